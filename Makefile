@@ -1,0 +1,66 @@
+# Builds the library and pg_fastps with PGXS. It also works from another directory, as `make -f .../Makefile`.
+
+PG_CONFIG ?= pg_config
+ROOT := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+ifneq ($(ROOT),.)
+VPATH := $(ROOT)
+endif
+FASTPATHS_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(ROOT)/pg_fastpaths.control)
+
+EXTENSION = pg_fastpaths
+DATA = $(patsubst $(ROOT)/%,%,$(wildcard $(ROOT)/sql/pg_fastpaths--*.sql))
+REGRESS = $(sort $(basename $(notdir $(wildcard $(ROOT)/expected/*.out))))
+REGRESS_OPTS = --encoding=UTF8 --no-locale
+TAP_TESTS = 1
+
+# Objects that need no server header are shared by the builds for all servers.
+BUILD = build
+SERVER_BUILD := $(BUILD)/server-$(shell $(PG_CONFIG) 2>/dev/null | cksum | cut -d' ' -f1)
+objects = $(patsubst $(ROOT)/$(1)/%.cpp,$(2)/%.o,$(sort $(wildcard $(ROOT)/$(1)/*.cpp)))
+CORE_OBJS := $(call objects,src/core,$(BUILD)/core)
+CLI_OBJS := $(call objects,src/cli,$(BUILD)/cli)
+SERVER_OBJS := $(call objects,src/server,$(SERVER_BUILD))
+
+MODULE_big = pg_fastpaths
+OBJS = $(SERVER_OBJS) $(CORE_OBJS)
+SHLIB_LINK = -lstdc++
+SCRIPTS_built = pg_fastps
+EXTRA_CLEAN = $(BUILD)
+
+# PGXS's rule for JIT bitcode ignores our C++ flags, and nothing here would be inlined into a query.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# The server's own flags are those of the compiler that built it, which ours may refuse. PGXS links with CFLAGS.
+override CFLAGS = $(SANITIZE)
+OPTIMIZE ?= -O2 -g
+WARNINGS = -Wall -Wextra $(WERROR)
+COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -I$(ROOT)/src \
+	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
+LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
+SERVER_FLAGS = $(LIBRARY_FLAGS) -fno-strict-aliasing -fwrapv -isystem $(includedir_server) \
+	-idirafter $(includedir) -idirafter $(ROOT)/src/server/shim
+CLI_LIBS = -lfmt
+
+compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
+
+$(BUILD)/core/%.o: $(ROOT)/src/core/%.cpp $(ROOT)/Makefile
+	$(call compile,$(LIBRARY_FLAGS))
+$(SERVER_BUILD)/%.o: $(ROOT)/src/server/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+	$(call compile,$(SERVER_FLAGS))
+$(BUILD)/cli/%.o: $(ROOT)/src/cli/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+	$(call compile,$(COMMON_FLAGS))
+
+pg_fastps: $(CLI_OBJS) $(CORE_OBJS)
+	$(CXX) $(SANITIZE) $^ $(CLI_LIBS) -o $@
+
+# Relinks the library when PG_CONFIG names another server than last time.
+$(shlib): $(BUILD)/linked-for
+$(BUILD)/linked-for: FORCE
+	@mkdir -p $(@D) && echo $(SERVER_BUILD) | cmp -s - $@ || echo $(SERVER_BUILD) > $@
+.PHONY: FORCE
+
+include $(ROOT)/test/unit.mk
+-include $(wildcard $(BUILD)/*/*.d)

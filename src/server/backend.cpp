@@ -1,0 +1,115 @@
+// See backend.h.
+#include "server/backend.h"
+
+#include "server/exit_timer.h"
+#include "server/lock_tap.h"
+#include "server/pin_tap.h"
+#include "server/settings.h"
+#include "server/statements.h"
+#include "server/titles.h"
+
+namespace fastpaths {
+
+Backend backend;
+
+namespace {
+
+ClientAuthentication_hook_type next_authentication_hook;
+
+void describe_client(Owner& owner, const Port& port) {
+  owner.usename.assign(port.user_name);
+  owner.datname.assign(port.database_name);
+  if (!am_walsender) owner.process_name = {};
+  const char* format = port.remote_port[0] == '\0' ? "%s" : "%s(%s)";
+  snprintf(owner.client.bytes.data(), owner.client.bytes.size(), format, port.remote_host, port.remote_port);
+}
+
+void describe_self(Owner& owner) {
+  const char* type = GetBackendTypeDesc(MyBackendType);
+  owner.pid = MyProcPid;
+  owner.backend_type.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_type : type);
+  owner.process_name.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_name : type);
+  if (MyProcPort != nullptr) describe_client(owner, *MyProcPort);
+}
+
+void on_authentication(Port* port, int status) {
+  if (next_authentication_hook != nullptr) next_authentication_hook(port, status);
+  if (status == STATUS_OK) attach();
+}
+
+}  // namespace
+
+void attach() {
+  if (backend.slot != nullptr || proc_exit_inprogress || MyProc == nullptr) return;
+  const uint32_t index = slot_index(MyProc);
+  Slot& slot = board.slot(index);
+  backend.slot = &slot;
+  backend.is_client = MyProcPort != nullptr && !am_walsender;
+
+  Owner& owner = backend.owner;
+  describe_self(owner);
+  owner.first_title = board.titles(index).head() + 1;
+  for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = slot.counters[i].get();
+  slot.transaction_start.set(0);
+  slot.query_id.set(0);
+  slot.owner.store(owner);
+  if (MyBackendType != B_BG_WORKER && board.shared().was_used.get() == 0) board.shared().was_used.set(1);
+
+  register_exit_timer();
+  attach_titles(board.titles(index));
+  attach_pin_tap();
+  if (MyProcPort != nullptr) attach_lock_tap();
+  attach_statements();
+  apply_settings();
+}
+
+void finish_attaching() {
+  attach();
+  if (backend.slot == nullptr || proc_exit_inprogress) return;
+  backend.has_begun = true;
+
+  // The server has just filled in its own record of this process, with the role that pg_stat_activity shows.
+  Owner& owner = backend.owner;
+  owner.datid = MyDatabaseId;
+  owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
+  if (MyProcPort == nullptr && OidIsValid(MyDatabaseId)) {
+    if (const char* name = get_database_name(MyDatabaseId)) owner.datname.assign(name);
+    if (const char* name = GetUserNameFromId(owner.userid, true)) owner.usename.assign(name);
+  }
+  publish_application_name();
+
+  if (!OidIsValid(MyDatabaseId)) return;
+  attach_lock_tap();
+  prove_lock_tap();
+}
+
+void detach() {
+  Slot& slot = *backend.slot;
+  backend.slot = nullptr;
+  apply_settings();
+  detach_statements();
+  slot.owner.store(Owner{});
+}
+
+void apply_settings() {
+  const bool attached = backend.slot != nullptr;
+  const bool titles = attached && backend.is_client && settings.track_titles;
+  switch_titles(titles);
+  switch_pin_tap(attached && settings.track_exits);
+  switch_lock_tap(attached && settings.track_locks ? TapMode::kCounting
+                  : titles                         ? TapMode::kNoticing
+                                                   : TapMode::kOut);
+}
+
+void publish_application_name() {
+  backend.known_application_name = application_name;
+  backend.owner.application_name.assign(application_name != nullptr ? application_name : "");
+  backend.slot->owner.store(backend.owner);
+}
+
+void install_authentication_hook() {
+  next_authentication_hook = ClientAuthentication_hook;
+  ClientAuthentication_hook = on_authentication;
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,250 @@
+// See lock_tap.h.
+#include "server/lock_tap.h"
+
+#include "core/lock_hash.h"
+#include "server/private_table.h"
+#include "server/settings.h"
+#include "server/slot_shadow.h"
+#include "server/statements.h"
+
+namespace fastpaths {
+
+LockTap tap;
+
+namespace {
+
+PrivateTable locks;
+Gauge<uint64_t>* counters;
+SlotShadow shadow;
+SlotModel model;
+
+uint32_t modes_requested;  // in this transaction, a bit for each
+bool transaction_overflowed;
+
+// About tap.pending. Decided at the request: by the time it is settled, a strong locker may have moved locks
+// out.
+bool pending_has_slot;
+
+// A cancelled wait leaves its entry behind, ungranted. Finding one is a request only if something comes of
+// it.
+struct Leftover {
+  LOCALLOCK* entry;
+  TimestampTz last_wait;
+} leftover;
+
+// LockRelease looks a held entry up before it removes it. A refused request is removed without that.
+const LOCALLOCK* last_found_held;
+
+Oid relid_of(const LOCALLOCK* entry) { return entry->tag.lock.locktag_field2; }
+
+bool is_weak(const LOCALLOCKTAG& tag) {
+  return tag.lock.locktag_type == LOCKTAG_RELATION && tag.mode < ShareUpdateExclusiveLock &&
+         tag.lock.locktag_field1 == MyDatabaseId && tag.lock.locktag_field1 != InvalidOid;
+}
+
+bool has_mixed_modes() { return (modes_requested & (modes_requested - 1)) != 0; }
+
+// Every wait for a lock starts the deadlock timer.
+TimestampTz last_wait_start() { return get_timeout_start_time(DEADLOCK_TIMEOUT); }
+
+void count_held() { tap.statement.peak_added = std::max(tap.statement.peak_added, ++tap.statement.added); }
+
+[[gnu::always_inline]] inline void begin_request(LOCALLOCK* entry) {
+  tap.pending = entry;
+  modes_requested |= 1U << entry->tag.mode;
+  pending_has_slot = has_mixed_modes() && shadow.has_slot(relid_of(entry));
+}
+
+// The request went to the shared table, where it was granted, refused or cancelled.
+[[gnu::noinline]] void settle_slow_request(const LOCALLOCK* entry) {
+  const Oid relid = relid_of(entry);
+  const bool granted = entry->nLocks > 0;
+  if (granted) {
+    count_held();
+  } else {
+    last_found_held = nullptr;
+    if (entry == leftover.entry && leftover.last_wait == last_wait_start()) return;
+  }
+  ++tap.statement.requests;
+  const bool overflowed = shadow.is_full(relid);
+  model.request(relid, overflowed && granted, has_mixed_modes());
+  if (!overflowed) return counters[kStrongConflicts].increment();
+  counters[kOverflows].increment();
+  ++tap.statement.overflows;
+  transaction_overflowed = true;
+}
+
+[[gnu::always_inline]] inline void settle(const LOCALLOCK* entry) {
+  tap.pending = nullptr;
+  if (unlikely(entry->proclock != nullptr || entry->nLocks == 0)) return settle_slow_request(entry);
+  counters[kFastpath].increment();
+  ++tap.statement.requests;
+  count_held();
+  if (!pending_has_slot) shadow.take_slot(relid_of(entry));
+  model.request(relid_of(entry), true, has_mixed_modes());
+}
+
+// An entry without a count is removed by LockRelease, by a refused request, or as a leftover.
+[[gnu::noinline]] int on_removal_of_unheld(const LOCALLOCK* entry) {
+  // Only a request can be under way when its own entry goes: the transaction's end has settled any look-up.
+  if (entry == leftover.entry) leftover.entry = nullptr;
+  settle_locks();
+  if (entry != last_found_held || !is_weak(entry->tag)) return 0;
+  last_found_held = nullptr;
+  --tap.statement.added;
+  shadow.recount(relid_of(entry));
+  model.release(relid_of(entry));
+  return 0;
+}
+
+[[gnu::noinline]] int on_leftover_found(LOCALLOCK* entry) {
+  settle_locks();
+  if (awaiting_statement) notice_statement();
+  if (!is_weak(entry->tag)) return 0;
+  leftover = {entry, last_wait_start()};
+  begin_request(entry);
+  return 0;
+}
+
+[[gnu::noinline]] int settle_and_match() {
+  settle(tap.pending);
+  return 0;
+}
+
+// ---- The three callbacks ----
+
+// Dynahash copies a key only into a new entry, so this is a request.
+void* on_new_entry(void* destination, const void* key, Size /*size*/) {
+  auto* entry = static_cast<LOCALLOCK*>(destination);
+  memcpy(&entry->tag, key, sizeof entry->tag);
+  settle_locks();
+  if (is_weak(entry->tag)) begin_request(entry);
+  if (awaiting_statement) notice_statement();
+  return entry;
+}
+
+int on_match(const void* stored, const void* wanted, Size /*size*/) {
+  auto* entry = static_cast<LOCALLOCK*>(const_cast<void*>(stored));
+  // RemoveLocalLock looks an entry up by the entry's own key.
+  if (stored == wanted) {
+    if (entry->nLocks == 0) return on_removal_of_unheld(entry);
+    // The transaction is over. Without a place in the shared table this was a fast-path lock.
+    if (entry->proclock == nullptr) shadow.recount(relid_of(entry));
+    return 0;
+  }
+  if (memcmp(stored, wanted, sizeof entry->tag) != 0) return 1;
+  if (unlikely(entry->nLocks == 0)) return on_leftover_found(entry);
+  last_found_held = entry;
+  return tap.pending != nullptr ? settle_and_match() : 0;
+}
+
+uint32 hash_key(const void* key, Size /*size*/) {
+  const auto* tag = static_cast<const LOCALLOCKTAG*>(key);
+  std::array<uint64_t, 2> halves{};
+  static_assert(sizeof halves == sizeof tag->lock);
+  memcpy(halves.data(), &tag->lock, sizeof halves);
+  return hash_lock(halves[0], halves[1], tag->mode);
+}
+
+void* only_notice(void* destination, const void* key, Size size) {
+  if (awaiting_statement) notice_statement();
+  return memcpy(destination, key, size);
+}
+
+// ---- Going in and staying out ----
+
+void forget_transaction() {
+  model.clear();
+  modes_requested = 0;
+  transaction_overflowed = false;
+  tap.held_before = tap.statement.added = 0;
+}
+
+void stay_out(const char* why) {
+  switch_lock_tap(TapMode::kOut);
+  locks = {};
+  if (board.shared().lock_tap_failed.exchange(1) == 0)
+    ereport(LOG_SERVER_ONLY,
+            errmsg("pg_fastpaths lock tap failed its self-test, so the lock counters will be NULL: %s", why));
+}
+
+// Returns what went wrong, or null.
+const char* test_with_real_lock() {
+  constexpr Oid kNoRelation = 7;
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, MyDatabaseId, kNoRelation);
+  LOCALLOCK* entry = nullptr;
+  if (!try_lock(tag, AccessShareLock, &entry))
+    return tap.statement.requests == 1 ? nullptr : "a refused request went unseen";
+
+  const bool seen = tap.pending == entry;
+  const bool slot_agrees = shadow.has_slot(kNoRelation) == (entry->proclock == nullptr);
+  LockRelease(&tag, AccessShareLock, false);
+  if (!seen) return "a request went unseen";
+  if (!slot_agrees) return "the fast-path array is not laid out as expected";
+  if (tap.statement.requests != 1 || tap.statement.added != 0) return "a release went unseen";
+  return nullptr;
+}
+
+}  // namespace
+
+void attach_lock_tap() {
+  if (locks.table != nullptr || !lock_tap_works()) return;
+  locks = find_private_table("LOCALLOCK hash", sizeof(LOCALLOCKTAG));
+  if (locks.table == nullptr) return stay_out("the table of local locks is not as expected");
+  counters = backend.slot->counters.data();
+  // Entries that are there already would not be found again. This hash stays whatever becomes of the tap.
+  if (*locks.hash == tag_hash && hash_get_num_entries(locks.table) == 0) *locks.hash = hash_key;
+}
+
+void prove_lock_tap() {
+  if (locks.table == nullptr) return;
+  switch_lock_tap(TapMode::kCounting);
+  settle_locks();
+
+  // The test's own lock is not to be counted.
+  std::array<Gauge<uint64_t>, kCounters> scratch{};
+  Gauge<uint64_t>* const real_counters = std::exchange(counters, scratch.data());
+  const StatementLocks real_statement = std::exchange(tap.statement, {});
+  const char* fault = test_with_real_lock();
+  settle_locks();
+  counters = real_counters;
+  tap.statement = real_statement;
+
+  if (fault != nullptr) return stay_out(fault);
+  apply_settings();
+}
+
+void switch_lock_tap(TapMode mode) {
+  if (locks.table == nullptr || mode == tap.mode) return;
+  settle_locks();
+  tap.mode = mode;
+  const bool counting = mode == TapMode::kCounting;
+  *locks.match = counting ? on_match : memcmp;
+  *locks.keycopy = counting && !settings.debug_break_tap ? on_new_entry
+                   : mode == TapMode::kOut               ? memcpy
+                                                         : only_notice;
+  if (!counting) return;
+  shadow.start();
+  forget_transaction();
+  leftover = {};
+  last_found_held = nullptr;
+}
+
+void settle_pending_request() { settle(tap.pending); }
+
+void count_transaction() {
+  if (tap.mode != TapMode::kCounting) return;
+  settle_locks();
+  // At this server's own level we know better than the model, which sees no locks being moved out. Where the
+  // server overflowed with slots to spare, its count was stale, and would have been at any size.
+  uint32_t level = model.level();
+  if (unlikely(transaction_overflowed || level != 0)) {
+    const bool predicted = level > board.level();
+    if (transaction_overflowed != predicted) level = transaction_overflowed ? kLevels : board.level();
+  }
+  counters[kTransactionsAtLevel + level].increment();
+  forget_transaction();
+}
+
+}  // namespace fastpaths

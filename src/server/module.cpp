@@ -1,0 +1,29 @@
+// The library's entry point.
+#include "server/collector.h"
+#include "server/exit_timer.h"
+#include "server/settings.h"
+#include "server/statements.h"
+#include "server/titles.h"
+
+#include "server/private_table.h"
+
+extern "C" {
+
+PG_MODULE_MAGIC;
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the server's name for it
+PGDLLEXPORT void _PG_init() {
+  using namespace fastpaths;
+  // Loaded later, it does nothing, and each SQL function says why.
+  if (!process_shared_preload_libraries_in_progress) return;
+  define_settings();
+  EnableQueryId();
+  learn_table_layout();
+  prepare_command_tags();
+  prepare_exit_timer();
+  install_board_hooks();
+  install_authentication_hook();
+  install_statement_hooks();
+  register_collector();
+}
+}

@@ -1,0 +1,14 @@
+// Counts the buffer pins that spill from the backend's eight-entry array into its PrivateRefCount table.
+#pragma once
+
+#include <cstdint>
+
+namespace fastpaths {
+
+void attach_pin_tap();
+void switch_pin_tap(bool on);
+
+// How many buffers are pinned in the table now, or kUnknown.
+int64_t spilled_pins();
+
+}  // namespace fastpaths

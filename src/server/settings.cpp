@@ -1,0 +1,49 @@
+// See settings.h.
+#include "server/settings.h"
+
+#include "server/backend.h"
+
+namespace fastpaths {
+
+Settings settings;
+
+namespace {
+
+// The server stores the new value only after its assign hook has returned.
+template <bool Settings::*Switch>
+void assign_switch(bool value, void* /*extra*/) {
+  settings.*Switch = value;
+  apply_settings();
+}
+
+template <bool Settings::*Switch>
+void define_switch(const char* name, const char* description) {
+  DefineCustomBoolVariable(name, description, nullptr, &(settings.*Switch), settings.*Switch, PGC_SUSET, 0,
+                           nullptr, assign_switch<Switch>, nullptr);
+}
+
+void define_int(const char* name, const char* description, int& value, int min, int max, GucContext context) {
+  DefineCustomIntVariable(name, description, nullptr, &value, value, min, max, context, 0, nullptr, nullptr,
+                          nullptr);
+}
+
+}  // namespace
+
+void define_settings() {
+  define_switch<&Settings::track_titles>("pg_fastpaths.track_titles",
+                                         "Publishes what each backend is doing.");
+  define_switch<&Settings::track_locks>("pg_fastpaths.track_locks", "Counts fast-path lock requests.");
+  define_switch<&Settings::track_exits>("pg_fastpaths.track_exits",
+                                        "Counts spilled buffer pins and times exits.");
+  define_int("pg_fastpaths.history_size", "Sets the number of titles kept for each process.",
+             settings.history_size, 1, kMaxHistorySize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.spike_min_locks",
+             "Sets the number of locks from which a statement counts as a spike.", settings.spike_min_locks,
+             1, INT_MAX, PGC_SUSET);
+  DefineCustomBoolVariable(
+      "pg_fastpaths.debug_break_tap", "Installs a faulty lock tap, for its self-test to catch.", nullptr,
+      &settings.debug_break_tap, false, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  MarkGUCPrefixReserved("pg_fastpaths");
+}
+
+}  // namespace fastpaths

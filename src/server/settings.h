@@ -1,0 +1,19 @@
+// The pg_fastpaths.* settings.
+#pragma once
+
+namespace fastpaths {
+
+struct Settings {
+  bool track_titles = true;
+  bool track_locks = true;
+  bool track_exits = true;
+  bool debug_break_tap = false;
+  int history_size = 32;
+  int spike_min_locks = 32;
+};
+
+extern Settings settings;
+
+void define_settings();
+
+}  // namespace fastpaths

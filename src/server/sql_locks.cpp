@@ -1,0 +1,58 @@
+// The views of the lock counters.
+#include "core/statistics.h"
+#include "server/lock_tap.h"
+#include "server/rows.h"
+
+namespace fastpaths {
+namespace {
+
+Rows& add_counts(Rows& rows, const Counts& counts) {
+  return rows.lock_counters(counts)
+      .bigint(counts.transactions())
+      .bigint(counts.overflowed_transactions(board.level()));
+}
+
+}  // namespace
+
+SQL_FUNCTION(pg_fast_locks_v1) {
+  Rows rows(fcinfo);
+  add_counts(rows.only_if(lock_tap_works()), total_counts(board)).only_if(true);
+  rows.integer(static_cast<int32_t>(slots_at(board.level())))
+      .timestamp(board.shared().stats_reset.get())
+      .emit();
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
+  Rows rows(fcinfo);
+  const Viewer viewer;
+  for_each_owner([&](uint32_t slot, const Owner& owner) {
+    if (!OidIsValid(owner.datid)) return;
+    rows.integer(owner.pid).only_if(lock_tap_works() && viewer.sees(owner.userid));
+    add_counts(rows, owner_counts(board.slot(slot), owner)).emit();
+  });
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_lock_spikes_v1) {
+  Rows rows(fcinfo);
+  const Viewer viewer;
+  const Timestamp reset = board.shared().stats_reset.get();
+  auto* spikes = allocate<Spike>(kKeptSpikes);
+  Spike* end = spikes;
+  board.shared().spikes.ring().for_each(1, [&](const Spike& spike) {
+    if (spike.at >= reset) *end++ = spike;
+  });
+  // The collector drains one backend's queue after another.
+  std::sort(spikes, end, [](const Spike& a, const Spike& b) { return a.at < b.at; });
+  for (const Spike* spike = spikes; spike != end; ++spike) {
+    rows.timestamp(spike->at).integer(spike->pid).oid(spike->datid);
+    rows.query_id(viewer.sees(spike->userid) ? spike->query_id : 0)
+        .bigint(spike->locks)
+        .bigint(spike->overflows)
+        .emit();
+  }
+  return Rows::done();
+}
+
+}  // namespace fastpaths
