@@ -1,0 +1,21 @@
+// The server's timestamps, and durations, for people to read.
+#pragma once
+
+#include <string>
+
+#include "core/records.h"
+
+namespace fastpaths {
+
+Timestamp current_time();
+
+// Local time by strftime.
+std::string format_time(time_t unix_seconds, const char* format);
+
+// ISO 8601 in UTC, to the microsecond.
+std::string iso_time(Timestamp time);
+
+// [[DD-]HH:]MM:SS, as ps shows elapsed time.
+std::string format_elapsed(int64_t seconds, bool always_hours = false);
+
+}  // namespace fastpaths

@@ -1,0 +1,23 @@
+// The command line: ps's three styles of option, and our own.
+#pragma once
+
+#include "cli/selection.h"
+#include "cli/table.h"
+
+namespace fastpaths {
+
+struct Options {
+  std::string data_directory;
+  bool as_ps = false;  // some option of ps was given, so the postmaster is listed too
+  Selection selection;
+  std::vector<Field> fields;  // empty if the command line asks for no particular ones
+  std::string default_fields;
+  std::vector<SortKey> sort;
+  std::string forest_indent;
+  TableLayout layout{};
+};
+
+// Empty if there is nothing left to do, as after --help. Throws on a bad call.
+std::optional<Options> parse_options(int argc, const char* const* argv);
+
+}  // namespace fastpaths

@@ -1,0 +1,59 @@
+// One process, as pg_fastps lists it.
+#pragma once
+
+#include <optional>
+
+#include "cli/server.h"
+#include "core/processes.h"
+#include "core/procfs.h"
+
+namespace fastpaths {
+
+// Empty text and zero mean unknown, as in Process.
+struct Row {
+  Row(const Server& of, const Process& process, Timestamp when, bool mirror_is_fresh);
+
+  bool is_postmaster() const { return pid == server->postmaster(); }
+  int32_t parent() const;
+
+  // The kernel's figures, read when first asked for: most listings need none.
+  struct Memory {
+    int64_t resident_kb;
+    bool is_locked;
+  };
+  const ProcessStat& stat() const;
+  const Memory& memory() const;
+
+  const Server* server;
+  Timestamp now;
+  int32_t pid;
+  uint32_t slot;
+  std::string backend_type;
+  std::string datname;
+  std::string usename;
+  std::optional<std::string> application_name;
+  std::string client;
+  std::string command;  // the title or, where that is unknown, its fixed part
+  std::string activity;
+  bool has_title;
+  Timestamp since;
+  Timestamp transaction_start;
+  uint64_t query_id;
+  std::string wait_event_type;
+  std::string wait_event;
+  bool waits_for_lock;
+  std::optional<std::vector<int32_t>> blockers;
+  size_t unlisted_blockers = 0;
+  std::optional<int64_t> overflows;
+
+  std::string indent;  // before the command, in a tree
+
+ private:
+  mutable std::unique_ptr<ProcessStat> stat_;
+  mutable std::optional<Memory> memory_;
+};
+
+// The processes of running servers, by pid.
+std::vector<Row> list_rows(const std::vector<Server>& servers, bool with_postmasters);
+
+}  // namespace fastpaths
