@@ -1,0 +1,109 @@
+"""Throwaway servers and pgbench runs, for the benchmarks. The programs come from the PATH."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+Settings = dict[str, str]
+
+DATA = Path("data").absolute()
+CASES = Path("test/cases").absolute()
+os.environ.update(PGDATA=str(DATA), PGHOST=str(DATA), PGUSER="postgres", PGDATABASE="postgres")
+
+# Query ids are on everywhere, so that a comparison is not about them.
+BASE: Settings = {
+    "listen_addresses": "",
+    "unix_socket_directories": str(DATA),
+    "autovacuum": "off",
+    "fsync": "off",
+    "jit": "off",
+    "compute_query_id": "on",
+}
+STOCK: Settings = {}
+FASTPATHS: Settings = {"shared_preload_libraries": "pg_fastpaths"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    options: tuple[str, ...]
+    transactions: int  # enough for a steady count under callgrind
+
+
+def case(name: str) -> str:
+    return f"--file={CASES / name / 'txn.sql'}"
+
+
+PREPARED = Workload("pgbench -S -M prepared", ("-S", "-M", "prepared"), 4000)
+SIMPLE = Workload("pgbench -S", ("-S",), 2000)
+TWENTY_TABLES = Workload("twenty_tables, prepared", (case("twenty_tables"), "-M", "prepared"), 400)
+CONNECTING = Workload("pgbench -S -C", ("-S", "-C"), 15)
+
+
+def progress(text: str) -> None:
+    print(f"[{time.strftime('%T')}] {text}", flush=True)
+
+
+def run(*command: str) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise RuntimeError(f"{' '.join(command)} failed: {result.stderr}")
+    return result.stdout
+
+
+def sql(query: str) -> str:
+    return run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", query).strip()
+
+
+def wait_until(condition: Callable[[], object], timeout: float = 300) -> None:
+    deadline = time.monotonic() + timeout
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError("the server did not get there in time")
+        time.sleep(0.02)
+
+
+def children() -> set[str]:
+    postmaster = (DATA / "postmaster.pid").read_text(encoding="utf-8").split()[0]
+    return set(Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text(encoding="ascii").split())
+
+
+@contextmanager
+def server(settings: Settings, wrapper: Sequence[str] = ()) -> Iterator[None]:
+    options = [f"--{name}={value}" for name, value in (BASE | settings).items()]
+    with open("server.log", "w", encoding="utf-8") as log:
+        postmaster = subprocess.Popen([*wrapper, str(shutil.which("postgres")), *options], stderr=log)
+
+    def is_ready() -> bool:
+        if postmaster.poll() is not None:
+            raise RuntimeError(Path("server.log").read_text(encoding="utf-8"))
+        return subprocess.run(["pg_isready", "-q"], check=False).returncode == 0
+
+    try:
+        wait_until(is_ready)
+        yield
+    finally:
+        postmaster.send_signal(signal.SIGINT)
+        postmaster.wait()
+
+
+def make_cluster() -> None:
+    run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")
+    with server(FASTPATHS):
+        sql((CASES / "twenty_tables/setup.sql").read_text(encoding="utf-8"))
+        sql("CREATE EXTENSION pg_fastpaths")
+        run("pgbench", "--initialize")
+        sql("VACUUM (FREEZE, ANALYZE)")
+
+
+def pgbench(workload: Workload, *options: str) -> float:
+    """Returns the transactions per second."""
+    output = run("pgbench", "--no-vacuum", "--random-seed=1", *workload.options, *options)
+    return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])

@@ -1,0 +1,137 @@
+# shellcheck shell=bash
+# What the scripts share: packages, the build, a private copy of the server, and throwaway clusters in it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+say() { printf '\n== %s\n' "$*"; }
+die() { printf '%s\n' "$*" >&2 && exit 1; }
+
+# ---- Packages ----
+
+install_packages() {
+  local package missing=() sudo=()
+  command -v dpkg-query >/dev/null || return 0
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  say "Installing Debian packages: ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "Ask an administrator to run: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  "${sudo[@]}" apt-get update -qq || echo "Some package lists could not be refreshed; trying with those at hand."
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+has_server() {
+  command -v "$1" >/dev/null && [[ -x $("$1" --bindir)/initdb && -f $("$1" --includedir-server)/postgres.h ]]
+}
+
+# Sets PG_CONFIG, and installs what a build needs along with the packages given.
+install_build_packages() {
+  install_packages g++ make libboost-dev libcli11-dev libfmt-dev libkrb5-dev "$@"
+  if [[ -z ${PG_CONFIG-} ]]; then
+    PG_CONFIG=pg_config
+    has_server pg_config 2>/dev/null || install_packages postgresql postgresql-server-dev-all
+  fi
+  has_server "$PG_CONFIG" || die "$PG_CONFIG does not name a PostgreSQL installation with a server and its headers."
+  PG_CONFIG=$("$PG_CONFIG" --bindir)/pg_config
+}
+
+# ---- The build, and the private copy ----
+
+# The server refuses to run as root.
+as_server_user() {
+  if ((EUID == 0)); then
+    setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups env HOME="$work" USER=nobody LOGNAME=nobody "$@"
+  else
+    "$@"
+  fi
+}
+
+clean_up() {
+  local pid_file
+  while read -r pid_file; do
+    as_server_user pg_ctl stop -s -m immediate -D "${pid_file%/*}" 2>/dev/null || true
+  done < <(find "$work" -name postmaster.pid 2>/dev/null)
+  cd / && rm -rf "$stage"
+}
+
+# Makes $stage, which is removed at exit, and $work within it, where the server's user may write.
+make_stage() {
+  stage=$(mktemp -d -t pg_fastpaths.XXXXXX)
+  work=$stage/work
+  trap clean_up EXIT
+  chmod 755 "$stage"
+  umask 022
+  mkdir "$work"
+  ((EUID != 0)) || chown nobody: "$work"
+  build=${BUILD_DIR:-$root/build/dev}
+  mkdir -p "$build" 2>/dev/null && [[ -w $build ]] || build=$stage/build
+  mkdir -p "$build"
+}
+
+# Builds from links to the sources: make would stumble over a blank in the checkout's path, and would take
+# what a plain make has left at its top for our own products.
+run_make() {
+  mkdir -p "$build/source"
+  ln -sf -t "$build/source" "$root"/{Makefile,pg_fastpaths.control,src,sql,expected,test}
+  make -s -C "$build" -f source/Makefile -j"$(nproc)" CC="${CC:-gcc}" CXX="${CXX:-g++}" PG_CONFIG="$PG_CONFIG" "$@"
+}
+
+# A server finds its files relative to itself, unless conda has written a prefix into it. Conda leaves room for
+# a longer one, so we write ours into the copy.
+rewrite_prefix() {
+  local which programs=("$stage$("$PG_CONFIG" --bindir)"/{postgres,pg_config})
+  for which in pkglibdir sharedir; do
+    [[ $(pg_config "--$which") == "$stage"* ]] || OLD=$("$PG_CONFIG" "--$which") NEW=$stage perl -0777 -i -pe \
+      'my $room = length $ENV{NEW}; s/\0(\Q$ENV{OLD}\E\0)\0{$room}/\0$ENV{NEW}$1/g' "${programs[@]}"
+    [[ $(pg_config "--$which") == "$stage"* ]] || die "This server does not work when it is copied."
+  done
+}
+
+# Copies the server into $stage, and puts it first on the PATH.
+copy_server() {
+  local which directory
+  for which in bindir pkglibdir sharedir; do
+    directory=$("$PG_CONFIG" "--$which")
+    mkdir -p "$stage$directory"
+    cp -a --no-preserve=ownership "$directory/." "$stage$directory"
+  done
+  PATH=$stage$("$PG_CONFIG" --bindir):$PATH
+  rewrite_prefix
+  pgxs_source=$(dirname "$("$PG_CONFIG" --pgxs)")/..
+  export PG_REGRESS=$stage$pgxs_source/test/regress/pg_regress
+  unset PGDATA PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGSERVICE PGOPTIONS
+  export PSQLRC=/dev/null LC_ALL=C.UTF-8
+  cd "$work" || exit
+}
+
+# Builds, and installs into a private copy of the server.
+stage_extension() {
+  make_stage
+  say "Building for $("$PG_CONFIG" --version)"
+  copy_server
+  run_make install DESTDIR="$stage"
+}
+
+# Lets the server's user read parts of the checkout, wherever that lies.
+copy_to_work() {
+  (cd "$root" && cp -r --no-preserve=mode "$@" "$work")
+  ((EUID != 0)) || chown -R nobody: "$work"
+}
+
+# ---- Clusters ----
+
+# Makes a cluster that listens only on a socket of its own, and points the PG* variables at it.
+# Arguments: its name, then lines for postgresql.conf.
+make_cluster() {
+  export PGDATA=$work/$1 PGHOST=$work/$1 PGUSER=postgres PGDATABASE=postgres
+  as_server_user initdb -A trust -U postgres -E UTF8 --no-locale --no-sync >/dev/null
+  printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$PGHOST'" "fsync = off" "${@:2}" >>"$PGDATA/postgresql.conf"
+}
+
+start_cluster() { as_server_user pg_ctl start -s -l "$PGDATA/log" || die "$(cat "$PGDATA/log")"; }
+stop_cluster() { as_server_user pg_ctl stop -s -m fast; }
+sql() { psql -Xq -v ON_ERROR_STOP=1 "$@"; }

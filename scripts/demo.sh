@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# ./dev demo
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+show() { say "$1" && echo "$2;" && echo && sql -P pager=off -c "$2"; }
+wait_for() { until [[ $(sql -Atc "$1") == t ]]; do sleep 0.1; done; }
+
+install_build_packages procps
+stage_extension
+
+say "Starting a throwaway server"
+make_cluster demo "shared_preload_libraries = 'pg_fastpaths'"
+start_cluster
+sql -c 'CREATE EXTENSION pg_fastpaths'
+pgbench --initialize --quiet --scale=5 2>/dev/null
+for name in twenty_tables unpruned_partitions; do sql -f "$root/test/cases/$name/setup.sql"; done
+sql -c 'ANALYZE' -c 'SELECT pg_fast_reset()' >/dev/null
+
+say "Running pgbench, and two queries that overflow the fast-path lock slots"
+pgbench --no-vacuum --client=4 --time=5 --builtin=tpcb-like@8 \
+  --file="$root/test/cases/twenty_tables/txn.sql@1" --file="$root/test/cases/unpruned_partitions/txn.sql@1" >/dev/null &
+load=$!
+wait_for "SELECT overflowed_transactions > 100 FROM pg_fast_locks"
+
+show "What each process is doing" "SELECT pid, title, wait_event FROM pg_fast_titles() ORDER BY pid"
+say "The same without a connection: pg_fastps aux"
+pg_fastps aux
+wait "$load"
+
+show "What became of the lock requests" \
+  "SELECT requests, fastpath, overflows, strong_conflicts, transactions, overflowed_transactions, slots FROM pg_fast_locks"
+wait_for "SELECT count(*) >= 4 FROM pg_fast_exits WHERE session_ms > 4000"
+show "What it cost pgbench's backends to exit" \
+  "SELECT pid, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped FROM pg_fast_exits WHERE session_ms > 4000"
+
+say "Stopping the server"
+stop_cluster

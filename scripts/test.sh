@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# ./dev test [unit] [regress] [tap] [t/FILE.pl ...]
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+run_regress() {
+  say "pg_regress"
+  make_cluster regress "shared_preload_libraries = 'pg_fastpaths'"
+  start_cluster
+  run_make installcheck TAP_TESTS= || {
+    cat "$build/regression.diffs"
+    die "The results are in $build/results."
+  }
+  stop_cluster
+  unset PGDATA PGHOST PGUSER PGDATABASE
+}
+
+# Not every installation has PostgreSQL's Perl test modules. Debian's can drive any server on the PATH.
+find_tap_modules() {
+  local directory
+  for directory in "$pgxs_source/test/perl" /usr/lib/postgresql/*/lib/pgxs/src/test/perl; do
+    [[ -f $directory/PostgreSQL/Test/Cluster.pm ]] && echo "$directory" && return
+  done
+  return 1
+}
+
+run_tap() {
+  find_tap_modules >/dev/null || install_packages postgresql-server-dev-all
+  say "TAP tests"
+  copy_to_work t test
+  as_server_user env TESTDIR="$work" TESTLOGDIR="$work/tmp_check/log" TESTDATADIR="$work/tmp_check" \
+    prove -I "$(find_tap_modules)" --ext .pl --timer -j"${JOBS:-2}" "$@" || {
+    rm -rf "$build/log" && cp -r "$work/tmp_check/log" "$build/log"
+    die "The logs are in $build/log."
+  }
+}
+
+(($# > 0)) || set -- unit regress tap
+install_build_packages libgtest-dev libipc-run-perl procps gdb
+stage_extension
+files=()
+for what; do
+  case $what in
+    unit) say "Unit tests" && run_make unitcheck ;;
+    regress) run_regress ;;
+    tap) files+=(t) ;;
+    t/*.pl) files+=("$what") ;;
+    *) die "There are no tests called \"$what\"." ;;
+  esac
+done
+((${#files[@]} == 0)) || run_tap "${files[@]}"

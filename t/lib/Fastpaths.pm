@@ -1,0 +1,159 @@
+# The set-up that the TAP tests share.
+package Fastpaths;
+
+use strict;
+use warnings;
+use Exporter 'import';
+use IPC::Run ();
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Session;
+use Test::More;
+use Time::HiRes qw(time usleep);
+
+our @EXPORT = qw(
+  new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
+  @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts
+  run_program fastps children_of kernel_title);
+
+$ENV{LC_ALL} = 'C.UTF-8';
+delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
+
+# ---- Servers ----
+
+# Arguments: a name, lines for postgresql.conf, and optionally a hash of options for init.
+sub new_node
+{
+	my ($name, @settings) = @_;
+	my %init = ref $settings[-1] ? %{ pop @settings } : ();
+	my $node = PostgreSQL::Test::Cluster->new($name);
+	$node->init(%init, extra => [ '-E', 'UTF8', '--no-locale', @{ $init{extra} // [] } ]);
+	$node->append_conf('postgresql.conf',
+		join "\n", "shared_preload_libraries = 'pg_fastpaths'", 'autovacuum = off', 'log_statement = none',
+		'shared_buffers = 32MB', 'max_connections = 30', 'jit = off', @settings);
+	return $node;
+}
+
+sub start_node
+{
+	my $node = new_node(@_);
+	$node->start;
+	query($node, 'CREATE EXTENSION pg_fastpaths');
+	return $node;
+}
+
+sub session { return Session->new(@_); }
+
+# Runs a query in a connection of its own.
+sub query
+{
+	my ($node, $sql, %options) = @_;
+	my $session = session($node, %options);
+	my $rows = $session->query($sql);
+	$session->close;
+	return $rows;
+}
+
+sub major { return int $_[0]->pg_version->major; }
+
+# ---- Waiting ----
+
+sub wait_until
+{
+	my ($what, $condition) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+	while (time < $deadline)
+	{
+		my $result = $condition->();
+		return $result if $result;
+		usleep 10_000;
+	}
+	die "timed out waiting until $what";
+}
+
+sub wait_for
+{
+	my ($session, $sql) = @_;
+	return wait_until($sql, sub { $session->query($sql) eq 't' });
+}
+
+sub wait_for_lock
+{
+	my ($session, $pid) = @_;
+	return wait_for($session, "SELECT wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = $pid");
+}
+
+sub wait_for_exit
+{
+	my ($pid) = @_;
+	return wait_until("process $pid has gone", sub { kernel_title($pid) eq '' });
+}
+
+# ---- The workloads in test/cases ----
+
+our @CASES = qw(twenty_tables many_indexes unpruned_partitions generic_plan_spike long_transaction one_group);
+
+sub case_sql { return slurp_file("test/cases/$_[0]/" . ($_[1] // 'txn') . '.sql'); }
+
+# The parent, 40 partitions with three indexes each and, from 16 on, the parent's three.
+sub unpruned_locks { return major($_[0]) < 16 ? 161 : 164; }
+
+sub set_up_cases
+{
+	my ($node, @names) = @_;
+	query($node, case_sql($_, 'setup')) for @names;
+	return query($node, 'ANALYZE');
+}
+
+sub run_case
+{
+	my ($session, $name, $part) = @_;
+	$session->query($_) for split /;\n/, case_sql($name, $part);
+	return;
+}
+
+# Fills the caches, and returns the session.
+sub warm_up
+{
+	my ($session, $name) = @_;
+	run_case($session, $name, -e "test/cases/$name/warm.sql" ? 'warm' : 'txn');
+	return $session;
+}
+
+# How much the session's counters grow while the code runs, as a hash. The monitor is another session.
+sub lock_counts
+{
+	my ($monitor, $session, $code) = @_;
+	my @names = qw(requests fastpath overflows strong_conflicts transactions overflowed_transactions);
+	my $sql = 'SELECT ' . join(', ', @names) . ' FROM pg_fast_locks_by_backend WHERE pid = ' . $session->pid;
+	my @before = split /\|/, $monitor->query($sql);
+	$code->();
+	my @after = split /\|/, $monitor->query($sql);
+	return { map { $names[$_] => $after[$_] - $before[$_] } 0 .. $#names };
+}
+
+# ---- Programs and processes ----
+
+# Returns the output or, in list context, the output, the error output and the exit status.
+sub run_program
+{
+	my ($out, $err);
+	IPC::Run::run([@_], '<', \undef, '>', \$out, '2>', \$err);
+	return wantarray ? ($out, $err, $? & 127 ? -1 : $? >> 8) : $out;
+}
+
+sub fastps
+{
+	my ($node, @arguments) = @_;
+	return run_program('pg_fastps', '-D', $node->data_dir, @arguments);
+}
+
+sub children_of { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }
+
+sub kernel_title
+{
+	open my $file, '<', "/proc/$_[0]/cmdline" or return '';
+	return (do { local $/; <$file> } // '') =~ tr/\0/ /r =~ s/ +$//r;
+}
+
+1;

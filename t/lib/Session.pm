@@ -1,0 +1,110 @@
+# A connection that speaks the wire protocol itself, so that a test can stop between any two messages.
+package Session;
+
+use strict;
+use warnings;
+use IO::Socket::UNIX;
+
+# Options: user, database and any other start-up parameter; no_wait => 1 returns before the server is ready.
+sub new
+{
+	my ($class, $node, %options) = @_;
+	my $no_wait = delete $options{no_wait};
+	my $socket = IO::Socket::UNIX->new(Peer => $node->host . '/.s.PGSQL.' . $node->port) or die "cannot connect: $!";
+	my $self = bless { socket => $socket, rows => [], error => undef }, $class;
+	my $body = pack('N', 3 << 16) . join('', map { "$_\0" } %{ { user => scalar getpwuid($>), database => 'postgres', %options } }) . "\0";
+	$self->write_bytes(pack('N', 4 + length $body) . $body);
+	$self->finish unless $no_wait;
+	return $self;
+}
+
+sub pid { return $_[0]{pid}; }
+
+sub write_bytes
+{
+	my ($self, $bytes) = @_;
+	print { $self->{socket} } $bytes;
+	return $self;
+}
+
+sub message
+{
+	my ($self, $type, $body) = @_;
+	return $self->write_bytes($type . pack('N', 4 + length $body) . $body);
+}
+
+# These send, and do not wait.
+sub start { return $_[0]->message('Q', "$_[1]\0"); }
+sub parse { return $_[0]->message('P', pack('Z*Z*n', $_[2] // '', $_[1], 0)); }
+sub execute { return $_[0]->message('E', pack('Z*N', '', 0)); }
+sub flush { return $_[0]->message('H', ''); }
+sub sync { return $_[0]->message('S', ''); }
+
+sub bind
+{
+	my ($self, $name, @values) = @_;
+	return $self->message('B', pack('Z*Z*n n/(N/a) ', '', $name // '', 0, @values) . pack('n', 0));
+}
+
+sub columns
+{
+	my ($body) = @_;
+	my @columns;
+	for (my $at = 2; $at < length $body;)
+	{
+		my $length = unpack 'l>', substr($body, $at, 4);
+		push @columns, $length < 0 ? 'NULL' : substr($body, $at + 4, $length);
+		$at += 4 + ($length < 0 ? 0 : $length);
+	}
+	return @columns;
+}
+
+# Reads up to a message of this type, or to the end of the connection.
+sub read_until
+{
+	my ($self, $wanted) = @_;
+	local $SIG{ALRM} = sub { die "the server did not answer" };
+	alarm 180;
+	while ((read($self->{socket}, my $head, 5) // 0) == 5)
+	{
+		my ($type, $length) = unpack 'aN', $head;
+		read $self->{socket}, my $body, $length - 4;
+		$self->{pid} = unpack 'N', $body if $type eq 'K';
+		push @{ $self->{rows} }, join '|', columns($body) if $type eq 'D';
+		$self->{error} = join ' ', $body =~ /\0[MH]([^\0]*)/g if $type eq 'E';
+		alarm 0, return $self if $type eq $wanted;
+	}
+	alarm 0;
+	$self->{error} //= 'connection lost';
+	return $self;
+}
+
+# Waits for the server to be ready, and returns the rows as psql -At would, with NULL spelled out.
+sub finish
+{
+	my ($self) = @_;
+	my ($rows, $error) = $self->outcome;
+	die "query failed: $error" if defined $error;
+	return $rows;
+}
+
+sub outcome
+{
+	my ($self) = @_;
+	$self->read_until('Z');
+	return (join("\n", splice @{ $self->{rows} }), delete $self->{error});
+}
+
+sub query { return $_[0]->start($_[1])->finish; }
+
+# The message and hint of the error that a query raises.
+sub error_of { return ($_[0]->start($_[1])->outcome)[1] // 'no error'; }
+
+sub close
+{
+	my ($self) = @_;
+	$self->message('X', '');
+	return CORE::close $self->{socket};
+}
+
+1;

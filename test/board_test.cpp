@@ -1,0 +1,53 @@
+// The board's checks, its size, and the statistics kept on it.
+#include <gtest/gtest.h>
+
+#include "core/statistics.h"
+#include "fixtures.h"
+
+namespace fastpaths {
+namespace {
+
+Board::Defect defect_of(TestBoard& test, size_t bytes = TestBoard::bytes()) {
+  Board board;
+  return Board::open(test.memory(), bytes, board);
+}
+
+TEST(Board, NamesEachDefect) {
+  TestBoard test;
+  EXPECT_EQ(defect_of(test), Board::Defect::kNone);
+  for (const size_t bytes : {size_t{0}, size_t{30}, TestBoard::bytes() - 1})
+    EXPECT_EQ(defect_of(test, bytes), Board::Defect::kTruncated);
+  ++test.header().sizes.slots;
+  EXPECT_EQ(defect_of(test), Board::Defect::kCorrupt);
+  ++test.header().layout_version;
+  EXPECT_EQ(defect_of(test), Board::Defect::kOtherLayout);
+  test.header().magic = {};
+  EXPECT_EQ(defect_of(test), Board::Defect::kForeign);
+}
+
+TEST(Statistics, ResetsLeaveCountersAloneAndSurviveTheTagsWrappingRound) {
+  TestBoard test;
+  Gauge<uint64_t>& counter = test.board.slot(2).counters[kOverflows];
+  for (uint64_t round = 1; round < 3 * Tally::kTags; ++round) {
+    counter.increment();
+    ASSERT_EQ(total_counts(test.board)[kOverflows], 1U);
+    reset_statistics(test.board, 1);
+    ASSERT_EQ(total_counts(test.board)[kOverflows], 0U);
+    ASSERT_EQ(counter.get(), round);
+  }
+}
+
+TEST(Histogram, PercentilesLieInTheRightBucketAndBelowTheMaximum) {
+  std::array<uint64_t, kBuckets> buckets{};
+  for (uint64_t micros = 1; micros <= 10000; ++micros) ++buckets[bucket_of(micros)];
+  EXPECT_NEAR(percentile(buckets.data(), 0.5, 10000), 5000, 1);
+  EXPECT_NEAR(percentile(buckets.data(), 0.99, 10000), 9900, 1);
+
+  buckets = {};
+  ++buckets[bucket_of(1'000'000'000)];
+  EXPECT_EQ(buckets.back(), 1U);
+  EXPECT_LE(percentile(buckets.data(), 0.99, 1'000'000'000), 1e9);
+}
+
+}  // namespace
+}  // namespace fastpaths

@@ -1,0 +1,1 @@
+EXECUTE one_day (6);

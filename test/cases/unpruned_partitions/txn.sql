@@ -1,0 +1,1 @@
+SELECT count(*) FROM event WHERE account = 7;

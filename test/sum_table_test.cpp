@@ -1,0 +1,63 @@
+// Who keeps a cell of a full sum table.
+#include <gtest/gtest.h>
+
+#include "fixtures.h"
+
+namespace fastpaths {
+namespace {
+
+std::vector<uint64_t> keys_of(TestTable& table, Epoch epoch = 1) {
+  std::vector<uint64_t> keys;
+  for (const Table::Entry& entry : table.entries(epoch)) keys.push_back(entry.key);
+  return keys;
+}
+
+using Keys = std::vector<uint64_t>;
+
+TEST(SumTable, AddsSumsAndKeepsMaxima) {
+  TestTable table(4);
+  table.add(1, 7, {2, 9}, Tenure::kPermanent);
+  table.add(1, 7, {3, 4}, Tenure::kPermanent);
+  EXPECT_EQ(table.entries(1).at(0).values, (Table::Values{5, 9}));
+}
+
+TEST(SumTable, ProvisionalEntriesYieldAndPermanentOnesDoNot) {
+  TestTable table(2);
+  table.add(1, 1, {5, 0}, Tenure::kProvisional);
+  table.add(1, 2, {1, 0}, Tenure::kPermanent);
+  EXPECT_TRUE(table.add(1, 3, {1, 0}, Tenure::kPermanent));
+  EXPECT_FALSE(table.add(1, 4, {1, 0}, Tenure::kPermanent));
+  EXPECT_EQ(keys_of(table), (Keys{2, 3}));
+  EXPECT_EQ(table.at(1).remainder()[0], 5U);
+}
+
+TEST(SumTable, TheLeastRecentlyUsedYieldsButNotToAProvisionalEntry) {
+  TestTable table(2);
+  table.add(1, 1, {1, 200}, Tenure::kUntilOldest);
+  table.add(1, 2, {9, 100}, Tenure::kUntilOldest);
+  EXPECT_FALSE(table.add(1, 3, {1, 300}, Tenure::kProvisional));
+  EXPECT_TRUE(table.add(1, 4, {1, 300}, Tenure::kUntilOldest));
+  EXPECT_EQ(keys_of(table), (Keys{1, 4}));
+}
+
+TEST(SumTable, AWriterThatLostItsCellDoesNotAddToTheNextOccupant) {
+  TestTable table(1);
+  const Table::Place stale = table.at(1).find_or_insert(1, Tenure::kProvisional);
+  table.add(1, 2, {1, 0}, Tenure::kPermanent);
+  table.at(1).add(stale, {10, 0});
+  EXPECT_EQ(table.entries(1).at(0).values[0], 1U);
+  EXPECT_EQ(table.at(1).remainder()[0], 10U);
+}
+
+TEST(SumTable, ANewEpochIsEmptyAndStaysClearOfLateWriters) {
+  TestTable table(1);
+  table.add(1, 1, {5, 0}, Tenure::kPermanent);
+  EXPECT_EQ(keys_of(table, 2), Keys{});
+  EXPECT_TRUE(table.add(2, 2, {1, 0}, Tenure::kProvisional));
+  EXPECT_FALSE(table.add(1, 3, {1, 0}, Tenure::kPermanent));
+  EXPECT_EQ(keys_of(table, 2), Keys{2});
+  EXPECT_EQ(table.at(2).remainder()[0], 0U);
+}
+
+}  // namespace
+}  // namespace fastpaths
