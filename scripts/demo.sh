@@ -35,5 +35,10 @@ wait_for "SELECT count(*) >= 4 FROM pg_fast_exits WHERE session_ms > 4000"
 show "What it cost pgbench's backends to exit" \
   "SELECT pid, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped FROM pg_fast_exits WHERE session_ms > 4000"
 
-say "Stopping the server"
+show "Which queries overflowed" \
+  "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
+say "What would end it"
+query="SELECT * FROM pg_fast_lock_advice LIMIT 3"
+printf '%s;\n\n' "$query"
+sql -P pager=off -P expanded=on -P format=wrapped -P columns=100 -c "$query"
 stop_cluster

@@ -41,6 +41,48 @@ CREATE VIEW pg_fast_lock_spikes AS SELECT * FROM pg_fast_lock_spikes();
 COMMENT ON FUNCTION pg_fast_lock_spikes IS 'the rows of the view pg_fast_lock_spikes';
 COMMENT ON VIEW pg_fast_lock_spikes IS 'the latest statements that took unusually many locks';
 
+CREATE FUNCTION pg_fast_locks_by_database()
+RETURNS TABLE (datid oid, datname text, requests bigint, fastpath bigint, overflows bigint, strong_conflicts bigint)
+AS 'MODULE_PATHNAME', 'pg_fast_locks_by_database_v1' LANGUAGE c PARALLEL RESTRICTED;
+CREATE VIEW pg_fast_locks_by_database AS SELECT * FROM pg_fast_locks_by_database();
+COMMENT ON FUNCTION pg_fast_locks_by_database IS 'the rows of the view pg_fast_locks_by_database';
+COMMENT ON VIEW pg_fast_locks_by_database IS 'the lock counters of each database';
+
+CREATE FUNCTION pg_fast_locks_by_query()
+RETURNS TABLE (datid oid, userid oid, query_id bigint, query text, overflowed_calls bigint, overflows bigint,
+               plan_overflows bigint, exec_overflows bigint, peak_locks bigint, last_overflow timestamptz)
+AS 'MODULE_PATHNAME', 'pg_fast_locks_by_query_v1' LANGUAGE c PARALLEL RESTRICTED;
+CREATE VIEW pg_fast_locks_by_query AS SELECT * FROM pg_fast_locks_by_query();
+COMMENT ON FUNCTION pg_fast_locks_by_query IS 'the rows of the view pg_fast_locks_by_query';
+COMMENT ON VIEW pg_fast_locks_by_query IS 'the top-level statements that overflowed the fast-path slots';
+
+CREATE FUNCTION pg_fast_locks_by_relation()
+RETURNS TABLE (datid oid, relid oid, relation text, root_relid oid, root text, overflows bigint)
+AS 'MODULE_PATHNAME', 'pg_fast_locks_by_relation_v1' LANGUAGE c PARALLEL RESTRICTED;
+CREATE VIEW pg_fast_locks_by_relation AS SELECT * FROM pg_fast_locks_by_relation();
+COMMENT ON FUNCTION pg_fast_locks_by_relation IS 'the rows of the view pg_fast_locks_by_relation';
+COMMENT ON VIEW pg_fast_locks_by_relation IS 'the relations that found no free fast-path slot';
+
+CREATE FUNCTION pg_fast_lock_sizing()
+RETURNS TABLE (max_locks_per_transaction int, slots int, overflowed_transactions bigint, is_current boolean,
+               note text)
+AS 'MODULE_PATHNAME', 'pg_fast_lock_sizing_v1' LANGUAGE c PARALLEL RESTRICTED ROWS 11;
+CREATE VIEW pg_fast_lock_sizing AS SELECT * FROM pg_fast_lock_sizing();
+COMMENT ON FUNCTION pg_fast_lock_sizing IS 'the rows of the view pg_fast_lock_sizing';
+COMMENT ON VIEW pg_fast_lock_sizing IS 'how many transactions would overflow on PostgreSQL 18 under each setting';
+
+CREATE FUNCTION pg_fast_lock_advice()
+RETURNS TABLE (kind text, object text, overflows bigint, advice text)
+AS 'MODULE_PATHNAME', 'pg_fast_lock_advice_v1' LANGUAGE c PARALLEL RESTRICTED;
+CREATE VIEW pg_fast_lock_advice AS SELECT * FROM pg_fast_lock_advice();
+COMMENT ON FUNCTION pg_fast_lock_advice IS 'the rows of the view pg_fast_lock_advice';
+COMMENT ON VIEW pg_fast_lock_advice IS 'what would end the overflows, worst first';
+
+CREATE FUNCTION pg_fast_explain(query text, execute boolean DEFAULT false)
+RETURNS TABLE (seq bigint, phase text, relid oid, relation text, mode text, outcome text)
+AS 'MODULE_PATHNAME', 'pg_fast_explain_v1' LANGUAGE c STRICT;
+COMMENT ON FUNCTION pg_fast_explain IS 'the lock requests of a query, in order; it is only planned unless execute is true';
+
 -- Pins and exit
 
 CREATE FUNCTION pg_fast_pins()
@@ -71,7 +113,8 @@ COMMENT ON VIEW pg_fast_exit_stats IS 'the cost of exits by backend type';
 
 CREATE FUNCTION pg_fast_info()
 RETURNS TABLE (version text, lock_tap boolean, pin_tap boolean, board text, board_bytes bigint, collector_pid int,
-               collector_heartbeat timestamptz, dropped_spikes bigint, stats_reset timestamptz)
+               collector_heartbeat timestamptz, dropped_spikes bigint, stats_reset timestamptz,
+               unattributed_overflows bigint)
 AS 'MODULE_PATHNAME', 'pg_fast_info_v1' LANGUAGE c PARALLEL RESTRICTED ROWS 1;
 CREATE VIEW pg_fast_info AS SELECT * FROM pg_fast_info();
 COMMENT ON FUNCTION pg_fast_info IS 'the rows of the view pg_fast_info';
@@ -82,5 +125,6 @@ AS 'MODULE_PATHNAME', 'pg_fast_reset_v1' LANGUAGE c PARALLEL RESTRICTED;
 COMMENT ON FUNCTION pg_fast_reset IS 'zeroes the statistics of pg_fastpaths, and returns the time';
 
 REVOKE ALL ON FUNCTION pg_fast_reset FROM PUBLIC;
-GRANT SELECT ON pg_fast_locks, pg_fast_locks_by_backend, pg_fast_lock_spikes, pg_fast_pins, pg_fast_exits,
-  pg_fast_exit_stats, pg_fast_info TO PUBLIC;
+GRANT SELECT ON pg_fast_locks, pg_fast_locks_by_backend, pg_fast_lock_spikes, pg_fast_locks_by_database,
+  pg_fast_locks_by_query, pg_fast_locks_by_relation, pg_fast_lock_sizing, pg_fast_lock_advice, pg_fast_pins,
+  pg_fast_exits, pg_fast_exit_stats, pg_fast_info TO PUBLIC;

@@ -113,7 +113,7 @@ my $sender = session($node, replication => 'true');
 my $committer = IPC::Run::start([ 'psql', '-X', '-h', '127.0.0.1', '-p', $node->port, '-c', 'INSERT INTO t VALUES (1)' ], '>&', \my $ignored);
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
 my $parallel = session($node);
-$parallel->query('SET ' . (major($node) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on');
+$parallel->query(force_parallel($node));
 $parallel->start('SELECT pg_sleep(1000)');
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
 

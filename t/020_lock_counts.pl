@@ -5,7 +5,7 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('counts', 'max_locks_per_transaction = 16', 'max_connections = 100', 'max_prepared_transactions = 2');
+my $node = start_node('counts', @SIXTEEN_SLOTS, 'max_prepared_transactions = 2');
 set_up_cases($node, @CASES);
 my $monitor = session($node);
 is($monitor->query('SELECT slots FROM pg_fast_locks'), 16, 'with this setting every version has 16 slots');

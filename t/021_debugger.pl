@@ -109,7 +109,7 @@ agrees(
 	4);
 
 $locker->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
-$s->query('SET ' . (major($node) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on');
+$s->query(force_parallel($node));
 $s->start('SELECT in_worker()');
 my $waiter = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND objid = ";
 my $worker = bless { pid => wait_until('the worker waits', sub { $monitor->query($waiter . 1) }) }, 'Session';

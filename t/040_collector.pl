@@ -5,7 +5,7 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('collector', 'max_locks_per_transaction = 16', 'max_connections = 100');
+my $node = start_node('collector', @SIXTEEN_SLOTS);
 set_up_cases($node, 'unpruned_partitions');
 my $monitor = session($node);
 my $s = warm_up(session($node), 'unpruned_partitions');

@@ -21,14 +21,20 @@ my %secrets = (
 	titles => "SELECT num_nonnulls(backend_type, client, title, activity, since, wait_event, blocked_by) FROM pg_fast_titles() $of_alice",
 	history => 'SELECT count(*) FROM pg_fast_title_history(' . $alice->pid . ')',
 	counters => "SELECT num_nonnulls(requests, overflows, transactions) FROM pg_fast_locks_by_backend $of_alice",
+	queries => "SELECT count(query_id) + count(*) FILTER (WHERE query ~ 'event') FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole",
 	pins => "SELECT count(pin_spills) FROM pg_fast_pins $of_alice",
 	spikes => "SELECT count(query_id) FROM pg_fast_lock_spikes $of_alice",
 	exits => 'SELECT num_nonnulls(exited_at, session_ms, total_ms, mapped_bytes) FROM pg_fast_exits WHERE pid = ' . $gone->pid);
 for my $what (sort keys %secrets)
 {
 	is($bob->query($secrets{$what}), 0, "$what: hidden from another role");
-	cmp_ok($_->query($secrets{$what}), '>', 0, '... but not from the role, its member or pg_read_all_stats') for $alice, $boss, $watcher;
+	cmp_ok($_->query($secrets{$what}), '>', 0, '... but not from the role or pg_read_all_stats') for $alice, $watcher;
+	is($boss->query($secrets{$what}) > 0, $what ne 'queries', "... and from the role's members as the server's own views have it");
 }
+is($bob->query("SELECT query, overflows > 0 FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole"),
+	'<insufficient privilege>|t', "another role's query keeps its counts");
+like($bob->error_of("SELECT pg_fast_explain('TABLE event', $_)"), qr/permission denied for table event/, 'explaining needs the privileges of running')
+  for qw(false true);
 is( $bob->query("SELECT datname, usename, application_name FROM pg_fast_titles() $of_alice"),
 	$bob->query("SELECT datname, usename, application_name FROM pg_stat_activity $of_alice"),
 	'what pg_stat_activity shows to all is shown');

@@ -9,9 +9,16 @@ namespace fastpaths {
 
 static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a title should touch one cache line");
 
-size_t Board::bytes_for(const Sizes& sizes) {
-  return sizeof(Header) + sizeof(Shared) +
-         sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
+Board::Offsets Board::offsets_for(const Sizes& sizes) {
+  Offsets at{};
+  at.trees = sizeof(Header) + sizeof(Shared) +
+             sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
+  at.relations = at.trees + TreeTable::bytes_for(kMaxTrees);
+  at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
+  at.query_texts = at.queries + QueryTable::bytes_for(sizes.queries);
+  at.end =
+      at.query_texts + (sizes.queries * sizeof(QueryTextCell) + kCacheLine - 1) / kCacheLine * kCacheLine;
+  return at;
 }
 
 Board Board::format(void* memory, const Header& server, Timestamp now) {
@@ -37,6 +44,7 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   const Sizes& sizes = header.sizes;
   const auto within = [](uint32_t value, uint32_t limit) { return value >= 1 && value <= limit; };
   if (!within(sizes.slots, kMaxSlots) || !within(sizes.history_size, kMaxHistorySize) ||
+      !within(sizes.relations, kMaxTableSize) || !within(sizes.queries, kMaxTableSize) ||
       header.level >= kLevels || header.postmaster_pid <= 0 || header.bytes != bytes_for(sizes))
     return Defect::kCorrupt;
   if (bytes != header.bytes) return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;

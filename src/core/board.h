@@ -1,6 +1,7 @@
 // The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
 //
-//   Header | Shared | Slot x slots | title cells x slots x history_size
+//   Header | Shared | Slot x slots | title cells x slots x history_size | trees | relations | queries | query
+//   texts
 //
 // Every part is valid when zeroed, but for the spike queues, which Board::format builds.
 #pragma once
@@ -8,9 +9,9 @@
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "core/histogram.h"
+#include "core/overflow_tables.h"
 #include "core/records.h"
 #include "core/ring.h"
-#include "core/sum_table.h"
 
 namespace fastpaths {
 
@@ -20,6 +21,7 @@ constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
 constexpr uint32_t kMaxHistorySize = 16384;
+constexpr uint32_t kMaxTableSize = 10'000'000;
 constexpr uint32_t kSpikeQueueSize = 32;
 constexpr uint32_t kKeptSpikes = 1024;
 constexpr uint32_t kKeptExits = 1024;
@@ -35,6 +37,8 @@ inline bool is_fresh(Timestamp then, Timestamp now) {
 struct Sizes {
   uint32_t slots;
   uint32_t history_size;
+  uint32_t relations;
+  uint32_t queries;
 };
 
 // Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
@@ -61,6 +65,9 @@ struct alignas(kCacheLine) Slot {
   Gauge<Timestamp> transaction_start;
   Gauge<uint64_t> query_id;
   Seqlock<Owner> owner;
+
+  // Set by the owner's parallel workers, and cleared by the owner.
+  Gauge<uint32_t> workers_overflowed;
 
   // The counters as of the last reset.
   alignas(kCacheLine) std::array<Tally, kCounters> baselines;
@@ -111,6 +118,11 @@ struct alignas(kCacheLine) Shared {
   // Written by processes as they exit.
   alignas(kCacheLine) FixedRing<Exit, kKeptExits> exits;
   FixedTable<ExitTable, kExitTypes> exit_stats;
+  MoveGuard database_moves;
+  FixedTable<DatabaseTable, kMaxDatabases> databases;
+
+  // Overflows that found no place in the table of relations, and so are in neither it nor that of queries.
+  alignas(kCacheLine) Tally unattributed;
 };
 
 // A view of a board. It keeps its own copy of the sizes, so nothing written to the board later can mislead
@@ -119,7 +131,7 @@ class Board {
  public:
   constexpr Board() = default;
 
-  static size_t bytes_for(const Sizes& sizes);
+  static size_t bytes_for(const Sizes& sizes) { return offsets_for(sizes).end; }
 
   // Lays a board out in zeroed memory of bytes_for(server.sizes).
   static Board format(void* memory, const Header& server, Timestamp now);
@@ -144,16 +156,39 @@ class Board {
     return {&slot(index).title_head, cells + size_t{index} * sizes_.history_size, sizes_.history_size};
   }
 
+  // `writer` chooses the stripe to write to.
+  TreeTable trees(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.trees, kMaxTrees, epoch, writer};
+  }
+  RelationTable relations(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.relations, sizes_.relations, epoch, writer};
+  }
+  QueryTable queries(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.queries, sizes_.queries, epoch, writer};
+  }
+  QueryTextCell& query_text(uint32_t cell) const {
+    return reinterpret_cast<QueryTextCell*>(base_ + offsets_.query_texts)[cell];
+  }
+
   bool collector_is_fresh(Timestamp now) const {
     return shared().collector_pid.get() != 0 && is_fresh(shared().heartbeat.get(), now);
   }
 
  private:
+  struct Offsets {
+    size_t trees, relations, queries, query_texts, end;
+  };
+  static Offsets offsets_for(const Sizes& sizes);
+
   Board(void* memory, const Header& header)
-      : base_(static_cast<char*>(memory)), sizes_(header.sizes), level_(header.level) {}
+      : base_(static_cast<char*>(memory)),
+        sizes_(header.sizes),
+        offsets_(offsets_for(sizes_)),
+        level_(header.level) {}
 
   char* base_ = nullptr;
   Sizes sizes_{};
+  Offsets offsets_{};
   uint32_t level_ = 0;
 };
 

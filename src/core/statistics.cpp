@@ -11,6 +11,15 @@ uint64_t counted_since(const Slot& slot, size_t counter, uint64_t floor) {
   return value > baseline ? value - baseline : 0;
 }
 
+void start_epoch(Slot& slot, Epoch epoch) {
+  for (size_t i = 0; i < kCounters; ++i) slot.baselines[i].start(epoch, slot.counters[i].get());
+}
+
+DatabaseTable::Values lock_counters(const Slot& slot, const Owner& owner) {
+  const Counts counts = owner_counts(slot, owner);
+  return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
+}
+
 uint64_t to_micros(int64_t nanos) { return nanos > 0 ? (nanos + 500) / 1000 : 0; }
 
 }  // namespace
@@ -28,8 +37,38 @@ Counts total_counts(const Board& board) {
   return counts;
 }
 
-void start_epoch(Slot& slot, Epoch epoch) {
-  for (size_t i = 0; i < kCounters; ++i) slot.baselines[i].start(epoch, slot.counters[i].get());
+EpochEntry enter_epoch(const Board& board, Slot& slot) {
+  slot.counters[kOverflows].flush();
+  const Epoch epoch = board.epoch();
+  slot.baselines[kOverflows].start(epoch, slot.counters[kOverflows].get());
+  return {epoch, counted_since(slot, kOverflows, 0)};
+}
+
+void close_slot(const Board& board, Slot& slot, const Owner& owner) {
+  Shared& shared = board.shared();
+  shared.database_moves.begin_move();
+  const Epoch epoch = board.epoch();
+  start_epoch(slot, epoch);
+  if (owner.datid != 0) shared.databases.at(epoch).add_or_spill(owner.datid, lock_counters(slot, owner));
+  slot.owner.store(Owner{});
+  shared.database_moves.end_move();
+}
+
+std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
+  size_t count = 0;
+  const auto read = [&] {
+    const DatabaseTable table = board.shared().databases.at(board.epoch());
+    count = 0;
+    table.for_each(
+        [&](const DatabaseTable::Entry& entry, DatabaseTable::Place /*place*/) { entries[count++] = entry; });
+    if (table.remainder() != DatabaseTable::Values{}) entries[count++] = {0, table.remainder(), 0};
+    for (uint32_t index = 0; index < board.sizes().slots; ++index)
+      if (const Owner owner = board.slot(index).owner.get(); owner.datid != 0)
+        entries[count++] = {owner.datid, lock_counters(board.slot(index), owner), 0};
+  };
+  for (int attempt = 0; attempt < 200; ++attempt)
+    if (board.shared().database_moves.undisturbed(read)) return merge_entries<DatabaseTable>(entries, count);
+  return std::nullopt;
 }
 
 void reset_statistics(const Board& board, Timestamp now) {
@@ -37,6 +76,10 @@ void reset_statistics(const Board& board, Timestamp now) {
   const Epoch epoch = shared.epoch.fetch_add(1) + 1;
   for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) start_epoch(board.slot(slot), epoch);
   shared.exit_stats.at(epoch).start_epoch();
+  shared.databases.at(epoch).start_epoch();
+  board.relations(epoch).main().start_epoch();
+  board.queries(epoch).main().start_epoch();
+  shared.unattributed.start(epoch, 0);
   shared.stats_reset.set(now);
 }
 
@@ -53,11 +96,7 @@ void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
   values[kTotalTime] = values[kMaxTime] = total;
   values[kFirstBucket + bucket_of(total)] = 1;
 
-  const ExitTable table = board.shared().exit_stats.at(board.epoch());
-  if (const ExitTable::Place place = table.find_or_insert(exit.backend_type, Tenure::kPermanent))
-    table.add(place, values);
-  else
-    table.add_to_remainder(values);
+  board.shared().exit_stats.at(board.epoch()).add_or_spill(exit.backend_type, values);
 }
 
 }  // namespace fastpaths

@@ -96,6 +96,11 @@ class SumTable {
     for (size_t i = 0; i < kValues; ++i) spill(i, values[i]);
   }
 
+  void add_or_spill(const Key& key, const Values& values) const {
+    const Place place = find_or_insert(key, Tenure::kPermanent);
+    place ? add(place, values) : add_to_remainder(values);
+  }
+
   uint32_t index_of(Place place) const { return static_cast<uint32_t>(place.cell - cells_); }
   static uint64_t first_sum(Place place) { return place.cell->values[0].get(place.state); }
 

@@ -21,6 +21,9 @@ class Gauge {
   void set(T value) { value_.store(value, std::memory_order_relaxed); }
   void increment() { set(get() + 1); }
 
+  // Makes the value visible to all before anything that the writer reads next.
+  void flush() { value_.fetch_add(0); }
+
  private:
   std::atomic<T> value_;
 };
@@ -54,8 +57,6 @@ class Tally {
     while (precedes(word, epoch) && !word_.compare_exchange_weak(word, value * kTags + epoch % kTags)) {
     }
   }
-
-  bool has_started(Epoch epoch) const { return !precedes(word_.load(), epoch); }
 
  private:
   static bool precedes(uint64_t word, Epoch epoch) {

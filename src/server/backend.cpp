@@ -1,6 +1,7 @@
 // See backend.h.
 #include "server/backend.h"
 
+#include "core/statistics.h"
 #include "server/exit_timer.h"
 #include "server/lock_tap.h"
 #include "server/pin_tap.h"
@@ -44,6 +45,7 @@ void attach() {
   const uint32_t index = slot_index(MyProc);
   Slot& slot = board.slot(index);
   backend.slot = &slot;
+  backend.index = index;
   backend.is_client = MyProcPort != nullptr && !am_walsender;
 
   Owner& owner = backend.owner;
@@ -52,6 +54,7 @@ void attach() {
   for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = slot.counters[i].get();
   slot.transaction_start.set(0);
   slot.query_id.set(0);
+  slot.workers_overflowed.set(0);
   slot.owner.store(owner);
   if (MyBackendType != B_BG_WORKER && board.shared().was_used.get() == 0) board.shared().was_used.set(1);
 
@@ -84,11 +87,10 @@ void finish_attaching() {
 }
 
 void detach() {
-  Slot& slot = *backend.slot;
-  backend.slot = nullptr;
-  apply_settings();
   detach_statements();
-  slot.owner.store(Owner{});
+  Slot& slot = *std::exchange(backend.slot, nullptr);
+  apply_settings();
+  close_slot(board, slot, backend.owner);
 }
 
 void apply_settings() {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "server/board_file.h"
-
 #include "server/compat.h"
 
 namespace fastpaths {
 
 struct Backend {
-  Slot* slot;      // null until attached, and again from the end of shmem_exit
+  Slot* slot;  // null until attached, and again from the end of shmem_exit
+  uint32_t index;
   bool is_client;  // its statements are bounded by protocol messages, and it publishes titles
   bool has_begun;  // its first transaction has committed
   const char* known_application_name;
@@ -33,5 +33,11 @@ void publish_application_name();
 void install_authentication_hook();
 
 inline uint32_t slot_index(const PGPROC* proc) { return static_cast<uint32_t>(proc - ProcGlobal->allProcs); }
+
+// Null unless this is a parallel worker.
+inline Slot* leader_slot() {
+  const PGPROC* leader = IsParallelWorker() && MyProc != nullptr ? MyProc->lockGroupLeader : nullptr;
+  return leader != nullptr ? &board.slot(slot_index(leader)) : nullptr;
+}
 
 }  // namespace fastpaths

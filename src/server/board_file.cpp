@@ -7,9 +7,8 @@
 #include <unistd.h>
 
 #include "core/procfs.h"
-#include "server/settings.h"
-
 #include "server/compat.h"
+#include "server/settings.h"
 
 namespace fastpaths {
 
@@ -28,7 +27,8 @@ Header describe_server() {
   if (const auto stat = read_stat(MyProcPid))
     header.postmaster_start_ticks = stat->fields[ProcessStat::kStartTicks];
   header.system_identifier = GetSystemIdentifier();
-  header.sizes = {ProcGlobal->allProcCount, static_cast<uint32_t>(settings.history_size)};
+  header.sizes = {ProcGlobal->allProcCount, static_cast<uint32_t>(settings.history_size),
+                  static_cast<uint32_t>(settings.max_relations), static_cast<uint32_t>(settings.max_queries)};
   header.level = __builtin_ctz(fast_path_groups());
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
@@ -121,8 +121,9 @@ void make_board() {
   if (memory == MAP_FAILED)
     memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED)
-    ereport(FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes: %m", bytes),
-            errhint("Lower pg_fastpaths.history_size."));
+    ereport(
+        FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes: %m", bytes),
+        errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
   board = Board::format(memory, header, GetCurrentTimestamp());
   on_shmem_exit(leave_board, 0);
 }

@@ -1,26 +1,49 @@
-// The server's headers, and every difference between the supported versions. Include it after all other
-// headers: PostgreSQL redefines names of the C library.
+// The server's headers, and every difference between the supported versions.
 #pragma once
+
+// PostgreSQL redefines names of the C library, so what C++ builds on them has to come first.
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "core/board.h"
 
 extern "C" {
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/parallel.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "commands/prepare.h"
 #include "common/file_perm.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"
+#include "executor/spi.h"
 #include "funcapi.h"
 #include "libpq/auth.h"
 #include "libpq/libpq.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "optimizer/planner.h"
 #include "parser/analyze.h"
+#include "parser/parse_param.h"
+#include "parser/parsetree.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
@@ -35,10 +58,13 @@ extern "C" {
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/ps_status.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 }
@@ -84,5 +110,37 @@ inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** entry) {
 #define EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count, bool execute_once
 #define EXECUTOR_RUN_ARGUMENTS direction, count, execute_once
 #endif
+
+// Raises the error that running the plan would, if the current role lacks a privilege.
+inline void check_privileges(const PlannedStmt* plan) {
+#if PG_VERSION_NUM >= 160000
+  ExecCheckPermissions(plan->rtable, plan->permInfos, true);
+#else
+  ExecCheckRTPerms(plan->rtable, true);
+#endif
+}
+
+// ---- Plans ----
+
+// How an Append or MergeAppend prunes its partitions at run time. Null if it does not.
+template <class AppendNode>
+const PartitionPruneInfo* run_time_pruning([[maybe_unused]] const PlannedStmt* plan, const AppendNode* node) {
+#if PG_VERSION_NUM >= 180000
+  if (node->part_prune_index < 0) return nullptr;
+  return static_cast<const PartitionPruneInfo*>(list_nth(plan->partPruneInfos, node->part_prune_index));
+#else
+  return node->part_prune_info;
+#endif
+}
+
+// Calls `visit` for an expression's children, until it returns true.
+inline bool any_child(Node* expression, bool (*visit)(Node*, void*)) {
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_walker_impl(expression, visit, nullptr);
+#else
+  return expression_tree_walker(expression,
+                                reinterpret_cast<bool (*)()>(reinterpret_cast<pg_funcptr_t>(visit)), nullptr);
+#endif
+}
 
 }  // namespace fastpaths

@@ -7,10 +7,9 @@
 
 #include "core/procfs.h"
 #include "core/statistics.h"
+#include "server/backend.h"
 #include "server/pin_tap.h"
 #include "server/settings.h"
-
-#include "server/backend.h"
 
 namespace fastpaths {
 namespace {

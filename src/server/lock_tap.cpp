@@ -2,6 +2,7 @@
 #include "server/lock_tap.h"
 
 #include "core/lock_hash.h"
+#include "server/overflow_log.h"
 #include "server/private_table.h"
 #include "server/settings.h"
 #include "server/slot_shadow.h"
@@ -68,10 +69,13 @@ void count_held() { tap.statement.peak_added = std::max(tap.statement.peak_added
   ++tap.statement.requests;
   const bool overflowed = shadow.is_full(relid);
   model.request(relid, overflowed && granted, has_mixed_modes());
+  if (tap.listener != nullptr)
+    tap.listener(entry->tag, overflowed ? Outcome::kOverflow : Outcome::kStrongConflict);
   if (!overflowed) return counters[kStrongConflicts].increment();
   counters[kOverflows].increment();
   ++tap.statement.overflows;
   transaction_overflowed = true;
+  log_overflow(relid, entry->tag.mode);
 }
 
 [[gnu::always_inline]] inline void settle(const LOCALLOCK* entry) {
@@ -82,6 +86,7 @@ void count_held() { tap.statement.peak_added = std::max(tap.statement.peak_added
   count_held();
   if (!pending_has_slot) shadow.take_slot(relid_of(entry));
   model.request(relid_of(entry), true, has_mixed_modes());
+  if (unlikely(tap.listener != nullptr)) tap.listener(entry->tag, Outcome::kFastpath);
 }
 
 // An entry without a count is removed by LockRelease, by a refused request, or as a leftover.
@@ -177,8 +182,8 @@ const char* test_with_real_lock() {
   if (!try_lock(tag, AccessShareLock, &entry))
     return tap.statement.requests == 1 ? nullptr : "a refused request went unseen";
 
-  const bool seen = tap.pending == entry;
-  const bool slot_agrees = shadow.has_slot(kNoRelation) == (entry->proclock == nullptr);
+  const bool seen = entry != nullptr && tap.pending == entry;
+  const bool slot_agrees = seen && shadow.has_slot(kNoRelation) == (entry->proclock == nullptr);
   LockRelease(&tag, AccessShareLock, false);
   if (!seen) return "a request went unseen";
   if (!slot_agrees) return "the fast-path array is not laid out as expected";
@@ -240,6 +245,7 @@ void count_transaction() {
   // server overflowed with slots to spare, its count was stale, and would have been at any size.
   uint32_t level = model.level();
   if (unlikely(transaction_overflowed || level != 0)) {
+    drain_overflow_log();  // while we still know what the transaction held
     const bool predicted = level > board.level();
     if (transaction_overflowed != predicted) level = transaction_overflowed ? kLevels : board.level();
   }

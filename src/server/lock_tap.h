@@ -20,9 +20,14 @@ struct StatementLocks {
   uint64_t overflows;
   int32_t added;  // held now, less those that were held before it began
   int32_t peak_added;
+  bool step_reported;  // Parse or Bind has had something to report
+  int32_t peak_held;   // by the whole transaction; known only for a statement that overflowed
 };
 
+enum class Outcome : uint8_t { kFastpath, kOverflow, kStrongConflict };
+
 struct LockTap {
+  void (*listener)(const LOCALLOCKTAG&, Outcome);  // told of every request, under the rules for callbacks
   LOCALLOCK* pending;  // a request whose outcome will be in this entry by the time of the next event
   StatementLocks statement;
   int32_t held_before;  // by earlier statements of the transaction

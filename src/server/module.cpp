@@ -1,11 +1,10 @@
 // The library's entry point.
 #include "server/collector.h"
 #include "server/exit_timer.h"
+#include "server/private_table.h"
 #include "server/settings.h"
 #include "server/statements.h"
 #include "server/titles.h"
-
-#include "server/private_table.h"
 
 extern "C" {
 

@@ -68,6 +68,8 @@ class Rows {
   Rows& timestamp(Timestamp value) { return datum(TIMESTAMPTZOID, TimestampTzGetDatum(value), value != 0); }
   Rows& text(std::string_view value) { return text(value, !value.empty()); }
 
+  Rows& text(const char* value) { return text(value != nullptr ? std::string_view(value) : ""); }
+
   // Bytes that are not valid in this database's encoding become question marks.
   Rows& text(std::string_view value, bool known);
 

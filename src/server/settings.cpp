@@ -37,6 +37,13 @@ void define_settings() {
                                         "Counts spilled buffer pins and times exits.");
   define_int("pg_fastpaths.history_size", "Sets the number of titles kept for each process.",
              settings.history_size, 1, kMaxHistorySize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.max_relations", "Sets the size of the table of overflows by relation.",
+             settings.max_relations, 1, kMaxTableSize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.max_queries", "Sets the size of the table of overflows by query.",
+             settings.max_queries, 1, kMaxTableSize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.log_min_overflows",
+             "Logs statements with at least this many overflows; -1 logs none.", settings.log_min_overflows,
+             -1, INT_MAX, PGC_SUSET);
   define_int("pg_fastpaths.spike_min_locks",
              "Sets the number of locks from which a statement counts as a spike.", settings.spike_min_locks,
              1, INT_MAX, PGC_SUSET);

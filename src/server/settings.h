@@ -9,7 +9,10 @@ struct Settings {
   bool track_exits = true;
   bool debug_break_tap = false;
   int history_size = 32;
+  int max_relations = 100000;
+  int max_queries = 2000;
   int spike_min_locks = 32;
+  int log_min_overflows = -1;
 };
 
 extern Settings settings;

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "core/slot_model.h"
-
 #include "server/compat.h"
 
 namespace fastpaths {

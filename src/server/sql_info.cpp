@@ -8,14 +8,12 @@ namespace fastpaths {
 SQL_FUNCTION(pg_fast_info_v1) {
   Rows rows(fcinfo);
   const Shared& shared = board.shared();
-  const char* file = board_file();
   const int32_t collector = shared.collector_pid.get();
   rows.text(PG_FASTPATHS_VERSION).boolean(lock_tap_works()).boolean(shared.pin_tap_failed == 0);
-  rows.text(file != nullptr ? file : "").bigint(Board::bytes_for(board.sizes()));
+  rows.text(board_file()).bigint(Board::bytes_for(board.sizes()));
   rows.integer(collector, collector != 0).timestamp(shared.heartbeat.get());
-  rows.bigint(total_counts(board)[kDroppedSpikes], lock_tap_works())
-      .timestamp(shared.stats_reset.get())
-      .emit();
+  rows.bigint(total_counts(board)[kDroppedSpikes], lock_tap_works()).timestamp(shared.stats_reset.get());
+  rows.bigint(shared.unattributed.get(board.epoch()), lock_tap_works()).emit();
   return Rows::done();
 }
 

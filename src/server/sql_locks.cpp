@@ -1,5 +1,6 @@
-// The views of the lock counters.
+// The views of the lock counters, and of what follows from them.
 #include "core/statistics.h"
+#include "server/advice.h"
 #include "server/lock_tap.h"
 #include "server/rows.h"
 
@@ -31,6 +32,30 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
     rows.integer(owner.pid).only_if(lock_tap_works() && viewer.sees(owner.userid));
     add_counts(rows, owner_counts(board.slot(slot), owner)).emit();
   });
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_lock_sizing_v1) {
+  Rows rows(fcinfo);
+  const Counts totals = total_counts(board);
+  const char* note =
+      kSlotsFollowSetting ? nullptr : "as on PostgreSQL 18; on this version the setting does not add slots";
+  for (uint32_t level = 0; level < kLevels; ++level) {
+    const auto slots = static_cast<int32_t>(slots_at(level));
+    rows.integer(slots).integer(slots).bigint(totals.overflowed_transactions(level), lock_tap_works());
+    rows.boolean(level == board.level()).text(note).emit();
+  }
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_lock_advice_v1) {
+  Rows rows(fcinfo);
+  if (!lock_tap_works()) return Rows::done();
+  const Counts totals = total_counts(board);
+  const Findings findings = find_causes(totals);
+  for (const Finding* finding = findings.begin; finding != findings.end; ++finding)
+    if (const Advice advice = advise(*finding, totals); advice.object != nullptr)
+      rows.text(advice.kind).text(advice.object).bigint(finding->overflows).text(advice.text).emit();
   return Rows::done();
 }
 

@@ -1,4 +1,5 @@
-// Tells others of a statement that took unusually many locks.
+// Tells others of a statement that overflowed or took unusually many locks: the table of queries, the
+// collector and the log.
 #pragma once
 
 #include "server/lock_tap.h"
@@ -8,9 +9,16 @@
 namespace fastpaths {
 
 inline bool is_worth_reporting() {
-  return tap.statement.peak_added >= settings.spike_min_locks || tap.statement.overflows != 0;
+  return tap.statement.overflows != 0 || tap.statement.peak_added >= settings.spike_min_locks ||
+         settings.log_min_overflows == 0 || backend.slot->workers_overflowed.get() != 0;
 }
 
-void report_statement(const Statement& statement);
+enum class Ending {
+  kStep,  // Parse or Bind: the statement goes on
+  kDone,
+  kFailed,
+};
+
+void report_statement(Ending ending);
 
 }  // namespace fastpaths

@@ -9,13 +9,36 @@
 
 namespace fastpaths {
 
-// What the current statement is, or the last one until the client is told that we are ready for another.
+// How far the message in hand has come.
+enum class Progress : uint8_t { kBetween, kNoticed, kIdentified, kExecuting };
+
+// The current statement, or the last one until the client is told that we are ready for another.
 struct Statement {
+  Progress progress;
+  bool was_planned;  // or analyzed, rather than taken from the cache
+  bool has_tag;      // its title is final
+  bool title_is_placeholder;
+  int planner_depth;
   uint64_t query_id;
   const char* source;  // the debug_query_string that `location` and `length` refer to
   int location;
   int length;
 };
+
+extern Statement statement;
+
+enum Phase : uint8_t {
+  kPreparing,  // in analysis or in locking a cached plan; only what follows tells which
+  kPlanning,
+  kExecuting,
+  kPhases,
+};
+
+inline Phase current_phase() {
+  if (statement.planner_depth > 0) return kPlanning;
+  return statement.progress == Progress::kNoticed || statement.progress == Progress::kIdentified ? kPreparing
+                                                                                                 : kExecuting;
+}
 
 // True between statements. The lock tap then calls notice_statement().
 extern bool awaiting_statement;

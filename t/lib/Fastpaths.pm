@@ -13,7 +13,7 @@ use Time::HiRes qw(time usleep);
 
 our @EXPORT = qw(
   new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
-  @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts
+  @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
   run_program fastps children_of kernel_title);
 
 $ENV{LC_ALL} = 'C.UTF-8';
@@ -55,6 +55,11 @@ sub query
 }
 
 sub major { return int $_[0]->pg_version->major; }
+
+# With these settings 18 has as few slots as the others, and a shared lock table that is large enough.
+our @SIXTEEN_SLOTS = ('max_locks_per_transaction = 16', 'max_connections = 300');
+
+sub force_parallel { return 'SET ' . (major($_[0]) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on'; }
 
 # ---- Waiting ----
 
@@ -130,6 +135,20 @@ sub lock_counts
 	$code->();
 	my @after = split /\|/, $monitor->query($sql);
 	return { map { $names[$_] => $after[$_] - $before[$_] } 0 .. $#names };
+}
+
+# Empty if the sums by database, query and relation agree with the total.
+sub sums_differ
+{
+	return $_[0]->query(<<'SQL');
+SELECT * FROM (
+  SELECT overflows, unattributed_overflows AS unattributed,
+         (SELECT coalesce(sum(overflows), 0) FROM pg_fast_locks_by_database) AS databases,
+         (SELECT coalesce(sum(overflows), 0) FROM pg_fast_locks_by_query) AS queries,
+         (SELECT coalesce(sum(overflows), 0) FROM pg_fast_locks_by_relation) AS relations
+  FROM pg_fast_locks, pg_fast_info) sums
+WHERE (databases, queries, relations) IS DISTINCT FROM (overflows, overflows - unattributed, overflows - unattributed)
+SQL
 }
 
 # ---- Programs and processes ----
