@@ -42,7 +42,7 @@ COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -I$(ROOT)/src \
 LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
 SERVER_FLAGS = $(LIBRARY_FLAGS) -fno-strict-aliasing -fwrapv -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/server/shim
-CLI_LIBS = -lfmt
+CLI_LIBS = -lfmt -lncursesw -ltinfo
 
 compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
 

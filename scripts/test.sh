@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./dev test [unit] [regress] [tap] [t/FILE.pl ...]
+# ./dev test [unit] [regress] [tap] [fuzz] [t/FILE.pl ...]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -25,10 +25,31 @@ find_tap_modules() {
   return 1
 }
 
+# Installing these would start their services, so they are only unpacked.
+unpack_prometheus() {
+  local unpacked=$build/prometheus package
+  if [[ ! -x $unpacked/usr/bin/promtool ]]; then
+    local packages=(prometheus prometheus-node-exporter prometheus-sql-exporter)
+    say "Unpacking Debian packages into $unpacked: ${packages[*]}"
+    mkdir -p "$unpacked"
+    (cd "$unpacked" && apt-get download -qq "${packages[@]}" 2>/dev/null) || return 0
+    for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
+  fi
+  cp -r "$unpacked/usr/bin" "$stage/prometheus"
+  PATH=$PATH:$stage/prometheus
+}
+
+run_fuzz() {
+  install_packages clang libclang-rt-dev
+  say "Fuzzing the board reader"
+  run_make fuzzcheck
+}
+
 run_tap() {
   find_tap_modules >/dev/null || install_packages postgresql-server-dev-all
+  unpack_prometheus
   say "TAP tests"
-  copy_to_work t test
+  copy_to_work t test monitoring docs
   as_server_user env TESTDIR="$work" TESTLOGDIR="$work/tmp_check/log" TESTDATADIR="$work/tmp_check" \
     prove -I "$(find_tap_modules)" --ext .pl --timer -j"${JOBS:-2}" "$@" || {
     rm -rf "$build/log" && cp -r "$work/tmp_check/log" "$build/log"
@@ -37,13 +58,14 @@ run_tap() {
 }
 
 (($# > 0)) || set -- unit regress tap
-install_build_packages libgtest-dev libipc-run-perl procps gdb
+install_build_packages libgtest-dev libipc-run-perl procps gdb tmux
 stage_extension
 files=()
 for what; do
   case $what in
     unit) say "Unit tests" && run_make unitcheck ;;
     regress) run_regress ;;
+    fuzz) run_fuzz ;;
     tap) files+=(t) ;;
     t/*.pl) files+=("$what") ;;
     *) die "There are no tests called \"$what\"." ;;

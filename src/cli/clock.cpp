@@ -35,6 +35,12 @@ std::string iso_time(Timestamp time) {
   return fmt::format("{}.{:06}Z", format_tm(parts, "%FT%T"), time % kMicrosPerSecond);
 }
 
+std::string local_time(Timestamp time) {
+  if (time <= 0) return "-";
+  return fmt::format("{}.{:03}", format_time(time / kMicrosPerSecond + kUnixSecondsAtTimestampZero, "%F %T"),
+                     time % kMicrosPerSecond / 1000);
+}
+
 std::string format_elapsed(int64_t seconds, bool always_hours) {
   const int64_t days = seconds / 86400;
   const int64_t hours = seconds / 3600 % 24;

@@ -5,8 +5,9 @@
 #include <csignal>
 
 #include "cli/failure.h"
-#include "cli/options.h"
+#include "cli/report.h"
 #include "cli/terminal.h"
+#include "cli/watch.h"
 
 namespace fastpaths {
 namespace {
@@ -18,16 +19,12 @@ void on_bus_error(int /*signal*/) {
 }
 
 ExitStatus run(const Options& options) {
-  const std::vector<Server> servers = find_servers(options.data_directory);
-  std::vector<Row> rows = list_rows(servers, options.as_ps);
-  select_rows(rows, options.selection);
-  if (options.forest_indent.empty())
-    sort_rows(rows, options.sort);
-  else
-    arrange_forest(rows, options.sort, options.forest_indent);
-  print(format_rows(options.fields.empty() ? parse_fields(options.default_fields) : options.fields, rows,
-                    options.layout));
-  return rows.empty() ? kNothingMatched : kSuccess;
+  std::vector<Server> servers =
+      (options.report == Report::kCrash ? find_crashed_servers : find_servers)(options.data_directory);
+  if (options.watch_seconds > 0) return watch(servers, options);
+  const Output output = make_report(servers, options);
+  print(output.text);
+  return output.matched ? kSuccess : kNothingMatched;
 }
 
 }  // namespace

@@ -74,6 +74,52 @@ void declare_ps_options(CLI::App& app, PsArguments& ps) {
                  "Process ids, or the letters a x u w f h, and o p k U with a value: aux, axo pid");
 }
 
+void declare_own_options(CLI::App& app, Options& options) {
+  constexpr const char* kGroup = "Beyond ps";
+  std::vector<CLI::Option*> reports;
+  const auto report = [&](const char* name, Report which, const char* description) {
+    CLI::Option* option = app.add_flag_callback(
+        name, [&options, which] { options.report = which; }, description);
+    for (CLI::Option* other : reports) option->excludes(other);
+    reports.push_back(option->group(kGroup));
+    return option;
+  };
+  report("--history", Report::kHistory, "Each backend's latest titles, with their durations");
+  CLI::Option* blockers = report("--blockers,--tree", Report::kBlockers, "The tree of who waits for whom");
+  CLI::Option* metrics = report("--metrics", Report::kMetrics, "Metrics in Prometheus's text format");
+  CLI::Option* crash = report("--crash", Report::kCrash, "The processes that were alive at the last crash");
+  app.add_flag("--json", options.json, "JSON instead of a table")
+      ->excludes(metrics)
+      ->excludes(blockers)
+      ->group(kGroup);
+  app.add_option("--watch", options.watch_seconds,
+                 "Repeat, by default every 2 seconds; a live screen on a terminal")
+      ->option_text("[SECONDS]")
+      ->check(CLI::Range(0.01, 1e6))
+      ->excludes(crash)
+      ->group(kGroup);
+}
+
+// An option that would have no effect is refused.
+void check_combination(const Options& options, const PsArguments& ps) {
+  const Report report = options.report;
+  const auto refuse_if = [&](bool given, const char* what) {
+    static constexpr std::array kNames{"--json", "--history", "--blockers", "--metrics", "--crash"};
+    if (given) throw Failure("{} cannot be combined with {}", what, kNames[static_cast<size_t>(report)]);
+  };
+  if (options.json || report == Report::kHistory || report == Report::kMetrics)
+    refuse_if(!options.fields.empty(), "choosing columns (-o, -f, u)");
+  if (options.json || report != Report::kProcesses) refuse_if(!options.forest_indent.empty(), "--forest");
+  if (report == Report::kBlockers || report == Report::kMetrics)
+    refuse_if(options.selection.has_criteria() || !options.sort.empty(),
+              "selecting or sorting (-p, -u, -C, --ppid, --sort)");
+  if (report != Report::kCrash) return;
+  const auto needs_process = [](const auto& use) { return use.column->source == Source::kKernel; };
+  refuse_if(std::any_of(options.fields.begin(), options.fields.end(), needs_process) ||
+                std::any_of(options.sort.begin(), options.sort.end(), needs_process) || !ps.commands.empty(),
+            "what only a live process has (-C, and columns such as rss and time)");
+}
+
 // Where ps reads a word with a dash as BSD style, such as -aux and -axo.
 bool is_bsd_with_dash(const std::string& word) {
   return fnmatch("-*([auwf])x*([auwf])?(o*)", word.c_str(), FNM_EXTMATCH) == 0;
@@ -185,10 +231,15 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
       ->type_name("DIR")
       ->take_last();
   declare_ps_options(app, ps);
+  declare_own_options(app, options);
   app.footer(describe_columns);
 
   Words last_first;
-  for (int i = argc - 1; i > 0; --i) last_first.emplace_back(argv[i] + (is_bsd_with_dash(argv[i]) ? 1 : 0));
+  for (int i = argc - 1; i > 0; --i) {
+    const std::string word = argv[i];
+    const bool lacks_interval = word == "--watch" && (i + 1 == argc || !to_number<double>(argv[i + 1]));
+    last_first.push_back(lacks_interval ? "--watch=2" : word.substr(is_bsd_with_dash(word) ? 1 : 0));
+  }
   try {
     app.parse(last_first);
   } catch (const CLI::Success& done) {
@@ -198,6 +249,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
     throw Failure("{}; see pg_fastps --help", error.what());
   }
   interpret(ps, options);
+  check_combination(options, ps);
   return options;
 }
 

@@ -6,7 +6,12 @@
 
 namespace fastpaths {
 
+enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash };
+
 struct Options {
+  Report report = Report::kProcesses;
+  bool json = false;
+  double watch_seconds = 0;  // zero to report once
   std::string data_directory;
   bool as_ps = false;  // some option of ps was given, so the postmaster is listed too
   Selection selection;

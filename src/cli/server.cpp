@@ -141,6 +141,12 @@ std::optional<Server> open_running(const std::string& path, std::optional<uid_t>
   return server ? std::optional(require_running(std::move(*server))) : std::nullopt;
 }
 
+// A postmaster that was killed could not rename its board, which is then the later of the two.
+std::optional<Server> open_crashed(const std::string& path, std::optional<uid_t> owner) {
+  std::optional<Server> server = open_board(path, owner);
+  return server && !server->is_running() ? server : open_board(path + kCrashSuffix, owner);
+}
+
 }  // namespace
 
 bool Server::is_running() const {
@@ -157,6 +163,25 @@ std::vector<Server> find_servers(const std::string& data_directory) {
   const std::string path = board_path(directory.st_dev, directory.st_ino).data();
   if (std::optional<Server> server = open_running(path, directory.st_uid)) return {*server};
   explain_missing_board(data_directory, path);
+}
+
+std::vector<Server> find_crashed_servers(const std::string& data_directory) {
+  if (data_directory.empty()) return search(open_crashed, "found no board that a crash has left");
+  const struct stat directory = stat_data_directory(data_directory);
+  if (std::optional<Server> server =
+          open_crashed(board_path(directory.st_dev, directory.st_ino).data(), directory.st_uid))
+    return {*server};
+  throw Failure("no crash is on record for {}; a clean stop or a reboot removes the record", data_directory);
+}
+
+bool follow_restart(Server& server) {
+  if (server.board.shared().ended_at.get() == 0) return true;
+  try {
+    if (std::optional<Server> next = open_running(server.path, server.owner)) server = std::move(*next);
+  } catch (const Failure&) {
+    return false;  // the postmaster is still writing it
+  }
+  return server.board.shared().ended_at.get() == 0;
 }
 
 }  // namespace fastpaths

@@ -29,4 +29,10 @@ struct Server {
 // Throws if there is none.
 std::vector<Server> find_servers(const std::string& data_directory);
 
+// Likewise, the boards that crashes have left.
+std::vector<Server> find_crashed_servers(const std::string& data_directory);
+
+// If the postmaster has made a new board after a crash, switches to it. False while there is none to read.
+bool follow_restart(Server& server);
+
 }  // namespace fastpaths

@@ -24,7 +24,7 @@ Field parse_field(const std::string& item) {
     if (heading.width == 0 || heading.width > kMaxFieldWidth)
       throw Failure("the width in \"{}\" must be a number from 1 to {}", item, kMaxFieldWidth);
   }
-  return {&column, heading};
+  return {&column, heading, column.style == Style::kCommand};
 }
 
 bool can_be_cut(Style style) { return style == Style::kCommand || style == Style::kText; }
@@ -105,7 +105,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
     cells.reserve(fields.size());
     for (const Field& field : fields) {
       cells.push_back(cell_text(*field.column, row));
-      if (field.column->style == Style::kCommand) cells.back().insert(0, row.indent);
+      if (field.shows_tree) cells.back().insert(0, row.indent);
     }
   }
   return format_table(std::move(headings), lines, layout);

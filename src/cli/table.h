@@ -15,6 +15,7 @@ struct Heading {
 struct Field {
   const Column* column;
   Heading heading;
+  bool shows_tree;  // its cells begin with the row's indent
 };
 
 // Reads NAME[:WIDTH][=HEADER], any number of them, separated by commas or blanks.

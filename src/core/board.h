@@ -25,6 +25,7 @@ constexpr uint32_t kMaxTableSize = 10'000'000;
 constexpr uint32_t kSpikeQueueSize = 32;
 constexpr uint32_t kKeptSpikes = 1024;
 constexpr uint32_t kKeptExits = 1024;
+constexpr uint32_t kMaxSightings = 512;
 constexpr uint32_t kExitTypes = 64;
 
 // What the collector mirrors counts as unknown once it is older than this.
@@ -109,10 +110,13 @@ struct alignas(kCacheLine) Shared {
   Gauge<uint32_t> was_used;  // the server came up far enough for more than background workers
   Gauge<Timestamp> stats_reset;
   Gauge<Timestamp> ended_at;  // the postmaster has left this board
+  Seqlock<Casualty> casualty;
 
   // Written by the collector.
   alignas(kCacheLine) Gauge<int32_t> collector_pid;
   Gauge<Timestamp> heartbeat;
+  Gauge<uint32_t> in_recovery;
+  std::array<Seqlock<Sighting>, kMaxSightings> sightings;
   FixedRing<Spike, kKeptSpikes> spikes;
 
   // Written by processes as they exit.

@@ -89,6 +89,20 @@ struct Blockers {
   std::array<int32_t, kMaxBlockers> pids;
 };
 
+// A process that publishes no titles, as the collector last saw it. Only the report of a crash reads these.
+struct Sighting {
+  int32_t pid;
+  uint32_t slot;
+  FixedText<248> title;
+};
+
+// The process whose death made the postmaster end all others.
+struct Casualty {
+  int64_t pid;
+  Timestamp at;
+  FixedText<256> message;  // the postmaster's, from the log
+};
+
 struct Spike {
   uint64_t seq;
   Timestamp at;

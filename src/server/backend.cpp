@@ -90,7 +90,8 @@ void detach() {
   detach_statements();
   Slot& slot = *std::exchange(backend.slot, nullptr);
   apply_settings();
-  close_slot(board, slot, backend.owner);
+  // If the postmaster has died, the board is the record of who was there.
+  if (!IsUnderPostmaster || PostmasterIsAlive()) close_slot(board, slot, backend.owner);
 }
 
 void apply_settings() {

@@ -1,6 +1,9 @@
 // See collector.h. It has no database connection, and so no part in barriers that it could hold up.
 #include "server/collector.h"
 
+#include "core/processes.h"
+#include "core/procfs.h"
+#include "server/rows.h"
 #include "server/waits.h"
 
 namespace fastpaths {
@@ -16,12 +19,33 @@ void drain_spikes() {
     board.slot(slot).spikes.consume_all([&](const Spike& spike) { kept.push(spike); });
 }
 
-void mirror_waits() {
+// Returns whether a process other than a client has come or gone.
+bool mirror_waits() {
+  bool helpers_changed = false;
   for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
     const Wait wait = read_wait(slot);
     const Wait mirrored = board.slot(slot).wait.get();
     if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.slot(slot).wait.store(wait);
+    helpers_changed |= wait.pid != mirrored.pid && slot >= board.header().max_connections;
   }
+  return helpers_changed;
+}
+
+// After a crash the kernel no longer has their titles.
+void note_sightings() {
+  auto& sightings = board.shared().sightings;
+  auto* children = allocate<int32_t>(max_children(board));
+  const size_t count = list_children(PostmasterPid, children, max_children(board));
+  size_t used = 0;
+  const auto mirrored_wait = [](uint32_t slot) { return board.slot(slot).wait.get(); };
+  for_each_process(board, children, count, mirrored_wait, [&](const Process& process) {
+    if (process.from_ring || used == sightings.size()) return;
+    Sighting sighting{process.pid, process.slot, {}};
+    sighting.title.assign(process.line.view());
+    sightings[used++].store(sighting);
+  });
+  for (; used < sightings.size() && sightings[used].get().pid != 0; ++used) sightings[used].store({});
+  pfree(children);
 }
 
 void mirror_blockers_of(Slot& slot, const Wait& wait, Timestamp now) {
@@ -63,11 +87,13 @@ void resign(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0
     if (std::exchange(ConfigReloadPending, 0) != 0) ProcessConfigFile(PGC_SIGHUP);
     const Timestamp now = GetCurrentTimestamp();
     drain_spikes();
-    mirror_waits();
+    const bool new_second = tick % (1000 / kTickMs) == 0;
+    if (mirror_waits() || new_second) note_sightings();
+    board.shared().in_recovery.set(RecoveryInProgress() ? 1 : 0);
     board.shared().heartbeat.set(now);
     board.shared().collector_pid.set(MyProcPid);
     mirror_blockers(now);
-    if (tick % (1000 / kTickMs) == 0) check_board_file();
+    if (new_second) check_board_file();
     WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, kTickMs, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
   }

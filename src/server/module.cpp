@@ -1,5 +1,6 @@
 // The library's entry point.
 #include "server/collector.h"
+#include "server/crash_note.h"
 #include "server/exit_timer.h"
 #include "server/private_table.h"
 #include "server/settings.h"
@@ -21,6 +22,7 @@ PGDLLEXPORT void _PG_init() {
   prepare_command_tags();
   prepare_exit_timer();
   install_board_hooks();
+  install_crash_note_hook();
   install_authentication_hook();
   install_statement_hooks();
   register_collector();

@@ -64,7 +64,7 @@ sub read_until
 {
 	my ($self, $wanted) = @_;
 	local $SIG{ALRM} = sub { die "the server did not answer" };
-	alarm 180;
+	alarm($ENV{PG_TEST_TIMEOUT_DEFAULT} // 180);
 	while ((read($self->{socket}, my $head, 5) // 0) == 5)
 	{
 		my ($type, $length) = unpack 'aN', $head;

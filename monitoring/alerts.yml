@@ -1,0 +1,40 @@
+# Alert rules for the metrics of pg_fastps --metrics.
+groups:
+  - name: pg_fastpaths
+    rules:
+      - alert: PostgresFastPathContention
+        expr: >-
+          avg_over_time(pg_fastpaths_lock_manager_waiters[5m]) >= 1
+          and rate(pg_fastpaths_lock_overflows_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Backends overflow the fast-path lock slots and wait on LWLock:LockManager. Read pg_fast_lock_advice.
+
+      - alert: PostgresConnectionsNearlyFull
+        expr: sum without (state) (pg_fastpaths_processes{state!="background"}) > 0.9 * pg_fastpaths_max_connections
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 90% of max_connections are taken. Run pg_fastps --watch.
+
+      - alert: PostgresLockQueue
+        expr: pg_fastpaths_processes{state="waiting"} >= 5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Five or more backends wait for locks. Run pg_fastps --blockers.
+
+      - alert: PostgresSlowBackendExits
+        expr: histogram_quantile(0.9, rate(pg_fastpaths_exit_duration_seconds_bucket[10m])) > 0.1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: One exit in ten takes over 100 ms. Read pg_fast_exits, and consider huge pages or a pool.
+
+      - alert: PgFastpathsDegraded
+        expr: pg_fastpaths_lock_tap_up * pg_fastpaths_collector_up == 0
+        for: 10m
+        labels: {severity: info}
+        annotations:
+          summary: The lock tap or the collector of pg_fastpaths is out. Read pg_fast_info and the server's log.

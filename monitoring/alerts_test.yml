@@ -1,0 +1,35 @@
+# For promtool test rules. The server on 5432 has every trouble; that on 5433 comes close to each.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'pg_fastpaths_lock_manager_waiters{port="5432"}', values: 3x30}
+      - {series: 'pg_fastpaths_lock_manager_waiters{port="5433"}', values: 0x30}
+      - {series: 'pg_fastpaths_lock_overflows_total{port="5432"}', values: 0+1000x30}
+      - {series: 'pg_fastpaths_lock_overflows_total{port="5433"}', values: 0+1000x30}
+      - {series: 'pg_fastpaths_max_connections{port="5432"}', values: 100x30}
+      - {series: 'pg_fastpaths_max_connections{port="5433"}', values: 100x30}
+      - {series: 'pg_fastpaths_processes{port="5432",state="idle"}', values: 86x30}
+      - {series: 'pg_fastpaths_processes{port="5432",state="waiting"}', values: 5x30}
+      - {series: 'pg_fastpaths_processes{port="5433",state="idle"}', values: 86x30}
+      - {series: 'pg_fastpaths_processes{port="5433",state="waiting"}', values: 4x30}
+      - {series: 'pg_fastpaths_processes{port="5433",state="background"}', values: 8x30}
+      - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5432",le="0.1"}', values: 0+8x30}
+      - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5432",le="0.3"}', values: 0+10x30}
+      - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5432",le="+Inf"}', values: 0+10x30}
+      - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5433",le="0.1"}', values: 0+19x30}
+      - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5433",le="0.3"}', values: 0+20x30}
+      - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5433",le="+Inf"}', values: 0+20x30}
+      - {series: 'pg_fastpaths_lock_tap_up{port="5432"}', values: 0x30}
+      - {series: 'pg_fastpaths_lock_tap_up{port="5433"}', values: 1x30}
+      - {series: 'pg_fastpaths_collector_up{port="5432"}', values: 1x30}
+      - {series: 'pg_fastpaths_collector_up{port="5433"}', values: 1x25 0x4}
+    promql_expr_test:
+      - expr: count by (alertname, port) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="PostgresFastPathContention",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresConnectionsNearlyFull",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresLockQueue",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresSlowBackendExits",port="5432"}', value: 1}
+          - {labels: '{alertname="PgFastpathsDegraded",port="5432"}', value: 1}

@@ -1,0 +1,18 @@
+// One report, as the options ask for it.
+#pragma once
+
+#include "cli/options.h"
+
+namespace fastpaths {
+
+struct Output {
+  std::string text;
+  bool matched;
+};
+
+// Selects and orders the rows.
+std::vector<Row> arranged(std::vector<Row> rows, const Options& options);
+
+Output make_report(const std::vector<Server>& servers, const Options& options);
+
+}  // namespace fastpaths

@@ -1,0 +1,64 @@
+# pg_fastps --watch, in tmux and into a pipe.
+use strict;
+use warnings;
+use lib 't/lib';
+use Fastpaths;
+use Test::More;
+
+my $node = start_node('watch', @SIXTEEN_SLOTS, 'restart_after_crash = on');
+set_up_cases($node, 'one_group');
+my @sessions = map { session($node, application_name => sprintf 'app%02d', $_) } 1 .. 30;
+$sessions[-1]->query('BEGIN');
+
+my @tmux = ('tmux', '-u', '-f', '/dev/null', '-S', $node->host . '/tmux');
+sub tmux { return scalar run_program(@tmux, @_); }
+END { local $?; tmux('kill-server') if @tmux; }
+
+sub watch_in_tmux { return tmux('new-session', '-d', '-x', 110, '-y', 20, 'sh', '-c', 'pg_fastps "$@"; echo "status $?"; exec cat', 'sh', '-D', $node->data_dir, @_); }
+
+sub shows
+{
+	my ($pattern, $name, $meanwhile) = @_;
+	my $screen;
+	eval { wait_until($name, sub { $meanwhile->() if $meanwhile; ($screen = tmux('capture-pane', '-p', '-J')) =~ $pattern }) };
+	return like($screen, $pattern, $name);
+}
+
+watch_in_tmux('--watch=0.1');
+shows(qr/connections 30\/300: 0 active, 0 waiting, 1 idle in transaction, 0 aborted, 29 idle/, 'connections by state');
+shows(qr/ACTIVITY *\n.* app01 .*\n.* app02 .*sort: AGE desc.* 1-13 of/s, 'the oldest activity comes first');
+shows(qr/overflows\/s +0.0 +_+$/m, 'nothing overflows yet');
+shows(qr/overflows\/s +[1-9][\d.]* +_+.*#/, 'the rate of overflows, and its trend', sub { run_case($sessions[-2], 'one_group') });
+shows(qr/exits\/s +[1-9][\d.]* +_+.*#/, '... and of exits', sub { session($node)->close });
+tmux('send-keys', 'Down', 'Down');
+shows(qr/ACTIVITY *\n[^\n]* app03 .* 3-15 of/s, 'it scrolls');
+tmux('send-keys', 'Home', '>', '>', '>', 'r');
+shows(qr/ACTIVITY *\n[^\n]* app30 .*sort: APP desc/s, 'it sorts');
+tmux('resize-window', '-x', 3, '-y', 2);
+tmux('resize-window', '-x', 90, '-y', 30);
+shows(qr/ 1-23 of/, 'it survives a resize');
+kill 'KILL', $sessions[0]->pid;
+shows(qr/connections 0\/300/, 'it follows the server through a crash');
+tmux('send-keys', 'q');
+shows(qr/\Astatus 0/, 'it quits, and gives the terminal back');
+tmux('kill-server');
+wait_until('tmux has gone', sub { (run_program(@tmux, 'list-sessions'))[1] =~ /no server running/ });
+
+my $out = '';
+my $pipe = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch', '0.05' ], '>', \$out);
+$pipe->pump until (() = $out =~ /^ *PID +AGE COMMAND$/mg) >= 3;
+$pipe->kill_kill;
+unlike($out, qr/\e/, 'into a pipe it prints one plain listing after another');
+
+# The interval is far longer than the test may take.
+($out, my $err) = ('', '');
+$pipe = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch=100000', '--json' ], '>', \$out, '2>', \$err, IPC::Run::timeout(180));
+$pipe->pump until $out =~ /\]\n/;
+watch_in_tmux('--watch=100000');
+shows(qr/connections/, 'a long interval');
+$node->stop;
+shows(qr/is gone.*status 2/s, "does not delay the news of the postmaster's death");
+$pipe->finish;
+like($pipe->result . $err, qr/^2pg_fastps: .* is gone/, '... nor in a pipe');
+
+done_testing();

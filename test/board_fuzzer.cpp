@@ -1,0 +1,111 @@
+// Spoils a board with busy slots, and has pg_fastps make every report from it.
+//
+// A board is megabytes long, so the input is a list of patches: an area, an offset into it, and eight bytes.
+#include "cli/clock.h"
+#include "cli/failure.h"
+#include "cli/report.h"
+#include "core/statistics.h"
+#include "fixtures.h"
+
+namespace fastpaths {
+namespace {
+
+// Above the kernel's limit, so that no real process is read.
+constexpr int32_t kFirstPid = 5'000'000;
+
+void populate(const Board& board) {
+  for (uint32_t index = 0; index < board.sizes().slots; ++index) {
+    const auto pid = static_cast<int32_t>(kFirstPid + index);
+    Slot& slot = board.slot(index);
+    Owner owner{};
+    owner.pid = pid;
+    owner.datid = owner.first_title = 1;
+    owner.backend_type.assign(kClientBackend);
+    owner.client.assign("[local]");
+    slot.owner.store(owner);
+    Ring<Title>::Writer titles(board.titles(index));
+    for (Timestamp since = 1; since <= 10; ++since) titles.push({0, since, 7, Activity::of("SELECT")});
+    slot.wait.store({pid, index % 2, 10, 1, {}, {}, {}});
+    board.shared().sightings[index].store(
+        {pid + 10, index, decltype(Sighting::title)::of("postgres: main: startup x")});
+  }
+  board.shared().collector_pid.set(kFirstPid);
+  record_exit(board, Exit{}, 1);
+}
+
+// What the collector mirrors is read only while it is recent.
+void refresh(const Board& board) {
+  const Timestamp now = current_time();
+  board.shared().heartbeat.set(now);
+  board.shared().casualty.store({kFirstPid, now, {}});
+  for (uint32_t index = 0; index < board.sizes().slots; ++index)
+    board.slot(index).blockers.store({static_cast<int32_t>(kFirstPid + index), 2, 1, now, {kFirstPid, 0}});
+}
+
+void report_everything(const Board& board) {
+  const std::vector<Server> servers{{board, "board", 0, nullptr}};
+  for (const Report report :
+       {Report::kProcesses, Report::kHistory, Report::kBlockers, Report::kMetrics, Report::kCrash}) {
+    for (const bool json : {false, true}) {
+      Options options;
+      options.report = report;
+      options.json = json;
+      options.layout = {100};
+      options.default_fields =
+          "pid,type,db,role,app,client,title,since,age,xact,wait,queryid,overflows,blockers,args";
+      try {
+        for (const char c : make_report(servers, options).text)
+          if (c >= 0 && c < ' ' && c != '\n') abort();
+      } catch (const Failure&) {
+        continue;  // a message and status 2
+      }
+    }
+  }
+}
+
+struct Patch {
+  uint8_t area;
+  uint16_t offset;
+  std::array<char, 8> bytes;
+};
+
+void fuzz(const uint8_t* data, size_t size) {
+  static TestBoard test;
+  if (std::exchange(test.header().postmaster_pid, kFirstPid - 1) != kFirstPid - 1) populate(test.board);
+  refresh(test.board);
+
+  Shared& shared = test.board.shared();
+  Slot& slot = test.board.slot(1);
+  const auto area = [](auto* begin, size_t bytes) {
+    return std::pair(reinterpret_cast<char*>(begin), bytes);
+  };
+  const std::array areas{area(&test.header(), 160),
+                         area(&shared, 1024),
+                         area(&shared.sightings, 1024),
+                         area(&shared.exit_stats, sizeof shared.exit_stats),
+                         area(&slot, sizeof slot.counters + 32 + sizeof slot.owner),
+                         area(&slot.baselines, 512),
+                         area(&slot.blockers, 64),
+                         area(&test.board.slot(TestBoard::kSizes.slots), 2048)};
+
+  std::vector<std::pair<char*, std::array<char, 8>>> undo;
+  for (Patch patch{}; size >= sizeof patch; data += sizeof patch, size -= sizeof patch) {
+    memcpy(&patch, data, sizeof patch);
+    const auto [begin, bytes] = areas[patch.area % areas.size()];
+    char* target = begin + patch.offset % bytes / 4 * 4;
+    std::swap_ranges(patch.bytes.begin(), patch.bytes.end(), target);
+    undo.emplace_back(target, patch.bytes);
+  }
+  if (Board board; Board::open(test.memory(), TestBoard::bytes(), board) == Board::Defect::kNone)
+    report_everything(board);
+  for (auto step = undo.rbegin(); step != undo.rend(); ++step)
+    memcpy(step->first, step->second.data(), step->second.size());
+}
+
+}  // namespace
+}  // namespace fastpaths
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  fastpaths::fuzz(data, size);
+  return 0;
+}
