@@ -2,7 +2,7 @@
 
 import re
 import shutil
-import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,38 +10,58 @@ from harness import CONNECTING, Settings, Workload, children, pgbench, progress,
 
 PROFILES = Path("callgrind").absolute()
 
+# Instructions by function. Ours are marked by OURS.
+Profile = dict[str, float]
+OURS = "fastpaths::"
 
-def total_of(profile: Path) -> int:
-    found = re.search(rb"^totals: (\d+)", profile.read_bytes(), re.MULTILINE)
-    return int(found[1]) if found else 0
+
+def total(profile: Profile) -> float:
+    return sum(profile.values())
 
 
-def backend_totals(workload: Workload, transactions: int) -> list[int]:
-    """One for each connection that ran transactions."""
+def read_profile(path: Path) -> Profile:
+    profile: Profile = defaultdict(float)
+    function, is_call = "", False
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if line.startswith("fn="):
+            name = re.sub(r"\(anonymous namespace\)::|<.*>|'\d+", "", line[3:]).split("(")[0].split()
+            function = name[-1] if name else ""
+        elif line[:1].isdigit() and not is_call:  # after "calls=" comes the callee's cost
+            profile[function] += sum(map(int, line.split()[1:]))
+        is_call = line.startswith("calls=")
+    return profile
+
+
+def backend_profile(workload: Workload, transactions: int) -> Profile:
+    """That of the one backend which ran them or, with a connection for each, of the median one."""
+
+    def size(path: Path) -> int:
+        found = re.search(rb"^totals: (\d+)", path.read_bytes(), re.MULTILINE)
+        return int(found[1]) if found else 0
+
     profiles, processes = set(PROFILES.iterdir()), children()
     pgbench(workload, f"--transactions={transactions}")
     wait_until(lambda: children() <= processes)
-    totals = sorted(map(total_of, set(PROFILES.iterdir()) - profiles))
-    return totals[-transactions if workload is CONNECTING else -1 :]
+    made = sorted(set(PROFILES.iterdir()) - profiles, key=size)
+    return read_profile(made[-transactions // 2 if workload is CONNECTING else -1])
 
 
-def per_transaction(workload: Workload) -> float:
+def per_transaction(workload: Workload) -> Profile:
     if workload is CONNECTING:
-        return statistics.median(backend_totals(workload, workload.transactions))
-    # The difference of two runs leaves out connecting, cold caches and exit.
+        return backend_profile(workload, workload.transactions)
+    # The difference of two runs leaves out connecting, cold caches and exit. The first run reads the pages in.
     warm = workload.transactions // 4
-    backend_totals(workload, warm + workload.transactions)  # reads the pages in
-    short, long = (backend_totals(workload, count)[0] for count in (warm, warm + workload.transactions))
-    return (long - short) / workload.transactions
+    _, short, long = (backend_profile(workload, n) for n in (warm + workload.transactions, warm, warm + workload.transactions))
+    return {name: (long[name] - short[name]) / workload.transactions for name in {*long, *short}}
 
 
-def instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[float]:
+def instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
     shutil.rmtree(PROFILES, ignore_errors=True)
     PROFILES.mkdir()
     valgrind = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={PROFILES}/%p"]
-    counts = []
-    with server(settings, [*valgrind, "--zero-before=InitPostmasterChild"]):
+    profiles = []
+    with server(settings, [*valgrind, "--compress-strings=no", "--compress-pos=no", "--zero-before=InitPostmasterChild"]):
         for workload in workloads:
-            counts.append(per_transaction(workload))
-            progress(f"{label}, {workload.name}: {counts[-1]:,.0f} instructions")
-    return counts
+            profiles.append(per_transaction(workload))
+            progress(f"{label}, {workload.name}: {total(profiles[-1]):,.0f} instructions")
+    return profiles

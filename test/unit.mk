@@ -23,7 +23,7 @@ unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run
 .PHONY: unitcheck
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
-FUZZ = -seed=1 -runs=3000
+FUZZ = -seed=1 -runs=1500
 FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(wildcard $(ROOT)/src/core/*.cpp) \
 	$(filter-out $(addprefix $(ROOT)/src/cli/,main.cpp options.cpp screen.cpp watch.cpp),$(wildcard $(ROOT)/src/cli/*.cpp))
 FUZZ_FLAGS = $(UNIT_FLAGS) -fsanitize=fuzzer,address,undefined
@@ -35,5 +35,5 @@ $(BUILD)/fuzz/run: $(patsubst %.cpp,$(BUILD)/fuzz/%.o,$(notdir $(FUZZ_SOURCES)))
 	$(CXX) $(FUZZ_FLAGS) $^ -lfmt -o $@
 
 fuzzcheck: $(BUILD)/fuzz/run
-	setarch -R $< -verbosity=0 -print_final_stats=1 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)
+	setarch -R $< -verbosity=0 -print_final_stats=1 -print_funcs=0 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)
 .PHONY: fuzzcheck

@@ -176,11 +176,13 @@ const std::vector<Column>& all_columns() {
 }
 
 const Column& find_column(std::string_view name) {
-  const std::string word = fmt::format(" {} ", name);
-  for (const Column& column : all_columns())
-    if (!name.empty() &&
-        (name == column.json_key || fmt::format(" {} ", column.names).find(word) != std::string::npos))
-      return column;
+  for (const Column& column : all_columns()) {
+    if (!name.empty() && name == column.json_key) return column;
+    for (size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
+      end = column.names.find(' ', begin);
+      if (column.names.substr(begin, end - begin) == name) return column;
+    }
+  }
   throw Failure("unknown column \"{}\"; see pg_fastps --help", name);
 }
 

@@ -56,7 +56,8 @@ class Ring {
           seq_(ring.head()) {}
 
     [[gnu::always_inline]] void push(T entry) {
-      Seqlock<T>* cell = cell_ + 1 == end_ ? begin_ : cell_ + 1;
+      Seqlock<T>* cell = cell_ + 1;
+      if (__builtin_expect(cell == end_, 0)) cell = begin_;
       std::atomic<uint64_t>* head = head_;
       cell_ = cell;
       entry.seq = ++seq_;
@@ -64,12 +65,10 @@ class Ring {
       head->store(entry.seq, std::memory_order_release);
     }
 
-    // Rewrites the newest entry.
-    template <class Change>
-    void amend(Change change) {
-      T entry = cell_->get();
-      change(entry);
-      cell_->store(entry);
+    // Rewrites one member of the newest entry.
+    template <size_t Offset, class Member>
+    void amend(const Member& value) {
+      cell_->template store_part<Offset>(value);
     }
 
    private:

@@ -21,9 +21,14 @@ class AtomicWords {
   static constexpr size_t kWords = sizeof(T) / sizeof(uint64_t);
 
  public:
-  [[gnu::always_inline]] void store(const T& value) {
+  // The whole value, or the member at this offset.
+  template <size_t Offset = 0, class Part>
+  [[gnu::always_inline]] void store(const Part& part) {
+    constexpr size_t kWord = sizeof(uint64_t);
+    static_assert(Offset % kWord == 0 && sizeof part % kWord == 0 && Offset + sizeof part <= sizeof(T));
 #pragma GCC unroll 8
-    for (size_t i = 0; i < kWords; ++i) words_[i].store(word_of(value, i), std::memory_order_release);
+    for (size_t i = 0; i < sizeof part / kWord; ++i)
+      words_[Offset / kWord + i].store(word_of(part, i), std::memory_order_release);
   }
 
   void load(T& value) const {
@@ -51,7 +56,8 @@ class AtomicWords {
   }
 
  private:
-  [[gnu::always_inline]] static uint64_t word_of(const T& value, size_t i) {
+  template <class Part>
+  [[gnu::always_inline]] static uint64_t word_of(const Part& value, size_t i) {
     uint64_t word = 0;
     memcpy(&word, reinterpret_cast<const char*>(&value) + i * sizeof word, sizeof word);
     return word;
@@ -64,10 +70,13 @@ template <class T>
 class Seqlock {
  public:
   // For a value with one writer.
-  [[gnu::always_inline]] void store(const T& value) {
+  [[gnu::always_inline]] void store(const T& value) { store_part<0>(value); }
+
+  template <size_t Offset, class Part>
+  [[gnu::always_inline]] void store_part(const Part& part) {
     const uint64_t version = version_.load(std::memory_order_relaxed);
     version_.store(version + 1, std::memory_order_relaxed);
-    value_.store(value);
+    value_.template store<Offset>(part);
     version_.store(version + 2, std::memory_order_release);
   }
 

@@ -38,6 +38,15 @@ class SlotModel {
       group->append(relid, 1);
   }
 
+  // The same for a relation that takes a slot and is not held, if that needs no split. Otherwise it does
+  // nothing.
+  bool try_plain_request(uint32_t relid) {
+    Group& group = groups_[group_of(relid, mask_)];
+    if (group.count == kSlotsPerGroup) return false;
+    group.append(relid, 1);
+    return true;
+  }
+
   void release(uint32_t relid) {
     Group& group = groups_[group_of(relid, mask_)];
     const uint32_t at = group.find(relid);
@@ -51,7 +60,7 @@ class SlotModel {
   }
 
  private:
-  struct Group {
+  struct alignas(32) Group {
     uint32_t count;
     std::array<uint32_t, kSlotsPerGroup> relids;
     std::array<uint8_t, kSlotsPerGroup> modes;

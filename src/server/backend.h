@@ -15,7 +15,7 @@ struct Backend {
   Owner owner;
 };
 
-extern Backend backend;
+[[gnu::visibility("hidden")]] extern Backend backend;
 
 // Takes the slot, if this process has none yet.
 void attach();

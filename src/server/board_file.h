@@ -6,7 +6,7 @@
 namespace fastpaths {
 
 // Inherited by every child. Empty if the library was not preloaded.
-extern Board board;
+[[gnu::visibility("hidden")]] extern Board board;
 
 void install_board_hooks();
 

@@ -19,7 +19,6 @@ Gauge<uint64_t>* counters;
 SlotShadow shadow;
 SlotModel model;
 
-uint32_t modes_requested;  // in this transaction, a bit for each
 bool transaction_overflowed;
 
 // About tap.pending. Decided at the request: by the time it is settled, a strong locker may have moved locks
@@ -38,12 +37,17 @@ const LOCALLOCK* last_found_held;
 
 Oid relid_of(const LOCALLOCK* entry) { return entry->tag.lock.locktag_field2; }
 
-bool is_weak(const LOCALLOCKTAG& tag) {
-  return tag.lock.locktag_type == LOCKTAG_RELATION && tag.mode < ShareUpdateExclusiveLock &&
-         tag.lock.locktag_field1 == MyDatabaseId && tag.lock.locktag_field1 != InvalidOid;
+bool is_own_relation(const LOCKTAG& tag) {
+  return tag.locktag_type == LOCKTAG_RELATION && tag.locktag_field1 != InvalidOid &&
+         tag.locktag_field1 == MyDatabaseId;
 }
 
-bool has_mixed_modes() { return (modes_requested & (modes_requested - 1)) != 0; }
+bool is_weak(const LOCALLOCKTAG& tag) {
+  return tag.mode < ShareUpdateExclusiveLock && is_own_relation(tag.lock);
+}
+
+// While a transaction takes only one mode, a relation that it asks for cannot have a slot already.
+bool may_hold_other_mode() { return tap.plain_mode == NoLock; }
 
 // Every wait for a lock starts the deadlock timer.
 TimestampTz last_wait_start() { return get_timeout_start_time(DEADLOCK_TIMEOUT); }
@@ -52,41 +56,60 @@ void count_held() { tap.statement.peak_added = std::max(tap.statement.peak_added
 
 [[gnu::always_inline]] inline void begin_request(LOCALLOCK* entry) {
   tap.pending = entry;
-  modes_requested |= 1U << entry->tag.mode;
-  pending_has_slot = has_mixed_modes() && shadow.has_slot(relid_of(entry));
+  if (entry->tag.mode != tap.plain_mode) tap.plain_mode = NoLock;
+  pending_has_slot = may_hold_other_mode() && shadow.has_slot(relid_of(entry));
+}
+
+bool got_slot(const LOCALLOCK* entry) { return entry->proclock == nullptr && entry->nLocks != 0; }
+
+void count_request(Counter outcome) {
+  counters[outcome].increment();
+  ++tap.statement.requests;
+}
+
+Counter settle_fast_request(Oid relid) {
+  count_held();
+  if (!may_hold_other_mode() || !pending_has_slot) shadow.take_slot(relid);
+  model.request(relid, true, may_hold_other_mode());
+  return kFastpath;
 }
 
 // The request went to the shared table, where it was granted, refused or cancelled.
-[[gnu::noinline]] void settle_slow_request(const LOCALLOCK* entry) {
-  const Oid relid = relid_of(entry);
-  const bool granted = entry->nLocks > 0;
-  if (granted) {
+Counter settle_slow_request(Oid relid, bool granted) {
+  if (granted)
     count_held();
-  } else {
+  else
     last_found_held = nullptr;
-    if (entry == leftover.entry && leftover.last_wait == last_wait_start()) return;
-  }
-  ++tap.statement.requests;
   const bool overflowed = shadow.is_full(relid);
-  model.request(relid, overflowed && granted, has_mixed_modes());
-  if (tap.listener != nullptr)
-    tap.listener(entry->tag, overflowed ? Outcome::kOverflow : Outcome::kStrongConflict);
-  if (!overflowed) return counters[kStrongConflicts].increment();
-  counters[kOverflows].increment();
+  model.request(relid, overflowed && granted, may_hold_other_mode());
+  return overflowed ? kOverflows : kStrongConflicts;
+}
+
+[[gnu::noinline]] void settle_any() {
+  const LOCALLOCK* entry = std::exchange(tap.pending, nullptr);
+  const bool granted = entry->nLocks > 0;
+  if (!granted && entry == leftover.entry && leftover.last_wait == last_wait_start()) return;
+  const Oid relid = relid_of(entry);
+  const Counter outcome = got_slot(entry) ? settle_fast_request(relid) : settle_slow_request(relid, granted);
+  count_request(outcome);
+  if (unlikely(tap.listener != nullptr)) tap.listener(entry->tag, outcome);
+  if (outcome != kOverflows) return;
   ++tap.statement.overflows;
   transaction_overflowed = true;
   log_overflow(relid, entry->tag.mode);
 }
 
-[[gnu::always_inline]] inline void settle(const LOCALLOCK* entry) {
+// Settles the commonest request, without a call. False if that is not all there is to do.
+[[gnu::always_inline]] inline bool settle_if_plain() {
+  const LOCALLOCK* entry = tap.pending;
+  if (entry == nullptr) return true;
+  const Oid relid = relid_of(entry);
+  if (!got_slot(entry) || may_hold_other_mode() || !model.try_plain_request(relid)) return false;
   tap.pending = nullptr;
-  if (unlikely(entry->proclock != nullptr || entry->nLocks == 0)) return settle_slow_request(entry);
-  counters[kFastpath].increment();
-  ++tap.statement.requests;
+  count_request(kFastpath);
   count_held();
-  if (!pending_has_slot) shadow.take_slot(relid_of(entry));
-  model.request(relid_of(entry), true, has_mixed_modes());
-  if (unlikely(tap.listener != nullptr)) tap.listener(entry->tag, Outcome::kFastpath);
+  shadow.take_slot(relid);
+  return true;
 }
 
 // An entry without a count is removed by LockRelease, by a refused request, or as a leftover.
@@ -105,6 +128,7 @@ void count_held() { tap.statement.peak_added = std::max(tap.statement.peak_added
 [[gnu::noinline]] int on_leftover_found(LOCALLOCK* entry) {
   settle_locks();
   if (awaiting_statement) notice_statement();
+  last_found_held = nullptr;
   if (!is_weak(entry->tag)) return 0;
   leftover = {entry, last_wait_start()};
   begin_request(entry);
@@ -112,20 +136,32 @@ void count_held() { tap.statement.peak_added = std::max(tap.statement.peak_added
 }
 
 [[gnu::noinline]] int settle_and_match() {
-  settle(tap.pending);
+  settle_any();
   return 0;
 }
 
-// ---- The three callbacks ----
+[[gnu::noinline]] void* notice_and_return(void* entry) {
+  notice_statement();
+  return entry;
+}
+
+[[gnu::noinline]] void* on_any_new_entry(LOCALLOCK* entry) {
+  if (tap.pending != nullptr) settle_any();
+  if (is_weak(entry->tag)) begin_request(entry);
+  return awaiting_statement ? notice_and_return(entry) : entry;
+}
+
+// ---- The three callbacks. Each leaves all but its commonest case to a tail call, and so needs no stack
+// frame. ----
 
 // Dynahash copies a key only into a new entry, so this is a request.
 void* on_new_entry(void* destination, const void* key, Size /*size*/) {
   auto* entry = static_cast<LOCALLOCK*>(destination);
   memcpy(&entry->tag, key, sizeof entry->tag);
-  settle_locks();
-  if (is_weak(entry->tag)) begin_request(entry);
-  if (awaiting_statement) notice_statement();
-  return entry;
+  if (entry->tag.mode != tap.plain_mode || !is_own_relation(entry->tag.lock) || !settle_if_plain())
+    return on_any_new_entry(entry);
+  tap.pending = entry;
+  return awaiting_statement ? notice_and_return(entry) : entry;
 }
 
 int on_match(const void* stored, const void* wanted, Size /*size*/) {
@@ -140,7 +176,7 @@ int on_match(const void* stored, const void* wanted, Size /*size*/) {
   if (memcmp(stored, wanted, sizeof entry->tag) != 0) return 1;
   if (unlikely(entry->nLocks == 0)) return on_leftover_found(entry);
   last_found_held = entry;
-  return tap.pending != nullptr ? settle_and_match() : 0;
+  return settle_if_plain() ? 0 : settle_and_match();
 }
 
 uint32 hash_key(const void* key, Size /*size*/) {
@@ -160,7 +196,7 @@ void* only_notice(void* destination, const void* key, Size size) {
 
 void forget_transaction() {
   model.clear();
-  modes_requested = 0;
+  tap.plain_mode = AccessShareLock;
   transaction_overflowed = false;
   tap.held_before = tap.statement.added = 0;
 }
@@ -236,7 +272,15 @@ void switch_lock_tap(TapMode mode) {
   last_found_held = nullptr;
 }
 
-void settle_pending_request() { settle(tap.pending); }
+void settle_pending_request() {
+  if (!settle_if_plain()) settle_any();
+}
+
+void listen_to_requests(RequestListener listener) {
+  settle_locks();
+  tap.listener = listener;
+  tap.plain_mode = NoLock;  // the callbacks' shortcut tells no listener
+}
 
 void count_transaction() {
   if (tap.mode != TapMode::kCounting) return;

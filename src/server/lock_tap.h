@@ -24,17 +24,19 @@ struct StatementLocks {
   int32_t peak_held;   // by the whole transaction; known only for a statement that overflowed
 };
 
-enum class Outcome : uint8_t { kFastpath, kOverflow, kStrongConflict };
+// Told of every request and its outcome, under the rules for callbacks.
+using RequestListener = void (*)(const LOCALLOCKTAG&, Counter);
 
 struct LockTap {
-  void (*listener)(const LOCALLOCKTAG&, Outcome);  // told of every request, under the rules for callbacks
+  RequestListener listener;
   LOCALLOCK* pending;  // a request whose outcome will be in this entry by the time of the next event
   StatementLocks statement;
   int32_t held_before;  // by earlier statements of the transaction
+  LOCKMODE plain_mode;  // AccessShareLock while the transaction has asked for no other, then NoLock
   TapMode mode;
 };
 
-extern LockTap tap;
+[[gnu::visibility("hidden")]] extern LockTap tap;
 
 // Finds the table. Idempotent.
 void attach_lock_tap();
@@ -43,6 +45,9 @@ void attach_lock_tap();
 void prove_lock_tap();
 
 void switch_lock_tap(TapMode mode);
+
+// Until called with null, which must be within the same transaction.
+void listen_to_requests(RequestListener listener);
 
 void settle_pending_request();
 

@@ -18,7 +18,7 @@ struct OverflowLog {
   Attributed attributed;
 };
 
-extern OverflowLog overflow_log;
+[[gnu::visibility("hidden")]] extern OverflowLog overflow_log;
 
 // For the tap: it does not allocate, lock or ereport.
 void log_overflow(Oid relid, LOCKMODE mode);

@@ -18,13 +18,12 @@ bool is_top_level(const QueryDesc* query) {
 }
 
 // The portal is about to run.
-[[gnu::always_inline]] inline void set_tag(uint64_t query_id) {
-  const Activity& tag = activity_of(ActivePortal->commandTag);
+void set_tag(uint64_t query_id) {
+  const Activity& tag = titles.command_tags[ActivePortal->commandTag];
   if (statement.progress == Progress::kBetween)
     begin_message(tag, query_id);
-  else if (statement.title_is_placeholder)
+  else if (std::exchange(statement.title_is_placeholder, false))
     amend_activity(tag);
-  statement.has_tag = true;
 }
 
 // pg_stat_statements counts PREPARE and EXECUTE under the id of the prepared statement.
@@ -78,30 +77,49 @@ PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListIn
   return plan;
 }
 
-[[gnu::noinline]] void start_and_examine(QueryDesc* query, int flags) {
+// The executor's hooks leave all but their commonest case to a tail call, and so need no stack frame.
+
+[[gnu::noinline]] void on_any_start(QueryDesc* query, int flags) {
+  if (statement.planner_depth != 0) return next_start_hook(query, flags);
+  settle_locks();
+  if (awaiting_statement) notice_statement();
+  if (is_top_level(query)) identify(query->plannedstmt->queryId);
+  // Before that, this is a function that the analysis or a parameter's input has called.
+  if (statement.progress == Progress::kIdentified ||
+      (statement.progress == Progress::kNoticed && !backend.is_client))
+    statement.progress = Progress::kExecuting;
+  if (overflow_log.unexamined == 0) return next_start_hook(query, flags);
   next_start_hook(query, flags);
   settle_locks();
   examine_plan(query->plannedstmt, false);
 }
 
 void on_executor_start(QueryDesc* query, int flags) {
-  if (statement.planner_depth != 0) return next_start_hook(query, flags);
-  settle_locks();
-  if (awaiting_statement) notice_statement();
-  if (statement.progress == Progress::kNoticed && is_top_level(query)) identify(query->plannedstmt->queryId);
-  // Before that, this is a function that the analysis or a parameter's input has called.
-  if (statement.progress == Progress::kIdentified ||
-      (statement.progress == Progress::kNoticed && !backend.is_client))
-    statement.progress = Progress::kExecuting;
-  if (unlikely(overflow_log.unexamined != 0)) return start_and_examine(query, flags);
+  // A plan that has the statement's id is the statement's.
+  if (tap.pending != nullptr || overflow_log.unexamined != 0 || awaiting_statement ||
+      statement.planner_depth != 0 || statement.query_id == 0 ||
+      static_cast<uint64_t>(query->plannedstmt->queryId) != statement.query_id)
+    return on_any_start(query, flags);
+  statement.progress = Progress::kExecuting;
   next_start_hook(query, flags);
 }
 
-void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  if ((statement.progress == Progress::kBetween || !statement.has_tag) && is_top_level(query) &&
-      backend.slot != nullptr) {
+[[gnu::noinline]] void on_any_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+  if (is_top_level(query) && backend.slot != nullptr) {
     set_tag(query->plannedstmt->queryId);
     statement.progress = Progress::kExecuting;
+  }
+  next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
+}
+
+void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+  if (statement.progress == Progress::kBetween) {
+    if (!awaiting_statement || !is_top_level(query) || !can_begin_plainly())
+      return on_any_run(query, EXECUTOR_RUN_ARGUMENTS);
+    begin_plainly(titles.command_tags[ActivePortal->commandTag], query->plannedstmt->queryId);
+    statement.progress = Progress::kExecuting;
+  } else if (statement.title_is_placeholder || statement.progress != Progress::kExecuting) {
+    return on_any_run(query, EXECUTOR_RUN_ARGUMENTS);
   }
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
 }

@@ -15,7 +15,7 @@ struct Settings {
   int log_min_overflows = -1;
 };
 
-extern Settings settings;
+[[gnu::visibility("hidden")]] extern Settings settings;
 
 void define_settings();
 

@@ -14,7 +14,7 @@ constexpr size_t kMaxRequests = 2'000'000;
 struct Request {
   Oid relid;
   uint8_t mode;
-  Outcome outcome;
+  uint8_t outcome;
   Phase phase;
 };
 
@@ -25,11 +25,11 @@ struct Recording {
   int planner_depth;  // at the call
 } recording;
 
-void record(const LOCALLOCKTAG& tag, Outcome outcome) {
+void record(const LOCALLOCKTAG& tag, Counter outcome) {
   const Phase phase = statement.planner_depth > recording.planner_depth ? kPlanning : recording.phase;
   if (recording.count < kMaxRequests)
-    recording.requests[recording.count] = {tag.lock.locktag_field2, static_cast<uint8_t>(tag.mode), outcome,
-                                           phase};
+    recording.requests[recording.count] = {tag.lock.locktag_field2, static_cast<uint8_t>(tag.mode),
+                                           static_cast<uint8_t>(outcome), phase};
   ++recording.count;
 }
 
@@ -94,15 +94,11 @@ void record_requests(const char* query, bool execute) {
   recording = {static_cast<Request*>(palloc(kMaxRequests * sizeof(Request))), 0, kPreparing,
                statement.planner_depth};
   SPI_connect();
-  settle_locks();
-  tap.listener = record;
+  listen_to_requests(record);
   PG_TRY();
   { explain(query, execute); }
   PG_FINALLY();
-  {
-    settle_locks();
-    tap.listener = nullptr;
-  }
+  { listen_to_requests(nullptr); }
   PG_END_TRY();
   SPI_finish();
   if (recording.count > kMaxRequests)
@@ -121,9 +117,7 @@ SQL_FUNCTION(pg_fast_explain_v1) {
   for (size_t i = 0; i < recording.count; ++i) {
     const Request& request = recording.requests[i];
     rows.bigint(i + 1).text(kPhaseNames[request.phase]).oid(request.relid).text(relation_name(request.relid));
-    rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode))
-        .text(kOutcomeNames[static_cast<size_t>(request.outcome)])
-        .emit();
+    rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode)).text(kOutcomeNames[request.outcome]).emit();
   }
   pfree(recording.requests);
   return Rows::done();

@@ -8,17 +8,26 @@
 
 namespace fastpaths {
 
-[[gnu::always_inline]] inline void begin_message(const Activity& activity, uint64_t query_id) {
+void begin_message(const Activity& activity, uint64_t query_id);
+
+// The same in two parts, for the hottest callers: neither makes a call.
+inline bool can_begin_plainly() {
+  return is_new_time(MyBEEntry->st_activity_start_timestamp) &&
+         application_name == backend.known_application_name;
+}
+
+[[gnu::always_inline]] inline void begin_plainly(const Activity& activity, uint64_t query_id,
+                                                 Timestamp since = MyBEEntry->st_activity_start_timestamp) {
   Slot& slot = *backend.slot;
+  const Timestamp transaction_start = MyBEEntry->st_xact_start_timestamp;
   awaiting_statement = false;
   statement.progress = Progress::kNoticed;
-  statement.was_planned = statement.has_tag = statement.title_is_placeholder = false;
+  statement.was_planned = statement.title_is_placeholder = false;
   statement.query_id = query_id;
   statement.source = nullptr;
   slot.query_id.set(query_id);
-  slot.transaction_start.set(GetCurrentTransactionStartTimestamp());
-  if (unlikely(application_name != backend.known_application_name)) publish_application_name();
-  if (titles.on) publish_title(activity, GetCurrentStatementStartTimestamp(), query_id);
+  slot.transaction_start.set(transaction_start);
+  publish_title(activity, since, query_id);
 }
 
 inline void set_query_id(uint64_t query_id) {

@@ -13,59 +13,88 @@ bool awaiting_statement;
 
 namespace {
 
-const PQcommMethods* next_comm;
-PQcommMethods tapped_comm;
+using PutMessage = int (*)(char type, const char* body, size_t length);
 
-[[gnu::always_inline]] inline void end_message(Ending ending) {
-  settle_locks();
-  if (unlikely(is_worth_reporting())) report_statement(ending);
+PQcommMethods tapped_comm;
+PutMessage next_put;
+std::array<PutMessage, 256> handlers;  // by message type
+
+bool ends_plainly() { return tap.pending == nullptr && !is_worth_reporting(); }
+
+[[gnu::always_inline]] inline void end_plainly(Ending ending) {
   if (ending != Ending::kStep) start_next_statement();
   statement.progress = Progress::kBetween;
   awaiting_statement = true;
 }
 
-// Parse or Bind is complete.
-[[gnu::always_inline]] inline void end_step(const Activity& activity) {
+[[gnu::always_inline]] inline void end_message(Ending ending) {
+  settle_locks();
+  if (is_worth_reporting()) report_statement(ending);
+  end_plainly(ending);
+}
+
+// The handlers leave all but their commonest case to a tail call, and so need no stack frame.
+
+[[gnu::noinline]] int on_any_step(char type, const char* body, size_t length) {
+  static constexpr std::array kSteps{Activity::of("PARSE"), Activity::of("BIND")};
+  const Activity& activity = kSteps[type - '1'];
   if (statement.progress == Progress::kBetween)
     begin_message(activity, MyBEEntry->st_query_id);
   else if (statement.title_is_placeholder)
     amend_activity(activity);
   end_message(Ending::kStep);
+  return next_put(type, body, length);
 }
 
-[[gnu::always_inline]] inline void become_idle(char transaction_status) {
+int on_step(char type, const char* body, size_t length) {
+  if (statement.progress == Progress::kBetween || statement.title_is_placeholder || !ends_plainly())
+    return on_any_step(type, body, length);
+  end_plainly(Ending::kStep);
+  return next_put(type, body, length);
+}
+
+[[gnu::noinline]] int on_any_end(char type, const char* body, size_t length) {
+  end_message(type == 'E' ? Ending::kFailed : Ending::kDone);
+  return next_put(type, body, length);
+}
+
+int on_end(char type, const char* body, size_t length) {
+  if (!ends_plainly()) return on_any_end(type, body, length);
+  end_plainly(Ending::kDone);
+  return next_put(type, body, length);
+}
+
+[[gnu::noinline]] int on_any_ready(char type, const char* body, size_t length) {
   static constexpr std::array kStates{Activity::of(kIdle), Activity::of(kIdleInTransaction),
                                       Activity::of(kAborted)};
   end_message(Ending::kDone);
   statement.query_id = 0;
-  if (!titles.on) return;
-  const Activity& state = kStates[transaction_status == 'I' ? 0 : transaction_status == 'T' ? 1 : 2];
-  publish_title(state, MyBEEntry->st_state_start_timestamp, 0);
+  publish_title(kStates[body[0] == 'I'   ? 0
+                        : body[0] == 'T' ? 1
+                                         : 2],
+                new_time(MyBEEntry->st_state_start_timestamp), 0);
+  return next_put(type, body, length);
 }
 
-[[gnu::noinline]] int on_boundary_message(char type, const char* body, size_t length) {
-  static constexpr Activity kParse = Activity::of("PARSE");
-  static constexpr Activity kBind = Activity::of("BIND");
-  switch (type) {
-    case '1': end_step(kParse); break;              // ParseComplete
-    case '2': end_step(kBind); break;               // BindComplete
-    case 'Z': become_idle(body[0]); break;          // ReadyForQuery
-    case 'S': publish_application_name(); break;    // ParameterStatus
-    case 'E': end_message(Ending::kFailed); break;  // ErrorResponse
-    default: end_message(Ending::kDone);            // CommandComplete, EmptyQueryResponse, PortalSuspended
-  }
-  return next_comm->putmessage(type, body, length);
+int on_ready(char type, const char* body, size_t length) {
+  static constexpr Activity kIdleTitle = Activity::of(kIdle);
+  const Timestamp since = MyBEEntry->st_state_start_timestamp;
+  // Mostly nothing has happened since the statement ended.
+  if (body[0] != 'I' || statement.progress != Progress::kBetween || tap.pending != nullptr ||
+      tap.statement.requests != 0 || !is_new_time(since))
+    return on_any_ready(type, body, length);
+  statement.query_id = 0;
+  publish_title(kIdleTitle, since, 0);
+  return next_put(type, body, length);
+}
+
+int on_parameter_status(char type, const char* body, size_t length) {
+  if (backend.owner.application_name.view() != application_name) publish_application_name();
+  return next_put(type, body, length);
 }
 
 int on_message(char type, const char* body, size_t length) {
-  static constexpr auto kIsBoundary = [] {
-    std::array<bool, 256> table{};
-    for (const char boundary : std::string_view("12ZSCEIs")) table[boundary] = true;
-    return table;
-  }();
-  if (kIsBoundary[static_cast<unsigned char>(type)] && backend.slot != nullptr)
-    return on_boundary_message(type, body, length);
-  return next_comm->putmessage(type, body, length);
+  return handlers[static_cast<unsigned char>(type)](type, body, length);
 }
 
 void end_transaction(bool aborted) {
@@ -91,18 +120,20 @@ void on_transaction_event(XactEvent event, void* /*unused*/) {
   end_transaction(event == XACT_EVENT_ABORT || event == XACT_EVENT_PARALLEL_ABORT);
 }
 
-// Anything but the beginning of a client's statement.
-[[gnu::noinline]] void notice_other_work() {
+[[gnu::noinline]] void notice_any_work() {
   static constexpr Activity kFunctionCall = Activity::of("<FASTPATH>");
   if (proc_exit_inprogress) {
     notice_exit();
   } else if (statement.progress != Progress::kBetween) {
     // A procedure has committed, and goes on in a new transaction.
     awaiting_statement = false;
-    backend.slot->transaction_start.set(GetCurrentTransactionStartTimestamp());
+    backend.slot->transaction_start.set(MyBEEntry->st_xact_start_timestamp);
   } else if (!backend.is_client) {
     const Slot* leader = leader_slot();
     if (IsTransactionState()) begin_message({}, leader != nullptr ? leader->query_id.get() : 0);
+  } else if (debug_query_string != nullptr) {
+    begin_message(server_activity(), MyBEEntry->st_query_id);
+    statement.title_is_placeholder = !update_process_title;
   } else if (MyBEEntry->st_state == STATE_FASTPATH) {
     begin_message(kFunctionCall, 0);
     statement.progress = Progress::kExecuting;
@@ -111,12 +142,16 @@ void on_transaction_event(XactEvent event, void* /*unused*/) {
 
 }  // namespace
 
+void begin_message(const Activity& activity, uint64_t query_id) {
+  if (application_name != backend.known_application_name) publish_application_name();
+  begin_plainly(activity, query_id, new_time(MyBEEntry->st_activity_start_timestamp));
+}
+
 void notice_statement() {
-  if (unlikely(debug_query_string == nullptr || !backend.is_client ||
-               statement.progress != Progress::kBetween))
-    return notice_other_work();
-  begin_message(server_activity(), MyBEEntry->st_query_id);
-  statement.title_is_placeholder = !update_process_title;
+  if (titles.servers == nullptr || !update_process_title || debug_query_string == nullptr ||
+      statement.progress != Progress::kBetween || !can_begin_plainly())
+    return notice_any_work();
+  begin_plainly(*titles.servers, MyBEEntry->st_query_id);
 }
 
 void install_statement_hooks() {
@@ -128,13 +163,21 @@ void attach_statements() {
   awaiting_statement = true;
   if (!backend.is_client) return;
   tapped_comm = *PqCommMethods;
-  tapped_comm.putmessage = on_message;
-  next_comm = std::exchange(PqCommMethods, &tapped_comm);
+  next_put = std::exchange(tapped_comm.putmessage, on_message);
+  handlers.fill(next_put);
+  handlers['1'] = handlers['2'] = on_step;  // ParseComplete, BindComplete
+  handlers['C'] = handlers['I'] = handlers['s'] =
+      on_end;                           // CommandComplete, EmptyQueryResponse, PortalSuspended
+  handlers['E'] = on_any_end;           // ErrorResponse
+  handlers['Z'] = on_ready;             // ReadyForQuery
+  handlers['S'] = on_parameter_status;  // ParameterStatus
+  PqCommMethods = &tapped_comm;
 }
 
 void detach_statements() {
   end_message(Ending::kDone);  // a client that has gone was sent no error
   awaiting_statement = false;
+  handlers.fill(next_put);
 }
 
 }  // namespace fastpaths

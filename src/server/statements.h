@@ -16,7 +16,6 @@ enum class Progress : uint8_t { kBetween, kNoticed, kIdentified, kExecuting };
 struct Statement {
   Progress progress;
   bool was_planned;  // or analyzed, rather than taken from the cache
-  bool has_tag;      // its title is final
   bool title_is_placeholder;
   int planner_depth;
   uint64_t query_id;
@@ -25,7 +24,7 @@ struct Statement {
   int length;
 };
 
-extern Statement statement;
+[[gnu::visibility("hidden")]] extern Statement statement;
 
 enum Phase : uint8_t {
   kPreparing,  // in analysis or in locking a cached plan; only what follows tells which
@@ -41,7 +40,7 @@ inline Phase current_phase() {
 }
 
 // True between statements. The lock tap then calls notice_statement().
-extern bool awaiting_statement;
+[[gnu::visibility("hidden")]] extern bool awaiting_statement;
 void notice_statement();
 
 void install_statement_hooks();

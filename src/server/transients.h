@@ -11,7 +11,7 @@ struct Transients {
   List* changed;    // in this transaction
 };
 
-extern Transients transients;
+[[gnu::visibility("hidden")]] extern Transients transients;
 
 // For each utility statement, before it runs.
 void watch_for_ddl(Node* utility);
