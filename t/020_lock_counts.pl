@@ -10,6 +10,15 @@ set_up_cases($node, @CASES);
 my $monitor = session($node);
 is($monitor->query('SELECT slots FROM pg_fast_locks'), 16, 'with this setting every version has 16 slots');
 
+# Before any reset.
+my $first = session($node);
+my $expected = lock_counts($monitor, $first, sub { run_case($first, 'twenty_tables') })->{overflows};
+cmp_ok($expected, '>=', 24, "a new server counts its first query's overflows");
+$first->close;
+wait_for_exit($first->pid);
+is($monitor->query("SELECT overflows FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'") . sums_differ($monitor),
+	$expected, '... and keeps them when the backend has gone');
+
 my %known = (twenty_tables => 24, many_indexes => 6, unpruned_partitions => unpruned_locks($node) - 16, long_transaction => 20, one_group => 4);
 for my $name (sort keys %known)
 {

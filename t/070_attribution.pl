@@ -64,7 +64,16 @@ is(by_query('query_id IS NOT NULL, plan_overflows', 'SELECT 1 / (day - 20) FROM 
 my $misspelled = "$twenty UNION TABLE missing";
 is(by_query('query_id, plan_overflows >= 4, exec_overflows, query', $misspelled), "NULL|t|0|$misspelled", '... before it has an id');
 
-$s->query('SET compute_query_id = off');
+$monitor->query('CREATE ROLE app IN ROLE pg_read_all_data');
+is(by_query('userid::regrole, joins', "SET LOCAL ROLE app; $twenty"), 'app|t', 'the role is the one that ran it');
+is(by_query('userid::regrole, query', "SELECT 'secret'; SET LOCAL ROLE app; $misspelled"), 'app|NULL', "... and is not shown another role's text");
+
+$s->query('SET track_activities = off; SET plan_cache_mode = force_generic_plan');
+$s->parse('DELETE FROM event WHERE kind = $1', 'write')->sync->finish;
+is(by_query('joins, overflowed_calls, plan_overflows', sub { $s->bind('write', -1)->execute->sync->finish }),
+	't|1|0', 'a cached write whose id the server does not report');
+
+$s->query('RESET ALL; SET compute_query_id = off');
 is(by_query('query_id, left(query, 12)', sub { run_case($s, $_) for qw(twenty_tables many_indexes) }),
 	"NULL|SELECT id FR\nNULL|SELECT balan", 'without query ids, the text tells queries apart');
 $s->query('RESET compute_query_id; ' . force_parallel($node));
@@ -108,7 +117,7 @@ sub logged
 	$s->query("SET pg_fastpaths.log_min_overflows = $threshold");
 	my $from = -s $node->logfile;
 	$code->();
-	my $log = PostgreSQL::Test::Utils::slurp_file($node->logfile, $from);
+	my $log = slurp_file($node->logfile, $from);
 	$s->query('RESET ALL');
 	return join "\n", $log =~ /LOG:  fast-path overflows: (.*)/g;
 }

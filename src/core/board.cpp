@@ -26,8 +26,12 @@ Board Board::format(void* memory, const Header& server, Timestamp now) {
   header.layout_version = kLayoutVersion;
   header.bytes = bytes_for(header.sizes);
   const Board board(memory, header);
-  for (uint32_t i = 0; i < header.sizes.slots; ++i) new (&board.slot(i).spikes) decltype(Slot::spikes);
-  board.shared().epoch = 1;
+  constexpr Epoch kFirstEpoch = 1;
+  for (uint32_t i = 0; i < header.sizes.slots; ++i) {
+    new (&board.slot(i).spikes) decltype(Slot::spikes);
+    for (Tally& baseline : board.slot(i).baselines) baseline.start(kFirstEpoch, 0);
+  }
+  board.shared().epoch = kFirstEpoch;
   board.shared().stats_reset.set(now);
   header.magic = kMagic;
   memcpy(memory, &header, sizeof header);

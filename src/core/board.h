@@ -2,8 +2,6 @@
 //
 //   Header | Shared | Slot x slots | title cells x slots x history_size | trees | relations | queries | query
 //   texts
-//
-// Every part is valid when zeroed, but for the spike queues, which Board::format builds.
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>

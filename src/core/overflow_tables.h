@@ -53,7 +53,7 @@ struct QueryKey {
 };
 
 enum QueryValue : size_t { kOverflowedCalls, kPlanOverflows, kExecOverflows, kPeakLocks, kLastOverflow };
-using QueryTable = StripedTable<SumTable<QueryKey, 3, 2>, 128>;
+using QueryTable = StripedTable<SumTable<QueryKey, 3, 2>, 60>;
 
 // Kept beside the query's cell in the main table. The key tells whether it is the present occupant's.
 struct QueryText {

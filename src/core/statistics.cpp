@@ -1,6 +1,8 @@
 // See statistics.h.
 #include "core/statistics.h"
 
+#include <thread>
+
 namespace fastpaths {
 namespace {
 
@@ -56,18 +58,26 @@ void close_slot(const Board& board, Slot& slot, const Owner& owner) {
 
 std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
   size_t count = 0;
+  bool complete = false;
   const auto read = [&] {
     const DatabaseTable table = board.shared().databases.at(board.epoch());
     count = 0;
     table.for_each(
         [&](const DatabaseTable::Entry& entry, DatabaseTable::Place /*place*/) { entries[count++] = entry; });
     if (table.remainder() != DatabaseTable::Values{}) entries[count++] = {0, table.remainder(), 0};
-    for (uint32_t index = 0; index < board.sizes().slots; ++index)
-      if (const Owner owner = board.slot(index).owner.get(); owner.datid != 0)
-        entries[count++] = {owner.datid, lock_counters(board.slot(index), owner), 0};
+    complete = true;
+    for (uint32_t index = 0; index < board.sizes().slots; ++index) {
+      Owner owner;
+      complete &= board.slot(index).owner.load(owner);
+      if (owner.datid != 0) entries[count++] = {owner.datid, lock_counters(board.slot(index), owner), 0};
+    }
   };
-  for (int attempt = 0; attempt < 200; ++attempt)
-    if (board.shared().database_moves.undisturbed(read)) return merge_entries<DatabaseTable>(entries, count);
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    if (board.shared().database_moves.undisturbed(read) && complete)
+      return merge_entries<DatabaseTable>(entries, count);
+    std::this_thread::sleep_for(
+        std::chrono::microseconds(100));  // the writer may be waiting for this processor
+  }
   return std::nullopt;
 }
 

@@ -107,9 +107,10 @@ class StripedTable {
     const Place place = main_.find_or_insert(key, tenure);
     if (!place) return place;
     main_.add(place, values);
-    // The main cell no longer learns of each use, so it must not be evicted for its age.
-    if (tenure != Tenure::kProvisional && Table::first_sum(place) >= kHot &&
-        own_.find_or_insert(key, Tenure::kPermanent))
+    // The main cell no longer learns of each use, so it must not be evicted for its age. At most half can be
+    // so.
+    if (main_.size() >= 2 * kStripes * StripeSize && tenure != Tenure::kProvisional &&
+        Table::first_sum(place) >= kHot && own_.find_or_insert(key, Tenure::kPermanent))
       Table::set_tenure(place, Tenure::kPermanent);
     return place;
   }

@@ -101,6 +101,7 @@ class SumTable {
     place ? add(place, values) : add_to_remainder(values);
   }
 
+  uint32_t size() const { return size_; }
   uint32_t index_of(Place place) const { return static_cast<uint32_t>(place.cell - cells_); }
   static uint64_t first_sum(Place place) { return place.cell->values[0].get(place.state); }
 

@@ -17,6 +17,9 @@ namespace {
 
 ClientAuthentication_hook_type next_authentication_hook;
 
+// The workers of some replication extensions make themselves a blank Port.
+bool has_client() { return MyProcPort != nullptr && MyBgworkerEntry == nullptr; }
+
 void describe_client(Owner& owner, const Port& port) {
   owner.usename.assign(port.user_name);
   owner.datname.assign(port.database_name);
@@ -30,7 +33,7 @@ void describe_self(Owner& owner) {
   owner.pid = MyProcPid;
   owner.backend_type.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_type : type);
   owner.process_name.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_name : type);
-  if (MyProcPort != nullptr) describe_client(owner, *MyProcPort);
+  if (has_client()) describe_client(owner, *MyProcPort);
 }
 
 void on_authentication(Port* port, int status) {
@@ -46,7 +49,7 @@ void attach() {
   Slot& slot = board.slot(index);
   backend.slot = &slot;
   backend.index = index;
-  backend.is_client = MyProcPort != nullptr && !am_walsender;
+  backend.is_client = has_client() && !am_walsender;
 
   Owner& owner = backend.owner;
   describe_self(owner);
@@ -61,7 +64,7 @@ void attach() {
   register_exit_timer();
   attach_titles(board.titles(index));
   attach_pin_tap();
-  if (MyProcPort != nullptr) attach_lock_tap();
+  if (has_client()) attach_lock_tap();
   attach_statements();
   apply_settings();
 }
@@ -75,7 +78,7 @@ void finish_attaching() {
   Owner& owner = backend.owner;
   owner.datid = MyDatabaseId;
   owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
-  if (MyProcPort == nullptr && OidIsValid(MyDatabaseId)) {
+  if (!has_client() && OidIsValid(MyDatabaseId)) {
     if (const char* name = get_database_name(MyDatabaseId)) owner.datname.assign(name);
     if (const char* name = GetUserNameFromId(owner.userid, true)) owner.usename.assign(name);
   }

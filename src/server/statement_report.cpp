@@ -29,17 +29,24 @@ std::string_view statement_text() {
   return {text, static_cast<size_t>(length)};
 }
 
+// Without its place in the query string, the text may include statements that ran under another role.
+std::string_view text_for(Oid role, Ending ending) {
+  const bool is_delimited =
+      debug_query_string != nullptr && (debug_query_string == statement.source || ending != Ending::kFailed);
+  return is_delimited || role == backend.owner.userid ? statement_text() : "";
+}
+
 std::string_view clipped(std::string_view text) {
   return text.substr(0, pg_mbcliplen(text.data(), static_cast<int>(text.size()), sizeof(QueryText::text)));
 }
 
-void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
+void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch, Ending ending) {
   QueryTextCell& kept = board.query_text(cell);
   const uint64_t stamp = AtomicWords<QueryKey>::hash(key) + epoch;
   // A worker knows only the query that it helps with, which may be inside a function.
   if (kept.stamp.get() == stamp || (IsParallelWorker() && key.query_id != 0)) return;
   QueryText text{key, static_cast<uint64_t>(GetDatabaseEncoding()), {}};
-  text.text.assign(clipped(statement_text()));
+  text.text.assign(clipped(text_for(key.userid, ending)));
   if (!text.text.empty() && kept.text.try_store(text)) kept.stamp.set(stamp);
 }
 
@@ -54,14 +61,15 @@ bool add_to_query(Ending ending, bool counted) {
   overflow_log.unexamined = 0;
   const Attributed owed = std::exchange(overflow_log.attributed, {});
   const uint64_t total = owed.overflows[kPreparing] + owed.overflows[kPlanning] + owed.overflows[kExecuting];
+  const Oid role = std::exchange(overflow_log.role, InvalidOid);
   const bool by_workers = backend.slot->workers_overflowed.get() != 0;
   if (by_workers) backend.slot->workers_overflowed.set(0);
   if (total == 0 && !by_workers) return counted;
   Slot* leader = leader_slot();
   if (leader != nullptr) leader->workers_overflowed.set(1);
 
-  QueryKey key{MyDatabaseId, GetOuterUserId(), statement.query_id, 0};
-  if (const std::string_view text = key.query_id == 0 ? statement_text() : ""; !text.empty())
+  QueryKey key{MyDatabaseId, OidIsValid(role) ? role : GetOuterUserId(), statement.query_id, 0};
+  if (const std::string_view text = key.query_id == 0 ? text_for(key.userid, ending) : ""; !text.empty())
     key.text_hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()),
                                         static_cast<int>(text.size()), 0);
   QueryTable::Values values{};
@@ -75,7 +83,7 @@ bool add_to_query(Ending ending, bool counted) {
   const Epoch epoch = total != 0 ? owed.epoch : board.epoch();
   const QueryTable table = board.queries(epoch, backend.index);
   const Tenure tenure = owed.any_transient || key.query_id == 0 ? Tenure::kProvisional : Tenure::kUntilOldest;
-  if (!table.add(key, values, tenure, [&](uint32_t cell) { keep_text(cell, key, epoch); }))
+  if (!table.add(key, values, tenure, [&](uint32_t cell) { keep_text(cell, key, epoch, ending); }))
     table.main().add_to_remainder(values);
   return true;
 }
@@ -124,11 +132,14 @@ void finish_abandoned_statement() {
 
 void report_statement(Ending ending) {
   static bool counted;
-  if (tap.statement.step_reported && unfinished.query_id != statement.query_id) finish_abandoned_statement();
+  if (tap.statement.step_reported && unfinished.query_id != 0 && unfinished.query_id != statement.query_id)
+    finish_abandoned_statement();
   const bool after_completion = statement.progress == Progress::kBetween;
   if (!tap.statement.step_reported)
     counted = after_completion && counted_statement == GetCurrentStatementStartTimestamp();
-  counted = add_to_query(ending, counted);
+  // The server does not always tell the id of a cached plan at Bind. Then Execute will.
+  if (ending != Ending::kStep || statement.query_id != 0 || statement.was_planned)
+    counted = add_to_query(ending, counted);
 
   if (ending == Ending::kStep) {
     tap.statement.step_reported = true;
