@@ -62,5 +62,5 @@ $(BUILD)/linked-for: FORCE
 	@mkdir -p $(@D) && echo $(SERVER_BUILD) | cmp -s - $@ || echo $(SERVER_BUILD) > $@
 .PHONY: FORCE
 
-include $(ROOT)/test/unit.mk
+include $(ROOT)/test/programs.mk
 -include $(wildcard $(BUILD)/*/*.d)

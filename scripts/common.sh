@@ -24,6 +24,20 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Unpacks packages into $unpacked, without installing them.
+unpack_packages() {
+  local package
+  unpacked=$build/packages/$1
+  [[ ! -d $unpacked/usr ]] || return 0
+  say "Unpacking Debian packages into $unpacked: $*"
+  mkdir -p "$unpacked"
+  if ! (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null); then
+    ((EUID == 0)) && { apt-get update -qq || true; } && (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null) ||
+      { echo "They cannot be had; what needs them is left out." && return 1; }
+  fi
+  for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
+}
+
 has_server() {
   command -v "$1" >/dev/null && [[ -x $("$1" --bindir)/initdb && -f $("$1" --includedir-server)/postgres.h ]]
 }
@@ -108,12 +122,33 @@ copy_server() {
   cd "$work" || exit
 }
 
+# A library built with AddressSanitizer needs its runtime loaded first.
+preload_sanitizer() {
+  local bindir
+  bindir=$stage$("$PG_CONFIG" --bindir)
+  mkdir "$bindir.real" && mv "$bindir/postgres" "$bindir.real"
+  cat >"$bindir/postgres" <<END
+#!/bin/bash
+LD_PRELOAD=$("${CC:-gcc}" -print-file-name=libasan.so) exec -a "\$0" "$bindir.real/postgres" "\$@"
+END
+  chmod +x "$bindir/postgres"
+  export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
+}
+
 # Builds, and installs into a private copy of the server.
 stage_extension() {
   make_stage
   say "Building for $("$PG_CONFIG" --version)"
   copy_server
   run_make install DESTDIR="$stage"
+  [[ -z ${SANITIZE-} ]] || preload_sanitizer
+}
+
+# Puts pg_wait_sampling into the private copy, if that is of Debian's server.
+add_wait_sampling() {
+  [[ $("$PG_CONFIG" --bindir) =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
+  unpack_packages "postgresql-${BASH_REMATCH[1]}-pg-wait-sampling" || return 0
+  cp -r "$unpacked/usr" "$stage"
 }
 
 # Lets the server's user read parts of the checkout, wherever that lies.

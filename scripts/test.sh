@@ -25,16 +25,9 @@ find_tap_modules() {
   return 1
 }
 
-# Installing these would start their services, so they are only unpacked.
+# Installing these would start their services.
 unpack_prometheus() {
-  local unpacked=$build/prometheus package
-  if [[ ! -x $unpacked/usr/bin/promtool ]]; then
-    local packages=(prometheus prometheus-node-exporter prometheus-sql-exporter)
-    say "Unpacking Debian packages into $unpacked: ${packages[*]}"
-    mkdir -p "$unpacked"
-    (cd "$unpacked" && apt-get download -qq "${packages[@]}" 2>/dev/null) || return 0
-    for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
-  fi
+  unpack_packages prometheus prometheus-node-exporter prometheus-sql-exporter || return 0
   cp -r "$unpacked/usr/bin" "$stage/prometheus"
   PATH=$PATH:$stage/prometheus
 }
@@ -48,6 +41,8 @@ run_fuzz() {
 run_tap() {
   find_tap_modules >/dev/null || install_packages postgresql-server-dev-all
   unpack_prometheus
+  add_wait_sampling
+  run_make install-impostor DESTDIR="$stage"
   say "TAP tests"
   copy_to_work t test monitoring docs
   as_server_user env TESTDIR="$work" TESTLOGDIR="$work/tmp_check/log" TESTDATADIR="$work/tmp_check" \

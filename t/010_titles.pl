@@ -103,7 +103,7 @@ while_blocked($s, 'LOCK gate', sub { $s->start('TABLE gate') },
 $monitor->query('CREATE ROLE checkpointer LOGIN');
 $node->append_conf('postgresql.conf', "synchronous_standby_names = 'nobody'");
 my $hba = $node->data_dir . '/pg_hba.conf';
-my $rules = PostgreSQL::Test::Utils::slurp_file($hba);
+my $rules = slurp_file($hba);
 unlink $hba;
 $node->append_conf('pg_hba.conf', "local all checkpointer password\n$rules");
 $node->reload;

@@ -4,11 +4,10 @@ use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
-
 use Config;
 
 plan skip_all => 'the breakpoint is written for x86-64' unless $Config{archname} =~ /^x86_64/;
-my ($bindir) = split /\n/, run_program('pg_config', '--bindir');
+my $bindir = pg_config('bindir');
 plan skip_all => 'this server has no symbols' unless run_program('nm', "$bindir/postgres") =~ / SetupLockInTable$/m;
 plan skip_all => 'this kernel lets no debugger attach'
   if run_program('sysctl', '-n', 'kernel.yama.ptrace_scope') =~ /^[1-3]/;

@@ -15,8 +15,6 @@ sub exit_of
 	return $monitor->query("SELECT $columns FROM pg_fast_exits WHERE pid = " . $s->pid);
 }
 
-sub kernel_bytes { return 1024 * (PostgreSQL::Test::Utils::slurp_file('/proc/' . $_[0]->pid . '/status') =~ /^$_[1]:\s*(\d+)/m)[0]; }
-
 # One row to a page, 400 MB.
 query($node, "CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT i, repeat('x', 500) FROM generate_series(1, 51200) i");
 $monitor->query('CREATE EXTENSION pg_prewarm; SELECT pg_fast_reset()');
@@ -28,7 +26,7 @@ is(exit_of($idle, 'backend_type, datname, exit_code, spilled_at_exit, pin_releas
 
 my $reader = session($node);
 $reader->query("SET max_parallel_workers_per_gather = 0; SELECT pg_prewarm('big'); SELECT count(*) FROM big");
-my ($mapped, $tables) = map { kernel_bytes($reader, $_) } qw(RssShmem VmPTE);
+my ($mapped, $tables) = map { 1024 * status_kb($reader->pid, $_) } qw(RssShmem VmPTE);
 $reader->close;
 is(exit_of($reader, "mapped_bytes >= 400 * 2^20, abs(mapped_bytes - $mapped) < 4e6, abs(page_table_bytes - $tables) < 1e5"),
 	't|t|t', "a backend that read 400 MB shows the kernel's sizes");

@@ -10,7 +10,7 @@ set_up_cases($node, 'unpruned_partitions');
 my $monitor = session($node);
 my $s = warm_up(session($node), 'unpruned_partitions');
 
-my $collector = wait_until('the collector runs', sub { $monitor->query('SELECT collector_pid FROM pg_fast_info') =~ /(\d+)/ && $1 });
+my $collector = collector_of($monitor);
 like(kernel_title($collector), qr/pg_fastpaths collector$/, 'pg_fast_info names the collector');
 
 $monitor->query('SELECT pg_fast_reset()');

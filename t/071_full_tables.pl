@@ -9,12 +9,11 @@ my $node = start_node('full', @SIXTEEN_SLOTS, 'pg_fastpaths.max_relations = 100'
 set_up_cases($node, qw(twenty_tables many_indexes unpruned_partitions));
 my $monitor = session($node);
 my $s = warm_up(session($node), 'many_indexes');
-my $fill = 'LOCK ' . join(', ', map { "branch$_" } 1 .. 16) . ' IN ACCESS SHARE MODE';
 
 my %churn = (
-	'live temporary tables' => sub { $s->query("CREATE TEMP TABLE t$_ ()"), $s->query("$fill; TABLE t$_") for 1 .. 300 },
-	'dropped tables' => sub { $s->query('CREATE TABLE brief ()'), $s->query("$fill; TABLE brief"), $s->query('DROP TABLE brief') for 1 .. 300 },
-	'tables that were rolled back' => sub { $s->query("BEGIN; CREATE TABLE never (); $fill; TABLE never; ROLLBACK") for 1 .. 300 });
+	'live temporary tables' => sub { $s->query("CREATE TEMP TABLE t$_ ()"), $s->query("$FILL_SLOTS; TABLE t$_") for 1 .. 300 },
+	'dropped tables' => sub { $s->query('CREATE TABLE brief ()'), $s->query("$FILL_SLOTS; TABLE brief"), $s->query('DROP TABLE brief') for 1 .. 300 },
+	'tables that were rolled back' => sub { $s->query("BEGIN; CREATE TABLE never (); $FILL_SLOTS; TABLE never; ROLLBACK") for 1 .. 300 });
 for my $what (sort keys %churn)
 {
 	$monitor->query('SELECT pg_fast_reset()');

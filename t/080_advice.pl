@@ -66,8 +66,7 @@ overflows_of('long_transaction');
 advice_is('long_transaction', 'model10', 'Earlier statements .* Commit sooner');
 is(overflows_of(sub { $s->query($_) for grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction') }), 0, 'committing sooner ends it');
 
-my $sixteen = 'LOCK ' . join(', ', map { "branch$_" } 1 .. 16) . ' IN ACCESS SHARE MODE';
-my $then_small = sub { $s->query("BEGIN; $sixteen; $_[0]"); $s->query('LOCK project IN ACCESS SHARE MODE; SELECT') };
+my $then_small = sub { $s->query("BEGIN; $FILL_SLOTS; $_[0]"); $s->query('LOCK project IN ACCESS SHARE MODE; SELECT') };
 overflows_of(sub { $then_small->("PREPARE TRANSACTION 'x'"); $s->query("COMMIT PREPARED 'x'"); $s->query("SELECT to_regclass('t' || md5(random()::text))") });
 advice_is('stale_slots', 'project', 'PREPARE TRANSACTION');
 is(overflows_of(sub { $then_small->('COMMIT') }), 0, 'one phase ends it');

@@ -54,7 +54,7 @@ refuses('a board that anybody may write', 'cannot be trusted', fastps($node));
 chmod 0600, $board;
 
 # Spoiled copies, in place of the board of a stopped server.
-my $image = PostgreSQL::Test::Utils::slurp_file($board);
+my $image = slurp_file($board);
 $node->stop;
 ok(!-e $board, 'a clean stop removes the board');
 refuses('a stopped server', 'no server is running', fastps($node));

@@ -4,7 +4,6 @@ use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
-
 use Encode 'decode';
 use JSON::PP 'decode_json';
 
@@ -59,7 +58,7 @@ is_deeply([ (fastps($node, '--json', '-p', 1))[ 0, 2 ] ], [ "[]\n", 1 ], 'no mat
 like(join('|', fastps($node, @$_)), qr/^\|pg_fastps: .*\|2$/s, "@$_ is refused")
   for [qw(--json -o pid)], [qw(--metrics -p 1)], [qw(--history --crash)], [qw(--crash -o rss)], [qw(--watch=0)], [qw(--watch=soon)];
 
-my $collector = $monitor->query('SELECT collector_pid FROM pg_fast_info');
+my $collector = collector_of($monitor);
 kill 'STOP', $collector;
 wait_until('the mirror is stale', sub { fastps($node, '-o', 'wait=,blockers=', '-p', $p3) eq "- ?\n" });
 like(join('|', fastps($node, '--blockers')), qr/collector .* is not running\n\|2/, 'without the collector, waits are unknown');

@@ -4,10 +4,8 @@ use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
-
 use HTTP::Tiny;
 use JSON::PP qw(decode_json encode_json);
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 
 plan skip_all => 'Prometheus is not on the PATH' if system('command -v promtool >/dev/null') != 0;
 

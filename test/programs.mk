@@ -1,3 +1,5 @@
+# The programs that the tests need.
+
 # The unit tests of src/core, built twice: ThreadSanitizer cannot be combined with the other sanitizers.
 
 UNIT_SOURCES := $(wildcard $(ROOT)/test/*_test.cpp $(ROOT)/src/core/*.cpp)
@@ -37,3 +39,8 @@ $(BUILD)/fuzz/run: $(patsubst %.cpp,$(BUILD)/fuzz/%.o,$(notdir $(FUZZ_SOURCES)))
 fuzzcheck: $(BUILD)/fuzz/run
 	setarch -R $< -verbosity=0 -print_final_stats=1 -print_funcs=0 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)
 .PHONY: fuzzcheck
+
+# A second library, for the TAP tests.
+install-impostor: installdirs
+	$(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/impostor.cpp -o '$(DESTDIR)$(pkglibdir)/pg_fastpaths_impostor.so'
+.PHONY: install-impostor

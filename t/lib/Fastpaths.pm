@@ -14,7 +14,7 @@ use Time::HiRes qw(time usleep);
 our @EXPORT = qw(
   new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
   @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
-  run_program fastps children_of kernel_title);
+  run_program fastps children_of kernel_title status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -98,6 +98,9 @@ sub wait_for_exit
 
 our @CASES = qw(twenty_tables many_indexes unpruned_partitions generic_plan_spike long_transaction one_group);
 
+# Takes 16 slots, given the tables of twenty_tables.
+our $FILL_SLOTS = 'LOCK ' . join(', ', map { "branch$_" } 1 .. 16) . ' IN ACCESS SHARE MODE';
+
 sub case_sql { return slurp_file("test/cases/$_[0]/" . ($_[1] // 'txn') . '.sql'); }
 
 # The parent, 40 partitions with three indexes each and, from 16 on, the parent's three.
@@ -168,6 +171,16 @@ sub fastps
 }
 
 sub children_of { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }
+
+sub pg_config { return run_program('pg_config', "--$_[0]") =~ s/\n//r; }
+
+sub status_kb { return (slurp_file("/proc/$_[0]/status") =~ /^$_[1]:\s*(\d+)/m)[0]; }
+
+sub collector_of
+{
+	my ($session) = @_;
+	return wait_until('the collector runs', sub { $session->query('SELECT collector_pid FROM pg_fast_info') =~ /(\d+)/ && $1 });
+}
 
 sub kernel_title
 {
