@@ -101,6 +101,9 @@ void end_transaction(bool aborted) {
   if (unlikely(proc_exit_inprogress)) aborted ? notice_abort_at_exit() : notice_exit();
   count_transaction();
   if (unlikely(transients.changed != NIL)) settle_transients(aborted);
+  // The error was reported before the workers were stopped. What they have said since is not about the next
+  // statement.
+  if (aborted) backend.slot->workers_overflowed.set(0);
   backend.slot->transaction_start.set(0);
   awaiting_statement = true;
   if (likely(backend.is_client)) return;
