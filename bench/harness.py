@@ -10,6 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import psycopg2  # type: ignore
 
 Settings = dict[str, str]
 
@@ -41,10 +44,11 @@ def case(name: str) -> str:
     return f"--file={CASES / name / 'txn.sql'}"
 
 
-PREPARED = Workload("pgbench -S -M prepared", ("-S", "-M", "prepared"), 4000)
-SIMPLE = Workload("pgbench -S", ("-S",), 2000)
-TWENTY_TABLES = Workload("twenty_tables, prepared", (case("twenty_tables"), "-M", "prepared"), 400)
-CONNECTING = Workload("pgbench -S -C", ("-S", "-C"), 15)
+PREPARED = Workload("pgbench -S -M prepared", ("-S", "-M", "prepared"), 2000)
+SIMPLE = Workload("pgbench -S", ("-S",), 1000)
+TWENTY_TABLES = Workload("twenty_tables, prepared", (case("twenty_tables"), "-M", "prepared"), 200)
+CONNECTING = Workload("pgbench -S -C", ("-S", "-C"), 9)
+WORKLOADS = (PREPARED, SIMPLE, TWENTY_TABLES, CONNECTING)
 
 
 def progress(text: str) -> None:
@@ -58,8 +62,29 @@ def run(*command: str) -> str:
     return result.stdout
 
 
-def sql(query: str) -> str:
-    return run("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", query).strip()
+class Session:
+    def __init__(self) -> None:
+        self.connection = psycopg2.connect("")
+        self.connection.autocommit = True
+        self.pid: int = self.connection.get_backend_pid()
+
+    def query(self, text: str) -> Any:
+        """Returns the first row, if there is one."""
+        with self.connection.cursor() as cursor:
+            cursor.execute(text)
+            return cursor.fetchone() if cursor.description else None
+
+
+def sql(text: str) -> Any:
+    return Session().query(text)
+
+
+def has_library(name: str) -> bool:
+    return Path(run("pg_config", "--pkglibdir").strip(), f"{name}.so").exists()
+
+
+def major_version() -> int:
+    return int(re.findall(r"\d+", run("pg_config", "--version"))[0])
 
 
 def wait_until(condition: Callable[[], object], timeout: float = 300) -> None:

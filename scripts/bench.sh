@@ -4,7 +4,15 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_build_packages valgrind python3
+install_build_packages valgrind procps python3-psycopg2 python3-matplotlib
 stage_extension
+add_wait_sampling
+run_make build/bench/contention
+cp "$build/build/bench/contention" "$stage$("$PG_CONFIG" --bindir)"
 copy_to_work bench test
+ulimit -Sn "$(ulimit -Hn)"
 as_server_user /usr/bin/python3 -B bench/run.py "$@"
+if [[ -d $work/results ]]; then
+  mkdir -p "$build/bench" && cp "$work"/results/* "$build/bench"
+  say "The tables and the plot are in $build/bench"
+fi

@@ -44,3 +44,6 @@ fuzzcheck: $(BUILD)/fuzz/run
 install-impostor: installdirs
 	$(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/impostor.cpp -o '$(DESTDIR)$(pkglibdir)/pg_fastpaths_impostor.so'
 .PHONY: install-impostor
+
+$(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(CORE_OBJS)
+	mkdir -p $(@D) && $(CXX) $(COMMON_FLAGS) $^ -pthread -o $@

@@ -1,0 +1,46 @@
+"""What it takes to read, and to write to the shared tables."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+
+from harness import FASTPATHS, Session, progress, run, server
+from tables import table
+
+
+def median_ms(tasks: dict[str, Callable[[], object]]) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in tasks}
+    for _ in range(41):
+        for name, task in tasks.items():
+            began = time.perf_counter()
+            task()
+            times[name].append((time.perf_counter() - began) * 1000)
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
+def list_processes() -> str:
+    """pg_fastps against ps, and pg_fast_titles() against pg_stat_activity."""
+    columns = []
+    with server(FASTPATHS | {"max_connections": "1010"}):
+        sessions = [Session()]
+        tasks: dict[str, Callable[[], object]] = {}
+        for command in ("ps auxww", "pg_fastps", "ps aux", "pg_fastps aux"):
+            tasks[command] = partial(subprocess.run, command.split(), stdout=subprocess.DEVNULL, check=True)
+        for source in ("pg_stat_activity", "pg_fast_titles()"):
+            tasks[source] = partial(sessions[0].query, f"SELECT count(s.*) FROM {source} s")
+        for count in (100, 300, 1000):
+            progress(f"listing {count} backends")
+            sessions += [Session() for _ in range(count - len(sessions))]
+            columns.append(median_ms(tasks))
+    rows = [[f"`{name}`", *(f"{column[name]:.1f}" for column in columns)] for name in tasks]
+    return table("Listing processes", ["ms", "100 backends", "300", "1,000"], rows)
+
+
+def contend() -> str:
+    """The table of relations, with a writer on every core."""
+    rounds = [list(map(float, run("contention").split())) for _ in range(5)]
+    apart, shared, unstriped = (statistics.median(each[i] for each in rounds) for i in range(3))
+    cases = {"an entry each": apart, "all on one entry": shared, "the same, if there were no stripes": unstriped}
+    return table("Writers on every core", ["writers", "ns per add", "ratio"], [[name, f"{ns:.1f}", f"{ns / apart:.2f}"] for name, ns in cases.items()])
