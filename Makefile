@@ -30,7 +30,15 @@ EXTRA_CLEAN = $(BUILD)
 # PGXS's rule for JIT bitcode ignores our C++ flags, and nothing here would be inlined into a query.
 override with_llvm = no
 
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+SERVER_VERSION := $(shell $(PG_CONFIG) --version 2>/dev/null)
+PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
+ifeq ($(SERVER_VERSION),)
+$(error cannot run $(PG_CONFIG): install postgresql-server-dev-15 or a later one, or set PG_CONFIG)
+else ifeq ($(filter 15% 16% 17% 18%,$(word 2,$(SERVER_VERSION))),)
+$(error pg_fastpaths supports PostgreSQL 15 to 18, and $(PG_CONFIG) is that of $(SERVER_VERSION): install postgresql-server-dev-15 or a later one, or set PG_CONFIG)
+else ifeq ($(wildcard $(PGXS)),)
+$(error $(SERVER_VERSION) has no PGXS: install its postgresql-server-dev package)
+endif
 include $(PGXS)
 
 # The server's own flags are those of the compiler that built it, which ours may refuse. PGXS links with CFLAGS.
@@ -53,14 +61,33 @@ $(SERVER_BUILD)/%.o: $(ROOT)/src/server/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpa
 $(BUILD)/cli/%.o: $(ROOT)/src/cli/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
 	$(call compile,$(COMMON_FLAGS))
 
+$(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked
+$(SERVER_BUILD)/checked:
+	@CXX='$(CXX)' $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
+	@mkdir -p $(@D) && touch $@
+
 pg_fastps: $(CLI_OBJS) $(CORE_OBJS)
-	$(CXX) $(SANITIZE) $^ $(CLI_LIBS) -o $@
+	$(CXX) $(SANITIZE) $(CLI_LDFLAGS) $^ $(CLI_LIBS) -o $@
 
 # Relinks the library when PG_CONFIG names another server than last time.
 $(shlib): $(BUILD)/linked-for
 $(BUILD)/linked-for: FORCE
 	@mkdir -p $(@D) && echo $(SERVER_BUILD) | cmp -s - $@ || echo $(SERVER_BUILD) > $@
 .PHONY: FORCE
+
+# The version is written in pg_fastpaths.control. This copies it to where packaging tools need it.
+stamp-version:
+	cd $(ROOT) && sed -i -E '/meta-spec/,$$! s/("version": ")[^"]*/\1$(FASTPATHS_VERSION)/' META.json
+	cd $(ROOT) && if [ -d debian ]; then sed -i -E '1 s/\(.*\)/($(FASTPATHS_VERSION))/' debian/changelog; fi
+
+DIST = pg_fastpaths-$(FASTPATHS_VERSION)
+DIST_FILES = META.json Makefile pg_fastpaths.control README.md CONTRIBUTING.md LICENSE dev .clang-format .clang-tidy \
+	src sql expected t test bench scripts docs monitoring completion
+dist: stamp-version
+	rm -rf $(BUILD)/$(DIST) $(DIST).zip && mkdir -p $(BUILD)/$(DIST)
+	cp -R $(addprefix $(ROOT)/,$(DIST_FILES)) $(BUILD)/$(DIST)
+	cd $(BUILD) && zip -qrX '$(CURDIR)/$(DIST).zip' $(DIST)
+.PHONY: stamp-version dist
 
 include $(ROOT)/test/programs.mk
 -include $(wildcard $(BUILD)/*/*.d)

@@ -44,7 +44,7 @@ has_server() {
 
 # Sets PG_CONFIG, and installs what a build needs along with the packages given.
 install_build_packages() {
-  install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev "$@"
+  install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev libssl-dev "$@"
   if [[ -z ${PG_CONFIG-} ]]; then
     PG_CONFIG=pg_config
     has_server pg_config 2>/dev/null || install_packages postgresql postgresql-server-dev-all
@@ -90,7 +90,7 @@ make_stage() {
 # what a plain make has left at its top for our own products.
 run_make() {
   mkdir -p "$build/source"
-  ln -sf -t "$build/source" "$root"/{Makefile,pg_fastpaths.control,src,sql,expected,test}
+  ln -sf -t "$build/source" "$root"/{Makefile,pg_fastpaths.control,src,sql,expected,test,bench,scripts}
   make -s -C "$build" -f source/Makefile -j"$(nproc)" CC="${CC:-gcc}" CXX="${CXX:-g++}" PG_CONFIG="$PG_CONFIG" "$@"
 }
 
@@ -115,6 +115,10 @@ copy_server() {
   done
   PATH=$stage$("$PG_CONFIG" --bindir):$PATH
   rewrite_prefix
+  for which in includedir includedir-server; do
+    directory=$(pg_config "--$which")
+    [[ -e $directory ]] || { mkdir -p "${directory%/*}" && ln -s "$("$PG_CONFIG" "--$which")" "$directory"; }
+  done
   pgxs_source=$(dirname "$("$PG_CONFIG" --pgxs)")/..
   export PG_REGRESS=$stage$pgxs_source/test/regress/pg_regress
   unset PGDATA PGHOST PGHOSTADDR PGPORT PGUSER PGDATABASE PGSERVICE PGOPTIONS

@@ -7,17 +7,34 @@ source "$(dirname "$0")/common.sh"
 install_build_packages clang-format clang-tidy shellcheck mypy libgtest-dev
 cd "$root"
 
+say "Layers"
+forbid() {
+  local status=0
+  grep -rnP "${@:2}" || status=$?
+  ((status == 1)) || die "$1"
+}
+forbid "src/core includes only itself." '#include "(?!core/)' src/core
+forbid "src/cli includes only itself and src/core." '#include "(?!core/|cli/)' src/cli
+forbid "Only compat.h includes PostgreSQL, and src/server never src/cli." '#include "(?!core/|server/)' --exclude=compat.h src/server
+forbid "compat.h does not include src/cli." '#include "cli/' src/server/compat.h
+forbid "Version differences belong in compat.h." 'PG_VERSION_NUM' --exclude=compat.h src
+
+say "The version"
+version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" pg_fastpaths.control)
+[[ $(grep -cF "\"version\": \"$version\"" META.json) == 2 && $(head -n 1 debian/changelog) == *"($version)"* ]] ||
+  die "Run make stamp-version."
+
 say "clang-format"
 find src test bench \( -name '*.cpp' -o -name '*.h' \) -print0 | xargs -0 clang-format --dry-run --Werror
 
 say "shellcheck"
-shellcheck -x dev .ci/run scripts/*.sh
+shellcheck -x dev .ci/run scripts/*.sh completion/*
 
 say "mypy"
 /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null bench
 
 say "clang-tidy"
-find src test bench -name '*.cpp' -print0 | xargs -0 -P"$(nproc)" -I{} \
+find src test bench -name '*.cpp' -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
   clang-tidy --quiet {} -- -std=c++17 -Wall -Wextra -Isrc -DPG_FASTPATHS_VERSION='""' \
   -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/shim \
   2> >(grep -v ' generated\.$' >&2)

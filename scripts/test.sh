@@ -44,7 +44,7 @@ run_tap() {
   add_wait_sampling
   run_make install-impostor DESTDIR="$stage"
   say "TAP tests"
-  copy_to_work t test monitoring docs
+  copy_to_work t test monitoring completion docs README.md
   as_server_user env TESTDIR="$work" TESTLOGDIR="$work/tmp_check/log" TESTDATADIR="$work/tmp_check" \
     prove -I "$(find_tap_modules)" --ext .pl --timer -j"${JOBS:-2}" "$@" || {
     rm -rf "$build/log" && cp -r "$work/tmp_check/log" "$build/log"

@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# ./dev install-test [clone] [dist] [prefix] [deb]
+# Each installs from outside the checkout, and ends with a server that answers and a pg_fastps that lists it.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+plain_make() { make -s -j"$(nproc)" CC="${CC:-gcc}" CXX="${CXX:-g++}" PG_CONFIG=pg_config "$@"; }
+
+# Arguments: lines for postgresql.conf.
+prove_it_runs() {
+  make_cluster proof "shared_preload_libraries = 'pg_fastpaths'" "$@"
+  start_cluster
+  local title
+  title=$(sql -At -c 'CREATE EXTENSION pg_fastpaths' -c "SELECT title FROM pg_fast_titles() WHERE backend_type = 'checkpointer'")
+  [[ -n $title && $(pg_fastps) == *"$title"* ]] || die "The checkpointer is not listed."
+  echo "Both pg_fast_titles() and $(command -v pg_fastps) list \"$title\"."
+  stop_cluster
+}
+
+clone() { git -c safe.directory='*' clone -q "file://$root" "$stage/source" && cd "$stage/source"; }
+
+from_clone() {
+  install_packages git
+  copy_server
+  clone
+  plain_make && plain_make install
+  prove_it_runs
+}
+
+from_dist() {
+  install_packages zip unzip
+  copy_server
+  plain_make -f "$root/Makefile" dist
+  unzip -q pg_fastpaths-*.zip -d "$stage/source"
+  cd "$stage"/source/pg_fastpaths-*
+  perl -MJSON::PP -0777 -ne '$meta = decode_json $_; $meta->{$_} or die "META.json lacks $_\n"
+    for qw(name version abstract maintainer license provides meta-spec); -f $meta->{provides}{pg_fastpaths}{file} or die' META.json
+
+  local complaint
+  complaint=$(CXX='g++ -nostdinc' scripts/check_build.sh 2>&1) && die "A missing header went unnoticed."
+  [[ $complaint == *"install libcli11-dev"* ]] || die "A missing header is not explained: $complaint"
+  complaint=$(make PG_CONFIG='echo PostgreSQL 14.9' 2>&1) && die "An unsupported server went unnoticed."
+  [[ $complaint == *"supports PostgreSQL 15 to 18"* ]] || die "An unsupported server is not explained: $complaint"
+
+  plain_make install DESTDIR="$stage/elsewhere"
+  [[ -f $stage/elsewhere$(pg_config --bindir)/pg_fastps ]] || die "DESTDIR is not honoured."
+  plain_make install
+  prove_it_runs
+  plain_make uninstall
+  [[ -z $(find "$(pg_config --bindir)" "$(pg_config --pkglibdir)" "$(pg_config --sharedir)" -name 'pg_fastp*') ]] || die "make uninstall leaves files."
+}
+
+under_prefix() {
+  [[ $("$PG_CONFIG" --version) == "PostgreSQL 18"* ]] || die "extension_control_path needs PostgreSQL 18."
+  copy_server
+  local own=$stage/own
+  run_make install bindir="$own/bin" pkglibdir="$own/lib" datadir="$own/share"
+  PATH=$own/bin:$PATH
+  prove_it_runs "extension_control_path = '$own/share:\$system'" "dynamic_library_path = '$own/lib:\$libdir'"
+}
+
+as_deb() {
+  ((EUID == 0)) || die "Installing a package needs root."
+  local package
+  package=postgresql-$("$PG_CONFIG" --version | grep -oP '\d+' | head -n 1)-pg-fastpaths
+  ! dpkg-query -L "$package" &>/dev/null || die "$package is installed, and this test would remove it."
+  install_packages git build-essential debhelper postgresql-server-dev-all lintian man-db
+  clone
+  dpkg-buildpackage -b -us -uc >"$stage/log" 2>&1 || die "$(tail -n 40 "$stage/log")"
+  lintian --allow-root --fail-on error "$stage"/*.changes
+
+  trap 'dpkg --purge "$package" >/dev/null; clean_up' EXIT
+  dpkg --install "$stage/${package}_"*.deb
+  local file files
+  mapfile -t files < <(dpkg-query -L "$package" | grep fastp)
+  [[ ${files[*]} == *man1/pg_fastps.1.gz* && ${files[*]} == *bash-completion/completions/pg_fastps* ]] || die "The manual or the completion is missing."
+  cd "$work"
+  PATH=$PATH:$("$PG_CONFIG" --bindir)
+  prove_it_runs
+  dpkg --purge "$package"
+  trap clean_up EXIT
+  for file in "${files[@]}"; do [[ ! -e $file ]] || die "Removing the package leaves $file."; done
+}
+
+declare -A ways=([clone]=from_clone [dist]=from_dist [prefix]=under_prefix [deb]=as_deb)
+(($# > 0)) || set -- clone dist
+install_build_packages procps
+for how; do
+  [[ -n ${ways[$how]-} ]] || die "There is no way to install called \"$how\"."
+  say "Installing by: $how"
+  (
+    make_stage
+    "${ways[$how]}"
+  )
+done
