@@ -13,6 +13,7 @@ run_suites() (
   make_cluster suites "shared_preload_libraries = 'pg_fastpaths'" "max_prepared_transactions = 10" \
     "pg_fastpaths.log_min_overflows = 50" "compute_query_id = regress"
   start_cluster
+  umask 0 # psql and the server, which may be different users, write the same files
   for suite in regress isolation; do
     say "PostgreSQL's $suite suite"
     make -s -C "$tree/src/test/$suite"

@@ -80,8 +80,8 @@ void examine_plan(const PlannedStmt* plan, bool just_made) {
         AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     Overflow* const end = entries.data() + count;
-    const ScannedIndexes scanned(plan);
-    if (just_made) note_scanned(scanned);
+    const ScannedIndexes scanned = just_made ? ScannedIndexes(plan) : ScannedIndexes();
+    note_scanned(scanned);
     if (const FanOut fan_out = find_fan_out(plan); fan_out.tree_count > 0) {
       note_trees(fan_out);
       std::for_each(first_unexamined(), end, [](Overflow& entry) { entry.cause = kFanOut; });

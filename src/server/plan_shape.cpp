@@ -35,7 +35,9 @@ void for_each_node(const PlannedStmt* plan, Visit visit) {
     stack = list_delete_last(stack);
     if (node == nullptr) continue;
     visit(node);
-    stack = list_concat(lappend(lappend(stack, node->lefttree), node->righttree), more_children(node));
+    for (Plan* child : {node->lefttree, node->righttree})
+      if (child != nullptr) stack = lappend(stack, child);
+    if (const List* more = more_children(node)) stack = list_concat(stack, more);
   }
 }
 

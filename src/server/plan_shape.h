@@ -23,6 +23,7 @@ FanOut find_fan_out(const PlannedStmt* plan);
 
 class ScannedIndexes {
  public:
+  ScannedIndexes() = default;
   explicit ScannedIndexes(const PlannedStmt* plan);
   bool has(Oid relid) const;
   const List* all() const { return sorted_; }
