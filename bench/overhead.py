@@ -9,8 +9,11 @@ from harness import (FASTPATHS, PREPARED, SIMPLE, STOCK, TWENTY_TABLES, WORKLOAD
                      has_library, major_version, pgbench, progress, server, sql)
 from tables import change, ratio, table
 
-ROUNDS = int(os.environ.get("ROUNDS", "7"))
+ROUNDS = int(os.environ.get("ROUNDS", "6"))
 LOAD = ("--client=4", "--jobs=2")
+
+# By luck of layout, glibc may shrink and grow the heap in every transaction, which can halve any server's rate.
+STEADY_HEAP = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
 
 
 def contenders() -> dict[str, Settings]:
@@ -67,7 +70,7 @@ def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload]) -> di
     for round_ in range(ROUNDS):
         progress(f"throughput, round {round_ + 1} of {ROUNDS}")
         for name in names[round_ % len(names) :] + names[: round_ % len(names)]:
-            with server(rivals[name]):
+            with server(rivals[name], STEADY_HEAP):
                 for rates, workload in zip(results[name], workloads):
                     rates.append(pgbench(workload, "--time=1", *LOAD))
     return results

@@ -24,6 +24,8 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+download() (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null)
+
 # Unpacks packages into $unpacked, without installing them.
 unpack_packages() {
   local package
@@ -31,9 +33,10 @@ unpack_packages() {
   [[ ! -d $unpacked/usr ]] || return 0
   say "Unpacking Debian packages into $unpacked: $*"
   mkdir -p "$unpacked"
-  if ! (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null); then
-    ((EUID == 0)) && { apt-get update -qq || true; } && (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null) ||
-      { echo "They cannot be had; what needs them is left out." && return 1; }
+  if ! download "$@" && ((EUID == 0)); then apt-get update -qq || true; fi
+  if ! compgen -G "$unpacked/*.deb" >/dev/null && ! download "$@"; then
+    echo "They cannot be had; what needs them is left out."
+    return 1
   fi
   for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
 }
