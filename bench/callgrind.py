@@ -51,7 +51,9 @@ def per_transaction(workload: Workload) -> Profile:
         return backend_profile(workload, workload.transactions)
     # The difference of two runs leaves out connecting, cold caches and exit. The first run reads the pages in.
     warm = workload.transactions // 4
-    _, short, long = (backend_profile(workload, n) for n in (warm + workload.transactions, warm, warm + workload.transactions))
+    _, short, long = (
+        backend_profile(workload, n) for n in (warm + workload.transactions, warm, warm + workload.transactions)
+    )
     return {name: (long[name] - short[name]) / workload.transactions for name in {*long, *short}}
 
 
@@ -60,7 +62,9 @@ def instructions(label: str, settings: Settings, workloads: Sequence[Workload]) 
     PROFILES.mkdir()
     valgrind = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={PROFILES}/%p"]
     profiles = []
-    with server(settings, [*valgrind, "--compress-strings=no", "--compress-pos=no", "--zero-before=InitPostmasterChild"]):
+    with server(
+        settings, [*valgrind, "--compress-strings=no", "--compress-pos=no", "--zero-before=InitPostmasterChild"]
+    ):
         for workload in workloads:
             profiles.append(per_transaction(workload))
             progress(f"{label}, {workload.name}: {total(profiles[-1]):,.0f} instructions")

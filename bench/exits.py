@@ -30,11 +30,15 @@ def time_exits() -> str:
     rows = []
     with server(FASTPATHS | {"shared_buffers": "2300MB", "huge_pages": "off", "max_parallel_workers_per_gather": "0"}):
         progress("filling 2 GB of shared buffers")
-        sql(f"CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT repeat('x', 500) FROM generate_series(1, {2048 * PAGES_PER_MB})")
+        sql(
+            f"CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT repeat('x', 500) FROM generate_series(1, {2048 * PAGES_PER_MB})"
+        )
         sql("CREATE EXTENSION IF NOT EXISTS pg_prewarm; SELECT pg_prewarm('big')")
         monitor = Session()
         for megabytes in (0, 128, 512, 2048):
             mapped, *times = map(statistics.median, zip(*(exit_after_reading(monitor, megabytes) for _ in range(5))))
             rows.append([f"{megabytes:,}", f"{mapped:,.0f}", *(f"{ms:.1f}" for ms in times)])
         sql("DROP TABLE big")
-    return table("Exit", ["MB read", "MB mapped", "`unmap_ms`", "`total_ms`", "ms from the signal until it is gone"], rows)
+    return table(
+        "Exit", ["MB read", "MB mapped", "`unmap_ms`", "`total_ms`", "ms from the signal until it is gone"], rows
+    )

@@ -23,7 +23,6 @@ os.environ.update(PGDATA=str(DATA), PGHOST=str(DATA), PGUSER="postgres", PGDATAB
 # Query ids are on everywhere, so that a comparison is not about them.
 BASE: Settings = {
     "listen_addresses": "",
-    "unix_socket_directories": str(DATA),
     "autovacuum": "off",
     "fsync": "off",
     "jit": "off",
@@ -101,15 +100,17 @@ def children() -> set[str]:
 
 
 @contextmanager
-def server(settings: Settings, wrapper: Sequence[str] = ()) -> Iterator[None]:
-    options = [f"--{name}={value}" for name, value in (BASE | settings).items()]
+def server(settings: Settings, wrapper: Sequence[str] = (), data: Path = DATA) -> Iterator[None]:
+    options = [
+        f"--{name}={value}" for name, value in (BASE | settings | {"unix_socket_directories": str(data)}).items()
+    ]
     with open("server.log", "w", encoding="utf-8") as log:
-        postmaster = subprocess.Popen([*wrapper, str(shutil.which("postgres")), *options], stderr=log)
+        postmaster = subprocess.Popen([*wrapper, str(shutil.which("postgres")), "-D", str(data), *options], stderr=log)
 
     def is_ready() -> bool:
         if postmaster.poll() is not None:
             raise RuntimeError(Path("server.log").read_text(encoding="utf-8"))
-        return subprocess.run(["pg_isready", "-q"], check=False).returncode == 0
+        return subprocess.run(["pg_isready", "-q", "-h", str(data)], check=False).returncode == 0
 
     try:
         wait_until(is_ready)

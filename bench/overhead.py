@@ -1,15 +1,34 @@
 """What a transaction pays."""
 
 import os
+import random
+import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from callgrind import OURS, Profile, instructions, total
-from harness import (FASTPATHS, PREPARED, SIMPLE, STOCK, TWENTY_TABLES, WORKLOADS, Session, Settings, Workload,
-                     has_library, major_version, pgbench, progress, server, sql)
+from harness import (
+    DATA,
+    FASTPATHS,
+    PREPARED,
+    SIMPLE,
+    STOCK,
+    TWENTY_TABLES,
+    WORKLOADS,
+    Session,
+    Settings,
+    Workload,
+    has_library,
+    major_version,
+    pgbench,
+    progress,
+    server,
+    sql,
+)
 from tables import change, ratio, table
 
-ROUNDS = int(os.environ.get("ROUNDS", "6"))
+ROUNDS = int(os.environ.get("ROUNDS", "25"))
 LOAD = ("--client=4", "--jobs=2")
 
 # By luck of layout, glibc may shrink and grow the heap in every transaction, which can halve any server's rate.
@@ -48,7 +67,9 @@ def by_function(ours: Sequence[Profile], stock: Sequence[Profile]) -> str:
     names = {name for profile in ours for name, count in profile.items() if OURS in name and count >= 10}
     rows = [row(name) for name in sorted(names, key=lambda name: [-profile.get(name, 0) for profile in ours])]
     rows.append(["all of ours", *(f"{own(profile):,.0f}" for profile in ours)])
-    rows.append(["change in the server and libc", *(f"{total(a) - own(a) - total(b):+,.0f}" for a, b in zip(ours, stock))])
+    rows.append(
+        ["change in the server and libc", *(f"{total(a) - own(a) - total(b):+,.0f}" for a, b in zip(ours, stock))]
+    )
     return table("Where the instructions go", ["function", *(w.name for w in WORKLOADS[: len(ours)])], rows)
 
 
@@ -58,21 +79,32 @@ def count_instructions() -> str:
     stock = profiles.pop("stock")
     changes = {name: [100 * (total(a) / total(b) - 1) for a, b in zip(each, stock)] for name, each in profiles.items()}
     plot(changes)
-    rows = [[w.name, f"{total(stock[i]):,.0f}", *(f"{each[i]:+.2f}%" for each in changes.values())] for i, w in enumerate(WORKLOADS)]
+    rows = [
+        [w.name, f"{total(stock[i]):,.0f}", *(f"{each[i]:+.2f}%" for each in changes.values())]
+        for i, w in enumerate(WORKLOADS)
+    ]
     summary = table("Instructions per transaction", ["workload", "stock", *changes], rows)
     return summary + "\n" + by_function(profiles["pg_fastpaths"][:3], stock)
 
 
 def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload]) -> dict[str, list[list[float]]]:
-    """Transactions per second, by rival, workload and round. Each round starts with another rival."""
+    """Transactions per second, by rival, workload and round. The runs are short, and in a shuffled order."""
     results: dict[str, list[list[float]]] = {name: [[] for _ in workloads] for name in rivals}
-    names = list(rivals)
-    for round_ in range(ROUNDS):
-        progress(f"throughput, round {round_ + 1} of {ROUNDS}")
-        for name in names[round_ % len(names) :] + names[: round_ % len(names)]:
-            with server(rivals[name], STEADY_HEAP):
-                for rates, workload in zip(results[name], workloads):
-                    rates.append(pgbench(workload, "--time=1", *LOAD))
+    copies = [(name, DATA.with_name(f"rival{i}")) for i, name in enumerate(rivals)]
+    shuffle = random.Random(1).shuffle
+    with ExitStack() as servers:
+        for name, data in copies:
+            shutil.copytree(DATA, data)
+            servers.callback(shutil.rmtree, data)
+            servers.enter_context(server(rivals[name], STEADY_HEAP, data))
+        for round_ in range(ROUNDS):
+            progress(f"throughput, round {round_ + 1} of {ROUNDS}")
+            for i, workload in enumerate(workloads):
+                shuffle(copies)
+                for name, data in copies:
+                    results[name][i].append(
+                        pgbench(workload, f"--host={data}", f"--transactions={workload.transactions}", *LOAD)
+                    )
     return results
 
 
@@ -105,7 +137,11 @@ def cost_query_ids() -> str:
 def cost_titles() -> str:
     """Titles from the ring, against the kernel's."""
     off = {"update_process_title": "off"}
-    rivals = {"stock, titles on": STOCK, "stock, titles off": off, "pg_fastpaths, the kernel's titles off": FASTPATHS | off}
+    rivals = {
+        "stock, titles on": STOCK,
+        "stock, titles off": off,
+        "pg_fastpaths, the kernel's titles off": FASTPATHS | off,
+    }
     return compare("Titles", rivals, (PREPARED,))
 
 
@@ -117,18 +153,28 @@ def follow_sizing() -> str:
     def overflows(settings: Settings) -> tuple[float, int]:
         with server(settings):
             pgbench(TWENTY_TABLES, "--transactions=1000")
-            advised = sql("SELECT min(max_locks_per_transaction) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0")
+            advised = sql(
+                "SELECT min(max_locks_per_transaction) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0"
+            )
             return sql("SELECT overflows FROM pg_fast_locks")[0] / 1000, advised[0]
 
     setting = overflows(FASTPATHS)[1]
     rivals = {"64": FASTPATHS, f"{setting}, as advised": FASTPATHS | {"max_locks_per_transaction": str(setting)}}
     rates = interleave(rivals, (TWENTY_TABLES,))
     rows = [
-        [name, f"{overflows(settings)[0]:.0f}", f"{total(instructions(name, settings, (TWENTY_TABLES,))[0]):,.0f}",
-         "1" if name == "64" else ratio(rates[name][0], rates["64"][0])]
+        [
+            name,
+            f"{overflows(settings)[0]:.0f}",
+            f"{total(instructions(name, settings, (TWENTY_TABLES,))[0]):,.0f}",
+            "1" if name == "64" else ratio(rates[name][0], rates["64"][0]),
+        ]
         for name, settings in rivals.items()
     ]
-    return table("Following the sizing advice", ["`max_locks_per_transaction`", "overflows per transaction", "instructions", "throughput"], rows)
+    return table(
+        "Following the sizing advice",
+        ["`max_locks_per_transaction`", "overflows per transaction", "instructions", "throughput"],
+        rows,
+    )
 
 
 def partitioned(count: int) -> Workload:
@@ -149,6 +195,11 @@ def vary_size() -> str:
         size = {"max_connections": str(connections), "max_parallel_workers_per_gather": "0"}
         with server(FASTPATHS | size):
             board = f"{sql('SELECT board_bytes FROM pg_fast_info')[0] / 2**20:.1f} MiB"
-        stock, ours = (list(map(total, instructions(f"{connections} connections", each | size, workloads))) for each in (STOCK, FASTPATHS))
-        rows += [[f"{connections:,}", board, w.name, f"{b:,.0f}", change(a, b)] for w, a, b in zip(workloads, ours, stock)]
+        stock, ours = (
+            list(map(total, instructions(f"{connections} connections", each | size, workloads)))
+            for each in (STOCK, FASTPATHS)
+        )
+        rows += [
+            [f"{connections:,}", board, w.name, f"{b:,.0f}", change(a, b)] for w, a, b in zip(workloads, ours, stock)
+        ]
     return table("Size", ["`max_connections`", "board", "workload", "stock, instructions", "pg_fastpaths"], rows)

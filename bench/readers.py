@@ -43,4 +43,8 @@ def contend() -> str:
     rounds = [list(map(float, run("contention").split())) for _ in range(5)]
     apart, shared, unstriped = (statistics.median(each[i] for each in rounds) for i in range(3))
     cases = {"an entry each": apart, "all on one entry": shared, "the same, if there were no stripes": unstriped}
-    return table("Writers on every core", ["writers", "ns per add", "ratio"], [[name, f"{ns:.1f}", f"{ns / apart:.2f}"] for name, ns in cases.items()])
+    return table(
+        "Writers on every core",
+        ["writers", "ns per add", "ratio"],
+        [[name, f"{ns:.1f}", f"{ns / apart:.2f}"] for name, ns in cases.items()],
+    )

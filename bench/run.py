@@ -24,7 +24,9 @@ PARTS = {
 
 
 def describe_machine() -> str:
-    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8")) or [os.uname().machine]
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8")) or [
+        os.uname().machine
+    ]
     return f"{harness.run('pg_config', '--version').strip()}, {os.cpu_count()} cores of {models[0]}\n"
 
 

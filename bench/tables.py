@@ -14,7 +14,8 @@ def change(value: float, base: float) -> str:
 
 
 def ratio(values: Sequence[float], bases: Sequence[float]) -> str:
-    """The median of the rounds' ratios, and their range. A range that includes 1 is no difference."""
-    ratios = [value / base for value, base in zip(values, bases, strict=True)]
-    verdict = ", no difference" if min(ratios) <= 1 <= max(ratios) else ""
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}){verdict}"
+    """The median of the rounds' ratios, and its 95% confidence interval. One that includes 1 is no difference."""
+    ratios = sorted(value / base for value, base in zip(values, bases, strict=True))
+    outside = max(round(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5) - 1, 0)  # by the sign test
+    low, high = ratios[outside], ratios[-1 - outside]
+    return f"{statistics.median(ratios):.2f} ({low:.2f} to {high:.2f}){', no difference' if low <= 1 <= high else ''}"

@@ -10,7 +10,7 @@ plan skip_all => 'the breakpoint is written for x86-64' unless $Config{archname}
 my $bindir = pg_config('bindir');
 plan skip_all => 'this server has no symbols' unless run_program('nm', "$bindir/postgres") =~ / SetupLockInTable$/m;
 plan skip_all => 'this kernel lets no debugger attach'
-  if run_program('sysctl', '-n', 'kernel.yama.ptrace_scope') =~ /^[1-3]/;
+  if (eval { slurp_file('/proc/sys/kernel/yama/ptrace_scope') } // 0) > 0;
 
 my $node = start_node('debugger', 'max_prepared_transactions = 2');
 set_up_cases($node, @CASES);

@@ -5,6 +5,8 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
+plan skip_all => 'this needs make install-impostor' unless -e pg_config('pkglibdir') . '/pg_fastpaths_impostor.so';
+
 my $node = start_node(
 	'faults', 'max_connections = 6', 'superuser_reserved_connections = 0', 'max_wal_senders = 2', 'max_worker_processes = 5',
 	'max_prepared_transactions = 2', 'autovacuum_max_workers = 1', 'restart_after_crash = on', 'allow_in_place_tablespaces = on',
