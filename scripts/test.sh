@@ -10,7 +10,8 @@ run_regress() {
   start_cluster
   run_make installcheck TAP_TESTS= || {
     cat "$build/regression.diffs"
-    die "The results are in $build/results."
+    cp "$PGDATA/log" "$build/results/server.log"
+    die "The results and the server's log are in $build/results."
   }
   stop_cluster
   unset PGDATA PGHOST PGUSER PGDATABASE

@@ -15,7 +15,7 @@ for (split /\n/, $s->query("SELECT proname, array_to_string(proargnames, ' ') FR
 	my ($name, $columns) = split /\|/;
 	my ($section) = $reference =~ /^(### `$name\b.*?)^##/ms;
 	$section .= $counters if $section =~ /the counters/;
-	is_deeply([ grep { $section !~ /[`( ]$_[` ]/ || $section !~ /`[^`]*\b$_\b/ } $name, $columns eq 'NULL' ? () : split ' ', $columns ], [], "the reference has all of $name");
+	is_deeply([ grep { $section !~ /`$_[`(]|[(,] ?$_ \w+/ } $name, $columns eq 'NULL' ? () : split ' ', $columns ], [], "the reference has all of $name");
 }
 is( join("\n", sort $reference =~ /^\| `(pg_fastpaths\.\w+)` \| (\S+) /mg),
 	join("\n", sort split /[|\n]/, $s->query("SELECT name, boot_val FROM pg_settings WHERE name ~ '^pg_fastpaths'")),
