@@ -33,7 +33,8 @@ SELECT pin_spills AS spills FROM pg_fast_pins WHERE pid = pg_backend_pid() \gset
 BEGIN;
 DO $$ BEGIN
   FOR n IN 1..20 LOOP
-    EXECUTE format('DECLARE c%1$s CURSOR FOR TABLE pages; MOVE %1$s IN c%1$s', n);
+    EXECUTE format('DECLARE c%s CURSOR FOR TABLE pages', n);
+    EXECUTE format('MOVE %1$s IN c%1$s', n);
   END LOOP;
 END $$;
 SELECT pin_spills - :spills >= 12 AS spilled FROM pg_fast_pins WHERE pid = pg_backend_pid();
