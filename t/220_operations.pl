@@ -54,16 +54,16 @@ for my $encoding (sort keys %seen_as)
 	query($primary, "CREATE DATABASE \"$encoding\" ENCODING '$encoding' TEMPLATE template0");
 	my $s = session($primary, database => $encoding);
 	$s->query(case_sql('one_group', 'setup') . "CREATE EXTENSION pg_fastpaths; CREATE ROLE \"$encoding\xe9\" LOGIN");
-	$s->query("/* \xe9 */ $wide");
-	is($reader->query("SELECT substr(query, 4, 1) FROM pg_fast_locks_by_query JOIN pg_database d ON d.oid = datid WHERE datname = '$encoding' AND query ~ '^/'"),
+	$s->query("TABLE/*\xe9*/ shard1 UNION ALL $wide");
+	is($reader->query("SELECT substr(query, 8, 1) FROM pg_fast_locks_by_query JOIN pg_database d ON d.oid = datid WHERE datname = '$encoding' AND query ~ '^TABLE/'"),
 		$seen_as{$encoding}, "a query in $encoding, read in UTF8");
 	my $odd = session($primary, user => "$encoding\xe9");
 	is($reader->query('SELECT usename FROM pg_fast_titles() WHERE pid = ' . $odd->pid), "$encoding?", '... and a name');
 }
 $reader->query('SELECT pg_fast_reset()');
-$reader->query("/* \xc3\xa9" . "\xe2\x82\xac" x 1000 . " */ $wide");
-is($reader->query('SELECT octet_length(query) FROM pg_fast_locks_by_query'), 5 + 3 * 339, 'a long query is cut at a character');
-is(query($primary, "SELECT substr(query, 4, 2) FROM pg_fast_locks_by_query WHERE query ~ '^/'", database => 'LATIN1'), "\xe9?", '... and can be read in LATIN1');
+$reader->query("TABLE/*\xc3\xa9" . "\xe2\x82\xac" x 1000 . "*/ shard1 UNION ALL $wide");
+is($reader->query('SELECT octet_length(query) FROM pg_fast_locks_by_query'), 9 + 3 * 338, 'a long query is cut at a character');
+is(query($primary, "SELECT substr(query, 8, 2) FROM pg_fast_locks_by_query WHERE query ~ '^TABLE/'", database => 'LATIN1'), "\xe9?", '... and can be read in LATIN1');
 query($primary, "DROP ROLE \"$_\xe9\"", database => $_) for keys %seen_as;
 $primary->stop;
 

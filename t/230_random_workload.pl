@@ -73,7 +73,8 @@ is(($reader->outcome)[1], undef, 'the reader saw no torn row');
 is("@lost", '', 'no backend crashed');
 run_case($monitor, 'twenty_tables');
 ok(wait_until('the counters add up', sub { sums_differ($monitor) eq '' }), 'the counters add up');
-cmp_ok($memory[1] - $memory[0], '<', 256, "the collector's and the postmaster's memory is flat");
+cmp_ok($memory[1] - $memory[0], '<', 256, "the collector's and the postmaster's memory is flat")
+  unless $ENV{SANITIZE};    # AddressSanitizer holds on to what is freed
 unlike(slurp_file($node->logfile), qr/PANIC|terminated by signal|TRAP/, 'the log is clean');
 
 done_testing();
