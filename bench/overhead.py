@@ -183,7 +183,7 @@ def partitioned(count: int) -> Workload:
     for i in range(count):
         session.query(f"CREATE TABLE p{count}_{i} PARTITION OF p{count} FOR VALUES IN ({i})")
     Path(f"p{count}.sql").write_text(f"SELECT count(*) FROM p{count};", encoding="ascii")
-    return Workload(f"{count:,} partitions, prepared", (f"--file=p{count}.sql", "-M", "prepared"), 8000 // count)
+    return Workload(f"{count:,} partitions, prepared", (f"--file=p{count}.sql", "-M", "prepared"), 8)
 
 
 def vary_size() -> str:
@@ -192,7 +192,7 @@ def vary_size() -> str:
         wide = [partitioned(count) for count in (100, 1000)]
     rows = []
     for connections, workloads in ((100, [PREPARED, *wide]), (1000, [PREPARED])):
-        size = {"max_connections": str(connections), "max_parallel_workers_per_gather": "0"}
+        size = {"max_connections": str(connections)}
         with server(FASTPATHS | size):
             board = f"{sql('SELECT board_bytes FROM pg_fast_info')[0] / 2**20:.1f} MiB"
         stock, ours = (

@@ -7,16 +7,16 @@ use Test::More;
 use JSON::PP 'decode_json';
 
 my $steps = $ENV{SOAK} ? 100_000 : 3_000;
-my $node = start_node('random', @SIXTEEN_SLOTS, 'max_prepared_transactions = 20', 'autovacuum = on', 'autovacuum_naptime = 1', "lock_timeout = '5ms'",
+my $node = start_node('random', @SIXTEEN_SLOTS, 'max_prepared_transactions = 20', 'autovacuum = on', 'autovacuum_naptime = 1',
 	'log_min_messages = fatal', 'pg_fastpaths.max_relations = 2000', 'pg_fastpaths.max_queries = 20');
 set_up_cases($node, @CASES);
-my $monitor = session($node, lock_timeout => 0);
+my $monitor = session($node);
 $monitor->query('SELECT pg_fast_reset()');
 
 # The reader fails on the first row that mixes two writes: each client's application is named after its role.
 $monitor->query("CREATE ROLE r$_ LOGIN SUPERUSER") for 0 .. 5;
 $monitor->query('SELECT pg_advisory_lock(1)');    # the reader runs until this is let go
-my $reader = session($node, lock_timeout => 0);
+my $reader = session($node);
 $reader->start(<<'SQL');
 DO $$ BEGIN LOOP
   ASSERT NOT EXISTS (SELECT FROM pg_fast_titles() WHERE usename ~ '^r\d$' AND client IS NOT NULL AND (application_name NOT IN (usename, '') OR strpos(title, ' ' || usename || ' ') = 0)), 'torn title';
@@ -32,7 +32,7 @@ SQL
 
 srand($ENV{SEED} // 1);
 sub pick { return $_[ rand @_ ]; }
-sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick(qw(on off))); }
+sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick(qw(on off)), lock_timeout => '5ms'); }
 my $prepared = 0;
 my @statements = (
 	(map { my $name = $_; sub { case_sql($name) } } qw(twenty_tables many_indexes unpruned_partitions one_group)) x 2,
@@ -45,7 +45,7 @@ my @statements = (
 	sub { 'SET pg_fastpaths.track_' . pick(qw(titles locks exits)) . ' = ' . pick(qw(on on on off)) },
 	sub { force_parallel($node) =~ s/on$/pick(qw(on off off))/er });
 
-sub finish_prepared { $monitor->query("ROLLBACK PREPARED '$_'") for split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'); return; }
+sub finish_prepared { $monitor->error_of("ROLLBACK PREPARED '$_'") for split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'); return; }
 
 my $collector = collector_of($monitor);
 my @clients = map { client($_) } 0 .. 5;
