@@ -110,7 +110,7 @@ def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload]) -> di
 
 def measure_throughput() -> str:
     """Throughput from interleaved runs, beside other extensions."""
-    rates = interleave(contenders(), WORKLOADS)
+    rates = interleave(contenders() | {"a second stock server": STOCK}, WORKLOADS)
     stock = rates.pop("stock")
     rows = [[w.name, *(ratio(each[i], stock[i]) for each in rates.values())] for i, w in enumerate(WORKLOADS)]
     return table("Throughput against stock", ["workload", *rates], rows)
