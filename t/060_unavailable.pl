@@ -7,10 +7,7 @@ use Test::More;
 
 my $node = start_node('unavailable', "shared_preload_libraries = ''");
 my $s = session($node);
-my @calls = split /\n/, $s->query(<<'SQL');
-SELECT format('SELECT * FROM %s(%s)', proname, repeat('''SELECT 1''', pronargs - pronargdefaults))
-FROM pg_proc WHERE probin = 'pg_fastpaths'
-SQL
+my @calls = calls_of_all_functions($s);
 cmp_ok(scalar @calls, '>=', 10, 'the extension can be created without preloading');
 like($s->error_of($_), qr/not loaded at server start.*shared_preload_libraries/, $_) for @calls;
 

@@ -70,7 +70,7 @@ for my $name (sort keys %odd)
 {
 	$monitor->query('CREATE ROLE "' . $name =~ s/"/""/gr . '" LOGIN');
 	my $s = session($node, user => $name);
-	my ($ours, $plain) = split /\n/, fastps($node, '-o', 'role=,client=', '-p', $s->pid . ",$p1", '--sort=-pid');
+	my ($ours, $plain) = split /\n/, fastps($node, '-o', 'role=,client=', '-p', $s->pid . ",$p1", '--sort=age');
 	like($ours, qr/^\Q$odd{$name}\E +\[local\]$/, 'an odd name stays text');
 	is(length(decode('UTF-8', $ours) =~ s/\p{Han}/xx/gr), length $plain, '... and the columns straight');
 	is(json_of('-p', $s->pid)->[0]{usename}, decode('UTF-8', $name), '... and is whole in JSON');

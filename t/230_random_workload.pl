@@ -8,7 +8,7 @@ use JSON::PP 'decode_json';
 
 my $steps = $ENV{SOAK} ? 100_000 : 3_000;
 my $node = start_node('random', @SIXTEEN_SLOTS, 'max_prepared_transactions = 20', 'autovacuum = on', 'autovacuum_naptime = 1',
-	'log_min_messages = fatal', 'pg_fastpaths.max_relations = 2000', 'pg_fastpaths.max_queries = 20');
+	'log_min_messages = log', 'pg_fastpaths.max_relations = 2000', 'pg_fastpaths.max_queries = 20');
 set_up_cases($node, @CASES);
 my $monitor = session($node);
 $monitor->query('SELECT pg_fast_reset()');
@@ -31,7 +31,6 @@ END LOOP; END $$
 SQL
 
 srand($ENV{SEED} // 1);
-sub pick { return $_[ rand @_ ]; }
 sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick(qw(on off)), lock_timeout => '5ms'); }
 my $prepared = 0;
 my @statements = (
@@ -75,6 +74,6 @@ run_case($monitor, 'twenty_tables');
 ok(wait_until('the counters add up', sub { sums_differ($monitor) eq '' }), 'the counters add up');
 cmp_ok($memory[1] - $memory[0], '<', 256, "the collector's and the postmaster's memory is flat")
   unless $ENV{SANITIZE};    # AddressSanitizer holds on to what is freed
-unlike(slurp_file($node->logfile), qr/PANIC|terminated by signal|TRAP/, 'the log is clean');
+is(crashes_in($node), '', 'the log is clean');
 
 done_testing();

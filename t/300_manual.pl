@@ -50,9 +50,11 @@ declare('other', 'pid text, pin_spills bigint');
 like($s->error_of("SELECT * FROM $_()"), qr/do not match its loaded library.*Restart/, "a script that is $_ is told so") for qw(newer other);
 
 my $library = pg_config('pkglibdir') . '/pg_fastpaths.so';
-unlike(scalar run_program('nm', $library), qr/_GLOBAL__sub_I|__cxa_throw/, 'the library has no global constructor, and throws nothing') unless $ENV{SANITIZE};
-is_deeply([ grep { !/^(libc|libm|libstdc\+\+|libgcc_s|libasan|libubsan|ld-linux\S*)\.so/ } run_program('readelf', '-d', $library) =~ /NEEDED.*\[(.*)\]/g ],
-	[], '... and links only the C++ runtime');
+my $symbols = run_program('nm', $library);
+like($symbols, qr/^\S+ t _ZN9fastpaths/m, "nm lists the library's own symbols");
+unlike($symbols, qr/_GLOBAL__sub_I|__cxa_throw/, '... no global constructor, and no throw') unless $ENV{SANITIZE};
+my @needed = run_program('readelf', '-d', $library) =~ /NEEDED.*\[(.*)\]/g;
+is_deeply([ grep { !/^(libm|libstdc\+\+|libgcc_s|libasan|libubsan|ld-linux\S*)\.so/ } @needed ], ['libc.so.6'], 'it links only the C and C++ runtimes');
 
 $s->query('DROP FUNCTION older, newer, other; DROP EXTENSION pg_fastpaths');
 is($s->query("SELECT count(*) FROM pg_class WHERE relname ~ '^pg_fast'"), 0, 'DROP EXTENSION leaves nothing');

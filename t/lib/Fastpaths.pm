@@ -14,7 +14,8 @@ use Time::HiRes qw(time usleep);
 our @EXPORT = qw(
   new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
   @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
-  run_program fastps children_of kernel_title status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file);
+  run_program fastps children_of kernel_title status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
+  pick crashes_in calls_of_all_functions has_test_modules in_namespaces);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -60,6 +61,27 @@ sub major { return int $_[0]->pg_version->major; }
 our @SIXTEEN_SLOTS = ('max_locks_per_transaction = 16', 'max_connections = 300');
 
 sub force_parallel { return 'SET ' . (major($_[0]) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on'; }
+
+# The lines of the log that tell of a crash or a failed assertion. They need log_min_messages at its default or at log.
+sub crashes_in
+{
+	my $log = slurp_file($_[0]->logfile);
+	die 'this log would hide a crash' if $log !~ /database system is ready/;
+	return join '', grep { /PANIC|terminated by signal|TRAP|Sanitizer|runtime error/ } split /^/, $log;
+}
+
+# A query for each function of the extension.
+sub calls_of_all_functions
+{
+	return split /\n/, $_[0]->query(<<'SQL');
+SELECT format('SELECT * FROM %s(%s)', proname, repeat($$'SELECT 1'$$, pronargs - pronargdefaults))
+FROM pg_proc WHERE probin = 'pg_fastpaths' ORDER BY 1
+SQL
+}
+
+sub has_test_modules { return -e pg_config('pkglibdir') . '/pg_fastpaths_impostor.so'; }
+
+sub pick { return $_[ rand @_ ]; }
 
 # ---- Waiting ----
 
@@ -162,6 +184,14 @@ sub run_program
 	my ($out, $err);
 	IPC::Run::run([@_], '<', \undef, '>', \$out, '2>', \$err);
 	return wantarray ? ($out, $err, $? & 127 ? -1 : $? >> 8) : $out;
+}
+
+# The words that run a program in new namespaces, after a shell command. Empty if the kernel does not allow that.
+sub in_namespaces
+{
+	my ($first, @flags) = @_;
+	my @words = (qw(unshare --map-current-user --keep-caps --mount), @flags, 'sh', '-c', "$first && exec \"\$@\"", 'sh');
+	return (run_program(@words, 'true'))[2] == 0 ? @words : ();
 }
 
 sub fastps

@@ -23,6 +23,7 @@ sub pid { return $_[0]{pid}; }
 sub write_bytes
 {
 	my ($self, $bytes) = @_;
+	local $SIG{PIPE} = 'IGNORE';    # the next read tells of a backend that has gone
 	print { $self->{socket} } $bytes;
 	return $self;
 }
@@ -36,14 +37,15 @@ sub message
 # These send, and do not wait.
 sub start { return $_[0]->message('Q', "$_[1]\0"); }
 sub parse { return $_[0]->message('P', pack('Z*Z*n', $_[2] // '', $_[1], 0)); }
-sub execute { return $_[0]->message('E', pack('Z*N', '', 0)); }
+sub execute { return $_[0]->message('E', pack('Z*N', $_[1] // '', $_[2] // 0)); }    # a portal, and the most rows
 sub flush { return $_[0]->message('H', ''); }
 sub sync { return $_[0]->message('S', ''); }
+sub bind { return shift->bind_portal('', @_); }
 
-sub bind
+sub bind_portal
 {
-	my ($self, $name, @values) = @_;
-	return $self->message('B', pack('Z*Z*n n/(N/a) ', '', $name // '', 0, @values) . pack('n', 0));
+	my ($self, $portal, $name, @values) = @_;
+	return $self->message('B', pack('Z*Z*n n/(N/a) ', $portal, $name // '', 0, @values) . pack('n', 0));
 }
 
 sub columns
@@ -59,6 +61,9 @@ sub columns
 	return @columns;
 }
 
+# From now on the code is given the type and the body of each message that is read.
+sub on_message { $_[0]{on_message} = $_[1]; return $_[0]; }
+
 # Reads up to a message of this type, or to the end of the connection.
 sub read_until
 {
@@ -69,6 +74,7 @@ sub read_until
 	{
 		my ($type, $length) = unpack 'aN', $head;
 		read $self->{socket}, my $body, $length - 4;
+		$self->{on_message}->($type, $body) if $self->{on_message};
 		$self->{pid} = unpack 'N', $body if $type eq 'K';
 		push @{ $self->{rows} }, join '|', columns($body) if $type eq 'D';
 		$self->{error} = join ' ', $body =~ /\0[MH]([^\0]*)/g if $type eq 'E';
@@ -103,8 +109,9 @@ sub error_of { return ($_[0]->start($_[1])->outcome)[1] // 'no error'; }
 sub close
 {
 	my ($self) = @_;
-	$self->message('X', '');
-	return CORE::close $self->{socket};
+	return $self->message('X', '')->hang_up;
 }
+
+sub hang_up { return CORE::close $_[0]{socket}; }
 
 1;
