@@ -48,7 +48,8 @@ WARNINGS = -Wall -Wextra $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -I$(ROOT)/src \
 	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
 LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
-SERVER_FLAGS = $(LIBRARY_FLAGS) -fno-strict-aliasing -fwrapv -isystem $(includedir_server) \
+SERVER_DEFINES := $(filter -DEXEC_BACKEND%,$(shell $(PG_CONFIG) --cppflags --cflags))
+SERVER_FLAGS = $(LIBRARY_FLAGS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/server/shim
 CLI_LIBS = -lfmt -lncursesw -ltinfo
 
@@ -81,7 +82,7 @@ stamp-version:
 	cd $(ROOT) && if [ -d debian ]; then sed -i -E '1 s/\(.*\)/($(FASTPATHS_VERSION))/' debian/changelog; fi
 
 DIST = pg_fastpaths-$(FASTPATHS_VERSION)
-DIST_FILES = META.json Makefile pg_fastpaths.control README.md CONTRIBUTING.md LICENSE dev .clang-format .clang-tidy \
+DIST_FILES = META.json Makefile pg_fastpaths.control README.md CHANGELOG.md CONTRIBUTING.md LICENSE dev .clang-format .clang-tidy \
 	src sql expected t test bench scripts docs monitoring completion
 dist: stamp-version
 	rm -rf $(BUILD)/$(DIST) $(DIST).zip && mkdir -p $(BUILD)/$(DIST)

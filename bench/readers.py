@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from harness import FASTPATHS, Session, progress, run, server
+from harness import CASES, FASTPATHS, Session, progress, run, server
 from tables import table
 
 
@@ -36,6 +36,27 @@ def list_processes() -> str:
             columns.append(median_ms(tasks))
     rows = [[f"`{name}`", *(f"{column[name]:.1f}" for column in columns)] for name in tasks]
     return table("Listing processes", ["ms", "100 backends", "300", "1,000"], rows)
+
+
+def drop_databases() -> str:
+    """A read of pg_fast_locks_by_relation, as databases that overflowed are dropped."""
+    rows = []
+    with server(FASTPATHS | {"pg_fastpaths.max_relations": "1000000", "max_locks_per_transaction": "16"}):
+        run("createdb", "model")
+        run("psql", "--dbname=model", f"--file={CASES / 'twenty_tables/setup.sql'}")
+        for dropped in range(61):
+            if dropped % 30 == 0:
+                read = partial(Session().query, "SELECT count(*) FROM pg_fast_locks_by_relation")
+                rows.append((dropped, median_ms({"read": read})["read"]))
+            run("createdb", "--template=model", "--strategy=file_copy", "brief")
+            run("psql", "--dbname=brief", f"--file={CASES / 'twenty_tables/txn.sql'}")
+            run("dropdb", "--force", "brief")
+        run("dropdb", "model")
+    return table(
+        "Dropped databases",
+        ["dropped", "ms per read", "ratio"],
+        [[str(dropped), f"{ms:.1f}", f"{ms / rows[0][1]:.2f}"] for dropped, ms in rows],
+    )
 
 
 def contend() -> str:

@@ -12,11 +12,13 @@ groups:
           summary: Backends overflow the fast-path lock slots and wait on LWLock:LockManager. Read pg_fast_lock_advice.
 
       - alert: PostgresConnectionsNearlyFull
-        expr: sum without (state) (pg_fastpaths_processes{state!="background"}) > 0.9 * pg_fastpaths_max_connections
+        expr: >-
+          sum without (state) (pg_fastpaths_processes{state!="background"})
+          > 0.9 * (pg_fastpaths_max_connections - pg_fastpaths_reserved_connections)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Over 90% of max_connections are taken. Run pg_fastps --watch.
+          summary: Over 90% of the connections open to ordinary roles are taken. Run pg_fastps --watch.
 
       - alert: PostgresLockQueue
         expr: pg_fastpaths_processes{state="waiting"} >= 5
@@ -38,3 +40,16 @@ groups:
         labels: {severity: info}
         annotations:
           summary: The lock tap or the collector of pg_fastpaths is out. Read pg_fast_info and the server's log.
+
+      - alert: PgFastpathsMetricsGone
+        expr: present_over_time(pg_fastpaths_collector_up[1d]) unless pg_fastpaths_collector_up
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A server's metrics have vanished, so these alerts cannot fire for it. Run pg_fastps --metrics on its host.
+
+      - alert: PgFastpathsMetricsStale
+        expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?pg_fastpaths[.]prom"} > 300
+        labels: {severity: warning}
+        annotations:
+          summary: The file of metrics is over five minutes old. Check the job that runs pg_fastps --metrics.

@@ -1,4 +1,5 @@
 # For promtool test rules. The server on 5432 has every trouble; that on 5433 comes close to each.
+# That on 5434 has no connection left for ordinary roles, and that on 5435 has vanished.
 rule_files: [alerts.yml]
 tests:
   - interval: 1m
@@ -9,6 +10,11 @@ tests:
       - {series: 'pg_fastpaths_lock_overflows_total{port="5433"}', values: 0+1000x30}
       - {series: 'pg_fastpaths_max_connections{port="5432"}', values: 100x30}
       - {series: 'pg_fastpaths_max_connections{port="5433"}', values: 100x30}
+      - {series: 'pg_fastpaths_max_connections{port="5434"}', values: 20x30}
+      - {series: 'pg_fastpaths_reserved_connections{port="5432"}', values: 0x30}
+      - {series: 'pg_fastpaths_reserved_connections{port="5433"}', values: 0x30}
+      - {series: 'pg_fastpaths_reserved_connections{port="5434"}', values: 3x30}
+      - {series: 'pg_fastpaths_processes{port="5434",state="idle"}', values: 17x30}
       - {series: 'pg_fastpaths_processes{port="5432",state="idle"}', values: 86x30}
       - {series: 'pg_fastpaths_processes{port="5432",state="waiting"}', values: 5x30}
       - {series: 'pg_fastpaths_processes{port="5433",state="idle"}', values: 86x30}
@@ -24,6 +30,10 @@ tests:
       - {series: 'pg_fastpaths_lock_tap_up{port="5433"}', values: 1x30}
       - {series: 'pg_fastpaths_collector_up{port="5432"}', values: 1x30}
       - {series: 'pg_fastpaths_collector_up{port="5433"}', values: 1x25 0x4}
+      - {series: 'pg_fastpaths_collector_up{port="5435"}', values: 1x10 stale}
+      - {series: 'node_textfile_mtime_seconds{port="5432",file="/x/pg_fastpaths.prom"}', values: 600x30}
+      - {series: 'node_textfile_mtime_seconds{port="5433",file="/x/pg_fastpaths.prom"}', values: 1560x30}
+      - {series: 'node_textfile_mtime_seconds{port="5433",file="/x/other.prom"}', values: 0x30}
     promql_expr_test:
       - expr: count by (alertname, port) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -33,3 +43,6 @@ tests:
           - {labels: '{alertname="PostgresLockQueue",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresSlowBackendExits",port="5432"}', value: 1}
           - {labels: '{alertname="PgFastpathsDegraded",port="5432"}', value: 1}
+          - {labels: '{alertname="PgFastpathsMetricsStale",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresConnectionsNearlyFull",port="5434"}', value: 1}
+          - {labels: '{alertname="PgFastpathsMetricsGone",port="5435"}', value: 1}

@@ -18,6 +18,7 @@ forbid "src/cli includes only itself and src/core." '#include "(?!core/|cli/)' s
 forbid "Only compat.h includes PostgreSQL, and src/server never src/cli." '#include "(?!core/|server/)' --exclude=compat.h src/server
 forbid "compat.h does not include src/cli." '#include "cli/' src/server/compat.h
 forbid "Version differences belong in compat.h." 'PG_VERSION_NUM' --exclude=compat.h src
+forbid "FATAL runs no handler: tie state to a transaction event or a memory context." 'PG_(TRY|CATCH|FINALLY)\(' src
 
 say "The version"
 version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" pg_fastpaths.control)

@@ -43,14 +43,16 @@ run_tap() {
   find_tap_modules >/dev/null || install_packages postgresql-server-dev-all
   unpack_prometheus
   add_wait_sampling
-  run_make install-impostor DESTDIR="$stage"
+  run_make install-test-modules DESTDIR="$stage"
   say "TAP tests"
   copy_to_work t test monitoring completion docs README.md
+  local status=0
   as_server_user env TESTDIR="$work" TESTLOGDIR="$work/tmp_check/log" TESTDATADIR="$work/tmp_check" \
-    prove -I "$(find_tap_modules)" --ext .pl --timer -j"${JOBS:-2}" "$@" || {
-    rm -rf "$build/log" && cp -r "$work/tmp_check/log" "$build/log"
-    die "The logs are in $build/log."
-  }
+    prove -I "$(find_tap_modules)" --ext .pl --timer -j"${JOBS:-2}" "$@" || status=$?
+  [[ $status != 0 || -n ${KEEP_LOGS-} ]] || return 0
+  rm -rf "$build/log" && cp -r "$work/tmp_check/log" "$build/log"
+  echo "The logs are in $build/log."
+  return "$status"
 }
 
 (($# > 0)) || set -- unit regress tap

@@ -6,7 +6,7 @@ use Fastpaths;
 use Test::More;
 
 my $node = start_node('titles', 'logging_collector = on', 'pg_fastpaths.history_size = 8', "listen_addresses = '127.0.0.1'",
-	'archive_mode = on', "archive_command = 'true'", { allows_streaming => 1 });
+	'archive_mode = on', "archive_command = 'true'", { allows_streaming => 'logical' });
 my $monitor = session($node);
 my $locker = session($node);
 $monitor->query('CREATE TABLE t (i int); CREATE TABLE gate (i int)');
@@ -110,6 +110,8 @@ $node->reload;
 wait_for($monitor, "SELECT current_setting('synchronous_standby_names') = 'nobody'");
 my $authenticating = session($node, user => 'checkpointer', no_wait => 1)->read_until('R');
 my $sender = session($node, replication => 'true');
+my $logical = session($node, replication => 'database');
+is(column_of($logical, 'activity'), 'idle', 'a logical WAL sender has its activity');
 my $committer = IPC::Run::start([ 'psql', '-X', '-h', '127.0.0.1', '-p', $node->port, '-c', 'INSERT INTO t VALUES (1)' ], '>&', \my $ignored);
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
 my $parallel = session($node);

@@ -62,6 +62,23 @@ $s->query('BEGIN; SELECT FROM branch1; SET pg_fastpaths.track_locks = on');
 is(outcome_of(case_sql('twenty_tables')), '14|24|0', 'switched on in mid-transaction, the slots in use are known');
 $s->query('COMMIT');
 
+$monitor->query(<<'SQL');
+CREATE FUNCTION quiet() RETURNS int LANGUAGE plpgsql SET pg_fastpaths.track_locks = off AS 'BEGIN RETURN 1; END';
+CREATE ROLE app LOGIN;
+SQL
+for my $then ('SELECT quiet()', 'SET LOCAL pg_fastpaths.track_locks = off')
+{
+	my $counts = lock_counts($monitor, $s, sub { $s->query(case_sql('twenty_tables') . $then) });
+	is("$counts->{transactions}|$counts->{overflowed_transactions}", '1|1', "a transaction that overflowed is counted after $then");
+}
+
+$monitor->query($_) for 'CREATE DATABASE closed', 'REVOKE CONNECT ON DATABASE closed FROM PUBLIC';
+my $gap = 'SELECT requests - (SELECT sum(requests) FROM pg_fast_locks_by_database) FROM pg_fast_locks';
+$monitor->query($_) for $gap, 'SELECT pg_fast_reset()';
+my $refused = session($node, user => 'app', database => 'closed', no_wait => 1);
+like(($refused->outcome)[1], qr/permission denied for database/, 'a login is refused');
+is($monitor->query("SELECT requests > 0 FROM pg_fast_locks_by_database WHERE datname = 'closed'") . '|' . $monitor->query($gap), 't|0', '... and its locks have their database');
+
 # Totals outlive their backends, and a reset leaves live backends counting from zero.
 $monitor->query('SELECT pg_fast_reset()');
 is($monitor->query('SELECT overflows, overflowed_transactions FROM pg_fast_locks'), '0|0', 'a reset zeroes the totals');

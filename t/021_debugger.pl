@@ -12,20 +12,21 @@ plan skip_all => 'this server has no symbols' unless run_program('nm', "$bindir/
 plan skip_all => 'this kernel lets no debugger attach'
   if (eval { slurp_file('/proc/sys/kernel/yama/ptrace_scope') } // 0) > 0;
 
-my $node = start_node('debugger', 'max_prepared_transactions = 2');
+# If the deadlock timer's signal arrives at the breakpoint, the debugger counts that hit twice.
+my $node = start_node('debugger', 'max_prepared_transactions = 2', "deadlock_timeout = '1h'");
 set_up_cases($node, @CASES);
 my $monitor = session($node);
 my $locker = session($node);
 
 # The arguments of SetupLockInTable(method, proc, tag, hash, mode) are in rdi, rsi, rdx, rcx and r8.
+my $weak_lock_in_table = '*SetupLockInTable if *(char*)($rdx+14) == 0 && *(unsigned*)$rdx != 0 && (int)$r8 < 4 && $_caller_is("LockAcquireExtended")';
+
 sub debugger_count
 {
-	my ($pid, $code) = @_;
+	my ($pid, $code, $breakpoint) = @_;
 	my @commands = (
 		'handle all nostop noprint pass', 'handle SIGINT nostop noprint pass', 'handle SIGPWR stop print nopass',
-		'break *SetupLockInTable if *(char*)($rdx+14) == 0 && *(unsigned*)$rdx != 0 && (int)$r8 < 4'
-		  . ' && $_caller_is("LockAcquireExtended")',
-		'ignore 1 1000000', 'echo attached\n', 'continue', 'info breakpoints');
+		"break $breakpoint", 'ignore 1 1000000', 'echo attached\n', 'continue', 'info breakpoints');
 	my $out = '';
 	my $gdb = IPC::Run::start([ 'gdb', '-nx', '-batch', '-p', $pid, map { ('-ex', $_) } @commands ], '<', \undef, '>&', \$out);
 	$gdb->pump until $out =~ /^attached/m;
@@ -41,7 +42,7 @@ sub agrees
 {
 	my ($name, $s, $code, $conflicts) = @_;
 	my $seen;
-	my $counts = lock_counts($monitor, $s, sub { $seen = debugger_count($s->pid, $code) });
+	my $counts = lock_counts($monitor, $s, sub { $seen = debugger_count($s->pid, $code, $weak_lock_in_table) });
 	note "$name: $seen";
 	ok($seen > 0, "$name leaves the fast path");
 	is("$counts->{overflows}|$counts->{strong_conflicts}", join('|', $seen - ($conflicts // 0), $conflicts // 0), "... as often as the debugger counts");
@@ -121,5 +122,18 @@ agrees(
 	});
 $locker->query('SELECT pg_advisory_unlock(2)');
 is($s->finish, 1, "the worker's result arrives");
+
+SKIP:
+{
+	skip 'this needs make install-test-modules', 1 unless has_test_modules();
+	$monitor->query("CREATE FUNCTION partition_at(int) RETURNS bigint AS 'pg_fastpaths_jam', 'lock_partition_address' LANGUAGE c");
+	my ($first, $last) = map { $monitor->query("SELECT partition_at($_)") } 0, 15;
+	$locker->query('BEGIN; LOCK gate');
+	my @waiters = map { session($node)->start('TABLE gate') } 1 .. 20;
+	wait_for_lock($monitor, $_->pid) for @waiters;
+	my $read = sub { $monitor->query('SELECT count(blocked_by[1]) FROM pg_fast_titles()') == @waiters or die 'blockers are missing' };
+	$read->();
+	is(debugger_count($monitor->pid, $read, "*LWLockAcquire if \$rdi >= $first && \$rdi <= $last"), 1, 'the blockers of a whole queue cost one look at its partition');
+}
 
 done_testing();

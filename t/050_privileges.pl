@@ -21,9 +21,9 @@ my %secrets = (
 	titles => "SELECT num_nonnulls(backend_type, client, title, activity, since, wait_event, blocked_by) FROM pg_fast_titles() $of_alice",
 	history => 'SELECT count(*) FROM pg_fast_title_history(' . $alice->pid . ')',
 	counters => "SELECT num_nonnulls(requests, overflows, transactions) FROM pg_fast_locks_by_backend $of_alice",
-	queries => "SELECT count(query_id) + count(*) FILTER (WHERE query ~ 'event') FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole",
+	queries => "SELECT count(query_id) + count(last_overflow) + count(*) FILTER (WHERE query ~ 'event') FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole",
 	pins => "SELECT count(pin_spills) FROM pg_fast_pins $of_alice",
-	spikes => "SELECT count(query_id) FROM pg_fast_lock_spikes $of_alice",
+	spikes => "SELECT sum(num_nonnulls(at, query_id, locks, overflows)) FROM pg_fast_lock_spikes $of_alice",
 	exits => 'SELECT num_nonnulls(exited_at, session_ms, total_ms, mapped_bytes) FROM pg_fast_exits WHERE pid = ' . $gone->pid);
 for my $what (sort keys %secrets)
 {
@@ -39,6 +39,12 @@ is( $bob->query("SELECT datname, usename, application_name FROM pg_fast_titles()
 	$bob->query("SELECT datname, usename, application_name FROM pg_stat_activity $of_alice"),
 	'what pg_stat_activity shows to all is shown');
 is($bob->query('SELECT count(title) FROM pg_fast_titles()'), 1, "the helpers' titles are hidden too");
+
+my $mistyped = session($node, user => 'hunter2', no_wait => 1);
+$mistyped->outcome;
+my $refused = "SELECT count(*) FROM pg_fast_exits WHERE usename = 'hunter2'";
+wait_for($watcher, "SELECT ($refused) = 1");
+is($bob->query($refused), 0, '... and the name in a login that was refused');
 
 like($watcher->error_of('SELECT pg_fast_reset()'), qr/permission denied/, 'only a superuser may reset');
 like($bob->error_of("SET pg_fastpaths.track_$_ = off"), qr/permission denied/, "or change track_$_") for qw(titles locks exits);

@@ -60,13 +60,20 @@ is(by_query('joins, overflowed_calls, query', $insert), "t|1|$insert", 'a trigge
 is(by_query('joins, overflowed_calls, query', sub { $s->parse($insert)->bind->execute->sync->finish }), "t|1|$insert", '... also at Sync');
 is(by_query('query', "BEGIN; $insert; COMMIT"), 'COMMIT', '... or at COMMIT');
 
+$monitor->query(<<'SQL');
+CREATE FUNCTION plans_badly() RETURNS int LANGUAGE plpgsql AS
+  'BEGIN PERFORM 1 / 0; EXCEPTION WHEN division_by_zero THEN LOCK event IN ACCESS SHARE MODE; RETURN 1; END';
+CREATE FUNCTION while_planning() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN plans_badly(); END';
+SQL
+is(by_query('plan_overflows, exec_overflows > 0', 'SELECT plans_badly()'), '0|t', 'an error that is caught ends the planning inside it');
+is(by_query('plan_overflows > 0, exec_overflows', 'SELECT while_planning()'), 't|0', '... and not that around it');
 is(by_query('query_id IS NOT NULL, plan_overflows', 'SELECT 1 / (day - 20) FROM event'), 't|' . (unpruned_locks($node) - 16), 'a statement that fails');
 my $misspelled = "$twenty UNION TABLE missing";
 is(by_query('query_id, plan_overflows >= 4, exec_overflows, query', $misspelled), "NULL|t|0|$misspelled", '... before it has an id');
 
 $monitor->query('CREATE ROLE app IN ROLE pg_read_all_data');
 is(by_query('userid::regrole, joins', "SET LOCAL ROLE app; $twenty"), 'app|t', 'the role is the one that ran it');
-is(by_query('userid::regrole, query', "SELECT 'secret'; SET LOCAL ROLE app; $misspelled"), 'app|NULL', "... and is not shown another role's text");
+is(by_query("userid = current_user::regrole, joins", "DO 'BEGIN SET LOCAL ROLE app; PERFORM FROM event; RESET ROLE; END'"), 't|t', '... whatever it became inside');
 
 $s->query('SET track_activities = off; SET plan_cache_mode = force_generic_plan');
 $s->parse('DELETE FROM event WHERE kind = $1', 'write')->sync->finish;
@@ -79,7 +86,19 @@ is(by_query('query_id, left(query, 12)', sub { run_case($s, $_) for qw(twenty_ta
 $s->query('RESET compute_query_id; ' . force_parallel($node));
 is(by_query('joins, overflowed_calls, query, overflows > 100', 'SELECT in_worker()'), 't|1|SELECT in_worker()|t', 'a worker overflows for its leader');
 is(by_query('joins, overflowed_calls', case_sql('unpruned_partitions')), 't|1', 'leader and worker together are one call');
+
+$s->query('CREATE PROCEDURE undone() LANGUAGE plpgsql AS $$ BEGIN PERFORM in_worker(); ROLLBACK; END $$');
+is(by_query('overflowed_calls, query', 'CALL undone()'), '1|CALL undone()', '... also if a procedure rolls back after it');
+
+# The workers of a cancelled query are stopped, and report, after their leader has.
+$monitor->query('SELECT pg_fast_reset()');
+$s->start('SELECT in_worker(), pg_sleep(1000)');
+wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND backend_type = 'parallel worker'");
+kill 'INT', $s->pid;
+$s->outcome;
 $s->query('RESET ALL');
+is($monitor->query('SELECT count(*), sum(overflowed_calls) FROM pg_fast_locks_by_query') . sums_differ($monitor),
+	'1|1', 'a parallel query that fails is one call, and the next statement is none');
 
 # A statement that is under way, across a reset and until its backend is terminated.
 my $locker = session($node);

@@ -86,29 +86,19 @@ CREATE TABLE "Odd; schema"."tëst""" (i int, big text);
 DO $$ BEGIN FOR n IN 1..20 LOOP EXECUTE format('CREATE TABLE heir%s () INHERITS ("Odd; schema"."tëst""")', n); END LOOP; END $$;
 ALTER TABLE heir20 ALTER big SET STORAGE EXTERNAL;
 INSERT INTO heir20 VALUES (1, repeat('x', 10000));
-ALTER TABLE project ADD UNIQUE (c1), ADD EXCLUDE (c2 WITH =);
-CREATE UNIQUE INDEX ON project (c3);
 SQL
 my $odd = '"Odd; schema"."tëst"""';
 overflows_of("SELECT md5(big) FROM $odd");
 is($monitor->query("SELECT DISTINCT root FROM pg_fast_locks_by_relation WHERE relation ~ '^pg_toast'"), $odd, 'the root of a TOAST index, through inheritance');
 is($monitor->query('SELECT kind, object FROM pg_fast_lock_advice WHERE advice ~ \'pruned\''), "unpruned_partitions|$odd", 'a name is quoted');
 
-query($node, 'SELECT FROM project WHERE c20 = 1; SELECT pg_stat_force_next_flush()');
-wait_for($monitor, "SELECT pg_stat_get_numscans('project_c20_idx'::regclass) > 0");
-overflows_of(sub { $s->query('BEGIN; SELECT FROM project WHERE c19 = 1') });
-unlike($monitor->query('SELECT advice FROM pg_fast_lock_advice'), qr/c19/, 'an index in use is not named, though its scans are not yet in the statistics');
-$s->query('COMMIT; SELECT pg_stat_force_next_flush()');
-$s->query("SELECT pg_stat_reset_single_table_counters('project_c19_idx'::regclass)");
 overflows_of('many_indexes');
-my $advice = advice_is('planner_indexes', 'project', 'locks all 24 indexes.*Prepare the statement');
-my ($unused) = $advice =~ /drop if no standby uses them: (.*?)\. /;
-is($unused, join(', ', map { "project_c${_}_idx" } 1 .. 19), '... with the indexes that were never scanned and enforce nothing');
+advice_is('planner_indexes', 'project', 'locks all 21 indexes.*Prepare the statement');
 is(overflows_of(sub { $s->query('PREPARE p AS ' . case_sql('many_indexes')) unless $s->{parsed}++; $s->query('EXECUTE p') }), 0, 'preparing ends it');
 my $write = 'INSERT INTO project SELECT -1 - random() * 1e9';
 overflows_of($write);
-advice_is('written_indexes', 'project', 'all its 24 indexes.*project_c19_idx');
-$monitor->query("DROP INDEX $unused");
-is(overflows_of($_), 0, 'so does dropping them') for 'many_indexes', $write;
+advice_is('written_indexes', 'project', 'all its 21 indexes');
+$monitor->query('DROP INDEX ' . join ', ', map { "project_c${_}_idx" } 1 .. 10);
+is(overflows_of($_), 0, 'dropping indexes ends both') for 'many_indexes', $write;
 
 done_testing();

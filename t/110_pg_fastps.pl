@@ -34,6 +34,16 @@ is( fastps($node, '-o', 'type=,db=,role=,app=,client=,activity=,wait=,queryid=,o
 like(scalar fastps($node, '-o', 'age=,xact=', '-p', $holder->pid), qr/^ +00:\d\d +00:\d\d$/, 'the age of a title and of a transaction');
 like(scalar fastps($node, '-o', 'xact=', '-p', $monitor->pid), qr/^ +-$/, '... which an idle backend does not have');
 
+for my $steps ('COMMIT AND CHAIN', 'ROLLBACK AND CHAIN', 'COMMIT; BEGIN', 'SAVEPOINT s; SELECT 1 / 0', 'SELECT 1 / 0', 'COMMIT')
+{
+	my $s = $sessions[-1];
+	$s->query('BEGIN');
+	$s->error_of($steps);
+	is(fastps($node, '-o', 'xact=', '-p', $s->pid) =~ /\d/ ? 't' : 'f',
+		$monitor->query('SELECT xact_start IS NOT NULL FROM pg_stat_activity WHERE pid = ' . $s->pid), "... as pg_stat_activity has it after $steps");
+	$s->query('ROLLBACK');
+}
+
 my $directory = $node->data_dir;
 my $link = $node->basedir . '/a link';
 symlink $directory, $link;
@@ -44,6 +54,7 @@ is(scalar run_program('env', "PGDATA=$link/.", 'pg_fastps', @ask), "app1\n", '..
 refuses("the flag @$_[0]", $_->[1], fastps($node, split ' ', $_->[0]))
   for [ '-eZ', '-Z' ], [ '--headers', '--headers' ], [ 'auxe', '"e"' ], [ '-o pid,wchan', 'wchan' ], [ '-o pid:0', 'width' ], [ '-o', '--format' ],
   [ '-p x', 'process id' ], [ '-u no_such_user', 'no_such_user' ], [ 'axo', 'value' ], [ '--sort=size', 'size' ], [ 'aux -o pid', 'only one' ];
+refuses("$_ that cannot be written", 'cannot write', run_program('sh', '-c', "pg_fastps $_ >/dev/full")) for qw(--help --version);
 refuses('a directory that does not exist', 'No such file', run_program('pg_fastps', '-D', "$directory/none"));
 refuses('a directory without a server', 'no server is running', run_program('pg_fastps', '-D', $node->basedir));
 

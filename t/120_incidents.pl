@@ -56,7 +56,8 @@ same_as_sql('pg_fast_title_history', '--history');
 like(scalar fastps($node, '--history', '-p', $p1), qr/\A *PID +SEQ +SINCE +DURATION_MS.*\n.* 1 .* idle\n.* BEGIN\n.*\d\.\d{3} +-?\d+ SELECT\n.* - +- idle in transaction\n\z/, '--history as a table');
 is_deeply([ (fastps($node, '--json', '-p', 1))[ 0, 2 ] ], [ "[]\n", 1 ], 'no match is an empty array');
 like(join('|', fastps($node, @$_)), qr/^\|pg_fastps: .*\|2$/s, "@$_ is refused")
-  for [qw(--json -o pid)], [qw(--metrics -p 1)], [qw(--history --crash)], [qw(--crash -o rss)], [qw(--watch=0)], [qw(--watch=soon)];
+  for [qw(--json -o pid)], [qw(--metrics -p 1)], [qw(--history --crash)], [qw(--crash -o rss)], [qw(--watch=0)], [qw(--watch=soon)],
+  [qw(--watch nan)], [qw(--watch=inf)];
 
 my $collector = collector_of($monitor);
 kill 'STOP', $collector;
@@ -65,7 +66,8 @@ like(join('|', fastps($node, '--blockers')), qr/collector .* is not running\n\|2
 kill 'CONT', $collector;
 wait_until('it is fresh again', sub { fastps($node, '-o', 'blockers=', '-p', $p3) eq "$p2\n" });
 
-my %odd = ("a\e[2J\n\"b\\" => 'a?[2J?"b\\', "\xe6\x97\xa5\xe6\x9c\xac" => "\xe6\x97\xa5\xe6\x9c\xac", "c\xc2\x9b" => 'c?');
+my %odd = ("a\e[2J\n\"b\\" => 'a?[2J?"b\\', "\xe6\x97\xa5\xe6\x9c\xac" => "\xe6\x97\xa5\xe6\x9c\xac", "c\xc2\x9b" => 'c?',
+	"d\xe2\x80\x{ae}e\xe2\x81\x{a6}f\xe2\x80\x8f\xe2\x80\xa8" => 'd?e?f??');
 for my $name (sort keys %odd)
 {
 	$monitor->query('CREATE ROLE "' . $name =~ s/"/""/gr . '" LOGIN');

@@ -11,6 +11,7 @@ plan skip_all => 'Prometheus is not on the PATH' if system('command -v promtool 
 
 my $primary = start_node('primary', @SIXTEEN_SLOTS, "listen_addresses = '127.0.0.1'", { allows_streaming => 1 });
 set_up_cases($primary, 'one_group');
+$primary->append_conf('postgresql.conf', 'reserved_connections = 2'), $primary->restart if major($primary) >= 16;
 query($primary, 'CREATE ROLE prometheus LOGIN');
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
@@ -41,18 +42,21 @@ $idle->query('BEGIN');
 my $metrics = fastps($primary, '--metrics');
 promtool_accepts($metrics, 'promtool accepts the metrics');
 like($metrics, $_, "they have $_") for qr/^pg_fastpaths_processes\{.*state="idle_in_transaction"\} 1$/m, qr/_bucket\{.*le="\+Inf"\} [1-9]/;
+is(($metrics =~ /^pg_fastpaths_reserved_connections\S+ (\d+)$/m)[0],
+	query($primary, "SELECT sum(setting::int) FROM pg_settings WHERE name ~ 'reserved_connections'"), '... and the reserved connections');
 my %documented = map { $_ => 1 } slurp_file('docs/monitoring.md') =~ /`(pg_fastpaths_\w+)`/g;
 is_deeply([ grep { !$documented{$_} } $metrics =~ /^# TYPE (\S+)/mg ], [], 'all are documented');
 is_deeply([ grep { $metrics !~ /^$_\{/m } slurp_file('monitoring/alerts.yml') =~ /(pg_fastpaths_\w+)/g ], [], 'the alerts use only these');
 like(scalar run_program(qw(promtool test rules monitoring/alerts_test.yml)), qr/SUCCESS/, 'the alerts fire when they should');
 
 my $odd = new_node('odd');
-my $odd_directory = $odd->basedir . "/a\"b\\\n\t\xff";
+my $odd_directory = $odd->basedir . "/a\"b\\\n\t\xc2\x9b\xe2\x80\xae\xff";
 rename $odd->data_dir, $odd_directory;
 my @programs = IPC::Run::start([ 'postgres', '-D', $odd_directory ], '>&', '/dev/null');
 END { local $?; $_->kill_kill for @programs; }
 $metrics = wait_until('it is up', sub { scalar run_program('pg_fastps', '--metrics', '-D', $odd_directory) });
 promtool_accepts($metrics, 'an odd directory name stays a label');
+like($metrics, qr{/a\\"b\\\\\\n\?\?\?\xef\xbf\xbd"}, '... without controls');
 
 # Starts a program on a free port of the loopback, and returns that address.
 sub serve

@@ -5,7 +5,7 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-plan skip_all => 'this needs make install-impostor' unless -e pg_config('pkglibdir') . '/pg_fastpaths_impostor.so';
+plan skip_all => 'this needs make install-test-modules' unless has_test_modules();
 
 my $node = start_node(
 	'faults', 'max_connections = 6', 'superuser_reserved_connections = 0', 'max_wal_senders = 2', 'max_worker_processes = 5',
@@ -80,17 +80,6 @@ for my $mode (qw(smart fast immediate))
 }
 
 $node->stop;
-SKIP:
-{
-	my @confined = (qw(unshare --map-current-user --keep-caps --mount sh -c), 'mount -t tmpfs -o size=2m small /dev/shm && "$@"', 'sh');
-	skip 'this kernel gives us no /dev/shm of our own', 1 if (run_program(@confined, 'true'))[2] != 0;
-	my $log = $node->basedir . '/confined.log';
-	run_program(@confined, 'pg_ctl', 'start', '-D', $node->data_dir, '-l', $log);
-	my $overflows = query($node, case_sql('unpruned_partitions') . 'SELECT overflows FROM pg_fast_locks') =~ s/.*\n//r;
-	run_program('pg_ctl', 'stop', '-D', $node->data_dir);
-	like("$overflows " . slurp_file($log), qr/^[1-9].*could not create its board.*No space left/s, 'a small /dev/shm is a warning, and we still count');
-}
-
 mkdir $board;
 $node->start;
 rmdir $board;

@@ -42,8 +42,8 @@ void refresh(const Board& board) {
     board.slot(index).blockers.store({static_cast<int32_t>(kFirstPid + index), 2, 1, now, {kFirstPid, 0}});
 }
 
-void report_everything(const Board& board) {
-  const std::vector<Server> servers{{board, "board", 0, nullptr}};
+void report_everything(const Board& board, Sight sight) {
+  const std::vector<Server> servers{{board, "board", 0, nullptr, -1, sight}};
   for (const Report report :
        {Report::kProcesses, Report::kHistory, Report::kBlockers, Report::kMetrics, Report::kCrash}) {
     for (const bool json : {false, true}) {
@@ -97,7 +97,7 @@ void fuzz(const uint8_t* data, size_t size) {
     undo.emplace_back(target, patch.bytes);
   }
   if (Board board; Board::open(test.memory(), TestBoard::bytes(), board) == Board::Defect::kNone)
-    report_everything(board);
+    report_everything(board, undo.size() % 2 == 0 ? Sight::kFull : Sight::kHidden);
   for (auto step = undo.rbegin(); step != undo.rend(); ++step)
     memcpy(step->first, step->second.data(), step->second.size());
 }

@@ -25,6 +25,34 @@ TEST(Board, NamesEachDefect) {
   EXPECT_EQ(defect_of(test), Board::Defect::kForeign);
 }
 
+TEST(Board, OpensWhenTrimmed) {
+  TestBoard test;
+  const size_t trimmed = Board::trimmed_bytes_for(TestBoard::kSizes);
+  EXPECT_EQ(defect_of(test, trimmed), Board::Defect::kNone);
+  EXPECT_EQ(defect_of(test, trimmed - 1), Board::Defect::kTruncated);
+}
+
+TEST(Statistics, SumsByDatabaseAreWholeOrUnknown) {
+  TestBoard test;
+  Slot& slot = test.board.slot(1);
+  Owner owner{};
+  owner.datid = 5;
+  slot.owner.store(owner);
+  slot.counters[kFastpath].increment();
+  std::vector<DatabaseTable::Entry> entries(kMaxDatabases + TestBoard::kSizes.slots + 1);
+  const auto databases = [&] { return counts_by_database(test.board, entries.data()); };
+
+  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(slot.owner);
+  ++version;
+  EXPECT_EQ(databases(), std::nullopt) << "while an owner rewrites its record";
+  ++version;
+  test.board.shared().database_moves.begin_move();
+  EXPECT_EQ(databases(), std::nullopt) << "while one exits";
+  test.board.shared().database_moves.end_move();
+  ASSERT_EQ(databases(), 1U);
+  EXPECT_EQ(entries[0].values[kFastpath], 1U);
+}
+
 TEST(Statistics, ResetsLeaveCountersAloneAndSurviveTheTagsWrappingRound) {
   TestBoard test;
   Gauge<uint64_t>& counter = test.board.slot(2).counters[kOverflows];

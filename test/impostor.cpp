@@ -22,7 +22,7 @@ PGDLLEXPORT void _PG_init() {
   BackgroundWorker worker{};
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = BGW_NEVER_RESTART;
+  worker.bgw_restart_time = 1;
   strlcpy(worker.bgw_name, "impostor", sizeof worker.bgw_name);
   strlcpy(worker.bgw_library_name, "pg_fastpaths_impostor", sizeof worker.bgw_library_name);
   strlcpy(worker.bgw_function_name, "impostor_main", sizeof worker.bgw_function_name);

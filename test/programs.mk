@@ -40,10 +40,12 @@ fuzzcheck: $(BUILD)/fuzz/run
 	setarch -R $< -verbosity=0 -print_final_stats=1 -print_funcs=0 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)
 .PHONY: fuzzcheck
 
-# A second library, for the TAP tests.
-install-impostor: installdirs
-	$(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/impostor.cpp -o '$(DESTDIR)$(pkglibdir)/pg_fastpaths_impostor.so'
-.PHONY: install-impostor
+# Other libraries, for the TAP tests.
+install-test-modules: installdirs
+	for name in impostor jam; do \
+	  $(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/$$name.cpp -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_$$name.so || exit 1; \
+	done
+.PHONY: install-test-modules
 
 $(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(CORE_OBJS)
 	mkdir -p $(@D) && $(CXX) $(COMMON_FLAGS) $^ -pthread -o $@

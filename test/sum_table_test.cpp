@@ -59,5 +59,15 @@ TEST(SumTable, ANewEpochIsEmptyAndStaysClearOfLateWriters) {
   EXPECT_EQ(table.at(2).remainder()[0], 0U);
 }
 
+TEST(StripedTable, HotKeysLeaveRoomForNewOnes) {
+  using Striped = StripedTable<Table, 4>;
+  for (const uint32_t size : {16, 64, 128}) {
+    alignas(kCacheLine) std::array<char, Striped::bytes_for(128)> memory{};
+    for (uint64_t key = 1; key <= 1000; ++key)
+      ASSERT_TRUE(Striped(memory.data(), size, 1, key).add(key, {Striped::kHot, key}, Tenure::kUntilOldest))
+          << "key " << key << " in " << size << " cells";
+  }
+}
+
 }  // namespace
 }  // namespace fastpaths

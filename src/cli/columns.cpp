@@ -45,7 +45,7 @@ Value age(const Row& row) {
 }
 
 Value pid(const Row& row) { return int64_t{row.pid}; }
-Value parent(const Row& row) { return int64_t{row.parent()}; }
+Value parent(const Row& row) { return known<int64_t>(row.parent()); }
 Value uid(const Row& row) { return int64_t{row.server->owner}; }
 Value user(const Row& row) { return user_name(row.server->owner); }
 Value resident(const Row& row) { return row.memory().resident_kb; }
@@ -108,6 +108,10 @@ std::string blockers_text(const Row& row) {
   if (row.blockers->empty()) return "-";
   return fmt::format("{}", fmt::join(*row.blockers, ",")) +
          (row.unlisted_blockers > 0 ? fmt::format(",+{}", row.unlisted_blockers) : "");
+}
+
+bool is_out_of_sight(const Column& column, const Row& row) {
+  return column.source == Source::kKernel && !row.server->is_in_sight();
 }
 
 }  // namespace
@@ -186,9 +190,13 @@ const Column& find_column(std::string_view name) {
   throw Failure("unknown column \"{}\"; see pg_fastps --help", name);
 }
 
+Value cell_value(const Column& column, const Row& row) {
+  return is_out_of_sight(column, row) ? Value{} : column.value(row);
+}
+
 std::string cell_text(const Column& column, const Row& row) {
-  if (column.text != nullptr) return column.text(row);
-  Value value = column.value(row);
+  if (column.text != nullptr && !is_out_of_sight(column, row)) return column.text(row);
+  Value value = cell_value(column, row);
   if (const auto* number = std::get_if<int64_t>(&value)) return std::to_string(*number);
   auto* text = std::get_if<std::string>(&value);
   return text != nullptr && !text->empty() ? std::move(*text) : "-";

@@ -22,7 +22,7 @@ enum class Style {
 enum class Source {
   kPostgres,  // what ps does not have
   kProcess,   // what ps has, and the board knows too
-  kKernel,    // needs the process to be alive
+  kKernel,    // needs the process to be alive and in sight
 };
 
 struct Column {
@@ -40,6 +40,8 @@ const std::vector<Column>& all_columns();
 
 // Throws if there is none of that name.
 const Column& find_column(std::string_view name);
+
+Value cell_value(const Column& column, const Row& row);
 
 // The row's value for people to read. A dash is unknown or none.
 std::string cell_text(const Column& column, const Row& row);

@@ -3,8 +3,6 @@
 
 #include <fmt/core.h>
 
-#include <map>
-
 #include "cli/clock.h"
 #include "cli/terminal.h"
 
@@ -35,30 +33,7 @@ void find_cause(Crash& crash) {
 Crash read_crash(const Server& server) {
   Crash crash{&server, 0, 0, "", {}};
   find_cause(crash);
-  const Board& board = server.board;
-  const bool fresh = is_fresh(board.shared().heartbeat.get(), crash.at);
-
-  std::map<int32_t, Sighting> seen;
-  for (const Seqlock<Sighting>& cell : board.shared().sightings)
-    if (const Sighting sighting = cell.get(); fresh && sighting.pid > 0) seen[sighting.pid] = sighting;
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-    if (const int32_t pid = board.slot(slot).owner.get().pid; pid > 0) seen[pid].slot = slot;
-
-  for (const auto& [pid, sighting] : seen) {
-    Process process;
-    process.pid = pid;
-    if (sighting.slot < board.sizes().slots) {
-      const Slot& slot = board.slot(process.slot = sighting.slot);
-      if (const Owner owner = slot.owner.get(); (process.attached = owner.pid == pid)) process.owner = owner;
-      if (const Wait wait = slot.wait.get(); fresh && wait.pid == pid) process.wait = wait;
-    }
-    if (!describe_from_ring(board, process)) describe_from_title(board, sighting.title.view(), process);
-    if (process.line.view().empty()) {
-      start_title(process.line, board.header().cluster_name.view(), process.owner);
-      process.activity_begin = process.line.view().size();
-    }
-    crash.rows.emplace_back(server, process, crash.at, fresh);
-  }
+  crash.rows = rows_on_board(server, crash.at, is_fresh(server.board.shared().heartbeat.get(), crash.at));
   return crash;
 }
 

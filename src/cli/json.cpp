@@ -25,8 +25,9 @@ Json row_json(const Row& row) {
   Json object;
   for (const Column& column : all_columns())
     if (!column.json_key.empty())
-      object[std::string(column.json_key)] = std::visit(to_json, column.value(row));
+      object[std::string(column.json_key)] = std::visit(to_json, cell_value(column, row));
   if (row.unlisted_blockers > 0) object["unlisted_blockers"] = row.unlisted_blockers;
+  if (row.blockers_lag > 0) object["blocked_by_lag_ms"] = row.blockers_lag / 1000;
   return object;
 }
 

@@ -4,6 +4,7 @@
 #include <clocale>
 #include <csignal>
 
+#include "cli/caveats.h"
 #include "cli/failure.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
@@ -21,9 +22,11 @@ void on_bus_error(int /*signal*/) {
 ExitStatus run(const Options& options) {
   std::vector<Server> servers =
       (options.report == Report::kCrash ? find_crashed_servers : find_servers)(options.data_directory);
+  for (const Server& server : servers)
+    if (!server.is_in_sight() && options.report != Report::kMetrics) complain(sight_caveat(server));
   if (options.watch_seconds > 0) return watch(servers, options);
   const Output output = make_report(servers, options);
-  print(output.text);
+  show(output);
   return output.matched ? kSuccess : kNothingMatched;
 }
 

@@ -3,9 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <boost/locale/encoding_utf.hpp>
+
 #include "cli/clock.h"
 #include "cli/json.h"
 #include "cli/states.h"
+#include "cli/terminal.h"
 #include "core/statistics.h"
 
 namespace fastpaths {
@@ -13,12 +16,13 @@ namespace {
 
 // The format has escapes for only three characters, so other controls become question marks.
 std::string label(std::string_view name, std::string_view value) {
-  std::string text = fmt::format("{}=\"", name);
-  for (const char c : valid_utf8(value)) {
+  using boost::locale::conv::utf_to_utf;
+  std::u32string text;
+  for (const char32_t c : utf_to_utf<char32_t>(valid_utf8(value))) {
     if (c == '\\' || c == '"' || c == '\n') text += '\\';
-    text += c == '\n' ? 'n' : (c >= 0 && c < ' ') || c == '\x7f' ? '?' : c;
+    text += c == '\n' ? U'n' : is_control(c) ? U'?' : c;
   }
-  return text + '"';
+  return fmt::format("{}=\"{}\"", name, utf_to_utf<char>(text));
 }
 
 // The samples of one metric have to stand together, whichever server they are from.
@@ -135,6 +139,8 @@ void add_processes(Exposition& out, const Server& server) {
   for (size_t state = 0; state < kStates; ++state)
     if (fresh || state != kBlocked) out.sample(by_state[state], label("state", kStateNames[state]));
   out.gauge("max_connections", "The setting of that name.", server.board.header().max_connections);
+  out.gauge("reserved_connections", "How many of those are closed to ordinary roles.",
+            server.board.header().reserved_connections);
   out.gauge("oldest_transaction_seconds", "Age of the oldest transaction of a client.",
             seconds(oldest_transaction));
   out.gauge("collector_up", "Whether the collector has run in the last three seconds.", fresh ? 1 : 0);

@@ -7,6 +7,8 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cmath>
+#include <sstream>
 
 #include "cli/terminal.h"
 #include "cli/words.h"
@@ -243,11 +245,14 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   try {
     app.parse(last_first);
   } catch (const CLI::Success& done) {
-    app.exit(done);
+    std::ostringstream text;
+    app.exit(done, text);
+    print(text.str());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw Failure("{}; see pg_fastps --help", error.what());
   }
+  if (std::isnan(options.watch_seconds)) throw Failure("--watch needs a number of seconds");
   interpret(ps, options);
   check_combination(options, ps);
   return options;

@@ -2,10 +2,12 @@
 #include "cli/report.h"
 
 #include "cli/blocker_tree.h"
+#include "cli/caveats.h"
 #include "cli/crash.h"
 #include "cli/history.h"
 #include "cli/json.h"
 #include "cli/metrics.h"
+#include "cli/terminal.h"
 
 namespace fastpaths {
 namespace {
@@ -16,9 +18,11 @@ std::vector<Field> fields_or(const Options& options, const std::string& otherwis
 
 Output report_processes(const std::vector<Server>& servers, const Options& options) {
   const std::vector<Row> rows = arranged(list_rows(servers, options.as_ps && !options.json), options);
-  return {options.json ? processes_json(rows)
-                       : format_rows(fields_or(options, options.default_fields), rows, options.layout),
-          !rows.empty()};
+  if (options.json) return {processes_json(rows), !rows.empty(), blockers_caveat(rows)};
+  const std::vector<Field> fields = fields_or(options, options.default_fields);
+  const auto is_blockers = [](const Field& field) { return field.column == &find_column("blockers"); };
+  return {format_rows(fields, rows, options.layout), !rows.empty(),
+          std::any_of(fields.begin(), fields.end(), is_blockers) ? blockers_caveat(rows) : ""};
 }
 
 Output report_history(const std::vector<Server>& servers, const Options& options) {
@@ -33,7 +37,7 @@ Output report_blockers(const std::vector<Server>& servers, const Options& option
   fields.front().shows_tree = true;
   fields.front().heading.style = Style::kText;
   fields.front().heading.width = 0;
-  return {format_rows(fields, rows, options.layout), !rows.empty()};
+  return {format_rows(fields, rows, options.layout), !rows.empty(), blockers_caveat(rows)};
 }
 
 Output report_crashes(const std::vector<Server>& servers, const Options& options) {
@@ -72,6 +76,11 @@ Output make_report(const std::vector<Server>& servers, const Options& options) {
     case Report::kCrash: return report_crashes(servers, options);
     default: return report_processes(servers, options);
   }
+}
+
+void show(const Output& output) {
+  print(output.text);
+  if (!output.caveat.empty()) complain(output.caveat);
 }
 
 }  // namespace fastpaths

@@ -1,6 +1,8 @@
 // See row.h.
 #include "cli/row.h"
 
+#include <map>
+
 #include "cli/clock.h"
 #include "core/statistics.h"
 
@@ -12,7 +14,7 @@ Process describe_postmaster(const Server& server) {
   process.pid = server.postmaster();
   process.owner.backend_type.assign("postmaster");
   std::array<char, TitleLine::kCapacity> buffer{};
-  process.line.append(kernel_title(process.pid, buffer.data(), buffer.size()));
+  if (server.is_in_sight()) process.line.append(kernel_title(process.pid, buffer.data(), buffer.size()));
   process.activity_begin = process.line.view().size();
   return process;
 }
@@ -42,17 +44,20 @@ Row::Row(const Server& of, const Process& process, Timestamp when, bool mirror_i
   if (process.owner.datid != 0 && board.shared().lock_tap_failed == 0)
     overflows = owner_counts(board.slot(slot), process.owner)[kOverflows];
 
-  if (Blockers mirrored; mirrored_blockers(board, process, when, mirrored)) {
+  if (Blockers mirrored; mirrored_blockers(board, process, mirrored)) {
     const size_t listed = std::min<size_t>(mirrored.count, kMaxBlockers);
     blockers.emplace(mirrored.pids.begin(), mirrored.pids.begin() + listed);
     unlisted_blockers = mirrored.count - listed;
+    if (mirrored.found_at > 0 && mirrored.found_at < when - kStaleAfter)
+      blockers_lag = when - mirrored.found_at;
   } else if (mirror_is_fresh && !waits_for_lock) {
     blockers.emplace();
   }
 }
 
-int32_t Row::parent() const {
-  return is_postmaster() ? static_cast<int32_t>(stat().fields[ProcessStat::kParent]) : server->postmaster();
+std::optional<int32_t> Row::parent() const {
+  if (!is_postmaster()) return server->postmaster();
+  return server->is_in_sight() ? std::optional<int32_t>(stat().fields[ProcessStat::kParent]) : std::nullopt;
 }
 
 const ProcessStat& Row::stat() const {
@@ -70,16 +75,48 @@ const Row::Memory& Row::memory() const {
   return *memory_;
 }
 
+std::vector<Row> rows_on_board(const Server& server, Timestamp when, bool mirror_is_fresh) {
+  const Board& board = server.board;
+  std::map<int32_t, Sighting> seen;
+  for (const Seqlock<Sighting>& cell : board.shared().sightings)
+    if (const Sighting sighting = cell.get(); mirror_is_fresh && sighting.pid > 0)
+      seen[sighting.pid] = sighting;
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+    if (const int32_t pid = board.slot(slot).owner.get().pid; pid > 0) seen[pid].slot = slot;
+
+  std::vector<Row> rows;
+  for (const auto& [pid, sighting] : seen) {
+    Process process;
+    process.pid = pid;
+    if (sighting.slot < board.sizes().slots) {
+      const Slot& slot = board.slot(process.slot = sighting.slot);
+      if (const Owner owner = slot.owner.get(); (process.attached = owner.pid == pid)) process.owner = owner;
+      if (const Wait wait = slot.wait.get(); mirror_is_fresh && wait.pid == pid) process.wait = wait;
+    }
+    if (!describe_from_ring(board, process)) describe_from_title(board, sighting.title.view(), process);
+    if (process.line.view().empty()) {
+      start_title(process.line, board.header().cluster_name.view(), process.owner);
+      process.activity_begin = process.line.view().size();
+    }
+    rows.emplace_back(server, process, when, mirror_is_fresh);
+  }
+  return rows;
+}
+
 std::vector<Row> list_rows(const std::vector<Server>& servers, bool with_postmasters) {
   std::vector<Row> rows;
   for (const Server& server : servers) {
     const Board& board = server.board;
     const Timestamp now = current_time();
     const bool fresh = board.collector_is_fresh(now);
+    if (with_postmasters) rows.emplace_back(server, describe_postmaster(server), now, fresh);
+    if (!server.is_in_sight()) {
+      for (Row& row : rows_on_board(server, now, fresh)) rows.push_back(std::move(row));
+      continue;
+    }
     std::vector<int32_t> children(max_children(board));
     const size_t count = list_children(server.postmaster(), children.data(), children.size());
-    rows.reserve(rows.size() + count + 1);
-    if (with_postmasters) rows.emplace_back(server, describe_postmaster(server), now, fresh);
+    rows.reserve(rows.size() + count);
     for_each_process(
         board, children.data(), count,
         [&](uint32_t slot) { return fresh ? board.slot(slot).wait.get() : Wait{}; },

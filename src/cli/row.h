@@ -14,9 +14,9 @@ struct Row {
   Row(const Server& of, const Process& process, Timestamp when, bool mirror_is_fresh);
 
   bool is_postmaster() const { return pid == server->postmaster(); }
-  int32_t parent() const;
+  std::optional<int32_t> parent() const;
 
-  // The kernel's figures, read when first asked for: most listings need none.
+  // The kernel's figures, read when first asked for: most listings need none. Only for a server in sight.
   struct Memory {
     int64_t resident_kb;
     bool is_locked;
@@ -44,6 +44,7 @@ struct Row {
   bool waits_for_lock;
   std::optional<std::vector<int32_t>> blockers;
   size_t unlisted_blockers = 0;
+  int64_t blockers_lag = 0;  // their age in microseconds, once they are no longer fresh
   std::optional<int64_t> overflows;
 
   std::string indent;  // before the command, in a tree
@@ -52,6 +53,9 @@ struct Row {
   mutable std::unique_ptr<ProcessStat> stat_;
   mutable std::optional<Memory> memory_;
 };
+
+// The children of the postmaster by pid, from the board alone.
+std::vector<Row> rows_on_board(const Server& server, Timestamp when, bool mirror_is_fresh);
 
 // The processes of running servers, by pid.
 std::vector<Row> list_rows(const std::vector<Server>& servers, bool with_postmasters);

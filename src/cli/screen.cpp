@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "cli/caveats.h"
 #include "cli/clock.h"
 #include "cli/failure.h"
 #include "cli/report.h"
@@ -98,6 +99,9 @@ void Screen::sample(const std::vector<Server>& servers) {
   overflows_.sample(overflows, now);
   exits_.sample(exits, now);
   rows_ = list_rows(servers, options_.as_ps);
+  caveat_ = blockers_caveat(rows_);
+  for (const Server& server : servers)
+    if (caveat_.empty()) caveat_ = sight_caveat(server);
   connections_ = describe_connections(rows_, limit);
   arrange();
 }
@@ -105,6 +109,7 @@ void Screen::sample(const std::vector<Server>& servers) {
 void Screen::lose_sight() {
   heading_ = "The server is restarting after a crash, or stopping; see pg_fastps --crash.";
   connections_.clear();
+  caveat_.clear();
   rows_.clear();
   overflows_.sample(std::nullopt, 0);
   exits_.sample(std::nullopt, 0);
@@ -155,6 +160,7 @@ void Screen::draw() {
   put(1, connections_);
   put(2, overflows_.line("overflows/s", COLS));
   put(3, exits_.line("exits/s", COLS));
+  put(4, caveat_, A_BOLD);
 
   std::istringstream table(format_rows(options_.fields, rows_, {kUnlimited}));
   int index = 0;

@@ -43,6 +43,7 @@ class Screen {
   bool reads_keys_;
   std::string heading_;
   std::string connections_;
+  std::string caveat_;
   Trend overflows_;
   Trend exits_;
   std::vector<Row> rows_;

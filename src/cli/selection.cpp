@@ -3,12 +3,17 @@
 
 #include <numeric>
 
+#include "cli/failure.h"
+
 namespace fastpaths {
 namespace {
 
 bool is_picked(const Row& row, const Selection& selection) {
+  if (!selection.commands.empty() && !row.server->is_in_sight())
+    throw Failure("-C needs the kernel's names of the processes of {}, which are out of sight",
+                  row.server->data_directory());
   return selection.pids.count(row.pid) != 0 || selection.users.count(row.server->owner) != 0 ||
-         (!selection.parents.empty() && selection.parents.count(row.parent()) != 0) ||
+         (!selection.parents.empty() && selection.parents.count(row.parent().value_or(0)) != 0) ||
          (!selection.commands.empty() && selection.commands.count(row.stat().command.data()) != 0);
 }
 
@@ -42,7 +47,7 @@ void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys) {
   if (keys.empty()) return;
   std::vector<std::vector<Value>> values(rows.size());
   for (size_t i = 0; i < rows.size(); ++i)
-    for (const SortKey& key : keys) values[i].push_back(key.column->value(rows[i]));
+    for (const SortKey& key : keys) values[i].push_back(cell_value(*key.column, rows[i]));
   std::vector<size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
@@ -58,16 +63,16 @@ void arrange_forest(std::vector<Row>& rows, std::vector<SortKey> keys, const std
   keys.push_back({&find_column("start"), false});
   sort_rows(rows, keys);
 
-  std::set<int32_t> postmasters;
+  std::set<const Server*> rooted;
   for (const Row& row : rows)
-    if (row.is_postmaster()) postmasters.insert(row.pid);
+    if (row.is_postmaster()) rooted.insert(row.server);
   // ps takes the roots last to first, and each one's children first to last.
   std::vector<size_t> order;
   for (size_t root = rows.size(); root-- > 0;) {
-    if (postmasters.count(rows[root].parent()) != 0) continue;
+    if (!rows[root].is_postmaster() && rooted.count(rows[root].server) != 0) continue;
     order.push_back(root);
     for (size_t child = 0; rows[root].is_postmaster() && child < rows.size(); ++child) {
-      if (rows[child].parent() != rows[root].pid) continue;
+      if (rows[child].is_postmaster() || rows[child].server != rows[root].server) continue;
       rows[child].indent = indent;
       order.push_back(child);
     }

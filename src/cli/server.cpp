@@ -6,14 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <optional>
 #include <set>
 
 #include "cli/failure.h"
+#include "cli/missing_board.h"
 #include "cli/terminal.h"
+#include "core/board_lock.h"
 #include "core/procfs.h"
 
 namespace fastpaths {
@@ -32,9 +32,8 @@ void check_layout(Server& server, size_t bytes) {
     case Board::Defect::kCorrupt: throw Failure("the board {} is corrupt", server.path);
     case Board::Defect::kOtherLayout:
       throw Failure(
-          "the board {} has layout version {}, but this pg_fastps reads version {}: restart the server after "
-          "an "
-          "upgrade, or use the pg_fastps that came with its library",
+          "the board {} has layout version {}, but this pg_fastps reads version {}: restart the server "
+          "after an upgrade, or use the pg_fastps that came with its library",
           server.path, static_cast<const Header*>(server.mapping.get())->layout_version, kLayoutVersion);
   }
 }
@@ -51,10 +50,12 @@ std::optional<Server> open_board(const std::string& path, std::optional<uid_t> e
   const auto bytes = static_cast<size_t>(file.st_size);
   void* memory = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, fd, 0);
   const int cause = errno;
-  close(fd);
 
-  Server server{{}, path, file.st_uid, nullptr};
-  if (memory != MAP_FAILED) server.mapping.reset(memory, [bytes](void* mapped) { munmap(mapped, bytes); });
+  const auto release = [=](void* mapped) {
+    if (mapped != MAP_FAILED) munmap(mapped, bytes);
+    close(fd);
+  };
+  Server server{{}, path, file.st_uid, {memory, release}, fd};
   if (!S_ISREG(file.st_mode)) throw Failure("{} is not a pg_fastpaths board", path);
   if (memory == MAP_FAILED && bytes > 0) throw Failure("cannot map the board {}: {}", path, strerror(cause));
   if (expected_owner.value_or(file.st_uid) != file.st_uid)
@@ -65,36 +66,26 @@ std::optional<Server> open_board(const std::string& path, std::optional<uid_t> e
   return server;
 }
 
+Sight sight_of(const Server& server) {
+  if (board_holder(server.fd) != server.postmaster()) return Sight::kOtherNamespace;
+  const std::optional<ProcessStat> stat = read_stat(server.postmaster());
+  const auto start = static_cast<int64_t>(server.board.header().postmaster_start_ticks);
+  return stat && stat->fields[ProcessStat::kStartTicks] == start ? Sight::kFull : Sight::kHidden;
+}
+
 Server require_running(Server server) {
-  const int32_t pid = server.postmaster();
-  struct stat process {};
-  if (stat(fmt::format("/proc/{}", pid).c_str(), &process) != 0 && kill(pid, 0) != 0 && errno == EPERM)
-    throw NotForUs("/proc hides the processes of the server of {}; run as the server's user",
-                   server.data_directory());
+  server.sight = sight_of(server);
+  std::array<char, 1024> status{};
+  const std::optional<int64_t> user =
+      server.is_in_sight()
+          ? labelled_number(read_proc(server.postmaster(), "status", status.data(), status.size()), "Uid")
+          : std::nullopt;
   if (!server.is_running())
     throw NotForUs("the server of {} is gone, and has left a stale board; see pg_fastps --crash",
                    server.data_directory());
-  std::array<char, 1024> status{};
-  if (labelled_number(read_proc(pid, "status", status.data(), status.size()), "Uid") != server.owner)
+  if (user.value_or(server.owner) != server.owner)
     throw Failure("the board {} cannot be trusted: its owner is not the postmaster's", server.path);
   return server;
-}
-
-[[noreturn]] void explain_missing_board(const std::string& data_directory, const std::string& path) {
-  int32_t pid = 0;
-  std::ifstream(data_directory + "/postmaster.pid") >> pid;
-  if (pid <= 0 || !read_stat(pid)) throw Failure("no server is running in {}", data_directory);
-  std::ifstream maps(fmt::format("/proc/{}/maps", pid));
-  for (std::string line; std::getline(maps, line);)
-    if (line.find(path + " (deleted)") != std::string::npos)
-      throw Failure(
-          "the board {} was removed under the running server, perhaps by systemd's RemoveIPC; "
-          "a restart makes a new one",
-          path);
-  throw Failure(
-      "the server in {} has no board: pg_fastpaths is not in its shared_preload_libraries, "
-      "or its log says why it could not make one",
-      data_directory);
 }
 
 struct stat stat_data_directory(const std::string& path) {
@@ -147,14 +138,25 @@ std::optional<Server> open_crashed(const std::string& path, std::optional<uid_t>
   return server && !server->is_running() ? server : open_board(path + kCrashSuffix, owner);
 }
 
+// The board under this name, if the postmaster of `old` holds it.
+std::optional<Server> open_successor(const Server& old, const std::string& path) {
+  std::optional<Server> next;
+  try {
+    next = open_board(path, old.owner);
+  } catch (const Failure&) {
+    return std::nullopt;  // a new postmaster is still writing it
+  }
+  if (!next || !board_holder(next->fd) || next->postmaster() != old.postmaster() ||
+      next->board.header().postmaster_start_ticks != old.board.header().postmaster_start_ticks)
+    return std::nullopt;
+  next->path = old.path;
+  next->sight = old.sight;
+  return next;
+}
+
 }  // namespace
 
-bool Server::is_running() const {
-  const std::optional<ProcessStat> stat = read_stat(postmaster());
-  return stat && stat->state != 'Z' && board.shared().ended_at.get() == 0 &&
-         static_cast<uint64_t>(stat->fields[ProcessStat::kStartTicks]) ==
-             board.header().postmaster_start_ticks;
-}
+bool Server::is_running() const { return board_holder(fd) && board.shared().ended_at.get() == 0; }
 
 std::vector<Server> find_servers(const std::string& data_directory) {
   if (data_directory.empty())
@@ -174,14 +176,17 @@ std::vector<Server> find_crashed_servers(const std::string& data_directory) {
   throw Failure("no crash is on record for {}; a clean stop or a reboot removes the record", data_directory);
 }
 
-bool follow_restart(Server& server) {
-  if (server.board.shared().ended_at.get() == 0) return true;
-  try {
-    if (std::optional<Server> next = open_running(server.path, server.owner)) server = std::move(*next);
-  } catch (const Failure&) {
-    return false;  // the postmaster is still writing it
+// The postmaster lets go of a board only once it holds the next, which may have crashed in its turn.
+void follow_postmaster(Server& server) {
+  if (board_holder(server.fd)) return;
+  for (const char* suffix : {"", kCrashSuffix}) {
+    if (std::optional<Server> next = open_successor(server, server.path + suffix)) {
+      server = std::move(*next);
+      return;
+    }
   }
-  return server.board.shared().ended_at.get() == 0;
+  throw Failure("the server of {} is gone: its postmaster (PID {}) has exited", server.data_directory(),
+                server.postmaster());
 }
 
 }  // namespace fastpaths

@@ -100,7 +100,8 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
   }
   std::vector<Cells> lines;
   for (const Row& row : rows) {
-    if (needs_kernel && row.stat().state == '\0') continue;  // it has just exited
+    if (needs_kernel && row.server->is_in_sight() && row.stat().state == '\0')
+      continue;  // it has just exited
     Cells& cells = lines.emplace_back();
     cells.reserve(fields.size());
     for (const Field& field : fields) {

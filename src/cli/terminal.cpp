@@ -12,6 +12,12 @@
 
 namespace fastpaths {
 
+bool is_control(char32_t character) {
+  const auto within = [=](char32_t first, char32_t last) { return character >= first && character <= last; };
+  return character < ' ' || within(0x7f, 0x9f) || character == 0x61c || within(0x200e, 0x200f) ||
+         within(0x2028, 0x202e) || within(0x2066, 0x2069);
+}
+
 Printable printable(std::string_view bytes, size_t max_width) {
   const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
   const size_t plain =
@@ -21,7 +27,7 @@ Printable printable(std::string_view bytes, size_t max_width) {
     wchar_t character = 0;
     mbstate_t state{};
     const auto length = static_cast<ssize_t>(mbrtowc(&character, bytes.data(), bytes.size(), &state));
-    const int width = length > 0 ? wcwidth(character) : -1;
+    const int width = length > 0 && !is_control(character) ? wcwidth(character) : -1;
     if (result.width + std::abs(width) > max_width) break;
     result.text += width >= 0 ? bytes.substr(0, length) : "?";
     result.width += std::abs(width);

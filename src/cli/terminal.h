@@ -14,7 +14,11 @@ struct Printable {
   size_t width = 0;  // in cells of the screen
 };
 
-// As in ps, whatever the locale cannot print becomes a question mark. What exceeds `max_width` is cut off.
+// Whether a character acts on a terminal, breaks a line, or changes the direction of the text around it.
+bool is_control(char32_t character);
+
+// Controls and, as in ps, whatever else the locale cannot print become question marks. What exceeds
+// `max_width` is cut off.
 Printable printable(std::string_view bytes, size_t max_width = kUnlimited);
 
 // The width that ps would assume: $COLUMNS, else the terminal's, else kUnlimited.

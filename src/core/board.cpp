@@ -51,7 +51,8 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
       !within(sizes.relations, kMaxTableSize) || !within(sizes.queries, kMaxTableSize) ||
       header.level >= kLevels || header.postmaster_pid <= 0 || header.bytes != bytes_for(sizes))
     return Defect::kCorrupt;
-  if (bytes != header.bytes) return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;
+  if (bytes != header.bytes && bytes != trimmed_bytes_for(sizes))
+    return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;
   board = Board(memory, header);
   return Defect::kNone;
 }

@@ -7,6 +7,7 @@
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "core/histogram.h"
+#include "core/marks.h"
 #include "core/overflow_tables.h"
 #include "core/records.h"
 #include "core/ring.h"
@@ -14,7 +15,7 @@
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
-constexpr uint32_t kLayoutVersion = 1;
+constexpr uint32_t kLayoutVersion = 2;
 constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
@@ -52,6 +53,7 @@ struct alignas(kCacheLine) Header {
   uint32_t level;  // of this server's fast-path array
   uint32_t port;
   uint32_t max_connections;
+  uint32_t reserved_connections;
   Name cluster_name;
   FixedText<1024> data_directory;
 };
@@ -63,6 +65,7 @@ struct alignas(kCacheLine) Slot {
   std::atomic<uint64_t> title_head;
   Gauge<Timestamp> transaction_start;
   Gauge<uint64_t> query_id;
+  Gauge<uint32_t> role;  // as the statement began
   Seqlock<Owner> owner;
 
   // Set by the owner's parallel workers, and cleared by the owner.
@@ -71,7 +74,7 @@ struct alignas(kCacheLine) Slot {
   // The counters as of the last reset.
   alignas(kCacheLine) std::array<Tally, kCounters> baselines;
 
-  // Written by the collector.
+  // Written by the collector, and by the blocker finder.
   alignas(kCacheLine) Seqlock<Wait> wait;
   Seqlock<Blockers> blockers;
 
@@ -109,11 +112,14 @@ struct alignas(kCacheLine) Shared {
   Gauge<Timestamp> stats_reset;
   Gauge<Timestamp> ended_at;  // the postmaster has left this board
   Seqlock<Casualty> casualty;
+  std::atomic<int32_t> finder_pid;  // whoever puts its pid here is the one that may write blockers
 
   // Written by the collector.
   alignas(kCacheLine) Gauge<int32_t> collector_pid;
   Gauge<Timestamp> heartbeat;
   Gauge<uint32_t> in_recovery;
+  Gauge<uint32_t> finder_has_no_slot;
+  Seqlock<Marks> marks;
   std::array<Seqlock<Sighting>, kMaxSightings> sightings;
   FixedRing<Spike, kKeptSpikes> spikes;
 
@@ -135,12 +141,15 @@ class Board {
 
   static size_t bytes_for(const Sizes& sizes) { return offsets_for(sizes).end; }
 
+  // The board of a crashed server is cut to this size, which leaves out the tables from `trees` on.
+  static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).trees; }
+
   // Lays a board out in zeroed memory of bytes_for(server.sizes).
   static Board format(void* memory, const Header& server, Timestamp now);
 
   enum class Defect { kNone, kTruncated, kForeign, kOtherLayout, kCorrupt };
 
-  // Checks memory of unknown origin, and on success makes `board` a view of it.
+  // Checks memory of unknown origin, and on success makes `board` a view of it. It may have been trimmed.
   static Defect open(void* memory, size_t bytes, Board& board);
 
   explicit operator bool() const { return base_ != nullptr; }

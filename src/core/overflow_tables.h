@@ -58,7 +58,8 @@ using QueryTable = StripedTable<SumTable<QueryKey, 3, 2>, 60>;
 // Kept beside the query's cell in the main table. The key tells whether it is the present occupant's.
 struct QueryText {
   QueryKey key;
-  uint64_t encoding;
+  uint32_t sender;  // the role that had logged in, which need not be the key's
+  uint32_t encoding;
   FixedText<1024> text;
 };
 

@@ -46,8 +46,9 @@ void describe_from_title(const Board& board, std::string_view title, Process& pr
   if (process.attached) {
     start_title(process.line, cluster_name, process.owner);
     const std::string_view fixed = process.line.view();
-    process.activity_begin =
-        starts_with(title, fixed) ? std::min(fixed.size() + 1, title.size()) : title.size();
+    // 15 leaves the database out of a WAL sender's title.
+    process.activity_begin = starts_with(title, fixed) ? std::min(fixed.size() + 1, title.size())
+                                                       : parse_title(title, cluster_name).activity_begin;
   } else {
     const TitleParts parts = parse_title(title, cluster_name);
     process.owner.backend_type.assign(parts.backend_type);
@@ -65,10 +66,9 @@ bool describe_live(const Board& board, Process& process) {
   return !title.empty();
 }
 
-bool mirrored_blockers(const Board& board, const Process& process, Timestamp now, Blockers& blockers) {
+bool mirrored_blockers(const Board& board, const Process& process, Blockers& blockers) {
   return process.wait.on_lock != 0 && board.slot(process.slot).blockers.load(blockers) &&
-         blockers.pid == process.pid && blockers.on_lock_since == process.wait.on_lock_since &&
-         is_fresh(blockers.found_at, now);
+         blockers.pid == process.pid && blockers.on_lock_since == process.wait.on_lock_since;
 }
 
 }  // namespace fastpaths

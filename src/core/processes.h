@@ -84,8 +84,8 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
   }
 }
 
-// The collector's list of who blocks the process, if it is fresh and about the wait that is still going on.
-bool mirrored_blockers(const Board& board, const Process& process, Timestamp now, Blockers& blockers);
+// The finder's list of who blocks the process, of any age, if it is about the wait that is still going on.
+bool mirrored_blockers(const Board& board, const Process& process, Blockers& blockers);
 
 // Calls visit(number, title, duration) for the titles of a slot's owner, oldest first. The number counts from
 // the owner's first title. The duration, in microseconds, is kUnknown for a title whose end was not seen.

@@ -89,7 +89,8 @@ struct Blockers {
   std::array<int32_t, kMaxBlockers> pids;
 };
 
-// A process that publishes no titles, as the collector last saw it. Only the report of a crash reads these.
+// A process that publishes no titles, as the collector last saw it: for after a crash, and for a reader that
+// cannot see it in /proc.
 struct Sighting {
   int32_t pid;
   uint32_t slot;

@@ -24,8 +24,6 @@ class StripedTable {
 
   static constexpr uint64_t kHot = 64;
 
-  // The number of entries that for_each can visit.
-  static constexpr size_t cells_for(uint32_t size) { return size + size_t{kStripes} * StripeSize; }
   static constexpr size_t bytes_for(uint32_t size) {
     return (sizeof(Head) + sizeof(Cell) * size + 63) / 64 * 64;
   }
@@ -60,22 +58,25 @@ class StripedTable {
       if (const Place hot = stripe(i).find(key)) Table::set_tenure(hot, Tenure::kProvisional);
   }
 
-  template <class Predicate>
-  void release_if(Predicate is_gone) const {
-    for_each([&](const Entry& entry, Place place) {
+  template <class Predicate, class Pause>
+  void release_if(Predicate is_gone, Pause pause) const {
+    const auto release_cell = [&](const Entry& entry, Place place) {
       if (is_gone(entry.key)) Table::set_tenure(place, Tenure::kProvisional);
-    });
+    };
+    main_.for_each(release_cell, pause);
+    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(release_cell);
   }
 
-  // Fills `entries`, which has room for cells_for(size), with one for each key, and returns how many. An
-  // entry's `cell` is that in the main table, or kNoCell.
-  size_t read(Entry* entries) const {
-    size_t count = 0;
-    main_.for_each([&](const Entry& entry, Place /*place*/) { entries[count++] = entry; });
+  // Fills `entries`, which is like an empty std::vector, with one for each key. An entry's `cell` is that in
+  // the main table, or kNoCell.
+  template <class Entries, class Pause = NoPause>
+  void read(Entries& entries, Pause pause = {}) const {
+    main_.for_each([&](const Entry& entry, Place /*place*/) { entries.push_back(entry); }, pause);
     for (uint32_t i = 0; i < kStripes; ++i)
-      stripe(i).for_each(
-          [&](const Entry& entry, Place /*place*/) { (entries[count++] = entry).cell = kNoCell; });
-    return merge_entries<Table>(entries, count);
+      stripe(i).for_each([&](const Entry& entry, Place /*place*/) {
+        entries.push_back({entry.key, entry.values, kNoCell});
+      });
+    entries.resize(merge_entries<Table>(entries.data(), entries.size(), pause));
   }
 
   static constexpr uint32_t kNoCell = UINT32_MAX;
@@ -95,12 +96,6 @@ class StripedTable {
 
   Table stripe(uint32_t i) const {
     return {head_->stripes[i].cells.data(), StripeSize, kStripeReach, &head_->remainder, epoch_};
-  }
-
-  template <class Visit>
-  void for_each(Visit visit) const {
-    main_.for_each(visit);
-    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(visit);
   }
 
   [[gnu::noinline]] Place add_to_main(Key key, Values values, Tenure tenure) const {

@@ -22,6 +22,11 @@ enum class Tenure : uint64_t {
   kPermanent,
 };
 
+// A scan or a sort calls its `pause` at every step, and the server checks there for interrupts.
+struct NoPause {
+  void operator()() const {}
+};
+
 // Values [0, Sums) are added up; the following Maxima keep the greatest seen.
 template <class KeyType, size_t Sums, size_t Maxima>
 class SumTable {
@@ -111,9 +116,10 @@ class SumTable {
   }
 
   // Calls visit(entry, place) for each occupied cell.
-  template <class Visit>
-  void for_each(Visit visit) const {
+  template <class Visit, class Pause = NoPause>
+  void for_each(Visit visit, Pause pause = {}) const {
     for (uint32_t at = 0; at < size_; ++at) {
+      pause();
       Cell& cell = cells_[at];
       const uint64_t state = cell.state.load(std::memory_order_acquire);
       if ((state & kBusy) != 0 || epoch_of(state) != epoch_) continue;
@@ -205,11 +211,12 @@ class SumTable {
 };
 
 // Sorts entries by key and merges those with equal keys. Returns how many are left.
-template <class Table>
-size_t merge_entries(typename Table::Entry* entries, size_t count) {
+template <class Table, class Pause = NoPause>
+size_t merge_entries(typename Table::Entry* entries, size_t count, Pause pause = {}) {
   using Entry = typename Table::Entry;
   const auto compare = [](const Entry& a, const Entry& b) { return memcmp(&a.key, &b.key, sizeof a.key); };
   std::sort(entries, entries + count, [&](const Entry& a, const Entry& b) {
+    pause();
     const int order = compare(a, b);
     return order != 0 ? order < 0 : a.cell < b.cell;
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/backend.h"
+#include "server/containers.h"
 
 namespace fastpaths {
 
@@ -32,10 +33,7 @@ struct Finding {
   uint64_t partitions;
 };
 
-struct Findings {
-  Finding* begin;
-  Finding* end;
-};
+using Findings = Vector<Finding>;
 
 // Worst first.
 Findings find_causes(const Counts& totals);

@@ -1,29 +1,43 @@
 // The wording of pg_fast_lock_advice. Every name is quoted as an identifier, so what it suggests can be run.
 #include "server/advice.h"
 #include "server/catalog.h"
-#include "server/lists.h"
+#include "server/unused_indexes.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr int kMostIndexesNamed = 50;
+constexpr size_t kMostIndexesNamed = 50;
 constexpr uint64_t kRareOneIn = 100;
 
 using Count = unsigned long long;
 
-// A sentence, with a blank before it, or nothing.
-const char* unused_indexes(Oid root) {
-  const List* unused = droppable_indexes(root);
-  if (unused == NIL) return "";
+const char* list_names(const Vector<Oid>& indexes) {
   StringInfoData names;
   initStringInfo(&names);
-  int named = 0;
-  for (const Oid index : Each<Oid>(unused))
+  size_t named = 0;
+  for (const Oid index : indexes)
     if (const char* name = named < kMostIndexesNamed ? relation_name(index) : nullptr)
       appendStringInfo(&names, named++ == 0 ? "%s" : ", %s", name);
-  if (named < list_length(unused)) appendStringInfo(&names, " and %d more", list_length(unused) - named);
-  return psprintf(" Never scanned on this server, so candidates to drop if no standby uses them: %s.",
-                  names.data);
+  if (named < indexes.size()) appendStringInfo(&names, " and %zu more", indexes.size() - named);
+  return names.data;
+}
+
+// A sentence, with a blank before it, or nothing.
+const char* unused_indexes(Oid root) {
+  if (RecoveryInProgress())
+    return " No index is named as unused: a standby's scan counts do not tell what the primary needs.";
+  const UnusedIndexes unused = find_unused_indexes(root);
+  if (unused.counted_since == 0)
+    return " No index is named as unused: it is not known since when scans are counted.";
+  const char* since = pstrdup(timestamptz_to_str(unused.counted_since));
+  if (!unused.is_long_enough)
+    return psprintf(
+        " No index is named as unused: the scan counts are known to run since %s, which is less than "
+        "pg_fastpaths.unused_index_age (%s).",
+        since, GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, false));
+  if (unused.indexes.empty()) return "";
+  return psprintf(" Not scanned on this server since %s, so candidates to drop if no standby uses them: %s.",
+                  since, list_names(unused.indexes));
 }
 
 Advice about_table(const Finding& finding, const char* name) {

@@ -36,6 +36,24 @@ void describe_self(Owner& owner) {
   if (has_client()) describe_client(owner, *MyProcPort);
 }
 
+// Takes, until the transaction ends, the locks of a look-up in a shared catalog, unless that means a wait.
+bool can_read_at_once(Oid catalog, Oid index) {
+  const auto lock = [](Oid relid) {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, InvalidOid, relid);
+    return try_lock(tag, AccessShareLock, nullptr);
+  };
+  return lock(catalog) && lock(index);
+}
+
+// A worker would not have read these catalogs, so it goes without a name rather than wait for one.
+void look_up_names(Owner& owner) {
+  if (can_read_at_once(DatabaseRelationId, DatabaseOidIndexId))
+    if (const char* name = get_database_name(MyDatabaseId)) owner.datname.assign(name);
+  if (OidIsValid(owner.userid) && can_read_at_once(AuthIdRelationId, AuthIdOidIndexId))
+    if (const char* name = GetUserNameFromId(owner.userid, true)) owner.usename.assign(name);
+}
+
 void on_authentication(Port* port, int status) {
   if (next_authentication_hook != nullptr) next_authentication_hook(port, status);
   if (status == STATUS_OK) attach();
@@ -57,6 +75,7 @@ void attach() {
   for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = slot.counters[i].get();
   slot.transaction_start.set(0);
   slot.query_id.set(0);
+  slot.role.set(InvalidOid);
   slot.workers_overflowed.set(0);
   slot.owner.store(owner);
   if (MyBackendType != B_BG_WORKER && board.shared().was_used.get() == 0) board.shared().was_used.set(1);
@@ -78,10 +97,7 @@ void finish_attaching() {
   Owner& owner = backend.owner;
   owner.datid = MyDatabaseId;
   owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
-  if (!has_client() && OidIsValid(MyDatabaseId)) {
-    if (const char* name = get_database_name(MyDatabaseId)) owner.datname.assign(name);
-    if (const char* name = GetUserNameFromId(owner.userid, true)) owner.usename.assign(name);
-  }
+  if (!has_client() && OidIsValid(MyDatabaseId)) look_up_names(owner);
   publish_application_name();
 
   if (!OidIsValid(MyDatabaseId)) return;
@@ -110,6 +126,11 @@ void apply_settings() {
 void publish_application_name() {
   backend.known_application_name = application_name;
   backend.owner.application_name.assign(application_name != nullptr ? application_name : "");
+  backend.slot->owner.store(backend.owner);
+}
+
+void publish_database() {
+  backend.owner.datid = MyDatabaseId;
   backend.slot->owner.store(backend.owner);
 }
 

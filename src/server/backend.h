@@ -29,6 +29,7 @@ void detach();
 void apply_settings();
 
 void publish_application_name();
+void publish_database();
 
 void install_authentication_hook();
 

@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "core/board_lock.h"
 #include "core/procfs.h"
 #include "server/compat.h"
+#include "server/crash_board.h"
 #include "server/settings.h"
 
 namespace fastpaths {
@@ -17,9 +20,12 @@ Board board;
 namespace {
 
 shmem_startup_hook_type next_startup_hook;
-BoardPath live_path;
-BoardPath crash_path;
+BoardPaths paths;
 ino_t file_inode;  // zero while the board is anonymous memory
+
+// The latest file. It stays open and held through a crash, until there is a new one, so that a reader can
+// tell a restart from the postmaster's death.
+int held_fd = -1;
 
 Header describe_server() {
   Header header{};
@@ -32,63 +38,60 @@ Header describe_server() {
   header.level = __builtin_ctz(fast_path_groups());
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
+  header.reserved_connections = reserved_connections();
   header.cluster_name.assign(cluster_name);
   header.data_directory.assign(DataDir);
   return header;
 }
 
-// Whether a file left by an earlier postmaster tells of this cluster's backends. A new cluster can get the
-// inode of a removed one, and a start that failed must not displace the record of the crash before it.
-bool is_worth_keeping(const BoardPath& path) {
-  const int fd = open(path.data(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  if (fd < 0) return false;
-  struct stat file {};
-  void* memory = fstat(fd, &file) == 0 && file.st_uid == geteuid()
-                     ? mmap(nullptr, file.st_size, PROT_READ, MAP_SHARED, fd, 0)
-                     : MAP_FAILED;
-  close(fd);
-  if (memory == MAP_FAILED) return false;
-  Board old;
-  const bool worth = Board::open(memory, file.st_size, old) == Board::Defect::kNone &&
-                     old.header().system_identifier == GetSystemIdentifier() &&
-                     old.shared().was_used.get() != 0;
-  munmap(memory, file.st_size);
-  return worth;
-}
-
-void keep_as_crash_board() {
-  if (is_worth_keeping(live_path)) rename(live_path.data(), crash_path.data());
-  unlink(live_path.data());
-  if (!is_worth_keeping(crash_path)) unlink(crash_path.data());
-}
-
-// Returns MAP_FAILED, with errno set, on failure.
-void* map_file(size_t bytes) {
-  struct stat file {};
-  if (stat(DataDir, &file) != 0) return MAP_FAILED;
-  live_path = board_path(file.st_dev, file.st_ino);
-  crash_path = board_path(file.st_dev, file.st_ino, kCrashSuffix);
-  keep_as_crash_board();
-
-  const gid_t group = file.st_gid;
-  const int fd = open(live_path.data(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PG_FILE_MODE_OWNER);
-  if (fd < 0) return MAP_FAILED;
-  if (pg_file_create_mode == PG_FILE_MODE_GROUP && fchown(fd, -1, group) == 0) fchmod(fd, PG_FILE_MODE_GROUP);
-  // Claiming every page now makes a full /dev/shm an error here, and not a SIGBUS in some backend later.
+// Claiming every page now makes a full /dev/shm an error here, and not a SIGBUS in some backend later.
+bool claim_pages(int fd, size_t bytes) {
   do {
     errno = posix_fallocate(fd, 0, static_cast<off_t>(bytes));
   } while (errno == EINTR);
-  void* memory = errno == 0 && fstat(fd, &file) == 0
-                     ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                     : MAP_FAILED;
+  return errno == 0;
+}
+
+// Returns the file's descriptor, having set `memory`, or -1 with errno set.
+int map_file(size_t bytes, void*& memory) {
+  struct stat file {};
+  if (stat(DataDir, &file) != 0) return -1;
+  paths = {board_path(file.st_dev, file.st_ino), board_path(file.st_dev, file.st_ino, kCrashSuffix)};
+  if (held_fd >= 0)
+    trim_board(held_fd);
+  else if (!clear_up_boards(paths))
+    return -1;
+
+  const int fd = open(paths.live.data(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PG_FILE_MODE_OWNER);
+  if (fd < 0) return -1;
+  const bool is_held = hold_board(fd);  // before the group may open it, and so take a lock of its own
+  if (pg_file_create_mode == PG_FILE_MODE_GROUP && fchown(fd, -1, file.st_gid) == 0)
+    fchmod(fd, PG_FILE_MODE_GROUP);
+  if (is_held && claim_pages(fd, bytes) && fstat(fd, &file) == 0)
+    memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  if (memory != MAP_FAILED) {
+    file_inode = file.st_ino;
+    return fd;
+  }
   const int cause = errno;
   close(fd);
-  if (memory == MAP_FAILED)
-    unlink(live_path.data());
-  else
-    file_inode = file.st_ino;
+  unlink(paths.live.data());
   errno = cause;
-  return memory;
+  return -1;
+}
+
+void warn_if_crowding(size_t bytes) {
+  struct stat crashed {};
+  if (stat(paths.crash.data(), &crashed) == 0) bytes += crashed.st_size;
+  struct statvfs system {};
+  const size_t room = statvfs(kBoardDirectory, &system) == 0 ? system.f_blocks * system.f_frsize : 0;
+  if (room == 0 || bytes <= room / 4) return;
+  ereport(WARNING,
+          errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kBoardDirectory, bytes / 1024,
+                 room / 1024),
+          errdetail("Parallel queries need room there too, and fail without it."),
+          errhint("Enlarge it (in Docker, with --shm-size), or lower pg_fastpaths.max_relations, "
+                  "pg_fastpaths.max_queries or pg_fastpaths.history_size."));
 }
 
 // The postmaster runs this with 0 after a clean stop, and with 1 after a crash, whether or not it will
@@ -98,11 +101,9 @@ void leave_board(int code, Datum /*unused*/) {
   board.shared().ended_at.set(GetCurrentTimestamp());
   munmap(const_cast<Header*>(&board.header()), Board::bytes_for(board.sizes()));
   board = {};
-  if (file_inode == 0) return;
-  file_inode = 0;
-  if (code != 0) return keep_as_crash_board();
-  unlink(live_path.data());
-  unlink(crash_path.data());
+  if (board_file() != nullptr && code != 0) retire_board(held_fd, paths);
+  if (board_file() != nullptr) unlink(paths.live.data());
+  if (std::exchange(file_inode, 0) != 0 && code == 0) unlink(paths.crash.data());
 }
 
 void make_board() {
@@ -111,11 +112,12 @@ void make_board() {
   const Header header = describe_server();
   const size_t bytes = Board::bytes_for(header.sizes);
   const bool wants_file = IsPostmasterEnvironment && !IsBinaryUpgrade;
-  void* memory = wants_file ? map_file(bytes) : MAP_FAILED;
-  if (wants_file && memory == MAP_FAILED)
+  void* memory = MAP_FAILED;
+  const int fd = wants_file ? map_file(bytes, memory) : -1;
+  if (wants_file && fd < 0)
     ereport(
         WARNING,
-        errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %m", live_path.data(), bytes),
+        errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %m", paths.live.data(), bytes),
         errdetail("The SQL functions work, but pg_fastps will not find this server."),
         errhint("Make room in %s, and restart the server.", kBoardDirectory));
   if (memory == MAP_FAILED)
@@ -126,6 +128,9 @@ void make_board() {
         errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
   board = Board::format(memory, header, GetCurrentTimestamp());
   on_shmem_exit(leave_board, 0);
+  if (fd < 0) return;
+  if (const int old = std::exchange(held_fd, fd); old >= 0) close(old);
+  warn_if_crowding(bytes);
 }
 
 }  // namespace
@@ -137,14 +142,15 @@ void install_board_hooks() {
 
 const char* board_file() {
   struct stat file {};
-  return file_inode != 0 && stat(live_path.data(), &file) == 0 && file.st_ino == file_inode ? live_path.data()
-                                                                                            : nullptr;
+  return file_inode != 0 && stat(paths.live.data(), &file) == 0 && file.st_ino == file_inode
+             ? paths.live.data()
+             : nullptr;
 }
 
 void check_board_file() {
   if (file_inode == 0 || board_file() != nullptr) return;
   file_inode = 0;
-  ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", live_path.data()),
+  ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", paths.live.data()),
           errdetail("The SQL functions work, but pg_fastps will not find this server until it is restarted."),
           errhint("Set RemoveIPC=no in systemd's logind.conf."));
 }

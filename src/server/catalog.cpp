@@ -1,60 +1,19 @@
 // See catalog.h.
 #include "server/catalog.h"
 
-#include "server/board_file.h"
-#include "server/lists.h"
+#include "server/catalog_scan.h"
 
 namespace fastpaths {
 namespace {
 
-// Visits the rows of a catalog whose indexed column has this OID.
-template <class Form, class Visit>
-void for_each_row(Oid catalog, Oid index, AttrNumber column, Oid value, Visit visit) {
-  Relation table = table_open(catalog, AccessShareLock);
-  ScanKeyData key;
-  ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
-  SysScanDesc scan = systable_beginscan(table, index, true, nullptr, 1, &key);
-  while (HeapTuple row = systable_getnext(scan)) visit(*reinterpret_cast<const Form*>(GETSTRUCT(row)));
-  systable_endscan(scan);
-  table_close(table, AccessShareLock);
-}
-
-template <class Visit>
-void for_each_index(Oid table, Visit visit) {
-  for_each_row<FormData_pg_index>(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, table,
-                                  visit);
-}
-
+// The first, if it inherits from several.
 Oid parent_of(Oid table) {
   Oid parent = InvalidOid;
-  for_each_row<FormData_pg_inherits>(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid,
-                                     table, [&](const FormData_pg_inherits& row) {
-                                       if (!OidIsValid(parent)) parent = row.inhparent;
-                                     });
+  for_each_row(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, table,
+               [&](HeapTuple row) {
+                 if (!OidIsValid(parent)) parent = fields_of<FormData_pg_inherits>(row).inhparent;
+               });
   return parent;
-}
-
-// The relation and all below it.
-List* family_of(Oid relid) {
-  List* family = list_make1_oid(relid);
-  for (int next = 0; next < list_length(family); ++next)
-    for_each_row<FormData_pg_inherits>(
-        InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, list_nth_oid(family, next),
-        [&](const FormData_pg_inherits& row) { family = lappend_oid(family, row.inhrelid); });
-  return family;
-}
-
-bool is_in_a_plan(Oid index) {
-  return static_cast<bool>(board.relations(board.epoch()).main().find({MyDatabaseId, index, kScanned}));
-}
-
-// A partitioned index is scanned through its partitions.
-bool was_scanned(Oid index) {
-  for (const Oid member : Each<Oid>(family_of(index)))
-    if (const PgStat_StatTabEntry* statistics = pgstat_fetch_stat_tabentry(member);
-        is_in_a_plan(member) || (statistics != nullptr && statistics->numscans > 0))
-      return true;
-  return false;
 }
 
 }  // namespace
@@ -78,36 +37,46 @@ Oid table_of(Oid relid) {
   return relid;
 }
 
-Oid root_of(Oid table) {
-  for (Oid parent = InvalidOid; OidIsValid(parent = parent_of(table)); table = parent) CHECK_FOR_INTERRUPTS();
-  return table;
+Oid Roots::of(Oid table) {
+  path_.resize(0);
+  while (known_.find(table) == nullptr) {
+    path_.push_back(table);
+    if (const Oid parent = parent_of(table); OidIsValid(parent))
+      table = parent;
+    else
+      known_.insert(table, table);
+  }
+  const Oid root = *known_.find(table);
+  for (const Oid passed : path_) known_.insert(passed, root);
+  return root;
+}
+
+Vector<Oid> family_of(Oid relid) {
+  Vector<Oid> family;
+  OidMap<bool> seen;
+  family.push_back(relid);
+  for (size_t next = 0; next < family.size(); ++next)
+    for_each_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, family[next],
+                 [&](HeapTuple row) {
+                   const Oid child = fields_of<FormData_pg_inherits>(row).inhrelid;
+                   if (seen.insert(child, true)) family.push_back(child);
+                 });
+  return family;
 }
 
 int count_partitions(Oid root) {
   int count = 0;
-  for (const Oid member : Each<Oid>(family_of(root)))
+  for (const Oid member : family_of(root)) {
+    CHECK_FOR_INTERRUPTS();
     count += member != root && get_rel_relkind(member) != RELKIND_PARTITIONED_TABLE ? 1 : 0;
+  }
   return count;
 }
 
 int count_indexes(Oid table) {
   int count = 0;
-  for_each_index(table, [&](const FormData_pg_index& /*index*/) { ++count; });
+  for_each_index(table, [&](HeapTuple /*index*/) { ++count; });
   return count;
-}
-
-List* droppable_indexes(Oid table) {
-  // The indexes of a parent by inheritance are never scanned, and are often the model for its children's.
-  const bool is_parent =
-      get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && list_length(family_of(table)) > 1;
-  if (!pgstat_track_counts || is_parent) return NIL;
-  List* droppable = NIL;
-  for_each_index(table, [&](const FormData_pg_index& index) {
-    if (!index.indisunique && !index.indisexclusion && !was_scanned(index.indexrelid))
-      droppable = lappend_oid(droppable, index.indexrelid);
-  });
-  list_sort(droppable, list_oid_cmp);
-  return droppable;
 }
 
 }  // namespace fastpaths

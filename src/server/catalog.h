@@ -2,7 +2,7 @@
 // and each function copes with a relation that is being dropped.
 #pragma once
 
-#include "server/compat.h"
+#include "server/containers.h"
 
 namespace fastpaths {
 
@@ -12,14 +12,21 @@ const char* relation_name(Oid relid);
 // The table that an index or a TOAST table belongs to, or else the relation itself.
 Oid table_of(Oid relid);
 
-// The top of a table's partition or inheritance tree.
-Oid root_of(Oid table);
+// Finds the top of a table's partition or inheritance tree, and climbs no path twice.
+class Roots {
+ public:
+  Oid of(Oid table);
+
+ private:
+  OidMap<Oid> known_;
+  Vector<Oid> path_;
+};
+
+// The relation and all below it, each once.
+Vector<Oid> family_of(Oid relid);
 
 int count_partitions(Oid root);
 
 int count_indexes(Oid table);
-
-// The OIDs of the table's indexes that were never scanned and enforce nothing.
-List* droppable_indexes(Oid table);
 
 }  // namespace fastpaths

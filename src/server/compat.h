@@ -24,6 +24,7 @@ extern "C" {
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
@@ -55,6 +56,7 @@ extern "C" {
 #include "storage/pg_shmem.h"
 #include "storage/pmsignal.h"
 #include "storage/proc.h"
+#include "storage/procarray.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -63,6 +65,7 @@ extern "C" {
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/pgstat_internal.h"
 #include "utils/ps_status.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -72,6 +75,11 @@ extern "C" {
 
 #if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 190000
 #error "pg_fastpaths supports PostgreSQL 15.1 to 18"
+#endif
+
+// Children inherit the board and the hooks from the postmaster.
+#ifdef EXEC_BACKEND
+#error "pg_fastpaths does not support a server that was built with EXEC_BACKEND"
 #endif
 
 // 15 leaves this empty and exports everything. We hide all but our entry points on every version.
@@ -98,6 +106,28 @@ inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** entry) {
   return LockAcquireExtended(&tag, mode, false, true, false, entry, false) != LOCKACQUIRE_NOT_AVAIL;
 #else
   return LockAcquireExtended(&tag, mode, false, true, false, entry) != LOCKACQUIRE_NOT_AVAIL;
+#endif
+}
+
+// ---- The shared lock table ----
+
+// Visits what is on one of its lists, which 15 keeps as a SHM_QUEUE and later versions as a dlist. In both,
+// the head is a link of the ring. `offset` is that of the link within a T.
+template <class T, class Head, class Visit>
+void for_each_linked(const Head& list, size_t offset, Visit visit) {
+  const auto* head = reinterpret_cast<const decltype(PGPROC::links)*>(&list);
+  for (const auto* link = head->next; link != head; link = link->next)
+    visit(*reinterpret_cast<const T*>(reinterpret_cast<const char*>(link) - offset));
+}
+
+// ---- Settings ----
+
+// The connections that an ordinary role cannot have.
+inline int reserved_connections() {
+#if PG_VERSION_NUM >= 160000
+  return SuperuserReservedConnections + ReservedConnections;
+#else
+  return ReservedBackends;
 #endif
 }
 

@@ -37,11 +37,6 @@ void on_resources_released(ResourceReleasePhase phase, bool /*commit*/, bool /*t
   record.pin_release_ns += released - std::exchange(pin_release_began, released);
 }
 
-void on_subtransaction_event(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
-                             void* /*unused*/) {
-  if (event == SUBXACT_EVENT_ABORT_SUB) notice_abort_at_exit();
-}
-
 // smaps would tell more, and take longer than the exit itself.
 void read_sizes() {
   std::array<char, 4096> buffer;
@@ -66,10 +61,7 @@ int64_t unmap_buffer_pool() {
   return madvise(BufferBlocks + head, size - head - tail, MADV_DONTNEED) == 0 ? now() - began : kUnknown;
 }
 
-void before_cleanup(int /*code*/, Datum /*unused*/) {
-  notice_exit();
-  if (IsSubTransaction()) RegisterSubXactCallback(on_subtransaction_event, nullptr);
-}
+void before_cleanup(int /*code*/, Datum /*unused*/) { notice_exit(); }
 
 // The last callback that runs while the PGPROC, and so the slot, is still ours.
 void after_cleanup(int /*code*/, Datum /*unused*/) {

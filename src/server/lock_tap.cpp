@@ -147,7 +147,10 @@ Counter settle_slow_request(Oid relid, bool granted) {
 
 [[gnu::noinline]] void* on_any_new_entry(LOCALLOCK* entry) {
   if (tap.pending != nullptr) settle_any();
-  if (is_weak(entry->tag)) begin_request(entry);
+  if (is_weak(entry->tag)) {
+    if (unlikely(backend.owner.datid == InvalidOid)) publish_database();  // the login may yet be refused
+    begin_request(entry);
+  }
   return awaiting_statement ? notice_and_return(entry) : entry;
 }
 
@@ -244,7 +247,7 @@ void prove_lock_tap() {
   settle_locks();
 
   // The test's own lock is not to be counted.
-  std::array<Gauge<uint64_t>, kCounters> scratch{};
+  static std::array<Gauge<uint64_t>, kCounters> scratch;
   Gauge<uint64_t>* const real_counters = std::exchange(counters, scratch.data());
   const StatementLocks real_statement = std::exchange(tap.statement, {});
   const char* fault = test_with_real_lock();
@@ -267,7 +270,7 @@ void switch_lock_tap(TapMode mode) {
                                                          : only_notice;
   if (!counting) return;
   shadow.start();
-  forget_transaction();
+  tap.plain_mode = NoLock;  // who knows what the transaction holds
   leftover = {};
   last_found_held = nullptr;
 }
@@ -282,9 +285,11 @@ void listen_to_requests(RequestListener listener) {
   tap.plain_mode = NoLock;  // the callbacks' shortcut tells no listener
 }
 
-void count_transaction() {
-  if (tap.mode != TapMode::kCounting) return;
+void count_transaction(bool aborted) {
+  // Overflows that were counted before the tap was switched off still have their transaction.
+  if (tap.mode != TapMode::kCounting && !transaction_overflowed) return forget_transaction();
   settle_locks();
+  if (aborted) counters = backend.slot->counters.data();  // the error may have cut the self-test short
   // At this server's own level we know better than the model, which sees no locks being moved out. Where the
   // server overflowed with slots to spare, its count was stale, and would have been at any size.
   uint32_t level = model.level();

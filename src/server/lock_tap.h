@@ -46,7 +46,7 @@ void prove_lock_tap();
 
 void switch_lock_tap(TapMode mode);
 
-// Until called with null, which must be within the same transaction.
+// Until called with null. After the end of the transaction it may miss some.
 void listen_to_requests(RequestListener listener);
 
 void settle_pending_request();
@@ -62,7 +62,7 @@ inline void start_next_statement() {
 }
 
 // For the commit, abort or prepare event, which comes before the locks are released.
-void count_transaction();
+void count_transaction(bool aborted);
 
 inline bool lock_tap_works() { return board.shared().lock_tap_failed == 0; }
 

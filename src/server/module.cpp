@@ -1,11 +1,12 @@
 // The library's entry point.
-#include "server/collector.h"
 #include "server/crash_note.h"
 #include "server/exit_timer.h"
+#include "server/preloaded.h"
 #include "server/private_table.h"
 #include "server/settings.h"
 #include "server/statements.h"
 #include "server/titles.h"
+#include "server/workers.h"
 
 extern "C" {
 
@@ -14,8 +15,8 @@ PG_MODULE_MAGIC;
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the server's name for it
 PGDLLEXPORT void _PG_init() {
   using namespace fastpaths;
-  // Loaded later, it does nothing, and each SQL function says why.
-  if (!process_shared_preload_libraries_in_progress) return;
+  // Loaded later, it does nothing, and each SQL function says why or turns to the copy that was preloaded.
+  if (!process_shared_preload_libraries_in_progress || !claim_preloading()) return;
   define_settings();
   EnableQueryId();
   learn_table_layout();

@@ -65,7 +65,6 @@ void note_trees(const FanOut& fan_out) {
 void log_overflow(Oid relid, LOCKMODE mode) {
   entries[count++] = {relid, current_phase(), mode == RowExclusiveLock ? kManyWrites : kManyTables};
   ++overflow_log.unexamined;
-  if (!OidIsValid(overflow_log.role)) overflow_log.role = GetOuterUserId();
   if (likely(count < entries.size())) return;
   // There is no plan to examine yet, but only partitions give one statement this many relations.
   for (Overflow* entry = first_unexamined(); entry != entries.data() + count; ++entry)

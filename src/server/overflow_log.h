@@ -15,7 +15,6 @@ struct Attributed {
 
 struct OverflowLog {
   uint64_t unexamined;  // since the last plan was examined
-  Oid role;             // at the first overflow: SET LOCAL ROLE has ended by the time of the report
   Attributed attributed;
 };
 

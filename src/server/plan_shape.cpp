@@ -78,9 +78,11 @@ FanOut find_fan_out(const PlannedStmt* plan) {
   auto* trees = static_cast<Tree*>(palloc0(size * sizeof(Tree)));
   const auto entry = [&](Index index) { return rt_fetch(static_cast<int>(index), plan->rtable); };
   const auto tree_of = [&](Index index) -> Tree& {
-    while (parents[index] != 0) index = parents[index];
-    trees[index].root = entry(index)->relid;
-    return trees[index];
+    Index top = index;
+    while (parents[top] != 0) top = parents[top];
+    while (index != top) index = std::exchange(parents[index], top);  // so that no path is climbed twice
+    trees[top].root = entry(top)->relid;
+    return trees[top];
   };
 
   // The branches of a UNION ALL are here too, without a parent table.

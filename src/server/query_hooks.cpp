@@ -63,17 +63,12 @@ PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListIn
   if (text == debug_query_string) identify(query->queryId);
   if (statement.progress != Progress::kExecuting) statement.was_planned = true;
 
-  PlannedStmt* plan = nullptr;
-  ++statement.planner_depth;
-  PG_TRY();
-  { plan = next_planner_hook(query, text, options, parameters); }
-  PG_FINALLY();
-  {
-    settle_locks();
-    --statement.planner_depth;
-  }
-  PG_END_TRY();
-  if (overflow_log.unexamined != 0 && statement.planner_depth == 0) examine_plan(plan, true);
+  const int depth = statement.planner_depth++;
+  if (depth == 0) statement.planner_subtransaction = GetCurrentSubTransactionId();
+  PlannedStmt* plan = next_planner_hook(query, text, options, parameters);
+  settle_locks();
+  statement.planner_depth = depth;
+  if (overflow_log.unexamined != 0 && depth == 0) examine_plan(plan, true);
   return plan;
 }
 

@@ -2,25 +2,21 @@
 #pragma once
 
 #include "server/backend.h"
+#include "server/containers.h"
 
 // Symbols carry the version of their SQL signature, so that an older script keeps working on this library.
-#define SQL_FUNCTION(name)                         \
-  extern "C" {                                     \
-  PGDLLEXPORT Datum name(FunctionCallInfo fcinfo); \
-  PG_FUNCTION_INFO_V1(name);                       \
-  }                                                \
-  Datum name(FunctionCallInfo fcinfo)
+#define SQL_FUNCTION(name)                                                                               \
+  static Datum name##_body(FunctionCallInfo fcinfo);                                                     \
+  extern "C" {                                                                                           \
+  PGDLLEXPORT Datum name(FunctionCallInfo fcinfo) { return enter_function(#name, name##_body, fcinfo); } \
+  PG_FUNCTION_INFO_V1(name);                                                                             \
+  }                                                                                                      \
+  static Datum name##_body(FunctionCallInfo fcinfo)
 
 namespace fastpaths {
 
-// Raises the error for a library that was not preloaded.
-void require_board();
-
-// Room for `count` zeroed elements in the current memory context.
-template <class T>
-T* allocate(size_t count) {
-  return static_cast<T*>(palloc_extended(sizeof(T) * count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
-}
+// Runs a function's body in the preloaded copy of the library, or raises an error if there is none.
+Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo);
 
 // Calls visit(index, owner) for each slot that has an owner.
 template <class Visit>
@@ -36,6 +32,11 @@ class Viewer {
   bool sees_all() const { return sees_all_; }
   bool sees(uint64_t role) const {
     return sees_all_ || has_privs_of_role(GetUserId(), static_cast<Oid>(role));
+  }
+
+  // The names of a session are public. Those of a login that has not succeeded are only what somebody typed.
+  bool sees_names(uint64_t role, const Name& usename) const {
+    return sees_all_ || role != InvalidOid || usename.empty();
   }
 
  private:

@@ -22,9 +22,10 @@ void define_switch(const char* name, const char* description) {
                            nullptr, assign_switch<Switch>, nullptr);
 }
 
-void define_int(const char* name, const char* description, int& value, int min, int max, GucContext context) {
-  DefineCustomIntVariable(name, description, nullptr, &value, value, min, max, context, 0, nullptr, nullptr,
-                          nullptr);
+void define_int(const char* name, const char* description, int& value, int min, int max, GucContext context,
+                int flags = 0) {
+  DefineCustomIntVariable(name, description, nullptr, &value, value, min, max, context, flags, nullptr,
+                          nullptr, nullptr);
 }
 
 }  // namespace
@@ -47,6 +48,9 @@ void define_settings() {
   define_int("pg_fastpaths.spike_min_locks",
              "Sets the number of locks from which a statement counts as a spike.", settings.spike_min_locks,
              1, INT_MAX, PGC_SUSET);
+  define_int("pg_fastpaths.unused_index_age",
+             "Sets how long an index must have gone without a scan before the advice names it.",
+             settings.unused_index_age, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_S);
   DefineCustomBoolVariable(
       "pg_fastpaths.debug_break_tap", "Installs a faulty lock tap, for its self-test to catch.", nullptr,
       &settings.debug_break_tap, false, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);

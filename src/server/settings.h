@@ -13,6 +13,7 @@ struct Settings {
   int max_queries = 2000;
   int spike_min_locks = 32;
   int log_min_overflows = -1;
+  int unused_index_age = 7 * 24 * 3600;  // seconds
 };
 
 [[gnu::visibility("hidden")]] extern Settings settings;

@@ -36,23 +36,30 @@ void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& value
                 bool visible) {
   const uint64_t overflows = values[kPlanOverflows] + values[kExecOverflows];
   if (overflows == 0) return;
-  rows.oid(key.datid)
-      .oid(key.userid)
-      .query_id(visible ? key.query_id : 0)
-      .text(visible ? text : "<insufficient privilege>");
+  rows.oid(key.datid).oid(key.userid).query_id(visible ? key.query_id : 0).text(text);
   rows.bigint(values[kOverflowedCalls])
       .bigint(overflows)
       .bigint(values[kPlanOverflows])
       .bigint(values[kExecOverflows]);
-  rows.bigint(values[kPeakLocks]).timestamp(static_cast<Timestamp>(values[kLastOverflow])).emit();
+  rows.bigint(values[kPeakLocks])
+      .only_if(visible)
+      .timestamp(static_cast<Timestamp>(values[kLastOverflow]))
+      .emit();
 }
 
-void emit_relation(Rows& rows, Oid datid, Oid relid, uint64_t overflows) {
+// Zeroed if the query has none.
+QueryText text_of(const QueryTable::Entry& entry) {
+  const QueryText kept =
+      entry.cell != QueryTable::kNoCell ? board.query_text(entry.cell).text.get() : QueryText{};
+  return memcmp(&kept.key, &entry.key, sizeof kept.key) == 0 ? kept : QueryText{};
+}
+
+void emit_relation(Rows& rows, Roots& roots, Oid datid, Oid relid, uint64_t overflows) {
   if (overflows == 0) return;
   const char* name = datid == MyDatabaseId && OidIsValid(relid) ? relation_name(relid) : nullptr;
   // No hook sees a drop that a standby replays.
   if (name == nullptr && datid == MyDatabaseId) release_relation(relid);
-  const Oid root = name != nullptr ? root_of(table_of(relid)) : InvalidOid;
+  const Oid root = name != nullptr ? roots.of(table_of(relid)) : InvalidOid;
   rows.oid(datid)
       .oid(relid)
       .text(name)
@@ -60,6 +67,17 @@ void emit_relation(Rows& rows, Oid datid, Oid relid, uint64_t overflows) {
       .text(OidIsValid(root) ? relation_name(root) : nullptr)
       .bigint(overflows)
       .emit();
+}
+
+// The entries of one database stand together.
+void release_dropped_databases(const Vector<RelationTable::Entry>& entries) {
+  Vector<Oid> dropped;
+  Oid last = InvalidOid;
+  for (const RelationTable::Entry& entry : entries)
+    if (std::exchange(last, entry.key.datid) != entry.key.datid && get_database_name(last) == nullptr)
+      dropped.push_back(last);
+  dropped.sort(std::less<>());
+  release_databases(dropped.begin(), dropped.end());
 }
 
 }  // namespace
@@ -83,14 +101,13 @@ SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   if (!lock_tap_works()) return Rows::done();
   const bool sees_all = Viewer().sees_all();
   const QueryTable table = board.queries(board.epoch());
-  auto* entries = allocate<QueryTable::Entry>(QueryTable::cells_for(board.sizes().queries));
-  for (const auto *entry = entries, *end = entries + table.read(entries); entry != end; ++entry) {
-    const QueryText kept =
-        entry->cell != QueryTable::kNoCell ? board.query_text(entry->cell).text.get() : QueryText{};
-    const bool has_text = memcmp(&kept.key, &entry->key, sizeof kept.key) == 0;
-    // The rule of pg_stat_statements, which is stricter than that of pg_stat_activity.
-    emit_query(rows, entry->key, entry->values, has_text ? in_our_encoding(kept) : "",
-               sees_all || entry->key.userid == GetUserId());
+  // The rule of pg_stat_statements, which is stricter than that of pg_stat_activity.
+  const auto sees = [&](Oid role) { return sees_all || role == GetUserId(); };
+  for (const QueryTable::Entry& entry : read_entries(table)) {
+    const QueryText kept = text_of(entry);
+    const bool sees_text = sees(kept.text.empty() ? entry.key.userid : kept.sender);
+    emit_query(rows, entry.key, entry.values, sees_text ? in_our_encoding(kept) : "<insufficient privilege>",
+               sees_text || sees(entry.key.userid));
   }
   emit_query(rows, {}, table.main().remainder(), "", true);
   return Rows::done();
@@ -100,17 +117,14 @@ SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
   Rows rows(fcinfo);
   if (!lock_tap_works()) return Rows::done();
   const RelationTable table = board.relations(board.epoch());
-  auto* entries = allocate<RelationTable::Entry>(RelationTable::cells_for(board.sizes().relations));
-  size_t count = table.read(entries);
-  for (size_t i = 0; i < count; ++i) entries[i].key.cause = 0;
-  count = merge_entries<RelationTable::Table>(entries, count);
-  for (size_t i = 0; i < count; ++i) {
-    const RelationKey& key = entries[i].key;
-    const bool is_new_database = i == 0 || key.datid != entries[i - 1].key.datid;
-    if (is_new_database && get_database_name(key.datid) == nullptr) release_database(key.datid);
-    emit_relation(rows, key.datid, key.relid, entries[i].values[kRelationOverflows]);
-  }
-  emit_relation(rows, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);
+  Vector<RelationTable::Entry> entries = read_entries(table);
+  for (RelationTable::Entry& entry : entries) entry.key.cause = 0;
+  entries.resize(merge_entries<RelationTable::Table>(entries.data(), entries.size(), CheckForInterrupts{}));
+  release_dropped_databases(entries);
+  Roots roots;
+  for (const RelationTable::Entry& entry : entries)
+    emit_relation(rows, roots, entry.key.datid, entry.key.relid, entry.values[kRelationOverflows]);
+  emit_relation(rows, roots, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);
   return Rows::done();
 }
 

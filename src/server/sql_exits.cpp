@@ -38,7 +38,8 @@ SQL_FUNCTION(pg_fast_exits_v1) {
   board.shared().exits.ring().for_each(1, [&](const Exit& exit) {
     if (exit.exited_at < reset) return;
     const bool visible = viewer.sees(exit.userid);
-    rows.integer(exit.pid).only_if(visible).text(exit.backend_type.view()).only_if(true);
+    rows.integer(exit.pid).only_if(visible).text(exit.backend_type.view());
+    rows.only_if(viewer.sees_names(exit.userid, exit.usename));
     rows.text(exit.datname.view()).text(exit.usename.view()).only_if(visible).timestamp(exit.exited_at);
     rows.real(static_cast<double>(exit.exited_at - exit.started_at) / 1e3).integer(exit.exit_code);
     rows.bigint(exit.spilled_pins, exit.spilled_pins != kUnknown);

@@ -84,23 +84,29 @@ void explain(const char* query, bool execute) {
   execute ? run(prepared) : plan_only(prepared);
 }
 
-void record_requests(const char* query, bool execute) {
+// The tap writes to the recording until its memory goes, whichever way that comes about. An abort frees the
+// query's own memory while it still releases locks, so this is the transaction's.
+MemoryContext start_recording() {
   if (!lock_tap_works() || tap.mode != TapMode::kCounting)
     refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
            "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
   if (tap.listener != nullptr)
     refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "pg_fast_explain cannot explain itself",
            "Pass it the inner query.");
-  recording = {static_cast<Request*>(palloc(kMaxRequests * sizeof(Request))), 0, kPreparing,
-               statement.planner_depth};
-  SPI_connect();
+  MemoryContext memory =
+      AllocSetContextCreate(CurTransactionContext, "pg_fastpaths explain", ALLOCSET_SMALL_SIZES);
+  auto* stop =
+      static_cast<MemoryContextCallback*>(MemoryContextAllocZero(memory, sizeof(MemoryContextCallback)));
+  stop->func = [](void* /*unused*/) { listen_to_requests(nullptr); };
+  MemoryContextRegisterResetCallback(memory, stop);
+  recording = {static_cast<Request*>(MemoryContextAlloc(memory, kMaxRequests * sizeof(Request))), 0,
+               kPreparing, statement.planner_depth};
   listen_to_requests(record);
-  PG_TRY();
-  { explain(query, execute); }
-  PG_FINALLY();
-  { listen_to_requests(nullptr); }
-  PG_END_TRY();
-  SPI_finish();
+  return memory;
+}
+
+void stop_recording() {
+  listen_to_requests(nullptr);
   if (recording.count > kMaxRequests)
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("the query made %zu lock requests, and pg_fast_explain lists at most %zu", recording.count,
@@ -113,13 +119,18 @@ SQL_FUNCTION(pg_fast_explain_v1) {
   static constexpr std::array<std::string_view, kPhases> kPhaseNames{"parse", "plan", "execute"};
   static constexpr std::array<std::string_view, 3> kOutcomeNames{"fastpath", "overflow", "strong_conflict"};
   Rows rows(fcinfo);
-  record_requests(text_to_cstring(PG_GETARG_TEXT_PP(0)), PG_GETARG_BOOL(1));
+  const char* query = text_to_cstring(PG_GETARG_TEXT_PP(0));
+  SPI_connect();
+  MemoryContext memory = start_recording();
+  explain(query, PG_GETARG_BOOL(1));
+  stop_recording();
+  SPI_finish();
   for (size_t i = 0; i < recording.count; ++i) {
     const Request& request = recording.requests[i];
     rows.bigint(i + 1).text(kPhaseNames[request.phase]).oid(request.relid).text(relation_name(request.relid));
     rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode)).text(kOutcomeNames[request.outcome]).emit();
   }
-  pfree(recording.requests);
+  MemoryContextDelete(memory);
   return Rows::done();
 }
 

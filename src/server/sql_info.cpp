@@ -19,7 +19,6 @@ SQL_FUNCTION(pg_fast_info_v1) {
 
 SQL_FUNCTION(pg_fast_reset_v1) {
   (void)fcinfo;
-  require_board();
   const Timestamp now = GetCurrentTimestamp();
   reset_statistics(board, now);
   PG_RETURN_TIMESTAMPTZ(now);

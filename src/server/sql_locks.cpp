@@ -52,10 +52,9 @@ SQL_FUNCTION(pg_fast_lock_advice_v1) {
   Rows rows(fcinfo);
   if (!lock_tap_works()) return Rows::done();
   const Counts totals = total_counts(board);
-  const Findings findings = find_causes(totals);
-  for (const Finding* finding = findings.begin; finding != findings.end; ++finding)
-    if (const Advice advice = advise(*finding, totals); advice.object != nullptr)
-      rows.text(advice.kind).text(advice.object).bigint(finding->overflows).text(advice.text).emit();
+  for (const Finding& finding : find_causes(totals))
+    if (const Advice advice = advise(finding, totals); advice.object != nullptr)
+      rows.text(advice.kind).text(advice.object).bigint(finding.overflows).text(advice.text).emit();
   return Rows::done();
 }
 
@@ -71,11 +70,9 @@ SQL_FUNCTION(pg_fast_lock_spikes_v1) {
   // The collector drains one backend's queue after another.
   std::sort(spikes, end, [](const Spike& a, const Spike& b) { return a.at < b.at; });
   for (const Spike* spike = spikes; spike != end; ++spike) {
-    rows.timestamp(spike->at).integer(spike->pid).oid(spike->datid);
-    rows.query_id(viewer.sees(spike->userid) ? spike->query_id : 0)
-        .bigint(spike->locks)
-        .bigint(spike->overflows)
-        .emit();
+    const bool visible = viewer.sees(spike->userid);
+    rows.only_if(visible).timestamp(spike->at).only_if(true).integer(spike->pid).oid(spike->datid);
+    rows.only_if(visible).query_id(spike->query_id).bigint(spike->locks).bigint(spike->overflows).emit();
   }
   return Rows::done();
 }

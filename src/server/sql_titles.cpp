@@ -1,53 +1,63 @@
 // pg_fast_titles() and pg_fast_title_history().
 #include "core/processes.h"
 #include "core/procfs.h"
+#include "server/lock_queues.h"
 #include "server/rows.h"
 #include "server/waits.h"
 
 namespace fastpaths {
 namespace {
 
-// Finding blockers takes every partition of the lock table. Beyond this many waiters we use the collector's
-// lists.
-constexpr int kMaxBlockerSearches = 32;
+// Looks at the lock table only if somebody waits, and then once.
+class BlockerLists {
+ public:
+  // An int[], which lasts until the next call.
+  Datum of(const Process& process) {
+    if (last_ != nullptr) pfree(last_);
+    pids_.resize(0);
+    datums_.resize(0);
+    if (process.wait.on_lock != 0) {
+      if (!queues_) queues_.emplace();
+      queues_->find_blockers(process.slot, process.pid, pids_);
+    }
+    for (const int32_t pid : pids_) datums_.push_back(Int32GetDatum(pid));
+    last_ = construct_array(datums_.data(), static_cast<int>(datums_.size()), INT4OID, sizeof(int32), true,
+                            TYPALIGN_INT);
+    return PointerGetDatum(last_);
+  }
 
-// Null if unknown.
-ArrayType* blockers_of(const Process& process, int& searches_left) {
-  if (process.wait.on_lock == 0) return construct_empty_array(INT4OID);
-  if (searches_left-- > 0) return blocking_pids(process.pid);
-  Blockers mirrored;
-  if (!mirrored_blockers(board, process, GetCurrentTimestamp(), mirrored) || mirrored.count > kMaxBlockers)
-    return nullptr;
-  std::array<Datum, kMaxBlockers> pids{};
-  for (uint32_t i = 0; i < mirrored.count; ++i) pids[i] = Int32GetDatum(mirrored.pids[i]);
-  return construct_array(pids.data(), static_cast<int>(mirrored.count), INT4OID, sizeof(int32), true,
-                         TYPALIGN_INT);
-}
+ private:
+  std::optional<LockQueues> queues_;
+  Vector<int32_t> pids_;
+  Vector<Datum> datums_;
+  ArrayType* last_ = nullptr;
+};
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_titles_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
-  int searches_left = kMaxBlockerSearches;
+  BlockerLists blockers;
+  auto* waits = allocate<Wait>(board.sizes().slots);
+  read_waits(waits);
 
   const size_t capacity = max_children(board);
   auto* children = allocate<int32_t>(capacity);
   const size_t count = IsUnderPostmaster ? list_children(PostmasterPid, children, capacity) : 0;
 
-  for_each_process(board, children, count, read_wait, [&](const Process& process) {
+  const auto wait_of = [&](uint32_t slot) { return waits[slot]; };
+  for_each_process(board, children, count, wait_of, [&](const Process& process) {
     const Owner& owner = process.owner;
     const bool visible = viewer.sees(owner.userid);
-    const ArrayType* blockers = visible ? blockers_of(process, searches_left) : nullptr;
-    rows.integer(process.pid).only_if(visible).text(owner.backend_type.view()).only_if(true);
+    rows.integer(process.pid).only_if(visible).text(owner.backend_type.view());
+    rows.only_if(viewer.sees_names(owner.userid, owner.usename));
     rows.text(owner.datname.view())
         .text(owner.usename.view())
         .text(owner.application_name.view(), process.attached);
     rows.only_if(visible).text(owner.client.view()).text(process.title()).text(process.activity());
     rows.timestamp(process.newest.since).text(process.wait.event_type.view()).text(process.wait.event.view());
-    rows.query_id(process.newest.query_id)
-        .datum(INT4ARRAYOID, PointerGetDatum(blockers), blockers != nullptr)
-        .emit();
+    rows.query_id(process.newest.query_id).datum(INT4ARRAYOID, visible ? blockers.of(process) : 0).emit();
   });
   return Rows::done();
 }

@@ -29,24 +29,26 @@ std::string_view statement_text() {
   return {text, static_cast<size_t>(length)};
 }
 
-// Without its place in the query string, the text may include statements that ran under another role.
-std::string_view text_for(Oid role, Ending ending) {
-  const bool is_delimited =
-      debug_query_string != nullptr && (debug_query_string == statement.source || ending != Ending::kFailed);
-  return is_delimited || role == backend.owner.userid ? statement_text() : "";
-}
-
 std::string_view clipped(std::string_view text) {
   return text.substr(0, pg_mbcliplen(text.data(), static_cast<int>(text.size()), sizeof(QueryText::text)));
 }
 
-void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch, Ending ending) {
-  QueryTextCell& kept = board.query_text(cell);
-  const uint64_t stamp = AtomicWords<QueryKey>::hash(key) + epoch;
+// The role that logged in, whichever it has become since.
+Oid sender() {
+  const Slot* leader = leader_slot();
+  return leader != nullptr ? leader->owner.get().userid : backend.owner.userid;
+}
+
+// Only its sender may read a text, so one that the row's own role sent takes the place of another's.
+void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
   // A worker knows only the query that it helps with, which may be inside a function.
-  if (kept.stamp.get() == stamp || (IsParallelWorker() && key.query_id != 0)) return;
-  QueryText text{key, static_cast<uint64_t>(GetDatabaseEncoding()), {}};
-  text.text.assign(clipped(text_for(key.userid, ending)));
+  if (IsParallelWorker() && key.query_id != 0) return;
+  QueryTextCell& kept = board.query_text(cell);
+  const uint64_t own_stamp = AtomicWords<QueryKey>::hash(key) + epoch;
+  const uint64_t stamp = sender() == key.userid ? own_stamp : ~own_stamp;
+  if (kept.stamp.get() == own_stamp || kept.stamp.get() == stamp) return;
+  QueryText text{key, sender(), static_cast<uint32_t>(GetDatabaseEncoding()), {}};
+  text.text.assign(clipped(statement_text()));
   if (!text.text.empty() && kept.text.try_store(text)) kept.stamp.set(stamp);
 }
 
@@ -61,15 +63,14 @@ bool add_to_query(Ending ending, bool counted) {
   overflow_log.unexamined = 0;
   const Attributed owed = std::exchange(overflow_log.attributed, {});
   const uint64_t total = owed.overflows[kPreparing] + owed.overflows[kPlanning] + owed.overflows[kExecuting];
-  const Oid role = std::exchange(overflow_log.role, InvalidOid);
   const bool by_workers = backend.slot->workers_overflowed.get() != 0;
   if (by_workers) backend.slot->workers_overflowed.set(0);
   if (total == 0 && !by_workers) return counted;
   Slot* leader = leader_slot();
   if (leader != nullptr) leader->workers_overflowed.set(1);
 
-  QueryKey key{MyDatabaseId, OidIsValid(role) ? role : GetOuterUserId(), statement.query_id, 0};
-  if (const std::string_view text = key.query_id == 0 ? text_for(key.userid, ending) : ""; !text.empty())
+  QueryKey key{MyDatabaseId, (leader != nullptr ? leader : backend.slot)->role.get(), statement.query_id, 0};
+  if (const std::string_view text = key.query_id == 0 ? statement_text() : ""; !text.empty())
     key.text_hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(text.data()),
                                         static_cast<int>(text.size()), 0);
   QueryTable::Values values{};
@@ -83,7 +84,7 @@ bool add_to_query(Ending ending, bool counted) {
   const Epoch epoch = total != 0 ? owed.epoch : board.epoch();
   const QueryTable table = board.queries(epoch, backend.index);
   const Tenure tenure = owed.any_transient || key.query_id == 0 ? Tenure::kProvisional : Tenure::kUntilOldest;
-  if (!table.add(key, values, tenure, [&](uint32_t cell) { keep_text(cell, key, epoch, ending); }))
+  if (!table.add(key, values, tenure, [&](uint32_t cell) { keep_text(cell, key, epoch); }))
     table.main().add_to_remainder(values);
   return true;
 }
@@ -92,7 +93,7 @@ void queue_spike(uint64_t query_id, const StatementLocks& locks) {
   if (std::max<uint64_t>(locks.peak_added, locks.overflows) < static_cast<uint64_t>(settings.spike_min_locks))
     return;
   const Spike spike{0,        GetCurrentTimestamp(), MyProcPid,       MyDatabaseId,
-                    query_id, locks.requests,        locks.overflows, backend.owner.userid};
+                    query_id, locks.requests,        locks.overflows, sender()};
   if (!backend.slot->spikes.push(spike)) backend.slot->counters[kDroppedSpikes].increment();
 }
 

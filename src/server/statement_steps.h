@@ -10,7 +10,15 @@ namespace fastpaths {
 
 void begin_message(const Activity& activity, uint64_t query_id);
 
-// The same in two parts, for the hottest callers: neither makes a call.
+// Unlike GetUserId(), this may be called before there is one.
+inline Oid current_role() {
+  Oid role = InvalidOid;
+  int context = 0;
+  GetUserIdAndSecContext(&role, &context);
+  return role;
+}
+
+// begin_message in two parts, for the hottest callers.
 inline bool can_begin_plainly() {
   return is_new_time(MyBEEntry->st_activity_start_timestamp) &&
          application_name == backend.known_application_name;
@@ -28,6 +36,7 @@ inline bool can_begin_plainly() {
   slot.query_id.set(query_id);
   slot.transaction_start.set(transaction_start);
   publish_title(activity, since, query_id);
+  slot.role.set(current_role());
 }
 
 inline void set_query_id(uint64_t query_id) {

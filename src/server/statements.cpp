@@ -69,6 +69,8 @@ int on_end(char type, const char* body, size_t length) {
                                       Activity::of(kAborted)};
   end_message(Ending::kDone);
   statement.query_id = 0;
+  // COMMIT AND CHAIN starts a transaction after its statement has ended.
+  backend.slot->transaction_start.set(MyBEEntry->st_xact_start_timestamp);
   publish_title(kStates[body[0] == 'I'   ? 0
                         : body[0] == 'T' ? 1
                                          : 2],
@@ -99,11 +101,13 @@ int on_message(char type, const char* body, size_t length) {
 
 void end_transaction(bool aborted) {
   if (unlikely(proc_exit_inprogress)) aborted ? notice_abort_at_exit() : notice_exit();
-  count_transaction();
+  count_transaction(aborted);
+  statement.planner_depth = 0;
   if (unlikely(transients.changed != NIL)) settle_transients(aborted);
-  // The error was reported before the workers were stopped. What they have said since is not about the next
-  // statement.
-  if (aborted) backend.slot->workers_overflowed.set(0);
+  // An error is sent before the parallel workers are stopped. What they have reported since is that
+  // statement's.
+  if (aborted && statement.progress == Progress::kBetween && backend.slot->workers_overflowed.get() != 0)
+    end_message(Ending::kFailed);
   backend.slot->transaction_start.set(0);
   awaiting_statement = true;
   if (likely(backend.is_client)) return;
@@ -121,6 +125,14 @@ void on_transaction_event(XactEvent event, void* /*unused*/) {
   // PREPARE is about to move the fast-path locks to the shared table, which would look like a failed request.
   if (event == XACT_EVENT_PRE_PREPARE) return settle_locks();
   end_transaction(event == XACT_EVENT_ABORT || event == XACT_EVENT_PARALLEL_ABORT);
+}
+
+void on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId /*parent*/,
+                             void* /*unused*/) {
+  if (event != SUBXACT_EVENT_ABORT_SUB || backend.slot == nullptr) return;
+  if (unlikely(proc_exit_inprogress)) notice_abort_at_exit();
+  settle_locks();
+  if (id <= statement.planner_subtransaction) statement.planner_depth = 0;
 }
 
 [[gnu::noinline]] void notice_any_work() {
@@ -159,6 +171,7 @@ void notice_statement() {
 
 void install_statement_hooks() {
   RegisterXactCallback(on_transaction_event, nullptr);
+  RegisterSubXactCallback(on_subtransaction_event, nullptr);
   install_query_hooks();
 }
 

@@ -18,6 +18,7 @@ struct Statement {
   bool was_planned;  // or analyzed, rather than taken from the cache
   bool title_is_placeholder;
   int planner_depth;
+  SubTransactionId planner_subtransaction;  // of the outermost planner, which ends if that is aborted
   uint64_t query_id;
   const char* source;  // the debug_query_string that `location` and `length` refer to
   int location;

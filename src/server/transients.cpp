@@ -1,6 +1,7 @@
 // See transients.h.
 #include "server/transients.h"
 
+#include "server/containers.h"
 #include "server/lists.h"
 
 namespace fastpaths {
@@ -42,7 +43,43 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
   if (column != 0 || backend.slot == nullptr) return;
   if (catalog == RelationRelationId && access == OAT_POST_CREATE) note_creation(object);
   if (catalog == RelationRelationId && access == OAT_DROP) note_change(object).just_dropped = true;
-  if (catalog == DatabaseRelationId && access == OAT_DROP) release_database(object);
+  if (catalog == DatabaseRelationId && access == OAT_DROP) release_databases(&object, &object + 1);
+}
+
+// The server's GetCommandLogLevel() follows EXECUTE to the prepared statement, which may lead back to it.
+bool may_be_ddl(const Node* utility) {
+  switch (nodeTag(utility)) {
+    case T_ExplainStmt: {
+      const auto* query =
+          reinterpret_cast<const Query*>(reinterpret_cast<const ExplainStmt*>(utility)->query);
+      return IsA(query, Query) && query->utilityStmt != nullptr && IsA(query->utilityStmt, CreateTableAsStmt);
+    }
+    // What these run in turn comes through the hook by itself.
+    case T_CallStmt:
+    case T_DoStmt:
+    // What applications send all day.
+    case T_CheckPointStmt:
+    case T_ClosePortalStmt:
+    case T_ConstraintsSetStmt:
+    case T_CopyStmt:
+    case T_DeallocateStmt:
+    case T_DeclareCursorStmt:
+    case T_DiscardStmt:
+    case T_ExecuteStmt:
+    case T_FetchStmt:
+    case T_ListenStmt:
+    case T_LoadStmt:
+    case T_LockStmt:
+    case T_NotifyStmt:
+    case T_PrepareStmt:
+    case T_TransactionStmt:
+    case T_TruncateStmt:
+    case T_UnlistenStmt:
+    case T_VacuumStmt:
+    case T_VariableSetStmt:
+    case T_VariableShowStmt: return false;
+    default: return true;
+  }
 }
 
 }  // namespace
@@ -50,8 +87,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
 // With this hook set the server calls it for every function in every query, and 17 stops caching search
 // paths. So only a backend that runs DDL gets it.
 void watch_for_ddl(Node* utility) {
-  if (transients.relations != nullptr || IsA(utility, ExecuteStmt) || IsA(utility, TransactionStmt)) return;
-  if (GetCommandLogLevel(utility) != LOGSTMT_DDL && !IsA(utility, ReindexStmt)) return;
+  if (transients.relations != nullptr || !may_be_ddl(utility)) return;
   HASHCTL shape{};
   shape.keysize = sizeof(Oid);
   shape.entrysize = sizeof(Transient);
@@ -78,14 +114,16 @@ void release_relation(Oid relid) {
     board.trees(epoch).release({MyDatabaseId, relid, plan});
 }
 
-void release_database(Oid datid) {
+void release_databases(const Oid* begin, const Oid* end) {
+  if (begin == end) return;
   const Epoch epoch = board.epoch();
-  const auto belongs = [datid](const auto& key) { return key.datid == datid; };
-  board.relations(epoch).release_if(belongs);
-  board.trees(epoch).release_if(belongs);
-  board.queries(epoch).release_if(belongs);
-  if (const auto place = board.shared().databases.at(epoch).find(datid))
-    DatabaseTable::set_tenure(place, Tenure::kProvisional);
+  const auto belongs = [=](const auto& key) { return std::binary_search(begin, end, key.datid); };
+  board.relations(epoch).release_if(belongs, CheckForInterrupts{});
+  board.trees(epoch).release_if(belongs, CheckForInterrupts{});
+  board.queries(epoch).release_if(belongs, CheckForInterrupts{});
+  for (const Oid* datid = begin; datid != end; ++datid)
+    if (const auto place = board.shared().databases.at(epoch).find(*datid))
+      DatabaseTable::set_tenure(place, Tenure::kProvisional);
 }
 
 }  // namespace fastpaths

@@ -25,8 +25,10 @@ inline bool is_transient(Oid relid) {
 // For the end of a transaction with `transients.changed`.
 void settle_transients(bool aborted);
 
-// Lets others take the cells of a relation, or of all that belongs to a database.
+// Lets others take the cells of a relation.
 void release_relation(Oid relid);
-void release_database(Oid datid);
+
+// Likewise for all that belongs to these databases, which are sorted. It takes one pass over the tables.
+void release_databases(const Oid* begin, const Oid* end);
 
 }  // namespace fastpaths
