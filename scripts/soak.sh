@@ -28,14 +28,48 @@ run_suites() (
     FROM pg_fast_locks, pg_fast_info"
 )
 
+# Sets PG_CONFIG to a server with assertions: the one named, or else one built from Debian's source of its version.
+find_server_with_assertions() {
+  install_build_packages bison flex libipc-run-perl
+  [[ $("$PG_CONFIG" --configure) != *--enable-cassert* ]] || return 0
+  local major home mirror release apt
+  major=$("$PG_CONFIG" --version | grep -oP '\d+' | head -n 1)
+  home=$root/build/assertions-$major
+  PG_CONFIG=$home/bin/pg_config
+  [[ ! -e $home/done ]] || return 0
+
+  say "Building PostgreSQL $major with assertions, in $home"
+  mkdir -p "$home"/apt/{partial,none}
+  # shellcheck disable=SC2016 # apt's own variables
+  read -r mirror release < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Label: Debian')
+  echo "deb-src $mirror $release main" >"$home/apt/sources.list"
+  apt=(apt-get -qq -o "Dir::Etc::SourceList=$home/apt/sources.list" -o "Dir::Etc::SourceParts=$home/apt/none"
+    -o "Dir::State::Lists=$home/apt" -o "Dir::Cache=$home/apt")
+  (
+    cd "$home"
+    { "${apt[@]}" update && "${apt[@]}" source --download-only "postgresql-$major"; } ||
+      die "Debian $release has no PostgreSQL $major. Set PG_CONFIG to a server built with --enable-cassert."
+    tar xf ./*.orig.tar.bz2
+    cd postgresql-"$major".*/
+    ./configure -q --prefix="$home" --enable-cassert --enable-debug --enable-tap-tests --without-{icu,readline,zlib} CFLAGS=-O1
+    make -s -j"$(nproc)" install-world-bin
+  )
+  touch "$home/done"
+}
+
+run_sanitized() (
+  find_server_with_assertions
+  export PG_CONFIG SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' BUILD_DIR=$root/build/sanitized
+  setarch -R "$root/dev" test regress tap
+  SOAK=1 setarch -R "$root/dev" test "${ordinary_role[@]}"
+)
+
+ordinary_role=(t/250_differential.pl t/251_interrupted.pl)
 (($# > 0)) || set -- scale sanitizers
 for what; do
   case $what in
-    scale) SOAK=1 "$root/dev" test t/071_full_tables.pl t/230_random_workload.pl t/240_churn.pl ;;
-    sanitizers)
-      SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' BUILD_DIR=$root/build/sanitized \
-        setarch -R "$root/dev" test regress tap
-      ;;
+    scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,121_lock_storm,230_random_workload,240_churn}.pl ;;
+    sanitizers) run_sanitized ;;
     suites=*) run_suites "${what#*=}" ;;
     *) die "There are no slow tests called \"$what\"." ;;
   esac
