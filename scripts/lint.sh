@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_build_packages clang-format clang-tidy shellcheck mypy libgtest-dev
+install_build_packages clang-format clang-tidy shellcheck mypy python3-typeshed libgtest-dev
 cd "$root"
 
 say "Layers"
