@@ -56,4 +56,13 @@ $app->query("SELECT wide(), 'mine'");
 is($app->query("SELECT query, overflowed_calls FROM pg_fast_locks_by_query WHERE query ~ '^SELECT wide'"),
 	"SELECT wide(), 'mine'|2", 'a role that sends the same query gets its own text');
 
+# A worker is told the query inside the function, which its caller never sent.
+$admin->query(<<"SQL");
+CREATE FUNCTION private() RETURNS int SECURITY DEFINER $parallel LANGUAGE plpgsql
+AS 'BEGIN PERFORM wide(), ''hunter2''; RETURN 1; END';
+SELECT pg_fast_reset()
+SQL
+$app->message('F', pack('Nnnn', $app->query("SELECT 'private'::regproc::oid"), 0, 0, 0))->finish;
+is($app->query('SELECT overflows > 0 FROM pg_fast_locks') . finds_secret($app), 't0', "a function's own text is not its caller's");
+
 done_testing();

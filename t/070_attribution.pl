@@ -83,7 +83,18 @@ is(by_query('joins, overflowed_calls, plan_overflows', sub { $s->bind('write', -
 $s->query('RESET ALL; SET compute_query_id = off');
 is(by_query('query_id, left(query, 12)', sub { run_case($s, $_) for qw(twenty_tables many_indexes) }),
 	"NULL|SELECT id FR\nNULL|SELECT balan", 'without query ids, the text tells queries apart');
-$s->query('RESET compute_query_id; ' . force_parallel($node));
+
+# Describe takes locks and begins no statement, nor does a syntax error, whose text lands where the last one lay.
+$s->parse($twenty, 'described')->sync->finish;
+my $after_describe = sub {
+	$s->query("SELECT '${\ ('x' x 500)}'; SELECT 'further on'");
+	$s->message('D', "Sdescribed\0")->error_of('oops');
+};
+is(by_query('query', $after_describe), 'oops', "a statement's place in its message ends with that message");
+
+$s->query(force_parallel($node));
+is(by_query('overflowed_calls, query, overflows > 100', 'SELECT in_worker();'), '1|SELECT in_worker();|t', 'without query ids, a worker overflows for its leader');
+$s->query('RESET compute_query_id');
 is(by_query('joins, overflowed_calls, query, overflows > 100', 'SELECT in_worker()'), 't|1|SELECT in_worker()|t', 'a worker overflows for its leader');
 is(by_query('joins, overflowed_calls', case_sql('unpruned_partitions')), 't|1', 'leader and worker together are one call');
 

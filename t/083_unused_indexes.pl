@@ -12,6 +12,7 @@ CREATE TABLE owner (id int PRIMARY KEY);
 ALTER TABLE project ADD FOREIGN KEY (c1) REFERENCES owner NOT VALID, ADD UNIQUE (c4), ADD EXCLUDE (c5 WITH =), CLUSTER ON project_c2_idx;
 CREATE INDEX later_column_of_a_key ON project (c3, c1);
 CREATE INDEX with_statistics ON project (abs(c6));
+CREATE INDEX where_a_key_idx ON project (c3) WHERE c1 IS NOT NULL;
 ALTER TABLE event_7 ADD FOREIGN KEY (account) REFERENCES owner NOT VALID;
 SELECT FROM project WHERE c20 = 1;
 SELECT pg_stat_force_next_flush();
@@ -50,6 +51,7 @@ require_age($node, '1s');
 wait_until('all are old enough', sub { named($s) eq "@unused" });
 pass('with old counts, those are named that nothing scans or leans on');
 is(named($s, 'event', 'SELECT FROM event WHERE day < 6'), 'event_kind_idx', "a partition's foreign key keeps the partitioned index");
+like(advice($s, 'event', 'SELECT FROM event WHERE day < 6'), qr/dropped or detached/, '... and the advice says which partitions it cannot speak for');
 
 my $open = session($node);
 $open->query('BEGIN; SELECT FROM project WHERE c19 = 1');
@@ -64,6 +66,13 @@ for my $reset ('pg_stat_reset()', "pg_stat_reset_single_table_counters('project_
 	is($s->query("SELECT '${\ covered_since($s)}' BETWEEN '$before'::timestamptz AND clock_timestamp() - interval '1s'"), 't', "$reset restarts the wait");
 	$s->query('COMMIT');
 }
+
+$s->query('CREATE ROLE uncounted LOGIN; ALTER ROLE uncounted SET track_counts = off');
+my $uncounted = session($node, user => 'uncounted');
+is(named($s), '', 'none is named while a session counts no scans');
+my $left = $uncounted->query('SELECT now()');
+$uncounted->close;
+is($s->query("SELECT '${\ covered_since($s)}' > '$left'::timestamptz"), 't', '... and its end restarts the wait');
 
 $open->query('BEGIN; CREATE INDEX brand_new_idx ON event (kind)');
 my $began = $open->query('SELECT now()');

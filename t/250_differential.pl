@@ -34,13 +34,19 @@ sub answer
 	my ($client, @messages) = @_;
 	$client->{session}->${\ $_->[0] }(@$_[ 1 .. $#$_ ]) for @messages;
 	my $lost = ($client->{session}->outcome)[1] // '';
+	# A query between Describe and Sync is answered too, unless Describe fails.
+	$client->{session}->outcome if $client->{said} =~ /^t .*\n(N .*\n)*[Tn] /m && grep { $_->[0] eq 'start' } @messages;
 	return substr($client->{said}, 0, length $client->{said}, '') . ($lost eq 'connection lost' ? $lost : '');
 }
 
-sub disconnect
+# All at once: dropping a temporary table at exit may wait for another session's lock.
+my @pairs;
+sub reconnect
 {
-	$_->{session}->close, wait_for_exit($_->{session}->pid) for @_;
-	return;
+	my @sessions = map { $_->{session} } map { @$_ } @pairs;
+	$_->close for @sessions;
+	wait_for_exit($_->pid) for @sessions;
+	return @pairs = map { [ client($stock), client($ours) ] } 1 .. 2;
 }
 
 # Another role reads our views meanwhile, and a superuser turns the switches.
@@ -48,12 +54,12 @@ my ($monitor, $insider) = (session($ours), session($ours, user => 'insider', loc
 my @calls = grep { !/reset/ } calls_of_all_functions($monitor);
 
 srand($ENV{SEED} // 1);
-my @pairs = map { [ client($stock), client($ours) ] } 1 .. 2;
+reconnect();
 my (%errors, $leaks, $differs);
 for my $step (1 .. $steps)
 {
+	reconnect() if rand() < 0.005;
 	my $pair = pick(@pairs);
-	disconnect(@$pair), @$pair = (client($stock), client($ours)) if rand() < 0.01;
 	my @messages = random_step($stock, $pair->[0]{status});
 	my ($expected, $got) = map { answer($_, @messages) } @$pair;
 	++$errors{ $expected =~ /^E \w+ C(\w+)/m ? $1 : 'none' };
@@ -61,6 +67,11 @@ for my $step (1 .. $steps)
 	{
 		$differs = !is($got, $expected, "step $step: " . join ', ', map { "@$_" } @messages);
 		last;
+	}
+	if ($expected =~ /connection lost$/)
+	{
+		note "step $step ends the session on both: " . join ', ', map { "@$_" } @messages;
+		reconnect();
 	}
 	$leaks .= join '', ($insider->start(pick(@calls))->outcome)[0] =~ /(.*hunter2.*)/g if $step % 5 == 0;
 	next if $step % 250 != 0;
@@ -73,7 +84,7 @@ cmp_ok($errors{none}, '>', $steps / 3, '... of which many succeed');
 my %kinds = ('57014' => 'time out', '55P03' => 'wait for a lock', '54001' => 'recurse without end', '42501' => 'lack a privilege');
 ok($errors{$_}, "... and some $kinds{$_}") for sort keys %kinds;
 
-disconnect(map { @$_ } @pairs);
+reconnect();
 cmp_ok($monitor->query('SELECT overflowed_transactions FROM pg_fast_locks'), '>', $steps / 20, 'many transactions overflowed');
 is($leaks, '', 'no text reached the role that they ran as');
 ok(wait_until('the counters add up', sub { sums_differ($monitor) eq '' }), 'the counters add up');

@@ -26,8 +26,16 @@ CREATE FUNCTION wide() RETURNS bigint STABLE PARALLEL SAFE LANGUAGE plpgsql AS '
 CREATE FUNCTION while_planning(n int) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN wide() / n; END';
 CREATE FUNCTION as_owner() RETURNS bigint SECURITY DEFINER LANGUAGE sql AS 'SELECT wide()';
 CREATE FUNCTION as_insider() RETURNS bigint SET role = insider LANGUAGE sql AS 'SELECT wide()';
-CREATE FUNCTION attempt(sql text) RETURNS text LANGUAGE plpgsql AS
-  $$ BEGIN EXECUTE sql; RETURN 'done'; EXCEPTION WHEN OTHERS THEN RETURN sqlstate; END $$;
+-- It stops short of the stack's end, which any hook moves, and which its handler would turn into an answer.
+CREATE FUNCTION attempt(sql text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE callers text;
+BEGIN
+  GET DIAGNOSTICS callers = PG_CONTEXT;
+  IF regexp_count(callers, 'function attempt\(') > 5 THEN RETURN 'deep'; END IF;
+  EXECUTE sql;
+  RETURN 'done';
+EXCEPTION WHEN OTHERS THEN RETURN sqlstate;
+END $$;
 CREATE FUNCTION attempt_while_planning(sql text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN attempt(sql); END';
 CREATE FUNCTION plans_for_ever() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN LOOP PERFORM 1; END LOOP; END';
 CREATE PROCEDURE in_steps() LANGUAGE plpgsql AS 'BEGIN PERFORM wide(); COMMIT AND CHAIN; PERFORM FROM diamond0; ROLLBACK; END';

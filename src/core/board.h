@@ -65,7 +65,8 @@ struct alignas(kCacheLine) Slot {
   std::atomic<uint64_t> title_head;
   Gauge<Timestamp> transaction_start;
   Gauge<uint64_t> query_id;
-  Gauge<uint32_t> role;  // as the statement began
+  Gauge<uint32_t> role;              // as the statement began
+  Gauge<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
   Seqlock<Owner> owner;
 
   // Set by the owner's parallel workers, and cleared by the owner.

@@ -36,8 +36,13 @@ const char* unused_indexes(Oid root) {
         "pg_fastpaths.unused_index_age (%s).",
         since, GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, false));
   if (unused.indexes.empty()) return "";
-  return psprintf(" Not scanned on this server since %s, so candidates to drop if no standby uses them: %s.",
-                  since, list_names(unused.indexes));
+  return psprintf(
+      " Not scanned on this server since %s, so candidates to drop if no standby uses them: %s.%s", since,
+      list_names(unused.indexes),
+      get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE
+          ? " Scans of partitions that have been dropped or detached since are not known: keep an "
+            "index that a job reads before it removes a partition."
+          : "");
 }
 
 Advice about_table(const Finding& finding, const char* name) {

@@ -101,6 +101,7 @@ void finish_attaching() {
   publish_application_name();
 
   if (!OidIsValid(MyDatabaseId)) return;
+  if (!pgstat_track_counts) backend.slot->uncounted_until.set(DT_NOEND);
   attach_lock_tap();
   prove_lock_tap();
 }
@@ -109,6 +110,8 @@ void detach() {
   detach_statements();
   Slot& slot = *std::exchange(backend.slot, nullptr);
   apply_settings();
+  if (slot.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
+    slot.uncounted_until.set(GetCurrentTimestamp());
   // If the postmaster has died, the board is the record of who was there.
   if (!IsUnderPostmaster || PostmasterIsAlive()) close_slot(board, slot, backend.owner);
 }

@@ -43,7 +43,7 @@ void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
   if (awaiting_statement) notice_statement();
   if (statement.progress != Progress::kBetween && state->p_sourcetext == debug_query_string) {
     if (statement.progress == Progress::kNoticed) {
-      statement.source = debug_query_string;
+      statement.source = backend.is_client ? debug_query_string : nullptr;
       statement.location = query->stmt_location;
       statement.length = query->stmt_len;
       if (!stands_for_prepared(query->utilityStmt)) {

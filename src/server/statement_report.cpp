@@ -42,7 +42,7 @@ Oid sender() {
 // Only its sender may read a text, so one that the row's own role sent takes the place of another's.
 void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
   // A worker knows only the query that it helps with, which may be inside a function.
-  if (IsParallelWorker() && key.query_id != 0) return;
+  if (IsParallelWorker()) return;
   QueryTextCell& kept = board.query_text(cell);
   const uint64_t own_stamp = AtomicWords<QueryKey>::hash(key) + epoch;
   const uint64_t stamp = sender() == key.userid ? own_stamp : ~own_stamp;
@@ -68,6 +68,8 @@ bool add_to_query(Ending ending, bool counted) {
   if (total == 0 && !by_workers) return counted;
   Slot* leader = leader_slot();
   if (leader != nullptr) leader->workers_overflowed.set(1);
+  // Without an id, workers go by the whole message, and their leader must meet them there.
+  if (by_workers && statement.query_id == 0) statement.source = nullptr;
 
   QueryKey key{MyDatabaseId, (leader != nullptr ? leader : backend.slot)->role.get(), statement.query_id, 0};
   if (const std::string_view text = key.query_id == 0 ? statement_text() : ""; !text.empty())

@@ -32,7 +32,6 @@ inline bool can_begin_plainly() {
   statement.progress = Progress::kNoticed;
   statement.was_planned = statement.title_is_placeholder = false;
   statement.query_id = query_id;
-  statement.source = nullptr;
   slot.query_id.set(query_id);
   slot.transaction_start.set(transaction_start);
   publish_title(activity, since, query_id);

@@ -24,6 +24,7 @@ bool ends_plainly() { return tap.pending == nullptr && !is_worth_reporting(); }
 [[gnu::always_inline]] inline void end_plainly(Ending ending) {
   if (ending != Ending::kStep) start_next_statement();
   statement.progress = Progress::kBetween;
+  statement.source = nullptr;
   awaiting_statement = true;
 }
 

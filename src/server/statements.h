@@ -20,7 +20,10 @@ struct Statement {
   int planner_depth;
   SubTransactionId planner_subtransaction;  // of the outermost planner, which ends if that is aborted
   uint64_t query_id;
-  const char* source;  // the debug_query_string that `location` and `length` refer to
+
+  // The debug_query_string that `location` and `length` refer to. The next message may get the same address,
+  // so this ends with its own, and is null in a process whose messages we do not see.
+  const char* source;
   int location;
   int length;
 };

@@ -31,6 +31,14 @@ Timestamp last_reset() {
   return database != nullptr ? database->stats.stat_reset_timestamp : 0;
 }
 
+// The end of the last session that ran with track_counts off.
+Timestamp last_uncounted() {
+  Timestamp last = 0;
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+    last = std::max(last, board.slot(slot).uncounted_until.get());
+  return std::min(last, GetCurrentTimestamp());
+}
+
 bool was_scanned(Oid index) {
   // A backend reports its scans only between transactions.
   if (board.relations(board.epoch()).main().find({MyDatabaseId, index, kScanned})) return true;
@@ -75,15 +83,17 @@ class Examiner {
     const Vector<Oid> family = family_of(index);
     return std::all_of(family.begin(), family.end(), [&](Oid member) {
       bool unused = false;
-      for_each_row(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, member, [&](HeapTuple row) {
-        unused = is_older_than(mark_, row) && !is_leaned_on(fields_of<FormData_pg_index>(row));
-      });
+      for_each_row(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, member,
+                   [&](HeapTuple row) { unused = is_older_than(mark_, row) && !is_leaned_on(row); });
       return unused && !was_scanned(member);
     });
   }
 
  private:
-  bool is_leaned_on(const FormData_pg_index& index) {
+  bool is_leaned_on(HeapTuple row) {
+    const auto& index = fields_of<FormData_pg_index>(row);
+    // Whatever its columns, a partial index serves a foreign key whose check implies its condition.
+    if (!heap_attisnull(row, Anum_pg_index_indpred, nullptr)) return true;
     // One that is not valid could not have been scanned.
     if (index.indisunique || index.indisexclusion || index.indisclustered || !index.indisvalid) return true;
     const Bitmapset* keys = foreign_keys_.remember(index.indrelid, foreign_key_columns);
@@ -119,7 +129,7 @@ UnusedIndexes find_unused_indexes(Oid table) {
   const bool is_old = steady - mark.steady >= required_age();
   const Vector<Oid> indexes = is_old ? unused_since(mark, table) : Vector<Oid>();
   // Only now, so that a reset that zeroed a count before we read it is seen.
-  const Timestamp since = std::max(mark.at, last_reset());
+  const Timestamp since = std::max({mark.at, last_reset(), last_uncounted()});
   if (!is_old || GetCurrentTimestamp() - since < required_age()) return {since, false, {}};
   return {since, true, indexes};
 }

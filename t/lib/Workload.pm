@@ -76,7 +76,10 @@ sub statement
 {
 	my ($parallel) = @_;
 	my $sql = pick(\&reading, \&reading, \&writing, \&defining, \&referring, \&referring, \&controlling, \&controlling)->($parallel);
-	return rand() < 0.9 ? $sql : 'SELECT ' . pick(qw(attempt attempt_while_planning)) . '(' . quoted($sql) . ')';
+	$sql = pick('oops', "/*${\ (' ' x rand 3000)}*/ $sql") if rand() < 0.1;
+	return $sql if rand() < 0.9;
+	# A stock server uses freed memory if planning removes its own portal or statement.
+	return 'SELECT ' . pick('attempt', $sql =~ /CLOSE|DEALLOCATE/ ? () : 'attempt_while_planning') . '(' . quoted($sql) . ')';
 }
 
 # Messages of the extended protocol, each as a method of Session with its arguments.
@@ -85,6 +88,8 @@ sub extended
 	my ($parallel) = @_;
 	my ($statement, $portal) = map { pick('', name(), name()) } 1 .. 2;
 	my $sql = statement($parallel);
+	# A stock server overflows its stack when it explains a circle of these.
+	$statement = '' if $sql =~ /(?:^|\*\/ |AS )EXECUTE (\w)/ && $1 le $statement;
 	my @parse = ([ message => 'C', "S$statement\0" ], [ parse => $sql, $statement ]);
 	my @bind = ([ bind_portal => $portal, $statement, $sql =~ /\$1/ ? 2 : () ]);
 	my @execute = ([ execute => $portal, pick(0, 0, 2) ]);
@@ -94,7 +99,7 @@ sub extended
 	};
 }
 
-# Messages that the server answers with one ReadyForQuery. $status is that of the last one.
+# Messages of which the last is answered with ReadyForQuery. $status is that of the step before.
 sub random_step
 {
 	my ($node, $status) = @_;
@@ -103,6 +108,8 @@ sub random_step
 	return [ start => pick('ROLLBACK', 'ROLLBACK', 'ROLLBACK TO s') ] if $status eq 'E' && rand() < 0.8;
 	return [ start => 'SET LOCAL statement_timeout = 10; ' . pick('SELECT pg_sleep(1000)', 'SELECT plans_for_ever()') ] if $dice < 0.02;
 	return [ message => 'F', pack('Nnn N/a n', 1251, 0, 1, '-7', 0) ] if $dice < 0.03;    # int4abs, by the function call protocol
+	return [ start => 'BEGIN; LOCK part3' ] if $dice < 0.035;
+	return [ message => 'D', 'S' . name() . "\0" ], [ start => pick('oops', statement($parallel)) ], ['sync'] if $dice < 0.1;
 	return [ start => join '; ', map { statement($parallel) } 1 .. pick(1, 1, 1, 3) ] if $dice < 0.5;
 	return (map { extended($parallel) } 1 .. pick(1, 1, 2, 4)), ['sync'];
 }
