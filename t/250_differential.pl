@@ -13,7 +13,8 @@ my $stock = start_node('stock', @settings, "shared_preload_libraries = ''");
 my $ours = start_node('ours', @settings, 'pg_fastpaths.log_min_overflows = 60', 'pg_fastpaths.max_queries = 30');
 set_up_odd_schema($_) for $stock, $ours;
 
-# Keeps all that the server says, but for OIDs and the numbers of temporary schemas, which differ between any two.
+# Keeps all that the server says, but for what differs between any two: OIDs, the numbers of temporary schemas, and
+# how the workers of an explained query shared its rows.
 sub client
 {
 	my $client = { session => session($_[0], user => 'app', lock_timeout => '5ms'), said => '', status => 'I' };
@@ -23,6 +24,8 @@ sub client
 			$body = join ' ', "\0$body" =~ /\0([SCMDH][^\0]*)/g if $type =~ /[EN]/;
 			$body = join ' ', unpack 'n/(Z* x18)', $body if $type eq 'T';
 			$body = unpack 'n', $body if $type eq 't';
+			$body = join('|', Session::columns($body)) =~ s/ \((actual|never executed).*//r if $type eq 'D';
+			return if $type eq 'D' && $body =~ /^ +(Worker|Buckets|Sort Method|Rows Removed)/;
 			$client->{status} = $body if $type eq 'Z';
 			$client->{said} .= "$type $body\n" =~ s/(?<=temp_)\d+|(?<![C\d])\d{5,}/N/gr;
 		});

@@ -93,9 +93,11 @@ sub extended
 	my @parse = ([ message => 'C', "S$statement\0" ], [ parse => $sql, $statement ]);
 	my @bind = ([ bind_portal => $portal, $statement, $sql =~ /\$1/ ? 2 : () ]);
 	my @execute = ([ execute => $portal, pick(0, 0, 2) ]);
+	# A stock server can crash on the unnamed portal that a failed query has left.
+	my $earlier = name();
 	return @{
-		pick(([ @parse, @bind, @execute ]) x 6, [ @parse, @bind ], \@parse, [ @bind, @execute ], \@execute,
-			[ [ message => 'D', pick("S$statement\0", "P$portal\0") ] ], [ [ message => 'C', "P$portal\0" ] ])
+		pick(([ @parse, @bind, @execute ]) x 6, [ @parse, @bind ], \@parse, [ @bind, @execute ], [ [ execute => $earlier, pick(0, 2) ] ],
+			[ [ message => 'D', pick("S$statement\0", "P$earlier\0") ] ], [ [ message => 'C', "P$portal\0" ] ])
 	};
 }
 
