@@ -39,12 +39,12 @@ find_server_with_assertions() {
   [[ ! -e $home/done ]] || return 0
 
   say "Building PostgreSQL $major with assertions, in $home"
-  mkdir -p "$home"/apt/{partial,none}
+  mkdir -p "$home"/apt/{lists/partial,none}
   # shellcheck disable=SC2016 # apt's own variables
   read -r mirror release < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Label: Debian')
   echo "deb-src $mirror $release main" >"$home/apt/sources.list"
   apt=(apt-get -qq -o "Dir::Etc::SourceList=$home/apt/sources.list" -o "Dir::Etc::SourceParts=$home/apt/none"
-    -o "Dir::State::Lists=$home/apt" -o "Dir::Cache=$home/apt")
+    -o "Dir::State::Lists=$home/apt/lists" -o "Dir::Cache=$home/apt")
   (
     cd "$home"
     { "${apt[@]}" update && "${apt[@]}" source --download-only "postgresql-$major"; } ||

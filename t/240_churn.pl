@@ -21,7 +21,8 @@ sub connect_many
 my $script = $node->basedir . '/script';
 append_to_file($script, 'SELECT');
 my @memory = map { connect_many($script) } 1 .. 2;
-cmp_ok($memory[1] - $memory[0], '<', 256, "$count connections leave the collector and the postmaster no larger");
+cmp_ok($memory[1] - $memory[0], '<', 256, "$count connections leave the collector and the postmaster no larger")
+  unless $ENV{SANITIZE};    # AddressSanitizer holds on to what is freed
 ok(wait_for($monitor, "SELECT exits >= $count FROM pg_fast_exit_stats WHERE backend_type = 'client backend'"), '... and every exit is counted');
 
 my $s = session($node);
