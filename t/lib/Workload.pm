@@ -88,8 +88,11 @@ sub extended
 	my ($parallel) = @_;
 	my ($statement, $portal) = map { pick('', name(), name()) } 1 .. 2;
 	my $sql = statement($parallel);
-	# A stock server overflows its stack when it explains a circle of these.
+	# A stock server crashes when it explains a circle of EXECUTEs, when EXECUTE ends the transaction, and when it
+	# describes a FETCH whose cursor has gone.
 	$statement = '' if $sql =~ /(?:^|\*\/ |AS )EXECUTE (\w)/ && $1 le $statement;
+	$statement = '' if $sql =~ /BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE/;
+	($statement, $portal) = ('', '') if $sql =~ /FETCH/;
 	my @parse = ([ message => 'C', "S$statement\0" ], [ parse => $sql, $statement ]);
 	my @bind = ([ bind_portal => $portal, $statement, $sql =~ /\$1/ ? 2 : () ]);
 	my @execute = ([ execute => $portal, pick(0, 0, 2) ]);
@@ -97,7 +100,7 @@ sub extended
 	my $earlier = name();
 	return @{
 		pick(([ @parse, @bind, @execute ]) x 6, [ @parse, @bind ], \@parse, [ @bind, @execute ], [ [ execute => $earlier, pick(0, 2) ] ],
-			[ [ message => 'D', pick("S$statement\0", "P$earlier\0") ] ], [ [ message => 'C', "P$portal\0" ] ])
+			[ [ message => 'D', pick(qw(S P)) . "$earlier\0" ] ], [ [ message => 'C', "P$portal\0" ] ])
 	};
 }
 
