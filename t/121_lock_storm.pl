@@ -10,7 +10,7 @@ use JSON::PP 'decode_json';
 plan skip_all => 'this needs make install-test-modules' unless has_test_modules();
 
 my $count = $ENV{SOAK} ? 800 : 60;
-my $node = start_node('storm', 'max_connections = ' . ($count + 20), 'max_prepared_transactions = 1', "deadlock_timeout = '1h'");
+my $node = start_node('storm', 'max_connections = ' . ($count + 20), 'max_prepared_transactions = 260', "deadlock_timeout = '1h'");
 my ($monitor, $jammer, $holder, $parallel) = map { session($node) } 1 .. 4;
 $monitor->query(<<'SQL');
 CREATE FUNCTION jam() RETURNS void AS 'pg_fastpaths_jam', 'jam_lock_table' LANGUAGE c;
@@ -53,6 +53,13 @@ ok(wait_until('the blockers are fresh', sub { (fastps($node, '--blockers'))[1] e
 kill 'INT', map { $_->pid } @clients, $parallel;
 ok(wait_until('the finder has gone', sub { fastps($node) !~ /blocker finder/ }), 'without waits, the second worker gives its slot back');
 $monitor->query("ROLLBACK PREPARED 'p'");
+
+$monitor->query('CREATE TABLE crowded ()');
+$monitor->query("BEGIN; LOCK crowded IN SHARE MODE; PREPARE TRANSACTION '$_'") for 1 .. 260;
+my $last = session($node)->start('DROP TABLE crowded');
+my $row = wait_until('its blockers are mirrored', sub { (grep { $_->{pid} == $last->pid && @{ $_->{blocked_by} // [] } } listing())[0] });
+is(@{ $row->{blocked_by} } . " and $row->{unlisted_blockers}", '256 and 4', 'blockers beyond the limit are counted');
+$monitor->query("ROLLBACK PREPARED '$_'") for 1 .. 260;
 
 $node->append_conf('postgresql.conf', "max_worker_processes = 1\nmax_logical_replication_workers = 0");
 $node->restart;
