@@ -39,6 +39,8 @@ sub answer
 	my $lost = ($client->{session}->outcome)[1] // '';
 	# A query between Describe and Sync is answered too, unless Describe fails.
 	$client->{session}->outcome if $client->{said} =~ /^t .*\n(N .*\n)*[Tn] /m && grep { $_->[0] eq 'start' } @messages;
+	# A timeout may come before the columns are described, or after.
+	$client->{said} =~ s/^T .*\n(?=E \w+ C57014)//m;
 	return substr($client->{said}, 0, length $client->{said}, '') . ($lost eq 'connection lost' ? $lost : '');
 }
 

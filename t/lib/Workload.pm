@@ -88,11 +88,11 @@ sub extended
 	my ($parallel) = @_;
 	my ($statement, $portal) = map { pick('', name(), name()) } 1 .. 2;
 	my $sql = statement($parallel);
-	# A stock server crashes when it explains a circle of EXECUTEs, when EXECUTE ends the transaction, and when it
-	# describes a FETCH whose cursor has gone.
+	# A stock server crashes when it explains a circle of EXECUTEs, when EXECUTE ends the transaction or removes the
+	# statement being planned, and when it describes a FETCH whose cursor has gone.
 	$statement = '' if $sql =~ /(?:^|\*\/ |AS )EXECUTE (\w)/ && $1 le $statement;
 	$statement = '' if $sql =~ /BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE/;
-	($statement, $portal) = ('', '') if $sql =~ /FETCH/;
+	($statement, $portal) = ('', '') if $sql =~ /FETCH|CLOSE|DEALLOCATE/;
 	my @parse = ([ message => 'C', "S$statement\0" ], [ parse => $sql, $statement ]);
 	my @bind = ([ bind_portal => $portal, $statement, $sql =~ /\$1/ ? 2 : () ]);
 	my @execute = ([ execute => $portal, pick(0, 0, 2) ]);
