@@ -16,10 +16,11 @@ TAP_TESTS = 1
 # Objects that need no server header are shared by the builds for all servers.
 BUILD = build
 SERVER_BUILD := $(BUILD)/server-$(shell $(PG_CONFIG) 2>/dev/null | cksum | cut -d' ' -f1)
-objects = $(patsubst $(ROOT)/$(1)/%.cpp,$(2)/%.o,$(sort $(wildcard $(ROOT)/$(1)/*.cpp)))
-CORE_OBJS := $(call objects,src/core,$(BUILD)/core)
-CLI_OBJS := $(call objects,src/cli,$(BUILD)/cli)
-SERVER_OBJS := $(call objects,src/server,$(SERVER_BUILD))
+sources = $(sort $(wildcard $(foreach folder,$(1),$(ROOT)/src/$(folder)/*.cpp $(ROOT)/src/$(folder)/*/*.cpp)))
+objects = $(patsubst $(ROOT)/src/%.cpp,$(2)/%.o,$(call sources,$(1)))
+CORE_OBJS := $(call objects,platform board,$(BUILD)/core)
+CLI_OBJS := $(call objects,cli,$(BUILD)/tool)
+SERVER_OBJS := $(call objects,model server,$(SERVER_BUILD))
 
 MODULE_big = pg_fastpaths
 OBJS = $(SERVER_OBJS) $(CORE_OBJS)
@@ -50,16 +51,16 @@ COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -I$(ROOT)/src \
 LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
 SERVER_DEFINES := $(filter -DEXEC_BACKEND%,$(shell $(PG_CONFIG) --cppflags --cflags))
 SERVER_FLAGS = $(LIBRARY_FLAGS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
-	-idirafter $(includedir) -idirafter $(ROOT)/src/server/shim
+	-idirafter $(includedir) -idirafter $(ROOT)/src/server/pg/shim
 CLI_LIBS = -lfmt -lncursesw -ltinfo
 
 compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
 
-$(BUILD)/core/%.o: $(ROOT)/src/core/%.cpp $(ROOT)/Makefile
+$(BUILD)/core/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile
 	$(call compile,$(LIBRARY_FLAGS))
-$(SERVER_BUILD)/%.o: $(ROOT)/src/server/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+$(SERVER_BUILD)/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
 	$(call compile,$(SERVER_FLAGS))
-$(BUILD)/cli/%.o: $(ROOT)/src/cli/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+$(BUILD)/tool/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
 	$(call compile,$(COMMON_FLAGS))
 
 $(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked
@@ -91,4 +92,4 @@ dist: stamp-version
 .PHONY: stamp-version dist
 
 include $(ROOT)/test/programs.mk
--include $(wildcard $(BUILD)/*/*.d)
+-include $(wildcard $(patsubst %.o,%.d,$(CORE_OBJS) $(CLI_OBJS) $(SERVER_OBJS) $(TEST_OBJS)))

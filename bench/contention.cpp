@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/overflow_tables.h"
+#include "board/overflow_tables.h"
 
 namespace fastpaths {
 namespace {

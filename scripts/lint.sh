@@ -13,10 +13,6 @@ forbid() {
   grep -rnP "${@:2}" || status=$?
   ((status == 1)) || die "$1"
 }
-forbid "src/core includes only itself." '#include "(?!core/)' src/core
-forbid "src/cli includes only itself and src/core." '#include "(?!core/|cli/)' src/cli
-forbid "Only compat.h includes PostgreSQL, and src/server never src/cli." '#include "(?!core/|server/)' --exclude=compat.h src/server
-forbid "compat.h does not include src/cli." '#include "cli/' src/server/compat.h
 forbid "Version differences belong in compat.h." 'PG_VERSION_NUM' --exclude=compat.h src
 forbid "FATAL runs no handler: tie state to a transaction event or a memory context." 'PG_(TRY|CATCH|FINALLY)\(' src
 
@@ -37,5 +33,5 @@ say "mypy"
 say "clang-tidy"
 find src test bench -name '*.cpp' -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
   clang-tidy --quiet {} -- -std=c++17 -Wall -Wextra -Isrc -DPG_FASTPATHS_VERSION='""' \
-  -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/shim \
+  -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/pg/shim \
   2> >(grep -v ' generated\.$' >&2)

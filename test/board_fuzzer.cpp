@@ -1,10 +1,10 @@
 // Spoils a board with busy slots, and has pg_fastps make every report from it.
 //
 // A board is megabytes long, so the input is a list of patches: an area, an offset into it, and eight bytes.
-#include "cli/clock.h"
-#include "cli/failure.h"
-#include "cli/report.h"
-#include "core/statistics.h"
+#include "board/statistics.h"
+#include "cli/reports/report.h"
+#include "cli/text/clock.h"
+#include "cli/text/failure.h"
 #include "fixtures.h"
 
 namespace fastpaths {

@@ -1,7 +1,7 @@
 // The board's checks, its size, and the statistics kept on it.
 #include <gtest/gtest.h>
 
-#include "core/statistics.h"
+#include "board/statistics.h"
 #include "fixtures.h"
 
 namespace fastpaths {

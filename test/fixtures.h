@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/board.h"
+#include "board/board.h"
 
 namespace fastpaths {
 

@@ -1,5 +1,5 @@
 // Dating catalog rows by marks.
-#include "core/marks.h"
+#include "board/marks.h"
 
 #include <gtest/gtest.h>
 

@@ -1,23 +1,25 @@
 # The programs that the tests need.
 
-# The unit tests of src/core, built twice: ThreadSanitizer cannot be combined with the other sanitizers.
+# The unit tests of what needs no server, built twice: ThreadSanitizer cannot be combined with the other sanitizers.
 
-UNIT_SOURCES := $(wildcard $(ROOT)/test/*_test.cpp $(ROOT)/src/core/*.cpp)
-THREAD_SOURCES := $(wildcard $(ROOT)/test/*_threads_test.cpp $(ROOT)/src/core/*.cpp)
+THREAD_TESTS := $(wildcard $(ROOT)/test/*_threads_test.cpp)
+UNIT_TESTS := $(filter-out $(THREAD_TESTS),$(wildcard $(ROOT)/test/*_test.cpp))
 UNIT_FLAGS = -std=c++17 -O1 -g $(WARNINGS) -I$(ROOT)/src -fno-sanitize-recover=all
-vpath %.cpp $(ROOT)/test $(ROOT)/src/core $(ROOT)/src/cli
 
-# $(1): the program's name; $(2): its sanitizers; $(3): its sources
-define unit_program
-$(BUILD)/$(1)/%.o: %.cpp
-	$$(call compile,$$(UNIT_FLAGS) -fsanitize=$(2))
-$(BUILD)/$(1)/run: $(patsubst %.cpp,$(BUILD)/$(1)/%.o,$(notdir $(3)))
-	$$(CXX) -fsanitize=$(2) $$^ -lgtest -lgtest_main -pthread -o $$@
+# $(1): the program's name; $(2): its flags; $(3): its sources; $(4): its libraries
+define test_program
+$(1)_OBJS := $(patsubst $(ROOT)/%.cpp,$(BUILD)/$(1)/%.o,$(3))
+TEST_OBJS += $$($(1)_OBJS)
+$(BUILD)/$(1)/%.o: $(ROOT)/%.cpp
+	$$(call compile,$$(UNIT_FLAGS) $(2))
+$(BUILD)/$(1)/run: $$($(1)_OBJS)
+	$$(CXX) $(2) $$^ $(4) -o $$@
 endef
 
-COMMA := ,
-$(eval $(call unit_program,unit,address$(COMMA)undefined,$(filter-out %_threads_test.cpp,$(UNIT_SOURCES))))
-$(eval $(call unit_program,threads,thread,$(THREAD_SOURCES)))
+GTEST = -lgtest -lgtest_main -pthread
+MEMORY_CHECKS = -fsanitize=address,undefined
+$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(call sources,platform board),$(GTEST)))
+$(eval $(call test_program,threads,-fsanitize=thread,$(THREAD_TESTS) $(call sources,platform board),$(GTEST)))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.
 unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run
@@ -26,15 +28,10 @@ unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
 FUZZ = -seed=1 -runs=1500
-FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(wildcard $(ROOT)/src/core/*.cpp) \
-	$(filter-out $(addprefix $(ROOT)/src/cli/,main.cpp options.cpp screen.cpp watch.cpp),$(wildcard $(ROOT)/src/cli/*.cpp))
-FUZZ_FLAGS = $(UNIT_FLAGS) -fsanitize=fuzzer,address,undefined
+FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(call sources,platform board cli/text cli/source cli/ps cli/reports)
 
 $(BUILD)/fuzz/%: override CXX = clang++
-$(BUILD)/fuzz/%.o: %.cpp
-	$(call compile,$(FUZZ_FLAGS) -O0)
-$(BUILD)/fuzz/run: $(patsubst %.cpp,$(BUILD)/fuzz/%.o,$(notdir $(FUZZ_SOURCES)))
-	$(CXX) $(FUZZ_FLAGS) $^ -lfmt -o $@
+$(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt))
 
 fuzzcheck: $(BUILD)/fuzz/run
 	setarch -R $< -verbosity=0 -print_final_stats=1 -print_funcs=0 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)

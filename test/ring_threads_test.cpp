@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/ring.h"
+#include "lockfree/ring.h"
 
 namespace fastpaths {
 namespace {

@@ -1,5 +1,5 @@
 // The splitting model, against a plain simulation of every array size.
-#include "core/slot_model.h"
+#include "model/slot_model.h"
 
 #include <gtest/gtest.h>
 

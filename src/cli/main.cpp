@@ -4,11 +4,11 @@
 #include <clocale>
 #include <csignal>
 
-#include "cli/caveats.h"
-#include "cli/failure.h"
-#include "cli/report.h"
-#include "cli/terminal.h"
-#include "cli/watch.h"
+#include "cli/reports/caveats.h"
+#include "cli/reports/report.h"
+#include "cli/screen/watch.h"
+#include "cli/text/failure.h"
+#include "cli/text/terminal.h"
 
 namespace fastpaths {
 namespace {

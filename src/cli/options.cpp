@@ -10,8 +10,8 @@
 #include <cmath>
 #include <sstream>
 
-#include "cli/terminal.h"
-#include "cli/words.h"
+#include "cli/text/terminal.h"
+#include "cli/text/words.h"
 
 namespace fastpaths {
 namespace {

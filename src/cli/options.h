@@ -1,8 +1,8 @@
 // The command line: ps's three styles of option, and our own.
 #pragma once
 
-#include "cli/selection.h"
-#include "cli/table.h"
+#include "cli/ps/selection.h"
+#include "cli/ps/table.h"
 
 namespace fastpaths {
 

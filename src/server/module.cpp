@@ -1,12 +1,12 @@
 // The library's entry point.
-#include "server/crash_note.h"
-#include "server/exit_timer.h"
-#include "server/preloaded.h"
-#include "server/private_table.h"
-#include "server/settings.h"
-#include "server/statements.h"
-#include "server/titles.h"
-#include "server/workers.h"
+#include "server/backend/exit_timer.h"
+#include "server/backend/statements.h"
+#include "server/backend/titles.h"
+#include "server/collector/workers.h"
+#include "server/pg/private_table.h"
+#include "server/preload/crash_note.h"
+#include "server/preload/preloaded.h"
+#include "server/preload/settings.h"
 
 extern "C" {
 

@@ -1,0 +1,67 @@
+// Making a board, and checking one that somebody else made.
+#include "board/board.h"
+
+#include <cinttypes>
+#include <cstdio>
+#include <new>
+
+namespace fastpaths {
+
+static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a title should touch one cache line");
+
+Board::Offsets Board::offsets_for(const Sizes& sizes) {
+  Offsets at{};
+  at.trees = sizeof(Header) + sizeof(Shared) +
+             sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
+  at.relations = at.trees + TreeTable::bytes_for(kMaxTrees);
+  at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
+  at.query_texts = at.queries + QueryTable::bytes_for(sizes.queries);
+  at.end =
+      at.query_texts + (sizes.queries * sizeof(QueryTextCell) + kCacheLine - 1) / kCacheLine * kCacheLine;
+  return at;
+}
+
+Board Board::format(void* memory, const Header& server, Timestamp now) {
+  Header header = server;
+  header.layout_version = kLayoutVersion;
+  header.bytes = bytes_for(header.sizes);
+  const Board board(memory, header);
+  constexpr Epoch kFirstEpoch = 1;
+  for (uint32_t i = 0; i < header.sizes.slots; ++i) {
+    new (&board.slot(i).spikes) decltype(Slot::spikes);
+    for (Tally& baseline : board.slot(i).baselines) baseline.start(kFirstEpoch, 0);
+  }
+  board.shared().epoch = kFirstEpoch;
+  board.shared().stats_reset.set(now);
+  header.magic = kMagic;
+  memcpy(memory, &header, sizeof header);
+  return board;
+}
+
+Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
+  if (bytes < offsetof(Header, postmaster_pid)) return Defect::kTruncated;
+  Header header{};
+  memcpy(&header, memory, std::min(bytes, sizeof header));
+  if (header.magic.bytes != kMagic.bytes) return Defect::kForeign;
+  if (header.layout_version != kLayoutVersion) return Defect::kOtherLayout;
+  if (bytes < sizeof header) return Defect::kTruncated;
+  const Sizes& sizes = header.sizes;
+  const auto within = [](uint32_t value, uint32_t limit) { return value >= 1 && value <= limit; };
+  if (!within(sizes.slots, kMaxSlots) || !within(sizes.history_size, kMaxHistorySize) ||
+      !within(sizes.relations, kMaxTableSize) || !within(sizes.queries, kMaxTableSize) ||
+      header.level >= kLevels || header.postmaster_pid <= 0 || header.bytes != bytes_for(sizes))
+    return Defect::kCorrupt;
+  if (bytes != header.bytes && bytes != trimmed_bytes_for(sizes))
+    return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;
+  board = Board(memory, header);
+  return Defect::kNone;
+}
+
+BoardPath board_path(uint64_t device, uint64_t inode, const char* suffix) {
+  BoardPath path{};
+  snprintf(path.data(), path.size(), "%s/%s%" PRIu64 ".%" PRIu64 "%s", kBoardDirectory, kBoardPrefix.data(),
+           device, inode, suffix);
+  return path;
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,216 @@
+// The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
+//
+//   Header | Shared | Slot x slots | title cells x slots x history_size | trees | relations | queries | query
+//   texts
+#pragma once
+
+#include <boost/lockfree/spsc_queue.hpp>
+
+#include "board/histogram.h"
+#include "board/marks.h"
+#include "board/overflow_tables.h"
+#include "board/records.h"
+#include "lockfree/ring.h"
+
+namespace fastpaths {
+
+constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
+constexpr uint32_t kLayoutVersion = 2;
+constexpr size_t kCacheLine = 64;
+
+constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
+constexpr uint32_t kMaxHistorySize = 16384;
+constexpr uint32_t kMaxTableSize = 10'000'000;
+constexpr uint32_t kSpikeQueueSize = 32;
+constexpr uint32_t kKeptSpikes = 1024;
+constexpr uint32_t kKeptExits = 1024;
+constexpr uint32_t kMaxSightings = 512;
+constexpr uint32_t kExitTypes = 64;
+
+// What the collector mirrors counts as unknown once it is older than this.
+constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
+
+inline bool is_fresh(Timestamp then, Timestamp now) {
+  return then > now - kStaleAfter && then < now + kStaleAfter;
+}
+
+struct Sizes {
+  uint32_t slots;
+  uint32_t history_size;
+  uint32_t relations;
+  uint32_t queries;
+};
+
+// Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
+struct alignas(kCacheLine) Header {
+  FixedText<16> magic;
+  uint32_t layout_version;
+  int32_t postmaster_pid;
+  uint64_t postmaster_start_ticks;  // tells the postmaster from a later process with its pid
+  uint64_t system_identifier;
+  uint64_t bytes;
+  Sizes sizes;
+  uint32_t level;  // of this server's fast-path array
+  uint32_t port;
+  uint32_t max_connections;
+  uint32_t reserved_connections;
+  Name cluster_name;
+  FixedText<1024> data_directory;
+};
+
+// One for each PGPROC.
+struct alignas(kCacheLine) Slot {
+  // Written by the owner. The counters run on from one owner to the next, so their sum never jumps.
+  std::array<Gauge<uint64_t>, kCounters> counters;
+  std::atomic<uint64_t> title_head;
+  Gauge<Timestamp> transaction_start;
+  Gauge<uint64_t> query_id;
+  Gauge<uint32_t> role;              // as the statement began
+  Gauge<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
+  Seqlock<Owner> owner;
+
+  // Set by the owner's parallel workers, and cleared by the owner.
+  Gauge<uint32_t> workers_overflowed;
+
+  // The counters as of the last reset.
+  alignas(kCacheLine) std::array<Tally, kCounters> baselines;
+
+  // Written by the collector, and by the blocker finder.
+  alignas(kCacheLine) Seqlock<Wait> wait;
+  Seqlock<Blockers> blockers;
+
+  // From the owner to the collector.
+  boost::lockfree::spsc_queue<Spike, boost::lockfree::capacity<kSpikeQueueSize>> spikes;
+};
+
+// Exit statistics by backend type. Times are in microseconds.
+enum ExitValue : size_t {
+  kExits,
+  kExitPinSpills,
+  kPinReleaseTime,
+  kUnmapTime,
+  kUnmapsTimed,
+  kTotalTime,
+  kFirstBucket,
+  kMaxTime = kFirstBucket + kBuckets,
+};
+using ExitTable = SumTable<Name, kMaxTime, 1>;
+
+template <class Table, uint32_t Size>
+struct FixedTable {
+  Table at(Epoch epoch) { return {cells.data(), Size, 64, &remainder, epoch}; }
+
+  std::array<typename Table::Cell, Size> cells;
+  typename Table::Remainder remainder;
+};
+
+struct alignas(kCacheLine) Shared {
+  // Read often, written rarely.
+  std::atomic<Epoch> epoch;
+  std::atomic<uint32_t> lock_tap_failed;
+  std::atomic<uint32_t> pin_tap_failed;
+  Gauge<uint32_t> was_used;  // the server came up far enough for more than background workers
+  Gauge<Timestamp> stats_reset;
+  Gauge<Timestamp> ended_at;  // the postmaster has left this board
+  Seqlock<Casualty> casualty;
+  std::atomic<int32_t> finder_pid;  // whoever puts its pid here is the one that may write blockers
+
+  // Written by the collector.
+  alignas(kCacheLine) Gauge<int32_t> collector_pid;
+  Gauge<Timestamp> heartbeat;
+  Gauge<uint32_t> in_recovery;
+  Gauge<uint32_t> finder_has_no_slot;
+  Seqlock<Marks> marks;
+  std::array<Seqlock<Sighting>, kMaxSightings> sightings;
+  FixedRing<Spike, kKeptSpikes> spikes;
+
+  // Written by processes as they exit.
+  alignas(kCacheLine) FixedRing<Exit, kKeptExits> exits;
+  FixedTable<ExitTable, kExitTypes> exit_stats;
+  MoveGuard database_moves;
+  FixedTable<DatabaseTable, kMaxDatabases> databases;
+
+  // Overflows that found no place in the table of relations, and so are in neither it nor that of queries.
+  alignas(kCacheLine) Tally unattributed;
+};
+
+// A view of a board. It keeps its own copy of the sizes, so nothing written to the board later can mislead
+// it.
+class Board {
+ public:
+  constexpr Board() = default;
+
+  static size_t bytes_for(const Sizes& sizes) { return offsets_for(sizes).end; }
+
+  // The board of a crashed server is cut to this size, which leaves out the tables from `trees` on.
+  static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).trees; }
+
+  // Lays a board out in zeroed memory of bytes_for(server.sizes).
+  static Board format(void* memory, const Header& server, Timestamp now);
+
+  enum class Defect { kNone, kTruncated, kForeign, kOtherLayout, kCorrupt };
+
+  // Checks memory of unknown origin, and on success makes `board` a view of it. It may have been trimmed.
+  static Defect open(void* memory, size_t bytes, Board& board);
+
+  explicit operator bool() const { return base_ != nullptr; }
+
+  const Header& header() const { return *reinterpret_cast<const Header*>(base_); }
+  Shared& shared() const { return *reinterpret_cast<Shared*>(base_ + sizeof(Header)); }
+  const Sizes& sizes() const { return sizes_; }
+  uint32_t level() const { return level_; }
+  Epoch epoch() const { return shared().epoch.load(); }
+
+  Slot& slot(uint32_t index) const { return reinterpret_cast<Slot*>(&shared() + 1)[index]; }
+
+  Ring<Title> titles(uint32_t index) const {
+    auto* cells = reinterpret_cast<Seqlock<Title>*>(&slot(sizes_.slots));
+    return {&slot(index).title_head, cells + size_t{index} * sizes_.history_size, sizes_.history_size};
+  }
+
+  // `writer` chooses the stripe to write to.
+  TreeTable trees(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.trees, kMaxTrees, epoch, writer};
+  }
+  RelationTable relations(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.relations, sizes_.relations, epoch, writer};
+  }
+  QueryTable queries(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.queries, sizes_.queries, epoch, writer};
+  }
+  QueryTextCell& query_text(uint32_t cell) const {
+    return reinterpret_cast<QueryTextCell*>(base_ + offsets_.query_texts)[cell];
+  }
+
+  bool collector_is_fresh(Timestamp now) const {
+    return shared().collector_pid.get() != 0 && is_fresh(shared().heartbeat.get(), now);
+  }
+
+ private:
+  struct Offsets {
+    size_t trees, relations, queries, query_texts, end;
+  };
+  static Offsets offsets_for(const Sizes& sizes);
+
+  Board(void* memory, const Header& header)
+      : base_(static_cast<char*>(memory)),
+        sizes_(header.sizes),
+        offsets_(offsets_for(sizes_)),
+        level_(header.level) {}
+
+  char* base_ = nullptr;
+  Sizes sizes_{};
+  Offsets offsets_{};
+  uint32_t level_ = 0;
+};
+
+// Boards are POSIX shared-memory objects, which Linux keeps as files here.
+constexpr const char* kBoardDirectory = "/dev/shm";
+constexpr std::string_view kBoardPrefix = "pg_fastpaths.";
+constexpr const char* kCrashSuffix = ".crash";
+
+// The board of the data directory with this device and inode, so any spelling of its path finds it.
+using BoardPath = std::array<char, 96>;
+BoardPath board_path(uint64_t device, uint64_t inode, const char* suffix = "");
+
+}  // namespace fastpaths

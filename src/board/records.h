@@ -1,0 +1,143 @@
+// The plain records that the board holds. Changing one changes the layout: raise kLayoutVersion in board.h.
+//
+// pg_fastps reads these from a file that it does not trust, so they hold no pointer, bool or enum.
+#pragma once
+
+#include <cstdint>
+
+#include "board/fixed_text.h"
+#include "model/slot_model.h"
+
+namespace fastpaths {
+
+// Microseconds since 2000-01-01 UTC, as the server keeps time. Zero is unknown.
+using Timestamp = int64_t;
+constexpr int64_t kMicrosPerSecond = 1'000'000;
+constexpr int64_t kUnixSecondsAtTimestampZero = 946'684'800;
+
+using Name = FixedText<64>;
+using Activity = FixedText<32>;  // fits the longest command tag
+
+constexpr std::string_view kIdle = "idle";
+constexpr std::string_view kIdleInTransaction = "idle in transaction";
+constexpr std::string_view kAborted = "idle in transaction (aborted)";
+constexpr std::string_view kActive = "active";
+constexpr std::string_view kClientBackend = "client backend";
+
+struct Title {
+  uint64_t seq;
+  Timestamp since;
+  uint64_t query_id;
+  Activity activity;  // empty from the moment that tracking was switched off
+};
+
+enum Counter : size_t {
+  kFastpath,
+  kOverflows,
+  kStrongConflicts,
+  kPinSpills,
+  kDroppedSpikes,
+  kTransactionsAtLevel,  // first of kLevels + 1: transactions by the lowest level at which they do not
+                         // overflow
+  kCounters = kTransactionsAtLevel + kLevels + 1,
+};
+
+struct Counts : std::array<uint64_t, kCounters> {
+  uint64_t requests() const { return (*this)[kFastpath] + (*this)[kOverflows] + (*this)[kStrongConflicts]; }
+  uint64_t transactions() const { return (*this)[kTransactionsAtLevel] + overflowed_transactions(0); }
+  uint64_t overflowed_transactions(uint32_t level) const {
+    uint64_t sum = 0;
+    for (size_t i = kTransactionsAtLevel + level + 1; i < kCounters; ++i) sum += (*this)[i];
+    return sum;
+  }
+};
+
+// Who has a slot.
+struct Owner {
+  int32_t pid;  // zero while the slot is free
+  uint32_t datid;
+  uint32_t userid;
+  uint32_t unused;
+  uint64_t first_title;  // earlier entries of the ring are a previous owner's
+  Counts counts_at_attach;
+  Name backend_type;
+  Name datname;
+  Name usename;
+  Name application_name;
+  FixedText<96> process_name;  // how the title begins; empty for a client backend
+  FixedText<272> client;
+};
+
+// What a process waits for, as read from its PGPROC.
+struct Wait {
+  int32_t pid;
+  uint32_t on_lock;    // it, or another member of its parallel group, is queued for a heavyweight lock
+  uint64_t title_seq;  // with on_lock or a suffix: the ring's head at the time
+  Timestamp on_lock_since;
+  FixedText<16> event_type;
+  Name event;
+  FixedText<32> suffix;  // what the server appends to the title
+};
+
+constexpr size_t kMaxBlockers = 256;
+
+struct Blockers {
+  int32_t pid;
+  uint32_t count;           // may exceed what `pids` holds
+  Timestamp on_lock_since;  // which wait this is about
+  Timestamp found_at;
+  std::array<int32_t, kMaxBlockers> pids;
+};
+
+// A process that publishes no titles, as the collector last saw it: for after a crash, and for a reader that
+// cannot see it in /proc.
+struct Sighting {
+  int32_t pid;
+  uint32_t slot;
+  FixedText<248> title;
+};
+
+// The process whose death made the postmaster end all others.
+struct Casualty {
+  int64_t pid;
+  Timestamp at;
+  FixedText<256> message;  // the postmaster's, from the log
+};
+
+struct Spike {
+  uint64_t seq;
+  Timestamp at;
+  int32_t pid;
+  uint32_t datid;
+  uint64_t query_id;
+  uint64_t locks;
+  uint64_t overflows;
+  uint64_t userid;
+};
+
+constexpr int64_t kUnknown = -1;
+
+struct Exit {
+  uint64_t seq;
+  Timestamp exited_at;
+  Timestamp started_at;
+  int32_t pid;
+  int32_t exit_code;
+  uint64_t userid;
+  int64_t spilled_pins;  // this and the following may be kUnknown
+  int64_t pin_release_ns;
+  int64_t cleanup_ns;
+  int64_t detach_ns;
+  int64_t unmap_ns;
+  int64_t mapped_bytes;
+  int64_t page_table_bytes;
+  Name backend_type;
+  Name datname;
+  Name usename;
+
+  int64_t total_ns() const {
+    return pin_release_ns + cleanup_ns + detach_ns + std::max<int64_t>(unmap_ns, 0);
+  }
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,112 @@
+// See statistics.h.
+#include "board/statistics.h"
+
+#include <thread>
+
+namespace fastpaths {
+namespace {
+
+uint64_t counted_since(const Slot& slot, size_t counter, uint64_t floor) {
+  // The baseline first: read after the counter, it could be the greater of the two.
+  const uint64_t baseline = std::max(floor, slot.baselines[counter].get_any());
+  const uint64_t value = slot.counters[counter].get();
+  return value > baseline ? value - baseline : 0;
+}
+
+void start_epoch(Slot& slot, Epoch epoch) {
+  for (size_t i = 0; i < kCounters; ++i) slot.baselines[i].start(epoch, slot.counters[i].get());
+}
+
+DatabaseTable::Values lock_counters(const Slot& slot, const Owner& owner) {
+  const Counts counts = owner_counts(slot, owner);
+  return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
+}
+
+uint64_t to_micros(int64_t nanos) { return nanos > 0 ? (nanos + 500) / 1000 : 0; }
+
+}  // namespace
+
+Counts owner_counts(const Slot& slot, const Owner& owner) {
+  Counts counts{};
+  for (size_t i = 0; i < kCounters; ++i) counts[i] = counted_since(slot, i, owner.counts_at_attach[i]);
+  return counts;
+}
+
+Counts total_counts(const Board& board) {
+  Counts counts{};
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+    for (size_t i = 0; i < kCounters; ++i) counts[i] += counted_since(board.slot(slot), i, 0);
+  return counts;
+}
+
+EpochEntry enter_epoch(const Board& board, Slot& slot) {
+  slot.counters[kOverflows].flush();
+  const Epoch epoch = board.epoch();
+  slot.baselines[kOverflows].start(epoch, slot.counters[kOverflows].get());
+  return {epoch, counted_since(slot, kOverflows, 0)};
+}
+
+void close_slot(const Board& board, Slot& slot, const Owner& owner) {
+  Shared& shared = board.shared();
+  shared.database_moves.begin_move();
+  const Epoch epoch = board.epoch();
+  start_epoch(slot, epoch);
+  if (owner.datid != 0) shared.databases.at(epoch).add_or_spill(owner.datid, lock_counters(slot, owner));
+  slot.owner.store(Owner{});
+  shared.database_moves.end_move();
+}
+
+std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
+  size_t count = 0;
+  bool complete = false;
+  const auto read = [&] {
+    const DatabaseTable table = board.shared().databases.at(board.epoch());
+    count = 0;
+    table.for_each(
+        [&](const DatabaseTable::Entry& entry, DatabaseTable::Place /*place*/) { entries[count++] = entry; });
+    if (table.remainder() != DatabaseTable::Values{}) entries[count++] = {0, table.remainder(), 0};
+    complete = true;
+    for (uint32_t index = 0; index < board.sizes().slots; ++index) {
+      Owner owner;
+      complete &= board.slot(index).owner.load(owner);
+      if (owner.datid != 0) entries[count++] = {owner.datid, lock_counters(board.slot(index), owner), 0};
+    }
+  };
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    if (board.shared().database_moves.undisturbed(read) && complete)
+      return merge_entries<DatabaseTable>(entries, count);
+    std::this_thread::sleep_for(
+        std::chrono::microseconds(100));  // the writer may be waiting for this processor
+  }
+  return std::nullopt;
+}
+
+void reset_statistics(const Board& board, Timestamp now) {
+  Shared& shared = board.shared();
+  const Epoch epoch = shared.epoch.fetch_add(1) + 1;
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) start_epoch(board.slot(slot), epoch);
+  shared.exit_stats.at(epoch).start_epoch();
+  shared.databases.at(epoch).start_epoch();
+  board.relations(epoch).main().start_epoch();
+  board.queries(epoch).main().start_epoch();
+  shared.unattributed.start(epoch, 0);
+  shared.stats_reset.set(now);
+}
+
+void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
+  board.shared().exits.ring().push_shared(exit);
+
+  const uint64_t total = to_micros(exit.total_ns());
+  ExitTable::Values values{};
+  values[kExits] = 1;
+  values[kExitPinSpills] = pin_spills;
+  values[kPinReleaseTime] = to_micros(exit.pin_release_ns);
+  values[kUnmapTime] = to_micros(exit.unmap_ns);
+  values[kUnmapsTimed] = exit.unmap_ns == kUnknown ? 0 : 1;
+  values[kTotalTime] = values[kMaxTime] = total;
+  values[kFirstBucket + bucket_of(total)] = 1;
+
+  board.shared().exit_stats.at(board.epoch()).add_or_spill(exit.backend_type, values);
+}
+
+}  // namespace fastpaths

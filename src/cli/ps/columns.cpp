@@ -1,0 +1,205 @@
+// See columns.h.
+#include "cli/ps/columns.h"
+
+#include <fmt/format.h>
+
+#include "cli/ps/kernel_figures.h"
+#include "cli/text/clock.h"
+#include "cli/text/failure.h"
+
+namespace fastpaths {
+namespace {
+
+// ---- Values ----
+
+Value known(const std::string& text) { return text.empty() ? Value{} : text; }
+
+template <class T>
+Value known(const std::optional<T>& value) {
+  return value ? Value{*value} : Value{};
+}
+
+template <auto Member>
+Value member(const Row& row) {
+  return known(row.*Member);
+}
+
+template <ProcessStat::Field Field>
+Value stat_field(const Row& row) {
+  return row.stat().fields[Field];
+}
+
+template <double (*Figure)(const Row&)>
+Value figure(const Row& row) {
+  return Figure(row);
+}
+
+template <double (*Figure)(const Row&)>
+Value whole(const Row& row) {
+  return static_cast<int64_t>(Figure(row));
+}
+
+template <Timestamp Row::*Start>
+Value age(const Row& row) {
+  return row.*Start == 0 ? Value{} : static_cast<double>(std::max<int64_t>(row.now - row.*Start, 0)) / 1e6;
+}
+
+Value pid(const Row& row) { return int64_t{row.pid}; }
+Value parent(const Row& row) { return known<int64_t>(row.parent()); }
+Value uid(const Row& row) { return int64_t{row.server->owner}; }
+Value user(const Row& row) { return user_name(row.server->owner); }
+Value resident(const Row& row) { return row.memory().resident_kb; }
+Value virtual_size(const Row& row) { return row.stat().fields[ProcessStat::kVirtualBytes] / 1024; }
+Value state(const Row& row) { return std::string(1, row.stat().state); }
+Value terminal(const Row& row) { return terminal_name(row); }
+Value executable(const Row& row) { return std::string(row.stat().command.data()); }
+Value title(const Row& row) { return row.has_title ? row.command : Value{}; }
+Value since(const Row& row) { return row.since != 0 ? iso_time(row.since) : Value{}; }
+Value query_id(const Row& row) { return row.query_id != 0 ? static_cast<int64_t>(row.query_id) : Value{}; }
+Value wait(const Row& row) {
+  return row.wait_event.empty() ? Value{} : row.wait_event_type + ":" + row.wait_event;
+}
+constexpr auto started = stat_field<ProcessStat::kStartTicks>;
+
+// ---- Texts ----
+
+template <double (*Share)(const Row&)>
+std::string percent(const Row& row) {
+  const auto tenths = static_cast<int64_t>(Share(row) * 1000);
+  return tenths < 1000 ? fmt::format("{}.{}", tenths / 10, tenths % 10) : std::to_string(tenths / 10);
+}
+
+template <Timestamp Row::*Start>
+std::string age_text(const Row& row) {
+  return row.*Start == 0 ? "-" : format_elapsed(static_cast<int64_t>(std::get<double>(age<Start>(row))));
+}
+
+std::string whole_percent(const Row& row) {
+  return std::to_string(std::min(static_cast<int>(cpu_share(row) * 100), 99));
+}
+std::string cpu_time(const Row& row) { return format_elapsed(static_cast<int64_t>(cpu_seconds(row)), true); }
+std::string elapsed(const Row& row) { return format_elapsed(static_cast<int64_t>(elapsed_seconds(row))); }
+
+std::string cpu_minutes(const Row& row) {
+  const auto seconds = static_cast<int64_t>(cpu_seconds(row));
+  return fmt::format("{}:{:02}", seconds / 60, seconds % 60);
+}
+
+bool is_a_day_old(const Row& row) { return elapsed_seconds(row) >= 86400; }
+std::string start_second(const Row& row) {
+  return format_time(start_time(row), is_a_day_old(row) ? "%b %d" : "%T");
+}
+std::string start_minute(const Row& row) {
+  return format_time(start_time(row), is_a_day_old(row) ? "%b %e" : "%R");
+}
+std::string start_in_full(const Row& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
+
+std::string start_in_brief(const Row& row) {
+  const time_t start = start_time(row);
+  const auto same = [&](const char* part) {
+    return format_time(start, part) == format_time(time(nullptr), part);
+  };
+  return format_time(start, same("%F") ? "%R" : same("%Y") ? "%b%d" : "%Y");
+}
+
+// A question mark, because here the dash says that nobody blocks.
+std::string blockers_text(const Row& row) {
+  if (!row.blockers) return "?";
+  if (row.blockers->empty()) return "-";
+  return fmt::format("{}", fmt::join(*row.blockers, ",")) +
+         (row.unlisted_blockers > 0 ? fmt::format(",+{}", row.unlisted_blockers) : "");
+}
+
+bool is_out_of_sight(const Column& column, const Row& row) {
+  return column.source == Source::kKernel && !row.server->is_in_sight();
+}
+
+}  // namespace
+
+const std::vector<Column>& all_columns() {
+  using S = Style;
+  constexpr Source kOurs = Source::kPostgres;
+  constexpr Source kBoth = Source::kProcess;
+  constexpr Source kKernel = Source::kKernel;
+  // ps gives some columns several names that differ in header or width, hence the near twins.
+  static const std::vector<Column> columns{
+      {"pid", "PID", 5, S::kPid, kBoth, pid, nullptr, "pid"},
+      {"type", "TYPE", 0, S::kText, kOurs, member<&Row::backend_type>, nullptr, "backend_type"},
+      {"db", "DB", 0, S::kText, kOurs, member<&Row::datname>, nullptr, "datname"},
+      {"role", "ROLE", 0, S::kText, kOurs, member<&Row::usename>, nullptr, "usename"},
+      {"app", "APP", 0, S::kText, kOurs, member<&Row::application_name>, nullptr, "application_name"},
+      {"client", "CLIENT", 0, S::kText, kOurs, member<&Row::client>, nullptr, "client"},
+      {"title", "TITLE", 0, S::kText, kOurs, title, nullptr, "title"},
+      {"activity", "ACTIVITY", 0, S::kText, kOurs, member<&Row::activity>, nullptr, "activity"},
+      {"since", "SINCE", 0, S::kText, kOurs, since, nullptr, "since"},
+      {"wait_event_type", "WAIT_TYPE", 0, S::kText, kOurs, member<&Row::wait_event_type>, nullptr,
+       "wait_event_type"},
+      {"wait_event", "WAIT_EVENT", 0, S::kText, kOurs, member<&Row::wait_event>, nullptr, "wait_event"},
+      {"queryid", "QUERYID", 20, S::kNumber, kOurs, query_id, nullptr, "query_id"},
+      {"blockers", "BLOCKERS", 0, S::kText, kOurs, member<&Row::blockers>, blockers_text, "blocked_by"},
+      {"age", "AGE", 8, S::kNumber, kOurs, age<&Row::since>, age_text<&Row::since>},
+      {"xact", "XACT", 8, S::kNumber, kOurs, age<&Row::transaction_start>, age_text<&Row::transaction_start>},
+      {"wait", "WAIT", 0, S::kText, kOurs, wait},
+      {"overflows", "OVERFLOWS", 9, S::kNumber, kOurs, member<&Row::overflows>},
+
+      {"args command", "COMMAND", 27, S::kCommand, kBoth, member<&Row::command>},
+      {"cmd", "CMD", 27, S::kCommand, kBoth, member<&Row::command>},
+      {"comm ucomm", "COMMAND", 15, S::kCommand, kKernel, executable},
+      {"ucmd", "CMD", 15, S::kCommand, kKernel, executable},
+      {"tgid", "TGID", 5, S::kPid, kBoth, pid},
+      {"ppid", "PPID", 5, S::kPid, kBoth, parent},
+      {"pgid", "PGID", 5, S::kPid, kKernel, stat_field<ProcessStat::kGroup>},
+      {"sid", "SID", 5, S::kPid, kKernel, stat_field<ProcessStat::kSession>},
+      {"user uname", "USER", 8, S::kUser, kBoth, user},
+      {"euser", "EUSER", 8, S::kUser, kBoth, user},
+      {"uid", "UID", 5, S::kNumber, kBoth, uid},
+      {"euid", "EUID", 5, S::kNumber, kBoth, uid},
+      {"pcpu %cpu", "%CPU", 4, S::kNumber, kKernel, figure<cpu_share>, percent<cpu_share>},
+      {"c", "C", 2, S::kNumber, kKernel, figure<cpu_share>, whole_percent},
+      {"pmem %mem", "%MEM", 4, S::kNumber, kKernel, resident, percent<memory_share>},
+      {"vsz vsize", "VSZ", 6, S::kNumber, kKernel, virtual_size},
+      {"rss rssize", "RSS", 5, S::kNumber, kKernel, resident},
+      {"rsz", "RSZ", 5, S::kNumber, kKernel, resident},
+      {"ni nice", "NI", 3, S::kNumber, kKernel, stat_field<ProcessStat::kNice>},
+      {"tty tt", "TT", 8, S::kWord, kKernel, terminal},
+      {"tname", "TTY", 8, S::kWord, kKernel, terminal},
+      {"stat", "STAT", 4, S::kWord, kKernel, state, state_flags},
+      {"state s", "S", 1, S::kWord, kKernel, state},
+      {"start", "STARTED", 8, S::kNumber, kKernel, started, start_second},
+      {"lstart", "STARTED", 24, S::kNumber, kKernel, started, start_in_full},
+      {"bsdstart", "START", 6, S::kNumber, kKernel, started, start_minute},
+      {"start_time", "START", 5, S::kNumber, kKernel, started, start_in_brief},
+      {"stime", "STIME", 5, S::kNumber, kKernel, started, start_in_brief},
+      {"time cputime", "TIME", 8, S::kNumber, kKernel, figure<cpu_seconds>, cpu_time},
+      {"times cputimes", "TIME", 8, S::kNumber, kKernel, whole<cpu_seconds>},
+      {"bsdtime", "TIME", 6, S::kNumber, kKernel, figure<cpu_seconds>, cpu_minutes},
+      {"etime", "ELAPSED", 11, S::kNumber, kKernel, figure<elapsed_seconds>, elapsed},
+      {"etimes", "ELAPSED", 7, S::kNumber, kKernel, whole<elapsed_seconds>},
+  };
+  return columns;
+}
+
+const Column& find_column(std::string_view name) {
+  for (const Column& column : all_columns()) {
+    if (!name.empty() && name == column.json_key) return column;
+    for (size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
+      end = column.names.find(' ', begin);
+      if (column.names.substr(begin, end - begin) == name) return column;
+    }
+  }
+  throw Failure("unknown column \"{}\"; see pg_fastps --help", name);
+}
+
+Value cell_value(const Column& column, const Row& row) {
+  return is_out_of_sight(column, row) ? Value{} : column.value(row);
+}
+
+std::string cell_text(const Column& column, const Row& row) {
+  if (column.text != nullptr && !is_out_of_sight(column, row)) return column.text(row);
+  Value value = cell_value(column, row);
+  if (const auto* number = std::get_if<int64_t>(&value)) return std::to_string(*number);
+  auto* text = std::get_if<std::string>(&value);
+  return text != nullptr && !text->empty() ? std::move(*text) : "-";
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,22 @@
+// The figures that ps derives from /proc, derived and worded as procps 4 does.
+#pragma once
+
+#include "cli/source/row.h"
+
+namespace fastpaths {
+
+// As many digits as the largest pid can have.
+size_t pid_width();
+
+std::string user_name(uid_t uid);
+
+double cpu_seconds(const Row& row);
+double elapsed_seconds(const Row& row);
+double cpu_share(const Row& row);
+double memory_share(const Row& row);
+time_t start_time(const Row& row);
+
+std::string state_flags(const Row& row);
+std::string terminal_name(const Row& row);
+
+}  // namespace fastpaths

@@ -1,0 +1,21 @@
+// The reports as JSON: each one array, on one line.
+#pragma once
+
+#include "cli/reports/history.h"
+#include "cli/source/crashed_board.h"
+
+namespace fastpaths {
+
+// Keyed by the columns of pg_fast_titles().
+std::string processes_json(const std::vector<Row>& rows);
+
+// Keyed by the columns of pg_fast_title_history().
+std::string history_json(const std::vector<PastTitle>& titles);
+
+// As processes_json, with "crashed_at", "died_first" and "history" besides.
+std::string crashes_json(const std::vector<Crash>& crashes);
+
+// What is not UTF-8 becomes the replacement character.
+std::string valid_utf8(std::string_view bytes);
+
+}  // namespace fastpaths

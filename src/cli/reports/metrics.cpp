@@ -1,0 +1,171 @@
+// See metrics.h.
+#include "cli/reports/metrics.h"
+
+#include <fmt/core.h>
+
+#include <boost/locale/encoding_utf.hpp>
+
+#include "board/statistics.h"
+#include "cli/reports/json.h"
+#include "cli/source/states.h"
+#include "cli/text/clock.h"
+#include "cli/text/terminal.h"
+
+namespace fastpaths {
+namespace {
+
+// The format has escapes for only three characters, so other controls become question marks.
+std::string label(std::string_view name, std::string_view value) {
+  using boost::locale::conv::utf_to_utf;
+  std::u32string text;
+  for (const char32_t c : utf_to_utf<char32_t>(valid_utf8(value))) {
+    if (c == '\\' || c == '"' || c == '\n') text += '\\';
+    text += c == '\n' ? U'n' : is_control(c) ? U'?' : c;
+  }
+  return fmt::format("{}=\"{}\"", name, utf_to_utf<char>(text));
+}
+
+// The samples of one metric have to stand together, whichever server they are from.
+class Exposition {
+ public:
+  void start_server(const Header& header) {
+    server_ = fmt::format("{},{},port=\"{}\"", label("cluster_name", header.cluster_name.view()),
+                          label("data_directory", header.data_directory.view()), header.port);
+  }
+
+  // Makes this the metric that sample() adds to.
+  Exposition& metric(std::string_view name, std::string_view type, std::string_view help) {
+    const std::string full_name = fmt::format("pg_fastpaths_{}", name);
+    const auto is_it = [&](const Family& family) { return family.name == full_name; };
+    current_ = std::find_if(families_.begin(), families_.end(), is_it) - families_.begin();
+    if (current_ == families_.size())
+      families_.push_back(
+          {full_name, fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", full_name, help, type)});
+    return *this;
+  }
+
+  template <class Number>
+  void sample(Number value, const std::string& more_labels = "", std::string_view suffix = "") {
+    Family& family = families_[current_];
+    family.text += fmt::format("{}{}{{{}{}{}}} {}\n", family.name, suffix, server_,
+                               more_labels.empty() ? "" : ",", more_labels, value);
+  }
+
+  void counter(std::string_view name, std::string_view help, uint64_t value) {
+    metric(name, "counter", help).sample(value);
+  }
+
+  template <class Number>
+  void gauge(std::string_view name, std::string_view help, Number value) {
+    metric(name, "gauge", help).sample(value);
+  }
+
+  std::string text() const {
+    std::string all;
+    for (const Family& family : families_) all += family.text;
+    return all;
+  }
+
+ private:
+  struct Family {
+    std::string name;
+    std::string text;
+  };
+
+  std::vector<Family> families_;
+  size_t current_ = 0;
+  std::string server_;
+};
+
+template <class Micros>
+double seconds(Micros micros) {
+  return static_cast<double>(micros) / 1e6;
+}
+
+void add_locks(Exposition& out, const Board& board, const Counts& counts) {
+  const bool works = board.shared().lock_tap_failed == 0;
+  out.gauge("lock_tap_up", "Whether lock requests can be counted.", works ? 1 : 0);
+  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at(board.level()));
+  if (!works) return;
+  out.counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());
+  out.counter("lock_fastpath_total", "Requests that took a fast-path slot.", counts[kFastpath]);
+  out.counter("lock_overflows_total", "Requests that found no free slot.", counts[kOverflows]);
+  out.counter("lock_strong_conflicts_total", "Requests kept off the fast path by a strong lock.",
+              counts[kStrongConflicts]);
+  out.counter("transactions_total", "Transactions ended.", counts.transactions());
+  out.counter("overflowed_transactions_total", "Transactions with an overflow.",
+              counts.overflowed_transactions(board.level()));
+  out.counter("unattributed_overflows_total", "Overflows that found the table of relations full.",
+              board.shared().unattributed.get(board.epoch()));
+  out.counter("dropped_spikes_total", "Lock spikes lost to a full queue.", counts[kDroppedSpikes]);
+}
+
+void add_exits(Exposition& out, const Board& board) {
+  const ExitTable table = board.shared().exit_stats.at(board.epoch());
+  ExitTable::Values all = table.remainder();
+  table.for_each([&](const ExitTable::Entry& entry, ExitTable::Place /*place*/) {
+    ExitTable::merge(all, entry.values);
+  });
+
+  out.metric("exit_duration_seconds", "histogram", "Time that backends took to exit.");
+  uint64_t exits = 0;
+  for (size_t i = 0; i < kBucketBounds.size(); ++i) {
+    exits += all[kFirstBucket + i];
+    if (i % 3 == 0)
+      out.sample(exits, fmt::format("le=\"{}\"", seconds(kBucketBounds[i])),
+                 "_bucket");  // 1 and 3 of each decade
+  }
+  exits += all[kFirstBucket + kBucketBounds.size()];
+  out.sample(exits, "le=\"+Inf\"", "_bucket");
+  out.sample(seconds(all[kTotalTime]), "", "_sum");
+  out.sample(exits, "", "_count");
+}
+
+void add_processes(Exposition& out, const Server& server) {
+  std::array<size_t, kStates> by_state{};
+  int64_t oldest_transaction = 0;
+  size_t in_lock_manager = 0;
+  const std::vector<Server> only{server};
+  for (const Row& row : list_rows(only, false)) {
+    const State state = state_of(row);
+    ++by_state[state];
+    if (state != kBackground && row.transaction_start != 0)
+      oldest_transaction = std::max(oldest_transaction, row.now - row.transaction_start);
+    if (row.wait_event_type == "LWLock" && row.wait_event == "LockManager") ++in_lock_manager;
+  }
+
+  const bool fresh = server.board.collector_is_fresh(current_time());
+  out.metric("processes", "gauge", "Client backends by state, and all other processes as background.");
+  for (size_t state = 0; state < kStates; ++state)
+    if (fresh || state != kBlocked) out.sample(by_state[state], label("state", kStateNames[state]));
+  out.gauge("max_connections", "The setting of that name.", server.board.header().max_connections);
+  out.gauge("reserved_connections", "How many of those are closed to ordinary roles.",
+            server.board.header().reserved_connections);
+  out.gauge("oldest_transaction_seconds", "Age of the oldest transaction of a client.",
+            seconds(oldest_transaction));
+  out.gauge("collector_up", "Whether the collector has run in the last three seconds.", fresh ? 1 : 0);
+  if (!fresh) return;
+  out.gauge("lock_manager_waiters", "Processes that wait on LWLock:LockManager.", in_lock_manager);
+  out.gauge("in_recovery", "Whether the server is a standby, or recovering.",
+            server.board.shared().in_recovery.get());
+}
+
+}  // namespace
+
+std::string format_metrics(const std::vector<Server>& servers) {
+  Exposition out;
+  for (const Server& server : servers) {
+    const Board& board = server.board;
+    const Counts counts = total_counts(board);
+    out.start_server(board.header());
+    add_locks(out, board, counts);
+    if (board.shared().pin_tap_failed == 0)
+      out.counter("pin_spills_total", "Buffer pins that spilled from the eight-entry array.",
+                  counts[kPinSpills]);
+    add_exits(out, board);
+    add_processes(out, server);
+  }
+  return out.text();
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,10 @@
+// Metrics in Prometheus's text format. A server has a fixed number of series; those not known are left out.
+#pragma once
+
+#include "cli/source/board_file.h"
+
+namespace fastpaths {
+
+std::string format_metrics(const std::vector<Server>& servers);
+
+}  // namespace fastpaths

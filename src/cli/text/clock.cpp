@@ -1,0 +1,52 @@
+// See clock.h.
+#include "cli/text/clock.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <ctime>
+
+namespace fastpaths {
+namespace {
+
+std::string format_tm(const tm& parts, const char* format) {
+  std::array<char, 64> text{};
+  return {text.data(), strftime(text.data(), text.size(), format, &parts)};
+}
+
+}  // namespace
+
+Timestamp current_time() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count() -
+         kUnixSecondsAtTimestampZero * kMicrosPerSecond;
+}
+
+std::string format_time(time_t unix_seconds, const char* format) {
+  tm parts{};
+  localtime_r(&unix_seconds, &parts);
+  return format_tm(parts, format);
+}
+
+std::string iso_time(Timestamp time) {
+  const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
+  tm parts{};
+  gmtime_r(&seconds, &parts);
+  return fmt::format("{}.{:06}Z", format_tm(parts, "%FT%T"), time % kMicrosPerSecond);
+}
+
+std::string local_time(Timestamp time) {
+  if (time <= 0) return "-";
+  return fmt::format("{}.{:03}", format_time(time / kMicrosPerSecond + kUnixSecondsAtTimestampZero, "%F %T"),
+                     time % kMicrosPerSecond / 1000);
+}
+
+std::string format_elapsed(int64_t seconds, bool always_hours) {
+  const int64_t days = seconds / 86400;
+  const int64_t hours = seconds / 3600 % 24;
+  std::string text = days > 0 ? fmt::format("{}-", days) : "";
+  if (days > 0 || hours > 0 || always_hours) text += fmt::format("{:02}:", hours);
+  return text + fmt::format("{:02}:{:02}", seconds / 60 % 60, seconds % 60);
+}
+
+}  // namespace fastpaths

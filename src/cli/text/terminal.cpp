@@ -1,0 +1,56 @@
+// See terminal.h.
+#include "cli/text/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <cwchar>
+
+#include "cli/text/failure.h"
+
+namespace fastpaths {
+
+bool is_control(char32_t character) {
+  const auto within = [=](char32_t first, char32_t last) { return character >= first && character <= last; };
+  return character < ' ' || within(0x7f, 0x9f) || character == 0x61c || within(0x200e, 0x200f) ||
+         within(0x2028, 0x202e) || within(0x2066, 0x2069);
+}
+
+Printable printable(std::string_view bytes, size_t max_width) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  const size_t plain =
+      std::min<size_t>(std::find_if_not(bytes.begin(), bytes.end(), is_plain) - bytes.begin(), max_width);
+  Printable result{std::string(bytes.substr(0, plain)), plain};
+  for (bytes.remove_prefix(plain); !bytes.empty();) {
+    wchar_t character = 0;
+    mbstate_t state{};
+    const auto length = static_cast<ssize_t>(mbrtowc(&character, bytes.data(), bytes.size(), &state));
+    const int width = length > 0 && !is_control(character) ? wcwidth(character) : -1;
+    if (result.width + std::abs(width) > max_width) break;
+    result.text += width >= 0 ? bytes.substr(0, length) : "?";
+    result.width += std::abs(width);
+    bytes.remove_prefix(std::max<ssize_t>(length, 1));
+  }
+  return result;
+}
+
+size_t screen_width() {
+  if (const char* columns = getenv("COLUMNS"))
+    if (const long width = strtol(columns, nullptr, 10); width > 0) return width;
+  if (isatty(STDOUT_FILENO) == 0) return kUnlimited;
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void print(std::string_view text) {
+  if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0)
+    throw Failure("cannot write the output: {}", strerror(errno));
+}
+
+void complain(std::string_view message) {
+  fprintf(stderr, "pg_fastps: %s\n", printable(message).text.c_str());
+}
+
+}  // namespace fastpaths

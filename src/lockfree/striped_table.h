@@ -1,0 +1,119 @@
+// A SumTable whose hot entries are spread out, so that backends which overflow on the same relations do not
+// also fight over the same cache lines.
+//
+// Beside the main table there is a small one for each stripe, and each process writes to one stripe. A key
+// that has counted enough in the main table gets a cell in the writer's stripe, if there is room, and from
+// then on is counted there. Readers merge by key.
+#pragma once
+
+#include "lockfree/sum_table.h"
+
+namespace fastpaths {
+
+constexpr uint32_t kStripes = 16;
+
+// A view, for one epoch and one stripe, of zeroed memory of bytes_for(size).
+template <class TableType, uint32_t StripeSize>
+class StripedTable {
+ public:
+  using Table = TableType;
+  using Key = typename Table::Key;
+  using Values = typename Table::Values;
+  using Entry = typename Table::Entry;
+  using Place = typename Table::Place;
+
+  static constexpr uint64_t kHot = 64;
+
+  static constexpr size_t bytes_for(uint32_t size) {
+    return (sizeof(Head) + sizeof(Cell) * size + 63) / 64 * 64;
+  }
+
+  StripedTable(void* memory, uint32_t size, Epoch epoch, uint32_t writer)
+      : head_(static_cast<Head*>(memory)),
+        epoch_(epoch),
+        main_(reinterpret_cast<Cell*>(head_ + 1), size, kMainReach, &head_->remainder, epoch),
+        own_(stripe(writer % kStripes)) {}
+
+  const Table& main() const { return main_; }
+
+  // False if the key finds no place. Calls in_main(cell number) if it was counted in the main table.
+  template <class InMain>
+  [[gnu::always_inline]] bool add(const Key& key, const Values& values, Tenure tenure, InMain in_main) const {
+    if (const Place place = own_.find(key)) return own_.add(place, values), true;
+    const Place place = add_to_main(key, values, tenure);
+    if (place) in_main(main_.index_of(place));
+    return static_cast<bool>(place);
+  }
+
+  [[gnu::always_inline]] bool add(const Key& key, const Values& values, Tenure tenure) const {
+    return add(key, values, tenure, [](uint32_t /*cell*/) {});
+  }
+
+  // Lets others take the key's cells.
+  void release(const Key& key) const {
+    const Place place = main_.find(key);
+    if (!place) return;
+    Table::set_tenure(place, Tenure::kProvisional);
+    for (uint32_t i = 0; i < kStripes; ++i)
+      if (const Place hot = stripe(i).find(key)) Table::set_tenure(hot, Tenure::kProvisional);
+  }
+
+  template <class Predicate, class Pause>
+  void release_if(Predicate is_gone, Pause pause) const {
+    const auto release_cell = [&](const Entry& entry, Place place) {
+      if (is_gone(entry.key)) Table::set_tenure(place, Tenure::kProvisional);
+    };
+    main_.for_each(release_cell, pause);
+    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(release_cell);
+  }
+
+  // Fills `entries`, which is like an empty std::vector, with one for each key. An entry's `cell` is that in
+  // the main table, or kNoCell.
+  template <class Entries, class Pause = NoPause>
+  void read(Entries& entries, Pause pause = {}) const {
+    main_.for_each([&](const Entry& entry, Place /*place*/) { entries.push_back(entry); }, pause);
+    for (uint32_t i = 0; i < kStripes; ++i)
+      stripe(i).for_each([&](const Entry& entry, Place /*place*/) {
+        entries.push_back({entry.key, entry.values, kNoCell});
+      });
+    entries.resize(merge_entries<Table>(entries.data(), entries.size(), pause));
+  }
+
+  static constexpr uint32_t kNoCell = UINT32_MAX;
+
+ private:
+  using Cell = typename Table::Cell;
+  static constexpr uint32_t kMainReach = 64;
+  static constexpr uint32_t kStripeReach = 4;
+
+  struct Head {
+    struct alignas(64) Stripe {
+      std::array<Cell, StripeSize> cells;
+    };
+    typename Table::Remainder remainder;
+    std::array<Stripe, kStripes> stripes;
+  };
+
+  Table stripe(uint32_t i) const {
+    return {head_->stripes[i].cells.data(), StripeSize, kStripeReach, &head_->remainder, epoch_};
+  }
+
+  [[gnu::noinline]] Place add_to_main(Key key, Values values, Tenure tenure) const {
+    const Place place = main_.find_or_insert(key, tenure);
+    if (!place) return place;
+    main_.add(place, values);
+    // The main cell no longer learns of each use, so it must not be evicted for its age. At most half can be
+    // so.
+    if (main_.size() >= 2 * kStripes * StripeSize && tenure != Tenure::kProvisional &&
+        Table::first_sum(place) >= kHot && own_.find_or_insert(key, Tenure::kPermanent))
+      Table::set_tenure(place, Tenure::kPermanent);
+    return place;
+  }
+
+  Head* head_;
+  Epoch epoch_;
+  Table main_;
+  Table own_;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,119 @@
+// See exit_timer.h.
+#include "server/backend/exit_timer.h"
+
+#include <sys/mman.h>
+
+#include <chrono>
+
+#include "board/statistics.h"
+#include "platform/platform.h"
+#include "server/backend/attach.h"
+#include "server/backend/pin_tap.h"
+#include "server/preload/settings.h"
+
+namespace fastpaths {
+namespace {
+
+Size huge_page_size;
+
+// Points on the monotonic clock, in nanoseconds. Zero until reached.
+int64_t exit_began;
+int64_t pin_release_began;
+int64_t detach_began;
+
+Exit record;
+uint64_t pin_spills;
+
+int64_t now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// Called for each resource owner once it has dropped its pins, then again for the later phases.
+void on_resources_released(ResourceReleasePhase phase, bool /*commit*/, bool /*top_level*/,
+                           void* /*unused*/) {
+  if (phase != RESOURCE_RELEASE_BEFORE_LOCKS) pin_release_began = 0;
+  if (pin_release_began == 0) return;
+  const int64_t released = now();
+  record.pin_release_ns += released - std::exchange(pin_release_began, released);
+}
+
+// smaps would tell more, and take longer than the exit itself.
+void read_sizes() {
+  std::array<char, 4096> buffer;
+  const std::string_view status = read_proc(MyProcPid, "status", buffer.data(), buffer.size());
+  const auto shared = labelled_number(status, "RssShmem");
+  const auto page_tables = labelled_number(status, "VmPTE");
+  record.mapped_bytes =
+      shared ? (*shared + labelled_number(status, "HugetlbPages").value_or(0)) * 1024 : kUnknown;
+  record.page_table_bytes = page_tables ? *page_tables * 1024 : kUnknown;
+}
+
+// The kernel would unmap the buffer pool after our last callback. Asking for it now lets us time it, and
+// loses nothing: the mapping is shared, so its pages stay where they are.
+int64_t unmap_buffer_pool() {
+  if (!IsUnderPostmaster) return kUnknown;
+  char* const end = BufferBlocks + static_cast<Size>(NBuffers) * BLCKSZ;
+  const size_t head = -reinterpret_cast<uintptr_t>(BufferBlocks) % huge_page_size;
+  const size_t tail = reinterpret_cast<uintptr_t>(end) % huge_page_size;
+  const size_t size = end - BufferBlocks;
+  if (head + tail >= size) return kUnknown;
+  const int64_t began = now();
+  return madvise(BufferBlocks + head, size - head - tail, MADV_DONTNEED) == 0 ? now() - began : kUnknown;
+}
+
+void before_cleanup(int /*code*/, Datum /*unused*/) { notice_exit(); }
+
+// The last callback that runs while the PGPROC, and so the slot, is still ours.
+void after_cleanup(int /*code*/, Datum /*unused*/) {
+  if (exit_began != 0) {
+    detach_began = now();
+    pin_spills = owner_counts(*backend.slot, backend.owner)[kPinSpills];
+  }
+  detach();
+}
+
+void after_detach(int code, Datum /*unused*/) {
+  if (detach_began == 0) return;
+  record.detach_ns = now() - detach_began;
+  record.cleanup_ns = detach_began - exit_began - record.pin_release_ns;
+  read_sizes();
+  record.unmap_ns = unmap_buffer_pool();
+
+  const Owner& owner = backend.owner;
+  record.exited_at = GetCurrentTimestamp();
+  record.started_at = MyStartTimestamp;
+  record.pid = owner.pid;
+  record.exit_code = code;
+  record.userid = owner.userid;
+  record.backend_type = owner.backend_type;
+  record.datname = owner.datname;
+  record.usename = owner.usename;
+  record_exit(board, record, pin_spills);
+}
+
+}  // namespace
+
+void prepare_exit_timer() { GetHugePageSize(&huge_page_size, nullptr); }
+
+void register_exit_timer() {
+  before_shmem_exit(before_cleanup, 0);
+  on_shmem_exit(after_cleanup, 0);
+  on_proc_exit(after_detach, 0);
+}
+
+void notice_exit() {
+  if (exit_began != 0 || !settings.track_exits) return;
+  exit_began = now();
+  record.spilled_pins = spilled_pins();
+}
+
+void notice_abort_at_exit() {
+  notice_exit();
+  if (exit_began == 0) return;
+  // Not before now: the server calls it three times for every portal and transaction.
+  static bool registered;
+  if (!std::exchange(registered, true)) RegisterResourceReleaseCallback(on_resources_released, nullptr);
+  pin_release_began = now();
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,18 @@
+// The blocker finder: the background worker that mirrors, for pg_fastps, who blocks whom. To see that it has
+// to queue for the lock table like everybody else, so it may fall behind.
+//
+// It runs only while somebody has waited long for a lock, and so takes a worker's slot from parallel queries
+// only then.
+#pragma once
+
+#include "board/records.h"
+
+namespace fastpaths {
+
+// For each tick of the collector, with the wait of each slot: starts the finder if it is needed.
+void call_blocker_finder(const Wait* waits, Timestamp now);
+
+// The worker's life.
+void find_blockers();
+
+}  // namespace fastpaths

@@ -1,0 +1,177 @@
+// The server's headers, and every difference between the supported versions.
+#pragma once
+
+// PostgreSQL redefines names of the C library, so what C++ builds on them has to come first.
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "board/board.h"
+
+extern "C" {
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/parallel.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_constraint.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "commands/dbcommands.h"
+#include "commands/prepare.h"
+#include "common/file_perm.h"
+#include "common/hashfn.h"
+#include "executor/executor.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "libpq/auth.h"
+#include "libpq/libpq.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "optimizer/planner.h"
+#include "parser/analyze.h"
+#include "parser/parse_param.h"
+#include "parser/parsetree.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "postmaster/postmaster.h"
+#include "replication/syncrep.h"
+#include "replication/walsender.h"
+#include "storage/bufmgr.h"
+#include "storage/ipc.h"
+#include "storage/pg_shmem.h"
+#include "storage/pmsignal.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "tcop/pquery.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/pgstat_internal.h"
+#include "utils/ps_status.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+}
+
+#if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 190000
+#error "pg_fastpaths supports PostgreSQL 15.1 to 18"
+#endif
+
+// Children inherit the board and the hooks from the postmaster.
+#ifdef EXEC_BACKEND
+#error "pg_fastpaths does not support a server that was built with EXEC_BACKEND"
+#endif
+
+// 15 leaves this empty and exports everything. We hide all but our entry points on every version.
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+
+namespace fastpaths {
+
+// ---- The fast-path array ----
+
+#if PG_VERSION_NUM >= 180000
+constexpr bool kSlotsFollowSetting = true;
+inline uint32 fast_path_groups() { return FastPathLockGroupsPerBackend; }
+inline const uint64* fast_path_bits() { return MyProc->fpLockBits; }
+#else
+constexpr bool kSlotsFollowSetting = false;
+constexpr uint32 fast_path_groups() { return 1; }
+inline const uint64* fast_path_bits() { return &MyProc->fpLockBits; }
+#endif
+
+// Takes a lock if that needs no wait, raises no error, and tells which entry of the private table holds it.
+inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** entry) {
+#if PG_VERSION_NUM >= 180000
+  return LockAcquireExtended(&tag, mode, false, true, false, entry, false) != LOCKACQUIRE_NOT_AVAIL;
+#else
+  return LockAcquireExtended(&tag, mode, false, true, false, entry) != LOCKACQUIRE_NOT_AVAIL;
+#endif
+}
+
+// ---- The shared lock table ----
+
+// Visits what is on one of its lists, which 15 keeps as a SHM_QUEUE and later versions as a dlist. In both,
+// the head is a link of the ring. `offset` is that of the link within a T.
+template <class T, class Head, class Visit>
+void for_each_linked(const Head& list, size_t offset, Visit visit) {
+  const auto* head = reinterpret_cast<const decltype(PGPROC::links)*>(&list);
+  for (const auto* link = head->next; link != head; link = link->next)
+    visit(*reinterpret_cast<const T*>(reinterpret_cast<const char*>(link) - offset));
+}
+
+// ---- Settings ----
+
+// The connections that an ordinary role cannot have.
+inline int reserved_connections() {
+#if PG_VERSION_NUM >= 160000
+  return SuperuserReservedConnections + ReservedConnections;
+#else
+  return ReservedBackends;
+#endif
+}
+
+// ---- The executor ----
+
+// What ExecutorRun takes after the QueryDesc, as parameters and as arguments.
+#if PG_VERSION_NUM >= 180000
+#define EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count
+#define EXECUTOR_RUN_ARGUMENTS direction, count
+#else
+#define EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count, bool execute_once
+#define EXECUTOR_RUN_ARGUMENTS direction, count, execute_once
+#endif
+
+// Raises the error that running the plan would, if the current role lacks a privilege.
+inline void check_privileges(const PlannedStmt* plan) {
+#if PG_VERSION_NUM >= 160000
+  ExecCheckPermissions(plan->rtable, plan->permInfos, true);
+#else
+  ExecCheckRTPerms(plan->rtable, true);
+#endif
+}
+
+// ---- Plans ----
+
+// How an Append or MergeAppend prunes its partitions at run time. Null if it does not.
+template <class AppendNode>
+const PartitionPruneInfo* run_time_pruning([[maybe_unused]] const PlannedStmt* plan, const AppendNode* node) {
+#if PG_VERSION_NUM >= 180000
+  if (node->part_prune_index < 0) return nullptr;
+  return static_cast<const PartitionPruneInfo*>(list_nth(plan->partPruneInfos, node->part_prune_index));
+#else
+  return node->part_prune_info;
+#endif
+}
+
+// Calls `visit` for an expression's children, until it returns true.
+inline bool any_child(Node* expression, bool (*visit)(Node*, void*)) {
+#if PG_VERSION_NUM >= 160000
+  return expression_tree_walker_impl(expression, visit, nullptr);
+#else
+  return expression_tree_walker(expression,
+                                reinterpret_cast<bool (*)()>(reinterpret_cast<pg_funcptr_t>(visit)), nullptr);
+#endif
+}
+
+}  // namespace fastpaths

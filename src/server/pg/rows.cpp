@@ -1,0 +1,72 @@
+// See rows.h.
+#include "server/pg/rows.h"
+
+#include "server/backend/lock_tap.h"
+#include "server/preload/preloaded.h"
+
+namespace fastpaths {
+namespace {
+
+[[noreturn]] void reject_declaration() {
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("the SQL objects of pg_fastpaths do not match its loaded library"),
+          errhint("Restart the server to load the installed library."));
+  pg_unreachable();
+}
+
+}  // namespace
+
+Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo) {
+  if (void* other = entry_in_other_copy(name)) return reinterpret_cast<PGFunction>(other)(fcinfo);
+  if (!board)
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("pg_fastpaths was not loaded at server start"),
+            errhint("Add pg_fastpaths to shared_preload_libraries, and restart the server."));
+  settle_locks();  // so that a statement sees its own last request
+  return body(fcinfo);
+}
+
+Rows::Rows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
+  InitMaterializedSRF(fcinfo, 0);
+  row_memory_ = AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths row", ALLOCSET_DEFAULT_SIZES);
+}
+
+Rows& Rows::datum(Oid type, Datum value, bool known) {
+  const int column = column_++;
+  if (column >= result_->setDesc->natts) return *this;
+  if (column >= kMaxColumns || TupleDescAttr(result_->setDesc, column)->atttypid != type)
+    reject_declaration();
+  values_[column] = value;
+  nulls_[column] = !known || !known_;
+  return *this;
+}
+
+Rows& Rows::text(std::string_view value, bool known) {
+  if (!known || !known_) return datum(TEXTOID, 0, false);
+  const int length = static_cast<int>(value.size());
+  void* result = MemoryContextAlloc(row_memory_, VARHDRSZ + length);
+  SET_VARSIZE(result, VARHDRSZ + length);
+  char* bytes = VARDATA(result);
+  value.copy(bytes, length);
+  for (int at = 0; (at += pg_encoding_verifymbstr(GetDatabaseEncoding(), bytes + at, length - at)) < length;)
+    bytes[at] = '?';
+  return datum(TEXTOID, PointerGetDatum(result));
+}
+
+Rows& Rows::lock_counters(const Counts& counts) {
+  return bigint(counts.requests())
+      .bigint(counts[kFastpath])
+      .bigint(counts[kOverflows])
+      .bigint(counts[kStrongConflicts]);
+}
+
+void Rows::emit() {
+  if (column_ < result_->setDesc->natts) reject_declaration();
+  tuplestore_putvalues(result_->setResult, result_->setDesc, values_.data(), nulls_.data());
+  MemoryContextReset(row_memory_);
+  column_ = 0;
+  known_ = true;
+  CHECK_FOR_INTERRUPTS();
+}
+
+}  // namespace fastpaths

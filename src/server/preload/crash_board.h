@@ -1,0 +1,26 @@
+// The board that a crash left, which is kept under a second name for pg_fastps --crash.
+//
+// A process that outlives a board, such as the logger, keeps its memory in use, so a board is given back by
+// cutting it short and not only by removing its name.
+#pragma once
+
+#include "board/board.h"
+
+namespace fastpaths {
+
+struct BoardPaths {
+  BoardPath live;
+  BoardPath crash;
+};
+
+// Moves the live board, which `fd` has open, to the place of the crashed one, or removes it if it tells
+// nothing.
+void retire_board(int fd, const BoardPaths& paths);
+
+// Cuts a retired board to what --crash reads. Only once no backend is left that could write to it.
+void trim_board(int fd);
+
+// Both, for what an earlier postmaster has left. False, with errno set, if that one is still running.
+bool clear_up_boards(const BoardPaths& paths);
+
+}  // namespace fastpaths

@@ -1,0 +1,60 @@
+// See settings.h.
+#include "server/preload/settings.h"
+
+#include "server/backend/attach.h"
+
+namespace fastpaths {
+
+Settings settings;
+
+namespace {
+
+// The server stores the new value only after its assign hook has returned.
+template <bool Settings::*Switch>
+void assign_switch(bool value, void* /*extra*/) {
+  settings.*Switch = value;
+  apply_settings();
+}
+
+template <bool Settings::*Switch>
+void define_switch(const char* name, const char* description) {
+  DefineCustomBoolVariable(name, description, nullptr, &(settings.*Switch), settings.*Switch, PGC_SUSET, 0,
+                           nullptr, assign_switch<Switch>, nullptr);
+}
+
+void define_int(const char* name, const char* description, int& value, int min, int max, GucContext context,
+                int flags = 0) {
+  DefineCustomIntVariable(name, description, nullptr, &value, value, min, max, context, flags, nullptr,
+                          nullptr, nullptr);
+}
+
+}  // namespace
+
+void define_settings() {
+  define_switch<&Settings::track_titles>("pg_fastpaths.track_titles",
+                                         "Publishes what each backend is doing.");
+  define_switch<&Settings::track_locks>("pg_fastpaths.track_locks", "Counts fast-path lock requests.");
+  define_switch<&Settings::track_exits>("pg_fastpaths.track_exits",
+                                        "Counts spilled buffer pins and times exits.");
+  define_int("pg_fastpaths.history_size", "Sets the number of titles kept for each process.",
+             settings.history_size, 1, kMaxHistorySize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.max_relations", "Sets the size of the table of overflows by relation.",
+             settings.max_relations, 1, kMaxTableSize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.max_queries", "Sets the size of the table of overflows by query.",
+             settings.max_queries, 1, kMaxTableSize, PGC_POSTMASTER);
+  define_int("pg_fastpaths.log_min_overflows",
+             "Logs statements with at least this many overflows; -1 logs none.", settings.log_min_overflows,
+             -1, INT_MAX, PGC_SUSET);
+  define_int("pg_fastpaths.spike_min_locks",
+             "Sets the number of locks from which a statement counts as a spike.", settings.spike_min_locks,
+             1, INT_MAX, PGC_SUSET);
+  define_int("pg_fastpaths.unused_index_age",
+             "Sets how long an index must have gone without a scan before the advice names it.",
+             settings.unused_index_age, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_S);
+  DefineCustomBoolVariable(
+      "pg_fastpaths.debug_break_tap", "Installs a faulty lock tap, for its self-test to catch.", nullptr,
+      &settings.debug_break_tap, false, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  MarkGUCPrefixReserved("pg_fastpaths");
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,131 @@
+// The views of overflows by database, query and relation.
+#include "board/statistics.h"
+#include "server/backend/lock_tap.h"
+#include "server/backend/transients.h"
+#include "server/pg/catalog.h"
+#include "server/pg/rows.h"
+
+namespace fastpaths {
+namespace {
+
+// Text from another database, in ours. A character that cannot be had becomes a question mark.
+std::string_view in_our_encoding(const QueryText& kept) {
+  const std::string_view text = kept.text.view();
+  const int ours = GetDatabaseEncoding();
+  const auto theirs = static_cast<int>(kept.encoding);
+  if (theirs == ours || theirs == PG_SQL_ASCII || ours == PG_SQL_ASCII) return text;
+  const Oid conversion = FindDefaultConversionProc(theirs, ours);
+  StringInfoData converted;
+  initStringInfo(&converted);
+  for (size_t at = 0, length = 0; at < text.size(); at += length) {
+    length = std::min<size_t>(pg_encoding_mblen(theirs, &text[at]), text.size() - at);
+    std::array<unsigned char, MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1> character{
+        static_cast<unsigned char>(text[at])};
+    auto* source = reinterpret_cast<unsigned char*>(const_cast<char*>(&text[at]));
+    const bool have =
+        !IS_HIGHBIT_SET(text[at]) ||
+        (OidIsValid(conversion) &&
+         pg_do_encoding_conversion_buf(conversion, theirs, ours, source, static_cast<int>(length),
+                                       character.data(), character.size(), true) > 0);
+    appendStringInfoString(&converted, have ? reinterpret_cast<char*>(character.data()) : "?");
+  }
+  return {converted.data, static_cast<size_t>(converted.len)};
+}
+
+void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& values, std::string_view text,
+                bool visible) {
+  const uint64_t overflows = values[kPlanOverflows] + values[kExecOverflows];
+  if (overflows == 0) return;
+  rows.oid(key.datid).oid(key.userid).query_id(visible ? key.query_id : 0).text(text);
+  rows.bigint(values[kOverflowedCalls])
+      .bigint(overflows)
+      .bigint(values[kPlanOverflows])
+      .bigint(values[kExecOverflows]);
+  rows.bigint(values[kPeakLocks])
+      .only_if(visible)
+      .timestamp(static_cast<Timestamp>(values[kLastOverflow]))
+      .emit();
+}
+
+// Zeroed if the query has none.
+QueryText text_of(const QueryTable::Entry& entry) {
+  const QueryText kept =
+      entry.cell != QueryTable::kNoCell ? board.query_text(entry.cell).text.get() : QueryText{};
+  return memcmp(&kept.key, &entry.key, sizeof kept.key) == 0 ? kept : QueryText{};
+}
+
+void emit_relation(Rows& rows, Roots& roots, Oid datid, Oid relid, uint64_t overflows) {
+  if (overflows == 0) return;
+  const char* name = datid == MyDatabaseId && OidIsValid(relid) ? relation_name(relid) : nullptr;
+  // No hook sees a drop that a standby replays.
+  if (name == nullptr && datid == MyDatabaseId) release_relation(relid);
+  const Oid root = name != nullptr ? roots.of(table_of(relid)) : InvalidOid;
+  rows.oid(datid)
+      .oid(relid)
+      .text(name)
+      .oid(root)
+      .text(OidIsValid(root) ? relation_name(root) : nullptr)
+      .bigint(overflows)
+      .emit();
+}
+
+// The entries of one database stand together.
+void release_dropped_databases(const Vector<RelationTable::Entry>& entries) {
+  Vector<Oid> dropped;
+  Oid last = InvalidOid;
+  for (const RelationTable::Entry& entry : entries)
+    if (std::exchange(last, entry.key.datid) != entry.key.datid && get_database_name(last) == nullptr)
+      dropped.push_back(last);
+  dropped.sort(std::less<>());
+  release_databases(dropped.begin(), dropped.end());
+}
+
+}  // namespace
+
+SQL_FUNCTION(pg_fast_locks_by_database_v1) {
+  Rows rows(fcinfo);
+  auto* entries = allocate<DatabaseTable::Entry>(kMaxDatabases + board.sizes().slots + 1);
+  const std::optional<size_t> count = counts_by_database(board, entries);
+  if (!count) rows.only_if(false).oid(InvalidOid).text("").lock_counters({}).emit();
+  for (const auto* entry = entries; entry != entries + count.value_or(0); ++entry) {
+    Counts counts{};
+    std::copy(entry->values.begin(), entry->values.end(), counts.begin());
+    const auto datid = static_cast<Oid>(entry->key);
+    rows.oid(datid).text(get_database_name(datid)).only_if(lock_tap_works()).lock_counters(counts).emit();
+  }
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_locks_by_query_v1) {
+  Rows rows(fcinfo);
+  if (!lock_tap_works()) return Rows::done();
+  const bool sees_all = Viewer().sees_all();
+  const QueryTable table = board.queries(board.epoch());
+  // The rule of pg_stat_statements, which is stricter than that of pg_stat_activity.
+  const auto sees = [&](Oid role) { return sees_all || role == GetUserId(); };
+  for (const QueryTable::Entry& entry : read_entries(table)) {
+    const QueryText kept = text_of(entry);
+    const bool sees_text = sees(kept.text.empty() ? entry.key.userid : kept.sender);
+    emit_query(rows, entry.key, entry.values, sees_text ? in_our_encoding(kept) : "<insufficient privilege>",
+               sees_text || sees(entry.key.userid));
+  }
+  emit_query(rows, {}, table.main().remainder(), "", true);
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
+  Rows rows(fcinfo);
+  if (!lock_tap_works()) return Rows::done();
+  const RelationTable table = board.relations(board.epoch());
+  Vector<RelationTable::Entry> entries = read_entries(table);
+  for (RelationTable::Entry& entry : entries) entry.key.cause = 0;
+  entries.resize(merge_entries<RelationTable::Table>(entries.data(), entries.size(), CheckForInterrupts{}));
+  release_dropped_databases(entries);
+  Roots roots;
+  for (const RelationTable::Entry& entry : entries)
+    emit_relation(rows, roots, entry.key.datid, entry.key.relid, entry.values[kRelationOverflows]);
+  emit_relation(rows, roots, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);
+  return Rows::done();
+}
+
+}  // namespace fastpaths
