@@ -46,11 +46,13 @@ include $(PGXS)
 override CFLAGS = $(SANITIZE)
 OPTIMIZE ?= -O2 -g
 WARNINGS = -Wall -Wextra $(WERROR)
-COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -I$(ROOT)/src \
+COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -DNDEBUG -I$(ROOT)/src \
 	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
 LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
 SERVER_DEFINES := $(filter -DEXEC_BACKEND%,$(shell $(PG_CONFIG) --cppflags --cflags))
-SERVER_FLAGS = $(LIBRARY_FLAGS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
+# Our assertions are on where the server's are.
+ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_server)/pg_config.h),-UNDEBUG)
+SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/server/pg/shim
 CLI_LIBS = -lfmt -lncursesw -ltinfo
 

@@ -42,11 +42,6 @@ from_dist() {
   [[ $complaint == *"install libcli11-dev"* ]] || die "A missing header is not explained: $complaint"
   complaint=$(make PG_CONFIG='echo PostgreSQL 14.9' 2>&1) && die "An unsupported server went unnoticed."
   [[ $complaint == *"supports PostgreSQL 15 to 18"* ]] || die "An unsupported server is not explained: $complaint"
-  # shellcheck disable=SC2016 # for the script to expand
-  printf '#!/bin/sh\npg_config "$@" && if [ "$1" = --cppflags ]; then echo -DEXEC_BACKEND; fi\n' >"$stage/pg_config"
-  chmod +x "$stage/pg_config"
-  complaint=$(plain_make PG_CONFIG="$stage/pg_config" pg_fastpaths.so 2>&1) && die "EXEC_BACKEND went unnoticed."
-  [[ $complaint == *"built with EXEC_BACKEND"* ]] || die "EXEC_BACKEND is not explained: $complaint"
 
   plain_make install DESTDIR="$stage/elsewhere"
   [[ -f $stage/elsewhere$(pg_config --bindir)/pg_fastps ]] || die "DESTDIR is not honoured."

@@ -8,13 +8,8 @@ install_build_packages clang-format clang-tidy shellcheck mypy python3-typeshed 
 cd "$root"
 
 say "Layers"
-forbid() {
-  local status=0
-  grep -rnP "${@:2}" || status=$?
-  ((status == 1)) || die "$1"
-}
-forbid "Version differences belong in compat.h." 'PG_VERSION_NUM' --exclude=compat.h src
-forbid "FATAL runs no handler: tie state to a transaction event or a memory context." 'PG_(TRY|CATCH|FINALLY)\(' src
+/usr/bin/python3 -B -m doctest scripts/layers.py
+/usr/bin/python3 -B scripts/layers.py
 
 say "The version"
 version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" pg_fastpaths.control)
@@ -28,7 +23,7 @@ say "shellcheck"
 shellcheck -x dev .ci/run scripts/*.sh completion/*
 
 say "mypy"
-/usr/bin/python3 -m mypy --strict --cache-dir=/dev/null bench
+/usr/bin/python3 -m mypy --strict --cache-dir=/dev/null bench scripts
 
 say "clang-tidy"
 find src test bench -name '*.cpp' -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \

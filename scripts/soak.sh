@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./dev soak [scale] [sanitizers] [suites=DIR]
+# ./dev soak [scale] [sanitizers] [exec-backend] [suites=DIR]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -28,17 +28,17 @@ run_suites() (
     FROM pg_fast_locks, pg_fast_info"
 )
 
-# Sets PG_CONFIG to a server with assertions: the one named, or else one built from Debian's source of its version.
-find_server_with_assertions() {
+# Sets PG_CONFIG to a server with assertions, built from Debian's source of its version.
+# Arguments: a name for the build, then more options for configure.
+build_server() {
   install_build_packages bison flex libipc-run-perl
-  [[ $("$PG_CONFIG" --configure) != *--enable-cassert* ]] || return 0
   local major home mirror release apt
   major=$("$PG_CONFIG" --version | grep -oP '\d+' | head -n 1)
-  home=$root/build/assertions-$major
+  home=$root/build/$1-$major
   PG_CONFIG=$home/bin/pg_config
   [[ ! -e $home/done ]] || return 0
 
-  say "Building PostgreSQL $major with assertions, in $home"
+  say "Building PostgreSQL $major in $home"
   mkdir -p "$home"/apt/{lists/partial,none}
   # shellcheck disable=SC2016 # apt's own variables
   read -r mirror release < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Label: Debian')
@@ -51,17 +51,27 @@ find_server_with_assertions() {
       die "Debian $release has no PostgreSQL $major. Set PG_CONFIG to a server built with --enable-cassert."
     tar xf ./*.orig.tar.bz2
     cd postgresql-"$major".*/
-    ./configure -q --prefix="$home" --enable-cassert --enable-debug --enable-tap-tests --without-{icu,readline,zlib} CFLAGS=-O1
+    ./configure -q --prefix="$home" --enable-cassert --enable-debug --enable-tap-tests --without-{icu,readline,zlib} \
+      CFLAGS=-O1 "${@:2}"
     make -s -j"$(nproc)" install-world-bin
   )
   touch "$home/done"
 }
 
 run_sanitized() (
-  find_server_with_assertions
+  install_build_packages
+  [[ $("$PG_CONFIG" --configure) == *--enable-cassert* ]] || build_server assertions
   export PG_CONFIG SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' BUILD_DIR=$root/build/sanitized
   setarch -R "$root/dev" test regress tap
   SOAK=1 setarch -R "$root/dev" test "${ordinary_role[@]}"
+)
+
+# Such a server starts every child afresh, as on Windows.
+run_without_fork() (
+  install_build_packages
+  build_server exec-backend CPPFLAGS=-DEXEC_BACKEND
+  export PG_CONFIG BUILD_DIR=$root/build/without-fork
+  setarch -R "$root/dev" test regress tap
 )
 
 ordinary_role=(t/250_differential.pl t/251_interrupted.pl)
@@ -70,6 +80,7 @@ for what; do
   case $what in
     scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,121_lock_storm,230_random_workload,240_churn}.pl ;;
     sanitizers) run_sanitized ;;
+    exec-backend) run_without_fork ;;
     suites=*) run_suites "${what#*=}" ;;
     *) die "There are no slow tests called \"$what\"." ;;
   esac

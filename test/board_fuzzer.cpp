@@ -3,8 +3,9 @@
 // A board is megabytes long, so the input is a list of patches: an area, an offset into it, and eight bytes.
 #include "board/statistics.h"
 #include "cli/reports/report.h"
+#include "cli/source/crashed_board.h"
+#include "cli/source/live_board.h"
 #include "cli/text/clock.h"
-#include "cli/text/failure.h"
 #include "fixtures.h"
 
 namespace fastpaths {
@@ -43,18 +44,23 @@ void refresh(const Board& board) {
 }
 
 void report_everything(const Board& board, Sight sight) {
-  const std::vector<Server> servers{{board, "board", 0, nullptr, -1, sight}};
+  const BoardFile file{board, "board", 0, nullptr};
+  Sources sources;
+  if (sight == Sight::kGone)
+    sources.push_back(std::make_unique<CrashedBoard>(file));
+  else
+    sources.push_back(std::make_unique<LiveBoard>(file, sight));
   for (const Report report :
        {Report::kProcesses, Report::kHistory, Report::kBlockers, Report::kMetrics, Report::kCrash}) {
     for (const bool json : {false, true}) {
-      Options options;
-      options.report = report;
-      options.json = json;
-      options.layout = {100};
-      options.default_fields =
+      Request request;
+      request.report = report;
+      request.json = json;
+      request.listing.layout = {100};
+      request.listing.default_fields =
           "pid,type,db,role,app,client,title,since,age,xact,wait,queryid,overflows,blockers,args";
       try {
-        for (const char c : make_report(servers, options).text)
+        for (const char c : make_report(sources, request).text)
           if (c >= 0 && c < ' ' && c != '\n') abort();
       } catch (const Failure&) {
         continue;  // a message and status 2
@@ -97,7 +103,7 @@ void fuzz(const uint8_t* data, size_t size) {
     undo.emplace_back(target, patch.bytes);
   }
   if (Board board; Board::open(test.memory(), TestBoard::bytes(), board) == Board::Defect::kNone)
-    report_everything(board, undo.size() % 2 == 0 ? Sight::kFull : Sight::kHidden);
+    report_everything(board, std::array{Sight::kFull, Sight::kHidden, Sight::kGone}[undo.size() % 3]);
   for (auto step = undo.rbegin(); step != undo.rend(); ++step)
     memcpy(step->first, step->second.data(), step->second.size());
 }

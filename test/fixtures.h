@@ -13,11 +13,12 @@ class TestBoard {
  public:
   static constexpr Sizes kSizes{4, 8, 64, 16};
 
-  TestBoard() : memory_(aligned_alloc(kCacheLine, bytes()), free) {
+  explicit TestBoard(uint32_t level = 0) : memory_(aligned_alloc(kCacheLine, bytes()), free) {
     memset(memory(), 0, bytes());
     Header header{};
     header.postmaster_pid = 1;
     header.sizes = kSizes;
+    header.level = level;
     header.cluster_name.assign("main");
     board = Board::format(memory(), header, 1);
   }

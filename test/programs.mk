@@ -18,7 +18,7 @@ endef
 
 GTEST = -lgtest -lgtest_main -pthread
 MEMORY_CHECKS = -fsanitize=address,undefined
-$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(call sources,platform board),$(GTEST)))
+$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(call sources,platform board model),$(GTEST)))
 $(eval $(call test_program,threads,-fsanitize=thread,$(THREAD_TESTS) $(call sources,platform board),$(GTEST)))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.

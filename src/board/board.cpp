@@ -57,11 +57,11 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   return Defect::kNone;
 }
 
-BoardPath board_path(uint64_t device, uint64_t inode, const char* suffix) {
-  BoardPath path{};
-  snprintf(path.data(), path.size(), "%s/%s%" PRIu64 ".%" PRIu64 "%s", kBoardDirectory, kBoardPrefix.data(),
-           device, inode, suffix);
-  return path;
+platform::SegmentName board_name(const platform::Directory& data_directory, const char* suffix) {
+  platform::SegmentName name{};
+  snprintf(name.data(), name.size(), "%s%" PRIu64 ".%" PRIu64 "%s", kBoardPrefix.data(),
+           data_directory.device, data_directory.inode, suffix);
+  return platform::segment_name(name.data());
 }
 
 }  // namespace fastpaths

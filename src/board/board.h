@@ -11,6 +11,7 @@
 #include "board/overflow_tables.h"
 #include "board/records.h"
 #include "lockfree/ring.h"
+#include "platform/platform.h"
 
 namespace fastpaths {
 
@@ -46,7 +47,7 @@ struct alignas(kCacheLine) Header {
   FixedText<16> magic;
   uint32_t layout_version;
   int32_t postmaster_pid;
-  uint64_t postmaster_start_ticks;  // tells the postmaster from a later process with its pid
+  uint64_t postmaster_birth;  // tells the postmaster from a later process with its pid
   uint64_t system_identifier;
   uint64_t bytes;
   Sizes sizes;
@@ -182,6 +183,9 @@ class Board {
     return reinterpret_cast<QueryTextCell*>(base_ + offsets_.query_texts)[cell];
   }
 
+  bool lock_tap_works() const { return shared().lock_tap_failed == 0; }
+  bool pin_tap_works() const { return shared().pin_tap_failed == 0; }
+
   bool collector_is_fresh(Timestamp now) const {
     return shared().collector_pid.get() != 0 && is_fresh(shared().heartbeat.get(), now);
   }
@@ -204,13 +208,11 @@ class Board {
   uint32_t level_ = 0;
 };
 
-// Boards are POSIX shared-memory objects, which Linux keeps as files here.
-constexpr const char* kBoardDirectory = "/dev/shm";
 constexpr std::string_view kBoardPrefix = "pg_fastpaths.";
 constexpr const char* kCrashSuffix = ".crash";
 
-// The board of the data directory with this device and inode, so any spelling of its path finds it.
-using BoardPath = std::array<char, 96>;
-BoardPath board_path(uint64_t device, uint64_t inode, const char* suffix = "");
+// The segment that holds the board of a data directory. Its holder is the postmaster, for as long as that
+// lives.
+platform::SegmentName board_name(const platform::Directory& data_directory, const char* suffix = "");
 
 }  // namespace fastpaths

@@ -5,13 +5,22 @@
 // on this board proves that there has been none since.
 #pragma once
 
+#include <chrono>
+
 #include "board/records.h"
 
 namespace fastpaths {
 
+// By a clock that nobody sets, in microseconds.
+inline int64_t steady_now() {
+  return std::chrono::duration_cast<std::chrono::microseconds>(
+             std::chrono::steady_clock::now().time_since_epoch())
+      .count();
+}
+
 struct Mark {
   Timestamp at;
-  int64_t steady;       // the same moment by a clock that nobody sets, in microseconds
+  int64_t steady;       // the same moment by steady_now()
   uint64_t oldest_xid;  // with its epoch; every transaction before it had ended
 
   // Whether the transaction that wrote a row had ended. The row has only the low half of its id, so one that

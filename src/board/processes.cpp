@@ -29,7 +29,7 @@ bool describe_from_ring(const Board& board, Process& process) {
   std::string_view activity = process.newest.activity.view();
   if (activity.empty()) {
     process.newest.since = 0;
-  } else if (board.shared().lock_tap_failed != 0 && wait.on_lock != 0 && starts_with(activity, kIdle)) {
+  } else if (!board.lock_tap_works() && wait.on_lock != 0 && starts_with(activity, kIdle)) {
     // Without the tap, nothing announces a statement that blocks on its first table.
     activity = kActive;
     process.newest.since = 0;
@@ -61,7 +61,7 @@ void describe_from_title(const Board& board, std::string_view title, Process& pr
 bool describe_live(const Board& board, Process& process) {
   if (describe_from_ring(board, process)) return true;
   std::array<char, TitleLine::kCapacity> buffer;
-  const std::string_view title = kernel_title(process.pid, buffer.data(), buffer.size());
+  const std::string_view title = platform::process_title(process.pid, buffer.data(), buffer.size());
   describe_from_title(board, title, process);
   return !title.empty();
 }

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "board/fixed_text.h"
-#include "model/slot_model.h"
+#include "board/levels.h"
 
 namespace fastpaths {
 

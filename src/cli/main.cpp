@@ -1,31 +1,25 @@
 // pg_fastps: a ps for PostgreSQL that reads the board, and so needs no connection.
-#include <unistd.h>
-
 #include <clocale>
-#include <csignal>
 
+#include "cli/options.h"
 #include "cli/reports/caveats.h"
 #include "cli/reports/report.h"
 #include "cli/screen/watch.h"
-#include "cli/text/failure.h"
+#include "cli/source/discovery.h"
 #include "cli/text/terminal.h"
 
 namespace fastpaths {
 namespace {
 
-void on_bus_error(int /*signal*/) {
-  constexpr std::string_view kMessage = "pg_fastps: the board was truncated while it was being read\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-  _exit(kFailure);
-}
-
-ExitStatus run(const Options& options) {
-  std::vector<Server> servers =
-      (options.report == Report::kCrash ? find_crashed_servers : find_servers)(options.data_directory);
-  for (const Server& server : servers)
-    if (!server.is_in_sight() && options.report != Report::kMetrics) complain(sight_caveat(server));
-  if (options.watch_seconds > 0) return watch(servers, options);
-  const Output output = make_report(servers, options);
+ExitStatus run(const Request& request) {
+  const Sources sources = (request.report == Report::kCrash ? find_crashed_servers
+                                                            : find_running_servers)(request.data_directory);
+  for (const auto& source : sources)
+    if (const std::string caveat = sight_caveat(source->server());
+        !caveat.empty() && request.report != Report::kMetrics)
+      complain(caveat);
+  if (request.watch_seconds > 0) return watch(sources, request);
+  const Output output = make_report(sources, request);
   show(output);
   return output.matched ? kSuccess : kNothingMatched;
 }
@@ -36,11 +30,11 @@ ExitStatus run(const Options& options) {
 int main(int argc, char** argv) {
   using namespace fastpaths;
   setlocale(LC_ALL, "");
-  signal(SIGPIPE, SIG_DFL);  // whatever the caller had: a closed pipe ends us quietly
-  signal(SIGBUS, on_bus_error);
+  platform::exit_quietly_on_closed_pipe();
+  platform::exit_if_segment_is_cut("pg_fastps: the board was truncated while it was being read\n", kFailure);
   try {
-    const std::optional<Options> options = parse_options(argc, argv);
-    return options ? run(*options) : kSuccess;
+    const std::optional<Request> request = parse_options(argc, argv);
+    return request ? run(*request) : kSuccess;
   } catch (const std::exception& error) {
     complain(error.what());
     return kFailure;

@@ -1,23 +1,18 @@
 // Replays one transaction's weak locks to find the smallest PostgreSQL 18 slot array that would hold them
 // all.
 //
-// 18 gives each backend 2^level groups of 16 slots, and a relation may use only the group that its OID
-// selects. Until its first overflow an array holds exactly the locked relations, and doubling it splits every
+// Until its first overflow an array holds exactly the locked relations, and doubling it splits every
 // group in two. So one array serves for all settings: start with one group, and split whenever a request
 // finds its group full. The number of splits is the number of settings under which the transaction overflows.
 #pragma once
 
 #include <array>
-#include <cstdint>
+#include <cassert>
+
+#include "board/levels.h"
+#include "model/path.h"
 
 namespace fastpaths {
-
-constexpr uint32_t kSlotsPerGroup = 16;
-constexpr uint32_t kLevels = 11;  // max_locks_per_transaction from 16 to 16384
-constexpr uint32_t kMaxGroups = 1 << (kLevels - 1);
-
-constexpr uint32_t slots_at(uint32_t level) { return kSlotsPerGroup << level; }
-constexpr uint32_t group_of(uint32_t relid, uint32_t group_mask) { return (relid * 49157) & group_mask; }
 
 class SlotModel {
  public:
@@ -26,24 +21,20 @@ class SlotModel {
 
   // `takes_slot` is false when a strong lock closed the fast path. `maybe_held` may be false only if the
   // relation is not locked in another mode.
-  [[gnu::always_inline]] void request(uint32_t relid, bool takes_slot, bool maybe_held) {
+  template <Path P>
+  [[gnu::always_inline]] bool request(uint32_t relid, bool takes_slot, bool maybe_held) {
     Group* group = &groups_[group_of(relid, mask_)];
     // The server gives up on a full group even when the relation has a slot in it.
-    if (__builtin_expect(group->count == kSlotsPerGroup, 0) && (group = make_room(relid)) == nullptr) return;
-    if (!takes_slot) return;
+    if (__builtin_expect(group->count == kSlotsPerGroup, 0)) {
+      if (P == kFastPath) return false;
+      if ((group = make_room(relid)) == nullptr) return true;
+    }
+    if (!takes_slot) return true;
     const uint32_t at = maybe_held ? group->find(relid) : group->count;
     if (at < group->count)
       ++group->modes[at];
     else
       group->append(relid, 1);
-  }
-
-  // The same for a relation that takes a slot and is not held, if that needs no split. Otherwise it does
-  // nothing.
-  bool try_plain_request(uint32_t relid) {
-    Group& group = groups_[group_of(relid, mask_)];
-    if (group.count == kSlotsPerGroup) return false;
-    group.append(relid, 1);
     return true;
   }
 
@@ -72,6 +63,7 @@ class SlotModel {
       return count;
     }
     void append(uint32_t relid, uint8_t held_modes) {
+      assert(count < kSlotsPerGroup);
       const uint32_t at = count++;
       relids[at] = relid;
       modes[at] = held_modes;

@@ -4,39 +4,51 @@
 // strong locker or PREPARE TRANSACTION moves locks out, and is recounted from the bits only at a release.
 #pragma once
 
-#include "model/slot_model.h"
-#include "server/pg/compat.h"
+#include <array>
+#include <cassert>
+
+#include "board/levels.h"
 
 namespace fastpaths {
 
+// The fast-path array in a PGPROC.
+struct SlotArray {
+  const uint64_t* bits;  // a word for each group
+  const uint32_t* relids;
+  uint32_t groups;
+};
+
+template <bool kHasGroups>
 class SlotShadow {
  public:
   // Starts from the bits as they are now.
-  void start() {
-    bits_ = fast_path_bits();
-    group_mask_ = fast_path_groups() - 1;
+  void start(const SlotArray& slots) {
+    assert(slots.groups <= groups_.size() && __builtin_popcount(slots.groups) == 1);
+    bits_ = slots.bits;
+    relids_ = slots.relids;
+    group_mask_ = slots.groups - 1;
     for (uint32_t group = 0; group <= group_mask_; ++group) groups_[group] = {bits_[group], 0};
   }
 
-  bool is_full(Oid relid) {
+  bool is_full(uint32_t relid) {
     Group& group = groups_[index_of(relid)];
     if (group.bits_at_release != 0)
       group = {0, group.taken_since + __builtin_popcountll(used(group.bits_at_release))};
     return group.taken_since >= kSlotsPerGroup;
   }
 
-  bool has_slot(Oid relid) const {
+  bool has_slot(uint32_t relid) const {
     const uint32_t index = index_of(relid);
-    const Oid* relids = MyProc->fpRelId + size_t{index} * kSlotsPerGroup;
+    const uint32_t* relids = relids_ + size_t{index} * kSlotsPerGroup;
     for (uint64_t slots = used(bits_[index]); slots != 0; slots &= slots - 1)
       if (relids[__builtin_ctzll(slots) / kBitsPerSlot] == relid) return true;
     return false;
   }
 
-  void take_slot(Oid relid) { ++groups_[index_of(relid)].taken_since; }
+  void take_slot(uint32_t relid) { ++groups_[index_of(relid)].taken_since; }
 
   // The counting is put off until a request fails, which most never do.
-  void recount(Oid relid) {
+  void recount(uint32_t relid) {
     const uint32_t index = index_of(relid);
     groups_[index] = {bits_[index], 0};
   }
@@ -52,11 +64,12 @@ class SlotShadow {
   // The lowest bit of each used slot.
   static uint64_t used(uint64_t bits) { return (bits | bits >> 1 | bits >> 2) & 0x249249249249; }
 
-  uint32_t index_of(Oid relid) const { return kSlotsFollowSetting ? group_of(relid, group_mask_) : 0; }
+  uint32_t index_of(uint32_t relid) const { return kHasGroups ? group_of(relid, group_mask_) : 0; }
 
-  const uint64* bits_ = nullptr;
+  const uint64_t* bits_ = nullptr;
+  const uint32_t* relids_ = nullptr;
   uint32_t group_mask_ = 0;
-  std::array<Group, kSlotsFollowSetting ? kMaxGroups : 1> groups_{};
+  std::array<Group, kHasGroups ? kMaxGroups : 1> groups_{};
 };
 
 }  // namespace fastpaths

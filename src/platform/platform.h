@@ -1,49 +1,176 @@
-// What the kernel says about processes. Nothing here allocates, and no descriptor outlives a call.
+// All that we ask of the operating system. Each system has a file that provides it, and
+// test/platform_test.cpp says what that file must do.
+//
+// The server calls this too, so nothing here throws, and nothing is left open but a Handle. A call that fails
+// says why in errno.
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
-namespace fastpaths {
+namespace fastpaths::platform {
 
-// The beginning of /proc/PID/NAME, held in `buffer`. Empty if it cannot be read.
-std::string_view read_proc(int32_t pid, const char* name, char* buffer, size_t size);
+// What messages call things here.
+struct Words {
+  const char* shared_memory;    // where segments are kept
+  const char* process_list;     // where ps looks
+  const char* usual_remover;    // of a segment's name
+  const char* against_removal;  // a sentence
+  const char* for_more_room;    // how shared memory is enlarged
+};
+extern const Words kWords;
 
-// The title as ps shows it, less trailing blanks. Empty if the process is gone.
-std::string_view kernel_title(int32_t pid, char* buffer, size_t size);
+// ---- Users and files ----
 
-// Stores up to `capacity` of a process's children, sorted, and returns how many it stored.
-// Empty on a kernel built without CONFIG_PROC_CHILDREN.
+using UserId = uint32_t;
+using GroupId = uint32_t;
+
+UserId own_user();
+std::optional<UserId> find_user(const char* name);
+
+// Null if it has none. It lasts until the next look-up of a user.
+const char* user_name(UserId user);
+
+// The same for every spelling of a path.
+struct Directory {
+  uint64_t device;
+  uint64_t inode;
+  UserId owner;
+  GroupId group;
+  bool is_directory;
+};
+std::optional<Directory> find_directory(const char* path);
+
+// The file of the program or library that this address lies in, as its loader was given it.
+const char* library_path(const void* address);
+
+// ---- Segments: shared memory that has a name ----
+
+// In full, as users are shown it.
+using SegmentName = std::array<char, 96>;
+SegmentName segment_name(const char* short_name);
+
+// Calls visit(name, context) for each segment whose short name begins so. False if they cannot be listed.
+bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context);
+
+enum class Handle : intptr_t { kNone = -1 };
+enum class Access { kRead, kWrite };
+
+// Makes a zeroed segment under a name that is free. All its pages are claimed now, so that a lack of room is
+// an error here and not a fault later. Only its owner and the `readers` may open it.
+//
+// The caller is its holder until it dies, or closes any handle of it. Children are not.
+Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers);
+
+// Anybody may have put something under the name. This does not wait for it or follow it elsewhere.
+Handle open_segment(const char* name, Access access);
+void close_segment(Handle segment);
+
+// The holder's pid as the caller numbers it, which is zero if that is in another container. Empty if there is
+// no holder. Not for the holder to ask.
+std::optional<int32_t> segment_holder(Handle segment);
+
+struct SegmentFacts {
+  uint64_t identity;  // not zero; a later segment of the same name has another while this one is open
+  size_t bytes;
+  UserId owner;
+  bool is_segment;  // and not some other thing under such a name
+  bool others_may_write;
+  bool has_other_names;
+};
+std::optional<SegmentFacts> examine_segment(Handle segment);
+std::optional<SegmentFacts> examine_segment(const char* name);
+
+// Neither disturbs those that have it open or mapped.
+void rename_segment(const char* from, const char* to);
+void remove_segment(const char* name);
+
+// Gives the memory beyond `bytes` back, even if others have it mapped.
+bool shorten_segment(Handle segment, size_t bytes);
+
+// From now on, touching what has been cut off ends this process so. The message must last.
+void exit_if_segment_is_cut(std::string_view message, int status);
+
+// How much all segments together may take. Zero if there is no limit, or it is not known.
+size_t room_for_segments();
+
+// Null on failure. A mapping outlasts its handle.
+void* map_segment(Handle segment, size_t bytes, Access access);
+
+// Zeroed memory that is shared with children, if they are forked.
+void* map_unnamed(size_t bytes);
+
+void unmap(void* memory, size_t bytes);
+
+// Takes whole pages of shared memory out of this process's page tables, as its exit would. Their contents
+// stay. False if this system cannot.
+bool unmap_pages_early(void* memory, size_t bytes);
+
+// What the PostgreSQL server that works in a directory has of a segment.
+enum class SegmentUse { kNoServerInSight, kNotMapped, kMapped, kMappedButRemoved };
+SegmentUse find_segment_use(const char* directory, const char* name);
+
+// ---- Processes ----
+
+// Stores up to `capacity` of a process's children, sorted, and returns how many it stored. One that comes or
+// goes meanwhile may hide another.
 size_t list_children(int32_t parent, int32_t* pids, size_t capacity);
 
-// The number after "LABEL:" at the start of a line of /proc/PID/status or /proc/meminfo.
-std::optional<int64_t> labelled_number(std::string_view text, std::string_view label);
+// The title as ps shows it, less trailing blanks, held in `buffer`. Empty if the process is gone.
+std::string_view process_title(int32_t pid, char* buffer, size_t size);
 
-// /proc/PID/stat.
-struct ProcessStat {
-  // Numbered as in proc(5).
-  enum Field : size_t {
-    kParent = 4,
-    kGroup = 5,
-    kSession = 6,
-    kTerminal = 7,
-    kForegroundGroup = 8,
-    kUserTicks = 14,
-    kSystemTicks = 15,
-    kNice = 19,
-    kThreads = 20,
-    kStartTicks = 22,
-    kVirtualBytes = 23,
-    kFields,
-  };
-
-  std::array<char, 16> command;  // NUL-terminated
-  char state;
-  std::array<int64_t, kFields> fields;
+struct ProcessFigures {
+  std::array<char, 16> program;   // NUL-terminated
+  std::array<char, 16> terminal;  // likewise; empty if it has none
+  char state;                     // ps's letter
+  bool is_in_foreground;
+  int64_t parent;
+  int64_t group;
+  int64_t session;
+  int64_t nice;
+  int64_t threads;
+  int64_t virtual_bytes;
+  uint64_t birth;  // tells it from a later process with its pid
+  double started;  // by seconds_since_boot()
+  double cpu_seconds;
 };
+std::optional<ProcessFigures> process_figures(int32_t pid);
 
-std::optional<ProcessStat> read_stat(int32_t pid);
+// All are empty if the process is gone.
+struct ProcessMemory {
+  std::optional<int64_t> resident_bytes;
+  std::optional<int64_t> locked_bytes;
+  std::optional<int64_t> shared_bytes;  // of shared memory that it has touched
+  std::optional<int64_t> page_table_bytes;
+};
+ProcessMemory process_memory(int32_t pid);
 
-}  // namespace fastpaths
+std::optional<UserId> process_user(int32_t pid);
+
+// The processor time that this process has used.
+std::chrono::microseconds own_cpu_time();
+
+// ---- The machine ----
+
+double seconds_since_boot();
+int64_t boot_time();  // in seconds of Unix time
+int64_t memory_bytes();
+size_t pid_digits();  // of the largest that there can be
+
+// ---- The standard streams ----
+
+bool input_is_terminal();
+bool output_is_terminal();
+std::optional<size_t> terminal_width();
+
+// Whatever the caller of the program had set.
+void exit_quietly_on_closed_pipe();
+
+// A resize of the terminal counts as the user's doing, even if it came since the last call.
+enum class Woken { kByTime, kByUser, kByClosedOutput };
+Woken wait_for_user(std::chrono::nanoseconds longest, bool hears_keys);
+
+}  // namespace fastpaths::platform

@@ -1,9 +1,11 @@
-// The library's entry point.
+// The library's entry point. It runs in the postmaster, and again in each child that is not forked.
+#include "server/backend/attach.h"
 #include "server/backend/exit_timer.h"
-#include "server/backend/statements.h"
-#include "server/backend/titles.h"
+#include "server/backend/query_hooks.h"
+#include "server/backend/transaction_hooks.h"
 #include "server/collector/workers.h"
 #include "server/pg/private_table.h"
+#include "server/preload/board_file.h"
 #include "server/preload/crash_note.h"
 #include "server/preload/preloaded.h"
 #include "server/preload/settings.h"
@@ -17,15 +19,15 @@ PGDLLEXPORT void _PG_init() {
   using namespace fastpaths;
   // Loaded later, it does nothing, and each SQL function says why or turns to the copy that was preloaded.
   if (!process_shared_preload_libraries_in_progress || !claim_preloading()) return;
-  define_settings();
+  define_settings(apply_settings);
   EnableQueryId();
   learn_table_layout();
-  prepare_command_tags();
   prepare_exit_timer();
   install_board_hooks();
   install_crash_note_hook();
   install_authentication_hook();
-  install_statement_hooks();
+  install_transaction_hooks();
+  install_query_hooks();
   register_collector();
 }
 }

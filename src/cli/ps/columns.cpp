@@ -10,6 +10,8 @@
 namespace fastpaths {
 namespace {
 
+using platform::ProcessFigures;
+
 // ---- Values ----
 
 Value known(const std::string& text) { return text.empty() ? Value{} : text; }
@@ -24,9 +26,9 @@ Value member(const Row& row) {
   return known(row.*Member);
 }
 
-template <ProcessStat::Field Field>
-Value stat_field(const Row& row) {
-  return row.stat().fields[Field];
+template <auto Member>
+Value kernels(const Row& row) {
+  return row.figures().*Member;
 }
 
 template <double (*Figure)(const Row&)>
@@ -48,18 +50,18 @@ Value pid(const Row& row) { return int64_t{row.pid}; }
 Value parent(const Row& row) { return known<int64_t>(row.parent()); }
 Value uid(const Row& row) { return int64_t{row.server->owner}; }
 Value user(const Row& row) { return user_name(row.server->owner); }
-Value resident(const Row& row) { return row.memory().resident_kb; }
-Value virtual_size(const Row& row) { return row.stat().fields[ProcessStat::kVirtualBytes] / 1024; }
-Value state(const Row& row) { return std::string(1, row.stat().state); }
+Value resident(const Row& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
+Value virtual_size(const Row& row) { return row.figures().virtual_bytes / 1024; }
+Value state(const Row& row) { return std::string(1, row.figures().state); }
 Value terminal(const Row& row) { return terminal_name(row); }
-Value executable(const Row& row) { return std::string(row.stat().command.data()); }
+Value executable(const Row& row) { return std::string(row.figures().program.data()); }
 Value title(const Row& row) { return row.has_title ? row.command : Value{}; }
 Value since(const Row& row) { return row.since != 0 ? iso_time(row.since) : Value{}; }
 Value query_id(const Row& row) { return row.query_id != 0 ? static_cast<int64_t>(row.query_id) : Value{}; }
 Value wait(const Row& row) {
   return row.wait_event.empty() ? Value{} : row.wait_event_type + ":" + row.wait_event;
 }
-constexpr auto started = stat_field<ProcessStat::kStartTicks>;
+constexpr auto started = kernels<&ProcessFigures::started>;
 
 // ---- Texts ----
 
@@ -111,16 +113,16 @@ std::string blockers_text(const Row& row) {
 }
 
 bool is_out_of_sight(const Column& column, const Row& row) {
-  return column.source == Source::kKernel && !row.server->is_in_sight();
+  return column.origin == Origin::kKernel && !row.server->is_in_sight();
 }
 
 }  // namespace
 
 const std::vector<Column>& all_columns() {
   using S = Style;
-  constexpr Source kOurs = Source::kPostgres;
-  constexpr Source kBoth = Source::kProcess;
-  constexpr Source kKernel = Source::kKernel;
+  constexpr Origin kOurs = Origin::kPostgres;
+  constexpr Origin kBoth = Origin::kProcess;
+  constexpr Origin kKernel = Origin::kKernel;
   // ps gives some columns several names that differ in header or width, hence the near twins.
   static const std::vector<Column> columns{
       {"pid", "PID", 5, S::kPid, kBoth, pid, nullptr, "pid"},
@@ -148,8 +150,8 @@ const std::vector<Column>& all_columns() {
       {"ucmd", "CMD", 15, S::kCommand, kKernel, executable},
       {"tgid", "TGID", 5, S::kPid, kBoth, pid},
       {"ppid", "PPID", 5, S::kPid, kBoth, parent},
-      {"pgid", "PGID", 5, S::kPid, kKernel, stat_field<ProcessStat::kGroup>},
-      {"sid", "SID", 5, S::kPid, kKernel, stat_field<ProcessStat::kSession>},
+      {"pgid", "PGID", 5, S::kPid, kKernel, kernels<&ProcessFigures::group>},
+      {"sid", "SID", 5, S::kPid, kKernel, kernels<&ProcessFigures::session>},
       {"user uname", "USER", 8, S::kUser, kBoth, user},
       {"euser", "EUSER", 8, S::kUser, kBoth, user},
       {"uid", "UID", 5, S::kNumber, kBoth, uid},
@@ -160,7 +162,7 @@ const std::vector<Column>& all_columns() {
       {"vsz vsize", "VSZ", 6, S::kNumber, kKernel, virtual_size},
       {"rss rssize", "RSS", 5, S::kNumber, kKernel, resident},
       {"rsz", "RSZ", 5, S::kNumber, kKernel, resident},
-      {"ni nice", "NI", 3, S::kNumber, kKernel, stat_field<ProcessStat::kNice>},
+      {"ni nice", "NI", 3, S::kNumber, kKernel, kernels<&ProcessFigures::nice>},
       {"tty tt", "TT", 8, S::kWord, kKernel, terminal},
       {"tname", "TTY", 8, S::kWord, kKernel, terminal},
       {"stat", "STAT", 4, S::kWord, kKernel, state, state_flags},

@@ -19,7 +19,7 @@ enum class Style {
   kText,     // as wide as its longest value, unless a width is asked for
 };
 
-enum class Source {
+enum class Origin {
   kPostgres,  // what ps does not have
   kProcess,   // what ps has, and the board knows too
   kKernel,    // needs the process to be alive and in sight
@@ -30,7 +30,7 @@ struct Column {
   std::string_view header;
   size_t width;
   Style style;
-  Source source;
+  Origin origin;
   Value (*value)(const Row&);
   std::string (*text)(const Row&) = nullptr;  // if not simply the value
   std::string_view json_key = {};             // if pg_fast_titles() has this column

@@ -1,5 +1,7 @@
-// The figures that ps derives from /proc, derived and worded as procps 4 does.
+// The figures that ps derives from what the kernel says, derived and worded as procps 4 does.
 #pragma once
+
+#include <ctime>
 
 #include "cli/source/row.h"
 
@@ -8,7 +10,7 @@ namespace fastpaths {
 // As many digits as the largest pid can have.
 size_t pid_width();
 
-std::string user_name(uid_t uid);
+std::string user_name(platform::UserId uid);
 
 double cpu_seconds(const Row& row);
 double elapsed_seconds(const Row& row);

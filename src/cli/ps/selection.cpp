@@ -11,10 +11,10 @@ namespace {
 bool is_picked(const Row& row, const Selection& selection) {
   if (!selection.commands.empty() && !row.server->is_in_sight())
     throw Failure("-C needs the kernel's names of the processes of {}, which are out of sight",
-                  row.server->data_directory());
+                  row.server->data_directory);
   return selection.pids.count(row.pid) != 0 || selection.users.count(row.server->owner) != 0 ||
          (!selection.parents.empty() && selection.parents.count(row.parent().value_or(0)) != 0) ||
-         (!selection.commands.empty() && selection.commands.count(row.stat().command.data()) != 0);
+         (!selection.commands.empty() && selection.commands.count(row.figures().program.data()) != 0);
 }
 
 // Negative, zero or positive.

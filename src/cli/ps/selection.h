@@ -12,7 +12,7 @@ struct Selection {
   bool everything = false;
   std::set<int32_t> pids;
   std::set<int32_t> parents;
-  std::set<uid_t> users;
+  std::set<platform::UserId> users;
   std::set<std::string> commands;
 
   bool has_criteria() const {

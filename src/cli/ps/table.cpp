@@ -96,11 +96,11 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
   bool needs_kernel = false;
   for (const Field& field : fields) {
     headings.push_back(field.heading);
-    needs_kernel |= field.column->source == Source::kKernel;
+    needs_kernel |= field.column->origin == Origin::kKernel;
   }
   std::vector<Cells> lines;
   for (const Row& row : rows) {
-    if (needs_kernel && row.server->is_in_sight() && row.stat().state == '\0')
+    if (needs_kernel && row.server->is_in_sight() && row.figures().state == '\0')
       continue;  // it has just exited
     Cells& cells = lines.emplace_back();
     cells.reserve(fields.size());

@@ -14,9 +14,11 @@ using Links = std::vector<std::vector<size_t>>;  // for each row, other rows
 
 // pg_blocking_pids() gives 0 for a prepared transaction, which has no process.
 Row prepared_transaction(const Row& waiter) {
-  Process process;
-  process.line.append("prepared transaction");
-  return {*waiter.server, process, waiter.now, true};
+  Row row(*waiter.server, waiter.now);
+  row.command = row.activity = "prepared transaction";
+  row.has_title = true;
+  row.blockers.emplace();
+  return row;
 }
 
 // For each row, those that it blocks.
@@ -55,8 +57,7 @@ std::vector<Row> arrange_blocker_tree(std::vector<Row> rows) {
   // An empty tree would say that nobody waits.
   for (const Row& row : rows)
     if (!row.blockers && !row.waits_for_lock)
-      throw Failure("who waits is not known: the collector of {} is not running",
-                    row.server->data_directory());
+      throw Failure("who waits is not known: the collector of {} is not running", row.server->data_directory);
 
   const Links waiters = find_waiters(rows);
   Links children(rows.size());

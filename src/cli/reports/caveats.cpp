@@ -6,17 +6,18 @@
 namespace fastpaths {
 
 std::string sight_caveat(const Server& server) {
-  if (server.is_in_sight()) return "";
+  if (server.is_in_sight() || server.sight == Sight::kGone) return "";
   return fmt::format("{}, so the kernel's columns are unknown: {}",
-                     server.sight == Sight::kHidden ? "/proc hides this server"
-                                                    : "this server's pids are those of its container",
-                     server.data_directory());
+                     server.sight == Sight::kHidden
+                         ? fmt::format("{} hides this server", platform::kWords.process_list)
+                         : "this server's pids are those of its container",
+                     server.data_directory);
 }
 
 std::string blockers_caveat(const std::vector<Row>& rows) {
   int64_t lag = 0;
   for (const Row& row : rows) {
-    if (row.waits_for_lock && !row.blockers && row.server->board.shared().finder_has_no_slot.get() != 0)
+    if (row.lacks_a_finder)
       return "blockers are unknown: max_worker_processes leaves no slot for the worker that finds them";
     lag = std::max(lag, row.blockers_lag);
   }

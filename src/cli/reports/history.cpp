@@ -8,27 +8,6 @@
 
 namespace fastpaths {
 
-std::vector<PastTitle> history_of(const Row& row) {
-  std::vector<PastTitle> titles;
-  if (row.slot == kNoSlot) return titles;
-  const Board& board = row.server->board;
-  const Owner owner = board.slot(row.slot).owner.get();
-  if (owner.pid != row.pid) return titles;
-  std::vector<Title> scratch(board.sizes().history_size);
-  for_each_title(board, row.slot, owner, scratch.data(),
-                 [&](uint64_t seq, const Title& title, int64_t duration) {
-                   titles.push_back({row.pid, seq, title, duration});
-                 });
-  return titles;
-}
-
-std::vector<PastTitle> history_of(const std::vector<Row>& rows) {
-  std::vector<PastTitle> titles;
-  for (const Row& row : rows)
-    for (const PastTitle& title : history_of(row)) titles.push_back(title);
-  return titles;
-}
-
 std::string format_history(const std::vector<PastTitle>& titles, const TableLayout& layout) {
   std::vector<Cells> lines;
   lines.reserve(titles.size());

@@ -1,20 +1,10 @@
-// The titles in the backends' rings.
+// The table of past titles.
 #pragma once
 
 #include "cli/ps/table.h"
+#include "cli/source/source.h"
 
 namespace fastpaths {
-
-struct PastTitle {
-  int32_t pid;
-  uint64_t seq;
-  Title title;
-  int64_t duration;  // in microseconds, or kUnknown
-};
-
-// Oldest first.
-std::vector<PastTitle> history_of(const Row& row);
-std::vector<PastTitle> history_of(const std::vector<Row>& rows);
 
 std::string format_history(const std::vector<PastTitle>& titles, const TableLayout& layout);
 

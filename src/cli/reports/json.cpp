@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/ps/columns.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {
@@ -54,14 +55,14 @@ std::string processes_json(const std::vector<Row>& rows) {
 
 std::string history_json(const std::vector<PastTitle>& titles) { return dump(titles_json(titles)); }
 
-std::string crashes_json(const std::vector<Crash>& crashes) {
+std::string crashes_json(const std::vector<CrashListing>& crashes) {
   Json array = Json::array();
-  for (const Crash& crash : crashes) {
-    for (const Row& row : crash.rows) {
+  for (const auto& [source, crash, rows] : crashes) {
+    for (const Row& row : rows) {
       Json object = row_json(row);
       object["crashed_at"] = time_json(crash.at);
       object["died_first"] = crash.first_to_die == 0 ? Json() : Json(row.pid == crash.first_to_die);
-      object["history"] = titles_json(history_of(row));
+      object["history"] = titles_json(source->titles_of(row));
       array.push_back(std::move(object));
     }
   }

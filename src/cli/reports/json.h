@@ -1,8 +1,7 @@
 // The reports as JSON: each one array, on one line.
 #pragma once
 
-#include "cli/reports/history.h"
-#include "cli/source/crashed_board.h"
+#include "cli/source/source.h"
 
 namespace fastpaths {
 
@@ -12,8 +11,15 @@ std::string processes_json(const std::vector<Row>& rows);
 // Keyed by the columns of pg_fast_title_history().
 std::string history_json(const std::vector<PastTitle>& titles);
 
+// A source that ends with a crash, and those of its processes that are wanted.
+struct CrashListing {
+  const Source* source;
+  Crash crash;
+  std::vector<Row> rows;
+};
+
 // As processes_json, with "crashed_at", "died_first" and "history" besides.
-std::string crashes_json(const std::vector<Crash>& crashes);
+std::string crashes_json(const std::vector<CrashListing>& crashes);
 
 // What is not UTF-8 becomes the replacement character.
 std::string valid_utf8(std::string_view bytes);

@@ -5,10 +5,8 @@
 
 #include <boost/locale/encoding_utf.hpp>
 
-#include "board/statistics.h"
 #include "cli/reports/json.h"
 #include "cli/source/states.h"
-#include "cli/text/clock.h"
 #include "cli/text/terminal.h"
 
 namespace fastpaths {
@@ -28,9 +26,9 @@ std::string label(std::string_view name, std::string_view value) {
 // The samples of one metric have to stand together, whichever server they are from.
 class Exposition {
  public:
-  void start_server(const Header& header) {
-    server_ = fmt::format("{},{},port=\"{}\"", label("cluster_name", header.cluster_name.view()),
-                          label("data_directory", header.data_directory.view()), header.port);
+  void start_server(const Server& server) {
+    server_ = fmt::format("{},{},port=\"{}\"", label("cluster_name", server.cluster_name),
+                          label("data_directory", server.data_directory), server.port);
   }
 
   // Makes this the metric that sample() adds to.
@@ -82,11 +80,11 @@ double seconds(Micros micros) {
   return static_cast<double>(micros) / 1e6;
 }
 
-void add_locks(Exposition& out, const Board& board, const Counts& counts) {
-  const bool works = board.shared().lock_tap_failed == 0;
-  out.gauge("lock_tap_up", "Whether lock requests can be counted.", works ? 1 : 0);
-  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at(board.level()));
-  if (!works) return;
+void add_locks(Exposition& out, const Server& server, const Totals& totals) {
+  out.gauge("lock_tap_up", "Whether lock requests can be counted.", totals.locks ? 1 : 0);
+  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at(server.level));
+  if (!totals.locks) return;
+  const Counts& counts = *totals.locks;
   out.counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());
   out.counter("lock_fastpath_total", "Requests that took a fast-path slot.", counts[kFastpath]);
   out.counter("lock_overflows_total", "Requests that found no free slot.", counts[kOverflows]);
@@ -94,39 +92,32 @@ void add_locks(Exposition& out, const Board& board, const Counts& counts) {
               counts[kStrongConflicts]);
   out.counter("transactions_total", "Transactions ended.", counts.transactions());
   out.counter("overflowed_transactions_total", "Transactions with an overflow.",
-              counts.overflowed_transactions(board.level()));
+              counts.overflowed_transactions(server.level));
   out.counter("unattributed_overflows_total", "Overflows that found the table of relations full.",
-              board.shared().unattributed.get(board.epoch()));
+              totals.unattributed_overflows);
   out.counter("dropped_spikes_total", "Lock spikes lost to a full queue.", counts[kDroppedSpikes]);
 }
 
-void add_exits(Exposition& out, const Board& board) {
-  const ExitTable table = board.shared().exit_stats.at(board.epoch());
-  ExitTable::Values all = table.remainder();
-  table.for_each([&](const ExitTable::Entry& entry, ExitTable::Place /*place*/) {
-    ExitTable::merge(all, entry.values);
-  });
-
+void add_exits(Exposition& out, const Totals& totals) {
   out.metric("exit_duration_seconds", "histogram", "Time that backends took to exit.");
   uint64_t exits = 0;
   for (size_t i = 0; i < kBucketBounds.size(); ++i) {
-    exits += all[kFirstBucket + i];
+    exits += totals.exits_by_time[i];
     if (i % 3 == 0)
       out.sample(exits, fmt::format("le=\"{}\"", seconds(kBucketBounds[i])),
                  "_bucket");  // 1 and 3 of each decade
   }
-  exits += all[kFirstBucket + kBucketBounds.size()];
+  exits += totals.exits_by_time.back();
   out.sample(exits, "le=\"+Inf\"", "_bucket");
-  out.sample(seconds(all[kTotalTime]), "", "_sum");
+  out.sample(seconds(totals.exit_micros), "", "_sum");
   out.sample(exits, "", "_count");
 }
 
-void add_processes(Exposition& out, const Server& server) {
+void add_processes(Exposition& out, const Source& source, const Totals& totals) {
   std::array<size_t, kStates> by_state{};
   int64_t oldest_transaction = 0;
   size_t in_lock_manager = 0;
-  const std::vector<Server> only{server};
-  for (const Row& row : list_rows(only, false)) {
+  for (const Row& row : source.processes(false)) {
     const State state = state_of(row);
     ++by_state[state];
     if (state != kBackground && row.transaction_start != 0)
@@ -134,36 +125,34 @@ void add_processes(Exposition& out, const Server& server) {
     if (row.wait_event_type == "LWLock" && row.wait_event == "LockManager") ++in_lock_manager;
   }
 
-  const bool fresh = server.board.collector_is_fresh(current_time());
+  const bool fresh = totals.collector_is_up;
   out.metric("processes", "gauge", "Client backends by state, and all other processes as background.");
   for (size_t state = 0; state < kStates; ++state)
     if (fresh || state != kBlocked) out.sample(by_state[state], label("state", kStateNames[state]));
-  out.gauge("max_connections", "The setting of that name.", server.board.header().max_connections);
+  out.gauge("max_connections", "The setting of that name.", source.server().max_connections);
   out.gauge("reserved_connections", "How many of those are closed to ordinary roles.",
-            server.board.header().reserved_connections);
+            source.server().reserved_connections);
   out.gauge("oldest_transaction_seconds", "Age of the oldest transaction of a client.",
             seconds(oldest_transaction));
   out.gauge("collector_up", "Whether the collector has run in the last three seconds.", fresh ? 1 : 0);
   if (!fresh) return;
   out.gauge("lock_manager_waiters", "Processes that wait on LWLock:LockManager.", in_lock_manager);
-  out.gauge("in_recovery", "Whether the server is a standby, or recovering.",
-            server.board.shared().in_recovery.get());
+  out.gauge("in_recovery", "Whether the server is a standby, or recovering.", totals.is_in_recovery ? 1 : 0);
 }
 
 }  // namespace
 
-std::string format_metrics(const std::vector<Server>& servers) {
+std::string format_metrics(const Sources& sources) {
   Exposition out;
-  for (const Server& server : servers) {
-    const Board& board = server.board;
-    const Counts counts = total_counts(board);
-    out.start_server(board.header());
-    add_locks(out, board, counts);
-    if (board.shared().pin_tap_failed == 0)
+  for (const auto& source : sources) {
+    const Totals totals = source->totals();
+    out.start_server(source->server());
+    add_locks(out, source->server(), totals);
+    if (totals.pin_spills)
       out.counter("pin_spills_total", "Buffer pins that spilled from the eight-entry array.",
-                  counts[kPinSpills]);
-    add_exits(out, board);
-    add_processes(out, server);
+                  *totals.pin_spills);
+    add_exits(out, totals);
+    add_processes(out, *source, totals);
   }
   return out.text();
 }

@@ -1,10 +1,10 @@
 // Metrics in Prometheus's text format. A server has a fixed number of series; those not known are left out.
 #pragma once
 
-#include "cli/source/board_file.h"
+#include "cli/source/source.h"
 
 namespace fastpaths {
 
-std::string format_metrics(const std::vector<Server>& servers);
+std::string format_metrics(const Sources& sources);
 
 }  // namespace fastpaths

@@ -1,7 +1,8 @@
-// One report, as the options ask for it.
+// One report, as it has been requested.
 #pragma once
 
-#include "cli/options.h"
+#include "cli/reports/request.h"
+#include "cli/source/source.h"
 
 namespace fastpaths {
 
@@ -11,10 +12,7 @@ struct Output {
   std::string caveat = {};  // for the error output
 };
 
-// Selects and orders the rows.
-std::vector<Row> arranged(std::vector<Row> rows, const Options& options);
-
-Output make_report(const std::vector<Server>& servers, const Options& options);
+Output make_report(const Sources& sources, const Request& request);
 
 void show(const Output& output);
 

@@ -1,13 +1,9 @@
 // See screen.h.
 #include "cli/screen/screen.h"
 
-#include <unistd.h>
-
 #include <sstream>
 
-#include "board/statistics.h"
 #include "cli/reports/caveats.h"
-#include "cli/reports/report.h"
 #include "cli/source/states.h"
 #include "cli/text/clock.h"
 #include "cli/text/failure.h"
@@ -67,9 +63,9 @@ std::string Trend::line(std::string_view name, size_t width) const {
   return text;
 }
 
-Screen::Screen(const Options& options) : options_(options), reads_keys_(isatty(STDIN_FILENO) != 0) {
-  if (options_.fields.empty()) options_.fields = parse_fields("pid,age,xact,role,app,wait,blockers,activity");
-  if (options_.sort.empty()) options_.sort = {{&find_column("age"), true}};
+Screen::Screen(const Listing& listing) : listing_(listing), reads_keys_(platform::input_is_terminal()) {
+  if (listing_.fields.empty()) listing_.fields = parse_fields("pid,age,xact,role,app,wait,blockers,activity");
+  if (listing_.sort.empty()) listing_.sort = {{&find_column("age"), true}};
   if (newterm(nullptr, stdout, stdin) == nullptr)
     throw Failure("cannot draw on this terminal: set TERM, or send the output through a pipe");
   cbreak();
@@ -81,27 +77,27 @@ Screen::Screen(const Options& options) : options_(options), reads_keys_(isatty(S
 
 Screen::~Screen() { endwin(); }
 
-void Screen::sample(const std::vector<Server>& servers) {
+void Screen::sample(const Sources& sources) {
   const Timestamp now = current_time();
   std::optional<uint64_t> overflows = 0;
   uint64_t exits = 0;
   size_t limit = 0;
   heading_ = format_time(time(nullptr), "%T");
-  for (const Server& server : servers) {
-    const Board& board = server.board;
-    heading_ += fmt::format("  {}{}", server.data_directory(),
-                            board.collector_is_fresh(now) ? "" : " (no collector: waits unknown)");
-    if (board.shared().lock_tap_failed != 0) overflows.reset();
-    if (overflows) *overflows += total_counts(board)[kOverflows];
-    exits += board.shared().exits.ring().head();
-    limit += board.header().max_connections;
+  for (const auto& source : sources) {
+    const Totals totals = source->totals();
+    heading_ += fmt::format("  {}{}", source->server().data_directory,
+                            totals.collector_is_up ? "" : " (no collector: waits unknown)");
+    overflows =
+        overflows && totals.locks ? std::optional(*overflows + (*totals.locks)[kOverflows]) : std::nullopt;
+    exits += totals.exits_since_start;
+    limit += source->server().max_connections;
   }
   overflows_.sample(overflows, now);
   exits_.sample(exits, now);
-  rows_ = list_rows(servers, options_.as_ps);
+  rows_ = list_rows(sources, listing_.as_ps);
   caveat_ = blockers_caveat(rows_);
-  for (const Server& server : servers)
-    if (caveat_.empty()) caveat_ = sight_caveat(server);
+  for (const auto& source : sources)
+    if (caveat_.empty()) caveat_ = sight_caveat(source->server());
   connections_ = describe_connections(rows_, limit);
   arrange();
 }
@@ -115,14 +111,14 @@ void Screen::lose_sight() {
   exits_.sample(std::nullopt, 0);
 }
 
-void Screen::arrange() { rows_ = arranged(std::move(rows_), options_); }
+void Screen::arrange() { rows_ = listing_.arranged(std::move(rows_)); }
 
 void Screen::sort_by_neighbour(int step) {
-  const std::vector<Field>& fields = options_.fields;
-  const auto is_key = [&](const Field& field) { return field.column == options_.sort.front().column; };
+  const std::vector<Field>& fields = listing_.fields;
+  const auto is_key = [&](const Field& field) { return field.column == listing_.sort.front().column; };
   const size_t current = std::find_if(fields.begin(), fields.end(), is_key) - fields.begin();
   const Column* next = fields[(current + fields.size() + step) % fields.size()].column;
-  options_.sort = {{next, next->style == Style::kNumber}};
+  listing_.sort = {{next, next->style == Style::kNumber}};
 }
 
 bool Screen::read_keys() {
@@ -135,7 +131,7 @@ bool Screen::read_keys() {
       case KEY_RIGHT: sort_by_neighbour(1); break;
       case '<':
       case KEY_LEFT: sort_by_neighbour(-1); break;
-      case 'r': options_.sort.front().descending = !options_.sort.front().descending; break;
+      case 'r': listing_.sort.front().descending = !listing_.sort.front().descending; break;
       case 'j':
       case KEY_DOWN: ++first_shown_; break;
       case 'k':
@@ -162,14 +158,14 @@ void Screen::draw() {
   put(3, exits_.line("exits/s", COLS));
   put(4, caveat_, A_BOLD);
 
-  std::istringstream table(format_rows(options_.fields, rows_, {kUnlimited}));
+  std::istringstream table(format_rows(listing_.fields, rows_, {kUnlimited}));
   int index = 0;
   for (std::string line; std::getline(table, line) && index <= first_shown_ + page(); ++index) {
     if (index == 0) put(kHeaderLine, line, A_REVERSE);
     if (index > first_shown_) put(kHeaderLine + index - first_shown_, line);
   }
 
-  const SortKey& key = options_.sort.front();
+  const SortKey& key = listing_.sort.front();
   put(LINES - 1,
       fmt::format("q quit  </> sort: {} {}  r reverse  up/down scroll: {}-{} of {}", key.column->header,
                   key.descending ? "desc" : "asc", std::min(first_shown_ + 1, count),

@@ -3,7 +3,8 @@
 
 #include <deque>
 
-#include "cli/options.h"
+#include "cli/ps/listing.h"
+#include "cli/source/source.h"
 
 namespace fastpaths {
 
@@ -22,12 +23,12 @@ class Trend {
 // Has the terminal for as long as it lives.
 class Screen {
  public:
-  explicit Screen(const Options& options);
+  explicit Screen(const Listing& listing);
   ~Screen();
   Screen(const Screen&) = delete;
   Screen& operator=(const Screen&) = delete;
 
-  void sample(const std::vector<Server>& servers);
+  void sample(const Sources& sources);
   void lose_sight();
 
   // False when the user wants to leave.
@@ -39,7 +40,7 @@ class Screen {
   void sort_by_neighbour(int step);
   void arrange();
 
-  Options options_;
+  Listing listing_;
   bool reads_keys_;
   std::string heading_;
   std::string connections_;

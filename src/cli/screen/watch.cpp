@@ -1,11 +1,7 @@
 // See watch.h.
 #include "cli/screen/watch.h"
 
-#include <poll.h>
-#include <unistd.h>
-
 #include <chrono>
-#include <csignal>
 
 #include "cli/reports/report.h"
 #include "cli/screen/screen.h"
@@ -14,6 +10,7 @@
 namespace fastpaths {
 namespace {
 
+using platform::Woken;
 using Clock = std::chrono::steady_clock;
 
 // Nothing wakes us when a postmaster lets go of its board.
@@ -22,29 +19,17 @@ constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(250);
 // Sleeps until the next interval, and follows the postmasters meanwhile.
 class Sleeper {
  public:
-  enum class Woken { kByTime, kByUser, kByClosedOutput };
-
-  Sleeper(std::vector<Server>& servers, double seconds, bool hears_keys)
-      : servers_(servers),
+  Sleeper(const Sources& sources, double seconds, bool hears_keys)
+      : sources_(sources),
         interval_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds))),
-        watched_{{{STDOUT_FILENO, 0, 0}, {hears_keys ? STDIN_FILENO : -1, POLLIN, 0}}} {
-    // A resize is let through only while we sleep, so none can slip in between a look at the keys and the
-    // sleep.
-    sigset_t resize;
-    sigemptyset(&resize);
-    sigaddset(&resize, SIGWINCH);
-    sigprocmask(SIG_BLOCK, &resize, &while_asleep_);
-  }
+        hears_keys_(hears_keys) {}
 
   Woken sleep() {
     do {
-      const Clock::duration left = std::clamp(due_ - Clock::now(), Clock::duration{}, kLongestSleep);
-      const timespec timeout{0, std::chrono::nanoseconds(left).count()};
-      for (pollfd& watched : watched_) watched.revents = 0;
-      const int ready = ppoll(watched_.data(), watched_.size(), &timeout, &while_asleep_);
-      if (watched_[0].revents != 0 || (watched_[1].revents & ~POLLIN) != 0) return Woken::kByClosedOutput;
-      if (ready != 0) return Woken::kByUser;
-      for (Server& server : servers_) follow_postmaster(server);
+      const Woken woken = platform::wait_for_user(
+          std::clamp(due_ - Clock::now(), Clock::duration{}, kLongestSleep), hears_keys_);
+      if (woken != Woken::kByTime) return woken;
+      for (const auto& source : sources_) source->follow();
     } while (Clock::now() < due_);
     // After a pause, such as a stop by Ctrl-Z, the missed intervals are not made up for.
     due_ += interval_;
@@ -53,44 +38,42 @@ class Sleeper {
   }
 
  private:
-  std::vector<Server>& servers_;
+  const Sources& sources_;
   Clock::duration interval_;
+  bool hears_keys_;
   Clock::time_point due_ = Clock::now();
-  std::array<pollfd, 2> watched_;  // the output, the keyboard
-  sigset_t while_asleep_{};
 };
 
-bool are_running(const std::vector<Server>& servers) {
-  return std::all_of(servers.begin(), servers.end(),
-                     [](const Server& server) { return server.is_running(); });
+bool are_current(const Sources& sources) {
+  return std::all_of(sources.begin(), sources.end(), [](const auto& source) { return source->is_current(); });
 }
 
-void watch_on_screen(std::vector<Server>& servers, const Options& options) {
-  Sleeper sleeper(servers, options.watch_seconds, isatty(STDIN_FILENO) != 0);
-  Screen screen(options);
-  for (Sleeper::Woken woken{}; (woken = sleeper.sleep()) != Sleeper::Woken::kByClosedOutput; screen.draw()) {
-    if (woken == Sleeper::Woken::kByTime)
-      are_running(servers) ? screen.sample(servers) : screen.lose_sight();
+void watch_on_screen(const Sources& sources, const Request& request) {
+  Sleeper sleeper(sources, request.watch_seconds, platform::input_is_terminal());
+  Screen screen(request.listing);
+  for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput; screen.draw()) {
+    if (woken == Woken::kByTime)
+      are_current(sources) ? screen.sample(sources) : screen.lose_sight();
     else if (!screen.read_keys())
       return;
   }
 }
 
-void watch_in_lines(std::vector<Server>& servers, const Options& options) {
-  Sleeper sleeper(servers, options.watch_seconds, false);
-  for (Sleeper::Woken woken{}; (woken = sleeper.sleep()) != Sleeper::Woken::kByClosedOutput;) {
-    if (woken != Sleeper::Woken::kByTime || !are_running(servers)) continue;
-    Output output = make_report(servers, options);
-    if (!options.json) output.text += "\n";
+void watch_in_lines(const Sources& sources, const Request& request) {
+  Sleeper sleeper(sources, request.watch_seconds, false);
+  for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput;) {
+    if (woken != Woken::kByTime || !are_current(sources)) continue;
+    Output output = make_report(sources, request);
+    if (!request.json) output.text += "\n";
     show(output);
   }
 }
 
 }  // namespace
 
-ExitStatus watch(std::vector<Server>& servers, const Options& options) {
-  const bool live = isatty(STDOUT_FILENO) != 0 && options.report == Report::kProcesses && !options.json;
-  (live ? watch_on_screen : watch_in_lines)(servers, options);
+ExitStatus watch(const Sources& sources, const Request& request) {
+  const bool live = platform::output_is_terminal() && request.report == Report::kProcesses && !request.json;
+  (live ? watch_on_screen : watch_in_lines)(sources, request);
   return kSuccess;
 }
 

@@ -1,11 +1,12 @@
 // --watch: repeats a report until the user, the reader of the pipe or the server has had enough.
 #pragma once
 
-#include "cli/options.h"
+#include "cli/reports/request.h"
+#include "cli/source/source.h"
 #include "cli/text/failure.h"
 
 namespace fastpaths {
 
-ExitStatus watch(std::vector<Server>& servers, const Options& options);
+ExitStatus watch(const Sources& sources, const Request& request);
 
 }  // namespace fastpaths

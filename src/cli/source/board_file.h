@@ -1,45 +1,31 @@
-// Finding servers, and opening their boards without trusting them.
+// Opening a board without trusting it.
 #pragma once
-
-#include <sys/types.h>
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "board/board.h"
+#include "cli/text/failure.h"
 
 namespace fastpaths {
 
-// What /proc shows of a running server. Short of all, only the board is read: its pids may be strangers'
-// here.
-enum class Sight { kFull, kHidden, kOtherNamespace };
-
-// A board, and the file that it came from.
-struct Server {
-  Board board;
-  std::string path;
-  uid_t owner = 0;
-  std::shared_ptr<void> mapping;
-  int fd = -1;  // open for as long as the mapping lasts
-  Sight sight = Sight::kFull;
-
-  int32_t postmaster() const { return board.header().postmaster_pid; }
-  std::string_view data_directory() const { return board.header().data_directory.view(); }
-  bool is_in_sight() const { return sight == Sight::kFull; }
-
-  // Whether the postmaster that made the board is alive, and has not left it after a crash.
-  bool is_running() const;
+// A board of somebody else's, or of a server that is gone. A search passes it by without a word.
+class NotForUs : public Failure {
+  using Failure::Failure;
 };
 
-// The running server of a data directory or, if that is empty, all whose boards the caller may read.
-// Throws if there is none.
-std::vector<Server> find_servers(const std::string& data_directory);
+struct BoardFile {
+  Board board;
+  std::string path;
+  platform::UserId owner = 0;
+  std::shared_ptr<void> mapping;
+  platform::Handle segment = platform::Handle::kNone;  // open for as long as the mapping lasts
 
-// Likewise, the boards that crashes have left.
-std::vector<Server> find_crashed_servers(const std::string& data_directory);
+  // Whether the postmaster that made the board is alive, and has not left it after a crash.
+  bool is_running() const { return platform::segment_holder(segment) && board.shared().ended_at.get() == 0; }
+};
 
-// If the postmaster has made a new board after a crash, switches to it. Throws if the postmaster is gone.
-void follow_postmaster(Server& server);
+// Empty if there is no such file. Throws if it is no sound board.
+std::optional<BoardFile> open_board(const std::string& path, std::optional<platform::UserId> expected_owner);
 
 }  // namespace fastpaths

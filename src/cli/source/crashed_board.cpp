@@ -1,46 +1,43 @@
-// See crash.h. It asks the kernel nothing: those processes are gone, and their pids may be others'.
+// See crashed_board.h.
 #include "cli/source/crashed_board.h"
-
-#include <fmt/core.h>
-
-#include "cli/text/clock.h"
-#include "cli/text/terminal.h"
 
 namespace fastpaths {
 namespace {
 
 constexpr Timestamp kFarFuture = Timestamp{1} << 57;
 
-void find_cause(Crash& crash) {
-  const Shared& shared = crash.server->board.shared();
-  const Casualty casualty = shared.casualty.get();
-  if (casualty.at != 0) {
-    crash.at = casualty.at;
-    crash.first_to_die = static_cast<int32_t>(casualty.pid);
-    crash.cause = casualty.message.view();
-  } else if (shared.ended_at.get() != 0) {
-    crash.at = shared.ended_at.get();
-  } else {
-    crash.at = shared.heartbeat.get();
-    crash.first_to_die = crash.server->postmaster();
-    crash.cause = fmt::format("the postmaster (PID {}), without shutting down", crash.first_to_die);
-  }
-  crash.at = std::clamp<Timestamp>(crash.at, 0, kFarFuture);
+Crash find_crash(const Shared& shared, int32_t postmaster) {
+  if (const Casualty casualty = shared.casualty.get(); casualty.at != 0)
+    return {casualty.at, static_cast<int32_t>(casualty.pid), std::string(casualty.message.view())};
+  if (shared.ended_at.get() != 0) return {shared.ended_at.get(), 0, ""};
+  return {shared.heartbeat.get(), postmaster,
+          fmt::format("the postmaster (PID {}), without shutting down", postmaster)};
 }
 
 }  // namespace
 
-Crash read_crash(const Server& server) {
-  Crash crash{&server, 0, 0, "", {}};
-  find_cause(crash);
-  crash.rows = rows_on_board(server, crash.at, is_fresh(server.board.shared().heartbeat.get(), crash.at));
-  return crash;
+CrashedBoard::CrashedBoard(BoardFile file)
+    : BoardSource(std::move(file), Sight::kGone), crash_(find_crash(board().shared(), server().postmaster)) {
+  crash_.at = std::clamp<Timestamp>(crash_.at, 0, kFarFuture);
 }
 
-std::string describe_crash(const Crash& crash) {
-  return fmt::format("The server of {} crashed at {}.\nFirst to die: {}\n",
-                     printable(crash.server->data_directory()).text, local_time(crash.at),
-                     crash.cause.empty() ? "not known" : printable(crash.cause).text);
+// A postmaster that was killed could not rename its board, which is then the later of the two.
+std::unique_ptr<Source> CrashedBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
+  std::optional<BoardFile> file = open_board(path, owner);
+  if (!file || file->is_running()) file = open_board(path + kCrashSuffix, owner);
+  return file ? std::make_unique<CrashedBoard>(std::move(*file)) : nullptr;
 }
+
+BoardSource::Moment CrashedBoard::moment() const {
+  return {crash_.at, is_fresh(board().shared().heartbeat.get(), crash_.at)};
+}
+
+std::vector<Row> CrashedBoard::processes(bool with_postmaster) const {
+  std::vector<Row> rows = rows_on_board(moment());
+  if (with_postmaster) rows.push_back(postmaster_row(moment()));
+  return rows;
+}
+
+void CrashedBoard::follow() { throw Failure("the server of {} has crashed", server().data_directory); }
 
 }  // namespace fastpaths

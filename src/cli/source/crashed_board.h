@@ -1,21 +1,26 @@
-// What a board that was kept after a crash tells.
+// A board that was kept after a crash.
 #pragma once
 
-#include "cli/source/row.h"
+#include "cli/source/board_source.h"
 
 namespace fastpaths {
 
-struct Crash {
-  const Server* server;
-  Timestamp at;
-  int32_t first_to_die;  // zero if unknown
-  std::string cause;
-  std::vector<Row> rows;  // the children of the postmaster, by pid
+class CrashedBoard final : public BoardSource {
+ public:
+  explicit CrashedBoard(BoardFile file);
+
+  // `path` is that of the live board. Null if no crash is on record there.
+  static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
+
+  std::vector<Row> processes(bool with_postmaster) const override;
+  std::optional<Crash> crash() const override { return crash_; }
+  bool is_current() const override { return false; }
+  void follow() override;
+
+ private:
+  Moment moment() const override;
+
+  Crash crash_;
 };
-
-Crash read_crash(const Server& server);
-
-// Lines that say when it was, and who died first.
-std::string describe_crash(const Crash& crash);
 
 }  // namespace fastpaths

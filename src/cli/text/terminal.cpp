@@ -1,14 +1,12 @@
 // See terminal.h.
 #include "cli/text/terminal.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <cwchar>
 
 #include "cli/text/failure.h"
+#include "platform/platform.h"
 
 namespace fastpaths {
 
@@ -39,9 +37,7 @@ Printable printable(std::string_view bytes, size_t max_width) {
 size_t screen_width() {
   if (const char* columns = getenv("COLUMNS"))
     if (const long width = strtol(columns, nullptr, 10); width > 0) return width;
-  if (isatty(STDOUT_FILENO) == 0) return kUnlimited;
-  winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  return platform::output_is_terminal() ? platform::terminal_width().value_or(80) : kUnlimited;
 }
 
 void print(std::string_view text) {

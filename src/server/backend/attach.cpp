@@ -1,18 +1,14 @@
-// See backend.h.
+// See attach.h.
 #include "server/backend/attach.h"
 
 #include "board/statistics.h"
-#include "server/backend/exit_timer.h"
-#include "server/backend/lock_tap.h"
+#include "server/backend/backend.h"
+#include "server/backend/local_locks.h"
 #include "server/backend/pin_tap.h"
-#include "server/backend/statements.h"
-#include "server/backend/titles.h"
-#include "server/preload/settings.h"
+#include "server/backend/protocol.h"
+#include "server/backend/statement_report.h"
 
 namespace fastpaths {
-
-Backend backend;
-
 namespace {
 
 ClientAuthentication_hook_type next_authentication_hook;
@@ -28,12 +24,14 @@ void describe_client(Owner& owner, const Port& port) {
   snprintf(owner.client.bytes.data(), owner.client.bytes.size(), format, port.remote_host, port.remote_port);
 }
 
-void describe_self(Owner& owner) {
+Owner describe_self() {
+  Owner owner{};
   const char* type = GetBackendTypeDesc(MyBackendType);
   owner.pid = MyProcPid;
   owner.backend_type.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_type : type);
   owner.process_name.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_name : type);
   if (has_client()) describe_client(owner, *MyProcPort);
+  return owner;
 }
 
 // Takes, until the transaction ends, the locks of a look-up in a shared catalog, unless that means a wait.
@@ -59,82 +57,68 @@ void on_authentication(Port* port, int status) {
   if (status == STATUS_OK) attach();
 }
 
+void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
+
+// The last callback that runs while the PGPROC, and so the slot, is still ours.
+void detach(int /*code*/, Datum /*unused*/) {
+  Slot& slot = backend.own().slot();
+  time_detach(slot, backend.own().owner());
+  backend.detached();
+  detach_protocol_tap();
+  apply_settings();
+  if (slot.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
+    slot.uncounted_until.set(GetCurrentTimestamp());
+  // If the postmaster has died, the board is the record of who was there.
+  if (!IsUnderPostmaster || PostmasterIsAlive()) close_slot(board, slot, backend.own().owner());
+}
+
+void after_detach(int code, Datum /*unused*/) { finish_exit_timer(backend.own().owner(), code); }
+
 }  // namespace
 
 void attach() {
-  if (backend.slot != nullptr || proc_exit_inprogress || MyProc == nullptr) return;
-  const uint32_t index = slot_index(MyProc);
-  Slot& slot = board.slot(index);
-  backend.slot = &slot;
-  backend.index = index;
-  backend.is_client = has_client() && !am_walsender;
-
-  Owner& owner = backend.owner;
-  describe_self(owner);
-  owner.first_title = board.titles(index).head() + 1;
-  for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = slot.counters[i].get();
-  slot.transaction_start.set(0);
-  slot.query_id.set(0);
-  slot.role.set(InvalidOid);
-  slot.workers_overflowed.set(0);
-  slot.owner.store(owner);
+  if (backend.own().is_taken() || proc_exit_inprogress || MyProc == nullptr || !board) return;
+  const bool is_client = has_client() && !am_walsender;
+  const Owner who = describe_self();
+  backend.attached({&board, slot_index(MyProc), &who, is_client, is_client ? find_server_title() : nullptr,
+                    report_statement});
   if (MyBackendType != B_BG_WORKER && board.shared().was_used.get() == 0) board.shared().was_used.set(1);
 
-  register_exit_timer();
-  attach_titles(board.titles(index));
-  attach_pin_tap();
+  before_shmem_exit(before_cleanup, 0);
+  on_shmem_exit(detach, 0);
+  on_proc_exit(after_detach, 0);
+  attach_pin_tap(backend.own().slot().counters[kPinSpills]);
   if (has_client()) attach_lock_tap();
-  attach_statements();
+  if (is_client) attach_protocol_tap();
   apply_settings();
 }
 
 void finish_attaching() {
   attach();
-  if (backend.slot == nullptr || proc_exit_inprogress) return;
-  backend.has_begun = true;
+  if (!backend.own().is_taken() || proc_exit_inprogress) return;
 
   // The server has just filled in its own record of this process, with the role that pg_stat_activity shows.
-  Owner& owner = backend.owner;
-  owner.datid = MyDatabaseId;
-  owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
-  if (!has_client() && OidIsValid(MyDatabaseId)) look_up_names(owner);
-  publish_application_name();
+  backend.owner_changed([](Owner& owner) {
+    owner.datid = MyDatabaseId;
+    owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
+    if (!has_client() && OidIsValid(MyDatabaseId)) look_up_names(owner);
+  });
 
   if (!OidIsValid(MyDatabaseId)) return;
-  if (!pgstat_track_counts) backend.slot->uncounted_until.set(DT_NOEND);
+  if (!pgstat_track_counts) backend.own().slot().uncounted_until.set(DT_NOEND);
   attach_lock_tap();
   prove_lock_tap();
-}
-
-void detach() {
-  detach_statements();
-  Slot& slot = *std::exchange(backend.slot, nullptr);
   apply_settings();
-  if (slot.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
-    slot.uncounted_until.set(GetCurrentTimestamp());
-  // If the postmaster has died, the board is the record of who was there.
-  if (!IsUnderPostmaster || PostmasterIsAlive()) close_slot(board, slot, backend.owner);
 }
 
 void apply_settings() {
-  const bool attached = backend.slot != nullptr;
-  const bool titles = attached && backend.is_client && settings.track_titles;
-  switch_titles(titles);
+  const bool attached = backend.own().is_taken();
+  const bool titles = attached && backend.is_client() && settings.track_titles;
+  backend.switch_titles(titles);
   switch_pin_tap(attached && settings.track_exits);
   switch_lock_tap(attached && settings.track_locks ? TapMode::kCounting
                   : titles                         ? TapMode::kNoticing
                                                    : TapMode::kOut);
-}
-
-void publish_application_name() {
-  backend.known_application_name = application_name;
-  backend.owner.application_name.assign(application_name != nullptr ? application_name : "");
-  backend.slot->owner.store(backend.owner);
-}
-
-void publish_database() {
-  backend.owner.datid = MyDatabaseId;
-  backend.slot->owner.store(backend.owner);
 }
 
 void install_authentication_hook() {

@@ -1,14 +1,12 @@
 // See exit_timer.h.
 #include "server/backend/exit_timer.h"
 
-#include <sys/mman.h>
-
 #include <chrono>
 
 #include "board/statistics.h"
-#include "platform/platform.h"
-#include "server/backend/attach.h"
 #include "server/backend/pin_tap.h"
+#include "server/pg/compat.h"
+#include "server/preload/board_file.h"
 #include "server/preload/settings.h"
 
 namespace fastpaths {
@@ -37,17 +35,6 @@ void on_resources_released(ResourceReleasePhase phase, bool /*commit*/, bool /*t
   record.pin_release_ns += released - std::exchange(pin_release_began, released);
 }
 
-// smaps would tell more, and take longer than the exit itself.
-void read_sizes() {
-  std::array<char, 4096> buffer;
-  const std::string_view status = read_proc(MyProcPid, "status", buffer.data(), buffer.size());
-  const auto shared = labelled_number(status, "RssShmem");
-  const auto page_tables = labelled_number(status, "VmPTE");
-  record.mapped_bytes =
-      shared ? (*shared + labelled_number(status, "HugetlbPages").value_or(0)) * 1024 : kUnknown;
-  record.page_table_bytes = page_tables ? *page_tables * 1024 : kUnknown;
-}
-
 // The kernel would unmap the buffer pool after our last callback. Asking for it now lets us time it, and
 // loses nothing: the mapping is shared, so its pages stay where they are.
 int64_t unmap_buffer_pool() {
@@ -58,28 +45,43 @@ int64_t unmap_buffer_pool() {
   const size_t size = end - BufferBlocks;
   if (head + tail >= size) return kUnknown;
   const int64_t began = now();
-  return madvise(BufferBlocks + head, size - head - tail, MADV_DONTNEED) == 0 ? now() - began : kUnknown;
+  return platform::unmap_pages_early(BufferBlocks + head, size - head - tail) ? now() - began : kUnknown;
 }
 
-void before_cleanup(int /*code*/, Datum /*unused*/) { notice_exit(); }
+}  // namespace
 
-// The last callback that runs while the PGPROC, and so the slot, is still ours.
-void after_cleanup(int /*code*/, Datum /*unused*/) {
-  if (exit_began != 0) {
-    detach_began = now();
-    pin_spills = owner_counts(*backend.slot, backend.owner)[kPinSpills];
-  }
-  detach();
+void prepare_exit_timer() { GetHugePageSize(&huge_page_size, nullptr); }
+
+void start_exit_timer() {
+  if (exit_began != 0 || !settings.track_exits) return;
+  exit_began = now();
+  record.spilled_pins = spilled_pins();
 }
 
-void after_detach(int code, Datum /*unused*/) {
+void time_abort_at_exit() {
+  start_exit_timer();
+  if (exit_began == 0) return;
+  // Not before now: the server calls it three times for every portal and transaction.
+  static bool registered;
+  if (!std::exchange(registered, true)) RegisterResourceReleaseCallback(on_resources_released, nullptr);
+  pin_release_began = now();
+}
+
+void time_detach(const Slot& slot, const Owner& owner) {
+  if (exit_began == 0) return;
+  detach_began = now();
+  pin_spills = owner_counts(slot, owner)[kPinSpills];
+}
+
+void finish_exit_timer(const Owner& owner, int code) {
   if (detach_began == 0) return;
   record.detach_ns = now() - detach_began;
   record.cleanup_ns = detach_began - exit_began - record.pin_release_ns;
-  read_sizes();
+  const platform::ProcessMemory memory = platform::process_memory(MyProcPid);
+  record.mapped_bytes = memory.shared_bytes.value_or(kUnknown);
+  record.page_table_bytes = memory.page_table_bytes.value_or(kUnknown);
   record.unmap_ns = unmap_buffer_pool();
 
-  const Owner& owner = backend.owner;
   record.exited_at = GetCurrentTimestamp();
   record.started_at = MyStartTimestamp;
   record.pid = owner.pid;
@@ -89,31 +91,6 @@ void after_detach(int code, Datum /*unused*/) {
   record.datname = owner.datname;
   record.usename = owner.usename;
   record_exit(board, record, pin_spills);
-}
-
-}  // namespace
-
-void prepare_exit_timer() { GetHugePageSize(&huge_page_size, nullptr); }
-
-void register_exit_timer() {
-  before_shmem_exit(before_cleanup, 0);
-  on_shmem_exit(after_cleanup, 0);
-  on_proc_exit(after_detach, 0);
-}
-
-void notice_exit() {
-  if (exit_began != 0 || !settings.track_exits) return;
-  exit_began = now();
-  record.spilled_pins = spilled_pins();
-}
-
-void notice_abort_at_exit() {
-  notice_exit();
-  if (exit_began == 0) return;
-  // Not before now: the server calls it three times for every portal and transaction.
-  static bool registered;
-  if (!std::exchange(registered, true)) RegisterResourceReleaseCallback(on_resources_released, nullptr);
-  pin_release_began = now();
 }
 
 }  // namespace fastpaths

@@ -3,15 +3,19 @@
 //   first sign of exit | clean-up, with pin release inside | on_shmem_exit | detach | on_proc_exit | unmap
 #pragma once
 
+#include "board/board.h"
+
 namespace fastpaths {
 
-// Once, in the postmaster.
+// For _PG_init.
 void prepare_exit_timer();
 
-void register_exit_timer();
+// For any callback that finds proc_exit_inprogress set: clean-ups registered after ours run before it.
+void start_exit_timer();
+void time_abort_at_exit();
 
-// For callbacks that find proc_exit_inprogress set: clean-ups registered after ours run before it.
-void notice_exit();
-void notice_abort_at_exit();
+// While the slot is still ours, and at the very end.
+void time_detach(const Slot& slot, const Owner& owner);
+void finish_exit_timer(const Owner& owner, int code);
 
 }  // namespace fastpaths

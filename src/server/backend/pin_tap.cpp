@@ -1,22 +1,24 @@
 // See pin_tap.h.
 #include "server/backend/pin_tap.h"
 
-#include "server/backend/attach.h"
 #include "server/pg/private_table.h"
+#include "server/preload/board_file.h"
 
 namespace fastpaths {
 namespace {
 
 PrivateTable pins;
+Gauge<uint64_t>* counter;
 
 void* on_spill(void* entry, const void* buffer, Size /*size*/) {
-  backend.slot->counters[kPinSpills].increment();
+  counter->increment();
   return memcpy(entry, buffer, sizeof(Buffer));
 }
 
 }  // namespace
 
-void attach_pin_tap() {
+void attach_pin_tap(Gauge<uint64_t>& spills) {
+  counter = &spills;
   pins = find_private_table("PrivateRefCount", sizeof(Buffer));
   if (pins.table == nullptr && board.shared().pin_tap_failed.exchange(1) == 0)
     ereport(LOG_SERVER_ONLY, errmsg("pg_fastpaths cannot count spilled buffer pins on this server"),

@@ -1,11 +1,11 @@
 // Counts the buffer pins that spill from the backend's eight-entry array into its PrivateRefCount table.
 #pragma once
 
-#include <cstdint>
+#include "lockfree/tally.h"
 
 namespace fastpaths {
 
-void attach_pin_tap();
+void attach_pin_tap(Gauge<uint64_t>& spills);
 void switch_pin_tap(bool on);
 
 // How many buffers are pinned in the table now, or kUnknown.

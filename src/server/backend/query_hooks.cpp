@@ -1,7 +1,9 @@
-// The hooks through which a statement passes: they tell its query id, its command tag and its phase.
-#include "model/overflow_log.h"
-#include "server/backend/statement_steps.h"
+// See query_hooks.h.
+#include "server/backend/query_hooks.h"
+
+#include "server/backend/backend.h"
 #include "server/backend/transients.h"
+#include "server/pg/plans.h"
 
 namespace fastpaths {
 namespace {
@@ -12,23 +14,35 @@ ExecutorStart_hook_type next_start_hook;
 ExecutorRun_hook_type next_run_hook;
 ProcessUtility_hook_type next_utility_hook;
 
-bool is_top_level(const QueryDesc* query) {
-  return ActivePortal != nullptr && ActivePortal->sourceText == query->sourceText &&
-         debug_query_string != nullptr && statement.planner_depth == 0;
-}
+// The tags are in alphabetical order, and 17 dropped the name for their count.
+std::array<Activity, CMDTAG_VACUUM + 1> command_tags;
 
-// The portal is about to run.
-void set_tag(uint64_t query_id) {
-  const Activity& tag = titles.command_tags[ActivePortal->commandTag];
-  if (statement.progress == Progress::kBetween)
-    begin_message(tag, query_id);
-  else if (std::exchange(statement.title_is_placeholder, false))
-    amend_activity(tag);
-}
+const Activity& portal_tag() { return command_tags[ActivePortal->commandTag]; }
 
-// pg_stat_statements counts PREPARE and EXECUTE under the id of the prepared statement.
-bool stands_for_prepared(const Node* utility) {
-  return utility != nullptr && (IsA(utility, PrepareStmt) || IsA(utility, ExecuteStmt));
+struct QueryToPlan {
+  const Query* query;
+  const char* text;
+
+  uint64_t id() const { return query->queryId; }
+  bool is_top_level() const { return text == debug_query_string; }
+};
+
+struct QueryToRun {
+  const QueryDesc* query;
+
+  uint64_t id() const { return query->plannedstmt->queryId; }
+  static const Activity& tag() { return portal_tag(); }
+  bool is_top_level() const {
+    return ActivePortal != nullptr && ActivePortal->sourceText == query->sourceText &&
+           debug_query_string != nullptr;
+  }
+};
+
+Utility kind_of(const Node* utility) {
+  if (likely(utility == nullptr)) return Utility::kOther;
+  return IsA(utility, PrepareStmt)   ? Utility::kPrepare
+         : IsA(utility, ExecuteStmt) ? Utility::kExecute
+                                     : Utility::kOther;
 }
 
 uint64_t utility_query_id(const PlannedStmt* plan) {
@@ -39,98 +53,64 @@ uint64_t utility_query_id(const PlannedStmt* plan) {
   return queries != NIL ? static_cast<const Query*>(linitial(queries))->queryId : 0;
 }
 
+[[gnu::noinline]] void examine_plan(const PlannedStmt* plan, bool just_made) {
+  if ((!just_made && plan->appendRelations == NIL) || !backend.can_plan_explain())
+    return backend.plan_passed_over();
+  // A function may start a cached plan millions of times in one memory context.
+  MemoryContext scratch =
+      AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
+  MemoryContext caller = MemoryContextSwitchTo(scratch);
+  backend.plan_examined(shape_of(plan, just_made));
+  MemoryContextSwitchTo(caller);
+  MemoryContextDelete(scratch);
+}
+
 void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
-  if (awaiting_statement) notice_statement();
-  if (statement.progress != Progress::kBetween && state->p_sourcetext == debug_query_string) {
-    if (statement.progress == Progress::kNoticed) {
-      statement.source = backend.is_client ? debug_query_string : nullptr;
-      statement.location = query->stmt_location;
-      statement.length = query->stmt_len;
-      if (!stands_for_prepared(query->utilityStmt)) {
-        statement.was_planned = true;
-        identify(query->queryId);
-      }
-    } else if (!backend.is_client && statement.progress == Progress::kExecuting) {
-      set_query_id(0);  // a worker's transaction of several statements is not any one of them
-    }
-  }
+  backend.notice_work();
+  if (state->p_sourcetext == debug_query_string)
+    backend.analyzed({debug_query_string, query->stmt_location, query->stmt_len}, query->queryId,
+                     kind_of(query->utilityStmt));
   if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
 }
 
 PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListInfo parameters) {
-  settle_locks();
-  if (awaiting_statement) notice_statement();
-  if (text == debug_query_string) identify(query->queryId);
-  if (statement.progress != Progress::kExecuting) statement.was_planned = true;
-
-  const int depth = statement.planner_depth++;
-  if (depth == 0) statement.planner_subtransaction = GetCurrentSubTransactionId();
+  const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
   PlannedStmt* plan = next_planner_hook(query, text, options, parameters);
-  settle_locks();
-  statement.planner_depth = depth;
-  if (overflow_log.unexamined != 0 && depth == 0) examine_plan(plan, true);
+  backend.planner_left(outer_depth);
+  if (backend.owes_plan()) examine_plan(plan, true);
   return plan;
 }
 
-// The executor's hooks leave all but their commonest case to a tail call, and so need no stack frame.
-
-[[gnu::noinline]] void on_any_start(QueryDesc* query, int flags) {
-  if (statement.planner_depth != 0) return next_start_hook(query, flags);
-  settle_locks();
-  if (awaiting_statement) notice_statement();
-  if (is_top_level(query)) identify(query->plannedstmt->queryId);
-  // Before that, this is a function that the analysis or a parameter's input has called.
-  if (statement.progress == Progress::kIdentified ||
-      (statement.progress == Progress::kNoticed && !backend.is_client))
-    statement.progress = Progress::kExecuting;
-  if (overflow_log.unexamined == 0) return next_start_hook(query, flags);
+[[gnu::noinline]] void on_executor_start_slow(QueryDesc* query, int flags) {
+  backend.executor_starting<kSlowPath>(QueryToRun{query});
+  if (!backend.owes_plan()) return next_start_hook(query, flags);
   next_start_hook(query, flags);
-  settle_locks();
+  backend.settle_locks();
   examine_plan(query->plannedstmt, false);
 }
 
 void on_executor_start(QueryDesc* query, int flags) {
-  // A plan that has the statement's id is the statement's.
-  if (tap.pending != nullptr || overflow_log.unexamined != 0 || awaiting_statement ||
-      statement.planner_depth != 0 || statement.query_id == 0 ||
-      static_cast<uint64_t>(query->plannedstmt->queryId) != statement.query_id)
-    return on_any_start(query, flags);
-  statement.progress = Progress::kExecuting;
+  if (!backend.executor_starting<kFastPath>(QueryToRun{query})) return on_executor_start_slow(query, flags);
   next_start_hook(query, flags);
 }
 
-[[gnu::noinline]] void on_any_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  if (is_top_level(query) && backend.slot != nullptr) {
-    set_tag(query->plannedstmt->queryId);
-    statement.progress = Progress::kExecuting;
-  }
+[[gnu::noinline]] void on_executor_run_slow(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+  backend.executor_running<kSlowPath>(QueryToRun{query});
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
 }
 
 void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  if (statement.progress == Progress::kBetween) {
-    if (!awaiting_statement || !is_top_level(query) || !can_begin_plainly())
-      return on_any_run(query, EXECUTOR_RUN_ARGUMENTS);
-    begin_plainly(titles.command_tags[ActivePortal->commandTag], query->plannedstmt->queryId);
-    statement.progress = Progress::kExecuting;
-  } else if (statement.title_is_placeholder || statement.progress != Progress::kExecuting) {
-    return on_any_run(query, EXECUTOR_RUN_ARGUMENTS);
-  }
+  if (!backend.executor_running<kFastPath>(QueryToRun{query}))
+    return on_executor_run_slow(query, EXECUTOR_RUN_ARGUMENTS);
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
 }
 
 void on_utility(PlannedStmt* plan, const char* text, bool read_only, ProcessUtilityContext context,
                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* receiver,
                 QueryCompletion* completion) {
-  Node* utility = plan->utilityStmt;
-  if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.slot != nullptr) {
-    settle_locks();
-    const uint64_t query_id = utility_query_id(plan);
-    set_tag(query_id != 0 ? query_id : MyBEEntry->st_query_id);
-    if (!IsA(utility, PrepareStmt)) identify(query_id);  // for PREPARE, the analysis inside it will tell
-    if (!stands_for_prepared(utility)) statement.progress = Progress::kExecuting;
-  }
-  if (tap.mode == TapMode::kCounting) watch_for_ddl(utility);
+  if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_taken())
+    backend.utility_running(portal_tag(), utility_query_id(plan), kind_of(plan->utilityStmt));
+  if (backend.locks().is_counting()) watch_for_ddl(plan->utilityStmt);
   next_utility_hook(plan, text, read_only, context, parameters, environment, receiver, completion);
 }
 
@@ -143,6 +123,8 @@ Hook chain(Hook& hook, Hook ours, Hook standard) {
 }  // namespace
 
 void install_query_hooks() {
+  for (size_t tag = 0; tag < command_tags.size(); ++tag)
+    command_tags[tag].assign(GetCommandTagName(static_cast<CommandTag>(tag)));
   next_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
   next_planner_hook = chain(planner_hook, on_planner, standard_planner);
   next_start_hook = chain(ExecutorStart_hook, on_executor_start, standard_ExecutorStart);

@@ -1,13 +1,11 @@
 // See transients.h.
 #include "server/backend/transients.h"
 
+#include "server/backend/backend.h"
 #include "server/pg/containers.h"
 #include "server/pg/lists.h"
 
 namespace fastpaths {
-
-Transients transients;
-
 namespace {
 
 struct Transient {
@@ -17,14 +15,19 @@ struct Transient {
   bool just_dropped;
 };
 
+HTAB* relations;  // null until this process first runs DDL
+List* changed;    // in this transaction
 object_access_hook_type next_access_hook;
+
+// Safe inside the tap's callbacks.
+bool is_transient(Oid relid) { return hash_search(relations, &relid, HASH_FIND, nullptr) != nullptr; }
 
 Transient& note_change(Oid relid) {
   MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-  transients.changed = lappend_oid(transients.changed, relid);
+  changed = lappend_oid(changed, relid);
   MemoryContextSwitchTo(caller);
   bool found = false;
-  auto* transient = static_cast<Transient*>(hash_search(transients.relations, &relid, HASH_ENTER, &found));
+  auto* transient = static_cast<Transient*>(hash_search(relations, &relid, HASH_ENTER, &found));
   if (!found) *transient = {relid, false, false, false};
   return *transient;
 }
@@ -40,7 +43,7 @@ void note_creation(Oid relid) {
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (next_access_hook != nullptr) next_access_hook(access, catalog, object, column, argument);
-  if (column != 0 || backend.slot == nullptr) return;
+  if (column != 0 || !backend.own().is_taken()) return;
   if (catalog == RelationRelationId && access == OAT_POST_CREATE) note_creation(object);
   if (catalog == RelationRelationId && access == OAT_DROP) note_change(object).just_dropped = true;
   if (catalog == DatabaseRelationId && access == OAT_DROP) release_databases(&object, &object + 1);
@@ -87,22 +90,23 @@ bool may_be_ddl(const Node* utility) {
 // With this hook set the server calls it for every function in every query, and 17 stops caching search
 // paths. So only a backend that runs DDL gets it.
 void watch_for_ddl(Node* utility) {
-  if (transients.relations != nullptr || !may_be_ddl(utility)) return;
+  if (relations != nullptr || !may_be_ddl(utility)) return;
   HASHCTL shape{};
   shape.keysize = sizeof(Oid);
   shape.entrysize = sizeof(Transient);
-  transients.relations = hash_create("pg_fastpaths transient relations", 16, &shape, HASH_ELEM | HASH_BLOBS);
+  relations = hash_create("pg_fastpaths transient relations", 16, &shape, HASH_ELEM | HASH_BLOBS);
+  backend.watch_for_transients(is_transient);
   next_access_hook = std::exchange(object_access_hook, on_object_access);
 }
 
 void settle_transients(bool aborted) {
-  for (Oid relid : Each<Oid>(std::exchange(transients.changed, NIL))) {
-    auto* transient = static_cast<Transient*>(hash_search(transients.relations, &relid, HASH_FIND, nullptr));
+  for (Oid relid : Each<Oid>(std::exchange(changed, NIL))) {
+    auto* transient = static_cast<Transient*>(hash_search(relations, &relid, HASH_FIND, nullptr));
     if (transient == nullptr) continue;
     const bool is_gone = aborted ? transient->just_created : transient->just_dropped;
     if (is_gone) release_relation(relid);
     transient->just_created = transient->just_dropped = false;
-    if (is_gone || !transient->is_temporary) hash_search(transients.relations, &relid, HASH_REMOVE, nullptr);
+    if (is_gone || !transient->is_temporary) hash_search(relations, &relid, HASH_REMOVE, nullptr);
   }
 }
 

@@ -2,27 +2,14 @@
 // those that this transaction has created or dropped.
 #pragma once
 
-#include "server/backend/attach.h"
+#include "server/pg/compat.h"
 
 namespace fastpaths {
-
-struct Transients {
-  HTAB* relations;  // null until this process first runs DDL
-  List* changed;    // in this transaction
-};
-
-[[gnu::visibility("hidden")]] extern Transients transients;
 
 // For each utility statement, before it runs.
 void watch_for_ddl(Node* utility);
 
-// Safe inside the tap's callbacks.
-inline bool is_transient(Oid relid) {
-  return transients.relations != nullptr &&
-         hash_search(transients.relations, &relid, HASH_FIND, nullptr) != nullptr;
-}
-
-// For the end of a transaction with `transients.changed`.
+// For the end of each transaction.
 void settle_transients(bool aborted);
 
 // Lets others take the cells of a relation.

@@ -9,8 +9,11 @@
 
 namespace fastpaths {
 
-// For each tick of the collector, with the wait of each slot: starts the finder if it is needed.
-void call_blocker_finder(const Wait* waits, Timestamp now);
+// Both the wait that is worth a worker, and the time between two looks or two starts.
+constexpr int64_t kFinderInterval = kMicrosPerSecond;
+
+// `waits` has one for each slot.
+bool any_waits_long(const Wait* waits, Timestamp now);
 
 // The worker's life.
 void find_blockers();

@@ -1,52 +1,29 @@
 // See collector.h.
 #include "server/collector/collector.h"
 
-#include "board/processes.h"
-#include "platform/platform.h"
-#include "server/collector/blocker_finder.h"
+#include "model/schedule.h"
+#include "server/collector/duty.h"
 #include "server/collector/workers.h"
 #include "server/pg/containers.h"
-#include "server/pg/waits.h"
-#include "server/sql/unused_indexes.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr long kTickMs = 100;
+using Duration = Schedule::Duration;
 
-void drain_spikes() {
-  Ring<Spike>::Writer kept(board.shared().spikes.ring());
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-    board.slot(slot).spikes.consume_all([&](const Spike& spike) { kept.push(spike); });
-}
+// In the order in which they run when they are due together.
+constexpr std::array kDuties{&kDrainSpikes,       &kMirrorWaits, &kNoteSightings, &kBeat,
+                             &kCallBlockerFinder, &kMarkTime,    &kCheckBoardName};
 
-// Returns whether a process other than a client has come or gone.
-bool mirror_waits(const Wait* waits) {
-  bool helpers_changed = false;
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    const Wait& wait = waits[slot];
-    const Wait mirrored = board.slot(slot).wait.get();
-    if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.slot(slot).wait.store(wait);
-    helpers_changed |= wait.pid != mirrored.pid && slot >= board.header().max_connections;
-  }
-  return helpers_changed;
-}
-
-// After a crash the kernel no longer has their titles.
-void note_sightings() {
-  auto& sightings = board.shared().sightings;
-  auto* children = allocate<int32_t>(max_children(board));
-  const size_t count = list_children(PostmasterPid, children, max_children(board));
-  size_t used = 0;
-  const auto mirrored_wait = [](uint32_t slot) { return board.slot(slot).wait.get(); };
-  for_each_process(board, children, count, mirrored_wait, [&](const Process& process) {
-    if (process.from_ring || used == sightings.size()) return;
-    Sighting sighting{process.pid, process.slot, {}};
-    sighting.title.assign(process.line.view());
-    sightings[used++].store(sighting);
-  });
-  for (; used < sightings.size() && sightings[used].get().pid != 0; ++used) sightings[used].store({});
-  pfree(children);
+void run_if_due(const Duty& duty, Schedule& schedule, Duration time, Round& round) {
+  if (time < schedule.due() && (duty.cannot_wait == nullptr || !duty.cannot_wait(round))) return;
+  const Duration before = platform::own_cpu_time();
+  duty.run(round);
+  const Duration cost = platform::own_cpu_time() - before;
+  schedule.ran(time, cost);
+  if (cost > duty.budget)
+    ereport(DEBUG1, errmsg("pg_fastpaths collector took %lld us to %s, and will do that less often",
+                           static_cast<long long>(cost.count()), duty.name));
 }
 
 void resign(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0); }
@@ -55,22 +32,21 @@ void resign(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0
 
 void collect() {
   before_shmem_exit(resign, 0);
-  auto* waits = allocate<Wait>(board.sizes().slots);
-  uint64_t tick = 0;
+  Round round{0, allocate<Wait>(board.sizes().slots), false};
+  std::array<Schedule, kDuties.size()> schedules;
+  for (size_t i = 0; i < kDuties.size(); ++i) schedules[i] = {kDuties[i]->period, kDuties[i]->budget};
+
+  const auto elapsed = [start = steady_now()] { return Duration(steady_now() - start); };
+  Duration next{};
   do {
-    const Timestamp now = GetCurrentTimestamp();
-    const bool new_second = tick++ % (1000 / kTickMs) == 0;
-    drain_spikes();
-    read_waits(waits);
-    if (mirror_waits(waits) || new_second) note_sightings();
-    board.shared().in_recovery.set(RecoveryInProgress() ? 1 : 0);
-    board.shared().heartbeat.set(now);
-    board.shared().collector_pid.set(MyProcPid);
-    call_blocker_finder(waits, now);
-    if (!new_second) continue;
-    mark_time();
-    check_board_file();
-  } while (rest(kTickMs));
+    const Duration time = elapsed();
+    round.now = GetCurrentTimestamp();
+    next = Duration::max();
+    for (size_t i = 0; i < kDuties.size(); ++i) {
+      run_if_due(*kDuties[i], schedules[i], time, round);
+      next = std::min(next, schedules[i].due());
+    }
+  } while (rest(next - elapsed()));
 }
 
 }  // namespace fastpaths

@@ -1,13 +1,10 @@
-// The collector: the background worker that drains the spike queues and mirrors, for pg_fastps, what only a
-// server process can read. Nothing exact depends on it, since it is absent during crash recovery and
-// shutdown.
-//
-// It never touches the lock table, which is jammed just when its heartbeat and its mirror matter most.
+// The collector: the background worker that mirrors, for pg_fastps, what only a server process can read.
+// Nothing exact depends on it, since it is absent during crash recovery and shutdown.
 #pragma once
 
 namespace fastpaths {
 
-// Returns when the worker has been asked to end.
+// Does the duties of duty.h. Returns when the worker has been asked to end.
 void collect();
 
 }  // namespace fastpaths

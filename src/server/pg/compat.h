@@ -77,16 +77,24 @@ extern "C" {
 #error "pg_fastpaths supports PostgreSQL 15.1 to 18"
 #endif
 
-// Children inherit the board and the hooks from the postmaster.
-#ifdef EXEC_BACKEND
-#error "pg_fastpaths does not support a server that was built with EXEC_BACKEND"
-#endif
-
 // 15 leaves this empty and exports everything. We hide all but our entry points on every version.
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
 
 namespace fastpaths {
+
+// Otherwise each child starts afresh: it runs _PG_init and the hook for shared memory again.
+#ifdef EXEC_BACKEND
+constexpr bool kChildrenAreForked = false;
+#else
+constexpr bool kChildrenAreForked = true;
+#endif
+
+// ---- Processes ----
+
+// The board has a slot for each PGPROC, in the same order.
+inline uint32_t slot_count() { return ProcGlobal->allProcCount; }
+inline uint32_t slot_index(const PGPROC* proc) { return static_cast<uint32_t>(proc - ProcGlobal->allProcs); }
 
 // ---- The fast-path array ----
 

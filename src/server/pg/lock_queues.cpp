@@ -1,8 +1,6 @@
 // See lock_queues.h.
 #include "server/pg/lock_queues.h"
 
-#include "server/backend/attach.h"
-
 namespace fastpaths {
 namespace {
 
@@ -21,9 +19,9 @@ bool is_in_partition(const LOCK* lock, uint32_t slot, uint32_t partition) {
 
 }  // namespace
 
-LockQueues::LockQueues() : places_(allocate<uint32_t>(board.sizes().slots)) {
+LockQueues::LockQueues() : places_(allocate<uint32_t>(slot_count())) {
   std::array<bool, NUM_LOCK_PARTITIONS> has_waiters{};
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+  for (uint32_t slot = 0; slot < slot_count(); ++slot)
     if (const LOCK* lock = proc_in(slot).waitLock) has_waiters[partition_of(lock)] = true;
   for (uint32_t partition = 0; partition < has_waiters.size(); ++partition) {
     CHECK_FOR_INTERRUPTS();
@@ -34,7 +32,7 @@ LockQueues::LockQueues() : places_(allocate<uint32_t>(board.sizes().slots)) {
 
 void LockQueues::copy_partition(uint32_t partition) {
   LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+  for (uint32_t slot = 0; slot < slot_count(); ++slot) {
     const LOCK* lock = proc_in(slot).waitLock;
     if (lock != nullptr && places_[slot] == 0 && partition_of(lock) == partition &&
         is_in_partition(lock, slot, partition))

@@ -15,7 +15,7 @@ struct PrivateTable {
   HashCopyFunc* keycopy;
 };
 
-// Once, in the postmaster.
+// For _PG_init.
 void learn_table_layout();
 
 // The table of this name, if its keys are of this size and it still copies and compares them as plain bytes.

@@ -1,9 +1,6 @@
 // See rows.h.
 #include "server/pg/rows.h"
 
-#include "server/backend/lock_tap.h"
-#include "server/preload/preloaded.h"
-
 namespace fastpaths {
 namespace {
 
@@ -15,16 +12,6 @@ namespace {
 }
 
 }  // namespace
-
-Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo) {
-  if (void* other = entry_in_other_copy(name)) return reinterpret_cast<PGFunction>(other)(fcinfo);
-  if (!board)
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("pg_fastpaths was not loaded at server start"),
-            errhint("Add pg_fastpaths to shared_preload_libraries, and restart the server."));
-  settle_locks();  // so that a statement sees its own last request
-  return body(fcinfo);
-}
 
 Rows::Rows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
   InitMaterializedSRF(fcinfo, 0);

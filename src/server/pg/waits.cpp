@@ -4,7 +4,7 @@
 namespace fastpaths {
 namespace {
 
-Wait read_own_wait(uint32_t slot) {
+Wait read_own_wait(const Board& board, uint32_t slot) {
   volatile PGPROC* proc = &ProcGlobal->allProcs[slot];
   Wait wait{};
   wait.pid = proc->pid;
@@ -40,9 +40,9 @@ void share_lock_wait(const Wait& from, Wait& to) {
 
 }  // namespace
 
-void read_waits(Wait* waits) {
+void read_waits(const Board& board, Wait* waits) {
   const uint32_t slots = board.sizes().slots;
-  for (uint32_t slot = 0; slot < slots; ++slot) waits[slot] = read_own_wait(slot);
+  for (uint32_t slot = 0; slot < slots; ++slot) waits[slot] = read_own_wait(board, slot);
   // pg_blocking_pids() treats a parallel group as one process.
   for (uint32_t slot = 0; slot < slots; ++slot)
     if (waits[slot].on_lock != 0) share_lock_wait(waits[slot], waits[leader_of(slot)]);

@@ -1,14 +1,6 @@
 // See board_file.h.
 #include "server/preload/board_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
-#include "board/board_lock.h"
-#include "platform/platform.h"
 #include "server/pg/compat.h"
 #include "server/preload/crash_board.h"
 #include "server/preload/settings.h"
@@ -19,21 +11,31 @@ Board board;
 
 namespace {
 
-shmem_startup_hook_type next_startup_hook;
-BoardPaths paths;
-ino_t file_inode;  // zero while the board is anonymous memory
+using platform::Handle;
+using platform::kWords;
 
-// The latest file. It stays open and held through a crash, until there is a new one, so that a reader can
-// tell a restart from the postmaster's death.
-int held_fd = -1;
+shmem_startup_hook_type next_startup_hook;
+BoardNames names;
+uint64_t identity;  // of the board's segment; zero while the board has no name
+
+// The postmaster's latest segment. It stays open and held through a crash, until there is a new one, so that
+// a reader can tell a restart from the postmaster's death.
+Handle held = Handle::kNone;
+
+// What is lost if the board cannot be found by its name.
+const char* without_name() {
+  return kChildrenAreForked
+             ? "The SQL functions work, but pg_fastps will not find this server until it is restarted."
+             : "New processes are not counted, and pg_fastps will not find this server until it is "
+               "restarted.";
+}
 
 Header describe_server() {
   Header header{};
   header.postmaster_pid = MyProcPid;
-  if (const auto stat = read_stat(MyProcPid))
-    header.postmaster_start_ticks = stat->fields[ProcessStat::kStartTicks];
+  if (const auto figures = platform::process_figures(MyProcPid)) header.postmaster_birth = figures->birth;
   header.system_identifier = GetSystemIdentifier();
-  header.sizes = {ProcGlobal->allProcCount, static_cast<uint32_t>(settings.history_size),
+  header.sizes = {slot_count(), static_cast<uint32_t>(settings.history_size),
                   static_cast<uint32_t>(settings.max_relations), static_cast<uint32_t>(settings.max_queries)};
   header.level = __builtin_ctz(fast_path_groups());
   header.port = PostPortNumber;
@@ -44,54 +46,49 @@ Header describe_server() {
   return header;
 }
 
-// Claiming every page now makes a full /dev/shm an error here, and not a SIGBUS in some backend later.
-bool claim_pages(int fd, size_t bytes) {
-  do {
-    errno = posix_fallocate(fd, 0, static_cast<off_t>(bytes));
-  } while (errno == EINTR);
-  return errno == 0;
+std::optional<platform::Directory> learn_names() {
+  const auto directory = platform::find_directory(DataDir);
+  if (directory) names = {board_name(*directory), board_name(*directory, kCrashSuffix)};
+  return directory;
 }
 
-// Returns the file's descriptor, having set `memory`, or -1 with errno set.
-int map_file(size_t bytes, void*& memory) {
-  struct stat file {};
-  if (stat(DataDir, &file) != 0) return -1;
-  paths = {board_path(file.st_dev, file.st_ino), board_path(file.st_dev, file.st_ino, kCrashSuffix)};
-  if (held_fd >= 0)
-    trim_board(held_fd);
-  else if (!clear_up_boards(paths))
-    return -1;
+// Null, with errno set, if there is no board under the name now.
+void* map_new_segment(size_t bytes) {
+  const auto directory = learn_names();
+  if (!directory) return nullptr;
+  if (held != Handle::kNone)
+    trim_board(held);
+  else if (!clear_up_boards(names))
+    return nullptr;
 
-  const int fd = open(paths.live.data(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PG_FILE_MODE_OWNER);
-  if (fd < 0) return -1;
-  const bool is_held = hold_board(fd);  // before the group may open it, and so take a lock of its own
-  if (pg_file_create_mode == PG_FILE_MODE_GROUP && fchown(fd, -1, file.st_gid) == 0)
-    fchmod(fd, PG_FILE_MODE_GROUP);
-  if (is_held && claim_pages(fd, bytes) && fstat(fd, &file) == 0)
-    memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-  if (memory != MAP_FAILED) {
-    file_inode = file.st_ino;
-    return fd;
+  const bool group_may_read = pg_file_create_mode == PG_FILE_MODE_GROUP;
+  const Handle segment = platform::create_segment(
+      names.live.data(), bytes, group_may_read ? std::optional(directory->group) : std::nullopt);
+  if (segment == Handle::kNone) return nullptr;
+  const auto facts = platform::examine_segment(segment);
+  if (void* memory = facts ? platform::map_segment(segment, bytes, platform::Access::kWrite) : nullptr) {
+    identity = facts->identity;
+    if (const Handle old = std::exchange(held, segment); old != Handle::kNone) platform::close_segment(old);
+    return memory;
   }
   const int cause = errno;
-  close(fd);
-  unlink(paths.live.data());
+  platform::close_segment(segment);
+  platform::remove_segment(names.live.data());
   errno = cause;
-  return -1;
+  return nullptr;
 }
 
 void warn_if_crowding(size_t bytes) {
-  struct stat crashed {};
-  if (stat(paths.crash.data(), &crashed) == 0) bytes += crashed.st_size;
-  struct statvfs system {};
-  const size_t room = statvfs(kBoardDirectory, &system) == 0 ? system.f_blocks * system.f_frsize : 0;
+  if (const auto crashed = platform::examine_segment(names.crash.data())) bytes += crashed->bytes;
+  const size_t room = platform::room_for_segments();
   if (room == 0 || bytes <= room / 4) return;
   ereport(WARNING,
-          errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kBoardDirectory, bytes / 1024,
+          errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kWords.shared_memory, bytes / 1024,
                  room / 1024),
           errdetail("Parallel queries need room there too, and fail without it."),
-          errhint("Enlarge it (in Docker, with --shm-size), or lower pg_fastpaths.max_relations, "
-                  "pg_fastpaths.max_queries or pg_fastpaths.history_size."));
+          errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.max_queries or "
+                  "pg_fastpaths.history_size.",
+                  kWords.for_more_room));
 }
 
 // The postmaster runs this with 0 after a clean stop, and with 1 after a crash, whether or not it will
@@ -99,60 +96,69 @@ void warn_if_crowding(size_t bytes) {
 void leave_board(int code, Datum /*unused*/) {
   if (!IsPostmasterEnvironment) return;  // a single-user backend has yet to record its own exit
   board.shared().ended_at.set(GetCurrentTimestamp());
-  munmap(const_cast<Header*>(&board.header()), Board::bytes_for(board.sizes()));
+  platform::unmap(const_cast<Header*>(&board.header()), Board::bytes_for(board.sizes()));
   board = {};
-  if (board_file() != nullptr && code != 0) retire_board(held_fd, paths);
-  if (board_file() != nullptr) unlink(paths.live.data());
-  if (std::exchange(file_inode, 0) != 0 && code == 0) unlink(paths.crash.data());
+  if (board_file() != nullptr && code != 0) retire_board(held, names);
+  if (board_file() != nullptr) platform::remove_segment(names.live.data());
+  if (std::exchange(identity, 0) != 0 && code == 0) platform::remove_segment(names.crash.data());
 }
 
 void make_board() {
-  if (next_startup_hook != nullptr) next_startup_hook();
-
   const Header header = describe_server();
   const size_t bytes = Board::bytes_for(header.sizes);
-  const bool wants_file = IsPostmasterEnvironment && !IsBinaryUpgrade;
-  void* memory = MAP_FAILED;
-  const int fd = wants_file ? map_file(bytes, memory) : -1;
-  if (wants_file && fd < 0)
+  const bool wants_name = IsPostmasterEnvironment && !IsBinaryUpgrade;
+  void* memory = wants_name ? map_new_segment(bytes) : nullptr;
+  if (wants_name && memory == nullptr)
     ereport(
         WARNING,
-        errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %m", paths.live.data(), bytes),
-        errdetail("The SQL functions work, but pg_fastps will not find this server."),
-        errhint("Make room in %s, and restart the server.", kBoardDirectory));
-  if (memory == MAP_FAILED)
-    memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED)
+        errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %m", names.live.data(), bytes),
+        errdetail("%s", without_name()),
+        errhint("Make room in %s, and restart the server.", kWords.shared_memory));
+  if (memory == nullptr) memory = platform::map_unnamed(bytes);
+  if (memory == nullptr)
     ereport(
         FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes: %m", bytes),
         errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
   board = Board::format(memory, header, GetCurrentTimestamp());
   on_shmem_exit(leave_board, 0);
-  if (fd < 0) return;
-  if (const int old = std::exchange(held_fd, fd); old >= 0) close(old);
-  warn_if_crowding(bytes);
+  if (identity != 0) warn_if_crowding(bytes);
+}
+
+// A child that was not forked finds the board by its name, or else goes without.
+void reattach_board() {
+  const Handle segment = learn_names() ? open_own_segment(names.live) : Handle::kNone;
+  if (segment == Handle::kNone) return;
+  const auto facts = platform::examine_segment(segment);
+  const bool is_postmasters = facts && platform::segment_holder(segment) == PostmasterPid;
+  void* memory =
+      is_postmasters ? platform::map_segment(segment, facts->bytes, platform::Access::kWrite) : nullptr;
+  platform::close_segment(segment);
+  if (memory == nullptr) return;
+  if (Board::open(memory, facts->bytes, board) == Board::Defect::kNone)
+    identity = facts->identity;
+  else
+    platform::unmap(memory, facts->bytes);
+}
+
+void on_shmem_startup() {
+  if (next_startup_hook != nullptr) next_startup_hook();
+  IsUnderPostmaster ? reattach_board() : make_board();
 }
 
 }  // namespace
 
-void install_board_hooks() {
-  next_startup_hook = shmem_startup_hook;
-  shmem_startup_hook = make_board;
-}
+void install_board_hooks() { next_startup_hook = std::exchange(shmem_startup_hook, on_shmem_startup); }
 
 const char* board_file() {
-  struct stat file {};
-  return file_inode != 0 && stat(paths.live.data(), &file) == 0 && file.st_ino == file_inode
-             ? paths.live.data()
-             : nullptr;
+  const auto facts = identity != 0 ? platform::examine_segment(names.live.data()) : std::nullopt;
+  return facts && facts->identity == identity ? names.live.data() : nullptr;
 }
 
 void check_board_file() {
-  if (file_inode == 0 || board_file() != nullptr) return;
-  file_inode = 0;
-  ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", paths.live.data()),
-          errdetail("The SQL functions work, but pg_fastps will not find this server until it is restarted."),
-          errhint("Set RemoveIPC=no in systemd's logind.conf."));
+  if (identity == 0 || board_file() != nullptr) return;
+  identity = 0;
+  ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", names.live.data()),
+          errdetail("%s", without_name()), errhint("%s", kWords.against_removal));
 }
 
 }  // namespace fastpaths

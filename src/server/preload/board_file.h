@@ -5,7 +5,7 @@
 
 namespace fastpaths {
 
-// Inherited by every child. Empty if the library was not preloaded.
+// Empty if the library was not preloaded, and in a child that was not forked and could not find it.
 [[gnu::visibility("hidden")]] extern Board board;
 
 void install_board_hooks();

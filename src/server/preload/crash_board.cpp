@@ -1,86 +1,81 @@
 // See crash_board.h.
 #include "server/preload/crash_board.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include "board/board_lock.h"
 #include "server/pg/compat.h"
 
 namespace fastpaths {
 namespace {
 
+using platform::Handle;
+
 // Enough to tell a reader that still has it mapped that the board has ended.
 constexpr size_t kStump = sizeof(Header) + offsetof(Shared, casualty);
 
-// Anybody may put something under our names. Returns -1 unless it is a plain file of ours.
-int open_own(const BoardPath& path) {
-  const int fd = open(path.data(), O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  if (fd < 0) return fd;
-  struct stat file {};
-  if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_nlink == 1)
-    return fd;
-  close(fd);
-  return -1;
-}
-
-// Zero unless the file tells of this cluster's backends. A new cluster can get the inode of a removed one,
+// Zero unless the segment tells of this cluster's backends. A new cluster can get the inode of a removed one,
 // and a start that failed must not displace the record of the crash before it.
-size_t bytes_worth_keeping(int fd) {
-  struct stat file {};
-  void* memory =
-      fstat(fd, &file) == 0 ? mmap(nullptr, file.st_size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
-  if (memory == MAP_FAILED) return 0;
+size_t bytes_worth_keeping(Handle segment) {
+  const auto facts = platform::examine_segment(segment);
+  void* memory = facts ? platform::map_segment(segment, facts->bytes, platform::Access::kRead) : nullptr;
+  if (memory == nullptr) return 0;
   Board old;
-  const bool worth = Board::open(memory, file.st_size, old) == Board::Defect::kNone &&
+  const bool worth = Board::open(memory, facts->bytes, old) == Board::Defect::kNone &&
                      old.header().system_identifier == GetSystemIdentifier() &&
                      old.shared().was_used.get() != 0;
-  munmap(memory, file.st_size);
+  platform::unmap(memory, facts->bytes);
   return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;
 }
 
-void cut(int fd, size_t bytes) {
-  if (ftruncate(fd, static_cast<off_t>(std::max(bytes, kStump))) != 0)
+void cut(Handle segment, size_t bytes) {
+  if (!platform::shorten_segment(segment, std::max(bytes, kStump)))
     ereport(LOG, errmsg("pg_fastpaths could not shorten an old board: %m"));
 }
 
-void discard(const BoardPath& path) {
-  if (const int fd = open_own(path); fd >= 0) {
-    cut(fd, 0);
-    close(fd);
+void discard(const platform::SegmentName& name) {
+  if (const Handle segment = open_own_segment(name); segment != Handle::kNone) {
+    cut(segment, 0);
+    platform::close_segment(segment);
   }
-  unlink(path.data());
+  platform::remove_segment(name.data());
 }
 
 }  // namespace
 
-void retire_board(int fd, const BoardPaths& paths) {
-  if (bytes_worth_keeping(fd) != 0) {
-    discard(paths.crash);
-    rename(paths.live.data(), paths.crash.data());
-  }
-  unlink(paths.live.data());
+Handle open_own_segment(const platform::SegmentName& name) {
+  const Handle segment = platform::open_segment(name.data(), platform::Access::kWrite);
+  if (segment == Handle::kNone) return segment;
+  const auto facts = platform::examine_segment(segment);
+  if (facts && facts->is_segment && facts->owner == platform::own_user() && !facts->has_other_names)
+    return segment;
+  platform::close_segment(segment);
+  return Handle::kNone;
 }
 
-void trim_board(int fd) { cut(fd, bytes_worth_keeping(fd)); }
+void retire_board(Handle segment, const BoardNames& names) {
+  if (bytes_worth_keeping(segment) != 0) {
+    discard(names.crash);
+    platform::rename_segment(names.live.data(), names.crash.data());
+  }
+  platform::remove_segment(names.live.data());
+}
 
-bool clear_up_boards(const BoardPaths& paths) {
-  if (const int fd = open_own(paths.live); fd >= 0) {
-    // Containers that share /dev/shm can have data directories with the same device and inode.
-    const bool is_in_use = board_holder(fd).has_value();
-    if (!is_in_use) retire_board(fd, paths);
-    close(fd);
+void trim_board(Handle segment) { cut(segment, bytes_worth_keeping(segment)); }
+
+bool clear_up_boards(const BoardNames& names) {
+  if (const Handle live = open_own_segment(names.live); live != Handle::kNone) {
+    // Containers that have the same shared memory can have data directories with the same device and inode.
+    const bool is_in_use = platform::segment_holder(live).has_value();
+    if (!is_in_use) retire_board(live, names);
+    platform::close_segment(live);
     errno = EBUSY;
     if (is_in_use) return false;
   }
-  unlink(paths.live.data());
-  const int fd = open_own(paths.crash);
-  if (fd < 0 || bytes_worth_keeping(fd) == 0) unlink(paths.crash.data());
-  if (fd < 0) return true;
-  trim_board(fd);
-  close(fd);
+  platform::remove_segment(names.live.data());
+  const Handle crashed = open_own_segment(names.crash);
+  if (crashed == Handle::kNone || bytes_worth_keeping(crashed) == 0)
+    platform::remove_segment(names.crash.data());
+  if (crashed == Handle::kNone) return true;
+  trim_board(crashed);
+  platform::close_segment(crashed);
   return true;
 }
 

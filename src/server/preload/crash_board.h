@@ -8,19 +8,22 @@
 
 namespace fastpaths {
 
-struct BoardPaths {
-  BoardPath live;
-  BoardPath crash;
+struct BoardNames {
+  platform::SegmentName live;
+  platform::SegmentName crash;
 };
 
-// Moves the live board, which `fd` has open, to the place of the crashed one, or removes it if it tells
+// Anybody may put something under our names. Gives no handle unless it is a segment of ours.
+platform::Handle open_own_segment(const platform::SegmentName& name);
+
+// Moves the live board, which is `segment`, to the place of the crashed one, or removes it if it tells
 // nothing.
-void retire_board(int fd, const BoardPaths& paths);
+void retire_board(platform::Handle segment, const BoardNames& names);
 
 // Cuts a retired board to what --crash reads. Only once no backend is left that could write to it.
-void trim_board(int fd);
+void trim_board(platform::Handle segment);
 
 // Both, for what an earlier postmaster has left. False, with errno set, if that one is still running.
-bool clear_up_boards(const BoardPaths& paths);
+bool clear_up_boards(const BoardNames& names);
 
 }  // namespace fastpaths

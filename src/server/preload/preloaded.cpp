@@ -1,8 +1,6 @@
 // See preloaded.h.
 #include "server/preload/preloaded.h"
 
-#include <dlfcn.h>
-
 namespace fastpaths {
 namespace {
 
@@ -17,19 +15,21 @@ char*& preloaded_path() {
 }  // namespace
 
 bool claim_preloading() {
-  Dl_info library{};
-  dladdr(&is_preloaded_copy, &library);
+  const char* path = platform::library_path(&is_preloaded_copy);
   if (preloaded_path() != nullptr) {
-    ereport(WARNING,
-            errmsg("pg_fastpaths is already loaded from \"%s\", so \"%s\" is ignored", preloaded_path(),
-                   library.dli_fname),
-            errhint("List it only once in shared_preload_libraries."));
+    if (!IsUnderPostmaster)
+      ereport(
+          WARNING,
+          errmsg("pg_fastpaths is already loaded from \"%s\", so \"%s\" is ignored", preloaded_path(), path),
+          errhint("List it only once in shared_preload_libraries."));
     return false;
   }
-  preloaded_path() = MemoryContextStrdup(TopMemoryContext, library.dli_fname);
+  preloaded_path() = MemoryContextStrdup(TopMemoryContext, path);
   is_preloaded_copy = true;
   return true;
 }
+
+bool is_preloaded() { return is_preloaded_copy; }
 
 void* entry_in_other_copy(const char* name) {
   if (is_preloaded_copy || preloaded_path() == nullptr) return nullptr;

@@ -12,6 +12,9 @@ namespace fastpaths {
 // For _PG_init. False, with a warning, if another copy was first.
 bool claim_preloading();
 
+// Whether this copy is the one.
+bool is_preloaded();
+
 // The entry point of this name in the preloaded copy. Null if that is this copy, or if there is none.
 void* entry_in_other_copy(const char* name);
 

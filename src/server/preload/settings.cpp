@@ -1,7 +1,7 @@
 // See settings.h.
 #include "server/preload/settings.h"
 
-#include "server/backend/attach.h"
+#include "server/pg/compat.h"
 
 namespace fastpaths {
 
@@ -9,11 +9,13 @@ Settings settings;
 
 namespace {
 
+void (*apply_switches)();
+
 // The server stores the new value only after its assign hook has returned.
 template <bool Settings::*Switch>
 void assign_switch(bool value, void* /*extra*/) {
   settings.*Switch = value;
-  apply_settings();
+  apply_switches();
 }
 
 template <bool Settings::*Switch>
@@ -30,7 +32,8 @@ void define_int(const char* name, const char* description, int& value, int min, 
 
 }  // namespace
 
-void define_settings() {
+void define_settings(void (*on_switch)()) {
+  apply_switches = on_switch;
   define_switch<&Settings::track_titles>("pg_fastpaths.track_titles",
                                          "Publishes what each backend is doing.");
   define_switch<&Settings::track_locks>("pg_fastpaths.track_locks", "Counts fast-path lock requests.");

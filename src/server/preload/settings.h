@@ -18,6 +18,7 @@ struct Settings {
 
 [[gnu::visibility("hidden")]] extern Settings settings;
 
-void define_settings();
+// `on_switch` is called whenever a track_* setting has been assigned.
+void define_settings(void (*on_switch)());
 
 }  // namespace fastpaths

@@ -1,114 +1,66 @@
-// See advice.h.
-#include "server/sql/advice.h"
-
+// pg_fast_lock_advice: looks up the names that the rules' words need.
+#include "board/statistics.h"
 #include "server/pg/catalog.h"
+#include "server/sql/evidence.h"
+#include "server/sql/function.h"
+#include "server/sql/unused_indexes.h"
 
 namespace fastpaths {
 namespace {
 
-using Entry = RelationTable::Entry;
+constexpr size_t kMostIndexesNamed = 50;
 
-// With fewer, the table's indexes are not what fills the slots.
-constexpr int kManyIndexesToPlan = 2;
-constexpr int kManyIndexesToWrite = 5;
-
-Kind kind_of(Cause cause, Oid relid, Oid table, Oid root, OidMap<int>& index_counts) {
-  const auto has_indexes = [&](int many) {
-    return get_rel_relkind(relid) == RELKIND_INDEX && index_counts.remember(table, count_indexes) >= many;
-  };
-  switch (cause) {
-    case kEarlierStatements: return Kind::kLongTransaction;
-    case kStaleCount: return Kind::kStaleSlots;
-    case kCrowdedGroup: return Kind::kSlotGroup;
-    case kPlannerOnly: return has_indexes(kManyIndexesToPlan) ? Kind::kPlannerIndexes : Kind::kManyTables;
-    case kManyWrites:
-      if (has_indexes(table == root ? kManyIndexesToWrite : kSlotsPerGroup - 1)) return Kind::kWrittenIndexes;
-      return table == root ? Kind::kManyTables : Kind::kPartitionRouting;
-    default: return Kind::kManyTables;
-  }
+const char* list_names(const Vector<Oid>& indexes) {
+  StringInfoData names;
+  initStringInfo(&names);
+  size_t named = 0;
+  for (const Oid index : indexes)
+    if (const char* name = named < kMostIndexesNamed ? relation_name(index) : nullptr)
+      appendStringInfo(&names, named++ == 0 ? "%s" : ", %s", name);
+  if (named < indexes.size()) appendStringInfo(&names, " and %zu more", indexes.size() - named);
+  return names.data;
 }
 
-bool is_users(Oid root) { return root >= FirstNormalObjectId && get_rel_relkind(root) != '\0'; }
-
-// Leaves one finding for each kind and object, in order of object.
-void merge(Findings& findings) {
-  const auto key = [](const Finding& finding) { return std::pair(finding.object, finding.kind); };
-  findings.sort([&](const Finding& a, const Finding& b) {
-    return key(a) != key(b) ? key(a) < key(b) : a.overflows > b.overflows;
-  });
-  Finding* kept = findings.begin();
-  for (const Finding& finding : findings) {
-    if (kept != findings.begin() && key(kept[-1]) == key(finding)) {
-      kept[-1].overflows += finding.overflows;
-      kept[-1].locked_partitions = std::max(kept[-1].locked_partitions, finding.locked_partitions);
-    } else {
-      *kept++ = finding;
-    }
-  }
-  findings.resize(kept - findings.begin());
+IndexUse index_use_of(Oid root) {
+  IndexUse use{};
+  use.is_standby = RecoveryInProgress();
+  if (use.is_standby) return use;
+  const UnusedIndexes unused = find_unused_indexes(root);
+  if (unused.counted_since != 0) use.counted_since = pstrdup(timestamptz_to_str(unused.counted_since));
+  if (!unused.is_long_enough)
+    use.lacking_age = GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, false);
+  if (!unused.indexes.empty()) use.unused = list_names(unused.indexes);
+  use.is_partitioned = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE;
+  return use;
 }
 
-Findings find_in_trees(const Vector<Entry>& trees, Roots& roots) {
-  Findings findings;
-  for (const Entry& tree : trees) {
-    if (tree.key.datid != MyDatabaseId || tree.values[kRelationOverflows] == 0) continue;
-    const Oid root = roots.of(tree.key.relid);
-    const Kind kind = tree.key.cause == kGenericPlan ? Kind::kGenericPlan : Kind::kUnprunedPartitions;
-    if (is_users(root))
-      findings.push_back(
-          {kind, root, root, tree.values[kRelationOverflows], tree.values[kPeakPartitions], 0});
-  }
-  merge(findings);
-  for (Finding& finding : findings) {
-    finding.partitions = count_partitions(finding.object);
-    if (finding.kind == Kind::kUnprunedPartitions && finding.locked_partitions * 2 < finding.partitions)
-      finding.kind = Kind::kPartitionRange;
-  }
-  return findings;
-}
-
-// The findings so far have the overflows of plans that fanned out already.
-void add_relations(Findings& findings, const Vector<Entry>& relations, Roots& roots) {
-  OidMap<bool> explained;
-  for (const Finding& tree : findings) explained.insert(tree.object, true);
-  OidMap<int> index_counts;
-  for (const Entry& entry : relations) {
-    CHECK_FOR_INTERRUPTS();
-    const auto [datid, relid, cause] = entry.key;
-    const uint64_t overflows = entry.values[kRelationOverflows];
-    if (overflows == 0) continue;
-    if (datid != MyDatabaseId) {
-      findings.push_back({Kind::kOtherDatabase, datid, InvalidOid, overflows, 0, 0});
-      continue;
-    }
-    const Oid table = table_of(relid);
-    const Oid root = roots.of(table);
-    if (!is_users(root) || (cause == kFanOut && explained.find(root) != nullptr)) continue;
-    const Kind kind = kind_of(static_cast<Cause>(cause), relid, table, root, index_counts);
-    findings.push_back({kind, root, table, overflows, 0, 0});
-  }
-  merge(findings);
+// Null if it has been dropped meanwhile.
+const char* name_of_object(const Finding& finding) {
+  if (finding.rule->setting != nullptr) return finding.rule->setting;
+  if (finding.evidence.scope != Scope::kOtherDatabase) return relation_name(finding.object);
+  const char* name = get_database_name(finding.object);
+  return name != nullptr ? quote_identifier(name) : nullptr;
 }
 
 }  // namespace
 
-Findings find_causes(const Counts& totals) {
-  const Epoch epoch = board.epoch();
-  const Vector<Entry> trees = read_entries(board.trees(epoch));
-  const Vector<Entry> relations = read_entries(board.relations(epoch));
-
-  Roots roots;
-  Findings findings = find_in_trees(trees, roots);
-  add_relations(findings, relations, roots);
-  if (totals.overflowed_transactions(kLevels - 1) < totals.overflowed_transactions(board.level()))
-    findings.push_back({Kind::kSetting, InvalidOid, InvalidOid, totals[kOverflows], 0, 0});
-  if (const uint64_t lost = board.shared().unattributed.get(epoch))
-    findings.push_back({Kind::kUnattributed, InvalidOid, InvalidOid, lost, 0, 0});
-
-  findings.sort([](const Finding& a, const Finding& b) {
-    return std::tuple(b.overflows, a.kind, a.object) < std::tuple(a.overflows, b.kind, b.object);
-  });
-  return findings;
+SQL_FUNCTION(pg_fast_lock_advice_v1) {
+  Rows rows(fcinfo);
+  if (!board.lock_tap_works()) return Rows::done();
+  const Workload workload{total_counts(board), board.level(), kSlotsFollowSetting};
+  for (const Finding& finding : find_causes(workload)) {
+    const char* name = name_of_object(finding);
+    if (name == nullptr) continue;
+    const int indexes = OidIsValid(finding.table) ? count_indexes(finding.table) : 0;
+    const Subject subject{finding, workload, name, indexes, psprintf};
+    const IndexUse use = finding.rule->names_unused_indexes ? index_use_of(finding.object) : IndexUse{};
+    rows.text(kind_of(subject))
+        .text(name)
+        .bigint(finding.evidence.overflows)
+        .text(advice_for(subject, use))
+        .emit();
+  }
+  return Rows::done();
 }
 
 }  // namespace fastpaths

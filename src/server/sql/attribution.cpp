@@ -1,9 +1,8 @@
 // The views of overflows by database, query and relation.
 #include "board/statistics.h"
-#include "server/backend/lock_tap.h"
 #include "server/backend/transients.h"
 #include "server/pg/catalog.h"
-#include "server/pg/rows.h"
+#include "server/sql/function.h"
 
 namespace fastpaths {
 namespace {
@@ -91,14 +90,18 @@ SQL_FUNCTION(pg_fast_locks_by_database_v1) {
     Counts counts{};
     std::copy(entry->values.begin(), entry->values.end(), counts.begin());
     const auto datid = static_cast<Oid>(entry->key);
-    rows.oid(datid).text(get_database_name(datid)).only_if(lock_tap_works()).lock_counters(counts).emit();
+    rows.oid(datid)
+        .text(get_database_name(datid))
+        .only_if(board.lock_tap_works())
+        .lock_counters(counts)
+        .emit();
   }
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   Rows rows(fcinfo);
-  if (!lock_tap_works()) return Rows::done();
+  if (!board.lock_tap_works()) return Rows::done();
   const bool sees_all = Viewer().sees_all();
   const QueryTable table = board.queries(board.epoch());
   // The rule of pg_stat_statements, which is stricter than that of pg_stat_activity.
@@ -115,7 +118,7 @@ SQL_FUNCTION(pg_fast_locks_by_query_v1) {
 
 SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
   Rows rows(fcinfo);
-  if (!lock_tap_works()) return Rows::done();
+  if (!board.lock_tap_works()) return Rows::done();
   const RelationTable table = board.relations(board.epoch());
   Vector<RelationTable::Entry> entries = read_entries(table);
   for (RelationTable::Entry& entry : entries) entry.key.cause = 0;

@@ -1,11 +1,9 @@
 // The views of pins and exits.
 #include "board/statistics.h"
-#include "server/pg/rows.h"
+#include "server/sql/function.h"
 
 namespace fastpaths {
 namespace {
-
-bool pin_tap_works() { return board.shared().pin_tap_failed == 0; }
 
 void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable::Values& values) {
   if (values[kExits] == 0) return;
@@ -13,7 +11,7 @@ void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable:
   const auto percentile_ms = [&](double fraction) {
     return percentile(&values[kFirstBucket], fraction, values[kMaxTime]) / 1e3;
   };
-  rows.text(backend_type).bigint(values[kExits]).bigint(values[kExitPinSpills], pin_tap_works());
+  rows.text(backend_type).bigint(values[kExits]).bigint(values[kExitPinSpills], board.pin_tap_works());
   rows.real(ms(kPinReleaseTime)).real(ms(kUnmapTime), values[kUnmapsTimed] != 0).real(ms(kTotalTime));
   rows.real(ms(kMaxTime)).real(percentile_ms(0.5)).real(percentile_ms(0.99));
   rows.timestamp(board.shared().stats_reset.get()).emit();
@@ -25,7 +23,7 @@ SQL_FUNCTION(pg_fast_pins_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
   for_each_owner([&](uint32_t slot, const Owner& owner) {
-    rows.integer(owner.pid).only_if(pin_tap_works() && viewer.sees(owner.userid));
+    rows.integer(owner.pid).only_if(board.pin_tap_works() && viewer.sees(owner.userid));
     rows.bigint(owner_counts(board.slot(slot), owner)[kPinSpills]).emit();
   });
   return Rows::done();

@@ -1,9 +1,8 @@
 // pg_fast_explain().
-#include "server/backend/lock_tap.h"
-#include "server/backend/statements.h"
+#include "server/backend/backend.h"
 #include "server/pg/catalog.h"
 #include "server/pg/lists.h"
-#include "server/pg/rows.h"
+#include "server/sql/function.h"
 
 namespace fastpaths {
 namespace {
@@ -25,16 +24,17 @@ struct Recording {
   int planner_depth;  // at the call
 } recording;
 
-void record(const LOCALLOCKTAG& tag, Counter outcome) {
-  const Phase phase = statement.planner_depth > recording.planner_depth ? kPlanning : recording.phase;
+void record(SettledRequest request) {
+  const Phase phase =
+      backend.statement().planner_depth() > recording.planner_depth ? kPlanning : recording.phase;
   if (recording.count < kMaxRequests)
-    recording.requests[recording.count] = {tag.lock.locktag_field2, static_cast<uint8_t>(tag.mode),
-                                           static_cast<uint8_t>(outcome), phase};
+    recording.requests[recording.count] = {request.relid, static_cast<uint8_t>(request.mode),
+                                           static_cast<uint8_t>(request.outcome), phase};
   ++recording.count;
 }
 
 void enter(Phase phase) {
-  settle_locks();
+  backend.settle_locks();
   recording.phase = phase;
 }
 
@@ -87,26 +87,26 @@ void explain(const char* query, bool execute) {
 // The tap writes to the recording until its memory goes, whichever way that comes about. An abort frees the
 // query's own memory while it still releases locks, so this is the transaction's.
 MemoryContext start_recording() {
-  if (!lock_tap_works() || tap.mode != TapMode::kCounting)
+  if (!board.lock_tap_works() || !backend.locks().is_counting())
     refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
            "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
-  if (tap.listener != nullptr)
+  if (backend.has_listener())
     refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "pg_fast_explain cannot explain itself",
            "Pass it the inner query.");
   MemoryContext memory =
       AllocSetContextCreate(CurTransactionContext, "pg_fastpaths explain", ALLOCSET_SMALL_SIZES);
   auto* stop =
       static_cast<MemoryContextCallback*>(MemoryContextAllocZero(memory, sizeof(MemoryContextCallback)));
-  stop->func = [](void* /*unused*/) { listen_to_requests(nullptr); };
+  stop->func = [](void* /*unused*/) { backend.listen_to_requests(nullptr); };
   MemoryContextRegisterResetCallback(memory, stop);
   recording = {static_cast<Request*>(MemoryContextAlloc(memory, kMaxRequests * sizeof(Request))), 0,
-               kPreparing, statement.planner_depth};
-  listen_to_requests(record);
+               kPreparing, backend.statement().planner_depth()};
+  backend.listen_to_requests(record);
   return memory;
 }
 
 void stop_recording() {
-  listen_to_requests(nullptr);
+  backend.listen_to_requests(nullptr);
   if (recording.count > kMaxRequests)
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("the query made %zu lock requests, and pg_fast_explain lists at most %zu", recording.count,

@@ -1,7 +1,6 @@
 // pg_fast_info and pg_fast_reset().
 #include "board/statistics.h"
-#include "server/backend/lock_tap.h"
-#include "server/pg/rows.h"
+#include "server/sql/function.h"
 
 namespace fastpaths {
 
@@ -9,11 +8,12 @@ SQL_FUNCTION(pg_fast_info_v1) {
   Rows rows(fcinfo);
   const Shared& shared = board.shared();
   const int32_t collector = shared.collector_pid.get();
-  rows.text(PG_FASTPATHS_VERSION).boolean(lock_tap_works()).boolean(shared.pin_tap_failed == 0);
+  rows.text(PG_FASTPATHS_VERSION).boolean(board.lock_tap_works()).boolean(board.pin_tap_works());
   rows.text(board_file()).bigint(Board::bytes_for(board.sizes()));
   rows.integer(collector, collector != 0).timestamp(shared.heartbeat.get());
-  rows.bigint(total_counts(board)[kDroppedSpikes], lock_tap_works()).timestamp(shared.stats_reset.get());
-  rows.bigint(shared.unattributed.get(board.epoch()), lock_tap_works()).emit();
+  rows.bigint(total_counts(board)[kDroppedSpikes], board.lock_tap_works())
+      .timestamp(shared.stats_reset.get());
+  rows.bigint(shared.unattributed.get(board.epoch()), board.lock_tap_works()).emit();
   return Rows::done();
 }
 

@@ -1,8 +1,6 @@
-// The views of the lock counters, and of what follows from them.
+// The views of the lock counters, the sizing and the spikes.
 #include "board/statistics.h"
-#include "server/backend/lock_tap.h"
-#include "server/pg/rows.h"
-#include "server/sql/advice.h"
+#include "server/sql/function.h"
 
 namespace fastpaths {
 namespace {
@@ -17,7 +15,7 @@ Rows& add_counts(Rows& rows, const Counts& counts) {
 
 SQL_FUNCTION(pg_fast_locks_v1) {
   Rows rows(fcinfo);
-  add_counts(rows.only_if(lock_tap_works()), total_counts(board)).only_if(true);
+  add_counts(rows.only_if(board.lock_tap_works()), total_counts(board)).only_if(true);
   rows.integer(static_cast<int32_t>(slots_at(board.level())))
       .timestamp(board.shared().stats_reset.get())
       .emit();
@@ -29,7 +27,7 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
   const Viewer viewer;
   for_each_owner([&](uint32_t slot, const Owner& owner) {
     if (!OidIsValid(owner.datid)) return;
-    rows.integer(owner.pid).only_if(lock_tap_works() && viewer.sees(owner.userid));
+    rows.integer(owner.pid).only_if(board.lock_tap_works() && viewer.sees(owner.userid));
     add_counts(rows, owner_counts(board.slot(slot), owner)).emit();
   });
   return Rows::done();
@@ -42,19 +40,9 @@ SQL_FUNCTION(pg_fast_lock_sizing_v1) {
       kSlotsFollowSetting ? nullptr : "as on PostgreSQL 18; on this version the setting does not add slots";
   for (uint32_t level = 0; level < kLevels; ++level) {
     const auto slots = static_cast<int32_t>(slots_at(level));
-    rows.integer(slots).integer(slots).bigint(totals.overflowed_transactions(level), lock_tap_works());
+    rows.integer(slots).integer(slots).bigint(totals.overflowed_transactions(level), board.lock_tap_works());
     rows.boolean(level == board.level()).text(note).emit();
   }
-  return Rows::done();
-}
-
-SQL_FUNCTION(pg_fast_lock_advice_v1) {
-  Rows rows(fcinfo);
-  if (!lock_tap_works()) return Rows::done();
-  const Counts totals = total_counts(board);
-  for (const Finding& finding : find_causes(totals))
-    if (const Advice advice = advise(finding, totals); advice.object != nullptr)
-      rows.text(advice.kind).text(advice.object).bigint(finding.overflows).text(advice.text).emit();
   return Rows::done();
 }
 

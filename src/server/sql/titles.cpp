@@ -1,9 +1,8 @@
 // pg_fast_titles() and pg_fast_title_history().
 #include "board/processes.h"
-#include "platform/platform.h"
 #include "server/pg/lock_queues.h"
-#include "server/pg/rows.h"
 #include "server/pg/waits.h"
+#include "server/sql/function.h"
 
 namespace fastpaths {
 namespace {
@@ -40,11 +39,11 @@ SQL_FUNCTION(pg_fast_titles_v1) {
   const Viewer viewer;
   BlockerLists blockers;
   auto* waits = allocate<Wait>(board.sizes().slots);
-  read_waits(waits);
+  read_waits(board, waits);
 
   const size_t capacity = max_children(board);
   auto* children = allocate<int32_t>(capacity);
-  const size_t count = IsUnderPostmaster ? list_children(PostmasterPid, children, capacity) : 0;
+  const size_t count = IsUnderPostmaster ? platform::list_children(PostmasterPid, children, capacity) : 0;
 
   const auto wait_of = [&](uint32_t slot) { return waits[slot]; };
   for_each_process(board, children, count, wait_of, [&](const Process& process) {

@@ -9,12 +9,6 @@
 namespace fastpaths {
 namespace {
 
-int64_t steady_now() {
-  using std::chrono::microseconds;
-  return std::chrono::duration_cast<microseconds>(std::chrono::steady_clock::now().time_since_epoch())
-      .count();
-}
-
 int64_t required_age() { return settings.unused_index_age * kMicrosPerSecond; }
 
 // The server's own readers keep a snapshot for the transaction, which may be from before a reset. Null if
@@ -132,19 +126,6 @@ UnusedIndexes find_unused_indexes(Oid table) {
   const Timestamp since = std::max({mark.at, last_reset(), last_uncounted()});
   if (!is_old || GetCurrentTimestamp() - since < required_age()) return {since, false, {}};
   return {since, true, indexes};
-}
-
-void mark_time() {
-  Seqlock<Marks>& shared = board.shared().marks;
-  Marks marks = shared.get();
-  if (RecoveryInProgress() || !pgstat_track_counts) {
-    if (marks.front().at != 0) shared.store({});
-  } else if (marks.is_due(steady_now(), required_age())) {
-    const TransactionId oldest = GetOldestActiveTransactionId();
-    const uint64_t next = ReadNextFullTransactionId().value;
-    marks.add({GetCurrentTimestamp(), steady_now(), next - static_cast<uint32_t>(next - oldest)});
-    shared.store(marks);
-  }
 }
 
 }  // namespace fastpaths

@@ -15,7 +15,4 @@ struct UnusedIndexes {
 // Not during recovery.
 UnusedIndexes find_unused_indexes(Oid table);
 
-// For each tick of the collector.
-void mark_time();
-
 }  // namespace fastpaths

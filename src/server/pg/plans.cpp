@@ -1,8 +1,7 @@
-// See plan_shape.h.
-#include "server/pg/plan_shape.h"
+// See plans.h.
+#include "server/pg/plans.h"
 
-#include <algorithm>
-
+#include "server/pg/containers.h"
 #include "server/pg/lists.h"
 
 namespace fastpaths {
@@ -68,9 +67,7 @@ void for_each_pruned_table(const PlannedStmt* plan, Visit visit) {
   });
 }
 
-}  // namespace
-
-FanOut find_fan_out(const PlannedStmt* plan) {
+Span<Tree> find_trees(const PlannedStmt* plan) {
   if (plan->appendRelations == NIL) return {};
   // Both by position in the range table.
   const int size = list_length(plan->rtable) + 1;
@@ -104,26 +101,26 @@ FanOut find_fan_out(const PlannedStmt* plan) {
 
   const Tree* end = std::remove_if(trees, trees + size,
                                    [](const Tree& tree) { return tree.partitions < kLeastPartitions; });
-  FanOut fan_out{trees, static_cast<int>(end - trees), 0};
-  for (const Tree* tree = trees; tree != end; ++tree) fan_out.partitions += tree->partitions;
-  return fan_out.partitions >= static_cast<uint64>(other_tables) ? fan_out : FanOut{};
+  uint64 partitions = 0;
+  for (const Tree* tree = trees; tree != end; ++tree) partitions += tree->partitions;
+  return {trees, partitions >= static_cast<uint64>(other_tables) ? end : trees};
 }
 
-ScannedIndexes::ScannedIndexes(const PlannedStmt* plan) {
+Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
+  Vector<Oid> indexes;
   for_each_node(plan, [&](const Plan* node) {
-    if (IsA(node, IndexScan)) sorted_ = lappend_oid(sorted_, as<IndexScan>(node)->indexid);
-    if (IsA(node, IndexOnlyScan)) sorted_ = lappend_oid(sorted_, as<IndexOnlyScan>(node)->indexid);
-    if (IsA(node, BitmapIndexScan)) sorted_ = lappend_oid(sorted_, as<BitmapIndexScan>(node)->indexid);
+    if (IsA(node, IndexScan)) indexes.push_back(as<IndexScan>(node)->indexid);
+    if (IsA(node, IndexOnlyScan)) indexes.push_back(as<IndexOnlyScan>(node)->indexid);
+    if (IsA(node, BitmapIndexScan)) indexes.push_back(as<BitmapIndexScan>(node)->indexid);
   });
-  list_sort(sorted_, list_oid_cmp);
+  std::sort(indexes.begin(), indexes.end());
+  return {indexes.begin(), indexes.end()};
 }
 
-bool ScannedIndexes::has(Oid relid) const {
-  const ListCell* begin = list_head(sorted_);
-  ListCell wanted{};
-  wanted.oid_value = relid;
-  return std::binary_search(begin, begin + list_length(sorted_), wanted,
-                            [](const ListCell& a, const ListCell& b) { return a.oid_value < b.oid_value; });
+}  // namespace
+
+PlanShape shape_of(const PlannedStmt* plan, bool just_made) {
+  return {just_made, find_trees(plan), just_made ? find_scanned_indexes(plan) : Span<Oid>{}};
 }
 
 }  // namespace fastpaths

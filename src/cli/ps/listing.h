@@ -1,0 +1,26 @@
+// What the options of ps ask for: which processes, in what order, and in which columns.
+#pragma once
+
+#include "cli/ps/selection.h"
+#include "cli/ps/table.h"
+
+namespace fastpaths {
+
+struct Listing {
+  bool as_ps = false;  // some option of ps was given, so the postmaster is listed too
+  Selection selection;
+  std::vector<Field> fields;  // empty if the command line asks for no particular ones
+  std::string default_fields;
+  std::vector<SortKey> sort;
+  std::string forest_indent;
+  TableLayout layout{};
+
+  // Selects and orders the rows.
+  std::vector<Row> arranged(std::vector<Row> rows) const {
+    select_rows(rows, selection);
+    forest_indent.empty() ? sort_rows(rows, sort) : arrange_forest(rows, sort, forest_indent);
+    return rows;
+  }
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,139 @@
+// See board_source.h.
+#include "cli/source/board_source.h"
+
+#include <map>
+
+#include "board/statistics.h"
+
+namespace fastpaths {
+namespace {
+
+void add_blockers(Row& row, const Board& board, const Process& process, bool mirror_is_fresh) {
+  if (Blockers mirrored; mirrored_blockers(board, process, mirrored)) {
+    const size_t listed = std::min<size_t>(mirrored.count, kMaxBlockers);
+    row.blockers.emplace(mirrored.pids.begin(), mirrored.pids.begin() + listed);
+    row.unlisted_blockers = mirrored.count - listed;
+    if (mirrored.found_at > 0 && mirrored.found_at < row.now - kStaleAfter)
+      row.blockers_lag = row.now - mirrored.found_at;
+  } else if (row.waits_for_lock) {
+    row.lacks_a_finder = board.shared().finder_has_no_slot.get() != 0;
+  } else if (mirror_is_fresh) {
+    row.blockers.emplace();
+  }
+}
+
+}  // namespace
+
+BoardSource::BoardSource(BoardFile file, Sight sight) : file_(std::move(file)) {
+  const Header& header = board().header();
+  server_ = {std::string(header.data_directory.view()),
+             std::string(header.cluster_name.view()),
+             header.postmaster_pid,
+             file_.owner,
+             header.port,
+             header.max_connections,
+             header.reserved_connections,
+             board().level(),
+             sight};
+}
+
+Row BoardSource::row_of(const Process& process, const Moment& moment) const {
+  const Owner& owner = process.owner;
+  Row row(server_, moment.at);
+  row.pid = process.pid;
+  row.backend_type = owner.backend_type.view();
+  row.datname = owner.datname.view();
+  row.usename = owner.usename.view();
+  row.client = owner.client.view();
+  row.command = process.line.view();
+  row.activity = process.activity();
+  row.has_title = !process.title().empty();
+  row.since = std::max<Timestamp>(process.newest.since, 0);
+  row.transaction_start = std::max<Timestamp>(process.transaction_start, 0);
+  row.query_id = process.newest.query_id;
+  row.wait_event_type = process.wait.event_type.view();
+  row.wait_event = process.wait.event.view();
+  row.waits_for_lock = process.wait.on_lock != 0;
+  add_blockers(row, board(), process, moment.mirror_is_fresh);
+  if (!process.attached) return row;
+
+  row.slot = process.slot;
+  row.application_name = owner.application_name.view();
+  if (owner.datid != 0 && board().lock_tap_works())
+    row.overflows = owner_counts(board().slot(process.slot), owner)[kOverflows];
+  return row;
+}
+
+Row BoardSource::postmaster_row(const Moment& moment) const {
+  Process process;
+  process.pid = server_.postmaster;
+  process.owner.backend_type.assign("postmaster");
+  std::array<char, TitleLine::kCapacity> buffer{};
+  if (server_.is_in_sight())
+    process.line.append(platform::process_title(process.pid, buffer.data(), buffer.size()));
+  process.activity_begin = process.line.view().size();
+  return row_of(process, moment);
+}
+
+std::vector<Row> BoardSource::rows_on_board(const Moment& moment) const {
+  std::map<int32_t, Sighting> seen;
+  for (const Seqlock<Sighting>& cell : board().shared().sightings)
+    if (const Sighting sighting = cell.get(); moment.mirror_is_fresh && sighting.pid > 0)
+      seen[sighting.pid] = sighting;
+  for (uint32_t slot = 0; slot < board().sizes().slots; ++slot)
+    if (const int32_t pid = board().slot(slot).owner.get().pid; pid > 0) seen[pid].slot = slot;
+
+  std::vector<Row> rows;
+  for (const auto& [pid, sighting] : seen) {
+    Process process;
+    process.pid = pid;
+    if (sighting.slot < board().sizes().slots) {
+      const Slot& slot = board().slot(process.slot = sighting.slot);
+      if (const Owner owner = slot.owner.get(); (process.attached = owner.pid == pid)) process.owner = owner;
+      if (const Wait wait = slot.wait.get(); moment.mirror_is_fresh && wait.pid == pid) process.wait = wait;
+    }
+    if (!describe_from_ring(board(), process)) describe_from_title(board(), sighting.title.view(), process);
+    if (process.line.view().empty()) {
+      start_title(process.line, server_.cluster_name, process.owner);
+      process.activity_begin = process.line.view().size();
+    }
+    rows.push_back(row_of(process, moment));
+  }
+  return rows;
+}
+
+std::vector<PastTitle> BoardSource::titles_of(const Row& row) const {
+  std::vector<PastTitle> titles;
+  if (!row.slot) return titles;
+  const Owner owner = board().slot(*row.slot).owner.get();
+  if (owner.pid != row.pid) return titles;
+  std::vector<Title> scratch(board().sizes().history_size);
+  for_each_title(board(), *row.slot, owner, scratch.data(),
+                 [&](uint64_t seq, const Title& title, int64_t duration) {
+                   titles.push_back({row.pid, seq, title, duration});
+                 });
+  return titles;
+}
+
+Totals BoardSource::totals() const {
+  Shared& shared = board().shared();
+  const Counts counts = total_counts(board());
+  const ExitTable table = shared.exit_stats.at(board().epoch());
+  ExitTable::Values exits = table.remainder();
+  table.for_each([&](const ExitTable::Entry& entry, ExitTable::Place /*place*/) {
+    ExitTable::merge(exits, entry.values);
+  });
+
+  Totals totals{};
+  if (board().lock_tap_works()) totals.locks = counts;
+  totals.unattributed_overflows = shared.unattributed.get(board().epoch());
+  if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
+  std::copy_n(&exits[kFirstBucket], kBuckets, totals.exits_by_time.begin());
+  totals.exit_micros = exits[kTotalTime];
+  totals.exits_since_start = shared.exits.ring().head();
+  totals.collector_is_up = moment().mirror_is_fresh;
+  totals.is_in_recovery = shared.in_recovery.get() != 0;
+  return totals;
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,40 @@
+// What is read alike from a live board and from a crashed one.
+#pragma once
+
+#include "board/processes.h"
+#include "cli/source/board_file.h"
+#include "cli/source/source.h"
+
+namespace fastpaths {
+
+class BoardSource : public Source {
+ public:
+  const Server& server() const final { return server_; }
+  std::vector<PastTitle> titles_of(const Row& row) const final;
+  Totals totals() const final;
+
+ protected:
+  BoardSource(BoardFile file, Sight sight);
+
+  // The moment that it tells of, and whether what the collector has mirrored held then.
+  struct Moment {
+    Timestamp at;
+    bool mirror_is_fresh;
+  };
+  virtual Moment moment() const = 0;
+
+  Row row_of(const Process& process, const Moment& moment) const;
+  Row postmaster_row(const Moment& moment) const;
+
+  // The children of the postmaster by pid, without a look at the system's processes.
+  std::vector<Row> rows_on_board(const Moment& moment) const;
+
+  const Board& board() const { return file_.board; }
+
+  BoardFile file_;
+
+ private:
+  Server server_;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,15 @@
+// Finding servers.
+#pragma once
+
+#include "cli/source/source.h"
+
+namespace fastpaths {
+
+// The running server of a data directory or, if that is empty, all whose boards the caller may read.
+// Throws if there is none.
+Sources find_running_servers(const std::string& data_directory);
+
+// Likewise, the boards that crashes have left.
+Sources find_crashed_servers(const std::string& data_directory);
+
+}  // namespace fastpaths

@@ -1,0 +1,85 @@
+// See live_board.h.
+#include "cli/source/live_board.h"
+
+#include "cli/text/clock.h"
+
+namespace fastpaths {
+namespace {
+
+Sight sight_of(const BoardFile& file) {
+  const Header& header = file.board.header();
+  if (platform::segment_holder(file.segment) != header.postmaster_pid) return Sight::kOtherNamespace;
+  const auto figures = platform::process_figures(header.postmaster_pid);
+  return figures && figures->birth == header.postmaster_birth ? Sight::kFull : Sight::kHidden;
+}
+
+// The board under this name, if the postmaster of `old` holds it.
+std::optional<BoardFile> open_successor(const BoardFile& old, const std::string& path) {
+  std::optional<BoardFile> next;
+  try {
+    next = open_board(path, old.owner);
+  } catch (const Failure&) {
+    return std::nullopt;  // a new postmaster is still writing it
+  }
+  const auto postmaster = [](const BoardFile& file) {
+    return std::pair(file.board.header().postmaster_pid, file.board.header().postmaster_birth);
+  };
+  if (!next || !platform::segment_holder(next->segment) || postmaster(*next) != postmaster(old))
+    return std::nullopt;
+  next->path = old.path;
+  return next;
+}
+
+}  // namespace
+
+std::unique_ptr<Source> LiveBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
+  std::optional<BoardFile> file = open_board(path, owner);
+  if (!file) return nullptr;
+  const Header& header = file->board.header();
+  const Sight sight = sight_of(*file);
+  const auto user = sight == Sight::kFull ? platform::process_user(header.postmaster_pid) : std::nullopt;
+  if (!file->is_running())
+    throw NotForUs("the server of {} is gone, and has left a stale board; see pg_fastps --crash",
+                   header.data_directory.view());
+  if (user.value_or(file->owner) != file->owner)
+    throw Failure("the board {} cannot be trusted: its owner is not the postmaster's", path);
+  return std::make_unique<LiveBoard>(std::move(*file), sight);
+}
+
+BoardSource::Moment LiveBoard::moment() const {
+  const Timestamp now = current_time();
+  return {now, board().collector_is_fresh(now)};
+}
+
+std::vector<Row> LiveBoard::processes(bool with_postmaster) const {
+  const Moment now = moment();
+  std::vector<Row> rows;
+  if (server().is_in_sight()) {
+    std::vector<int32_t> children(max_children(board()));
+    const size_t count = platform::list_children(server().postmaster, children.data(), children.size());
+    rows.reserve(count + 1);
+    for_each_process(
+        board(), children.data(), count,
+        [&](uint32_t slot) { return now.mirror_is_fresh ? board().slot(slot).wait.get() : Wait{}; },
+        [&](const Process& process) { rows.push_back(row_of(process, now)); });
+  } else {
+    rows = rows_on_board(now);
+  }
+  if (with_postmaster) rows.push_back(postmaster_row(now));
+  return rows;
+}
+
+// The postmaster lets go of a board only once it holds the next, which may have crashed in its turn.
+void LiveBoard::follow() {
+  if (platform::segment_holder(file_.segment)) return;
+  for (const char* suffix : {"", kCrashSuffix}) {
+    if (std::optional<BoardFile> next = open_successor(file_, file_.path + suffix)) {
+      file_ = std::move(*next);
+      return;
+    }
+  }
+  throw Failure("the server of {} is gone: its postmaster (PID {}) has exited", server().data_directory,
+                server().postmaster);
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,24 @@
+// The board of a running server.
+#pragma once
+
+#include "cli/source/board_source.h"
+
+namespace fastpaths {
+
+class LiveBoard final : public BoardSource {
+ public:
+  LiveBoard(BoardFile file, Sight sight) : BoardSource(std::move(file), sight) {}
+
+  // Null if there is no such file. Throws if its server is gone.
+  static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
+
+  std::vector<Row> processes(bool with_postmaster) const override;
+  std::optional<Crash> crash() const override { return std::nullopt; }
+  bool is_current() const override { return file_.is_running(); }
+  void follow() override;
+
+ private:
+  Moment moment() const override;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,28 @@
+// Which server a source tells of.
+#pragma once
+
+#include <string>
+
+#include "platform/platform.h"
+
+namespace fastpaths {
+
+// What the system shows of the server's processes. Short of all, it is not asked: their pids may be
+// strangers'.
+enum class Sight { kFull, kHidden, kOtherNamespace, kGone };
+
+struct Server {
+  std::string data_directory;
+  std::string cluster_name;
+  int32_t postmaster;
+  platform::UserId owner;
+  uint32_t port;
+  uint32_t max_connections;
+  uint32_t reserved_connections;
+  uint32_t level;  // of its fast-path arrays
+  Sight sight;
+
+  bool is_in_sight() const { return sight == Sight::kFull; }
+};
+
+}  // namespace fastpaths

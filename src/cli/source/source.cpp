@@ -1,0 +1,28 @@
+// See source.h.
+#include "cli/source/source.h"
+
+namespace fastpaths {
+
+std::vector<Row> list_rows(const Sources& sources, bool with_postmasters) {
+  std::vector<Row> rows;
+  for (const auto& source : sources) {
+    std::vector<Row> more = source->processes(with_postmasters);
+    if (rows.empty())
+      rows = std::move(more);
+    else
+      std::move(more.begin(), more.end(), std::back_inserter(rows));
+  }
+  std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.pid < b.pid; });
+  return rows;
+}
+
+std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows) {
+  std::vector<PastTitle> titles;
+  for (const Row& row : rows)
+    for (const auto& source : sources)
+      if (&source->server() == row.server)
+        for (const PastTitle& title : source->titles_of(row)) titles.push_back(title);
+  return titles;
+}
+
+}  // namespace fastpaths

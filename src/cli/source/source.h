@@ -1,0 +1,66 @@
+// Where the reports get all that they know of a server.
+#pragma once
+
+#include "board/histogram.h"
+#include "cli/source/row.h"
+
+namespace fastpaths {
+
+struct PastTitle {
+  int32_t pid;
+  uint64_t seq;
+  Title title;
+  int64_t duration;  // in microseconds, or kUnknown
+};
+
+// Since the last reset. What is empty is not known.
+struct Totals {
+  std::optional<Counts> locks;
+  uint64_t unattributed_overflows;
+  std::optional<uint64_t> pin_spills;
+  std::array<uint64_t, kBuckets> exits_by_time;
+  uint64_t exit_micros;
+  uint64_t exits_since_start;  // which no reset lowers
+  bool collector_is_up;        // otherwise waits are not known, nor the following
+  bool is_in_recovery;
+};
+
+struct Crash {
+  Timestamp at;
+  int32_t first_to_die;  // zero if unknown
+  std::string cause;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // It lasts as long as the source, and the rows point to it.
+  virtual const Server& server() const = 0;
+
+  // Now, or when the source's knowledge ends.
+  virtual std::vector<Row> processes(bool with_postmaster) const = 0;
+
+  // Oldest first.
+  virtual std::vector<PastTitle> titles_of(const Row& row) const = 0;
+
+  virtual Totals totals() const = 0;
+
+  // The crash with which the source's knowledge ends, if it does.
+  virtual std::optional<Crash> crash() const = 0;
+
+  // Whether it tells of this moment.
+  virtual bool is_current() const = 0;
+
+  // Keeps up with a server that restarts after a crash. Throws if there will never be more to tell.
+  virtual void follow() = 0;
+};
+
+using Sources = std::vector<std::unique_ptr<Source>>;
+
+// By pid.
+std::vector<Row> list_rows(const Sources& sources, bool with_postmasters);
+
+std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows);
+
+}  // namespace fastpaths

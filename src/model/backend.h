@@ -1,0 +1,483 @@
+// All that one process knows of its own work. Hooks and taps decode what the server does into the events
+// below, and this passes each on to the statement's state, the lock ledger, the overflow log and the titles.
+//
+// `Server` answers its questions about the server; server/backend/postgres.h lists them. An event that takes
+// a Path works as path.h says. `kFirstPath` is the one that is tried first where the choice is made here.
+#pragma once
+
+#include "model/lock_ledger.h"
+#include "model/overflow_log.h"
+#include "model/title_writer.h"
+
+namespace fastpaths {
+
+enum class Ending {
+  kStep,  // Parse or Bind: the statement goes on
+  kDone,
+  kFailed,
+};
+
+enum class TransactionStatus { kIdle, kInTransaction, kAborted };
+
+// pg_stat_statements counts PREPARE and EXECUTE under the id of the prepared statement.
+enum class Utility { kPrepare, kExecute, kOther };
+
+// Told of every request and its outcome, inside the lock manager.
+using RequestListener = void (*)(SettledRequest);
+
+struct Attachment {
+  const Board* board;
+  uint32_t index;
+  const Owner* who;
+  bool is_client;                // its statements are bounded by protocol messages, and it publishes titles
+  const Activity* server_title;  // in the server's own buffer; null if that cannot be read as one
+  void (*report)(Ending);        // told of each statement or step that overflowed or took many locks
+};
+
+template <class Server, Path kFirstPath = kFastPath>
+class Backend {
+ public:
+  using Lock = typename Server::Entry;
+
+  const OwnSlot& own() const { return own_; }
+  const StatementState& statement() const { return statement_; }
+  const LockLedger<Server>& locks() const { return locks_; }
+  const OverflowLog& overflows() const { return overflows_; }
+  bool is_client() const { return is_client_; }
+  bool has_listener() const { return listener_ != nullptr; }
+
+  // ---- The process ----
+
+  void attached(const Attachment& attachment) {
+    assert(attachment.is_client || attachment.server_title == nullptr);
+    own_.take(*attachment.board, attachment.index, *attachment.who);
+    is_client_ = attachment.is_client;
+    server_title_ = attachment.server_title;
+    report_ = attachment.report;
+    titles_.attach(own_.board().titles(own_.index()));
+    if (is_client_) titles_.switch_on();
+    locks_.attach(own_.slot().counters.data(), own_.board().level());
+    statement_.attached();
+  }
+
+  void detached() {
+    message_ended<kSlowPath>(Ending::kDone);  // a client that has gone was sent no error
+    statement_.detached();
+    titles_.switch_off();
+    own_.leave();
+  }
+
+  // Calls change(Owner&), and publishes the result with the present application name.
+  template <class Change>
+  void owner_changed(Change change) {
+    known_application_name_ = Server::application();
+    own_.describe([&](Owner& owner) {
+      change(owner);
+      owner.application_name.assign(known_application_name_ != nullptr ? known_application_name_ : "");
+    });
+  }
+
+  [[gnu::noinline]] void application_name_changed() {
+    owner_changed([](Owner& /*owner*/) {});
+  }
+
+  void switch_titles(bool on) {
+    assert(!on || (is_client_ && own_.is_taken()));
+    if (on) return titles_.switch_on();
+    // An empty title keeps readers from taking the last one for current.
+    if (titles_.is_on()) titles_.publish({}, Server::now(), 0);
+    titles_.switch_off();
+  }
+
+  void start_counting(const SlotArray& slots) { locks_.start(slots); }
+
+  void stop_counting() {
+    settle_locks();
+    locks_.stop();
+  }
+
+  // Until called with null. After the end of the transaction it may miss some.
+  void listen_to_requests(RequestListener listener) {
+    settle_locks();
+    listener_ = listener;
+    locks_.keep_to_slow_path();
+  }
+
+  void watch_for_transients(OverflowLog::IsTransient is_transient) {
+    overflows_.watch_for_transients(is_transient);
+  }
+
+  // Returns what test() does, and counts none of the requests that it makes.
+  template <class Test>
+  auto without_counting(Test test) {
+    settle_locks();
+    locks_.trial_began();
+    const auto result = test();
+    settle_locks();
+    locks_.trial_ended();
+    return result;
+  }
+
+  // ---- The private lock table ----
+
+  // To be followed by notice_work().
+  template <Path P>
+  [[gnu::always_inline]] bool lock_entered(const Lock& lock) {
+    if (P == kFastPath && !locks_.is_usual(lock)) return false;
+    if (!settle<P>()) return false;
+    if (P == kSlowPath && !locks_.is_weak(lock)) return true;
+    // Before the first commit, since the login may yet be refused.
+    if (P == kSlowPath && own_.owner().datid == 0) database_learned();
+    locks_.template requested<P>(lock);
+    return true;
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool lock_found(const Lock& lock) {
+    if (Server::is_granted(lock)) {
+      locks_.found_granted(lock);
+      return settle<P>();
+    }
+    if (P == kFastPath) return false;
+    catch_up<kSlowPath>();
+    locks_.found_ungranted(lock);
+    return true;
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool lock_removed(const Lock& lock) {
+    if (Server::is_granted(lock)) {
+      locks_.removed_granted(lock);
+      return true;
+    }
+    if (P == kFastPath) return false;
+    locks_.removing_ungranted(lock);
+    settle_locks();
+    locks_.removed_ungranted(lock);
+    return true;
+  }
+
+  // Counts the last request. Only where none can be under way.
+  void settle_locks() {
+    if (locks_.has_pending()) settle_pending();
+  }
+
+  // ---- The hooks ----
+
+  // For every lock request and hook, any of which may be the first of a message.
+  void notice_work() {
+    if (statement_.awaits_work()) begin_work();
+  }
+
+  // After notice_work(), for a statement in the message's own text.
+  void analyzed(const TextPlace& place, uint64_t query_id, Utility utility) {
+    if (statement_.is_unidentified()) {
+      if (is_client_) statement_.located(place);  // of others we do not see where a message ends
+      if (utility != Utility::kOther) return;
+      statement_.planned();
+      identify(query_id);
+    } else if (!is_client_ && statement_.is_executing()) {
+      drop_query_id();  // a worker's transaction of several statements is not any one of them
+    }
+  }
+
+  // A Query has id() and is_top_level(). Returns what planner_left() is to be given.
+  template <class Query>
+  int planner_entered(const Query& query) {
+    catch_up<kSlowPath>();
+    if (query.is_top_level()) identify(query.id());
+    if (!statement_.is_executing()) statement_.planned();
+    const int outer_depth = statement_.planner_entered();
+    if (outer_depth == 0) statement_.outermost_planner_runs_in(Server::subtransaction());
+    return outer_depth;
+  }
+
+  void planner_left(int outer_depth) {
+    settle_locks();
+    statement_.planner_left(outer_depth);
+  }
+
+  // The fast path leaves no plan to be examined.
+  template <Path P, class Query>
+  [[gnu::always_inline]] bool executor_starting(const Query& query) {
+    if (statement_.planner_depth() != 0) return true;
+    if (!catch_up<P>()) return false;
+    const bool has_statements_id = statement_.query_id() != 0 && query.id() == statement_.query_id();
+    if (P == kFastPath && (!has_statements_id || overflows_.has_unexamined())) return false;
+    if (statement_.is_between_messages()) return true;
+    if (has_statements_id || query.is_top_level()) identify(query.id());
+    // Until then, this is a function that the analysis or a parameter's input has called.
+    if (!statement_.is_unidentified() || !is_client_) statement_.executing();
+    return true;
+  }
+
+  // Here the Query has tag() too.
+  template <Path P, class Query>
+  [[gnu::always_inline]] bool executor_running(const Query& query) {
+    if (statement_.is_executing() && !statement_.has_placeholder_title()) return true;
+    if (!query.is_top_level() || statement_.planner_depth() != 0 || !own_.is_taken()) return true;
+    if (!tag_learned<P>(query.tag(), query.id())) return false;
+    statement_.executing();
+    return true;
+  }
+
+  // For a top-level one.
+  void utility_running(const Activity& tag, uint64_t query_id, Utility utility) {
+    settle_locks();
+    tag_learned<kSlowPath>(tag, query_id != 0 ? query_id : Server::query_id());
+    if (utility != Utility::kPrepare) identify(query_id);  // for PREPARE, the analysis inside it will tell
+    if (utility == Utility::kOther) statement_.executing();
+  }
+
+  // ---- Overflows ----
+
+  // Whether to call plan_examined() or plan_passed_over() for the plan that has just been made or started.
+  bool owes_plan() const { return overflows_.has_unexamined() && statement_.planner_depth() == 0; }
+
+  bool can_plan_explain() const { return !load().cause_outside_statement(); }
+  void plan_examined(const PlanShape& plan) { overflows_.examine(own_, plan); }
+  void plan_passed_over() { overflows_.pass_over_plan(); }
+
+  // These four are for the attachment's `report`.
+  Attributed take_overflows() {
+    drain_overflows();
+    return overflows_.take_attributed();
+  }
+  void step_reported() { locks_.step_reported(); }
+  void step_abandoned(const StatementLocks& step) { locks_.step_abandoned(step); }
+  void whole_message_reported() { statement_.place_dropped(); }
+
+  // ---- Answers to the client ----
+
+  // Parse or Bind, which may have taken no lock and passed no hook.
+  template <Path P>
+  [[gnu::always_inline]] bool step_completed(const Activity& step) {
+    if (statement_.is_between_messages() || statement_.has_placeholder_title()) {
+      if (P == kFastPath) return false;
+      tag_learned<kSlowPath>(step, Server::query_id());
+    }
+    return message_ended<P>(Ending::kStep);
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool message_ended(Ending ending) {
+    if (!be_settled<P>()) return false;
+    if (is_worth_reporting()) {
+      if (P == kFastPath) return false;
+      report_(ending);
+    }
+    if (ending != Ending::kStep) locks_.statement_ended();
+    statement_.message_ended();
+    return true;
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool ready_for_query(TransactionStatus status) {
+    static constexpr std::array kTitles{Activity::of(kIdle), Activity::of(kIdleInTransaction),
+                                        Activity::of(kAborted)};
+    // Mostly nothing has happened since the statement ended.
+    if (status != TransactionStatus::kIdle || !statement_.is_between_messages() || locks_.has_pending() ||
+        locks_.statement().requests != 0 || locks_.statement().step_reported) {
+      if (P == kFastPath) return false;
+      message_ended<kSlowPath>(Ending::kDone);
+      // COMMIT AND CHAIN starts a transaction after its statement has ended.
+      own_.slot().transaction_start.set(Server::transaction_start());
+    }
+    Timestamp since = Server::state_start();
+    if (!renew<P>(since)) return false;
+    statement_.id_dropped();
+    titles_.publish(kTitles[static_cast<size_t>(status)], since, 0);
+    return true;
+  }
+
+  // ---- Transactions ----
+
+  // At the commit, abort or prepare event.
+  [[gnu::always_inline]] void transaction_ended(bool aborted) {
+    settle_locks();
+    if (locks_.transaction_overflowed()) drain_overflows();  // while we still know what it held
+    locks_.transaction_ended(aborted);
+    statement_.transaction_ended();
+    // An error is sent before the parallel workers are stopped. What they have reported since is that
+    // statement's.
+    if (aborted && statement_.is_between_messages() && own_.slot().workers_overflowed.get() != 0)
+      end_message(Ending::kFailed);
+    own_.slot().transaction_start.set(0);
+    if (is_client_) return;
+    end_message(Ending::kDone);
+    drop_query_id();
+  }
+
+  void subtransaction_aborted(uint32_t subtransaction) {
+    settle_locks();
+    statement_.subtransaction_aborted(subtransaction);
+  }
+
+ private:
+  // ---- Settling ----
+
+  template <Path P>
+  [[gnu::always_inline]] bool settle() {
+    if (!locks_.has_pending()) return true;
+    if (P == kFastPath) return locks_.template settle<kFastPath>([](SettledRequest /*request*/) {});
+    settle_slow();
+    return true;
+  }
+
+  [[gnu::noinline]] void settle_slow() {
+    locks_.template settle<kSlowPath>([this](SettledRequest request) __attribute__((always_inline)) {
+      if (listener_ != nullptr) listener_(request);
+      if (request.outcome == kOverflows &&
+          overflows_.add(request.relid, request.mode == kRowExclusive, statement_.phase()))
+        drain_overflows();
+    });
+  }
+
+  [[gnu::noinline]] void settle_pending() {
+    if (!settle<kFirstPath>()) settle_slow();
+  }
+
+  // For a fast path that has no registers to spare for settling.
+  template <Path P>
+  [[gnu::always_inline]] bool be_settled() {
+    if (P == kFastPath) return !locks_.has_pending();
+    settle_locks();
+    return true;
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool catch_up() {
+    if (!be_settled<P>()) return false;
+    if (P == kFastPath) return !statement_.awaits_work();
+    notice_work();
+    return true;
+  }
+
+  SlotLoad load() const {
+    return {locks_.held_before(), locks_.statement().peak_added,
+            static_cast<int32_t>(slots_at(own_.board().level())), Server::kHasGroups};
+  }
+
+  [[gnu::noinline]] void drain_overflows() {
+    if (overflows_.is_empty()) return;
+    locks_.peak_noted();
+    overflows_.drain(own_, load());
+  }
+
+  [[gnu::noinline]] void end_message(Ending ending) { message_ended<kSlowPath>(ending); }
+
+  bool is_worth_reporting() const {
+    return locks_.statement().overflows != 0 || locks_.statement().peak_added >= Server::spike_min_locks() ||
+           Server::logs_every_statement() || own_.slot().workers_overflowed.get() != 0;
+  }
+
+  [[gnu::noinline]] void database_learned() {
+    own_.describe([](Owner& owner) { owner.datid = Server::database(); });
+  }
+
+  // ---- Beginning ----
+
+  template <Path P>
+  [[gnu::always_inline]] bool renew(Timestamp& time) const {
+    if (titles_.is_new(time)) return true;
+    if (P == kFastPath) return false;
+    time = Server::now();
+    return true;
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool begin_message(const Activity& activity, uint64_t query_id) {
+    Timestamp since = Server::statement_start();
+    if (!renew<P>(since)) return false;
+    if (Server::application() != known_application_name_) {
+      if (P == kFastPath) return false;
+      application_name_changed();
+    }
+    Slot& slot = own_.slot();
+    const Timestamp transaction_start = Server::transaction_start();
+    statement_.message_begun(query_id);
+    slot.query_id.set(query_id);
+    slot.transaction_start.set(transaction_start);
+    titles_.publish(activity, since, query_id);
+    slot.role.set(Server::role());
+    return true;
+  }
+
+  template <Path P>
+  [[gnu::always_inline]] bool work_began() {
+    static constexpr Activity kPlaceholder = Activity::of(kActive);
+    static constexpr Activity kFunctionCall = Activity::of("<FASTPATH>");
+    // The server drops the query's text as it begins to exit.
+    if (server_title_ != nullptr && Server::keeps_title() && Server::has_query_text() &&
+        statement_.is_between_messages())
+      return begin_message<P>(*server_title_, Server::query_id());
+    if (P == kFastPath) return false;
+
+    if (Server::notice_exit()) return true;
+    if (!statement_.is_between_messages()) {
+      statement_.transaction_chained();
+      own_.slot().transaction_start.set(Server::transaction_start());
+    } else if (!is_client_) {
+      if (Server::is_in_transaction()) begin_message_slow({}, Server::leaders_query_id());
+    } else if (Server::has_query_text()) {
+      const Activity title = Server::keeps_title() ? Server::title() : Activity{};
+      begin_message_slow(title.empty() ? kPlaceholder : title, Server::query_id());
+      if (!Server::keeps_title()) statement_.placeholder_published();
+    } else if (Server::is_in_function_call()) {
+      begin_message_slow(kFunctionCall, 0);
+      statement_.executing();
+    }
+    return true;
+  }
+
+  [[gnu::noinline]] void begin_message_slow(const Activity& activity, uint64_t query_id) {
+    begin_message<kSlowPath>(activity, query_id);
+  }
+  [[gnu::noinline]] void begin_work_slow() { work_began<kSlowPath>(); }
+  [[gnu::noinline]] void begin_work() {
+    if (!work_began<kFirstPath>()) begin_work_slow();
+  }
+
+  // ---- Learning more ----
+
+  template <Path P>
+  [[gnu::always_inline]] bool tag_learned(const Activity& tag, uint64_t query_id) {
+    if (statement_.is_between_messages()) {
+      if (P == kFastPath) return begin_message<kFastPath>(tag, query_id);
+      begin_message_slow(tag, query_id);
+    } else if (statement_.has_placeholder_title()) {
+      statement_.placeholder_replaced();
+      titles_.amend_activity(tag);
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] void identify(uint64_t query_id) {
+    if (statement_.identified(query_id)) publish_query_id();
+  }
+
+  void drop_query_id() {
+    statement_.id_dropped();
+    publish_query_id();
+  }
+
+  [[gnu::always_inline]] void publish_query_id() {
+    const uint64_t query_id = statement_.query_id();
+    own_.slot().query_id.set(query_id);
+    titles_.amend_query_id(query_id);
+  }
+
+  // What every statement touches comes first.
+  StatementState statement_;
+  TitleWriter titles_;
+  const Activity* server_title_ = nullptr;
+  const char* known_application_name_ = nullptr;
+  bool is_client_ = false;
+  OwnSlot own_;
+  RequestListener listener_ = nullptr;
+  void (*report_)(Ending) = nullptr;
+  LockLedger<Server> locks_;
+  OverflowLog overflows_;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,21 @@
+// Puts the lock tap into the backend's private lock table, proves it there, and takes it out.
+#pragma once
+
+namespace fastpaths {
+
+enum class TapMode {
+  kOut,
+  kNoticing,  // only tells the titles of a statement's first lock
+  kCounting,
+};
+
+// Finds the table. Idempotent.
+void attach_lock_tap();
+
+// Takes a real lock, and checks that the tap sees it. If not, it stays out of every process from now on. It
+// may leave the tap counting.
+void prove_lock_tap();
+
+void switch_lock_tap(TapMode mode);
+
+}  // namespace fastpaths

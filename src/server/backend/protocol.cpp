@@ -1,0 +1,84 @@
+// See protocol.h.
+#include "server/backend/protocol.h"
+
+#include "server/backend/backend.h"
+
+namespace fastpaths {
+namespace {
+
+using PutMessage = int (*)(char type, const char* body, size_t length);
+
+PQcommMethods tapped_comm;
+PutMessage next_put;
+std::array<PutMessage, 256> handlers;  // by message type
+
+const Activity& step_of(char type) {
+  static constexpr std::array kSteps{Activity::of("PARSE"), Activity::of("BIND")};
+  return kSteps[type - '1'];
+}
+
+TransactionStatus status_of(const char* body) {
+  return body[0] == 'I'   ? TransactionStatus::kIdle
+         : body[0] == 'T' ? TransactionStatus::kInTransaction
+                          : TransactionStatus::kAborted;
+}
+
+[[gnu::noinline]] int on_step_slow(char type, const char* body, size_t length) {
+  backend.step_completed<kSlowPath>(step_of(type));
+  return next_put(type, body, length);
+}
+
+int on_step(char type, const char* body, size_t length) {
+  if (!backend.step_completed<kFastPath>(step_of(type))) return on_step_slow(type, body, length);
+  return next_put(type, body, length);
+}
+
+[[gnu::noinline]] int on_end_slow(char type, const char* body, size_t length) {
+  backend.message_ended<kSlowPath>(type == 'E' ? Ending::kFailed : Ending::kDone);
+  return next_put(type, body, length);
+}
+
+int on_end(char type, const char* body, size_t length) {
+  if (!backend.message_ended<kFastPath>(Ending::kDone)) return on_end_slow(type, body, length);
+  return next_put(type, body, length);
+}
+
+[[gnu::noinline]] int on_ready_slow(char type, const char* body, size_t length) {
+  backend.ready_for_query<kSlowPath>(status_of(body));
+  return next_put(type, body, length);
+}
+
+int on_ready(char type, const char* body, size_t length) {
+  if (!backend.ready_for_query<kFastPath>(status_of(body))) return on_ready_slow(type, body, length);
+  return next_put(type, body, length);
+}
+
+int on_parameter_status(char type, const char* body, size_t length) {
+  if (backend.own().owner().application_name.view() != application_name) backend.application_name_changed();
+  return next_put(type, body, length);
+}
+
+int on_message(char type, const char* body, size_t length) {
+  return handlers[static_cast<unsigned char>(type)](type, body, length);
+}
+
+}  // namespace
+
+void attach_protocol_tap() {
+  tapped_comm = *PqCommMethods;
+  next_put = std::exchange(tapped_comm.putmessage, on_message);
+  handlers.fill(next_put);
+  handlers['1'] = on_step;              // ParseComplete
+  handlers['2'] = on_step;              // BindComplete
+  handlers['C'] = on_end;               // CommandComplete
+  handlers['I'] = on_end;               // EmptyQueryResponse
+  handlers['s'] = on_end;               // PortalSuspended
+  handlers['E'] = on_end_slow;          // ErrorResponse
+  handlers['Z'] = on_ready;             // ReadyForQuery
+  handlers['S'] = on_parameter_status;  // ParameterStatus
+  PqCommMethods = &tapped_comm;
+}
+
+void detach_protocol_tap() { handlers.fill(next_put); }
+
+}  // namespace fastpaths

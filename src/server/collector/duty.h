@@ -1,0 +1,35 @@
+// What the collector does. Each duty has a file, and collector.cpp lists them in order.
+//
+// No duty may wait, or touch the lock table, which is jammed just when the mirror and the heartbeat matter
+// most.
+#pragma once
+
+#include "server/pg/compat.h"
+#include "server/preload/board_file.h"
+
+namespace fastpaths {
+
+// What the duties hand on to each other.
+struct Round {
+  Timestamp now;
+  Wait* waits;           // for each slot, as last read
+  bool helpers_changed;  // a process other than a client has come or gone, and has yet to be sighted
+};
+
+struct Duty {
+  const char* name;
+  std::chrono::milliseconds period;
+  std::chrono::milliseconds budget;  // of processor time for one run; model/schedule.h says what more costs
+  void (*run)(Round&);
+  bool (*cannot_wait)(const Round&) = nullptr;  // for its period
+};
+
+extern const Duty kDrainSpikes;
+extern const Duty kMirrorWaits;
+extern const Duty kNoteSightings;
+extern const Duty kBeat;
+extern const Duty kCallBlockerFinder;
+extern const Duty kMarkTime;
+extern const Duty kCheckBoardName;
+
+}  // namespace fastpaths

@@ -1,0 +1,23 @@
+// Copies what each process waits for to its slot, for pg_fastps.
+#include "server/collector/duty.h"
+#include "server/pg/waits.h"
+
+namespace fastpaths {
+namespace {
+
+void mirror_waits(Round& round) {
+  read_waits(board, round.waits);
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+    const Wait& wait = round.waits[slot];
+    const Wait mirrored = board.slot(slot).wait.get();
+    if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.slot(slot).wait.store(wait);
+    round.helpers_changed |= wait.pid != mirrored.pid && slot >= board.header().max_connections;
+  }
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+const Duty kMirrorWaits{"mirror waits", 100ms, 10ms, mirror_waits};
+
+}  // namespace fastpaths

@@ -1,0 +1,24 @@
+// Where the postmaster starts our background workers.
+#include "server/backend/attach.h"
+#include "server/collector/blocker_finder.h"
+#include "server/collector/collector.h"
+#include "server/collector/workers.h"
+#include "server/preload/board_file.h"
+#include "server/preload/preloaded.h"
+
+extern "C" PGDLLEXPORT void pg_fastpaths_worker(Datum job) {
+  using namespace fastpaths;
+  if (void* other = entry_in_other_copy(kWorkerEntry))
+    return reinterpret_cast<bgworker_main_type>(other)(job);
+  if (!is_preloaded()) ereport(FATAL, errmsg("pg_fastpaths was not loaded at server start"));
+  if (!board) return;
+  pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  BackgroundWorkerUnblockSignals();
+  MemoryContextSwitchTo(
+      AllocSetContextCreate(TopMemoryContext, "pg_fastpaths worker", ALLOCSET_DEFAULT_SIZES));
+  attach();
+  if (static_cast<Job>(DatumGetInt32(job)) == Job::kFindBlockers) return find_blockers();
+  collect();
+  proc_exit(1);  // with 0 the postmaster would never start it again
+}

@@ -1,0 +1,12 @@
+// Reading a plan for what explains its locks.
+#pragma once
+
+#include "model/plan_shape.h"
+#include "server/pg/compat.h"
+
+namespace fastpaths {
+
+// Its arrays are in the current memory context.
+PlanShape shape_of(const PlannedStmt* plan, bool just_made);
+
+}  // namespace fastpaths

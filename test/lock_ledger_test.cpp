@@ -1,0 +1,191 @@
+// The ledger and the overflow log, against a lock manager that knows what became of each request.
+#include <gtest/gtest.h>
+
+#include "random_session.h"
+
+namespace fastpaths {
+namespace {
+
+using Fate = LockManager::Fate;
+
+class Ledger : public testing::Test {
+ protected:
+  Ledger() {
+    server = {};
+    locks.tap = [this](TableEvent event, const LocalLock& lock) { watcher.tap(event, lock); };
+  }
+
+  // The next relations in turn.
+  void lock(int count, int mode = kAccessShare) {
+    while (count-- > 0) locks.acquire(next++, mode);
+  }
+
+  void end_statement() { backend.message_ended<kSlowPath>(Ending::kDone); }
+
+  void commit() {
+    backend.transaction_ended(false);
+    locks.release_all();
+    end_statement();
+  }
+
+  // Fast-path, overflows, strong conflicts.
+  using Outcomes = std::array<uint64_t, 3>;
+  Outcomes outcomes() {
+    backend.settle_locks();
+    const Counts counts = watcher.counts();
+    return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
+  }
+
+  using Causes = std::map<uint64_t, uint64_t>;
+  Causes causes() const {
+    Causes all;
+    for (const auto& [key, count] : watcher.overflows()) all[key.second] += count;
+    return all;
+  }
+
+  LockManager locks{1};
+  Watcher<kFastPath> watcher{locks.slots(), true};
+  Backend<Simulated>& backend = *watcher.backend;
+  uint32_t next = kFirstOwnRelation;
+};
+
+TEST_F(Ledger, ARequestIsPendingUntilTheNextEvent) {
+  lock(1);
+  EXPECT_EQ(watcher.counts().requests(), 0U);
+  lock(1);
+  EXPECT_EQ(watcher.counts().requests(), 1U);
+}
+
+TEST_F(Ledger, CountsOnlyNewWeakLocksOnOwnRelations) {
+  locks.acquire(next, kAccessShare);
+  locks.acquire(next, kAccessShare);
+  locks.acquire(next, kRowExclusive + 1);
+  locks.acquire(kFirstOwnRelation - 1, kAccessShare);
+  EXPECT_EQ(outcomes(), (Outcomes{1, 0, 0}));
+}
+
+TEST_F(Ledger, TwoModesShareASlotUntilAllAreTaken) {
+  lock(15);
+  locks.acquire(next - 1, kRowExclusive);
+  lock(1);
+  EXPECT_EQ(outcomes(), (Outcomes{17, 0, 0}));
+  locks.acquire(next - 1, kRowExclusive);
+  EXPECT_EQ(outcomes(), (Outcomes{17, 1, 0}));
+}
+
+TEST_F(Ledger, ASlotThatWasMovedOutIsFreeOnlyAfterARelease) {
+  lock(16);
+  locks.move_out(next - 1);
+  lock(1);
+  EXPECT_EQ(outcomes(), (Outcomes{16, 1, 0}));
+  locks.release(next - 1, kAccessShare);
+  locks.acquire(next++, kAccessShare, Fate::kGranted, true);
+  EXPECT_EQ(outcomes(), (Outcomes{16, 1, 1}));
+}
+
+TEST_F(Ledger, TheEntryOfACancelledWaitIsARequestOnlyIfSomethingComesOfIt) {
+  locks.acquire(next, kAccessShare, Fate::kCancelled, true);
+  backend.subtransaction_aborted(2);
+  locks.look_up(next, kAccessShare);
+  EXPECT_EQ(outcomes(), (Outcomes{0, 0, 1}));
+  locks.acquire(next, kAccessShare, Fate::kCancelled, true);
+  EXPECT_EQ(outcomes(), (Outcomes{0, 0, 2}));
+  locks.acquire(next, kAccessShare, Fate::kRefused, true);
+  EXPECT_EQ(outcomes(), (Outcomes{0, 0, 3}));
+  EXPECT_EQ(backend.locks().statement().added, 0);
+}
+
+TEST_F(Ledger, TwoPhaseCommitLeavesAStaleCountThatNoSizeWouldCure) {
+  lock(16);
+  backend.settle_locks();
+  locks.move_all_out();
+  commit();
+  lock(1);
+  commit();
+  EXPECT_EQ(outcomes(), (Outcomes{16, 1, 0}));
+  EXPECT_EQ(causes(), (Causes{{kStaleCount, 1}}));
+  EXPECT_EQ(watcher.counts().overflowed_transactions(kLevels - 1), 1U);
+}
+
+TEST_F(Ledger, TellsALargeStatementFromALongTransaction) {
+  lock(17);
+  lock(1, kRowExclusive);
+  end_statement();
+  lock(3);
+  commit();
+  EXPECT_EQ(causes(), (Causes{{kManyTables, 1}, {kManyWrites, 1}, {kEarlierStatements, 3}}));
+  EXPECT_EQ(watcher.counts().overflowed_transactions(0), 1U);
+  EXPECT_EQ(watcher.counts().overflowed_transactions(1), 0U);
+}
+
+TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
+  const int depth = backend.planner_entered(TestQuery{1});
+  lock(19);
+  backend.planner_left(depth);
+  const uint32_t scanned = next - 1;
+  backend.plan_examined({true, {}, {&scanned, &scanned + 1}});
+  commit();
+  EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 2}, {kManyTables, 1}}));
+}
+
+TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
+  lock(26);
+  backend.settle_locks();
+  const std::array<Tree, 2> trees{{{1, 6, false}, {2, 14, true}}};
+  backend.plan_examined({false, {trees.begin(), trees.end()}, {}});
+  commit();
+  EXPECT_EQ(causes(), (Causes{{kFanOut, 10}}));
+  std::vector<TreeTable::Entry> entries;
+  watcher.test.board.trees(1).read(entries);
+  ASSERT_EQ(entries.size(), 2U);
+  EXPECT_EQ(std::pair(entries[0].key.cause, entries[0].values[kRelationOverflows]),
+            (std::pair<uint64_t, uint64_t>(kUnprunedPlan, 3)));
+  EXPECT_EQ(std::pair(entries[1].key.cause, entries[1].values[kRelationOverflows]),
+            (std::pair<uint64_t, uint64_t>(kGenericPlan, 7)));
+}
+
+TEST_F(Ledger, ATrialIsNotCountedEvenIfAnErrorCutsItShort) {
+  lock(1);
+  EXPECT_EQ(backend.without_counting(
+                [&] { return lock(2), backend.settle_locks(), backend.locks().statement().requests; }),
+            2U);
+  EXPECT_EQ(backend.locks().statement().requests, 1U);
+  EXPECT_THROW(backend.without_counting([]() -> int { throw 1; }), int);
+  backend.transaction_ended(true);
+  lock(1);
+  EXPECT_EQ(outcomes(), (Outcomes{2, 0, 0}));
+}
+
+TEST(RandomLocks, AreCountedAsTheLockManagerDecided) {
+  Counts all{};
+  for (uint32_t seed = 1; seed <= 30; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomSession session(seed);
+    for (int i = 0; i < 300; ++i) {
+      session.exchange();
+      session.fast.backend->settle_locks();
+      const Counts counts = session.fast.counts();
+      for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
+        ASSERT_EQ(counts[outcome], session.locks.truth[outcome]);
+      ASSERT_EQ(counts.transactions(), session.transactions);
+      ASSERT_EQ(counts.overflowed_transactions(session.fast.test.board.level()),
+                session.overflowed_transactions);
+    }
+
+    // Each overflow is in the table of relations and has been reported, or else is counted as lost.
+    session.fast.backend->detached();
+    uint64_t in_table = 0;
+    uint64_t reported = 0;
+    for (const auto& [key, count] : session.fast.overflows()) in_table += count;
+    for (const auto& report : session.fast.reports)
+      for (const uint64_t count : report.overflows) reported += count;
+    ASSERT_EQ(in_table, reported);
+    ASSERT_EQ(in_table + session.fast.test.board.shared().unattributed.get(1),
+              session.locks.truth[kOverflows]);
+    for (size_t i = 0; i < kCounters; ++i) all[i] += session.locks.truth[i];
+  }
+  for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts}) EXPECT_GT(all[outcome], 1000U);
+}
+
+}  // namespace
+}  // namespace fastpaths
