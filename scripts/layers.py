@@ -33,7 +33,7 @@ CONFINED = [
 
 
 def includes(files: Files, path: str) -> list[str]:
-    return [name for name in re.findall(r'#include "(.+)"', files[path]) if name in files]
+    return [name for name in re.findall(r'#include "(.+?)"', files[path]) if name in files]
 
 
 def check_directions(files: Files) -> Iterator[str]:

@@ -15,8 +15,8 @@ sub exit_of
 	return $monitor->query("SELECT $columns FROM pg_fast_exits WHERE pid = " . $s->pid);
 }
 
-# One row to a page, 400 MB.
-query($node, "CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT i, repeat('x', 500) FROM generate_series(1, 51200) i");
+# One row to a page, a little over 400 MB.
+query($node, "CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT i, repeat('x', 500) FROM generate_series(1, 52000) i");
 $monitor->query('CREATE EXTENSION pg_prewarm; SELECT pg_fast_reset()');
 
 my $idle = session($node);

@@ -88,7 +88,11 @@ is((fastps($node))[2], 0, 'a server starts over a spoiled board');
 
 unlink $board;
 refuses('a removed board', 'RemoveIPC', fastps($node));
-is(query($node, 'SELECT board, count(*) > 0 FROM pg_fast_info, pg_fast_titles() GROUP BY 1'), 'NULL|t', 'SQL works without the name');
+SKIP:
+{
+	skip 'only a forked child has a board without a name', 1 unless children_are_forked();
+	is(query($node, 'SELECT board, count(*) > 0 FROM pg_fast_info, pg_fast_titles() GROUP BY 1'), 'NULL|t', 'SQL works without the name');
+}
 ok($node->wait_for_log(qr/board .* has been removed/), 'the log says so');
 
 $node->append_conf('postgresql.conf', "shared_preload_libraries = ''");

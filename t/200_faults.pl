@@ -84,6 +84,10 @@ mkdir $board;
 $node->start;
 rmdir $board;
 like(slurp_file($node->logfile), qr/could not create its board/, 'something else in the board\'s place is a warning too');
-is(query($node, 'SELECT board, lock_tap, count(*) > 3 FROM pg_fast_info, pg_fast_titles() GROUP BY 1, 2'), 'NULL|t|t', '... and SQL works');
+SKIP:
+{
+	skip 'only a forked child has a board without a name', 1 unless children_are_forked();
+	is(query($node, 'SELECT board, lock_tap, count(*) > 3 FROM pg_fast_info, pg_fast_titles() GROUP BY 1, 2'), 'NULL|t|t', '... and SQL works');
+}
 
 done_testing();

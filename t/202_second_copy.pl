@@ -56,6 +56,10 @@ my $s = session($node);
 my $collector = collector_of($s);
 unlink "$own/pg_fastpaths.so";
 kill 'TERM', $collector;
-ok(wait_for($s, "SELECT collector_pid <> $collector FROM pg_fast_info"), 'the collector comes back when the file has gone');
+SKIP:
+{
+	skip 'a child that is not forked needs the file', 1 unless children_are_forked();
+	ok(wait_for($s, "SELECT collector_pid <> $collector FROM pg_fast_info"), 'the collector comes back when the file has gone');
+}
 
 done_testing();

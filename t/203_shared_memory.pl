@@ -50,7 +50,11 @@ like(logs(), qr/WARNING.*over a quarter of \/dev\/shm/, 'a smaller one does');
 $s = start_with_shm('2m');
 $s->query('CREATE EXTENSION pg_fastpaths');
 like(logs(), qr/could not create its board.*No space left/, 'one that is too small is a warning too');
-is($s->query('SELECT board, requests > 0 FROM pg_fast_info, pg_fast_locks'), 'NULL|t', '... and we still count');
+SKIP:
+{
+	skip 'only a forked child has a board without a name', 1 unless children_are_forked();
+	is($s->query('SELECT board, requests > 0 FROM pg_fast_info, pg_fast_locks'), 'NULL|t', '... and we still count');
+}
 $server->signal('INT');
 $server->finish;
 

@@ -90,7 +90,7 @@ struct Blockers {
 };
 
 // A process that publishes no titles, as the collector last saw it: for after a crash, and for a reader that
-// cannot see it in /proc.
+// cannot see the process.
 struct Sighting {
   int32_t pid;
   uint32_t slot;

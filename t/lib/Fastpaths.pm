@@ -14,7 +14,7 @@ use Time::HiRes qw(time usleep);
 our @EXPORT = qw(
   new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
   @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
-  run_program fastps children_of kernel_title status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
+  run_program fastps children_of kernel_title children_are_forked status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
   pick crashes_in calls_of_all_functions has_test_modules in_namespaces);
 
 $ENV{LC_ALL} = 'C.UTF-8';
@@ -203,6 +203,8 @@ sub fastps
 sub children_of { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }
 
 sub pg_config { return run_program('pg_config', "--$_[0]") =~ s/\n//r; }
+
+sub children_are_forked { return pg_config('cppflags') !~ /EXEC_BACKEND/; }
 
 sub status_kb { return (slurp_file("/proc/$_[0]/status") =~ /^$_[1]:\s*(\d+)/m)[0]; }
 
