@@ -70,8 +70,7 @@ run_sanitized() (
 run_without_fork() (
   install_build_packages
   build_server exec-backend CPPFLAGS=-DEXEC_BACKEND
-  export PG_CONFIG BUILD_DIR=$root/build/without-fork
-  setarch -R "$root/dev" test regress tap
+  PG_CONFIG=$PG_CONFIG BUILD_DIR=$root/build/without-fork setarch -R "$root/dev" test regress tap
 )
 
 ordinary_role=(t/250_differential.pl t/251_interrupted.pl)

@@ -20,7 +20,7 @@ class Ledger : public testing::Test {
     while (count-- > 0) locks.acquire(next++, mode);
   }
 
-  void end_statement() { backend.message_ended<kSlowPath>(Ending::kDone); }
+  void end_statement() { backend.message_ended<Path::kSlow>(Ending::kDone); }
 
   void commit() {
     backend.transaction_ended(false);
@@ -44,7 +44,7 @@ class Ledger : public testing::Test {
   }
 
   LockManager locks{1};
-  Watcher<kFastPath> watcher{locks.slots(), true};
+  Watcher<Path::kFast> watcher{locks.slots(), true};
   Backend<Simulated>& backend = *watcher.backend;
   uint32_t next = kFirstOwnRelation;
 };
@@ -142,6 +142,16 @@ TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
             (std::pair<uint64_t, uint64_t>(kUnprunedPlan, 3)));
   EXPECT_EQ(std::pair(entries[1].key.cause, entries[1].values[kRelationOverflows]),
             (std::pair<uint64_t, uint64_t>(kGenericPlan, 7)));
+}
+
+TEST_F(Ledger, AListenerHearsOfEveryRequest) {
+  static std::vector<Counter> heard;
+  commit();
+  backend.listen_to_requests([](SettledRequest request) { heard.push_back(request.outcome); });
+  lock(17);
+  backend.listen_to_requests(nullptr);
+  ASSERT_EQ(heard.size(), 17U);
+  EXPECT_EQ(std::pair(heard.front(), heard.back()), std::pair(kFastpath, kOverflows));
 }
 
 TEST_F(Ledger, ATrialIsNotCountedEvenIfAnErrorCutsItShort) {

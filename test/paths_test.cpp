@@ -42,7 +42,7 @@ TEST(Paths, AgreeAfterEveryEvent) {
     ASSERT_EQ(session.fast.overflows(), session.slow.overflows());
     for (size_t i = 0; i < session.slow.reports.size(); ++i) {
       const auto& [ending, query_id, overflows] = session.slow.reports[i];
-      ASSERT_TRUE(session.fast.reports.at(i) == (Watcher<kFastPath>::Report{ending, query_id, overflows}));
+      ASSERT_TRUE(session.fast.reports.at(i) == (Watcher<Path::kFast>::Report{ending, query_id, overflows}));
     }
     ASSERT_EQ(session.slow.first_path_left, 0);
     taken += session.fast.first_path_taken;

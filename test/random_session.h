@@ -51,8 +51,8 @@ class RandomSession {
 
   LockManager locks;
   const bool is_client;
-  Watcher<kFastPath> fast;
-  Watcher<kSlowPath> slow;
+  Watcher<Path::kFast> fast;
+  Watcher<Path::kSlow> slow;
   uint64_t transactions = 0;
   uint64_t overflowed_transactions = 0;
   std::function<void()> after_each_event = [] {};
@@ -150,7 +150,7 @@ class RandomSession {
   void start(const TestQuery& query) {
     on([&](auto& b, auto path) {
       const bool done = b.template executor_starting<path>(query);
-      if (path == kSlowPath && b.owes_plan()) b.plan_passed_over();
+      if (path == Path::kSlow && b.owes_plan()) b.plan_passed_over();
       return done;
     });
   }

@@ -230,7 +230,7 @@ class Watcher {
       ++first_path_taken;
     } else {
       ++first_path_left;
-      event(*backend, std::integral_constant<Path, kSlowPath>{});
+      event(*backend, std::integral_constant<Path, Path::kSlow>{});
     }
   }
 

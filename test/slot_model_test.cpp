@@ -43,7 +43,7 @@ TEST(SlotModel, AgreesWithASimulationOfEachSize) {
       } else {
         held.push_back(16384 + stride * (random() % 100));
         events.push_back({held.back(), true});
-        model->request<kSlowPath>(held.back(), true, true);
+        model->request<Path::kSlow>(held.back(), true, true);
       }
     }
     for (uint32_t level = 0; level < kLevels; ++level)

@@ -65,7 +65,7 @@ class Statement : public testing::Test {
   }
 
   LockManager locks{1};
-  Watcher<kFastPath> watcher{locks.slots(), true};
+  Watcher<Path::kFast> watcher{locks.slots(), true};
   Backend<Simulated>& backend = *watcher.backend;
 };
 
@@ -73,13 +73,13 @@ TEST_F(Statement, HasATitleForEachMessageOfTheExtendedProtocol) {
   receive("PARSE");
   backend.notice_work();
   backend.analyzed({"", 0, 0}, 7, Utility::kOther);
-  backend.step_completed<kSlowPath>(Activity::of("PARSE"));
+  backend.step_completed<Path::kSlow>(Activity::of("PARSE"));
   receive("BIND");
-  backend.step_completed<kSlowPath>(Activity::of("BIND"));
+  backend.step_completed<Path::kSlow>(Activity::of("BIND"));
   receive("SELECT");
-  backend.executor_running<kSlowPath>(TestQuery{7});
-  backend.message_ended<kSlowPath>(Ending::kDone);
-  backend.ready_for_query<kSlowPath>(TransactionStatus::kInTransaction);
+  backend.executor_running<Path::kSlow>(TestQuery{7});
+  backend.message_ended<Path::kSlow>(Ending::kDone);
+  backend.ready_for_query<Path::kSlow>(TransactionStatus::kInTransaction);
   EXPECT_EQ(titles(), "PARSE:7 BIND:0 SELECT:7 idle in transaction:0 ");
 }
 
@@ -87,10 +87,10 @@ TEST_F(Statement, AmendsItsPlaceholderWithTheTopLevelTag) {
   server.keeps_title = false;
   receive("stale");
   backend.notice_work();
-  backend.executor_running<kSlowPath>(TestQuery{8, false});
+  backend.executor_running<Path::kSlow>(TestQuery{8, false});
   EXPECT_EQ(titles(), "active:0 ");
-  backend.executor_starting<kSlowPath>(TestQuery{7});
-  backend.executor_running<kSlowPath>(TestQuery{7, true, Activity::of("UPDATE")});
+  backend.executor_starting<Path::kSlow>(TestQuery{7});
+  backend.executor_running<Path::kSlow>(TestQuery{7, true, Activity::of("UPDATE")});
   EXPECT_EQ(titles(), "UPDATE:7 ");
 }
 

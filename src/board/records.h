@@ -37,8 +37,9 @@ enum Counter : size_t {
   kStrongConflicts,
   kPinSpills,
   kDroppedSpikes,
-  kTransactionsAtLevel,  // first of kLevels + 1: transactions by the lowest level at which they do not
-                         // overflow
+  // Last, since it is the first of kLevels + 1: transactions by the lowest level at which they do not
+  // overflow.
+  kTransactionsAtLevel,
   kCounters = kTransactionsAtLevel + kLevels + 1,
 };
 

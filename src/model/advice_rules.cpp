@@ -45,7 +45,8 @@ const char* about_setting(const Subject& s) {
       slots_at(level), effect);
 }
 
-// Findings with equal overflows are listed in this order too.
+// The first that applies wins, so each scope ends with its most general rule. Findings with equal overflows
+// are listed in this order too.
 constexpr Rule kRules[] = {
     {"unpruned_partitions", Scope::kTree,
      [](const Evidence& e) { return e.cause == kUnprunedPlan && e.locked_partitions * 2 >= e.partitions; },

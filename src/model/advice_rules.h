@@ -25,7 +25,7 @@ struct Evidence {
   uint64_t partitions;
 
   // For a relation.
-  bool is_in_partition;
+  bool is_in_partition;  // or in a child by inheritance
   bool tree_has_finding;
   int indexes;  // of the table, if the relation is one of them
 

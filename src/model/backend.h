@@ -34,7 +34,7 @@ struct Attachment {
   void (*report)(Ending);        // told of each statement or step that overflowed or took many locks
 };
 
-template <class Server, Path kFirstPath = kFastPath>
+template <class Server, Path kFirstPath = Path::kFast>
 class Backend {
  public:
   using Lock = typename Server::Entry;
@@ -61,7 +61,7 @@ class Backend {
   }
 
   void detached() {
-    message_ended<kSlowPath>(Ending::kDone);  // a client that has gone was sent no error
+    message_ended<Path::kSlow>(Ending::kDone);  // a client that has gone was sent no error
     statement_.detached();
     titles_.switch_off();
     own_.leave();
@@ -123,11 +123,11 @@ class Backend {
   // To be followed by notice_work().
   template <Path P>
   [[gnu::always_inline]] bool lock_entered(const Lock& lock) {
-    if (P == kFastPath && !locks_.is_usual(lock)) return false;
+    if (P == Path::kFast && !locks_.is_usual(lock)) return false;
     if (!settle<P>()) return false;
-    if (P == kSlowPath && !locks_.is_weak(lock)) return true;
+    if (P == Path::kSlow && !locks_.is_weak(lock)) return true;
     // Before the first commit, since the login may yet be refused.
-    if (P == kSlowPath && own_.owner().datid == 0) database_learned();
+    if (P == Path::kSlow && own_.owner().datid == 0) database_learned();
     locks_.template requested<P>(lock);
     return true;
   }
@@ -138,8 +138,8 @@ class Backend {
       locks_.found_granted(lock);
       return settle<P>();
     }
-    if (P == kFastPath) return false;
-    catch_up<kSlowPath>();
+    if (P == Path::kFast) return false;
+    catch_up<Path::kSlow>();
     locks_.found_ungranted(lock);
     return true;
   }
@@ -150,7 +150,7 @@ class Backend {
       locks_.removed_granted(lock);
       return true;
     }
-    if (P == kFastPath) return false;
+    if (P == Path::kFast) return false;
     locks_.removing_ungranted(lock);
     settle_locks();
     locks_.removed_ungranted(lock);
@@ -184,7 +184,7 @@ class Backend {
   // A Query has id() and is_top_level(). Returns what planner_left() is to be given.
   template <class Query>
   int planner_entered(const Query& query) {
-    catch_up<kSlowPath>();
+    catch_up<Path::kSlow>();
     if (query.is_top_level()) identify(query.id());
     if (!statement_.is_executing()) statement_.planned();
     const int outer_depth = statement_.planner_entered();
@@ -203,7 +203,7 @@ class Backend {
     if (statement_.planner_depth() != 0) return true;
     if (!catch_up<P>()) return false;
     const bool has_statements_id = statement_.query_id() != 0 && query.id() == statement_.query_id();
-    if (P == kFastPath && (!has_statements_id || overflows_.has_unexamined())) return false;
+    if (P == Path::kFast && (!has_statements_id || overflows_.has_unexamined())) return false;
     if (statement_.is_between_messages()) return true;
     if (has_statements_id || query.is_top_level()) identify(query.id());
     // Until then, this is a function that the analysis or a parameter's input has called.
@@ -224,7 +224,7 @@ class Backend {
   // For a top-level one.
   void utility_running(const Activity& tag, uint64_t query_id, Utility utility) {
     settle_locks();
-    tag_learned<kSlowPath>(tag, query_id != 0 ? query_id : Server::query_id());
+    tag_learned<Path::kSlow>(tag, query_id != 0 ? query_id : Server::query_id());
     if (utility != Utility::kPrepare) identify(query_id);  // for PREPARE, the analysis inside it will tell
     if (utility == Utility::kOther) statement_.executing();
   }
@@ -253,8 +253,8 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool step_completed(const Activity& step) {
     if (statement_.is_between_messages() || statement_.has_placeholder_title()) {
-      if (P == kFastPath) return false;
-      tag_learned<kSlowPath>(step, Server::query_id());
+      if (P == Path::kFast) return false;
+      tag_learned<Path::kSlow>(step, Server::query_id());
     }
     return message_ended<P>(Ending::kStep);
   }
@@ -263,7 +263,7 @@ class Backend {
   [[gnu::always_inline]] bool message_ended(Ending ending) {
     if (!be_settled<P>()) return false;
     if (is_worth_reporting()) {
-      if (P == kFastPath) return false;
+      if (P == Path::kFast) return false;
       report_(ending);
     }
     if (ending != Ending::kStep) locks_.statement_ended();
@@ -278,8 +278,8 @@ class Backend {
     // Mostly nothing has happened since the statement ended.
     if (status != TransactionStatus::kIdle || !statement_.is_between_messages() || locks_.has_pending() ||
         locks_.statement().requests != 0 || locks_.statement().step_reported) {
-      if (P == kFastPath) return false;
-      message_ended<kSlowPath>(Ending::kDone);
+      if (P == Path::kFast) return false;
+      message_ended<Path::kSlow>(Ending::kDone);
       // COMMIT AND CHAIN starts a transaction after its statement has ended.
       own_.slot().transaction_start.set(Server::transaction_start());
     }
@@ -319,13 +319,13 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool settle() {
     if (!locks_.has_pending()) return true;
-    if (P == kFastPath) return locks_.template settle<kFastPath>([](SettledRequest /*request*/) {});
+    if (P == Path::kFast) return locks_.template settle<Path::kFast>([](SettledRequest /*request*/) {});
     settle_slow();
     return true;
   }
 
   [[gnu::noinline]] void settle_slow() {
-    locks_.template settle<kSlowPath>([this](SettledRequest request) __attribute__((always_inline)) {
+    locks_.template settle<Path::kSlow>([this](SettledRequest request) __attribute__((always_inline)) {
       if (listener_ != nullptr) listener_(request);
       if (request.outcome == kOverflows &&
           overflows_.add(request.relid, request.mode == kRowExclusive, statement_.phase()))
@@ -340,7 +340,7 @@ class Backend {
   // For a fast path that has no registers to spare for settling.
   template <Path P>
   [[gnu::always_inline]] bool be_settled() {
-    if (P == kFastPath) return !locks_.has_pending();
+    if (P == Path::kFast) return !locks_.has_pending();
     settle_locks();
     return true;
   }
@@ -348,7 +348,7 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool catch_up() {
     if (!be_settled<P>()) return false;
-    if (P == kFastPath) return !statement_.awaits_work();
+    if (P == Path::kFast) return !statement_.awaits_work();
     notice_work();
     return true;
   }
@@ -364,7 +364,7 @@ class Backend {
     overflows_.drain(own_, load());
   }
 
-  [[gnu::noinline]] void end_message(Ending ending) { message_ended<kSlowPath>(ending); }
+  [[gnu::noinline]] void end_message(Ending ending) { message_ended<Path::kSlow>(ending); }
 
   bool is_worth_reporting() const {
     return locks_.statement().overflows != 0 || locks_.statement().peak_added >= Server::spike_min_locks() ||
@@ -380,7 +380,7 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool renew(Timestamp& time) const {
     if (titles_.is_new(time)) return true;
-    if (P == kFastPath) return false;
+    if (P == Path::kFast) return false;
     time = Server::now();
     return true;
   }
@@ -390,7 +390,7 @@ class Backend {
     Timestamp since = Server::statement_start();
     if (!renew<P>(since)) return false;
     if (Server::application() != known_application_name_) {
-      if (P == kFastPath) return false;
+      if (P == Path::kFast) return false;
       application_name_changed();
     }
     Slot& slot = own_.slot();
@@ -411,7 +411,7 @@ class Backend {
     if (server_title_ != nullptr && Server::keeps_title() && Server::has_query_text() &&
         statement_.is_between_messages())
       return begin_message<P>(*server_title_, Server::query_id());
-    if (P == kFastPath) return false;
+    if (P == Path::kFast) return false;
 
     if (Server::notice_exit()) return true;
     if (!statement_.is_between_messages()) {
@@ -431,9 +431,9 @@ class Backend {
   }
 
   [[gnu::noinline]] void begin_message_slow(const Activity& activity, uint64_t query_id) {
-    begin_message<kSlowPath>(activity, query_id);
+    begin_message<Path::kSlow>(activity, query_id);
   }
-  [[gnu::noinline]] void begin_work_slow() { work_began<kSlowPath>(); }
+  [[gnu::noinline]] void begin_work_slow() { work_began<Path::kSlow>(); }
   [[gnu::noinline]] void begin_work() {
     if (!work_began<kFirstPath>()) begin_work_slow();
   }
@@ -443,7 +443,7 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool tag_learned(const Activity& tag, uint64_t query_id) {
     if (statement_.is_between_messages()) {
-      if (P == kFastPath) return begin_message<kFastPath>(tag, query_id);
+      if (P == Path::kFast) return begin_message<Path::kFast>(tag, query_id);
       begin_message_slow(tag, query_id);
     } else if (statement_.has_placeholder_title()) {
       statement_.placeholder_replaced();

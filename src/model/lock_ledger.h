@@ -78,9 +78,9 @@ class LockLedger {
 
   template <Path P>
   [[gnu::always_inline]] void requested(const Entry& entry) {
-    assert(!has_pending() && (P == kFastPath ? is_usual(entry) : is_weak(entry)));
+    assert(!has_pending() && (P == Path::kFast ? is_usual(entry) : is_weak(entry)));
     pending_ = &entry;
-    if (P == kFastPath || Locks::mode(entry) == only_mode_) return;
+    if (P == Path::kFast || Locks::mode(entry) == only_mode_) return;
     only_mode_ = kMixed;
     // Now, since a strong locker may move locks out before it is settled.
     pending_had_slot_ = shadow_.has_slot(Locks::relid(entry));
@@ -94,7 +94,7 @@ class LockLedger {
     last_found_ = nullptr;
     if (!is_weak(entry)) return;
     leftover_ = {&entry, Locks::last_wait_start()};
-    requested<kSlowPath>(entry);
+    requested<Path::kSlow>(entry);
   }
 
   // The transaction is over. After PREPARE TRANSACTION its locks are in the shared table, and the server does
@@ -124,7 +124,7 @@ class LockLedger {
     const Entry& entry = *pending_;
     if (Locks::is_granted(entry) && !Locks::is_in_shared_table(entry))
       return settle_with_slot<P>(entry, tell);
-    if (P == kFastPath) return false;
+    if (P == Path::kFast) return false;
     settle_without_slot(entry, tell);
     return true;
   }
@@ -198,11 +198,11 @@ class LockLedger {
   [[gnu::always_inline]] bool settle_with_slot(const Entry& entry, Tell tell) {
     const uint32_t relid = Locks::relid(entry);
     const bool mixed = only_mode_ == kMixed;
-    if ((P == kFastPath && mixed) || !model_.request<P>(relid, true, mixed)) return false;
+    if ((P == Path::kFast && mixed) || !model_.request<P>(relid, true, mixed)) return false;
     count(kFastpath);
     count_held();
     if (!mixed || !pending_had_slot_) shadow_.take_slot(relid);
-    if (P == kSlowPath) tell(SettledRequest{relid, Locks::mode(entry), kFastpath});
+    if (P == Path::kSlow) tell(SettledRequest{relid, Locks::mode(entry), kFastpath});
     return true;
   }
 
@@ -220,11 +220,11 @@ class LockLedger {
       last_found_ = nullptr;
     }
     if (!shadow_.is_full(relid)) {
-      model_.request<kSlowPath>(relid, false, true);
+      model_.request<Path::kSlow>(relid, false, true);
       count(kStrongConflicts);
       return tell(SettledRequest{relid, Locks::mode(entry), kStrongConflicts});
     }
-    model_.request<kSlowPath>(relid, granted, only_mode_ == kMixed);
+    model_.request<Path::kSlow>(relid, granted, only_mode_ == kMixed);
     count(kOverflows);
     ++statement_.overflows;
     transaction_overflowed_ = true;

@@ -7,6 +7,6 @@
 
 namespace fastpaths {
 
-enum Path { kFastPath, kSlowPath };
+enum class Path { kFast, kSlow };
 
 }  // namespace fastpaths

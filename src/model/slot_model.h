@@ -26,7 +26,7 @@ class SlotModel {
     Group* group = &groups_[group_of(relid, mask_)];
     // The server gives up on a full group even when the relation has a slot in it.
     if (__builtin_expect(group->count == kSlotsPerGroup, 0)) {
-      if (P == kFastPath) return false;
+      if (P == Path::kFast) return false;
       if ((group = make_room(relid)) == nullptr) return true;
     }
     if (!takes_slot) return true;

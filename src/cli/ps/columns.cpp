@@ -121,7 +121,7 @@ bool is_out_of_sight(const Column& column, const Row& row) {
 const std::vector<Column>& all_columns() {
   using S = Style;
   constexpr Origin kOurs = Origin::kPostgres;
-  constexpr Origin kBoth = Origin::kProcess;
+  constexpr Origin kBoth = Origin::kBoth;
   constexpr Origin kKernel = Origin::kKernel;
   // ps gives some columns several names that differ in header or width, hence the near twins.
   static const std::vector<Column> columns{

@@ -21,7 +21,7 @@ enum class Style {
 
 enum class Origin {
   kPostgres,  // what ps does not have
-  kProcess,   // what ps has, and the board knows too
+  kBoth,      // what ps has, and the board knows too
   kKernel,    // needs the process to be alive and in sight
 };
 

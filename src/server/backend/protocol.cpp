@@ -24,32 +24,32 @@ TransactionStatus status_of(const char* body) {
 }
 
 [[gnu::noinline]] int on_step_slow(char type, const char* body, size_t length) {
-  backend.step_completed<kSlowPath>(step_of(type));
+  backend.step_completed<Path::kSlow>(step_of(type));
   return next_put(type, body, length);
 }
 
 int on_step(char type, const char* body, size_t length) {
-  if (!backend.step_completed<kFastPath>(step_of(type))) return on_step_slow(type, body, length);
+  if (!backend.step_completed<Path::kFast>(step_of(type))) return on_step_slow(type, body, length);
   return next_put(type, body, length);
 }
 
 [[gnu::noinline]] int on_end_slow(char type, const char* body, size_t length) {
-  backend.message_ended<kSlowPath>(type == 'E' ? Ending::kFailed : Ending::kDone);
+  backend.message_ended<Path::kSlow>(type == 'E' ? Ending::kFailed : Ending::kDone);
   return next_put(type, body, length);
 }
 
 int on_end(char type, const char* body, size_t length) {
-  if (!backend.message_ended<kFastPath>(Ending::kDone)) return on_end_slow(type, body, length);
+  if (!backend.message_ended<Path::kFast>(Ending::kDone)) return on_end_slow(type, body, length);
   return next_put(type, body, length);
 }
 
 [[gnu::noinline]] int on_ready_slow(char type, const char* body, size_t length) {
-  backend.ready_for_query<kSlowPath>(status_of(body));
+  backend.ready_for_query<Path::kSlow>(status_of(body));
   return next_put(type, body, length);
 }
 
 int on_ready(char type, const char* body, size_t length) {
-  if (!backend.ready_for_query<kFastPath>(status_of(body))) return on_ready_slow(type, body, length);
+  if (!backend.ready_for_query<Path::kFast>(status_of(body))) return on_ready_slow(type, body, length);
   return next_put(type, body, length);
 }
 

@@ -82,7 +82,7 @@ PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListIn
 }
 
 [[gnu::noinline]] void on_executor_start_slow(QueryDesc* query, int flags) {
-  backend.executor_starting<kSlowPath>(QueryToRun{query});
+  backend.executor_starting<Path::kSlow>(QueryToRun{query});
   if (!backend.owes_plan()) return next_start_hook(query, flags);
   next_start_hook(query, flags);
   backend.settle_locks();
@@ -90,17 +90,17 @@ PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListIn
 }
 
 void on_executor_start(QueryDesc* query, int flags) {
-  if (!backend.executor_starting<kFastPath>(QueryToRun{query})) return on_executor_start_slow(query, flags);
+  if (!backend.executor_starting<Path::kFast>(QueryToRun{query})) return on_executor_start_slow(query, flags);
   next_start_hook(query, flags);
 }
 
 [[gnu::noinline]] void on_executor_run_slow(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  backend.executor_running<kSlowPath>(QueryToRun{query});
+  backend.executor_running<Path::kSlow>(QueryToRun{query});
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
 }
 
 void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  if (!backend.executor_running<kFastPath>(QueryToRun{query}))
+  if (!backend.executor_running<Path::kFast>(QueryToRun{query}))
     return on_executor_run_slow(query, EXECUTOR_RUN_ARGUMENTS);
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
 }

@@ -17,7 +17,7 @@ Evidence evidence_in(Scope scope, const Entry& entry) {
   return evidence;
 }
 
-bool is_users(Oid root) { return root >= FirstNormalObjectId && get_rel_relkind(root) != '\0'; }
+bool belongs_to_user(Oid root) { return root >= FirstNormalObjectId && get_rel_relkind(root) != '\0'; }
 
 class Gatherer {
  public:
@@ -31,7 +31,7 @@ class Gatherer {
     for (Entry tree : trees) {
       if (tree.key.datid != MyDatabaseId || tree.values[kRelationOverflows] == 0) continue;
       tree.key.relid = roots_.of(tree.key.relid);
-      if (is_users(tree.key.relid)) trees[kept++] = tree;
+      if (belongs_to_user(tree.key.relid)) trees[kept++] = tree;
     }
     trees.resize(merge_entries<TreeTable::Table>(trees.data(), kept, CheckForInterrupts{}));
     for (const Entry& tree : trees) {
@@ -49,7 +49,7 @@ class Gatherer {
       return add(evidence_in(Scope::kOtherDatabase, entry), entry.key.datid);
     const Oid table = table_of(relid);
     const Oid root = roots_.of(table);
-    if (!is_users(root)) return;
+    if (!belongs_to_user(root)) return;
     Evidence evidence = evidence_in(Scope::kRelation, entry);
     evidence.is_in_partition = table != root;
     evidence.tree_has_finding = partition_counts_.find(root) != nullptr;
