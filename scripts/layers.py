@@ -45,7 +45,7 @@ def check_directions(files: Files) -> Iterator[str]:
     """
     for path in files:
         folder = posixpath.dirname(path)
-        allowed = next((line[: line.index(folder) + 1] for line in LAYERS if folder in line), [])
+        allowed: list[str] = next((line[: line.index(folder) + 1] for line in LAYERS if folder in line), [])
         if not allowed:
             yield f"{path} is in no layer"
         for name in includes(files, path):
