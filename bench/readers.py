@@ -5,8 +5,9 @@ import subprocess
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from harness import CASES, FASTPATHS, Session, progress, run, server
+from harness import CASES, FASTPATHS, Session, children, progress, run, server, wait_until
 from tables import table
 
 
@@ -36,6 +37,48 @@ def list_processes() -> str:
             columns.append(median_ms(tasks))
     rows = [[f"`{name}`", *(f"{column[name]:.1f}" for column in columns)] for name in tasks]
     return table("Listing processes", ["ms", "100 backends", "300", "1,000"], rows)
+
+
+def share_of_a_core(worker: str) -> str:
+    """Over ten seconds, by the scheduler's count."""
+    pids = [pid for pid in children() if worker in Path(f"/proc/{pid}/cmdline").read_text(encoding="utf-8")]
+    if not pids:
+        return "not running"
+
+    def used() -> float:
+        return int(Path(f"/proc/{pids[0]}/schedstat").read_text(encoding="ascii").split()[0]) / 1e9
+
+    before, began = used(), time.perf_counter()
+    time.sleep(10)
+    return f"{100 * (used() - before) / (time.perf_counter() - began):.2f}%"
+
+
+def cost_workers() -> str:
+    """The processor time of the collector and the blocker finder, with 1,000 backends."""
+    Path("queue.sql").write_text("BEGIN;\nLOCK pgbench_history;\nEND;\n", encoding="ascii")
+    Path("idle.sql").write_text("SELECT 1;\n\\sleep 3600 s\n", encoding="ascii")
+    loads = {
+        "idle": ("--file=idle.sql",),
+        "each with a new statement for each round": ("-S", "--rate=12000"),
+        "all in one queue for a lock": ("--file=queue.sql",),
+    }
+    rows = []
+    for name, options in loads.items():
+        progress(f"1,000 backends, {name}")
+        with server(FASTPATHS | {"max_connections": "1010", "deadlock_timeout": "1h"}):
+            holder = Session()
+            holder.query("BEGIN; LOCK pgbench_history")
+            command = ["pgbench", "--no-vacuum", "--client=1000", "--time=3600", *options]
+            load = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            try:
+                wait_until(lambda: run("pg_fastps").count("[local]") > 1000, 60)
+                if "queue" in name:
+                    wait_until(lambda: "1000" in run("pg_fastps", "-o", "blocks"), 60)
+                rows.append([name, share_of_a_core("collector"), share_of_a_core("blocker finder")])
+            finally:
+                load.kill()
+                load.wait()
+    return table("The workers' share of a core", ["1,000 backends", "collector", "blocker finder"], rows)
 
 
 def drop_databases() -> str:

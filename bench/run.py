@@ -18,6 +18,7 @@ PARTS = {
     "sizing": overhead.follow_sizing,
     "size": overhead.vary_size,
     "listing": readers.list_processes,
+    "workers": readers.cost_workers,
     "dropped": readers.drop_databases,
     "contention": readers.contend,
     "exit": exits.time_exits,

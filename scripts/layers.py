@@ -21,9 +21,10 @@ MOST_GLOBALS = 3
 
 # What, its pattern, and the paths that alone may have it.
 CONFINED = [
-    ("a memory order", r"memory_order|atomic_\w+_fence|pg_\w+_barrier", "lockfree/"),
+    ("a memory order", r"memory_order|atomic_\w+_fence", "lockfree/"),
+    ("a barrier of the server's", r"pg_\w+_barrier", "server/pg/compat.h"),
     ("the operating system", r"/proc\b(?!\w*\.h)|/dev/shm|pidfd|madvise|__linux__|\b(mmap|fcntl|fork)\(", "platform/"),
-    ("a system header", r"#include <(?!curses|fmt/)[\w/]+\.h>", "platform/"),
+    ("a system header", r"#include <(?!curses|iconv|fmt/)[\w/]+\.h>", "platform/"),
     ("a call to the platform", r"platform::", "platform/|board/|server/|cli/"),
     ("a header of PostgreSQL", r'#include "(?!(lockfree|platform|board|model|server|cli)/)', "server/pg/compat.h"),
     ("a difference between versions", r"PG_VERSION_NUM|EXEC_BACKEND", "server/pg/compat.h"),

@@ -31,10 +31,10 @@ is( scalar fastps($node, '-o', 'blockers=', '-p', $_->pid),
 my ($p1, $p2, $p3, $p4) = map { $_->pid } $root, $alter, $reader, $writer;
 like(
 	scalar fastps($node, '--blockers'), qr/\APID\ +APP\ +XACT\ .*\n
-	$p1\ +report\ +\d\d:\d\d\ .*\ idle\ in\ transaction\n
-	\ \\_\ $p2\ +migration\ .*\ Lock:relation\ +$p1\ +ALTER\ TABLE\ waiting\n
+	$p1\ +report\ +\d\d:\d\d\ .*\ idle\ in\ transaction\ +2\ -\ +BEGIN;\ TABLE\ t\n
+	\ \\_\ $p2\ +migration\ .*\ Lock:relation\ +$p1\ +ALTER\ TABLE\ waiting\ +1\ AccessExclusiveLock\ on\ t\ ALTER\ TABLE\ t\ ADD\ j\ int\n
 	\ {5}\\_\ $p3\ +web\ .*\n
-	0\ .*\ prepared\ transaction\n
+	0\ .*\ prepared\ transaction\ +1\ .*\n
 	\ \\_\ $p4\ +batch\ .*\n\z/x, 'the tree has the root with its application and the age of its transaction');
 
 # Times are spelled differently, so the server compares them.
@@ -44,7 +44,8 @@ sub same_as_sql
 	my $json = fastps($node, '--json', '-p', "$p1,$p2,$p3", @arguments);
 	my $columns = $monitor->query("SELECT substr(pg_get_function_result('$function'::regproc), 6)");
 	my $keys = join ',', sort keys %{ decode_json($json)->[0] };
-	is($keys, join(',', sort $columns =~ /[(,] ?(\w+)/g), "--json @arguments has the columns of $function");
+	my @more = @arguments ? () : qw(query waits_for held_up_by candidates blocks page_table_bytes mapped_bytes);
+	is($keys, join(',', sort @more, $columns =~ /[(,] ?(\w+)/g), "--json @arguments has the columns of $function");
 	return is(
 		$monitor->query(
 			"SELECT array_agg(j::text ORDER BY j::text) = (SELECT array_agg(f::text ORDER BY f::text) FROM $function() f WHERE pid IN ($p1, $p2, $p3))"
@@ -96,7 +97,7 @@ my $crash = json_of('--crash');
 is_deeply([ map { $_->{pid} } @$crash ], \@alive, 'after recovery, --crash has every process that was alive');
 is_deeply([ map { $_->{pid} } grep { $_->{died_first} } @$crash ], [$p2], '... and knows which died first');
 like(scalar fastps($node, '--crash'), $_, "... and says $_")
-  for qr/First to die: .*PID $p2\) was terminated by signal 9/, qr/^ *$p3 .* web +Lock:relation .* SELECT waiting$/m, qr/checkpointer/, qr/^ *$p1 .* BEGIN$/m;
+  for qr/First to die: .*PID $p2\) was terminated by signal 9/, qr/^ *$p3 .* web +Lock:relation .* SELECT waiting +TABLE t$/m, qr/checkpointer/, qr/^ *$p1 .* BEGIN$/m;
 is((fastps($node, '-p', $p1))[2], 1, 'the live listing has none of them');
 
 my $witness = session($node);
@@ -107,7 +108,7 @@ my $board = $witness->query('SELECT board FROM pg_fast_info');
 $node->kill9;
 wait_for_exit($_) for $postmaster, @children;
 like(join('|', fastps($node)), qr/is gone.*\|2/s, 'the board of a killed postmaster is not taken for live');
-my $report = qr/First to die: the postmaster \(PID $postmaster\).*^ *${\ $witness->pid} [^\n]* idle in transaction$/ms;
+my $report = qr/First to die: the postmaster \(PID $postmaster\).*^ *${\ $witness->pid} [^\n]* idle in transaction +\S+$/ms;
 like(scalar fastps($node, '--crash'), $report, '--crash works while the server is down');
 wait_until('the postmaster has been reaped', sub { !kill 0, $postmaster });
 $node->start;

@@ -58,6 +58,22 @@ sub reconnect
 my ($monitor, $insider) = (session($ours), session($ours, user => 'insider', lock_timeout => '5ms'));
 my @calls = grep { !/reset/ } calls_of_all_functions($monitor);
 
+# A stuck VACUUM keeps a question about pins standing, and our backends are nudged to answer it at any point, far more
+# often than the blocker finder would.
+$monitor->query('CREATE DATABASE aside');
+my ($pinner, $vacuum) = map { session($ours, database => 'aside') } 1 .. 2;
+$pinner->query($_) for 'CREATE TABLE t AS SELECT 1', 'BEGIN; DECLARE c CURSOR FOR TABLE t; MOVE c';
+$vacuum->start('VACUUM FREEZE t');
+wait_for($monitor, "SELECT held_up_by = '{${\ $pinner->pid}}' FROM pg_fast_waits WHERE kind = 'pin'");
+my $nudger = IPC::Run::start([ 'perl', '-e', <<'PERL', $ours->{_pid} ]);
+my $parent = getppid;
+while (getppid == $parent && open my $children, '<', "/proc/$ARGV[0]/task/$ARGV[0]/children")
+{
+	kill 'WINCH', split ' ', <$children>;
+	select undef, undef, undef, 0.0005;
+}
+PERL
+
 srand($ENV{SEED} // 1);
 reconnect();
 my (%errors, $leaks, $differs);
@@ -84,6 +100,11 @@ for my $step (1 .. $steps)
 	$monitor->query('SELECT pg_reload_conf()');
 }
 ok(!$differs, "$steps steps have the same answers");
+ok($nudger->pumpable && hex((slurp_file("/proc/${\ $pairs[0][1]{session}->pid}/status") =~ /^SigCgt:\s*\w{8}(\w+)/m)[0]) >> 27 & 1,
+	'... while they were nudged, and had a handler for that');
+$nudger->kill_kill;
+$pinner->query('COMMIT');
+$vacuum->finish;
 note explain \%errors;
 cmp_ok($errors{none}, '>', $steps / 3, '... of which many succeed');
 my %kinds = ('57014' => 'time out', '55P03' => 'wait for a lock', '54001' => 'recurse without end', '42501' => 'lack a privilege');

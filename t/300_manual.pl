@@ -32,7 +32,7 @@ for my $page (qw(pg_fastps.1 pg_fastps.md))
 }
 my $complete = 'source completion/pg_fastps; COMP_WORDS=(pg_fastps "$@"); COMP_CWORD=$#; _pg_fastps pg_fastps; echo "${COMPREPLY[@]}"';
 is(scalar run_program('bash', '-c', $complete, 'bash', @{ $_->[0] }), "$_->[1]\n", "completion of @{ $_->[0] }")
-  for [ ['--hi'], '--history' ], [ [ '-o', 'pid,bl' ], 'pid,blockers' ], [ [ '--sort', '=', 'xa' ], 'xact' ];
+  for [ ['--hi'], '--history' ], [ [ '-o', 'pid,blocke' ], 'pid,blockers' ], [ [ '--sort', '=', 'xa' ], 'xact' ];
 
 # The queries that the manual shows with their output must run.
 set_up_cases($node, 'unpruned_partitions');

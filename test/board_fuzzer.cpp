@@ -23,10 +23,12 @@ void populate(const Board& board) {
     owner.datid = owner.first_title = 1;
     owner.backend_type.assign(kClientBackend);
     owner.client.assign("[local]");
+    owner.charset.assign("EUC-JP");
     slot.owner.store(owner);
+    board.current_query(index).store({pid}, "SELECT\n\xc6\xfc");
     Ring<Title>::Writer titles(board.titles(index));
     for (Timestamp since = 1; since <= 10; ++since) titles.push({0, since, 7, Activity::of("SELECT")});
-    slot.wait.store({pid, index % 2, 10, 1, {}, {}, {}});
+    slot.wait.store({pid, index % 4, 10, 1, {}, {}, {}});
     board.shared().sightings[index].store(
         {pid + 10, index, decltype(Sighting::title)::of("postgres: main: startup x")});
   }
@@ -39,8 +41,18 @@ void refresh(const Board& board) {
   const Timestamp now = current_time();
   board.shared().heartbeat.set(now);
   board.shared().casualty.store({kFirstPid, now, {}});
-  for (uint32_t index = 0; index < board.sizes().slots; ++index)
-    board.slot(index).blockers.store({static_cast<int32_t>(kFirstPid + index), 2, 1, now, {kFirstPid, 0}});
+  board.shared().queries_mirrored_at.set(now);
+  const RelationRef table{1, 2, 0, 0};
+  board.shared().relation_names.ask(table, now);
+  board.shared().relation_names.answer(1, [](RelationName& entry) {
+    entry.found_at = entry.asked_at;
+    entry.name.assign("orders");
+  });
+  for (uint32_t index = 0; index < board.sizes().slots; ++index) {
+    const Awaited awaited{index % 4, 1, table, 0, FixedText<24>::of("relation"), {}, {}};
+    board.slot(index).holdup.store(
+        {static_cast<int32_t>(kFirstPid + index), 0, 1, 1, now, awaited, index % 3, 1, {kFirstPid, 0}});
+  }
 }
 
 void report_everything(const Board& board, Sight sight) {
@@ -58,7 +70,8 @@ void report_everything(const Board& board, Sight sight) {
       request.json = json;
       request.listing.layout = {100};
       request.listing.default_fields =
-          "pid,type,db,role,app,client,title,since,age,xact,wait,queryid,overflows,blockers,args";
+          "pid,type,db,role,app,client,query,waits_for,held_up_by,candidates,blocks,title,since,age,xact,"
+          "wait,queryid,overflows,blockers,args";
       try {
         for (const char c : make_report(sources, request).text)
           if (c >= 0 && c < ' ' && c != '\n') abort();
@@ -91,8 +104,9 @@ void fuzz(const uint8_t* data, size_t size) {
                          area(&shared.exit_stats, sizeof shared.exit_stats),
                          area(&slot, sizeof slot.counters + 32 + sizeof slot.owner),
                          area(&slot.baselines, 512),
-                         area(&slot.blockers, 64),
-                         area(&test.board.slot(TestBoard::kSizes.slots), 2048)};
+                         area(&slot.followers, 192),
+                         area(&shared.relation_names, sizeof shared.relation_names),
+                         area(&test.board.slot(TestBoard::kSizes.slots), 2560)};
 
   std::vector<std::pair<char*, std::array<char, 8>>> undo;
   for (Patch patch{}; size >= sizeof patch; data += sizeof patch, size -= sizeof patch) {

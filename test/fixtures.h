@@ -11,7 +11,7 @@ namespace fastpaths {
 
 class TestBoard {
  public:
-  static constexpr Sizes kSizes{4, 8, 64, 16};
+  static constexpr Sizes kSizes{4, 8, 64, 16, 100};
 
   explicit TestBoard(uint32_t level = 0) : memory_(aligned_alloc(kCacheLine, bytes()), free) {
     memset(memory(), 0, bytes());

@@ -20,33 +20,58 @@ Numbers offsets(Members T::*... members) {
 }
 
 TEST(Layout, IsThatOfItsVersion) {
-  EXPECT_EQ(kLayoutVersion, 2U);
-  EXPECT_EQ(offsets(&Header::postmaster_pid, &Header::postmaster_birth, &Header::system_identifier,
-                    &Header::bytes, &Header::sizes, &Header::level, &Header::port, &Header::max_connections,
-                    &Header::reserved_connections, &Header::cluster_name, &Header::data_directory),
-            (Numbers{20, 24, 32, 40, 48, 64, 68, 72, 76, 80, 144, 1216}));
+  EXPECT_EQ(kLayoutVersion, 3U);
+  EXPECT_EQ(offsets(&Header::layout_version, &Header::postmaster_pid, &Header::postmaster_birth,
+                    &Header::system_identifier, &Header::bytes, &Header::sizes, &Header::level, &Header::port,
+                    &Header::max_connections, &Header::reserved_connections, &Header::cluster_name,
+                    &Header::data_directory),
+            (Numbers{16, 20, 24, 32, 40, 48, 68, 72, 76, 80, 84, 148, 1216}));
+  EXPECT_EQ(offsets(&Sizes::history_size, &Sizes::relations, &Sizes::queries, &Sizes::query_bytes),
+            (Numbers{4, 8, 12, 16, 20}));
   EXPECT_EQ(
       offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used, &Shared::stats_reset,
-              &Shared::ended_at, &Shared::casualty, &Shared::finder_pid, &Shared::collector_pid,
-              &Shared::heartbeat, &Shared::in_recovery, &Shared::finder_has_no_slot, &Shared::marks,
+              &Shared::ended_at, &Shared::casualty, &Shared::finder_pid, &Shared::followers_of_prepared,
+              &Shared::pin_question, &Shared::relation_names, &Shared::collector_pid, &Shared::heartbeat,
+              &Shared::queries_mirrored_at, &Shared::in_recovery, &Shared::finder_has_no_slot, &Shared::marks,
               &Shared::sightings, &Shared::spikes, &Shared::exits, &Shared::exit_stats,
-              &Shared::database_moves, &Shared::databases, &Shared::unattributed),
-      (Numbers{4,   8,   12,  16,     24,     32,     312,    320,    328,    336,
-               340, 344, 736, 135904, 201472, 504584, 535192, 535208, 862912, 862976}));
-  EXPECT_EQ(offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
-                    &Slot::uncounted_until, &Slot::owner, &Slot::workers_overflowed, &Slot::baselines,
-                    &Slot::wait, &Slot::blockers, &Slot::spikes),
-            (Numbers{136, 144, 152, 160, 168, 176, 968, 1024, 1216, 1360, 2416, 4352}));
+              &Shared::database_moves, &Shared::session_moves, &Shared::databases, &Shared::unattributed),
+      (Numbers{4,      8,      12,     16,     24,     32,     312,   316,   320,
+               464,    84480,  84488,  84496,  84504,  84508,  84512, 84904, 220072,
+               285632, 588744, 619352, 619368, 619384, 947136, 947200}));
+  EXPECT_EQ(
+      offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
+              &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid, &Slot::pin_answer,
+              &Slot::workers_overflowed, &Slot::baselines, &Slot::wait, &Slot::followers, &Slot::holdup,
+              &Slot::spikes),
+      (Numbers{152, 160, 168, 176, 184, 192, 1016, 1456, 1464, 1488, 1536, 1728, 1872, 1888, 3056, 4992}));
   EXPECT_EQ(offsets(&Title::since, &Title::query_id, &Title::activity), (Numbers{8, 16, 24, 56}));
-  EXPECT_EQ(offsets(&Owner::datid, &Owner::userid, &Owner::first_title, &Owner::counts_at_attach,
-                    &Owner::backend_type, &Owner::datname, &Owner::usename, &Owner::application_name,
-                    &Owner::process_name, &Owner::client),
-            (Numbers{4, 8, 16, 24, 160, 224, 288, 352, 416, 512, 784}));
-  EXPECT_EQ(offsets(&Wait::on_lock, &Wait::title_seq, &Wait::on_lock_since, &Wait::event_type, &Wait::event,
-                    &Wait::suffix),
-            (Numbers{4, 8, 16, 24, 40, 104, 136}));
-  EXPECT_EQ(offsets(&Blockers::count, &Blockers::on_lock_since, &Blockers::found_at, &Blockers::pids),
-            (Numbers{4, 8, 16, 24, 1048}));
+  EXPECT_EQ(offsets(&Owner::datid, &Owner::userid, &Owner::encoding, &Owner::first_title,
+                    &Owner::counts_at_attach, &Owner::backend_type, &Owner::datname, &Owner::usename,
+                    &Owner::application_name, &Owner::charset, &Owner::process_name, &Owner::client),
+            (Numbers{4, 8, 12, 16, 24, 176, 240, 304, 368, 432, 448, 544, 816}));
+  EXPECT_EQ(offsets(&ClientSession::is_uncounted, &ClientSession::started_at,
+                    &ClientSession::counts_when_ready, &ClientSession::key),
+            (Numbers{4, 8, 16, 168, 432}));
+  EXPECT_EQ(offsets(&ConnectionKey::datname, &ConnectionKey::usename, &ConnectionKey::application_name,
+                    &ConnectionKey::client_host),
+            (Numbers{8, 72, 136, 200, 264}));
+  EXPECT_EQ(
+      offsets(&Wait::kind, &Wait::title_seq, &Wait::since, &Wait::event_type, &Wait::event, &Wait::suffix),
+      (Numbers{4, 8, 16, 24, 40, 104, 136}));
+  EXPECT_EQ(offsets(&Holdup::unused, &Holdup::wait_since, &Holdup::since, &Holdup::found_at, &Holdup::awaited,
+                    &Holdup::holders, &Holdup::candidates, &Holdup::pids),
+            (Numbers{4, 8, 16, 24, 32, 128, 132, 136, 1160}));
+  EXPECT_EQ(offsets(&Awaited::datid, &Awaited::relation, &Awaited::block, &Awaited::lock_type, &Awaited::mode,
+                    &Awaited::key),
+            (Numbers{4, 8, 24, 32, 56, 80, 96}));
+  EXPECT_EQ(offsets(&RelationRef::relid, &RelationRef::tablespace, &RelationRef::file),
+            (Numbers{4, 8, 12, 16}));
+  EXPECT_EQ(offsets(&RelationName::asked_at, &RelationName::found_at, &RelationName::relid,
+                    &RelationName::encoding, &RelationName::charset, &RelationName::name),
+            (Numbers{16, 24, 32, 36, 40, 56, 320}));
+  EXPECT_EQ(offsets(&Followers::count), (Numbers{4, 8}));
+  EXPECT_EQ(offsets(&PinQuestion::buffers), (Numbers{8, 136}));
+  EXPECT_EQ(offsets(&PinAnswer::is_known, &PinAnswer::pinned), (Numbers{8, 12, 16}));
   EXPECT_EQ(offsets(&Sighting::slot, &Sighting::title), (Numbers{4, 8, 256}));
   EXPECT_EQ(offsets(&Casualty::at, &Casualty::message), (Numbers{8, 16, 272}));
   EXPECT_EQ(offsets(&Spike::at, &Spike::pid, &Spike::datid, &Spike::query_id, &Spike::locks,
@@ -57,14 +82,18 @@ TEST(Layout, IsThatOfItsVersion) {
                     &Exit::unmap_ns, &Exit::mapped_bytes, &Exit::page_table_bytes, &Exit::backend_type,
                     &Exit::datname, &Exit::usename),
             (Numbers{8, 16, 24, 28, 32, 40, 48, 56, 64, 72, 80, 88, 96, 160, 224, 288}));
-  EXPECT_EQ((Numbers{kFastpath, kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes,
+  EXPECT_EQ((Numbers{kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes, kConnects, kConnectMicros,
                      kTransactionsAtLevel, kCounters}),
-            (Numbers{0, 1, 2, 3, 4, 5, 17}));
+            (Numbers{1, 2, 3, 4, 5, 6, 7, 19}));
   EXPECT_EQ((Numbers{kExitPinSpills, kPinReleaseTime, kUnmapTime, kUnmapsTimed, kTotalTime, kFirstBucket,
                      kMaxTime}),
             (Numbers{1, 2, 3, 4, 5, 6, 49}));
+  EXPECT_EQ((Numbers{kConnectTime, kExitTime, kSessionSeconds, kSessionTime, kSessionTransactions,
+                     kUncountedSessions, kUntimedExits, kOpenSessions, kLastConnect}),
+            (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
+  EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{883648, 1834496}));
+            (Numbers{970944, 2282368}));
 }
 
 TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {

@@ -198,6 +198,23 @@ TEST(Processes, AreListedAndDescribedUntilTheyAreGone) {
   EXPECT_FALSE(process_figures(pid) || process_user(pid) || process_memory(pid).resident_bytes);
 }
 
+TEST(Processes, ANudgeReachesAHandlerAndHarmsNoProcessWithout) {
+  const Child without([] { return true; });
+  EXPECT_TRUE(nudge(without.pid));
+  EXPECT_FALSE(nudge(0));
+  const Child with([] {
+    static volatile sig_atomic_t nudged;
+    const auto handler = [] { nudged = errno = EINVAL; };
+    if (!on_nudge(handler) || on_nudge(handler)) return false;
+    errno = 0;
+    for (nudge(own_pid()); nudged == 0;) {
+    }
+    return errno == 0;
+  });
+  EXPECT_TRUE(with.succeeded);
+  EXPECT_NE(process_figures(without.pid).value_or(ProcessFigures{}).state, 'Z');
+}
+
 TEST(Processes, HaveOneAccountOfProcessorTime) {
   const auto start = own_cpu_time();
   while (own_cpu_time() < start + 100ms) {

@@ -39,7 +39,7 @@ fuzzcheck: $(BUILD)/fuzz/run
 
 # Other libraries, for the TAP tests.
 install-test-modules: installdirs
-	for name in impostor jam; do \
+	for name in impostor jam dawdle; do \
 	  $(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/$$name.cpp -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_$$name.so || exit 1; \
 	done
 .PHONY: install-test-modules

@@ -11,13 +11,15 @@ static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a title should t
 
 Board::Offsets Board::offsets_for(const Sizes& sizes) {
   Offsets at{};
-  at.trees = sizeof(Header) + sizeof(Shared) +
-             sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
-  at.relations = at.trees + TreeTable::bytes_for(kMaxTrees);
+  const auto lines = [](size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; };
+  at.current_queries = sizeof(Header) + sizeof(Shared) +
+                       sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
+  at.trees = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
+  at.connections = at.trees + TreeTable::bytes_for(kMaxTrees);
+  at.relations = at.connections + lines(sizeof(Connections));
   at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
   at.query_texts = at.queries + QueryTable::bytes_for(sizes.queries);
-  at.end =
-      at.query_texts + (sizes.queries * sizeof(QueryTextCell) + kCacheLine - 1) / kCacheLine * kCacheLine;
+  at.end = at.query_texts + lines(sizes.queries * sizeof(QueryTextCell));
   return at;
 }
 
@@ -49,7 +51,8 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   const auto within = [](uint32_t value, uint32_t limit) { return value >= 1 && value <= limit; };
   if (!within(sizes.slots, kMaxSlots) || !within(sizes.history_size, kMaxHistorySize) ||
       !within(sizes.relations, kMaxTableSize) || !within(sizes.queries, kMaxTableSize) ||
-      header.level >= kLevels || header.postmaster_pid <= 0 || header.bytes != bytes_for(sizes))
+      !within(sizes.query_bytes, kMaxQueryBytes) || header.level >= kLevels || header.postmaster_pid <= 0 ||
+      header.bytes != bytes_for(sizes))
     return Defect::kCorrupt;
   if (bytes != header.bytes && bytes != trimmed_bytes_for(sizes))
     return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;

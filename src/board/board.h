@@ -1,26 +1,30 @@
 // The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
 //
-//   Header | Shared | Slot x slots | title cells x slots x history_size | trees | relations | queries | query
-//   texts
+//   Header | Shared | Slot x slots | title cells x slots x history_size | statement x slots
+//   | trees | connections | relations | queries | query texts
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>
 
+#include "board/connection_table.h"
 #include "board/histogram.h"
 #include "board/marks.h"
 #include "board/overflow_tables.h"
 #include "board/records.h"
+#include "board/relation_names.h"
 #include "lockfree/ring.h"
+#include "lockfree/text_seqlock.h"
 #include "platform/platform.h"
 
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
-constexpr uint32_t kLayoutVersion = 2;
+constexpr uint32_t kLayoutVersion = 3;
 constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
 constexpr uint32_t kMaxHistorySize = 16384;
+constexpr uint32_t kMaxQueryBytes = 1 << 20;
 constexpr uint32_t kMaxTableSize = 10'000'000;
 constexpr uint32_t kSpikeQueueSize = 32;
 constexpr uint32_t kKeptSpikes = 1024;
@@ -40,6 +44,7 @@ struct Sizes {
   uint32_t history_size;
   uint32_t relations;
   uint32_t queries;
+  uint32_t query_bytes;  // of a process's statement
 };
 
 // Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
@@ -69,6 +74,9 @@ struct alignas(kCacheLine) Slot {
   Gauge<uint32_t> role;              // as the statement began
   Gauge<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
   Seqlock<Owner> owner;
+  Seqlock<ClientSession> session;
+  Gauge<int32_t> answering_pid;  // the owner's, if it can be asked about its pins
+  Seqlock<PinAnswer> pin_answer;
 
   // Set by the owner's parallel workers, and cleared by the owner.
   Gauge<uint32_t> workers_overflowed;
@@ -78,7 +86,8 @@ struct alignas(kCacheLine) Slot {
 
   // Written by the collector, and by the blocker finder.
   alignas(kCacheLine) Seqlock<Wait> wait;
-  Seqlock<Blockers> blockers;
+  Seqlock<Followers> followers;
+  Seqlock<Holdup> holdup;
 
   // From the owner to the collector.
   boost::lockfree::spsc_queue<Spike, boost::lockfree::capacity<kSpikeQueueSize>> spikes;
@@ -114,11 +123,17 @@ struct alignas(kCacheLine) Shared {
   Gauge<Timestamp> stats_reset;
   Gauge<Timestamp> ended_at;  // the postmaster has left this board
   Seqlock<Casualty> casualty;
-  std::atomic<int32_t> finder_pid;  // whoever puts its pid here is the one that may write blockers
+
+  // Written by the blocker finder, which is whoever has put its pid here. The naming worker writes names too.
+  std::atomic<int32_t> finder_pid;
+  Gauge<uint32_t> followers_of_prepared;
+  Seqlock<PinQuestion> pin_question;
+  RelationNames relation_names;
 
   // Written by the collector.
   alignas(kCacheLine) Gauge<int32_t> collector_pid;
   Gauge<Timestamp> heartbeat;
+  Gauge<Timestamp> queries_mirrored_at;
   Gauge<uint32_t> in_recovery;
   Gauge<uint32_t> finder_has_no_slot;
   Seqlock<Marks> marks;
@@ -129,6 +144,7 @@ struct alignas(kCacheLine) Shared {
   alignas(kCacheLine) FixedRing<Exit, kKeptExits> exits;
   FixedTable<ExitTable, kExitTypes> exit_stats;
   MoveGuard database_moves;
+  MoveGuard session_moves;
   FixedTable<DatabaseTable, kMaxDatabases> databases;
 
   // Overflows that found no place in the table of relations, and so are in neither it nor that of queries.
@@ -169,6 +185,16 @@ class Board {
     return {&slot(index).title_head, cells + size_t{index} * sizes_.history_size, sizes_.history_size};
   }
 
+  // The statement that the slot's process runs, or ran last.
+  TextSeqlock<QueryHead> current_query(uint32_t index) const {
+    return {base_ + offsets_.current_queries + index * TextSeqlock<QueryHead>::bytes_for(sizes_.query_bytes),
+            sizes_.query_bytes};
+  }
+
+  ConnectionTable connections(Epoch epoch) const {
+    return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);
+  }
+
   // `writer` chooses the stripe to write to.
   TreeTable trees(Epoch epoch, uint32_t writer = 0) const {
     return {base_ + offsets_.trees, kMaxTrees, epoch, writer};
@@ -191,8 +217,10 @@ class Board {
   }
 
  private:
+  using Connections = FixedTable<ConnectionTable, kMaxConnectionKeys>;
+
   struct Offsets {
-    size_t trees, relations, queries, query_texts, end;
+    size_t current_queries, trees, connections, relations, queries, query_texts, end;
   };
   static Offsets offsets_for(const Sizes& sizes);
 

@@ -24,12 +24,12 @@ bool describe_from_ring(const Board& board, Process& process) {
     process.newest = {};
 
   Wait& wait = process.wait;
-  if ((wait.on_lock != 0 || !wait.suffix.empty()) && wait.title_seq != process.newest.seq) wait = {};
+  if ((wait.kind != kNoWait || !wait.suffix.empty()) && wait.title_seq != process.newest.seq) wait = {};
 
   std::string_view activity = process.newest.activity.view();
   if (activity.empty()) {
     process.newest.since = 0;
-  } else if (!board.lock_tap_works() && wait.on_lock != 0 && starts_with(activity, kIdle)) {
+  } else if (!board.lock_tap_works() && wait.kind == kLockWait && starts_with(activity, kIdle)) {
     // Without the tap, nothing announces a statement that blocks on its first table.
     activity = kActive;
     process.newest.since = 0;
@@ -66,9 +66,22 @@ bool describe_live(const Board& board, Process& process) {
   return !title.empty();
 }
 
-bool mirrored_blockers(const Board& board, const Process& process, Blockers& blockers) {
-  return process.wait.on_lock != 0 && board.slot(process.slot).blockers.load(blockers) &&
-         blockers.pid == process.pid && blockers.on_lock_since == process.wait.on_lock_since;
+bool mirrored_holdup(const Board& board, uint32_t slot, const Wait& wait, Holdup& holdup) {
+  return wait.kind != kNoWait && board.slot(slot).holdup.load(holdup) && holdup.pid == wait.pid &&
+         holdup.wait_since == wait.since && holdup.awaited.kind == wait.kind;
+}
+
+bool has_begun_nothing_since(const Board& board, uint32_t slot, const Owner& owner, Timestamp time) {
+  const Ring<Title> ring = board.titles(slot);
+  Title title{};
+  uint64_t seq = ring.head();
+  for (uint32_t left = board.sizes().history_size;
+       left > 0 && seq >= owner.first_title && ring.read(seq--, title); --left) {
+    if (title.activity.empty()) return false;
+    if (title.since < time) return true;
+    if (!starts_with(title.activity.view(), kIdle)) return false;
+  }
+  return false;
 }
 
 }  // namespace fastpaths

@@ -84,8 +84,11 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
   }
 }
 
-// The finder's list of who blocks the process, of any age, if it is about the wait that is still going on.
-bool mirrored_blockers(const Board& board, const Process& process, Blockers& blockers);
+// What the blocker finder has found, of any age, if it is about this wait.
+bool mirrored_holdup(const Board& board, uint32_t slot, const Wait& wait, Holdup& holdup);
+
+// Whether the slot's titles prove that its owner has begun no statement since then.
+bool has_begun_nothing_since(const Board& board, uint32_t slot, const Owner& owner, Timestamp time);
 
 // Calls visit(number, title, duration) for the titles of a slot's owner, oldest first. The number counts from
 // the owner's first title. The duration, in microseconds, is kUnknown for a title whose end was not seen.

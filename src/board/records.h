@@ -16,6 +16,7 @@ constexpr int64_t kMicrosPerSecond = 1'000'000;
 constexpr int64_t kUnixSecondsAtTimestampZero = 946'684'800;
 
 using Name = FixedText<64>;
+using Charset = FixedText<16>;   // an encoding, as iconv names it; empty if it has no name there
 using Activity = FixedText<32>;  // fits the longest command tag
 
 constexpr std::string_view kIdle = "idle";
@@ -37,6 +38,8 @@ enum Counter : size_t {
   kStrongConflicts,
   kPinSpills,
   kDroppedSpikes,
+  kConnects,
+  kConnectMicros,
   // Last, since it is the first of kLevels + 1: transactions by the lowest level at which they do not
   // overflow.
   kTransactionsAtLevel,
@@ -58,36 +61,47 @@ struct Owner {
   int32_t pid;  // zero while the slot is free
   uint32_t datid;
   uint32_t userid;
-  uint32_t unused;
+  uint32_t encoding;     // its database's
   uint64_t first_title;  // earlier entries of the ring are a previous owner's
   Counts counts_at_attach;
   Name backend_type;
   Name datname;
   Name usename;
   Name application_name;
+  Charset charset;
   FixedText<96> process_name;  // how the title begins; empty for a client backend
   FixedText<272> client;
+};
+
+// How a process is held up by others.
+enum WaitKind : uint32_t {
+  kNoWait,
+  kLockWait,  // it, or another member of its parallel group, is queued for a heavyweight lock
+  kPinWait,
+  kRecoveryWait,  // replay, by a snapshot
 };
 
 // What a process waits for, as read from its PGPROC.
 struct Wait {
   int32_t pid;
-  uint32_t on_lock;    // it, or another member of its parallel group, is queued for a heavyweight lock
-  uint64_t title_seq;  // with on_lock or a suffix: the ring's head at the time
-  Timestamp on_lock_since;
+  uint32_t kind;
+  uint64_t title_seq;  // with a kind or a suffix: the ring's head at the time
+  Timestamp since;     // with a kind; but for a lock, it is when the collector first saw it
   FixedText<16> event_type;
   Name event;
   FixedText<32> suffix;  // what the server appends to the title
 };
 
-constexpr size_t kMaxBlockers = 256;
+// Both the wait that is worth the blocker finder, and the time between two of its looks.
+constexpr int64_t kLongWait = kMicrosPerSecond;
 
-struct Blockers {
-  int32_t pid;
-  uint32_t count;           // may exceed what `pids` holds
-  Timestamp on_lock_since;  // which wait this is about
-  Timestamp found_at;
-  std::array<int32_t, kMaxBlockers> pids;
+inline bool is_long(const Wait& wait, Timestamp now) {
+  return wait.kind != kNoWait && wait.since != 0 && now - wait.since >= kLongWait;
+}
+
+// Whose statement a slot's text is.
+struct QueryHead {
+  int64_t pid;
 };
 
 // A process that publishes no titles, as the collector last saw it: for after a crash, and for a reader that

@@ -1,8 +1,6 @@
 // See statistics.h.
 #include "board/statistics.h"
 
-#include <thread>
-
 namespace fastpaths {
 namespace {
 
@@ -27,8 +25,12 @@ uint64_t to_micros(int64_t nanos) { return nanos > 0 ? (nanos + 500) / 1000 : 0;
 }  // namespace
 
 Counts owner_counts(const Slot& slot, const Owner& owner) {
+  return counts_since(slot, owner.counts_at_attach);
+}
+
+Counts counts_since(const Slot& slot, const Counts& then) {
   Counts counts{};
-  for (size_t i = 0; i < kCounters; ++i) counts[i] = counted_since(slot, i, owner.counts_at_attach[i]);
+  for (size_t i = 0; i < kCounters; ++i) counts[i] = counted_since(slot, i, then[i]);
   return counts;
 }
 
@@ -58,27 +60,22 @@ void close_slot(const Board& board, Slot& slot, const Owner& owner) {
 
 std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
   size_t count = 0;
-  bool complete = false;
   const auto read = [&] {
     const DatabaseTable table = board.shared().databases.at(board.epoch());
     count = 0;
     table.for_each(
         [&](const DatabaseTable::Entry& entry, DatabaseTable::Place /*place*/) { entries[count++] = entry; });
     if (table.remainder() != DatabaseTable::Values{}) entries[count++] = {0, table.remainder(), 0};
-    complete = true;
+    bool complete = true;
     for (uint32_t index = 0; index < board.sizes().slots; ++index) {
       Owner owner;
       complete &= board.slot(index).owner.load(owner);
       if (owner.datid != 0) entries[count++] = {owner.datid, lock_counters(board.slot(index), owner), 0};
     }
+    return complete;
   };
-  for (int attempt = 0; attempt < 200; ++attempt) {
-    if (board.shared().database_moves.undisturbed(read) && complete)
-      return merge_entries<DatabaseTable>(entries, count);
-    std::this_thread::sleep_for(
-        std::chrono::microseconds(100));  // the writer may be waiting for this processor
-  }
-  return std::nullopt;
+  if (!read_between_exits(board.shared().database_moves, read)) return std::nullopt;
+  return merge_entries<DatabaseTable>(entries, count);
 }
 
 void reset_statistics(const Board& board, Timestamp now) {
@@ -87,6 +84,7 @@ void reset_statistics(const Board& board, Timestamp now) {
   for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) start_epoch(board.slot(slot), epoch);
   shared.exit_stats.at(epoch).start_epoch();
   shared.databases.at(epoch).start_epoch();
+  board.connections(epoch).start_epoch();
   board.relations(epoch).main().start_epoch();
   board.queries(epoch).main().start_epoch();
   shared.unattributed.start(epoch, 0);

@@ -5,10 +5,14 @@
 #pragma once
 
 #include <optional>
+#include <thread>
 
 #include "board/board.h"
 
 namespace fastpaths {
+
+// What has been counted in a slot since it had these counts, or since the last reset if that came later.
+Counts counts_since(const Slot& slot, const Counts& then);
 
 // What a slot's owner has counted since it attached or since the last reset, whichever came later.
 Counts owner_counts(const Slot& slot, const Owner& owner);
@@ -27,6 +31,19 @@ EpochEntry enter_epoch(const Board& board, Slot& slot);
 
 // Frees the slot, and keeps its owner's lock counters under the owner's database.
 void close_slot(const Board& board, Slot& slot, const Owner& owner);
+
+// Runs `read` until no exit has overlapped it and it returns true. False if that did not come about in 200
+// attempts.
+template <class Read>
+bool read_between_exits(const MoveGuard& moves, Read read) {
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    bool complete = false;
+    if (moves.undisturbed([&] { complete = read(); }) && complete) return true;
+    std::this_thread::sleep_for(
+        std::chrono::microseconds(100));  // the writer may be waiting for this processor
+  }
+  return false;
+}
 
 // Fills `entries`, which has room for kMaxDatabases + slots + 1, with each database's counters. Key 0
 // has those of databases that found no place. Empty if backends never stopped exiting for long enough.

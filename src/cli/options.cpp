@@ -19,7 +19,9 @@ std::string describe_columns() {
   for (const bool ours : {false, true}) {
     std::string line = ours ? "  our own: " : "  as in ps:";
     for (const Column& column : all_columns()) {
-      if ((column.origin == Origin::kPostgres) != ours) continue;
+      if ((column.origin == Origin::kPostgres ||
+           (column.origin == Origin::kKernel && !column.json_key.empty())) != ours)
+        continue;
       if (line.size() + column.names.size() > 78) text += "\n" + std::exchange(line, std::string(11, ' '));
       line += fmt::format(" {}", column.names);
     }
@@ -75,6 +77,8 @@ void declare_own_options(CLI::App& app, Request& request) {
   app.add_flag("--json", request.json, "JSON instead of a table")
       ->excludes(metrics)
       ->excludes(blockers)
+      ->group(kGroup);
+  app.add_flag("--unfold", request.unfold, "With --blockers, a line for each of many like waiters")
       ->group(kGroup);
   app.add_option("--watch", request.watch_seconds,
                  "Repeat, by default every 2 seconds; a live screen on a terminal")

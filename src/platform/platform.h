@@ -150,6 +150,14 @@ ProcessMemory process_memory(int32_t pid);
 
 std::optional<UserId> process_user(int32_t pid);
 
+// A nudge is a signal that the server has no use for, and that does nothing to a process without a handler.
+// It wakes nobody: a sleep on a latch or a socket goes on afterwards. False if it could not be sent.
+bool nudge(int32_t pid);
+
+// The handler runs with all other signals blocked. False, and no change, if that signal has been put to
+// another use.
+bool on_nudge(void (*handler)());
+
 // The processor time that this process has used.
 std::chrono::microseconds own_cpu_time();
 

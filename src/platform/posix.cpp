@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <ctime>
 
@@ -20,6 +21,14 @@ int last_status;
 void on_bus_error(int /*signal*/) {
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, last_words.data(), last_words.size());
   _exit(last_status);
+}
+
+void (*nudge_handler)();
+
+void on_window_change(int /*signal*/) {
+  const int interrupted = errno;
+  nudge_handler();
+  errno = interrupted;
 }
 
 void* null_if_failed(void* memory) { return memory != MAP_FAILED ? memory : nullptr; }
@@ -72,6 +81,21 @@ void* map_unnamed(size_t bytes) {
 }
 
 void unmap(void* memory, size_t bytes) { munmap(memory, bytes); }
+
+// The server's children have no terminal.
+bool nudge(int32_t pid) { return pid > 0 && kill(pid, SIGWINCH) == 0; }
+
+bool on_nudge(void (*handler)()) {
+  struct sigaction action {};
+  if (sigaction(SIGWINCH, nullptr, &action) != 0 ||
+      (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN))
+    return false;
+  nudge_handler = handler;
+  action.sa_handler = on_window_change;
+  action.sa_flags = SA_RESTART;
+  sigfillset(&action.sa_mask);
+  return sigaction(SIGWINCH, &action, nullptr) == 0;
+}
 
 std::chrono::microseconds own_cpu_time() {
   timespec used{};

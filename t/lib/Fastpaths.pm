@@ -5,6 +5,7 @@ use strict;
 use warnings;
 use Exporter 'import';
 use IPC::Run ();
+use JSON::PP 'decode_json';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Session;
@@ -15,7 +16,8 @@ our @EXPORT = qw(
   new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
   @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
   run_program fastps children_of kernel_title children_are_forked status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
-  pick crashes_in calls_of_all_functions has_test_modules in_namespaces);
+  pick crashes_in calls_of_all_functions has_test_modules in_namespaces
+  eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -116,6 +118,55 @@ sub wait_for_exit
 	return wait_until("process $pid has gone", sub { kernel_title($pid) eq '' });
 }
 
+# Like is() and like(), for a value that takes a moment to come about.
+sub eventually_is
+{
+	my ($get, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $got;
+	eval { wait_until($name, sub { (($got = $get->()) // "\0") eq ($expected // "\0") }) } or diag($@);
+	return is($got, $expected, $name);
+}
+
+sub eventually_like
+{
+	my ($get, $pattern, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $got;
+	eval { wait_until($name, sub { ($got = $get->()) =~ $pattern }) } or diag($@);
+	return like($got, $pattern, $name);
+}
+
+# Until the collector has done a round that began after now.
+sub wait_for_round
+{
+	my ($session) = @_;
+	my $now = $session->query('SELECT clock_timestamp()');
+	return wait_for($session, "SELECT collector_heartbeat > '$now' FROM pg_fast_info");
+}
+
+# After the server's nth crash.
+sub wait_for_restart
+{
+	my ($node, $crashes) = @_;
+	wait_until('it restarts', sub { $crashes == (() = slurp_file($node->logfile) =~ /reinitializing/g) });
+	return wait_until('it is up', sub { eval { query($node, 'SELECT 1') } });
+}
+
+sub set_setting
+{
+	my ($session, $name, $value) = @_;
+	$session->query($_) for "ALTER SYSTEM SET $name = '$value'", 'SELECT pg_reload_conf()';
+	return wait_for($session, "SELECT current_setting('$name') = '$value'");
+}
+
+sub end_sessions
+{
+	kill 'TERM', map { $_->pid } @_;
+	wait_for_exit($_->pid) for @_;
+	return;
+}
+
 # ---- The workloads in test/cases ----
 
 our @CASES = qw(twenty_tables many_indexes unpruned_partitions generic_plan_spike long_transaction one_group);
@@ -198,6 +249,13 @@ sub fastps
 {
 	my ($node, @arguments) = @_;
 	return run_program('pg_fastps', '-D', $node->data_dir, @arguments);
+}
+
+# What pg_fastps --json says of one process.
+sub process_of
+{
+	my ($node, $pid, @arguments) = @_;
+	return decode_json(scalar fastps($node, '--json', '-p', $pid, @arguments))->[0];
 }
 
 sub children_of { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }

@@ -3,8 +3,11 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "cli/ps/kernel_figures.h"
 #include "cli/text/clock.h"
+#include "cli/text/encoding.h"
 #include "cli/text/failure.h"
 
 namespace fastpaths {
@@ -61,14 +64,39 @@ Value query_id(const Row& row) { return row.query_id != 0 ? static_cast<int64_t>
 Value wait(const Row& row) {
   return row.wait_event.empty() ? Value{} : row.wait_event_type + ":" + row.wait_event;
 }
+Value cpu(const Row& row) { return known(cpu_share(row)); }
+Value query(const Row& row) { return known(row.query()); }
+Value mapped(const Row& row) { return known(row.memory().shared_bytes); }
+Value page_tables(const Row& row) { return known(row.memory().page_table_bytes); }
+
+using Pids = std::optional<std::vector<int32_t>>;
+
+// A parallel group can be in the way more than once.
+Pids distinct_holders(const Row& row) {
+  if (!row.holders) return std::nullopt;
+  const std::set<int32_t> pids(row.holders->begin(), row.holders->end());
+  return std::vector(pids.begin(), pids.end());
+}
+Pids known_candidates(const Row& row) { return row.holders ? Pids(row.candidates) : std::nullopt; }
+
+Value blockers(const Row& row) { return known(row.blockers()); }
+Value holders(const Row& row) { return known(distinct_holders(row)); }
+Value candidates(const Row& row) { return known(known_candidates(row)); }
+
 constexpr auto started = kernels<&ProcessFigures::started>;
 
 // ---- Texts ----
 
-template <double (*Share)(const Row&)>
-std::string percent(const Row& row) {
-  const auto tenths = static_cast<int64_t>(Share(row) * 1000);
+std::string percent(double share) {
+  const auto tenths = static_cast<int64_t>(share * 1000);
   return tenths < 1000 ? fmt::format("{}.{}", tenths / 10, tenths % 10) : std::to_string(tenths / 10);
+}
+
+std::string memory_percent(const Row& row) { return percent(memory_share(row)); }
+
+std::string cpu_percent(const Row& row) {
+  const std::optional<double> share = cpu_share(row);
+  return share ? percent(*share) : "-";
 }
 
 template <Timestamp Row::*Start>
@@ -77,7 +105,8 @@ std::string age_text(const Row& row) {
 }
 
 std::string whole_percent(const Row& row) {
-  return std::to_string(std::min(static_cast<int>(cpu_share(row) * 100), 99));
+  const std::optional<double> share = cpu_share(row);
+  return share ? std::to_string(std::min(static_cast<int>(*share * 100), 99)) : "-";
 }
 std::string cpu_time(const Row& row) { return format_elapsed(static_cast<int64_t>(cpu_seconds(row)), true); }
 std::string elapsed(const Row& row) { return format_elapsed(static_cast<int64_t>(elapsed_seconds(row))); }
@@ -104,12 +133,28 @@ std::string start_in_brief(const Row& row) {
   return format_time(start, same("%F") ? "%R" : same("%Y") ? "%b%d" : "%Y");
 }
 
-// A question mark, because here the dash says that nobody blocks.
+// A question mark, because here the dash says that there is nobody.
+std::string pids_text(const Pids& pids, size_t unlisted) {
+  if (!pids) return "?";
+  if (pids->empty() && unlisted == 0) return "-";
+  return fmt::format("{}", fmt::join(*pids, ",")) + (unlisted > 0 ? fmt::format(",+{}", unlisted) : "");
+}
+
 std::string blockers_text(const Row& row) {
-  if (!row.blockers) return "?";
-  if (row.blockers->empty()) return "-";
-  return fmt::format("{}", fmt::join(*row.blockers, ",")) +
-         (row.unlisted_blockers > 0 ? fmt::format(",+{}", row.unlisted_blockers) : "");
+  return pids_text(row.blockers(), row.wait_kind == kLockWait ? row.unlisted_holders : 0);
+}
+std::string holders_text(const Row& row) { return pids_text(distinct_holders(row), row.unlisted_holders); }
+std::string candidates_text(const Row& row) {
+  return pids_text(known_candidates(row), row.unlisted_candidates);
+}
+std::string waits_for_text(const Row& row) {
+  return !row.holders ? "?" : row.is_held_up() ? row.waits_for : "-";
+}
+std::string blocks_text(const Row& row) { return row.blocks ? std::to_string(*row.blocks) : "?"; }
+
+std::string query_text(const Row& row) {
+  const std::string line = on_one_line(row.query().value_or(""));
+  return line.empty() ? "-" : line;
 }
 
 bool is_out_of_sight(const Column& column, const Row& row) {
@@ -138,7 +183,15 @@ const std::vector<Column>& all_columns() {
        "wait_event_type"},
       {"wait_event", "WAIT_EVENT", 0, S::kText, kOurs, member<&Row::wait_event>, nullptr, "wait_event"},
       {"queryid", "QUERYID", 20, S::kNumber, kOurs, query_id, nullptr, "query_id"},
-      {"blockers", "BLOCKERS", 0, S::kText, kOurs, member<&Row::blockers>, blockers_text, "blocked_by"},
+      {"blockers", "BLOCKERS", 0, S::kText, kOurs, blockers, blockers_text, "blocked_by"},
+      {"query", "QUERY", 0, S::kText, kOurs, query, query_text, "query"},
+      {"waits_for", "WAITS_FOR", 0, S::kText, kOurs, member<&Row::waits_for>, waits_for_text, "waits_for"},
+      {"held_up_by", "HELD_UP_BY", 0, S::kText, kOurs, holders, holders_text, "held_up_by"},
+      {"candidates", "CANDIDATES", 0, S::kText, kOurs, candidates, candidates_text, "candidates"},
+      {"blocks", "BLOCKS", 6, S::kNumber, kOurs, member<&Row::blocks>, blocks_text, "blocks"},
+      {"page_table_bytes", "PAGE_TABLE_BYTES", 16, S::kNumber, kKernel, page_tables, nullptr,
+       "page_table_bytes"},
+      {"mapped_bytes", "MAPPED_BYTES", 12, S::kNumber, kKernel, mapped, nullptr, "mapped_bytes"},
       {"age", "AGE", 8, S::kNumber, kOurs, age<&Row::since>, age_text<&Row::since>},
       {"xact", "XACT", 8, S::kNumber, kOurs, age<&Row::transaction_start>, age_text<&Row::transaction_start>},
       {"wait", "WAIT", 0, S::kText, kOurs, wait},
@@ -156,9 +209,9 @@ const std::vector<Column>& all_columns() {
       {"euser", "EUSER", 8, S::kUser, kBoth, user},
       {"uid", "UID", 5, S::kNumber, kBoth, uid},
       {"euid", "EUID", 5, S::kNumber, kBoth, uid},
-      {"pcpu %cpu", "%CPU", 4, S::kNumber, kKernel, figure<cpu_share>, percent<cpu_share>},
-      {"c", "C", 2, S::kNumber, kKernel, figure<cpu_share>, whole_percent},
-      {"pmem %mem", "%MEM", 4, S::kNumber, kKernel, resident, percent<memory_share>},
+      {"pcpu %cpu", "%CPU", 4, S::kNumber, kKernel, cpu, cpu_percent},
+      {"c", "C", 2, S::kNumber, kKernel, cpu, whole_percent},
+      {"pmem %mem", "%MEM", 4, S::kNumber, kKernel, resident, memory_percent},
       {"vsz vsize", "VSZ", 6, S::kNumber, kKernel, virtual_size},
       {"rss rssize", "RSS", 5, S::kNumber, kKernel, resident},
       {"rsz", "RSZ", 5, S::kNumber, kKernel, resident},

@@ -33,7 +33,7 @@ struct Column {
   Origin origin;
   Value (*value)(const Row&);
   std::string (*text)(const Row&) = nullptr;  // if not simply the value
-  std::string_view json_key = {};             // if pg_fast_titles() has this column
+  std::string_view json_key = {};             // if it has one
 };
 
 const std::vector<Column>& all_columns();

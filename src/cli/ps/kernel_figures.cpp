@@ -31,7 +31,8 @@ double elapsed_seconds(const Row& row) {
   return std::max(0.0, uptime - row.figures().started);
 }
 
-double cpu_share(const Row& row) {
+std::optional<double> cpu_share(const Row& row) {
+  if (row.is_metered) return row.metered_cpu;
   const double elapsed = elapsed_seconds(row);
   return elapsed > 0 ? cpu_seconds(row) / elapsed : 0;
 }

@@ -14,7 +14,9 @@ std::string user_name(platform::UserId uid);
 
 double cpu_seconds(const Row& row);
 double elapsed_seconds(const Row& row);
-double cpu_share(const Row& row);
+// Over its life or, if it is metered, the last interval.
+std::optional<double> cpu_share(const Row& row);
+
 double memory_share(const Row& row);
 time_t start_time(const Row& row);
 

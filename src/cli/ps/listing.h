@@ -15,6 +15,12 @@ struct Listing {
   std::string forest_indent;
   TableLayout layout{};
 
+  bool needs_kernel() const {
+    const auto is_kernels = [](const auto& use) { return use.column->origin == Origin::kKernel; };
+    return std::any_of(fields.begin(), fields.end(), is_kernels) ||
+           std::any_of(sort.begin(), sort.end(), is_kernels) || !selection.commands.empty();
+  }
+
   // Selects and orders the rows.
   std::vector<Row> arranged(std::vector<Row> rows) const {
     select_rows(rows, selection);

@@ -9,7 +9,6 @@ namespace fastpaths {
 namespace {
 
 constexpr size_t kMaxFieldWidth = 65536;
-constexpr size_t kLeastLastCommand = 3;
 
 Field parse_field(const std::string& item) {
   const size_t equals = std::min(item.find('='), item.size());
@@ -30,10 +29,12 @@ Field parse_field(const std::string& item) {
 bool can_be_cut(Style style) { return style == Style::kCommand || style == Style::kText; }
 
 // Columns that do not fit the screen get as many screen widths as they need.
-size_t line_width(const std::vector<Heading>& headings, size_t screen) {
+size_t line_width(const std::vector<Heading>& headings, const TableLayout& layout) {
+  const size_t screen = layout.screen_width;
   size_t needed = headings.size() - 1;
   for (const Heading& heading : headings)
-    needed += &heading == &headings.back() && can_be_cut(heading.style) ? kLeastLastCommand : heading.width;
+    needed +=
+        &heading == &headings.back() && can_be_cut(heading.style) ? layout.least_last_width : heading.width;
   return needed <= screen ? screen : (needed + screen - 1) / screen * screen;
 }
 
@@ -82,7 +83,7 @@ std::string format_table(std::vector<Heading> headings, const std::vector<Cells>
     heading.width = printable(heading.text).width;
     for (const Cells& cells : lines) heading.width = std::max(heading.width, printable(cells[i]).width);
   }
-  const size_t limit = line_width(headings, layout.screen_width);
+  const size_t limit = line_width(headings, layout);
   std::string out;
   if (layout.with_header && header != Cells(header.size())) append_line(out, headings, header, limit, true);
   for (const Cells& cells : lines) append_line(out, headings, cells, limit, false);
@@ -106,7 +107,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
     cells.reserve(fields.size());
     for (const Field& field : fields) {
       cells.push_back(cell_text(*field.column, row));
-      if (field.shows_tree) cells.back().insert(0, row.indent);
+      if (field.shows_tree) cells.back().insert(0, row.indent).append(row.remark);
     }
   }
   return format_table(std::move(headings), lines, layout);

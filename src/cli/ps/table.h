@@ -23,7 +23,8 @@ std::vector<Field> parse_fields(const std::string& list);
 
 struct TableLayout {
   size_t screen_width;
-  bool with_header = true;  // as in ps, there is none if every heading is empty
+  bool with_header = true;      // as in ps, there is none if every heading is empty
+  size_t least_last_width = 3;  // of a last column that can be cut
 };
 
 using Cells = std::vector<std::string>;

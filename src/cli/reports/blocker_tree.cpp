@@ -2,6 +2,7 @@
 #include "cli/reports/blocker_tree.h"
 
 #include <map>
+#include <set>
 
 #include "cli/text/failure.h"
 
@@ -9,88 +10,180 @@ namespace fastpaths {
 namespace {
 
 constexpr size_t kDeepestIndent = 16;
+constexpr size_t kFewestFolded = 6;
 
-using Links = std::vector<std::vector<size_t>>;  // for each row, other rows
+using Nodes = std::vector<size_t>;  // positions among the rows
 
 // pg_blocking_pids() gives 0 for a prepared transaction, which has no process.
 Row prepared_transaction(const Row& waiter) {
   Row row(*waiter.server, waiter.now);
   row.command = row.activity = "prepared transaction";
   row.has_title = true;
-  row.blockers.emplace();
+  row.holders.emplace();
+  if (waiter.blocks) row.blocks = waiter.behind_prepared;
   return row;
 }
 
-// For each row, those that it blocks.
-Links find_waiters(std::vector<Row>& rows) {
-  std::map<std::pair<const Server*, int32_t>, size_t> by_pid;
-  for (size_t i = 0; i < rows.size(); ++i) by_pid[{rows[i].server, rows[i].pid}] = i;
-  Links waiters(rows.size());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    for (const int32_t pid : rows[i].blockers.value_or(std::vector<int32_t>{})) {
-      if (pid == 0 && by_pid.try_emplace({rows[i].server, pid}, rows.size()).second) {
-        rows.push_back(prepared_transaction(rows[i]));
-        waiters.emplace_back();
-      }
-      if (const auto blocker = by_pid.find({rows[i].server, pid}); blocker != by_pid.end())
-        waiters[blocker->second].push_back(i);
-    }
-  }
-  return waiters;
+// `into` keeps what is true of both.
+void fold(Row& into, const Row& other) {
+  const auto keep_if_same = [](auto& own, const auto& others) {
+    if (own != others) own = "*";
+  };
+  for (const auto member :
+       {&Row::datname, &Row::usename, &Row::client, &Row::activity, &Row::command, &Row::backend_type})
+    keep_if_same(into.*member, other.*member);
+  keep_if_same(into.application_name, other.application_name);
+  if (into.query_id != other.query_id) into.query_id = 0;
 }
 
-// Breadth first from the roots, which are marked as placed already.
-void adopt(std::vector<size_t> queue, const Links& waiters, std::vector<bool>& placed, Links& children) {
-  for (size_t next = 0; next < queue.size(); ++next) {
-    for (const size_t waiter : waiters[queue[next]]) {
-      if (placed[waiter]) continue;
-      placed[waiter] = true;
-      children[queue[next]].push_back(waiter);
-      queue.push_back(waiter);
+class Tree {
+ public:
+  explicit Tree(std::vector<Row> rows)
+      : rows_(std::move(rows)), waiters_(rows_.size()), children_(rows_.size()), placed_(rows_.size()) {
+    const size_t processes = rows_.size();
+    for (size_t i = 0; i < processes; ++i) by_pid_[{rows_[i].server, rows_[i].pid}] = i;
+    for (size_t i = 0; i < processes; ++i) link(i);
+
+    for (size_t i = 0; i < rows_.size(); ++i)
+      if (!rows_[i].is_held_up() && !waiters_[i].empty()) roots_.push_back(i);
+    sort_by_followers(roots_);
+    adopt(roots_);
+    for (size_t i = 0; i < processes; ++i) add_candidates(i);
+    // What is left is in a deadlock, or waits for somebody not yet known.
+    Nodes left;
+    for (size_t i = 0; i < processes; ++i)
+      if (rows_[i].is_held_up()) left.push_back(i);
+    sort_by_followers(left);
+    for (const size_t i : left)
+      if (!placed_[i]) adopt({roots_.emplace_back(i)});
+  }
+
+  std::vector<Row> flatten(bool folds) {
+    std::vector<Row> lines;
+    std::vector<std::pair<size_t, size_t>> stack;  // rows and their depths
+    const auto push = [&](const Nodes& all, size_t depth) {
+      const Nodes siblings = folds ? folded(all) : all;
+      for (auto sibling = siblings.rbegin(); sibling != siblings.rend(); ++sibling)
+        stack.emplace_back(*sibling, depth);
+    };
+    for (push(roots_, 0); !stack.empty();) {
+      const auto [row, depth] = stack.back();
+      stack.pop_back();
+      if (depth > 0)
+        rows_[row].indent = std::string(4 * (std::min(depth, kDeepestIndent) - 1), ' ') + " \\_ ";
+      lines.push_back(std::move(rows_[row]));
+      push(children_[row], depth + 1);
+    }
+    return lines;
+  }
+
+ private:
+  size_t add(Row row) {
+    rows_.push_back(std::move(row));
+    waiters_.emplace_back();
+    children_.emplace_back();
+    placed_.push_back(false);
+    return rows_.size() - 1;
+  }
+
+  void link(size_t waiter) {
+    const Server* server = rows_[waiter].server;
+    for (const int32_t pid : rows_[waiter].holders.value_or(std::vector<int32_t>{})) {
+      if (pid == 0 && by_pid_.count({server, pid}) == 0)
+        by_pid_[{server, pid}] = add(prepared_transaction(rows_[waiter]));
+      if (const auto holder = by_pid_.find({server, pid}); holder != by_pid_.end())
+        waiters_[holder->second].push_back(waiter);
     }
   }
-}
+
+  void sort_by_followers(Nodes& nodes) const {
+    const auto followers = [&](size_t i) {
+      return std::max<int64_t>(rows_[i].blocks.value_or(0), waiters_[i].size());
+    };
+    std::stable_sort(nodes.begin(), nodes.end(),
+                     [&](size_t a, size_t b) { return followers(a) > followers(b); });
+  }
+
+  // Breadth first.
+  void adopt(Nodes queue) {
+    for (const size_t root : queue) placed_[root] = true;
+    for (size_t next = 0; next < queue.size(); ++next) {
+      for (const size_t waiter : waiters_[queue[next]]) {
+        if (placed_[waiter]) continue;
+        placed_[waiter] = true;
+        children_[queue[next]].push_back(waiter);
+        queue.push_back(waiter);
+      }
+    }
+  }
+
+  // A candidate gets a marked line, whatever else it is. A waiter with no known holder stands under the
+  // first.
+  void add_candidates(size_t waiter) {
+    const Server* server = rows_[waiter].server;
+    for (const int32_t pid : std::vector(rows_[waiter].candidates)) {
+      const auto process = by_pid_.find({server, pid});
+      if (process == by_pid_.end()) continue;
+      const auto [line, is_new] = candidate_lines_.try_emplace(process->second, rows_.size());
+      if (is_new) rows_[roots_.emplace_back(add(rows_[process->second]))].remark = " (candidate)";
+      if (placed_[waiter] || !rows_[waiter].holders.value_or(std::vector<int32_t>{}).empty()) continue;
+      children_[line->second].push_back(waiter);
+      adopt({waiter});
+    }
+  }
+
+  // The one that has waited longest stands for its like, where the first of them stood.
+  Nodes folded(const Nodes& siblings) {
+    const auto likeness = [&](size_t i) {
+      const Row& row = rows_[i];
+      return std::tuple(row.server, row.waits_for, row.wait_event, row.waits_for.empty() ? "" : row.datname);
+    };
+    const auto can_fold = [&](size_t i) {
+      return rows_[i].is_held_up() && children_[i].empty() && rows_[i].remark.empty();
+    };
+    std::map<decltype(likeness(0)), Nodes> alike;
+    for (const size_t i : siblings)
+      if (can_fold(i)) alike[likeness(i)].push_back(i);
+
+    std::map<size_t, size_t> stand_ins;
+    std::set<size_t> hidden;
+    for (const auto& [key, group] : alike) {
+      if (group.size() < kFewestFolded) continue;
+      const size_t longest = *std::min_element(group.begin(), group.end(), [&](size_t a, size_t b) {
+        return rows_[a].held_up_since < rows_[b].held_up_since;
+      });
+      const std::optional<std::string> query = rows_[longest].query();
+      if (query &&
+          std::any_of(group.begin(), group.end(), [&](size_t i) { return rows_[i].query() != query; }))
+        rows_[longest].set_query("such as " + *query);
+      for (const size_t other : group) fold(rows_[longest], rows_[other]);
+      rows_[longest].remark = fmt::format(" and {} more", group.size() - 1);
+      stand_ins[group.front()] = longest;
+      hidden.insert(group.begin() + 1, group.end());
+    }
+    Nodes kept;
+    for (const size_t i : siblings)
+      if (hidden.count(i) == 0) kept.push_back(stand_ins.try_emplace(i, i).first->second);
+    return kept;
+  }
+
+  std::vector<Row> rows_;
+  std::vector<Nodes> waiters_;  // for each row, those that it holds up
+  std::vector<Nodes> children_;
+  std::vector<bool> placed_;
+  Nodes roots_;
+  std::map<std::pair<const Server*, int32_t>, size_t> by_pid_;
+  std::map<size_t, size_t> candidate_lines_;
+};
 
 }  // namespace
 
-std::vector<Row> arrange_blocker_tree(std::vector<Row> rows) {
+std::vector<Row> arrange_blocker_tree(std::vector<Row> rows, bool folds) {
   // An empty tree would say that nobody waits.
   for (const Row& row : rows)
-    if (!row.blockers && !row.waits_for_lock)
+    if (!row.holders && !row.is_held_up())
       throw Failure("who waits is not known: the collector of {} is not running", row.server->data_directory);
-
-  const Links waiters = find_waiters(rows);
-  Links children(rows.size());
-  std::vector<bool> placed(rows.size());
-  std::vector<size_t> roots;
-  const auto add_root = [&](size_t row) {
-    placed[row] = true;
-    roots.push_back(row);
-  };
-  for (size_t i = 0; i < rows.size(); ++i)
-    if (!rows[i].waits_for_lock && !waiters[i].empty()) add_root(i);
-  adopt(roots, waiters, placed, children);
-  // What is left is in a deadlock, or waits for somebody not yet known.
-  for (size_t i = 0; i < rows.size(); ++i) {
-    if (!rows[i].waits_for_lock || placed[i]) continue;
-    add_root(i);
-    adopt({i}, waiters, placed, children);
-  }
-
-  std::vector<Row> tree;
-  std::vector<std::pair<size_t, size_t>> stack;  // rows and their depths
-  const auto push = [&](const std::vector<size_t>& siblings, size_t depth) {
-    for (auto sibling = siblings.rbegin(); sibling != siblings.rend(); ++sibling)
-      stack.emplace_back(*sibling, depth);
-  };
-  for (push(roots, 0); !stack.empty();) {
-    const auto [row, depth] = stack.back();
-    stack.pop_back();
-    if (depth > 0) rows[row].indent = std::string(4 * (std::min(depth, kDeepestIndent) - 1), ' ') + " \\_ ";
-    tree.push_back(std::move(rows[row]));
-    push(children[row], depth + 1);
-  }
-  return tree;
+  return Tree(std::move(rows)).flatten(folds);
 }
 
 }  // namespace fastpaths

@@ -5,8 +5,9 @@
 
 namespace fastpaths {
 
-// Keeps the processes that wait for a lock or block one that does. Each waiter stands once, indented under
-// the blocker that is nearest to a root.
-std::vector<Row> arrange_blocker_tree(std::vector<Row> rows);
+// Keeps the processes that are held up, and those that hold one up or may. Each waiter stands once, indented
+// under the blocker that is nearest to a root, and the root that blocks most comes first. With `folds`, many
+// that wait side by side for the same thing share a row.
+std::vector<Row> arrange_blocker_tree(std::vector<Row> rows, bool folds);
 
 }  // namespace fastpaths

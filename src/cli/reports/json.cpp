@@ -27,7 +27,8 @@ Json row_json(const Row& row) {
   for (const Column& column : all_columns())
     if (!column.json_key.empty())
       object[std::string(column.json_key)] = std::visit(to_json, cell_value(column, row));
-  if (row.unlisted_blockers > 0) object["unlisted_blockers"] = row.unlisted_blockers;
+  if (row.unlisted_holders > 0) object["unlisted_blockers"] = row.unlisted_holders;
+  if (row.unlisted_candidates > 0) object["unlisted_candidates"] = row.unlisted_candidates;
   if (row.blockers_lag > 0) object["blocked_by_lag_ms"] = row.blockers_lag / 1000;
   return object;
 }

@@ -5,7 +5,7 @@
 
 namespace fastpaths {
 
-// Keyed by the columns of pg_fast_titles().
+// Keyed by the columns of pg_fast_titles(), and more.
 std::string processes_json(const std::vector<Row>& rows);
 
 // Keyed by the columns of pg_fast_title_history().

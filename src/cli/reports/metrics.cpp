@@ -117,7 +117,8 @@ void add_processes(Exposition& out, const Source& source, const Totals& totals) 
   std::array<size_t, kStates> by_state{};
   int64_t oldest_transaction = 0;
   size_t in_lock_manager = 0;
-  for (const Row& row : source.processes(false)) {
+  const std::vector<Row> rows = source.processes(false);
+  for (const Row& row : rows) {
     const State state = state_of(row);
     ++by_state[state];
     if (state != kBackground && row.transaction_start != 0)
@@ -134,6 +135,11 @@ void add_processes(Exposition& out, const Source& source, const Totals& totals) 
             source.server().reserved_connections);
   out.gauge("oldest_transaction_seconds", "Age of the oldest transaction of a client.",
             seconds(oldest_transaction));
+  if (const std::optional<MappedMemory> memory = mapped_memory(rows)) {
+    out.gauge("page_table_bytes", "Page tables of all the postmaster's children.", memory->page_table_bytes);
+    out.gauge("mapped_bytes", "Shared memory that they have touched, counted once for each.",
+              memory->mapped_bytes);
+  }
   out.gauge("collector_up", "Whether the collector has run in the last three seconds.", fresh ? 1 : 0);
   if (!fresh) return;
   out.gauge("lock_manager_waiters", "Processes that wait on LWLock:LockManager.", in_lock_manager);
@@ -151,6 +157,9 @@ std::string format_metrics(const Sources& sources) {
     if (totals.pin_spills)
       out.counter("pin_spills_total", "Buffer pins that spilled from the eight-entry array.",
                   *totals.pin_spills);
+    out.counter("connects_total", "Client connections that became ready for a query.", totals.connects);
+    out.metric("connect_seconds_total", "counter", "Time that those took to become ready.")
+        .sample(seconds(totals.connect_micros));
     add_exits(out, totals);
     add_processes(out, *source, totals);
   }

@@ -14,16 +14,29 @@
 namespace fastpaths {
 namespace {
 
+constexpr size_t kWideScreen = 180;
+constexpr size_t kLeastQueryWidth = 30;
+
 std::vector<Field> fields_or(const Listing& listing, const std::string& otherwise) {
   return listing.fields.empty() ? parse_fields(otherwise) : listing.fields;
 }
 
-Output report_processes(const Sources& sources, const Request& request) {
+std::vector<Row> metered(std::vector<Row> rows, const Listing& listing, CpuMeter* meter) {
+  if (meter != nullptr && listing.needs_kernel()) meter->measure(rows);
+  return rows;
+}
+
+Output report_processes(const Sources& sources, const Request& request, CpuMeter* meter) {
   const Listing& listing = request.listing;
-  const std::vector<Row> rows = listing.arranged(list_rows(sources, listing.as_ps && !request.json));
+  const std::vector<Row> rows =
+      listing.arranged(metered(list_rows(sources, listing.as_ps && !request.json), listing, meter));
   if (request.json) return {processes_json(rows), !rows.empty(), blockers_caveat(rows)};
   const std::vector<Field> fields = fields_or(listing, listing.default_fields);
-  const auto is_blockers = [](const Field& field) { return field.column == &find_column("blockers"); };
+  const auto is_blockers = [](const Field& field) {
+    constexpr std::array<std::string_view, 5> kFinders{"blockers", "waits_for", "held_up_by", "candidates",
+                                                       "blocks"};
+    return std::count(kFinders.begin(), kFinders.end(), field.column->names) != 0;
+  };
   return {format_rows(fields, rows, listing.layout), !rows.empty(),
           std::any_of(fields.begin(), fields.end(), is_blockers) ? blockers_caveat(rows) : ""};
 }
@@ -34,15 +47,27 @@ Output report_history(const Sources& sources, const Request& request) {
   return {request.json ? history_json(titles) : format_history(titles, listing.layout), !titles.empty()};
 }
 
-Output report_blockers(const Sources& sources, const Request& request) {
+Output report_blockers(const Sources& sources, const Request& request, CpuMeter* meter) {
   const Listing& listing = request.listing;
-  const std::vector<Row> rows = arrange_blocker_tree(list_rows(sources, false));
-  std::vector<Field> fields = fields_or(listing, "pid,app,xact,age,wait,blockers,activity");
+  std::vector<Row> rows =
+      arrange_blocker_tree(metered(list_rows(sources, false), listing, meter), !request.unfold);
+  TableLayout layout = listing.layout;
+  std::vector<Field> fields =
+      fields_or(listing, "pid,app,xact,age,wait,blockers,activity,blocks,waits_for,query");
+  // Where room is short, the tree tells the blockers, and a waiter's activity gives way to what it waits for.
+  if (listing.fields.empty() && layout.screen_width < kWideScreen) {
+    fields = parse_fields("pid,app,xact,blocks,activity=STATE,query");
+    layout.least_last_width = kLeastQueryWidth;
+    for (Row& row : rows)
+      if (row.is_held_up())
+        row.activity =
+            "wants " + (row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for);
+  }
   for (Field& field : fields) field.shows_tree = false;
   fields.front().shows_tree = true;
   fields.front().heading.style = Style::kText;
   fields.front().heading.width = 0;
-  return {format_rows(fields, rows, listing.layout), !rows.empty(), blockers_caveat(rows)};
+  return {format_rows(fields, rows, layout), !rows.empty(), blockers_caveat(rows)};
 }
 
 std::string describe_crash(const Server& server, const Crash& crash) {
@@ -63,7 +88,10 @@ Output report_crashes(const Sources& sources, const Request& request) {
   for (const auto& [source, crash, rows] : crashes) {
     if (source != crashes.front().source) output.text += "\n";
     if (listing.layout.with_header) output.text += describe_crash(source->server(), crash) + "\n";
-    output.text += format_rows(fields_or(listing, "pid,age,xact,app,wait,args"), rows, listing.layout);
+    std::vector<Field> fields = fields_or(listing, "pid,age,xact,app,wait,args,query");
+    if (listing.fields.empty())
+      fields[5].heading = {"COMMAND", 0, Style::kText};  // whole, though it is not last
+    output.text += format_rows(fields, rows, listing.layout);
     if (listing.fields.empty())
       output.text += "\n" + format_history(titles_of(sources, rows), listing.layout);
   }
@@ -72,13 +100,13 @@ Output report_crashes(const Sources& sources, const Request& request) {
 
 }  // namespace
 
-Output make_report(const Sources& sources, const Request& request) {
+Output make_report(const Sources& sources, const Request& request, CpuMeter* meter) {
   switch (request.report) {
     case Report::kHistory: return report_history(sources, request);
-    case Report::kBlockers: return report_blockers(sources, request);
+    case Report::kBlockers: return report_blockers(sources, request, meter);
     case Report::kMetrics: return {format_metrics(sources), true};
     case Report::kCrash: return report_crashes(sources, request);
-    default: return report_processes(sources, request);
+    default: return report_processes(sources, request, meter);
   }
 }
 

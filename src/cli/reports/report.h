@@ -1,6 +1,7 @@
 // One report, as it has been requested.
 #pragma once
 
+#include "cli/ps/cpu_meter.h"
 #include "cli/reports/request.h"
 #include "cli/source/source.h"
 
@@ -12,7 +13,8 @@ struct Output {
   std::string caveat = {};  // for the error output
 };
 
-Output make_report(const Sources& sources, const Request& request);
+// With a meter, shares of a processor are those since its last report.
+Output make_report(const Sources& sources, const Request& request, CpuMeter* meter = nullptr);
 
 void show(const Output& output);
 

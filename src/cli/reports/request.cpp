@@ -18,12 +18,9 @@ void check_combination(const Request& request) {
   if (report == Report::kBlockers || report == Report::kMetrics)
     refuse_if(listing.selection.has_criteria() || !listing.sort.empty(),
               "selecting or sorting (-p, -u, -C, --ppid, --sort)");
+  if (request.unfold && report != Report::kBlockers) throw Failure("--unfold needs --blockers");
   if (report != Report::kCrash) return;
-  const auto needs_process = [](const auto& use) { return use.column->origin == Origin::kKernel; };
-  refuse_if(std::any_of(listing.fields.begin(), listing.fields.end(), needs_process) ||
-                std::any_of(listing.sort.begin(), listing.sort.end(), needs_process) ||
-                !listing.selection.commands.empty(),
-            "what only a live process has (-C, and columns such as rss and time)");
+  refuse_if(listing.needs_kernel(), "what only a live process has (-C, and columns such as rss and time)");
 }
 
 }  // namespace fastpaths

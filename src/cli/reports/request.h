@@ -10,6 +10,7 @@ enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash };
 struct Request {
   Report report = Report::kProcesses;
   bool json = false;
+  bool unfold = false;
   double watch_seconds = 0;  // zero to report once
   std::string data_directory;
   Listing listing;

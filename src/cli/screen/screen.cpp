@@ -1,11 +1,11 @@
 // See screen.h.
 #include "cli/screen/screen.h"
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <sstream>
 
-#include "cli/reports/caveats.h"
+#include "cli/screen/detail.h"
 #include "cli/source/states.h"
-#include "cli/text/clock.h"
 #include "cli/text/failure.h"
 #include "cli/text/terminal.h"
 
@@ -15,11 +15,13 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kKeptRates = 60;
-constexpr int kHeaderLine = 5;
-constexpr int kOtherLines = kHeaderLine + 2;  // with the line of keys
+constexpr int kHeaderLine = Summary::kLines;
+constexpr int kEscape = 27;
 
-int page() { return std::max(LINES - kOtherLines, 1); }
+// Less the header and the line of keys.
+int page() { return std::max(LINES - kHeaderLine - 2, 1); }
+
+bool is_enter(int key) { return key == '\n' || key == '\r' || key == KEY_ENTER; }
 
 void put(int line, std::string_view text, attr_t style = A_NORMAL) {
   Printable cut = printable(text, COLS);
@@ -28,47 +30,42 @@ void put(int line, std::string_view text, attr_t style = A_NORMAL) {
   mvaddstr(line, 0, cut.text.c_str());
 }
 
-std::string describe_connections(const std::vector<Row>& rows, size_t limit) {
-  std::array<size_t, kStates> by_state{};
-  for (const Row& row : rows) ++by_state[state_of(row)];
-  std::string text =
-      fmt::format("connections {}/{}: {} active, {} waiting, {} idle in transaction, {} aborted, {} idle",
-                  rows.size() - by_state[kBackground], limit, by_state[kRunning], by_state[kBlocked],
-                  by_state[kInTransaction], by_state[kInAborted], by_state[kResting]);
-  return by_state[kUntracked] == 0 ? text : fmt::format("{}, {} unknown", text, by_state[kUntracked]);
+bool mentions(const Row& row, const std::string& words) {
+  static const std::vector<Field> fields =
+      parse_fields("pid,type,db,role,app,client,activity,wait,waits_for,query");
+  return std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
+    return boost::icontains(cell_text(*field.column, row), words);
+  });
+}
+
+// Moves a place in a list of `count`.
+void scroll_by(int key, int& place, int count) {
+  switch (key) {
+    case 'j':
+    case KEY_DOWN: ++place; break;
+    case 'k':
+    case KEY_UP: --place; break;
+    case ' ':
+    case KEY_NPAGE: place += page(); break;
+    case KEY_PPAGE: place -= page(); break;
+    case KEY_HOME: place = 0; break;
+    case KEY_END: place = count; break;
+    default: break;
+  }
+  place = std::clamp(place, 0, std::max(count - 1, 0));
 }
 
 }  // namespace
 
-void Trend::sample(std::optional<uint64_t> count, Timestamp now) {
-  const bool known = count && count_ && *count >= *count_ && now > sampled_at_;  // a reset makes it fall
-  rates_.push_back(
-      known ? static_cast<double>(*count - *count_) * 1e6 / static_cast<double>(now - sampled_at_) : -1);
-  if (rates_.size() > kKeptRates) rates_.pop_front();
-  count_ = count;
-  sampled_at_ = now;
-}
-
-std::string Trend::line(std::string_view name, size_t width) const {
-  constexpr std::string_view kRamp = "_.:-=+*#";
-  const bool known = !rates_.empty() && rates_.back() >= 0;
-  std::string text = fmt::format("{:<11} {:>10}  ", name, known ? fmt::format("{:.1f}", rates_.back()) : "-");
-  const size_t shown = std::min(rates_.size(), width - std::min(width, text.size()));
-  if (shown == 0) return text;
-  const auto first = rates_.end() - static_cast<ptrdiff_t>(shown);
-  const double peak = *std::max_element(first, rates_.end());
-  for (auto rate = first; rate != rates_.end(); ++rate)
-    text +=
-        *rate < 0 ? ' ' : kRamp[*rate == 0 ? 0 : 1 + static_cast<size_t>(*rate / peak * (kRamp.size() - 2))];
-  return text;
-}
-
-Screen::Screen(const Listing& listing) : listing_(listing), reads_keys_(platform::input_is_terminal()) {
-  if (listing_.fields.empty()) listing_.fields = parse_fields("pid,age,xact,role,app,wait,blockers,activity");
+Screen::Screen(const Sources& sources, Listing listing)
+    : sources_(sources), listing_(std::move(listing)), reads_keys_(platform::input_is_terminal()) {
+  if (listing_.fields.empty())
+    listing_.fields = parse_fields("pid,pcpu,age,xact,role,app,wait,blocks,activity,query");
   if (listing_.sort.empty()) listing_.sort = {{&find_column("age"), true}};
   if (newterm(nullptr, stdout, stdin) == nullptr)
     throw Failure("cannot draw on this terminal: set TERM, or send the output through a pipe");
   cbreak();
+  set_escdelay(25);
   noecho();
   curs_set(0);
   keypad(stdscr, true);
@@ -77,41 +74,40 @@ Screen::Screen(const Listing& listing) : listing_(listing), reads_keys_(platform
 
 Screen::~Screen() { endwin(); }
 
-void Screen::sample(const Sources& sources) {
-  const Timestamp now = current_time();
-  std::optional<uint64_t> overflows = 0;
-  uint64_t exits = 0;
-  size_t limit = 0;
-  heading_ = format_time(time(nullptr), "%T");
-  for (const auto& source : sources) {
-    const Totals totals = source->totals();
-    heading_ += fmt::format("  {}{}", source->server().data_directory,
-                            totals.collector_is_up ? "" : " (no collector: waits unknown)");
-    overflows =
-        overflows && totals.locks ? std::optional(*overflows + (*totals.locks)[kOverflows]) : std::nullopt;
-    exits += totals.exits_since_start;
-    limit += source->server().max_connections;
-  }
-  overflows_.sample(overflows, now);
-  exits_.sample(exits, now);
-  rows_ = list_rows(sources, listing_.as_ps);
-  caveat_ = blockers_caveat(rows_);
-  for (const auto& source : sources)
-    if (caveat_.empty()) caveat_ = sight_caveat(source->server());
-  connections_ = describe_connections(rows_, limit);
+// With the postmaster, which is the busy one in a storm of connections.
+void Screen::sample() {
+  all_rows_ = list_rows(sources_, true);
+  meter_.measure(all_rows_);
+  summary_.sample(sources_, all_rows_);
   arrange();
+  if (!opened_ || opened_is_gone_) return;
+  const auto same = std::find_if(all_rows_.begin(), all_rows_.end(), [&](const Row& row) {
+    return row.pid == opened_->pid && row.server == opened_->server;
+  });
+  if ((opened_is_gone_ = same == all_rows_.end())) return;
+  opened_ = *same;
+  opened_titles_ = titles_of(sources_, {*same});
 }
 
 void Screen::lose_sight() {
-  heading_ = "The server is restarting after a crash, or stopping; see pg_fastps --crash.";
-  connections_.clear();
-  caveat_.clear();
+  summary_.lose_sight();
+  all_rows_.clear();
   rows_.clear();
-  overflows_.sample(std::nullopt, 0);
-  exits_.sample(std::nullopt, 0);
+  opened_is_gone_ = true;
 }
 
-void Screen::arrange() { rows_ = listing_.arranged(std::move(rows_)); }
+void Screen::arrange() {
+  rows_.clear();
+  for (const Row& row : all_rows_)
+    if (!(hides_idle_ && is_at_rest(row)) && (filter_.empty() || mentions(row, filter_)))
+      rows_.push_back(row);
+  // One that has just exited would have no line, and the selection would be off by it.
+  const auto has_exited = [](const Row& row) {
+    return row.server->is_in_sight() && row.figures().state == '\0';
+  };
+  rows_.erase(std::remove_if(rows_.begin(), rows_.end(), has_exited), rows_.end());
+  rows_ = listing_.arranged(std::move(rows_));
+}
 
 void Screen::sort_by_neighbour(int step) {
   const std::vector<Field>& fields = listing_.fields;
@@ -121,56 +117,104 @@ void Screen::sort_by_neighbour(int step) {
   listing_.sort = {{next, next->style == Style::kNumber}};
 }
 
+void Screen::edit_filter(int key) {
+  if (key == kEscape) filter_.clear();
+  if (key == kEscape || is_enter(key)) {
+    edits_filter_ = false;
+  } else if (key == KEY_BACKSPACE || key == '\b' || key == 127) {
+    const auto first_byte =
+        std::find_if(filter_.rbegin(), filter_.rend(), [](char c) { return (c & 0xc0) != 0x80; });
+    filter_.resize(std::max<ptrdiff_t>(filter_.rend() - first_byte - 1, 0));
+  } else if (key >= ' ' && key <= 0xff) {
+    filter_ += static_cast<char>(key);
+  }
+  selected_ = 0;
+}
+
+void Screen::press(int key) {
+  if (opened_) {
+    if (key == kEscape || is_enter(key)) opened_.reset();
+    return scroll_by(key, first_line_, INT_MAX / 2);
+  }
+  const int count = static_cast<int>(rows_.size());
+  scroll_by(key, selected_, count);
+  if (is_enter(key) && count > 0) {
+    opened_ = rows_[selected_];
+    opened_titles_ = titles_of(sources_, {rows_[selected_]});
+    opened_is_gone_ = false;
+    first_line_ = 0;
+  }
+  switch (key) {
+    case 's':
+    case '>':
+    case KEY_RIGHT: sort_by_neighbour(1); break;
+    case '<':
+    case KEY_LEFT: sort_by_neighbour(-1); break;
+    case 'r': listing_.sort.front().descending = !listing_.sort.front().descending; break;
+    case 'i': hides_idle_ = !hides_idle_; break;
+    case '/': edits_filter_ = true; break;
+    case kEscape: filter_.clear(); break;
+    default: break;
+  }
+}
+
 bool Screen::read_keys() {
   if (!reads_keys_) wrefresh(stdscr);  // ncurses notices a resize here or in wgetch
-  for (int key = 0; reads_keys_ && (key = wgetch(stdscr)) != ERR;) {
-    switch (key) {
-      case 'q': return false;
-      case 's':
-      case '>':
-      case KEY_RIGHT: sort_by_neighbour(1); break;
-      case '<':
-      case KEY_LEFT: sort_by_neighbour(-1); break;
-      case 'r': listing_.sort.front().descending = !listing_.sort.front().descending; break;
-      case 'j':
-      case KEY_DOWN: ++first_shown_; break;
-      case 'k':
-      case KEY_UP: --first_shown_; break;
-      case ' ':
-      case KEY_NPAGE: first_shown_ += page(); break;
-      case KEY_PPAGE: first_shown_ -= page(); break;
-      case KEY_HOME: first_shown_ = 0; break;
-      case KEY_END: first_shown_ = static_cast<int>(rows_.size()); break;
-      default: break;
-    }
+  for (int key = 0; reads_keys_ && (key = wgetch(stdscr)) != ERR; arrange()) {
+    if (edits_filter_)
+      edit_filter(key);
+    else if (key == 'q')
+      return false;
+    else
+      press(key);
   }
-  arrange();
   return true;
 }
 
-void Screen::draw() {
-  const int count = static_cast<int>(rows_.size());
-  first_shown_ = std::clamp(first_shown_, 0, std::max(count - page(), 0));
-  werase(stdscr);
-  put(0, heading_, A_BOLD);
-  put(1, connections_);
-  put(2, overflows_.line("overflows/s", COLS));
-  put(3, exits_.line("exits/s", COLS));
-  put(4, caveat_, A_BOLD);
+// The selected row stays at the top for as long as there is more to scroll to.
+void Screen::draw_list() {
+  const auto summary = summary_.lines(COLS);
+  for (int line = 0; line < Summary::kLines; ++line)
+    put(line, summary[line], line == 0 || line == Summary::kLines - 1 ? A_BOLD : A_NORMAL);
 
-  std::istringstream table(format_rows(listing_.fields, rows_, {kUnlimited}));
+  const int count = static_cast<int>(rows_.size());
+  scroll_by(0, selected_, count);
+  const int first = std::clamp(selected_, 0, std::max(count - page(), 0));
+  const int end = std::min(first + page(), count);
+  std::istringstream table(
+      format_rows(listing_.fields, {rows_.begin() + first, rows_.begin() + end}, {kUnlimited}));
   int index = 0;
-  for (std::string line; std::getline(table, line) && index <= first_shown_ + page(); ++index) {
-    if (index == 0) put(kHeaderLine, line, A_REVERSE);
-    if (index > first_shown_) put(kHeaderLine + index - first_shown_, line);
-  }
+  for (std::string line; std::getline(table, line); ++index)
+    put(kHeaderLine + index, line,
+        index == 0                       ? A_REVERSE
+        : first + index - 1 == selected_ ? A_BOLD | A_UNDERLINE
+                                         : A_NORMAL);
 
   const SortKey& key = listing_.sort.front();
   put(LINES - 1,
-      fmt::format("q quit  </> sort: {} {}  r reverse  up/down scroll: {}-{} of {}", key.column->header,
-                  key.descending ? "desc" : "asc", std::min(first_shown_ + 1, count),
-                  std::min(first_shown_ + page(), count), count),
+      edits_filter_
+          ? fmt::format("filter: {}_  (Enter keeps it, Esc drops it)", filter_)
+          : fmt::format(
+                "{}-{} of {}  q quit  </> sort: {} {}  r reverse  i idle: {}  / filter{}  Enter one process",
+                std::min(first + 1, count), end, count, key.column->header, key.descending ? "desc" : "asc",
+                hides_idle_ ? "hidden" : "shown", filter_.empty() ? "" : ": " + filter_),
       A_REVERSE);
+}
+
+void Screen::draw_process(const Row& row) {
+  const std::vector<std::string> lines = describe_process(row, opened_titles_, COLS);
+  const int count = static_cast<int>(lines.size());
+  first_line_ = std::clamp(first_line_, 0, std::max(count - (LINES - 1), 0));
+  for (int line = first_line_; line < std::min(count, first_line_ + LINES - 1); ++line)
+    put(line - first_line_, lines[line]);
+  put(LINES - 1,
+      fmt::format("{}q quit  Enter back  up/down scroll", opened_is_gone_ ? "This process has gone.  " : ""),
+      A_REVERSE);
+}
+
+void Screen::draw() {
+  werase(stdscr);
+  opened_ ? draw_process(*opened_) : draw_list();
   wrefresh(stdscr);
 }
 

@@ -1,34 +1,21 @@
 // The live screen of --watch.
 #pragma once
 
-#include <deque>
-
+#include "cli/ps/cpu_meter.h"
 #include "cli/ps/listing.h"
-#include "cli/source/source.h"
+#include "cli/screen/summary.h"
 
 namespace fastpaths {
-
-// A counter's rate over the latest intervals.
-class Trend {
- public:
-  void sample(std::optional<uint64_t> count, Timestamp now);
-  std::string line(std::string_view name, size_t width) const;
-
- private:
-  std::optional<uint64_t> count_;
-  Timestamp sampled_at_ = 0;
-  std::deque<double> rates_;  // negative where unknown
-};
 
 // Has the terminal for as long as it lives.
 class Screen {
  public:
-  explicit Screen(const Listing& listing);
+  Screen(const Sources& sources, Listing listing);
   ~Screen();
   Screen(const Screen&) = delete;
   Screen& operator=(const Screen&) = delete;
 
-  void sample(const Sources& sources);
+  void sample();
   void lose_sight();
 
   // False when the user wants to leave.
@@ -37,18 +24,31 @@ class Screen {
   void draw();
 
  private:
+  void edit_filter(int key);
+  void press(int key);
   void sort_by_neighbour(int step);
   void arrange();
+  void draw_list();
+  void draw_process(const Row& row);
 
+  const Sources& sources_;
   Listing listing_;
   bool reads_keys_;
-  std::string heading_;
-  std::string connections_;
-  std::string caveat_;
-  Trend overflows_;
-  Trend exits_;
-  std::vector<Row> rows_;
-  int first_shown_ = 0;
+  Summary summary_;
+  CpuMeter meter_;
+  std::vector<Row> all_rows_;
+  std::vector<Row> rows_;  // those that are shown, in order
+  int selected_ = 0;
+
+  bool hides_idle_ = false;
+  bool edits_filter_ = false;
+  std::string filter_;
+
+  // The one process that is shown in full, as it was last seen.
+  std::optional<Row> opened_;
+  std::vector<PastTitle> opened_titles_;
+  bool opened_is_gone_ = false;
+  int first_line_ = 0;
 };
 
 }  // namespace fastpaths

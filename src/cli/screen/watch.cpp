@@ -50,10 +50,10 @@ bool are_current(const Sources& sources) {
 
 void watch_on_screen(const Sources& sources, const Request& request) {
   Sleeper sleeper(sources, request.watch_seconds, platform::input_is_terminal());
-  Screen screen(request.listing);
+  Screen screen(sources, request.listing);
   for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput; screen.draw()) {
     if (woken == Woken::kByTime)
-      are_current(sources) ? screen.sample(sources) : screen.lose_sight();
+      are_current(sources) ? screen.sample() : screen.lose_sight();
     else if (!screen.read_keys())
       return;
   }
@@ -61,9 +61,10 @@ void watch_on_screen(const Sources& sources, const Request& request) {
 
 void watch_in_lines(const Sources& sources, const Request& request) {
   Sleeper sleeper(sources, request.watch_seconds, false);
+  CpuMeter meter;
   for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput;) {
     if (woken != Woken::kByTime || !are_current(sources)) continue;
-    Output output = make_report(sources, request);
+    Output output = make_report(sources, request, &meter);
     if (!request.json) output.text += "\n";
     show(output);
   }

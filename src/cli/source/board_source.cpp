@@ -4,25 +4,10 @@
 #include <map>
 
 #include "board/statistics.h"
+#include "cli/source/holdups.h"
+#include "cli/text/encoding.h"
 
 namespace fastpaths {
-namespace {
-
-void add_blockers(Row& row, const Board& board, const Process& process, bool mirror_is_fresh) {
-  if (Blockers mirrored; mirrored_blockers(board, process, mirrored)) {
-    const size_t listed = std::min<size_t>(mirrored.count, kMaxBlockers);
-    row.blockers.emplace(mirrored.pids.begin(), mirrored.pids.begin() + listed);
-    row.unlisted_blockers = mirrored.count - listed;
-    if (mirrored.found_at > 0 && mirrored.found_at < row.now - kStaleAfter)
-      row.blockers_lag = row.now - mirrored.found_at;
-  } else if (row.waits_for_lock) {
-    row.lacks_a_finder = board.shared().finder_has_no_slot.get() != 0;
-  } else if (mirror_is_fresh) {
-    row.blockers.emplace();
-  }
-}
-
-}  // namespace
 
 BoardSource::BoardSource(BoardFile file, Sight sight) : file_(std::move(file)) {
   const Header& header = board().header();
@@ -53,11 +38,11 @@ Row BoardSource::row_of(const Process& process, const Moment& moment) const {
   row.query_id = process.newest.query_id;
   row.wait_event_type = process.wait.event_type.view();
   row.wait_event = process.wait.event.view();
-  row.waits_for_lock = process.wait.on_lock != 0;
-  add_blockers(row, board(), process, moment.mirror_is_fresh);
+  add_holdup(row, board(), process, moment.mirror_is_fresh);
   if (!process.attached) return row;
 
   row.slot = process.slot;
+  row.queries = this;
   row.application_name = owner.application_name.view();
   if (owner.datid != 0 && board().lock_tap_works())
     row.overflows = owner_counts(board().slot(process.slot), owner)[kOverflows];
@@ -99,6 +84,7 @@ std::vector<Row> BoardSource::rows_on_board(const Moment& moment) const {
     }
     rows.push_back(row_of(process, moment));
   }
+  check_followers(rows);
   return rows;
 }
 
@@ -115,6 +101,16 @@ std::vector<PastTitle> BoardSource::titles_of(const Row& row) const {
   return titles;
 }
 
+std::optional<std::string> BoardSource::query_of(const Row& row) const {
+  if (!row.slot) return std::nullopt;
+  const Owner owner = board().slot(*row.slot).owner.get();
+  if (owner.pid != row.pid || !has_current_query(*row.slot, owner)) return std::nullopt;
+  const std::unique_ptr<char[]> buffer(new char[board().sizes().query_bytes]);
+  QueryHead head{};
+  const std::string_view text = board().current_query(*row.slot).load(head, buffer.get());
+  return head.pid == row.pid ? std::optional(to_utf8(std::string(text), owner.charset.view())) : std::nullopt;
+}
+
 Totals BoardSource::totals() const {
   Shared& shared = board().shared();
   const Counts counts = total_counts(board());
@@ -128,6 +124,8 @@ Totals BoardSource::totals() const {
   if (board().lock_tap_works()) totals.locks = counts;
   totals.unattributed_overflows = shared.unattributed.get(board().epoch());
   if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
+  totals.connects = counts[kConnects];
+  totals.connect_micros = counts[kConnectMicros];
   std::copy_n(&exits[kFirstBucket], kBuckets, totals.exits_by_time.begin());
   totals.exit_micros = exits[kTotalTime];
   totals.exits_since_start = shared.exits.ring().head();

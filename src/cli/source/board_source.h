@@ -11,6 +11,7 @@ class BoardSource : public Source {
  public:
   const Server& server() const final { return server_; }
   std::vector<PastTitle> titles_of(const Row& row) const final;
+  std::optional<std::string> query_of(const Row& row) const final;
   Totals totals() const final;
 
  protected:
@@ -22,6 +23,9 @@ class BoardSource : public Source {
     bool mirror_is_fresh;
   };
   virtual Moment moment() const = 0;
+
+  // Whether the statement that is mirrored for this owner is the one of that moment.
+  virtual bool has_current_query(uint32_t slot, const Owner& owner) const = 0;
 
   Row row_of(const Process& process, const Moment& moment) const;
   Row postmaster_row(const Moment& moment) const;

@@ -32,6 +32,14 @@ BoardSource::Moment CrashedBoard::moment() const {
   return {crash_.at, is_fresh(board().shared().heartbeat.get(), crash_.at)};
 }
 
+// A postmaster that outlived the crash has copied them once more.
+bool CrashedBoard::has_current_query(uint32_t slot, const Owner& owner) const {
+  const Timestamp ended_at = board().shared().ended_at.get();
+  const Timestamp mirrored_at = board().shared().queries_mirrored_at.get();
+  return (ended_at != 0 && mirrored_at >= ended_at) ||
+         has_begun_nothing_since(board(), slot, owner, mirrored_at);
+}
+
 std::vector<Row> CrashedBoard::processes(bool with_postmaster) const {
   std::vector<Row> rows = rows_on_board(moment());
   if (with_postmaster) rows.push_back(postmaster_row(moment()));

@@ -19,6 +19,7 @@ class CrashedBoard final : public BoardSource {
 
  private:
   Moment moment() const override;
+  bool has_current_query(uint32_t slot, const Owner& owner) const override;
 
   Crash crash_;
 };

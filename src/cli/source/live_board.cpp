@@ -1,6 +1,7 @@
 // See live_board.h.
 #include "cli/source/live_board.h"
 
+#include "cli/source/holdups.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {
@@ -51,6 +52,10 @@ BoardSource::Moment LiveBoard::moment() const {
   return {now, board().collector_is_fresh(now)};
 }
 
+bool LiveBoard::has_current_query(uint32_t /*slot*/, const Owner& /*owner*/) const {
+  return is_fresh(board().shared().queries_mirrored_at.get(), current_time());
+}
+
 std::vector<Row> LiveBoard::processes(bool with_postmaster) const {
   const Moment now = moment();
   std::vector<Row> rows;
@@ -62,6 +67,7 @@ std::vector<Row> LiveBoard::processes(bool with_postmaster) const {
         board(), children.data(), count,
         [&](uint32_t slot) { return now.mirror_is_fresh ? board().slot(slot).wait.get() : Wait{}; },
         [&](const Process& process) { rows.push_back(row_of(process, now)); });
+    check_followers(rows);
   } else {
     rows = rows_on_board(now);
   }

@@ -11,14 +11,21 @@ std::optional<int32_t> Row::parent() const {
   return server->is_in_sight() ? std::optional<int32_t>(figures().parent) : std::nullopt;
 }
 
+const std::optional<std::string>& Row::query() const {
+  if (!query_)
+    query_ = std::make_shared<std::optional<std::string>>(queries != nullptr ? queries->query_of(*this)
+                                                                             : std::nullopt);
+  return *query_;
+}
+
 const ProcessFigures& Row::figures() const {
   if (!figures_)
-    figures_ = std::make_unique<ProcessFigures>(platform::process_figures(pid).value_or(ProcessFigures{}));
+    figures_ = std::make_shared<ProcessFigures>(platform::process_figures(pid).value_or(ProcessFigures{}));
   return *figures_;
 }
 
 const ProcessMemory& Row::memory() const {
-  if (!memory_) memory_ = std::make_unique<ProcessMemory>(platform::process_memory(pid));
+  if (!memory_) memory_ = std::make_shared<ProcessMemory>(platform::process_memory(pid));
   return *memory_;
 }
 

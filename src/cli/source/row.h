@@ -9,19 +9,40 @@
 
 namespace fastpaths {
 
+struct Row;
+
+class QueryTexts {
+ public:
+  virtual ~QueryTexts() = default;
+
+  // In UTF-8 if its encoding is known.
+  virtual std::optional<std::string> query_of(const Row& row) const = 0;
+};
+
 // Empty text and zero mean unknown.
 struct Row {
   Row(const Server& of, Timestamp when) : server(&of), now(when) {}
 
   bool is_postmaster() const { return pid == server->postmaster; }
+  bool is_held_up() const { return wait_kind != kNoWait; }
   std::optional<int32_t> parent() const;
 
-  // The kernel's figures, read when first asked for: most listings need none. Only for a server in sight, and
+  // What pg_blocking_pids() gives.
+  std::optional<std::vector<int32_t>> blockers() const {
+    return is_held_up() && wait_kind != kLockWait ? std::vector<int32_t>{} : holders;
+  }
+
+  // The running statement, or the last one. It is read when first asked for.
+  const std::optional<std::string>& query() const;
+  void set_query(std::string text) { query_ = std::make_shared<std::optional<std::string>>(std::move(text)); }
+
+  // So are the kernel's figures: most listings need none. Only for a server in sight, and
   // zeroed if the process has just exited.
   const platform::ProcessFigures& figures() const;
   const platform::ProcessMemory& memory() const;
 
   const Server* server;
+  const QueryTexts* queries = nullptr;
   Timestamp now;
   int32_t pid = 0;
   std::optional<uint32_t> slot;  // by which its source finds it again
@@ -38,18 +59,32 @@ struct Row {
   uint64_t query_id = 0;
   std::string wait_event_type;
   std::string wait_event;
-  bool waits_for_lock = false;
-  std::optional<std::vector<int32_t>> blockers;
-  size_t unlisted_blockers = 0;
-  int64_t blockers_lag = 0;     // their age in microseconds, once they are no longer fresh
-  bool lacks_a_finder = false;  // of its blockers, since no worker could be started
   std::optional<int64_t> overflows;
 
-  std::string indent;  // before the command, in a tree
+  WaitKind wait_kind = kNoWait;
+  Timestamp held_up_since = 0;
+  std::string waits_for;
+  std::optional<std::vector<int32_t>>
+      holders;  // empty if it is not held up; without it, the next four mean nothing
+  std::vector<int32_t> candidates;
+  size_t unlisted_holders = 0;
+  size_t unlisted_candidates = 0;
+  int64_t behind_prepared = 0;  // `blocks` for the server's prepared transactions, which have no row
+  std::optional<int64_t> blocks;
+  int64_t blockers_lag = 0;     // the age of all that in microseconds, once it is no longer fresh
+  bool lacks_a_finder = false;  // no worker could be started to look into its wait
+
+  bool is_metered = false;  // its share of a processor is that of the last interval
+  std::optional<double> metered_cpu;
+
+  // Before and after the cell that shows a tree.
+  std::string indent;
+  std::string remark;
 
  private:
-  mutable std::unique_ptr<platform::ProcessFigures> figures_;
-  mutable std::unique_ptr<platform::ProcessMemory> memory_;
+  mutable std::shared_ptr<const platform::ProcessFigures> figures_;
+  mutable std::shared_ptr<const platform::ProcessMemory> memory_;
+  mutable std::shared_ptr<const std::optional<std::string>> query_;
 };
 
 }  // namespace fastpaths

@@ -16,6 +16,17 @@ std::vector<Row> list_rows(const Sources& sources, bool with_postmasters) {
   return rows;
 }
 
+std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows) {
+  MappedMemory sums{};
+  for (const Row& row : rows) {
+    if (!row.server->is_in_sight()) return std::nullopt;
+    if (row.is_postmaster()) continue;
+    sums.mapped_bytes += row.memory().shared_bytes.value_or(0);
+    sums.page_table_bytes += row.memory().page_table_bytes.value_or(0);
+  }
+  return sums;
+}
+
 std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows) {
   std::vector<PastTitle> titles;
   for (const Row& row : rows)

@@ -18,6 +18,8 @@ struct Totals {
   std::optional<Counts> locks;
   uint64_t unattributed_overflows;
   std::optional<uint64_t> pin_spills;
+  uint64_t connects;
+  uint64_t connect_micros;
   std::array<uint64_t, kBuckets> exits_by_time;
   uint64_t exit_micros;
   uint64_t exits_since_start;  // which no reset lowers
@@ -31,10 +33,8 @@ struct Crash {
   std::string cause;
 };
 
-class Source {
+class Source : public QueryTexts {
  public:
-  virtual ~Source() = default;
-
   // It lasts as long as the source, and the rows point to it.
   virtual const Server& server() const = 0;
 
@@ -60,6 +60,14 @@ using Sources = std::vector<std::unique_ptr<Source>>;
 
 // By pid.
 std::vector<Row> list_rows(const Sources& sources, bool with_postmasters);
+
+struct MappedMemory {
+  int64_t mapped_bytes;
+  int64_t page_table_bytes;
+};
+
+// The sums for the postmasters' children. Empty if any is out of sight.
+std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows);
 
 std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows);
 

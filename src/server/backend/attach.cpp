@@ -3,10 +3,13 @@
 
 #include "board/statistics.h"
 #include "server/backend/backend.h"
+#include "server/backend/client_session.h"
 #include "server/backend/local_locks.h"
+#include "server/backend/pin_answers.h"
 #include "server/backend/pin_tap.h"
 #include "server/backend/protocol.h"
 #include "server/backend/statement_report.h"
+#include "server/pg/encodings.h"
 
 namespace fastpaths {
 namespace {
@@ -62,7 +65,8 @@ void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
 // The last callback that runs while the PGPROC, and so the slot, is still ours.
 void detach(int /*code*/, Datum /*unused*/) {
   Slot& slot = backend.own().slot();
-  time_detach(slot, backend.own().owner());
+  detach_pin_answers();
+  end_client_session(time_detach(slot, backend.own().owner()));
   backend.detached();
   detach_protocol_tap();
   apply_settings();
@@ -72,7 +76,9 @@ void detach(int /*code*/, Datum /*unused*/) {
   if (!IsUnderPostmaster || PostmasterIsAlive()) close_slot(board, slot, backend.own().owner());
 }
 
-void after_detach(int code, Datum /*unused*/) { finish_exit_timer(backend.own().owner(), code); }
+void after_detach(int code, Datum /*unused*/) {
+  add_session_exit(finish_exit_timer(backend.own().owner(), code));
+}
 
 }  // namespace
 
@@ -100,12 +106,15 @@ void finish_attaching() {
   // The server has just filled in its own record of this process, with the role that pg_stat_activity shows.
   backend.owner_changed([](Owner& owner) {
     owner.datid = MyDatabaseId;
+    owner.encoding = GetDatabaseEncoding();
+    owner.charset = database_charset();
     owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
     if (!has_client() && OidIsValid(MyDatabaseId)) look_up_names(owner);
   });
 
   if (!OidIsValid(MyDatabaseId)) return;
   if (!pgstat_track_counts) backend.own().slot().uncounted_until.set(DT_NOEND);
+  attach_pin_answers(backend.own().slot());
   attach_lock_tap();
   prove_lock_tap();
   apply_settings();
@@ -119,6 +128,7 @@ void apply_settings() {
   switch_lock_tap(attached && settings.track_locks ? TapMode::kCounting
                   : titles                         ? TapMode::kNoticing
                                                    : TapMode::kOut);
+  if (attached && !backend.locks().is_counting()) note_session_uncounted();
 }
 
 void install_authentication_hook() {

@@ -67,14 +67,15 @@ void time_abort_at_exit() {
   pin_release_began = now();
 }
 
-void time_detach(const Slot& slot, const Owner& owner) {
-  if (exit_began == 0) return;
+bool time_detach(const Slot& slot, const Owner& owner) {
+  if (exit_began == 0) return false;
   detach_began = now();
   pin_spills = owner_counts(slot, owner)[kPinSpills];
+  return true;
 }
 
-void finish_exit_timer(const Owner& owner, int code) {
-  if (detach_began == 0) return;
+int64_t finish_exit_timer(const Owner& owner, int code) {
+  if (detach_began == 0) return 0;
   record.detach_ns = now() - detach_began;
   record.cleanup_ns = detach_began - exit_began - record.pin_release_ns;
   const platform::ProcessMemory memory = platform::process_memory(MyProcPid);
@@ -91,6 +92,7 @@ void finish_exit_timer(const Owner& owner, int code) {
   record.datname = owner.datname;
   record.usename = owner.usename;
   record_exit(board, record, pin_spills);
+  return record.total_ns();
 }
 
 }  // namespace fastpaths

@@ -14,8 +14,10 @@ void prepare_exit_timer();
 void start_exit_timer();
 void time_abort_at_exit();
 
-// While the slot is still ours, and at the very end.
-void time_detach(const Slot& slot, const Owner& owner);
-void finish_exit_timer(const Owner& owner, int code);
+// While the slot is still ours. Returns whether this exit is being timed.
+bool time_detach(const Slot& slot, const Owner& owner);
+
+// At the very end. Returns the nanoseconds that the exit has taken, or zero if it was not timed.
+int64_t finish_exit_timer(const Owner& owner, int code);
 
 }  // namespace fastpaths

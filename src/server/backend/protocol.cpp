@@ -2,6 +2,7 @@
 #include "server/backend/protocol.h"
 
 #include "server/backend/backend.h"
+#include "server/backend/client_session.h"
 
 namespace fastpaths {
 namespace {
@@ -53,6 +54,12 @@ int on_ready(char type, const char* body, size_t length) {
   return next_put(type, body, length);
 }
 
+int on_first_ready(char type, const char* body, size_t length) {
+  handlers['Z'] = on_ready;
+  begin_client_session();
+  return on_ready(type, body, length);
+}
+
 int on_parameter_status(char type, const char* body, size_t length) {
   if (backend.own().owner().application_name.view() != application_name) backend.application_name_changed();
   return next_put(type, body, length);
@@ -74,7 +81,7 @@ void attach_protocol_tap() {
   handlers['I'] = on_end;               // EmptyQueryResponse
   handlers['s'] = on_end;               // PortalSuspended
   handlers['E'] = on_end_slow;          // ErrorResponse
-  handlers['Z'] = on_ready;             // ReadyForQuery
+  handlers['Z'] = on_first_ready;       // ReadyForQuery
   handlers['S'] = on_parameter_status;  // ParameterStatus
   PqCommMethods = &tapped_comm;
 }

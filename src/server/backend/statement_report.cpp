@@ -46,7 +46,7 @@ Oid sender() {
 // Only its sender may read a text, so one that the row's own role sent takes the place of another's.
 void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
   // A worker knows only the query that it helps with, which may be inside a function.
-  if (IsParallelWorker()) return;
+  if (IsParallelWorker() || !settings.track_query_text) return;
   QueryTextCell& kept = board.query_text(cell);
   const uint64_t own_stamp = AtomicWords<QueryKey>::hash(key) + epoch;
   const uint64_t stamp = sender() == key.userid ? own_stamp : ~own_stamp;

@@ -1,27 +1,21 @@
-// Starts the blocker finder when it is needed.
-#include "server/collector/blocker_finder.h"
+// Starts the blocker finder when somebody has been held up for long.
 #include "server/collector/duty.h"
 #include "server/collector/workers.h"
 
 namespace fastpaths {
 namespace {
 
-BackgroundWorkerHandle* handle;
+WorkerHandle finder;
 Timestamp last_call;
-
-bool is_on_its_way() {
-  pid_t pid = 0;
-  return handle != nullptr && GetBackgroundWorkerPid(handle, &pid) != BGWH_STOPPED;
-}
 
 void call_blocker_finder(Round& round) {
   Shared& shared = board.shared();
-  if (shared.finder_pid != 0 || !any_waits_long(round.waits, round.now))
+  const auto waits_long = [&](const Wait& wait) { return is_long(wait, round.now); };
+  if (shared.finder_pid != 0 || std::none_of(round.waits, round.waits + board.sizes().slots, waits_long))
     return shared.finder_has_no_slot.set(0);
-  if (std::abs(round.now - last_call) < kFinderInterval || is_on_its_way()) return;
+  if (std::abs(round.now - last_call) < kLongWait || finder.is_alive()) return;
   last_call = round.now;
-  if (handle != nullptr) pfree(std::exchange(handle, nullptr));
-  shared.finder_has_no_slot.set(start_blocker_finder(&handle) ? 0 : 1);
+  shared.finder_has_no_slot.set(finder.start(Job::kFindBlockers) ? 0 : 1);
 }
 
 }  // namespace

@@ -26,6 +26,8 @@ struct Duty {
 
 extern const Duty kDrainSpikes;
 extern const Duty kMirrorWaits;
+extern const Duty kMirrorQueries;
+extern const Duty kWipeQueryTexts;
 extern const Duty kNoteSightings;
 extern const Duty kBeat;
 extern const Duty kCallBlockerFinder;

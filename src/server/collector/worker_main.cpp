@@ -2,6 +2,7 @@
 #include "server/backend/attach.h"
 #include "server/collector/blocker_finder.h"
 #include "server/collector/collector.h"
+#include "server/collector/naming_worker.h"
 #include "server/collector/workers.h"
 #include "server/preload/board_file.h"
 #include "server/preload/preloaded.h"
@@ -12,6 +13,11 @@ extern "C" PGDLLEXPORT void pg_fastpaths_worker(Datum job) {
     return reinterpret_cast<bgworker_main_type>(other)(job);
   if (!is_preloaded()) ereport(FATAL, errmsg("pg_fastpaths was not loaded at server start"));
   if (!board) return;
+  if (static_cast<Job>(DatumGetInt32(job)) == Job::kName) {
+    Oid database = InvalidOid;
+    memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof database);
+    return look_up_relations(database);
+  }
   pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
   pqsignal(SIGHUP, SignalHandlerForConfigReload);
   BackgroundWorkerUnblockSignals();

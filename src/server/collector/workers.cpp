@@ -6,13 +6,15 @@
 namespace fastpaths {
 namespace {
 
-BackgroundWorker describe(Job job, const char* name, int restart_seconds) {
+BackgroundWorker describe(Job job) {
+  constexpr std::array kNames{"pg_fastpaths collector", "pg_fastpaths blocker finder",
+                              "pg_fastpaths naming worker"};
   BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
-  worker.bgw_start_time = BgWorkerStart_PostmasterStart;
-  worker.bgw_restart_time = restart_seconds;
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | (job == Job::kName ? BGWORKER_BACKEND_DATABASE_CONNECTION : 0);
+  worker.bgw_start_time = job == Job::kName ? BgWorkerStart_ConsistentState : BgWorkerStart_PostmasterStart;
+  worker.bgw_restart_time = job == Job::kCollect ? 1 : BGW_NEVER_RESTART;
   worker.bgw_main_arg = Int32GetDatum(static_cast<int32>(job));
-  strlcpy(worker.bgw_name, name, sizeof worker.bgw_name);
+  strlcpy(worker.bgw_name, kNames[static_cast<size_t>(job)], sizeof worker.bgw_name);
   strlcpy(worker.bgw_function_name, kWorkerEntry, sizeof worker.bgw_function_name);
   name_library(worker);
   return worker;
@@ -21,13 +23,23 @@ BackgroundWorker describe(Job job, const char* name, int restart_seconds) {
 }  // namespace
 
 void register_collector() {
-  BackgroundWorker worker = describe(Job::kCollect, "pg_fastpaths collector", 1);
+  BackgroundWorker worker = describe(Job::kCollect);
   RegisterBackgroundWorker(&worker);
 }
 
-bool start_blocker_finder(BackgroundWorkerHandle** handle) {
-  BackgroundWorker worker = describe(Job::kFindBlockers, "pg_fastpaths blocker finder", BGW_NEVER_RESTART);
-  return RegisterDynamicBackgroundWorker(&worker, handle);
+bool WorkerHandle::start(Job job, Oid database) {
+  if (handle_ != nullptr) pfree(std::exchange(handle_, nullptr));
+  BackgroundWorker worker = describe(job);
+  memcpy(worker.bgw_extra, &database, sizeof database);
+  MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+  const bool started = RegisterDynamicBackgroundWorker(&worker, &handle_);
+  MemoryContextSwitchTo(caller);
+  return started;
+}
+
+bool WorkerHandle::is_alive() const {
+  pid_t pid = 0;
+  return handle_ != nullptr && GetBackgroundWorkerPid(handle_, &pid) != BGWH_STOPPED;
 }
 
 bool rest(std::chrono::microseconds time) {

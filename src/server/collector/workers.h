@@ -1,5 +1,5 @@
-// What our two background workers have in common. Neither has a database connection, and so neither has a
-// part in barriers that it could hold up.
+// What our background workers have in common. Only the naming worker has a database connection, so the others
+// have no part in barriers that they could hold up.
 #pragma once
 
 #include "server/pg/compat.h"
@@ -7,13 +7,23 @@
 namespace fastpaths {
 
 constexpr const char* kWorkerEntry = "pg_fastpaths_worker";
-enum class Job : int32 { kCollect, kFindBlockers };
+enum class Job : int32 { kCollect, kFindBlockers, kName };
 
 // For _PG_init.
 void register_collector();
 
-// False if max_worker_processes leaves no room.
-bool start_blocker_finder(BackgroundWorkerHandle** handle);
+// One worker after another, of those that are started when they are needed.
+class WorkerHandle {
+ public:
+  // False if max_worker_processes leaves no room. The worker finds `database` in its bgw_extra.
+  bool start(Job job, Oid database = InvalidOid);
+
+  // Or is on its way.
+  bool is_alive() const;
+
+ private:
+  BackgroundWorkerHandle* handle_ = nullptr;
+};
 
 // Sleeps, and takes in any change of the settings. False if the worker has been asked to end.
 bool rest(std::chrono::microseconds time);

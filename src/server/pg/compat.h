@@ -51,6 +51,7 @@ extern "C" {
 #include "postmaster/postmaster.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
+#include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/ipc.h"
 #include "storage/pg_shmem.h"
@@ -71,6 +72,11 @@ extern "C" {
 #include "utils/syscache.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
+#if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
+#else
+#include "utils/relfilenodemap.h"
+#endif
 }
 
 #if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 190000
@@ -95,6 +101,55 @@ constexpr bool kChildrenAreForked = true;
 // The board has a slot for each PGPROC, in the same order.
 inline uint32_t slot_count() { return ProcGlobal->allProcCount; }
 inline uint32_t slot_index(const PGPROC* proc) { return static_cast<uint32_t>(proc - ProcGlobal->allProcs); }
+
+// For reading without a lock.
+inline const volatile PGPROC& proc_in(uint32_t slot) { return ProcGlobal->allProcs[slot]; }
+
+inline void read_barrier() { pg_read_barrier(); }
+
+// The activity records, and that of the backend in a slot.
+#if PG_VERSION_NUM >= 170000
+inline size_t activity_record_count() { return MaxBackends + NUM_AUXILIARY_PROCS; }
+inline int activity_record_index(uint32_t slot) { return static_cast<int>(slot); }
+#else
+inline size_t activity_record_count() { return MaxBackends + NUM_AUXPROCTYPES; }
+inline int activity_record_index(uint32_t slot) { return proc_in(slot).backendId - 1; }
+#endif
+
+// ---- Wait events ----
+
+#if PG_VERSION_NUM >= 170000
+constexpr uint32 kWaitForPins = WAIT_EVENT_BUFFER_PIN;
+constexpr uint32 kWaitToPutMessage = WAIT_EVENT_MESSAGE_QUEUE_PUT_MESSAGE;
+constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MESSAGE_QUEUE_RECEIVE;
+constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MESSAGE_QUEUE_SEND;
+#else
+constexpr uint32 kWaitForPins = PG_WAIT_BUFFER_PIN;
+constexpr uint32 kWaitToPutMessage = WAIT_EVENT_MQ_PUT_MESSAGE;
+constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MQ_RECEIVE;
+constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MQ_SEND;
+#endif
+
+// ---- Buffers ----
+
+struct BufferPlace {
+  Oid tablespace;
+  Oid database;
+  Oid file;
+  BlockNumber block;
+};
+
+#if PG_VERSION_NUM >= 160000
+inline BufferPlace place_of(const BufferTag& tag) {
+  return {tag.spcOid, tag.dbOid, BufTagGetRelNumber(&tag), tag.blockNum};
+}
+inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenumber(tablespace, file); }
+#else
+inline BufferPlace place_of(const BufferTag& tag) {
+  return {tag.rnode.spcNode, tag.rnode.dbNode, tag.rnode.relNode, tag.blockNum};
+}
+inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenode(tablespace, file); }
+#endif
 
 // ---- The fast-path array ----
 

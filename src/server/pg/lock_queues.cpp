@@ -1,10 +1,10 @@
 // See lock_queues.h.
 #include "server/pg/lock_queues.h"
 
+#include "server/pg/waits.h"
+
 namespace fastpaths {
 namespace {
-
-const volatile PGPROC& proc_in(uint32_t slot) { return ProcGlobal->allProcs[slot]; }
 
 // Without the partition's lock this is a guess: the LOCK stays mapped, but may be passing to another tag.
 uint32_t partition_of(const LOCK* lock) { return LockHashPartition(LockTagHashCode(&lock->tag)); }
@@ -19,13 +19,18 @@ bool is_in_partition(const LOCK* lock, uint32_t slot, uint32_t partition) {
 
 }  // namespace
 
-LockQueues::LockQueues() : places_(allocate<uint32_t>(slot_count())) {
+LockQueues::LockQueues(Detail detail)
+    : rows_(allocate<LOCKTAG>(slot_count())), places_(allocate<uint32_t>(slot_count())) {
   std::array<bool, NUM_LOCK_PARTITIONS> has_waiters{};
-  for (uint32_t slot = 0; slot < slot_count(); ++slot)
-    if (const LOCK* lock = proc_in(slot).waitLock) has_waiters[partition_of(lock)] = true;
+  for (uint32_t slot = 0; slot < slot_count(); ++slot) {
+    const LOCK* lock = proc_in(slot).waitLock;
+    if (lock == nullptr) continue;
+    has_waiters[partition_of(lock)] = true;
+    if (detail == kWithRows && lock->tag.locktag_type == LOCKTAG_TRANSACTION) row_waiters_.push_back(slot);
+  }
   for (uint32_t partition = 0; partition < has_waiters.size(); ++partition) {
     CHECK_FOR_INTERRUPTS();
-    if (has_waiters[partition]) copy_partition(partition);
+    if (has_waiters[partition] || !row_waiters_.empty()) copy_partition(partition);
   }
   waiters_.sort([](const Waiter& a, const Waiter& b) { return a.group < b.group; });
 }
@@ -38,6 +43,13 @@ void LockQueues::copy_partition(uint32_t partition) {
         is_in_partition(lock, slot, partition))
       copy_lock(*lock);
   }
+  for (const uint32_t slot : row_waiters_)
+    for_each_linked<PROCLOCK>(
+        ProcGlobal->allProcs[slot].myProcLocks[partition], offsetof(PROCLOCK, procLink),
+        [&](const PROCLOCK& claim) {
+          if (claim.holdMask != 0 && claim.tag.myLock->tag.locktag_type == LOCKTAG_TUPLE)
+            rows_[slot] = claim.tag.myLock->tag;
+        });
   LWLockRelease(LockHashPartitionLockByIndex(partition));
 }
 
@@ -55,29 +67,68 @@ void LockQueues::copy_lock(const LOCK& lock) {
     if (proc->waitLock == &lock) {
       party.awaits = LOCKBIT_ON(proc->waitLockMode);
       party.place = places_[slot_index(proc)];
-      waiters_.push_back({party.group, party.place, conflicts[proc->waitLockMode], first_party, 0});
+      waiters_.push_back({party.group, slot_index(proc), lock.tag, proc->waitLockMode, party.place,
+                          conflicts[proc->waitLockMode], first_party, 0});
     }
     parties_.push_back(party);
   });
   for (size_t i = first_waiter; i < waiters_.size(); ++i) waiters_[i].end_party = parties_.size();
 }
 
-bool LockQueues::find_blockers(uint32_t slot, int32_t pid, Vector<int32_t>& pids) const {
-  pids.resize(0);
+// Null if none of it waits.
+const LockQueues::Waiter* LockQueues::first_of_group(uint32_t slot) const {
   const PGPROC* leader = proc_in(slot).lockGroupLeader;
-  if (proc_in(slot).pid != pid) return false;
   const uint32_t group = leader != nullptr ? slot_index(leader) : slot;
   const Waiter* first = std::partition_point(waiters_.begin(), waiters_.end(),
                                              [&](const Waiter& waiter) { return waiter.group < group; });
-  const Waiter* waiter = first;
-  for (; waiter != waiters_.end() && waiter->group == group; ++waiter) {
+  return first != waiters_.end() && first->group == group ? first : nullptr;
+}
+
+bool LockQueues::find_blockers(uint32_t slot, int32_t pid, Vector<Blocker>& blockers) const {
+  blockers.resize(0);
+  const Waiter* const first = first_of_group(slot);
+  if (first == nullptr || proc_in(slot).pid != pid) return false;
+  for (const Waiter* waiter = first; waiter != waiters_.end() && waiter->group == first->group; ++waiter) {
     for (size_t i = waiter->first_party; i < waiter->end_party; ++i) {
       const Party& party = parties_[i];
       const LOCKMASK in_the_way = party.holds | (party.place < waiter->place ? party.awaits : 0);
-      if (party.group != group && (in_the_way & waiter->conflicts) != 0) pids.push_back(party.pid);
+      if (party.group != first->group && (in_the_way & waiter->conflicts) != 0)
+        blockers.push_back({party.pid, party.group});
     }
   }
-  return waiter != first;
+  return true;
+}
+
+Awaited LockQueues::awaited_by(uint32_t slot) const {
+  Awaited awaited{kLockWait, InvalidOid, {}, kUnknown, {}, {}, {}};
+  const Waiter* waiter = first_of_group(slot);
+  if (waiter == nullptr) return awaited;
+  for (const Waiter* other = waiter; other != waiters_.end() && other->group == waiter->group; ++other)
+    if (other->slot == slot) waiter = other;
+
+  const LOCKTAG& tag = waiter->tag;
+  awaited.lock_type.assign(tag.locktag_type <= LOCKTAG_LAST_TYPE ? LockTagTypeNames[tag.locktag_type]
+                                                                 : "unknown");
+  awaited.mode.assign(GetLockmodeName(tag.locktag_lockmethodid, waiter->mode));
+  awaited.key = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
+
+  const LOCKTAG& row = rows_[waiter->slot];
+  const LOCKTAG& about =
+      tag.locktag_type == LOCKTAG_TRANSACTION && row.locktag_type == LOCKTAG_TUPLE ? row : tag;
+  switch (about.locktag_type) {
+    case LOCKTAG_PAGE:
+    case LOCKTAG_TUPLE: awaited.block = about.locktag_field3; [[fallthrough]];
+    case LOCKTAG_RELATION:
+    case LOCKTAG_RELATION_EXTEND:
+      awaited.relation = {catalog_for(about.locktag_field1, waiter->slot), about.locktag_field2, InvalidOid,
+                          InvalidOid};
+      [[fallthrough]];
+    default: awaited.datid = about.locktag_field1; break;
+    case LOCKTAG_TRANSACTION:
+    case LOCKTAG_VIRTUALTRANSACTION:
+    case LOCKTAG_SPECULATIVE_TOKEN: break;
+  }
+  return awaited;
 }
 
 }  // namespace fastpaths

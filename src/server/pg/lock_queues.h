@@ -11,10 +11,22 @@ namespace fastpaths {
 // A copy, in the current memory context, of the locks that are waited for.
 class LockQueues {
  public:
-  LockQueues();
+  // Who waits for a row waits for a transaction, and only another lock, in any partition, tells of the row.
+  enum Detail { kQueuesOnly, kWithRows };
+  explicit LockQueues(Detail detail);
 
-  // Sets `pids` to what pg_blocking_pids() gives for the process in this slot. False if it was not waiting.
-  bool find_blockers(uint32_t slot, int32_t pid, Vector<int32_t>& pids) const;
+  // A parallel group counts as its leader. A prepared transaction has pid 0, and a slot beyond the board's.
+  struct Blocker {
+    int32_t pid;
+    uint32_t slot;
+  };
+
+  // Sets `blockers` to what pg_blocking_pids() gives for the process in this slot. False if it was not
+  // waiting.
+  bool find_blockers(uint32_t slot, int32_t pid, Vector<Blocker>& blockers) const;
+
+  // What it waits for or, if it does not itself, another of its parallel group.
+  Awaited awaited_by(uint32_t slot) const;
 
  private:
   // A process that holds a lock or waits for it. A parallel group counts as its leader.
@@ -28,15 +40,21 @@ class LockQueues {
 
   struct Waiter {
     uint32_t group;
+    uint32_t slot;
+    LOCKTAG tag;
+    LOCKMODE mode;
     uint32_t place;
     LOCKMASK conflicts;
     size_t first_party;  // of its lock
     size_t end_party;
   };
 
+  const Waiter* first_of_group(uint32_t slot) const;
   void copy_partition(uint32_t partition);
   void copy_lock(const LOCK& lock);
 
+  Vector<uint32_t> row_waiters_;  // the slots of those that may wait for a row
+  LOCKTAG* rows_;                 // by slot: the tuple that it has locked, if any
   Vector<Party> parties_;
   Vector<Waiter> waiters_;  // by group
   uint32_t* places_;        // by slot, from 1; zero until it has been seen in a queue

@@ -40,6 +40,17 @@ Rows& Rows::text(std::string_view value, bool known) {
   return datum(TEXTOID, PointerGetDatum(result));
 }
 
+Rows& Rows::integers(const Vector<int32_t>& values) {
+  if (!known_) return datum(INT4ARRAYOID, 0, false);
+  MemoryContext caller = MemoryContextSwitchTo(row_memory_);
+  auto* datums = allocate<Datum>(values.size());
+  std::transform(values.begin(), values.end(), datums, [](int32_t value) { return Int32GetDatum(value); });
+  ArrayType* array =
+      construct_array(datums, static_cast<int>(values.size()), INT4OID, sizeof(int32), true, TYPALIGN_INT);
+  MemoryContextSwitchTo(caller);
+  return datum(INT4ARRAYOID, PointerGetDatum(array));
+}
+
 Rows& Rows::lock_counters(const Counts& counts) {
   return bigint(counts.requests())
       .bigint(counts[kFastpath])

@@ -1,7 +1,7 @@
 // How every SQL function emits its rows.
 #pragma once
 
-#include "server/pg/compat.h"
+#include "server/pg/containers.h"
 
 namespace fastpaths {
 
@@ -35,6 +35,8 @@ class Rows {
 
   // Bytes that are not valid in this database's encoding become question marks.
   Rows& text(std::string_view value, bool known);
+
+  Rows& integers(const Vector<int32_t>& values);
 
   // requests, fastpath, overflows, strong_conflicts
   Rows& lock_counters(const Counts& counts);

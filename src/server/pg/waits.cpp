@@ -11,14 +11,20 @@ Wait read_own_wait(const Board& board, uint32_t slot) {
   if (wait.pid == 0) return wait;
   wait.title_seq = board.titles(slot).head();
 
-  if (const uint32 event = proc->wait_event_info) {
+  const uint32 event = proc->wait_event_info;
+  if (event != 0) {
     wait.event_type.assign(pgstat_get_wait_event_type(event));
     wait.event.assign(pgstat_get_wait_event(event));
   }
   if (proc->waitLock != nullptr) {
-    wait.on_lock = 1;
-    wait.on_lock_since = static_cast<Timestamp>(pg_atomic_read_u64(&proc->waitStart));
+    wait.kind = kLockWait;
+    wait.since = static_cast<Timestamp>(pg_atomic_read_u64(&proc->waitStart));
     wait.suffix.assign("waiting");
+  } else if (event == kWaitForPins || event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT) {
+    wait.kind = event == kWaitForPins ? kPinWait : kRecoveryWait;
+    const Wait seen = board.slot(slot).wait.get();
+    if (seen.pid == wait.pid && seen.kind == wait.kind && seen.title_seq == wait.title_seq)
+      wait.since = seen.since;
   } else if (const XLogRecPtr lsn = proc->waitLSN; proc->syncRepState == SYNC_REP_WAITING) {
     snprintf(wait.suffix.bytes.data(), wait.suffix.bytes.size(), "waiting for %X/%X",
              static_cast<uint32>(lsn >> 32), static_cast<uint32>(lsn));
@@ -28,14 +34,14 @@ Wait read_own_wait(const Board& board, uint32_t slot) {
 
 // The slot itself, outside a parallel group.
 uint32_t leader_of(uint32_t slot) {
-  const PGPROC* leader = static_cast<const volatile PGPROC&>(ProcGlobal->allProcs[slot]).lockGroupLeader;
+  const PGPROC* leader = proc_in(slot).lockGroupLeader;
   return leader != nullptr ? slot_index(leader) : slot;
 }
 
 void share_lock_wait(const Wait& from, Wait& to) {
-  if (from.on_lock == 0 || to.on_lock != 0 || to.pid == 0) return;
-  to.on_lock = 1;
-  to.on_lock_since = from.on_lock_since;
+  if (from.kind != kLockWait || to.kind != kNoWait || to.pid == 0) return;
+  to.kind = kLockWait;
+  to.since = from.since;
 }
 
 }  // namespace
@@ -45,12 +51,43 @@ void read_waits(const Board& board, Wait* waits) {
   for (uint32_t slot = 0; slot < slots; ++slot) waits[slot] = read_own_wait(board, slot);
   // pg_blocking_pids() treats a parallel group as one process.
   for (uint32_t slot = 0; slot < slots; ++slot)
-    if (waits[slot].on_lock != 0) share_lock_wait(waits[slot], waits[leader_of(slot)]);
+    if (waits[slot].kind == kLockWait) share_lock_wait(waits[slot], waits[leader_of(slot)]);
   for (uint32_t slot = 0; slot < slots; ++slot) {
     Wait& wait = waits[slot];
     if (wait.pid != 0) share_lock_wait(waits[leader_of(slot)], wait);
-    if (wait.on_lock == 0 && wait.suffix.empty()) wait.title_seq = 0;
+    if (wait.kind == kNoWait && wait.suffix.empty()) wait.title_seq = 0;
   }
+}
+
+Holdup holdup_of(const Wait& wait, Timestamp now) {
+  Holdup holdup{};
+  holdup.pid = wait.pid;
+  holdup.since = holdup.wait_since = wait.since;
+  holdup.found_at = now;
+  holdup.awaited.kind = wait.kind;
+  holdup.awaited.block = kUnknown;
+  return holdup;
+}
+
+Vector<int32_t> snapshot_holders() {
+  struct Holder {
+    uint32_t age;
+    int32_t pid;
+  };
+  Vector<Holder> holders;
+  // Far enough ahead that no xmin lies beyond it.
+  const TransactionId horizon = XidFromFullTransactionId(ReadNextFullTransactionId()) + (1U << 30);
+  for (uint32_t slot = 0; slot < slot_count(); ++slot) {
+    const TransactionId xmin = proc_in(slot).xmin;
+    const int32_t pid = proc_in(slot).pid;
+    if (pid != 0 && TransactionIdIsValid(xmin) && OidIsValid(proc_in(slot).databaseId))
+      holders.push_back({horizon - xmin, pid});
+  }
+  holders.sort(
+      [](const Holder& a, const Holder& b) { return std::pair(b.age, a.pid) < std::pair(a.age, b.pid); });
+  Vector<int32_t> pids;
+  for (const Holder& holder : holders) pids.push_back(holder.pid);
+  return pids;
 }
 
 }  // namespace fastpaths

@@ -1,11 +1,24 @@
 // What other processes wait for.
 #pragma once
 
-#include "server/pg/compat.h"
+#include "server/pg/containers.h"
 
 namespace fastpaths {
 
-// Fills in one for each slot. It reads the PGPROCs without a lock, as pg_stat_activity does.
+// Fills in one for each slot. It reads the PGPROCs without a lock, as pg_stat_activity does. The server does
+// not time a wait for a pin or a snapshot, so there `since` is the collector's, or zero until that has seen
+// it.
 void read_waits(const Board& board, Wait* waits);
+
+// With no pids yet, and nothing but the kind of what is awaited.
+Holdup holdup_of(const Wait& wait, Timestamp now);
+
+// A database whose catalog has a relation of `database`, for which the process in this slot waits.
+inline Oid catalog_for(Oid database, uint32_t slot) {
+  return OidIsValid(database) ? database : Oid{proc_in(slot).databaseId};
+}
+
+// The processes that have a snapshot, by the age of its xmin, oldest first.
+Vector<int32_t> snapshot_holders();
 
 }  // namespace fastpaths

@@ -35,8 +35,10 @@ Header describe_server() {
   header.postmaster_pid = MyProcPid;
   if (const auto figures = platform::process_figures(MyProcPid)) header.postmaster_birth = figures->birth;
   header.system_identifier = GetSystemIdentifier();
-  header.sizes = {slot_count(), static_cast<uint32_t>(settings.history_size),
-                  static_cast<uint32_t>(settings.max_relations), static_cast<uint32_t>(settings.max_queries)};
+  header.sizes = {
+      slot_count(), static_cast<uint32_t>(settings.history_size),
+      static_cast<uint32_t>(settings.max_relations), static_cast<uint32_t>(settings.max_queries),
+      static_cast<uint32_t>(std::min(settings.max_query_length, pgstat_track_activity_query_size - 1))};
   header.level = __builtin_ctz(fast_path_groups());
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
@@ -96,6 +98,7 @@ void warn_if_crowding(size_t bytes) {
 void leave_board(int code, Datum /*unused*/) {
   if (!IsPostmasterEnvironment) return;  // a single-user backend has yet to record its own exit
   board.shared().ended_at.set(GetCurrentTimestamp());
+  if (code != 0 && settings.track_query_text) keep_last_queries(board);
   platform::unmap(const_cast<Header*>(&board.header()), Board::bytes_for(board.sizes()));
   board = {};
   if (board_file() != nullptr && code != 0) retire_board(held, names);

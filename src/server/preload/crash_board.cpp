@@ -1,6 +1,7 @@
 // See crash_board.h.
 #include "server/preload/crash_board.h"
 
+#include "board/processes.h"
 #include "server/pg/compat.h"
 
 namespace fastpaths {
@@ -48,6 +49,25 @@ Handle open_own_segment(const platform::SegmentName& name) {
     return segment;
   platform::close_segment(segment);
   return Handle::kNone;
+}
+
+// The server has a reader for this occasion, which trusts nothing in shared memory, and gives only ASCII.
+void keep_last_queries(const Board& board) {
+  const int room = static_cast<int>(board.sizes().query_bytes) + 1;
+  auto* buffer = static_cast<char*>(palloc_extended(room, MCXT_ALLOC_NO_OOM));
+  if (buffer == nullptr) return;
+  const Timestamp mirrored_at = board.shared().queries_mirrored_at.get();
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+    const Owner owner = board.slot(slot).owner.get();
+    if (owner.pid <= 0) continue;
+    QueryHead head{};
+    board.current_query(slot).load(head, buffer);
+    if (head.pid == owner.pid && has_begun_nothing_since(board, slot, owner, mirrored_at)) continue;
+    const char* text = pgstat_get_crashed_backend_activity(owner.pid, buffer, room);
+    board.current_query(slot).store({text != nullptr ? owner.pid : 0}, text != nullptr ? text : "");
+  }
+  board.shared().queries_mirrored_at.set(GetCurrentTimestamp());
+  pfree(buffer);
 }
 
 void retire_board(Handle segment, const BoardNames& names) {

@@ -16,6 +16,10 @@ struct BoardNames {
 // Anybody may put something under our names. Gives no handle unless it is a segment of ours.
 platform::Handle open_own_segment(const platform::SegmentName& name);
 
+// For the postmaster, once its children have died. A statement that crashes the server is mostly too young
+// for the collector to have copied it.
+void keep_last_queries(const Board& board);
+
 // Moves the live board, which is `segment`, to the place of the crashed one, or removes it if it tells
 // nothing.
 void retire_board(platform::Handle segment, const BoardNames& names);

@@ -24,6 +24,11 @@ void define_switch(const char* name, const char* description) {
                            nullptr, assign_switch<Switch>, nullptr);
 }
 
+void define_bool(const char* name, const char* description, bool& value, GucContext context, int flags = 0) {
+  DefineCustomBoolVariable(name, description, nullptr, &value, value, context, flags, nullptr, nullptr,
+                           nullptr);
+}
+
 void define_int(const char* name, const char* description, int& value, int min, int max, GucContext context,
                 int flags = 0) {
   DefineCustomIntVariable(name, description, nullptr, &value, value, min, max, context, flags, nullptr,
@@ -39,6 +44,13 @@ void define_settings(void (*on_switch)()) {
   define_switch<&Settings::track_locks>("pg_fastpaths.track_locks", "Counts fast-path lock requests.");
   define_switch<&Settings::track_exits>("pg_fastpaths.track_exits",
                                         "Counts spilled buffer pins and times exits.");
+  define_bool("pg_fastpaths.track_query_text", "Keeps the text of statements on the board.",
+              settings.track_query_text, PGC_SIGHUP);
+  define_bool("pg_fastpaths.ask_pin_holders",
+              "Asks sleeping backends, by a signal, whether they hold a pin that is waited for.",
+              settings.ask_pin_holders, PGC_SIGHUP);
+  define_int("pg_fastpaths.max_query_length", "Sets the most that is kept of each process's statement.",
+             settings.max_query_length, 100, kMaxQueryBytes, PGC_POSTMASTER, GUC_UNIT_BYTE);
   define_int("pg_fastpaths.history_size", "Sets the number of titles kept for each process.",
              settings.history_size, 1, kMaxHistorySize, PGC_POSTMASTER);
   define_int("pg_fastpaths.max_relations", "Sets the size of the table of overflows by relation.",
@@ -54,9 +66,8 @@ void define_settings(void (*on_switch)()) {
   define_int("pg_fastpaths.unused_index_age",
              "Sets how long an index must have gone without a scan before the advice names it.",
              settings.unused_index_age, 1, INT_MAX, PGC_SIGHUP, GUC_UNIT_S);
-  DefineCustomBoolVariable(
-      "pg_fastpaths.debug_break_tap", "Installs a faulty lock tap, for its self-test to catch.", nullptr,
-      &settings.debug_break_tap, false, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE, nullptr, nullptr, nullptr);
+  define_bool("pg_fastpaths.debug_break_tap", "Installs a faulty lock tap, for its self-test to catch.",
+              settings.debug_break_tap, PGC_POSTMASTER, GUC_NOT_IN_SAMPLE);
   MarkGUCPrefixReserved("pg_fastpaths");
 }
 

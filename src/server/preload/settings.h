@@ -7,10 +7,13 @@ struct Settings {
   bool track_titles = true;
   bool track_locks = true;
   bool track_exits = true;
+  bool track_query_text = true;
+  bool ask_pin_holders = true;
   bool debug_break_tap = false;
   int history_size = 32;
   int max_relations = 100000;
   int max_queries = 2000;
+  int max_query_length = 8192;
   int spike_min_locks = 32;
   int log_min_overflows = -1;
   int unused_index_age = 7 * 24 * 3600;  // seconds

@@ -2,34 +2,12 @@
 #include "board/statistics.h"
 #include "server/backend/transients.h"
 #include "server/pg/catalog.h"
+#include "server/pg/encodings.h"
+#include "server/preload/settings.h"
 #include "server/sql/function.h"
 
 namespace fastpaths {
 namespace {
-
-// Text from another database, in ours. A character that cannot be had becomes a question mark.
-std::string_view in_our_encoding(const QueryText& kept) {
-  const std::string_view text = kept.text.view();
-  const int ours = GetDatabaseEncoding();
-  const auto theirs = static_cast<int>(kept.encoding);
-  if (theirs == ours || theirs == PG_SQL_ASCII || ours == PG_SQL_ASCII) return text;
-  const Oid conversion = FindDefaultConversionProc(theirs, ours);
-  StringInfoData converted;
-  initStringInfo(&converted);
-  for (size_t at = 0, length = 0; at < text.size(); at += length) {
-    length = std::min<size_t>(pg_encoding_mblen(theirs, &text[at]), text.size() - at);
-    std::array<unsigned char, MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1> character{
-        static_cast<unsigned char>(text[at])};
-    auto* source = reinterpret_cast<unsigned char*>(const_cast<char*>(&text[at]));
-    const bool have =
-        !IS_HIGHBIT_SET(text[at]) ||
-        (OidIsValid(conversion) &&
-         pg_do_encoding_conversion_buf(conversion, theirs, ours, source, static_cast<int>(length),
-                                       character.data(), character.size(), true) > 0);
-    appendStringInfoString(&converted, have ? reinterpret_cast<char*>(character.data()) : "?");
-  }
-  return {converted.data, static_cast<size_t>(converted.len)};
-}
 
 void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& values, std::string_view text,
                 bool visible) {
@@ -48,8 +26,9 @@ void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& value
 
 // Zeroed if the query has none.
 QueryText text_of(const QueryTable::Entry& entry) {
-  const QueryText kept =
-      entry.cell != QueryTable::kNoCell ? board.query_text(entry.cell).text.get() : QueryText{};
+  const QueryText kept = settings.track_query_text && entry.cell != QueryTable::kNoCell
+                             ? board.query_text(entry.cell).text.get()
+                             : QueryText{};
   return memcmp(&kept.key, &entry.key, sizeof kept.key) == 0 ? kept : QueryText{};
 }
 
@@ -109,7 +88,9 @@ SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   for (const QueryTable::Entry& entry : read_entries(table)) {
     const QueryText kept = text_of(entry);
     const bool sees_text = sees(kept.text.empty() ? entry.key.userid : kept.sender);
-    emit_query(rows, entry.key, entry.values, sees_text ? in_our_encoding(kept) : "<insufficient privilege>",
+    emit_query(rows, entry.key, entry.values,
+               sees_text ? in_our_encoding(kept.text.view(), static_cast<int>(kept.encoding))
+                         : "<insufficient privilege>",
                sees_text || sees(entry.key.userid));
   }
   emit_query(rows, {}, table.main().remainder(), "", true);

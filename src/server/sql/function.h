@@ -1,6 +1,7 @@
 // How every SQL function is declared, and decides what its caller may see.
 #pragma once
 
+#include "board/processes.h"
 #include "server/pg/containers.h"
 #include "server/pg/rows.h"
 #include "server/preload/board_file.h"
@@ -24,6 +25,15 @@ template <class Visit>
 void for_each_owner(Visit visit) {
   for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
     if (const Owner owner = board.slot(slot).owner.get(); owner.pid != 0) visit(slot, owner);
+}
+
+// As for_each_process.
+template <class ReadWait, class Visit>
+void for_each_child(ReadWait read_wait, Visit visit) {
+  auto* children = allocate<int32_t>(max_children(board));
+  const size_t count =
+      IsUnderPostmaster ? platform::list_children(PostmasterPid, children, max_children(board)) : 0;
+  for_each_process(board, children, count, read_wait, visit);
 }
 
 // The rule of pg_stat_activity.

@@ -10,26 +10,20 @@ namespace {
 // Looks at the lock table only if somebody waits, and then once.
 class BlockerLists {
  public:
-  // An int[], which lasts until the next call.
-  Datum of(const Process& process) {
-    if (last_ != nullptr) pfree(last_);
+  // It lasts until the next call.
+  const Vector<int32_t>& of(const Process& process) {
     pids_.resize(0);
-    datums_.resize(0);
-    if (process.wait.on_lock != 0) {
-      if (!queues_) queues_.emplace();
-      queues_->find_blockers(process.slot, process.pid, pids_);
-    }
-    for (const int32_t pid : pids_) datums_.push_back(Int32GetDatum(pid));
-    last_ = construct_array(datums_.data(), static_cast<int>(datums_.size()), INT4OID, sizeof(int32), true,
-                            TYPALIGN_INT);
-    return PointerGetDatum(last_);
+    if (process.wait.kind != kLockWait) return pids_;
+    if (!queues_) queues_.emplace(LockQueues::kQueuesOnly);
+    queues_->find_blockers(process.slot, process.pid, blockers_);
+    for (const LockQueues::Blocker& blocker : blockers_) pids_.push_back(blocker.pid);
+    return pids_;
   }
 
  private:
   std::optional<LockQueues> queues_;
+  Vector<LockQueues::Blocker> blockers_;
   Vector<int32_t> pids_;
-  Vector<Datum> datums_;
-  ArrayType* last_ = nullptr;
 };
 
 }  // namespace
@@ -41,12 +35,9 @@ SQL_FUNCTION(pg_fast_titles_v1) {
   auto* waits = allocate<Wait>(board.sizes().slots);
   read_waits(board, waits);
 
-  const size_t capacity = max_children(board);
-  auto* children = allocate<int32_t>(capacity);
-  const size_t count = IsUnderPostmaster ? platform::list_children(PostmasterPid, children, capacity) : 0;
-
+  const Vector<int32_t> hidden;
   const auto wait_of = [&](uint32_t slot) { return waits[slot]; };
-  for_each_process(board, children, count, wait_of, [&](const Process& process) {
+  for_each_child(wait_of, [&](const Process& process) {
     const Owner& owner = process.owner;
     const bool visible = viewer.sees(owner.userid);
     rows.integer(process.pid).only_if(visible).text(owner.backend_type.view());
@@ -56,7 +47,7 @@ SQL_FUNCTION(pg_fast_titles_v1) {
         .text(owner.application_name.view(), process.attached);
     rows.only_if(visible).text(owner.client.view()).text(process.title()).text(process.activity());
     rows.timestamp(process.newest.since).text(process.wait.event_type.view()).text(process.wait.event.view());
-    rows.query_id(process.newest.query_id).datum(INT4ARRAYOID, visible ? blockers.of(process) : 0).emit();
+    rows.query_id(process.newest.query_id).integers(visible ? blockers.of(process) : hidden).emit();
   });
   return Rows::done();
 }
