@@ -57,6 +57,7 @@ $bystander->query('BEGIN; LOCK old IN ACCESS SHARE MODE');
 $writer->query($_) for 'DELETE FROM old', 'VACUUM (TRUNCATE false) old';
 replay_waits('kind, held_up_by, candidates[:2], ' . "$p2 = ANY (candidates)", "recovery|{}|{$p3,$p1}|f", 'a snapshot has only candidates, the oldest first');
 tree_is(qr/\A$p3 \(candidate\) +0 -\n \\_ $startup +0 the end of old snapshots\n$p1 \(candidate\) +0 -\n\z/);
+like(scalar fastps($standby, '--blockers'), qr/\\_ $startup +startup /, '... where replay goes by its type');
 $_->query('COMMIT') for $third, $holder;
 catch_up();
 replay_waits('count(*)', 0, 'then replay goes on');

@@ -34,7 +34,7 @@ shows(qr/exits\/s +[1-9][\d.]* +_+.*#/, '... and of exits', sub { session($node)
 tmux('send-keys', 'Down', 'Down');
 shows(qr/QUERY *\n[^\n]* app03 .*^3-15 of/ms, 'it scrolls');
 tmux('send-keys', 'Home', '>', '>', '>', 'r');
-shows(qr/QUERY *\n[^\n]* app30 .*sort: APP desc/s, 'it sorts');
+shows(qr/QUERY *\n[^\n]* walwriter .* postmaster .* app30 .*sort: APP desc/s, 'it sorts, and names other processes by their type');
 tmux('resize-window', '-x', 3, '-y', 2);
 tmux('resize-window', '-x', 110, '-y', 33);
 shows(qr/^1-23 of/m, 'it survives a resize');

@@ -49,7 +49,10 @@ TEST(StatementStateDeathTest, RefusesAnEventOutOfTurn) {
 
 class Statement : public testing::Test {
  protected:
-  Statement() { server = {}; }
+  Statement() {
+    server = {};
+    backend.transaction_ended(false);
+  }
 
   static void receive(const char* title) {
     server.statement_start = server.state_start = server.clock += 10;

@@ -57,7 +57,7 @@ class Backend {
     titles_.attach(own_.board().titles(own_.index()));
     if (is_client_) titles_.switch_on();
     locks_.attach(own_.slot().counters.data(), own_.board().level());
-    statement_.attached();
+    if (!is_client_) statement_.attached();  // a client's login is no statement, and its end does this
   }
 
   void detached() {

@@ -64,6 +64,9 @@ Value query_id(const Row& row) { return row.query_id != 0 ? static_cast<int64_t>
 Value wait(const Row& row) {
   return row.wait_event.empty() ? Value{} : row.wait_event_type + ":" + row.wait_event;
 }
+Value who(const Row& row) {
+  return known(row.backend_type == kClientBackend ? row.application_name.value_or("") : row.backend_type);
+}
 Value cpu(const Row& row) { return known(cpu_share(row)); }
 Value query(const Row& row) { return known(row.query()); }
 Value mapped(const Row& row) { return known(row.memory().shared_bytes); }
@@ -175,6 +178,7 @@ const std::vector<Column>& all_columns() {
       {"db", "DB", 0, S::kText, kOurs, member<&Row::datname>, nullptr, "datname"},
       {"role", "ROLE", 0, S::kText, kOurs, member<&Row::usename>, nullptr, "usename"},
       {"app", "APP", 0, S::kText, kOurs, member<&Row::application_name>, nullptr, "application_name"},
+      {"who", "WHO", 0, S::kText, kOurs, who},
       {"client", "CLIENT", 0, S::kText, kOurs, member<&Row::client>, nullptr, "client"},
       {"title", "TITLE", 0, S::kText, kOurs, title, nullptr, "title"},
       {"activity", "ACTIVITY", 0, S::kText, kOurs, member<&Row::activity>, nullptr, "activity"},

@@ -53,10 +53,10 @@ Output report_blockers(const Sources& sources, const Request& request, CpuMeter*
       arrange_blocker_tree(metered(list_rows(sources, false), listing, meter), !request.unfold);
   TableLayout layout = listing.layout;
   std::vector<Field> fields =
-      fields_or(listing, "pid,app,xact,age,wait,blockers,activity,blocks,waits_for,query");
+      fields_or(listing, "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query");
   // Where room is short, the tree tells the blockers, and a waiter's activity gives way to what it waits for.
   if (listing.fields.empty() && layout.screen_width < kWideScreen) {
-    fields = parse_fields("pid,app,xact,blocks,activity=STATE,query");
+    fields = parse_fields("pid,who=APP,xact,blocks,activity=STATE,query");
     layout.least_last_width = kLeastQueryWidth;
     for (Row& row : rows)
       if (row.is_held_up())
@@ -91,7 +91,9 @@ Output report_crashes(const Sources& sources, const Request& request) {
     std::vector<Field> fields = fields_or(listing, "pid,age,xact,app,wait,args,query");
     if (listing.fields.empty())
       fields[5].heading = {"COMMAND", 0, Style::kText};  // whole, though it is not last
-    output.text += format_rows(fields, rows, listing.layout);
+    TableLayout layout = listing.layout;
+    if (listing.fields.empty()) layout.least_last_width = 2 * kLeastQueryWidth;
+    output.text += format_rows(fields, rows, layout);
     if (listing.fields.empty())
       output.text += "\n" + format_history(titles_of(sources, rows), listing.layout);
   }

@@ -38,6 +38,13 @@ bool mentions(const Row& row, const std::string& words) {
   });
 }
 
+// As it stands over the column, if that is shown.
+std::string_view header_of(const Listing& listing, const Column& column) {
+  for (const Field& field : listing.fields)
+    if (field.column == &column && !field.heading.text.empty()) return field.heading.text;
+  return column.header;
+}
+
 // Moves a place in a list of `count`.
 void scroll_by(int key, int& place, int count) {
   switch (key) {
@@ -60,7 +67,7 @@ void scroll_by(int key, int& place, int count) {
 Screen::Screen(const Sources& sources, Listing listing)
     : sources_(sources), listing_(std::move(listing)), reads_keys_(platform::input_is_terminal()) {
   if (listing_.fields.empty())
-    listing_.fields = parse_fields("pid,pcpu,age,xact,role,app,wait,blocks,activity,query");
+    listing_.fields = parse_fields("pid,pcpu,age,xact,role,who=APP,wait,blocks,activity,query");
   if (listing_.sort.empty()) listing_.sort = {{&find_column("age"), true}};
   if (newterm(nullptr, stdout, stdin) == nullptr)
     throw Failure("cannot draw on this terminal: set TERM, or send the output through a pipe");
@@ -196,8 +203,9 @@ void Screen::draw_list() {
           ? fmt::format("filter: {}_  (Enter keeps it, Esc drops it)", filter_)
           : fmt::format(
                 "{}-{} of {}  q quit  </> sort: {} {}  r reverse  i idle: {}  / filter{}  Enter one process",
-                std::min(first + 1, count), end, count, key.column->header, key.descending ? "desc" : "asc",
-                hides_idle_ ? "hidden" : "shown", filter_.empty() ? "" : ": " + filter_),
+                std::min(first + 1, count), end, count, header_of(listing_, *key.column),
+                key.descending ? "desc" : "asc", hides_idle_ ? "hidden" : "shown",
+                filter_.empty() ? "" : ": " + filter_),
       A_REVERSE);
 }
 

@@ -69,23 +69,29 @@ int on_message(char type, const char* body, size_t length) {
   return handlers[static_cast<unsigned char>(type)](type, body, length);
 }
 
+constexpr std::array<std::pair<unsigned char, PutMessage>, 8> kTapped{{
+    {'1', on_step},              // ParseComplete
+    {'2', on_step},              // BindComplete
+    {'C', on_end},               // CommandComplete
+    {'I', on_end},               // EmptyQueryResponse
+    {'s', on_end},               // PortalSuspended
+    {'E', on_end_slow},          // ErrorResponse
+    {'Z', on_first_ready},       // ReadyForQuery
+    {'S', on_parameter_status},  // ParameterStatus
+}};
+
 }  // namespace
 
 void attach_protocol_tap() {
   tapped_comm = *PqCommMethods;
   next_put = std::exchange(tapped_comm.putmessage, on_message);
   handlers.fill(next_put);
-  handlers['1'] = on_step;              // ParseComplete
-  handlers['2'] = on_step;              // BindComplete
-  handlers['C'] = on_end;               // CommandComplete
-  handlers['I'] = on_end;               // EmptyQueryResponse
-  handlers['s'] = on_end;               // PortalSuspended
-  handlers['E'] = on_end_slow;          // ErrorResponse
-  handlers['Z'] = on_first_ready;       // ReadyForQuery
-  handlers['S'] = on_parameter_status;  // ParameterStatus
+  for (const auto& [type, handler] : kTapped) handlers[type] = handler;
   PqCommMethods = &tapped_comm;
 }
 
-void detach_protocol_tap() { handlers.fill(next_put); }
+void detach_protocol_tap() {
+  for (const auto& [type, handler] : kTapped) handlers[type] = next_put;
+}
 
 }  // namespace fastpaths
