@@ -61,11 +61,17 @@ wait_for_exits();
 is(row_of('locks', 'transactions, exit_ms > 0') . ' ' . row_of('exits', 'transactions, exit_ms'), 'NULL|t 1|NULL', 'what was not tracked is NULL');
 
 $monitor->query('SELECT pg_fast_reset()');
+my $pool = session($node, application_name => 'pool');
+my $commits = 'SELECT transactions > 1 FROM pg_fast_locks_by_backend WHERE pid = ' . $pool->pid;
+wait_until('the idle one has caught up', sub { $monitor->query('CREATE TEMP TABLE brief (t text); DROP TABLE brief'); $monitor->query($commits) eq 't' });
+is(row_of('pool', 'transactions'), 0, "the server's own housekeeping is no transaction of the client's");
 query($node, 'SELECT 1', application_name => "app$_") for 1 .. 1200;
 query($node, 'SELECT 1', application_name => 'late') for 1 .. 3;
+is(row_of('pool', 'connects, open, connect_ms > 0'), '1|1|t', 'an open session keeps its row in a full table');
+$pool->close;
 wait_for_exits();
 is($monitor->query("SELECT count(*) <= 1026, sum(connects), sum(transactions) FILTER (WHERE application_name IS DISTINCT FROM 'monitor'), count(*) FILTER (WHERE usename IS NULL) FROM pg_fast_connections"),
-	't|1203|1203|1', 'a full table keeps the sums, in a row without names');
+	't|1204|1203|1', 'a full table keeps the sums, in a row without names');
 is(row_of('late', 'connects'), 3, '... and makes room for a newcomer');
 
 # Page tables

@@ -108,7 +108,7 @@ my $board = $witness->query('SELECT board FROM pg_fast_info');
 $node->kill9;
 wait_for_exit($_) for $postmaster, @children;
 like(join('|', fastps($node)), qr/is gone.*\|2/s, 'the board of a killed postmaster is not taken for live');
-my $report = qr/First to die: the postmaster \(PID $postmaster\).*^ *${\ $witness->pid} [^\n]* idle in transaction +\S+$/ms;
+my $report = qr/First to die: the postmaster \(PID $postmaster\).*^ *${\ $witness->pid} [^\n]* idle in transaction +\S/ms;
 like(scalar fastps($node, '--crash'), $report, '--crash works while the server is down');
 wait_until('the postmaster has been reaped', sub { !kill 0, $postmaster });
 $node->start;

@@ -9,7 +9,7 @@ use Encode 'encode';
 my $node = start_node('statements', @SIXTEEN_SLOTS, 'restart_after_crash = on');
 my $monitor = session($node);
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
-$monitor->query("CREATE DATABASE $_ ENCODING '$_' TEMPLATE template0") for qw(latin1 win1252 euc_jp sql_ascii);
+$monitor->query("CREATE DATABASE $_ ENCODING '$_' TEMPLATE template0") for qw(latin1 win1252 win1258 euc_jp sql_ascii);
 
 sub mirrored { my $text = process_of($node, $_[0])->{query}; return defined $text ? encode('UTF-8', $text) : undef; }
 sub comes_to { my ($pid, $text, $name) = @_; return eventually_is(sub { mirrored($pid) }, $text, $name); }
@@ -35,7 +35,7 @@ for my $lead ('', 'x', 'xx')
 	comes_to($s->pid, servers($s->pid), "a megabyte is cut at the same character as the server's ($lead)");
 }
 
-for ([ latin1 => "caf\xe9", "caf\xc3\xa9" ], [ win1252 => "\x80 \x81", "\xe2\x82\xac ?" ], [ euc_jp => "\xc6\xfc", "\xe6\x97\xa5" ], [ sql_ascii => "\xff", "\xef\xbf\xbd" ])
+for ([ latin1 => "caf\xe9", "caf\xc3\xa9" ], [ win1252 => "\x80 \x81", "\xe2\x82\xac ?" ], [ win1258 => "\xe9t", "\xc3\xa9t" ], [ euc_jp => "\xc6\xfc", "\xe6\x97\xa5" ], [ sql_ascii => "\xff", "\xef\xbf\xbd" ])
 {
 	my ($database, $bytes, $utf8) = @$_;
 	my $other = session($node, database => $database);

@@ -38,6 +38,14 @@ $sessions[1]->start('TABLE t');
 eventually_is(words_of($sessions[1]), 'AccessShareLock on t', '... and the name once it is free');
 end_sessions(@sessions);
 
+$monitor->query("CREATE DATABASE japan ENCODING 'EUC_JP' TEMPLATE template0");
+(undef, @sessions) = stage('hostile');
+query($node, "ALTER DATABASE hostile SET $_", user => 'owner', database => 'japan') for "client_encoding = 'MULE_INTERNAL'", "default_text_search_config = 'no.such'";
+my $logged = -s $node->logfile;
+eventually_is(words_of($sessions[1]), 'AccessShareLock on t', "the owner's settings do not stop the worker");
+is(slurp_file($node->logfile, $logged), '', '... or make it write to the log');
+end_sessions(@sessions);
+
 sub worker_in
 {
 	my ($database) = @_;

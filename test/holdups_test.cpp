@@ -90,7 +90,10 @@ TEST(RelationNames, AreFoundAgainForALaterWaitButNotTooOften) {
   names.ask(ref, 100 * kSecond);
   answer(6);
   EXPECT_TRUE(names.find(ref, 99 * kSecond).name.empty());
+  EXPECT_TRUE(names.has_just_failed(5, 102 * kSecond));
+  EXPECT_FALSE(names.has_just_failed(5, 103 * kSecond) || names.has_just_failed(6, 102 * kSecond));
   answer(5);
+  EXPECT_FALSE(names.has_just_failed(5, 102 * kSecond));
   EXPECT_FALSE(names.is_due(ref, 99 * kSecond, 1000 * kSecond));
   EXPECT_FALSE(names.is_due(ref, 101 * kSecond, 102 * kSecond));
   EXPECT_TRUE(names.is_due(ref, 101 * kSecond, 103 * kSecond));

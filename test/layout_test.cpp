@@ -43,15 +43,15 @@ TEST(Layout, IsThatOfItsVersion) {
               &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid, &Slot::pin_answer,
               &Slot::workers_overflowed, &Slot::baselines, &Slot::wait, &Slot::followers, &Slot::holdup,
               &Slot::spikes),
-      (Numbers{152, 160, 168, 176, 184, 192, 1016, 1456, 1464, 1488, 1536, 1728, 1872, 1888, 3056, 4992}));
+      (Numbers{160, 168, 176, 184, 192, 200, 1032, 1488, 1496, 1520, 1536, 1728, 1872, 1888, 3056, 4992}));
   EXPECT_EQ(offsets(&Title::since, &Title::query_id, &Title::activity), (Numbers{8, 16, 24, 56}));
   EXPECT_EQ(offsets(&Owner::datid, &Owner::userid, &Owner::encoding, &Owner::first_title,
                     &Owner::counts_at_attach, &Owner::backend_type, &Owner::datname, &Owner::usename,
                     &Owner::application_name, &Owner::charset, &Owner::process_name, &Owner::client),
-            (Numbers{4, 8, 12, 16, 24, 176, 240, 304, 368, 432, 448, 544, 816}));
-  EXPECT_EQ(offsets(&ClientSession::is_uncounted, &ClientSession::started_at,
+            (Numbers{4, 8, 12, 16, 24, 184, 248, 312, 376, 440, 456, 552, 824}));
+  EXPECT_EQ(offsets(&ClientSession::is_uncounted, &ClientSession::started_at, &ClientSession::ready_at,
                     &ClientSession::counts_when_ready, &ClientSession::key),
-            (Numbers{4, 8, 16, 168, 432}));
+            (Numbers{4, 8, 16, 24, 184, 448}));
   EXPECT_EQ(offsets(&ConnectionKey::datname, &ConnectionKey::usename, &ConnectionKey::application_name,
                     &ConnectionKey::client_host),
             (Numbers{8, 72, 136, 200, 264}));
@@ -83,13 +83,13 @@ TEST(Layout, IsThatOfItsVersion) {
                     &Exit::datname, &Exit::usename),
             (Numbers{8, 16, 24, 28, 32, 40, 48, 56, 64, 72, 80, 88, 96, 160, 224, 288}));
   EXPECT_EQ((Numbers{kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes, kConnects, kConnectMicros,
-                     kTransactionsAtLevel, kCounters}),
-            (Numbers{1, 2, 3, 4, 5, 6, 7, 19}));
+                     kUnaskedTransactions, kTransactionsAtLevel, kCounters}),
+            (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 20}));
   EXPECT_EQ((Numbers{kExitPinSpills, kPinReleaseTime, kUnmapTime, kUnmapsTimed, kTotalTime, kFirstBucket,
                      kMaxTime}),
             (Numbers{1, 2, 3, 4, 5, 6, 49}));
   EXPECT_EQ((Numbers{kConnectTime, kExitTime, kSessionSeconds, kSessionTime, kSessionTransactions,
-                     kUncountedSessions, kUntimedExits, kOpenSessions, kLastConnect}),
+                     kUncountedSessions, kUntimedExits, kOpenSessions, kLastExit}),
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),

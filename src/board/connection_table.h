@@ -25,9 +25,9 @@ enum ConnectionValue : size_t {
   kUncountedSessions,  // whose transactions are not known
   kUntimedExits,
   kOpenSessions,  // only in what a reader makes
-  kLastConnect,
+  kLastExit,
 };
-using ConnectionTable = SumTable<ConnectionKey, kLastConnect, 1>;
+using ConnectionTable = SumTable<ConnectionKey, kLastExit, 1>;
 constexpr uint32_t kMaxConnectionKeys = 1024;
 
 // Of a client backend, from its first ReadyForQuery.
@@ -35,6 +35,7 @@ struct ClientSession {
   int32_t pid;
   uint32_t is_uncounted;
   Timestamp started_at;
+  Timestamp ready_at;
   Counts counts_when_ready;
   ConnectionKey key;
 };

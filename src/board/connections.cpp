@@ -11,32 +11,37 @@ using Values = ConnectionTable::Values;
 // So that a client whose name changes with each connection cannot keep a newcomer out.
 void add(const Board& board, const ConnectionKey& key, const Values& values) {
   const ConnectionTable table = board.connections(board.epoch());
-  const auto place = values[kConnected] != 0 ? table.find_or_insert(key, Tenure::kUntilOldest)
-                                             : table.find_or_insert(key, Tenure::kProvisional);
+  const auto place =
+      table.find_or_insert(key, values[kLastExit] != 0 ? Tenure::kUntilOldest : Tenure::kProvisional);
   place ? table.add(place, values) : table.add_to_remainder(values);
 }
 
+uint64_t connect_time(const ClientSession& session) {
+  return std::max<int64_t>(session.ready_at - session.started_at, 0);
+}
+
 Values so_far(const Board& board, const Slot& slot, const ClientSession& session, Timestamp now) {
-  const int64_t time =
-      std::max<int64_t>(now - std::max(session.started_at, board.shared().stats_reset.get()), 0);
+  const Timestamp reset = board.shared().stats_reset.get();
+  const int64_t time = std::max<int64_t>(now - std::max(session.started_at, reset), 0);
+  const Counts counts = counts_since(slot, session.counts_when_ready);
   Values values{};
+  if (session.ready_at >= reset) {
+    values[kConnected] = 1;
+    values[kConnectTime] = connect_time(session);
+  }
   values[kSessionSeconds] = time / kMicrosPerSecond;
   values[kSessionTime] = time % kMicrosPerSecond;
-  values[kSessionTransactions] = counts_since(slot, session.counts_when_ready).transactions();
+  values[kSessionTransactions] =
+      counts.transactions() - std::min(counts.transactions(), counts[kUnaskedTransactions]);
   values[kUncountedSessions] = session.is_uncounted;
   return values;
 }
 
 }  // namespace
 
-void open_session(const Board& board, Slot& slot, ClientSession& session, Timestamp now) {
-  Values values{};
-  values[kConnected] = 1;
-  values[kConnectTime] = std::max<int64_t>(now - session.started_at, 0);
-  values[kLastConnect] = now;
-  add(board, session.key, values);
+void open_session(Slot& slot, ClientSession& session) {
   slot.counters[kConnects].increment();
-  slot.counters[kConnectMicros].set(slot.counters[kConnectMicros].get() + values[kConnectTime]);
+  slot.counters[kConnectMicros].set(slot.counters[kConnectMicros].get() + connect_time(session));
   for (size_t i = 0; i < kCounters; ++i) session.counts_when_ready[i] = slot.counters[i].get();
   slot.session.store(session);
 }
@@ -44,6 +49,7 @@ void open_session(const Board& board, Slot& slot, ClientSession& session, Timest
 void close_session(const Board& board, Slot& slot, const ClientSession& session, bool exit_is_timed,
                    Timestamp now) {
   Values values = so_far(board, slot, session, now);
+  values[kLastExit] = now;
   values[kUntimedExits] = exit_is_timed ? 0 : 1;
   board.shared().session_moves.begin_move();
   add(board, session.key, values);

@@ -1,7 +1,7 @@
 // Keeping and reading the sums of connections.
 //
-// A connect is added to the table at once. A session's time and transactions stay in its slot until it ends,
-// and a reader adds those of the open ones.
+// All that is known of a session stays in its slot until it ends, and a reader adds the open ones to the
+// table's sums.
 #pragma once
 
 #include <optional>
@@ -11,7 +11,7 @@
 namespace fastpaths {
 
 // Fills in the counts of `session`.
-void open_session(const Board& board, Slot& slot, ClientSession& session, Timestamp now);
+void open_session(Slot& slot, ClientSession& session);
 
 // Moves it from the slot to the table.
 void close_session(const Board& board, Slot& slot, const ClientSession& session, bool exit_is_timed,

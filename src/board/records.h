@@ -40,6 +40,7 @@ enum Counter : size_t {
   kDroppedSpikes,
   kConnects,
   kConnectMicros,
+  kUnaskedTransactions,  // those without a statement, as for catching up on invalidations
   // Last, since it is the first of kLevels + 1: transactions by the lowest level at which they do not
   // overflow.
   kTransactionsAtLevel,

@@ -25,6 +25,16 @@ class RelationNames {
     return !(entry.ref == ref) || (entry.found_at < since && std::abs(now - entry.asked_at) >= kAskEvery);
   }
 
+  // Whether a worker has just left questions about this database open. It is not for the next to fail at once
+  // too.
+  bool has_just_failed(uint32_t database, Timestamp now) const {
+    return std::any_of(cells_.begin(), cells_.end(), [&](const Seqlock<RelationName>& cell) {
+      const RelationName entry = cell.get();
+      return entry.ref.database == database && entry.found_at < entry.asked_at &&
+             std::abs(now - entry.asked_at) < kAskEvery;
+    });
+  }
+
   void ask(const RelationRef& ref, Timestamp now) {
     Seqlock<RelationName>& cell = cells_[place_of(ref)];
     RelationName entry = cell.get();

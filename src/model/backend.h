@@ -297,6 +297,8 @@ class Backend {
     settle_locks();
     if (locks_.transaction_overflowed()) drain_overflows();  // while we still know what it held
     locks_.transaction_ended(aborted);
+    if (!statement_.is_asked_for() && locks_.is_counting())
+      own_.slot().counters[kUnaskedTransactions].increment();
     statement_.transaction_ended();
     // An error is sent before the parallel workers are stopped. What they have reported since is that
     // statement's.

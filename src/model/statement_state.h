@@ -35,6 +35,7 @@ class StatementState {
   void message_begun(uint64_t query_id) {
     assert(is_between_messages() && place_.message == nullptr);
     progress_ = Progress::kBegun;
+    is_asked_for_ = true;
     awaits_work_ = was_planned_ = has_placeholder_title_ = false;
     query_id_ = query_id;
   }
@@ -97,12 +98,14 @@ class StatementState {
   void transaction_ended() {
     planner_depth_ = 0;
     awaits_work_ = true;
+    is_asked_for_ = false;
   }
 
   // A procedure has committed, and goes on in a new one.
   void transaction_chained() {
     assert(!is_between_messages());
     awaits_work_ = false;
+    is_asked_for_ = true;
   }
 
   void attached() { awaits_work_ = true; }
@@ -112,6 +115,9 @@ class StatementState {
 
   // The next lock or hook may be the first of a message or of a transaction.
   bool awaits_work() const { return awaits_work_; }
+
+  // Some statement has run in this transaction.
+  bool is_asked_for() const { return is_asked_for_; }
 
   bool is_between_messages() const { return progress_ == Progress::kBetween; }
   bool is_unidentified() const { return progress_ == Progress::kBegun; }
@@ -133,6 +139,7 @@ class StatementState {
 
   Progress progress_ = Progress::kBetween;
   bool awaits_work_ = false;
+  bool is_asked_for_ = false;
   bool was_planned_ = false;
   bool has_placeholder_title_ = false;
   int planner_depth_ = 0;

@@ -21,6 +21,7 @@ std::string to_utf8(std::string text, std::string_view charset) {
   for (; iconv(converter, &in, &left, &out, &room) == static_cast<size_t>(-1) && left > 0 && room > 0;
        ++in, --left, --room)
     *out++ = '?';
+  iconv(converter, nullptr, nullptr, &out, &room);  // some hold a letter back, in case an accent follows
   iconv_close(converter);
   converted.resize(out - converted.data());
   return converted;

@@ -18,7 +18,8 @@ void begin_client_session() {
   session.started_at = MyStartTimestamp;
   session.key = {owner.userid, owner.datname, owner.usename, owner.application_name, {}};
   session.key.client_host.assign(MyProcPort->remote_host);
-  open_session(board, backend.own().slot(), session, GetCurrentTimestamp());
+  session.ready_at = GetCurrentTimestamp();
+  open_session(backend.own().slot(), session);
 }
 
 void note_session_uncounted() {

@@ -29,10 +29,15 @@ void find_names(const Vector<WantedName>& wanted) {
     return OidIsValid(name.ref.database) && names.is_due(name.ref, name.since, now);
   };
   int started = 0;
+  Oid failed = InvalidOid;
   for (const WantedName* first = wanted.begin(); first != wanted.end() && started < kMostWorkersForALook;
        ++first) {
-    if (!is_due(*first)) continue;
+    if (first->ref.database == failed || !is_due(*first)) continue;
     if (!wait_for_worker(deadline)) return;
+    if (names.has_just_failed(first->ref.database, now)) {
+      failed = first->ref.database;
+      continue;
+    }
     for (const WantedName* name = first; name != wanted.end(); ++name)
       if (name->ref.database == first->ref.database && is_due(*name)) names.ask(name->ref, now);
     worker.start(Job::kName, first->ref.database);

@@ -55,6 +55,9 @@ void look_up_relations(Oid database) {
   BackgroundWorkerUnblockSignals();
   enable_timeout_after(RegisterTimeout(USER_TIMEOUT, give_up), kLongestLifeMs);
   SetConfigOption("lock_timeout", "1", PGC_SUSET, PGC_S_OVERRIDE);
+  // The database's owner can set what would make us fail, or fill the log.
+  SetConfigOption("client_encoding", "SQL_ASCII", PGC_SUSET, PGC_S_OVERRIDE);
+  SetConfigOption("log_min_messages", "error", PGC_SUSET, PGC_S_OVERRIDE);
   if (!hold_database(database)) return;
   BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
   StartTransactionCommand();
