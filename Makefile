@@ -54,7 +54,8 @@ SERVER_DEFINES := $(filter -DEXEC_BACKEND%,$(shell $(PG_CONFIG) --cppflags --cfl
 ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_server)/pg_config.h),-UNDEBUG)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/server/pg/shim
-CLI_LIBS = -lfmt -lncursesw -ltinfo
+DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+CLI_LIBS = -lsqlite3 -lfmt -lncursesw -ltinfo
 
 compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
 
@@ -67,10 +68,19 @@ $(BUILD)/tool/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.contr
 
 $(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked
 $(SERVER_BUILD)/checked:
-	@CXX='$(CXX)' $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
+	@CXX='$(CXX)' DYGRAPHS='$(DYGRAPHS)' $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
-pg_fastps: $(CLI_OBJS) $(CORE_OBJS)
+# The page of --report, with its script and the chart library in it.
+PAGE = $(ROOT)/src/cli/past/page
+$(BUILD)/tool/page.cpp: $(PAGE).html $(PAGE).js $(wildcard $(DYGRAPHS)) | $(SERVER_BUILD)/checked
+	mkdir -p $(@D) && { echo 'namespace fastpaths { extern const unsigned char kReportPage[] = {' && \
+	  sed -e '/^@LIBRARY@$$/ { r $(DYGRAPHS)' -e 'd; }' -e '/^@SCRIPT@$$/ { r $(PAGE).js' -e 'd; }' $< | \
+	  od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' && echo '0}; }'; } > $@.new && mv $@.new $@
+$(BUILD)/tool/page.o: $(BUILD)/tool/page.cpp
+	$(call compile,$(COMMON_FLAGS))
+
+pg_fastps: $(CLI_OBJS) $(CORE_OBJS) $(BUILD)/tool/page.o
 	$(CXX) $(SANITIZE) $(CLI_LDFLAGS) $^ $(CLI_LIBS) -o $@
 
 # Relinks the library when PG_CONFIG names another server than last time.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import CASES, FASTPATHS, Session, children, progress, run, server, wait_until
+from harness import CASES, FASTPATHS, Session, children, has_library, progress, run, server, wait_until
 from tables import table
 
 
@@ -62,10 +62,15 @@ def cost_workers() -> str:
         "each with a new statement for each round": ("-S", "--rate=12000"),
         "all in one queue for a lock": ("--file=queue.sql",),
     }
+    settings = FASTPATHS | {"max_connections": "1010", "deadlock_timeout": "1h"}
+    if has_library("pg_wait_sampling"):  # at our rate
+        settings["shared_preload_libraries"] += ",pg_wait_sampling"
+        settings |= {"pg_wait_sampling.history_period": "100", "pg_wait_sampling.profile_period": "100"}
+    workers = ("fastpaths collector", "blocker finder", "pg_wait_sampling")
     rows = []
     for name, options in loads.items():
         progress(f"1,000 backends, {name}")
-        with server(FASTPATHS | {"max_connections": "1010", "deadlock_timeout": "1h"}):
+        with server(settings):
             holder = Session()
             holder.query("BEGIN; LOCK pgbench_history")
             command = ["pgbench", "--no-vacuum", "--client=1000", "--time=3600", *options]
@@ -74,11 +79,11 @@ def cost_workers() -> str:
                 wait_until(lambda: run("pg_fastps").count("[local]") > 1000, 60)
                 if "queue" in name:
                     wait_until(lambda: "1000" in run("pg_fastps", "-o", "blocks"), 60)
-                rows.append([name, share_of_a_core("collector"), share_of_a_core("blocker finder")])
+                rows.append([name, *map(share_of_a_core, workers)])
             finally:
                 load.kill()
                 load.wait()
-    return table("The workers' share of a core", ["1,000 backends", "collector", "blocker finder"], rows)
+    return table("The workers' share of a core", ["1,000 backends", "collector", "blocker finder", "pg_wait_sampling"], rows)
 
 
 def drop_databases() -> str:

@@ -4,7 +4,7 @@ groups:
     rules:
       - alert: PostgresFastPathContention
         expr: >-
-          avg_over_time(pg_fastpaths_lock_manager_waiters[5m]) >= 1
+          rate(pg_fastpaths_lock_manager_seconds_total[5m]) >= 1
           and rate(pg_fastpaths_lock_overflows_total[5m]) > 0
         for: 5m
         labels: {severity: warning}

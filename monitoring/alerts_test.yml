@@ -4,8 +4,8 @@ rule_files: [alerts.yml]
 tests:
   - interval: 1m
     input_series:
-      - {series: 'pg_fastpaths_lock_manager_waiters{port="5432"}', values: 3x30}
-      - {series: 'pg_fastpaths_lock_manager_waiters{port="5433"}', values: 0x30}
+      - {series: 'pg_fastpaths_lock_manager_seconds_total{port="5432"}', values: 0+70x30}
+      - {series: 'pg_fastpaths_lock_manager_seconds_total{port="5433"}', values: 0+50x30}
       - {series: 'pg_fastpaths_lock_overflows_total{port="5432"}', values: 0+1000x30}
       - {series: 'pg_fastpaths_lock_overflows_total{port="5433"}', values: 0+1000x30}
       - {series: 'pg_fastpaths_max_connections{port="5432"}', values: 100x30}

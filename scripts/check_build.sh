@@ -26,7 +26,10 @@ CLI/App.hpp libcli11-dev
 fmt/core.h libfmt-dev
 nlohmann/json.hpp nlohmann-json3-dev
 curses.h libncurses-dev
+sqlite3.h libsqlite3-dev
+date/date.h libhowardhinnant-date-dev
 END
+[ -r "${DYGRAPHS-}" ] || need "${DYGRAPHS:-dygraph.min.js} is missing" "libjs-dygraphs, or set DYGRAPHS"
 
 # The server's headers include those of the libraries that it was built with.
 while read -r option header package; do
@@ -37,7 +40,7 @@ ENABLE_GSS gssapi/gssapi.h libkrb5-dev
 USE_OPENSSL openssl/ssl.h libssl-dev
 END
 
-for library in fmt:libfmt-dev ncursesw:libncurses-dev; do
+for library in fmt:libfmt-dev ncursesw:libncurses-dev sqlite3:libsqlite3-dev; do
   echo 'int main() {}' | compile - "-l${library%:*}" -o /dev/null 2>/dev/null || need "lib${library%:*} is missing" "${library#*:}"
 done
 

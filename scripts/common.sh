@@ -47,7 +47,8 @@ has_server() {
 
 # Sets PG_CONFIG, and installs what a build needs along with the packages given.
 install_build_packages() {
-  install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev libssl-dev "$@"
+  install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev libssl-dev \
+    libsqlite3-dev libhowardhinnant-date-dev libjs-dygraphs "$@"
   if [[ -z ${PG_CONFIG-} ]]; then
     PG_CONFIG=pg_config
     has_server pg_config 2>/dev/null || install_packages postgresql postgresql-server-dev-all

@@ -35,6 +35,23 @@ wait_for "SELECT count(*) >= 4 FROM pg_fast_exits WHERE session_ms > 4000"
 show "What it cost pgbench's backends to exit" \
   "SELECT pid, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped FROM pg_fast_exits WHERE session_ms > 4000"
 
+say "An incident: a report leaves its transaction open, a migration waits for it, and all else queues behind that"
+pgbench --no-vacuum --client=8 --time=14 --rate=300 --select-only --connect >/dev/null &
+load=$!
+PGAPPNAME=report sql -c 'BEGIN' -c 'SELECT sum(abalance) FROM pgbench_accounts' -c '\! sleep 8' -c 'COMMIT' >/dev/null &
+wait_for "SELECT count(*) > 0 FROM pg_fast_titles() WHERE activity = 'idle in transaction' AND now() - since > '2 s'"
+PGAPPNAME=migrate sql -c 'ALTER TABLE pgbench_accounts ADD note text'
+incident=$(date -d '2 seconds ago' +%T)
+wait "$load"
+
+say "It is over. What was it? pg_fastps --at $incident --blockers"
+pg_fastps --at "$incident" --blockers --width 130
+say "Where the time went: pg_fastps --top --by wait,query"
+pg_fastps --top --by wait,query --width 130 | head -n 9
+report=$(mktemp -t pg_fastpaths-report.XXXXXX.html)
+pg_fastps --report "$report"
+say "All of it on one page, for a browser: $report"
+
 show "Which queries overflowed" \
   "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
 say "What would end it"

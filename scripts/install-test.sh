@@ -65,7 +65,7 @@ as_deb() {
   local package
   package=postgresql-$("$PG_CONFIG" --version | grep -oP '\d+' | head -n 1)-pg-fastpaths
   ! dpkg-query -L "$package" &>/dev/null || die "$package is installed, and this test would remove it."
-  install_packages git build-essential debhelper postgresql-server-dev-all lintian man-db
+  install_packages git build-essential debhelper postgresql-server-dev-all lintian man-db systemd
   clone
   dpkg-buildpackage -b -us -uc >"$stage/log" 2>&1 || die "$(tail -n 40 "$stage/log")"
   lintian --allow-root --fail-on error "$stage"/*.changes
@@ -75,6 +75,9 @@ as_deb() {
   local file files
   mapfile -t files < <(dpkg-query -L "$package" | grep fastp)
   [[ ${files[*]} == *man1/pg_fastps.1.gz* && ${files[*]} == *bash-completion/completions/pg_fastps* ]] || die "The manual or the completion is missing."
+  local unit=/lib/systemd/system/pg_fastps-record@.service
+  systemd-analyze verify "$unit" || die "systemd does not take $unit."
+  ! compgen -G '/etc/systemd/system/*/pg_fastps-record*' || die "The package has turned recording on."
   cd "$work"
   PATH=$PATH:$("$PG_CONFIG" --bindir)
   prove_it_runs

@@ -14,7 +14,7 @@ Files = dict[str, str]
 SHARED = ["lockfree", "platform", "board", "model"]
 LAYERS = [
     [*SHARED, "server/pg", "server/preload", "server/backend", "server/collector", "server/sql", "server"],
-    [*SHARED, "cli/text", "cli/source", "cli/ps", "cli/reports", "cli/screen", "cli"],
+    [*SHARED, "cli/text", "cli/source", "cli/ps", "cli/reports", "cli/past", "cli/screen", "cli"],
 ]
 
 MOST_GLOBALS = 3
@@ -24,7 +24,7 @@ CONFINED = [
     ("a memory order", r"memory_order|atomic_\w+_fence", "lockfree/"),
     ("a barrier of the server's", r"pg_\w+_barrier", "server/pg/compat.h"),
     ("the operating system", r"/proc\b(?!\w*\.h)|/dev/shm|pidfd|madvise|__linux__|\b(mmap|fcntl|fork)\(", "platform/"),
-    ("a system header", r"#include <(?!curses|iconv|fmt/)[\w/]+\.h>", "platform/"),
+    ("a system header", r"#include <(?!curses|iconv|sqlite3|date/|fmt/)[\w/]+\.h>", "platform/"),
     ("a call to the platform", r"platform::", "platform/|board/|server/|cli/"),
     ("a header of PostgreSQL", r'#include "(?!(lockfree|platform|board|model|server|cli)/)', "server/pg/compat.h"),
     ("a difference between versions", r"PG_VERSION_NUM|EXEC_BACKEND", "server/pg/compat.h"),

@@ -56,7 +56,7 @@ run_tap() {
 }
 
 (($# > 0)) || set -- unit regress tap
-install_build_packages libgtest-dev libipc-run-perl procps gdb tmux
+install_build_packages libgtest-dev libipc-run-perl procps gdb tmux sqlite3
 stage_extension
 files=()
 for what; do

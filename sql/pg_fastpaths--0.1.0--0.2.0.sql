@@ -26,3 +26,23 @@ COMMENT ON FUNCTION pg_fast_page_tables IS 'the rows of the view pg_fast_page_ta
 COMMENT ON VIEW pg_fast_page_tables IS 'the shared memory that each live process has touched, and its page tables';
 
 GRANT SELECT ON pg_fast_waits, pg_fast_connections, pg_fast_page_tables TO PUBLIC;
+
+-- The past
+
+CREATE FUNCTION pg_fast_timeline(since timestamptz DEFAULT now() - interval '15 minutes', until timestamptz DEFAULT 'infinity')
+RETURNS TABLE (at timestamptz, seconds int, running float8, waiting float8, idle_in_transaction float8, idle float8,
+               transactions bigint, requests bigint, overflows bigint, connects bigint, exits bigint)
+AS 'MODULE_PATHNAME', 'pg_fast_timeline_v1' LANGUAGE c PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pg_fast_timeline IS 'each second: the processes by state, and what was counted';
+
+CREATE FUNCTION pg_fast_samples(since timestamptz DEFAULT now() - interval '15 minutes', until timestamptz DEFAULT 'infinity')
+RETURNS TABLE (at timestamptz, seconds int, datid oid, userid oid, application_name text, backend_type text, query_id bigint,
+               query text, wait_event_type text, wait_event text, backend_ms float8)
+AS 'MODULE_PATHNAME', 'pg_fast_samples_v1' LANGUAGE c PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pg_fast_samples IS 'each second: sampled time by kind of work';
+
+CREATE FUNCTION pg_fast_episodes(since timestamptz DEFAULT now() - interval '15 minutes', until timestamptz DEFAULT 'infinity')
+RETURNS TABLE (pid int, began timestamptz, ended timestamptz, datname text, usename text, application_name text, activity text,
+               query_id bigint, query text, wait_event_type text, wait_event text, waits_for text, held_up_by int[])
+AS 'MODULE_PATHNAME', 'pg_fast_episodes_v1' LANGUAGE c PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pg_fast_episodes IS 'each statement, wait or idle transaction that lasted a second';

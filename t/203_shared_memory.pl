@@ -37,7 +37,8 @@ sub mib_used
 my $s = start_with_shm('64m');
 for my $crashes (0 .. 2)
 {
-	cmp_ok(mib_used($s), '<=', 12, "after $crashes crashes we leave 4 of 16 MiB free");
+	wait_until('the past has been taken over', sub { mib_used($s) <= 16 });
+	cmp_ok(mib_used($s), '<=', 16, "after $crashes crashes we take at most 16 MiB");
 	kill 'KILL', $s->pid;
 	wait_until('it has restarted', sub { $crashes + 1 == (() = slurp_file($log) =~ /reinitializing/g) });
 	$s = connect_when_up();

@@ -2,6 +2,8 @@
 //
 // A board is megabytes long, so the input is a list of patches: an area, an offset into it, and eight bytes.
 #include "board/statistics.h"
+#include "cli/past/moment.h"
+#include "cli/past/top.h"
 #include "cli/reports/report.h"
 #include "cli/source/crashed_board.h"
 #include "cli/source/live_board.h"
@@ -55,6 +57,75 @@ void refresh(const Board& board) {
   }
 }
 
+// A block of each type, with the patches' bytes behind a sound checksum.
+template <class Spoil>
+void write_past(const Board& board, Spoil spoil) {
+  static BlockEncoder out;
+  const auto store = [&](BlockType type) {
+    std::string bytes(out.bytes());
+    spoil(type, bytes);
+    board.past().store(type, {{type, 0, kMicrosPerSecond, 4 * kMicrosPerSecond, 0}, bytes});
+    out.clear();
+  };
+  Encoder<512, 0> work;
+  encode(work, Work{{1, 1, 7}, 1, "db", "role", "app", kClientBackend, "Lock", "relation"});
+  for (int64_t second = 1; second < 4; ++second) {
+    encode(out, Frame{second, 1, {1000, 2000}});
+    out.number(1000);
+    out.text(work.bytes());
+    out.number(0);
+  }
+  store(kFrameBlock);
+  encode(out, PastText{{1, 1, 7}, 1, "EUC-JP", "SELECT\n\xc6\xfc"});
+  store(kTextBlock);
+  for (int32_t pid = 1; pid < 4; ++pid) {
+    const int32_t holder = pid % 3 + 1;
+    encode(out, Episode{pid,
+                        1,
+                        1,
+                        1,
+                        1,
+                        1,
+                        9 * kMicrosPerSecond,
+                        7,
+                        "EUC-JP",
+                        "db",
+                        "role",
+                        "app",
+                        kClientBackend,
+                        "SELECT",
+                        "SELECT 1",
+                        "Lock",
+                        "relation",
+                        "a row",
+                        {reinterpret_cast<const char*>(&holder), sizeof holder}});
+  }
+  store(kEpisodeBlock);
+}
+
+template <class Make>
+void check_output(Make make) {
+  try {
+    for (const char c : make().text)
+      if (c >= 0 && c < ' ' && c != '\n') abort();
+  } catch (const Failure&) {
+    return;  // a message and status 2
+  }
+}
+
+void report_past(const Source& source) {
+  for (const Report report : {Report::kProcesses, Report::kBlockers, Report::kTop}) {
+    for (const bool json : {false, true}) {
+      Request request;
+      request.report = report;
+      request.json = json;
+      request.at = "2000-01-01T00:00:02Z";
+      request.by = "query,wait,app,db,role";
+      check_output([&] { return (report == Report::kTop ? report_top : report_moment)(source, request); });
+    }
+  }
+}
+
 void report_everything(const Board& board, Sight sight) {
   const BoardFile file{board, "board", 0, nullptr};
   Sources sources;
@@ -72,14 +143,10 @@ void report_everything(const Board& board, Sight sight) {
       request.listing.default_fields =
           "pid,type,db,role,app,client,query,waits_for,held_up_by,candidates,blocks,title,since,age,xact,"
           "wait,queryid,overflows,blockers,args";
-      try {
-        for (const char c : make_report(sources, request).text)
-          if (c >= 0 && c < ' ' && c != '\n') abort();
-      } catch (const Failure&) {
-        continue;  // a message and status 2
-      }
+      check_output([&] { return make_report(sources, request); });
     }
   }
+  report_past(*sources.front());
 }
 
 struct Patch {
@@ -92,6 +159,11 @@ void fuzz(const uint8_t* data, size_t size) {
   static TestBoard test;
   if (std::exchange(test.header().postmaster_pid, kFirstPid - 1) != kFirstPid - 1) populate(test.board);
   refresh(test.board);
+  write_past(test.board, [&](BlockType type, std::string& bytes) {
+    for (size_t at = 0; at + 3 <= size; at += sizeof(Patch))
+      if (data[at] % kBlockTypes == type)
+        bytes[data[at + 1] % bytes.size()] = static_cast<char>(data[at + 2]);
+  });
 
   Shared& shared = test.board.shared();
   Slot& slot = test.board.slot(1);

@@ -11,13 +11,15 @@ namespace fastpaths {
 
 class TestBoard {
  public:
-  static constexpr Sizes kSizes{4, 8, 64, 16, 100};
+  static constexpr Sizes kSizes{4, 8, 64, 16, 100, kFewestPastBlocks};
 
-  explicit TestBoard(uint32_t level = 0) : memory_(aligned_alloc(kCacheLine, bytes()), free) {
-    memset(memory(), 0, bytes());
+  explicit TestBoard(uint32_t level = 0, uint32_t past_blocks = kSizes.past_blocks) : memory_(nullptr, free) {
     Header header{};
     header.postmaster_pid = 1;
     header.sizes = kSizes;
+    header.sizes.past_blocks = past_blocks;
+    memory_.reset(aligned_alloc(kCacheLine, Board::bytes_for(header.sizes)));
+    memset(memory(), 0, Board::bytes_for(header.sizes));
     header.level = level;
     header.cluster_name.assign("main");
     board = Board::format(memory(), header, 1);

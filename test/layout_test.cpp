@@ -20,24 +20,26 @@ Numbers offsets(Members T::*... members) {
 }
 
 TEST(Layout, IsThatOfItsVersion) {
-  EXPECT_EQ(kLayoutVersion, 3U);
+  EXPECT_EQ(kLayoutVersion, 4U);
   EXPECT_EQ(offsets(&Header::layout_version, &Header::postmaster_pid, &Header::postmaster_birth,
                     &Header::system_identifier, &Header::bytes, &Header::sizes, &Header::level, &Header::port,
                     &Header::max_connections, &Header::reserved_connections, &Header::cluster_name,
                     &Header::data_directory),
-            (Numbers{16, 20, 24, 32, 40, 48, 68, 72, 76, 80, 84, 148, 1216}));
-  EXPECT_EQ(offsets(&Sizes::history_size, &Sizes::relations, &Sizes::queries, &Sizes::query_bytes),
-            (Numbers{4, 8, 12, 16, 20}));
+            (Numbers{16, 20, 24, 32, 40, 48, 72, 76, 80, 84, 88, 152, 1216}));
+  EXPECT_EQ(offsets(&Sizes::history_size, &Sizes::relations, &Sizes::queries, &Sizes::query_bytes,
+                    &Sizes::past_blocks),
+            (Numbers{4, 8, 12, 16, 20, 24}));
   EXPECT_EQ(
       offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used, &Shared::stats_reset,
               &Shared::ended_at, &Shared::casualty, &Shared::finder_pid, &Shared::followers_of_prepared,
               &Shared::pin_question, &Shared::relation_names, &Shared::collector_pid, &Shared::heartbeat,
-              &Shared::queries_mirrored_at, &Shared::in_recovery, &Shared::finder_has_no_slot, &Shared::marks,
+              &Shared::queries_mirrored_at, &Shared::in_recovery, &Shared::finder_has_no_slot,
+              &Shared::has_past, &Shared::past_moves, &Shared::counted_in_past, &Shared::marks,
               &Shared::sightings, &Shared::spikes, &Shared::exits, &Shared::exit_stats,
               &Shared::database_moves, &Shared::session_moves, &Shared::databases, &Shared::unattributed),
-      (Numbers{4,      8,      12,     16,     24,     32,     312,   316,   320,
-               464,    84480,  84488,  84496,  84504,  84508,  84512, 84904, 220072,
-               285632, 588744, 619352, 619368, 619384, 947136, 947200}));
+      (Numbers{4,      8,      12,     16,     24,     32,     312,    316,   320,   464,
+               84480,  84488,  84496,  84504,  84508,  84512,  84520,  84536, 84736, 85128,
+               220296, 285888, 589000, 619608, 619624, 619640, 947392, 947456}));
   EXPECT_EQ(
       offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
               &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid, &Slot::pin_answer,
@@ -82,6 +84,9 @@ TEST(Layout, IsThatOfItsVersion) {
                     &Exit::unmap_ns, &Exit::mapped_bytes, &Exit::page_table_bytes, &Exit::backend_type,
                     &Exit::datname, &Exit::usename),
             (Numbers{8, 16, 24, 28, 32, 40, 48, 56, 64, 72, 80, 88, 96, 160, 224, 288}));
+  EXPECT_EQ(offsets(&Frame::seconds, &Frame::values), (Numbers{8, 16, 104}));
+  EXPECT_EQ(offsets(&BlockHead::checksum, &BlockHead::first, &BlockHead::end, &BlockHead::dropped),
+            (Numbers{4, 8, 16, 24, 32}));
   EXPECT_EQ((Numbers{kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes, kConnects, kConnectMicros,
                      kUnaskedTransactions, kTransactionsAtLevel, kCounters}),
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 20}));
@@ -93,7 +98,7 @@ TEST(Layout, IsThatOfItsVersion) {
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{970944, 2282368}));
+            (Numbers{1495488, 2806912}));
 }
 
 TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {

@@ -242,6 +242,19 @@ TEST(Machine, KnowsItsBootItsUsersAndItsFiles) {
   EXPECT_FALSE(find_directory("no such directory"));
 }
 
+TEST(Files, AreLockedByOneProcessAtATime) {
+  namespace fs = std::filesystem;
+  const fs::path path = fs::temp_directory_path() / ("fastpaths_test." + std::to_string(own_pid()));
+  const auto lock = [&] { return lock_private_file(path.string().c_str()); };
+  Child first(lock);
+  EXPECT_TRUE(first.succeeded);
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_TRUE(Child([&] { return !lock() && errno == EWOULDBLOCK; }).succeeded);
+  first.kill();
+  EXPECT_TRUE(Child(lock).succeeded);
+  fs::remove(path);
+}
+
 TEST(Streams, AWaitEndsWithItsTime) {
   const auto start = std::chrono::steady_clock::now();
   EXPECT_EQ(wait_for_user(20ms, false), Woken::kByTime);

@@ -18,7 +18,7 @@ endef
 
 GTEST = -lgtest -lgtest_main -pthread
 MEMORY_CHECKS = -fsanitize=address,undefined
-$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(call sources,platform board model),$(GTEST)))
+$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(call sources,platform board model cli/text),$(GTEST) -lfmt))
 $(eval $(call test_program,threads,-fsanitize=thread,$(THREAD_TESTS) $(call sources,platform board),$(GTEST)))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.
@@ -28,10 +28,10 @@ unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
 FUZZ = -seed=1 -runs=1500
-FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(call sources,platform board cli/text cli/source cli/ps cli/reports)
+FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(filter-out %/html_report.cpp,$(call sources,platform board cli/text cli/source cli/ps cli/reports cli/past))
 
 $(BUILD)/fuzz/%: override CXX = clang++
-$(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt))
+$(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt -lsqlite3))
 
 fuzzcheck: $(BUILD)/fuzz/run
 	setarch -R $< -verbosity=0 -print_final_stats=1 -print_funcs=0 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)

@@ -14,7 +14,8 @@ Board::Offsets Board::offsets_for(const Sizes& sizes) {
   const auto lines = [](size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; };
   at.current_queries = sizeof(Header) + sizeof(Shared) +
                        sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
-  at.trees = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
+  at.past = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
+  at.trees = at.past + size_t{sizes.past_blocks} * kBlockSize;
   at.connections = at.trees + TreeTable::bytes_for(kMaxTrees);
   at.relations = at.connections + lines(sizeof(Connections));
   at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
@@ -51,12 +52,13 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   const auto within = [](uint32_t value, uint32_t limit) { return value >= 1 && value <= limit; };
   if (!within(sizes.slots, kMaxSlots) || !within(sizes.history_size, kMaxHistorySize) ||
       !within(sizes.relations, kMaxTableSize) || !within(sizes.queries, kMaxTableSize) ||
-      !within(sizes.query_bytes, kMaxQueryBytes) || header.level >= kLevels || header.postmaster_pid <= 0 ||
-      header.bytes != bytes_for(sizes))
+      !within(sizes.query_bytes, kMaxQueryBytes) || !within(sizes.past_blocks, kMostPastBlocks) ||
+      header.level >= kLevels || header.postmaster_pid <= 0 || header.bytes != bytes_for(sizes))
     return Defect::kCorrupt;
-  if (bytes != header.bytes && bytes != trimmed_bytes_for(sizes))
+  if (bytes != header.bytes && bytes != trimmed_bytes_for(sizes) && bytes != bytes_without_past(sizes))
     return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;
   board = Board(memory, header);
+  if (bytes == bytes_without_past(sizes)) board.sizes_.past_blocks = 0;
   return Defect::kNone;
 }
 

@@ -1,7 +1,7 @@
 // The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
 //
 //   Header | Shared | Slot x slots | title cells x slots x history_size | statement x slots
-//   | trees | connections | relations | queries | query texts
+//   | past | trees | connections | relations | queries | query texts
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>
@@ -10,6 +10,8 @@
 #include "board/histogram.h"
 #include "board/marks.h"
 #include "board/overflow_tables.h"
+#include "board/past_area.h"
+#include "board/past_records.h"
 #include "board/records.h"
 #include "board/relation_names.h"
 #include "lockfree/ring.h"
@@ -19,7 +21,7 @@
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
-constexpr uint32_t kLayoutVersion = 3;
+constexpr uint32_t kLayoutVersion = 4;
 constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
@@ -32,19 +34,13 @@ constexpr uint32_t kKeptExits = 1024;
 constexpr uint32_t kMaxSightings = 512;
 constexpr uint32_t kExitTypes = 64;
 
-// What the collector mirrors counts as unknown once it is older than this.
-constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
-
-inline bool is_fresh(Timestamp then, Timestamp now) {
-  return then > now - kStaleAfter && then < now + kStaleAfter;
-}
-
 struct Sizes {
   uint32_t slots;
   uint32_t history_size;
   uint32_t relations;
   uint32_t queries;
   uint32_t query_bytes;  // of a process's statement
+  uint32_t past_blocks;
 };
 
 // Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
@@ -136,6 +132,11 @@ struct alignas(kCacheLine) Shared {
   Gauge<Timestamp> queries_mirrored_at;
   Gauge<uint32_t> in_recovery;
   Gauge<uint32_t> finder_has_no_slot;
+  Gauge<uint32_t> has_past;  // that of a crashed board has been taken over
+  MoveGuard past_moves;
+  Seqlock<Frame> counted_in_past;  // the counters as of the last frame
+  std::array<Gauge<uint64_t>, kWaitTypes.size() + 1>
+      sampled_ms;  // by those types, then on LWLock:LockManager
   Seqlock<Marks> marks;
   std::array<Seqlock<Sighting>, kMaxSightings> sightings;
   FixedRing<Spike, kKeptSpikes> spikes;
@@ -161,6 +162,9 @@ class Board {
 
   // The board of a crashed server is cut to this size, which leaves out the tables from `trees` on.
   static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).trees; }
+
+  // And to this, once the next collector has taken its past over.
+  static size_t bytes_without_past(const Sizes& sizes) { return offsets_for(sizes).past; }
 
   // Lays a board out in zeroed memory of bytes_for(server.sizes).
   static Board format(void* memory, const Header& server, Timestamp now);
@@ -191,6 +195,9 @@ class Board {
             sizes_.query_bytes};
   }
 
+  // Without a block, if it has been cut off.
+  PastArea past() const { return {base_ + offsets_.past, sizes_.past_blocks}; }
+
   ConnectionTable connections(Epoch epoch) const {
     return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);
   }
@@ -220,7 +227,7 @@ class Board {
   using Connections = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
   struct Offsets {
-    size_t current_queries, trees, connections, relations, queries, query_texts, end;
+    size_t current_queries, past, trees, connections, relations, queries, query_texts, end;
   };
   static Offsets offsets_for(const Sizes& sizes);
 

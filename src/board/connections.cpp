@@ -65,7 +65,7 @@ void add_exit_time(const Board& board, const ConnectionKey& key, int64_t micros)
 
 ConnectionSums read_connections(const Board& board, ConnectionTable::Entry* entries, Timestamp now) {
   size_t count = 0;
-  const bool is_whole = read_between_exits(board.shared().session_moves, [&] {
+  const bool is_whole = read_between_moves(board.shared().session_moves, [&] {
     const ConnectionTable table = board.connections(board.epoch());
     count = 0;
     table.for_each([&](const ConnectionTable::Entry& entry, ConnectionTable::Place /*place*/) {

@@ -93,6 +93,13 @@ struct Wait {
   FixedText<32> suffix;  // what the server appends to the title
 };
 
+// What the collector mirrors counts as unknown once it is older than this.
+constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
+
+inline bool is_fresh(Timestamp then, Timestamp now) {
+  return then > now - kStaleAfter && then < now + kStaleAfter;
+}
+
 // Both the wait that is worth the blocker finder, and the time between two of its looks.
 constexpr int64_t kLongWait = kMicrosPerSecond;
 

@@ -74,7 +74,7 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
     }
     return complete;
   };
-  if (!read_between_exits(board.shared().database_moves, read)) return std::nullopt;
+  if (!read_between_moves(board.shared().database_moves, read)) return std::nullopt;
   return merge_entries<DatabaseTable>(entries, count);
 }
 

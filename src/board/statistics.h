@@ -32,10 +32,10 @@ EpochEntry enter_epoch(const Board& board, Slot& slot);
 // Frees the slot, and keeps its owner's lock counters under the owner's database.
 void close_slot(const Board& board, Slot& slot, const Owner& owner);
 
-// Runs `read` until no exit has overlapped it and it returns true. False if that did not come about in 200
+// Runs `read` until no move has overlapped it and it returns true. False if that did not come about in 200
 // attempts.
 template <class Read>
-bool read_between_exits(const MoveGuard& moves, Read read) {
+bool read_between_moves(const MoveGuard& moves, Read read) {
   for (int attempt = 0; attempt < 200; ++attempt) {
     bool complete = false;
     if (moves.undisturbed([&] { complete = read(); }) && complete) return true;

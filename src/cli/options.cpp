@@ -60,6 +60,29 @@ void declare_ps_options(CLI::App& app, PsArguments& ps) {
                  "Process ids, or the letters a x u w f h, and o p k U with a value: aux, axo pid");
 }
 
+constexpr const char* kPast = "The past";
+
+std::string not_empty(const std::string& value) { return value.empty() ? "its value is empty" : ""; }
+
+void declare_past_options(CLI::App& app, Request& request) {
+  const auto text = [&](const char* name, std::string& value, const char* type, const char* description) {
+    app.add_option(name, value, description)->type_name(type)->check(not_empty)->group(kPast);
+  };
+  text("--at", request.at, "TIME", "What stood still then: 2026-03-01 03:12:45, 03:12, -15m or '15 min ago'");
+  text("--since", request.since, "TIME", "The window of --top and --report; by default 15 minutes");
+  text("--until", request.until, "TIME", "Its end");
+  text("--by", request.by, "LIST", "Group --top by query (the default), wait, app, db or role");
+  text("--from", request.recording, "FILE", "Read a recording instead of a server");
+  text("--keep", request.keep, "TIME", "How long --record keeps the past; by default 7d");
+  app.add_option("--max-size", request.max_size, "How large a recording may grow; by default 1GB")
+      ->transform(CLI::AsSizeValue(false))
+      ->option_text("SIZE")
+      ->group(kPast);
+  app.add_flag("--once", request.once, "With --record, copy what there is and stop")->group(kPast);
+  app.add_flag("--no-query-text", request.no_query_text, "Leave statements out of a report or a recording")
+      ->group(kPast);
+}
+
 void declare_own_options(CLI::App& app, Request& request) {
   constexpr const char* kGroup = "Beyond ps";
   std::vector<CLI::Option*> reports;
@@ -74,6 +97,18 @@ void declare_own_options(CLI::App& app, Request& request) {
   CLI::Option* blockers = report("--blockers,--tree", Report::kBlockers, "The tree of who waits for whom");
   CLI::Option* metrics = report("--metrics", Report::kMetrics, "Metrics in Prometheus's text format");
   CLI::Option* crash = report("--crash", Report::kCrash, "The processes that were alive at the last crash");
+  const auto file = [&](const char* name, Report which, const char* description) {
+    const auto choose = [&request, which](const std::string& path) {
+      request.report = which;
+      request.file = path;
+    };
+    CLI::Option* option = app.add_option_function<std::string>(name, choose, description)->type_name("FILE");
+    for (CLI::Option* other : reports) option->excludes(other);
+    reports.push_back(option->check(not_empty)->group(kPast));
+  };
+  report("--top", Report::kTop, "Where the time went")->group(kPast);
+  file("--report", Report::kPage, "Write one HTML page about the window");
+  file("--record", Report::kRecord, "Copy the past to an SQLite file, and go on");
   app.add_flag("--json", request.json, "JSON instead of a table")
       ->excludes(metrics)
       ->excludes(blockers)
@@ -104,6 +139,7 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
       ->take_last();
   declare_ps_options(app, ps);
   declare_own_options(app, request);
+  declare_past_options(app, request);
   app.footer(describe_columns);
 
   Words last_first;

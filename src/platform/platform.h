@@ -44,6 +44,13 @@ struct Directory {
 };
 std::optional<Directory> find_directory(const char* path);
 
+// Makes the file if there is none, for its owner alone, and locks it against other callers until this process
+// ends. That is in the way of nobody who merely uses it. If another has it, errno is EWOULDBLOCK.
+bool lock_private_file(const char* path);
+
+// From now on, a write beyond this process's limit fails, and does not end it.
+void survive_file_size_limit();
+
 // The file of the program or library that this address lies in, as its loader was given it.
 const char* library_path(const void* address);
 

@@ -1,6 +1,8 @@
 // The part of platform.h that POSIX settles. A system that follows POSIX has this file beside its own.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pwd.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -52,6 +54,18 @@ std::optional<Directory> find_directory(const char* path) {
   if (stat(path, &file) != 0) return std::nullopt;
   return Directory{file.st_dev, file.st_ino, file.st_uid, file.st_gid, S_ISDIR(file.st_mode)};
 }
+
+// The descriptor is never closed: that would drop SQLite's locks on the file too.
+bool lock_private_file(const char* path) {
+  const int fd = open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  struct stat file {};
+  if (fd < 0 || fstat(fd, &file) != 0) return false;
+  errno = EINVAL;
+  if (!S_ISREG(file.st_mode) || flock(fd, LOCK_EX | LOCK_NB) != 0) return false;
+  return file.st_size != 0 || fchmod(fd, S_IRUSR | S_IWUSR) == 0;
+}
+
+void survive_file_size_limit() { signal(SIGXFSZ, SIG_IGN); }
 
 const char* library_path(const void* address) {
   Dl_info library{};

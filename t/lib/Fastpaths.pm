@@ -6,6 +6,7 @@ use warnings;
 use Exporter 'import';
 use IPC::Run ();
 use JSON::PP 'decode_json';
+use POSIX ();
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Session;
@@ -17,7 +18,8 @@ our @EXPORT = qw(
   @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
   run_program fastps children_of kernel_title children_are_forked status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
   pick crashes_in calls_of_all_functions has_test_modules in_namespaces
-  eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of);
+  eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of
+  wait_for_frame gmtime_text stage_queue);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -143,6 +145,29 @@ sub wait_for_round
 	my ($session) = @_;
 	my $now = $session->query('SELECT clock_timestamp()');
 	return wait_for($session, "SELECT collector_heartbeat > '$now' FROM pg_fast_info");
+}
+
+# Until the past has the present second.
+sub wait_for_frame
+{
+	my ($session) = @_;
+	my $now = $session->query('SELECT clock_timestamp()');
+	return wait_for($session, "SELECT count(*) > 0 FROM pg_fast_timeline('$now')");
+}
+
+sub gmtime_text { return POSIX::strftime('%FT%TZ', gmtime $_[0]); }
+
+# A reader holds up an ALTER, which holds up another reader. Returns the three, once the past knows all that.
+sub stage_queue
+{
+	my ($node, $monitor, $comment) = @_;
+	$monitor->query('CREATE TABLE orders ()');
+	my ($root, $alter, $reader) = map { session($node, application_name => $_) } qw(report migrate web);
+	$root->query('BEGIN; SELECT count(*) FROM orders');
+	wait_for_lock($monitor, $alter->start('ALTER TABLE orders ADD note text ' . ($comment // ''))->pid);
+	$reader->start('TABLE orders');
+	wait_for($monitor, "SELECT count(waits_for) = 2 AND max(began) < now() - interval '1.5 s' FROM pg_fast_episodes()");
+	return ($root, $alter, $reader);
 }
 
 # After the server's nth crash.

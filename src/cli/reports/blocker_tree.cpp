@@ -10,6 +10,8 @@ namespace fastpaths {
 namespace {
 
 constexpr size_t kDeepestIndent = 16;
+constexpr size_t kWideScreen = 180;
+constexpr size_t kLeastQueryWidth = 30;
 constexpr size_t kFewestFolded = 6;
 
 using Nodes = std::vector<size_t>;  // positions among the rows
@@ -184,6 +186,26 @@ std::vector<Row> arrange_blocker_tree(std::vector<Row> rows, bool folds) {
     if (!row.holders && !row.is_held_up())
       throw Failure("who waits is not known: the collector of {} is not running", row.server->data_directory);
   return Tree(std::move(rows)).flatten(folds);
+}
+
+std::string format_blocker_tree(std::vector<Row> rows, const Listing& listing, const char* wide,
+                                const char* narrow) {
+  TableLayout layout = listing.layout;
+  std::vector<Field> fields = listing.fields.empty() ? parse_fields(wide) : listing.fields;
+  // Where room is short, the tree tells the blockers, and a waiter's activity gives way to what it waits for.
+  if (listing.fields.empty() && layout.screen_width < kWideScreen) {
+    fields = parse_fields(narrow);
+    layout.least_last_width = kLeastQueryWidth;
+    for (Row& row : rows)
+      if (row.is_held_up())
+        row.activity =
+            "wants " + (row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for);
+  }
+  for (Field& field : fields) field.shows_tree = false;
+  fields.front().shows_tree = true;
+  fields.front().heading.style = Style::kText;
+  fields.front().heading.width = 0;
+  return format_rows(fields, rows, layout);
 }
 
 }  // namespace fastpaths

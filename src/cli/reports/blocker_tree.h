@@ -1,7 +1,7 @@
 // Who waits for whom.
 #pragma once
 
-#include "cli/source/row.h"
+#include "cli/ps/listing.h"
 
 namespace fastpaths {
 
@@ -9,5 +9,9 @@ namespace fastpaths {
 // under the blocker that is nearest to a root, and the root that blocks most comes first. With `folds`, many
 // that wait side by side for the same thing share a row.
 std::vector<Row> arrange_blocker_tree(std::vector<Row> rows, bool folds);
+
+// In the listing's columns or, if it has chosen none, in those for a screen of its width.
+std::string format_blocker_tree(std::vector<Row> rows, const Listing& listing, const char* wide,
+                                const char* narrow);
 
 }  // namespace fastpaths

@@ -11,9 +11,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// All but ASCII is escaped, so no control character of any kind reaches a terminal.
-std::string dump(const Json& json) { return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n"; }
-
 Json time_json(Timestamp time) { return time > 0 ? Json(iso_time(time)) : Json(); }
 
 Json row_json(const Row& row) {
@@ -48,13 +45,37 @@ Json titles_json(const std::vector<PastTitle>& titles) {
 
 }  // namespace
 
+std::string dump_json(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+std::string episodes_json(const std::vector<PastEpisode>& episodes) {
+  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json array = Json::array();
+  for (const PastEpisode& e : episodes)
+    array.push_back({{"pid", e.pid},
+                     {"began", time_json(e.began)},
+                     {"ended", time_json(e.ended)},
+                     {"datname", known(e.datname)},
+                     {"usename", known(e.usename)},
+                     {"application_name", e.application_name},
+                     {"activity", known(e.activity)},
+                     {"query_id", e.query_id == 0 ? Json() : Json(static_cast<int64_t>(e.query_id))},
+                     {"query", known(e.query)},
+                     {"wait_event_type", known(e.wait_event_type)},
+                     {"wait_event", known(e.wait_event)},
+                     {"waits_for", known(e.waits_for)},
+                     {"held_up_by", e.holders ? Json(*e.holders) : Json()}});
+  return dump_json(array);
+}
+
 std::string processes_json(const std::vector<Row>& rows) {
   Json array = Json::array();
   for (const Row& row : rows) array.push_back(row_json(row));
-  return dump(array);
+  return dump_json(array);
 }
 
-std::string history_json(const std::vector<PastTitle>& titles) { return dump(titles_json(titles)); }
+std::string history_json(const std::vector<PastTitle>& titles) { return dump_json(titles_json(titles)); }
 
 std::string crashes_json(const std::vector<CrashListing>& crashes) {
   Json array = Json::array();
@@ -67,9 +88,9 @@ std::string crashes_json(const std::vector<CrashListing>& crashes) {
       array.push_back(std::move(object));
     }
   }
-  return dump(array);
+  return dump_json(array);
 }
 
-std::string valid_utf8(std::string_view bytes) { return Json::parse(dump(bytes)).get<std::string>(); }
+std::string valid_utf8(std::string_view bytes) { return Json::parse(dump_json(bytes)).get<std::string>(); }
 
 }  // namespace fastpaths

@@ -1,9 +1,17 @@
 // The reports as JSON: each one array, on one line.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "cli/source/source.h"
 
 namespace fastpaths {
+
+// All but ASCII is escaped, so no control character of any kind reaches a terminal.
+std::string dump_json(const nlohmann::ordered_json& json);
+
+// Keyed by the columns of pg_fast_episodes().
+std::string episodes_json(const std::vector<PastEpisode>& episodes);
 
 // Keyed by the columns of pg_fast_titles(), and more.
 std::string processes_json(const std::vector<Row>& rows);

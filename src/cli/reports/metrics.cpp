@@ -161,6 +161,12 @@ std::string format_metrics(const Sources& sources) {
     out.metric("connect_seconds_total", "counter", "Time that those took to become ready.")
         .sample(seconds(totals.connect_micros));
     add_exits(out, totals);
+    out.metric("sampled_seconds_total", "counter",
+               "Time of processes at work, by what they were seen to wait for.");
+    for (size_t i = 0; i < kWaitTypes.size(); ++i)
+      out.sample(seconds(totals.sampled_ms[i] * 1000), label("wait_event_type", kWaitTypes[i]));
+    out.metric("lock_manager_seconds_total", "counter", "Of that, the time on LWLock:LockManager.")
+        .sample(seconds(totals.lock_manager_ms * 1000));
     add_processes(out, *source, totals);
   }
   return out.text();

@@ -14,8 +14,7 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kWideScreen = 180;
-constexpr size_t kLeastQueryWidth = 30;
+constexpr size_t kLeastQueryWidth = 60;
 
 std::vector<Field> fields_or(const Listing& listing, const std::string& otherwise) {
   return listing.fields.empty() ? parse_fields(otherwise) : listing.fields;
@@ -51,23 +50,10 @@ Output report_blockers(const Sources& sources, const Request& request, CpuMeter*
   const Listing& listing = request.listing;
   std::vector<Row> rows =
       arrange_blocker_tree(metered(list_rows(sources, false), listing, meter), !request.unfold);
-  TableLayout layout = listing.layout;
-  std::vector<Field> fields =
-      fields_or(listing, "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query");
-  // Where room is short, the tree tells the blockers, and a waiter's activity gives way to what it waits for.
-  if (listing.fields.empty() && layout.screen_width < kWideScreen) {
-    fields = parse_fields("pid,who=APP,xact,blocks,activity=STATE,query");
-    layout.least_last_width = kLeastQueryWidth;
-    for (Row& row : rows)
-      if (row.is_held_up())
-        row.activity =
-            "wants " + (row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for);
-  }
-  for (Field& field : fields) field.shows_tree = false;
-  fields.front().shows_tree = true;
-  fields.front().heading.style = Style::kText;
-  fields.front().heading.width = 0;
-  return {format_rows(fields, rows, layout), !rows.empty(), blockers_caveat(rows)};
+  const std::string text =
+      format_blocker_tree(rows, listing, "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query",
+                          "pid,who=APP,xact,blocks,activity=STATE,query");
+  return {text, !rows.empty(), blockers_caveat(rows)};
 }
 
 std::string describe_crash(const Server& server, const Crash& crash) {
@@ -92,7 +78,7 @@ Output report_crashes(const Sources& sources, const Request& request) {
     if (listing.fields.empty())
       fields[5].heading = {"COMMAND", 0, Style::kText};  // whole, though it is not last
     TableLayout layout = listing.layout;
-    if (listing.fields.empty()) layout.least_last_width = 2 * kLeastQueryWidth;
+    if (listing.fields.empty()) layout.least_last_width = kLeastQueryWidth;
     output.text += format_rows(fields, rows, layout);
     if (listing.fields.empty())
       output.text += "\n" + format_history(titles_of(sources, rows), listing.layout);

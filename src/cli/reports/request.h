@@ -5,7 +5,7 @@
 
 namespace fastpaths {
 
-enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash };
+enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash, kTop, kPage, kRecord };
 
 struct Request {
   Report report = Report::kProcesses;
@@ -14,6 +14,17 @@ struct Request {
   double watch_seconds = 0;  // zero to report once
   std::string data_directory;
   Listing listing;
+
+  // For the past, as they were written. Empty if they were not given.
+  std::string recording;  // to read instead of a server
+  std::string at, since, until, by;
+  std::string file;  // to write
+  bool once = false;
+  bool no_query_text = false;
+  std::string keep;
+  std::optional<int64_t> max_size;
+
+  bool is_about_past() const { return !at.empty() || report >= Report::kTop; }
 };
 
 // Throws if some part of it would have no effect.

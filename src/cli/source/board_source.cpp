@@ -19,7 +19,8 @@ BoardSource::BoardSource(BoardFile file, Sight sight) : file_(std::move(file)) {
              header.max_connections,
              header.reserved_connections,
              board().level(),
-             sight};
+             sight,
+             header.system_identifier};
 }
 
 Row BoardSource::row_of(const Process& process, const Moment& moment) const {
@@ -129,6 +130,8 @@ Totals BoardSource::totals() const {
   std::copy_n(&exits[kFirstBucket], kBuckets, totals.exits_by_time.begin());
   totals.exit_micros = exits[kTotalTime];
   totals.exits_since_start = shared.exits.ring().head();
+  for (size_t i = 0; i < kWaitTypes.size(); ++i) totals.sampled_ms[i] = shared.sampled_ms[i].get();
+  totals.lock_manager_ms = shared.sampled_ms.back().get();
   totals.collector_is_up = moment().mirror_is_fresh;
   totals.is_in_recovery = shared.in_recovery.get() != 0;
   return totals;

@@ -14,6 +14,11 @@ class BoardSource : public Source {
   std::optional<std::string> query_of(const Row& row) const final;
   Totals totals() const final;
 
+  Window extent() const final;
+  void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const final;
+  Samples samples(Window window, Grain grain) const final;
+  Episodes episodes(Window window, Which which) const final;
+
  protected:
   BoardSource(BoardFile file, Sight sight);
 

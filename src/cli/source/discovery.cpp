@@ -80,4 +80,32 @@ Sources find_crashed_servers(const std::string& data_directory) {
   return sources;
 }
 
+std::unique_ptr<Source> find_past(const std::string& data_directory) {
+  const auto crashed_with_past = [](const std::string& directory) {
+    Sources sources;
+    try {
+      sources = find_crashed_servers(directory);
+    } catch (const Failure&) {
+      return sources;  // the lack of a running server is the news
+    }
+    sources.erase(std::remove_if(sources.begin(), sources.end(),
+                                 [](const auto& source) { return source->extent().until == 0; }),
+                  sources.end());
+    return sources;
+  };
+  Sources sources;
+  try {
+    sources = find_running_servers(data_directory);
+  } catch (const Failure&) {
+    if ((sources = crashed_with_past(data_directory)).empty()) throw;
+  }
+  if (sources.size() > 1) throw Failure("there are {} servers: choose one with -D", sources.size());
+  if (sources.front()->extent().until == 0)
+    if (Sources crashed = crashed_with_past(data_directory.empty() ? sources.front()->server().data_directory
+                                                                   : data_directory);
+        !crashed.empty())
+      return std::move(crashed.front());
+  return std::move(sources.front());
+}
+
 }  // namespace fastpaths

@@ -12,4 +12,8 @@ Sources find_running_servers(const std::string& data_directory);
 // Likewise, the boards that crashes have left.
 Sources find_crashed_servers(const std::string& data_directory);
 
+// The one server that has a past to tell: running or, if it is down or still recovering, as its crash left
+// it.
+std::unique_ptr<Source> find_past(const std::string& data_directory);
+
 }  // namespace fastpaths

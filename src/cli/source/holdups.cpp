@@ -10,13 +10,9 @@ namespace fastpaths {
 namespace {
 
 std::string words_for(const Board& board, const Holdup& holdup) {
-  const Awaited& awaited = holdup.awaited;
-  const RelationName found =
-      awaited.relation ? board.shared().relation_names.find(awaited.relation, holdup.since) : RelationName{};
-  Awaited known = awaited;
-  if (known.relation.relid == 0) known.relation.relid = found.relid;
+  const RelationName found = name_for(board.shared().relation_names, holdup);
   return std::string(
-      describe_awaited(known, to_utf8(std::string(found.name.view()), found.charset.view())).view());
+      describe_holdup(holdup, found, to_utf8(std::string(found.name.view()), found.charset.view())).view());
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Server {
   uint32_t reserved_connections;
   uint32_t level;  // of its fast-path arrays
   Sight sight;
+  uint64_t system_identifier;
 
   bool is_in_sight() const { return sight == Sight::kFull; }
 };

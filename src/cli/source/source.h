@@ -2,6 +2,7 @@
 #pragma once
 
 #include "board/histogram.h"
+#include "cli/source/past.h"
 #include "cli/source/row.h"
 
 namespace fastpaths {
@@ -22,8 +23,10 @@ struct Totals {
   uint64_t connect_micros;
   std::array<uint64_t, kBuckets> exits_by_time;
   uint64_t exit_micros;
-  uint64_t exits_since_start;  // which no reset lowers
-  bool collector_is_up;        // otherwise waits are not known, nor the following
+  uint64_t exits_since_start;                          // which no reset lowers
+  std::array<uint64_t, kWaitTypes.size()> sampled_ms;  // likewise
+  uint64_t lock_manager_ms;
+  bool collector_is_up;  // otherwise waits are not known, nor the following
   bool is_in_recovery;
 };
 
@@ -33,7 +36,7 @@ struct Crash {
   std::string cause;
 };
 
-class Source : public QueryTexts {
+class Source : public QueryTexts, public PastSource {
  public:
   // It lasts as long as the source, and the rows point to it.
   virtual const Server& server() const = 0;

@@ -29,6 +29,7 @@ extern const Duty kMirrorWaits;
 extern const Duty kMirrorQueries;
 extern const Duty kWipeQueryTexts;
 extern const Duty kNoteSightings;
+extern const Duty kKeepPast;
 extern const Duty kBeat;
 extern const Duty kCallBlockerFinder;
 extern const Duty kMarkTime;

@@ -32,10 +32,12 @@ std::optional<ActivityRecords::Statement> ActivityRecords::read(uint32_t slot, i
     int after = 0;
     pgstat_begin_read_activity(record, before);
     const bool is_its = record->st_procpid == pid;
+    const Timestamp start = record->st_activity_start_timestamp;
     const size_t length = strnlen(record->st_activity_raw, size);
     memcpy(buffer, record->st_activity_raw, length);
     pgstat_end_read_activity(record, after);
-    if (pgstat_read_activity_complete(before, after) && is_its) return Statement{{buffer, length}, after};
+    if (pgstat_read_activity_complete(before, after) && is_its)
+      return Statement{{buffer, length}, after, start};
   }
   return std::nullopt;
 }

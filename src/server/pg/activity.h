@@ -20,6 +20,7 @@ class ActivityRecords {
   struct Statement {
     std::string_view text;
     int change_count;
+    Timestamp start;
   };
   std::optional<Statement> read(uint32_t slot, int32_t pid, char* buffer, size_t size) const;
 

@@ -36,9 +36,12 @@ Header describe_server() {
   if (const auto figures = platform::process_figures(MyProcPid)) header.postmaster_birth = figures->birth;
   header.system_identifier = GetSystemIdentifier();
   header.sizes = {
-      slot_count(), static_cast<uint32_t>(settings.history_size),
-      static_cast<uint32_t>(settings.max_relations), static_cast<uint32_t>(settings.max_queries),
-      static_cast<uint32_t>(std::min(settings.max_query_length, pgstat_track_activity_query_size - 1))};
+      slot_count(),
+      static_cast<uint32_t>(settings.history_size),
+      static_cast<uint32_t>(settings.max_relations),
+      static_cast<uint32_t>(settings.max_queries),
+      static_cast<uint32_t>(std::min(settings.max_query_length, pgstat_track_activity_query_size - 1)),
+      static_cast<uint32_t>(settings.past_size / (kBlockSize / 1024))};
   header.level = __builtin_ctz(fast_path_groups());
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
@@ -88,7 +91,8 @@ void warn_if_crowding(size_t bytes) {
           errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kWords.shared_memory, bytes / 1024,
                  room / 1024),
           errdetail("Parallel queries need room there too, and fail without it."),
-          errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.max_queries or "
+          errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "
+                  "pg_fastpaths.max_queries or "
                   "pg_fastpaths.history_size.",
                   kWords.for_more_room));
 }
@@ -156,6 +160,8 @@ const char* board_file() {
   const auto facts = identity != 0 ? platform::examine_segment(names.live.data()) : std::nullopt;
   return facts && facts->identity == identity ? names.live.data() : nullptr;
 }
+
+CrashedPast open_crashed_past() { return identity != 0 ? open_past_of(names.crash) : CrashedPast{}; }
 
 void check_board_file() {
   if (identity == 0 || board_file() != nullptr) return;

@@ -1,7 +1,7 @@
 // The board's life: the postmaster makes it at each start and crash restart, and removes it at a clean stop.
 #pragma once
 
-#include "board/board.h"
+#include "server/preload/crash_board.h"
 
 namespace fastpaths {
 
@@ -12,6 +12,9 @@ void install_board_hooks();
 
 // The file by which pg_fastps finds the board. Null if it has none, or if that name has been removed.
 const char* board_file();
+
+// For the collector. Without a board, if no crash has left a past.
+CrashedPast open_crashed_past();
 
 // Says so in the log, once, if the name has been removed.
 void check_board_file();

@@ -23,7 +23,7 @@ size_t bytes_worth_keeping(Handle segment) {
                      old.header().system_identifier == GetSystemIdentifier() &&
                      old.shared().was_used.get() != 0;
   platform::unmap(memory, facts->bytes);
-  return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;
+  return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;  // without blocks, if its past has gone
 }
 
 void cut(Handle segment, size_t bytes) {
@@ -68,6 +68,24 @@ void keep_last_queries(const Board& board) {
   }
   board.shared().queries_mirrored_at.set(GetCurrentTimestamp());
   pfree(buffer);
+}
+
+CrashedPast open_past_of(const platform::SegmentName& name) {
+  CrashedPast past{{}, open_own_segment(name)};
+  if (past.segment == Handle::kNone) return past;
+  const size_t bytes = bytes_worth_keeping(past.segment);
+  void* memory = bytes != 0 ? platform::map_segment(past.segment, bytes, platform::Access::kRead) : nullptr;
+  if (memory != nullptr && Board::open(memory, bytes, past.board) == Board::Defect::kNone) return past;
+  if (memory != nullptr) platform::unmap(memory, bytes);
+  platform::close_segment(past.segment);
+  return {};
+}
+
+void give_up(const CrashedPast& past) {
+  if (!past.board) return;
+  cut(past.segment, Board::bytes_without_past(past.board.sizes()));
+  platform::unmap(const_cast<Header*>(&past.board.header()), Board::trimmed_bytes_for(past.board.sizes()));
+  platform::close_segment(past.segment);
 }
 
 void retire_board(Handle segment, const BoardNames& names) {

@@ -20,11 +20,21 @@ platform::Handle open_own_segment(const platform::SegmentName& name);
 // for the collector to have copied it.
 void keep_last_queries(const Board& board);
 
+struct CrashedPast {
+  Board board;  // for reading
+  platform::Handle segment;
+};
+CrashedPast open_past_of(const platform::SegmentName& name);
+
+// Cuts the past off that board, and closes it.
+void give_up(const CrashedPast& past);
+
 // Moves the live board, which is `segment`, to the place of the crashed one, or removes it if it tells
 // nothing.
 void retire_board(platform::Handle segment, const BoardNames& names);
 
-// Cuts a retired board to what --crash reads. Only once no backend is left that could write to it.
+// Cuts a retired board to what --crash and the next collector read. Only once no backend is left that could
+// write to it.
 void trim_board(platform::Handle segment);
 
 // Both, for what an earlier postmaster has left. False, with errno set, if that one is still running.

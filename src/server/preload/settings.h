@@ -14,6 +14,7 @@ struct Settings {
   int max_relations = 100000;
   int max_queries = 2000;
   int max_query_length = 8192;
+  int past_size = 4096;  // kB
   int spike_min_locks = 32;
   int log_min_overflows = -1;
   int unused_index_age = 7 * 24 * 3600;  // seconds

@@ -1,0 +1,16 @@
+// --at: the episodes of one moment.
+#pragma once
+
+#include "cli/reports/report.h"
+
+namespace fastpaths {
+
+// As rows of that moment.
+std::vector<Row> rows_of(const Server& server, const std::vector<PastEpisode>& episodes, Timestamp time);
+
+// The tree of who waited for whom.
+std::string format_past_tree(std::vector<Row> rows, const Listing& listing, bool folds);
+
+Output report_moment(const Source& source, const Request& request);
+
+}  // namespace fastpaths

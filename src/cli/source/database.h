@@ -1,0 +1,81 @@
+// An SQLite file that is a recording. Every fault is a Failure that names the file.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace fastpaths {
+
+// What the recording's times count from, in microseconds of a Timestamp.
+constexpr int64_t kUnixEpoch = -946'684'800'000'000;
+
+class Database {
+ public:
+  // One to write may be empty, and then gets the schema. Any other file that is no recording of a version
+  // that we know is refused, and left as it is.
+  enum Mode { kRead, kWrite };
+  Database(std::string path, Mode mode);
+
+  class Query {
+   public:
+    // Starts it afresh with these parameters. An empty text is NULL.
+    template <class... Values>
+    Query& with(const Values&... values) {
+      reset();
+      [[maybe_unused]] int index = 0;
+      (bind(++index, values), ...);
+      return *this;
+    }
+
+    // False when there is no further row.
+    bool next();
+    void run() {
+      while (next()) {
+      }
+    }
+
+    // Each takes the row's next column.
+    int64_t number();
+    std::string text();
+    bool is_null() const;
+
+   private:
+    friend Database;
+    Query(const Database& database, sqlite3_stmt* statement);
+    void reset();
+    void bind(int index, std::optional<int64_t> value);
+    void bind(int index, const std::string& value);
+
+    const Database* database_;
+    std::shared_ptr<sqlite3_stmt> statement_;
+    int column_ = 0;
+  };
+
+  Query query(const char* sql) const;
+  void execute(const char* sql) const;
+
+  // The first column of the first row.
+  template <class... Values>
+  std::optional<int64_t> number(const char* sql, const Values&... values) const {
+    Query one = query(sql);
+    return one.with(values...).next() && !one.is_null() ? std::optional(one.number()) : std::nullopt;
+  }
+
+  // Leaves a single file, if nobody else has it open.
+  void fold_log_in() const;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  void check(int status) const;
+  void check_format(Mode mode) const;
+
+  std::string path_;
+  std::shared_ptr<sqlite3> connection_;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,237 @@
+// Follows the process in one slot, and cuts its time into episodes.
+//
+// A statement or an idle transaction that has lasted a second is one. A wait of a second within a statement
+// is one of its own, and so is any time in which the process holds others up. No two of a process overlap.
+#pragma once
+
+#include <cassert>
+#include <optional>
+#include <utility>
+
+#include "board/holdups.h"
+#include "model/glimpse.h"
+
+namespace fastpaths {
+
+struct EpisodeWords {
+  FixedText<400> waits_for;
+  uint32_t encoding;
+  Charset charset;
+};
+
+// `Context` is told and asked: closed(episode); changed(), for the open one; next_title(seq), the time of the
+// title after that one or zero; query(); holdup(Holdup&), whether there is one; and words(holdup,
+// EpisodeWords&).
+class EpisodeTracker {
+ public:
+  // No episode begins before `floor`.
+  template <class Context>
+  void see(const Glimpse& glimpse, Timestamp now, Timestamp floor, Context& context) {
+    const bool has_title = !glimpse.title.activity.empty();
+    const Step step{glimpse.owner.pid, has_title ? glimpse.title.seq : 0,
+                    has_title ? 0 : glimpse.transaction_start};
+    const bool is_new_step = !(step == step_);
+    if (is_new_step) {
+      // One that holds others up stays in their way from one statement to the next.
+      if (is_open_ && (open_.is_still || step.pid != step_.pid || glimpse.followers == 0))
+        close_step(step.pid == step_.pid, now, context);
+      step_ = step;
+      const Timestamp since = has_title ? glimpse.title.since : glimpse.transaction_start;
+      start_ = std::max({since != 0 ? since : now, floor, last_ended_});
+    }
+    if (is_new_step || glimpse.wait.event.bytes != wait_event_.bytes ||
+        (lock_since_ != 0 && glimpse.wait.since != lock_since_)) {
+      if (is_open_ && open_.is_wait) close(start_ = latest(now), context);
+      wait_event_ = glimpse.wait.event;
+      wait_start_ = is_new_step && now - start_ < kRound * 2 ? start_ : now;
+    }
+    lock_since_ = glimpse.wait.since;
+    if (glimpse.wait.kind == kLockWait && lock_since_ != 0) wait_start_ = std::max(lock_since_, start_);
+    seen_at_ = now;
+
+    const Doing doing = glimpse.doing();
+    const bool is_at_work =
+        has_title ? doing == Doing::kWorking : glimpse.transaction_start != 0 || glimpse.wait.kind != kNoWait;
+    const bool waits_long = !wait_event_.empty() && now - wait_start_ >= kLongWait;
+    // A helper has no steps, so its wait is all that there is.
+    if (!has_title && glimpse.transaction_start == 0) start_ = std::max(start_, wait_start_);
+    const bool is_still = (is_at_work || doing == Doing::kIdlingInTransaction) && now - start_ >= kLongWait;
+
+    if (is_open_ && !open_.is_still && (is_still || glimpse.followers == 0)) {
+      close(is_still ? std::max(start_, open_.began) : now, context);
+      start_ = std::max(start_, last_ended_);
+    }
+    if (is_open_ && open_.is_still && !open_.is_wait && waits_long && wait_start_ - open_.began >= kLongWait)
+      close(start_ = wait_start_, context);
+    if (!is_open_ && (is_still || glimpse.followers != 0))
+      open(glimpse, is_still, is_still ? start_ : std::max(now - kLongWait, last_ended_), context);
+    if (!is_open_) return;
+    if (open_.is_still && !open_.is_wait && waits_long) {
+      open_.is_wait = true;
+      open_.wait_event_type = glimpse.wait.event_type;
+      open_.wait_event = glimpse.wait.event;
+      context.changed();
+    }
+    if (glimpse.followers > open_.blocks) {
+      open_.blocks = glimpse.followers;
+      context.changed();
+    }
+    if (open_.is_wait && glimpse.wait.kind != kNoWait) learn_holdup(context);
+  }
+
+  // The slot is empty.
+  template <class Context>
+  void see_nobody(Timestamp now, Context& context) {
+    if (is_open_) close(latest(now), context);
+    step_ = {};
+    last_ended_ = 0;
+  }
+
+  // Its texts last until the next call.
+  std::optional<Episode> open_episode() const { return is_open_ ? std::optional(episode(0)) : std::nullopt; }
+
+  // Those known to hold it up, if `wait` is still the one that it was last seen in.
+  template <class Visit>
+  void for_each_holder(const Wait& wait, Visit visit) const {
+    if (is_open_ && wait.kind != kNoWait && wait.pid == open_.pid && wait.since == lock_since_)
+      std::for_each_n(open_.holders.begin(), open_.holder_count, visit);
+  }
+
+  // Returns whether it had one.
+  bool forget_query() { return is_open_ && !open_.query.empty() && (open_.query = {}, true); }
+
+ private:
+  struct Step {
+    int32_t pid;
+    uint64_t title_seq;
+    Timestamp transaction_start;
+    bool operator==(const Step& other) const {
+      return pid == other.pid && title_seq == other.title_seq && transaction_start == other.transaction_start;
+    }
+  };
+
+  struct Open {
+    bool is_still;  // otherwise it only holds others up
+    bool is_wait;
+    int32_t pid;
+    uint32_t userid, datid, blocks, holder_count;
+    Timestamp began, holdup_found_at;
+    uint64_t query_id;
+    Name datname, usename, application_name, backend_type, wait_event;
+    Activity activity;
+    FixedText<16> wait_event_type;
+    EpisodeWords words;
+    std::array<int32_t, kMaxEpisodeHolders> holders;
+    FixedText<kMaxPastText> query;
+  };
+
+  // If the collector was away, we know only when it last looked.
+  Timestamp latest(Timestamp now) const { return std::min(now, seen_at_ + 2 * kRound); }
+
+  Episode episode(Timestamp ended) const {
+    const Open& o = open_;
+    return {o.pid,
+            o.userid,
+            o.datid,
+            o.words.encoding,
+            o.blocks,
+            o.began,
+            ended,
+            o.query_id,
+            o.words.charset.view(),
+            o.datname.view(),
+            o.usename.view(),
+            o.application_name.view(),
+            o.backend_type.view(),
+            o.activity.view(),
+            o.query.view(),
+            o.wait_event_type.view(),
+            o.wait_event.view(),
+            o.words.waits_for.view(),
+            {reinterpret_cast<const char*>(o.holders.data()), o.holder_count * sizeof(int32_t)}};
+  }
+
+  template <class Context>
+  void open(const Glimpse& glimpse, bool is_still, Timestamp began, Context& context) {
+    const Owner& owner = glimpse.owner;
+    is_open_ = true;
+    open_ = {is_still,
+             false,
+             owner.pid,
+             owner.userid,
+             owner.datid,
+             0,
+             0,
+             began,
+             0,
+             glimpse.query_id,
+             owner.datname,
+             owner.usename,
+             owner.application_name,
+             owner.backend_type,
+             {},
+             glimpse.title.activity,
+             {},
+             {{}, owner.encoding, owner.charset},
+             {},
+             {}};
+    open_.query.assign(context.query());
+    context.changed();
+  }
+
+  template <class Context>
+  void close(Timestamp ended, Context& context) {
+    assert(is_open_);
+    is_open_ = false;
+    last_ended_ = std::max(ended, open_.began);
+    if (ended > open_.began) context.closed(episode(ended));
+    context.changed();
+  }
+
+  template <class Context>
+  void close_step(bool is_same_process, Timestamp now, Context& context) {
+    const Timestamp exact =
+        is_same_process && open_.is_still && step_.title_seq != 0 ? context.next_title(step_.title_seq) : 0;
+    close(exact != 0 ? exact : latest(now), context);
+    if (!is_same_process) last_ended_ = 0;
+  }
+
+  // A queue that moves is written again only for those whose every holder has changed.
+  template <class Context>
+  void learn_holdup(Context& context) {
+    Holdup holdup;
+    if (!context.holdup(holdup) || std::exchange(open_.holdup_found_at, holdup.found_at) == holdup.found_at)
+      return;
+    const int32_t* const first = holdup.pids.data();
+    const int32_t* const last = first + holdup.listed_holders();
+    const auto* const known = open_.holders.data() + open_.holder_count;
+    const bool is_borne_out =
+        std::find_first_of(first, last, std::as_const(open_.holders).data(), known) != last;
+    if (open_.holder_count != 0 && first != last && !is_borne_out && holdup.found_at > open_.began) {
+      close(holdup.found_at, context);
+      is_open_ = true;
+      open_.began = holdup.found_at;
+      open_.holder_count = 0;
+    }
+    const Open before = open_;
+    context.words(holdup, open_.words);
+    if (open_.holder_count == 0)
+      for (const int32_t* pid = first; pid != last && open_.holder_count < kMaxEpisodeHolders; ++pid)
+        if (std::find(first, pid, *pid) == pid) open_.holders[open_.holder_count++] = *pid;
+    if (before.holder_count != open_.holder_count ||
+        before.words.waits_for.bytes != open_.words.waits_for.bytes)
+      context.changed();
+  }
+
+  Step step_{};
+  Timestamp start_ = 0;  // of the step, or of what is left of it after a wait
+  Timestamp wait_start_ = 0;
+  Timestamp lock_since_ = 0;
+  Timestamp seen_at_ = 0;
+  Timestamp last_ended_ = 0;
+  Name wait_event_{};
+  bool is_open_ = false;
+  Open open_{};
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,120 @@
+// See past_merging.h.
+#include "model/past_merging.h"
+
+namespace fastpaths {
+namespace {
+
+constexpr std::array<int64_t, 9> kWidths{1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 91 * 86400};
+constexpr size_t kFoldedSampleBytes = kBlockBytes / 2 - 200;
+
+BlockHead head_of_both(const Block& older, const Block& newer) {
+  return {newer.head.type, 0, std::min(older.head.first, newer.head.first),
+          std::max(older.head.end, newer.head.end), older.head.dropped + newer.head.dropped};
+}
+
+}  // namespace
+
+bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width) {
+  out_.clear();
+  Frame folded{};
+  int parts = 0;
+  bool fits = true;
+  const auto finish = [&] {
+    samples_.keep_heaviest(parts > 1 ? kFoldedSampleBytes : kBlockBytes);
+    fits = fits && out_.try_append([&] {
+      encode(out_, folded);
+      samples_.write(out_);
+    });
+  };
+  const auto on_frame = [&](const Frame& frame) {
+    if (!fits || frame.at() < folded.end()) return false;
+    if (parts > 0 && frame.at() == folded.end() &&
+        (frame.second + frame.seconds - 1) / width == folded.second / width) {
+      ++parts;
+      folded.seconds += frame.seconds;
+      for (size_t i = 0; i < kFrameValues; ++i) folded.values[i] += frame.values[i];
+    } else {
+      if (parts > 0) finish();
+      parts = 1;
+      folded = frame;
+      samples_.clear();
+    }
+    return true;
+  };
+  for (const Block* block : {&older, &newer})
+    for_each_frame(block->bytes, on_frame, [&](const Frame& /*frame*/, std::string_view work, uint64_t ms) {
+      samples_.add(work, ms);
+    });
+  if (parts > 0) finish();
+  return fits;
+}
+
+Block BlockMerger::merge_frames(const Block& older, const Block& newer) {
+  for (const int64_t width : kWidths)
+    if (try_fold(older, newer, width)) return {head_of_both(older, newer), out_.bytes()};
+  return newer;  // there are more gaps than a block has room for
+}
+
+// Calls judge(record, candidate), and returns how many there are.
+template <class Record, class Judge>
+size_t BlockMerger::gather(const Block& older, const Block& newer, Judge judge) {
+  size_t count = 0;
+  for (const Block* block : {&older, &newer}) {
+    for (Decoder in(block->bytes); in.has_more() && count < candidates_.size();) {
+      candidates_[count] = {block->bytes, in.position(), 0, 0};
+      if (const auto record = decode<Record>(in); in.is_sound()) judge(record, candidates_[count++]);
+    }
+  }
+  return count;
+}
+
+template <class Record, class Drop>
+void BlockMerger::keep_best(size_t count, Drop drop) {
+  std::sort(candidates_.begin(), candidates_.begin() + count,
+            [](const Candidate& a, const Candidate& b) { return a.value > b.value; });
+  out_.clear();
+  for (size_t i = 0; i < count; ++i) {
+    Decoder in(candidates_[i].block, candidates_[i].offset);
+    const auto record = decode<Record>(in);
+    if (!out_.try_append([&] { encode(out_, record); })) drop(record);
+  }
+}
+
+Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
+  const size_t count = gather<Episode>(older, newer, [](const Episode& episode, Candidate& candidate) {
+    for (const std::string_view part :
+         {episode.application_name, episode.activity, episode.wait_event, episode.waits_for})
+      candidate.likeness = candidate.likeness * 31 + std::hash<std::string_view>{}(part);
+    candidate.value = static_cast<double>(episode.ended - episode.began) * (episode.blocks > 0 ? 1e4 : 1);
+  });
+  std::sort(candidates_.begin(), candidates_.begin() + count, [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.likeness, b.value) < std::tie(b.likeness, a.value);
+  });
+  for (size_t i = 0, rank = 0; i < count; ++i) {
+    rank = i > 0 && candidates_[i].likeness == candidates_[i - 1].likeness ? rank + 1 : 1;
+    candidates_[i].value /= static_cast<double>(rank);
+  }
+  BlockHead head = head_of_both(older, newer);
+  keep_best<Episode>(count, [&](const Episode& /*episode*/) { ++head.dropped; });
+  return {head, out_.bytes()};
+}
+
+Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextWeights& weights) {
+  const size_t count = gather<PastText>(older, newer, [&](const PastText& text, Candidate& candidate) {
+    candidate.value = weights.decay(text.key);
+  });
+  keep_best<PastText>(count, [&](const PastText& text) { weights.forget(text.key); });
+  return {head_of_both(older, newer), out_.bytes()};
+}
+
+Block BlockMerger::strip_episodes(const Block& block) {
+  BlockHead head = block.head;
+  out_.clear();
+  for_each_record<Episode>(block.bytes, [&](Episode episode) {
+    episode.query = {};
+    head.dropped += out_.try_append([&] { encode(out_, episode); }) ? 0 : 1;
+  });
+  return {head, out_.bytes()};
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,47 @@
+// Makes one block of the past out of two, when there is no room for both.
+#pragma once
+
+#include "board/past_area.h"
+#include "board/past_records.h"
+#include "model/sample_set.h"
+#include "model/text_weights.h"
+
+namespace fastpaths {
+
+// Large: it holds all the working memory. Each result lasts until the next call.
+class BlockMerger {
+ public:
+  // Folds them to the finest width at which they fit. Seconds on either side of a gap stay apart.
+  Block merge_frames(const Block& older, const Block& newer);
+
+  // Keeps those that held others up, then the long ones, and of many alike the longest.
+  Block merge_episodes(const Block& older, const Block& newer);
+
+  // Keeps those that were sampled most, and lets all count for less from now on.
+  Block merge_texts(const Block& older, const Block& newer, TextWeights& weights);
+
+  // The same episodes without their statements.
+  Block strip_episodes(const Block& block);
+
+ private:
+  struct Candidate {
+    std::string_view block;
+    size_t offset;
+    size_t likeness;
+    double value;
+  };
+
+  bool try_fold(const Block& older, const Block& newer, int64_t width);
+
+  template <class Record, class Judge>
+  size_t gather(const Block& older, const Block& newer, Judge judge);
+
+  template <class Record, class Drop>
+  void keep_best(size_t count, Drop drop);
+
+  BlockEncoder out_;
+  SampleSet samples_;
+  std::array<Candidate, 2 * kBlockBytes / 6> candidates_;  // no record is shorter
+};
+
+}  // namespace fastpaths

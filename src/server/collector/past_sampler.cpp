@@ -1,0 +1,250 @@
+// See past_sampler.h.
+#include "server/collector/past_sampler.h"
+
+#include "board/awaited_text.h"
+#include "board/past_snapshot.h"
+#include "board/processes.h"
+#include "server/pg/containers.h"
+#include "server/preload/board_file.h"
+#include "server/preload/settings.h"
+
+namespace fastpaths {
+namespace {
+
+// Rounds that lie closer stand for the time between them. A duty that overruns sits out a second at most.
+constexpr int64_t kLongestPause = 13 * kRound;
+
+std::string_view clipped(std::string_view text, const Owner& owner) {
+  if (text.empty() || !PG_VALID_BE_ENCODING(static_cast<int>(owner.encoding))) return {};
+  const auto length = static_cast<int>(text.size());
+  return text.substr(0, pg_encoding_mbcliplen(static_cast<int>(owner.encoding), text.data(), length,
+                                              std::min<int>(length, kMaxPastText)));
+}
+
+// False if it has not been sighted either.
+bool describe_helper(int32_t pid, Owner& owner) {
+  for (const Seqlock<Sighting>& cell : board.shared().sightings) {
+    const Sighting sighting = cell.get();
+    if (sighting.pid == 0) break;
+    if (sighting.pid != pid) continue;
+    owner = {};
+    owner.pid = pid;
+    owner.backend_type.assign(
+        parse_title(sighting.title.view(), board.header().cluster_name.view()).backend_type);
+    return true;
+  }
+  return false;
+}
+
+// They run on through resets.
+Frame read_counters() {
+  Counts counts{};
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+    for (size_t i = 0; i < kCounters; ++i) counts[i] += board.slot(slot).counters[i].get();
+  Frame totals{};
+  totals.values[kFrameTransactions] = counts.transactions();
+  totals.values[kFrameRequests] = counts.requests();
+  totals.values[kFrameOverflows] = counts[kOverflows];
+  totals.values[kFrameConnects] = counts[kConnects];
+  totals.values[kFrameExits] = board.shared().exits.ring().head();
+  totals.values[kFrameStarts] = 1;
+  return totals;
+}
+
+}  // namespace
+
+// What an EpisodeTracker asks about its slot.
+struct PastSampler::Context {
+  PastSampler& sampler;
+  uint32_t slot;
+  const Wait& wait;
+  const Owner& owner;
+
+  void closed(const Episode& episode) const {
+    sampler.store_->add_episode(episode);
+    sampler.has_closed_ = true;
+  }
+  void changed() const { sampler.open_episodes_changed_ = true; }
+  bool holdup(Holdup& holdup) const { return mirrored_holdup(board, slot, wait, holdup); }
+
+  Timestamp next_title(uint64_t seq) const {
+    Title title{};
+    return board.titles(slot).read(seq + 1, title) ? title.since : 0;
+  }
+
+  std::string_view query() const {
+    QueryHead head{};
+    const std::string_view text = board.current_query(slot).load(head, sampler.query_);
+    return settings.track_query_text && head.pid == owner.pid ? clipped(text, owner) : "";
+  }
+
+  void words(const Holdup& holdup, EpisodeWords& words) const {
+    const RelationName found = name_for(board.shared().relation_names, holdup);
+    words.waits_for.assign(describe_holdup(holdup, found, found.name.view()).view());
+    if (owner.datid != 0) return;  // replay has no database
+    words.encoding = found.encoding;
+    words.charset = found.charset;
+  }
+};
+
+PastSampler::PastSampler()
+    : trackers_(allocate<EpisodeTracker>(board.sizes().slots)),
+      query_(allocate<char>(board.sizes().query_bytes + kMaxPastText)) {
+  const auto take_over = [&](const Board& from) {
+    auto* memory = allocate<char>(from.sizes().past_blocks * kBlockBytes);
+    auto* blocks = allocate<Block>(from.sizes().past_blocks);
+    const PastSnapshot snapshot(from, {0, kLatestTime}, memory, blocks);
+    board.shared().past_moves.begin_move();
+    store_.emplace(board.past(), allocate<PastStore::Placed>(board.sizes().past_blocks));
+    for (const Block& block : snapshot) store_->adopt(block);
+    store_->flush();
+    board.shared().past_moves.end_move();
+    pfree(memory);
+    pfree(blocks);
+  };
+  const CrashedPast crashed = board.shared().has_past.get() == 0 ? open_crashed_past() : CrashedPast{};
+  take_over(crashed.board ? crashed.board : board);
+  board.shared().has_past.set(1);
+  give_up(crashed);
+  floor_ = store_->end();
+}
+
+TextKey PastSampler::identify(uint32_t slot, const Glimpse& glimpse) {
+  const Owner& owner = glimpse.owner;
+  TextKey key{owner.userid, owner.datid, glimpse.query_id};
+  if (!settings.track_query_text || owner.datid == 0 || (key.query != 0 && !store_->wants_text(key)))
+    return key;
+  // The text is this title's if it came before it, and no title has come since.
+  const size_t room = std::min<size_t>(board.sizes().query_bytes, kMaxPastText);
+  const auto statement = records_.read(slot, owner.pid, query_, room);
+  if (!statement || statement->text.empty()) return key;
+  if (glimpse.title.seq != 0
+          ? statement->start > glimpse.title.since || board.titles(slot).head() != glimpse.title.seq
+          : board.slot(slot).query_id.get() != glimpse.query_id ||
+                (glimpse.query_id == 0 && owner.backend_type.view() == kClientBackend))
+    return key;
+  const std::string_view text = clipped(statement->text, owner);
+  if (key.query == 0) {
+    key.query = hash_shape(text);
+    if (!store_->wants_text(key)) return key;
+  }
+  store_->add_text({key, owner.encoding, owner.charset.view(), text});
+  return key;
+}
+
+void PastSampler::count(uint32_t slot, const Glimpse& glimpse) {
+  const Doing doing = glimpse.doing();
+  if (doing == Doing::kIdling) ++processes_[kIdleMs];
+  if (doing == Doing::kIdlingInTransaction) ++processes_[kInTransactionMs];
+  if (doing != Doing::kWorking) return;
+
+  const Owner& owner = glimpse.owner;
+  const std::string_view type = glimpse.wait.event_type.view();
+  const std::string_view event = glimpse.wait.event.view();
+  ++processes_[type.empty() ? kRunningMs : kWaitingMs];
+  ++by_wait_type_[type.empty()
+                      ? 0
+                      : std::find(kWaitTypes.begin() + 1, kWaitTypes.end() - 1, type) - kWaitTypes.begin()];
+  if (type == "LWLock" && event == "LockManager") ++by_wait_type_.back();
+
+  const Work work{identify(slot, glimpse),
+                  glimpse.query_id != 0 ? 1U : 0U,
+                  owner.datname.view(),
+                  owner.usename.view(),
+                  owner.application_name.view(),
+                  owner.backend_type.view(),
+                  type,
+                  event};
+  work_.clear();
+  work_.try_append([&] { encode(work_, work); });
+  samples_.add(work_.bytes(), 1);
+}
+
+void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
+  const Slot& slot = board.slot(index);
+  Owner owner;
+  Context context{*this, index, wait, owner};
+  if (wait.pid == 0 || wait.pid == MyProcPid) return trackers_[index].see_nobody(now, context);
+  if (!slot.owner.load(owner)) return;
+  const bool is_attached = owner.pid == wait.pid;
+  if (!is_attached && !describe_helper(wait.pid, owner)) return trackers_[index].see_nobody(now, context);
+
+  Glimpse glimpse{owner, wait, {}, 0, 0, 0};
+  if (is_attached) {
+    const Ring<Title> titles = board.titles(index);
+    if (titles.head() >= owner.first_title && !titles.read_newest(glimpse.title)) return;
+    if (glimpse.title.activity.empty()) glimpse.title = {};
+    glimpse.transaction_start = slot.transaction_start.get();
+    glimpse.query_id = glimpse.title.seq != 0 ? glimpse.title.query_id : slot.query_id.get();
+    // If the slot changed hands meanwhile, all that is another role's.
+    if (proc_in(index).pid != owner.pid) return;
+  }
+  // The count is that of the finder's last look, and the queue may have gone since.
+  if (const Followers followers = slot.followers.get();
+      followers.pid == owner.pid && in_the_way_[bit_of(owner.pid)])
+    glimpse.followers = followers.count;
+  count(index, glimpse);
+  trackers_[index].see(glimpse, now, floor_, context);
+}
+
+void PastSampler::finish_second(Timestamp now) {
+  Shared& shared = board.shared();
+  const Timestamp end = (second_ + 1) * kMicrosPerSecond;
+  const Timestamp watched_until =
+      now - last_round_ < kLongestPause ? end : std::min(last_round_ + kRound, end);
+  const double ms_of_a_round =
+      static_cast<double>(watched_until - watched_from_) / 1e3 / static_cast<double>(rounds_);
+  const auto to_ms = [&](uint64_t samples) {
+    return std::llround(static_cast<double>(samples) * ms_of_a_round);
+  };
+  const Frame totals = read_counters();
+  const Frame before = shared.counted_in_past.get();
+  Frame frame{second_, 1, {}};
+  for (size_t i = 0; i < kFrameValues; ++i)
+    frame.values[i] = i < processes_.size() ? to_ms(processes_[i]) : totals.values[i] - before.values[i];
+  frame.values[kFrameUncounted] = board.lock_tap_works() ? 0 : 1;
+  store_->add_frame(frame, samples_, ms_of_a_round);
+  shared.counted_in_past.store(totals);
+  for (size_t i = 0; i < by_wait_type_.size(); ++i)
+    shared.sampled_ms[i].set(shared.sampled_ms[i].get() + to_ms(by_wait_type_[i]));
+
+  rounds_ = 0;
+  processes_ = {};
+  by_wait_type_ = {};
+  samples_.clear();
+}
+
+// The open episodes go with the closed ones, or one could be in both.
+void PastSampler::publish() {
+  if (!settings.track_query_text) store_->wipe_texts();
+  if (std::exchange(open_episodes_changed_, false))
+    store_->set_open_episodes([&](auto add) {
+      for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+        if (const std::optional<Episode> episode = trackers_[slot].open_episode()) add(*episode);
+    });
+  store_->flush();
+}
+
+// A block that fills is written at once, so a reader can meet a change in any round.
+void PastSampler::sample(const Wait* waits, Timestamp now) {
+  const int64_t second = now / kMicrosPerSecond;
+  board.shared().past_moves.begin_move();
+  if (!settings.track_query_text)
+    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+      open_episodes_changed_ |= trackers_[slot].forget_query();
+  if (rounds_ != 0 && second != second_) finish_second(now);
+  // After the clock has been set back, we wait for it to pass what has been written.
+  if (now >= store_->end()) {
+    second_ = second;
+    if (rounds_++ == 0) watched_from_ = now - last_round_ < kLongestPause ? second * kMicrosPerSecond : now;
+    last_round_ = now;
+    in_the_way_.reset();
+    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+      trackers_[slot].for_each_holder(waits[slot], [&](int32_t pid) { in_the_way_[bit_of(pid)] = true; });
+    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) see(slot, waits[slot], now);
+  }
+  if (std::exchange(has_closed_, false) || rounds_ <= 1) publish();
+  board.shared().past_moves.end_move();
+}
+
+}  // namespace fastpaths

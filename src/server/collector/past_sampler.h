@@ -1,0 +1,53 @@
+// Looks at every process in each round, and adds what it sees to the past once a second.
+#pragma once
+
+#include <bitset>
+
+#include "model/episode_tracker.h"
+#include "model/past_store.h"
+#include "server/pg/activity.h"
+
+namespace fastpaths {
+
+// Large: it holds all the working memory.
+class PastSampler {
+ public:
+  // Takes over what an earlier collector has left, on this board or on that of a crash.
+  PastSampler();
+
+  // `waits` has one for each slot.
+  void sample(const Wait* waits, Timestamp now);
+
+ private:
+  struct Context;
+
+  static size_t bit_of(int32_t pid) { return static_cast<uint16_t>(pid); }
+
+  void see(uint32_t slot, const Wait& wait, Timestamp now);
+  void count(uint32_t slot, const Glimpse& glimpse);
+  TextKey identify(uint32_t slot, const Glimpse& glimpse);
+  void finish_second(Timestamp now);
+  void publish();
+
+  std::optional<PastStore> store_;
+  ActivityRecords records_;
+  EpisodeTracker* trackers_;
+  std::bitset<1 << 16> in_the_way_;  // by the low bits of their pids
+  Timestamp floor_ = 0;
+  bool has_closed_ = false;
+  bool open_episodes_changed_ = false;
+
+  // The second in hand.
+  int64_t second_ = 0;
+  uint64_t rounds_ = 0;
+  Timestamp watched_from_ = 0;
+  Timestamp last_round_ = 0;
+  std::array<uint64_t, kIdleMs + 1> processes_{};
+  std::array<uint64_t, kWaitTypes.size() + 1> by_wait_type_{};
+  SampleSet samples_;
+
+  Encoder<512, 0> work_;
+  char* query_;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,55 @@
+# The HTML report, in a browser.
+use strict;
+use warnings;
+use lib 't/lib';
+use Fastpaths;
+use Test::More;
+use JSON::PP 'decode_json';
+
+my @browser = qw(/usr/bin/python3 -B test/browse.py);
+plan skip_all => 'this needs chromium, chromium-driver and python3-selenium'
+  unless (grep { -x "$_/chromedriver" } split /:/, $ENV{PATH}) && (run_program($browser[0], '-c', 'import selenium'))[2] == 0;
+
+my $node = start_node('report');
+my $monitor = session($node);
+my $page = $node->basedir . '/report.html';
+my $attack = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
+my @sessions = stage_queue($node, $monitor, "/* $attack */");
+$sessions[0]->query('COMMIT');
+$_->finish for @sessions[ 1, 2 ];
+$monitor->query("SELECT pg_sleep(4), 'late'");
+wait_for_frame($monitor);
+
+sub browse
+{
+	my ($out, $err, $status) = run_program(@browser, @_);
+	die $err if $status != 0;
+	return @{ decode_json($out) };
+}
+
+is(join('|', fastps($node, '--report', $page)), '||0', 'it is written');
+is(sprintf('%o', (stat $page)[2] & 0777), '600', '... for its owner');
+my $plain = $node->basedir . '/plain.html';
+fastps($node, '--report', $plain, '--no-query-text');
+unlike(slurp_file($plain), qr/ALTER TABLE orders|pg_sleep/, '--no-query-text leaves the statements out');
+my $empty = $node->basedir . '/empty';
+fastps($node, '--record', $empty, '--once');
+like(join('|', run_program('pg_fastps', '--from', $empty, '--report', $empty)), qr/would overwrite.*\|2/s, 'it does not take the place of its recording');
+like(join('|', fastps($node, '--report', '/dev/full')), qr/cannot write the report.*\|2/s, 'a failure to write it is told');
+run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, 'DELETE FROM timeline');
+run_program('pg_fastps', '--from', $empty, '--report', "$empty.html");
+
+my ($full, $without, $nothing) = browse($page, $plain, "$empty.html");
+is_deeply([ map { @{ $_->{errors} } } $full, $without, $nothing ], [], 'the browser has no complaint');
+is($full->{requests}, 0, '... and fetches nothing');
+like($full->{text}, $_, "it shows $_") for qr/What happened on report/, qr/Lock:relation/, qr/\\_ \d+ +migrate .* wants AccessExclusiveLock on orders/, qr/Starts of the server\s+2/;
+unlike($full->{text}, qr/ idle  /, '... and nobody in the way of a queue that had gone');
+ok(index($full->{text}, $attack) >= 0 && $full->{title} eq 'pg_fastpaths report' && $full->{images} == 0, "users' text stays text");
+is($full->{painted_charts}, 3, 'the charts are drawn');
+like($full->{dragged}, qr/\A(?!.*ALTER TABLE).*Nobody was held up.*pg_sleep\(4\)/s, 'dragging over the end narrows the tables to it');
+is($full->{reset}, $full->{text}, '... until all is shown again');
+is($full->{phone_overflow}, 0, 'it fits a phone');
+like($without->{text}, qr/\(query id -?\d+\)/, 'without statements there are ids');
+like($nothing->{text}, qr/Nothing was sampled/, 'without data it says so');
+
+done_testing();

@@ -1,0 +1,60 @@
+// Times and durations as people write them.
+#include "cli/text/times.h"
+
+#include <gtest/gtest.h>
+
+#include "cli/text/clock.h"
+
+namespace fastpaths {
+namespace {
+
+constexpr Timestamp kNow =
+    846'244'800 * kMicrosPerSecond;  // 2026-10-25 12:00 UTC, the day that summer time ends
+constexpr int64_t kDay = 86400 * kMicrosPerSecond;
+
+std::string instants(const char* text, Timestamp first = kNow - kDay + 1) {
+  setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+  tzset();
+  std::string all;
+  for (const Timestamp instant : read_time(text, kNow, first, kNow).instants)
+    all += (all.empty() ? "" : " ") + iso_time(instant).substr(5, 18);
+  return all;
+}
+
+TEST(Times, AreReadInEveryUsualSpelling) {
+  for (const char* text :
+       {"2026-07-01T01:12:00Z", "2026-07-01t01:12z", "2026-07-01 03:12", "2026-07-01T03:12:00+02:00",
+        "2026-07-01 03:12:00+02", "2026-07-01 06:42:00 +0530", "2026-06-30 20:12:00-05", "20260701T011200Z",
+        " 2026-07-01 03:12:00 cest ", "2026-07-01 01:12:00.000 UTC [4711] LOG:  checkpoint starting: time",
+        "2026-07-01 03:12:00.000000000 [1] x"})
+    EXPECT_EQ(instants(text), "07-01T01:12:00.000") << text;
+  EXPECT_EQ(instants("2026-07-01 03:12:45.678 CEST"), "07-01T01:12:45.678");
+  EXPECT_EQ(instants("2026-07-01"), "06-30T22:00:00.000");
+  for (const char* text : {"-15m", "-15 MIN", "15 min ago", "15 Minutes Ago", "-900s", "-0.25h", "-14m60s",
+                           "12:45", "12:45:00", "11:45 utc"})
+    EXPECT_EQ(instants(text), "10-25T11:45:00.000") << text;
+  EXPECT_EQ(instants("Now"), "10-25T12:00:00.000");
+  EXPECT_EQ(instants("23:00"), "10-24T21:00:00.000");
+}
+
+TEST(Times, ThatAreAmbiguousHaveEachMeaning) {
+  EXPECT_EQ(instants("2026-10-25 02:30"), "10-25T00:30:00.000 10-25T01:30:00.000");
+  EXPECT_EQ(instants("2026-10-25 02:30 CET"), "10-25T01:30:00.000");
+  EXPECT_EQ(instants("12:00", kNow - kDay * 3 / 2), "10-24T10:00:00.000 10-25T11:00:00.000");
+}
+
+TEST(Times, ThatAreNoneHaveNoMeaning) {
+  for (const char* text : {"", "soon", "15m", "-15", "-m", "--15m", "25:00", "03:60", "3:12 pm", "01/02/2026",
+                           "2026-02-30", "2026-03-29 02:30", "2026-07-01 03:12 IST", "2026-07-01 25:00",
+                           "2026-07-01 03:12 +1x", "-1e99d", "ago"})
+    EXPECT_EQ(instants(text), "") << text;
+}
+
+TEST(Durations, HaveUnits) {
+  EXPECT_EQ(read_duration("7d"), 7 * kDay);
+  EXPECT_EQ(read_duration("1 week 12H "), 7 * kDay + kDay / 2);
+  EXPECT_EQ(read_duration("7"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace fastpaths
