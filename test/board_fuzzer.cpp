@@ -119,6 +119,7 @@ void report_past(const Source& source) {
       Request request;
       request.report = report;
       request.json = json;
+      request.listing.layout = {100};
       request.at = "2000-01-01T00:00:02Z";
       request.by = "query,wait,app,db,role";
       check_output([&] { return (report == Report::kTop ? report_top : report_moment)(source, request); });

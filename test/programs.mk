@@ -6,12 +6,13 @@ THREAD_TESTS := $(wildcard $(ROOT)/test/*_threads_test.cpp)
 UNIT_TESTS := $(filter-out $(THREAD_TESTS),$(wildcard $(ROOT)/test/*_test.cpp))
 UNIT_FLAGS = -std=c++17 -O1 -g $(WARNINGS) -I$(ROOT)/src -fno-sanitize-recover=all
 
-# $(1): the program's name; $(2): its flags; $(3): its sources; $(4): its libraries
+# $(1): the program's name; $(2): its flags, whose commas must not reach a call; $(3): its sources; $(4): its libraries
 define test_program
 $(1)_OBJS := $(patsubst $(ROOT)/%.cpp,$(BUILD)/$(1)/%.o,$(3))
+$(1)_FLAGS := $(2)
 TEST_OBJS += $$($(1)_OBJS)
 $(BUILD)/$(1)/%.o: $(ROOT)/%.cpp
-	$$(call compile,$$(UNIT_FLAGS) $(2))
+	$$(call compile,$$(UNIT_FLAGS) $$($(1)_FLAGS))
 $(BUILD)/$(1)/run: $$($(1)_OBJS)
 	$$(CXX) $(2) $$^ $(4) -o $$@
 endef

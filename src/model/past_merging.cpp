@@ -14,13 +14,13 @@ BlockHead head_of_both(const Block& older, const Block& newer) {
 
 }  // namespace
 
-bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width) {
+bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width, size_t sample_bytes) {
   out_.clear();
   Frame folded{};
   int parts = 0;
   bool fits = true;
   const auto finish = [&] {
-    samples_.keep_heaviest(parts > 1 ? kFoldedSampleBytes : kBlockBytes);
+    samples_.keep_heaviest(parts > 1 ? std::min(sample_bytes, kFoldedSampleBytes) : sample_bytes);
     fits = fits && out_.try_append([&] {
       encode(out_, folded);
       samples_.write(out_);
@@ -51,7 +51,10 @@ bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width
 
 Block BlockMerger::merge_frames(const Block& older, const Block& newer) {
   for (const int64_t width : kWidths)
-    if (try_fold(older, newer, width)) return {head_of_both(older, newer), out_.bytes()};
+    if (try_fold(older, newer, width, kBlockBytes)) return {head_of_both(older, newer), out_.bytes()};
+  // No frame spans a gap, so with many of those each must make do with fewer kinds of work.
+  for (size_t bytes = kFoldedSampleBytes / 2; bytes > 16; bytes /= 2)
+    if (try_fold(older, newer, kWidths.back(), bytes)) return {head_of_both(older, newer), out_.bytes()};
   return newer;  // there are more gaps than a block has room for
 }
 

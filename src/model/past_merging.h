@@ -31,7 +31,7 @@ class BlockMerger {
     double value;
   };
 
-  bool try_fold(const Block& older, const Block& newer, int64_t width);
+  bool try_fold(const Block& older, const Block& newer, int64_t width, size_t sample_bytes);
 
   template <class Record, class Judge>
   size_t gather(const Block& older, const Block& newer, Judge judge);

@@ -132,13 +132,14 @@ Reading read_time(std::string_view given, Timestamp now, Timestamp first, Timest
   }
 
   LocalTime time;
-  Micros time_of_day{};
   const bool has_date = take(text, {"%FT%T", "%F %T", "%FT%R", "%F %R", "%Y%m%dT%H%M%S", "%F"}, time);
   if (!has_date && text.find('/') != std::string::npos) return {{}, "a date with slashes is ambiguous"};
-  if (!has_date && !take(text, {"%T", "%R"}, time_of_day)) return {};
+  // As a duration, 25:61 would pass.
+  if (!has_date && !take(text.insert(0, "1970-01-01 "), {"%F %T", "%F %R"}, time)) return {};
   const std::optional<Zone> zone = read_zone(text);
   if (!zone) return {};
-  Reading reading{has_date ? zone->instants_of(time) : each_day(time_of_day, *zone, first, last), ""};
+  Reading reading{has_date ? zone->instants_of(time) : each_day(time.time_since_epoch(), *zone, first, last),
+                  ""};
   if (reading.instants.empty())
     reading.trouble =
         zone->name.empty()

@@ -7,7 +7,8 @@ namespace {
 Wait read_own_wait(const Board& board, uint32_t slot) {
   volatile PGPROC* proc = &ProcGlobal->allProcs[slot];
   Wait wait{};
-  wait.pid = proc->pid;
+  // A process that exits gives up its latch, but not every version clears its pid.
+  wait.pid = proc->procLatch.owner_pid != 0 ? proc->pid : 0;
   if (wait.pid == 0) return wait;
   wait.title_seq = board.titles(slot).head();
 
