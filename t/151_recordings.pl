@@ -150,7 +150,8 @@ for my $fixture (glob 'test/recordings/*.db')
 	}
 }
 my $newest = (glob 'test/recordings/*.db')[-1];
-is(sqlite('.schema'), sqlite('.schema', $newest), 'the schema is that of the newest');
+my $schema = 'SELECT sql FROM sqlite_master ORDER BY name';
+is(sqlite($schema), sqlite($schema, $newest), 'the schema is that of the newest');
 my $manual = slurp_file('docs/recordings.md');
 is_deeply([ grep { $manual !~ /`$_`/ } split /[|\n]/, sqlite("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'") ], [], '... and is documented');
 

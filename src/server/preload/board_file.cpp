@@ -84,7 +84,9 @@ void* map_new_segment(size_t bytes) {
 }
 
 void warn_if_crowding(size_t bytes) {
-  if (const auto crashed = platform::examine_segment(names.crash.data())) bytes += crashed->bytes;
+  // The crashed board's past is cut off as soon as the collector has taken it over.
+  if (const auto crashed = platform::examine_segment(names.crash.data()))
+    bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_past(board.sizes()));
   const size_t room = platform::room_for_segments();
   if (room == 0 || bytes <= room / 4) return;
   ereport(WARNING,
@@ -92,8 +94,7 @@ void warn_if_crowding(size_t bytes) {
                  room / 1024),
           errdetail("Parallel queries need room there too, and fail without it."),
           errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "
-                  "pg_fastpaths.max_queries or "
-                  "pg_fastpaths.history_size.",
+                  "pg_fastpaths.max_queries or pg_fastpaths.history_size.",
                   kWords.for_more_room));
 }
 
