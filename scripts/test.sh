@@ -57,7 +57,7 @@ run_tap() {
 
 (($# > 0)) || set -- unit regress tap
 install_build_packages libgtest-dev libipc-run-perl procps gdb tmux sqlite3
-stage_extension
+if [[ $* =~ regress|tap|t/ ]]; then stage_extension; else make_stage; fi
 files=()
 for what; do
   case $what in

@@ -4,7 +4,7 @@
 
 THREAD_TESTS := $(wildcard $(ROOT)/test/*_threads_test.cpp)
 UNIT_TESTS := $(filter-out $(THREAD_TESTS),$(wildcard $(ROOT)/test/*_test.cpp))
-UNIT_FLAGS = -std=c++17 -O1 -g $(WARNINGS) -I$(ROOT)/src -fno-sanitize-recover=all
+UNIT_FLAGS = -std=c++17 -O1 -g1 $(WARNINGS) -I$(ROOT)/src -fno-sanitize-recover=all
 
 # $(1): the program's name; $(2): its flags, whose commas must not reach a call; $(3): its sources; $(4): its libraries
 define test_program
