@@ -5,6 +5,7 @@
 #include <random>
 
 #include "model/episode_tracker.h"
+#include "model/statement_shape.h"
 
 namespace fastpaths {
 namespace {
@@ -107,6 +108,16 @@ TEST(Episodes, OneThatHoldsOthersUpHasOneHoweverBusyItIs) {
   p.followers = 0;
   p.does("INSERT", 1);
   EXPECT_EQ(p.text, "10-50 INSERT; ");
+}
+
+TEST(Shapes, DifferByAllButTheirConstants) {
+  EXPECT_EQ(hash_shape("SELECT 'it''s', 1 FROM t1"), hash_shape("SELECT 'a', 22 FROM t1"));
+  EXPECT_NE(hash_shape("TABLE t1"), hash_shape("TABLE t2"));
+  EXPECT_NE(hash_shape("TABLE \"1\""), hash_shape("TABLE \"2\""));
+  for (const std::string start : {"/* Bob's */", "/* /* a */ Bob's */", "-- Bob's\n", "SELECT \"Bob's\";",
+                                  "SELECT E'Bob\\'s';", "SELECT $$Bob's$$;", "SELECT $a$Bob's$a$;"})
+    EXPECT_NE(hash_shape(start + "TABLE a"), hash_shape(start + "TABLE b")) << start;
+  EXPECT_EQ(hash_shape("/* trace ab */ SELECT $1, 5"), hash_shape("/* trace cd */ SELECT $1, 6"));
 }
 
 TEST(Episodes, NeverOverlap) {

@@ -40,10 +40,12 @@ class EpisodeTracker {
       start_ = std::max({since != 0 ? since : now, floor, last_ended_});
     }
     if (is_new_step || glimpse.wait.event.bytes != wait_event_.bytes ||
-        (lock_since_ != 0 && glimpse.wait.since != lock_since_)) {
+        (lock_since_ != 0 ? glimpse.wait.since != lock_since_ : glimpse.wait.since > seen_at_)) {
       if (is_open_ && open_.is_wait) close(start_ = latest(now), context);
       wait_event_ = glimpse.wait.event;
-      wait_start_ = is_new_step && now - start_ < kRound * 2 ? start_ : now;
+      const bool has_waited_all_along =
+          is_new_step && (now - start_ < kRound * 2 || glimpse.doing() == Doing::kIdlingInTransaction);
+      wait_start_ = has_waited_all_along ? start_ : now;
     }
     lock_since_ = glimpse.wait.since;
     if (glimpse.wait.kind == kLockWait && lock_since_ != 0) wait_start_ = std::max(lock_since_, start_);
@@ -77,6 +79,40 @@ class EpisodeTracker {
       context.changed();
     }
     if (open_.is_wait && glimpse.wait.kind != kNoWait) learn_holdup(context);
+  }
+
+  // Goes on with an episode that an earlier collector saw until `seen_at`. False if `title` is a later one.
+  bool resume(const Episode& episode, const Title& title, Timestamp seen_at) {
+    if (title.activity.empty() || title.since > episode.began) return false;
+    step_ = {episode.pid, title.seq, 0};
+    start_ = wait_start_ = episode.began;
+    seen_at_ = std::max(seen_at, episode.began + kLongWait);
+    wait_event_.assign(episode.wait_event);
+    is_open_ = true;
+    open_ = {true,
+             !episode.wait_event.empty(),
+             episode.pid,
+             episode.userid,
+             episode.datid,
+             episode.blocks,
+             0,
+             episode.began,
+             0,
+             episode.query_id,
+             Name::of(episode.datname),
+             Name::of(episode.usename),
+             Name::of(episode.application_name),
+             Name::of(episode.backend_type),
+             wait_event_,
+             title.activity,
+             FixedText<16>::of(episode.wait_event_type),
+             {FixedText<400>::of(episode.waits_for), episode.encoding, Charset::of(episode.charset)},
+             {},
+             FixedText<kMaxPastText>::of(episode.query)};
+    episode.for_each_holder([&](int32_t pid) {
+      if (open_.holder_count < kMaxEpisodeHolders) open_.holders[open_.holder_count++] = pid;
+    });
+    return true;
   }
 
   // The slot is empty.

@@ -33,20 +33,4 @@ struct Glimpse {
   }
 };
 
-// For a statement without an id, as one that waits for its first lock is: the same whatever its constants.
-// Not zero.
-inline uint64_t hash_shape(std::string_view text) {
-  uint64_t hash = 1;
-  bool is_quoted = false;
-  bool is_in_name = false;
-  for (const char c : text) {
-    is_quoted ^= c == '\'';
-    const bool is_digit = c >= '0' && c <= '9';
-    if (is_quoted || (is_digit && !is_in_name)) continue;
-    is_in_name = is_digit || c == '_' || (c & 0x80) != 0 || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
-    hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  }
-  return hash | 1;
-}
-
 }  // namespace fastpaths

@@ -9,7 +9,8 @@ namespace {
 // In thirty-seconds, by BlockType.
 constexpr std::array<uint32_t, kBlockTypes> kShares{0, 18, 5, 6, 3};
 
-constexpr int64_t kHour = 3600 * kMicrosPerSecond;
+constexpr int64_t kMinute = 60 * kMicrosPerSecond;
+constexpr int64_t kHour = 60 * kMinute;
 constexpr size_t kSampleBytesOfASecond = kBlockBytes - 400;
 
 // A flood of new statements must not drive out the texts of the hour before it.
@@ -67,7 +68,7 @@ std::pair<uint32_t, uint32_t> PastStore::choose_pair(BlockType type) {
     const Placed& newer = placed_[order_[i]];
     const Timestamp from = i > 1 ? placed_[order_[i - 2]].head.end : older.head.first;
     double cost = static_cast<double>(newer.head.end - from) /
-                  static_cast<double>(std::max<int64_t>(end_ - newer.head.end, 0) + kHour / 60);
+                  static_cast<double>(std::max<int64_t>(end_ - newer.head.end, 0) + kMinute);
     if (folds_old != (i < old)) cost += 1e9;
     if (older.bytes + newer.bytes <= kBlockBytes * 9 / 10) cost = -1;  // nothing need be lost
     best = std::min(best, {cost, i});
@@ -114,13 +115,7 @@ bool PastStore::start_tail(BlockType type) {
 
 void PastStore::adopt(const Block& block) {
   const auto type = static_cast<BlockType>(block.head.type);
-  if (type == kOpenEpisodeBlock) {
-    return for_each_record<Episode>(block.bytes, [&](Episode episode) {
-      episode.ended = std::max(end_, episode.began + kLongWait);
-      add_episode(episode);
-    });
-  }
-  assert(!tails_[type].index);
+  assert(type != kOpenEpisodeBlock && !tails_[type].index);
   may_have_texts_ = true;
   if (type == kFrameBlock) end_ = std::max(end_, block.head.end);
   if (type == kTextBlock)
@@ -138,6 +133,11 @@ void PastStore::add_frame(const Frame& frame, SampleSet& samples, double scale) 
     encode(out, frame);
     samples.write(out, scale);
   });
+}
+
+void PastStore::cut_short(Episode episode) {
+  episode.ended = std::max(end_, episode.began + kLongWait);
+  add_episode(episode);
 }
 
 void PastStore::add_episode(const Episode& episode) {

@@ -18,9 +18,11 @@ class PastStore {
   // Empties the area. `placed` has an element for each block.
   PastStore(PastArea area, Placed* placed);
 
-  // A sound block of an earlier collector's, in the order of a PastSnapshot. Its open episodes have ended
-  // with its last frame.
+  // A sound block of an earlier collector's, in the order of a PastSnapshot, but for those of open episodes.
   void adopt(const Block& block);
+
+  // An open episode of an earlier collector's that is over. It has ended with the last frame.
+  void cut_short(Episode episode);
 
   // The end of the last frame.
   Timestamp end() const { return end_; }

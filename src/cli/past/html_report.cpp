@@ -4,6 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
 #include <fstream>
+#include <iomanip>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -192,6 +193,13 @@ void add_trees(Json& page, const Source& source, Window window, bool with_text) 
   }
 }
 
+bool is_database(const std::string& path) {
+  std::string start;
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
+    std::ifstream(path) >> std::setw(7) >> start;
+  return start == "SQLite";
+}
+
 void write_file(const std::string& path, const std::string& text) {
   std::ofstream file(path, std::ios::binary);
   std::error_code ignored;  // it may be a device
@@ -204,8 +212,7 @@ void write_file(const std::string& path, const std::string& text) {
 }  // namespace
 
 Output write_html_report(const Source& source, const Request& request) {
-  if (std::error_code ignored; std::filesystem::equivalent(request.file, request.recording, ignored))
-    throw Failure("the report would overwrite the recording {}", request.recording);
+  if (is_database(request.file)) throw Failure("the report would overwrite the recording {}", request.file);
   const auto [window, caveat] = resolve_window(source, request.since, request.until);
   const Buckets buckets(window);
   const Server& server = source.server();

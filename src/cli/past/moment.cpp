@@ -61,6 +61,7 @@ Output report_moment(const Source& source, const Request& request) {
   std::multimap<int32_t, const PastEpisode*> by_pid;
   for (const PastEpisode& episode : episodes.list) by_pid.emplace(episode.pid, &episode);
   std::vector<PastEpisode> chosen;
+  chosen.reserve(rows.size());
   for (const Row& row : rows) chosen.push_back(*by_pid.extract(row.pid).mapped());
   return {episodes_json(chosen), !rows.empty(), caveat};
 }

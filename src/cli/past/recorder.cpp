@@ -31,6 +31,8 @@ std::optional<int64_t> or_null(uint64_t value) {
   return value != 0 ? std::optional(static_cast<int64_t>(value)) : std::nullopt;
 }
 
+int64_t to_at(int64_t second) { return second + kUnixSecondsAtTimestampZero; }
+
 int64_t scale_of(Timestamp began, Timestamp ended) {
   int scale = 0;
   while (scale < kOpenScale && (ended == 0 || ended - began > kMicrosPerSecond << scale)) ++scale;
@@ -75,14 +77,44 @@ int64_t Recorder::id_of(const WorkKind& kind, int64_t at) const {
                      .value_or(0);
 }
 
-// A folded frame that begins before the window has seconds that are in the file already.
+// Takes what the file has already from a folded frame that begins before `since`. False if that is not all of
+// the frame's earlier seconds.
+bool Recorder::keep_the_rest(Frame& frame, Timestamp since) const {
+  Database::Query sums = database_.query(
+      "SELECT sum(seconds), sum(running_ms), sum(waiting_ms), sum(idle_in_transaction_ms), sum(idle_ms), "
+      "sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits), sum(starts) FROM "
+      "timeline "
+      "WHERE at >= ?");
+  const int64_t recorded = since / kMicrosPerSecond - frame.second;
+  if (!sums.with(to_at(frame.second)).next() || sums.number() != recorded) return false;
+  frame.second += recorded;
+  frame.seconds -= recorded;
+  for (size_t i = 0; i <= kFrameStarts; ++i)
+    frame.values[i] -= std::min<uint64_t>(frame.values[i], sums.number());
+  return true;
+}
+
+// Likewise for its samples. A kind that the file has by name may since have gone to the shared row.
+void Recorder::keep_the_rest(MsByKind& samples, int64_t second, int64_t last_at) const {
+  Database::Query sums =
+      database_.query("SELECT kind, sum(backend_ms) FROM samples WHERE at >= ? GROUP BY 1");
+  int64_t in_shared_row = 0;
+  for (sums.with(to_at(second)); sums.next();) {
+    int64_t& ms = samples[sums.number()];
+    ms -= sums.number();
+    in_shared_row -= std::min<int64_t>(ms, 0);
+    ms = std::max<int64_t>(ms, 0);
+  }
+  if (in_shared_row != 0) samples[id_of({}, last_at)] -= in_shared_row;
+}
+
 void Recorder::copy_frames(const Source& source, Window window) const {
-  const auto to_at = [](int64_t second) { return second + kUnixSecondsAtTimestampZero; };
-  std::set<int64_t> copied;
+  std::map<int64_t, MsByKind> copied;  // by the source's second
   Database::Query add_frame =
       database_.query("INSERT INTO timeline VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-  source.for_each_frame(window, [&](const Frame& frame) {
-    if (frame.at() < window.since) return;
+  source.for_each_frame(window, [&](Frame frame) {
+    const int64_t second = frame.second;
+    if (frame.at() < window.since && !keep_the_rest(frame, window.since)) return;
     const auto& v = frame.values;
     const auto counted = [&](FrameValue which) {
       return v[kFrameUncounted] == 0 ? std::optional<int64_t>(v[which]) : std::nullopt;
@@ -92,9 +124,10 @@ void Recorder::copy_frames(const Source& source, Window window) const {
               v[kIdleMs], counted(kFrameTransactions), counted(kFrameRequests), counted(kFrameOverflows),
               v[kFrameConnects], v[kFrameExits], v[kFrameStarts])
         .run();
-    copied.insert(frame.second);
+    copied[second];
   });
 
+  const int64_t last_at = to_at(window.until / kMicrosPerSecond - 1);
   const Samples samples = source.samples(window, Source::kBySecond);
   std::vector<int64_t> ids(samples.kinds.size());
   constexpr const char* kAdd =
@@ -103,10 +136,20 @@ void Recorder::copy_frames(const Source& source, Window window) const {
   Database::Query add_sample = database_.query(fmt::format(kAdd, "samples").c_str());
   Database::Query add_to_minute = database_.query(fmt::format(kAdd, "minutes").c_str());
   for (const auto& [second, kind, ms] : samples.samples) {
-    if (copied.count(second) == 0) continue;
-    if (ids[kind] == 0) ids[kind] = id_of(samples.kinds[kind], to_at(*copied.rbegin()));
-    add_sample.with(to_at(second), ids[kind], ms).run();
-    add_to_minute.with(to_at(second) / 60 * 60, ids[kind], ms).run();
+    const auto frame = copied.find(second);
+    if (frame == copied.end()) continue;
+    if (ids[kind] == 0) ids[kind] = id_of(samples.kinds[kind], last_at);
+    frame->second[ids[kind]] += static_cast<int64_t>(ms);
+  }
+  const int64_t first = window.since / kMicrosPerSecond;
+  for (auto& [second, by_kind] : copied) {
+    if (second < first) keep_the_rest(by_kind, second, last_at);
+    const int64_t at = to_at(std::max(second, first));
+    for (const auto& [kind, ms] : by_kind) {
+      if (ms <= 0) continue;
+      add_sample.with(at, kind, ms).run();
+      add_to_minute.with(at / 60 * 60, kind, ms).run();
+    }
   }
 }
 

@@ -1,6 +1,8 @@
 // Copies a server's past into a recording.
 #pragma once
 
+#include <map>
+
 #include "cli/source/database.h"
 #include "cli/source/source.h"
 
@@ -22,8 +24,12 @@ class Recorder {
   void copy_from(const Source& source);
 
  private:
+  using MsByKind = std::map<int64_t, int64_t>;
+
   void check_server(const Server& server) const;
   int64_t id_of(const WorkKind& kind, int64_t at) const;
+  bool keep_the_rest(Frame& frame, Timestamp since) const;
+  void keep_the_rest(MsByKind& samples, int64_t second, int64_t last_at) const;
   void copy_frames(const Source& source, Window window) const;
   void copy_episodes(const Source& source, Window window) const;
   void prune(int64_t end) const;

@@ -53,8 +53,9 @@ Timestamp resolve_moment(const Source& source, const std::string& text) {
   bool is_sampled = false;
   source.for_each_frame({time, time + 1}, [&](const Frame& /*frame*/) { is_sampled = true; });
   if (!is_sampled)
-    throw Failure("{} lies in a gap, in which the server or its collector was not running; {}",
-                  in_seconds(time), what_is_kept(extent));
+    throw Failure(
+        "{} lies in a gap, in which the server or its collector was not running, or nothing was recorded; {}",
+        in_seconds(time), what_is_kept(extent));
   return time;
 }
 

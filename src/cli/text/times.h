@@ -20,6 +20,6 @@ struct Reading {
   std::vector<Timestamp> instants;
   std::string trouble;  // why there is none, if more can be said than that
 };
-Reading read_time(std::string_view text, Timestamp now, Timestamp first, Timestamp last);
+Reading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last);
 
 }  // namespace fastpaths

@@ -9,7 +9,7 @@ namespace {
 PastSampler* sampler;
 
 void keep_past(Round& round) {
-  if (sampler == nullptr) sampler = new (allocate<PastSampler>(1)) PastSampler;
+  if (sampler == nullptr) sampler = new (allocate<PastSampler>(1)) PastSampler(round.now);
   sampler->sample(round.waits, round.now);
 }
 

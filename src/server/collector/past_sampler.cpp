@@ -4,15 +4,13 @@
 #include "board/awaited_text.h"
 #include "board/past_snapshot.h"
 #include "board/processes.h"
+#include "model/statement_shape.h"
 #include "server/pg/containers.h"
 #include "server/preload/board_file.h"
 #include "server/preload/settings.h"
 
 namespace fastpaths {
 namespace {
-
-// Rounds that lie closer stand for the time between them. A duty that overruns sits out a second at most.
-constexpr int64_t kLongestPause = 13 * kRound;
 
 std::string_view clipped(std::string_view text, const Owner& owner) {
   if (text.empty() || !PG_VALID_BE_ENCODING(static_cast<int>(owner.encoding))) return {};
@@ -87,7 +85,7 @@ struct PastSampler::Context {
   }
 };
 
-PastSampler::PastSampler()
+PastSampler::PastSampler(Timestamp now)
     : trackers_(allocate<EpisodeTracker>(board.sizes().slots)),
       query_(allocate<char>(board.sizes().query_bytes + kMaxPastText)) {
   const auto take_over = [&](const Board& from) {
@@ -96,17 +94,40 @@ PastSampler::PastSampler()
     const PastSnapshot snapshot(from, {0, kLatestTime}, memory, blocks);
     board.shared().past_moves.begin_move();
     store_.emplace(board.past(), allocate<PastStore::Placed>(board.sizes().past_blocks));
-    for (const Block& block : snapshot) store_->adopt(block);
-    store_->flush();
+    for (const Block& block : snapshot)
+      if (block.head.type != kOpenEpisodeBlock) store_->adopt(block);
+    for (const Block& block : snapshot)
+      if (block.head.type == kOpenEpisodeBlock)
+        for_each_record<Episode>(block.bytes, [&](const Episode& episode) {
+          if (first_round_ != 0 || !resume(episode)) store_->cut_short(episode);
+        });
+    publish();
     board.shared().past_moves.end_move();
     pfree(memory);
     pfree(blocks);
   };
-  const CrashedPast crashed = board.shared().has_past.get() == 0 ? open_crashed_past() : CrashedPast{};
+  if (board.shared().has_past.get() == 0) first_round_ = now;
+  const CrashedPast crashed = first_round_ != 0 ? open_crashed_past() : CrashedPast{};
   take_over(crashed.board ? crashed.board : board);
   board.shared().has_past.set(1);
   give_up(crashed);
   floor_ = store_->end();
+}
+
+bool PastSampler::resume(const Episode& episode) {
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+    if (proc_in(slot).pid != episode.pid) continue;
+    Owner owner;
+    Title title{};
+    const Ring<Title> titles = board.titles(slot);
+    if (!board.slot(slot).owner.load(owner) || owner.pid != episode.pid ||
+        titles.head() < owner.first_title || !titles.read_newest(title) ||
+        !trackers_[slot].resume(episode, title, store_->end()))
+      continue;
+    open_episodes_changed_ = true;
+    return true;
+  }
+  return false;
 }
 
 TextKey PastSampler::identify(uint32_t slot, const Glimpse& glimpse) {
@@ -187,13 +208,12 @@ void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
   trackers_[index].see(glimpse, now, floor_, context);
 }
 
-void PastSampler::finish_second(Timestamp now) {
+void PastSampler::finish_second() {
   Shared& shared = board.shared();
   const Timestamp end = (second_ + 1) * kMicrosPerSecond;
-  const Timestamp watched_until =
-      now - last_round_ < kLongestPause ? end : std::min(last_round_ + kRound, end);
-  const double ms_of_a_round =
-      static_cast<double>(watched_until - watched_from_) / 1e3 / static_cast<double>(rounds_);
+  // The rounds stand for all of their second, however few they were, but for none before the server's start.
+  const double ms_of_a_round = static_cast<double>(end - std::max(second_ * kMicrosPerSecond, first_round_)) /
+                               1e3 / static_cast<double>(rounds_);
   const auto to_ms = [&](uint64_t samples) {
     return std::llround(static_cast<double>(samples) * ms_of_a_round);
   };
@@ -219,8 +239,13 @@ void PastSampler::publish() {
   if (!settings.track_query_text) store_->wipe_texts();
   if (std::exchange(open_episodes_changed_, false))
     store_->set_open_episodes([&](auto add) {
-      for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-        if (const std::optional<Episode> episode = trackers_[slot].open_episode()) add(*episode);
+      // There may not be room for all: the roots of queues come first, and then others that are in the way.
+      const auto rank = [](const Episode& e) { return e.blocks == 0 ? 2 : e.waits_for.empty() ? 0 : 1; };
+      for (int turn = 0; turn <= 2; ++turn)
+        for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+          if (const std::optional<Episode> episode = trackers_[slot].open_episode();
+              episode && rank(*episode) == turn)
+            add(*episode);
     });
   store_->flush();
 }
@@ -232,12 +257,11 @@ void PastSampler::sample(const Wait* waits, Timestamp now) {
   if (!settings.track_query_text)
     for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
       open_episodes_changed_ |= trackers_[slot].forget_query();
-  if (rounds_ != 0 && second != second_) finish_second(now);
+  if (rounds_ != 0 && second != second_) finish_second();
   // After the clock has been set back, we wait for it to pass what has been written.
   if (now >= store_->end()) {
     second_ = second;
-    if (rounds_++ == 0) watched_from_ = now - last_round_ < kLongestPause ? second * kMicrosPerSecond : now;
-    last_round_ = now;
+    ++rounds_;
     in_the_way_.reset();
     for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
       trackers_[slot].for_each_holder(waits[slot], [&](int32_t pid) { in_the_way_[bit_of(pid)] = true; });

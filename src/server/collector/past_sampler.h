@@ -13,7 +13,7 @@ namespace fastpaths {
 class PastSampler {
  public:
   // Takes over what an earlier collector has left, on this board or on that of a crash.
-  PastSampler();
+  explicit PastSampler(Timestamp now);
 
   // `waits` has one for each slot.
   void sample(const Wait* waits, Timestamp now);
@@ -23,10 +23,11 @@ class PastSampler {
 
   static size_t bit_of(int32_t pid) { return static_cast<uint16_t>(pid); }
 
-  void see(uint32_t slot, const Wait& wait, Timestamp now);
+  bool resume(const Episode& episode);
+  void see(uint32_t index, const Wait& wait, Timestamp now);
   void count(uint32_t slot, const Glimpse& glimpse);
   TextKey identify(uint32_t slot, const Glimpse& glimpse);
-  void finish_second(Timestamp now);
+  void finish_second();
   void publish();
 
   std::optional<PastStore> store_;
@@ -34,14 +35,13 @@ class PastSampler {
   EpisodeTracker* trackers_;
   std::bitset<1 << 16> in_the_way_;  // by the low bits of their pids
   Timestamp floor_ = 0;
+  Timestamp first_round_ = 0;  // zero unless this is the first collector since the server started
   bool has_closed_ = false;
   bool open_episodes_changed_ = false;
 
   // The second in hand.
   int64_t second_ = 0;
   uint64_t rounds_ = 0;
-  Timestamp watched_from_ = 0;
-  Timestamp last_round_ = 0;
   std::array<uint64_t, kIdleMs + 1> processes_{};
   std::array<uint64_t, kWaitTypes.size() + 1> by_wait_type_{};
   SampleSet samples_;

@@ -1,0 +1,70 @@
+# The past with little room, a collector that comes and goes, and a recorder that has been away.
+use strict;
+use warnings;
+use lib 't/lib';
+use Fastpaths;
+use Test::More;
+
+my $node = start_node('hard_pasts', 'pg_fastpaths.past_size = 512kB', 'max_connections = 100');
+my $monitor = session($node);
+
+my ($root, $alter, $reader) = stage_queue($node, $monitor);
+wait_for($monitor, 'SELECT count(*) = 3 FROM pg_fast_episodes() WHERE wait_event IS NOT NULL');
+my $episodes = "SELECT * FROM pg_fast_episodes() ORDER BY pid";
+my $before = $monitor->query($episodes);
+my $queued = $monitor->query("SELECT date_trunc('second', now())");
+my $collector = collector_of($monitor);
+wait_for($monitor, "SELECT extract(milliseconds FROM clock_timestamp())::int % 1000 BETWEEN 300 AND 700");
+kill 'TERM', $collector;
+wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info");
+wait_for_frame($monitor);
+is($monitor->query($episodes), $before, 'a new collector goes on with the episodes of the last');
+is($monitor->query("SELECT min(idle_in_transaction) FROM pg_fast_timeline('$queued')"), 1, '... and a second that it saw a part of has the mean of that part');
+$root->query('COMMIT');
+$_->finish for $alter, $reader;
+
+# The holder connects last, so that it has no early slot; and the next time first.
+my @crowd = map { session($node) } 1 .. 70;
+for my $holder (session($node), $root)
+{
+	$holder->query('BEGIN; LOCK orders /* ' . 'x' x 1000 . ' */');
+	$_->start('TABLE orders /* ' . $_->pid . 'x' x 1000 . ' */') for @crowd;
+	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
+	wait_for_frame($monitor);
+	is($monitor->query('SELECT count(*) < 70, count(*) FILTER (WHERE pid = ' . $holder->pid . ') FROM pg_fast_episodes(now()) WHERE ended IS NULL'),
+		't|1', 'when there is no room for all of a queue, its root is kept');
+	$holder->query('COMMIT');
+	$_->finish for @crowd;
+}
+end_sessions(@crowd);
+
+SKIP:
+{
+	skip 'this needs sqlite3', 3 unless grep { -x "$_/sqlite3" } split /:/, $ENV{PATH};
+	my ($resumed, $whole, $script) = map { $node->basedir . "/$_" } qw(resumed whole script);
+	my $sqlite = sub { run_program('sqlite3', @_) =~ s/\n\z//r };
+	append_to_file($script, "SELECT set_config('application_name', repeat(random()::text, 3), false), pg_sleep(0.1);\n");
+	my $storm = IPC::Run::start([ 'pgbench', '-n', '-c', 30, '-T', 600, '-f', $script, $node->connstr('postgres') ], '>&', \my $ignored);
+	# A copy is set aside at each second, until the board has folded one of those seconds into the one before.
+	my (%copies, $left_off);
+	wait_until('a recording ends within a folded row', sub {
+		wait_for_frame($monitor);
+		fastps($node, '--record', $resumed, '--once');
+		$copies{ $sqlite->($resumed, 'SELECT max(at + seconds) FROM timeline') } = slurp_file($resumed);
+		$left_off = $monitor->query('SELECT coalesce(max(s), 0) FROM unnest(ARRAY[' . join(',', keys %copies) . ']) s, pg_fast_timeline()'
+			  . ' WHERE s - extract(epoch FROM at) BETWEEN 1 AND seconds - 1');
+	});
+	unlink $resumed;
+	append_to_file($resumed, $copies{$left_off});
+	$storm->kill_kill;
+	fastps($node, '--record', $_, '--once') for $resumed, $whole;
+	my $end = $sqlite->($whole, "SELECT min(at + seconds) FROM timeline WHERE at + seconds > $left_off");
+	my $sums = "SELECT sum(seconds), sum(transactions), sum(connects), sum(waiting_ms) FROM timeline WHERE at < $end";
+	is($sqlite->($resumed, $sums), $sqlite->($whole, $sums), 'a recorder that left off within a folded row adds the rest of it');
+	$sums = "SELECT sum(backend_ms), min(backend_ms) > 0 FROM samples WHERE at < $end";
+	is($sqlite->($resumed, $sums), $sqlite->($whole, $sums), '... and of its samples');
+	like(join('|', run_program('pg_fastps', '--from', $resumed, '--report', $whole)), qr/would overwrite.*\|2/s, 'a report takes the place of no recording');
+}
+is(crashes_in($node), '', 'nothing has crashed');
+
+done_testing();
