@@ -23,7 +23,7 @@ my ($admin, $app, $watcher) = (session($node), map { session($node, user => $_) 
 sub finds_secret
 {
 	my ($reader) = @_;
-	return scalar grep { $reader->query($_) =~ /hunter2/ } grep { !/reset/ } calls_of_all_functions($reader);
+	return (grep { $reader->query($_) =~ /hunter2/ } grep { !/reset/ } calls_of_all_functions($reader)) ? 1 : 0;
 }
 
 my $parallel = force_parallel($node);
@@ -59,10 +59,11 @@ is($app->query("SELECT query, overflowed_calls FROM pg_fast_locks_by_query WHERE
 # A worker is told the query inside the function, which its caller never sent.
 $admin->query(<<"SQL");
 CREATE FUNCTION private() RETURNS int SECURITY DEFINER $parallel LANGUAGE plpgsql
-AS 'BEGIN PERFORM wide(), ''hunter2''; RETURN 1; END';
+AS 'BEGIN PERFORM wide(), pg_sleep(1.2), ''hunter2''; RETURN 1; END';
 SELECT pg_fast_reset()
 SQL
 $app->message('F', pack('Nnnn', $app->query("SELECT 'private'::regproc::oid"), 0, 0, 0))->finish;
+wait_for_frame($admin);
 is($app->query('SELECT overflows > 0 FROM pg_fast_locks') . finds_secret($app), 't0', "a function's own text is not its caller's");
 
 done_testing();

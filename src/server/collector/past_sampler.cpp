@@ -19,6 +19,11 @@ std::string_view clipped(std::string_view text, const Owner& owner) {
                                               std::min<int>(length, kMaxPastText)));
 }
 
+// A parallel worker may have been told a query inside a function, which its role never sent.
+bool keeps_text_of(const Owner& owner) {
+  return settings.track_query_text && owner.backend_type.view() != "parallel worker";
+}
+
 // False if it has not been sighted either.
 bool describe_helper(int32_t pid, Owner& owner) {
   for (const Seqlock<Sighting>& cell : board.shared().sightings) {
@@ -73,7 +78,7 @@ struct PastSampler::Context {
   std::string_view query() const {
     QueryHead head{};
     const std::string_view text = board.current_query(slot).load(head, sampler.query_);
-    return settings.track_query_text && head.pid == owner.pid ? clipped(text, owner) : "";
+    return keeps_text_of(owner) && head.pid == owner.pid ? clipped(text, owner) : "";
   }
 
   void words(const Holdup& holdup, EpisodeWords& words) const {
@@ -133,8 +138,7 @@ bool PastSampler::resume(const Episode& episode) {
 TextKey PastSampler::identify(uint32_t slot, const Glimpse& glimpse) {
   const Owner& owner = glimpse.owner;
   TextKey key{owner.userid, owner.datid, glimpse.query_id};
-  if (!settings.track_query_text || owner.datid == 0 || (key.query != 0 && !store_->wants_text(key)))
-    return key;
+  if (!keeps_text_of(owner) || owner.datid == 0 || (key.query != 0 && !store_->wants_text(key))) return key;
   // The text is this title's if it came before it, and no title has come since.
   const size_t room = std::min<size_t>(board.sizes().query_bytes, kMaxPastText);
   const auto statement = records_.read(slot, owner.pid, query_, room);
