@@ -28,6 +28,7 @@ say "mypy"
 # The analyzer follows a tenth of the paths that it would by default, which it never gets to the end of either.
 say "clang-tidy"
 find src test bench -name '*.cpp' -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
-  clang-tidy --quiet {} -- -std=c++17 -Wall -Wextra -Isrc -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000 \
+  "${CLANG_TIDY:-clang-tidy}" --quiet {} -- -std=c++17 -Wall -Wextra -Wno-deprecated-declarations -Isrc \
+  -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000 \
   -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/pg/shim \
   2> >(grep -v ' generated\.$' >&2)

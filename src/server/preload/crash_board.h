@@ -22,7 +22,7 @@ void keep_last_queries(const Board& board);
 
 struct CrashedPast {
   Board board;  // for reading
-  platform::Handle segment;
+  platform::Handle segment = platform::Handle::kNone;
 };
 CrashedPast open_past_of(const platform::SegmentName& name);
 
