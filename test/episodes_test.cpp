@@ -52,6 +52,7 @@ class Process {
   static std::string_view query() { return ""; }
   static void words(const Holdup& /*holdup*/, EpisodeWords& /*words*/) {}
 
+  uint64_t holdup_version() const { return now_; }
   bool holdup(Holdup& holdup) const {
     holdup = {};
     holdup.found_at = now_;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "lockfree/prefetch.h"
 #include "lockfree/seqlock.h"
 
 namespace fastpaths {
@@ -26,6 +27,8 @@ class Ring {
     const uint64_t seq = head();
     return seq != 0 && cells_[seq % size_].load(entry) && entry.seq >= seq;
   }
+
+  void prefetch_newest() const { prefetch(cells_[head() % size_]); }
 
   // Visits the entries from number `first` on, oldest first. Those overwritten meanwhile are left out.
   template <class Visit>

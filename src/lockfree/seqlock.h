@@ -31,8 +31,8 @@ class AtomicWords {
       words_[Offset / kWord + i].store(word_of(part, i), std::memory_order_release);
   }
 
-  void load(T& value) const {
-    for (size_t i = 0; i < kWords; ++i) {
+  void load(T& value, size_t bytes = sizeof(T)) const {
+    for (size_t i = 0; i < bytes / sizeof(uint64_t); ++i) {
       const uint64_t word = words_[i].load(std::memory_order_acquire);
       memcpy(reinterpret_cast<char*>(&value) + i * sizeof word, &word, sizeof word);
     }
@@ -90,16 +90,20 @@ class Seqlock {
   }
 
   // False, with a zeroed value, if the writer stays in mid-write: it was stopped, or died there.
-  bool load(T& value) const {
+  // Beyond `bytes`, the value is left as it was.
+  bool load(T& value, size_t bytes = sizeof(T)) const {
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const uint64_t version = version_.load(std::memory_order_acquire);
       if (version % 2 != 0) continue;
-      value_.load(value);
+      value_.load(value, bytes);
       if (version_.load(std::memory_order_relaxed) == version) return true;
     }
     value = T{};
     return false;
   }
+
+  // Changes whenever the value does.
+  uint64_t version() const { return version_.load(std::memory_order_acquire); }
 
   // The value, or a zeroed one, for types in which zero means unknown.
   T get() const {

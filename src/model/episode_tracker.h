@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "board/holdups.h"
+#include "lockfree/prefetch.h"
 #include "model/glimpse.h"
 
 namespace fastpaths {
@@ -20,8 +21,8 @@ struct EpisodeWords {
 };
 
 // `Context` is told and asked: closed(episode); changed(), for the open one; next_title(seq), the time of the
-// title after that one or zero; query(); holdup(Holdup&), whether there is one; and words(holdup,
-// EpisodeWords&).
+// title after that one or zero; query(); holdup(Holdup&), whether there is one; holdup_version(), which
+// changes with it; and words(holdup, EpisodeWords&).
 class EpisodeTracker {
  public:
   // No episode begins before `floor`.
@@ -133,6 +134,11 @@ class EpisodeTracker {
       std::for_each_n(open_.holders.begin(), open_.holder_count, visit);
   }
 
+  void prefetch_state() const {
+    prefetch(*this, offsetof(EpisodeTracker, open_) + offsetof(Open, datname));
+    prefetch(open_.holders);
+  }
+
   // Returns whether it had one.
   bool forget_query() { return is_open_ && !open_.query.empty() && (open_.query = {}, true); }
 
@@ -151,8 +157,8 @@ class EpisodeTracker {
     bool is_wait;
     int32_t pid;
     uint32_t userid, datid, blocks, holder_count;
-    Timestamp began, holdup_found_at;
-    uint64_t query_id;
+    Timestamp began;
+    uint64_t holdup_version, query_id;
     Name datname, usename, application_name, backend_type, wait_event;
     Activity activity;
     FixedText<16> wait_event_type;
@@ -235,9 +241,10 @@ class EpisodeTracker {
   // A queue that moves is written again only for those whose every holder has changed.
   template <class Context>
   void learn_holdup(Context& context) {
+    const uint64_t version = context.holdup_version();
     Holdup holdup;
-    if (!context.holdup(holdup) || std::exchange(open_.holdup_found_at, holdup.found_at) == holdup.found_at)
-      return;
+    if (version == open_.holdup_version || !context.holdup(holdup)) return;
+    open_.holdup_version = version;
     const int32_t* const first = holdup.pids.data();
     const int32_t* const last = first + holdup.listed_holders();
     const auto* const known = open_.holders.data() + open_.holder_count;

@@ -6,8 +6,11 @@ namespace {
 
 void drain_spikes(Round& /*round*/) {
   Ring<Spike>::Writer kept(board.shared().spikes.ring());
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+    // The queue's two indexes come first, a cache line apart.
+    if (slot + kAhead < board.sizes().slots) prefetch(board.slot(slot + kAhead).spikes, 2 * kCacheLine);
     board.slot(slot).spikes.consume_all([&](const Spike& spike) { kept.push(spike); });
+  }
 }
 
 }  // namespace

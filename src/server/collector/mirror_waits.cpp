@@ -8,6 +8,7 @@ namespace {
 void mirror_waits(Round& round) {
   read_waits(board, round.waits);
   for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+    if (slot + kAhead < board.sizes().slots) prefetch(board.slot(slot + kAhead).wait);
     Wait& wait = round.waits[slot];
     if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = round.now;
     const Wait mirrored = board.slot(slot).wait.get();

@@ -12,6 +12,10 @@
 namespace fastpaths {
 namespace {
 
+// The rest of an Owner is for titles.
+constexpr size_t kOwnerBytes = offsetof(Owner, process_name);
+static_assert(kOwnerBytes % sizeof(uint64_t) == 0);
+
 std::string_view clipped(std::string_view text, const Owner& owner) {
   if (text.empty() || !PG_VALID_BE_ENCODING(static_cast<int>(owner.encoding))) return {};
   const auto length = static_cast<int>(text.size());
@@ -68,6 +72,7 @@ struct PastSampler::Context {
     sampler.has_closed_ = true;
   }
   void changed() const { sampler.open_episodes_changed_ = true; }
+  uint64_t holdup_version() const { return board.slot(slot).holdup.version(); }
   bool holdup(Holdup& holdup) const { return mirrored_holdup(board, slot, wait, holdup); }
 
   Timestamp next_title(uint64_t seq) const {
@@ -92,6 +97,7 @@ struct PastSampler::Context {
 
 PastSampler::PastSampler(Timestamp now)
     : trackers_(allocate<EpisodeTracker>(board.sizes().slots)),
+      idle_at_(allocate<Idle>(board.sizes().slots)),
       query_(allocate<char>(board.sizes().query_bytes + kMaxPastText)) {
   const auto take_over = [&](const Board& from) {
     auto* memory = allocate<char>(from.sizes().past_blocks * kBlockBytes);
@@ -185,12 +191,19 @@ void PastSampler::count(uint32_t slot, const Glimpse& glimpse) {
   samples_.add(work_.bytes(), 1);
 }
 
+// Most are, and then nothing else of theirs need be read.
+bool PastSampler::is_still_idle(uint32_t slot, const Wait& wait) const {
+  return idle_at_[slot].pid == wait.pid && wait.kind == kNoWait && !in_the_way_[bit_of(wait.pid)] &&
+         idle_at_[slot].title_seq == board.titles(slot).head();
+}
+
 void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
   const Slot& slot = board.slot(index);
   Owner owner;
   Context context{*this, index, wait, owner};
   if (wait.pid == 0 || wait.pid == MyProcPid) return trackers_[index].see_nobody(now, context);
-  if (!slot.owner.load(owner)) return;
+  if (is_still_idle(index, wait)) return void(++processes_[kIdleMs]);
+  if (!slot.owner.load(owner, kOwnerBytes)) return;
   const bool is_attached = owner.pid == wait.pid;
   if (!is_attached && !describe_helper(wait.pid, owner)) return trackers_[index].see_nobody(now, context);
 
@@ -210,6 +223,20 @@ void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
     glimpse.followers = followers.count;
   count(index, glimpse);
   trackers_[index].see(glimpse, now, floor_, context);
+  const bool is_idle = glimpse.title.seq != 0 && glimpse.followers == 0 && glimpse.doing() == Doing::kIdling;
+  idle_at_[index] = is_idle ? Idle{owner.pid, glimpse.title.seq} : Idle{};
+}
+
+void PastSampler::prefetch_after(uint32_t slot, const Wait* waits) const {
+  const auto is_taken = [&](uint32_t index) { return index < board.sizes().slots && waits[index].pid != 0; };
+  if (is_taken(slot + 2 * kAhead)) prefetch(board.slot(slot + 2 * kAhead).title_head);
+  const uint32_t next = slot + kAhead;
+  if (!is_taken(next) || is_still_idle(next, waits[next])) return;
+  prefetch(board.slot(next).owner, kOwnerBytes + sizeof(uint64_t));
+  prefetch(board.slot(next).followers, kCacheLine);
+  board.titles(next).prefetch_newest();
+  trackers_[next].prefetch_state();
+  prefetch(ProcGlobal->allProcs[next].pid);
 }
 
 void PastSampler::finish_second() {
@@ -267,9 +294,15 @@ void PastSampler::sample(const Wait* waits, Timestamp now) {
     second_ = second;
     ++rounds_;
     in_the_way_.reset();
-    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+      if (waits[slot].kind == kNoWait) continue;
+      if (slot + kAhead < board.sizes().slots) trackers_[slot + kAhead].prefetch_state();
       trackers_[slot].for_each_holder(waits[slot], [&](int32_t pid) { in_the_way_[bit_of(pid)] = true; });
-    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) see(slot, waits[slot], now);
+    }
+    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+      prefetch_after(slot, waits);
+      see(slot, waits[slot], now);
+    }
   }
   if (std::exchange(has_closed_, false) || rounds_ <= 1) publish();
   board.shared().past_moves.end_move();

@@ -20,11 +20,17 @@ class PastSampler {
 
  private:
   struct Context;
+  struct Idle {
+    int32_t pid;
+    uint64_t title_seq;
+  };
 
   static size_t bit_of(int32_t pid) { return static_cast<uint16_t>(pid); }
 
   bool resume(const Episode& episode);
+  bool is_still_idle(uint32_t slot, const Wait& wait) const;
   void see(uint32_t index, const Wait& wait, Timestamp now);
+  void prefetch_after(uint32_t slot, const Wait* waits) const;
   void count(uint32_t slot, const Glimpse& glimpse);
   TextKey identify(uint32_t slot, const Glimpse& glimpse);
   void finish_second();
@@ -33,6 +39,7 @@ class PastSampler {
   std::optional<PastStore> store_;
   ActivityRecords records_;
   EpisodeTracker* trackers_;
+  Idle* idle_at_;
   std::bitset<1 << 16> in_the_way_;  // by the low bits of their pids
   Timestamp floor_ = 0;
   Timestamp first_round_ = 0;  // zero unless this is the first collector since the server started

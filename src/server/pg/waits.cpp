@@ -33,6 +33,14 @@ Wait read_own_wait(const Board& board, uint32_t slot) {
   return wait;
 }
 
+void prefetch_wait(const Board& board, uint32_t slot) {
+  const PGPROC& proc = ProcGlobal->allProcs[slot];
+  prefetch(proc.procLatch, offsetof(PGPROC, myProcLocks) - offsetof(PGPROC, procLatch));
+  prefetch(proc.wait_event_info);
+  prefetch(proc.lockGroupLeader);
+  prefetch(board.slot(slot).title_head);
+}
+
 // The slot itself, outside a parallel group.
 uint32_t leader_of(uint32_t slot) {
   const PGPROC* leader = proc_in(slot).lockGroupLeader;
@@ -49,7 +57,10 @@ void share_lock_wait(const Wait& from, Wait& to) {
 
 void read_waits(const Board& board, Wait* waits) {
   const uint32_t slots = board.sizes().slots;
-  for (uint32_t slot = 0; slot < slots; ++slot) waits[slot] = read_own_wait(board, slot);
+  for (uint32_t slot = 0; slot < slots; ++slot) {
+    if (slot + kAhead < slots) prefetch_wait(board, slot + kAhead);
+    waits[slot] = read_own_wait(board, slot);
+  }
   // pg_blocking_pids() treats a parallel group as one process.
   for (uint32_t slot = 0; slot < slots; ++slot)
     if (waits[slot].kind == kLockWait) share_lock_wait(waits[slot], waits[leader_of(slot)]);
