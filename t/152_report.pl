@@ -36,6 +36,15 @@ my $empty = $node->basedir . '/empty';
 fastps($node, '--record', $empty, '--once');
 like(join('|', run_program('pg_fastps', '--from', $empty, '--report', $empty)), qr/would overwrite.*\|2/s, 'it does not take the place of its recording');
 like(join('|', fastps($node, '--report', '/dev/full')), qr/cannot write the report.*\|2/s, 'a failure to write it is told');
+
+my $trees = sub { run_program('pg_fastps', '--from', $empty, '--report', "$empty.html", '--since', '-1h'); scalar(() = slurp_file("$empty.html") =~ /"blocks":/g) };
+my $once = $trees->();
+run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, q{
+	CREATE TEMP TABLE e AS SELECT * FROM episodes; UPDATE e SET began_us = began_us - 600000000, ended_us = ended_us - 600000000;
+	CREATE TEMP TABLE t AS SELECT * FROM timeline; UPDATE t SET at = at - 600;
+	INSERT INTO episodes SELECT * FROM e; INSERT INTO timeline SELECT * FROM t});
+is($trees->(), 2 * ($once || die), 'a queue that comes again just the same is shown again');
+
 run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, 'DELETE FROM timeline');
 run_program('pg_fastps', '--from', $empty, '--report', "$empty.html");
 

@@ -175,14 +175,18 @@ void add_trees(Json& page, const Source& source, Window window, bool with_text) 
 
   Listing narrow;
   narrow.layout = {160};
-  std::set<std::string> shown;
+  std::map<std::string, Timestamp> shown;
   page["trees"] = Json::array();
   for (const PastEpisode& root : roots) {
     const Timestamp time = worst_moment(source, root, window);
     std::vector<PastEpisode> episodes = source.episodes({time, time + 1}, Source::kAll).list;
     for (PastEpisode& episode : episodes) episode.query.resize(with_text ? episode.query.size() : 0);
     std::string text = format_past_tree(rows_of(source.server(), episodes, time), narrow, true);
-    if (std::count(text.begin(), text.end(), '\n') < 2 || !shown.insert(text).second) continue;
+    if (std::count(text.begin(), text.end(), '\n') < 2) continue;
+    // Roots that stood at the same time share a picture.
+    const auto [same, is_new] = shown.try_emplace(text, time);
+    if (!is_new && same->second >= root.began && same->second <= end_of(root)) continue;
+    same->second = time;
     if (text.size() > kMostTreeBytes) text = text.substr(0, text.rfind('\n', kMostTreeBytes)) + "\n...";
     page["trees"].push_back({{"at", to_unix(time)},
                              {"began", to_unix(root.began)},
