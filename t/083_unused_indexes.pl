@@ -50,7 +50,7 @@ like(wait_until('time is kept', sub { advice($s) =~ /.*run since.*/ && $& }), qr
 require_age($node, '1s');
 wait_until('all are old enough', sub { named($s) eq "@unused" });
 pass('with old counts, those are named that nothing scans or leans on');
-is(named($s, 'event', 'SELECT FROM event WHERE day < 6'), 'event_kind_idx', "a partition's foreign key keeps the partitioned index");
+is(wait_until('the later table is old enough too', sub { named($s, 'event', 'SELECT FROM event WHERE day < 6') }), 'event_kind_idx', "a partition's foreign key keeps the partitioned index");
 like(advice($s, 'event', 'SELECT FROM event WHERE day < 6'), qr/dropped or detached/, '... and the advice says which partitions it cannot speak for');
 
 my $open = session($node);
