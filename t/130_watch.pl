@@ -67,7 +67,18 @@ $meter->pump until (() = $shares =~ /\n\n/g) >= 3;
 $meter->kill_kill;
 like($shares, qr/\A +-\n\n.*\n\n +0\.0\n/, '... in a pipe too, where the first is unknown');
 
+my $inode = (stat $sessions[0]->query('SELECT board FROM pg_fast_info'))[1];
+my $debugged = '';
+my @commands = ('handle all nostop noprint pass', 'break fastpaths::Board::format', 'echo attached\n', 'continue', 'shell cat /proc/locks');
+my $gdb = IPC::Run::start([ 'gdb', '-nx', '-batch', '-p', $node->{_pid}, map { ('-ex', $_) } @commands ], '<', \undef, '>&', \$debugged, IPC::Run::timeout(180));
+$gdb->pump until $debugged =~ /^attached/m;
 kill 'KILL', $sessions[0]->pid;
+$gdb->finish;
+SKIP:
+{
+	skip 'gdb may not attach here', 1 if $debugged =~ /ptrace: /;
+	like($debugged, qr/\A(?=.*^Breakpoint 1, ).*WRITE $node->{_pid} \w+:\w+:$inode /ms, 'the postmaster holds a crashed board until the next can be read');
+}
 shows(qr/connections 0\/300/, 'it follows the server through a crash');
 tmux('send-keys', 'q');
 shows(qr/\Astatus 0/, 'it quits, and gives the terminal back');

@@ -18,8 +18,8 @@ shmem_startup_hook_type next_startup_hook;
 BoardNames names;
 uint64_t identity;  // of the board's segment; zero while the board has no name
 
-// The postmaster's latest segment. It stays open and held through a crash, until there is a new one, so that
-// a reader can tell a restart from the postmaster's death.
+// The postmaster's latest segment. It stays open and held through a crash, until a new one can be read, so
+// that a reader can tell a restart from the postmaster's death.
 Handle held = Handle::kNone;
 
 // What is lost if the board cannot be found by its name.
@@ -73,7 +73,7 @@ void* map_new_segment(size_t bytes) {
   const auto facts = platform::examine_segment(segment);
   if (void* memory = facts ? platform::map_segment(segment, bytes, platform::Access::kWrite) : nullptr) {
     identity = facts->identity;
-    if (const Handle old = std::exchange(held, segment); old != Handle::kNone) platform::close_segment(old);
+    held = segment;
     return memory;
   }
   const int cause = errno;
@@ -115,6 +115,7 @@ void make_board() {
   const Header header = describe_server();
   const size_t bytes = Board::bytes_for(header.sizes);
   const bool wants_name = IsPostmasterEnvironment && !IsBinaryUpgrade;
+  const Handle crashed = held;
   void* memory = wants_name ? map_new_segment(bytes) : nullptr;
   if (wants_name && memory == nullptr)
     ereport(
@@ -128,6 +129,7 @@ void make_board() {
         FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes: %m", bytes),
         errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
   board = Board::format(memory, header, GetCurrentTimestamp());
+  if (crashed != held && crashed != Handle::kNone) platform::close_segment(crashed);
   on_shmem_exit(leave_board, 0);
   if (identity != 0) warn_if_crowding(bytes);
 }

@@ -1,6 +1,8 @@
 // See crash_note.h.
 #include "server/preload/crash_note.h"
 
+#include <charconv>
+
 #include "server/pg/compat.h"
 #include "server/preload/board_file.h"
 
@@ -16,7 +18,9 @@ Casualty last_death;
 void listen(std::string_view format, std::string_view message) {
   if (starts_with(format, "%s (PID %d) ")) {
     const size_t label = message.rfind("PID ");
-    last_death = {label != std::string_view::npos ? atoi(&message[label + 4]) : 0, GetCurrentTimestamp(), {}};
+    last_death = {0, GetCurrentTimestamp(), {}};
+    if (label != std::string_view::npos)
+      std::from_chars(message.data() + label + 4, message.data() + message.size(), last_death.pid);
     last_death.message.assign(message);
   } else if (format == "terminating any other active server processes" &&
              board.shared().casualty.get().at == 0) {
