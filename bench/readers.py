@@ -56,6 +56,7 @@ def share_of_a_core(worker: str) -> str:
 def cost_workers() -> str:
     """The processor time of the collector and the blocker finder, with 1,000 backends."""
     Path("queue.sql").write_text("BEGIN;\nLOCK pgbench_history;\nEND;\n", encoding="ascii")
+    # pgbench keeps a sleep as microseconds in 32 bits.
     Path("idle.sql").write_text("SELECT 1;\n\\sleep 2000 s\n", encoding="ascii")
     loads = {
         "idle": ("--file=idle.sql",),

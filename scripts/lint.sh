@@ -26,6 +26,7 @@ say "mypy"
 /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null bench scripts
 
 # The analyzer follows a tenth of the paths that it would by default, which it never gets to the end of either.
+# libstdc++ 12 uses names of its own that a newer clang reports as deprecated; the compiler checks ours.
 say "clang-tidy"
 find src test bench -name '*.cpp' -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
   "${CLANG_TIDY:-clang-tidy}" --quiet {} -- -std=c++17 -Wall -Wextra -Wno-deprecated-declarations -Isrc \

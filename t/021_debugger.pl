@@ -24,17 +24,13 @@ my $weak_lock_in_table = '*SetupLockInTable if *(char*)($rdx+14) == 0 && *(unsig
 sub debugger_count
 {
 	my ($pid, $code, $breakpoint) = @_;
-	my @commands = (
-		'handle all nostop noprint pass', 'handle SIGINT nostop noprint pass', 'handle SIGPWR stop print nopass',
-		"break $breakpoint", 'ignore 1 1000000', 'echo attached\n', 'continue', 'info breakpoints');
-	my $out = '';
-	my $gdb = IPC::Run::start([ 'gdb', '-nx', '-batch', '-p', $pid, map { ('-ex', $_) } @commands ], '<', \undef, '>&', \$out);
-	$gdb->pump until $out =~ /^attached/m;
+	my @setup = ('handle SIGINT nostop noprint pass', 'handle SIGPWR stop print nopass', "break $breakpoint", 'ignore 1 1000000');
+	my ($gdb, $out) = debug($pid, \@setup, 'info breakpoints');
 	$code->();
 	kill 'PWR', $pid;
 	$gdb->finish;
-	die "gdb failed: $out" if $out !~ /Breakpoint 1 at/ || $out =~ /Error in/;
-	return $out =~ /already hit (\d+) time/ ? $1 : 0;
+	die "gdb failed: $$out" if $$out !~ /Breakpoint 1 at/ || $$out =~ /Error in/;
+	return $$out =~ /already hit (\d+) time/ ? $1 : 0;
 }
 
 # The debugger cannot tell an overflow from a strong conflict, so the caller says how many of those there are.

@@ -68,16 +68,13 @@ $meter->kill_kill;
 like($shares, qr/\A +-\n\n.*\n\n +0\.0\n/, '... in a pipe too, where the first is unknown');
 
 my $inode = (stat $sessions[0]->query('SELECT board FROM pg_fast_info'))[1];
-my $debugged = '';
-my @commands = ('handle all nostop noprint pass', 'break fastpaths::Board::format', 'echo attached\n', 'continue', 'shell cat /proc/locks');
-my $gdb = IPC::Run::start([ 'gdb', '-nx', '-batch', '-p', $node->{_pid}, map { ('-ex', $_) } @commands ], '<', \undef, '>&', \$debugged, IPC::Run::timeout(180));
-$gdb->pump until $debugged =~ /^attached/m;
+my ($gdb, $debugged) = debug($node->{_pid}, ['break fastpaths::Board::format'], 'shell cat /proc/locks');
 kill 'KILL', $sessions[0]->pid;
 $gdb->finish;
 SKIP:
 {
-	skip 'gdb may not attach here', 1 if $debugged =~ /ptrace: /;
-	like($debugged, qr/\A(?=.*^Breakpoint 1, ).*WRITE $node->{_pid} \w+:\w+:$inode /ms, 'the postmaster holds a crashed board until the next can be read');
+	skip 'gdb may not attach here', 1 if $$debugged =~ /ptrace: /;
+	like($$debugged, qr/\A(?=.*^Breakpoint 1, ).*WRITE $node->{_pid} \w+:\w+:$inode /ms, 'the postmaster holds a crashed board until the next can be read');
 }
 shows(qr/connections 0\/300/, 'it follows the server through a crash');
 tmux('send-keys', 'q');

@@ -18,4 +18,13 @@ template <class T>
   std::atomic_signal_fence(std::memory_order_seq_cst);  // or GCC drops calls of a function that does no more
 }
 
+// Calls visit(i) for each index below `count`, and fetch(i) some turns before that.
+template <class Fetch, class Visit>
+[[gnu::always_inline]] inline void for_each_fetched(uint32_t count, Fetch fetch, Visit visit) {
+  for (uint32_t i = 0; i < count; ++i) {
+    if (i + kAhead < count) fetch(i + kAhead);
+    visit(i);
+  }
+}
+
 }  // namespace fastpaths

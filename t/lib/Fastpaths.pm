@@ -19,7 +19,7 @@ our @EXPORT = qw(
   run_program fastps children_of kernel_title children_are_forked status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
   pick crashes_in calls_of_all_functions has_test_modules in_namespaces
   eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of
-  wait_for_frame gmtime_text stage_queue);
+  wait_for_frame gmtime_text stage_queue debug);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -281,6 +281,19 @@ sub process_of
 {
 	my ($node, $pid, @arguments) = @_;
 	return decode_json(scalar fastps($node, '--json', '-p', $pid, @arguments))->[0];
+}
+
+# Attaches gdb, gives it the first commands, and lets the process go on. The others run when it next stops.
+# Returns the harness, and a reference to the output.
+sub debug
+{
+	my ($pid, $first, @at_stop) = @_;
+	my @commands = ('handle all nostop noprint pass', @$first, 'echo attached\n', 'continue', @at_stop);
+	my $out = '';
+	my $gdb = IPC::Run::start([ 'gdb', '-nx', '-batch', '-p', $pid, map { ('-ex', $_) } @commands ],
+		'<', \undef, '>&', \$out, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
+	$gdb->pump until $out =~ /^attached/m;
+	return ($gdb, \$out);
 }
 
 sub children_of { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }

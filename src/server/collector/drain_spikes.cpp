@@ -6,11 +6,11 @@ namespace {
 
 void drain_spikes(Round& /*round*/) {
   Ring<Spike>::Writer kept(board.shared().spikes.ring());
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    // The queue's two indexes come first, a cache line apart.
-    if (slot + kAhead < board.sizes().slots) prefetch(board.slot(slot + kAhead).spikes, 2 * kCacheLine);
+  // The queue's two indexes come first, a cache line apart.
+  const auto fetch = [](uint32_t slot) { prefetch(board.slot(slot).spikes, 2 * kCacheLine); };
+  for_each_fetched(board.sizes().slots, fetch, [&](uint32_t slot) {
     board.slot(slot).spikes.consume_all([&](const Spike& spike) { kept.push(spike); });
-  }
+  });
 }
 
 }  // namespace

@@ -7,14 +7,14 @@ namespace {
 
 void mirror_waits(Round& round) {
   read_waits(board, round.waits);
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    if (slot + kAhead < board.sizes().slots) prefetch(board.slot(slot + kAhead).wait);
+  const auto fetch = [](uint32_t slot) { prefetch(board.slot(slot).wait); };
+  for_each_fetched(board.sizes().slots, fetch, [&](uint32_t slot) {
     Wait& wait = round.waits[slot];
     if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = round.now;
     const Wait mirrored = board.slot(slot).wait.get();
     if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.slot(slot).wait.store(wait);
     round.helpers_changed |= wait.pid != mirrored.pid && slot >= board.header().max_connections;
-  }
+  });
 }
 
 }  // namespace

@@ -227,16 +227,27 @@ void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
   idle_at_[index] = is_idle ? Idle{owner.pid, glimpse.title.seq} : Idle{};
 }
 
-void PastSampler::prefetch_after(uint32_t slot, const Wait* waits) const {
-  const auto is_taken = [&](uint32_t index) { return index < board.sizes().slots && waits[index].pid != 0; };
-  if (is_taken(slot + 2 * kAhead)) prefetch(board.slot(slot + 2 * kAhead).title_head);
-  const uint32_t next = slot + kAhead;
-  if (!is_taken(next) || is_still_idle(next, waits[next])) return;
-  prefetch(board.slot(next).owner, kOwnerBytes + sizeof(uint64_t));
-  prefetch(board.slot(next).followers, kCacheLine);
-  board.titles(next).prefetch_newest();
-  trackers_[next].prefetch_state();
-  prefetch(ProcGlobal->allProcs[next].pid);
+void PastSampler::fetch(uint32_t slot, const Wait* waits) const {
+  // Whether the rest is needed depends on the newest title, which therefore comes earlier still.
+  if (const uint32_t later = slot + kAhead; later < board.sizes().slots && waits[later].pid != 0)
+    prefetch(board.slot(later).title_head);
+  if (waits[slot].pid == 0 || is_still_idle(slot, waits[slot])) return;
+  prefetch(board.slot(slot).owner, kOwnerBytes + sizeof(uint64_t));
+  prefetch(board.slot(slot).followers, kCacheLine);
+  board.titles(slot).prefetch_newest();
+  trackers_[slot].prefetch_state();
+  prefetch(ProcGlobal->allProcs[slot].pid);
+}
+
+void PastSampler::find_who_is_in_the_way(const Wait* waits) {
+  in_the_way_.reset();
+  const auto fetch_waiter = [&](uint32_t slot) {
+    if (waits[slot].kind != kNoWait) trackers_[slot].prefetch_state();
+  };
+  for_each_fetched(board.sizes().slots, fetch_waiter, [&](uint32_t slot) {
+    if (waits[slot].kind != kNoWait)
+      trackers_[slot].for_each_holder(waits[slot], [&](int32_t pid) { in_the_way_[bit_of(pid)] = true; });
+  });
 }
 
 void PastSampler::finish_second() {
@@ -293,16 +304,10 @@ void PastSampler::sample(const Wait* waits, Timestamp now) {
   if (now >= store_->end()) {
     second_ = second;
     ++rounds_;
-    in_the_way_.reset();
-    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-      if (waits[slot].kind == kNoWait) continue;
-      if (slot + kAhead < board.sizes().slots) trackers_[slot + kAhead].prefetch_state();
-      trackers_[slot].for_each_holder(waits[slot], [&](int32_t pid) { in_the_way_[bit_of(pid)] = true; });
-    }
-    for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-      prefetch_after(slot, waits);
-      see(slot, waits[slot], now);
-    }
+    find_who_is_in_the_way(waits);
+    for_each_fetched(
+        board.sizes().slots, [&](uint32_t slot) { fetch(slot, waits); },
+        [&](uint32_t slot) { see(slot, waits[slot], now); });
   }
   if (std::exchange(has_closed_, false) || rounds_ <= 1) publish();
   board.shared().past_moves.end_move();

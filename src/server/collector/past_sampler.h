@@ -30,7 +30,8 @@ class PastSampler {
   bool resume(const Episode& episode);
   bool is_still_idle(uint32_t slot, const Wait& wait) const;
   void see(uint32_t index, const Wait& wait, Timestamp now);
-  void prefetch_after(uint32_t slot, const Wait* waits) const;
+  void fetch(uint32_t slot, const Wait* waits) const;
+  void find_who_is_in_the_way(const Wait* waits);
   void count(uint32_t slot, const Glimpse& glimpse);
   TextKey identify(uint32_t slot, const Glimpse& glimpse);
   void finish_second();

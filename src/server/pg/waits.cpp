@@ -57,10 +57,9 @@ void share_lock_wait(const Wait& from, Wait& to) {
 
 void read_waits(const Board& board, Wait* waits) {
   const uint32_t slots = board.sizes().slots;
-  for (uint32_t slot = 0; slot < slots; ++slot) {
-    if (slot + kAhead < slots) prefetch_wait(board, slot + kAhead);
-    waits[slot] = read_own_wait(board, slot);
-  }
+  for_each_fetched(
+      slots, [&](uint32_t slot) { prefetch_wait(board, slot); },
+      [&](uint32_t slot) { waits[slot] = read_own_wait(board, slot); });
   // pg_blocking_pids() treats a parallel group as one process.
   for (uint32_t slot = 0; slot < slots; ++slot)
     if (waits[slot].kind == kLockWait) share_lock_wait(waits[slot], waits[leader_of(slot)]);
