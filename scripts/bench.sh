@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 install_build_packages valgrind procps python3-psycopg2 python3-matplotlib
 stage_extension
-add_wait_sampling
+add_extension pg-wait-sampling
 run_make build/bench/contention
 cp "$build/build/bench/contention" "$stage$("$PG_CONFIG" --bindir)"
 copy_to_work bench test

@@ -152,10 +152,10 @@ stage_extension() {
   [[ -z ${SANITIZE-} ]] || preload_sanitizer
 }
 
-# Puts pg_wait_sampling into the private copy, if that is of Debian's server.
-add_wait_sampling() {
+# Puts an extension that Debian packages into the private copy, if that is of Debian's server.
+add_extension() {
   [[ $("$PG_CONFIG" --bindir) =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
-  unpack_packages "postgresql-${BASH_REMATCH[1]}-pg-wait-sampling" || return 0
+  unpack_packages "postgresql-${BASH_REMATCH[1]}-$1" || return 0
   cp -r "$unpacked/usr" "$stage"
 }
 

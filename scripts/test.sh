@@ -42,7 +42,8 @@ run_fuzz() {
 run_tap() {
   find_tap_modules >/dev/null || install_packages postgresql-server-dev-all
   unpack_prometheus
-  add_wait_sampling
+  add_extension pg-wait-sampling
+  add_extension pgtap
   run_make install-test-modules DESTDIR="$stage"
   say "TAP tests"
   copy_to_work t test monitoring completion docs README.md

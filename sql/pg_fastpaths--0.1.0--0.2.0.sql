@@ -46,3 +46,33 @@ RETURNS TABLE (pid int, began timestamptz, ended timestamptz, datname text, usen
                query_id bigint, query text, wait_event_type text, wait_event text, waits_for text, held_up_by int[])
 AS 'MODULE_PATHNAME', 'pg_fast_episodes_v1' LANGUAGE c PARALLEL RESTRICTED;
 COMMENT ON FUNCTION pg_fast_episodes IS 'each statement, wait or idle transaction that lasted a second';
+
+-- Advice
+
+CREATE FUNCTION pg_fast_advice(since interval DEFAULT '15 minutes')
+RETURNS TABLE (severity text, kind text, object text, query_id bigint, query text, calls bigint, overflows bigint,
+               waited_ms float8, advice text, fix text)
+AS 'MODULE_PATHNAME', 'pg_fast_advice_v1' LANGUAGE c PARALLEL RESTRICTED;
+COMMENT ON FUNCTION pg_fast_advice IS 'each cause of failures, waits and overflows in that time, worst first, and what would end it';
+
+CREATE FUNCTION pg_fast_check(query text, execute boolean DEFAULT false, max_locks int DEFAULT NULL)
+RETURNS TABLE (fits boolean, locks bigint, slots int, overflows bigint, kind text, advice text)
+AS 'MODULE_PATHNAME', 'pg_fast_check_v1' LANGUAGE c ROWS 1;
+COMMENT ON FUNCTION pg_fast_check IS 'whether the locks of a query fit the fast-path slots';
+
+CREATE FUNCTION pg_fast_lock_table()
+RETURNS TABLE (capacity bigint, used bigint, peak bigint, peak_at timestamptz, exhaustions bigint, last_exhaustion timestamptz,
+               last_query_id bigint)
+AS 'MODULE_PATHNAME', 'pg_fast_lock_table_v1' LANGUAGE c PARALLEL RESTRICTED ROWS 1;
+CREATE VIEW pg_fast_lock_table AS SELECT * FROM pg_fast_lock_table();
+COMMENT ON FUNCTION pg_fast_lock_table IS 'the row of the view pg_fast_lock_table';
+COMMENT ON VIEW pg_fast_lock_table IS 'how full the shared lock table is and has been';
+
+CREATE FUNCTION pg_fast_shared_locks()
+RETURNS TABLE (locktype text, requests bigint)
+AS 'MODULE_PATHNAME', 'pg_fast_shared_locks_v1' LANGUAGE c PARALLEL RESTRICTED;
+CREATE VIEW pg_fast_shared_locks AS SELECT * FROM pg_fast_shared_locks();
+COMMENT ON FUNCTION pg_fast_shared_locks IS 'the rows of the view pg_fast_shared_locks';
+COMMENT ON VIEW pg_fast_shared_locks IS 'the requests that went to the shared lock table, by type';
+
+GRANT SELECT ON pg_fast_lock_table, pg_fast_shared_locks TO PUBLIC;

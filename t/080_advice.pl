@@ -1,84 +1,48 @@
-# Each workload gets its advice, and following the advice makes the overflows fall.
+# Each workload gets one row of advice, and following it ends the overflows. Those about pruning are in 084.
 use strict;
 use warnings;
 use lib 't/lib';
+use Advice;
 use Fastpaths;
 use Test::More;
 
 my $node = start_node('advice', @SIXTEEN_SLOTS, 'max_prepared_transactions = 1');
-set_up_cases($node, @CASES);
-my $monitor = session($node);
-my $s;
-
-# Counts one run in a warmed-up session. The workload is a case's name, a query or code.
-sub overflows_of
-{
-	my ($workload, $setting) = @_;
-	$s->close if $s;
-	$s = session($node, %{ $setting // {} });
-	my $is_case = grep { $_ eq $workload } @CASES;
-	my $run = ref $workload ? $workload : $is_case ? sub { run_case($s, $workload) } : sub { $s->query($workload) };
-	$is_case ? warm_up($s, $workload) : $run->();
-	$monitor->query('SELECT pg_fast_reset()');
-	$run->();
-	return $monitor->query('SELECT overflows FROM pg_fast_locks');
-}
-
-# Checks that all advice about tables is of one kind, and returns that for this table.
-sub advice_is
-{
-	my ($kind, $table, $text) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	is($monitor->query("SELECT DISTINCT kind FROM pg_fast_lock_advice WHERE object <> 'max_locks_per_transaction'"), $kind, "the advice is $kind");
-	is( $monitor->query(
-			'SELECT root FROM pg_fast_locks_by_relation WHERE root_relid >= 16384 EXCEPT SELECT object FROM pg_fast_lock_advice'),
-		'', '... and names every table that overflowed');
-	my $advice = $monitor->query("SELECT advice FROM pg_fast_lock_advice WHERE object = '$table'");
-	like($advice, qr/$text.*LWLock:LockManager/, '... in these words');
-	return $advice;
-}
+set_up_cases($node, qw(twenty_tables many_indexes unpruned_partitions long_transaction));
+my $monitor = advise_on($node);
 
 is(overflows_of('SELECT FROM branch1, branch2'), 0, 'a workload without overflows');
-is($monitor->query('TABLE pg_fast_lock_advice'), '', '... gets no advice');
+is($monitor->query('TABLE pg_fast_lock_advice') . advice_rows(), 0, '... gets no advice');
 
-overflows_of('unpruned_partitions');
-advice_is('unpruned_partitions', 'event', 'No partition of event is pruned.* 40 of its 40 .*partition key');
-is(overflows_of('SELECT count(*) FROM event WHERE account = 7 AND day = 3'), 0, 'the partition key ends it');
-overflows_of(sub { $s->parse('SELECT count(*) FROM event WHERE account = $1', 'p') unless $s->{parsed}++; $s->bind('p', 7)->execute->sync->finish },
-	{ plan_cache_mode => 'force_generic_plan' });
-advice_is('unpruned_partitions', 'event', 'No partition');
+proves('partition_routing', 'event', 'Group the rows',
+	['INSERT INTO event SELECT -1 - random() * 1e9, i FROM generate_series(0, 39) i'],
+	[ sub { my $s = shift; $s->query("INSERT INTO event SELECT -1 - random() * 1e9, $_") for 0 .. 39 } ]);
 
-overflows_of('SELECT count(*) FROM event WHERE day < 6');
-advice_is('partition_range', 'event', '6 of the 40 partitions');
-is(overflows_of('SELECT count(*) FROM event WHERE day < 3'), 0, 'a narrower range ends it');
+my @short = grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction');
+my $row = proves('long_transaction', 'model12', 'Earlier statements .* Commit sooner', ['long_transaction'], [ sub { $_[0]->query($_) for @short } ]);
+is($row->{calls}, 1, '... where a transaction is one call');
+proves('unpruned_partitions', 'event', '\d+ of them later in its transaction',
+	[ sub { $_[0]->query($_) for 'BEGIN', 'SELECT FROM event WHERE kind = 9', @short, 'COMMIT' } ],
+	[ sub { $_[0]->query($_) for 'BEGIN', 'SELECT FROM event WHERE day = 1', $short[0], 'COMMIT' } ]);
 
-overflows_of('generic_plan_spike');
-advice_is('generic_plan', 'reading', 'generic plan.*plan_cache_mode = force_custom_plan');
-overflows_of('generic_plan_spike', { plan_cache_mode => 'force_generic_plan' });
-advice_is('generic_plan', 'reading', '40 of the 40');
-is(overflows_of('generic_plan_spike', { plan_cache_mode => 'force_custom_plan' }), 0, 'custom plans end it');
+my $then_small = sub { $_[0]->query("BEGIN; $FILL_SLOTS; $_[1]"); $_[0]->query('LOCK project IN ACCESS SHARE MODE; SELECT') };
+proves('stale_slots', 'project', 'PREPARE TRANSACTION',
+	[ sub { $then_small->(@_, "PREPARE TRANSACTION 'x'"); $_[0]->query($_) for "COMMIT PREPARED 'x'", "SELECT to_regclass('t' || md5(random()::text))" } ],
+	[ sub { $then_small->(@_, 'COMMIT') } ]);
 
-overflows_of('INSERT INTO event SELECT -1 - random() * 1e9, i FROM generate_series(0, 39) i');
-advice_is('partition_routing', 'event', 'Group the rows');
-is(overflows_of(sub { $s->query("INSERT INTO event SELECT -1 - random() * 1e9, $_") for 0 .. 39 }), 0, 'grouping ends it');
+proves('many_tables', 'branch14', '20 tables and 20 indexes.* 16 slots', ['twenty_tables'], [ sub { $_[0]->query("TABLE branch$_") for 1 .. 20 } ]);
 
-overflows_of('long_transaction');
-advice_is('long_transaction', 'model10', 'Earlier statements .* Commit sooner');
-is(overflows_of(sub { $s->query($_) for grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction') }), 0, 'committing sooner ends it');
-
-my $then_small = sub { $s->query("BEGIN; $FILL_SLOTS; $_[0]"); $s->query('LOCK project IN ACCESS SHARE MODE; SELECT') };
-overflows_of(sub { $then_small->("PREPARE TRANSACTION 'x'"); $s->query("COMMIT PREPARED 'x'"); $s->query("SELECT to_regclass('t' || md5(random()::text))") });
-advice_is('stale_slots', 'project', 'PREPARE TRANSACTION');
-is(overflows_of(sub { $then_small->('COMMIT') }), 0, 'one phase ends it');
-
-overflows_of('twenty_tables');
-advice_is('many_tables', 'branch20', 'more tables and indexes than the 16 slots');
-like(
-	$monitor->query('SELECT overflows, advice FROM pg_fast_lock_advice LIMIT 1'),
-	major($node) < 18 ? qr/^24\|.*does not add any.*upgrade to PostgreSQL 18/ : qr/^24\|Set max_locks_per_transaction = \d+/,
-	'the setting comes first');
-$s->query('SELECT') for 1 .. 200;
-like($monitor->query('SELECT advice FROM pg_fast_lock_advice LIMIT 1'), qr/This is rare \(at most 1 of 2\d\d/, 'a rare overflow is worded calmly');
+$monitor->query(join '', map { "CREATE TABLE part$_ (id int PRIMARY KEY, a int UNIQUE, b int UNIQUE, c int UNIQUE); INSERT INTO part$_ SELECT i, i, i, i FROM generate_series(1, 1000) i;" } 1 .. 11);
+my $view = sub { "CREATE VIEW $_[0] AS SELECT * FROM " . join ' JOIN ', 'part1 p (id, a1)', map { "(SELECT id, a AS a$_ FROM part$_) p$_ USING (id)" } 2 .. $_[1] };
+$monitor->query($_) for $view->('overview', 11), $view->('glance', 7), 'ANALYZE';
+my @prepared = map { [ 'EXECUTE p (7)', first => "PREPARE p (int) AS SELECT * FROM $_ WHERE id = \$1", warm => 7 ] } qw(overview glance);
+proves('planner_indexes', 'overview', 'view overview locks 11 tables and 44 indexes .*Prepare the statement.* still takes 23 locks.* fewer joins',
+	['SELECT * FROM overview WHERE id = 7'], $prepared[1]);
+proves('many_tables', 'overview', '^(?!.*Prepare).*view overview locks 11 tables', @prepared);
+proves('planner_indexes', 'glance', '^(?!.*(Prepare the|still takes)).*It is prepared, but.*force_generic_plan',
+	[ @{ $prepared[1] }, plan_cache_mode => 'force_custom_plan' ], [ @{ $prepared[1] }, warm => 1, plan_cache_mode => 'force_generic_plan' ]);
+my $unnamed = sub { $_[0]->parse('SELECT * FROM glance WHERE id = $1')->bind('', 7)->execute->sync->finish };
+$row = proves('planner_indexes', 'glance', 'Prepare the statement', [$unnamed], $prepared[1]);
+is("$row->{calls} $row->{query}", '1 SELECT * FROM glance WHERE id = $1', '... over the extended protocol too');
 
 $monitor->query(<<'SQL');
 CREATE SCHEMA "Odd; schema";
@@ -90,15 +54,30 @@ SQL
 my $odd = '"Odd; schema"."tëst"""';
 overflows_of("SELECT md5(big) FROM $odd");
 is($monitor->query("SELECT DISTINCT root FROM pg_fast_locks_by_relation WHERE relation ~ '^pg_toast'"), $odd, 'the root of a TOAST index, through inheritance');
-is($monitor->query('SELECT kind, object FROM pg_fast_lock_advice WHERE advice ~ \'pruned\''), "unpruned_partitions|$odd", 'a name is quoted');
+is($monitor->query('SELECT kind, object FROM pg_fast_lock_advice LIMIT 1'), "inheritance|$odd", 'a name is quoted');
 
+my $all = 'SELECT kind, object, overflows, advice FROM ';
+is($monitor->query("$all pg_fast_lock_advice"), $monitor->query("$all pg_fast_advice()"), 'the view has the same rows');
+
+$monitor->query(<<'SQL');
+CREATE ROLE ann LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO ann;
+CREATE TABLE "order" (id int);
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO project SELECT -1 - random() * 1e9; RETURN NULL; END';
+CREATE TRIGGER "Audit" AFTER INSERT ON "order" FOR EACH ROW EXECUTE FUNCTION audit();
+CREATE TRIGGER elsewhere AFTER INSERT ON branch1 FOR EACH ROW EXECUTE FUNCTION audit();
+SQL
 overflows_of('many_indexes');
-advice_is('planner_indexes', 'project', 'locks all 21 indexes.*Prepare the statement');
-is(overflows_of(sub { $s->query('PREPARE p AS ' . case_sql('many_indexes')) unless $s->{parsed}++; $s->query('EXECUTE p') }), 0, 'preparing ends it');
+my $ann = session($node, user => 'ann');
+is(join('|', map { $_ // 'NULL' } @{ (statement_rows(undef, $ann))[0] }{qw(kind query_id query waited_ms)}),
+	'planner_indexes|NULL|<insufficient privilege>|NULL', "another role's statement is hidden");
+overflows_of('many_indexes', user => 'ann');
+like((statement_rows(undef, $ann))[0]{query}, qr/^SELECT .* project/, "... and one's own is not");
+
+proves('planner_indexes', 'project', 'all 21 indexes of project.*Prepare the statement', ['many_indexes'],
+	[ 'EXECUTE p', first => 'PREPARE p AS ' . case_sql('many_indexes') ]);
+overflows_of('INSERT INTO "order" VALUES (1)');
+like(join("\n", map { $_->{advice} } statement_rows()), qr/\A[^\n]*function audit, which the trigger "Audit" on "order" runs, writes to project[^\n]*\z/, 'a trigger is named');
 my $write = 'INSERT INTO project SELECT -1 - random() * 1e9';
-overflows_of($write);
-advice_is('written_indexes', 'project', 'all its 21 indexes');
-$monitor->query('DROP INDEX ' . join ', ', map { "project_c${_}_idx" } 1 .. 10);
-is(overflows_of($_), 0, 'dropping indexes ends both') for 'many_indexes', $write;
+proves('written_indexes', 'project', 'all its 21 indexes', [$write], [ $write, first => 'DROP INDEX ' . join ', ', map { "project_c${_}_idx" } 1 .. 10 ]);
 
 done_testing();

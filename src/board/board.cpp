@@ -15,8 +15,9 @@ Board::Offsets Board::offsets_for(const Sizes& sizes) {
   at.current_queries = sizeof(Header) + sizeof(Shared) +
                        sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
   at.past = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
-  at.trees = at.past + size_t{sizes.past_blocks} * kBlockSize;
-  at.connections = at.trees + TreeTable::bytes_for(kMaxTrees);
+  at.diagnoses = at.past + size_t{sizes.past_blocks} * kBlockSize;
+  at.reading = at.diagnoses + DiagnosisTable::bytes_for(kMaxDiagnoses);
+  at.connections = at.reading + lines(sizeof(SharedReading));
   at.relations = at.connections + lines(sizeof(Connections));
   at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
   at.query_texts = at.queries + QueryTable::bytes_for(sizes.queries);

@@ -1,17 +1,19 @@
 // The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
 //
 //   Header | Shared | Slot x slots | title cells x slots x history_size | statement x slots
-//   | past | trees | connections | relations | queries | query texts
+//   | past | diagnoses | reading | connections | relations | queries | query texts
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "board/connection_table.h"
 #include "board/histogram.h"
+#include "board/lock_table.h"
 #include "board/marks.h"
 #include "board/overflow_tables.h"
 #include "board/past_area.h"
 #include "board/past_records.h"
+#include "board/readings.h"
 #include "board/records.h"
 #include "board/relation_names.h"
 #include "lockfree/ring.h"
@@ -21,7 +23,7 @@
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
-constexpr uint32_t kLayoutVersion = 4;
+constexpr uint32_t kLayoutVersion = 5;
 constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
@@ -56,6 +58,7 @@ struct alignas(kCacheLine) Header {
   uint32_t port;
   uint32_t max_connections;
   uint32_t reserved_connections;
+  uint64_t lock_capacity;  // of the shared lock table, nominally
   Name cluster_name;
   FixedText<1024> data_directory;
 };
@@ -74,8 +77,9 @@ struct alignas(kCacheLine) Slot {
   Gauge<int32_t> answering_pid;  // the owner's, if it can be asked about its pins
   Seqlock<PinAnswer> pin_answer;
 
-  // Set by the owner's parallel workers, and cleared by the owner.
-  Gauge<uint32_t> workers_overflowed;
+  // Raised by the owner's parallel workers, and taken by the owner.
+  Gauge<uint64_t> workers_overflows;
+  Gauge<uint32_t> workers_sample;  // a relation that those were on
 
   // The counters as of the last reset.
   alignas(kCacheLine) std::array<Tally, kCounters> baselines;
@@ -150,6 +154,8 @@ struct alignas(kCacheLine) Shared {
 
   // Overflows that found no place in the table of relations, and so are in neither it nor that of queries.
   alignas(kCacheLine) Tally unattributed;
+
+  alignas(kCacheLine) LockTableFacts lock_table;
 };
 
 // A view of a board. It keeps its own copy of the sizes, so nothing written to the board later can mislead
@@ -160,8 +166,8 @@ class Board {
 
   static size_t bytes_for(const Sizes& sizes) { return offsets_for(sizes).end; }
 
-  // The board of a crashed server is cut to this size, which leaves out the tables from `trees` on.
-  static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).trees; }
+  // The board of a crashed server is cut to this size, which leaves out the tables from `diagnoses` on.
+  static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).diagnoses; }
 
   // And to this, once the next collector has taken its past over.
   static size_t bytes_without_past(const Sizes& sizes) { return offsets_for(sizes).past; }
@@ -202,9 +208,11 @@ class Board {
     return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);
   }
 
+  SharedReading& last_reading() const { return *reinterpret_cast<SharedReading*>(base_ + offsets_.reading); }
+
   // `writer` chooses the stripe to write to.
-  TreeTable trees(Epoch epoch, uint32_t writer = 0) const {
-    return {base_ + offsets_.trees, kMaxTrees, epoch, writer};
+  DiagnosisTable diagnoses(Epoch epoch, uint32_t writer = 0) const {
+    return {base_ + offsets_.diagnoses, kMaxDiagnoses, epoch, writer};
   }
   RelationTable relations(Epoch epoch, uint32_t writer = 0) const {
     return {base_ + offsets_.relations, sizes_.relations, epoch, writer};
@@ -227,7 +235,7 @@ class Board {
   using Connections = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
   struct Offsets {
-    size_t current_queries, past, trees, connections, relations, queries, query_texts, end;
+    size_t current_queries, past, diagnoses, reading, connections, relations, queries, query_texts, end;
   };
   static Offsets offsets_for(const Sizes& sizes);
 

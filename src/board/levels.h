@@ -11,6 +11,14 @@ constexpr uint32_t kLevels = 11;  // max_locks_per_transaction from 16 to 16384
 constexpr uint32_t kMaxGroups = 1 << (kLevels - 1);
 
 constexpr uint32_t slots_at(uint32_t level) { return kSlotsPerGroup << level; }
+
+// That of PostgreSQL 18 with this max_locks_per_transaction.
+constexpr uint32_t level_for(uint64_t setting) {
+  uint32_t level = 0;
+  while (level < kLevels - 1 && slots_at(level) < setting) ++level;
+  return level;
+}
+
 constexpr uint32_t group_of(uint32_t relid, uint32_t group_mask) { return (relid * 49157) & group_mask; }
 
 }  // namespace fastpaths

@@ -13,35 +13,19 @@ constexpr uint32_t kMaxDatabases = 8192;
 
 // ---- By relation ----
 
-// Why no slot was free, as far as the statement could tell.
-enum Cause : uint8_t {
-  kManyTables,
-  kManyWrites,
-  kCrowdedGroup,       // other groups had free slots
-  kEarlierStatements,  // alone, the statement would have fitted
-  kStaleCount,         // the server counted slots as used whose locks had been moved out
-  kPlannerOnly,        // locked by planning, and not an index that the plan uses
-  kFanOut,             // in making or locking a plan that is mostly partitions
-  kCauses,
-  // In the table of trees, what kind of plan that was.
-  kUnprunedPlan = kCauses,
-  kGenericPlan,
-  // Without a count: a plan that overflowed scans this index. The server's own statistics may not tell yet.
-  kScanned,
+enum RelationFact : uint64_t {
+  kOverflowed,
+  kScanned,  // without a count: a plan that overflowed scans this index
 };
 
 struct RelationKey {
   uint32_t datid;
   uint32_t relid;
-  uint64_t cause;
+  uint64_t fact;
 };
 
-enum RelationValue : size_t { kRelationOverflows, kPeakPartitions };
-using RelationTable = StripedTable<SumTable<RelationKey, 1, 1>, 1024>;
-
-// The overflows of plans that fanned out, by the top of the partition tree and not by the relation refused.
-using TreeTable = StripedTable<SumTable<RelationKey, 1, 1>, 64>;
-constexpr uint32_t kMaxTrees = 4096;
+enum RelationValue : size_t { kRelationOverflows };
+using RelationTable = StripedTable<SumTable<RelationKey, 1, 0>, 1024>;
 
 // ---- By query ----
 
@@ -52,8 +36,15 @@ struct QueryKey {
   uint64_t text_hash;  // stands in where there is no query id
 };
 
-enum QueryValue : size_t { kOverflowedCalls, kPlanOverflows, kExecOverflows, kPeakLocks, kLastOverflow };
-using QueryTable = StripedTable<SumTable<QueryKey, 3, 2>, 60>;
+enum QueryValue : size_t {
+  kOverflowedCalls,
+  kPlanOverflows,
+  kExecOverflows,
+  kPeakLocks,
+  kLastOverflow,
+  kLastUsed
+};
+using QueryTable = StripedTable<SumTable<QueryKey, 3, 3>, 60>;
 
 // Kept beside the query's cell in the main table. The key tells whether it is the present occupant's.
 struct QueryText {

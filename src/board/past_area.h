@@ -16,6 +16,7 @@ enum BlockType : uint32_t {
   kTextBlock,
   kEpisodeBlock,
   kOpenEpisodeBlock,
+  kGrowthBlock,  // frames without values, whose samples are the ids of board/readings.h
   kBlockTypes
 };
 

@@ -79,6 +79,10 @@ struct Work {
   }
 };
 
+inline bool is_on_lock_manager(std::string_view wait_event_type, std::string_view wait_event) {
+  return wait_event_type == "LWLock" && wait_event == "LockManager";
+}
+
 constexpr size_t kMaxPastText = 1024;
 
 struct PastText {

@@ -21,7 +21,7 @@ class PastSnapshot {
 
   // As the function of that name, oldest first.
   template <class OnFrame, class OnSample>
-  void for_each_frame(OnFrame on_frame, OnSample on_sample) const {
+  void for_each_frame(OnFrame on_frame, OnSample on_sample, BlockType type = kFrameBlock) const {
     // A writer that died in mid-fold leaves some seconds twice.
     Timestamp reached = 0;
     const auto on_new_frame = [&](const Frame& frame) {
@@ -30,7 +30,7 @@ class PastSnapshot {
       return window_.overlaps(frame.at(), frame.end()) && on_frame(frame);
     };
     for (const Block& block : *this)
-      if (block.head.type == kFrameBlock) fastpaths::for_each_frame(block.bytes, on_new_frame, on_sample);
+      if (block.head.type == type) fastpaths::for_each_frame(block.bytes, on_new_frame, on_sample);
   }
 
   // One that has not ended is known to last to the end of the extent, and taken to last beyond it.

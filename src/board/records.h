@@ -32,6 +32,8 @@ struct Title {
   Activity activity;  // empty from the moment that tracking was switched off
 };
 
+constexpr size_t kLockTypes = 12;
+
 enum Counter : size_t {
   kFastpath,
   kOverflows,
@@ -41,9 +43,10 @@ enum Counter : size_t {
   kConnects,
   kConnectMicros,
   kUnaskedTransactions,  // those without a statement, as for catching up on invalidations
+  kOtherRequests,        // the first of kLockTypes: those that the fast path is not for, by type
   // Last, since it is the first of kLevels + 1: transactions by the lowest level at which they do not
   // overflow.
-  kTransactionsAtLevel,
+  kTransactionsAtLevel = kOtherRequests + kLockTypes,
   kCounters = kTransactionsAtLevel + kLevels + 1,
 };
 
@@ -64,7 +67,6 @@ struct Owner {
   uint32_t userid;
   uint32_t encoding;     // its database's
   uint64_t first_title;  // earlier entries of the ring are a previous owner's
-  Counts counts_at_attach;
   Name backend_type;
   Name datname;
   Name usename;
@@ -72,6 +74,7 @@ struct Owner {
   Charset charset;
   FixedText<96> process_name;  // how the title begins; empty for a client backend
   FixedText<272> client;
+  Counts counts_at_attach;
 };
 
 // How a process is held up by others.

@@ -41,6 +41,13 @@ Counts total_counts(const Board& board) {
   return counts;
 }
 
+Counts raw_counts(const Board& board) {
+  Counts counts{};
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
+    for (size_t i = 0; i < kCounters; ++i) counts[i] += board.slot(slot).counters[i].get();
+  return counts;
+}
+
 EpochEntry enter_epoch(const Board& board, Slot& slot) {
   slot.counters[kOverflows].flush();
   const Epoch epoch = board.epoch();
@@ -88,6 +95,7 @@ void reset_statistics(const Board& board, Timestamp now) {
   board.relations(epoch).main().start_epoch();
   board.queries(epoch).main().start_epoch();
   shared.unattributed.start(epoch, 0);
+  shared.lock_table.exhaustions.start(epoch, 0);
   shared.stats_reset.set(now);
 }
 

@@ -20,6 +20,9 @@ Counts owner_counts(const Slot& slot, const Owner& owner);
 // What all processes, live and gone, have counted since the last reset.
 Counts total_counts(const Board& board);
 
+// And since the board was made.
+Counts raw_counts(const Board& board);
+
 // For a slot's owner that is about to add its overflows to the tables. Whichever of it and a concurrent reset
 // comes first fixes the baseline, so each overflow belongs to the same epoch in the counters and in the
 // tables.

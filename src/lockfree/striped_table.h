@@ -67,15 +67,21 @@ class StripedTable {
     for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(release_cell);
   }
 
-  // Fills `entries`, which is like an empty std::vector, with one for each key. An entry's `cell` is that in
-  // the main table, or kNoCell.
-  template <class Entries, class Pause = NoPause>
-  void read(Entries& entries, Pause pause = {}) const {
-    main_.for_each([&](const Entry& entry, Place /*place*/) { entries.push_back(entry); }, pause);
+  // Calls visit(entry) for each cell, of which a key may have several. An entry's `cell` is that in the main
+  // table, or kNoCell.
+  template <class Visit, class Pause = NoPause>
+  void for_each_cell(Visit visit, Pause pause = {}) const {
+    main_.for_each([&](const Entry& entry, Place /*place*/) { visit(entry); }, pause);
     for (uint32_t i = 0; i < kStripes; ++i)
       stripe(i).for_each([&](const Entry& entry, Place /*place*/) {
-        entries.push_back({entry.key, entry.values, kNoCell});
+        visit(Entry{entry.key, entry.values, kNoCell});
       });
+  }
+
+  // Fills `entries`, which is like an empty std::vector, with one for each key.
+  template <class Entries, class Pause = NoPause>
+  void read(Entries& entries, Pause pause = {}) const {
+    for_each_cell([&](const Entry& entry) { entries.push_back(entry); }, pause);
     entries.resize(merge_entries<Table>(entries.data(), entries.size(), pause));
   }
 

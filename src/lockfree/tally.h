@@ -21,6 +21,10 @@ class Gauge {
   void set(T value) { value_.store(value, std::memory_order_relaxed); }
   void increment() { set(get() + 1); }
 
+  // For one that has several writers after all.
+  void add(T amount) { value_.fetch_add(amount); }
+  T take() { return value_.exchange(0); }
+
   // Makes the value visible to all before anything that the writer reads next.
   void flush() { value_.fetch_add(0); }
 

@@ -1,8 +1,7 @@
 // See advice_rules.h. A rule is one row of kRules.
 #include "model/advice_rules.h"
 
-#include <cassert>
-#include <tuple>
+#include "model/capacity_advice.h"
 
 namespace fastpaths {
 namespace {
@@ -12,150 +11,303 @@ constexpr int kManyIndexesToPlan = 2;
 constexpr int kManyIndexesToWrite = 5;
 constexpr int kManyIndexesOfPartition = kSlotsPerGroup - 1;
 
-constexpr uint64_t kRareOneIn = 100;
-
-using Count = unsigned long long;
-
-Count locked(const Subject& s) { return s.finding.evidence.locked_partitions; }
-Count partitions(const Subject& s) { return std::max<Count>(s.finding.evidence.partitions, locked(s)); }
-uint32_t slots(const Subject& s) { return slots_at(s.workload.level); }
+// ---- What applies ----
 
 template <Cause Wanted>
 bool caused_by(const Evidence& e) {
   return e.cause == Wanted;
 }
 
-bool always(const Evidence& /*e*/) { return true; }
-
-const char* about_setting(const Subject& s) {
-  const Counts& totals = s.workload.totals;
-  const uint64_t unavoidable = totals.overflowed_transactions(kLevels - 1);
-  uint32_t level = s.workload.level;
-  while (totals.overflowed_transactions(level) > unavoidable) ++level;
-  const char* effect = s.format("%s of the %llu transactions that overflowed would have",
-                                unavoidable == 0 ? "none" : s.format("only %llu", Count{unavoidable}),
-                                Count{totals.overflowed_transactions(s.workload.level)});
-  if (s.workload.slots_follow_setting)
-    return s.format(
-        "Set max_locks_per_transaction = %u, on standbys first, and restart: with that many slots %s.",
-        slots_at(level), effect);
-  return s.format(
-      "This version has 16 slots, and max_locks_per_transaction does not add any. After an upgrade to "
-      "PostgreSQL 18 it does: with a setting of %u or more, %s.",
-      slots_at(level), effect);
+template <Obstacle Wanted>
+bool hindered_by(const Evidence& e) {
+  return e.cause == kPartitions && obstacle_at(e.level) == Wanted;
 }
 
-// The first that applies wins, so each scope ends with its most general rule. Findings with equal overflows
-// are listed in this order too.
+bool is_about_foreign_key(const Evidence& e) {
+  return e.cause == kPartitions && e.where.foreign_key != nullptr;
+}
+
+// ---- Parts of sentences ----
+
+const char* table_of(const Evidence& e) {
+  return e.table != nullptr ? e.table : "a table that has been dropped";
+}
+
+// The subject of a sentence.
+const char* who(const Evidence& e, Format format) {
+  const Whereabouts& where = e.where;
+  if (where.is_foreign_key_check)
+    return format("Checking the foreign keys of %s",
+                  where.target != nullptr ? where.target : "what this statement writes");
+  const char* on_view = where.view != nullptr ? format(" on the view %s", where.view) : "";
+  if (where.trigger != nullptr)
+    return format("A query%s in the function %s, which the trigger %s on %s runs,", on_view, where.function,
+                  where.trigger, where.trigger_table);
+  if (where.function != nullptr) return format("A query%s in the function %s", on_view, where.function);
+  return format("This statement%s", on_view);
+}
+
+const char* share_of_tree(const Evidence& e, Format format, const char* members) {
+  const Count locked = e.values[kMostTables];
+  return format("%llu of the %llu %s of %s", locked, std::max<Count>(e.partitions, locked), members, e.tree);
+}
+
+const char* key_of(const Evidence& e, Format format) {
+  return strcmp(e.level.table, e.tree) == 0
+             ? format("the partition key %s", e.level.key)
+             : format("%s, the partition key of %s and its like", e.level.key, e.level.table);
+}
+
+Words about_partitions(const Evidence& e, const Workload& w, const char* before_key, const char* after_key,
+                       const char* remedy) {
+  const char* key = key_of(e, w.format);
+  const bool needs_comma = strcmp(e.level.table, e.tree) != 0 && after_key[0] == ' ';
+  return {w.format("%s locks %s, and their indexes: %s%s%s%s. %s", who(e, w.format),
+                   share_of_tree(e, w.format, "partitions"), before_key, key, needs_comma ? "," : "",
+                   after_key, remedy)};
+}
+
+// For the function if it is known, or else for the role.
+Words set_plan_cache_mode(const Evidence& e, Format format, const char* mode) {
+  const char* owner = e.where.signature != nullptr ? format("FUNCTION %s", e.where.signature)
+                      : e.where.role != nullptr    ? format("ROLE %s", e.where.role)
+                                                   : nullptr;
+  const char* scope =
+      e.where.signature != nullptr
+          ? "the function; all its queries are then planned at each run"
+          : "the role that runs it; in its new sessions all prepared statements are then planned at each run";
+  return {format("plan_cache_mode = %s for %s", mode, scope),
+          owner != nullptr ? format("ALTER %s SET plan_cache_mode = %s;", owner, mode) : nullptr};
+}
+
+const char* more_slots(const Workload& w) {
+  return w.slots_follow_setting ? "a larger max_locks_per_transaction" : "the slots of PostgreSQL 18";
+}
+
+const char* tables_and_indexes(const Evidence& e, Format format) {
+  const char* tables = counted(format, e.values[kMostTables], "table");
+  return e.values[kMostIndexes] != 0
+             ? format("%s and %s", tables, counted(format, e.values[kMostIndexes], "index", "es"))
+             : format("%s with %s indexes", tables, e.values[kMostTables] == 1 ? "its" : "their");
+}
+
+// ---- The longer ones ----
+
+Words about_foreign_key(const Evidence& e, const Workload& w) {
+  const char* opening = w.format(
+      "The check of the foreign key %s, from %s to %s, locks %s, and their indexes", e.where.foreign_key,
+      e.where.referencing, e.where.referenced, share_of_tree(e, w.format, "partitions"));
+  const Words custom = set_plan_cache_mode(e, w.format, "force_custom_plan");
+  switch (obstacle_at(e.level)) {
+    case Obstacle::kOtherType:
+      return {w.format(
+          "%s: the two columns have different types, and so it cannot prune by %s. Give both the same "
+          "type, %s, which may rewrite a table under an exclusive lock. Then set %s. That setting alone "
+          "would add overflows.",
+          opening, key_of(e, w.format), e.level.key_type, custom.advice)};
+    case Obstacle::kGenericPlan:
+      return {w.format("%s: from its sixth run on the server tries a generic plan for it. Set %s.", opening,
+                       custom.advice),
+              custom.fix};
+    default:
+      return {w.format(
+          "%s: its columns do not decide %s. Make that a column of the foreign key, or use fewer partitions.",
+          opening, key_of(e, w.format))};
+  }
+}
+
+Words about_planning(const Evidence& e, const Workload& w) {
+  const char* remedy = e.where.function != nullptr || e.where.is_foreign_key_check
+                           ? "A plan that is reused locks only those. The server reuses that of a foreign "
+                             "key, or of a static query in "
+                             "PL/pgSQL, from its sixth run in a connection on, and never that of EXECUTE: "
+                             "keep connections open, and "
+                             "queries static."
+                       : e.values[kWasReplanned] != 0
+                           ? "It is prepared, but the server plans it afresh for its first five runs in a "
+                             "connection, and after that "
+                             "while a plan for its values seems cheaper or plan_cache_mode asks for one. "
+                             "Keep connections open, and "
+                             "try plan_cache_mode = force_generic_plan around this statement, if one plan "
+                             "suits all its values."
+                           : "Prepare the statement, so that its plan is reused.";
+  const uint32_t slots = slots_at(w.level);
+  const char* rest =
+      e.values[kCachedLocks] > slots
+          ? w.format(
+                " A reused plan still takes %llu locks, for %u slots: the rest needs fewer joins, or %s.",
+                Count{e.values[kCachedLocks]}, slots, more_slots(w))
+          : "";
+  return {w.format(
+      "%s locks %s when it is planned: all %d indexes of %s%s, and not only those that its plan uses. %s%s",
+      who(e, w.format), tables_and_indexes(e, w.format), e.indexes,
+      e.is_in_partition ? "a partition of " : "", table_of(e), remedy, rest)};
+}
+
+Words about_many_tables(const Evidence& e, const Workload& w) {
+  const uint32_t slots = slots_at(w.level);
+  if (e.values[kMostTables] < 2 || e.values[kMostTables] * 4 < slots)
+    return {w.format(
+        "%s brings its transaction to %llu locks on tables and indexes, such as %s, for %u slots. Touch "
+        "fewer tables in one transaction, or get %s. pg_fast_explain() lists what a query locks.",
+        who(e, w.format), Count{e.values[kMostLocks]}, table_of(e), slots, more_slots(w))};
+  return {w.format(
+      "%s locks %s, such as %s, for %u slots. Read fewer tables at once, or get %s. pg_fast_explain() "
+      "lists what a query locks.",
+      who(e, w.format), tables_and_indexes(e, w.format), table_of(e), slots, more_slots(w))};
+}
+
+// The first that applies wins.
 constexpr Rule kRules[] = {
-    {"unpruned_partitions", Scope::kTree,
-     [](const Evidence& e) { return e.cause == kUnprunedPlan && e.locked_partitions * 2 >= e.partitions; },
-     [](const Subject& s) -> const char* {
-       const bool all = locked(s) == partitions(s);
-       return s.format(
-           "%s of %s %s pruned: one query locks %llu of its %llu partitions, and their indexes. Add a "
-           "condition on the partition key that the planner can compare with a constant.",
-           all ? "No partition" : "Few partitions", s.name, all ? "is" : "are", locked(s), partitions(s));
-     }},
+    {"lock_table_full", caused_by<kNoRoom>, about_exhaustion, Rule::kIsFailure},
+    {"lock_table_full", caused_by<kNoRoomLeft>, about_exhaustion, Rule::kIsFailure | Rule::kIsShared},
 
-    {"partition_range", Scope::kTree, caused_by<kUnprunedPlan>,
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "One query locks %llu of the %llu partitions of %s, and their indexes. Ask for a narrower range "
-           "of the partition key, or use larger partitions.",
-           locked(s), partitions(s), s.name);
+    {"other_database", [](const Evidence& e) { return e.other_database != nullptr; },
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {w.format("These overflows are in the database %s. Read the advice there.", e.other_database)};
      },
-     true},
+     Rule::kIsShared},
 
-    {"generic_plan", Scope::kTree, caused_by<kGenericPlan>,
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "A prepared statement's generic plan, which the server tries from the sixth run on, locks %llu "
-           "of the %llu partitions of %s, though its parameters need fewer. Set plan_cache_mode = "
-           "force_custom_plan for the role or function that runs it.",
-           locked(s), partitions(s), s.name);
+    {"foreign_key", is_about_foreign_key, about_foreign_key},
+
+    {"inheritance", caused_by<kInheritance>,
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {
+           w.format("%s locks %s. With inheritance, planning locks every child and its indexes before their "
+                    "constraints "
+                    "exclude any, whatever the conditions.%s Query the child itself, or move to declarative "
+                    "partitioning.",
+                    who(e, w.format), share_of_tree(e, w.format, "children"),
+                    e.values[kWasReplanned] != 0 && e.where.function == nullptr
+                        ? " It is prepared, but its plan is not reused while one for its values seems "
+                          "cheaper, and a reused "
+                          "one would lock every child too."
+                        : "")};
      }},
 
-    {"partition_routing", Scope::kRelation,
+    {"unpruned_partitions", hindered_by<Obstacle::kNoCondition>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(e, w, "it has no condition on ", "",
+                               "Add one that compares the key with a value, or use fewer partitions.");
+     }},
+
+    {"generic_plan", hindered_by<Obstacle::kGenericPlan>,
+     [](const Evidence& e, const Workload& w) -> Words {
+       const Words custom = set_plan_cache_mode(e, w.format, "force_custom_plan");
+       return {about_partitions(
+                   e, w, "its generic plan, which the server tries from the sixth run on, compares ",
+                   " with a parameter, and so prunes only after locking", w.format("Set %s.", custom.advice))
+                   .advice,
+               custom.fix};
+     }},
+
+    {"stable_expression", hindered_by<Obstacle::kLateValue>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(
+           e, w, "it compares ",
+           " with an expression that the planner cannot work out, such as one with now() or another "
+           "stable function, and so partitions are pruned only after planning has locked them",
+           "Work the value out in the client, and send that.");
+     }},
+
+    {"joined_key", hindered_by<Obstacle::kJoinedValue>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(e, w, "the value for ",
+                               " comes from a join or a subquery, which the planner cannot prune by",
+                               "Look it up in a query of its own, and send it as a value.");
+     }},
+
+    {"type_mismatch", hindered_by<Obstacle::kOtherType>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(e, w, "it compares ",
+                               " with a value of another type, which the planner cannot prune by",
+                               w.format("Send the value as %s.", e.level.key_type));
+     }},
+
+    {"wrapped_key", hindered_by<Obstacle::kWrappedKey>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(e, w, "its condition has a function or a cast around ",
+                               ", which hides it from the planner",
+                               "Compare the bare column with a value, or with both ends of a range.");
+     }},
+
+    {"key_expression", hindered_by<Obstacle::kKeyIsExpression>,
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {w.format(
+           "%s locks %s, and their indexes. The partition key of %s is an expression of %s, and only a "
+           "condition that compares just that expression with a narrow range of values prunes.",
+           who(e, w.format), share_of_tree(e, w.format, "partitions"), e.level.table, e.level.key)};
+     }},
+
+    {"unusable_condition", hindered_by<Obstacle::kUnusableTest>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(
+           e, w, "none of its conditions prunes by ", "",
+           "Only one that compares the key with values does, by = or IN or, unless the partitions "
+           "are by hash, by a range; and under OR only if every arm has one.");
+     }},
+
+    {"partition_range", caused_by<kPartitions>,
+     [](const Evidence& e, const Workload& w) {
+       return about_partitions(e, w, "its condition on ", " spans many",
+                               "Ask for a narrower range, or use larger partitions.");
+     },
+     Rule::kNamesIndexes},
+
+    {"partition_routing",
      [](const Evidence& e) {
        return e.cause == kManyWrites && e.is_in_partition && e.indexes < kManyIndexesOfPartition;
      },
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "One statement writes to many partitions of %s, and locks each with its indexes. Group the rows "
-           "by the partition key, and write each group in a transaction of its own.",
-           s.name);
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {w.format(
+           "%s writes to many partitions of %s, and locks each with its indexes. Group the rows by the "
+           "partition key, and write each group in a transaction of its own.",
+           who(e, w.format), table_of(e))};
      }},
 
-    {"planner_indexes", Scope::kRelation,
+    {"planner_indexes",
      [](const Evidence& e) { return e.cause == kPlannerOnly && e.indexes >= kManyIndexesToPlan; },
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "Planning a query on %s locks all %d indexes of %s, also those that the plan does not use. "
-           "Prepare the statement, so that its plan is reused, or drop unused indexes.",
-           s.name, s.indexes, s.finding.table == s.finding.object ? "the table" : "a partition");
-     },
-     true},
+     about_planning, Rule::kNamesIndexes | Rule::kIsVague},
 
-    {"written_indexes", Scope::kRelation,
+    {"written_indexes",
      [](const Evidence& e) { return e.cause == kManyWrites && e.indexes >= kManyIndexesToWrite; },
-     [](const Subject& s) -> const char* {
-       return s.format("A write to %s locks all its %d indexes, prepared or not. Drop unused indexes.",
-                       s.name, s.indexes);
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {
+           w.format("%s writes to %s, which locks all its %d indexes, prepared or not. Drop unused indexes.",
+                    who(e, w.format), table_of(e), e.indexes)};
      },
-     true},
+     Rule::kNamesIndexes},
 
-    {"long_transaction", Scope::kRelation, caused_by<kEarlierStatements>,
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "Earlier statements of a long transaction had filled the slots before it came to %s; the "
-           "statement that overflowed is not the cause. Commit sooner, so that each transaction touches "
-           "fewer tables.",
-           s.name);
-     }},
+    {"long_transaction", caused_by<kEarlierStatements>,
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {w.format(
+           "Earlier statements of a long transaction had filled the slots. This one was the first to "
+           "overflow, and is not the cause. The transaction goes on to hold up to %llu locks, on such "
+           "tables as %s. Commit sooner, unless it needs one snapshot, as a dump does.",
+           Count{e.values[kMostLocks]}, table_of(e))};
+     },
+     Rule::kIsVague},
 
-    {"stale_slots", Scope::kRelation, caused_by<kStaleCount>,
-     [](const Subject& s) -> const char* {
-       return s.format(
+    {"stale_slots", caused_by<kStaleCount>,
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {w.format(
            "A small statement on %s overflowed because the server still counted slots as used after "
            "PREPARE TRANSACTION or a strong lock had moved their locks out. Avoid two-phase commit where "
            "one phase will do, or reconnect after it.",
-           s.name);
+           table_of(e))};
      }},
 
-    {"slot_group", Scope::kRelation, caused_by<kCrowdedGroup>,
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "Some of the %u slots were free, but a relation may use only the group of 16 that its OID "
+    {"slot_group", caused_by<kCrowdedGroup>,
+     [](const Evidence& e, const Workload& w) -> Words {
+       return {w.format(
+           "%s left some of the %u slots free, but a relation may use only the group of 16 that its OID "
            "selects, and the OIDs of %s and the relations locked with it crowd one group. Raise "
            "max_locks_per_transaction, which splits the groups; pg_fast_lock_sizing says how far.",
-           slots(s), s.name);
-     }},
-
-    // The tree's finding has the overflows of a plan that fanned out already.
-    {"many_tables", Scope::kRelation,
-     [](const Evidence& e) { return e.cause != kFanOut || !e.tree_has_finding; },
-     [](const Subject& s) -> const char* {
-       return s.format(
-           "Statements on %s lock more tables and indexes than the %u slots hold. Split them into smaller "
-           "transactions; pg_fast_explain() lists what a query locks.",
-           s.name, slots(s));
-     }},
-
-    {"raise_setting", Scope::kServer, [](const Evidence& e) { return e.would_more_slots_help; },
-     about_setting, false, "max_locks_per_transaction", "upgrade"},
-
-    {"other_database", Scope::kOtherDatabase, always,
-     [](const Subject& s) -> const char* {
-       return s.format("These overflows are in the database %s. Read this view there.", s.name);
-     }},
-
-    {"unattributed", Scope::kNothing, [](const Evidence& e) { return e.overflows != 0; },
-     [](const Subject& /*s*/) {
-       return "The table of relations is full, so these overflows have no row. Call pg_fast_reset(), or "
-              "raise pg_fastpaths.max_relations and restart.";
+           who(e, w.format), slots_at(w.level), table_of(e))};
      },
-     false, "pg_fastpaths.max_relations"},
+     Rule::kIsVague},
+
+    {"many_tables", [](const Evidence& /*e*/) { return true; }, about_many_tables, Rule::kIsVague},
 };
 
 // A sentence, with a blank before it, or nothing.
@@ -177,72 +329,33 @@ const char* about_indexes(const IndexUse& use, Format format) {
                                    : "");
 }
 
-// An overflow costs little unless many backends meet in the shared lock table.
-const char* weigh(const Subject& s) {
-  const Counts& totals = s.workload.totals;
-  const uint64_t most_affected =
-      std::min(s.finding.evidence.overflows, totals.overflowed_transactions(s.workload.level));
-  if (most_affected == 0 || most_affected * kRareOneIn >= totals.transactions())
-    return "This matters if backends wait on LWLock:LockManager in pg_stat_activity.";
-  return s.format(
-      "This is rare (at most %llu of %llu transactions), and needs no action unless backends wait on "
-      "LWLock:LockManager.",
-      Count{most_affected}, Count{totals.transactions()});
-}
-
 }  // namespace
 
-Evidence evidence_of(const Workload& workload) {
-  const Counts& totals = workload.totals;
-  Evidence evidence{};
-  evidence.scope = Scope::kServer;
-  evidence.overflows = totals[kOverflows];
-  evidence.would_more_slots_help =
-      totals.overflowed_transactions(kLevels - 1) < totals.overflowed_transactions(workload.level);
-  return evidence;
+const Rule& rule_for(const Evidence& evidence) {
+  return *std::find_if(std::begin(kRules), std::end(kRules),
+                       [&](const Rule& rule) { return rule.applies(evidence); });
 }
 
-const Rule* rule_for(const Evidence& evidence) {
-  for (const Rule& rule : kRules)
-    if (rule.scope == evidence.scope && rule.applies(evidence)) return &rule;
-  return nullptr;
+const char* object_of(const Evidence& evidence) {
+  const Rule& rule = rule_for(evidence);
+  if (rule.has(Rule::kIsFailure))
+    return evidence.tree_locks != 0 ? evidence.table : "max_locks_per_transaction";
+  if (evidence.other_database != nullptr) return evidence.other_database;
+  if (is_about_foreign_key(evidence)) return evidence.where.foreign_key;
+  // The table is then only one of many.
+  return rule.has(Rule::kIsVague) && evidence.where.view != nullptr ? evidence.where.view : evidence.table;
 }
 
-size_t rank_findings(Finding* findings, size_t count, void (*pause)()) {
-  const auto sort_by = [&](auto key) {
-    std::sort(findings, findings + count, [&](const Finding& a, const Finding& b) {
-      pause();
-      return key(a) < key(b);
-    });
-  };
-  sort_by([](const Finding& f) { return std::tuple(f.object, f.rule, ~f.evidence.overflows); });
-  size_t kept = 0;
-  for (size_t i = 0; i < count; ++i) {
-    assert(findings[i].rule != nullptr);
-    if (kept > 0 && findings[kept - 1].object == findings[i].object &&
-        findings[kept - 1].rule == findings[i].rule)
-      findings[kept - 1].evidence.overflows += findings[i].evidence.overflows;
-    else
-      findings[kept++] = findings[i];
-  }
-  count = kept;
-  sort_by([](const Finding& f) { return std::tuple(~f.evidence.overflows, f.rule, f.object); });
-  return count;
-}
-
-const char* kind_of(const Subject& subject) {
-  const Rule& rule = *subject.finding.rule;
-  return rule.kind_before_18 != nullptr && !subject.workload.slots_follow_setting ? rule.kind_before_18
-                                                                                  : rule.kind;
-}
-
-const char* advice_for(const Subject& subject, const IndexUse& index_use) {
-  const Rule& rule = *subject.finding.rule;
-  const char* advice = rule.advise(subject);
-  if (rule.scope == Scope::kOtherDatabase || rule.scope == Scope::kNothing) return advice;
-  return subject.format("%s%s %s", advice,
-                        rule.names_unused_indexes ? about_indexes(index_use, subject.format) : "",
-                        weigh(subject));
+Words words_for(const Evidence& evidence, const Workload& workload, const IndexUse& index_use) {
+  const Rule& rule = rule_for(evidence);
+  Words words = rule.advise(evidence, workload);
+  const bool had_workers = evidence.values[kHadWorkers] != 0 && evidence.other_database == nullptr;
+  words.advice = workload.format(
+      "%s%s%s", words.advice,
+      had_workers ? " Each of its parallel workers takes the locks again, so fewer workers would take fewer."
+                  : "",
+      rule.has(Rule::kNamesIndexes) ? about_indexes(index_use, workload.format) : "");
+  return words;
 }
 
 }  // namespace fastpaths

@@ -1,12 +1,13 @@
 // All that one process knows of its own work. Hooks and taps decode what the server does into the events
-// below, and this passes each on to the statement's state, the lock ledger, the overflow log and the titles.
+// below, and this passes each on to the statement's state, the lock ledger, the overflow log, the diagnoser
+// and the titles.
 //
 // `Server` answers its questions about the server; server/backend/postgres.h lists them. An event that takes
 // a Path works as path.h says. `kFirstPath` is the one that is tried first where the choice is made here.
 #pragma once
 
+#include "model/diagnoser.h"
 #include "model/lock_ledger.h"
-#include "model/overflow_log.h"
 #include "model/title_writer.h"
 
 namespace fastpaths {
@@ -32,6 +33,7 @@ struct Attachment {
   bool is_client;                // its statements are bounded by protocol messages, and it publishes titles
   const Activity* server_title;  // in the server's own buffer; null if that cannot be read as one
   void (*report)(Ending);        // told of each statement or step that overflowed or took many locks
+  void (*no_room)(size_t lock_type);  // told, inside the lock manager, that the shared table is full
 };
 
 template <class Server, Path kFirstPath = Path::kFast>
@@ -44,7 +46,6 @@ class Backend {
   const LockLedger<Server>& locks() const { return locks_; }
   const OverflowLog& overflows() const { return overflows_; }
   bool is_client() const { return is_client_; }
-  bool has_listener() const { return listener_ != nullptr; }
 
   // ---- The process ----
 
@@ -54,6 +55,7 @@ class Backend {
     is_client_ = attachment.is_client;
     server_title_ = attachment.server_title;
     report_ = attachment.report;
+    no_room_ = attachment.no_room;
     titles_.attach(own_.board().titles(own_.index()));
     if (is_client_) titles_.switch_on();
     locks_.attach(own_.slot().counters.data(), own_.board().level());
@@ -125,7 +127,7 @@ class Backend {
   [[gnu::always_inline]] bool lock_entered(const Lock& lock) {
     if (P == Path::kFast && !locks_.is_usual(lock)) return false;
     if (!settle<P>()) return false;
-    if (P == Path::kSlow && !locks_.is_weak(lock)) return true;
+    if (P == Path::kSlow && !locks_.is_weak(lock)) return locks_.requested_other(lock), true;
     // Before the first commit, since the login may yet be refused.
     if (P == Path::kSlow && own_.owner().datid == 0) database_learned();
     locks_.template requested<P>(lock);
@@ -151,9 +153,11 @@ class Backend {
       return true;
     }
     if (P == Path::kFast) return false;
+    const bool found_no_room = locks_.found_no_room(lock);
     locks_.removing_ungranted(lock);
     settle_locks();
     locks_.removed_ungranted(lock);
+    if (found_no_room) no_room_(Server::type(lock));
     return true;
   }
 
@@ -181,6 +185,10 @@ class Backend {
     }
   }
 
+  // For any query but EXECUTE, also a function's. The second says whether there has been one since last time.
+  void analysis_made() { statement_.analysis_made(); }
+  bool take_analysis() { return statement_.take_analysis(); }
+
   // A Query has id() and is_top_level(). Returns what planner_left() is to be given.
   template <class Query>
   int planner_entered(const Query& query) {
@@ -197,13 +205,12 @@ class Backend {
     statement_.planner_left(outer_depth);
   }
 
-  // The fast path leaves no plan to be examined.
   template <Path P, class Query>
   [[gnu::always_inline]] bool executor_starting(const Query& query) {
     if (statement_.planner_depth() != 0) return true;
     if (!catch_up<P>()) return false;
     const bool has_statements_id = statement_.query_id() != 0 && query.id() == statement_.query_id();
-    if (P == Path::kFast && (!has_statements_id || overflows_.has_unexamined())) return false;
+    if (P == Path::kFast && !has_statements_id) return false;
     if (statement_.is_between_messages()) return true;
     if (has_statements_id || query.is_top_level()) identify(query.id());
     // Until then, this is a function that the analysis or a parameter's input has called.
@@ -231,14 +238,25 @@ class Backend {
 
   // ---- Overflows ----
 
-  // Whether to call plan_examined() or plan_passed_over() for the plan that has just been made or started.
-  bool owes_plan() const { return overflows_.has_unexamined() && statement_.planner_depth() == 0; }
+  // Whether to call plan_examined() for the plan that has just been made, is about to run or has run.
+  bool owes_plan() const {
+    return overflows_.has_unexamined() && statement_.planner_depth() == 0 &&
+           !load().cause_outside_statement();
+  }
 
-  bool can_plan_explain() const { return !load().cause_outside_statement(); }
-  void plan_examined(const PlanShape& plan) { overflows_.examine(own_, plan); }
-  void plan_passed_over() { overflows_.pass_over_plan(); }
+  void plan_examined(const PlanShape& plan) {
+    OverflowLog::note_scans(own_, plan.scanned_indexes);
+    diagnoser_.plan_examined(plan, overflows_.take_unexamined(), load());
+  }
 
-  // These four are for the attachment's `report`.
+  // For the attachment's `no_room`.
+  Unexamined take_unexamined() { return overflows_.take_unexamined(); }
+
+  // These five are for the attachment's `report`.
+  Diagnoser& statement_concluded() {
+    conclude();
+    return diagnoser_;
+  }
   Attributed take_overflows() {
     drain_overflows();
     return overflows_.take_attributed();
@@ -295,14 +313,14 @@ class Backend {
   // At the commit, abort or prepare event.
   [[gnu::always_inline]] void transaction_ended(bool aborted) {
     settle_locks();
-    if (locks_.transaction_overflowed()) drain_overflows();  // while we still know what it held
+    if (locks_.transaction_overflowed()) close_overflows();
     locks_.transaction_ended(aborted);
     if (!statement_.is_asked_for() && locks_.is_counting())
       own_.slot().counters[kUnaskedTransactions].increment();
     statement_.transaction_ended();
     // An error is sent before the parallel workers are stopped. What they have reported since is that
     // statement's.
-    if (aborted && statement_.is_between_messages() && own_.slot().workers_overflowed.get() != 0)
+    if (aborted && statement_.is_between_messages() && own_.slot().workers_overflows.get() != 0)
       end_message(Ending::kFailed);
     own_.slot().transaction_start.set(0);
     if (is_client_) return;
@@ -356,21 +374,32 @@ class Backend {
   }
 
   SlotLoad load() const {
-    return {locks_.held_before(), locks_.statement().peak_added,
+    return {locks_.held_before(), locks_.statement().added, locks_.statement().peak_added,
             static_cast<int32_t>(slots_at(own_.board().level())), Server::kHasGroups};
   }
 
   [[gnu::noinline]] void drain_overflows() {
     if (overflows_.is_empty()) return;
     locks_.peak_noted();
-    overflows_.drain(own_, load());
+    overflows_.drain(own_);
+  }
+
+  void conclude() {
+    if (overflows_.has_unexamined()) diagnoser_.concluded(overflows_.take_unexamined(), load());
+  }
+
+  // While we still know what the transaction held.
+  [[gnu::noinline]] void close_overflows() {
+    conclude();
+    diagnoser_.transaction_ended();
+    drain_overflows();
   }
 
   [[gnu::noinline]] void end_message(Ending ending) { message_ended<Path::kSlow>(ending); }
 
   bool is_worth_reporting() const {
     return locks_.statement().overflows != 0 || locks_.statement().peak_added >= Server::spike_min_locks() ||
-           Server::logs_every_statement() || own_.slot().workers_overflowed.get() != 0;
+           Server::logs_every_statement() || own_.slot().workers_overflows.get() != 0;
   }
 
   [[gnu::noinline]] void database_learned() {
@@ -478,8 +507,10 @@ class Backend {
   OwnSlot own_;
   RequestListener listener_ = nullptr;
   void (*report_)(Ending) = nullptr;
+  void (*no_room_)(size_t) = nullptr;
   LockLedger<Server> locks_;
   OverflowLog overflows_;
+  Diagnoser diagnoser_;
 };
 
 }  // namespace fastpaths

@@ -5,7 +5,8 @@
 // entry shows it. An entry is only a handle here. `Locks` says what is in it:
 //
 //   Entry, kHasGroups     the entry's type; whether the slots come in groups, as from PostgreSQL 18 on
-//   relid, mode, is_own_relation, is_granted, is_in_shared_table     of an entry
+//   relid, mode, type, is_own_relation, is_granted, is_in_shared_table     of an entry
+//   has_reached_shared_table   likewise, also if it has left it again
 //   last_wait_start       changes with every wait for a lock
 #pragma once
 
@@ -84,6 +85,10 @@ class LockLedger {
     only_mode_ = kMixed;
     // Now, since a strong locker may move locks out before it is settled.
     pending_had_slot_ = shadow_.has_slot(Locks::relid(entry));
+  }
+
+  void requested_other(const Entry& entry) {
+    counters_[kOtherRequests + std::min<size_t>(Locks::type(entry), kLockTypes - 1)].increment();
   }
 
   // A release looks its entry up before it removes it. A refused request is removed without that.
@@ -184,6 +189,13 @@ class LockLedger {
   bool is_counting() const { return is_counting_; }
   bool has_pending() const { return pending_ != nullptr; }
   bool is_pending(const Entry* entry) const { return has_pending() && pending_ == entry; }
+
+  // Of an ungranted entry that is being removed. One that was refused, cancelled or released has got as far
+  // as the shared table, unless it had a slot; and then it is not pending.
+  bool found_no_room(const Entry& entry) const {
+    return !Locks::has_reached_shared_table(entry) && (!is_weak(entry) || is_pending(&entry));
+  }
+
   bool has_slot(uint32_t relid) const { return shadow_.has_slot(relid); }
   bool transaction_overflowed() const { return transaction_overflowed_; }
   const StatementLocks& statement() const { return statement_; }

@@ -1,8 +1,6 @@
-// Gathers a statement's overflows privately, until it is known why they happened, and then adds them to the
-// board's table of relations. It runs inside the lock manager, so it never allocates.
+// Gathers a statement's overflows privately, and then adds them to the board's table of relations. It runs
+// inside the lock manager, so it never allocates.
 #pragma once
-
-#include <optional>
 
 #include "model/own_slot.h"
 #include "model/plan_shape.h"
@@ -10,21 +8,16 @@
 
 namespace fastpaths {
 
-// How full the fast-path array has been.
-struct SlotLoad {
-  int32_t held_before;  // by earlier statements of the transaction
-  int32_t peak_added;   // by this one
-  int32_t slots;
-  bool has_groups;
+struct Overflow {
+  uint32_t relid;
+  Phase phase;
+  bool is_write;
+};
 
-  // A cause that explains all of the statement's overflows, whatever it locked.
-  std::optional<Cause> cause_outside_statement() const {
-    const bool fits_any_group = peak_added <= static_cast<int32_t>(kSlotsPerGroup);
-    if (held_before > 0 && (fits_any_group || (peak_added <= slots && held_before >= peak_added)))
-      return kEarlierStatements;
-    if (peak_added < static_cast<int32_t>(kSlotsPerGroup)) return kStaleCount;
-    return std::nullopt;
-  }
+// Those that have yet to be laid to a cause.
+struct Unexamined {
+  uint64_t count;
+  Span<Overflow> latest;
 };
 
 // What has reached the table of relations and is still owed to the table of queries.
@@ -44,48 +37,39 @@ class OverflowLog {
   // Returns whether the log is now full, and must be drained.
   bool add(uint32_t relid, bool is_write, Phase phase) {
     assert(count_ < entries_.size());
-    entries_[count_++] = {relid, phase, is_write ? kManyWrites : kManyTables};
+    entries_[count_++] = {relid, phase, is_write};
     ++unexamined_;
-    if (count_ < entries_.size()) return false;
-    blame_partitions();
-    return true;
+    return count_ == entries_.size();
   }
 
-  // Lays the overflows since the last plan to this one.
-  void examine(const OwnSlot& own, const PlanShape& plan);
-  void pass_over_plan() { unexamined_ = 0; }
+  // They last until the next overflow.
+  Unexamined take_unexamined() {
+    const Overflow* const end = entries_.data() + count_;
+    const Unexamined taken{unexamined_, {end - std::min<uint64_t>(count_, unexamined_), end}};
+    unexamined_ = 0;
+    return taken;
+  }
 
-  void drain(const OwnSlot& own, const SlotLoad& load);
+  // Keeps a scan from going unnoticed until the server's own statistics have it.
+  static void note_scans(const OwnSlot& own, Span<uint32_t> indexes);
+
+  void drain(const OwnSlot& own);
 
   // For the statement's end, once it is drained.
   Attributed take_attributed() {
     assert(is_empty());
-    unexamined_ = 0;
     return std::exchange(attributed_, {});
   }
 
-  bool is_empty() const { return count_ == 0; }
+  bool is_empty() const { return count_ == drained_; }
   bool has_unexamined() const { return unexamined_ != 0; }
 
  private:
-  struct Overflow {
-    uint32_t relid;
-    Phase phase;
-    Cause cause;
-  };
+  static constexpr uint64_t kKeptUnexamined = 128;
 
-  template <class Visit>
-  void for_each_unexamined(Visit visit) {
-    Overflow* const end = entries_.data() + count_;
-    std::for_each(end - std::min<uint64_t>(count_, unexamined_), end, visit);
-  }
-
-  bool is_transient(uint32_t relid) const { return is_transient_ != nullptr && is_transient_(relid); }
-  void blame_partitions();
-  void add_to_trees(const OwnSlot& own, Span<Tree> trees) const;
-
-  uint64_t unexamined_ = 0;  // since the last plan; some may have been drained
+  uint64_t unexamined_ = 0;  // some may have been drained
   size_t count_ = 0;
+  size_t drained_ = 0;  // the first entries, which are there only to be examined
   IsTransient is_transient_ = nullptr;
   Attributed attributed_{};
   std::array<Overflow, 2048> entries_{};

@@ -18,7 +18,7 @@ class OwnSlot {
     slot_->transaction_start.set(0);
     slot_->query_id.set(0);
     slot_->role.set(0);
-    slot_->workers_overflowed.set(0);
+    slot_->workers_overflows.set(0);
     describe([&](Owner& owner) {
       owner = who;
       owner.first_title = board.titles(index).head() + 1;

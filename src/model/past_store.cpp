@@ -7,7 +7,7 @@ namespace fastpaths {
 namespace {
 
 // In thirty-seconds, by BlockType.
-constexpr std::array<uint32_t, kBlockTypes> kShares{0, 18, 5, 6, 3};
+constexpr std::array<uint32_t, kBlockTypes> kShares{0, 18, 4, 5, 2, 3};
 
 constexpr int64_t kMinute = 60 * kMicrosPerSecond;
 constexpr int64_t kHour = 60 * kMinute;
@@ -87,9 +87,9 @@ std::optional<uint32_t> PastStore::make_room(BlockType type) {
     const auto [first, second] = choose_pair(type);
     const Block older = area_.load(first, buffers_[0].data());
     const Block newer = area_.load(second, buffers_[1].data());
-    Block merged = type == kFrameBlock     ? merger_.merge_frames(older, newer)
+    Block merged = type == kTextBlock      ? merger_.merge_texts(older, newer, weights_)
                    : type == kEpisodeBlock ? merger_.merge_episodes(older, newer)
-                                           : merger_.merge_texts(older, newer, weights_);
+                                           : merger_.merge_frames(older, newer);
     merged.head.type = type;
     if (type == kTextBlock) merged.head.end = end_;  // its turn comes last
     put(first, merged);
@@ -128,8 +128,22 @@ void PastStore::add_frame(const Frame& frame, SampleSet& samples, double scale) 
   assert(frame.at() >= end_);
   end_ = frame.end();
   text_allowance_ = std::min(text_allowance_ + kTextsEachSecond, kTextsAtOnce);
+  append_frame(kFrameBlock, frame, samples, scale);
+}
+
+void PastStore::add_growth(const Reading& before, const Reading& now, SampleSet& scratch) {
+  scratch.clear();
+  now.for_each_growth(before, [&](uint64_t id, uint64_t growth) {
+    scratch.add({reinterpret_cast<const char*>(&id), sizeof id}, growth);
+  });
+  const int64_t end = now.at / kMicrosPerSecond;
+  const int64_t first = before.at != 0 && before.at < now.at ? before.at / kMicrosPerSecond : end - 1;
+  append_frame(kGrowthBlock, {first, end - first, {}}, scratch, 1);
+}
+
+void PastStore::append_frame(BlockType type, const Frame& frame, SampleSet& samples, double scale) {
   samples.keep_heaviest(kSampleBytesOfASecond);
-  append(kFrameBlock, frame.at(), frame.end(), [&](BlockEncoder& out) {
+  append(type, frame.at(), frame.end(), [&](BlockEncoder& out) {
     encode(out, frame);
     samples.write(out, scale);
   });

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "board/readings.h"
 #include "model/past_merging.h"
 
 namespace fastpaths {
@@ -30,6 +31,9 @@ class PastStore {
   // `scale` makes milliseconds of the set's amounts.
   void add_frame(const Frame& frame, SampleSet& samples, double scale);
   void add_episode(const Episode& episode);
+
+  // The times of both are whole seconds.
+  void add_growth(const Reading& before, const Reading& now, SampleSet& scratch);
 
   // Counts a sample of that statement. True if its text is wanted.
   bool wants_text(const TextKey& key) { return !weights_.count(key) && text_allowance_ > 0; }
@@ -66,6 +70,7 @@ class PastStore {
     tail.head.end = std::max(tail.head.end, end);
   }
 
+  void append_frame(BlockType type, const Frame& frame, SampleSet& samples, double scale);
   bool start_tail(BlockType type);
   void flush(Tail& tail);
   void put(uint32_t index, const Block& block);

@@ -1,7 +1,7 @@
 // What a plan tells about why it needs so many locks.
 #pragma once
 
-#include <cstdint>
+#include "board/diagnoses.h"
 
 namespace fastpaths {
 
@@ -14,19 +14,34 @@ struct Span {
   const T* begin() const { return first; }
   const T* end() const { return last; }
   bool empty() const { return first == last; }
+  size_t size() const { return last - first; }
 };
 
 // A partitioned or inherited table in a plan.
 struct Tree {
   uint32_t root;
-  uint64_t partitions;       // that the plan locks
-  bool prunes_by_parameter;  // a plan made for the parameters' values would lock fewer
+  uint64_t partitions;  // that the plan locks
+  bool is_inherited;
+  bool is_written;
+  uint32_t sample;  // the partition to which the way is widest
+  FanOuts fan_outs;
+  Conditions conditions;
+};
+
+enum class PlanAge {
+  kRun,        // it may have come from the cache
+  kMade,       // just now
+  kMadeAgain,  // likewise, for a statement that is prepared
 };
 
 struct PlanShape {
-  bool just_made;                  // and not taken from the cache
-  Span<Tree> trees;                // none unless most of the plan's tables are partitions
+  PlanAge age;
+  Span<Tree> trees;                // none unless they have a good part of the plan's tables
   Span<uint32_t> scanned_indexes;  // sorted; only if it was just made
+  Span<uint32_t> tables;           // sorted; only without trees
+  uint32_t named_locks;  // likewise: those on tables and views, which may be locked in several modes
+  uint32_t view;
+  Origin origin;
 };
 
 }  // namespace fastpaths

@@ -80,6 +80,10 @@ class StatementState {
 
   // ---- The planner, which may be left by an error ----
 
+  // A query that is planned without one before it is a prepared one.
+  void analysis_made() { has_fresh_analysis_ = true; }
+  bool take_analysis() { return std::exchange(has_fresh_analysis_, false); }
+
   // Returns what planner_left() is to be given.
   int planner_entered() { return planner_depth_++; }
   void outermost_planner_runs_in(uint32_t subtransaction) { planner_subtransaction_ = subtransaction; }
@@ -142,6 +146,7 @@ class StatementState {
   bool is_asked_for_ = false;
   bool was_planned_ = false;
   bool has_placeholder_title_ = false;
+  bool has_fresh_analysis_ = false;
   int planner_depth_ = 0;
   uint32_t planner_subtransaction_ = 0;
   uint64_t query_id_ = 0;

@@ -1,5 +1,6 @@
 // The library's entry point. It runs in the postmaster, and again in each child that is not forked.
 #include "server/backend/attach.h"
+#include "server/backend/exhaustion.h"
 #include "server/backend/exit_timer.h"
 #include "server/backend/query_hooks.h"
 #include "server/backend/transaction_hooks.h"
@@ -25,6 +26,7 @@ PGDLLEXPORT void _PG_init() {
   prepare_exit_timer();
   install_board_hooks();
   install_crash_note_hook();
+  install_exhaustion_hook();
   install_authentication_hook();
   install_transaction_hooks();
   install_query_hooks();

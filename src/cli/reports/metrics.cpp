@@ -96,6 +96,16 @@ void add_locks(Exposition& out, const Server& server, const Totals& totals) {
   out.counter("unattributed_overflows_total", "Overflows that found the table of relations full.",
               totals.unattributed_overflows);
   out.counter("dropped_spikes_total", "Lock spikes lost to a full queue.", counts[kDroppedSpikes]);
+  out.metric("shared_lock_requests_total", "counter", "Requests that went to the shared lock table.");
+  for (size_t type = 0; type < kLockTypes; ++type)
+    out.sample(shared_requests(counts, type), label("locktype", kLockTypeNames[type]));
+}
+
+void add_lock_table(Exposition& out, const LockTableTotals& table) {
+  out.gauge("lock_table_capacity", "Nominal size of the shared lock table.", table.capacity);
+  if (table.used) out.gauge("lock_table_used", "How much of that is taken.", *table.used);
+  out.counter("lock_table_exhaustions_total", "Requests that found no room in it, and failed.",
+              table.exhaustions);
 }
 
 void add_exits(Exposition& out, const Totals& totals) {
@@ -123,7 +133,7 @@ void add_processes(Exposition& out, const Source& source, const Totals& totals) 
     ++by_state[state];
     if (state != kBackground && row.transaction_start != 0)
       oldest_transaction = std::max(oldest_transaction, row.now - row.transaction_start);
-    if (row.wait_event_type == "LWLock" && row.wait_event == "LockManager") ++in_lock_manager;
+    if (is_on_lock_manager(row.wait_event_type, row.wait_event)) ++in_lock_manager;
   }
 
   const bool fresh = totals.collector_is_up;
@@ -154,6 +164,7 @@ std::string format_metrics(const Sources& sources) {
     const Totals totals = source->totals();
     out.start_server(source->server());
     add_locks(out, source->server(), totals);
+    add_lock_table(out, totals.lock_table);
     if (totals.pin_spills)
       out.counter("pin_spills_total", "Buffer pins that spilled from the eight-entry array.",
                   *totals.pin_spills);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "board/histogram.h"
+#include "board/lock_table.h"
 #include "cli/source/past.h"
 #include "cli/source/row.h"
 
@@ -14,10 +15,18 @@ struct PastTitle {
   int64_t duration;  // in microseconds, or kUnknown
 };
 
+struct LockTableTotals {
+  uint64_t capacity;
+  std::optional<uint64_t> used;
+  uint64_t exhaustions;
+  Timestamp last_exhaustion;
+};
+
 // Since the last reset. What is empty is not known.
 struct Totals {
   std::optional<Counts> locks;
   uint64_t unattributed_overflows;
+  LockTableTotals lock_table;
   std::optional<uint64_t> pin_spills;
   uint64_t connects;
   uint64_t connect_micros;

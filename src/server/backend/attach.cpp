@@ -4,6 +4,7 @@
 #include "board/statistics.h"
 #include "server/backend/backend.h"
 #include "server/backend/client_session.h"
+#include "server/backend/exhaustion.h"
 #include "server/backend/local_locks.h"
 #include "server/backend/pin_answers.h"
 #include "server/backend/pin_tap.h"
@@ -87,7 +88,7 @@ void attach() {
   const bool is_client = has_client() && !am_walsender;
   const Owner who = describe_self();
   backend.attached({&board, slot_index(MyProc), &who, is_client, is_client ? find_server_title() : nullptr,
-                    report_statement});
+                    report_statement, note_exhaustion});
   if (MyBackendType != B_BG_WORKER && board.shared().was_used.get() == 0) board.shared().was_used.set(1);
 
   before_shmem_exit(before_cleanup, 0);

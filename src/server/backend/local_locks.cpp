@@ -75,4 +75,15 @@ void switch_lock_tap(TapMode mode) {
   if (counting) backend.start_counting({fast_path_bits(), MyProc->fpRelId, fast_path_groups()});
 }
 
+Vector<WeakLock> held_weak_locks() {
+  Vector<WeakLock> held;
+  HASH_SEQ_STATUS scan;
+  hash_seq_init(&scan, locks.table);
+  while (const auto* entry = static_cast<const LOCALLOCK*>(hash_seq_search(&scan)))
+    if (LockLedger<Postgres>::is_weak(*entry) && Postgres::is_granted(*entry))
+      held.push_back({Postgres::relid(*entry), Postgres::mode(*entry), entry->nLocks});
+  held.sort(std::less<>());
+  return held;
+}
+
 }  // namespace fastpaths

@@ -13,6 +13,9 @@ namespace fastpaths {
 static_assert(kAccessShare == AccessShareLock && kRowExclusive == RowExclusiveLock &&
               kRowExclusive + 1 == ShareUpdateExclusiveLock);
 
+static_assert(kRelationLock == LOCKTAG_RELATION && kAdvisoryLock == LOCKTAG_ADVISORY &&
+              kLockTypes > LOCKTAG_LAST_TYPE && kFirstUserRelation == FirstNormalObjectId);
+
 // Null unless this is a parallel worker.
 inline Slot* leader_slot() {
   const PGPROC* leader = IsParallelWorker() && MyProc != nullptr ? MyProc->lockGroupLeader : nullptr;
@@ -27,6 +30,8 @@ struct Postgres {
 
   static Oid relid(const Entry& entry) { return entry.tag.lock.locktag_field2; }
   static LOCKMODE mode(const Entry& entry) { return entry.tag.mode; }
+  static size_t type(const Entry& entry) { return entry.tag.lock.locktag_type; }
+  static bool has_reached_shared_table(const Entry& entry) { return entry.lock != nullptr; }
   static bool is_granted(const Entry& entry) { return entry.nLocks != 0; }
   static bool is_in_shared_table(const Entry& entry) { return entry.proclock != nullptr; }
 

@@ -13,6 +13,7 @@ planner_hook_type next_planner_hook;
 ExecutorStart_hook_type next_start_hook;
 ExecutorRun_hook_type next_run_hook;
 ProcessUtility_hook_type next_utility_hook;
+PlanListener plan_listener;
 
 // The tags are in alphabetical order, and 17 dropped the name for their count.
 std::array<Activity, CMDTAG_VACUUM + 1> command_tags;
@@ -53,20 +54,30 @@ uint64_t utility_query_id(const PlannedStmt* plan) {
   return queries != NIL ? static_cast<const Query*>(linitial(queries))->queryId : 0;
 }
 
-[[gnu::noinline]] void examine_plan(const PlannedStmt* plan, bool just_made) {
-  if ((!just_made && plan->appendRelations == NIL) || !backend.can_plan_explain())
-    return backend.plan_passed_over();
+template <class Take>
+void take_shape(const PlannedStmt* plan, PlanAge age, Take take) {
   // A function may start a cached plan millions of times in one memory context.
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
   MemoryContext caller = MemoryContextSwitchTo(scratch);
-  backend.plan_examined(shape_of(plan, just_made));
+  take(shape_of(plan, age));
   MemoryContextSwitchTo(caller);
   MemoryContextDelete(scratch);
 }
 
+// A parallel worker has only a part of the plan, and leaves this to its leader.
+[[gnu::noinline]] void examine_plan(const PlannedStmt* plan, PlanAge age) {
+  if (backend.owes_plan() && !IsParallelWorker())
+    take_shape(plan, age, [](const PlanShape& shape) { backend.plan_examined(shape); });
+}
+
+void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
+  if (unlikely(backend.overflows().has_unexamined())) examine_plan(plan, age);
+}
+
 void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
   backend.notice_work();
+  if (kind_of(query->utilityStmt) != Utility::kExecute) backend.analysis_made();
   if (state->p_sourcetext == debug_query_string)
     backend.analyzed({debug_query_string, query->stmt_location, query->stmt_len}, query->queryId,
                      kind_of(query->utilityStmt));
@@ -75,18 +86,17 @@ void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
 
 PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListInfo parameters) {
   const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
+  const PlanAge age = backend.take_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
   PlannedStmt* plan = next_planner_hook(query, text, options, parameters);
   backend.planner_left(outer_depth);
-  if (backend.owes_plan()) examine_plan(plan, true);
+  examine_if_overflowed(plan, age);
   return plan;
 }
 
 [[gnu::noinline]] void on_executor_start_slow(QueryDesc* query, int flags) {
   backend.executor_starting<Path::kSlow>(QueryToRun{query});
-  if (!backend.owes_plan()) return next_start_hook(query, flags);
+  if (plan_listener != nullptr) take_shape(query->plannedstmt, PlanAge::kRun, plan_listener);
   next_start_hook(query, flags);
-  backend.settle_locks();
-  examine_plan(query->plannedstmt, false);
 }
 
 void on_executor_start(QueryDesc* query, int flags) {
@@ -94,15 +104,17 @@ void on_executor_start(QueryDesc* query, int flags) {
   next_start_hook(query, flags);
 }
 
-[[gnu::noinline]] void on_executor_run_slow(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+[[gnu::noinline]] void before_run_slow(const QueryDesc* query) {
   backend.executor_running<Path::kSlow>(QueryToRun{query});
-  next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
 }
 
+// Before the run too, or a query inside it would be taken for the cause of what its start has locked.
 void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  if (!backend.executor_running<Path::kFast>(QueryToRun{query}))
-    return on_executor_run_slow(query, EXECUTOR_RUN_ARGUMENTS);
+  if (!backend.executor_running<Path::kFast>(QueryToRun{query})) before_run_slow(query);
+  examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
+  backend.settle_locks();
+  examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
 }
 
 void on_utility(PlannedStmt* plan, const char* text, bool read_only, ProcessUtilityContext context,
@@ -121,6 +133,8 @@ Hook chain(Hook& hook, Hook ours, Hook standard) {
 }
 
 }  // namespace
+
+void listen_to_plans(PlanListener listener) { plan_listener = listener; }
 
 void install_query_hooks() {
   for (size_t tag = 0; tag < command_tags.size(); ++tag)

@@ -2,8 +2,14 @@
 // plan.
 #pragma once
 
+#include "model/plan_shape.h"
+
 namespace fastpaths {
 
 void install_query_hooks();
+
+// Until called with null: it is told of each query that starts inside the present statement.
+using PlanListener = void (*)(const PlanShape&);
+void listen_to_plans(PlanListener listener);
 
 }  // namespace fastpaths

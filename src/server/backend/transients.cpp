@@ -111,11 +111,7 @@ void settle_transients(bool aborted) {
 }
 
 void release_relation(Oid relid) {
-  const Epoch epoch = board.epoch();
-  for (uint64_t cause = 0; cause < kCauses; ++cause)
-    board.relations(epoch).release({MyDatabaseId, relid, cause});
-  for (const Cause plan : {kUnprunedPlan, kGenericPlan})
-    board.trees(epoch).release({MyDatabaseId, relid, plan});
+  board.relations(board.epoch()).release({MyDatabaseId, relid, kOverflowed});
 }
 
 void release_databases(const Oid* begin, const Oid* end) {
@@ -123,7 +119,8 @@ void release_databases(const Oid* begin, const Oid* end) {
   const Epoch epoch = board.epoch();
   const auto belongs = [=](const auto& key) { return std::binary_search(begin, end, key.datid); };
   board.relations(epoch).release_if(belongs, CheckForInterrupts{});
-  board.trees(epoch).release_if(belongs, CheckForInterrupts{});
+  board.diagnoses(epoch).release_if([&](const DiagnosisKey& key) { return belongs(key.query); },
+                                    CheckForInterrupts{});
   board.queries(epoch).release_if(belongs, CheckForInterrupts{});
   for (const Oid* datid = begin; datid != end; ++datid)
     if (const auto place = board.shared().databases.at(epoch).find(*datid))

@@ -12,9 +12,9 @@ namespace {
 using Duration = Schedule::Duration;
 
 // In the order in which they run when they are due together.
-constexpr std::array kDuties{&kDrainSpikes,   &kMirrorWaits,   &kMirrorQueries, &kWipeQueryTexts,
-                             &kNoteSightings, &kKeepPast,      &kBeat,          &kCallBlockerFinder,
-                             &kMarkTime,      &kCheckBoardName};
+constexpr std::array kDuties{&kDrainSpikes,       &kMirrorWaits, &kMirrorQueries,  &kWipeQueryTexts,
+                             &kNoteSightings,     &kKeepPast,    &kGaugeLockTable, &kBeat,
+                             &kCallBlockerFinder, &kMarkTime,    &kCheckBoardName};
 
 void run_if_due(const Duty& duty, Schedule& schedule, Duration time, Round& round) {
   if (time < schedule.due() && (duty.cannot_wait == nullptr || !duty.cannot_wait(round))) return;

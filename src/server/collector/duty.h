@@ -1,7 +1,7 @@
 // What the collector does. Each duty has a file, and collector.cpp lists them in order.
 //
-// No duty may wait, or touch the lock table, which is jammed just when the mirror and the heartbeat matter
-// most.
+// No duty may wait, or take the lock table's locks, which are jammed just when the mirror and the heartbeat
+// matter most.
 #pragma once
 
 #include "server/pg/compat.h"
@@ -30,6 +30,7 @@ extern const Duty kMirrorQueries;
 extern const Duty kWipeQueryTexts;
 extern const Duty kNoteSightings;
 extern const Duty kKeepPast;
+extern const Duty kGaugeLockTable;
 extern const Duty kBeat;
 extern const Duty kCallBlockerFinder;
 extern const Duty kMarkTime;

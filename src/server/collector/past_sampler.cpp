@@ -4,6 +4,7 @@
 #include "board/awaited_text.h"
 #include "board/past_snapshot.h"
 #include "board/processes.h"
+#include "board/statistics.h"
 #include "model/statement_shape.h"
 #include "server/pg/containers.h"
 #include "server/preload/board_file.h"
@@ -12,7 +13,7 @@
 namespace fastpaths {
 namespace {
 
-// The rest of an Owner is for titles.
+// The rest of an Owner is for titles and counters.
 constexpr size_t kOwnerBytes = offsetof(Owner, process_name);
 static_assert(kOwnerBytes % sizeof(uint64_t) == 0);
 
@@ -44,10 +45,7 @@ bool describe_helper(int32_t pid, Owner& owner) {
 }
 
 // They run on through resets.
-Frame read_counters() {
-  Counts counts{};
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-    for (size_t i = 0; i < kCounters; ++i) counts[i] += board.slot(slot).counters[i].get();
+Frame as_frame(const Counts& counts) {
   Frame totals{};
   totals.values[kFrameTransactions] = counts.transactions();
   totals.values[kFrameRequests] = counts.requests();
@@ -176,7 +174,7 @@ void PastSampler::count(uint32_t slot, const Glimpse& glimpse) {
   ++by_wait_type_[type.empty()
                       ? 0
                       : std::find(kWaitTypes.begin() + 1, kWaitTypes.end() - 1, type) - kWaitTypes.begin()];
-  if (type == "LWLock" && event == "LockManager") ++by_wait_type_.back();
+  if (is_on_lock_manager(type, event)) ++by_wait_type_.back();
 
   const Work work{identify(slot, glimpse),
                   glimpse.query_id != 0 ? 1U : 0U,
@@ -250,6 +248,15 @@ void PastSampler::find_who_is_in_the_way(const Wait* waits) {
   });
 }
 
+void PastSampler::add_growth(const Counts& counts, Timestamp now) {
+  auto& [before, after] = readings_;
+  board.last_reading().load(before);
+  after.at = now;
+  after.take(board, counts);
+  store_->add_growth(before, after, samples_);
+  board.last_reading().store(after);
+}
+
 void PastSampler::finish_second() {
   Shared& shared = board.shared();
   const Timestamp end = (second_ + 1) * kMicrosPerSecond;
@@ -259,7 +266,8 @@ void PastSampler::finish_second() {
   const auto to_ms = [&](uint64_t samples) {
     return std::llround(static_cast<double>(samples) * ms_of_a_round);
   };
-  const Frame totals = read_counters();
+  const Counts counts = raw_counts(board);
+  const Frame totals = as_frame(counts);
   const Frame before = shared.counted_in_past.get();
   Frame frame{second_, 1, {}};
   for (size_t i = 0; i < kFrameValues; ++i)
@@ -267,6 +275,7 @@ void PastSampler::finish_second() {
   frame.values[kFrameUncounted] = board.lock_tap_works() ? 0 : 1;
   store_->add_frame(frame, samples_, ms_of_a_round);
   shared.counted_in_past.store(totals);
+  add_growth(counts, end);
   for (size_t i = 0; i < by_wait_type_.size(); ++i)
     shared.sampled_ms[i].set(shared.sampled_ms[i].get() + to_ms(by_wait_type_[i]));
 

@@ -34,6 +34,7 @@ class PastSampler {
   void find_who_is_in_the_way(const Wait* waits);
   void count(uint32_t slot, const Glimpse& glimpse);
   TextKey identify(uint32_t slot, const Glimpse& glimpse);
+  void add_growth(const Counts& counts, Timestamp now);
   void finish_second();
   void publish();
 
@@ -54,6 +55,7 @@ class PastSampler {
   std::array<uint64_t, kWaitTypes.size() + 1> by_wait_type_{};
   SampleSet samples_;
 
+  std::array<Reading, 2> readings_;
   Encoder<512, 0> work_;
   char* query_;
 };

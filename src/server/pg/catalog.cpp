@@ -4,9 +4,7 @@
 #include "server/pg/catalog_scan.h"
 
 namespace fastpaths {
-namespace {
 
-// The first, if it inherits from several.
 Oid parent_of(Oid table) {
   Oid parent = InvalidOid;
   for_each_row(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, table,
@@ -15,8 +13,6 @@ Oid parent_of(Oid table) {
                });
   return parent;
 }
-
-}  // namespace
 
 const char* relation_name(Oid relid) {
   const char* name = get_rel_name(relid);

@@ -12,6 +12,9 @@ const char* relation_name(Oid relid);
 // The table that an index or a TOAST table belongs to, or else the relation itself.
 Oid table_of(Oid relid);
 
+// The first, if it inherits from several; invalid if it has none.
+Oid parent_of(Oid table);
+
 // Finds the top of a table's partition or inheritance tree, and climbs no path twice.
 class Roots {
  public:

@@ -17,6 +17,7 @@ extern "C" {
 #include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/table.h"
+#include "access/twophase.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/dependency.h"
@@ -26,7 +27,11 @@ extern "C" {
 #include "catalog/pg_authid.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_partitioned_table.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "commands/prepare.h"
@@ -41,6 +46,7 @@ extern "C" {
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "nodes/pathnodes.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "parser/analyze.h"
 #include "parser/parse_param.h"
@@ -62,12 +68,15 @@ extern "C" {
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/partcache.h"
 #include "utils/pgstat_internal.h"
 #include "utils/ps_status.h"
+#include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/timeout.h"
@@ -174,12 +183,26 @@ inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** entry) {
 
 // ---- The shared lock table ----
 
-// Visits what is on one of its lists, which 15 keeps as a SHM_QUEUE and later versions as a dlist. In both,
-// the head is a link of the ring. `offset` is that of the link within a T.
+// It has room for max_locks_per_transaction locks, so many times.
+inline uint32_t lock_table_shares() { return MaxBackends + max_prepared_xacts; }
+
+// 15 keeps its lists as SHM_QUEUE, and later versions as dlist. In both, the head is a link of the ring.
+using Link = decltype(PGPROC::links);
+
+template <class Head>
+const Link* as_link(const Head& list) {
+  return reinterpret_cast<const Link*>(&list);
+}
+
+template <class Head>
+const Link* first_link(const Head& list) {
+  return static_cast<const volatile Link*>(as_link(list))->next;
+}
+
+// `offset` is that of the link within a T.
 template <class T, class Head, class Visit>
 void for_each_linked(const Head& list, size_t offset, Visit visit) {
-  const auto* head = reinterpret_cast<const decltype(PGPROC::links)*>(&list);
-  for (const auto* link = head->next; link != head; link = link->next)
+  for (const Link* link = first_link(list); link != as_link(list); link = link->next)
     visit(*reinterpret_cast<const T*>(reinterpret_cast<const char*>(link) - offset));
 }
 
@@ -216,24 +239,13 @@ inline void check_privileges(const PlannedStmt* plan) {
 
 // ---- Plans ----
 
-// How an Append or MergeAppend prunes its partitions at run time. Null if it does not.
-template <class AppendNode>
-const PartitionPruneInfo* run_time_pruning([[maybe_unused]] const PlannedStmt* plan, const AppendNode* node) {
-#if PG_VERSION_NUM >= 180000
-  if (node->part_prune_index < 0) return nullptr;
-  return static_cast<const PartitionPruneInfo*>(list_nth(plan->partPruneInfos, node->part_prune_index));
-#else
-  return node->part_prune_info;
-#endif
-}
-
 // Calls `visit` for an expression's children, until it returns true.
-inline bool any_child(Node* expression, bool (*visit)(Node*, void*)) {
+inline bool any_child(Node* expression, bool (*visit)(Node*, void*), void* context) {
 #if PG_VERSION_NUM >= 160000
-  return expression_tree_walker_impl(expression, visit, nullptr);
+  return expression_tree_walker_impl(expression, visit, context);
 #else
   return expression_tree_walker(expression,
-                                reinterpret_cast<bool (*)()>(reinterpret_cast<pg_funcptr_t>(visit)), nullptr);
+                                reinterpret_cast<bool (*)()>(reinterpret_cast<pg_funcptr_t>(visit)), context);
 #endif
 }
 

@@ -1,9 +1,14 @@
-// Range-for over the server's lists.
+// The server's nodes, and range-for over its lists.
 #pragma once
 
 #include "server/pg/compat.h"
 
 namespace fastpaths {
+
+template <class T>
+const T* as(const void* node) {
+  return static_cast<const T*>(node);
+}
 
 // The list must not change meanwhile.
 template <class T>

@@ -1,18 +1,17 @@
 // See plans.h.
 #include "server/pg/plans.h"
 
-#include "server/pg/containers.h"
+#include "server/pg/conditions.h"
 #include "server/pg/lists.h"
+#include "server/pg/origin.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr uint64 kLeastPartitions = 3;
-
-template <class T>
-const T* as(const void* node) {
-  return static_cast<const T*>(node);
-}
+// With fewer, it is their indexes that fill the slots. But planning locks every heir, needed or not.
+constexpr uint32_t kLeastPartitions = 3;
+constexpr uint32_t kLeastHeirs = 2;
+constexpr uint32_t kMostTrees = 4;
 
 const List* more_children(const Plan* node) {
   switch (nodeTag(node)) {
@@ -40,70 +39,129 @@ void for_each_node(const PlannedStmt* plan, Visit visit) {
   }
 }
 
-bool has_external_parameter(Node* node, void* /*unused*/) {
-  if (node == nullptr) return false;
-  return IsA(node, Param) ? as<Param>(node)->paramkind == PARAM_EXTERN
-                          : any_child(node, has_external_parameter);
+bool is_table_scan(const Plan* node) {
+  return IsA(node, SeqScan) || IsA(node, IndexScan) || IsA(node, IndexOnlyScan) ||
+         IsA(node, BitmapHeapScan) || IsA(node, SampleScan) || IsA(node, ForeignScan);
 }
 
-// A custom plan has constants in place of parameters, so only a generic one can answer yes.
-bool prunes_by_parameter(const PartitionedRelPruneInfo* table) {
-  for (const auto* step : Each<Node>(table->initial_pruning_steps))
-    if (IsA(step, PartitionPruneStepOp) &&
-        has_external_parameter(reinterpret_cast<Node*>(as<PartitionPruneStepOp>(step)->exprs), nullptr))
-      return true;
-  return false;
+bool is_view(const RangeTblEntry* entry) {
+  return OidIsValid(entry->relid) && entry->relkind == RELKIND_VIEW;
 }
 
-template <class Visit>
-void for_each_pruned_table(const PlannedStmt* plan, Visit visit) {
-  for_each_node(plan, [&](const Plan* node) {
-    const PartitionPruneInfo* pruning = IsA(node, Append) ? run_time_pruning(plan, as<Append>(node))
-                                        : IsA(node, MergeAppend)
-                                            ? run_time_pruning(plan, as<MergeAppend>(node))
-                                            : nullptr;
-    for (const List* hierarchy : Each<List>(pruning != nullptr ? pruning->prune_infos : NIL))
-      for (const auto* table : Each<PartitionedRelPruneInfo>(hierarchy)) visit(table);
-  });
+bool is_plain_table(const RangeTblEntry* entry) {
+  return entry->rtekind == RTE_RELATION && !entry->inh && !is_view(entry);
 }
 
-Span<Tree> find_trees(const PlannedStmt* plan) {
-  if (plan->appendRelations == NIL) return {};
-  // Both by position in the range table.
-  const int size = list_length(plan->rtable) + 1;
-  auto* parents = static_cast<Index*>(palloc0(size * sizeof(Index)));
-  auto* trees = static_cast<Tree*>(palloc0(size * sizeof(Tree)));
-  const auto entry = [&](Index index) { return rt_fetch(static_cast<int>(index), plan->rtable); };
-  const auto tree_of = [&](Index index) -> Tree& {
-    Index top = index;
-    while (parents[top] != 0) top = parents[top];
-    while (index != top) index = std::exchange(parents[index], top);  // so that no path is climbed twice
-    trees[top].root = entry(top)->relid;
-    return trees[top];
+// The trees of a plan. All its arrays go by position in the range table.
+class Forest {
+ public:
+  explicit Forest(const PlannedStmt* plan)
+      : plan_(plan),
+        size_(list_length(plan->rtable) + 1),
+        links_(allocate<const AppendRelInfo*>(size_)),
+        members_(allocate<Member>(size_)) {
+    // A parent comes before its children. The branches of a UNION ALL are here too, without a parent table.
+    for (const auto* link : Each<AppendRelInfo>(plan->appendRelations)) {
+      if (!OidIsValid(link->parent_reloid)) continue;
+      Member& parent = members_[link->parent_relid];
+      if (parent.root == 0) roots_.push_back(parent.root = link->parent_relid);
+      ++parent.children;
+      links_[link->child_relid] = link;
+      members_[link->child_relid].root = parent.root;
+    }
+    for (const auto* link : Each<AppendRelInfo>(plan->appendRelations))
+      if (OidIsValid(link->parent_reloid)) measure(*link);
+  }
+
+  Span<Tree> trees() {
+    keep_roots([&](Index root) {
+      return members_[root].partitions >= (is_inherited(root) ? kLeastHeirs : kLeastPartitions);
+    });
+    if (roots_.empty()) return {};
+    Vector<const Join*> joins;
+    for_each_node(plan_, [&](const Plan* node) {
+      if (is_table_scan(node)) members_[members_[as<Scan>(node)->scanrelid].root].scan = as<Scan>(node);
+      if (IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, MergeJoin)) joins.push_back(as<Join>(node));
+    });
+    // For min() or max() a table is there twice, and only one of them is scanned.
+    const auto weight = [&](Index root) {
+      return std::pair(members_[root].scan != nullptr, members_[root].partitions);
+    };
+    std::sort(roots_.begin(), roots_.end(), [&](Index a, Index b) { return weight(a) > weight(b); });
+
+    Vector<Tree> trees;
+    uint64_t partitions = 0;
+    for (const Index root : roots_) {
+      partitions += members_[root].partitions;
+      const auto is_same = [&](const Tree& tree) { return tree.root == entry(root)->relid; };
+      if (trees.size() < kMostTrees &&
+          members_[root].partitions * kMostTrees >= members_[roots_[0]].partitions &&
+          std::none_of(trees.begin(), trees.end(), is_same))
+        trees.push_back(describe(root, joins));
+    }
+    uint64_t other_tables = 0;
+    for (Index index = 1; index < size_; ++index)
+      other_tables += members_[index].root == 0 && is_plain_table(entry(index)) ? 1 : 0;
+    return {trees.begin(), partitions * 2 >= other_tables ? trees.end() : trees.begin()};
+  }
+
+ private:
+  struct Member {
+    Index root;
+    uint32_t children;
+    uint32_t width;  // the children of all its ancestors
+    // Of a root.
+    uint32_t partitions;
+    Index sample;
+    const Scan* scan;
   };
 
-  // The branches of a UNION ALL are here too, without a parent table.
-  for (const auto* link : Each<AppendRelInfo>(plan->appendRelations))
-    if (OidIsValid(link->parent_reloid)) parents[link->child_relid] = link->parent_relid;
-  int other_tables = 0;
-  for (int index = 1; index < size; ++index) {
-    const RangeTblEntry* table = entry(index);
-    if (table->rtekind != RTE_RELATION || table->inh) continue;
-    if (parents[index] == 0)
-      ++other_tables;
-    else if (Tree& tree = tree_of(index);
-             table->relid != tree.root)  // a parent by inheritance is its own child
-      ++tree.partitions;
-  }
-  for_each_pruned_table(plan, [&](const PartitionedRelPruneInfo* table) {
-    if (prunes_by_parameter(table)) tree_of(table->rtindex).prunes_by_parameter = true;
-  });
+  const RangeTblEntry* entry(Index index) const { return rt_fetch(static_cast<int>(index), plan_->rtable); }
+  bool is_inherited(Index root) const { return entry(root)->relkind != RELKIND_PARTITIONED_TABLE; }
 
-  const Tree* end = std::remove_if(trees, trees + size,
-                                   [](const Tree& tree) { return tree.partitions < kLeastPartitions; });
-  uint64 partitions = 0;
-  for (const Tree* tree = trees; tree != end; ++tree) partitions += tree->partitions;
-  return {trees, partitions >= static_cast<uint64>(other_tables) ? end : trees};
+  template <class Test>
+  void keep_roots(Test test) {
+    roots_.resize(std::partition(roots_.begin(), roots_.end(), test) - roots_.begin());
+  }
+
+  void measure(const AppendRelInfo& link) {
+    Member& child = members_[link.child_relid];
+    Member& root = members_[child.root];
+    child.width = members_[link.parent_relid].width + members_[link.parent_relid].children;
+    // A parent by inheritance is its own child.
+    if (entry(link.child_relid)->inh || entry(link.child_relid)->relid == link.parent_reloid) return;
+    ++root.partitions;
+    if (child.width >= members_[root.sample].width) root.sample = link.child_relid;
+  }
+
+  Tree describe(Index root, const Vector<const Join*>& joins) const {
+    const Member& member = members_[root];
+    Tree tree{entry(root)->relid,
+              member.partitions,
+              is_inherited(root),
+              entry(root)->rellockmode == RowExclusiveLock,
+              entry(member.sample)->relid,
+              {},
+              {}};
+    size_t depth = 0;
+    for (Index at = member.sample; at != root; at = links_[at]->parent_relid) ++depth;
+    for (Index at = member.sample; at != root; at = links_[at]->parent_relid)
+      tree.fan_outs.set(--depth, members_[links_[at]->parent_relid].children);
+    tree.conditions = conditions_on({root, member.scan, links_}, joins);
+    return tree;
+  }
+
+  const PlannedStmt* plan_;
+  Index size_;
+  const AppendRelInfo** links_;
+  Member* members_;
+  Vector<Index> roots_;
+};
+
+template <class T>
+Span<T> distinct(const Vector<T>& values) {
+  std::sort(values.begin(), values.end());
+  return {values.begin(), std::unique(values.begin(), values.end())};
 }
 
 Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
@@ -113,14 +171,37 @@ Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
     if (IsA(node, IndexOnlyScan)) indexes.push_back(as<IndexOnlyScan>(node)->indexid);
     if (IsA(node, BitmapIndexScan)) indexes.push_back(as<BitmapIndexScan>(node)->indexid);
   });
-  std::sort(indexes.begin(), indexes.end());
-  return {indexes.begin(), indexes.end()};
+  return distinct(indexes);
+}
+
+void count_tables(const PlannedStmt* plan, PlanShape& shape) {
+  Vector<Oid> tables;
+  Vector<uint64_t> locks;
+  for (const auto* entry : Each<RangeTblEntry>(plan->rtable)) {
+    if (is_plain_table(entry)) tables.push_back(entry->relid);
+    if (OidIsValid(entry->relid)) locks.push_back(uint64_t{entry->relid} * MaxLockMode + entry->rellockmode);
+  }
+  shape.tables = distinct(tables);
+  shape.named_locks = distinct(locks).size();
+}
+
+Oid outermost_view(const PlannedStmt* plan) {
+  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
+    if (is_view(entry)) return entry->relid;
+  return InvalidOid;
 }
 
 }  // namespace
 
-PlanShape shape_of(const PlannedStmt* plan, bool just_made) {
-  return {just_made, find_trees(plan), just_made ? find_scanned_indexes(plan) : Span<Oid>{}};
+PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
+  PlanShape shape{};
+  shape.age = age;
+  if (plan->appendRelations != NIL) shape.trees = Forest(plan).trees();
+  if (shape.trees.empty()) count_tables(plan, shape);
+  if (age != PlanAge::kRun) shape.scanned_indexes = find_scanned_indexes(plan);
+  shape.view = outermost_view(plan);
+  shape.origin = origin_of_query();
+  return shape;
 }
 
 }  // namespace fastpaths

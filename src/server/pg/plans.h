@@ -7,6 +7,6 @@
 namespace fastpaths {
 
 // Its arrays are in the current memory context.
-PlanShape shape_of(const PlannedStmt* plan, bool just_made);
+PlanShape shape_of(const PlannedStmt* plan, PlanAge age);
 
 }  // namespace fastpaths

@@ -46,6 +46,7 @@ Header describe_server() {
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
   header.reserved_connections = reserved_connections();
+  header.lock_capacity = uint64_t{lock_table_shares()} * max_locks_per_xact;
   header.cluster_name.assign(cluster_name);
   header.data_directory.assign(DataDir);
   return header;

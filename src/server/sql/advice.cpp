@@ -1,65 +1,53 @@
-// pg_fast_lock_advice: looks up the names that the rules' words need.
-#include "board/statistics.h"
-#include "server/pg/catalog.h"
-#include "server/sql/evidence.h"
+// pg_fast_advice() and pg_fast_lock_advice.
 #include "server/sql/function.h"
-#include "server/sql/unused_indexes.h"
+#include "server/sql/lock_advice.h"
+#include "server/sql/other_advice.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr size_t kMostIndexesNamed = 50;
-
-const char* list_names(const Vector<Oid>& indexes) {
-  StringInfoData names;
-  initStringInfo(&names);
-  size_t named = 0;
-  for (const Oid index : indexes)
-    if (const char* name = named < kMostIndexesNamed ? relation_name(index) : nullptr)
-      appendStringInfo(&names, named++ == 0 ? "%s" : ", %s", name);
-  if (named < indexes.size()) appendStringInfo(&names, " and %zu more", indexes.size() - named);
-  return names.data;
+// A NULL is no bound.
+Timestamp start_of_window(FunctionCallInfo fcinfo) {
+  if (PG_ARGISNULL(0)) return DT_NOBEGIN;
+  const Timestamp now = GetCurrentTimestamp();
+  const Timestamp since = DatumGetTimestampTz(
+      DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(0)));
+  if (since >= now)
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"since\" must be a positive interval"),
+            errhint("It says how far to look back, as in '15 minutes'."));
+  return since;
 }
 
-IndexUse index_use_of(Oid root) {
-  IndexUse use{};
-  use.is_standby = RecoveryInProgress();
-  if (use.is_standby) return use;
-  const UnusedIndexes unused = find_unused_indexes(root);
-  if (unused.counted_since != 0) use.counted_since = pstrdup(timestamptz_to_str(unused.counted_since));
-  if (!unused.is_long_enough)
-    use.lacking_age = GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, false);
-  if (!unused.indexes.empty()) use.unused = list_names(unused.indexes);
-  use.is_partitioned = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE;
-  return use;
-}
-
-// Null if it has been dropped meanwhile.
-const char* name_of_object(const Finding& finding) {
-  if (finding.rule->setting != nullptr) return finding.rule->setting;
-  if (finding.evidence.scope != Scope::kOtherDatabase) return relation_name(finding.object);
-  const char* name = get_database_name(finding.object);
-  return name != nullptr ? quote_identifier(name) : nullptr;
+Rows& add_count(Rows& rows, std::optional<uint64_t> count) {
+  return rows.bigint(count.value_or(0), count.has_value());
 }
 
 }  // namespace
 
+SQL_FUNCTION(pg_fast_advice_v1) {
+  Rows rows(fcinfo);
+  const Recent recent(start_of_window(fcinfo));
+  Vector<Advice> all;
+  add_lock_advice(recent, all);
+  add_other_advice(recent, all);
+  all.sort(is_worse);
+  for (const Advice& advice : all) {
+    rows.text(kSeverityNames[static_cast<size_t>(advice.severity)]).text(advice.kind).text(advice.object);
+    rows.query_id(advice.query_id).text(advice.query);
+    add_count(add_count(rows, advice.calls), advice.overflows);
+    rows.real(static_cast<double>(advice.waited_ms.value_or(0)), advice.waited_ms.has_value());
+    rows.text(advice.words.advice).text(advice.words.fix).emit();
+  }
+  return Rows::done();
+}
+
 SQL_FUNCTION(pg_fast_lock_advice_v1) {
   Rows rows(fcinfo);
-  if (!board.lock_tap_works()) return Rows::done();
-  const Workload workload{total_counts(board), board.level(), kSlotsFollowSetting};
-  for (const Finding& finding : find_causes(workload)) {
-    const char* name = name_of_object(finding);
-    if (name == nullptr) continue;
-    const int indexes = OidIsValid(finding.table) ? count_indexes(finding.table) : 0;
-    const Subject subject{finding, workload, name, indexes, psprintf};
-    const IndexUse use = finding.rule->names_unused_indexes ? index_use_of(finding.object) : IndexUse{};
-    rows.text(kind_of(subject))
-        .text(name)
-        .bigint(finding.evidence.overflows)
-        .text(advice_for(subject, use))
-        .emit();
-  }
+  Vector<Advice> all;
+  add_lock_advice(Recent(DT_NOBEGIN), all);
+  all.sort(is_worse);
+  for (const Advice& advice : all)
+    add_count(rows.text(advice.kind).text(advice.object), advice.overflows).text(advice.words.advice).emit();
   return Rows::done();
 }
 

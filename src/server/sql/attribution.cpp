@@ -3,8 +3,8 @@
 #include "server/backend/transients.h"
 #include "server/pg/catalog.h"
 #include "server/pg/encodings.h"
-#include "server/preload/settings.h"
 #include "server/sql/function.h"
+#include "server/sql/query_texts.h"
 
 namespace fastpaths {
 namespace {
@@ -22,14 +22,6 @@ void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& value
       .only_if(visible)
       .timestamp(static_cast<Timestamp>(values[kLastOverflow]))
       .emit();
-}
-
-// Zeroed if the query has none.
-QueryText text_of(const QueryTable::Entry& entry) {
-  const QueryText kept = settings.track_query_text && entry.cell != QueryTable::kNoCell
-                             ? board.query_text(entry.cell).text.get()
-                             : QueryText{};
-  return memcmp(&kept.key, &entry.key, sizeof kept.key) == 0 ? kept : QueryText{};
 }
 
 void emit_relation(Rows& rows, Roots& roots, Oid datid, Oid relid, uint64_t overflows) {
@@ -81,17 +73,14 @@ SQL_FUNCTION(pg_fast_locks_by_database_v1) {
 SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   Rows rows(fcinfo);
   if (!board.lock_tap_works()) return Rows::done();
-  const bool sees_all = Viewer().sees_all();
   const QueryTable table = board.queries(board.epoch());
-  // The rule of pg_stat_statements, which is stricter than that of pg_stat_activity.
-  const auto sees = [&](Oid role) { return sees_all || role == GetUserId(); };
   for (const QueryTable::Entry& entry : read_entries(table)) {
-    const QueryText kept = text_of(entry);
-    const bool sees_text = sees(kept.text.empty() ? entry.key.userid : kept.sender);
+    const QueryText kept = kept_text(entry.key, entry.cell);
+    const bool sees_text = sees_statements_of(kept.text.empty() ? entry.key.userid : kept.sender);
     emit_query(rows, entry.key, entry.values,
                sees_text ? in_our_encoding(kept.text.view(), static_cast<int>(kept.encoding))
                          : "<insufficient privilege>",
-               sees_text || sees(entry.key.userid));
+               sees_text || sees_statements_of(entry.key.userid));
   }
   emit_query(rows, {}, table.main().remainder(), "", true);
   return Rows::done();
@@ -102,7 +91,7 @@ SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
   if (!board.lock_tap_works()) return Rows::done();
   const RelationTable table = board.relations(board.epoch());
   Vector<RelationTable::Entry> entries = read_entries(table);
-  for (RelationTable::Entry& entry : entries) entry.key.cause = 0;
+  for (RelationTable::Entry& entry : entries) entry.key.fact = kOverflowed;
   entries.resize(merge_entries<RelationTable::Table>(entries.data(), entries.size(), CheckForInterrupts{}));
   release_dropped_databases(entries);
   Roots roots;

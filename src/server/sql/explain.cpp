@@ -1,8 +1,8 @@
 // pg_fast_explain().
 #include "server/backend/backend.h"
 #include "server/pg/catalog.h"
-#include "server/pg/lists.h"
 #include "server/sql/function.h"
+#include "server/sql/trial.h"
 
 namespace fastpaths {
 namespace {
@@ -38,71 +38,19 @@ void enter(Phase phase) {
   recording.phase = phase;
 }
 
-struct Parameters {
-  Oid* types;
-  int count;
-};
-
-void infer_parameters(ParseState* state, void* argument) {
-  auto* parameters = static_cast<Parameters*>(argument);
-  setup_parse_variable_parameters(state, &parameters->types, &parameters->count);
-}
-
-void refuse(int code, const char* message, const char* hint) {
-  ereport(ERROR, errcode(code), errmsg("%s", message), errhint("%s", hint));
-}
-
-void plan_only(SPIPlanPtr prepared) {
-  CachedPlan* cached = SPI_plan_get_cached_plan(prepared);
-  for (const auto* plan : Each<PlannedStmt>(cached->stmt_list)) {
-    if (plan->commandType == CMD_UTILITY)
-      refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "a utility statement has no plan to explain",
-             "Pass execute => true to run it, in a transaction that you can roll back.");
-    check_privileges(plan);
-  }
-  ReleaseCachedPlan(cached, nullptr);
-}
-
-void run(SPIPlanPtr prepared) {
-  SPIExecuteOptions options{};
-  options.dest = None_Receiver;
-  if (SPI_execute_plan_extended(prepared, &options) < 0)
-    refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "this statement cannot run inside pg_fast_explain",
-           "Transaction control, and COPY from or to the client, are not supported.");
-}
-
-void explain(const char* query, bool execute) {
-  Parameters parameters{};
-  SPIPlanPtr prepared = SPI_prepare_params(query, infer_parameters, &parameters, CURSOR_OPT_PARALLEL_OK);
-  if (list_length(SPI_plan_get_plan_sources(prepared)) != 1)
-    refuse(ERRCODE_INVALID_PARAMETER_VALUE, "pg_fast_explain takes exactly one statement",
-           "Call it once for each.");
-  if (execute && parameters.count > 0)
-    refuse(ERRCODE_UNDEFINED_PARAMETER, "cannot execute a query with parameters",
-           "Write the values in, or leave execute false to see the generic plan's locks.");
-  enter(execute ? kExecuting : kPlanning);
-  execute ? run(prepared) : plan_only(prepared);
-}
-
-// The tap writes to the recording until its memory goes, whichever way that comes about. An abort frees the
-// query's own memory while it still releases locks, so this is the transaction's.
-MemoryContext start_recording() {
-  if (!board.lock_tap_works() || !backend.locks().is_counting())
-    refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
-           "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
-  if (backend.has_listener())
-    refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "pg_fast_explain cannot explain itself",
-           "Pass it the inner query.");
-  MemoryContext memory =
-      AllocSetContextCreate(CurTransactionContext, "pg_fastpaths explain", ALLOCSET_SMALL_SIZES);
-  auto* stop =
-      static_cast<MemoryContextCallback*>(MemoryContextAllocZero(memory, sizeof(MemoryContextCallback)));
-  stop->func = [](void* /*unused*/) { backend.listen_to_requests(nullptr); };
-  MemoryContextRegisterResetCallback(memory, stop);
+void start_recording(MemoryContext memory) {
   recording = {static_cast<Request*>(MemoryContextAlloc(memory, kMaxRequests * sizeof(Request))), 0,
                kPreparing, backend.statement().planner_depth()};
   backend.listen_to_requests(record);
-  return memory;
+}
+
+void warn_of_missing(size_t locks) {
+  if (locks == 0) return;
+  ereport(
+      WARNING,
+      errmsg_plural("the list is incomplete: %zu lock that the query needs was held already",
+                    "the list is incomplete: %zu locks that the query needs were held already", locks, locks),
+      errhint("Run it in a transaction of its own, or use pg_fast_check(), which counts those too."));
 }
 
 void stop_recording() {
@@ -121,16 +69,21 @@ SQL_FUNCTION(pg_fast_explain_v1) {
   Rows rows(fcinfo);
   const char* query = text_to_cstring(PG_GETARG_TEXT_PP(0));
   SPI_connect();
-  MemoryContext memory = start_recording();
-  explain(query, PG_GETARG_BOOL(1));
+  const bool execute = PG_GETARG_BOOL(1);
+  Trial trial("pg_fast_explain", query, execute);
+  start_recording(trial.memory());
+  trial.analyze();
+  enter(execute ? kExecuting : kPlanning);
+  execute ? trial.run() : void(trial.plan());
   stop_recording();
+  warn_of_missing(trial.taken().held_already);
   SPI_finish();
   for (size_t i = 0; i < recording.count; ++i) {
     const Request& request = recording.requests[i];
     rows.bigint(i + 1).text(kPhaseNames[request.phase]).oid(request.relid).text(relation_name(request.relid));
     rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode)).text(kOutcomeNames[request.outcome]).emit();
   }
-  MemoryContextDelete(memory);
+  trial.finish();
   return Rows::done();
 }
 

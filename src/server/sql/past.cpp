@@ -1,22 +1,21 @@
 // pg_fast_timeline(), pg_fast_samples() and pg_fast_episodes().
-#include "board/past_snapshot.h"
 #include "server/pg/encodings.h"
 #include "server/preload/settings.h"
 #include "server/sql/function.h"
+#include "server/sql/query_texts.h"
+#include "server/sql/recent.h"
 
 namespace fastpaths {
 namespace {
 
 // A NULL is no bound.
-PastSnapshot read_past(FunctionCallInfo fcinfo) {
+PastSnapshot past_asked_for(FunctionCallInfo fcinfo) {
   const Window window{PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0),
                       PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1)};
   if (window.until < window.since)
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"until\" is earlier than \"since\""),
             errhint("By default, \"since\" is 15 minutes ago."));
-  const size_t blocks = board.sizes().past_blocks;
-  return {board, window, static_cast<char*>(palloc_extended(blocks * kBlockBytes, MCXT_ALLOC_HUGE)),
-          allocate<Block>(blocks)};
+  return read_past(window);
 }
 
 Rows& add_time(Rows& rows, const Frame& frame) {
@@ -37,41 +36,27 @@ SQL_FUNCTION(pg_fast_timeline_v1) {
     rows.bigint(values[kFrameConnects]).bigint(values[kFrameExits]).emit();
     return false;
   };
-  read_past(fcinfo).for_each_frame(emit,
-                                   [](const Frame& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {});
+  past_asked_for(fcinfo).for_each_frame(
+      emit, [](const Frame& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {});
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_samples_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
-  const PastSnapshot past = read_past(fcinfo);
-  // The rule of pg_stat_statements, since a text is that of one call, with its constants.
-  Vector<PastText> texts;
-  past.for_each_text([&](PastText text) {
-    CHECK_FOR_INTERRUPTS();
-    if (!settings.track_query_text || (!viewer.sees_all() && text.key.userid != GetUserId())) return;
-    text.text = in_our_encoding(text.text, static_cast<int>(text.encoding));
-    texts.push_back(text);
-  });
-  const auto by_key = [](const PastText& a, const PastText& b) { return a.key < b.key; };
-  texts.sort(by_key);
+  const PastSnapshot past = past_asked_for(fcinfo);
+  const SampledTexts texts(past);
 
   const auto emit = [&](const Frame& frame, std::string_view bytes, uint64_t ms) {
     CHECK_FOR_INTERRUPTS();
     const Work work = decode_work(bytes);
     if (!viewer.sees(work.key.userid)) return;
-    const auto [text, end] =
-        std::equal_range(texts.begin(), texts.end(), PastText{work.key, 0, {}, {}}, by_key);
     add_time(rows, frame)
         .oid(work.key.datid)
         .oid(work.key.userid)
         .text(work.application_name, !bytes.empty())
         .text(work.backend_type);
-    rows.query_id(work.query_id())
-        .text(text != end ? text->text : "")
-        .text(work.wait_event_type)
-        .text(work.wait_event);
+    rows.query_id(work.query_id()).text(texts.of(work.key)).text(work.wait_event_type).text(work.wait_event);
     rows.real(static_cast<double>(ms)).emit();
   };
   past.for_each_frame([](const Frame& /*frame*/) { return true; }, emit);
@@ -82,7 +67,7 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
   Vector<Episode> episodes;
-  read_past(fcinfo).for_each_episode([&](const Episode& episode) {
+  past_asked_for(fcinfo).for_each_episode([&](const Episode& episode) {
     if (viewer.sees(episode.userid)) episodes.push_back(episode);
   });
   episodes.sort(

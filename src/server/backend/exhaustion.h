@@ -1,0 +1,14 @@
+// Notes each request that finds no room in the shared lock table.
+#pragma once
+
+#include <cstddef>
+
+namespace fastpaths {
+
+// For the lock tap, which also sees the errors that PL/pgSQL catches.
+void note_exhaustion(size_t lock_type);
+
+// For those that the tap does not see.
+void install_exhaustion_hook();
+
+}  // namespace fastpaths

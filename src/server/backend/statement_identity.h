@@ -1,0 +1,23 @@
+// Whose the present statement is, and what it says, for the board's tables.
+#pragma once
+
+#include "server/pg/compat.h"
+
+namespace fastpaths {
+
+// Empty if it is not known.
+std::string_view statement_text();
+
+// To what the board keeps.
+std::string_view clipped(std::string_view text);
+
+// The role that logged in, whichever it has become since.
+Oid statement_sender();
+
+// A parallel worker's is its leader's.
+QueryKey statement_key();
+
+// Keeps its text too.
+void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch, Tenure tenure);
+
+}  // namespace fastpaths

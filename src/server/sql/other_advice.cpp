@@ -1,0 +1,96 @@
+// See other_advice.h.
+#include "server/sql/other_advice.h"
+
+#include "model/incident_advice.h"
+#include "server/pg/encodings.h"
+#include "server/preload/settings.h"
+#include "server/sql/function.h"
+
+namespace fastpaths {
+namespace {
+
+const char* quoted(std::string_view name) { return quote_identifier(pnstrdup(name.data(), name.size())); }
+
+// The application, or else the role; and all of it in words.
+std::pair<const char*, const char*> describe_client(std::string_view usename, std::string_view application,
+                                                    std::string_view datname) {
+  const char* role = psprintf("the role %s in the database %s", quoted(usename), quoted(datname));
+  if (application.empty()) return {quoted(usename), role};
+  return {quoted(application), psprintf("the application %s, as %s,", quoted(application), role)};
+}
+
+void add_churn(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows) {
+  Vector<ConnectionTable::Entry> entries;
+  board.connections(board.epoch())
+      .for_each([&](const ConnectionTable::Entry& entry, ConnectionTable::Place /*place*/) {
+        entries.push_back(entry);
+      });
+  entries.resize(merge_entries<ConnectionTable>(entries.data(), entries.size(), CheckForInterrupts{}));
+  for (const ConnectionTable::Entry& entry : entries) {
+    const ConnectionKey& key = entry.key;
+    if (!viewer.sees(key.userid) || entry.values[kUncountedSessions] != 0 ||
+        static_cast<Timestamp>(entry.values[kLastExit]) < recent.window().since)
+      continue;
+    const auto [object, who] =
+        describe_client(key.usename.view(), key.application_name.view(), key.datname.view());
+    const Churn churn{who,
+                      object,
+                      recent.value(entry, kConnected),
+                      recent.value(entry, kSessionTransactions),
+                      (recent.value(entry, kConnectTime) + recent.value(entry, kExitTime)) / 1000,
+                      static_cast<uint64_t>(recent.window().until - recent.counted_since()) / 1000};
+    if (const std::optional<Advice> advice = advise_on_churn(churn, psprintf)) rows.push_back(*advice);
+  }
+}
+
+void add_holders(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows) {
+  Vector<Episode> episodes;
+  recent.past().for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
+  for_each_culprit(
+      episodes.data(), episodes.size(), recent.window(), allocate<Blame>(2 * episodes.size()),
+      [] { CHECK_FOR_INTERRUPTS(); },
+      [&](const Culprit& culprit) {
+        const Episode& worst = *culprit.worst;
+        if (!viewer.sees(worst.userid)) return;
+        const auto [object, who] = describe_client(worst.usename, worst.application_name, worst.datname);
+        Advice advice = advise_on_culprit(culprit, object, who, psprintf);
+        advice.query_id = worst.query_id;
+        if (settings.track_query_text)
+          advice.query = in_our_encoding(worst.query, static_cast<int>(worst.encoding));
+        rows.push_back(advice);
+      });
+}
+
+int64_t number_setting(const char* name) { return pg_strtoint64(GetConfigOption(name, false, false)); }
+
+void add_page_tables(const Recent& recent, Vector<Advice>& rows) {
+  PageTables tables{};
+  tables.shared_bytes = number_setting("shared_memory_size") << 20;
+  tables.huge_pages = number_setting("shared_memory_size_in_huge_pages");
+  tables.are_huge_pages_off = huge_pages == HUGE_PAGES_OFF;
+  // The kernel leaves huge pages out of what it calls mapped.
+  for_each_owner([&](uint32_t /*slot*/, const Owner& owner) {
+    CHECK_FOR_INTERRUPTS();
+    tables.mapped_bytes += platform::process_memory(owner.pid).shared_bytes.value_or(0);
+  });
+  uint64_t unmap_ns = 0;
+  board.shared().exits.ring().for_each(1, [&](const Exit& exit) {
+    if (exit.exited_at < recent.window().since || exit.unmap_ns == kUnknown) return;
+    ++tables.exits;
+    unmap_ns += exit.unmap_ns;
+    tables.most_mapped_at_exit = std::max<int64_t>(tables.most_mapped_at_exit, exit.mapped_bytes);
+  });
+  tables.unmap_ms = unmap_ns / 1'000'000;
+  if (const std::optional<Advice> advice = advise_on_page_tables(tables, psprintf)) rows.push_back(*advice);
+}
+
+}  // namespace
+
+void add_other_advice(const Recent& recent, Vector<Advice>& rows) {
+  const Viewer viewer;
+  if (recent.is_exact()) add_churn(recent, viewer, rows);
+  add_holders(recent, viewer, rows);
+  if (viewer.sees_all()) add_page_tables(recent, rows);
+}
+
+}  // namespace fastpaths
