@@ -1,4 +1,4 @@
-# The past with little room, a collector that comes and goes, and a recorder that has been away.
+# The past with little room, a collector that comes and goes, idle sessions that wake, and a recorder that has been away.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -37,6 +37,27 @@ for my $holder (session($node), $root)
 	$_->finish for @crowd;
 }
 end_sessions(@crowd);
+
+# The collector passes over those that it has seen idle. Each of these three has one sign alone that this is over.
+my ($sleeper, $keeper, $describer) = ($alter, $reader, session($node));
+$keeper->query('SELECT pg_advisory_lock(1)');
+$describer->parse('TABLE orders', 'orders')->sync->finish;
+wait_for_frame($monitor);
+my $quiet = $monitor->query("SELECT date_trunc('second', now())");
+wait_for_frame($monitor);
+is($monitor->query("SELECT bool_and(idle BETWEEN 4 AND 5) FROM pg_fast_timeline('$quiet')"), 't', 'those that stay idle are counted');
+$root->query('BEGIN; LOCK orders');
+$root->start('SELECT pg_advisory_xact_lock(1)');
+$sleeper->start('SELECT pg_sleep(1000)');
+$describer->message('D', "Sorders\0");    # this leaves the title as it is
+my $lasting = sub {
+	my ($session, $columns) = @_;
+	return sub { $monitor->query("SELECT $columns FROM pg_fast_episodes(now()) WHERE ended IS NULL AND pid = " . $session->pid) };
+};
+eventually_is($lasting->($sleeper, 'wait_event'), 'PgSleep', '... and one is seen when it begins a statement');
+eventually_is($lasting->($describer, 'wait_event'), 'relation', '... when it waits for a lock outside of any');
+eventually_is($lasting->($keeper, 'activity'), 'idle', '... and when it holds another up');
+end_sessions($sleeper, $keeper, $describer, $root);
 
 SKIP:
 {
