@@ -57,7 +57,18 @@ is_deeply([ map { scalar recorded(@$_) } @questions ], \@answers, 'a recording t
 is(sprintf('%o', (stat $_)[2] & 0777), '600', 'it is private') for $file, "$file-wal";
 refuses('a second recorder', 'another pg_fastps is recording', fastps($node, '--record', $file, '--once'));
 
+# The postmaster is stopped as it leaves its board, when it has none, and when the next is half made.
+my @stops = qw(retire_board platform::create_segment Board::format);
+my $ask = "shell pg_fastps -D '" . $node->data_dir . "'";
+my ($gdb, $debugged) = debug($node->{_pid}, [ map { "tbreak fastpaths::$_" } @stops ], $ask, ('continue', $ask) x $#stops);
 kill 'KILL', $root->pid;
+$gdb->finish;
+SKIP:
+{
+	skip 'gdb may not attach here', 1 if $$debugged =~ /ptrace: /;
+	like(join('', $$debugged =~ /^pg_fastps: (.*\n)/mg), qr/\A.* is stopping or restarting\n(.* has crashed, and has no new board yet.*\n){2}\z/,
+		'each stage of a restart after a crash is told as that');
+}
 wait_for_restart($node, 1);
 wait_for_recorder();
 my $stuck = session($node)->start('SELECT pg_sleep(1000)');

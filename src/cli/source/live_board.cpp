@@ -31,17 +31,47 @@ std::optional<BoardFile> open_successor(const BoardFile& old, const std::string&
   return next;
 }
 
+// A postmaster holds the board of its crash until the next can be read.
+void refuse_if_between_boards(const std::string& path, std::optional<platform::UserId> owner) {
+  std::optional<BoardFile> crashed;
+  try {
+    crashed = open_board(path + kCrashSuffix, owner);
+  } catch (const Failure&) {
+    return;  // it tells nothing of the live one
+  }
+  if (crashed && platform::segment_holder(crashed->segment))
+    throw NotForUs(
+        "the server of {} has crashed, and has no new board yet; if this lasts, its log says why it could "
+        "not make one",
+        crashed->board.header().data_directory.view());
+}
+
+// The second look is for a restart that ended during the first.
+std::optional<BoardFile> open_current(const std::string& path, std::optional<platform::UserId> owner) {
+  try {
+    if (std::optional<BoardFile> file = open_board(path, owner); file && file->is_running()) return file;
+  } catch (const Failure&) {
+    refuse_if_between_boards(path, owner);  // it may be half made
+    return open_board(path, owner);
+  }
+  refuse_if_between_boards(path, owner);
+  return open_board(path, owner);
+}
+
 }  // namespace
 
 std::unique_ptr<Source> LiveBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
-  std::optional<BoardFile> file = open_board(path, owner);
+  std::optional<BoardFile> file = open_current(path, owner);
   if (!file) return nullptr;
   const Header& header = file->board.header();
   const Sight sight = sight_of(*file);
   const auto user = sight == Sight::kFull ? platform::process_user(header.postmaster_pid) : std::nullopt;
-  if (!file->is_running())
+  if (!file->is_running()) {
+    if (platform::segment_holder(file->segment))
+      throw NotForUs("the server of {} is stopping or restarting", header.data_directory.view());
     throw NotForUs("the server of {} is gone, and has left a stale board; see pg_fastps --crash",
                    header.data_directory.view());
+  }
   if (user.value_or(file->owner) != file->owner)
     throw Failure("the board {} cannot be trusted: its owner is not the postmaster's", path);
   return std::make_unique<LiveBoard>(std::move(*file), sight);

@@ -9,7 +9,7 @@ class LiveBoard final : public BoardSource {
  public:
   LiveBoard(BoardFile file, Sight sight) : BoardSource(std::move(file), sight) {}
 
-  // Null if there is no such file. Throws if its server is gone.
+  // Null if there is no such file. Throws if its server is gone, or between two boards.
   static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
 
   std::vector<Row> processes(bool with_postmaster) const override;

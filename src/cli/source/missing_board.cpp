@@ -34,7 +34,7 @@ void explain_missing_board(const std::string& data_directory, const std::string&
                   data_directory, kWords.shared_memory);
   throw Failure(
       "the server in {} has no board: pg_fastpaths is not in its shared_preload_libraries, "
-      "or its log says why it could not make one",
+      "or it is just starting or stopping, or its log says why it could not make one",
       data_directory);
 }
 
