@@ -38,26 +38,47 @@ for my $holder (session($node), $root)
 }
 end_sessions(@crowd);
 
-# The collector passes over those that it has seen idle. Each of these three has one sign alone that this is over.
-my ($sleeper, $keeper, $describer) = ($alter, $reader, session($node));
+# The collector passes over those that it has seen idle. Each of these has one sign alone that this is over.
+my ($sleeper, $keeper) = ($alter, $reader);
+my ($describer, $caller, $locker, $leaver) = map { session($node, application_name => "woken $_") } qw(describer caller locker leaver);
+my $call = sub {
+	my ($session, $function, $argument) = @_;
+	return $session->message('F', pack('Nnn N/a n', $monitor->query("SELECT '$function'::regprocedure::oid"), 0, 1, $argument, 0));
+};
+$call->($caller, 'pg_sleep(float8)', 0)->finish;    # the next call finds all in its caches, and takes no lock
+$_->query("SELECT 'earlier'") for $caller, $locker;
+$leaver->query('CREATE TEMP TABLE scratch ()');
+my $scratch = $leaver->query('SELECT pg_my_temp_schema()::regnamespace') . '.scratch';
 $keeper->query('SELECT pg_advisory_lock(1)');
 $describer->parse('TABLE orders', 'orders')->sync->finish;
 wait_for_frame($monitor);
 my $quiet = $monitor->query("SELECT date_trunc('second', now())");
 wait_for_frame($monitor);
-is($monitor->query("SELECT bool_and(idle BETWEEN 4 AND 5) FROM pg_fast_timeline('$quiet')"), 't', 'those that stay idle are counted');
-$root->query('BEGIN; LOCK orders');
+is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline('$quiet')"), 't', 'those that stay idle are counted');
+my $woken = $monitor->query('SELECT clock_timestamp()');
+$root->query("BEGIN; LOCK orders, $scratch");
 $root->start('SELECT pg_advisory_xact_lock(1)');
 $sleeper->start('SELECT pg_sleep(1000)');
 $describer->message('D', "Sorders\0");    # this leaves the title as it is
+$call->($caller, 'pg_sleep(float8)', 1000);
+$call->($locker, 'pg_advisory_lock(bigint)', 1);
+$leaver->close;
 my $lasting = sub {
 	my ($session, $columns) = @_;
 	return sub { $monitor->query("SELECT $columns FROM pg_fast_episodes(now()) WHERE ended IS NULL AND pid = " . $session->pid) };
 };
 eventually_is($lasting->($sleeper, 'wait_event'), 'PgSleep', '... and one is seen when it begins a statement');
 eventually_is($lasting->($describer, 'wait_event'), 'relation', '... when it waits for a lock outside of any');
-eventually_is($lasting->($keeper, 'activity'), 'idle', '... and when it holds another up');
-end_sessions($sleeper, $keeper, $describer, $root);
+eventually_is($lasting->($keeper, 'activity'), 'idle', '... when it holds another up');
+eventually_is($lasting->($caller, 'wait_event'), 'PgSleep', '... when it calls a function by the fast path');
+eventually_is($lasting->($leaver, 'wait_event'), 'relation', '... and when it waits to drop its tables at exit');
+wait_for_frame($monitor);
+is($monitor->query("SELECT count(*), count(query), min(began) > '$woken' FROM pg_fast_episodes('$woken') WHERE application_name ~ 'woken'"),
+	'4|0|t', 'work outside a statement has neither the idle time before it nor the last text');
+is($monitor->query("SELECT count(DISTINCT application_name), count(query) FROM pg_fast_samples('$woken') WHERE application_name ~ 'woken'"),
+	'4|0', '... in its samples either');
+end_sessions($sleeper, $keeper, $describer, $caller, $locker, $root);
+wait_for_exit($leaver->pid);
 
 SKIP:
 {

@@ -34,8 +34,26 @@ class Process {
   }
 
   Process& goes_on(int tenths) {
-    for (; tenths > 0; --tenths, now_ += kTenth)
-      tracker_.see({owner_, wait_, title_, 0, 0, followers}, now_ + 1, 0, *this);
+    for (; tenths > 0; --tenths, now_ += kTenth) {
+      Glimpse glimpse{owner_, wait_, title_, 0, 0, followers};
+      glimpse.was_awake = tracker_.was_awake(owner_.pid, title_);
+      rounds_at_work += glimpse.doing() == Doing::kWorking ? 1 : 0;
+      tracker_.see(glimpse, now_ + 1, 0, *this);
+    }
+    return *this;
+  }
+
+  // A new collector takes the open episode over.
+  Process& is_resumed() {
+    const EpisodeTracker old = std::exchange(tracker_, {});
+    EXPECT_TRUE(old.open_episode() && tracker_.resume(*old.open_episode(), title_, now_));
+    return *this;
+  }
+
+  // The next title tells of what began this long before.
+  Process& announces(std::string_view activity, int tenths_ago) {
+    title_ = {title_.seq + 1, now_ - tenths_ago * kTenth, 0, Activity::of(activity)};
+    titles_[title_.seq] = title_.since;
     return *this;
   }
 
@@ -64,6 +82,7 @@ class Process {
   std::vector<std::pair<Timestamp, Timestamp>> spans;
   std::vector<int32_t> holders;
   uint32_t followers = 0;
+  int rounds_at_work = 0;
 
  private:
   static constexpr Timestamp kFirst = 1000 * kTenth;
@@ -104,11 +123,45 @@ TEST(Episodes, AWaitIsWrittenAgainOnlyWhenAllItsHoldersHaveChanged) {
 
 TEST(Episodes, OneThatHoldsOthersUpHasOneHoweverBusyItIs) {
   Process p;
-  p.does(kIdle, 20).followers = 2;
+  p.does(kIdle, 20, "ClientRead").followers = 2;
   for (int i = 0; i < 30; ++i) p.does("INSERT", 1);
   p.followers = 0;
   p.does("INSERT", 1);
   EXPECT_EQ(p.text, "10-50 INSERT; ");
+}
+
+TEST(Episodes, OfOneThatIsIdleEndWithItsQueueUnderANewCollectorToo) {
+  Process p;
+  p.does(kIdle, 20, "ClientRead").followers = 1;
+  p.goes_on(10).is_resumed().goes_on(10).followers = 0;
+  EXPECT_EQ(p.goes_on(10).text, "10-40 idle; ");
+}
+
+TEST(Episodes, AShortWaitUnderAnIdleTitleIsNone) {
+  Process p;
+  p.does(kIdle, 30, "ClientRead").waits("relation", 4).waits("ClientRead", 30).does(kIdle, 1);
+  EXPECT_EQ(p.text, "");
+}
+
+TEST(Episodes, ALongWaitUnderAnIdleTitleTakesNoneOfTheIdleTime) {
+  Process p;
+  p.does(kIdle, 30, "ClientRead").waits("relation", 15).waits("ClientRead", 30);
+  p.does(kIdleInTransaction, 5, "ClientRead").waits("relation", 15).waits("ClientRead", 20).does(kIdle, 1);
+  EXPECT_EQ(p.text,
+            "30-45 active in relation; 80-95 active in relation; 95-115 idle in transaction in ClientRead; ");
+}
+
+TEST(Episodes, WorkUnderAnIdleTitleIsOne) {
+  Process p;
+  p.does(kIdle, 30, "ClientRead").waits("", 15).is_resumed().goes_on(5).does(kIdle, 10, "ClientRead");
+  p.waits("PgSleep", 20).announces("SELECT", 21).waits("", 15).does(kIdle, 1);
+  EXPECT_EQ(p.text, "30-50 active; 60-80 active in PgSleep; 80-95 SELECT; ");
+}
+
+TEST(Episodes, AMomentAwakeOrAClientThatDoesNotReadIsNoWork) {
+  Process p;
+  p.does(kIdle, 1).does(kIdle, 1).waits("ClientRead", 5).waits("", 1).waits("ClientWrite", 30).does(kIdle, 1);
+  EXPECT_EQ(p.rounds_at_work, 0);
 }
 
 TEST(Shapes, DifferByAllButTheirConstants) {

@@ -30,16 +30,16 @@ class EpisodeTracker {
   void see(const Glimpse& glimpse, Timestamp now, Timestamp floor, Context& context) {
     const bool has_title = !glimpse.title.activity.empty();
     const Step step{glimpse.owner.pid, has_title ? glimpse.title.seq : 0,
-                    has_title ? 0 : glimpse.transaction_start};
+                    has_title ? 0 : glimpse.transaction_start, glimpse.is_unannounced()};
     const bool is_new_step = !(step == step_);
     if (is_new_step) {
       // One that holds others up stays in their way from one statement to the next.
       if (is_open_ && (open_.is_still || step.pid != step_.pid || glimpse.followers == 0))
         close_step(step.pid == step_.pid, now, context);
+      start_ = std::max({start_of(step, glimpse, now), floor, last_ended_});
       step_ = step;
-      const Timestamp since = has_title ? glimpse.title.since : glimpse.transaction_start;
-      start_ = std::max({since != 0 ? since : now, floor, last_ended_});
     }
+    is_awake_ = !awaits_client(glimpse.wait);
     if (is_new_step || glimpse.wait.event.bytes != wait_event_.bytes ||
         (lock_since_ != 0 ? glimpse.wait.since != lock_since_ : glimpse.wait.since > seen_at_)) {
       if (is_open_ && open_.is_wait) close(start_ = latest(now), context);
@@ -82,15 +82,21 @@ class EpisodeTracker {
     if (open_.is_wait && glimpse.wait.kind != kNoWait) learn_holdup(context);
   }
 
+  // For Glimpse::was_awake.
+  bool was_awake(int32_t pid, const Title& title) const {
+    return is_awake_ && step_.pid == pid && step_.title_seq == title.seq;
+  }
+
   // Goes on with an episode that an earlier collector saw until `seen_at`. False if `title` is a later one.
   bool resume(const Episode& episode, const Title& title, Timestamp seen_at) {
     if (title.activity.empty() || title.since > episode.began) return false;
-    step_ = {episode.pid, title.seq, 0};
+    is_awake_ = starts_with(title.activity.view(), kIdle) && episode.activity == kActive;
+    step_ = {episode.pid, title.seq, 0, is_awake_};
     start_ = wait_start_ = episode.began;
     seen_at_ = std::max(seen_at, episode.began + kLongWait);
     wait_event_.assign(episode.wait_event);
     is_open_ = true;
-    open_ = {true,
+    open_ = {episode.activity != kIdle,
              !episode.wait_event.empty(),
              episode.pid,
              episode.userid,
@@ -105,7 +111,7 @@ class EpisodeTracker {
              Name::of(episode.application_name),
              Name::of(episode.backend_type),
              wait_event_,
-             title.activity,
+             is_awake_ ? Activity::of(kActive) : title.activity,
              FixedText<16>::of(episode.wait_event_type),
              {FixedText<400>::of(episode.waits_for), episode.encoding, Charset::of(episode.charset)},
              {},
@@ -147,8 +153,10 @@ class EpisodeTracker {
     int32_t pid;
     uint64_t title_seq;
     Timestamp transaction_start;
+    bool is_unannounced;
     bool operator==(const Step& other) const {
-      return pid == other.pid && title_seq == other.title_seq && transaction_start == other.transaction_start;
+      return pid == other.pid && title_seq == other.title_seq &&
+             transaction_start == other.transaction_start && is_unannounced == other.is_unannounced;
     }
   };
 
@@ -169,6 +177,17 @@ class EpisodeTracker {
 
   // If the collector was away, we know only when it last looked.
   Timestamp latest(Timestamp now) const { return std::min(now, seen_at_ + 2 * kRound); }
+
+  // Of the step that follows `step_`. A title tells neither when unannounced work began, nor when it ended.
+  Timestamp start_of(const Step& step, const Glimpse& glimpse, Timestamp now) const {
+    if (step.is_unannounced) {
+      const Timestamp since = glimpse.was_awake ? std::max(seen_at_, now - kRound) : now;
+      return std::max(glimpse.wait.since != 0 ? glimpse.wait.since : since, glimpse.title.since);
+    }
+    if (step_.is_unannounced && step.pid == step_.pid && step.title_seq == step_.title_seq) return now;
+    const Timestamp since = step.title_seq != 0 ? glimpse.title.since : glimpse.transaction_start;
+    return since != 0 ? since : now;
+  }
 
   Episode episode(Timestamp ended) const {
     const Open& o = open_;
@@ -212,12 +231,12 @@ class EpisodeTracker {
              owner.application_name,
              owner.backend_type,
              {},
-             glimpse.title.activity,
+             step_.is_unannounced ? Activity::of(kActive) : glimpse.title.activity,
              {},
              {{}, owner.encoding, owner.charset},
              {},
              {}};
-    open_.query.assign(context.query());
+    if (glimpse.has_text()) open_.query.assign(context.query());
     context.changed();
   }
 
@@ -234,7 +253,8 @@ class EpisodeTracker {
   void close_step(bool is_same_process, Timestamp now, Context& context) {
     const Timestamp exact =
         is_same_process && open_.is_still && step_.title_seq != 0 ? context.next_title(step_.title_seq) : 0;
-    close(exact != 0 ? exact : latest(now), context);
+    // A title that comes late is dated from the start of its message.
+    close(exact > (step_.is_unannounced ? open_.began : 0) ? exact : latest(now), context);
     if (!is_same_process) last_ended_ = 0;
   }
 
@@ -273,6 +293,7 @@ class EpisodeTracker {
   Timestamp seen_at_ = 0;
   Timestamp last_ended_ = 0;
   Name wait_event_{};
+  bool is_awake_ = false;
   bool is_open_ = false;
   Open open_{};
 };

@@ -142,15 +142,18 @@ bool PastSampler::resume(const Episode& episode) {
 TextKey PastSampler::identify(uint32_t slot, const Glimpse& glimpse) {
   const Owner& owner = glimpse.owner;
   TextKey key{owner.userid, owner.datid, glimpse.query_id};
-  if (!keeps_text_of(owner) || owner.datid == 0 || (key.query != 0 && !store_->wants_text(key))) return key;
-  // The text is this title's if it came before it, and no title has come since.
+  if (!keeps_text_of(owner) || owner.datid == 0 || !glimpse.has_text() ||
+      (key.query != 0 && !store_->wants_text(key)))
+    return key;
+  // The text is this title's if it came before it, and no title has come since. Unannounced work's came
+  // after.
   const size_t room = std::min<size_t>(board.sizes().query_bytes, kMaxPastText);
   const auto statement = records_.read(slot, owner.pid, query_, room);
   if (!statement || statement->text.empty()) return key;
-  if (glimpse.title.seq != 0
-          ? statement->start > glimpse.title.since || board.titles(slot).head() != glimpse.title.seq
-          : board.slot(slot).query_id.get() != glimpse.query_id ||
-                (glimpse.query_id == 0 && owner.backend_type.view() == kClientBackend))
+  if (glimpse.title.seq != 0 ? (statement->start > glimpse.title.since) != glimpse.is_unannounced() ||
+                                   board.titles(slot).head() != glimpse.title.seq
+                             : board.slot(slot).query_id.get() != glimpse.query_id ||
+                                   (glimpse.query_id == 0 && owner.backend_type.view() == kClientBackend))
     return key;
   const std::string_view text = clipped(statement->text, owner);
   if (key.query == 0) {
@@ -191,7 +194,7 @@ void PastSampler::count(uint32_t slot, const Glimpse& glimpse) {
 
 // Most are, and then nothing else of theirs need be read.
 bool PastSampler::is_still_idle(uint32_t slot, const Wait& wait) const {
-  return idle_at_[slot].pid == wait.pid && wait.kind == kNoWait && !in_the_way_[bit_of(wait.pid)] &&
+  return idle_at_[slot].pid == wait.pid && awaits_client(wait) && !in_the_way_[bit_of(wait.pid)] &&
          idle_at_[slot].title_seq == board.titles(slot).head();
 }
 
@@ -212,6 +215,11 @@ void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
     if (glimpse.title.activity.empty()) glimpse.title = {};
     glimpse.transaction_start = slot.transaction_start.get();
     glimpse.query_id = glimpse.title.seq != 0 ? glimpse.title.query_id : slot.query_id.get();
+    glimpse.was_awake = trackers_[index].was_awake(owner.pid, glimpse.title);
+    if (glimpse.is_unannounced()) {
+      const auto statement = records_.read(index, owner.pid, query_, 0);
+      glimpse.has_later_statement = statement && statement->start > glimpse.title.since;
+    }
     // If the slot changed hands meanwhile, all that is another role's.
     if (proc_in(index).pid != owner.pid) return;
   }
@@ -221,7 +229,9 @@ void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
     glimpse.followers = followers.count;
   count(index, glimpse);
   trackers_[index].see(glimpse, now, floor_, context);
-  const bool is_idle = glimpse.title.seq != 0 && glimpse.followers == 0 && glimpse.doing() == Doing::kIdling;
+  const bool is_idle = glimpse.title.seq != 0 && glimpse.followers == 0 &&
+                       glimpse.doing() == Doing::kIdling && awaits_client(wait) &&
+                       !trackers_[index].open_episode();
   idle_at_[index] = is_idle ? Idle{owner.pid, glimpse.title.seq} : Idle{};
 }
 
