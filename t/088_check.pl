@@ -22,7 +22,7 @@ for (
 	[ case_sql('unpruned_partitions'), '', 'unpruned_partitions' ],
 	[ case_sql('many_indexes'), '', $few ? 'planner_indexes' : 'NULL' ],
 	[ case_sql('one_group'), '', $few ? 'many_tables' : 'slot_group' ],
-	[ 'INSERT INTO project VALUES (-1)', '', $few ? 'written_indexes' : 'NULL' ],
+	[ 'INSERT INTO project VALUES (-1 - random() * 1e9)', '', $few ? 'written_indexes' : 'NULL' ],
 	[ 'INSERT INTO event_3 VALUES (-1 - random() * 1e9, 3)', ', true', 'NULL' ],
 	[ 'INSERT INTO note (event, day) VALUES (3, 3)', ', true', 'foreign_key' ],
 	[ 'SELECT days(3)', ', true', 'generic_plan' ])

@@ -100,11 +100,11 @@ Words about_foreign_key(const Evidence& e, const Workload& w) {
   const Words custom = set_plan_cache_mode(e, w.format, "force_custom_plan");
   switch (obstacle_at(e.level)) {
     case Obstacle::kOtherType:
-      return {w.format(
-          "%s: the two columns have different types, and so it cannot prune by %s. Give both the same "
-          "type, %s, which may rewrite a table under an exclusive lock. Then set %s. That setting alone "
-          "would add overflows.",
-          opening, key_of(e, w.format), e.level.key_type, custom.advice)};
+      return {
+          w.format("%s: the two columns have different types, and so it cannot prune by %s. Give both the "
+                   "same type, %s, which may rewrite a table under an exclusive lock. Then set %s. That "
+                   "setting alone would add overflows.",
+                   opening, key_of(e, w.format), e.level.key_type, custom.advice)};
     case Obstacle::kGenericPlan:
       return {w.format("%s: from its sixth run on the server tries a generic plan for it. Set %s.", opening,
                        custom.advice),
@@ -119,17 +119,13 @@ Words about_foreign_key(const Evidence& e, const Workload& w) {
 Words about_planning(const Evidence& e, const Workload& w) {
   const char* remedy = e.where.function != nullptr || e.where.is_foreign_key_check
                            ? "A plan that is reused locks only those. The server reuses that of a foreign "
-                             "key, or of a static query in "
-                             "PL/pgSQL, from its sixth run in a connection on, and never that of EXECUTE: "
-                             "keep connections open, and "
-                             "queries static."
+                             "key, or of a static query in PL/pgSQL, from its sixth run in a connection on, "
+                             "and never that of EXECUTE: keep connections open, and queries static."
                        : e.values[kWasReplanned] != 0
                            ? "It is prepared, but the server plans it afresh for its first five runs in a "
-                             "connection, and after that "
-                             "while a plan for its values seems cheaper or plan_cache_mode asks for one. "
-                             "Keep connections open, and "
-                             "try plan_cache_mode = force_generic_plan around this statement, if one plan "
-                             "suits all its values."
+                             "connection, and after that while a plan for its values seems cheaper or "
+                             "plan_cache_mode asks for one. Keep connections open, and try plan_cache_mode = "
+                             "force_generic_plan around this statement, if one plan suits all its values."
                            : "Prepare the statement, so that its plan is reused.";
   const uint32_t slots = slots_at(w.level);
   const char* rest =
@@ -151,10 +147,10 @@ Words about_many_tables(const Evidence& e, const Workload& w) {
         "%s brings its transaction to %llu locks on tables and indexes, such as %s, for %u slots. Touch "
         "fewer tables in one transaction, or get %s. pg_fast_explain() lists what a query locks.",
         who(e, w.format), Count{e.values[kMostLocks]}, table_of(e), slots, more_slots(w))};
-  return {w.format(
-      "%s locks %s, such as %s, for %u slots. Read fewer tables at once, or get %s. pg_fast_explain() "
-      "lists what a query locks.",
-      who(e, w.format), tables_and_indexes(e, w.format), table_of(e), slots, more_slots(w))};
+  return {
+      w.format("%s locks %s, such as %s, for %u slots. Read fewer tables at once, or get %s. "
+               "pg_fast_explain() lists what a query locks.",
+               who(e, w.format), tables_and_indexes(e, w.format), table_of(e), slots, more_slots(w))};
 }
 
 // The first that applies wins.
@@ -174,14 +170,12 @@ constexpr Rule kRules[] = {
      [](const Evidence& e, const Workload& w) -> Words {
        return {
            w.format("%s locks %s. With inheritance, planning locks every child and its indexes before their "
-                    "constraints "
-                    "exclude any, whatever the conditions.%s Query the child itself, or move to declarative "
-                    "partitioning.",
+                    "constraints exclude any, whatever the conditions.%s Query the child itself, or move to "
+                    "declarative partitioning.",
                     who(e, w.format), share_of_tree(e, w.format, "children"),
                     e.values[kWasReplanned] != 0 && e.where.function == nullptr
                         ? " It is prepared, but its plan is not reused while one for its values seems "
-                          "cheaper, and a reused "
-                          "one would lock every child too."
+                          "cheaper, and a reused one would lock every child too."
                         : "")};
      }},
 
@@ -205,8 +199,8 @@ constexpr Rule kRules[] = {
      [](const Evidence& e, const Workload& w) {
        return about_partitions(
            e, w, "it compares ",
-           " with an expression that the planner cannot work out, such as one with now() or another "
-           "stable function, and so partitions are pruned only after planning has locked them",
+           " with an expression that the planner cannot work out, such as one with now() or another stable "
+           "function, and so partitions are pruned only after planning has locked them",
            "Work the value out in the client, and send that.");
      }},
 
@@ -241,10 +235,9 @@ constexpr Rule kRules[] = {
 
     {"unusable_condition", hindered_by<Obstacle::kUnusableTest>,
      [](const Evidence& e, const Workload& w) {
-       return about_partitions(
-           e, w, "none of its conditions prunes by ", "",
-           "Only one that compares the key with values does, by = or IN or, unless the partitions "
-           "are by hash, by a range; and under OR only if every arm has one.");
+       return about_partitions(e, w, "none of its conditions prunes by ", "",
+                               "Only one that compares the key with values does, by = or IN or, unless the "
+                               "partitions are by hash, by a range; and under OR only if every arm has one.");
      }},
 
     {"partition_range", caused_by<kPartitions>,
@@ -259,10 +252,10 @@ constexpr Rule kRules[] = {
        return e.cause == kManyWrites && e.is_in_partition && e.indexes < kManyIndexesOfPartition;
      },
      [](const Evidence& e, const Workload& w) -> Words {
-       return {w.format(
-           "%s writes to many partitions of %s, and locks each with its indexes. Group the rows by the "
-           "partition key, and write each group in a transaction of its own.",
-           who(e, w.format), table_of(e))};
+       return {
+           w.format("%s writes to many partitions of %s, and locks each with its indexes. Group the rows by "
+                    "the partition key, and write each group in a transaction of its own.",
+                    who(e, w.format), table_of(e))};
      }},
 
     {"planner_indexes",
@@ -280,30 +273,30 @@ constexpr Rule kRules[] = {
 
     {"long_transaction", caused_by<kEarlierStatements>,
      [](const Evidence& e, const Workload& w) -> Words {
-       return {w.format(
-           "Earlier statements of a long transaction had filled the slots. This one was the first to "
-           "overflow, and is not the cause. The transaction goes on to hold up to %llu locks, on such "
-           "tables as %s. Commit sooner, unless it needs one snapshot, as a dump does.",
-           Count{e.values[kMostLocks]}, table_of(e))};
+       return {
+           w.format("Earlier statements of a long transaction had filled the slots. This one was the first "
+                    "to overflow, and is not the cause. The transaction goes on to hold up to %llu locks, on "
+                    "such tables as %s. Commit sooner, unless it needs one snapshot, as a dump does.",
+                    Count{e.values[kMostLocks]}, table_of(e))};
      },
      Rule::kIsVague},
 
     {"stale_slots", caused_by<kStaleCount>,
      [](const Evidence& e, const Workload& w) -> Words {
-       return {w.format(
-           "A small statement on %s overflowed because the server still counted slots as used after "
-           "PREPARE TRANSACTION or a strong lock had moved their locks out. Avoid two-phase commit where "
-           "one phase will do, or reconnect after it.",
-           table_of(e))};
+       return {
+           w.format("A small statement on %s overflowed because the server still counted slots as used after "
+                    "PREPARE TRANSACTION or a strong lock had moved their locks out. Avoid two-phase commit "
+                    "where one phase will do, or reconnect after it.",
+                    table_of(e))};
      }},
 
     {"slot_group", caused_by<kCrowdedGroup>,
      [](const Evidence& e, const Workload& w) -> Words {
-       return {w.format(
-           "%s left some of the %u slots free, but a relation may use only the group of 16 that its OID "
-           "selects, and the OIDs of %s and the relations locked with it crowd one group. Raise "
-           "max_locks_per_transaction, which splits the groups; pg_fast_lock_sizing says how far.",
-           who(e, w.format), slots_at(w.level), table_of(e))};
+       return {
+           w.format("%s left some of the %u slots free, but a relation may use only the group of 16 that its "
+                    "OID selects, and the OIDs of %s and the relations locked with it crowd one group. Raise "
+                    "max_locks_per_transaction, which splits the groups; pg_fast_lock_sizing says how far.",
+                    who(e, w.format), slots_at(w.level), table_of(e))};
      },
      Rule::kIsVague},
 

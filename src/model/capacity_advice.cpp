@@ -41,16 +41,13 @@ const char* less_of(size_t type) {
     return "Take fewer, such as one for a batch, and do not poll with pg_try_advisory_lock().";
   if (name == "page")
     return "A GIN index with fastupdate takes those to clean its pending list. Turning fastupdate off for it "
-           "ends them, "
-           "and makes each insert slower.";
+           "ends them, and makes each insert slower.";
   if (name == "extend") return "Many backends extend the same tables. Write in fewer connections.";
   if (name == "relation" || name == "object")
     return "Those come from DDL and LOCK TABLE, from statements that meet their locks, and from each new "
-           "connection. "
-           "Run less of that at once.";
+           "connection. Run less of that at once.";
   return "Each transaction and savepoint that writes takes one, and so does each wait for a row. Write in "
-         "fewer, "
-         "larger transactions, and spread them over more rows.";
+         "fewer, larger transactions, and spread them over more rows.";
 }
 
 }  // namespace
@@ -65,28 +62,25 @@ Words about_exhaustion(const Evidence& e, const Workload& w) {
 
   const char* times = counted(w.format, e.values[kDiagnosedCalls], "time");
   const char* where = e.other_database != nullptr ? w.format(" in the database %s", e.other_database) : "";
-  const char* story = e.cause == kNoRoom
-                          ? w.format(
-                                "This statement%s failed %s with \"out of shared memory\": it filled the "
-                                "shared lock table, which can "
-                                "fail other connections too. Its transaction held %llu locks there when it "
-                                "was cut short, so that "
-                                "is a lower bound. %s",
-                                where, times, Count{own}, fewer_locks(e, w.format))
-                          : w.format(
-                                "Statements such as this one%s failed %s with \"out of shared memory\", "
-                                "because others had filled the "
-                                "shared lock table.%s End those transactions sooner, or have them take fewer "
-                                "locks. The failed "
-                                "ones held up to %llu themselves, a lower bound of their need.",
-                                where, times, w.holders != nullptr ? w.holders : "", Count{own});
-  return {w.format("%s Or set %s = %llu, on standbys first, and restart. That makes room for %llu locks, %s, "
-                   "and adds %s "
-                   "of shared memory. It works on every version: fast-path slots are not the cause.",
-                   story, kSetting, Count{value}, Count{value * w.lock_table_shares},
-                   is_known ? "enough for two such queries at once" : "at least four times what was held",
-                   price_of(value, w, w.slots_follow_setting)),
-          set_to(value, w.format)};
+  const char* story =
+      e.cause == kNoRoom
+          ? w.format(
+                "This statement%s failed %s with \"out of shared memory\": it filled the shared lock table, "
+                "which can fail other connections too. Its transaction held %llu locks there when it was cut "
+                "short, so that is a lower bound. %s",
+                where, times, Count{own}, fewer_locks(e, w.format))
+          : w.format(
+                "Statements such as this one%s failed %s with \"out of shared memory\", because others had "
+                "filled the shared lock table.%s End those transactions sooner, or have them take fewer "
+                "locks. The failed ones held up to %llu themselves, a lower bound of their need.",
+                where, times, w.holders != nullptr ? w.holders : "", Count{own});
+  return {
+      w.format("%s Or set %s = %llu, on standbys first, and restart. That makes room for %llu locks, %s, and "
+               "adds %s of shared memory. It works on every version: fast-path slots are not the cause.",
+               story, kSetting, Count{value}, Count{value * w.lock_table_shares},
+               is_known ? "enough for two such queries at once" : "at least four times what was held",
+               price_of(value, w, w.slots_follow_setting)),
+      set_to(value, w.format)};
 }
 
 std::optional<Advice> advise_more_slots(const Workload& w) {
@@ -113,15 +107,13 @@ std::optional<Advice> advise_more_slots(const Workload& w) {
                                     duration_text(w.format, *w.waited_ms));
   Advice advice{
       severity_of(w.waited_ms), w.slots_follow_setting ? "raise_setting" : "upgrade", kSetting, {nullptr}};
-  advice.words =
-      w.slots_follow_setting
-          ? Words{w.format("Set %s = %llu, on standbys first, and restart. That %s. %s", kSetting,
-                           Count{value}, effect, harm),
-                  set_to(value, w.format)}
-          : Words{
-                w.format("This version has 16 slots, and %s does not add any. After an upgrade to PostgreSQL "
-                         "18 it does: a setting of %llu %s. %s",
-                         kSetting, Count{value}, effect, harm)};
+  advice.words = w.slots_follow_setting
+                     ? Words{w.format("Set %s = %llu, on standbys first, and restart. That %s. %s", kSetting,
+                                      Count{value}, effect, harm),
+                             set_to(value, w.format)}
+                     : Words{w.format("This version has 16 slots, and %s does not add any. After an upgrade "
+                                      "to PostgreSQL 18 it does: a setting of %llu %s. %s",
+                                      kSetting, Count{value}, effect, harm)};
   advice.calls = overflowed;
   advice.overflows = totals[kOverflows];
   advice.waited_ms = w.waited_ms;
@@ -146,8 +138,7 @@ Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& w) {
   Advice advice{Severity::kWaiting, "shared_locks", type, {nullptr}};
   advice.words.advice = w.format(
       "Since %s, statements such as this one were seen waiting on LWLock:LockManager for %s that no row of "
-      "their own "
-      "accounts for. Of the %llu requests that went to the shared lock table, %s",
+      "their own accounts for. Of the %llu requests that went to the shared lock table, %s",
       w.since, duration_text(w.format, waited_ms),
       Count{other_shared_requests(w.totals) + w.totals[kOverflows]},
       by_overflows
@@ -166,8 +157,7 @@ Advice advise_on_unattributed(uint64_t overflows) {
                 "unattributed",
                 "pg_fastpaths.max_relations",
                 {"The table of relations is full, so these overflows have no row in the views by relation "
-                 "and by query. "
-                 "Call pg_fast_reset(), or raise pg_fastpaths.max_relations and restart."}};
+                 "and by query. Call pg_fast_reset(), or raise pg_fastpaths.max_relations and restart."}};
   advice.overflows = overflows;
   advice.is_summary = true;
   return advice;

@@ -70,12 +70,10 @@ Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, For
   Advice advice{Severity::kWaiting, "deadlock_checks", "deadlock_timeout", {nullptr}};
   advice.words.advice = format(
       "Backends were seen waiting on LWLock:LockManager for %s while up to %llu were queued for heavyweight "
-      "locks. After "
-      "deadlock_timeout each of those checks for a deadlock, and holds the whole shared lock table "
-      "meanwhile, so more "
-      "slots will not help. End the queue at its root, which pg_fastps --blockers shows. A lock_timeout "
-      "below "
-      "deadlock_timeout keeps a waiter from checking, and fails its statement instead.",
+      "locks. After deadlock_timeout each of those checks for a deadlock, and holds the whole shared lock "
+      "table meanwhile, so more slots will not help. End the queue at its root, which pg_fastps --blockers "
+      "shows. A lock_timeout below deadlock_timeout keeps a waiter from checking, and fails its statement "
+      "instead.",
       duration_text(format, waited_ms), Count{longest_queue});
   advice.waited_ms = waited_ms;
   return advice;
@@ -110,22 +108,19 @@ Advice advise_on_culprit(const Culprit& h, const char* object, const char* who, 
       format("The worst, pid %d, %s for %s", h.worst->pid, h.worst->ended == 0 ? "has stood" : "stood",
              duration_text(format, length(common({0, h.known_until}, *h.worst)) / 1000));
   const char* lost = duration_text(format, h.waited_ms);
-  advice.words.advice = h.is_for_pin
-                            ? format(
-                                  "Sessions of %s kept a buffer pinned, for which a vacuum or replay, and "
-                                  "those behind it, waited %s. %s, "
-                                  "in or after this statement. An open cursor, or a scan that is held up, "
-                                  "keeps its page pinned: close "
-                                  "it, or read it to its end, before other work.",
-                                  who, lost, worst)
-                            : format(
-                                  "Sessions of %s were idle in a transaction, and others waited %s in all "
-                                  "for their locks. %s, after "
-                                  "this statement. Commit before the application turns to other work. "
-                                  "idle_in_transaction_session_timeout would enforce that, by ending the "
-                                  "session and losing its "
-                                  "transaction.",
-                                  who, lost, worst);
+  advice.words.advice =
+      h.is_for_pin
+          ? format(
+                "Sessions of %s kept a buffer pinned, for which a vacuum or replay, and those behind it, "
+                "waited %s. %s, in or after this statement. An open cursor, or a scan that is held up, keeps "
+                "its page pinned: close it, or read it to its end, before other work.",
+                who, lost, worst)
+          : format(
+                "Sessions of %s were idle in a transaction, and others waited %s in all for their locks. %s, "
+                "after this statement. Commit before the application turns to other work. "
+                "idle_in_transaction_session_timeout would enforce that, by ending the session and losing "
+                "its transaction.",
+                who, lost, worst);
   advice.calls = h.episodes;
   advice.waited_ms = h.waited_ms;
   return advice;
@@ -136,8 +131,8 @@ std::optional<Advice> advise_on_churn(const Churn& c, Format format) {
   Advice advice{severity_of_loss(c.lost_ms, c.window_ms), "connection_churn", c.object, {nullptr}};
   advice.words.advice = format(
       "Clients of %s connected %llu times for %s. Connecting and exiting took %s, and each new backend also "
-      "starts "
-      "with cold caches and no plans. Keep connections open, in the application's pool or in a pooler.",
+      "starts with cold caches and no plans. Keep connections open, in the application's pool or in a "
+      "pooler.",
       c.who, Count{c.connects}, counted(format, c.transactions, "transaction"),
       duration_text(format, c.lost_ms));
   advice.calls = c.connects;
@@ -154,11 +149,9 @@ std::optional<Advice> advise_on_page_tables(const PageTables& t, Format format) 
   Advice advice{are_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", {nullptr}};
   advice.words.advice = format(
       "The server's %s of shared memory is in small pages. Live processes take %s of page tables for it, and "
-      "%s took %s to "
-      "unmap it. Huge pages would shrink both. Reserve %lld of them for this server, beside any that are in "
-      "use "
-      "(vm.nr_hugepages),%s and restart. Nothing else can use that memory, so reserve them while the server "
-      "is down.",
+      "%s took %s to unmap it. Huge pages would shrink both. Reserve %lld of them for this server, beside "
+      "any that are in use (vm.nr_hugepages),%s and restart. Nothing else can use that memory, so reserve "
+      "them while the server is down.",
       size_text(format, t.shared_bytes), size_text(format, bytes), counted(format, t.exits, "exit"),
       duration_text(format, t.unmap_ms), static_cast<long long>(t.huge_pages),
       t.are_huge_pages_off ? " set huge_pages = try," : "");

@@ -47,8 +47,8 @@ void note_exhaustion(size_t lock_type) {
   const Census census = recent_census(facts, now);
   const bool was_others = 2 * own < census.holds;
   if (was_others) facts.last_census_of_others.try_store(census);
-  if (census.at == now)
-    facts.note_use(entries_used(census.objects, census.holds), now, board.shared().stats_reset.get());
+  facts.note_use(census.at == now ? entries_used(census.objects, census.holds) : own, now,
+                 board.shared().stats_reset.get());
 
   Verdict verdict = verdict_of_failure(was_others ? kNoRoomLeft : kNoRoom, backend.take_unexamined(), own);
   verdict.diagnosis.lock_type = static_cast<uint16_t>(lock_type);
