@@ -19,7 +19,7 @@ SERVER_BUILD := $(BUILD)/server-$(shell $(PG_CONFIG) 2>/dev/null | cksum | cut -
 sources = $(sort $(wildcard $(foreach folder,$(1),$(ROOT)/src/$(folder)/*.cpp $(ROOT)/src/$(folder)/*/*.cpp)))
 objects = $(patsubst $(ROOT)/src/%.cpp,$(2)/%.o,$(call sources,$(1)))
 CORE_OBJS := $(call objects,platform board,$(BUILD)/core)
-CLI_OBJS := $(call objects,cli,$(BUILD)/tool)
+CLI_OBJS := $(call objects,cli,$(BUILD)/tool) $(BUILD)/tool/model/incident_advice.o
 SERVER_OBJS := $(call objects,model server,$(SERVER_BUILD))
 
 MODULE_big = pg_fastpaths

@@ -9,7 +9,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Backends overflow the fast-path lock slots and wait on LWLock:LockManager. Read pg_fast_lock_advice.
+          summary: Backends overflow the fast-path lock slots and wait on LWLock:LockManager. Read pg_fast_advice().
+
+      - alert: PostgresLockTableNearlyFull
+        expr: pg_fastpaths_lock_table_used > 0.8 * pg_fastpaths_lock_table_capacity
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The shared lock table stays over 80% full, and statements fail when it runs out. Read pg_fast_lock_table.
+
+      - alert: PostgresLockTableExhausted
+        expr: increase(pg_fastpaths_lock_table_exhaustions_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Statements have failed with "out of shared memory" for lack of room for locks. Read pg_fast_advice().
 
       - alert: PostgresConnectionsNearlyFull
         expr: >-

@@ -8,6 +8,12 @@ tests:
       - {series: 'pg_fastpaths_lock_manager_seconds_total{port="5433"}', values: 0+50x30}
       - {series: 'pg_fastpaths_lock_overflows_total{port="5432"}', values: 0+1000x30}
       - {series: 'pg_fastpaths_lock_overflows_total{port="5433"}', values: 0+1000x30}
+      - {series: 'pg_fastpaths_lock_table_capacity{port="5432"}', values: 1000x30}
+      - {series: 'pg_fastpaths_lock_table_capacity{port="5433"}', values: 1000x30}
+      - {series: 'pg_fastpaths_lock_table_used{port="5432"}', values: 801x30}
+      - {series: 'pg_fastpaths_lock_table_used{port="5433"}', values: 800x26 990x3}
+      - {series: 'pg_fastpaths_lock_table_exhaustions_total{port="5432"}', values: 0x25 1x4}
+      - {series: 'pg_fastpaths_lock_table_exhaustions_total{port="5433"}', values: 0x5 3x19 0x4}
       - {series: 'pg_fastpaths_max_connections{port="5432"}', values: 100x30}
       - {series: 'pg_fastpaths_max_connections{port="5433"}', values: 100x30}
       - {series: 'pg_fastpaths_max_connections{port="5434"}', values: 20x30}
@@ -40,6 +46,8 @@ tests:
         exp_samples:
           - {labels: '{alertname="PostgresFastPathContention",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresConnectionsNearlyFull",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresLockTableNearlyFull",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresLockTableExhausted",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresLockQueue",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresSlowBackendExits",port="5432"}', value: 1}
           - {labels: '{alertname="PgFastpathsDegraded",port="5432"}', value: 1}

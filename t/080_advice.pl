@@ -18,7 +18,7 @@ proves('partition_routing', 'event', 'Group the rows',
 	[ sub { my $s = shift; $s->query("INSERT INTO event SELECT -1 - random() * 1e9, $_") for 0 .. 39 } ]);
 
 my @short = grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction');
-my $row = proves('long_transaction', 'model12', 'Earlier statements .* Commit sooner', ['long_transaction'], [ sub { $_[0]->query($_) for @short } ]);
+my $row = proves('long_transaction', 'model10', 'Earlier statements .* Commit sooner', ['long_transaction'], [ sub { $_[0]->query($_) for @short } ]);
 is($row->{calls}, 1, '... where a transaction is one call');
 proves('unpruned_partitions', 'event', '\d+ of them later in its transaction',
 	[ sub { $_[0]->query($_) for 'BEGIN', 'SELECT FROM event WHERE kind = 9', @short, 'COMMIT' } ],
@@ -26,10 +26,11 @@ proves('unpruned_partitions', 'event', '\d+ of them later in its transaction',
 
 my $then_small = sub { $_[0]->query("BEGIN; $FILL_SLOTS; $_[1]"); $_[0]->query('LOCK project IN ACCESS SHARE MODE; SELECT') };
 proves('stale_slots', 'project', 'PREPARE TRANSACTION',
-	[ sub { $then_small->(@_, "PREPARE TRANSACTION 'x'"); $_[0]->query($_) for "COMMIT PREPARED 'x'", "SELECT to_regclass('t' || md5(random()::text))" } ],
+	[ sub { $then_small->(@_, "PREPARE TRANSACTION 'x'"); $monitor->query("COMMIT PREPARED 'x'") },
+		first => "$FILL_SLOTS; TABLE project", warm => 0 ],
 	[ sub { $then_small->(@_, 'COMMIT') } ]);
 
-proves('many_tables', 'branch14', '20 tables and 20 indexes.* 16 slots', ['twenty_tables'], [ sub { $_[0]->query("TABLE branch$_") for 1 .. 20 } ]);
+proves('many_tables', 'branch8', '20 tables and 20 indexes.* 16 slots', ['twenty_tables'], [ sub { $_[0]->query("TABLE branch$_") for 1 .. 20 } ]);
 
 $monitor->query(join '', map { "CREATE TABLE part$_ (id int PRIMARY KEY, a int UNIQUE, b int UNIQUE, c int UNIQUE); INSERT INTO part$_ SELECT i, i, i, i FROM generate_series(1, 1000) i;" } 1 .. 11);
 my $view = sub { "CREATE VIEW $_[0] AS SELECT * FROM " . join ' JOIN ', 'part1 p (id, a1)', map { "(SELECT id, a AS a$_ FROM part$_) p$_ USING (id)" } 2 .. $_[1] };

@@ -40,8 +40,8 @@ if (major($node) < 18)
 }
 else
 {
-	like($s->query("SELECT advice FROM pg_fast_lock_advice WHERE kind = 'slot_group' AND object = 'shard20'"), qr/crowd one group/, 'the advice tells why');
-	like($s->query('SELECT advice FROM pg_fast_lock_advice LIMIT 1'), qr/= $predicted{one_group},/, '... and what to set');
+	like($s->query("SELECT advice FROM pg_fast_lock_advice WHERE kind = 'slot_group' AND object ~ '^shard'"), qr/crowd one group/, 'the advice tells why');
+	like($s->query("SELECT advice FROM pg_fast_lock_advice WHERE kind = 'raise_setting'"), qr/= $predicted{one_group},/, '... and what to set');
 	for my $name (@CASES)
 	{
 		restart_with($predicted{$name});

@@ -25,7 +25,7 @@ for my $n (1 .. 10)
 	$s->query("CREATE TABLE diamond$n () INHERITS (west$n, east$n)");
 }
 $s->query($_) for 'SELECT pg_fast_reset()', 'TABLE diamond0';
-like($s->query("SELECT advice FROM pg_fast_lock_advice WHERE object = 'diamond0'"), qr/30 of its 30 /, 'a child with two parents is one child');
+like($s->query("SELECT advice FROM pg_fast_lock_advice WHERE object = 'diamond0'"), qr/30 of the 30 /, 'a child with two parents is one child');
 cmp_ok(rows_read('TABLE pg_fast_lock_advice', @inherits), '<=', 5 * 40, '... and is visited once');
 
 my $depth = 200;

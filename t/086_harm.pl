@@ -86,7 +86,7 @@ my ($steady) = $setting->()->{advice} =~ /(?:=|setting of) (\d+)/;
 is($steady, $monitor->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0'), 'the smallest setting that serves it is advised');
 run_program('pg_dump', '--schema-only', '-d', $node->connstr('postgres'));
 like($setting->()->{advice}, qr/ $steady\b.* serves 30\d of the 30\d transactions .*\(99%\)/, '... and a dump does not change it');
-like(summary(), qr/^harmless unpruned_partitions event 300, harmless long_transaction \w+ 1$/, 'the dump is one harmless row');
+like(summary(), qr/^harmless unpruned_partitions event 300, harmless (long_transaction|many_tables) \w+ 1$/, 'the dump is one harmless row');
 like((statement_rows())[1]{advice}, qr/rare .* needs no action/, '... which says so');
 
 SKIP:

@@ -11,6 +11,7 @@ my $monitor = session($node);
 $monitor->query(<<'SQL');
 CREATE ROLE ann LOGIN;
 CREATE TABLE note (id serial, event int, day int, FOREIGN KEY (event, day) REFERENCES event);
+CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
 CREATE FUNCTION days(d int) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM event WHERE day = d); EXCEPTION WHEN others THEN END';
 SQL
 
@@ -23,18 +24,27 @@ for (
 	[ case_sql('many_indexes'), '', $few ? 'planner_indexes' : 'NULL' ],
 	[ case_sql('one_group'), '', $few ? 'many_tables' : 'slot_group' ],
 	[ 'INSERT INTO project VALUES (-1 - random() * 1e9)', '', $few ? 'written_indexes' : 'NULL' ],
+	[ 'INSERT INTO project VALUES (-2 - random() * 1e9)', ', true', $few ? 'written_indexes' : 'NULL' ],
+	[ 'INSERT INTO event SELECT -1 - random() * 1e9, generate_series(0, 39)', ', true', 'partition_routing' ],
 	[ 'INSERT INTO event_3 VALUES (-1 - random() * 1e9, 3)', ', true', 'NULL' ],
 	[ 'INSERT INTO note (event, day) VALUES (3, 3)', ', true', 'foreign_key' ],
 	[ 'SELECT days(3)', ', true', 'generic_plan' ])
 {
 	my ($sql, $arguments, $kind) = @$_;
 	my $s = session($node, plan_cache_mode => 'force_generic_plan');
+	# A write lets go of its indexes as it ends, so it is stopped just before.
+	my ($written) = $sql =~ /INSERT INTO (\w+)/;
+	$monitor->query("CREATE TRIGGER pause AFTER INSERT ON $written EXECUTE FUNCTION pause()") if $written;
 	$s->query("BEGIN; $sql; ROLLBACK; DISCARD PLANS");
-	$s->query("BEGIN; $sql");
+	$monitor->query('SELECT pg_advisory_lock(1)');
+	wait_for_lock($monitor, $s->start("BEGIN; $sql; SELECT pg_advisory_xact_lock(1)")->pid);
 	my $truth = $monitor->query(
 		"SELECT bool_and(fastpath), count(*), count(*) FILTER (WHERE NOT fastpath) FROM pg_locks WHERE locktype = 'relation' AND pid = " . $s->pid);
+	$monitor->query('SELECT pg_advisory_unlock(1)');
+	$s->finish;
 	$s->query('ROLLBACK');
 	$s->close;
+	$monitor->query("DROP TRIGGER pause ON $written") if $written;
 
 	$s = session($node);
 	my @answers = map { check($s, $sql, $arguments) } 1 .. 7;
@@ -56,7 +66,7 @@ is(join(' ', map { $s->query("SELECT fits, slots FROM pg_fast_check(\$\$$wide\$\
 	'f|' . $needed / 2 . " t|$needed t|16384", 'max_locks agrees with the sizing');
 
 like($s->error_of("SELECT pg_fast_check($_->[0])"), qr/$_->[1]/, "$_->[0] is refused")
-  for [ "'SELECT', false, 9", 'at least 10' ], [ 'NULL', 'must not be NULL' ], [ "'SELECT; SELECT'", 'exactly one' ], [ "'LOCK event'", 'no plan' ],
+  for [ "'SELECT', false, 9", 'at least 10' ], [ 'NULL', 'must not be NULL' ], [ "'SELECT; SELECT'", 'exactly one' ], [ "'LOCK event'", 'no plan' ], [ "\$\$COPY event FROM '/dev/null'\$\$, true", 'COPY' ],
   [ "\$\$SELECT pg_fast_check('SELECT')\$\$, true", 'itself' ], [ "'SELECT 1 / random()::int / 0', true", 'division' ];
 is($s->query('SHOW plan_cache_mode') . check($s, 'SELECT'), 'autot|0|0|NULL', '... and leaves nothing behind');
 like(session($node, user => 'ann')->error_of("SELECT pg_fast_check('TABLE event')"), qr/permission denied/, 'it needs the privileges of the query');

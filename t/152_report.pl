@@ -45,6 +45,16 @@ run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, q{
 	INSERT INTO episodes SELECT * FROM e; INSERT INTO timeline SELECT * FROM t});
 is($trees->(), 2 * ($once || die), 'a queue that comes again just the same is shown again');
 
+my $advice = sub {
+	run_program('sqlite3', $empty, @_);
+	run_program('pg_fastps', '--from', $empty, '--report', "$empty.html", '--since', '-1h');
+	join "\n", slurp_file("$empty.html") =~ /"advice": ?"([^"]*)/g;
+};
+like($advice->('SELECT 1'), qr/\ASessions of the application report.*\z/, 'a recording has the advice too');
+like($advice->(q{UPDATE kinds SET wait_event_type = 'LWLock', wait_event = 'LockManager' WHERE wait_event = 'PgSleep'; UPDATE timeline SET overflows = 0}),
+	qr/LockManager for \d+ ms\. Nothing overflowed/, '... also on waits without an overflow');
+like($advice->('UPDATE timeline SET overflows = 7 WHERE at = (SELECT max(at) FROM timeline)'), qr/The server had 7 fast-path overflows/, '... and with some');
+
 run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, 'DELETE FROM timeline');
 run_program('pg_fastps', '--from', $empty, '--report', "$empty.html");
 
@@ -55,6 +65,7 @@ like($full->{text}, $_, "it shows $_") for qr/What happened on report/, qr/Lock:
 unlike($full->{text}, qr/ idle  /, '... and nobody in the way of a queue that had gone');
 ok(index($full->{text}, $attack) >= 0 && $full->{title} eq 'pg_fastpaths report' && $full->{images} == 0, "users' text stays text");
 is($full->{painted_charts}, 3, 'the charts are drawn');
+like($full->{text}, qr/waiting: idle_transaction\. Sessions of the application report, as the role .* others waited \d+ ms in all/, 'it has advice');
 like($full->{dragged}, qr/\A(?!.*ALTER TABLE).*Nobody was held up.*pg_sleep\(4\)/s, 'dragging over the end narrows the tables to it');
 is($full->{reset}, $full->{text}, '... until all is shown again');
 is($full->{phone_overflow}, 0, 'it fits a phone');

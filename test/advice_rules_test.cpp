@@ -1,64 +1,60 @@
 // The rules of the advice, without a catalog.
-#include "model/advice_rules.h"
-
-#include <gtest/gtest.h>
-
-#include <cstdarg>
-#include <deque>
 #include <map>
 #include <random>
+
+#include "advice_fixtures.h"
+#include "model/capacity_advice.h"
+#include "model/error_context.h"
+#include "model/findings.h"
+#include "model/incident_advice.h"
 
 namespace fastpaths {
 namespace {
 
-[[gnu::format(printf, 1, 2)]] char* format(const char* pattern, ...) {
-  static std::deque<std::array<char, 1024>> texts;
-  va_list arguments;
-  va_start(arguments, pattern);
-  vsnprintf(texts.emplace_back().data(), sizeof texts.back(), pattern,
-            arguments);  // NOLINT(clang-analyzer-valist.Uninitialized)
-  va_end(arguments);
-  return texts.back().data();
+std::string kind(const Evidence& evidence) { return rule_for(evidence).kind; }
+
+Evidence of_relation(Cause cause, int indexes = 0, bool is_in_partition = false) {
+  Evidence evidence{};
+  evidence.cause = cause;
+  evidence.values = {1, 1, 1};
+  evidence.table = evidence.tree = "\"100%s\"";
+  evidence.indexes = indexes;
+  evidence.is_in_partition = is_in_partition;
+  evidence.level = {evidence.table, "k", "date", false, 100, 100, 0, OperatorFit::kPrunes, false};
+  return evidence;
 }
 
-std::string kind(const Evidence& evidence) {
-  const Rule* rule = rule_for(evidence);
-  return rule != nullptr ? rule->kind : "none";
-}
-
-Evidence of_tree(Cause cause, uint64_t locked, uint64_t partitions) {
-  return {Scope::kTree, cause, 1, locked, partitions, false, false, 0, false};
-}
-
-Evidence of_relation(Cause cause, int indexes = 0, bool is_in_partition = false,
-                     bool tree_has_finding = false) {
-  return {Scope::kRelation, cause, 1, 0, 0, is_in_partition, tree_has_finding, indexes, false};
+Evidence of_tree(int comparands, uint64_t locked = 100, OperatorFit fit = OperatorFit::kPrunes) {
+  Evidence evidence = of_relation(kPartitions);
+  evidence.level.comparands = comparands;
+  evidence.level.locked = locked;
+  evidence.level.fit = fit;
+  return evidence;
 }
 
 // Each pair is a level that transactions needed, and how many did.
-Workload workload(const std::map<uint32_t, uint64_t>& transactions, bool is_18 = true) {
-  Workload made{{}, 0, is_18};
-  made.totals[kOverflows] = 1000;
+Workload workload(const std::map<uint32_t, uint64_t>& transactions = {{1, 5}}, bool is_18 = true) {
+  const auto memory = [](uint64_t max_locks, bool /*slots_follow_setting*/) { return max_locks << 20; };
+  Workload made{format, "May", true, {}, 0, 0, is_18, 16, 100, memory, 0, nullptr};
   for (const auto& [level, count] : transactions) made.totals[kTransactionsAtLevel + level] = count;
   return made;
 }
 
-std::string words(const Evidence& evidence, const Workload& load = workload({{1, 5}}),
-                  const IndexUse& use = {}) {
-  const Finding finding{rule_for(evidence), 1, 1, evidence};
-  const Subject subject{finding, load, "\"100%s\"", 20, format};
-  return std::string(kind_of(subject)) + ": " + advice_for(subject, use);
+Finding finding_of(const Evidence& evidence, uint64_t query_id = 1) {
+  return {{5, 10, query_id, 0}, 10, 0, &rule_for(evidence), &evidence, evidence.values, 0};
 }
 
-testing::AssertionResult says(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos ? testing::AssertionSuccess()
-                                              : testing::AssertionFailure() << text;
+std::string words(const Evidence& evidence, const Workload& load = workload(), const IndexUse& use = {}) {
+  const std::optional<Advice> advice = advice_for(finding_of(evidence), load, use);
+  return advice ? advice->words.advice : "none";
+}
+
+std::string setting_for(const Workload& load) {
+  const std::optional<Advice> advice = advise_more_slots(load);
+  return advice ? std::string(advice->kind) + ": " + advice->words.advice : "none";
 }
 
 TEST(AdviceRules, TellLookAlikesApart) {
-  EXPECT_EQ(kind(of_tree(kUnprunedPlan, 50, 100)), "unpruned_partitions");
-  EXPECT_EQ(kind(of_tree(kUnprunedPlan, 49, 100)), "partition_range");
-  EXPECT_EQ(kind(of_tree(kGenericPlan, 100, 100)), "generic_plan");
   EXPECT_EQ(kind(of_relation(kPlannerOnly, 2)), "planner_indexes");
   EXPECT_EQ(kind(of_relation(kPlannerOnly, 1)), "many_tables");
   EXPECT_EQ(kind(of_relation(kManyWrites, 5)), "written_indexes");
@@ -68,30 +64,63 @@ TEST(AdviceRules, TellLookAlikesApart) {
   EXPECT_EQ(kind(of_relation(kEarlierStatements, 20)), "long_transaction");
   EXPECT_EQ(kind(of_relation(kStaleCount)), "stale_slots");
   EXPECT_EQ(kind(of_relation(kCrowdedGroup)), "slot_group");
-  EXPECT_EQ(kind(of_relation(kFanOut, 0, true, true)), "none");
-  EXPECT_EQ(kind(of_relation(kFanOut, 0, true, false)), "many_tables");
+  EXPECT_EQ(kind(of_relation(kInheritance)), "inheritance");
 }
 
-TEST(AdviceRules, AdviseASettingOnlyWhereItWouldHelp) {
-  EXPECT_EQ(kind(evidence_of(workload({{0, 9}, {kLevels, 3}}))), "none");
-  const Workload on_18 = workload({{2, 9}, {kLevels, 3}});
-  EXPECT_TRUE(says(words(evidence_of(on_18), on_18), "raise_setting: Set max_locks_per_transaction = 64,"));
-  EXPECT_TRUE(says(words(evidence_of(on_18), on_18), "only 3 of the 12 transactions"));
-  const Workload on_15 = workload({{2, 9}}, false);
-  EXPECT_TRUE(says(words(evidence_of(on_15), on_15), "upgrade: This version has 16 slots"));
+TEST(AdviceRules, NameWhatDefeatsPruning) {
+  EXPECT_EQ(kind(of_tree(0)), "unpruned_partitions");
+  EXPECT_EQ(kind(of_tree(kConstant)), "partition_range");
+  EXPECT_EQ(kind(of_tree(kParameter)), "generic_plan");
+  EXPECT_EQ(kind(of_tree(kParameter, 100, OperatorFit::kCrossesTypes)), "type_mismatch");
+  EXPECT_EQ(kind(of_tree(kConstant | kExpression, 51)), "stable_expression");
+  EXPECT_EQ(kind(of_tree(kConstant | kExpression, 50)), "partition_range");
+  EXPECT_EQ(kind(of_tree(kJoined)), "joined_key");
+  EXPECT_EQ(kind(of_tree(kCoerced)), "type_mismatch");
+  EXPECT_EQ(kind(of_tree(kWrapped)), "wrapped_key");
+  EXPECT_EQ(kind(of_tree(kConstant, 100, OperatorFit::kCannotPrune)), "unusable_condition");
+  Evidence partly_read = of_tree(0);
+  partly_read.level.may_have_more_conditions = true;
+  EXPECT_EQ(kind(partly_read), "unusable_condition");
+  EXPECT_TRUE(matters_more(of_tree(kJoined, 60).level, of_tree(kConstant).level));
+}
+
+TEST(AdviceRules, AdviseTheSmallestSettingForTheSteadyWorkload) {
+  EXPECT_EQ(setting_for(workload({{0, 9}, {kLevels, 3}})), "none");
+  EXPECT_EQ(setting_for(workload({{0, 900}, {9, 1}})), "none") << "one dump";
+  const std::string on_18 = setting_for(workload({{2, 99}, {9, 1}}));
+  EXPECT_TRUE(says(on_18, "raise_setting: Set max_locks_per_transaction = 64,"));
+  EXPECT_TRUE(says(on_18, "99 of the 100 transactions that overflowed since May (99%), and adds 48 MB"));
+  EXPECT_TRUE(says(setting_for(workload({{2, 90}, {3, 10}})), "= 128,"));
+  EXPECT_TRUE(says(setting_for(workload({{2, 9}}, false)), "upgrade: This version has 16 slots"));
+}
+
+TEST(AdviceRules, GiveAFailureMoreRoomThanItHad) {
+  Evidence failure = of_relation(kNoRoom);
+  failure.values[kMostLocks] = 2000;
+  EXPECT_STREQ(about_exhaustion(failure, workload()).fix,
+               "ALTER SYSTEM SET max_locks_per_transaction = 128;");
+  EXPECT_TRUE(says(words(failure), "lower bound"));
+  EXPECT_FALSE(says(words(failure, workload({{0, 9999}})), "no action"));
+  failure.tree_locks = 30'000;
+  EXPECT_TRUE(says(about_exhaustion(failure, workload()).fix, "= 1024;"));
 }
 
 TEST(AdviceRules, CallRareOnlyWhatIsUnderOneInAHundred) {
-  EXPECT_TRUE(says(words(of_relation(kManyTables), workload({{0, 99}, {1, 1}})), "This matters if"));
-  EXPECT_TRUE(says(words(of_relation(kManyTables), workload({{0, 100}, {1, 1}})), "rare (at most 1 of 101"));
+  EXPECT_FALSE(says(words(of_relation(kManyTables), workload({{0, 99}, {1, 1}})), "rare"));
+  EXPECT_TRUE(says(words(of_relation(kManyTables), workload({{0, 100}, {1, 1}})), "rare among 101"));
+}
+
+TEST(AdviceRules, CallNothingHarmlessThatWasNotSampled) {
+  Workload unsampled = workload({{0, 9999}});
+  unsampled.waited_ms.reset();
+  EXPECT_TRUE(says(words(of_relation(kManyTables), unsampled), "are not known"));
+  EXPECT_FALSE(says(words(of_relation(kManyTables), unsampled), "no action"));
 }
 
 TEST(AdviceRules, NameAnIndexOnlyWithProof) {
-  const auto with = [](const IndexUse& use) {
-    return words(of_relation(kManyWrites, 20), workload({}), use);
-  };
+  const auto with = [](const IndexUse& use) { return words(of_relation(kManyWrites, 20), workload(), use); };
   EXPECT_TRUE(says(with({false, "May", nullptr, "i1", false}),
-                   "since May, so candidates to drop if no standby uses them: i1. This"));
+                   "since May, so candidates to drop if no standby uses them: i1. Since"));
   EXPECT_TRUE(says(with({false, "May", nullptr, "i1", true}), "dropped or detached"));
   for (const IndexUse& unproved :
        {IndexUse{true, "May", nullptr, "i1", false}, IndexUse{false, nullptr, nullptr, "i1", false},
@@ -99,35 +128,75 @@ TEST(AdviceRules, NameAnIndexOnlyWithProof) {
     EXPECT_FALSE(says(with(unproved), "i1"));
 }
 
-TEST(AdviceRules, RankingLosesNoOverflowAndLeavesOneFindingForEachCause) {
+TEST(Findings, LoseNoOverflowAndNoWaitInMerging) {
   std::mt19937 random(1);
   for (int round = 0; round < 100; ++round) {
+    std::deque<Evidence> evidence;
     std::vector<Finding> findings;
-    std::map<std::pair<const Rule*, uint32_t>, uint64_t> sums;
-    std::map<std::pair<const Rule*, uint32_t>, uint32_t> worst_tables;
-    for (auto count = random() % 60; count > 0; --count) {
-      Evidence evidence =
-          random() % 4 == 0
-              ? of_tree(random() % 2 == 0 ? kUnprunedPlan : kGenericPlan, random() % 99, random() % 99)
-              : of_relation(static_cast<Cause>(random() % kCauses), random() % 20, random() % 2 == 0);
-      const auto table = static_cast<uint32_t>(evidence.overflows = 1 + random() % 1000);
-      const Finding& finding = findings.emplace_back(
-          Finding{rule_for(evidence), static_cast<uint32_t>(random() % 4), table, evidence});
-      ASSERT_TRUE(says(words(evidence), "\"100%s\""));
-      const std::pair key(finding.rule, finding.object);
-      sums[key] += evidence.overflows;
-      worst_tables[key] = std::max(worst_tables[key], table);
+    std::map<uint64_t, uint64_t> overflows;
+    for (auto count = random() % 40; count > 0; --count) {
+      evidence.push_back(random() % 4 == 0 ? of_tree(1 << random() % 7, random() % 101)
+                                           : of_relation(static_cast<Cause>(random() % kNoRoom),
+                                                         static_cast<int>(random() % 20), random() % 2 == 0));
+      ASSERT_TRUE(says(words(evidence.back()), "\"100%s\""));
+      const uint64_t query_id = 1 + random() % 4;
+      overflows[query_id] += evidence.back().values[kDiagnosedOverflows] = 1 + random() % 1000;
+      findings.push_back(finding_of(evidence.back(), query_id));
     }
-    findings.resize(rank_findings(findings.data(), findings.size(), [] {}));
-    ASSERT_EQ(findings.size(), sums.size());
-    uint64_t before = UINT64_MAX;
+    std::vector<StatementWait> waits;
+    for (uint64_t id = 1; id <= 5; ++id) waits.push_back({5, 10, id, 1000, 0});
+    findings.resize(merge_findings(findings.data(), findings.size(), waits.data(), waits.size(), [] {}));
+    std::map<std::pair<uint64_t, const Rule*>, int> rows;
+    for (const StatementWait& wait : waits) ASSERT_EQ(wait.ms, overflows[wait.query_id] != 0 ? 0U : 1000U);
     for (const Finding& finding : findings) {
-      const std::pair key(finding.rule, finding.object);
-      ASSERT_EQ(finding.evidence.overflows, sums[key]);
-      ASSERT_EQ(finding.table, worst_tables[key]);
-      ASSERT_GE(std::exchange(before, sums[key]), sums[key]);
+      ASSERT_EQ(++rows[std::pair(finding.query.query_id, finding.rule)], 1);
+      overflows[finding.query.query_id] -= finding.values[kDiagnosedOverflows];
+      waits[finding.query.query_id - 1].ms += finding.waited_ms;
     }
+    for (const StatementWait& wait : waits)
+      ASSERT_EQ(std::pair(overflows[wait.query_id], wait.ms), (std::pair<uint64_t, uint64_t>(0, 1000)));
   }
+}
+
+TEST(IncidentAdvice, BlamesTheRootOfAQueueForTheTimeInTheWindow) {
+  static constexpr std::array<int32_t, 2> kPids{1, 2};
+  const auto episode = [](int32_t pid, int64_t began, int64_t ended) {
+    Episode made{};
+    made.pid = pid;
+    made.began = began * kMicrosPerSecond;
+    made.ended = ended * kMicrosPerSecond;
+    made.activity = pid == 1 ? kIdleInTransaction : "SELECT";
+    if (pid > 1) made.holders = {reinterpret_cast<const char*>(&kPids[pid - 2]), sizeof(int32_t)};
+    return made;
+  };
+  std::array episodes{episode(3, 15, 30), episode(1, 1, 20), episode(2, 5, 20)};
+  std::array<Blame, 6> blames{};
+  std::vector<std::pair<int32_t, uint64_t>> found;
+  for_each_culprit(
+      episodes.data(), episodes.size(), {10 * kMicrosPerSecond, kLatestTime}, blames.data(), [] {},
+      [&](const Culprit& culprit) { found.emplace_back(culprit.worst->pid, culprit.waited_ms); });
+  EXPECT_EQ(found, (decltype(found){{1, 15'000}}));
+}
+
+TEST(IncidentAdvice, NeedsEvidence) {
+  EXPECT_TRUE(advise_on_churn({"a", "a", 50, 150, 0, 1}, format));
+  EXPECT_FALSE(advise_on_churn({"a", "a", 50, 151, 0, 1}, format));
+  EXPECT_FALSE(advise_on_churn({"a", "a", 49, 49, 0, 1}, format));
+  const uint64_t shared = 1 << 30;
+  EXPECT_TRUE(advise_on_page_tables({shared, 11 * shared, 0, 0, 0, 512, false}, format));
+  EXPECT_FALSE(advise_on_page_tables({shared, 10 * shared, 0, 0, 0, 512, false}, format));
+  EXPECT_FALSE(advise_on_page_tables({shared, 11 * shared, 0, 0, 0, -1, false}, format));
+}
+
+TEST(ErrorContext, GivesTheNameOfAFunction) {
+  for (const auto& [line, name] : std::map<std::string_view, std::string_view>{
+           {"PL/pgSQL function f(integer) line 3 at PERFORM", "f"},
+           {"PL/pgSQL function \"a.b\".\"c \"\"(d\"() line 1", "c \"(d"},
+           {"PL/pgSQL function inline_code_block line 1 at PERFORM", ""},
+           {"SQL function \"g h\" statement 1", "g h"},
+           {"SQL statement \"SELECT 1\"", ""},
+           {"", ""}})
+    EXPECT_EQ(function_in_context(line).view(), name) << line;
 }
 
 }  // namespace

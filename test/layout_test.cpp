@@ -20,40 +20,40 @@ Numbers offsets(Members T::*... members) {
 }
 
 TEST(Layout, IsThatOfItsVersion) {
-  EXPECT_EQ(kLayoutVersion, 4U);
+  EXPECT_EQ(kLayoutVersion, 5U);
   EXPECT_EQ(offsets(&Header::layout_version, &Header::postmaster_pid, &Header::postmaster_birth,
                     &Header::system_identifier, &Header::bytes, &Header::sizes, &Header::level, &Header::port,
-                    &Header::max_connections, &Header::reserved_connections, &Header::cluster_name,
-                    &Header::data_directory),
-            (Numbers{16, 20, 24, 32, 40, 48, 72, 76, 80, 84, 88, 152, 1216}));
+                    &Header::max_connections, &Header::reserved_connections, &Header::lock_capacity,
+                    &Header::cluster_name, &Header::data_directory),
+            (Numbers{16, 20, 24, 32, 40, 48, 72, 76, 80, 84, 88, 96, 160, 1216}));
   EXPECT_EQ(offsets(&Sizes::history_size, &Sizes::relations, &Sizes::queries, &Sizes::query_bytes,
                     &Sizes::past_blocks),
             (Numbers{4, 8, 12, 16, 20, 24}));
-  EXPECT_EQ(
-      offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used, &Shared::stats_reset,
-              &Shared::ended_at, &Shared::casualty, &Shared::finder_pid, &Shared::followers_of_prepared,
-              &Shared::pin_question, &Shared::relation_names, &Shared::collector_pid, &Shared::heartbeat,
-              &Shared::queries_mirrored_at, &Shared::in_recovery, &Shared::finder_has_no_slot,
-              &Shared::has_past, &Shared::past_moves, &Shared::counted_in_past, &Shared::marks,
-              &Shared::sightings, &Shared::spikes, &Shared::exits, &Shared::exit_stats,
-              &Shared::database_moves, &Shared::session_moves, &Shared::databases, &Shared::unattributed),
-      (Numbers{4,      8,      12,     16,     24,     32,     312,    316,   320,   464,
-               84480,  84488,  84496,  84504,  84508,  84512,  84520,  84536, 84736, 85128,
-               220296, 285888, 589000, 619608, 619624, 619640, 947392, 947456}));
-  EXPECT_EQ(
-      offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
-              &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid, &Slot::pin_answer,
-              &Slot::workers_overflowed, &Slot::baselines, &Slot::wait, &Slot::followers, &Slot::holdup,
-              &Slot::spikes),
-      (Numbers{160, 168, 176, 184, 192, 200, 1032, 1488, 1496, 1520, 1536, 1728, 1872, 1888, 3056, 4992}));
+  EXPECT_EQ(offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used,
+                    &Shared::stats_reset, &Shared::ended_at, &Shared::casualty, &Shared::finder_pid,
+                    &Shared::followers_of_prepared, &Shared::pin_question, &Shared::relation_names,
+                    &Shared::collector_pid, &Shared::heartbeat, &Shared::queries_mirrored_at,
+                    &Shared::in_recovery, &Shared::finder_has_no_slot, &Shared::has_past, &Shared::past_moves,
+                    &Shared::counted_in_past, &Shared::marks, &Shared::sightings, &Shared::spikes,
+                    &Shared::exits, &Shared::exit_stats, &Shared::database_moves, &Shared::session_moves,
+                    &Shared::databases, &Shared::unattributed, &Shared::lock_table),
+            (Numbers{4,      8,      12,     16,     24,     32,     312,    316,    320,   464,
+                     84480,  84488,  84496,  84504,  84508,  84512,  84520,  84536,  84736, 85128,
+                     220296, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
+  EXPECT_EQ(offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
+                    &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid,
+                    &Slot::pin_answer, &Slot::workers_overflows, &Slot::workers_sample, &Slot::baselines,
+                    &Slot::wait, &Slot::followers, &Slot::holdup, &Slot::spikes),
+            (Numbers{256, 264, 272, 280, 288, 296, 1224, 1776, 1784, 1808, 1816, 1856, 2112, 2256, 2272, 3440,
+                     5376}));
   EXPECT_EQ(offsets(&Title::since, &Title::query_id, &Title::activity), (Numbers{8, 16, 24, 56}));
   EXPECT_EQ(offsets(&Owner::datid, &Owner::userid, &Owner::encoding, &Owner::first_title,
-                    &Owner::counts_at_attach, &Owner::backend_type, &Owner::datname, &Owner::usename,
-                    &Owner::application_name, &Owner::charset, &Owner::process_name, &Owner::client),
-            (Numbers{4, 8, 12, 16, 24, 184, 248, 312, 376, 440, 456, 552, 824}));
+                    &Owner::backend_type, &Owner::datname, &Owner::usename, &Owner::application_name,
+                    &Owner::charset, &Owner::process_name, &Owner::client, &Owner::counts_at_attach),
+            (Numbers{4, 8, 12, 16, 24, 88, 152, 216, 280, 296, 392, 664, 920}));
   EXPECT_EQ(offsets(&ClientSession::is_uncounted, &ClientSession::started_at, &ClientSession::ready_at,
                     &ClientSession::counts_when_ready, &ClientSession::key),
-            (Numbers{4, 8, 16, 24, 184, 448}));
+            (Numbers{4, 8, 16, 24, 280, 544}));
   EXPECT_EQ(offsets(&ConnectionKey::datname, &ConnectionKey::usename, &ConnectionKey::application_name,
                     &ConnectionKey::client_host),
             (Numbers{8, 72, 136, 200, 264}));
@@ -84,12 +84,15 @@ TEST(Layout, IsThatOfItsVersion) {
                     &Exit::unmap_ns, &Exit::mapped_bytes, &Exit::page_table_bytes, &Exit::backend_type,
                     &Exit::datname, &Exit::usename),
             (Numbers{8, 16, 24, 28, 32, 40, 48, 56, 64, 72, 80, 88, 96, 160, 224, 288}));
+  EXPECT_EQ(offsets(&LockTableFacts::used, &LockTableFacts::used_at, &LockTableFacts::peak,
+                    &LockTableFacts::exhaustions, &LockTableFacts::last_exhaustion),
+            (Numbers{8, 16, 24, 48, 224, 256}));
   EXPECT_EQ(offsets(&Frame::seconds, &Frame::values), (Numbers{8, 16, 104}));
   EXPECT_EQ(offsets(&BlockHead::checksum, &BlockHead::first, &BlockHead::end, &BlockHead::dropped),
             (Numbers{4, 8, 16, 24, 32}));
   EXPECT_EQ((Numbers{kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes, kConnects, kConnectMicros,
-                     kUnaskedTransactions, kTransactionsAtLevel, kCounters}),
-            (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 20}));
+                     kUnaskedTransactions, kOtherRequests, kTransactionsAtLevel, kCounters}),
+            (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 20, 32}));
   EXPECT_EQ((Numbers{kExitPinSpills, kPinReleaseTime, kUnmapTime, kUnmapsTimed, kTotalTime, kFirstBucket,
                      kMaxTime}),
             (Numbers{1, 2, 3, 4, 5, 6, 49}));
@@ -98,7 +101,7 @@ TEST(Layout, IsThatOfItsVersion) {
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{1495488, 2806912}));
+            (Numbers{1497280, 3375232}));
 }
 
 TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {

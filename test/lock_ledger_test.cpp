@@ -39,7 +39,7 @@ class Ledger : public testing::Test {
   using Causes = std::map<uint64_t, uint64_t>;
   Causes causes() const {
     Causes all;
-    for (const auto& [key, count] : watcher.overflows()) all[key.second] += count;
+    for (const auto& [key, count] : watcher.causes()) all[key.first] += count;
     return all;
   }
 
@@ -108,13 +108,15 @@ TEST_F(Ledger, TwoPhaseCommitLeavesAStaleCountThatNoSizeWouldCure) {
 }
 
 TEST_F(Ledger, TellsALargeStatementFromALongTransaction) {
-  lock(17);
-  lock(1, kRowExclusive);
+  lock(18, kRowExclusive);
   end_statement();
   lock(3);
   commit();
-  EXPECT_EQ(causes(), (Causes{{kManyTables, 1}, {kManyWrites, 1}, {kEarlierStatements, 3}}));
-  EXPECT_EQ(watcher.counts().overflowed_transactions(0), 1U);
+  EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}})) << "what follows a large statement is laid to it";
+  for (int i = 0; i < 5; ++i) lock(4), end_statement();
+  commit();
+  EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}, {kEarlierStatements, 4}}));
+  EXPECT_EQ(watcher.counts().overflowed_transactions(0), 2U);
   EXPECT_EQ(watcher.counts().overflowed_transactions(1), 0U);
 }
 
@@ -123,25 +125,30 @@ TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
   lock(19);
   backend.planner_left(depth);
   const uint32_t scanned = next - 1;
-  backend.plan_examined({true, {}, {&scanned, &scanned + 1}});
+  backend.plan_examined({PlanAge::kMade, {}, {&scanned, &scanned + 1}, {}, 1, 0, {}});
   commit();
-  EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 2}, {kManyTables, 1}}));
+  EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 3}}));
 }
 
 TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
   lock(26);
   backend.settle_locks();
-  const std::array<Tree, 2> trees{{{1, 6, false}, {2, 14, true}}};
-  backend.plan_examined({false, {trees.begin(), trees.end()}, {}});
+  const std::array<Tree, 2> trees{{{1, 6, false, false, 0, {}, {}}, {2, 14, true, false, 0, {}, {}}}};
+  backend.plan_examined({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}});
   commit();
-  EXPECT_EQ(causes(), (Causes{{kFanOut, 10}}));
-  std::vector<TreeTable::Entry> entries;
-  watcher.test.board.trees(1).read(entries);
-  ASSERT_EQ(entries.size(), 2U);
-  EXPECT_EQ(std::pair(entries[0].key.cause, entries[0].values[kRelationOverflows]),
-            (std::pair<uint64_t, uint64_t>(kUnprunedPlan, 3)));
-  EXPECT_EQ(std::pair(entries[1].key.cause, entries[1].values[kRelationOverflows]),
-            (std::pair<uint64_t, uint64_t>(kGenericPlan, 7)));
+  EXPECT_EQ(watcher.causes(), (decltype(watcher.causes()){{{kPartitions, 1}, 3}, {{kInheritance, 2}, 7}}));
+}
+
+TEST_F(Ledger, TellsAFullTableFromARefusalAndARelease) {
+  lock(17);
+  locks.release(next - 1, kAccessShare);
+  locks.release(next - 2, kAccessShare);
+  lock(1);
+  for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kRefused);
+  EXPECT_EQ(watcher.exhaustions, 0);
+  for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kNoRoom);
+  EXPECT_EQ(watcher.exhaustions, 2);
+  EXPECT_EQ(shared_requests(watcher.counts(), kRelationLock), 5U);
 }
 
 TEST_F(Ledger, AListenerHearsOfEveryRequest) {
@@ -190,6 +197,10 @@ TEST(RandomLocks, AreCountedAsTheLockManagerDecided) {
     for (const auto& report : session.fast.reports)
       for (const uint64_t count : report.overflows) reported += count;
     ASSERT_EQ(in_table, reported);
+    uint64_t diagnosed = 0;
+    for (const auto& [key, count] : session.fast.causes()) diagnosed += count;
+    ASSERT_EQ(diagnosed, session.locks.truth[kOverflows]);
+    ASSERT_EQ(session.fast.exhaustions, 0);
     ASSERT_EQ(in_table + session.fast.test.board.shared().unattributed.get(1),
               session.locks.truth[kOverflows]);
     for (size_t i = 0; i < kCounters; ++i) all[i] += session.locks.truth[i];

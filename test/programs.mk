@@ -29,7 +29,7 @@ unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
 FUZZ = -seed=1 -runs=1500
-FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(filter-out %/html_report.cpp,$(call sources,platform board cli/text cli/source cli/ps cli/reports cli/past))
+FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(filter-out %/html_report.cpp %/past_advice.cpp,$(call sources,platform board cli/text cli/source cli/ps cli/reports cli/past))
 
 $(BUILD)/fuzz/%: override CXX = clang++
 $(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt -lsqlite3))

@@ -142,22 +142,21 @@ class RandomSession {
     if (!take_locks() || (one_in(10) && !run({random_() % 4, false}))) return false;
     both([&](auto& b) {
       b.planner_left(depth);
-      if (b.owes_plan()) b.plan_examined({true, {}, {}});
+      if (b.owes_plan()) b.plan_examined({PlanAge::kMade, {}, {}, {}, 0, 0, {}});
     });
     return true;
   }
 
   void start(const TestQuery& query) {
-    on([&](auto& b, auto path) {
-      const bool done = b.template executor_starting<path>(query);
-      if (path == Path::kSlow && b.owes_plan()) b.plan_passed_over();
-      return done;
-    });
+    on([&](auto& b, auto path) { return b.template executor_starting<path>(query); });
   }
 
   bool run(const TestQuery& query, bool is_started = false) {
     if (!is_started) start(query);
     on([&](auto& b, auto path) { return b.template executor_running<path>(query); });
+    both([&](auto& b) {
+      if (b.owes_plan()) b.plan_examined({});
+    });
     if (!take_locks()) return false;
     if (query.top_level && one_in(15)) {
       end_transaction(false);

@@ -18,10 +18,11 @@ struct LocalLock {
   int mode;
   int count;
   bool in_shared_table;
+  bool has_reached_shared_table = false;
 };
 
 constexpr uint32_t kDatabase = 5;
-constexpr uint32_t kFirstOwnRelation = 100;  // those below are shared catalogs
+constexpr uint32_t kFirstOwnRelation = kFirstUserRelation;  // those below are shared catalogs
 
 struct ServerState {
   Timestamp clock = 1000;
@@ -48,6 +49,8 @@ struct Simulated {
 
   static uint32_t relid(const Entry& entry) { return entry.relid; }
   static int mode(const Entry& entry) { return entry.mode; }
+  static size_t type(const Entry& /*entry*/) { return kRelationLock; }
+  static bool has_reached_shared_table(const Entry& entry) { return entry.has_reached_shared_table; }
   static bool is_granted(const Entry& entry) { return entry.count != 0; }
   static bool is_in_shared_table(const Entry& entry) { return entry.in_shared_table; }
   static bool is_own_relation(const Entry& entry) { return entry.relid >= kFirstOwnRelation; }
@@ -78,7 +81,7 @@ enum class TableEvent { kEntered, kFound, kRemoved };
 class LockManager {
  public:
   // Of a request that has to go to the shared table.
-  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled };
+  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled, kNoRoom };
 
   explicit LockManager(uint32_t groups) : bits_(groups), relids_(groups * kSlotsPerGroup), used_(groups) {}
 
@@ -96,7 +99,9 @@ class LockManager {
       ++truth[is_fast ? kFastpath : is_full ? kOverflows : kStrongConflicts];
       if (is_fast) return lock.in_shared_table = false, ++lock.count, true;
     }
-    lock.in_shared_table = true;
+    if (fate == Fate::kNoRoom)
+      return lock.in_shared_table = lock.has_reached_shared_table = false, remove(lock), false;
+    lock.in_shared_table = lock.has_reached_shared_table = true;
     if (fate == Fate::kGrantedAfterWait || fate == Fate::kCancelled) ++server.last_wait;
     if (fate == Fate::kRefused) remove(lock);
     if (fate == Fate::kRefused || fate == Fate::kCancelled) return false;
@@ -125,7 +130,7 @@ class LockManager {
   void move_all_out() {
     for (auto& [key, lock] : table_) {
       move_out(lock.relid);
-      lock.in_shared_table = true;
+      lock.in_shared_table = lock.has_reached_shared_table = true;
     }
   }
 
@@ -219,7 +224,8 @@ class Watcher {
     current = this;
     Owner who{};
     who.pid = 7;
-    backend->attached({&test.board, 0, &who, is_client, is_client ? &server.title : nullptr, report});
+    backend->attached({&test.board, 0, &who, is_client, is_client ? &server.title : nullptr, report,
+                       [](size_t /*type*/) { ++current->exhaustions; }});
     backend->start_counting(slots);
   }
 
@@ -251,14 +257,23 @@ class Watcher {
     return all;
   }
 
-  // By relation and cause.
-  std::map<std::pair<uint32_t, uint64_t>, uint64_t> overflows() const {
+  // By relation.
+  std::map<uint32_t, uint64_t> overflows() const {
     std::vector<RelationTable::Entry> entries;
     test.board.relations(test.board.epoch()).read(entries);
-    std::map<std::pair<uint32_t, uint64_t>, uint64_t> all;
+    std::map<uint32_t, uint64_t> all;
     for (const auto& entry : entries)
-      if (entry.values[kRelationOverflows] != 0)
-        all[{entry.key.relid, entry.key.cause}] = entry.values[kRelationOverflows];
+      if (entry.key.fact == kOverflowed) all[entry.key.relid] = entry.values[kRelationOverflows];
+    return all;
+  }
+
+  // Overflows by the cause and the root of its tree.
+  std::map<std::pair<int, uint32_t>, uint64_t> causes() const {
+    std::vector<DiagnosisTable::Entry> entries;
+    test.board.diagnoses(test.board.epoch()).read(entries);
+    std::map<std::pair<int, uint32_t>, uint64_t> all;
+    for (const auto& entry : entries)
+      all[{entry.key.diagnosis.cause, entry.key.diagnosis.root}] += entry.values[kDiagnosedOverflows];
     return all;
   }
 
@@ -266,6 +281,7 @@ class Watcher {
   std::unique_ptr<Backend<Simulated, kFirstPath>> backend =
       std::make_unique<Backend<Simulated, kFirstPath>>();
   std::vector<Report> reports;
+  int exhaustions = 0;
   int first_path_taken = 0;
   int first_path_left = 0;
 
@@ -273,7 +289,10 @@ class Watcher {
   static void report(Ending ending) {
     auto& backend = *current->backend;
     current->reports.push_back({ending, backend.statement().query_id(), backend.take_overflows().overflows});
-    if (ending == Ending::kStep) backend.step_reported();
+    if (ending == Ending::kStep) return backend.step_reported();
+    const Board& board = current->test.board;
+    backend.statement_concluded().flush(board.diagnoses(board.epoch()), {kDatabase, 10, 1, 0}, 10, UINT64_MAX,
+                                        server.clock);
   }
 
   static inline Watcher* current;

@@ -23,6 +23,7 @@ constexpr std::string_view kIdle = "idle";
 constexpr std::string_view kIdleInTransaction = "idle in transaction";
 constexpr std::string_view kAborted = "idle in transaction (aborted)";
 constexpr std::string_view kActive = "active";
+constexpr std::string_view kFunctionCall = "<FASTPATH>";
 constexpr std::string_view kClientBackend = "client backend";
 
 struct Title {

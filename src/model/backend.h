@@ -437,7 +437,7 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool work_began() {
     static constexpr Activity kPlaceholder = Activity::of(kActive);
-    static constexpr Activity kFunctionCall = Activity::of("<FASTPATH>");
+    static constexpr Activity kCall = Activity::of(kFunctionCall);
     // The server drops the query's text as it begins to exit.
     if (server_title_ != nullptr && Server::keeps_title() && Server::has_query_text() &&
         statement_.is_between_messages())
@@ -455,7 +455,7 @@ class Backend {
       begin_message_slow(title.empty() ? kPlaceholder : title, Server::query_id());
       if (!Server::keeps_title()) statement_.placeholder_published();
     } else if (Server::is_in_function_call()) {
-      begin_message_slow(kFunctionCall, 0);
+      begin_message_slow(kCall, 0);
       statement_.executing();
     }
     return true;

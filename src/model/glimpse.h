@@ -34,7 +34,7 @@ struct Glimpse {
 
   // The server's record keeps the last statement through work that has none.
   bool has_text() const {
-    return is_unannounced() ? has_later_statement : title.activity.view() != "<FASTPATH>";
+    return is_unannounced() ? has_later_statement : title.activity.view() != kFunctionCall;
   }
 
   Doing doing() const {

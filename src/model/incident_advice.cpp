@@ -102,6 +102,11 @@ size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blam
   return end - blames;
 }
 
+const char* describe_client(const char* role, const char* application, const char* database, Format format) {
+  const char* login = format("the role %s in the database %s", role, database);
+  return application != nullptr ? format("the application %s, as %s,", application, login) : login;
+}
+
 Advice advise_on_culprit(const Culprit& h, const char* object, const char* who, Format format) {
   Advice advice{Severity::kWaiting, h.is_for_pin ? "held_pin" : "idle_transaction", object, {nullptr}};
   const char* worst =

@@ -57,7 +57,10 @@ void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* bla
   }
 }
 
-// `who` is the role, application and database, in words.
+// In words. `application` may be null.
+const char* describe_client(const char* role, const char* application, const char* database, Format format);
+
+// `who` is from describe_client().
 Advice advise_on_culprit(const Culprit& culprit, const char* object, const char* who, Format format);
 
 // ---- Connections ----

@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "cli/past/moment.h"
+#include "cli/past/past_advice.h"
 #include "cli/past/top.h"
 #include "cli/past/window.h"
 #include "cli/reports/json.h"
@@ -225,9 +226,15 @@ Output write_html_report(const Source& source, const Request& request) {
             {"first", buckets.first * buckets.width + kUnixSecondsAtTimestampZero},
             {"width", buckets.width}};
   const auto folded = add_timeline(page, source, window, buckets);
-  const bool by_minute = buckets.width % 60 == 0 && folded.empty();
-  add_samples(page, source.samples(window, by_minute ? Source::kByMinute : Source::kBySecond), buckets,
-              folded, !request.no_query_text);
+  const auto grain = buckets.width % 60 == 0 && folded.empty() ? Source::kByMinute : Source::kBySecond;
+  Samples samples = source.samples(window, grain);
+  page["advice"] = Json::array();
+  for (const PastAdvice& row : advise_on_past(source, window, samples, grain))
+    page["advice"].push_back({{"severity", row.severity},
+                              {"kind", row.kind},
+                              {"advice", row.advice},
+                              {"query", request.no_query_text ? "" : row.query}});
+  add_samples(page, std::move(samples), buckets, folded, !request.no_query_text);
   add_trees(page, source, window, !request.no_query_text);
 
   // Without a "<", no text can end the element that holds it.

@@ -3,13 +3,14 @@
 
 /** @typedef {{seconds: number, overflows: ?number, connects: number, exits: number, cells: number[][]}} Bucket */
 /** @typedef {{at: number, began: number, ended: number, pid: number, blocks: number, text: string}} Tree */
+/** @typedef {{severity: string, kind: string, advice: string, query: string}} Advice */
 
 /** @type {function(string): HTMLElement} */
 const byId = (id) => document.getElementById(id);
 
 /**
  * @type {{server: string, first: number, width: number, starts: number[], buckets: Bucket[], waits: string[],
- *         queries: string[], trees: Tree[], unshown_trees: number, is_thinned: boolean}}
+ *         queries: string[], trees: Tree[], unshown_trees: number, is_thinned: boolean, advice: Advice[]}}
  */
 const data = JSON.parse(byId("data").textContent);
 
@@ -134,6 +135,10 @@ if (data.buckets.some((bucket) => bucket.seconds > 0)) {
     drawChart("sessions", sessionColors, (bucket) => [bucket.connects, bucket.exits], {}));
   byId("reset").onclick = () => charts[0].updateOptions({ dateWindow: [data.first * 1000, end * 1000] });
   showTables(data.first, end);
+  byId("advice").append(...data.advice.flatMap((row) => [
+    element("p", {}, element("strong", {}, `${row.severity}: ${row.kind}. `), row.advice),
+    element("p", {}, element("code", {}, row.query)),
+  ]));
 } else {
   byId("empty").hidden = false;
 }

@@ -27,6 +27,11 @@ Window BoardSource::extent() const {
   return extent;
 }
 
+std::optional<Timestamp> BoardSource::last_exhaustion() const {
+  const Timestamp at = board().shared().lock_table.last_exhaustion.get().at;
+  return at != 0 ? std::optional(at) : std::nullopt;
+}
+
 void BoardSource::for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const {
   read_past(file_, window, [&](const PastSnapshot& past) {
     past.for_each_frame([&](const Frame& frame) { return visit(frame), false; },
@@ -62,7 +67,7 @@ Episodes BoardSource::episodes(Window window, Which which) const {
   read_past(file_, window, [&](const PastSnapshot& past) {
     all.is_thinned = past.lacks_episodes();
     past.for_each_episode([&](const Episode& e) {
-      if (which == kThoseInTheWay && e.blocks == 0) return;
+      if (which != kAll && e.blocks == 0 && (which == kThoseInTheWay || e.holders.empty())) return;
       using S = std::string;
       std::vector<int32_t> holders;
       e.for_each_holder([&](int32_t pid) { holders.push_back(pid); });

@@ -125,8 +125,7 @@ Totals BoardSource::totals() const {
   if (board().lock_tap_works()) totals.locks = counts;
   totals.unattributed_overflows = shared.unattributed.get(board().epoch());
   const LockTableFacts& facts = shared.lock_table;
-  totals.lock_table = {board().header().lock_capacity, std::nullopt, facts.exhaustions.get(board().epoch()),
-                       facts.last_exhaustion.get().at};
+  totals.lock_table = {board().header().lock_capacity, std::nullopt, facts.exhaustions.get(board().epoch())};
   if (moment().mirror_is_fresh && facts.used_at.get() != 0) totals.lock_table.used = facts.used.get();
   if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
   totals.connects = counts[kConnects];

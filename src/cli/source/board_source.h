@@ -15,6 +15,7 @@ class BoardSource : public Source {
   Totals totals() const final;
 
   Window extent() const final;
+  std::optional<Timestamp> last_exhaustion() const final;
   void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const final;
   Samples samples(Window window, Grain grain) const final;
   Episodes episodes(Window window, Which which) const final;

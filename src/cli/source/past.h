@@ -54,11 +54,15 @@ class PastSource {
   // Oldest first.
   virtual void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const = 0;
 
+  // Of the shared lock table, if it is known to have had one.
+  virtual std::optional<Timestamp> last_exhaustion() const { return std::nullopt; }
+
   // kByMinute allows those of one minute to be given as one, at its beginning.
   enum Grain { kBySecond, kByMinute };
   virtual Samples samples(Window window, Grain grain) const = 0;
 
-  enum Which { kAll, kThoseInTheWay };
+  // Those in queues are in the way, or held up.
+  enum Which { kAll, kThoseInTheWay, kThoseInQueues };
   virtual Episodes episodes(Window window, Which which) const = 0;
 };
 

@@ -128,7 +128,9 @@ Episodes Recording::episodes(Window window, Which which) const {
                                   "wait_event_type, wait_event, waits_for, held_up_by FROM episodes WHERE "
                                   "scale = ?1 AND began_us >= ?2 - (1000000 << ?1) "
                                   "AND began_us < ?3 AND (ended_us IS NULL OR ended_us > ?2) {}",
-                                  which == kAll ? "" : "AND blocks > 0")
+                                  which == kAll             ? ""
+                                  : which == kThoseInTheWay ? "AND blocks > 0"
+                                                            : "AND (blocks > 0 OR held_up_by <> '[]')")
                           .c_str());
   for (int64_t scale = 0; scale <= kOpenScale; ++scale)
     for (row.with(scale, since, until); row.next();)

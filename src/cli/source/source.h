@@ -19,7 +19,6 @@ struct LockTableTotals {
   uint64_t capacity;
   std::optional<uint64_t> used;
   uint64_t exhaustions;
-  Timestamp last_exhaustion;
 };
 
 // Since the last reset. What is empty is not known.

@@ -123,12 +123,12 @@ std::optional<int64_t> read_duration(std::string_view text) {
   return total < 1e17 ? std::optional(static_cast<int64_t>(total)) : std::nullopt;
 }
 
-Reading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last) {
+TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last) {
   std::string text = boost::trim_copy(boost::to_upper_copy(std::string(given)));
   if (text == "NOW") return {{now}, ""};
   if (starts_with(text, "-") || boost::ends_with(text, "AGO")) {
     const auto ago = read_duration(text[0] == '-' ? text.substr(1) : text.substr(0, text.size() - 3));
-    return ago ? Reading{{now - *ago}, ""} : Reading{};
+    return ago ? TimeReading{{now - *ago}, ""} : TimeReading{};
   }
 
   LocalTime time;
@@ -138,8 +138,8 @@ Reading read_time(std::string_view given, Timestamp now, Timestamp first, Timest
   if (!has_date && !take(text.insert(0, "1970-01-01 "), {"%F %T", "%F %R"}, time)) return {};
   const std::optional<Zone> zone = read_zone(text);
   if (!zone) return {};
-  Reading reading{has_date ? zone->instants_of(time) : each_day(time.time_since_epoch(), *zone, first, last),
-                  ""};
+  TimeReading reading{
+      has_date ? zone->instants_of(time) : each_day(time.time_since_epoch(), *zone, first, last), ""};
   if (reading.instants.empty())
     reading.trouble =
         zone->name.empty()

@@ -16,10 +16,10 @@ std::optional<int64_t> read_duration(std::string_view text);
 //
 // It may be ISO 8601, the beginning of a line of the server's log, "-15m", "15 min ago" or "now". A time of
 // day means each such time from `first` to `last` or, if there is none, the latest before `last`.
-struct Reading {
+struct TimeReading {
   std::vector<Timestamp> instants;
   std::string trouble;  // why there is none, if more can be said than that
 };
-Reading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last);
+TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last);
 
 }  // namespace fastpaths

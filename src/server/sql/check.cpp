@@ -42,15 +42,16 @@ void warm_up(Trial& trial) {
 }
 
 // Queries inside it are planned afresh, and as a connection that has run them five times would try.
-void run_as_if_warm(Trial& trial) {
+Vector<WeakLock> run_as_if_warm(Trial& trial) {
   const int level = NewGUCNestLevel();
   if (plan_cache_mode == PLAN_CACHE_MODE_AUTO)
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       true, 0, false);
   listen_to_plans(note_trees);
-  trial.run();
+  const Vector<WeakLock> locks = trial.run_to_peak();
   listen_to_plans(nullptr);
   AtEOXact_GUC(true, level);
+  return locks;
 }
 
 bool is_sequence(Oid relid) { return get_rel_relkind(relid) == RELKIND_SEQUENCE; }
@@ -61,9 +62,9 @@ struct Needs {
 };
 
 // A sequence is locked only at a transaction's first use of it, so those are taken from the plan.
-Needs needs_of(const Trial& trial, const List* plans, bool was_run) {
+Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
   Needs needs;
-  for (const WeakLock& lock : trial.taken().locks)
+  for (const WeakLock& lock : taken)
     if (!is_sequence(lock.relid)) needs.locks.push_back(lock);
   for (const auto* plan : Each<PlannedStmt>(plans))
     for (const Oid relid : Each<Oid>(plan->relationOids))
@@ -159,8 +160,7 @@ SQL_FUNCTION(pg_fast_check_v1) {
   PlanShape shape = plans != NIL ? shape_of(as<PlannedStmt>(linitial(plans)), PlanAge::kMade) : PlanShape{};
   shape.origin = {};  // that of our caller
   note_trees(shape);
-  if (execute) run_as_if_warm(trial);
-  const Needs needs = needs_of(trial, plans, execute);
+  const Needs needs = needs_of(execute ? run_as_if_warm(trial) : trial.taken().locks, plans, execute);
   trial.finish();
 
   const uint64_t overflows = count_overflows(needs.locks, workload.level);

@@ -12,11 +12,11 @@ namespace {
 const char* quoted(std::string_view name) { return quote_identifier(pnstrdup(name.data(), name.size())); }
 
 // The application, or else the role; and all of it in words.
-std::pair<const char*, const char*> describe_client(std::string_view usename, std::string_view application,
-                                                    std::string_view datname) {
-  const char* role = psprintf("the role %s in the database %s", quoted(usename), quoted(datname));
-  if (application.empty()) return {quoted(usename), role};
-  return {quoted(application), psprintf("the application %s, as %s,", quoted(application), role)};
+std::pair<const char*, const char*> name_client(std::string_view usename, std::string_view application,
+                                                std::string_view datname) {
+  return {quoted(application.empty() ? usename : application),
+          describe_client(quoted(usename), application.empty() ? nullptr : quoted(application),
+                          quoted(datname), psprintf)};
 }
 
 void add_churn(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows) {
@@ -32,7 +32,7 @@ void add_churn(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows)
         static_cast<Timestamp>(entry.values[kLastExit]) < recent.window().since)
       continue;
     const auto [object, who] =
-        describe_client(key.usename.view(), key.application_name.view(), key.datname.view());
+        name_client(key.usename.view(), key.application_name.view(), key.datname.view());
     const Churn churn{who,
                       object,
                       recent.value(entry, kConnected),
@@ -52,7 +52,7 @@ void add_holders(const Recent& recent, const Viewer& viewer, Vector<Advice>& row
       [&](const Culprit& culprit) {
         const Episode& worst = *culprit.worst;
         if (!viewer.sees(worst.userid)) return;
-        const auto [object, who] = describe_client(worst.usename, worst.application_name, worst.datname);
+        const auto [object, who] = name_client(worst.usename, worst.application_name, worst.datname);
         Advice advice = advise_on_culprit(culprit, object, who, psprintf);
         advice.query_id = worst.query_id;
         if (settings.track_query_text)

@@ -10,6 +10,29 @@ namespace {
 
 bool is_under_way;
 
+struct Peak {
+  Trial trial;
+  Vector<WeakLock> locks;
+} * peak;  // in the trial's memory, while it runs
+ExecutorEnd_hook_type next_end_hook;
+
+void note_peak() {
+  MemoryContext scratch =
+      AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths peak", ALLOCSET_DEFAULT_SIZES);
+  MemoryContext caller = MemoryContextSwitchTo(scratch);
+  if (const Vector<WeakLock> now = peak->trial.taken().locks; now.size() > peak->locks.size()) {
+    peak->locks.resize(0);
+    for (const WeakLock& lock : now) peak->locks.push_back(lock);
+  }
+  MemoryContextSwitchTo(caller);
+  MemoryContextDelete(scratch);
+}
+
+void on_executor_end(QueryDesc* query) {
+  if (peak != nullptr && query->plannedstmt->resultRelations != NIL) note_peak();
+  next_end_hook(query);
+}
+
 struct Parameters {
   Oid* types;
   int count;
@@ -28,6 +51,7 @@ void stop_listening(void* /*unused*/) {
   backend.listen_to_requests(nullptr);
   listen_to_plans(nullptr);
   is_under_way = false;
+  peak = nullptr;
 }
 
 }  // namespace
@@ -50,7 +74,9 @@ Trial::Trial(const char* caller, const char* query, bool execute)
 }
 
 void Trial::analyze() {
+  MemoryContext caller = MemoryContextSwitchTo(memory_);
   held_before_ = held_weak_locks();
+  MemoryContextSwitchTo(caller);
   auto* parameters = allocate<Parameters>(1);
   prepared_ = SPI_prepare_params(query_, infer_parameters, parameters, CURSOR_OPT_PARALLEL_OK);
   if (list_length(SPI_plan_get_plan_sources(prepared_)) != 1)
@@ -80,6 +106,26 @@ void Trial::run() {
   if (SPI_execute_plan_extended(prepared_, &options) < 0)
     refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("this statement cannot run inside %s", caller_),
            "Transaction control, and COPY from or to the client, are not supported.");
+}
+
+Vector<WeakLock> Trial::run_to_peak() {
+  const auto* source = as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(prepared_)));
+  if (source->commandTag == CMDTAG_COPY)
+    refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot follow COPY", caller_),
+           "Pass it an INSERT or a SELECT of the same rows.");
+  // It stays, since another library may chain to it.
+  if (next_end_hook == nullptr) {
+    next_end_hook = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
+    ExecutorEnd_hook = on_executor_end;
+  }
+  MemoryContext caller = MemoryContextSwitchTo(memory_);
+  peak = new (allocate<Peak>(1)) Peak{*this, {}};
+  MemoryContextSwitchTo(caller);
+  run();
+  note_peak();
+  Vector<WeakLock> locks;
+  for (const WeakLock& lock : std::exchange(peak, nullptr)->locks) locks.push_back(lock);
+  return locks;
 }
 
 // A lock that is held already is taken again by raising its count, which stays so until the transaction ends.

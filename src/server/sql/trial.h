@@ -28,6 +28,9 @@ class Trial {
   };
   Taken taken() const;
 
+  // Runs it, and returns the most that it had taken at once: a write lets go of its indexes as it ends.
+  Vector<WeakLock> run_to_peak();
+
   void finish();
 
  private:

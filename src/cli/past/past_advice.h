@@ -1,0 +1,16 @@
+// The advice that a past alone can give. What needs a catalog is left to pg_fast_advice().
+#pragma once
+
+#include "cli/source/source.h"
+
+namespace fastpaths {
+
+struct PastAdvice {
+  std::string severity, kind, advice, query;
+};
+
+// Worst first. `samples` are those of the window; only those by the second can show a queue's checks.
+std::vector<PastAdvice> advise_on_past(const Source& source, Window window, const Samples& samples,
+                                       Source::Grain grain);
+
+}  // namespace fastpaths
