@@ -142,7 +142,8 @@ Words about_planning(const Evidence& e, const Workload& w) {
 
 Words about_many_tables(const Evidence& e, const Workload& w) {
   const uint32_t slots = slots_at(w.level);
-  if (e.values[kMostTables] < 2 || e.values[kMostTables] * 4 < slots)
+  // The other queries of a function have taken slots too.
+  if (e.where.function != nullptr || e.values[kMostTables] < 2 || e.values[kMostTables] * 4 < slots)
     return {w.format(
         "%s brings its transaction to %llu locks on tables and indexes, such as %s, for %u slots. Touch "
         "fewer tables in one transaction, or get %s. pg_fast_explain() lists what a query locks.",
