@@ -13,49 +13,70 @@ REGRESS = $(sort $(basename $(notdir $(wildcard $(ROOT)/expected/*.out))))
 REGRESS_OPTS = --encoding=UTF8 --no-locale
 TAP_TESTS = 1
 
+SYSTEM := $(if $(filter dist-windows,$(MAKECMDGOALS)),Windows,$(shell uname -s))
+TOOL_PLATFORM = posix_tool
+CXX_RUNTIME = -lstdc++
+ifeq ($(SYSTEM),Linux)
+PLATFORM = posix linux linux_segments
+else ifeq ($(SYSTEM),Windows)
+PLATFORM = labels windows windows_memory windows_security
+TOOL_PLATFORM = windows_tool
+else ifeq ($(filter FreeBSD Darwin,$(SYSTEM)),)
+$(error pg_fastpaths does not support $(SYSTEM); for Windows, see docs/install.md)
+else ifneq ($(UNTESTED_PLATFORM),yes)
+$(error on $(SYSTEM) pg_fastpaths has been compiled but never run: to try it, though not in production, pass UNTESTED_PLATFORM=yes)
+else
+PLATFORM = posix bsd labels posix_memory
+CXX_RUNTIME = -lc++
+endif
+
 # Objects that need no server header are shared by the builds for all servers.
-BUILD = build
-SERVER_BUILD := $(BUILD)/server-$(shell $(PG_CONFIG) 2>/dev/null | cksum | cut -d' ' -f1)
+BUILD = build$(if $(filter Windows,$(SYSTEM)),/windows)
+SERVER_BUILD := $(BUILD)/server-$(shell { $(PG_CONFIG); echo '$(WINDOWS_SERVER)'; } 2>/dev/null | cksum | cut -d' ' -f1)
 sources = $(sort $(wildcard $(foreach folder,$(1),$(ROOT)/src/$(folder)/*.cpp $(ROOT)/src/$(folder)/*/*.cpp)))
 objects = $(patsubst $(ROOT)/src/%.cpp,$(2)/%.o,$(call sources,$(1)))
-CORE_OBJS := $(call objects,platform board,$(BUILD)/core)
-CLI_OBJS := $(call objects,cli,$(BUILD)/tool) $(BUILD)/tool/model/incident_advice.o
+CORE_OBJS := $(call objects,board,$(BUILD)/core) $(PLATFORM:%=$(BUILD)/core/platform/%.o)
+CLI_OBJS := $(call objects,cli,$(BUILD)/tool) $(BUILD)/tool/model/incident_advice.o $(BUILD)/tool/platform/$(TOOL_PLATFORM).o
 SERVER_OBJS := $(call objects,model server,$(SERVER_BUILD))
 
 MODULE_big = pg_fastpaths
 OBJS = $(SERVER_OBJS) $(CORE_OBJS)
-SHLIB_LINK = -lstdc++
+SHLIB_LINK = $(CXX_RUNTIME)
 SCRIPTS_built = pg_fastps
 EXTRA_CLEAN = $(BUILD)
 
 # PGXS's rule for JIT bitcode ignores our C++ flags, and nothing here would be inlined into a query.
 override with_llvm = no
 
+ifeq ($(SYSTEM),Windows)
+include $(ROOT)/windows.mk
+else
 SERVER_VERSION := $(shell $(PG_CONFIG) --version 2>/dev/null)
 PGXS := $(shell $(PG_CONFIG) --pgxs 2>/dev/null)
 ifeq ($(SERVER_VERSION),)
 $(error cannot run $(PG_CONFIG): install postgresql-server-dev-15 or a later one, or set PG_CONFIG)
-else ifeq ($(filter 15% 16% 17% 18%,$(word 2,$(SERVER_VERSION))),)
-$(error pg_fastpaths supports PostgreSQL 15 to 18, and $(PG_CONFIG) is that of $(SERVER_VERSION): install postgresql-server-dev-15 or a later one, or set PG_CONFIG)
+else ifeq ($(filter 15% 16% 17% 18% 19%,$(word 2,$(SERVER_VERSION))),)
+$(error pg_fastpaths supports PostgreSQL 15 to 19, and $(PG_CONFIG) is that of $(SERVER_VERSION): install postgresql-server-dev-15 or a later one, or set PG_CONFIG)
 else ifeq ($(wildcard $(PGXS)),)
 $(error $(SERVER_VERSION) has no PGXS: install its postgresql-server-dev package)
 endif
 include $(PGXS)
+SERVER_DEFINES := $(filter -DEXEC_BACKEND%,$(shell $(PG_CONFIG) --cppflags --cflags))
+endif
 
 # The server's own flags are those of the compiler that built it, which ours may refuse. PGXS links with CFLAGS.
 override CFLAGS = $(SANITIZE)
 OPTIMIZE ?= -O2 -g
 WARNINGS = -Wall -Wextra $(WERROR)
-COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) -DNDEBUG -I$(ROOT)/src \
+COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \
 	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
 LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
-SERVER_DEFINES := $(filter -DEXEC_BACKEND%,$(shell $(PG_CONFIG) --cppflags --cflags))
 # Our assertions are on where the server's are.
 ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_server)/pg_config.h),-UNDEBUG)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/server/pg/shim
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
-CLI_LIBS = -lsqlite3 -lfmt -lncursesw -ltinfo
+CLI_LIBS = -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
 
 compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
 
@@ -68,7 +89,7 @@ $(BUILD)/tool/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.contr
 
 $(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked
 $(SERVER_BUILD)/checked:
-	@CXX='$(CXX)' DYGRAPHS='$(DYGRAPHS)' $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
+	@CXX='$(CXX)' SYSTEM=$(SYSTEM) DYGRAPHS='$(DYGRAPHS)' $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
 # The page of --report, with its script and the chart library in it.
@@ -95,7 +116,7 @@ stamp-version:
 	cd $(ROOT) && if [ -d debian ]; then sed -i -E '1 s/\(.*\)/($(FASTPATHS_VERSION))/' debian/changelog; fi
 
 DIST = pg_fastpaths-$(FASTPATHS_VERSION)
-DIST_FILES = META.json Makefile pg_fastpaths.control README.md CHANGELOG.md CONTRIBUTING.md LICENSE dev .clang-format .clang-tidy \
+DIST_FILES = META.json Makefile windows.mk pg_fastpaths.control README.md CHANGELOG.md CONTRIBUTING.md LICENSE dev .clang-format .clang-tidy \
 	src sql expected t test bench scripts docs monitoring completion
 dist: stamp-version
 	rm -rf $(BUILD)/$(DIST) $(DIST).zip && mkdir -p $(BUILD)/$(DIST)

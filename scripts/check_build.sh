@@ -17,6 +17,7 @@ if ! echo 'int main() {}' | compile -std=c++17 -fsyntax-only - 2>/dev/null; then
 fi
 
 while read -r header package; do
+  [ "$SYSTEM:$header" != Windows:curses.h ] || continue
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$header" | compile "$@" -E - >/dev/null 2>&1 ||
     need "$header is missing" "$package"
 done <<END
@@ -41,6 +42,7 @@ USE_OPENSSL openssl/ssl.h libssl-dev
 END
 
 for library in fmt:libfmt-dev ncursesw:libncurses-dev sqlite3:libsqlite3-dev; do
+  [ "$SYSTEM" = Linux ] || break
   echo 'int main() {}' | compile - "-l${library%:*}" -o /dev/null 2>/dev/null || need "lib${library%:*} is missing" "${library#*:}"
 done
 

@@ -41,6 +41,19 @@ unpack_packages() {
   for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
 }
 
+# For what is set up once, outside the checkout. The server's user must be able to read it.
+if ((EUID == 0)); then cache=/opt/pg_fastpaths; else cache=${XDG_CACHE_HOME:-$HOME/.cache}/pg_fastpaths; fi
+cache=${SERVERS:-$cache}
+
+# Arguments: a name for the prefix, a program, then packages of conda-forge. Prints the program's path.
+from_conda() {
+  local prefix=$cache/$1
+  [[ -x $prefix/bin/$2 ]] || micromamba create -q -y -p "$prefix" -c conda-forge "${@:3}" >&2
+  echo "$prefix/bin/$2"
+}
+
+conda_server() { from_conda "pg$1" pg_config "postgresql=$1"; }
+
 has_server() {
   command -v "$1" >/dev/null && [[ -x $("$1" --bindir)/initdb && -f $("$1" --includedir-server)/postgres.h ]]
 }
@@ -94,7 +107,7 @@ make_stage() {
 # what a plain make has left at its top for our own products.
 run_make() {
   mkdir -p "$build/source"
-  ln -sf -t "$build/source" "$root"/{Makefile,pg_fastpaths.control,src,sql,expected,test,bench,scripts}
+  ln -sf -t "$build/source" "$root"/{Makefile,windows.mk,LICENSE,README.md,docs,pg_fastpaths.control,src,sql,expected,test,bench,scripts}
   make -s -C "$build" -f source/Makefile -j"$(nproc)" CC="${CC:-gcc}" CXX="${CXX:-g++}" PG_CONFIG="$PG_CONFIG" "$@"
 }
 
@@ -157,6 +170,15 @@ add_extension() {
   [[ $("$PG_CONFIG" --bindir) =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
   unpack_packages "postgresql-${BASH_REMATCH[1]}-$1" || return 0
   cp -r "$unpacked/usr" "$stage"
+}
+
+# Not every installation has PostgreSQL's Perl test modules. Debian's can drive any server on the PATH.
+find_tap_modules() {
+  local directory
+  for directory in "$pgxs_source/test/perl" /usr/lib/postgresql/*/lib/pgxs/src/test/perl; do
+    [[ -f $directory/PostgreSQL/Test/Cluster.pm ]] && echo "$directory" && return
+  done
+  return 1
 }
 
 # Lets the server's user read parts of the checkout, wherever that lies.

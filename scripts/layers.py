@@ -24,11 +24,12 @@ CONFINED = [
     ("a memory order", r"memory_order|atomic_\w+_fence", "lockfree/"),
     ("a barrier of the server's", r"pg_\w+_barrier", "server/pg/compat.h"),
     ("the operating system", r"/proc\b(?!\w*\.h)|/dev/shm|pidfd|madvise|__linux__|\b(mmap|fcntl|fork)\(", "platform/"),
-    ("a system header", r"#include <(?!curses|iconv|sqlite3|date/|fmt/)[\w/]+\.h>", "platform/"),
+    ("a system header", r"#include <(?!curses|sqlite3|date/|fmt/)[\w/]+\.h>", "platform/"),
     ("a call to the platform", r"platform::", "platform/|board/|server/|cli/"),
     ("a header of PostgreSQL", r'#include "(?!(lockfree|platform|board|model|server|cli)/)', "server/pg/compat.h"),
     ("a difference between versions", r"PG_VERSION_NUM|EXEC_BACKEND", "server/pg/compat.h"),
     ("the board, rather than a Source", r"\bBoard\b|\bBoardFile\b", "board/|model/|server/|cli/source/"),
+    ("errno by %m, since on Windows the server has another", r'err\w+\("[^;]*%m', "$"),
     ("a handler, which FATAL does not run", r"PG_(TRY|CATCH|FINALLY)\(", "$"),
 ]
 

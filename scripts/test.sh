@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./dev test [unit] [regress] [tap] [fuzz] [t/FILE.pl ...]
+# ./dev test [unit] [orderings] [regress] [tap] [fuzz] [t/FILE.pl ...]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -15,15 +15,6 @@ run_regress() {
   }
   stop_cluster
   unset PGDATA PGHOST PGUSER PGDATABASE
-}
-
-# Not every installation has PostgreSQL's Perl test modules. Debian's can drive any server on the PATH.
-find_tap_modules() {
-  local directory
-  for directory in "$pgxs_source/test/perl" /usr/lib/postgresql/*/lib/pgxs/src/test/perl; do
-    [[ -f $directory/PostgreSQL/Test/Cluster.pm ]] && echo "$directory" && return
-  done
-  return 1
 }
 
 # Installing these would start their services.
@@ -63,6 +54,7 @@ files=()
 for what; do
   case $what in
     unit) say "Unit tests" && run_make unitcheck ;;
+    orderings) install_packages relacy-dev && say "Memory orderings" && run_make orderingcheck ;;
     regress) run_regress ;;
     fuzz) run_fuzz ;;
     tap) files+=(t) ;;

@@ -7,6 +7,7 @@ use Test::More;
 
 my $node = start_node('exits', 'shared_buffers = 600MB', 'huge_pages = off');
 my $monitor = session($node);
+my $spills = major($node) < 19 ? 't' : 'NULL';
 
 sub exit_of
 {
@@ -22,7 +23,7 @@ $monitor->query('CREATE EXTENSION pg_prewarm; SELECT pg_fast_reset()');
 my $idle = session($node);
 $idle->close;
 is(exit_of($idle, 'backend_type, datname, exit_code, spilled_at_exit, pin_release_ms, mapped_bytes < 50e6, session_ms > 0'),
-	'client backend|postgres|0|0|0|t|t', 'an idle backend');
+	'client backend|postgres|0|' . ($spills eq 't' ? 0 : 'NULL') . '|0|t|t', 'an idle backend');
 
 my $reader = session($node);
 $reader->query("SET max_parallel_workers_per_gather = 0; SELECT pg_prewarm('big'); SELECT count(*) FROM big");
@@ -35,9 +36,9 @@ is(exit_of($reader, 'unmap_ms > 0, abs(pin_release_ms + cleanup_ms + detach_ms +
 my $cursors = session($node);
 $cursors->query('BEGIN');
 $cursors->query("DECLARE c$_ CURSOR FOR SELECT i FROM big; MOVE " . 100 * $_ . " IN c$_") for 1 .. 20;
-cmp_ok($monitor->query('SELECT pin_spills FROM pg_fast_pins WHERE pid = ' . $cursors->pid), '>=', 12, 'twenty cursors spill their pins');
+is($monitor->query('SELECT pin_spills >= 12 FROM pg_fast_pins WHERE pid = ' . $cursors->pid), $spills, 'twenty cursors spill their pins, where that can be seen');
 $monitor->query('SELECT pg_terminate_backend(' . $cursors->pid . ')');
-is(exit_of($cursors, 'exit_code, spilled_at_exit >= 12, pin_release_ms > 0'), '1|t|t', '... and release them when terminated');
+is(exit_of($cursors, 'exit_code, spilled_at_exit >= 12, pin_release_ms > 0'), "1|$spills|t", '... and release them when terminated');
 
 # The clean-up of temporary tables is registered later than our callbacks, and so runs before them.
 my $temporary = session($node);
@@ -54,7 +55,7 @@ my $untracked = session($node, 'pg_fastpaths.track_exits' => 'off');
 $untracked->close;
 is(exit_of($untracked, 'count(*)'), 0, 'switched off, an exit is not recorded');
 
-is( $monitor->query(<<'SQL'), 't|t|t|t|t', 'the statistics sum up the exits');
+is( $monitor->query(<<'SQL'), "t|t|t|t|$spills", 'the statistics sum up the exits');
 SELECT exits = e.count, abs(total_ms - e.sum) < 0.01, abs(max_ms - e.max) < 0.01, p50_ms <= p99_ms AND p99_ms <= max_ms, pin_spills >= 12
 FROM pg_fast_exit_stats, (SELECT count(*), sum(total_ms), max(total_ms) FROM pg_fast_exits WHERE backend_type = 'client backend') e
 WHERE backend_type = 'client backend'

@@ -57,7 +57,7 @@ for my $name (map { $_->[0] } @scenes)
 {
 	my $relation = $name eq 'indexed' ? 'indexed_i_idx' : $name;
 	my $pids = $name =~ /stopped|computing/ ? "{}|{$holder{$name}}" : "{$holder{$name}}|{}";
-	wait_for($monitor, "SELECT wait_event = 'BufferPin' FROM pg_stat_activity WHERE pid = $vacuum{$name}");
+	wait_for($monitor, "SELECT wait_event IN ('BufferPin', 'BufferCleanup') FROM pg_stat_activity WHERE pid = $vacuum{$name}");
 	my $block = $monitor->query("SELECT min(relblocknumber) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('$relation') AND relforknumber = 0 AND pinning_backends = 2");
 	eventually_is(wait_of($name, 'kind, relation, block, held_up_by, candidates'), "pin|$relation|$block|$pids", "$name: the page and who has it");
 	my $row = process_of($node, $vacuum{$name});

@@ -1,5 +1,5 @@
 // The contract of src/platform: what the file of any system must do. Only Child knows how a process is made.
-#include "platform/platform.h"
+#include "platform/tool.h"
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>
@@ -151,8 +151,10 @@ TEST_F(Segments, CanBeCutWhileMapped) {
   ASSERT_TRUE(shorten_segment(segment, 100));
   EXPECT_EQ(facts_of(segment).bytes, 100U);
   EXPECT_EQ(memory[0], 'x');
+#if defined(__linux__) && !defined(LABELS)
   EXPECT_EXIT((exit_if_segment_is_cut("cut short", 2), memory[kBytes - 1] = 1), testing::ExitedWithCode(2),
               "cut short");
+#endif
 }
 
 TEST_F(Segments, CountAsMappedUntilUnmappedEarly) {

@@ -19,17 +19,26 @@ endef
 
 GTEST = -lgtest -lgtest_main -pthread
 MEMORY_CHECKS = -fsanitize=address,undefined
-$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(call sources,platform board model cli/text),$(GTEST) -lfmt))
-$(eval $(call test_program,threads,-fsanitize=thread,$(THREAD_TESTS) $(call sources,platform board),$(GTEST)))
+THREAD_CHECKS = -fsanitize=thread -Wno-tsan
+PLATFORM_SOURCES := $(patsubst %,$(ROOT)/src/platform/%.cpp,$(PLATFORM) $(TOOL_PLATFORM))
+$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(PLATFORM_SOURCES) $(call sources,board model cli/text),$(GTEST) -lfmt))
+$(eval $(call test_program,threads,$(THREAD_CHECKS),$(THREAD_TESTS) $(PLATFORM_SOURCES) $(call sources,board),$(GTEST)))
+# The segments of Windows and the BSDs, on this system's POSIX shared memory.
+$(eval $(call test_program,labels,$(MEMORY_CHECKS) -DLABELS,$(addprefix $(ROOT)/test/,platform_test.cpp polled_watch.cpp) \
+	$(filter-out %/linux_segments.cpp,$(PLATFORM_SOURCES)) $(addprefix $(ROOT)/src/platform/,labels.cpp posix_memory.cpp),$(GTEST)))
+$(eval $(call test_program,orderings,,$(ROOT)/test/orderings.cpp,))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.
-unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run
-	for program in $^; do setarch -R $$program --gtest_brief=1 || exit 1; done
-.PHONY: unitcheck
+RUN = setarch -R
+unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run $(BUILD)/labels/run
+	for program in $^; do $(RUN) $$program --gtest_brief=1 || exit 1; done
+orderingcheck: $(BUILD)/orderings/run
+	$<
+.PHONY: unitcheck orderingcheck
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
 FUZZ = -seed=1 -runs=1500
-FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(filter-out %/html_report.cpp %/past_advice.cpp,$(call sources,platform board cli/text cli/source cli/ps cli/reports cli/past))
+FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(filter-out %/html_report.cpp %/past_advice.cpp,$(PLATFORM_SOURCES) $(call sources,board cli/text cli/source cli/ps cli/reports cli/past))
 
 $(BUILD)/fuzz/%: override CXX = clang++
 $(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt -lsqlite3))

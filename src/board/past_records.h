@@ -83,6 +83,11 @@ inline bool is_on_lock_manager(std::string_view wait_event_type, std::string_vie
   return wait_event_type == "LWLock" && wait_event == "LockManager";
 }
 
+// 19 has renamed it.
+inline bool is_wait_for_pins(std::string_view wait_event) {
+  return wait_event == "BufferPin" || wait_event == "BufferCleanup";
+}
+
 constexpr size_t kMaxPastText = 1024;
 
 struct PastText {
@@ -114,7 +119,7 @@ struct Episode {
 
   // A wait that ends just after its first second has not been looked into.
   bool knows_holders() const {
-    return !waits_for.empty() || (wait_event_type != "Lock" && wait_event_type != "BufferPin");
+    return !waits_for.empty() || (wait_event_type != "Lock" && !is_wait_for_pins(wait_event));
   }
 
   template <class Visit>
@@ -188,7 +193,7 @@ void for_each_frame(std::string_view block, OnFrame on_frame, OnSample on_sample
 
 // The types of wait event by which sampled time is counted for the metrics. The first is no wait, and the
 // last any type that is not listed.
-constexpr std::array<std::string_view, 10> kWaitTypes{"CPU", "BufferPin", "Client", "Extension", "IO",
-                                                      "IPC", "Lock",      "LWLock", "Timeout",   "Other"};
+constexpr std::array<std::string_view, 11> kWaitTypes{
+    "CPU", "Buffer", "BufferPin", "Client", "Extension", "IO", "IPC", "Lock", "LWLock", "Timeout", "Other"};
 
 }  // namespace fastpaths

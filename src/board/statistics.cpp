@@ -5,7 +5,7 @@ namespace fastpaths {
 namespace {
 
 uint64_t counted_since(const Slot& slot, size_t counter, uint64_t floor) {
-  // The baseline first: read after the counter, it could be the greater of the two.
+  // The baseline first, and with acquire: otherwise it could be the greater of the two.
   const uint64_t baseline = std::max(floor, slot.baselines[counter].get_any());
   const uint64_t value = slot.counters[counter].get();
   return value > baseline ? value - baseline : 0;

@@ -12,6 +12,7 @@
 #include "cli/source/recording.h"
 #include "cli/text/terminal.h"
 #include "cli/text/times.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 namespace {
@@ -61,7 +62,7 @@ ExitStatus run(const Request& request) {
 int main(int argc, char** argv) {
   using namespace fastpaths;
   setlocale(LC_ALL, "");
-  platform::exit_quietly_on_closed_pipe();
+  platform::prepare_streams();
   platform::exit_if_segment_is_cut("pg_fastps: the board was truncated while it was being read\n", kFailure);
   try {
     const std::optional<Request> request = parse_options(argc, argv);

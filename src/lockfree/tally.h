@@ -84,7 +84,11 @@ class Tally {
 // Lets a reader notice that a number moved between two places while it was adding them up.
 class MoveGuard {
  public:
-  void begin_move() { begun_.fetch_add(1); }
+  // The fences are for what is moved in Gauges, which order nothing.
+  void begin_move() {
+    begun_.fetch_add(1);
+    std::atomic_thread_fence(std::memory_order_release);
+  }
   void end_move() { ended_.fetch_add(1); }
 
   // Runs `read`, and returns whether no move overlapped it.
@@ -92,7 +96,8 @@ class MoveGuard {
   bool undisturbed(Read read) const {
     const uint64_t ended = ended_.load();
     read();
-    return begun_.load() == ended;
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return begun_.load(std::memory_order_relaxed) == ended;
   }
 
  private:

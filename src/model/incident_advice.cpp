@@ -34,7 +34,7 @@ void for_each_meanwhile(Span<Episode> episodes, int32_t pid, Window window, Visi
 
 // Shares a wait among those of its holders that are to blame. If none is, returns one that waits in turn.
 const Episode* blame_for(const Episode& waiter, Span<Episode> episodes, Window window, Blame* blames) {
-  const bool is_for_pin = waiter.wait_event_type == "BufferPin";
+  const bool is_for_pin = is_wait_for_pins(waiter.wait_event);
   const auto is_to_blame = [&](const Episode& e) {
     return is_for_pin || starts_with(e.activity, kIdleInTransaction);
   };

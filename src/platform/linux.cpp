@@ -1,10 +1,9 @@
-// platform.h on Linux, where segments are files in /dev/shm and processes are told of in /proc.
+// platform.h on Linux, where processes are told of in /proc.
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -16,12 +15,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "platform/platform.h"
+#include "platform/tool.h"
 
 namespace fastpaths::platform {
 namespace {
-
-constexpr const char* kSegments = "/dev/shm";
 
 int open_proc(int32_t pid, const char* name) {
   std::array<char, 80> path{};
@@ -59,12 +56,11 @@ std::optional<int64_t> labelled_number(std::string_view text, std::string_view l
 }
 
 template <class Visit>
-bool for_each_name(const char* directory, Visit visit) {
+void for_each_name(const char* directory, Visit visit) {
   DIR* names = opendir(directory);
-  if (names == nullptr) return false;
+  if (names == nullptr) return;
   while (const dirent* entry = readdir(names)) visit(entry->d_name);
   closedir(names);
-  return true;
 }
 
 // Each line comes with its newline.
@@ -77,24 +73,6 @@ void for_each_line(const char* path, Visit visit) {
   for (ssize_t length = 0; (length = getline(&line, &room, file)) > 0;) visit(std::string_view(line, length));
   free(line);
   fclose(file);
-}
-
-SegmentFacts facts_of(const struct stat& file) {
-  return {file.st_ino,           static_cast<size_t>(file.st_size),         file.st_uid,
-          S_ISREG(file.st_mode), (file.st_mode & (S_IWGRP | S_IWOTH)) != 0, file.st_nlink > 1};
-}
-
-bool hold(int fd) {
-  struct flock whole_file {};
-  whole_file.l_type = F_WRLCK;
-  return fcntl(fd, F_SETLK, &whole_file) == 0;
-}
-
-bool claim_pages(int fd, size_t bytes) {
-  do {
-    errno = posix_fallocate(fd, 0, static_cast<off_t>(bytes));
-  } while (errno == EINTR);
-  return errno == 0;
 }
 
 // A server's process has a System V segment.
@@ -126,66 +104,15 @@ double seconds_of(int64_t ticks) {
 
 }  // namespace
 
-const Words kWords{kSegments, "/proc", "systemd's RemoveIPC", "Set RemoveIPC=no in systemd's logind.conf.",
-                   "in Docker, with --shm-size"};
+const Words kWords{"/dev/shm",
+                   "/proc",
+                   "systemd's RemoveIPC",
+                   "Set RemoveIPC=no in systemd's logind.conf.",
+                   "in Docker, with --shm-size",
+                   "a clean stop or a reboot"};
+const bool kIsUnix = true;
 
-// ---- Segments ----
-
-SegmentName segment_name(const char* short_name) {
-  SegmentName name{};
-  snprintf(name.data(), name.size(), "%s/%s", kSegments, short_name);
-  return name;
-}
-
-bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context) {
-  return for_each_name(kSegments, [&](const char* name) {
-    if (std::string_view(name).substr(0, prefix.size()) == prefix) visit(segment_name(name).data(), context);
-  });
-}
-
-Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers) {
-  const int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (fd < 0) return Handle::kNone;
-  const bool is_held = hold(fd);  // before the group may open it, and so take a lock of its own
-  if (readers && fchown(fd, -1, *readers) == 0) fchmod(fd, S_IRUSR | S_IWUSR | S_IRGRP);
-  if (is_held && claim_pages(fd, bytes)) return Handle{fd};
-  const int cause = errno;
-  close(fd);
-  unlink(name);
-  errno = cause;
-  return Handle::kNone;
-}
-
-Handle open_segment(const char* name, Access access) {
-  return Handle{
-      open(name, (access == Access::kWrite ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-}
-
-std::optional<int32_t> segment_holder(Handle segment) {
-  struct flock whole_file {};
-  whole_file.l_type = F_RDLCK;
-  if (fcntl(static_cast<int>(segment), F_GETLK, &whole_file) != 0 || whole_file.l_type == F_UNLCK)
-    return std::nullopt;
-  return whole_file.l_pid;
-}
-
-std::optional<SegmentFacts> examine_segment(Handle segment) {
-  struct stat file {};
-  return fstat(static_cast<int>(segment), &file) == 0 ? std::optional(facts_of(file)) : std::nullopt;
-}
-
-std::optional<SegmentFacts> examine_segment(const char* name) {
-  struct stat file {};
-  return stat(name, &file) == 0 ? std::optional(facts_of(file)) : std::nullopt;
-}
-
-void rename_segment(const char* from, const char* to) { rename(from, to); }
-void remove_segment(const char* name) { unlink(name); }
-
-size_t room_for_segments() {
-  struct statvfs system {};
-  return statvfs(kSegments, &system) == 0 ? system.f_blocks * system.f_frsize : 0;
-}
+// ---- Memory ----
 
 bool unmap_pages_early(void* memory, size_t bytes) { return madvise(memory, bytes, MADV_DONTNEED) == 0; }
 

@@ -1,5 +1,5 @@
-// All that we ask of the operating system. Each system has a file that provides it, and
-// test/platform_test.cpp says what that file must do.
+// All that we ask of the operating system. The Makefile says which files provide it on each system, and
+// test/platform_test.cpp what they must do.
 //
 // The server calls this too, so nothing here throws, and nothing is left open but a Handle. A call that fails
 // says why in errno.
@@ -20,8 +20,13 @@ struct Words {
   const char* usual_remover;    // of a segment's name
   const char* against_removal;  // a sentence
   const char* for_more_room;    // how shared memory is enlarged
+  const char* end_of_record;    // what removes the board of a crash
 };
 extern const Words kWords;
+
+// Otherwise a user has no number, and a process no group, session, terminal, state, nice value or virtual
+// size.
+extern const bool kIsUnix;
 
 // ---- Users and files ----
 
@@ -38,18 +43,11 @@ const char* user_name(UserId user);
 struct Directory {
   uint64_t device;
   uint64_t inode;
-  UserId owner;
+  std::optional<UserId> owner;  // empty where a server need not own its data directory
   GroupId group;
   bool is_directory;
 };
 std::optional<Directory> find_directory(const char* path);
-
-// Makes the file if there is none, for its owner alone, and locks it against other callers until this process
-// ends. That is in the way of nobody who merely uses it. If another has it, errno is EWOULDBLOCK.
-bool lock_private_file(const char* path);
-
-// From now on, a write beyond this process's limit fails, and does not end it.
-void survive_file_size_limit();
 
 // The file of the program or library that this address lies in, as its loader was given it.
 const char* library_path(const void* address);
@@ -69,7 +67,7 @@ enum class Access { kRead, kWrite };
 // Makes a zeroed segment under a name that is free. All its pages are claimed now, so that a lack of room is
 // an error here and not a fault later. Only its owner and the `readers` may open it.
 //
-// The caller is its holder until it dies, or closes any handle of it. Children are not.
+// The caller is its holder until it dies or closes that handle; it must close no other. Children are not.
 Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers);
 
 // Anybody may have put something under the name. This does not wait for it or follow it elsewhere.
@@ -95,11 +93,8 @@ std::optional<SegmentFacts> examine_segment(const char* name);
 void rename_segment(const char* from, const char* to);
 void remove_segment(const char* name);
 
-// Gives the memory beyond `bytes` back, even if others have it mapped.
+// Where the system can, this gives the memory beyond `bytes` back, even if others have it mapped.
 bool shorten_segment(Handle segment, size_t bytes);
-
-// From now on, touching what has been cut off ends this process so. The message must last.
-void exit_if_segment_is_cut(std::string_view message, int status);
 
 // How much all segments together may take. Zero if there is no limit, or it is not known.
 size_t room_for_segments();
@@ -174,18 +169,5 @@ double seconds_since_boot();
 int64_t boot_time();  // in seconds of Unix time
 int64_t memory_bytes();
 size_t pid_digits();  // of the largest that there can be
-
-// ---- The standard streams ----
-
-bool input_is_terminal();
-bool output_is_terminal();
-std::optional<size_t> terminal_width();
-
-// Whatever the caller of the program had set.
-void exit_quietly_on_closed_pipe();
-
-// A resize of the terminal counts as the user's doing, even if it came since the last call.
-enum class Woken { kByTime, kByUser, kByClosedOutput };
-Woken wait_for_user(std::chrono::nanoseconds longest, bool hears_keys);
 
 }  // namespace fastpaths::platform

@@ -1,9 +1,6 @@
 // The part of platform.h that POSIX settles. A system that follows POSIX has this file beside its own.
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <pwd.h>
-#include <sys/file.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,14 +14,6 @@
 namespace fastpaths::platform {
 namespace {
 
-std::string_view last_words;
-int last_status;
-
-void on_bus_error(int /*signal*/) {
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, last_words.data(), last_words.size());
-  _exit(last_status);
-}
-
 void (*nudge_handler)();
 
 void on_window_change(int /*signal*/) {
@@ -32,8 +21,6 @@ void on_window_change(int /*signal*/) {
   nudge_handler();
   errno = interrupted;
 }
-
-void* null_if_failed(void* memory) { return memory != MAP_FAILED ? memory : nullptr; }
 
 }  // namespace
 
@@ -52,20 +39,9 @@ const char* user_name(UserId user) {
 std::optional<Directory> find_directory(const char* path) {
   struct stat file {};
   if (stat(path, &file) != 0) return std::nullopt;
-  return Directory{file.st_dev, file.st_ino, file.st_uid, file.st_gid, S_ISDIR(file.st_mode)};
+  return Directory{static_cast<uint64_t>(file.st_dev), file.st_ino, file.st_uid, file.st_gid,
+                   S_ISDIR(file.st_mode)};
 }
-
-// The descriptor is never closed: that would drop SQLite's locks on the file too.
-bool lock_private_file(const char* path) {
-  const int fd = open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  struct stat file {};
-  if (fd < 0 || fstat(fd, &file) != 0) return false;
-  errno = EINVAL;
-  if (!S_ISREG(file.st_mode) || flock(fd, LOCK_EX | LOCK_NB) != 0) return false;
-  return file.st_size != 0 || fchmod(fd, S_IRUSR | S_IWUSR) == 0;
-}
-
-void survive_file_size_limit() { signal(SIGXFSZ, SIG_IGN); }
 
 const char* library_path(const void* address) {
   Dl_info library{};
@@ -73,25 +49,9 @@ const char* library_path(const void* address) {
   return library.dli_fname;
 }
 
-void close_segment(Handle segment) { close(static_cast<int>(segment)); }
-
-bool shorten_segment(Handle segment, size_t bytes) {
-  return ftruncate(static_cast<int>(segment), static_cast<off_t>(bytes)) == 0;
-}
-
-void exit_if_segment_is_cut(std::string_view message, int status) {
-  last_words = message;
-  last_status = status;
-  signal(SIGBUS, on_bus_error);
-}
-
-void* map_segment(Handle segment, size_t bytes, Access access) {
-  const int protection = access == Access::kWrite ? PROT_READ | PROT_WRITE : PROT_READ;
-  return null_if_failed(mmap(nullptr, bytes, protection, MAP_SHARED, static_cast<int>(segment), 0));
-}
-
 void* map_unnamed(size_t bytes) {
-  return null_if_failed(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  return memory != MAP_FAILED ? memory : nullptr;
 }
 
 void unmap(void* memory, size_t bytes) { munmap(memory, bytes); }
@@ -118,16 +78,5 @@ std::chrono::microseconds own_cpu_time() {
 }
 
 int64_t memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
-
-bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
-bool output_is_terminal() { return isatty(STDOUT_FILENO) != 0; }
-
-std::optional<size_t> terminal_width() {
-  winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return std::nullopt;
-  return size.ws_col;
-}
-
-void exit_quietly_on_closed_pipe() { signal(SIGPIPE, SIG_DFL); }
 
 }  // namespace fastpaths::platform

@@ -3,14 +3,16 @@ package Session;
 
 use strict;
 use warnings;
-use IO::Socket::UNIX;
+use IO::Socket;
 
 # Options: user, database and any other start-up parameter; no_wait => 1 returns before the server is ready.
 sub new
 {
 	my ($class, $node, %options) = @_;
 	my $no_wait = delete $options{no_wait};
-	my $socket = IO::Socket::UNIX->new(Peer => $node->host . '/.s.PGSQL.' . $node->port) or die "cannot connect: $!";
+	my ($host, $port) = ($node->host, $node->port);
+	my $socket = $host =~ m{^/} ? IO::Socket::UNIX->new(Peer => "$host/.s.PGSQL.$port") : IO::Socket::INET->new("$host:$port");
+	$socket or die "cannot connect: $!";
 	my $self = bless { socket => $socket, rows => [], error => undef }, $class;
 	my $body = pack('N', 3 << 16) . join('', map { "$_\0" } %{ { user => scalar getpwuid($>), database => 'postgres', %options } }) . "\0";
 	$self->write_bytes(pack('N', 4 + length $body) . $body);

@@ -27,7 +27,7 @@ std::vector<Row> rows_of(const Server& server, const std::vector<PastEpisode>& e
     row.waits_for = episode.waits_for;
     row.holders = episode.holders;
     if (!episode.holders || !episode.waits_for.empty())
-      row.wait_kind = episode.wait_event_type == "BufferPin" ? kPinWait : kLockWait;
+      row.wait_kind = is_wait_for_pins(episode.wait_event) ? kPinWait : kLockWait;
   }
   std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.pid < b.pid; });
   return rows;

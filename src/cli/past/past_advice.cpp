@@ -111,7 +111,7 @@ void add_culprits(const std::vector<PastEpisode>& past, Window window, std::vect
                                                   e.activity,
                                                   e.query,
                                                   e.wait_event_type,
-                                                  {},
+                                                  e.wait_event,
                                                   {},
                                                   {}});
     if (e.holders)

@@ -12,6 +12,7 @@
 #include "cli/source/recording.h"
 #include "cli/text/failure.h"
 #include "cli/text/terminal.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 namespace {

@@ -51,7 +51,7 @@ Value age(const Row& row) {
 
 Value pid(const Row& row) { return int64_t{row.pid}; }
 Value parent(const Row& row) { return known<int64_t>(row.parent()); }
-Value uid(const Row& row) { return int64_t{row.server->owner}; }
+Value uid(const Row& row) { return platform::kIsUnix ? Value{int64_t{row.server->owner}} : Value{}; }
 Value user(const Row& row) { return user_name(row.server->owner); }
 Value resident(const Row& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
 Value virtual_size(const Row& row) { return row.figures().virtual_bytes / 1024; }
@@ -161,7 +161,8 @@ std::string query_text(const Row& row) {
 }
 
 bool is_out_of_sight(const Column& column, const Row& row) {
-  return column.origin == Origin::kKernel && !row.server->is_in_sight();
+  return column.origin == Origin::kNowhere ||
+         (column.origin == Origin::kKernel && !row.server->is_in_sight());
 }
 
 }  // namespace
@@ -171,6 +172,7 @@ const std::vector<Column>& all_columns() {
   constexpr Origin kOurs = Origin::kPostgres;
   constexpr Origin kBoth = Origin::kBoth;
   constexpr Origin kKernel = Origin::kKernel;
+  const Origin kUnix = platform::kIsUnix ? kKernel : Origin::kNowhere;
   // ps gives some columns several names that differ in header or width, hence the near twins.
   static const std::vector<Column> columns{
       {"pid", "PID", 5, S::kPid, kBoth, pid, nullptr, "pid"},
@@ -207,8 +209,8 @@ const std::vector<Column>& all_columns() {
       {"ucmd", "CMD", 15, S::kCommand, kKernel, executable},
       {"tgid", "TGID", 5, S::kPid, kBoth, pid},
       {"ppid", "PPID", 5, S::kPid, kBoth, parent},
-      {"pgid", "PGID", 5, S::kPid, kKernel, kernels<&ProcessFigures::group>},
-      {"sid", "SID", 5, S::kPid, kKernel, kernels<&ProcessFigures::session>},
+      {"pgid", "PGID", 5, S::kPid, kUnix, kernels<&ProcessFigures::group>},
+      {"sid", "SID", 5, S::kPid, kUnix, kernels<&ProcessFigures::session>},
       {"user uname", "USER", 8, S::kUser, kBoth, user},
       {"euser", "EUSER", 8, S::kUser, kBoth, user},
       {"uid", "UID", 5, S::kNumber, kBoth, uid},
@@ -216,14 +218,14 @@ const std::vector<Column>& all_columns() {
       {"pcpu %cpu", "%CPU", 4, S::kNumber, kKernel, cpu, cpu_percent},
       {"c", "C", 2, S::kNumber, kKernel, cpu, whole_percent},
       {"pmem %mem", "%MEM", 4, S::kNumber, kKernel, resident, memory_percent},
-      {"vsz vsize", "VSZ", 6, S::kNumber, kKernel, virtual_size},
+      {"vsz vsize", "VSZ", 6, S::kNumber, kUnix, virtual_size},
       {"rss rssize", "RSS", 5, S::kNumber, kKernel, resident},
       {"rsz", "RSZ", 5, S::kNumber, kKernel, resident},
-      {"ni nice", "NI", 3, S::kNumber, kKernel, kernels<&ProcessFigures::nice>},
-      {"tty tt", "TT", 8, S::kWord, kKernel, terminal},
-      {"tname", "TTY", 8, S::kWord, kKernel, terminal},
-      {"stat", "STAT", 4, S::kWord, kKernel, state, state_flags},
-      {"state s", "S", 1, S::kWord, kKernel, state},
+      {"ni nice", "NI", 3, S::kNumber, kUnix, kernels<&ProcessFigures::nice>},
+      {"tty tt", "TT", 8, S::kWord, kUnix, terminal},
+      {"tname", "TTY", 8, S::kWord, kUnix, terminal},
+      {"stat", "STAT", 4, S::kWord, kUnix, state, state_flags},
+      {"state s", "S", 1, S::kWord, kUnix, state},
       {"start", "STARTED", 8, S::kNumber, kKernel, started, start_second},
       {"lstart", "STARTED", 24, S::kNumber, kKernel, started, start_in_full},
       {"bsdstart", "START", 6, S::kNumber, kKernel, started, start_minute},

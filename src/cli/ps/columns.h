@@ -23,6 +23,7 @@ enum class Origin {
   kPostgres,  // what ps does not have
   kBoth,      // what ps has, and the board knows too
   kKernel,    // needs the process to be alive and in sight
+  kNowhere,   // this system has no such thing
 };
 
 struct Column {

@@ -8,6 +8,7 @@
 #include "cli/source/states.h"
 #include "cli/text/failure.h"
 #include "cli/text/terminal.h"
+#include "platform/tool.h"
 
 #define NCURSES_NOMACROS  // they have names such as move and erase
 #include <curses.h>

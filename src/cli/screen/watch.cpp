@@ -6,6 +6,7 @@
 #include "cli/reports/report.h"
 #include "cli/screen/screen.h"
 #include "cli/text/terminal.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 namespace {
@@ -48,6 +49,7 @@ bool are_current(const Sources& sources) {
   return std::all_of(sources.begin(), sources.end(), [](const auto& source) { return source->is_current(); });
 }
 
+#ifndef WITHOUT_CURSES
 void watch_on_screen(const Sources& sources, const Request& request) {
   Sleeper sleeper(sources, request.watch_seconds, platform::input_is_terminal());
   Screen screen(sources, request.listing);
@@ -58,6 +60,7 @@ void watch_on_screen(const Sources& sources, const Request& request) {
       return;
   }
 }
+#endif
 
 void watch_in_lines(const Sources& sources, const Request& request) {
   Sleeper sleeper(sources, request.watch_seconds, false);
@@ -73,8 +76,11 @@ void watch_in_lines(const Sources& sources, const Request& request) {
 }  // namespace
 
 ExitStatus watch(const Sources& sources, const Request& request) {
-  const bool live = platform::output_is_terminal() && request.report == Report::kProcesses && !request.json;
-  (live ? watch_on_screen : watch_in_lines)(sources, request);
+#ifndef WITHOUT_CURSES
+  if (platform::output_is_terminal() && request.report == Report::kProcesses && !request.json)
+    return watch_on_screen(sources, request), kSuccess;
+#endif
+  watch_in_lines(sources, request);
   return kSuccess;
 }
 

@@ -75,8 +75,8 @@ Sources find_crashed_servers(const std::string& data_directory) {
   if (data_directory.empty()) return search(CrashedBoard::open, "found no board that a crash has left");
   Sources sources = open_in(CrashedBoard::open, find_data_directory(data_directory));
   if (sources.empty())
-    throw Failure("no crash is on record for {}; a clean stop or a reboot removes the record",
-                  data_directory);
+    throw Failure("no crash is on record for {}; {} removes the record", data_directory,
+                  platform::kWords.end_of_record);
   return sources;
 }
 

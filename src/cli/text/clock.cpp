@@ -1,20 +1,12 @@
 // See clock.h.
 #include "cli/text/clock.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <chrono>
 #include <ctime>
 
 namespace fastpaths {
-namespace {
-
-std::string format_tm(const tm& parts, const char* format) {
-  std::array<char, 64> text{};
-  return {text.data(), strftime(text.data(), text.size(), format, &parts)};
-}
-
-}  // namespace
 
 Timestamp current_time() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -23,16 +15,12 @@ Timestamp current_time() {
 }
 
 std::string format_time(time_t unix_seconds, const char* format) {
-  tm parts{};
-  localtime_r(&unix_seconds, &parts);
-  return format_tm(parts, format);
+  return fmt::format(fmt::runtime(fmt::format("{{:{}}}", format)), fmt::localtime(unix_seconds));
 }
 
 std::string iso_time(Timestamp time) {
   const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
-  tm parts{};
-  gmtime_r(&seconds, &parts);
-  return fmt::format("{}.{:06}Z", format_tm(parts, "%FT%T"), time % kMicrosPerSecond);
+  return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(seconds), time % kMicrosPerSecond);
 }
 
 std::string local_time(Timestamp time) {

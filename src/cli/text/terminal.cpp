@@ -3,10 +3,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <cwchar>
 
 #include "cli/text/failure.h"
-#include "platform/platform.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 
@@ -22,14 +21,12 @@ Printable printable(std::string_view bytes, size_t max_width) {
       std::min<size_t>(std::find_if_not(bytes.begin(), bytes.end(), is_plain) - bytes.begin(), max_width);
   Printable result{std::string(bytes.substr(0, plain)), plain};
   for (bytes.remove_prefix(plain); !bytes.empty();) {
-    wchar_t character = 0;
-    mbstate_t state{};
-    const auto length = static_cast<ssize_t>(mbrtowc(&character, bytes.data(), bytes.size(), &state));
-    const int width = length > 0 && !is_control(character) ? wcwidth(character) : -1;
+    const platform::Character character = platform::first_character(bytes);
+    const int width = is_control(character.code) ? -1 : character.width;
     if (result.width + std::abs(width) > max_width) break;
-    result.text += width >= 0 ? bytes.substr(0, length) : "?";
+    result.text += width >= 0 ? bytes.substr(0, character.bytes) : "?";
     result.width += std::abs(width);
-    bytes.remove_prefix(std::max<ssize_t>(length, 1));
+    bytes.remove_prefix(character.bytes);
   }
   return result;
 }

@@ -54,7 +54,7 @@ void attach_lock_tap() {
   locks = find_private_table("LOCALLOCK hash", sizeof(LOCALLOCKTAG));
   if (locks.table == nullptr) return stay_out("the table of local locks is not as expected");
   // Entries that are there already would not be found again. This hash stays whatever becomes of the tap.
-  if (*locks.hash == tag_hash && hash_get_num_entries(locks.table) == 0) *locks.hash = hash_key;
+  if (*locks.hash == usual_callbacks().hash && hash_get_num_entries(locks.table) == 0) *locks.hash = hash_key;
 }
 
 void prove_lock_tap() {
@@ -68,9 +68,9 @@ void switch_lock_tap(TapMode mode) {
   backend.stop_counting();
   tap_mode = mode;
   const bool counting = mode == TapMode::kCounting;
-  *locks.match = counting ? on_match : memcmp;
+  *locks.match = counting ? on_match : usual_callbacks().match;
   *locks.keycopy = counting && !settings.debug_break_tap ? on_new_entry
-                   : mode == TapMode::kOut               ? memcpy
+                   : mode == TapMode::kOut               ? usual_callbacks().keycopy
                                                          : only_notice;
   if (counting) backend.start_counting({fast_path_bits(), MyProc->fpRelId, fast_path_groups()});
 }

@@ -19,6 +19,7 @@ void* on_spill(void* entry, const void* buffer, Size /*size*/) {
 
 void attach_pin_tap(Gauge<uint64_t>& spills) {
   counter = &spills;
+  if (!kPinsCanBeTapped) return;
   pins = find_private_table("PrivateRefCount", sizeof(Buffer));
   if (pins.table == nullptr && board.shared().pin_tap_failed.exchange(1) == 0)
     ereport(LOG_SERVER_ONLY, errmsg("pg_fastpaths cannot count spilled buffer pins on this server"),
@@ -26,7 +27,7 @@ void attach_pin_tap(Gauge<uint64_t>& spills) {
 }
 
 void switch_pin_tap(bool on) {
-  if (pins.table != nullptr) *pins.keycopy = on ? on_spill : memcpy;
+  if (pins.table != nullptr) *pins.keycopy = on ? on_spill : usual_callbacks().keycopy;
 }
 
 int64_t spilled_pins() { return pins.table != nullptr ? hash_get_num_entries(pins.table) : kUnknown; }

@@ -16,7 +16,7 @@ ProcessUtility_hook_type next_utility_hook;
 PlanListener plan_listener;
 
 // The tags are in alphabetical order, and 17 dropped the name for their count.
-std::array<Activity, CMDTAG_VACUUM + 1> command_tags;
+std::array<Activity, kLastCommandTag + 1> command_tags;
 
 const Activity& portal_tag() { return command_tags[ActivePortal->commandTag]; }
 
@@ -75,7 +75,7 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
   if (unlikely(backend.overflows().has_unexamined())) examine_plan(plan, age);
 }
 
-void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
+void on_analyzed(ParseState* state, Query* query, Jumble* jumble) {
   backend.notice_work();
   if (kind_of(query->utilityStmt) != Utility::kExecute) backend.analysis_made();
   if (state->p_sourcetext == debug_query_string)
@@ -84,10 +84,10 @@ void on_analyzed(ParseState* state, Query* query, JumbleState* jumble) {
   if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
 }
 
-PlannedStmt* on_planner(Query* query, const char* text, int options, ParamListInfo parameters) {
+PlannedStmt* on_planner(Query* query, const char* text, PLANNER_PARAMETERS) {
   const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
   const PlanAge age = backend.take_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
-  PlannedStmt* plan = next_planner_hook(query, text, options, parameters);
+  PlannedStmt* plan = next_planner_hook(query, text, PLANNER_ARGUMENTS);
   backend.planner_left(outer_depth);
   examine_if_overflowed(plan, age);
   return plan;

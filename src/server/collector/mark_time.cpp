@@ -11,7 +11,7 @@ void mark_time(Round& /*round*/) {
   if (RecoveryInProgress() || !pgstat_track_counts) {
     if (marks.front().at != 0) shared.store({});
   } else if (marks.is_due(steady_now(), settings.unused_index_age * kMicrosPerSecond)) {
-    const TransactionId oldest = GetOldestActiveTransactionId();
+    const TransactionId oldest = oldest_active_transaction();
     const uint64_t next = ReadNextFullTransactionId().value;
     marks.add({GetCurrentTimestamp(), steady_now(), next - static_cast<uint32_t>(next - oldest)});
     shared.store(marks);

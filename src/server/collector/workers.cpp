@@ -14,8 +14,8 @@ BackgroundWorker describe(Job job) {
   worker.bgw_start_time = job == Job::kName ? BgWorkerStart_ConsistentState : BgWorkerStart_PostmasterStart;
   worker.bgw_restart_time = job == Job::kCollect ? 1 : BGW_NEVER_RESTART;
   worker.bgw_main_arg = Int32GetDatum(static_cast<int32>(job));
-  strlcpy(worker.bgw_name, kNames[static_cast<size_t>(job)], sizeof worker.bgw_name);
-  strlcpy(worker.bgw_function_name, kWorkerEntry, sizeof worker.bgw_function_name);
+  snprintf(worker.bgw_name, sizeof worker.bgw_name, "%s", kNames[static_cast<size_t>(job)]);
+  snprintf(worker.bgw_function_name, sizeof worker.bgw_function_name, "%s", kWorkerEntry);
   name_library(worker);
   return worker;
 }

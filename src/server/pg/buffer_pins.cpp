@@ -7,7 +7,7 @@ namespace fastpaths {
 std::optional<AwaitedBuffer> awaited_buffer(Buffer buffer) {
   if (buffer < 1 || buffer > NBuffers) return std::nullopt;
   BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
-  const auto has_waiter = [&] { return (pg_atomic_read_u32(&descriptor->state) & BM_PIN_COUNT_WAITER) != 0; };
+  const auto has_waiter = [&] { return (state_of(descriptor) & BM_PIN_COUNT_WAITER) != 0; };
   if (!has_waiter()) return std::nullopt;
   read_barrier();
   const AwaitedBuffer awaited{static_cast<uint32_t>(descriptor->wait_backend_pgprocno), buffer,

@@ -81,6 +81,8 @@ extern "C" {
 #include "utils/syscache.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+#include "utils/wait_event.h"
 #if PG_VERSION_NUM >= 160000
 #include "utils/relfilenumbermap.h"
 #else
@@ -88,13 +90,17 @@ extern "C" {
 #endif
 }
 
-#if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 190000
-#error "pg_fastpaths supports PostgreSQL 15.1 to 18"
+#if PG_VERSION_NUM < 150001 || PG_VERSION_NUM >= 200000
+#error "pg_fastpaths supports PostgreSQL 15.1 to 19"
 #endif
 
 // 15 leaves this empty and exports everything. We hide all but our entry points on every version.
 #undef PGDLLEXPORT
+#ifdef WIN32
+#define PGDLLEXPORT __declspec(dllexport)
+#else
 #define PGDLLEXPORT __attribute__((visibility("default")))
+#endif
 
 namespace fastpaths {
 
@@ -127,19 +133,49 @@ inline int activity_record_index(uint32_t slot) { return proc_in(slot).backendId
 
 // ---- Wait events ----
 
-#if PG_VERSION_NUM >= 170000
+#if PG_VERSION_NUM >= 190000
+constexpr uint32 kWaitForPins = WAIT_EVENT_BUFFER_CLEANUP;
+#elif PG_VERSION_NUM >= 170000
 constexpr uint32 kWaitForPins = WAIT_EVENT_BUFFER_PIN;
+#else
+constexpr uint32 kWaitForPins = PG_WAIT_BUFFER_PIN;
+#endif
+
+#if PG_VERSION_NUM >= 170000
 constexpr uint32 kWaitToPutMessage = WAIT_EVENT_MESSAGE_QUEUE_PUT_MESSAGE;
 constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MESSAGE_QUEUE_RECEIVE;
 constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MESSAGE_QUEUE_SEND;
 #else
-constexpr uint32 kWaitForPins = PG_WAIT_BUFFER_PIN;
 constexpr uint32 kWaitToPutMessage = WAIT_EVENT_MQ_PUT_MESSAGE;
 constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MQ_RECEIVE;
 constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MQ_SEND;
 #endif
 
+// As in the title of a process that waits for a standby.
+#if PG_VERSION_NUM >= 190000
+constexpr const char* kWaitingForStandby = "waiting for %X/%08X";
+#else
+constexpr const char* kWaitingForStandby = "waiting for %X/%X";
+#endif
+
+// ---- Transactions ----
+
+#if PG_VERSION_NUM >= 190000
+inline TransactionId oldest_active_transaction() { return GetOldestActiveTransactionId(false, true); }
+#else
+inline TransactionId oldest_active_transaction() { return GetOldestActiveTransactionId(); }
+#endif
+
 // ---- Buffers ----
+
+// From 19 on, the table for pins that spill is compiled into the server, and calls nothing through a pointer.
+#if PG_VERSION_NUM >= 190000
+constexpr bool kPinsCanBeTapped = false;
+inline uint64 state_of(BufferDesc* buffer) { return pg_atomic_read_u64(&buffer->state); }
+#else
+constexpr bool kPinsCanBeTapped = true;
+inline uint32 state_of(BufferDesc* buffer) { return pg_atomic_read_u32(&buffer->state); }
+#endif
 
 struct BufferPlace {
   Oid tablespace;
@@ -186,8 +222,27 @@ inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** entry) {
 // It has room for max_locks_per_transaction locks, so many times.
 inline uint32_t lock_table_shares() { return MaxBackends + max_prepared_xacts; }
 
+// Before 19 the server adds a tenth to what its two tables need.
+#if PG_VERSION_NUM >= 190000
+constexpr uint64_t kLockMemoryPercent = 100;
+inline HTAB* attach_shared_table(const char* name, int64 size, HASHCTL* shape, int flags) {
+  return ShmemInitHash(name, size, shape, flags);
+}
+#else
+constexpr uint64_t kLockMemoryPercent = 110;
+inline HTAB* attach_shared_table(const char* name, long size, HASHCTL* shape, int flags) {
+  return ShmemInitHash(name, size / 2, size, shape, flags);
+}
+#endif
+
 // 15 keeps its lists as SHM_QUEUE, and later versions as dlist. In both, the head is a link of the ring.
-using Link = decltype(PGPROC::links);
+using Link = decltype(PROCLOCK::lockLink);
+
+#if PG_VERSION_NUM >= 190000
+constexpr size_t kQueueLinkOfProcess = offsetof(PGPROC, waitLink);
+#else
+constexpr size_t kQueueLinkOfProcess = offsetof(PGPROC, links);
+#endif
 
 template <class Head>
 const Link* as_link(const Head& list) {
@@ -219,6 +274,18 @@ inline int reserved_connections() {
 
 // ---- The executor ----
 
+#if PG_VERSION_NUM >= 190000
+constexpr CommandTag kLastCommandTag = CMDTAG_WAIT;
+using Jumble = const JumbleState;
+#define PLANNER_PARAMETERS int options, ParamListInfo parameters, ExplainState *explain
+#define PLANNER_ARGUMENTS options, parameters, explain
+#else
+constexpr CommandTag kLastCommandTag = CMDTAG_VACUUM;
+using Jumble = JumbleState;
+#define PLANNER_PARAMETERS int options, ParamListInfo parameters
+#define PLANNER_ARGUMENTS options, parameters
+#endif
+
 // What ExecutorRun takes after the QueryDesc, as parameters and as arguments.
 #if PG_VERSION_NUM >= 180000
 #define EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count
@@ -238,6 +305,24 @@ inline void check_privileges(const PlannedStmt* plan) {
 }
 
 // ---- Plans ----
+
+// Calls visit(relid) for each table that a plan writes to.
+template <class Visit>
+void for_each_target(const PlannedStmt* plan, Visit visit) {
+#if PG_VERSION_NUM >= 190000
+  for (int at = -1; (at = bms_next_member(plan->resultRelationRelids, at)) >= 0;)
+    visit(rt_fetch(at, plan->rtable)->relid);
+#else
+  for (int i = 0; i < list_length(plan->resultRelations); ++i)
+    visit(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid);
+#endif
+}
+
+inline Oid first_target(const PlannedStmt* plan) {
+  Oid first = InvalidOid;
+  for_each_target(plan, [&](Oid relid) { first = OidIsValid(first) ? first : relid; });
+  return first;
+}
 
 // Calls `visit` for an expression's children, until it returns true.
 inline bool any_child(Node* expression, bool (*visit)(Node*, void*), void* context) {

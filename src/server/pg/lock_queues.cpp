@@ -55,7 +55,7 @@ void LockQueues::copy_partition(uint32_t partition) {
 
 void LockQueues::copy_lock(const LOCK& lock) {
   uint32_t place = 0;
-  for_each_linked<PGPROC>(lock.waitProcs, offsetof(PGPROC, links),
+  for_each_linked<PGPROC>(lock.waitProcs, kQueueLinkOfProcess,
                           [&](const PGPROC& proc) { places_[slot_index(&proc)] = ++place; });
 
   const size_t first_party = parties_.size();

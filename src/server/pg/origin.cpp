@@ -27,8 +27,7 @@ Name innermost_function() {
 
 Oid table_being_written() {
   for (const auto* plan : Each<PlannedStmt>(ActivePortal != nullptr ? ActivePortal->stmts : NIL))
-    if (plan->resultRelations != NIL)
-      return rt_fetch(linitial_int(plan->resultRelations), plan->rtable)->relid;
+    if (const Oid target = first_target(plan)) return target;
   return InvalidOid;
 }
 

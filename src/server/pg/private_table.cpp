@@ -23,6 +23,8 @@ struct Layout {
   }
 } layout;
 
+Callbacks usual;
+
 // Only their addresses matter: the sample table never gets an entry.
 uint32 sample_hash(const void* /*key*/, Size /*size*/) { return 1; }
 int sample_match(const void* /*a*/, const void* /*b*/, Size /*size*/) { return 2; }
@@ -73,7 +75,15 @@ void learn_table_layout() {
     layout.keycopy = find_field(table, sample.keycopy);
   }
   hash_destroy(table);
+  if (!layout.is_complete()) return;
+
+  table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_BLOBS);
+  usual = {field<HashValueFunc>(table, layout.hash), field<HashCompareFunc>(table, layout.match),
+           field<HashCopyFunc>(table, layout.keycopy)};
+  hash_destroy(table);
 }
+
+const Callbacks& usual_callbacks() { return usual; }
 
 PrivateTable find_private_table(const char* name, Size key_size) {
   const char* found = layout.is_complete() ? find_name(name) : nullptr;
@@ -81,8 +91,8 @@ PrivateTable find_private_table(const char* name, Size key_size) {
   auto* table = reinterpret_cast<HTAB*>(const_cast<char*>(found - layout.name));
   if (field<const char*>(table, layout.name_pointer) != found ||
       field<Size>(table, layout.key_size) != key_size ||
-      field<HashCompareFunc>(table, layout.match) != memcmp ||
-      field<HashCopyFunc>(table, layout.keycopy) != memcpy)
+      field<HashCompareFunc>(table, layout.match) != usual.match ||
+      field<HashCopyFunc>(table, layout.keycopy) != usual.keycopy)
     return {};
   return {table, &field<HashValueFunc>(table, layout.hash), &field<HashCompareFunc>(table, layout.match),
           &field<HashCopyFunc>(table, layout.keycopy)};

@@ -12,7 +12,7 @@ HTAB* attach_table(const char* name, long size, Size key_size, Size entry_size) 
   shape.keysize = key_size;
   shape.entrysize = entry_size;
   shape.num_partitions = NUM_LOCK_PARTITIONS;
-  return ShmemInitHash(name, size / 2, size, &shape, HASH_ELEM | HASH_BLOBS | HASH_PARTITION);
+  return attach_shared_table(name, size, &shape, HASH_ELEM | HASH_BLOBS | HASH_PARTITION);
 }
 
 template <class Read>
@@ -71,13 +71,13 @@ Census take_census() {
   return census;
 }
 
-// As the server reckons it, with its margin of a tenth.
+// As the server reckons it.
 uint64_t lock_memory(uint64_t setting, bool slots_follow_setting) {
   const auto size = static_cast<long>(setting * lock_table_shares());
   const uint64_t tables =
       hash_estimate_size(size, sizeof(LOCK)) + hash_estimate_size(2 * size, sizeof(PROCLOCK));
   const uint64_t groups = slots_follow_setting ? slots_at(level_for(setting)) / kSlotsPerGroup : 0;
-  return tables + tables / 10 +
+  return tables * kLockMemoryPercent / 100 +
          groups * (sizeof(uint64) + kSlotsPerGroup * sizeof(Oid)) * (slot_count() + max_prepared_xacts);
 }
 

@@ -27,7 +27,7 @@ Wait read_own_wait(const Board& board, uint32_t slot) {
     if (seen.pid == wait.pid && seen.kind == wait.kind && seen.title_seq == wait.title_seq)
       wait.since = seen.since;
   } else if (const XLogRecPtr lsn = proc->waitLSN; proc->syncRepState == SYNC_REP_WAITING) {
-    snprintf(wait.suffix.bytes.data(), wait.suffix.bytes.size(), "waiting for %X/%X",
+    snprintf(wait.suffix.bytes.data(), wait.suffix.bytes.size(), kWaitingForStandby,
              static_cast<uint32>(lsn >> 32), static_cast<uint32>(lsn));
   }
   return wait;

@@ -118,18 +118,19 @@ void make_board() {
   const bool wants_name = IsPostmasterEnvironment && !IsBinaryUpgrade;
   const Handle crashed = held;
   void* memory = wants_name ? map_new_segment(bytes) : nullptr;
-  if (wants_name && memory == nullptr)
-    ereport(
-        WARNING,
-        errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %m", names.live.data(), bytes),
-        errdetail("%s", without_name()),
-        errhint("Make room in %s, and restart the server.", kWords.shared_memory));
+  if (const int cause = errno; wants_name && memory == nullptr)
+    ereport(WARNING,
+            errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %s", names.live.data(),
+                   bytes, strerror(cause)),
+            errdetail("%s", without_name()),
+            errhint("Make room in %s, and restart the server.", kWords.shared_memory));
   if (memory == nullptr) memory = platform::map_unnamed(bytes);
   if (memory == nullptr)
     ereport(
-        FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes: %m", bytes),
+        FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes", bytes),
         errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
   board = Board::format(memory, header, GetCurrentTimestamp());
+  if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
   if (crashed != held && crashed != Handle::kNone) platform::close_segment(crashed);
   on_shmem_exit(leave_board, 0);
   if (identity != 0) warn_if_crowding(bytes);

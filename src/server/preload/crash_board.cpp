@@ -27,8 +27,9 @@ size_t bytes_worth_keeping(Handle segment) {
 }
 
 void cut(Handle segment, size_t bytes) {
-  if (!platform::shorten_segment(segment, std::max(bytes, kStump)))
-    ereport(LOG, errmsg("pg_fastpaths could not shorten an old board: %m"));
+  if (platform::shorten_segment(segment, std::max(bytes, kStump))) return;
+  const int cause = errno;
+  ereport(LOG, errmsg("pg_fastpaths could not shorten an old board: %s", strerror(cause)));
 }
 
 void discard(const platform::SegmentName& name) {

@@ -38,7 +38,8 @@ void* entry_in_other_copy(const char* name) {
 
 void name_library(BackgroundWorker& worker) {
   const bool fits = strlen(preloaded_path()) < sizeof worker.bgw_library_name;  // 96 bytes before 17
-  strlcpy(worker.bgw_library_name, fits ? preloaded_path() : "pg_fastpaths", sizeof worker.bgw_library_name);
+  snprintf(worker.bgw_library_name, sizeof worker.bgw_library_name, "%s",
+           fits ? preloaded_path() : "pg_fastpaths");
 }
 
 }  // namespace fastpaths

@@ -26,12 +26,11 @@ void note_trees(const PlanShape& shape) {
 template <class Visit>
 void for_each_written(const List* plans, Visit visit) {
   for (const auto* plan : Each<PlannedStmt>(plans))
-    for (int i = 0; i < list_length(plan->resultRelations); ++i) {
-      Relation table =
-          table_open(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid, NoLock);
+    for_each_target(plan, [&](Oid relid) {
+      Relation table = table_open(relid, NoLock);
       visit(plan, table);
       table_close(table, NoLock);
-    }
+    });
 }
 
 // A cold cache takes locks that a warm one does not, and those on a partition's parents it keeps.

@@ -29,7 +29,7 @@ void note_peak() {
 }
 
 void on_executor_end(QueryDesc* query) {
-  if (peak != nullptr && query->plannedstmt->resultRelations != NIL) note_peak();
+  if (peak != nullptr && OidIsValid(first_target(query->plannedstmt))) note_peak();
   next_end_hook(query);
 }
 

@@ -1,0 +1,73 @@
+# shellcheck shell=bash disable=SC2154
+# PostgreSQL 18 for Windows, built with MinGW from Debian's source package, under Wine.
+
+server=$cache/windows/pg18
+libraries=$cache/windows/libraries
+host=x86_64-w64-mingw32
+
+build_server() {
+  use_private_apt "$server/source/apt" amd64 'deb-src sid'
+  cd source || exit
+  apt-get source -qq --download-only postgresql-18
+  tar xf postgresql-18_*.orig.tar.* --strip-components=1
+  # Wine 8 lacks this function, without which the server opens no file. Only fdatasync calls it.
+  sed -i 's/{"NtFlushBuffersFileEx",/{"NtFlushBuffersFile",/' src/port/win32ntdll.c
+  ./configure -q --host=$host --prefix="$server" --without-{icu,zlib,readline} CFLAGS=-O0 ZIC=/usr/sbin/zic
+  make -s -j"$(nproc)"
+  make -s install
+  cp /usr/$host/lib/libwinpthread-1.dll "$server/bin"
+  rm -r "$server/source"
+}
+
+# Debian has no SQLite for MinGW. The libraries that are only headers are this machine's own.
+build_libraries() {
+  local name
+  mkdir include lib
+  for name in boost CLI date fmt nlohmann; do ln -s "/usr/include/$name" include; done
+  use_private_apt "$libraries/source/apt" amd64 'deb-src bookworm'
+  cd source || exit
+  apt-get source -qq --download-only sqlite3
+  tar xf sqlite3_*.orig.tar.* --strip-components=1
+  ./configure -q >/dev/null
+  make -s sqlite3.c >/dev/null
+  $host-gcc -O2 -w -DSQLITE_OMIT_LOAD_EXTENSION -c sqlite3.c
+  $host-ar rcs ../lib/libsqlite3.a sqlite3.o
+  cp sqlite3.h ../include
+  rm -r "$libraries/source"
+}
+
+set_up() {
+  install_build_packages wine wine64 g++-mingw-w64-x86-64-posix mingw-w64-tools bison flex bzip2 \
+    xz-utils tcl zip libipc-run-perl
+  once "$server" build_server
+  once "$libraries" build_libraries
+}
+
+compile() {
+  local file
+  install_packages g++-mingw-w64-x86-64-posix libboost-dev
+  make_stage
+  mkdir "$stage/include" && ln -s /usr/include/boost "$stage/include"
+  for file in "$root"/src/platform/{labels,windows*}.cpp; do
+    $host-g++-posix -std=c++17 -Wall -Wextra -Werror -I"$root/src" -isystem "$stage/include" -c "$file" -o /dev/null
+  done
+}
+
+# The Linux server is the witness for the lock counts. Another build of 18 for Windows can be given as WINDOWS_SERVER.
+check() {
+  local tested=${WINDOWS_SERVER:-$server} suffix
+  PG_CONFIG=$(conda_server 18)
+  install_build_packages
+  stage_extension
+  say "Building for Windows"
+  run_make dist-windows WINDOWS_SERVER="$tested" WINDOWS_LIBRARIES="$libraries"
+  cp -r "$tested" windows
+  unzip -q "$build"/pg_fastpaths-*-pg18-windows-x64.zip -d zip
+  [[ ! -d windows/lib/postgresql ]] || suffix=/postgresql
+  cp zip/bin/* windows/bin && cp zip/lib/* "windows/lib${suffix-}" && cp -r zip/share/* "windows/share${suffix-}"
+  $host-g++-posix -std=c++17 -Wall -Wextra -Werror -static -I"$root/src" "$root/test/windows_rights.cpp" \
+    "$root"/src/platform/{labels,windows,windows_memory,windows_security}.cpp -lntdll -o windows/bin/rights.exe
+  copy_to_work t test sql expected
+  say "Testing under Wine"
+  as_server_user env TESTDIR="$work" PATH="$PATH:/usr/lib/wine" prove -I "$(find_tap_modules)" --timer -v t/ports/windows.pl
+}
