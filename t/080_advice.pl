@@ -71,6 +71,7 @@ overflows_of('many_indexes');
 my $ann = session($node, user => 'ann');
 is(join('|', map { $_ // 'NULL' } @{ (statement_rows(undef, $ann))[0] }{qw(kind query_id query waited_ms)}),
 	'planner_indexes|NULL|<insufficient privilege>|NULL', "another role's statement is hidden");
+unlike((statement_rows(undef, $ann))[0]{advice}, qr/seen/, '... and so are its waits, in the words too');
 overflows_of('many_indexes', user => 'ann');
 like((statement_rows(undef, $ann))[0]{query}, qr/^SELECT .* project/, "... and one's own is not");
 

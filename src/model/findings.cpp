@@ -86,7 +86,8 @@ size_t merge_alike(Finding* findings, size_t count, Key key, bool may_share_call
   return kept;
 }
 
-const char* what_was_measured(const Advice& advice, const Finding& finding, const Workload& w) {
+const char* what_was_measured(const Advice& advice, const Finding& finding, const Workload& w,
+                              bool hides_waits) {
   const char* bound = w.is_exact ? "" : "at least ";
   const uint64_t calls = finding.values[kDiagnosedCalls];
   const char* followers =
@@ -96,6 +97,7 @@ const char* what_was_measured(const Advice& advice, const Finding& finding, cons
   const char* counts =
       w.format("Since %s: %s%s in %s%s", w.since, bound, counted(w.format, overflows_of(finding), "overflow"),
                counted(w.format, calls, "call"), followers);
+  if (hides_waits) return w.format("%s.", counts);
   if (!advice.waited_ms) return w.format("%s. Its waits on LWLock:LockManager are not known.", counts);
   if (*advice.waited_ms != 0)
     return w.format("%s, and %s seen waiting on LWLock:LockManager.", counts,
@@ -148,8 +150,8 @@ uint64_t share_among_followers(Finding* findings, size_t count, uint64_t ms, uin
   return ms;
 }
 
-std::optional<Advice> advice_for(const Finding& finding, const Workload& workload,
-                                 const IndexUse& index_use) {
+std::optional<Advice> advice_for(const Finding& finding, const Workload& workload, const IndexUse& index_use,
+                                 bool hides_waits) {
   Evidence evidence = *finding.evidence;
   evidence.values = finding.values;
   const bool fails = finding.rule->has(Rule::kIsFailure);
@@ -166,8 +168,8 @@ std::optional<Advice> advice_for(const Finding& finding, const Workload& workloa
   }
   advice.words = words_for(evidence, workload, index_use);
   if (!fails)
-    advice.words.advice =
-        workload.format("%s %s", advice.words.advice, what_was_measured(advice, finding, workload));
+    advice.words.advice = workload.format("%s %s", advice.words.advice,
+                                          what_was_measured(advice, finding, workload, hides_waits));
   // Those that others made fail come after those others.
   advice.is_summary = fails && finding.rule->has(Rule::kIsShared);
   return advice;

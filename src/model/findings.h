@@ -34,6 +34,7 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
 uint64_t share_among_followers(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests);
 
 // Without its query. Empty if it is not worth a row.
-std::optional<Advice> advice_for(const Finding& finding, const Workload& workload, const IndexUse& index_use);
+std::optional<Advice> advice_for(const Finding& finding, const Workload& workload, const IndexUse& index_use,
+                                 bool hides_waits = false);
 
 }  // namespace fastpaths

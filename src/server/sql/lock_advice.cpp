@@ -169,7 +169,10 @@ void add_lock_advice(const Recent& recent, Vector<Advice>& rows) {
   for (const Finding& finding : findings) {
     CHECK_FOR_INTERRUPTS();
     has_failed |= finding.rule->has(Rule::kIsFailure);
-    if (std::optional<Advice> advice = advice_for(finding, workload, gatherer.index_use_of(finding))) {
+    const bool hides_waits =
+        finding.evidence->other_database == nullptr && !sees_statements_of(finding.sender);
+    if (std::optional<Advice> advice =
+            advice_for(finding, workload, gatherer.index_use_of(finding), hides_waits)) {
       name_statement(finding, *advice);
       rows.push_back(*advice);
     }
