@@ -79,6 +79,8 @@ proves('planner_indexes', 'project', 'all 21 indexes of project.*Prepare the sta
 	[ 'EXECUTE p', first => 'PREPARE p AS ' . case_sql('many_indexes') ]);
 overflows_of('INSERT INTO "order" VALUES (1)');
 like(join("\n", map { $_->{advice} } statement_rows()), qr/\A[^\n]*function audit, which the trigger "Audit" on "order" runs, writes to project[^\n]*\z/, 'a trigger is named');
+proves('planner_indexes', 'project', 'all 21 indexes of project.*Prepare the statement', [$_], [ 'EXECUTE p', first => "PREPARE p AS $_" ])
+  for 'DELETE FROM project WHERE id = 0', 'WITH gone AS (DELETE FROM project WHERE id = 0) SELECT';
 my $write = 'INSERT INTO project SELECT -1 - random() * 1e9';
 proves('written_indexes', 'project', 'all its 21 indexes', [$write], [ $write, first => 'DROP INDEX ' . join ', ', map { "project_c${_}_idx" } 1 .. 10 ]);
 

@@ -125,7 +125,7 @@ TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
   lock(19);
   backend.planner_left(depth);
   const uint32_t scanned = next - 1;
-  backend.plan_examined({PlanAge::kMade, {}, {&scanned, &scanned + 1}, {}, 1, 0, {}});
+  backend.plan_examined({PlanAge::kMade, {}, {&scanned, &scanned + 1}, {}, 1, 0, {}, false});
   commit();
   EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 3}}));
 }
@@ -134,7 +134,7 @@ TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
   lock(26);
   backend.settle_locks();
   const std::array<Tree, 2> trees{{{1, 6, false, false, 0, {}, {}}, {2, 14, true, false, 0, {}, {}}}};
-  backend.plan_examined({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}});
+  backend.plan_examined({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}, false});
   commit();
   EXPECT_EQ(watcher.causes(), (decltype(watcher.causes()){{{kPartitions, 1}, 3}, {{kInheritance, 2}, 7}}));
 }

@@ -142,7 +142,7 @@ class RandomSession {
     if (!take_locks() || (one_in(10) && !run({random_() % 4, false}))) return false;
     both([&](auto& b) {
       b.planner_left(depth);
-      if (b.owes_plan()) b.plan_examined({PlanAge::kMade, {}, {}, {}, 0, 0, {}});
+      if (b.owes_plan()) b.plan_examined({PlanAge::kMade, {}, {}, {}, 0, 0, {}, false});
     });
     return true;
   }

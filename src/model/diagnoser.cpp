@@ -119,8 +119,8 @@ void Diagnoser::plan_examined(const PlanShape& plan, const Unexamined& overflows
         plan.origin.is_foreign_key_check == 0)
       verdict.values[kMostIndexes] = std::max<int64_t>(int64_t{load.added} - plan.named_locks, 0);
     if (picks.are_mostly([&](const Overflow& pick) {
-          return pick.phase == kPlanning && !pick.is_write && !has(plan.scanned_indexes, pick.relid) &&
-                 !has(plan.tables, pick.relid);
+          return pick.phase == kPlanning && (!pick.is_write || plan.only_deletes) &&
+                 !has(plan.scanned_indexes, pick.relid) && !has(plan.tables, pick.relid);
         }) &&
         verdict.diagnosis.cause != kCrowdedGroup)
       verdict.diagnosis.cause = kPlannerOnly;

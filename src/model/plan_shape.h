@@ -42,6 +42,7 @@ struct PlanShape {
   uint32_t named_locks;  // likewise: those on tables and views, which may be locked in several modes
   uint32_t view;
   Origin origin;
+  bool only_deletes;  // only if it was just made; then running it locks no index for writing
 };
 
 }  // namespace fastpaths

@@ -174,6 +174,14 @@ Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
   return distinct(indexes);
 }
 
+bool only_deletes(const PlannedStmt* plan) {
+  bool writes_rows = false;
+  for_each_node(plan, [&](const Plan* node) {
+    writes_rows |= IsA(node, ModifyTable) && as<ModifyTable>(node)->operation != CMD_DELETE;
+  });
+  return !writes_rows;
+}
+
 void count_tables(const PlannedStmt* plan, PlanShape& shape) {
   Vector<Oid> tables;
   Vector<uint64_t> locks;
@@ -199,6 +207,7 @@ PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
   if (plan->appendRelations != NIL) shape.trees = Forest(plan).trees();
   if (shape.trees.empty()) count_tables(plan, shape);
   if (age != PlanAge::kRun) shape.scanned_indexes = find_scanned_indexes(plan);
+  shape.only_deletes = age != PlanAge::kRun && plan->resultRelations != NIL && only_deletes(plan);
   shape.view = outermost_view(plan);
   shape.origin = origin_of_query();
   return shape;
