@@ -67,6 +67,12 @@ $monitor->query(join '', 'CREATE TABLE journal (period int, a int);',
 proves('inheritance', 'journal', '^(?!.*([Pp]repare the|Add )).*2 of the 2 children.*It is prepared.*Query the child',
 	[ 'EXECUTE p (1)', first => 'PREPARE p (int) AS SELECT max(a) FROM journal WHERE period = $1' ], ['TABLE journal_1']);
 
+$monitor->query('CREATE TABLE shelf (day int, a int) PARTITION BY LIST (day);'
+	  . partitions('shelf', sub { "IN ($_[0])" }, 1 .. 30) . 'CREATE INDEX ON shelf (a);' x 18);
+proves('planner_indexes', 'shelf', '^(?!.*force_generic_plan).*value of the partition key in its text', $_,
+	[ 'EXECUTE p', first => 'PREPARE p AS SELECT FROM shelf WHERE day = 3' ])
+  for ['SELECT FROM shelf WHERE day = 3'], [ 'EXECUTE p (3)', first => 'PREPARE p (int) AS SELECT FROM shelf WHERE day = $1' ];
+
 # Fixes, for a role and a function with names that need quoting.
 my $role = 'a"; DROP';
 $monitor->query(<<'SQL');

@@ -117,16 +117,20 @@ Words about_foreign_key(const Evidence& e, const Workload& w) {
 }
 
 Words about_planning(const Evidence& e, const Workload& w) {
-  const char* remedy = e.where.function != nullptr || e.where.is_foreign_key_check
-                           ? "A plan that is reused locks only those. The server reuses that of a foreign "
-                             "key, or of a static query in PL/pgSQL, from its sixth run in a connection on, "
-                             "and never that of EXECUTE: keep connections open, and queries static."
-                       : e.values[kWasReplanned] != 0
-                           ? "It is prepared, but the server plans it afresh for its first five runs in a "
-                             "connection, and after that while a plan for its values seems cheaper or "
-                             "plan_cache_mode asks for one. Keep connections open, and try plan_cache_mode = "
-                             "force_generic_plan around this statement, if one plan suits all its values."
-                           : "Prepare the statement, so that its plan is reused.";
+  const char* remedy =
+      e.where.function != nullptr || e.where.is_foreign_key_check
+          ? "A plan that is reused locks only those. The server reuses that of a foreign "
+            "key, or of a static query in PL/pgSQL, from its sixth run in a connection on, "
+            "and never that of EXECUTE: keep connections open, and queries static."
+      : e.is_in_partition
+          ? "Prepare the statement with the value of the partition key in its text, so that its plan is "
+            "reused. With a parameter for the key, a reused plan locks every partition."
+      : e.values[kWasReplanned] != 0
+          ? "It is prepared, but the server plans it afresh for its first five runs in a "
+            "connection, and after that while a plan for its values seems cheaper or "
+            "plan_cache_mode asks for one. Keep connections open, and try plan_cache_mode = "
+            "force_generic_plan around this statement, if one plan suits all its values."
+          : "Prepare the statement, so that its plan is reused.";
   const uint32_t slots = slots_at(w.level);
   const char* rest =
       e.values[kCachedLocks] > slots
