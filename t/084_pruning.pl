@@ -92,6 +92,12 @@ for my $options ([], \@generic)
 proves('generic_plan', 'reading', '40 of the 40.* key day with a parameter.*force_custom_plan for the role', [ 'generic_plan_spike', user => $role ]);
 $reset_role->();
 proves('generic_plan', 'reading', 'in the function "count ""it""" .*for the function', [ 'SELECT "s.("."count ""it"""(3)', warm => 5 ]);
+my $of_day = 'CREATE OR REPLACE FUNCTION of_day(d int) RETURNS bigint LANGUAGE';
+$monitor->query("$of_day sql AS 'SELECT count(*) FROM reading WHERE day = d'");
+my $rewritten = "$of_day plpgsql SET plan_cache_mode = force_custom_plan AS 'BEGIN RETURN (SELECT count(*) FROM reading WHERE day = d); END'";
+$row = proves('generic_plan', 'reading', major($node) < 18 ? 'Rewrite it in PL/pgSQL' : 'for the function',
+	[ 'SELECT of_day(3)', warm => 5 ], major($node) < 18 ? [ 'SELECT of_day(3)', first => $rewritten ] : ());
+is(defined $row->{fix}, major($node) >= 18, '... and the setting is a fix only where a function in SQL heeds it');
 proves('unpruned_partitions', 'reading', 'in the function everything', ['SELECT everything()'], $one_day);
 
 my $echo = "INSERT INTO echo VALUES ('$today', 0)";

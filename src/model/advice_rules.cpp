@@ -192,6 +192,11 @@ constexpr Rule kRules[] = {
 
     {"generic_plan", hindered_by<Obstacle::kGenericPlan>,
      [](const Evidence& e, const Workload& w) -> Words {
+       if (e.where.has_only_generic_plans)
+         return about_partitions(e, w, "its plan compares ",
+                                 " with a parameter, and so prunes only after locking",
+                                 "Before PostgreSQL 18 a function in SQL always has generic plans. Rewrite "
+                                 "it in PL/pgSQL, and set plan_cache_mode = force_custom_plan for it.");
        const Words custom = set_plan_cache_mode(e, w.format, "force_custom_plan");
        return {about_partitions(
                    e, w, "its generic plan, which the server tries from the sixth run on, compares ",

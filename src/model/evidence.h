@@ -13,7 +13,8 @@ struct Whereabouts {
   const char* role;  // that logged in
   const char* view;
   const char* function;
-  const char* signature;  // if only one function has that name
+  const char* signature;        // if only one function has that name
+  bool has_only_generic_plans;  // that function, whatever plan_cache_mode says
   const char* trigger;
   const char* trigger_table;
   bool is_foreign_key_check;

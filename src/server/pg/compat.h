@@ -29,6 +29,7 @@ extern "C" {
 #include "catalog/pg_database.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_language.h"
 #include "catalog/pg_partitioned_table.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
@@ -195,6 +196,10 @@ inline BufferPlace place_of(const BufferTag& tag) {
 }
 inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenode(tablespace, file); }
 #endif
+
+// ---- Plans ----
+
+constexpr bool kSqlFunctionsHaveCustomPlans = PG_VERSION_NUM >= 180000;
 
 // ---- The fast-path array ----
 

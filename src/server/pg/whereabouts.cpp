@@ -45,12 +45,22 @@ Vector<Oid> functions_named(const char* name) {
   return functions;
 }
 
+bool is_in_sql(Oid function) {
+  HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+  if (row == nullptr) return false;
+  const Oid language = fields_of<FormData_pg_proc>(row).prolang;
+  ReleaseSysCache(row);
+  return language == SQLlanguageId;
+}
+
 void name_function(const char* name, Oid target, Roots& roots, Whereabouts& where) {
   where.function = quote_identifier(name);
   const Vector<Oid> functions = functions_named(name);
   if (functions.size() == 1 && get_func_prokind(functions[0]) == PROKIND_FUNCTION)
     where.signature =
         format_procedure_extended(functions[0], FORMAT_PROC_FORCE_QUALIFY | FORMAT_PROC_INVALID_AS_NULL);
+  where.has_only_generic_plans = !kSqlFunctionsHaveCustomPlans && !functions.empty() &&
+                                 std::all_of(functions.begin(), functions.end(), is_in_sql);
   Choice<std::pair<const char*, Oid>> triggers;
   for (const Oid function : functions)
     for_each_dependent(ProcedureRelationId, function, TriggerRelationId, [&](Oid id) {
