@@ -55,6 +55,10 @@ proves('unpruned_partitions', 'tray', 'no condition on the partition key batch',
 proves('wrapped_key', 'tray', 'around slot', ['SELECT FROM tray WHERE batch = 5 AND abs(slot) = 5'], $one_slot);
 proves('unusable_condition', 'tray', '20 of the 20 partitions of tray_5.*hash', ['SELECT FROM tray_5 WHERE slot < 5'], $one_slot);
 
+$monitor->query('CREATE TABLE pair (a int, b int) PARTITION BY HASH (a, b);' . partitions('pair', sub { "WITH (MODULUS 20, REMAINDER $_[0])" }, 0 .. 19));
+proves('unpruned_partitions', 'pair', 'no condition on the partition key b',
+	[ 'EXECUTE p (1)', first => 'PREPARE p (int) AS SELECT FROM pair WHERE a = $1', @generic ], ['SELECT FROM pair WHERE a = 1 AND b = 1']);
+
 my @parallel = map { ($_ => 0) } qw(parallel_setup_cost parallel_tuple_cost min_parallel_table_scan_size parallel_leader_participation);
 my $row = proves('unpruned_partitions', 'event', 'parallel workers', [ 'SELECT sum(kind) FROM event', @parallel ], [ @$one_day, @parallel ]);
 is($row->{calls}, 1, '... whose leader made one call');

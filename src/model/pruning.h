@@ -1,6 +1,8 @@
 // Why a plan locks so many children of one partitioned table.
 #pragma once
 
+#include <tuple>
+
 #include "board/diagnoses.h"
 
 namespace fastpaths {
@@ -52,9 +54,13 @@ inline Obstacle obstacle_at(const KeyLevel& level) {
 }
 
 // A level at which pruning fails comes before one at which it works, and then the wider one.
+// A hash needs all its columns, so a custom plan helps only if nothing hinders the others.
 inline bool matters_more(const KeyLevel& a, const KeyLevel& b) {
-  const auto weight = [](const KeyLevel& level) {
-    return std::pair(level.locked > 1 && obstacle_at(level) != Obstacle::kWideRange, level.locked);
+  const bool is_one_key = std::string_view(a.table) == b.table;
+  const auto weight = [&](const KeyLevel& level) {
+    const Obstacle obstacle = obstacle_at(level);
+    return std::tuple(level.locked > 1 && obstacle != Obstacle::kWideRange, level.locked,
+                      is_one_key && obstacle != Obstacle::kGenericPlan);
   };
   return weight(a) > weight(b);
 }
