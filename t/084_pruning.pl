@@ -47,6 +47,12 @@ proves('joined_key', 'event', 'partition key day comes from a join', $_, $one_da
   for ['SELECT FROM event WHERE day = (SELECT day FROM chosen)'], ['SELECT FROM event WHERE day IN (SELECT day FROM chosen)'],
   map { [ 'SELECT FROM event JOIN chosen USING (day) WHERE chosen.id = 1', map { ("enable_$_" => 'off') } @$_ ] }
   [qw(hashjoin mergejoin)], [qw(nestloop mergejoin)], [qw(nestloop hashjoin)];
+for my $only ([qw(hashjoin mergejoin)], [qw(nestloop mergejoin)], [qw(nestloop hashjoin)])
+{
+	proves('unpruned_partitions', 'event', 'no condition on the partition key day', [ "SELECT * FROM $_", map { ("enable_$_" => 'off') } @$only ], $one_day)
+	  for 'event LEFT JOIN chosen USING (day)', 'event WHERE NOT EXISTS (SELECT FROM chosen WHERE day = event.day)';
+}
+proves('joined_key', 'event', 'comes from a join', ['SELECT FROM chosen LEFT JOIN event USING (day)'], $one_day);
 proves('key_expression', 'word', 'an expression of w', ["SELECT FROM word WHERE w = 'ab'"], ["SELECT FROM word WHERE left(w, 1) = 'a'"]);
 
 my $one_slot = ['SELECT FROM tray WHERE batch = 5 AND slot = 5'];

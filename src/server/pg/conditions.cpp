@@ -35,20 +35,28 @@ void add(Conditions& conditions, const Condition& more) {
 
 class Reader {
  public:
-  Reader(const TreeInPlan& tree, bool is_at_scan) : tree_(tree), is_at_scan_(is_at_scan) {}
+  Reader(const TreeInPlan& tree, bool is_at_scan, JoinType join = JOIN_INNER)
+      : tree_(tree), is_at_scan_(is_at_scan), join_(join) {}
 
   void read_all(const List* clauses, Conditions& found) const {
     for (const auto* clause : Each<Node>(clauses)) read(clause, found);
   }
 
  private:
+  // An outer join keeps every row of that side, whatever its condition says.
+  bool is_on_kept_side(const Var* var) const {
+    if (!IS_OUTER_JOIN(join_)) return false;
+    return join_ == JOIN_FULL || (var->varno == OUTER_VAR) == (join_ == JOIN_LEFT || join_ == JOIN_ANTI);
+  }
+
   // Of the root; zero if the node is none of its columns.
   int16_t column_of(const Node* node) const {
     if (node == nullptr || !IsA(node, Var)) return 0;
     const auto* var = as<Var>(node);
     // Above a scan it points into another node's output, but still says where it was written.
     if (!is_at_scan_)
-      return var->varnosyn == tree_.root ? std::max<int16_t>(var->varattnosyn, 0) : int16_t{0};
+      return var->varnosyn == tree_.root && !is_on_kept_side(var) ? std::max<int16_t>(var->varattnosyn, 0)
+                                                                  : int16_t{0};
     if (var->varno == INDEX_VAR && IsA(tree_.scan, IndexOnlyScan)) {
       const TargetEntry* entry = get_tle_by_resno(as<IndexOnlyScan>(tree_.scan)->indextlist, var->varattno);
       return entry != nullptr ? column_of(as<Node>(entry->expr)) : int16_t{0};
@@ -139,6 +147,7 @@ class Reader {
 
   const TreeInPlan& tree_;
   bool is_at_scan_;
+  JoinType join_;
 };
 
 // Those that are not in its `qual`.
@@ -161,10 +170,11 @@ Conditions conditions_on(const TreeInPlan& tree, const Vector<const Join*>& join
   Conditions found{{}, 1};
   for (const List* clauses : {as<List>(tree.scan->plan.qual), other_clauses(&tree.scan->plan)})
     Reader(tree, true).read_all(clauses, found);
-  for (const Join* join : joins)
-    for (const List* clauses :
-         {other_clauses(&join->plan), as<List>(join->joinqual), as<List>(join->plan.qual)})
-      Reader(tree, false).read_all(clauses, found);
+  for (const Join* join : joins) {
+    for (const List* clauses : {other_clauses(&join->plan), as<List>(join->joinqual)})
+      Reader(tree, false, join->jointype).read_all(clauses, found);
+    Reader(tree, false).read_all(join->plan.qual, found);
+  }
   // So that plans which differ only in their order are one.
   std::sort(found.list.begin(), found.list.end(),
             [](const Condition& a, const Condition& b) { return a.column > b.column; });
