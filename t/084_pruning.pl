@@ -122,4 +122,12 @@ my $delete = 'DELETE FROM account WHERE id = (SELECT max(id) FROM account)';
 proves('foreign_key', 'owner', 'from event to account.* do not decide the partition key day', [$delete],
 	[ $delete, first => 'TRUNCATE event; ALTER TABLE event DROP CONSTRAINT owner, ADD FOREIGN KEY (account, day) REFERENCES account (id, day)' ]);
 
+$monitor->query(<<'SQL');
+CREATE TABLE shop (id int PRIMARY KEY); INSERT INTO shop SELECT generate_series(1, 9);
+CREATE TABLE till (shop int REFERENCES shop ON DELETE CASCADE); INSERT INTO till TABLE shop;
+CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count(*) FROM event; RETURN OLD; END';
+CREATE TRIGGER tally BEFORE DELETE ON till FOR EACH ROW EXECUTE FUNCTION tally();
+SQL
+proves('unpruned_partitions', 'event', 'function tally, which the trigger tally on till runs', ['DELETE FROM shop WHERE id = (SELECT max(id) FROM shop)'], $one_day);
+
 done_testing();

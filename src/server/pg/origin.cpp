@@ -11,18 +11,25 @@ namespace {
 constexpr int kMostContexts = 3;
 
 // As GET DIAGNOSTICS does, but one entry at a time, so that a query's text cannot pass for a function's line.
+std::string_view line_of(const ErrorContextCallback* entry) {
+  if (entry == nullptr || entry->callback == ParamsErrorCallback) return "";
+  ErrorContextCallback alone{nullptr, entry->callback, entry->arg};
+  ErrorContextCallback* const stack = std::exchange(error_context_stack, &alone);
+  const char* line = GetErrorContextStack();
+  error_context_stack = stack;
+  return line != nullptr ? line : "";
+}
+
 Name innermost_function() {
-  ErrorContextCallback* const stack = error_context_stack;
-  const ErrorContextCallback* entry = stack;
-  for (int depth = 0; entry != nullptr && depth < kMostContexts; ++depth, entry = entry->previous) {
-    if (entry->callback == ParamsErrorCallback) continue;
-    ErrorContextCallback alone{nullptr, entry->callback, entry->arg};
-    error_context_stack = &alone;
-    const char* line = GetErrorContextStack();
-    error_context_stack = stack;
-    if (const Name name = function_in_context(line != nullptr ? line : ""); !name.empty()) return name;
-  }
+  const ErrorContextCallback* entry = error_context_stack;
+  for (int depth = 0; entry != nullptr && depth < kMostContexts; ++depth, entry = entry->previous)
+    if (const Name name = function_in_context(line_of(entry)); !name.empty()) return name;
   return {};
+}
+
+// The triggers that a cascade fires run in that mode too. The server's own queries spell their operators out.
+bool is_query_of_foreign_key() {
+  return InNoForceRLSOperation() && line_of(error_context_stack).find(" OPERATOR(") != std::string_view::npos;
 }
 
 Oid table_being_written() {
@@ -35,8 +42,7 @@ Oid table_being_written() {
 
 Origin origin_of_query() {
   Origin origin{};
-  // Only the queries of foreign keys run in that mode.
-  if (InNoForceRLSOperation())
+  if (is_query_of_foreign_key())
     origin.is_foreign_key_check = 1;
   else
     origin.function = innermost_function();
