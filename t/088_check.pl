@@ -57,6 +57,11 @@ for (
 
 my $s = session($node);
 is(check($s, 'INSERT INTO note VALUES (1, 3, 3)'), 'NULL|NULL|NULL|NULL', 'what shows only when it runs is not known');
+$s->query('BEGIN; CREATE TABLE late (event int, day int, FOREIGN KEY (event, day) REFERENCES event INITIALLY DEFERRED)');
+is(check($s, 'INSERT INTO late VALUES (3, 3)', ', true'), 'NULL|NULL|NULL|NULL', '... nor is what shows only at the commit');
+$s->query('SET CONSTRAINTS ALL IMMEDIATE');
+like(check($s, 'INSERT INTO late VALUES (3, 3)', ', true'), qr/^f\|\d+\|\d+\|/, '... until that is brought forward');
+$s->query('ROLLBACK');
 is($s->query("SELECT kind FROM pg_fast_check('SELECT FROM event WHERE day = \$1')"), 'generic_plan', 'parameters give the generic plan');
 
 my $wide = case_sql('unpruned_partitions');

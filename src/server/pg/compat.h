@@ -36,6 +36,7 @@ extern "C" {
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
 #include "commands/prepare.h"
+#include "commands/trigger.h"
 #include "common/file_perm.h"
 #include "common/hashfn.h"
 #include "executor/executor.h"

@@ -65,6 +65,10 @@ Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
   Needs needs;
   for (const WeakLock& lock : taken)
     if (!is_sequence(lock.relid)) needs.locks.push_back(lock);
+  // Deferred triggers take their locks at the commit.
+  for (const WeakLock& lock : taken)
+    if (was_run && needs.is_whole && lock.mode == RowExclusiveLock)
+      needs.is_whole = !AfterTriggerPendingOnRel(lock.relid);
   for (const auto* plan : Each<PlannedStmt>(plans))
     for (const Oid relid : Each<Oid>(plan->relationOids))
       if (is_sequence(relid)) needs.locks.push_back({relid, RowExclusiveLock, 1});
@@ -170,10 +174,11 @@ SQL_FUNCTION(pg_fast_check_v1) {
     add_advice(rows, judge(needs, shape, workload), workload);
   else
     rows.text("").text(
-        needs.is_whole
-            ? ""
-            : "What this statement locks in partitions, triggers and foreign keys shows only when it "
-              "runs. Pass execute => true, in a transaction that you can roll back.");
+        needs.is_whole ? ""
+        : execute      ? "What deferred triggers and foreign keys lock shows only at the commit. Run SET "
+                         "CONSTRAINTS ALL IMMEDIATE first, in the same transaction."
+                  : "What this statement locks in partitions, triggers and foreign keys shows only when it "
+                    "runs. Pass execute => true, in a transaction that you can roll back.");
   rows.emit();
   SPI_finish();
   return Rows::done();
