@@ -156,6 +156,14 @@ END
   export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
 }
 
+emulate_tool() {
+  local tool
+  tool=$(command -v pg_fastps)
+  mv "$tool" "$tool.real"
+  printf '#!/bin/sh\nexec %s %q "$@"\n' "$EMULATOR" "$tool.real" >"$tool"
+  chmod +x "$tool"
+}
+
 # Builds, and installs into a private copy of the server.
 stage_extension() {
   make_stage
@@ -163,6 +171,7 @@ stage_extension() {
   copy_server
   run_make install DESTDIR="$stage"
   [[ -z ${SANITIZE-} ]] || preload_sanitizer
+  [[ -z ${EMULATOR-} ]] || emulate_tool
 }
 
 # Puts an extension that Debian packages into the private copy, if that is of Debian's server.

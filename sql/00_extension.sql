@@ -17,7 +17,7 @@ SELECT name, vartype, boot_val, context FROM pg_settings WHERE name LIKE 'pg\_fa
 \pset format aligned
 \pset tuples_only off
 
-SELECT version = extversion AS version, lock_tap, pin_tap FROM pg_fast_info, pg_extension WHERE extname = 'pg_fastpaths';
+SELECT version = extversion AS version, lock_tap, pin_tap = (current_setting('server_version_num')::int < 190000) AS pin_tap FROM pg_fast_info, pg_extension WHERE extname = 'pg_fastpaths';
 
 SELECT pg_fast_reset() AS reset_at \gset
 SELECT i.stats_reset = :'reset_at' AS info, l.stats_reset = :'reset_at' AS locks FROM pg_fast_info i, pg_fast_locks l;

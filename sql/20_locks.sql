@@ -29,7 +29,7 @@ FROM pg_fast_locks;
 
 -- Each open cursor pins a page, and the array holds eight.
 CREATE TABLE pages WITH (fillfactor = 10) AS SELECT repeat('x', 500) FROM generate_series(1, 20);
-SELECT pin_spills AS spills FROM pg_fast_pins WHERE pid = pg_backend_pid() \gset
+SELECT coalesce(pin_spills, 0) AS spills FROM pg_fast_pins WHERE pid = pg_backend_pid() \gset
 BEGIN;
 DO $$ BEGIN
   FOR n IN 1..20 LOOP
@@ -37,5 +37,5 @@ DO $$ BEGIN
     EXECUTE format('MOVE %1$s IN c%1$s', n);
   END LOOP;
 END $$;
-SELECT pin_spills - :spills >= 12 AS spilled FROM pg_fast_pins WHERE pid = pg_backend_pid();
+SELECT coalesce(pin_spills - :spills >= 12, NOT pin_tap) AS spilled FROM pg_fast_pins, pg_fast_info WHERE pid = pg_backend_pid();
 COMMIT;

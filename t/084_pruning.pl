@@ -37,6 +37,12 @@ proves('unusable_condition', 'event', 'none of its conditions prunes by the part
 proves('stable_expression', 'beat', 'partition key at with .*now\(\).* in the client', ["SELECT $_"], $one_beat)
   for "max(device) FROM beat WHERE at > now() - interval '2 hours'", 'min(at) FROM beat WHERE at > now()',
   "FROM beat WHERE at BETWEEN current_timestamp AND '2999-01-01'";
+my $prepared = sub { [ "EXECUTE p ('$_[1]')", first => "PREPARE p (timestamptz) AS SELECT FROM beat WHERE $_[0]", plan_cache_mode => "force_$_[2]_plan" ] };
+proves('stable_expression', 'beat', 'in the client.*force_custom_plan too', $prepared->($_, $today, 'generic'), $prepared->('at > $1', $today, 'custom'))
+  for "at > \$1 - interval '1 day'", "at > now() - interval '1 day' AND at < \$1";
+proves('generic_plan', 'event', 'with a parameter', map { [ 'EXECUTE p (3)', first => 'PREPARE p (int) AS SELECT FROM event WHERE day = $1 + 1', @$_ ] } \@generic, []);
+$monitor->query('CREATE TABLE grid (t int, d int) PARTITION BY RANGE (t, d);' . partitions('grid', sub { "FROM (1, $_[0]) TO (1, $_[0] + 1)" }, 1 .. 20));
+proves('partition_range', 'grid', "Narrow it by d, the key's next", ['SELECT FROM grid WHERE t = 1'], ['SELECT FROM grid WHERE t = 1 AND d = 1']);
 proves('stable_expression', 'beat', 'on the view recent', ['TABLE recent'], $one_beat);
 proves('stable_expression', 'event', 'key day', ["SELECT FROM event WHERE day = current_setting('extra_float_digits')::int"], $one_day);
 proves('wrapped_key', 'beat', 'function or a cast around the partition key at', ["SELECT FROM beat WHERE $_ = '$today'"], $one_beat)

@@ -62,7 +62,7 @@ my $in_loop = fails('a loop', $s, $loop, 'fewer advisory locks');
 like(scalar fastps($node, '--metrics'), qr/^pg_fastpaths_lock_table_exhaustions_total\S+ 1$/m, 'the metrics count it');
 
 my $untapped = session($node, 'pg_fastpaths.track_locks' => 'off');
-fails('with track_locks off, a loop', $untapped, $loop, 'in batches');
+fails('with track_locks off, a loop', $untapped, $loop, 'fewer advisory locks');
 $untapped->close;
 
 reset_all();

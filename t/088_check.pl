@@ -64,6 +64,10 @@ like(check($s, 'INSERT INTO late VALUES (3, 3)', ', true'), qr/^f\|\d+\|\d+\|/, 
 $s->query('ROLLBACK');
 is($s->query("SELECT kind FROM pg_fast_check('SELECT FROM event WHERE day = \$1')"), 'generic_plan', 'parameters give the generic plan');
 
+$s->query('CREATE TABLE counted (id int GENERATED ALWAYS AS IDENTITY, n int)');
+is(check($s, $_), 't|2|0|NULL', "a sequence is counted: $_")
+  for 'WITH x AS (INSERT INTO counted (n) VALUES (1)) SELECT', 'MERGE INTO counted USING (SELECT) s ON false WHEN NOT MATCHED THEN INSERT (n) VALUES (1)';
+
 my $wide = case_sql('unpruned_partitions');
 $s->query($_) for $wide, 'SELECT pg_fast_reset()', $wide;
 my $needed = $s->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0');

@@ -23,9 +23,9 @@ PGDLLEXPORT void _PG_init() {
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
   worker.bgw_restart_time = 1;
-  strlcpy(worker.bgw_name, "impostor", sizeof worker.bgw_name);
-  strlcpy(worker.bgw_library_name, "pg_fastpaths_impostor", sizeof worker.bgw_library_name);
-  strlcpy(worker.bgw_function_name, "impostor_main", sizeof worker.bgw_function_name);
+  snprintf(worker.bgw_name, sizeof worker.bgw_name, "impostor");
+  snprintf(worker.bgw_library_name, sizeof worker.bgw_library_name, "pg_fastpaths_impostor");
+  snprintf(worker.bgw_function_name, sizeof worker.bgw_function_name, "impostor_main");
   RegisterBackgroundWorker(&worker);
 }
 }

@@ -29,7 +29,7 @@ $(eval $(call test_program,labels,$(MEMORY_CHECKS) -DLABELS,$(addprefix $(ROOT)/
 $(eval $(call test_program,orderings,,$(ROOT)/test/orderings.cpp,))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.
-RUN = setarch -R
+RUN = $(or $(EMULATOR),setarch -R)
 unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run $(BUILD)/labels/run
 	for program in $^; do $(RUN) $$program --gtest_brief=1 || exit 1; done
 orderingcheck: $(BUILD)/orderings/run

@@ -225,7 +225,7 @@ class Watcher {
     Owner who{};
     who.pid = 7;
     backend->attached({&test.board, 0, &who, is_client, is_client ? &server.title : nullptr, report,
-                       [](size_t /*type*/) { ++current->exhaustions; }});
+                       [] { ++current->exhaustions; }});
     backend->start_counting(slots);
   }
 

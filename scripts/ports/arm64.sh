@@ -10,11 +10,13 @@ unpack_system() {
   unpack_with_libraries "$system" postgresql{,-client,-server-dev}-15 libpq5 libpq-dev krb5-multidev libkrb5-dev \
     libncurses-dev libfmt-dev libsqlite3-dev libgtest-dev
   for program in usr/lib/postgresql/15/{bin/*,lib/pgxs/src/test/regress/pg_regress}; do wrap "$program"; done
+  mkdir headers && ln -s -t headers /usr/include/{boost,CLI,date,nlohmann}
   rm -r apt
 }
 
 wrap() {
   mv "$1" "$1.arm64"
+  # shellcheck disable=SC2016 # it is the wrapper's variable
   printf '#!/bin/sh\nexec qemu-aarch64 -L %q "$0.arm64" "$@"\n' "$system" >"$1"
   chmod +x "$1"
 }
@@ -22,4 +24,15 @@ wrap() {
 set_up() {
   install_packages g++-aarch64-linux-gnu qemu-user
   once "$system" unpack_system
+}
+
+# ThreadSanitizer and gdb do not work under qemu, and neither do the tests that read the kernel's titles.
+check() {
+  local libraries=usr/lib/aarch64-linux-gnu
+  (($# > 0)) || set -- unit regress t/{020,031,040,050,070,071,080,081,084,085,088,120,122,123,125,140,150,151,201,230,310}_*.pl
+  export PG_CONFIG=$system/usr/lib/postgresql/15/bin/pg_config CC=aarch64-linux-gnu-gcc
+  export CXX="aarch64-linux-gnu-g++ -isystem $system/headers -idirafter $system/usr/include -L$system/$libraries"
+  CXX+=" -idirafter $system/usr/include/aarch64-linux-gnu -Wl,-rpath-link,$system/$libraries:$system/${libraries#usr/}"
+  export EMULATOR="qemu-aarch64 -L $system" MAKEFLAGS='MEMORY_CHECKS= THREAD_CHECKS='
+  "$root/dev" test "$@"
 }

@@ -39,6 +39,8 @@ struct Condition {
   int16_t column;  // of the tree's root; zero if this one is unused
   uint16_t comparands;
   uint32_t operator_id;  // of a comparison with a constant or parameter
+  std::array<uint32_t, 2>
+      functions;  // that its parameters pass through; only the catalog says if they are stable
 };
 
 struct Conditions {
@@ -55,7 +57,7 @@ struct Origin {
 
 struct Diagnosis {
   uint16_t cause;
-  uint16_t lock_type;  // of the request that found no room
+  uint16_t lock_type;  // of most locks of one that found no room
   uint32_t root;       // of the tree, as the query names it
   uint32_t view;       // the outermost
   Conditions conditions;

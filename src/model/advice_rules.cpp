@@ -211,7 +211,10 @@ constexpr Rule kRules[] = {
            e, w, "it compares ",
            " with an expression that the planner cannot work out, such as one with now() or another stable "
            "function, and so partitions are pruned only after planning has locked them",
-           "Work the value out in the client, and send that.");
+           (e.level.comparands & kParameter) == 0
+               ? "Work the value out in the client, and send that."
+               : "Work the value out in the client, and send that. The plan is a generic one, so it needs "
+                 "plan_cache_mode = force_custom_plan too.");
      }},
 
     {"joined_key", hindered_by<Obstacle::kJoinedValue>,
@@ -252,8 +255,12 @@ constexpr Rule kRules[] = {
 
     {"partition_range", caused_by<kPartitions>,
      [](const Evidence& e, const Workload& w) {
-       return about_partitions(e, w, "its condition on ", " spans many",
-                               "Ask for a narrower range, or use larger partitions.");
+       return about_partitions(
+           e, w, "its condition on ", " spans many",
+           e.level.next_key != nullptr && e.level.is_equality
+               ? w.format("Narrow it by %s, the key's next column, or use larger partitions.",
+                          e.level.next_key)
+               : "Ask for a narrower range, or use larger partitions.");
      },
      Rule::kNamesIndexes},
 

@@ -33,7 +33,7 @@ struct Attachment {
   bool is_client;                // its statements are bounded by protocol messages, and it publishes titles
   const Activity* server_title;  // in the server's own buffer; null if that cannot be read as one
   void (*report)(Ending);        // told of each statement or step that overflowed or took many locks
-  void (*no_room)(size_t lock_type);  // told, inside the lock manager, that the shared table is full
+  void (*no_room)();             // told, inside the lock manager, that the shared table is full
 };
 
 template <class Server, Path kFirstPath = Path::kFast>
@@ -157,7 +157,7 @@ class Backend {
     locks_.removing_ungranted(lock);
     settle_locks();
     locks_.removed_ungranted(lock);
-    if (found_no_room) no_room_(Server::type(lock));
+    if (found_no_room) no_room_();
     return true;
   }
 
@@ -507,7 +507,7 @@ class Backend {
   OwnSlot own_;
   RequestListener listener_ = nullptr;
   void (*report_)(Ending) = nullptr;
-  void (*no_room_)(size_t) = nullptr;
+  void (*no_room_)() = nullptr;
   LockLedger<Server> locks_;
   OverflowLog overflows_;
   Diagnoser diagnoser_;

@@ -26,12 +26,13 @@ const char* price_of(uint64_t value, const Workload& w, bool slots_follow_settin
 }
 
 const char* fewer_locks(const Evidence& e, Format format) {
+  if (e.lock_type == kAdvisoryLock)
+    return "Hold fewer advisory locks at once, and release each before taking more: a commit releases only "
+           "those of the pg_advisory_xact functions.";
   if (e.tree_locks != 0)
     return format(
         "A query that reads all of %s takes %llu. Filter on its partition key, so that planning locks fewer.",
         e.table, Count{e.tree_locks});
-  if (e.lock_type == kAdvisoryLock)
-    return "Hold fewer advisory locks at once: release each, or commit, before taking more.";
   return "Do the work in batches, with a commit after each.";
 }
 
@@ -66,7 +67,7 @@ Words about_exhaustion(const Evidence& e, const Workload& w) {
       e.cause == kNoRoom
           ? w.format(
                 "This statement%s failed %s with \"out of shared memory\": it filled the shared lock table, "
-                "which can fail other connections too. Its transaction held %llu locks there when it was cut "
+                "which can fail other connections too. Its session held %llu locks there when it was cut "
                 "short, so that is a lower bound. %s",
                 where, times, Count{own}, fewer_locks(e, w.format))
           : w.format(
@@ -112,7 +113,8 @@ std::optional<Advice> advise_more_slots(const Workload& w) {
                                       Count{value}, effect, harm),
                              set_to(value, w.format)}
                      : Words{w.format("This version has 16 slots, and %s does not add any. After an upgrade "
-                                      "to PostgreSQL 18 it does: a setting of %llu %s. %s",
+                                      "to PostgreSQL 18 it does, with a default of 64 there and of 128 on "
+                                      "19: a setting of %llu %s. %s",
                                       kSetting, Count{value}, effect, harm)};
   advice.calls = overflowed;
   advice.overflows = totals[kOverflows];

@@ -33,11 +33,14 @@ struct KeyLevel {
   uint16_t comparands;  // of the conditions on the key
   OperatorFit fit;
   bool may_have_more_conditions;
+  bool is_equality = false;        // with a constant or parameter
+  const char* next_key = nullptr;  // the second column of a range key
 };
 
 inline Obstacle obstacle_at(const KeyLevel& level) {
   const auto has = [&](Comparand comparand) { return (level.comparands & comparand) != 0; };
-  if (has(kParameter) && level.fit == OperatorFit::kPrunes && !level.is_expression)
+  if (has(kParameter) && level.fit == OperatorFit::kPrunes && !level.is_expression &&
+      (!has(kExpression) || level.is_equality))
     return Obstacle::kGenericPlan;
   // Something has pruned most of them, whatever else is there.
   if (level.locked * 2 <= level.children) return Obstacle::kWideRange;

@@ -33,17 +33,17 @@ bool is_unseen_exhaustion(const ErrorData& error) {
 
 void on_log(ErrorData* error) {
   if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && backend.own().is_taken() && is_unseen_exhaustion(*error))
-    note_exhaustion(kRelationLock);
+    note_exhaustion();
   if (next_log_hook != nullptr) next_log_hook(error);
 }
 
 }  // namespace
 
-void note_exhaustion(size_t lock_type) {
+void note_exhaustion() {
   LockTableFacts& facts = board.shared().lock_table;
   const Timestamp now = GetCurrentTimestamp();
   const Epoch epoch = board.epoch();
-  const uint64_t own = count_own_holds();
+  const auto [own, advisory] = count_own_holds();
   const Census census = recent_census(facts, now);
   const bool was_others = 2 * own < census.holds;
   if (was_others) facts.last_census_of_others.try_store(census);
@@ -51,7 +51,7 @@ void note_exhaustion(size_t lock_type) {
                  board.shared().stats_reset.get());
 
   Verdict verdict = verdict_of_failure(was_others ? kNoRoomLeft : kNoRoom, backend.take_unexamined(), own);
-  verdict.diagnosis.lock_type = static_cast<uint16_t>(lock_type);
+  verdict.diagnosis.lock_type = 2 * advisory > own ? kAdvisoryLock : kRelationLock;
   verdict.values[kLastDiagnosed] = now;
   const DiagnosisKey key{statement_key(), statement_sender(), verdict.diagnosis};
   QueryTable::Values only_text{};

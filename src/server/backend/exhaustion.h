@@ -6,7 +6,7 @@
 namespace fastpaths {
 
 // For the lock tap, which also sees the errors that PL/pgSQL catches.
-void note_exhaustion(size_t lock_type);
+void note_exhaustion();
 
 // For those that the tap does not see.
 void install_exhaustion_hook();

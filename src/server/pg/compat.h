@@ -198,10 +198,6 @@ inline BufferPlace place_of(const BufferTag& tag) {
 inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenode(tablespace, file); }
 #endif
 
-// ---- Plans ----
-
-constexpr bool kSqlFunctionsHaveCustomPlans = PG_VERSION_NUM >= 180000;
-
 // ---- The fast-path array ----
 
 #if PG_VERSION_NUM >= 180000
@@ -311,6 +307,8 @@ inline void check_privileges(const PlannedStmt* plan) {
 }
 
 // ---- Plans ----
+
+constexpr bool kSqlFunctionsHaveCustomPlans = PG_VERSION_NUM >= 180000;
 
 // Calls visit(relid) for each table that a plan writes to.
 template <class Visit>

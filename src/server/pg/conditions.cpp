@@ -23,11 +23,20 @@ const Node* without_relabeling(const void* node) {
   return as<Node>(node);
 }
 
+// Too many are taken for stable ones.
+void add_function(Condition& condition, Oid function) {
+  for (uint32_t& known : condition.functions)
+    if (known == function || !OidIsValid(known)) return void(known = function);
+  if (OidIsValid(function)) condition.comparands |= kExpression;
+}
+
 void add(Conditions& conditions, const Condition& more) {
   for (Condition& known : conditions.list) {
     if (known.column != 0 && known.column != more.column) continue;
-    known = {more.column, static_cast<uint16_t>(known.comparands | more.comparands),
-             known.operator_id != 0 ? known.operator_id : more.operator_id};
+    known.column = more.column;
+    known.comparands |= more.comparands;
+    if (known.operator_id == 0) known.operator_id = more.operator_id;
+    for (const Oid function : more.functions) add_function(known, function);
     return;
   }
   conditions.is_whole = 0;
@@ -71,33 +80,33 @@ class Reader {
 
   void add_mentioned(const Node* expression, Comparand comparand, Conditions& found) const {
     for_each_part(expression, [&](const Node* part) {
-      if (const int16_t column = column_of(part)) add(found, {column, comparand, 0});
+      if (const int16_t column = column_of(part)) add(found, {column, comparand, 0, {}});
     });
   }
 
-  Comparand comparand_of(const Node* value) const {
-    if (IsA(value, Const)) return kConstant;
-    uint32_t seen = 0;
+  Condition compared_with(const Node* value, int16_t column, Oid operator_id) const {
+    if (IsA(value, Const)) return {column, kConstant, operator_id, {}};
+    Condition seen{column, 0, operator_id, {}};
     for_each_part(value, [&](const Node* part) {
-      if (IsA(part, Var)) seen |= column_of(part) != 0 ? kUnusable : kJoined;
-      if (IsA(part, Param)) seen |= as<Param>(part)->paramkind == PARAM_EXTERN ? kParameter : kJoined;
-      if (IsA(part, SubPlan)) seen |= kJoined;
-      // Such as now(), which would remain if the parameters were known.
-      if (IsA(part, SQLValueFunction) || (IsA(part, FuncExpr) && as<FuncExpr>(part)->args == NIL))
-        seen |= kExpression;
+      if (IsA(part, Var)) seen.comparands |= column_of(part) != 0 ? kUnusable : kJoined;
+      if (IsA(part, Param))
+        seen.comparands |= as<Param>(part)->paramkind == PARAM_EXTERN ? kParameter : kJoined;
+      if (IsA(part, SubPlan)) seen.comparands |= kJoined;
+      if (IsA(part, SQLValueFunction) || IsA(part, CoerceViaIO)) seen.comparands |= kExpression;
+      if (IsA(part, FuncExpr)) add_function(seen, as<FuncExpr>(part)->funcid);
+      if (IsA(part, OpExpr)) add_function(seen, as<OpExpr>(part)->opfuncid);
     });
-    for (const Comparand comparand : {kUnusable, kJoined, kExpression, kParameter})
-      if ((seen & comparand) != 0) return comparand;
-    return kExpression;
+    for (const Comparand comparand : {kUnusable, kJoined})
+      if ((seen.comparands & comparand) != 0) return {column, comparand, 0, {}};
+    if (seen.comparands == kParameter) return seen;
+    return {column, static_cast<uint16_t>(seen.comparands | kExpression), 0, {}};
   }
 
   void read_comparison(Oid operator_id, const List* sides, Conditions& found) const {
     for (int i = 0; i < 2; ++i) {
       const Node* side = without_relabeling(list_nth(sides, i));
       if (const int16_t column = column_of(side)) {
-        const Comparand comparand = comparand_of(without_relabeling(list_nth(sides, 1 - i)));
-        add(found, {column, comparand,
-                    comparand == kConstant || comparand == kParameter ? operator_id : InvalidOid});
+        add(found, compared_with(without_relabeling(list_nth(sides, 1 - i)), column, operator_id));
       } else {
         const bool is_coerced = IsA(side, FuncExpr) &&
                                 as<FuncExpr>(side)->funcformat == COERCE_IMPLICIT_CAST &&
@@ -125,7 +134,7 @@ class Reader {
     found.is_whole &= any.is_whole;
     for (size_t i = 0; i < any.list.size() && any.list[i].column != 0; ++i)
       add(found,
-          arms_with[i] == list_length(arms) ? any.list[i] : Condition{any.list[i].column, kUnusable, 0});
+          arms_with[i] == list_length(arms) ? any.list[i] : Condition{any.list[i].column, kUnusable, 0, {}});
   }
 
   void read(const Node* clause, Conditions& found) const {

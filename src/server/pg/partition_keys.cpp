@@ -10,7 +10,8 @@ namespace {
 struct KeyColumn {
   AttrNumber column;
   bool is_expression;
-  Oid family;  // of its operators
+  Oid family;       // of its operators
+  AttrNumber next;  // of a range key; zero if there is none
 };
 
 AttrNumber first_column_in(Datum expressions) {
@@ -35,7 +36,8 @@ Vector<KeyColumn> needed_columns(Oid table) {
   for (int i = 0; i < (key.partstrat == PARTITION_STRATEGY_HASH ? key.partnatts : 1); ++i)
     needed.push_back(
         {columns[i] != 0 ? columns[i] : first_column_in(attribute(Anum_pg_partitioned_table_partexprs)),
-         columns[i] == 0, get_opclass_family(classes[i])});
+         columns[i] == 0, get_opclass_family(classes[i]),
+         key.partstrat == PARTITION_STRATEGY_RANGE && key.partnatts > 1 ? columns[1] : AttrNumber{0}});
   ReleaseSysCache(row);
   return needed;
 }
@@ -50,6 +52,11 @@ OperatorFit fit_of(Oid operator_id, Oid family) {
   op_input_types(operator_id, &left, &right);
   return left != right && (is_member || get_oprrest(operator_id) == F_EQSEL) ? OperatorFit::kCrossesTypes
                                                                              : OperatorFit::kCannotPrune;
+}
+
+bool is_mutable(Oid function) {
+  return OidIsValid(function) && get_func_name(function) != nullptr &&
+         func_volatile(function) != PROVOLATILE_IMMUTABLE;
 }
 
 int count_children(Oid table) {
@@ -84,6 +91,8 @@ std::optional<KeyLevel> PartitionKeys::worst_level(Oid root, Oid sample, FanOuts
       if (level.table == nullptr) continue;
       level.key = column != nullptr ? quote_identifier(column) : "its row";
       level.key_type = format_type_extended(get_atttype(table, key.column), -1, FORMAT_TYPE_ALLOW_INVALID);
+      if (const char* next = key.next != 0 ? get_attname(table, key.next, true) : nullptr)
+        level.next_key = quote_identifier(next);
       level.is_expression = key.is_expression;
       level.children = child_counts_.remember(table, count_children);
       level.locked = fan_outs.at(depth) != 0 ? fan_outs.at(depth) : level.children;
@@ -93,6 +102,9 @@ std::optional<KeyLevel> PartitionKeys::worst_level(Oid root, Oid sample, FanOuts
         if (condition.column == 0 || condition.column != in_root) continue;
         level.comparands = condition.comparands;
         level.fit = fit_of(condition.operator_id, key.family);
+        const bool is_late = std::any_of(condition.functions.begin(), condition.functions.end(), is_mutable);
+        level.comparands |= is_late ? kExpression : 0;
+        level.is_equality = !is_late && get_oprrest(condition.operator_id) == F_EQSEL;
       }
       if (!worst || matters_more(level, *worst)) worst = level;
     }

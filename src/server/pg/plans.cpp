@@ -201,13 +201,26 @@ Oid outermost_view(const PlannedStmt* plan) {
 
 }  // namespace
 
+bool inserts_into(const PlannedStmt* plan, Oid table) {
+  bool inserts = false;
+  for_each_node(plan, [&](const Plan* node) {
+    const auto* write = IsA(node, ModifyTable) ? as<ModifyTable>(node) : nullptr;
+    if (write == nullptr || rt_fetch(static_cast<int>(write->nominalRelation), plan->rtable)->relid != table)
+      return;
+    inserts |= write->operation == CMD_INSERT;
+    for (const auto* actions : Each<List>(write->mergeActionLists))
+      for (const auto* action : Each<MergeAction>(actions)) inserts |= action->commandType == CMD_INSERT;
+  });
+  return inserts;
+}
+
 PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
   PlanShape shape{};
   shape.age = age;
   if (plan->appendRelations != NIL) shape.trees = Forest(plan).trees();
   if (shape.trees.empty()) count_tables(plan, shape);
   if (age != PlanAge::kRun) shape.scanned_indexes = find_scanned_indexes(plan);
-  shape.only_deletes = age != PlanAge::kRun && plan->resultRelations != NIL && only_deletes(plan);
+  shape.only_deletes = age != PlanAge::kRun && OidIsValid(first_target(plan)) && only_deletes(plan);
   shape.view = outermost_view(plan);
   shape.origin = origin_of_query();
   return shape;

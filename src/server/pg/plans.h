@@ -9,4 +9,6 @@ namespace fastpaths {
 // Its arrays are in the current memory context.
 PlanShape shape_of(const PlannedStmt* plan, PlanAge age);
 
+bool inserts_into(const PlannedStmt* plan, Oid table);
+
 }  // namespace fastpaths

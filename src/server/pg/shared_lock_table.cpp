@@ -25,7 +25,7 @@ void read_unless_busy(LWLock* lock, Read read) {
 }
 
 // Returns how many entries it has, and counts in `objects` those of which it is the first holder.
-uint64_t count_holds(const PGPROC& proc, uint64_t& objects) {
+uint64_t count_holds(const PGPROC& proc, uint64_t& objects, uint64_t& advisory) {
   uint64_t holds = 0;
   for (int partition = 0; partition < NUM_LOCK_PARTITIONS; ++partition) {
     const auto& list = proc.myProcLocks[partition];
@@ -33,6 +33,7 @@ uint64_t count_holds(const PGPROC& proc, uint64_t& objects) {
     read_unless_busy(LockHashPartitionLockByIndex(partition), [&] {
       for_each_linked<PROCLOCK>(list, offsetof(PROCLOCK, procLink), [&](const PROCLOCK& claim) {
         ++holds;
+        advisory += claim.tag.myLock->tag.locktag_type == LOCKTAG_ADVISORY ? 1 : 0;
         objects += first_link(claim.tag.myLock->procLocks) == &claim.lockLink ? 1 : 0;
       });
     });
@@ -52,15 +53,18 @@ uint64_t lock_table_used() {
   return entries_used(hash_get_num_entries(objects), hash_get_num_entries(holds));
 }
 
-uint64_t count_own_holds() {
+OwnHolds count_own_holds() {
   uint64_t objects = 0;
-  return count_holds(*MyProc, objects);
+  OwnHolds own{};
+  own.all = count_holds(*MyProc, objects, own.advisory);
+  return own;
 }
 
 Census take_census() {
   Census census{};
+  uint64_t advisory = 0;
   const auto count = [&](const PGPROC& proc) {
-    LockHolder holder{proc.pid, proc.roleId, count_holds(proc, census.objects)};
+    LockHolder holder{proc.pid, proc.roleId, count_holds(proc, census.objects, advisory)};
     census.holds += holder.locks;
     for (LockHolder& larger : census.holders)
       if (holder.locks > larger.locks) std::swap(holder, larger);

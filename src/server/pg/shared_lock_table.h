@@ -10,7 +10,10 @@ namespace fastpaths {
 uint64_t lock_table_used();
 
 // These two neither wait, allocate nor raise. They leave out a part of the table that stays busy.
-uint64_t count_own_holds();
+struct OwnHolds {
+  uint64_t all, advisory;
+};
+OwnHolds count_own_holds();
 Census take_census();
 
 // The shared memory that depends on max_locks_per_transaction.

@@ -73,7 +73,7 @@ Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
     for (const Oid relid : Each<Oid>(plan->relationOids))
       if (is_sequence(relid)) needs.locks.push_back({relid, RowExclusiveLock, 1});
   for_each_written(plans, [&](const PlannedStmt* plan, Relation table) {
-    if (plan->commandType == CMD_INSERT)
+    if (inserts_into(plan, RelationGetRelid(table)))
       for (const Oid sequence : Each<Oid>(getOwnedSequences(RelationGetRelid(table))))
         needs.locks.push_back({sequence, RowExclusiveLock, 1});
     if (was_run) return;
