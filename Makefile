@@ -16,6 +16,7 @@ TAP_TESTS = 1
 SYSTEM := $(if $(filter dist-windows,$(MAKECMDGOALS)),Windows,$(shell uname -s))
 TOOL_PLATFORM = posix_tool
 CXX_RUNTIME = -lstdc++
+LINKAGE = -fPIC -fno-plt -fvisibility=hidden
 ifeq ($(SYSTEM),Linux)
 PLATFORM = posix linux linux_segments
 else ifeq ($(SYSTEM),Windows)
@@ -70,7 +71,7 @@ OPTIMIZE ?= -O2 -g
 WARNINGS = -Wall -Wextra $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \
 	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
-LIBRARY_FLAGS = $(COMMON_FLAGS) -fPIC -fno-plt -fvisibility=hidden -fno-exceptions -fno-rtti -fno-threadsafe-statics
+LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-threadsafe-statics
 # Our assertions are on where the server's are.
 ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_server)/pg_config.h),-UNDEBUG)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import CONNECTING, Settings, Workload, children, pgbench, progress, server, wait_until
+from harness import CONNECTING, ON_ONE_CORE, Settings, Workload, children, pgbench, progress, server, wait_until
 
 PROFILES = Path("callgrind").absolute()
 
@@ -40,7 +40,7 @@ def backend_profile(workload: Workload, transactions: int) -> Profile:
         return int(found[1]) if found else 0
 
     profiles, processes = set(PROFILES.iterdir()), children()
-    pgbench(workload, f"--transactions={transactions}")
+    pgbench(workload, f"--transactions={transactions}", wrapper=ON_ONE_CORE)
     wait_until(lambda: children() <= processes)
     made = sorted(set(PROFILES.iterdir()) - profiles, key=size)
     return read_profile(made[-transactions // 2 if workload is CONNECTING else -1])
@@ -60,7 +60,8 @@ def per_transaction(workload: Workload) -> Profile:
 def instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
     shutil.rmtree(PROFILES, ignore_errors=True)
     PROFILES.mkdir()
-    valgrind = ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={PROFILES}/%p"]
+    # The client takes the core from it at once, so the backend never has to wait, which would cost instructions.
+    valgrind = [*ON_ONE_CORE, "chrt", "--idle", "0", "valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={PROFILES}/%p"]
     profiles = []
     with server(
         settings, [*valgrind, "--compress-strings=no", "--compress-pos=no", "--zero-before=InitPostmasterChild"]

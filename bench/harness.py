@@ -28,6 +28,7 @@ BASE: Settings = {
     "jit": "off",
     "compute_query_id": "on",
 }
+ON_ONE_CORE = ("taskset", "--cpu-list", str(max(os.sched_getaffinity(0))))
 STOCK: Settings = {}
 FASTPATHS: Settings = {"shared_preload_libraries": "pg_fastpaths"}
 
@@ -82,6 +83,15 @@ def has_library(name: str) -> bool:
     return Path(run("pg_config", "--pkglibdir").strip(), f"{name}.so").exists()
 
 
+def contenders() -> dict[str, Settings]:
+    """The last is what a user would otherwise preload for the same answers."""
+    rivals = {"stock": STOCK, "pg_fastpaths": FASTPATHS}
+    for names in (["pg_stat_statements"], ["pg_stat_statements", "pg_wait_sampling"]):
+        if all(map(has_library, names)):
+            rivals[" and ".join(names)] = {"shared_preload_libraries": ",".join(names)}
+    return rivals
+
+
 def major_version() -> int:
     return int(re.findall(r"\d+", run("pg_config", "--version"))[0])
 
@@ -94,8 +104,8 @@ def wait_until(condition: Callable[[], object], timeout: float = 300) -> None:
         time.sleep(0.02)
 
 
-def children() -> set[str]:
-    postmaster = (DATA / "postmaster.pid").read_text(encoding="utf-8").split()[0]
+def children(data: Path = DATA) -> set[str]:
+    postmaster = (data / "postmaster.pid").read_text(encoding="utf-8").split()[0]
     return set(Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text(encoding="ascii").split())
 
 
@@ -129,7 +139,7 @@ def make_cluster() -> None:
         sql("VACUUM (FREEZE, ANALYZE)")
 
 
-def pgbench(workload: Workload, *options: str) -> float:
+def pgbench(workload: Workload, *options: str, wrapper: Sequence[str] = ()) -> float:
     """Returns the transactions per second."""
-    output = run("pgbench", "--no-vacuum", "--random-seed=1", *workload.options, *options)
+    output = run(*wrapper, "pgbench", "--no-vacuum", "--random-seed=1", *workload.options, *options)
     return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])

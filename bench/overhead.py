@@ -1,15 +1,10 @@
 """What a transaction pays."""
 
-import os
-import random
-import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from callgrind import OURS, Profile, instructions, total
 from harness import (
-    DATA,
     FASTPATHS,
     PREPARED,
     SIMPLE,
@@ -19,25 +14,14 @@ from harness import (
     Session,
     Settings,
     Workload,
-    has_library,
+    contenders,
     major_version,
     pgbench,
-    progress,
     server,
     sql,
 )
 from tables import change, ratio, table
-
-ROUNDS = int(os.environ.get("ROUNDS", "25"))
-LOAD = ("--client=4", "--jobs=2")
-
-# By luck of layout, glibc may shrink and grow the heap in every transaction, which can halve any server's rate.
-STEADY_HEAP = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
-
-
-def contenders() -> dict[str, Settings]:
-    others = filter(has_library, ("pg_stat_statements", "pg_wait_sampling"))
-    return {"stock": STOCK, "pg_fastpaths": FASTPATHS} | {name: {"shared_preload_libraries": name} for name in others}
+from throughput import RESTARTS, interleave
 
 
 def plot(changes: dict[str, list[float]]) -> None:
@@ -87,35 +71,6 @@ def count_instructions() -> str:
     return summary + "\n" + by_function(profiles["pg_fastpaths"][:3], stock)
 
 
-def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload]) -> dict[str, list[list[float]]]:
-    """Transactions per second, by rival, workload and round. The runs are short, and in a shuffled order."""
-    results: dict[str, list[list[float]]] = {name: [[] for _ in workloads] for name in rivals}
-    copies = [(name, DATA.with_name(f"rival{i}")) for i, name in enumerate(rivals)]
-    shuffle = random.Random(1).shuffle
-    with ExitStack() as servers:
-        for name, data in copies:
-            shutil.copytree(DATA, data)
-            servers.callback(shutil.rmtree, data)
-            servers.enter_context(server(rivals[name], STEADY_HEAP, data))
-        for round_ in range(ROUNDS):
-            progress(f"throughput, round {round_ + 1} of {ROUNDS}")
-            for i, workload in enumerate(workloads):
-                shuffle(copies)
-                for name, data in copies:
-                    results[name][i].append(
-                        pgbench(workload, f"--host={data}", f"--transactions={workload.transactions}", *LOAD)
-                    )
-    return results
-
-
-def measure_throughput() -> str:
-    """Throughput from interleaved runs, beside other extensions."""
-    rates = interleave(contenders() | {"a second stock server": STOCK}, WORKLOADS)
-    stock = rates.pop("stock")
-    rows = [[w.name, *(ratio(each[i], stock[i]) for each in rates.values())] for i, w in enumerate(WORKLOADS)]
-    return table("Throughput against stock", ["workload", *rates], rows)
-
-
 def compare(title: str, rivals: dict[str, Settings], workloads: Sequence[Workload]) -> str:
     counts = {name: list(map(total, instructions(name, settings, workloads))) for name, settings in rivals.items()}
     first = next(iter(counts.values()))
@@ -160,7 +115,7 @@ def follow_sizing() -> str:
 
     setting = overflows(FASTPATHS)[1]
     rivals = {"64": FASTPATHS, f"{setting}, as advised": FASTPATHS | {"max_locks_per_transaction": str(setting)}}
-    rates = interleave(rivals, (TWENTY_TABLES,))
+    rates = interleave(rivals, (TWENTY_TABLES,), 1, RESTARTS)
     rows = [
         [
             name,

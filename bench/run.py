@@ -10,10 +10,12 @@ import harness
 import overhead
 import past
 import readers
+import throughput
 
 PARTS = {
     "instructions": overhead.count_instructions,
-    "throughput": overhead.measure_throughput,
+    "throughput": throughput.measure_throughput,
+    "clients": throughput.measure_with_clients,
     "query-ids": overhead.cost_query_ids,
     "titles": overhead.cost_titles,
     "sizing": overhead.follow_sizing,

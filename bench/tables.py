@@ -1,5 +1,6 @@
 """Results as Markdown."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 
@@ -13,9 +14,10 @@ def change(value: float, base: float) -> str:
     return f"{value / base - 1:+.2%}"
 
 
-def ratio(values: Sequence[float], bases: Sequence[float]) -> str:
-    """The median of the rounds' ratios, and its 95% confidence interval. One that includes 1 is no difference."""
-    ratios = sorted(value / base for value, base in zip(values, bases, strict=True))
-    outside = max(round(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5) - 1, 0)  # by the sign test
-    low, high = ratios[outside], ratios[-1 - outside]
-    return f"{statistics.median(ratios):.2f} ({low:.2f} to {high:.2f}){', no difference' if low <= 1 <= high else ''}"
+def ratio(logarithms: Sequence[float], of_base: Sequence[float]) -> str:
+    """The geometric mean of the ratios, and half its 95% confidence interval."""
+    gaps = [value - base for value, base in zip(logarithms, of_base, strict=True)]
+    freedom = len(gaps) - 1
+    students_t = 1.96 + 2.4 / freedom + 3 / freedom**2  # within 1% from four degrees of freedom on
+    mean = math.exp(statistics.mean(gaps))
+    return f"{mean:.3f} ± {mean * students_t * statistics.stdev(gaps) / len(gaps) ** 0.5:.3f}"

@@ -1,3 +1,4 @@
+SET update_process_title = on;  -- it is off by default on Windows
 SET pg_fastpaths.track_titles = on;
 SET application_name = 'a "name"';
 SELECT backend_type, datname = current_database() AS datname, usename = session_user AS usename, application_name,

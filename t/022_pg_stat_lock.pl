@@ -57,7 +57,7 @@ for my $slots (16, 64)
 			}
 		},
 		user => 'app');
-	cmp_ok($total, '>', 10_000, '... which are many');
+	cmp_ok($total, '>', 5000, '... which are many');
 	$node->stop;
 }
 

@@ -67,7 +67,8 @@ like(join('|', fastps($node, '--blockers')), qr/collector .* is not running\n\|2
 kill 'CONT', $collector;
 wait_until('it is fresh again', sub { fastps($node, '-o', 'blockers=', '-p', $p3) eq "$p2\n" });
 
-my %odd = ("a\e[2J\n\"b\\" => 'a?[2J?"b\\', "\xe6\x97\xa5\xe6\x9c\xac" => "\xe6\x97\xa5\xe6\x9c\xac", "c\xc2\x9b" => 'c?',
+my $break = major($node) < 19 ? "\n" : "\t";    # 19 refuses a newline in a name
+my %odd = ("a\e[2J$break\"b\\" => 'a?[2J?"b\\', "\xe6\x97\xa5\xe6\x9c\xac" => "\xe6\x97\xa5\xe6\x9c\xac", "c\xc2\x9b" => 'c?',
 	"d\xe2\x80\x{ae}e\xe2\x81\x{a6}f\xe2\x80\x8f\xe2\x80\xa8" => 'd?e?f??');
 for my $name (sort keys %odd)
 {

@@ -63,7 +63,7 @@ for my $name (map { $_->[0] } @scenes)
 	my $row = process_of($node, $vacuum{$name});
 	is("$row->{waits_for}|{@{ $row->{held_up_by} }}|{@{ $row->{candidates} }}|@{ $row->{blocked_by} }", "a pin on $relation, block $block|$pids|", '... in pg_fastps too');
 }
-cmp_ok($monitor->query("SELECT pin_spills FROM pg_fast_pins WHERE pid = $holder{spilled}"), '>', 10, 'that pin had spilled');
+is($monitor->query("SELECT pin_spills > 10 FROM pg_fast_pins WHERE pid = $holder{spilled}"), major($node) < 19 ? 't' : 'NULL', 'that pin had spilled');
 is($monitor->query("SELECT pg_relation_filenode('rewritten') <> 'rewritten'::regclass"), 't', "that table's file is not named for its OID");
 
 my $tree = fastps($node, '--blockers');

@@ -18,9 +18,10 @@ int main(int argc, char** argv) {
   PSECURITY_DESCRIPTOR descriptor = nullptr;
   constexpr DWORD kParts = OWNER_SECURITY_INFORMATION | DACL_SECURITY_INFORMATION;
   char* text = nullptr;
-  if (GetSecurityInfo(reinterpret_cast<HANDLE>(open_memory(name.data(), Access::kRead)), SE_KERNEL_OBJECT, kParts,
-                      nullptr, nullptr, nullptr, nullptr, &descriptor) != ERROR_SUCCESS ||
-      ConvertSecurityDescriptorToStringSecurityDescriptorA(descriptor, SDDL_REVISION_1, kParts, &text, nullptr) == FALSE)
+  if (GetSecurityInfo(reinterpret_cast<HANDLE>(open_memory(name.data(), Access::kRead)), SE_KERNEL_OBJECT,
+                      kParts, nullptr, nullptr, nullptr, nullptr, &descriptor) != ERROR_SUCCESS ||
+      ConvertSecurityDescriptorToStringSecurityDescriptorA(descriptor, SDDL_REVISION_1, kParts, &text,
+                                                           nullptr) == FALSE)
     return 1;
   fputs(text, stdout);
 }

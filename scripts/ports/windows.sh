@@ -53,14 +53,14 @@ compile() {
   done
 }
 
-# The Linux server is the witness for the lock counts. Another build of 18 for Windows can be given as WINDOWS_SERVER.
+# The Linux server is the witness for the lock counts. Another build of 18, such as one by MSVC, can be given as TESTED_SERVER.
 check() {
-  local tested=${WINDOWS_SERVER:-$server} suffix
+  local tested=${TESTED_SERVER:-$server} suffix
   PG_CONFIG=$(conda_server 18)
   install_build_packages
   stage_extension
   say "Building for Windows"
-  run_make dist-windows WINDOWS_SERVER="$tested" WINDOWS_LIBRARIES="$libraries"
+  run_make dist-windows WINDOWS_SERVER="$server" WINDOWS_LIBRARIES="$libraries"
   cp -r "$tested" windows
   unzip -q "$build"/pg_fastpaths-*-pg18-windows-x64.zip -d zip
   [[ ! -d windows/lib/postgresql ]] || suffix=/postgresql

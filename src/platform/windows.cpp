@@ -95,10 +95,13 @@ size_t find_title(HANDLE process, int32_t pid, char* buffer, size_t size) {
   HANDLE directory = open_objects_of_session(process);
   if (directory == nullptr) return 0;
   std::array<Entry, 1024> entries{};
+  ULONG position = 0;
+  const auto read = [&](BOOLEAN only_one) {
+    return NT_SUCCESS(NtQueryDirectoryObject(directory, entries.data(), sizeof entries, only_one, FALSE,
+                                             &position, nullptr));
+  };
   int length = 0;
-  for (ULONG position = 0;
-       length == 0 && NT_SUCCESS(NtQueryDirectoryObject(directory, entries.data(), sizeof entries, FALSE,
-                                                        FALSE, &position, nullptr));) {
+  while (length == 0 && (read(FALSE) || read(TRUE))) {  // Wine gives only one at a time
     for (const Entry* entry = entries.data(); entry->name.Length != 0 && length == 0; ++entry) {
       const std::wstring_view name(entry->name.Buffer, entry->name.Length / sizeof(wchar_t));
       if (name.substr(0, skipped) != opening.data()) continue;
@@ -194,6 +197,7 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
       return std::nullopt;
     ProcessFigures figures{};
     figures.program = program_of(process);
+    figures.state = '?';
     figures.parent = static_cast<int64_t>(basics.InheritedFromUniqueProcessId);
     figures.birth = ticks_of(created);
     figures.started = unix_time_of(created);

@@ -35,7 +35,7 @@ sub new_node
 	$node->init(%init, extra => [ '-E', 'UTF8', '--no-locale', @{ $init{extra} // [] } ]);
 	$node->append_conf('postgresql.conf',
 		join "\n", "shared_preload_libraries = 'pg_fastpaths'", 'autovacuum = off', 'log_statement = none',
-		'shared_buffers = 32MB', 'max_connections = 30', 'jit = off', @settings);
+		'shared_buffers = 32MB', 'max_connections = 30', 'max_locks_per_transaction = 64', 'jit = off', @settings);
 	return $node;
 }
 

@@ -32,7 +32,12 @@ sub control { (wine('pg_ctl', '-D', 'data', '-l', 'server.log', @_))[2] == 0 or 
 
 my $wineserver = IPC::Run::start([qw(sh -c), 'mkdir wine && exec wineserver --foreground --persistent']);
 my $wineserver_pid = $wineserver->{KIDS}[0]{PID};
-END { local $?; system 'wineserver', '--kill' if $wineserver; }
+END
+{
+	local $?;
+	diag run_program(qw(tail -n 30 server.log)) . '' unless Test::More->builder->is_passing && Test::More->builder->has_plan;
+	system 'wineserver', '--kill' if $wineserver;
+}
 wait_until('Wine is up', sub { status_kb($wineserver_pid, 'VmRSS') && kernel_title($wineserver_pid) =~ /wineserver64/ });
 
 my @settings = (@SIXTEEN_SLOTS, 'autovacuum = off', 'jit = off');
@@ -51,7 +56,7 @@ like($rights, qr/^O:(\S+?)D:P?\(A;;\w+;;;\1\)\(A;;(GR|CCLCRC|0x20005);;;BA\)$/, 
 
 my @regress = run_program($ENV{PG_REGRESS}, '--host=127.0.0.1', "--port=$node->{port}", '--bindir=' . pg_config('bindir'),
 	qw(--encoding=UTF8 --no-locale), map { m{(\w+)\.out} } glob 'expected/*.out');
-is($regress[2], 0, 'pg_regress passes') or diag @regress, slurp_file('regression.diffs');
+is($regress[2], 0, 'pg_regress passes') or diag substr slurp_file('regression.diffs'), 0, 2000;
 
 my $linux = start_node('linux', @settings);
 set_up_cases($_, @CASES) for $node, $linux;

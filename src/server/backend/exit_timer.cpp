@@ -38,7 +38,7 @@ void on_resources_released(ResourceReleasePhase phase, bool /*commit*/, bool /*t
 // The kernel would unmap the buffer pool after our last callback. Asking for it now lets us time it, and
 // loses nothing: the mapping is shared, so its pages stay where they are.
 int64_t unmap_buffer_pool() {
-  if (!IsUnderPostmaster) return kUnknown;
+  if (!IsUnderPostmaster || huge_page_size == 0) return kUnknown;  // only Linux has a size
   char* const end = BufferBlocks + static_cast<Size>(NBuffers) * BLCKSZ;
   const size_t head = -reinterpret_cast<uintptr_t>(BufferBlocks) % huge_page_size;
   const size_t tail = reinterpret_cast<uintptr_t>(end) % huge_page_size;

@@ -100,6 +100,7 @@ extern "C" {
 #undef PGDLLEXPORT
 #ifdef WIN32
 #define PGDLLEXPORT __declspec(dllexport)
+#undef open  // we have methods of that name
 #else
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #endif
