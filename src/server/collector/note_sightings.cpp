@@ -10,7 +10,7 @@ void note_sightings(Round& round) {
   round.helpers_changed = false;
   auto& sightings = board.shared().sightings;
   auto* children = allocate<int32_t>(max_children(board));
-  const size_t count = platform::list_children(PostmasterPid, children, max_children(board));
+  const size_t count = platform::list_children(postmaster_pid(), children, max_children(board));
   size_t used = 0;
   const auto wait_of = [&](uint32_t slot) { return round.waits[slot]; };
   for_each_process(board, children, count, wait_of, [&](const Process& process) {

@@ -116,6 +116,9 @@ constexpr bool kChildrenAreForked = true;
 
 // ---- Processes ----
 
+// MinGW takes pid_t for 64 bits, and MSVC for 32.
+inline int32_t postmaster_pid() { return static_cast<int32_t>(PostmasterPid); }
+
 // The board has a slot for each PGPROC, in the same order.
 inline uint32_t slot_count() { return ProcGlobal->allProcCount; }
 inline uint32_t slot_index(const PGPROC* proc) { return static_cast<uint32_t>(proc - ProcGlobal->allProcs); }

@@ -141,7 +141,7 @@ void reattach_board() {
   const Handle segment = learn_names() ? open_own_segment(names.live) : Handle::kNone;
   if (segment == Handle::kNone) return;
   const auto facts = platform::examine_segment(segment);
-  const bool is_postmasters = facts && platform::segment_holder(segment) == PostmasterPid;
+  const bool is_postmasters = facts && platform::segment_holder(segment) == postmaster_pid();
   void* memory =
       is_postmasters ? platform::map_segment(segment, facts->bytes, platform::Access::kWrite) : nullptr;
   platform::close_segment(segment);

@@ -32,7 +32,7 @@ template <class ReadWait, class Visit>
 void for_each_child(ReadWait read_wait, Visit visit) {
   auto* children = allocate<int32_t>(max_children(board));
   const size_t count =
-      IsUnderPostmaster ? platform::list_children(PostmasterPid, children, max_children(board)) : 0;
+      IsUnderPostmaster ? platform::list_children(postmaster_pid(), children, max_children(board)) : 0;
   for_each_process(board, children, count, read_wait, visit);
 }
 
