@@ -52,7 +52,7 @@ def per_transaction(workload: Workload) -> Profile:
     # The difference of two runs leaves out connecting, cold caches and exit. The first run reads the pages in.
     warm = workload.transactions // 4
     _, short, long = (
-        backend_profile(workload, n) for n in (warm + workload.transactions, warm, warm + workload.transactions)
+        backend_profile(workload, n) for n in (max(warm + workload.transactions, workload.warm_up), warm, warm + workload.transactions)
     )
     return {name: (long[name] - short[name]) / workload.transactions for name in {*long, *short}}
 

@@ -38,6 +38,7 @@ class Workload:
     name: str
     options: tuple[str, ...]
     transactions: int  # enough for a steady count under callgrind
+    warm_up: int = 0  # until its relations are hot in our tables, if those transactions are too few for that
 
 
 def case(name: str) -> str:

@@ -138,7 +138,12 @@ def partitioned(count: int) -> Workload:
     for i in range(count):
         session.query(f"CREATE TABLE p{count}_{i} PARTITION OF p{count} FOR VALUES IN ({i})")
     Path(f"p{count}.sql").write_text(f"SELECT count(*) FROM p{count};", encoding="ascii")
-    return Workload(f"{count:,} partitions, prepared", (f"--file=p{count}.sql", "-M", "prepared"), 8)
+    return Workload(f"{count:,} partitions, prepared", (f"--file=p{count}.sql", "-M", "prepared"), 24, 70)
+
+
+def without_malloc(profile: Profile) -> float:
+    """How long glibc looks for a free chunk is the luck of the heap's layout."""
+    return sum(count for name, count in profile.items() if not name.startswith(("_int_", "unlink_chunk", "malloc_cons")))
 
 
 def vary_size() -> str:
@@ -150,11 +155,9 @@ def vary_size() -> str:
         size = {"max_connections": str(connections)}
         with server(FASTPATHS | size):
             board = f"{sql('SELECT board_bytes FROM pg_fast_info')[0] / 2**20:.1f} MiB"
-        stock, ours = (
-            list(map(total, instructions(f"{connections} connections", each | size, workloads)))
-            for each in (STOCK, FASTPATHS)
-        )
-        rows += [
-            [f"{connections:,}", board, w.name, f"{b:,.0f}", change(a, b)] for w, a, b in zip(workloads, ours, stock)
-        ]
-    return table("Size", ["`max_connections`", "board", "workload", "stock, instructions", "pg_fastpaths"], rows)
+        stock, ours = (instructions(f"{connections} connections", each | size, workloads) for each in (STOCK, FASTPATHS))
+        for w, a, b in zip(workloads, ours, stock):
+            changes = [change(count(a), count(b)) for count in (total, without_malloc)]
+            rows.append([f"{connections:,}", board, w.name, f"{total(b):,.0f}", *changes])
+    header = ["`max_connections`", "board", "workload", "stock, instructions", "pg_fastpaths", "without malloc's search"]
+    return table("Size", header, rows)

@@ -41,7 +41,7 @@ from_dist() {
   complaint=$(CXX='g++ -nostdinc' scripts/check_build.sh 2>&1) && die "A missing header went unnoticed."
   [[ $complaint == *"install libcli11-dev"* ]] || die "A missing header is not explained: $complaint"
   complaint=$(make PG_CONFIG='echo PostgreSQL 14.9' 2>&1) && die "An unsupported server went unnoticed."
-  [[ $complaint == *"supports PostgreSQL 15 to 18"* ]] || die "An unsupported server is not explained: $complaint"
+  [[ $complaint == *"supports PostgreSQL 15 to 19"* ]] || die "An unsupported server is not explained: $complaint"
 
   plain_make install DESTDIR="$stage/elsewhere"
   [[ -f $stage/elsewhere$(pg_config --bindir)/pg_fastps ]] || die "DESTDIR is not honoured."
@@ -52,7 +52,7 @@ from_dist() {
 }
 
 under_prefix() {
-  [[ $("$PG_CONFIG" --version) == "PostgreSQL 18"* ]] || die "extension_control_path needs PostgreSQL 18."
+  [[ $("$PG_CONFIG" --version) =~ PostgreSQL\ 1[89] ]] || die "extension_control_path needs PostgreSQL 18."
   copy_server
   local own=$stage/own
   run_make install bindir="$own/bin" pkglibdir="$own/lib" datadir="$own/share"

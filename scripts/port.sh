@@ -33,7 +33,7 @@ END
 unpack_with_libraries() {
   local into=$1 libraries package link
   mapfile -t libraries < <(apt-cache depends --important --recurse "${@:2}" | grep -E '^(lib|zlib)' |
-    grep -vE -- '-perl$|^lib(perl|llvm|clang|python|pq5|pq-dev|z3)' | sort -u)
+    grep -vE -- '-perl$|^lib(c6-dev|perl|llvm|clang|python|pq5|pq-dev|z3)' | sort -u)
   mkdir -p "$into/debs"
   (cd "$into/debs" && apt-get download -qq "${@:2}" "${libraries[@]}")
   for package in "$into"/debs/*.deb; do dpkg-deb -x "$package" "$into"; done

@@ -38,8 +38,8 @@ TEST(Layout, IsThatOfItsVersion) {
                     &Shared::exits, &Shared::exit_stats, &Shared::database_moves, &Shared::session_moves,
                     &Shared::databases, &Shared::unattributed, &Shared::lock_table),
             (Numbers{4,      8,      12,     16,     24,     32,     312,    316,    320,   464,
-                     84480,  84488,  84496,  84504,  84508,  84512,  84520,  84536,  84736, 85128,
-                     220296, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
+                     84480,  84488,  84496,  84504,  84508,  84512,  84520,  84536,  84744, 85136,
+                     220304, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
   EXPECT_EQ(offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
                     &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid,
                     &Slot::pin_answer, &Slot::workers_overflows, &Slot::workers_sample, &Slot::baselines,
@@ -101,7 +101,7 @@ TEST(Layout, IsThatOfItsVersion) {
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{1497280, 3375232}));
+            (Numbers{1497280, 3522688}));
 }
 
 TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {

@@ -17,7 +17,7 @@ unpack_system() {
 wrap() {
   mv "$1" "$1.arm64"
   # shellcheck disable=SC2016 # it is the wrapper's variable
-  printf '#!/bin/sh\nexec qemu-aarch64 -L %q "$0.arm64" "$@"\n' "$system" >"$1"
+  printf '#!/bin/sh\nexec qemu-aarch64 -0 "$0" -L %q "$0.arm64" "$@"\n' "$system" >"$1"
   chmod +x "$1"
 }
 
@@ -26,13 +26,16 @@ set_up() {
   once "$system" unpack_system
 }
 
-# ThreadSanitizer and gdb do not work under qemu, and neither do the tests that read the kernel's titles.
+# Sanitizers and gdb do not work under qemu, and /proc tells of qemu rather than of its process. So the tests
+# that compare with the kernel's titles, or wait for one to go, are left out.
 check() {
   local libraries=usr/lib/aarch64-linux-gnu
-  (($# > 0)) || set -- unit regress t/{020,031,040,050,070,071,080,081,084,085,088,120,122,123,125,140,150,151,201,230,310}_*.pl
+  (($# > 0)) || set -- unit regress t/{020,050,070,071,080,081,084,085,088,122,123,125,140,310}_*.pl
   export PG_CONFIG=$system/usr/lib/postgresql/15/bin/pg_config CC=aarch64-linux-gnu-gcc
   export CXX="aarch64-linux-gnu-g++ -isystem $system/headers -idirafter $system/usr/include -L$system/$libraries"
-  CXX+=" -idirafter $system/usr/include/aarch64-linux-gnu -Wl,-rpath-link,$system/$libraries:$system/${libraries#usr/}"
+  CXX+=" -L$system/${libraries#usr/} -idirafter $system/usr/include/aarch64-linux-gnu"
+  CXX+=" -Wl,-rpath-link,$system/$libraries:$system/${libraries#usr/}"
+  export GTEST_FILTER=-Processes.AreListed*:Processes.HaveOne*
   export EMULATOR="qemu-aarch64 -L $system" MAKEFLAGS='MEMORY_CHECKS= THREAD_CHECKS='
   "$root/dev" test "$@"
 }

@@ -111,7 +111,7 @@ void Diagnoser::plan_examined(const PlanShape& plan, const Unexamined& overflows
     return add_trees(plan, verdict);
   }
 
-  verdict.values[kMostTables] = plan.tables.size();
+  verdict.values[kMostTables] = plan.table_count;
   if (plan.age != PlanAge::kRun) {
     verdict.values[kCachedLocks] = plan.named_locks + plan.scanned_indexes.size();
     // Only then are all the locks this plan's.

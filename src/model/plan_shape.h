@@ -39,10 +39,12 @@ struct PlanShape {
   Span<Tree> trees;                // none unless they have a good part of the plan's tables
   Span<uint32_t> scanned_indexes;  // sorted; only if it was just made
   Span<uint32_t> tables;           // sorted; only without trees
-  uint32_t named_locks;  // likewise: those on tables and views, which may be locked in several modes
+  uint32_t named_locks;  // likewise, and if it was just made: those on tables and views, which may be locked
+                         // in several modes
   uint32_t view;
   Origin origin;
-  bool only_deletes;  // only if it was just made; then running it locks no index for writing
+  bool only_deletes;         // only if it was just made; then running it locks no index for writing
+  uint32_t table_count = 0;  // known also where `tables` is left empty, for a plan that is run
 };
 
 }  // namespace fastpaths

@@ -227,11 +227,13 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
   return figures;
 }
 
-ProcessMemory process_memory(int32_t pid) {
+int64_t resident_bytes(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
-  const std::optional<Usage> usage = process ? usage_of(*process) : std::nullopt;
-  return usage ? ProcessMemory{usage->resident_bytes, {}, {}, {}} : ProcessMemory{};
+  return (process ? usage_of(*process) : std::nullopt).value_or(Usage{}).resident_bytes;
 }
+
+bool has_locked_memory(int32_t /*pid*/) { return false; }
+ProcessMemory process_memory(int32_t /*pid*/) { return {}; }
 
 std::optional<UserId> process_user(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);

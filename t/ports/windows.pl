@@ -102,6 +102,7 @@ is((ps(qw(--report past.html)))[2] . (slurp_file('past.html') =~ /ALTER TABLE or
 like(scalar ps('aux'), qr/ \d\d:\d\d +\d+:\d\d postgres: zoë postgres \S+ idle$/m, 'aux has times and UTF-8');
 is(scalar ps('-p', $alter, '-o', 'tty=,pgid=,uid=') =~ s/\s+//gr, '---', '... and nothing where Windows has nothing');
 like(scalar wine(qw(pg_fastps --metrics)), qr/^pg_fastpaths_processes\{.*state="waiting"\} 2$/m, '--metrics finds the server by itself');
+unlike(scalar ps('--metrics'), qr/page_table_bytes/, '... and leaves out what is not known');
 
 # Few enough connections to take them all.
 control(qw(stop -m fast));

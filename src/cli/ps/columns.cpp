@@ -53,7 +53,7 @@ Value pid(const Row& row) { return int64_t{row.pid}; }
 Value parent(const Row& row) { return known<int64_t>(row.parent()); }
 Value uid(const Row& row) { return platform::kIsUnix ? Value{int64_t{row.server->owner}} : Value{}; }
 Value user(const Row& row) { return user_name(row.server->owner); }
-Value resident(const Row& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
+Value resident(const Row& row) { return row.resident_bytes() / 1024; }
 Value virtual_size(const Row& row) { return row.figures().virtual_bytes / 1024; }
 Value state(const Row& row) { return std::string(1, row.figures().state); }
 Value terminal(const Row& row) { return terminal_name(row); }

@@ -24,6 +24,11 @@ const ProcessFigures& Row::figures() const {
   return *figures_;
 }
 
+int64_t Row::resident_bytes() const {
+  if (!resident_bytes_) resident_bytes_ = platform::resident_bytes(pid);
+  return *resident_bytes_;
+}
+
 const ProcessMemory& Row::memory() const {
   if (!memory_) memory_ = std::make_shared<ProcessMemory>(platform::process_memory(pid));
   return *memory_;

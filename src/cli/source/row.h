@@ -40,6 +40,7 @@ struct Row {
   // zeroed if the process has just exited.
   const platform::ProcessFigures& figures() const;
   const platform::ProcessMemory& memory() const;
+  int64_t resident_bytes() const;
 
   const Server* server;
   const QueryTexts* queries = nullptr;
@@ -82,6 +83,7 @@ struct Row {
   std::string remark;
 
  private:
+  mutable std::optional<int64_t> resident_bytes_;
   mutable std::shared_ptr<const platform::ProcessFigures> figures_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;
   mutable std::shared_ptr<const std::optional<std::string>> query_;

@@ -18,13 +18,15 @@ std::vector<Row> list_rows(const Sources& sources, bool with_postmasters) {
 
 std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows) {
   MappedMemory sums{};
+  bool is_known = false;
   for (const Row& row : rows) {
     if (!row.server->is_in_sight()) return std::nullopt;
     if (row.is_postmaster()) continue;
+    is_known |= row.memory().shared_bytes.has_value();
     sums.mapped_bytes += row.memory().shared_bytes.value_or(0);
     sums.page_table_bytes += row.memory().page_table_bytes.value_or(0);
   }
-  return sums;
+  return is_known ? std::optional(sums) : std::nullopt;
 }
 
 std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows) {

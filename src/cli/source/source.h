@@ -77,7 +77,7 @@ struct MappedMemory {
   int64_t page_table_bytes;
 };
 
-// The sums for the postmasters' children. Empty if any is out of sight.
+// The sums for the postmasters' children. Empty if any is out of sight, or the system does not tell.
 std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows);
 
 std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows);

@@ -11,6 +11,7 @@
 #include "server/backend/protocol.h"
 #include "server/backend/statement_report.h"
 #include "server/pg/encodings.h"
+#include "server/pg/shortcuts.h"
 
 namespace fastpaths {
 namespace {
@@ -58,7 +59,9 @@ void look_up_names(Owner& owner) {
 
 void on_authentication(Port* port, int status) {
   if (next_authentication_hook != nullptr) next_authentication_hook(port, status);
-  if (status == STATUS_OK) attach();
+  if (status != STATUS_OK) return;
+  install_shortcuts();
+  attach();
 }
 
 void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }

@@ -60,7 +60,8 @@ void take_shape(const PlannedStmt* plan, PlanAge age, Take take) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
   MemoryContext caller = MemoryContextSwitchTo(scratch);
-  take(shape_of(plan, age));
+  const std::optional<PlanShape> known = age == PlanAge::kRun ? remembered_shape(plan) : std::nullopt;
+  take(known ? *known : shape_of(plan, age));
   MemoryContextSwitchTo(caller);
   MemoryContextDelete(scratch);
 }

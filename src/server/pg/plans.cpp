@@ -28,14 +28,18 @@ const List* more_children(const Plan* node) {
 // Without recursion, so that no plan is too deep for us that was not for the planner.
 template <class Visit>
 void for_each_node(const PlannedStmt* plan, Visit visit) {
-  for (List* stack = lappend(list_copy(plan->subplans), plan->planTree); stack != NIL;) {
-    const auto* node = as<Plan>(llast(stack));
-    stack = list_delete_last(stack);
-    if (node == nullptr) continue;
+  Vector<const Plan*> stack;
+  const auto push = [&](const Plan* node) {
+    if (node != nullptr) stack.push_back(node);
+  };
+  for (const auto* node : Each<Plan>(plan->subplans)) push(node);
+  for (push(plan->planTree); !stack.empty();) {
+    const Plan* node = stack[stack.size() - 1];
+    stack.resize(stack.size() - 1);
     visit(node);
-    for (Plan* child : {node->lefttree, node->righttree})
-      if (child != nullptr) stack = lappend(stack, child);
-    if (const List* more = more_children(node)) stack = list_concat(stack, more);
+    push(node->lefttree);
+    push(node->righttree);
+    for (const auto* child : Each<Plan>(more_children(node))) push(child);
   }
 }
 
@@ -160,7 +164,7 @@ class Forest {
 
 template <class T>
 Span<T> distinct(const Vector<T>& values) {
-  std::sort(values.begin(), values.end());
+  if (!std::is_sorted(values.begin(), values.end())) std::sort(values.begin(), values.end());
   return {values.begin(), std::unique(values.begin(), values.end())};
 }
 
@@ -182,21 +186,45 @@ bool only_deletes(const PlannedStmt* plan) {
   return !writes_rows;
 }
 
-void count_tables(const PlannedStmt* plan, PlanShape& shape) {
+Span<Oid> find_tables(const PlannedStmt* plan) {
   Vector<Oid> tables;
-  Vector<uint64_t> locks;
-  for (const auto* entry : Each<RangeTblEntry>(plan->rtable)) {
+  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
     if (is_plain_table(entry)) tables.push_back(entry->relid);
+  return distinct(tables);
+}
+
+uint32_t count_named_locks(const PlannedStmt* plan) {
+  Vector<uint64_t> locks;
+  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
     if (OidIsValid(entry->relid)) locks.push_back(uint64_t{entry->relid} * MaxLockMode + entry->rellockmode);
-  }
-  shape.tables = distinct(tables);
-  shape.named_locks = distinct(locks).size();
+  return distinct(locks).size();
 }
 
 Oid outermost_view(const PlannedStmt* plan) {
   for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
     if (is_view(entry)) return entry->relid;
   return InvalidOid;
+}
+
+// A cached plan has the same shape at each run. Its address may have been another plan's.
+auto mark_of(const PlannedStmt* plan) {
+  const Oid last = plan->rtable != NIL ? as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
+  return std::tuple(plan, plan->queryId, list_length(plan->rtable), last, plan->planTree->total_cost);
+}
+
+struct Memo {
+  decltype(mark_of(nullptr)) mark;
+  uint32_t view, table_count, tree_count;
+  std::array<Tree, kMostTrees> trees;
+};
+std::array<Memo, 16> memos{};
+
+Memo& memo_for(const PlannedStmt* plan) { return memos[static_cast<uint64_t>(plan->queryId) % memos.size()]; }
+
+void remember(const PlannedStmt* plan, const PlanShape& shape) {
+  Memo& memo = memo_for(plan);
+  memo = {mark_of(plan), shape.view, shape.table_count, static_cast<uint32_t>(shape.trees.size()), {}};
+  std::copy(shape.trees.begin(), shape.trees.end(), memo.trees.begin());
 }
 
 }  // namespace
@@ -218,10 +246,24 @@ PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
   PlanShape shape{};
   shape.age = age;
   if (plan->appendRelations != NIL) shape.trees = Forest(plan).trees();
-  if (shape.trees.empty()) count_tables(plan, shape);
+  if (shape.trees.empty()) shape.tables = find_tables(plan);
+  shape.table_count = shape.tables.size();
+  if (shape.trees.empty() && age != PlanAge::kRun) shape.named_locks = count_named_locks(plan);
   if (age != PlanAge::kRun) shape.scanned_indexes = find_scanned_indexes(plan);
   shape.only_deletes = age != PlanAge::kRun && OidIsValid(first_target(plan)) && only_deletes(plan);
   shape.view = outermost_view(plan);
+  shape.origin = origin_of_query();
+  if (age == PlanAge::kRun) remember(plan, shape);
+  return shape;
+}
+
+std::optional<PlanShape> remembered_shape(const PlannedStmt* plan) {
+  const Memo& memo = memo_for(plan);
+  if (plan->queryId == 0 || memo.mark != mark_of(plan)) return std::nullopt;
+  PlanShape shape{};
+  shape.trees = {memo.trees.data(), memo.trees.data() + memo.tree_count};
+  shape.table_count = memo.table_count;
+  shape.view = memo.view;
   shape.origin = origin_of_query();
   return shape;
 }

@@ -79,23 +79,32 @@ void learn_table_layout() {
 
   table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_BLOBS);
   usual = {field<HashValueFunc>(table, layout.hash), field<HashCompareFunc>(table, layout.match),
-           field<HashCopyFunc>(table, layout.keycopy)};
+           field<HashCopyFunc>(table, layout.keycopy), nullptr};
+  hash_destroy(table);
+  sample.keysize = sizeof(Oid);
+  table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_BLOBS);
+  usual.hash_of_oid = field<HashValueFunc>(table, layout.hash);
   hash_destroy(table);
 }
 
 const Callbacks& usual_callbacks() { return usual; }
 
-PrivateTable find_private_table(const char* name, Size key_size) {
+PrivateTable find_any_private_table(const char* name, Size key_size) {
   const char* found = layout.is_complete() ? find_name(name) : nullptr;
   if (found == nullptr) return {};
   auto* table = reinterpret_cast<HTAB*>(const_cast<char*>(found - layout.name));
   if (field<const char*>(table, layout.name_pointer) != found ||
-      field<Size>(table, layout.key_size) != key_size ||
-      field<HashCompareFunc>(table, layout.match) != usual.match ||
-      field<HashCopyFunc>(table, layout.keycopy) != usual.keycopy)
+      field<Size>(table, layout.key_size) != key_size)
     return {};
   return {table, &field<HashValueFunc>(table, layout.hash), &field<HashCompareFunc>(table, layout.match),
           &field<HashCopyFunc>(table, layout.keycopy)};
+}
+
+PrivateTable find_private_table(const char* name, Size key_size) {
+  const PrivateTable found = find_any_private_table(name, key_size);
+  const bool is_usual =
+      found.table != nullptr && *found.match == usual.match && *found.keycopy == usual.keycopy;
+  return is_usual ? found : PrivateTable{};
 }
 
 }  // namespace fastpaths

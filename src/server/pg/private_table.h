@@ -21,11 +21,15 @@ void learn_table_layout();
 // The table of this name, if its keys are of this size and it still copies and compares them as plain bytes.
 PrivateTable find_private_table(const char* name, Size key_size);
 
+// The same, whatever its callbacks.
+PrivateTable find_any_private_table(const char* name, Size key_size);
+
 // Those of a table with plain keys: tag_hash, memcmp and memcpy. A DLL has other addresses for those names.
 struct Callbacks {
   HashValueFunc hash;
   HashCompareFunc match;
   HashCopyFunc keycopy;
+  HashValueFunc hash_of_oid;
 };
 const Callbacks& usual_callbacks();
 
