@@ -77,7 +77,7 @@ ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_s
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/server/pg/shim
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
-CLI_LIBS = -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
+CLI_LIBS = -pthread -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
 
 compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
 

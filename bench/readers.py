@@ -27,7 +27,7 @@ def list_processes() -> str:
     with server(FASTPATHS | {"max_connections": "1010"}):
         sessions = [Session()]
         tasks: dict[str, Callable[[], object]] = {}
-        for command in ("ps auxww", "pg_fastps", "ps aux", "pg_fastps aux"):
+        for command in ("ps -eo pid,etime,args", "pg_fastps", "ps aux", "pg_fastps aux"):
             tasks[command] = partial(subprocess.run, command.split(), stdout=subprocess.DEVNULL, check=True)
         for source in ("pg_stat_activity", "pg_fast_titles()"):
             tasks[source] = partial(sessions[0].query, f"SELECT count(s.*) FROM {source} s")

@@ -192,12 +192,12 @@ TEST(Processes, AreListedAndDescribedUntilTheyAreGone) {
   EXPECT_LE(figures.started, seconds_since_boot());
   EXPECT_EQ(figures.birth, process_figures(pid).value_or(ProcessFigures{}).birth);
   EXPECT_EQ(process_user(pid), own_user());
-  EXPECT_GT(resident_bytes(pid), 0);
-  EXPECT_LT(resident_bytes(pid), memory_bytes());
+  EXPECT_GT(process_memory(pid).resident_bytes, 0);
+  EXPECT_LT(process_memory(pid).resident_bytes, memory_bytes());
 
   children[0].kill();
   EXPECT_EQ(process_title(pid, buffer.data(), buffer.size()), "");
-  EXPECT_FALSE(process_figures(pid) || process_user(pid) || resident_bytes(pid) != 0);
+  EXPECT_FALSE(process_figures(pid) || process_user(pid) || process_memory(pid).resident_bytes);
 }
 
 TEST(Processes, ANudgeReachesAHandlerAndHarmsNoProcessWithout) {

@@ -227,13 +227,11 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
   return figures;
 }
 
-int64_t resident_bytes(int32_t pid) {
+ProcessMemory process_memory(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
-  return (process ? usage_of(*process) : std::nullopt).value_or(Usage{}).resident_bytes;
+  const std::optional<Usage> usage = process ? usage_of(*process) : std::nullopt;
+  return usage ? ProcessMemory{usage->resident_bytes, {}, {}, {}} : ProcessMemory{};
 }
-
-bool has_locked_memory(int32_t /*pid*/) { return false; }
-ProcessMemory process_memory(int32_t /*pid*/) { return {}; }
 
 std::optional<UserId> process_user(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);

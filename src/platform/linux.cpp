@@ -188,27 +188,6 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
   return figures;
 }
 
-int64_t resident_bytes(int32_t pid) {
-  std::array<char, 160> buffer{};
-  std::string_view pages = read_proc(pid, "statm", buffer.data(), buffer.size());
-  take_number(pages);
-  return take_number(pages).value_or(0) * sysconf(_SC_PAGESIZE);
-}
-
-// It takes the kernel long to write a status, and on most machines nobody has any.
-bool has_locked_memory(int32_t pid) {
-  static double looked_at = -1;
-  static bool anybody_has;
-  if (const double now = seconds_since_boot(); now > looked_at + 1) {
-    looked_at = now;
-    anybody_has = true;
-    for_each_line("/proc/meminfo",
-                  [](std::string_view line) { anybody_has &= labelled_number(line, "Mlocked") != 0; });
-  }
-  std::array<char, 4096> buffer;
-  return anybody_has && labelled_number(read_proc(pid, "status", buffer.data(), buffer.size()), "VmLck") > 0;
-}
-
 // smaps would tell more, and take longer than a backend's whole exit.
 ProcessMemory process_memory(int32_t pid) {
   std::array<char, 4096> buffer;
@@ -217,7 +196,7 @@ ProcessMemory process_memory(int32_t pid) {
     const std::optional<int64_t> kilobytes = labelled_number(status, label);
     return kilobytes ? std::optional(*kilobytes * 1024) : std::nullopt;
   };
-  ProcessMemory memory{bytes("RssShmem"), bytes("VmPTE")};
+  ProcessMemory memory{bytes("VmRSS"), bytes("VmLck"), bytes("RssShmem"), bytes("VmPTE")};
   if (memory.shared_bytes) *memory.shared_bytes += bytes("HugetlbPages").value_or(0);
   return memory;
 }

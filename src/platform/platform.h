@@ -141,12 +141,10 @@ struct ProcessFigures {
 };
 std::optional<ProcessFigures> process_figures(int32_t pid);
 
-// These two are quicker than process_memory(). Zero and false if the process is gone.
-int64_t resident_bytes(int32_t pid);
-bool has_locked_memory(int32_t pid);
-
-// Both are empty if the process is gone.
+// All are empty if the process is gone.
 struct ProcessMemory {
+  std::optional<int64_t> resident_bytes;
+  std::optional<int64_t> locked_bytes;
   std::optional<int64_t> shared_bytes;  // of shared memory that it has touched
   std::optional<int64_t> page_table_bytes;
 };

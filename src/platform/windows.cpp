@@ -206,16 +206,13 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
   });
 }
 
-int64_t resident_bytes(int32_t pid) {
+ProcessMemory process_memory(int32_t pid) {
   return read_process(pid, [](HANDLE process) {
     PROCESS_MEMORY_COUNTERS counters{};
-    GetProcessMemoryInfo(process, &counters, sizeof counters);
-    return static_cast<int64_t>(counters.WorkingSetSize);
+    if (GetProcessMemoryInfo(process, &counters, sizeof counters) == FALSE) return ProcessMemory{};
+    return ProcessMemory{counters.WorkingSetSize, {}, {}, {}};
   });
 }
-
-bool has_locked_memory(int32_t /*pid*/) { return false; }
-ProcessMemory process_memory(int32_t /*pid*/) { return {}; }
 
 std::optional<UserId> process_user(int32_t pid) { return read_process(pid, user_of_process); }
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <set>
+#include <utility>
 
 #include "cli/ps/kernel_figures.h"
 #include "cli/text/clock.h"
@@ -53,7 +54,7 @@ Value pid(const Row& row) { return int64_t{row.pid}; }
 Value parent(const Row& row) { return known<int64_t>(row.parent()); }
 Value uid(const Row& row) { return platform::kIsUnix ? Value{int64_t{row.server->owner}} : Value{}; }
 Value user(const Row& row) { return user_name(row.server->owner); }
-Value resident(const Row& row) { return row.resident_bytes() / 1024; }
+Value resident(const Row& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
 Value virtual_size(const Row& row) { return row.figures().virtual_bytes / 1024; }
 Value state(const Row& row) { return std::string(1, row.figures().state); }
 Value terminal(const Row& row) { return terminal_name(row); }
@@ -129,11 +130,15 @@ std::string start_minute(const Row& row) {
 std::string start_in_full(const Row& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
 
 std::string start_in_brief(const Row& row) {
-  const time_t start = start_time(row);
+  // Many have started in the same second.
+  static std::pair<time_t, time_t> last_times;
+  static std::string text;
+  const std::pair times(start_time(row), time(nullptr));
+  if (std::exchange(last_times, times) == times) return text;
   const auto same = [&](const char* part) {
-    return format_time(start, part) == format_time(time(nullptr), part);
+    return format_time(times.first, part) == format_time(times.second, part);
   };
-  return format_time(start, same("%F") ? "%R" : same("%Y") ? "%b%d" : "%Y");
+  return text = format_time(times.first, same("%F") ? "%R" : same("%Y") ? "%b%d" : "%Y");
 }
 
 // A question mark, because here the dash says that there is nobody.

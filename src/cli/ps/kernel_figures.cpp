@@ -39,7 +39,7 @@ std::optional<double> cpu_share(const Row& row) {
 
 double memory_share(const Row& row) {
   static const auto total = static_cast<double>(platform::memory_bytes());
-  return static_cast<double>(row.resident_bytes()) / total;
+  return static_cast<double>(row.memory().resident_bytes.value_or(0)) / total;
 }
 
 time_t start_time(const Row& row) {
@@ -51,7 +51,7 @@ std::string state_flags(const Row& row) {
   const platform::ProcessFigures& figures = row.figures();
   std::string flags(1, figures.state);
   if (figures.nice != 0) flags += figures.nice < 0 ? '<' : 'N';
-  if (platform::has_locked_memory(row.pid)) flags += 'L';
+  if (row.memory().locked_bytes.value_or(0) != 0) flags += 'L';
   if (figures.session == row.pid) flags += 's';
   if (figures.threads > 1) flags += 'l';
   if (figures.is_in_foreground) flags += '+';

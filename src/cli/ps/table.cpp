@@ -109,6 +109,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
       cells.push_back(cell_text(*field.column, row));
       if (field.shows_tree) cells.back().insert(0, row.indent).append(row.remark);
     }
+    if (needs_kernel && &row == rows.data()) Row::read_like_first(rows);
   }
   return format_table(std::move(headings), lines, layout);
 }

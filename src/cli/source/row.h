@@ -40,7 +40,6 @@ struct Row {
   // zeroed if the process has just exited.
   const platform::ProcessFigures& figures() const;
   const platform::ProcessMemory& memory() const;
-  int64_t resident_bytes() const;
 
   const Server* server;
   const QueryTexts* queries = nullptr;
@@ -82,8 +81,10 @@ struct Row {
   std::string indent;
   std::string remark;
 
+  // Reads now, on several cores, whichever of those two the first row has been asked for.
+  static void read_like_first(const std::vector<Row>& rows);
+
  private:
-  mutable std::optional<int64_t> resident_bytes_;
   mutable std::shared_ptr<const platform::ProcessFigures> figures_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;
   mutable std::shared_ptr<const std::optional<std::string>> query_;
