@@ -353,7 +353,7 @@ class Backend {
     });
   }
 
-  [[gnu::noinline]] void settle_pending() {
+  [[gnu::hot, gnu::noinline]] void settle_pending() {
     if (!settle<kFirstPath>()) settle_slow();
   }
 
@@ -465,7 +465,7 @@ class Backend {
     begin_message<Path::kSlow>(activity, query_id);
   }
   [[gnu::noinline]] void begin_work_slow() { work_began<Path::kSlow>(); }
-  [[gnu::noinline]] void begin_work() {
+  [[gnu::hot, gnu::noinline]] void begin_work() {
     if (!work_began<kFirstPath>()) begin_work_slow();
   }
 

@@ -12,7 +12,7 @@ namespace {
 PrivateTable locks;
 TapMode tap_mode;
 
-uint32 hash_key(const void* key, Size /*size*/) {
+[[gnu::hot]] uint32 hash_key(const void* key, Size /*size*/) {
   const auto* tag = static_cast<const LOCALLOCKTAG*>(key);
   std::array<uint64_t, 2> halves{};
   static_assert(sizeof halves == sizeof tag->lock);

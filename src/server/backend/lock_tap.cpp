@@ -6,7 +6,7 @@
 namespace fastpaths {
 namespace {
 
-[[gnu::noinline]] void* notice_and_return(void* entry) {
+[[gnu::hot, gnu::noinline]] void* notice_and_return(void* entry) {
   backend.notice_work();
   return entry;
 }
@@ -31,13 +31,13 @@ void* noticed(void* entry) { return backend.statement().awaits_work() ? notice_a
 }  // namespace
 
 // Dynahash copies a key only into a new entry.
-void* on_new_entry(void* destination, const void* key, size_t /*size*/) {
+[[gnu::hot]] void* on_new_entry(void* destination, const void* key, size_t /*size*/) {
   auto* entry = static_cast<LOCALLOCK*>(destination);
   memcpy(&entry->tag, key, sizeof entry->tag);
   return backend.lock_entered<Path::kFast>(*entry) ? noticed(entry) : on_new_entry_slow(entry);
 }
 
-int on_match(const void* stored, const void* wanted, size_t /*size*/) {
+[[gnu::hot]] int on_match(const void* stored, const void* wanted, size_t /*size*/) {
   const auto& entry = *static_cast<const LOCALLOCK*>(stored);
   // RemoveLocalLock looks an entry up by the entry's own key.
   if (stored == wanted) return backend.lock_removed<Path::kFast>(entry) ? 0 : on_removal_slow(entry);

@@ -9,9 +9,9 @@ namespace {
 
 using PutMessage = int (*)(char type, const char* body, size_t length);
 
-PQcommMethods tapped_comm;
-PutMessage next_put;
-std::array<PutMessage, 256> handlers;  // by message type
+HOT_DATA PQcommMethods tapped_comm;
+HOT_DATA PutMessage next_put;
+HOT_DATA std::array<PutMessage, 256> handlers;  // by message type
 
 const Activity& step_of(char type) {
   static constexpr std::array kSteps{Activity::of("PARSE"), Activity::of("BIND")};
@@ -24,12 +24,12 @@ TransactionStatus status_of(const char* body) {
                           : TransactionStatus::kAborted;
 }
 
-[[gnu::noinline]] int on_step_slow(char type, const char* body, size_t length) {
+[[gnu::hot, gnu::noinline]] int on_step_slow(char type, const char* body, size_t length) {
   backend.step_completed<Path::kSlow>(step_of(type));
   return next_put(type, body, length);
 }
 
-int on_step(char type, const char* body, size_t length) {
+[[gnu::hot]] int on_step(char type, const char* body, size_t length) {
   if (!backend.step_completed<Path::kFast>(step_of(type))) return on_step_slow(type, body, length);
   return next_put(type, body, length);
 }
@@ -39,7 +39,7 @@ int on_step(char type, const char* body, size_t length) {
   return next_put(type, body, length);
 }
 
-int on_end(char type, const char* body, size_t length) {
+[[gnu::hot]] int on_end(char type, const char* body, size_t length) {
   if (!backend.message_ended<Path::kFast>(Ending::kDone)) return on_end_slow(type, body, length);
   return next_put(type, body, length);
 }
@@ -49,7 +49,7 @@ int on_end(char type, const char* body, size_t length) {
   return next_put(type, body, length);
 }
 
-int on_ready(char type, const char* body, size_t length) {
+[[gnu::hot]] int on_ready(char type, const char* body, size_t length) {
   if (!backend.ready_for_query<Path::kFast>(status_of(body))) return on_ready_slow(type, body, length);
   return next_put(type, body, length);
 }
@@ -65,7 +65,7 @@ int on_parameter_status(char type, const char* body, size_t length) {
   return next_put(type, body, length);
 }
 
-int on_message(char type, const char* body, size_t length) {
+[[gnu::hot]] int on_message(char type, const char* body, size_t length) {
   return handlers[static_cast<unsigned char>(type)](type, body, length);
 }
 

@@ -8,10 +8,10 @@
 namespace fastpaths {
 namespace {
 
-post_parse_analyze_hook_type next_analyze_hook;
-planner_hook_type next_planner_hook;
-ExecutorStart_hook_type next_start_hook;
-ExecutorRun_hook_type next_run_hook;
+HOT_DATA post_parse_analyze_hook_type next_analyze_hook;
+HOT_DATA planner_hook_type next_planner_hook;
+HOT_DATA ExecutorStart_hook_type next_start_hook;
+HOT_DATA ExecutorRun_hook_type next_run_hook;
 ProcessUtility_hook_type next_utility_hook;
 PlanListener plan_listener;
 
@@ -76,7 +76,7 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
   if (unlikely(backend.overflows().has_unexamined())) examine_plan(plan, age);
 }
 
-void on_analyzed(ParseState* state, Query* query, Jumble* jumble) {
+[[gnu::hot]] void on_analyzed(ParseState* state, Query* query, Jumble* jumble) {
   backend.notice_work();
   if (kind_of(query->utilityStmt) != Utility::kExecute) backend.analysis_made();
   if (state->p_sourcetext == debug_query_string)
@@ -85,7 +85,7 @@ void on_analyzed(ParseState* state, Query* query, Jumble* jumble) {
   if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
 }
 
-PlannedStmt* on_planner(Query* query, const char* text, PLANNER_PARAMETERS) {
+[[gnu::hot]] PlannedStmt* on_planner(Query* query, const char* text, PLANNER_PARAMETERS) {
   const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
   const PlanAge age = backend.take_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
   PlannedStmt* plan = next_planner_hook(query, text, PLANNER_ARGUMENTS);
@@ -100,7 +100,7 @@ PlannedStmt* on_planner(Query* query, const char* text, PLANNER_PARAMETERS) {
   next_start_hook(query, flags);
 }
 
-void on_executor_start(QueryDesc* query, int flags) {
+[[gnu::hot]] void on_executor_start(QueryDesc* query, int flags) {
   if (!backend.executor_starting<Path::kFast>(QueryToRun{query})) return on_executor_start_slow(query, flags);
   next_start_hook(query, flags);
 }
@@ -110,7 +110,7 @@ void on_executor_start(QueryDesc* query, int flags) {
 }
 
 // Before the run too, or a query inside it would be taken for the cause of what its start has locked.
-void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+[[gnu::hot]] void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
   if (!backend.executor_running<Path::kFast>(QueryToRun{query})) before_run_slow(query);
   examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
   next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);

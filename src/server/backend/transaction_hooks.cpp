@@ -8,9 +8,9 @@
 namespace fastpaths {
 namespace {
 
-bool has_committed;
+HOT_DATA bool has_committed;
 
-void on_transaction_event(XactEvent event, void* /*unused*/) {
+[[gnu::hot]] void on_transaction_event(XactEvent event, void* /*unused*/) {
   if (event == XACT_EVENT_PRE_COMMIT) {
     if (unlikely(!has_committed)) {
       has_committed = true;

@@ -18,8 +18,8 @@ struct Entry {
 constexpr long kMostEntries = 128;
 
 Oid oid_at(const void* key) { return *static_cast<const Oid*>(key); }
-uint32 hash_key(const void* key, Size /*size*/) { return hash_oid(oid_at(key)); }
-int match_keys(const void* a, const void* b, Size /*size*/) {
+[[gnu::hot]] uint32 hash_key(const void* key, Size /*size*/) { return hash_oid(oid_at(key)); }
+[[gnu::hot]] int match_keys(const void* a, const void* b, Size /*size*/) {
   return static_cast<int>(oid_at(a) ^ oid_at(b));
 }
 
@@ -45,15 +45,15 @@ void speed_up_relation_cache() {
 
 // ---- Portals. Nearly all have no name, and get the server's own answers for that without the work. ----
 
-HashValueFunc servers_hash;
-HashCompareFunc servers_match;
-uint32 hash_of_no_name;
+HOT_DATA HashValueFunc servers_hash;
+HOT_DATA HashCompareFunc servers_match;
+HOT_DATA uint32 hash_of_no_name;
 
 char first_of(const void* name) { return *static_cast<const char*>(name); }
-uint32 hash_name(const void* name, Size size) {
+[[gnu::hot]] uint32 hash_name(const void* name, Size size) {
   return first_of(name) == '\0' ? hash_of_no_name : servers_hash(name, size);
 }
-int match_names(const void* a, const void* b, Size size) {
+[[gnu::hot]] int match_names(const void* a, const void* b, Size size) {
   return first_of(a) == '\0' ? first_of(b) : servers_match(a, b, size);
 }
 
