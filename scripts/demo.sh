@@ -55,6 +55,6 @@ say "All of it on one page, for a browser: $report"
 show "Which queries overflowed" \
   "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
 say "What to do, worst first: SELECT * FROM pg_fast_advice()"
-sql -At -c "SELECT format(E'%s: %s, %s\n%s\n%s\n%s', severity, kind, object, left(query, 96), advice, fix || E'\n') FROM pg_fast_advice()" |
+sql -At -c "SELECT format(E'%s: %s, %s\n%s\n%s\n%s', severity, kind, object, translate(left(query, 96), E'\n', ' '), advice, fix || E'\n') FROM pg_fast_advice()" |
   fold --spaces --width=100
 stop_cluster

@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_build_packages clang-format clang-tidy shellcheck mypy python3-typeshed libgtest-dev
+install_build_packages clang-format clang-tidy shellcheck mypy python3-typeshed libgtest-dev relacy-dev
 cd "$root"
 
 say "Layers"
@@ -20,7 +20,7 @@ say "clang-format"
 find src test bench \( -name '*.cpp' -o -name '*.h' \) -print0 | xargs -0 clang-format --dry-run --Werror
 
 say "shellcheck"
-shellcheck -x dev .ci/run scripts/*.sh completion/*
+shellcheck -x dev .ci/run scripts/*.sh scripts/ports/*.sh completion/*
 
 say "mypy"
 /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null bench scripts
@@ -28,7 +28,8 @@ say "mypy"
 # The analyzer follows a tenth of the paths that it would by default, which it never gets to the end of either.
 # libstdc++ 12 uses names of its own that a newer clang reports as deprecated; the compiler checks ours.
 say "clang-tidy"
-find src test bench -name '*.cpp' -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
+# ./dev port does the files of other systems.
+find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
   "${CLANG_TIDY:-clang-tidy}" --quiet {} -- -std=c++17 -Wall -Wextra -Wno-deprecated-declarations -Isrc \
   -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000 \
   -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/pg/shim \

@@ -41,6 +41,9 @@ unpack_with_libraries() {
   find "$into" -type l -lname '/*' | while read -r link; do ln -sfn "$into$(readlink "$link")" "$link"; done
 }
 
+# Arguments: a file, then the compiler's.
+tidy() { "${CLANG_TIDY:-clang-tidy}" --quiet "$1" -- -std=c++17 -w -I"$root/src" "${@:2}" 2> >(grep -v ' generated\.$' >&2); }
+
 # Runs a function that fills a directory of the cache, unless it has done so before.
 once() {
   [[ ! -e $1/.done ]] || return 0

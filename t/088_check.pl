@@ -68,6 +68,20 @@ $s->query('CREATE TABLE counted (id int GENERATED ALWAYS AS IDENTITY, n int)');
 is(check($s, $_), 't|2|0|NULL', "a sequence is counted: $_")
   for 'WITH x AS (INSERT INTO counted (n) VALUES (1)) SELECT', 'MERGE INTO counted USING (SELECT) s ON false WHEN NOT MATCHED THEN INSERT (n) VALUES (1)';
 
+$s->query(<<'SQL');
+CREATE SEQUENCE s1; CREATE SEQUENCE s2; CREATE SEQUENCE s3;
+CREATE FUNCTION upsert() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO project VALUES (1), (1); EXCEPTION WHEN unique_violation THEN END';
+CREATE FUNCTION in_turn() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO project VALUES (-1 - random() * 1e9);
+  PERFORM nextval(''s1''), nextval(''s2''), nextval(''s3'');
+  PERFORM FROM branch1, branch2, branch3, branch4, branch5, branch6, branch7, branch8, branch9, counted; END';
+CREATE FUNCTION through_view() RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE ''SELECT count(*) FROM v''; END';
+SQL
+is(check($s, 'SELECT upsert()', ', true'), 'NULL|NULL|NULL|NULL', 'what a caught error has released is not known');
+like(check($s, 'SELECT in_turn()', ', true'), qr/^.\|22\|/, 'sequences do not hide the peak');
+$s->query('CREATE TABLE p (k int, a int) PARTITION BY LIST (k);' . join '', map { "CREATE TABLE p$_ PARTITION OF p FOR VALUES IN ($_);" } 1 .. 80);
+is(join(' ', map { $s->query("CREATE OR REPLACE VIEW v AS SELECT * FROM p WHERE $_ + 0 = 1"); check($s, 'SELECT through_view()', ', true') =~ /(\w+)$/ } qw(k a) x 10),
+	join(' ', qw(wrapped_key unpruned_partitions) x 10), 'a new plan is not taken for the last one');
+
 my $wide = case_sql('unpruned_partitions');
 $s->query($_) for $wide, 'SELECT pg_fast_reset()', $wide;
 my $needed = $s->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0');

@@ -30,7 +30,7 @@ $(eval $(call test_program,orderings,,$(ROOT)/test/orderings.cpp,))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.
 RUN = $(or $(EMULATOR),setarch -R)
-unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run $(if $(EMULATOR),,$(BUILD)/labels/run)
+unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run $(if $(EMULATOR)$(filter labels,$(PLATFORM)),,$(BUILD)/labels/run)
 	for program in $^; do $(RUN) $$program --gtest_brief=1 || exit 1; done
 orderingcheck: $(BUILD)/orderings/run
 	$<

@@ -21,3 +21,21 @@ jobs:
       - run: ./dev test
       - if: matrix.postgres == 15
         run: ./dev lint
+  # These two have never been run.
+  macos:
+    runs-on: macos-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: brew install postgresql@18 boost cli11 fmt nlohmann-json howard-hinnant-date googletest gettext
+      - run: |
+          brew=$(brew --prefix)
+          export PATH=$brew/opt/postgresql@18/bin:$PATH CPATH=$brew/include LIBRARY_PATH=$brew/lib
+          scripts/test_on_bsd.sh
+  freebsd:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: vmactions/freebsd-vm@v1
+        with:
+          prepare: pkg install -y gmake npm postgresql18-server boost-libs cli11 libfmt nlohmann-json date sqlite3 googletest
+          run: CPATH=/usr/local/include LIBRARY_PATH=/usr/local/lib MAKE=gmake scripts/test_on_bsd.sh

@@ -35,7 +35,7 @@ check() {
   export CXX="aarch64-linux-gnu-g++ -isystem $system/headers -idirafter $system/usr/include -L$system/$libraries"
   CXX+=" -L$system/${libraries#usr/} -idirafter $system/usr/include/aarch64-linux-gnu"
   CXX+=" -Wl,-rpath-link,$system/$libraries:$system/${libraries#usr/}"
-  export GTEST_FILTER=-Processes.AreListed*:Processes.HaveOne*
+  export GTEST_FILTER='-Processes.AreListed*:Processes.HaveOne*'
   export EMULATOR="qemu-aarch64 -L $system" MAKEFLAGS='MEMORY_CHECKS= THREAD_CHECKS='
   "$root/dev" test "$@"
 }

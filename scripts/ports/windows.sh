@@ -44,11 +44,13 @@ set_up() {
 }
 
 compile() {
-  local file
+  local file runtime
   install_packages g++-mingw-w64-x86-64-posix libboost-dev
+  runtime=$($host-g++-posix -print-file-name=include/c++)
   make_stage
   mkdir "$stage/include" && ln -s /usr/include/boost "$stage/include"
-  for file in "$root"/src/platform/{labels,windows*}.cpp; do
+  for file in "$root"/src/platform/{labels,windows*}.cpp "$root/test/windows_rights.cpp"; do
+    tidy "$file" --target=$host -isystem "$stage/include" -isystem "$runtime" -isystem "$runtime/$host" -idirafter /usr/$host/include
     $host-g++-posix -std=c++17 -Wall -Wextra -Werror -I"$root/src" -isystem "$stage/include" -c "$file" -o /dev/null
   done
 }
@@ -57,6 +59,7 @@ compile() {
 check() {
   local tested=${TESTED_SERVER:-$server} suffix
   PG_CONFIG=$(conda_server 18)
+  export PG_CONFIG
   install_build_packages
   stage_extension
   say "Building for Windows"

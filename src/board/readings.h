@@ -9,8 +9,6 @@
 
 namespace fastpaths {
 
-class Board;
-
 struct Amount {
   uint64_t id;
   uint64_t value;
@@ -45,9 +43,6 @@ class AmountIds {
 
 // Its amounts are sorted by id, and none is zero.
 struct Reading {
-  // `counters` are the sums of the slots' own, which no reset lowers.
-  void take(const Board& board, const Counts& counters);
-
   // Calls visit(id, growth) for each amount that has grown.
   template <class Visit>
   void for_each_growth(const Reading& before, Visit visit) const {

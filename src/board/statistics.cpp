@@ -48,6 +48,27 @@ Counts raw_counts(const Board& board) {
   return counts;
 }
 
+void take_reading(const Board& board, const Counts& counters, Reading& reading) {
+  const AmountIds ids(board.shared().stats_reset.get());
+  const Epoch epoch = board.epoch();
+  size_t count = 0;
+  const auto add = [&](uint64_t id, uint64_t value) {
+    if (value != 0) reading.amounts[count++] = {id, value};
+  };
+  for (size_t i = 0; i < kCounters; ++i) add(ids.of_counter(i), counters[i]);
+  add(ids.of_unattributed(), board.shared().unattributed.get(epoch));
+  board.diagnoses(epoch).for_each_cell([&](const DiagnosisTable::Entry& entry) {
+    const uint64_t first = ids.of(entry.key, 0);
+    for (size_t i = 0; i < kDiagnosisSums; ++i) add(first + i, entry.values[i]);
+  });
+  board.connections(epoch).for_each(
+      [&](const ConnectionTable::Entry& entry, ConnectionTable::Place /*place*/) {
+        const uint64_t first = ids.of(entry.key, 0);
+        for (const ConnectionValue value : kReadConnectionValues) add(first + value, entry.values[value]);
+      });
+  reading.count = merge_amounts(reading.amounts.data(), count);
+}
+
 EpochEntry enter_epoch(const Board& board, Slot& slot) {
   slot.counters[kOverflows].flush();
   const Epoch epoch = board.epoch();

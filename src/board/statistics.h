@@ -23,6 +23,9 @@ Counts total_counts(const Board& board);
 // And since the board was made.
 Counts raw_counts(const Board& board);
 
+// `counters` are those of raw_counts().
+void take_reading(const Board& board, const Counts& counters, Reading& reading);
+
 // For a slot's owner that is about to add its overflows to the tables. Whichever of it and a concurrent reset
 // comes first fixes the baseline, so each overflow belongs to the same epoch in the counters and in the
 // tables.

@@ -178,6 +178,7 @@ bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), v
                         &visit_list);
 }
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that becomes a Handle
 Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers) {
   static uint64_t made;
   const uint64_t birth = process_figures(own_pid()).value_or(ProcessFigures{}).birth;
@@ -249,6 +250,8 @@ std::optional<SegmentFacts> examine_segment(const char* name) {
   close_segment(segment);
   return facts;
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 void rename_segment(const char* from, const char* to) {
   const std::optional<SegmentFacts> facts = examine_segment(from);

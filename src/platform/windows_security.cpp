@@ -72,7 +72,7 @@ std::optional<UserId> find_user(const char* name) {
   std::array<char, 256> domain{};
   DWORD size = sizeof account;
   DWORD domain_size = domain.size();
-  SID_NAME_USE use{};
+  SID_NAME_USE use = SidTypeUnknown;
   if (LookupAccountNameA(nullptr, name, &account, &size, domain.data(), &domain_size, &use) == FALSE)
     return std::nullopt;
   return user_of(&account);
@@ -83,7 +83,7 @@ const char* user_name(UserId user) {
   std::array<char, 256> domain{};
   DWORD size = name.size();
   DWORD domain_size = domain.size();
-  SID_NAME_USE use{};
+  SID_NAME_USE use = SidTypeUnknown;
   PSID account = account_of(user);
   const bool is_found = account != nullptr && LookupAccountSidA(nullptr, account, name.data(), &size,
                                                                 domain.data(), &domain_size, &use) != FALSE;

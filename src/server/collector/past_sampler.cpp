@@ -262,7 +262,7 @@ void PastSampler::add_growth(const Counts& counts, Timestamp now) {
   auto& [before, after] = readings_;
   board.last_reading().load(before);
   after.at = now;
-  after.take(board, counts);
+  take_reading(board, counts, after);
   store_->add_growth(before, after, samples_);
   board.last_reading().store(after);
 }

@@ -38,7 +38,7 @@ Recent::Recent(Timestamp since)
 
 void Recent::add_up_growth() {
   auto* now = static_cast<Reading*>(palloc(sizeof(Reading)));
-  now->take(board, raw_counts(board));
+  take_reading(board, raw_counts(board), *now);
   now->for_each_growth(*last_reading_, [&](uint64_t id, uint64_t growth) {
     growth_.push_back({id, growth});
   });
