@@ -73,7 +73,7 @@ CREATE SEQUENCE s1; CREATE SEQUENCE s2; CREATE SEQUENCE s3;
 CREATE FUNCTION upsert() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO project VALUES (1), (1); EXCEPTION WHEN unique_violation THEN END';
 CREATE FUNCTION in_turn() RETURNS void LANGUAGE plpgsql AS 'BEGIN INSERT INTO project VALUES (-1 - random() * 1e9);
   PERFORM nextval(''s1''), nextval(''s2''), nextval(''s3'');
-  PERFORM FROM branch1, branch2, branch3, branch4, branch5, branch6, branch7, branch8, branch9, counted; END';
+  PERFORM FROM branch1, branch2, branch3, branch4, branch5, branch6, branch7, branch8, branch9, counted LIMIT 0; END';
 CREATE FUNCTION through_view() RETURNS void LANGUAGE plpgsql AS 'BEGIN EXECUTE ''SELECT count(*) FROM v''; END';
 SQL
 is(check($s, 'SELECT upsert()', ', true'), 'NULL|NULL|NULL|NULL', 'what a caught error has released is not known');

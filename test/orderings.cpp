@@ -149,7 +149,7 @@ struct EvictedSums : rl::test_suite<EvictedSums, 3> {
       place ? table().add(place, {key}) : table().add_to_remainder({key});
     }
   }
-  void after() {
+  void after() {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     uint64_t total = table().remainder()[0];
     table().for_each([&](const Table::Entry& entry, Table::Place /*place*/) { total += entry.values[0]; });
     RL_ASSERT(total == 206);
@@ -171,7 +171,7 @@ struct BaselineBeforeCounter : rl::test_suite<BaselineBeforeCounter, 3> {
 };
 
 struct UndisturbedSums : rl::test_suite<UndisturbedSums, 2> {
-  void before() { here.set(1); }
+  void before() { here.set(1); }  // NOLINT(bugprone-derived-method-shadowing-base-method)
   void thread(unsigned index) {
     if (index == 0) return moves.begin_move(), there.set(1), here.set(0), moves.end_move();
     uint64_t sum = 0;
@@ -210,7 +210,7 @@ int count_faults(const char* name, size_t needed) {
 }  // namespace
 }  // namespace fastpaths
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   using namespace fastpaths;
   return count_faults<WholeValues>("a seqlock", 4) + count_faults<RivalWriters>("a seqlock with rivals", 4) +
          count_faults<NewestOfRing>("a ring", 6) + count_faults<EvictedSums>("a sum table", 3) +

@@ -19,8 +19,8 @@ std::string describe_columns() {
   for (const bool ours : {false, true}) {
     std::string line = ours ? "  our own: " : "  as in ps:";
     for (const Column& column : all_columns()) {
-      if ((column.origin == Origin::kPostgres ||
-           (column.origin == Origin::kKernel && !column.json_key.empty())) != ours)
+      if ((column.origin == ColumnOrigin::kPostgres ||
+           (column.origin == ColumnOrigin::kKernel && !column.json_key.empty())) != ours)
         continue;
       if (line.size() + column.names.size() > 78) text += "\n" + std::exchange(line, std::string(11, ' '));
       line += fmt::format(" {}", column.names);

@@ -107,14 +107,14 @@ const char* describe_client(const char* role, const char* application, const cha
   return application != nullptr ? format("the application %s, as %s,", application, login) : login;
 }
 
-Advice advise_on_culprit(const Culprit& h, const char* object, const char* who, Format format) {
-  Advice advice{Severity::kWaiting, h.is_for_pin ? "held_pin" : "idle_transaction", object, {nullptr}};
-  const char* worst =
-      format("The worst, pid %d, %s for %s", h.worst->pid, h.worst->ended == 0 ? "has stood" : "stood",
-             duration_text(format, length(common({0, h.known_until}, *h.worst)) / 1000));
-  const char* lost = duration_text(format, h.waited_ms);
+Advice advise_on_culprit(const Culprit& culprit, const char* object, const char* who, Format format) {
+  Advice advice{Severity::kWaiting, culprit.is_for_pin ? "held_pin" : "idle_transaction", object, {nullptr}};
+  const char* worst = format(
+      "The worst, pid %d, %s for %s", culprit.worst->pid, culprit.worst->ended == 0 ? "has stood" : "stood",
+      duration_text(format, length(common({0, culprit.known_until}, *culprit.worst)) / 1000));
+  const char* lost = duration_text(format, culprit.waited_ms);
   advice.words.advice =
-      h.is_for_pin
+      culprit.is_for_pin
           ? format(
                 "Sessions of %s kept a buffer pinned, for which a vacuum or replay, and those behind it, "
                 "waited %s. %s, in or after this statement. An open cursor, or a scan that is held up, keeps "
@@ -126,8 +126,8 @@ Advice advise_on_culprit(const Culprit& h, const char* object, const char* who, 
                 "idle_in_transaction_session_timeout would enforce that, by ending the session and losing "
                 "its transaction.",
                 who, lost, worst);
-  advice.calls = h.episodes;
-  advice.waited_ms = h.waited_ms;
+  advice.calls = culprit.episodes;
+  advice.waited_ms = culprit.waited_ms;
   return advice;
 }
 

@@ -251,14 +251,16 @@ std::optional<SegmentFacts> examine_segment(const char* name) {
   return facts;
 }
 
-// NOLINTEND(clang-analyzer-unix.Malloc)
-
 void rename_segment(const char* from, const char* to) {
-  const std::optional<SegmentFacts> facts = examine_segment(from);
-  if (!facts) return;
+  const Handle segment = open_segment(from, Access::kRead);
+  if (segment == Handle::kNone) return;
+  last_readers = segment_of(segment).label_facts.readers;
   remove_segment(to);
-  if (bind(to, facts->identity)) unbind(from);
+  if (bind(to, segment_of(segment).identity)) unbind(from);
+  close_segment(segment);
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc)
 
 void remove_segment(const char* name) {
   if (const uint64_t identity = unbind(name)) remove_memory(body_name(identity).data());

@@ -18,6 +18,7 @@ void remove_memory(const char* name);
 struct MemoryFacts {
   UserId owner;
   bool others_may_write;
+  std::optional<GroupId> readers;
 };
 std::optional<MemoryFacts> examine_memory(Memory memory);
 

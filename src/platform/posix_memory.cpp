@@ -42,7 +42,8 @@ void remove_memory(const char* name) { shm_unlink(path_of(name).data()); }
 std::optional<MemoryFacts> examine_memory(Memory memory) {
   struct stat file {};
   if (fstat(static_cast<int>(memory), &file) != 0) return std::nullopt;
-  return MemoryFacts{file.st_uid, (file.st_mode & (S_IWGRP | S_IWOTH)) != 0};
+  return MemoryFacts{file.st_uid, (file.st_mode & (S_IWGRP | S_IWOTH)) != 0,
+                     (file.st_mode & S_IRGRP) != 0 ? std::optional<GroupId>(file.st_gid) : std::nullopt};
 }
 
 void* map_memory(Memory memory, size_t offset, size_t bytes, Access access) {

@@ -85,7 +85,7 @@ std::optional<MemoryFacts> examine_memory(Memory memory) {
                       &descriptor) != ERROR_SUCCESS)
     return std::nullopt;
   const auto facts = owner != nullptr
-                         ? std::optional(MemoryFacts{user_of(owner), lets_others_write(list, owner)})
+                         ? std::optional(MemoryFacts{user_of(owner), lets_others_write(list, owner), {}})
                          : std::nullopt;
   LocalFree(descriptor);
   return facts;

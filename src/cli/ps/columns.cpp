@@ -166,18 +166,18 @@ std::string query_text(const Row& row) {
 }
 
 bool is_out_of_sight(const Column& column, const Row& row) {
-  return column.origin == Origin::kNowhere ||
-         (column.origin == Origin::kKernel && !row.server->is_in_sight());
+  return column.origin == ColumnOrigin::kNowhere ||
+         (column.origin == ColumnOrigin::kKernel && !row.server->is_in_sight());
 }
 
 }  // namespace
 
 const std::vector<Column>& all_columns() {
   using S = Style;
-  constexpr Origin kOurs = Origin::kPostgres;
-  constexpr Origin kBoth = Origin::kBoth;
-  constexpr Origin kKernel = Origin::kKernel;
-  const Origin kUnix = platform::kIsUnix ? kKernel : Origin::kNowhere;
+  constexpr ColumnOrigin kOurs = ColumnOrigin::kPostgres;
+  constexpr ColumnOrigin kBoth = ColumnOrigin::kBoth;
+  constexpr ColumnOrigin kKernel = ColumnOrigin::kKernel;
+  const ColumnOrigin kUnix = platform::kIsUnix ? kKernel : ColumnOrigin::kNowhere;
   // ps gives some columns several names that differ in header or width, hence the near twins.
   static const std::vector<Column> columns{
       {"pid", "PID", 5, S::kPid, kBoth, pid, nullptr, "pid"},

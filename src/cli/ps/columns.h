@@ -19,7 +19,7 @@ enum class Style {
   kText,     // as wide as its longest value, unless a width is asked for
 };
 
-enum class Origin {
+enum class ColumnOrigin {
   kPostgres,  // what ps does not have
   kBoth,      // what ps has, and the board knows too
   kKernel,    // needs the process to be alive and in sight
@@ -31,7 +31,7 @@ struct Column {
   std::string_view header;
   size_t width;
   Style style;
-  Origin origin;
+  ColumnOrigin origin;
   Value (*value)(const Row&);
   std::string (*text)(const Row&) = nullptr;  // if not simply the value
   std::string_view json_key = {};             // if it has one

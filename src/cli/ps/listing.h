@@ -16,7 +16,7 @@ struct Listing {
   TableLayout layout{};
 
   bool needs_kernel() const {
-    const auto is_kernels = [](const auto& use) { return use.column->origin == Origin::kKernel; };
+    const auto is_kernels = [](const auto& use) { return use.column->origin == ColumnOrigin::kKernel; };
     return std::any_of(fields.begin(), fields.end(), is_kernels) ||
            std::any_of(sort.begin(), sort.end(), is_kernels) || !selection.commands.empty();
   }

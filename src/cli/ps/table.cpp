@@ -97,7 +97,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
   bool needs_kernel = false;
   for (const Field& field : fields) {
     headings.push_back(field.heading);
-    needs_kernel |= field.column->origin == Origin::kKernel;
+    needs_kernel |= field.column->origin == ColumnOrigin::kKernel;
   }
   std::vector<Cells> lines;
   for (const Row& row : rows) {

@@ -23,7 +23,8 @@ class Vector {
 
  public:
   void push_back(const T& value) {
-    if (size_ == capacity_) data_ = static_cast<T*>(repalloc_huge(data_, (capacity_ *= 2) * sizeof(T)));
+    if (size_ == capacity_)
+      data_ = static_cast<T*>(repalloc_huge(static_cast<void*>(data_), (capacity_ *= 2) * sizeof(T)));
     data_[size_++] = value;
   }
 

@@ -207,25 +207,20 @@ Oid outermost_view(const PlannedStmt* plan) {
 }
 
 // A cached plan has the same shape at each run. Its address may have been another plan's.
-auto mark_of(const PlannedStmt* plan) {
+auto mark_of(const PlannedStmt* plan, uint32_t plannings) {
   const Oid last = plan->rtable != NIL ? as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
-  return std::tuple(plan, plan->queryId, list_length(plan->rtable), last, plan->planTree->total_cost);
+  return std::tuple(plan, plannings, plan->queryId, list_length(plan->rtable), last,
+                    plan->planTree->total_cost);
 }
 
 struct Memo {
-  decltype(mark_of(nullptr)) mark;
+  decltype(mark_of(nullptr, 0)) mark;
   uint32_t view, table_count, tree_count;
   std::array<Tree, kMostTrees> trees;
 };
-std::array<Memo, 16> memos{};
+std::array<Memo, kPlanMemos> memos{};
 
 Memo& memo_for(const PlannedStmt* plan) { return memos[static_cast<uint64_t>(plan->queryId) % memos.size()]; }
-
-void remember(const PlannedStmt* plan, const PlanShape& shape) {
-  Memo& memo = memo_for(plan);
-  memo = {mark_of(plan), shape.view, shape.table_count, static_cast<uint32_t>(shape.trees.size()), {}};
-  std::copy(shape.trees.begin(), shape.trees.end(), memo.trees.begin());
-}
 
 }  // namespace
 
@@ -253,14 +248,22 @@ PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
   shape.only_deletes = age != PlanAge::kRun && OidIsValid(first_target(plan)) && only_deletes(plan);
   shape.view = outermost_view(plan);
   shape.origin = origin_of_query();
-  if (age == PlanAge::kRun) remember(plan, shape);
   return shape;
 }
 
-std::optional<PlanShape> remembered_shape(const PlannedStmt* plan) {
-  const Memo& memo = memo_for(plan);
-  if (plan->queryId == 0 || memo.mark != mark_of(plan)) return std::nullopt;
+PlanShape shape_of_run(const PlannedStmt* plan, uint32_t plannings) {
+  Memo& memo = memo_for(plan);
   PlanShape shape{};
+  if (plan->queryId == 0 || memo.mark != mark_of(plan, plannings)) {
+    shape = shape_of(plan, PlanAge::kRun);
+    memo = {mark_of(plan, plannings),
+            shape.view,
+            shape.table_count,
+            static_cast<uint32_t>(shape.trees.size()),
+            {}};
+    std::copy(shape.trees.begin(), shape.trees.end(), memo.trees.begin());
+    return shape;
+  }
   shape.trees = {memo.trees.data(), memo.trees.data() + memo.tree_count};
   shape.table_count = memo.table_count;
   shape.view = memo.view;

@@ -9,8 +9,10 @@ namespace fastpaths {
 // Its arrays are in the current memory context.
 PlanShape shape_of(const PlannedStmt* plan, PlanAge age);
 
-// That of a plan which is run, if it has had its shape taken lately.
-std::optional<PlanShape> remembered_shape(const PlannedStmt* plan);
+// The same for a plan that is run, which may be remembered from its last run. `plannings` must change
+// whenever a query with its id is planned.
+constexpr size_t kPlanMemos = 16;
+PlanShape shape_of_run(const PlannedStmt* plan, uint32_t plannings);
 
 bool inserts_into(const PlannedStmt* plan, Oid table);
 

@@ -41,16 +41,16 @@ void warm_up(Trial& trial) {
 }
 
 // Queries inside it are planned afresh, and as a connection that has run them five times would try.
-Vector<WeakLock> run_as_if_warm(Trial& trial) {
+Trial::Most run_as_if_warm(Trial& trial) {
   const int level = NewGUCNestLevel();
   if (plan_cache_mode == PLAN_CACHE_MODE_AUTO)
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       true, 0, false);
   listen_to_plans(note_trees);
-  const Vector<WeakLock> locks = trial.run_to_peak();
+  const Trial::Most most = trial.run_to_peak();
   listen_to_plans(nullptr);
   AtEOXact_GUC(true, level);
-  return locks;
+  return most;
 }
 
 bool is_sequence(Oid relid) { return get_rel_relkind(relid) == RELKIND_SEQUENCE; }
@@ -163,7 +163,9 @@ SQL_FUNCTION(pg_fast_check_v1) {
   PlanShape shape = plans != NIL ? shape_of(as<PlannedStmt>(linitial(plans)), PlanAge::kMade) : PlanShape{};
   shape.origin = {};  // that of our caller
   note_trees(shape);
-  const Needs needs = needs_of(execute ? run_as_if_warm(trial) : trial.taken().locks, plans, execute);
+  const Trial::Most most = execute ? run_as_if_warm(trial) : Trial::Most{trial.taken().locks, true};
+  Needs needs = needs_of(most.locks, plans, execute);
+  needs.is_whole &= most.is_whole;
   trial.finish();
 
   const uint64_t overflows = count_overflows(needs.locks, workload.level);
@@ -174,9 +176,10 @@ SQL_FUNCTION(pg_fast_check_v1) {
     add_advice(rows, judge(needs, shape, workload), workload);
   else
     rows.text("").text(
-        needs.is_whole ? ""
-        : execute      ? "What deferred triggers and foreign keys lock shows only at the commit. Run SET "
-                         "CONSTRAINTS ALL IMMEDIATE first, in the same transaction."
+        needs.is_whole   ? ""
+        : !most.is_whole ? "It caught an error, which released locks unseen. Give it values that raise none."
+        : execute        ? "What deferred triggers and foreign keys lock shows only at the commit. Run SET "
+                           "CONSTRAINTS ALL IMMEDIATE first, in the same transaction."
                   : "What this statement locks in partitions, triggers and foreign keys shows only when it "
                     "runs. Pass execute => true, in a transaction that you can roll back.");
   rows.emit();

@@ -13,19 +13,30 @@ bool is_under_way;
 struct Peak {
   Trial trial;
   Vector<WeakLock> locks;
+  bool is_whole;
 } * peak;  // in the trial's memory, while it runs
 ExecutorEnd_hook_type next_end_hook;
+
+bool is_on_sequence(const WeakLock& lock) { return get_rel_relkind(lock.relid) == RELKIND_SEQUENCE; }
 
 void note_peak() {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths peak", ALLOCSET_DEFAULT_SIZES);
   MemoryContext caller = MemoryContextSwitchTo(scratch);
-  if (const Vector<WeakLock> now = peak->trial.taken().locks; now.size() > peak->locks.size()) {
+  Vector<WeakLock> now = peak->trial.taken().locks;
+  if (now.size() > peak->locks.size())
+    now.resize(std::remove_if(now.begin(), now.end(), is_on_sequence) - now.begin());
+  if (now.size() > peak->locks.size()) {
     peak->locks.resize(0);
     for (const WeakLock& lock : now) peak->locks.push_back(lock);
   }
   MemoryContextSwitchTo(caller);
   MemoryContextDelete(scratch);
+}
+
+void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
+                       void* /*unused*/) {
+  if (peak != nullptr && event == SUBXACT_EVENT_ABORT_SUB) peak->is_whole = false;
 }
 
 void on_executor_end(QueryDesc* query) {
@@ -108,24 +119,25 @@ void Trial::run() {
            "Transaction control, and COPY from or to the client, are not supported.");
 }
 
-Vector<WeakLock> Trial::run_to_peak() {
+Trial::Most Trial::run_to_peak() {
   const auto* source = as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(prepared_)));
   if (source->commandTag == CMDTAG_COPY)
     refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot follow COPY", caller_),
            "Pass it an INSERT or a SELECT of the same rows.");
   // It stays, since another library may chain to it.
   if (next_end_hook == nullptr) {
+    RegisterSubXactCallback(on_subtransaction, nullptr);
     next_end_hook = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
     ExecutorEnd_hook = on_executor_end;
   }
   MemoryContext caller = MemoryContextSwitchTo(memory_);
-  peak = new (allocate<Peak>(1)) Peak{*this, {}};
+  peak = new (allocate<Peak>(1)) Peak{*this, {}, true};
   MemoryContextSwitchTo(caller);
   run();
   note_peak();
-  Vector<WeakLock> locks;
-  for (const WeakLock& lock : std::exchange(peak, nullptr)->locks) locks.push_back(lock);
-  return locks;
+  Most most{{}, peak->is_whole};
+  for (const WeakLock& lock : std::exchange(peak, nullptr)->locks) most.locks.push_back(lock);
+  return most;
 }
 
 // A lock that is held already is taken again by raising its count, which stays so until the transaction ends.

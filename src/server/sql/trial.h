@@ -29,7 +29,11 @@ class Trial {
   Taken taken() const;
 
   // Runs it, and returns the most that it had taken at once: a write lets go of its indexes as it ends.
-  Vector<WeakLock> run_to_peak();
+  struct Most {
+    Vector<WeakLock> locks;  // without sequences
+    bool is_whole;           // otherwise a caught error has released some unseen
+  };
+  Most run_to_peak();
 
   void finish();
 
