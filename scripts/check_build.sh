@@ -2,6 +2,7 @@
 # Stops the build if something is missing, and names what to install. Arguments: the flags for src/server.
 set -u
 missing=
+SYSTEM=${SYSTEM:-Linux}
 
 need() {
   echo "  $1: install $2" >&2

@@ -15,7 +15,8 @@ set_up() {
 # Arguments: a target, then those of the compiler.
 cross() {
   "$zig" c++ -target "$1" -std=c++17 -O0 -Wall -Wextra -Werror -Wno-nullability-completeness -Wno-deprecated-declarations \
-    -I"$root/src" -isystem "$stage/include" -DFMT_HEADER_ONLY -DPG_FASTPATHS_VERSION='""' "${@:2}"
+    -I"$root/src" -isystem "$stage/include" -DFMT_HEADER_ONLY -DBOOST_NO_CXX98_FUNCTION_BASE \
+    -DPG_FASTPATHS_VERSION='""' "${@:2}"
 }
 
 compile() {
