@@ -34,7 +34,7 @@ void OverflowLog::drain(const OwnSlot& own) {
     }
     ++attributed_.overflows[entry->phase];
   }
-  count_ = drained_ = std::min({count_, unexamined_, kKeptUnexamined});
+  count_ = drained_ = std::min<uint64_t>({count_, unexamined_, kKeptUnexamined});
   memmove(entries_.data(), end - count_, count_ * sizeof(Overflow));
   if (unattributed == 0) return;
   board.shared().unattributed.start(epoch, 0);
