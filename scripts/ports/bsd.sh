@@ -35,9 +35,12 @@ check() {
   local target file
   for target in "${targets[@]}"; do
     say "Building for $target"
+    # On macOS these three are in a library that zig does not have.
+    printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close >"$stage/iconv.cpp"
+    [[ $target == *macos ]] || : >"$stage/iconv.cpp"
     cross "$target" -w -I/usr/src/googletest/googletest /usr/src/googletest/googletest/src/gtest{-all,_main}.cc \
       "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp "$root"/src/{board,model}/*.cpp \
-      -o "$stage/$target"
+      "$stage/iconv.cpp" -o "$stage/$target"
     file -b "$stage/$target"
     for file in "$root"/src/{platform/{posix*,bsd,labels},cli/*,cli/*/*}.cpp; do
       cross "$target" -c "$file" -o "$stage/object.o"
