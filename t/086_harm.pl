@@ -98,8 +98,10 @@ SKIP:
 
 SKIP:
 {
-	skip 'this needs SOAK', 2 unless $ENV{SOAK};
+	skip 'this needs SOAK', 3 unless $ENV{SOAK};
 	$monitor = restart_with('ALTER SYSTEM SET max_connections = 850');
+	my $by_checks = sub { (map { $_->{waited_ms} } grep { $_->{kind} eq 'deadlock_checks' } advice_rows(since($_[0])))[0] // 0 };
+	my %waited;
 	for my $lock_timeout (0, 500)
 	{
 		($other = session($node))->query('BEGIN; LOCK gate');
@@ -108,11 +110,14 @@ SKIP:
 		$waiters[$_]->start($_ % 2 ? 'BEGIN; LOCK gate; COMMIT' : 'TABLE gate') for 0 .. $#waiters;
 		wait_for($monitor, "SELECT clock_timestamp() > '$middle'::timestamptz + interval '6 s'");
 		$other->query('COMMIT');
-		$_->outcome, $_->close for @waiters;
-		my ($row) = grep { $_->{kind} eq 'deadlock_checks' } advice_rows(since($middle));
-		cmp_ok($row->{waited_ms} // 0, $lock_timeout ? '<' : '>', 10_000, $lock_timeout ? '... which a shorter lock_timeout ends' : 'real deadlock checks');
-		wait_for_exit($_->pid) for @waiters;
+		$_->outcome for @waiters;
+		$waited{$lock_timeout} = $by_checks->($middle);
+		is($by_checks->(pause()), 0, 'ending a queue at its root ends its waits') unless $lock_timeout;
+		end_sessions(@waiters);
 	}
+	cmp_ok($waited{0}, '>', 10_000, "... which real deadlock checks had made: $waited{0} ms");
+	# Waiters that all give up in the same instant still meet at the lock table.
+	cmp_ok($waited{500}, '<', $waited{0} / 10, "... and a shorter lock_timeout leaves $waited{500} ms");
 }
 
 done_testing();

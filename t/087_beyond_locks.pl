@@ -4,6 +4,7 @@ use warnings;
 use lib 't/lib';
 use Advice;
 use Fastpaths;
+use List::Util 'sum';
 use Test::More;
 
 my $node = start_node('beyond', 'max_connections = 50', 'shared_buffers = 160MB', 'huge_pages = off');
@@ -55,20 +56,34 @@ end_sessions($busy, $behind_busy, $bystander);
 
 is(scalar rows_of('huge_pages'), 0, 'backends that have touched little need no huge pages');
 $monitor->query('CREATE EXTENSION pg_prewarm; CREATE UNLOGGED TABLE wide (t char(900)) WITH (fillfactor = 10); INSERT INTO wide SELECT 1 FROM generate_series(1, 17000)');
-$monitor->query("SELECT pg_prewarm('wide')");
-my @sessions = map { session($node, max_parallel_workers_per_gather => 0) } 1 .. 36;
-$_->query('SELECT count(*) FROM wide') for @sessions;
+my @sessions;
+
+# Returns the megabytes of page tables that the kernel reports for the readers.
+sub read_widely
+{
+	$monitor->query("SELECT pg_prewarm('wide')");
+	@sessions = map { session($node, max_parallel_workers_per_gather => 0) } 1 .. 36;
+	$_->query('SELECT count(*) FROM wide') for @sessions;
+	return sum(map { status_kb($_->pid, 'VmPTE') } @sessions) / 1024;
+}
+
+my $kernel = read_widely();
 my $pages = $monitor->query('SHOW shared_memory_size_in_huge_pages');
 SKIP:
 {
-	skip 'this kernel has no huge pages', 3 if $pages < 0;
+	skip 'this kernel has no huge pages', 5 if $pages < 0;
 	my ($row) = rows_of('huge_pages');
 	like($row->{advice}, qr/take \d+ MB of page tables.* Reserve $pages of them/, 'those that have touched much do, as many as the server says');
-	my $kernel = 0;
-	$kernel += status_kb($_->pid, 'VmPTE') / 1024 for @sessions;
 	my ($said) = $row->{advice} =~ /take (\d+) MB/;
 	ok($said <= $kernel + 1 && $said > $kernel / 2, "... $said MB is most of the kernel's $kernel MB");
-	is(restart_with($row->{fix})->query('SHOW huge_pages'), 'try', '... and the server starts with its fix, whether or not they have been reserved');
+	my %huge = PostgreSQL::Test::Utils::slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
+	$monitor = restart_with($row->{fix});
+	is($monitor->query('SHOW huge_pages'), 'try', '... and the server starts with its fix, whether or not they have been reserved');
+
+	skip "this needs vm.nr_hugepages = $pages", 2 if $huge{Free} - $huge{Rsvd} < $pages;
+	my $left = read_widely();
+	cmp_ok($kernel - $left, '>', $said * 0.8, "... with them, the kernel has $left MB");
+	is(scalar rows_of('huge_pages'), 0, '... and the row is gone');
 }
 
 done_testing();

@@ -183,9 +183,15 @@ TEST(IncidentAdvice, NeedsEvidence) {
   EXPECT_FALSE(advise_on_churn({"a", "a", 50, 151, 0, 1}, format));
   EXPECT_FALSE(advise_on_churn({"a", "a", 49, 49, 0, 1}, format));
   const uint64_t shared = 1 << 30;
-  EXPECT_TRUE(advise_on_page_tables({shared, 11 * shared, 0, 0, 0, 512, false}, format));
-  EXPECT_FALSE(advise_on_page_tables({shared, 10 * shared, 0, 0, 0, 512, false}, format));
-  EXPECT_FALSE(advise_on_page_tables({shared, 11 * shared, 0, 0, 0, -1, false}, format));
+  const auto is_advised = [&](int processes, uint64_t table_bytes, int64_t huge_pages) {
+    PageTables tables{shared, 0, 0, 0, 0, huge_pages, false};
+    for (int i = 0; i < processes; ++i) tables.add_process(shared, table_bytes);
+    return advise_on_page_tables(tables, format).has_value();
+  };
+  EXPECT_TRUE(is_advised(11, 3 << 20, 512));
+  EXPECT_FALSE(is_advised(10, 3 << 20, 512));
+  EXPECT_FALSE(is_advised(11, 3 << 20, -1));
+  EXPECT_FALSE(is_advised(11, 100 << 10, 512)) << "transparent huge pages have shrunk them already";
 }
 
 TEST(ErrorContext, GivesTheNameOfAFunction) {

@@ -70,10 +70,10 @@ Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, For
   Advice advice{Severity::kWaiting, "deadlock_checks", "deadlock_timeout", {nullptr}};
   advice.words.advice = format(
       "Backends were seen waiting on LWLock:LockManager for %s while up to %llu were queued for heavyweight "
-      "locks. After deadlock_timeout each of those checks for a deadlock, and holds the whole shared lock "
-      "table meanwhile, so more slots will not help. End the queue at its root, which pg_fastps --blockers "
-      "shows. A lock_timeout below deadlock_timeout keeps a waiter from checking, and fails its statement "
-      "instead.",
+      "locks. That queue is the likely cause, which more slots would not help: each waiter that reaches "
+      "deadlock_timeout holds the whole shared lock table while it checks for a deadlock. End the queue at "
+      "its root, which pg_fastps --blockers shows. A lock_timeout below deadlock_timeout keeps a waiter from "
+      "checking, and fails its statement instead.",
       duration_text(format, waited_ms), Count{longest_queue});
   advice.waited_ms = waited_ms;
   return advice;
@@ -145,8 +145,13 @@ std::optional<Advice> advise_on_churn(const Churn& c, Format format) {
   return advice;
 }
 
+// With transparent huge pages, its tables are smaller than what it has mapped would imply.
+void PageTables::add_process(uint64_t mapped_bytes, uint64_t all_its_table_bytes) {
+  table_bytes += std::min(mapped_bytes / kBytesForEntry, all_its_table_bytes);
+}
+
 std::optional<Advice> advise_on_page_tables(const PageTables& t, Format format) {
-  const uint64_t bytes = t.mapped_bytes / kBytesForEntry;
+  const uint64_t bytes = t.table_bytes;
   const bool are_large = bytes >= kLeastPageTables && bytes * kPageTablesOneIn >= t.shared_bytes;
   const bool are_slow = t.unmap_ms >= kLeastUnmapMs && t.unmap_ms >= t.exits * kSlowUnmapMs &&
                         t.most_mapped_at_exit >= kLeastMappedAtExit;

@@ -196,8 +196,9 @@ ProcessMemory process_memory(int32_t pid) {
     const std::optional<int64_t> kilobytes = labelled_number(status, label);
     return kilobytes ? std::optional(*kilobytes * 1024) : std::nullopt;
   };
-  ProcessMemory memory{bytes("VmRSS"), bytes("VmLck"), bytes("RssShmem"), bytes("VmPTE")};
-  if (memory.shared_bytes) *memory.shared_bytes += bytes("HugetlbPages").value_or(0);
+  const int64_t huge = bytes("HugetlbPages").value_or(0);
+  ProcessMemory memory{bytes("VmRSS"), bytes("VmLck"), bytes("RssShmem"), bytes("VmPTE"), huge != 0};
+  if (memory.shared_bytes) *memory.shared_bytes += huge;
   return memory;
 }
 

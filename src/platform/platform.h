@@ -147,6 +147,7 @@ struct ProcessMemory {
   std::optional<int64_t> locked_bytes;
   std::optional<int64_t> shared_bytes;  // of shared memory that it has touched
   std::optional<int64_t> page_table_bytes;
+  bool has_huge_pages = false;  // reserved ones
 };
 ProcessMemory process_memory(int32_t pid);
 

@@ -64,14 +64,16 @@ void add_holders(const Recent& recent, const Viewer& viewer, Vector<Advice>& row
 int64_t number_setting(const char* name) { return pg_strtoint64(GetConfigOption(name, false, false)); }
 
 void add_page_tables(const Recent& recent, Vector<Advice>& rows) {
+  // The server says so itself only from 17 on. The postmaster has touched its memory in setting it up.
+  if (platform::process_memory(postmaster_pid()).has_huge_pages) return;
   PageTables tables{};
   tables.shared_bytes = number_setting("shared_memory_size") << 20;
   tables.huge_pages = number_setting("shared_memory_size_in_huge_pages");
   tables.are_huge_pages_off = huge_pages == HUGE_PAGES_OFF;
-  // The kernel leaves huge pages out of what it calls mapped.
   for_each_owner([&](uint32_t /*slot*/, const Owner& owner) {
     CHECK_FOR_INTERRUPTS();
-    tables.mapped_bytes += platform::process_memory(owner.pid).shared_bytes.value_or(0);
+    const platform::ProcessMemory memory = platform::process_memory(owner.pid);
+    tables.add_process(memory.shared_bytes.value_or(0), memory.page_table_bytes.value_or(0));
   });
   uint64_t unmap_ns = 0;
   board.shared().exits.ring().for_each(1, [&](const Exit& exit) {
