@@ -41,6 +41,28 @@ unpack_packages() {
   for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
 }
 
+# Makes apt use lists of its own, from this machine's mirror, for the rest of the (sub)shell.
+# Arguments: a directory, an architecture, then lines such as "deb sid".
+use_private_apt() {
+  local directory=$1 line mirror
+  # shellcheck disable=SC2016 # it is apt's variable
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  [[ -n $mirror ]] || die "This needs a Debian machine whose package lists have been fetched."
+  mkdir -p "$directory"/{lists/partial,cache/archives/partial,none}
+  : >"$directory/status"
+  for line in "${@:3}"; do
+    echo "${line% *} [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror ${line#* } main"
+  done >"$directory/sources.list"
+  cat >"$directory/apt.conf" <<END
+Dir::Etc { SourceList "$directory/sources.list"; SourceParts "$directory/none"; };
+Dir::State { Lists "$directory/lists"; status "$directory/status"; };
+Dir::Cache "$directory/cache";
+APT { Architecture "$2"; Architectures { "$2"; }; Sandbox::User "$(id -un)"; };
+END
+  export APT_CONFIG=$directory/apt.conf
+  apt-get update -qq
+}
+
 # For what is set up once, outside the checkout. The server's user must be able to read it.
 if ((EUID == 0)); then cache=/opt/pg_fastpaths; else cache=${XDG_CACHE_HOME:-$HOME/.cache}/pg_fastpaths; fi
 cache=${SERVERS:-$cache}
@@ -69,6 +91,9 @@ install_build_packages() {
   has_server "$PG_CONFIG" || die "$PG_CONFIG does not name a PostgreSQL installation with a server and its headers."
   PG_CONFIG=$("$PG_CONFIG" --bindir)/pg_config
 }
+
+# Arguments: a file, then the compiler's. .clang-tidy knows our headers by their relative paths.
+tidy() (cd "$root" && "${CLANG_TIDY:-clang-tidy}" --quiet "$1" -- -std=c++17 -Isrc "${@:2}" 2> >(grep -v ' generated\.$' >&2))
 
 # ---- The build, and the private copy ----
 

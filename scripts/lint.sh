@@ -29,8 +29,8 @@ say "mypy"
 # libstdc++ 12 uses names of its own that a newer clang reports as deprecated; the compiler checks ours.
 say "clang-tidy"
 # ./dev port does the files of other systems.
-find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- | xargs -0 -P"$(nproc)" -I{} \
-  "${CLANG_TIDY:-clang-tidy}" --quiet {} -- -std=c++17 -Wall -Wextra -Wno-deprecated-declarations -Isrc \
-  -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000 \
-  -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/pg/shim \
-  2> >(grep -v ' generated\.$' >&2)
+export root && export -f tidy
+find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- |
+  xargs -0 -P"$(nproc)" -I{} bash -c 'tidy "$@"' tidy {} -Wall -Wextra -Wno-deprecated-declarations \
+    -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000 \
+    -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/pg/shim

@@ -7,28 +7,6 @@ source "$(dirname "$0")/common.sh"
 
 export WERROR=-Werror
 
-# Makes apt use lists of its own, from this machine's mirror, for the rest of the (sub)shell.
-# Arguments: a directory, an architecture, then lines such as "deb sid".
-use_private_apt() {
-  local directory=$1 line mirror
-  # shellcheck disable=SC2016 # it is apt's variable
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-  [[ -n $mirror ]] || die "This needs a Debian machine whose package lists have been fetched."
-  mkdir -p "$directory"/{lists/partial,cache/archives/partial,none}
-  : >"$directory/status"
-  for line in "${@:3}"; do
-    echo "${line% *} [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror ${line#* } main"
-  done >"$directory/sources.list"
-  cat >"$directory/apt.conf" <<END
-Dir::Etc { SourceList "$directory/sources.list"; SourceParts "$directory/none"; };
-Dir::State { Lists "$directory/lists"; status "$directory/status"; };
-Dir::Cache "$directory/cache";
-APT { Architecture "$2"; Architectures { "$2"; }; Sandbox::User "$(id -un)"; };
-END
-  export APT_CONFIG=$directory/apt.conf
-  apt-get update -qq
-}
-
 # With a private apt: unpacks packages, and the libraries that they need, into a directory.
 unpack_with_libraries() {
   local into=$1 libraries package link
@@ -40,9 +18,6 @@ unpack_with_libraries() {
   rm -r "$into/debs"
   find "$into" -type l -lname '/*' | while read -r link; do ln -sfn "$into$(readlink "$link")" "$link"; done
 }
-
-# Arguments: a file, then the compiler's.
-tidy() { "${CLANG_TIDY:-clang-tidy}" --quiet "$1" -- -std=c++17 -w -I"$root/src" "${@:2}" 2> >(grep -v ' generated\.$' >&2); }
 
 # Runs a function that fills a directory of the cache, unless it has done so before.
 once() {

@@ -32,22 +32,19 @@ run_suites() (
 # Arguments: a name for the build, then more options for configure.
 build_server() {
   install_build_packages bison flex libipc-run-perl
-  local major home mirror release apt
+  local major home release
   major=$("$PG_CONFIG" --version | grep -oP '\d+' | head -n 1)
   home=$root/build/$1-$major
   PG_CONFIG=$home/bin/pg_config
   [[ ! -e $home/done ]] || return 0
 
   say "Building PostgreSQL $major in $home"
-  mkdir -p "$home"/apt/{lists/partial,none}
-  # shellcheck disable=SC2016 # apt's own variables
-  read -r mirror release < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Label: Debian')
-  echo "deb-src $mirror $release main" >"$home/apt/sources.list"
-  apt=(apt-get -qq -o "Dir::Etc::SourceList=$home/apt/sources.list" -o "Dir::Etc::SourceParts=$home/apt/none"
-    -o "Dir::State::Lists=$home/apt/lists" -o "Dir::Cache=$home/apt")
   (
+    # shellcheck source=/dev/null
+    release=$(source /etc/os-release && echo "$VERSION_CODENAME")
+    use_private_apt "$home/apt" "$(dpkg --print-architecture)" "deb-src $release"
     cd "$home"
-    { "${apt[@]}" update && "${apt[@]}" source --download-only "postgresql-$major"; } ||
+    apt-get source -qq --download-only "postgresql-$major" ||
       die "Debian $release has no PostgreSQL $major. Set PG_CONFIG to a server built with --enable-cassert."
     tar xf ./*.orig.tar.bz2
     cd postgresql-"$major".*/
@@ -77,7 +74,7 @@ ordinary_role=(t/250_differential.pl t/251_interrupted.pl)
 (($# > 0)) || set -- scale sanitizers
 for what; do
   case $what in
-    scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,121_lock_storm,230_random_workload,240_churn}.pl ;;
+    scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,086_harm,121_lock_storm,230_random_workload,240_churn}.pl ;;
     sanitizers) run_sanitized ;;
     exec-backend) run_without_fork ;;
     suites=*) run_suites "${what#*=}" ;;

@@ -6,9 +6,11 @@ server=$cache/pg19
 # It needs a newer C library than this machine may have, so its programs are pointed at the one beside them.
 unpack_server() {
   local program libraries=$server/usr/lib/x86_64-linux-gnu
+  trap 'exit 75' EXIT # EX_TEMPFAIL: the packages cannot be had
   use_private_apt "$server/apt" amd64 'deb sid' 'deb experimental'
   unpack_with_libraries "$server" postgresql{,-client,-server-dev}-19 \
     {libpq5,libpq-dev}="$(apt-cache show postgresql-19 | sed -n 's/^Version: //p' | sed -n 1p)"
+  trap - EXIT
   for program in usr/lib/postgresql/19/{bin/*,lib/pgxs/src/test/regress/pg_regress}; do
     [[ $(head -c 2 "$program") != "#!" ]] || continue
     patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"

@@ -26,7 +26,7 @@ compile() {
     for file in "$root"/src/platform/{posix*,bsd,labels}.cpp; do cross "$target" -c "$file" -o "$stage/object.o"; done
     # zig tells where its headers are, and what it defines for them.
     mapfile -t flags < <(cross "$target" -E -### "$root/src/platform/bsd.cpp" 2>&1 | grep -oP '"-(isystem|D)" "[^"]*"' | xargs -n 1)
-    tidy "$root/src/platform/bsd.cpp" --target="$target" -nostdinc "${flags[@]}"
+    tidy "$root/src/platform/bsd.cpp" -w --target="$target" -nostdinc "${flags[@]}"
   done
 }
 

@@ -50,7 +50,7 @@ compile() {
   make_stage
   mkdir "$stage/include" && ln -s /usr/include/boost "$stage/include"
   for file in "$root"/src/platform/{labels,windows*}.cpp "$root/test/windows_rights.cpp"; do
-    tidy "$file" --target=$host -isystem "$stage/include" -isystem "$runtime" -isystem "$runtime/$host" -idirafter /usr/$host/include
+    tidy "$file" -w --target=$host -isystem "$stage/include" -isystem "$runtime" -isystem "$runtime/$host" -idirafter /usr/$host/include
     $host-g++-posix -std=c++17 -Wall -Wextra -Werror -I"$root/src" -isystem "$stage/include" -c "$file" -o /dev/null
   done
 }
