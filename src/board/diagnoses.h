@@ -57,9 +57,9 @@ struct Origin {
 
 struct Diagnosis {
   uint16_t cause;
-  uint16_t lock_type;  // of most locks of one that found no room
-  uint32_t root;       // of the tree, as the query names it
-  uint32_t view;       // the outermost
+  uint16_t is_mostly_advisory;  // of the locks of one that found no room
+  uint32_t root;                // of the tree, as the query names it
+  uint32_t view;                // the outermost
   Conditions conditions;
   Origin origin;
 };

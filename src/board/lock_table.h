@@ -12,7 +12,6 @@ constexpr std::array<std::string_view, kLockTypes> kLockTypeNames{
     "relation",   "extend",    "frozenid", "page",     "tuple",    "transactionid",
     "virtualxid", "spectoken", "object",   "userlock", "advisory", "applytransaction"};
 constexpr size_t kRelationLock = 0;
-constexpr size_t kAdvisoryLock = 10;
 
 inline uint64_t shared_requests(const Counts& counts, size_t type) {
   return counts[kOtherRequests + type] +

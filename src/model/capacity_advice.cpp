@@ -26,7 +26,7 @@ const char* price_of(uint64_t value, const Workload& w, bool slots_follow_settin
 }
 
 const char* fewer_locks(const Evidence& e, Format format) {
-  if (e.lock_type == kAdvisoryLock)
+  if (e.is_mostly_advisory)
     return "Hold fewer advisory locks at once, and release each before taking more: a commit releases only "
            "those of the pg_advisory_xact functions.";
   if (e.tree_locks != 0)

@@ -26,7 +26,7 @@ struct Whereabouts {
 
 struct Evidence {
   Cause cause;
-  uint16_t lock_type;
+  bool is_mostly_advisory;
   DiagnosisTable::Values values;  // its sums are those of the window
   const char* other_database;     // then there are no other names
   Whereabouts where;

@@ -1,26 +1,15 @@
 // See past_advice.h.
 #include "cli/past/past_advice.h"
 
-#include <cstdarg>
-#include <deque>
 #include <map>
 
+#include "cli/text/format.h"
 #include "model/incident_advice.h"
 
 namespace fastpaths {
 namespace {
 
 constexpr size_t kMostRows = 20;
-
-[[gnu::format(printf, 1, 2)]] char* format(const char* pattern, ...) {
-  static std::deque<std::array<char, 2048>> texts;  // names are cut at 255 bytes
-  auto& text = texts.emplace_back();
-  va_list arguments;
-  va_start(arguments, pattern);
-  vsnprintf(text.data(), text.size(), pattern, arguments);  // NOLINT(clang-analyzer-*alist*)
-  va_end(arguments);
-  return text.data();
-}
 
 void add_exhaustion(const Source& source, Window window, std::vector<Advice>& rows) {
   const std::optional<Timestamp> at = source.last_exhaustion();

@@ -51,7 +51,7 @@ void note_exhaustion() {
                  board.shared().stats_reset.get());
 
   Verdict verdict = verdict_of_failure(was_others ? kNoRoomLeft : kNoRoom, backend.take_unexamined(), own);
-  verdict.diagnosis.lock_type = 2 * advisory > own ? kAdvisoryLock : kRelationLock;
+  verdict.diagnosis.is_mostly_advisory = 2 * advisory > own ? 1 : 0;
   verdict.values[kLastDiagnosed] = now;
   const DiagnosisKey key{statement_key(), statement_sender(), verdict.diagnosis};
   QueryTable::Values only_text{};

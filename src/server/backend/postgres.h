@@ -13,8 +13,8 @@ namespace fastpaths {
 static_assert(kAccessShare == AccessShareLock && kRowExclusive == RowExclusiveLock &&
               kRowExclusive + 1 == ShareUpdateExclusiveLock);
 
-static_assert(kRelationLock == LOCKTAG_RELATION && kAdvisoryLock == LOCKTAG_ADVISORY &&
-              kLockTypes > LOCKTAG_LAST_TYPE && kFirstUserRelation == FirstNormalObjectId);
+static_assert(kRelationLock == LOCKTAG_RELATION && kLockTypes > LOCKTAG_LAST_TYPE &&
+              kFirstUserRelation == FirstNormalObjectId);
 
 // Null unless this is a parallel worker.
 inline Slot* leader_slot() {

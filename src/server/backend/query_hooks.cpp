@@ -16,9 +16,6 @@ ProcessUtility_hook_type next_utility_hook;
 PlanListener plan_listener;
 
 HOT_DATA std::array<uint32_t, kPlanMemos> plannings;
-uint32_t& plannings_of(const PlannedStmt* plan) {
-  return plannings[static_cast<uint64_t>(plan->queryId) % kPlanMemos];
-}
 
 // The tags are in alphabetical order, and 17 dropped the name for their count.
 std::array<Activity, kLastCommandTag + 1> command_tags;
@@ -65,7 +62,7 @@ void take_shape(const PlannedStmt* plan, PlanAge age, Take take) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
   MemoryContext caller = MemoryContextSwitchTo(scratch);
-  take(age == PlanAge::kRun ? shape_of_run(plan, plannings_of(plan)) : shape_of(plan, age));
+  take(age == PlanAge::kRun ? shape_of_run(plan, plannings[memo_index(plan)]) : shape_of(plan, age));
   MemoryContextSwitchTo(caller);
   MemoryContextDelete(scratch);
 }
@@ -93,7 +90,7 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
   const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
   const PlanAge age = backend.take_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
   PlannedStmt* plan = next_planner_hook(query, text, PLANNER_ARGUMENTS);
-  ++plannings_of(plan);
+  ++plannings[memo_index(plan)];
   backend.planner_left(outer_depth);
   examine_if_overflowed(plan, age);
   return plan;

@@ -12,6 +12,8 @@ const char* relation_name(Oid relid);
 // The table that an index or a TOAST table belongs to, or else the relation itself.
 Oid table_of(Oid relid);
 
+inline bool is_sequence(Oid relid) { return get_rel_relkind(relid) == RELKIND_SEQUENCE; }
+
 // The first, if it inherits from several; invalid if it has none.
 Oid parent_of(Oid table);
 

@@ -220,8 +220,6 @@ struct Memo {
 };
 std::array<Memo, kPlanMemos> memos{};
 
-Memo& memo_for(const PlannedStmt* plan) { return memos[static_cast<uint64_t>(plan->queryId) % memos.size()]; }
-
 }  // namespace
 
 bool inserts_into(const PlannedStmt* plan, Oid table) {
@@ -252,7 +250,7 @@ PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
 }
 
 PlanShape shape_of_run(const PlannedStmt* plan, uint32_t plannings) {
-  Memo& memo = memo_for(plan);
+  Memo& memo = memos[memo_index(plan)];
   PlanShape shape{};
   if (plan->queryId == 0 || memo.mark != mark_of(plan, plannings)) {
     shape = shape_of(plan, PlanAge::kRun);

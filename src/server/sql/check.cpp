@@ -1,6 +1,7 @@
 // pg_fast_check(): whether the locks of one statement fit, whatever its connection and transaction hold.
 #include "model/diagnoser.h"
 #include "server/backend/query_hooks.h"
+#include "server/pg/catalog.h"
 #include "server/pg/catalog_scan.h"
 #include "server/pg/lists.h"
 #include "server/pg/plans.h"
@@ -52,8 +53,6 @@ Trial::Most run_as_if_warm(Trial& trial) {
   AtEOXact_GUC(true, level);
   return most;
 }
-
-bool is_sequence(Oid relid) { return get_rel_relkind(relid) == RELKIND_SEQUENCE; }
 
 struct Needs {
   Vector<WeakLock> locks;

@@ -76,7 +76,7 @@ std::optional<Finding> Gatherer::finding_of(const DiagnosisKey& key, const Diagn
   const Diagnosis& diagnosis = key.diagnosis;
   Evidence& evidence = *allocate<Evidence>(1);
   evidence.cause = static_cast<Cause>(diagnosis.cause);
-  evidence.lock_type = diagnosis.lock_type;
+  evidence.is_mostly_advisory = diagnosis.is_mostly_advisory != 0;
   evidence.values = values;
   Oid root = InvalidOid;
   if (key.query.datid == MyDatabaseId) {

@@ -3,6 +3,7 @@
 
 #include "server/backend/backend.h"
 #include "server/backend/query_hooks.h"
+#include "server/pg/catalog.h"
 #include "server/pg/lists.h"
 
 namespace fastpaths {
@@ -17,12 +18,11 @@ struct Peak {
 } * peak;  // in the trial's memory, while it runs
 ExecutorEnd_hook_type next_end_hook;
 
-bool is_on_sequence(const WeakLock& lock) { return get_rel_relkind(lock.relid) == RELKIND_SEQUENCE; }
-
 void note_peak() {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths peak", ALLOCSET_DEFAULT_SIZES);
   MemoryContext caller = MemoryContextSwitchTo(scratch);
+  const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
   Vector<WeakLock> now = peak->trial.taken().locks;
   if (now.size() > peak->locks.size())
     now.resize(std::remove_if(now.begin(), now.end(), is_on_sequence) - now.begin());
