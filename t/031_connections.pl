@@ -12,7 +12,13 @@ my $script = $node->basedir . '/script';
 append_to_file($script, 'SELECT 1');
 
 sub row_of { return $monitor->query("SELECT $_[1] FROM pg_fast_connections WHERE application_name = '$_[0]'"); }
-sub wait_for_exits { return wait_until('they have exited', sub { 1 == grep { kernel_title($_) =~ /\[local\]|127\.0/ } children_of($node) }); }
+
+sub wait_for_exits
+{
+	my $others = "SELECT count(*) FROM pg_stat_activity WHERE pid = ANY ('{%s}') AND (backend_type <> 'client backend' OR pid = pg_backend_pid())";
+	return wait_until('they have exited', sub { my @pids = children_of($node); @pids == $monitor->query(sprintf $others, join ',', @pids) });
+}
+
 sub metric { return (fastps($node, '--metrics') =~ /^pg_fastpaths_$_[0]\{.*\} (\S+)$/m)[0]; }
 
 sub pgbench

@@ -60,12 +60,12 @@ refuses('a second recorder', 'another pg_fastps is recording', fastps($node, '--
 # The postmaster is stopped as it leaves its board, when it has none, and when the next is half made.
 my @stops = qw(retire_board platform::create_segment Board::format);
 my $ask = "shell pg_fastps -D '" . $node->data_dir . "'";
-my ($gdb, $debugged) = debug($node->{_pid}, [ map { "tbreak fastpaths::$_" } @stops ], $ask, ('continue', $ask) x $#stops);
+my ($gdb, $debugged) = $ENV{EMULATOR} ? () : debug($node->{_pid}, [ map { "tbreak fastpaths::$_" } @stops ], $ask, ('continue', $ask) x $#stops);
 kill 'KILL', $root->pid;
-$gdb->finish;
+$gdb->finish if $gdb;
 SKIP:
 {
-	skip 'gdb may not attach here', 1 if $$debugged =~ /ptrace: /;
+	skip 'gdb cannot attach here', 1 if !$gdb || $$debugged =~ /ptrace: /;
 	like(join('', $$debugged =~ /^pg_fastps: (.*\n)/mg), qr/\A.* is stopping or restarting\n(.* has crashed, and has no new board yet.*\n){2}\z/,
 		'each stage of a restart after a crash is told as that');
 }

@@ -16,7 +16,7 @@ my $worker = wait_until('the worker runs', sub { $monitor->query($find) });
 is($monitor->query("SELECT usename = current_user FROM pg_fast_titles() WHERE pid = $worker"), 't', 'a worker has the name of its role');
 $monitor->query('BEGIN; LOCK pg_authid');
 kill 'TERM', $worker;
-my $wait = wait_until('it is back', sub { (fastps($node, '-o', 'pid=,wait=,args=') =~ /^ *(?!$worker )\d+ (Extension|Lock):.*impostor/m)[0] });
+my $wait = wait_until('it is back', sub { (fastps($node, '-o', 'pid=,wait=,type=') =~ /^ *(?!$worker )\d+ (Extension|Lock):.*impostor/m)[0] });
 is($wait, 'Extension', '... but does not wait for it');
 $monitor->query('COMMIT');
 

@@ -33,6 +33,8 @@ SQL
 srand($ENV{SEED} // 1);
 sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick(qw(on off)), lock_timeout => '5ms'); }
 my $prepared = 0;
+# Without our titles the kernel's are shown, which under an emulator are its own.
+my @tracked = ($ENV{EMULATOR} ? () : 'titles', qw(locks exits));
 my @statements = (
 	(map { my $name = $_; sub { case_sql($name) } } qw(twenty_tables many_indexes unpruned_partitions one_group)) x 2,
 	(map { my $sql = $_; sub { $sql } } ('BEGIN', 'COMMIT', 'ROLLBACK', 'SAVEPOINT s', 'ROLLBACK TO s') x 2, 'SELECT 1 / 0', 'DISCARD TEMP'),
@@ -41,7 +43,7 @@ my @statements = (
 	sub { my $name = pick('', 'pg_temp.') . 'brief' . pick(1 .. 3); pick("CREATE TABLE $name (i int PRIMARY KEY)", "DROP TABLE $name", "TABLE $name") },
 	sub { "PREPARE TRANSACTION 'p" . ++$prepared . "'" },
 	sub { "SELECT FROM pg_fast_explain('TABLE reading', " . pick(qw(true false)) . ')' },
-	sub { 'SET pg_fastpaths.track_' . pick(qw(titles locks exits)) . ' = ' . pick(qw(on on on off)) },
+	sub { 'SET pg_fastpaths.track_' . pick(@tracked) . ' = ' . pick(qw(on on on off)) },
 	sub { force_parallel($node) =~ s/on$/pick(qw(on off off))/er });
 
 sub finish_prepared { $monitor->error_of("ROLLBACK PREPARED '$_'") for split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'); return; }

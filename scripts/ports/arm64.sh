@@ -30,7 +30,7 @@ set_up() {
 # that compare with the kernel's titles, or wait for one to go, are left out.
 check() {
   local libraries=usr/lib/aarch64-linux-gnu
-  (($# > 0)) || set -- unit regress t/{020,050,070,071,080,081,084,085,088,122,123,125,140,310}_*.pl
+  (($# > 0)) || set -- unit regress t/{020,031,050,070,071,080,081,084,085,088,122,123,125,140,150,151,201,230,310}_*.pl
   export PG_CONFIG=$system/usr/lib/postgresql/15/bin/pg_config CC=aarch64-linux-gnu-gcc
   export CXX="aarch64-linux-gnu-g++ -isystem $system/headers -idirafter $system/usr/include -L$system/$libraries"
   CXX+=" -L$system/${libraries#usr/} -idirafter $system/usr/include/aarch64-linux-gnu"

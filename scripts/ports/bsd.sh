@@ -30,20 +30,29 @@ compile() {
   done
 }
 
-# Links what does not need the server or SQLite, with the platform's tests, and compiles the rest of pg_fastps.
-check() {
-  local target file
-  for target in "${targets[@]}"; do
-    say "Building for $target"
-    # On macOS these three are in a library that zig does not have.
-    printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close >"$stage/iconv.cpp"
-    [[ $target == *macos ]] || : >"$stage/iconv.cpp"
-    cross "$target" -w -I/usr/src/googletest/googletest /usr/src/googletest/googletest/src/gtest{-all,_main}.cc \
-      "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp "$root"/src/{board,model}/*.cpp \
-      "$stage/iconv.cpp" -o "$stage/$target"
-    file -b "$stage/$target"
-    for file in "$root"/src/{platform/{posix*,bsd,labels},cli/*,cli/*/*}.cpp; do
-      cross "$target" -c "$file" -o "$stage/object.o"
-    done
+# Links what does not need the server or SQLite, with the platform's tests, and compiles the rest.
+build_for() {
+  local file
+  # On macOS these three are in a library that zig does not have.
+  printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close >"$stage/$1.cpp"
+  [[ $1 == *macos ]] || : >"$stage/$1.cpp"
+  cross "$1" -w -I/usr/src/googletest/googletest /usr/src/googletest/googletest/src/gtest{-all,_main}.cc \
+    "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp "$root"/src/{board,model}/*.cpp \
+    "$stage/$1.cpp" -o "$stage/$1"
+  for file in "$root"/src/{platform/{posix*,bsd,labels},{cli,server}/{*,*/*}}.cpp; do
+    cross "$1" -isystem "$stage/server" -idirafter "$root/src/server/pg/shim" -c "$file" -o "$stage/$1.o"
   done
+  say "Built for $1: $(file -b "$stage/$1")"
+}
+
+# The server's headers are Linux's, less what only that has, and the libraries that the server was built with.
+check() {
+  local target job jobs=()
+  cp -r "$("$PG_CONFIG" --includedir-server)" "$stage/server"
+  sed -i -E '/^#define (HAVE_SYS_PRCTL_H|ENABLE_NLS|USE_OPENSSL|ENABLE_GSS|USE_ICU|USE_LIBURING|USE_SSE42_CRC32C\w*) /d' "$stage/server/pg_config.h"
+  for target in "${targets[@]}"; do
+    build_for "$target" &
+    jobs+=($!)
+  done
+  for job in "${jobs[@]}"; do wait "$job"; done
 }
