@@ -51,7 +51,7 @@ is($monitor->query("SELECT max(waiting) >= 4, max(idle_in_transaction) > 0, min(
 is($monitor->query("SELECT max(abs((running + waiting) * 1000 - ms)) < 10 FROM pg_fast_timeline() JOIN (SELECT at, sum(backend_ms) ms FROM pg_fast_samples() GROUP BY 1) s USING (at)"),
 	't', '... which add up to the samples');
 
-wait_for($monitor, "SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'blocker finder'");
+wait_for_stragglers($node, $monitor);
 wait_for_frame($monitor) for 1 .. 2;
 cmp_ok($monitor->query("SELECT coalesce(sum(backend_ms), 0) FROM pg_fast_samples() WHERE backend_type <> 'client backend' AND wait_event IS NULL AND at > now() - interval '4 s'"),
 	'<', 300, 'a worker that has exited is not at work');

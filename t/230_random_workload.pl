@@ -18,8 +18,10 @@ $monitor->query("CREATE ROLE r$_ LOGIN SUPERUSER") for 0 .. 5;
 $monitor->query('SELECT pg_advisory_lock(1)');    # the reader runs until this is let go
 my $reader = session($node);
 $reader->start(<<'SQL');
-DO $$ BEGIN LOOP
-  ASSERT NOT EXISTS (SELECT FROM pg_fast_titles() WHERE usename ~ '^r\d$' AND client IS NOT NULL AND (application_name NOT IN (usename, '') OR strpos(title, ' ' || usename || ' ') = 0)), 'torn title';
+DO $$ DECLARE torn text; BEGIN LOOP
+  SELECT t INTO torn FROM pg_fast_titles() t WHERE usename ~ '^r\d$' AND client IS NOT NULL AND (application_name NOT IN (usename, '') OR strpos(title, ' ' || usename || ' ') = 0)
+    AND title !~ '^qemu';  -- one that has yet to publish has the kernel's title, which an emulator hides
+  ASSERT torn IS NULL, 'torn title: ' || torn;
   ASSERT NOT EXISTS (SELECT FROM pg_fast_title_history() WHERE activity !~ '^([A-Z ]+|idle.*|startup|active)$' OR duration_ms < 0), 'torn history';
   ASSERT NOT EXISTS (SELECT FROM pg_fast_locks WHERE overflowed_transactions > transactions OR requests > 1e12), 'wrong totals';
   ASSERT NOT EXISTS (SELECT FROM pg_fast_exits WHERE total_ms < 0 OR session_ms < 0), 'torn exit';
@@ -33,8 +35,6 @@ SQL
 srand($ENV{SEED} // 1);
 sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick(qw(on off)), lock_timeout => '5ms'); }
 my $prepared = 0;
-# Without our titles the kernel's are shown, which under an emulator are its own.
-my @tracked = ($ENV{EMULATOR} ? () : 'titles', qw(locks exits));
 my @statements = (
 	(map { my $name = $_; sub { case_sql($name) } } qw(twenty_tables many_indexes unpruned_partitions one_group)) x 2,
 	(map { my $sql = $_; sub { $sql } } ('BEGIN', 'COMMIT', 'ROLLBACK', 'SAVEPOINT s', 'ROLLBACK TO s') x 2, 'SELECT 1 / 0', 'DISCARD TEMP'),
@@ -43,7 +43,7 @@ my @statements = (
 	sub { my $name = pick('', 'pg_temp.') . 'brief' . pick(1 .. 3); pick("CREATE TABLE $name (i int PRIMARY KEY)", "DROP TABLE $name", "TABLE $name") },
 	sub { "PREPARE TRANSACTION 'p" . ++$prepared . "'" },
 	sub { "SELECT FROM pg_fast_explain('TABLE reading', " . pick(qw(true false)) . ')' },
-	sub { 'SET pg_fastpaths.track_' . pick(@tracked) . ' = ' . pick(qw(on on on off)) },
+	sub { 'SET pg_fastpaths.track_' . pick(qw(titles locks exits)) . ' = ' . pick(qw(on on on off)) },
 	sub { force_parallel($node) =~ s/on$/pick(qw(on off off))/er });
 
 sub finish_prepared { $monitor->error_of("ROLLBACK PREPARED '$_'") for split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'); return; }

@@ -27,7 +27,7 @@ set_up() {
 }
 
 # Sanitizers and gdb do not work under qemu, and /proc tells of qemu rather than of its process. So the tests
-# that compare with the kernel's titles, or wait for one to go, are left out.
+# that compare with the kernel's titles and columns are left out.
 check() {
   local libraries=usr/lib/aarch64-linux-gnu
   (($# > 0)) || set -- unit regress t/{020,031,050,070,071,080,081,084,085,088,122,123,125,140,150,151,201,230,310}_*.pl

@@ -16,7 +16,7 @@ use Time::HiRes qw(time usleep);
 our @EXPORT = qw(
   new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
   @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
-  run_program fastps children_of kernel_title children_are_forked status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
+  run_program fastps children_of kernel_title children_are_forked wait_for_stragglers status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
   pick crashes_in calls_of_all_functions has_test_modules in_namespaces
   eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of
   wait_for_frame gmtime_text stage_queue debug);
@@ -183,6 +183,14 @@ sub set_setting
 	my ($session, $name, $value) = @_;
 	$session->query($_) for "ALTER SYSTEM SET $name = '$value'", 'SELECT pg_reload_conf()';
 	return wait_for($session, "SELECT current_setting('$name') = '$value'");
+}
+
+# Until the collector is the only child that pg_stat_activity lacks: backends have exited, and so has the blocker finder.
+sub wait_for_stragglers
+{
+	my ($node, $monitor) = @_;
+	my $unlisted = "SELECT count(*) FROM unnest('{%s}'::int[]) pid WHERE pid NOT IN (SELECT pid FROM pg_stat_activity UNION SELECT collector_pid FROM pg_fast_info)";
+	return wait_until('they have exited', sub { $monitor->query(sprintf $unlisted, join ',', children_of($node)) == 0 });
 }
 
 sub end_sessions
