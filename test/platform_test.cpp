@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <set>
 
 namespace fastpaths::platform {
 namespace {
@@ -112,6 +113,30 @@ TEST_F(Segments, AreHeldByTheirMakerUntilItDies) {
   maker.kill();
   EXPECT_EQ(segment_holder(segment), std::nullopt);
 }
+
+#if defined(__linux__) && defined(LABELS)
+std::set<std::filesystem::path> all_memory() {
+  std::set<std::filesystem::path> all;
+  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm"))
+    if (entry.path().stem() == "pgfp") all.insert(entry.path());
+  return all;
+}
+
+TEST_F(Segments, LeaveNothingOfAKilledMakerOnceRemoved) {
+  const auto before = all_memory();
+  ASSERT_TRUE(Child([&] { return create() != Handle::kNone; }).succeeded);
+  remove_segment(name.data());
+  EXPECT_EQ(all_memory(), before);
+}
+
+TEST_F(Segments, CanBeMadeAgainIfSomebodyHasRemovedTheBody) {
+  const auto before = all_memory();
+  create();
+  for (const auto& path : all_memory())
+    if (before.count(path) == 0 && path.extension().string()[1] == 'b') std::filesystem::remove(path);
+  EXPECT_NE(create(), Handle::kNone);
+}
+#endif
 
 TEST_F(Segments, AreNotLetGoOfByAChild) {
   create();

@@ -115,6 +115,31 @@ void publish_names() {
   remove_memory(name.data());
 }
 
+void forget_binding(const char* name) {
+  for (Binding& binding : bindings) {
+    if (strcmp(binding.name.data(), name) != 0) continue;
+    binding.label.close();
+    if (binding.body != Memory::kNone) close_memory(binding.body);
+    binding = {};
+    publish_names();
+  }
+}
+
+bool has_body(uint64_t identity) {
+  const Memory body = open_memory(body_name(identity).data(), Access::kRead);
+  if (body == Memory::kNone) return errno != ENOENT;
+  close_memory(body);
+  return true;
+}
+
+// One that was killed has left its list behind.
+void clear_up_after_holder(uint64_t identity) {
+  Mapped<Head> body(open_memory(body_name(identity).data(), Access::kRead), Access::kRead);
+  if (const int32_t pid = body.is_own() ? body.content->holder.load() : 0; pid > 0 && !process_figures(pid))
+    remove_memory(memory_name('p', pid).data());
+  body.close();
+}
+
 bool bind(const char* name, uint64_t identity) {
   auto* binding =
       std::find_if(bindings.begin(), bindings.end(), [](const Binding& b) { return b.name[0] == '\0'; });
@@ -122,11 +147,13 @@ bool bind(const char* name, uint64_t identity) {
   if (binding == bindings.end()) return false;
   Mapped<Label> label = make_own<Label>(label_name(name), last_readers);
   if (label.content == nullptr) return false;
-  if (uint64_t unused = 0; !label.content->compare_exchange_strong(unused, identity)) {
+  if (uint64_t old = label.content->load();
+      (old != 0 && has_body(old)) || !label.content->compare_exchange_strong(old, identity)) {
     label.close();
     errno = EEXIST;
     return false;
   }
+  forget_binding(name);
   *binding = {segment_name(name), label, open_memory(body_name(identity).data(), Access::kRead)};
   publish_names();
   return true;
@@ -138,13 +165,8 @@ uint64_t unbind(const char* name) {
   const uint64_t identity = label.is_own() ? label.content->exchange(0) : 0;
   label.close();
   remove_memory(label_name(name).data());
-  for (Binding& binding : bindings) {
-    if (strcmp(binding.name.data(), name) != 0) continue;
-    binding.label.close();
-    if (binding.body != Memory::kNone) close_memory(binding.body);
-    binding = {};
-    publish_names();
-  }
+  forget_binding(name);
+  if (identity != 0) clear_up_after_holder(identity);
   return identity;
 }
 
