@@ -16,6 +16,10 @@ version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" pg_fastpaths.control)
 [[ $(grep -cF "\"version\": \"$version\"" META.json) == 2 && $(head -n 1 debian/changelog) == *"($version)"* ]] ||
   die "Run make stamp-version."
 
+say "Paths"
+! grep -rnP 'filesystem::(absolute|exists|is_\w+)\((?!std::filesystem::u8path|$)' src ||
+  die "MinGW reads a path as UTF-8 only if it is given by u8path."
+
 say "clang-format"
 find src test bench \( -name '*.cpp' -o -name '*.h' \) -print0 | xargs -0 clang-format --dry-run --Werror
 

@@ -88,10 +88,13 @@ is((fastps($node))[2], 0, 'a server starts over a spoiled board');
 
 unlink $board;
 refuses('a removed board', 'RemoveIPC', fastps($node));
-SKIP:
+if (children_are_forked())
 {
-	skip 'only a forked child has a board without a name', 1 unless children_are_forked();
 	is(query($node, 'SELECT board, count(*) > 0 FROM pg_fast_info, pg_fast_titles() GROUP BY 1'), 'NULL|t', 'SQL works without the name');
+}
+else
+{
+	like(($node->psql('postgres', 'TABLE pg_fast_info'))[2], qr/could not find its board.*It has no name/s, 'a child that is not forked says what it lacks');
 }
 ok($node->wait_for_log(qr/board .* has been removed/), 'the log says so');
 

@@ -106,6 +106,11 @@ is(sqlite('SELECT count(*), count(query), (SELECT count(*) FROM queries) FROM ep
 wait_until('the postmaster has been reaped', sub { !kill 0, $children[0] });
 $node->start;
 
+my $link = $node->basedir . '/link';
+symlink $node->data_dir, $link;
+sqlite("UPDATE server SET data_directory = '$link'", $late);
+is(join('|', fastps($node, '--record', $late, '--once')), '||0', 'a server that was started through a symlink is the same server');
+
 # Files that are not ours to write
 my $other = $node->basedir . '/other';
 my %spoil = (

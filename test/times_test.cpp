@@ -50,6 +50,17 @@ TEST(Times, ThatAreNoneHaveNoMeaning) {
     EXPECT_EQ(instants(text), "") << text;
 }
 
+TEST(Times, AreWrittenWithTheirOffset) {
+  for (const auto& [zone, text] :
+       {std::pair("UTC0", "12:00:00 +0000"), std::pair("IST-5:30", "17:30:00 +0530"),
+        std::pair("NST3:30", "08:30:00 -0330")}) {
+    setenv("TZ", zone, 1);
+    tzset();
+    EXPECT_EQ(zoned_time(kNow), std::string("2026-10-25 ") + text);
+  }
+  EXPECT_EQ(zoned_time(-14610 * kDay), "1960-01-01 00:00:00 +0000");
+}
+
 TEST(Durations, HaveUnits) {
   EXPECT_EQ(read_duration("7d"), 7 * kDay);
   EXPECT_EQ(read_duration("1 week 12H "), 7 * kDay + kDay / 2);

@@ -49,6 +49,10 @@ struct Directory {
 };
 std::optional<Directory> find_directory(const char* path);
 
+// A path of this process as pg_fastps would spell it, which on Windows is in UTF-8. It may be held in
+// `buffer`.
+std::string_view path_for_tool(const char* path, char* buffer, size_t size);
+
 // The file of the program or library that this address lies in, as its loader was given it.
 const char* library_path(const void* address);
 

@@ -43,6 +43,8 @@ std::optional<Directory> find_directory(const char* path) {
                    S_ISDIR(file.st_mode)};
 }
 
+std::string_view path_for_tool(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }
+
 const char* library_path(const void* address) {
   Dl_info library{};
   dladdr(address, &library);

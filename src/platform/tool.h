@@ -23,7 +23,8 @@ bool input_is_terminal();
 bool output_is_terminal();
 std::optional<size_t> terminal_width();
 
-// Bytes go out as they are, and a closed pipe ends the program quietly, whatever its caller had set.
+// Bytes go out as they are, and a closed pipe ends the program quietly, whatever its caller had set. On
+// Windows, times are in the system's zone from now on.
 void prepare_streams();
 
 // A resize of the terminal counts as the user's doing, even if it came since the last call.

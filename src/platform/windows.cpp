@@ -61,12 +61,17 @@ std::string_view path_of_program(HANDLE process, char* buffer, size_t size) {
   return {buffer, QueryFullProcessImageNameA(process, 0, buffer, &length) != FALSE ? length : 0};
 }
 
+// Without ".exe", as elsewhere.
+std::array<char, 16> name_of_program(std::string_view path) {
+  const std::string_view file = path.substr(path.rfind('\\') + 1);
+  std::array<char, 16> name{};
+  file.substr(0, file.rfind('.')).copy(name.data(), name.size() - 1);
+  return name;
+}
+
 std::array<char, 16> program_of(HANDLE process) {
   std::array<char, 1024> buffer{};
-  const std::string_view path = path_of_program(process, buffer.data(), buffer.size());
-  std::array<char, 16> name{};
-  path.substr(path.rfind('\\') + 1).copy(name.data(), name.size() - 1);
-  return name;
+  return name_of_program(path_of_program(process, buffer.data(), buffer.size()));
 }
 
 // Null if it cannot be listed.
@@ -83,6 +88,15 @@ HANDLE open_objects_of_session(HANDLE process) {
   InitializeObjectAttributes(&attributes, &name, 0, nullptr, nullptr);
   HANDLE directory = nullptr;
   return NT_SUCCESS(NtOpenDirectoryObject(&directory, kListing, &attributes)) ? directory : nullptr;
+}
+
+// That of pg_fastps is UTF-8, whatever the system's.
+UINT servers_code_page() {
+  UINT page = CP_ACP;
+  if (GetACP() == CP_UTF8)
+    GetLocaleInfoA(LOCALE_SYSTEM_DEFAULT, LOCALE_IDEFAULTANSICODEPAGE | LOCALE_RETURN_NUMBER,
+                   reinterpret_cast<char*>(&page), sizeof page);
+  return page;
 }
 
 // PostgreSQL shows a title as the name of an event, "pgident(PID): TITLE".
@@ -105,8 +119,9 @@ size_t find_title(HANDLE process, int32_t pid, char* buffer, size_t size) {
     for (const Entry* entry = entries.data(); entry->name.Length != 0 && length == 0; ++entry) {
       const std::wstring_view name(entry->name.Buffer, entry->name.Length / sizeof(wchar_t));
       if (name.substr(0, skipped) != opening.data()) continue;
-      length = WideCharToMultiByte(CP_ACP, 0, name.data() + skipped, static_cast<int>(name.size() - skipped),
-                                   buffer, static_cast<int>(size), nullptr, nullptr);
+      length = WideCharToMultiByte(servers_code_page(), 0, name.data() + skipped,
+                                   static_cast<int>(name.size() - skipped), buffer, static_cast<int>(size),
+                                   nullptr, nullptr);
     }
   }
   CloseHandle(directory);
@@ -135,6 +150,14 @@ std::optional<Directory> find_directory(const char* path) {
   if (!is_known) return std::nullopt;
   return Directory{facts.dwVolumeSerialNumber, uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow,
                    std::nullopt, 0, (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0};
+}
+
+std::string_view path_for_tool(const char* path, char* buffer, size_t size) {
+  std::array<wchar_t, 1024> wide{};
+  MultiByteToWideChar(CP_ACP, 0, path, -1, wide.data(), wide.size() - 1);
+  const int length =
+      WideCharToMultiByte(CP_UTF8, 0, wide.data(), -1, buffer, static_cast<int>(size), nullptr, nullptr);
+  return length > 1 ? buffer : path;
 }
 
 // The server takes a name without a slash for one in its library path.
@@ -171,7 +194,7 @@ size_t list_children(int32_t parent, int32_t* pids, size_t capacity) {
   size_t count = 0;
   for_each_process([&](const PROCESSENTRY32& entry) {
     if (entry.th32ParentProcessID == static_cast<DWORD>(parent) && count < capacity &&
-        _strnicmp(entry.szExeFile, program.data(), program.size() - 1) == 0)
+        _stricmp(name_of_program(entry.szExeFile).data(), program.data()) == 0)
       pids[count++] = static_cast<int32_t>(entry.th32ProcessID);
   });
   std::sort(pids, pids + count);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <boost/locale/utf.hpp>
 #include <cstdlib>
+#include <ctime>
 
 #include "platform/tool.h"
 
@@ -65,6 +66,9 @@ std::optional<size_t> terminal_width() {
 
 // A closed pipe is an error of the next write here.
 void prepare_streams() {
+  // The C runtime would take a name such as Europe/Berlin for UTC.
+  _putenv("TZ=");
+  _tzset();
   for (FILE* stream : {stdout, stderr}) _setmode(_fileno(stream), _O_BINARY);
   consoles_code_page = GetConsoleOutputCP();
   if (SetConsoleOutputCP(CP_UTF8) != FALSE) atexit([] { SetConsoleOutputCP(consoles_code_page); });

@@ -26,9 +26,10 @@ sub wine
 	IPC::Run::run([ 'wine', -e "windows/bin/$program.exe" ? "windows/bin/$program.exe" : $program, @arguments ], '<', '/dev/null', '>', 'out', '2>', 'err');
 	return wantarray ? (slurp_file('out'), slurp_file('err'), $? >> 8) : slurp_file('out');
 }
-sub ps { return wine('pg_fastps', '-D', 'data', @_); }
+my $data = 'dätä';
+sub ps { return wine('pg_fastps', '-D', $data, @_); }
 sub json { return decode_json(scalar ps('--json', @_)); }
-sub control { (wine('pg_ctl', '-D', 'data', '-l', 'server.log', @_))[2] == 0 or die slurp_file('server.log'); return; }
+sub control { (wine('pg_ctl', '-D', $data, '-l', 'server.log', @_))[2] == 0 or die slurp_file('server.log'); return; }
 
 my $wineserver = IPC::Run::start([qw(sh -c), 'mkdir wine && exec wineserver --foreground --persistent']);
 my $wineserver_pid = $wineserver->{KIDS}[0]{PID};
@@ -41,9 +42,9 @@ END
 wait_until('Wine is up', sub { status_kb($wineserver_pid, 'VmRSS') && kernel_title($wineserver_pid) =~ /wineserver64/ });
 
 my @settings = (@SIXTEEN_SLOTS, 'autovacuum = off', 'jit = off');
-my @made = wine(qw(initdb -D data -N -A trust --no-locale -E UTF8 -U), scalar getpwuid $>);
+my @made = wine(qw(initdb -N -A trust --no-locale -E UTF8 -U), scalar getpwuid $>, $data);
 die "@made" if $made[2] != 0;
-append_to_file('data/postgresql.conf',
+append_to_file("$data/postgresql.conf",
 	join "\n", @settings, "shared_preload_libraries = 'pg_fastpaths'", "listen_addresses = '127.0.0.1'", "port = $node->{port}", 'fsync = off', '');
 control('start');
 my $monitor = session($node);
@@ -95,20 +96,33 @@ is($monitor->query('SELECT count(*) > 0, count(unmap_ms), count(mapped_bytes) FR
 
 my $stood = $monitor->query("SELECT to_char(clock_timestamp() AT TIME ZONE 'UTC' - interval '0.5 s', 'YYYY-MM-DD HH24:MI:SS.MSZ')");
 wait_for_frame($monitor);
-is((ps(qw(--record past.db --once)))[2], 0, 'it records');
-like(scalar wine(qw(pg_fastps --from past.db --blockers --at), $stood), qr/$root .*idle in transaction.*\n.*$alter /, '... and the recording has the queue');
+is((ps(qw(--record päst.db --once)))[2], 0, 'it records');
+like(scalar wine(qw(pg_fastps --from päst.db --blockers --at), $stood), qr/$root .*idle in transaction.*\n.*$alter /, '... and the recording has the queue');
+like((ps(qw(--report päst.db)))[1], qr/would overwrite/, '... and is safe from --report');
+unlike((wine(qw(pg_fastps --top --from windows)))[1], qr/No such device/, "an error of Windows is not taken for one of C");
+{
+	local $ENV{TZ} = 'America/New_York';
+	my ($first) = ps('--top') =~ /from (\S+ \S+ \S+) to/;
+	like($first, qr/ [-+]\d{4}$/, 'a time has an offset, also under a TZ that Windows cannot read');
+	unlike((ps('--at', $first))[1], qr/cannot read/, '... and can be given back');
+}
+like((ps('--at', $_))[1], qr/outside what is kept/, "$_ is outside what is kept") for '1960-01-01 00:00', '9000-01-01';
 like(scalar ps(qw(--top --by wait)), qr/Lock:relation/, '--top has the wait');
 is((ps(qw(--report past.html)))[2] . (slurp_file('past.html') =~ /ALTER TABLE orders/), '01', '--report has the statement');
 like(scalar ps('aux'), qr/ \d\d:\d\d +\d+:\d\d postgres: zoë postgres \S+ idle$/m, 'aux has times and UTF-8');
 is(scalar ps('-p', $alter, '-o', 'tty=,pgid=,uid=') =~ s/\s+//gr, '---', '... and nothing where Windows has nothing');
-like(scalar wine(qw(pg_fastps --metrics)), qr/^pg_fastpaths_processes\{.*state="waiting"\} 2$/m, '--metrics finds the server by itself');
+like(scalar ps(qw(-C postgres -o pid=)), qr/ $alter$/m, '-C takes the name that it has elsewhere');
+like((ps(qw(-u 1)))[1], qr/no operating-system user/, '... and -u no number');
+like(scalar wine(qw(pg_fastps --metrics)), qr/^pg_fastpaths_processes\{.*\/$data",.*state="waiting"\} 2$/m, '--metrics finds the server by itself');
 unlike(scalar ps('--metrics'), qr/page_table_bytes/, '... and leaves out what is not known');
 
 # Few enough connections to take them all.
 control(qw(stop -m fast));
 like((ps())[1], qr/no server is running/, 'after a stop there is no board');
-append_to_file('data/postgresql.conf', "max_connections = 5\nmax_locks_per_transaction = 64\n");
+append_to_file("$data/postgresql.conf", "max_connections = 5\nmax_locks_per_transaction = 64\n");
+$data = 'DÄTÄ';
 control('start');
+is(join('|', ps(qw(--record päst.db --once))), '||0', 'the recorder knows its server under another spelling');
 $monitor = session($node);
 $monitor->query('DROP TABLE orders');
 @queue = stage_queue($node, $monitor, '/* größer */');

@@ -200,7 +200,7 @@ void add_trees(Json& page, const Source& source, Window window, bool with_text) 
 
 bool is_database(const std::string& path) {
   std::string start;
-  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
+  if (std::error_code ignored; std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored))
     std::ifstream(path) >> std::setw(7) >> start;
   return start == "SQLite";
 }
@@ -208,9 +208,10 @@ bool is_database(const std::string& path) {
 void write_file(const std::string& path, const std::string& text) {
   std::ofstream file(path, std::ios::binary);
   std::error_code ignored;  // it may be a device
-  if (std::filesystem::is_regular_file(path, ignored))
-    std::filesystem::permissions(
-        path, std::filesystem::perms::owner_read | std::filesystem::perms::owner_write, ignored);
+  if (std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored))
+    std::filesystem::permissions(std::filesystem::u8path(path),
+                                 std::filesystem::perms::owner_read | std::filesystem::perms::owner_write,
+                                 ignored);
   if (!(file << text << std::flush)) throw Failure("cannot write the report {}: {}", path, strerror(errno));
 }
 

@@ -40,6 +40,14 @@ int64_t scale_of(Timestamp began, Timestamp ended) {
   return scale;
 }
 
+// Those of a container may not be there for us.
+bool is_same_directory(const std::string& a, const std::string& b) {
+  if (a == b) return true;
+  const auto first = platform::find_directory(a.c_str());
+  const auto second = platform::find_directory(b.c_str());
+  return first && second && first->device == second->device && first->inode == second->inode;
+}
+
 }  // namespace
 
 Recorder::Recorder(const std::string& path, const Server& server, const RecordingLimits& limits)
@@ -52,8 +60,9 @@ Recorder::Recorder(const std::string& path, const Server& server, const Recordin
 
 // A standby has the identifier of its primary.
 void Recorder::check_server(const Server& server) const {
-  if (!database_.number("SELECT 1 FROM server WHERE system_identifier = ? AND data_directory = ?",
-                        server.system_identifier, server.data_directory))
+  Database::Query recorded = database_.query("SELECT data_directory FROM server WHERE system_identifier = ?");
+  if (!recorded.with(server.system_identifier).next() ||
+      !is_same_directory(recorded.text(), server.data_directory))
     throw Failure("{} is the recording of another server than that in {}", database_.path(),
                   server.data_directory);
 }

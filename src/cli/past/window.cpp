@@ -11,10 +11,6 @@ namespace {
 constexpr int64_t kDefaultWidth = 15 * 60 * kMicrosPerSecond;
 constexpr int64_t kDay = 86400 * kMicrosPerSecond;
 
-std::string in_seconds(Timestamp time) {
-  return format_time(time / kMicrosPerSecond + kUnixSecondsAtTimestampZero, "%F %T %z");
-}
-
 std::string what_is_kept(Window extent) {
   return extent.until == 0 ? "nothing has been kept yet" : "what is kept runs " + describe_window(extent);
 }
@@ -27,7 +23,7 @@ Timestamp resolve(const Source& source, Window extent, const std::string& text) 
   const auto [instants, trouble] = read_time(text, now, first, last);
   if (instants.size() > 1)
     throw Failure("the time \"{}\" is ambiguous: it may be {} or {}; {}", text,
-                  in_seconds(instants.end()[-2]), in_seconds(instants.back()), what_is_kept(extent));
+                  zoned_time(instants.end()[-2]), zoned_time(instants.back()), what_is_kept(extent));
   if (instants.empty())
     throw Failure(
         "cannot read the time \"{}\": {}; {}", text,
@@ -39,7 +35,7 @@ Timestamp resolve(const Source& source, Window extent, const std::string& text) 
 }  // namespace
 
 std::string describe_window(Window window) {
-  return fmt::format("from {} to {}", in_seconds(window.since), in_seconds(window.until));
+  return fmt::format("from {} to {}", zoned_time(window.since), zoned_time(window.until));
 }
 
 Timestamp resolve_moment(const Source& source, const std::string& text) {
@@ -49,13 +45,13 @@ Timestamp resolve_moment(const Source& source, const std::string& text) {
   if (source.is_current() && time >= extent.until && time <= current_time() && is_fresh(extent.until, time))
     return time;
   if (time < extent.since || time >= extent.until)
-    throw Failure("{} is outside what is kept; {}", in_seconds(time), what_is_kept(extent));
+    throw Failure("{} is outside what is kept; {}", zoned_time(time), what_is_kept(extent));
   bool is_sampled = false;
   source.for_each_frame({time, time + 1}, [&](const Frame& /*frame*/) { is_sampled = true; });
   if (!is_sampled)
     throw Failure(
         "{} lies in a gap, in which the server or its collector was not running, or nothing was recorded; {}",
-        in_seconds(time), what_is_kept(extent));
+        zoned_time(time), what_is_kept(extent));
   return time;
 }
 
@@ -69,7 +65,7 @@ ResolvedWindow resolve_window(const Source& source, const std::string& since, co
     throw Failure("--until must be later than --since; {}", what_is_kept(extent));
   if (!extent.overlaps(asked.since, asked.until))
     throw Failure("{} is outside what is kept; {}",
-                  in_seconds(asked.since >= extent.until ? asked.since : asked.until), what_is_kept(extent));
+                  zoned_time(asked.since >= extent.until ? asked.since : asked.until), what_is_kept(extent));
   const bool is_cut = (!since.empty() && asked.since < extent.since) ||
                       (asked.until > extent.until && !is_fresh(extent.until, asked.until));
   return {{std::max(asked.since, extent.since), std::min(asked.until, extent.until)},

@@ -57,7 +57,7 @@ int32_t to_pid(const std::string& text) {
 }
 
 platform::UserId to_uid(const std::string& text) {
-  if (const auto uid = to_number<platform::UserId>(text)) return *uid;
+  if (const auto uid = to_number<platform::UserId>(text); uid && platform::kIsUnix) return *uid;
   if (const auto uid = platform::find_user(text.c_str())) return *uid;
   throw Failure("there is no operating-system user \"{}\"", text);
 }

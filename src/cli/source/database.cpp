@@ -3,7 +3,6 @@
 
 #include <sqlite3.h>
 
-#include <cstring>
 #include <filesystem>
 
 #include "cli/text/failure.h"
@@ -40,8 +39,9 @@ CREATE TABLE thinned (since_us INTEGER, until_us INTEGER);
 Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
   sqlite3* connection = nullptr;
   // An absolute path is never taken for one of SQLite's special names.
-  const int status = sqlite3_open_v2(std::filesystem::absolute(path_).string().c_str(), &connection,
-                                     mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
+  const int status =
+      sqlite3_open_v2(std::filesystem::absolute(std::filesystem::u8path(path_)).u8string().c_str(),
+                      &connection, mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
   connection_ = {connection, sqlite3_close_v2};
   check(status);
   sqlite3_busy_timeout(connection, kBusyMs);
@@ -83,7 +83,7 @@ void Database::check(int status) const {
   const int cause =
       status == SQLITE_CANTOPEN || status == SQLITE_IOERR ? sqlite3_system_errno(connection_.get()) : 0;
   throw Failure("cannot use the recording {}: {}", path_,
-                cause != 0 ? strerror(cause) : sqlite3_errmsg(connection_.get()));
+                cause != 0 ? std::system_category().message(cause) : sqlite3_errmsg(connection_.get()));
 }
 
 Database::Query Database::query(const char* sql) const {

@@ -12,7 +12,8 @@ void explain_missing_board(const std::string& data_directory, const std::string&
   using platform::kWords;
   using platform::SegmentUse;
   std::error_code unreadable;
-  if (!std::filesystem::exists(data_directory + "/postmaster.pid", unreadable) && !unreadable)
+  if (!std::filesystem::exists(std::filesystem::u8path(data_directory) / "postmaster.pid", unreadable) &&
+      !unreadable)
     throw Failure("no server is running in {}", data_directory);
   if (unreadable)
     throw Failure("found no board for {}, and cannot look into it: {}; run as the server's user",
@@ -22,9 +23,9 @@ void explain_missing_board(const std::string& data_directory, const std::string&
   if (use == SegmentUse::kNoServerInSight)
     throw Failure(
         "{} has a postmaster.pid, but no board and no process that can be inspected from here: no server is "
-        "running, or it has another {} (run pg_fastps in its container), or pg_fastpaths is not in its "
+        "running, or it has another {}{}, or pg_fastpaths is not in its "
         "shared_preload_libraries",
-        data_directory, kWords.shared_memory);
+        data_directory, kWords.shared_memory, platform::kIsUnix ? " (run pg_fastps in its container)" : "");
   if (use == SegmentUse::kMappedButRemoved)
     throw Failure(
         "the board {} was removed under the running server, perhaps by {}; a restart makes a new one", path,

@@ -1,10 +1,12 @@
 // See clock.h.
 #include "cli/text/clock.h"
 
+#include <date/date.h>
 #include <fmt/chrono.h>
 
 #include <chrono>
 #include <ctime>
+#include <sstream>
 
 namespace fastpaths {
 
@@ -16,6 +18,20 @@ Timestamp current_time() {
 
 std::string format_time(time_t unix_seconds, const char* format) {
   return fmt::format(fmt::runtime(fmt::format("{{:{}}}", format)), fmt::localtime(unix_seconds));
+}
+
+bool has_local_time(int64_t unix_seconds) { return unix_seconds > 86400 && unix_seconds < 32'000'000'000; }
+
+// Not by %z, which is a name on Windows.
+std::string zoned_time(Timestamp time) {
+  const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
+  const date::sys_seconds utc(std::chrono::seconds{seconds});
+  if (!has_local_time(seconds)) return date::format("%F %T +0000", utc);
+  const std::string local = format_time(seconds, "%F %T");
+  date::sys_seconds on_clock;
+  std::istringstream(local) >> date::parse("%F %T", on_clock);
+  const int64_t minutes = (on_clock - utc).count() / 60;
+  return fmt::format("{} {:+05}", local, minutes / 60 * 100 + minutes % 60);
 }
 
 std::string iso_time(Timestamp time) {

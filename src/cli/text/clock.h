@@ -12,6 +12,12 @@ Timestamp current_time();
 // Local time by strftime.
 std::string format_time(time_t unix_seconds, const char* format);
 
+// Windows knows local time only from 1970 to 3000.
+bool has_local_time(int64_t unix_seconds);
+
+// Local time with its offset, to the second.
+std::string zoned_time(Timestamp time);
+
 // ISO 8601 in UTC, to the microsecond.
 std::string iso_time(Timestamp time);
 

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "cli/text/clock.h"
+#include "platform/platform.h"
 
 namespace fastpaths {
 namespace {
@@ -72,8 +73,9 @@ struct Zone {
   std::string name;  // without an offset, and empty for this machine's
 
   std::vector<Timestamp> instants_of(LocalTime time) const {
-    return offset ? std::vector<Timestamp>{(time.time_since_epoch() - *offset).count() - kUnixAtZero}
-                  : on_local_clock(time, name);
+    const Micros as_utc = time.time_since_epoch();
+    if (!offset && has_local_time(as_utc.count() / kMicrosPerSecond)) return on_local_clock(time, name);
+    return {(as_utc - offset.value_or(Micros{})).count() - kUnixAtZero};
   }
 };
 
@@ -144,8 +146,8 @@ TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Ti
     reading.trouble =
         zone->name.empty()
             ? "the clocks skipped it"
-            : fmt::format("{} is ambiguous, and is not this machine's zone then: write an offset, or set TZ",
-                          zone->name);
+            : fmt::format("{} is ambiguous, and is not this machine's zone then: write an offset{}",
+                          zone->name, platform::kIsUnix ? ", or set TZ" : "");
   return reading;
 }
 

@@ -18,6 +18,8 @@ shmem_startup_hook_type next_startup_hook;
 BoardNames names;
 uint64_t identity;  // of the board's segment; zero while the board has no name
 
+Board::Defect defect;  // of the board that a child has found
+
 // The postmaster's latest segment. It stays open and held through a crash, until a new one can be read, so
 // that a reader can tell a restart from the postmaster's death.
 Handle held = Handle::kNone;
@@ -48,7 +50,8 @@ Header describe_server() {
   header.reserved_connections = reserved_connections();
   header.lock_capacity = uint64_t{lock_table_shares()} * max_locks_per_xact;
   header.cluster_name.assign(cluster_name);
-  header.data_directory.assign(DataDir);
+  std::array<char, MAXPGPATH> path{};
+  header.data_directory.assign(platform::path_for_tool(DataDir, path.data(), path.size()));
   return header;
 }
 
@@ -146,7 +149,8 @@ void reattach_board() {
       is_postmasters ? platform::map_segment(segment, facts->bytes, platform::Access::kWrite) : nullptr;
   platform::close_segment(segment);
   if (memory == nullptr) return;
-  if (Board::open(memory, facts->bytes, board) == Board::Defect::kNone)
+  defect = Board::open(memory, facts->bytes, board);
+  if (defect == Board::Defect::kNone)
     identity = facts->identity;
   else
     platform::unmap(memory, facts->bytes);
@@ -164,6 +168,11 @@ void install_board_hooks() { next_startup_hook = std::exchange(shmem_startup_hoo
 const char* board_file() {
   const auto facts = identity != 0 ? platform::examine_segment(names.live.data()) : std::nullopt;
   return facts && facts->identity == identity ? names.live.data() : nullptr;
+}
+
+const char* why_no_board() {
+  return defect == Board::Defect::kOtherLayout ? "The library has been replaced since the server started."
+                                               : "It has no name, by which this process could find it.";
 }
 
 CrashedPast open_crashed_past() { return identity != 0 ? open_past_of(names.crash) : CrashedPast{}; }

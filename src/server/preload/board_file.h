@@ -13,6 +13,9 @@ void install_board_hooks();
 // The file by which pg_fastps finds the board. Null if it has none, or if that name has been removed.
 const char* board_file();
 
+// A sentence, for a child without one.
+const char* why_no_board();
+
 // For the collector. Without a board, if no crash has left a past.
 CrashedPast open_crashed_past();
 

@@ -10,7 +10,8 @@ Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo)
   if (void* other = entry_in_other_copy(name)) return reinterpret_cast<PGFunction>(other)(fcinfo);
   if (!board && is_preloaded())
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("pg_fastpaths could not find its board"), errhint("The server's log says why."));
+            errmsg("pg_fastpaths could not find its board"), errdetail("%s", why_no_board()),
+            errhint("Restart the server."));
   if (!board)
     ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("pg_fastpaths was not loaded at server start"),
