@@ -238,6 +238,8 @@ std::optional<UserId> process_user(int32_t pid) {
   return process ? std::optional(basics_of(*process).user) : std::nullopt;
 }
 
+void change_core() {}
+
 // ---- The machine ----
 
 double seconds_since_boot() {

@@ -17,6 +17,10 @@ void survive_file_size_limit();
 // From now on, touching what has been cut off ends this process so. The message must last.
 void exit_if_segment_is_cut(std::string_view message, int status);
 
+// Moves this thread to another core, if it may use one. Linux can leave a new thread waiting behind its maker
+// for longer than a listing takes.
+void change_core();
+
 // ---- The standard streams ----
 
 bool input_is_terminal();

@@ -55,6 +55,8 @@ bool lock_private_file(const char* path) {
 void survive_file_size_limit() {}
 void exit_if_segment_is_cut(std::string_view /*message*/, int /*status*/) {}
 
+void change_core() {}
+
 bool input_is_terminal() { return is_console(STD_INPUT_HANDLE); }
 bool output_is_terminal() { return is_console(STD_OUTPUT_HANDLE); }
 

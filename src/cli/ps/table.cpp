@@ -2,6 +2,7 @@
 #include "cli/ps/table.h"
 
 #include "cli/ps/kernel_figures.h"
+#include "cli/source/read_ahead.h"
 #include "cli/text/terminal.h"
 #include "cli/text/words.h"
 
@@ -100,7 +101,9 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
     needs_kernel |= field.column->origin == ColumnOrigin::kKernel;
   }
   std::vector<Cells> lines;
+  std::optional<ReadAhead> ahead;
   for (const Row& row : rows) {
+    if (ahead) ahead->take_next();
     if (needs_kernel && row.server->is_in_sight() && row.figures().state == '\0')
       continue;  // it has just exited
     Cells& cells = lines.emplace_back();
@@ -109,7 +112,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
       cells.push_back(cell_text(*field.column, row));
       if (field.shows_tree) cells.back().insert(0, row.indent).append(row.remark);
     }
-    if (needs_kernel && &row == rows.data()) Row::read_like_first(rows);
+    if (needs_kernel && &row == rows.data()) ahead.emplace(rows);
   }
   return format_table(std::move(headings), lines, layout);
 }

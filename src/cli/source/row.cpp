@@ -1,9 +1,6 @@
 // See row.h.
 #include "cli/source/row.h"
 
-#include <algorithm>
-#include <future>
-
 namespace fastpaths {
 
 using platform::ProcessFigures;
@@ -30,25 +27,6 @@ const ProcessFigures& Row::figures() const {
 const ProcessMemory& Row::memory() const {
   if (!memory_) memory_ = std::make_shared<ProcessMemory>(platform::process_memory(pid));
   return *memory_;
-}
-
-void Row::read_like_first(const std::vector<Row>& rows) {
-  constexpr size_t kLeastRowsOfPart = 100;
-  constexpr size_t kMostParts = 4;
-  const size_t parts =
-      std::min({rows.size() / kLeastRowsOfPart, size_t{std::thread::hardware_concurrency()}, kMostParts});
-  if (parts < 2) return;
-  const auto read = [&rows, parts, figures = bool(rows[0].figures_),
-                     memory = bool(rows[0].memory_)](size_t part) {
-    for (size_t i = part; i < rows.size(); i += parts) {
-      if (figures && rows[i].server->is_in_sight()) rows[i].figures();
-      if (memory && rows[i].server->is_in_sight()) rows[i].memory();
-    }
-  };
-  std::vector<std::future<void>> others;
-  for (size_t part = 1; part < parts; ++part) others.push_back(std::async(read, part));
-  read(0);
-  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace fastpaths

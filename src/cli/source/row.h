@@ -81,10 +81,9 @@ struct Row {
   std::string indent;
   std::string remark;
 
-  // Reads now, on several cores, whichever of those two the first row has been asked for.
-  static void read_like_first(const std::vector<Row>& rows);
-
  private:
+  friend class ReadAhead;
+
   mutable std::shared_ptr<const platform::ProcessFigures> figures_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;
   mutable std::shared_ptr<const std::optional<std::string>> query_;
