@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from callgrind import OURS, Profile, instructions, total
+from callgrind import OURS, Profile, instructions, misses, total
 from harness import (
     FASTPATHS,
     PREPARED,
@@ -69,6 +69,19 @@ def count_instructions() -> str:
     ]
     summary = table("Instructions per transaction", ["workload", "stock", *changes], rows)
     return summary + "\n" + by_function(profiles["pg_fastpaths"][:3], stock)
+
+
+def count_misses() -> str:
+    """Cache misses and mispredicted branches per transaction, simulated."""
+    workloads = (PREPARED, SIMPLE)
+    kinds = {"lines of code fetched": ("I1mr",), "lines of data fetched": ("D1mr", "D1mw"), "branches mispredicted": ("Bcm", "Bim")}
+    stock, ours = (misses(name, contenders()[name], workloads) for name in ("stock", "pg_fastpaths"))
+    rows = []
+    for workload, theirs, mine in zip(workloads, stock, ours):
+        for kind, events in kinds.items():
+            base, value = (sum(each[event] for event in events) for each in (theirs, mine))
+            rows.append([workload.name, kind, f"{base:,.0f}", f"{value - base:+,.0f} ({change(value, base)})"])
+    return table("Caches and branches", ["workload", "per transaction", "stock", "pg_fastpaths"], rows)
 
 
 def compare(title: str, rivals: dict[str, Settings], workloads: Sequence[Workload]) -> str:

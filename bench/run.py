@@ -14,6 +14,7 @@ import throughput
 
 PARTS = {
     "instructions": overhead.count_instructions,
+    "caches": overhead.count_misses,
     "throughput": throughput.measure_throughput,
     "clients": throughput.measure_with_clients,
     "query-ids": overhead.cost_query_ids,
