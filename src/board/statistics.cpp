@@ -28,6 +28,10 @@ Counts owner_counts(const Slot& slot, const Owner& owner) {
   return counts_since(slot, owner.counts_at_attach);
 }
 
+uint64_t owner_count(const Slot& slot, const Owner& owner, Counter counter) {
+  return counted_since(slot, counter, owner.counts_at_attach[counter]);
+}
+
 Counts counts_since(const Slot& slot, const Counts& then) {
   Counts counts{};
   for (size_t i = 0; i < kCounters; ++i) counts[i] = counted_since(slot, i, then[i]);

@@ -16,6 +16,7 @@ Counts counts_since(const Slot& slot, const Counts& then);
 
 // What a slot's owner has counted since it attached or since the last reset, whichever came later.
 Counts owner_counts(const Slot& slot, const Owner& owner);
+uint64_t owner_count(const Slot& slot, const Owner& owner, Counter counter);
 
 // What all processes, live and gone, have counted since the last reset.
 Counts total_counts(const Board& board);

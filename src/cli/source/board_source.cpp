@@ -46,7 +46,7 @@ Row BoardSource::row_of(const Process& process, const Moment& moment) const {
   row.queries = this;
   row.application_name = owner.application_name.view();
   if (owner.datid != 0 && board().lock_tap_works())
-    row.overflows = owner_counts(board().slot(process.slot), owner)[kOverflows];
+    row.overflows = owner_count(board().slot(process.slot), owner, kOverflows);
   return row;
 }
 

@@ -1,6 +1,9 @@
 // See source.h.
 #include "cli/source/source.h"
 
+#include <boost/algorithm/apply_permutation.hpp>
+#include <numeric>
+
 namespace fastpaths {
 
 std::vector<Row> list_rows(const Sources& sources, bool with_postmasters) {
@@ -12,7 +15,11 @@ std::vector<Row> list_rows(const Sources& sources, bool with_postmasters) {
     else
       std::move(more.begin(), more.end(), std::back_inserter(rows));
   }
-  std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.pid < b.pid; });
+  // Rows are slow to move.
+  std::vector<size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return rows[a].pid < rows[b].pid; });
+  boost::algorithm::apply_permutation(rows, order);
   return rows;
 }
 

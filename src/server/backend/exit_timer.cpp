@@ -70,7 +70,7 @@ void time_abort_at_exit() {
 bool time_detach(const Slot& slot, const Owner& owner) {
   if (exit_began == 0) return false;
   detach_began = now();
-  pin_spills = owner_counts(slot, owner)[kPinSpills];
+  pin_spills = owner_count(slot, owner, kPinSpills);
   return true;
 }
 

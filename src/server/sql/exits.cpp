@@ -24,7 +24,7 @@ SQL_FUNCTION(pg_fast_pins_v1) {
   const Viewer viewer;
   for_each_owner([&](uint32_t slot, const Owner& owner) {
     rows.integer(owner.pid).only_if(board.pin_tap_works() && viewer.sees(owner.userid));
-    rows.bigint(owner_counts(board.slot(slot), owner)[kPinSpills]).emit();
+    rows.bigint(owner_count(board.slot(slot), owner, kPinSpills)).emit();
   });
   return Rows::done();
 }
