@@ -101,9 +101,10 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
     needs_kernel |= field.column->origin == ColumnOrigin::kKernel;
   }
   std::vector<Cells> lines;
+  lines.reserve(rows.size());
   std::optional<ReadAhead> ahead;
   for (const Row& row : rows) {
-    if (ahead) ahead->take_next();
+    if (ahead) ahead->reach(&row - rows.data());
     if (needs_kernel && row.server->is_in_sight() && row.figures().state == '\0')
       continue;  // it has just exited
     Cells& cells = lines.emplace_back();

@@ -1,5 +1,4 @@
-// Reads the kernel's figures of many rows on other cores, from the last backwards, while the caller works
-// forwards. Neither waits for the other until they meet.
+// Reads the kernel's figures of many rows on other cores, ahead of a caller that works through them.
 #pragma once
 
 #include <atomic>
@@ -14,12 +13,17 @@ class ReadAhead {
   // The caller is done with the first row. The others get what that one has been asked for.
   explicit ReadAhead(const std::vector<Row>& rows);
 
-  // Before the caller touches its next row.
-  void take_next();
+  // Before the caller touches a row. It helps rather than waits.
+  void reach(size_t index);
 
  private:
-  std::atomic<ptrdiff_t> untaken_;
-  std::atomic<size_t> end_;
+  bool read_next();
+
+  const std::vector<Row>& rows_;
+  bool wants_figures_;
+  bool wants_memory_;
+  std::atomic<size_t> next_{1};
+  std::vector<std::atomic<bool>> is_read_;
   std::vector<std::future<void>> readers_;  // last, since they use the others until they are destroyed
 };
 
