@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ./dev install-test [clone] [dist] [prefix] [deb]
+# ./dev install-test [clone] [dist] [prefix] [deb] [upgrade]
 # Each installs from outside the checkout, and ends with a server that answers and a pg_fastps that lists it.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -86,7 +86,31 @@ as_deb() {
   for file in "${files[@]}"; do [[ ! -e $file ]] || die "Removing the package leaves $file."; done
 }
 
-declare -A ways=([clone]=from_clone [dist]=from_dist [prefix]=under_prefix [deb]=as_deb)
+# The steps of docs/install.md, under a server that runs the first release.
+over_first_release() {
+  install_packages git
+  copy_server
+  clone
+  git worktree add -q --detach ../first a80180b
+  (cd ../first && plain_make install)
+  make_cluster old "shared_preload_libraries = 'pg_fastpaths'"
+  start_cluster
+  sql -c 'CREATE EXTENSION pg_fastpaths' -c 'CREATE VIEW own AS TABLE pg_fast_locks'
+  local complaint versions="SELECT version, extversion FROM own, pg_fast_info, pg_extension WHERE extname = 'pg_fastpaths'"
+
+  plain_make install
+  [[ $(sql -Atc "$versions") == '0.1.0|0.1.0' ]] || die "Installing has disturbed the running server."
+  complaint=$(pg_fastps 2>&1) && die "The new pg_fastps has read the old board."
+  [[ $complaint == *restart* ]] || die "It does not say what to do: $complaint"
+
+  stop_cluster && start_cluster
+  [[ $(sql -Atc "$versions") == 0.[2-9]*'|0.1.0' ]] || die "The old views do not work on the new library."
+  sql -c 'ALTER EXTENSION pg_fastpaths UPDATE'
+  [[ $(sql -Atc "SELECT version = extversion FROM ($versions) v") == t && $(pg_fastps) == *checkpointer* ]] || die "The update has failed."
+  echo "A running 0.1.0 has become $(sql -Atc 'SELECT version FROM pg_fast_info')."
+}
+
+declare -A ways=([clone]=from_clone [dist]=from_dist [prefix]=under_prefix [deb]=as_deb [upgrade]=over_first_release)
 (($# > 0)) || set -- clone dist
 install_build_packages procps
 for how; do
