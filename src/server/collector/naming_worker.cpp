@@ -33,7 +33,7 @@ bool hold_database(Oid database) {
 
 void look_up(RelationName& entry) {
   CHECK_FOR_INTERRUPTS();
-  entry.found_at = std::max(GetCurrentTimestamp(), entry.asked_at);
+  entry.found_at = std::max<Timestamp>(GetCurrentTimestamp(), entry.asked_at);
   entry.relid =
       OidIsValid(entry.ref.relid) ? entry.ref.relid : relid_of_file(entry.ref.tablespace, entry.ref.file);
   entry.encoding = GetDatabaseEncoding();

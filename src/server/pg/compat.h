@@ -214,11 +214,12 @@ inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenode(t
 #if PG_VERSION_NUM >= 180000
 constexpr bool kSlotsFollowSetting = true;
 inline uint32 fast_path_groups() { return FastPathLockGroupsPerBackend; }
-inline const uint64* fast_path_bits() { return MyProc->fpLockBits; }
+inline const uint64_t* fast_path_bits() { return MyProc->fpLockBits; }
 #else
 constexpr bool kSlotsFollowSetting = false;
 constexpr uint32 fast_path_groups() { return 1; }
-inline const uint64* fast_path_bits() { return &MyProc->fpLockBits; }
+// On macOS the server's uint64 is another type of that size.
+inline const uint64_t* fast_path_bits() { return reinterpret_cast<const uint64_t*>(&MyProc->fpLockBits); }
 #endif
 
 // Takes a lock if that needs no wait, raises no error, and tells which entry of the private table holds it.

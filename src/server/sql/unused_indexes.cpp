@@ -30,7 +30,7 @@ Timestamp last_uncounted() {
   Timestamp last = 0;
   for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
     last = std::max(last, board.slot(slot).uncounted_until.get());
-  return std::min(last, GetCurrentTimestamp());
+  return std::min<Timestamp>(last, GetCurrentTimestamp());
 }
 
 bool was_scanned(Oid index) {
