@@ -165,7 +165,8 @@ def vary_size() -> str:
         wide = [partitioned(count) for count in (100, 1000)]
     rows = []
     for connections, workloads in ((100, [PREPARED, *wide]), (1000, [PREPARED])):
-        size = {"max_connections": str(connections)}
+        # A parallel leader's share of the work would be a matter of luck.
+        size = {"max_connections": str(connections), "max_parallel_workers_per_gather": "0"}
         with server(FASTPATHS | size):
             board = f"{sql('SELECT board_bytes FROM pg_fast_info')[0] / 2**20:.1f} MiB"
         stock, ours = (instructions(f"{connections} connections", each | size, workloads) for each in (STOCK, FASTPATHS))

@@ -109,9 +109,9 @@ class StripedTable {
     if (!place) return place;
     main_.add(place, values);
     // The main cell no longer learns of each use, so it must not be evicted for its age. At most half can be
-    // so.
+    // so. A stripe that was full is not tried again at once.
     if (main_.size() >= 2 * kStripes * StripeSize && tenure != Tenure::kProvisional &&
-        Table::first_sum(place) >= kHot && own_.find_or_insert(key, Tenure::kPermanent))
+        Table::first_sum(place) % kHot < values[0] && own_.find_or_insert(key, Tenure::kPermanent))
       Table::set_tenure(place, Tenure::kPermanent);
     return place;
   }

@@ -126,7 +126,8 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool lock_entered(const Lock& lock) {
     if (P == Path::kFast && !locks_.is_usual(lock)) return false;
-    if (!settle<P>()) return false;
+    if (P == Path::kFast && !settle<P>()) return false;
+    if (P == Path::kSlow && locks_.has_pending()) settle_in_full();  // each overflow passes here
     if (P == Path::kSlow && !locks_.is_weak(lock)) return locks_.requested_other(lock), true;
     // Before the first commit, since the login may yet be refused.
     if (P == Path::kSlow && own_.owner().datid == 0) database_learned();
@@ -344,7 +345,9 @@ class Backend {
     return true;
   }
 
-  [[gnu::noinline]] void settle_slow() {
+  [[gnu::noinline]] void settle_slow() { settle_in_full(); }
+
+  [[gnu::always_inline]] void settle_in_full() {
     locks_.template settle<Path::kSlow>([this](SettledRequest request) __attribute__((always_inline)) {
       if (listener_ != nullptr) listener_(request);
       if (request.outcome == kOverflows &&
