@@ -90,7 +90,7 @@ ok(wait_until('they agree', sub { $monitor->query("SELECT mapped_bytes, page_tab
 is($monitor->query('SELECT string_agg(pid::text, \' \' ORDER BY pid) FROM pg_fast_page_tables'), join(' ', sort { $a <=> $b } children_of($node)), '... for each child');
 SKIP:
 {
-	skip 'an emulator gives the postmaster a false start time', 2 if $ENV{EMULATOR} && (fastps($node))[1] =~ /of its container/;
+	skip 'an emulator gives the postmaster a false start time', 2 if $ENV{EMULATOR} && (fastps($node))[1] =~ /hides this server/;
 	ok(wait_until('they agree', sub { join('|', @{ process_of($node, $pid) }{qw(mapped_bytes page_table_bytes)}) eq $kernels->() }), 'pg_fastps has the sizes too');
 	ok(wait_until('they agree', sub { metric('page_table_bytes') == $monitor->query('SELECT sum(page_table_bytes) FROM pg_fast_page_tables') }), 'the metrics have their sum');
 }
