@@ -120,6 +120,19 @@ TEST_F(Ledger, TellsALargeStatementFromALongTransaction) {
   EXPECT_EQ(watcher.counts().overflowed_transactions(1), 0U);
 }
 
+TEST_F(Ledger, AStatementMayOverflowMoreOftenThanTheLogHasRoomFor) {
+  const uint64_t overflows = 2 * backend.overflows().room() + 1;
+  lock(1);
+  commit();
+  lock(static_cast<int>(kSlotsPerGroup + overflows));
+  EXPECT_EQ(outcomes(), (Outcomes{1 + kSlotsPerGroup, overflows, 0}));
+  EXPECT_EQ(backend.locks().statement().peak_added, kSlotsPerGroup + overflows);
+  commit();
+  uint64_t placed = watcher.test.board.shared().unattributed.get(watcher.test.board.epoch());
+  for (const auto& [relid, count] : watcher.overflows()) placed += count;
+  EXPECT_EQ(placed, overflows);
+}
+
 TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
   const int depth = backend.planner_entered(TestQuery{1});
   lock(19);

@@ -126,8 +126,7 @@ class Backend {
   template <Path P>
   [[gnu::always_inline]] bool lock_entered(const Lock& lock) {
     if (P == Path::kFast && !locks_.is_usual(lock)) return false;
-    if (P == Path::kFast && !settle<P>()) return false;
-    if (P == Path::kSlow && locks_.has_pending()) settle_in_full();  // each overflow passes here
+    if (!settle<P>() && !settle_usual_overflow()) return false;
     if (P == Path::kSlow && !locks_.is_weak(lock)) return locks_.requested_other(lock), true;
     // Before the first commit, since the login may yet be refused.
     if (P == Path::kSlow && own_.owner().datid == 0) database_learned();
@@ -275,7 +274,7 @@ class Backend {
       if (P == Path::kFast) return false;
       tag_learned<Path::kSlow>(step, Server::query_id());
     }
-    return message_ended<P>(Ending::kStep);
+    return settle<P>() && message_ended<P>(Ending::kStep);
   }
 
   template <Path P>
@@ -345,15 +344,23 @@ class Backend {
     return true;
   }
 
-  [[gnu::noinline]] void settle_slow() { settle_in_full(); }
-
-  [[gnu::always_inline]] void settle_in_full() {
-    locks_.template settle<Path::kSlow>([this](SettledRequest request) __attribute__((always_inline)) {
+  [[gnu::noinline]] void settle_slow() {
+    locks_.template settle<Path::kSlow>([this](SettledRequest request) {
       if (listener_ != nullptr) listener_(request);
-      if (request.outcome == kOverflows &&
-          overflows_.add(request.relid, request.mode == kRowExclusive, statement_.phase()))
-        drain_overflows();
+      if (request.outcome != kOverflows) return;
+      log_overflow(request);
+      if (overflows_.room() == 0) drain_overflows();
     });
+  }
+
+  // A fast path, since a wide statement makes thousands of them in a row.
+  [[gnu::always_inline]] bool settle_usual_overflow() {
+    return overflows_.room() > 1 &&
+           locks_.settle_usual_overflow([this](SettledRequest request) { log_overflow(request); });
+  }
+
+  [[gnu::always_inline]] void log_overflow(SettledRequest request) {
+    overflows_.add(request.relid, request.mode == kRowExclusive, statement_.phase());
   }
 
   [[gnu::hot, gnu::noinline]] void settle_pending() {
@@ -467,7 +474,7 @@ class Backend {
   [[gnu::noinline]] void begin_message_slow(const Activity& activity, uint64_t query_id) {
     begin_message<Path::kSlow>(activity, query_id);
   }
-  [[gnu::noinline]] void begin_work_slow() { work_began<Path::kSlow>(); }
+  [[gnu::cold, gnu::noinline]] void begin_work_slow() { work_began<Path::kSlow>(); }
   [[gnu::hot, gnu::noinline]] void begin_work() {
     if (!work_began<kFirstPath>()) begin_work_slow();
   }

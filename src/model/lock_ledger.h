@@ -134,6 +134,20 @@ class LockLedger {
     return true;
   }
 
+  // A fast path for a granted overflow in a transaction of one mode. It does call tell(SettledRequest).
+  template <class Tell>
+  [[gnu::always_inline]] bool settle_usual_overflow(Tell tell) {
+    assert(has_pending());
+    const Entry& entry = *pending_;
+    const uint32_t relid = Locks::relid(entry);
+    if (!Locks::is_granted(entry) || !Locks::is_in_shared_table(entry) || only_mode_ == kMixed ||
+        !shadow_.is_known_full(relid) || !model_.request<Path::kFast>(relid, true, false))
+      return false;
+    count_held();
+    count_overflow(entry, tell);
+    return true;
+  }
+
   // For the rest of the transaction, so that every request is told.
   void keep_to_slow_path() {
     assert(!has_pending());
@@ -237,10 +251,15 @@ class LockLedger {
       return tell(SettledRequest{relid, Locks::mode(entry), kStrongConflicts});
     }
     model_.request<Path::kSlow>(relid, granted, only_mode_ == kMixed);
+    count_overflow(entry, tell);
+  }
+
+  template <class Tell>
+  [[gnu::always_inline]] void count_overflow(const Entry& entry, Tell tell) {
     count(kOverflows);
     ++statement_.overflows;
     transaction_overflowed_ = true;
-    tell(SettledRequest{relid, Locks::mode(entry), kOverflows});
+    tell(SettledRequest{Locks::relid(entry), Locks::mode(entry), kOverflows});
   }
 
   void count(Counter outcome) {

@@ -34,12 +34,13 @@ class OverflowLog {
   void watch_for_transients(IsTransient is_transient) { is_transient_ = is_transient; }
   bool watches_for_transients() const { return is_transient_ != nullptr; }
 
-  // Returns whether the log is now full, and must be drained.
-  bool add(uint32_t relid, bool is_write, Phase phase) {
-    assert(count_ < entries_.size());
+  // With none left, it must be drained.
+  size_t room() const { return entries_.size() - count_; }
+
+  void add(uint32_t relid, bool is_write, Phase phase) {
+    assert(room() > 0);
     entries_[count_++] = {relid, phase, is_write};
     ++unexamined_;
-    return count_ == entries_.size();
   }
 
   // They last until the next overflow.

@@ -37,6 +37,9 @@ class SlotShadow {
     return group.taken_since >= kSlotsPerGroup;
   }
 
+  // Without counting: false if that has been put off and would decide.
+  bool is_known_full(uint32_t relid) const { return groups_[index_of(relid)].taken_since >= kSlotsPerGroup; }
+
   bool has_slot(uint32_t relid) const {
     const uint32_t index = index_of(relid);
     const uint32_t* relids = relids_ + size_t{index} * kSlotsPerGroup;
