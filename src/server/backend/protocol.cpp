@@ -7,15 +7,27 @@
 namespace fastpaths {
 namespace {
 
-using PutMessage = int (*)(char type, const char* body, size_t length);
+// The types of message that matter here.
+constexpr char kParseComplete = '1';
+constexpr char kBindComplete = '2';
+constexpr char kRowDescription = 'T';
+constexpr char kDataRow = 'D';
+constexpr char kCommandComplete = 'C';
+constexpr char kEmptyQuery = 'I';
+constexpr char kPortalSuspended = 's';
+constexpr char kError = 'E';
+constexpr char kReadyForQuery = 'Z';
+constexpr char kParameterStatus = 'S';
+
+enum class Stage { kLogin, kSession, kDetached };
 
 HOT_DATA PQcommMethods tapped_comm;
-HOT_DATA PutMessage next_put;
-HOT_DATA std::array<PutMessage, 256> handlers;  // by message type
+HOT_DATA decltype(PQcommMethods::putmessage) next_put;
+HOT_DATA Stage stage;
 
 const Activity& step_of(char type) {
   static constexpr std::array kSteps{Activity::of("PARSE"), Activity::of("BIND")};
-  return kSteps[type - '1'];
+  return kSteps[type - kParseComplete];
 }
 
 TransactionStatus status_of(const char* body) {
@@ -24,74 +36,57 @@ TransactionStatus status_of(const char* body) {
                           : TransactionStatus::kAborted;
 }
 
-[[gnu::hot, gnu::noinline]] int on_step_slow(char type, const char* body, size_t length) {
-  backend.step_completed<Path::kSlow>(step_of(type));
+void decode(char type, const char* body) {
+  switch (type) {
+    case kParseComplete:
+    case kBindComplete: backend.step_completed<Path::kSlow>(step_of(type)); break;
+    case kCommandComplete:
+    case kEmptyQuery:
+    case kPortalSuspended:
+    case kError: backend.message_ended<Path::kSlow>(type == kError ? Ending::kFailed : Ending::kDone); break;
+    case kReadyForQuery:
+      if (std::exchange(stage, Stage::kSession) == Stage::kLogin) begin_client_session();
+      backend.ready_for_query<Path::kSlow>(status_of(body));
+      break;
+    case kParameterStatus:
+      if (backend.own().owner().application_name.view() != application_name)
+        backend.application_name_changed();
+      break;
+    default: break;
+  }
+}
+
+[[gnu::cold, gnu::noinline]] int on_message_slow(char type, const char* body, size_t length) {
+  if (stage != Stage::kDetached) decode(type, body);
   return next_put(type, body, length);
 }
 
-[[gnu::hot]] int on_step(char type, const char* body, size_t length) {
-  if (!backend.step_completed<Path::kFast>(step_of(type))) return on_step_slow(type, body, length);
-  return next_put(type, body, length);
+// Apart, since it needs a stack frame.
+[[gnu::hot, gnu::noinline]] int on_ready(char type, const char* body, size_t length) {
+  if (backend.ready_for_query<Path::kFast>(status_of(body))) return next_put(type, body, length);
+  return on_message_slow(type, body, length);
 }
 
-[[gnu::noinline]] int on_end_slow(char type, const char* body, size_t length) {
-  backend.message_ended<Path::kSlow>(type == 'E' ? Ending::kFailed : Ending::kDone);
-  return next_put(type, body, length);
-}
-
-[[gnu::hot]] int on_end(char type, const char* body, size_t length) {
-  if (!backend.message_ended<Path::kFast>(Ending::kDone)) return on_end_slow(type, body, length);
-  return next_put(type, body, length);
-}
-
-[[gnu::noinline]] int on_ready_slow(char type, const char* body, size_t length) {
-  backend.ready_for_query<Path::kSlow>(status_of(body));
-  return next_put(type, body, length);
-}
-
-[[gnu::hot]] int on_ready(char type, const char* body, size_t length) {
-  if (!backend.ready_for_query<Path::kFast>(status_of(body))) return on_ready_slow(type, body, length);
-  return next_put(type, body, length);
-}
-
-int on_first_ready(char type, const char* body, size_t length) {
-  handlers['Z'] = on_ready;
-  begin_client_session();
-  return on_ready(type, body, length);
-}
-
-int on_parameter_status(char type, const char* body, size_t length) {
-  if (backend.own().owner().application_name.view() != application_name) backend.application_name_changed();
-  return next_put(type, body, length);
-}
-
+// Comparisons, since the processor would have forgotten where a table's jump leads.
 [[gnu::hot]] int on_message(char type, const char* body, size_t length) {
-  return handlers[static_cast<unsigned char>(type)](type, body, length);
+  if (type == kDataRow || type == kRowDescription) return next_put(type, body, length);
+  if (stage != Stage::kSession) return on_message_slow(type, body, length);
+  if (type == kReadyForQuery) return on_ready(type, body, length);
+  if (type == kCommandComplete ? backend.message_ended<Path::kFast>(Ending::kDone)
+                               : (type == kBindComplete || type == kParseComplete) &&
+                                     backend.step_completed<Path::kFast>(step_of(type)))
+    return next_put(type, body, length);
+  return on_message_slow(type, body, length);
 }
-
-constexpr std::array<std::pair<unsigned char, PutMessage>, 8> kTapped{{
-    {'1', on_step},              // ParseComplete
-    {'2', on_step},              // BindComplete
-    {'C', on_end},               // CommandComplete
-    {'I', on_end},               // EmptyQueryResponse
-    {'s', on_end},               // PortalSuspended
-    {'E', on_end_slow},          // ErrorResponse
-    {'Z', on_first_ready},       // ReadyForQuery
-    {'S', on_parameter_status},  // ParameterStatus
-}};
 
 }  // namespace
 
 void attach_protocol_tap() {
   tapped_comm = *PqCommMethods;
   next_put = std::exchange(tapped_comm.putmessage, on_message);
-  handlers.fill(next_put);
-  for (const auto& [type, handler] : kTapped) handlers[type] = handler;
   PqCommMethods = &tapped_comm;
 }
 
-void detach_protocol_tap() {
-  for (const auto& [type, handler] : kTapped) handlers[type] = next_put;
-}
+void detach_protocol_tap() { stage = Stage::kDetached; }
 
 }  // namespace fastpaths

@@ -107,7 +107,7 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
   next_start_hook(query, flags);
 }
 
-[[gnu::noinline]] void before_run_slow(const QueryDesc* query) {
+[[gnu::cold, gnu::noinline]] void before_run_slow(const QueryDesc* query) {
   backend.executor_running<Path::kSlow>(QueryToRun{query});
 }
 
