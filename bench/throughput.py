@@ -33,6 +33,9 @@ ROUNDS = 6  # between two restarts
 # By luck of layout, glibc may shrink and grow the heap in every transaction, which can halve any server's rate.
 STEADY_HEAP = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
 
+SECOND_STOCK = {"a second stock server": STOCK}
+EMPTY_HOOKS = {"empty hooks": {"shared_preload_libraries": "empty_hooks"}}
+
 # By rival and workload: for each restart, the mean logarithm of the rate.
 Rates = dict[str, list[list[float]]]
 
@@ -88,8 +91,8 @@ def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload], clien
     return rates
 
 
-def compare(title: str, workloads: Sequence[Workload], clients: int, restarts: int) -> str:
-    rates = interleave({"a second stock server": STOCK} | contenders(), workloads, clients, restarts)
+def compare(title: str, controls: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int) -> str:
+    rates = interleave(controls | contenders(), workloads, clients, restarts)
     stock = rates.pop("stock")
     rows = [[w.name, *(ratio(each[i], stock[i]) for each in rates.values())] for i, w in enumerate(workloads)]
     return table(title, ["workload", *rates], rows)
@@ -97,9 +100,9 @@ def compare(title: str, workloads: Sequence[Workload], clients: int, restarts: i
 
 def measure_throughput() -> str:
     """Throughput of one client on the server's core, beside other extensions."""
-    return compare("Throughput against stock, one client", (PREPARED, SIMPLE), 1, RESTARTS)
+    return compare("Throughput against stock, one client", SECOND_STOCK | EMPTY_HOOKS, (PREPARED, SIMPLE), 1, RESTARTS)
 
 
 def measure_with_clients() -> str:
     """The same with four clients on any core."""
-    return compare("Throughput against stock, four clients", WORKLOADS, 4, max(RESTARTS // 2, 2))
+    return compare("Throughput against stock, four clients", SECOND_STOCK, WORKLOADS, 4, max(RESTARTS // 2, 2))

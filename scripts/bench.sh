@@ -7,7 +7,8 @@ source "$(dirname "$0")/common.sh"
 install_build_packages valgrind procps python3-psycopg2 python3-matplotlib
 stage_extension
 add_extension pg-wait-sampling
-run_make build/bench/contention
+run_make build/bench/{contention,empty_hooks.so}
+cp "$build/build/bench/empty_hooks.so" "$(pg_config --pkglibdir)"
 cp "$build/build/bench/contention" "$stage$("$PG_CONFIG" --bindir)"
 copy_to_work bench test
 ulimit -Sn "$(ulimit -Hn)"

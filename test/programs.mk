@@ -56,3 +56,5 @@ install-test-modules: installdirs
 
 $(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(CORE_OBJS)
 	mkdir -p $(@D) && $(CXX) $(COMMON_FLAGS) $^ -pthread -o $@
+$(BUILD)/bench/empty_hooks.so: $(ROOT)/bench/empty_hooks.cpp FORCE
+	mkdir -p $(@D) && $(CXX) $(SERVER_FLAGS) -shared $< -o $@
