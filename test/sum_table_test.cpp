@@ -59,6 +59,24 @@ TEST(SumTable, ANewEpochIsEmptyAndStaysClearOfLateWriters) {
   EXPECT_EQ(table.at(2).remainder()[0], 0U);
 }
 
+TEST(StripedTable, AKeyMovesToItsStripeOnceItIsHot) {
+  using Striped = StripedTable<Table, 4>;
+  alignas(kCacheLine) std::array<char, Striped::bytes_for(128)> memory{};
+  const auto counted_in_main = [&](uint32_t writer) {
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < 3 * Striped::kHot; ++i)
+      Striped(memory.data(), 128, 1, writer).add(7, {1, 0}, Tenure::kPermanent, [&](uint32_t) { ++count; });
+    return count;
+  };
+  EXPECT_EQ(counted_in_main(0), Striped::kHot);
+  EXPECT_EQ(counted_in_main(1), Striped::kHot);
+  EXPECT_EQ(counted_in_main(0), 0U);
+  std::vector<Striped::Entry> entries;
+  Striped(memory.data(), 128, 1, 0).read(entries);
+  ASSERT_EQ(entries.size(), 1U);
+  EXPECT_EQ(entries[0].values[0], 9 * Striped::kHot);
+}
+
 TEST(StripedTable, HotKeysLeaveRoomForNewOnes) {
   using Striped = StripedTable<Table, 4>;
   for (const uint32_t size : {16, 64, 128}) {

@@ -34,8 +34,7 @@ compile() {
 build_for() {
   local file
   # On macOS these three are in a library that zig does not have.
-  printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close >"$stage/$1.cpp"
-  [[ $1 == *macos ]] || : >"$stage/$1.cpp"
+  if [[ $1 == *macos ]]; then printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close; fi >"$stage/$1.cpp"
   cross "$1" -w -I/usr/src/googletest/googletest /usr/src/googletest/googletest/src/gtest{-all,_main}.cc \
     "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp "$root"/src/{board,model}/*.cpp \
     "$stage/$1.cpp" -o "$stage/$1"

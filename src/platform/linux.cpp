@@ -126,7 +126,7 @@ SegmentUse find_segment_use(const char* directory, const char* name) {
     std::array<char, 300> path{};
     snprintf(path.data(), path.size(), "/proc/%s/cwd", process);
     const std::optional<Directory> own = find_directory(path.data());
-    if (!own || own->device != wanted->device || own->inode != wanted->inode) return;
+    if (!own || !own->is(*wanted)) return;
     snprintf(path.data(), path.size(), "/proc/%s/maps", process);
     use = segment_use_in(path.data(), name);
   });

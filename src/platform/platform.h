@@ -46,6 +46,8 @@ struct Directory {
   std::optional<UserId> owner;  // empty where a server need not own its data directory
   GroupId group;
   bool is_directory;
+
+  bool is(const Directory& other) const { return device == other.device && inode == other.inode; }
 };
 std::optional<Directory> find_directory(const char* path);
 

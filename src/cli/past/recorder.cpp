@@ -45,7 +45,7 @@ bool is_same_directory(const std::string& a, const std::string& b) {
   if (a == b) return true;
   const auto first = platform::find_directory(a.c_str());
   const auto second = platform::find_directory(b.c_str());
-  return first && second && first->device == second->device && first->inode == second->inode;
+  return first && second && first->is(*second);
 }
 
 }  // namespace
