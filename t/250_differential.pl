@@ -74,6 +74,14 @@ while (getppid == $parent && open my $children, '<', "/proc/$ARGV[0]/task/$ARGV[
 }
 PERL
 
+# Portals are listed, and dropped at a commit, in the order of a table whose callbacks we replace.
+my @cursors = (
+	[ [ start => join ';', map { "DECLARE $_ CURSOR WITH HOLD FOR SELECT" } 'a' .. 'h' ] ],
+	map { [ [ parse => $_ ], ['bind'], ['execute'], ['sync'] ] } 'SELECT name FROM pg_cursors',
+	'DECLARE i CURSOR WITH HOLD FOR SELECT count(*) FROM pg_cursors', 'FETCH i');
+my ($in_stock, $in_ours) = map { my $client = $_; join '', map { answer($client, @$_) } @cursors } @{ (reconnect())[0] };
+is($in_ours, $in_stock, 'portals are in the same order');
+
 srand($ENV{SEED} // 1);
 reconnect();
 my (%errors, $leaks, $differs);

@@ -43,15 +43,15 @@ void speed_up_relation_cache() {
   });
 }
 
-// ---- Portals. Nearly all have no name. That one gets the first bucket, where each commit's scan finds it at
-// once. ----
+// ---- Portals. Nearly all have no name, and get the server's own answers for that without the work. ----
 
 HOT_DATA HashValueFunc servers_hash;
 HOT_DATA HashCompareFunc servers_match;
+HOT_DATA uint32 hash_of_no_name;
 
 char first_of(const void* name) { return *static_cast<const char*>(name); }
 [[gnu::hot]] uint32 hash_name(const void* name, Size size) {
-  return first_of(name) == '\0' ? 0 : servers_hash(name, size);
+  return first_of(name) == '\0' ? hash_of_no_name : servers_hash(name, size);
 }
 [[gnu::hot]] int match_names(const void* a, const void* b, Size size) {
   return first_of(a) == '\0' ? first_of(b) : servers_match(a, b, size);
@@ -59,7 +59,8 @@ char first_of(const void* name) { return *static_cast<const char*>(name); }
 
 void speed_up_portals() {
   const PrivateTable portals = find_any_private_table("Portal hash", NAMEDATALEN);
-  if (portals.table == nullptr || hash_get_num_entries(portals.table) != 0) return;
+  if (portals.table == nullptr) return;
+  hash_of_no_name = (*portals.hash)("", NAMEDATALEN);
   servers_hash = std::exchange(*portals.hash, hash_name);
   servers_match = std::exchange(*portals.match, match_names);
 }
