@@ -64,6 +64,13 @@ for my $mode (qw(on off))
 	$s->sync->finish;
 	$expect->('idle');
 
+	# Rows that are stored already pass no hook and take no lock.
+	$s->query('DECLARE held CURSOR WITH HOLD FOR VALUES (1), (2)');
+	$s->execute('held', 1)->flush->read_until('s');
+	$expect->('SELECT', 'active');
+	$s->sync->finish;
+
+	$s->parse('UPDATE t SET i = 2')->bind->execute->sync->finish;
 	$s->query('SELECT 1; VALUES (2); DELETE FROM t');
 	is(history_of($s), 'PARSE,BIND,UPDATE,idle,SELECT,SELECT,DELETE,idle', "titles $mode: the history keeps the last eight");
 	is( $monitor->query(
@@ -75,11 +82,22 @@ for my $mode (qw(on off))
 	wait_for_exit($s->pid);
 }
 
+# This leaves 18 in a transaction, while it tells the client that there is none.
+my $mixer = session($node);
+$mixer->parse('TABLE t')->bind->execute->flush->read_until('C');
+$mixer->query('SELECT 1');
+$mixer->sync->finish;
+is(column_of($mixer, 'title'), kernel_title($mixer->pid), 'a simple query before Sync');
+$mixer->close;
+wait_for_exit($mixer->pid);
+
 my $s = session($node, application_name => 'first');
 is(history_of($s), 'idle', "a new backend does not inherit its slot's history");
 is(column_of($s, 'backend_type, datname, application_name, client, blocked_by'), 'client backend|postgres|first|[local]|{}', 'who it is');
 $s->query("SET application_name = 'second'");
 is(column_of($s, 'application_name'), 'second', 'a new application name');
+$s->parse("SELECT set_config('application_name', 'brief', true)")->bind->execute->parse('SELECT 1')->bind->execute->sync->finish;
+is(column_of($s, 'application_name'), 'second', '... and none that has ended with its transaction');
 
 while_blocked(
 	$s, 'SELECT pg_advisory_xact_lock(1)',

@@ -302,7 +302,7 @@ class Backend {
       own_.slot().transaction_start.set(Server::transaction_start());
     }
     Timestamp since = Server::state_start();
-    if (!renew<P>(since)) return false;
+    if (!renew<P>(since) || !follow_application<P>()) return false;
     statement_.id_dropped();
     titles_.publish(kTitles[static_cast<size_t>(status)], since, 0);
     return true;
@@ -427,13 +427,17 @@ class Backend {
   }
 
   template <Path P>
+  [[gnu::always_inline]] bool follow_application() {
+    if (Server::application() == known_application_name_) return true;
+    if (P == Path::kFast) return false;
+    application_name_changed();
+    return true;
+  }
+
+  template <Path P>
   [[gnu::always_inline]] bool begin_message(const Activity& activity, uint64_t query_id) {
     Timestamp since = Server::statement_start();
-    if (!renew<P>(since)) return false;
-    if (Server::application() != known_application_name_) {
-      if (P == Path::kFast) return false;
-      application_name_changed();
-    }
+    if (!renew<P>(since) || !follow_application<P>()) return false;
     Slot& slot = own_.slot();
     const Timestamp transaction_start = Server::transaction_start();
     statement_.message_begun(query_id);

@@ -30,14 +30,18 @@ const Activity& step_of(char type) {
   return kSteps[type - kParseComplete];
 }
 
-TransactionStatus status_of(const char* body) {
-  return body[0] == 'I'   ? TransactionStatus::kIdle
-         : body[0] == 'T' ? TransactionStatus::kInTransaction
-                          : TransactionStatus::kAborted;
+// As the server finds it for its own title. What it tells the client can differ.
+TransactionStatus transaction_status() {
+  return IsAbortedTransactionBlockState()    ? TransactionStatus::kAborted
+         : IsTransactionOrTransactionBlock() ? TransactionStatus::kInTransaction
+                                             : TransactionStatus::kIdle;
 }
 
-void decode(char type, const char* body) {
+void decode(char type) {
   switch (type) {
+    case kDataRow:  // one that a portal had stored has passed no hook
+      backend.notice_work();
+      break;
     case kParseComplete:
     case kBindComplete: backend.step_completed<Path::kSlow>(step_of(type)); break;
     case kCommandComplete:
@@ -46,7 +50,7 @@ void decode(char type, const char* body) {
     case kError: backend.message_ended<Path::kSlow>(type == kError ? Ending::kFailed : Ending::kDone); break;
     case kReadyForQuery:
       if (std::exchange(stage, Stage::kSession) == Stage::kLogin) begin_client_session();
-      backend.ready_for_query<Path::kSlow>(status_of(body));
+      backend.ready_for_query<Path::kSlow>(transaction_status());
       break;
     case kParameterStatus:
       if (backend.own().owner().application_name.view() != application_name)
@@ -57,19 +61,21 @@ void decode(char type, const char* body) {
 }
 
 [[gnu::cold, gnu::noinline]] int on_message_slow(char type, const char* body, size_t length) {
-  if (stage != Stage::kDetached) decode(type, body);
+  if (stage != Stage::kDetached) decode(type);
   return next_put(type, body, length);
 }
 
 // Apart, since it needs a stack frame.
 [[gnu::hot, gnu::noinline]] int on_ready(char type, const char* body, size_t length) {
-  if (backend.ready_for_query<Path::kFast>(status_of(body))) return next_put(type, body, length);
+  if (MyBEEntry->st_state == STATE_IDLE && backend.ready_for_query<Path::kFast>(TransactionStatus::kIdle))
+    return next_put(type, body, length);
   return on_message_slow(type, body, length);
 }
 
 // Comparisons, since the processor would have forgotten where a table's jump leads.
 [[gnu::hot]] int on_message(char type, const char* body, size_t length) {
-  if (type == kDataRow || type == kRowDescription) return next_put(type, body, length);
+  if (type == kDataRow ? !backend.statement().awaits_work() : type == kRowDescription)
+    return next_put(type, body, length);
   if (stage != Stage::kSession) return on_message_slow(type, body, length);
   if (type == kReadyForQuery) return on_ready(type, body, length);
   if (type == kCommandComplete ? backend.message_ended<Path::kFast>(Ending::kDone)
