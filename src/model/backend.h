@@ -270,10 +270,8 @@ class Backend {
   // Parse or Bind, which may have taken no lock and passed no hook.
   template <Path P>
   [[gnu::always_inline]] bool step_completed(const Activity& step) {
-    if (statement_.is_between_messages() || statement_.has_placeholder_title()) {
-      if (P == Path::kFast) return false;
-      tag_learned<Path::kSlow>(step, Server::query_id());
-    }
+    if (P == Path::kFast && statement_.is_between_messages()) return false;
+    tag_learned<P>(step, Server::query_id());
     return settle<P>() && message_ended<P>(Ending::kStep);
   }
 
@@ -478,7 +476,7 @@ class Backend {
   [[gnu::noinline]] void begin_message_slow(const Activity& activity, uint64_t query_id) {
     begin_message<Path::kSlow>(activity, query_id);
   }
-  [[gnu::cold, gnu::noinline]] void begin_work_slow() { work_began<Path::kSlow>(); }
+  [[gnu::noinline]] void begin_work_slow() { work_began<Path::kSlow>(); }
   [[gnu::hot, gnu::noinline]] void begin_work() {
     if (!work_began<kFirstPath>()) begin_work_slow();
   }
