@@ -75,7 +75,8 @@ SKIP:
 	my ($row) = rows_of('huge_pages');
 	like($row->{advice}, qr/take \d+ MB of page tables.* Reserve $pages of them/, 'those that have touched much do, as many as the server says');
 	my ($said) = $row->{advice} =~ /take (\d+) MB/;
-	ok($said <= $kernel + 1 && $said > $kernel / 2, "... $said MB is most of the kernel's $kernel MB");
+	ok($said <= $kernel + 1 && $said > $kernel / 2, "... $said MB is most of the kernel's $kernel MB")
+	  unless $ENV{SANITIZE};    # AddressSanitizer's own memory takes far more
 	my %huge = PostgreSQL::Test::Utils::slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
 	$monitor = restart_with($row->{fix});
 	is($monitor->query('SHOW huge_pages'), 'try', '... and the server starts with its fix, whether or not they have been reserved');
