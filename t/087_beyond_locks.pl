@@ -71,11 +71,12 @@ my $kernel = read_widely();
 my $pages = $monitor->query('SHOW shared_memory_size_in_huge_pages');
 SKIP:
 {
-	skip 'this kernel has no huge pages', 5 if $pages < 0;
+	skip 'this kernel has no huge pages', 6 if $pages < 0;
 	my ($row) = rows_of('huge_pages');
 	like($row->{advice}, qr/take \d+ MB of page tables.* Reserve $pages of them/, 'those that have touched much do, as many as the server says');
 	my ($said) = $row->{advice} =~ /take (\d+) MB/;
-	ok($said <= $kernel + 1 && $said > $kernel / 2, "... $said MB is most of the kernel's $kernel MB")
+	cmp_ok($said, '<=', $kernel + 1, "... $said MB is no more than the kernel's $kernel MB");
+	cmp_ok($said, '>', $kernel / 2, '... and most of it')
 	  unless $ENV{SANITIZE};    # AddressSanitizer's own memory takes far more
 	my %huge = PostgreSQL::Test::Utils::slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
 	$monitor = restart_with($row->{fix});

@@ -34,7 +34,7 @@ class SlotShadow {
     Group& group = groups_[index_of(relid)];
     if (group.bits_at_release != 0)
       group = {0, group.taken_since + __builtin_popcountll(used(group.bits_at_release))};
-    return group.taken_since >= kSlotsPerGroup;
+    return is_known_full(relid);
   }
 
   // Without counting: false if that has been put off and would decide.

@@ -52,7 +52,7 @@ void decode(char type) {
       if (std::exchange(stage, Stage::kSession) == Stage::kLogin) begin_client_session();
       backend.ready_for_query<Path::kSlow>(transaction_status());
       break;
-    case kParameterStatus:
+    case kParameterStatus:  // the model sees a new name by its address, which may be that of an old one
       if (backend.own().owner().application_name.view() != application_name)
         backend.application_name_changed();
       break;
@@ -74,14 +74,15 @@ void decode(char type) {
 
 // Comparisons, since the processor would have forgotten where a table's jump leads.
 [[gnu::hot]] int on_message(char type, const char* body, size_t length) {
-  if (type == kDataRow ? !backend.statement().awaits_work() : type == kRowDescription)
-    return next_put(type, body, length);
+  if (type == kDataRow && !backend.statement().awaits_work()) return next_put(type, body, length);
+  if (type == kRowDescription) return next_put(type, body, length);
   if (stage != Stage::kSession) return on_message_slow(type, body, length);
   if (type == kReadyForQuery) return on_ready(type, body, length);
-  if (type == kCommandComplete ? backend.message_ended<Path::kFast>(Ending::kDone)
-                               : (type == kBindComplete || type == kParseComplete) &&
-                                     backend.step_completed<Path::kFast>(step_of(type)))
-    return next_put(type, body, length);
+  if (type == kCommandComplete) {
+    if (backend.message_ended<Path::kFast>(Ending::kDone)) return next_put(type, body, length);
+  } else if (type == kBindComplete || type == kParseComplete) {
+    if (backend.step_completed<Path::kFast>(step_of(type))) return next_put(type, body, length);
+  }
   return on_message_slow(type, body, length);
 }
 
