@@ -47,9 +47,10 @@ def case(name: str) -> str:
 
 PREPARED = Workload("pgbench -S -M prepared", ("-S", "-M", "prepared"), 2000)
 SIMPLE = Workload("pgbench -S", ("-S",), 1000)
+IN_BLOCK = Workload("the same in a block, prepared", ("--file=bench/block.sql", "-M", "prepared"), 1000)
 TWENTY_TABLES = Workload("twenty_tables, prepared", (case("twenty_tables"), "-M", "prepared"), 200)
 CONNECTING = Workload("pgbench -S -C", ("-S", "-C"), 9)
-WORKLOADS = (PREPARED, SIMPLE, TWENTY_TABLES, CONNECTING)
+WORKLOADS = (PREPARED, SIMPLE, IN_BLOCK, TWENTY_TABLES, CONNECTING)
 
 
 def progress(text: str) -> None:
@@ -140,7 +141,14 @@ def make_cluster() -> None:
         sql("VACUUM (FREEZE, ANALYZE)")
 
 
-def pgbench(workload: Workload, *options: str, wrapper: Sequence[str] = ()) -> float:
-    """Returns the transactions per second."""
-    output = run(*wrapper, "pgbench", "--no-vacuum", "--random-seed=1", *workload.options, *options)
-    return float(re.findall(r"^tps = ([\d.]+)", output, re.MULTILINE)[0])
+def processor_seconds(pid: str) -> float:
+    """By the scheduler's count."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text(encoding="ascii").split()[0]) / 1e9
+
+
+def pgbench_command(workload: Workload) -> list[str]:
+    return ["pgbench", "--no-vacuum", "--random-seed=1", *workload.options]
+
+
+def pgbench(workload: Workload, *options: str, wrapper: Sequence[str] = ()) -> None:
+    run(*wrapper, *pgbench_command(workload), *options)

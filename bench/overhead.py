@@ -68,7 +68,7 @@ def count_instructions() -> str:
         for i, w in enumerate(WORKLOADS)
     ]
     summary = table("Instructions per transaction", ["workload", "stock", *changes], rows)
-    return summary + "\n" + by_function(profiles["pg_fastpaths"][:3], stock)
+    return summary + "\n" + by_function(profiles["pg_fastpaths"][:-1], stock)
 
 
 def count_misses() -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import CASES, FASTPATHS, Session, children, has_library, progress, run, server, wait_until
+from harness import CASES, FASTPATHS, Session, children, has_library, processor_seconds, progress, run, server, wait_until
 from tables import table
 
 
@@ -44,13 +44,9 @@ def share_of_a_core(worker: str) -> str:
     pids = [pid for pid in children() if worker in Path(f"/proc/{pid}/cmdline").read_text(encoding="utf-8")]
     if not pids:
         return "not running"
-
-    def used() -> float:
-        return int(Path(f"/proc/{pids[0]}/schedstat").read_text(encoding="ascii").split()[0]) / 1e9
-
-    before, began = used(), time.perf_counter()
+    before, began = processor_seconds(pids[0]), time.perf_counter()
     time.sleep(10)
-    return f"{100 * (used() - before) / (time.perf_counter() - began):.2f}%"
+    return f"{100 * (processor_seconds(pids[0]) - before) / (time.perf_counter() - began):.2f}%"
 
 
 def cost_workers() -> str:

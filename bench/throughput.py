@@ -3,11 +3,15 @@
 import math
 import os
 import random
+import re
+import select
 import shutil
 import signal
 import statistics
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from harness import (
@@ -22,16 +26,22 @@ from harness import (
     children,
     contenders,
     pgbench,
+    pgbench_command,
+    processor_seconds,
     progress,
     server,
 )
 from tables import ratio, table
 
 RESTARTS = int(os.environ.get("RESTARTS", "16"))
-ROUNDS = 6  # between two restarts
+ROUND = 0.02  # seconds: short, so that a busy host slows all rivals alike
+RACES = 3  # between two restarts, each with new clients and backends
+LENGTH = 8  # of a race: so many times a workload's own transactions
 
 # By luck of layout, glibc may shrink and grow the heap in every transaction, which can halve any server's rate.
 STEADY_HEAP = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
+
+CLIENTS_LOG = Path("clients.log")
 
 SECOND_STOCK = {"a second stock server": STOCK}
 EMPTY_HOOKS = {"empty hooks": {"shared_preload_libraries": "empty_hooks"}}
@@ -40,53 +50,74 @@ EMPTY_HOOKS = {"empty hooks": {"shared_preload_libraries": "empty_hooks"}}
 Rates = dict[str, list[list[float]]]
 
 
-def signal_children(data: Path, number: signal.Signals) -> None:
+def take_turns(commands: dict[str, list[str]], shuffle: Callable[[list[str]], None]) -> dict[str, float]:
+    """Runs all to their end, one at a time for a round each. Returns the seconds that each took."""
+    seconds = dict.fromkeys(commands, 0.0)
+    clients: dict[str, subprocess.Popen[bytes]] = {}
+    ends: dict[str, int] = {}
+    with ExitStack() as stack, CLIENTS_LOG.open("wb") as log:
+        for name, command in commands.items():
+            stopped = ["sh", "-c", 'kill -STOP $$; exec "$@"', "sh", *command]
+            client = clients[name] = stack.enter_context(subprocess.Popen(stopped, stdout=log, stderr=log))
+            stack.callback(client.kill)
+            ends[name] = os.pidfd_open(client.pid)
+            stack.callback(os.close, ends[name])
+            os.waitid(os.P_PID, client.pid, os.WSTOPPED)
+        while running := [name for name, client in clients.items() if client.poll() is None]:
+            shuffle(running)
+            for name in running:
+                began = time.perf_counter()
+                clients[name].send_signal(signal.SIGCONT)
+                select.select([ends[name]], [], [], ROUND)
+                clients[name].send_signal(signal.SIGSTOP)
+                seconds[name] += time.perf_counter() - began
+    if any(client.returncode != 0 for client in clients.values()):
+        raise RuntimeError(CLIENTS_LOG.read_text(encoding="utf-8"))
+    return seconds
+
+
+def workers_seconds(data: Path) -> float:
+    total = 0.0
     for pid in children(data):
-        try:
-            os.kill(int(pid), number)
-        except ProcessLookupError:
-            pass  # the last round's backend
+        with suppress(FileNotFoundError, ProcessLookupError):  # a client's backend that was leaving
+            if re.match(r"postgres: (?!postgres )", Path(f"/proc/{pid}/cmdline").read_text(encoding="utf-8")):
+                total += processor_seconds(pid)
+    return total
 
 
-@contextmanager
-def stopped_servers(rivals: dict[str, Settings], copies: dict[str, Path], pin: Sequence[str]) -> Iterator[None]:
-    """Their workers run only in their own rounds, so that each rival pays for its own."""
-    with ExitStack() as servers:
-        for name, data in copies.items():
-            servers.enter_context(server(rivals[name], [*pin, *STEADY_HEAP], data))
-            pgbench(PREPARED, f"--host={data}", "--transactions=10000", wrapper=pin)  # reads the pages in
-            signal_children(data, signal.SIGSTOP)
-            servers.callback(signal_children, data, signal.SIGCONT)
-        yield
+def race(copies: dict[str, Path], workload: Workload, clients: int, shuffle: Callable[[list[str]], None]) -> dict[str, float]:
+    """The logarithm of each rate. Workers run in all rounds, so their share of the cores is taken off their own server's."""
+    pin, cores = (ON_ONE_CORE, 1) if clients == 1 else ((), len(os.sched_getaffinity(0)))
+    each = LENGTH * workload.transactions // clients
+    load = (f"--client={clients}", f"--jobs={min(clients, 2)}", f"--transactions={each}")
+    commands = {name: [*pin, *pgbench_command(workload), f"--host={data}", *load] for name, data in copies.items()}
+    before = {name: workers_seconds(data) for name, data in copies.items()}
+    seconds = take_turns(commands, shuffle)
+    used = {name: workers_seconds(data) - before[name] for name, data in copies.items()}
+    available = cores * sum(seconds.values())
+    return {name: math.log(each * clients / seconds[name] * (1 - used[name] / available)) for name in copies}
 
 
 def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int) -> Rates:
     """One client shares a core with the server. The luck of a memory layout lasts until a restart."""
     pin = ON_ONE_CORE if clients == 1 else ()
     rates: Rates = {name: [[] for _ in workloads] for name in rivals}
-    copies = {name: DATA.with_name(f"rival{i}") for i, name in enumerate(rivals)}
-    order, shuffle = list(rivals), random.Random(1).shuffle
-
-    def run_round(name: str, workload: Workload) -> float:
-        load = (f"--client={clients}", f"--jobs={min(clients, 2)}", f"--transactions={3 * workload.transactions // clients}")
-        signal_children(copies[name], signal.SIGCONT)
-        rate = pgbench(workload, f"--host={copies[name]}", *load, wrapper=pin)
-        signal_children(copies[name], signal.SIGSTOP)
-        return math.log(rate)
-
-    for data in copies.values():
-        shutil.copytree(DATA, data)
+    shuffle = random.Random(1).shuffle
+    places = [shutil.copytree(DATA, DATA.with_name(f"rival{i}")) for i in range(len(rivals))]
     for restart in range(restarts):
         progress(f"throughput with {clients} at once, restart {restart + 1} of {restarts}")
-        with stopped_servers(rivals, copies, pin):
+        order = list(rivals)
+        shuffle(order)
+        copies = dict(zip(order, places, strict=True))
+        with ExitStack() as servers:
+            for name, data in copies.items():
+                servers.enter_context(server(rivals[name], [*pin, *STEADY_HEAP], data))
+                pgbench(PREPARED, f"--host={data}", "--transactions=10000", wrapper=pin)  # reads the pages in
             for i, workload in enumerate(workloads):
-                rounds = []
-                for _ in range(ROUNDS):
-                    shuffle(order)
-                    rounds.append({name: run_round(name, workload) for name in order})
+                races = [race(copies, workload, clients, shuffle) for _ in range(RACES)]
                 for name in rivals:
-                    rates[name][i].append(statistics.mean(each[name] for each in rounds))
-    for data in copies.values():
+                    rates[name][i].append(statistics.mean(each[name] for each in races))
+    for data in places:
         shutil.rmtree(data)
     return rates
 
