@@ -7,7 +7,7 @@ use Fastpaths;
 use List::Util 'sum';
 use Test::More;
 
-my $node = start_node('beyond', 'max_connections = 50', 'shared_buffers = 160MB', 'huge_pages = off');
+my $node = start_node('beyond', 'max_connections = 50', 'shared_buffers = 224MB', 'huge_pages = off');
 my $monitor = advise_on($node);
 $monitor->query('CREATE ROLE ann LOGIN; CREATE TABLE pinned AS SELECT generate_series(1, 1000) i');
 sub rows_of { my $kind = shift; return grep { $_->{kind} =~ /^($kind)$/ } advice_rows(@_); }
@@ -55,15 +55,17 @@ is(scalar rows_of('idle_transaction|held_pin', undef, $ann), 0, '... and not for
 end_sessions($busy, $behind_busy, $bystander);
 
 is(scalar rows_of('huge_pages'), 0, 'backends that have touched little need no huge pages');
-$monitor->query('CREATE EXTENSION pg_prewarm; CREATE UNLOGGED TABLE wide (t char(900)) WITH (fillfactor = 10); INSERT INTO wide SELECT 1 FROM generate_series(1, 17000)');
+$monitor->query('CREATE EXTENSION pg_prewarm; CREATE UNLOGGED TABLE wide (t char(900)) WITH (fillfactor = 10); INSERT INTO wide SELECT 1 FROM generate_series(1, 25000)');
 my @sessions;
 
-# Returns the megabytes of page tables that the kernel reports for the readers.
+# Returns the megabytes of page tables that the kernel reports for the readers. A few scattered pages need as many as
+# all do, but that cannot be told beside the vast memory of AddressSanitizer.
 sub read_widely
 {
+	my $step = $ENV{SANITIZE} ? 1 : 100;
 	$monitor->query("SELECT pg_prewarm('wide')");
-	@sessions = map { session($node, max_parallel_workers_per_gather => 0) } 1 .. 36;
-	$_->query('SELECT count(*) FROM wide') for @sessions;
+	@sessions = map { session($node, enable_seqscan => 'off') } 1 .. 36;
+	$_->query("SELECT count(*) FROM wide WHERE ctid = ANY (ARRAY(SELECT format('(%s,1)', i)::tid FROM generate_series(0, 24999, $step) i))") for @sessions;
 	return sum(map { status_kb($_->pid, 'VmPTE') } @sessions) / 1024;
 }
 
@@ -73,8 +75,8 @@ SKIP:
 {
 	skip 'this kernel has no huge pages', 6 if $pages < 0;
 	my ($row) = rows_of('huge_pages');
-	like($row->{advice}, qr/take \d+ MB of page tables.* Reserve $pages of them/, 'those that have touched much do, as many as the server says');
-	my ($said) = $row->{advice} =~ /take (\d+) MB/;
+	like($row->{advice}, qr/take at least \d+ MB of page tables.* Reserve $pages of them/, 'those that have touched much do, as many as the server says');
+	my ($said) = $row->{advice} =~ /take at least (\d+) MB/;
 	cmp_ok($said, '<=', $kernel + 1, "... $said MB is no more than the kernel's $kernel MB");
 	cmp_ok($said, '>', $kernel / 2, '... and most of it')
 	  unless $ENV{SANITIZE};    # AddressSanitizer's own memory takes far more

@@ -185,13 +185,25 @@ TEST(IncidentAdvice, NeedsEvidence) {
   const uint64_t shared = 1 << 30;
   const auto is_advised = [&](int processes, uint64_t table_bytes, int64_t huge_pages) {
     PageTables tables{shared, 0, 0, 0, 0, huge_pages, false};
-    for (int i = 0; i < processes; ++i) tables.add_process(shared, table_bytes);
+    for (int i = 0; i < processes; ++i) tables.add_process(shared, shared, table_bytes);
     return advise_on_page_tables(tables, format).has_value();
   };
   EXPECT_TRUE(is_advised(11, 3 << 20, 512));
   EXPECT_FALSE(is_advised(10, 3 << 20, 512));
   EXPECT_FALSE(is_advised(11, 3 << 20, -1));
   EXPECT_FALSE(is_advised(11, 100 << 10, 512)) << "transparent huge pages have shrunk them already";
+}
+
+TEST(PageTables, AreThoseThatOtherMemoryCannotAccountFor) {
+  const uint64_t shared = 1 << 30;
+  const auto kilobytes = [&](uint64_t mapped, uint64_t other_memory, uint64_t all_kilobytes) {
+    PageTables tables{shared, 0, 0, 0, 0, 512, false};
+    tables.add_process(mapped, shared + other_memory, all_kilobytes << 10);
+    return tables.table_bytes >> 10;
+  };
+  EXPECT_EQ(kilobytes(4 << 20, 32 << 20, 2000), 2000U - 64 - 64) << "scattered pages";
+  EXPECT_EQ(kilobytes(4 << 20, shared, 2000), 8U) << "a large sort";
+  EXPECT_EQ(kilobytes(4 << 20, 0, 9000), 2048U) << "all of it needs no more";
 }
 
 TEST(ErrorContext, GivesTheNameOfAFunction) {

@@ -10,6 +10,7 @@ constexpr uint64_t kLeastConnects = 50;
 constexpr uint64_t kMostTransactionsEach = 3;
 
 constexpr uint64_t kBytesForEntry = 4096 / 8;
+constexpr uint64_t kPartlyUsedTables = 64 << 10;  // of all levels, for the program, heap, libraries and stack
 constexpr uint64_t kLeastPageTables = 8 << 20;
 constexpr uint64_t kPageTablesOneIn = 50;  // of the shared memory
 constexpr uint64_t kLeastUnmapMs = 100;
@@ -145,9 +146,14 @@ std::optional<Advice> advise_on_churn(const Churn& c, Format format) {
   return advice;
 }
 
-// With transparent huge pages, its tables are smaller than what it has mapped would imply.
-void PageTables::add_process(uint64_t mapped_bytes, uint64_t all_its_table_bytes) {
-  table_bytes += std::min(mapped_bytes / kBytesForEntry, all_its_table_bytes);
+// The kernel tells only the size of all its tables. Those for shared memory are what its other memory cannot
+// account for, and hold what it has mapped, unless that is in transparent huge pages.
+void PageTables::add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, uint64_t all_its_table_bytes) {
+  const uint64_t others =
+      (virtual_bytes - std::min(virtual_bytes, shared_bytes)) / kBytesForEntry + kPartlyUsedTables;
+  const uint64_t rest = all_its_table_bytes - std::min(all_its_table_bytes, others);
+  table_bytes += std::min(
+      {std::max(rest, mapped_bytes / kBytesForEntry), all_its_table_bytes, shared_bytes / kBytesForEntry});
 }
 
 std::optional<Advice> advise_on_page_tables(const PageTables& t, Format format) {
@@ -158,7 +164,8 @@ std::optional<Advice> advise_on_page_tables(const PageTables& t, Format format) 
   if (t.huge_pages <= 0 || (!are_large && !are_slow)) return std::nullopt;
   Advice advice{are_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", {nullptr}};
   advice.words.advice = format(
-      "The server's %s of shared memory is in small pages. Live processes take %s of page tables for it, and "
+      "The server's %s of shared memory is in small pages. Live processes take at least %s of page tables "
+      "for it, and "
       "%s took %s to unmap it. Huge pages would shrink both. Reserve %lld of them for this server, beside "
       "any that are in use (vm.nr_hugepages),%s and restart. Nothing else can use that memory, so reserve "
       "them while the server is down.",

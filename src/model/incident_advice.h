@@ -81,14 +81,14 @@ std::optional<Advice> advise_on_churn(const Churn& churn, Format format);
 
 struct PageTables {
   uint64_t shared_bytes;  // the server's
-  uint64_t table_bytes;   // that live processes have for it
+  uint64_t table_bytes;   // that live processes have for it, at least
   uint64_t exits;         // whose unmapping was timed
   uint64_t unmap_ms;
   int64_t most_mapped_at_exit;
   int64_t huge_pages;  // that the server would need; not above zero if that is not known
   bool are_huge_pages_off;
 
-  void add_process(uint64_t mapped_bytes, uint64_t all_its_table_bytes);
+  void add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, uint64_t all_its_table_bytes);
 };
 
 std::optional<Advice> advise_on_page_tables(const PageTables& tables, Format format);

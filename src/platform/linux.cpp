@@ -199,6 +199,7 @@ ProcessMemory process_memory(int32_t pid) {
   };
   const int64_t huge = bytes("HugetlbPages").value_or(0);
   ProcessMemory memory{bytes("VmRSS"), bytes("VmLck"), bytes("RssShmem"), bytes("VmPTE"), huge != 0};
+  memory.virtual_bytes = bytes("VmSize").value_or(0);
   if (memory.shared_bytes) *memory.shared_bytes += huge;
   return memory;
 }

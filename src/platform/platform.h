@@ -154,6 +154,7 @@ struct ProcessMemory {
   std::optional<int64_t> shared_bytes;  // of shared memory that it has touched
   std::optional<int64_t> page_table_bytes;
   bool has_huge_pages = false;  // reserved ones
+  int64_t virtual_bytes = 0;    // known where the page tables are
 };
 ProcessMemory process_memory(int32_t pid);
 

@@ -73,7 +73,8 @@ void add_page_tables(const Recent& recent, Vector<Advice>& rows) {
   for_each_owner([&](uint32_t /*slot*/, const Owner& owner) {
     CHECK_FOR_INTERRUPTS();
     const platform::ProcessMemory memory = platform::process_memory(owner.pid);
-    tables.add_process(memory.shared_bytes.value_or(0), memory.page_table_bytes.value_or(0));
+    tables.add_process(memory.shared_bytes.value_or(0), memory.virtual_bytes,
+                       memory.page_table_bytes.value_or(0));
   });
   uint64_t unmap_ns = 0;
   board.shared().exits.ring().for_each(1, [&](const Exit& exit) {
