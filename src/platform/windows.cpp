@@ -203,7 +203,10 @@ size_t list_children(int32_t parent, int32_t* pids, size_t capacity) {
 
 std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   return read_process(pid, [&](HANDLE process) {
-    const std::string_view title(buffer, find_title(process, pid, buffer, size));
+    // The list is read by position, so an object that goes meanwhile hides another.
+    size_t length = 0;
+    for (int tries = 3; tries > 0 && length == 0; --tries) length = find_title(process, pid, buffer, size);
+    const std::string_view title(buffer, length);
     return title.empty() ? path_of_program(process, buffer, size)
                          : title.substr(0, title.find_last_not_of(' ') + 1);
   });
