@@ -98,6 +98,11 @@ $s->query("SET application_name = 'second'");
 is(column_of($s, 'application_name'), 'second', 'a new application name');
 $s->parse("SELECT set_config('application_name', 'brief', true)")->bind->execute->parse('SELECT 1')->bind->execute->sync->finish;
 is(column_of($s, 'application_name'), 'second', '... and none that has ended with its transaction');
+for my $between (0 .. 4)
+{
+	$s->query("SET application_name = 'brief'; SELECT " . join ', ', map { "set_config('application_name', '$_', false)" } map({ "other$_" } 1 .. $between), 'second');
+	is(column_of($s, 'application_name'), 'second', "... or within its message, with $between more after it");
+}
 
 while_blocked(
 	$s, 'SELECT pg_advisory_xact_lock(1)',

@@ -31,7 +31,10 @@ class RandomSession {
   void exchange() {
     if (one_in(20)) server.keeps_title = !server.keeps_title;
     if (one_in(20)) server.logs_every_statement = !server.logs_every_statement;
-    if (one_in(20)) server.application = one_in(2) ? "psql" : "pgbench";
+    if (one_in(20)) {
+      server.application = one_in(2) ? "psql" : "pgbench";
+      both([](auto& b) { b.application_name_assigned(); });
+    }
     if (one_in(20)) ++server.role;
     if (const bool on = !one_in(3); is_client && one_in(20)) both([&](auto& b) { b.switch_titles(on); });
 

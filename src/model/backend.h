@@ -72,16 +72,15 @@ class Backend {
   // Calls change(Owner&), and publishes the result with the present application name.
   template <class Change>
   void owner_changed(Change change) {
-    known_application_name_ = Server::application();
+    is_application_new_ = false;
     own_.describe([&](Owner& owner) {
       change(owner);
-      owner.application_name.assign(known_application_name_ != nullptr ? known_application_name_ : "");
+      owner.application_name.assign(Server::application());
     });
   }
 
-  [[gnu::noinline]] void application_name_changed() {
-    owner_changed([](Owner& /*owner*/) {});
-  }
+  // It is published when a message begins or ends, however often a statement changes it.
+  void application_name_assigned() { is_application_new_ = true; }
 
   void switch_titles(bool on) {
     assert(!on || (is_client_ && own_.is_taken()));
@@ -424,11 +423,15 @@ class Backend {
     return true;
   }
 
+  [[gnu::noinline]] void publish_application() {
+    owner_changed([](Owner& /*owner*/) {});
+  }
+
   template <Path P>
   [[gnu::always_inline]] bool follow_application() {
-    if (Server::application() == known_application_name_) return true;
+    if (!is_application_new_) return true;
     if (P == Path::kFast) return false;
-    application_name_changed();
+    publish_application();
     return true;
   }
 
@@ -514,7 +517,7 @@ class Backend {
   StatementState statement_;
   TitleWriter titles_;
   const Activity* server_title_ = nullptr;
-  const char* known_application_name_ = nullptr;
+  bool is_application_new_ = false;
   bool is_client_ = false;
   OwnSlot own_;
   RequestListener listener_ = nullptr;

@@ -27,7 +27,7 @@ PGDLLEXPORT void _PG_init() {
   install_board_hooks();
   install_crash_note_hook();
   install_exhaustion_hook();
-  install_authentication_hook();
+  install_session_hooks();
   install_transaction_hooks();
   install_query_hooks();
   register_collector();

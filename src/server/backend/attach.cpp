@@ -17,6 +17,7 @@ namespace fastpaths {
 namespace {
 
 ClientAuthentication_hook_type next_authentication_hook;
+GucStringAssignHook next_application_hook;
 
 // The workers of some replication extensions make themselves a blank Port.
 bool has_client() { return MyProcPort != nullptr && MyBgworkerEntry == nullptr; }
@@ -62,6 +63,11 @@ void on_authentication(Port* port, int status) {
   if (status != STATUS_OK) return;
   install_shortcuts();
   attach();
+}
+
+void on_application_name(const char* name, void* extra) {
+  backend.application_name_assigned();
+  if (next_application_hook != nullptr) next_application_hook(name, extra);
 }
 
 void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
@@ -135,7 +141,8 @@ void apply_settings() {
   if (attached && !backend.locks().is_counting()) note_session_uncounted();
 }
 
-void install_authentication_hook() {
+void install_session_hooks() {
+  next_application_hook = std::exchange(assign_hook_of("application_name"), on_application_name);
   next_authentication_hook = ClientAuthentication_hook;
   ClientAuthentication_hook = on_authentication;
 }

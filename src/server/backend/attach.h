@@ -12,6 +12,6 @@ void finish_attaching();
 // Brings the taps and the titles in line with the track_* settings.
 void apply_settings();
 
-void install_authentication_hook();
+void install_session_hooks();
 
 }  // namespace fastpaths

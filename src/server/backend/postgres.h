@@ -77,7 +77,7 @@ struct Postgres {
   static Oid database() { return MyDatabaseId; }
 
   // A new name has another address.
-  static const char* application() { return application_name; }
+  static const char* application() { return application_name != nullptr ? application_name : ""; }
 
   // Unlike GetUserId(), this may be called before there is one.
   static Oid role() {

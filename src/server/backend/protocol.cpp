@@ -17,7 +17,6 @@ constexpr char kEmptyQuery = 'I';
 constexpr char kPortalSuspended = 's';
 constexpr char kError = 'E';
 constexpr char kReadyForQuery = 'Z';
-constexpr char kParameterStatus = 'S';
 
 enum class Stage { kLogin, kSession, kDetached };
 
@@ -51,10 +50,6 @@ void decode(char type) {
     case kReadyForQuery:
       if (std::exchange(stage, Stage::kSession) == Stage::kLogin) begin_client_session();
       backend.ready_for_query<Path::kSlow>(transaction_status());
-      break;
-    case kParameterStatus:  // the model sees a new name by its address, which may be that of an old one
-      if (backend.own().owner().application_name.view() != application_name)
-        backend.application_name_changed();
       break;
     default: break;
   }

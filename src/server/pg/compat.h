@@ -73,6 +73,7 @@ extern "C" {
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
+#include "utils/guc_tables.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/partcache.h"
@@ -283,6 +284,24 @@ inline int reserved_connections() {
   return SuperuserReservedConnections + ReservedConnections;
 #else
   return ReservedBackends;
+#endif
+}
+
+// The callback by which a string setting of the server tells this process of a new value.
+inline GucStringAssignHook& assign_hook_of(const char* name) {
+#if PG_VERSION_NUM >= 160000
+  config_generic* setting = find_option(name, false, true, FATAL);
+#else
+  config_generic* setting = nullptr;
+  for (int i = 0; i < GetNumConfigOptions(); ++i)
+    if (strcmp(get_guc_variables()[i]->name, name) == 0) setting = get_guc_variables()[i];
+#endif
+  if (setting == nullptr || setting->vartype != PGC_STRING)
+    elog(FATAL, "pg_fastpaths needs the server's setting %s", name);
+#if PG_VERSION_NUM >= 190000
+  return setting->_string.assign_hook;
+#else
+  return reinterpret_cast<config_string*>(setting)->assign_hook;
 #endif
 }
 
