@@ -51,6 +51,16 @@ is($monitor->query("SELECT max(waiting) >= 4, max(idle_in_transaction) > 0, min(
 is($monitor->query("SELECT max(abs((running + waiting) * 1000 - ms)) < 10 FROM pg_fast_timeline() JOIN (SELECT at, sum(backend_ms) ms FROM pg_fast_samples() GROUP BY 1) s USING (at)"),
 	't', '... which add up to the samples');
 
+# These go from idle to busy and back many times while the collector makes one round.
+append_to_file(my $script = $node->basedir . '/short.sql', "SELECT count(*) FROM generate_series(1, 100);\n");
+my $short = IPC::Run::start([ qw(pgbench --no-vacuum --client=8 --jobs=2 --time=3600), "--file=$script", $node->connstr('postgres') . ' application_name=pgbench' ], '>&', '/dev/null');
+my $of_short = "FROM pg_fast_samples() WHERE application_name = 'pgbench'";
+wait_for($monitor, "SELECT sum(backend_ms) > 10000 $of_short");
+my $mismatched = "SELECT count(*) FROM pg_fast_titles() WHERE activity = 'SELECT' AND wait_event = 'ClientRead'";
+is(scalar(grep { $monitor->query($mismatched) } 1 .. 500), 0, 'a listing has no statement with the wait before it');
+$short->kill_kill;
+is($monitor->query("SELECT sum(backend_ms) $of_short AND wait_event = 'ClientRead'"), 'NULL', '... nor has the past');
+
 wait_for_stragglers($node, $monitor);
 wait_for_frame($monitor) for 1 .. 2;
 cmp_ok($monitor->query("SELECT coalesce(sum(backend_ms), 0) FROM pg_fast_samples() WHERE backend_type <> 'client backend' AND wait_event IS NULL AND at > now() - interval '4 s'"),

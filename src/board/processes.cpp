@@ -24,7 +24,8 @@ bool describe_from_ring(const Board& board, Process& process) {
     process.newest = {};
 
   Wait& wait = process.wait;
-  if ((wait.kind != kNoWait || !wait.suffix.empty()) && wait.title_seq != process.newest.seq) wait = {};
+  const bool has_seq = wait.kind != kNoWait || !wait.suffix.empty() || wait.title_seq != 0;
+  if (has_seq && wait.title_seq != process.newest.seq) wait = {};
 
   std::string_view activity = process.newest.activity.view();
   if (activity.empty()) {

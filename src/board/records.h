@@ -90,7 +90,7 @@ enum WaitKind : uint32_t {
 struct Wait {
   int32_t pid;
   uint32_t kind;
-  uint64_t title_seq;  // with a kind or a suffix: the ring's head at the time
+  uint64_t title_seq;  // the ring's head at the time; in the mirror, only with a kind or a suffix
   Timestamp since;     // with a kind; but for a lock, it is when the collector first saw it
   FixedText<16> event_type;
   Name event;

@@ -7,6 +7,7 @@
 #include "board/statistics.h"
 #include "model/statement_shape.h"
 #include "server/pg/containers.h"
+#include "server/pg/waits.h"
 #include "server/preload/board_file.h"
 #include "server/preload/settings.h"
 
@@ -40,6 +41,19 @@ bool describe_helper(int32_t pid, Owner& owner) {
     owner.backend_type.assign(
         parse_title(sighting.title.view(), board.header().cluster_name.view()).backend_type);
     return true;
+  }
+  return false;
+}
+
+// A process may have gone through many titles since the round read its wait. False if it does not hold still.
+bool read_together(uint32_t slot, const Owner& owner, Title& title, Wait& wait, Timestamp now) {
+  constexpr int kTries = 8;
+  const Ring<Title> titles = board.titles(slot);
+  for (int i = 0; i < kTries; ++i) {
+    const uint64_t head = titles.head();
+    if (head >= owner.first_title && !titles.read_newest(title)) return false;
+    wait = read_wait_again(board, slot, wait, now);
+    if (titles.head() == head) return wait.pid == owner.pid;
   }
   return false;
 }
@@ -198,7 +212,7 @@ bool PastSampler::is_still_idle(uint32_t slot, const Wait& wait) const {
          idle_at_[slot].title_seq == board.titles(slot).head();
 }
 
-void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
+void PastSampler::see(uint32_t index, Wait& wait, Timestamp now) {
   const Slot& slot = board.slot(index);
   Owner owner;
   Context context{*this, index, wait, owner};
@@ -210,8 +224,7 @@ void PastSampler::see(uint32_t index, const Wait& wait, Timestamp now) {
 
   Glimpse glimpse{owner, wait, {}, 0, 0, 0};
   if (is_attached) {
-    const Ring<Title> titles = board.titles(index);
-    if (titles.head() >= owner.first_title && !titles.read_newest(glimpse.title)) return;
+    if (!read_together(index, owner, glimpse.title, wait, now)) return;
     if (glimpse.title.activity.empty()) glimpse.title = {};
     glimpse.transaction_start = slot.transaction_start.get();
     glimpse.query_id = glimpse.title.seq != 0 ? glimpse.title.query_id : slot.query_id.get();
@@ -312,7 +325,7 @@ void PastSampler::publish() {
 }
 
 // A block that fills is written at once, so a reader can meet a change in any round.
-void PastSampler::sample(const Wait* waits, Timestamp now) {
+void PastSampler::sample(Wait* waits, Timestamp now) {
   const int64_t second = now / kMicrosPerSecond;
   board.shared().past_moves.begin_move();
   if (!settings.track_query_text)

@@ -16,7 +16,7 @@ class PastSampler {
   explicit PastSampler(Timestamp now);
 
   // `waits` has one for each slot.
-  void sample(const Wait* waits, Timestamp now);
+  void sample(Wait* waits, Timestamp now);
 
  private:
   struct Context;
@@ -29,7 +29,7 @@ class PastSampler {
 
   bool resume(const Episode& episode);
   bool is_still_idle(uint32_t slot, const Wait& wait) const;
-  void see(uint32_t index, const Wait& wait, Timestamp now);
+  void see(uint32_t index, Wait& wait, Timestamp now);
   void fetch(uint32_t slot, const Wait* waits) const;
   void find_who_is_in_the_way(const Wait* waits);
   void count(uint32_t slot, const Glimpse& glimpse);

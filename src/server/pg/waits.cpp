@@ -70,6 +70,14 @@ void read_waits(const Board& board, Wait* waits) {
   }
 }
 
+Wait read_wait_again(const Board& board, uint32_t slot, const Wait& earlier, Timestamp now) {
+  Wait wait = read_own_wait(board, slot);
+  read_barrier();
+  if (earlier.kind != kNoWait && earlier.title_seq == wait.title_seq) return earlier;
+  if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = now;
+  return wait;
+}
+
 Holdup holdup_of(const Wait& wait, Timestamp now) {
   Holdup holdup{};
   holdup.pid = wait.pid;

@@ -10,6 +10,10 @@ namespace fastpaths {
 // it.
 void read_waits(const Board& board, Wait* waits);
 
+// A later look at one of those. It keeps a timed wait that goes on under the same title, which may be shared.
+// A new one that the server does not time is taken to begin `now`.
+Wait read_wait_again(const Board& board, uint32_t slot, const Wait& earlier, Timestamp now);
+
 // With no pids yet, and nothing but the kind of what is awaited.
 Holdup holdup_of(const Wait& wait, Timestamp now);
 

@@ -36,7 +36,7 @@ SQL_FUNCTION(pg_fast_titles_v1) {
   read_waits(board, waits);
 
   const Vector<int32_t> hidden;
-  const auto wait_of = [&](uint32_t slot) { return waits[slot]; };
+  const auto wait_of = [&](uint32_t slot) { return read_wait_again(board, slot, waits[slot], 0); };
   for_each_child(wait_of, [&](const Process& process) {
     const Owner& owner = process.owner;
     const bool visible = viewer.sees(owner.userid);
