@@ -75,8 +75,9 @@ is($monitor->query("SELECT sum(transactions), sum(requests), sum(overflows), sum
 cmp_ok($counted[2], '>', 0, '... overflows included');
 cmp_ok(abs((metrics('sampled_seconds_total.*"Timeout"'))[0] / 12 - 1), '<', 0.05, 'the metrics have the sampled time');
 
-my $others = "SELECT (SELECT count(*) FROM pg_fast_samples() WHERE userid <> 'bob'::regrole OR query ~ 'secret'), (SELECT string_agg(usename, ',') FROM pg_fast_episodes()), (SELECT count(*) > 0 FROM pg_fast_timeline())";
-is(query($node, $others, user => 'bob'), '0|bob|t', 'an ordinary role sees only its own samples and episodes');
+# On a slow machine this finds a sample of itself, so its pattern must not match its text.
+my $others = "SELECT (SELECT string_agg(s::text, ',') FROM pg_fast_samples() s WHERE userid <> 'bob'::regrole OR query ~ 's[e]cret'), (SELECT string_agg(usename, ',') FROM pg_fast_episodes()), (SELECT count(*) > 0 FROM pg_fast_timeline())";
+is(query($node, $others, user => 'bob'), 'NULL|bob|t', 'an ordinary role sees only its own samples and episodes');
 is($monitor->query("SELECT count(*) FROM pg_fast_episodes(now()) UNION ALL SELECT count(*) FROM pg_fast_samples('-infinity', '2001-01-01')"), "0\n0", 'a window leaves out the rest');
 like($monitor->error_of("SELECT pg_fast_timeline(now(), now() - interval '1 s')"), qr/earlier than/, '... and must not be upside down');
 
