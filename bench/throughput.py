@@ -3,7 +3,6 @@
 import math
 import os
 import random
-import re
 import select
 import shutil
 import signal
@@ -76,31 +75,41 @@ def take_turns(commands: dict[str, list[str]], shuffle: Callable[[list[str]], No
     return seconds
 
 
-def workers_seconds(data: Path) -> float:
-    total = 0.0
+def seconds_by_child(data: Path) -> dict[str, float]:
+    seconds = {}
     for pid in children(data):
         with suppress(FileNotFoundError, ProcessLookupError):  # a client's backend that was leaving
-            if re.match(r"postgres: (?!postgres )", Path(f"/proc/{pid}/cmdline").read_text(encoding="utf-8")):
-                total += processor_seconds(pid)
-    return total
+            seconds[pid] = processor_seconds(pid)
+    return seconds
+
+
+def workers_seconds(data: Path, before: dict[str, float]) -> float:
+    """Of those that were there before the clients came, and still are."""
+    return sum(seconds - before[pid] for pid, seconds in seconds_by_child(data).items() if pid in before)
+
+
+def pin_for(clients: int) -> Sequence[str]:
+    """One client shares a core with the server."""
+    return ON_ONE_CORE if clients == 1 else ()
 
 
 def race(copies: dict[str, Path], workload: Workload, clients: int, shuffle: Callable[[list[str]], None]) -> dict[str, float]:
     """The logarithm of each rate. Workers run in all rounds, so their share of the cores is taken off their own server's."""
-    pin, cores = (ON_ONE_CORE, 1) if clients == 1 else ((), len(os.sched_getaffinity(0)))
+    pin = pin_for(clients)
+    cores = 1 if pin else len(os.sched_getaffinity(0))
     each = LENGTH * workload.transactions // clients
     load = (f"--client={clients}", f"--jobs={min(clients, 2)}", f"--transactions={each}")
     commands = {name: [*pin, *pgbench_command(workload), f"--host={data}", *load] for name, data in copies.items()}
-    before = {name: workers_seconds(data) for name, data in copies.items()}
+    before = {name: seconds_by_child(data) for name, data in copies.items()}
     seconds = take_turns(commands, shuffle)
-    used = {name: workers_seconds(data) - before[name] for name, data in copies.items()}
+    used = {name: workers_seconds(data, before[name]) for name, data in copies.items()}
     available = cores * sum(seconds.values())
     return {name: math.log(each * clients / seconds[name] * (1 - used[name] / available)) for name in copies}
 
 
 def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int) -> Rates:
-    """One client shares a core with the server. The luck of a memory layout lasts until a restart."""
-    pin = ON_ONE_CORE if clients == 1 else ()
+    """The luck of a memory layout lasts until a restart."""
+    pin = pin_for(clients)
     rates: Rates = {name: [[] for _ in workloads] for name in rivals}
     shuffle = random.Random(1).shuffle
     places = [shutil.copytree(DATA, DATA.with_name(f"rival{i}")) for i in range(len(rivals))]
