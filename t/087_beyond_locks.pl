@@ -58,34 +58,39 @@ is(scalar rows_of('huge_pages'), 0, 'backends that have touched little need no h
 $monitor->query('CREATE EXTENSION pg_prewarm; CREATE UNLOGGED TABLE wide (t char(900)) WITH (fillfactor = 10); INSERT INTO wide SELECT 1 FROM generate_series(1, 25000)');
 my @sessions;
 
-# Returns the megabytes of page tables that the kernel reports for the readers. A few scattered pages need as many as
-# all do, but that cannot be told beside the vast memory of AddressSanitizer.
+# Returns the megabytes of page tables that the kernel reports for new readers of every so many pages.
 sub read_widely
 {
-	my $step = $ENV{SANITIZE} ? 1 : 100;
+	my ($step) = @_;
+	end_sessions(@sessions);
 	$monitor->query("SELECT pg_prewarm('wide')");
 	@sessions = map { session($node, enable_seqscan => 'off') } 1 .. 36;
 	$_->query("SELECT count(*) FROM wide WHERE ctid = ANY (ARRAY(SELECT format('(%s,1)', i)::tid FROM generate_series(0, 24999, $step) i))") for @sessions;
 	return sum(map { status_kb($_->pid, 'VmPTE') } @sessions) / 1024;
 }
 
-my $kernel = read_widely();
 my $pages = $monitor->query('SHOW shared_memory_size_in_huge_pages');
 SKIP:
 {
 	skip 'this kernel has no huge pages', 6 if $pages < 0;
-	my ($row) = rows_of('huge_pages');
-	like($row->{advice}, qr/take at least \d+ MB of page tables.* Reserve $pages of them/, 'those that have touched much do, as many as the server says');
-	my ($said) = $row->{advice} =~ /take at least (\d+) MB/;
-	cmp_ok($said, '<=', $kernel + 1, "... $said MB is no more than the kernel's $kernel MB");
-	cmp_ok($said, '>', $kernel / 2, '... and most of it')
-	  unless $ENV{SANITIZE};    # AddressSanitizer's own memory takes far more
+	my ($row, $said, $kernel);
+	# A few scattered pages need as many as all do, but that cannot be told beside the vast memory of AddressSanitizer.
+	for my $step (1, $ENV{SANITIZE} ? () : 100)
+	{
+		$kernel = read_widely($step);
+		($row) = rows_of('huge_pages');
+		like($row->{advice}, qr/take at least \d+ MB of page tables.* Reserve $pages of them/, "those that have read one page in $step do, as many as the server says");
+		($said) = $row->{advice} =~ /take at least (\d+) MB/;
+		cmp_ok($said, '<=', $kernel + 1, "... $said MB is no more than the kernel's $kernel MB");
+		cmp_ok($said, '>', $kernel / 2, '... and most of it') unless $ENV{SANITIZE};
+	}
 	my %huge = PostgreSQL::Test::Utils::slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
+	end_sessions(splice @sessions);
 	$monitor = restart_with($row->{fix});
 	is($monitor->query('SHOW huge_pages'), 'try', '... and the server starts with its fix, whether or not they have been reserved');
 
 	skip "this needs vm.nr_hugepages = $pages", 2 if $huge{Free} - $huge{Rsvd} < $pages;
-	my $left = read_widely();
+	my $left = read_widely(1);
 	cmp_ok($kernel - $left, '>', $said * 0.8, "... with them, the kernel has $left MB");
 	is(scalar rows_of('huge_pages'), 0, '... and the row is gone');
 }

@@ -165,10 +165,9 @@ std::optional<Advice> advise_on_page_tables(const PageTables& t, Format format) 
   Advice advice{are_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", {nullptr}};
   advice.words.advice = format(
       "The server's %s of shared memory is in small pages. Live processes take at least %s of page tables "
-      "for it, and "
-      "%s took %s to unmap it. Huge pages would shrink both. Reserve %lld of them for this server, beside "
-      "any that are in use (vm.nr_hugepages),%s and restart. Nothing else can use that memory, so reserve "
-      "them while the server is down.",
+      "for it, and %s took %s to unmap it. Huge pages would shrink both. Reserve %lld of them for this "
+      "server, beside any that are in use (vm.nr_hugepages),%s and restart. Nothing else can use that "
+      "memory, so reserve them while the server is down.",
       size_text(format, t.shared_bytes), size_text(format, bytes), counted(format, t.exits, "exit"),
       duration_text(format, t.unmap_ms), static_cast<long long>(t.huge_pages),
       t.are_huge_pages_off ? " set huge_pages = try," : "");
