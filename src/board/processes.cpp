@@ -24,9 +24,13 @@ bool describe_from_ring(const Board& board, Process& process) {
     process.newest = {};
 
   Wait& wait = process.wait;
-  const bool has_seq = wait.kind != kNoWait || !wait.suffix.empty() || wait.title_seq != 0;
-  if (has_seq && wait.title_seq != process.newest.seq) wait = {};
+  if (wait.ends_with_title() && wait.title_seq != process.newest.seq) wait = {};
+  compose_title(board, process);
+  return true;
+}
 
+void compose_title(const Board& board, Process& process) {
+  const Wait& wait = process.wait;
   std::string_view activity = process.newest.activity.view();
   if (activity.empty()) {
     process.newest.since = 0;
@@ -38,7 +42,6 @@ bool describe_from_ring(const Board& board, Process& process) {
   start_title(process.line, board.header().cluster_name.view(), process.owner);
   process.activity_begin = process.line.append_word(activity);
   if (!activity.empty()) process.line.append_word(wait.suffix.view());
-  return true;
 }
 
 void describe_from_title(const Board& board, std::string_view title, Process& process) {

@@ -32,10 +32,13 @@ struct Process {
 // Fills in a process that has a slot, from what it published. False if it has published no title.
 bool describe_from_ring(const Board& board, Process& process);
 
+// The last step of that: makes `line` from `newest` and `wait`.
+void compose_title(const Board& board, Process& process);
+
 // Fills in the rest from the kernel's title.
 void describe_from_title(const Board& board, std::string_view title, Process& process);
 
-// Both of the above, as needed. False if the process is gone.
+// From the ring or from the kernel, as needed. False if the process is gone.
 bool describe_live(const Board& board, Process& process);
 
 // Besides the processes with a PGPROC there are the logger, and clients that are about to be turned away.

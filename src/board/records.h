@@ -90,11 +90,13 @@ enum WaitKind : uint32_t {
 struct Wait {
   int32_t pid;
   uint32_t kind;
-  uint64_t title_seq;  // the ring's head at the time; in the mirror, only with a kind or a suffix
+  uint64_t title_seq;  // the ring's head at the time; in the mirror, only if ends_with_title()
   Timestamp since;     // with a kind; but for a lock, it is when the collector first saw it
   FixedText<16> event_type;
   Name event;
   FixedText<32> suffix;  // what the server appends to the title
+
+  bool ends_with_title() const { return kind != kNoWait || !suffix.empty(); }
 };
 
 // What the collector mirrors counts as unknown once it is older than this.

@@ -9,8 +9,9 @@ void mirror_waits(Round& round) {
   read_waits(board, round.waits);
   const auto fetch = [](uint32_t slot) { prefetch(board.slot(slot).wait); };
   for_each_fetched(board.sizes().slots, fetch, [&](uint32_t slot) {
-    Wait& wait = round.waits[slot];
-    if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = round.now;
+    date_wait(round.waits[slot], round.now);
+    Wait wait = round.waits[slot];
+    if (!wait.ends_with_title()) wait.title_seq = 0;  // or each new title would rewrite the mirror
     const Wait mirrored = board.slot(slot).wait.get();
     if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.slot(slot).wait.store(wait);
     round.helpers_changed |= wait.pid != mirrored.pid && slot >= board.header().max_connections;

@@ -45,19 +45,6 @@ bool describe_helper(int32_t pid, Owner& owner) {
   return false;
 }
 
-// A process may have gone through many titles since the round read its wait. False if it does not hold still.
-bool read_together(uint32_t slot, const Owner& owner, Title& title, Wait& wait, Timestamp now) {
-  constexpr int kTries = 8;
-  const Ring<Title> titles = board.titles(slot);
-  for (int i = 0; i < kTries; ++i) {
-    const uint64_t head = titles.head();
-    if (head >= owner.first_title && !titles.read_newest(title)) return false;
-    wait = read_wait_again(board, slot, wait, now);
-    if (titles.head() == head) return wait.pid == owner.pid;
-  }
-  return false;
-}
-
 // They run on through resets.
 Frame as_frame(const Counts& counts) {
   Frame totals{};
@@ -224,7 +211,8 @@ void PastSampler::see(uint32_t index, Wait& wait, Timestamp now) {
 
   Glimpse glimpse{owner, wait, {}, 0, 0, 0};
   if (is_attached) {
-    if (!read_together(index, owner, glimpse.title, wait, now)) return;
+    if (!read_together(board, index, owner, glimpse.title, wait)) return;
+    date_wait(wait, now);
     if (glimpse.title.activity.empty()) glimpse.title = {};
     glimpse.transaction_start = slot.transaction_start.get();
     glimpse.query_id = glimpse.title.seq != 0 ? glimpse.title.query_id : slot.query_id.get();

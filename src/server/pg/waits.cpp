@@ -63,19 +63,23 @@ void read_waits(const Board& board, Wait* waits) {
   // pg_blocking_pids() treats a parallel group as one process.
   for (uint32_t slot = 0; slot < slots; ++slot)
     if (waits[slot].kind == kLockWait) share_lock_wait(waits[slot], waits[leader_of(slot)]);
-  for (uint32_t slot = 0; slot < slots; ++slot) {
-    Wait& wait = waits[slot];
-    if (wait.pid != 0) share_lock_wait(waits[leader_of(slot)], wait);
-    if (wait.kind == kNoWait && wait.suffix.empty()) wait.title_seq = 0;
-  }
+  for (uint32_t slot = 0; slot < slots; ++slot)
+    if (waits[slot].pid != 0) share_lock_wait(waits[leader_of(slot)], waits[slot]);
 }
 
-Wait read_wait_again(const Board& board, uint32_t slot, const Wait& earlier, Timestamp now) {
-  Wait wait = read_own_wait(board, slot);
-  read_barrier();
-  if (earlier.kind != kNoWait && earlier.title_seq == wait.title_seq) return earlier;
-  if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = now;
-  return wait;
+bool read_together(const Board& board, uint32_t slot, const Owner& owner, Title& title, Wait& wait) {
+  constexpr int kTries = 8;
+  const Ring<Title> titles = board.titles(slot);
+  for (int i = 0; i < kTries; ++i) {
+    const uint64_t head = titles.head();
+    if (head >= owner.first_title && !titles.read_newest(title)) return false;
+    const Wait later = read_own_wait(board, slot);
+    read_barrier();
+    if (titles.head() != head) continue;
+    if (wait.kind == kNoWait || wait.title_seq != head) wait = later;
+    return wait.pid == owner.pid && later.pid == owner.pid;
+  }
+  return false;
 }
 
 Holdup holdup_of(const Wait& wait, Timestamp now) {

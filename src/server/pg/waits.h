@@ -10,9 +10,15 @@ namespace fastpaths {
 // it.
 void read_waits(const Board& board, Wait* waits);
 
-// A later look at one of those. It keeps a timed wait that goes on under the same title, which may be shared.
-// A new one that the server does not time is taken to begin `now`.
-Wait read_wait_again(const Board& board, uint32_t slot, const Wait& earlier, Timestamp now);
+// A process may have gone through many titles since then. This reads its newest, if it has one, and brings
+// `wait` to the same moment. A wait with a kind is kept under the same title, since it may be a shared one.
+// False if the process does not hold still, or is gone.
+bool read_together(const Board& board, uint32_t slot, const Owner& owner, Title& title, Wait& wait);
+
+// For the collector: a wait that the server does not time begins when it is first seen.
+inline void date_wait(Wait& wait, Timestamp now) {
+  if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = now;
+}
 
 // With no pids yet, and nothing but the kind of what is awaited.
 Holdup holdup_of(const Wait& wait, Timestamp now);

@@ -26,6 +26,17 @@ class BlockerLists {
   Vector<int32_t> pids_;
 };
 
+// For one that has a later title than its wait.
+void catch_up(Process& process) {
+  Title title{};
+  process.wait = {};
+  if (read_together(board, process.slot, process.owner, title, process.wait))
+    process.newest = title;
+  else
+    process.wait = {};
+  compose_title(board, process);
+}
+
 }  // namespace
 
 SQL_FUNCTION(pg_fast_titles_v1) {
@@ -36,8 +47,9 @@ SQL_FUNCTION(pg_fast_titles_v1) {
   read_waits(board, waits);
 
   const Vector<int32_t> hidden;
-  const auto wait_of = [&](uint32_t slot) { return read_wait_again(board, slot, waits[slot], 0); };
-  for_each_child(wait_of, [&](const Process& process) {
+  const auto wait_of = [&](uint32_t slot) { return waits[slot]; };
+  for_each_child(wait_of, [&](Process& process) {
+    if (process.from_ring && process.newest.seq != waits[process.slot].title_seq) catch_up(process);
     const Owner& owner = process.owner;
     const bool visible = viewer.sees(owner.userid);
     rows.integer(process.pid).only_if(visible).text(owner.backend_type.view());
