@@ -59,6 +59,13 @@ TEST_F(SlotTitle, AMirroredWaitEndsWithItsStatement) {
   EXPECT_EQ(title(), "postgres: main: me db [local] idle");
 }
 
+TEST_F(SlotTitle, ASuffixAloneHasNoBlankBeforeIt) {
+  process.owner = {};
+  process.owner.process_name.assign("parallel worker for PID 1");
+  describe_from_title(test.board, "postgres: main: parallel worker for PID 1  waiting", process);
+  EXPECT_EQ(process.activity(), "waiting");
+}
+
 TEST_F(SlotTitle, IsUnknownWhileItsWriterIsStuckInMidWrite) {
   publish("SELECT");
   auto* cells = reinterpret_cast<std::atomic<uint64_t>*>(&test.board.slot(TestBoard::kSizes.slots));

@@ -58,6 +58,8 @@ void describe_from_title(const Board& board, std::string_view title, Process& pr
     process.owner.backend_type.assign(parts.backend_type);
     process.activity_begin = parts.activity_begin;
   }
+  // The server puts a blank before a suffix even where there is no activity.
+  process.activity_begin = std::min(title.find_first_not_of(' ', process.activity_begin), title.size());
   process.line.clear();
   process.line.append(title);
 }
