@@ -134,6 +134,8 @@ wait_for($monitor, "SELECT current_setting('synchronous_standby_names') = 'nobod
 my $authenticating = session($node, user => 'checkpointer', no_wait => 1)->read_until('R');
 my $sender = session($node, replication => 'true');
 my $logical = session($node, replication => 'database');
+$logical->query("SET application_name = 'renamed'");
+is(column_of($logical, 'application_name'), 'renamed', 'a WAL sender has its new name without a further statement');
 is(column_of($logical, 'activity'), 'idle', 'a logical WAL sender has its activity');
 my $committer = IPC::Run::start([ 'psql', '-X', '-h', '127.0.0.1', '-p', $node->port, '-c', 'INSERT INTO t VALUES (1)' ], '>&', \my $ignored);
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'SyncRep'");

@@ -33,7 +33,7 @@ class RandomSession {
     if (one_in(20)) server.logs_every_statement = !server.logs_every_statement;
     if (one_in(20)) {
       server.application = one_in(2) ? "psql" : "pgbench";
-      both([](auto& b) { b.application_name_assigned(); });
+      both([](auto& b) { b.application_name_assigned(server.application); });
     }
     if (one_in(20)) ++server.role;
     if (const bool on = !one_in(3); is_client && one_in(20)) both([&](auto& b) { b.switch_titles(on); });

@@ -79,8 +79,12 @@ class Backend {
     });
   }
 
-  // It is published when a message begins or ends, however often a statement changes it.
-  void application_name_assigned() { is_application_new_ = true; }
+  // A client's is published with its next title, however often a statement changes it. Others have no titles.
+  void application_name_assigned(const char* name) {
+    is_application_new_ = is_client_;
+    if (!is_client_ && own_.is_taken())
+      own_.describe([&](Owner& owner) { owner.application_name.assign(name); });
+  }
 
   void switch_titles(bool on) {
     assert(!on || (is_client_ && own_.is_taken()));

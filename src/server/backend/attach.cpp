@@ -66,7 +66,7 @@ void on_authentication(Port* port, int status) {
 }
 
 void on_application_name(const char* name, void* extra) {
-  backend.application_name_assigned();
+  backend.application_name_assigned(name);
   if (next_application_hook != nullptr) next_application_hook(name, extra);
 }
 

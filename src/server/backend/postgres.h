@@ -76,7 +76,6 @@ struct Postgres {
 
   static Oid database() { return MyDatabaseId; }
 
-  // A new name has another address.
   static const char* application() { return application_name != nullptr ? application_name : ""; }
 
   // Unlike GetUserId(), this may be called before there is one.
