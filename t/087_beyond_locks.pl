@@ -75,7 +75,8 @@ SKIP:
 	skip 'this kernel has no huge pages', 6 if $pages < 0;
 	my ($row, $said, $kernel);
 	# A few scattered pages need as many as all do, but that cannot be told beside the vast memory of AddressSanitizer.
-	for my $step (1, $ENV{SANITIZE} ? () : 100)
+	my @steps = (1, $ENV{SANITIZE} ? () : 100);
+	for my $step (@steps)
 	{
 		$kernel = read_widely($step);
 		($row) = rows_of('huge_pages');
@@ -90,7 +91,7 @@ SKIP:
 	is($monitor->query('SHOW huge_pages'), 'try', '... and the server starts with its fix, whether or not they have been reserved');
 
 	skip "this needs vm.nr_hugepages = $pages", 2 if $huge{Free} - $huge{Rsvd} < $pages;
-	my $left = read_widely(1);
+	my $left = read_widely($steps[-1]);
 	cmp_ok($kernel - $left, '>', $said * 0.8, "... with them, the kernel has $left MB");
 	is(scalar rows_of('huge_pages'), 0, '... and the row is gone');
 }
