@@ -5,7 +5,8 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('connections', "listen_addresses = '127.0.0.1'", 'huge_pages = off');
+# A client can connect again before its last backend has gone.
+my $node = start_node('connections', "listen_addresses = '127.0.0.1'", 'huge_pages = off', 'max_connections = 300');
 my $monitor = session($node, application_name => 'monitor');
 $monitor->query('CREATE ROLE ann LOGIN; CREATE ROLE bob LOGIN; CREATE EXTENSION pg_prewarm');
 my $script = $node->basedir . '/script';

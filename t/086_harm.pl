@@ -84,7 +84,9 @@ $s->query($_) for $often, 'SELECT pg_fast_reset()', ($often) x 300;
 my $setting = sub { (grep { $_->{object} eq 'max_locks_per_transaction' } advice_rows())[0] };
 my ($steady) = $setting->()->{advice} =~ /(?:=|setting of) (\d+)/;
 is($steady, $monitor->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0'), 'the smallest setting that serves it is advised');
-run_program('pg_dump', '--schema-only', '-d', $node->connstr('postgres'));
+run_program('pg_dump', '--schema-only', '-d', $node->connstr('postgres') . ' application_name=dump');
+# pg_dump does not commit: its transaction ends as its backend exits.
+wait_for($monitor, "SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'dump'");
 like($setting->()->{advice}, qr/ $steady\b.* serves 30\d of the 30\d transactions .*\(99%\)/, '... and a dump does not change it');
 like(summary(), qr/^harmless unpruned_partitions event 300, harmless (long_transaction|many_tables) \w+ 1$/, 'the dump is one harmless row');
 like((statement_rows())[1]{advice}, qr/rare .* needs no action/, '... which says so');

@@ -20,6 +20,7 @@ sub connect_often
 		my $s = session($node, application_name => $name);
 		$s->query('SELECT') for 1 .. $transactions;
 		$s->close;
+		wait_for_exit($s->pid);
 	}
 	return wait_for($monitor, "SELECT connects = $connects AND open = 0 FROM pg_fast_connections WHERE application_name = '$name'");
 }
