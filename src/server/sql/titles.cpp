@@ -29,11 +29,10 @@ class BlockerLists {
 // For one that has a later title than its wait.
 void catch_up(Process& process) {
   Title title{};
-  process.wait = {};
-  if (read_together(board, process.slot, process.owner, title, process.wait))
-    process.newest = title;
-  else
-    process.wait = {};
+  Wait wait{};
+  const bool held_still = read_together(board, process.slot, process.owner, title, wait);
+  if (held_still) process.newest = title;
+  process.wait = held_still ? wait : Wait{};
   compose_title(board, process);
 }
 
