@@ -65,6 +65,6 @@ is_deeply({ map { /^ *(\d+) +\S+ (.*)/ } @plain }, { map { $_ => kernel_title($_
 $node->append_conf('postgresql.conf', 'max_connections = 260');
 $node->restart;
 @sessions = map { session($node) } 1 .. 250;
-same([ '-o', 'pid,stat,vsz,rss,lstart', '-p', join ',', map { $_->pid } @sessions ]);
+same("--ppid $node->{_pid} -o $_") for 'pid,stat,vsz,rss,lstart', 'pid,vsz', 'pid --sort=-rss,pid';
 
 done_testing();

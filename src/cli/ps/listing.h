@@ -3,6 +3,7 @@
 
 #include "cli/ps/selection.h"
 #include "cli/ps/table.h"
+#include "cli/source/source.h"
 
 namespace fastpaths {
 
@@ -15,10 +16,21 @@ struct Listing {
   std::string forest_indent;
   TableLayout layout{};
 
+  bool uses_column(bool (*is_such)(const Column&)) const {
+    const auto matches = [=](const auto& use) { return is_such(*use.column); };
+    return std::any_of(fields.begin(), fields.end(), matches) ||
+           std::any_of(sort.begin(), sort.end(), matches);
+  }
+
   bool needs_kernel() const {
-    const auto is_kernels = [](const auto& use) { return use.column->origin == ColumnOrigin::kKernel; };
-    return std::any_of(fields.begin(), fields.end(), is_kernels) ||
-           std::any_of(sort.begin(), sort.end(), is_kernels) || !selection.commands.empty();
+    return uses_column([](const Column& column) { return column.origin == ColumnOrigin::kKernel; }) ||
+           !selection.commands.empty();
+  }
+
+  // Any criterion but a list of pids picks whole servers.
+  Wanted wanted() const {
+    return {as_ps, needs_kernel() && (selection.everything || selection.pids.empty()),
+            uses_column(tells_of_memory)};
   }
 
   // Selects and orders the rows.

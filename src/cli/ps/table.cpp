@@ -2,7 +2,6 @@
 #include "cli/ps/table.h"
 
 #include "cli/ps/kernel_figures.h"
-#include "cli/source/read_ahead.h"
 #include "cli/text/terminal.h"
 #include "cli/text/words.h"
 
@@ -102,9 +101,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
   }
   std::vector<Cells> lines;
   lines.reserve(rows.size());
-  std::optional<ReadAhead> ahead;
   for (const Row& row : rows) {
-    if (ahead) ahead->reach(&row - rows.data());
     if (needs_kernel && row.server->is_in_sight() && row.figures().state == '\0')
       continue;  // it has just exited
     Cells& cells = lines.emplace_back();
@@ -113,7 +110,6 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
       cells.push_back(cell_text(*field.column, row));
       if (field.shows_tree) cells.back().insert(0, row.indent).append(row.remark);
     }
-    if (needs_kernel && &row == rows.data()) ahead.emplace(rows);
   }
   return format_table(std::move(headings), lines, layout);
 }

@@ -127,7 +127,7 @@ void add_processes(Exposition& out, const Source& source, const Totals& totals) 
   std::array<size_t, kStates> by_state{};
   int64_t oldest_transaction = 0;
   size_t in_lock_manager = 0;
-  const std::vector<Row> rows = source.processes(false);
+  const std::vector<Row> rows = source.processes({});
   for (const Row& row : rows) {
     const State state = state_of(row);
     ++by_state[state];

@@ -27,8 +27,8 @@ std::vector<Row> metered(std::vector<Row> rows, const Listing& listing, CpuMeter
 
 Output report_processes(const Sources& sources, const Request& request, CpuMeter* meter) {
   const Listing& listing = request.listing;
-  const std::vector<Row> rows =
-      listing.arranged(metered(list_rows(sources, listing.as_ps && !request.json), listing, meter));
+  const std::vector<Row> rows = listing.arranged(
+      metered(list_rows(sources, request.json ? Wanted{} : listing.wanted()), listing, meter));
   if (request.json) return {processes_json(rows), !rows.empty(), blockers_caveat(rows)};
   const std::vector<Field> fields = fields_or(listing, listing.default_fields);
   const auto is_blockers = [](const Field& field) {
@@ -42,14 +42,13 @@ Output report_processes(const Sources& sources, const Request& request, CpuMeter
 
 Output report_history(const Sources& sources, const Request& request) {
   const Listing& listing = request.listing;
-  const std::vector<PastTitle> titles = titles_of(sources, listing.arranged(list_rows(sources, false)));
+  const std::vector<PastTitle> titles = titles_of(sources, listing.arranged(list_rows(sources)));
   return {request.json ? history_json(titles) : format_history(titles, listing.layout), !titles.empty()};
 }
 
 Output report_blockers(const Sources& sources, const Request& request, CpuMeter* meter) {
   const Listing& listing = request.listing;
-  std::vector<Row> rows =
-      arrange_blocker_tree(metered(list_rows(sources, false), listing, meter), !request.unfold);
+  std::vector<Row> rows = arrange_blocker_tree(metered(list_rows(sources), listing, meter), !request.unfold);
   const std::string text =
       format_blocker_tree(rows, listing, "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query",
                           "pid,who=APP,xact,blocks,activity=STATE,query");
@@ -67,7 +66,7 @@ Output report_crashes(const Sources& sources, const Request& request) {
   std::vector<CrashListing> crashes;
   for (const auto& source : sources)
     if (const std::optional<Crash> crash = source->crash())
-      crashes.push_back({source.get(), *crash, listing.arranged(source->processes(false))});
+      crashes.push_back({source.get(), *crash, listing.arranged(source->processes({}))});
   Output output{
       "", std::any_of(crashes.begin(), crashes.end(), [](const auto& each) { return !each.rows.empty(); })};
   if (request.json) return {crashes_json(crashes), output.matched};

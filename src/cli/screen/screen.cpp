@@ -84,7 +84,7 @@ Screen::~Screen() { endwin(); }
 
 // With the postmaster, which is the busy one in a storm of connections.
 void Screen::sample() {
-  all_rows_ = list_rows(sources_, true);
+  all_rows_ = list_rows(sources_, {/*postmaster=*/true});
   meter_.measure(all_rows_);
   summary_.sample(sources_, all_rows_);
   arrange();

@@ -40,9 +40,9 @@ bool CrashedBoard::has_current_query(uint32_t slot, const Owner& owner) const {
          has_begun_nothing_since(board(), slot, owner, mirrored_at);
 }
 
-std::vector<Row> CrashedBoard::processes(bool with_postmaster) const {
+std::vector<Row> CrashedBoard::processes(Wanted wanted) const {
   std::vector<Row> rows = rows_on_board(moment());
-  if (with_postmaster) rows.push_back(postmaster_row(moment()));
+  if (wanted.postmaster) rows.push_back(postmaster_row(moment()));
   return rows;
 }
 

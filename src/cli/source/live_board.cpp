@@ -2,6 +2,7 @@
 #include "cli/source/live_board.h"
 
 #include "cli/source/holdups.h"
+#include "cli/source/read_ahead.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {
@@ -86,22 +87,25 @@ bool LiveBoard::has_current_query(uint32_t /*slot*/, const Owner& /*owner*/) con
   return is_fresh(board().shared().queries_mirrored_at.get(), current_time());
 }
 
-std::vector<Row> LiveBoard::processes(bool with_postmaster) const {
+std::vector<Row> LiveBoard::processes(Wanted wanted) const {
   const Moment now = moment();
   std::vector<Row> rows;
   if (server().is_in_sight()) {
     std::vector<int32_t> children(max_children(board()));
     const size_t count = platform::list_children(server().postmaster, children.data(), children.size());
+    const std::shared_ptr<ReadAhead> ahead =
+        wanted.figures ? ReadAhead::start({children.data(), children.data() + count}, wanted.memory)
+                       : nullptr;
     rows.reserve(count + 1);
     for_each_process(
         board(), children.data(), count,
         [&](uint32_t slot) { return now.mirror_is_fresh ? board().slot(slot).wait.get() : Wait{}; },
-        [&](const Process& process) { rows.push_back(row_of(process, now)); });
+        [&](const Process& process) { rows.emplace_back(row_of(process, now)).ahead = ahead; });
     check_followers(rows);
   } else {
     rows = rows_on_board(now);
   }
-  if (with_postmaster) rows.push_back(postmaster_row(now));
+  if (wanted.postmaster) rows.push_back(postmaster_row(now));
   return rows;
 }
 

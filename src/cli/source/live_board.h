@@ -12,7 +12,7 @@ class LiveBoard final : public BoardSource {
   // Null if there is no such file. Throws if its server is gone, or between two boards.
   static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
 
-  std::vector<Row> processes(bool with_postmaster) const override;
+  std::vector<Row> processes(Wanted wanted) const override;
   std::optional<Crash> crash() const override { return std::nullopt; }
   bool is_current() const override { return file_.is_running(); }
   void follow() override;

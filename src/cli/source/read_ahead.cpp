@@ -7,35 +7,44 @@
 
 namespace fastpaths {
 
-ReadAhead::ReadAhead(const std::vector<Row>& rows)
-    : rows_(rows), wants_figures_(rows[0].figures_), wants_memory_(rows[0].memory_), is_read_(rows.size()) {
-  constexpr size_t kLeastRowsForCore = 100;
+std::shared_ptr<ReadAhead> ReadAhead::start(std::vector<int32_t> pids, bool with_memory) {
+  constexpr size_t kLeastForCore = 100;
   constexpr size_t kMostCores = 4;
   const size_t cores =
-      std::min({rows.size() / kLeastRowsForCore, size_t{std::thread::hardware_concurrency()}, kMostCores});
-  while (readers_.size() + 1 < cores)
+      std::min({pids.size() / kLeastForCore, size_t{std::thread::hardware_concurrency()}, kMostCores});
+  return cores > 1 ? std::make_shared<ReadAhead>(std::move(pids), with_memory, cores - 1) : nullptr;
+}
+
+ReadAhead::ReadAhead(std::vector<int32_t> pids, bool with_memory, size_t readers)
+    : pids_(std::move(pids)), with_memory_(with_memory), readings_(pids_.size()), is_read_(pids_.size()) {
+  while (readers_.size() < readers)
     readers_.push_back(std::async([this] {
       while (read_next()) {
       }
     }));
-  if (!readers_.empty()) platform::change_core();
+  platform::change_core();
 }
 
 bool ReadAhead::read_next() {
   const size_t index = next_++;
-  if (index >= rows_.size()) return false;
-  const Row& row = rows_[index];
-  if (wants_figures_ && row.server->is_in_sight()) row.figures();
-  if (wants_memory_ && row.server->is_in_sight()) row.memory();
+  if (index >= pids_.size()) return false;
+  Reading& reading = readings_[index];
+  // Memory first: of a process that exits between the two, the figures then say that it is gone.
+  if (with_memory_) reading.memory = platform::process_memory(pids_[index]);
+  reading.figures = platform::process_figures(pids_[index]).value_or(platform::ProcessFigures{});
   return is_read_[index] = true;
 }
 
-void ReadAhead::reach(size_t index) {
+const ReadAhead::Reading* ReadAhead::of(int32_t pid) {
+  const size_t index = std::lower_bound(pids_.begin(), pids_.end(), pid) - pids_.begin();
+  if (index == pids_.size() || pids_[index] != pid) return nullptr;
   while (!is_read_[index] && read_next()) {
   }
-  if (is_read_[index]) return;
-  for (std::future<void>& reader : readers_) reader.get();
-  readers_.clear();
+  if (!is_read_[index]) {
+    for (std::future<void>& reader : readers_) reader.get();
+    readers_.clear();
+  }
+  return &readings_[index];
 }
 
 }  // namespace fastpaths

@@ -1,29 +1,38 @@
-// Reads the kernel's figures of many rows on other cores, ahead of a caller that works through them.
+// Reads the kernel's figures of many processes on other cores, while the caller makes and formats their rows.
 #pragma once
 
 #include <atomic>
 #include <future>
+#include <memory>
+#include <vector>
 
-#include "cli/source/row.h"
+#include "platform/platform.h"
 
 namespace fastpaths {
 
 class ReadAhead {
  public:
-  // The caller is done with the first row. The others get what that one has been asked for.
-  explicit ReadAhead(const std::vector<Row>& rows);
+  struct Reading {
+    platform::ProcessFigures figures{};  // zeroed if the process has exited
+    std::optional<platform::ProcessMemory> memory;
+  };
 
-  // Before the caller touches a row. It helps rather than waits.
-  void reach(size_t index);
+  // Null if they are too few to be worth another core. The pids are sorted, and read in that order.
+  static std::shared_ptr<ReadAhead> start(std::vector<int32_t> pids, bool with_memory);
+
+  ReadAhead(std::vector<int32_t> pids, bool with_memory, size_t readers);
+
+  // Null for a pid that it was not given. The caller helps rather than waits.
+  const Reading* of(int32_t pid);
 
  private:
   bool read_next();
 
-  const std::vector<Row>& rows_;
-  bool wants_figures_;
-  bool wants_memory_;
-  std::atomic<size_t> next_{1};
+  const std::vector<int32_t> pids_;
+  const bool with_memory_;
+  std::vector<Reading> readings_;
   std::vector<std::atomic<bool>> is_read_;
+  std::atomic<size_t> next_{0};
   std::vector<std::future<void>> readers_;  // last, since they use the others until they are destroyed
 };
 

@@ -19,7 +19,7 @@ class Recording final : public Source {
   Samples samples(Window window, Grain grain) const override;
   Episodes episodes(Window window, Which which) const override;
 
-  std::vector<Row> processes(bool /*with_postmaster*/) const override { refuse(); }
+  std::vector<Row> processes(Wanted /*wanted*/) const override { refuse(); }
   std::vector<PastTitle> titles_of(const Row& /*row*/) const override { refuse(); }
   std::optional<std::string> query_of(const Row& /*row*/) const override { refuse(); }
   Totals totals() const override { refuse(); }

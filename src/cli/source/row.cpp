@@ -1,6 +1,8 @@
 // See row.h.
 #include "cli/source/row.h"
 
+#include "cli/source/read_ahead.h"
+
 namespace fastpaths {
 
 using platform::ProcessFigures;
@@ -18,13 +20,22 @@ const std::optional<std::string>& Row::query() const {
   return *query_;
 }
 
+void Row::take_what_was_read_ahead() const {
+  const ReadAhead::Reading* reading = ahead && !figures_ ? ahead->of(pid) : nullptr;
+  if (reading == nullptr) return;
+  figures_ = {ahead, &reading->figures};
+  if (reading->memory) memory_ = {ahead, &*reading->memory};
+}
+
 const ProcessFigures& Row::figures() const {
+  take_what_was_read_ahead();
   if (!figures_)
     figures_ = std::make_shared<ProcessFigures>(platform::process_figures(pid).value_or(ProcessFigures{}));
   return *figures_;
 }
 
 const ProcessMemory& Row::memory() const {
+  take_what_was_read_ahead();
   if (!memory_) memory_ = std::make_shared<ProcessMemory>(platform::process_memory(pid));
   return *memory_;
 }

@@ -9,6 +9,7 @@
 
 namespace fastpaths {
 
+class ReadAhead;
 struct Row;
 
 class QueryTexts {
@@ -43,6 +44,7 @@ struct Row {
 
   const Server* server;
   const QueryTexts* queries = nullptr;
+  std::shared_ptr<ReadAhead> ahead;  // which may have the kernel's figures already
   Timestamp now;
   int32_t pid = 0;
   std::optional<uint32_t> slot;  // by which its source finds it again
@@ -82,7 +84,7 @@ struct Row {
   std::string remark;
 
  private:
-  friend class ReadAhead;
+  void take_what_was_read_ahead() const;
 
   mutable std::shared_ptr<const platform::ProcessFigures> figures_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;

@@ -6,10 +6,10 @@
 
 namespace fastpaths {
 
-std::vector<Row> list_rows(const Sources& sources, bool with_postmasters) {
+std::vector<Row> list_rows(const Sources& sources, Wanted wanted) {
   std::vector<Row> rows;
   for (const auto& source : sources) {
-    std::vector<Row> more = source->processes(with_postmasters);
+    std::vector<Row> more = source->processes(wanted);
     if (rows.empty())
       rows = std::move(more);
     else

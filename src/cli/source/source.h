@@ -44,13 +44,20 @@ struct Crash {
   std::string cause;
 };
 
+struct Wanted {
+  bool postmaster = false;
+  // What every row is going to be asked for. Any row can be asked for more.
+  bool figures = false;
+  bool memory = false;
+};
+
 class Source : public QueryTexts, public PastSource {
  public:
   // It lasts as long as the source, and the rows point to it.
   virtual const Server& server() const = 0;
 
   // Now, or when the source's knowledge ends.
-  virtual std::vector<Row> processes(bool with_postmaster) const = 0;
+  virtual std::vector<Row> processes(Wanted wanted) const = 0;
 
   // Oldest first.
   virtual std::vector<PastTitle> titles_of(const Row& row) const = 0;
@@ -70,7 +77,7 @@ class Source : public QueryTexts, public PastSource {
 using Sources = std::vector<std::unique_ptr<Source>>;
 
 // By pid.
-std::vector<Row> list_rows(const Sources& sources, bool with_postmasters);
+std::vector<Row> list_rows(const Sources& sources, Wanted wanted = {});
 
 struct MappedMemory {
   int64_t mapped_bytes;
