@@ -13,7 +13,7 @@ from tables import table
 
 def median_ms(tasks: dict[str, Callable[[], object]]) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in tasks}
-    for _ in range(41):
+    for _ in range(201):
         for name, task in tasks.items():
             began = time.perf_counter()
             task()
