@@ -22,6 +22,9 @@ class ReadAhead {
 
   ReadAhead(std::vector<int32_t> pids, bool with_memory, size_t readers);
 
+  // What nobody has asked for by then is left unread.
+  ~ReadAhead() { next_ = pids_.size(); }
+
   // Null for a pid that it was not given. The caller helps rather than waits.
   const Reading* of(int32_t pid);
 
