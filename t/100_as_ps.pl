@@ -61,10 +61,11 @@ my @plain = split /\n/, fastps($node);
 like(shift @plain, qr/^ *PID +AGE COMMAND$/, 'without arguments: a header');
 is_deeply({ map { /^ *(\d+) +\S+ (.*)/ } @plain }, { map { $_ => kernel_title($_) } children_of($node) }, '... and the title of every child');
 
-# So many are read on several cores.
+# So many are read on several cores, unless they are picked by pid.
 $node->append_conf('postgresql.conf', 'max_connections = 260');
 $node->restart;
 @sessions = map { session($node) } 1 .. 250;
+same([ '-o', 'pid,stat,vsz,rss,lstart', '-p', join ',', map { $_->pid } @sessions ]);
 same("--ppid $node->{_pid} -o $_") for 'pid,stat,vsz,rss,lstart', 'pid,vsz', 'pid --sort=-rss,pid';
 
 done_testing();
