@@ -50,6 +50,10 @@ sub whole_interface
 
 	push @lines, json_keys('processes', decode_json(scalar fastps($node, '--json')));
 	push @lines, json_keys('history', decode_json(scalar fastps($node, '--json', '--history')));
+	my $sleeping = $s->query("SELECT now() + interval '0.5 s' FROM pg_sleep(1.5)");
+	wait_for_frame($s);
+	push @lines, json_keys('at', decode_json(scalar fastps($node, '--json', '--at', $sleeping)));
+	push @lines, json_keys('top', decode_json(scalar fastps($node, '--json', '--top', '--by', 'query,wait,app,db,role')));
 	kill 'KILL', $s->pid;
 	push @lines, json_keys('crash', decode_json(wait_until('the crash is on record', sub { scalar fastps($node, '--json', '--crash') })));
 	wait_until('it has restarted', sub { eval { session($node) } });
