@@ -1,0 +1,135 @@
+// What normalized statements look like. t/155_normalizer.pl proves against the server's lexer that no literal
+// or comment survives.
+#include "model/normalize.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "model/sql_lexer.h"
+
+namespace fastpaths {
+namespace {
+
+std::string normalized(std::string_view text, bool is_cut = false, size_t size = 1024) {
+  std::string buffer(size, '\0');
+  return std::string(normalize(text, is_cut, buffer.data(), buffer.size()).text);
+}
+
+TEST(Normalize, ReplacesEachKindOfLiteral) {
+  for (const char* literal :
+       {"'it''s'", R"(E'it\'s')", "N'x'", "U&'\\0061'", "B'01'", "x'1F'", "$$a'b$$", "$t$a$$b$t$",
+        "'one'\n -- note\n 'two'", "478", "-478", "4.5e-3", ".5", "0x1F", "1_000", "true", "NULL"})
+    EXPECT_EQ(normalized(std::string("UPDATE t SET a = ") + literal + " WHERE b"),
+              "UPDATE t SET a = $1 WHERE b")
+        << literal;
+}
+
+TEST(Normalize, KeepsNamesOperatorsAndKeywords) {
+  for (const char* text :
+       {R"(SELECT t1.a$2, "it's -- 5", a - b, c::int[] FROM "x""y" WHERE a IS NULL AND b IS NOT true)",
+        "ALTER TABLE t ADD note text NOT NULL", "INSERT INTO t VALUES ($1, $2, $3)"})
+    EXPECT_EQ(normalized(text), text);
+}
+
+TEST(Normalize, KeepsAMinusThatSubtracts) {
+  EXPECT_EQ(normalized("SELECT a -1, (b)-2"), "SELECT a -$1, (b)-$2");
+}
+
+TEST(Normalize, NumbersAfterTheStatementsOwnParameters) {
+  EXPECT_EQ(normalized("SELECT 'costs $500', $2, f($1)"), "SELECT $3, $2, f($1)");
+}
+
+TEST(Normalize, DropsCommentsAndShrinksWhiteSpace) {
+  EXPECT_EQ(normalized(" /* a /* b */ c */ SELECT\n\ta/**/FROM t -- d\n;; "), "SELECT a FROM t");
+}
+
+TEST(Normalize, KeepsAPlaceholderApartFromItsNeighbours) {
+  EXPECT_EQ(normalized("SELECT'a'AS b"), "SELECT $1 AS b");
+}
+
+TEST(Normalize, ShortensListsOfConstants) {
+  EXPECT_EQ(normalized("SELECT a IN (1, -2), 3"), "SELECT a IN ($1, ...), $2");
+  EXPECT_EQ(normalized("SELECT a IN ('x'::uuid,'y'::uuid,'z'::uuid)"), "SELECT a IN ($1::uuid, ...)");
+  EXPECT_EQ(normalized("SELECT ARRAY[1, 2, NULL]"), "SELECT ARRAY[$1, ...]");
+  EXPECT_EQ(normalized("INSERT INTO t VALUES (1, 'a'), (2, NULL) RETURNING a"),
+            "INSERT INTO t VALUES ($1, $2), ... RETURNING a");
+  EXPECT_EQ(normalized("VALUES (1, 2, 3), (4, 5, 6)"), "VALUES ($1, ...), ...");
+}
+
+TEST(Normalize, LeavesWhatIsNoListOfConstants) {
+  EXPECT_EQ(normalized("SELECT generate_series(1, 10)"), "SELECT generate_series($1, $2)");
+  EXPECT_EQ(normalized("SELECT a IN (1, 2, 3 + b)"), "SELECT a IN ($1, ..., $2 + b)");
+}
+
+TEST(Normalize, NormalizesABodyInSqlOrPlpgsql) {
+  EXPECT_EQ(normalized("DO $x$ BEGIN EXECUTE $q$secret$q$; PERFORM f('a'); -- b\n END $x$"),
+            "DO $$ BEGIN EXECUTE $1; PERFORM f($2); END $$");
+  EXPECT_EQ(normalized("CREATE OR REPLACE FUNCTION f(int) RETURNS int AS $$ SELECT $1 + 7 $$ LANGUAGE sql"),
+            "CREATE OR REPLACE FUNCTION f(int) RETURNS int AS $$ SELECT $1 + $2 $$ LANGUAGE sql");
+}
+
+TEST(Normalize, HidesABodyInAnotherLanguage) {
+  EXPECT_EQ(normalized(R"(DO $$ connect("secret") # note $$ LANGUAGE plpython3u)"),
+            "DO $1 LANGUAGE plpython3u");
+  EXPECT_EQ(normalized(R"(DO LANGUAGE plperl $$ BEGIN print "secret" $$)"), "DO LANGUAGE plperl $1");
+}
+
+TEST(Normalize, HidesABodyWhoseLanguageWasCutOffUnlessItBeginsLikePlpgsql) {
+  EXPECT_EQ(normalized(R"(DO $$ connect("secret)", true), "DO $1 ...");
+  EXPECT_EQ(normalized(R"(DO $$ BEGIN { $x = "secret" )", true), "DO $1 ...");
+  EXPECT_EQ(normalized("DO $$ BEGIN PERFORM f('sec", true), "DO $$ BEGIN PERFORM f($1 ...");
+}
+
+TEST(Normalize, DropsTheRestAfterAStringWhoseEndDependsOnASetting) {
+  EXPECT_EQ(normalized(R"(SELECT 'a\', secret, 'b')"), "SELECT $1 ...");
+  EXPECT_EQ(normalized(R"(SELECT 'a\\', 'c:\d' FROM t)"), "SELECT $1, $2 FROM t");
+}
+
+TEST(Normalize, MarksAStatementThatWasCut) {
+  EXPECT_EQ(normalized("DELETE FROM t /* a long", true), "DELETE FROM t ...");
+  EXPECT_EQ(normalized("DELETE FROM t WHE", true), "DELETE FROM t ...");
+}
+
+TEST(Normalize, CutsAfterNormalizingAndBetweenTokens) {
+  EXPECT_EQ(normalized("SELECT '" + std::string(5000, 'x') + "' FROM t", false, 16), "SELECT $1 FROM t");
+  EXPECT_EQ(normalized("SELECT a, b FROM orders", false, 16), "SELECT a, b ...");
+}
+
+TEST(Normalize, HashesAllOfTheStatementButItsConstants) {
+  EXPECT_EQ(hash_of_normalized("/* a */ SELECT 'it''s' FROM t1", false),
+            hash_of_normalized("SELECT 22 FROM t1;", false));
+  const std::string long_start = "SELECT " + std::string(2000, 'a') + " FROM ";
+  EXPECT_NE(hash_of_normalized(long_start + "t1", false), hash_of_normalized(long_start + "t2", false));
+}
+
+TEST(Normalize, ChangesNothingTheSecondTime) {
+  const std::array pieces{"a",       "1",      "'s'",         "-2",          "NULL",  "$1",
+                          "f(a, 3)", "(4, 5)", "x IN (6, 7)", "ARRAY[8, 9]", "\"q\"", "/* c */ b"};
+  std::mt19937 random(1);
+  for (int round = 0; round < 5000; ++round) {
+    std::string text = round % 2 == 0 ? "SELECT a" : "DO $b$ BEGIN SELECT a";
+    for (size_t count = random() % 8; count > 0; --count)
+      text += std::string(", ") + pieces[random() % pieces.size()];
+    text += round % 2 == 0 ? "" : "; END $b$";
+    const size_t length = std::min<size_t>(text.size(), 20 + random() % 100);
+    const std::string once = normalized(text.substr(0, length), length < text.size());
+    ASSERT_EQ(normalized(once), once) << text;
+  }
+}
+
+TEST(FindStatement, CountsAsTheServerDoes) {
+  const char* message = ";; SELECT ';' /* ; */; ; TABLE \";\"; TABLE b";
+  EXPECT_EQ(find_statement(message, 0).text, "SELECT ';' /* ; */");
+  EXPECT_EQ(find_statement(message, 1).text, "TABLE \";\"");
+  EXPECT_TRUE(find_statement(message, 1).is_terminated);
+  EXPECT_FALSE(find_statement(message, 2).is_terminated);
+  EXPECT_EQ(find_statement(message, 3).text, "");
+}
+
+TEST(FindStatement, FindsNoneAfterAStringWhoseEndIsInDoubt) {
+  EXPECT_EQ(find_statement(R"(SELECT 'a\'; secret'; TABLE b)", 1).text, "");
+}
+
+}  // namespace
+}  // namespace fastpaths
