@@ -37,7 +37,8 @@ SERVER_BUILD := $(BUILD)/server-$(shell { $(PG_CONFIG); echo '$(WINDOWS_SERVER)'
 sources = $(sort $(wildcard $(foreach folder,$(1),$(ROOT)/src/$(folder)/*.cpp $(ROOT)/src/$(folder)/*/*.cpp)))
 objects = $(patsubst $(ROOT)/src/%.cpp,$(2)/%.o,$(call sources,$(1)))
 CORE_OBJS := $(call objects,board,$(BUILD)/core) $(PLATFORM:%=$(BUILD)/core/platform/%.o)
-CLI_OBJS := $(call objects,cli,$(BUILD)/tool) $(BUILD)/tool/model/incident_advice.o $(BUILD)/tool/platform/$(TOOL_PLATFORM).o
+CLI_OBJS := $(call objects,cli,$(BUILD)/tool) $(patsubst %,$(BUILD)/tool/model/%.o,incident_advice normalize sql_lexer) \
+	$(BUILD)/tool/platform/$(TOOL_PLATFORM).o
 SERVER_OBJS := $(call objects,model server,$(SERVER_BUILD))
 
 MODULE_big = pg_fastpaths

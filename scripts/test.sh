@@ -48,7 +48,7 @@ run_tap() {
 }
 
 (($# > 0)) || set -- unit regress tap
-install_build_packages libgtest-dev libipc-run-perl procps gdb tmux sqlite3
+install_build_packages libgtest-dev libipc-run-perl procps gdb tmux sqlite3 strace time libfaketime
 if [[ $* =~ regress|tap|t/ ]]; then stage_extension; else make_stage; fi
 files=()
 for what; do

@@ -5,7 +5,8 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('roles', @SIXTEEN_SLOTS, "shared_preload_libraries = 'pg_stat_statements, pg_fastpaths'");
+my $node = start_node('roles', @SIXTEEN_SLOTS, 'pg_fastpaths.keep_constants = on',
+	"shared_preload_libraries = 'pg_stat_statements, pg_fastpaths'");
 set_up_cases($node, 'unpruned_partitions');
 query($node, <<'SQL');
 CREATE EXTENSION pg_stat_statements;

@@ -18,6 +18,8 @@ SQL
 my $monitor = session($node);
 my $s = session($node);
 my $twenty = case_sql('twenty_tables') =~ s/;\n//r;
+my $placeholders = 0;
+my $stored_twenty = $twenty =~ s/\n/ /gr =~ s/= 7/'= $' . ++$placeholders/ger;
 
 # Runs the code once to warm up and once to count, and returns these columns of the rows by query.
 sub by_query
@@ -34,7 +36,7 @@ sub by_query
 }
 
 my $counts = 'joins, overflowed_calls, plan_overflows, exec_overflows, peak_locks';
-is(by_query("$counts, query, last_overflow <= now()", $twenty), "t|1|24|0|40|$twenty|t", 'analysis and planning');
+is(by_query("$counts, query, last_overflow <= now()", $twenty), "t|1|24|0|40|$stored_twenty|t", 'analysis and planning');
 is( $monitor->query('SELECT relation, root, overflows FROM pg_fast_locks_by_relation ORDER BY 1'),
 	do {
 		$s->query("BEGIN; $twenty");
@@ -44,20 +46,20 @@ is( $monitor->query('SELECT relation, root, overflows FROM pg_fast_locks_by_rela
 		$rows;
 	},
 	'the relations are those that pg_locks shows');
-is(by_query('query', "SELECT 1; $twenty; SELECT 2"), $twenty, 'one statement of several');
+is(by_query('query', "SELECT 1; $twenty; SELECT 2"), $stored_twenty, 'one statement of several');
 is(by_query($counts, sub { $s->parse($twenty)->bind->execute->sync->finish }), 't|1|24|0|40', 'Parse, Bind and Execute are one call');
 
 $s->parse($twenty, 'wire')->sync->finish;
 is(by_query($counts, sub { $s->bind('wire')->execute for 1 .. 2; $s->sync->finish }), 't|1|0|24|40', 'a cached plan');
 is(by_query($counts, sub { $s->bind('wire')->execute->sync->finish for 1 .. 200 }), 't|200|0|4800|40', '... often enough to be striped');
-is($monitor->query('SELECT query FROM pg_fast_locks_by_query'), $twenty, '... keeps its text');
+is($monitor->query('SELECT query FROM pg_fast_locks_by_query'), $stored_twenty, '... keeps its text');
 $s->query("PREPARE by_name AS $twenty");
 is(by_query("$counts, query", 'EXECUTE by_name'), 't|1|0|24|40|EXECUTE by_name', 'EXECUTE has the id of the prepared statement');
 is(by_query('joins, overflowed_calls, plan_overflows', 'LOCK event IN ACCESS SHARE MODE; SELECT 1'), 't|1|0', 'a utility statement');
 
 my $insert = 'INSERT INTO watched VALUES (1)';
-is(by_query('joins, overflowed_calls, query', $insert), "t|1|$insert", 'a trigger at commit');
-is(by_query('joins, overflowed_calls, query', sub { $s->parse($insert)->bind->execute->sync->finish }), "t|1|$insert", '... also at Sync');
+is(by_query('joins, overflowed_calls, query', $insert), 't|1|INSERT INTO watched VALUES ($1)', 'a trigger at commit');
+is(by_query('joins, overflowed_calls, query', sub { $s->parse($insert)->bind->execute->sync->finish }), 't|1|INSERT INTO watched VALUES ($1)', '... also at Sync');
 is(by_query('query', "BEGIN; $insert; COMMIT"), 'COMMIT', '... or at COMMIT');
 
 $monitor->query(<<'SQL');
@@ -69,7 +71,7 @@ is(by_query('plan_overflows, exec_overflows > 0', 'SELECT plans_badly()'), '0|t'
 is(by_query('plan_overflows > 0, exec_overflows', 'SELECT while_planning()'), 't|0', '... and not that around it');
 is(by_query('query_id IS NOT NULL, plan_overflows', 'SELECT 1 / (day - 20) FROM event'), 't|' . (unpruned_locks($node) - 16), 'a statement that fails');
 my $misspelled = "$twenty UNION TABLE missing";
-is(by_query('query_id, plan_overflows >= 4, exec_overflows, query', $misspelled), "NULL|t|0|$misspelled", '... before it has an id');
+is(by_query('query_id, plan_overflows >= 4, exec_overflows, query', $misspelled), "NULL|t|0|$stored_twenty UNION TABLE missing", '... before it has an id');
 
 $monitor->query('CREATE ROLE app IN ROLE pg_read_all_data');
 is(by_query('userid::regrole, joins', "SET LOCAL ROLE app; $twenty"), 'app|t', 'the role is the one that ran it');
@@ -90,10 +92,12 @@ my $after_describe = sub {
 	$s->query("SELECT '${\ ('x' x 500)}'; SELECT 'further on'");
 	$s->message('D', "Sdescribed\0")->error_of('oops');
 };
-is(by_query('query', $after_describe), 'oops', "a statement's place in its message ends with that message");
+is(by_query('query', $after_describe), 'NULL', 'a message with a syntax error has no text, neither its own nor a part at the place of the last statement');
 
 $s->query(force_parallel($node));
-is(by_query('overflowed_calls, query, overflows > 100', 'SELECT in_worker();'), '1|SELECT in_worker();|t', 'without query ids, a worker overflows for its leader');
+is(by_query('overflowed_calls, query, overflows > 100', 'SELECT in_worker();'), '1|SELECT in_worker()|t', 'without query ids, a worker overflows for its leader');
+is(by_query('overflowed_calls, query, overflows > 100', 'SELECT 1; SELECT in_worker(); SELECT 2'), '1|SELECT in_worker()|t',
+	'without query ids, a worker and its leader agree on one statement of several');
 $s->query('RESET compute_query_id');
 is(by_query('joins, overflowed_calls, query, overflows > 100', 'SELECT in_worker()'), 't|1|SELECT in_worker()|t', 'a worker overflows for its leader');
 is(by_query('joins, overflowed_calls', case_sql('unpruned_partitions')), 't|1', 'leader and worker together are one call');

@@ -55,7 +55,7 @@ my $query = 'SELECT count(*) FROM sample WHERE a = 5';
 my $drop = 'DROP TABLE ' . join ', ', map { "staging$_" } 1 .. 1300;
 my $loop = 'DO $$ BEGIN FOR i IN 1..6000 LOOP PERFORM pg_advisory_xact_lock(i); END LOOP; END $$';
 my $in_planning = fails('planning', $s, $query, 'all of sample takes 3828\. Filter');
-is("$in_planning->{object} $in_planning->{query}", "sample $query", '... with its table and text');
+is("$in_planning->{object} $in_planning->{query}", 'sample SELECT count(*) FROM sample WHERE a = $1', '... with its table and text');
 is($s->error_of("$query AND batch = 1"), 'no error', '... which a filter ends');
 my $in_ddl = fails('DDL', $s, $drop, 'in batches');
 my $in_loop = fails('a loop', $s, $loop, 'fewer advisory locks');

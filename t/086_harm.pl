@@ -66,7 +66,7 @@ my $advisory = 'SELECT count(pg_advisory_xact_lock(i)) FROM generate_series(1, 2
 $middle = pause();
 jam_during($s, $advisory);
 @rows = advice_rows(since($middle));
-is(join('|', map { @$_{qw(severity kind object query)} } @rows), "waiting|shared_locks|advisory|$advisory", 'waits without an overflow have their row');
+is(join('|', map { @$_{qw(severity kind object query)} } @rows), 'waiting|shared_locks|advisory|' . $advisory =~ s/1, 2000/\$1, \$2/r, 'waits without an overflow have their row');
 like($rows[0]{advice}, qr/2000 were for advisory locks .* more slots will not help/, '... which says what went to the table');
 
 $other->query('BEGIN; LOCK gate');

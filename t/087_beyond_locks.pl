@@ -48,7 +48,7 @@ pass('committing, and closing the cursor, ends their waits');
 wait_for($monitor, "SELECT count(ended) = 3 FROM pg_fast_episodes() WHERE held_up_by <> '{}'");
 @rows = rows_of('idle_transaction|held_pin');
 is(join("\n", map { "$_->{severity} $_->{kind} $_->{object} $_->{query}" } @rows),
-	"waiting idle_transaction report BEGIN; SELECT count(*) FROM orders\nwaiting held_pin cursor BEGIN; DECLARE c CURSOR FOR TABLE pinned; MOVE 300 c",
+	"waiting idle_transaction report SELECT count(*) FROM orders\nwaiting held_pin cursor MOVE \$1 c",
 	'an idle transaction and a pin have rows, and one that works or holds nobody up has none');
 my $waited = $monitor->query("SELECT extract(epoch FROM sum(ended - began)) * 1000 FROM pg_fast_episodes() WHERE waits_for ~ 'orders'");
 cmp_ok(abs($rows[0]{waited_ms} - $waited), '<', 500, '... with the time of the whole queue');

@@ -6,7 +6,7 @@ use Fastpaths;
 use Test::More;
 use Encode 'encode';
 
-my $node = start_node('statements', @SIXTEEN_SLOTS, 'restart_after_crash = on');
+my $node = start_node('statements', @SIXTEEN_SLOTS, 'restart_after_crash = on', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
 $monitor->query("CREATE DATABASE $_ ENCODING '$_' TEMPLATE template0") for qw(latin1 win1252 win1258 euc_jp sql_ascii);

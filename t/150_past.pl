@@ -17,11 +17,11 @@ $monitor->query('CREATE EXTENSION pg_wait_sampling') if $has_peer;
 my @sleepers = map { session($node, user => 'ann', application_name => 'sleeper') } 1 .. 3;
 my $reader = session($node, user => 'bob', application_name => 'reader');
 $sleepers[0]->query('BEGIN; LOCK orders');
-$_->start("SELECT pg_sleep(4), 'secret'") for @sleepers;
+$_->start('SELECT pg_sleep(4) AS secret') for @sleepers;
 $reader->start('SELECT 1 FROM orders');
 run_case(session($node), 'one_group') for 1 .. 5;
 my $open = 'SELECT ended, activity, query, wait_event, waits_for, held_up_by FROM pg_fast_episodes() WHERE pid = ' . $reader->pid;
-eventually_is(sub { $monitor->query($open) }, 'NULL|SELECT|SELECT 1 FROM orders|relation|AccessShareLock on orders|{' . $sleepers[0]->pid . '}', 'a wait is an episode while it lasts');
+eventually_is(sub { $monitor->query($open) }, 'NULL|SELECT|SELECT $1 FROM orders|relation|AccessShareLock on orders|{' . $sleepers[0]->pid . '}', 'a wait is an episode while it lasts');
 my $waited_from = $monitor->query('SELECT since FROM pg_fast_waits');
 $_->finish for @sleepers;
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_fast_episodes() WHERE activity = 'idle in transaction' AND now() - began > '1 s'");
@@ -31,7 +31,7 @@ wait_for_frame($monitor);
 
 my $sleeps = "pg_fast_samples() WHERE application_name = 'sleeper' AND wait_event = 'PgSleep'";
 is($monitor->query("SELECT abs(sum(backend_ms) / 12000 - 1) < 0.05, min(query), count(DISTINCT query_id), min(backend_type), min(userid::regrole::text) FROM $sleeps"),
-	"t|SELECT pg_sleep(4), 'secret'|1|client backend|ann", 'sampled time is that of a known workload');
+	"t|SELECT pg_sleep(\$1) AS secret|1|client backend|ann", 'sampled time is that of a known workload');
 SKIP:
 {
 	skip 'this needs pg_wait_sampling', 1 unless $has_peer;
@@ -42,9 +42,9 @@ SELECT abs((SELECT sum(count) FILTER (WHERE event = 'relation') / sum(count) FIL
 SQL
 }
 is($monitor->query("SELECT DISTINCT query_id, query FROM pg_fast_samples() WHERE application_name = 'reader' AND wait_event = 'relation'"),
-	'NULL|SELECT 1 FROM orders', 'a statement that waits before it has an id has its text');
+	'NULL|SELECT $1 FROM orders', 'a statement that waits before it has an id has its text');
 is($monitor->query("SELECT count(*), bool_and(ended - began BETWEEN '4 s' AND '5 s'), min(query) FROM pg_fast_episodes() WHERE wait_event = 'PgSleep'"),
-	"3|t|SELECT pg_sleep(4), 'secret'", 'each long statement is one episode');
+	"3|t|SELECT pg_sleep(\$1) AS secret", 'each long statement is one episode');
 is($monitor->query("SELECT count(*), bool_and(ended IS NOT NULL AND abs(extract(epoch FROM began - '$waited_from')) < 0.5) FROM pg_fast_episodes() WHERE pid = " . $reader->pid),
 	'1|t', '... and so is the wait, which has ended');
 is($monitor->query("SELECT max(waiting) >= 4, max(idle_in_transaction) > 0, min(seconds), count(*) = count(DISTINCT at) FROM pg_fast_timeline()"), 't|t|1|t', 'the timeline has the states');
@@ -90,7 +90,7 @@ kill 'TERM', $collector;
 wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info");
 is($monitor->query($all), $before, 'a reset and a new collector leave the past as it was');
 
-$reader->start('SELECT pg_sleep(1000)');
+$reader->start('SELECT pg_sleep(1000) AS endless');
 wait_for($monitor, 'SELECT count(*) = 1 FROM pg_fast_episodes(now()) WHERE ended IS NULL');
 kill 'STOP', $collector = collector_of($monitor);
 my $stopped = $monitor->query('SELECT now()');
@@ -101,7 +101,7 @@ $monitor = session($node);
 wait_for_frame($monitor);
 is($monitor->query($all), $before, 'it survives a crash');
 is($monitor->query("SELECT count(*) FROM pg_fast_timeline('$stopped'::timestamptz + '1 s', '$stopped'::timestamptz + '2 s')"), 0, '... with the gap as a gap');
-is($monitor->query("SELECT ended <= '$stopped'::timestamptz + '1 s' FROM pg_fast_episodes() WHERE query ~ '1000'"), 't', '... and what was going on ends where we last saw it');
+is($monitor->query("SELECT ended <= '$stopped'::timestamptz + '1 s' FROM pg_fast_episodes() WHERE query ~ 'e[n]dless'"), 't', '... and what was going on ends where we last saw it');
 
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
 ok(index(slurp_file($board), 'secret') >= 0, 'the board has statements of the past');
@@ -109,8 +109,6 @@ set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
 ok(wait_until('they are wiped', sub { index(slurp_file($board), 'secret') < 0 }), '... until track_query_text is off');
 is($monitor->query('SELECT count(*) > 3, count(query) FROM pg_fast_episodes()'), 't|0', '... and the episodes stay');
 
-$node->restart;
-is(query($node, "SELECT count(*) FROM pg_fast_timeline(NULL, '$stopped')"), 0, 'a clean stop forgets it');
 is(crashes_in($node) =~ s/.*signal 9.*\n//r, '', 'nothing else has crashed');
 
 done_testing();

@@ -7,19 +7,19 @@ use Test::More;
 use File::Copy 'copy';
 use JSON::PP 'decode_json';
 
-plan skip_all => 'this needs sqlite3' unless grep { -x "$_/sqlite3" } split /:/, $ENV{PATH};
+plan skip_all => 'this needs sqlite3' unless has_program('sqlite3');
 $ENV{TZ} = 'UTC';
 
 my $node = start_node('recordings', 'restart_after_crash = on');
 my $monitor = session($node);
 my $file = $node->basedir . '/a recording?.db';
-sub sqlite { return run_program('sqlite3', '-cmd', '.timeout 10000', $_[1] // $file, $_[0]) =~ s/\n\z//r; }
+sub in_recording { return sqlite($_[1] // $file, $_[0]); }
 sub recorded { return run_program('pg_fastps', '--from', $file, @_); }
 sub refuses { my ($name, $cause, @result) = @_; return like(join('|', @result), qr/\A\|pg_fastps: .*$cause.*\|2\z/s, $name); }
 
 my $errors = '';
 sub start_recorder { return IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--record', $file, @_ ], '2>', \$errors); }
-sub wait_for_recorder { my $now = time; return wait_until('it is recorded', sub { -s $file && (sqlite('SELECT max(at) FROM timeline') || 0) > $now }); }
+sub wait_for_recorder { my $now = time; return wait_until('it is recorded', sub { -s $file && (in_recording('SELECT max(at) FROM timeline') || 0) > $now }); }
 my $recorder = start_recorder();
 
 my ($root, $alter, $reader) = stage_queue($node, $monitor);
@@ -72,10 +72,10 @@ SKIP:
 wait_for_restart($node, 1);
 wait_for_recorder();
 my $stuck = session($node)->start('SELECT pg_sleep(1000)');
-wait_until('it is recorded as going on', sub { sqlite('SELECT count(*) FROM episodes WHERE ended_us IS NULL') });
+wait_until('it is recorded as going on', sub { in_recording('SELECT count(*) FROM episodes WHERE ended_us IS NULL') });
 $node->restart;
 wait_for_recorder();
-is(sqlite('SELECT sum(starts), (SELECT count(*) FROM episodes WHERE ended_us IS NULL) FROM timeline'), '3|0', 'the recorder follows the server through a crash and a restart');
+is(in_recording('SELECT sum(starts), (SELECT count(*) FROM episodes WHERE ended_us IS NULL) FROM timeline'), '3|0', 'the recorder follows the server through a crash and a restart');
 
 srand($ENV{SEED} // 1);
 for (1 .. 15)
@@ -89,34 +89,34 @@ wait_for_recorder();
 $recorder->signal('TERM');
 ok($recorder->finish && !glob("'$file'-*"), 'a recorder that is told to end leaves one file');
 my $twice = 'SELECT (SELECT count(*) FROM timeline a JOIN timeline b ON b.at > a.at AND b.at < a.at + a.seconds), (SELECT sum(backend_ms) FROM samples) - (SELECT sum(backend_ms) FROM minutes)';
-is(sqlite("PRAGMA integrity_check; $twice"), "ok\n0|0", 'after kill -9 at any moment it is whole, and has no second twice');
-is_deeply([ map { scalar recorded(@$_) } @questions ], \@answers, '... and still has what the server has forgotten');
+is(in_recording("PRAGMA integrity_check; $twice"), "ok\n0|0", 'after kill -9 at any moment it is whole, and has no second twice');
+is_deeply([ map { scalar recorded(@$_) } @questions ], \@answers, '... and still gives the same answers');
 
 # With the server gone
 $monitor = session($node);
-session($node)->query('SELECT pg_sleep(1.2)');
+session($node)->query('SELECT pg_sleep(1.2) AS last');
 wait_for_frame($monitor);
 my @children = ($node->{_pid}, children_of($node));
 $node->kill9;
 wait_for_exit($_) for @children;
-like(scalar fastps($node, '--top'), qr/SELECT pg_sleep\(1.2\)/, 'the board of a killed server still tells');
+like(scalar fastps($node, '--top'), qr/SELECT pg_sleep\(\$1\) AS last/, 'the board of a killed server still tells');
 my $late = $node->basedir . '/late.db';
 is(join('|', fastps($node, '--record', $late, '--once', '--no-query-text')), '||0', '... and can be recorded');
-is(sqlite('SELECT count(*), count(query), (SELECT count(*) FROM queries) FROM episodes', $late), '1|0|0', '... here without statements');
+is(in_recording('SELECT count(*) > 0, count(query), (SELECT count(*) FROM queries) FROM episodes', $late), '1|0|0', '... here without statements');
 wait_until('the postmaster has been reaped', sub { !kill 0, $children[0] });
 $node->start;
 
 my $link = $node->basedir . '/link';
 symlink $node->data_dir, $link;
-sqlite("UPDATE server SET data_directory = '$link'", $late);
+in_recording("UPDATE server SET data_directory = '$link'", $late);
 is(join('|', fastps($node, '--record', $late, '--once')), '||0', 'a server that was started through a symlink is the same server');
 
 # Files that are not ours to write
 my $other = $node->basedir . '/other';
 my %spoil = (
 	'not a recording' => sub { append_to_file($other, "some notes\n") },
-	'is not a recording' => sub { sqlite('CREATE TABLE timeline (x)', $other) },
-	'format version 2' => sub { copy($file, $other); sqlite('PRAGMA user_version = 2', $other) },
+	'is not a recording' => sub { in_recording('CREATE TABLE timeline (x)', $other) },
+	'format version 99' => sub { copy($file, $other); in_recording('PRAGMA user_version = 99', $other) },
 	'damaged' => sub { copy($file, $other); truncate $other, 12288 });
 for my $cause (sort keys %spoil)
 {
@@ -127,7 +127,7 @@ for my $cause (sort keys %spoil)
 	ok(slurp_file($other) eq $bytes, '... and it is left as it was');
 }
 copy($file, $other);
-sqlite('UPDATE server SET system_identifier = 1', $other);
+in_recording('UPDATE server SET system_identifier = 1', $other);
 refuses("another server's recording", 'another server', fastps($node, '--record', $other, '--once'));
 
 SKIP:
@@ -141,8 +141,8 @@ SKIP:
 
 # Pruning: three days, of a row for every ten seconds, are put before what it has.
 copy($file, $other);
-my $first = sqlite('SELECT min(at) / 60 * 60 FROM timeline');
-sqlite(<<"SQL", $other);
+my $first = in_recording('SELECT min(at) / 60 * 60 FROM timeline');
+in_recording(<<"SQL", $other);
 INSERT INTO timeline (at, seconds) SELECT value, 10 FROM generate_series($first - 3 * 86400, $first - 10, 10);
 INSERT INTO samples SELECT at, id, 100 FROM timeline, (SELECT id FROM kinds LIMIT 4) WHERE at < $first;
 INSERT INTO minutes SELECT at / 60 * 60, kind, sum(backend_ms) FROM samples WHERE at < $first GROUP BY 1, 2
@@ -150,11 +150,11 @@ SQL
 refuses('a time of day that a recording has thrice', 'ambiguous: it may be', run_program('pg_fastps', '--from', $other, '--at', '03:12'));
 wait_for_frame($monitor = session($node));
 fastps($node, '--record', $other, '--once', '--keep', '2 days');
-is(sqlite('SELECT (max(at) - min(at)) / 3600 FROM timeline', $other), 48, '--keep prunes by age');
+is(in_recording('SELECT (max(at) - min(at)) / 3600 FROM timeline', $other), 48, '--keep prunes by age');
 wait_for_frame($monitor);
 cmp_ok(-s $other, '>', 2**20, '... which leaves over a megabyte');
 fastps($node, '--record', $other, '--once', '--max-size', '1MB');
-is((-s $other <= 2**20) . '|' . sqlite("SELECT max(at) - min(at) > 86400 FROM timeline; $twice", $other), "1|1\n0|0", '--max-size prunes by size');
+is((-s $other <= 2**20) . '|' . in_recording("SELECT max(at) - min(at) > 86400 FROM timeline; $twice", $other), "1|1\n0|0", '--max-size prunes by size');
 
 # Each released format has a recording, and what was answered from it.
 for my $fixture (glob 'test/recordings/*.db')
@@ -167,8 +167,8 @@ for my $fixture (glob 'test/recordings/*.db')
 }
 my $newest = (glob 'test/recordings/*.db')[-1];
 my $schema = 'SELECT sql FROM sqlite_master ORDER BY name';
-is(sqlite($schema), sqlite($schema, $newest), 'the schema is that of the newest');
+is(in_recording($schema), in_recording($schema, $newest), 'the schema is that of the newest');
 my $manual = slurp_file('docs/recordings.md');
-is_deeply([ grep { $manual !~ /`$_`/ } split /[|\n]/, sqlite("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'") ], [], '... and is documented');
+is_deeply([ grep { $manual !~ /`$_`/ } split /[|\n]/, in_recording("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'") ], [], '... and is documented');
 
 done_testing();

@@ -10,7 +10,8 @@ my @browser = qw(/usr/bin/python3 -B test/browse.py);
 plan skip_all => 'this needs chromium, chromium-driver and python3-selenium'
   unless (grep { -x "$_/chromedriver" } split /:/, $ENV{PATH}) && (run_program($browser[0], '-c', 'import selenium'))[2] == 0;
 
-my $node = start_node('report');
+# The hostile text below is a comment, which only keep_constants lets into the page.
+my $node = start_node('report', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
 my $page = $node->basedir . '/report.html';
 my $attack = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
@@ -70,6 +71,8 @@ like($full->{dragged}, qr/\A(?!.*ALTER TABLE).*Nobody was held up.*pg_sleep\(4\)
 is($full->{reset}, $full->{text}, '... until all is shown again');
 is($full->{phone_overflow}, 0, 'it fits a phone');
 like($without->{text}, qr/\(query id -?\d+\)/, 'without statements there are ids');
+like($without->{text}, qr/left out with --no-query-text/, 'a report made with --no-query-text says so');
+unlike($full->{text}, qr/--no-query-text/, 'another report does not say that');
 like($nothing->{text}, qr/Nothing was sampled/, 'without data it says so');
 
 done_testing();

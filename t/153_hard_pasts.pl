@@ -27,8 +27,9 @@ $_->finish for $alter, $reader;
 my @crowd = map { session($node) } 1 .. 70;
 for my $holder (session($node), $root)
 {
-	$holder->query('BEGIN; LOCK orders /* ' . 'x' x 1000 . ' */');
-	$_->start('TABLE orders /* ' . $_->pid . 'x' x 1000 . ' */') for @crowd;
+	my $columns = join ', ', map { "NULL AS column_$_" } 1 .. 45;
+	$holder->query("BEGIN; LOCK orders; SELECT $columns");
+	$_->start("SELECT $columns, 1 AS of_${\ $_->pid} FROM orders") for @crowd;
 	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
 	wait_for_frame($monitor);
 	is($monitor->query('SELECT count(*) < 70, count(*) FILTER (WHERE pid = ' . $holder->pid . ') FROM pg_fast_episodes(now()) WHERE ended IS NULL'),
@@ -82,9 +83,8 @@ wait_for_exit($leaver->pid);
 
 SKIP:
 {
-	skip 'this needs sqlite3', 3 unless grep { -x "$_/sqlite3" } split /:/, $ENV{PATH};
+	skip 'this needs sqlite3', 3 unless has_program('sqlite3');
 	my ($resumed, $whole, $script) = map { $node->basedir . "/$_" } qw(resumed whole script);
-	my $sqlite = sub { run_program('sqlite3', @_) =~ s/\n\z//r };
 	append_to_file($script, "SELECT set_config('application_name', repeat(random()::text, 3), false), pg_sleep(0.1);\n");
 	my $storm = IPC::Run::start([ 'pgbench', '-n', '-c', 30, '-T', 600, '-f', $script, $node->connstr('postgres') ], '>&', \my $ignored);
 	# A copy is set aside at each second, until the board has folded one of those seconds into the one before.
@@ -92,7 +92,7 @@ SKIP:
 	wait_until('a recording ends within a folded row', sub {
 		wait_for_frame($monitor);
 		fastps($node, '--record', $resumed, '--once');
-		$copies{ $sqlite->($resumed, 'SELECT max(at + seconds) FROM timeline') } = slurp_file($resumed);
+		$copies{ sqlite($resumed, 'SELECT max(at + seconds) FROM timeline') } = slurp_file($resumed);
 		$left_off = $monitor->query('SELECT coalesce(max(s), 0) FROM unnest(ARRAY[' . join(',', keys %copies) . ']) s, pg_fast_timeline()'
 			  . ' WHERE s - extract(epoch FROM at) BETWEEN 1 AND seconds - 1');
 	});
@@ -100,11 +100,11 @@ SKIP:
 	append_to_file($resumed, $copies{$left_off});
 	$storm->kill_kill;
 	fastps($node, '--record', $_, '--once') for $resumed, $whole;
-	my $end = $sqlite->($whole, "SELECT min(at + seconds) FROM timeline WHERE at + seconds > $left_off");
+	my $end = sqlite($whole, "SELECT min(at + seconds) FROM timeline WHERE at + seconds > $left_off");
 	my $sums = "SELECT sum(seconds), sum(transactions), sum(connects), sum(waiting_ms) FROM timeline WHERE at < $end";
-	is($sqlite->($resumed, $sums), $sqlite->($whole, $sums), 'a recorder that left off within a folded row adds the rest of it');
+	is(sqlite($resumed, $sums), sqlite($whole, $sums), 'a recorder that left off within a folded row adds the rest of it');
 	$sums = "SELECT sum(backend_ms), min(backend_ms) > 0 FROM samples WHERE at < $end";
-	is($sqlite->($resumed, $sums), $sqlite->($whole, $sums), '... and of its samples');
+	is(sqlite($resumed, $sums), sqlite($whole, $sums), '... and of its samples');
 	like(join('|', run_program('pg_fastps', '--from', $resumed, '--report', $whole)), qr/would overwrite.*\|2/s, 'a report takes the place of no recording');
 }
 is(crashes_in($node), '', 'nothing has crashed');

@@ -48,6 +48,10 @@ is(query($primary, 'SELECT overflows > 0 FROM mine', database => 'restored'), 't
 # Names and queries in LATIN1 and SQL_ASCII, read in UTF8, and the other way round.
 my $wide = case_sql('one_group') =~ s/;\n//r;
 my $reader = session($primary);
+$reader->query('SELECT pg_fast_reset()');
+$reader->query("SELECT 1 AS \xc3\xa9, 2 AS " . "\xe2\x82\xac" x 1000 . " FROM (TABLE shard1 UNION ALL $wide) wide");
+is($reader->query('SELECT query FROM pg_fast_locks_by_query'), "SELECT \$1 AS \xc3\xa9, \$2 AS ...", 'a normalized query is cut between tokens');
+set_setting($reader, 'pg_fastpaths.keep_constants', 'on');
 my %seen_as = (LATIN1 => "\xc3\xa9", SQL_ASCII => '?');
 for my $encoding (sort keys %seen_as)
 {

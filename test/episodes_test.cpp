@@ -5,7 +5,6 @@
 #include <random>
 
 #include "model/episode_tracker.h"
-#include "model/statement_shape.h"
 
 namespace fastpaths {
 namespace {
@@ -43,6 +42,11 @@ class Process {
     return *this;
   }
 
+  Process& sees_clock_set_back(int tenths) {
+    now_ -= tenths * kTenth;
+    return *this;
+  }
+
   // A new collector takes the open episode over.
   Process& is_resumed() {
     const EpisodeTracker old = std::exchange(tracker_, {});
@@ -67,7 +71,7 @@ class Process {
   }
   void changed() {}
   Timestamp next_title(uint64_t seq) { return titles_[seq + 1]; }
-  static std::string_view query() { return ""; }
+  static EpisodeQuery query(const Glimpse& /*glimpse*/) { return {}; }
   static void words(const Holdup& /*holdup*/, EpisodeWords& /*words*/) {}
 
   uint64_t holdup_version() const { return now_; }
@@ -164,14 +168,11 @@ TEST(Episodes, AMomentAwakeOrAClientThatDoesNotReadIsNoWork) {
   EXPECT_EQ(p.rounds_at_work, 0);
 }
 
-TEST(Shapes, DifferByAllButTheirConstants) {
-  EXPECT_EQ(hash_shape("SELECT 'it''s', 1 FROM t1"), hash_shape("SELECT 'a', 22 FROM t1"));
-  EXPECT_NE(hash_shape("TABLE t1"), hash_shape("TABLE t2"));
-  EXPECT_NE(hash_shape("TABLE \"1\""), hash_shape("TABLE \"2\""));
-  for (const std::string start : {"/* Bob's */", "/* /* a */ Bob's */", "-- Bob's\n", "SELECT \"Bob's\";",
-                                  "SELECT E'Bob\\'s';", "SELECT $$Bob's$$;", "SELECT $a$Bob's$a$;"})
-    EXPECT_NE(hash_shape(start + "TABLE a"), hash_shape(start + "TABLE b")) << start;
-  EXPECT_EQ(hash_shape("/* trace ab */ SELECT $1, 5"), hash_shape("/* trace cd */ SELECT $1, 6"));
+TEST(Episodes, AWaitThatBeganBeforeTheClockWasSetBackIsStillAnEpisode) {
+  Process p;
+  p.does("SELECT", 0, "relation").sees_clock_set_back(600).goes_on(20).does(kIdle, 1);
+  ASSERT_EQ(p.spans.size(), 1U);
+  EXPECT_NEAR(p.spans[0].second - p.spans[0].first, 20 * kTenth, kTenth);
 }
 
 TEST(Episodes, NeverOverlap) {

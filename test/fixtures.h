@@ -23,6 +23,7 @@ class TestBoard {
     header.level = level;
     header.cluster_name.assign("main");
     board = Board::format(memory(), header, 1);
+    board.mark_as_ready();
   }
 
   static size_t bytes() { return Board::bytes_for(kSizes); }

@@ -20,32 +20,34 @@ Numbers offsets(Members T::*... members) {
 }
 
 TEST(Layout, IsThatOfItsVersion) {
-  EXPECT_EQ(kLayoutVersion, 5U);
+  EXPECT_EQ(kLayoutVersion, 6U);
   EXPECT_EQ(offsets(&Header::layout_version, &Header::postmaster_pid, &Header::postmaster_birth,
                     &Header::system_identifier, &Header::bytes, &Header::sizes, &Header::level, &Header::port,
                     &Header::max_connections, &Header::reserved_connections, &Header::lock_capacity,
-                    &Header::cluster_name, &Header::data_directory),
-            (Numbers{16, 20, 24, 32, 40, 48, 72, 76, 80, 84, 88, 96, 160, 1216}));
+                    &Header::cluster_name, &Header::data_directory, &Header::made_at),
+            (Numbers{16, 20, 24, 32, 40, 48, 72, 76, 80, 84, 88, 96, 160, 1184, 1216}));
   EXPECT_EQ(offsets(&Sizes::history_size, &Sizes::relations, &Sizes::queries, &Sizes::query_bytes,
                     &Sizes::past_blocks),
             (Numbers{4, 8, 12, 16, 20, 24}));
-  EXPECT_EQ(offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used,
-                    &Shared::stats_reset, &Shared::ended_at, &Shared::casualty, &Shared::finder_pid,
-                    &Shared::followers_of_prepared, &Shared::pin_question, &Shared::relation_names,
-                    &Shared::collector_pid, &Shared::heartbeat, &Shared::queries_mirrored_at,
-                    &Shared::in_recovery, &Shared::finder_has_no_slot, &Shared::has_past, &Shared::past_moves,
-                    &Shared::counted_in_past, &Shared::marks, &Shared::sightings, &Shared::spikes,
-                    &Shared::exits, &Shared::exit_stats, &Shared::database_moves, &Shared::session_moves,
-                    &Shared::databases, &Shared::unattributed, &Shared::lock_table),
-            (Numbers{4,      8,      12,     16,     24,     32,     312,    316,    320,   464,
-                     84480,  84488,  84496,  84504,  84508,  84512,  84520,  84536,  84744, 85136,
-                     220304, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
+  EXPECT_EQ(
+      offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used, &Shared::stats_reset,
+              &Shared::ended_at, &Shared::casualty, &Shared::is_stopping, &Shared::stopped_cleanly,
+              &Shared::generation, &Shared::queries_have_constants, &Shared::finder_pid,
+              &Shared::followers_of_prepared, &Shared::pin_question, &Shared::relation_names,
+              &Shared::collector_pid, &Shared::heartbeat, &Shared::queries_mirrored_at, &Shared::in_recovery,
+              &Shared::finder_has_no_slot, &Shared::had_collector, &Shared::keeps_constants,
+              &Shared::past_moves, &Shared::counted_in_past, &Shared::marks, &Shared::sightings,
+              &Shared::spikes, &Shared::exits, &Shared::exit_stats, &Shared::database_moves,
+              &Shared::session_moves, &Shared::databases, &Shared::unattributed, &Shared::lock_table),
+      (Numbers{4,     8,      12,     16,     24,     32,     312,    316,    320,    328,   332,   336,
+               344,   488,    84480,  84488,  84496,  84504,  84508,  84512,  84516,  84520, 84536, 84752,
+               85144, 220312, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
   EXPECT_EQ(offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
-                    &Slot::uncounted_until, &Slot::owner, &Slot::session, &Slot::answering_pid,
-                    &Slot::pin_answer, &Slot::workers_overflows, &Slot::workers_sample, &Slot::baselines,
-                    &Slot::wait, &Slot::followers, &Slot::holdup, &Slot::spikes),
-            (Numbers{256, 264, 272, 280, 288, 296, 1224, 1776, 1784, 1808, 1816, 1856, 2112, 2256, 2272, 3440,
-                     5376}));
+                    &Slot::statement, &Slot::uncounted_until, &Slot::owner, &Slot::session,
+                    &Slot::answering_pid, &Slot::pin_answer, &Slot::workers_overflows, &Slot::workers_sample,
+                    &Slot::baselines, &Slot::wait, &Slot::followers, &Slot::holdup, &Slot::spikes),
+            (Numbers{256, 264, 272, 280, 288, 312, 320, 1248, 1800, 1808, 1832, 1840, 1856, 2112, 2256, 2272,
+                     3440, 5376}));
   EXPECT_EQ(offsets(&Title::since, &Title::query_id, &Title::activity), (Numbers{8, 16, 24, 56}));
   EXPECT_EQ(offsets(&Owner::datid, &Owner::userid, &Owner::encoding, &Owner::first_title,
                     &Owner::backend_type, &Owner::datname, &Owner::usename, &Owner::application_name,
@@ -87,9 +89,10 @@ TEST(Layout, IsThatOfItsVersion) {
   EXPECT_EQ(offsets(&LockTableFacts::used, &LockTableFacts::used_at, &LockTableFacts::peak,
                     &LockTableFacts::exhaustions, &LockTableFacts::last_exhaustion),
             (Numbers{8, 16, 24, 48, 224, 256}));
-  EXPECT_EQ(offsets(&Frame::seconds, &Frame::values), (Numbers{8, 16, 104}));
-  EXPECT_EQ(offsets(&BlockHead::checksum, &BlockHead::first, &BlockHead::end, &BlockHead::dropped),
-            (Numbers{4, 8, 16, 24, 32}));
+  EXPECT_EQ(offsets(&Frame::seconds, &Frame::values, &Frame::run), (Numbers{8, 16, 104, 112}));
+  EXPECT_EQ(offsets(&BlockHead::checksum, &BlockHead::first, &BlockHead::end, &BlockHead::dropped,
+                    &BlockHead::first_number, &BlockHead::last_number, &BlockHead::elapsed),
+            (Numbers{4, 8, 16, 24, 32, 40, 48, 56}));
   EXPECT_EQ((Numbers{kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes, kConnects, kConnectMicros,
                      kUnaskedTransactions, kOtherRequests, kTransactionsAtLevel, kCounters}),
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 20, 32}));
@@ -101,7 +104,7 @@ TEST(Layout, IsThatOfItsVersion) {
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{1497280, 3522688}));
+            (Numbers{1546432, 3571840}));
 }
 
 TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {

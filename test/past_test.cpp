@@ -3,6 +3,7 @@
 
 #include <map>
 #include <random>
+#include <set>
 
 #include "board/past_snapshot.h"
 #include "fixtures.h"
@@ -13,11 +14,25 @@ namespace {
 
 constexpr int64_t kStart = 800'000'000;
 
+class TestHost final : public SnapshotHost {
+ public:
+  void* allocate(size_t bytes) override {
+    allocated += bytes;
+    return memory_.emplace_back(bytes).data();
+  }
+  void check_for_interrupts() override { ++checks; }
+
+  size_t allocated = 0;
+  size_t checks = 0;
+
+ private:
+  std::vector<std::vector<char>> memory_;
+};
+
 struct Read {
-  Read(const Board& board, Window window = {0, kLatestTime})
-      : memory(board.sizes().past_blocks * kBlockBytes),
-        blocks(board.sizes().past_blocks),
-        past(board, window, memory.data(), blocks.data()) {
+  template <class Blocks>
+  explicit Read(const Blocks& blocks, Window window = kAllTime)
+      : past(blocks, {window, kSampleBlocks | kEpisodeBlocks}, host) {
     const auto on_frame = [&](const Frame& frame) { return frames.push_back(frame), true; };
     past.for_each_frame(on_frame, [&](const Frame& /*frame*/, std::string_view work, uint64_t ms) {
       ms_by_query[decode_work(work).key.query] += ms;
@@ -38,8 +53,7 @@ struct Read {
     return total;
   }
 
-  std::vector<char> memory;
-  std::vector<Block> blocks;
+  TestHost host;
   PastSnapshot past;
   std::vector<Frame> frames;
   std::map<uint64_t, uint64_t> ms_by_query;
@@ -48,10 +62,7 @@ struct Read {
 };
 
 struct Server {
-  explicit Server(uint32_t blocks)
-      : test(0, blocks),
-        placed(blocks),
-        store(std::make_unique<PastStore>(test.board.past(), placed.data())) {}
+  explicit Server(uint32_t blocks) : test(0, blocks), store(std::make_unique<PastStore>(test.board.past())) {}
 
   // So many samples in each second, of so many statements from `first_query` on, in four waits.
   void run(int64_t seconds, int samples, uint64_t queries, uint64_t first_query = 1) {
@@ -59,14 +70,15 @@ struct Server {
     for (; seconds > 0; --seconds) {
       set->clear();
       for (int i = 0; i < samples; ++i) {
-        const TextKey key{10, 5, first_query + random() % queries};
+        const TextKey key{role, 5, first_query + random() % queries};
         Encoder<512, 0> work;
         encode(work, Work{key, 1, "shop", "shop_user", "web frontend", kClientBackend, "LWLock",
                           std::array{"A", "WALWrite", "LockManager", "BufferContent"}[random() % 4]});
         set->add(work.bytes(), 1);
-        if (store->wants_text(key)) store->add_text({key, 6, "UTF-8", text + std::to_string(key.query)});
+        if (store->wants_text(key, false))
+          store->add_text({key, 6, "UTF-8", text + std::to_string(key.query)});
       }
-      Frame frame{second++, 1, {}};
+      Frame frame{second++, 1, {}, present_run};
       frame.values[kFrameRequests] = 100'000;
       store->add_frame(frame, *set, 100);
       requests += 100'000;
@@ -78,11 +90,12 @@ struct Server {
   Timestamp now() const { return second * kMicrosPerSecond; }
 
   TestBoard test;
-  std::vector<PastStore::Placed> placed;
   std::unique_ptr<PastStore> store;
   std::unique_ptr<SampleSet> set = std::make_unique<SampleSet>();
   std::mt19937 random{1};
   int64_t second = kStart;
+  Timestamp present_run = 1;
+  uint32_t role = 10;
   uint64_t requests = 0;
   uint64_t ms = 0;
 };
@@ -127,7 +140,7 @@ TEST(Past, KeepsEverySumAndEveryGapInTheLeastMemoryAndThroughAnAdoption) {
   }
   Server next(kFewestPastBlocks);
   const Read first(server.test.board);
-  for (const Block& block : first.past) next.store->adopt(block);
+  next.store->inherit(first.past);
 
   for (const Board& board : {server.test.board, next.test.board}) {
     const Read read(board);
@@ -147,11 +160,144 @@ TEST(Past, LosesOnlyTheBlockThatIsSpoiled) {
   server.run(400, 100, 10);
   char* const area =
       static_cast<char*>(server.test.memory()) + Board::bytes_without_past(server.test.board.sizes());
-  const auto spoiled = std::find_if(server.placed.begin(), server.placed.end(),
-                                    [](const auto& block) { return block.head.type == kFrameBlock; });
-  area[(spoiled - server.placed.begin()) * kBlockSize + 1000] ^= 1;
+  const PastArea blocks = server.test.board.past();
+  uint32_t spoiled = 0;
+  while (blocks.load_head(spoiled).type != kFrameBlock) ++spoiled;
+  const BlockHead head = blocks.load_head(spoiled);
+  area[spoiled * kBlockSize + 1000] ^= 1;
   EXPECT_EQ(static_cast<int64_t>(Read(server.test.board).frames.size()),
-            400 - (spoiled->head.end - spoiled->head.first) / kMicrosPerSecond);
+            400 - (head.end - head.first) / kMicrosPerSecond);
+}
+
+TEST(Past, KeepsEverySumWhateverTheClockDoes) {
+  Server server(kFewestPastBlocks);
+  int64_t seconds = 0;
+  for (int step = 0; step < 100; ++step) {
+    const auto length = static_cast<int64_t>(1 + server.random() % 100);
+    server.run(length, 40, 10);
+    seconds += length;
+    EXPECT_EQ(Read(server.test.board).past.extent().newest, server.now());
+    const int64_t size = std::array<int64_t, 3>{5, 3600, 30 * 86400}[server.random() % 3];
+    server.second += server.random() % 2 == 0 ? size : -size;
+    ++server.present_run;
+  }
+  const Read read(server.test.board);
+  int64_t covered = 0;
+  for (const Frame& frame : read.frames) covered += frame.seconds;
+  EXPECT_EQ(covered, seconds);
+  EXPECT_EQ(read.sum(kFrameRequests), server.requests);
+  EXPECT_EQ(read.sampled_ms(), server.ms);
+}
+
+TEST(Past, ANewCollectorGoesOnWithoutMovingABlock) {
+  Server server(kFewestPastBlocks);
+  server.run(400, 100, 10);
+  const PastArea area = server.test.board.past();
+  std::map<uint32_t, uint64_t> versions;
+  for (uint32_t index = 0; index < area.blocks(); ++index)
+    if (area.load_head(index).type != kFreeBlock) versions[index] = area.version(index);
+  server.store = std::make_unique<PastStore>(area);
+  for (const auto& [index, version] : versions) EXPECT_EQ(area.version(index), version);
+  EXPECT_EQ(server.store->end(), server.now());
+  server.run(4000, 100, 10);
+  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+}
+
+TEST(Past, CountsNothingTwiceIfItsWriterDiedInAMerge) {
+  Server server(64);
+  server.run(100, 100, 10);
+  const Read before(server.test.board);
+  const Block older = before.past.begin()[0];
+  const Block newer = before.past.begin()[1];
+  ASSERT_EQ(newer.head.type, kFrameBlock);
+  const PastArea area = server.test.board.past();
+  uint32_t place = 0;
+  while (area.load_head(place).type != kFrameBlock ||
+         area.load_head(place).first_number != older.head.first_number)
+    ++place;
+  const auto merger = std::make_unique<BlockMerger>();
+  area.store(place, merger->merge_frames(older, newer));
+  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+
+  server.store = std::make_unique<PastStore>(area);
+  server.run(4000, 100, 10);
+  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+}
+
+TEST(Past, AFloodOfOneRoleCostsAnotherNoText) {
+  Server server(64);
+  server.run(1, 100, 100);
+  const size_t texts_before = Read(server.test.board).texts.size();
+  ASSERT_GT(texts_before, 50U);
+  server.role = 11;
+  server.run(2000, 100, 1'000'000, 1000);
+  const Read read(server.test.board);
+  EXPECT_EQ(std::distance(read.texts.begin(), read.texts.lower_bound(1000)),
+            static_cast<ptrdiff_t>(texts_before));
+}
+
+TEST(Past, AFloodOfOneRoleLeavesAnotherItsAllowance) {
+  Server server(64);
+  server.run(10, 100, 1'000'000, 1000);
+  EXPECT_TRUE(server.store->wants_text({11, 5, 1}, false));
+}
+
+TEST(Past, TakesTheTextOfAHeavyStatementEvenDuringAFloodOfItsOwnRole) {
+  Server server(64);
+  for (uint64_t query = 1000; server.store->wants_text({10, 5, query}, false); ++query)
+    server.store->add_text({{10, 5, query}, 6, "UTF-8", "noise"});
+  int samples = 1;
+  while (samples < 100 && !server.store->wants_text({10, 5, 1}, false)) ++samples;
+  EXPECT_EQ(samples, 10);
+}
+
+TEST(Past, WipesOnlyTheTextsWithConstantsWhenThoseAreNoLongerKept) {
+  Server server(kFewestPastBlocks);
+  server.run(1, 0, 1);
+  server.store->add_text({{10, 5, 1}, 6, "UTF-8", "SELECT $1", 0});
+  server.store->add_text({{10, 5, 2}, 6, "UTF-8", "SELECT 'secret'", 1});
+  server.store->wipe_texts(TextsToWipe::kThoseWithConstants);
+  const Read read(server.test.board);
+  EXPECT_EQ(read.texts, (std::map<uint64_t, std::string_view>{{1, "SELECT $1"}}));
+}
+
+TEST(Past, AReadOfAShortWindowCopiesOnlyItsBlocks) {
+  Server server(2048);
+  server.run(7200, 200, 10);
+  const Read whole(server.test.board);
+  const Read minute(server.test.board, {server.now() - 60 * kMicrosPerSecond, kLatestTime});
+  EXPECT_EQ(minute.frames.size(), 60U);
+  EXPECT_LT(minute.host.allocated, whole.host.allocated / 4);
+}
+
+TEST(Past, AReadCanBeCancelledAtEachBlockEvenWhileTheCollectorIsStuck) {
+  Server server(64);
+  server.run(10, 10, 10);
+  server.test.board.shared().past_moves.begin_move();
+  const Read read(server.test.board);
+  EXPECT_EQ(read.frames.size(), 10U);
+  EXPECT_GT(read.host.checks, 200U * 64);
+}
+
+// The postmaster does this, so no content may crash it.
+TEST(Past, InheritsBlocksOfAnyBytesWithSoundChecksums) {
+  std::mt19937_64 random(1);
+  size_t inherited = 0;
+  for (int round = 0; round < 10; ++round) {
+    const TestBoard old(0, 128);
+    for (uint32_t index = 0; index < 128; ++index) {
+      std::string bytes(random() % kBlockBytes, '\0');
+      for (char& byte : bytes) byte = static_cast<char>(random() % (round % 2 == 0 ? 256 : 8));
+      const auto any_time = [&] { return static_cast<Timestamp>(random() % kLatestTime); };
+      const auto type = static_cast<uint32_t>(1 + random() % (kBlockTypes - 1));
+      old.board.past().store(index, {{type, 0, 0, any_time(), random(), index, index, any_time()}, bytes});
+    }
+    Server next(kFewestPastBlocks);
+    next.store->inherit(Read(old.board).past);
+    const Read read(next.test.board);
+    inherited += read.past.end() - read.past.begin();
+  }
+  EXPECT_GT(inherited, 100U);
 }
 
 TEST(Past, ThinsLikeEpisodesBeforeThoseThatHeldThemUp) {
@@ -192,12 +338,37 @@ TEST(Past, ThinsLikeEpisodesBeforeThoseThatHeldThemUp) {
                           [](const Episode& episode) { return episode.pid <= 2; }),
             2);
 
-  server.store->wipe_texts();
+  server.store->wipe_texts(TextsToWipe::kAll);
   EXPECT_EQ(Read(server.test.board).episodes.size(), read.episodes.size());
   EXPECT_EQ(
       std::string_view(static_cast<char*>(server.test.memory()), Board::bytes_for(server.test.board.sizes()))
           .find("secret"),
       std::string_view::npos);
+}
+
+TEST(Past, KeepsTwoOfTheLargestRecentEpisodesForEachProcessUnthinned) {
+  Server server(kFewestPastBlocks);
+  server.run(1, 0, 1);
+  constexpr int32_t kEpisodes = 1000;
+  for (int32_t pid = 1; pid <= kEpisodes; ++pid) {
+    const std::string text = std::to_string(pid) + std::string(kMaxPastText, 'x');
+    Episode episode{};
+    episode.pid = pid;
+    episode.began = server.now();
+    episode.ended = server.now() + kLongWait;
+    episode.query = std::string_view(text).substr(0, kMaxPastText);
+    episode.waits_for = std::string_view(text).substr(0, 400);
+    episode.application_name = std::string_view(text).substr(0, 63);
+    server.store->add_episode(episode);
+  }
+  server.store->flush();
+  TestHost host;
+  const uint32_t recent = block_types({kRecentEpisodeBlock});
+  std::set<int32_t> pids;
+  PastSnapshot(server.test.board, {kAllTime, recent}, host)
+      .for_each_episode([&](const Episode& episode) { pids.insert(episode.pid); }, recent);
+  for (uint32_t back = 0; back < 2 * TestBoard::kSizes.slots; ++back)
+    EXPECT_EQ(pids.count(kEpisodes - back), 1U);
 }
 
 TEST(Past, AnyBytesDecodeWithinTheirBlock) {

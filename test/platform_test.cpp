@@ -183,13 +183,14 @@ TEST_F(Segments, CanBeCutWhileMapped) {
 }
 
 TEST_F(Segments, CountAsMappedUntilUnmappedEarly) {
-  char* memory = map(create(), Access::kWrite);
+  const Handle segment = create();
+  char* memory = map(segment, Access::kWrite);
   const auto mapped = [] { return process_memory(own_pid()).shared_bytes.value_or(-1); };
   std::fill_n(memory, kBytes, 'x');
   const int64_t before = mapped();
   if (!unmap_pages_early(memory, kBytes)) GTEST_SKIP() << "this system cannot";
   EXPECT_GT(before - mapped(), static_cast<int64_t>(kBytes / 2));
-  EXPECT_EQ(memory[kBytes - 1], 'x');
+  EXPECT_EQ(map(segment, Access::kRead)[kBytes - 1], 'x');
 }
 
 TEST_F(Segments, AreOfNoUseToWhatIsNoServer) {
@@ -272,13 +273,23 @@ TEST(Machine, KnowsItsBootItsUsersAndItsFiles) {
 TEST(Files, AreLockedByOneProcessAtATime) {
   namespace fs = std::filesystem;
   const fs::path path = fs::temp_directory_path() / ("fastpaths_test." + std::to_string(own_pid()));
-  const auto lock = [&] { return lock_private_file(path.string().c_str()); };
+  const auto lock = [&] { return lock_file(path.string().c_str()); };
   Child first(lock);
   EXPECT_TRUE(first.succeeded);
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   EXPECT_TRUE(Child([&] { return !lock() && errno == EWOULDBLOCK; }).succeeded);
   first.kill();
   EXPECT_TRUE(Child(lock).succeeded);
+  fs::remove(path);
+}
+
+TEST(Files, AreCreatedPrivateAndOnlyOnce) {
+  namespace fs = std::filesystem;
+  const fs::path path = fs::temp_directory_path() / ("fastpaths_test." + std::to_string(own_pid()));
+  EXPECT_TRUE(create_private_file(path.string().c_str()));
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_FALSE(create_private_file(path.string().c_str()));
+  EXPECT_EQ(errno, EEXIST);
   fs::remove(path);
 }
 

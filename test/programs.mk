@@ -38,7 +38,8 @@ orderingcheck: $(BUILD)/orderings/run
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
 FUZZ = -seed=1 -runs=1500
-FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(filter-out %/html_report.cpp %/past_advice.cpp,$(PLATFORM_SOURCES) $(call sources,board cli/text cli/source cli/ps cli/reports cli/past))
+FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(ROOT)/src/model/normalize.cpp $(ROOT)/src/model/sql_lexer.cpp \
+	$(filter-out %/html_report.cpp %/past_advice.cpp,$(PLATFORM_SOURCES) $(call sources,board cli/text cli/source cli/ps cli/reports cli/past))
 
 $(BUILD)/fuzz/%: override CXX = clang++
 $(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt -lsqlite3))
@@ -52,6 +53,8 @@ install-test-modules: installdirs
 	for name in impostor jam dawdle; do \
 	  $(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/$$name.cpp -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_$$name.so || exit 1; \
 	done
+	$(CXX) $(SERVER_FLAGS) -shared $(addprefix $(ROOT)/,test/lexer.cpp src/model/normalize.cpp src/model/sql_lexer.cpp) \
+	  -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_lexer.so
 .PHONY: install-test-modules
 
 $(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(CORE_OBJS)

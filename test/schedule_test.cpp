@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include "model/clock_watch.h"
+
 #include <random>
 
 #include "board/board.h"
@@ -40,6 +42,21 @@ TEST(Schedule, ACostlyDutyKeepsToItsShareButNeverGoesStale) {
   schedule.ran(300ms, 1h);
   EXPECT_EQ(schedule.due(), 1400ms);
   EXPECT_LT(1s + Schedule::kLongestPause, 1us * kStaleAfter);
+}
+
+TEST(ClockWatch, TellsAStepInEitherDirection) {
+  ClockWatch clock;
+  EXPECT_EQ(clock.step(0, 50 * kMicrosPerSecond, 0), 0);
+  EXPECT_EQ(clock.step(0, 80 * kMicrosPerSecond, 0), 30 * kMicrosPerSecond);
+  EXPECT_EQ(clock.step(0, 75 * kMicrosPerSecond, 0), -5 * kMicrosPerSecond);
+}
+
+TEST(ClockWatch, TakesNoPauseOfTheProcessForAStep) {
+  ClockWatch clock;
+  clock.step(0, 50 * kMicrosPerSecond, 0);
+  EXPECT_EQ(clock.step(0, 60 * kMicrosPerSecond, 10 * kMicrosPerSecond), 0);
+  EXPECT_EQ(clock.step(10 * kMicrosPerSecond, 60 * kMicrosPerSecond, 20 * kMicrosPerSecond), 0);
+  EXPECT_EQ(clock.step(30 * kMicrosPerSecond, 80 * kMicrosPerSecond, 30 * kMicrosPerSecond), 0);
 }
 
 }  // namespace

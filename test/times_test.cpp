@@ -37,6 +37,69 @@ TEST(Times, AreReadInEveryUsualSpelling) {
   EXPECT_EQ(instants("23:00"), "10-24T21:00:00.000");
 }
 
+TEST(Times, AreReadFromWhatLogsAndDashboardsPrint) {
+  for (const char* text : {R"(2026-07-01 01:12:00.000 UTC,"u","d",123)",
+                           "2026-07-01 01:12:00 UTC:10.0.0.1(1):u@d:[1]:LOG:",
+                           "2026-07-01 03:12:00 +02:10.0.0.1(1):u@d:[1]:LOG:",
+                           "2026-07-01 03:12:00 CEST LOG:  checkpoint complete 5 min ago",
+                           "2026-07-01 01:12:00 UTC u@d LOG:  x",
+                           "< 2026-07-01 03:12:00.000 CEST >LOG:  x",
+                           R"({"timestamp":"2026-07-01 01:12:00.000 UTC","pid":1})",
+                           "2026-07-01 03:12:00,000 INFO: no action",
+                           "2026-07-01 01:12:00 [UTC]",
+                           "2026-07-01T03:12:00+02:00[Europe/Berlin]",
+                           "2026-07-01 03:12:00 +0200 CEST",
+                           "2026-07-01T03:12:00+0200 db1 postgres[1]: x",
+                           "Jul 01 03:12:00 host postgres[1]:",
+                           "Jul  1 03:12:00 db-1.example kernel: Out of memory",
+                           "Wed 2026-07-01 01:12:00 UTC",
+                           "Wed Jul  1 01:12:00 UTC 2026",
+                           "Wed Jul  1 03:12:00 2026",
+                           "1782868320",
+                           "@1782868320",
+                           "1782868320000",
+                           "1782868320.000 [1] LOG:  x"})
+    EXPECT_EQ(instants(text), "07-01T01:12:00.000") << text;
+  EXPECT_EQ(instants("2026-07-01 03:12:45,678 INFO:"), "07-01T01:12:45.678");
+  EXPECT_EQ(instants("now-15m"), "10-25T11:45:00.000");
+  EXPECT_EQ(instants("now - 15 min"), "10-25T11:45:00.000");
+}
+
+TEST(Times, AreRefusedIfAPartThatMattersWouldBeIgnored) {
+  for (const char* text : {"2026-07-01 03:12:45 UTC +2",
+                           "2026-07-01 03:12:45 GMT +02:00",
+                           "2026-07-01 03:12:45 UTC+2",
+                           "2026-07-01 03:12:45 UTC + 2",
+                           "2026-07-01T03:12:45[America/New_York]",
+                           "2026-07-01 03:12:45 America/New_York",
+                           "2026-07-01 03:12:45 (EST)",
+                           "2026-07-01 UTC 03:12",
+                           "2026-07-01-03:12",
+                           "2026-07-01 -03:12",
+                           "2026-07-01_03:12",
+                           "2026-07-01 03",
+                           "2026-07-01 03.12",
+                           "2026-07-01 03:12:45 EST LOG:  x",
+                           "2026-07-01 03:12:45 EST postgres[1]: x",
+                           "2026-07-01 03:12:45 +02 UTC",
+                           "2026-07-01 03:12:45 UTC PM",
+                           "2026-07-01 03:12 p.m.",
+                           "2026-07-01 03:12 + 2",
+                           "2026-07-01 03:12 - 04:00",
+                           "2026-07-01 03:12-04:00:30",
+                           "Thu 2026-07-01 03:12",
+                           "Jul 01 03:12:00 PM",
+                           "03:12 yesterday",
+                           "03:12 2026-07-01",
+                           "03:12 UTC 2026-07-01",
+                           "03:12 UTC yesterday",
+                           "20260701",
+                           "202607010312",
+                           "now-1d/d",
+                           "now+1h"})
+    EXPECT_EQ(instants(text), "") << text;
+}
+
 TEST(Times, ThatAreAmbiguousHaveEachMeaning) {
   EXPECT_EQ(instants("2026-10-25 02:30"), "10-25T00:30:00.000 10-25T01:30:00.000");
   EXPECT_EQ(instants("2026-10-25 02:30 CET"), "10-25T01:30:00.000");
@@ -62,9 +125,17 @@ TEST(Times, AreWrittenWithTheirOffset) {
 }
 
 TEST(Durations, HaveUnits) {
-  EXPECT_EQ(read_duration("7d"), 7 * kDay);
-  EXPECT_EQ(read_duration("1 week 12H "), 7 * kDay + kDay / 2);
-  EXPECT_EQ(read_duration("7"), std::nullopt);
+  EXPECT_EQ(read_duration("7d").micros, 7 * kDay);
+  EXPECT_EQ(read_duration("1 week 12H ").micros, 7 * kDay + kDay / 2);
+  EXPECT_EQ(read_duration("7").micros, std::nullopt);
+}
+
+TEST(Durations, RefuseACapitalMThatCouldMeanMonths) {
+  EXPECT_EQ(read_duration("6M").micros, std::nullopt);
+  EXPECT_NE(read_duration("6M").trouble.find("ambiguous"), std::string::npos);
+  EXPECT_EQ(instants("now-6M"), "");
+  EXPECT_EQ(read_duration("6m").micros, 360 * kMicrosPerSecond);
+  EXPECT_EQ(read_duration("1H30M").micros, 5400 * kMicrosPerSecond);
 }
 
 }  // namespace

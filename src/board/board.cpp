@@ -15,7 +15,7 @@ Board::Offsets Board::offsets_for(const Sizes& sizes) {
   at.current_queries = sizeof(Header) + sizeof(Shared) +
                        sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
   at.past = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
-  at.diagnoses = at.past + size_t{sizes.past_blocks} * kBlockSize;
+  at.diagnoses = at.past + (size_t{sizes.past_blocks} + recent_episode_blocks(sizes.slots)) * kBlockSize;
   at.reading = at.diagnoses + DiagnosisTable::bytes_for(kMaxDiagnoses);
   at.connections = at.reading + lines(sizeof(SharedReading));
   at.relations = at.connections + lines(sizeof(Connections));
@@ -29,6 +29,7 @@ Board Board::format(void* memory, const Header& server, Timestamp now) {
   Header header = server;
   header.layout_version = kLayoutVersion;
   header.bytes = bytes_for(header.sizes);
+  header.made_at = now;
   const Board board(memory, header);
   constexpr Epoch kFirstEpoch = 1;
   for (uint32_t i = 0; i < header.sizes.slots; ++i) {
@@ -37,7 +38,6 @@ Board Board::format(void* memory, const Header& server, Timestamp now) {
   }
   board.shared().epoch = kFirstEpoch;
   board.shared().stats_reset.set(now);
-  header.magic = kMagic;
   memcpy(memory, &header, sizeof header);
   return board;
 }

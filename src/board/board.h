@@ -23,7 +23,7 @@
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
-constexpr uint32_t kLayoutVersion = 5;
+constexpr uint32_t kLayoutVersion = 6;
 constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
@@ -61,6 +61,7 @@ struct alignas(kCacheLine) Header {
   uint64_t lock_capacity;  // of the shared lock table, nominally
   Name cluster_name;
   FixedText<1024> data_directory;
+  Timestamp made_at;
 };
 
 // One for each PGPROC.
@@ -70,7 +71,8 @@ struct alignas(kCacheLine) Slot {
   std::atomic<uint64_t> title_head;
   Gauge<Timestamp> transaction_start;
   Gauge<uint64_t> query_id;
-  Gauge<uint32_t> role;              // as the statement began
+  Gauge<uint32_t> role;  // as the statement began
+  Seqlock<StatementPosition> statement;
   Gauge<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
   Seqlock<Owner> owner;
   Seqlock<ClientSession> session;
@@ -123,6 +125,10 @@ struct alignas(kCacheLine) Shared {
   Gauge<Timestamp> stats_reset;
   Gauge<Timestamp> ended_at;  // the postmaster has left this board
   Seqlock<Casualty> casualty;
+  Gauge<uint32_t> is_stopping;      // the postmaster has been asked to shut down
+  Gauge<uint32_t> stopped_cleanly;  // the board was kept only because its past could not be saved
+  Gauge<uint64_t> generation;       // of the past: one more than that of the board or file that it came from
+  Gauge<uint32_t> queries_have_constants;  // a text in the table of queries may not be normalized
 
   // Written by the blocker finder, which is whoever has put its pid here. The naming worker writes names too.
   std::atomic<int32_t> finder_pid;
@@ -136,7 +142,8 @@ struct alignas(kCacheLine) Shared {
   Gauge<Timestamp> queries_mirrored_at;
   Gauge<uint32_t> in_recovery;
   Gauge<uint32_t> finder_has_no_slot;
-  Gauge<uint32_t> has_past;  // that of a crashed board has been taken over
+  Gauge<uint32_t> had_collector;    // a collector has begun to sample on this board
+  Gauge<uint32_t> keeps_constants;  // the value of pg_fastpaths.keep_constants
   MoveGuard past_moves;
   Seqlock<Frame> counted_in_past;  // the counters as of the last frame
   std::array<Gauge<uint64_t>, kWaitTypes.size() + 1>
@@ -169,11 +176,12 @@ class Board {
   // The board of a crashed server is cut to this size, which leaves out the tables from `diagnoses` on.
   static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).diagnoses; }
 
-  // And to this, once the next collector has taken its past over.
+  // And to this, once its past is safe on a later board.
   static size_t bytes_without_past(const Sizes& sizes) { return offsets_for(sizes).past; }
 
-  // Lays a board out in zeroed memory of bytes_for(server.sizes).
+  // Lays a board out in zeroed memory of bytes_for(server.sizes). open() refuses it until mark_as_ready().
   static Board format(void* memory, const Header& server, Timestamp now);
+  void mark_as_ready() const { reinterpret_cast<Header*>(base_)->magic = kMagic; }
 
   enum class Defect { kNone, kTruncated, kForeign, kOtherLayout, kCorrupt };
 
@@ -202,7 +210,10 @@ class Board {
   }
 
   // Without a block, if it has been cut off.
-  PastArea past() const { return {base_ + offsets_.past, sizes_.past_blocks}; }
+  PastArea past() const {
+    const uint32_t recent_blocks = sizes_.past_blocks != 0 ? recent_episode_blocks(sizes_.slots) : 0;
+    return {base_ + offsets_.past, sizes_.past_blocks, recent_blocks};
+  }
 
   ConnectionTable connections(Epoch epoch) const {
     return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);

@@ -50,7 +50,8 @@ using QueryTable = StripedTable<SumTable<QueryKey, 3, 3>, 60>;
 struct QueryText {
   QueryKey key;
   uint32_t sender;  // the role that had logged in, which need not be the key's
-  uint32_t encoding;
+  uint16_t encoding;
+  uint16_t has_constants;  // it was stored while pg_fastpaths.keep_constants was on
   FixedText<1024> text;
 };
 

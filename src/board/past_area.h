@@ -1,11 +1,11 @@
-// The part of the board that holds the past: blocks of one size, each with a checksum. Only the collector
-// writes.
+// The part of the board that holds the past: blocks of one size, each with a checksum. The postmaster fills
+// it before the server starts, and from then on only the collector writes.
 #pragma once
 
 #include <boost/crc.hpp>
+#include <tuple>
 
-#include "board/past_codec.h"
-#include "board/records.h"
+#include "board/past_records.h"
 #include "lockfree/text_seqlock.h"
 
 namespace fastpaths {
@@ -16,17 +16,34 @@ enum BlockType : uint32_t {
   kTextBlock,
   kEpisodeBlock,
   kOpenEpisodeBlock,
-  kGrowthBlock,  // frames without values, whose samples are the ids of board/readings.h
+  kGrowthBlock,         // frames without values, whose samples are the ids of board/readings.h
+  kRecentEpisodeBlock,  // a second copy of the episodes that ended last, which is never thinned
   kBlockTypes
 };
 
+// Blocks are put in order by their numbers and aged by `elapsed`, because the system clock can be set.
 struct BlockHead {
   uint32_t type;
   uint32_t checksum;
   Timestamp first;  // what it tells of lies from here to just before `end`
   Timestamp end;
   uint64_t dropped;  // episodes of that time that had to go
+
+  // The blocks of each type are numbered from 1. A merged block has the numbers of all its parts.
+  uint64_t first_number = 0;
+  uint64_t last_number = 0;
+
+  // How long the history had run when the block was last added to, in microseconds. It never goes back.
+  int64_t elapsed = 0;
 };
+
+// The advice's sums start afresh with the server, and the recent episodes are a second copy.
+inline bool outlasts_restart(uint32_t type) { return type != kGrowthBlock && type != kRecentEpisodeBlock; }
+
+// By type, and then oldest first. A merged block comes before any part of it that was left behind.
+inline bool comes_before(const BlockHead& a, const BlockHead& b) {
+  return std::tie(a.type, a.first_number, b.last_number) < std::tie(b.type, b.first_number, a.last_number);
+}
 
 struct Block {
   BlockHead head;
@@ -40,12 +57,25 @@ constexpr uint32_t kMostPastBlocks = 16384;
 
 using BlockEncoder = Encoder<kBlockBytes, 4096>;
 
-// A view.
+// A recorder reads the recent episodes about once a second. These blocks hold two of the largest episodes for
+// each process, which is more than can end in that time.
+constexpr uint32_t recent_episode_blocks(uint32_t processes) { return 2 + processes / 4; }
+
+// A view. The blocks for the recent episodes come last.
 class PastArea {
  public:
-  PastArea(char* memory, uint32_t blocks) : memory_(memory), blocks_(blocks) {}
+  PastArea(char* memory, uint32_t blocks, uint32_t recent_blocks)
+      : memory_(memory), blocks_(blocks), recent_blocks_(recent_blocks) {}
 
   uint32_t blocks() const { return blocks_; }
+  uint32_t recent_blocks() const { return recent_blocks_; }
+  uint32_t all_blocks() const { return blocks_ + recent_blocks_; }
+
+  // Changes whenever the block does.
+  uint64_t version(uint32_t index) const { return cell(index).version(); }
+
+  // It is yet to be checked.
+  BlockHead load_head(uint32_t index) const { return cell(index).load_head(); }
 
   void store(uint32_t index, Block block) const {
     block.head.checksum = checksum_of(block);
@@ -60,8 +90,13 @@ class PastArea {
   }
 
   static bool is_sound(const Block& block) {
-    return block.head.type != kFreeBlock && block.head.type < kBlockTypes &&
-           block.head.checksum == checksum_of(block);
+    return is_plausible(block.head) && block.head.checksum == checksum_of(block);
+  }
+
+  static bool is_plausible(const BlockHead& head) {
+    const auto is_time = [](Timestamp time) { return time >= 0 && time <= kLatestTime; };
+    return head.type != kFreeBlock && head.type < kBlockTypes && is_time(head.first) && is_time(head.end) &&
+           is_time(head.elapsed);
   }
 
  private:
@@ -79,6 +114,7 @@ class PastArea {
 
   char* memory_;
   uint32_t blocks_;
+  uint32_t recent_blocks_;
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// What the blocks of the past hold. Their texts point into a block. Changing one changes the board's layout.
+// What the blocks of the past hold. Their texts point into a block. Changing one changes the board's layout
+// and the format of the saved history.
 #pragma once
 
 #include <tuple>
@@ -18,6 +19,8 @@ struct Window {
 
   bool overlaps(Timestamp first, Timestamp end) const { return first < until && end > since; }
 };
+
+constexpr Window kAllTime{0, kLatestTime};
 
 enum FrameValue : size_t {
   // Milliseconds of processes, by the samples.
@@ -43,21 +46,25 @@ struct Frame {
   int64_t seconds;
   std::array<uint64_t, kFrameValues> values;
 
+  // A run is a stretch of sampling by one collector in which the system clock was not stepped. It is named by
+  // the time at which it began. Frames of one run never overlap, but those of two runs can.
+  Timestamp run = 0;
+
   Timestamp at() const { return second * kMicrosPerSecond; }
   Timestamp end() const { return (second + seconds) * kMicrosPerSecond; }
 
   template <class Self, class Visit>
   static void members(Self& self, Visit visit) {
-    visit(self.second, self.seconds);
+    visit(self.second, self.seconds, self.run);
     for (auto& value : self.values) visit(value);
   }
 };
 
-// Texts hold constants, so each sender has its own.
+// Each role has its own text for a query id, so that no role decides what another's time is called.
 struct TextKey {
   uint32_t userid;
   uint32_t datid;
-  uint64_t query;  // the id or, where there is none, a hash of the text's shape
+  uint64_t query;  // the id or, where there is none, the hash of the normalized text
 
   bool operator<(const TextKey& other) const {
     return std::tie(userid, datid, query) < std::tie(other.userid, other.datid, other.query);
@@ -94,12 +101,22 @@ struct PastText {
   TextKey key;
   uint32_t encoding;
   std::string_view charset, text;
+  uint32_t has_constants = 0;  // it was stored while pg_fastpaths.keep_constants was on
 
   template <class Self, class Visit>
   static void members(Self& self, Visit visit) {
-    visit(self.key.userid, self.key.datid, self.key.query, self.encoding, self.charset, self.text);
+    visit(self.key.userid, self.key.datid, self.key.query, self.encoding, self.charset, self.text,
+          self.has_constants);
   }
 };
+
+// Turning pg_fastpaths.track_query_text off wipes all texts, and turning keep_constants off those that have
+// constants.
+enum class TextsToWipe { kNone, kThoseWithConstants, kAll };
+
+inline bool is_to_be_wiped(TextsToWipe which, bool has_constants) {
+  return which == TextsToWipe::kAll || (which == TextsToWipe::kThoseWithConstants && has_constants);
+}
 
 constexpr size_t kMaxEpisodeHolders = 16;
 
@@ -115,7 +132,8 @@ struct Episode {
   uint64_t query_id;
   std::string_view charset, datname, usename, application_name, backend_type, activity, query,
       wait_event_type, wait_event, waits_for;
-  std::string_view holders;  // the bytes of their pids
+  std::string_view holders;    // the bytes of their pids
+  uint32_t has_constants = 0;  // `query` was stored while pg_fastpaths.keep_constants was on
 
   // A wait that ends just after its first second has not been looked into.
   bool knows_holders() const {
@@ -135,7 +153,8 @@ struct Episode {
   static void members(Self& self, Visit visit) {
     visit(self.pid, self.userid, self.datid, self.encoding, self.blocks, self.began, self.ended,
           self.query_id, self.charset, self.datname, self.usename, self.application_name, self.backend_type,
-          self.activity, self.query, self.wait_event_type, self.wait_event, self.waits_for, self.holders);
+          self.activity, self.query, self.wait_event_type, self.wait_event, self.waits_for, self.holders,
+          self.has_constants);
   }
 };
 

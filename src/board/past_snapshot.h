@@ -1,53 +1,90 @@
-// A reader's copy of the past.
+// A reader's copy of the part of the past that it has asked for, from a board or from the saved history.
 #pragma once
 
 #include "board/board.h"
 #include "board/past_records.h"
+#include "board/saved_history.h"
 
 namespace fastpaths {
 
+constexpr uint32_t block_types(std::initializer_list<BlockType> types) {
+  uint32_t bits = 0;
+  for (const BlockType type : types) bits |= 1U << type;
+  return bits;
+}
+
+constexpr uint32_t kTimelineBlocks = block_types({kFrameBlock});
+constexpr uint32_t kSampleBlocks = block_types({kFrameBlock, kTextBlock});
+constexpr uint32_t kEpisodeBlocks = block_types({kEpisodeBlock, kOpenEpisodeBlock});
+
+// Which blocks to copy. Texts have no time, so they are all copied if any is.
+struct PastRequest {
+  Window window;
+  uint32_t types;
+  int64_t least_elapsed = 0;  // leaves out the blocks that were complete before the history was this old
+
+  bool wants(const BlockHead& head) const;
+};
+
+// What a past covers, whatever was asked for. It is zeroed if the past has no frame.
+struct Extent {
+  Window window;
+  Timestamp newest;  // the end of the last frame; before the end of the window if the clock was set back
+  int64_t elapsed;   // as in BlockHead
+};
+
+// Gives a snapshot its memory, and the chance to be cancelled. The memory must outlast the snapshot.
+class SnapshotHost {
+ public:
+  virtual void* allocate(size_t bytes) = 0;
+  virtual void check_for_interrupts() {}
+
+ protected:
+  ~SnapshotHost() = default;
+};
+
 class PastSnapshot {
  public:
-  // Copies the sound blocks that tell of the window, and all texts. `memory` has kBlockBytes for each of the
-  // board's blocks, and `blocks` an element.
-  PastSnapshot(const Board& board, Window window, char* memory, Block* blocks);
+  PastSnapshot(const Board& board, const PastRequest& request, SnapshotHost& host);
+  PastSnapshot(const SavedHistoryFile& file, const PastRequest& request, SnapshotHost& host);
 
-  // By type, and then by time.
+  // The most memory that a snapshot asks for, if its source has so many blocks.
+  static size_t most_bytes_for(size_t blocks);
+
+  // In the order of comes_before().
   const Block* begin() const { return blocks_; }
   const Block* end() const { return blocks_ + count_; }
 
-  // Of all that the board has, whatever the window. Zeroed if it has no frame.
-  Window extent() const { return extent_; }
+  const Extent& extent() const { return extent_; }
 
-  // As the function of that name, oldest first.
+  // How many blocks were left out because they are damaged.
+  size_t damaged_blocks() const { return damaged_blocks_; }
+
+  // As the function of that name, in the order in which the frames were sampled.
   template <class OnFrame, class OnSample>
   void for_each_frame(OnFrame on_frame, OnSample on_sample, BlockType type = kFrameBlock) const {
-    // A writer that died in mid-fold leaves some seconds twice.
-    Timestamp reached = 0;
-    const auto on_new_frame = [&](const Frame& frame) {
-      if (frame.at() < reached) return false;
-      reached = frame.end();
+    const auto on_any_frame = [&](const Frame& frame) {
       return window_.overlaps(frame.at(), frame.end()) && on_frame(frame);
     };
-    for (const Block& block : *this)
-      if (block.head.type == type) fastpaths::for_each_frame(block.bytes, on_new_frame, on_sample);
+    for_each_block(block_types({type}), [&](const Block& block) {
+      fastpaths::for_each_frame(block.bytes, on_any_frame, on_sample);
+    });
   }
 
-  // One that has not ended is known to last to the end of the extent, and taken to last beyond it.
+  // One that has not ended is known to last to the end of the last frame, and taken to last beyond it.
   template <class Visit>
-  void for_each_episode(Visit visit) const {
-    for (const Block& block : *this)
-      if (block.head.type == kEpisodeBlock || block.head.type == kOpenEpisodeBlock)
-        for_each_record<Episode>(block.bytes, [&](const Episode& episode) {
-          if (window_.overlaps(episode.began, episode.ended != 0 ? episode.ended : kLatestTime))
-            visit(episode);
-        });
+  void for_each_episode(Visit visit, uint32_t types = kEpisodeBlocks) const {
+    for_each_block(types, [&](const Block& block) {
+      for_each_record<Episode>(block.bytes, [&](const Episode& episode) {
+        if (window_.overlaps(episode.began, episode.ended != 0 ? episode.ended : kLatestTime)) visit(episode);
+      });
+    });
   }
 
   template <class Visit>
   void for_each_text(Visit visit) const {
-    for (const Block& block : *this)
-      if (block.head.type == kTextBlock) for_each_record<PastText>(block.bytes, visit);
+    for_each_block(block_types({kTextBlock}),
+                   [&](const Block& block) { for_each_record<PastText>(block.bytes, visit); });
   }
 
   // Whether some episodes of about that time had to go.
@@ -56,10 +93,24 @@ class PastSnapshot {
   }
 
  private:
+  template <class Visit>
+  void for_each_block(uint32_t types, Visit visit) const {
+    for (const Block& block : *this) {
+      if ((types & 1U << block.head.type) == 0) continue;
+      host_->check_for_interrupts();
+      visit(block);
+    }
+  }
+
+  void keep_if_sound(const Block& block);
+  void put_in_order();
+
   Window window_;
-  Block* blocks_;
+  SnapshotHost* host_;
+  Block* blocks_ = nullptr;
   size_t count_ = 0;
-  Window extent_{};
+  size_t damaged_blocks_ = 0;
+  Extent extent_{};
 };
 
 }  // namespace fastpaths

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 
 #include "board/fixed_text.h"
 #include "board/levels.h"
@@ -109,9 +110,16 @@ inline bool is_fresh(Timestamp then, Timestamp now) {
 // Both the wait that is worth the blocker finder, and the time between two of its looks.
 constexpr int64_t kLongWait = kMicrosPerSecond;
 
+// A wait that seems to begin in the future began before the clock was set back.
 inline bool is_long(const Wait& wait, Timestamp now) {
-  return wait.kind != kNoWait && wait.since != 0 && now - wait.since >= kLongWait;
+  return wait.kind != kNoWait && wait.since != 0 && std::abs(now - wait.since) >= kLongWait;
 }
+
+// Which statement of a client's message runs, or ran last. It is published once the message has been parsed.
+struct StatementPosition {
+  Timestamp message_start;  // as in pg_stat_activity.query_start; zero while track_activities is off
+  uint64_t index;           // from 0
+};
 
 // Whose statement a slot's text is.
 struct QueryHead {

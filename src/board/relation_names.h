@@ -22,7 +22,8 @@ class RelationNames {
   // began.
   bool is_due(const RelationRef& ref, Timestamp since, Timestamp now) const {
     const RelationName entry = cells_[place_of(ref)].get();
-    return !(entry.ref == ref) || (entry.found_at < since && std::abs(now - entry.asked_at) >= kAskEvery);
+    if (!(entry.ref == ref) || predates_clock_step(entry, now)) return true;
+    return entry.found_at < since && std::abs(now - entry.asked_at) >= kAskEvery;
   }
 
   // Whether a worker has just left questions about this database open. It is not for the next to fail at once
@@ -38,7 +39,7 @@ class RelationNames {
   void ask(const RelationRef& ref, Timestamp now) {
     Seqlock<RelationName>& cell = cells_[place_of(ref)];
     RelationName entry = cell.get();
-    if (!(entry.ref == ref)) entry = {};
+    if (!(entry.ref == ref) || predates_clock_step(entry, now)) entry = {};
     entry.ref = ref;
     entry.asked_at = now;
     cell.try_store(entry);
@@ -59,6 +60,11 @@ class RelationNames {
   static constexpr int64_t kAskEvery = 3 * kMicrosPerSecond;
   static constexpr int64_t kTrustedFor = 10 * kMicrosPerSecond;
   static constexpr size_t kReach = 8;
+
+  // A name that seems to have been found in the future was found before the clock was set back.
+  static bool predates_clock_step(const RelationName& entry, Timestamp now) {
+    return entry.found_at > now + kAskEvery;
+  }
 
   // Its own cell, or else the one within reach that was asked for longest ago.
   size_t place_of(const RelationRef& ref) const {

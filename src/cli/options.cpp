@@ -72,15 +72,13 @@ void declare_past_options(CLI::App& app, Request& request) {
   text("--since", request.since, "TIME", "The window of --top and --report; by default 15 minutes");
   text("--until", request.until, "TIME", "Its end");
   text("--by", request.by, "LIST", "Group --top by query (the default), wait, app, db or role");
-  text("--from", request.recording, "FILE", "Read a recording instead of a server");
-  text("--keep", request.keep, "TIME", "How long --record keeps the past; by default 7d");
-  app.add_option("--max-size", request.max_size, "How large a recording may grow; by default 1GB")
+  text("--from", request.recording, "FILE", "Read a recording or a saved history instead of a server");
+  text("--keep", request.keep, "TIME", "How long --record keeps the past; 7d for a new recording");
+  app.add_option("--max-size", request.max_size, "How large a recording may grow; 1GB for a new one")
       ->transform(CLI::AsSizeValue(false))
       ->option_text("SIZE")
       ->group(kPast);
   app.add_flag("--once", request.once, "With --record, copy what there is and stop")->group(kPast);
-  app.add_flag("--no-query-text", request.no_query_text, "Leave statements out of a report or a recording")
-      ->group(kPast);
 }
 
 void declare_own_options(CLI::App& app, Request& request) {
@@ -109,9 +107,13 @@ void declare_own_options(CLI::App& app, Request& request) {
   report("--top", Report::kTop, "Where the time went")->group(kPast);
   file("--report", Report::kPage, "Write one HTML page about the window");
   file("--record", Report::kRecord, "Copy the past to an SQLite file, and go on");
+  file("--normalize", Report::kNormalize, "Take the constants out of the statements in a recording");
   app.add_flag("--json", request.json, "JSON instead of a table")
       ->excludes(metrics)
       ->excludes(blockers)
+      ->group(kGroup);
+  app.add_flag("--no-query-text", request.no_query_text,
+               "Show each statement by its query id, or by a hash of its text")
       ->group(kGroup);
   app.add_flag("--unfold", request.unfold, "With --blockers, a line for each of many like waiters")
       ->group(kGroup);

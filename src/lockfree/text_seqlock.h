@@ -57,6 +57,21 @@ class TextSeqlock {
     return {};
   }
 
+  // The head alone, or a zeroed one likewise.
+  Head load_head() const {
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      const uint64_t before = version();
+      if (before % 2 != 0) continue;
+      Head head;
+      front_->head.load(head);
+      if (front_->version.load(std::memory_order_relaxed) == before) return head;
+    }
+    return {};
+  }
+
+  // Changes whenever the head or the text does.
+  uint64_t version() const { return front_->version.load(std::memory_order_acquire); }
+
  private:
   static constexpr size_t kWord = sizeof(uint64_t);
   static constexpr int kAttempts = 10000;

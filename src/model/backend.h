@@ -266,7 +266,7 @@ class Backend {
   }
   void step_reported() { locks_.step_reported(); }
   void step_abandoned(const StatementLocks& step) { locks_.step_abandoned(step); }
-  void whole_message_reported() { statement_.place_dropped(); }
+  void workers_reported() { statement_.place_dropped(); }
 
   // ---- Answers to the client ----
 
@@ -447,6 +447,10 @@ class Backend {
     const Timestamp transaction_start = Server::transaction_start();
     statement_.message_begun(query_id);
     slot.query_id.set(query_id);
+    if (Server::has_query_text()) {
+      statement_.statement_counted(Server::statement_start());
+      slot.statement.store(statement_.position());
+    }
     slot.transaction_start.set(transaction_start);
     titles_.publish(activity, since, query_id);
     slot.role.set(Server::role());

@@ -20,9 +20,14 @@ struct EpisodeWords {
   Charset charset;
 };
 
+struct EpisodeQuery {
+  std::string_view text;  // empty if it is not known
+  bool has_constants;
+};
+
 // `Context` is told and asked: closed(episode); changed(), for the open one; next_title(seq), the time of the
-// title after that one or zero; query(); holdup(Holdup&), whether there is one; holdup_version(), which
-// changes with it; and words(holdup, EpisodeWords&).
+// title after that one or zero; query(glimpse), an EpisodeQuery; holdup(Holdup&), whether there is one;
+// holdup_version(), which changes with it; and words(holdup, EpisodeWords&).
 class EpisodeTracker {
  public:
   // No episode begins before `floor`.
@@ -36,7 +41,8 @@ class EpisodeTracker {
       // One that holds others up stays in their way from one statement to the next.
       if (is_open_ && (open_.is_still || step.pid != step_.pid || glimpse.followers == 0))
         close_step(step.pid == step_.pid, now, context);
-      start_ = std::max({start_of(step, glimpse, now), floor, last_ended_});
+      const Timestamp start = start_of(step, glimpse, now);
+      start_ = std::max({predates_clock_step(start, now) ? now : start, floor, last_ended_});
       step_ = step;
     }
     is_awake_ = !awaits_client(glimpse.wait);
@@ -49,7 +55,8 @@ class EpisodeTracker {
       wait_start_ = has_waited_all_along ? start_ : now;
     }
     lock_since_ = glimpse.wait.since;
-    if (glimpse.wait.kind == kLockWait && lock_since_ != 0) wait_start_ = std::max(lock_since_, start_);
+    const bool is_dated = lock_since_ != 0 && !predates_clock_step(lock_since_, now);
+    if (glimpse.wait.kind == kLockWait && is_dated) wait_start_ = std::max(lock_since_, start_);
     seen_at_ = now;
 
     const Doing doing = glimpse.doing();
@@ -67,8 +74,10 @@ class EpisodeTracker {
     if (is_open_ && open_.is_still && !open_.is_wait && waits_long && wait_start_ - open_.began >= kLongWait)
       close(start_ = wait_start_, context);
     if (!is_open_ && (is_still || glimpse.followers != 0))
-      open(glimpse, is_still, is_still ? start_ : std::max(now - kLongWait, last_ended_), context);
+      open(glimpse, is_still, is_still ? start_ : std::max({now - kLongWait, last_ended_, floor}), context);
     if (!is_open_) return;
+    // A busy blocker can move on before its statement is read. A later statement then stands for it.
+    if (!open_.is_still && open_.query.empty() && is_new_step) take_query(glimpse, context);
     if (open_.is_still && !open_.is_wait && waits_long) {
       open_.is_wait = true;
       open_.wait_event_type = glimpse.wait.event_type;
@@ -115,6 +124,7 @@ class EpisodeTracker {
              FixedText<16>::of(episode.wait_event_type),
              {FixedText<400>::of(episode.waits_for), episode.encoding, Charset::of(episode.charset)},
              {},
+             episode.has_constants != 0,
              FixedText<kMaxPastText>::of(episode.query)};
     episode.for_each_holder([&](int32_t pid) {
       if (open_.holder_count < kMaxEpisodeHolders) open_.holders[open_.holder_count++] = pid;
@@ -122,7 +132,7 @@ class EpisodeTracker {
     return true;
   }
 
-  // The slot is empty.
+  // The slot is empty, or sampling ends at `now`.
   template <class Context>
   void see_nobody(Timestamp now, Context& context) {
     if (is_open_) close(latest(now), context);
@@ -145,8 +155,12 @@ class EpisodeTracker {
     prefetch(open_.holders);
   }
 
-  // Returns whether it had one.
-  bool forget_query() { return is_open_ && !open_.query.empty() && (open_.query = {}, true); }
+  // Returns whether there was a text to forget.
+  bool forget_query(TextsToWipe which) {
+    if (!is_open_ || open_.query.empty() || !is_to_be_wiped(which, open_.has_constants)) return false;
+    open_.query = {};
+    return true;
+  }
 
  private:
   struct Step {
@@ -172,8 +186,12 @@ class EpisodeTracker {
     FixedText<16> wait_event_type;
     EpisodeWords words;
     std::array<int32_t, kMaxEpisodeHolders> holders;
+    bool has_constants;
     FixedText<kMaxPastText> query;
   };
+
+  // A time in the future was taken before the clock was set back.
+  static bool predates_clock_step(Timestamp time, Timestamp now) { return time > now + kLongWait; }
 
   // If the collector was away, we know only when it last looked.
   Timestamp latest(Timestamp now) const { return std::min(now, seen_at_ + 2 * kRound); }
@@ -209,7 +227,8 @@ class EpisodeTracker {
             o.wait_event_type.view(),
             o.wait_event.view(),
             o.words.waits_for.view(),
-            {reinterpret_cast<const char*>(o.holders.data()), o.holder_count * sizeof(int32_t)}};
+            {reinterpret_cast<const char*>(o.holders.data()), o.holder_count * sizeof(int32_t)},
+            o.has_constants ? 1U : 0U};
   }
 
   template <class Context>
@@ -231,13 +250,29 @@ class EpisodeTracker {
              owner.application_name,
              owner.backend_type,
              {},
-             step_.is_unannounced ? Activity::of(kActive) : glimpse.title.activity,
+             activity_of(glimpse),
              {},
              {{}, owner.encoding, owner.charset},
              {},
+             false,
              {}};
-    if (glimpse.has_text()) open_.query.assign(context.query());
+    take_query(glimpse, context);
     context.changed();
+  }
+
+  template <class Context>
+  void take_query(const Glimpse& glimpse, Context& context) {
+    const EpisodeQuery query = context.query(glimpse);
+    if (query.text.empty()) return;
+    open_.query.assign(query.text);
+    open_.has_constants = query.has_constants;
+    open_.query_id = glimpse.query_id;
+    open_.activity = activity_of(glimpse);
+    context.changed();
+  }
+
+  Activity activity_of(const Glimpse& glimpse) const {
+    return step_.is_unannounced ? Activity::of(kActive) : glimpse.title.activity;
   }
 
   template <class Context>
@@ -254,7 +289,9 @@ class EpisodeTracker {
     const Timestamp exact =
         is_same_process && open_.is_still && step_.title_seq != 0 ? context.next_title(step_.title_seq) : 0;
     // A title that comes late is dated from the start of its message.
-    close(exact > (step_.is_unannounced ? open_.began : 0) ? exact : latest(now), context);
+    const bool is_usable =
+        exact > (step_.is_unannounced ? open_.began : 0) && !predates_clock_step(exact, now);
+    close(is_usable ? exact : latest(now), context);
     if (!is_same_process) last_ended_ = 0;
   }
 

@@ -155,18 +155,11 @@ bool begins_like_plpgsql(std::string_view body) {
   return is_any_keyword(first, {"begin", "declare"}) && second.kind != Token::kSymbol;
 }
 
-bool read_start_of_create_function(SqlLexer& lexer) {
-  if (!lexer.next().is_keyword("create")) return false;
-  Token object = lexer.next();
-  while (is_any_keyword(object, {"or", "replace"})) object = lexer.next();
-  return is_any_keyword(object, {"function", "procedure"});
-}
-
 // Returns where the dollar-quoted body of a statement begins, if it has one in SQL or PL/pgSQL. Other
 // languages have other strings and comments, which the lexer would take for identifiers.
 const char* find_sql_body(SqlLexer lexer) {
   const bool is_do = lexer.peek().is_keyword("do");
-  if (!is_do && !read_start_of_create_function(lexer)) return nullptr;
+  if (!is_do && !is_at_create_function(lexer)) return nullptr;
 
   Token body;
   std::optional<bool> is_language_sql;

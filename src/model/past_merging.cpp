@@ -8,9 +8,16 @@ constexpr std::array<int64_t, 9> kWidths{1, 10, 60, 600, 3600, 6 * 3600, 86400, 
 constexpr size_t kFoldedSampleBytes = kBlockBytes / 2 - 200;
 
 BlockHead head_of_both(const Block& older, const Block& newer) {
-  return {newer.head.type, 0, std::min(older.head.first, newer.head.first),
-          std::max(older.head.end, newer.head.end), older.head.dropped + newer.head.dropped};
+  BlockHead head = newer.head;
+  head.first = std::min(older.head.first, newer.head.first);
+  head.end = std::max(older.head.end, newer.head.end);
+  head.dropped += older.head.dropped;
+  head.first_number = older.head.first_number;
+  return head;
 }
+
+// No text of a role that may lose some can outweigh this.
+constexpr double kWeightOfProtectedText = 1e30;
 
 }  // namespace
 
@@ -27,8 +34,8 @@ bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width
     });
   };
   const auto on_frame = [&](const Frame& frame) {
-    if (!fits || frame.at() < folded.end()) return false;
-    if (parts > 0 && frame.at() == folded.end() &&
+    if (!fits) return false;
+    if (parts > 0 && frame.run == folded.run && frame.at() == folded.end() &&
         (frame.second + frame.seconds - 1) / width == folded.second / width) {
       ++parts;
       folded.seconds += frame.seconds;
@@ -102,22 +109,34 @@ Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
   return {head, out_.bytes()};
 }
 
-Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextWeights& weights) {
+Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& texts) {
   const size_t count = gather<PastText>(older, newer, [&](const PastText& text, Candidate& candidate) {
-    candidate.value = weights.decay(text.key);
+    const double weight = texts.decay(text);
+    candidate.value = texts.is_protected(text) ? kWeightOfProtectedText : weight;
   });
-  keep_best<PastText>(count, [&](const PastText& text) { weights.forget(text.key); });
+  keep_best<PastText>(count, [&](const PastText& text) { texts.removed(text); });
   return {head_of_both(older, newer), out_.bytes()};
 }
 
-Block BlockMerger::strip_episodes(const Block& block) {
+Block BlockMerger::wipe_episodes(const Block& block, TextsToWipe which) {
   BlockHead head = block.head;
   out_.clear();
   for_each_record<Episode>(block.bytes, [&](Episode episode) {
-    episode.query = {};
-    head.dropped += out_.try_append([&] { encode(out_, episode); }) ? 0 : 1;
+    if (is_to_be_wiped(which, episode.has_constants != 0)) episode.query = {};
+    const bool fits = out_.try_append([&] { encode(out_, episode); });
+    if (!fits) ++head.dropped;
   });
   return {head, out_.bytes()};
+}
+
+Block BlockMerger::wipe_texts(const Block& block, TextsToWipe which, TextRegistry& texts) {
+  out_.clear();
+  for_each_record<PastText>(block.bytes, [&](const PastText& text) {
+    const bool stays =
+        !is_to_be_wiped(which, text.has_constants != 0) && out_.try_append([&] { encode(out_, text); });
+    if (!stays) texts.removed(text);
+  });
+  return {block.head, out_.bytes()};
 }
 
 }  // namespace fastpaths

@@ -4,7 +4,7 @@
 #include "board/past_area.h"
 #include "board/past_records.h"
 #include "model/sample_set.h"
-#include "model/text_weights.h"
+#include "model/text_registry.h"
 
 namespace fastpaths {
 
@@ -17,11 +17,13 @@ class BlockMerger {
   // Keeps those that held others up, then the long ones, and of many alike the longest.
   Block merge_episodes(const Block& older, const Block& newer);
 
-  // Keeps those that were sampled most, and lets all count for less from now on.
-  Block merge_texts(const Block& older, const Block& newer, TextWeights& weights);
+  // Keeps the protected texts, and of the others those that were sampled most. All count for less from now
+  // on.
+  Block merge_texts(const Block& older, const Block& newer, TextRegistry& texts);
 
-  // The same episodes without their statements.
-  Block strip_episodes(const Block& block);
+  // These return the same block without some texts.
+  Block wipe_episodes(const Block& block, TextsToWipe which);
+  Block wipe_texts(const Block& block, TextsToWipe which, TextRegistry& texts);
 
  private:
   struct Candidate {

@@ -156,20 +156,22 @@ Scanned scan(std::string_view text) {
 // A semicolon does not end a statement inside parentheses, as in CREATE RULE, or inside BEGIN ATOMIC … END.
 StatementText read_statement(SqlLexer& lexer) {
   const std::string_view start = lexer.rest();
+  const bool may_have_block = is_at_create_function(lexer);
   int parentheses = 0;
-  int blocks = 0;
+  bool is_in_block = false;
   Token previous;
   for (Token token = lexer.next(); token.kind != Token::kEnd; token = lexer.next()) {
-    if (token.is_symbol(';') && parentheses <= 0 && blocks == 0) {
+    if (token.is_symbol(';') && parentheses <= 0 && !is_in_block) {
       const bool is_empty = previous.kind == Token::kEnd;
       return {start.substr(0, is_empty ? 0 : token.text.data() - start.data()), true};
     }
     if (token.is_symbol('(')) ++parentheses;
     if (token.is_symbol(')')) --parentheses;
-    if (token.is_keyword("atomic") && previous.is_keyword("begin") && parentheses == 0) ++blocks;
+    const bool begins_block = token.is_keyword("atomic") && previous.is_keyword("begin");
+    if (begins_block && may_have_block && parentheses == 0) is_in_block = true;
     // The END of such a block follows a statement, unlike the END of a CASE.
     const bool follows_statement = previous.is_symbol(';') || previous.is_keyword("atomic");
-    if (token.is_keyword("end") && follows_statement && blocks > 0) --blocks;
+    if (token.is_keyword("end") && follows_statement) is_in_block = false;
     previous = token;
   }
   return {previous.kind == Token::kEnd ? "" : start, false};
@@ -205,6 +207,13 @@ Token SqlLexer::next() {
   token.text = rest_.substr(0, scanned.length);
   rest_.remove_prefix(token.text.size());
   return token;
+}
+
+bool is_at_create_function(SqlLexer lexer) {
+  if (!lexer.next().is_keyword("create")) return false;
+  Token object = lexer.next();
+  if (object.is_keyword("or") && lexer.next().is_keyword("replace")) object = lexer.next();
+  return object.is_keyword("function") || object.is_keyword("procedure");
 }
 
 StatementText find_statement(std::string_view message, size_t index) {

@@ -55,6 +55,9 @@ class SqlLexer {
   std::string_view rest_;
 };
 
+// Whether the next tokens are CREATE [OR REPLACE] FUNCTION or PROCEDURE.
+bool is_at_create_function(SqlLexer lexer);
+
 // One statement of a message that may have several, without its semicolon.
 struct StatementText {
   std::string_view text;  // empty if the message has no such statement, or its start cannot be found

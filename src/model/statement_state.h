@@ -12,6 +12,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "board/records.h"
+
 namespace fastpaths {
 
 enum Phase : uint8_t {
@@ -38,6 +40,12 @@ class StatementState {
     is_asked_for_ = true;
     awaits_work_ = was_planned_ = has_placeholder_title_ = false;
     query_id_ = query_id;
+  }
+
+  // The statements of one query string all have the start time of that string.
+  void statement_counted(Timestamp message_start) {
+    const bool is_same_message = message_start == position_.message_start;
+    position_ = {message_start, is_same_message ? position_.index + 1 : 0};
   }
 
   // Its title says only "active".
@@ -132,6 +140,7 @@ class StatementState {
   int planner_depth() const { return planner_depth_; }
   uint64_t query_id() const { return query_id_; }
   const TextPlace& place() const { return place_; }
+  const StatementPosition& position() const { return position_; }
 
   Phase phase() const {
     if (planner_depth_ > 0) return kPlanning;
@@ -151,6 +160,7 @@ class StatementState {
   uint32_t planner_subtransaction_ = 0;
   uint64_t query_id_ = 0;
   TextPlace place_{};
+  StatementPosition position_{};
 };
 
 }  // namespace fastpaths

@@ -115,7 +115,11 @@ const bool kIsUnix = true;
 
 // ---- Memory ----
 
-bool unmap_pages_early(void* memory, size_t bytes) { return madvise(memory, bytes, MADV_DONTNEED) == 0; }
+// A stock server never calls madvise(). Unlike munmap(), mapping over the pages leaves their addresses
+// readable.
+bool unmap_pages_early(void* memory, size_t bytes) {
+  return mmap(memory, bytes, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+}
 
 // By the working directory, since the pid in postmaster.pid may be a container's.
 SegmentUse find_segment_use(const char* directory, const char* name) {

@@ -1,13 +1,15 @@
 // The segments of platform.h on Linux, where they are files in /dev/shm.
 #include <dirent.h>
 #include <fcntl.h>
+#include <mntent.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
+#include <cstring>
 
 #include "platform/platform.h"
 
@@ -56,7 +58,8 @@ Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> rea
   const int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   if (fd < 0) return Handle::kNone;
   const bool is_held = hold(fd);  // before the group may open it, and so take a lock of its own
-  if (readers && fchown(fd, -1, *readers) == 0) fchmod(fd, S_IRUSR | S_IWUSR | S_IRGRP);
+  struct stat file {};
+  if (fstat(fd, &file) == 0 && readers == file.st_gid) chmod(name, S_IRUSR | S_IWUSR | S_IRGRP);
   if (is_held && claim_pages(fd, bytes)) return Handle{fd};
   const int cause = errno;
   close(fd);
@@ -91,9 +94,18 @@ std::optional<SegmentFacts> examine_segment(const char* name) {
 void rename_segment(const char* from, const char* to) { rename(from, to); }
 void remove_segment(const char* name) { unlink(name); }
 
+// A stock server never calls statfs(), so this reads the mount's option, which the kernel gives in kilobytes.
 size_t room_for_segments() {
-  struct statvfs system {};
-  return statvfs(kSegments, &system) == 0 ? system.f_blocks * system.f_frsize : 0;
+  FILE* mounts = setmntent("/proc/self/mounts", "re");
+  if (mounts == nullptr) return 0;
+  size_t room = 0;
+  while (const mntent* mount = getmntent(mounts)) {
+    if (strcmp(mount->mnt_dir, kSegments) != 0) continue;
+    const char* option = hasmntopt(mount, "size");
+    room = option != nullptr ? strtoull(option + strlen("size="), nullptr, 10) * 1024 : 0;
+  }
+  endmntent(mounts);
+  return room;
 }
 
 void close_segment(Handle segment) { close(static_cast<int>(segment)); }

@@ -3,6 +3,9 @@
 //
 // The server calls this too, so nothing here throws, and nothing is left open but a Handle. A call that fails
 // says why in errno.
+//
+// A hardened service kills a process for a system call that is not on its list. So in the server we make only
+// calls that a stock server makes too.
 #pragma once
 
 #include <array>
@@ -39,13 +42,14 @@ std::optional<UserId> find_user(const char* name);
 // Null if it has none. It lasts until the next look-up of a user.
 const char* user_name(UserId user);
 
-// The same for every spelling of a path.
+// A directory or a file. It is the same for every spelling of its path.
 struct Directory {
   uint64_t device;
   uint64_t inode;
   std::optional<UserId> owner;  // empty where a server need not own its data directory
   GroupId group;
   bool is_directory;
+  bool is_regular_file;
 
   bool is(const Directory& other) const { return device == other.device && inode == other.inode; }
 };
@@ -71,7 +75,8 @@ enum class Handle : intptr_t { kNone = -1 };
 enum class Access { kRead, kWrite };
 
 // Makes a zeroed segment under a name that is free. All its pages are claimed now, so that a lack of room is
-// an error here and not a fault later. Only its owner and the `readers` may open it.
+// an error here and not a fault later. Only its owner may open it, and the group `readers` if that is the
+// caller's own group.
 //
 // The caller is its holder until it dies or closes that handle; it must close no other. Children are not.
 Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers);
@@ -113,8 +118,8 @@ void* map_unnamed(size_t bytes);
 
 void unmap(void* memory, size_t bytes);
 
-// Takes whole pages of shared memory out of this process's page tables, as its exit would. Their contents
-// stay. False if this system cannot.
+// Takes whole pages of shared memory out of this process's page tables, as its exit would. Other processes
+// keep their contents, and this one reads zeroes there from now on. False if this system cannot.
 bool unmap_pages_early(void* memory, size_t bytes);
 
 // What the PostgreSQL server that works in a directory has of a segment.

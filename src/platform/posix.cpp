@@ -39,8 +39,12 @@ const char* user_name(UserId user) {
 std::optional<Directory> find_directory(const char* path) {
   struct stat file {};
   if (stat(path, &file) != 0) return std::nullopt;
-  return Directory{static_cast<uint64_t>(file.st_dev), file.st_ino, file.st_uid, file.st_gid,
-                   S_ISDIR(file.st_mode)};
+  return Directory{static_cast<uint64_t>(file.st_dev),
+                   file.st_ino,
+                   file.st_uid,
+                   file.st_gid,
+                   S_ISDIR(file.st_mode),
+                   S_ISREG(file.st_mode)};
 }
 
 std::string_view path_for_tool(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }

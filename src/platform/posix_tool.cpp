@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csetjmp>
 #include <csignal>
 #include <cwchar>
 
@@ -17,22 +18,35 @@ namespace {
 
 std::string_view last_words;
 int last_status;
+thread_local sigjmp_buf* volatile after_cut_segment;
 
 void on_bus_error(int /*signal*/) {
+  if (after_cut_segment != nullptr) siglongjmp(*after_cut_segment, 1);
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, last_words.data(), last_words.size());
   _exit(last_status);
 }
 
 }  // namespace
 
-// The descriptor is never closed: that would drop SQLite's locks on the file too.
-bool lock_private_file(const char* path) {
-  const int fd = open(path, O_RDWR | O_CREAT | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  struct stat file {};
-  if (fd < 0 || fstat(fd, &file) != 0) return false;
-  errno = EINVAL;
-  if (!S_ISREG(file.st_mode) || flock(fd, LOCK_EX | LOCK_NB) != 0) return false;
-  return file.st_size != 0 || fchmod(fd, S_IRUSR | S_IWUSR) == 0;
+bool create_private_file(const char* path) {
+  const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  return fd >= 0 && close(fd) == 0;
+}
+
+// The last holder may remove the file between our opening it and our locking it. We then try the new one.
+bool lock_file(const char* path) {
+  while (true) {
+    const int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0) return false;
+    struct stat locked {};
+    const bool is_locked = flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &locked) == 0;
+    const int cause = errno;
+    const std::optional<Directory> named = find_directory(path);
+    if (is_locked && named && named->inode == locked.st_ino) return true;
+    close(fd);
+    errno = cause;
+    if (!is_locked) return false;
+  }
 }
 
 void survive_file_size_limit() { signal(SIGXFSZ, SIG_IGN); }
@@ -41,6 +55,17 @@ void exit_if_segment_is_cut(std::string_view message, int status) {
   last_words = message;
   last_status = status;
   signal(SIGBUS, on_bus_error);
+}
+
+bool try_reading_segment(const std::function<void()>& read) {
+  struct JumpTarget {
+    JumpTarget() { after_cut_segment = &buffer; }
+    ~JumpTarget() { after_cut_segment = nullptr; }
+    sigjmp_buf buffer{};
+  } target;
+  if (sigsetjmp(target.buffer, 1) != 0) return false;
+  read();
+  return true;
 }
 
 bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }

@@ -1,21 +1,30 @@
 // What only pg_fastps asks of the operating system. The library is not linked with it.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "platform/platform.h"
 
 namespace fastpaths::platform {
 
-// Makes the file if there is none, for its owner alone, and locks it against other callers until this process
-// ends. That is in the way of nobody who merely uses it. If another has it, errno is EWOULDBLOCK.
-bool lock_private_file(const char* path);
+// Makes a new, empty file that only its owner may open, from its first moment. If there is one already, errno
+// is EEXIST.
+bool create_private_file(const char* path);
+
+// Makes the file if there is none, and locks it against other callers until this process ends. If another has
+// it, errno is EWOULDBLOCK. The process that has the lock may remove the file.
+bool lock_file(const char* path);
 
 // From now on, a write beyond this process's limit fails, and does not end it.
 void survive_file_size_limit();
 
 // From now on, touching what has been cut off ends this process so. The message must last.
 void exit_if_segment_is_cut(std::string_view message, int status);
+
+// Runs `read`, and returns false instead of ending the process if that touches what has been cut off. It is
+// then left by a jump, so it must have nothing that needs its destructor to run while it reads.
+bool try_reading_segment(const std::function<void()>& read);
 
 // Moves this thread to another core, if it may use one. Linux can leave a new thread waiting behind its maker
 // for longer than a listing takes.

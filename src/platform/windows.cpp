@@ -148,8 +148,13 @@ std::optional<Directory> find_directory(const char* path) {
   const bool is_known = GetFileInformationByHandle(file, &facts) != FALSE || failed();
   CloseHandle(file);
   if (!is_known) return std::nullopt;
-  return Directory{facts.dwVolumeSerialNumber, uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow,
-                   std::nullopt, 0, (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0};
+  const bool is_directory = (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
+  return Directory{facts.dwVolumeSerialNumber,
+                   uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow,
+                   std::nullopt,
+                   0,
+                   is_directory,
+                   !is_directory};
 }
 
 std::string_view path_for_tool(const char* path, char* buffer, size_t size) {

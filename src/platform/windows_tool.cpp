@@ -38,14 +38,23 @@ UINT code_page_of(std::string_view charset) {
 
 }  // namespace
 
-// The byte lies beyond any that SQLite locks or writes.
-bool lock_private_file(const char* path) {
+bool create_private_file(const char* path) {
   PrivateAttributes attributes;
   if (attributes.lpSecurityDescriptor == nullptr) return failed();
-  HANDLE file = CreateFileA(path, GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE,
-                            &attributes, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, nullptr);
+  HANDLE file = CreateFileA(path, GENERIC_WRITE, 0, &attributes, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, nullptr);
+  if (file != INVALID_HANDLE_VALUE) return CloseHandle(file) != FALSE;
+  if (GetLastError() != ERROR_FILE_EXISTS) return failed();
+  errno = EEXIST;
+  return false;
+}
+
+bool lock_file(const char* path) {
+  PrivateAttributes attributes;
+  if (attributes.lpSecurityDescriptor == nullptr) return failed();
+  HANDLE file =
+      CreateFileA(path, GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                  &attributes, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, nullptr);
   OVERLAPPED place{};
-  place.OffsetHigh = 1 << 30;
   return (file != INVALID_HANDLE_VALUE &&
           LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &place) != FALSE) ||
          failed();
@@ -54,6 +63,11 @@ bool lock_private_file(const char* path) {
 // Windows has no such limit, and cannot cut a section.
 void survive_file_size_limit() {}
 void exit_if_segment_is_cut(std::string_view /*message*/, int /*status*/) {}
+
+bool try_reading_segment(const std::function<void()>& read) {
+  read();
+  return true;
+}
 
 void change_core() {}
 

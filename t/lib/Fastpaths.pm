@@ -19,7 +19,7 @@ our @EXPORT = qw(
   run_program fastps children_of kernel_title children_are_forked wait_for_stragglers status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
   pick crashes_in calls_of_all_functions has_test_modules in_namespaces
   eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of
-  wait_for_frame gmtime_text stage_queue debug);
+  wait_for_frame gmtime_text stage_queue debug has_program sqlite);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -268,6 +268,15 @@ sub run_program
 	my ($out, $err);
 	IPC::Run::run([@_], '<', \undef, '>', \$out, '2>', \$err);
 	return wantarray ? ($out, $err, $? & 127 ? -1 : $? >> 8) : $out;
+}
+
+sub has_program { return scalar grep { -x "$_/$_[0]" } split /:/, $ENV{PATH}; }
+
+# Runs SQL on a recording, and returns the rows.
+sub sqlite
+{
+	my ($file, $sql) = @_;
+	return run_program('sqlite3', '-cmd', '.timeout 10000', $file, $sql) =~ s/\n\z//r;
 }
 
 # The words that run a program in new namespaces, after a shell command. Empty if the kernel does not allow that.

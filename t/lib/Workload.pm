@@ -30,7 +30,7 @@ sub reading
 		'SELECT 1 / (k - 4) FROM (SELECT k FROM part ORDER BY 1) sorted',
 		'SELECT count(*) FROM part, diamond0, missing',
 		'SELECT while_planning(' . pick(0, 1) . ')',
-		"SELECT 'hunter2', " . pick('wide()', 'as_owner()', 'as_insider()', "set_config('role', 'insider', true), wide()"));
+		"SELECT 'hunter2' AS hunter2, " . pick('wide()', 'as_owner()', 'as_insider()', "set_config('role', 'insider', true), wide()"));
 }
 
 sub writing

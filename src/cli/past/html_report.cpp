@@ -8,14 +8,17 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <random>
 
 #include "cli/past/moment.h"
 #include "cli/past/past_advice.h"
 #include "cli/past/top.h"
 #include "cli/past/window.h"
 #include "cli/reports/json.h"
+#include "cli/source/database.h"
 #include "cli/text/failure.h"
 #include "cli/text/terminal.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 namespace {
@@ -58,14 +61,10 @@ struct Buckets {
   int64_t count;
 };
 
-// Returns the widths of the frames that have been folded, by their second.
-std::map<int64_t, int64_t> add_timeline(Json& page, const Source& source, Window window,
-                                        const Buckets& buckets) {
-  std::map<int64_t, int64_t> folded;
+void add_timeline(Json& page, const PastSource& source, Window window, const Buckets& buckets) {
   std::vector<std::array<double, 5>> sums(buckets.count);
   page["starts"] = Json::array();
   source.for_each_frame(window, [&](const Frame& frame) {
-    if (frame.seconds > 1) folded[frame.second] = frame.seconds;
     if (frame.values[kFrameStarts] != 0 && page["starts"].size() < 1000)
       page["starts"].push_back(to_unix(frame.at()));
     const std::array<uint64_t, 5> values{static_cast<uint64_t>(frame.seconds), frame.values[kFrameOverflows],
@@ -81,7 +80,6 @@ std::map<int64_t, int64_t> add_timeline(Json& page, const Source& source, Window
                                {"overflows", uncounted > 0 ? Json() : Json(overflows)},
                                {"connects", connects},
                                {"exits", exits}});
-  return folded;
 }
 
 // Numbers the names with the most time from 0, and gives all others the number after those.
@@ -106,15 +104,9 @@ struct Ranking {
   std::vector<size_t> numbers;  // by kind
 };
 
-void add_samples(Json& page, Samples samples, const Buckets& buckets,
-                 const std::map<int64_t, int64_t>& folded, bool with_text) {
+void add_samples(Json& page, const Samples& samples, const Buckets& buckets) {
   std::vector<uint64_t> ms_by_kind(samples.kinds.size());
   for (const auto& sample : samples.samples) ms_by_kind[sample.kind] += sample.ms;
-  // One text for each statement, whoever sent it.
-  std::map<uint64_t, std::string> texts;
-  for (const WorkKind& kind : samples.kinds)
-    texts[kind.key.query] = std::max(texts[kind.key.query], with_text ? kind.query : "");
-  for (WorkKind& kind : samples.kinds) kind.query = texts[kind.key.query];
   const Ranking waits(samples, ms_by_kind, kMostWaits, describe_wait);
   const Ranking queries(samples, ms_by_kind, kMostQueries, describe_query);
   page["waits"] = waits.names;
@@ -123,8 +115,7 @@ void add_samples(Json& page, Samples samples, const Buckets& buckets,
   using Cell = std::pair<size_t, size_t>;  // a query and a wait
   std::vector<std::map<Cell, double>> cells(buckets.count);
   for (const auto& sample : samples.samples) {
-    const auto wide = folded.find(sample.second);
-    buckets.spread(sample.second, wide != folded.end() ? wide->second : 1, [&](size_t bucket, double share) {
+    buckets.spread(sample.second, std::max<int64_t>(sample.seconds, 1), [&](size_t bucket, double share) {
       cells[bucket][{queries.numbers[sample.kind], waits.numbers[sample.kind]}] +=
           share * static_cast<double>(sample.ms);
     });
@@ -143,12 +134,13 @@ void add_samples(Json& page, Samples samples, const Buckets& buckets,
 }
 
 // When most had gathered behind it: just before the longest wait for it ended.
-Timestamp worst_moment(const Source& source, const PastEpisode& root, Window window) {
+Timestamp worst_moment(const PastSource& source, const PastEpisode& root, Window window) {
   const Window its{std::max(root.began, window.since),
                    std::min(root.ended != 0 ? root.ended : window.until, window.until)};
   std::pair<int64_t, Timestamp> longest{0, its.since};
   for (const PastEpisode& waiter :
-       source.episodes({std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until}, Source::kAll)
+       source
+           .episodes({std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until}, PastSource::kAll)
            .list) {
     const Timestamp end = std::min(waiter.ended != 0 ? waiter.ended : its.until, its.until);
     if (waiter.holders && std::count(waiter.holders->begin(), waiter.holders->end(), root.pid) != 0)
@@ -158,8 +150,8 @@ Timestamp worst_moment(const Source& source, const PastEpisode& root, Window win
   return longest.second;
 }
 
-void add_trees(Json& page, const Source& source, Window window, bool with_text) {
-  Episodes in_the_way = source.episodes(window, Source::kThoseInTheWay);
+void add_trees(Json& page, const PastSource& source, Window window) {
+  Episodes in_the_way = source.episodes(window, PastSource::kThoseInTheWay);
   std::vector<PastEpisode>& roots = in_the_way.list;
   roots.erase(
       std::remove_if(roots.begin(), roots.end(), [](const PastEpisode& e) { return !e.waits_for.empty(); }),
@@ -180,8 +172,7 @@ void add_trees(Json& page, const Source& source, Window window, bool with_text) 
   page["trees"] = Json::array();
   for (const PastEpisode& root : roots) {
     const Timestamp time = worst_moment(source, root, window);
-    std::vector<PastEpisode> episodes = source.episodes({time, time + 1}, Source::kAll).list;
-    for (PastEpisode& episode : episodes) episode.query.resize(with_text ? episode.query.size() : 0);
+    const std::vector<PastEpisode> episodes = source.episodes({time, time + 1}, PastSource::kAll).list;
     std::string text = format_past_tree(rows_of(source.server(), episodes, time), narrow, true);
     if (std::count(text.begin(), text.end(), '\n') < 2) continue;
     // Roots that stood at the same time share a picture.
@@ -198,51 +189,72 @@ void add_trees(Json& page, const Source& source, Window window, bool with_text) 
   }
 }
 
-bool is_database(const std::string& path) {
+// A recording, or a saved history.
+bool holds_history(const std::string& path) {
   std::string start;
   if (std::error_code ignored; std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored))
-    std::ifstream(path) >> std::setw(7) >> start;
-  return start == "SQLite";
+    std::ifstream(path) >> std::setw(13) >> start;
+  return start == "SQLite" || start == "pg_fastpaths";
 }
 
-void write_file(const std::string& path, const std::string& text) {
+bool write_text(const std::string& path, const std::string& text) {
   std::ofstream file(path, std::ios::binary);
-  std::error_code ignored;  // it may be a device
-  if (std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored))
-    std::filesystem::permissions(std::filesystem::u8path(path),
-                                 std::filesystem::perms::owner_read | std::filesystem::perms::owner_write,
-                                 ignored);
-  if (!(file << text << std::flush)) throw Failure("cannot write the report {}: {}", path, strerror(errno));
+  file << text;
+  file.close();
+  return !file.fail();
+}
+
+// Changing the permissions of an existing file would not shut out a reader who has it open. So the report is
+// written to a new private file, which then takes the place of any old one. A device or a pipe is written to.
+void write_private_file(const std::string& path, const std::string& text) {
+  const auto failure = [&](const std::string& cause) {
+    return Failure("cannot write the report {}: {}", path, cause);
+  };
+  if (const auto found = platform::find_directory(path.c_str()); found && !found->is_regular_file) {
+    if (!write_text(path, text)) throw failure(strerror(errno));
+    return;
+  }
+  const std::string target = real_path(path);
+  const std::string temporary = fmt::format("{}.{:08x}.tmp", target, std::random_device()());
+  if (!platform::create_private_file(temporary.c_str())) throw failure(strerror(errno));
+  std::error_code error;
+  if (write_text(temporary, text))
+    std::filesystem::rename(std::filesystem::u8path(temporary), std::filesystem::u8path(target), error);
+  else
+    error = {errno, std::generic_category()};
+  if (!error) return;
+  std::remove(temporary.c_str());
+  throw failure(error.message());
 }
 
 }  // namespace
 
-Output write_html_report(const Source& source, const Request& request) {
-  if (is_database(request.file)) throw Failure("the report would overwrite the recording {}", request.file);
-  const auto [window, caveat] = resolve_window(source, request.since, request.until);
+Output write_html_report(const PastSource& source, const Request& request) {
+  if (holds_history(request.file)) throw Failure("the report would overwrite the recording {}", request.file);
+  const auto [window, caveats] = resolve_window(source, request.since, request.until);
   const Buckets buckets(window);
   const Server& server = source.server();
   Json page{{"server", server.cluster_name.empty() ? server.data_directory
                                                    : server.cluster_name + ", " + server.data_directory},
             {"first", buckets.first * buckets.width + kUnixSecondsAtTimestampZero},
-            {"width", buckets.width}};
-  const auto folded = add_timeline(page, source, window, buckets);
-  const auto grain = buckets.width % 60 == 0 && folded.empty() ? Source::kByMinute : Source::kBySecond;
-  Samples samples = source.samples(window, grain);
+            {"width", buckets.width},
+            {"lacks_query_text", source.lacks_query_text()}};
+  add_timeline(page, source, window, buckets);
+  const auto grain = buckets.width % 60 == 0 ? PastSource::kByMinute : PastSource::kBySecond;
+  const Samples samples = source.samples(window, grain);
   page["advice"] = Json::array();
   for (const PastAdvice& row : advise_on_past(source, window, samples, grain))
-    page["advice"].push_back({{"severity", row.severity},
-                              {"kind", row.kind},
-                              {"advice", row.advice},
-                              {"query", request.no_query_text ? "" : row.query}});
-  add_samples(page, std::move(samples), buckets, folded, !request.no_query_text);
-  add_trees(page, source, window, !request.no_query_text);
+    page["advice"].push_back(
+        {{"severity", row.severity}, {"kind", row.kind}, {"advice", row.advice}, {"query", row.query}});
+  add_samples(page, samples, buckets);
+  add_trees(page, source, window);
 
   // Without a "<", no text can end the element that holds it.
   const std::string data = boost::replace_all_copy(dump_json(page), "<", "\\u003c");
-  write_file(request.file, boost::replace_last_copy(std::string(reinterpret_cast<const char*>(kReportPage)),
-                                                    "@DATA@", data));
-  return {"", true, caveat};
+  write_private_file(
+      request.file,
+      boost::replace_last_copy(std::string(reinterpret_cast<const char*>(kReportPage)), "@DATA@", data));
+  return {"", true, caveats};
 }
 
 }  // namespace fastpaths

@@ -21,7 +21,7 @@ std::vector<Row> rows_of(const Server& server, const std::vector<PastEpisode>& e
     row.command = row.activity = episode.activity;
     row.held_up_since = row.since = episode.began;
     row.query_id = episode.query_id;
-    if (!episode.query.empty()) row.set_query(episode.query);
+    if (!episode.query_or_label().empty()) row.set_query(episode.query_or_label());
     row.wait_event_type = episode.wait_event_type;
     row.wait_event = episode.wait_event;
     row.waits_for = episode.waits_for;
@@ -39,31 +39,30 @@ std::string format_past_tree(std::vector<Row> rows, const Listing& listing, bool
                              "pid,who=APP,age,activity=STATE,query");
 }
 
-Output report_moment(const Source& source, const Request& request) {
+Output report_moment(const PastSource& source, const Request& request) {
   const Listing& listing = request.listing;
-  const Timestamp time = resolve_moment(source, request.at);
-  const Episodes episodes = source.episodes({time, time + 1}, Source::kAll);
-  const std::string caveat =
-      episodes.is_thinned ? "the board had no room for all episodes of about that time" : "";
+  auto [time, caveats] = resolve_moment(source, request.at);
+  const Episodes episodes = source.episodes({time, time + 1}, PastSource::kAll);
+  if (episodes.is_thinned) caveats.emplace_back("the board had no room for all episodes of about that time");
   std::vector<Row> rows = rows_of(source.server(), episodes.list, time);
   if (request.report == Report::kBlockers) {
     const bool any_waits =
         std::any_of(rows.begin(), rows.end(), [](const Row& row) { return row.is_held_up(); });
-    return {format_past_tree(std::move(rows), listing, !request.unfold), any_waits, caveat};
+    return {format_past_tree(std::move(rows), listing, !request.unfold), any_waits, caveats};
   }
   rows = listing.arranged(std::move(rows));
   if (!request.json) {
     const auto fields = listing.fields.empty()
                             ? parse_fields("pid,age,db,role,who=APP,wait,held_up_by,activity,query")
                             : listing.fields;
-    return {format_rows(fields, rows, listing.layout), !rows.empty(), caveat};
+    return {format_rows(fields, rows, listing.layout), !rows.empty(), caveats};
   }
   std::multimap<int32_t, const PastEpisode*> by_pid;
   for (const PastEpisode& episode : episodes.list) by_pid.emplace(episode.pid, &episode);
   std::vector<PastEpisode> chosen;
   chosen.reserve(rows.size());
   for (const Row& row : rows) chosen.push_back(*by_pid.extract(row.pid).mapped());
-  return {episodes_json(chosen), !rows.empty(), caveat};
+  return {episodes_json(chosen, source.lacks_query_text()), !rows.empty(), caveats};
 }
 
 }  // namespace fastpaths

@@ -11,6 +11,6 @@ std::vector<Row> rows_of(const Server& server, const std::vector<PastEpisode>& e
 // The tree of who waited for whom.
 std::string format_past_tree(std::vector<Row> rows, const Listing& listing, bool folds);
 
-Output report_moment(const Source& source, const Request& request);
+Output report_moment(const PastSource& source, const Request& request);
 
 }  // namespace fastpaths

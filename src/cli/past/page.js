@@ -10,7 +10,8 @@ const byId = (id) => document.getElementById(id);
 
 /**
  * @type {{server: string, first: number, width: number, starts: number[], buckets: Bucket[], waits: string[],
- *         queries: string[], trees: Tree[], unshown_trees: number, is_thinned: boolean, advice: Advice[]}}
+ *         queries: string[], trees: Tree[], unshown_trees: number, is_thinned: boolean, advice: Advice[],
+ *         lacks_query_text: boolean}}
  */
 const data = JSON.parse(byId("data").textContent);
 
@@ -118,6 +119,7 @@ function drawChart(id, seriesColors, valuesOf, options) {
 }
 
 byId("server").textContent = `What happened on ${data.server}`;
+byId("no-query-text").hidden = !data.lacks_query_text;
 if (data.buckets.some((bucket) => bucket.seconds > 0)) {
   document.querySelector("main").hidden = false;
   const secondsByWait = (bucket) => {

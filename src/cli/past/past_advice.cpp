@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostRows = 20;
 
-void add_exhaustion(const Source& source, Window window, std::vector<Advice>& rows) {
+void add_exhaustion(const PastSource& source, Window window, std::vector<Advice>& rows) {
   const std::optional<Timestamp> at = source.last_exhaustion();
   if (!at || *at < window.since || *at >= window.until + kLongWait) return;
   rows.push_back(
@@ -23,7 +23,7 @@ void add_exhaustion(const Source& source, Window window, std::vector<Advice>& ro
         "max_locks_per_transaction."}});
 }
 
-const char* about_overflows(const Source& source, Window window) {
+const char* about_overflows(const PastSource& source, Window window) {
   uint64_t overflows = 0;
   bool is_counted = true;
   source.for_each_frame(window, [&](const Frame& frame) {
@@ -39,15 +39,12 @@ const char* about_overflows(const Source& source, Window window) {
                     : "Overflows were not counted.";
 }
 
-void add_lock_manager(const Source& source, Window window, const Samples& samples, Source::Grain grain,
-                      std::vector<Advice>& rows) {
-  std::map<int64_t, uint64_t> widths;
+void add_lock_manager(const PastSource& source, Window window, const Samples& samples,
+                      PastSource::Grain grain, std::vector<Advice>& rows) {
   std::map<int64_t, uint64_t> queued_ms;
   for (const auto& sample : samples.samples)
-    if (grain == Source::kBySecond && samples.kinds[sample.kind].wait_event_type == "Lock")
+    if (grain == PastSource::kBySecond && samples.kinds[sample.kind].wait_event_type == "Lock")
       queued_ms[sample.second] += sample.ms;
-  if (!queued_ms.empty())
-    source.for_each_frame(window, [&](const Frame& frame) { widths[frame.second] = frame.seconds; });
 
   struct Loss {
     uint64_t ms = 0;
@@ -57,11 +54,11 @@ void add_lock_manager(const Source& source, Window window, const Samples& sample
   for (const auto& sample : samples.samples) {
     const WorkKind& kind = samples.kinds[sample.kind];
     if (!is_on_lock_manager(kind.wait_event_type, kind.wait_event)) continue;
-    const uint64_t queue = queued_ms[sample.second] / std::max<uint64_t>(widths[sample.second], 1) / 1000;
+    const uint64_t queue = queued_ms[sample.second] / std::max<uint64_t>(sample.seconds, 1) / 1000;
     longest_queue = std::max(longest_queue, queue);
     Loss& loss = queue >= kLongQueue ? beside_queue : elsewhere;
     loss.ms += sample.ms;
-    loss.by_query[kind.query] += sample.ms;
+    loss.by_query[kind.query_or_label()] += sample.ms;
   }
   const auto add = [&](Advice advice, const Loss& loss) {
     advice.waited_ms = loss.ms;
@@ -98,7 +95,7 @@ void add_culprits(const std::vector<PastEpisode>& past, Window window, std::vect
                                                   e.application_name,
                                                   e.backend_type,
                                                   e.activity,
-                                                  e.query,
+                                                  e.query_or_label(),
                                                   e.wait_event_type,
                                                   e.wait_event,
                                                   {},
@@ -123,9 +120,9 @@ void add_culprits(const std::vector<PastEpisode>& past, Window window, std::vect
 
 }  // namespace
 
-std::vector<PastAdvice> advise_on_past(const Source& source, Window window, const Samples& samples,
-                                       Source::Grain grain) {
-  const Episodes episodes = source.episodes(window, Source::kThoseInQueues);
+std::vector<PastAdvice> advise_on_past(const PastSource& source, Window window, const Samples& samples,
+                                       PastSource::Grain grain) {
+  const Episodes episodes = source.episodes(window, PastSource::kThoseInQueues);
   std::vector<Advice> rows;
   add_exhaustion(source, window, rows);
   add_lock_manager(source, window, samples, grain, rows);

@@ -10,7 +10,7 @@ struct PastAdvice {
 };
 
 // Worst first. `samples` are those of the window; only those by the second can show a queue's checks.
-std::vector<PastAdvice> advise_on_past(const Source& source, Window window, const Samples& samples,
-                                       Source::Grain grain);
+std::vector<PastAdvice> advise_on_past(const PastSource& source, Window window, const Samples& samples,
+                                       PastSource::Grain grain);
 
 }  // namespace fastpaths

@@ -8,6 +8,7 @@
 #include "cli/past/window.h"
 #include "cli/reports/json.h"
 #include "cli/text/encoding.h"
+#include "cli/text/statements.h"
 #include "cli/text/words.h"
 
 namespace fastpaths {
@@ -54,12 +55,14 @@ const std::array<Grouping, 5> kGroupings{{
      }},
     {" query ", "QUERY",
      [](const WorkKind& kind) {
-       return kind.key.query != 0 ? std::to_string(kind.key.query) : kind.backend_type;
+       // Roles can have different texts for one query id. Each role's time goes under its own.
+       return kind.key.query != 0 ? fmt::format("{} {}", kind.key.query, kind.query) : kind.backend_type;
      },
      describe_query,
      [](const WorkKind& kind, Json& json) {
        json["query_id"] = kind.query_id != 0 ? Json(static_cast<int64_t>(kind.query_id)) : Json();
        json["query"] = or_null(kind.query);
+       if (!kind.query_label.empty()) json["query_label"] = kind.query_label;
      }},
 }};
 
@@ -91,8 +94,7 @@ std::vector<Group> add_up(const Samples& samples, const std::vector<const Groupi
     Cells key;
     for (const Grouping* grouping : groupings) key.push_back(grouping->key(kind));
     Group& group = by_key[key];
-    // The same text, whatever the order of the kinds.
-    if (group.example == nullptr || kind.query > group.example->query) group.example = &kind;
+    group.example = &kind;
     group.ms += by_kind[i];
   }
   std::vector<Group> groups;
@@ -106,7 +108,7 @@ std::vector<Group> add_up(const Samples& samples, const std::vector<const Groupi
 
 std::string describe_query(const WorkKind& kind) {
   if (!kind.query.empty()) return on_one_line(kind.query);
-  if (kind.query_id != 0) return fmt::format("(query id {})", static_cast<int64_t>(kind.query_id));
+  if (kind.key.query != 0) return statement_label(kind.query_id, kind.key.query);
   return is_rest(kind)
              ? kRest
              : fmt::format("({})", kind.backend_type == kClientBackend ? "unknown" : kind.backend_type);
@@ -118,20 +120,20 @@ std::string describe_wait(const WorkKind& kind) {
                                    : kind.wait_event_type + ":" + kind.wait_event;
 }
 
-Output report_top(const Source& source, const Request& request) {
+Output report_top(const PastSource& source, const Request& request) {
   const std::vector<const Grouping*> groupings = parse_groupings(request.by.empty() ? "query" : request.by);
-  auto [window, caveat] = resolve_window(source, request.since, request.until);
-  const Samples samples = source.samples(window, Source::kByMinute);
+  auto [window, caveats] = resolve_window(source, request.since, request.until);
+  const Samples samples = source.samples(window, PastSource::kByMinute);
   const std::vector<Group> groups = add_up(samples, groupings);
   Window covered{kLatestTime, 0};
   int64_t seconds = 0;
   source.for_each_frame(window, [&](const Frame& frame) {
-    covered = {std::min(covered.since, frame.at()), frame.end()};
+    covered = {std::min(covered.since, frame.at()), std::max(covered.until, frame.end())};
     seconds += frame.seconds;
   });
-  if (caveat.empty() && seconds > 0 &&
+  if (seconds > 0 &&
       (window.since - covered.since >= kMicrosPerSecond || covered.until - window.until >= kMicrosPerSecond))
-    caveat = "that time has been folded, so this runs " + describe_window(covered);
+    caveats.push_back("that time has been folded, so this runs " + describe_window(covered));
 
   if (request.json) {
     Json array = Json::array();
@@ -140,7 +142,7 @@ Output report_top(const Source& source, const Request& request) {
       for (const Grouping* grouping : groupings) grouping->add_json(*group.example, object);
       object["backend_ms"] = group.ms;
     }
-    return {dump_json(array), !groups.empty(), caveat};
+    return {dump_json(array), !groups.empty(), caveats};
   }
 
   double total = 0;
@@ -161,7 +163,7 @@ Output report_top(const Source& source, const Request& request) {
       layout.with_header && seconds > 0
           ? fmt::format("{} seconds sampled {}\n\n", seconds, describe_window(covered))
           : "";
-  return {heading + format_table(headings, lines, layout), !groups.empty(), caveat};
+  return {heading + format_table(headings, lines, layout), !groups.empty(), caveats};
 }
 
 }  // namespace fastpaths

@@ -10,6 +10,6 @@ std::string describe_query(const WorkKind& kind);
 
 std::string describe_wait(const WorkKind& kind);
 
-Output report_top(const Source& source, const Request& request);
+Output report_top(const PastSource& source, const Request& request);
 
 }  // namespace fastpaths

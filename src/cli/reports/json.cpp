@@ -24,6 +24,11 @@ Json row_json(const Row& row) {
   for (const Column& column : all_columns())
     if (!column.json_key.empty())
       object[std::string(column.json_key)] = std::visit(to_json, cell_value(column, row));
+  if (row.is_query_hidden) {
+    const Json label = object["query"];
+    object["query"] = Json();
+    object["query_label"] = label;
+  }
   if (row.unlisted_holders > 0) object["unlisted_blockers"] = row.unlisted_holders;
   if (row.unlisted_candidates > 0) object["unlisted_candidates"] = row.unlisted_candidates;
   if (row.blockers_lag > 0) object["blocked_by_lag_ms"] = row.blockers_lag / 1000;
@@ -49,10 +54,10 @@ std::string dump_json(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string episodes_json(const std::vector<PastEpisode>& episodes) {
+std::string episodes_json(const std::vector<PastEpisode>& episodes, bool with_labels) {
   const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json array = Json::array();
-  for (const PastEpisode& e : episodes)
+  for (const PastEpisode& e : episodes) {
     array.push_back({{"pid", e.pid},
                      {"began", time_json(e.began)},
                      {"ended", time_json(e.ended)},
@@ -66,6 +71,8 @@ std::string episodes_json(const std::vector<PastEpisode>& episodes) {
                      {"wait_event", known(e.wait_event)},
                      {"waits_for", known(e.waits_for)},
                      {"held_up_by", e.holders ? Json(*e.holders) : Json()}});
+    if (with_labels) array.back()["query_label"] = known(e.query_label);
+  }
   return dump_json(array);
 }
 

@@ -11,7 +11,7 @@ namespace fastpaths {
 std::string dump_json(const nlohmann::ordered_json& json);
 
 // Keyed by the columns of pg_fast_episodes().
-std::string episodes_json(const std::vector<PastEpisode>& episodes);
+std::string episodes_json(const std::vector<PastEpisode>& episodes, bool with_labels);
 
 // Keyed by the columns of pg_fast_titles(), and more.
 std::string processes_json(const std::vector<Row>& rows);

@@ -29,15 +29,16 @@ Output report_processes(const Sources& sources, const Request& request, CpuMeter
   const Listing& listing = request.listing;
   const std::vector<Row> rows = listing.arranged(
       metered(list_rows(sources, request.json ? Wanted{} : listing.wanted()), listing, meter));
-  if (request.json) return {processes_json(rows), !rows.empty(), blockers_caveat(rows)};
+  if (request.json) return {processes_json(rows), !rows.empty(), {blockers_caveat(rows)}};
   const std::vector<Field> fields = fields_or(listing, listing.default_fields);
   const auto is_blockers = [](const Field& field) {
     constexpr std::array<std::string_view, 5> kFinders{"blockers", "waits_for", "held_up_by", "candidates",
                                                        "blocks"};
     return std::count(kFinders.begin(), kFinders.end(), field.column->names) != 0;
   };
-  return {format_rows(fields, rows, listing.layout), !rows.empty(),
-          std::any_of(fields.begin(), fields.end(), is_blockers) ? blockers_caveat(rows) : ""};
+  return {format_rows(fields, rows, listing.layout),
+          !rows.empty(),
+          {std::any_of(fields.begin(), fields.end(), is_blockers) ? blockers_caveat(rows) : ""}};
 }
 
 Output report_history(const Sources& sources, const Request& request) {
@@ -52,7 +53,7 @@ Output report_blockers(const Sources& sources, const Request& request, CpuMeter*
   const std::string text =
       format_blocker_tree(rows, listing, "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query",
                           "pid,who=APP,xact,blocks,activity=STATE,query");
-  return {text, !rows.empty(), blockers_caveat(rows)};
+  return {text, !rows.empty(), {blockers_caveat(rows)}};
 }
 
 std::string describe_crash(const Server& server, const Crash& crash) {
@@ -99,7 +100,8 @@ Output make_report(const Sources& sources, const Request& request, CpuMeter* met
 
 void show(const Output& output) {
   print(output.text);
-  if (!output.caveat.empty()) complain(output.caveat);
+  for (const std::string& caveat : output.caveats)
+    if (!caveat.empty()) complain(caveat);
 }
 
 }  // namespace fastpaths

@@ -10,7 +10,7 @@ namespace fastpaths {
 struct Output {
   std::string text;
   bool matched;
-  std::string caveat = {};  // for the error output
+  std::vector<std::string> caveats = {};  // for the error output; an empty one is left out
 };
 
 // With a meter, shares of a processor are those since its last report.

@@ -9,8 +9,8 @@ void check_combination(const Request& request) {
   const Report report = request.report;
   const Listing& listing = request.listing;
   const auto refuse_if = [&](bool given, const char* what) {
-    static constexpr std::array kNames{"--json",  "--history", "--blockers", "--metrics",
-                                       "--crash", "--top",     "--report",   "--record"};
+    static constexpr std::array kNames{"--json", "--history", "--blockers", "--metrics",  "--crash",
+                                       "--top",  "--report",  "--record",   "--normalize"};
     if (given) throw Failure("{} cannot be combined with {}", what, kNames[static_cast<size_t>(report)]);
   };
   if (request.json || report == Report::kHistory || report == Report::kMetrics)
@@ -27,8 +27,7 @@ void check_combination(const Request& request) {
   need(!request.by.empty(), "--by", report == Report::kTop, "--top");
   need(request.once || !request.keep.empty() || request.max_size, "each of --once, --keep and --max-size",
        report == Report::kRecord, "--record");
-  need(request.no_query_text, "--no-query-text", report >= Report::kPage, "--report or --record");
-  need(!request.recording.empty(), "--from", request.is_about_past() && report != Report::kRecord,
+  need(!request.recording.empty(), "--from", request.is_about_past() && report < Report::kRecord,
        "--at, --top or --report");
   if (report != Report::kProcesses && report != Report::kBlockers) refuse_if(!request.at.empty(), "--at");
   if (report >= Report::kTop)

@@ -5,12 +5,13 @@
 
 namespace fastpaths {
 
-enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash, kTop, kPage, kRecord };
+enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash, kTop, kPage, kRecord, kNormalize };
 
 struct Request {
   Report report = Report::kProcesses;
   bool json = false;
   bool unfold = false;
+  bool no_query_text = false;
   double watch_seconds = 0;  // zero to report once
   std::string data_directory;
   Listing listing;
@@ -20,7 +21,6 @@ struct Request {
   std::string at, since, until, by;
   std::string file;  // to write
   bool once = false;
-  bool no_query_text = false;
   std::string keep;
   std::optional<int64_t> max_size;
 

@@ -85,6 +85,8 @@ void Summary::sample(const Sources& sources, const std::vector<Row>& rows) {
                                   totals.collector_is_up ? "" : " (no collector: waits unknown)");
     if (!totals.collector_is_up) texts_.waits = "waits: unknown";
     if (texts_.caveat.empty()) texts_.caveat = sight_caveat(source->server());
+    if (texts_.caveat.empty() && source->hides_query_text())
+      texts_.caveat = "statements are left out by --no-query-text";
     overflows =
         overflows && totals.locks ? std::optional(*overflows + (*totals.locks)[kOverflows]) : std::nullopt;
     connects += totals.connects;

@@ -6,14 +6,21 @@
 namespace fastpaths {
 namespace {
 
+// The postmaster writes the magic last.
+bool is_being_made(const BoardFile& file, size_t bytes) {
+  return bytes >= sizeof(Header) && static_cast<const Header*>(file.mapping.get())->magic.empty() &&
+         platform::segment_holder(file.segment);
+}
+
 void check_layout(BoardFile& file, size_t bytes) {
+  if (is_being_made(file, bytes)) throw ServerIsDown("the server of the board {} is starting", file.path);
   switch (Board::open(file.mapping.get(), bytes, file.board)) {
     case Board::Defect::kNone: return;
     case Board::Defect::kTruncated: throw Failure("the board {} is truncated", file.path);
     case Board::Defect::kForeign: throw Failure("{} is not a pg_fastpaths board", file.path);
     case Board::Defect::kCorrupt: throw Failure("the board {} is corrupt", file.path);
     case Board::Defect::kOtherLayout:
-      throw Failure(
+      throw OtherLayout(
           "the board {} has layout version {}, but this pg_fastps reads version {}: restart the server "
           "after an upgrade, or use the pg_fastps that came with its library",
           file.path, static_cast<const Header*>(file.mapping.get())->layout_version, kLayoutVersion);

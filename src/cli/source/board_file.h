@@ -14,6 +14,26 @@ class NotForUs : public Failure {
   using Failure::Failure;
 };
 
+// The server is not running, or is starting or stopping. A recorder waits for it.
+class ServerIsDown : public NotForUs {
+  using NotForUs::NotForUs;
+};
+
+// The server is running, but without a board that can be found.
+class NoUsableBoard : public Failure {
+  using Failure::Failure;
+};
+
+// The board is of another version of the library, so only another pg_fastps can read it.
+class OtherLayout : public Failure {
+  using Failure::Failure;
+};
+
+// The server has given back the memory of an old board's past, while or before it was read.
+class BoardWasCut : public Failure {
+  using Failure::Failure;
+};
+
 struct BoardFile {
   Board board;
   std::string path;

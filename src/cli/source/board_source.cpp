@@ -6,6 +6,8 @@
 #include "board/statistics.h"
 #include "cli/source/holdups.h"
 #include "cli/text/encoding.h"
+#include "cli/text/statements.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 
@@ -44,6 +46,7 @@ Row BoardSource::row_of(const Process& process, const Moment& moment) const {
 
   row.slot = process.slot;
   row.queries = this;
+  row.is_query_hidden = hides_query_text();
   row.application_name = owner.application_name.view();
   if (owner.datid != 0 && board().lock_tap_works())
     row.overflows = owner_count(board().slot(process.slot), owner, kOverflows);
@@ -109,7 +112,28 @@ std::optional<std::string> BoardSource::query_of(const Row& row) const {
   const std::unique_ptr<char[]> buffer(new char[board().sizes().query_bytes]);
   QueryHead head{};
   const std::string_view text = board().current_query(*row.slot).load(head, buffer.get());
-  return head.pid == row.pid ? std::optional(to_utf8(std::string(text), owner.charset.view())) : std::nullopt;
+  if (head.pid != row.pid) return std::nullopt;
+  if (hides_query_text()) return statement_label(row.query_id, text_hash_of(std::string(text)));
+  return to_utf8(std::string(text), owner.charset.view());
+}
+
+std::unique_ptr<PastCopy> BoardSource::copy_past(const PastRequest& request) const {
+  auto copy = std::make_unique<PastCopy>();
+  const bool was_read = platform::try_reading_segment([&] {
+    copy->take(board(), request);
+    copy->keeps_constants = board().shared().keeps_constants.get() != 0;
+  });
+  // The part of a page that lies beyond the end of the segment reads as zeroes.
+  const auto facts = platform::examine_segment(file_.segment);
+  if (!was_read || (facts && facts->bytes < Board::trimmed_bytes_for(board().sizes())))
+    throw BoardWasCut("the board {} was truncated while it was being read, as it is when the server restarts",
+                      file_.path);
+  return copy;
+}
+
+std::optional<Timestamp> BoardSource::last_exhaustion() const {
+  const Timestamp at = board().shared().lock_table.last_exhaustion.get().at;
+  return at != 0 ? std::optional(at) : std::nullopt;
 }
 
 Totals BoardSource::totals() const {

@@ -14,11 +14,10 @@ class BoardSource : public Source {
   std::optional<std::string> query_of(const Row& row) const final;
   Totals totals() const final;
 
-  Window extent() const final;
+  std::unique_ptr<PastCopy> copy_past(const PastRequest& request) const final;
+  Timestamp started_at() const final { return board().header().made_at; }
+  uint64_t generation() const final { return board().shared().generation.get(); }
   std::optional<Timestamp> last_exhaustion() const final;
-  void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const final;
-  Samples samples(Window window, Grain grain) const final;
-  Episodes episodes(Window window, Which which) const final;
 
  protected:
   BoardSource(BoardFile file, Sight sight);

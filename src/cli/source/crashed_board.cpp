@@ -25,7 +25,22 @@ CrashedBoard::CrashedBoard(BoardFile file)
 std::unique_ptr<Source> CrashedBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
   std::optional<BoardFile> file = open_board(path, owner);
   if (!file || file->is_running()) file = open_board(path + kCrashSuffix, owner);
-  return file ? std::make_unique<CrashedBoard>(std::move(*file)) : nullptr;
+  if (!file || file->board.shared().stopped_cleanly.get() != 0) return nullptr;
+  return std::make_unique<CrashedBoard>(std::move(*file));
+}
+
+std::unique_ptr<Source> CrashedBoard::open_for_past(const std::string& path,
+                                                    std::optional<platform::UserId> owner) {
+  for (const char* suffix : {"", kCrashSuffix}) {
+    std::optional<BoardFile> file;
+    try {
+      file = open_board(path + suffix, owner);
+    } catch (const Failure&) {
+      continue;  // a postmaster is making it, or was killed while it did
+    }
+    if (file && file->board.sizes().past_blocks != 0) return std::make_unique<CrashedBoard>(std::move(*file));
+  }
+  return nullptr;
 }
 
 BoardSource::Moment CrashedBoard::moment() const {

@@ -12,9 +12,12 @@ class CrashedBoard final : public BoardSource {
   // `path` is that of the live board. Null if no crash is on record there.
   static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
 
+  // The same, but for the board with the newest past, even if it is that of a failed start or a clean stop.
+  static std::unique_ptr<Source> open_for_past(const std::string& path,
+                                               std::optional<platform::UserId> owner);
+
   std::vector<Row> processes(Wanted wanted) const override;
   std::optional<Crash> crash() const override { return crash_; }
-  bool is_current() const override { return false; }
   void follow() override;
 
  private:

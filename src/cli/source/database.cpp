@@ -1,21 +1,24 @@
-// See database.h.
+// Implements database.h: the schema of each format, how a file is opened, and a thin wrapper of SQLite.
 #include "cli/source/database.h"
 
 #include <sqlite3.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "cli/text/failure.h"
+#include "platform/platform.h"
 
 namespace fastpaths {
 namespace {
 
 constexpr int64_t kApplicationId = 0x50474650;  // "PGFP"
-constexpr int64_t kFormatVersion = 1;
 constexpr int kBusyMs = 10'000;
 
-// docs/recordings.md explains it. A released version never changes: test/recordings has one of each.
-constexpr const char* kSchema = R"(
+// What each format adds to the one before. docs/recordings.md explains the tables. A released format never
+// changes, and its tables keep their columns: test/recordings has a file of each.
+constexpr std::array<const char*, Database::kFormatVersion> kSchemaSteps{
+    R"(
 CREATE TABLE server (system_identifier INTEGER NOT NULL, data_directory TEXT, cluster_name TEXT, port INTEGER);
 CREATE TABLE timeline (at INTEGER PRIMARY KEY, seconds INTEGER NOT NULL, running_ms INTEGER, waiting_ms INTEGER,
   idle_in_transaction_ms INTEGER, idle_ms INTEGER, transactions INTEGER, requests INTEGER, overflows INTEGER,
@@ -32,46 +35,113 @@ CREATE TABLE episodes (began_us INTEGER, pid INTEGER, ended_us INTEGER, scale IN
 CREATE INDEX episodes_by_scale ON episodes (scale, began_us);
 CREATE INDEX episodes_in_the_way ON episodes (scale, began_us) WHERE blocks > 0;
 CREATE TABLE thinned (since_us INTEGER, until_us INTEGER);
-)";
+)",
+    R"(
+CREATE TABLE settings (keep_seconds INTEGER, max_bytes INTEGER, keeps_constants INTEGER NOT NULL,
+  lacks_query_text INTEGER NOT NULL);
+CREATE TABLE runs (id INTEGER PRIMARY KEY, began_us INTEGER UNIQUE, since INTEGER NOT NULL, until INTEGER NOT NULL);
+CREATE TABLE repeats (at INTEGER PRIMARY KEY, seconds INTEGER NOT NULL);
+CREATE TABLE episode_hashes (began_us INTEGER, pid INTEGER, text_hash INTEGER NOT NULL, PRIMARY KEY (began_us, pid))
+  WITHOUT ROWID;
+INSERT INTO settings VALUES (NULL, NULL, 0, 0);
+INSERT INTO runs SELECT NULL, NULL, (SELECT min(at) FROM timeline), at + seconds FROM timeline ORDER BY at DESC LIMIT 1;
+)"};
+
+bool exists(const std::string& path) { return platform::find_directory(path.c_str()).has_value(); }
+
+// Byte 18 of the header is 2 for a file that has a write-ahead log.
+bool is_marked_for_wal(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  file.seekg(18);
+  return file.get() == 2;
+}
+
+std::string to_uri(const std::string& absolute_path) {
+  std::string uri = absolute_path[0] == '/' ? "file://" : "file:///";
+  for (const char c : absolute_path) {
+    const bool is_special = c == '%' || c == '?' || c == '#';
+    uri += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+  }
+  return uri;
+}
 
 }  // namespace
 
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  const auto real =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(std::filesystem::u8path(path)), error);
+  if (error) throw Failure("cannot use {}: {}", path, error.message());
+  return real.generic_u8string();
+}
+
+// SQLite would make a -wal and a -shm file beside a copy that is marked as having a log, which fails in a
+// directory that is read-only. Nobody is writing to a file that lacks those two, so it is read without them.
 Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
+  const std::string file = real_path(path_);
+  if (const auto found = platform::find_directory(file.c_str()); found && !found->is_regular_file)
+    throw Failure("{} is not a recording of pg_fastps", path_);
+  const bool has_log = exists(file + "-wal");
+  const bool is_copy = mode == kRead && !(has_log && exists(file + "-shm")) && is_marked_for_wal(file);
+  const char* vfs_without_locks = platform::kIsUnix ? "unix-none" : "win32-none";
+
   sqlite3* connection = nullptr;
-  // An absolute path is never taken for one of SQLite's special names.
-  const int status =
-      sqlite3_open_v2(std::filesystem::absolute(std::filesystem::u8path(path_)).u8string().c_str(),
-                      &connection, mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
+  const std::string uri = to_uri(file) + (is_copy && !has_log ? "?immutable=1" : "");
+  const int flags = SQLITE_OPEN_URI | (mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
+  const int status = sqlite3_open_v2(uri.c_str(), &connection, flags, is_copy ? vfs_without_locks : nullptr);
   connection_ = {connection, sqlite3_close_v2};
   check(status);
   sqlite3_busy_timeout(connection, kBusyMs);
-  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0,
-                    nullptr);  // one in place of a table could run for ever
+  // A view in place of a table could run for ever.
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  if (is_copy) {
+    // In this mode the index of the log is kept in memory.
+    execute("PRAGMA locking_mode = exclusive");
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  }
   check_format(mode);
 }
 
 void Database::check_format(Mode mode) const {
-  if (mode == kWrite && number("PRAGMA page_count") == 0) {
-    execute(fmt::format("PRAGMA auto_vacuum = incremental; BEGIN; PRAGMA application_id = {}; PRAGMA "
-                        "user_version = {}; {} COMMIT",
-                        kApplicationId, kFormatVersion, kSchema)
-                .c_str());
+  if (mode == kRecord && number("PRAGMA page_count") == 0) {
+    execute("PRAGMA auto_vacuum = incremental; BEGIN");
+    execute(fmt::format("PRAGMA application_id = {}", kApplicationId).c_str());
+    migrate();
+    execute("COMMIT");
   }
-  if (number("PRAGMA application_id") != kApplicationId)
+  const int64_t version = format_version();
+  if (number("PRAGMA application_id") != kApplicationId || version < 1)
     throw Failure("{} is not a recording of pg_fastps", path_);
-  if (const int64_t version = number("PRAGMA user_version").value_or(0); version != kFormatVersion)
+  if (version > kFormatVersion)
     throw Failure(
-        "the recording {} has format version {}, but this pg_fastps reads version {}: use a newer one", path_,
-        version, kFormatVersion);
+        "the recording {} has format version {}, but this pg_fastps reads up to version {}: use a newer one",
+        path_, version, kFormatVersion);
   if (mode == kRead) return;
   if (Query verdict = query("PRAGMA quick_check(1)"); verdict.next() && verdict.text() != "ok")
     check(SQLITE_CORRUPT);
-  // Readers and the writer do not wait for each other. The log is folded in after each commit, so that the
-  // file alone is worth copying.
+}
+
+int64_t Database::format_version() const { return number("PRAGMA user_version").value_or(0); }
+
+void Database::migrate() const {
+  for (int64_t version = format_version(); version < kFormatVersion; ++version) {
+    execute(kSchemaSteps[version]);
+    execute(fmt::format("PRAGMA user_version = {}", version + 1).c_str());
+  }
+}
+
+// The log is folded in after each commit, so that the file alone is worth copying.
+void Database::start_log() const {
   execute(
-      "PRAGMA journal_mode = wal; PRAGMA synchronous = normal; PRAGMA wal_autocheckpoint = 1; PRAGMA "
-      "journal_size_limit = 1048576");
+      "PRAGMA journal_mode = wal; PRAGMA synchronous = normal; PRAGMA wal_autocheckpoint = 1;"
+      "PRAGMA journal_size_limit = 1048576");
+}
+
+void Database::fold_log_in() const {
+  sqlite3_busy_timeout(connection_.get(), 0);
+  for (const char* sql : {"ROLLBACK", "PRAGMA wal_checkpoint(truncate)", "PRAGMA journal_mode = delete"})
+    sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr);
 }
 
 void Database::check(int status) const {
@@ -94,11 +164,6 @@ Database::Query Database::query(const char* sql) const {
 
 void Database::execute(const char* sql) const {
   check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
-}
-
-void Database::fold_log_in() const {
-  sqlite3_busy_timeout(connection_.get(), 0);
-  sqlite3_exec(connection_.get(), "PRAGMA journal_mode = delete", nullptr, nullptr, nullptr);
 }
 
 Database::Query::Query(const Database& database, sqlite3_stmt* statement)

@@ -13,12 +13,22 @@ namespace fastpaths {
 // What the recording's times count from, in microseconds of a Timestamp.
 constexpr int64_t kUnixEpoch = -946'684'800'000'000;
 
+// Absolute, and without symbolic links. SQLite names the files beside a recording after this.
+std::string real_path(const std::string& path);
+
 class Database {
  public:
-  // One to write may be empty, and then gets the schema. Any other file that is no recording of a version
-  // that we know is refused, and left as it is.
-  enum Mode { kRead, kWrite };
+  static constexpr int64_t kFormatVersion = 2;
+
+  // One to record to may be empty, and then gets the schema. Any other file that is no recording of a version
+  // that we know is refused, and left as it is. Reading makes no file beside it.
+  enum Mode { kRead, kRecord, kChange };
   Database(std::string path, Mode mode);
+
+  int64_t format_version() const;
+
+  // Brings the file to the newest format. Call it within a transaction.
+  void migrate() const;
 
   class Query {
    public:
@@ -64,6 +74,9 @@ class Database {
     Query one = query(sql);
     return one.with(values...).next() && !one.is_null() ? std::optional(one.number()) : std::nullopt;
   }
+
+  // Switches to a write-ahead log, so that readers and the writer do not wait for each other.
+  void start_log() const;
 
   // Leaves a single file, if nobody else has it open.
   void fold_log_in() const;

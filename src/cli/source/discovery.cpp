@@ -1,4 +1,4 @@
-// See discovery.h.
+// Implements discovery.h by the names of the boards, and by the saved history in a data directory.
 #include "cli/source/discovery.h"
 
 #include <filesystem>
@@ -7,6 +7,8 @@
 #include "cli/source/crashed_board.h"
 #include "cli/source/live_board.h"
 #include "cli/source/missing_board.h"
+#include "cli/source/recording.h"
+#include "cli/source/saved_past.h"
 #include "cli/text/terminal.h"
 
 namespace fastpaths {
@@ -34,9 +36,10 @@ std::set<std::string> all_board_paths() {
   return paths;
 }
 
-// Collects what `open` finds for every board. If it finds nothing, the reasons are the error.
+// Collects what `open` finds for every board. If it finds nothing, the reasons go with the error.
 Sources search(Open open, const char* nothing_found) {
   Sources sources;
+  std::vector<std::string> faults;
   std::vector<std::string> passed_by;
   for (const std::string& path : all_board_paths()) {
     try {
@@ -44,12 +47,16 @@ Sources search(Open open, const char* nothing_found) {
     } catch (const NotForUs& reason) {
       passed_by.emplace_back(reason.what());
     } catch (const Failure& failure) {
-      complain(failure.what());
+      faults.emplace_back(failure.what());
     }
   }
-  if (!sources.empty()) return sources;
-  for (const std::string& reason : passed_by) complain(reason);
-  throw Failure("{}", nothing_found);
+  if (!sources.empty()) {
+    for (const std::string& fault : faults) complain(fault);
+    return sources;
+  }
+  if (faults.empty()) throw with_reasons(ServerIsDown("{}", nothing_found), passed_by);
+  faults.insert(faults.end(), passed_by.begin(), passed_by.end());
+  throw with_reasons(Failure("{}", nothing_found), faults);
 }
 
 // One, or none.
@@ -57,6 +64,38 @@ Sources open_in(Open open, const platform::Directory& directory) {
   Sources sources;
   if (auto source = open(board_name(directory).data(), directory.owner)) sources.push_back(std::move(source));
   return sources;
+}
+
+std::unique_ptr<Source> only_one(Sources sources) {
+  if (sources.size() > 1) throw Failure("there are {} servers: choose one with -D", sources.size());
+  return sources.empty() ? nullptr : std::move(sources.front());
+}
+
+// The newest past that a server which is not running has left in shared memory. Null if there is none.
+std::unique_ptr<BlockPast> find_past_on_old_boards(const std::string& data_directory) {
+  try {
+    return only_one(data_directory.empty()
+                        ? search(CrashedBoard::open_for_past, "found no board")
+                        : open_in(CrashedBoard::open_for_past, find_data_directory(data_directory)));
+  } catch (const Failure&) {
+    return nullptr;  // the lack of a running server is the news
+  }
+}
+
+// Likewise, in shared memory or in its data directory. `caveat` goes with a saved history.
+std::unique_ptr<BlockPast> find_past_left_behind(const std::string& data_directory,
+                                                 const std::string& caveat) {
+  std::unique_ptr<BlockPast> on_board = find_past_on_old_boards(data_directory);
+  if (data_directory.empty()) return on_board;
+  std::unique_ptr<SavedPast> saved;
+  try {
+    saved = SavedPast::open_in(data_directory);
+  } catch (const Failure&) {
+    if (!on_board) throw;
+  }
+  if (!saved || (on_board && on_board->generation() >= saved->generation())) return on_board;
+  if (!caveat.empty()) saved->add_caveat(caveat);
+  return saved;
 }
 
 }  // namespace
@@ -71,6 +110,10 @@ Sources find_running_servers(const std::string& data_directory) {
   return sources;
 }
 
+std::unique_ptr<Source> find_running_server(const std::string& data_directory) {
+  return only_one(find_running_servers(data_directory));
+}
+
 Sources find_crashed_servers(const std::string& data_directory) {
   if (data_directory.empty()) return search(CrashedBoard::open, "found no board that a crash has left");
   Sources sources = open_in(CrashedBoard::open, find_data_directory(data_directory));
@@ -80,32 +123,27 @@ Sources find_crashed_servers(const std::string& data_directory) {
   return sources;
 }
 
-std::unique_ptr<Source> find_past(const std::string& data_directory) {
-  const auto crashed_with_past = [](const std::string& directory) {
-    Sources sources;
-    try {
-      sources = find_crashed_servers(directory);
-    } catch (const Failure&) {
-      return sources;  // the lack of a running server is the news
-    }
-    sources.erase(std::remove_if(sources.begin(), sources.end(),
-                                 [](const auto& source) { return source->extent().until == 0; }),
-                  sources.end());
-    return sources;
-  };
-  Sources sources;
+std::unique_ptr<BlockPast> find_past(const std::string& data_directory) {
   try {
-    sources = find_running_servers(data_directory);
-  } catch (const Failure&) {
-    if ((sources = crashed_with_past(data_directory)).empty()) throw;
+    return find_running_server(data_directory);
+  } catch (const NoUsableBoard& failure) {
+    const std::string caveat =
+        fmt::format("this is only the history that was saved at the last stop: {}", failure.what());
+    if (auto past = find_past_left_behind(data_directory, caveat)) return past;
+    throw;
+  } catch (const ServerIsDown& failure) {
+    if (auto past = find_past_left_behind(data_directory, "")) return past;
+    if (!data_directory.empty()) throw;
+    throw with_reasons(
+        ServerIsDown("{}; for the history of one that is down, name its data directory with -D",
+                     failure.what()),
+        failure.reasons);
   }
-  if (sources.size() > 1) throw Failure("there are {} servers: choose one with -D", sources.size());
-  if (sources.front()->extent().until == 0)
-    if (Sources crashed = crashed_with_past(data_directory.empty() ? sources.front()->server().data_directory
-                                                                   : data_directory);
-        !crashed.empty())
-      return std::move(crashed.front());
-  return std::move(sources.front());
+}
+
+std::unique_ptr<PastSource> open_past_file(const std::string& path) {
+  if (std::unique_ptr<SavedPast> saved = SavedPast::open(path)) return saved;
+  return std::make_unique<Recording>(path);
 }
 
 }  // namespace fastpaths

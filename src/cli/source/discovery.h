@@ -9,11 +9,17 @@ namespace fastpaths {
 // Throws if there is none.
 Sources find_running_servers(const std::string& data_directory);
 
+// The same, and throws if there are several.
+std::unique_ptr<Source> find_running_server(const std::string& data_directory);
+
 // Likewise, the boards that crashes have left.
 Sources find_crashed_servers(const std::string& data_directory);
 
-// The one server that has a past to tell: running or, if it is down or still recovering, as its crash left
-// it.
-std::unique_ptr<Source> find_past(const std::string& data_directory);
+// The past of one server: on its board if it is running, and otherwise the newest that it has left behind, on
+// a board or in its data directory.
+std::unique_ptr<BlockPast> find_past(const std::string& data_directory);
+
+// For --from: a recording, or a saved history.
+std::unique_ptr<PastSource> open_past_file(const std::string& path);
 
 }  // namespace fastpaths

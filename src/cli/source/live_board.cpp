@@ -41,7 +41,7 @@ void refuse_if_between_boards(const std::string& path, std::optional<platform::U
     return;  // it tells nothing of the live one
   }
   if (crashed && platform::segment_holder(crashed->segment))
-    throw NotForUs(
+    throw ServerIsDown(
         "the server of {} has crashed, and has no new board yet; if this lasts, its log says why it could "
         "not make one",
         crashed->board.header().data_directory.view());
@@ -69,9 +69,9 @@ std::unique_ptr<Source> LiveBoard::open(const std::string& path, std::optional<p
   const auto user = sight == Sight::kFull ? platform::process_user(header.postmaster_pid) : std::nullopt;
   if (!file->is_running()) {
     if (platform::segment_holder(file->segment))
-      throw NotForUs("the server of {} is stopping or restarting", header.data_directory.view());
-    throw NotForUs("the server of {} is gone, and has left a stale board; see pg_fastps --crash",
-                   header.data_directory.view());
+      throw ServerIsDown("the server of {} is stopping or restarting", header.data_directory.view());
+    throw ServerIsDown("the server of {} is gone, and has left a stale board; see pg_fastps --crash",
+                       header.data_directory.view());
   }
   if (user.value_or(file->owner) != file->owner)
     throw Failure("the board {} cannot be trusted: its owner is not the postmaster's", path);

@@ -2,39 +2,41 @@
 #pragma once
 
 #include "cli/source/database.h"
-#include "cli/source/source.h"
+#include "cli/source/past.h"
 
 namespace fastpaths {
 
 // An episode lasts at most 2 to the power of its scale, in seconds. One that has not ended has kOpenScale.
 constexpr int kOpenScale = 40;
 
-class Recording final : public Source {
+// It normalizes the statements that it gives, since 0.2.0 recorded them as they were sent. It does not while
+// the server that it records has pg_fastpaths.keep_constants on.
+class Recording final : public PastSource {
  public:
   explicit Recording(const std::string& path);
 
   const Server& server() const override { return server_; }
   Window extent() const override;
+  Timestamp newest() const override;
   void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const override;
-  Samples samples(Window window, Grain grain) const override;
-  Episodes episodes(Window window, Which which) const override;
-
-  std::vector<Row> processes(Wanted /*wanted*/) const override { refuse(); }
-  std::vector<PastTitle> titles_of(const Row& /*row*/) const override { refuse(); }
-  std::optional<std::string> query_of(const Row& /*row*/) const override { refuse(); }
-  Totals totals() const override { refuse(); }
-  void follow() override { refuse(); }
-  std::optional<Crash> crash() const override { return std::nullopt; }
-  bool is_current() const override { return false; }
+  bool lacks_query_text() const override { return hides_query_text() || was_recorded_without_text_; }
+  std::vector<std::string> caveats() const override;
 
  private:
-  [[noreturn]] void refuse() const;
+  Samples read_samples(Window window, Grain grain) const override;
+  Episodes read_episodes(Window window, Which which) const override;
+
+  WorkKind read_kind(Database::Query& query, int64_t id) const;
+  std::string shown(const std::string& query, const std::string& backend_type) const;
 
   // The values of `at` of the frames that overlap a window: from the first to just before the second.
   std::pair<int64_t, int64_t> frames_in(Window window) const;
 
   Database database_;
   Server server_{};
+  bool is_format_1_ = false;
+  bool keeps_constants_ = false;
+  bool was_recorded_without_text_ = false;
 };
 
 }  // namespace fastpaths

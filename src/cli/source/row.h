@@ -59,6 +59,7 @@ struct Row {
   Timestamp since = 0;
   Timestamp transaction_start = 0;
   uint64_t query_id = 0;
+  bool is_query_hidden = false;  // query() gives a label, because of --no-query-text
   std::string wait_event_type;
   std::string wait_event;
   std::optional<int64_t> overflows;

@@ -26,4 +26,12 @@ struct Server {
   bool is_in_sight() const { return sight == Sight::kFull; }
 };
 
+// The paths of a server in a container may not exist for us.
+inline bool is_same_directory(const std::string& a, const std::string& b) {
+  if (a == b) return true;
+  const auto first = platform::find_directory(a.c_str());
+  const auto second = platform::find_directory(b.c_str());
+  return first && second && first->is(*second);
+}
+
 }  // namespace fastpaths

@@ -3,7 +3,7 @@
 
 #include "board/histogram.h"
 #include "board/lock_table.h"
-#include "cli/source/past.h"
+#include "cli/source/block_past.h"
 #include "cli/source/row.h"
 
 namespace fastpaths {
@@ -51,11 +51,8 @@ struct Wanted {
   bool memory = false;
 };
 
-class Source : public QueryTexts, public PastSource {
+class Source : public QueryTexts, public BlockPast {
  public:
-  // It lasts as long as the source, and the rows point to it.
-  virtual const Server& server() const = 0;
-
   // Now, or when the source's knowledge ends.
   virtual std::vector<Row> processes(Wanted wanted) const = 0;
 
@@ -66,9 +63,6 @@ class Source : public QueryTexts, public PastSource {
 
   // The crash with which the source's knowledge ends, if it does.
   virtual std::optional<Crash> crash() const = 0;
-
-  // Whether it tells of this moment.
-  virtual bool is_current() const = 0;
 
   // Keeps up with a server that restarts after a crash. Throws if there will never be more to tell.
   virtual void follow() = 0;

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <string>
+#include <vector>
 
 namespace fastpaths {
 
@@ -15,6 +17,14 @@ class Failure : public std::runtime_error {
   template <class... Args>
   explicit Failure(fmt::format_string<Args...> format, Args&&... args)
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+
+  std::vector<std::string> reasons;  // printed before the message, each on its own line
 };
+
+template <class AnyFailure>
+AnyFailure with_reasons(AnyFailure failure, const std::vector<std::string>& reasons) {
+  failure.reasons = reasons;
+  return failure;
+}
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// Times and durations as people write them.
+// Times and durations as people write them, and as logs and dashboards print them.
 #pragma once
 
 #include <optional>
@@ -9,17 +9,24 @@
 
 namespace fastpaths {
 
-// In microseconds: "15m", "1h30m", "2 days". Empty if it is none.
-std::optional<int64_t> read_duration(std::string_view text);
+struct DurationReading {
+  std::optional<int64_t> micros;
+  std::string trouble = {};  // why there are none, if more can be said than that
+};
+
+// "15m", "1h30m" or "2 days".
+DurationReading read_duration(std::string_view text);
 
 // The instants that a text can mean, oldest first: none if it is unreadable, and several if it is ambiguous.
-//
-// It may be ISO 8601, the beginning of a line of the server's log, "-15m", "15 min ago" or "now". A time of
-// day means each such time from `first` to `last` or, if there is none, the latest before `last`.
 struct TimeReading {
   std::vector<Timestamp> instants;
-  std::string trouble;  // why there is none, if more can be said than that
+  std::string trouble = {};  // why there is none, if more can be said than that
 };
+
+// docs/past.md lists the spellings. A time without a day, or without a year, means each such time from
+// `first` to `last` or, if there is none, the latest before `last`.
+//
+// No part of the text that could change its meaning is ever ignored. The text is refused instead.
 TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last);
 
 }  // namespace fastpaths

@@ -35,8 +35,8 @@ void on_resources_released(ResourceReleasePhase phase, bool /*commit*/, bool /*t
   record.pin_release_ns += released - std::exchange(pin_release_began, released);
 }
 
-// The kernel would unmap the buffer pool after our last callback. Asking for it now lets us time it, and
-// loses nothing: the mapping is shared, so its pages stay where they are.
+// The kernel would unmap the buffer pool after our last callback. Asking for it now lets us time it. The
+// process has given up its PGPROC, so it cannot pin a buffer any more, and other processes keep the pages.
 int64_t unmap_buffer_pool() {
   if (!IsUnderPostmaster || huge_page_size == 0) return kUnknown;  // only Linux has a size
   char* const end = BufferBlocks + static_cast<Size>(NBuffers) * BLCKSZ;

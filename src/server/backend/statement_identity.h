@@ -5,11 +5,9 @@
 
 namespace fastpaths {
 
-// Empty if it is not known.
+// As it was sent, for the log. It is the whole message if the statement has not been analyzed, and empty if
+// it is not known.
 std::string_view statement_text();
-
-// To what the board keeps.
-std::string_view clipped(std::string_view text);
 
 // The role that logged in, whichever it has become since.
 Oid statement_sender();

@@ -4,6 +4,7 @@
 #include "board/statistics.h"
 #include "server/backend/backend.h"
 #include "server/backend/statement_identity.h"
+#include "server/preload/stored_text.h"
 
 namespace fastpaths {
 namespace {
@@ -112,8 +113,9 @@ void report_statement(Ending ending) {
   Gauge<uint64_t>& from_workers = backend.own().slot().workers_overflows;
   const uint64_t workers_overflows =
       ending != Ending::kStep && from_workers.get() != 0 ? from_workers.take() : 0;
-  // Without an id, workers go by the whole message, and their leader must meet them there.
-  if (workers_overflows != 0 && statement().query_id() == 0) backend.whole_message_reported();
+  // A statement without an id is known by its text. Workers find that by its position in the message, and the
+  // leader must find it in the same way to share their row.
+  if (workers_overflows != 0 && statement().query_id() == 0) backend.workers_reported();
   // The server does not always tell the id of a cached plan at Bind. Then Execute will.
   if (ending != Ending::kStep || statement().query_id() != 0 || statement().was_planned())
     counted = add_to_query(ending, counted, workers_overflows != 0);
@@ -122,7 +124,7 @@ void report_statement(Ending ending) {
     backend.step_reported();
     unfinished.key = statement_key();
     unfinished.locks = statement_locks();
-    if (may_log()) unfinished.text.assign(clipped(statement_text()));
+    if (may_log()) unfinished.text.assign(cut_to_stored_size(statement_text(), GetDatabaseEncoding()));
     return;
   }
   if (statement_locks().overflows + workers_overflows != 0)

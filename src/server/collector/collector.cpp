@@ -1,6 +1,7 @@
 // See collector.h.
 #include "server/collector/collector.h"
 
+#include "model/clock_watch.h"
 #include "model/schedule.h"
 #include "server/collector/duty.h"
 #include "server/collector/workers.h"
@@ -27,13 +28,26 @@ void run_if_due(const Duty& duty, Schedule& schedule, Duration time, Round& roun
                            static_cast<long long>(cost.count()), duty.name));
 }
 
+void read_clock(ClockWatch& clock, Round& round) {
+  const int64_t steady_before = steady_now();
+  round.now = GetCurrentTimestamp();
+  const int64_t step = clock.step(steady_before, round.now, steady_now());
+  if (step == 0) return;
+  ++round.clock_steps;
+  ereport(LOG,
+          errmsg("pg_fastpaths saw the system clock jump %s by %.0f seconds", step > 0 ? "forward" : "back",
+                 std::abs(static_cast<double>(step)) / kMicrosPerSecond),
+          errdetail("Earlier rows of the activity history keep the times that the clock showed then."));
+}
+
 void resign(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0); }
 
 }  // namespace
 
 void collect() {
   before_shmem_exit(resign, 0);
-  Round round{0, allocate<Wait>(board.sizes().slots), false};
+  Round round{0, allocate<Wait>(board.sizes().slots), false, 0};
+  ClockWatch clock;
   std::array<Schedule, kDuties.size()> schedules;
   for (size_t i = 0; i < kDuties.size(); ++i) schedules[i] = {kDuties[i]->period, kDuties[i]->budget};
 
@@ -41,13 +55,17 @@ void collect() {
   Duration next{};
   do {
     const Duration time = elapsed();
-    round.now = GetCurrentTimestamp();
+    read_clock(clock, round);
     next = Duration::max();
     for (size_t i = 0; i < kDuties.size(); ++i) {
       run_if_due(*kDuties[i], schedules[i], time, round);
       next = std::min(next, schedules[i].due());
     }
   } while (rest(next - elapsed()));
+
+  read_clock(clock, round);
+  for (const Duty* duty : kDuties)
+    if (duty->at_exit != nullptr) duty->at_exit(round);
 }
 
 }  // namespace fastpaths

@@ -14,6 +14,7 @@ struct Round {
   Timestamp now;
   Wait* waits;           // for each slot, as last read
   bool helpers_changed;  // a process other than a client has come or gone, and has yet to be sighted
+  uint64_t clock_steps;  // how often this collector has seen the system clock stepped
 };
 
 struct Duty {
@@ -22,6 +23,7 @@ struct Duty {
   std::chrono::milliseconds budget;  // of processor time for one run; model/schedule.h says what more costs
   void (*run)(Round&);
   bool (*cannot_wait)(const Round&) = nullptr;  // for its period
+  void (*at_exit)(Round&) = nullptr;
 };
 
 extern const Duty kDrainSpikes;

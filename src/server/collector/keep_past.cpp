@@ -1,4 +1,4 @@
-// Samples all processes, for the past.
+// Samples all processes for the past, and frees the crashed board's copy of it once that is not needed.
 #include "server/collector/duty.h"
 #include "server/collector/past_sampler.h"
 #include "server/pg/containers.h"
@@ -7,15 +7,26 @@ namespace fastpaths {
 namespace {
 
 PastSampler* sampler;
+bool has_freed_crashed_past;
 
 void keep_past(Round& round) {
   if (sampler == nullptr) sampler = new (allocate<PastSampler>(1)) PastSampler(round.now);
-  sampler->sample(round.waits, round.now);
+  sampler->sample(round.waits, round.now, round.clock_steps);
+
+  // From then on this board is kept in its turn if the server crashes, so it is a safe successor.
+  if (has_freed_crashed_past || board.shared().was_used.get() == 0) return;
+  free_crashed_past();
+  has_freed_crashed_past = true;
+}
+
+void finish_past(Round& round) {
+  if (sampler != nullptr && board.shared().is_stopping.get() != 0)
+    sampler->finish(round.now, round.clock_steps);
 }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kKeepPast{"keep the past", 100ms, 20ms, keep_past};
+const Duty kKeepPast{"keep the past", 100ms, 20ms, keep_past, nullptr, finish_past};
 
 }  // namespace fastpaths

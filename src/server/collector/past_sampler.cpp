@@ -2,10 +2,8 @@
 #include "server/collector/past_sampler.h"
 
 #include "board/awaited_text.h"
-#include "board/past_snapshot.h"
 #include "board/processes.h"
 #include "board/statistics.h"
-#include "model/statement_shape.h"
 #include "server/pg/containers.h"
 #include "server/pg/waits.h"
 #include "server/preload/board_file.h"
@@ -18,17 +16,9 @@ namespace {
 constexpr size_t kOwnerBytes = offsetof(Owner, process_name);
 static_assert(kOwnerBytes % sizeof(uint64_t) == 0);
 
-std::string_view clipped(std::string_view text, const Owner& owner) {
-  if (text.empty() || !PG_VALID_BE_ENCODING(static_cast<int>(owner.encoding))) return {};
-  const auto length = static_cast<int>(text.size());
-  return text.substr(0, pg_encoding_mbcliplen(static_cast<int>(owner.encoding), text.data(), length,
-                                              std::min<int>(length, kMaxPastText)));
-}
-
-// A parallel worker may have been told a query inside a function, which its role never sent.
-bool keeps_text_of(const Owner& owner) {
-  return settings.track_query_text && owner.backend_type.view() != "parallel worker";
-}
+// After a quick restart the last frame ends a moment from now. What is sampled until then goes to the next
+// second. Only a clock that is further behind than this makes two frames overlap.
+constexpr int64_t kMostLeadOfLastFrame = 2 * kMicrosPerSecond;
 
 // False if it has not been sighted either.
 bool describe_helper(int32_t pid, Owner& owner) {
@@ -67,7 +57,7 @@ struct PastSampler::Context {
   const Owner& owner;
 
   void closed(const Episode& episode) const {
-    sampler.store_->add_episode(episode);
+    sampler.store_.add_episode(episode);
     sampler.has_closed_ = true;
   }
   void changed() const { sampler.open_episodes_changed_ = true; }
@@ -79,10 +69,9 @@ struct PastSampler::Context {
     return board.titles(slot).read(seq + 1, title) ? title.since : 0;
   }
 
-  std::string_view query() const {
-    QueryHead head{};
-    const std::string_view text = board.current_query(slot).load(head, sampler.query_);
-    return keeps_text_of(owner) && head.pid == owner.pid ? clipped(text, owner) : "";
+  EpisodeQuery query(const Glimpse& glimpse) const {
+    const StoredText stored = sampler.statements_.read(slot, glimpse);
+    return {stored.text, stored.has_constants};
   }
 
   void words(const Holdup& holdup, EpisodeWords& words) const {
@@ -95,33 +84,26 @@ struct PastSampler::Context {
 };
 
 PastSampler::PastSampler(Timestamp now)
-    : trackers_(allocate<EpisodeTracker>(board.sizes().slots)),
+    : store_(board.past()),
+      trackers_(allocate<EpisodeTracker>(board.sizes().slots)),
       idle_at_(allocate<Idle>(board.sizes().slots)),
-      query_(allocate<char>(board.sizes().query_bytes + kMaxPastText)) {
-  const auto take_over = [&](const Board& from) {
-    auto* memory = allocate<char>(from.sizes().past_blocks * kBlockBytes);
-    auto* blocks = allocate<Block>(from.sizes().past_blocks);
-    const PastSnapshot snapshot(from, {0, kLatestTime}, memory, blocks);
-    board.shared().past_moves.begin_move();
-    store_.emplace(board.past(), allocate<PastStore::Placed>(board.sizes().past_blocks));
-    for (const Block& block : snapshot)
-      if (block.head.type != kOpenEpisodeBlock) store_->adopt(block);
-    for (const Block& block : snapshot)
-      if (block.head.type == kOpenEpisodeBlock)
-        for_each_record<Episode>(block.bytes, [&](const Episode& episode) {
-          if (first_round_ != 0 || !resume(episode)) store_->cut_short(episode);
-        });
-    publish();
-    board.shared().past_moves.end_move();
-    pfree(memory);
-    pfree(blocks);
-  };
-  if (board.shared().has_past.get() == 0) first_round_ = now;
-  const CrashedPast crashed = first_round_ != 0 ? open_crashed_past() : CrashedPast{};
-  take_over(crashed.board ? crashed.board : board);
-  board.shared().has_past.set(1);
-  give_up(crashed);
-  floor_ = store_->end();
+      hashed_texts_(allocate<HashedText>(board.sizes().slots)) {
+  Shared& shared = board.shared();
+  if (shared.had_collector.get() == 0) server_start_ = std::max<Timestamp>(now, 0);
+  shared.had_collector.set(1);
+  if (store_.end() - now > kMostLeadOfLastFrame)
+    ereport(LOG,
+            errmsg("pg_fastpaths found the system clock %lld seconds behind its activity history",
+                   static_cast<long long>((store_.end() - now) / kMicrosPerSecond)),
+            errdetail("Earlier rows of the activity history keep the times that the clock showed then."));
+
+  shared.past_moves.begin_move();
+  store_.take_open_episodes([&](const Episode& episode) {
+    if (!resume(episode)) store_.cut_short(episode);
+  });
+  open_episodes_changed_ = true;
+  publish();
+  shared.past_moves.end_move();
 }
 
 bool PastSampler::resume(const Episode& episode) {
@@ -132,36 +114,35 @@ bool PastSampler::resume(const Episode& episode) {
     const Ring<Title> titles = board.titles(slot);
     if (!board.slot(slot).owner.load(owner) || owner.pid != episode.pid ||
         titles.head() < owner.first_title || !titles.read_newest(title) ||
-        !trackers_[slot].resume(episode, title, store_->end()))
+        !trackers_[slot].resume(episode, title, store_.end()))
       continue;
-    open_episodes_changed_ = true;
     return true;
   }
   return false;
 }
 
+// Also stores the statement's text, if the past lacks it.
 TextKey PastSampler::identify(uint32_t slot, const Glimpse& glimpse) {
   const Owner& owner = glimpse.owner;
   TextKey key{owner.userid, owner.datid, glimpse.query_id};
-  if (!keeps_text_of(owner) || owner.datid == 0 || !glimpse.has_text() ||
-      (key.query != 0 && !store_->wants_text(key)))
-    return key;
-  // The text is this title's if it came before it, and no title has come since. Unannounced work's came
-  // after.
-  const size_t room = std::min<size_t>(board.sizes().query_bytes, kMaxPastText);
-  const auto statement = records_.read(slot, owner.pid, query_, room);
-  if (!statement || statement->text.empty()) return key;
-  if (glimpse.title.seq != 0 ? (statement->start > glimpse.title.since) != glimpse.is_unannounced() ||
-                                   board.titles(slot).head() != glimpse.title.seq
-                             : board.slot(slot).query_id.get() != glimpse.query_id ||
-                                   (glimpse.query_id == 0 && owner.backend_type.view() == kClientBackend))
-    return key;
-  const std::string_view text = clipped(statement->text, owner);
+  if (!settings.track_query_text || !glimpse.has_text()) return key;
+
+  HashedText& hashed = hashed_texts_[slot];
+  const bool title_names_statement = glimpse.title.seq != 0 && !glimpse.is_unannounced();
+  if (key.query == 0 && title_names_statement && hashed.pid == owner.pid &&
+      hashed.title_seq == glimpse.title.seq)
+    key.query = hashed.hash;
+  if (key.query != 0 && !store_.wants_text(key, settings.keep_constants)) return key;
+
+  const StoredText stored = statements_.read(slot, glimpse);
+  if (stored.text.empty()) return key;
   if (key.query == 0) {
-    key.query = hash_shape(text);
-    if (!store_->wants_text(key)) return key;
+    key.query = stored.hash;
+    hashed = {owner.pid, glimpse.title.seq, stored.hash};
+    if (!store_.wants_text(key, settings.keep_constants)) return key;
   }
-  store_->add_text({key, owner.encoding, owner.charset.view(), text});
+  const uint32_t has_constants = settings.keep_constants ? 1 : 0;
+  store_.add_text({key, owner.encoding, owner.charset.view(), stored.text, has_constants});
   return key;
 }
 
@@ -217,10 +198,8 @@ void PastSampler::see(uint32_t index, Wait& wait, Timestamp now) {
     glimpse.transaction_start = slot.transaction_start.get();
     glimpse.query_id = glimpse.title.seq != 0 ? glimpse.title.query_id : slot.query_id.get();
     glimpse.was_awake = trackers_[index].was_awake(owner.pid, glimpse.title);
-    if (glimpse.is_unannounced()) {
-      const auto statement = records_.read(index, owner.pid, query_, 0);
-      glimpse.has_later_statement = statement && statement->start > glimpse.title.since;
-    }
+    if (glimpse.is_unannounced())
+      glimpse.has_later_statement = statements_.has_message_after(index, owner.pid, glimpse.title.since);
     // If the slot changed hands meanwhile, all that is another role's.
     if (proc_in(index).pid != owner.pid) return;
   }
@@ -264,32 +243,39 @@ void PastSampler::add_growth(const Counts& counts, Timestamp now) {
   board.last_reading().load(before);
   after.at = now;
   take_reading(board, counts, after);
-  store_->add_growth(before, after, samples_);
+  store_.add_growth(before, after, samples_);
   board.last_reading().store(after);
 }
 
-void PastSampler::finish_second() {
+// The rounds stand for all of their second, however few they were, but not for the time before the server's
+// start or after `sampled_until`.
+void PastSampler::finish_second(Timestamp sampled_until) {
   Shared& shared = board.shared();
   const Timestamp end = (second_ + 1) * kMicrosPerSecond;
-  // The rounds stand for all of their second, however few they were, but for none before the server's start.
-  const double ms_of_a_round = static_cast<double>(end - std::max(second_ * kMicrosPerSecond, first_round_)) /
-                               1e3 / static_cast<double>(rounds_);
+  const Timestamp start = server_start_ != 0 ? server_start_ : second_ * kMicrosPerSecond;
+  const int64_t sampled = std::min(end, sampled_until) - start;
+  const double ms_of_a_round =
+      static_cast<double>(std::max<int64_t>(sampled, 0)) / 1e3 / static_cast<double>(rounds_);
   const auto to_ms = [&](uint64_t samples) {
     return std::llround(static_cast<double>(samples) * ms_of_a_round);
   };
   const Counts counts = raw_counts(board);
   const Frame totals = as_frame(counts);
   const Frame before = shared.counted_in_past.get();
-  Frame frame{second_, 1, {}};
+  Frame frame{second_, 1, {}, run_};
   for (size_t i = 0; i < kFrameValues; ++i)
     frame.values[i] = i < processes_.size() ? to_ms(processes_[i]) : totals.values[i] - before.values[i];
   frame.values[kFrameUncounted] = board.lock_tap_works() ? 0 : 1;
-  store_->add_frame(frame, samples_, ms_of_a_round);
+  store_.add_frame(frame, samples_, ms_of_a_round);
   shared.counted_in_past.store(totals);
   add_growth(counts, end);
   for (size_t i = 0; i < by_wait_type_.size(); ++i)
     shared.sampled_ms[i].set(shared.sampled_ms[i].get() + to_ms(by_wait_type_[i]));
+  clear_second();
+}
 
+void PastSampler::clear_second() {
+  server_start_ = 0;
   rounds_ = 0;
   processes_ = {};
   by_wait_type_ = {};
@@ -298,9 +284,10 @@ void PastSampler::finish_second() {
 
 // The open episodes go with the closed ones, or one could be in both.
 void PastSampler::publish() {
-  if (!settings.track_query_text) store_->wipe_texts();
+  store_.wipe_texts(texts_to_wipe());
+  board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
   if (std::exchange(open_episodes_changed_, false))
-    store_->set_open_episodes([&](auto add) {
+    store_.set_open_episodes([&](auto add) {
       // There may not be room for all: the roots of queues come first, and then others that are in the way.
       const auto rank = [](const Episode& e) { return e.blocks == 0 ? 2 : e.waits_for.empty() ? 0 : 1; };
       for (int turn = 0; turn <= 2; ++turn)
@@ -309,27 +296,70 @@ void PastSampler::publish() {
               episode && rank(*episode) == turn)
             add(*episode);
     });
-  store_->flush();
+  store_.flush();
+}
+
+// The past cannot hold a time before the year 2000, so no run begins then.
+void PastSampler::begin_run(Timestamp now) {
+  if (now <= 0) return;
+  run_ = now;
+  const int64_t lead = store_.end() - now;
+  const bool waits_for_last_frame = lead > 0 && lead <= kMostLeadOfLastFrame;
+  second_ = (waits_for_last_frame ? store_.end() : now) / kMicrosPerSecond;
+  // An episode must not overlap one that an earlier run has ended for the same process.
+  const bool follows_last_frame = clock_steps_ == 0 && lead <= 0;
+  floor_ = follows_last_frame ? store_.end() : server_start_ != 0 ? server_start_ : now;
+}
+
+// Stores the second in hand, and ends every episode.
+void PastSampler::end_run(Timestamp sampled_until) {
+  // A frame for a second that has not begun would push the frames of each further restart into the future.
+  const bool has_second_begun = sampled_until >= second_ * kMicrosPerSecond;
+  if (rounds_ != 0 && has_second_begun) finish_second(sampled_until);
+  clear_second();
+  const Wait no_wait{};
+  const Owner nobody{};
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
+    Context context{*this, slot, no_wait, nobody};
+    trackers_[slot].see_nobody(sampled_until, context);
+    idle_at_[slot] = {};
+  }
+  run_ = 0;
+}
+
+void PastSampler::look_at_all(Wait* waits, Timestamp now) {
+  // The second in hand is ahead of the clock after a quick restart, or after a small step back.
+  const int64_t second = std::max(now / kMicrosPerSecond, second_);
+  if (rounds_ != 0 && second != second_) finish_second(now);
+  second_ = second;
+  last_round_ = now;
+  ++rounds_;
+  find_who_is_in_the_way(waits);
+  for_each_fetched(
+      board.sizes().slots, [&](uint32_t slot) { fetch(slot, waits); },
+      [&](uint32_t slot) { see(slot, waits[slot], now); });
 }
 
 // A block that fills is written at once, so a reader can meet a change in any round.
-void PastSampler::sample(Wait* waits, Timestamp now) {
-  const int64_t second = now / kMicrosPerSecond;
+void PastSampler::sample(Wait* waits, Timestamp now, uint64_t clock_steps) {
   board.shared().past_moves.begin_move();
-  if (!settings.track_query_text)
+  if (const TextsToWipe which = texts_to_wipe(); which != wiped_) {
     for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-      open_episodes_changed_ |= trackers_[slot].forget_query();
-  if (rounds_ != 0 && second != second_) finish_second();
-  // After the clock has been set back, we wait for it to pass what has been written.
-  if (now >= store_->end()) {
-    second_ = second;
-    ++rounds_;
-    find_who_is_in_the_way(waits);
-    for_each_fetched(
-        board.sizes().slots, [&](uint32_t slot) { fetch(slot, waits); },
-        [&](uint32_t slot) { see(slot, waits[slot], now); });
+      open_episodes_changed_ |= trackers_[slot].forget_query(which);
+    wiped_ = which;
   }
+  if (clock_steps != clock_steps_) end_run(last_round_ + kRound);
+  clock_steps_ = clock_steps;
+  if (run_ == 0) begin_run(now);
+  if (run_ != 0) look_at_all(waits, now);
   if (std::exchange(has_closed_, false) || rounds_ <= 1) publish();
+  board.shared().past_moves.end_move();
+}
+
+void PastSampler::finish(Timestamp now, uint64_t clock_steps) {
+  board.shared().past_moves.begin_move();
+  end_run(clock_steps == clock_steps_ ? now : last_round_ + kRound);
+  publish();
   board.shared().past_moves.end_move();
 }
 

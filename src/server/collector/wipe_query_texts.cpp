@@ -1,24 +1,36 @@
-// While pg_fastpaths.track_query_text is off, wipes the texts that the table of queries has kept.
+// Wipes the texts in the table of queries that the settings no longer allow.
 #include "server/collector/duty.h"
-#include "server/preload/settings.h"
+#include "server/preload/stored_text.h"
 
 namespace fastpaths {
 namespace {
 
 constexpr uint32_t kCellsAtOnce = 2048;
 
-uint32_t next;
+uint32_t next_cell;
 
-// Round and round, since a backend keeps texts until it has taken in the setting.
+void wipe_cell(QueryTextCell& cell, TextsToWipe which) {
+  if (cell.stamp.get() == 0 || !is_to_be_wiped(which, cell.text.get().has_constants != 0)) return;
+  // In this order, a text that is kept meanwhile has its stamp, and is found next time.
+  cell.stamp.set(0);
+  if (cell.text.try_store({})) return;
+  cell.stamp.set(1);
+  board.shared().queries_have_constants.set(1);
+}
+
+// A backend keeps texts until it has taken in the setting, so one pass over the table is not enough. Texts
+// with constants are looked for again whenever a backend says that it has kept one.
 void wipe_query_texts(Round& /*round*/) {
-  if (settings.track_query_text) return;
-  for (uint32_t left = std::min(kCellsAtOnce, board.sizes().queries); left > 0; --left) {
-    QueryTextCell& cell = board.query_text(next = (next + 1) % board.sizes().queries);
-    if (cell.stamp.get() == 0) continue;
-    // In this order, a text that is kept meanwhile has its stamp, and is found next time.
-    cell.stamp.set(0);
-    if (!cell.text.try_store({})) cell.stamp.set(1);
+  const TextsToWipe which = texts_to_wipe();
+  if (which == TextsToWipe::kNone) return;
+  if (which == TextsToWipe::kThoseWithConstants && next_cell == 0) {
+    Gauge<uint32_t>& have_constants = board.shared().queries_have_constants;
+    if (have_constants.get() == 0) return;
+    have_constants.set(0);
   }
+  const uint32_t end = std::min(next_cell + kCellsAtOnce, board.sizes().queries);
+  for (uint32_t cell = next_cell; cell < end; ++cell) wipe_cell(board.query_text(cell), which);
+  next_cell = end % board.sizes().queries;
 }
 
 }  // namespace

@@ -85,7 +85,9 @@ bool read_together(const Board& board, uint32_t slot, const Owner& owner, Title&
 Holdup holdup_of(const Wait& wait, Timestamp now) {
   Holdup holdup{};
   holdup.pid = wait.pid;
-  holdup.since = holdup.wait_since = wait.since;
+  holdup.wait_since = wait.since;
+  const bool predates_clock_step = now != 0 && wait.since > now + kLongWait;
+  holdup.since = predates_clock_step ? now : wait.since;
   holdup.found_at = now;
   holdup.awaited.kind = wait.kind;
   holdup.awaited.block = kUnknown;

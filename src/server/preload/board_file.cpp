@@ -3,6 +3,7 @@
 
 #include "server/pg/compat.h"
 #include "server/preload/crash_board.h"
+#include "server/preload/past_handover.h"
 #include "server/preload/settings.h"
 
 namespace fastpaths {
@@ -23,6 +24,17 @@ Board::Defect defect;  // of the board that a child has found
 // The postmaster's latest segment. It stays open and held through a crash, until a new one can be read, so
 // that a reader can tell a restart from the postmaster's death.
 Handle held = Handle::kNone;
+
+// The board that the postmaster has left in a crash. It stays mapped until the next one has its past.
+Board crashed_board;
+
+// Single-user mode and pg_upgrade have a board without a name, and leave the past alone.
+bool is_ordinary_server() { return IsPostmasterEnvironment && !IsBinaryUpgrade; }
+
+void unmap_board(Board& mapped) {
+  platform::unmap(const_cast<Header*>(&mapped.header()), Board::bytes_for(mapped.sizes()));
+  mapped = {};
+}
 
 // What is lost if the board cannot be found by its name.
 const char* without_name() {
@@ -62,17 +74,12 @@ std::optional<platform::Directory> learn_names() {
 }
 
 // Null, with errno set, if there is no board under the name now.
-void* map_new_segment(size_t bytes) {
-  const auto directory = learn_names();
-  if (!directory) return nullptr;
-  if (held != Handle::kNone)
-    trim_board(held);
-  else if (!clear_up_boards(names))
-    return nullptr;
+void* map_new_segment(size_t bytes, const platform::Directory& directory) {
+  if (held == Handle::kNone && !clear_up_boards(names)) return nullptr;
 
   const bool group_may_read = pg_file_create_mode == PG_FILE_MODE_GROUP;
   const Handle segment = platform::create_segment(
-      names.live.data(), bytes, group_may_read ? std::optional(directory->group) : std::nullopt);
+      names.live.data(), bytes, group_may_read ? std::optional(directory.group) : std::nullopt);
   if (segment == Handle::kNone) return nullptr;
   const auto facts = platform::examine_segment(segment);
   if (void* memory = facts ? platform::map_segment(segment, bytes, platform::Access::kWrite) : nullptr) {
@@ -88,7 +95,7 @@ void* map_new_segment(size_t bytes) {
 }
 
 void warn_if_crowding(size_t bytes) {
-  // The crashed board's past is cut off as soon as the collector has taken it over.
+  // The crashed board's past is cut off as soon as the server has come up.
   if (const auto crashed = platform::examine_segment(names.crash.data()))
     bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_past(board.sizes()));
   const size_t room = platform::room_for_segments();
@@ -102,26 +109,36 @@ void warn_if_crowding(size_t bytes) {
                   kWords.for_more_room));
 }
 
-// The postmaster runs this with 0 after a clean stop, and with 1 after a crash, whether or not it will
-// restart.
+// The postmaster runs this with 0 after a clean or immediate stop, and with 1 after a crash or a failed
+// start, whether or not it will restart.
 void leave_board(int code, Datum /*unused*/) {
   if (!IsPostmasterEnvironment) return;  // a single-user backend has yet to record its own exit
-  board.shared().ended_at.set(GetCurrentTimestamp());
-  if (code != 0 && settings.track_query_text) keep_last_queries(board);
-  platform::unmap(const_cast<Header*>(&board.header()), Board::bytes_for(board.sizes()));
-  board = {};
-  if (board_file() != nullptr && code != 0) retire_board(held, names);
+  Shared& shared = board.shared();
+  shared.ended_at.set(GetCurrentTimestamp());
+  const bool has_crashed = code != 0;
+  if (has_crashed && settings.track_query_text) keep_last_queries(board);
+
+  // If the past cannot be saved, as on a full disk, the board is its only copy and is kept like a crashed
+  // one.
+  const bool must_save = proc_exit_inprogress && is_ordinary_server();
+  const bool is_unsaved = must_save && !save_past(board);
+  if (is_unsaved && !has_crashed) {
+    wipe_last_queries(board);
+    shared.stopped_cleanly.set(1);
+  }
+  crashed_board = std::exchange(board, {});
+
+  const bool is_kept = has_crashed || is_unsaved;
+  if (board_file() != nullptr && is_kept) retire_board(held, names);
   if (board_file() != nullptr) platform::remove_segment(names.live.data());
-  if (std::exchange(identity, 0) != 0 && code == 0) platform::remove_segment(names.crash.data());
+  if (identity != 0 && !is_kept) platform::remove_segment(names.crash.data());
+  identity = 0;
 }
 
-void make_board() {
-  const Header header = describe_server();
-  const size_t bytes = Board::bytes_for(header.sizes);
-  const bool wants_name = IsPostmasterEnvironment && !IsBinaryUpgrade;
-  const Handle crashed = held;
-  void* memory = wants_name ? map_new_segment(bytes) : nullptr;
-  if (const int cause = errno; wants_name && memory == nullptr)
+// Maps memory for a board. It has no name if `directory` is empty, or if it cannot be given one.
+void* map_board(size_t bytes, const std::optional<platform::Directory>& directory) {
+  void* memory = directory ? map_new_segment(bytes, *directory) : nullptr;
+  if (const int cause = errno; is_ordinary_server() && memory == nullptr)
     ereport(WARNING,
             errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %s", names.live.data(),
                    bytes, strerror(cause)),
@@ -132,9 +149,33 @@ void make_board() {
     ereport(
         FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes", bytes),
         errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
-  board = Board::format(memory, header, GetCurrentTimestamp());
+  return memory;
+}
+
+void make_board() {
+  const Header header = describe_server();
+  const size_t bytes = Board::bytes_for(header.sizes);
+  const auto directory = is_ordinary_server() ? learn_names() : std::nullopt;
+  const Handle crashed_segment = held;
+  if (crashed_segment != Handle::kNone) cut_tables_off(crashed_segment, crashed_board);
+
+  // These are opened before the new board takes the name of the first.
+  const bool is_first_board = directory && !crashed_board;
+  const OldBoard left_by_kill = is_first_board ? open_old_board(names.live) : OldBoard{};
+  const OldBoard left_by_crash = is_first_board ? open_old_board(names.crash) : OldBoard{};
+
+  board = Board::format(map_board(bytes, directory), header, GetCurrentTimestamp());
   if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
-  if (crashed != held && crashed != Handle::kNone) platform::close_segment(crashed);
+  board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
+  if (is_first_board) load_past(board, {left_by_kill.board, left_by_crash.board});
+  if (crashed_board) inherit_past(board, crashed_board);
+  board.mark_as_ready();
+
+  close_old_board(left_by_kill);
+  close_old_board(left_by_crash);
+  if (crashed_board) unmap_board(crashed_board);
+  if (crashed_segment != Handle::kNone) trim_board(crashed_segment);
+  if (crashed_segment != Handle::kNone && crashed_segment != held) platform::close_segment(crashed_segment);
   on_shmem_exit(leave_board, 0);
   if (identity != 0) warn_if_crowding(bytes);
 }
@@ -175,7 +216,12 @@ const char* why_no_board() {
                                                : "It has no name, by which this process could find it.";
 }
 
-CrashedPast open_crashed_past() { return identity != 0 ? open_past_of(names.crash) : CrashedPast{}; }
+void free_crashed_past() {
+  if (board_file() == nullptr) return;
+  const OldBoard crashed = open_old_board(names.crash);
+  cut_past_off(crashed);
+  close_old_board(crashed);
+}
 
 void check_board_file() {
   if (identity == 0 || board_file() != nullptr) return;

@@ -1,7 +1,8 @@
 // The board's life: the postmaster makes it at each start and crash restart, and removes it at a clean stop.
+// past_handover.h says how the past goes from one board to the next.
 #pragma once
 
-#include "server/preload/crash_board.h"
+#include "board/board.h"
 
 namespace fastpaths {
 
@@ -16,8 +17,8 @@ const char* board_file();
 // A sentence, for a child without one.
 const char* why_no_board();
 
-// For the collector. Without a board, if no crash has left a past.
-CrashedPast open_crashed_past();
+// For the collector, once the server has come up. This board has all of the crashed board's past.
+void free_crashed_past();
 
 // Says so in the log, once, if the name has been removed.
 void check_board_file();

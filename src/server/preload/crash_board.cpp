@@ -21,7 +21,7 @@ size_t bytes_worth_keeping(Handle segment) {
   Board old;
   const bool worth = Board::open(memory, facts->bytes, old) == Board::Defect::kNone &&
                      old.header().system_identifier == GetSystemIdentifier() &&
-                     old.shared().was_used.get() != 0;
+                     (old.shared().was_used.get() != 0 || old.shared().stopped_cleanly.get() != 0);
   platform::unmap(memory, facts->bytes);
   return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;  // without blocks, if its past has gone
 }
@@ -71,22 +71,36 @@ void keep_last_queries(const Board& board) {
   pfree(buffer);
 }
 
-CrashedPast open_past_of(const platform::SegmentName& name) {
-  CrashedPast past{{}, open_own_segment(name)};
-  if (past.segment == Handle::kNone) return past;
-  const size_t bytes = bytes_worth_keeping(past.segment);
-  void* memory = bytes != 0 ? platform::map_segment(past.segment, bytes, platform::Access::kRead) : nullptr;
-  if (memory != nullptr && Board::open(memory, bytes, past.board) == Board::Defect::kNone) return past;
-  if (memory != nullptr) platform::unmap(memory, bytes);
-  platform::close_segment(past.segment);
+void wipe_last_queries(const Board& board) {
+  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) board.current_query(slot).store({}, {});
+}
+
+OldBoard open_old_board(const platform::SegmentName& name) {
+  const Handle segment = open_own_segment(name);
+  if (segment == Handle::kNone) return {};
+  const auto facts = platform::segment_holder(segment) ? std::nullopt : platform::examine_segment(segment);
+  void* memory = facts ? platform::map_segment(segment, facts->bytes, platform::Access::kRead) : nullptr;
+  Board board;
+  const bool has_our_past =
+      memory != nullptr && Board::open(memory, facts->bytes, board) == Board::Defect::kNone &&
+      board.header().system_identifier == GetSystemIdentifier() && board.sizes().past_blocks != 0;
+  if (has_our_past) {
+    cut_tables_off(segment, board);
+    return {board, segment, facts->bytes};
+  }
+  if (memory != nullptr) platform::unmap(memory, facts->bytes);
+  platform::close_segment(segment);
   return {};
 }
 
-void give_up(const CrashedPast& past) {
-  if (!past.board) return;
-  cut(past.segment, Board::bytes_without_past(past.board.sizes()));
-  platform::unmap(const_cast<Header*>(&past.board.header()), Board::trimmed_bytes_for(past.board.sizes()));
-  platform::close_segment(past.segment);
+void close_old_board(const OldBoard& old) {
+  if (!old.board) return;
+  platform::unmap(const_cast<Header*>(&old.board.header()), old.mapped_bytes);
+  platform::close_segment(old.segment);
+}
+
+void cut_past_off(const OldBoard& old) {
+  if (old.board) cut(old.segment, Board::bytes_without_past(old.board.sizes()));
 }
 
 void retire_board(Handle segment, const BoardNames& names) {
@@ -95,6 +109,10 @@ void retire_board(Handle segment, const BoardNames& names) {
     platform::rename_segment(names.live.data(), names.crash.data());
   }
   platform::remove_segment(names.live.data());
+}
+
+void cut_tables_off(Handle segment, const Board& board) {
+  cut(segment, Board::trimmed_bytes_for(board.sizes()));
 }
 
 void trim_board(Handle segment) { cut(segment, bytes_worth_keeping(segment)); }

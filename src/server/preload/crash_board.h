@@ -20,20 +20,29 @@ platform::Handle open_own_segment(const platform::SegmentName& name);
 // for the collector to have copied it.
 void keep_last_queries(const Board& board);
 
-struct CrashedPast {
-  Board board;  // for reading
-  platform::Handle segment = platform::Handle::kNone;
-};
-CrashedPast open_past_of(const platform::SegmentName& name);
+// For the postmaster, when it keeps a board after a clean stop.
+void wipe_last_queries(const Board& board);
 
-// Cuts the past off that board, and closes it.
-void give_up(const CrashedPast& past);
+// A board of this cluster that no postmaster holds, and that still has its past.
+struct OldBoard {
+  Board board;  // for reading; empty if there is no such board
+  platform::Handle segment = platform::Handle::kNone;
+  size_t mapped_bytes = 0;
+};
+
+// This also cuts its tables off.
+OldBoard open_old_board(const platform::SegmentName& name);
+void close_old_board(const OldBoard& old);
+
+// These give back the memory of the tables that come after the past, and that of the past.
+void cut_tables_off(platform::Handle segment, const Board& board);
+void cut_past_off(const OldBoard& old);
 
 // Moves the live board, which is `segment`, to the place of the crashed one, or removes it if it tells
 // nothing.
 void retire_board(platform::Handle segment, const BoardNames& names);
 
-// Cuts a retired board to what --crash and the next collector read. Only once no backend is left that could
+// Cuts a retired board to what --crash and the next board need. Only once no backend is left that could
 // write to it.
 void trim_board(platform::Handle segment);
 

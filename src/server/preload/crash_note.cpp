@@ -25,6 +25,8 @@ void listen(std::string_view format, std::string_view message) {
   } else if (format == "terminating any other active server processes" &&
              board.shared().casualty.get().at == 0) {
     board.shared().casualty.store(std::exchange(last_death, {}));
+  } else if (format == "received smart shutdown request" || format == "received fast shutdown request") {
+    board.shared().is_stopping.set(1);
   }
 }
 

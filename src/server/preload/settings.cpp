@@ -46,6 +46,10 @@ void define_settings(void (*on_switch)()) {
                                         "Counts spilled buffer pins and times exits.");
   define_bool("pg_fastpaths.track_query_text", "Keeps the text of statements on the board.",
               settings.track_query_text, PGC_SIGHUP);
+  define_bool("pg_fastpaths.keep_constants", "Stores statements as they were sent, instead of normalized.",
+              settings.keep_constants, PGC_SIGHUP);
+  define_bool("pg_fastpaths.save", "Saves the activity history across server shutdowns.", settings.save,
+              PGC_SIGHUP);
   define_bool("pg_fastpaths.ask_pin_holders",
               "Asks sleeping backends, by a signal, whether they hold a pin that is waited for.",
               settings.ask_pin_holders, PGC_SIGHUP);

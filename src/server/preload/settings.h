@@ -8,6 +8,8 @@ struct Settings {
   bool track_locks = true;
   bool track_exits = true;
   bool track_query_text = true;
+  bool keep_constants = false;
+  bool save = true;
   bool ask_pin_holders = true;
   bool debug_break_tap = false;
   int history_size = 32;

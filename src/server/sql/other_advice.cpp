@@ -2,9 +2,8 @@
 #include "server/sql/other_advice.h"
 
 #include "model/incident_advice.h"
-#include "server/pg/encodings.h"
-#include "server/preload/settings.h"
 #include "server/sql/function.h"
+#include "server/sql/query_texts.h"
 
 namespace fastpaths {
 namespace {
@@ -55,8 +54,7 @@ void add_holders(const Recent& recent, const Viewer& viewer, Vector<Advice>& row
         const auto [object, who] = name_client(worst.usename, worst.application_name, worst.datname);
         Advice advice = advise_on_culprit(culprit, object, who, psprintf);
         advice.query_id = worst.query_id;
-        if (settings.track_query_text)
-          advice.query = in_our_encoding(worst.query, static_cast<int>(worst.encoding));
+        advice.query = readable_text(worst);
         rows.push_back(advice);
       });
 }

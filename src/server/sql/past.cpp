@@ -1,6 +1,5 @@
 // pg_fast_timeline(), pg_fast_samples() and pg_fast_episodes().
 #include "server/pg/encodings.h"
-#include "server/preload/settings.h"
 #include "server/sql/function.h"
 #include "server/sql/query_texts.h"
 #include "server/sql/recent.h"
@@ -9,13 +8,13 @@ namespace fastpaths {
 namespace {
 
 // A NULL is no bound.
-PastSnapshot past_asked_for(FunctionCallInfo fcinfo) {
+PastSnapshot past_asked_for(FunctionCallInfo fcinfo, uint32_t types) {
   const Window window{PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0),
                       PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1)};
   if (window.until < window.since)
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"until\" is earlier than \"since\""),
             errhint("By default, \"since\" is 15 minutes ago."));
-  return read_past(window);
+  return read_past(window, types);
 }
 
 Rows& add_time(Rows& rows, const Frame& frame) {
@@ -36,15 +35,15 @@ SQL_FUNCTION(pg_fast_timeline_v1) {
     rows.bigint(values[kFrameConnects]).bigint(values[kFrameExits]).emit();
     return false;
   };
-  past_asked_for(fcinfo).for_each_frame(
-      emit, [](const Frame& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {});
+  past_asked_for(fcinfo, kTimelineBlocks)
+      .for_each_frame(emit, [](const Frame& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {});
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_samples_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
-  const PastSnapshot past = past_asked_for(fcinfo);
+  const PastSnapshot past = past_asked_for(fcinfo, kSampleBlocks);
   const SampledTexts texts(past);
 
   const auto emit = [&](const Frame& frame, std::string_view bytes, uint64_t ms) {
@@ -67,7 +66,7 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
   Vector<Episode> episodes;
-  past_asked_for(fcinfo).for_each_episode([&](const Episode& episode) {
+  past_asked_for(fcinfo, kEpisodeBlocks).for_each_episode([&](const Episode& episode) {
     if (viewer.sees(episode.userid)) episodes.push_back(episode);
   });
   episodes.sort(
@@ -87,9 +86,7 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
     rows.text(episode.application_name, true)
         .text(episode.activity.empty() ? episode.backend_type : episode.activity)
         .query_id(episode.query_id);
-    rows.text(settings.track_query_text ? converted(episode.query) : "")
-        .text(episode.wait_event_type)
-        .text(episode.wait_event);
+    rows.text(readable_text(episode)).text(episode.wait_event_type).text(episode.wait_event);
     rows.text(viewer.sees_all() || episode.datid == MyDatabaseId ? converted(episode.waits_for) : "");
     rows.only_if(episode.knows_holders()).integers(holders).emit();
   }

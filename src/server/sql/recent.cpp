@@ -14,13 +14,17 @@ const Reading* load_last_reading() {
   return read_between_moves(board.shared().past_moves, load) ? reading : nullptr;
 }
 
+class BackendHost final : public SnapshotHost {
+ public:
+  void* allocate(size_t bytes) override { return palloc(bytes); }
+  void check_for_interrupts() override { CHECK_FOR_INTERRUPTS(); }
+};
+
+BackendHost host;
+
 }  // namespace
 
-PastSnapshot read_past(Window window) {
-  const size_t blocks = board.sizes().past_blocks;
-  return {board, window, static_cast<char*>(palloc_extended(blocks * kBlockBytes, MCXT_ALLOC_HUGE)),
-          allocate<Block>(blocks)};
-}
+PastSnapshot read_past(Window window, uint32_t types) { return {board, {window, types}, host}; }
 
 Recent::Recent(Timestamp since)
     : reset_(board.shared().stats_reset.get()),
@@ -28,7 +32,8 @@ Recent::Recent(Timestamp since)
       window_{std::max(since, reset_), GetCurrentTimestamp()},
       counted_since_(window_.since),
       last_reading_(since > reset_ ? load_last_reading() : nullptr),
-      past_(read_past({window_.since, kLatestTime})) {
+      past_(read_past({window_.since, kLatestTime},
+                      kSampleBlocks | kEpisodeBlocks | block_types({kGrowthBlock}))) {
   if (since <= reset_) return;
   if (last_reading_ != nullptr)
     add_up_growth();

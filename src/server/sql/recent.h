@@ -6,8 +6,8 @@
 
 namespace fastpaths {
 
-// For a window of the board's past.
-PastSnapshot read_past(Window window);
+// Copies the blocks of those types for a window of the board's past. The query can be cancelled meanwhile.
+PastSnapshot read_past(Window window, uint32_t types);
 
 class Recent {
  public:

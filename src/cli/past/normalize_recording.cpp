@@ -1,0 +1,91 @@
+// Implements normalize_recording.h: one transaction changes the texts, and VACUUM then rewrites the file.
+#include "cli/past/normalize_recording.h"
+
+#include <cstring>
+
+#include "cli/past/recording_lock.h"
+#include "cli/source/database.h"
+#include "cli/text/failure.h"
+#include "cli/text/statements.h"
+#include "platform/tool.h"
+
+namespace fastpaths {
+namespace {
+
+// Calls visit(rowid, query, backend_type) for each row of `select`, whose parameter is the rowid to go on
+// after. The rows are fetched one at a time, so that `visit` may change them.
+template <class Visit>
+void for_each_text(const Database& database, const char* select, Visit visit) {
+  Database::Query row = database.query(select);
+  int64_t rowid = INT64_MIN;
+  while (row.with(rowid).next()) {
+    rowid = row.number();
+    const std::string query = row.text();
+    const std::string backend_type = row.text();
+    row.run();
+    visit(rowid, query, backend_type);
+  }
+}
+
+constexpr const char* kNextQuery =
+    "SELECT rowid, query, (SELECT max(backend_type) FROM kinds k "
+    "  WHERE (k.query_key, k.userid, k.datid) = (q.query_key, q.userid, q.datid)) "
+    "FROM queries q WHERE rowid > ? ORDER BY rowid LIMIT 1";
+constexpr const char* kNextEpisode =
+    "SELECT rowid, query, backend_type FROM episodes WHERE rowid > ? AND query IS NOT NULL ORDER BY rowid "
+    "LIMIT 1";
+
+// These two return how many texts they have changed.
+int64_t normalize_texts(const Database& database) {
+  int64_t changed = 0;
+  const auto normalize_table = [&](const char* select, const char* update) {
+    Database::Query change = database.query(update);
+    for_each_text(database, select,
+                  [&](int64_t rowid, const std::string& query, const std::string& backend_type) {
+                    const std::string text = normalized(query, backend_type);
+                    if (text == query) return;
+                    change.with(text, rowid).run();
+                    ++changed;
+                  });
+  };
+  normalize_table(kNextQuery, "UPDATE queries SET query = coalesce(?, '') WHERE rowid = ?");
+  normalize_table(kNextEpisode, "UPDATE episodes SET query = ? WHERE rowid = ?");
+  return changed;
+}
+
+int64_t remove_texts(const Database& database) {
+  const int64_t texts =
+      database.number("SELECT (SELECT count(*) FROM queries) + (SELECT count(query) FROM episodes)")
+          .value_or(0);
+  Database::Query add_hash = database.query(
+      "INSERT OR REPLACE INTO episode_hashes SELECT began_us, pid, ? FROM episodes WHERE rowid = ? AND "
+      "query_id IS NULL");
+  for_each_text(database, kNextEpisode,
+                [&](int64_t rowid, const std::string& query, const std::string& /*type*/) {
+                  add_hash.with(text_hash_of(query), rowid).run();
+                });
+  database.execute(
+      "DELETE FROM queries; UPDATE episodes SET query = NULL; UPDATE settings SET lacks_query_text = 1");
+  return texts;
+}
+
+}  // namespace
+
+Output normalize_recording(const Request& request) {
+  const std::string& path = request.file;
+  if (!platform::find_directory(path.c_str()))
+    throw Failure("cannot use the recording {}: {}", path, strerror(errno));
+  platform::survive_file_size_limit();
+  const RecordingLock lock(path);
+  const Database database(path, Database::kChange);
+  // A write-ahead log would keep old pages. Leaving that mode fails while another program has the file open.
+  database.execute("PRAGMA journal_mode = delete; PRAGMA secure_delete = on; BEGIN EXCLUSIVE");
+  database.migrate();
+  const int64_t changed = request.no_query_text ? remove_texts(database) : normalize_texts(database);
+  database.execute("UPDATE settings SET keeps_constants = 0; COMMIT");
+  // Texts that were pruned earlier can still lie in unused parts of pages.
+  database.execute("VACUUM");
+  return {fmt::format("{} texts {}\n", changed, request.no_query_text ? "removed" : "normalized"), true};
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,11 @@
+// pg_fastps --normalize, which takes the constants out of the statements in an existing recording.
+#pragma once
+
+#include "cli/reports/report.h"
+
+namespace fastpaths {
+
+// With --no-query-text it removes the statements altogether. No trace of the old texts stays in the file.
+Output normalize_recording(const Request& request);
+
+}  // namespace fastpaths

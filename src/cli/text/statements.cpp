@@ -1,0 +1,37 @@
+// Implements statements.h on top of the normalizer that the server uses.
+#include "cli/text/statements.h"
+
+#include <fmt/core.h>
+
+#include "model/normalize.h"
+
+namespace fastpaths {
+namespace {
+
+// A text that was stored as it was sent has been cut at a character just before 1,024 bytes.
+constexpr size_t kShortestCutText = 1020;
+
+std::string normalize_to_string(const std::string& text, bool is_cut) {
+  // A placeholder can be longer than its literal.
+  std::string result(4 * text.size() + 64, '\0');
+  result.resize(normalize(text, is_cut, result.data(), result.size()).text.size());
+  return result;
+}
+
+}  // namespace
+
+std::string normalized(const std::string& text, std::string_view backend_type) {
+  if (!reports_sql(backend_type)) return text;
+  std::string result = normalize_to_string(text, false);
+  const bool was_cut = result != text && text.size() >= kShortestCutText;
+  return was_cut ? normalize_to_string(text, true) : result;
+}
+
+uint64_t text_hash_of(const std::string& text) { return text.empty() ? 0 : hash_of_normalized(text, false); }
+
+std::string statement_label(uint64_t query_id, uint64_t text_hash) {
+  if (query_id != 0) return fmt::format("(query id {})", static_cast<int64_t>(query_id));
+  return text_hash != 0 ? fmt::format("(text hash {:016x})", text_hash) : "";
+}
+
+}  // namespace fastpaths
