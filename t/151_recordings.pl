@@ -39,6 +39,10 @@ is($monitor->query("SELECT count(*) = 3 AND array_agg(j::text ORDER BY pid) = (S
 	't', '--at --json has the rows of pg_fast_episodes()');
 is(scalar fastps($node, '--at', $_, '-o', 'pid=', '-p', $p3) =~ s/\s//gr, $p3, "the time may be written as $_") for $then =~ s/ /t/r, $then =~ s/\+.*/ UTC [1] LOG:  x/r, ($then =~ / ([\d:.]+)/);
 like(scalar fastps($node, '--top', '--since', $_), qr/^ *[\d.]+ +\d+% +[\d.]+ ALTER TABLE orders/m, "--top --since '$_'") for '-15m', '1 HOUR ago';
+my ($minute_ago, $in_an_hour) = map { gmtime_text(time + $_) =~ s/.*T//r } -60, 3600;
+like(scalar fastps($node, '--top', '--since', $minute_ago, '--until', $in_an_hour), qr/ALTER TABLE orders/,
+	'a time of day for --until can still be to come');
+like(scalar fastps($node, '--top', '--since', '1999-01-01'), qr/ALTER TABLE orders/, 'a --since before the oldest row starts at that row');
 is( join("\n", map { "$_->{application_name}|$_->{wait_event}|$_->{backend_ms}" } grep { ($_->{wait_event} // '') eq 'relation' } @{ decode_json(scalar fastps($node, '--top', '--by', 'wait,app', '--json')) }),
 	$monitor->query("SELECT application_name, wait_event, sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'relation' GROUP BY 1, 2 ORDER BY 3 DESC, 1"), '--top has the sums of pg_fast_samples()');
 

@@ -46,7 +46,13 @@ $sleeper->start(q{DO $$ BEGIN PERFORM pg_sleep(1000), 'secret9'; END $$});
 my $broken = session($node, application_name => 'broken');
 $broken->query('BEGIN');
 $broken->error_of("SELECT 'O'secret10 and more'");
-wait_for($monitor, 'SELECT count(waits_for) = 2 AND count(*) = 5 FROM pg_fast_episodes() WHERE ended IS NULL');
+my $misquoted = session($node, application_name => 'misquoted');
+$misquoted->query('BEGIN');
+$misquoted->error_of(q{DO $$ BEGIN EXECUTE 'ALTER ROLE alice PASSWORD '#secret13''; END $$});
+my $prepared = session($node, application_name => 'prepared');
+$prepared->query('PREPARE first AS SELECT 1; PREPARE second AS SELECT pg_sleep(1000), 2');
+$prepared->bind('second')->execute->sync;
+wait_for($monitor, 'SELECT count(waits_for) = 2 AND count(*) = 7 FROM pg_fast_episodes() WHERE ended IS NULL');
 my $then = $monitor->query('SELECT now()');
 wait_for_frame($monitor);
 
@@ -62,6 +68,8 @@ for my $function (qw(pg_fast_samples pg_fast_episodes))
 	is(texts_of($function, 'sleeper'), 'DO $$ BEGIN PERFORM pg_sleep($1), $2; END $$', "$function has the body of DO");
 }
 is(texts_of('pg_fast_episodes', 'broken'), '', 'a statement with a syntax error is not stored');
+is(texts_of('pg_fast_episodes', 'misquoted'), 'DO $1 ...', 'the body of a statement that failed is not stored');
+is(texts_of('pg_fast_samples', 'prepared'), '', 'a statement that was prepared with others does not get the text of the first');
 
 my $secret = qr/secret\d|4711/;
 like($monitor->query('SELECT query FROM pg_fast_locks_by_query'), qr/^SELECT count\(\*\), \$1 FROM event$/m,
@@ -73,8 +81,8 @@ fastps($node, '--record', $recording, '--once');
 fastps($node, '--report', $page);
 for my $file ($recording, $page)
 {
-	like(slurp_file($file), qr/ALTER TABLE accounts ADD pin/, "$file has the statements");
-	unlike(slurp_file($file), qr/secret\d/, "$file has no constant or comment");
+	ok(scalar(slurp_file($file) =~ /ALTER TABLE accounts ADD pin/), "$file has the statements");
+	is(join(' ', slurp_file($file) =~ /secret\d+/g), '', "$file has no constant or comment");
 }
 
 # ---- Who may read a text ----
@@ -97,7 +105,7 @@ for my $arguments (@outputs)
 	my ($out, $err) = fastps($node, @$arguments, '--no-query-text');
 	unlike($out, qr/ADD pin|pg_sleep|SET note|SELECT id/, "@$arguments --no-query-text has no statement");
 	cmp_ok(distinct_labels($out), '>=', 3, "@$arguments --no-query-text tells the statements apart");
-	like($err, qr/--no-query-text/, "@$arguments --no-query-text says that it was used");
+	like($err, qr/left out by --no-query-text/, "@$arguments --no-query-text says that it was used");
 }
 is(process_of($node, $reader->pid, '--no-query-text')->{query}, undef, 'with --no-query-text, the query is null in JSON');
 for my $output (qw(--history --metrics))
@@ -111,7 +119,7 @@ my ($out, $err) = run_program('pg_fastps', '--from', $bare, '--at', $then, '--bl
 is(distinct_labels($out), 3, 'a recording made with --no-query-text tells the statements apart');
 like($err, qr/--no-query-text/, 'a recording made with --no-query-text says so when it is read');
 
-end_sessions($holder, $changer, $reader, $sleeper, $broken);
+end_sessions($holder, $changer, $reader, $sleeper, $broken, $misquoted, $prepared);
 
 # ---- The report is private from its first moment ----
 
@@ -136,6 +144,18 @@ my %ms = map { ($_->{query} // '') =~ s/.* AS //r => $_->{backend_ms} } @{ decod
 cmp_ok($ms{alices} // 0, '>', $ms{zzz_forged}, "--top shows each role's time under its own text");
 fastps($node, '--report', $page);
 like(slurp_file($page), qr/AS alices/, "the report shows each role's time under its own text");
+
+$monitor->query('CREATE ROLE readers IN ROLE pg_read_all_data ROLE alice, noisy; SELECT pg_fast_reset()');
+$_->query('SET ROLE readers') for $short, $long;
+$short->query('SELECT count(*) AS zzz_forged FROM event');
+$long->query('SELECT count(*) AS alices FROM event') for 1 .. 3;
+is($monitor->query("SELECT count(*), count(*) FILTER (WHERE query ~ 'forged') FROM pg_fast_advice() WHERE query_id IS NOT NULL AND calls = 3"),
+	'1|0', "the advice does not give a role's statement the text of another that has switched to the same role");
+
+$monitor->query('CREATE PROCEDURE pay(int) BEGIN ATOMIC SELECT pg_sleep(0.25); END');
+$monitor->query("CALL pay($_)") for 1 .. 4;
+wait_for_frame($monitor);
+is(scalar(() = fastps($node, '--top') =~ /CALL pay/g), 1, '--top has one row for a statement whose constants change its query id');
 
 # The flood has the lowest slots and the highest, and goes on until its role's allowance is used up.
 my @flood = map { session($node, user => 'noisy') } 1 .. 20;

@@ -154,8 +154,18 @@ is(incidents_in_sql(), "@incidents", 'the next start has the history that could 
 
 # ---- Other sizes and other ways to run ----
 
+$node->stop;
+$before = slurp_file($file);
+for my $mistake ('past_size=512kB', 'save=off')
+{
+	run_program('postgres', '-D', $node->data_dir, '-c', "pg_fastpaths.$mistake", '-c', 'hba_file=/nonexistent');
+	ok(-e $file && slurp_file($file) eq $before, "a start with $mistake that fails leaves the file alone");
+}
+append_to_file($board, '');
+ok(top_has('full_disk'), 'the board of a postmaster that was killed while it made it does not hide the saved history');
+
 $node->append_conf('postgresql.conf', 'pg_fastpaths.past_size = 512kB');
-$node->restart;
+$node->start;
 is(incidents_in_sql(), "@incidents", 'a smaller past_size keeps the history');
 $node->stop;
 $before = slurp_file($file);
@@ -235,6 +245,14 @@ for my $fixture (glob 'test/saved_histories/*.history')
 }
 my $version = unpack 'L', substr slurp_file($file), 24, 4;
 ok(-e "test/saved_histories/$version.history", 'the present format has a fixture');
+
+# ---- Without a collector ----
+
+$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->start;
+eventually_like(sub { (fastps($node, '--top'))[1] }, qr/collector is not running/, 'pg_fastps says when the history that it shows is not growing');
+$node->stop;
+$node->append_conf('postgresql.conf', 'max_worker_processes = 8');
 
 # ---- pg_fastpaths.save ----
 

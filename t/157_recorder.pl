@@ -233,13 +233,18 @@ like(record_once($blocked), qr/\|2\z/, 'a migration can fail');
 is(sqlite($blocked, "PRAGMA user_version; SELECT count(*) FROM sqlite_master WHERE name = 'settings'"), "1\n0",
 	'a migration that fails leaves the file in format 1');
 
-like(record_once($old), qr/does not say how long it was to be kept.*\|0/s, 'recording to format 1 says that no age limit is known');
+my $said = record_once($old);
+like($said, qr/does not say how long it was to be kept.*\|0/s, 'recording to format 1 says that no age limit is known');
+like($said, qr/passwords.*--normalize/, 'recording to format 1 says how to clean the file');
 my $schema = 'PRAGMA user_version; SELECT sql FROM sqlite_master ORDER BY name';
 is(sqlite($old, $schema), sqlite($file, $schema), 'the migrated recording has the schema of a new one');
 is(sqlite($old, $old_rows), $rows, 'the migrated recording has all its old rows, unchanged');
 cmp_ok(sqlite($old, 'SELECT max(at) FROM timeline'), '>', $old_end, 'the migrated recording has the new seconds');
 like(scalar run_program('pg_fastps', '--from', $old, '--at', '2026-12-26T12:59:21Z'), qr/aid = \$1$/m,
 	'the migrated recording shows its old statements normalized');
+sqlite($old, 'UPDATE settings SET keeps_constants = 1');
+unlike(scalar run_program('pg_fastps', '--from', $old, @$_), qr/aid = \d/, "keep_constants does not expose the old constants in $_->[0]")
+  for [ '--at', '2026-12-26T12:59:21Z' ], [ '--top', '--until', '2026-12-26T12:59:29Z' ];
 
 # ---- Memory follows the window ----
 

@@ -31,15 +31,15 @@ TEST(Layout, IsThatOfItsVersion) {
             (Numbers{4, 8, 12, 16, 20, 24}));
   EXPECT_EQ(
       offsets(&Shared::lock_tap_failed, &Shared::pin_tap_failed, &Shared::was_used, &Shared::stats_reset,
-              &Shared::ended_at, &Shared::casualty, &Shared::is_stopping, &Shared::stopped_cleanly,
-              &Shared::generation, &Shared::queries_have_constants, &Shared::finder_pid,
+              &Shared::ended_at, &Shared::generation, &Shared::casualty, &Shared::is_stopping,
+              &Shared::is_kept_for_past, &Shared::queries_have_constants, &Shared::finder_pid,
               &Shared::followers_of_prepared, &Shared::pin_question, &Shared::relation_names,
               &Shared::collector_pid, &Shared::heartbeat, &Shared::queries_mirrored_at, &Shared::in_recovery,
               &Shared::finder_has_no_slot, &Shared::had_collector, &Shared::keeps_constants,
               &Shared::past_moves, &Shared::counted_in_past, &Shared::marks, &Shared::sightings,
               &Shared::spikes, &Shared::exits, &Shared::exit_stats, &Shared::database_moves,
               &Shared::session_moves, &Shared::databases, &Shared::unattributed, &Shared::lock_table),
-      (Numbers{4,     8,      12,     16,     24,     32,     312,    316,    320,    328,   332,   336,
+      (Numbers{4,     8,      12,     16,     24,     32,     40,     320,    324,    328,   332,   336,
                344,   488,    84480,  84488,  84496,  84504,  84508,  84512,  84516,  84520, 84536, 84752,
                85144, 220312, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
   EXPECT_EQ(offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,

@@ -45,7 +45,7 @@ TEST(Normalize, DropsCommentsAndShrinksWhiteSpace) {
 }
 
 TEST(Normalize, KeepsAPlaceholderApartFromItsNeighbours) {
-  EXPECT_EQ(normalized("SELECT'a'AS b"), "SELECT $1 AS b");
+  EXPECT_EQ(normalized("SELECT'a' AS b"), "SELECT $1 AS b");
 }
 
 TEST(Normalize, ShortensListsOfConstants) {
@@ -78,12 +78,45 @@ TEST(Normalize, HidesABodyInAnotherLanguage) {
 TEST(Normalize, HidesABodyWhoseLanguageWasCutOffUnlessItBeginsLikePlpgsql) {
   EXPECT_EQ(normalized(R"(DO $$ connect("secret)", true), "DO $1 ...");
   EXPECT_EQ(normalized(R"(DO $$ BEGIN { $x = "secret" )", true), "DO $1 ...");
+  EXPECT_EQ(normalized("DO $$ <<EOT\nsecret\n", true), "DO $1 ...");
   EXPECT_EQ(normalized("DO $$ BEGIN PERFORM f('sec", true), "DO $$ BEGIN PERFORM f($1 ...");
 }
 
 TEST(Normalize, DropsTheRestAfterAStringWhoseEndDependsOnASetting) {
   EXPECT_EQ(normalized(R"(SELECT 'a\', secret, 'b')"), "SELECT $1 ...");
   EXPECT_EQ(normalized(R"(SELECT 'a\\', 'c:\d' FROM t)"), "SELECT $1, $2 FROM t");
+}
+
+TEST(Normalize, DropsTheRestAfterAnUndoubledQuote) {
+  EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'ALTER ROLE a PASSWORD 'secret''; END $$"),
+            "DO $$ BEGIN EXECUTE $1 ...");
+  EXPECT_EQ(normalized("SELECT a IN ('b', 'c', 'O'Brien')"), "SELECT a IN ($1, ..., $2 ...");
+}
+
+TEST(Normalize, DropsTheRestOfABodyAfterAStringThatAnUnusualSymbolFollows) {
+  EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'a '#secret''; END $$"), "DO $$ BEGIN EXECUTE $1 ...");
+  EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'a '||b||'c'::text; END $$"),
+            "DO $$ BEGIN EXECUTE $1||b||$2::text; END $$");
+}
+
+TEST(Normalize, DropsAPasswordThatIsWrittenAsAName) {
+  EXPECT_EQ(normalized("ALTER ROLE a PASSWORD secret"), "ALTER ROLE a PASSWORD ...");
+  EXPECT_EQ(normalized(R"(DO $$ BEGIN CREATE USER a PASSWORD "secret"; END $$)"),
+            "DO $$ BEGIN CREATE USER a PASSWORD ...");
+  EXPECT_EQ(normalized("ALTER TABLE a ADD password text"), "ALTER TABLE a ADD password text");
+}
+
+TEST(Normalize, TrustsAFailedStatementOnlyUpToItsFirstString) {
+  EXPECT_EQ(normalized(certain_part_of_failed("ALTER ROLE a PASSWORD 'it' is secret'"), true),
+            "ALTER ROLE a PASSWORD $1 ...");
+  EXPECT_EQ(normalized(certain_part_of_failed("DO $x$ BEGIN secret; END $x$"), true), "DO $1 ...");
+  EXPECT_EQ(certain_part_of_failed("SELECT 1 / 0, 'a'"), "SELECT 1 / 0, 'a'");
+}
+
+TEST(Normalize, KeepsABodyWhoseLanguageIsQuotedTheSecondTimeToo) {
+  const std::string once = normalized("CREATE FUNCTION f() RETURNS int LANGUAGE 'sql' AS $$ SELECT 1 $$");
+  EXPECT_EQ(once, "CREATE FUNCTION f() RETURNS int LANGUAGE $1 AS $$ SELECT $2 $$");
+  EXPECT_EQ(normalized(once), once);
 }
 
 TEST(Normalize, MarksAStatementThatWasCut) {

@@ -224,6 +224,23 @@ TEST(Past, CountsNothingTwiceIfItsWriterDiedInAMerge) {
   EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
 }
 
+TEST(Past, HasAllTheTextsThatItKeepsWhenItInheritsALargerOne) {
+  Server server(256);
+  server.run(300, 100, 1'000'000);
+  Server next(kFewestPastBlocks);
+  next.store->inherit(Read(server.test.board).past);
+  const PastArea area = next.test.board.past();
+  std::set<uint64_t> numbers;
+  size_t blocks = 0;
+  for (uint32_t index = 0; index < area.blocks(); ++index) {
+    if (area.load_head(index).type != kTextBlock) continue;
+    numbers.insert(area.load_head(index).first_number);
+    ++blocks;
+  }
+  EXPECT_EQ(blocks, 4U);
+  EXPECT_EQ(numbers.size(), blocks);
+}
+
 TEST(Past, AFloodOfOneRoleCostsAnotherNoText) {
   Server server(64);
   server.run(1, 100, 100);

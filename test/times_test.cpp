@@ -57,6 +57,11 @@ TEST(Times, AreReadFromWhatLogsAndDashboardsPrint) {
                            "Wed Jul  1 03:12:00 2026",
                            "1782868320",
                            "@1782868320",
+                           "2026-07-01T06:42:00+05:30.",
+                           "[2026-07-01 01:12:00] UTC",
+                           "[2026-07-01 03:12:00] LOG: x",
+                           "\"2026-07-01 03:12:00\",12",
+                           "Jul 01 01:12:00 UTC postgres[1]: x",
                            "1782868320000",
                            "1782868320.000 [1] LOG:  x"})
     EXPECT_EQ(instants(text), "07-01T01:12:00.000") << text;
@@ -96,7 +101,14 @@ TEST(Times, AreRefusedIfAPartThatMattersWouldBeIgnored) {
                            "20260701",
                            "202607010312",
                            "now-1d/d",
-                           "now+1h"})
+                           "now+1h",
+                           "now-1h+30m",
+                           "[2026-07-01 03:12:45] PM",
+                           "2026-07-01 03:12:45 UTC\u221205",
+                           "2026-07-01 03:12:45 UTC (+02:00)",
+                           "2026-07-01 03:12:45 UTC p.m.",
+                           "2026-07-01 03:12:45 GMT Daylight Time",
+                           "03:00-03:30"})
     EXPECT_EQ(instants(text), "") << text;
 }
 

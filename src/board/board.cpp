@@ -15,7 +15,7 @@ Board::Offsets Board::offsets_for(const Sizes& sizes) {
   at.current_queries = sizeof(Header) + sizeof(Shared) +
                        sizes.slots * (sizeof(Slot) + sizes.history_size * sizeof(Seqlock<Title>));
   at.past = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
-  at.diagnoses = at.past + (size_t{sizes.past_blocks} + recent_episode_blocks(sizes.slots)) * kBlockSize;
+  at.diagnoses = at.past + (size_t{sizes.past_blocks} + sizes.recent_episode_blocks()) * kBlockSize;
   at.reading = at.diagnoses + DiagnosisTable::bytes_for(kMaxDiagnoses);
   at.connections = at.reading + lines(sizeof(SharedReading));
   at.relations = at.connections + lines(sizeof(Connections));

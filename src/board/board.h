@@ -43,6 +43,10 @@ struct Sizes {
   uint32_t queries;
   uint32_t query_bytes;  // of a process's statement
   uint32_t past_blocks;
+
+  // A recorder reads the recent episodes about once a second. These blocks hold two of the largest episodes
+  // for each process, which is more than can end in that time.
+  uint32_t recent_episode_blocks() const { return past_blocks != 0 ? 2 + slots / 4 : 0; }
 };
 
 // Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
@@ -123,11 +127,12 @@ struct alignas(kCacheLine) Shared {
   std::atomic<uint32_t> pin_tap_failed;
   Gauge<uint32_t> was_used;  // the server came up far enough for more than background workers
   Gauge<Timestamp> stats_reset;
-  Gauge<Timestamp> ended_at;  // the postmaster has left this board
-  Seqlock<Casualty> casualty;
-  Gauge<uint32_t> is_stopping;      // the postmaster has been asked to shut down
-  Gauge<uint32_t> stopped_cleanly;  // the board was kept only because its past could not be saved
-  Gauge<uint64_t> generation;       // of the past: one more than that of the board or file that it came from
+  Gauge<Timestamp> ended_at;   // the postmaster has left this board
+  Gauge<uint64_t> generation;  // of the past: one more than that of the board or file that it came from
+  Seqlock<Casualty> casualty;  // a discarded board is cut off here, so what is read from one must come before
+  Gauge<uint32_t> is_stopping;  // the postmaster has been asked to shut down
+  Gauge<uint32_t>
+      is_kept_for_past;  // the board tells of no crash, and is kept because its past could not be saved
   Gauge<uint32_t> queries_have_constants;  // a text in the table of queries may not be normalized
 
   // Written by the blocker finder, which is whoever has put its pid here. The naming worker writes names too.
@@ -211,8 +216,7 @@ class Board {
 
   // Without a block, if it has been cut off.
   PastArea past() const {
-    const uint32_t recent_blocks = sizes_.past_blocks != 0 ? recent_episode_blocks(sizes_.slots) : 0;
-    return {base_ + offsets_.past, sizes_.past_blocks, recent_blocks};
+    return {base_ + offsets_.past, sizes_.past_blocks, sizes_.recent_episode_blocks()};
   }
 
   ConnectionTable connections(Epoch epoch) const {

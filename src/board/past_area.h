@@ -33,7 +33,8 @@ struct BlockHead {
   uint64_t first_number = 0;
   uint64_t last_number = 0;
 
-  // How long the history had run when the block was last added to, in microseconds. It never goes back.
+  // How long the history had been sampled when the block was last added to, in microseconds. It never goes
+  // back.
   int64_t elapsed = 0;
 };
 
@@ -56,10 +57,6 @@ constexpr uint32_t kFewestPastBlocks = 32;
 constexpr uint32_t kMostPastBlocks = 16384;
 
 using BlockEncoder = Encoder<kBlockBytes, 4096>;
-
-// A recorder reads the recent episodes about once a second. These blocks hold two of the largest episodes for
-// each process, which is more than can end in that time.
-constexpr uint32_t recent_episode_blocks(uint32_t processes) { return 2 + processes / 4; }
 
 // A view. The blocks for the recent episodes come last.
 class PastArea {

@@ -25,6 +25,7 @@ T* allocate_from(SnapshotHost& host, size_t count) {
 class ExtentFinder {
  public:
   void add(const BlockHead& head) {
+    if (head.type == kRecentEpisodeBlock) add_recent_block(head.first_number);
     if (head.type != kFrameBlock || !PastArea::is_plausible(head) || head.first >= head.end) return;
     Window& window = extent_.window;
     window.since = window.until == 0 ? head.first : std::min(window.since, head.first);
@@ -38,6 +39,12 @@ class ExtentFinder {
   const Extent& extent() const { return extent_; }
 
  private:
+  void add_recent_block(uint64_t number) {
+    const bool is_first = extent_.first_recent_block == 0;
+    extent_.first_recent_block = is_first ? number : std::min(extent_.first_recent_block, number);
+    extent_.last_recent_block = std::max(extent_.last_recent_block, number);
+  }
+
   Extent extent_{};
   uint64_t newest_number_ = 0;
 };

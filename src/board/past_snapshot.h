@@ -26,11 +26,15 @@ struct PastRequest {
   bool wants(const BlockHead& head) const;
 };
 
-// What a past covers, whatever was asked for. It is zeroed if the past has no frame.
+// What a past covers, whatever was asked for. Its times are zero if the past has no frame.
 struct Extent {
   Window window;
   Timestamp newest;  // the end of the last frame; before the end of the window if the clock was set back
   int64_t elapsed;   // as in BlockHead
+
+  // The numbers of the blocks of recent episodes that the board has. Both are zero if it has none.
+  uint64_t first_recent_block;
+  uint64_t last_recent_block;
 };
 
 // Gives a snapshot its memory, and the chance to be cancelled. The memory must outlast the snapshot.
@@ -60,7 +64,7 @@ class PastSnapshot {
   // How many blocks were left out because they are damaged.
   size_t damaged_blocks() const { return damaged_blocks_; }
 
-  // As the function of that name, in the order in which the frames were sampled.
+  // Calls on_frame and on_sample as past_records.h says, in the order in which the frames were sampled.
   template <class OnFrame, class OnSample>
   void for_each_frame(OnFrame on_frame, OnSample on_sample, BlockType type = kFrameBlock) const {
     const auto on_any_frame = [&](const Frame& frame) {

@@ -117,6 +117,9 @@ inline bool is_long(const Wait& wait, Timestamp now) {
 
 // Which statement of a client's message runs, or ran last. It is published once the message has been parsed.
 struct StatementPosition {
+  // Bind and Execute have one statement. Their text can have several, if PREPARE made the statement.
+  static constexpr uint64_t kOnlyStatement = UINT64_MAX;
+
   Timestamp message_start;  // as in pg_stat_activity.query_start; zero while track_activities is off
   uint64_t index;           // from 0
 };

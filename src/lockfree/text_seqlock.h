@@ -57,7 +57,7 @@ class TextSeqlock {
     return {};
   }
 
-  // The head alone, or a zeroed one likewise.
+  // Returns only the head. It is zeroed if the writer stays in mid-write.
   Head load_head() const {
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
       const uint64_t before = version();

@@ -448,7 +448,7 @@ class Backend {
     statement_.message_begun(query_id);
     slot.query_id.set(query_id);
     if (Server::has_query_text()) {
-      statement_.statement_counted(Server::statement_start());
+      statement_.advance_position(Server::statement_start());
       slot.statement.store(statement_.position());
     }
     slot.transaction_start.set(transaction_start);

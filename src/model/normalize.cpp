@@ -97,13 +97,31 @@ bool read_symbol(SqlLexer& lexer, char symbol) {
   return true;
 }
 
-// Reads a literal, and a cast such as ::uuid if it has one.
+// An undoubled quote, as in 'O'Brien', ends a string early. What follows it is then part of a literal that
+// looks like SQL. A body is not parsed with its statement, so there less is taken on trust.
+bool is_followed_by_stray_text(const Token& literal, const SqlLexer& lexer, bool is_body) {
+  const Token next = lexer.peek();
+  if (!literal.is_string() || next.follows_space || next.kind == Token::kEnd) return false;
+  if (next.kind != Token::kSymbol) return true;
+  return is_body && next.text.find_first_of(",);]:|") != 0;
+}
+
+// Reads a cast to a type whose name is one word, such as ::uuid.
+void read_cast(SqlLexer& lexer) {
+  SqlLexer ahead = lexer;
+  for (int colon = 0; colon < 2; ++colon)
+    if (!read_symbol(ahead, ':')) return;
+  const bool is_word = ahead.next().kind == Token::kWord;
+  if (is_word && ahead.peek().kind != Token::kWord) lexer = ahead;
+}
+
+// Reads a literal, and its cast if it has one.
 bool read_value(SqlLexer& lexer) {
   const Token comma{Token::kSymbol, ","};
   const Token first = lexer.next();
-  if (!read_literal(first, comma, lexer) || first.is_open) return false;
-  SqlLexer cast = lexer;
-  if (read_symbol(cast, ':') && read_symbol(cast, ':') && cast.next().kind == Token::kWord) lexer = cast;
+  if (!read_literal(first, comma, lexer) || first.is_open || is_followed_by_stray_text(first, lexer, false))
+    return false;
+  read_cast(lexer);
   return true;
 }
 
@@ -138,9 +156,26 @@ ConstantList read_constant_list(SqlLexer lexer) {
   return list;
 }
 
+// Notices a password that lacks its quotes, or has double ones, in CREATE ROLE or ALTER ROLE.
+class PasswordWatch {
+ public:
+  bool is_password(const Token& token, const Token& previous) {
+    if (previous.is_symbol(';')) is_about_role_ = false;
+    if (is_any_keyword(previous, {"create", "alter"}) && is_any_keyword(token, {"role", "user", "group"}))
+      is_about_role_ = true;
+    const bool is_name = token.kind == Token::kWord || token.kind == Token::kQuotedIdentifier;
+    return is_about_role_ && previous.is_keyword("password") && is_name && !token.is_keyword("null");
+  }
+
+ private:
+  bool is_about_role_ = false;
+};
+
 // ---- Function bodies ----
 
 bool names_sql(Token language) {
+  // Only a normalized text has a placeholder here, and it has a body only if that was in SQL.
+  if (language.kind == Token::kParameter) return true;
   if (language.kind == Token::kString || language.kind == Token::kQuotedIdentifier)
     language = SqlLexer(language.text.substr(1, language.text.size() - 2)).next();
   return is_any_keyword(language, {"sql", "plpgsql"});
@@ -151,7 +186,9 @@ bool begins_like_plpgsql(std::string_view body) {
   SqlLexer lexer(body);
   const Token first = lexer.next();
   const Token second = lexer.next();
-  if (first.is_symbol('<')) return second.is_symbol('<') && lexer.next().kind == Token::kWord;
+  const bool may_be_label =
+      first.is_symbol('<') && second.is_symbol('<') && lexer.next().kind == Token::kWord;
+  if (may_be_label) return lexer.next().is_symbol('>');
   return is_any_keyword(first, {"begin", "declare"}) && second.kind != Token::kSymbol;
 }
 
@@ -200,13 +237,14 @@ class Normalizer {
     const char* body = nullptr;
     Token previous;
     Token before_previous;
+    PasswordWatch passwords;
     std::optional<ConstantList> list;  // the one whose first item is being written
     std::optional<ConstantList> rows;  // likewise, if its items are rows that may hold a list in turn
     while (true) {
       const SqlLexer at_token = lexer;
       const Token token = lexer.next();
       if (token.kind == Token::kEnd) return !is_cut;
-      if (token.kind == Token::kUnfinished) return false;
+      if (token.kind == Token::kUnfinished || passwords.is_password(token, previous)) return false;
       // The text may end in the middle of a name, or even of a character.
       if (is_cut && lexer.rest().empty() && token.kind == Token::kWord) return false;
       if (!is_body && token.is_symbol(';') && is_only_semicolons(lexer)) return !is_cut;
@@ -220,7 +258,7 @@ class Normalizer {
         if (!write_body(token)) return false;
       } else if (read_literal(token, previous, lexer)) {
         write_placeholder(token);
-        if (token.is_open) return false;
+        if (token.is_open || is_followed_by_stray_text(token, lexer, is_body)) return false;
       } else {
         write_as_it_is(token);
       }
@@ -314,6 +352,16 @@ NormalizedText normalize(std::string_view statement, bool is_cut, char* buffer, 
   const uint64_t first_number = uint64_t{find_highest_parameter(statement, is_cut)} + 1;
   Normalizer(output, first_number).write(statement, is_cut);
   return output.finish();
+}
+
+std::string_view certain_part_of_failed(std::string_view statement) {
+  SqlLexer lexer(statement);
+  Token token = lexer.next();
+  while (token.kind != Token::kEnd && !token.is_string()) token = lexer.next();
+  const bool is_last_token = token.kind == Token::kString && lexer.peek().kind == Token::kEnd;
+  if (token.kind == Token::kEnd || is_last_token) return statement;
+  const size_t opening_quote = token.kind == Token::kString ? token.text.find('\'') : token.text.find('$', 1);
+  return statement.substr(0, token.text.data() - statement.data() + opening_quote + 1);
 }
 
 uint64_t hash_of_text(std::string_view text) {

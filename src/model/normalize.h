@@ -25,6 +25,10 @@ inline uint64_t hash_of_normalized(std::string_view statement, bool is_cut) {
   return normalize(statement, is_cut, nullptr, 0).hash;
 }
 
+// A statement that has failed may have a misplaced quote. This returns the text up to its first string. If
+// that is not all of it, normalize it as a text that was cut.
+std::string_view certain_part_of_failed(std::string_view statement);
+
 // The same hash, of a text that is taken as it is.
 uint64_t hash_of_text(std::string_view text);
 

@@ -32,6 +32,10 @@ PastStore::PastStore(PastArea area) : area_(area) {
   free_leftovers_of_merges();
 }
 
+void PastStore::note_number(const BlockHead& head) {
+  last_numbers_[head.type] = std::max(last_numbers_[head.type], head.last_number);
+}
+
 void PastStore::learn_from(const Block& block) {
   const BlockHead& head = block.head;
   const bool has_frames = head.type == kFrameBlock && !block.bytes.empty();
@@ -39,7 +43,7 @@ void PastStore::learn_from(const Block& block) {
     elapsed_ = head.elapsed;
     end_ = head.end;
   }
-  last_numbers_[head.type] = std::max(last_numbers_[head.type], head.last_number);
+  note_number(head);
   may_have_texts_ = true;
   may_have_constants_ = true;
   if (head.type == kTextBlock)
@@ -62,6 +66,8 @@ void PastStore::free_leftovers_of_merges() {
 }
 
 void PastStore::inherit(const PastSnapshot& past) {
+  // A merge gives a block of texts a new number, which no block that is yet to come may have.
+  for (const Block& block : past) note_number(block.head);
   for (const Block& block : past) {
     if (!outlasts_restart(block.head.type) || block.head.type == kOpenEpisodeBlock) continue;
     learn_from(block);
@@ -220,7 +226,9 @@ void PastStore::add_frame(const Frame& frame, SampleSet& samples, double scale) 
   const bool follows_last_frame = end_ != 0 && frame.at() >= end_;
   // Readers take the end of the newest block for the end of the newest frame.
   if (!follows_last_frame) finish_tail(kFrameBlock);
-  elapsed_ += frame.end() - (follows_last_frame ? end_ : frame.at());
+  // A long gap may be a step of the clock, and must not make the hour before it old.
+  const int64_t gap = follows_last_frame ? std::min(frame.at() - end_, kMinute) : 0;
+  elapsed_ += gap + frame.end() - frame.at();
   end_ = frame.end();
   append_frame(kFrameBlock, frame, samples, scale);
 }

@@ -87,6 +87,7 @@ class PastStore {
     tail.head.elapsed = elapsed_;
   }
 
+  void note_number(const BlockHead& head);
   void learn_from(const Block& block);
   void free_leftovers_of_merges();
   void append_frame(BlockType type, const Frame& frame, SampleSet& samples, double scale);

@@ -42,10 +42,12 @@ class StatementState {
     query_id_ = query_id;
   }
 
-  // The statements of one query string all have the start time of that string.
-  void statement_counted(Timestamp message_start) {
+  // The statements of one query string all have the start time of that string. Only a statement that was
+  // prepared has its query id from its beginning.
+  void advance_position(Timestamp message_start) {
     const bool is_same_message = message_start == position_.message_start;
-    position_ = {message_start, is_same_message ? position_.index + 1 : 0};
+    const uint64_t index = is_same_message ? position_.index + 1 : 0;
+    position_ = {message_start, query_id_ != 0 ? StatementPosition::kOnlyStatement : index};
   }
 
   // Its title says only "active".

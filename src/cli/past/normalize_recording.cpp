@@ -12,47 +12,53 @@
 namespace fastpaths {
 namespace {
 
-// Calls visit(rowid, query, backend_type) for each row of `select`, whose parameter is the rowid to go on
-// after. The rows are fetched one at a time, so that `visit` may change them.
+struct TextRow {
+  int64_t rowid;
+  std::string query;
+  std::string backend_type;
+  std::string activity;
+};
+
+// Calls visit(TextRow) for each row of `select`, whose parameter is the rowid to go on after. The rows are
+// fetched one at a time, so that `visit` may change them.
 template <class Visit>
 void for_each_text(const Database& database, const char* select, Visit visit) {
-  Database::Query row = database.query(select);
+  Database::Query next = database.query(select);
   int64_t rowid = INT64_MIN;
-  while (row.with(rowid).next()) {
-    rowid = row.number();
-    const std::string query = row.text();
-    const std::string backend_type = row.text();
-    row.run();
-    visit(rowid, query, backend_type);
+  while (next.with(rowid).next()) {
+    const TextRow row{next.number(), next.text(), next.text(), next.text()};
+    next.run();
+    visit(row);
+    rowid = row.rowid;
   }
 }
 
 constexpr const char* kNextQuery =
     "SELECT rowid, query, (SELECT max(backend_type) FROM kinds k "
-    "  WHERE (k.query_key, k.userid, k.datid) = (q.query_key, q.userid, q.datid)) "
+    "  WHERE (k.query_key, k.userid, k.datid) = (q.query_key, q.userid, q.datid)), NULL "
     "FROM queries q WHERE rowid > ? ORDER BY rowid LIMIT 1";
 constexpr const char* kNextEpisode =
-    "SELECT rowid, query, backend_type FROM episodes WHERE rowid > ? AND query IS NOT NULL ORDER BY rowid "
-    "LIMIT 1";
+    "SELECT rowid, query, backend_type, activity FROM episodes WHERE rowid > ? AND query IS NOT NULL "
+    "ORDER BY rowid LIMIT 1";
 
-// These two return how many texts they have changed.
+// Returns how many texts it has changed.
 int64_t normalize_texts(const Database& database) {
   int64_t changed = 0;
   const auto normalize_table = [&](const char* select, const char* update) {
     Database::Query change = database.query(update);
-    for_each_text(database, select,
-                  [&](int64_t rowid, const std::string& query, const std::string& backend_type) {
-                    const std::string text = normalized(query, backend_type);
-                    if (text == query) return;
-                    change.with(text, rowid).run();
-                    ++changed;
-                  });
+    for_each_text(database, select, [&](const TextRow& row) {
+      const std::string text = normalized(row.query, row.backend_type, row.activity);
+      if (text == row.query) return;
+      change.with(text, row.rowid).run();
+      ++changed;
+    });
   };
   normalize_table(kNextQuery, "UPDATE queries SET query = coalesce(?, '') WHERE rowid = ?");
   normalize_table(kNextEpisode, "UPDATE episodes SET query = ? WHERE rowid = ?");
   return changed;
 }
 
+// Returns how many texts it has removed.
 int64_t remove_texts(const Database& database) {
   const int64_t texts =
       database.number("SELECT (SELECT count(*) FROM queries) + (SELECT count(query) FROM episodes)")
@@ -60,10 +66,9 @@ int64_t remove_texts(const Database& database) {
   Database::Query add_hash = database.query(
       "INSERT OR REPLACE INTO episode_hashes SELECT began_us, pid, ? FROM episodes WHERE rowid = ? AND "
       "query_id IS NULL");
-  for_each_text(database, kNextEpisode,
-                [&](int64_t rowid, const std::string& query, const std::string& /*type*/) {
-                  add_hash.with(text_hash_of(query), rowid).run();
-                });
+  for_each_text(database, kNextEpisode, [&](const TextRow& row) {
+    add_hash.with(text_hash_of(normalized(row.query, row.backend_type, row.activity)), row.rowid).run();
+  });
   database.execute(
       "DELETE FROM queries; UPDATE episodes SET query = NULL; UPDATE settings SET lacks_query_text = 1");
   return texts;

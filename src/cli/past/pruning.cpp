@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "cli/source/recording.h"
 #include "cli/text/terminal.h"
 
 namespace fastpaths {
@@ -51,13 +52,14 @@ void delete_unused_texts(const Database& database) {
       "PRAGMA incremental_vacuum");
 }
 
-// A folded row that reaches beyond `at` stays whole.
+// The minute from which rows stay if the time from `at` on is kept. A folded row that reaches it stays whole.
+int64_t first_minute_to_keep(const Database& database, int64_t at) {
+  const int64_t minute = round_down_to_minute(at);
+  return round_down_to_minute(find_row_overlapping(database, minute, minute + 1).value_or(minute));
+}
+
 void delete_before(const Database& database, int64_t at) {
-  const auto reaching = database.number(
-      "SELECT at FROM (SELECT * FROM timeline WHERE at < ?1 ORDER BY at DESC LIMIT 1) WHERE at + seconds > "
-      "?1",
-      at);
-  const int64_t first_kept = round_down_to_minute(reaching.value_or(at));
+  const int64_t first_kept = first_minute_to_keep(database, at);
   if (!delete_rows(database, {-kForEver, first_kept})) return;
   database.query("DELETE FROM kinds WHERE last_at < ?").with(first_kept).run();
   delete_unused_texts(database);
@@ -65,10 +67,10 @@ void delete_before(const Database& database, int64_t at) {
 
 struct KeptTime {
   std::vector<Stretch> stretches;  // by their beginning
-  bool has_expired_runs = false;
+  bool has_reached_limit = false;
 };
 
-// The last so many seconds that were recorded. What is left of them lies before the first run.
+// The last so many seconds that were recorded. If the runs have fewer, the first is extended back in time.
 KeptTime find_kept_time(const Database& database, int64_t seconds) {
   KeptTime kept;
   Database::Query run = database.query("SELECT since, until FROM runs ORDER BY id DESC");
@@ -79,7 +81,7 @@ KeptTime find_kept_time(const Database& database, int64_t seconds) {
     kept.stretches.push_back({until - taken, until});
     seconds -= taken;
   }
-  kept.has_expired_runs = seconds == 0;
+  kept.has_reached_limit = seconds == 0;
   if (!kept.stretches.empty()) kept.stretches.back().since -= seconds;
   std::sort(kept.stretches.begin(), kept.stretches.end(),
             [](const Stretch& a, const Stretch& b) { return a.since < b.since; });
@@ -91,7 +93,7 @@ void delete_between_and_after(const Database& database, const std::vector<Stretc
   bool has_deleted = false;
   int64_t reached = round_up_to_minute(stretches.front().until);
   for (const Stretch& stretch : stretches) {
-    const int64_t next = round_down_to_minute(stretch.since);
+    const int64_t next = first_minute_to_keep(database, stretch.since);
     if (next > reached) has_deleted |= delete_rows(database, {reached, next});
     reached = std::max(reached, round_up_to_minute(stretch.until));
   }
@@ -104,14 +106,14 @@ void delete_between_and_after(const Database& database, const std::vector<Stretc
 void keep_last(const Database& database, int64_t seconds) {
   const KeptTime kept = find_kept_time(database, seconds);
   if (kept.stretches.empty()) return;
-  delete_before(database, round_down_to_minute(kept.stretches.front().since));
+  delete_before(database, kept.stretches.front().since);
   const bool clock_was_set_back =
       database
           .number(
               "SELECT 1 FROM runs earlier JOIN runs later ON later.id = earlier.id + 1 "
               "WHERE later.since < earlier.until")
           .has_value();
-  if (kept.has_expired_runs && clock_was_set_back) delete_between_and_after(database, kept.stretches);
+  if (kept.has_reached_limit && clock_was_set_back) delete_between_and_after(database, kept.stretches);
 }
 
 // A recording of format 1 does not say what its limits were, so nothing is deleted for its age.
@@ -141,7 +143,7 @@ int64_t stored_keep_seconds(const Database& database) {
 void store_limits(const Database& database, const RecordingLimits& given, int64_t newest_at) {
   fill_in_limits(database, given);
   if (given.keep_seconds && *given.keep_seconds < stored_keep_seconds(database))
-    delete_before(database, round_down_to_minute(newest_at - *given.keep_seconds));
+    delete_before(database, newest_at - *given.keep_seconds);
   database
       .query(
           "UPDATE settings SET keep_seconds = coalesce(?, keep_seconds), max_bytes = coalesce(?, max_bytes)")

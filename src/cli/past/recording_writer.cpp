@@ -10,6 +10,7 @@
 
 #include "cli/source/recording.h"
 #include "cli/text/failure.h"
+#include "cli/text/terminal.h"
 #include "platform/tool.h"
 
 namespace fastpaths {
@@ -42,12 +43,10 @@ int64_t scale_of(Timestamp began, Timestamp ended) {
   return scale;
 }
 
-// The row of the timeline that already has some of a frame's seconds, if there is one.
-std::optional<int64_t> find_overlapping_row(const Database& database, const Frame& frame) {
-  return database.number(
-      "SELECT at FROM (SELECT * FROM timeline WHERE at < ?2 ORDER BY at DESC LIMIT 1) WHERE at + seconds > "
-      "?1",
-      to_at(frame.second), to_at(frame.second + frame.seconds));
+// Where the last recorded run ends. Zero if nothing has been recorded.
+Timestamp end_of_last_run(const Database& database) {
+  const auto until = database.number("SELECT until FROM runs ORDER BY id DESC");
+  return until ? *until * kMicrosPerSecond + kUnixEpoch : 0;
 }
 
 bool lacks_open_episodes(const PastSnapshot& past) {
@@ -94,15 +93,17 @@ void RecordingWriter::begin_source(const Server& server) {
 
 // This is part of the first transaction, so a file is migrated completely or not at all.
 void RecordingWriter::prepare_file(const Server& server, Timestamp newest) {
-  is_being_migrated_ = database_.format_version() < Database::kFormatVersion;
+  if (database_.format_version() == 1)
+    complain(
+        fmt::format("{0} holds statements as they were sent, perhaps with passwords; pg_fastps --normalize "
+                    "{0} takes the constants out",
+                    database_.path()));
   database_.migrate();
   database_.query("INSERT INTO server SELECT ?, ?, ?, ? WHERE NOT EXISTS (SELECT * FROM server)")
       .with(server.system_identifier, server.data_directory, server.cluster_name, server.port)
       .run();
-  const int64_t newest_at = newest != 0
-                                ? to_at(newest / kMicrosPerSecond)
-                                : database_.number("SELECT until FROM runs ORDER BY id DESC").value_or(0);
-  store_limits(database_, limits_, newest_at);
+  const Timestamp now = newest != 0 ? newest : end_of_last_run(database_);
+  store_limits(database_, limits_, to_at(now / kMicrosPerSecond));
   if (!with_query_text_) database_.execute("UPDATE settings SET lacks_query_text = 1");
   for (const char* suffix : {"-wal", "-shm"}) watch_file(real_path(database_.path()) + suffix);
 }
@@ -117,12 +118,11 @@ void RecordingWriter::copy_from(const BlockPast& source) {
       .with(copy->keeps_constants ? 1 : 0)
       .run();
 
-  const auto last_run_until = database_.number("SELECT until FROM runs ORDER BY id DESC");
-  const Timestamp recorded_until = last_run_until ? *last_run_until * kMicrosPerSecond + kUnixEpoch : 0;
-  copy_frames(past);
+  const Timestamp recorded_until = end_of_last_run(database_);
+  const Timestamp new_since = copy_frames(past);
   copy_episodes(past, recorded_until);
-  mark_lost_episodes(past, recorded_until);
-  mark_missing_open_episodes(past, recorded_until);
+  mark_lost_episodes(past, new_since);
+  mark_missing_open_episodes(past, new_since);
 
   // The first copy from a source can bring back episodes that were pruned.
   const int64_t minute = past.extent().newest / kMicrosPerSecond / 60;
@@ -131,7 +131,6 @@ void RecordingWriter::copy_from(const BlockPast& source) {
   pruned_in_minute_ = minute;
   progress_.elapsed = past.extent().elapsed;
   is_prepared_ = true;
-  is_being_migrated_ = false;
 }
 
 // ---- Frames and samples ----
@@ -159,9 +158,9 @@ int64_t RecordingWriter::id_of(const WorkKind& kind) const {
   return database_.number("SELECT last_insert_rowid()").value_or(0);
 }
 
-// Takes what the file has already from a folded frame that begins before `recorded_until`. False if the file
-// does not have exactly the frame's earlier seconds.
-bool RecordingWriter::keep_the_rest(Frame& frame, MsByKind& samples, int64_t recorded_until) const {
+// A folded frame can begin before `recorded_until`. This subtracts the seconds that the file has from the
+// frame and its samples. False if the file does not have exactly those seconds.
+bool RecordingWriter::subtract_recorded_part(Frame& frame, MsByKind& samples, int64_t recorded_until) const {
   const int64_t first_at = to_at(frame.second);
   Database::Query sums = database_.query(
       "SELECT sum(seconds), sum(running_ms), sum(waiting_ms), sum(idle_in_transaction_ms), sum(idle_ms), "
@@ -190,9 +189,8 @@ bool RecordingWriter::keep_the_rest(Frame& frame, MsByKind& samples, int64_t rec
 
 // If the clock has been set back, the frame is added to the row that has its time, and `repeats` says so.
 void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) const {
-  const std::optional<int64_t> overlapping = find_overlapping_row(database_, frame);
-  // Format 1 has no runs, so a second that such a file has is taken to be this one.
-  if (overlapping && is_being_migrated_) return;
+  const std::optional<int64_t> overlapping =
+      find_row_overlapping(database_, to_at(frame.second), to_at(frame.second + frame.seconds));
   const int64_t at = overlapping.value_or(to_at(frame.second));
   if (overlapping)
     database_
@@ -229,7 +227,9 @@ void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) con
   }
 }
 
-void RecordingWriter::copy_frames(const PastSnapshot& past) const {
+// Returns the earliest time that was new to the file.
+Timestamp RecordingWriter::copy_frames(const PastSnapshot& past) const {
+  Timestamp new_since = past.extent().newest;
   KindTable table(past);
   std::map<uint32_t, int64_t> ids;  // in the file, by the numbers of `table`
   Database::Query find_run = database_.query("SELECT until FROM runs WHERE began_us = ?");
@@ -246,7 +246,8 @@ void RecordingWriter::copy_frames(const PastSnapshot& past) const {
     extend_run.with(to_unix_micros(frame.run), to_at(frame.second), to_at(frame.second + frame.seconds))
         .run();
     const bool is_all_new = to_at(frame.second) >= recorded_until;
-    if (is_all_new || keep_the_rest(frame, samples, recorded_until)) add_frame(frame, samples);
+    if (is_all_new || subtract_recorded_part(frame, samples, recorded_until)) add_frame(frame, samples);
+    new_since = std::min(new_since, frame.at());
     pending.reset();
     samples.clear();
   };
@@ -264,6 +265,7 @@ void RecordingWriter::copy_frames(const PastSnapshot& past) const {
   };
   past.for_each_frame(on_frame, on_sample);
   write_pending();
+  return new_since;
 }
 
 // ---- Episodes ----
@@ -310,15 +312,11 @@ void RecordingWriter::copy_episodes(const PastSnapshot& past, Timestamp recorded
 }
 
 // Thinning on the board costs the recording nothing, as long as it has seen every block of recent episodes.
-void RecordingWriter::mark_lost_episodes(const PastSnapshot& past, Timestamp recorded_until) {
-  const auto is_recent = [](const Block& block) { return block.head.type == kRecentEpisodeBlock; };
-  const Block* const oldest = std::find_if(past.begin(), past.end(), is_recent);
-  const bool has_recent = oldest != past.end();
+void RecordingWriter::mark_lost_episodes(const PastSnapshot& past, Timestamp new_since) {
   const std::optional<uint64_t> seen = progress_.recent_block;
   // The block that was seen last may have been added to since, so it must still be there.
-  const bool has_seen_all =
-      seen && (!has_recent || oldest->head.first_number <= std::max<uint64_t>(*seen, 1));
-  progress_.recent_block = has_recent ? (past.end() - 1)->head.last_number : seen.value_or(0);
+  const bool has_seen_all = seen && past.extent().first_recent_block <= std::max<uint64_t>(*seen, 1);
+  progress_.recent_block = past.extent().last_recent_block;
   if (has_seen_all) return;
 
   Database::Query mark = database_.query(
@@ -326,14 +324,13 @@ void RecordingWriter::mark_lost_episodes(const PastSnapshot& past, Timestamp rec
       "until_us >= ?2)");
   for (const Block& block : past) {
     const BlockHead& head = block.head;
-    if (head.type != kEpisodeBlock || head.dropped == 0 || head.end < recorded_until) continue;
-    mark.with(to_unix_micros(std::max(head.first, recorded_until - kLongWait)), to_unix_micros(head.end))
-        .run();
+    if (head.type != kEpisodeBlock || head.dropped == 0 || head.end < new_since) continue;
+    mark.with(to_unix_micros(std::max(head.first, new_since - kLongWait)), to_unix_micros(head.end)).run();
   }
 }
 
 // Open episodes that have no room on the board are recorded when they end, and the mark then goes again.
-void RecordingWriter::mark_missing_open_episodes(const PastSnapshot& past, Timestamp recorded_until) {
+void RecordingWriter::mark_missing_open_episodes(const PastSnapshot& past, Timestamp new_since) {
   std::optional<int64_t>& row = progress_.thinned_row;
   if (!lacks_open_episodes(past)) {
     if (row) database_.query("DELETE FROM thinned WHERE rowid = ?").with(*row).run();
@@ -346,7 +343,7 @@ void RecordingWriter::mark_missing_open_episodes(const PastSnapshot& past, Times
     return;
   }
   // An episode is open only once it has lasted a second.
-  const Timestamp since = std::max(past.extent().window.since, recorded_until - 2 * kLongWait);
+  const Timestamp since = std::max(past.extent().window.since, new_since - 2 * kLongWait);
   database_.query("INSERT INTO thinned VALUES (?, ?)").with(to_unix_micros(since), until).run();
   row = database_.number("SELECT last_insert_rowid()");
 }

@@ -40,12 +40,12 @@ class RecordingWriter {
   void watch_file(const std::string& path);
   void prepare_file(const Server& server, Timestamp newest);
   int64_t id_of(const WorkKind& kind) const;
-  bool keep_the_rest(Frame& frame, MsByKind& samples, int64_t recorded_until) const;
+  bool subtract_recorded_part(Frame& frame, MsByKind& samples, int64_t recorded_until) const;
   void add_frame(const Frame& frame, const MsByKind& samples) const;
-  void copy_frames(const PastSnapshot& past) const;
+  Timestamp copy_frames(const PastSnapshot& past) const;
   void copy_episodes(const PastSnapshot& past, Timestamp recorded_until) const;
-  void mark_lost_episodes(const PastSnapshot& past, Timestamp recorded_until);
-  void mark_missing_open_episodes(const PastSnapshot& past, Timestamp recorded_until);
+  void mark_lost_episodes(const PastSnapshot& past, Timestamp new_since);
+  void mark_missing_open_episodes(const PastSnapshot& past, Timestamp new_since);
 
   RecordingLock lock_;
   Database database_;
@@ -53,7 +53,6 @@ class RecordingWriter {
   bool with_query_text_;
   std::map<std::string, platform::Directory> files_;
   bool is_prepared_ = false;
-  bool is_being_migrated_ = false;
   int64_t pruned_in_minute_ = 0;
   Progress progress_;
 };

@@ -2,6 +2,7 @@
 #include "cli/past/top.h"
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -39,6 +40,11 @@ std::string key_of(const WorkKind& kind) {
   return (is_rest(kind) ? "-" : "+") + kind.*Member;
 }
 
+// Roles can have different texts for one query id. Each role's time goes under its own.
+std::string key_of_query(const WorkKind& kind) {
+  return kind.key.query != 0 ? fmt::format("{} {}", kind.key.query, kind.query) : kind.backend_type;
+}
+
 // In the order of their columns.
 const std::array<Grouping, 5> kGroupings{{
     {" db datname database ", "DB", key_of<&WorkKind::datname>, text_of<&WorkKind::datname>,
@@ -53,12 +59,7 @@ const std::array<Grouping, 5> kGroupings{{
        json["wait_event_type"] = is_rest(kind) ? Json("Other") : or_null(kind.wait_event_type);
        json["wait_event"] = or_null(kind.wait_event);
      }},
-    {" query ", "QUERY",
-     [](const WorkKind& kind) {
-       // Roles can have different texts for one query id. Each role's time goes under its own.
-       return kind.key.query != 0 ? fmt::format("{} {}", kind.key.query, kind.query) : kind.backend_type;
-     },
-     describe_query,
+    {" query ", "QUERY", key_of_query, describe_query,
      [](const WorkKind& kind, Json& json) {
        json["query_id"] = kind.query_id != 0 ? Json(static_cast<int64_t>(kind.query_id)) : Json();
        json["query"] = or_null(kind.query);
@@ -84,15 +85,24 @@ struct Group {
   uint64_t ms = 0;
 };
 
+// One text can have many query ids: CALL has one for each set of constants. The table does not show ids, so
+// there such a statement is one row. A text that lacks its end may stand for several statements.
+std::string key_in_table(const Grouping& grouping, const WorkKind& kind) {
+  const bool has_whole_text = !kind.query.empty() && !boost::ends_with(kind.query, "...");
+  return grouping.key == key_of_query && has_whole_text ? " " + kind.query : grouping.key(kind);
+}
+
 // The most time first.
-std::vector<Group> add_up(const Samples& samples, const std::vector<const Grouping*>& groupings) {
+std::vector<Group> add_up(const Samples& samples, const std::vector<const Grouping*>& groupings,
+                          bool is_for_json) {
   std::vector<uint64_t> by_kind(samples.kinds.size());
   for (const auto& sample : samples.samples) by_kind[sample.kind] += sample.ms;
   std::map<Cells, Group> by_key;
   for (size_t i = 0; i < by_kind.size(); ++i) {
     const WorkKind& kind = samples.kinds[i];
     Cells key;
-    for (const Grouping* grouping : groupings) key.push_back(grouping->key(kind));
+    for (const Grouping* grouping : groupings)
+      key.push_back(is_for_json ? grouping->key(kind) : key_in_table(*grouping, kind));
     Group& group = by_key[key];
     group.example = &kind;
     group.ms += by_kind[i];
@@ -124,7 +134,7 @@ Output report_top(const PastSource& source, const Request& request) {
   const std::vector<const Grouping*> groupings = parse_groupings(request.by.empty() ? "query" : request.by);
   auto [window, caveats] = resolve_window(source, request.since, request.until);
   const Samples samples = source.samples(window, PastSource::kByMinute);
-  const std::vector<Group> groups = add_up(samples, groupings);
+  const std::vector<Group> groups = add_up(samples, groupings, request.json);
   Window covered{kLatestTime, 0};
   int64_t seconds = 0;
   source.for_each_frame(window, [&](const Frame& frame) {

@@ -36,6 +36,12 @@ Timestamp resolve(const PastSource& source, Window extent, const std::string& te
   return instants.front();
 }
 
+// During an incident, the 03:30 of "--since 03:00 --until 03:30" can still be to come.
+Timestamp resolve_soon_after(Timestamp since, const std::string& text) {
+  const std::vector<Timestamp> instants = read_time(text, current_time(), since, since + kDay / 2).instants;
+  return instants.empty() ? since : instants.back();
+}
+
 // Empty unless the clock was set back, so that it showed some of this time more than once.
 std::vector<std::string> clock_caveats(const PastSource& source, Window window) {
   Timestamp reached = 0;
@@ -106,6 +112,7 @@ ResolvedWindow resolve_window(const PastSource& source, const std::string& since
   asked.since = since.empty() ? asked.until - kDefaultWidth : resolve(source, extent, since);
   // Only a clock that was set back leaves rows that are later than the newest.
   if (until.empty() && asked.since >= newest) asked.until = extent.until;
+  if (!until.empty() && asked.until <= asked.since) asked.until = resolve_soon_after(asked.since, until);
   if (!until.empty() && asked.until <= asked.since)
     throw Failure("--until must be later than --since; {}", what_is_kept(extent));
   if (!extent.overlaps(asked.since, asked.until))

@@ -6,14 +6,18 @@
 namespace fastpaths {
 namespace {
 
-// The postmaster writes the magic last.
-bool is_being_made(const BoardFile& file, size_t bytes) {
-  return bytes >= sizeof(Header) && static_cast<const Header*>(file.mapping.get())->magic.empty() &&
-         platform::segment_holder(file.segment);
+// The postmaster sizes a board first, and writes its magic last.
+bool is_unfinished(const BoardFile& file, size_t bytes) {
+  if (bytes == 0) return true;
+  const auto* header = static_cast<const Header*>(file.mapping.get());
+  return bytes >= sizeof(Header) && header->magic.bytes == decltype(header->magic.bytes){};
 }
 
 void check_layout(BoardFile& file, size_t bytes) {
-  if (is_being_made(file, bytes)) throw ServerIsDown("the server of the board {} is starting", file.path);
+  if (is_unfinished(file, bytes))
+    throw ServerIsDown(
+        "the board {} is truncated or unfinished: its server is starting, or was killed while it did",
+        file.path);
   switch (Board::open(file.mapping.get(), bytes, file.board)) {
     case Board::Defect::kNone: return;
     case Board::Defect::kTruncated: throw Failure("the board {} is truncated", file.path);

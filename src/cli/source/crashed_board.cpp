@@ -1,6 +1,8 @@
 // See crashed_board.h.
 #include "cli/source/crashed_board.h"
 
+#include "cli/text/clock.h"
+
 namespace fastpaths {
 namespace {
 
@@ -25,7 +27,7 @@ CrashedBoard::CrashedBoard(BoardFile file)
 std::unique_ptr<Source> CrashedBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
   std::optional<BoardFile> file = open_board(path, owner);
   if (!file || file->is_running()) file = open_board(path + kCrashSuffix, owner);
-  if (!file || file->board.shared().stopped_cleanly.get() != 0) return nullptr;
+  if (!file || file->board.shared().is_kept_for_past.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
 
@@ -59,6 +61,15 @@ std::vector<Row> CrashedBoard::processes(Wanted wanted) const {
   std::vector<Row> rows = rows_on_board(moment());
   if (wanted.postmaster) rows.push_back(postmaster_row(moment()));
   return rows;
+}
+
+std::vector<std::string> CrashedBoard::caveats() const {
+  // A postmaster holds the board of its crash until it has made the next one.
+  const bool is_held_for_long =
+      platform::segment_holder(file_.segment) && !is_fresh(crash_.at, current_time());
+  if (!is_held_for_long) return {};
+  return {
+      "this is only the history before the last crash: the server has no new board, and its log says why"};
 }
 
 void CrashedBoard::follow() { throw Failure("the server of {} has crashed", server().data_directory); }

@@ -18,6 +18,7 @@ class CrashedBoard final : public BoardSource {
 
   std::vector<Row> processes(Wanted wanted) const override;
   std::optional<Crash> crash() const override { return crash_; }
+  std::vector<std::string> caveats() const override;
   void follow() override;
 
  private:

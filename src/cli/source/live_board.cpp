@@ -109,6 +109,13 @@ std::vector<Row> LiveBoard::processes(Wanted wanted) const {
   return rows;
 }
 
+std::vector<std::string> LiveBoard::caveats() const {
+  const Timestamp now = current_time();
+  const bool is_sampling = board().collector_is_fresh(now) || is_fresh(started_at(), now);
+  if (is_sampling || !is_current() || board().shared().is_stopping.get() != 0) return {};
+  return {"the server's collector is not running, so nothing is being sampled"};
+}
+
 // The postmaster lets go of a board only once it holds the next, which may have crashed in its turn.
 void LiveBoard::follow() {
   if (platform::segment_holder(file_.segment)) return;

@@ -15,6 +15,7 @@ class LiveBoard final : public BoardSource {
   std::vector<Row> processes(Wanted wanted) const override;
   std::optional<Crash> crash() const override { return std::nullopt; }
   bool is_current() const override { return file_.is_running(); }
+  std::vector<std::string> caveats() const override;
   void follow() override;
 
  private:

@@ -32,11 +32,20 @@ std::optional<std::vector<int32_t>> to_pids(const std::string& text) {
 
 }  // namespace
 
+std::optional<int64_t> find_row_overlapping(const Database& database, int64_t since, int64_t until) {
+  return database.number(
+      "SELECT at FROM (SELECT * FROM timeline WHERE at < ?2 ORDER BY at DESC LIMIT 1) WHERE at + seconds > "
+      "?1",
+      since, until);
+}
+
 Recording::Recording(const std::string& path) : database_(path, Database::kRead) {
   database_.execute("BEGIN");  // all answers are of one moment, though a recorder goes on
   is_format_1_ = database_.format_version() == 1;
   if (!is_format_1_) {
-    keeps_constants_ = database_.number("SELECT keeps_constants FROM settings") == 1;
+    const auto end_of_format_1 = database_.number("SELECT until FROM runs WHERE began_us IS NULL");
+    if (database_.number("SELECT keeps_constants FROM settings") == 1)
+      constants_shown_from_ = to_second(end_of_format_1.value_or(0)) * kMicrosPerSecond;
     was_recorded_without_text_ = database_.number("SELECT lacks_query_text FROM settings") == 1;
   }
   server_.sight = Sight::kGone;
@@ -54,8 +63,9 @@ std::vector<std::string> Recording::caveats() const {
   return {fmt::format("--no-query-text has left statements out of {}", database_.path())};
 }
 
-std::string Recording::shown(const std::string& query, const std::string& backend_type) const {
-  return keeps_constants_ ? query : normalized(query, backend_type);
+std::string Recording::shown(const std::string& query, Timestamp time, std::string_view backend_type,
+                             std::string_view activity) const {
+  return time >= constants_shown_from_ ? query : normalized(query, backend_type, activity);
 }
 
 Window Recording::extent() const {
@@ -77,10 +87,7 @@ Timestamp Recording::newest() const {
 
 std::pair<int64_t, int64_t> Recording::frames_in(Window window) const {
   const int64_t since = (window.since - kUnixEpoch) / kMicrosPerSecond;
-  const auto covering = database_.number(
-      "SELECT at FROM (SELECT * FROM timeline WHERE at <= ?1 ORDER BY at DESC LIMIT 1) WHERE at + seconds > "
-      "?1",
-      since);
+  const auto covering = find_row_overlapping(database_, since, since + 1);
   return {std::max<int64_t>(covering.value_or(since), 0),
           (window.until - kUnixEpoch + kMicrosPerSecond - 1) / kMicrosPerSecond};
 }
@@ -127,7 +134,8 @@ WorkKind Recording::read_kind(Database::Query& query, int64_t id) const {
   for (std::string* text : {&kind.datname, &kind.usename, &kind.application_name, &kind.backend_type,
                             &kind.wait_event_type, &kind.wait_event})
     *text = query.text();
-  kind.query = shown(query.text(), kind.backend_type);
+  const Timestamp last_sampled = to_second(query.number()) * kMicrosPerSecond;
+  kind.query = shown(query.text(), last_sampled, kind.backend_type, "");
   return kind;
 }
 
@@ -150,7 +158,8 @@ Samples Recording::read_samples(Window window, Grain grain) const {
   std::unordered_map<int64_t, uint32_t> kinds;
   Database::Query kind = database_.query(
       "SELECT userid, datid, query_key, query_id, datname, usename, application_name, backend_type, "
-      "wait_event_type, wait_event, query FROM kinds LEFT JOIN queries USING (userid, datid, query_key) "
+      "wait_event_type, wait_event, last_at, query FROM kinds LEFT JOIN queries USING (userid, datid, "
+      "query_key) "
       "WHERE id = ?");
   const auto read = [&](Grain table, int64_t since, int64_t until) {
     Database::Query row = database_.query(
@@ -214,7 +223,7 @@ Episodes Recording::read_episodes(Window window, Which which) const {
                                 &episode.backend_type, &episode.activity, &episode.query,
                                 &episode.wait_event_type, &episode.wait_event, &episode.waits_for})
         *text = row.text();
-      episode.query = shown(episode.query, episode.backend_type);
+      episode.query = shown(episode.query, episode.began, episode.backend_type, episode.activity);
       episode.holders = to_pids(row.text());
       episode.text_hash = row.number();
     }

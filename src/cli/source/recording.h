@@ -9,8 +9,11 @@ namespace fastpaths {
 // An episode lasts at most 2 to the power of its scale, in seconds. One that has not ended has kOpenScale.
 constexpr int kOpenScale = 40;
 
-// It normalizes the statements that it gives, since 0.2.0 recorded them as they were sent. It does not while
-// the server that it records has pg_fastpaths.keep_constants on.
+// The `at` of the last row of the timeline that has some of the time from `since` to just before `until`.
+std::optional<int64_t> find_row_overlapping(const Database& database, int64_t since, int64_t until);
+
+// It normalizes the statements that it gives, since 0.2.0 recorded them as they were sent. While the server
+// that it records has pg_fastpaths.keep_constants on, it normalizes only those of 0.2.0.
 class Recording final : public PastSource {
  public:
   explicit Recording(const std::string& path);
@@ -27,7 +30,8 @@ class Recording final : public PastSource {
   Episodes read_episodes(Window window, Which which) const override;
 
   WorkKind read_kind(Database::Query& query, int64_t id) const;
-  std::string shown(const std::string& query, const std::string& backend_type) const;
+  std::string shown(const std::string& query, Timestamp time, std::string_view backend_type,
+                    std::string_view activity) const;
 
   // The values of `at` of the frames that overlap a window: from the first to just before the second.
   std::pair<int64_t, int64_t> frames_in(Window window) const;
@@ -35,7 +39,7 @@ class Recording final : public PastSource {
   Database database_;
   Server server_{};
   bool is_format_1_ = false;
-  bool keeps_constants_ = false;
+  Timestamp constants_shown_from_ = kLatestTime;
   bool was_recorded_without_text_ = false;
 };
 

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "board/records.h"
 #include "model/normalize.h"
 
 namespace fastpaths {
@@ -11,7 +12,7 @@ namespace {
 // A text that was stored as it was sent has been cut at a character just before 1,024 bytes.
 constexpr size_t kShortestCutText = 1020;
 
-std::string normalize_to_string(const std::string& text, bool is_cut) {
+std::string normalize_to_string(std::string_view text, bool is_cut) {
   // A placeholder can be longer than its literal.
   std::string result(4 * text.size() + 64, '\0');
   result.resize(normalize(text, is_cut, result.data(), result.size()).text.size());
@@ -20,8 +21,10 @@ std::string normalize_to_string(const std::string& text, bool is_cut) {
 
 }  // namespace
 
-std::string normalized(const std::string& text, std::string_view backend_type) {
+std::string normalized(const std::string& text, std::string_view backend_type, std::string_view activity) {
   if (!reports_sql(backend_type)) return text;
+  const std::string_view certain = activity == kAborted ? certain_part_of_failed(text) : text;
+  if (certain.size() < text.size()) return normalize_to_string(certain, true);
   std::string result = normalize_to_string(text, false);
   const bool was_cut = result != text && text.size() >= kShortestCutText;
   return was_cut ? normalize_to_string(text, true) : result;

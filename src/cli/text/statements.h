@@ -7,7 +7,8 @@
 namespace fastpaths {
 
 // For a text from a recording, which may have been stored as it was sent. A normalized one stays as it is.
-std::string normalized(const std::string& text, std::string_view backend_type);
+// `activity` is that of an episode, and empty for a sample.
+std::string normalized(const std::string& text, std::string_view backend_type, std::string_view activity);
 
 // Tells statements without a query id apart. It is zero for an empty text.
 uint64_t text_hash_of(const std::string& text);

@@ -36,6 +36,7 @@ class Cursor {
   bool is_at_any_of(std::string_view chars) const {
     return !rest_.empty() && chars.find(rest_[0]) != chars.npos;
   }
+  bool is_at_non_ascii() const { return !rest_.empty() && (rest_[0] & 0x80) != 0; }
   bool is_at_digit() const { return is_at_any_of(kDigits); }
 
   bool take(std::string_view prefix) {
@@ -149,7 +150,9 @@ std::optional<Micros> take_offset(Cursor& cursor) {
     Cursor after_minutes = ahead;
     const std::optional<int> minutes =
         after_minutes.take(":") ? after_minutes.take_number(2, 2) : std::nullopt;
-    if (minutes && !after_minutes.is_at_any_of(".")) {
+    Cursor after_point = after_minutes;
+    const bool is_address = after_point.take(".") && after_point.is_at_digit();
+    if (minutes && !is_address) {
       *hours_and_minutes += *minutes;
       ahead = after_minutes;
     }
@@ -162,6 +165,10 @@ std::optional<Micros> take_offset(Cursor& cursor) {
 }
 
 // ---- The parts of a written time ----
+
+// Why a text is refused, if it is. kUnreadable says no more than that it is no time.
+using Trouble = std::optional<std::string>;
+constexpr const char* kUnreadable = "";
 
 struct WrittenTime {
   std::optional<date::weekday> weekday;
@@ -245,7 +252,8 @@ bool is_at_rest_of_log_line(Cursor cursor) {
 
 // After a time without a year, syslog writes the host and then "program[pid]:" or "kernel:".
 bool is_at_rest_of_syslog_line(Cursor cursor) {
-  cursor.take_up_to_any_of(" ");
+  const std::string host = cursor.take_up_to_any_of(" ");
+  if (is_utc(host)) return false;
   cursor.take_blanks();
   const bool names_program = !Cursor(cursor).take_letters().empty();
   const std::string program = cursor.take_up_to_any_of(" :");
@@ -258,10 +266,14 @@ bool goes_on_with_time(Cursor cursor, const WrittenTime& time) {
   if (cursor.is_at_digit() || !Cursor(cursor).take_letters().empty()) return true;
   // This is the end of an offset that has seconds.
   if (Cursor ahead = cursor; ahead.take(":") && ahead.take_number(2, 2) && ahead.is_at_end()) return true;
-  cursor.take_blanks();
-  const std::string word = Cursor(cursor).take_letters();
+  cursor.take_all_of(" \t(\"]");
+  // This may be a typographic minus.
+  if (cursor.is_at_non_ascii()) return true;
+  const std::string word = Cursor(cursor).take_all_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ.");
   const bool has_other_offset = time.zone.offset && time.zone.offset->count() != 0;
-  if (is_among(word, " AM PM BC ") || (is_utc(word) && has_other_offset)) return true;
+  if (is_among(word, " AM PM A.M. P.M. A.M P.M BC DAYLIGHT STANDARD SUMMER ") ||
+      (is_utc(word) && has_other_offset))
+    return true;
   // No log writes a time without its day, so whatever follows one may be that day.
   if (!time.day) return !cursor.is_at_end() && !cursor.take("[");
   const bool has_sign = cursor.take("+") || cursor.take("-");
@@ -269,11 +281,16 @@ bool goes_on_with_time(Cursor cursor, const WrittenTime& time) {
   return has_sign && cursor.is_at_digit();
 }
 
-// Reads the zone, if there is one. Returns what is wrong with it or with the text after it, if anything is.
-std::optional<std::string> take_zone(Cursor& cursor, WrittenTime& time) {
+// Reads the zone, if there is one, and checks the text after it.
+Trouble take_zone(Cursor& cursor, WrittenTime& time) {
   Zone& zone = time.zone;
   cursor.take_blanks();
-  if (cursor.is_at_end() || cursor.is_at_any_of("\"]>")) return std::nullopt;
+  const bool was_enclosed = !cursor.take_all_of("\"]>").empty();
+  if (was_enclosed && cursor.is_at_any_of(",")) return std::nullopt;
+  cursor.take_blanks();
+  if (cursor.is_at_end()) return std::nullopt;
+  if (Cursor ahead = cursor; !time.day && ahead.take("-") && take_time_of_day(ahead, false))
+    return "it may be a range: give its two ends to --since and --until, or write the offset without a colon";
   zone.offset = take_offset(cursor);
   if (!zone.offset) {
     const bool is_like_syslog = time.day && !time.year;
@@ -281,8 +298,8 @@ std::optional<std::string> take_zone(Cursor& cursor, WrittenTime& time) {
       return std::nullopt;
     const bool is_bracketed = cursor.take("[") || cursor.take("(");
     zone.name = cursor.take_all_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ/_");
-    if (is_bracketed && !cursor.take("]") && !cursor.take(")")) return "";
-    if (zone.name.empty() || is_among(zone.name, " A P AM PM ")) return "";
+    if (is_bracketed && !cursor.take("]") && !cursor.take(")")) return kUnreadable;
+    if (zone.name.empty() || is_among(zone.name, " A P AM PM ")) return kUnreadable;
     if (is_utc(zone.name)) zone.offset = Micros{};
     Cursor ahead = cursor;
     ahead.take_blanks();
@@ -291,31 +308,31 @@ std::optional<std::string> take_zone(Cursor& cursor, WrittenTime& time) {
              "alone";
   }
   take_late_year(cursor, time);
-  return goes_on_with_time(cursor, time) ? std::optional<std::string>("") : std::nullopt;
+  return goes_on_with_time(cursor, time) ? Trouble(kUnreadable) : std::nullopt;
 }
 
-// Returns what is wrong, if anything is. That is empty if no more can be said than that it is no time.
-std::optional<std::string> take_written_time(Cursor& cursor, WrittenTime& time) {
+Trouble take_written_time(Cursor& cursor, WrittenTime& time) {
   if (const auto day =
           cursor.take_name({"MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY"}))
     time.weekday = date::weekday(*day);
   const bool has_date = take_iso_date(cursor, time) || take_named_date(cursor, time);
-  if (!has_date && (time.day || time.weekday)) return "";
-  if (Cursor ahead = cursor; !has_date && !ahead.take_digits().empty() && ahead.take("/"))
+  if (!has_date && (time.day || time.weekday)) return kUnreadable;
+  if (Cursor ahead = cursor;
+      !has_date && !ahead.take_digits().empty() && ahead.take("/") && ahead.is_at_digit())
     return "a date with slashes is ambiguous";
 
   const bool follows_t = has_date && cursor.take("T");
   const bool follows_blank = cursor.take_blanks();
   if (!has_date || follows_t || (follows_blank && cursor.is_at_digit())) {
     time.time_of_day = take_time_of_day(cursor, follows_t);
-    if (!time.time_of_day) return "";
+    if (!time.time_of_day) return kUnreadable;
     take_late_year(cursor, time);
     return take_zone(cursor, time);
   }
   // After a date alone, "-03:12" is more likely a time than an offset.
-  if (!time.year || cursor.is_at_any_of("-")) return "";
-  std::optional<std::string> trouble = take_zone(cursor, time);
-  if (!trouble && !cursor.is_at_end()) return "";
+  if (!time.year || cursor.is_at_any_of("-")) return kUnreadable;
+  Trouble trouble = take_zone(cursor, time);
+  if (!trouble && !cursor.is_at_end()) return kUnreadable;
   return trouble;
 }
 
@@ -352,8 +369,9 @@ TimeReading instants_of(const WrittenTime& time, Timestamp first, Timestamp last
   if (!instants.empty()) return {instants};
   if (time.zone.name.empty()) return {{}, "the clocks skipped it"};
   return {{},
-          fmt::format("{} is ambiguous, and is not this machine's zone then: write an offset{}",
-                      time.zone.name, platform::kIsUnix ? ", or set TZ and leave the zone out" : "")};
+          fmt::format(
+              "the zone {} is ambiguous, because this machine was in another at that time: write an offset{}",
+              time.zone.name, platform::kIsUnix ? ", or set TZ to the server's zone" : "")};
 }
 
 // Unix time in seconds, milliseconds, microseconds or nanoseconds. The number of digits tells which.
@@ -396,7 +414,9 @@ DurationReading read_duration(std::string_view text) {
   do {
     double count = 0;
     std::string word;
-    if (!(stream >> count >> std::ws) || count < 0) return {};
+    stream >> std::ws;
+    const bool has_sign = stream.peek() == '+' || stream.peek() == '-';
+    if (has_sign || !(stream >> count >> std::ws)) return {};
     while (isalpha(stream.peek()) != 0) word += static_cast<char>(stream.get());
     if (word == "M" && !follows_hours)
       return {std::nullopt,
@@ -425,7 +445,7 @@ TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Ti
   cursor.take_all_of("\"[< ");
   if (const std::optional<Timestamp> instant = read_unix_time(cursor)) return {{*instant}};
   WrittenTime time;
-  if (const std::optional<std::string> trouble = take_written_time(cursor, time)) return {{}, *trouble};
+  if (const Trouble trouble = take_written_time(cursor, time)) return {{}, *trouble};
   return instants_of(time, first, last);
 }
 

@@ -8,14 +8,19 @@
 namespace fastpaths {
 namespace {
 
+// Normalizing cannot be cancelled, so no more of a message than this is read.
+constexpr size_t kMostBytesToNormalize = 65536;
+
 // The running statement, without the others of its message.
 SentText own_statement() {
-  const std::string_view text = statement_text();
+  const std::string_view whole = statement_text();
+  const bool was_cut_by_server = debug_query_string == nullptr && fills_activity_record(whole);
+  const SentText message{whole.substr(0, kMostBytesToNormalize),
+                         was_cut_by_server || whole.size() > kMostBytesToNormalize};
   const bool is_located =
       debug_query_string != nullptr && debug_query_string == backend.statement().place().message;
-  if (is_located) return {text, false};
+  if (is_located) return message;
 
-  const SentText message{text, debug_query_string == nullptr && fills_activity_record(text)};
   const Slot* leader = leader_slot();
   if (leader == nullptr && !backend.is_client())
     return statement_of_worker(message, backend.statement().query_id());
@@ -49,6 +54,7 @@ void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
   if (stored.has_constants) board.shared().queries_have_constants.set(1);
 }
 
+// While constants are kept, calls with different constants have different texts, and so need different rows.
 uint64_t hash_of_own_statement() {
   const SentText statement = own_statement();
   if (statement.text.empty()) return 0;

@@ -13,7 +13,8 @@ void keep_past(Round& round) {
   if (sampler == nullptr) sampler = new (allocate<PastSampler>(1)) PastSampler(round.now);
   sampler->sample(round.waits, round.now, round.clock_steps);
 
-  // From then on this board is kept in its turn if the server crashes, so it is a safe successor.
+  // A board that a client has used is itself kept after a crash, so the crashed board's past is then not
+  // needed.
   if (has_freed_crashed_past || board.shared().was_used.get() == 0) return;
   free_crashed_past();
   has_freed_crashed_past = true;

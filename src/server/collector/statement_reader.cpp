@@ -17,7 +17,8 @@ bool may_keep_text(const Glimpse& glimpse) {
          glimpse.has_text();
 }
 
-// A message belongs to a title if it came before that title. That of unannounced work came after it.
+// The message of a title arrived before that title was published. If the process works under an idle title,
+// its message arrived later than the title.
 bool still_matches(uint32_t slot, const Glimpse& glimpse, Timestamp message_start) {
   if (glimpse.query_id != 0 && board.slot(slot).query_id.get() != glimpse.query_id) return false;
   if (glimpse.title.seq == 0) return board.slot(slot).query_id.get() == glimpse.query_id;
@@ -29,8 +30,13 @@ bool still_matches(uint32_t slot, const Glimpse& glimpse, Timestamp message_star
 // cannot be told from the rest. One that waits for a lock has been parsed, whether or not we saw it begin.
 SentText statement_of_client(const SentText& message, Timestamp message_start,
                              const StatementPosition& position, const Glimpse& glimpse) {
-  if (position.message_start == message_start) return statement_in(message, position.index);
-  return glimpse.wait.kind == kLockWait ? statement_in(message, 0) : SentText{};
+  const bool waits_for_lock = glimpse.wait.kind == kLockWait;
+  if (position.message_start != message_start)
+    return waits_for_lock ? only_statement_in(message) : SentText{};
+  if (glimpse.title.activity.view() == kAborted) return failed_statement_in(message);
+  // Without titles, a statement may wait for its first lock before its position is published.
+  if (waits_for_lock && glimpse.title.seq == 0) return only_statement_in(message);
+  return statement_in(message, position.index);
 }
 
 }  // namespace

@@ -25,8 +25,11 @@ Board::Defect defect;  // of the board that a child has found
 // that a reader can tell a restart from the postmaster's death.
 Handle held = Handle::kNone;
 
-// The board that the postmaster has left in a crash. It stays mapped until the next one has its past.
-Board crashed_board;
+// The board that the postmaster has left. After a crash it stays mapped until the next one has its past.
+Board last_board;
+
+// The first board's past came from one that no client had used, and such a board is not kept.
+bool has_only_copy_of_past;
 
 // Single-user mode and pg_upgrade have a board without a name, and leave the past alone.
 bool is_ordinary_server() { return IsPostmasterEnvironment && !IsBinaryUpgrade; }
@@ -118,15 +121,21 @@ void leave_board(int code, Datum /*unused*/) {
   const bool has_crashed = code != 0;
   if (has_crashed && settings.track_query_text) keep_last_queries(board);
 
-  // If the past cannot be saved, as on a full disk, the board is its only copy and is kept like a crashed
-  // one.
-  const bool must_save = proc_exit_inprogress && is_ordinary_server();
+  // A start that fails before it has sampled leaves the past where it came from. Its settings may be
+  // mistaken.
+  const bool is_failed_start = has_crashed && shared.was_used.get() == 0;
+  const bool has_nothing_to_add = shared.had_collector.get() == 0 || !settings.save;
+  const bool leaves_past_alone = is_failed_start && has_nothing_to_add && !has_only_copy_of_past;
+  const bool must_save = proc_exit_inprogress && is_ordinary_server() && !leaves_past_alone;
+
+  // If the past cannot be saved, as on a full disk, the board is kept like a crashed one. That of a failed
+  // start does not take the place of the crash before it, which has the same past.
   const bool is_unsaved = must_save && !save_past(board);
-  if (is_unsaved && !has_crashed) {
+  if (is_unsaved && (!has_crashed || (is_failed_start && !has_crash_on_record(names)))) {
     wipe_last_queries(board);
-    shared.stopped_cleanly.set(1);
+    shared.is_kept_for_past.set(1);
   }
-  crashed_board = std::exchange(board, {});
+  last_board = std::exchange(board, {});
 
   const bool is_kept = has_crashed || is_unsaved;
   if (board_file() != nullptr && is_kept) retire_board(held, names);
@@ -157,10 +166,10 @@ void make_board() {
   const size_t bytes = Board::bytes_for(header.sizes);
   const auto directory = is_ordinary_server() ? learn_names() : std::nullopt;
   const Handle crashed_segment = held;
-  if (crashed_segment != Handle::kNone) cut_tables_off(crashed_segment, crashed_board);
+  if (crashed_segment != Handle::kNone) cut_tables_off(crashed_segment, last_board);
 
   // These are opened before the new board takes the name of the first.
-  const bool is_first_board = directory && !crashed_board;
+  const bool is_first_board = directory && !last_board;
   const OldBoard left_by_kill = is_first_board ? open_old_board(names.live) : OldBoard{};
   const OldBoard left_by_crash = is_first_board ? open_old_board(names.crash) : OldBoard{};
 
@@ -168,12 +177,13 @@ void make_board() {
   if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
   board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
   if (is_first_board) load_past(board, {left_by_kill.board, left_by_crash.board});
-  if (crashed_board) inherit_past(board, crashed_board);
+  if (left_by_kill.board) has_only_copy_of_past = left_by_kill.board.shared().was_used.get() == 0;
+  if (last_board) inherit_past(board, last_board);
   board.mark_as_ready();
 
   close_old_board(left_by_kill);
   close_old_board(left_by_crash);
-  if (crashed_board) unmap_board(crashed_board);
+  if (last_board) unmap_board(last_board);
   if (crashed_segment != Handle::kNone) trim_board(crashed_segment);
   if (crashed_segment != Handle::kNone && crashed_segment != held) platform::close_segment(crashed_segment);
   on_shmem_exit(leave_board, 0);

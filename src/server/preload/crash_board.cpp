@@ -21,7 +21,7 @@ size_t bytes_worth_keeping(Handle segment) {
   Board old;
   const bool worth = Board::open(memory, facts->bytes, old) == Board::Defect::kNone &&
                      old.header().system_identifier == GetSystemIdentifier() &&
-                     (old.shared().was_used.get() != 0 || old.shared().stopped_cleanly.get() != 0);
+                     (old.shared().was_used.get() != 0 || old.shared().is_kept_for_past.get() != 0);
   platform::unmap(memory, facts->bytes);
   return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;  // without blocks, if its past has gone
 }
@@ -116,6 +116,13 @@ void cut_tables_off(Handle segment, const Board& board) {
 }
 
 void trim_board(Handle segment) { cut(segment, bytes_worth_keeping(segment)); }
+
+bool has_crash_on_record(const BoardNames& names) {
+  const OldBoard crashed = open_old_board(names.crash);
+  const bool is_crash = crashed.board && crashed.board.shared().is_kept_for_past.get() == 0;
+  close_old_board(crashed);
+  return is_crash;
+}
 
 bool clear_up_boards(const BoardNames& names) {
   if (const Handle live = open_own_segment(names.live); live != Handle::kNone) {

@@ -46,7 +46,10 @@ void retire_board(platform::Handle segment, const BoardNames& names);
 // write to it.
 void trim_board(platform::Handle segment);
 
-// Both, for what an earlier postmaster has left. False, with errno set, if that one is still running.
+bool has_crash_on_record(const BoardNames& names);
+
+// Retires and trims the boards that an earlier postmaster has left. False, with errno set, if that one is
+// still running.
 bool clear_up_boards(const BoardNames& names);
 
 }  // namespace fastpaths

@@ -36,19 +36,16 @@ class Arena final : public SnapshotHost {
   size_t used_ = 0;
 };
 
-// `source` is a board or a file, of so many blocks. Returns how many of those were damaged.
+// `source` is a board or a file, of so many blocks. Returns how many of those were damaged, or nothing if
+// there is no memory to copy them.
 template <class Source>
-size_t copy_past(const Board& board, const Source& source, size_t blocks, uint64_t generation) {
+std::optional<size_t> copy_past(const Board& board, const Source& source, size_t blocks) {
   Arena arena(sizeof(PastStore) + PastSnapshot::most_bytes_for(blocks));
-  if (!arena.is_mapped()) {
-    ereport(LOG, errmsg("pg_fastpaths could not load its activity history: out of memory"));
-    return 0;
-  }
+  if (!arena.is_mapped()) return std::nullopt;
   auto* store = new (arena.allocate(sizeof(PastStore))) PastStore(board.past());
   const PastSnapshot past(source, {kAllTime, kSampleBlocks | kEpisodeBlocks}, arena);
   store->inherit(past);
   store->wipe_texts(texts_to_wipe());
-  board.shared().generation.set(generation + 1);
   const size_t damaged_blocks = past.damaged_blocks();
   arena.unmap();
   return damaged_blocks;
@@ -79,35 +76,46 @@ bool open_own_file(SavedHistoryFile& file) {
 
 uint64_t generation_of(const Board& board) { return board ? board.shared().generation.get() : 0; }
 
+void load_file(const Board& board, SavedHistoryFile& file) {
+  const SavedHeader header = file.header();
+  board.shared().generation.set(header.generation + 1);
+  const std::optional<size_t> damaged = copy_past(board, file, header.blocks);
+  file.close();
+  if (!damaged) reject_file("there is not enough memory to load it");
+  if (damaged.value_or(0) != 0)
+    ereport(LOG,
+            errmsg("pg_fastpaths left out %zu damaged of the %u blocks of the saved activity history \"%s\"",
+                   *damaged, header.blocks, kSavedHistoryPath));
+}
+
 }  // namespace
 
-void inherit_past(const Board& board, const Board& crashed) {
-  copy_past(board, crashed, crashed.past().all_blocks(), generation_of(crashed));
+void inherit_past(const Board& board, const Board& earlier) {
+  board.shared().generation.set(generation_of(earlier) + 1);
+  if (!copy_past(board, earlier, earlier.past().all_blocks()))
+    ereport(LOG, errmsg("pg_fastpaths has lost its activity history: there is not enough memory to copy it"));
 }
 
 void load_past(const Board& board, std::initializer_list<Board> left_behind) {
-  board.shared().generation.set(1);
   const auto is_older = [](const Board& a, const Board& b) { return generation_of(a) < generation_of(b); };
   const Board newest_board = std::max(left_behind, is_older);
   SavedHistoryFile file;
   const bool has_file = open_own_file(file);
   if (has_file && file.header().generation > generation_of(newest_board)) {
-    const SavedHeader& header = file.header();
-    const size_t damaged = copy_past(board, file, header.blocks, header.generation);
-    if (damaged != 0)
-      ereport(
-          LOG,
-          errmsg("pg_fastpaths left out %zu damaged of the %u blocks of the saved activity history \"%s\"",
-                 damaged, header.blocks, kSavedHistoryPath));
-  } else if (newest_board) {
-    inherit_past(board, newest_board);
+    load_file(board, file);
+    return;
   }
   if (has_file) file.close();
+  if (newest_board)
+    inherit_past(board, newest_board);
+  else
+    board.shared().generation.set(1);
 }
 
 bool save_past(const Board& board) {
   if (!settings.save) {
     unlink(kSavedHistoryPath);
+    unlink(kRejectedPath);
     return true;
   }
   const bool is_written = write_saved_history(board, DataDir, kTemporaryPath);

@@ -14,7 +14,7 @@
 namespace fastpaths {
 
 // Fills a new board from one that this postmaster had before a crash.
-void inherit_past(const Board& board, const Board& crashed);
+void inherit_past(const Board& board, const Board& earlier);
 
 // Fills the postmaster's first board from the saved history, or from one of the boards that an earlier
 // postmaster has left if that is as new. Those may be empty.

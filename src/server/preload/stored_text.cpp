@@ -13,13 +13,23 @@ bool fills_activity_record(std::string_view text) {
 }
 
 SentText statement_in(const SentText& message, uint64_t index) {
+  if (index == StatementPosition::kOnlyStatement) return only_statement_in(message);
   const StatementText statement = find_statement(message.text, index);
   return {statement.text, message.is_cut && !statement.is_terminated};
 }
 
 SentText only_statement_in(const SentText& message) {
-  const bool has_second = !find_statement(message.text, 1).text.empty();
-  return has_second ? SentText{} : statement_in(message, 0);
+  const StatementText first = find_statement(message.text, 0);
+  const bool may_have_second =
+      !find_statement(message.text, 1).text.empty() || (message.is_cut && first.is_terminated);
+  return may_have_second ? SentText{} : SentText{first.text, message.is_cut};
+}
+
+SentText failed_statement_in(const SentText& message) {
+  const SentText statement = only_statement_in(message);
+  if (settings.keep_constants) return statement;
+  const std::string_view certain = certain_part_of_failed(statement.text);
+  return {certain, statement.is_cut || certain.size() < statement.text.size()};
 }
 
 SentText statement_of_worker(const SentText& message, uint64_t query_id) {

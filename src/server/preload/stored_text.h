@@ -14,7 +14,7 @@ struct SentText {
 // Whether the server may have cut this text to track_activity_query_size.
 bool fills_activity_record(std::string_view text);
 
-// One statement of a client's message. `index` counts from 0.
+// One statement of a client's message. `index` is that of a StatementPosition.
 SentText statement_in(const SentText& message, uint64_t index);
 
 // Empty if the message has several.
@@ -23,6 +23,9 @@ SentText only_statement_in(const SentText& message);
 // We cannot see where a background worker's statements end. If it has no query id, all that it reports counts
 // as one statement.
 SentText statement_of_worker(const SentText& message, uint64_t query_id);
+
+// The part of a message that may be stored if its statement has failed. Which of several failed is not known.
+SentText failed_statement_in(const SentText& message);
 
 struct StoredText {
   std::string_view text;  // in the caller's buffer, or part of the statement

@@ -106,7 +106,35 @@ Vector<Finding> find_causes(const Recent& recent, Gatherer& gatherer) {
   return findings;
 }
 
-void name_statement(const Finding& finding, Advice& advice) {
+// Reads the texts of the past only if one of them is needed, and then once.
+class StatementTexts {
+ public:
+  explicit StatementTexts(const Recent& recent) : recent_(recent) {}
+
+  std::string_view sampled(const TextKey& key) {
+    if (!sampled_) sampled_.emplace(recent_.past());
+    return sampled_->of(key);
+  }
+
+  // Roles that have switched to the same role share a row of the table of queries. Its text is that of one
+  // of them, and must not stand for the statement of another.
+  std::string_view of(const Finding& finding) {
+    const QueryTable::Table table = board.queries(board.epoch()).main();
+    const QueryTable::Place place = table.find(finding.query);
+    const QueryText kept = kept_text(finding.query, place ? table.index_of(place) : QueryTable::kNoCell);
+    const std::string_view text = kept.text.view();
+    if (text.empty()) return {};
+    if (kept.sender != finding.sender)
+      return sampled({finding.sender, finding.query.datid, finding.query.query_id});
+    return in_our_encoding({pnstrdup(text.data(), text.size()), text.size()}, kept.encoding);
+  }
+
+ private:
+  const Recent& recent_;
+  std::optional<SampledTexts> sampled_;
+};
+
+void name_statement(const Finding& finding, StatementTexts& texts, Advice& advice) {
   if (finding.evidence->other_database != nullptr && advice.severity != Severity::kFailing) return;
   if (!sees_statements_of(finding.sender)) {
     advice.query = "<insufficient privilege>";
@@ -114,29 +142,23 @@ void name_statement(const Finding& finding, Advice& advice) {
     return;
   }
   advice.query_id = finding.query.query_id;
-  const QueryTable::Table table = board.queries(board.epoch()).main();
-  const QueryTable::Place place = table.find(finding.query);
-  const QueryText kept = kept_text(finding.query, place ? table.index_of(place) : QueryTable::kNoCell);
-  const std::string_view text = kept.text.view();
-  if (sees_statements_of(kept.sender))
-    advice.query =
-        in_our_encoding({pnstrdup(text.data(), text.size()), text.size()}, static_cast<int>(kept.encoding));
+  advice.query = texts.of(finding);
 }
 
 // Names the statement that has most of `part`.
 template <class Part>
-Advice with_statement(Advice advice, const Recent& recent, const Waits& waits, Part part) {
+Advice with_statement(Advice advice, StatementTexts& texts, const Waits& waits, Part part) {
   const StatementWait& most =
       *std::max_element(waits.by_statement.begin(), waits.by_statement.end(),
                         [&](const StatementWait& a, const StatementWait& b) { return part(a) < part(b); });
   if (!sees_statements_of(most.sender)) return advice;
   advice.query_id = most.query_id;
-  advice.query = SampledTexts(recent.past()).of({most.sender, most.datid, most.query_id});
+  advice.query = texts.sampled({most.sender, most.datid, most.query_id});
   return advice;
 }
 
 // For the time that no statement's own finding has taken.
-void explain_other_waits(const Recent& recent, const Waits& waits, const Workload& workload,
+void explain_other_waits(StatementTexts& texts, const Waits& waits, const Workload& workload,
                          Vector<Finding>& findings, Vector<Advice>& rows) {
   const auto beside_queue = [](const StatementWait& wait) { return wait.ms_beside_queue; };
   const auto elsewhere = [](const StatementWait& wait) { return wait.ms - wait.ms_beside_queue; };
@@ -147,12 +169,12 @@ void explain_other_waits(const Recent& recent, const Waits& waits, const Workloa
     rest += elsewhere(wait);
   }
   if (by_checks != 0)
-    rows.push_back(with_statement(advise_on_deadlock_checks(by_checks, waits.longest_queue, psprintf), recent,
+    rows.push_back(with_statement(advise_on_deadlock_checks(by_checks, waits.longest_queue, psprintf), texts,
                                   waits, beside_queue));
   rest =
       share_among_followers(findings.data(), findings.size(), rest, other_shared_requests(workload.totals));
   if (rest != 0 && board.lock_tap_works())
-    rows.push_back(with_statement(advise_on_shared_locks(rest, workload), recent, waits, elsewhere));
+    rows.push_back(with_statement(advise_on_shared_locks(rest, workload), texts, waits, elsewhere));
 }
 
 }  // namespace
@@ -164,7 +186,8 @@ void add_lock_advice(const Recent& recent, Vector<Advice>& rows) {
   Vector<Finding> findings = find_causes(recent, gatherer);
   findings.resize(merge_findings(findings.data(), findings.size(), waits.by_statement.data(),
                                  waits.by_statement.size(), [] { CHECK_FOR_INTERRUPTS(); }));
-  explain_other_waits(recent, waits, workload, findings, rows);
+  StatementTexts texts(recent);
+  explain_other_waits(texts, waits, workload, findings, rows);
   bool has_failed = false;
   for (const Finding& finding : findings) {
     CHECK_FOR_INTERRUPTS();
@@ -173,7 +196,7 @@ void add_lock_advice(const Recent& recent, Vector<Advice>& rows) {
         finding.evidence->other_database == nullptr && !sees_statements_of(finding.sender);
     if (std::optional<Advice> advice =
             advice_for(finding, workload, gatherer.index_use_of(finding), hides_waits)) {
-      name_statement(finding, *advice);
+      name_statement(finding, texts, *advice);
       rows.push_back(*advice);
     }
   }
