@@ -166,7 +166,7 @@ sub stage_queue
 	$root->query('BEGIN; SELECT count(*) FROM orders');
 	wait_for_lock($monitor, $alter->start('ALTER TABLE orders ADD note text ' . ($comment // ''))->pid);
 	$reader->start('TABLE orders');
-	wait_for($monitor, "SELECT count(waits_for) = 2 AND max(began) < now() - interval '1.5 s' FROM pg_fast_episodes()");
+	wait_for($monitor, "SELECT count(waits_for) = 2 AND max(began) < now() - interval '1.5 s' FROM pg_fast_episodes() WHERE ended IS NULL");
 	return ($root, $alter, $reader);
 }
 

@@ -119,11 +119,13 @@ unlike(scalar ps('--metrics'), qr/page_table_bytes/, '... and leaves out what is
 # Few enough connections to take them all.
 control(qw(stop -m fast));
 like((ps())[1], qr/no server is running/, 'after a stop there is no board');
+like(scalar ps('--top'), qr/ALTER TABLE orders/, 'after a stop, pg_fastps reads the saved history');
 append_to_file("$data/postgresql.conf", "max_connections = 5\nmax_locks_per_transaction = 64\n");
 $data = 'DÄTÄ';
 control('start');
 is(join('|', ps(qw(--record päst.db --once))), '||0', 'the recorder knows its server under another spelling');
 $monitor = session($node);
+is($monitor->query("SELECT count(*) > 0 FROM pg_fast_episodes() WHERE pid = $alter"), 't', 'the next start has loaded the saved history');
 $monitor->query('DROP TABLE orders');
 @queue = stage_queue($node, $monitor, '/* größer */');
 ($root, $alter) = map { $_->pid } @queue;
