@@ -37,17 +37,17 @@ TEST(Layout, IsThatOfItsVersion) {
               &Shared::collector_pid, &Shared::heartbeat, &Shared::queries_mirrored_at, &Shared::in_recovery,
               &Shared::finder_has_no_slot, &Shared::had_collector, &Shared::keeps_constants,
               &Shared::past_moves, &Shared::counted_in_past, &Shared::marks, &Shared::sightings,
-              &Shared::spikes, &Shared::exits, &Shared::exit_stats, &Shared::database_moves,
+              &Shared::exits_since_start, &Shared::exit_stats, &Shared::database_moves,
               &Shared::session_moves, &Shared::databases, &Shared::unattributed, &Shared::lock_table),
-      (Numbers{4,     8,      12,     16,     24,     32,     40,     320,    324,    328,   332,   336,
-               344,   488,    84480,  84488,  84496,  84504,  84508,  84512,  84516,  84520, 84536, 84752,
-               85144, 220312, 285888, 589000, 619608, 619624, 619640, 947392, 947456, 947712}));
+      (Numbers{4,     8,     12,    16,     24,     32,     40,     320,    324,    328,    332,
+               336,   344,   488,   84480,  84488,  84496,  84504,  84508,  84512,  84516,  84520,
+               84536, 84752, 85144, 220352, 220360, 250968, 250984, 251000, 578752, 578816, 579072}));
   EXPECT_EQ(offsets(&Slot::title_head, &Slot::transaction_start, &Slot::query_id, &Slot::role,
                     &Slot::statement, &Slot::uncounted_until, &Slot::owner, &Slot::session,
                     &Slot::answering_pid, &Slot::pin_answer, &Slot::workers_overflows, &Slot::workers_sample,
-                    &Slot::baselines, &Slot::wait, &Slot::followers, &Slot::holdup, &Slot::spikes),
+                    &Slot::baselines, &Slot::wait, &Slot::followers, &Slot::holdup),
             (Numbers{256, 264, 272, 280, 288, 312, 320, 1248, 1800, 1808, 1832, 1840, 1856, 2112, 2256, 2272,
-                     3440, 5376}));
+                     3456}));
   EXPECT_EQ(offsets(&Title::since, &Title::query_id, &Title::activity), (Numbers{8, 16, 24, 56}));
   EXPECT_EQ(offsets(&Owner::datid, &Owner::userid, &Owner::encoding, &Owner::first_title,
                     &Owner::backend_type, &Owner::datname, &Owner::usename, &Owner::application_name,
@@ -104,7 +104,7 @@ TEST(Layout, IsThatOfItsVersion) {
             (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
   EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
   EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{1546432, 3571840}));
+            (Numbers{1170112, 3571968}));
 }
 
 TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {

@@ -17,7 +17,8 @@ Board::Offsets Board::offsets_for(const Sizes& sizes) {
   at.past = at.current_queries + lines(sizes.slots * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
   at.diagnoses = at.past + (size_t{sizes.past_blocks} + sizes.recent_episode_blocks()) * kBlockSize;
   at.reading = at.diagnoses + DiagnosisTable::bytes_for(kMaxDiagnoses);
-  at.connections = at.reading + lines(sizeof(SharedReading));
+  at.events = at.reading + lines(sizeof(SharedReading));
+  at.connections = at.events + sizeof(RecentEvents) + sizes.slots * sizeof(SpikeQueue);
   at.relations = at.connections + lines(sizeof(Connections));
   at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
   at.query_texts = at.queries + QueryTable::bytes_for(sizes.queries);
@@ -33,7 +34,7 @@ Board Board::format(void* memory, const Header& server, Timestamp now) {
   const Board board(memory, header);
   constexpr Epoch kFirstEpoch = 1;
   for (uint32_t i = 0; i < header.sizes.slots; ++i) {
-    new (&board.slot(i).spikes) decltype(Slot::spikes);
+    new (&board.spike_queue(i)) SpikeQueue;
     for (Tally& baseline : board.slot(i).baselines) baseline.start(kFirstEpoch, 0);
   }
   board.shared().epoch = kFirstEpoch;

@@ -94,10 +94,11 @@ struct alignas(kCacheLine) Slot {
   alignas(kCacheLine) Seqlock<Wait> wait;
   Seqlock<Followers> followers;
   Seqlock<Holdup> holdup;
-
-  // From the owner to the collector.
-  boost::lockfree::spsc_queue<Spike, boost::lockfree::capacity<kSpikeQueueSize>> spikes;
 };
+
+// One for each slot. It carries spikes from the slot's owner to the collector.
+struct alignas(kCacheLine) SpikeQueue
+    : boost::lockfree::spsc_queue<Spike, boost::lockfree::capacity<kSpikeQueueSize>> {};
 
 // Exit statistics by backend type. Times are in microseconds.
 enum ExitValue : size_t {
@@ -155,10 +156,9 @@ struct alignas(kCacheLine) Shared {
       sampled_ms;  // by those types, then on LWLock:LockManager
   Seqlock<Marks> marks;
   std::array<Seqlock<Sighting>, kMaxSightings> sightings;
-  FixedRing<Spike, kKeptSpikes> spikes;
 
   // Written by processes as they exit.
-  alignas(kCacheLine) FixedRing<Exit, kKeptExits> exits;
+  alignas(kCacheLine) Gauge<uint64_t> exits_since_start;
   FixedTable<ExitTable, kExitTypes> exit_stats;
   MoveGuard database_moves;
   MoveGuard session_moves;
@@ -168,6 +168,12 @@ struct alignas(kCacheLine) Shared {
   alignas(kCacheLine) Tally unattributed;
 
   alignas(kCacheLine) LockTableFacts lock_table;
+};
+
+// Only SQL reads these, so they lie in the part of the board that is cut off after a crash.
+struct RecentEvents {
+  alignas(kCacheLine) FixedRing<Spike, kKeptSpikes> spikes;  // written by the collector
+  alignas(kCacheLine) FixedRing<Exit, kKeptExits> exits;     // written by processes as they exit
 };
 
 // A view of a board. It keeps its own copy of the sizes, so nothing written to the board later can mislead
@@ -219,6 +225,12 @@ class Board {
     return {base_ + offsets_.past, sizes_.past_blocks, sizes_.recent_episode_blocks()};
   }
 
+  RecentEvents& recent_events() const { return *reinterpret_cast<RecentEvents*>(base_ + offsets_.events); }
+
+  SpikeQueue& spike_queue(uint32_t index) const {
+    return reinterpret_cast<SpikeQueue*>(&recent_events() + 1)[index];
+  }
+
   ConnectionTable connections(Epoch epoch) const {
     return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);
   }
@@ -250,7 +262,8 @@ class Board {
   using Connections = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
   struct Offsets {
-    size_t current_queries, past, diagnoses, reading, connections, relations, queries, query_texts, end;
+    size_t current_queries, past, diagnoses, reading, events, connections, relations, queries, query_texts,
+        end;
   };
   static Offsets offsets_for(const Sizes& sizes);
 

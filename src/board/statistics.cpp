@@ -125,7 +125,8 @@ void reset_statistics(const Board& board, Timestamp now) {
 }
 
 void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
-  board.shared().exits.ring().push_shared(exit);
+  board.recent_events().exits.ring().push_shared(exit);
+  board.shared().exits_since_start.add(1);
 
   const uint64_t total = to_micros(exit.total_ns());
   ExitTable::Values values{};

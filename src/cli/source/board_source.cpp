@@ -156,7 +156,7 @@ Totals BoardSource::totals() const {
   totals.connect_micros = counts[kConnectMicros];
   std::copy_n(&exits[kFirstBucket], kBuckets, totals.exits_by_time.begin());
   totals.exit_micros = exits[kTotalTime];
-  totals.exits_since_start = shared.exits.ring().head();
+  totals.exits_since_start = shared.exits_since_start.get();
   for (size_t i = 0; i < kWaitTypes.size(); ++i) totals.sampled_ms[i] = shared.sampled_ms[i].get();
   totals.lock_manager_ms = shared.sampled_ms.back().get();
   totals.collector_is_up = moment().mirror_is_fresh;

@@ -67,7 +67,7 @@ void queue_spike(uint64_t query_id, const StatementLocks& locks) {
   const Spike spike{0,        GetCurrentTimestamp(), MyProcPid,       MyDatabaseId,
                     query_id, locks.requests,        locks.overflows, statement_sender()};
   Slot& slot = backend.own().slot();
-  if (!slot.spikes.push(spike)) slot.counters[kDroppedSpikes].increment();
+  if (!board.spike_queue(backend.own().index()).push(spike)) slot.counters[kDroppedSpikes].increment();
 }
 
 bool may_log() {

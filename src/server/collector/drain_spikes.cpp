@@ -5,11 +5,11 @@ namespace fastpaths {
 namespace {
 
 void drain_spikes(Round& /*round*/) {
-  Ring<Spike>::Writer kept(board.shared().spikes.ring());
+  Ring<Spike>::Writer kept(board.recent_events().spikes.ring());
   // The queue's two indexes come first, a cache line apart.
-  const auto fetch = [](uint32_t slot) { prefetch(board.slot(slot).spikes, 2 * kCacheLine); };
+  const auto fetch = [](uint32_t slot) { prefetch(board.spike_queue(slot), 2 * kCacheLine); };
   for_each_fetched(board.sizes().slots, fetch, [&](uint32_t slot) {
-    board.slot(slot).spikes.consume_all([&](const Spike& spike) { kept.push(spike); });
+    board.spike_queue(slot).consume_all([&](const Spike& spike) { kept.push(spike); });
   });
 }
 

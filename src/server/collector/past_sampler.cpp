@@ -42,7 +42,7 @@ Frame as_frame(const Counts& counts) {
   totals.values[kFrameRequests] = counts.requests();
   totals.values[kFrameOverflows] = counts[kOverflows];
   totals.values[kFrameConnects] = counts[kConnects];
-  totals.values[kFrameExits] = board.shared().exits.ring().head();
+  totals.values[kFrameExits] = board.shared().exits_since_start.get();
   totals.values[kFrameStarts] = 1;
   return totals;
 }

@@ -33,7 +33,7 @@ SQL_FUNCTION(pg_fast_exits_v1) {
   Rows rows(fcinfo);
   const Viewer viewer;
   const Timestamp reset = board.shared().stats_reset.get();
-  board.shared().exits.ring().for_each(1, [&](const Exit& exit) {
+  board.recent_events().exits.ring().for_each(1, [&](const Exit& exit) {
     if (exit.exited_at < reset) return;
     const bool visible = viewer.sees(exit.userid);
     rows.integer(exit.pid).only_if(visible).text(exit.backend_type.view());

@@ -52,7 +52,7 @@ SQL_FUNCTION(pg_fast_lock_spikes_v1) {
   const Timestamp reset = board.shared().stats_reset.get();
   auto* spikes = allocate<Spike>(kKeptSpikes);
   Spike* end = spikes;
-  board.shared().spikes.ring().for_each(1, [&](const Spike& spike) {
+  board.recent_events().spikes.ring().for_each(1, [&](const Spike& spike) {
     if (spike.at >= reset) *end++ = spike;
   });
   // The collector drains one backend's queue after another.

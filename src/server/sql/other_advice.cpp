@@ -75,7 +75,7 @@ void add_page_tables(const Recent& recent, Vector<Advice>& rows) {
                        memory.page_table_bytes.value_or(0));
   });
   uint64_t unmap_ns = 0;
-  board.shared().exits.ring().for_each(1, [&](const Exit& exit) {
+  board.recent_events().exits.ring().for_each(1, [&](const Exit& exit) {
     if (exit.exited_at < recent.window().since || exit.unmap_ns == kUnknown) return;
     ++tables.exits;
     unmap_ns += exit.unmap_ns;
