@@ -124,12 +124,31 @@ for my $can_save (1, 0)
 	like(scalar fastps($node, '--at', $crash_line), qr/AS victim_of_$case/, "$case: the log's line still shows what ran");
 }
 
+# The recovery fails because recovery.signal needs a restore_command.
+stage_incident('failed_recovery');
+push @incidents, 'failed_recovery';
+my $crashing = session($node);
+set_setting($crashing, 'restart_after_crash', 'on');
+append_to_file($node->data_dir . '/recovery.signal', '');
+crash($crashing->pid);
+unlink $node->data_dir . '/recovery.signal', glob "$board*";
+$node->start;
+is(incidents_in_sql(), "@incidents", 'a crash whose recovery fails is saved, and so outlasts a reboot');
+set_setting(session($node), 'restart_after_crash', 'off');
+
 stage_incident('killed');
 push @incidents, 'killed';
 crash($node->{_pid});
 ok(top_has('killed'), 'the board of a killed postmaster is preferred to the older file');
 $node->start;
 is(incidents_in_sql(), "@incidents", 'the next start takes the history from that board');
+
+# A board that no client has used is not kept for --crash.
+$node->restart;
+crash($node->{_pid});
+run_program('postgres', '-D', $node->data_dir, '-c', 'pg_fastpaths.save=off', '-c', 'hba_file=/nonexistent');
+$node->start;
+is(incidents_in_sql(), "@incidents", 'a failed start with save=off loses nothing after an unused server was killed');
 
 $node->restart;
 crash($node->{_pid});

@@ -28,8 +28,9 @@ Handle held = Handle::kNone;
 // The board that the postmaster has left. After a crash it stays mapped until the next one has its past.
 Board last_board;
 
-// The first board's past came from one that no client had used, and such a board is not kept.
-bool has_only_copy_of_past;
+// The board has inherited a history that must be saved even if the server does not come up. That is so after
+// a crash, and after a postmaster was killed before any client had connected, because its board is not kept.
+bool has_unsaved_past;
 
 // Single-user mode and pg_upgrade have a board without a name, and leave the past alone.
 bool is_ordinary_server() { return IsPostmasterEnvironment && !IsBinaryUpgrade; }
@@ -112,6 +113,16 @@ void warn_if_crowding(size_t bytes) {
                   kWords.for_more_room));
 }
 
+// Returns false if the past would be lost with the board. A start that fails may have mistaken settings, so
+// it never removes the saved file, and it writes that file only if it has something to add.
+bool save_at_exit(bool is_failed_start) {
+  if (!is_failed_start) return save_past(board);
+  if (!settings.save) return !has_unsaved_past;
+  const bool has_something_to_add = has_unsaved_past || board.shared().had_collector.get() != 0;
+  if (!has_something_to_add) return true;
+  return save_past(board);
+}
+
 // The postmaster runs this with 0 after a clean or immediate stop, and with 1 after a crash or a failed
 // start, whether or not it will restart.
 void leave_board(int code, Datum /*unused*/) {
@@ -121,17 +132,11 @@ void leave_board(int code, Datum /*unused*/) {
   const bool has_crashed = code != 0;
   if (has_crashed && settings.track_query_text) keep_last_queries(board);
 
-  // A start that fails before it has sampled leaves the past where it came from. Its settings may be
-  // mistaken.
-  const bool is_failed_start = has_crashed && shared.was_used.get() == 0;
-  const bool has_nothing_to_add = shared.had_collector.get() == 0 || !settings.save;
-  const bool leaves_past_alone = is_failed_start && has_nothing_to_add && !has_only_copy_of_past;
-  const bool must_save = proc_exit_inprogress && is_ordinary_server() && !leaves_past_alone;
-
   // If the past cannot be saved, as on a full disk, the board is kept like a crashed one. That of a failed
   // start does not take the place of the crash before it, which has the same past.
-  const bool is_unsaved = must_save && !save_past(board);
-  if (is_unsaved && (!has_crashed || (is_failed_start && !has_crash_on_record(names)))) {
+  const bool is_failed_start = has_crashed && shared.was_used.get() == 0;
+  const bool is_unsaved = proc_exit_inprogress && is_ordinary_server() && !save_at_exit(is_failed_start);
+  if (is_unsaved && (!has_crashed || (is_failed_start && !has_crashed_board_with_past(names)))) {
     wipe_last_queries(board);
     shared.is_kept_for_past.set(1);
   }
@@ -177,8 +182,11 @@ void make_board() {
   if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
   board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
   if (is_first_board) load_past(board, {left_by_kill.board, left_by_crash.board});
-  if (left_by_kill.board) has_only_copy_of_past = left_by_kill.board.shared().was_used.get() == 0;
-  if (last_board) inherit_past(board, last_board);
+  if (left_by_kill.board) has_unsaved_past = left_by_kill.board.shared().was_used.get() == 0;
+  if (last_board) {
+    inherit_past(board, last_board);
+    has_unsaved_past = true;
+  }
   board.mark_as_ready();
 
   close_old_board(left_by_kill);

@@ -117,7 +117,7 @@ void cut_tables_off(Handle segment, const Board& board) {
 
 void trim_board(Handle segment) { cut(segment, bytes_worth_keeping(segment)); }
 
-bool has_crash_on_record(const BoardNames& names) {
+bool has_crashed_board_with_past(const BoardNames& names) {
   const OldBoard crashed = open_old_board(names.crash);
   const bool is_crash = crashed.board && crashed.board.shared().is_kept_for_past.get() == 0;
   close_old_board(crashed);

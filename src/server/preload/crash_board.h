@@ -46,7 +46,8 @@ void retire_board(platform::Handle segment, const BoardNames& names);
 // write to it.
 void trim_board(platform::Handle segment);
 
-bool has_crash_on_record(const BoardNames& names);
+// Whether the board of a real crash is kept, and still has its past.
+bool has_crashed_board_with_past(const BoardNames& names);
 
 // Retires and trims the boards that an earlier postmaster has left. False, with errno set, if that one is
 // still running.
