@@ -19,8 +19,8 @@ static_assert(std::has_unique_object_representations_v<SavedHeader>, "the checks
 uint32_t checksum_of(SavedHeader header) {
   header.checksum = 0;
   boost::crc_32_type sum;
-  sum.process_bytes(&header,
-                    sizeof header);  // NOLINT(clang-analyzer-security.ArrayBound): a byte is the index
+  // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): Boost's table has an entry for every byte
+  sum.process_bytes(&header, sizeof header);
   return sum.checksum();
 }
 
