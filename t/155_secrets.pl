@@ -52,7 +52,11 @@ $misquoted->error_of(q{DO $$ BEGIN EXECUTE 'ALTER ROLE alice PASSWORD '#secret13
 my $prepared = session($node, application_name => 'prepared');
 $prepared->query('PREPARE first AS SELECT 1; PREPARE second AS SELECT pg_sleep(1000), 2');
 $prepared->bind('second')->execute->sync;
-wait_for($monitor, 'SELECT count(waits_for) = 2 AND count(*) = 7 FROM pg_fast_episodes() WHERE ended IS NULL');
+my $prepared_without_id = session($node, application_name => 'prepared');
+$prepared_without_id->query('SET compute_query_id = off');
+$prepared_without_id->query('PREPARE first AS SELECT 1; PREPARE second AS SELECT pg_sleep(1000), 2');
+$prepared_without_id->bind('second')->execute->sync;
+wait_for($monitor, 'SELECT count(waits_for) = 2 AND count(*) = 8 FROM pg_fast_episodes() WHERE ended IS NULL');
 my $then = $monitor->query('SELECT now()');
 wait_for_frame($monitor);
 
@@ -119,7 +123,34 @@ my ($out, $err) = run_program('pg_fastps', '--from', $bare, '--at', $then, '--bl
 is(distinct_labels($out), 3, 'a recording made with --no-query-text tells the statements apart');
 like($err, qr/--no-query-text/, 'a recording made with --no-query-text says so when it is read');
 
-end_sessions($holder, $changer, $reader, $sleeper, $broken, $misquoted, $prepared);
+end_sessions($holder, $changer, $reader, $sleeper, $broken, $misquoted, $prepared, $prepared_without_id);
+
+# ---- The query id of a statement that sets a password ----
+
+# The server computes that id from the password, so it would let its reader test guesses. The setters wait for
+# a transaction that has changed their role, and so they are certain to be sampled.
+$monitor->query('CREATE ROLE carol');
+my $role_changer = session($node);
+$role_changer->query('BEGIN; ALTER ROLE carol LOGIN');
+my ($simple, $batch) = map { session($node, application_name => 'setter') } 1 .. 2;
+$simple->start("ALTER ROLE carol PASSWORD 'secret14'");
+$batch->parse("ALTER USER carol PASSWORD 'secret15'", 'first')->parse("ALTER USER carol PASSWORD 'secret16'", 'second');
+$batch->bind('first')->execute->sync;
+wait_for($monitor, "SELECT count(waits_for) = 2 FROM pg_fast_episodes() WHERE application_name = 'setter'");
+wait_for_frame($monitor);
+my $setters = "WHERE application_name = 'setter'";
+is($monitor->query("SELECT count(query_id) FROM pg_stat_activity $setters"), 2,
+	'the server has a query id for a statement that sets a password');
+for my $function (qw(pg_fast_samples pg_fast_episodes))
+{
+	is($monitor->query("SELECT count(query_id) FROM $function() $setters AND wait_event_type = 'Lock'"), 0,
+		"$function has no query id for a statement that sets a password");
+	is($monitor->query("SELECT DISTINCT query FROM $function() $setters AND wait_event_type = 'Lock' ORDER BY 1"),
+		"ALTER ROLE carol PASSWORD \$1\nALTER USER carol PASSWORD \$1",
+		"$function still has the texts of the statements that set a password");
+}
+$role_changer->query('ROLLBACK');
+end_sessions($role_changer, $simple, $batch);
 
 # ---- The report is private from its first moment ----
 
@@ -218,7 +249,7 @@ ok(slurp_file($old) eq slurp_file('test/recordings/1.db'), 'reading an old recor
 
 SKIP:
 {
-	skip 'this needs sqlite3', 9 unless has_program('sqlite3');
+	skip 'this needs sqlite3', 15 unless has_program('sqlite3');
 	# A text that was pruned stays in a free page.
 	sqlite($old, "PRAGMA secure_delete = off; INSERT INTO queries VALUES (0, 0, 1, 'pruned secret1' || zeroblob(9000));"
 		  . 'DELETE FROM queries WHERE query_key = 1');
@@ -233,6 +264,24 @@ SKIP:
 	unlike(slurp_file($old), qr/SELECT abalance/, '--normalize --no-query-text removes the statements');
 	is(distinct_labels(scalar run_program('pg_fastps', @question)), 3, '--normalize --no-query-text keeps the statements apart');
 	is_deeply([ glob "$old?*" ], [], '--normalize leaves no file beside the recording');
+
+	my $with_password = $node->basedir . '/with_password.db';
+	copy('test/recordings/1.db', $with_password);
+	my ($text, $id) = ("'BEGIN; ALTER ROLE app PASSWORD ''secret2'' LOGIN'", 4711004711);
+	my ($key) = split /\n/, sqlite($with_password, 'SELECT query_id FROM kinds WHERE query_id IS NOT NULL');
+	sqlite($with_password, "UPDATE queries SET (query_key, query) = ($id, $text) WHERE query_key = $key;"
+		  . "UPDATE kinds SET (query_key, query_id) = ($id, $id) WHERE query_key = $key;"
+		  . "UPDATE episodes SET (query_id, query) = ($id, $text)");
+	for my $output (['--top'], [ '--at', '2026-12-26T12:59:21Z' ])
+	{
+		my $json = run_program('pg_fastps', '--from', $with_password, @$output, '--json');
+		like($json, qr/ALTER ROLE app PASSWORD \$1/, "@$output shows that an old recording has a password statement");
+		unlike($json, qr/$id/, "@$output does not show the query id of an old recording's password statement");
+	}
+	run_program('pg_fastps', '--normalize', $with_password);
+	unlike(sqlite($with_password, '.dump'), qr/$id/, '--normalize removes the query id of a password statement');
+	like(scalar run_program('pg_fastps', '--from', $with_password, '--top'), qr/ALTER ROLE app PASSWORD \$1/,
+		'after --normalize, the samples of a password statement still have its text');
 	like(join('|', run_program('pg_fastps', '--normalize', $page)), qr/not a recording.*\|2/s, '--normalize refuses another file');
 }
 

@@ -173,6 +173,16 @@ wait_for_recording($file);
 like(recorder_errors(), qr/the server is back/, 'it says when the server has come up');
 is(sqlite($file, 'SELECT count(*) FROM repeats'), 0, 'it records no second of the saved history twice');
 
+# A restart takes a part of a second, so some of these sample a second that the last one has sampled too.
+$node->append_conf('postgresql.conf', 'pg_fastpaths.save = off');
+for (1 .. 5)
+{
+	$node->restart;
+	wait_for_recording($file);
+}
+is(sqlite($file, 'SELECT count(*) FROM repeats'), 0, 'a quick restart without a saved history is not taken for a step of the clock');
+$node->append_conf('postgresql.conf', 'pg_fastpaths.save = on');
+
 # The layout version has the same place in the board of every release.
 kill 'STOP', recorder_pid();
 $node->restart;

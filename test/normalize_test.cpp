@@ -1,4 +1,4 @@
-// What normalized statements look like. t/155_normalizer.pl proves against the server's lexer that no literal
+// What normalized statements look like. t/154_normalizer.pl proves against the server's lexer that no literal
 // or comment survives.
 #include "model/normalize.h"
 
@@ -106,6 +106,17 @@ TEST(Normalize, DropsAPasswordThatIsWrittenAsAName) {
   EXPECT_EQ(normalized("ALTER TABLE a ADD password text"), "ALTER TABLE a ADD password text");
 }
 
+TEST(Normalize, DropsAPasswordThatBeginsWithASymbolOrADigit) {
+  for (const char* password : {"!secret", "= \"secret\"", "`secret`", "12-secret"})
+    EXPECT_EQ(normalized(std::string("ALTER ROLE a PASSWORD ") + password), "ALTER ROLE a PASSWORD ...");
+}
+
+TEST(Normalize, KeepsWhatFollowsTheWordPasswordWhereNoPasswordCanStand) {
+  for (const char* text : {"ALTER ROLE a PASSWORD NULL LOGIN", "ALTER ROLE a PASSWORD $1 LOGIN",
+                           "ALTER USER MAPPING FOR a SERVER s OPTIONS (DROP password)"})
+    EXPECT_EQ(normalized(text), text);
+}
+
 TEST(Normalize, TrustsAFailedStatementOnlyUpToItsFirstString) {
   EXPECT_EQ(normalized(certain_part_of_failed("ALTER ROLE a PASSWORD 'it' is secret'"), true),
             "ALTER ROLE a PASSWORD $1 ...");
@@ -149,6 +160,22 @@ TEST(Normalize, ChangesNothingTheSecondTime) {
     const std::string once = normalized(text.substr(0, length), length < text.size());
     ASSERT_EQ(normalized(once), once) << text;
   }
+}
+
+TEST(QueryIdMayRevealPassword, IsTrueOfAUtilityStatementThatMayHoldOne) {
+  for (const char* text :
+       {"CREATE ROLE app PASSWORD 'x'", "/* c */ alter user app with encrypted password $$x$$",
+        "CREATE USER MAPPING FOR app SERVER s OPTIONS (password 'x')", "CALL set_password('x')",
+        "BEGIN; ALTER ROLE a PASSWORD 'x'", "ALTER SUBSCRIPTION s CONNECTION 'postgres://app:x@db'",
+        "DO $$ BEGIN CREATE ROLE a PASSWORD 'x'; END $$"})
+    EXPECT_TRUE(query_id_may_reveal_password(text)) << text;
+}
+
+TEST(QueryIdMayRevealPassword, IsFalseOfAnyOtherStatement) {
+  for (const char* text :
+       {"", "UPDATE users SET password = 'x'", "ALTER TABLE users ADD password text",
+        "CALL check_password($1)", "CALL renew_subscription('x')", "CREATE ROLE app VALID UNTIL 'infinity'"})
+    EXPECT_FALSE(query_id_may_reveal_password(text)) << text;
 }
 
 TEST(FindStatement, CountsAsTheServerDoes) {

@@ -188,6 +188,13 @@ class Backend {
     }
   }
 
+  // From now on a statement with this query id is treated as one that has none. Only the last id is
+  // remembered.
+  void withhold_query_id(uint64_t query_id) {
+    withheld_query_id_ = query_id;
+    if (query_id != 0 && statement_.query_id() == query_id) drop_query_id();
+  }
+
   // For any query but EXECUTE, also a function's. The second says whether there has been one since last time.
   void analysis_made() { statement_.analysis_made(); }
   bool take_analysis() { return statement_.take_analysis(); }
@@ -445,6 +452,7 @@ class Backend {
     if (!renew<P>(since) || !follow_application<P>()) return false;
     Slot& slot = own_.slot();
     const Timestamp transaction_start = Server::transaction_start();
+    query_id = unless_withheld(query_id);
     statement_.message_begun(query_id);
     slot.query_id.set(query_id);
     if (Server::has_query_text()) {
@@ -506,8 +514,10 @@ class Backend {
     return true;
   }
 
+  uint64_t unless_withheld(uint64_t query_id) const { return query_id != withheld_query_id_ ? query_id : 0; }
+
   [[gnu::always_inline]] void identify(uint64_t query_id) {
-    if (statement_.identified(query_id)) publish_query_id();
+    if (statement_.identified(unless_withheld(query_id))) publish_query_id();
   }
 
   void drop_query_id() {
@@ -525,6 +535,7 @@ class Backend {
   StatementState statement_;
   TitleWriter titles_;
   const Activity* server_title_ = nullptr;
+  uint64_t withheld_query_id_ = 0;
   bool is_application_new_ = false;
   bool is_client_ = false;
   OwnSlot own_;

@@ -163,8 +163,10 @@ class PasswordWatch {
     if (previous.is_symbol(';')) is_about_role_ = false;
     if (is_any_keyword(previous, {"create", "alter"}) && is_any_keyword(token, {"role", "user", "group"}))
       is_about_role_ = true;
-    const bool is_name = token.kind == Token::kWord || token.kind == Token::kQuotedIdentifier;
-    return is_about_role_ && previous.is_keyword("password") && is_name && !token.is_keyword("null");
+    if (!is_about_role_ || !previous.is_keyword("password")) return false;
+    const bool is_value = token.is_string() || token.kind == Token::kParameter || token.is_keyword("null");
+    const bool ends_clause = token.is_symbol(';') || token.is_symbol(',') || token.is_symbol(')');
+    return !is_value && !ends_clause;
   }
 
  private:
@@ -362,6 +364,25 @@ std::string_view certain_part_of_failed(std::string_view statement) {
   if (token.kind == Token::kEnd || is_last_token) return statement;
   const size_t opening_quote = token.kind == Token::kString ? token.text.find('\'') : token.text.find('$', 1);
   return statement.substr(0, token.text.data() - statement.data() + opening_quote + 1);
+}
+
+// A subscription's connection string can have a password without that word, in a URI. The text may have
+// several statements, because 0.2.0 stored whole messages.
+bool query_id_may_reveal_password(std::string_view text) {
+  const bool has_word_password = contains_in_any_case(text, "password");
+  if (!has_word_password && !contains_in_any_case(text, "subscription")) return false;
+  SqlLexer lexer(text);
+  bool is_at_start = true;
+  bool may_set_password = false;
+  for (Token token = lexer.next(); token.kind != Token::kEnd; token = lexer.next()) {
+    if (is_at_start) {
+      const bool is_about_password = has_word_password || lexer.peek().is_keyword("subscription");
+      may_set_password = is_about_password && is_any_keyword(token, {"create", "alter", "do", "call"});
+    }
+    if (may_set_password && token.is_string()) return true;
+    is_at_start = token.is_symbol(';');
+  }
+  return false;
 }
 
 uint64_t hash_of_text(std::string_view text) {

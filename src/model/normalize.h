@@ -29,7 +29,11 @@ inline uint64_t hash_of_normalized(std::string_view statement, bool is_cut) {
 // that is not all of it, normalize it as a text that was cut.
 std::string_view certain_part_of_failed(std::string_view statement);
 
-// The same hash, of a text that is taken as it is.
+// The server computes the query id of a utility statement from its constants, so the reader of that id can
+// test guesses at them. This says whether `text` has such a statement whose constants may hold a password.
+bool query_id_may_reveal_password(std::string_view text);
+
+// The hash that normalize() uses, of a text that is taken as it is.
 uint64_t hash_of_text(std::string_view text);
 
 // Autovacuum's text is a description, with unquoted names and without constants. It must not be read as SQL.

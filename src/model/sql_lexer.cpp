@@ -177,11 +177,17 @@ StatementText read_statement(SqlLexer& lexer) {
   return {previous.kind == Token::kEnd ? "" : start, false};
 }
 
+bool is_same_letter(char written, char in_lower_case) { return to_lower(written) == in_lower_case; }
+
 }  // namespace
 
+bool contains_in_any_case(std::string_view text, std::string_view part) {
+  return std::search(text.begin(), text.end(), part.begin(), part.end(), is_same_letter) != text.end();
+}
+
 bool Token::is_keyword(std::string_view keyword) const {
-  const auto is_same = [](char written, char wanted) { return to_lower(written) == wanted; };
-  return kind == kWord && std::equal(text.begin(), text.end(), keyword.begin(), keyword.end(), is_same);
+  return kind == kWord &&
+         std::equal(text.begin(), text.end(), keyword.begin(), keyword.end(), is_same_letter);
 }
 
 std::string_view Token::dollar_quoted_text() const {

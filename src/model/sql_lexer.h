@@ -55,6 +55,9 @@ class SqlLexer {
   std::string_view rest_;
 };
 
+// `part` is in lower case.
+bool contains_in_any_case(std::string_view text, std::string_view part);
+
 // Whether the next tokens are CREATE [OR REPLACE] FUNCTION or PROCEDURE.
 bool is_at_create_function(SqlLexer lexer);
 

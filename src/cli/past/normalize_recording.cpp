@@ -7,6 +7,7 @@
 #include "cli/source/database.h"
 #include "cli/text/failure.h"
 #include "cli/text/statements.h"
+#include "model/normalize.h"
 #include "platform/tool.h"
 
 namespace fastpaths {
@@ -40,6 +41,25 @@ constexpr const char* kNextQuery =
 constexpr const char* kNextEpisode =
     "SELECT rowid, query, backend_type, activity FROM episodes WHERE rowid > ? AND query IS NOT NULL "
     "ORDER BY rowid LIMIT 1";
+
+// The samples of such a statement get the hash of its normalized text as their key.
+void remove_query_ids_that_reveal_passwords(const Database& database) {
+  Database::Query change_kinds = database.query(
+      "UPDATE kinds SET query_key = ?1, query_id = NULL WHERE (query_key, userid, datid) = "
+      "(SELECT query_key, userid, datid FROM queries WHERE rowid = ?2)");
+  Database::Query change_query =
+      database.query("UPDATE OR REPLACE queries SET query_key = ? WHERE rowid = ?");
+  for_each_text(database, kNextQuery, [&](const TextRow& row) {
+    if (!query_id_may_reveal_password(row.query)) return;
+    const uint64_t key = text_hash_of(normalized(row.query, row.backend_type, row.activity));
+    change_kinds.with(key, row.rowid).run();
+    change_query.with(key, row.rowid).run();
+  });
+  Database::Query change_episode = database.query("UPDATE episodes SET query_id = NULL WHERE rowid = ?");
+  for_each_text(database, kNextEpisode, [&](const TextRow& row) {
+    if (query_id_may_reveal_password(row.query)) change_episode.with(row.rowid).run();
+  });
+}
 
 // Returns how many texts it has changed.
 int64_t normalize_texts(const Database& database) {
@@ -86,6 +106,7 @@ Output normalize_recording(const Request& request) {
   // A write-ahead log would keep old pages. Leaving that mode fails while another program has the file open.
   database.execute("PRAGMA journal_mode = delete; PRAGMA secure_delete = on; BEGIN EXCLUSIVE");
   database.migrate();
+  remove_query_ids_that_reveal_passwords(database);
   const int64_t changed = request.no_query_text ? remove_texts(database) : normalize_texts(database);
   database.execute("UPDATE settings SET keeps_constants = 0; COMMIT");
   // Texts that were pruned earlier can still lie in unused parts of pages.

@@ -96,7 +96,7 @@ void RecordingWriter::prepare_file(const Server& server, Timestamp newest) {
   if (database_.format_version() == 1)
     complain(
         fmt::format("{0} holds statements as they were sent, perhaps with passwords; pg_fastps --normalize "
-                    "{0} takes the constants out",
+                    "{0} removes their constants",
                     database_.path()));
   database_.migrate();
   database_.query("INSERT INTO server SELECT ?, ?, ?, ? WHERE NOT EXISTS (SELECT * FROM server)")
@@ -187,12 +187,15 @@ bool RecordingWriter::subtract_recorded_part(Frame& frame, MsByKind& samples, in
   return true;
 }
 
-// If the clock has been set back, the frame is added to the row that has its time, and `repeats` says so.
+// If the file has a row for the frame's time, the frame is added to it. Then the clock has been set back, and
+// `repeats` says so, unless the server has restarted within one second and without its saved history.
 void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) const {
   const std::optional<int64_t> overlapping =
       find_row_overlapping(database_, to_at(frame.second), to_at(frame.second + frame.seconds));
   const int64_t at = overlapping.value_or(to_at(frame.second));
-  if (overlapping)
+  const bool is_quick_restart = frame.values[kFrameStarts] != 0 && frame.seconds == 1 &&
+                                database_.number("SELECT max(at) FROM timeline") == to_at(frame.second);
+  if (overlapping && !is_quick_restart)
     database_
         .query("INSERT INTO repeats VALUES (?1, ?2) ON CONFLICT (at) DO UPDATE SET seconds = seconds + ?2")
         .with(at, frame.seconds)

@@ -8,6 +8,7 @@
 
 #include "cli/text/failure.h"
 #include "cli/text/statements.h"
+#include "model/normalize.h"
 
 namespace fastpaths {
 namespace {
@@ -135,7 +136,12 @@ WorkKind Recording::read_kind(Database::Query& query, int64_t id) const {
                             &kind.wait_event_type, &kind.wait_event})
     *text = query.text();
   const Timestamp last_sampled = to_second(query.number()) * kMicrosPerSecond;
-  kind.query = shown(query.text(), last_sampled, kind.backend_type, "");
+  const std::string stored = query.text();
+  kind.query = shown(stored, last_sampled, kind.backend_type, "");
+  if (query_id_may_reveal_password(stored)) {
+    kind.query_id = 0;
+    kind.key.query = text_hash_of(kind.query);
+  }
   return kind;
 }
 
@@ -223,6 +229,7 @@ Episodes Recording::read_episodes(Window window, Which which) const {
                                 &episode.backend_type, &episode.activity, &episode.query,
                                 &episode.wait_event_type, &episode.wait_event, &episode.waits_for})
         *text = row.text();
+      if (query_id_may_reveal_password(episode.query)) episode.query_id = 0;
       episode.query = shown(episode.query, episode.began, episode.backend_type, episode.activity);
       episode.holders = to_pids(row.text());
       episode.text_hash = row.number();

@@ -175,6 +175,7 @@ struct WrittenTime {
   std::optional<date::year> year;
   std::optional<date::month_day> day;
   std::optional<Micros> time_of_day;
+  bool is_informal = false;  // the time of day has no seconds, and no T before it
   Zone zone;
 };
 
@@ -281,6 +282,14 @@ bool goes_on_with_time(Cursor cursor, const WrittenTime& time) {
   return has_sign && cursor.is_at_digit();
 }
 
+// Whether a "-03:30" may be the end of a range, as in "03:00-03:30", and not an offset.
+bool is_at_end_of_range(Cursor cursor, const WrittenTime& time) {
+  if (!cursor.take("-")) return false;
+  const std::optional<Micros> end = take_time_of_day(cursor, false);
+  if (!end) return false;
+  return !time.day || (time.is_informal && *end > time.time_of_day);
+}
+
 // Reads the zone, if there is one, and checks the text after it.
 Trouble take_zone(Cursor& cursor, WrittenTime& time) {
   Zone& zone = time.zone;
@@ -289,7 +298,7 @@ Trouble take_zone(Cursor& cursor, WrittenTime& time) {
   if (was_enclosed && cursor.is_at_any_of(",")) return std::nullopt;
   cursor.take_blanks();
   if (cursor.is_at_end()) return std::nullopt;
-  if (Cursor ahead = cursor; !time.day && ahead.take("-") && take_time_of_day(ahead, false))
+  if (is_at_end_of_range(cursor, time))
     return "it may be a range: give its two ends to --since and --until, or write the offset without a colon";
   zone.offset = take_offset(cursor);
   if (!zone.offset) {
@@ -324,6 +333,8 @@ Trouble take_written_time(Cursor& cursor, WrittenTime& time) {
   const bool follows_t = has_date && cursor.take("T");
   const bool follows_blank = cursor.take_blanks();
   if (!has_date || follows_t || (follows_blank && cursor.is_at_digit())) {
+    const size_t length_of_time = Cursor(cursor).take_all_of("0123456789:").size();
+    time.is_informal = !follows_t && length_of_time <= strlen("03:12");
     time.time_of_day = take_time_of_day(cursor, follows_t);
     if (!time.time_of_day) return kUnreadable;
     take_late_year(cursor, time);
@@ -369,9 +380,11 @@ TimeReading instants_of(const WrittenTime& time, Timestamp first, Timestamp last
   if (!instants.empty()) return {instants};
   if (time.zone.name.empty()) return {{}, "the clocks skipped it"};
   return {{},
-          fmt::format(
-              "the zone {} is ambiguous, because this machine was in another at that time: write an offset{}",
-              time.zone.name, platform::kIsUnix ? ", or set TZ to the server's zone" : "")};
+          fmt::format("\"{}\" is ambiguous, as it is neither UTC nor the abbreviation of this machine's zone "
+                      "at that time: "
+                      "write an offset{}",
+                      time.zone.name,
+                      platform::kIsUnix ? ", or set TZ to the server's zone and leave the zone out" : "")};
 }
 
 // Unix time in seconds, milliseconds, microseconds or nanoseconds. The number of digits tells which.

@@ -1,9 +1,11 @@
 // See query_hooks.h.
 #include "server/backend/query_hooks.h"
 
+#include "model/normalize.h"
 #include "server/backend/backend.h"
 #include "server/backend/transients.h"
 #include "server/pg/plans.h"
+#include "server/preload/stored_text.h"
 
 namespace fastpaths {
 namespace {
@@ -56,6 +58,14 @@ uint64_t utility_query_id(const PlannedStmt* plan) {
   return queries != NIL ? static_cast<const Query*>(linitial(queries))->queryId : 0;
 }
 
+// Keeps the query id of a utility statement off the board, if a password can be guessed from it.
+void check_for_password(const Node* utility, TextPlace place, uint64_t query_id) {
+  if (utility == nullptr || IsA(utility, TransactionStmt) || place.message == nullptr) return;
+  const char* text = CleanQuerytext(place.message, &place.location, &place.length);
+  const size_t length = std::min<size_t>(place.length, kMostBytesToNormalize);
+  if (query_id_may_reveal_password({text, length})) backend.withhold_query_id(query_id);
+}
+
 template <class Take>
 void take_shape(const PlannedStmt* plan, PlanAge age, Take take) {
   // A function may start a cached plan millions of times in one memory context.
@@ -80,9 +90,11 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
 [[gnu::hot]] void on_analyzed(ParseState* state, Query* query, Jumble* jumble) {
   backend.notice_work();
   if (kind_of(query->utilityStmt) != Utility::kExecute) backend.analysis_made();
-  if (state->p_sourcetext == debug_query_string)
-    backend.analyzed({debug_query_string, query->stmt_location, query->stmt_len}, query->queryId,
-                     kind_of(query->utilityStmt));
+  if (state->p_sourcetext == debug_query_string) {
+    const TextPlace place{debug_query_string, query->stmt_location, query->stmt_len};
+    check_for_password(query->utilityStmt, place, query->queryId);
+    backend.analyzed(place, query->queryId, kind_of(query->utilityStmt));
+  }
   if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
 }
 
@@ -123,8 +135,14 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
 void on_utility(PlannedStmt* plan, const char* text, bool read_only, ProcessUtilityContext context,
                 ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* receiver,
                 QueryCompletion* completion) {
-  if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_taken())
+  if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_taken()) {
+    // A prepared statement is checked again, because another one's id may have been withheld since its
+    // analysis.
+    const uint64_t query_id = plan->queryId != 0 ? plan->queryId : Postgres::query_id();
+    if (text == ActivePortal->sourceText)
+      check_for_password(plan->utilityStmt, {text, plan->stmt_location, plan->stmt_len}, query_id);
     backend.utility_running(portal_tag(), utility_query_id(plan), kind_of(plan->utilityStmt));
+  }
   if (backend.locks().is_counting()) watch_for_ddl(plan->utilityStmt);
   next_utility_hook(plan, text, read_only, context, parameters, environment, receiver, completion);
 }

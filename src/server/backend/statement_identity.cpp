@@ -8,9 +8,6 @@
 namespace fastpaths {
 namespace {
 
-// Normalizing cannot be cancelled, so no more of a message than this is read.
-constexpr size_t kMostBytesToNormalize = 65536;
-
 // The running statement, without the others of its message.
 SentText own_statement() {
   const std::string_view whole = statement_text();

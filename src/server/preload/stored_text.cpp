@@ -14,6 +14,9 @@ bool fills_activity_record(std::string_view text) {
 
 SentText statement_in(const SentText& message, uint64_t index) {
   if (index == StatementPosition::kOnlyStatement) return only_statement_in(message);
+  // When a client binds a statement that PREPARE has made, the server reports the whole message that it came
+  // in. Without a query id, that looks like the first statement of the message.
+  if (index == 0 && SqlLexer(message.text).peek().is_keyword("prepare")) return only_statement_in(message);
   const StatementText statement = find_statement(message.text, index);
   return {statement.text, message.is_cut && !statement.is_terminated};
 }

@@ -6,6 +6,9 @@
 
 namespace fastpaths {
 
+// Normalizing cannot be cancelled, so a backend reads no more of a message than this.
+constexpr size_t kMostBytesToNormalize = 65536;
+
 struct SentText {
   std::string_view text;  // empty if it is not known
   bool is_cut;            // it may be only the beginning of what was sent
