@@ -55,7 +55,7 @@ def repeat(seed: Path, path: Path, days: int) -> int:
                 db.execute(f"UPDATE seed_{name} SET at = at + {SEED_SECONDS}")
             db.execute("UPDATE seed_episodes SET began_us = began_us + ?1, ended_us = ended_us + ?1", (SEED_SECONDS * 10**6,))
         db.execute("COMMIT")
-        return int(db.execute("SELECT max(began_us) / 1000000 + 1 FROM episodes WHERE began_us < (SELECT max(at) - 86400 FROM timeline) * 1000000").fetchone()[0])
+        return int(db.execute("SELECT max(began_us) / 1000000 + 1 FROM episodes WHERE held_up_by <> '[]' AND began_us < (SELECT max(at) - 86400 FROM timeline) * 1000000").fetchone()[0])
 
 
 def median_seconds(*arguments: str) -> str:
