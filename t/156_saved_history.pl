@@ -143,6 +143,16 @@ ok(top_has('killed'), 'the board of a killed postmaster is preferred to the olde
 $node->start;
 is(incidents_in_sql(), "@incidents", 'the next start takes the history from that board');
 
+my $last_victim = session($node);
+my $real_crash = qr/First to die: .*PID ${\ $last_victim->pid}\b/;
+crash($last_victim->pid);
+append_to_file($board, '');
+like(scalar fastps($node, '--crash'), $real_crash, 'the unfinished board of a later start does not hide a crash');
+$node->start;
+crash($node->{_pid});
+like(scalar fastps($node, '--crash'), $real_crash, 'a later postmaster that is killed before any client connects does not hide a crash');
+$node->start;
+
 # A board that no client has used is not kept for --crash.
 $node->restart;
 crash($node->{_pid});

@@ -91,10 +91,9 @@ ResolvedMoment resolve_moment(const PastSource& source, const std::string& text)
   });
   const bool is_in_future = source.is_current() && time > current_time();
   if (!was_sampled && last_end_before != 0 && !is_in_future)
-    return {
-        last_end_before - 1,
-        {fmt::format("nothing was sampled at {}, so this shows the last sample before it, {:.1f} s earlier",
-                     zoned_time(time), static_cast<double>(time - last_end_before) / kMicrosPerSecond)}};
+    return {last_end_before - 1,
+            {fmt::format("nothing was sampled at {}, so this shows the last sample before it, from {}",
+                         zoned_time(time), zoned_time(last_end_before - 1))}};
   if (has_frame) return {time, clock_caveats(source, {time, time + 1})};
   if (time < extent.since || time >= extent.until)
     throw Failure("{} is outside what is kept; {}", zoned_time(time), what_is_kept(extent));

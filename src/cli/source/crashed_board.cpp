@@ -16,6 +16,19 @@ Crash find_crash(const Shared& shared, int32_t postmaster) {
           fmt::format("the postmaster (PID {}), without shutting down", postmaster)};
 }
 
+// A postmaster that was killed could not rename its board. As in the server, that counts as the latest crash
+// only if a client had used it.
+std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
+                                                     std::optional<platform::UserId> owner) {
+  try {
+    std::optional<BoardFile> file = open_board(path, owner);
+    if (file && !file->is_running() && file->board.shared().was_used.get() != 0) return file;
+    return std::nullopt;
+  } catch (const ServerIsDown&) {
+    return std::nullopt;  // a postmaster is making the board, or was killed while it did
+  }
+}
+
 }  // namespace
 
 CrashedBoard::CrashedBoard(BoardFile file)
@@ -23,10 +36,9 @@ CrashedBoard::CrashedBoard(BoardFile file)
   crash_.at = std::clamp<Timestamp>(crash_.at, 0, kFarFuture);
 }
 
-// A postmaster that was killed could not rename its board, which is then the later of the two.
 std::unique_ptr<Source> CrashedBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
-  std::optional<BoardFile> file = open_board(path, owner);
-  if (!file || file->is_running()) file = open_board(path + kCrashSuffix, owner);
+  std::optional<BoardFile> file = open_board_of_killed_server(path, owner);
+  if (!file) file = open_board(path + kCrashSuffix, owner);
   if (!file || file->board.shared().is_kept_for_past.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
