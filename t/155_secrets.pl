@@ -152,6 +152,16 @@ for my $function (qw(pg_fast_samples pg_fast_episodes))
 $role_changer->query('ROLLBACK');
 end_sessions($role_changer, $simple, $batch);
 
+# From 17 on, the server leaves the arguments of CALL out of its query id.
+my $caller = session($node, application_name => 'caller');
+$caller->query('CREATE PROCEDURE renew(text) BEGIN ATOMIC SELECT pg_sleep(1000); END');
+$caller->start("CALL renew('secret17')");
+my $call = "FROM pg_fast_episodes() WHERE application_name = 'caller'";
+wait_for($monitor, "SELECT count(*) = 1 $call");
+is($monitor->query("SELECT query_id IS NOT NULL $call"), major($node) >= 17 ? 't' : 'f',
+	'a CALL with a string has a query id only if that does not depend on the string');
+end_sessions($caller);
+
 # ---- The report is private from its first moment ----
 
 chmod 0644, $page;

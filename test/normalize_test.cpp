@@ -165,16 +165,18 @@ TEST(Normalize, ChangesNothingTheSecondTime) {
 TEST(QueryIdMayRevealPassword, IsTrueOfAUtilityStatementThatMayHoldOne) {
   for (const char* text :
        {"CREATE ROLE app PASSWORD 'x'", "/* c */ alter user app with encrypted password $$x$$",
-        "CREATE USER MAPPING FOR app SERVER s OPTIONS (password 'x')", "CALL set_password('x')",
+        "CREATE USER MAPPING FOR app SERVER s OPTIONS (password 'x')", "CALL renew('x')",
+        "COPY t TO PROGRAM 'PGPASSWORD=x psql'", "SET app.password = 'x'",
+        "DO $$ BEGIN ALTER SUBSCRIPTION s CONNECTION 'postgres://app:x@db'; END $$",
         "BEGIN; ALTER ROLE a PASSWORD 'x'", "ALTER SUBSCRIPTION s CONNECTION 'postgres://app:x@db'",
         "DO $$ BEGIN CREATE ROLE a PASSWORD 'x'; END $$"})
     EXPECT_TRUE(query_id_may_reveal_password(text)) << text;
 }
 
 TEST(QueryIdMayRevealPassword, IsFalseOfAnyOtherStatement) {
-  for (const char* text :
-       {"", "UPDATE users SET password = 'x'", "ALTER TABLE users ADD password text",
-        "CALL check_password($1)", "CALL renew_subscription('x')", "CREATE ROLE app VALID UNTIL 'infinity'"})
+  for (const char* text : {"", "UPDATE users SET password = 'x'", "ALTER TABLE users ADD password text",
+                           "CALL check_password($1)", "DO $$ BEGIN PERFORM 'x'; END $$",
+                           "EXECUTE set_password('x')", "CREATE ROLE app VALID UNTIL 'infinity'"})
     EXPECT_FALSE(query_id_may_reveal_password(text)) << text;
 }
 

@@ -366,20 +366,20 @@ std::string_view certain_part_of_failed(std::string_view statement) {
   return statement.substr(0, token.text.data() - statement.data() + opening_quote + 1);
 }
 
-// A subscription's connection string can have a password without that word, in a URI. The text may have
-// several statements, because 0.2.0 stored whole messages.
+// A URI or the argument of a procedure can be a password without that word. The text may have several
+// statements, because 0.2.0 stored whole messages.
 bool query_id_may_reveal_password(std::string_view text) {
-  const bool has_word_password = contains_in_any_case(text, "password");
-  if (!has_word_password && !contains_in_any_case(text, "subscription")) return false;
+  const bool mentions_password = contains_in_any_case(text, "password") || contains_in_any_case(text, "://");
+  if (!mentions_password && !contains_in_any_case(text, "call")) return false;
   SqlLexer lexer(text);
   bool is_at_start = true;
-  bool may_set_password = false;
+  bool may_hold_password = false;
   for (Token token = lexer.next(); token.kind != Token::kEnd; token = lexer.next()) {
     if (is_at_start) {
-      const bool is_about_password = has_word_password || lexer.peek().is_keyword("subscription");
-      may_set_password = is_about_password && is_any_keyword(token, {"create", "alter", "do", "call"});
+      const bool is_utility = is_any_keyword(token, {"create", "alter", "do", "copy", "set"});
+      may_hold_password = token.is_keyword("call") || (is_utility && mentions_password);
     }
-    if (may_set_password && token.is_string()) return true;
+    if (may_hold_password && token.is_string()) return true;
     is_at_start = token.is_symbol(';');
   }
   return false;

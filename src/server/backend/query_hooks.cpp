@@ -61,6 +61,7 @@ uint64_t utility_query_id(const PlannedStmt* plan) {
 // Keeps the query id of a utility statement off the board, if a password can be guessed from it.
 void check_for_password(const Node* utility, TextPlace place, uint64_t query_id) {
   if (utility == nullptr || IsA(utility, TransactionStmt) || place.message == nullptr) return;
+  if (kQueryIdOfCallIgnoresConstants && IsA(utility, CallStmt)) return;
   const char* text = CleanQuerytext(place.message, &place.location, &place.length);
   const size_t length = std::min<size_t>(place.length, kMostBytesToNormalize);
   if (query_id_may_reveal_password({text, length})) backend.withhold_query_id(query_id);

@@ -182,6 +182,8 @@ inline TransactionId oldest_active_transaction() { return GetOldestActiveTransac
 
 // ---- Buffers ----
 
+constexpr bool kQueryIdOfCallIgnoresConstants = PG_VERSION_NUM >= 170000;
+
 // From 19 on, the table for pins that spill is compiled into the server, and calls nothing through a pointer.
 #if PG_VERSION_NUM >= 190000
 constexpr bool kPinsCanBeTapped = false;
