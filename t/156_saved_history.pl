@@ -43,9 +43,9 @@ sub logged_during
 # Kills one process, and waits until the whole server has gone.
 sub crash
 {
-	my ($pid) = @_;
+	my ($pid, $signal) = @_;
 	my @processes = ($node->{_pid}, children_of($node));
-	kill 'KILL', $pid;
+	kill $signal // 'KILL', $pid;
 	wait_for_exit($_) for @processes;
 	wait_until('the postmaster has been reaped', sub { !kill 0, $processes[0] });
 	$node->{_pid} = undef;
@@ -124,13 +124,16 @@ for my $can_save (1, 0)
 	like(scalar fastps($node, '--at', $crash_line), qr/AS victim_of_$case/, "$case: the log's line still shows what ran");
 }
 
-# The recovery fails because recovery.signal needs a restore_command.
+# The recovery fails because recovery.signal needs a restore_command. Most postmasters then exit, but a stock 18.6
+# stays until it is stopped.
 stage_incident('failed_recovery');
 push @incidents, 'failed_recovery';
 my $crashing = session($node);
 set_setting($crashing, 'restart_after_crash', 'on');
 append_to_file($node->data_dir . '/recovery.signal', '');
-crash($crashing->pid);
+kill 'KILL', $crashing->pid;
+wait_until('the recovery has failed', sub { slurp_file($node->logfile) =~ /must specify "?restore_command/ });
+crash($node->{_pid}, 'QUIT');
 unlink $node->data_dir . '/recovery.signal', glob "$board*";
 $node->start;
 is(incidents_in_sql(), "@incidents", 'a crash whose recovery fails is saved, and so outlasts a reboot');

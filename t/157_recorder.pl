@@ -87,7 +87,7 @@ is($marks_while_waiting, 1, 'while open episodes have no room on the board, the 
 is(sqlite($file, 'SELECT count(*) FROM thinned'), 0, 'once those have ended, the recording says that it lacks none');
 
 kill 'STOP', recorder_pid();
-my @missed = map { stage_long_queue() } 1 .. 6;
+my @missed = map { stage_long_queue() } 1 .. 9;
 kill 'CONT', recorder_pid();
 wait_for_recording($file);
 cmp_ok(sqlite($file, sprintf $whole, $missed[0]), '<', 90, 'a recorder that falls far behind loses episodes');
