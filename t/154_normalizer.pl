@@ -13,7 +13,7 @@ use Test::More;
 plan skip_all => 'this needs make install-test-modules' unless has_test_modules();
 
 srand($ENV{SEED} // 1);
-my $node = start_node('normalizer', 'escape_string_warning = off', 'client_min_messages = error');
+my $node = start_node('normalizer', 'log_min_messages = error', 'client_min_messages = error');
 my $s = session($node);
 $s->query(<<'SQL');
 CREATE FUNCTION tokens_without_literals(text) RETURNS text AS 'pg_fastpaths_lexer' LANGUAGE c;
