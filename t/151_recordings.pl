@@ -154,7 +154,7 @@ SQL
 refuses('a time of day that a recording has thrice', 'ambiguous: it may be', run_program('pg_fastps', '--from', $other, '--at', '03:12'));
 wait_for_frame($monitor = session($node));
 fastps($node, '--record', $other, '--once', '--keep', '2 days');
-is(in_recording('SELECT (max(at) - min(at)) / 3600 FROM timeline', $other), 48, '--keep prunes by age');
+is(in_recording('SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline', $other), 48, '--keep prunes by age');
 wait_for_frame($monitor);
 cmp_ok(-s $other, '>', 2**20, '... which leaves over a megabyte');
 fastps($node, '--record', $other, '--once', '--max-size', '1MB');
