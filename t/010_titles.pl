@@ -144,7 +144,7 @@ $parallel->query(force_parallel($node));
 $parallel->start('SELECT pg_sleep(1000)');
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
 
-my %kernel = map { $_ => kernel_title($_) } children_of($node);
+my %kernel = map { $_ => kernel_title($_) } postmaster_children($node);
 $kernel{ $monitor->pid } =~ s/idle$/SELECT/;
 is_deeply({ map { split /\|/, $_, 2 } split /\n/, $monitor->query('SELECT pid, title FROM pg_fast_titles()') },
 	\%kernel, "every child of the postmaster has the kernel's title");

@@ -16,10 +16,10 @@ my $expected = lock_counts($monitor, $first, sub { run_case($first, 'twenty_tabl
 cmp_ok($expected, '>=', 24, "a new server counts its first query's overflows");
 $first->close;
 wait_for_exit($first->pid);
-is($monitor->query("SELECT overflows FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'") . sums_differ($monitor),
+is($monitor->query("SELECT overflows FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'") . overflow_sum_mismatch($monitor),
 	$expected, '... and keeps them when the backend has gone');
 
-my %known = (twenty_tables => 24, many_indexes => 6, unpruned_partitions => unpruned_locks($node) - 16, long_transaction => 20, one_group => 4);
+my %known = (twenty_tables => 24, many_indexes => 6, unpruned_partitions => unpruned_case_lock_count($node) - 16, long_transaction => 20, one_group => 4);
 for my $name (sort keys %known)
 {
 	my $s = warm_up(session($node), $name);

@@ -25,7 +25,7 @@ sub debugger_count
 {
 	my ($pid, $code, $breakpoint) = @_;
 	my @setup = ('handle SIGINT nostop noprint pass', 'handle SIGPWR stop print nopass', "break $breakpoint", 'ignore 1 1000000');
-	my ($gdb, $out) = debug($pid, \@setup, 'info breakpoints');
+	my ($gdb, $out) = attach_gdb($pid, \@setup, 'info breakpoints');
 	$code->();
 	kill 'PWR', $pid;
 	$gdb->finish;
@@ -45,7 +45,7 @@ sub agrees
 	return;
 }
 
-for my $name (grep { $_ ne 'many_indexes' && $_ ne 'long_transaction' || major($node) < 18 } @CASES)
+for my $name (grep { $_ ne 'many_indexes' && $_ ne 'long_transaction' || major_version($node) < 18 } @CASES)
 {
 	my $s = warm_up(session($node), $name);
 	agrees($name, $s, sub { run_case($s, $name) });

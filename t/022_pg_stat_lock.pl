@@ -17,7 +17,7 @@ for my $slots (16, 64)
 
 	# A process reports its count to the server as it exits. The monitor has none while its caches are warm.
 	my $counts = sub {
-		wait_until('they have gone', sub { 1 == grep { kernel_title($_) =~ /\[local\]|parallel worker/ } children_of($node) });
+		wait_until('they have gone', sub { 1 == grep { kernel_title($_) =~ /\[local\]|parallel worker/ } postmaster_children($node) });
 		$monitor->query('SELECT pg_stat_force_next_flush()');
 		return split /\|/, $monitor->query('SELECT overflows, (SELECT sum(fastpath_exceeded) FROM pg_stat_lock) FROM pg_fast_locks');
 	};

@@ -7,7 +7,7 @@ use Test::More;
 
 my $node = start_node('exits', 'shared_buffers = 600MB', 'huge_pages = off');
 my $monitor = session($node);
-my $spills = major($node) < 19 ? 't' : 'NULL';
+my $spills = major_version($node) < 19 ? 't' : 'NULL';
 
 sub exit_of
 {
@@ -27,7 +27,7 @@ is(exit_of($idle, 'backend_type, datname, exit_code, spilled_at_exit, pin_releas
 
 my $reader = session($node);
 $reader->query("SET max_parallel_workers_per_gather = 0; SELECT pg_prewarm('big'); SELECT count(*) FROM big");
-my ($mapped, $tables) = map { 1024 * status_kb($reader->pid, $_) } qw(RssShmem VmPTE);
+my ($mapped, $tables) = map { 1024 * proc_status_kb($reader->pid, $_) } qw(RssShmem VmPTE);
 $reader->close;
 is(exit_of($reader, "mapped_bytes >= 400 * 2^20, abs(mapped_bytes - $mapped) < 4e6, abs(page_table_bytes - $tables) < 1e5"),
 	't|t|t', "a backend that read 400 MB shows the kernel's sizes");

@@ -17,7 +17,7 @@ sub row_of { return $monitor->query("SELECT $_[1] FROM pg_fast_connections WHERE
 sub wait_for_exits
 {
 	wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'");
-	return wait_for_stragglers($node, $monitor);
+	return wait_for_exiting_processes($node, $monitor);
 }
 
 sub metric { return (fastps($node, '--metrics') =~ /^pg_fastpaths_$_[0]\{.*\} (\S+)$/m)[0]; }
@@ -85,14 +85,14 @@ is(row_of('late', 'connects'), 3, '... and makes room for a newcomer');
 $s = session($node);
 $s->query("CREATE TABLE big AS SELECT generate_series(1, 400000); SELECT pg_prewarm('big')");
 my $pid = $s->pid;
-my $kernels = sub { join '|', map { 1024 * status_kb($pid, $_) } qw(RssShmem VmPTE) };
+my $kernels = sub { join '|', map { 1024 * proc_status_kb($pid, $_) } qw(RssShmem VmPTE) };
 ok(wait_until('they agree', sub { $monitor->query("SELECT mapped_bytes, page_table_bytes FROM pg_fast_page_tables WHERE pid = $pid") eq $kernels->() }),
 	"pg_fast_page_tables has the kernel's sizes");
-is($monitor->query('SELECT string_agg(pid::text, \' \' ORDER BY pid) FROM pg_fast_page_tables'), join(' ', sort { $a <=> $b } children_of($node)), '... for each child');
+is($monitor->query('SELECT string_agg(pid::text, \' \' ORDER BY pid) FROM pg_fast_page_tables'), join(' ', sort { $a <=> $b } postmaster_children($node)), '... for each child');
 SKIP:
 {
 	skip 'an emulator gives the postmaster a false start time', 2 if $ENV{EMULATOR} && (fastps($node))[1] =~ /hides this server/;
-	ok(wait_until('they agree', sub { join('|', @{ process_of($node, $pid) }{qw(mapped_bytes page_table_bytes)}) eq $kernels->() }), 'pg_fastps has the sizes too');
+	ok(wait_until('they agree', sub { join('|', @{ fastps_json_for_pid($node, $pid) }{qw(mapped_bytes page_table_bytes)}) eq $kernels->() }), 'pg_fastps has the sizes too');
 	ok(wait_until('they agree', sub { metric('page_table_bytes') == $monitor->query('SELECT sum(page_table_bytes) FROM pg_fast_page_tables') }), 'the metrics have their sum');
 }
 is(query($node, "SELECT mapped_bytes > 0 FROM pg_fast_page_tables WHERE pid IN ($pid, pg_backend_pid()) ORDER BY 1", user => 'ann'), "t\nNULL", 'an ordinary role sees only its own');

@@ -10,7 +10,7 @@ set_up_cases($node, 'unpruned_partitions');
 my $monitor = session($node);
 my $s = warm_up(session($node), 'unpruned_partitions');
 
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 like(kernel_title($collector), qr/pg_fastpaths collector$/, 'pg_fast_info names the collector');
 
 $monitor->query('SELECT pg_fast_reset()');
@@ -19,7 +19,7 @@ my $query_id = ($monitor->query('EXPLAIN (VERBOSE) ' . case_sql('unpruned_partit
 run_case($s, 'unpruned_partitions');
 my $spikes = 'FROM pg_fast_lock_spikes WHERE pid = ' . $s->pid;
 wait_for($monitor, "SELECT count(*) > 0 $spikes");
-is($monitor->query("SELECT locks, overflows, query_id $spikes"), join('|', unpruned_locks($node), unpruned_locks($node) - 16, $query_id), 'a wide statement is a spike, a small one is not');
+is($monitor->query("SELECT locks, overflows, query_id $spikes"), join('|', unpruned_case_lock_count($node), unpruned_case_lock_count($node) - 16, $query_id), 'a wide statement is a spike, a small one is not');
 
 kill 'STOP', $collector;
 run_case($s, 'unpruned_partitions') for 1 .. 50;

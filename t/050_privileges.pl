@@ -25,7 +25,7 @@ my %secrets = (
 	pins => "SELECT count(pin_spills) FROM pg_fast_pins $of_alice",
 	spikes => "SELECT sum(num_nonnulls(at, query_id, locks, overflows)) FROM pg_fast_lock_spikes $of_alice",
 	exits => 'SELECT num_nonnulls(exited_at, session_ms, total_ms, mapped_bytes) FROM pg_fast_exits WHERE pid = ' . $gone->pid);
-delete $secrets{pins} if major($node) >= 19;
+delete $secrets{pins} if major_version($node) >= 19;
 for my $what (sort keys %secrets)
 {
 	is($bob->query($secrets{$what}), 0, "$what: hidden from another role");

@@ -64,7 +64,7 @@ AS 'BEGIN PERFORM wide(), pg_sleep(1.2), ''hunter2''; RETURN 1; END';
 SELECT pg_fast_reset()
 SQL
 $app->message('F', pack('Nnnn', $app->query("SELECT 'private'::regproc::oid"), 0, 0, 0))->finish;
-wait_for_frame($admin);
+wait_for_history_of_now($admin);
 is($app->query('SELECT overflows > 0 FROM pg_fast_locks') . finds_secret($app), 't0', "a function's own text is not its caller's");
 
 done_testing();

@@ -16,7 +16,7 @@ $node->restart;
 set_up_cases($node, 'twenty_tables');
 $s = session($node);
 is($s->query(case_sql('twenty_tables')), 7, 'with a broken tap the server works');
-is($s->query('SELECT lock_tap, pin_tap FROM pg_fast_info'), major($node) < 19 ? 'f|t' : 'f|f', 'pg_fast_info tells');
+is($s->query('SELECT lock_tap, pin_tap FROM pg_fast_info'), major_version($node) < 19 ? 'f|t' : 'f|f', 'pg_fast_info tells');
 is($s->query('SELECT num_nonnulls(requests, fastpath, overflows, strong_conflicts, transactions) FROM ' . $_ . ' LIMIT 1'), 0, "$_ has NULL counters")
   for qw(pg_fast_locks pg_fast_locks_by_backend);
 is(scalar(() = slurp_file($node->logfile) =~ /failed its self-test.*a request went unseen/g), 1, 'the log says why, once');

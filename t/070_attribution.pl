@@ -29,7 +29,7 @@ sub by_query
 	$run->();
 	$monitor->query('SELECT pg_fast_reset()');
 	$run->();
-	is(sums_differ($monitor), '', 'the sums agree');
+	is(overflow_sum_mismatch($monitor), '', 'the sums agree');
 	return $monitor->query(
 		"SELECT $columns FROM (SELECT q.*, EXISTS (SELECT FROM pg_stat_statements WHERE (dbid, userid, queryid) = (datid, q.userid, query_id)) AS joins"
 		  . ' FROM pg_fast_locks_by_query q) q ORDER BY overflows');
@@ -69,7 +69,7 @@ CREATE FUNCTION while_planning() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGI
 SQL
 is(by_query('plan_overflows, exec_overflows > 0', 'SELECT plans_badly()'), '0|t', 'an error that is caught ends the planning inside it');
 is(by_query('plan_overflows > 0, exec_overflows', 'SELECT while_planning()'), 't|0', '... and not that around it');
-is(by_query('query_id IS NOT NULL, plan_overflows', 'SELECT 1 / (day - 20) FROM event'), 't|' . (unpruned_locks($node) - 16), 'a statement that fails');
+is(by_query('query_id IS NOT NULL, plan_overflows', 'SELECT 1 / (day - 20) FROM event'), 't|' . (unpruned_case_lock_count($node) - 16), 'a statement that fails');
 my $misspelled = "$twenty UNION TABLE missing";
 is(by_query('query_id, plan_overflows >= 4, exec_overflows, query', $misspelled), "NULL|t|0|$stored_twenty UNION TABLE missing", '... before it has an id');
 
@@ -112,7 +112,7 @@ wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event =
 kill 'INT', $s->pid;
 $s->outcome;
 $s->query('RESET ALL');
-is($monitor->query('SELECT count(*), sum(overflowed_calls) FROM pg_fast_locks_by_query') . sums_differ($monitor),
+is($monitor->query('SELECT count(*), sum(overflowed_calls) FROM pg_fast_locks_by_query') . overflow_sum_mismatch($monitor),
 	'1|1', 'a parallel query that fails is one call, and the next statement is none');
 
 # A statement that is under way, across a reset and until its backend is terminated.
@@ -127,7 +127,7 @@ for my $how (qw(reset terminate))
 	wait_for_exit($victim->pid) if $how eq 'terminate';
 	$locker->query('COMMIT');
 	$victim->outcome;
-	is(sums_differ($monitor), '', "the sums agree after a $how in mid-statement");
+	is(overflow_sum_mismatch($monitor), '', "the sums agree after a $how in mid-statement");
 }
 
 $locker->query('BEGIN; LOCK event, project, branch20; DROP INDEX event_kind_idx');

@@ -25,13 +25,13 @@ for my $what (sort keys %churn)
 			  . ' FROM pg_fast_locks_by_relation'),
 		't|24|t', "$what crowd out neither an old nor a new relation");
 	is($monitor->query("SELECT count(*) FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'"), 1, '... nor a new query');
-	is($monitor->query('SELECT unattributed_overflows FROM pg_fast_info') . sums_differ($monitor), 0, '... and all adds up');
+	is($monitor->query('SELECT unattributed_overflows FROM pg_fast_info') . overflow_sum_mismatch($monitor), 0, '... and all adds up');
 }
 
 run_case($s, 'unpruned_partitions');
 is($monitor->query("SELECT unattributed_overflows > 0, unattributed_overflows = overflows FROM pg_fast_info, pg_fast_lock_advice WHERE kind = 'unattributed'"),
 	't|t', 'a table that is full of live relations admits it');
-is(sums_differ($monitor), '', '... and the sums agree');
+is(overflow_sum_mismatch($monitor), '', '... and the sums agree');
 
 my $partitions = $ENV{SOAK} ? 10_000 : 1_200;
 my $large = start_node('large', 'max_locks_per_transaction = 16', 'max_connections = 2500');
@@ -44,7 +44,7 @@ $s->query('BEGIN; SELECT FROM wide');
 my $in_table = $monitor->query("SELECT count(*) FROM pg_locks WHERE locktype = 'relation' AND NOT fastpath");
 cmp_ok($in_table, '>', 3 * $partitions - 16, "a query over $partitions partitions");
 is($monitor->query("SELECT count(*), sum(overflows) FROM pg_fast_locks_by_relation WHERE root = 'wide'"), "$in_table|$in_table", '... is counted exactly');
-is($monitor->query('SELECT plan_overflows FROM pg_fast_locks_by_query') . sums_differ($monitor), $in_table, '... by query too');
+is($monitor->query('SELECT plan_overflows FROM pg_fast_locks_by_query') . overflow_sum_mismatch($monitor), $in_table, '... by query too');
 is($monitor->query('SELECT kind, object, overflows FROM pg_fast_lock_advice LIMIT 1'), "unpruned_partitions|wide|$in_table", '... and explained');
 
 done_testing();

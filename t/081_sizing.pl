@@ -32,7 +32,7 @@ is( $s->query('SELECT s.slots = l.slots, s.overflowed_transactions, l.overflowed
 	't|1|1', 'the current row is what happened');
 cmp_ok($predicted{one_group}, '>', 64, 'twenty locks in one group need more than 64 slots');
 
-if (major($node) < 18)
+if (major_version($node) < 18)
 {
 	like($s->query('SELECT DISTINCT note FROM pg_fast_lock_sizing'), qr/^as on PostgreSQL 18.*does not add slots$/, 'it says what it predicts');
 	restart_with($predicted{one_group});

@@ -8,7 +8,7 @@ use Test::More;
 
 my $node = start_node('table', 'max_connections = 10', 'max_worker_processes = 2', 'max_wal_senders = 0', 'max_prepared_transactions = 1',
 	'max_pred_locks_per_transaction = 10', 'max_pred_locks_per_relation = 100000', 'max_pred_locks_per_page = 100000');
-my $monitor = advise_on($node);
+my $monitor = use_node_for_advice($node);
 my $s = session($node);
 $s->query('CREATE TABLE sample (batch int, tray int, a int, b int) PARTITION BY LIST (batch); CREATE INDEX ON sample (a); CREATE INDEX ON sample (b)');
 $s->query(partitions('sample', sub { "IN ($_[0]) PARTITION BY LIST (tray)" }, $_) . partitions("sample_$_", sub { "IN ($_[0])" }, 1 .. 50)) for 1 .. 25;
@@ -28,12 +28,12 @@ $s->query($hold);
 is($monitor->query($counted), $monitor->query($by_type), 'requests by type are those in pg_locks');
 my $held = $monitor->query('SELECT count(*) FROM pg_locks WHERE NOT fastpath');
 is($monitor->query('SELECT used FROM pg_fast_lock_table'), $held, '... and so is what is used');
-my $shares = "current_setting('max_connections')::int + current_setting('max_worker_processes')::int + 1 + " . (major($node) < 17 ? 1 : 2)
-  . " + current_setting('autovacuum_" . (major($node) < 18 ? 'max_workers' : 'worker_slots') . "')::int";
+my $shares = "current_setting('max_connections')::int + current_setting('max_worker_processes')::int + 1 + " . (major_version($node) < 17 ? 1 : 2)
+  . " + current_setting('autovacuum_" . (major_version($node) < 18 ? 'max_workers' : 'worker_slots') . "')::int";
 is($monitor->query("SELECT capacity = 64 * ($shares) FROM pg_fast_lock_table"), 't', 'the capacity is that of the manual');
 eventually_like(sub { scalar fastps($node, '--metrics') }, qr/^pg_fastpaths_lock_table_used\S+ $held$/m, 'the metrics have it');
 $s->query('SELECT pg_advisory_xact_lock(0)');
-wait_for_round($monitor) for 1 .. 2;
+wait_for_collector_round($monitor) for 1 .. 2;
 $s->query('COMMIT');
 is($monitor->query('SELECT used, peak, peak_at < now(), exhaustions, last_exhaustion FROM pg_fast_lock_table'), '0|' . ($held + 1) . '|t|0|NULL', 'the peak stays');
 
@@ -86,7 +86,7 @@ for ([ $in_planning, $query ], [ $in_ddl, "BEGIN; $drop; ROLLBACK" ], [ $in_loop
 {
 	my ($row, $sql) = @$_;
 	restart_with('ALTER SYSTEM RESET max_locks_per_transaction') if $row != $in_planning;
-	is(adds_as_said($row)->error_of($sql), 'no error', "$row->{fix} is enough for " . substr $sql, 0, 20);
+	is(fix_adds_predicted_memory($row)->error_of($sql), 'no error', "$row->{fix} is enough for " . substr $sql, 0, 20);
 }
 
 done_testing();

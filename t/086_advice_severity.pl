@@ -10,7 +10,7 @@ plan skip_all => 'this needs make install-test-modules' unless has_test_modules(
 
 my $node = start_node('harm', 'max_connections = 100', "deadlock_timeout = '1h'");
 set_up_cases($node, qw(unpruned_partitions generic_plan_spike));
-my $monitor = advise_on($node);
+my $monitor = use_node_for_advice($node);
 my ($s, $other, $jammer) = map { session($node) } 1 .. 3;
 $monitor->query("CREATE FUNCTION jam() RETURNS void AS 'pg_fastpaths_jam', 'jam_lock_table' LANGUAGE c; CREATE TABLE gate ()");
 my ($often, $seldom) = ('SELECT count(*) FROM event WHERE account = 7', 'SELECT count(*) FROM reading WHERE account = 7');
@@ -22,7 +22,7 @@ sub since { return "clock_timestamp() - '$_[0]'"; }
 # Returns the time, which is in a later frame than all before.
 sub pause
 {
-	wait_for_frame($monitor) for 1 .. 2;
+	wait_for_history_of_now($monitor) for 1 .. 2;
 	return $monitor->query('SELECT clock_timestamp()');
 }
 
@@ -39,7 +39,7 @@ sub jam_during
 	kill 'INT', $jammer->pid;
 	$jammer->outcome;
 	$session->finish;
-	return wait_for_frame($monitor);
+	return wait_for_history_of_now($monitor);
 }
 
 $monitor->query('SELECT pg_fast_reset()');
@@ -57,7 +57,7 @@ my @rows = statement_rows();
 is("$rows[1]{calls} $rows[1]{overflows}", '57 ' . $overflows / 7 * 57, '... and a longer one has all');
 is($rows[0]{waited_ms}, $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'LockManager' AND query_id = $rows[0]{query_id}"),
 	'the time is that of the samples');
-is(join(' ', map { $_->{kind} } advice_rows()), 'unpruned_partitions ' . (major($node) < 18 ? 'upgrade' : 'raise_setting') . ' unpruned_partitions',
+is(join(' ', map { $_->{kind} } advice_rows()), 'unpruned_partitions ' . (major_version($node) < 18 ? 'upgrade' : 'raise_setting') . ' unpruned_partitions',
 	'what can be done today comes before a setting');
 like($monitor->error_of("SELECT pg_fast_advice('-1 min')"), qr/positive interval/, 'a window in the future is refused');
 is(summary('NULL'), summary(), '... and NULL is no bound');
@@ -93,9 +93,9 @@ like((statement_rows())[1]{advice}, qr/rare .* needs no action/, '... which says
 
 SKIP:
 {
-	is($setting->()->{fix}, undef, 'before 18 there is nothing to set'), skip 'the slots do not follow the setting', 2 if major($node) < 18;
-	adds_as_said($setting->());
-	is(overflows_of($often), 0, '... and ends the overflows');
+	is($setting->()->{fix}, undef, 'before 18 there is nothing to set'), skip 'the slots do not follow the setting', 2 if major_version($node) < 18;
+	fix_adds_predicted_memory($setting->());
+	is(count_overflows($often), 0, '... and ends the overflows');
 }
 
 SKIP:

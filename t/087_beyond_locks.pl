@@ -8,7 +8,7 @@ use List::Util 'sum';
 use Test::More;
 
 my $node = start_node('beyond', 'max_connections = 50', 'shared_buffers = 224MB', 'huge_pages = off');
-my $monitor = advise_on($node);
+my $monitor = use_node_for_advice($node);
 $monitor->query('CREATE ROLE ann LOGIN; CREATE TABLE pinned AS SELECT generate_series(1, 1000) i');
 sub rows_of { my $kind = shift; return grep { $_->{kind} =~ /^($kind)$/ } advice_rows(@_); }
 
@@ -32,7 +32,7 @@ like($rows[0]{advice}, qr/connected 60 times for 60 transactions.* took \d+ ms.*
 my $ann = session($node, user => 'ann');
 is(scalar rows_of('connection_churn', undef, $ann), 0, '... but not to another role');
 
-my ($root, $alter, $reader) = stage_queue($node, $monitor);
+my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
 my $busy = session($node, application_name => 'busy');
 $busy->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
 $busy->start('SELECT pg_sleep(1000)');
@@ -67,7 +67,7 @@ sub read_widely
 	$monitor->query("SELECT pg_prewarm('wide')");
 	@sessions = map { session($node, enable_seqscan => 'off') } 1 .. 36;
 	$_->query("SELECT count(*) FROM wide WHERE ctid = ANY (ARRAY(SELECT format('(%s,1)', i)::tid FROM generate_series(0, 24999, $step) i))") for @sessions;
-	return sum(map { status_kb($_->pid, 'VmPTE') } @sessions) / 1024;
+	return sum(map { proc_status_kb($_->pid, 'VmPTE') } @sessions) / 1024;
 }
 
 my $pages = $monitor->query('SHOW shared_memory_size_in_huge_pages');

@@ -17,7 +17,7 @@ SQL
 
 sub check { return $_[0]->query("SELECT fits, locks, overflows, kind FROM pg_fast_check(\$q\$$_[1]\$q\$" . ($_[2] // '') . ')'); }
 
-my $few = major($node) < 18;
+my $few = major_version($node) < 18;
 for (
 	[ 'SELECT * FROM event WHERE day = 3', '', 'NULL' ],
 	[ case_sql('unpruned_partitions'), '', 'unpruned_partitions' ],
@@ -99,7 +99,7 @@ $s->on_message(sub { push @warnings, $_[1] =~ /\0M([^\0]*)/ if $_[0] eq 'N' });
 $s->query("BEGIN; SELECT count(*) FROM pg_fast_explain(\$\$$wide\$\$)");
 is("@warnings", '', 'pg_fast_explain has no warning in a transaction of its own');
 $s->query("SELECT count(*) FROM pg_fast_explain(\$\$$wide\$\$); COMMIT");
-like("@warnings", qr/^the list is incomplete: ${\ unpruned_locks($node)} locks .* held already$/, '... and one where locks are held');
+like("@warnings", qr/^the list is incomplete: ${\ unpruned_case_lock_count($node)} locks .* held already$/, '... and one where locks are held');
 
 SKIP:
 {

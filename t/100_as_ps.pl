@@ -11,8 +11,8 @@ $sessions[0]->query('BEGIN');
 $sessions[1]->query('SELECT count(*) FROM generate_series(1, 300000)');
 my ($one, $two) = map { $_->pid } @sessions;
 my $postmaster = $node->{_pid};
-wait_until('only the sessions are left', sub { 3 == grep { kernel_title($_) =~ /\[local\]/ } children_of($node) });
-my %ours = map { $_ => 1 } $postmaster, children_of($node);
+wait_until('only the sessions are left', sub { 3 == grep { kernel_title($_) =~ /\[local\]/ } postmaster_children($node) });
+my %ours = map { $_ => 1 } $postmaster, postmaster_children($node);
 my $all = join ',', sort keys %ours;
 my $user = getpwuid $>;
 
@@ -59,7 +59,7 @@ same($_) for '-p 4194303', '-p 4194303 -o pid=', '-C nothing_like_it', "--ppid $
 
 my @plain = split /\n/, fastps($node);
 like(shift @plain, qr/^ *PID +AGE COMMAND$/, 'without arguments: a header');
-is_deeply({ map { /^ *(\d+) +\S+ (.*)/ } @plain }, { map { $_ => kernel_title($_) } children_of($node) }, '... and the title of every child');
+is_deeply({ map { /^ *(\d+) +\S+ (.*)/ } @plain }, { map { $_ => kernel_title($_) } postmaster_children($node) }, '... and the title of every child');
 
 # So many are read on several cores, unless they are picked by pid.
 $node->append_conf('postgresql.conf', 'max_connections = 260');

@@ -60,14 +60,14 @@ like(join('|', fastps($node, @$_)), qr/^\|pg_fastps: .*\|2$/s, "@$_ is refused")
   for [qw(--json -o pid)], [qw(--metrics -p 1)], [qw(--history --crash)], [qw(--crash -o rss)], [qw(--watch=0)], [qw(--watch=soon)],
   [qw(--watch nan)], [qw(--watch=inf)];
 
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 kill 'STOP', $collector;
 wait_until('the mirror is stale', sub { fastps($node, '-o', 'wait=,blockers=', '-p', $p3) eq "- ?\n" });
 like(join('|', fastps($node, '--blockers')), qr/collector .* is not running\n\|2/, 'without the collector, waits are unknown');
 kill 'CONT', $collector;
 wait_until('it is fresh again', sub { fastps($node, '-o', 'blockers=', '-p', $p3) eq "$p2\n" });
 
-my $break = major($node) < 19 ? "\n" : "\t";    # 19 refuses a newline in a name
+my $break = major_version($node) < 19 ? "\n" : "\t";    # 19 refuses a newline in a name
 my %odd = ("a\e[2J$break\"b\\" => 'a?[2J?"b\\', "\xe6\x97\xa5\xe6\x9c\xac" => "\xe6\x97\xa5\xe6\x9c\xac", "c\xc2\x9b" => 'c?',
 	"d\xe2\x80\x{ae}e\xe2\x81\x{a6}f\xe2\x80\x8f\xe2\x80\xa8" => 'd?e?f??');
 for my $name (sort keys %odd)
@@ -90,7 +90,7 @@ for my $arguments ('aux', '--watch=1000')
 }
 
 like(join('|', fastps($node, '--crash')), qr/no crash is on record.*\|2/s, 'there has been no crash');
-my @alive = sort { $a <=> $b } children_of($node);
+my @alive = sort { $a <=> $b } postmaster_children($node);
 kill 'KILL', $p2;
 wait_for_exit($p1);
 $node->poll_query_until('postgres', 'SELECT true');
@@ -104,7 +104,7 @@ is((fastps($node, '-p', $p1))[2], 1, 'the live listing has none of them');
 my $witness = session($node);
 $witness->query('BEGIN');
 my $postmaster = $node->{_pid};
-my @children = children_of($node);
+my @children = postmaster_children($node);
 my $board = $witness->query('SELECT board FROM pg_fast_info');
 $node->kill9;
 wait_for_exit($_) for $postmaster, @children;

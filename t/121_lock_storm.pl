@@ -26,7 +26,7 @@ $holder->query("BEGIN; LOCK t3 IN SHARE MODE; PREPARE TRANSACTION 'p'");
 $holder->query('BEGIN; LOCK t1; LOCK t2, t3 IN ROW SHARE MODE');
 my @modes = map { "IN $_ MODE" } 'ACCESS SHARE', 'ROW SHARE', 'ROW EXCLUSIVE', 'SHARE UPDATE EXCLUSIVE', 'SHARE', 'EXCLUSIVE', 'ACCESS EXCLUSIVE';
 my @clients = map { session($node) } 1 .. $count;
-$_->start('BEGIN; LOCK t' . pick(1 .. 3) . ' ' . pick(@modes) . '; LOCK t1') for @clients;
+$_->start('BEGIN; LOCK t' . pick_random(1 .. 3) . ' ' . pick_random(@modes) . '; LOCK t1') for @clients;
 $parallel->query(force_parallel($node));
 $parallel->start('SELECT read_t1()');
 wait_for($monitor, "SELECT count(*) = $count + 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'");

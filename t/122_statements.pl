@@ -11,7 +11,7 @@ my $monitor = session($node);
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
 $monitor->query("CREATE DATABASE $_ ENCODING '$_' TEMPLATE template0") for qw(latin1 win1252 win1258 euc_jp sql_ascii);
 
-sub mirrored { my $text = process_of($node, $_[0])->{query}; return defined $text ? encode('UTF-8', $text) : undef; }
+sub mirrored { my $text = fastps_json_for_pid($node, $_[0])->{query}; return defined $text ? encode('UTF-8', $text) : undef; }
 sub comes_to { my ($pid, $text, $name) = @_; return eventually_is(sub { mirrored($pid) }, $text, $name); }
 sub line_of { return scalar fastps($node, '-o', 'query=', '-p', $_[0]); }
 sub servers { return $monitor->query("SELECT query FROM pg_stat_activity WHERE pid = $_[0]"); }
@@ -67,7 +67,7 @@ set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
 ok(wait_until('both are wiped', sub { !is_on_board('first secret') }), 'track_query_text = off wipes both from the board');
 wait_for($s, "SELECT NOT current_setting('pg_fastpaths.track_query_text')::bool");
 $s->query(sprintf("$overflow WHERE false", 'second secret'));
-wait_for_round($monitor);
+wait_for_collector_round($monitor);
 is(mirrored($s->pid), undef, '... and none is shown');
 is($monitor->query('SELECT count(query), count(*) > 1 FROM pg_fast_locks_by_query'), '0|t', '... though rows are counted');
 ok(!is_on_board('second secret'), '... and none is kept');
@@ -83,8 +83,8 @@ $s->query('SELECT 3');
 $bystander->query("SELECT '\xc3\xa9'");
 comes_to($bystander->pid, "SELECT '\xc3\xa9'", 'it can be switched on again');
 comes_to($s->pid, 'SELECT 3', '... for all');
-wait_for_round($monitor);
-my $collector = collector_of($monitor);
+wait_for_collector_round($monitor);
+my $collector = collector_pid_of($monitor);
 kill 'STOP', $collector;
 $s->query('SELECT 4');
 comes_to($s->pid, undef, 'without the collector a statement is unknown');
@@ -92,17 +92,17 @@ kill 'KILL', $s->pid;
 wait_for_exit($bystander->pid);
 kill 'KILL', $collector;
 wait_for_restart($node, 2);
-sub at_crash { return encode('UTF-8', process_of($node, $_[0], '--crash')->{query} // 'unknown'); }
+sub at_crash { return encode('UTF-8', fastps_json_for_pid($node, $_[0], '--crash')->{query} // 'unknown'); }
 is(at_crash($s->pid), 'SELECT 4', '--crash has the statement that ran, however young');
 is(at_crash($bystander->pid), "SELECT '\xc3\xa9'", '... and those of the others');
 like(scalar fastps($node, '--crash'), qr/^ *${\ $s->pid} .* SELECT 4$/m, '... in its table too');
 
 ($monitor, $s, $bystander) = map { session($node) } 1 .. 3;
 $_->query('SELECT 5'), comes_to($_->pid, 'SELECT 5', 'before the postmaster is killed') for $s, $bystander;
-wait_for_round($monitor);
-kill 'STOP', $collector = collector_of($monitor);
+wait_for_collector_round($monitor);
+kill 'STOP', $collector = collector_pid_of($monitor);
 $s->query('SELECT 6');
-my ($postmaster, @children) = ($node->{_pid}, children_of($node));
+my ($postmaster, @children) = ($node->{_pid}, postmaster_children($node));
 $node->kill9;
 kill 'KILL', $collector;
 wait_for_exit($_) for $postmaster, @children;

@@ -14,7 +14,7 @@ $monitor->query($tables);
 query($node, "$tables; CREATE SCHEMA \"a b\"; CREATE TABLE \"a b\".\"x\"\"\e\" ()", database => 'shop');
 query($node, "CREATE TABLE \"caf\xe9\" ()", database => 'latin');
 
-sub words_of { return encode('UTF-8', process_of($node, $_[0]->pid)->{waits_for} // 'unknown'); }
+sub words_of { return encode('UTF-8', fastps_json_for_pid($node, $_[0]->pid)->{waits_for} // 'unknown'); }
 
 # Each scene is: a database, what the holder has done, what waits for it, and our words.
 my @scenes = (
@@ -55,7 +55,7 @@ sub view_of { return $_[0]->query("SELECT $_[2] FROM pg_fast_waits WHERE pid = "
 is(view_of($monitor, 1, 'relation, block'), 'orders|0', "... and has the table of a row, in another database");
 is(view_of($monitor, 5, 'relation'), "\"caf\xc3\xa9\"", '... in our encoding');
 is(view_of($monitor, 3, 'datid, relid, relation, block'), 'NULL|NULL|NULL|NULL', '... and no table where there is no row yet');
-is( join(' ', map { process_of($node, $_->pid)->{blocks} } @sessions[ 2, 3, 5, 4 ]),
+is( join(' ', map { fastps_json_for_pid($node, $_->pid)->{blocks} } @sessions[ 2, 3, 5, 4 ]),
 	'2 1 0 0', 'blocks counts those behind a process, directly or not');
 $monitor->query('SET ROLE ann');
 is(view_of($monitor, 0, 'kind, mode, relid, relation, since, held_up_by'), 'NULL|NULL|NULL|NULL|NULL|NULL', "an ordinary role sees nothing of another's wait");
@@ -110,7 +110,7 @@ is(scalar(() = fastps($node, '--blockers', '--unfold') =~ /AccessShareLock on sa
 like(scalar fastps($node, '--blockers', '--width', 80), qr/\APID +APP +XACT +BLOCKS STATE +QUERY\n.* idle in transaction +BEGIN; SELECT count.*\n.* wants AccessExclusiveLock on sales /, 'a narrow screen has fewer columns');
 like(join('|', fastps($node, '--unfold')), qr/needs --blockers.*\|2/s, '--unfold alone is refused');
 $root->query('COMMIT');
-wait_for_round($monitor);
-is(process_of($node, $p1)->{blocks}, 0, 'a root that has let go blocks nobody');
+wait_for_collector_round($monitor);
+is(fastps_json_for_pid($node, $p1)->{blocks}, 0, 'a root that has let go blocks nobody');
 
 done_testing();

@@ -25,7 +25,7 @@ sub stage
 	return ($oid, $holder, $waiter);
 }
 
-sub words_of { my ($waiter) = @_; return sub { process_of($node, $waiter->pid)->{waits_for} // 'unknown' }; }
+sub words_of { my ($waiter) = @_; return sub { fastps_json_for_pid($node, $waiter->pid)->{waits_for} // 'unknown' }; }
 
 my ($oid, @sessions) = stage('locked', ', pg_class');
 eventually_is(words_of($sessions[1]), "AccessShareLock on relation $oid", 'with the catalog locked, there is the OID');
@@ -40,7 +40,7 @@ end_sessions(@sessions);
 
 $monitor->query("CREATE DATABASE japan ENCODING 'EUC_JP' TEMPLATE template0");
 (undef, @sessions) = stage('hostile');
-query($node, "ALTER DATABASE hostile SET $_", user => 'owner', database => 'japan') for "client_encoding = '${\ (major($node) < 19 ? 'MULE_INTERNAL' : 'SJIS')}'", "default_text_search_config = 'no.such'";
+query($node, "ALTER DATABASE hostile SET $_", user => 'owner', database => 'japan') for "client_encoding = '${\ (major_version($node) < 19 ? 'MULE_INTERNAL' : 'SJIS')}'", "default_text_search_config = 'no.such'";
 my $logged = -s $node->logfile;
 eventually_is(words_of($sessions[1]), 'AccessShareLock on t', "the owner's settings do not stop the worker");
 is(slurp_file($node->logfile, $logged), '', '... or make it write to the log');

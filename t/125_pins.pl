@@ -60,10 +60,10 @@ for my $name (map { $_->[0] } @scenes)
 	wait_for($monitor, "SELECT wait_event IN ('BufferPin', 'BufferCleanup') FROM pg_stat_activity WHERE pid = $vacuum{$name}");
 	my $block = $monitor->query("SELECT min(relblocknumber) FROM pg_buffercache WHERE relfilenode = pg_relation_filenode('$relation') AND relforknumber = 0 AND pinning_backends = 2");
 	eventually_is(wait_of($name, 'kind, relation, block, held_up_by, candidates'), "pin|$relation|$block|$pids", "$name: the page and who has it");
-	my $row = process_of($node, $vacuum{$name});
+	my $row = fastps_json_for_pid($node, $vacuum{$name});
 	is("$row->{waits_for}|{@{ $row->{held_up_by} }}|{@{ $row->{candidates} }}|@{ $row->{blocked_by} }", "a pin on $relation, block $block|$pids|", '... in pg_fastps too');
 }
-is($monitor->query("SELECT pin_spills > 10 FROM pg_fast_pins WHERE pid = $holder{spilled}"), major($node) < 19 ? 't' : 'NULL', 'that pin had spilled');
+is($monitor->query("SELECT pin_spills > 10 FROM pg_fast_pins WHERE pid = $holder{spilled}"), major_version($node) < 19 ? 't' : 'NULL', 'that pin had spilled');
 is($monitor->query("SELECT pg_relation_filenode('rewritten') <> 'rewritten'::regclass"), 't', "that table's file is not named for its OID");
 
 my $tree = fastps($node, '--blockers');

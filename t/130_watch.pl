@@ -68,7 +68,7 @@ $meter->kill_kill;
 like($shares, qr/\A +-\n\n.*\n\n +0\.0\n/, '... in a pipe too, where the first is unknown');
 
 my $inode = (stat $sessions[0]->query('SELECT board FROM pg_fast_info'))[1];
-my ($gdb, $debugged) = debug($node->{_pid}, ['break fastpaths::Board::format'], 'shell cat /proc/locks');
+my ($gdb, $debugged) = attach_gdb($node->{_pid}, ['break fastpaths::Board::format'], 'shell cat /proc/locks');
 kill 'KILL', $sessions[0]->pid;
 $gdb->finish;
 SKIP:

@@ -11,7 +11,7 @@ plan skip_all => 'Prometheus is not on the PATH' if system('command -v promtool 
 
 my $primary = start_node('primary', @SIXTEEN_SLOTS, "listen_addresses = '127.0.0.1'", { allows_streaming => 1 });
 set_up_cases($primary, 'one_group');
-$primary->append_conf('postgresql.conf', 'reserved_connections = 2'), $primary->restart if major($primary) >= 16;
+$primary->append_conf('postgresql.conf', 'reserved_connections = 2'), $primary->restart if major_version($primary) >= 16;
 query($primary, 'CREATE ROLE prometheus LOGIN');
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');

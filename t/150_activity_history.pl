@@ -27,7 +27,7 @@ $_->finish for @sleepers;
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_fast_episodes() WHERE activity = 'idle in transaction' AND now() - began > '1 s'");
 $sleepers[0]->query('COMMIT');
 $reader->finish;
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 
 my $sleeps = "pg_fast_samples() WHERE application_name = 'sleeper' AND wait_event = 'PgSleep'";
 is($monitor->query("SELECT abs(sum(backend_ms) / 12000 - 1) < 0.05, min(query), count(DISTINCT query_id), min(backend_type), min(userid::regrole::text) FROM $sleeps"),
@@ -61,15 +61,15 @@ is(scalar(grep { $monitor->query($mismatched) } 1 .. 500), 0, 'a listing has no 
 $short->kill_kill;
 is($monitor->query("SELECT sum(backend_ms) $of_short AND wait_event = 'ClientRead'"), 'NULL', '... nor has the past');
 
-wait_for_stragglers($node, $monitor);
-wait_for_frame($monitor) for 1 .. 2;
+wait_for_exiting_processes($node, $monitor);
+wait_for_history_of_now($monitor) for 1 .. 2;
 cmp_ok($monitor->query("SELECT coalesce(sum(backend_ms), 0) FROM pg_fast_samples() WHERE backend_type <> 'client backend' AND wait_event IS NULL AND at > now() - interval '4 s'"),
 	'<', 300, 'a worker that has exited is not at work');
 
 sub metrics { my $text = fastps($node, '--metrics'); return map { ($text =~ /^pg_fastpaths_$_.* (\S+)$/m)[0] } @_; }
 my @counted = metrics(qw(transactions_total lock_requests_total lock_overflows_total connects_total exit_duration_seconds_count));
 my $until = time + 1;    # the monitor is silent until then
-wait_until('those seconds are written', sub { my (undef, undef, $status) = fastps($node, '--top', '--since', gmtime_text($until)); $status != 2 });
+wait_until('those seconds are written', sub { my (undef, undef, $status) = fastps($node, '--top', '--since', utc_timestamp($until)); $status != 2 });
 is($monitor->query("SELECT sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits) FROM pg_fast_timeline(NULL, to_timestamp($until + 1))"),
 	join('|', @counted), "the timeline's sums equal the counters");
 cmp_ok($counted[2], '>', 0, '... overflows included');
@@ -85,20 +85,20 @@ my $all = "SELECT md5(string_agg(r, '' ORDER BY r)) FROM (SELECT t::text FROM pg
   . " UNION ALL SELECT e::text FROM pg_fast_episodes(NULL, to_timestamp($until)) e) rows (r)";
 my $before = $monitor->query($all);
 $monitor->query('SELECT pg_fast_reset()');
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 kill 'TERM', $collector;
 wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info");
 is($monitor->query($all), $before, 'a reset and a new collector leave the past as it was');
 
 $reader->start('SELECT pg_sleep(1000) AS endless');
 wait_for($monitor, 'SELECT count(*) = 1 FROM pg_fast_episodes(now()) WHERE ended IS NULL');
-kill 'STOP', $collector = collector_of($monitor);
+kill 'STOP', $collector = collector_pid_of($monitor);
 my $stopped = $monitor->query('SELECT now()');
 wait_for($monitor, "SELECT now() > '$stopped'::timestamptz + '3 s'");
 kill 'KILL', $collector;
 wait_for_restart($node, 1);
 $monitor = session($node);
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is($monitor->query($all), $before, 'it survives a crash');
 is($monitor->query("SELECT count(*) FROM pg_fast_timeline('$stopped'::timestamptz + '1 s', '$stopped'::timestamptz + '2 s')"), 0, '... with the gap as a gap');
 is($monitor->query("SELECT ended <= '$stopped'::timestamptz + '1 s' FROM pg_fast_episodes() WHERE query ~ 'e[n]dless'"), 't', '... and what was going on ends where we last saw it');

@@ -22,14 +22,14 @@ sub start_recorder { return IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir
 sub wait_for_recorder { my $now = time; return wait_until('it is recorded', sub { -s $file && (in_recording('SELECT max(at) FROM timeline') || 0) > $now }); }
 my $recorder = start_recorder();
 
-my ($root, $alter, $reader) = stage_queue($node, $monitor);
+my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
 my ($p1, $p2, $p3) = map { $_->pid } $root, $alter, $reader;
 my $then = $monitor->query("SELECT now() - interval '0.2 s'");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 $root->query('COMMIT');
 $_->finish for $alter, $reader;
-wait_for_frame($monitor);
-my $after = gmtime_text(time);
+wait_for_history_of_now($monitor);
+my $after = utc_timestamp(time);
 
 like(scalar fastps($node, '--at', $then, '--blockers'), qr/\APID .*\n$p1 +report .* idle in transaction .*\n \\_ $p2 +migrate .* AccessExclusiveLock on orders +ALTER TABLE orders .*\n {5}\\_ $p3 +web .*\n\z/,
 	'--at --blockers has the tree of a queue that is gone');
@@ -39,7 +39,7 @@ is($monitor->query("SELECT count(*) = 3 AND array_agg(j::text ORDER BY pid) = (S
 	't', '--at --json has the rows of pg_fast_episodes()');
 is(scalar fastps($node, '--at', $_, '-o', 'pid=', '-p', $p3) =~ s/\s//gr, $p3, "the time may be written as $_") for $then =~ s/ /t/r, $then =~ s/\+.*/ UTC [1] LOG:  x/r, ($then =~ / ([\d:.]+)/);
 like(scalar fastps($node, '--top', '--since', $_), qr/^ *[\d.]+ +\d+% +[\d.]+ ALTER TABLE orders/m, "--top --since '$_'") for '-15m', '1 HOUR ago';
-my ($minute_ago, $in_an_hour) = map { gmtime_text(time + $_) =~ s/.*T//r } -60, 3600;
+my ($minute_ago, $in_an_hour) = map { utc_timestamp(time + $_) =~ s/.*T//r } -60, 3600;
 like(scalar fastps($node, '--top', '--since', $minute_ago, '--until', $in_an_hour), qr/ALTER TABLE orders/,
 	'a time of day for --until can still be to come');
 like(scalar fastps($node, '--top', '--since', '1999-01-01'), qr/ALTER TABLE orders/, 'a --since before the oldest row starts at that row');
@@ -64,7 +64,7 @@ refuses('a second recorder', 'another pg_fastps is recording', fastps($node, '--
 # The postmaster is stopped as it leaves its board, when it has none, and when the next is half made.
 my @stops = qw(retire_board platform::create_segment Board::format);
 my $ask = "shell pg_fastps -D '" . $node->data_dir . "'";
-my ($gdb, $debugged) = $ENV{EMULATOR} ? () : debug($node->{_pid}, [ map { "tbreak fastpaths::$_" } @stops ], $ask, ('continue', $ask) x $#stops);
+my ($gdb, $debugged) = $ENV{EMULATOR} ? () : attach_gdb($node->{_pid}, [ map { "tbreak fastpaths::$_" } @stops ], $ask, ('continue', $ask) x $#stops);
 kill 'KILL', $root->pid;
 $gdb->finish if $gdb;
 SKIP:
@@ -99,8 +99,8 @@ is_deeply([ map { scalar recorded(@$_) } @questions ], \@answers, '... and still
 # With the server gone
 $monitor = session($node);
 session($node)->query('SELECT pg_sleep(1.2) AS last');
-wait_for_frame($monitor);
-my @children = ($node->{_pid}, children_of($node));
+wait_for_history_of_now($monitor);
+my @children = ($node->{_pid}, postmaster_children($node));
 $node->kill9;
 wait_for_exit($_) for @children;
 like(scalar fastps($node, '--top'), qr/SELECT pg_sleep\(\$1\) AS last/, 'the board of a killed server still tells');
@@ -152,10 +152,10 @@ INSERT INTO samples SELECT at, id, 100 FROM timeline, (SELECT id FROM kinds LIMI
 INSERT INTO minutes SELECT at / 60 * 60, kind, sum(backend_ms) FROM samples WHERE at < $first GROUP BY 1, 2
 SQL
 refuses('a time of day that a recording has thrice', 'ambiguous: it may be', run_program('pg_fastps', '--from', $other, '--at', '03:12'));
-wait_for_frame($monitor = session($node));
+wait_for_history_of_now($monitor = session($node));
 fastps($node, '--record', $other, '--once', '--keep', '2 days');
 is(in_recording('SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline', $other), 48, '--keep prunes by age');
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 cmp_ok(-s $other, '>', 2**20, '... which leaves over a megabyte');
 fastps($node, '--record', $other, '--once', '--max-size', '1MB');
 is((-s $other <= 2**20) . '|' . in_recording("SELECT max(at) - min(at) > 86400 FROM timeline; $twice", $other), "1|1\n0|0", '--max-size prunes by size');

@@ -15,11 +15,11 @@ my $node = start_node('report', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
 my $page = $node->basedir . '/report.html';
 my $attack = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
-my @sessions = stage_queue($node, $monitor, "/* $attack */");
+my @sessions = create_lock_queue($node, $monitor, "/* $attack */");
 $sessions[0]->query('COMMIT');
 $_->finish for @sessions[ 1, 2 ];
 $monitor->query("SELECT pg_sleep(4), 'late'");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 
 sub browse
 {

@@ -8,16 +8,16 @@ use Test::More;
 my $node = start_node('hard_pasts', 'pg_fastpaths.past_size = 512kB', 'max_connections = 100');
 my $monitor = session($node);
 
-my ($root, $alter, $reader) = stage_queue($node, $monitor);
+my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
 wait_for($monitor, 'SELECT count(*) = 3 FROM pg_fast_episodes() WHERE wait_event IS NOT NULL');
 my $episodes = "SELECT * FROM pg_fast_episodes() ORDER BY pid";
 my $before = $monitor->query($episodes);
 my $queued = $monitor->query("SELECT date_trunc('second', now())");
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 wait_for($monitor, "SELECT extract(milliseconds FROM clock_timestamp())::int % 1000 BETWEEN 300 AND 700");
 kill 'TERM', $collector;
 wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is($monitor->query($episodes), $before, 'a new collector goes on with the episodes of the last');
 is($monitor->query("SELECT min(idle_in_transaction) FROM pg_fast_timeline('$queued')"), 1, '... and a second that it saw a part of has the mean of that part');
 $root->query('COMMIT');
@@ -31,7 +31,7 @@ for my $holder (session($node), $root)
 	$holder->query("BEGIN; LOCK orders; SELECT $columns");
 	$_->start("SELECT $columns, 1 AS of_${\ $_->pid} FROM orders") for @crowd;
 	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
-	wait_for_frame($monitor);
+	wait_for_history_of_now($monitor);
 	is($monitor->query('SELECT count(*) < 70, count(*) FILTER (WHERE pid = ' . $holder->pid . ') FROM pg_fast_episodes(now()) WHERE ended IS NULL'),
 		't|1', 'when there is no room for all of a queue, its root is kept');
 	$holder->query('COMMIT');
@@ -52,9 +52,9 @@ $leaver->query('CREATE TEMP TABLE scratch ()');
 my $scratch = $leaver->query('SELECT pg_my_temp_schema()::regnamespace') . '.scratch';
 $keeper->query('SELECT pg_advisory_lock(1)');
 $describer->parse('TABLE orders', 'orders')->sync->finish;
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 my $quiet = $monitor->query("SELECT date_trunc('second', now())");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline('$quiet')"), 't', 'those that stay idle are counted');
 my $woken = $monitor->query('SELECT clock_timestamp()');
 $root->query("BEGIN; LOCK orders, $scratch");
@@ -73,7 +73,7 @@ eventually_is($lasting->($describer, 'wait_event'), 'relation', '... when it wai
 eventually_is($lasting->($keeper, 'activity'), 'idle', '... when it holds another up');
 eventually_is($lasting->($caller, 'wait_event'), 'PgSleep', '... when it calls a function by the fast path');
 eventually_is($lasting->($leaver, 'wait_event'), 'relation', '... and when it waits to drop its tables at exit');
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is($monitor->query("SELECT count(*), count(query), min(began) > '$woken' FROM pg_fast_episodes('$woken') WHERE application_name ~ 'woken'"),
 	'4|0|t', 'work outside a statement has neither the idle time before it nor the last text');
 is($monitor->query("SELECT count(DISTINCT application_name), count(query) FROM pg_fast_samples('$woken') WHERE application_name ~ 'woken'"),
@@ -90,7 +90,7 @@ SKIP:
 	# A copy is set aside at each second, until the board has folded one of those seconds into the one before.
 	my (%copies, $left_off);
 	wait_until('a recording ends within a folded row', sub {
-		wait_for_frame($monitor);
+		wait_for_history_of_now($monitor);
 		fastps($node, '--record', $resumed, '--once');
 		$copies{ sqlite($resumed, 'SELECT max(at + seconds) FROM timeline') } = slurp_file($resumed);
 		$left_off = $monitor->query('SELECT coalesce(max(s), 0) FROM unnest(ARRAY[' . join(',', keys %copies) . ']) s, pg_fast_timeline()'

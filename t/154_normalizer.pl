@@ -56,16 +56,16 @@ sub piece
 {
 	my $choice = rand;
 	return marker() if $choice < 0.2;
-	return pick(@numbers) if $choice < 0.3;
-	return pick(@noise, '+', '-', '/', '*', '&', '::') if $choice < 0.45;
-	my ($open, $close) = @{ pick(@brackets) };
-	return join '', $open, (map { rand() < 0.6 ? marker() : pick(@noise) } 0 .. rand 4), $close;
+	return pick_random(@numbers) if $choice < 0.3;
+	return pick_random(@noise, '+', '-', '/', '*', '&', '::') if $choice < 0.45;
+	my ($open, $close) = @{ pick_random(@brackets) };
+	return join '', $open, (map { rand() < 0.6 ? marker() : pick_random(@noise) } 0 .. rand 4), $close;
 }
 
-insert('jumbles', map { join '', map { piece() . pick(' ', ' ', ' ', '', "\n", ', ') } 0 .. rand 7 } 1 .. 4000);
+insert('jumbles', map { join '', map { piece() . pick_random(' ', ' ', ' ', '', "\n", ', ') } 0 .. rand 7 } 1 .. 4000);
 
 # From 19 on, standard_conforming_strings cannot be turned off.
-for my $standard_strings ('on', major($node) < 19 ? 'off' : ())
+for my $standard_strings ('on', major_version($node) < 19 ? 'off' : ())
 {
 	$s->query("SET standard_conforming_strings = $standard_strings");
 	$s->query("INSERT INTO judged SELECT sql, '$standard_strings', public_markers(sql) FROM jumbles");
@@ -76,7 +76,7 @@ cmp_ok($s->query('SELECT count(DISTINCT sql) FROM judged WHERE public <> markers
 	"the server's lexer accepts many texts that have a marker in a literal or a comment");
 SKIP:
 {
-	skip 'this server has only standard strings', 1 if major($node) >= 19;
+	skip 'this server has only standard strings', 1 if major_version($node) >= 19;
 	my $differing = 'SELECT count(*) FROM (SELECT FROM judged GROUP BY sql HAVING count(DISTINCT public) > 1) texts';
 	cmp_ok($s->query($differing), '>', 0, 'in some of them, standard_conforming_strings decides what the literals are');
 }
@@ -112,7 +112,7 @@ my @statements = (
 	'CREATE RULE r AS ON INSERT TO t DO (NOTIFY a; NOTIFY b)', 'DO $$ BEGIN NULL; END $$',
 	'CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN a THEN b END; SELECT a AS end; END',
 	'CREATE PROCEDURE p() BEGIN ATOMIC END', 'SELECT begin atomic FROM t', 'SELECT CASE WHEN a THEN b END');
-insert('messages', map { join '; ', map { pick(@statements) } 0 .. rand 5 } 1 .. 1000);
+insert('messages', map { join '; ', map { pick_random(@statements) } 0 .. rand 5 } 1 .. 1000);
 is($s->query(<<'SQL'), '', "a message is split into the statements that the server's parser finds");
 SELECT sql, index FROM messages, generate_series(0, 5) index
 WHERE tokens_without_literals(coalesce(statement_by_us(sql, index), ''))

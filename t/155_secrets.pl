@@ -58,9 +58,9 @@ $prepared_without_id->query('PREPARE first AS SELECT 1; PREPARE second AS SELECT
 $prepared_without_id->bind('second')->execute->sync;
 wait_for($monitor, 'SELECT count(waits_for) = 2 AND count(*) = 8 FROM pg_fast_episodes() WHERE ended IS NULL');
 my $then = $monitor->query('SELECT now()');
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 
-like(process_of($node, $reader->pid)->{query}, qr/secret6.*secret8/, 'the live column has the message as it was sent');
+like(fastps_json_for_pid($node, $reader->pid)->{query}, qr/secret6.*secret8/, 'the live column has the message as it was sent');
 is(texts_of('pg_fast_episodes', 'holder'), 'UPDATE accounts SET note = $1 WHERE id IN ($2, ...)',
 	"an idle transaction's episode has its last statement, normalized");
 for my $function (qw(pg_fast_samples pg_fast_episodes))
@@ -111,7 +111,7 @@ for my $arguments (@outputs)
 	cmp_ok(distinct_labels($out), '>=', 3, "@$arguments --no-query-text tells the statements apart");
 	like($err, qr/left out by --no-query-text/, "@$arguments --no-query-text says that it was used");
 }
-is(process_of($node, $reader->pid, '--no-query-text')->{query}, undef, 'with --no-query-text, the query is null in JSON');
+is(fastps_json_for_pid($node, $reader->pid, '--no-query-text')->{query}, undef, 'with --no-query-text, the query is null in JSON');
 for my $output (qw(--history --metrics))
 {
 	is((fastps($node, $output, '--no-query-text'))[2], 0, "$output accepts --no-query-text");
@@ -137,7 +137,7 @@ $simple->start("ALTER ROLE carol PASSWORD 'secret14'");
 $batch->parse("ALTER USER carol PASSWORD 'secret15'", 'first')->parse("ALTER USER carol PASSWORD 'secret16'", 'second');
 $batch->bind('first')->execute->sync;
 wait_for($monitor, "SELECT count(waits_for) = 2 FROM pg_fast_episodes() WHERE application_name = 'setter'");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 my $setters = "WHERE application_name = 'setter'";
 is($monitor->query("SELECT count(query_id) FROM pg_stat_activity $setters"), 2,
 	'the server has a query id for a statement that sets a password');
@@ -158,7 +158,7 @@ $caller->query('CREATE PROCEDURE renew(text) BEGIN ATOMIC SELECT pg_sleep(1000);
 $caller->start("CALL renew('secret17')");
 my $call = "FROM pg_fast_episodes() WHERE application_name = 'caller'";
 wait_for($monitor, "SELECT count(*) = 1 $call");
-is($monitor->query("SELECT query_id IS NOT NULL $call"), major($node) >= 17 ? 't' : 'f',
+is($monitor->query("SELECT query_id IS NOT NULL $call"), major_version($node) >= 17 ? 't' : 'f',
 	'a CALL with a string has a query id only if that does not depend on the string');
 end_sessions($caller);
 
@@ -178,7 +178,7 @@ my $short = session($node, user => 'noisy', application_name => 'short');
 $long->start('SELECT pg_sleep(2.0), 1 + 1 AS alices');
 $short->query('SELECT pg_sleep(0.5), 1 + 1 AS zzz_forged');
 $long->finish;
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is($monitor->query("SELECT count(DISTINCT query_id) FROM pg_fast_samples() WHERE query ~ 'AS (alices|zzz)'"), 1,
 	'two roles can have different texts for one query id');
 my %ms = map { ($_->{query} // '') =~ s/.* AS //r => $_->{backend_ms} } @{ decode_json(scalar fastps($node, '--top', '--json')) };
@@ -195,7 +195,7 @@ is($monitor->query("SELECT count(*), count(*) FILTER (WHERE query ~ 'forged') FR
 
 $monitor->query('CREATE PROCEDURE pay(int) BEGIN ATOMIC SELECT pg_sleep(0.25); END');
 $monitor->query("CALL pay($_)") for 1 .. 4;
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is(scalar(() = fastps($node, '--top') =~ /CALL pay/g), 1, '--top has one row for a statement whose constants change its query id');
 
 # The flood has the lowest slots and the highest, and goes on until its role's allowance is used up.
@@ -214,7 +214,7 @@ sub flood_while
 }
 flood_while(sub { }) for 1 .. 10;
 flood_while(sub { $shop->query(new_statement() =~ s/0.15/0.3/r) }) for 1 .. 8;
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 my $without_text = "SELECT count(*) FROM pg_fast_samples() WHERE wait_event = 'PgSleep' AND query IS NULL AND ";
 cmp_ok($monitor->query("$without_text userid = 'noisy'::regrole"), '>', 0, 'a flood of new statements loses some of its texts');
 is($monitor->query("$without_text application_name = 'shop'"), 0, "another role's new statements all get their texts");
@@ -223,11 +223,11 @@ end_sessions(@flood);
 # ---- pg_fastpaths.keep_constants ----
 
 set_setting($monitor, 'pg_fastpaths.keep_constants', 'on');
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 my $verbatim = session($node, application_name => 'verbatim');
 $verbatim->query("SELECT 1; SELECT pg_sleep(1.3), 'secret11' /* kept */");
 $verbatim->query("SELECT count(*), 'secret12' FROM event");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is(texts_of($_, 'verbatim'), "SELECT pg_sleep(1.3), 'secret11' /* kept */", "with keep_constants, $_ has the statement as it was sent")
   for qw(pg_fast_samples pg_fast_episodes);
 like($monitor->query('SELECT query FROM pg_fast_locks_by_query'), qr/'secret12'/,

@@ -19,7 +19,7 @@ sub stage_incident
 	my $s = session($node, application_name => $name);
 	$s->query("SELECT pg_sleep(1.2) AS $name");
 	wait_for($s, "SELECT count(*) = 1 FROM pg_fast_episodes() WHERE ended IS NOT NULL AND query LIKE '% AS $name'");
-	wait_for_frame($s);
+	wait_for_history_of_now($s);
 	return $s->close;
 }
 
@@ -44,7 +44,7 @@ sub logged_during
 sub crash
 {
 	my ($pid, $signal) = @_;
-	my @processes = ($node->{_pid}, children_of($node));
+	my @processes = ($node->{_pid}, postmaster_children($node));
 	kill $signal // 'KILL', $pid;
 	wait_for_exit($_) for @processes;
 	wait_until('the postmaster has been reaped', sub { !kill 0, $processes[0] });
@@ -79,7 +79,7 @@ is(sprintf('%o', (stat $file)[2] & 0777), '600', "the file has the permissions o
 my $stuck = session($node)->start('SELECT pg_sleep(1000) AS stuck');
 my $monitor = session($node);
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_fast_episodes() WHERE query LIKE '% AS stuck'");
-wait_for_round($monitor);
+wait_for_collector_round($monitor);
 my $last_seen = $monitor->query('SELECT collector_heartbeat FROM pg_fast_info');
 $node->stop;
 my ($shutdown_line) = (slurp_file($node->logfile) =~ /^(.*database system is shut down)$/mg)[-1];

@@ -65,12 +65,12 @@ sub stage_long_queue
 	$holder->query('BEGIN; LOCK orders');
 	$_->start(long_statement()) for @crowd;
 	wait_for($monitor, "SELECT count(*) = 90 AND max(since) < now() - interval '1.1 s' FROM pg_fast_waits");
-	wait_for_frame($monitor);
+	wait_for_history_of_now($monitor);
 	$while_waiting->() if $while_waiting;
 	my $released = $monitor->query('SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint');
 	$holder->query('COMMIT');
 	$_->finish for @crowd;
-	wait_for_round($monitor);
+	wait_for_collector_round($monitor);
 	return $released;
 }
 
@@ -147,7 +147,7 @@ SKIP:
 {
 	skip 'gdb cannot attach under emulation', 2 if $ENV{EMULATOR};
 	my ($held, $released) = map { "$directory/$_" } qw(held released);
-	my ($gdb, $debugged) = debug(recorder_pid(), ['tbreak fastpaths::platform::try_reading_segment'],
+	my ($gdb, $debugged) = attach_gdb(recorder_pid(), ['tbreak fastpaths::platform::try_reading_segment'],
 		"shell touch '$held'; until [ -e '$released' ]; do sleep 0.05; done");
 	skip 'gdb cannot attach here', 2 if $$debugged =~ /ptrace: /;
 	wait_until('the recorder is held', sub { -e $held });

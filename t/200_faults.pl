@@ -18,7 +18,7 @@ ok(wait_for($monitor, "SELECT datname = 'postgres' AND client IS NULL FROM pg_fa
 	'a worker with a blank Port is a worker');
 
 # With the collector stopped, anything that waited for it would wait for ever.
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 kill 'STOP', $collector;
 $monitor->query($_) for 'CREATE DATABASE brief', "CREATE TABLESPACE other LOCATION ''";
 is($monitor->error_of($_), 'no error', "$_ does not wait for us") for 'ALTER DATABASE brief SET TABLESPACE other', 'DROP DATABASE brief';
@@ -37,7 +37,7 @@ $monitor->query("SET statement_timeout = '1ms'");
 like($monitor->error_of("SELECT (SELECT count(*) FROM $_ WHERE i > 0) FROM generate_series(1, 100000) i"), qr/statement timeout/, "a reader of $_ can be cancelled")
   for 'pg_fast_title_history(nullif(i, i))', "pg_fast_explain('TABLE event -- ' || i)";
 wait_until('the timeout is off', sub { $monitor->error_of('RESET statement_timeout') eq 'no error' });
-is(sums_differ($monitor), '', '... and leaves all in order');
+is(overflow_sum_mismatch($monitor), '', '... and leaves all in order');
 
 # Every kind of slot, full.
 $writer->query("BEGIN; PREPARE TRANSACTION '$_'") for qw(a b);
@@ -54,7 +54,7 @@ for my $s (@others[ 0, 1 ])
 my $types = 'SELECT string_agg(backend_type || n, \',\' ORDER BY backend_type) FROM (SELECT backend_type, count(*) AS n FROM pg_fast_titles() JOIN pg_fast_pins USING (pid) GROUP BY 1) t';
 my $full = 'autovacuum launcher1,autovacuum worker1,client backend6,impostor1,logical replication launcher1,parallel worker2,pg_fastpaths collector1,walsender2';
 ok(wait_until('all slots are full', sub { $monitor->query($types) eq $full }), 'with all slots full, every process has one of ours');
-ok(wait_until('the lists agree', sub { $monitor->query('SELECT pid FROM pg_fast_titles() ORDER BY 1') eq join "\n", sort { $a <=> $b } children_of($node) }),
+ok(wait_until('the lists agree', sub { $monitor->query('SELECT pid FROM pg_fast_titles() ORDER BY 1') eq join "\n", sort { $a <=> $b } postmaster_children($node) }),
 	'... and a row');
 $monitor->query('SELECT pg_cancel_backend(' . $_->pid . ')'), $_->outcome for @others[ 0, 1 ];
 like($others[0]->error_of("SELECT 1 / (random() * 0)::int"), qr/division by zero/, "a worker's error reaches the client");
@@ -64,7 +64,7 @@ kill 'KILL', $collector;
 wait_for_exit($monitor->pid);
 $node->poll_query_until('postgres', 'SELECT true');
 $monitor = session($node);
-isnt(collector_of($monitor), $collector, 'the server recovers from a killed collector');
+isnt(collector_pid_of($monitor), $collector, 'the server recovers from a killed collector');
 like(scalar fastps($node, '--crash'), qr/First to die: .*pg_fastpaths collector.*PID $collector/, '... and the crash is on record');
 $monitor->query("COMMIT PREPARED '$_'") for qw(a b);
 my $board = $monitor->query('SELECT board FROM pg_fast_info');

@@ -28,7 +28,7 @@ sub works
 {
 	my ($name) = @_;
 	my ($holder, $waiter) = map { session($node) } 1 .. 2;
-	my $collector = collector_of($holder);
+	my $collector = collector_pid_of($holder);
 	kill 'TERM', $collector;
 	wait_for($holder, "SELECT collector_pid <> $collector FROM pg_fast_info");
 	$holder->query('SELECT pg_advisory_lock(1)');
@@ -53,7 +53,7 @@ works('it works after dynamic_library_path has changed');
 
 start_with();
 my $s = session($node);
-my $collector = collector_of($s);
+my $collector = collector_pid_of($s);
 unlink "$own/pg_fastpaths.so";
 kill 'TERM', $collector;
 SKIP:

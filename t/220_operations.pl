@@ -33,7 +33,7 @@ $subscriber->query('SELECT pg_fast_reset()');
 query($primary, 'INSERT INTO event SELECT -1, i FROM generate_series(0, 39) i');
 $primary->wait_for_catchup('s');
 is( $subscriber->query("SELECT overflows > 100 FROM pg_fast_locks_by_backend JOIN pg_fast_titles() USING (pid) WHERE backend_type ~ '^logical replication.* worker'")
-	  . sums_differ($subscriber),
+	  . overflow_sum_mismatch($subscriber),
 	't', 'logical replication works, and its overflows add up');
 $subscriber->query('DROP SUBSCRIPTION s');
 $standby->stop;

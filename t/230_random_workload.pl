@@ -33,37 +33,37 @@ END LOOP; END $$
 SQL
 
 srand($ENV{SEED} // 1);
-sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick(qw(on off)), lock_timeout => '5ms'); }
+sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick_random(qw(on off)), lock_timeout => '5ms'); }
 my $prepared = 0;
 my @statements = (
 	(map { my $name = $_; sub { case_sql($name) } } qw(twenty_tables many_indexes unpruned_partitions one_group)) x 2,
 	(map { my $sql = $_; sub { $sql } } ('BEGIN', 'COMMIT', 'ROLLBACK', 'SAVEPOINT s', 'ROLLBACK TO s') x 2, 'SELECT 1 / 0', 'DISCARD TEMP'),
-	sub { 'UPDATE model' . pick(1 .. 10) . ' SET hits = hits + 1 WHERE id = 1' },
-	sub { 'LOCK ' . pick('event', 'project', map { "branch$_" } 1, 10, 20) . ' IN ' . pick('SHARE', 'ACCESS EXCLUSIVE', 'ROW SHARE') . ' MODE ' . pick('', 'NOWAIT') },
-	sub { my $name = pick('', 'pg_temp.') . 'brief' . pick(1 .. 3); pick("CREATE TABLE $name (i int PRIMARY KEY)", "DROP TABLE $name", "TABLE $name") },
+	sub { 'UPDATE model' . pick_random(1 .. 10) . ' SET hits = hits + 1 WHERE id = 1' },
+	sub { 'LOCK ' . pick_random('event', 'project', map { "branch$_" } 1, 10, 20) . ' IN ' . pick_random('SHARE', 'ACCESS EXCLUSIVE', 'ROW SHARE') . ' MODE ' . pick_random('', 'NOWAIT') },
+	sub { my $name = pick_random('', 'pg_temp.') . 'brief' . pick_random(1 .. 3); pick_random("CREATE TABLE $name (i int PRIMARY KEY)", "DROP TABLE $name", "TABLE $name") },
 	sub { "PREPARE TRANSACTION 'p" . ++$prepared . "'" },
-	sub { "SELECT FROM pg_fast_explain('TABLE reading', " . pick(qw(true false)) . ')' },
-	sub { 'SET pg_fastpaths.track_' . pick(qw(titles locks exits)) . ' = ' . pick(qw(on on on off)) },
-	sub { force_parallel($node) =~ s/on$/pick(qw(on off off))/er });
+	sub { "SELECT FROM pg_fast_explain('TABLE reading', " . pick_random(qw(true false)) . ')' },
+	sub { 'SET pg_fastpaths.track_' . pick_random(qw(titles locks exits)) . ' = ' . pick_random(qw(on on on off)) },
+	sub { force_parallel($node) =~ s/on$/pick_random(qw(on off off))/er });
 
 sub finish_prepared { $monitor->error_of("ROLLBACK PREPARED '$_'") for split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'); return; }
 
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 my @clients = map { client($_) } 0 .. 5;
 my (@busy, @lost, @memory);
 for my $step (1 .. $steps)
 {
-	my $i = pick(0 .. 5);
+	my $i = pick_random(0 .. 5);
 	my $error = $busy[$i] ? ($clients[$i]->outcome)[1] // '' : '';
 	push @lost, $error if $error eq 'connection lost';
 	my $dice = rand;
 	$clients[$i]->close, $clients[$i] = client($i) if $dice < 0.02;
-	my $sql = pick(@statements)->();
+	my $sql = pick_random(@statements)->();
 	$busy[$i] = rand() < 0.5 ? $clients[$i]->start($sql) : $clients[$i]->parse($sql)->bind->execute->sync;
 	kill 'INT', $clients[$i]->pid if $dice > 0.95;
 	finish_prepared() if $step % 20 == 0;
-	decode_json(scalar fastps($node, '--json', pick('-e', '--history'))) if $step % 200 == 0;
-	push @memory, status_kb($collector, 'RssAnon') + status_kb($node->{_pid}, 'RssAnon') if $step == $steps / 2 || $step == $steps;
+	decode_json(scalar fastps($node, '--json', pick_random('-e', '--history'))) if $step % 200 == 0;
+	push @memory, proc_status_kb($collector, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon') if $step == $steps / 2 || $step == $steps;
 }
 $busy[$_] && $clients[$_]->outcome, $clients[$_]->close for 0 .. 5;
 wait_for_exit($_->pid) for @clients;
@@ -73,7 +73,7 @@ $monitor->query('SELECT pg_advisory_unlock(1)');
 is(($reader->outcome)[1], undef, 'the reader saw no torn row');
 is("@lost", '', 'no backend crashed');
 run_case($monitor, 'twenty_tables');
-ok(wait_until('the counters add up', sub { sums_differ($monitor) eq '' }), 'the counters add up');
+ok(wait_until('the counters add up', sub { overflow_sum_mismatch($monitor) eq '' }), 'the counters add up');
 cmp_ok($memory[1] - $memory[0], '<', 256, "the collector's and the postmaster's memory is flat")
   unless $ENV{SANITIZE};    # AddressSanitizer holds on to what is freed
 is(crashes_in($node), '', 'the log is clean');

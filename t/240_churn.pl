@@ -9,14 +9,14 @@ my $count = $ENV{SOAK} ? 100_000 : 1_000;
 my $node = start_node('churn', @SIXTEEN_SLOTS, 'autovacuum = on', 'autovacuum_naptime = 1', 'pg_fastpaths.max_relations = 500', 'pg_fastpaths.max_queries = 50');
 set_up_cases($node, qw(twenty_tables many_indexes));
 my $monitor = session($node);
-my $collector = collector_of($monitor);
+my $collector = collector_pid_of($monitor);
 $monitor->query('SELECT pg_fast_reset()');
 
 sub connect_many
 {
 	my (undef, $err, $status) = run_program('pgbench', '-nC', '-c2', '-j2', '-t', $count / 4, '-f', $_[0], $node->connstr('postgres'));
 	die $err if $status != 0;
-	return status_kb($collector, 'RssAnon') + status_kb($node->{_pid}, 'RssAnon');
+	return proc_status_kb($collector, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon');
 }
 my $script = $node->basedir . '/script';
 append_to_file($script, 'SELECT');

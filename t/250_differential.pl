@@ -88,7 +88,7 @@ my (%errors, $leaks, $differs);
 for my $step (1 .. $steps)
 {
 	reconnect() if rand() < 0.005;
-	my $pair = pick(@pairs);
+	my $pair = pick_random(@pairs);
 	my @messages = random_step($stock, $pair->[0]{status});
 	my ($expected, $got) = map { answer($_, @messages) } @$pair;
 	++$errors{ $expected =~ /^E \w+ C(\w+)/m ? $1 : 'none' };
@@ -102,9 +102,9 @@ for my $step (1 .. $steps)
 		note "step $step ends the session on both: " . join ', ', map { "@$_" } @messages;
 		reconnect();
 	}
-	$leaks .= join '', ($insider->start(pick(@calls))->outcome)[0] =~ /(.*hunter2.*)/g if $step % 5 == 0;
+	$leaks .= join '', ($insider->start(pick_random(@calls))->outcome)[0] =~ /(.*hunter2.*)/g if $step % 5 == 0;
 	next if $step % 250 != 0;
-	$monitor->query("ALTER SYSTEM SET pg_fastpaths.track_$_ = " . pick(qw(on on on off))) for qw(titles locks exits);
+	$monitor->query("ALTER SYSTEM SET pg_fastpaths.track_$_ = " . pick_random(qw(on on on off))) for qw(titles locks exits);
 	$monitor->query('SELECT pg_reload_conf()');
 }
 ok(!$differs, "$steps steps have the same answers");
@@ -121,7 +121,7 @@ ok($errors{$_}, "... and some $kinds{$_}") for sort keys %kinds;
 reconnect();
 cmp_ok($monitor->query('SELECT overflowed_transactions FROM pg_fast_locks'), '>', $steps / 20, 'many transactions overflowed');
 is($leaks, '', 'no text reached the role that they ran as');
-ok(wait_until('the counters add up', sub { sums_differ($monitor) eq '' }), 'the counters add up');
+ok(wait_until('the counters add up', sub { overflow_sum_mismatch($monitor) eq '' }), 'the counters add up');
 is(crashes_in($ours), '', 'the log is clean');
 
 done_testing();

@@ -43,7 +43,7 @@ sub interrupt
 {
 	my ($call, $ending) = @_;
 	my $s = session($node, user => 'app');
-	my $setting = pick('', 'CREATE TEMP TABLE mine ()', 'CREATE TEMP TABLE mine (); COMMIT; BEGIN; SAVEPOINT s', 'BEGIN; DECLARE c CURSOR FOR TABLE part');
+	my $setting = pick_random('', 'CREATE TEMP TABLE mine ()', 'CREATE TEMP TABLE mine (); COMMIT; BEGIN; SAVEPOINT s', 'BEGIN; DECLARE c CURSOR FOR TABLE part');
 	$s->query("SELECT FROM part, diamond0; $setting");
 
 	my $milliseconds = 1 + int rand 20;
@@ -80,6 +80,6 @@ my $s = session($node, user => 'app');
 $s->query('CREATE TEMP TABLE mine ()');
 like($s->error_of("SELECT pg_fast_explain('SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(1000)', true)"), qr/terminating/, 'an explained query ends its own backend');
 wait_for_exit($s->pid);
-is(sums_differ($monitor) . crashes_in($node), '', 'the counters add up, and the log is clean');
+is(overflow_sum_mismatch($monitor) . crashes_in($node), '', 'the counters add up, and the log is clean');
 
 done_testing();

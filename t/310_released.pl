@@ -16,7 +16,7 @@ my @fresh = sql_interface(session($node));
 my $newest = query($node, 'SELECT version FROM pg_fast_info');
 
 # Pin spills are not known on 19.
-@today{ 'metric pg_fastpaths_pin_spills_total counter', 'series pg_fastpaths_pin_spills_total{cluster_name,data_directory,port}' } = (1, 1) if major($node) >= 19;
+@today{ 'metric pg_fastpaths_pin_spills_total counter', 'series pg_fastpaths_pin_spills_total{cluster_name,data_directory,port}' } = (1, 1) if major_version($node) >= 19;
 my @versions = map { m{([\d.]+)\.txt$} } glob 'test/released/*.txt';
 ok((grep { $_ eq '0.1.0' } @versions), 'the first release is on record');
 for my $version (@versions)

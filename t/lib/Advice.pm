@@ -8,12 +8,12 @@ use Fastpaths;
 use JSON::PP 'decode_json';
 use Test::More;
 
-our @EXPORT = qw(advise_on advice_rows statement_rows overflows_of proves partitions restart_with shared_megabytes adds_as_said);
+our @EXPORT = qw(use_node_for_advice advice_rows statement_rows count_overflows advice_cures_overflows partitions restart_with shared_megabytes fix_adds_predicted_memory);
 
 my ($node, $monitor, $worker);
 
 # Returns the session that reads the advice.
-sub advise_on
+sub use_node_for_advice
 {
 	($node, $worker) = @_;
 	return $monitor = session($node);
@@ -32,7 +32,7 @@ sub statement_rows { return grep { $_->{kind} !~ /^(raise_setting|upgrade)$/ } a
 
 # Counts one run in a new session that has done it before. The workload is a case's name, a query or code that is
 # given the session. Options: `first`, a query; `warm`, the runs before; and start-up parameters.
-sub overflows_of
+sub count_overflows
 {
 	my ($workload, %options) = @_;
 	my ($first, $warm) = delete @options{qw(first warm)};
@@ -48,17 +48,17 @@ sub overflows_of
 }
 
 # Checks that a workload has one row, of this kind and object and with all its overflows, and that the cure ends them.
-# Both are the arguments of overflows_of(). Without a cure, the row's fix is run.
-sub proves
+# Both are the arguments of count_overflows(). Without a cure, the row's fix is run.
+sub advice_cures_overflows
 {
 	my ($kind, $object, $words, $workload, $cure) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $overflows = overflows_of(@$workload);
+	my $overflows = count_overflows(@$workload);
 	my @rows = statement_rows();
 	is(join("\n", map { "$_->{kind} $_->{object} $_->{overflows}" } @rows), "$kind $object $overflows", "$kind: " . ($workload->[0] =~ s/^CODE.*/code/r));
 	like($rows[0]{advice}, qr/$words/, '... in these words');
 	$monitor->query($rows[0]{fix}) unless $cure;
-	is(overflows_of(@{ $cure // $workload }), 0, '... and following it ends the overflows');
+	is(count_overflows(@{ $cure // $workload }), 0, '... and following it ends the overflows');
 	return $rows[0];
 }
 
@@ -76,11 +76,11 @@ sub restart_with
 {
 	$monitor->query($_[0]);
 	$node->restart;
-	return advise_on($node);
+	return use_node_for_advice($node);
 }
 
 # Restarts with the row's fix, and checks its price against the server's own figure. Returns the new monitor.
-sub adds_as_said
+sub fix_adds_predicted_memory
 {
 	my ($row) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;

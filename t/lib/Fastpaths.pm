@@ -14,12 +14,12 @@ use Test::More;
 use Time::HiRes qw(time usleep);
 
 our @EXPORT = qw(
-  new_node start_node session query major wait_until wait_for wait_for_lock wait_for_exit
-  @CASES set_up_cases warm_up run_case case_sql unpruned_locks lock_counts sums_differ @SIXTEEN_SLOTS force_parallel
-  run_program fastps children_of kernel_title children_are_forked wait_for_stragglers status_kb collector_of pg_config $FILL_SLOTS slurp_file append_to_file
-  pick crashes_in calls_of_all_functions has_test_modules in_namespaces
-  eventually_is eventually_like wait_for_round wait_for_restart set_setting end_sessions process_of
-  wait_for_frame gmtime_text stage_queue debug has_program sqlite);
+  new_node start_node session query major_version wait_until wait_for wait_for_lock wait_for_exit
+  @CASES set_up_cases warm_up run_case case_sql unpruned_case_lock_count lock_counts overflow_sum_mismatch @SIXTEEN_SLOTS force_parallel
+  run_program fastps postmaster_children kernel_title children_are_forked wait_for_exiting_processes proc_status_kb collector_pid_of pg_config $FILL_SLOTS slurp_file append_to_file
+  pick_random crashes_in calls_of_all_functions has_test_modules in_namespaces
+  eventually_is eventually_like eventually_ok wait_for_collector_round wait_for_restart set_setting end_sessions fastps_json_for_pid
+  wait_for_history_of_now utc_timestamp create_lock_queue attach_gdb has_program sqlite);
 
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
@@ -59,12 +59,12 @@ sub query
 	return $rows;
 }
 
-sub major { return int $_[0]->pg_version->major; }
+sub major_version { return int $_[0]->pg_version->major; }
 
 # With these settings 18 has as few slots as the others, and a shared lock table that is large enough.
 our @SIXTEEN_SLOTS = ('max_locks_per_transaction = 16', 'max_connections = 300');
 
-sub force_parallel { return 'SET ' . (major($_[0]) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on'; }
+sub force_parallel { return 'SET ' . (major_version($_[0]) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on'; }
 
 # The lines of the log that tell of a crash or a failed assertion. They need log_min_messages at its default or at log.
 sub crashes_in
@@ -85,7 +85,7 @@ SQL
 
 sub has_test_modules { return -e pg_config('pkglibdir') . '/pg_fastpaths_impostor.so'; }
 
-sub pick { return $_[ rand @_ ]; }
+sub pick_random { return $_[ rand @_ ]; }
 
 # ---- Waiting ----
 
@@ -130,6 +130,16 @@ sub eventually_is
 	return is($got, $expected, $name);
 }
 
+# Like ok(), for a condition that takes a moment to become true. A timeout fails this test and not the whole file.
+sub eventually_ok
+{
+	my ($condition, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $became_true = eval { wait_until($name, $condition) };
+	diag($@) unless $became_true;
+	return ok($became_true, $name);
+}
+
 sub eventually_like
 {
 	my ($get, $pattern, $name) = @_;
@@ -140,7 +150,7 @@ sub eventually_like
 }
 
 # Until the collector has done a round that began after now.
-sub wait_for_round
+sub wait_for_collector_round
 {
 	my ($session) = @_;
 	my $now = $session->query('SELECT clock_timestamp()');
@@ -148,17 +158,17 @@ sub wait_for_round
 }
 
 # Until the past has the present second.
-sub wait_for_frame
+sub wait_for_history_of_now
 {
 	my ($session) = @_;
 	my $now = $session->query('SELECT clock_timestamp()');
 	return wait_for($session, "SELECT count(*) > 0 FROM pg_fast_timeline('$now')");
 }
 
-sub gmtime_text { return POSIX::strftime('%FT%TZ', gmtime $_[0]); }
+sub utc_timestamp { return POSIX::strftime('%FT%TZ', gmtime $_[0]); }
 
 # A reader holds up an ALTER, which holds up another reader. Returns the three, once the past knows all that.
-sub stage_queue
+sub create_lock_queue
 {
 	my ($node, $monitor, $comment) = @_;
 	$monitor->query('CREATE TABLE orders ()');
@@ -186,11 +196,11 @@ sub set_setting
 }
 
 # Until the collector is the only child that pg_stat_activity lacks: backends have exited, and so has the blocker finder.
-sub wait_for_stragglers
+sub wait_for_exiting_processes
 {
 	my ($node, $monitor) = @_;
 	my $unlisted = "SELECT count(*) FROM unnest('{%s}'::int[]) pid WHERE pid NOT IN (SELECT pid FROM pg_stat_activity UNION SELECT collector_pid FROM pg_fast_info)";
-	return wait_until('they have exited', sub { $monitor->query(sprintf $unlisted, join ',', children_of($node)) == 0 });
+	return wait_until('they have exited', sub { $monitor->query(sprintf $unlisted, join ',', postmaster_children($node)) == 0 });
 }
 
 sub end_sessions
@@ -210,7 +220,7 @@ our $FILL_SLOTS = 'LOCK ' . join(', ', map { "branch$_" } 1 .. 16) . ' IN ACCESS
 sub case_sql { return slurp_file("test/cases/$_[0]/" . ($_[1] // 'txn') . '.sql'); }
 
 # The parent, 40 partitions with three indexes each and, from 16 on, the parent's three.
-sub unpruned_locks { return major($_[0]) < 16 ? 161 : 164; }
+sub unpruned_case_lock_count { return major_version($_[0]) < 16 ? 161 : 164; }
 
 sub set_up_cases
 {
@@ -247,7 +257,7 @@ sub lock_counts
 }
 
 # Empty if the sums by database, query and relation agree with the total.
-sub sums_differ
+sub overflow_sum_mismatch
 {
 	return $_[0]->query(<<'SQL');
 SELECT * FROM (
@@ -294,7 +304,7 @@ sub fastps
 }
 
 # What pg_fastps --json says of one process.
-sub process_of
+sub fastps_json_for_pid
 {
 	my ($node, $pid, @arguments) = @_;
 	return decode_json(scalar fastps($node, '--json', '-p', $pid, @arguments))->[0];
@@ -302,7 +312,7 @@ sub process_of
 
 # Attaches gdb, gives it the first commands, and lets the process go on. The others run when it next stops.
 # Returns the harness, and a reference to the output.
-sub debug
+sub attach_gdb
 {
 	my ($pid, $first, @at_stop) = @_;
 	my @commands = ('handle all nostop noprint pass', @$first, 'echo attached\n', 'continue', @at_stop);
@@ -313,15 +323,15 @@ sub debug
 	return ($gdb, \$out);
 }
 
-sub children_of { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }
+sub postmaster_children { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }
 
 sub pg_config { return run_program('pg_config', "--$_[0]") =~ s/\n//r; }
 
 sub children_are_forked { return pg_config('cppflags') !~ /EXEC_BACKEND/; }
 
-sub status_kb { return (slurp_file("/proc/$_[0]/status") =~ /^$_[1]:\s*(\d+)/m)[0]; }
+sub proc_status_kb { return (slurp_file("/proc/$_[0]/status") =~ /^$_[1]:\s*(\d+)/m)[0]; }
 
-sub collector_of
+sub collector_pid_of
 {
 	my ($session) = @_;
 	return wait_until('the collector runs', sub { $session->query('SELECT collector_pid FROM pg_fast_info') =~ /(\d+)/ && $1 });

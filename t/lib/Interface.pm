@@ -51,7 +51,7 @@ sub whole_interface
 	push @lines, json_keys('processes', decode_json(scalar fastps($node, '--json')));
 	push @lines, json_keys('history', decode_json(scalar fastps($node, '--json', '--history')));
 	my $sleeping = $s->query("SELECT now() + interval '0.5 s' FROM pg_sleep(1.5)");
-	wait_for_frame($s);
+	wait_for_history_of_now($s);
 	push @lines, json_keys('at', decode_json(scalar fastps($node, '--json', '--at', $sleeping)));
 	push @lines, json_keys('top', decode_json(scalar fastps($node, '--json', '--top', '--by', 'query,wait,app,db,role')));
 	kill 'KILL', $s->pid;

@@ -39,7 +39,7 @@ END
 	diag run_program(qw(tail -n 30 server.log)) . '' unless Test::More->builder->is_passing && Test::More->builder->has_plan;
 	system 'wineserver', '--kill' if $wineserver;
 }
-wait_until('Wine is up', sub { status_kb($wineserver_pid, 'VmRSS') && kernel_title($wineserver_pid) =~ /wineserver64/ });
+wait_until('Wine is up', sub { proc_status_kb($wineserver_pid, 'VmRSS') && kernel_title($wineserver_pid) =~ /wineserver64/ });
 
 my @settings = (@SIXTEEN_SLOTS, 'autovacuum = off', 'jit = off');
 my @made = wine(qw(initdb -N -A trust --no-locale -E UTF8 -U), scalar getpwuid $>, $data);
@@ -85,7 +85,7 @@ cmp_ok(abs($ours - $none), '<', 0.5, "our titles make no kernel call: $ours for 
 cmp_ok($servers - $none, '>', 3, "... and the server's do: $servers");
 
 $monitor->query('CREATE ROLE "zoë" LOGIN SUPERUSER');
-my @queue = stage_queue($node, $monitor, '/* größer */');
+my @queue = create_lock_queue($node, $monitor, '/* größer */');
 my ($root, $alter) = map { $_->pid } @queue;
 my $named = session($node, user => 'zoë');
 like($monitor->query("SELECT title, wait_event, blocked_by FROM pg_fast_titles() WHERE pid = $alter"),
@@ -95,7 +95,7 @@ is($monitor->query('SELECT count(*) FROM pg_stat_activity a LEFT JOIN pg_fast_ti
 is($monitor->query('SELECT count(*) > 0, count(unmap_ms), count(mapped_bytes) FROM pg_fast_exits'), 't|0|0', 'unmapping is not known');
 
 my $stood = $monitor->query("SELECT to_char(clock_timestamp() AT TIME ZONE 'UTC' - interval '0.5 s', 'YYYY-MM-DD HH24:MI:SS.MSZ')");
-wait_for_frame($monitor);
+wait_for_history_of_now($monitor);
 is((ps(qw(--record päst.db --once)))[2], 0, 'it records');
 like(scalar wine(qw(pg_fastps --from päst.db --blockers --at), $stood), qr/$root .*idle in transaction.*\n.*$alter /, '... and the recording has the queue');
 like((ps(qw(--report päst.db)))[1], qr/would overwrite/, '... and is safe from --report');
@@ -127,7 +127,7 @@ is(join('|', ps(qw(--record päst.db --once))), '||0', 'the recorder knows its s
 $monitor = session($node);
 is($monitor->query("SELECT count(*) > 0 FROM pg_fast_episodes() WHERE pid = $alter"), 't', 'the next start has loaded the saved history');
 $monitor->query('DROP TABLE orders');
-@queue = stage_queue($node, $monitor, '/* größer */');
+@queue = create_lock_queue($node, $monitor, '/* größer */');
 ($root, $alter) = map { $_->pid } @queue;
 my $last = session($node);
 like(eval { session($node) } // $@, qr/too many clients|connection lost/, 'all connections are taken');
