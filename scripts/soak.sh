@@ -74,7 +74,7 @@ ordinary_role=(t/250_differential.pl t/251_interrupted.pl)
 (($# > 0)) || set -- scale sanitizers
 for what; do
   case $what in
-    scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,086_harm,121_lock_storm,230_random_workload,240_churn}.pl ;;
+    scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,086_advice_severity,121_lock_storm,230_random_workload,240_churn}.pl ;;
     sanitizers) run_sanitized ;;
     exec-backend) run_without_fork ;;
     suites=*) run_suites "${what#*=}" ;;
