@@ -34,12 +34,15 @@ endif
 # Objects that need no server header are shared by the builds for all servers.
 BUILD = build$(if $(filter Windows,$(SYSTEM)),/windows)
 SERVER_BUILD := $(BUILD)/server-$(shell { $(PG_CONFIG); echo '$(WINDOWS_SERVER)'; } 2>/dev/null | cksum | cut -d' ' -f1)
-sources = $(sort $(wildcard $(foreach folder,$(1),$(ROOT)/src/$(folder)/*.cpp $(ROOT)/src/$(folder)/*/*.cpp)))
+FEATURES = titles sessions blocking history locks advice
+CORE_FOLDERS = board $(FEATURES)
+SERVER_FOLDERS = pg extension/core $(FEATURES:%=%/server) extension
+CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history screen)
+sources = $(sort $(wildcard $(1:%=$(ROOT)/src/%/*.cpp)))
 objects = $(patsubst $(ROOT)/src/%.cpp,$(2)/%.o,$(call sources,$(1)))
-CORE_OBJS := $(call objects,board,$(BUILD)/core) $(PLATFORM:%=$(BUILD)/core/platform/%.o)
-CLI_OBJS := $(call objects,cli,$(BUILD)/tool) $(patsubst %,$(BUILD)/tool/model/%.o,incident_advice normalize sql_lexer) \
-	$(BUILD)/tool/platform/$(TOOL_PLATFORM).o
-SERVER_OBJS := $(call objects,model server,$(SERVER_BUILD))
+CORE_OBJS := $(call objects,$(CORE_FOLDERS),$(BUILD)/core) $(PLATFORM:%=$(BUILD)/core/platform/%.o)
+CLI_OBJS := $(call objects,$(CLI_FOLDERS),$(BUILD)/tool) $(BUILD)/tool/platform/$(TOOL_PLATFORM).o
+SERVER_OBJS := $(call objects,$(SERVER_FOLDERS),$(SERVER_BUILD))
 
 MODULE_big = pg_fastpaths
 OBJS = $(SERVER_OBJS) $(CORE_OBJS)
@@ -76,7 +79,7 @@ LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-thread
 # Our assertions are on where the server's are.
 ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_server)/pg_config.h),-UNDEBUG)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
-	-idirafter $(includedir) -idirafter $(ROOT)/src/server/pg/shim
+	-idirafter $(includedir) -idirafter $(ROOT)/src/pg/shim
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
 CLI_LIBS = -pthread -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
 
@@ -95,7 +98,7 @@ $(SERVER_BUILD)/checked:
 	@mkdir -p $(@D) && touch $@
 
 # The page of --report, with its script and the chart library in it.
-PAGE = $(ROOT)/src/cli/past/page
+PAGE = $(ROOT)/src/cli/history/page
 $(BUILD)/tool/page.cpp: $(PAGE).html $(PAGE).js $(wildcard $(DYGRAPHS)) | $(SERVER_BUILD)/checked
 	mkdir -p $(@D) && { echo 'namespace fastpaths { extern const unsigned char kReportPage[] = {' && \
 	  sed -e '/^@LIBRARY@$$/ { r $(DYGRAPHS)' -e 'd; }' -e '/^@SCRIPT@$$/ { r $(PAGE).js' -e 'd; }' $< | \

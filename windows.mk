@@ -9,7 +9,7 @@ override CXX = $(HOST)-g++-posix
 includedir := $(WINDOWS_SERVER)/include
 includedir_server := $(firstword $(wildcard $(includedir)/server $(includedir)/postgresql/server))
 LINKAGE = -Wno-attributes
-SERVER_DEFINES = -isystem $(includedir_server)/port/win32 -include $(ROOT)/src/server/pg/shim/rename_stat.h
+SERVER_DEFINES = -isystem $(includedir_server)/port/win32 -include $(ROOT)/src/pg/shim/rename_stat.h
 SYSTEM_FLAGS = -isystem $(WINDOWS_LIBRARIES)/include -DFMT_HEADER_ONLY -DWITHOUT_CURSES -D_WIN32_WINNT=0x0A00
 CLI_OBJS := $(filter-out %/screen.o,$(CLI_OBJS))
 

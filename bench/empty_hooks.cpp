@@ -1,6 +1,6 @@
 // A library with the hooks that every statement passes in pg_fastpaths, in which it does nothing. It shows
 // what being called costs.
-#include "server/pg/compat.h"
+#include "pg/compat.h"
 
 namespace {
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import exits
 import harness
 import overhead
-import past
+import history
 import readers
 import throughput
 
@@ -23,7 +23,7 @@ PARTS = {
     "size": overhead.vary_size,
     "listing": readers.list_processes,
     "workers": readers.cost_workers,
-    "recordings": past.read_recordings,
+    "recordings": history.read_recordings,
     "dropped": readers.drop_databases,
     "contention": readers.contend,
     "exit": exits.time_exits,

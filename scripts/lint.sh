@@ -37,4 +37,4 @@ export root && export -f tidy
 find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- |
   xargs -0 -P"$(nproc)" -I{} bash -c 'tidy "$@"' tidy {} -Wall -Wextra -Wno-deprecated-declarations \
     -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000,report-in-main-source-file=true \
-    -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/server/pg/shim
+    -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/pg/shim

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "cli/text/format.h"
-#include "model/evidence.h"
+#include "advice/evidence.h"
 
 namespace fastpaths {
 

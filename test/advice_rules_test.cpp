@@ -3,10 +3,10 @@
 #include <random>
 
 #include "advice_fixtures.h"
-#include "model/capacity_advice.h"
-#include "model/error_context.h"
-#include "model/findings.h"
-#include "model/incident_advice.h"
+#include "advice/capacity_advice.h"
+#include "locks/error_context.h"
+#include "advice/findings.h"
+#include "advice/incident_advice.h"
 
 namespace fastpaths {
 namespace {

@@ -1,6 +1,6 @@
 // A test module: keeps the naming worker in a database, so that a test can meet it there. In one whose name
 // begins with "slow" that is for a moment, and with "stuck" until it is ended.
-#include "server/pg/compat.h"
+#include "pg/compat.h"
 
 namespace {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <random>
 
-#include "model/episode_tracker.h"
+#include "history/episode_tracker.h"
 
 namespace fastpaths {
 namespace {

@@ -1,5 +1,5 @@
 // A test module: a worker that makes itself a blank Port before it connects, as Spock's and pgactive's do.
-#include "server/pg/compat.h"
+#include "pg/compat.h"
 
 extern "C" {
 

@@ -1,5 +1,5 @@
 // A test module: jams the lock table, as a storm of deadlock checks does, but for as long as a test needs.
-#include "server/pg/compat.h"
+#include "pg/compat.h"
 
 extern "C" {
 

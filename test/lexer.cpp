@@ -1,7 +1,7 @@
 // A test library that lets SQL call the server's own lexer and parser, and our normalizer beside them.
-#include "model/normalize.h"
-#include "model/sql_lexer.h"
-#include "server/pg/compat.h"
+#include "history/normalize.h"
+#include "history/sql_lexer.h"
+#include "pg/compat.h"
 
 extern "C" {
 #include "parser/scanner.h"

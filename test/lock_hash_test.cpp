@@ -1,5 +1,5 @@
 // The cheaper hash must spread the runs of keys that real workloads lock.
-#include "model/lock_hash.h"
+#include "pg/lock_hash.h"
 
 #include <gtest/gtest.h>
 

@@ -1,12 +1,12 @@
 // What normalized statements look like. t/154_normalizer.pl proves against the server's lexer that no literal
 // or comment survives.
-#include "model/normalize.h"
+#include "history/normalize.h"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "model/sql_lexer.h"
+#include "history/sql_lexer.h"
 
 namespace fastpaths {
 namespace {

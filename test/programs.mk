@@ -21,7 +21,7 @@ GTEST = -lgtest -lgtest_main -pthread
 MEMORY_CHECKS = -fsanitize=address,undefined
 THREAD_CHECKS = -fsanitize=thread -Wno-tsan
 PLATFORM_SOURCES := $(patsubst %,$(ROOT)/src/platform/%.cpp,$(PLATFORM) $(TOOL_PLATFORM))
-$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(PLATFORM_SOURCES) $(call sources,board model cli/text),$(GTEST) -lfmt))
+$(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(PLATFORM_SOURCES) $(call sources,$(CORE_FOLDERS) cli/text),$(GTEST) -lfmt))
 $(eval $(call test_program,threads,$(THREAD_CHECKS),$(THREAD_TESTS) $(PLATFORM_SOURCES) $(call sources,board),$(GTEST)))
 # The segments of Windows and the BSDs, on this system's POSIX shared memory.
 $(eval $(call test_program,labels,$(MEMORY_CHECKS) -DLABELS,$(addprefix $(ROOT)/test/,platform_test.cpp polled_watch.cpp) \
@@ -38,8 +38,8 @@ orderingcheck: $(BUILD)/orderings/run
 
 # The board reader of pg_fastps under libFuzzer. For a long run: make fuzzcheck FUZZ=-max_total_time=600
 FUZZ = -seed=1 -runs=1500
-FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(ROOT)/src/model/normalize.cpp $(ROOT)/src/model/sql_lexer.cpp \
-	$(filter-out %/html_report.cpp %/past_advice.cpp,$(PLATFORM_SOURCES) $(call sources,board cli/text cli/source cli/ps cli/reports cli/past))
+FUZZ_SOURCES := $(ROOT)/test/board_fuzzer.cpp $(PLATFORM_SOURCES) \
+	$(filter-out %/html_report.cpp,$(call sources,$(CORE_FOLDERS) $(addprefix cli/,text source ps reports history)))
 
 $(BUILD)/fuzz/%: override CXX = clang++
 $(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),-lfmt -lsqlite3))
@@ -53,7 +53,7 @@ install-test-modules: installdirs
 	for name in impostor jam dawdle; do \
 	  $(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/$$name.cpp -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_$$name.so || exit 1; \
 	done
-	$(CXX) $(SERVER_FLAGS) -shared $(addprefix $(ROOT)/,test/lexer.cpp src/model/normalize.cpp src/model/sql_lexer.cpp) \
+	$(CXX) $(SERVER_FLAGS) -shared $(addprefix $(ROOT)/,test/lexer.cpp src/history/normalize.cpp src/history/sql_lexer.cpp) \
 	  -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_lexer.so
 .PHONY: install-test-modules
 

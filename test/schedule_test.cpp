@@ -1,9 +1,9 @@
 // The collector's clock.
-#include "model/schedule.h"
+#include "extension/schedule.h"
 
 #include <gtest/gtest.h>
 
-#include "model/clock_watch.h"
+#include "extension/clock_watch.h"
 
 #include <random>
 

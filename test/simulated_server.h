@@ -9,7 +9,7 @@
 
 #include "board/statistics.h"
 #include "fixtures.h"
-#include "model/backend.h"
+#include "extension/core/backend.h"
 
 namespace fastpaths {
 

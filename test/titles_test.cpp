@@ -1,7 +1,7 @@
 // Reading titles: from the kernel's text, and from a slot.
 #include <gtest/gtest.h>
 
-#include "board/processes.h"
+#include "titles/processes.h"
 #include "fixtures.h"
 
 namespace fastpaths {

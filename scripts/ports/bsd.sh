@@ -36,10 +36,10 @@ build_for() {
   # On macOS these three are in a library that zig does not have.
   if [[ $1 == *macos ]]; then printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close; fi >"$stage/$1.cpp"
   cross "$1" -w -I/usr/src/googletest/googletest /usr/src/googletest/googletest/src/gtest{-all,_main}.cc \
-    "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp "$root"/src/{board,model}/*.cpp \
+    "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp "$root"/src/{board,titles,sessions,blocking,history,locks,advice}/*.cpp \
     "$stage/$1.cpp" -o "$stage/$1"
-  for file in "$root"/src/{platform/{posix*,bsd,labels},{cli,server}/{*,*/*}}.cpp; do
-    cross "$1" -isystem "$stage/server" -idirafter "$root/src/server/pg/shim" -c "$file" -o "$stage/$1.o"
+  for file in "$root"/src/{platform/{posix*,bsd,labels},{cli,extension}/{*,*/*},{pg,*/server}/*}.cpp; do
+    cross "$1" -isystem "$stage/server" -idirafter "$root/src/pg/shim" -c "$file" -o "$stage/$1.o"
   done
   say "Built for $1: $(file -b "$stage/$1")"
 }

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "board/fixed_text.h"
-#include "board/levels.h"
+#include "board/fast_path_sizes.h"
 
 namespace fastpaths {
 

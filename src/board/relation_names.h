@@ -1,7 +1,7 @@
 // The names of relations that are waited for. The blocker finder asks, and the naming worker answers.
 #pragma once
 
-#include "board/holdups.h"
+#include "board/blocker_records.h"
 #include "lockfree/seqlock.h"
 
 namespace fastpaths {

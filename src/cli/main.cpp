@@ -2,11 +2,11 @@
 #include <clocale>
 
 #include "cli/options.h"
-#include "cli/past/html_report.h"
-#include "cli/past/moment.h"
-#include "cli/past/normalize_recording.h"
-#include "cli/past/recorder.h"
-#include "cli/past/top.h"
+#include "cli/history/html_report.h"
+#include "cli/history/moment.h"
+#include "cli/history/normalize_recording.h"
+#include "cli/history/recorder.h"
+#include "cli/history/top.h"
 #include "cli/reports/caveats.h"
 #include "cli/screen/watch.h"
 #include "cli/source/discovery.h"

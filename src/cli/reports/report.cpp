@@ -5,7 +5,7 @@
 
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/caveats.h"
-#include "cli/reports/history.h"
+#include "cli/reports/title_history.h"
 #include "cli/reports/json.h"
 #include "cli/reports/metrics.h"
 #include "cli/text/clock.h"

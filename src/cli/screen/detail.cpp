@@ -6,7 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
-#include "cli/reports/history.h"
+#include "cli/reports/title_history.h"
 #include "cli/text/terminal.h"
 #include "cli/text/words.h"
 

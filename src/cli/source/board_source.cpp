@@ -4,7 +4,7 @@
 #include <map>
 
 #include "board/statistics.h"
-#include "cli/source/holdups.h"
+#include "cli/source/blockers.h"
 #include "cli/text/encoding.h"
 #include "cli/text/statements.h"
 #include "platform/tool.h"

@@ -1,7 +1,7 @@
 // What is read alike from a live board and from a crashed one.
 #pragma once
 
-#include "board/processes.h"
+#include "titles/processes.h"
 #include "cli/source/board_file.h"
 #include "cli/source/source.h"
 

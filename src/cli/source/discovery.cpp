@@ -8,7 +8,7 @@
 #include "cli/source/live_board.h"
 #include "cli/source/missing_board.h"
 #include "cli/source/recording.h"
-#include "cli/source/saved_past.h"
+#include "cli/source/saved_history_source.h"
 #include "cli/text/terminal.h"
 
 namespace fastpaths {

@@ -1,7 +1,7 @@
 // See live_board.h.
 #include "cli/source/live_board.h"
 
-#include "cli/source/holdups.h"
+#include "cli/source/blockers.h"
 #include "cli/source/read_ahead.h"
 #include "cli/text/clock.h"
 

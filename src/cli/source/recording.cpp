@@ -8,7 +8,7 @@
 
 #include "cli/text/failure.h"
 #include "cli/text/statements.h"
-#include "model/normalize.h"
+#include "history/normalize.h"
 
 namespace fastpaths {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/source/database.h"
-#include "cli/source/past.h"
+#include "cli/source/history_source.h"
 
 namespace fastpaths {
 

@@ -3,7 +3,7 @@
 
 #include "board/histogram.h"
 #include "board/lock_table.h"
-#include "cli/source/block_past.h"
+#include "cli/source/block_history.h"
 #include "cli/source/row.h"
 
 namespace fastpaths {

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "board/records.h"
-#include "model/normalize.h"
+#include "history/normalize.h"
 
 namespace fastpaths {
 namespace {

@@ -23,7 +23,7 @@ struct TimeReading {
   std::string trouble = {};  // why there is none, if more can be said than that
 };
 
-// docs/past.md lists the spellings. A time without a day, or without a year, means each such time from
+// docs/history.md lists the spellings. A time without a day, or without a year, means each such time from
 // `first` to `last` or, if there is none, the latest before `last`.
 //
 // No part of the text that could change its meaning is ever ignored. The text is refused instead.

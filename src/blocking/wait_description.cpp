@@ -1,0 +1,70 @@
+// See awaited_text.h.
+#include "blocking/wait_description.h"
+
+#include <cinttypes>
+#include <cstdio>
+
+namespace fastpaths {
+namespace {
+
+// NUL-terminated, for snprintf.
+using Word = std::array<char, 900>;
+
+Word word_of(std::string_view text) {
+  Word word{};
+  text.copy(word.data(), word.size() - 1);
+  return word;
+}
+
+Word relation_word(const RelationRef& ref, std::string_view name) {
+  Word word = word_of(name);
+  if (name.empty())
+    snprintf(word.data(), word.size(), ref.relid != 0 ? "relation %u" : "filenode %u",
+             ref.relid != 0 ? ref.relid : ref.file);
+  return word;
+}
+
+}  // namespace
+
+AwaitedText describe_awaited(const Awaited& awaited, std::string_view name) {
+  AwaitedText text{};
+  char* const out = text.bytes.data();
+  constexpr size_t kRoom = sizeof text;
+  const Word relation = relation_word(awaited.relation, name);
+  const auto mode_text = FixedText<32>::of(awaited.mode.view());
+  const char* mode = mode_text.bytes.data();
+  const std::string_view type = awaited.lock_type.view();
+  const auto& key = awaited.key;
+
+  if (awaited.kind == kRecoveryWait)
+    text.assign("the end of old snapshots");
+  else if (awaited.kind == kPinWait)
+    snprintf(out, kRoom, "a pin on %s, block %" PRId64, relation.data(), awaited.block);
+  else if (type == "relation")
+    snprintf(out, kRoom, "%s on %s", mode, relation.data());
+  else if (type == "tuple" || (type == "transactionid" && awaited.relation))
+    snprintf(out, kRoom, "a row of %s", relation.data());
+  else if (type == "extend")
+    snprintf(out, kRoom, "the extension of %s", relation.data());
+  else if (type == "page")
+    snprintf(out, kRoom, "%s on %s, block %" PRId64, mode, relation.data(), awaited.block);
+  else if (type == "transactionid")
+    snprintf(out, kRoom, "%s on transaction %u", mode, key[0]);
+  else if (type == "virtualxid")
+    snprintf(out, kRoom, "%s on virtual transaction %u/%u", mode, key[0], key[1]);
+  else if (type == "spectoken")
+    snprintf(out, kRoom, "an insertion by transaction %u", key[0]);
+  else if (type == "advisory" && key[3] == 1)  // the form with one bigint
+    snprintf(out, kRoom, "%s on advisory key %" PRId64, mode,
+             static_cast<int64_t>(uint64_t{key[1]} << 32 | key[2]));
+  else if (type == "advisory")
+    snprintf(out, kRoom, "%s on advisory key (%d, %d)", mode, static_cast<int32_t>(key[1]),
+             static_cast<int32_t>(key[2]));
+  else if (type == "object")
+    snprintf(out, kRoom, "%s on object %u of class %u", mode, key[2], key[1]);
+  else
+    snprintf(out, kRoom, "%s on %.*s", mode, static_cast<int>(type.size()), type.data());
+  return text;
+}
+
+}  // namespace fastpaths

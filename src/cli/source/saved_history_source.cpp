@@ -1,0 +1,64 @@
+// Implements saved_past.h, and words what can be wrong with the file.
+#include "cli/source/saved_history_source.h"
+
+#include "cli/text/failure.h"
+
+namespace fastpaths {
+
+std::unique_ptr<SavedPast> SavedPast::open(const std::string& path) {
+  using Defect = SavedHistoryFile::Defect;
+  SavedHistoryFile file;
+  switch (file.open(path.c_str())) {
+    case Defect::kNone: return std::make_unique<SavedPast>(path, file);
+    case Defect::kMissing:
+    case Defect::kForeign: break;
+    case Defect::kUnreadable: throw Failure("cannot read {}: {}", path, strerror(errno));
+    case Defect::kDamaged: throw Failure("the saved history {} is damaged", path);
+    case Defect::kNewerFormat:
+      throw Failure(
+          "the saved history {} has format version {}, but this pg_fastps reads up to version {}: use a "
+          "newer one",
+          path, file.header().format_version, kSavedFormatVersion);
+  }
+  return nullptr;
+}
+
+std::unique_ptr<SavedPast> SavedPast::open_in(const std::string& data_directory) {
+  const std::string path = data_directory + "/" + kSavedHistoryPath;
+  std::unique_ptr<SavedPast> saved = open(path);
+  if (!saved && platform::find_directory(path.c_str()))
+    throw Failure("the saved history {} is damaged", path);
+  if (!saved) return nullptr;
+  if (!saved->file_.was_written_in(data_directory.c_str()))
+    throw Failure(
+        "the saved history {} was written in another data directory, of which this one is a copy; --from "
+        "reads it all the same",
+        path);
+  return saved;
+}
+
+SavedPast::SavedPast(std::string path, const SavedHistoryFile& file) : path_(std::move(path)), file_(file) {
+  const SavedHeader& header = file_.header();
+  server_.data_directory = header.data_directory.view();
+  server_.cluster_name = header.cluster_name.view();
+  server_.port = header.port;
+  server_.sight = Sight::kGone;
+  server_.system_identifier = header.system_identifier;
+}
+
+std::unique_ptr<PastCopy> SavedPast::copy_past(const PastRequest& request) const {
+  auto copy = std::make_unique<PastCopy>();
+  copy->take(file_, request);
+  copy->keeps_constants = file_.header().keeps_constants != 0;
+  if (copy->snapshot().damaged_blocks() != 0) has_met_damage_ = true;
+  return copy;
+}
+
+std::vector<std::string> SavedPast::caveats() const {
+  std::vector<std::string> all = caveats_;
+  if (has_met_damage_)
+    all.push_back(fmt::format("part of the saved history {} is damaged, and was left out", path_));
+  return all;
+}
+
+}  // namespace fastpaths

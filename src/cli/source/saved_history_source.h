@@ -1,0 +1,37 @@
+// The activity history that a server saved when it shut down.
+#pragma once
+
+#include "cli/source/block_history.h"
+
+namespace fastpaths {
+
+class SavedPast final : public BlockPast {
+ public:
+  // Null if there is no such file, or it is no saved history. Throws if it is one and cannot be read.
+  static std::unique_ptr<SavedPast> open(const std::string& path);
+
+  // The one that the server of this data directory has saved. Null if there is none. Throws if it cannot be
+  // read, or came with a copy of another data directory.
+  static std::unique_ptr<SavedPast> open_in(const std::string& data_directory);
+
+  SavedPast(std::string path, const SavedHistoryFile& file);
+  SavedPast(const SavedPast&) = delete;
+  SavedPast& operator=(const SavedPast&) = delete;
+  ~SavedPast() override { file_.close(); }
+
+  const Server& server() const override { return server_; }
+  std::unique_ptr<PastCopy> copy_past(const PastRequest& request) const override;
+  uint64_t generation() const override { return file_.header().generation; }
+  std::vector<std::string> caveats() const override;
+
+  void add_caveat(std::string caveat) { caveats_.push_back(std::move(caveat)); }
+
+ private:
+  std::string path_;
+  SavedHistoryFile file_;
+  Server server_{};
+  std::vector<std::string> caveats_;
+  mutable bool has_met_damage_ = false;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,61 @@
+// Implements stored_text.h by applying the settings to the lexer and the normalizer.
+#include "history/server/stored_text.h"
+
+#include "history/normalize.h"
+#include "history/sql_lexer.h"
+#include "pg/compat.h"
+#include "extension/core/settings.h"
+
+namespace fastpaths {
+
+bool fills_activity_record(std::string_view text) {
+  return text.size() + 1 >= static_cast<size_t>(pgstat_track_activity_query_size);
+}
+
+SentText statement_in(const SentText& message, uint64_t index) {
+  if (index == StatementPosition::kOnlyStatement) return only_statement_in(message);
+  // When a client binds a statement that PREPARE has made, the server reports the whole message that it came
+  // in. Without a query id, that looks like the first statement of the message.
+  if (index == 0 && SqlLexer(message.text).peek().is_keyword("prepare")) return only_statement_in(message);
+  const StatementText statement = find_statement(message.text, index);
+  return {statement.text, message.is_cut && !statement.is_terminated};
+}
+
+SentText only_statement_in(const SentText& message) {
+  const StatementText first = find_statement(message.text, 0);
+  const bool may_have_second =
+      !find_statement(message.text, 1).text.empty() || (message.is_cut && first.is_terminated);
+  return may_have_second ? SentText{} : SentText{first.text, message.is_cut};
+}
+
+SentText failed_statement_in(const SentText& message) {
+  const SentText statement = only_statement_in(message);
+  if (settings.keep_constants) return statement;
+  const std::string_view certain = certain_part_of_failed(statement.text);
+  return {certain, statement.is_cut || certain.size() < statement.text.size()};
+}
+
+SentText statement_of_worker(const SentText& message, uint64_t query_id) {
+  return query_id != 0 ? only_statement_in(message) : message;
+}
+
+StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& buffer) {
+  if (statement.text.empty()) return {};
+  const NormalizedText normalized = normalize(statement.text, statement.is_cut, buffer.data(), buffer.size());
+  if (!settings.keep_constants) return {normalized.text, normalized.hash, false};
+  return {cut_to_stored_size(statement.text, encoding), normalized.hash, true};
+}
+
+std::string_view cut_to_stored_size(std::string_view text, int encoding) {
+  if (text.empty() || !PG_VALID_BE_ENCODING(encoding)) return {};
+  const auto length = static_cast<int>(text.size());
+  const int limit = std::min<int>(length, kMaxPastText);
+  return text.substr(0, pg_encoding_mbcliplen(encoding, text.data(), length, limit));
+}
+
+TextsToWipe texts_to_wipe() {
+  if (!settings.track_query_text) return TextsToWipe::kAll;
+  return settings.keep_constants ? TextsToWipe::kNone : TextsToWipe::kThoseWithConstants;
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,44 @@
+// See overflow_log.h.
+#include "locks/overflow_log.h"
+
+#include "board/statistics.h"
+
+namespace fastpaths {
+
+void OverflowLog::note_scans(const OwnSlot& own, Span<uint32_t> indexes) {
+  const RelationTable relations = own.board().relations(own.board().epoch());
+  for (const uint32_t index : indexes)
+    relations.main().find_or_insert({own.owner().datid, index, kScanned}, Tenure::kProvisional);
+}
+
+void OverflowLog::drain(const OwnSlot& own) {
+  const Board& board = own.board();
+  const auto [epoch, since_reset] = enter_epoch(board, own.slot());
+  if (attributed_.epoch != epoch) attributed_ = {epoch, {}, false};
+
+  const RelationTable table = board.relations(epoch, own.index());
+  const uint32_t datid = own.owner().datid;
+  assert(datid != 0);
+  const bool may_be_transient = watches_for_transients();
+  uint64_t unattributed = 0;
+  const Overflow* const end = entries_.data() + count_;
+  for (const Overflow* entry = end - std::min<uint64_t>(count_ - drained_, since_reset); entry != end;
+       ++entry) {
+    const RelationKey key{datid, entry->relid, kOverflowed};
+    if (__builtin_expect(may_be_transient, 0) && is_transient_(entry->relid)) {
+      attributed_.any_transient = true;
+      if (!table.add(key, {1}, Tenure::kProvisional)) table.main().add_to_remainder({1});
+    } else if (__builtin_expect(!table.add(key, {1}, Tenure::kPermanent), 0)) {
+      ++unattributed;
+      continue;
+    }
+    ++attributed_.overflows[entry->phase];
+  }
+  count_ = drained_ = std::min<uint64_t>({count_, unexamined_, kKeptUnexamined});
+  memmove(entries_.data(), end - count_, count_ * sizeof(Overflow));
+  if (unattributed == 0) return;
+  board.shared().unattributed.start(epoch, 0);
+  board.shared().unattributed.add(epoch, unattributed);
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,21 @@
+// Moves the spikes from each backend's queue to the ring that readers see.
+#include "extension/core/task.h"
+
+namespace fastpaths {
+namespace {
+
+void drain_spikes(Round& /*round*/) {
+  Ring<Spike>::Writer kept(board.recent_events().spikes.ring());
+  // The queue's two indexes come first, a cache line apart.
+  const auto fetch = [](uint32_t slot) { prefetch(board.spike_queue(slot), 2 * kCacheLine); };
+  for_each_fetched(board.sizes().slots, fetch, [&](uint32_t slot) {
+    board.spike_queue(slot).consume_all([&](const Spike& spike) { kept.push(spike); });
+  });
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+const Duty kDrainSpikes{"drain spikes", 100ms, 10ms, drain_spikes};
+
+}  // namespace fastpaths

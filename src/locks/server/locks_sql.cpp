@@ -1,0 +1,68 @@
+// The views of the lock counters, the sizing and the spikes.
+#include "board/statistics.h"
+#include "extension/core/sql_function.h"
+
+namespace fastpaths {
+namespace {
+
+Rows& add_counts(Rows& rows, const Counts& counts) {
+  return rows.lock_counters(counts)
+      .bigint(counts.transactions())
+      .bigint(counts.overflowed_transactions(board.level()));
+}
+
+}  // namespace
+
+SQL_FUNCTION(pg_fast_locks_v1) {
+  Rows rows(fcinfo);
+  add_counts(rows.only_if(board.lock_tap_works()), total_counts(board)).only_if(true);
+  rows.integer(static_cast<int32_t>(slots_at(board.level())))
+      .timestamp(board.shared().stats_reset.get())
+      .emit();
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
+  Rows rows(fcinfo);
+  const Viewer viewer;
+  for_each_owner([&](uint32_t slot, const Owner& owner) {
+    if (!OidIsValid(owner.datid)) return;
+    rows.integer(owner.pid).only_if(board.lock_tap_works() && viewer.sees(owner.userid));
+    add_counts(rows, owner_counts(board.slot(slot), owner)).emit();
+  });
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_lock_sizing_v1) {
+  Rows rows(fcinfo);
+  const Counts totals = total_counts(board);
+  const char* note =
+      kSlotsFollowSetting ? nullptr : "as on PostgreSQL 18; on this version the setting does not add slots";
+  for (uint32_t level = 0; level < kLevels; ++level) {
+    const auto slots = static_cast<int32_t>(slots_at(level));
+    rows.integer(slots).integer(slots).bigint(totals.overflowed_transactions(level), board.lock_tap_works());
+    rows.boolean(level == board.level()).text(note).emit();
+  }
+  return Rows::done();
+}
+
+SQL_FUNCTION(pg_fast_lock_spikes_v1) {
+  Rows rows(fcinfo);
+  const Viewer viewer;
+  const Timestamp reset = board.shared().stats_reset.get();
+  auto* spikes = allocate<Spike>(kKeptSpikes);
+  Spike* end = spikes;
+  board.recent_events().spikes.ring().for_each(1, [&](const Spike& spike) {
+    if (spike.at >= reset) *end++ = spike;
+  });
+  // The collector drains one backend's queue after another.
+  std::sort(spikes, end, [](const Spike& a, const Spike& b) { return a.at < b.at; });
+  for (const Spike* spike = spikes; spike != end; ++spike) {
+    const bool visible = viewer.sees(spike->userid);
+    rows.only_if(visible).timestamp(spike->at).only_if(true).integer(spike->pid).oid(spike->datid);
+    rows.only_if(visible).query_id(spike->query_id).bigint(spike->locks).bigint(spike->overflows).emit();
+  }
+  return Rows::done();
+}
+
+}  // namespace fastpaths

@@ -1,0 +1,36 @@
+// Finds the callbacks of one of the backend's private hash tables, so that a tap can replace them.
+//
+// Dynahash does not publish its HTAB struct. A table of our own, made with known values, shows where they
+// lie.
+#pragma once
+
+#include "pg/compat.h"
+
+namespace fastpaths {
+
+struct PrivateTable {
+  HTAB* table;  // null if it was not found, or is not as expected
+  HashValueFunc* hash;
+  HashCompareFunc* match;
+  HashCopyFunc* keycopy;
+};
+
+// For _PG_init.
+void learn_table_layout();
+
+// The table of this name, if its keys are of this size and it still copies and compares them as plain bytes.
+PrivateTable find_private_table(const char* name, Size key_size);
+
+// The same, whatever its callbacks.
+PrivateTable find_any_private_table(const char* name, Size key_size);
+
+// Those of a table with plain keys: tag_hash, memcmp and memcpy. A DLL has other addresses for those names.
+struct Callbacks {
+  HashValueFunc hash;
+  HashCompareFunc match;
+  HashCopyFunc keycopy;
+  HashValueFunc hash_of_oid;
+};
+const Callbacks& usual_callbacks();
+
+}  // namespace fastpaths
