@@ -23,7 +23,7 @@ double nanos_per_add(bool one_entry, bool striped) {
     writers[writer] = std::thread([&, writer] {
       const RelationTable table(memory.data(), kSize, 1, striped ? writer : 0);
       for (int i = 0; i < kAdds; ++i)
-        table.add({5, 16384 + (one_entry ? 0 : writer), 0}, {1}, Tenure::kPermanent);
+        table.add({5, 16384 + (one_entry ? 0 : writer), 0}, {1}, EvictionPolicy::kNeverEvict);
     });
   for (std::thread& writer : writers) writer.join();
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - began).count() / kAdds;

@@ -5,14 +5,14 @@
 namespace {
 
 PQcommMethods comm;
-decltype(PQcommMethods::putmessage) next_put;
+decltype(PQcommMethods::putmessage) prev_putmessage;
 volatile bool has_returned;  // as ours, two of the hooks go on after the server's part
 
-int on_message(char type, const char* body, size_t length) { return next_put(type, body, length); }
+int on_message(char type, const char* body, size_t length) { return prev_putmessage(type, body, length); }
 
 void on_authentication(Port* /*port*/, int /*status*/) {
   comm = *PqCommMethods;
-  next_put = std::exchange(comm.putmessage, on_message);
+  prev_putmessage = std::exchange(comm.putmessage, on_message);
   PqCommMethods = &comm;
 }
 

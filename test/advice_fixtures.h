@@ -3,8 +3,8 @@
 
 #include <gtest/gtest.h>
 
-#include "cli/text/format.h"
 #include "advice/evidence.h"
+#include "cli/text/format.h"
 
 namespace fastpaths {
 

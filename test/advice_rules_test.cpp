@@ -2,11 +2,11 @@
 #include <map>
 #include <random>
 
-#include "advice_fixtures.h"
 #include "advice/capacity_advice.h"
-#include "locks/error_context.h"
 #include "advice/findings.h"
 #include "advice/incident_advice.h"
+#include "advice_fixtures.h"
+#include "locks/error_context.h"
 
 namespace fastpaths {
 namespace {
@@ -36,7 +36,7 @@ Evidence of_tree(int comparands, uint64_t locked = 100, OperatorFit fit = Operat
 Workload workload(const std::map<uint32_t, uint64_t>& transactions = {{1, 5}}, bool is_18 = true) {
   const auto memory = [](uint64_t max_locks, bool /*slots_follow_setting*/) { return max_locks << 20; };
   Workload made{format, "May", true, {}, 0, 0, is_18, 16, 100, memory, 0, nullptr};
-  for (const auto& [level, count] : transactions) made.totals[kTransactionsAtLevel + level] = count;
+  for (const auto& [level, count] : transactions) made.totals[kTransactionsBySize + level] = count;
   return made;
 }
 
@@ -85,7 +85,7 @@ TEST(AdviceRules, NameWhatDefeatsPruning) {
 }
 
 TEST(AdviceRules, AdviseTheSmallestSettingForTheSteadyWorkload) {
-  EXPECT_EQ(setting_for(workload({{0, 9}, {kLevels, 3}})), "none");
+  EXPECT_EQ(setting_for(workload({{0, 9}, {kFastPathSizes, 3}})), "none");
   EXPECT_EQ(setting_for(workload({{0, 900}, {9, 1}})), "none") << "one dump";
   const std::string on_18 = setting_for(workload({{2, 99}, {9, 1}}));
   EXPECT_TRUE(says(on_18, "raise_setting: Set max_locks_per_transaction = 64,"));
@@ -95,8 +95,8 @@ TEST(AdviceRules, AdviseTheSmallestSettingForTheSteadyWorkload) {
 }
 
 TEST(AdviceRules, GiveAFailureMoreRoomThanItHad) {
-  Evidence failure = of_relation(kNoRoom);
-  failure.values[kMostLocks] = 2000;
+  Evidence failure = of_relation(kFilledLockTable);
+  failure.values[kMaxLocks] = 2000;
   EXPECT_STREQ(about_exhaustion(failure, workload()).fix,
                "ALTER SYSTEM SET max_locks_per_transaction = 128;");
   EXPECT_TRUE(says(words(failure), "lower bound"));
@@ -136,7 +136,7 @@ TEST(Findings, LoseNoOverflowAndNoWaitInMerging) {
     std::map<uint64_t, uint64_t> overflows;
     for (auto count = random() % 40; count > 0; --count) {
       evidence.push_back(random() % 4 == 0 ? of_tree(1 << random() % 7, random() % 101)
-                                           : of_relation(static_cast<Cause>(random() % kNoRoom),
+                                           : of_relation(static_cast<Cause>(random() % kFilledLockTable),
                                                          static_cast<int>(random() % 20), random() % 2 == 0));
       ASSERT_TRUE(says(words(evidence.back()), "\"100%s\""));
       const uint64_t query_id = 1 + random() % 4;

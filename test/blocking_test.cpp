@@ -5,14 +5,14 @@
 #include <random>
 #include <set>
 
+#include "blocking/blocked_counter.h"
 #include "blocking/wait_description.h"
 #include "fixtures.h"
-#include "blocking/blocked_counter.h"
 
 namespace fastpaths {
 namespace {
 
-TEST(Followers, AreThoseThatASearchReaches) {
+TEST(BlockedCount, AreThoseThatASearchReaches) {
   std::mt19937 random(1);
   for (int round = 0; round < 300; ++round) {
     const uint32_t processes = 2 + random() % 150;
@@ -21,8 +21,8 @@ TEST(Followers, AreThoseThatASearchReaches) {
     std::shuffle(waiters.begin(), waiters.end(), random);
     waiters.resize(random() % processes);
 
-    std::vector<uint64_t> memory(FollowerCounter::words_for(processes, waiters.size()));
-    FollowerCounter counter(processes, waiters.data(), waiters.size(), memory.data());
+    std::vector<uint64_t> memory(BlockedCounter::words_for(processes, waiters.size()));
+    BlockedCounter counter(processes, waiters.data(), waiters.size(), memory.data());
     std::vector<std::vector<uint32_t>> behind(processes);
     for (size_t i = 0; i < waiters.size(); ++i) {
       for (auto blockers = random() % 3; blockers > 0; --blockers) {
@@ -31,8 +31,8 @@ TEST(Followers, AreThoseThatASearchReaches) {
         behind[blocker].push_back(waiters[i]);
       }
     }
-    std::vector<uint32_t> followers(processes);
-    counter.count(followers.data());
+    std::vector<uint32_t> blocked_count(processes);
+    counter.count(blocked_count.data());
 
     for (uint32_t process = 0; process < processes; ++process) {
       std::set<uint32_t> reached{process};
@@ -42,30 +42,31 @@ TEST(Followers, AreThoseThatASearchReaches) {
         for (const uint32_t waiter : behind[next])
           if (reached.insert(waiter).second) stack.push_back(waiter);
       }
-      ASSERT_EQ(followers[process], reached.size() - 1) << "round " << round;
+      ASSERT_EQ(blocked_count[process], reached.size() - 1) << "round " << round;
     }
   }
 }
 
-TEST(Holdup, CountsWhatItHasNoRoomFor) {
-  Holdup holdup{};
-  for (int32_t pid = 1; pid <= 300; ++pid) holdup.add(pid, pid <= 250);
-  EXPECT_EQ(std::tuple(holdup.holders, holdup.candidates, holdup.listed(), holdup.pids.back()),
+TEST(BlockerReport, CountsWhatItHasNoRoomFor) {
+  BlockerReport blocker_report{};
+  for (int32_t pid = 1; pid <= 300; ++pid) blocker_report.add(pid, pid <= 250);
+  EXPECT_EQ(std::tuple(blocker_report.holders, blocker_report.candidates, blocker_report.listed(),
+                       blocker_report.pids.back()),
             std::tuple(250U, 50U, kMaxBlockers, 256));
 }
 
 // The waits that a test cannot keep a server in.
-TEST(AwaitedText, HasWordsForEachTypeOfLock) {
+TEST(WaitDescription, HasWordsForEachTypeOfLock) {
   const auto words = [](const char* type, std::string_view name = "orders", uint32_t kind = kLockWait,
                         uint32_t relid = 9) {
-    const Awaited awaited{kind,
-                          5,
-                          {5, relid, 0, 8},
-                          12,
-                          FixedText<24>::of(type),
-                          FixedText<24>::of("ShareUpdateExclusiveLock"),
-                          {3, 15, 0, 0}};
-    return std::string(describe_awaited(awaited, name).view());
+    const WaitTarget awaited{kind,
+                             5,
+                             {5, relid, 0, 8},
+                             12,
+                             FixedText<24>::of(type),
+                             FixedText<24>::of("ShareUpdateExclusiveLock"),
+                             {3, 15, 0, 0}};
+    return std::string(describe_wait_target(awaited, name).view());
   };
   EXPECT_EQ(words("extend"), "the extension of orders");
   EXPECT_EQ(words("page", ""), "ShareUpdateExclusiveLock on relation 9, block 12");

@@ -17,22 +17,22 @@ namespace {
 constexpr int32_t kFirstPid = 5'000'000;
 
 void populate(const Board& board) {
-  for (uint32_t index = 0; index < board.sizes().slots; ++index) {
+  for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
     const auto pid = static_cast<int32_t>(kFirstPid + index);
-    Slot& slot = board.slot(index);
-    Owner owner{};
+    BackendEntry& backend_entry = board.backend_entry(index);
+    BackendIdentity owner{};
     owner.pid = pid;
     owner.datid = owner.first_title = 1;
     owner.backend_type.assign(kClientBackend);
     owner.client.assign("[local]");
     owner.charset.assign("EUC-JP");
-    slot.owner.store(owner);
+    backend_entry.owner.store(owner);
     board.current_query(index).store({pid}, "SELECT\n\xc6\xfc");
     Ring<Title>::Writer titles(board.titles(index));
     for (Timestamp since = 1; since <= 10; ++since) titles.push({0, since, 7, Activity::of("SELECT")});
-    slot.wait.store({pid, index % 4, 10, 1, {}, {}, {}});
-    board.shared().sightings[index].store(
-        {pid + 10, index, decltype(Sighting::title)::of("postgres: main: startup x")});
+    backend_entry.wait.store({pid, index % 4, 10, 1, {}, {}, {}});
+    board.shared().cached_titles[index].store(
+        {pid + 10, index, decltype(CachedTitle::title)::of("postgres: main: startup x")});
   }
   board.shared().collector_pid.set(kFirstPid);
   record_exit(board, Exit{}, 1);
@@ -42,17 +42,17 @@ void populate(const Board& board) {
 void refresh(const Board& board) {
   const Timestamp now = current_time();
   board.shared().heartbeat.set(now);
-  board.shared().casualty.store({kFirstPid, now, {}});
-  board.shared().queries_mirrored_at.set(now);
+  board.shared().crashed_process.store({kFirstPid, now, {}});
+  board.shared().queries_copied_at.set(now);
   const RelationRef table{1, 2, 0, 0};
   board.shared().relation_names.ask(table, now);
   board.shared().relation_names.answer(1, [](RelationName& entry) {
     entry.found_at = entry.asked_at;
     entry.name.assign("orders");
   });
-  for (uint32_t index = 0; index < board.sizes().slots; ++index) {
-    const Awaited awaited{index % 4, 1, table, 0, FixedText<24>::of("relation"), {}, {}};
-    board.slot(index).holdup.store(
+  for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
+    const WaitTarget awaited{index % 4, 1, table, 0, FixedText<24>::of("relation"), {}, {}};
+    board.backend_entry(index).blocker_report.store(
         {static_cast<int32_t>(kFirstPid + index), 0, 1, 1, now, awaited, index % 3, 1, {kFirstPid, 0}});
   }
 }
@@ -64,19 +64,19 @@ void write_past(const Board& board, Spoil spoil) {
   const auto store = [&](BlockType type) {
     std::string bytes(out.bytes());
     spoil(type, bytes);
-    board.past().store(type, {{type, 0, kMicrosPerSecond, 4 * kMicrosPerSecond, 0}, bytes});
+    board.history().store(type, {{type, 0, kMicrosPerSecond, 4 * kMicrosPerSecond, 0}, bytes});
     out.clear();
   };
   Encoder<512, 0> work;
-  encode(work, Work{{1, 1, 7}, 1, "db", "role", "app", kClientBackend, "Lock", "relation"});
+  encode(work, SampleGroup{{1, 1, 7}, 1, "db", "role", "app", kClientBackend, "Lock", "relation"});
   for (int64_t second = 1; second < 4; ++second) {
-    encode(out, Frame{second, 1, {1000, 2000}});
+    encode(out, TimelineRow{second, 1, {1000, 2000}});
     out.number(1000);
     out.text(work.bytes());
     out.number(0);
   }
-  store(kFrameBlock);
-  encode(out, PastText{{1, 1, 7}, 1, "EUC-JP", "SELECT\n\xc6\xfc"});
+  store(kTimelineBlock);
+  encode(out, StatementTextRecord{{1, 1, 7}, 1, "EUC-JP", "SELECT\n\xc6\xfc"});
   store(kTextBlock);
   for (int32_t pid = 1; pid < 4; ++pid) {
     const int32_t holder = pid % 3 + 1;
@@ -127,15 +127,15 @@ void report_past(const Source& source) {
   }
 }
 
-void report_everything(const Board& board, Sight sight) {
+void report_everything(const Board& board, ProcessVisibility visibility) {
   const BoardFile file{board, "board", 0, nullptr};
   Sources sources;
-  if (sight == Sight::kGone)
+  if (visibility == ProcessVisibility::kGone)
     sources.push_back(std::make_unique<CrashedBoard>(file));
   else
-    sources.push_back(std::make_unique<LiveBoard>(file, sight));
+    sources.push_back(std::make_unique<LiveBoard>(file, visibility));
   for (const Report report :
-       {Report::kProcesses, Report::kHistory, Report::kBlockers, Report::kMetrics, Report::kCrash}) {
+       {Report::kProcesses, Report::kTitleHistory, Report::kBlockers, Report::kMetrics, Report::kCrash}) {
     for (const bool json : {false, true}) {
       Request request;
       request.report = report;
@@ -166,20 +166,21 @@ void fuzz(const uint8_t* data, size_t size) {
         bytes[data[at + 1] % bytes.size()] = static_cast<char>(data[at + 2]);
   });
 
-  Shared& shared = test.board.shared();
-  Slot& slot = test.board.slot(1);
+  GlobalState& shared = test.board.shared();
+  BackendEntry& backend_entry = test.board.backend_entry(1);
   const auto area = [](auto* begin, size_t bytes) {
     return std::pair(reinterpret_cast<char*>(begin), bytes);
   };
-  const std::array areas{area(&test.header(), 160),
-                         area(&shared, 1024),
-                         area(&shared.sightings, 1024),
-                         area(&shared.exit_stats, sizeof shared.exit_stats),
-                         area(&slot, sizeof slot.counters + 32 + sizeof slot.owner),
-                         area(&slot.baselines, 512),
-                         area(&slot.followers, 192),
-                         area(&shared.relation_names, sizeof shared.relation_names),
-                         area(&test.board.slot(TestBoard::kSizes.slots), 2560)};
+  const std::array areas{
+      area(&test.header(), 160),
+      area(&shared, 1024),
+      area(&shared.cached_titles, 1024),
+      area(&shared.exit_stats, sizeof shared.exit_stats),
+      area(&backend_entry, sizeof backend_entry.counters + 32 + sizeof backend_entry.owner),
+      area(&backend_entry.baselines, 512),
+      area(&backend_entry.blocked_count, 192),
+      area(&shared.relation_names, sizeof shared.relation_names),
+      area(&test.board.backend_entry(TestBoard::kSizes.slots), 2560)};
 
   std::vector<std::pair<char*, std::array<char, 8>>> undo;
   for (Patch patch{}; size >= sizeof patch; data += sizeof patch, size -= sizeof patch) {
@@ -190,7 +191,8 @@ void fuzz(const uint8_t* data, size_t size) {
     undo.emplace_back(target, patch.bytes);
   }
   if (Board board; Board::open(test.memory(), TestBoard::bytes(), board) == Board::Defect::kNone)
-    report_everything(board, std::array{Sight::kFull, Sight::kHidden, Sight::kGone}[undo.size() % 3]);
+    report_everything(board, std::array{ProcessVisibility::kFull, ProcessVisibility::kHidden,
+                                        ProcessVisibility::kGone}[undo.size() % 3]);
   for (auto step = undo.rbegin(); step != undo.rend(); ++step)
     memcpy(step->first, step->second.data(), step->second.size());
 }

@@ -17,7 +17,7 @@ TEST(Board, NamesEachDefect) {
   EXPECT_EQ(defect_of(test), Board::Defect::kNone);
   for (const size_t bytes : {size_t{0}, size_t{30}, TestBoard::bytes() - 1})
     EXPECT_EQ(defect_of(test, bytes), Board::Defect::kTruncated);
-  ++test.header().sizes.slots;
+  ++test.header().sizes.backend_entries;
   EXPECT_EQ(defect_of(test), Board::Defect::kCorrupt);
   ++test.header().layout_version;
   EXPECT_EQ(defect_of(test), Board::Defect::kOtherLayout);
@@ -34,29 +34,29 @@ TEST(Board, OpensWhenTrimmed) {
 
 TEST(Statistics, SumsByDatabaseAreWholeOrUnknown) {
   TestBoard test;
-  Slot& slot = test.board.slot(1);
-  Owner owner{};
+  BackendEntry& backend_entry = test.board.backend_entry(1);
+  BackendIdentity owner{};
   owner.datid = 5;
-  slot.owner.store(owner);
-  slot.counters[kFastpath].increment();
+  backend_entry.owner.store(owner);
+  backend_entry.counters[kFastpath].increment();
   std::vector<DatabaseTable::Entry> entries(kMaxDatabases + TestBoard::kSizes.slots + 1);
   const auto databases = [&] { return counts_by_database(test.board, entries.data()); };
 
-  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(slot.owner);
+  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(backend_entry.owner);
   ++version;
   EXPECT_EQ(databases(), std::nullopt) << "while an owner rewrites its record";
   ++version;
-  test.board.shared().database_moves.begin_move();
+  test.board.shared().database_changes.begin_change();
   EXPECT_EQ(databases(), std::nullopt) << "while one exits";
-  test.board.shared().database_moves.end_move();
+  test.board.shared().database_changes.end_change();
   ASSERT_EQ(databases(), 1U);
   EXPECT_EQ(entries[0].values[kFastpath], 1U);
 }
 
 TEST(Statistics, ResetsLeaveCountersAloneAndSurviveTheTagsWrappingRound) {
   TestBoard test;
-  Gauge<uint64_t>& counter = test.board.slot(2).counters[kOverflows];
-  for (uint64_t round = 1; round < 3 * Tally::kTags; ++round) {
+  AtomicValue<uint64_t>& counter = test.board.backend_entry(2).counters[kOverflows];
+  for (uint64_t round = 1; round < 3 * TaggedCounter::kTags; ++round) {
     counter.increment();
     ASSERT_EQ(total_counts(test.board)[kOverflows], 1U);
     reset_statistics(test.board, 1);

@@ -34,10 +34,10 @@ class Process {
 
   Process& goes_on(int tenths) {
     for (; tenths > 0; --tenths, now_ += kTenth) {
-      Glimpse glimpse{owner_, wait_, title_, 0, 0, followers};
-      glimpse.was_awake = tracker_.was_awake(owner_.pid, title_);
-      rounds_at_work += glimpse.doing() == Doing::kWorking ? 1 : 0;
-      tracker_.see(glimpse, now_ + 1, 0, *this);
+      ProcessSample sample{owner_, wait_, title_, 0, 0, blocked_count};
+      sample.was_awake = tracker_.was_awake(owner_.pid, title_);
+      rounds_at_work += sample.doing() == Doing::kWorking ? 1 : 0;
+      tracker_.see(sample, now_ + 1, 0, *this);
     }
     return *this;
   }
@@ -71,28 +71,28 @@ class Process {
   }
   void changed() {}
   Timestamp next_title(uint64_t seq) { return titles_[seq + 1]; }
-  static EpisodeQuery query(const Glimpse& /*glimpse*/) { return {}; }
-  static void words(const Holdup& /*holdup*/, EpisodeWords& /*words*/) {}
+  static EpisodeQuery query(const ProcessSample& /*glimpse*/) { return {}; }
+  static void words(const BlockerReport& /*holdup*/, EpisodeWords& /*words*/) {}
 
-  uint64_t holdup_version() const { return now_; }
-  bool holdup(Holdup& holdup) const {
-    holdup = {};
-    holdup.found_at = now_;
-    for (const int32_t pid : holders) holdup.add(pid, true);
+  uint64_t blocker_report_version() const { return now_; }
+  bool blocker_report(BlockerReport& blocker_report) const {
+    blocker_report = {};
+    blocker_report.found_at = now_;
+    for (const int32_t pid : holders) blocker_report.add(pid, true);
     return true;
   }
 
   std::string text;
   std::vector<std::pair<Timestamp, Timestamp>> spans;
   std::vector<int32_t> holders;
-  uint32_t followers = 0;
+  uint32_t blocked_count = 0;
   int rounds_at_work = 0;
 
  private:
   static constexpr Timestamp kFirst = 1000 * kTenth;
 
   EpisodeTracker tracker_;
-  Owner owner_{};
+  BackendIdentity owner_{};
   Wait wait_{};
   Title title_{};
   std::map<uint64_t, Timestamp> titles_;
@@ -127,17 +127,17 @@ TEST(Episodes, AWaitIsWrittenAgainOnlyWhenAllItsHoldersHaveChanged) {
 
 TEST(Episodes, OneThatHoldsOthersUpHasOneHoweverBusyItIs) {
   Process p;
-  p.does(kIdle, 20, "ClientRead").followers = 2;
+  p.does(kIdle, 20, "ClientRead").blocked_count = 2;
   for (int i = 0; i < 30; ++i) p.does("INSERT", 1);
-  p.followers = 0;
+  p.blocked_count = 0;
   p.does("INSERT", 1);
   EXPECT_EQ(p.text, "10-50 INSERT; ");
 }
 
 TEST(Episodes, OfOneThatIsIdleEndWithItsQueueUnderANewCollectorToo) {
   Process p;
-  p.does(kIdle, 20, "ClientRead").followers = 1;
-  p.goes_on(10).is_resumed().goes_on(10).followers = 0;
+  p.does(kIdle, 20, "ClientRead").blocked_count = 1;
+  p.goes_on(10).is_resumed().goes_on(10).blocked_count = 0;
   EXPECT_EQ(p.goes_on(10).text, "10-40 idle; ");
 }
 
@@ -181,7 +181,7 @@ TEST(Episodes, NeverOverlap) {
   for (int step = 0; step < 20'000; ++step) {
     const auto tenths = static_cast<int>(1 + random() % 25);
     const char* wait = std::array{"", "relation", "PgSleep"}[random() % 3];
-    p.followers = random() % 4 == 0 ? 1 : 0;
+    p.blocked_count = random() % 4 == 0 ? 1 : 0;
     p.holders = {static_cast<int32_t>(random() % 3)};
     const auto choice = random() % 5;
     choice == 0   ? p.goes_on(tenths)

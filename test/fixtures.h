@@ -11,13 +11,14 @@ namespace fastpaths {
 
 class TestBoard {
  public:
-  static constexpr Sizes kSizes{4, 8, 64, 16, 100, kFewestPastBlocks};
+  static constexpr Sizes kSizes{4, 8, 64, 16, 100, kMinHistoryBlocks};
 
-  explicit TestBoard(uint32_t level = 0, uint32_t past_blocks = kSizes.past_blocks) : memory_(nullptr, free) {
+  explicit TestBoard(uint32_t level = 0, uint32_t history_blocks = kSizes.history_blocks)
+      : memory_(nullptr, free) {
     Header header{};
     header.postmaster_pid = 1;
     header.sizes = kSizes;
-    header.sizes.past_blocks = past_blocks;
+    header.sizes.history_blocks = history_blocks;
     memory_.reset(aligned_alloc(kCacheLine, Board::bytes_for(header.sizes)));
     memset(memory(), 0, Board::bytes_for(header.sizes));
     header.level = level;
@@ -44,15 +45,15 @@ struct TestTable {
 
   Table at(Epoch epoch) { return {cells.data(), static_cast<uint32_t>(cells.size()), 8, &remainder, epoch}; }
 
-  bool add(Epoch epoch, uint64_t key, Table::Values values, Tenure tenure) {
-    const Table::Place place = at(epoch).find_or_insert(key, tenure);
+  bool add(Epoch epoch, uint64_t key, Table::Values values, EvictionPolicy policy) {
+    const Table::CellRef place = at(epoch).find_or_insert(key, policy);
     if (place) at(epoch).add(place, values);
     return static_cast<bool>(place);
   }
 
   std::vector<Table::Entry> entries(Epoch epoch) {
     std::vector<Table::Entry> all;
-    at(epoch).for_each([&](const Table::Entry& entry, Table::Place) { all.push_back(entry); });
+    at(epoch).for_each([&](const Table::Entry& entry, Table::CellRef) { all.push_back(entry); });
     all.resize(merge_entries<Table>(all.data(), all.size()));
     return all;
   }

@@ -141,17 +141,17 @@ struct EvictedSums : rl::test_suite<EvictedSums, 3> {
   void thread(unsigned index) {
     const uint64_t key = index == 1 ? 3 : 100;
     for (int turn = 0; index == 0 && turn < 8; ++turn)
-      table().for_each([](const Table::Entry& entry, Table::Place /*place*/) {
+      table().for_each([](const Table::Entry& entry, Table::CellRef /*place*/) {
         RL_ASSERT(entry.key != 0 && entry.values[0] % entry.key == 0);
       });
     for (int turn = 0; index != 0 && turn < 2; ++turn) {
-      const Table::Place place = table().find_or_insert(key, Tenure::kProvisional);
+      const Table::CellRef place = table().find_or_insert(key, EvictionPolicy::kEvictFirst);
       place ? table().add(place, {key}) : table().add_to_remainder({key});
     }
   }
   void after() {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     uint64_t total = table().remainder()[0];
-    table().for_each([&](const Table::Entry& entry, Table::Place /*place*/) { total += entry.values[0]; });
+    table().for_each([&](const Table::Entry& entry, Table::CellRef /*place*/) { total += entry.values[0]; });
     RL_ASSERT(total == 206);
   }
   Table::Cell cell;
@@ -166,19 +166,19 @@ struct BaselineBeforeCounter : rl::test_suite<BaselineBeforeCounter, 3> {
     const uint64_t floor = baseline.get_any();
     RL_ASSERT(counter.get() >= floor);
   }
-  Gauge<uint64_t> counter;
-  Tally baseline;
+  AtomicValue<uint64_t> counter;
+  TaggedCounter baseline;
 };
 
 struct UndisturbedSums : rl::test_suite<UndisturbedSums, 2> {
   void before() { here.set(1); }  // NOLINT(bugprone-derived-method-shadowing-base-method)
   void thread(unsigned index) {
-    if (index == 0) return moves.begin_move(), there.set(1), here.set(0), moves.end_move();
+    if (index == 0) return moves.begin_change(), there.set(1), here.set(0), moves.end_change();
     uint64_t sum = 0;
-    RL_ASSERT(!moves.undisturbed([&] { sum = here.get() + there.get(); }) || sum == 1);
+    RL_ASSERT(!moves.read_without_change([&] { sum = here.get() + there.get(); }) || sum == 1);
   }
-  Gauge<uint64_t> here, there;
-  MoveGuard moves;
+  AtomicValue<uint64_t> here, there;
+  ChangeCount moves;
 };
 
 template <class Scenario>

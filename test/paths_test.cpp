@@ -11,11 +11,11 @@ auto visible_state(const Watcher& watcher) {
   const auto& backend = *watcher.backend;
   const StatementState& statement = backend.statement();
   const StatementLocks& locks = backend.locks().statement();
-  const Slot& slot = watcher.test.board.slot(0);
+  const BackendEntry& backend_entry = watcher.test.board.backend_entry(0);
   Title title{};
   watcher.test.board.titles(0).read_newest(title);
   std::array<uint64_t, kCounters> counters{};
-  for (size_t i = 0; i < kCounters; ++i) counters[i] = slot.counters[i].get();
+  for (size_t i = 0; i < kCounters; ++i) counters[i] = backend_entry.counters[i].get();
   return std::tuple(
       std::tuple(statement.is_between_messages(), statement.is_unidentified(), statement.is_executing(),
                  statement.awaits_work(), statement.was_planned(), statement.has_placeholder_title(),
@@ -23,8 +23,8 @@ auto visible_state(const Watcher& watcher) {
       std::tuple(locks.requests, locks.overflows, locks.added, locks.peak_added, locks.step_reported,
                  locks.peak_held, backend.locks().held_before(), backend.locks().has_pending(),
                  backend.overflows().has_unexamined()),
-      std::tuple(slot.query_id.get(), slot.transaction_start.get(), slot.role.get(),
-                 backend.own().owner().application_name.view()),
+      std::tuple(backend_entry.query_id.get(), backend_entry.transaction_start.get(),
+                 backend_entry.role.get(), backend.own().owner().application_name.view()),
       std::tuple(title.seq, title.since, title.query_id, std::string(title.activity.view())), counters,
       watcher.reports.size());
 }

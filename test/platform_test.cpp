@@ -61,7 +61,7 @@ class Segments : public testing::Test {
   static char* map(Handle segment, Access access) {
     return static_cast<char*>(map_segment(segment, kBytes, access));
   }
-  static SegmentFacts facts_of(Handle segment) { return examine_segment(segment).value_or(SegmentFacts{}); }
+  static SegmentInfo facts_of(Handle segment) { return examine_segment(segment).value_or(SegmentInfo{}); }
 
   const std::string prefix = "fastpaths_test." + std::to_string(own_pid()) + ".";
   const SegmentName name = segment_name((prefix + "a").c_str());
@@ -78,7 +78,7 @@ TEST_F(Segments, AreZeroedPrivateToTheirOwnerAndSharedByName) {
   char* memory = map(made, Access::kWrite);
   ASSERT_NE(memory, nullptr);
   EXPECT_EQ(std::count(memory, memory + kBytes, 0), static_cast<ptrdiff_t>(kBytes));
-  const SegmentFacts facts = facts_of(made);
+  const SegmentInfo facts = facts_of(made);
   EXPECT_EQ(facts.bytes, kBytes);
   EXPECT_EQ(facts.owner, own_user());
   EXPECT_TRUE(facts.is_segment && !facts.others_may_write && !facts.has_other_names && facts.identity != 0);
@@ -156,7 +156,7 @@ TEST_F(Segments, KeepTheirContentsAndIdentityUnderAnotherNameOrNone) {
   memory[0] = 'x';
   rename_segment(name.data(), other_name.data());
   EXPECT_NE(facts_of(create()).identity, facts_of(first).identity);
-  EXPECT_EQ(examine_segment(other_name.data()).value_or(SegmentFacts{}).identity, facts_of(first).identity);
+  EXPECT_EQ(examine_segment(other_name.data()).value_or(SegmentInfo{}).identity, facts_of(first).identity);
   EXPECT_EQ(map(open(other_name), Access::kRead)[0], 'x');
 
   remove_segment(other_name.data());
@@ -195,7 +195,7 @@ TEST_F(Segments, CountAsMappedUntilUnmappedEarly) {
 
 TEST_F(Segments, AreOfNoUseToWhatIsNoServer) {
   map(create(), Access::kRead);
-  EXPECT_EQ(find_segment_use(".", name.data()), SegmentUse::kNoServerInSight);
+  EXPECT_EQ(find_segment_use(".", name.data()), SegmentUse::kNoServerVisible);
 }
 
 TEST(Processes, AreListedAndDescribedUntilTheyAreGone) {
@@ -211,43 +211,43 @@ TEST(Processes, AreListedAndDescribedUntilTheyAreGone) {
   std::array<char, 1024> buffer{};
   const std::string program = testing::internal::GetArgvs()[0];
   EXPECT_EQ(process_title(pid, buffer.data(), buffer.size()).substr(0, program.size()), program);
-  const ProcessFigures figures = process_figures(pid).value_or(ProcessFigures{});
+  const ProcessStats figures = process_stats(pid).value_or(ProcessStats{});
   EXPECT_EQ(figures.program.data(), std::filesystem::path(program).stem());
   EXPECT_EQ(figures.parent, own_pid());
   EXPECT_GE(figures.started, before - 0.1);
   EXPECT_LE(figures.started, seconds_since_boot());
-  EXPECT_EQ(figures.birth, process_figures(pid).value_or(ProcessFigures{}).birth);
+  EXPECT_EQ(figures.start_id, process_stats(pid).value_or(ProcessStats{}).start_id);
   EXPECT_EQ(process_user(pid), own_user());
   EXPECT_GT(process_memory(pid).resident_bytes, 0);
   EXPECT_LT(process_memory(pid).resident_bytes, memory_bytes());
 
   children[0].kill();
   EXPECT_EQ(process_title(pid, buffer.data(), buffer.size()), "");
-  EXPECT_FALSE(process_figures(pid) || process_user(pid) || process_memory(pid).resident_bytes);
+  EXPECT_FALSE(process_stats(pid) || process_user(pid) || process_memory(pid).resident_bytes);
 }
 
 TEST(Processes, ANudgeReachesAHandlerAndHarmsNoProcessWithout) {
   const Child without([] { return true; });
-  EXPECT_TRUE(nudge(without.pid));
-  EXPECT_FALSE(nudge(0));
+  EXPECT_TRUE(send_pin_signal(without.pid));
+  EXPECT_FALSE(send_pin_signal(0));
   const Child with([] {
-    static volatile sig_atomic_t nudged;
-    const auto handler = [] { nudged = errno = EINVAL; };
-    if (!on_nudge(handler) || on_nudge(handler)) return false;
+    static volatile sig_atomic_t was_signalled;
+    const auto handler = [] { was_signalled = errno = EINVAL; };
+    if (!install_pin_signal_handler(handler) || install_pin_signal_handler(handler)) return false;
     errno = 0;
-    for (nudge(own_pid()); nudged == 0;) {
+    for (send_pin_signal(own_pid()); was_signalled == 0;) {
     }
     return errno == 0;
   });
   EXPECT_TRUE(with.succeeded);
-  EXPECT_NE(process_figures(without.pid).value_or(ProcessFigures{}).state, 'Z');
+  EXPECT_NE(process_stats(without.pid).value_or(ProcessStats{}).state, 'Z');
 }
 
 TEST(Processes, HaveOneAccountOfProcessorTime) {
   const auto start = own_cpu_time();
   while (own_cpu_time() < start + 100ms) {
   }
-  EXPECT_NEAR(process_figures(own_pid()).value_or(ProcessFigures{}).cpu_seconds,
+  EXPECT_NEAR(process_stats(own_pid()).value_or(ProcessStats{}).cpu_seconds,
               std::chrono::duration<double>(own_cpu_time()).count(), 0.05);
 }
 
@@ -260,14 +260,14 @@ TEST(Machine, KnowsItsBootItsUsersAndItsFiles) {
   EXPECT_EQ(find_user("no such user"), std::nullopt);
 
   const auto identity = [](const std::filesystem::path& path) {
-    const Directory directory = find_directory(path.string().c_str()).value_or(Directory{});
+    const FileInfo directory = stat_file(path.string().c_str()).value_or(FileInfo{});
     return std::tuple(directory.device, directory.inode, directory.is_directory);
   };
-  const std::filesystem::path program = library_path(&kWords);
+  const std::filesystem::path program = library_path(&kSystemTerms);
   EXPECT_EQ(identity("./"), identity(std::filesystem::current_path()));
   EXPECT_NE(identity("."), identity(".."));
   EXPECT_TRUE(std::filesystem::is_regular_file(program) && !std::get<bool>(identity(program)));
-  EXPECT_FALSE(find_directory("no such directory"));
+  EXPECT_FALSE(stat_file("no such directory"));
 }
 
 TEST(Files, AreLockedByOneProcessAtATime) {

@@ -5,8 +5,8 @@
 
 namespace fastpaths::platform {
 
-Watch watch_process(int32_t pid) { return process_figures(pid) ? Watch{pid} : Watch::kNone; }
-bool has_died(Watch watch) { return !process_figures(static_cast<int32_t>(watch)); }
+Watch watch_process(int32_t pid) { return process_stats(pid) ? Watch{pid} : Watch::kNone; }
+bool has_died(Watch watch) { return !process_stats(static_cast<int32_t>(watch)); }
 void close_watch(Watch /*watch*/) {}
 
 bool list_processes(void (*visit)(int32_t, void*), void* context) {

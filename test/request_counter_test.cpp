@@ -104,7 +104,7 @@ TEST_F(Ledger, TwoPhaseCommitLeavesAStaleCountThatNoSizeWouldCure) {
   commit();
   EXPECT_EQ(outcomes(), (Outcomes{16, 1, 0}));
   EXPECT_EQ(causes(), (Causes{{kStaleCount, 1}}));
-  EXPECT_EQ(watcher.counts().overflowed_transactions(kLevels - 1), 1U);
+  EXPECT_EQ(watcher.counts().overflowed_transactions(kFastPathSizes - 1), 1U);
 }
 
 TEST_F(Ledger, TellsALargeStatementFromALongTransaction) {
@@ -146,7 +146,8 @@ TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
 TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
   lock(26);
   backend.settle_locks();
-  const std::array<Tree, 2> trees{{{1, 6, false, false, 0, {}, {}}, {2, 14, true, false, 0, {}, {}}}};
+  const std::array<PartitionTree, 2> trees{
+      {{1, 6, false, false, 0, {}, {}}, {2, 14, true, false, 0, {}, {}}}};
   backend.plan_examined({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}, false});
   commit();
   EXPECT_EQ(watcher.causes(), (decltype(watcher.causes()){{{kPartitions, 1}, 3}, {{kInheritance, 2}, 7}}));
@@ -159,7 +160,8 @@ TEST_F(Ledger, TellsAFullTableFromARefusalAndARelease) {
   lock(1);
   for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kRefused);
   EXPECT_EQ(watcher.exhaustions, 0);
-  for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kNoRoom);
+  for (const int mode : {kAccessShare, kRowExclusive + 1})
+    locks.acquire(next++, mode, Fate::kFilledLockTable);
   EXPECT_EQ(watcher.exhaustions, 2);
   EXPECT_EQ(shared_requests(watcher.counts(), kRelationLock), 5U);
 }

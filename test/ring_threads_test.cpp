@@ -15,7 +15,7 @@ struct Record {
   std::array<uint64_t, 7> words;
 
   static Record of(uint64_t value) { return {0, {value, value, value, value, value, value, value}}; }
-  bool is_whole() const { return words == of(words[0]).words; }
+  bool is_complete() const { return words == of(words[0]).words; }
 };
 
 // Writes until the reader has had its fill.
@@ -44,7 +44,7 @@ TEST(Seqlock, ReadersSeeWholeValuesInOrder) {
       [&] {
         Record record{};
         if (!lock.load(record) || record.words[0] == last) return 0;
-        EXPECT_TRUE(record.is_whole());
+        EXPECT_TRUE(record.is_complete());
         EXPECT_GT(record.words[0], std::exchange(last, record.words[0]));
         return 1;
       });
@@ -74,7 +74,7 @@ TEST(Ring, ManyWritersTearNothing) {
       [&] {
         int seen = 0;
         storage.ring().for_each(1, [&](const Record& record) {
-          EXPECT_TRUE(record.is_whole());
+          EXPECT_TRUE(record.is_complete());
           ++seen;
         });
         return seen;

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "board/statistics.h"
-#include "fixtures.h"
 #include "extension/core/backend.h"
+#include "fixtures.h"
 
 namespace fastpaths {
 
@@ -81,7 +81,7 @@ enum class TableEvent { kEntered, kFound, kRemoved };
 class LockManager {
  public:
   // Of a request that has to go to the shared table.
-  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled, kNoRoom };
+  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled, kFilledLockTable };
 
   explicit LockManager(uint32_t groups) : bits_(groups), relids_(groups * kSlotsPerGroup), used_(groups) {}
 
@@ -99,7 +99,7 @@ class LockManager {
       ++truth[is_fast ? kFastpath : is_full ? kOverflows : kStrongConflicts];
       if (is_fast) return lock.in_shared_table = false, ++lock.count, true;
     }
-    if (fate == Fate::kNoRoom)
+    if (fate == Fate::kFilledLockTable)
       return lock.in_shared_table = lock.has_reached_shared_table = false, remove(lock), false;
     lock.in_shared_table = lock.has_reached_shared_table = true;
     if (fate == Fate::kGrantedAfterWait || fate == Fate::kCancelled) ++server.last_wait;
@@ -222,7 +222,7 @@ class Watcher {
 
   Watcher(const SlotArray& slots, bool is_client) : test(__builtin_ctz(slots.groups)) {
     current = this;
-    Owner who{};
+    BackendIdentity who{};
     who.pid = 7;
     backend->attached({&test.board, 0, &who, is_client, is_client ? &server.title : nullptr, report,
                        [] { ++current->exhaustions; }});

@@ -25,10 +25,10 @@ bool overflows(const std::vector<Event>& events, uint32_t groups) {
   return false;
 }
 
-TEST(SlotModel, AgreesWithASimulationOfEachSize) {
+TEST(SlotSimulation, AgreesWithASimulationOfEachSize) {
   std::mt19937 random(1);
-  const auto model = std::make_unique<SlotModel>();
-  std::array<int, kLevels + 1> rounds_at_level{};
+  const auto model = std::make_unique<SlotSimulation>();
+  std::array<int, kFastPathSizes + 1> rounds_at_level{};
   for (int round = 0; round < 400; ++round) {
     const uint32_t stride = 1U << random() % 11;
     std::vector<Event> events;
@@ -46,7 +46,7 @@ TEST(SlotModel, AgreesWithASimulationOfEachSize) {
         model->request<Path::kSlow>(held.back(), true, true);
       }
     }
-    for (uint32_t level = 0; level < kLevels; ++level)
+    for (uint32_t level = 0; level < kFastPathSizes; ++level)
       ASSERT_EQ(level < model->level(), overflows(events, 1 << level));
     ++rounds_at_level[model->level()];
   }

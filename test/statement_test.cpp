@@ -113,7 +113,7 @@ TEST_F(Statement, AProcedureThatCommitsStaysOneStatement) {
   server.transaction_start = 99;
   backend.notice_work();
   EXPECT_EQ(titles(), "CALL:3 ");
-  EXPECT_EQ(backend.own().slot().transaction_start.get(), 99);
+  EXPECT_EQ(backend.own().entry().transaction_start.get(), 99);
 }
 
 TEST_F(Statement, SwitchingTitlesOffLeavesAnEmptyOneThatIsNeverAmended) {
@@ -141,7 +141,7 @@ TEST(RandomStatements, LeaveNothingBehind) {
       ASSERT_TRUE(backend.overflows().is_empty() && !backend.locks().has_pending());
       ASSERT_EQ(backend.locks().statement().requests, 0U);
       ASSERT_FALSE(backend.locks().statement().step_reported);
-      ASSERT_EQ(backend.own().slot().transaction_start.get(), server.transaction_start);
+      ASSERT_EQ(backend.own().entry().transaction_start.get(), server.transaction_start);
 
       const std::vector<Title> titles = session.fast.titles();
       ASSERT_EQ(titles.empty(), !session.is_client);

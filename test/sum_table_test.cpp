@@ -16,34 +16,34 @@ using Keys = std::vector<uint64_t>;
 
 TEST(SumTable, AddsSumsAndKeepsMaxima) {
   TestTable table(4);
-  table.add(1, 7, {2, 9}, Tenure::kPermanent);
-  table.add(1, 7, {3, 4}, Tenure::kPermanent);
+  table.add(1, 7, {2, 9}, EvictionPolicy::kNeverEvict);
+  table.add(1, 7, {3, 4}, EvictionPolicy::kNeverEvict);
   EXPECT_EQ(table.entries(1).at(0).values, (Table::Values{5, 9}));
 }
 
 TEST(SumTable, ProvisionalEntriesYieldAndPermanentOnesDoNot) {
   TestTable table(2);
-  table.add(1, 1, {5, 0}, Tenure::kProvisional);
-  table.add(1, 2, {1, 0}, Tenure::kPermanent);
-  EXPECT_TRUE(table.add(1, 3, {1, 0}, Tenure::kPermanent));
-  EXPECT_FALSE(table.add(1, 4, {1, 0}, Tenure::kPermanent));
+  table.add(1, 1, {5, 0}, EvictionPolicy::kEvictFirst);
+  table.add(1, 2, {1, 0}, EvictionPolicy::kNeverEvict);
+  EXPECT_TRUE(table.add(1, 3, {1, 0}, EvictionPolicy::kNeverEvict));
+  EXPECT_FALSE(table.add(1, 4, {1, 0}, EvictionPolicy::kNeverEvict));
   EXPECT_EQ(keys_of(table), (Keys{2, 3}));
   EXPECT_EQ(table.at(1).remainder()[0], 5U);
 }
 
 TEST(SumTable, TheLeastRecentlyUsedYieldsButNotToAProvisionalEntry) {
   TestTable table(2);
-  table.add(1, 1, {1, 200}, Tenure::kUntilOldest);
-  table.add(1, 2, {9, 100}, Tenure::kUntilOldest);
-  EXPECT_FALSE(table.add(1, 3, {1, 300}, Tenure::kProvisional));
-  EXPECT_TRUE(table.add(1, 4, {1, 300}, Tenure::kUntilOldest));
+  table.add(1, 1, {1, 200}, EvictionPolicy::kLeastRecentlyUsed);
+  table.add(1, 2, {9, 100}, EvictionPolicy::kLeastRecentlyUsed);
+  EXPECT_FALSE(table.add(1, 3, {1, 300}, EvictionPolicy::kEvictFirst));
+  EXPECT_TRUE(table.add(1, 4, {1, 300}, EvictionPolicy::kLeastRecentlyUsed));
   EXPECT_EQ(keys_of(table), (Keys{1, 4}));
 }
 
 TEST(SumTable, AWriterThatLostItsCellDoesNotAddToTheNextOccupant) {
   TestTable table(1);
-  const Table::Place stale = table.at(1).find_or_insert(1, Tenure::kProvisional);
-  table.add(1, 2, {1, 0}, Tenure::kPermanent);
+  const Table::CellRef stale = table.at(1).find_or_insert(1, EvictionPolicy::kEvictFirst);
+  table.add(1, 2, {1, 0}, EvictionPolicy::kNeverEvict);
   table.at(1).add(stale, {10, 0});
   EXPECT_EQ(table.entries(1).at(0).values[0], 1U);
   EXPECT_EQ(table.at(1).remainder()[0], 10U);
@@ -51,10 +51,10 @@ TEST(SumTable, AWriterThatLostItsCellDoesNotAddToTheNextOccupant) {
 
 TEST(SumTable, ANewEpochIsEmptyAndStaysClearOfLateWriters) {
   TestTable table(1);
-  table.add(1, 1, {5, 0}, Tenure::kPermanent);
+  table.add(1, 1, {5, 0}, EvictionPolicy::kNeverEvict);
   EXPECT_EQ(keys_of(table, 2), Keys{});
-  EXPECT_TRUE(table.add(2, 2, {1, 0}, Tenure::kProvisional));
-  EXPECT_FALSE(table.add(1, 3, {1, 0}, Tenure::kPermanent));
+  EXPECT_TRUE(table.add(2, 2, {1, 0}, EvictionPolicy::kEvictFirst));
+  EXPECT_FALSE(table.add(1, 3, {1, 0}, EvictionPolicy::kNeverEvict));
   EXPECT_EQ(keys_of(table, 2), Keys{2});
   EXPECT_EQ(table.at(2).remainder()[0], 0U);
 }
@@ -65,7 +65,9 @@ TEST(StripedTable, AKeyMovesToItsStripeOnceItIsHot) {
   const auto counted_in_main = [&](uint32_t writer) {
     uint64_t count = 0;
     for (uint64_t i = 0; i < 3 * Striped::kHot; ++i)
-      Striped(memory.data(), 128, 1, writer).add(7, {1, 0}, Tenure::kPermanent, [&](uint32_t) { ++count; });
+      Striped(memory.data(), 128, 1, writer).add(7, {1, 0}, EvictionPolicy::kNeverEvict, [&](uint32_t) {
+        ++count;
+      });
     return count;
   };
   EXPECT_EQ(counted_in_main(0), Striped::kHot);
@@ -82,7 +84,8 @@ TEST(StripedTable, HotKeysLeaveRoomForNewOnes) {
   for (const uint32_t size : {16, 64, 128}) {
     alignas(kCacheLine) std::array<char, Striped::bytes_for(128)> memory{};
     for (uint64_t key = 1; key <= 1000; ++key)
-      ASSERT_TRUE(Striped(memory.data(), size, 1, key).add(key, {Striped::kHot, key}, Tenure::kUntilOldest))
+      ASSERT_TRUE(Striped(memory.data(), size, 1, key)
+                      .add(key, {Striped::kHot, key}, EvictionPolicy::kLeastRecentlyUsed))
           << "key " << key << " in " << size << " cells";
   }
 }

@@ -19,7 +19,7 @@ TEST(SumTable, EvictionLosesNothingAndMisplacesNothing) {
       std::mt19937 random(seed);
       for (uint64_t i = 0; i < kAdds; ++i) {
         const uint64_t key = 1 + random() % 64;
-        if (!table.add(1, key, {1, key}, Tenure::kProvisional)) ++refused;
+        if (!table.add(1, key, {1, key}, EvictionPolicy::kEvictFirst)) ++refused;
       }
     });
   for (std::thread& thread : threads) thread.join();

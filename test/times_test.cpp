@@ -16,7 +16,7 @@ std::string instants(const char* text, Timestamp first = kNow - kDay + 1) {
   setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
   tzset();
   std::string all;
-  for (const Timestamp instant : read_time(text, kNow, first, kNow).instants)
+  for (const Timestamp instant : parse_time(text, kNow, first, kNow).instants)
     all += (all.empty() ? "" : " ") + iso_time(instant).substr(5, 18);
   return all;
 }
@@ -139,17 +139,17 @@ TEST(Times, AreWrittenWithTheirOffset) {
 }
 
 TEST(Durations, HaveUnits) {
-  EXPECT_EQ(read_duration("7d").micros, 7 * kDay);
-  EXPECT_EQ(read_duration("1 week 12H ").micros, 7 * kDay + kDay / 2);
-  EXPECT_EQ(read_duration("7").micros, std::nullopt);
+  EXPECT_EQ(parse_duration("7d").micros, 7 * kDay);
+  EXPECT_EQ(parse_duration("1 week 12H ").micros, 7 * kDay + kDay / 2);
+  EXPECT_EQ(parse_duration("7").micros, std::nullopt);
 }
 
 TEST(Durations, RefuseACapitalMThatCouldMeanMonths) {
-  EXPECT_EQ(read_duration("6M").micros, std::nullopt);
-  EXPECT_NE(read_duration("6M").trouble.find("ambiguous"), std::string::npos);
+  EXPECT_EQ(parse_duration("6M").micros, std::nullopt);
+  EXPECT_NE(parse_duration("6M").trouble.find("ambiguous"), std::string::npos);
   EXPECT_EQ(instants("now-6M"), "");
-  EXPECT_EQ(read_duration("6m").micros, 360 * kMicrosPerSecond);
-  EXPECT_EQ(read_duration("1H30M").micros, 5400 * kMicrosPerSecond);
+  EXPECT_EQ(parse_duration("6m").micros, 360 * kMicrosPerSecond);
+  EXPECT_EQ(parse_duration("1H30M").micros, 5400 * kMicrosPerSecond);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Reading titles: from the kernel's text, and from a slot.
 #include <gtest/gtest.h>
 
-#include "titles/processes.h"
 #include "fixtures.h"
+#include "titles/processes.h"
 
 namespace fastpaths {
 namespace {
@@ -28,13 +28,13 @@ class SlotTitle : public testing::Test {
  protected:
   SlotTitle() {
     process.pid = process.owner.pid = 7;
-    process.slot = 0;
+    process.proc_number = 0;
     process.attached = true;
     process.owner.first_title = 1;
     process.owner.usename.assign("me");
     process.owner.datname.assign("db");
     process.owner.client.assign("[local]");
-    test.board.slot(0).owner.store(process.owner);
+    test.board.backend_entry(0).owner.store(process.owner);
   }
 
   void publish(std::string_view activity) { writer.push({0, ++time, 0, Activity::of(activity)}); }
@@ -68,16 +68,16 @@ TEST_F(SlotTitle, ASuffixAloneHasNoBlankBeforeIt) {
 
 TEST_F(SlotTitle, IsUnknownWhileItsWriterIsStuckInMidWrite) {
   publish("SELECT");
-  auto* cells = reinterpret_cast<std::atomic<uint64_t>*>(&test.board.slot(TestBoard::kSizes.slots));
+  auto* cells = reinterpret_cast<std::atomic<uint64_t>*>(&test.board.backend_entry(TestBoard::kSizes.slots));
   ++cells[sizeof(Seqlock<Title>) / sizeof(uint64_t)];  // the version of entry 1
   EXPECT_EQ(title(), "");
 }
 
 TEST_F(SlotTitle, IsNotTakenFromTheSlotsNextOwner) {
   publish("SELECT");
-  Owner next = process.owner;
+  BackendIdentity next = process.owner;
   next.first_title = 2;
-  test.board.slot(0).owner.store(next);
+  test.board.backend_entry(0).owner.store(next);
   publish("DROP TABLE");
   EXPECT_EQ(title(), "");
 }

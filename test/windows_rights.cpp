@@ -11,7 +11,7 @@
 
 int main(int argc, char** argv) {
   using namespace fastpaths::platform;
-  const std::optional<SegmentFacts> facts = argc == 2 ? examine_segment(argv[1]) : std::nullopt;
+  const std::optional<SegmentInfo> facts = argc == 2 ? examine_segment(argv[1]) : std::nullopt;
   if (!facts) return 1;
   std::array<char, 40> name{};
   snprintf(name.data(), name.size(), "pgfp.b%llx", static_cast<unsigned long long>(facts->identity));

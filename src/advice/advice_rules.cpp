@@ -35,7 +35,7 @@ const char* table_of(const Evidence& e) {
 
 // The subject of a sentence.
 const char* who(const Evidence& e, Format format) {
-  const Whereabouts& where = e.where;
+  const QueryContext& where = e.where;
   if (where.is_foreign_key_check)
     return format("Checking the foreign keys of %s",
                   where.target != nullptr ? where.target : "what this statement writes");
@@ -48,7 +48,7 @@ const char* who(const Evidence& e, Format format) {
 }
 
 const char* share_of_tree(const Evidence& e, Format format, const char* members) {
-  const Count locked = e.values[kMostTables];
+  const Count locked = e.values[kMaxTables];
   return format("%llu of the %llu %s of %s", locked, std::max<Count>(e.partitions, locked), members, e.tree);
 }
 
@@ -85,10 +85,10 @@ const char* more_slots(const Workload& w) {
 }
 
 const char* tables_and_indexes(const Evidence& e, Format format) {
-  const char* tables = counted(format, e.values[kMostTables], "table");
-  return e.values[kMostIndexes] != 0
-             ? format("%s and %s", tables, counted(format, e.values[kMostIndexes], "index", "es"))
-             : format("%s with %s indexes", tables, e.values[kMostTables] == 1 ? "its" : "their");
+  const char* tables = counted(format, e.values[kMaxTables], "table");
+  return e.values[kMaxIndexes] != 0
+             ? format("%s and %s", tables, counted(format, e.values[kMaxIndexes], "index", "es"))
+             : format("%s with %s indexes", tables, e.values[kMaxTables] == 1 ? "its" : "their");
 }
 
 // ---- The longer ones ----
@@ -131,7 +131,7 @@ Words about_planning(const Evidence& e, const Workload& w) {
             "plan_cache_mode asks for one. Keep connections open, and try plan_cache_mode = "
             "force_generic_plan around this statement, if one plan suits all its values."
           : "Prepare the statement, so that its plan is reused.";
-  const uint32_t slots = slots_at(w.level);
+  const uint32_t slots = slots_at_size(w.level);
   const char* rest =
       e.values[kCachedLocks] > slots
           ? w.format(
@@ -145,13 +145,13 @@ Words about_planning(const Evidence& e, const Workload& w) {
 }
 
 Words about_many_tables(const Evidence& e, const Workload& w) {
-  const uint32_t slots = slots_at(w.level);
+  const uint32_t slots = slots_at_size(w.level);
   // The other queries of a function have taken slots too.
-  if (e.where.function != nullptr || e.values[kMostTables] < 2 || e.values[kMostTables] * 4 < slots)
+  if (e.where.function != nullptr || e.values[kMaxTables] < 2 || e.values[kMaxTables] * 4 < slots)
     return {w.format(
         "%s brings its transaction to %llu locks on tables and indexes, such as %s, for %u slots. Touch "
         "fewer tables in one transaction, or get %s. pg_fast_explain() lists what a query locks.",
-        who(e, w.format), Count{e.values[kMostLocks]}, table_of(e), slots, more_slots(w))};
+        who(e, w.format), Count{e.values[kMaxLocks]}, table_of(e), slots, more_slots(w))};
   return {
       w.format("%s locks %s, such as %s, for %u slots. Read fewer tables at once, or get %s. "
                "pg_fast_explain() lists what a query locks.",
@@ -160,8 +160,9 @@ Words about_many_tables(const Evidence& e, const Workload& w) {
 
 // The first that applies wins.
 constexpr Rule kRules[] = {
-    {"lock_table_full", caused_by<kNoRoom>, about_exhaustion, Rule::kIsFailure},
-    {"lock_table_full", caused_by<kNoRoomLeft>, about_exhaustion, Rule::kIsFailure | Rule::kIsShared},
+    {"lock_table_full", caused_by<kFilledLockTable>, about_exhaustion, Rule::kIsFailure},
+    {"lock_table_full", caused_by<kLockTableFullByOthers>, about_exhaustion,
+     Rule::kIsFailure | Rule::kIsShared},
 
     {"other_database", [](const Evidence& e) { return e.other_database != nullptr; },
      [](const Evidence& e, const Workload& w) -> Words {
@@ -294,7 +295,7 @@ constexpr Rule kRules[] = {
            w.format("Earlier statements of a long transaction had filled the slots. This one was the first "
                     "to overflow, and is not the cause. The transaction goes on to hold up to %llu locks, on "
                     "such tables as %s. Commit sooner, unless it needs one snapshot, as a dump does.",
-                    Count{e.values[kMostLocks]}, table_of(e))};
+                    Count{e.values[kMaxLocks]}, table_of(e))};
      },
      Rule::kIsVague},
 
@@ -313,7 +314,7 @@ constexpr Rule kRules[] = {
            w.format("%s left some of the %u slots free, but a relation may use only the group of 16 that its "
                     "OID selects, and the OIDs of %s and the relations locked with it crowd one group. Raise "
                     "max_locks_per_transaction, which splits the groups; pg_fast_lock_sizing says how far.",
-                    who(e, w.format), slots_at(w.level), table_of(e))};
+                    who(e, w.format), slots_at_size(w.level), table_of(e))};
      },
      Rule::kIsVague},
 

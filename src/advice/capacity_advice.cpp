@@ -54,9 +54,9 @@ const char* less_of(size_t type) {
 }  // namespace
 
 Words about_exhaustion(const Evidence& e, const Workload& w) {
-  const uint64_t own = e.values[kMostLocks];
+  const uint64_t own = e.values[kMaxLocks];
   const uint64_t held = std::max(own, w.holds_when_full);
-  const bool is_known = e.cause == kNoRoom && e.tree_locks != 0;
+  const bool is_known = e.cause == kFilledLockTable && e.tree_locks != 0;
   const uint64_t needed = is_known ? kMarginOfKnown * std::max(e.tree_locks, held) : kMarginOfUnknown * held;
   uint64_t value = 1;
   while (value <= w.max_locks || value * w.lock_table_shares < needed) value *= 2;
@@ -64,7 +64,7 @@ Words about_exhaustion(const Evidence& e, const Workload& w) {
   const char* times = counted(w.format, e.values[kDiagnosedCalls], "time");
   const char* where = e.other_database != nullptr ? w.format(" in the database %s", e.other_database) : "";
   const char* story =
-      e.cause == kNoRoom
+      e.cause == kFilledLockTable
           ? w.format(
                 "This statement%s failed %s with \"out of shared memory\": it filled the shared lock table, "
                 "which can fail other connections too. Its session held %llu locks there when it was cut "
@@ -87,7 +87,7 @@ Words about_exhaustion(const Evidence& e, const Workload& w) {
 std::optional<Advice> advise_more_slots(const Workload& w) {
   const Counts& totals = w.totals;
   const uint64_t overflowed = totals.overflowed_transactions(w.level);
-  const uint64_t curable = overflowed - totals.overflowed_transactions(kLevels - 1);
+  const uint64_t curable = overflowed - totals.overflowed_transactions(kFastPathSizes - 1);
   const bool is_steady = curable >= kSteadyTransactions;
   const uint64_t to_cure = curable - (is_steady ? std::max(curable / kLeftOutOneIn, kOddOnes) : 0);
   uint32_t level = w.level;
@@ -95,8 +95,8 @@ std::optional<Advice> advise_more_slots(const Workload& w) {
   if (curable == 0 || (!is_steady && level > w.level + kMostLevelsForFew)) return std::nullopt;
 
   // A smaller value than the present one would shrink the shared table.
-  const uint64_t value = std::max<uint64_t>(slots_at(level), w.max_locks);
-  const uint64_t cured = overflowed - totals.overflowed_transactions(level_for(value));
+  const uint64_t value = std::max<uint64_t>(slots_at_size(level), w.max_locks);
+  const uint64_t cured = overflowed - totals.overflowed_transactions(size_index_for_setting(value));
   const char* effect =
       w.format("serves %llu of the %s that overflowed since %s (%llu%%), and adds %s of shared memory",
                Count{cured}, counted(w.format, overflowed, "transaction"), w.since,

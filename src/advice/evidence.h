@@ -1,15 +1,15 @@
 // What the rules of the advice go by. Every name is quoted as an identifier, and null if there is none.
 #pragma once
 
-#include "board/diagnoses.h"
-#include "board/lock_table.h"
 #include "advice/advice.h"
 #include "advice/partition_pruning.h"
+#include "board/diagnoses.h"
+#include "board/lock_table.h"
 
 namespace fastpaths {
 
 // What a query's author would know it by.
-struct Whereabouts {
+struct QueryContext {
   const char* role;  // that logged in
   const char* view;
   const char* function;
@@ -29,7 +29,7 @@ struct Evidence {
   bool is_mostly_advisory;
   DiagnosisTable::Values values;  // its sums are those of the window
   const char* other_database;     // then there are no other names
-  Whereabouts where;
+  QueryContext where;
 
   // The top of the tree that the sample is in.
   const char* table;

@@ -14,7 +14,7 @@ uint64_t share(uint64_t amount, uint64_t part, uint64_t whole) {
 }
 
 auto statement_of(const Finding& f) {
-  return std::tuple(f.query.datid, f.sender, f.query.query_id, f.query.text_hash);
+  return std::tuple(f.query.datid, f.session_user, f.query.query_id, f.query.text_hash);
 }
 
 // The less, the better it explains its statement.
@@ -27,7 +27,7 @@ auto weight_of(const Finding& f) {
 auto row_of(const Finding& f) {
   const bool is_shared = f.rule->has(Rule::kIsShared);
   const bool is_anywhere = is_shared && f.rule->has(Rule::kIsFailure);
-  return std::tuple(f.rule, is_anywhere ? 0 : f.query.datid, is_shared ? 0 : f.sender,
+  return std::tuple(f.rule, is_anywhere ? 0 : f.query.datid, is_shared ? 0 : f.session_user,
                     is_shared ? 0 : f.query.query_id,
                     f.rule->has(Rule::kIsFailure) ? "" : or_empty(object_of(*f.evidence)),
                     or_empty(f.evidence->where.function));
@@ -37,8 +37,8 @@ auto row_of(const Finding& f) {
 void absorb(Finding& into, const Finding& more, bool may_share_calls) {
   const uint64_t calls = std::max(into.values[kDiagnosedCalls], more.values[kDiagnosedCalls]);
   for (size_t i = 0; i < kDiagnosisSums; ++i) into.values[i] += more.values[i];
-  if (may_share_calls) into.values[kDiagnosedCalls] = std::max(calls, into.values[kLeadingCalls]);
-  for (const DiagnosisValue fact : {kMostLocks, kWasReplanned, kHadWorkers})
+  if (may_share_calls) into.values[kDiagnosedCalls] = std::max(calls, into.values[kCallsAsMainCause]);
+  for (const DiagnosisValue fact : {kMaxLocks, kWasReplanned, kHadWorkers})
     into.values[fact] = std::max(into.values[fact], more.values[fact]);
   into.waited_ms += more.waited_ms;
 }
@@ -53,9 +53,9 @@ bool is_explained_by(const Finding& finding, const Finding& best) {
 
 void give_wait(Finding* first, Finding* end, StatementWait* waits, StatementWait* waits_end) {
   const auto key_of = [](const StatementWait& wait) {
-    return std::tuple(wait.datid, wait.sender, wait.query_id);
+    return std::tuple(wait.datid, wait.session_user, wait.query_id);
   };
-  const std::tuple key(first->query.datid, first->sender, first->query.query_id);
+  const std::tuple key(first->query.datid, first->session_user, first->query.query_id);
   StatementWait* wait =
       std::partition_point(waits, waits_end, [&](const StatementWait& w) { return key_of(w) < key; });
   if (first->query.query_id == 0 || wait == waits_end || key_of(*wait) != key) return;
@@ -71,9 +71,10 @@ void give_wait(Finding* first, Finding* end, StatementWait* waits, StatementWait
 
 // Keeps the first of each run of alike ones, with the others in it.
 template <class Key>
-size_t merge_alike(Finding* findings, size_t count, Key key, bool may_share_calls, void (*pause)()) {
+size_t merge_alike(Finding* findings, size_t count, Key key, bool may_share_calls,
+                   void (*check_interrupts)()) {
   std::sort(findings, findings + count, [&](const Finding& a, const Finding& b) {
-    pause();
+    check_interrupts();
     return std::pair(key(a), weight_of(a)) < std::pair(key(b), weight_of(b));
   });
   size_t kept = 0;
@@ -91,8 +92,8 @@ const char* what_was_measured(const Advice& advice, const Finding& finding, cons
   const char* bound = w.is_exact ? "" : "at least ";
   const uint64_t calls = finding.values[kDiagnosedCalls];
   const char* followers =
-      finding.values[kFollowerOverflows] != 0 && finding.evidence->cause != kEarlierStatements
-          ? w.format(", %llu of them later in its transaction", Count{finding.values[kFollowerOverflows]})
+      finding.values[kLaterOverflows] != 0 && finding.evidence->cause != kEarlierStatements
+          ? w.format(", %llu of them later in its transaction", Count{finding.values[kLaterOverflows]})
           : "";
   const char* counts =
       w.format("Since %s: %s%s in %s%s", w.since, bound, counted(w.format, overflows_of(finding), "overflow"),
@@ -115,9 +116,10 @@ const char* what_was_measured(const Advice& advice, const Finding& finding, cons
 }  // namespace
 
 size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count,
-                      void (*pause)()) {
+                      void (*check_interrupts)()) {
   count = merge_alike(
-      findings, count, [](const Finding& f) { return std::pair(statement_of(f), row_of(f)); }, true, pause);
+      findings, count, [](const Finding& f) { return std::pair(statement_of(f), row_of(f)); }, true,
+      check_interrupts);
   size_t kept = 0;
   for (Finding* first = findings; first != findings + count;) {
     Finding* const end = std::find_if(
@@ -133,14 +135,14 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
     }
     give_wait(best, findings + kept, waits, waits + wait_count);
   }
-  return merge_alike(findings, kept, row_of, false, pause);
+  return merge_alike(findings, kept, row_of, false, check_interrupts);
 }
 
-uint64_t share_among_followers(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests) {
+uint64_t share_among_later_statements(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests) {
   uint64_t requests = other_requests;
-  for (size_t i = 0; i < count; ++i) requests += findings[i].values[kFollowerOverflows];
+  for (size_t i = 0; i < count; ++i) requests += findings[i].values[kLaterOverflows];
   for (size_t i = 0; i < count; ++i) {
-    const uint64_t followers = findings[i].values[kFollowerOverflows];
+    const uint64_t followers = findings[i].values[kLaterOverflows];
     if (followers == 0) continue;
     const uint64_t theirs = share(ms, followers, requests);
     findings[i].waited_ms += theirs;

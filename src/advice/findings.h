@@ -7,7 +7,7 @@ namespace fastpaths {
 
 struct Finding {
   QueryKey query;
-  uint32_t sender;
+  uint32_t session_user;
   uint32_t root;  // of the evidence's table
   const Rule* rule;
   const Evidence* evidence;       // of the heaviest that went into it
@@ -18,7 +18,7 @@ struct Finding {
 // The time that a statement was seen on LWLock:LockManager.
 struct StatementWait {
   uint32_t datid;
-  uint32_t sender;
+  uint32_t session_user;
   uint64_t query_id;
   uint64_t ms;
   uint64_t ms_beside_queue;  // of that, while many were queued for heavyweight locks
@@ -27,11 +27,11 @@ struct StatementWait {
 // Returns how many findings are left. `waits` are sorted by their first three members; those that are given
 // to a finding are zeroed.
 size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count,
-                      void (*pause)());
+                      void (*check_interrupts)());
 
 // What has no finding may be the time of statements that followed one in its transaction. Gives them their
 // share of it, by their share of the requests, and returns what is left.
-uint64_t share_among_followers(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests);
+uint64_t share_among_later_statements(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests);
 
 // Without its query. Empty if it is not worth a row.
 std::optional<Advice> advice_for(const Finding& finding, const Workload& workload, const IndexUse& index_use,

@@ -80,14 +80,15 @@ Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, For
   return advice;
 }
 
-size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blames, void (*pause)()) {
+size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blames,
+                     void (*check_interrupts)()) {
   std::sort(episodes, episodes + count, [](const Episode& a, const Episode& b) {
     return std::tie(a.pid, a.began) < std::tie(b.pid, b.began);
   });
   for (size_t i = 0; i < 2 * count; ++i) blames[i] = {&episodes[i / 2], i % 2 != 0, 0};
   const Span<Episode> all{episodes, episodes + count};
   for (const Episode& first : all) {
-    pause();
+    check_interrupts();
     Window wait = window;
     const Episode* waiter = &first;
     for (int step = 0; waiter != nullptr && step < kLongestChain; ++step) {

@@ -2,8 +2,8 @@
 // pg_fastps has these rules too, so they need no catalog.
 #pragma once
 
-#include "board/history_records.h"
 #include "advice/advice.h"
+#include "board/history_records.h"
 #include "locks/plan_shape.h"
 
 namespace fastpaths {
@@ -36,7 +36,8 @@ struct Culprit {
 
 // Sorts the episodes. `blames` has room for two of each. Returns how many it has filled: those of one culprit
 // stand together, with the worst first.
-size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blames, void (*pause)());
+size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blames,
+                     void (*check_interrupts)());
 
 inline auto culprit_of(const Blame& blame) {
   return std::tie(blame.is_for_pin, blame.holder->usename, blame.holder->datname,
@@ -44,9 +45,9 @@ inline auto culprit_of(const Blame& blame) {
 }
 
 template <class Visit>
-void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* blames, void (*pause)(),
-                      Visit visit) {
-  const Blame* const end = blames + blame_holders(episodes, count, window, blames, pause);
+void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* blames,
+                      void (*check_interrupts)(), Visit visit) {
+  const Blame* const end = blames + blame_holders(episodes, count, window, blames, check_interrupts);
   for (const Blame* at = blames; at != end;) {
     Culprit culprit{at->is_for_pin, 0, 0, at->holder, window.until};
     for (const Blame* first = at; at != end && culprit_of(*at) == culprit_of(*first); ++at) {

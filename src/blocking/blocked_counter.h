@@ -8,13 +8,13 @@
 namespace fastpaths {
 
 // Processes are numbered from 0. Each waiter has a row of bits for those that it waits behind.
-class FollowerCounter {
+class BlockedCounter {
  public:
   static size_t words_for(size_t processes, size_t waiters) { return (waiters + 1) * row_words(processes); }
 
   // `memory` is zeroed, and has words_for(). It is quickest if each of the `waiters` comes after those that
   // it waits behind.
-  FollowerCounter(size_t processes, const uint32_t* waiters, size_t count, uint64_t* memory)
+  BlockedCounter(size_t processes, const uint32_t* waiters, size_t count, uint64_t* memory)
       : words_(row_words(processes)), waiters_(waiters), count_(count), rows_(memory) {}
 
   // `waiter` is a position in that list.
@@ -24,13 +24,13 @@ class FollowerCounter {
   }
 
   // Adds to `followers`, which has one for each process. In a deadlock nobody follows itself.
-  void count(uint32_t* followers) {
+  void count(uint32_t* blocked_count) {
     for (size_t waiter = 0; waiter < count_; ++waiter) {
       close(waiter);
       for (size_t word = 0; word < words_; ++word)
         for (uint64_t bits = row(waiter)[word]; bits != 0; bits &= bits - 1)
           if (const size_t process = word * 64 + __builtin_ctzll(bits); process != waiters_[waiter])
-            ++followers[process];
+            ++blocked_count[process];
     }
   }
 

@@ -26,8 +26,8 @@ Word relation_word(const RelationRef& ref, std::string_view name) {
 
 }  // namespace
 
-AwaitedText describe_awaited(const Awaited& awaited, std::string_view name) {
-  AwaitedText text{};
+WaitDescription describe_wait_target(const WaitTarget& awaited, std::string_view name) {
+  WaitDescription text{};
   char* const out = text.bytes.data();
   constexpr size_t kRoom = sizeof text;
   const Word relation = relation_word(awaited.relation, name);

@@ -5,20 +5,22 @@
 
 namespace fastpaths {
 
-using AwaitedText = FixedText<1024>;
+using WaitDescription = FixedText<1024>;
 
 // `name` is that of the relation, or empty to show its OID.
-AwaitedText describe_awaited(const Awaited& awaited, std::string_view name);
+WaitDescription describe_wait_target(const WaitTarget& awaited, std::string_view name);
 
-inline RelationName name_for(const RelationNames& names, const Holdup& holdup) {
-  return holdup.awaited.relation ? names.find(holdup.awaited.relation, holdup.since) : RelationName{};
+inline RelationName relation_name_for(const RelationNames& names, const BlockerReport& blocker_report) {
+  return blocker_report.awaited.relation ? names.find(blocker_report.awaited.relation, blocker_report.since)
+                                         : RelationName{};
 }
 
 // `name` is that of `found`, in whatever encoding is wanted.
-inline AwaitedText describe_holdup(const Holdup& holdup, const RelationName& found, std::string_view name) {
-  Awaited awaited = holdup.awaited;
+inline WaitDescription describe_blocked_wait(const BlockerReport& blocker_report, const RelationName& found,
+                                             std::string_view name) {
+  WaitTarget awaited = blocker_report.awaited;
   if (awaited.relation.relid == 0) awaited.relation.relid = found.relid;
-  return describe_awaited(awaited, name);
+  return describe_wait_target(awaited, name);
 }
 
 }  // namespace fastpaths

@@ -16,7 +16,7 @@ struct RelationRef {
   bool operator==(const RelationRef& other) const { return memcmp(this, &other, sizeof other) == 0; }
 };
 
-struct Awaited {
+struct WaitTarget {
   uint32_t kind;  // a WaitKind
   uint32_t datid;
   RelationRef relation;
@@ -30,13 +30,13 @@ struct Awaited {
 
 constexpr size_t kMaxBlockers = 256;
 
-struct Holdup {
+struct BlockerReport {
   int32_t pid;
   uint32_t unused;
   Timestamp wait_since;  // which Wait this is about
   Timestamp since;       // later than that, if it has gone from one pin straight to the next
   Timestamp found_at;
-  Awaited awaited;
+  WaitTarget awaited;
 
   // `pids` has those in the way, and then those that may be, as far as there is room.
   uint32_t holders;
@@ -54,7 +54,7 @@ struct Holdup {
 };
 
 // How many processes wait behind one, directly or not.
-struct Followers {
+struct BlockedCount {
   int32_t pid;
   uint32_t count;
 };

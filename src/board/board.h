@@ -1,21 +1,21 @@
 // The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
 //
-//   Header | Shared | Slot x slots | title cells x slots x history_size | statement x slots
+//   Header | Shared | Slot x slots | title cells x slots x titles_per_backend | statement x slots
 //   | past | diagnoses | reading | connections | relations | queries | query texts
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>
 
 #include "board/connection_table.h"
+#include "board/counter_snapshot.h"
 #include "board/histogram.h"
-#include "board/lock_table.h"
-#include "board/xid_timestamps.h"
-#include "board/overflow_tables.h"
 #include "board/history_area.h"
 #include "board/history_records.h"
-#include "board/counter_snapshot.h"
+#include "board/lock_table.h"
+#include "board/overflow_tables.h"
 #include "board/records.h"
 #include "board/relation_names.h"
+#include "board/xid_timestamps.h"
 #include "lockfree/ring.h"
 #include "lockfree/text_seqlock.h"
 #include "platform/platform.h"
@@ -26,27 +26,27 @@ constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
 constexpr uint32_t kLayoutVersion = 6;
 constexpr size_t kCacheLine = 64;
 
-constexpr uint32_t kMaxSlots = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
-constexpr uint32_t kMaxHistorySize = 16384;
+constexpr uint32_t kMaxBackendEntries = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
+constexpr uint32_t kMaxTitlesPerBackend = 16384;
 constexpr uint32_t kMaxQueryBytes = 1 << 20;
 constexpr uint32_t kMaxTableSize = 10'000'000;
 constexpr uint32_t kSpikeQueueSize = 32;
 constexpr uint32_t kKeptSpikes = 1024;
 constexpr uint32_t kKeptExits = 1024;
-constexpr uint32_t kMaxSightings = 512;
+constexpr uint32_t kMaxCachedTitles = 512;
 constexpr uint32_t kExitTypes = 64;
 
 struct Sizes {
-  uint32_t slots;
-  uint32_t history_size;
+  uint32_t backend_entries;
+  uint32_t titles_per_backend;
   uint32_t relations;
   uint32_t queries;
   uint32_t query_bytes;  // of a process's statement
-  uint32_t past_blocks;
+  uint32_t history_blocks;
 
   // A recorder reads the recent episodes about once a second. These blocks hold two of the largest episodes
   // for each process, which is more than can end in that time.
-  uint32_t recent_episode_blocks() const { return past_blocks != 0 ? 2 + slots / 4 : 0; }
+  uint32_t recent_episode_blocks() const { return history_blocks != 0 ? 2 + backend_entries / 4 : 0; }
 };
 
 // Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
@@ -54,7 +54,7 @@ struct alignas(kCacheLine) Header {
   FixedText<16> magic;
   uint32_t layout_version;
   int32_t postmaster_pid;
-  uint64_t postmaster_birth;  // tells the postmaster from a later process with its pid
+  uint64_t postmaster_start_id;  // tells the postmaster from a later process with its pid
   uint64_t system_identifier;
   uint64_t bytes;
   Sizes sizes;
@@ -69,31 +69,31 @@ struct alignas(kCacheLine) Header {
 };
 
 // One for each PGPROC.
-struct alignas(kCacheLine) Slot {
+struct alignas(kCacheLine) BackendEntry {
   // Written by the owner. The counters run on from one owner to the next, so their sum never jumps.
-  std::array<Gauge<uint64_t>, kCounters> counters;
+  std::array<AtomicValue<uint64_t>, kCounters> counters;
   std::atomic<uint64_t> title_head;
-  Gauge<Timestamp> transaction_start;
-  Gauge<uint64_t> query_id;
-  Gauge<uint32_t> role;  // as the statement began
+  AtomicValue<Timestamp> transaction_start;
+  AtomicValue<uint64_t> query_id;
+  AtomicValue<uint32_t> role;  // as the statement began
   Seqlock<StatementPosition> statement;
-  Gauge<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
-  Seqlock<Owner> owner;
+  AtomicValue<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
+  Seqlock<BackendIdentity> owner;
   Seqlock<ClientSession> session;
-  Gauge<int32_t> answering_pid;  // the owner's, if it can be asked about its pins
+  AtomicValue<int32_t> answering_pid;  // the owner's, if it can be asked about its pins
   Seqlock<PinAnswer> pin_answer;
 
   // Raised by the owner's parallel workers, and taken by the owner.
-  Gauge<uint64_t> workers_overflows;
-  Gauge<uint32_t> workers_sample;  // a relation that those were on
+  AtomicValue<uint64_t> workers_overflows;
+  AtomicValue<uint32_t> workers_example_relation;  // a relation that those were on
 
   // The counters as of the last reset.
-  alignas(kCacheLine) std::array<Tally, kCounters> baselines;
+  alignas(kCacheLine) std::array<TaggedCounter, kCounters> baselines;
 
   // Written by the collector, and by the blocker finder.
   alignas(kCacheLine) Seqlock<Wait> wait;
-  Seqlock<Followers> followers;
-  Seqlock<Holdup> holdup;
+  Seqlock<BlockedCount> blocked_count;
+  Seqlock<BlockerReport> blocker_report;
 };
 
 // One for each slot. It carries spikes from the slot's owner to the collector.
@@ -121,53 +121,55 @@ struct FixedTable {
   typename Table::Remainder remainder;
 };
 
-struct alignas(kCacheLine) Shared {
+struct alignas(kCacheLine) GlobalState {
   // Read often, written rarely.
   std::atomic<Epoch> epoch;
   std::atomic<uint32_t> lock_tap_failed;
   std::atomic<uint32_t> pin_tap_failed;
-  Gauge<uint32_t> was_used;  // the server came up far enough for more than background workers
-  Gauge<Timestamp> stats_reset;
-  Gauge<Timestamp> ended_at;   // the postmaster has left this board
-  Gauge<uint64_t> generation;  // of the past: one more than that of the board or file that it came from
-  Seqlock<Casualty> casualty;  // a discarded board is cut off here, so what is read from one must come before
-  Gauge<uint32_t> is_stopping;  // the postmaster has been asked to shut down
-  Gauge<uint32_t>
-      is_kept_for_past;  // the board tells of no crash, and is kept because its past could not be saved
-  Gauge<uint32_t> queries_have_constants;  // a text in the table of queries may not be normalized
+  AtomicValue<uint32_t>
+      accepted_connections;  // the server came up far enough for more than background workers
+  AtomicValue<Timestamp> stats_reset;
+  AtomicValue<Timestamp> ended_at;   // the postmaster has left this board
+  AtomicValue<uint64_t> generation;  // of the past: one more than that of the board or file that it came from
+  Seqlock<CrashedProcess>
+      crashed_process;  // a discarded board is cut off here, so what is read from one must come before
+  AtomicValue<uint32_t> is_stopping;  // the postmaster has been asked to shut down
+  AtomicValue<uint32_t>
+      is_kept_for_history;  // the board tells of no crash, and is kept because its past could not be saved
+  AtomicValue<uint32_t> queries_have_constants;  // a text in the table of queries may not be normalized
 
   // Written by the blocker finder, which is whoever has put its pid here. The naming worker writes names too.
   std::atomic<int32_t> finder_pid;
-  Gauge<uint32_t> followers_of_prepared;
+  AtomicValue<uint32_t> blocked_by_prepared;
   Seqlock<PinQuestion> pin_question;
   RelationNames relation_names;
 
   // Written by the collector.
-  alignas(kCacheLine) Gauge<int32_t> collector_pid;
-  Gauge<Timestamp> heartbeat;
-  Gauge<Timestamp> queries_mirrored_at;
-  Gauge<uint32_t> in_recovery;
-  Gauge<uint32_t> finder_has_no_slot;
-  Gauge<uint32_t> had_collector;    // a collector has begun to sample on this board
-  Gauge<uint32_t> keeps_constants;  // the value of pg_fastpaths.keep_constants
-  MoveGuard past_moves;
-  Seqlock<Frame> counted_in_past;  // the counters as of the last frame
-  std::array<Gauge<uint64_t>, kWaitTypes.size() + 1>
+  alignas(kCacheLine) AtomicValue<int32_t> collector_pid;
+  AtomicValue<Timestamp> heartbeat;
+  AtomicValue<Timestamp> queries_copied_at;
+  AtomicValue<uint32_t> in_recovery;
+  AtomicValue<uint32_t> finder_lacks_worker_slot;
+  AtomicValue<uint32_t> had_collector;    // a collector has begun to sample on this board
+  AtomicValue<uint32_t> keeps_constants;  // the value of pg_fastpaths.keep_constants
+  ChangeCount history_changes;
+  Seqlock<TimelineRow> totals_at_last_row;  // the counters as of the last frame
+  std::array<AtomicValue<uint64_t>, kWaitTypes.size() + 1>
       sampled_ms;  // by those types, then on LWLock:LockManager
-  Seqlock<Marks> marks;
-  std::array<Seqlock<Sighting>, kMaxSightings> sightings;
+  Seqlock<XidTimestamps> xid_timestamps;
+  std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;
 
   // Written by processes as they exit.
-  alignas(kCacheLine) Gauge<uint64_t> exits_since_start;
+  alignas(kCacheLine) AtomicValue<uint64_t> exits_since_start;
   FixedTable<ExitTable, kExitTypes> exit_stats;
-  MoveGuard database_moves;
-  MoveGuard session_moves;
+  ChangeCount database_changes;
+  ChangeCount session_changes;
   FixedTable<DatabaseTable, kMaxDatabases> databases;
 
   // Overflows that found no place in the table of relations, and so are in neither it nor that of queries.
-  alignas(kCacheLine) Tally unattributed;
+  alignas(kCacheLine) TaggedCounter unattributed;
 
-  alignas(kCacheLine) LockTableFacts lock_table;
+  alignas(kCacheLine) LockTableState lock_table;
 };
 
 // Only SQL reads these, so they lie in the part of the board that is cut off after a crash.
@@ -188,7 +190,7 @@ class Board {
   static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).diagnoses; }
 
   // And to this, once its past is safe on a later board.
-  static size_t bytes_without_past(const Sizes& sizes) { return offsets_for(sizes).past; }
+  static size_t bytes_without_history(const Sizes& sizes) { return offsets_for(sizes).history; }
 
   // Lays a board out in zeroed memory of bytes_for(server.sizes). open() refuses it until mark_as_ready().
   static Board format(void* memory, const Header& server, Timestamp now);
@@ -202,16 +204,19 @@ class Board {
   explicit operator bool() const { return base_ != nullptr; }
 
   const Header& header() const { return *reinterpret_cast<const Header*>(base_); }
-  Shared& shared() const { return *reinterpret_cast<Shared*>(base_ + sizeof(Header)); }
+  GlobalState& shared() const { return *reinterpret_cast<GlobalState*>(base_ + sizeof(Header)); }
   const Sizes& sizes() const { return sizes_; }
   uint32_t level() const { return level_; }
   Epoch epoch() const { return shared().epoch.load(); }
 
-  Slot& slot(uint32_t index) const { return reinterpret_cast<Slot*>(&shared() + 1)[index]; }
+  BackendEntry& backend_entry(uint32_t index) const {
+    return reinterpret_cast<BackendEntry*>(&shared() + 1)[index];
+  }
 
   Ring<Title> titles(uint32_t index) const {
-    auto* cells = reinterpret_cast<Seqlock<Title>*>(&slot(sizes_.slots));
-    return {&slot(index).title_head, cells + size_t{index} * sizes_.history_size, sizes_.history_size};
+    auto* cells = reinterpret_cast<Seqlock<Title>*>(&backend_entry(sizes_.backend_entries));
+    return {&backend_entry(index).title_head, cells + size_t{index} * sizes_.titles_per_backend,
+            sizes_.titles_per_backend};
   }
 
   // The statement that the slot's process runs, or ran last.
@@ -221,8 +226,8 @@ class Board {
   }
 
   // Without a block, if it has been cut off.
-  PastArea past() const {
-    return {base_ + offsets_.past, sizes_.past_blocks, sizes_.recent_episode_blocks()};
+  HistoryArea history() const {
+    return {base_ + offsets_.history, sizes_.history_blocks, sizes_.recent_episode_blocks()};
   }
 
   RecentEvents& recent_events() const { return *reinterpret_cast<RecentEvents*>(base_ + offsets_.events); }
@@ -235,7 +240,9 @@ class Board {
     return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);
   }
 
-  SharedReading& last_reading() const { return *reinterpret_cast<SharedReading*>(base_ + offsets_.reading); }
+  SharedCounterSnapshot& last_counter_snapshot() const {
+    return *reinterpret_cast<SharedCounterSnapshot*>(base_ + offsets_.snapshot);
+  }
 
   // `writer` chooses the stripe to write to.
   DiagnosisTable diagnoses(Epoch epoch, uint32_t writer = 0) const {
@@ -262,8 +269,8 @@ class Board {
   using Connections = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
   struct Offsets {
-    size_t current_queries, past, diagnoses, reading, events, connections, relations, queries, query_texts,
-        end;
+    size_t current_queries, history, diagnoses, snapshot, events, connections, relations, queries,
+        query_texts, end;
   };
   static Offsets offsets_for(const Sizes& sizes);
 
@@ -279,11 +286,11 @@ class Board {
   uint32_t level_ = 0;
 };
 
-constexpr std::string_view kBoardPrefix = "pg_fastpaths.";
+constexpr std::string_view kBoardNamePrefix = "pg_fastpaths.";
 constexpr const char* kCrashSuffix = ".crash";
 
 // The segment that holds the board of a data directory. Its holder is the postmaster, for as long as that
 // lives.
-platform::SegmentName board_name(const platform::Directory& data_directory, const char* suffix = "");
+platform::SegmentName board_name(const platform::FileInfo& data_directory, const char* suffix = "");
 
 }  // namespace fastpaths

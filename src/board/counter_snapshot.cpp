@@ -3,8 +3,9 @@
 
 namespace fastpaths {
 
-size_t merge_amounts(Amount* amounts, size_t count) {
-  std::sort(amounts, amounts + count, [](const Amount& a, const Amount& b) { return a.id < b.id; });
+size_t merge_counter_values(CounterValue* amounts, size_t count) {
+  std::sort(amounts, amounts + count,
+            [](const CounterValue& a, const CounterValue& b) { return a.id < b.id; });
   size_t kept = 0;
   for (size_t i = 0; i < count; ++i) {
     if (kept > 0 && amounts[kept - 1].id == amounts[i].id)
@@ -15,16 +16,16 @@ size_t merge_amounts(Amount* amounts, size_t count) {
   return kept;
 }
 
-void SharedReading::store(const Reading& reading) {
-  at_.set(reading.at);
-  count_.set(reading.count);
-  for (size_t i = 0; i < reading.count; ++i) amounts_[i].store(reading.amounts[i]);
+void SharedCounterSnapshot::store(const CounterSnapshot& snapshot) {
+  at_.set(snapshot.at);
+  count_.set(snapshot.count);
+  for (size_t i = 0; i < snapshot.count; ++i) amounts_[i].store(snapshot.amounts[i]);
 }
 
-void SharedReading::load(Reading& reading) const {
-  reading.at = at_.get();
-  reading.count = std::min<size_t>(count_.get(), kMostAmounts);
-  for (size_t i = 0; i < reading.count; ++i) amounts_[i].load(reading.amounts[i]);
+void SharedCounterSnapshot::load(CounterSnapshot& snapshot) const {
+  snapshot.at = at_.get();
+  snapshot.count = std::min<size_t>(count_.get(), kMaxCounterValues);
+  for (size_t i = 0; i < snapshot.count; ++i) amounts_[i].load(snapshot.amounts[i]);
 }
 
 }  // namespace fastpaths

@@ -9,24 +9,24 @@
 
 namespace fastpaths {
 
-struct Amount {
+struct CounterValue {
   uint64_t id;
   uint64_t value;
 };
 
 // Sorts them by id, and adds up those of one id. Returns how many are left.
-size_t merge_amounts(Amount* amounts, size_t count);
+size_t merge_counter_values(CounterValue* amounts, size_t count);
 
 constexpr std::array<ConnectionValue, 4> kReadConnectionValues{kConnected, kConnectTime, kExitTime,
                                                                kSessionTransactions};
-constexpr size_t kMostAmounts = kCounters + 1 +
-                                (kMaxDiagnoses + kStripes * kDiagnosesOfStripe) * kDiagnosisSums +
-                                kMaxConnectionKeys * kReadConnectionValues.size();
+constexpr size_t kMaxCounterValues = kCounters + 1 +
+                                     (kMaxDiagnoses + kStripes * kDiagnosesOfStripe) * kDiagnosisSums +
+                                     kMaxConnectionKeys * kReadConnectionValues.size();
 
 // A reset changes them all.
-class AmountIds {
+class CounterIds {
  public:
-  explicit AmountIds(Timestamp reset) : reset_(reset) {}
+  explicit CounterIds(Timestamp reset) : reset_(reset) {}
 
   uint64_t of_counter(size_t counter) const { return of(uint64_t{0}, counter); }
   uint64_t of_unattributed() const { return of_counter(kCounters); }
@@ -42,10 +42,10 @@ class AmountIds {
 };
 
 // Its amounts are sorted by id, and none is zero.
-struct Reading {
+struct CounterSnapshot {
   // Calls visit(id, growth) for each amount that has grown.
   template <class Visit>
-  void for_each_growth(const Reading& before, Visit visit) const {
+  void for_each_increase(const CounterSnapshot& before, Visit visit) const {
     size_t old = 0;
     for (size_t i = 0; i < count; ++i) {
       const auto [id, value] = amounts[i];
@@ -58,19 +58,19 @@ struct Reading {
 
   Timestamp at;
   size_t count;
-  std::array<Amount, kMostAmounts> amounts;
+  std::array<CounterValue, kMaxCounterValues> amounts;
 };
 
 // It changes only during a move of the past.
-class SharedReading {
+class SharedCounterSnapshot {
  public:
-  void store(const Reading& reading);
-  void load(Reading& reading) const;
+  void store(const CounterSnapshot& snapshot);
+  void load(CounterSnapshot& snapshot) const;
 
  private:
-  Gauge<Timestamp> at_;
-  Gauge<uint64_t> count_;
-  std::array<AtomicWords<Amount>, kMostAmounts> amounts_;
+  AtomicValue<Timestamp> at_;
+  AtomicValue<uint64_t> count_;
+  std::array<AtomicWords<CounterValue>, kMaxCounterValues> amounts_;
 };
 
 }  // namespace fastpaths

@@ -13,14 +13,14 @@ constexpr uint32_t kFirstUserRelation = 16384;
 enum Cause : uint16_t {
   kManyTables,
   kManyWrites,
-  kCrowdedGroup,       // other groups had free slots
-  kEarlierStatements,  // alone, the statement would have fitted
-  kStaleCount,         // the server counted slots as used whose locks had been moved out
-  kPlannerOnly,        // planning locked indexes that the plan does not use
-  kPartitions,         // the plan is mostly those
-  kInheritance,        // likewise
-  kNoRoom,             // it filled the shared lock table, and failed
-  kNoRoomLeft,         // others had filled it
+  kCrowdedGroup,           // other groups had free slots
+  kEarlierStatements,      // alone, the statement would have fitted
+  kStaleCount,             // the server counted slots as used whose locks had been moved out
+  kPlannerOnly,            // planning locked indexes that the plan does not use
+  kPartitions,             // the plan is mostly those
+  kInheritance,            // likewise
+  kFilledLockTable,        // it filled the shared lock table, and failed
+  kLockTableFullByOthers,  // others had filled it
   kCauses,
 };
 
@@ -45,7 +45,7 @@ struct Condition {
 
 struct Conditions {
   std::array<Condition, 8> list;
-  uint32_t is_whole;  // otherwise the plan may have more
+  uint32_t is_complete;  // otherwise the plan may have more
 };
 
 // How a query came to run.
@@ -66,7 +66,7 @@ struct Diagnosis {
 
 struct DiagnosisKey {
   QueryKey query;
-  uint64_t sender;
+  uint64_t session_user;
   Diagnosis diagnosis;
 };
 static_assert(std::has_unique_object_representations_v<DiagnosisKey>, "keys are compared as bytes");
@@ -75,20 +75,20 @@ enum DiagnosisValue : size_t {
   // Sums.
   kDiagnosedOverflows,
   kDiagnosedCalls,
-  kLeadingCalls,       // those in which this was the statement's main cause
-  kFollowerOverflows,  // those of later statements of its transaction
+  kCallsAsMainCause,  // those in which this was the statement's main cause
+  kLaterOverflows,    // those of later statements of its transaction
   // Maxima.
-  kMostLocks,     // that the transaction held
-  kMostTables,    // in the plan; of a tree, the partitions
-  kMostIndexes,   // of those tables; zero if that is not known
-  kCachedLocks,   // that the plan would take if it were reused
-  kFanOuts,       // see FanOuts
-  kSample,        // a relation that overflowed; of a tree, a partition
-  kWasReplanned,  // it is prepared, and was planned all the same
+  kMaxLocks,         // that the transaction held
+  kMaxTables,        // in the plan; of a tree, the partitions
+  kMaxIndexes,       // of those tables; zero if that is not known
+  kCachedLocks,      // that the plan would take if it were reused
+  kFanOuts,          // see FanOuts
+  kExampleRelation,  // a relation that overflowed; of a tree, a partition
+  kWasReplanned,     // it is prepared, and was planned all the same
   kHadWorkers,
   kLastDiagnosed,
 };
-constexpr size_t kDiagnosisSums = kMostLocks;
+constexpr size_t kDiagnosisSums = kMaxLocks;
 constexpr uint32_t kDiagnosesOfStripe = 16;
 constexpr uint32_t kMaxDiagnoses = 2048;
 using DiagnosisTable =

@@ -7,15 +7,15 @@
 namespace fastpaths {
 
 constexpr uint32_t kSlotsPerGroup = 16;
-constexpr uint32_t kLevels = 11;  // max_locks_per_transaction from 16 to 16384
-constexpr uint32_t kMaxGroups = 1 << (kLevels - 1);
+constexpr uint32_t kFastPathSizes = 11;  // max_locks_per_transaction from 16 to 16384
+constexpr uint32_t kMaxGroups = 1 << (kFastPathSizes - 1);
 
-constexpr uint32_t slots_at(uint32_t level) { return kSlotsPerGroup << level; }
+constexpr uint32_t slots_at_size(uint32_t level) { return kSlotsPerGroup << level; }
 
 // That of PostgreSQL 18 with this max_locks_per_transaction.
-constexpr uint32_t level_for(uint64_t setting) {
+constexpr uint32_t size_index_for_setting(uint64_t setting) {
   uint32_t level = 0;
-  while (level < kLevels - 1 && slots_at(level) < setting) ++level;
+  while (level < kFastPathSizes - 1 && slots_at_size(level) < setting) ++level;
   return level;
 }
 

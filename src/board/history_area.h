@@ -12,12 +12,12 @@ namespace fastpaths {
 
 enum BlockType : uint32_t {
   kFreeBlock,
-  kFrameBlock,
+  kTimelineBlock,
   kTextBlock,
   kEpisodeBlock,
   kOpenEpisodeBlock,
-  kGrowthBlock,         // frames without values, whose samples are the ids of board/readings.h
-  kRecentEpisodeBlock,  // a second copy of the episodes that ended last, which is never thinned
+  kCounterIncreaseBlock,  // frames without values, whose samples are the ids of board/readings.h
+  kRecentEpisodeBlock,    // a second copy of the episodes that ended last, which is never thinned
   kBlockTypes
 };
 
@@ -39,7 +39,9 @@ struct BlockHead {
 };
 
 // The advice's sums start afresh with the server, and the recent episodes are a second copy.
-inline bool outlasts_restart(uint32_t type) { return type != kGrowthBlock && type != kRecentEpisodeBlock; }
+inline bool survives_restart(uint32_t type) {
+  return type != kCounterIncreaseBlock && type != kRecentEpisodeBlock;
+}
 
 // By type, and then oldest first. A merged block comes before any part of it that was left behind.
 inline bool comes_before(const BlockHead& a, const BlockHead& b) {
@@ -53,15 +55,15 @@ struct Block {
 
 constexpr size_t kBlockSize = 16384;
 constexpr size_t kBlockBytes = kBlockSize - TextSeqlock<BlockHead>::bytes_for(0);
-constexpr uint32_t kFewestPastBlocks = 32;
-constexpr uint32_t kMostPastBlocks = 16384;
+constexpr uint32_t kMinHistoryBlocks = 32;
+constexpr uint32_t kMaxHistoryBlocks = 16384;
 
 using BlockEncoder = Encoder<kBlockBytes, 4096>;
 
 // A view. The blocks for the recent episodes come last.
-class PastArea {
+class HistoryArea {
  public:
-  PastArea(char* memory, uint32_t blocks, uint32_t recent_blocks)
+  HistoryArea(char* memory, uint32_t blocks, uint32_t recent_blocks)
       : memory_(memory), blocks_(blocks), recent_blocks_(recent_blocks) {}
 
   uint32_t blocks() const { return blocks_; }
@@ -86,7 +88,7 @@ class PastArea {
     return block;
   }
 
-  static bool is_sound(const Block& block) {
+  static bool is_valid(const Block& block) {
     return is_plausible(block.head) && block.head.checksum == checksum_of(block);
   }
 

@@ -17,7 +17,7 @@ class Decoder {
   explicit Decoder(std::string_view bytes, size_t at = 0) : bytes_(bytes), at_(at) {}
 
   bool has_more() const { return is_sound_ && at_ < bytes_.size(); }
-  bool is_sound() const { return is_sound_; }
+  bool is_valid() const { return is_sound_; }
   size_t position() const { return at_; }
 
   uint64_t number() {

@@ -22,29 +22,29 @@ struct Window {
 
 constexpr Window kAllTime{0, kLatestTime};
 
-enum FrameValue : size_t {
+enum TimelineValue : size_t {
   // Milliseconds of processes, by the samples.
   kRunningMs,
   kWaitingMs,
   kInTransactionMs,
   kIdleMs,
   // Increments of the counters.
-  kFrameTransactions,
-  kFrameRequests,
-  kFrameOverflows,
-  kFrameConnects,
-  kFrameExits,
-  kFrameStarts,     // of the server
-  kFrameUncounted,  // seconds in which locks and transactions could not be counted
-  kFrameValues,
+  kTimelineTransactions,
+  kTimelineRequests,
+  kTimelineOverflows,
+  kTimelineConnects,
+  kTimelineExits,
+  kTimelineServerStarts,      // of the server
+  kTimelineUncountedSeconds,  // seconds in which locks and transactions could not be counted
+  kTimelineValues,
 };
 
 // A second of the timeline, or several that have been folded. In a block its samples follow it: each is its
 // milliseconds and its Work as one text, and a zero ends them.
-struct Frame {
+struct TimelineRow {
   int64_t second;  // its Timestamp, in seconds
   int64_t seconds;
-  std::array<uint64_t, kFrameValues> values;
+  std::array<uint64_t, kTimelineValues> values;
 
   // A run is a stretch of sampling by one collector in which the system clock was not stepped. It is named by
   // the time at which it began. Frames of one run never overlap, but those of two runs can.
@@ -72,7 +72,7 @@ struct TextKey {
 };
 
 // A kind of work. No bytes at all stand for all that had to share a row.
-struct Work {
+struct SampleGroup {
   TextKey key;
   uint32_t has_query_id;
   std::string_view datname, usename, application_name, backend_type, wait_event_type, wait_event;
@@ -95,9 +95,9 @@ inline bool is_wait_for_pins(std::string_view wait_event) {
   return wait_event == "BufferPin" || wait_event == "BufferCleanup";
 }
 
-constexpr size_t kMaxPastText = 1024;
+constexpr size_t kMaxStoredText = 1024;
 
-struct PastText {
+struct StatementTextRecord {
   TextKey key;
   uint32_t encoding;
   std::string_view charset, text;
@@ -185,28 +185,28 @@ Record decode(Decoder& in) {
   return record;
 }
 
-inline Work decode_work(std::string_view bytes) {
+inline SampleGroup decode_sample_group(std::string_view bytes) {
   Decoder in(bytes);
-  return decode<Work>(in);
+  return decode<SampleGroup>(in);
 }
 
 template <class Record, class Visit>
 void for_each_record(std::string_view block, Visit visit) {
   for (Decoder in(block); in.has_more();)
-    if (const auto record = decode<Record>(in); in.is_sound()) visit(record);
+    if (const auto record = decode<Record>(in); in.is_valid()) visit(record);
 }
 
-// Calls on_frame(frame) and, if that returns true, on_sample(frame, bytes of a Work, milliseconds) for each
+// Calls on_row(frame) and, if that returns true, on_sample(frame, bytes of a Work, milliseconds) for each
 // of its samples.
 template <class OnFrame, class OnSample>
-void for_each_frame(std::string_view block, OnFrame on_frame, OnSample on_sample) {
+void for_each_timeline_row(std::string_view block, OnFrame on_row, OnSample on_sample) {
   constexpr int64_t kLatestSecond = kLatestTime / kMicrosPerSecond;
   for (Decoder in(block); in.has_more();) {
-    const auto frame = decode<Frame>(in);
-    if (!in.is_sound() || frame.seconds == 0 || frame.second + frame.seconds > kLatestSecond) return;
-    const bool is_wanted = on_frame(frame);
+    const auto frame = decode<TimelineRow>(in);
+    if (!in.is_valid() || frame.seconds == 0 || frame.second + frame.seconds > kLatestSecond) return;
+    const bool is_wanted = on_row(frame);
     while (const uint64_t ms = in.number())
-      if (const std::string_view work = in.text(); is_wanted && in.is_sound()) on_sample(frame, work, ms);
+      if (const std::string_view work = in.text(); is_wanted && in.is_valid()) on_sample(frame, work, ms);
   }
 }
 

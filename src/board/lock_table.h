@@ -30,7 +30,7 @@ struct LockHolder {
 };
 
 // Who had entries in the table when it was full.
-struct Census {
+struct LockTableUsage {
   Timestamp at;
   uint64_t objects;
   uint64_t holds;
@@ -40,7 +40,7 @@ struct Census {
 struct Exhaustion {
   Timestamp at;
   uint64_t query_id;
-  uint64_t sender;
+  uint64_t session_user;
 };
 
 struct LockTablePeak {
@@ -48,7 +48,7 @@ struct LockTablePeak {
   Timestamp at;
 };
 
-struct LockTableFacts {
+struct LockTableState {
   // Whatever is older than `reset` counts for nothing.
   void note_use(uint64_t now_used, Timestamp now, Timestamp reset) {
     if (const LockTablePeak known = peak.get(); known.at < reset || now_used > known.used)
@@ -56,16 +56,16 @@ struct LockTableFacts {
   }
 
   // Written by the collector.
-  Gauge<uint32_t> cannot_be_read;
-  Gauge<uint64_t> used;
-  Gauge<Timestamp> used_at;
+  AtomicValue<uint32_t> cannot_be_read;
+  AtomicValue<uint64_t> used;
+  AtomicValue<Timestamp> used_at;
 
   // And by processes that find no room.
   Seqlock<LockTablePeak> peak;
-  Tally exhaustions;
-  std::atomic<Timestamp> census_began;
-  Seqlock<Census> last_census;
-  Seqlock<Census> last_census_of_others;  // taken by one that held few itself
+  TaggedCounter exhaustions;
+  std::atomic<Timestamp> usage_count_started_at;
+  Seqlock<LockTableUsage> last_usage;
+  Seqlock<LockTableUsage> last_usage_by_others;  // taken by one that held few itself
   Seqlock<Exhaustion> last_exhaustion;
 };
 

@@ -49,14 +49,14 @@ using QueryTable = StripedTable<SumTable<QueryKey, 3, 3>, 60>;
 // Kept beside the query's cell in the main table. The key tells whether it is the present occupant's.
 struct QueryText {
   QueryKey key;
-  uint32_t sender;  // the role that had logged in, which need not be the key's
+  uint32_t session_user;  // the role that had logged in, which need not be the key's
   uint16_t encoding;
   uint16_t has_constants;  // it was stored while pg_fastpaths.keep_constants was on
   FixedText<1024> text;
 };
 
 struct QueryTextCell {
-  Gauge<uint64_t> stamp;  // spares writers a look at the text
+  AtomicValue<uint64_t> stamp;  // spares writers a look at the text
   Seqlock<QueryText> text;
 };
 

@@ -7,49 +7,49 @@
 
 namespace fastpaths {
 
-class OwnSlot {
+class OwnEntry {
  public:
   // `who` need only say who the process is.
-  void take(const Board& board, uint32_t index, const Owner& who) {
-    assert(slot_ == nullptr && index < board.sizes().slots && who.pid > 0);
+  void take(const Board& board, uint32_t index, const BackendIdentity& who) {
+    assert(entry_ == nullptr && index < board.sizes().backend_entries && who.pid > 0);
     board_ = &board;
-    slot_ = &board.slot(index);
+    entry_ = &board.backend_entry(index);
     index_ = index;
-    slot_->transaction_start.set(0);
-    slot_->query_id.set(0);
-    slot_->role.set(0);
-    slot_->workers_overflows.set(0);
-    describe([&](Owner& owner) {
+    entry_->transaction_start.set(0);
+    entry_->query_id.set(0);
+    entry_->role.set(0);
+    entry_->workers_overflows.set(0);
+    describe([&](BackendIdentity& owner) {
       owner = who;
       owner.first_title = board.titles(index).head() + 1;
-      for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = slot_->counters[i].get();
+      for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = entry_->counters[i].get();
     });
   }
 
   // The record of the owner stays readable here.
-  void leave() { slot_ = nullptr; }
+  void leave() { entry_ = nullptr; }
 
   template <class Change>
   void describe(Change change) {
     change(owner_);
-    slot().owner.store(owner_);
+    entry().owner.store(owner_);
   }
 
-  bool is_taken() const { return slot_ != nullptr; }
+  bool is_taken() const { return entry_ != nullptr; }
   const Board& board() const { return *board_; }
   uint32_t index() const { return index_; }
-  const Owner& owner() const { return owner_; }
+  const BackendIdentity& owner() const { return owner_; }
 
-  Slot& slot() const {
+  BackendEntry& entry() const {
     assert(is_taken());
-    return *slot_;
+    return *entry_;
   }
 
  private:
-  Slot* slot_ = nullptr;
+  BackendEntry* entry_ = nullptr;
   const Board* board_ = nullptr;
   uint32_t index_ = 0;
-  Owner owner_{};
+  BackendIdentity owner_{};
 };
 
 }  // namespace fastpaths

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "board/fixed_text.h"
 #include "board/fast_path_sizes.h"
+#include "board/fixed_text.h"
 
 namespace fastpaths {
 
@@ -44,26 +44,26 @@ enum Counter : size_t {
   kDroppedSpikes,
   kConnects,
   kConnectMicros,
-  kUnaskedTransactions,  // those without a statement, as for catching up on invalidations
-  kOtherRequests,        // the first of kLockTypes: those that the fast path is not for, by type
-  // Last, since it is the first of kLevels + 1: transactions by the lowest level at which they do not
+  kTransactionsWithoutStatement,  // those without a statement, as for catching up on invalidations
+  kOtherRequests,                 // the first of kLockTypes: those that the fast path is not for, by type
+  // Last, since it is the first of kFastPathSizes + 1: transactions by the lowest level at which they do not
   // overflow.
-  kTransactionsAtLevel = kOtherRequests + kLockTypes,
-  kCounters = kTransactionsAtLevel + kLevels + 1,
+  kTransactionsBySize = kOtherRequests + kLockTypes,
+  kCounters = kTransactionsBySize + kFastPathSizes + 1,
 };
 
 struct Counts : std::array<uint64_t, kCounters> {
   uint64_t requests() const { return (*this)[kFastpath] + (*this)[kOverflows] + (*this)[kStrongConflicts]; }
-  uint64_t transactions() const { return (*this)[kTransactionsAtLevel] + overflowed_transactions(0); }
+  uint64_t transactions() const { return (*this)[kTransactionsBySize] + overflowed_transactions(0); }
   uint64_t overflowed_transactions(uint32_t level) const {
     uint64_t sum = 0;
-    for (size_t i = kTransactionsAtLevel + level + 1; i < kCounters; ++i) sum += (*this)[i];
+    for (size_t i = kTransactionsBySize + level + 1; i < kCounters; ++i) sum += (*this)[i];
     return sum;
   }
 };
 
 // Who has a slot.
-struct Owner {
+struct BackendIdentity {
   int32_t pid;  // zero while the slot is free
   uint32_t datid;
   uint32_t userid;
@@ -108,11 +108,11 @@ inline bool is_fresh(Timestamp then, Timestamp now) {
 }
 
 // Both the wait that is worth the blocker finder, and the time between two of its looks.
-constexpr int64_t kLongWait = kMicrosPerSecond;
+constexpr int64_t kLongWaitTime = kMicrosPerSecond;
 
 // A wait that seems to begin in the future began before the clock was set back.
-inline bool is_long(const Wait& wait, Timestamp now) {
-  return wait.kind != kNoWait && wait.since != 0 && std::abs(now - wait.since) >= kLongWait;
+inline bool is_long_wait(const Wait& wait, Timestamp now) {
+  return wait.kind != kNoWait && wait.since != 0 && std::abs(now - wait.since) >= kLongWaitTime;
 }
 
 // Which statement of a client's message runs, or ran last. It is published once the message has been parsed.
@@ -131,14 +131,14 @@ struct QueryHead {
 
 // A process that publishes no titles, as the collector last saw it: for after a crash, and for a reader that
 // cannot see the process.
-struct Sighting {
+struct CachedTitle {
   int32_t pid;
-  uint32_t slot;
+  uint32_t proc_number;
   FixedText<248> title;
 };
 
 // The process whose death made the postmaster end all others.
-struct Casualty {
+struct CrashedProcess {
   int64_t pid;
   Timestamp at;
   FixedText<256> message;  // the postmaster's, from the log

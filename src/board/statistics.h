@@ -12,11 +12,11 @@
 namespace fastpaths {
 
 // What has been counted in a slot since it had these counts, or since the last reset if that came later.
-Counts counts_since(const Slot& slot, const Counts& then);
+Counts counts_since(const BackendEntry& backend_entry, const Counts& then);
 
 // What a slot's owner has counted since it attached or since the last reset, whichever came later.
-Counts owner_counts(const Slot& slot, const Owner& owner);
-uint64_t owner_count(const Slot& slot, const Owner& owner, Counter counter);
+Counts counts_of_backend(const BackendEntry& backend_entry, const BackendIdentity& owner);
+uint64_t count_of_backend(const BackendEntry& backend_entry, const BackendIdentity& owner, Counter counter);
 
 // What all processes, live and gone, have counted since the last reset.
 Counts total_counts(const Board& board);
@@ -25,27 +25,27 @@ Counts total_counts(const Board& board);
 Counts raw_counts(const Board& board);
 
 // `counters` are those of raw_counts().
-void take_reading(const Board& board, const Counts& counters, Reading& reading);
+void take_counter_snapshot(const Board& board, const Counts& counters, CounterSnapshot& snapshot);
 
 // For a slot's owner that is about to add its overflows to the tables. Whichever of it and a concurrent reset
 // comes first fixes the baseline, so each overflow belongs to the same epoch in the counters and in the
 // tables.
-struct EpochEntry {
+struct JoinedEpoch {
   Epoch epoch;
   uint64_t overflows;  // how many of the slot's latest belong to it
 };
-EpochEntry enter_epoch(const Board& board, Slot& slot);
+JoinedEpoch join_current_epoch(const Board& board, BackendEntry& backend_entry);
 
 // Frees the slot, and keeps its owner's lock counters under the owner's database.
-void close_slot(const Board& board, Slot& slot, const Owner& owner);
+void release_backend_entry(const Board& board, BackendEntry& backend_entry, const BackendIdentity& owner);
 
 // Runs `read` until no move has overlapped it and it returns true. False if that did not come about in 200
 // attempts.
 template <class Read>
-bool read_between_moves(const MoveGuard& moves, Read read) {
+bool read_consistently(const ChangeCount& moves, Read read) {
   for (int attempt = 0; attempt < 200; ++attempt) {
     bool complete = false;
-    if (moves.undisturbed([&] { complete = read(); }) && complete) return true;
+    if (moves.read_without_change([&] { complete = read(); }) && complete) return true;
     std::this_thread::sleep_for(
         std::chrono::microseconds(100));  // the writer may be waiting for this processor
   }

@@ -12,15 +12,15 @@
 namespace fastpaths {
 
 // By a clock that nobody sets, in microseconds.
-inline int64_t steady_now() {
+inline int64_t monotonic_now() {
   return std::chrono::duration_cast<std::chrono::microseconds>(
              std::chrono::steady_clock::now().time_since_epoch())
       .count();
 }
 
-struct Mark {
+struct XidTimestamp {
   Timestamp at;
-  int64_t steady;       // the same moment by steady_now()
+  int64_t steady;       // the same moment by monotonic_now()
   uint64_t oldest_xid;  // with its epoch; every transaction before it had ended
 
   // Whether the transaction that wrote a row had ended. The row has only the low half of its id, so one that
@@ -32,18 +32,18 @@ struct Mark {
 };
 
 // Newest first, and zeroed at the end while there are few. They span twice the age that is asked for.
-struct Marks : std::array<Mark, 16> {
+struct XidTimestamps : std::array<XidTimestamp, 16> {
   bool is_due(int64_t steady, int64_t age) const {
     return front().at == 0 || steady - front().steady >= std::max(kMicrosPerSecond, age / 8);
   }
 
-  void add(const Mark& mark) {
+  void add(const XidTimestamp& mark) {
     std::copy_backward(begin(), end() - 1, end());
     front() = mark;
   }
 
   // The newest that has this age, or else the oldest. Zeroed if there is none.
-  Mark nearest(int64_t steady, int64_t age) const {
+  XidTimestamp nearest(int64_t steady, int64_t age) const {
     const auto* mark = begin();
     while (steady - mark->steady < age && mark + 1 != end() && mark[1].at != 0) ++mark;
     return *mark;

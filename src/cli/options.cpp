@@ -91,7 +91,7 @@ void declare_own_options(CLI::App& app, Request& request) {
     reports.push_back(option->group(kGroup));
     return option;
   };
-  report("--history", Report::kHistory, "Each backend's latest titles, with their durations");
+  report("--history", Report::kTitleHistory, "Each backend's latest titles, with their durations");
   CLI::Option* blockers = report("--blockers,--tree", Report::kBlockers, "The tree of who waits for whom");
   CLI::Option* metrics = report("--metrics", Report::kMetrics, "Metrics in Prometheus's text format");
   CLI::Option* crash = report("--crash", Report::kCrash, "The processes that were alive at the last crash");

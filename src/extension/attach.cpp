@@ -1,28 +1,28 @@
 // See attach.h.
 #include "extension/attach.h"
 
+#include "blocking/server/pin_answers.h"
 #include "board/statistics.h"
 #include "extension/core/globals.h"
-#include "sessions/server/client_session.h"
+#include "extension/protocol_tap.h"
 #include "locks/server/exhaustion.h"
 #include "locks/server/lock_tap.h"
-#include "blocking/server/pin_answers.h"
-#include "sessions/server/pin_tap.h"
-#include "extension/protocol_tap.h"
 #include "locks/server/statement_report.h"
 #include "pg/encodings.h"
 #include "pg/shortcuts.h"
+#include "sessions/server/client_session.h"
+#include "sessions/server/pin_tap.h"
 
 namespace fastpaths {
 namespace {
 
-ClientAuthentication_hook_type next_authentication_hook;
-GucStringAssignHook next_application_hook;
+ClientAuthentication_hook_type prev_ClientAuthentication_hook;
+GucStringAssignHook prev_application_name_assign_hook;
 
 // The workers of some replication extensions make themselves a blank Port.
 bool has_client() { return MyProcPort != nullptr && MyBgworkerEntry == nullptr; }
 
-void describe_client(Owner& owner, const Port& port) {
+void describe_client(BackendIdentity& owner, const Port& port) {
   owner.usename.assign(port.user_name);
   owner.datname.assign(port.database_name);
   if (!am_walsender) owner.process_name = {};
@@ -30,8 +30,8 @@ void describe_client(Owner& owner, const Port& port) {
   snprintf(owner.client.bytes.data(), owner.client.bytes.size(), format, port.remote_host, port.remote_port);
 }
 
-Owner describe_self() {
-  Owner owner{};
+BackendIdentity describe_self() {
+  BackendIdentity owner{};
   const char* type = GetBackendTypeDesc(MyBackendType);
   owner.pid = MyProcPid;
   owner.backend_type.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_type : type);
@@ -51,7 +51,7 @@ bool can_read_at_once(Oid catalog, Oid index) {
 }
 
 // A worker would not have read these catalogs, so it goes without a name rather than wait for one.
-void look_up_names(Owner& owner) {
+void look_up_names(BackendIdentity& owner) {
   if (can_read_at_once(DatabaseRelationId, DatabaseOidIndexId))
     if (const char* name = get_database_name(MyDatabaseId)) owner.datname.assign(name);
   if (OidIsValid(owner.userid) && can_read_at_once(AuthIdRelationId, AuthIdOidIndexId))
@@ -59,7 +59,7 @@ void look_up_names(Owner& owner) {
 }
 
 void on_authentication(Port* port, int status) {
-  if (next_authentication_hook != nullptr) next_authentication_hook(port, status);
+  if (prev_ClientAuthentication_hook != nullptr) prev_ClientAuthentication_hook(port, status);
   if (status != STATUS_OK) return;
   install_shortcuts();
   attach();
@@ -67,23 +67,24 @@ void on_authentication(Port* port, int status) {
 
 void on_application_name(const char* name, void* extra) {
   backend.application_name_assigned(name);
-  if (next_application_hook != nullptr) next_application_hook(name, extra);
+  if (prev_application_name_assign_hook != nullptr) prev_application_name_assign_hook(name, extra);
 }
 
 void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
 
 // The last callback that runs while the PGPROC, and so the slot, is still ours.
 void detach(int /*code*/, Datum /*unused*/) {
-  Slot& slot = backend.own().slot();
+  BackendEntry& backend_entry = backend.own().entry();
   detach_pin_answers();
-  end_client_session(time_detach(slot, backend.own().owner()));
+  end_client_session(time_detach(backend_entry, backend.own().owner()));
   backend.detached();
   detach_protocol_tap();
   apply_settings();
-  if (slot.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
-    slot.uncounted_until.set(GetCurrentTimestamp());
+  if (backend_entry.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
+    backend_entry.uncounted_until.set(GetCurrentTimestamp());
   // If the postmaster has died, the board is the record of who was there.
-  if (!IsUnderPostmaster || PostmasterIsAlive()) close_slot(board, slot, backend.own().owner());
+  if (!IsUnderPostmaster || PostmasterIsAlive())
+    release_backend_entry(board, backend_entry, backend.own().owner());
 }
 
 void after_detach(int code, Datum /*unused*/) {
@@ -95,15 +96,16 @@ void after_detach(int code, Datum /*unused*/) {
 void attach() {
   if (backend.own().is_taken() || proc_exit_inprogress || MyProc == nullptr || !board) return;
   const bool is_client = has_client() && !am_walsender;
-  const Owner who = describe_self();
-  backend.attached({&board, slot_index(MyProc), &who, is_client, is_client ? find_server_title() : nullptr,
-                    report_statement, note_exhaustion});
-  if (MyBackendType != B_BG_WORKER && board.shared().was_used.get() == 0) board.shared().was_used.set(1);
+  const BackendIdentity who = describe_self();
+  backend.attached({&board, proc_number_of(MyProc), &who, is_client,
+                    is_client ? find_server_title() : nullptr, report_statement, note_exhaustion});
+  if (MyBackendType != B_BG_WORKER && board.shared().accepted_connections.get() == 0)
+    board.shared().accepted_connections.set(1);
 
   before_shmem_exit(before_cleanup, 0);
   on_shmem_exit(detach, 0);
   on_proc_exit(after_detach, 0);
-  attach_pin_tap(backend.own().slot().counters[kPinSpills]);
+  attach_pin_tap(backend.own().entry().counters[kPinSpills]);
   if (has_client()) attach_lock_tap();
   if (is_client) attach_protocol_tap();
   apply_settings();
@@ -114,7 +116,7 @@ void finish_attaching() {
   if (!backend.own().is_taken() || proc_exit_inprogress) return;
 
   // The server has just filled in its own record of this process, with the role that pg_stat_activity shows.
-  backend.owner_changed([](Owner& owner) {
+  backend.owner_changed([](BackendIdentity& owner) {
     owner.datid = MyDatabaseId;
     owner.encoding = GetDatabaseEncoding();
     owner.charset = database_charset();
@@ -123,8 +125,8 @@ void finish_attaching() {
   });
 
   if (!OidIsValid(MyDatabaseId)) return;
-  if (!pgstat_track_counts) backend.own().slot().uncounted_until.set(DT_NOEND);
-  attach_pin_answers(backend.own().slot());
+  if (!pgstat_track_counts) backend.own().entry().uncounted_until.set(DT_NOEND);
+  attach_pin_answers(backend.own().entry());
   attach_lock_tap();
   prove_lock_tap();
   apply_settings();
@@ -142,8 +144,8 @@ void apply_settings() {
 }
 
 void install_session_hooks() {
-  next_application_hook = std::exchange(assign_hook_of("application_name"), on_application_name);
-  next_authentication_hook = ClientAuthentication_hook;
+  prev_application_name_assign_hook = std::exchange(assign_hook_of("application_name"), on_application_name);
+  prev_ClientAuthentication_hook = ClientAuthentication_hook;
   ClientAuthentication_hook = on_authentication;
 }
 

@@ -4,15 +4,15 @@
 namespace fastpaths {
 namespace {
 
-void beat(Round& round) {
+void beat(CollectorCycle& cycle) {
   board.shared().in_recovery.set(RecoveryInProgress() ? 1 : 0);
-  board.shared().heartbeat.set(round.now);
+  board.shared().heartbeat.set(cycle.now);
   board.shared().collector_pid.set(MyProcPid);
 }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kBeat{"beat", 100ms, 10ms, beat};
+const Task kHeartbeatTask{"beat", 100ms, 10ms, beat};
 
 }  // namespace fastpaths

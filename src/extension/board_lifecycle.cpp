@@ -1,10 +1,10 @@
 // See board_file.h.
 #include "extension/board_lifecycle.h"
 
-#include "pg/compat.h"
+#include "extension/core/settings.h"
 #include "extension/crashed_board.h"
 #include "history/server/persistence.h"
-#include "extension/core/settings.h"
+#include "pg/compat.h"
 
 namespace fastpaths {
 
@@ -13,9 +13,9 @@ Board board;
 namespace {
 
 using platform::Handle;
-using platform::kWords;
+using platform::kSystemTerms;
 
-shmem_startup_hook_type next_startup_hook;
+shmem_startup_hook_type prev_shmem_startup_hook;
 BoardNames names;
 uint64_t identity;  // of the board's segment; zero while the board has no name
 
@@ -30,7 +30,7 @@ Board last_board;
 
 // The board has inherited a history that must be saved even if the server does not come up. That is so after
 // a crash, and after a postmaster was killed before any client had connected, because its board is not kept.
-bool has_unsaved_past;
+bool has_unsaved_history;
 
 // Single-user mode and pg_upgrade have a board without a name, and leave the past alone.
 bool is_ordinary_server() { return IsPostmasterEnvironment && !IsBinaryUpgrade; }
@@ -51,10 +51,10 @@ const char* without_name() {
 Header describe_server() {
   Header header{};
   header.postmaster_pid = MyProcPid;
-  if (const auto figures = platform::process_figures(MyProcPid)) header.postmaster_birth = figures->birth;
+  if (const auto figures = platform::process_stats(MyProcPid)) header.postmaster_start_id = figures->start_id;
   header.system_identifier = GetSystemIdentifier();
   header.sizes = {
-      slot_count(),
+      proc_count(),
       static_cast<uint32_t>(settings.history_size),
       static_cast<uint32_t>(settings.max_relations),
       static_cast<uint32_t>(settings.max_queries),
@@ -71,14 +71,14 @@ Header describe_server() {
   return header;
 }
 
-std::optional<platform::Directory> learn_names() {
-  const auto directory = platform::find_directory(DataDir);
+std::optional<platform::FileInfo> learn_names() {
+  const auto directory = platform::stat_file(DataDir);
   if (directory) names = {board_name(*directory), board_name(*directory, kCrashSuffix)};
   return directory;
 }
 
 // Null, with errno set, if there is no board under the name now.
-void* map_new_segment(size_t bytes, const platform::Directory& directory) {
+void* map_new_segment(size_t bytes, const platform::FileInfo& directory) {
   if (held == Handle::kNone && !clear_up_boards(names)) return nullptr;
 
   const bool group_may_read = pg_file_create_mode == PG_FILE_MODE_GROUP;
@@ -101,44 +101,44 @@ void* map_new_segment(size_t bytes, const platform::Directory& directory) {
 void warn_if_crowding(size_t bytes) {
   // The crashed board's past is cut off as soon as the server has come up.
   if (const auto crashed = platform::examine_segment(names.crash.data()))
-    bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_past(board.sizes()));
+    bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_history(board.sizes()));
   const size_t room = platform::room_for_segments();
   if (room == 0 || bytes <= room / 4) return;
   ereport(WARNING,
-          errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kWords.shared_memory, bytes / 1024,
-                 room / 1024),
+          errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kSystemTerms.shared_memory,
+                 bytes / 1024, room / 1024),
           errdetail("Parallel queries need room there too, and fail without it."),
           errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "
                   "pg_fastpaths.max_queries or pg_fastpaths.history_size.",
-                  kWords.for_more_room));
+                  kSystemTerms.for_more_room));
 }
 
 // Returns false if the past would be lost with the board. A start that fails may have mistaken settings, so
 // it never removes the saved file, and it writes that file only if it has something to add.
 bool save_at_exit(bool is_failed_start) {
-  if (!is_failed_start) return save_past(board);
-  if (!settings.save) return !has_unsaved_past;
-  const bool has_something_to_add = has_unsaved_past || board.shared().had_collector.get() != 0;
+  if (!is_failed_start) return save_history(board);
+  if (!settings.save) return !has_unsaved_history;
+  const bool has_something_to_add = has_unsaved_history || board.shared().had_collector.get() != 0;
   if (!has_something_to_add) return true;
-  return save_past(board);
+  return save_history(board);
 }
 
 // The postmaster runs this with 0 after a clean or immediate stop, and with 1 after a crash or a failed
 // start, whether or not it will restart.
 void leave_board(int code, Datum /*unused*/) {
   if (!IsPostmasterEnvironment) return;  // a single-user backend has yet to record its own exit
-  Shared& shared = board.shared();
+  GlobalState& shared = board.shared();
   shared.ended_at.set(GetCurrentTimestamp());
   const bool has_crashed = code != 0;
   if (has_crashed && settings.track_query_text) keep_last_queries(board);
 
   // If the past cannot be saved, as on a full disk, the board is kept like a crashed one. That of a failed
   // start does not take the place of the crash before it, which has the same past.
-  const bool is_failed_start = has_crashed && shared.was_used.get() == 0;
+  const bool is_failed_start = has_crashed && shared.accepted_connections.get() == 0;
   const bool is_unsaved = proc_exit_inprogress && is_ordinary_server() && !save_at_exit(is_failed_start);
-  if (is_unsaved && (!has_crashed || (is_failed_start && !has_crashed_board_with_past(names)))) {
+  if (is_unsaved && (!has_crashed || (is_failed_start && !has_crashed_board_with_history(names)))) {
     wipe_last_queries(board);
-    shared.is_kept_for_past.set(1);
+    shared.is_kept_for_history.set(1);
   }
   last_board = std::exchange(board, {});
 
@@ -150,14 +150,14 @@ void leave_board(int code, Datum /*unused*/) {
 }
 
 // Maps memory for a board. It has no name if `directory` is empty, or if it cannot be given one.
-void* map_board(size_t bytes, const std::optional<platform::Directory>& directory) {
+void* map_board(size_t bytes, const std::optional<platform::FileInfo>& directory) {
   void* memory = directory ? map_new_segment(bytes, *directory) : nullptr;
   if (const int cause = errno; is_ordinary_server() && memory == nullptr)
     ereport(WARNING,
             errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %s", names.live.data(),
                    bytes, strerror(cause)),
             errdetail("%s", without_name()),
-            errhint("Make room in %s, and restart the server.", kWords.shared_memory));
+            errhint("Make room in %s, and restart the server.", kSystemTerms.shared_memory));
   if (memory == nullptr) memory = platform::map_unnamed(bytes);
   if (memory == nullptr)
     ereport(
@@ -181,11 +181,11 @@ void make_board() {
   board = Board::format(map_board(bytes, directory), header, GetCurrentTimestamp());
   if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
   board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
-  if (is_first_board) load_past(board, {left_by_kill.board, left_by_crash.board});
-  if (left_by_kill.board) has_unsaved_past = left_by_kill.board.shared().was_used.get() == 0;
+  if (is_first_board) load_history(board, {left_by_kill.board, left_by_crash.board});
+  if (left_by_kill.board) has_unsaved_history = left_by_kill.board.shared().accepted_connections.get() == 0;
   if (last_board) {
-    inherit_past(board, last_board);
-    has_unsaved_past = true;
+    inherit_history(board, last_board);
+    has_unsaved_history = true;
   }
   board.mark_as_ready();
 
@@ -216,13 +216,13 @@ void reattach_board() {
 }
 
 void on_shmem_startup() {
-  if (next_startup_hook != nullptr) next_startup_hook();
+  if (prev_shmem_startup_hook != nullptr) prev_shmem_startup_hook();
   IsUnderPostmaster ? reattach_board() : make_board();
 }
 
 }  // namespace
 
-void install_board_hooks() { next_startup_hook = std::exchange(shmem_startup_hook, on_shmem_startup); }
+void install_board_hooks() { prev_shmem_startup_hook = std::exchange(shmem_startup_hook, on_shmem_startup); }
 
 const char* board_file() {
   const auto facts = identity != 0 ? platform::examine_segment(names.live.data()) : std::nullopt;
@@ -234,10 +234,10 @@ const char* why_no_board() {
                                                : "It has no name, by which this process could find it.";
 }
 
-void free_crashed_past() {
+void free_crashed_history() {
   if (board_file() == nullptr) return;
   const OldBoard crashed = open_old_board(names.crash);
-  cut_past_off(crashed);
+  cut_history_off(crashed);
   close_old_board(crashed);
 }
 
@@ -245,7 +245,7 @@ void check_board_file() {
   if (identity == 0 || board_file() != nullptr) return;
   identity = 0;
   ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", names.live.data()),
-          errdetail("%s", without_name()), errhint("%s", kWords.against_removal));
+          errdetail("%s", without_name()), errhint("%s", kSystemTerms.against_removal));
 }
 
 }  // namespace fastpaths

@@ -18,7 +18,7 @@ const char* board_file();
 const char* why_no_board();
 
 // For the collector, once the server has come up. This board has all of the crashed board's past.
-void free_crashed_past();
+void free_crashed_history();
 
 // Says so in the log, once, if the name has been removed.
 void check_board_file();

@@ -4,11 +4,11 @@
 namespace fastpaths {
 namespace {
 
-void check_board_name(Round& /*round*/) { check_board_file(); }
+void check_board_name(CollectorCycle& /*round*/) { check_board_file(); }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kCheckBoardName{"check the name of the board", 1s, 10ms, check_board_name};
+const Task kCheckBoardNameTask{"check the name of the board", 1s, 10ms, check_board_name};
 
 }  // namespace fastpaths

@@ -2,9 +2,9 @@
 #include "extension/collector.h"
 
 #include "extension/clock_watch.h"
-#include "extension/schedule.h"
 #include "extension/core/task.h"
 #include "extension/core/workers.h"
+#include "extension/schedule.h"
 #include "pg/containers.h"
 
 namespace fastpaths {
@@ -13,27 +13,28 @@ namespace {
 using Duration = Schedule::Duration;
 
 // In the order in which they run when they are due together.
-constexpr std::array kDuties{&kDrainSpikes,       &kMirrorWaits, &kMirrorQueries,  &kWipeQueryTexts,
-                             &kNoteSightings,     &kKeepPast,    &kGaugeLockTable, &kBeat,
-                             &kCallBlockerFinder, &kMarkTime,    &kCheckBoardName};
+constexpr std::array kTasks{&kDrainSpikesTask,      &kCopyWaitsTask,     &kCopyQueriesTask,
+                            &kWipeQueryTextsTask,   &kCacheTitlesTask,   &kSampleHistoryTask,
+                            &kMeasureLockTableTask, &kHeartbeatTask,     &kStartBlockerFinderTask,
+                            &kXidTimestampTask,     &kCheckBoardNameTask};
 
-void run_if_due(const Duty& duty, Schedule& schedule, Duration time, Round& round) {
-  if (time < schedule.due() && (duty.cannot_wait == nullptr || !duty.cannot_wait(round))) return;
+void run_if_due(const Task& task, Schedule& schedule, Duration time, CollectorCycle& cycle) {
+  if (time < schedule.due() && (task.is_needed_now == nullptr || !task.is_needed_now(cycle))) return;
   const Duration before = platform::own_cpu_time();
-  duty.run(round);
+  task.run(cycle);
   const Duration cost = platform::own_cpu_time() - before;
   schedule.ran(time, cost);
-  if (cost > duty.budget)
+  if (cost > task.budget)
     ereport(DEBUG1, errmsg("pg_fastpaths collector took %lld us to %s, and will do that less often",
-                           static_cast<long long>(cost.count()), duty.name));
+                           static_cast<long long>(cost.count()), task.name));
 }
 
-void read_clock(ClockWatch& clock, Round& round) {
-  const int64_t steady_before = steady_now();
-  round.now = GetCurrentTimestamp();
-  const int64_t step = clock.step(steady_before, round.now, steady_now());
+void read_clock(ClockWatch& clock, CollectorCycle& cycle) {
+  const int64_t steady_before = monotonic_now();
+  cycle.now = GetCurrentTimestamp();
+  const int64_t step = clock.step(steady_before, cycle.now, monotonic_now());
   if (step == 0) return;
-  ++round.clock_steps;
+  ++cycle.clock_steps;
   ereport(LOG,
           errmsg("pg_fastpaths saw the system clock jump %s by %.0f seconds", step > 0 ? "forward" : "back",
                  std::abs(static_cast<double>(step)) / kMicrosPerSecond),
@@ -46,26 +47,26 @@ void resign(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0
 
 void collect() {
   before_shmem_exit(resign, 0);
-  Round round{0, allocate<Wait>(board.sizes().slots), false, 0};
+  CollectorCycle cycle{0, allocate<Wait>(board.sizes().backend_entries), false, 0};
   ClockWatch clock;
-  std::array<Schedule, kDuties.size()> schedules;
-  for (size_t i = 0; i < kDuties.size(); ++i) schedules[i] = {kDuties[i]->period, kDuties[i]->budget};
+  std::array<Schedule, kTasks.size()> schedules;
+  for (size_t i = 0; i < kTasks.size(); ++i) schedules[i] = {kTasks[i]->period, kTasks[i]->budget};
 
-  const auto elapsed = [start = steady_now()] { return Duration(steady_now() - start); };
+  const auto elapsed = [start = monotonic_now()] { return Duration(monotonic_now() - start); };
   Duration next{};
   do {
     const Duration time = elapsed();
-    read_clock(clock, round);
+    read_clock(clock, cycle);
     next = Duration::max();
-    for (size_t i = 0; i < kDuties.size(); ++i) {
-      run_if_due(*kDuties[i], schedules[i], time, round);
+    for (size_t i = 0; i < kTasks.size(); ++i) {
+      run_if_due(*kTasks[i], schedules[i], time, cycle);
       next = std::min(next, schedules[i].due());
     }
   } while (rest(next - elapsed()));
 
-  read_clock(clock, round);
-  for (const Duty* duty : kDuties)
-    if (duty->at_exit != nullptr) duty->at_exit(round);
+  read_clock(clock, cycle);
+  for (const Task* task : kTasks)
+    if (task->at_exit != nullptr) task->at_exit(cycle);
 }
 
 }  // namespace fastpaths

@@ -1,8 +1,8 @@
 // See crash_board.h.
 #include "extension/crashed_board.h"
 
-#include "titles/processes.h"
 #include "pg/compat.h"
+#include "titles/processes.h"
 
 namespace fastpaths {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using platform::Handle;
 
 // Enough to tell a reader that still has it mapped that the board has ended.
-constexpr size_t kStump = sizeof(Header) + offsetof(Shared, casualty);
+constexpr size_t kStump = sizeof(Header) + offsetof(GlobalState, crashed_process);
 
 // Zero unless the segment tells of this cluster's backends. A new cluster can get the inode of a removed one,
 // and a start that failed must not displace the record of the crash before it.
@@ -19,9 +19,10 @@ size_t bytes_worth_keeping(Handle segment) {
   void* memory = facts ? platform::map_segment(segment, facts->bytes, platform::Access::kRead) : nullptr;
   if (memory == nullptr) return 0;
   Board old;
-  const bool worth = Board::open(memory, facts->bytes, old) == Board::Defect::kNone &&
-                     old.header().system_identifier == GetSystemIdentifier() &&
-                     (old.shared().was_used.get() != 0 || old.shared().is_kept_for_past.get() != 0);
+  const bool worth =
+      Board::open(memory, facts->bytes, old) == Board::Defect::kNone &&
+      old.header().system_identifier == GetSystemIdentifier() &&
+      (old.shared().accepted_connections.get() != 0 || old.shared().is_kept_for_history.get() != 0);
   platform::unmap(memory, facts->bytes);
   return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;  // without blocks, if its past has gone
 }
@@ -57,22 +58,23 @@ void keep_last_queries(const Board& board) {
   const int room = static_cast<int>(board.sizes().query_bytes) + 1;
   auto* buffer = static_cast<char*>(palloc_extended(room, MCXT_ALLOC_NO_OOM));
   if (buffer == nullptr) return;
-  const Timestamp mirrored_at = board.shared().queries_mirrored_at.get();
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    const Owner owner = board.slot(slot).owner.get();
+  const Timestamp mirrored_at = board.shared().queries_copied_at.get();
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const BackendIdentity owner = board.backend_entry(proc_number).owner.get();
     if (owner.pid <= 0) continue;
     QueryHead head{};
-    board.current_query(slot).load(head, buffer);
-    if (head.pid == owner.pid && has_begun_nothing_since(board, slot, owner, mirrored_at)) continue;
+    board.current_query(proc_number).load(head, buffer);
+    if (head.pid == owner.pid && has_begun_nothing_since(board, proc_number, owner, mirrored_at)) continue;
     const char* text = pgstat_get_crashed_backend_activity(owner.pid, buffer, room);
-    board.current_query(slot).store({text != nullptr ? owner.pid : 0}, text != nullptr ? text : "");
+    board.current_query(proc_number).store({text != nullptr ? owner.pid : 0}, text != nullptr ? text : "");
   }
-  board.shared().queries_mirrored_at.set(GetCurrentTimestamp());
+  board.shared().queries_copied_at.set(GetCurrentTimestamp());
   pfree(buffer);
 }
 
 void wipe_last_queries(const Board& board) {
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) board.current_query(slot).store({}, {});
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    board.current_query(proc_number).store({}, {});
 }
 
 OldBoard open_old_board(const platform::SegmentName& name) {
@@ -83,7 +85,7 @@ OldBoard open_old_board(const platform::SegmentName& name) {
   Board board;
   const bool has_our_past =
       memory != nullptr && Board::open(memory, facts->bytes, board) == Board::Defect::kNone &&
-      board.header().system_identifier == GetSystemIdentifier() && board.sizes().past_blocks != 0;
+      board.header().system_identifier == GetSystemIdentifier() && board.sizes().history_blocks != 0;
   if (has_our_past) {
     cut_tables_off(segment, board);
     return {board, segment, facts->bytes};
@@ -99,8 +101,8 @@ void close_old_board(const OldBoard& old) {
   platform::close_segment(old.segment);
 }
 
-void cut_past_off(const OldBoard& old) {
-  if (old.board) cut(old.segment, Board::bytes_without_past(old.board.sizes()));
+void cut_history_off(const OldBoard& old) {
+  if (old.board) cut(old.segment, Board::bytes_without_history(old.board.sizes()));
 }
 
 void retire_board(Handle segment, const BoardNames& names) {
@@ -117,9 +119,9 @@ void cut_tables_off(Handle segment, const Board& board) {
 
 void trim_board(Handle segment) { cut(segment, bytes_worth_keeping(segment)); }
 
-bool has_crashed_board_with_past(const BoardNames& names) {
+bool has_crashed_board_with_history(const BoardNames& names) {
   const OldBoard crashed = open_old_board(names.crash);
-  const bool is_crash = crashed.board && crashed.board.shared().is_kept_for_past.get() == 0;
+  const bool is_crash = crashed.board && crashed.board.shared().is_kept_for_history.get() == 0;
   close_old_board(crashed);
   return is_crash;
 }

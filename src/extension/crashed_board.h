@@ -36,7 +36,7 @@ void close_old_board(const OldBoard& old);
 
 // These give back the memory of the tables that come after the past, and that of the past.
 void cut_tables_off(platform::Handle segment, const Board& board);
-void cut_past_off(const OldBoard& old);
+void cut_history_off(const OldBoard& old);
 
 // Moves the live board, which is `segment`, to the place of the crashed one, or removes it if it tells
 // nothing.
@@ -47,7 +47,7 @@ void retire_board(platform::Handle segment, const BoardNames& names);
 void trim_board(platform::Handle segment);
 
 // Whether the board of a real crash is kept, and still has its past.
-bool has_crashed_board_with_past(const BoardNames& names);
+bool has_crashed_board_with_history(const BoardNames& names);
 
 // Retires and trims the boards that an earlier postmaster has left. False, with errno set, if that one is
 // still running.

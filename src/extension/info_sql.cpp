@@ -6,7 +6,7 @@ namespace fastpaths {
 
 SQL_FUNCTION(pg_fast_info_v1) {
   Rows rows(fcinfo);
-  const Shared& shared = board.shared();
+  const GlobalState& shared = board.shared();
   const int32_t collector = shared.collector_pid.get();
   rows.text(PG_FASTPATHS_VERSION).boolean(board.lock_tap_works()).boolean(board.pin_tap_works());
   rows.text(board_file()).bigint(Board::bytes_for(board.sizes()));

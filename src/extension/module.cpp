@@ -1,15 +1,15 @@
 // The library's entry point. It runs in the postmaster, and again in each child that is not forked.
 #include "extension/attach.h"
-#include "locks/server/exhaustion.h"
-#include "sessions/server/exit_timer.h"
-#include "extension/query_hooks.h"
-#include "extension/transaction_hooks.h"
-#include "extension/core/workers.h"
-#include "pg/private_table.h"
 #include "extension/board_lifecycle.h"
-#include "extension/postmaster_log.h"
 #include "extension/core/preloaded.h"
 #include "extension/core/settings.h"
+#include "extension/core/workers.h"
+#include "extension/postmaster_log.h"
+#include "extension/query_hooks.h"
+#include "extension/transaction_hooks.h"
+#include "locks/server/exhaustion.h"
+#include "pg/private_table.h"
+#include "sessions/server/exit_timer.h"
 
 extern "C" {
 

@@ -3,16 +3,16 @@
 
 #include <charconv>
 
-#include "pg/compat.h"
 #include "extension/board_lifecycle.h"
+#include "pg/compat.h"
 
 namespace fastpaths {
 namespace {
 
-emit_log_hook_type next_log_hook;
+emit_log_hook_type prev_emit_log_hook;
 
 // Not every death that is logged is a crash: a background worker may exit with 1.
-Casualty last_death;
+CrashedProcess last_death;
 
 // The message is translated, and its format is not.
 void listen(std::string_view format, std::string_view message) {
@@ -23,8 +23,8 @@ void listen(std::string_view format, std::string_view message) {
       std::from_chars(message.data() + label + 4, message.data() + message.size(), last_death.pid);
     last_death.message.assign(message);
   } else if (format == "terminating any other active server processes" &&
-             board.shared().casualty.get().at == 0) {
-    board.shared().casualty.store(std::exchange(last_death, {}));
+             board.shared().crashed_process.get().at == 0) {
+    board.shared().crashed_process.store(std::exchange(last_death, {}));
   } else if (format == "received smart shutdown request" || format == "received fast shutdown request") {
     board.shared().is_stopping.set(1);
   }
@@ -33,11 +33,11 @@ void listen(std::string_view format, std::string_view message) {
 void on_log(ErrorData* error) {
   if (!IsUnderPostmaster && board && error->message_id != nullptr && error->message != nullptr)
     listen(error->message_id, error->message);
-  if (next_log_hook != nullptr) next_log_hook(error);
+  if (prev_emit_log_hook != nullptr) prev_emit_log_hook(error);
 }
 
 }  // namespace
 
-void install_crash_note_hook() { next_log_hook = std::exchange(emit_log_hook, on_log); }
+void install_crash_note_hook() { prev_emit_log_hook = std::exchange(emit_log_hook, on_log); }
 
 }  // namespace fastpaths

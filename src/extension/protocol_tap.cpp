@@ -21,7 +21,7 @@ constexpr char kReadyForQuery = 'Z';
 enum class Stage { kLogin, kSession, kDetached };
 
 HOT_DATA PQcommMethods tapped_comm;
-HOT_DATA decltype(PQcommMethods::putmessage) next_put;
+HOT_DATA decltype(PQcommMethods::putmessage) prev_putmessage;
 HOT_DATA Stage stage;
 
 const Activity& step_of(char type) {
@@ -57,26 +57,26 @@ void decode(char type) {
 
 [[gnu::cold, gnu::noinline]] int on_message_slow(char type, const char* body, size_t length) {
   if (stage != Stage::kDetached) decode(type);
-  return next_put(type, body, length);
+  return prev_putmessage(type, body, length);
 }
 
 // Apart, since it needs a stack frame.
 [[gnu::hot, gnu::noinline]] int on_ready(char type, const char* body, size_t length) {
   if (MyBEEntry->st_state == STATE_IDLE && backend.ready_for_query<Path::kFast>(TransactionStatus::kIdle))
-    return next_put(type, body, length);
+    return prev_putmessage(type, body, length);
   return on_message_slow(type, body, length);
 }
 
 // Comparisons, since the processor would have forgotten where a table's jump leads.
 [[gnu::hot]] int on_message(char type, const char* body, size_t length) {
-  if (type == kDataRow && !backend.statement().awaits_work()) return next_put(type, body, length);
-  if (type == kRowDescription) return next_put(type, body, length);
+  if (type == kDataRow && !backend.statement().awaits_work()) return prev_putmessage(type, body, length);
+  if (type == kRowDescription) return prev_putmessage(type, body, length);
   if (stage != Stage::kSession) return on_message_slow(type, body, length);
   if (type == kReadyForQuery) return on_ready(type, body, length);
   if (type == kCommandComplete) {
-    if (backend.message_ended<Path::kFast>(Ending::kDone)) return next_put(type, body, length);
+    if (backend.message_ended<Path::kFast>(Ending::kDone)) return prev_putmessage(type, body, length);
   } else if (type == kBindComplete || type == kParseComplete) {
-    if (backend.step_completed<Path::kFast>(step_of(type))) return next_put(type, body, length);
+    if (backend.step_completed<Path::kFast>(step_of(type))) return prev_putmessage(type, body, length);
   }
   return on_message_slow(type, body, length);
 }
@@ -85,7 +85,7 @@ void decode(char type) {
 
 void attach_protocol_tap() {
   tapped_comm = *PqCommMethods;
-  next_put = std::exchange(tapped_comm.putmessage, on_message);
+  prev_putmessage = std::exchange(tapped_comm.putmessage, on_message);
   PqCommMethods = &tapped_comm;
 }
 

@@ -1,20 +1,20 @@
 // See query_hooks.h.
 #include "extension/query_hooks.h"
 
-#include "history/normalize.h"
 #include "extension/core/globals.h"
-#include "locks/server/transient_relations.h"
-#include "locks/server/plans.h"
+#include "history/normalize.h"
 #include "history/server/stored_text.h"
+#include "locks/server/plans.h"
+#include "locks/server/transient_relations.h"
 
 namespace fastpaths {
 namespace {
 
-HOT_DATA post_parse_analyze_hook_type next_analyze_hook;
-HOT_DATA planner_hook_type next_planner_hook;
-HOT_DATA ExecutorStart_hook_type next_start_hook;
-HOT_DATA ExecutorRun_hook_type next_run_hook;
-ProcessUtility_hook_type next_utility_hook;
+HOT_DATA post_parse_analyze_hook_type prev_post_parse_analyze_hook;
+HOT_DATA planner_hook_type prev_planner_hook;
+HOT_DATA ExecutorStart_hook_type prev_ExecutorStart_hook;
+HOT_DATA ExecutorRun_hook_type prev_ExecutorRun_hook;
+ProcessUtility_hook_type prev_ProcessUtility_hook;
 PlanListener plan_listener;
 
 HOT_DATA std::array<uint32_t, kPlanMemos> plannings;
@@ -96,13 +96,13 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
     check_for_password(query->utilityStmt, place, query->queryId);
     backend.analyzed(place, query->queryId, kind_of(query->utilityStmt));
   }
-  if (next_analyze_hook != nullptr) next_analyze_hook(state, query, jumble);
+  if (prev_post_parse_analyze_hook != nullptr) prev_post_parse_analyze_hook(state, query, jumble);
 }
 
 [[gnu::hot]] PlannedStmt* on_planner(Query* query, const char* text, PLANNER_PARAMETERS) {
   const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
   const PlanAge age = backend.take_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
-  PlannedStmt* plan = next_planner_hook(query, text, PLANNER_ARGUMENTS);
+  PlannedStmt* plan = prev_planner_hook(query, text, PLANNER_ARGUMENTS);
   ++plannings[memo_index(plan)];
   backend.planner_left(outer_depth);
   examine_if_overflowed(plan, age);
@@ -112,12 +112,12 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
 [[gnu::noinline]] void on_executor_start_slow(QueryDesc* query, int flags) {
   backend.executor_starting<Path::kSlow>(QueryToRun{query});
   if (plan_listener != nullptr) take_shape(query->plannedstmt, PlanAge::kRun, plan_listener);
-  next_start_hook(query, flags);
+  prev_ExecutorStart_hook(query, flags);
 }
 
 [[gnu::hot]] void on_executor_start(QueryDesc* query, int flags) {
   if (!backend.executor_starting<Path::kFast>(QueryToRun{query})) return on_executor_start_slow(query, flags);
-  next_start_hook(query, flags);
+  prev_ExecutorStart_hook(query, flags);
 }
 
 [[gnu::cold, gnu::noinline]] void before_run_slow(const QueryDesc* query) {
@@ -128,7 +128,7 @@ void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
 [[gnu::hot]] void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
   if (!backend.executor_running<Path::kFast>(QueryToRun{query})) before_run_slow(query);
   examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
-  next_run_hook(query, EXECUTOR_RUN_ARGUMENTS);
+  prev_ExecutorRun_hook(query, EXECUTOR_RUN_ARGUMENTS);
   backend.settle_locks();
   examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
 }
@@ -145,7 +145,7 @@ void on_utility(PlannedStmt* plan, const char* text, bool read_only, ProcessUtil
     backend.utility_running(portal_tag(), utility_query_id(plan), kind_of(plan->utilityStmt));
   }
   if (backend.locks().is_counting()) watch_for_ddl(plan->utilityStmt);
-  next_utility_hook(plan, text, read_only, context, parameters, environment, receiver, completion);
+  prev_ProcessUtility_hook(plan, text, read_only, context, parameters, environment, receiver, completion);
 }
 
 template <class Hook>
@@ -161,11 +161,11 @@ void listen_to_plans(PlanListener listener) { plan_listener = listener; }
 void install_query_hooks() {
   for (size_t tag = 0; tag < command_tags.size(); ++tag)
     command_tags[tag].assign(GetCommandTagName(static_cast<CommandTag>(tag)));
-  next_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
-  next_planner_hook = chain(planner_hook, on_planner, standard_planner);
-  next_start_hook = chain(ExecutorStart_hook, on_executor_start, standard_ExecutorStart);
-  next_run_hook = chain(ExecutorRun_hook, on_executor_run, standard_ExecutorRun);
-  next_utility_hook = chain(ProcessUtility_hook, on_utility, standard_ProcessUtility);
+  prev_post_parse_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
+  prev_planner_hook = chain(planner_hook, on_planner, standard_planner);
+  prev_ExecutorStart_hook = chain(ExecutorStart_hook, on_executor_start, standard_ExecutorStart);
+  prev_ExecutorRun_hook = chain(ExecutorRun_hook, on_executor_run, standard_ExecutorRun);
+  prev_ProcessUtility_hook = chain(ProcessUtility_hook, on_utility, standard_ProcessUtility);
 }
 
 }  // namespace fastpaths

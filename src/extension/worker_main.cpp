@@ -1,11 +1,11 @@
 // Where the postmaster starts our background workers.
-#include "extension/attach.h"
 #include "blocking/server/blocker_finder.h"
-#include "extension/collector.h"
 #include "blocking/server/naming_worker.h"
-#include "extension/core/workers.h"
+#include "extension/attach.h"
 #include "extension/board_lifecycle.h"
+#include "extension/collector.h"
 #include "extension/core/preloaded.h"
+#include "extension/core/workers.h"
 
 extern "C" PGDLLEXPORT void pg_fastpaths_worker(Datum job) {
   using namespace fastpaths;

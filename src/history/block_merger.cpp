@@ -21,9 +21,9 @@ constexpr double kWeightOfProtectedText = 1e30;
 
 }  // namespace
 
-bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width, size_t sample_bytes) {
+bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t width, size_t sample_bytes) {
   out_.clear();
-  Frame folded{};
+  TimelineRow folded{};
   int parts = 0;
   bool fits = true;
   const auto finish = [&] {
@@ -33,13 +33,13 @@ bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width
       samples_.write(out_);
     });
   };
-  const auto on_frame = [&](const Frame& frame) {
+  const auto on_row = [&](const TimelineRow& frame) {
     if (!fits) return false;
     if (parts > 0 && frame.run == folded.run && frame.at() == folded.end() &&
         (frame.second + frame.seconds - 1) / width == folded.second / width) {
       ++parts;
       folded.seconds += frame.seconds;
-      for (size_t i = 0; i < kFrameValues; ++i) folded.values[i] += frame.values[i];
+      for (size_t i = 0; i < kTimelineValues; ++i) folded.values[i] += frame.values[i];
     } else {
       if (parts > 0) finish();
       parts = 1;
@@ -49,19 +49,20 @@ bool BlockMerger::try_fold(const Block& older, const Block& newer, int64_t width
     return true;
   };
   for (const Block* block : {&older, &newer})
-    for_each_frame(block->bytes, on_frame, [&](const Frame& /*frame*/, std::string_view work, uint64_t ms) {
-      samples_.add(work, ms);
-    });
+    for_each_timeline_row(
+        block->bytes, on_row,
+        [&](const TimelineRow& /*frame*/, std::string_view work, uint64_t ms) { samples_.add(work, ms); });
   if (parts > 0) finish();
   return fits;
 }
 
-Block BlockMerger::merge_frames(const Block& older, const Block& newer) {
+Block BlockMerger::merge_timeline_rows(const Block& older, const Block& newer) {
   for (const int64_t width : kWidths)
-    if (try_fold(older, newer, width, kBlockBytes)) return {head_of_both(older, newer), out_.bytes()};
+    if (try_downsample(older, newer, width, kBlockBytes)) return {head_of_both(older, newer), out_.bytes()};
   // No frame spans a gap, so with many of those each must make do with fewer kinds of work.
   for (size_t bytes = kFoldedSampleBytes / 2; bytes > 16; bytes /= 2)
-    if (try_fold(older, newer, kWidths.back(), bytes)) return {head_of_both(older, newer), out_.bytes()};
+    if (try_downsample(older, newer, kWidths.back(), bytes))
+      return {head_of_both(older, newer), out_.bytes()};
   return newer;  // there are more gaps than a block has room for
 }
 
@@ -72,7 +73,7 @@ size_t BlockMerger::gather(const Block& older, const Block& newer, Judge judge) 
   for (const Block* block : {&older, &newer}) {
     for (Decoder in(block->bytes); in.has_more() && count < candidates_.size();) {
       candidates_[count] = {block->bytes, in.position(), 0, 0};
-      if (const auto record = decode<Record>(in); in.is_sound()) judge(record, candidates_[count++]);
+      if (const auto record = decode<Record>(in); in.is_valid()) judge(record, candidates_[count++]);
     }
   }
   return count;
@@ -110,11 +111,12 @@ Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
 }
 
 Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& texts) {
-  const size_t count = gather<PastText>(older, newer, [&](const PastText& text, Candidate& candidate) {
-    const double weight = texts.decay(text);
-    candidate.value = texts.is_protected(text) ? kWeightOfProtectedText : weight;
-  });
-  keep_best<PastText>(count, [&](const PastText& text) { texts.removed(text); });
+  const size_t count =
+      gather<StatementTextRecord>(older, newer, [&](const StatementTextRecord& text, Candidate& candidate) {
+        const double weight = texts.decay(text);
+        candidate.value = texts.is_protected(text) ? kWeightOfProtectedText : weight;
+      });
+  keep_best<StatementTextRecord>(count, [&](const StatementTextRecord& text) { texts.removed(text); });
   return {head_of_both(older, newer), out_.bytes()};
 }
 
@@ -131,7 +133,7 @@ Block BlockMerger::wipe_episodes(const Block& block, TextsToWipe which) {
 
 Block BlockMerger::wipe_texts(const Block& block, TextsToWipe which, TextRegistry& texts) {
   out_.clear();
-  for_each_record<PastText>(block.bytes, [&](const PastText& text) {
+  for_each_record<StatementTextRecord>(block.bytes, [&](const StatementTextRecord& text) {
     const bool stays =
         !is_to_be_wiped(which, text.has_constants != 0) && out_.try_append([&] { encode(out_, text); });
     if (!stays) texts.removed(text);

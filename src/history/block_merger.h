@@ -12,7 +12,7 @@ namespace fastpaths {
 class BlockMerger {
  public:
   // Folds them to the finest width at which they fit. Seconds on either side of a gap stay apart.
-  Block merge_frames(const Block& older, const Block& newer);
+  Block merge_timeline_rows(const Block& older, const Block& newer);
 
   // Keeps those that held others up, then the long ones, and of many alike the longest.
   Block merge_episodes(const Block& older, const Block& newer);
@@ -33,7 +33,7 @@ class BlockMerger {
     double value;
   };
 
-  bool try_fold(const Block& older, const Block& newer, int64_t width, size_t sample_bytes);
+  bool try_downsample(const Block& older, const Block& newer, int64_t width, size_t sample_bytes);
 
   template <class Record, class Judge>
   size_t gather(const Block& older, const Block& newer, Judge judge);

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "board/blocker_records.h"
-#include "lockfree/prefetch.h"
 #include "history/process_sample.h"
+#include "lockfree/prefetch.h"
 
 namespace fastpaths {
 
@@ -27,68 +27,71 @@ struct EpisodeQuery {
 
 // `Context` is told and asked: closed(episode); changed(), for the open one; next_title(seq), the time of the
 // title after that one or zero; query(glimpse), an EpisodeQuery; holdup(Holdup&), whether there is one;
-// holdup_version(), which changes with it; and words(holdup, EpisodeWords&).
+// blocker_report_version(), which changes with it; and words(holdup, EpisodeWords&).
 class EpisodeTracker {
  public:
   // No episode begins before `floor`.
   template <class Context>
-  void see(const Glimpse& glimpse, Timestamp now, Timestamp floor, Context& context) {
-    const bool has_title = !glimpse.title.activity.empty();
-    const Step step{glimpse.owner.pid, has_title ? glimpse.title.seq : 0,
-                    has_title ? 0 : glimpse.transaction_start, glimpse.is_unannounced()};
+  void see(const ProcessSample& sample, Timestamp now, Timestamp floor, Context& context) {
+    const bool has_title = !sample.title.activity.empty();
+    const Step step{sample.owner.pid, has_title ? sample.title.seq : 0,
+                    has_title ? 0 : sample.transaction_start, sample.is_unannounced()};
     const bool is_new_step = !(step == step_);
     if (is_new_step) {
       // One that holds others up stays in their way from one statement to the next.
-      if (is_open_ && (open_.is_still || step.pid != step_.pid || glimpse.followers == 0))
+      if (is_open_ && (open_.is_still || step.pid != step_.pid || sample.blocked_count == 0))
         close_step(step.pid == step_.pid, now, context);
-      const Timestamp start = start_of(step, glimpse, now);
+      const Timestamp start = start_of(step, sample, now);
       start_ = std::max({predates_clock_step(start, now) ? now : start, floor, last_ended_});
       step_ = step;
     }
-    is_awake_ = !awaits_client(glimpse.wait);
-    if (is_new_step || glimpse.wait.event.bytes != wait_event_.bytes ||
-        (lock_since_ != 0 ? glimpse.wait.since != lock_since_ : glimpse.wait.since > seen_at_)) {
+    is_awake_ = !awaits_client(sample.wait);
+    if (is_new_step || sample.wait.event.bytes != wait_event_.bytes ||
+        (lock_since_ != 0 ? sample.wait.since != lock_since_ : sample.wait.since > seen_at_)) {
       if (is_open_ && open_.is_wait) close(start_ = latest(now), context);
-      wait_event_ = glimpse.wait.event;
+      wait_event_ = sample.wait.event;
       const bool has_waited_all_along =
-          is_new_step && (now - start_ < kRound * 2 || glimpse.doing() == Doing::kIdlingInTransaction);
+          is_new_step && (now - start_ < kCycleTime * 2 || sample.doing() == Doing::kIdlingInTransaction);
       wait_start_ = has_waited_all_along ? start_ : now;
     }
-    lock_since_ = glimpse.wait.since;
+    lock_since_ = sample.wait.since;
     const bool is_dated = lock_since_ != 0 && !predates_clock_step(lock_since_, now);
-    if (glimpse.wait.kind == kLockWait && is_dated) wait_start_ = std::max(lock_since_, start_);
+    if (sample.wait.kind == kLockWait && is_dated) wait_start_ = std::max(lock_since_, start_);
     seen_at_ = now;
 
-    const Doing doing = glimpse.doing();
+    const Doing doing = sample.doing();
     const bool is_at_work =
-        has_title ? doing == Doing::kWorking : glimpse.transaction_start != 0 || glimpse.wait.kind != kNoWait;
-    const bool waits_long = !wait_event_.empty() && now - wait_start_ >= kLongWait;
+        has_title ? doing == Doing::kWorking : sample.transaction_start != 0 || sample.wait.kind != kNoWait;
+    const bool waits_long = !wait_event_.empty() && now - wait_start_ >= kLongWaitTime;
     // A helper has no steps, so its wait is all that there is.
-    if (!has_title && glimpse.transaction_start == 0) start_ = std::max(start_, wait_start_);
-    const bool is_still = (is_at_work || doing == Doing::kIdlingInTransaction) && now - start_ >= kLongWait;
+    if (!has_title && sample.transaction_start == 0) start_ = std::max(start_, wait_start_);
+    const bool is_still =
+        (is_at_work || doing == Doing::kIdlingInTransaction) && now - start_ >= kLongWaitTime;
 
-    if (is_open_ && !open_.is_still && (is_still || glimpse.followers == 0)) {
+    if (is_open_ && !open_.is_still && (is_still || sample.blocked_count == 0)) {
       close(is_still ? std::max(start_, open_.began) : now, context);
       start_ = std::max(start_, last_ended_);
     }
-    if (is_open_ && open_.is_still && !open_.is_wait && waits_long && wait_start_ - open_.began >= kLongWait)
+    if (is_open_ && open_.is_still && !open_.is_wait && waits_long &&
+        wait_start_ - open_.began >= kLongWaitTime)
       close(start_ = wait_start_, context);
-    if (!is_open_ && (is_still || glimpse.followers != 0))
-      open(glimpse, is_still, is_still ? start_ : std::max({now - kLongWait, last_ended_, floor}), context);
+    if (!is_open_ && (is_still || sample.blocked_count != 0))
+      open(sample, is_still, is_still ? start_ : std::max({now - kLongWaitTime, last_ended_, floor}),
+           context);
     if (!is_open_) return;
     // A busy blocker can move on before its statement is read. A later statement then stands for it.
-    if (!open_.is_still && open_.query.empty() && is_new_step) take_query(glimpse, context);
+    if (!open_.is_still && open_.query.empty() && is_new_step) take_query(sample, context);
     if (open_.is_still && !open_.is_wait && waits_long) {
       open_.is_wait = true;
-      open_.wait_event_type = glimpse.wait.event_type;
-      open_.wait_event = glimpse.wait.event;
+      open_.wait_event_type = sample.wait.event_type;
+      open_.wait_event = sample.wait.event;
       context.changed();
     }
-    if (glimpse.followers > open_.blocks) {
-      open_.blocks = glimpse.followers;
+    if (sample.blocked_count > open_.blocks) {
+      open_.blocks = sample.blocked_count;
       context.changed();
     }
-    if (open_.is_wait && glimpse.wait.kind != kNoWait) learn_holdup(context);
+    if (open_.is_wait && sample.wait.kind != kNoWait) update_blockers(context);
   }
 
   // For Glimpse::was_awake.
@@ -102,7 +105,7 @@ class EpisodeTracker {
     is_awake_ = starts_with(title.activity.view(), kIdle) && episode.activity == kActive;
     step_ = {episode.pid, title.seq, 0, is_awake_};
     start_ = wait_start_ = episode.began;
-    seen_at_ = std::max(seen_at, episode.began + kLongWait);
+    seen_at_ = std::max(seen_at, episode.began + kLongWaitTime);
     wait_event_.assign(episode.wait_event);
     is_open_ = true;
     open_ = {episode.activity != kIdle,
@@ -125,7 +128,7 @@ class EpisodeTracker {
              {FixedText<400>::of(episode.waits_for), episode.encoding, Charset::of(episode.charset)},
              {},
              episode.has_constants != 0,
-             FixedText<kMaxPastText>::of(episode.query)};
+             FixedText<kMaxStoredText>::of(episode.query)};
     episode.for_each_holder([&](int32_t pid) {
       if (open_.holder_count < kMaxEpisodeHolders) open_.holders[open_.holder_count++] = pid;
     });
@@ -180,30 +183,30 @@ class EpisodeTracker {
     int32_t pid;
     uint32_t userid, datid, blocks, holder_count;
     Timestamp began;
-    uint64_t holdup_version, query_id;
+    uint64_t blocker_report_version, query_id;
     Name datname, usename, application_name, backend_type, wait_event;
     Activity activity;
     FixedText<16> wait_event_type;
     EpisodeWords words;
     std::array<int32_t, kMaxEpisodeHolders> holders;
     bool has_constants;
-    FixedText<kMaxPastText> query;
+    FixedText<kMaxStoredText> query;
   };
 
   // A time in the future was taken before the clock was set back.
-  static bool predates_clock_step(Timestamp time, Timestamp now) { return time > now + kLongWait; }
+  static bool predates_clock_step(Timestamp time, Timestamp now) { return time > now + kLongWaitTime; }
 
   // If the collector was away, we know only when it last looked.
-  Timestamp latest(Timestamp now) const { return std::min(now, seen_at_ + 2 * kRound); }
+  Timestamp latest(Timestamp now) const { return std::min(now, seen_at_ + 2 * kCycleTime); }
 
   // Of the step that follows `step_`. A title tells neither when unannounced work began, nor when it ended.
-  Timestamp start_of(const Step& step, const Glimpse& glimpse, Timestamp now) const {
+  Timestamp start_of(const Step& step, const ProcessSample& sample, Timestamp now) const {
     if (step.is_unannounced) {
-      const Timestamp since = glimpse.was_awake ? std::max(seen_at_, now - kRound) : now;
-      return std::max(glimpse.wait.since != 0 ? glimpse.wait.since : since, glimpse.title.since);
+      const Timestamp since = sample.was_awake ? std::max(seen_at_, now - kCycleTime) : now;
+      return std::max(sample.wait.since != 0 ? sample.wait.since : since, sample.title.since);
     }
     if (step_.is_unannounced && step.pid == step_.pid && step.title_seq == step_.title_seq) return now;
-    const Timestamp since = step.title_seq != 0 ? glimpse.title.since : glimpse.transaction_start;
+    const Timestamp since = step.title_seq != 0 ? sample.title.since : sample.transaction_start;
     return since != 0 ? since : now;
   }
 
@@ -232,8 +235,8 @@ class EpisodeTracker {
   }
 
   template <class Context>
-  void open(const Glimpse& glimpse, bool is_still, Timestamp began, Context& context) {
-    const Owner& owner = glimpse.owner;
+  void open(const ProcessSample& sample, bool is_still, Timestamp began, Context& context) {
+    const BackendIdentity& owner = sample.owner;
     is_open_ = true;
     open_ = {is_still,
              false,
@@ -244,35 +247,35 @@ class EpisodeTracker {
              0,
              began,
              0,
-             glimpse.query_id,
+             sample.query_id,
              owner.datname,
              owner.usename,
              owner.application_name,
              owner.backend_type,
              {},
-             activity_of(glimpse),
+             activity_of(sample),
              {},
              {{}, owner.encoding, owner.charset},
              {},
              false,
              {}};
-    take_query(glimpse, context);
+    take_query(sample, context);
     context.changed();
   }
 
   template <class Context>
-  void take_query(const Glimpse& glimpse, Context& context) {
-    const EpisodeQuery query = context.query(glimpse);
+  void take_query(const ProcessSample& sample, Context& context) {
+    const EpisodeQuery query = context.query(sample);
     if (query.text.empty()) return;
     open_.query.assign(query.text);
     open_.has_constants = query.has_constants;
-    open_.query_id = glimpse.query_id;
-    open_.activity = activity_of(glimpse);
+    open_.query_id = sample.query_id;
+    open_.activity = activity_of(sample);
     context.changed();
   }
 
-  Activity activity_of(const Glimpse& glimpse) const {
-    return step_.is_unannounced ? Activity::of(kActive) : glimpse.title.activity;
+  Activity activity_of(const ProcessSample& sample) const {
+    return step_.is_unannounced ? Activity::of(kActive) : sample.title.activity;
   }
 
   template <class Context>
@@ -297,24 +300,24 @@ class EpisodeTracker {
 
   // A queue that moves is written again only for those whose every holder has changed.
   template <class Context>
-  void learn_holdup(Context& context) {
-    const uint64_t version = context.holdup_version();
-    Holdup holdup;
-    if (version == open_.holdup_version || !context.holdup(holdup)) return;
-    open_.holdup_version = version;
-    const int32_t* const first = holdup.pids.data();
-    const int32_t* const last = first + holdup.listed_holders();
+  void update_blockers(Context& context) {
+    const uint64_t version = context.blocker_report_version();
+    BlockerReport blocker_report;
+    if (version == open_.blocker_report_version || !context.blocker_report(blocker_report)) return;
+    open_.blocker_report_version = version;
+    const int32_t* const first = blocker_report.pids.data();
+    const int32_t* const last = first + blocker_report.listed_holders();
     const auto* const known = open_.holders.data() + open_.holder_count;
     const bool is_borne_out =
         std::find_first_of(first, last, std::as_const(open_.holders).data(), known) != last;
-    if (open_.holder_count != 0 && first != last && !is_borne_out && holdup.found_at > open_.began) {
-      close(holdup.found_at, context);
+    if (open_.holder_count != 0 && first != last && !is_borne_out && blocker_report.found_at > open_.began) {
+      close(blocker_report.found_at, context);
       is_open_ = true;
-      open_.began = holdup.found_at;
+      open_.began = blocker_report.found_at;
       open_.holder_count = 0;
     }
     const Open before = open_;
-    context.words(holdup, open_.words);
+    context.words(blocker_report, open_.words);
     if (open_.holder_count == 0)
       for (const int32_t* pid = first; pid != last && open_.holder_count < kMaxEpisodeHolders; ++pid)
         if (std::find(first, pid, *pid) == pid) open_.holders[open_.holder_count++] = *pid;

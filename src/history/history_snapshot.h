@@ -13,12 +13,12 @@ constexpr uint32_t block_types(std::initializer_list<BlockType> types) {
   return bits;
 }
 
-constexpr uint32_t kTimelineBlocks = block_types({kFrameBlock});
-constexpr uint32_t kSampleBlocks = block_types({kFrameBlock, kTextBlock});
+constexpr uint32_t kTimelineBlocks = block_types({kTimelineBlock});
+constexpr uint32_t kSampleBlocks = block_types({kTimelineBlock, kTextBlock});
 constexpr uint32_t kEpisodeBlocks = block_types({kEpisodeBlock, kOpenEpisodeBlock});
 
 // Which blocks to copy. Texts have no time, so they are all copied if any is.
-struct PastRequest {
+struct HistoryRequest {
   Window window;
   uint32_t types;
   int64_t least_elapsed = 0;  // leaves out the blocks that were complete before the history was this old
@@ -27,7 +27,7 @@ struct PastRequest {
 };
 
 // What a past covers, whatever was asked for. Its times are zero if the past has no frame.
-struct Extent {
+struct HistoryExtent {
   Window window;
   Timestamp newest;  // the end of the last frame; before the end of the window if the clock was set back
   int64_t elapsed;   // as in BlockHead
@@ -38,19 +38,19 @@ struct Extent {
 };
 
 // Gives a snapshot its memory, and the chance to be cancelled. The memory must outlast the snapshot.
-class SnapshotHost {
+class SnapshotAllocator {
  public:
   virtual void* allocate(size_t bytes) = 0;
   virtual void check_for_interrupts() {}
 
  protected:
-  ~SnapshotHost() = default;
+  ~SnapshotAllocator() = default;
 };
 
-class PastSnapshot {
+class HistorySnapshot {
  public:
-  PastSnapshot(const Board& board, const PastRequest& request, SnapshotHost& host);
-  PastSnapshot(const SavedHistoryFile& file, const PastRequest& request, SnapshotHost& host);
+  HistorySnapshot(const Board& board, const HistoryRequest& request, SnapshotAllocator& host);
+  HistorySnapshot(const SavedHistoryFile& file, const HistoryRequest& request, SnapshotAllocator& host);
 
   // The most memory that a snapshot asks for, if its source has so many blocks.
   static size_t most_bytes_for(size_t blocks);
@@ -59,19 +59,19 @@ class PastSnapshot {
   const Block* begin() const { return blocks_; }
   const Block* end() const { return blocks_ + count_; }
 
-  const Extent& extent() const { return extent_; }
+  const HistoryExtent& extent() const { return extent_; }
 
   // How many blocks were left out because they are damaged.
   size_t damaged_blocks() const { return damaged_blocks_; }
 
-  // Calls on_frame and on_sample as past_records.h says, in the order in which the frames were sampled.
+  // Calls on_row and on_sample as past_records.h says, in the order in which the frames were sampled.
   template <class OnFrame, class OnSample>
-  void for_each_frame(OnFrame on_frame, OnSample on_sample, BlockType type = kFrameBlock) const {
-    const auto on_any_frame = [&](const Frame& frame) {
-      return window_.overlaps(frame.at(), frame.end()) && on_frame(frame);
+  void for_each_timeline_row(OnFrame on_row, OnSample on_sample, BlockType type = kTimelineBlock) const {
+    const auto on_any_frame = [&](const TimelineRow& frame) {
+      return window_.overlaps(frame.at(), frame.end()) && on_row(frame);
     };
     for_each_block(block_types({type}), [&](const Block& block) {
-      fastpaths::for_each_frame(block.bytes, on_any_frame, on_sample);
+      fastpaths::for_each_timeline_row(block.bytes, on_any_frame, on_sample);
     });
   }
 
@@ -88,7 +88,7 @@ class PastSnapshot {
   template <class Visit>
   void for_each_text(Visit visit) const {
     for_each_block(block_types({kTextBlock}),
-                   [&](const Block& block) { for_each_record<PastText>(block.bytes, visit); });
+                   [&](const Block& block) { for_each_record<StatementTextRecord>(block.bytes, visit); });
   }
 
   // Whether some episodes of about that time had to go.
@@ -110,11 +110,11 @@ class PastSnapshot {
   void put_in_order();
 
   Window window_;
-  SnapshotHost* host_;
+  SnapshotAllocator* host_;
   Block* blocks_ = nullptr;
   size_t count_ = 0;
   size_t damaged_blocks_ = 0;
-  Extent extent_{};
+  HistoryExtent extent_{};
 };
 
 }  // namespace fastpaths

@@ -17,12 +17,12 @@ constexpr size_t kSampleBytesOfASecond = kBlockBytes - 400;
 
 // ---- Going on with an earlier past ----
 
-PastStore::PastStore(PastArea area) : area_(area) {
-  assert(area.blocks() >= kFewestPastBlocks && area.blocks() <= kMostPastBlocks);
+HistoryStore::HistoryStore(HistoryArea area) : area_(area) {
+  assert(area.blocks() >= kMinHistoryBlocks && area.blocks() <= kMaxHistoryBlocks);
   for (uint32_t index = 0; index < area_.all_blocks(); ++index) {
     const Block block = area_.load(index, buffers_[0].data());
     const bool is_in_its_place = (block.head.type == kRecentEpisodeBlock) == (index >= area_.blocks());
-    if (!PastArea::is_sound(block) || !is_in_its_place) {
+    if (!HistoryArea::is_valid(block) || !is_in_its_place) {
       put(index, {});
       continue;
     }
@@ -32,13 +32,13 @@ PastStore::PastStore(PastArea area) : area_(area) {
   free_leftovers_of_merges();
 }
 
-void PastStore::note_number(const BlockHead& head) {
+void HistoryStore::note_number(const BlockHead& head) {
   last_numbers_[head.type] = std::max(last_numbers_[head.type], head.last_number);
 }
 
-void PastStore::learn_from(const Block& block) {
+void HistoryStore::learn_from(const Block& block) {
   const BlockHead& head = block.head;
-  const bool has_frames = head.type == kFrameBlock && !block.bytes.empty();
+  const bool has_frames = head.type == kTimelineBlock && !block.bytes.empty();
   if (has_frames && head.elapsed >= elapsed_) {
     elapsed_ = head.elapsed;
     end_ = head.end;
@@ -47,12 +47,13 @@ void PastStore::learn_from(const Block& block) {
   may_have_texts_ = true;
   may_have_constants_ = true;
   if (head.type == kTextBlock)
-    for_each_record<PastText>(block.bytes, [&](const PastText& text) { texts_.adopted(text); });
+    for_each_record<StatementTextRecord>(block.bytes,
+                                         [&](const StatementTextRecord& text) { texts_.adopted(text); });
 }
 
 // A writer that died in the middle of a merge has left one of the two parts beside the result.
-void PastStore::free_leftovers_of_merges() {
-  for (const BlockType type : {kFrameBlock, kEpisodeBlock, kGrowthBlock}) {
+void HistoryStore::free_leftovers_of_merges() {
+  for (const BlockType type : {kTimelineBlock, kEpisodeBlock, kCounterIncreaseBlock}) {
     const size_t count = list_in_order(type);
     uint64_t reached = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -65,16 +66,16 @@ void PastStore::free_leftovers_of_merges() {
   }
 }
 
-void PastStore::inherit(const PastSnapshot& past) {
+void HistoryStore::inherit(const HistorySnapshot& history) {
   // A merge gives a block of texts a new number, which no block that is yet to come may have.
-  for (const Block& block : past) note_number(block.head);
-  for (const Block& block : past) {
-    if (!outlasts_restart(block.head.type) || block.head.type == kOpenEpisodeBlock) continue;
+  for (const Block& block : history) note_number(block.head);
+  for (const Block& block : history) {
+    if (!survives_restart(block.head.type) || block.head.type == kOpenEpisodeBlock) continue;
     learn_from(block);
     if (const std::optional<uint32_t> index = make_room(static_cast<BlockType>(block.head.type)))
       put(*index, block);
   }
-  for (const Block& block : past) {
+  for (const Block& block : history) {
     if (block.head.type != kOpenEpisodeBlock) continue;
     for_each_record<Episode>(block.bytes, [&](const Episode& episode) { cut_short(episode); });
     tails_[kEpisodeBlock].head.dropped += block.head.dropped;
@@ -82,39 +83,39 @@ void PastStore::inherit(const PastSnapshot& past) {
   flush();
 }
 
-void PastStore::cut_short(Episode episode) {
-  episode.ended = std::min(std::max(end_, episode.began + kLongWait), kLatestTime);
+void HistoryStore::cut_short(Episode episode) {
+  episode.ended = std::min(std::max(end_, episode.began + kLongWaitTime), kLatestTime);
   add_episode(episode);
 }
 
 // ---- Placing blocks ----
 
-void PastStore::put(uint32_t index, const Block& block) {
+void HistoryStore::put(uint32_t index, const Block& block) {
   if (index < area_.blocks()) placed_[index] = {block.head, block.bytes.size()};
   area_.store(index, block);
 }
 
-void PastStore::free_all(BlockType type) {
+void HistoryStore::free_all(BlockType type) {
   tails_[type].index.reset();
   for (uint32_t index = 0; index < area_.blocks(); ++index)
     if (placed_[index].head.type == type) put(index, {});
 }
 
-void PastStore::flush(Tail& tail) {
+void HistoryStore::flush(Tail& tail) {
   if (std::exchange(tail.is_dirty, false) && tail.index) put(*tail.index, {tail.head, tail.out.bytes()});
 }
 
-void PastStore::flush() {
+void HistoryStore::flush() {
   for (Tail& tail : tails_) flush(tail);
 }
 
 // Whatever is added next begins a new block.
-void PastStore::finish_tail(BlockType type) {
+void HistoryStore::finish_tail(BlockType type) {
   flush(tails_[type]);
   tails_[type].index.reset();
 }
 
-bool PastStore::start_tail(BlockType type) {
+bool HistoryStore::start_tail(BlockType type) {
   Tail& tail = tails_[type];
   flush(tail);
   const std::optional<uint32_t> index = make_room(type);
@@ -128,7 +129,7 @@ bool PastStore::start_tail(BlockType type) {
 }
 
 // Returns a block that may be overwritten. Open episodes cannot be merged, so there may be none for them.
-std::optional<uint32_t> PastStore::make_room(BlockType type) {
+std::optional<uint32_t> HistoryStore::make_room(BlockType type) {
   if (type == kRecentEpisodeBlock) return area_.blocks() + last_numbers_[type] % area_.recent_blocks();
   const Placed* const begin = placed_.data();
   const Placed* const end = begin + area_.blocks();
@@ -146,7 +147,7 @@ std::optional<uint32_t> PastStore::make_room(BlockType type) {
 // ---- Merging ----
 
 // Fills `order_` with the blocks of a type, oldest first, and returns how many there are.
-size_t PastStore::list_in_order(BlockType type) {
+size_t HistoryStore::list_in_order(BlockType type) {
   size_t count = 0;
   for (uint32_t index = 0; index < area_.blocks(); ++index)
     if (placed_[index].head.type == type) order_[count++] = static_cast<uint16_t>(index);
@@ -158,7 +159,7 @@ size_t PastStore::list_in_order(BlockType type) {
 // Two that are next to each other in time. The width of what is kept grows with its age, so the seconds of a
 // storm are folded before the quiet hour that went before it. What is older than an hour has a quarter of the
 // blocks, or more if the hour does not need them.
-std::pair<uint32_t, uint32_t> PastStore::choose_neighbours(BlockType type) {
+std::pair<uint32_t, uint32_t> HistoryStore::choose_neighbours(BlockType type) {
   const size_t count = list_in_order(type);
   assert(count >= 2);
   const auto is_old = [&](uint16_t index) { return placed_[index].head.elapsed <= elapsed_ - kHour; };
@@ -180,15 +181,17 @@ std::pair<uint32_t, uint32_t> PastStore::choose_neighbours(BlockType type) {
 
 // The oldest two whose protected texts fit into one block. There are two such blocks, because the protected
 // texts take at most half of the room.
-std::pair<uint32_t, uint32_t> PastStore::choose_text_blocks() {
+std::pair<uint32_t, uint32_t> HistoryStore::choose_text_blocks() {
   const size_t count = list_in_order(kTextBlock);
   assert(count >= 2);
   texts_.protect_smallest_roles(count * kBlockBytes / 2);
   const auto protected_bytes_of = [&](uint32_t index) {
     size_t bytes = 0;
-    for_each_record<PastText>(area_.load(index, buffers_[0].data()).bytes, [&](const PastText& text) {
-      if (texts_.is_protected(text)) bytes += TextRegistry::bytes_of(text);
-    });
+    for_each_record<StatementTextRecord>(area_.load(index, buffers_[0].data()).bytes,
+                                         [&](const StatementTextRecord& text) {
+                                           if (texts_.is_protected(text))
+                                             bytes += TextRegistry::bytes_of(text);
+                                         });
     return bytes;
   };
   uint32_t emptiest = order_[0];
@@ -203,13 +206,13 @@ std::pair<uint32_t, uint32_t> PastStore::choose_text_blocks() {
   return {order_[0], order_[1]};
 }
 
-void PastStore::merge_two(BlockType type) {
+void HistoryStore::merge_two(BlockType type) {
   const auto [first, second] = type == kTextBlock ? choose_text_blocks() : choose_neighbours(type);
   const Block older = area_.load(first, buffers_[0].data());
   const Block newer = area_.load(second, buffers_[1].data());
   Block merged = type == kTextBlock      ? merger_.merge_texts(older, newer, texts_)
                  : type == kEpisodeBlock ? merger_.merge_episodes(older, newer)
-                                         : merger_.merge_frames(older, newer);
+                                         : merger_.merge_timeline_rows(older, newer);
   merged.head.type = type;
   if (type == kTextBlock) {
     // With a new number, its turn to be merged again comes last.
@@ -222,28 +225,29 @@ void PastStore::merge_two(BlockType type) {
 
 // ---- Adding ----
 
-void PastStore::add_frame(const Frame& frame, SampleSet& samples, double scale) {
+void HistoryStore::add_timeline_row(const TimelineRow& frame, SampleSet& samples, double scale) {
   const bool follows_last_frame = end_ != 0 && frame.at() >= end_;
   // Readers take the end of the newest block for the end of the newest frame.
-  if (!follows_last_frame) finish_tail(kFrameBlock);
+  if (!follows_last_frame) finish_tail(kTimelineBlock);
   // A long gap may be a step of the clock, and must not make the hour before it old.
   const int64_t gap = follows_last_frame ? std::min(frame.at() - end_, kMinute) : 0;
   elapsed_ += gap + frame.end() - frame.at();
   end_ = frame.end();
-  append_frame(kFrameBlock, frame, samples, scale);
+  append_frame(kTimelineBlock, frame, samples, scale);
 }
 
-void PastStore::add_growth(const Reading& before, const Reading& now, SampleSet& scratch) {
+void HistoryStore::add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& now,
+                                         SampleSet& scratch) {
   scratch.clear();
-  now.for_each_growth(before, [&](uint64_t id, uint64_t growth) {
+  now.for_each_increase(before, [&](uint64_t id, uint64_t growth) {
     scratch.add({reinterpret_cast<const char*>(&id), sizeof id}, growth);
   });
   const int64_t end = now.at / kMicrosPerSecond;
   const int64_t first = before.at != 0 && before.at < now.at ? before.at / kMicrosPerSecond : end - 1;
-  append_frame(kGrowthBlock, {first, end - first, {}}, scratch, 1);
+  append_frame(kCounterIncreaseBlock, {first, end - first, {}}, scratch, 1);
 }
 
-void PastStore::append_frame(BlockType type, const Frame& frame, SampleSet& samples, double scale) {
+void HistoryStore::append_frame(BlockType type, const TimelineRow& frame, SampleSet& samples, double scale) {
   samples.keep_heaviest(kSampleBytesOfASecond);
   append(type, frame.at(), frame.end(), [&](BlockEncoder& out) {
     encode(out, frame);
@@ -251,21 +255,21 @@ void PastStore::append_frame(BlockType type, const Frame& frame, SampleSet& samp
   });
 }
 
-void PastStore::add_episode(const Episode& episode) {
+void HistoryStore::add_episode(const Episode& episode) {
   may_have_texts_ |= !episode.query.empty();
   may_have_constants_ |= episode.has_constants != 0;
   for (const BlockType type : {kEpisodeBlock, kRecentEpisodeBlock})
     append(type, episode.began, episode.ended, [&](BlockEncoder& out) { encode(out, episode); });
 }
 
-void PastStore::add_text(const PastText& text) {
+void HistoryStore::add_text(const StatementTextRecord& text) {
   may_have_texts_ = true;
   may_have_constants_ |= text.has_constants != 0;
   append(kTextBlock, end_, end_, [&](BlockEncoder& out) { encode(out, text); });
   texts_.added(text);
 }
 
-void PastStore::wipe_texts(TextsToWipe which) {
+void HistoryStore::wipe_texts(TextsToWipe which) {
   const bool has_work = which == TextsToWipe::kAll ? may_have_texts_ : may_have_constants_;
   if (which == TextsToWipe::kNone || !has_work) return;
   may_have_constants_ = false;

@@ -3,22 +3,22 @@
 
 #include <optional>
 
-#include "history/history_snapshot.h"
 #include "board/counter_snapshot.h"
 #include "history/block_merger.h"
+#include "history/history_snapshot.h"
 
 namespace fastpaths {
 
 // Large: it holds all the working memory. Nothing is sure to be on the board before flush().
-class PastStore {
+class HistoryStore {
  public:
   // Goes on with the blocks that the area has, and frees those that are damaged. The area is the only copy of
   // them, so they are never moved.
-  explicit PastStore(PastArea area);
+  explicit HistoryStore(HistoryArea area);
 
   // Fills an empty area with the past of an earlier board, or with a saved one, merging blocks if the area is
   // smaller. The episodes that were open there end with its last frame.
-  void inherit(const PastSnapshot& past);
+  void inherit(const HistorySnapshot& history);
 
   // Ends an episode that an earlier collector left open, at the end of the last frame.
   void cut_short(Episode episode);
@@ -36,17 +36,17 @@ class PastStore {
   Timestamp end() const { return end_; }
 
   // `scale` makes milliseconds of the set's amounts.
-  void add_frame(const Frame& frame, SampleSet& samples, double scale);
+  void add_timeline_row(const TimelineRow& frame, SampleSet& samples, double scale);
   void add_episode(const Episode& episode);
 
   // The times of both are whole seconds.
-  void add_growth(const Reading& before, const Reading& now, SampleSet& scratch);
+  void add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& now, SampleSet& scratch);
 
   // Counts a sample of that statement. True if its text is wanted.
   bool wants_text(const TextKey& key, bool has_constants) {
     return texts_.count_sample(key, has_constants, elapsed_);
   }
-  void add_text(const PastText& text);
+  void add_text(const StatementTextRecord& text);
 
   // The open episodes are the caller's to wipe, by setting them again.
   void wipe_texts(TextsToWipe which);
@@ -90,7 +90,7 @@ class PastStore {
   void note_number(const BlockHead& head);
   void learn_from(const Block& block);
   void free_leftovers_of_merges();
-  void append_frame(BlockType type, const Frame& frame, SampleSet& samples, double scale);
+  void append_frame(BlockType type, const TimelineRow& frame, SampleSet& samples, double scale);
   bool start_tail(BlockType type);
   void finish_tail(BlockType type);
   void flush(Tail& tail);
@@ -102,7 +102,7 @@ class PastStore {
   std::pair<uint32_t, uint32_t> choose_neighbours(BlockType type);
   std::pair<uint32_t, uint32_t> choose_text_blocks();
 
-  PastArea area_;
+  HistoryArea area_;
   Timestamp end_ = 0;
   int64_t elapsed_ = 0;
   std::array<uint64_t, kBlockTypes> last_numbers_{};
@@ -112,8 +112,8 @@ class PastStore {
   TextRegistry texts_;
   BlockMerger merger_;
   std::array<std::array<char, kBlockBytes>, 2> buffers_;
-  std::array<uint16_t, kMostPastBlocks> order_;
-  std::array<Placed, kMostPastBlocks> placed_;  // as many are in use as the area has blocks
+  std::array<uint16_t, kMaxHistoryBlocks> order_;
+  std::array<Placed, kMaxHistoryBlocks> placed_;  // as many are in use as the area has blocks
 };
 
 }  // namespace fastpaths

@@ -5,7 +5,7 @@
 
 namespace fastpaths {
 
-constexpr int64_t kRound = kMicrosPerSecond / 10;
+constexpr int64_t kCycleTime = kMicrosPerSecond / 10;
 
 enum class Doing { kNothing, kIdling, kIdlingInTransaction, kWorking };
 
@@ -15,13 +15,13 @@ inline bool awaits_client(const Wait& wait) {
   return wait.kind == kNoWait && std::string_view(wait.event.bytes.data(), kPrefix.size()) == kPrefix;
 }
 
-struct Glimpse {
-  const Owner& owner;  // of a process without a slot, only its pid and type
+struct ProcessSample {
+  const BackendIdentity& owner;  // of a process without a slot, only its pid and type
   const Wait& wait;
   Title title;  // zeroed if it publishes none
   Timestamp transaction_start;
   uint64_t query_id;
-  uint32_t followers;
+  uint32_t blocked_count;
   bool was_awake = false;            // the last round saw this title too, and no wait for the client
   bool has_later_statement = false;  // the server has recorded one since the title; known only if unannounced
 

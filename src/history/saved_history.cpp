@@ -33,7 +33,7 @@ bool seek_block(std::FILE* file, uint32_t index) {
   return std::fseek(file, static_cast<long>(sizeof(SavedHeader) + index * kBlockSize), SEEK_SET) == 0;
 }
 
-SavedHeader describe(const Board& board, const platform::Directory& directory, uint64_t file_inode) {
+SavedHeader describe(const Board& board, const platform::FileInfo& directory, uint64_t file_inode) {
   SavedHeader header{};
   header.magic = kSavedMagic;
   header.format_version = kSavedFormatVersion;
@@ -52,11 +52,11 @@ SavedHeader describe(const Board& board, const platform::Directory& directory, u
 // The header is written last, when the number of blocks is known.
 bool write_all(const Board& board, SavedHeader header, std::FILE* file) {
   if (!seek_block(file, 0)) return false;
-  const PastArea area = board.past();
+  const HistoryArea area = board.history();
   for (uint32_t index = 0; index < area.blocks(); ++index) {
     SavedBlock saved{};
     const Block block = area.load(index, saved.bytes.data());
-    if (!outlasts_restart(block.head.type) || !PastArea::is_sound(block)) continue;
+    if (!survives_restart(block.head.type) || !HistoryArea::is_valid(block)) continue;
     saved.head = block.head;
     saved.size = block.bytes.size();
     if (!write_record(file, saved)) return false;
@@ -72,8 +72,8 @@ bool write_all(const Board& board, SavedHeader header, std::FILE* file) {
 bool write_saved_history(const Board& board, const char* data_directory, const char* path) {
   std::FILE* file = std::fopen(path, "wb");
   if (file == nullptr) return false;
-  const auto directory = platform::find_directory(data_directory);
-  const auto created = platform::find_directory(path);
+  const auto directory = platform::stat_file(data_directory);
+  const auto created = platform::stat_file(path);
   const bool is_written =
       directory && created && write_all(board, describe(board, *directory, created->inode), file);
   const int cause = errno;
@@ -83,7 +83,7 @@ bool write_saved_history(const Board& board, const char* data_directory, const c
 }
 
 SavedHistoryFile::Defect SavedHistoryFile::open(const char* path) {
-  const auto found = platform::find_directory(path);
+  const auto found = platform::stat_file(path);
   if (!found) return errno == ENOENT ? Defect::kMissing : Defect::kUnreadable;
   // Opening a FIFO would wait for a writer.
   if (!found->is_regular_file) return Defect::kForeign;
@@ -100,9 +100,9 @@ SavedHistoryFile::Defect SavedHistoryFile::read_header() {
   if (std::ferror(file_) != 0) return Defect::kUnreadable;
   if (header_.magic.bytes != kSavedMagic.bytes) return Defect::kForeign;
   if (header_.format_version > kSavedFormatVersion) return Defect::kNewerFormat;
-  const bool is_sound = bytes == sizeof header_ && header_.checksum == checksum_of(header_) &&
-                        header_.blocks <= kMostPastBlocks;
-  return is_sound ? Defect::kNone : Defect::kDamaged;
+  const bool is_valid = bytes == sizeof header_ && header_.checksum == checksum_of(header_) &&
+                        header_.blocks <= kMaxHistoryBlocks;
+  return is_valid ? Defect::kNone : Defect::kDamaged;
 }
 
 void SavedHistoryFile::close() {
@@ -114,12 +114,12 @@ void SavedHistoryFile::close() {
 
 // A reboot can renumber devices, and a directory can be renamed, so one of those two may differ.
 bool SavedHistoryFile::was_written_in(const char* data_directory) const {
-  const auto directory = platform::find_directory(data_directory);
+  const auto directory = platform::stat_file(data_directory);
   if (!directory || directory->inode != header_.directory_inode || inode_ != header_.file_inode) return false;
   if (directory->device == header_.directory_device) return true;
   std::array<char, sizeof header_.data_directory + 1> saved_path{};
   header_.data_directory.view().copy(saved_path.data(), saved_path.size());
-  const auto at_saved_path = platform::find_directory(saved_path.data());
+  const auto at_saved_path = platform::stat_file(saved_path.data());
   return at_saved_path && at_saved_path->is(*directory);
 }
 

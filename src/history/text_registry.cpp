@@ -21,7 +21,7 @@ uint64_t hash_of(const TextKey& key, bool has_constants) {
   return hash | uint64_t{1} << 63;
 }
 
-uint64_t hash_of(const PastText& text) { return hash_of(text.key, text.has_constants != 0); }
+uint64_t hash_of(const StatementTextRecord& text) { return hash_of(text.key, text.has_constants != 0); }
 
 }  // namespace
 
@@ -78,7 +78,7 @@ bool TextRegistry::count_sample(const TextKey& key, bool has_constants, int64_t 
   return has_allowance(key.userid, elapsed) || is_sampled_often(hash);
 }
 
-void TextRegistry::added(const PastText& text) {
+void TextRegistry::added(const StatementTextRecord& text) {
   const uint64_t hash = hash_of(text);
   Counter counter{hash, 1};
   if (Counter& refused = refused_[hash % refused_.size()]; refused.hash == hash) {
@@ -91,20 +91,20 @@ void TextRegistry::added(const PastText& text) {
   role.used_allowance = std::min(role.used_allowance + 1, kTextsAtOnce);
 }
 
-void TextRegistry::adopted(const PastText& text) {
+void TextRegistry::adopted(const StatementTextRecord& text) {
   const uint64_t hash = hash_of(text);
   place_of(hash) = {hash, kSamplesOfAdopted};
   role_of(text.key.userid).bytes += bytes_of(text);
 }
 
-void TextRegistry::removed(const PastText& text) {
+void TextRegistry::removed(const StatementTextRecord& text) {
   const uint64_t hash = hash_of(text);
   if (Counter& counter = place_of(hash); counter.hash == hash) counter = {};
   Role& role = role_of(text.key.userid);
   role.bytes -= std::min(role.bytes, bytes_of(text));
 }
 
-double TextRegistry::decay(const PastText& text) {
+double TextRegistry::decay(const StatementTextRecord& text) {
   const uint64_t hash = hash_of(text);
   Counter& counter = place_of(hash);
   if (counter.hash != hash) return 0;

@@ -16,19 +16,21 @@ class TextRegistry {
   // age of the history.
   bool count_sample(const TextKey& key, bool has_constants, int64_t elapsed);
 
-  void added(const PastText& text);
-  void adopted(const PastText& text);  // it was stored by an earlier collector
-  void removed(const PastText& text);
+  void added(const StatementTextRecord& text);
+  void adopted(const StatementTextRecord& text);  // it was stored by an earlier collector
+  void removed(const StatementTextRecord& text);
 
   // Returns how often the text has been sampled, and halves that number.
-  double decay(const PastText& text);
+  double decay(const StatementTextRecord& text);
 
   // Protects the roles with the least text, as long as they take at most `bytes` together.
   void protect_smallest_roles(size_t bytes);
-  bool is_protected(const PastText& text) { return role_of(text.key.userid).bytes <= most_protected_bytes_; }
+  bool is_protected(const StatementTextRecord& text) {
+    return role_of(text.key.userid).bytes <= most_protected_bytes_;
+  }
 
   // The most that a text can take in a block.
-  static size_t bytes_of(const PastText& text) { return text.text.size() + 40; }
+  static size_t bytes_of(const StatementTextRecord& text) { return text.text.size() + 40; }
 
  private:
   struct Counter {

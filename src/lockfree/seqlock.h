@@ -18,7 +18,7 @@ template <class T>
 class AtomicWords {
   static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(uint64_t) == 0);
   static_assert(std::atomic<uint64_t>::is_always_lock_free);
-  static constexpr size_t kWords = sizeof(T) / sizeof(uint64_t);
+  static constexpr size_t kSystemTerms = sizeof(T) / sizeof(uint64_t);
 
  public:
   // The whole value, or the member at this offset.
@@ -40,7 +40,7 @@ class AtomicWords {
 
   [[gnu::always_inline]] bool equals(const T& value) const {
 #pragma GCC unroll 8
-    for (size_t i = 0; i < kWords; ++i)
+    for (size_t i = 0; i < kSystemTerms; ++i)
       if (words_[i].load(std::memory_order_acquire) != word_of(value, i)) return false;
     return true;
   }
@@ -48,7 +48,7 @@ class AtomicWords {
   [[gnu::always_inline]] static uint64_t hash(const T& value) {
     uint64_t mixed = 0;
 #pragma GCC unroll 8
-    for (size_t i = 0; i < kWords; ++i) {
+    for (size_t i = 0; i < kSystemTerms; ++i) {
       mixed = (mixed ^ word_of(value, i)) * 0x9e3779b97f4a7c15;
       mixed ^= mixed >> 32;
     }
@@ -63,7 +63,7 @@ class AtomicWords {
     return word;
   }
 
-  std::array<std::atomic<uint64_t>, kWords> words_;
+  std::array<std::atomic<uint64_t>, kSystemTerms> words_;
 };
 
 template <class T>

@@ -20,7 +20,7 @@ class StripedTable {
   using Key = typename Table::Key;
   using Values = typename Table::Values;
   using Entry = typename Table::Entry;
-  using Place = typename Table::Place;
+  using CellRef = typename Table::CellRef;
 
   static constexpr uint64_t kHot = 64;
 
@@ -38,51 +38,53 @@ class StripedTable {
 
   // False if the key finds no place. Calls in_main(cell number) if it was counted in the main table.
   template <class InMain>
-  [[gnu::always_inline]] bool add(const Key& key, const Values& values, Tenure tenure, InMain in_main) const {
-    if (const Place place = own_.find(key)) return own_.add(place, values), true;
-    const Place place = add_to_main(key, values, tenure);
+  [[gnu::always_inline]] bool add(const Key& key, const Values& values, EvictionPolicy policy,
+                                  InMain in_main) const {
+    if (const CellRef place = own_.find(key)) return own_.add(place, values), true;
+    const CellRef place = add_to_main(key, values, policy);
     if (place) in_main(main_.index_of(place));
     return static_cast<bool>(place);
   }
 
-  [[gnu::always_inline]] bool add(const Key& key, const Values& values, Tenure tenure) const {
-    return add(key, values, tenure, [](uint32_t /*cell*/) {});
+  [[gnu::always_inline]] bool add(const Key& key, const Values& values, EvictionPolicy policy) const {
+    return add(key, values, policy, [](uint32_t /*cell*/) {});
   }
 
   // Lets others take the key's cells.
   void release(const Key& key) const {
-    const Place place = main_.find(key);
+    const CellRef place = main_.find(key);
     if (!place) return;
-    Table::set_tenure(place, Tenure::kProvisional);
+    Table::set_eviction_policy(place, EvictionPolicy::kEvictFirst);
     for (uint32_t i = 0; i < kStripes; ++i)
-      if (const Place hot = stripe(i).find(key)) Table::set_tenure(hot, Tenure::kProvisional);
+      if (const CellRef hot = stripe(i).find(key))
+        Table::set_eviction_policy(hot, EvictionPolicy::kEvictFirst);
   }
 
-  template <class Predicate, class Pause>
-  void release_if(Predicate is_gone, Pause pause) const {
-    const auto release_cell = [&](const Entry& entry, Place place) {
-      if (is_gone(entry.key)) Table::set_tenure(place, Tenure::kProvisional);
+  template <class Predicate, class InterruptCheck>
+  void release_if(Predicate is_gone, InterruptCheck check_interrupts) const {
+    const auto release_cell = [&](const Entry& entry, CellRef place) {
+      if (is_gone(entry.key)) Table::set_eviction_policy(place, EvictionPolicy::kEvictFirst);
     };
-    main_.for_each(release_cell, pause);
+    main_.for_each(release_cell, check_interrupts);
     for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(release_cell);
   }
 
   // Calls visit(entry) for each cell, of which a key may have several. An entry's `cell` is that in the main
   // table, or kNoCell.
-  template <class Visit, class Pause = NoPause>
-  void for_each_cell(Visit visit, Pause pause = {}) const {
-    main_.for_each([&](const Entry& entry, Place /*place*/) { visit(entry); }, pause);
+  template <class Visit, class InterruptCheck = NoInterruptCheck>
+  void for_each_cell(Visit visit, InterruptCheck check_interrupts = {}) const {
+    main_.for_each([&](const Entry& entry, CellRef /*place*/) { visit(entry); }, check_interrupts);
     for (uint32_t i = 0; i < kStripes; ++i)
-      stripe(i).for_each([&](const Entry& entry, Place /*place*/) {
+      stripe(i).for_each([&](const Entry& entry, CellRef /*place*/) {
         visit(Entry{entry.key, entry.values, kNoCell});
       });
   }
 
   // Fills `entries`, which is like an empty std::vector, with one for each key.
-  template <class Entries, class Pause = NoPause>
-  void read(Entries& entries, Pause pause = {}) const {
-    for_each_cell([&](const Entry& entry) { entries.push_back(entry); }, pause);
-    entries.resize(merge_entries<Table>(entries.data(), entries.size(), pause));
+  template <class Entries, class InterruptCheck = NoInterruptCheck>
+  void read(Entries& entries, InterruptCheck check_interrupts = {}) const {
+    for_each_cell([&](const Entry& entry) { entries.push_back(entry); }, check_interrupts);
+    entries.resize(merge_entries<Table>(entries.data(), entries.size(), check_interrupts));
   }
 
   static constexpr uint32_t kNoCell = UINT32_MAX;
@@ -104,15 +106,15 @@ class StripedTable {
     return {head_->stripes[i].cells.data(), StripeSize, kStripeReach, &head_->remainder, epoch_};
   }
 
-  [[gnu::noinline]] Place add_to_main(Key key, Values values, Tenure tenure) const {
-    const Place place = main_.find_or_insert(key, tenure);
+  [[gnu::noinline]] CellRef add_to_main(Key key, Values values, EvictionPolicy policy) const {
+    const CellRef place = main_.find_or_insert(key, policy);
     if (!place) return place;
     main_.add(place, values);
     // The main cell no longer learns of each use, so it must not be evicted for its age. At most half can be
     // so. A stripe that was full is not tried again at once.
-    if (main_.size() >= 2 * kStripes * StripeSize && tenure != Tenure::kProvisional &&
-        Table::first_sum(place) % kHot < values[0] && own_.find_or_insert(key, Tenure::kPermanent))
-      Table::set_tenure(place, Tenure::kPermanent);
+    if (main_.size() >= 2 * kStripes * StripeSize && policy != EvictionPolicy::kEvictFirst &&
+        Table::first_sum(place) % kHot < values[0] && own_.find_or_insert(key, EvictionPolicy::kNeverEvict))
+      Table::set_eviction_policy(place, EvictionPolicy::kNeverEvict);
     return place;
   }
 

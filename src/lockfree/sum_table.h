@@ -15,15 +15,15 @@
 namespace fastpaths {
 
 // How firmly an entry holds its cell when a newcomer finds none empty.
-enum class Tenure : uint64_t {
-  kProvisional,  // yields to anybody, and evicts only its like
-  kUntilOldest,  // yields, least recently used first, to any but a provisional one; its last maximum is a
-                 // time
-  kPermanent,
+enum class EvictionPolicy : uint64_t {
+  kEvictFirst,         // yields to anybody, and evicts only its like
+  kLeastRecentlyUsed,  // yields, least recently used first, to any but a provisional one; its last maximum is
+                       // a time
+  kNeverEvict,
 };
 
 // A scan or a sort calls its `pause` at every step, and the server checks there for interrupts.
-struct NoPause {
+struct NoInterruptCheck {
   void operator()() const {}
 };
 
@@ -44,13 +44,13 @@ class SumTable {
   struct Cell {
     std::atomic<uint64_t> state;
     AtomicWords<Key> key;
-    std::array<Tally, kValues> values;
+    std::array<TaggedCounter, kValues> values;
   };
 
-  using Remainder = std::array<Tally, kValues>;
+  using Remainder = std::array<TaggedCounter, kValues>;
 
   // A cell as a writer found it.
-  struct Place {
+  struct CellRef {
     Cell* cell;
     uint64_t state;
     explicit operator bool() const { return cell != nullptr; }
@@ -64,7 +64,7 @@ class SumTable {
     for (size_t i = 0; i < kValues; ++i) into[i] = i < Sums ? into[i] + more[i] : std::max(into[i], more[i]);
   }
 
-  [[gnu::always_inline]] Place find(const Key& key) const {
+  [[gnu::always_inline]] CellRef find(const Key& key) const {
     uint32_t at = home(key);
     for (uint32_t left = reach_; left > 0; --left, at = after(at)) {
       Cell& cell = cells_[at];
@@ -78,20 +78,21 @@ class SumTable {
   }
 
   // The key's cell, made if need be. None if every cell within reach has a firmer hold.
-  Place find_or_insert(const Key& key, Tenure tenure) const {
+  CellRef find_or_insert(const Key& key, EvictionPolicy policy) const {
     for (int attempt = 0; attempt < kInsertAttempts; ++attempt) {
-      if (const Place found = find(key)) {
-        if (tenure_of(found.state) == Tenure::kProvisional) set_tenure(found, tenure);
+      if (const CellRef found = find(key)) {
+        if (eviction_policy_of(found.state) == EvictionPolicy::kEvictFirst)
+          set_eviction_policy(found, policy);
         return found;
       }
-      const Place victim = choose_victim(key, tenure);
+      const CellRef victim = choose_victim(key, policy);
       if (!victim) break;
-      if (const Place taken = take(victim, key, tenure)) return taken;
+      if (const CellRef taken = take(victim, key, policy)) return taken;
     }
     return {};
   }
 
-  [[gnu::always_inline]] void add(Place place, const Values& values) const {
+  [[gnu::always_inline]] void add(CellRef place, const Values& values) const {
 #pragma GCC unroll 8
     for (size_t i = 0; i < kValues; ++i)
       if (values[i] != 0 && !fold(place.cell->values[i], i, place.state, values[i])) spill(i, values[i]);
@@ -101,25 +102,25 @@ class SumTable {
     for (size_t i = 0; i < kValues; ++i) spill(i, values[i]);
   }
 
-  void add_or_spill(const Key& key, const Values& values) const {
-    const Place place = find_or_insert(key, Tenure::kPermanent);
+  void add_by_key(const Key& key, const Values& values) const {
+    const CellRef place = find_or_insert(key, EvictionPolicy::kNeverEvict);
     place ? add(place, values) : add_to_remainder(values);
   }
 
   uint32_t size() const { return size_; }
-  uint32_t index_of(Place place) const { return static_cast<uint32_t>(place.cell - cells_); }
-  static uint64_t first_sum(Place place) { return place.cell->values[0].get(place.state); }
+  uint32_t index_of(CellRef place) const { return static_cast<uint32_t>(place.cell - cells_); }
+  static uint64_t first_sum(CellRef place) { return place.cell->values[0].get(place.state); }
 
-  static void set_tenure(Place place, Tenure tenure) {
-    const uint64_t changed = (place.state & ~kTenureMask) | static_cast<uint64_t>(tenure) << kTenureShift;
+  static void set_eviction_policy(CellRef place, EvictionPolicy policy) {
+    const uint64_t changed = (place.state & ~kPolicyMask) | static_cast<uint64_t>(policy) << kPolicyShift;
     if (changed != place.state) place.cell->state.compare_exchange_strong(place.state, changed);
   }
 
   // Calls visit(entry, place) for each occupied cell.
-  template <class Visit, class Pause = NoPause>
-  void for_each(Visit visit, Pause pause = {}) const {
+  template <class Visit, class InterruptCheck = NoInterruptCheck>
+  void for_each(Visit visit, InterruptCheck check_interrupts = {}) const {
     for (uint32_t at = 0; at < size_; ++at) {
-      pause();
+      check_interrupts();
       Cell& cell = cells_[at];
       const uint64_t state = cell.state.load(std::memory_order_acquire);
       if ((state & kBusy) != 0 || epoch_of(state) != epoch_) continue;
@@ -127,7 +128,7 @@ class SumTable {
       entry.cell = at;
       cell.key.load(entry.key);
       for (size_t i = 0; i < kValues; ++i) entry.values[i] = cell.values[i].get(state);
-      if (((cell.state.load() ^ state) & ~kTenureMask) == 0) visit(entry, Place{&cell, state});
+      if (((cell.state.load() ^ state) & ~kPolicyMask) == 0) visit(entry, CellRef{&cell, state});
     }
   }
 
@@ -139,22 +140,22 @@ class SumTable {
 
   // Keeps the remainder's tags from falling so far behind that they come round again.
   void start_epoch() const {
-    for (Tally& tally : *remainder_) tally.start(epoch_, 0);
+    for (TaggedCounter& tally : *remainder_) tally.start(epoch_, 0);
   }
 
  private:
   // The state word: the epoch in its upper half, and the tag in its lowest bits, where Tally looks for it.
-  static constexpr uint64_t kBusy = Tally::kTags;
-  static constexpr int kTenureShift = 16;
-  static constexpr uint64_t kTenureMask = uint64_t{3} << kTenureShift;
+  static constexpr uint64_t kBusy = TaggedCounter::kTags;
+  static constexpr int kPolicyShift = 16;
+  static constexpr uint64_t kPolicyMask = uint64_t{3} << kPolicyShift;
   static constexpr int kInsertAttempts = 8;
 
   static Epoch epoch_of(uint64_t state) { return static_cast<Epoch>(state >> 32); }
-  static Tenure tenure_of(uint64_t state) {
-    return static_cast<Tenure>((state & kTenureMask) >> kTenureShift);
+  static EvictionPolicy eviction_policy_of(uint64_t state) {
+    return static_cast<EvictionPolicy>((state & kPolicyMask) >> kPolicyShift);
   }
 
-  static bool fold(Tally& tally, size_t i, uint64_t tag, uint64_t value) {
+  static bool fold(TaggedCounter& tally, size_t i, uint64_t tag, uint64_t value) {
     return i < Sums ? tally.add(tag, value) : tally.raise(tag, value);
   }
 
@@ -167,9 +168,9 @@ class SumTable {
   }
 
   // An empty cell, or else the provisional one that has counted least, or else the least recently used.
-  Place choose_victim(const Key& key, Tenure newcomer) const {
-    Place victim{};
-    std::pair<Tenure, uint64_t> weakest{Tenure::kPermanent, 0};
+  CellRef choose_victim(const Key& key, EvictionPolicy newcomer) const {
+    CellRef victim{};
+    std::pair<EvictionPolicy, uint64_t> weakest{EvictionPolicy::kNeverEvict, 0};
     uint32_t at = home(key);
     for (uint32_t left = reach_; left > 0; --left, at = after(at)) {
       Cell& cell = cells_[at];
@@ -177,10 +178,11 @@ class SumTable {
       if ((state & kBusy) != 0) continue;
       if (epoch_of(state) > epoch_) return {};
       if (epoch_of(state) < epoch_) return {&cell, state};
-      const Tenure tenure = tenure_of(state);
-      const bool provisional = tenure == Tenure::kProvisional;
-      if (!provisional && newcomer == Tenure::kProvisional) continue;
-      const std::pair<Tenure, uint64_t> hold{tenure, cell.values[provisional ? 0 : kValues - 1].get(state)};
+      const EvictionPolicy policy = eviction_policy_of(state);
+      const bool provisional = policy == EvictionPolicy::kEvictFirst;
+      if (!provisional && newcomer == EvictionPolicy::kEvictFirst) continue;
+      const std::pair<EvictionPolicy, uint64_t> hold{policy,
+                                                     cell.values[provisional ? 0 : kValues - 1].get(state)};
       if (hold < weakest) {
         weakest = hold;
         victim = {&cell, state};
@@ -189,16 +191,16 @@ class SumTable {
     return victim;
   }
 
-  Place take(Place victim, const Key& key, Tenure tenure) const {
+  CellRef take(CellRef victim, const Key& key, EvictionPolicy policy) const {
     Cell& cell = *victim.cell;
     if (!cell.state.compare_exchange_strong(victim.state, victim.state | kBusy)) return {};
-    const uint64_t tag = (victim.state + 1) % Tally::kTags;
+    const uint64_t tag = (victim.state + 1) % TaggedCounter::kTags;
     for (size_t i = 0; i < kValues; ++i) {
       const uint64_t left = cell.values[i].hand_over(tag);
       if (left != 0 && epoch_of(victim.state) == epoch_) spill(i, left);
     }
     cell.key.store(key);
-    const uint64_t state = uint64_t{epoch_} << 32 | static_cast<uint64_t>(tenure) << kTenureShift | tag;
+    const uint64_t state = uint64_t{epoch_} << 32 | static_cast<uint64_t>(policy) << kPolicyShift | tag;
     cell.state.store(state, std::memory_order_release);
     return {&cell, state};
   }
@@ -211,12 +213,12 @@ class SumTable {
 };
 
 // Sorts entries by key and merges those with equal keys. Returns how many are left.
-template <class Table, class Pause = NoPause>
-size_t merge_entries(typename Table::Entry* entries, size_t count, Pause pause = {}) {
+template <class Table, class InterruptCheck = NoInterruptCheck>
+size_t merge_entries(typename Table::Entry* entries, size_t count, InterruptCheck check_interrupts = {}) {
   using Entry = typename Table::Entry;
   const auto compare = [](const Entry& a, const Entry& b) { return memcmp(&a.key, &b.key, sizeof a.key); };
   std::sort(entries, entries + count, [&](const Entry& a, const Entry& b) {
-    pause();
+    check_interrupts();
     const int order = compare(a, b);
     return order != 0 ? order < 0 : a.cell < b.cell;
   });

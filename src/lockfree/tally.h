@@ -15,7 +15,7 @@ namespace fastpaths {
 using Epoch = uint32_t;
 
 template <class T>
-class Gauge {
+class AtomicValue {
  public:
   T get() const { return value_.load(std::memory_order_relaxed); }
   void set(T value) { value_.store(value, std::memory_order_relaxed); }
@@ -32,7 +32,7 @@ class Gauge {
   std::atomic<T> value_;
 };
 
-class Tally {
+class TaggedCounter {
  public:
   static constexpr uint64_t kTags = 1 << 12;
 
@@ -82,18 +82,18 @@ class Tally {
 };
 
 // Lets a reader notice that a number moved between two places while it was adding them up.
-class MoveGuard {
+class ChangeCount {
  public:
   // The fences are for what is moved in Gauges, which order nothing.
-  void begin_move() {
+  void begin_change() {
     begun_.fetch_add(1);
     std::atomic_thread_fence(std::memory_order_release);
   }
-  void end_move() { ended_.fetch_add(1); }
+  void end_change() { ended_.fetch_add(1); }
 
   // Runs `read`, and returns whether no move overlapped it.
   template <class Read>
-  bool undisturbed(Read read) const {
+  bool read_without_change(Read read) const {
     const uint64_t ended = ended_.load();
     read();
     std::atomic_thread_fence(std::memory_order_acquire);

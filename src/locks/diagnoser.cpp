@@ -34,15 +34,15 @@ class Picks {
   std::array<Overflow, 32> picks_;
 };
 
-Verdict verdict_on(const Picks& picks, uint64_t overflows, const SlotLoad& load) {
+DiagnosedOverflows verdict_on(const Picks& picks, uint64_t overflows, const SlotLoad& load) {
   const int32_t locks = load.held_before + load.peak_added;
-  Verdict verdict{};
+  DiagnosedOverflows verdict{};
   verdict.diagnosis.cause = load.has_groups && locks <= load.slots ? kCrowdedGroup
                             : picks.are_mostly_writes()            ? kManyWrites
                                                                    : kManyTables;
   verdict.values[kDiagnosedOverflows] = overflows;
-  verdict.values[kMostLocks] = std::max(locks, 0);
-  verdict.values[kSample] = picks.sample();
+  verdict.values[kMaxLocks] = std::max(locks, 0);
+  verdict.values[kExampleRelation] = picks.sample();
   verdict.follows = picks.empty();
   return verdict;
 }
@@ -51,21 +51,21 @@ bool has(Span<uint32_t> sorted, uint32_t relid) {
   return std::binary_search(sorted.begin(), sorted.end(), relid);
 }
 
-Tenure tenure_of(const DiagnosisKey& key) {
-  return key.query.query_id == 0 ? Tenure::kProvisional : Tenure::kUntilOldest;
+EvictionPolicy eviction_policy_of(const DiagnosisKey& key) {
+  return key.query.query_id == 0 ? EvictionPolicy::kEvictFirst : EvictionPolicy::kLeastRecentlyUsed;
 }
 
 }  // namespace
 
 size_t Diagnoser::heaviest_index() const {
   assert(!is_empty());
-  const auto is_lighter = [](const Verdict& a, const Verdict& b) {
+  const auto is_lighter = [](const DiagnosedOverflows& a, const DiagnosedOverflows& b) {
     return a.values[kDiagnosedOverflows] < b.values[kDiagnosedOverflows];
   };
   return std::max_element(verdicts_.begin(), verdicts_.begin() + count_, is_lighter) - verdicts_.begin();
 }
 
-void Diagnoser::add(const Verdict& verdict) {
+void Diagnoser::add(const DiagnosedOverflows& verdict) {
   for (size_t i = 0; i < count_; ++i)
     if (verdicts_[i].follows == verdict.follows &&
         memcmp(&verdicts_[i].diagnosis, &verdict.diagnosis, sizeof(Diagnosis)) == 0)
@@ -77,22 +77,22 @@ void Diagnoser::add(const Verdict& verdict) {
 }
 
 // Each gets its share by the number of partitions, and the last one what is left.
-void Diagnoser::add_trees(const PlanShape& plan, const Verdict& common) {
+void Diagnoser::add_trees(const PlanShape& plan, const DiagnosedOverflows& common) {
   uint64_t overflows = common.values[kDiagnosedOverflows];
   uint64_t partitions = 0;
-  for (const Tree& tree : plan.trees) partitions += tree.partitions;
-  for (const Tree& tree : plan.trees) {
+  for (const PartitionTree& tree : plan.trees) partitions += tree.partitions;
+  for (const PartitionTree& tree : plan.trees) {
     const uint64_t share = overflows * tree.partitions / std::max<uint64_t>(partitions, 1);
     overflows -= share;
     partitions -= tree.partitions;
-    Verdict verdict = common;
+    DiagnosedOverflows verdict = common;
     verdict.diagnosis.cause = tree.is_inherited ? kInheritance : kPartitions;
     verdict.diagnosis.root = tree.root;
     verdict.diagnosis.conditions = tree.conditions;
     verdict.values[kDiagnosedOverflows] = share;
-    verdict.values[kMostTables] = tree.partitions;
+    verdict.values[kMaxTables] = tree.partitions;
     verdict.values[kFanOuts] = tree.fan_outs.packed;
-    verdict.values[kSample] = tree.sample;
+    verdict.values[kExampleRelation] = tree.sample;
     if (share != 0) add(verdict);
   }
   assert(overflows == 0);
@@ -100,24 +100,24 @@ void Diagnoser::add_trees(const PlanShape& plan, const Verdict& common) {
 
 void Diagnoser::plan_examined(const PlanShape& plan, const Unexamined& overflows, const SlotLoad& load) {
   const Picks picks(overflows.latest);
-  Verdict verdict = verdict_on(picks, overflows.count, load);
+  DiagnosedOverflows verdict = verdict_on(picks, overflows.count, load);
   verdict.diagnosis.view = plan.view;
   verdict.diagnosis.origin = plan.origin;
   verdict.values[kWasReplanned] = plan.age == PlanAge::kMadeAgain ? 1 : 0;
-  const bool writes_tree =
-      std::any_of(plan.trees.begin(), plan.trees.end(), [](const Tree& tree) { return tree.is_written; });
+  const bool writes_tree = std::any_of(plan.trees.begin(), plan.trees.end(),
+                                       [](const PartitionTree& tree) { return tree.is_written; });
   if (!plan.trees.empty() && (writes_tree || !picks.are_mostly_writes())) {
     verdict.follows = false;
     return add_trees(plan, verdict);
   }
 
-  verdict.values[kMostTables] = plan.table_count;
+  verdict.values[kMaxTables] = plan.table_count;
   if (plan.age != PlanAge::kRun) {
     verdict.values[kCachedLocks] = plan.named_locks + plan.scanned_indexes.size();
     // Only then are all the locks this plan's.
     if (load.held_before == 0 && is_empty() && plan.origin.function.empty() &&
         plan.origin.is_foreign_key_check == 0)
-      verdict.values[kMostIndexes] = std::max<int64_t>(int64_t{load.added} - plan.named_locks, 0);
+      verdict.values[kMaxIndexes] = std::max<int64_t>(int64_t{load.added} - plan.named_locks, 0);
     if (picks.are_mostly([&](const Overflow& pick) {
           return pick.phase == kPlanning && (!pick.is_write || plan.only_deletes) &&
                  !has(plan.scanned_indexes, pick.relid) && !has(plan.tables, pick.relid);
@@ -130,7 +130,7 @@ void Diagnoser::plan_examined(const PlanShape& plan, const Unexamined& overflows
 
 void Diagnoser::concluded(const Unexamined& overflows, const SlotLoad& load) {
   const Picks picks(overflows.latest);
-  Verdict verdict = verdict_on(picks, overflows.count, load);
+  DiagnosedOverflows verdict = verdict_on(picks, overflows.count, load);
   if (const std::optional<Cause> outside = load.cause_outside_statement()) {
     verdict.diagnosis.cause = *outside;
     verdict.follows = *outside == kEarlierStatements;
@@ -146,7 +146,7 @@ void Diagnoser::concluded(const Unexamined& overflows, const SlotLoad& load) {
 void Diagnoser::workers_reported(uint64_t overflows, uint32_t sample) {
   if (is_empty()) {
     add({});
-    verdicts_[0].values[kSample] = sample;
+    verdicts_[0].values[kExampleRelation] = sample;
   }
   DiagnosisTable::Values& values = verdicts_[heaviest_index()].values;
   values[kDiagnosedOverflows] += overflows;
@@ -158,8 +158,8 @@ void Diagnoser::transaction_ended() {
   has_lead_ &= is_transaction_over_;
 }
 
-void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32_t sender, uint64_t most,
-                      Timestamp now) {
+void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user,
+                      uint64_t most, Timestamp now) {
   if (is_empty()) return;
   const size_t main = heaviest_index();
   for (size_t i = 0; i < count_; ++i) {
@@ -168,25 +168,25 @@ void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32
     most -= overflows;
     if (overflows == 0) continue;
     if (verdicts_[i].follows && has_lead_) {
-      const uint64_t sample = lead_.diagnosis.cause == kEarlierStatements ? values[kSample] : 0;
-      values = {overflows, std::exchange(is_lead_counted_, true) ? 0U : 1U, 0, overflows, values[kMostLocks]};
-      values[kSample] = sample;
+      const uint64_t sample = lead_.diagnosis.cause == kEarlierStatements ? values[kExampleRelation] : 0;
+      values = {overflows, std::exchange(is_lead_counted_, true) ? 0U : 1U, 0, overflows, values[kMaxLocks]};
+      values[kExampleRelation] = sample;
       values[kLastDiagnosed] = now;
-      table.add(lead_, values, tenure_of(lead_));
+      table.add(lead_, values, eviction_policy_of(lead_));
     } else {
-      const DiagnosisKey key{query, sender, verdicts_[i].diagnosis};
+      const DiagnosisKey key{query, session_user, verdicts_[i].diagnosis};
       values[kDiagnosedOverflows] = overflows;
       values[kDiagnosedCalls] = 1;
-      values[kLeadingCalls] = i == main ? 1 : 0;
+      values[kCallsAsMainCause] = i == main ? 1 : 0;
       values[kLastDiagnosed] = now;
-      table.add(key, values, tenure_of(key));
+      table.add(key, values, eviction_policy_of(key));
     }
   }
   // One that would have followed has no cause to lend, so the cause is the transaction's length.
-  const Verdict& first = verdicts_[main];
+  const DiagnosedOverflows& first = verdicts_[main];
   if (!has_lead_ || (lead_.diagnosis.cause == kEarlierStatements && !first.follows)) {
     has_lead_ = true;
-    lead_ = {query, sender, first.follows ? Diagnosis{} : first.diagnosis};
+    lead_ = {query, session_user, first.follows ? Diagnosis{} : first.diagnosis};
     if (first.follows) lead_.diagnosis.cause = kEarlierStatements;
     is_lead_counted_ = lead_.diagnosis.cause == first.diagnosis.cause;
   }
@@ -196,17 +196,17 @@ void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32
 
 std::pair<uint64_t, uint32_t> Diagnoser::hand_over() {
   if (is_empty()) return {};
-  std::pair<uint64_t, uint32_t> all{0, heaviest().values[kSample]};
+  std::pair<uint64_t, uint32_t> all{0, heaviest().values[kExampleRelation]};
   for (; count_ > 0; --count_) all.first += verdicts_[count_ - 1].values[kDiagnosedOverflows];
   is_transaction_over_ = false;
   return all;
 }
 
-Verdict verdict_of_failure(Cause cause, const Unexamined& overflows, uint64_t locks) {
-  Verdict verdict{};
+DiagnosedOverflows verdict_of_failure(Cause cause, const Unexamined& overflows, uint64_t locks) {
+  DiagnosedOverflows verdict{};
   verdict.diagnosis.cause = cause;
   verdict.values = {overflows.count, 1, 1, 0, locks};
-  verdict.values[kSample] = Picks(overflows.latest).sample();
+  verdict.values[kExampleRelation] = Picks(overflows.latest).sample();
   return verdict;
 }
 

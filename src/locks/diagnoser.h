@@ -29,7 +29,7 @@ struct SlotLoad {
   }
 };
 
-struct Verdict {
+struct DiagnosedOverflows {
   Diagnosis diagnosis;
   DiagnosisTable::Values values;
   bool follows;
@@ -48,7 +48,7 @@ class Diagnoser {
   void transaction_ended();
 
   // For the statement's end. Of its overflows only `most` have come since the last reset.
-  void flush(const DiagnosisTable& table, const QueryKey& query, uint32_t sender, uint64_t most,
+  void flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user, uint64_t most,
              Timestamp now);
 
   // For a parallel worker, whose leader answers for it. Returns the overflows, and a sample.
@@ -57,22 +57,22 @@ class Diagnoser {
   bool is_empty() const { return count_ == 0; }
 
   // The one with the most overflows. There must be one.
-  const Verdict& heaviest() const { return verdicts_[heaviest_index()]; }
+  const DiagnosedOverflows& heaviest() const { return verdicts_[heaviest_index()]; }
 
  private:
   size_t heaviest_index() const;
-  void add(const Verdict& verdict);
-  void add_trees(const PlanShape& plan, const Verdict& common);
+  void add(const DiagnosedOverflows& verdict);
+  void add_trees(const PlanShape& plan, const DiagnosedOverflows& common);
 
   size_t count_ = 0;
   bool has_lead_ = false;
   bool is_lead_counted_ = false;
   bool is_transaction_over_ = false;
   DiagnosisKey lead_{};
-  std::array<Verdict, 8> verdicts_{};
+  std::array<DiagnosedOverflows, 8> verdicts_{};
 };
 
 // The verdict on a statement that found no room in the shared lock table, while it held `locks`.
-Verdict verdict_of_failure(Cause cause, const Unexamined& overflows, uint64_t locks);
+DiagnosedOverflows verdict_of_failure(Cause cause, const Unexamined& overflows, uint64_t locks);
 
 }  // namespace fastpaths

@@ -5,15 +5,15 @@
 
 namespace fastpaths {
 
-void OverflowLog::note_scans(const OwnSlot& own, Span<uint32_t> indexes) {
+void OverflowLog::note_scans(const OwnEntry& own, Span<uint32_t> indexes) {
   const RelationTable relations = own.board().relations(own.board().epoch());
   for (const uint32_t index : indexes)
-    relations.main().find_or_insert({own.owner().datid, index, kScanned}, Tenure::kProvisional);
+    relations.main().find_or_insert({own.owner().datid, index, kScanned}, EvictionPolicy::kEvictFirst);
 }
 
-void OverflowLog::drain(const OwnSlot& own) {
+void OverflowLog::drain(const OwnEntry& own) {
   const Board& board = own.board();
-  const auto [epoch, since_reset] = enter_epoch(board, own.slot());
+  const auto [epoch, since_reset] = join_current_epoch(board, own.entry());
   if (attributed_.epoch != epoch) attributed_ = {epoch, {}, false};
 
   const RelationTable table = board.relations(epoch, own.index());
@@ -27,8 +27,8 @@ void OverflowLog::drain(const OwnSlot& own) {
     const RelationKey key{datid, entry->relid, kOverflowed};
     if (__builtin_expect(may_be_transient, 0) && is_transient_(entry->relid)) {
       attributed_.any_transient = true;
-      if (!table.add(key, {1}, Tenure::kProvisional)) table.main().add_to_remainder({1});
-    } else if (__builtin_expect(!table.add(key, {1}, Tenure::kPermanent), 0)) {
+      if (!table.add(key, {1}, EvictionPolicy::kEvictFirst)) table.main().add_to_remainder({1});
+    } else if (__builtin_expect(!table.add(key, {1}, EvictionPolicy::kNeverEvict), 0)) {
       ++unattributed;
       continue;
     }

@@ -52,9 +52,9 @@ class OverflowLog {
   }
 
   // Keeps a scan from going unnoticed until the server's own statistics have it.
-  static void note_scans(const OwnSlot& own, Span<uint32_t> indexes);
+  static void note_scans(const OwnEntry& own, Span<uint32_t> indexes);
 
-  void drain(const OwnSlot& own);
+  void drain(const OwnEntry& own);
 
   // For the statement's end, once it is drained.
   Attributed take_attributed() {

@@ -18,7 +18,7 @@ struct Span {
 };
 
 // A partitioned or inherited table in a plan.
-struct Tree {
+struct PartitionTree {
   uint32_t root;
   uint64_t partitions;  // that the plan locks
   bool is_inherited;
@@ -36,7 +36,7 @@ enum class PlanAge {
 
 struct PlanShape {
   PlanAge age;
-  Span<Tree> trees;                // none unless they have a good part of the plan's tables
+  Span<PartitionTree> trees;       // none unless they have a good part of the plan's tables
   Span<uint32_t> scanned_indexes;  // sorted; only if it was just made
   Span<uint32_t> tables;           // sorted; only without trees
   uint32_t named_locks;  // likewise, and if it was just made: those on tables and views, which may be locked

@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "board/records.h"
-#include "lockfree/tally.h"
 #include "extension/core/path.h"
+#include "lockfree/tally.h"
 #include "locks/slot_simulation.h"
 #include "locks/used_slot_count.h"
 
@@ -42,11 +42,11 @@ struct StatementLocks {
 };
 
 template <class Locks>
-class LockLedger {
+class RequestCounter {
  public:
   using Entry = typename Locks::Entry;
 
-  void attach(Gauge<uint64_t>* counters, uint32_t level) {
+  void attach(AtomicValue<uint64_t>* counters, uint32_t level) {
     counters_ = own_counters_ = counters;
     level_ = level;
   }
@@ -181,7 +181,7 @@ class LockLedger {
     assert(!has_pending());
     if (aborted) counters_ = own_counters_;  // the error may have cut a trial short
     // Overflows that were counted before we were stopped still have their transaction.
-    if (is_counting_ || transaction_overflowed_) counters_[kTransactionsAtLevel + level_needed()].increment();
+    if (is_counting_ || transaction_overflowed_) counters_[kTransactionsBySize + level_needed()].increment();
     model_.clear();
     only_mode_ = kAccessShare;
     transaction_overflowed_ = false;
@@ -189,11 +189,11 @@ class LockLedger {
   }
 
   // The requests in between are counted nowhere but in statement(), which starts afresh and is then put back.
-  void trial_began() {
+  void begin_self_test() {
     counters_ = trial_counters_.data();
     before_trial_ = std::exchange(statement_, {});
   }
-  void trial_ended() {
+  void end_self_test() {
     counters_ = own_counters_;
     statement_ = before_trial_;
   }
@@ -274,12 +274,12 @@ class LockLedger {
   // server overflowed with slots to spare, its count was stale, and would have been at any size.
   uint32_t level_needed() const {
     if (!transaction_overflowed_) return std::min(model_.level(), level_);
-    return model_.level() > level_ ? model_.level() : kLevels;
+    return model_.level() > level_ ? model_.level() : kFastPathSizes;
   }
 
   const Entry* pending_ = nullptr;
   const Entry* last_found_ = nullptr;
-  Gauge<uint64_t>* counters_ = nullptr;
+  AtomicValue<uint64_t>* counters_ = nullptr;
   StatementLocks statement_{};
   int32_t held_before_ = 0;
 
@@ -290,16 +290,16 @@ class LockLedger {
   bool transaction_overflowed_ = false;
   bool is_counting_ = false;
 
-  SlotShadow<Locks::kHasGroups> shadow_;
-  SlotModel model_;
+  UsedSlotCount<Locks::kHasGroups> shadow_;
+  SlotSimulation model_;
 
   struct Leftover {
     const Entry* entry;
     Timestamp last_wait;
   } leftover_{};
 
-  Gauge<uint64_t>* own_counters_ = nullptr;
-  std::array<Gauge<uint64_t>, kCounters> trial_counters_{};
+  AtomicValue<uint64_t>* own_counters_ = nullptr;
+  std::array<AtomicValue<uint64_t>, kCounters> trial_counters_{};
   StatementLocks before_trial_{};
 };
 

@@ -14,9 +14,9 @@
 
 namespace fastpaths {
 
-class SlotModel {
+class SlotSimulation {
  public:
-  // The lowest level without an overflow so far; kLevels if there is none.
+  // The lowest level without an overflow so far; kFastPathSizes if there is none.
   uint32_t level() const { return level_; }
 
   // `takes_slot` is false when a strong lock closed the fast path. `maybe_held` may be false only if the
@@ -77,8 +77,8 @@ class SlotModel {
 
   [[gnu::noinline]] Group* make_room(uint32_t relid) {
     while (groups_[group_of(relid, mask_)].count == kSlotsPerGroup) {
-      if (level_ >= kLevels - 1) {
-        level_ = kLevels;
+      if (level_ >= kFastPathSizes - 1) {
+        level_ = kFastPathSizes;
         return nullptr;
       }
       split();

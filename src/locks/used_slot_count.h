@@ -19,7 +19,7 @@ struct SlotArray {
 };
 
 template <bool kHasGroups>
-class SlotShadow {
+class UsedSlotCount {
  public:
   // Starts from the bits as they are now.
   void start(const SlotArray& slots) {

@@ -10,23 +10,23 @@ ActivityRecords::ActivityRecords() {
   if (found) records_ = static_cast<PgBackendStatus*>(records);
 }
 
-volatile PgBackendStatus* ActivityRecords::record_of(uint32_t slot, int32_t pid) const {
-  const int index = activity_record_index(slot);
+volatile PgBackendStatus* ActivityRecords::record_of(uint32_t proc_number, int32_t pid) const {
+  const int index = activity_record_index(proc_number);
   if (records_ == nullptr || index < 0 || index >= MaxBackends) return nullptr;
   volatile PgBackendStatus* record = records_ + index;
   return record->st_procpid == pid ? record : nullptr;
 }
 
-std::optional<int> ActivityRecords::change_count(uint32_t slot, int32_t pid) const {
-  const volatile PgBackendStatus* record = record_of(slot, pid);
+std::optional<int> ActivityRecords::change_count(uint32_t proc_number, int32_t pid) const {
+  const volatile PgBackendStatus* record = record_of(proc_number, pid);
   return record != nullptr ? std::optional(int{record->st_changecount}) : std::nullopt;
 }
 
-std::optional<ActivityRecords::Statement> ActivityRecords::read(uint32_t slot, int32_t pid, char* buffer,
-                                                                size_t size) const {
+std::optional<ActivityRecords::Statement> ActivityRecords::read(uint32_t proc_number, int32_t pid,
+                                                                char* buffer, size_t size) const {
   constexpr int kAttempts = 20;
   Assert(size < static_cast<size_t>(pgstat_track_activity_query_size));
-  volatile PgBackendStatus* record = record_of(slot, pid);
+  volatile PgBackendStatus* record = record_of(proc_number, pid);
   for (int attempt = 0; record != nullptr && attempt < kAttempts; ++attempt) {
     int before = 0;
     int after = 0;

@@ -13,7 +13,7 @@ class ActivityRecords {
   ActivityRecords();
 
   // Changes whenever the record of the process in this slot does. Empty if it has none.
-  std::optional<int> change_count(uint32_t slot, int32_t pid) const;
+  std::optional<int> change_count(uint32_t proc_number, int32_t pid) const;
 
   // Its statement, cut to `size` bytes without regard to characters, and the count that goes with it. Empty
   // if the record would not hold still.
@@ -22,10 +22,10 @@ class ActivityRecords {
     int change_count;
     Timestamp start;
   };
-  std::optional<Statement> read(uint32_t slot, int32_t pid, char* buffer, size_t size) const;
+  std::optional<Statement> read(uint32_t proc_number, int32_t pid, char* buffer, size_t size) const;
 
  private:
-  volatile PgBackendStatus* record_of(uint32_t slot, int32_t pid) const;
+  volatile PgBackendStatus* record_of(uint32_t proc_number, int32_t pid) const;
 
   PgBackendStatus* records_ = nullptr;
 };

@@ -13,7 +13,7 @@ std::optional<AwaitedBuffer> awaited_buffer(Buffer buffer) {
   const AwaitedBuffer awaited{static_cast<uint32_t>(descriptor->wait_backend_pgprocno), buffer,
                               place_of(descriptor->tag)};
   read_barrier();
-  return has_waiter() && awaited.slot < slot_count() ? std::optional(awaited) : std::nullopt;
+  return has_waiter() && awaited.proc_number < proc_count() ? std::optional(awaited) : std::nullopt;
 }
 
 // By name, not by class: SpinDelay is a Timeout, and comes in the middle of pinning.
@@ -61,14 +61,15 @@ void find_possible_holders(const BufferPlace& place, Oid relid, bool* chosen) {
     lockers = GetLockConflicts(&tag, AccessExclusiveLock, &count);
     std::sort(lockers, lockers + count, before);
   }
-  for (uint32_t slot = 0; slot < slot_count(); ++slot) {
-    const PGPROC& proc = ProcGlobal->allProcs[slot];
+  for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
+    const PGPROC& proc = ProcGlobal->allProcs[proc_number];
     VirtualTransactionId transaction;
     GET_VXID_FROM_PGPROC(transaction, proc);
-    chosen[slot] = proc.pid != 0 && VirtualTransactionIdIsValid(transaction) &&
-                   (OidIsValid(relid) ? std::binary_search(lockers, lockers + count, transaction, before)
-                                      : OidIsValid(proc.databaseId) && (!OidIsValid(place.database) ||
-                                                                        proc.databaseId == place.database));
+    chosen[proc_number] =
+        proc.pid != 0 && VirtualTransactionIdIsValid(transaction) &&
+        (OidIsValid(relid) ? std::binary_search(lockers, lockers + count, transaction, before)
+                           : OidIsValid(proc.databaseId) &&
+                                 (!OidIsValid(place.database) || proc.databaseId == place.database));
   }
 }
 

@@ -6,7 +6,7 @@
 namespace fastpaths {
 
 struct AwaitedBuffer {
-  uint32_t slot;  // of the waiter
+  uint32_t proc_number;  // of the waiter
   Buffer buffer;
   BufferPlace place;
 

@@ -33,7 +33,7 @@ Oid table_of(Oid relid) {
   return relid;
 }
 
-Oid Roots::of(Oid table) {
+Oid RootFinder::of(Oid table) {
   path_.resize(0);
   while (known_.find(table) == nullptr) {
     path_.push_back(table);
@@ -47,7 +47,7 @@ Oid Roots::of(Oid table) {
   return root;
 }
 
-Vector<Oid> family_of(Oid relid) {
+Vector<Oid> with_descendants(Oid relid) {
   Vector<Oid> family;
   OidMap<bool> seen;
   family.push_back(relid);
@@ -62,7 +62,7 @@ Vector<Oid> family_of(Oid relid) {
 
 int count_partitions(Oid root) {
   int count = 0;
-  for (const Oid member : family_of(root)) {
+  for (const Oid member : with_descendants(root)) {
     CHECK_FOR_INTERRUPTS();
     count += member != root && get_rel_relkind(member) != RELKIND_PARTITIONED_TABLE ? 1 : 0;
   }

@@ -18,7 +18,7 @@ inline bool is_sequence(Oid relid) { return get_rel_relkind(relid) == RELKIND_SE
 Oid parent_of(Oid table);
 
 // Finds the top of a table's partition or inheritance tree, and climbs no path twice.
-class Roots {
+class RootFinder {
  public:
   Oid of(Oid table);
 
@@ -28,7 +28,7 @@ class Roots {
 };
 
 // The relation and all below it, each once.
-Vector<Oid> family_of(Oid relid);
+Vector<Oid> with_descendants(Oid relid);
 
 int count_partitions(Oid root);
 

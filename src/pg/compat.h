@@ -129,21 +129,23 @@ constexpr bool kChildrenAreForked = true;
 inline int32_t postmaster_pid() { return static_cast<int32_t>(PostmasterPid); }
 
 // The board has a slot for each PGPROC, in the same order.
-inline uint32_t slot_count() { return ProcGlobal->allProcCount; }
-inline uint32_t slot_index(const PGPROC* proc) { return static_cast<uint32_t>(proc - ProcGlobal->allProcs); }
+inline uint32_t proc_count() { return ProcGlobal->allProcCount; }
+inline uint32_t proc_number_of(const PGPROC* proc) {
+  return static_cast<uint32_t>(proc - ProcGlobal->allProcs);
+}
 
 // For reading without a lock.
-inline const volatile PGPROC& proc_in(uint32_t slot) { return ProcGlobal->allProcs[slot]; }
+inline const volatile PGPROC& proc_at(uint32_t proc_number) { return ProcGlobal->allProcs[proc_number]; }
 
 inline void read_barrier() { pg_read_barrier(); }
 
 // The activity records, and that of the backend in a slot.
 #if PG_VERSION_NUM >= 170000
 inline size_t activity_record_count() { return MaxBackends + NUM_AUXILIARY_PROCS; }
-inline int activity_record_index(uint32_t slot) { return static_cast<int>(slot); }
+inline int activity_record_index(uint32_t proc_number) { return static_cast<int>(proc_number); }
 #else
 inline size_t activity_record_count() { return MaxBackends + NUM_AUXPROCTYPES; }
-inline int activity_record_index(uint32_t slot) { return proc_in(slot).backendId - 1; }
+inline int activity_record_index(uint32_t proc_number) { return proc_at(proc_number).backendId - 1; }
 #endif
 
 // ---- Wait events ----

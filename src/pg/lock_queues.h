@@ -18,15 +18,15 @@ class LockQueues {
   // A parallel group counts as its leader. A prepared transaction has pid 0, and a slot beyond the board's.
   struct Blocker {
     int32_t pid;
-    uint32_t slot;
+    uint32_t proc_number;
   };
 
   // Sets `blockers` to what pg_blocking_pids() gives for the process in this slot. False if it was not
   // waiting.
-  bool find_blockers(uint32_t slot, int32_t pid, Vector<Blocker>& blockers) const;
+  bool find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker>& blockers) const;
 
   // What it waits for or, if it does not itself, another of its parallel group.
-  Awaited awaited_by(uint32_t slot) const;
+  WaitTarget wait_target_of(uint32_t proc_number) const;
 
  private:
   // A process that holds a lock or waits for it. A parallel group counts as its leader.
@@ -40,7 +40,7 @@ class LockQueues {
 
   struct Waiter {
     uint32_t group;
-    uint32_t slot;
+    uint32_t proc_number;
     LOCKTAG tag;
     LOCKMODE mode;
     uint32_t place;
@@ -49,7 +49,7 @@ class LockQueues {
     size_t end_party;
   };
 
-  const Waiter* first_of_group(uint32_t slot) const;
+  const Waiter* first_of_group(uint32_t proc_number) const;
   void copy_partition(uint32_t partition);
   void copy_lock(const LOCK& lock);
 

@@ -87,7 +87,7 @@ void learn_table_layout() {
   hash_destroy(table);
 }
 
-const Callbacks& usual_callbacks() { return usual; }
+const Callbacks& standard_callbacks() { return usual; }
 
 PrivateTable find_any_private_table(const char* name, Size key_size) {
   const char* found = layout.is_complete() ? find_name(name) : nullptr;

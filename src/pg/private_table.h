@@ -31,6 +31,6 @@ struct Callbacks {
   HashCopyFunc keycopy;
   HashValueFunc hash_of_oid;
 };
-const Callbacks& usual_callbacks();
+const Callbacks& standard_callbacks();
 
 }  // namespace fastpaths

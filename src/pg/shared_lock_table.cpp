@@ -60,8 +60,8 @@ OwnHolds count_own_holds() {
   return own;
 }
 
-Census take_census() {
-  Census census{};
+LockTableUsage count_lock_table_usage() {
+  LockTableUsage census{};
   uint64_t advisory = 0;
   const auto count = [&](const PGPROC& proc) {
     LockHolder holder{proc.pid, proc.roleId, count_holds(proc, census.objects, advisory)};
@@ -69,7 +69,7 @@ Census take_census() {
     for (LockHolder& larger : census.holders)
       if (holder.locks > larger.locks) std::swap(holder, larger);
   };
-  std::for_each_n(ProcGlobal->allProcs, slot_count(), count);
+  std::for_each_n(ProcGlobal->allProcs, proc_count(), count);
   // Without that lock one of these may be wiped for its next transaction.
   read_unless_busy(TwoPhaseStateLock, [&] { std::for_each_n(PreparedXactProcs, max_prepared_xacts, count); });
   return census;
@@ -80,9 +80,10 @@ uint64_t lock_memory(uint64_t setting, bool slots_follow_setting) {
   const auto size = static_cast<long>(setting * lock_table_shares());
   const uint64_t tables =
       hash_estimate_size(size, sizeof(LOCK)) + hash_estimate_size(2 * size, sizeof(PROCLOCK));
-  const uint64_t groups = slots_follow_setting ? slots_at(level_for(setting)) / kSlotsPerGroup : 0;
+  const uint64_t groups =
+      slots_follow_setting ? slots_at_size(size_index_for_setting(setting)) / kSlotsPerGroup : 0;
   return tables * kLockMemoryPercent / 100 +
-         groups * (sizeof(uint64) + kSlotsPerGroup * sizeof(Oid)) * (slot_count() + max_prepared_xacts);
+         groups * (sizeof(uint64) + kSlotsPerGroup * sizeof(Oid)) * (proc_count() + max_prepared_xacts);
 }
 
 }  // namespace fastpaths

@@ -14,7 +14,7 @@ struct OwnHolds {
   uint64_t all, advisory;
 };
 OwnHolds count_own_holds();
-Census take_census();
+LockTableUsage count_lock_table_usage();
 
 // The shared memory that depends on max_locks_per_transaction.
 uint64_t lock_memory(uint64_t setting, bool slots_follow_setting);

@@ -26,7 +26,7 @@ Oid oid_at(const void* key) { return *static_cast<const Oid*>(key); }
 // Entering them again takes the cells that removing them has freed, so nothing here can fail.
 void speed_up_relation_cache() {
   const PrivateTable cache = find_private_table("Relcache by OID", sizeof(Oid));
-  if (cache.table == nullptr || *cache.hash != usual_callbacks().hash_of_oid ||
+  if (cache.table == nullptr || *cache.hash != standard_callbacks().hash_of_oid ||
       hash_get_num_entries(cache.table) > kMostEntries)
     return;
   std::array<Entry, kMostEntries> entries{};

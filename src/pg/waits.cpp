@@ -4,13 +4,13 @@
 namespace fastpaths {
 namespace {
 
-Wait read_own_wait(const Board& board, uint32_t slot) {
-  volatile PGPROC* proc = &ProcGlobal->allProcs[slot];
+Wait read_own_wait(const Board& board, uint32_t proc_number) {
+  volatile PGPROC* proc = &ProcGlobal->allProcs[proc_number];
   Wait wait{};
   // A process that exits gives up its latch, but not every version clears its pid.
   wait.pid = proc->procLatch.owner_pid != 0 ? proc->pid : 0;
   if (wait.pid == 0) return wait;
-  wait.title_seq = board.titles(slot).head();
+  wait.title_seq = board.titles(proc_number).head();
 
   const uint32 event = proc->wait_event_info;
   if (event != 0) {
@@ -23,7 +23,7 @@ Wait read_own_wait(const Board& board, uint32_t slot) {
     wait.suffix.assign("waiting");
   } else if (event == kWaitForPins || event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT) {
     wait.kind = event == kWaitForPins ? kPinWait : kRecoveryWait;
-    const Wait seen = board.slot(slot).wait.get();
+    const Wait seen = board.backend_entry(proc_number).wait.get();
     if (seen.pid == wait.pid && seen.kind == wait.kind && seen.title_seq == wait.title_seq)
       wait.since = seen.since;
   } else if (const XLogRecPtr lsn = proc->waitLSN; proc->syncRepState == SYNC_REP_WAITING) {
@@ -33,18 +33,18 @@ Wait read_own_wait(const Board& board, uint32_t slot) {
   return wait;
 }
 
-void prefetch_wait(const Board& board, uint32_t slot) {
-  const PGPROC& proc = ProcGlobal->allProcs[slot];
+void prefetch_wait(const Board& board, uint32_t proc_number) {
+  const PGPROC& proc = ProcGlobal->allProcs[proc_number];
   prefetch(proc.procLatch, offsetof(PGPROC, myProcLocks) - offsetof(PGPROC, procLatch));
   prefetch(proc.wait_event_info);
   prefetch(proc.lockGroupLeader);
-  prefetch(board.slot(slot).title_head);
+  prefetch(board.backend_entry(proc_number).title_head);
 }
 
 // The slot itself, outside a parallel group.
-uint32_t leader_of(uint32_t slot) {
-  const PGPROC* leader = proc_in(slot).lockGroupLeader;
-  return leader != nullptr ? slot_index(leader) : slot;
+uint32_t leader_of(uint32_t proc_number) {
+  const PGPROC* leader = proc_at(proc_number).lockGroupLeader;
+  return leader != nullptr ? proc_number_of(leader) : proc_number;
 }
 
 void share_lock_wait(const Wait& from, Wait& to) {
@@ -56,24 +56,26 @@ void share_lock_wait(const Wait& from, Wait& to) {
 }  // namespace
 
 void read_waits(const Board& board, Wait* waits) {
-  const uint32_t slots = board.sizes().slots;
+  const uint32_t slots = board.sizes().backend_entries;
   for_each_fetched(
-      slots, [&](uint32_t slot) { prefetch_wait(board, slot); },
-      [&](uint32_t slot) { waits[slot] = read_own_wait(board, slot); });
+      slots, [&](uint32_t proc_number) { prefetch_wait(board, proc_number); },
+      [&](uint32_t proc_number) { waits[proc_number] = read_own_wait(board, proc_number); });
   // pg_blocking_pids() treats a parallel group as one process.
-  for (uint32_t slot = 0; slot < slots; ++slot)
-    if (waits[slot].kind == kLockWait) share_lock_wait(waits[slot], waits[leader_of(slot)]);
-  for (uint32_t slot = 0; slot < slots; ++slot)
-    if (waits[slot].pid != 0) share_lock_wait(waits[leader_of(slot)], waits[slot]);
+  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
+    if (waits[proc_number].kind == kLockWait)
+      share_lock_wait(waits[proc_number], waits[leader_of(proc_number)]);
+  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
+    if (waits[proc_number].pid != 0) share_lock_wait(waits[leader_of(proc_number)], waits[proc_number]);
 }
 
-bool read_together(const Board& board, uint32_t slot, const Owner& owner, Title& title, Wait& wait) {
+bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& owner, Title& title,
+                         Wait& wait) {
   constexpr int kTries = 8;
-  const Ring<Title> titles = board.titles(slot);
+  const Ring<Title> titles = board.titles(proc_number);
   for (int i = 0; i < kTries; ++i) {
     const uint64_t head = titles.head();
     if (head >= owner.first_title && !titles.read_newest(title)) return false;
-    const Wait later = read_own_wait(board, slot);
+    const Wait later = read_own_wait(board, proc_number);
     read_barrier();
     if (titles.head() != head) continue;
     if (wait.kind == kNoWait || wait.title_seq != head) wait = later;
@@ -82,16 +84,16 @@ bool read_together(const Board& board, uint32_t slot, const Owner& owner, Title&
   return false;
 }
 
-Holdup holdup_of(const Wait& wait, Timestamp now) {
-  Holdup holdup{};
-  holdup.pid = wait.pid;
-  holdup.wait_since = wait.since;
-  const bool predates_clock_step = now != 0 && wait.since > now + kLongWait;
-  holdup.since = predates_clock_step ? now : wait.since;
-  holdup.found_at = now;
-  holdup.awaited.kind = wait.kind;
-  holdup.awaited.block = kUnknown;
-  return holdup;
+BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
+  BlockerReport blocker_report{};
+  blocker_report.pid = wait.pid;
+  blocker_report.wait_since = wait.since;
+  const bool predates_clock_step = now != 0 && wait.since > now + kLongWaitTime;
+  blocker_report.since = predates_clock_step ? now : wait.since;
+  blocker_report.found_at = now;
+  blocker_report.awaited.kind = wait.kind;
+  blocker_report.awaited.block = kUnknown;
+  return blocker_report;
 }
 
 Vector<int32_t> snapshot_holders() {
@@ -102,10 +104,10 @@ Vector<int32_t> snapshot_holders() {
   Vector<Holder> holders;
   // Far enough ahead that no xmin lies beyond it.
   const TransactionId horizon = XidFromFullTransactionId(ReadNextFullTransactionId()) + (1U << 30);
-  for (uint32_t slot = 0; slot < slot_count(); ++slot) {
-    const TransactionId xmin = proc_in(slot).xmin;
-    const int32_t pid = proc_in(slot).pid;
-    if (pid != 0 && TransactionIdIsValid(xmin) && OidIsValid(proc_in(slot).databaseId))
+  for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
+    const TransactionId xmin = proc_at(proc_number).xmin;
+    const int32_t pid = proc_at(proc_number).pid;
+    if (pid != 0 && TransactionIdIsValid(xmin) && OidIsValid(proc_at(proc_number).databaseId))
       holders.push_back({horizon - xmin, pid});
   }
   holders.sort(

@@ -13,19 +13,20 @@ void read_waits(const Board& board, Wait* waits);
 // A process may have gone through many titles since then. This reads its newest, if it has one, and brings
 // `wait` to the same moment. A wait with a kind is kept under the same title, since it may be a shared one.
 // False if the process does not hold still, or is gone.
-bool read_together(const Board& board, uint32_t slot, const Owner& owner, Title& title, Wait& wait);
+bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& owner, Title& title,
+                         Wait& wait);
 
 // For the collector: a wait that the server does not time begins when it is first seen.
-inline void date_wait(Wait& wait, Timestamp now) {
+inline void set_wait_start_if_unknown(Wait& wait, Timestamp now) {
   if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = now;
 }
 
 // With no pids yet, and nothing but the kind of what is awaited.
-Holdup holdup_of(const Wait& wait, Timestamp now);
+BlockerReport empty_blocker_report(const Wait& wait, Timestamp now);
 
 // A database whose catalog has a relation of `database`, for which the process in this slot waits.
-inline Oid catalog_for(Oid database, uint32_t slot) {
-  return OidIsValid(database) ? database : Oid{proc_in(slot).databaseId};
+inline Oid catalog_for(Oid database, uint32_t proc_number) {
+  return OidIsValid(database) ? database : Oid{proc_at(proc_number).databaseId};
 }
 
 // The processes that have a snapshot, by the age of its xmin, oldest first.

@@ -147,18 +147,18 @@ bool for_each_process(Visit visit) {
 
 }  // namespace
 
-const Words kWords{"POSIX shared memory",
-                   "the system",
-                   "a program that clears up shared memory",
-                   "Keep other programs from removing the server's shared memory.",
-                   "with more memory or swap",
-                   "a clean stop or a reboot"};
+const Words kSystemTerms{"POSIX shared memory",
+                         "the system",
+                         "a program that clears up shared memory",
+                         "Keep other programs from removing the server's shared memory.",
+                         "with more memory or swap",
+                         "a clean stop or a reboot"};
 const bool kIsUnix = true;
 
 bool unmap_pages_early(void* /*memory*/, size_t /*bytes*/) { return false; }
 
 SegmentUse find_segment_use(const char* /*directory*/, const char* /*name*/) {
-  return SegmentUse::kNoServerInSight;
+  return SegmentUse::kNoServerVisible;
 }
 
 // ---- Processes ----
@@ -199,28 +199,28 @@ std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   return title.substr(0, title.find_last_not_of(' ') + 1);
 }
 
-std::optional<ProcessFigures> process_figures(int32_t pid) {
+std::optional<ProcessStats> process_stats(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
   const std::optional<Usage> usage = process ? usage_of(*process) : std::nullopt;
   if (!usage) return std::nullopt;
   const Basics basics = basics_of(*process);
   const int state = basics.state;
-  ProcessFigures figures{{},
-                         {},
-                         state == SRUN    ? 'R'
-                         : state == SSTOP ? 'T'
-                         : state == SZOMB ? 'Z'
-                                          : 'S',
-                         basics.foreground_group == basics.group,
-                         basics.parent,
-                         basics.group,
-                         getsid(pid),
-                         basics.nice,
-                         usage->threads,
-                         usage->virtual_bytes,
-                         birth_of(basics.start),
-                         seconds_of(basics.start) - seconds_of(boot()),
-                         usage->cpu_seconds};
+  ProcessStats figures{{},
+                       {},
+                       state == SRUN    ? 'R'
+                       : state == SSTOP ? 'T'
+                       : state == SZOMB ? 'Z'
+                                        : 'S',
+                       basics.foreground_group == basics.group,
+                       basics.parent,
+                       basics.group,
+                       getsid(pid),
+                       basics.nice,
+                       usage->threads,
+                       usage->virtual_bytes,
+                       birth_of(basics.start),
+                       seconds_of(basics.start) - seconds_of(boot()),
+                       usage->cpu_seconds};
   snprintf(figures.program.data(), figures.program.size(), "%s", basics.program);
   if (basics.terminal != static_cast<dev_t>(-1))
     devname_r(basics.terminal, S_IFCHR, figures.terminal.data(), figures.terminal.size());

@@ -135,7 +135,7 @@ bool has_body(uint64_t identity) {
 // One that was killed has left its list behind.
 void clear_up_after_holder(uint64_t identity) {
   Mapped<Head> body(open_memory(body_name(identity).data(), Access::kRead), Access::kRead);
-  if (const int32_t pid = body.is_own() ? body.content->holder.load() : 0; pid > 0 && !process_figures(pid))
+  if (const int32_t pid = body.is_own() ? body.content->holder.load() : 0; pid > 0 && !process_stats(pid))
     remove_memory(memory_name('p', pid).data());
   body.close();
 }
@@ -203,15 +203,15 @@ bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), v
 // NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that becomes a Handle
 Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers) {
   static uint64_t made;
-  const uint64_t birth = process_figures(own_pid()).value_or(ProcessFigures{}).birth;
-  const std::array<uint64_t, 3> parts{static_cast<uint64_t>(own_pid()), birth, ++made};
+  const uint64_t start_id = process_stats(own_pid()).value_or(ProcessStats{}).start_id;
+  const std::array<uint64_t, 3> parts{static_cast<uint64_t>(own_pid()), start_id, ++made};
   const uint64_t identity = hash_of({reinterpret_cast<const char*>(parts.data()), sizeof parts}) | 1;
   last_readers = readers;
   const Mapped<Head> body(create_memory(body_name(identity).data(), kGranule + bytes, readers),
                           Access::kWrite);
   const Handle handle = handle_of({body, identity, body.facts, true});
   if (handle != Handle::kNone) {
-    body.content->holders_birth = birth;
+    body.content->holders_birth = start_id;
     body.content->holder = own_pid();
     body.content->bytes = bytes;
     if (bind(name, identity)) return handle;
@@ -247,28 +247,28 @@ std::optional<int32_t> segment_holder(Handle segment) {
   const int32_t pid = held.body.content->holder;
   if (pid <= 0) return std::nullopt;
   if (held.watch == Watch::kNone && (held.watch = watch_process(pid)) != Watch::kNone) {
-    const std::optional<ProcessFigures> figures = process_figures(pid);
-    if (!figures || figures->birth != held.body.content->holders_birth)
+    const std::optional<ProcessStats> figures = process_stats(pid);
+    if (!figures || figures->start_id != held.body.content->holders_birth)
       close_watch(std::exchange(held.watch, Watch::kNone));
   }
   return held.watch != Watch::kNone && !has_died(held.watch) ? std::optional(pid) : std::nullopt;
 }
 
-std::optional<SegmentFacts> examine_segment(Handle segment) {
+std::optional<SegmentInfo> examine_segment(Handle segment) {
   const Segment& seen = segment_of(segment);
   const MemoryFacts& facts = seen.body.facts;
-  return SegmentFacts{seen.identity,
-                      static_cast<size_t>(seen.body.content->bytes.load()),
-                      facts.owner,
-                      facts.owner == seen.label_facts.owner,
-                      facts.others_may_write || seen.label_facts.others_may_write,
-                      false};
+  return SegmentInfo{seen.identity,
+                     static_cast<size_t>(seen.body.content->bytes.load()),
+                     facts.owner,
+                     facts.owner == seen.label_facts.owner,
+                     facts.others_may_write || seen.label_facts.others_may_write,
+                     false};
 }
 
-std::optional<SegmentFacts> examine_segment(const char* name) {
+std::optional<SegmentInfo> examine_segment(const char* name) {
   const Handle segment = open_segment(name, Access::kRead);
   if (segment == Handle::kNone) return std::nullopt;
-  const std::optional<SegmentFacts> facts = examine_segment(segment);
+  const std::optional<SegmentInfo> facts = examine_segment(segment);
   close_segment(segment);
   return facts;
 }

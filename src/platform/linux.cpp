@@ -87,7 +87,7 @@ SegmentUse segment_use_in(const char* maps, std::string_view name) {
     if (rest == " (deleted)\n") use = SegmentUse::kMappedButRemoved;
     if (rest == "\n" && use == SegmentUse::kNotMapped) use = SegmentUse::kMapped;
   });
-  return is_server ? use : SegmentUse::kNoServerInSight;
+  return is_server ? use : SegmentUse::kNoServerVisible;
 }
 
 // The numbers are from the kernel's devices.txt.
@@ -105,12 +105,12 @@ double seconds_of(int64_t ticks) {
 
 }  // namespace
 
-const Words kWords{"/dev/shm",
-                   "/proc",
-                   "systemd's RemoveIPC",
-                   "Set RemoveIPC=no in systemd's logind.conf.",
-                   "in Docker, with --shm-size",
-                   "a clean stop or a reboot"};
+const Words kSystemTerms{"/dev/shm",
+                         "/proc",
+                         "systemd's RemoveIPC",
+                         "Set RemoveIPC=no in systemd's logind.conf.",
+                         "in Docker, with --shm-size",
+                         "a clean stop or a reboot"};
 const bool kIsUnix = true;
 
 // ---- Memory ----
@@ -123,13 +123,13 @@ bool unmap_pages_early(void* memory, size_t bytes) {
 
 // By the working directory, since the pid in postmaster.pid may be a container's.
 SegmentUse find_segment_use(const char* directory, const char* name) {
-  const std::optional<Directory> wanted = find_directory(directory);
-  SegmentUse use = SegmentUse::kNoServerInSight;
+  const std::optional<FileInfo> wanted = stat_file(directory);
+  SegmentUse use = SegmentUse::kNoServerVisible;
   for_each_name("/proc", [&](const char* process) {
-    if (!wanted || use != SegmentUse::kNoServerInSight) return;
+    if (!wanted || use != SegmentUse::kNoServerVisible) return;
     std::array<char, 300> path{};
     snprintf(path.data(), path.size(), "/proc/%s/cwd", process);
-    const std::optional<Directory> own = find_directory(path.data());
+    const std::optional<FileInfo> own = stat_file(path.data());
     if (!own || !own->is(*wanted)) return;
     snprintf(path.data(), path.size(), "/proc/%s/maps", process);
     use = segment_use_in(path.data(), name);
@@ -165,14 +165,14 @@ std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   return title.substr(0, title.find_last_not_of(' ') + 1);
 }
 
-std::optional<ProcessFigures> process_figures(int32_t pid) {
+std::optional<ProcessStats> process_stats(int32_t pid) {
   std::array<char, 1024> buffer{};
   std::string_view text = read_proc(pid, "stat", buffer.data(), buffer.size());
   // The program is in parentheses and may hold any character.
   const size_t open = text.find('(');
   const size_t close = text.rfind(')');
   if (close == std::string_view::npos || open > close || close + 3 > text.size()) return std::nullopt;
-  ProcessFigures figures{};
+  ProcessStats figures{};
   text.substr(open + 1, close - open - 1).copy(figures.program.data(), figures.program.size() - 1);
   figures.state = text[close + 2];
   text.remove_prefix(close + 3);
@@ -187,7 +187,7 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
   figures.cpu_seconds = seconds_of(field[14] + field[15]);
   figures.nice = field[19];
   figures.threads = field[20];
-  figures.birth = field[22];
+  figures.start_id = field[22];
   figures.started = seconds_of(field[22]);
   figures.virtual_bytes = field[23];
   return figures;

@@ -18,7 +18,7 @@ namespace {
 
 constexpr const char* kSegments = "/dev/shm";
 
-SegmentFacts facts_of(const struct stat& file) {
+SegmentInfo facts_of(const struct stat& file) {
   return {file.st_ino,           static_cast<size_t>(file.st_size),         file.st_uid,
           S_ISREG(file.st_mode), (file.st_mode & (S_IWGRP | S_IWOTH)) != 0, file.st_nlink > 1};
 }
@@ -81,12 +81,12 @@ std::optional<int32_t> segment_holder(Handle segment) {
   return whole_file.l_pid;
 }
 
-std::optional<SegmentFacts> examine_segment(Handle segment) {
+std::optional<SegmentInfo> examine_segment(Handle segment) {
   struct stat file {};
   return fstat(static_cast<int>(segment), &file) == 0 ? std::optional(facts_of(file)) : std::nullopt;
 }
 
-std::optional<SegmentFacts> examine_segment(const char* name) {
+std::optional<SegmentInfo> examine_segment(const char* name) {
   struct stat file {};
   return stat(name, &file) == 0 ? std::optional(facts_of(file)) : std::nullopt;
 }

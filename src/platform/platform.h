@@ -25,7 +25,7 @@ struct Words {
   const char* for_more_room;    // how shared memory is enlarged
   const char* end_of_record;    // what removes the board of a crash
 };
-extern const Words kWords;
+extern const Words kSystemTerms;
 
 // Otherwise a user has no number, and a process no group, session, terminal, state, nice value or virtual
 // size.
@@ -43,7 +43,7 @@ std::optional<UserId> find_user(const char* name);
 const char* user_name(UserId user);
 
 // A directory or a file. It is the same for every spelling of its path.
-struct Directory {
+struct FileInfo {
   uint64_t device;
   uint64_t inode;
   std::optional<UserId> owner;  // empty where a server need not own its data directory
@@ -51,9 +51,9 @@ struct Directory {
   bool is_directory;
   bool is_regular_file;
 
-  bool is(const Directory& other) const { return device == other.device && inode == other.inode; }
+  bool is(const FileInfo& other) const { return device == other.device && inode == other.inode; }
 };
-std::optional<Directory> find_directory(const char* path);
+std::optional<FileInfo> stat_file(const char* path);
 
 // A path of this process as pg_fastps would spell it, which on Windows is in UTF-8. It may be held in
 // `buffer`.
@@ -89,7 +89,7 @@ void close_segment(Handle segment);
 // no holder. Not for the holder to ask.
 std::optional<int32_t> segment_holder(Handle segment);
 
-struct SegmentFacts {
+struct SegmentInfo {
   uint64_t identity;  // not zero; a later segment of the same name has another while this one is open
   size_t bytes;
   UserId owner;
@@ -97,8 +97,8 @@ struct SegmentFacts {
   bool others_may_write;
   bool has_other_names;
 };
-std::optional<SegmentFacts> examine_segment(Handle segment);
-std::optional<SegmentFacts> examine_segment(const char* name);
+std::optional<SegmentInfo> examine_segment(Handle segment);
+std::optional<SegmentInfo> examine_segment(const char* name);
 
 // Neither disturbs those that have it open or mapped.
 void rename_segment(const char* from, const char* to);
@@ -123,7 +123,7 @@ void unmap(void* memory, size_t bytes);
 bool unmap_pages_early(void* memory, size_t bytes);
 
 // What the PostgreSQL server that works in a directory has of a segment.
-enum class SegmentUse { kNoServerInSight, kNotMapped, kMapped, kMappedButRemoved };
+enum class SegmentUse { kNoServerVisible, kNotMapped, kMapped, kMappedButRemoved };
 SegmentUse find_segment_use(const char* directory, const char* name);
 
 // ---- Processes ----
@@ -135,7 +135,7 @@ size_t list_children(int32_t parent, int32_t* pids, size_t capacity);
 // The title as ps shows it, less trailing blanks, held in `buffer`. Empty if the process is gone.
 std::string_view process_title(int32_t pid, char* buffer, size_t size);
 
-struct ProcessFigures {
+struct ProcessStats {
   std::array<char, 16> program;   // NUL-terminated
   std::array<char, 16> terminal;  // likewise; empty if it has none
   char state;                     // ps's letter
@@ -146,11 +146,11 @@ struct ProcessFigures {
   int64_t nice;
   int64_t threads;
   int64_t virtual_bytes;
-  uint64_t birth;  // tells it from a later process with its pid
-  double started;  // by seconds_since_boot()
+  uint64_t start_id;  // tells it from a later process with its pid
+  double started;     // by seconds_since_boot()
   double cpu_seconds;
 };
-std::optional<ProcessFigures> process_figures(int32_t pid);
+std::optional<ProcessStats> process_stats(int32_t pid);
 
 // All are empty if the process is gone.
 struct ProcessMemory {
@@ -167,11 +167,11 @@ std::optional<UserId> process_user(int32_t pid);
 
 // A nudge is a signal that the server has no use for, and that does nothing to a process without a handler.
 // It wakes nobody: a sleep on a latch or a socket goes on afterwards. False if it could not be sent.
-bool nudge(int32_t pid);
+bool send_pin_signal(int32_t pid);
 
 // The handler runs with all other signals blocked. False, and no change, if that signal has been put to
 // another use.
-bool on_nudge(void (*handler)());
+bool install_pin_signal_handler(void (*handler)());
 
 // The processor time that this process has used.
 std::chrono::microseconds own_cpu_time();

@@ -14,11 +14,11 @@
 namespace fastpaths::platform {
 namespace {
 
-void (*nudge_handler)();
+void (*pin_signal_handler)();
 
 void on_window_change(int /*signal*/) {
   const int interrupted = errno;
-  nudge_handler();
+  pin_signal_handler();
   errno = interrupted;
 }
 
@@ -36,15 +36,15 @@ const char* user_name(UserId user) {
   return entry != nullptr ? entry->pw_name : nullptr;
 }
 
-std::optional<Directory> find_directory(const char* path) {
+std::optional<FileInfo> stat_file(const char* path) {
   struct stat file {};
   if (stat(path, &file) != 0) return std::nullopt;
-  return Directory{static_cast<uint64_t>(file.st_dev),
-                   file.st_ino,
-                   file.st_uid,
-                   file.st_gid,
-                   S_ISDIR(file.st_mode),
-                   S_ISREG(file.st_mode)};
+  return FileInfo{static_cast<uint64_t>(file.st_dev),
+                  file.st_ino,
+                  file.st_uid,
+                  file.st_gid,
+                  S_ISDIR(file.st_mode),
+                  S_ISREG(file.st_mode)};
 }
 
 std::string_view path_for_tool(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }
@@ -63,14 +63,14 @@ void* map_unnamed(size_t bytes) {
 void unmap(void* memory, size_t bytes) { munmap(memory, bytes); }
 
 // The server's children have no terminal.
-bool nudge(int32_t pid) { return pid > 0 && kill(pid, SIGWINCH) == 0; }
+bool send_pin_signal(int32_t pid) { return pid > 0 && kill(pid, SIGWINCH) == 0; }
 
-bool on_nudge(void (*handler)()) {
+bool install_pin_signal_handler(void (*handler)()) {
   struct sigaction action {};
   if (sigaction(SIGWINCH, nullptr, &action) != 0 ||
       (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN))
     return false;
-  nudge_handler = handler;
+  pin_signal_handler = handler;
   action.sa_handler = on_window_change;
   action.sa_flags = SA_RESTART;
   sigfillset(&action.sa_mask);

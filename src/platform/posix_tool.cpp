@@ -41,7 +41,7 @@ bool lock_file(const char* path) {
     struct stat locked {};
     const bool is_locked = flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &locked) == 0;
     const int cause = errno;
-    const std::optional<Directory> named = find_directory(path);
+    const std::optional<FileInfo> named = stat_file(path);
     if (is_locked && named && named->inode == locked.st_ino) return true;
     close(fd);
     errno = cause;

@@ -130,17 +130,17 @@ size_t find_title(HANDLE process, int32_t pid, char* buffer, size_t size) {
 
 }  // namespace
 
-const Words kWords{"session",
-                   "Windows",
-                   "another program",
-                   "Keep other programs away from the server's handles.",
-                   "with more memory or a larger paging file",
-                   "the postmaster's exit"};
+const Words kSystemTerms{"session",
+                         "Windows",
+                         "another program",
+                         "Keep other programs away from the server's handles.",
+                         "with more memory or a larger paging file",
+                         "the postmaster's exit"};
 const bool kIsUnix = false;
 
 // ---- Files ----
 
-std::optional<Directory> find_directory(const char* path) {
+std::optional<FileInfo> stat_file(const char* path) {
   HANDLE file = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
                             OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
   if (file == INVALID_HANDLE_VALUE) return failed(), std::nullopt;
@@ -149,12 +149,12 @@ std::optional<Directory> find_directory(const char* path) {
   CloseHandle(file);
   if (!is_known) return std::nullopt;
   const bool is_directory = (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
-  return Directory{facts.dwVolumeSerialNumber,
-                   uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow,
-                   std::nullopt,
-                   0,
-                   is_directory,
-                   !is_directory};
+  return FileInfo{facts.dwVolumeSerialNumber,
+                  uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow,
+                  std::nullopt,
+                  0,
+                  is_directory,
+                  !is_directory};
 }
 
 std::string_view path_for_tool(const char* path, char* buffer, size_t size) {
@@ -217,8 +217,8 @@ std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   });
 }
 
-std::optional<ProcessFigures> process_figures(int32_t pid) {
-  return read_process(pid, [](HANDLE process) -> std::optional<ProcessFigures> {
+std::optional<ProcessStats> process_stats(int32_t pid) {
+  return read_process(pid, [](HANDLE process) -> std::optional<ProcessStats> {
     std::array<FILETIME, 4> times{};
     auto& [created, exited, kernel, user] = times;
     PROCESS_BASIC_INFORMATION basics{};
@@ -226,11 +226,11 @@ std::optional<ProcessFigures> process_figures(int32_t pid) {
         !NT_SUCCESS(
             NtQueryInformationProcess(process, ProcessBasicInformation, &basics, sizeof basics, nullptr)))
       return std::nullopt;
-    ProcessFigures figures{};
+    ProcessStats figures{};
     figures.program = program_of(process);
     figures.state = '?';
     figures.parent = static_cast<int64_t>(basics.InheritedFromUniqueProcessId);
-    figures.birth = ticks_of(created);
+    figures.start_id = ticks_of(created);
     figures.started = unix_time_of(created);
     figures.cpu_seconds = static_cast<double>(ticks_of(kernel) + ticks_of(user)) / kTicksPerSecond;
     return figures;
@@ -248,8 +248,8 @@ ProcessMemory process_memory(int32_t pid) {
 std::optional<UserId> process_user(int32_t pid) { return read_process(pid, user_of_process); }
 
 // The server's signals are its own make here, and any of them sets the latch.
-bool nudge(int32_t /*pid*/) { return false; }
-bool on_nudge(void (* /*handler*/)()) { return false; }
+bool send_pin_signal(int32_t /*pid*/) { return false; }
+bool install_pin_signal_handler(void (* /*handler*/)()) { return false; }
 
 std::chrono::microseconds own_cpu_time() {
   std::array<FILETIME, 4> times{};

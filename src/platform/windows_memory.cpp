@@ -109,7 +109,7 @@ void unmap(void* memory, size_t /*bytes*/) { UnmapViewOfFile(memory); }
 bool unmap_pages_early(void* /*memory*/, size_t /*bytes*/) { return false; }
 
 SegmentUse find_segment_use(const char* /*directory*/, const char* /*name*/) {
-  return SegmentUse::kNoServerInSight;
+  return SegmentUse::kNoServerVisible;
 }
 
 }  // namespace fastpaths::platform

@@ -11,11 +11,11 @@
 namespace fastpaths {
 
 // Fills in the counts of `session`.
-void open_session(Slot& slot, ClientSession& session);
+void open_session(BackendEntry& backend_entry, ClientSession& session);
 
 // Moves it from the slot to the table.
-void close_session(const Board& board, Slot& slot, const ClientSession& session, bool exit_is_timed,
-                   Timestamp now);
+void close_session(const Board& board, BackendEntry& backend_entry, const ClientSession& session,
+                   bool exit_is_timed, Timestamp now);
 
 void add_exit_time(const Board& board, const ConnectionKey& key, int64_t micros);
 

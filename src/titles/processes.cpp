@@ -11,16 +11,16 @@ bool describe_from_ring(const Board& board, Process& process) {
   process.transaction_start = 0;
   if (!process.attached) return false;
 
-  const Slot& slot = board.slot(process.slot);
-  const Ring<Title> ring = board.titles(process.slot);
-  process.transaction_start = slot.transaction_start.get();
+  const BackendEntry& backend_entry = board.backend_entry(process.proc_number);
+  const Ring<Title> ring = board.titles(process.proc_number);
+  process.transaction_start = backend_entry.transaction_start.get();
   if (ring.head() < process.owner.first_title) {
-    process.newest.query_id = slot.query_id.get();
+    process.newest.query_id = backend_entry.query_id.get();
     return false;
   }
   process.from_ring = true;
   // If the slot changed hands meanwhile, the title is another role's.
-  if (!ring.read_newest(process.newest) || slot.owner.get().first_title != process.owner.first_title)
+  if (!ring.read_newest(process.newest) || backend_entry.owner.get().first_title != process.owner.first_title)
     process.newest = {};
 
   Wait& wait = process.wait;
@@ -72,16 +72,19 @@ bool describe_live(const Board& board, Process& process) {
   return !title.empty();
 }
 
-bool mirrored_holdup(const Board& board, uint32_t slot, const Wait& wait, Holdup& holdup) {
-  return wait.kind != kNoWait && board.slot(slot).holdup.load(holdup) && holdup.pid == wait.pid &&
-         holdup.wait_since == wait.since && holdup.awaited.kind == wait.kind;
+bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait,
+                         BlockerReport& blocker_report) {
+  return wait.kind != kNoWait && board.backend_entry(proc_number).blocker_report.load(blocker_report) &&
+         blocker_report.pid == wait.pid && blocker_report.wait_since == wait.since &&
+         blocker_report.awaited.kind == wait.kind;
 }
 
-bool has_begun_nothing_since(const Board& board, uint32_t slot, const Owner& owner, Timestamp time) {
-  const Ring<Title> ring = board.titles(slot);
+bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& owner,
+                             Timestamp time) {
+  const Ring<Title> ring = board.titles(proc_number);
   Title title{};
   uint64_t seq = ring.head();
-  for (uint32_t left = board.sizes().history_size;
+  for (uint32_t left = board.sizes().titles_per_backend;
        left > 0 && seq >= owner.first_title && ring.read(seq--, title); --left) {
     if (title.activity.empty()) return false;
     if (title.since < time) return true;

@@ -6,15 +6,15 @@
 
 namespace fastpaths {
 
-constexpr uint32_t kNoSlot = UINT32_MAX;
+constexpr uint32_t kNoProcNumber = UINT32_MAX;
 
 // What is known of one process. Empty text and zero mean unknown.
 struct Process {
   int32_t pid = 0;
-  uint32_t slot = kNoSlot;
+  uint32_t proc_number = kNoProcNumber;
   bool attached = false;   // `owner` is its own record; otherwise only its backend_type is filled in
   bool from_ring = false;  // the title is one that it published; otherwise the kernel's
-  Owner owner{};
+  BackendIdentity owner{};
   Wait wait{};
   Title newest{};
   Timestamp transaction_start = 0;
@@ -42,7 +42,7 @@ void describe_from_title(const Board& board, std::string_view title, Process& pr
 bool describe_live(const Board& board, Process& process);
 
 // Besides the processes with a PGPROC there are the logger, and clients that are about to be turned away.
-inline size_t max_children(const Board& board) { return size_t{4} * board.sizes().slots + 4096; }
+inline size_t max_children(const Board& board) { return size_t{4} * board.sizes().backend_entries + 4096; }
 
 // Visits every child of the postmaster once. `children` is the sorted result of list_children, and is
 // spoiled. read_wait(slot) returns the Wait of that PGPROC.
@@ -59,48 +59,53 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
     return found;
   };
   Process process;
-  const auto emit = [&](int32_t pid, uint32_t slot, const Wait& wait) {
+  const auto emit = [&](int32_t pid, uint32_t proc_number, const Wait& wait) {
     process.pid = pid;
-    process.slot = slot;
+    process.proc_number = proc_number;
     process.attached = process.owner.pid == pid;
     process.wait = wait.pid == pid ? wait : Wait{};
     if (describe_live(board, process)) visit(process);
   };
 
   // The kernel's list can miss a child while others come and go, so owners of slots do not depend on it.
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    board.slot(slot).owner.load(process.owner);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    board.backend_entry(proc_number).owner.load(process.owner);
     if (process.owner.pid <= 0) continue;
     claim(process.owner.pid);
-    emit(process.owner.pid, slot, read_wait(slot));
+    emit(process.owner.pid, proc_number, read_wait(proc_number));
   }
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    const Wait wait = read_wait(slot);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const Wait wait = read_wait(proc_number);
     if (wait.pid <= 0 || !claim(wait.pid)) continue;
     process.owner = {};
-    emit(wait.pid, slot, wait);
+    emit(wait.pid, proc_number, wait);
   }
   for (size_t i = 0; i < child_count; ++i) {
     if (children[i] <= 0) continue;
     process.owner = {};
-    emit(children[i], kNoSlot, Wait{});
+    emit(children[i], kNoProcNumber, Wait{});
   }
 }
 
 // What the blocker finder has found, of any age, if it is about this wait.
-bool mirrored_holdup(const Board& board, uint32_t slot, const Wait& wait, Holdup& holdup);
+bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait,
+                         BlockerReport& blocker_report);
 
 // Whether the slot's titles prove that its owner has begun no statement since then.
-bool has_begun_nothing_since(const Board& board, uint32_t slot, const Owner& owner, Timestamp time);
+bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& owner,
+                             Timestamp time);
 
 // Calls visit(number, title, duration) for the titles of a slot's owner, oldest first. The number counts from
 // the owner's first title. The duration, in microseconds, is kUnknown for a title whose end was not seen.
 template <class Visit>
-void for_each_title(const Board& board, uint32_t slot, const Owner& owner, Title* scratch, Visit visit) {
+void for_each_title(const Board& board, uint32_t proc_number, const BackendIdentity& owner, Title* scratch,
+                    Visit visit) {
   size_t count = 0;
-  board.titles(slot).for_each(owner.first_title, [&](const Title& title) { scratch[count++] = title; });
+  board.titles(proc_number).for_each(owner.first_title, [&](const Title& title) {
+    scratch[count++] = title;
+  });
   // If the slot changed hands meanwhile, some of these are another role's.
-  const Owner still = board.slot(slot).owner.get();
+  const BackendIdentity still = board.backend_entry(proc_number).owner.get();
   if (still.pid != owner.pid || still.first_title != owner.first_title) return;
   for (size_t i = 0; i < count; ++i) {
     const Title& title = scratch[i];

@@ -7,18 +7,18 @@ namespace {
 constexpr std::string_view kProgram = "postgres: ";
 constexpr std::string_view kWalSender = "walsender";
 
-constexpr std::array<std::string_view, 12> kHelperTypes{"archiver",
-                                                        "autovacuum launcher",
-                                                        "autovacuum worker",
-                                                        "background writer",
-                                                        "checkpointer",
-                                                        "io worker",
-                                                        "logger",
-                                                        "slotsync worker",
-                                                        "startup",
-                                                        "walreceiver",
-                                                        "walsummarizer",
-                                                        "walwriter"};
+constexpr std::array<std::string_view, 12> kAuxiliaryTypes{"archiver",
+                                                           "autovacuum launcher",
+                                                           "autovacuum worker",
+                                                           "background writer",
+                                                           "checkpointer",
+                                                           "io worker",
+                                                           "logger",
+                                                           "slotsync worker",
+                                                           "startup",
+                                                           "walreceiver",
+                                                           "walsummarizer",
+                                                           "walwriter"};
 
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!starts_with(text, prefix)) return false;
@@ -49,7 +49,7 @@ size_t end_of_client_address(std::string_view text) {
 
 }  // namespace
 
-void start_title(TitleLine& line, std::string_view cluster_name, const Owner& owner) {
+void start_title(TitleLine& line, std::string_view cluster_name, const BackendIdentity& owner) {
   line.clear();
   line.append(kProgram);
   if (!cluster_name.empty()) {
@@ -80,7 +80,7 @@ TitleParts parse_title(std::string_view title, std::string_view cluster_name) {
   // Clients first, since a role may be named like a helper.
   if (const size_t end = end_of_client_address(rest))
     return {starts_with_word(rest, kWalSender) ? kWalSender : kClientBackend, after(end)};
-  for (const std::string_view type : kHelperTypes)
+  for (const std::string_view type : kAuxiliaryTypes)
     if (starts_with_word(rest, type)) return {type, after(type.size())};
   return {"background worker", title.size()};
 }

@@ -31,7 +31,7 @@ class TitleLine {
 };
 
 // Begins a line with the part of the owner's title that never changes.
-void start_title(TitleLine& line, std::string_view cluster_name, const Owner& owner);
+void start_title(TitleLine& line, std::string_view cluster_name, const BackendIdentity& owner);
 
 struct TitleParts {
   std::string_view backend_type;  // empty if the title does not tell

@@ -1,7 +1,7 @@
 // pg_fast_advice() and pg_fast_lock_advice.
-#include "extension/core/sql_function.h"
 #include "advice/server/lock_advice.h"
 #include "advice/server/session_advice.h"
+#include "extension/core/sql_function.h"
 
 namespace fastpaths {
 namespace {
@@ -26,7 +26,7 @@ Rows& add_count(Rows& rows, std::optional<uint64_t> count) {
 
 SQL_FUNCTION(pg_fast_advice_v1) {
   Rows rows(fcinfo);
-  const Recent recent(start_of_window(fcinfo));
+  const WindowTotals recent(start_of_window(fcinfo));
   Vector<Advice> all;
   add_lock_advice(recent, all);
   add_other_advice(recent, all);
@@ -44,7 +44,7 @@ SQL_FUNCTION(pg_fast_advice_v1) {
 SQL_FUNCTION(pg_fast_lock_advice_v1) {
   Rows rows(fcinfo);
   Vector<Advice> all;
-  add_lock_advice(Recent(DT_NOBEGIN), all);
+  add_lock_advice(WindowTotals(DT_NOBEGIN), all);
   all.sort(is_worse);
   for (const Advice& advice : all)
     add_count(rows.text(advice.kind).text(advice.object), advice.overflows).text(advice.words.advice).emit();

@@ -1,13 +1,13 @@
 // pg_fast_check(): whether the locks of one statement fit, whatever its connection and transaction hold.
-#include "locks/diagnoser.h"
+#include "advice/server/evidence_gatherer.h"
+#include "extension/core/sql_function.h"
 #include "extension/query_hooks.h"
+#include "locks/diagnoser.h"
+#include "locks/server/dry_run.h"
+#include "locks/server/plans.h"
 #include "pg/catalog.h"
 #include "pg/catalog_scan.h"
 #include "pg/lists.h"
-#include "locks/server/plans.h"
-#include "advice/server/evidence_gatherer.h"
-#include "extension/core/sql_function.h"
-#include "locks/server/dry_run.h"
 
 namespace fastpaths {
 namespace {
@@ -19,7 +19,7 @@ Diagnoser* trees_seen;
 
 void note_trees(const PlanShape& shape) {
   uint64_t partitions = 0;
-  for (const Tree& tree : shape.trees) partitions += tree.partitions;
+  for (const PartitionTree& tree : shape.trees) partitions += tree.partitions;
   if (partitions != 0) trees_seen->plan_examined(shape, {partitions, {}}, {});
 }
 
@@ -35,20 +35,20 @@ void for_each_written(const List* plans, Visit visit) {
 }
 
 // A cold cache takes locks that a warm one does not, and those on a partition's parents it keeps.
-void warm_up(Trial& trial) {
-  trial.analyze();
-  for_each_written(trial.plan(),
+void warm_up(DryRun& dry_run) {
+  dry_run.analyze();
+  for_each_written(dry_run.plan(),
                    [](const PlannedStmt* /*plan*/, Relation table) { RelationGetPartitionQual(table); });
 }
 
 // Queries inside it are planned afresh, and as a connection that has run them five times would try.
-Trial::Most run_as_if_warm(Trial& trial) {
+DryRun::Most run_as_if_warm(DryRun& dry_run) {
   const int level = NewGUCNestLevel();
   if (plan_cache_mode == PLAN_CACHE_MODE_AUTO)
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       true, 0, false);
   listen_to_plans(note_trees);
-  const Trial::Most most = trial.run_to_peak();
+  const DryRun::Most most = dry_run.run_to_peak();
   listen_to_plans(nullptr);
   AtEOXact_GUC(true, level);
   return most;
@@ -56,7 +56,7 @@ Trial::Most run_as_if_warm(Trial& trial) {
 
 struct Needs {
   Vector<WeakLock> locks;
-  bool is_whole = true;
+  bool is_complete = true;
 };
 
 // A sequence is locked only at a transaction's first use of it, so those are taken from the plan.
@@ -66,8 +66,8 @@ Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
     if (!is_sequence(lock.relid)) needs.locks.push_back(lock);
   // Deferred triggers take their locks at the commit.
   for (const WeakLock& lock : taken)
-    if (was_run && needs.is_whole && lock.mode == RowExclusiveLock)
-      needs.is_whole = !AfterTriggerPendingOnRel(lock.relid);
+    if (was_run && needs.is_complete && lock.mode == RowExclusiveLock)
+      needs.is_complete = !AfterTriggerPendingOnRel(lock.relid);
   for (const auto* plan : Each<PlannedStmt>(plans))
     for (const Oid relid : Each<Oid>(plan->relationOids))
       if (is_sequence(relid)) needs.locks.push_back({relid, RowExclusiveLock, 1});
@@ -78,7 +78,7 @@ Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
     if (was_run) return;
     for (const Oid index : Each<Oid>(RelationGetIndexList(table)))
       needs.locks.push_back({index, RowExclusiveLock, 1});
-    needs.is_whole &= table->trigdesc == nullptr && table->rd_rel->relkind == RELKIND_RELATION;
+    needs.is_complete &= table->trigdesc == nullptr && table->rd_rel->relkind == RELKIND_RELATION;
   });
   needs.locks.sort(std::less<>());
   const auto is_same = [](const WeakLock& a, const WeakLock& b) { return !(a < b); };
@@ -104,12 +104,12 @@ uint64_t count_overflows(const Vector<WeakLock>& locks, uint32_t level) {
   return overflows;
 }
 
-Verdict judge(const Needs& needs, const PlanShape& shape, const Workload& workload) {
+DiagnosedOverflows judge(const Needs& needs, const PlanShape& shape, const Workload& workload) {
   constexpr size_t kPicks = 32;
   constexpr uint64_t kMostLocksOfPartition = 8;
   const size_t count = needs.locks.size();
   if (!trees_seen->is_empty() &&
-      (!shape.trees.empty() || trees_seen->heaviest().values[kMostTables] * kMostLocksOfPartition >= count))
+      (!shape.trees.empty() || trees_seen->heaviest().values[kMaxTables] * kMostLocksOfPartition >= count))
     return trees_seen->heaviest();
   Vector<Overflow> picks;
   for (size_t i = 0; i < count; i += count / kPicks + 1)
@@ -118,12 +118,12 @@ Verdict judge(const Needs& needs, const PlanShape& shape, const Workload& worklo
   Diagnoser diagnoser;
   diagnoser.plan_examined(
       shape, {count, {picks.begin(), picks.end()}},
-      {0, locks, locks, static_cast<int32_t>(slots_at(workload.level)), workload.slots_follow_setting});
+      {0, locks, locks, static_cast<int32_t>(slots_at_size(workload.level)), workload.slots_follow_setting});
   return diagnoser.heaviest();
 }
 
-void add_advice(Rows& rows, const Verdict& verdict, const Workload& workload) {
-  Gatherer gatherer;
+void add_advice(Rows& rows, const DiagnosedOverflows& verdict, const Workload& workload) {
+  EvidenceGatherer gatherer;
   const DiagnosisKey key{{MyDatabaseId, GetUserId(), 0, 0}, GetSessionUserId(), verdict.diagnosis};
   const std::optional<Finding> finding = gatherer.finding_of(key, verdict.values);
   rows.text(finding ? finding->rule->kind : nullptr)
@@ -138,7 +138,7 @@ Workload workload_asked_for(FunctionCallInfo fcinfo) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("max_locks must be at least %d", kLeastSetting),
             errhint("It is a value of max_locks_per_transaction. Leave it NULL to ask about this server."));
-  workload.level = level_for(PG_GETARG_INT32(2));
+  workload.level = size_index_for_setting(PG_GETARG_INT32(2));
   workload.slots_follow_setting = true;
   return workload;
 }
@@ -153,32 +153,34 @@ SQL_FUNCTION(pg_fast_check_v1) {
   const Workload workload = workload_asked_for(fcinfo);
   const bool execute = PG_GETARG_BOOL(1);
   SPI_connect();
-  Trial trial("pg_fast_check", text_to_cstring(PG_GETARG_TEXT_PP(0)), execute);
+  DryRun dry_run("pg_fast_check", text_to_cstring(PG_GETARG_TEXT_PP(0)), execute);
   trees_seen = new (allocate<Diagnoser>(1)) Diagnoser;
-  warm_up(trial);
+  warm_up(dry_run);
   ResetPlanCache();
-  trial.analyze();
-  const List* plans = trial.plan();
+  dry_run.analyze();
+  const List* plans = dry_run.plan();
   PlanShape shape = plans != NIL ? shape_of(as<PlannedStmt>(linitial(plans)), PlanAge::kMade) : PlanShape{};
   shape.origin = {};  // that of our caller
   note_trees(shape);
-  const Trial::Most most = execute ? run_as_if_warm(trial) : Trial::Most{trial.taken().locks, true};
+  const DryRun::Most most = execute ? run_as_if_warm(dry_run) : DryRun::Most{dry_run.taken().locks, true};
   Needs needs = needs_of(most.locks, plans, execute);
-  needs.is_whole &= most.is_whole;
-  trial.finish();
+  needs.is_complete &= most.is_complete;
+  dry_run.finish();
 
   const uint64_t overflows = count_overflows(needs.locks, workload.level);
-  rows.only_if(overflows != 0 || needs.is_whole).boolean(overflows == 0).only_if(true);
-  rows.bigint(needs.locks.size(), needs.is_whole).integer(static_cast<int32_t>(slots_at(workload.level)));
-  rows.bigint(overflows, needs.is_whole);
+  rows.only_if(overflows != 0 || needs.is_complete).boolean(overflows == 0).only_if(true);
+  rows.bigint(needs.locks.size(), needs.is_complete)
+      .integer(static_cast<int32_t>(slots_at_size(workload.level)));
+  rows.bigint(overflows, needs.is_complete);
   if (overflows != 0)
     add_advice(rows, judge(needs, shape, workload), workload);
   else
     rows.text("").text(
-        needs.is_whole   ? ""
-        : !most.is_whole ? "It caught an error, which released locks unseen. Give it values that raise none."
-        : execute        ? "What deferred triggers and foreign keys lock shows only at the commit. Run SET "
-                           "CONSTRAINTS ALL IMMEDIATE first, in the same transaction."
+        needs.is_complete ? ""
+        : !most.is_complete
+            ? "It caught an error, which released locks unseen. Give it values that raise none."
+        : execute ? "What deferred triggers and foreign keys lock shows only at the commit. Run SET "
+                    "CONSTRAINTS ALL IMMEDIATE first, in the same transaction."
                   : "What this statement locks in partitions, triggers and foreign keys shows only when it "
                     "runs. Pass execute => true, in a transaction that you can roll back.");
   rows.emit();

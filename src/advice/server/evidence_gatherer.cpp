@@ -1,10 +1,10 @@
 // See evidence.h.
 #include "advice/server/evidence_gatherer.h"
 
-#include "pg/shared_lock_table.h"
 #include "advice/server/query_context.h"
-#include "extension/board_lifecycle.h"
 #include "advice/server/unused_indexes.h"
+#include "extension/board_lifecycle.h"
+#include "pg/shared_lock_table.h"
 
 namespace fastpaths {
 namespace {
@@ -37,27 +37,27 @@ IndexUse find_index_use(Oid root) {
 
 uint64_t count_tree_locks(Oid root) {
   uint64_t locks = 0;
-  for (const Oid member : family_of(root)) locks += 1 + count_indexes(member);
+  for (const Oid member : with_descendants(root)) locks += 1 + count_indexes(member);
   return locks;
 }
 
 }  // namespace
 
-bool Gatherer::describe_tree(const Diagnosis& diagnosis, Evidence& evidence) {
+bool EvidenceGatherer::describe_tree(const Diagnosis& diagnosis, Evidence& evidence) {
   evidence.tree = relation_name(diagnosis.root);
   if (evidence.tree == nullptr) return false;
   evidence.partitions = partition_counts_.remember(diagnosis.root, count_partitions);
   if (evidence.cause == kInheritance) return true;
   const std::optional<KeyLevel> level =
-      keys_.worst_level(diagnosis.root, static_cast<Oid>(evidence.values[kSample]),
+      keys_.worst_level(diagnosis.root, static_cast<Oid>(evidence.values[kExampleRelation]),
                         FanOuts{evidence.values[kFanOuts]}, diagnosis.conditions);
   evidence.level = level.value_or(KeyLevel{});
   return level.has_value();
 }
 
 // Returns the top of its tree.
-Oid Gatherer::describe_sample(Evidence& evidence) {
-  const auto sample = static_cast<Oid>(evidence.values[kSample]);
+Oid EvidenceGatherer::describe_sample(Evidence& evidence) {
+  const auto sample = static_cast<Oid>(evidence.values[kExampleRelation]);
   const Oid table = table_of(sample);
   const Oid root = roots_.of(table);
   evidence.is_catalog = root < FirstNormalObjectId;
@@ -67,12 +67,13 @@ Oid Gatherer::describe_sample(Evidence& evidence) {
   // A smaller tree was only the last of many things that it locked.
   if (rule_for(evidence).has(Rule::kIsFailure) && get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE)
     if (const uint64_t locks = tree_locks_.remember(root, count_tree_locks);
-        locks >= evidence.values[kMostLocks])
+        locks >= evidence.values[kMaxLocks])
       evidence.tree_locks = locks;
   return root;
 }
 
-std::optional<Finding> Gatherer::finding_of(const DiagnosisKey& key, const DiagnosisTable::Values& values) {
+std::optional<Finding> EvidenceGatherer::finding_of(const DiagnosisKey& key,
+                                                    const DiagnosisTable::Values& values) {
   const Diagnosis& diagnosis = key.diagnosis;
   Evidence& evidence = *allocate<Evidence>(1);
   evidence.cause = static_cast<Cause>(diagnosis.cause);
@@ -84,18 +85,19 @@ std::optional<Finding> Gatherer::finding_of(const DiagnosisKey& key, const Diagn
     root = OidIsValid(diagnosis.root) ? roots_.of(diagnosis.root) : describe_sample(evidence);
     evidence.table = relation_name(root);
     if (evidence.table == nullptr) evidence.tree_locks = 0;
-    evidence.where = whereabouts_of(diagnosis, roots_);
-    evidence.where.role = role_name(static_cast<Oid>(key.sender));
+    evidence.where = query_context_of(diagnosis, roots_);
+    evidence.where.role = role_name(static_cast<Oid>(key.session_user));
   } else if (const char* database = get_database_name(key.query.datid)) {
     evidence.other_database = quote_identifier(database);
-    evidence.is_catalog = values[kSample] < FirstNormalObjectId;
+    evidence.is_catalog = values[kExampleRelation] < FirstNormalObjectId;
   } else if (!rule_for(evidence).has(Rule::kIsFailure)) {
     return std::nullopt;
   }
-  return Finding{key.query, static_cast<Oid>(key.sender), root, &rule_for(evidence), &evidence, values, 0};
+  return Finding{key.query, static_cast<Oid>(key.session_user), root, &rule_for(evidence), &evidence, values,
+                 0};
 }
 
-IndexUse Gatherer::index_use_of(const Finding& finding) {
+IndexUse EvidenceGatherer::index_use_of(const Finding& finding) {
   return finding.rule->has(Rule::kNamesIndexes) && !finding.evidence->is_catalog
              ? index_uses_.remember(finding.root, find_index_use)
              : IndexUse{};

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "advice/findings.h"
-#include "pg/catalog.h"
 #include "advice/server/partition_keys.h"
+#include "pg/catalog.h"
 
 namespace fastpaths {
 
-class Gatherer {
+class EvidenceGatherer {
  public:
   // Empty if it is about what has been dropped, and cannot be told without that.
   std::optional<Finding> finding_of(const DiagnosisKey& key, const DiagnosisTable::Values& values);
@@ -19,7 +19,7 @@ class Gatherer {
   bool describe_tree(const Diagnosis& diagnosis, Evidence& evidence);
   Oid describe_sample(Evidence& evidence);
 
-  Roots roots_;
+  RootFinder roots_;
   PartitionKeys keys_;
   OidMap<int> partition_counts_;
   OidMap<int> index_counts_;

@@ -1,14 +1,14 @@
 // See lock_advice.h.
 #include "advice/server/lock_advice.h"
 
-#include "board/statistics.h"
 #include "advice/capacity_advice.h"
 #include "advice/incident_advice.h"
-#include "pg/encodings.h"
-#include "advice/server/query_context.h"
-#include "extension/board_lifecycle.h"
 #include "advice/server/evidence_gatherer.h"
+#include "advice/server/query_context.h"
+#include "board/statistics.h"
+#include "extension/board_lifecycle.h"
 #include "history/server/query_texts.h"
+#include "pg/encodings.h"
 
 namespace fastpaths {
 namespace {
@@ -20,7 +20,7 @@ struct Waits {
   uint64_t longest_queue = 0;
 };
 
-auto key_of(const StatementWait& wait) { return std::tie(wait.datid, wait.sender, wait.query_id); }
+auto key_of(const StatementWait& wait) { return std::tie(wait.datid, wait.session_user, wait.query_id); }
 
 void add_up(Vector<StatementWait>& waits) {
   waits.sort([](const StatementWait& a, const StatementWait& b) { return key_of(a) < key_of(b); });
@@ -36,7 +36,7 @@ void add_up(Vector<StatementWait>& waits) {
   waits.resize(kept);
 }
 
-Waits read_waits(const Recent& recent) {
+Waits read_waits(const WindowTotals& recent) {
   Waits waits;
   if (board.collector_is_fresh(recent.window().until)) waits.ms = 0;
   size_t first_of_frame = 0;
@@ -52,23 +52,24 @@ Waits read_waits(const Recent& recent) {
     queued = 0;
   };
   // One that began before the reset has waits that nothing else counts.
-  const auto on_frame = [&](const Frame& frame) {
+  const auto on_row = [&](const TimelineRow& frame) {
     CHECK_FOR_INTERRUPTS();
     end_frame();
     return frame.at() >= board.shared().stats_reset.get();
   };
-  recent.past().for_each_frame(on_frame, [&](const Frame& frame, std::string_view bytes, uint64_t ms) {
-    const Work work = decode_work(bytes);
-    if (work.wait_event_type == "Lock") queued += ms / frame.seconds;
-    if (is_on_lock_manager(work.wait_event_type, work.wait_event))
-      waits.by_statement.push_back({work.key.datid, work.key.userid, work.query_id(), ms, 0});
-  });
+  recent.history().for_each_timeline_row(
+      on_row, [&](const TimelineRow& frame, std::string_view bytes, uint64_t ms) {
+        const SampleGroup work = decode_sample_group(bytes);
+        if (work.wait_event_type == "Lock") queued += ms / frame.seconds;
+        if (is_on_lock_manager(work.wait_event_type, work.wait_event))
+          waits.by_statement.push_back({work.key.datid, work.key.userid, work.query_id(), ms, 0});
+      });
   end_frame();
   add_up(waits.by_statement);
   return waits;
 }
 
-const char* describe_holders(const Census& census) {
+const char* describe_holders(const LockTableUsage& census) {
   const char* text = psprintf(" Of the %llu locks in it", Count{census.holds});
   for (const LockHolder& holder : census.holders) {
     if (holder.locks < 2 || holder.locks * 10 < census.holders[0].locks) break;
@@ -80,19 +81,19 @@ const char* describe_holders(const Census& census) {
   return census.holders[0].locks < 2 ? nullptr : psprintf("%s.", text);
 }
 
-Workload workload_of(const Recent& recent, const Waits& waits) {
+Workload workload_of(const WindowTotals& recent, const Waits& waits) {
   Workload workload = blank_workload();
   workload.since = pstrdup(timestamptz_to_str(recent.counted_since() / kMicrosPerSecond * kMicrosPerSecond));
   workload.is_exact = recent.is_exact();
   workload.totals = recent.counts(total_counts(board));
   workload.waited_ms = waits.ms;
-  const LockTableFacts& facts = board.shared().lock_table;
-  workload.holds_when_full = facts.last_census.get().holds;
-  workload.holders = describe_holders(facts.last_census_of_others.get());
+  const LockTableState& facts = board.shared().lock_table;
+  workload.holds_when_full = facts.last_usage.get().holds;
+  workload.holders = describe_holders(facts.last_usage_by_others.get());
   return workload;
 }
 
-Vector<Finding> find_causes(const Recent& recent, Gatherer& gatherer) {
+Vector<Finding> find_causes(const WindowTotals& recent, EvidenceGatherer& gatherer) {
   Vector<Finding> findings;
   for (const DiagnosisTable::Entry& entry : read_entries(board.diagnoses(board.epoch()))) {
     CHECK_FOR_INTERRUPTS();
@@ -109,10 +110,10 @@ Vector<Finding> find_causes(const Recent& recent, Gatherer& gatherer) {
 // Reads the texts of the past only if one of them is needed, and then once.
 class StatementTexts {
  public:
-  explicit StatementTexts(const Recent& recent) : recent_(recent) {}
+  explicit StatementTexts(const WindowTotals& recent) : recent_(recent) {}
 
   std::string_view sampled(const TextKey& key) {
-    if (!sampled_) sampled_.emplace(recent_.past());
+    if (!sampled_) sampled_.emplace(recent_.history());
     return sampled_->of(key);
   }
 
@@ -120,23 +121,23 @@ class StatementTexts {
   // of them, and must not stand for the statement of another.
   std::string_view of(const Finding& finding) {
     const QueryTable::Table table = board.queries(board.epoch()).main();
-    const QueryTable::Place place = table.find(finding.query);
+    const QueryTable::CellRef place = table.find(finding.query);
     const QueryText kept = kept_text(finding.query, place ? table.index_of(place) : QueryTable::kNoCell);
     const std::string_view text = kept.text.view();
     if (text.empty()) return {};
-    if (kept.sender != finding.sender)
-      return sampled({finding.sender, finding.query.datid, finding.query.query_id});
+    if (kept.session_user != finding.session_user)
+      return sampled({finding.session_user, finding.query.datid, finding.query.query_id});
     return in_our_encoding({pnstrdup(text.data(), text.size()), text.size()}, kept.encoding);
   }
 
  private:
-  const Recent& recent_;
+  const WindowTotals& recent_;
   std::optional<SampledTexts> sampled_;
 };
 
 void name_statement(const Finding& finding, StatementTexts& texts, Advice& advice) {
   if (finding.evidence->other_database != nullptr && advice.severity != Severity::kFailing) return;
-  if (!sees_statements_of(finding.sender)) {
+  if (!may_read_statements_of(finding.session_user)) {
     advice.query = "<insufficient privilege>";
     advice.waited_ms.reset();
     return;
@@ -151,9 +152,9 @@ Advice with_statement(Advice advice, StatementTexts& texts, const Waits& waits, 
   const StatementWait& most =
       *std::max_element(waits.by_statement.begin(), waits.by_statement.end(),
                         [&](const StatementWait& a, const StatementWait& b) { return part(a) < part(b); });
-  if (!sees_statements_of(most.sender)) return advice;
+  if (!may_read_statements_of(most.session_user)) return advice;
   advice.query_id = most.query_id;
-  advice.query = texts.sampled({most.sender, most.datid, most.query_id});
+  advice.query = texts.sampled({most.session_user, most.datid, most.query_id});
   return advice;
 }
 
@@ -171,18 +172,18 @@ void explain_other_waits(StatementTexts& texts, const Waits& waits, const Worklo
   if (by_checks != 0)
     rows.push_back(with_statement(advise_on_deadlock_checks(by_checks, waits.longest_queue, psprintf), texts,
                                   waits, beside_queue));
-  rest =
-      share_among_followers(findings.data(), findings.size(), rest, other_shared_requests(workload.totals));
+  rest = share_among_later_statements(findings.data(), findings.size(), rest,
+                                      other_shared_requests(workload.totals));
   if (rest != 0 && board.lock_tap_works())
     rows.push_back(with_statement(advise_on_shared_locks(rest, workload), texts, waits, elsewhere));
 }
 
 }  // namespace
 
-void add_lock_advice(const Recent& recent, Vector<Advice>& rows) {
+void add_lock_advice(const WindowTotals& recent, Vector<Advice>& rows) {
   const Waits waits = read_waits(recent);
   const Workload workload = workload_of(recent, waits);
-  Gatherer gatherer;
+  EvidenceGatherer gatherer;
   Vector<Finding> findings = find_causes(recent, gatherer);
   findings.resize(merge_findings(findings.data(), findings.size(), waits.by_statement.data(),
                                  waits.by_statement.size(), [] { CHECK_FOR_INTERRUPTS(); }));
@@ -193,7 +194,7 @@ void add_lock_advice(const Recent& recent, Vector<Advice>& rows) {
     CHECK_FOR_INTERRUPTS();
     has_failed |= finding.rule->has(Rule::kIsFailure);
     const bool hides_waits =
-        finding.evidence->other_database == nullptr && !sees_statements_of(finding.sender);
+        finding.evidence->other_database == nullptr && !may_read_statements_of(finding.session_user);
     if (std::optional<Advice> advice =
             advice_for(finding, workload, gatherer.index_use_of(finding), hides_waits)) {
       name_statement(finding, texts, *advice);

@@ -6,6 +6,6 @@
 
 namespace fastpaths {
 
-void add_lock_advice(const Recent& recent, Vector<Advice>& rows);
+void add_lock_advice(const WindowTotals& recent, Vector<Advice>& rows);
 
 }  // namespace fastpaths

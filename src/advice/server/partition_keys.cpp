@@ -96,7 +96,7 @@ std::optional<KeyLevel> PartitionKeys::worst_level(Oid root, Oid sample, FanOuts
       level.is_expression = key.is_expression;
       level.children = child_counts_.remember(table, count_children);
       level.locked = fan_outs.at(depth) != 0 ? fan_outs.at(depth) : level.children;
-      level.may_have_more_conditions = conditions.is_whole == 0;
+      level.may_have_more_conditions = conditions.is_complete == 0;
       const AttrNumber in_root = column != nullptr ? get_attnum(root, column) : AttrNumber{InvalidAttrNumber};
       for (const Condition& condition : conditions.list) {
         if (condition.column == 0 || condition.column != in_root) continue;

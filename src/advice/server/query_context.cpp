@@ -53,7 +53,7 @@ bool is_in_sql(Oid function) {
   return language == SQLlanguageId;
 }
 
-void name_function(const char* name, Oid target, Roots& roots, Whereabouts& where) {
+void name_function(const char* name, Oid target, RootFinder& roots, QueryContext& where) {
   where.function = quote_identifier(name);
   const Vector<Oid> functions = functions_named(name);
   if (functions.size() == 1 && get_func_prokind(functions[0]) == PROKIND_FUNCTION)
@@ -78,7 +78,7 @@ void name_function(const char* name, Oid target, Roots& roots, Whereabouts& wher
 }
 
 // A foreign key depends on the columns of both its tables.
-void name_foreign_key(Oid table, Oid target, Roots& roots, Whereabouts& where) {
+void name_foreign_key(Oid table, Oid target, RootFinder& roots, QueryContext& where) {
   Choice<std::tuple<const char*, Oid, Oid>> keys;
   for_each_dependent(RelationRelationId, table, ConstraintRelationId, [&](Oid id) {
     for_each_row(ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_oid, id, [&](HeapTuple row) {
@@ -102,10 +102,10 @@ const char* role_name(Oid role) {
   return name != nullptr ? quote_identifier(name) : nullptr;
 }
 
-Whereabouts whereabouts_of(const Diagnosis& diagnosis, Roots& roots) {
+QueryContext query_context_of(const Diagnosis& diagnosis, RootFinder& roots) {
   const Origin& origin = diagnosis.origin;
   const Oid target = OidIsValid(origin.target) ? roots.of(origin.target) : InvalidOid;
-  Whereabouts where{};
+  QueryContext where{};
   where.view = relation_name(diagnosis.view);
   where.target = relation_name(target);
   where.is_foreign_key_check = origin.is_foreign_key_check != 0;

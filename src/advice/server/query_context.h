@@ -9,6 +9,6 @@ namespace fastpaths {
 // Null if there is no such role.
 const char* role_name(Oid role);
 
-Whereabouts whereabouts_of(const Diagnosis& diagnosis, Roots& roots);
+QueryContext query_context_of(const Diagnosis& diagnosis, RootFinder& roots);
 
 }  // namespace fastpaths

@@ -18,16 +18,16 @@ std::pair<const char*, const char*> name_client(std::string_view usename, std::s
                           quoted(datname), psprintf)};
 }
 
-void add_churn(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows) {
+void add_churn(const WindowTotals& recent, const StatsPrivileges& privileges, Vector<Advice>& rows) {
   Vector<ConnectionTable::Entry> entries;
   board.connections(board.epoch())
-      .for_each([&](const ConnectionTable::Entry& entry, ConnectionTable::Place /*place*/) {
+      .for_each([&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*place*/) {
         entries.push_back(entry);
       });
   entries.resize(merge_entries<ConnectionTable>(entries.data(), entries.size(), CheckForInterrupts{}));
   for (const ConnectionTable::Entry& entry : entries) {
     const ConnectionKey& key = entry.key;
-    if (!viewer.sees(key.userid) || entry.values[kUncountedSessions] != 0 ||
+    if (!privileges.may_see(key.userid) || entry.values[kUncountedSessions] != 0 ||
         static_cast<Timestamp>(entry.values[kLastExit]) < recent.window().since)
       continue;
     const auto [object, who] =
@@ -42,15 +42,15 @@ void add_churn(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows)
   }
 }
 
-void add_holders(const Recent& recent, const Viewer& viewer, Vector<Advice>& rows) {
+void add_holders(const WindowTotals& recent, const StatsPrivileges& privileges, Vector<Advice>& rows) {
   Vector<Episode> episodes;
-  recent.past().for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
+  recent.history().for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
   for_each_culprit(
       episodes.data(), episodes.size(), recent.window(), allocate<Blame>(2 * episodes.size()),
       [] { CHECK_FOR_INTERRUPTS(); },
       [&](const Culprit& culprit) {
         const Episode& worst = *culprit.worst;
-        if (!viewer.sees(worst.userid)) return;
+        if (!privileges.may_see(worst.userid)) return;
         const auto [object, who] = name_client(worst.usename, worst.application_name, worst.datname);
         Advice advice = advise_on_culprit(culprit, object, who, psprintf);
         advice.query_id = worst.query_id;
@@ -61,14 +61,14 @@ void add_holders(const Recent& recent, const Viewer& viewer, Vector<Advice>& row
 
 int64_t number_setting(const char* name) { return pg_strtoint64(GetConfigOption(name, false, false)); }
 
-void add_page_tables(const Recent& recent, Vector<Advice>& rows) {
+void add_page_tables(const WindowTotals& recent, Vector<Advice>& rows) {
   // The server says so itself only from 17 on. The postmaster has touched its memory in setting it up.
   if (platform::process_memory(postmaster_pid()).has_huge_pages) return;
   PageTables tables{};
   tables.shared_bytes = number_setting("shared_memory_size") << 20;
   tables.huge_pages = number_setting("shared_memory_size_in_huge_pages");
   tables.are_huge_pages_off = huge_pages == HUGE_PAGES_OFF;
-  for_each_owner([&](uint32_t /*slot*/, const Owner& owner) {
+  for_each_backend([&](uint32_t /*slot*/, const BackendIdentity& owner) {
     CHECK_FOR_INTERRUPTS();
     const platform::ProcessMemory memory = platform::process_memory(owner.pid);
     tables.add_process(memory.shared_bytes.value_or(0), memory.virtual_bytes,
@@ -87,11 +87,11 @@ void add_page_tables(const Recent& recent, Vector<Advice>& rows) {
 
 }  // namespace
 
-void add_other_advice(const Recent& recent, Vector<Advice>& rows) {
-  const Viewer viewer;
-  if (recent.is_exact()) add_churn(recent, viewer, rows);
-  add_holders(recent, viewer, rows);
-  if (viewer.sees_all()) add_page_tables(recent, rows);
+void add_other_advice(const WindowTotals& recent, Vector<Advice>& rows) {
+  const StatsPrivileges privileges;
+  if (recent.is_exact()) add_churn(recent, privileges, rows);
+  add_holders(recent, privileges, rows);
+  if (privileges.may_see_all()) add_page_tables(recent, rows);
 }
 
 }  // namespace fastpaths

@@ -6,6 +6,6 @@
 
 namespace fastpaths {
 
-void add_other_advice(const Recent& recent, Vector<Advice>& rows);
+void add_other_advice(const WindowTotals& recent, Vector<Advice>& rows);
 
 }  // namespace fastpaths

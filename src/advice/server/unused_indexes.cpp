@@ -1,10 +1,10 @@
 // See unused_indexes.h.
 #include "advice/server/unused_indexes.h"
 
-#include "pg/catalog.h"
-#include "pg/catalog_scan.h"
 #include "extension/board_lifecycle.h"
 #include "extension/core/settings.h"
+#include "pg/catalog.h"
+#include "pg/catalog_scan.h"
 
 namespace fastpaths {
 namespace {
@@ -13,10 +13,10 @@ int64_t required_age() { return settings.unused_index_age * kMicrosPerSecond; }
 
 // The server's own readers keep a snapshot for the transaction, which may be from before a reset. Null if
 // nothing has been counted.
-template <class Shared>
-const volatile Shared* live_statistics(PgStat_Kind kind, Oid object) {
+template <class SharedStats>
+const volatile SharedStats* live_statistics(PgStat_Kind kind, Oid object) {
   const PgStat_EntryRef* entry = pgstat_get_entry_ref(kind, MyDatabaseId, object, false, nullptr);
-  return entry != nullptr ? reinterpret_cast<const Shared*>(entry->shared_stats) : nullptr;
+  return entry != nullptr ? reinterpret_cast<const SharedStats*>(entry->shared_stats) : nullptr;
 }
 
 // A reset of any one table or index sets this too.
@@ -28,8 +28,8 @@ Timestamp last_reset() {
 // The end of the last session that ran with track_counts off.
 Timestamp last_uncounted() {
   Timestamp last = 0;
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-    last = std::max(last, board.slot(slot).uncounted_until.get());
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    last = std::max(last, board.backend_entry(proc_number).uncounted_until.get());
   return std::min<Timestamp>(last, GetCurrentTimestamp());
 }
 
@@ -40,13 +40,13 @@ bool was_scanned(Oid index) {
   return relation != nullptr && relation->stats.numscans > 0;
 }
 
-bool is_older_than(const Mark& mark, HeapTuple row) {
+bool is_older_than(const XidTimestamp& mark, HeapTuple row) {
   const TransactionId writer = HeapTupleHeaderGetRawXmin(row->t_data);
   return !TransactionIdIsNormal(writer) || mark.follows(writer, ReadNextFullTransactionId().value);
 }
 
 // A new database has its template's old indexes, and none of their counts.
-bool database_is_older_than(const Mark& mark) {
+bool database_is_older_than(const XidTimestamp& mark) {
   bool is_older = false;
   for_each_row(DatabaseRelationId, DatabaseOidIndexId, Anum_pg_database_oid, MyDatabaseId,
                [&](HeapTuple row) { is_older = is_older_than(mark, row); });
@@ -70,11 +70,11 @@ Bitmapset* foreign_key_columns(Oid table) {
 
 class Examiner {
  public:
-  explicit Examiner(const Mark& mark) : mark_(mark) {}
+  explicit Examiner(const XidTimestamp& mark) : mark_(mark) {}
 
   // A partitioned index is scanned, and leaned on, through its partitions.
   bool is_unused(Oid index) {
-    const Vector<Oid> family = family_of(index);
+    const Vector<Oid> family = with_descendants(index);
     return std::all_of(family.begin(), family.end(), [&](Oid member) {
       bool unused = false;
       for_each_row(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, member,
@@ -96,14 +96,15 @@ class Examiner {
                        [&](int16 column) { return column <= 0 || bms_is_member(column, keys); });
   }
 
-  Mark mark_;
+  XidTimestamp mark_;
   OidMap<Bitmapset*> foreign_keys_;
 };
 
-Vector<Oid> unused_since(const Mark& mark, Oid table) {
+Vector<Oid> unused_since(const XidTimestamp& mark, Oid table) {
   Vector<Oid> indexes;
   // The indexes of a parent by inheritance are never scanned, and are often the model for its children's.
-  const bool is_parent = get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && family_of(table).size() > 1;
+  const bool is_parent =
+      get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && with_descendants(table).size() > 1;
   if (is_parent || !database_is_older_than(mark)) return indexes;
   Examiner examiner(mark);
   for_each_index(table, [&](HeapTuple row) {
@@ -117,8 +118,8 @@ Vector<Oid> unused_since(const Mark& mark, Oid table) {
 }  // namespace
 
 UnusedIndexes find_unused_indexes(Oid table) {
-  const int64_t steady = steady_now();
-  const Mark mark = board.shared().marks.get().nearest(steady, required_age());
+  const int64_t steady = monotonic_now();
+  const XidTimestamp mark = board.shared().xid_timestamps.get().nearest(steady, required_age());
   if (mark.at == 0 || !pgstat_track_counts) return {};
   const bool is_old = steady - mark.steady >= required_age();
   const Vector<Oid> indexes = is_old ? unused_since(mark, table) : Vector<Oid>();

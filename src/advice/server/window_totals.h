@@ -7,12 +7,12 @@
 namespace fastpaths {
 
 // Copies the blocks of those types for a window of the board's past. The query can be cancelled meanwhile.
-PastSnapshot read_past(Window window, uint32_t types);
+HistorySnapshot read_history(Window window, uint32_t types);
 
-class Recent {
+class WindowTotals {
  public:
   // It goes back no further than the last reset.
-  explicit Recent(Timestamp since);
+  explicit WindowTotals(Timestamp since);
 
   Window window() const { return window_; }
 
@@ -31,20 +31,20 @@ class Recent {
     return part_of(ids_.of(entry.key, which), entry.values[which]);
   }
 
-  const PastSnapshot& past() const { return past_; }
+  const HistorySnapshot& history() const { return history_; }
 
  private:
   uint64_t part_of(uint64_t id, uint64_t all) const;
   void add_up_growth();
 
   Timestamp reset_;
-  AmountIds ids_;
+  CounterIds ids_;
   Window window_;
   Timestamp counted_since_;
   bool is_exact_ = true;
-  const Reading* last_reading_;  // before the past, which then has all that went before it
-  PastSnapshot past_;
-  Vector<Amount> growth_;
+  const CounterSnapshot* last_reading_;  // before the past, which then has all that went before it
+  HistorySnapshot history_;
+  Vector<CounterValue> growth_;
 };
 
 }  // namespace fastpaths

@@ -4,10 +4,10 @@
 #include "blocking/blocked_counter.h"
 #include "blocking/server/name_lookup.h"
 #include "blocking/server/pin_holders.h"
+#include "extension/board_lifecycle.h"
 #include "extension/core/workers.h"
 #include "pg/lock_queues.h"
 #include "pg/waits.h"
-#include "extension/board_lifecycle.h"
 
 namespace fastpaths {
 namespace {
@@ -19,83 +19,90 @@ class Look {
  public:
   Look() {
     read_waits(board, waits_);
-    for (uint32_t slot = 0; slot < slots_; ++slot)
-      if (waits_[slot].kind != kNoWait && waits_[slot].since != 0) waiters_.push_back(slot);
+    for (uint32_t proc_number = 0; proc_number < slots_; ++proc_number)
+      if (waits_[proc_number].kind != kNoWait && waits_[proc_number].since != 0)
+        waiters_.push_back(proc_number);
     waiters_.sort([&](uint32_t a, uint32_t b) { return waits_[a].since < waits_[b].since; });
   }
 
-  bool sees_long_wait() const { return !waiters_.empty() && is_long(waits_[waiters_[0]], now_); }
+  bool sees_long_wait() const { return !waiters_.empty() && is_long_wait(waits_[waiters_[0]], now_); }
 
   void examine() {
-    FollowerCounter followers(slots_ + 1, waiters_.data(), waiters_.size(),
-                              allocate<uint64_t>(FollowerCounter::words_for(slots_ + 1, waiters_.size())));
+    BlockedCounter blocked_count(slots_ + 1, waiters_.data(), waiters_.size(),
+                                 allocate<uint64_t>(BlockedCounter::words_for(slots_ + 1, waiters_.size())));
     const LockQueues queues(LockQueues::kWithRows);
     for (size_t i = 0; i < waiters_.size() && ShutdownRequestPending == 0; ++i) {
-      const uint32_t slot = waiters_[i];
-      if (waits_[slot].kind == kRecoveryWait && is_long(waits_[slot], now_))
-        add(slot, snapshot_holdup(waits_[slot]));
-      if (waits_[slot].kind != kLockWait || !queues.find_blockers(slot, waits_[slot].pid, blockers_))
+      const uint32_t proc_number = waiters_[i];
+      if (waits_[proc_number].kind == kRecoveryWait && is_long_wait(waits_[proc_number], now_))
+        add(proc_number, snapshot_blocker_report(waits_[proc_number]));
+      if (waits_[proc_number].kind != kLockWait ||
+          !queues.find_blockers(proc_number, waits_[proc_number].pid, blockers_))
         continue;
-      Holdup holdup = holdup_of(waits_[slot], now_);
-      holdup.awaited = queues.awaited_by(slot);
+      BlockerReport blocker_report = empty_blocker_report(waits_[proc_number], now_);
+      blocker_report.awaited = queues.wait_target_of(proc_number);
       for (const LockQueues::Blocker& blocker : blockers_) {
-        holdup.add(blocker.pid, true);
-        followers.add(i, std::min(blocker.slot, slots_));  // the last stands for all prepared transactions
+        blocker_report.add(blocker.pid, true);
+        blocked_count.add(
+            i, std::min(blocker.proc_number, slots_));  // the last stands for all prepared transactions
       }
-      add(slot, holdup);
+      add(proc_number, blocker_report);
     }
 
     Vector<PinWait> pin_waits = find_pin_waits(waits_, now_);
-    for (const PinWait& pin : pin_waits) want_name(pin.holdup);
+    for (const PinWait& pin : pin_waits) want_name(pin.blocker_report);
     find_names(names_);
     find_pin_holders(pin_waits);
-    for (const auto& [awaited, holdup] : pin_waits) {
-      found_.push_back({awaited.slot, holdup});
-      const size_t waiter = std::find(waiters_.begin(), waiters_.end(), awaited.slot) - waiters_.begin();
-      const int32_t* const holders = holdup.pids.data();
-      for (uint32_t slot = 0; slot < slots_; ++slot)
-        if (std::count(holders, holders + holdup.listed_holders(), int32_t{proc_in(slot).pid}) != 0)
-          followers.add(waiter, slot);
+    for (const auto& [awaited, blocker_report] : pin_waits) {
+      found_.push_back({awaited.proc_number, blocker_report});
+      const size_t waiter =
+          std::find(waiters_.begin(), waiters_.end(), awaited.proc_number) - waiters_.begin();
+      const int32_t* const holders = blocker_report.pids.data();
+      for (uint32_t proc_number = 0; proc_number < slots_; ++proc_number)
+        if (std::count(holders, holders + blocker_report.listed_holders(),
+                       int32_t{proc_at(proc_number).pid}) != 0)
+          blocked_count.add(waiter, proc_number);
     }
-    followers.count(followers_);
+    blocked_count.count(blocked_counts_);
   }
 
   void publish() const {
-    for (uint32_t slot = 0; slot < slots_; ++slot) {
-      const Followers followers{proc_in(slot).pid, followers_[slot]};
-      Seqlock<Followers>& shared = board.slot(slot).followers;
-      if (followers.count != 0 || shared.get().count != 0) shared.store(followers);
+    for (uint32_t proc_number = 0; proc_number < slots_; ++proc_number) {
+      const BlockedCount blocked_count{proc_at(proc_number).pid, blocked_counts_[proc_number]};
+      Seqlock<BlockedCount>& shared = board.backend_entry(proc_number).blocked_count;
+      if (blocked_count.count != 0 || shared.get().count != 0) shared.store(blocked_count);
     }
-    board.shared().followers_of_prepared.set(followers_[slots_]);
-    for (const auto& [slot, holdup] : found_) board.slot(slot).holdup.store(holdup);
+    board.shared().blocked_by_prepared.set(blocked_counts_[slots_]);
+    for (const auto& [proc_number, blocker_report] : found_)
+      board.backend_entry(proc_number).blocker_report.store(blocker_report);
   }
 
  private:
   struct Found {
-    uint32_t slot;
-    Holdup holdup;
+    uint32_t proc_number;
+    BlockerReport blocker_report;
   };
 
-  void want_name(const Holdup& holdup) {
-    if (holdup.awaited.relation) names_.push_back({holdup.awaited.relation, holdup.since});
+  void want_name(const BlockerReport& blocker_report) {
+    if (blocker_report.awaited.relation)
+      names_.push_back({blocker_report.awaited.relation, blocker_report.since});
   }
 
-  void add(uint32_t slot, const Holdup& holdup) {
-    found_.push_back({slot, holdup});
-    want_name(holdup);
+  void add(uint32_t proc_number, const BlockerReport& blocker_report) {
+    found_.push_back({proc_number, blocker_report});
+    want_name(blocker_report);
   }
 
   // Replay does not say whom it waits for, nor in which database.
-  Holdup snapshot_holdup(const Wait& wait) const {
-    Holdup holdup = holdup_of(wait, now_);
-    for (const int32_t pid : snapshot_holders()) holdup.add(pid, false);
-    return holdup;
+  BlockerReport snapshot_blocker_report(const Wait& wait) const {
+    BlockerReport blocker_report = empty_blocker_report(wait, now_);
+    for (const int32_t pid : snapshot_holders()) blocker_report.add(pid, false);
+    return blocker_report;
   }
 
-  const uint32_t slots_ = board.sizes().slots;
+  const uint32_t slots_ = board.sizes().backend_entries;
   const Timestamp now_ = GetCurrentTimestamp();
   Wait* const waits_ = allocate<Wait>(slots_);
-  uint32_t* const followers_ = allocate<uint32_t>(slots_ + 1);
+  uint32_t* const blocked_counts_ = allocate<uint32_t>(slots_ + 1);
   Vector<uint32_t> waiters_;  // their slots, longest wait first
   Vector<LockQueues::Blocker> blockers_;
   Vector<Found> found_;
@@ -109,8 +116,8 @@ void resign(int /*code*/, Datum /*unused*/) {
 
 // A change of the settings wakes us, and must not bring the next look forward.
 bool rest_until(int64_t steady) {
-  while (steady_now() < steady)
-    if (!rest(std::chrono::microseconds(steady - steady_now()))) return false;
+  while (monotonic_now() < steady)
+    if (!rest(std::chrono::microseconds(steady - monotonic_now()))) return false;
   return ShutdownRequestPending == 0;
 }
 
@@ -127,7 +134,7 @@ void find_blockers() {
     idle_looks = look.sees_long_wait() ? 0 : idle_looks + 1;
     look.examine();
     look.publish();
-  } while (idle_looks < kIdleLooks && rest_until(steady_now() + kLongWait));
+  } while (idle_looks < kIdleLooks && rest_until(monotonic_now() + kLongWaitTime));
 }
 
 }  // namespace fastpaths

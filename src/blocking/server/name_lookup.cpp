@@ -1,8 +1,8 @@
 // See naming.h.
 #include "blocking/server/name_lookup.h"
 
-#include "extension/core/workers.h"
 #include "extension/board_lifecycle.h"
+#include "extension/core/workers.h"
 
 namespace fastpaths {
 namespace {
@@ -15,7 +15,7 @@ WorkerHandle worker;
 // We poll: a worker without a database ignores the signal by which the postmaster would tell us.
 bool wait_for_worker(int64_t deadline) {
   while (worker.is_alive())
-    if (steady_now() >= deadline || !rest(std::chrono::milliseconds(2))) return false;
+    if (monotonic_now() >= deadline || !rest(std::chrono::milliseconds(2))) return false;
   return true;
 }
 
@@ -23,7 +23,7 @@ bool wait_for_worker(int64_t deadline) {
 
 void find_names(const Vector<WantedName>& wanted) {
   RelationNames& names = board.shared().relation_names;
-  const int64_t deadline = steady_now() + kLongestDelay;
+  const int64_t deadline = monotonic_now() + kLongestDelay;
   const Timestamp now = GetCurrentTimestamp();
   const auto is_due = [&](const WantedName& name) {
     return OidIsValid(name.ref.database) && names.is_due(name.ref, name.since, now);

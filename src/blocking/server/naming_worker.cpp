@@ -1,8 +1,8 @@
 // See naming_worker.h.
 #include "blocking/server/naming_worker.h"
 
-#include "pg/encodings.h"
 #include "extension/board_lifecycle.h"
+#include "pg/encodings.h"
 
 namespace fastpaths {
 namespace {

@@ -1,17 +1,17 @@
 // See pin_answers.h.
 #include "blocking/server/pin_answers.h"
 
-#include "pg/buffer_pins.h"
 #include "extension/board_lifecycle.h"
+#include "pg/buffer_pins.h"
 
 namespace fastpaths {
 namespace {
 
-Slot* volatile own_slot;
+BackendEntry* volatile own_entry;
 
 void answer() {
-  Slot* const slot = own_slot;
-  if (slot == nullptr) return;
+  BackendEntry* const backend_entry = own_entry;
+  if (backend_entry == nullptr) return;
   const PinQuestion question = board.shared().pin_question.get();
   if (question.number == 0) return;
   PinAnswer answer{question.number, 0, 0};
@@ -20,19 +20,19 @@ void answer() {
     for (size_t i = 0; i < question.buffers.size(); ++i)
       answer.pinned |= has_pinned(question.buffers[i]) ? 1U << i : 0;
   }
-  slot->pin_answer.store(answer);
+  backend_entry->pin_answer.store(answer);
 }
 
 }  // namespace
 
-void attach_pin_answers(Slot& slot) {
-  own_slot = &slot;
-  slot.answering_pid.set(platform::on_nudge(answer) ? MyProcPid : 0);
+void attach_pin_answers(BackendEntry& backend_entry) {
+  own_entry = &backend_entry;
+  backend_entry.answering_pid.set(platform::install_pin_signal_handler(answer) ? MyProcPid : 0);
 }
 
 void detach_pin_answers() {
-  if (Slot* const slot = own_slot) slot->answering_pid.set(0);
-  own_slot = nullptr;
+  if (BackendEntry* const backend_entry = own_entry) backend_entry->answering_pid.set(0);
+  own_entry = nullptr;
 }
 
 }  // namespace fastpaths

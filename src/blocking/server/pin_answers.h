@@ -6,7 +6,7 @@
 
 namespace fastpaths {
 
-void attach_pin_answers(Slot& slot);
+void attach_pin_answers(BackendEntry& backend_entry);
 void detach_pin_answers();
 
 }  // namespace fastpaths

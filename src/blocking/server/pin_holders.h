@@ -8,7 +8,7 @@ namespace fastpaths {
 
 struct PinWait {
   AwaitedBuffer awaited;
-  Holdup holdup;
+  BlockerReport blocker_report;
 };
 
 // Of those that have waited long. The pool is searched in steps, so in a large one a wait may take several

@@ -3,17 +3,17 @@
 
 #include <map>
 
-#include "cli/text/format.h"
 #include "advice/incident_advice.h"
+#include "cli/text/format.h"
 
 namespace fastpaths {
 namespace {
 
 constexpr size_t kMostRows = 20;
 
-void add_exhaustion(const PastSource& source, Window window, std::vector<Advice>& rows) {
+void add_exhaustion(const HistorySource& source, Window window, std::vector<Advice>& rows) {
   const std::optional<Timestamp> at = source.last_exhaustion();
-  if (!at || *at < window.since || *at >= window.until + kLongWait) return;
+  if (!at || *at < window.since || *at >= window.until + kLongWaitTime) return;
   rows.push_back(
       {Severity::kFailing,
        "lock_table_full",
@@ -23,12 +23,12 @@ void add_exhaustion(const PastSource& source, Window window, std::vector<Advice>
         "max_locks_per_transaction."}});
 }
 
-const char* about_overflows(const PastSource& source, Window window) {
+const char* about_overflows(const HistorySource& source, Window window) {
   uint64_t overflows = 0;
   bool is_counted = true;
-  source.for_each_frame(window, [&](const Frame& frame) {
-    overflows += frame.values[kFrameOverflows];
-    is_counted &= frame.values[kFrameUncounted] == 0;
+  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
+    overflows += frame.values[kTimelineOverflows];
+    is_counted &= frame.values[kTimelineUncountedSeconds] == 0;
   });
   if (overflows != 0)
     return format(
@@ -39,11 +39,11 @@ const char* about_overflows(const PastSource& source, Window window) {
                     : "Overflows were not counted.";
 }
 
-void add_lock_manager(const PastSource& source, Window window, const Samples& samples,
-                      PastSource::Grain grain, std::vector<Advice>& rows) {
+void add_lock_manager(const HistorySource& source, Window window, const Samples& samples,
+                      HistorySource::Grain grain, std::vector<Advice>& rows) {
   std::map<int64_t, uint64_t> queued_ms;
   for (const auto& sample : samples.samples)
-    if (grain == PastSource::kBySecond && samples.kinds[sample.kind].wait_event_type == "Lock")
+    if (grain == HistorySource::kBySecond && samples.kinds[sample.kind].wait_event_type == "Lock")
       queued_ms[sample.second] += sample.ms;
 
   struct Loss {
@@ -52,7 +52,7 @@ void add_lock_manager(const PastSource& source, Window window, const Samples& sa
   } beside_queue, elsewhere;
   uint64_t longest_queue = 0;
   for (const auto& sample : samples.samples) {
-    const WorkKind& kind = samples.kinds[sample.kind];
+    const DecodedSampleGroup& kind = samples.kinds[sample.kind];
     if (!is_on_lock_manager(kind.wait_event_type, kind.wait_event)) continue;
     const uint64_t queue = queued_ms[sample.second] / std::max<uint64_t>(sample.seconds, 1) / 1000;
     longest_queue = std::max(longest_queue, queue);
@@ -78,9 +78,9 @@ void add_lock_manager(const PastSource& source, Window window, const Samples& sa
         elsewhere);
 }
 
-void add_culprits(const std::vector<PastEpisode>& past, Window window, std::vector<Advice>& rows) {
+void add_culprits(const std::vector<HistoryEpisode>& history, Window window, std::vector<Advice>& rows) {
   std::vector<Episode> episodes;
-  for (const PastEpisode& e : past) {
+  for (const HistoryEpisode& e : history) {
     Episode& made = episodes.emplace_back(Episode{e.pid,
                                                   0,
                                                   0,
@@ -120,15 +120,15 @@ void add_culprits(const std::vector<PastEpisode>& past, Window window, std::vect
 
 }  // namespace
 
-std::vector<PastAdvice> advise_on_past(const PastSource& source, Window window, const Samples& samples,
-                                       PastSource::Grain grain) {
-  const Episodes episodes = source.episodes(window, PastSource::kThoseInQueues);
+std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window window,
+                                             const Samples& samples, HistorySource::Grain grain) {
+  const Episodes episodes = source.episodes(window, HistorySource::kBlockersAndBlocked);
   std::vector<Advice> rows;
   add_exhaustion(source, window, rows);
   add_lock_manager(source, window, samples, grain, rows);
   add_culprits(episodes.list, window, rows);
   std::stable_sort(rows.begin(), rows.end(), is_worse);
-  std::vector<PastAdvice> all;
+  std::vector<HistoryAdvice> all;
   for (const Advice& row : rows)
     if (all.size() < kMostRows)
       all.push_back({std::string(kSeverityNames[static_cast<size_t>(row.severity)]), row.kind,

@@ -5,12 +5,12 @@
 
 namespace fastpaths {
 
-struct PastAdvice {
+struct HistoryAdvice {
   std::string severity, kind, advice, query;
 };
 
 // Worst first. `samples` are those of the window; only those by the second can show a queue's checks.
-std::vector<PastAdvice> advise_on_past(const PastSource& source, Window window, const Samples& samples,
-                                       PastSource::Grain grain);
+std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window window,
+                                             const Samples& samples, HistorySource::Grain grain);
 
 }  // namespace fastpaths

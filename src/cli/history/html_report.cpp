@@ -10,8 +10,8 @@
 #include <numeric>
 #include <random>
 
-#include "cli/history/moment.h"
 #include "cli/history/history_advice.h"
+#include "cli/history/moment.h"
 #include "cli/history/top.h"
 #include "cli/history/window.h"
 #include "cli/reports/json.h"
@@ -61,15 +61,16 @@ struct Buckets {
   int64_t count;
 };
 
-void add_timeline(Json& page, const PastSource& source, Window window, const Buckets& buckets) {
+void add_timeline(Json& page, const HistorySource& source, Window window, const Buckets& buckets) {
   std::vector<std::array<double, 5>> sums(buckets.count);
   page["starts"] = Json::array();
-  source.for_each_frame(window, [&](const Frame& frame) {
-    if (frame.values[kFrameStarts] != 0 && page["starts"].size() < 1000)
+  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
+    if (frame.values[kTimelineServerStarts] != 0 && page["starts"].size() < 1000)
       page["starts"].push_back(to_unix(frame.at()));
-    const std::array<uint64_t, 5> values{static_cast<uint64_t>(frame.seconds), frame.values[kFrameOverflows],
-                                         frame.values[kFrameConnects], frame.values[kFrameExits],
-                                         frame.values[kFrameUncounted]};
+    const std::array<uint64_t, 5> values{static_cast<uint64_t>(frame.seconds),
+                                         frame.values[kTimelineOverflows], frame.values[kTimelineConnects],
+                                         frame.values[kTimelineExits],
+                                         frame.values[kTimelineUncountedSeconds]};
     buckets.spread(frame.second, frame.seconds, [&](size_t bucket, double share) {
       for (size_t i = 0; i < values.size(); ++i) sums[bucket][i] += share * static_cast<double>(values[i]);
     });
@@ -134,34 +135,37 @@ void add_samples(Json& page, const Samples& samples, const Buckets& buckets) {
 }
 
 // When most had gathered behind it: just before the longest wait for it ended.
-Timestamp worst_moment(const PastSource& source, const PastEpisode& root, Window window) {
+Timestamp worst_moment(const HistorySource& source, const HistoryEpisode& root, Window window) {
   const Window its{std::max(root.began, window.since),
                    std::min(root.ended != 0 ? root.ended : window.until, window.until)};
   std::pair<int64_t, Timestamp> longest{0, its.since};
-  for (const PastEpisode& waiter :
+  for (const HistoryEpisode& waiter :
        source
-           .episodes({std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until}, PastSource::kAll)
+           .episodes({std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until},
+                     HistorySource::kAll)
            .list) {
     const Timestamp end = std::min(waiter.ended != 0 ? waiter.ended : its.until, its.until);
     if (waiter.holders && std::count(waiter.holders->begin(), waiter.holders->end(), root.pid) != 0)
-      longest =
-          std::max(longest, {end - waiter.began, std::max({end - kLongWait / 3, waiter.began, its.since})});
+      longest = std::max(longest,
+                         {end - waiter.began, std::max({end - kLongWaitTime / 3, waiter.began, its.since})});
   }
   return longest.second;
 }
 
-void add_trees(Json& page, const PastSource& source, Window window) {
-  Episodes in_the_way = source.episodes(window, PastSource::kThoseInTheWay);
-  std::vector<PastEpisode>& roots = in_the_way.list;
-  roots.erase(
-      std::remove_if(roots.begin(), roots.end(), [](const PastEpisode& e) { return !e.waits_for.empty(); }),
-      roots.end());
-  const auto end_of = [&](const PastEpisode& episode) {
+void add_trees(Json& page, const HistorySource& source, Window window) {
+  Episodes in_the_way = source.episodes(window, HistorySource::kOnlyBlockers);
+  std::vector<HistoryEpisode>& roots = in_the_way.list;
+  roots.erase(std::remove_if(roots.begin(), roots.end(),
+                             [](const HistoryEpisode& e) { return !e.waits_for.empty(); }),
+              roots.end());
+  const auto end_of = [&](const HistoryEpisode& episode) {
     return episode.ended != 0 ? episode.ended : window.until;
   };
-  const auto harm = [&](const PastEpisode& e) { return static_cast<double>(end_of(e) - e.began) * e.blocks; };
+  const auto harm = [&](const HistoryEpisode& e) {
+    return static_cast<double>(end_of(e) - e.began) * e.blocks;
+  };
   std::stable_sort(roots.begin(), roots.end(),
-                   [&](const PastEpisode& a, const PastEpisode& b) { return harm(a) > harm(b); });
+                   [&](const HistoryEpisode& a, const HistoryEpisode& b) { return harm(a) > harm(b); });
   page["is_thinned"] = in_the_way.is_thinned;
   page["unshown_trees"] = roots.size() - std::min(roots.size(), kMostTrees);
   roots.resize(std::min(roots.size(), kMostTrees));
@@ -170,10 +174,10 @@ void add_trees(Json& page, const PastSource& source, Window window) {
   narrow.layout = {160};
   std::map<std::string, Timestamp> shown;
   page["trees"] = Json::array();
-  for (const PastEpisode& root : roots) {
+  for (const HistoryEpisode& root : roots) {
     const Timestamp time = worst_moment(source, root, window);
-    const std::vector<PastEpisode> episodes = source.episodes({time, time + 1}, PastSource::kAll).list;
-    std::string text = format_past_tree(rows_of(source.server(), episodes, time), narrow, true);
+    const std::vector<HistoryEpisode> episodes = source.episodes({time, time + 1}, HistorySource::kAll).list;
+    std::string text = format_history_tree(rows_of(source.server(), episodes, time), narrow, true);
     if (std::count(text.begin(), text.end(), '\n') < 2) continue;
     // Roots that stood at the same time share a picture.
     const auto [same, is_new] = shown.try_emplace(text, time);
@@ -210,7 +214,7 @@ void write_private_file(const std::string& path, const std::string& text) {
   const auto failure = [&](const std::string& cause) {
     return Failure("cannot write the report {}: {}", path, cause);
   };
-  if (const auto found = platform::find_directory(path.c_str()); found && !found->is_regular_file) {
+  if (const auto found = platform::stat_file(path.c_str()); found && !found->is_regular_file) {
     if (!write_text(path, text)) throw failure(strerror(errno));
     return;
   }
@@ -229,7 +233,7 @@ void write_private_file(const std::string& path, const std::string& text) {
 
 }  // namespace
 
-Output write_html_report(const PastSource& source, const Request& request) {
+Output write_html_report(const HistorySource& source, const Request& request) {
   if (holds_history(request.file)) throw Failure("the report would overwrite the recording {}", request.file);
   const auto [window, caveats] = resolve_window(source, request.since, request.until);
   const Buckets buckets(window);
@@ -240,10 +244,10 @@ Output write_html_report(const PastSource& source, const Request& request) {
             {"width", buckets.width},
             {"lacks_query_text", source.lacks_query_text()}};
   add_timeline(page, source, window, buckets);
-  const auto grain = buckets.width % 60 == 0 ? PastSource::kByMinute : PastSource::kBySecond;
+  const auto grain = buckets.width % 60 == 0 ? HistorySource::kByMinute : HistorySource::kBySecond;
   const Samples samples = source.samples(window, grain);
   page["advice"] = Json::array();
-  for (const PastAdvice& row : advise_on_past(source, window, samples, grain))
+  for (const HistoryAdvice& row : advise_on_history(source, window, samples, grain))
     page["advice"].push_back(
         {{"severity", row.severity}, {"kind", row.kind}, {"advice", row.advice}, {"query", row.query}});
   add_samples(page, samples, buckets);

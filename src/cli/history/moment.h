@@ -6,11 +6,11 @@
 namespace fastpaths {
 
 // As rows of that moment.
-std::vector<Row> rows_of(const Server& server, const std::vector<PastEpisode>& episodes, Timestamp time);
+std::vector<Row> rows_of(const Server& server, const std::vector<HistoryEpisode>& episodes, Timestamp time);
 
 // The tree of who waited for whom.
-std::string format_past_tree(std::vector<Row> rows, const Listing& listing, bool folds);
+std::string format_history_tree(std::vector<Row> rows, const Listing& listing, bool folds);
 
-Output report_moment(const PastSource& source, const Request& request);
+Output report_moment(const HistorySource& source, const Request& request);
 
 }  // namespace fastpaths

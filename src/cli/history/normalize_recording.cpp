@@ -98,7 +98,7 @@ int64_t remove_texts(const Database& database) {
 
 Output normalize_recording(const Request& request) {
   const std::string& path = request.file;
-  if (!platform::find_directory(path.c_str()))
+  if (!platform::stat_file(path.c_str()))
     throw Failure("cannot use the recording {}: {}", path, strerror(errno));
   platform::survive_file_size_limit();
   const RecordingLock lock(path);

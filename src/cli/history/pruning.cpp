@@ -128,7 +128,7 @@ void fill_in_limits(const Database& database, const RecordingLimits& given) {
   const int64_t max_bytes = std::max(kDefaultMaxBytes, 2 * bytes_of(database));
   database.query("UPDATE settings SET max_bytes = ?").with(max_bytes).run();
   if (!given.keep_seconds)
-    complain(fmt::format(
+    print_warning(fmt::format(
         "{} does not say how long it was to be kept, so only its size of {} MB limits it; --keep sets an age",
         database.path(), given.max_bytes.value_or(max_bytes) >> 20));
 }

@@ -26,7 +26,7 @@ RecordingLimits limits_of(const Request& request) {
   RecordingLimits limits{std::nullopt, request.max_size};
   if (request.max_size.value_or(kLeastSize) < kLeastSize) throw Failure("--max-size must be at least 1MB");
   if (request.keep.empty()) return limits;
-  const DurationReading keep = read_duration(request.keep);
+  const ParsedDuration keep = parse_duration(request.keep);
   if (keep.micros.value_or(0) < kMicrosPerSecond)
     throw Failure("cannot read --keep \"{}\": {}", request.keep,
                   keep.trouble.empty() ? "write it as 7d, 12h or 30min" : keep.trouble);
@@ -37,7 +37,7 @@ RecordingLimits limits_of(const Request& request) {
 class Recorder {
  public:
   // `first` is null if the server is down and has left no past.
-  Recorder(const Request& request, const RecordingLimits& limits, std::unique_ptr<BlockPast> first)
+  Recorder(const Request& request, const RecordingLimits& limits, std::unique_ptr<BlockHistory> first)
       : data_directory_(request.data_directory), writer_(request.file, limits, !request.no_query_text) {
     if (first) follow(std::move(first));
   }
@@ -59,7 +59,7 @@ class Recorder {
   }
 
  private:
-  void follow(std::unique_ptr<BlockPast> source) {
+  void follow(std::unique_ptr<BlockHistory> source) {
     writer_.begin_source(source->server());
     if (data_directory_.empty()) data_directory_ = source->server().data_directory;
     source_ = std::move(source);
@@ -71,11 +71,11 @@ class Recorder {
     const bool is_behind = writer_.is_behind(*source_);
     if (is_behind || is_final) writer_.copy_from(*source_);
     if (is_final)
-      for (const std::string& caveat : source_->caveats()) complain(caveat);
-    if (is_behind && polls_without_frame_ >= kPatiencePolls) complain("the server is sampling again");
+      for (const std::string& caveat : source_->caveats()) print_warning(caveat);
+    if (is_behind && polls_without_frame_ >= kPatiencePolls) print_warning("the server is sampling again");
     polls_without_frame_ = is_behind ? 0 : polls_without_frame_ + 1;
     if (polls_without_frame_ == kPatiencePolls)
-      complain("waiting for the server's collector, which has sampled nothing for 10 seconds");
+      print_warning("waiting for the server's collector, which has sampled nothing for 10 seconds");
   }
 
   void look_for_server() {
@@ -84,7 +84,7 @@ class Recorder {
       found = find_running_server(data_directory_);
     } catch (const ServerIsDown& failure) {
       failed_polls_ = 0;
-      if (!is_waiting_) complain(fmt::format("waiting for the server: {}", failure.what()));
+      if (!is_waiting_) print_warning(fmt::format("waiting for the server: {}", failure.what()));
       is_waiting_ = true;
       return;
     } catch (const OtherLayout&) {
@@ -94,21 +94,21 @@ class Recorder {
       return;
     }
     follow(std::move(found));
-    if (is_waiting_) complain("the server is back");
+    if (is_waiting_) print_warning("the server is back");
     is_waiting_ = false;
   }
 
   std::string data_directory_;
   RecordingWriter writer_;
-  std::unique_ptr<BlockPast> source_;
+  std::unique_ptr<BlockHistory> source_;
   bool is_waiting_ = false;
   int failed_polls_ = 0;
   int64_t polls_without_frame_ = 0;
 };
 
 // Null if the server is down and has left no past that can be read. Only --once needs one.
-std::unique_ptr<BlockPast> find_first_source(const Request& request) {
-  if (request.once) return find_past(request.data_directory);
+std::unique_ptr<BlockHistory> find_first_source(const Request& request) {
+  if (request.once) return find_history(request.data_directory);
   try {
     return find_running_server(request.data_directory);
   } catch (const ServerIsDown&) {
@@ -116,7 +116,7 @@ std::unique_ptr<BlockPast> find_first_source(const Request& request) {
     if (request.data_directory.empty()) return nullptr;
   }
   try {
-    return find_past(request.data_directory);
+    return find_history(request.data_directory);
   } catch (const Failure&) {
     return nullptr;
   }

@@ -11,10 +11,9 @@
 namespace fastpaths {
 
 RecordingLock::RecordingLock(const std::string& recording) : path_(real_path(recording) + "-lock") {
-  if (const auto found = platform::find_directory(recording.c_str()); found && !found->is_regular_file)
+  if (const auto found = platform::stat_file(recording.c_str()); found && !found->is_regular_file)
     throw Failure("{} is not a recording of pg_fastps", recording);
-  const auto locked =
-      platform::lock_file(path_.c_str()) ? platform::find_directory(path_.c_str()) : std::nullopt;
+  const auto locked = platform::lock_file(path_.c_str()) ? platform::stat_file(path_.c_str()) : std::nullopt;
   if (!locked && errno == EWOULDBLOCK) throw Failure("another pg_fastps is recording to {}", recording);
   if (!locked) throw Failure("cannot change {}: cannot lock {}: {}", recording, path_, strerror(errno));
   file_ = *locked;
@@ -22,7 +21,7 @@ RecordingLock::RecordingLock(const std::string& recording) : path_(real_path(rec
 
 // If somebody has removed our file, the one under its name is another recorder's.
 RecordingLock::~RecordingLock() {
-  const auto found = platform::find_directory(path_.c_str());
+  const auto found = platform::stat_file(path_.c_str());
   if (found && found->is(file_)) std::remove(path_.c_str());
 }
 

@@ -22,7 +22,7 @@ class RecordingLock {
 
  private:
   std::string path_;
-  platform::Directory file_{};
+  platform::FileInfo file_{};
 };
 
 }  // namespace fastpaths

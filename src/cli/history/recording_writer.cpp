@@ -49,8 +49,8 @@ Timestamp end_of_last_run(const Database& database) {
   return until ? *until * kMicrosPerSecond + kUnixEpoch : 0;
 }
 
-bool lacks_open_episodes(const PastSnapshot& past) {
-  return std::any_of(past.begin(), past.end(), [](const Block& block) {
+bool lacks_open_episodes(const HistorySnapshot& history) {
+  return std::any_of(history.begin(), history.end(), [](const Block& block) {
     return block.head.type == kOpenEpisodeBlock && block.head.dropped != 0;
   });
 }
@@ -69,12 +69,12 @@ RecordingWriter::RecordingWriter(const std::string& path, const RecordingLimits&
 }
 
 void RecordingWriter::watch_file(const std::string& path) {
-  if (const auto file = platform::find_directory(path.c_str())) files_.emplace(path, *file);
+  if (const auto file = platform::stat_file(path.c_str())) files_.emplace(path, *file);
 }
 
 void RecordingWriter::check_files() const {
   for (const auto& [path, file] : files_) {
-    const auto found = platform::find_directory(path.c_str());
+    const auto found = platform::stat_file(path.c_str());
     if (!found || !found->is(file))
       throw Failure("{} was removed or replaced while it was being recorded to", path);
   }
@@ -94,7 +94,7 @@ void RecordingWriter::begin_source(const Server& server) {
 // This is part of the first transaction, so a file is migrated completely or not at all.
 void RecordingWriter::prepare_file(const Server& server, Timestamp newest) {
   if (database_.format_version() == 1)
-    complain(
+    print_warning(
         fmt::format("{0} holds statements as they were sent, perhaps with passwords; pg_fastps --normalize "
                     "{0} removes their constants",
                     database_.path()));
@@ -108,35 +108,35 @@ void RecordingWriter::prepare_file(const Server& server, Timestamp newest) {
   for (const char* suffix : {"-wal", "-shm"}) watch_file(real_path(database_.path()) + suffix);
 }
 
-void RecordingWriter::copy_from(const BlockPast& source) {
-  const auto copy = source.copy_past({kAllTime, kSampleBlocks | kAllEpisodeBlocks, progress_.elapsed});
-  const PastSnapshot& past = copy->snapshot();
+void RecordingWriter::copy_from(const BlockHistory& source) {
+  const auto copy = source.copy_history({kAllTime, kSampleBlocks | kAllEpisodeBlocks, progress_.elapsed});
+  const HistorySnapshot& history = copy->snapshot();
   if (!is_prepared_) database_.start_log();
   database_.execute("BEGIN IMMEDIATE");
-  if (!is_prepared_) prepare_file(source.server(), past.extent().newest);
+  if (!is_prepared_) prepare_file(source.server(), history.extent().newest);
   database_.query("UPDATE settings SET keeps_constants = ?1 WHERE keeps_constants <> ?1")
       .with(copy->keeps_constants ? 1 : 0)
       .run();
 
   const Timestamp recorded_until = end_of_last_run(database_);
-  const Timestamp new_since = copy_frames(past);
-  copy_episodes(past, recorded_until);
-  mark_lost_episodes(past, new_since);
-  mark_missing_open_episodes(past, new_since);
+  const Timestamp new_since = copy_frames(history);
+  copy_episodes(history, recorded_until);
+  mark_lost_episodes(history, new_since);
+  mark_missing_open_episodes(history, new_since);
 
   // The first copy from a source can bring back episodes that were pruned.
-  const int64_t minute = past.extent().newest / kMicrosPerSecond / 60;
+  const int64_t minute = history.extent().newest / kMicrosPerSecond / 60;
   if (progress_.elapsed == 0 || minute != pruned_in_minute_ || is_too_large(database_)) prune(database_);
   database_.execute("COMMIT");
   pruned_in_minute_ = minute;
-  progress_.elapsed = past.extent().elapsed;
+  progress_.elapsed = history.extent().elapsed;
   is_prepared_ = true;
 }
 
 // ---- Frames and samples ----
 
 // A later text replaces an earlier one, which an older version may have stored with its constants.
-int64_t RecordingWriter::id_of(const WorkKind& kind) const {
+int64_t RecordingWriter::id_of(const DecodedSampleGroup& kind) const {
   const TextKey& key = kind.key;
   if (with_query_text_ && !kind.query.empty())
     database_
@@ -160,7 +160,8 @@ int64_t RecordingWriter::id_of(const WorkKind& kind) const {
 
 // A folded frame can begin before `recorded_until`. This subtracts the seconds that the file has from the
 // frame and its samples. False if the file does not have exactly those seconds.
-bool RecordingWriter::subtract_recorded_part(Frame& frame, MsByKind& samples, int64_t recorded_until) const {
+bool RecordingWriter::subtract_recorded_part(TimelineRow& frame, MsByKind& samples,
+                                             int64_t recorded_until) const {
   const int64_t first_at = to_at(frame.second);
   Database::Query sums = database_.query(
       "SELECT sum(seconds), sum(running_ms), sum(waiting_ms), sum(idle_in_transaction_ms), sum(idle_ms), "
@@ -170,7 +171,7 @@ bool RecordingWriter::subtract_recorded_part(Frame& frame, MsByKind& samples, in
   if (!sums.with(first_at, recorded_until).next() || sums.number() != recorded_seconds) return false;
   frame.second += recorded_seconds;
   frame.seconds -= recorded_seconds;
-  for (size_t i = 0; i <= kFrameStarts; ++i)
+  for (size_t i = 0; i <= kTimelineServerStarts; ++i)
     frame.values[i] -= std::min<uint64_t>(frame.values[i], sums.number());
 
   // A kind that the file has by name may since have gone to the shared row.
@@ -189,11 +190,11 @@ bool RecordingWriter::subtract_recorded_part(Frame& frame, MsByKind& samples, in
 
 // If the file has a row for the frame's time, the frame is added to it. Then the clock has been set back, and
 // `repeats` says so, unless the server has restarted within one second and without its saved history.
-void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) const {
+void RecordingWriter::add_timeline_row(const TimelineRow& frame, const MsByKind& samples) const {
   const std::optional<int64_t> overlapping =
       find_row_overlapping(database_, to_at(frame.second), to_at(frame.second + frame.seconds));
   const int64_t at = overlapping.value_or(to_at(frame.second));
-  const bool is_quick_restart = frame.values[kFrameStarts] != 0 && frame.seconds == 1 &&
+  const bool is_quick_restart = frame.values[kTimelineServerStarts] != 0 && frame.seconds == 1 &&
                                 database_.number("SELECT max(at) FROM timeline") == to_at(frame.second);
   if (overlapping && !is_quick_restart)
     database_
@@ -202,8 +203,8 @@ void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) con
         .run();
 
   const auto& values = frame.values;
-  const auto counted = [&](FrameValue which) {
-    return values[kFrameUncounted] == 0 ? std::optional<int64_t>(values[which]) : std::nullopt;
+  const auto counted = [&](TimelineValue which) {
+    return values[kTimelineUncountedSeconds] == 0 ? std::optional<int64_t>(values[which]) : std::nullopt;
   };
   database_
       .query(
@@ -213,8 +214,9 @@ void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) con
           "transactions = transactions + ?7, requests = requests + ?8, overflows = overflows + ?9, "
           "connects = connects + ?10, exits = exits + ?11, starts = starts + ?12")
       .with(at, frame.seconds, values[kRunningMs], values[kWaitingMs], values[kInTransactionMs],
-            values[kIdleMs], counted(kFrameTransactions), counted(kFrameRequests), counted(kFrameOverflows),
-            values[kFrameConnects], values[kFrameExits], values[kFrameStarts])
+            values[kIdleMs], counted(kTimelineTransactions), counted(kTimelineRequests),
+            counted(kTimelineOverflows), values[kTimelineConnects], values[kTimelineExits],
+            values[kTimelineServerStarts])
       .run();
 
   constexpr const char* kAdd =
@@ -231,49 +233,50 @@ void RecordingWriter::add_frame(const Frame& frame, const MsByKind& samples) con
 }
 
 // Returns the earliest time that was new to the file.
-Timestamp RecordingWriter::copy_frames(const PastSnapshot& past) const {
-  Timestamp new_since = past.extent().newest;
-  KindTable table(past);
+Timestamp RecordingWriter::copy_frames(const HistorySnapshot& history) const {
+  Timestamp new_since = history.extent().newest;
+  SampleGroupTable table(history);
   std::map<uint32_t, int64_t> ids;  // in the file, by the numbers of `table`
   Database::Query find_run = database_.query("SELECT until FROM runs WHERE began_us = ?");
   Database::Query extend_run = database_.query(
       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (began_us) DO UPDATE SET until = ?3");
 
   // A frame is written once all its samples have been read.
-  std::optional<Frame> pending;
+  std::optional<TimelineRow> pending;
   int64_t recorded_until = 0;  // of its run
   MsByKind samples;
   const auto write_pending = [&] {
     if (!pending) return;
-    Frame& frame = *pending;
+    TimelineRow& frame = *pending;
     extend_run.with(to_unix_micros(frame.run), to_at(frame.second), to_at(frame.second + frame.seconds))
         .run();
     const bool is_all_new = to_at(frame.second) >= recorded_until;
-    if (is_all_new || subtract_recorded_part(frame, samples, recorded_until)) add_frame(frame, samples);
+    if (is_all_new || subtract_recorded_part(frame, samples, recorded_until))
+      add_timeline_row(frame, samples);
     new_since = std::min(new_since, frame.at());
     pending.reset();
     samples.clear();
   };
-  const auto on_frame = [&](const Frame& frame) {
+  const auto on_row = [&](const TimelineRow& frame) {
     write_pending();
     recorded_until = find_run.with(to_unix_micros(frame.run)).next() ? find_run.number() : 0;
     if (to_at(frame.second + frame.seconds) > recorded_until) pending = frame;
     return pending.has_value();
   };
-  const auto on_sample = [&](const Frame& /*frame*/, std::string_view work, uint64_t ms) {
+  const auto on_sample = [&](const TimelineRow& /*frame*/, std::string_view work, uint64_t ms) {
     const uint32_t number = table.number_of(work);
     const auto [id, is_new] = ids.try_emplace(number, 0);
     if (is_new) id->second = id_of(table.kinds()[number]);
     samples[id->second] += static_cast<int64_t>(ms);
   };
-  past.for_each_frame(on_frame, on_sample);
+  history.for_each_timeline_row(on_row, on_sample);
   write_pending();
   return new_since;
 }
 
 // ---- Episodes ----
 
-void RecordingWriter::copy_episodes(const PastSnapshot& past, Timestamp recorded_until) const {
+void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const {
   Database::Query add = database_.query(
       "INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) "
       "ON CONFLICT (began_us, pid) DO UPDATE "
@@ -284,7 +287,7 @@ void RecordingWriter::copy_episodes(const PastSnapshot& past, Timestamp recorded
   Database::Query add_hash = database_.query("INSERT OR IGNORE INTO episode_hashes VALUES (?, ?, ?)");
   std::set<std::pair<Timestamp, int64_t>> open;
   const auto copy = [&](const Episode& episode) {
-    PastEpisode e = to_past_episode(episode);
+    HistoryEpisode e = to_history_episode(episode);
     if (!with_query_text_) remove_query_text(e);
     const std::optional<int64_t> ended = e.ended != 0 ? or_null(to_unix_micros(e.ended)) : std::nullopt;
     const std::string holders = e.holders ? fmt::format("[{}]", fmt::join(*e.holders, ",")) : "";
@@ -295,8 +298,8 @@ void RecordingWriter::copy_episodes(const PastSnapshot& past, Timestamp recorded
     if (e.query_id == 0 && e.text_hash != 0) add_hash.with(to_unix_micros(e.began), e.pid, e.text_hash).run();
     if (e.ended == 0) open.emplace(e.began, e.pid);
   };
-  past.for_each_episode(copy, kAllEpisodeBlocks);
-  if (lacks_open_episodes(past)) return;
+  history.for_each_episode(copy, kAllEpisodeBlocks);
+  if (lacks_open_episodes(history)) return;
 
   // Any other episode that is open in the file is one that the server has lost. It ends where it was last
   // seen.
@@ -309,44 +312,45 @@ void RecordingWriter::copy_episodes(const PastSnapshot& past, Timestamp recorded
   Database::Query close =
       database_.query("UPDATE episodes SET ended_us = ?, scale = ? WHERE began_us = ? AND pid = ?");
   for (const auto& [began, pid] : lost) {
-    const Timestamp ended = std::max(recorded_until, began + kLongWait);
+    const Timestamp ended = std::max(recorded_until, began + kLongWaitTime);
     close.with(to_unix_micros(ended), scale_of(began, ended), to_unix_micros(began), pid).run();
   }
 }
 
 // Thinning on the board costs the recording nothing, as long as it has seen every block of recent episodes.
-void RecordingWriter::mark_lost_episodes(const PastSnapshot& past, Timestamp new_since) {
+void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timestamp new_since) {
   const std::optional<uint64_t> seen = progress_.recent_block;
   // The block that was seen last may have been added to since, so it must still be there.
-  const bool has_seen_all = seen && past.extent().first_recent_block <= std::max<uint64_t>(*seen, 1);
-  progress_.recent_block = past.extent().last_recent_block;
+  const bool has_seen_all = seen && history.extent().first_recent_block <= std::max<uint64_t>(*seen, 1);
+  progress_.recent_block = history.extent().last_recent_block;
   if (has_seen_all) return;
 
   Database::Query mark = database_.query(
       "INSERT INTO thinned SELECT ?1, ?2 WHERE NOT EXISTS (SELECT * FROM thinned WHERE since_us <= ?1 AND "
       "until_us >= ?2)");
-  for (const Block& block : past) {
+  for (const Block& block : history) {
     const BlockHead& head = block.head;
     if (head.type != kEpisodeBlock || head.dropped == 0 || head.end < new_since) continue;
-    mark.with(to_unix_micros(std::max(head.first, new_since - kLongWait)), to_unix_micros(head.end)).run();
+    mark.with(to_unix_micros(std::max(head.first, new_since - kLongWaitTime)), to_unix_micros(head.end))
+        .run();
   }
 }
 
 // Open episodes that have no room on the board are recorded when they end, and the mark then goes again.
-void RecordingWriter::mark_missing_open_episodes(const PastSnapshot& past, Timestamp new_since) {
+void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since) {
   std::optional<int64_t>& row = progress_.thinned_row;
-  if (!lacks_open_episodes(past)) {
+  if (!lacks_open_episodes(history)) {
     if (row) database_.query("DELETE FROM thinned WHERE rowid = ?").with(*row).run();
     row.reset();
     return;
   }
-  const int64_t until = to_unix_micros(past.extent().newest);
+  const int64_t until = to_unix_micros(history.extent().newest);
   if (row) {
     database_.query("UPDATE thinned SET until_us = max(until_us, ?) WHERE rowid = ?").with(until, *row).run();
     return;
   }
   // An episode is open only once it has lasted a second.
-  const Timestamp since = std::max(past.extent().window.since, new_since - 2 * kLongWait);
+  const Timestamp since = std::max(history.extent().window.since, new_since - 2 * kLongWaitTime);
   database_.query("INSERT INTO thinned VALUES (?, ?)").with(to_unix_micros(since), until).run();
   row = database_.number("SELECT last_insert_rowid()");
 }

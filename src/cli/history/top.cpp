@@ -19,48 +19,52 @@ using Json = nlohmann::ordered_json;
 
 constexpr const char* kRest = "(other)";
 
-bool is_rest(const WorkKind& kind) { return kind.backend_type.empty() && kind.key.userid == 0; }
+bool is_rest(const DecodedSampleGroup& kind) { return kind.backend_type.empty() && kind.key.userid == 0; }
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 struct Grouping {
   std::string_view names;
   const char* header;
-  std::string (*key)(const WorkKind&);
-  std::string (*text)(const WorkKind&);
-  void (*add_json)(const WorkKind&, Json&);
+  std::string (*key)(const DecodedSampleGroup&);
+  std::string (*text)(const DecodedSampleGroup&);
+  void (*add_json)(const DecodedSampleGroup&, Json&);
 };
 
-template <std::string WorkKind::*Member>
-std::string text_of(const WorkKind& kind) {
+template <std::string DecodedSampleGroup::*Member>
+std::string text_of(const DecodedSampleGroup& kind) {
   return is_rest(kind) ? kRest : (kind.*Member).empty() ? "-" : kind.*Member;
 }
 
-template <std::string WorkKind::*Member>
-std::string key_of(const WorkKind& kind) {
+template <std::string DecodedSampleGroup::*Member>
+std::string key_of(const DecodedSampleGroup& kind) {
   return (is_rest(kind) ? "-" : "+") + kind.*Member;
 }
 
 // Roles can have different texts for one query id. Each role's time goes under its own.
-std::string key_of_query(const WorkKind& kind) {
+std::string key_of_query(const DecodedSampleGroup& kind) {
   return kind.key.query != 0 ? fmt::format("{} {}", kind.key.query, kind.query) : kind.backend_type;
 }
 
 // In the order of their columns.
 const std::array<Grouping, 5> kGroupings{{
-    {" db datname database ", "DB", key_of<&WorkKind::datname>, text_of<&WorkKind::datname>,
-     [](const WorkKind& kind, Json& json) { json["datname"] = or_null(kind.datname); }},
-    {" role usename user ", "ROLE", key_of<&WorkKind::usename>, text_of<&WorkKind::usename>,
-     [](const WorkKind& kind, Json& json) { json["usename"] = or_null(kind.usename); }},
-    {" app application_name ", "APP", key_of<&WorkKind::application_name>,
-     text_of<&WorkKind::application_name>,
-     [](const WorkKind& kind, Json& json) { json["application_name"] = or_null(kind.application_name); }},
+    {" db datname database ", "DB", key_of<&DecodedSampleGroup::datname>,
+     text_of<&DecodedSampleGroup::datname>,
+     [](const DecodedSampleGroup& kind, Json& json) { json["datname"] = or_null(kind.datname); }},
+    {" role usename user ", "ROLE", key_of<&DecodedSampleGroup::usename>,
+     text_of<&DecodedSampleGroup::usename>,
+     [](const DecodedSampleGroup& kind, Json& json) { json["usename"] = or_null(kind.usename); }},
+    {" app application_name ", "APP", key_of<&DecodedSampleGroup::application_name>,
+     text_of<&DecodedSampleGroup::application_name>,
+     [](const DecodedSampleGroup& kind, Json& json) {
+       json["application_name"] = or_null(kind.application_name);
+     }},
     {" wait wait_event ", "WAIT", describe_wait, describe_wait,
-     [](const WorkKind& kind, Json& json) {
+     [](const DecodedSampleGroup& kind, Json& json) {
        json["wait_event_type"] = is_rest(kind) ? Json("Other") : or_null(kind.wait_event_type);
        json["wait_event"] = or_null(kind.wait_event);
      }},
     {" query ", "QUERY", key_of_query, describe_query,
-     [](const WorkKind& kind, Json& json) {
+     [](const DecodedSampleGroup& kind, Json& json) {
        json["query_id"] = kind.query_id != 0 ? Json(static_cast<int64_t>(kind.query_id)) : Json();
        json["query"] = or_null(kind.query);
        if (!kind.query_label.empty()) json["query_label"] = kind.query_label;
@@ -81,13 +85,13 @@ std::vector<const Grouping*> parse_groupings(const std::string& list) {
 }
 
 struct Group {
-  const WorkKind* example = nullptr;
+  const DecodedSampleGroup* example = nullptr;
   uint64_t ms = 0;
 };
 
 // One text can have many query ids: CALL has one for each set of constants. The table does not show ids, so
 // there such a statement is one row. A text that lacks its end may stand for several statements.
-std::string key_in_table(const Grouping& grouping, const WorkKind& kind) {
+std::string key_in_table(const Grouping& grouping, const DecodedSampleGroup& kind) {
   const bool has_whole_text = !kind.query.empty() && !boost::ends_with(kind.query, "...");
   return grouping.key == key_of_query && has_whole_text ? " " + kind.query : grouping.key(kind);
 }
@@ -99,7 +103,7 @@ std::vector<Group> add_up(const Samples& samples, const std::vector<const Groupi
   for (const auto& sample : samples.samples) by_kind[sample.kind] += sample.ms;
   std::map<Cells, Group> by_key;
   for (size_t i = 0; i < by_kind.size(); ++i) {
-    const WorkKind& kind = samples.kinds[i];
+    const DecodedSampleGroup& kind = samples.kinds[i];
     Cells key;
     for (const Grouping* grouping : groupings)
       key.push_back(is_for_json ? grouping->key(kind) : key_in_table(*grouping, kind));
@@ -116,7 +120,7 @@ std::vector<Group> add_up(const Samples& samples, const std::vector<const Groupi
 
 }  // namespace
 
-std::string describe_query(const WorkKind& kind) {
+std::string describe_query(const DecodedSampleGroup& kind) {
   if (!kind.query.empty()) return on_one_line(kind.query);
   if (kind.key.query != 0) return statement_label(kind.query_id, kind.key.query);
   return is_rest(kind)
@@ -124,20 +128,20 @@ std::string describe_query(const WorkKind& kind) {
              : fmt::format("({})", kind.backend_type == kClientBackend ? "unknown" : kind.backend_type);
 }
 
-std::string describe_wait(const WorkKind& kind) {
+std::string describe_wait(const DecodedSampleGroup& kind) {
   return is_rest(kind)             ? kRest
          : kind.wait_event.empty() ? "CPU"
                                    : kind.wait_event_type + ":" + kind.wait_event;
 }
 
-Output report_top(const PastSource& source, const Request& request) {
+Output report_top(const HistorySource& source, const Request& request) {
   const std::vector<const Grouping*> groupings = parse_groupings(request.by.empty() ? "query" : request.by);
   auto [window, caveats] = resolve_window(source, request.since, request.until);
-  const Samples samples = source.samples(window, PastSource::kByMinute);
+  const Samples samples = source.samples(window, HistorySource::kByMinute);
   const std::vector<Group> groups = add_up(samples, groupings, request.json);
   Window covered{kLatestTime, 0};
   int64_t seconds = 0;
-  source.for_each_frame(window, [&](const Frame& frame) {
+  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
     covered = {std::min(covered.since, frame.at()), std::max(covered.until, frame.end())};
     seconds += frame.seconds;
   });

@@ -6,10 +6,10 @@
 namespace fastpaths {
 
 // What stands for its statement in a table.
-std::string describe_query(const WorkKind& kind);
+std::string describe_query(const DecodedSampleGroup& kind);
 
-std::string describe_wait(const WorkKind& kind);
+std::string describe_wait(const DecodedSampleGroup& kind);
 
-Output report_top(const PastSource& source, const Request& request);
+Output report_top(const HistorySource& source, const Request& request);
 
 }  // namespace fastpaths

@@ -19,12 +19,12 @@ std::string what_is_kept(Window extent) {
 constexpr int64_t kLongestAfterLastSample = 3 * kMicrosPerSecond;
 
 // To a running server, "03:12" is the last such time. A recording may be read long after.
-Timestamp resolve(const PastSource& source, Window extent, const std::string& text) {
+Timestamp resolve(const HistorySource& source, Window extent, const std::string& text) {
   const Timestamp now = current_time();
   const Timestamp last =
       source.is_current() || extent.until == 0 ? now : source.newest() + kLongestAfterLastSample;
   const Timestamp first = source.is_current() ? std::max(extent.since, last - kDay + 1) : extent.since;
-  const auto [instants, trouble] = read_time(text, now, first, last);
+  const auto [instants, trouble] = parse_time(text, now, first, last);
   if (instants.size() > 1)
     throw Failure("the time \"{}\" is ambiguous: it may be {} or {}; {}", text,
                   zoned_time(instants.end()[-2]), zoned_time(instants.back()), what_is_kept(extent));
@@ -38,15 +38,15 @@ Timestamp resolve(const PastSource& source, Window extent, const std::string& te
 
 // During an incident, the 03:30 of "--since 03:00 --until 03:30" can still be to come.
 Timestamp resolve_soon_after(Timestamp since, const std::string& text) {
-  const std::vector<Timestamp> instants = read_time(text, current_time(), since, since + kDay / 2).instants;
+  const std::vector<Timestamp> instants = parse_time(text, current_time(), since, since + kDay / 2).instants;
   return instants.empty() ? since : instants.back();
 }
 
 // Empty unless the clock was set back, so that it showed some of this time more than once.
-std::vector<std::string> clock_caveats(const PastSource& source, Window window) {
+std::vector<std::string> clock_caveats(const HistorySource& source, Window window) {
   Timestamp reached = 0;
   bool was_set_back = false;
-  source.for_each_frame(window, [&](const Frame& frame) {
+  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
     if (frame.at() < reached) was_set_back = true;
     reached = frame.end();
   });
@@ -55,7 +55,7 @@ std::vector<std::string> clock_caveats(const PastSource& source, Window window) 
 }
 
 // The second that a running server is sampling has no frame yet.
-bool is_in_second_in_hand(const PastSource& source, Timestamp time) {
+bool is_in_second_in_hand(const HistorySource& source, Timestamp time) {
   if (!source.is_current() || time > current_time()) return false;
   const Timestamp newest = source.newest();
   const Timestamp started_at = source.started_at();
@@ -65,8 +65,8 @@ bool is_in_second_in_hand(const PastSource& source, Timestamp time) {
 }
 
 // The first frame after a start can begin before the start itself.
-bool is_sampled(const Frame& frame, Timestamp time) {
-  const bool is_before_start = frame.values[kFrameStarts] != 0 && time < frame.run;
+bool is_sampled(const TimelineRow& frame, Timestamp time) {
+  const bool is_before_start = frame.values[kTimelineServerStarts] != 0 && time < frame.run;
   return time >= frame.at() && time < frame.end() && !is_before_start;
 }
 
@@ -76,7 +76,7 @@ std::string describe_window(Window window) {
   return fmt::format("from {} to {}", zoned_time(window.since), zoned_time(window.until));
 }
 
-ResolvedMoment resolve_moment(const PastSource& source, const std::string& text) {
+ResolvedMoment resolve_moment(const HistorySource& source, const std::string& text) {
   const Window extent = source.extent();
   const Timestamp time = resolve(source, extent, text);
   if (is_in_second_in_hand(source, time)) return {time, {}};
@@ -84,7 +84,7 @@ ResolvedMoment resolve_moment(const PastSource& source, const std::string& text)
   bool has_frame = false;
   bool was_sampled = false;
   Timestamp last_end_before = 0;
-  source.for_each_frame({time - kLongestAfterLastSample, time + 1}, [&](const Frame& frame) {
+  source.for_each_timeline_row({time - kLongestAfterLastSample, time + 1}, [&](const TimelineRow& frame) {
     if (frame.end() <= time) last_end_before = std::max(last_end_before, frame.end());
     if (frame.end() > time) has_frame = true;
     if (is_sampled(frame, time)) was_sampled = true;
@@ -102,7 +102,8 @@ ResolvedMoment resolve_moment(const PastSource& source, const std::string& text)
       zoned_time(time), what_is_kept(extent));
 }
 
-ResolvedWindow resolve_window(const PastSource& source, const std::string& since, const std::string& until) {
+ResolvedWindow resolve_window(const HistorySource& source, const std::string& since,
+                              const std::string& until) {
   const Window extent = source.extent();
   const Timestamp newest = source.newest();
   if (since.empty() && until.empty() && extent.until == 0) return {{}, {what_is_kept(extent)}};

@@ -11,7 +11,7 @@ struct ResolvedMoment {
   Timestamp time;
   std::vector<std::string> caveats;
 };
-ResolvedMoment resolve_moment(const PastSource& source, const std::string& text);
+ResolvedMoment resolve_moment(const HistorySource& source, const std::string& text);
 
 // Either may be empty: by default it is the last 15 minutes. It is cut to what is kept, and zeroed if that is
 // nothing. Throws likewise, unless some of it is kept.
@@ -19,7 +19,8 @@ struct ResolvedWindow {
   Window window;
   std::vector<std::string> caveats;
 };
-ResolvedWindow resolve_window(const PastSource& source, const std::string& since, const std::string& until);
+ResolvedWindow resolve_window(const HistorySource& source, const std::string& since,
+                              const std::string& until);
 
 // With the zone.
 std::string describe_window(Window window);

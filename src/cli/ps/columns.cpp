@@ -14,7 +14,7 @@
 namespace fastpaths {
 namespace {
 
-using platform::ProcessFigures;
+using platform::ProcessStats;
 
 // ---- Values ----
 
@@ -87,7 +87,7 @@ Value blockers(const Row& row) { return known(row.blockers()); }
 Value holders(const Row& row) { return known(distinct_holders(row)); }
 Value candidates(const Row& row) { return known(known_candidates(row)); }
 
-constexpr auto started = kernels<&ProcessFigures::started>;
+constexpr auto started = kernels<&ProcessStats::started>;
 
 // ---- Texts ----
 
@@ -156,7 +156,7 @@ std::string candidates_text(const Row& row) {
   return pids_text(known_candidates(row), row.unlisted_candidates);
 }
 std::string waits_for_text(const Row& row) {
-  return !row.holders ? "?" : row.is_held_up() ? row.waits_for : "-";
+  return !row.holders ? "?" : row.is_blocked() ? row.waits_for : "-";
 }
 std::string blocks_text(const Row& row) { return row.blocks ? std::to_string(*row.blocks) : "?"; }
 
@@ -167,7 +167,7 @@ std::string query_text(const Row& row) {
 
 bool is_out_of_sight(const Column& column, const Row& row) {
   return column.origin == ColumnOrigin::kNowhere ||
-         (column.origin == ColumnOrigin::kKernel && !row.server->is_in_sight());
+         (column.origin == ColumnOrigin::kKernel && !row.server->are_processes_visible());
 }
 
 }  // namespace
@@ -214,8 +214,8 @@ const std::vector<Column>& all_columns() {
       {"ucmd", "CMD", 15, S::kCommand, kKernel, executable},
       {"tgid", "TGID", 5, S::kPid, kBoth, pid},
       {"ppid", "PPID", 5, S::kPid, kBoth, parent},
-      {"pgid", "PGID", 5, S::kPid, kUnix, kernels<&ProcessFigures::group>},
-      {"sid", "SID", 5, S::kPid, kUnix, kernels<&ProcessFigures::session>},
+      {"pgid", "PGID", 5, S::kPid, kUnix, kernels<&ProcessStats::group>},
+      {"sid", "SID", 5, S::kPid, kUnix, kernels<&ProcessStats::session>},
       {"user uname", "USER", 8, S::kUser, kBoth, user},
       {"euser", "EUSER", 8, S::kUser, kBoth, user},
       {"uid", "UID", 5, S::kNumber, kBoth, uid},
@@ -226,7 +226,7 @@ const std::vector<Column>& all_columns() {
       {"vsz vsize", "VSZ", 6, S::kNumber, kUnix, virtual_size},
       {"rss rssize", "RSS", 5, S::kNumber, kKernel, resident},
       {"rsz", "RSZ", 5, S::kNumber, kKernel, resident},
-      {"ni nice", "NI", 3, S::kNumber, kUnix, kernels<&ProcessFigures::nice>},
+      {"ni nice", "NI", 3, S::kNumber, kUnix, kernels<&ProcessStats::nice>},
       {"tty tt", "TT", 8, S::kWord, kUnix, terminal},
       {"tname", "TTY", 8, S::kWord, kUnix, terminal},
       {"stat", "STAT", 4, S::kWord, kUnix, state, state_flags},

@@ -11,9 +11,9 @@ void CpuMeter::measure(std::vector<Row>& rows) {
   const auto before = std::exchange(cpu_seconds_, {});
   for (Row& row : rows) {
     row.is_metered = true;
-    if (!row.server->is_in_sight() || row.figures().state == '\0') continue;
-    const platform::ProcessFigures& figures = row.figures();
-    const std::pair key(row.pid, figures.birth);
+    if (!row.server->are_processes_visible() || row.figures().state == '\0') continue;
+    const platform::ProcessStats& figures = row.figures();
+    const std::pair key(row.pid, figures.start_id);
     cpu_seconds_[key] = figures.cpu_seconds;
     const auto known = before.find(key);
     if (!then || now <= *then) continue;

@@ -48,7 +48,7 @@ time_t start_time(const Row& row) {
 }
 
 std::string state_flags(const Row& row) {
-  const platform::ProcessFigures& figures = row.figures();
+  const platform::ProcessStats& figures = row.figures();
   std::string flags(1, figures.state);
   if (figures.nice != 0) flags += figures.nice < 0 ? '<' : 'N';
   if (row.memory().locked_bytes.value_or(0) != 0) flags += 'L';

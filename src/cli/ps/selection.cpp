@@ -9,7 +9,7 @@ namespace fastpaths {
 namespace {
 
 bool is_picked(const Row& row, const Selection& selection) {
-  if (!selection.commands.empty() && !row.server->is_in_sight())
+  if (!selection.commands.empty() && !row.server->are_processes_visible())
     throw Failure("-C needs the kernel's names of the processes of {}, which are out of sight",
                   row.server->data_directory);
   return selection.pids.count(row.pid) != 0 || selection.users.count(row.server->owner) != 0 ||

@@ -102,7 +102,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Row>
   std::vector<Cells> lines;
   lines.reserve(rows.size());
   for (const Row& row : rows) {
-    if (needs_kernel && row.server->is_in_sight() && row.figures().state == '\0')
+    if (needs_kernel && row.server->are_processes_visible() && row.figures().state == '\0')
       continue;  // it has just exited
     Cells& cells = lines.emplace_back();
     cells.reserve(fields.size());

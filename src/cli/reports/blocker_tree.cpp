@@ -22,7 +22,7 @@ Row prepared_transaction(const Row& waiter) {
   row.command = row.activity = "prepared transaction";
   row.has_title = true;
   row.holders.emplace();
-  if (waiter.blocks) row.blocks = waiter.behind_prepared;
+  if (waiter.blocks) row.blocks = waiter.blocked_by_prepared;
   return row;
 }
 
@@ -38,24 +38,24 @@ void fold(Row& into, const Row& other) {
   if (into.query_id != other.query_id) into.query_id = 0;
 }
 
-class Tree {
+class BlockerTree {
  public:
-  explicit Tree(std::vector<Row> rows)
+  explicit BlockerTree(std::vector<Row> rows)
       : rows_(std::move(rows)), waiters_(rows_.size()), children_(rows_.size()), placed_(rows_.size()) {
     const size_t processes = rows_.size();
     for (size_t i = 0; i < processes; ++i) by_pid_[{rows_[i].server, rows_[i].pid}] = i;
     for (size_t i = 0; i < processes; ++i) link(i);
 
     for (size_t i = 0; i < rows_.size(); ++i)
-      if (!rows_[i].is_held_up() && !waiters_[i].empty()) roots_.push_back(i);
-    sort_by_followers(roots_);
+      if (!rows_[i].is_blocked() && !waiters_[i].empty()) roots_.push_back(i);
+    sort_by_blocked_count(roots_);
     adopt(roots_);
     for (size_t i = 0; i < processes; ++i) add_candidates(i);
     // What is left is in a deadlock, or waits for somebody not yet known.
     Nodes left;
     for (size_t i = 0; i < processes; ++i)
-      if (rows_[i].is_held_up()) left.push_back(i);
-    sort_by_followers(left);
+      if (rows_[i].is_blocked()) left.push_back(i);
+    sort_by_blocked_count(left);
     for (const size_t i : left)
       if (!placed_[i]) adopt({roots_.emplace_back(i)});
   }
@@ -98,12 +98,12 @@ class Tree {
     }
   }
 
-  void sort_by_followers(Nodes& nodes) const {
-    const auto followers = [&](size_t i) {
+  void sort_by_blocked_count(Nodes& nodes) const {
+    const auto blocked_count = [&](size_t i) {
       return std::max<int64_t>(rows_[i].blocks.value_or(0), waiters_[i].size());
     };
     std::stable_sort(nodes.begin(), nodes.end(),
-                     [&](size_t a, size_t b) { return followers(a) > followers(b); });
+                     [&](size_t a, size_t b) { return blocked_count(a) > blocked_count(b); });
   }
 
   // Breadth first.
@@ -141,7 +141,7 @@ class Tree {
       return std::tuple(row.server, row.waits_for, row.wait_event, row.waits_for.empty() ? "" : row.datname);
     };
     const auto can_fold = [&](size_t i) {
-      return rows_[i].is_held_up() && children_[i].empty() && rows_[i].remark.empty();
+      return rows_[i].is_blocked() && children_[i].empty() && rows_[i].remark.empty();
     };
     std::map<decltype(likeness(0)), Nodes> alike;
     for (const size_t i : siblings)
@@ -152,7 +152,7 @@ class Tree {
     for (const auto& [key, group] : alike) {
       if (group.size() < kFewestFolded) continue;
       const size_t longest = *std::min_element(group.begin(), group.end(), [&](size_t a, size_t b) {
-        return rows_[a].held_up_since < rows_[b].held_up_since;
+        return rows_[a].blocked_since < rows_[b].blocked_since;
       });
       const std::optional<std::string> query = rows_[longest].query();
       if (query &&
@@ -183,9 +183,9 @@ class Tree {
 std::vector<Row> arrange_blocker_tree(std::vector<Row> rows, bool folds) {
   // An empty tree would say that nobody waits.
   for (const Row& row : rows)
-    if (!row.holders && !row.is_held_up())
+    if (!row.holders && !row.is_blocked())
       throw Failure("who waits is not known: the collector of {} is not running", row.server->data_directory);
-  return Tree(std::move(rows)).flatten(folds);
+  return BlockerTree(std::move(rows)).flatten(folds);
 }
 
 std::string format_blocker_tree(std::vector<Row> rows, const Listing& listing, const char* wide,
@@ -197,7 +197,7 @@ std::string format_blocker_tree(std::vector<Row> rows, const Listing& listing, c
     fields = parse_fields(narrow);
     layout.least_last_width = kLeastQueryWidth;
     for (Row& row : rows)
-      if (row.is_held_up())
+      if (row.is_blocked())
         row.activity =
             "wants " + (row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for);
   }

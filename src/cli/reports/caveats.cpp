@@ -5,11 +5,11 @@
 
 namespace fastpaths {
 
-std::string sight_caveat(const Server& server) {
-  if (server.is_in_sight() || server.sight == Sight::kGone) return "";
+std::string visibility_caveat(const Server& server) {
+  if (server.are_processes_visible() || server.visibility == ProcessVisibility::kGone) return "";
   return fmt::format("{}, so the kernel's columns are unknown: {}",
-                     server.sight == Sight::kHidden
-                         ? fmt::format("{} hides this server", platform::kWords.process_list)
+                     server.visibility == ProcessVisibility::kHidden
+                         ? fmt::format("{} hides this server", platform::kSystemTerms.process_list)
                          : "this server's pids are those of its container",
                      server.data_directory);
 }
@@ -17,7 +17,7 @@ std::string sight_caveat(const Server& server) {
 std::string blockers_caveat(const std::vector<Row>& rows) {
   int64_t lag = 0;
   for (const Row& row : rows) {
-    if (row.lacks_a_finder)
+    if (row.finder_lacks_worker_slot)
       return "blockers are unknown: max_worker_processes leaves no slot for the worker that finds them";
     lag = std::max(lag, row.blockers_lag);
   }

@@ -5,7 +5,7 @@
 
 namespace fastpaths {
 
-std::string sight_caveat(const Server& server);
+std::string visibility_caveat(const Server& server);
 std::string blockers_caveat(const std::vector<Row>& rows);
 
 }  // namespace fastpaths

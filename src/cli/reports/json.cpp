@@ -35,7 +35,7 @@ Json row_json(const Row& row) {
   return object;
 }
 
-Json titles_json(const std::vector<PastTitle>& titles) {
+Json titles_json(const std::vector<TimedTitle>& titles) {
   Json array = Json::array();
   for (const auto& [pid, seq, title, duration] : titles)
     array.push_back(
@@ -54,10 +54,10 @@ std::string dump_json(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string episodes_json(const std::vector<PastEpisode>& episodes, bool with_labels) {
+std::string episodes_json(const std::vector<HistoryEpisode>& episodes, bool with_labels) {
   const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json array = Json::array();
-  for (const PastEpisode& e : episodes) {
+  for (const HistoryEpisode& e : episodes) {
     array.push_back({{"pid", e.pid},
                      {"began", time_json(e.began)},
                      {"ended", time_json(e.ended)},
@@ -82,7 +82,9 @@ std::string processes_json(const std::vector<Row>& rows) {
   return dump_json(array);
 }
 
-std::string history_json(const std::vector<PastTitle>& titles) { return dump_json(titles_json(titles)); }
+std::string title_history_json(const std::vector<TimedTitle>& titles) {
+  return dump_json(titles_json(titles));
+}
 
 std::string crashes_json(const std::vector<CrashListing>& crashes) {
   Json array = Json::array();

@@ -11,13 +11,13 @@ namespace fastpaths {
 std::string dump_json(const nlohmann::ordered_json& json);
 
 // Keyed by the columns of pg_fast_episodes().
-std::string episodes_json(const std::vector<PastEpisode>& episodes, bool with_labels);
+std::string episodes_json(const std::vector<HistoryEpisode>& episodes, bool with_labels);
 
 // Keyed by the columns of pg_fast_titles(), and more.
 std::string processes_json(const std::vector<Row>& rows);
 
 // Keyed by the columns of pg_fast_title_history().
-std::string history_json(const std::vector<PastTitle>& titles);
+std::string title_history_json(const std::vector<TimedTitle>& titles);
 
 // A source that ends with a crash, and those of its processes that are wanted.
 struct CrashListing {

@@ -82,7 +82,7 @@ double seconds(Micros micros) {
 
 void add_locks(Exposition& out, const Server& server, const Totals& totals) {
   out.gauge("lock_tap_up", "Whether lock requests can be counted.", totals.locks ? 1 : 0);
-  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at(server.level));
+  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at_size(server.level));
   if (!totals.locks) return;
   const Counts& counts = *totals.locks;
   out.counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());

@@ -5,16 +5,16 @@
 
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/caveats.h"
-#include "cli/reports/title_history.h"
 #include "cli/reports/json.h"
 #include "cli/reports/metrics.h"
+#include "cli/reports/title_history.h"
 #include "cli/text/clock.h"
 #include "cli/text/terminal.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr size_t kLeastQueryWidth = 60;
+constexpr size_t kMinCrashQueryWidth = 60;
 
 std::vector<Field> fields_or(const Listing& listing, const std::string& otherwise) {
   return listing.fields.empty() ? parse_fields(otherwise) : listing.fields;
@@ -41,10 +41,11 @@ Output report_processes(const Sources& sources, const Request& request, CpuMeter
           {std::any_of(fields.begin(), fields.end(), is_blockers) ? blockers_caveat(rows) : ""}};
 }
 
-Output report_history(const Sources& sources, const Request& request) {
+Output report_title_history(const Sources& sources, const Request& request) {
   const Listing& listing = request.listing;
-  const std::vector<PastTitle> titles = titles_of(sources, listing.arranged(list_rows(sources)));
-  return {request.json ? history_json(titles) : format_history(titles, listing.layout), !titles.empty()};
+  const std::vector<TimedTitle> titles = titles_of(sources, listing.arranged(list_rows(sources)));
+  return {request.json ? title_history_json(titles) : format_title_history(titles, listing.layout),
+          !titles.empty()};
 }
 
 Output report_blockers(const Sources& sources, const Request& request, CpuMeter* meter) {
@@ -78,10 +79,10 @@ Output report_crashes(const Sources& sources, const Request& request) {
     if (listing.fields.empty())
       fields[5].heading = {"COMMAND", 0, Style::kText};  // whole, though it is not last
     TableLayout layout = listing.layout;
-    if (listing.fields.empty()) layout.least_last_width = kLeastQueryWidth;
+    if (listing.fields.empty()) layout.least_last_width = kMinCrashQueryWidth;
     output.text += format_rows(fields, rows, layout);
     if (listing.fields.empty())
-      output.text += "\n" + format_history(titles_of(sources, rows), listing.layout);
+      output.text += "\n" + format_title_history(titles_of(sources, rows), listing.layout);
   }
   return output;
 }
@@ -90,7 +91,7 @@ Output report_crashes(const Sources& sources, const Request& request) {
 
 Output make_report(const Sources& sources, const Request& request, CpuMeter* meter) {
   switch (request.report) {
-    case Report::kHistory: return report_history(sources, request);
+    case Report::kTitleHistory: return report_title_history(sources, request);
     case Report::kBlockers: return report_blockers(sources, request, meter);
     case Report::kMetrics: return {format_metrics(sources), true};
     case Report::kCrash: return report_crashes(sources, request);
@@ -101,7 +102,7 @@ Output make_report(const Sources& sources, const Request& request, CpuMeter* met
 void show(const Output& output) {
   print(output.text);
   for (const std::string& caveat : output.caveats)
-    if (!caveat.empty()) complain(caveat);
+    if (!caveat.empty()) print_warning(caveat);
 }
 
 }  // namespace fastpaths

@@ -13,7 +13,7 @@ void check_combination(const Request& request) {
                                        "--top",  "--report",  "--record",   "--normalize"};
     if (given) throw Failure("{} cannot be combined with {}", what, kNames[static_cast<size_t>(report)]);
   };
-  if (request.json || report == Report::kHistory || report == Report::kMetrics)
+  if (request.json || report == Report::kTitleHistory || report == Report::kMetrics)
     refuse_if(!listing.fields.empty(), "choosing columns (-o, -f, u)");
   if (request.json || report != Report::kProcesses) refuse_if(!listing.forest_indent.empty(), "--forest");
   if (report == Report::kBlockers || report == Report::kMetrics)
@@ -27,14 +27,14 @@ void check_combination(const Request& request) {
   need(!request.by.empty(), "--by", report == Report::kTop, "--top");
   need(request.once || !request.keep.empty() || request.max_size, "each of --once, --keep and --max-size",
        report == Report::kRecord, "--record");
-  need(!request.recording.empty(), "--from", request.is_about_past() && report < Report::kRecord,
+  need(!request.recording.empty(), "--from", request.is_about_history() && report < Report::kRecord,
        "--at, --top or --report");
   if (report != Report::kProcesses && report != Report::kBlockers) refuse_if(!request.at.empty(), "--at");
   if (report >= Report::kTop)
     refuse_if(listing.as_ps || !listing.sort.empty(), "selecting processes or columns");
   if (report >= Report::kPage) refuse_if(request.json, "--json");
-  if (request.is_about_past() && request.watch_seconds > 0) throw Failure("--watch is for the present");
-  if (request.is_about_past() && (listing.needs_kernel() || !listing.forest_indent.empty()))
+  if (request.is_about_history() && request.watch_seconds > 0) throw Failure("--watch is for the present");
+  if (request.is_about_history() && (listing.needs_kernel() || !listing.forest_indent.empty()))
     throw Failure("the past has none of the kernel's columns, and no --forest");
   if (request.unfold && report != Report::kBlockers) throw Failure("--unfold needs --blockers");
   if (report != Report::kCrash) return;

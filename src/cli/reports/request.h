@@ -5,7 +5,17 @@
 
 namespace fastpaths {
 
-enum class Report { kProcesses, kHistory, kBlockers, kMetrics, kCrash, kTop, kPage, kRecord, kNormalize };
+enum class Report {
+  kProcesses,
+  kTitleHistory,
+  kBlockers,
+  kMetrics,
+  kCrash,
+  kTop,
+  kPage,
+  kRecord,
+  kNormalize
+};
 
 struct Request {
   Report report = Report::kProcesses;
@@ -24,7 +34,7 @@ struct Request {
   std::string keep;
   std::optional<int64_t> max_size;
 
-  bool is_about_past() const { return !at.empty() || report >= Report::kTop; }
+  bool is_about_history() const { return !at.empty() || report >= Report::kTop; }
 };
 
 // Throws if some part of it would have no effect.

@@ -8,7 +8,7 @@
 
 namespace fastpaths {
 
-std::string format_history(const std::vector<PastTitle>& titles, const TableLayout& layout) {
+std::string format_title_history(const std::vector<TimedTitle>& titles, const TableLayout& layout) {
   std::vector<Cells> lines;
   lines.reserve(titles.size());
   for (const auto& [pid, seq, title, duration] : titles)

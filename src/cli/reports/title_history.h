@@ -6,6 +6,6 @@
 
 namespace fastpaths {
 
-std::string format_history(const std::vector<PastTitle>& titles, const TableLayout& layout);
+std::string format_title_history(const std::vector<TimedTitle>& titles, const TableLayout& layout);
 
 }  // namespace fastpaths

@@ -34,7 +34,7 @@ void add_wrapped(std::vector<std::string>& lines, std::string_view label, const 
 
 }  // namespace
 
-std::vector<std::string> describe_process(const Row& row, const std::vector<PastTitle>& titles,
+std::vector<std::string> describe_process(const Row& row, const std::vector<TimedTitle>& titles,
                                           size_t width) {
   std::vector<std::string> lines;
   for (const std::string& name :
@@ -45,7 +45,7 @@ std::vector<std::string> describe_process(const Row& row, const std::vector<Past
   add_wrapped(lines, "query", query.empty() ? "-" : query, width);
   if (titles.empty()) return lines;
   lines.emplace_back();
-  std::istringstream history(format_history(titles, {kUnlimited}));
+  std::istringstream history(format_title_history(titles, {kUnlimited}));
   for (std::string line; std::getline(history, line);) lines.push_back(line);
   return lines;
 }

@@ -6,6 +6,7 @@
 namespace fastpaths {
 
 // Lines of at most this width.
-std::vector<std::string> describe_process(const Row& row, const std::vector<PastTitle>& titles, size_t width);
+std::vector<std::string> describe_process(const Row& row, const std::vector<TimedTitle>& titles,
+                                          size_t width);
 
 }  // namespace fastpaths

@@ -111,7 +111,7 @@ void Screen::arrange() {
       rows_.push_back(row);
   // One that has just exited would have no line, and the selection would be off by it.
   const auto has_exited = [](const Row& row) {
-    return row.server->is_in_sight() && row.figures().state == '\0';
+    return row.server->are_processes_visible() && row.figures().state == '\0';
   };
   rows_.erase(std::remove_if(rows_.begin(), rows_.end(), has_exited), rows_.end());
   rows_ = listing_.arranged(std::move(rows_));

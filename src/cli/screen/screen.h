@@ -46,7 +46,7 @@ class Screen {
 
   // The one process that is shown in full, as it was last seen.
   std::optional<Row> opened_;
-  std::vector<PastTitle> opened_titles_;
+  std::vector<TimedTitle> opened_titles_;
   bool opened_is_gone_ = false;
   int first_line_ = 0;
 };

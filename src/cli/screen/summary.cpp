@@ -84,7 +84,7 @@ void Summary::sample(const Sources& sources, const std::vector<Row>& rows) {
     texts_.heading += fmt::format("  {}{}", source->server().data_directory,
                                   totals.collector_is_up ? "" : " (no collector: waits unknown)");
     if (!totals.collector_is_up) texts_.waits = "waits: unknown";
-    if (texts_.caveat.empty()) texts_.caveat = sight_caveat(source->server());
+    if (texts_.caveat.empty()) texts_.caveat = visibility_caveat(source->server());
     if (texts_.caveat.empty() && source->hides_query_text())
       texts_.caveat = "statements are left out by --no-query-text";
     overflows =

@@ -5,19 +5,19 @@
 
 namespace fastpaths {
 
-KindTable::KindTable(const PastSnapshot& past) {
-  past.for_each_text([&](const PastText& text) {
+SampleGroupTable::SampleGroupTable(const HistorySnapshot& history) {
+  history.for_each_text([&](const StatementTextRecord& text) {
     const auto [known, is_new] = texts_.emplace(text.key, text);
     // As in SQL, a text with constants is preferred. There is one only while they are kept.
     if (text.has_constants > known->second.has_constants) known->second = text;
   });
 }
 
-uint32_t KindTable::number_of(std::string_view work) {
+uint32_t SampleGroupTable::number_of(std::string_view work) {
   const auto [known, is_new] = numbers_.try_emplace(work, kinds_.size());
   if (!is_new) return known->second;
-  const Work decoded = decode_work(work);
-  WorkKind& kind = kinds_.emplace_back();
+  const SampleGroup decoded = decode_sample_group(work);
+  DecodedSampleGroup& kind = kinds_.emplace_back();
   kind.key = decoded.key;
   kind.query_id = decoded.query_id();
   kind.datname = decoded.datname;
@@ -31,8 +31,8 @@ uint32_t KindTable::number_of(std::string_view work) {
   return known->second;
 }
 
-PastEpisode to_past_episode(const Episode& episode) {
-  PastEpisode made{};
+HistoryEpisode to_history_episode(const Episode& episode) {
+  HistoryEpisode made{};
   made.pid = episode.pid;
   made.blocks = episode.blocks;
   made.began = episode.began;
@@ -54,23 +54,24 @@ PastEpisode to_past_episode(const Episode& episode) {
   return made;
 }
 
-Extent BlockPast::whole_extent() const { return copy_past({kAllTime, 0})->snapshot().extent(); }
+HistoryExtent BlockHistory::whole_extent() const { return copy_history({kAllTime, 0})->snapshot().extent(); }
 
-void BlockPast::for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const {
-  const auto on_frame = [&](const Frame& frame) {
+void BlockHistory::for_each_timeline_row(Window window,
+                                         const std::function<void(const TimelineRow&)>& visit) const {
+  const auto on_row = [&](const TimelineRow& frame) {
     visit(frame);
     return false;
   };
-  const auto on_sample = [](const Frame& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {};
-  copy_past({window, kTimelineBlocks})->snapshot().for_each_frame(on_frame, on_sample);
+  const auto on_sample = [](const TimelineRow& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {};
+  copy_history({window, kTimelineBlocks})->snapshot().for_each_timeline_row(on_row, on_sample);
 }
 
-Samples BlockPast::read_samples(Window window, Grain grain) const {
-  const auto copy = copy_past({window, kSampleBlocks});
-  KindTable table(copy->snapshot());
+Samples BlockHistory::read_samples(Window window, Grain grain) const {
+  const auto copy = copy_history({window, kSampleBlocks});
+  SampleGroupTable table(copy->snapshot());
   Samples all;
   std::map<uint32_t, size_t> latest_of_kind;  // its place in `all.samples`
-  const auto add = [&](const Frame& frame, std::string_view work, uint64_t ms) {
+  const auto add = [&](const TimelineRow& frame, std::string_view work, uint64_t ms) {
     const uint32_t kind = table.number_of(work);
     if (grain == kBySecond || crosses_minute(frame.second, frame.seconds)) {
       all.samples.push_back({frame.second, static_cast<uint32_t>(frame.seconds), kind, ms});
@@ -84,18 +85,19 @@ Samples BlockPast::read_samples(Window window, Grain grain) const {
     }
     all.samples[latest->second].ms += ms;
   };
-  copy->snapshot().for_each_frame([](const Frame& /*frame*/) { return true; }, add);
+  copy->snapshot().for_each_timeline_row([](const TimelineRow& /*frame*/) { return true; }, add);
   all.kinds = std::move(table.kinds());
   return all;
 }
 
-Episodes BlockPast::read_episodes(Window window, Which which) const {
-  const auto copy = copy_past({window, kEpisodeBlocks});
+Episodes BlockHistory::read_episodes(Window window, Which which) const {
+  const auto copy = copy_history({window, kEpisodeBlocks});
   Episodes all{{}, copy->snapshot().lacks_episodes()};
   copy->snapshot().for_each_episode([&](const Episode& episode) {
-    const bool is_held_up = !episode.holders.empty();
-    const bool is_wanted = which == kAll || episode.blocks > 0 || (which == kThoseInQueues && is_held_up);
-    if (is_wanted) all.list.push_back(to_past_episode(episode));
+    const bool is_blocked = !episode.holders.empty();
+    const bool is_wanted =
+        which == kAll || episode.blocks > 0 || (which == kBlockersAndBlocked && is_blocked);
+    if (is_wanted) all.list.push_back(to_history_episode(episode));
   });
   return all;
 }

@@ -4,21 +4,21 @@
 #include <map>
 #include <memory>
 
-#include "history/history_snapshot.h"
 #include "cli/source/history_source.h"
+#include "history/history_snapshot.h"
 
 namespace fastpaths {
 
-// A PastSnapshot that owns its memory. All that is read from one copy is of one moment.
-class PastCopy final : public SnapshotHost {
+// A HistorySnapshot that owns its memory. All that is read from one copy is of one moment.
+class HistoryCopy final : public SnapshotAllocator {
  public:
   // `blocks` is a Board or a SavedHistoryFile.
   template <class Blocks>
-  void take(const Blocks& blocks, const PastRequest& request) {
+  void take(const Blocks& blocks, const HistoryRequest& request) {
     snapshot_.emplace(blocks, request, *this);
   }
 
-  const PastSnapshot& snapshot() const { return *snapshot_; }
+  const HistorySnapshot& snapshot() const { return *snapshot_; }
 
   bool keeps_constants = false;  // the server's pg_fastpaths.keep_constants was on
 
@@ -26,39 +26,39 @@ class PastCopy final : public SnapshotHost {
   void* allocate(size_t bytes) override { return memory_.emplace_back(new char[bytes]).get(); }
 
   std::vector<std::unique_ptr<char[]>> memory_;
-  std::optional<PastSnapshot> snapshot_;
+  std::optional<HistorySnapshot> snapshot_;
 };
 
 // Numbers the kinds of work in a snapshot's samples, and finds their texts.
-class KindTable {
+class SampleGroupTable {
  public:
-  explicit KindTable(const PastSnapshot& past);
+  explicit SampleGroupTable(const HistorySnapshot& history);
 
-  // `work` is what PastSnapshot::for_each_frame() gives for a sample.
+  // `work` is what HistorySnapshot::for_each_timeline_row() gives for a sample.
   uint32_t number_of(std::string_view work);
 
-  std::vector<WorkKind>& kinds() { return kinds_; }
+  std::vector<DecodedSampleGroup>& kinds() { return kinds_; }
 
  private:
-  std::map<TextKey, PastText> texts_;
+  std::map<TextKey, StatementTextRecord> texts_;
   std::map<std::string_view, uint32_t> numbers_;
-  std::vector<WorkKind> kinds_;
+  std::vector<DecodedSampleGroup> kinds_;
 };
 
-PastEpisode to_past_episode(const Episode& episode);
+HistoryEpisode to_history_episode(const Episode& episode);
 
-class BlockPast : public PastSource {
+class BlockHistory : public HistorySource {
  public:
   // Throws BoardWasCut if the server has given the memory of the past back.
-  virtual std::unique_ptr<PastCopy> copy_past(const PastRequest& request) const = 0;
+  virtual std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const = 0;
 
   // Of two pasts of one server, that with the higher generation has all that the other has.
   virtual uint64_t generation() const = 0;
 
   Window extent() const final { return whole_extent().window; }
   Timestamp newest() const final { return whole_extent().newest; }
-  Extent whole_extent() const;
-  void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const final;
+  HistoryExtent whole_extent() const;
+  void for_each_timeline_row(Window window, const std::function<void(const TimelineRow&)>& visit) const final;
 
  private:
   Samples read_samples(Window window, Grain grain) const final;

@@ -9,44 +9,46 @@
 namespace fastpaths {
 namespace {
 
-std::string words_for(const Board& board, const Holdup& holdup) {
-  const RelationName found = name_for(board.shared().relation_names, holdup);
-  return std::string(
-      describe_holdup(holdup, found, to_utf8(std::string(found.name.view()), found.charset.view())).view());
+std::string words_for(const Board& board, const BlockerReport& blocker_report) {
+  const RelationName found = relation_name_for(board.shared().relation_names, blocker_report);
+  return std::string(describe_blocked_wait(blocker_report, found,
+                                           to_utf8(std::string(found.name.view()), found.charset.view()))
+                         .view());
 }
 
 }  // namespace
 
-void add_holdup(Row& row, const Board& board, const Process& process, bool mirror_is_fresh) {
-  if (!mirror_is_fresh) return;
+void add_blockers(Row& row, const Board& board, const Process& process, bool collector_is_fresh) {
+  if (!collector_is_fresh) return;
   row.blocks = 0;
-  if (process.slot != kNoSlot)
-    if (const Followers followers = board.slot(process.slot).followers.get(); followers.pid == process.pid)
-      row.blocks = followers.count;
+  if (process.proc_number != kNoProcNumber)
+    if (const BlockedCount blocked_count = board.backend_entry(process.proc_number).blocked_count.get();
+        blocked_count.pid == process.pid)
+      row.blocks = blocked_count.count;
 
   row.wait_kind = process.wait.kind <= kRecoveryWait ? static_cast<WaitKind>(process.wait.kind) : kNoWait;
-  if (!row.is_held_up()) {
+  if (!row.is_blocked()) {
     row.holders.emplace();
     return;
   }
-  row.held_up_since = std::max<Timestamp>(process.wait.since, 0);
-  Holdup holdup;
-  if (!mirrored_holdup(board, process.slot, process.wait, holdup)) {
-    row.lacks_a_finder = board.shared().finder_has_no_slot.get() != 0;
+  row.blocked_since = std::max<Timestamp>(process.wait.since, 0);
+  BlockerReport blocker_report;
+  if (!load_blocker_report(board, process.proc_number, process.wait, blocker_report)) {
+    row.finder_lacks_worker_slot = board.shared().finder_lacks_worker_slot.get() != 0;
     return;
   }
-  const int32_t* const pids = holdup.pids.data();
-  row.waits_for = words_for(board, holdup);
-  row.holders.emplace(pids, pids + holdup.listed_holders());
-  row.candidates.assign(pids + holdup.listed_holders(), pids + holdup.listed());
-  row.unlisted_holders = holdup.holders - holdup.listed_holders();
-  row.unlisted_candidates = holdup.candidates - row.candidates.size();
-  row.behind_prepared = board.shared().followers_of_prepared.get();
-  if (holdup.found_at > 0 && holdup.found_at < row.now - kStaleAfter)
-    row.blockers_lag = row.now - holdup.found_at;
+  const int32_t* const pids = blocker_report.pids.data();
+  row.waits_for = words_for(board, blocker_report);
+  row.holders.emplace(pids, pids + blocker_report.listed_holders());
+  row.candidates.assign(pids + blocker_report.listed_holders(), pids + blocker_report.listed());
+  row.unlisted_holders = blocker_report.holders - blocker_report.listed_holders();
+  row.unlisted_candidates = blocker_report.candidates - row.candidates.size();
+  row.blocked_by_prepared = board.shared().blocked_by_prepared.get();
+  if (blocker_report.found_at > 0 && blocker_report.found_at < row.now - kStaleAfter)
+    row.blockers_lag = row.now - blocker_report.found_at;
 }
 
-void check_followers(std::vector<Row>& rows) {
+void correct_blocked_counts(std::vector<Row>& rows) {
   std::unordered_set<int32_t> named;
   bool all_are_named = true;
   bool some_are_unknown = false;
@@ -54,8 +56,8 @@ void check_followers(std::vector<Row>& rows) {
     if (row.holders) named.insert(row.holders->begin(), row.holders->end());
     all_are_named &= row.unlisted_holders == 0;
     // A young wait has not been looked at yet, and is not counted.
-    some_are_unknown |= row.is_held_up() && !row.holders && row.held_up_since != 0 &&
-                        (row.lacks_a_finder || row.held_up_since < row.now - kStaleAfter);
+    some_are_unknown |= row.is_blocked() && !row.holders && row.blocked_since != 0 &&
+                        (row.finder_lacks_worker_slot || row.blocked_since < row.now - kStaleAfter);
   }
   for (Row& row : rows) {
     if (row.blocks && all_are_named && named.count(row.pid) == 0) row.blocks = 0;

@@ -1,15 +1,15 @@
 // Who is held up by whom, from a board into rows.
 #pragma once
 
-#include "titles/processes.h"
 #include "cli/source/row.h"
+#include "titles/processes.h"
 
 namespace fastpaths {
 
-void add_holdup(Row& row, const Board& board, const Process& process, bool mirror_is_fresh);
+void add_blockers(Row& row, const Board& board, const Process& process, bool collector_is_fresh);
 
 // The counts of those that wait behind each are as of the blocker finder's last look. For the rows of one
 // server, this takes back what their waits no longer bear out.
-void check_followers(std::vector<Row>& rows);
+void correct_blocked_counts(std::vector<Row>& rows);
 
 }  // namespace fastpaths

@@ -41,7 +41,7 @@ std::optional<BoardFile> open_board(const std::string& path, std::optional<platf
       throw NotForUs("cannot read the board {}: permission denied; run as the server's user", path);
     throw Failure("cannot open the board {}: {}", path, strerror(errno));
   }
-  const auto facts = platform::examine_segment(segment).value_or(platform::SegmentFacts{});
+  const auto facts = platform::examine_segment(segment).value_or(platform::SegmentInfo{});
   void* memory = platform::map_segment(segment, facts.bytes, platform::Access::kRead);
   const int cause = errno;
 

@@ -8,9 +8,10 @@ namespace {
 
 constexpr Timestamp kFarFuture = Timestamp{1} << 57;
 
-Crash find_crash(const Shared& shared, int32_t postmaster) {
-  if (const Casualty casualty = shared.casualty.get(); casualty.at != 0)
-    return {casualty.at, static_cast<int32_t>(casualty.pid), std::string(casualty.message.view())};
+Crash find_crash(const GlobalState& shared, int32_t postmaster) {
+  if (const CrashedProcess crashed_process = shared.crashed_process.get(); crashed_process.at != 0)
+    return {crashed_process.at, static_cast<int32_t>(crashed_process.pid),
+            std::string(crashed_process.message.view())};
   if (shared.ended_at.get() != 0) return {shared.ended_at.get(), 0, ""};
   return {shared.heartbeat.get(), postmaster,
           fmt::format("the postmaster (PID {}), without shutting down", postmaster)};
@@ -22,7 +23,7 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
                                                      std::optional<platform::UserId> owner) {
   try {
     std::optional<BoardFile> file = open_board(path, owner);
-    if (file && !file->is_running() && file->board.shared().was_used.get() != 0) return file;
+    if (file && !file->is_running() && file->board.shared().accepted_connections.get() != 0) return file;
     return std::nullopt;
   } catch (const ServerIsDown&) {
     return std::nullopt;  // a postmaster is making the board, or was killed while it did
@@ -32,19 +33,20 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
 }  // namespace
 
 CrashedBoard::CrashedBoard(BoardFile file)
-    : BoardSource(std::move(file), Sight::kGone), crash_(find_crash(board().shared(), server().postmaster)) {
+    : BoardSource(std::move(file), ProcessVisibility::kGone),
+      crash_(find_crash(board().shared(), server().postmaster)) {
   crash_.at = std::clamp<Timestamp>(crash_.at, 0, kFarFuture);
 }
 
 std::unique_ptr<Source> CrashedBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
   std::optional<BoardFile> file = open_board_of_killed_server(path, owner);
   if (!file) file = open_board(path + kCrashSuffix, owner);
-  if (!file || file->board.shared().is_kept_for_past.get() != 0) return nullptr;
+  if (!file || file->board.shared().is_kept_for_history.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
 
-std::unique_ptr<Source> CrashedBoard::open_for_past(const std::string& path,
-                                                    std::optional<platform::UserId> owner) {
+std::unique_ptr<Source> CrashedBoard::open_for_history(const std::string& path,
+                                                       std::optional<platform::UserId> owner) {
   for (const char* suffix : {"", kCrashSuffix}) {
     std::optional<BoardFile> file;
     try {
@@ -52,7 +54,8 @@ std::unique_ptr<Source> CrashedBoard::open_for_past(const std::string& path,
     } catch (const Failure&) {
       continue;  // a postmaster is making it, or was killed while it did
     }
-    if (file && file->board.sizes().past_blocks != 0) return std::make_unique<CrashedBoard>(std::move(*file));
+    if (file && file->board.sizes().history_blocks != 0)
+      return std::make_unique<CrashedBoard>(std::move(*file));
   }
   return nullptr;
 }
@@ -62,11 +65,11 @@ BoardSource::Moment CrashedBoard::moment() const {
 }
 
 // A postmaster that outlived the crash has copied them once more.
-bool CrashedBoard::has_current_query(uint32_t slot, const Owner& owner) const {
+bool CrashedBoard::has_current_query(uint32_t proc_number, const BackendIdentity& owner) const {
   const Timestamp ended_at = board().shared().ended_at.get();
-  const Timestamp mirrored_at = board().shared().queries_mirrored_at.get();
+  const Timestamp mirrored_at = board().shared().queries_copied_at.get();
   return (ended_at != 0 && mirrored_at >= ended_at) ||
-         has_begun_nothing_since(board(), slot, owner, mirrored_at);
+         has_begun_nothing_since(board(), proc_number, owner, mirrored_at);
 }
 
 std::vector<Row> CrashedBoard::processes(Wanted wanted) const {

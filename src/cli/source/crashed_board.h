@@ -13,8 +13,8 @@ class CrashedBoard final : public BoardSource {
   static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
 
   // The same, but for the board with the newest past, even if it is that of a failed start or a clean stop.
-  static std::unique_ptr<Source> open_for_past(const std::string& path,
-                                               std::optional<platform::UserId> owner);
+  static std::unique_ptr<Source> open_for_history(const std::string& path,
+                                                  std::optional<platform::UserId> owner);
 
   std::vector<Row> processes(Wanted wanted) const override;
   std::optional<Crash> crash() const override { return crash_; }
@@ -23,7 +23,7 @@ class CrashedBoard final : public BoardSource {
 
  private:
   Moment moment() const override;
-  bool has_current_query(uint32_t slot, const Owner& owner) const override;
+  bool has_current_query(uint32_t proc_number, const BackendIdentity& owner) const override;
 
   Crash crash_;
 };

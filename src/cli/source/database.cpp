@@ -47,7 +47,7 @@ INSERT INTO settings VALUES (NULL, NULL, 0, 0);
 INSERT INTO runs SELECT NULL, NULL, (SELECT min(at) FROM timeline), at + seconds FROM timeline ORDER BY at DESC LIMIT 1;
 )"};
 
-bool exists(const std::string& path) { return platform::find_directory(path.c_str()).has_value(); }
+bool exists(const std::string& path) { return platform::stat_file(path.c_str()).has_value(); }
 
 // Byte 18 of the header is 2 for a file that has a write-ahead log.
 bool is_marked_for_wal(const std::string& path) {
@@ -79,7 +79,7 @@ std::string real_path(const std::string& path) {
 // directory that is read-only. Nobody is writing to a file that lacks those two, so it is read without them.
 Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
   const std::string file = real_path(path_);
-  if (const auto found = platform::find_directory(file.c_str()); found && !found->is_regular_file)
+  if (const auto found = platform::stat_file(file.c_str()); found && !found->is_regular_file)
     throw Failure("{} is not a recording of pg_fastps", path_);
   const bool has_log = exists(file + "-wal");
   const bool is_copy = mode == kRead && !(has_log && exists(file + "-shm")) && is_marked_for_wal(file);
@@ -138,7 +138,7 @@ void Database::start_log() const {
       "PRAGMA journal_size_limit = 1048576");
 }
 
-void Database::fold_log_in() const {
+void Database::checkpoint_and_leave_wal() const {
   sqlite3_busy_timeout(connection_.get(), 0);
   for (const char* sql : {"ROLLBACK", "PRAGMA wal_checkpoint(truncate)", "PRAGMA journal_mode = delete"})
     sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr);

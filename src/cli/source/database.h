@@ -79,7 +79,7 @@ class Database {
   void start_log() const;
 
   // Leaves a single file, if nobody else has it open.
-  void fold_log_in() const;
+  void checkpoint_and_leave_wal() const;
 
   const std::string& path() const { return path_; }
 

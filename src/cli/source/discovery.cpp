@@ -16,8 +16,8 @@ namespace {
 
 using Open = decltype(&LiveBoard::open);
 
-platform::Directory find_data_directory(const std::string& path) {
-  const auto directory = platform::find_directory(path.c_str());
+platform::FileInfo find_data_directory(const std::string& path) {
+  const auto directory = platform::stat_file(path.c_str());
   if (!directory) throw Failure("cannot find the data directory {}: {}", path, strerror(errno));
   if (!directory->is_directory) throw Failure("{} is not a directory", path);
   return *directory;
@@ -31,8 +31,8 @@ std::set<std::string> all_board_paths() {
     if (path.extension() == kCrashSuffix) path.replace_extension();
     static_cast<decltype(paths)*>(to)->insert(path.string());
   };
-  if (!platform::list_segments(kBoardPrefix, add, &paths))
-    throw Failure("cannot look for boards in {}: {}", platform::kWords.shared_memory, strerror(errno));
+  if (!platform::list_segments(kBoardNamePrefix, add, &paths))
+    throw Failure("cannot look for boards in {}: {}", platform::kSystemTerms.shared_memory, strerror(errno));
   return paths;
 }
 
@@ -51,7 +51,7 @@ Sources search(Open open, const char* nothing_found) {
     }
   }
   if (!sources.empty()) {
-    for (const std::string& fault : faults) complain(fault);
+    for (const std::string& fault : faults) print_warning(fault);
     return sources;
   }
   if (faults.empty()) throw with_reasons(ServerIsDown("{}", nothing_found), passed_by);
@@ -60,7 +60,7 @@ Sources search(Open open, const char* nothing_found) {
 }
 
 // One, or none.
-Sources open_in(Open open, const platform::Directory& directory) {
+Sources open_in(Open open, const platform::FileInfo& directory) {
   Sources sources;
   if (auto source = open(board_name(directory).data(), directory.owner)) sources.push_back(std::move(source));
   return sources;
@@ -72,24 +72,24 @@ std::unique_ptr<Source> only_one(Sources sources) {
 }
 
 // The newest past that a server which is not running has left in shared memory. Null if there is none.
-std::unique_ptr<BlockPast> find_past_on_old_boards(const std::string& data_directory) {
+std::unique_ptr<BlockHistory> find_past_on_old_boards(const std::string& data_directory) {
   try {
     return only_one(data_directory.empty()
-                        ? search(CrashedBoard::open_for_past, "found no board")
-                        : open_in(CrashedBoard::open_for_past, find_data_directory(data_directory)));
+                        ? search(CrashedBoard::open_for_history, "found no board")
+                        : open_in(CrashedBoard::open_for_history, find_data_directory(data_directory)));
   } catch (const Failure&) {
     return nullptr;  // the lack of a running server is the news
   }
 }
 
 // Likewise, in shared memory or in its data directory. `caveat` goes with a saved history.
-std::unique_ptr<BlockPast> find_past_left_behind(const std::string& data_directory,
-                                                 const std::string& caveat) {
-  std::unique_ptr<BlockPast> on_board = find_past_on_old_boards(data_directory);
+std::unique_ptr<BlockHistory> find_past_left_behind(const std::string& data_directory,
+                                                    const std::string& caveat) {
+  std::unique_ptr<BlockHistory> on_board = find_past_on_old_boards(data_directory);
   if (data_directory.empty()) return on_board;
-  std::unique_ptr<SavedPast> saved;
+  std::unique_ptr<SavedHistorySource> saved;
   try {
-    saved = SavedPast::open_in(data_directory);
+    saved = SavedHistorySource::open_in(data_directory);
   } catch (const Failure&) {
     if (!on_board) throw;
   }
@@ -104,7 +104,7 @@ Sources find_running_servers(const std::string& data_directory) {
   if (data_directory.empty())
     return search(LiveBoard::open,
                   "found no running server with pg_fastpaths in its shared_preload_libraries");
-  const platform::Directory directory = find_data_directory(data_directory);
+  const platform::FileInfo directory = find_data_directory(data_directory);
   Sources sources = open_in(LiveBoard::open, directory);
   if (sources.empty()) explain_missing_board(data_directory, board_name(directory).data());
   return sources;
@@ -119,20 +119,20 @@ Sources find_crashed_servers(const std::string& data_directory) {
   Sources sources = open_in(CrashedBoard::open, find_data_directory(data_directory));
   if (sources.empty())
     throw Failure("no crash is on record for {}; {} removes the record", data_directory,
-                  platform::kWords.end_of_record);
+                  platform::kSystemTerms.end_of_record);
   return sources;
 }
 
-std::unique_ptr<BlockPast> find_past(const std::string& data_directory) {
+std::unique_ptr<BlockHistory> find_history(const std::string& data_directory) {
   try {
     return find_running_server(data_directory);
   } catch (const NoUsableBoard& failure) {
     const std::string caveat =
         fmt::format("this is only the history that was saved at the last stop: {}", failure.what());
-    if (auto past = find_past_left_behind(data_directory, caveat)) return past;
+    if (auto history = find_past_left_behind(data_directory, caveat)) return history;
     throw;
   } catch (const ServerIsDown& failure) {
-    if (auto past = find_past_left_behind(data_directory, "")) return past;
+    if (auto history = find_past_left_behind(data_directory, "")) return history;
     if (!data_directory.empty()) throw;
     throw with_reasons(
         ServerIsDown("{}; for the history of one that is down, name its data directory with -D",
@@ -141,8 +141,8 @@ std::unique_ptr<BlockPast> find_past(const std::string& data_directory) {
   }
 }
 
-std::unique_ptr<PastSource> open_past_file(const std::string& path) {
-  if (std::unique_ptr<SavedPast> saved = SavedPast::open(path)) return saved;
+std::unique_ptr<HistorySource> open_history_file(const std::string& path) {
+  if (std::unique_ptr<SavedHistorySource> saved = SavedHistorySource::open(path)) return saved;
   return std::make_unique<Recording>(path);
 }
 

@@ -17,9 +17,9 @@ Sources find_crashed_servers(const std::string& data_directory);
 
 // The past of one server: on its board if it is running, and otherwise the newest that it has left behind, on
 // a board or in its data directory.
-std::unique_ptr<BlockPast> find_past(const std::string& data_directory);
+std::unique_ptr<BlockHistory> find_history(const std::string& data_directory);
 
 // For --from: a recording, or a saved history.
-std::unique_ptr<PastSource> open_past_file(const std::string& path);
+std::unique_ptr<HistorySource> open_history_file(const std::string& path);
 
 }  // namespace fastpaths

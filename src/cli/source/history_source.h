@@ -13,7 +13,7 @@
 namespace fastpaths {
 
 // Empty text and zero mean unknown. So all is unknown of the work that had to share a row.
-struct WorkKind {
+struct DecodedSampleGroup {
   TextKey key;
   uint64_t query_id;
   std::string datname, usename, application_name, backend_type, wait_event_type, wait_event, query;
@@ -29,11 +29,11 @@ struct Samples {
     uint32_t kind;
     uint64_t ms;
   };
-  std::vector<WorkKind> kinds;
+  std::vector<DecodedSampleGroup> kinds;
   std::vector<Sample> samples;
 };
 
-struct PastEpisode {
+struct HistoryEpisode {
   int32_t pid;
   uint32_t blocks;
   Timestamp began;
@@ -49,20 +49,20 @@ struct PastEpisode {
 };
 
 struct Episodes {
-  std::vector<PastEpisode> list;  // by beginning, and then by pid
-  bool is_thinned;                // the board had no room for all of about that time
+  std::vector<HistoryEpisode> list;  // by beginning, and then by pid
+  bool is_thinned;                   // the board had no room for all of about that time
 };
 
 // Whether a frame reaches into a later minute than that in which it begins.
 inline bool crosses_minute(int64_t second, int64_t seconds) { return second % 60 + seconds > 60; }
 
 // Replaces an episode's text with its hash.
-void remove_query_text(PastEpisode& episode);
+void remove_query_text(HistoryEpisode& episode);
 
 // Each call gives what overlaps the window.
-class PastSource {
+class HistorySource {
  public:
-  virtual ~PastSource() = default;
+  virtual ~HistorySource() = default;
 
   // It lasts as long as the source, and the rows point to it.
   virtual const Server& server() const = 0;
@@ -80,7 +80,8 @@ class PastSource {
   virtual Timestamp newest() const = 0;
 
   // Oldest first. If the clock was set back, there are several frames for the seconds that it showed again.
-  virtual void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const = 0;
+  virtual void for_each_timeline_row(Window window,
+                                     const std::function<void(const TimelineRow&)>& visit) const = 0;
 
   // Of the shared lock table, if it is known to have had one.
   virtual std::optional<Timestamp> last_exhaustion() const { return std::nullopt; }
@@ -90,7 +91,7 @@ class PastSource {
   Samples samples(Window window, Grain grain) const;
 
   // Those in queues are in the way, or held up.
-  enum Which { kAll, kThoseInTheWay, kThoseInQueues };
+  enum Which { kAll, kOnlyBlockers, kBlockersAndBlocked };
   Episodes episodes(Window window, Which which) const;
 
   // For --no-query-text. From now on the source gives labels in place of all statements.

@@ -8,11 +8,13 @@
 namespace fastpaths {
 namespace {
 
-Sight sight_of(const BoardFile& file) {
+ProcessVisibility sight_of(const BoardFile& file) {
   const Header& header = file.board.header();
-  if (platform::segment_holder(file.segment) != header.postmaster_pid) return Sight::kOtherNamespace;
-  const auto figures = platform::process_figures(header.postmaster_pid);
-  return figures && figures->birth == header.postmaster_birth ? Sight::kFull : Sight::kHidden;
+  if (platform::segment_holder(file.segment) != header.postmaster_pid)
+    return ProcessVisibility::kOtherNamespace;
+  const auto figures = platform::process_stats(header.postmaster_pid);
+  return figures && figures->start_id == header.postmaster_start_id ? ProcessVisibility::kFull
+                                                                    : ProcessVisibility::kHidden;
 }
 
 // The board under this name, if the postmaster of `old` holds it.
@@ -24,7 +26,7 @@ std::optional<BoardFile> open_successor(const BoardFile& old, const std::string&
     return std::nullopt;  // a new postmaster is still writing it
   }
   const auto postmaster = [](const BoardFile& file) {
-    return std::pair(file.board.header().postmaster_pid, file.board.header().postmaster_birth);
+    return std::pair(file.board.header().postmaster_pid, file.board.header().postmaster_start_id);
   };
   if (!next || !platform::segment_holder(next->segment) || postmaster(*next) != postmaster(old))
     return std::nullopt;
@@ -65,8 +67,9 @@ std::unique_ptr<Source> LiveBoard::open(const std::string& path, std::optional<p
   std::optional<BoardFile> file = open_current(path, owner);
   if (!file) return nullptr;
   const Header& header = file->board.header();
-  const Sight sight = sight_of(*file);
-  const auto user = sight == Sight::kFull ? platform::process_user(header.postmaster_pid) : std::nullopt;
+  const ProcessVisibility visibility = sight_of(*file);
+  const auto user =
+      visibility == ProcessVisibility::kFull ? platform::process_user(header.postmaster_pid) : std::nullopt;
   if (!file->is_running()) {
     if (platform::segment_holder(file->segment))
       throw ServerIsDown("the server of {} is stopping or restarting", header.data_directory.view());
@@ -75,7 +78,7 @@ std::unique_ptr<Source> LiveBoard::open(const std::string& path, std::optional<p
   }
   if (user.value_or(file->owner) != file->owner)
     throw Failure("the board {} cannot be trusted: its owner is not the postmaster's", path);
-  return std::make_unique<LiveBoard>(std::move(*file), sight);
+  return std::make_unique<LiveBoard>(std::move(*file), visibility);
 }
 
 BoardSource::Moment LiveBoard::moment() const {
@@ -83,14 +86,14 @@ BoardSource::Moment LiveBoard::moment() const {
   return {now, board().collector_is_fresh(now)};
 }
 
-bool LiveBoard::has_current_query(uint32_t /*slot*/, const Owner& /*owner*/) const {
-  return is_fresh(board().shared().queries_mirrored_at.get(), current_time());
+bool LiveBoard::has_current_query(uint32_t /*slot*/, const BackendIdentity& /*owner*/) const {
+  return is_fresh(board().shared().queries_copied_at.get(), current_time());
 }
 
 std::vector<Row> LiveBoard::processes(Wanted wanted) const {
   const Moment now = moment();
   std::vector<Row> rows;
-  if (server().is_in_sight()) {
+  if (server().are_processes_visible()) {
     std::vector<int32_t> children(max_children(board()));
     const size_t count = platform::list_children(server().postmaster, children.data(), children.size());
     const std::shared_ptr<ReadAhead> ahead =
@@ -99,9 +102,11 @@ std::vector<Row> LiveBoard::processes(Wanted wanted) const {
     rows.reserve(count + 1);
     for_each_process(
         board(), children.data(), count,
-        [&](uint32_t slot) { return now.mirror_is_fresh ? board().slot(slot).wait.get() : Wait{}; },
+        [&](uint32_t proc_number) {
+          return now.collector_is_fresh ? board().backend_entry(proc_number).wait.get() : Wait{};
+        },
         [&](const Process& process) { rows.emplace_back(row_of(process, now)).ahead = ahead; });
-    check_followers(rows);
+    correct_blocked_counts(rows);
   } else {
     rows = rows_on_board(now);
   }

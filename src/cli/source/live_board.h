@@ -7,7 +7,7 @@ namespace fastpaths {
 
 class LiveBoard final : public BoardSource {
  public:
-  LiveBoard(BoardFile file, Sight sight) : BoardSource(std::move(file), sight) {}
+  LiveBoard(BoardFile file, ProcessVisibility visibility) : BoardSource(std::move(file), visibility) {}
 
   // Null if there is no such file. Throws if its server is gone, or between two boards.
   static std::unique_ptr<Source> open(const std::string& path, std::optional<platform::UserId> owner);
@@ -20,7 +20,7 @@ class LiveBoard final : public BoardSource {
 
  private:
   Moment moment() const override;
-  bool has_current_query(uint32_t slot, const Owner& owner) const override;
+  bool has_current_query(uint32_t proc_number, const BackendIdentity& owner) const override;
 };
 
 }  // namespace fastpaths

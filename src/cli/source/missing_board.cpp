@@ -22,7 +22,7 @@ bool has_finished_starting(const std::string& data_directory) {
 }  // namespace
 
 void explain_missing_board(const std::string& data_directory, const std::string& path) {
-  using platform::kWords;
+  using platform::kSystemTerms;
   using platform::SegmentUse;
   std::error_code unreadable;
   if (!std::filesystem::exists(std::filesystem::u8path(data_directory) / "postmaster.pid", unreadable) &&
@@ -33,22 +33,23 @@ void explain_missing_board(const std::string& data_directory, const std::string&
                   data_directory, unreadable.message());
 
   const SegmentUse use = platform::find_segment_use(data_directory.c_str(), path.c_str());
-  if (use == SegmentUse::kNoServerInSight)
+  if (use == SegmentUse::kNoServerVisible)
     throw ServerIsDown(
         "{} has a postmaster.pid, but no board and no process that can be inspected from here: no server is "
         "running, or it has another {}{}, or pg_fastpaths is not in its "
         "shared_preload_libraries",
-        data_directory, kWords.shared_memory, platform::kIsUnix ? " (run pg_fastps in its container)" : "");
+        data_directory, kSystemTerms.shared_memory,
+        platform::kIsUnix ? " (run pg_fastps in its container)" : "");
   if (!has_finished_starting(data_directory))
     throw ServerIsDown("the server in {} is starting or stopping", data_directory);
   if (use == SegmentUse::kMappedButRemoved)
     throw NoUsableBoard(
         "the board {} was removed under the running server, perhaps by {}; a restart makes a new one", path,
-        kWords.usual_remover);
+        kSystemTerms.usual_remover);
   if (use == SegmentUse::kMapped)
     throw NoUsableBoard(
         "the server in {} has another {}: run pg_fastps in its container, or share that directory",
-        data_directory, kWords.shared_memory);
+        data_directory, kSystemTerms.shared_memory);
   throw NoUsableBoard(
       "the server in {} has no board: pg_fastpaths is not in its shared_preload_libraries, "
       "or its log says why it could not make one",

@@ -31,7 +31,7 @@ bool ReadAhead::read_next() {
   Reading& reading = readings_[index];
   // Memory first: of a process that exits between the two, the figures then say that it is gone.
   if (with_memory_) reading.memory = platform::process_memory(pids_[index]);
-  reading.figures = platform::process_figures(pids_[index]).value_or(platform::ProcessFigures{});
+  reading.figures = platform::process_stats(pids_[index]).value_or(platform::ProcessStats{});
   return is_read_[index] = true;
 }
 

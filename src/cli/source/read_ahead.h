@@ -13,7 +13,7 @@ namespace fastpaths {
 class ReadAhead {
  public:
   struct Reading {
-    platform::ProcessFigures figures{};  // zeroed if the process has exited
+    platform::ProcessStats figures{};  // zeroed if the process has exited
     std::optional<platform::ProcessMemory> memory;
   };
 

@@ -25,10 +25,10 @@ Timestamp to_time(int64_t unix_micros) {
 
 std::optional<std::vector<int32_t>> to_pids(const std::string& text) {
   const auto json = nlohmann::json::parse(text, nullptr, false);
-  const bool is_sound = json.is_array() && std::all_of(json.begin(), json.end(), [](const auto& pid) {
+  const bool is_valid = json.is_array() && std::all_of(json.begin(), json.end(), [](const auto& pid) {
                           return pid.is_number_integer();
                         });
-  return is_sound ? std::optional(json.get<std::vector<int32_t>>()) : std::nullopt;
+  return is_valid ? std::optional(json.get<std::vector<int32_t>>()) : std::nullopt;
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ Recording::Recording(const std::string& path) : database_(path, Database::kRead)
       constants_shown_from_ = to_second(end_of_format_1.value_or(0)) * kMicrosPerSecond;
     was_recorded_without_text_ = database_.number("SELECT lacks_query_text FROM settings") == 1;
   }
-  server_.sight = Sight::kGone;
+  server_.visibility = ProcessVisibility::kGone;
   Database::Query row =
       database_.query("SELECT system_identifier, data_directory, cluster_name, port FROM server");
   if (!row.next()) return;
@@ -95,7 +95,8 @@ std::pair<int64_t, int64_t> Recording::frames_in(Window window) const {
 
 // A row that has the sums of several passes through its time is followed by an empty frame for each later
 // pass.
-void Recording::for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const {
+void Recording::for_each_timeline_row(Window window,
+                                      const std::function<void(const TimelineRow&)>& visit) const {
   constexpr int kMostPasses = 1000;
   const auto [first, end] = frames_in(window);
   std::map<int64_t, int64_t> repeats;
@@ -110,9 +111,9 @@ void Recording::for_each_frame(Window window, const std::function<void(const Fra
       "at");
   for (row.with(first, end); row.next();) {
     const int64_t at = row.number();
-    Frame frame{to_second(at), to_width(row.number()), {}};
+    TimelineRow frame{to_second(at), to_width(row.number()), {}};
     for (uint64_t& value : frame.values) value = row.number();
-    if (frame.values[kFrameStarts] != 0 && !is_format_1_)
+    if (frame.values[kTimelineServerStarts] != 0 && !is_format_1_)
       frame.run = to_time(database_.number("SELECT min(began_us) FROM runs WHERE since = ?", at).value_or(0));
     visit(frame);
     const auto repeat = repeats.find(at);
@@ -124,10 +125,10 @@ void Recording::for_each_frame(Window window, const std::function<void(const Fra
   }
 }
 
-WorkKind Recording::read_kind(Database::Query& query, int64_t id) const {
+DecodedSampleGroup Recording::read_kind(Database::Query& query, int64_t id) const {
   if (!query.with(id).next())
     throw Failure("the recording {} is damaged: it lacks kind {}", database_.path(), id);
-  WorkKind kind{};
+  DecodedSampleGroup kind{};
   kind.key.userid = static_cast<uint32_t>(query.number());
   kind.key.datid = static_cast<uint32_t>(query.number());
   kind.key.query = query.number();
@@ -207,9 +208,9 @@ Episodes Recording::read_episodes(Window window, Which which) const {
       was_recorded_without_text_
           ? "(SELECT text_hash FROM episode_hashes h WHERE (h.began_us, h.pid) = (e.began_us, e.pid))"
           : "NULL";
-  const char* filter = which == kAll             ? ""
-                       : which == kThoseInTheWay ? "AND blocks > 0"
-                                                 : "AND (blocks > 0 OR held_up_by <> '[]')";
+  const char* filter = which == kAll            ? ""
+                       : which == kOnlyBlockers ? "AND blocks > 0"
+                                                : "AND (blocks > 0 OR held_up_by <> '[]')";
   const std::string sql = fmt::format(
       "SELECT pid, blocks, began_us, ended_us, query_id, datname, usename, application_name, backend_type, "
       "activity, query, wait_event_type, wait_event, waits_for, held_up_by, {} FROM episodes e "
@@ -219,7 +220,7 @@ Episodes Recording::read_episodes(Window window, Which which) const {
   Database::Query row = database_.query(sql.c_str());
   for (int64_t scale = 0; scale <= kOpenScale; ++scale) {
     for (row.with(scale, since, until); row.next();) {
-      PastEpisode& episode = all.list.emplace_back();
+      HistoryEpisode& episode = all.list.emplace_back();
       episode.pid = static_cast<int32_t>(row.number());
       episode.blocks = static_cast<uint32_t>(row.number());
       episode.began = to_time(row.number());

@@ -14,14 +14,15 @@ std::optional<int64_t> find_row_overlapping(const Database& database, int64_t si
 
 // It normalizes the statements that it gives, since 0.2.0 recorded them as they were sent. While the server
 // that it records has pg_fastpaths.keep_constants on, it normalizes only those of 0.2.0.
-class Recording final : public PastSource {
+class Recording final : public HistorySource {
  public:
   explicit Recording(const std::string& path);
 
   const Server& server() const override { return server_; }
   Window extent() const override;
   Timestamp newest() const override;
-  void for_each_frame(Window window, const std::function<void(const Frame&)>& visit) const override;
+  void for_each_timeline_row(Window window,
+                             const std::function<void(const TimelineRow&)>& visit) const override;
   bool lacks_query_text() const override { return hides_query_text() || was_recorded_without_text_; }
   std::vector<std::string> caveats() const override;
 
@@ -29,7 +30,7 @@ class Recording final : public PastSource {
   Samples read_samples(Window window, Grain grain) const override;
   Episodes read_episodes(Window window, Which which) const override;
 
-  WorkKind read_kind(Database::Query& query, int64_t id) const;
+  DecodedSampleGroup read_kind(Database::Query& query, int64_t id) const;
   std::string shown(const std::string& query, Timestamp time, std::string_view backend_type,
                     std::string_view activity) const;
 

@@ -5,12 +5,12 @@
 
 namespace fastpaths {
 
-using platform::ProcessFigures;
 using platform::ProcessMemory;
+using platform::ProcessStats;
 
 std::optional<int32_t> Row::parent() const {
   if (!is_postmaster()) return server->postmaster;
-  return server->is_in_sight() ? std::optional<int32_t>(figures().parent) : std::nullopt;
+  return server->are_processes_visible() ? std::optional<int32_t>(figures().parent) : std::nullopt;
 }
 
 const std::optional<std::string>& Row::query() const {
@@ -27,10 +27,10 @@ void Row::take_what_was_read_ahead() const {
   if (reading->memory) memory_ = {ahead, &*reading->memory};
 }
 
-const ProcessFigures& Row::figures() const {
+const ProcessStats& Row::figures() const {
   take_what_was_read_ahead();
   if (!figures_)
-    figures_ = std::make_shared<ProcessFigures>(platform::process_figures(pid).value_or(ProcessFigures{}));
+    figures_ = std::make_shared<ProcessStats>(platform::process_stats(pid).value_or(ProcessStats{}));
   return *figures_;
 }
 

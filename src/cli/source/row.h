@@ -25,12 +25,12 @@ struct Row {
   Row(const Server& of, Timestamp when) : server(&of), now(when) {}
 
   bool is_postmaster() const { return pid == server->postmaster; }
-  bool is_held_up() const { return wait_kind != kNoWait; }
+  bool is_blocked() const { return wait_kind != kNoWait; }
   std::optional<int32_t> parent() const;
 
   // What pg_blocking_pids() gives.
   std::optional<std::vector<int32_t>> blockers() const {
-    return is_held_up() && wait_kind != kLockWait ? std::vector<int32_t>{} : holders;
+    return is_blocked() && wait_kind != kLockWait ? std::vector<int32_t>{} : holders;
   }
 
   // The running statement, or the last one. It is read when first asked for.
@@ -39,7 +39,7 @@ struct Row {
 
   // So are the kernel's figures: most listings need none. Only for a server in sight, and
   // zeroed if the process has just exited.
-  const platform::ProcessFigures& figures() const;
+  const platform::ProcessStats& figures() const;
   const platform::ProcessMemory& memory() const;
 
   const Server* server;
@@ -47,7 +47,7 @@ struct Row {
   std::shared_ptr<ReadAhead> ahead;  // which may have the kernel's figures already
   Timestamp now;
   int32_t pid = 0;
-  std::optional<uint32_t> slot;  // by which its source finds it again
+  std::optional<uint32_t> proc_number;  // by which its source finds it again
   std::string backend_type;
   std::string datname;
   std::string usename;
@@ -65,17 +65,17 @@ struct Row {
   std::optional<int64_t> overflows;
 
   WaitKind wait_kind = kNoWait;
-  Timestamp held_up_since = 0;
+  Timestamp blocked_since = 0;
   std::string waits_for;
   std::optional<std::vector<int32_t>>
       holders;  // empty if it is not held up; without it, the next four mean nothing
   std::vector<int32_t> candidates;
   size_t unlisted_holders = 0;
   size_t unlisted_candidates = 0;
-  int64_t behind_prepared = 0;  // `blocks` for the server's prepared transactions, which have no row
+  int64_t blocked_by_prepared = 0;  // `blocks` for the server's prepared transactions, which have no row
   std::optional<int64_t> blocks;
-  int64_t blockers_lag = 0;     // the age of all that in microseconds, once it is no longer fresh
-  bool lacks_a_finder = false;  // no worker could be started to look into its wait
+  int64_t blockers_lag = 0;               // the age of all that in microseconds, once it is no longer fresh
+  bool finder_lacks_worker_slot = false;  // no worker could be started to look into its wait
 
   bool is_metered = false;  // its share of a processor is that of the last interval
   std::optional<double> metered_cpu;
@@ -87,7 +87,7 @@ struct Row {
  private:
   void take_what_was_read_ahead() const;
 
-  mutable std::shared_ptr<const platform::ProcessFigures> figures_;
+  mutable std::shared_ptr<const platform::ProcessStats> figures_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;
   mutable std::shared_ptr<const std::optional<std::string>> query_;
 };

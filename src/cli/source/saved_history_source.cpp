@@ -5,11 +5,11 @@
 
 namespace fastpaths {
 
-std::unique_ptr<SavedPast> SavedPast::open(const std::string& path) {
+std::unique_ptr<SavedHistorySource> SavedHistorySource::open(const std::string& path) {
   using Defect = SavedHistoryFile::Defect;
   SavedHistoryFile file;
   switch (file.open(path.c_str())) {
-    case Defect::kNone: return std::make_unique<SavedPast>(path, file);
+    case Defect::kNone: return std::make_unique<SavedHistorySource>(path, file);
     case Defect::kMissing:
     case Defect::kForeign: break;
     case Defect::kUnreadable: throw Failure("cannot read {}: {}", path, strerror(errno));
@@ -23,11 +23,10 @@ std::unique_ptr<SavedPast> SavedPast::open(const std::string& path) {
   return nullptr;
 }
 
-std::unique_ptr<SavedPast> SavedPast::open_in(const std::string& data_directory) {
+std::unique_ptr<SavedHistorySource> SavedHistorySource::open_in(const std::string& data_directory) {
   const std::string path = data_directory + "/" + kSavedHistoryPath;
-  std::unique_ptr<SavedPast> saved = open(path);
-  if (!saved && platform::find_directory(path.c_str()))
-    throw Failure("the saved history {} is damaged", path);
+  std::unique_ptr<SavedHistorySource> saved = open(path);
+  if (!saved && platform::stat_file(path.c_str())) throw Failure("the saved history {} is damaged", path);
   if (!saved) return nullptr;
   if (!saved->file_.was_written_in(data_directory.c_str()))
     throw Failure(
@@ -37,24 +36,25 @@ std::unique_ptr<SavedPast> SavedPast::open_in(const std::string& data_directory)
   return saved;
 }
 
-SavedPast::SavedPast(std::string path, const SavedHistoryFile& file) : path_(std::move(path)), file_(file) {
+SavedHistorySource::SavedHistorySource(std::string path, const SavedHistoryFile& file)
+    : path_(std::move(path)), file_(file) {
   const SavedHeader& header = file_.header();
   server_.data_directory = header.data_directory.view();
   server_.cluster_name = header.cluster_name.view();
   server_.port = header.port;
-  server_.sight = Sight::kGone;
+  server_.visibility = ProcessVisibility::kGone;
   server_.system_identifier = header.system_identifier;
 }
 
-std::unique_ptr<PastCopy> SavedPast::copy_past(const PastRequest& request) const {
-  auto copy = std::make_unique<PastCopy>();
+std::unique_ptr<HistoryCopy> SavedHistorySource::copy_history(const HistoryRequest& request) const {
+  auto copy = std::make_unique<HistoryCopy>();
   copy->take(file_, request);
   copy->keeps_constants = file_.header().keeps_constants != 0;
   if (copy->snapshot().damaged_blocks() != 0) has_met_damage_ = true;
   return copy;
 }
 
-std::vector<std::string> SavedPast::caveats() const {
+std::vector<std::string> SavedHistorySource::caveats() const {
   std::vector<std::string> all = caveats_;
   if (has_met_damage_)
     all.push_back(fmt::format("part of the saved history {} is damaged, and was left out", path_));

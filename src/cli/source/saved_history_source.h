@@ -5,22 +5,22 @@
 
 namespace fastpaths {
 
-class SavedPast final : public BlockPast {
+class SavedHistorySource final : public BlockHistory {
  public:
   // Null if there is no such file, or it is no saved history. Throws if it is one and cannot be read.
-  static std::unique_ptr<SavedPast> open(const std::string& path);
+  static std::unique_ptr<SavedHistorySource> open(const std::string& path);
 
   // The one that the server of this data directory has saved. Null if there is none. Throws if it cannot be
   // read, or came with a copy of another data directory.
-  static std::unique_ptr<SavedPast> open_in(const std::string& data_directory);
+  static std::unique_ptr<SavedHistorySource> open_in(const std::string& data_directory);
 
-  SavedPast(std::string path, const SavedHistoryFile& file);
-  SavedPast(const SavedPast&) = delete;
-  SavedPast& operator=(const SavedPast&) = delete;
-  ~SavedPast() override { file_.close(); }
+  SavedHistorySource(std::string path, const SavedHistoryFile& file);
+  SavedHistorySource(const SavedHistorySource&) = delete;
+  SavedHistorySource& operator=(const SavedHistorySource&) = delete;
+  ~SavedHistorySource() override { file_.close(); }
 
   const Server& server() const override { return server_; }
-  std::unique_ptr<PastCopy> copy_past(const PastRequest& request) const override;
+  std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const override;
   uint64_t generation() const override { return file_.header().generation; }
   std::vector<std::string> caveats() const override;
 

@@ -9,7 +9,7 @@ namespace fastpaths {
 
 // What the system shows of the server's processes. Short of all, it is not asked: their pids may be
 // strangers'.
-enum class Sight { kFull, kHidden, kOtherNamespace, kGone };
+enum class ProcessVisibility { kFull, kHidden, kOtherNamespace, kGone };
 
 struct Server {
   std::string data_directory;
@@ -20,17 +20,17 @@ struct Server {
   uint32_t max_connections;
   uint32_t reserved_connections;
   uint32_t level;  // of its fast-path arrays
-  Sight sight;
+  ProcessVisibility visibility;
   uint64_t system_identifier;
 
-  bool is_in_sight() const { return sight == Sight::kFull; }
+  bool are_processes_visible() const { return visibility == ProcessVisibility::kFull; }
 };
 
 // The paths of a server in a container may not exist for us.
 inline bool is_same_directory(const std::string& a, const std::string& b) {
   if (a == b) return true;
-  const auto first = platform::find_directory(a.c_str());
-  const auto second = platform::find_directory(b.c_str());
+  const auto first = platform::stat_file(a.c_str());
+  const auto second = platform::stat_file(b.c_str());
   return first && second && first->is(*second);
 }
 

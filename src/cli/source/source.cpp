@@ -27,7 +27,7 @@ std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows) {
   MappedMemory sums{};
   bool is_known = false;
   for (const Row& row : rows) {
-    if (!row.server->is_in_sight()) return std::nullopt;
+    if (!row.server->are_processes_visible()) return std::nullopt;
     if (row.is_postmaster()) continue;
     is_known |= row.memory().shared_bytes.has_value();
     sums.mapped_bytes += row.memory().shared_bytes.value_or(0);
@@ -36,12 +36,12 @@ std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows) {
   return is_known ? std::optional(sums) : std::nullopt;
 }
 
-std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows) {
-  std::vector<PastTitle> titles;
+std::vector<TimedTitle> titles_of(const Sources& sources, const std::vector<Row>& rows) {
+  std::vector<TimedTitle> titles;
   for (const Row& row : rows)
     for (const auto& source : sources)
       if (&source->server() == row.server)
-        for (const PastTitle& title : source->titles_of(row)) titles.push_back(title);
+        for (const TimedTitle& title : source->titles_of(row)) titles.push_back(title);
   return titles;
 }
 

@@ -8,7 +8,7 @@
 
 namespace fastpaths {
 
-struct PastTitle {
+struct TimedTitle {
   int32_t pid;
   uint64_t seq;
   Title title;
@@ -51,13 +51,13 @@ struct Wanted {
   bool memory = false;
 };
 
-class Source : public QueryTexts, public BlockPast {
+class Source : public QueryTexts, public BlockHistory {
  public:
   // Now, or when the source's knowledge ends.
   virtual std::vector<Row> processes(Wanted wanted) const = 0;
 
   // Oldest first.
-  virtual std::vector<PastTitle> titles_of(const Row& row) const = 0;
+  virtual std::vector<TimedTitle> titles_of(const Row& row) const = 0;
 
   virtual Totals totals() const = 0;
 
@@ -81,6 +81,6 @@ struct MappedMemory {
 // The sums for the postmasters' children. Empty if any is out of sight, or the system does not tell.
 std::optional<MappedMemory> mapped_memory(const std::vector<Row>& rows);
 
-std::vector<PastTitle> titles_of(const Sources& sources, const std::vector<Row>& rows);
+std::vector<TimedTitle> titles_of(const Sources& sources, const std::vector<Row>& rows);
 
 }  // namespace fastpaths

@@ -32,7 +32,7 @@ inline State state_of(const Row& row) {
 
 // It waits in the midst of its work, and not for more to do.
 inline bool is_delayed(const Row& row) {
-  if (row.is_held_up()) return true;
+  if (row.is_blocked()) return true;
   if (row.wait_event.empty() || row.wait_event_type == "Activity") return false;
   // Workers sleep under their extension's name, and WAL senders between records.
   if (state_of(row) == kBackground)

@@ -42,7 +42,7 @@ void print(std::string_view text) {
     throw Failure("cannot write the output: {}", strerror(errno));
 }
 
-void complain(std::string_view message) {
+void print_warning(std::string_view message) {
   fprintf(stderr, "pg_fastps: %s\n", printable(message).text.c_str());
 }
 

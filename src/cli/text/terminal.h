@@ -25,6 +25,6 @@ Printable printable(std::string_view bytes, size_t max_width = kUnlimited);
 size_t screen_width();
 
 void print(std::string_view text);
-void complain(std::string_view message);
+void print_warning(std::string_view message);
 
 }  // namespace fastpaths

@@ -367,7 +367,7 @@ std::vector<date::local_days> candidate_days(const WrittenTime& time, Timestamp 
   return days;
 }
 
-TimeReading instants_of(const WrittenTime& time, Timestamp first, Timestamp last) {
+ParsedTime instants_of(const WrittenTime& time, Timestamp first, Timestamp last) {
   const std::vector<date::local_days> days = candidate_days(time, last);
   if (days.empty())
     return {{}, time.weekday ? "that date is on another day of the week" : "there is no such day"};
@@ -419,7 +419,7 @@ std::optional<int64_t> read_unit(const std::string& word) {
 
 }  // namespace
 
-DurationReading read_duration(std::string_view text) {
+ParsedDuration parse_duration(std::string_view text) {
   std::istringstream stream{std::string(text)};
   stream.imbue(std::locale::classic());
   double total = 0;
@@ -439,15 +439,15 @@ DurationReading read_duration(std::string_view text) {
     follows_hours = *unit == 3600 * kMicrosPerSecond;
     total += count * static_cast<double>(*unit);
   } while (!stream.eof() && !(stream >> std::ws).eof());
-  return total < 1e17 ? DurationReading{static_cast<int64_t>(total)} : DurationReading{};
+  return total < 1e17 ? ParsedDuration{static_cast<int64_t>(total)} : ParsedDuration{};
 }
 
-TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last) {
+ParsedTime parse_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last) {
   const std::string trimmed = boost::trim_copy(std::string(given));
   const std::string text = boost::to_upper_copy(trimmed, std::locale::classic());
   if (text == "NOW") return {{now}};
   if (const std::optional<std::string> duration = find_duration_ago(trimmed)) {
-    const DurationReading ago = read_duration(*duration);
+    const ParsedDuration ago = parse_duration(*duration);
     if (ago.micros) return {{now - *ago.micros}};
     if (!ago.trouble.empty()) return {{}, ago.trouble};
   }

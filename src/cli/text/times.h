@@ -9,16 +9,16 @@
 
 namespace fastpaths {
 
-struct DurationReading {
+struct ParsedDuration {
   std::optional<int64_t> micros;
   std::string trouble = {};  // why there are none, if more can be said than that
 };
 
 // "15m", "1h30m" or "2 days".
-DurationReading read_duration(std::string_view text);
+ParsedDuration parse_duration(std::string_view text);
 
 // The instants that a text can mean, oldest first: none if it is unreadable, and several if it is ambiguous.
-struct TimeReading {
+struct ParsedTime {
   std::vector<Timestamp> instants;
   std::string trouble = {};  // why there is none, if more can be said than that
 };
@@ -27,6 +27,6 @@ struct TimeReading {
 // `first` to `last` or, if there is none, the latest before `last`.
 //
 // No part of the text that could change its meaning is ever ignored. The text is refused instead.
-TimeReading read_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last);
+ParsedTime parse_time(std::string_view given, Timestamp now, Timestamp first, Timestamp last);
 
 }  // namespace fastpaths

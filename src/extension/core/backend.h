@@ -29,7 +29,7 @@ using RequestListener = void (*)(SettledRequest);
 struct Attachment {
   const Board* board;
   uint32_t index;
-  const Owner* who;
+  const BackendIdentity* who;
   bool is_client;                // its statements are bounded by protocol messages, and it publishes titles
   const Activity* server_title;  // in the server's own buffer; null if that cannot be read as one
   void (*report)(Ending);        // told of each statement or step that overflowed or took many locks
@@ -41,9 +41,9 @@ class Backend {
  public:
   using Lock = typename Server::Entry;
 
-  const OwnSlot& own() const { return own_; }
+  const OwnEntry& own() const { return own_; }
   const StatementState& statement() const { return statement_; }
-  const LockLedger<Server>& locks() const { return locks_; }
+  const RequestCounter<Server>& locks() const { return locks_; }
   const OverflowLog& overflows() const { return overflows_; }
   bool is_client() const { return is_client_; }
 
@@ -58,7 +58,7 @@ class Backend {
     no_room_ = attachment.no_room;
     titles_.attach(own_.board().titles(own_.index()));
     if (is_client_) titles_.switch_on();
-    locks_.attach(own_.slot().counters.data(), own_.board().level());
+    locks_.attach(own_.entry().counters.data(), own_.board().level());
     if (!is_client_) statement_.attached();  // a client's login is no statement, and its end does this
   }
 
@@ -73,7 +73,7 @@ class Backend {
   template <class Change>
   void owner_changed(Change change) {
     is_application_new_ = false;
-    own_.describe([&](Owner& owner) {
+    own_.describe([&](BackendIdentity& owner) {
       change(owner);
       owner.application_name.assign(Server::application());
     });
@@ -83,7 +83,7 @@ class Backend {
   void application_name_assigned(const char* name) {
     is_application_new_ = is_client_;
     if (!is_client_ && own_.is_taken())
-      own_.describe([&](Owner& owner) { owner.application_name.assign(name); });
+      own_.describe([&](BackendIdentity& owner) { owner.application_name.assign(name); });
   }
 
   void switch_titles(bool on) {
@@ -116,10 +116,10 @@ class Backend {
   template <class Test>
   auto without_counting(Test test) {
     settle_locks();
-    locks_.trial_began();
+    locks_.begin_self_test();
     const auto result = test();
     settle_locks();
-    locks_.trial_ended();
+    locks_.end_self_test();
     return result;
   }
 
@@ -307,7 +307,7 @@ class Backend {
       if (P == Path::kFast) return false;
       message_ended<Path::kSlow>(Ending::kDone);
       // COMMIT AND CHAIN starts a transaction after its statement has ended.
-      own_.slot().transaction_start.set(Server::transaction_start());
+      own_.entry().transaction_start.set(Server::transaction_start());
     }
     Timestamp since = Server::state_start();
     if (!renew<P>(since) || !follow_application<P>()) return false;
@@ -324,13 +324,13 @@ class Backend {
     if (locks_.transaction_overflowed()) close_overflows();
     locks_.transaction_ended(aborted);
     if (!statement_.is_asked_for() && locks_.is_counting())
-      own_.slot().counters[kUnaskedTransactions].increment();
+      own_.entry().counters[kTransactionsWithoutStatement].increment();
     statement_.transaction_ended();
     // An error is sent before the parallel workers are stopped. What they have reported since is that
     // statement's.
-    if (aborted && statement_.is_between_messages() && own_.slot().workers_overflows.get() != 0)
+    if (aborted && statement_.is_between_messages() && own_.entry().workers_overflows.get() != 0)
       end_message(Ending::kFailed);
-    own_.slot().transaction_start.set(0);
+    own_.entry().transaction_start.set(0);
     if (is_client_) return;
     end_message(Ending::kDone);
     drop_query_id();
@@ -393,7 +393,7 @@ class Backend {
 
   SlotLoad load() const {
     return {locks_.held_before(), locks_.statement().added, locks_.statement().peak_added,
-            static_cast<int32_t>(slots_at(own_.board().level())), Server::kHasGroups};
+            static_cast<int32_t>(slots_at_size(own_.board().level())), Server::kHasGroups};
   }
 
   [[gnu::noinline]] void drain_overflows() {
@@ -417,11 +417,11 @@ class Backend {
 
   bool is_worth_reporting() const {
     return locks_.statement().overflows != 0 || locks_.statement().peak_added >= Server::spike_min_locks() ||
-           Server::logs_every_statement() || own_.slot().workers_overflows.get() != 0;
+           Server::logs_every_statement() || own_.entry().workers_overflows.get() != 0;
   }
 
   [[gnu::noinline]] void database_learned() {
-    own_.describe([](Owner& owner) { owner.datid = Server::database(); });
+    own_.describe([](BackendIdentity& owner) { owner.datid = Server::database(); });
   }
 
   // ---- Beginning ----
@@ -435,7 +435,7 @@ class Backend {
   }
 
   [[gnu::noinline]] void publish_application() {
-    owner_changed([](Owner& /*owner*/) {});
+    owner_changed([](BackendIdentity& /*owner*/) {});
   }
 
   template <Path P>
@@ -450,18 +450,18 @@ class Backend {
   [[gnu::always_inline]] bool begin_message(const Activity& activity, uint64_t query_id) {
     Timestamp since = Server::statement_start();
     if (!renew<P>(since) || !follow_application<P>()) return false;
-    Slot& slot = own_.slot();
+    BackendEntry& backend_entry = own_.entry();
     const Timestamp transaction_start = Server::transaction_start();
     query_id = unless_withheld(query_id);
     statement_.message_begun(query_id);
-    slot.query_id.set(query_id);
+    backend_entry.query_id.set(query_id);
     if (Server::has_query_text()) {
       statement_.advance_position(Server::statement_start());
-      slot.statement.store(statement_.position());
+      backend_entry.statement.store(statement_.position());
     }
-    slot.transaction_start.set(transaction_start);
+    backend_entry.transaction_start.set(transaction_start);
     titles_.publish(activity, since, query_id);
-    slot.role.set(Server::role());
+    backend_entry.role.set(Server::role());
     return true;
   }
 
@@ -478,7 +478,7 @@ class Backend {
     if (Server::notice_exit()) return true;
     if (!statement_.is_between_messages()) {
       statement_.transaction_chained();
-      own_.slot().transaction_start.set(Server::transaction_start());
+      own_.entry().transaction_start.set(Server::transaction_start());
     } else if (!is_client_) {
       if (Server::is_in_transaction()) begin_message_slow({}, Server::leaders_query_id());
     } else if (Server::has_query_text()) {
@@ -527,7 +527,7 @@ class Backend {
 
   [[gnu::always_inline]] void publish_query_id() {
     const uint64_t query_id = statement_.query_id();
-    own_.slot().query_id.set(query_id);
+    own_.entry().query_id.set(query_id);
     titles_.amend_query_id(query_id);
   }
 
@@ -538,11 +538,11 @@ class Backend {
   uint64_t withheld_query_id_ = 0;
   bool is_application_new_ = false;
   bool is_client_ = false;
-  OwnSlot own_;
+  OwnEntry own_;
   RequestListener listener_ = nullptr;
   void (*report_)(Ending) = nullptr;
   void (*no_room_)() = nullptr;
-  LockLedger<Server> locks_;
+  RequestCounter<Server> locks_;
   OverflowLog overflows_;
   Diagnoser diagnoser_;
 };

@@ -1,12 +1,12 @@
 // What model/backend.h asks about the server. Each answer is read from where the server keeps it anyway.
 #pragma once
 
-#include "locks/request_counter.h"
-#include "sessions/server/exit_timer.h"
-#include "pg/server_title.h"
-#include "pg/compat.h"
 #include "extension/board_lifecycle.h"
 #include "extension/core/settings.h"
+#include "locks/request_counter.h"
+#include "pg/compat.h"
+#include "pg/server_title.h"
+#include "sessions/server/exit_timer.h"
 
 namespace fastpaths {
 
@@ -17,9 +17,9 @@ static_assert(kRelationLock == LOCKTAG_RELATION && kLockTypes > LOCKTAG_LAST_TYP
               kFirstUserRelation == FirstNormalObjectId);
 
 // Null unless this is a parallel worker.
-inline Slot* leader_slot() {
+inline BackendEntry* leader_entry() {
   const PGPROC* leader = IsParallelWorker() && MyProc != nullptr ? MyProc->lockGroupLeader : nullptr;
-  return leader != nullptr ? &board.slot(slot_index(leader)) : nullptr;
+  return leader != nullptr ? &board.backend_entry(proc_number_of(leader)) : nullptr;
 }
 
 struct Postgres {
@@ -62,7 +62,7 @@ struct Postgres {
   static Activity title() { return copy_server_title(); }
 
   static uint64_t leaders_query_id() {
-    const Slot* leader = leader_slot();
+    const BackendEntry* leader = leader_entry();
     return leader != nullptr ? leader->query_id.get() : 0;
   }
 

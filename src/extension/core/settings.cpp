@@ -56,10 +56,10 @@ void define_settings(void (*on_switch)()) {
   define_int("pg_fastpaths.max_query_length", "Sets the most that is kept of each process's statement.",
              settings.max_query_length, 100, kMaxQueryBytes, PGC_POSTMASTER, GUC_UNIT_BYTE);
   define_int("pg_fastpaths.past_size", "Sets the memory in which the past is kept.", settings.past_size,
-             kFewestPastBlocks * kBlockSize / 1024, kMostPastBlocks * kBlockSize / 1024, PGC_POSTMASTER,
+             kMinHistoryBlocks * kBlockSize / 1024, kMaxHistoryBlocks * kBlockSize / 1024, PGC_POSTMASTER,
              GUC_UNIT_KB);
   define_int("pg_fastpaths.history_size", "Sets the number of titles kept for each process.",
-             settings.history_size, 1, kMaxHistorySize, PGC_POSTMASTER);
+             settings.history_size, 1, kMaxTitlesPerBackend, PGC_POSTMASTER);
   define_int("pg_fastpaths.max_relations", "Sets the size of the table of overflows by relation.",
              settings.max_relations, 1, kMaxTableSize, PGC_POSTMASTER);
   define_int("pg_fastpaths.max_queries", "Sets the size of the table of overflows by query.",

@@ -1,10 +1,10 @@
 // How every SQL function is declared, and decides what its caller may see.
 #pragma once
 
-#include "titles/processes.h"
+#include "extension/board_lifecycle.h"
 #include "pg/containers.h"
 #include "pg/rows.h"
-#include "extension/board_lifecycle.h"
+#include "titles/processes.h"
 
 // Symbols carry the version of their SQL signature, so that an older script keeps working on this library.
 #define SQL_FUNCTION(name)                                                                               \
@@ -22,9 +22,10 @@ Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo)
 
 // Calls visit(index, owner) for each slot that has an owner.
 template <class Visit>
-void for_each_owner(Visit visit) {
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot)
-    if (const Owner owner = board.slot(slot).owner.get(); owner.pid != 0) visit(slot, owner);
+void for_each_backend(Visit visit) {
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    if (const BackendIdentity owner = board.backend_entry(proc_number).owner.get(); owner.pid != 0)
+      visit(proc_number, owner);
 }
 
 // As for_each_process.
@@ -37,16 +38,16 @@ void for_each_child(ReadWait read_wait, Visit visit) {
 }
 
 // The rule of pg_stat_activity.
-class Viewer {
+class StatsPrivileges {
  public:
-  Viewer() : sees_all_(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {}
-  bool sees_all() const { return sees_all_; }
-  bool sees(uint64_t role) const {
+  StatsPrivileges() : sees_all_(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {}
+  bool may_see_all() const { return sees_all_; }
+  bool may_see(uint64_t role) const {
     return sees_all_ || has_privs_of_role(GetUserId(), static_cast<Oid>(role));
   }
 
   // The names of a session are public. Those of a login that has not succeeded are only what somebody typed.
-  bool sees_names(uint64_t role, const Name& usename) const {
+  bool may_see_names(uint64_t role, const Name& usename) const {
     return sees_all_ || role != InvalidOid || usename.empty();
   }
 

@@ -6,28 +6,28 @@
 namespace fastpaths {
 namespace {
 
-PastSampler* sampler;
+HistorySampler* sampler;
 bool has_freed_crashed_past;
 
-void keep_past(Round& round) {
-  if (sampler == nullptr) sampler = new (allocate<PastSampler>(1)) PastSampler(round.now);
-  sampler->sample(round.waits, round.now, round.clock_steps);
+void sample_history(CollectorCycle& cycle) {
+  if (sampler == nullptr) sampler = new (allocate<HistorySampler>(1)) HistorySampler(cycle.now);
+  sampler->sample(cycle.waits, cycle.now, cycle.clock_steps);
 
   // A board that a client has used is itself kept after a crash, so the crashed board's past is then not
   // needed.
-  if (has_freed_crashed_past || board.shared().was_used.get() == 0) return;
-  free_crashed_past();
+  if (has_freed_crashed_past || board.shared().accepted_connections.get() == 0) return;
+  free_crashed_history();
   has_freed_crashed_past = true;
 }
 
-void finish_past(Round& round) {
+void finish_history(CollectorCycle& cycle) {
   if (sampler != nullptr && board.shared().is_stopping.get() != 0)
-    sampler->finish(round.now, round.clock_steps);
+    sampler->finish(cycle.now, cycle.clock_steps);
 }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kKeepPast{"keep the past", 100ms, 20ms, keep_past, nullptr, finish_past};
+const Task kSampleHistoryTask{"keep the past", 100ms, 20ms, sample_history, nullptr, finish_history};
 
 }  // namespace fastpaths

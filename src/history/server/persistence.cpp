@@ -1,10 +1,10 @@
 // Implements past_handover.h: chooses between a board and the saved file, copies it, and writes the file.
 #include "history/server/persistence.h"
 
-#include "history/history_store.h"
-#include "pg/compat.h"
 #include "extension/core/settings.h"
+#include "history/history_store.h"
 #include "history/server/stored_text.h"
+#include "pg/compat.h"
 
 namespace fastpaths {
 namespace {
@@ -16,7 +16,7 @@ constexpr const char* kRejectedPath = "pg_stat/pg_fastpaths.history.rejected";
 
 // Working memory in one mapping. Memory from the postmaster's heap could stay there and slow every fork, and
 // a failure to get it would end the server.
-class Arena final : public SnapshotHost {
+class Arena final : public SnapshotAllocator {
  public:
   explicit Arena(size_t bytes) : bytes_(bytes), memory_(static_cast<char*>(platform::map_unnamed(bytes))) {}
 
@@ -39,14 +39,14 @@ class Arena final : public SnapshotHost {
 // `source` is a board or a file, of so many blocks. Returns how many of those were damaged, or nothing if
 // there is no memory to copy them.
 template <class Source>
-std::optional<size_t> copy_past(const Board& board, const Source& source, size_t blocks) {
-  Arena arena(sizeof(PastStore) + PastSnapshot::most_bytes_for(blocks));
+std::optional<size_t> copy_history(const Board& board, const Source& source, size_t blocks) {
+  Arena arena(sizeof(HistoryStore) + HistorySnapshot::most_bytes_for(blocks));
   if (!arena.is_mapped()) return std::nullopt;
-  auto* store = new (arena.allocate(sizeof(PastStore))) PastStore(board.past());
-  const PastSnapshot past(source, {kAllTime, kSampleBlocks | kEpisodeBlocks}, arena);
-  store->inherit(past);
+  auto* store = new (arena.allocate(sizeof(HistoryStore))) HistoryStore(board.history());
+  const HistorySnapshot history(source, {kAllTime, kSampleBlocks | kEpisodeBlocks}, arena);
+  store->inherit(history);
   store->wipe_texts(texts_to_wipe());
-  const size_t damaged_blocks = past.damaged_blocks();
+  const size_t damaged_blocks = history.damaged_blocks();
   arena.unmap();
   return damaged_blocks;
 }
@@ -79,7 +79,7 @@ uint64_t generation_of(const Board& board) { return board ? board.shared().gener
 void load_file(const Board& board, SavedHistoryFile& file) {
   const SavedHeader header = file.header();
   board.shared().generation.set(header.generation + 1);
-  const std::optional<size_t> damaged = copy_past(board, file, header.blocks);
+  const std::optional<size_t> damaged = copy_history(board, file, header.blocks);
   file.close();
   if (!damaged) reject_file("there is not enough memory to load it");
   if (damaged.value_or(0) != 0)
@@ -90,13 +90,13 @@ void load_file(const Board& board, SavedHistoryFile& file) {
 
 }  // namespace
 
-void inherit_past(const Board& board, const Board& earlier) {
+void inherit_history(const Board& board, const Board& earlier) {
   board.shared().generation.set(generation_of(earlier) + 1);
-  if (!copy_past(board, earlier, earlier.past().all_blocks()))
+  if (!copy_history(board, earlier, earlier.history().all_blocks()))
     ereport(LOG, errmsg("pg_fastpaths has lost its activity history: there is not enough memory to copy it"));
 }
 
-void load_past(const Board& board, std::initializer_list<Board> left_behind) {
+void load_history(const Board& board, std::initializer_list<Board> left_behind) {
   const auto is_older = [](const Board& a, const Board& b) { return generation_of(a) < generation_of(b); };
   const Board newest_board = std::max(left_behind, is_older);
   SavedHistoryFile file;
@@ -107,12 +107,12 @@ void load_past(const Board& board, std::initializer_list<Board> left_behind) {
   }
   if (has_file) file.close();
   if (newest_board)
-    inherit_past(board, newest_board);
+    inherit_history(board, newest_board);
   else
     board.shared().generation.set(1);
 }
 
-bool save_past(const Board& board) {
+bool save_history(const Board& board) {
   if (!settings.save) {
     unlink(kSavedHistoryPath);
     unlink(kRejectedPath);

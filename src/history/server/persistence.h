@@ -14,13 +14,13 @@
 namespace fastpaths {
 
 // Fills a new board from one that this postmaster had before a crash.
-void inherit_past(const Board& board, const Board& earlier);
+void inherit_history(const Board& board, const Board& earlier);
 
 // Fills the postmaster's first board from the saved history, or from one of the boards that an earlier
 // postmaster has left if that is as new. Those may be empty.
-void load_past(const Board& board, std::initializer_list<Board> left_behind);
+void load_history(const Board& board, std::initializer_list<Board> left_behind);
 
 // Writes the saved history, or removes it if pg_fastpaths.save is off. False if it could not be written.
-bool save_past(const Board& board);
+bool save_history(const Board& board);
 
 }  // namespace fastpaths

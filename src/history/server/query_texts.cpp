@@ -1,9 +1,9 @@
 // See query_texts.h.
 #include "history/server/query_texts.h"
 
-#include "pg/encodings.h"
-#include "history/server/stored_text.h"
 #include "extension/core/sql_function.h"
+#include "history/server/stored_text.h"
+#include "pg/encodings.h"
 
 namespace fastpaths {
 
@@ -14,7 +14,7 @@ bool is_allowed(bool has_constants) { return !is_to_be_wiped(texts_to_wipe(), ha
 
 }  // namespace
 
-bool sees_statements_of(Oid role) { return role == GetUserId() || Viewer().sees_all(); }
+bool may_read_statements_of(Oid role) { return role == GetUserId() || StatsPrivileges().may_see_all(); }
 
 QueryText kept_text(const QueryKey& key, uint32_t cell) {
   if (cell == QueryTable::kNoCell) return {};
@@ -24,26 +24,26 @@ QueryText kept_text(const QueryKey& key, uint32_t cell) {
 }
 
 std::string_view readable_text(const Episode& episode) {
-  if (!is_allowed(episode.has_constants != 0) || !sees_statements_of(episode.userid)) return {};
+  if (!is_allowed(episode.has_constants != 0) || !may_read_statements_of(episode.userid)) return {};
   return in_our_encoding(episode.query, static_cast<int>(episode.encoding));
 }
 
-SampledTexts::SampledTexts(const PastSnapshot& past) {
-  past.for_each_text([&](PastText text) {
+SampledTexts::SampledTexts(const HistorySnapshot& history) {
+  history.for_each_text([&](StatementTextRecord text) {
     CHECK_FOR_INTERRUPTS();
-    if (!is_allowed(text.has_constants != 0) || !sees_statements_of(text.key.userid)) return;
+    if (!is_allowed(text.has_constants != 0) || !may_read_statements_of(text.key.userid)) return;
     text.text = in_our_encoding(text.text, static_cast<int>(text.encoding));
     texts_.push_back(text);
   });
   // Of two texts for one statement, the one with constants comes first.
-  texts_.sort([](const PastText& a, const PastText& b) {
+  texts_.sort([](const StatementTextRecord& a, const StatementTextRecord& b) {
     return std::tie(a.key, b.has_constants) < std::tie(b.key, a.has_constants);
   });
 }
 
 std::string_view SampledTexts::of(const TextKey& key) const {
-  const PastText* found = std::partition_point(texts_.begin(), texts_.end(),
-                                               [&](const PastText& text) { return text.key < key; });
+  const StatementTextRecord* found = std::partition_point(
+      texts_.begin(), texts_.end(), [&](const StatementTextRecord& text) { return text.key < key; });
   return found != texts_.end() && !(key < found->key) ? found->text : "";
 }
 

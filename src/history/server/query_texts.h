@@ -8,7 +8,7 @@ namespace fastpaths {
 
 // Every view applies this rule to a statement's text. It is the rule of pg_stat_statements, which is stricter
 // than that of pg_stat_activity: being a member of the role is not enough.
-bool sees_statements_of(Oid role);
+bool may_read_statements_of(Oid role);
 
 // Of a cell of the table of queries. Zeroed if it has none for that key.
 QueryText kept_text(const QueryKey& key, uint32_t cell);
@@ -19,13 +19,13 @@ std::string_view readable_text(const Episode& episode);
 // Those of the past that the caller may read, in our encoding.
 class SampledTexts {
  public:
-  explicit SampledTexts(const PastSnapshot& past);
+  explicit SampledTexts(const HistorySnapshot& history);
 
   // Empty if there is none.
   std::string_view of(const TextKey& key) const;
 
  private:
-  Vector<PastText> texts_;
+  Vector<StatementTextRecord> texts_;
 };
 
 }  // namespace fastpaths

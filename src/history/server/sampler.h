@@ -10,10 +10,10 @@
 namespace fastpaths {
 
 // Large: it holds all the working memory.
-class PastSampler {
+class HistorySampler {
  public:
   // Goes on with the past that the postmaster or an earlier collector has left on the board.
-  explicit PastSampler(Timestamp now);
+  explicit HistorySampler(Timestamp now);
 
   // `waits` has one for each slot. `clock_steps` is that of the Round.
   void sample(Wait* waits, Timestamp now, uint64_t clock_steps);
@@ -38,13 +38,13 @@ class PastSampler {
   static size_t bit_of(int32_t pid) { return static_cast<uint16_t>(pid); }
 
   bool resume(const Episode& episode);
-  bool is_still_idle(uint32_t slot, const Wait& wait) const;
+  bool is_still_idle(uint32_t proc_number, const Wait& wait) const;
   void see(uint32_t index, Wait& wait, Timestamp now);
-  void fetch(uint32_t slot, const Wait* waits) const;
-  void find_who_is_in_the_way(const Wait* waits);
-  void count(uint32_t slot, const Glimpse& glimpse);
-  TextKey identify(uint32_t slot, const Glimpse& glimpse);
-  void add_growth(const Counts& counts, Timestamp now);
+  void fetch(uint32_t proc_number, const Wait* waits) const;
+  void find_blocker_pids(const Wait* waits);
+  void count(uint32_t proc_number, const ProcessSample& sample);
+  TextKey identify(uint32_t proc_number, const ProcessSample& sample);
+  void add_counter_increases(const Counts& counts, Timestamp now);
   void finish_second(Timestamp sampled_until);
   void clear_second();
   void begin_run(Timestamp now);
@@ -52,15 +52,15 @@ class PastSampler {
   void look_at_all(Wait* waits, Timestamp now);
   void publish();
 
-  PastStore store_;
+  HistoryStore store_;
   StatementReader statements_;
   EpisodeTracker* trackers_;
   Idle* idle_at_;
   HashedText* hashed_texts_;
-  std::bitset<1 << 16> in_the_way_;  // by the low bits of their pids
-  Timestamp run_ = 0;                // as in Frame; zero until the first round of a run
-  Timestamp floor_ = 0;              // no episode begins before it
-  Timestamp server_start_ = 0;       // zero unless the second in hand is the server's first
+  std::bitset<1 << 16> blocker_pids_;  // by the low bits of their pids
+  Timestamp run_ = 0;                  // as in Frame; zero until the first round of a run
+  Timestamp floor_ = 0;                // no episode begins before it
+  Timestamp server_start_ = 0;         // zero unless the second in hand is the server's first
   Timestamp last_round_ = 0;
   uint64_t clock_steps_ = 0;
   TextsToWipe wiped_ = TextsToWipe::kNone;  // from the open episodes
@@ -74,7 +74,7 @@ class PastSampler {
   std::array<uint64_t, kWaitTypes.size() + 1> by_wait_type_{};
   SampleSet samples_;
 
-  std::array<Reading, 2> readings_;
+  std::array<CounterSnapshot, 2> readings_;
   Encoder<512, 0> work_;
 };
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "history/process_sample.h"
-#include "pg/activity.h"
 #include "history/server/stored_text.h"
+#include "pg/activity.h"
 
 namespace fastpaths {
 
@@ -14,10 +14,10 @@ class StatementReader {
 
   // The text lasts until the next call. It is empty if the process has moved on since the sample, if the
   // statement lies beyond track_activity_query_size, or if no text may be kept.
-  StoredText read(uint32_t slot, const Glimpse& glimpse);
+  StoredText read(uint32_t proc_number, const ProcessSample& sample);
 
   // Whether the process has received a message since that time.
-  bool has_message_after(uint32_t slot, int32_t pid, Timestamp time) const;
+  bool has_message_after(uint32_t proc_number, int32_t pid, Timestamp time) const;
 
  private:
   ActivityRecords records_;

@@ -1,10 +1,10 @@
 // Implements stored_text.h by applying the settings to the lexer and the normalizer.
 #include "history/server/stored_text.h"
 
+#include "extension/core/settings.h"
 #include "history/normalize.h"
 #include "history/sql_lexer.h"
 #include "pg/compat.h"
-#include "extension/core/settings.h"
 
 namespace fastpaths {
 
@@ -49,7 +49,7 @@ StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& bu
 std::string_view cut_to_stored_size(std::string_view text, int encoding) {
   if (text.empty() || !PG_VALID_BE_ENCODING(encoding)) return {};
   const auto length = static_cast<int>(text.size());
-  const int limit = std::min<int>(length, kMaxPastText);
+  const int limit = std::min<int>(length, kMaxStoredText);
   return text.substr(0, pg_encoding_mbcliplen(encoding, text.data(), length, limit));
 }
 

@@ -35,7 +35,7 @@ struct StoredText {
   uint64_t hash;          // of the normalized text, even if constants are kept
   bool has_constants;
 };
-using TextBuffer = std::array<char, kMaxPastText>;
+using TextBuffer = std::array<char, kMaxStoredText>;
 
 // The text is normalized unless pg_fastpaths.keep_constants is on. `encoding` is that of the statement.
 StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& buffer);

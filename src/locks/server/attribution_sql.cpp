@@ -1,10 +1,10 @@
 // The views of overflows by database, query and relation.
 #include "board/statistics.h"
+#include "extension/core/sql_function.h"
+#include "history/server/query_texts.h"
 #include "locks/server/transient_relations.h"
 #include "pg/catalog.h"
 #include "pg/encodings.h"
-#include "extension/core/sql_function.h"
-#include "history/server/query_texts.h"
 
 namespace fastpaths {
 namespace {
@@ -24,7 +24,7 @@ void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& value
       .emit();
 }
 
-void emit_relation(Rows& rows, Roots& roots, Oid datid, Oid relid, uint64_t overflows) {
+void emit_relation(Rows& rows, RootFinder& roots, Oid datid, Oid relid, uint64_t overflows) {
   if (overflows == 0) return;
   const char* name = datid == MyDatabaseId && OidIsValid(relid) ? relation_name(relid) : nullptr;
   // No hook sees a drop that a standby replays.
@@ -54,7 +54,7 @@ void release_dropped_databases(const Vector<RelationTable::Entry>& entries) {
 
 SQL_FUNCTION(pg_fast_locks_by_database_v1) {
   Rows rows(fcinfo);
-  auto* entries = allocate<DatabaseTable::Entry>(kMaxDatabases + board.sizes().slots + 1);
+  auto* entries = allocate<DatabaseTable::Entry>(kMaxDatabases + board.sizes().backend_entries + 1);
   const std::optional<size_t> count = counts_by_database(board, entries);
   if (!count) rows.only_if(false).oid(InvalidOid).text("").lock_counters({}).emit();
   for (const auto* entry = entries; entry != entries + count.value_or(0); ++entry) {
@@ -76,11 +76,11 @@ SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   const QueryTable table = board.queries(board.epoch());
   for (const QueryTable::Entry& entry : read_entries(table)) {
     const QueryText kept = kept_text(entry.key, entry.cell);
-    const bool sees_text = sees_statements_of(kept.text.empty() ? entry.key.userid : kept.sender);
+    const bool sees_text = may_read_statements_of(kept.text.empty() ? entry.key.userid : kept.session_user);
     emit_query(rows, entry.key, entry.values,
                sees_text ? in_our_encoding(kept.text.view(), static_cast<int>(kept.encoding))
                          : "<insufficient privilege>",
-               sees_text || sees_statements_of(entry.key.userid));
+               sees_text || may_read_statements_of(entry.key.userid));
   }
   emit_query(rows, {}, table.main().remainder(), "", true);
   return Rows::done();
@@ -94,7 +94,7 @@ SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
   for (RelationTable::Entry& entry : entries) entry.key.fact = kOverflowed;
   entries.resize(merge_entries<RelationTable::Table>(entries.data(), entries.size(), CheckForInterrupts{}));
   release_dropped_databases(entries);
-  Roots roots;
+  RootFinder roots;
   for (const RelationTable::Entry& entry : entries)
     emit_relation(rows, roots, entry.key.datid, entry.key.relid, entry.values[kRelationOverflows]);
   emit_relation(rows, roots, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);

@@ -4,18 +4,18 @@
 namespace fastpaths {
 namespace {
 
-void drain_spikes(Round& /*round*/) {
+void drain_spikes(CollectorCycle& /*round*/) {
   Ring<Spike>::Writer kept(board.recent_events().spikes.ring());
   // The queue's two indexes come first, a cache line apart.
-  const auto fetch = [](uint32_t slot) { prefetch(board.spike_queue(slot), 2 * kCacheLine); };
-  for_each_fetched(board.sizes().slots, fetch, [&](uint32_t slot) {
-    board.spike_queue(slot).consume_all([&](const Spike& spike) { kept.push(spike); });
+  const auto fetch = [](uint32_t proc_number) { prefetch(board.spike_queue(proc_number), 2 * kCacheLine); };
+  for_each_fetched(board.sizes().backend_entries, fetch, [&](uint32_t proc_number) {
+    board.spike_queue(proc_number).consume_all([&](const Spike& spike) { kept.push(spike); });
   });
 }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kDrainSpikes{"drain spikes", 100ms, 10ms, drain_spikes};
+const Task kDrainSpikesTask{"drain spikes", 100ms, 10ms, drain_spikes};
 
 }  // namespace fastpaths

@@ -12,18 +12,18 @@ namespace {
 bool is_under_way;
 
 struct Peak {
-  Trial trial;
+  DryRun dry_run;
   Vector<WeakLock> locks;
-  bool is_whole;
+  bool is_complete;
 } * peak;  // in the trial's memory, while it runs
-ExecutorEnd_hook_type next_end_hook;
+ExecutorEnd_hook_type prev_ExecutorEnd_hook;
 
 void note_peak() {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths peak", ALLOCSET_DEFAULT_SIZES);
   MemoryContext caller = MemoryContextSwitchTo(scratch);
   const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
-  Vector<WeakLock> now = peak->trial.taken().locks;
+  Vector<WeakLock> now = peak->dry_run.taken().locks;
   if (now.size() > peak->locks.size())
     now.resize(std::remove_if(now.begin(), now.end(), is_on_sequence) - now.begin());
   if (now.size() > peak->locks.size()) {
@@ -36,12 +36,12 @@ void note_peak() {
 
 void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
                        void* /*unused*/) {
-  if (peak != nullptr && event == SUBXACT_EVENT_ABORT_SUB) peak->is_whole = false;
+  if (peak != nullptr && event == SUBXACT_EVENT_ABORT_SUB) peak->is_complete = false;
 }
 
 void on_executor_end(QueryDesc* query) {
   if (peak != nullptr && OidIsValid(first_target(query->plannedstmt))) note_peak();
-  next_end_hook(query);
+  prev_ExecutorEnd_hook(query);
 }
 
 struct Parameters {
@@ -67,7 +67,7 @@ void stop_listening(void* /*unused*/) {
 
 }  // namespace
 
-Trial::Trial(const char* caller, const char* query, bool execute)
+DryRun::DryRun(const char* caller, const char* query, bool execute)
     : caller_(caller), query_(query), execute_(execute) {
   if (!board.lock_tap_works() || !backend.locks().is_counting())
     refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
@@ -84,7 +84,7 @@ Trial::Trial(const char* caller, const char* query, bool execute)
   is_under_way = true;
 }
 
-void Trial::analyze() {
+void DryRun::analyze() {
   MemoryContext caller = MemoryContextSwitchTo(memory_);
   held_before_ = held_weak_locks();
   MemoryContextSwitchTo(caller);
@@ -99,7 +99,7 @@ void Trial::analyze() {
 }
 
 // The reference to the plan is never given back: its memory is SPI's.
-const List* Trial::plan() {
+const List* DryRun::plan() {
   const CachedPlan* cached = SPI_plan_get_cached_plan(prepared_);
   for (const auto* plan : Each<PlannedStmt>(cached->stmt_list)) {
     if (plan->commandType == CMD_UTILITY && execute_) return NIL;
@@ -111,7 +111,7 @@ const List* Trial::plan() {
   return cached->stmt_list;
 }
 
-void Trial::run() {
+void DryRun::run() {
   SPIExecuteOptions options{};
   options.dest = None_Receiver;
   if (SPI_execute_plan_extended(prepared_, &options) < 0)
@@ -119,15 +119,15 @@ void Trial::run() {
            "Transaction control, and COPY from or to the client, are not supported.");
 }
 
-Trial::Most Trial::run_to_peak() {
+DryRun::Most DryRun::run_to_peak() {
   const auto* source = as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(prepared_)));
   if (source->commandTag == CMDTAG_COPY)
     refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot follow COPY", caller_),
            "Pass it an INSERT or a SELECT of the same rows.");
   // It stays, since another library may chain to it.
-  if (next_end_hook == nullptr) {
+  if (prev_ExecutorEnd_hook == nullptr) {
     RegisterSubXactCallback(on_subtransaction, nullptr);
-    next_end_hook = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
+    prev_ExecutorEnd_hook = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
     ExecutorEnd_hook = on_executor_end;
   }
   MemoryContext caller = MemoryContextSwitchTo(memory_);
@@ -135,13 +135,13 @@ Trial::Most Trial::run_to_peak() {
   MemoryContextSwitchTo(caller);
   run();
   note_peak();
-  Most most{{}, peak->is_whole};
+  Most most{{}, peak->is_complete};
   for (const WeakLock& lock : std::exchange(peak, nullptr)->locks) most.locks.push_back(lock);
   return most;
 }
 
 // A lock that is held already is taken again by raising its count, which stays so until the transaction ends.
-Trial::Taken Trial::taken() const {
+DryRun::Taken DryRun::taken() const {
   Taken taken{{}, 0};
   for (const WeakLock& lock : held_weak_locks()) {
     const auto [before, end] = std::equal_range(held_before_.begin(), held_before_.end(), lock);
@@ -152,6 +152,6 @@ Trial::Taken Trial::taken() const {
   return taken;
 }
 
-void Trial::finish() { MemoryContextDelete(memory_); }
+void DryRun::finish() { MemoryContextDelete(memory_); }
 
 }  // namespace fastpaths

@@ -6,10 +6,10 @@
 namespace fastpaths {
 
 // Inside SPI. `caller` is the function that errors name.
-class Trial {
+class DryRun {
  public:
   // Raises an error unless lock requests are being counted, and no other trial is under way.
-  Trial(const char* caller, const char* query, bool execute);
+  DryRun(const char* caller, const char* query, bool execute);
 
   // The listeners to requests and plans are taken off when this goes, whichever way that comes about.
   MemoryContext memory() const { return memory_; }
@@ -31,7 +31,7 @@ class Trial {
   // Runs it, and returns the most that it had taken at once: a write lets go of its indexes as it ends.
   struct Most {
     Vector<WeakLock> locks;  // without sequences
-    bool is_whole;           // otherwise a caught error has released some unseen
+    bool is_complete;        // otherwise a caught error has released some unseen
   };
   Most run_to_peak();
 

@@ -11,16 +11,16 @@ namespace {
 // When the table is full, all fail at once.
 constexpr int64_t kBetweenCensuses = kMicrosPerSecond / 10;
 
-emit_log_hook_type next_log_hook;
+emit_log_hook_type prev_emit_log_hook;
 
-Census recent_census(LockTableFacts& facts, Timestamp now) {
-  Timestamp began = facts.census_began.load();
+LockTableUsage recent_census(LockTableState& facts, Timestamp now) {
+  Timestamp began = facts.usage_count_started_at.load();
   if ((now >= began && now < began + kBetweenCensuses) ||
-      !facts.census_began.compare_exchange_strong(began, now))
-    return facts.last_census.get();
-  Census census = take_census();
+      !facts.usage_count_started_at.compare_exchange_strong(began, now))
+    return facts.last_usage.get();
+  LockTableUsage census = count_lock_table_usage();
   census.at = now;
-  facts.last_census.try_store(census);
+  facts.last_usage.try_store(census);
   return census;
 }
 
@@ -34,35 +34,36 @@ bool is_unseen_exhaustion(const ErrorData& error) {
 void on_log(ErrorData* error) {
   if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && backend.own().is_taken() && is_unseen_exhaustion(*error))
     note_exhaustion();
-  if (next_log_hook != nullptr) next_log_hook(error);
+  if (prev_emit_log_hook != nullptr) prev_emit_log_hook(error);
 }
 
 }  // namespace
 
 void note_exhaustion() {
-  LockTableFacts& facts = board.shared().lock_table;
+  LockTableState& facts = board.shared().lock_table;
   const Timestamp now = GetCurrentTimestamp();
   const Epoch epoch = board.epoch();
   const auto [own, advisory] = count_own_holds();
-  const Census census = recent_census(facts, now);
+  const LockTableUsage census = recent_census(facts, now);
   const bool was_others = 2 * own < census.holds;
-  if (was_others) facts.last_census_of_others.try_store(census);
+  if (was_others) facts.last_usage_by_others.try_store(census);
   facts.note_use(census.at == now ? entries_used(census.objects, census.holds) : own, now,
                  board.shared().stats_reset.get());
 
-  Verdict verdict = verdict_of_failure(was_others ? kNoRoomLeft : kNoRoom, backend.take_unexamined(), own);
+  DiagnosedOverflows verdict = verdict_of_failure(was_others ? kLockTableFullByOthers : kFilledLockTable,
+                                                  backend.take_unexamined(), own);
   verdict.diagnosis.is_mostly_advisory = 2 * advisory > own ? 1 : 0;
   verdict.values[kLastDiagnosed] = now;
-  const DiagnosisKey key{statement_key(), statement_sender(), verdict.diagnosis};
+  const DiagnosisKey key{statement_key(), statement_session_user(), verdict.diagnosis};
   QueryTable::Values only_text{};
   only_text[kLastUsed] = now;
-  add_to_queries(key.query, only_text, epoch, Tenure::kUntilOldest);
-  board.diagnoses(epoch, backend.own().index()).add(key, verdict.values, Tenure::kUntilOldest);
-  facts.last_exhaustion.try_store({now, key.query.query_id, key.sender});
+  add_to_queries(key.query, only_text, epoch, EvictionPolicy::kLeastRecentlyUsed);
+  board.diagnoses(epoch, backend.own().index()).add(key, verdict.values, EvictionPolicy::kLeastRecentlyUsed);
+  facts.last_exhaustion.try_store({now, key.query.query_id, key.session_user});
   facts.exhaustions.start(epoch, 0);
   facts.exhaustions.add(epoch, 1);
 }
 
-void install_exhaustion_hook() { next_log_hook = std::exchange(emit_log_hook, on_log); }
+void install_exhaustion_hook() { prev_emit_log_hook = std::exchange(emit_log_hook, on_log); }
 
 }  // namespace fastpaths

@@ -1,8 +1,8 @@
 // pg_fast_explain().
 #include "extension/core/globals.h"
-#include "pg/catalog.h"
 #include "extension/core/sql_function.h"
 #include "locks/server/dry_run.h"
+#include "pg/catalog.h"
 
 namespace fastpaths {
 namespace {
@@ -70,20 +70,20 @@ SQL_FUNCTION(pg_fast_explain_v1) {
   const char* query = text_to_cstring(PG_GETARG_TEXT_PP(0));
   SPI_connect();
   const bool execute = PG_GETARG_BOOL(1);
-  Trial trial("pg_fast_explain", query, execute);
-  start_recording(trial.memory());
-  trial.analyze();
+  DryRun dry_run("pg_fast_explain", query, execute);
+  start_recording(dry_run.memory());
+  dry_run.analyze();
   enter(execute ? kExecuting : kPlanning);
-  execute ? trial.run() : void(trial.plan());
+  execute ? dry_run.run() : void(dry_run.plan());
   stop_recording();
-  warn_of_missing(trial.taken().held_already);
+  warn_of_missing(dry_run.taken().held_already);
   SPI_finish();
   for (size_t i = 0; i < recording.count; ++i) {
     const Request& request = recording.requests[i];
     rows.bigint(i + 1).text(kPhaseNames[request.phase]).oid(request.relid).text(relation_name(request.relid));
     rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode)).text(kOutcomeNames[request.outcome]).emit();
   }
-  trial.finish();
+  dry_run.finish();
   return Rows::done();
 }
 

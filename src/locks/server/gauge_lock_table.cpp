@@ -5,21 +5,21 @@
 namespace fastpaths {
 namespace {
 
-void gauge_lock_table(Round& round) {
-  LockTableFacts& facts = board.shared().lock_table;
+void measure_lock_table(CollectorCycle& cycle) {
+  LockTableState& facts = board.shared().lock_table;
   if (facts.cannot_be_read.get() != 0) return;
   // If this raises an error, the next collector leaves it alone.
   facts.cannot_be_read.set(1);
   const uint64_t used = lock_table_used();
   facts.cannot_be_read.set(0);
   facts.used.set(used);
-  facts.used_at.set(round.now);
-  facts.note_use(used, round.now, board.shared().stats_reset.get());
+  facts.used_at.set(cycle.now);
+  facts.note_use(used, cycle.now, board.shared().stats_reset.get());
 }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kGaugeLockTable{"gauge the lock table", 100ms, 5ms, gauge_lock_table};
+const Task kMeasureLockTableTask{"gauge the lock table", 100ms, 5ms, measure_lock_table};
 
 }  // namespace fastpaths

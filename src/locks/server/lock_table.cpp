@@ -1,14 +1,14 @@
 // pg_fast_lock_table and pg_fast_shared_locks.
 #include "board/statistics.h"
-#include "pg/shared_lock_table.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
+#include "pg/shared_lock_table.h"
 
 namespace fastpaths {
 
 SQL_FUNCTION(pg_fast_lock_table_v1) {
   Rows rows(fcinfo);
-  LockTableFacts& facts = board.shared().lock_table;
+  LockTableState& facts = board.shared().lock_table;
   const Timestamp reset = board.shared().stats_reset.get();
   const uint64_t used = lock_table_used();
   const Timestamp now = GetCurrentTimestamp();
@@ -20,7 +20,7 @@ SQL_FUNCTION(pg_fast_lock_table_v1) {
   rows.bigint(facts.exhaustions.get(board.epoch()));
   const Exhaustion last = facts.last_exhaustion.get();
   rows.only_if(last.at >= reset).timestamp(last.at);
-  rows.query_id(sees_statements_of(static_cast<Oid>(last.sender)) ? last.query_id : 0).emit();
+  rows.query_id(may_read_statements_of(static_cast<Oid>(last.session_user)) ? last.query_id : 0).emit();
   return Rows::done();
 }
 

@@ -1,9 +1,9 @@
 // See local_locks.h.
 #include "locks/server/lock_tap.h"
 
-#include "pg/lock_hash.h"
 #include "extension/core/globals.h"
 #include "locks/server/tap_callbacks.h"
+#include "pg/lock_hash.h"
 #include "pg/private_table.h"
 
 namespace fastpaths {
@@ -54,7 +54,8 @@ void attach_lock_tap() {
   locks = find_private_table("LOCALLOCK hash", sizeof(LOCALLOCKTAG));
   if (locks.table == nullptr) return stay_out("the table of local locks is not as expected");
   // Entries that are there already would not be found again. This hash stays whatever becomes of the tap.
-  if (*locks.hash == usual_callbacks().hash && hash_get_num_entries(locks.table) == 0) *locks.hash = hash_key;
+  if (*locks.hash == standard_callbacks().hash && hash_get_num_entries(locks.table) == 0)
+    *locks.hash = hash_key;
 }
 
 void prove_lock_tap() {
@@ -68,9 +69,9 @@ void switch_lock_tap(TapMode mode) {
   backend.stop_counting();
   tap_mode = mode;
   const bool counting = mode == TapMode::kCounting;
-  *locks.match = counting ? on_match : usual_callbacks().match;
+  *locks.match = counting ? on_match : standard_callbacks().match;
   *locks.keycopy = counting && !settings.debug_break_tap ? on_new_entry
-                   : mode == TapMode::kOut               ? usual_callbacks().keycopy
+                   : mode == TapMode::kOut               ? standard_callbacks().keycopy
                                                          : only_notice;
   if (counting) backend.start_counting({fast_path_bits(), MyProc->fpRelId, fast_path_groups()});
 }
@@ -80,7 +81,7 @@ Vector<WeakLock> held_weak_locks() {
   HASH_SEQ_STATUS scan;
   hash_seq_init(&scan, locks.table);
   while (const auto* entry = static_cast<const LOCALLOCK*>(hash_seq_search(&scan)))
-    if (LockLedger<Postgres>::is_weak(*entry) && Postgres::is_granted(*entry))
+    if (RequestCounter<Postgres>::is_weak(*entry) && Postgres::is_granted(*entry))
       held.push_back({Postgres::relid(*entry), Postgres::mode(*entry), entry->nLocks});
   held.sort(std::less<>());
   return held;

@@ -16,7 +16,7 @@ Rows& add_counts(Rows& rows, const Counts& counts) {
 SQL_FUNCTION(pg_fast_locks_v1) {
   Rows rows(fcinfo);
   add_counts(rows.only_if(board.lock_tap_works()), total_counts(board)).only_if(true);
-  rows.integer(static_cast<int32_t>(slots_at(board.level())))
+  rows.integer(static_cast<int32_t>(slots_at_size(board.level())))
       .timestamp(board.shared().stats_reset.get())
       .emit();
   return Rows::done();
@@ -24,11 +24,11 @@ SQL_FUNCTION(pg_fast_locks_v1) {
 
 SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
   Rows rows(fcinfo);
-  const Viewer viewer;
-  for_each_owner([&](uint32_t slot, const Owner& owner) {
+  const StatsPrivileges privileges;
+  for_each_backend([&](uint32_t proc_number, const BackendIdentity& owner) {
     if (!OidIsValid(owner.datid)) return;
-    rows.integer(owner.pid).only_if(board.lock_tap_works() && viewer.sees(owner.userid));
-    add_counts(rows, owner_counts(board.slot(slot), owner)).emit();
+    rows.integer(owner.pid).only_if(board.lock_tap_works() && privileges.may_see(owner.userid));
+    add_counts(rows, counts_of_backend(board.backend_entry(proc_number), owner)).emit();
   });
   return Rows::done();
 }
@@ -38,8 +38,8 @@ SQL_FUNCTION(pg_fast_lock_sizing_v1) {
   const Counts totals = total_counts(board);
   const char* note =
       kSlotsFollowSetting ? nullptr : "as on PostgreSQL 18; on this version the setting does not add slots";
-  for (uint32_t level = 0; level < kLevels; ++level) {
-    const auto slots = static_cast<int32_t>(slots_at(level));
+  for (uint32_t level = 0; level < kFastPathSizes; ++level) {
+    const auto slots = static_cast<int32_t>(slots_at_size(level));
     rows.integer(slots).integer(slots).bigint(totals.overflowed_transactions(level), board.lock_tap_works());
     rows.boolean(level == board.level()).text(note).emit();
   }
@@ -48,7 +48,7 @@ SQL_FUNCTION(pg_fast_lock_sizing_v1) {
 
 SQL_FUNCTION(pg_fast_lock_spikes_v1) {
   Rows rows(fcinfo);
-  const Viewer viewer;
+  const StatsPrivileges privileges;
   const Timestamp reset = board.shared().stats_reset.get();
   auto* spikes = allocate<Spike>(kKeptSpikes);
   Spike* end = spikes;
@@ -58,7 +58,7 @@ SQL_FUNCTION(pg_fast_lock_spikes_v1) {
   // The collector drains one backend's queue after another.
   std::sort(spikes, end, [](const Spike& a, const Spike& b) { return a.at < b.at; });
   for (const Spike* spike = spikes; spike != end; ++spike) {
-    const bool visible = viewer.sees(spike->userid);
+    const bool visible = privileges.may_see(spike->userid);
     rows.only_if(visible).timestamp(spike->at).only_if(true).integer(spike->pid).oid(spike->datid);
     rows.only_if(visible).query_id(spike->query_id).bigint(spike->locks).bigint(spike->overflows).emit();
   }

@@ -39,7 +39,7 @@ void add(Conditions& conditions, const Condition& more) {
     for (const Oid function : more.functions) add_function(known, function);
     return;
   }
-  conditions.is_whole = 0;
+  conditions.is_complete = 0;
 }
 
 class Reader {
@@ -123,7 +123,7 @@ class Reader {
     for (const auto* arm : Each<Node>(arms)) {
       Conditions own{{}, 1};
       read(arm, own);
-      any.is_whole &= own.is_whole;
+      any.is_complete &= own.is_complete;
       for (const Condition& condition : own.list) {
         if (condition.column == 0) break;
         add(any, condition);
@@ -131,7 +131,7 @@ class Reader {
           arms_with[i] += any.list[i].column == condition.column ? 1 : 0;
       }
     }
-    found.is_whole &= any.is_whole;
+    found.is_complete &= any.is_complete;
     for (size_t i = 0; i < any.list.size() && any.list[i].column != 0; ++i)
       add(found,
           arms_with[i] == list_length(arms) ? any.list[i] : Condition{any.list[i].column, kUnusable, 0, {}});

@@ -1,16 +1,16 @@
 // See plans.h.
 #include "locks/server/plans.h"
 
+#include "locks/server/origin.h"
 #include "locks/server/plan_conditions.h"
 #include "pg/lists.h"
-#include "locks/server/origin.h"
 
 namespace fastpaths {
 namespace {
 
 // With fewer, it is their indexes that fill the slots. But planning locks every heir, needed or not.
 constexpr uint32_t kLeastPartitions = 3;
-constexpr uint32_t kLeastHeirs = 2;
+constexpr uint32_t kMinInheritanceChildren = 2;
 constexpr uint32_t kMostTrees = 4;
 
 const List* more_children(const Plan* node) {
@@ -77,9 +77,9 @@ class Forest {
       if (OidIsValid(link->parent_reloid)) measure(*link);
   }
 
-  Span<Tree> trees() {
+  Span<PartitionTree> trees() {
     keep_roots([&](Index root) {
-      return members_[root].partitions >= (is_inherited(root) ? kLeastHeirs : kLeastPartitions);
+      return members_[root].partitions >= (is_inherited(root) ? kMinInheritanceChildren : kLeastPartitions);
     });
     if (roots_.empty()) return {};
     Vector<const Join*> joins;
@@ -93,11 +93,11 @@ class Forest {
     };
     std::sort(roots_.begin(), roots_.end(), [&](Index a, Index b) { return weight(a) > weight(b); });
 
-    Vector<Tree> trees;
+    Vector<PartitionTree> trees;
     uint64_t partitions = 0;
     for (const Index root : roots_) {
       partitions += members_[root].partitions;
-      const auto is_same = [&](const Tree& tree) { return tree.root == entry(root)->relid; };
+      const auto is_same = [&](const PartitionTree& tree) { return tree.root == entry(root)->relid; };
       if (trees.size() < kMostTrees &&
           members_[root].partitions * kMostTrees >= members_[roots_[0]].partitions &&
           std::none_of(trees.begin(), trees.end(), is_same))
@@ -138,15 +138,15 @@ class Forest {
     if (child.width >= members_[root.sample].width) root.sample = link.child_relid;
   }
 
-  Tree describe(Index root, const Vector<const Join*>& joins) const {
+  PartitionTree describe(Index root, const Vector<const Join*>& joins) const {
     const Member& member = members_[root];
-    Tree tree{entry(root)->relid,
-              member.partitions,
-              is_inherited(root),
-              entry(root)->rellockmode == RowExclusiveLock,
-              entry(member.sample)->relid,
-              {},
-              {}};
+    PartitionTree tree{entry(root)->relid,
+                       member.partitions,
+                       is_inherited(root),
+                       entry(root)->rellockmode == RowExclusiveLock,
+                       entry(member.sample)->relid,
+                       {},
+                       {}};
     size_t depth = 0;
     for (Index at = member.sample; at != root; at = links_[at]->parent_relid) ++depth;
     for (Index at = member.sample; at != root; at = links_[at]->parent_relid)
@@ -216,7 +216,7 @@ auto mark_of(const PlannedStmt* plan, uint32_t plannings) {
 struct Memo {
   decltype(mark_of(nullptr, 0)) mark;
   uint32_t view, table_count, tree_count;
-  std::array<Tree, kMostTrees> trees;
+  std::array<PartitionTree, kMostTrees> trees;
 };
 std::array<Memo, kPlanMemos> memos{};
 

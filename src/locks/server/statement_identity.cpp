@@ -1,8 +1,8 @@
 // See statement_identity.h.
 #include "locks/server/statement_identity.h"
 
-#include "history/normalize.h"
 #include "extension/core/globals.h"
+#include "history/normalize.h"
 #include "history/server/stored_text.h"
 
 namespace fastpaths {
@@ -18,7 +18,7 @@ SentText own_statement() {
       debug_query_string != nullptr && debug_query_string == backend.statement().place().message;
   if (is_located) return message;
 
-  const Slot* leader = leader_slot();
+  const BackendEntry* leader = leader_entry();
   if (leader == nullptr && !backend.is_client())
     return statement_of_worker(message, backend.statement().query_id());
   const StatementPosition position =
@@ -35,14 +35,14 @@ void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
   QueryTextCell& kept = board.query_text(cell);
   const uint64_t key_stamp = AtomicWords<QueryKey>::hash(key) + epoch;
   const uint64_t own_stamp = settings.keep_constants ? key_stamp ^ (uint64_t{1} << 63) : key_stamp;
-  const uint64_t stamp = statement_sender() == key.userid ? own_stamp : ~own_stamp;
+  const uint64_t stamp = statement_session_user() == key.userid ? own_stamp : ~own_stamp;
   if (kept.stamp.get() == own_stamp || kept.stamp.get() == stamp) return;
 
   TextBuffer buffer;
   const StoredText stored = text_to_store(own_statement(), GetDatabaseEncoding(), buffer);
   QueryText text{};
   text.key = key;
-  text.sender = statement_sender();
+  text.session_user = statement_session_user();
   text.encoding = static_cast<uint16_t>(GetDatabaseEncoding());
   text.has_constants = stored.has_constants ? 1 : 0;
   text.text.assign(stored.text);
@@ -75,22 +75,23 @@ std::string_view statement_text() {
   return {text, static_cast<size_t>(length)};
 }
 
-Oid statement_sender() {
-  const Slot* leader = leader_slot();
+Oid statement_session_user() {
+  const BackendEntry* leader = leader_entry();
   return leader != nullptr ? leader->owner.get().userid : backend.own().owner().userid;
 }
 
 QueryKey statement_key() {
-  const Slot* leader = leader_slot();
-  QueryKey key{MyDatabaseId, (leader != nullptr ? *leader : backend.own().slot()).role.get(),
+  const BackendEntry* leader = leader_entry();
+  QueryKey key{MyDatabaseId, (leader != nullptr ? *leader : backend.own().entry()).role.get(),
                backend.statement().query_id(), 0};
   if (key.query_id == 0) key.text_hash = hash_of_own_statement();
   return key;
 }
 
-void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch, Tenure tenure) {
+void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
+                    EvictionPolicy policy) {
   const QueryTable table = board.queries(epoch, backend.own().index());
-  if (!table.add(key, values, tenure, [&](uint32_t cell) { keep_text(cell, key, epoch); }))
+  if (!table.add(key, values, policy, [&](uint32_t cell) { keep_text(cell, key, epoch); }))
     table.main().add_to_remainder(values);
 }
 

@@ -10,12 +10,13 @@ namespace fastpaths {
 std::string_view statement_text();
 
 // The role that logged in, whichever it has become since.
-Oid statement_sender();
+Oid statement_session_user();
 
 // A parallel worker's is its leader's.
 QueryKey statement_key();
 
 // Keeps its text too.
-void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch, Tenure tenure);
+void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
+                    EvictionPolicy policy);
 
 }  // namespace fastpaths

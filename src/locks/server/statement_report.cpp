@@ -3,8 +3,8 @@
 
 #include "board/statistics.h"
 #include "extension/core/globals.h"
-#include "locks/server/statement_identity.h"
 #include "history/server/stored_text.h"
+#include "locks/server/statement_identity.h"
 
 namespace fastpaths {
 namespace {
@@ -34,7 +34,7 @@ bool add_to_query(Ending ending, bool counted, bool by_workers) {
   const uint64_t total = owed.overflows[kPreparing] + owed.overflows[kPlanning] + owed.overflows[kExecuting];
   if (total == 0 && !by_workers) return counted;
   QueryTable::Values values{};
-  values[kOverflowedCalls] = counted || leader_slot() != nullptr ? 0 : 1;
+  values[kOverflowedCalls] = counted || leader_entry() != nullptr ? 0 : 1;
   values[kPlanOverflows] =
       owed.overflows[kPlanning] + (was_preparation_planning(ending) ? owed.overflows[kPreparing] : 0);
   values[kExecOverflows] = total - values[kPlanOverflows];
@@ -42,22 +42,24 @@ bool add_to_query(Ending ending, bool counted, bool by_workers) {
   values[kLastOverflow] = values[kLastUsed] = GetCurrentTimestamp();
   const QueryKey key = statement_key();
   add_to_queries(key, values, total != 0 ? owed.epoch : board.epoch(),
-                 owed.any_transient || key.query_id == 0 ? Tenure::kProvisional : Tenure::kUntilOldest);
+                 owed.any_transient || key.query_id == 0 ? EvictionPolicy::kEvictFirst
+                                                         : EvictionPolicy::kLeastRecentlyUsed);
   return true;
 }
 
 void add_to_diagnoses(const QueryKey& key, uint64_t workers_overflows) {
   Diagnoser& diagnoser = backend.statement_concluded();
-  Slot& slot = backend.own().slot();
-  if (workers_overflows != 0) diagnoser.workers_reported(workers_overflows, slot.workers_sample.get());
+  BackendEntry& backend_entry = backend.own().entry();
+  if (workers_overflows != 0)
+    diagnoser.workers_reported(workers_overflows, backend_entry.workers_example_relation.get());
   if (diagnoser.is_empty()) return;
-  if (Slot* leader = leader_slot()) {
+  if (BackendEntry* leader = leader_entry()) {
     const auto [overflows, sample] = diagnoser.hand_over();
-    leader->workers_sample.set(sample);
+    leader->workers_example_relation.set(sample);
     return leader->workers_overflows.add(overflows);
   }
-  const auto [epoch, since_reset] = enter_epoch(board, slot);
-  diagnoser.flush(board.diagnoses(epoch, backend.own().index()), key, statement_sender(),
+  const auto [epoch, since_reset] = join_current_epoch(board, backend_entry);
+  diagnoser.flush(board.diagnoses(epoch, backend.own().index()), key, statement_session_user(),
                   since_reset + workers_overflows, GetCurrentTimestamp());
 }
 
@@ -65,9 +67,10 @@ void queue_spike(uint64_t query_id, const StatementLocks& locks) {
   if (std::max<uint64_t>(locks.peak_added, locks.overflows) < static_cast<uint64_t>(settings.spike_min_locks))
     return;
   const Spike spike{0,        GetCurrentTimestamp(), MyProcPid,       MyDatabaseId,
-                    query_id, locks.requests,        locks.overflows, statement_sender()};
-  Slot& slot = backend.own().slot();
-  if (!board.spike_queue(backend.own().index()).push(spike)) slot.counters[kDroppedSpikes].increment();
+                    query_id, locks.requests,        locks.overflows, statement_session_user()};
+  BackendEntry& backend_entry = backend.own().entry();
+  if (!board.spike_queue(backend.own().index()).push(spike))
+    backend_entry.counters[kDroppedSpikes].increment();
 }
 
 bool may_log() {
@@ -110,7 +113,7 @@ void report_statement(Ending ending) {
   const bool after_completion = statement().is_between_messages();
   if (!statement_locks().step_reported)
     counted = after_completion && counted_statement == GetCurrentStatementStartTimestamp();
-  Gauge<uint64_t>& from_workers = backend.own().slot().workers_overflows;
+  AtomicValue<uint64_t>& from_workers = backend.own().entry().workers_overflows;
   const uint64_t workers_overflows =
       ending != Ending::kStep && from_workers.get() != 0 ? from_workers.take() : 0;
   // A statement without an id is known by its text. Workers find that by its position in the message, and the

@@ -20,11 +20,11 @@ void wipe_cell(QueryTextCell& cell, TextsToWipe which) {
 
 // A backend keeps texts until it has taken in the setting, so one pass over the table is not enough. Texts
 // with constants are looked for again whenever a backend says that it has kept one.
-void wipe_query_texts(Round& /*round*/) {
+void wipe_query_texts(CollectorCycle& /*round*/) {
   const TextsToWipe which = texts_to_wipe();
   if (which == TextsToWipe::kNone) return;
   if (which == TextsToWipe::kThoseWithConstants && next_cell == 0) {
-    Gauge<uint32_t>& have_constants = board.shared().queries_have_constants;
+    AtomicValue<uint32_t>& have_constants = board.shared().queries_have_constants;
     if (have_constants.get() == 0) return;
     have_constants.set(0);
   }
@@ -36,6 +36,6 @@ void wipe_query_texts(Round& /*round*/) {
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kWipeQueryTexts{"wipe query texts", 100ms, 10ms, wipe_query_texts};
+const Task kWipeQueryTextsTask{"wipe query texts", 100ms, 10ms, wipe_query_texts};
 
 }  // namespace fastpaths

@@ -17,7 +17,7 @@ struct Transient {
 
 HTAB* relations;  // null until this process first runs DDL
 List* changed;    // in this transaction
-object_access_hook_type next_access_hook;
+object_access_hook_type prev_object_access_hook;
 
 // Safe inside the tap's callbacks.
 bool is_transient(Oid relid) { return hash_search(relations, &relid, HASH_FIND, nullptr) != nullptr; }
@@ -42,7 +42,7 @@ void note_creation(Oid relid) {
 }
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
-  if (next_access_hook != nullptr) next_access_hook(access, catalog, object, column, argument);
+  if (prev_object_access_hook != nullptr) prev_object_access_hook(access, catalog, object, column, argument);
   if (column != 0 || !backend.own().is_taken()) return;
   if (catalog == RelationRelationId && access == OAT_POST_CREATE) note_creation(object);
   if (catalog == RelationRelationId && access == OAT_DROP) note_change(object).just_dropped = true;
@@ -96,7 +96,7 @@ void watch_for_ddl(Node* utility) {
   shape.entrysize = sizeof(Transient);
   relations = hash_create("pg_fastpaths transient relations", 16, &shape, HASH_ELEM | HASH_BLOBS);
   backend.watch_for_transients(is_transient);
-  next_access_hook = std::exchange(object_access_hook, on_object_access);
+  prev_object_access_hook = std::exchange(object_access_hook, on_object_access);
 }
 
 void settle_transients(bool aborted) {
@@ -124,7 +124,7 @@ void release_databases(const Oid* begin, const Oid* end) {
   board.queries(epoch).release_if(belongs, CheckForInterrupts{});
   for (const Oid* datid = begin; datid != end; ++datid)
     if (const auto place = board.shared().databases.at(epoch).find(*datid))
-      DatabaseTable::set_tenure(place, Tenure::kProvisional);
+      DatabaseTable::set_eviction_policy(place, EvictionPolicy::kEvictFirst);
 }
 
 }  // namespace fastpaths

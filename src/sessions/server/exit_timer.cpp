@@ -4,10 +4,10 @@
 #include <chrono>
 
 #include "board/statistics.h"
-#include "sessions/server/pin_tap.h"
-#include "pg/compat.h"
 #include "extension/board_lifecycle.h"
 #include "extension/core/settings.h"
+#include "pg/compat.h"
+#include "sessions/server/pin_tap.h"
 
 namespace fastpaths {
 namespace {
@@ -67,14 +67,14 @@ void time_abort_at_exit() {
   pin_release_began = now();
 }
 
-bool time_detach(const Slot& slot, const Owner& owner) {
+bool time_detach(const BackendEntry& backend_entry, const BackendIdentity& owner) {
   if (exit_began == 0) return false;
   detach_began = now();
-  pin_spills = owner_count(slot, owner, kPinSpills);
+  pin_spills = count_of_backend(backend_entry, owner, kPinSpills);
   return true;
 }
 
-int64_t finish_exit_timer(const Owner& owner, int code) {
+int64_t finish_exit_timer(const BackendIdentity& owner, int code) {
   if (detach_began == 0) return 0;
   record.detach_ns = now() - detach_began;
   record.cleanup_ns = detach_began - exit_began - record.pin_release_ns;

@@ -15,9 +15,9 @@ void start_exit_timer();
 void time_abort_at_exit();
 
 // While the slot is still ours. Returns whether this exit is being timed.
-bool time_detach(const Slot& slot, const Owner& owner);
+bool time_detach(const BackendEntry& backend_entry, const BackendIdentity& owner);
 
 // At the very end. Returns the nanoseconds that the exit has taken, or zero if it was not timed.
-int64_t finish_exit_timer(const Owner& owner, int code);
+int64_t finish_exit_timer(const BackendIdentity& owner, int code);
 
 }  // namespace fastpaths

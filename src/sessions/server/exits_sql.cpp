@@ -21,23 +21,23 @@ void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable:
 
 SQL_FUNCTION(pg_fast_pins_v1) {
   Rows rows(fcinfo);
-  const Viewer viewer;
-  for_each_owner([&](uint32_t slot, const Owner& owner) {
-    rows.integer(owner.pid).only_if(board.pin_tap_works() && viewer.sees(owner.userid));
-    rows.bigint(owner_count(board.slot(slot), owner, kPinSpills)).emit();
+  const StatsPrivileges privileges;
+  for_each_backend([&](uint32_t proc_number, const BackendIdentity& owner) {
+    rows.integer(owner.pid).only_if(board.pin_tap_works() && privileges.may_see(owner.userid));
+    rows.bigint(count_of_backend(board.backend_entry(proc_number), owner, kPinSpills)).emit();
   });
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_exits_v1) {
   Rows rows(fcinfo);
-  const Viewer viewer;
+  const StatsPrivileges privileges;
   const Timestamp reset = board.shared().stats_reset.get();
   board.recent_events().exits.ring().for_each(1, [&](const Exit& exit) {
     if (exit.exited_at < reset) return;
-    const bool visible = viewer.sees(exit.userid);
+    const bool visible = privileges.may_see(exit.userid);
     rows.integer(exit.pid).only_if(visible).text(exit.backend_type.view());
-    rows.only_if(viewer.sees_names(exit.userid, exit.usename));
+    rows.only_if(privileges.may_see_names(exit.userid, exit.usename));
     rows.text(exit.datname.view()).text(exit.usename.view()).only_if(visible).timestamp(exit.exited_at);
     rows.real(static_cast<double>(exit.exited_at - exit.started_at) / 1e3).integer(exit.exit_code);
     rows.bigint(exit.spilled_pins, exit.spilled_pins != kUnknown);
@@ -57,7 +57,7 @@ SQL_FUNCTION(pg_fast_exit_stats_v1) {
   auto* entries = allocate<ExitTable::Entry>(kExitTypes);
   size_t count = 0;
   table.for_each(
-      [&](const ExitTable::Entry& entry, ExitTable::Place /*place*/) { entries[count++] = entry; });
+      [&](const ExitTable::Entry& entry, ExitTable::CellRef /*place*/) { entries[count++] = entry; });
   count = merge_entries<ExitTable>(entries, count);
   for (size_t i = 0; i < count; ++i) emit_exit_stats(rows, entries[i].key.view(), entries[i].values);
   emit_exit_stats(rows, {}, table.remainder());

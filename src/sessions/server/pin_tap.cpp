@@ -1,14 +1,14 @@
 // See pin_tap.h.
 #include "sessions/server/pin_tap.h"
 
-#include "pg/private_table.h"
 #include "extension/board_lifecycle.h"
+#include "pg/private_table.h"
 
 namespace fastpaths {
 namespace {
 
 PrivateTable pins;
-Gauge<uint64_t>* counter;
+AtomicValue<uint64_t>* counter;
 
 void* on_spill(void* entry, const void* buffer, Size /*size*/) {
   counter->increment();
@@ -17,7 +17,7 @@ void* on_spill(void* entry, const void* buffer, Size /*size*/) {
 
 }  // namespace
 
-void attach_pin_tap(Gauge<uint64_t>& spills) {
+void attach_pin_tap(AtomicValue<uint64_t>& spills) {
   counter = &spills;
   if (!kPinsCanBeTapped) return;
   pins = find_private_table("PrivateRefCount", sizeof(Buffer));
@@ -27,7 +27,7 @@ void attach_pin_tap(Gauge<uint64_t>& spills) {
 }
 
 void switch_pin_tap(bool on) {
-  if (pins.table != nullptr) *pins.keycopy = on ? on_spill : usual_callbacks().keycopy;
+  if (pins.table != nullptr) *pins.keycopy = on ? on_spill : standard_callbacks().keycopy;
 }
 
 int64_t spilled_pins() { return pins.table != nullptr ? hash_get_num_entries(pins.table) : kUnknown; }

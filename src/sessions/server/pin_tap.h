@@ -5,7 +5,7 @@
 
 namespace fastpaths {
 
-void attach_pin_tap(Gauge<uint64_t>& spills);
+void attach_pin_tap(AtomicValue<uint64_t>& spills);
 void switch_pin_tap(bool on);
 
 // How many buffers are pinned in the table now, or kUnknown.

@@ -1,8 +1,8 @@
 // Copies each process's statement to the board, if it has changed.
+#include "extension/core/settings.h"
 #include "extension/core/task.h"
 #include "pg/activity.h"
 #include "pg/containers.h"
-#include "extension/core/settings.h"
 
 namespace fastpaths {
 namespace {
@@ -19,42 +19,43 @@ Mirrored* mirrored;
 char* buffer;
 
 // Returns the change count of what it has copied.
-std::optional<int> copy_query(uint32_t slot, int32_t pid) {
+std::optional<int> copy_query(uint32_t proc_number, int32_t pid) {
   const size_t room = board.sizes().query_bytes;
-  const auto statement = records->read(slot, pid, buffer, room);
+  const auto statement = records->read(proc_number, pid, buffer, room);
   if (!statement) return std::nullopt;
   std::string_view text = statement->text;
   if (text.size() == room) {
-    const Owner owner = board.slot(slot).owner.get();
+    const BackendIdentity owner = board.backend_entry(proc_number).owner.get();
     if (owner.pid != pid || !PG_VALID_BE_ENCODING(static_cast<int>(owner.encoding))) return std::nullopt;
     const auto length = static_cast<int>(room);
     text = text.substr(0, pg_encoding_mbcliplen(static_cast<int>(owner.encoding), buffer, length, length));
   }
-  board.current_query(slot).store({pid}, text);
+  board.current_query(proc_number).store({pid}, text);
   return statement->change_count;
 }
 
-void mirror_queries(Round& round) {
+void copy_queries(CollectorCycle& cycle) {
   if (!records) {
     records.emplace();
-    mirrored = allocate<Mirrored>(board.sizes().slots);
+    mirrored = allocate<Mirrored>(board.sizes().backend_entries);
     buffer = allocate<char>(board.sizes().query_bytes + 1);
   }
-  for (uint32_t slot = 0; slot < board.sizes().slots; ++slot) {
-    const int32_t pid = settings.track_query_text ? round.waits[slot].pid : 0;
-    std::optional<int> count = pid != 0 ? records->change_count(slot, pid) : std::nullopt;
-    if (mirrored[slot].is_known && mirrored[slot].pid == pid && mirrored[slot].change_count == count)
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const int32_t pid = settings.track_query_text ? cycle.waits[proc_number].pid : 0;
+    std::optional<int> count = pid != 0 ? records->change_count(proc_number, pid) : std::nullopt;
+    if (mirrored[proc_number].is_known && mirrored[proc_number].pid == pid &&
+        mirrored[proc_number].change_count == count)
       continue;
-    if (count) count = copy_query(slot, pid);
-    if (!count) board.current_query(slot).store({}, {});
-    mirrored[slot] = {true, pid, count};
+    if (count) count = copy_query(proc_number, pid);
+    if (!count) board.current_query(proc_number).store({}, {});
+    mirrored[proc_number] = {true, pid, count};
   }
-  board.shared().queries_mirrored_at.set(round.now);
+  board.shared().queries_copied_at.set(cycle.now);
 }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-const Duty kMirrorQueries{"mirror queries", 100ms, 10ms, mirror_queries};
+const Task kCopyQueriesTask{"mirror queries", 100ms, 10ms, copy_queries};
 
 }  // namespace fastpaths

@@ -1,8 +1,8 @@
 // pg_fast_titles() and pg_fast_title_history().
-#include "titles/processes.h"
+#include "extension/core/sql_function.h"
 #include "pg/lock_queues.h"
 #include "pg/waits.h"
-#include "extension/core/sql_function.h"
+#include "titles/processes.h"
 
 namespace fastpaths {
 namespace {
@@ -15,7 +15,7 @@ class BlockerLists {
     pids_.resize(0);
     if (process.wait.kind != kLockWait) return pids_;
     if (!queues_) queues_.emplace(LockQueues::kQueuesOnly);
-    queues_->find_blockers(process.slot, process.pid, blockers_);
+    queues_->find_blockers(process.proc_number, process.pid, blockers_);
     for (const LockQueues::Blocker& blocker : blockers_) pids_.push_back(blocker.pid);
     return pids_;
   }
@@ -30,7 +30,7 @@ class BlockerLists {
 void catch_up(Process& process) {
   Title title{};
   Wait wait{};
-  const bool held_still = read_together(board, process.slot, process.owner, title, wait);
+  const bool held_still = read_title_and_wait(board, process.proc_number, process.owner, title, wait);
   if (held_still) process.newest = title;
   process.wait = held_still ? wait : Wait{};
   compose_title(board, process);
@@ -40,19 +40,19 @@ void catch_up(Process& process) {
 
 SQL_FUNCTION(pg_fast_titles_v1) {
   Rows rows(fcinfo);
-  const Viewer viewer;
+  const StatsPrivileges privileges;
   BlockerLists blockers;
-  auto* waits = allocate<Wait>(board.sizes().slots);
+  auto* waits = allocate<Wait>(board.sizes().backend_entries);
   read_waits(board, waits);
 
   const Vector<int32_t> hidden;
-  const auto wait_of = [&](uint32_t slot) { return waits[slot]; };
+  const auto wait_of = [&](uint32_t proc_number) { return waits[proc_number]; };
   for_each_child(wait_of, [&](Process& process) {
-    if (process.from_ring && process.newest.seq != waits[process.slot].title_seq) catch_up(process);
-    const Owner& owner = process.owner;
-    const bool visible = viewer.sees(owner.userid);
+    if (process.from_ring && process.newest.seq != waits[process.proc_number].title_seq) catch_up(process);
+    const BackendIdentity& owner = process.owner;
+    const bool visible = privileges.may_see(owner.userid);
     rows.integer(process.pid).only_if(visible).text(owner.backend_type.view());
-    rows.only_if(viewer.sees_names(owner.userid, owner.usename));
+    rows.only_if(privileges.may_see_names(owner.userid, owner.usename));
     rows.text(owner.datname.view())
         .text(owner.usename.view())
         .text(owner.application_name.view(), process.attached);
@@ -65,15 +65,16 @@ SQL_FUNCTION(pg_fast_titles_v1) {
 
 SQL_FUNCTION(pg_fast_title_history_v1) {
   Rows rows(fcinfo);
-  const Viewer viewer;
-  auto* scratch = allocate<Title>(board.sizes().history_size);
-  for_each_owner([&](uint32_t slot, const Owner& owner) {
-    if ((!PG_ARGISNULL(0) && owner.pid != PG_GETARG_INT32(0)) || !viewer.sees(owner.userid)) return;
-    for_each_title(board, slot, owner, scratch, [&](uint64_t number, const Title& title, int64_t duration) {
-      rows.integer(owner.pid).bigint(number).timestamp(title.since);
-      rows.real(static_cast<double>(duration) / 1e3, duration != kUnknown);
-      rows.text(title.activity.view()).query_id(title.query_id).emit();
-    });
+  const StatsPrivileges privileges;
+  auto* scratch = allocate<Title>(board.sizes().titles_per_backend);
+  for_each_backend([&](uint32_t proc_number, const BackendIdentity& owner) {
+    if ((!PG_ARGISNULL(0) && owner.pid != PG_GETARG_INT32(0)) || !privileges.may_see(owner.userid)) return;
+    for_each_title(board, proc_number, owner, scratch,
+                   [&](uint64_t number, const Title& title, int64_t duration) {
+                     rows.integer(owner.pid).bigint(number).timestamp(title.since);
+                     rows.real(static_cast<double>(duration) / 1e3, duration != kUnknown);
+                     rows.text(title.activity.view()).query_id(title.query_id).emit();
+                   });
   });
   return Rows::done();
 }
