@@ -5,7 +5,7 @@
 #include "extension/core/settings.h"
 #include "extension/core/workers.h"
 #include "extension/postmaster_log.h"
-#include "extension/query_hooks.h"
+#include "extension/hooks.h"
 #include "extension/transaction_hooks.h"
 #include "locks/server/exhaustion.h"
 #include "pg/private_table.h"

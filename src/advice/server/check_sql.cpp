@@ -1,7 +1,7 @@
 // pg_fast_check(): whether the locks of one statement fit, whatever its connection and transaction hold.
 #include "advice/server/evidence_gatherer.h"
 #include "extension/core/sql_function.h"
-#include "extension/query_hooks.h"
+#include "extension/hooks.h"
 #include "locks/diagnoser.h"
 #include "locks/server/dry_run.h"
 #include "locks/server/plans.h"

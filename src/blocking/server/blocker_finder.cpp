@@ -2,7 +2,7 @@
 #include "blocking/server/blocker_finder.h"
 
 #include "blocking/blocked_counter.h"
-#include "blocking/server/name_lookup.h"
+#include "blocking/server/relation_naming.h"
 #include "blocking/server/pin_holders.h"
 #include "extension/board_lifecycle.h"
 #include "extension/core/workers.h"

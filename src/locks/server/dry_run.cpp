@@ -2,7 +2,7 @@
 #include "locks/server/dry_run.h"
 
 #include "extension/core/globals.h"
-#include "extension/query_hooks.h"
+#include "extension/hooks.h"
 #include "pg/catalog.h"
 #include "pg/lists.h"
 

@@ -1,5 +1,5 @@
-// See query_hooks.h.
-#include "extension/query_hooks.h"
+// See hooks.h.
+#include "extension/hooks.h"
 
 #include "extension/core/globals.h"
 #include "history/normalize.h"

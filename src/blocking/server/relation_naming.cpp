@@ -1,5 +1,5 @@
 // See naming.h.
-#include "blocking/server/name_lookup.h"
+#include "blocking/server/relation_naming.h"
 
 #include "extension/board_lifecycle.h"
 #include "extension/core/workers.h"
