@@ -1,4 +1,8 @@
-# The set-up that the TAP tests share.
+# This module has the functions that the TAP tests share. They start servers, wait for conditions, run the workloads
+# in test/cases, and inspect programs and processes.
+#
+# In the arguments, $node is a PostgreSQL::Test::Cluster, and $session and $monitor are Sessions (see Session.pm).
+# A monitor is a session that a test uses to observe other sessions.
 package Fastpaths;
 
 use strict;
@@ -13,43 +17,78 @@ use Session;
 use Test::More;
 use Time::HiRes qw(time usleep);
 
+# Each group of names is a section of this file, except the last, which comes from PostgreSQL::Test::Utils.
 our @EXPORT = qw(
-  new_node start_node session query major_version wait_until wait_for wait_for_lock wait_for_exit
-  @CASES set_up_cases warm_up run_case case_sql unpruned_case_lock_count lock_counts overflow_sum_mismatch @SIXTEEN_SLOTS force_parallel
-  run_program fastps postmaster_children kernel_title children_are_forked wait_for_exiting_processes proc_status_kb collector_pid_of pg_config $FILL_SLOTS slurp_file append_to_file
-  pick_random crashes_in calls_of_all_functions has_test_modules in_namespaces
-  eventually_is eventually_like eventually_ok wait_for_collector_round wait_for_restart set_setting end_sessions fastps_json_for_pid
-  wait_for_history_of_now utc_timestamp create_lock_queue attach_gdb has_program sqlite);
+  @SIXTEEN_SLOTS new_node start_node session query major_version force_parallel crashes_in calls_of_all_functions
+  has_test_modules
 
+  wait_until wait_for wait_for_lock wait_for_exit wait_for_collector_round wait_for_history_of_now wait_for_restart
+  wait_for_exiting_processes set_setting end_sessions create_lock_queue
+
+  eventually_ok eventually_is eventually_like
+
+  @CASES $FILL_SLOTS case_sql unpruned_case_lock_count set_up_cases run_case warm_up lock_counts overflow_sum_mismatch
+
+  run_program has_program sqlite in_namespaces fastps fastps_json_for_pid attach_gdb pg_config
+
+  postmaster_children children_are_forked proc_status_kb collector_pid_of kernel_title
+
+  pick_random utc_timestamp
+
+  slurp_file append_to_file);
+
+# The output of ps and pg_fastps must not depend on the environment of the person who runs the tests.
 $ENV{LC_ALL} = 'C.UTF-8';
 delete @ENV{qw(COLUMNS LINES PS_FORMAT PS_PERSONALITY)};
 
 # ---- Servers ----
 
-# Arguments: a name, lines for postgresql.conf, and optionally a hash of options for init.
+# These settings give a backend 16 fast-path slots on every version. From PostgreSQL 18 on, the number of slots depends
+# on max_locks_per_transaction. The high max_connections keeps the shared lock table large enough.
+our @SIXTEEN_SLOTS = ('max_locks_per_transaction = 16', 'max_connections = 300');
+
+my @DEFAULT_SETTINGS = (
+	"shared_preload_libraries = 'pg_fastpaths'",
+	'autovacuum = off',
+	'log_statement = none',
+	'shared_buffers = 32MB',
+	'max_connections = 30',
+	'max_locks_per_transaction = 64',
+	'jit = off');
+
+# Creates a server that preloads pg_fastpaths, and returns its node without starting it. The settings are lines for
+# postgresql.conf, and override the defaults above. The last argument may be a hash of options for the node's init().
 sub new_node
 {
 	my ($name, @settings) = @_;
-	my %init = ref $settings[-1] ? %{ pop @settings } : ();
+	my %init_options;
+	%init_options = %{ pop @settings } if ref $settings[-1];
+	my @initdb_arguments = ('-E', 'UTF8', '--no-locale', @{ $init_options{extra} // [] });
+
 	my $node = PostgreSQL::Test::Cluster->new($name);
-	$node->init(%init, extra => [ '-E', 'UTF8', '--no-locale', @{ $init{extra} // [] } ]);
-	$node->append_conf('postgresql.conf',
-		join "\n", "shared_preload_libraries = 'pg_fastpaths'", 'autovacuum = off', 'log_statement = none',
-		'shared_buffers = 32MB', 'max_connections = 30', 'max_locks_per_transaction = 64', 'jit = off', @settings);
+	$node->init(%init_options, extra => \@initdb_arguments);
+	$node->append_conf('postgresql.conf', join("\n", @DEFAULT_SETTINGS, @settings));
 	return $node;
 }
 
+# Creates a server as new_node does, starts it, creates the extension, and returns the node.
 sub start_node
 {
-	my $node = new_node(@_);
+	my ($name, @settings) = @_;
+	my $node = new_node($name, @settings);
 	$node->start;
 	query($node, 'CREATE EXTENSION pg_fastpaths');
 	return $node;
 }
 
-sub session { return Session->new(@_); }
+# Opens a connection to the node, and returns it. The options are those of Session->new.
+sub session
+{
+	my ($node, %options) = @_;
+	return Session->new($node, %options);
+}
 
-# Runs a query in a connection of its own.
+# Runs SQL in a connection of its own, and returns the rows. The options are those of Session->new.
 sub query
 {
 	my ($node, $sql, %options) = @_;
@@ -59,39 +98,59 @@ sub query
 	return $rows;
 }
 
-sub major_version { return int $_[0]->pg_version->major; }
-
-# With these settings 18 has as few slots as the others, and a shared lock table that is large enough.
-our @SIXTEEN_SLOTS = ('max_locks_per_transaction = 16', 'max_connections = 300');
-
-sub force_parallel { return 'SET ' . (major_version($_[0]) < 16 ? 'force_parallel_mode' : 'debug_parallel_query') . ' = on'; }
-
-# The lines of the log that tell of a crash or a failed assertion. They need log_min_messages at its default or at log.
-sub crashes_in
+# Returns the server's major version, such as 15.
+sub major_version
 {
-	my $log = slurp_file($_[0]->logfile);
-	die 'this log would hide a crash' if $log !~ /database system is ready/;
-	return join '', grep { /PANIC|terminated by signal|TRAP|Sanitizer|runtime error/ } split /^/, $log;
+	my ($node) = @_;
+	return int $node->pg_version->major;
 }
 
-# A query for each function of the extension.
+# Returns the SET statement that makes a session run its parallel-safe queries in a parallel worker.
+sub force_parallel
+{
+	my ($node) = @_;
+	my $setting = major_version($node) < 16 ? 'force_parallel_mode' : 'debug_parallel_query';
+	return "SET $setting = on";
+}
+
+# Returns the lines of the server's log that report a crash, a failed assertion or a sanitizer's finding, as one string.
+# Dies if log_min_messages suppresses messages of level LOG, because a crash is reported at that level.
+sub crashes_in
+{
+	my ($node) = @_;
+	my $log = slurp_file($node->logfile);
+	die 'the log has no messages of level LOG, so it would not show a crash' if $log !~ /database system is ready/;
+	my @lines = split /^/, $log;
+	my @crash_lines = grep { /PANIC|terminated by signal|TRAP|Sanitizer|runtime error/ } @lines;
+	return join '', @crash_lines;
+}
+
+# Returns a list of queries, one for each C function of the extension, that call the function. A function that requires
+# an argument is passed the text 'SELECT 1'.
 sub calls_of_all_functions
 {
-	return split /\n/, $_[0]->query(<<'SQL');
+	my ($session) = @_;
+	my $calls = $session->query(<<'SQL');
 SELECT format('SELECT * FROM %s(%s)', proname, repeat($$'SELECT 1'$$, pronargs - pronargdefaults))
 FROM pg_proc WHERE probin = 'pg_fastpaths' ORDER BY 1
 SQL
+	return split /\n/, $calls;
 }
 
-sub has_test_modules { return -e pg_config('pkglibdir') . '/pg_fastpaths_impostor.so'; }
-
-sub pick_random { return $_[ rand @_ ]; }
+# Returns whether "make install-test-modules" has installed the libraries that only the tests use.
+sub has_test_modules
+{
+	my $library = pg_config('pkglibdir') . '/pg_fastpaths_impostor.so';
+	return -e $library;
+}
 
 # ---- Waiting ----
 
+# Calls $condition every 10 ms until it returns a true value, and returns that value. Dies after the test timeout,
+# with a message that ends in "until $description".
 sub wait_until
 {
-	my ($what, $condition) = @_;
+	my ($description, $condition) = @_;
 	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 	while (time < $deadline)
 	{
@@ -99,38 +158,122 @@ sub wait_until
 		return $result if $result;
 		usleep 10_000;
 	}
-	die "timed out waiting until $what";
+	die "timed out waiting until $description";
 }
 
+# Waits until the query, which must return one boolean, returns true.
 sub wait_for
 {
 	my ($session, $sql) = @_;
 	return wait_until($sql, sub { $session->query($sql) eq 't' });
 }
 
+# Waits until the process with this pid is blocked on a heavyweight lock.
 sub wait_for_lock
 {
-	my ($session, $pid) = @_;
-	return wait_for($session, "SELECT wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = $pid");
+	my ($monitor, $pid) = @_;
+	return wait_for($monitor, "SELECT wait_event_type = 'Lock' FROM pg_stat_activity WHERE pid = $pid");
 }
 
+# Waits until the process with this pid has exited.
 sub wait_for_exit
 {
 	my ($pid) = @_;
-	return wait_until("process $pid has gone", sub { kernel_title($pid) eq '' });
+	return wait_until("process $pid has exited", sub { kernel_title($pid) eq '' });
 }
 
-# Like is() and like(), for a value that takes a moment to come about.
-sub eventually_is
+# Waits until the collector has completed a cycle that began after this call.
+sub wait_for_collector_round
 {
-	my ($get, $expected, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $got;
-	eval { wait_until($name, sub { (($got = $get->()) // "\0") eq ($expected // "\0") }) } or diag($@);
-	return is($got, $expected, $name);
+	my ($session) = @_;
+	my $now = $session->query('SELECT clock_timestamp()');
+	return wait_for($session, "SELECT collector_heartbeat > '$now' FROM pg_fast_info");
 }
 
-# Like ok(), for a condition that takes a moment to become true. A timeout fails this test and not the whole file.
+# Waits until the activity history includes the moment of this call.
+sub wait_for_history_of_now
+{
+	my ($session) = @_;
+	my $now = $session->query('SELECT clock_timestamp()');
+	return wait_for($session, "SELECT count(*) > 0 FROM pg_fast_timeline('$now')");
+}
+
+# Waits until the server accepts connections again after a crash. $crash_count is the number of crashes that the
+# server's log should have by then, including the latest.
+sub wait_for_restart
+{
+	my ($node, $crash_count) = @_;
+	my $has_logged_restart = sub {
+		my @restarts = slurp_file($node->logfile) =~ /reinitializing/g;
+		return @restarts == $crash_count;
+	};
+	wait_until('the server restarts', $has_logged_restart);
+	return wait_until('the server accepts connections', sub { eval { query($node, 'SELECT 1') } });
+}
+
+# Waits until pg_stat_activity lists every child of the postmaster except the collector. A backend leaves that view
+# before it has finished exiting, and the blocker finder is never in it, so both kinds of process are then gone.
+sub wait_for_exiting_processes
+{
+	my ($node, $monitor) = @_;
+	my $all_children_are_listed = sub {
+		my $children = join ',', postmaster_children($node);
+		my $unlisted_count = $monitor->query(<<"SQL");
+SELECT count(*) FROM unnest('{$children}'::int[]) pid
+WHERE pid NOT IN (SELECT pid FROM pg_stat_activity UNION SELECT collector_pid FROM pg_fast_info)
+SQL
+		return $unlisted_count == 0;
+	};
+	return wait_until('the exiting processes are gone', $all_children_are_listed);
+}
+
+# Changes a setting with ALTER SYSTEM, reloads the configuration, and waits until the session has the value.
+# The value must be spelled as current_setting() shows it.
+sub set_setting
+{
+	my ($session, $name, $value) = @_;
+	$session->query("ALTER SYSTEM SET $name = '$value'");
+	$session->query('SELECT pg_reload_conf()');
+	return wait_for($session, "SELECT current_setting('$name') = '$value'");
+}
+
+# Terminates the backends of the sessions, and waits until they have exited.
+sub end_sessions
+{
+	my @sessions = @_;
+	my @pids = map { $_->pid } @sessions;
+	kill 'TERM', @pids;
+	wait_for_exit($_) for @pids;
+	return;
+}
+
+# Creates the table "orders" and three sessions that queue for its lock. The application "report" has read the table
+# and is idle in its transaction. It blocks an ALTER TABLE from "migrate", which blocks a read from "web".
+# Returns the sessions in that order, once the activity history has both waits and they have lasted 1.5 seconds.
+# The optional $sql_comment is appended to the ALTER TABLE.
+sub create_lock_queue
+{
+	my ($node, $monitor, $sql_comment) = @_;
+	$monitor->query('CREATE TABLE orders ()');
+	my $report = session($node, application_name => 'report');
+	my $migrate = session($node, application_name => 'migrate');
+	my $web = session($node, application_name => 'web');
+
+	$report->query('BEGIN; SELECT count(*) FROM orders');
+	$migrate->start('ALTER TABLE orders ADD note text ' . ($sql_comment // ''));
+	wait_for_lock($monitor, $migrate->pid);
+	$web->start('TABLE orders');
+	wait_for($monitor,
+		"SELECT count(waits_for) = 2 AND max(began) < now() - interval '1.5 s'"
+		  . ' FROM pg_fast_episodes() WHERE ended IS NULL');
+	return ($report, $migrate, $web);
+}
+
+# ---- Assertions that wait ----
+#
+# Unlike wait_until, these functions do not die at the timeout. One assertion fails, and the test file continues.
+
+# Asserts, as ok() does, that $condition returns true before the test timeout.
 sub eventually_ok
 {
 	my ($condition, $name) = @_;
@@ -140,126 +283,116 @@ sub eventually_ok
 	return ok($became_true, $name);
 }
 
+# Asserts, as is() does, that $get_value returns the expected value before the test timeout.
+sub eventually_is
+{
+	my ($get_value, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $value;
+	my $is_expected = sub {
+		$value = $get_value->();
+		return !defined $value unless defined $expected;
+		return defined $value && $value eq $expected;
+	};
+	my $succeeded = eval { wait_until($name, $is_expected) };
+	diag($@) unless $succeeded;
+	return is($value, $expected, $name);
+}
+
+# Asserts, as like() does, that $get_value returns a value that matches the pattern before the test timeout.
 sub eventually_like
 {
-	my ($get, $pattern, $name) = @_;
+	my ($get_value, $pattern, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $got;
-	eval { wait_until($name, sub { ($got = $get->()) =~ $pattern }) } or diag($@);
-	return like($got, $pattern, $name);
-}
-
-# Until the collector has done a round that began after now.
-sub wait_for_collector_round
-{
-	my ($session) = @_;
-	my $now = $session->query('SELECT clock_timestamp()');
-	return wait_for($session, "SELECT collector_heartbeat > '$now' FROM pg_fast_info");
-}
-
-# Until the past has the present second.
-sub wait_for_history_of_now
-{
-	my ($session) = @_;
-	my $now = $session->query('SELECT clock_timestamp()');
-	return wait_for($session, "SELECT count(*) > 0 FROM pg_fast_timeline('$now')");
-}
-
-sub utc_timestamp { return POSIX::strftime('%FT%TZ', gmtime $_[0]); }
-
-# A reader holds up an ALTER, which holds up another reader. Returns the three, once the past knows all that.
-sub create_lock_queue
-{
-	my ($node, $monitor, $comment) = @_;
-	$monitor->query('CREATE TABLE orders ()');
-	my ($root, $alter, $reader) = map { session($node, application_name => $_) } qw(report migrate web);
-	$root->query('BEGIN; SELECT count(*) FROM orders');
-	wait_for_lock($monitor, $alter->start('ALTER TABLE orders ADD note text ' . ($comment // ''))->pid);
-	$reader->start('TABLE orders');
-	wait_for($monitor, "SELECT count(waits_for) = 2 AND max(began) < now() - interval '1.5 s' FROM pg_fast_episodes() WHERE ended IS NULL");
-	return ($root, $alter, $reader);
-}
-
-# After the server's nth crash.
-sub wait_for_restart
-{
-	my ($node, $crashes) = @_;
-	wait_until('it restarts', sub { $crashes == (() = slurp_file($node->logfile) =~ /reinitializing/g) });
-	return wait_until('it is up', sub { eval { query($node, 'SELECT 1') } });
-}
-
-sub set_setting
-{
-	my ($session, $name, $value) = @_;
-	$session->query($_) for "ALTER SYSTEM SET $name = '$value'", 'SELECT pg_reload_conf()';
-	return wait_for($session, "SELECT current_setting('$name') = '$value'");
-}
-
-# Until the collector is the only child that pg_stat_activity lacks: backends have exited, and so has the blocker finder.
-sub wait_for_exiting_processes
-{
-	my ($node, $monitor) = @_;
-	my $unlisted = "SELECT count(*) FROM unnest('{%s}'::int[]) pid WHERE pid NOT IN (SELECT pid FROM pg_stat_activity UNION SELECT collector_pid FROM pg_fast_info)";
-	return wait_until('they have exited', sub { $monitor->query(sprintf $unlisted, join ',', postmaster_children($node)) == 0 });
-}
-
-sub end_sessions
-{
-	kill 'TERM', map { $_->pid } @_;
-	wait_for_exit($_->pid) for @_;
-	return;
+	my $value;
+	my $matches = sub {
+		$value = $get_value->();
+		return $value =~ $pattern;
+	};
+	my $succeeded = eval { wait_until($name, $matches) };
+	diag($@) unless $succeeded;
+	return like($value, $pattern, $name);
 }
 
 # ---- The workloads in test/cases ----
+#
+# A case is a directory of SQL files: setup.sql creates the tables, txn.sql is a transaction that overflows 16 fast-path
+# slots, and the optional warm.sql prepares a session for that transaction.
 
 our @CASES = qw(twenty_tables many_indexes unpruned_partitions generic_plan_spike long_transaction one_group);
 
-# Takes 16 slots, given the tables of twenty_tables.
+# This statement takes 16 fast-path slots. It needs the tables of the case twenty_tables.
 our $FILL_SLOTS = 'LOCK ' . join(', ', map { "branch$_" } 1 .. 16) . ' IN ACCESS SHARE MODE';
 
-sub case_sql { return slurp_file("test/cases/$_[0]/" . ($_[1] // 'txn') . '.sql'); }
+# Returns the SQL of one file of a case. $part is 'setup', 'warm' or, by default, 'txn'.
+sub case_sql
+{
+	my ($case, $part) = @_;
+	$part //= 'txn';
+	return slurp_file("test/cases/$case/$part.sql");
+}
 
-# The parent, 40 partitions with three indexes each and, from 16 on, the parent's three.
-sub unpruned_case_lock_count { return major_version($_[0]) < 16 ? 161 : 164; }
+# Returns the number of relations that the case unpruned_partitions locks: the parent table, 40 partitions with three
+# indexes each and, from PostgreSQL 16 on, the parent's three indexes.
+sub unpruned_case_lock_count
+{
+	my ($node) = @_;
+	return major_version($node) < 16 ? 161 : 164;
+}
 
+# Creates and analyzes the tables of the named cases.
 sub set_up_cases
 {
-	my ($node, @names) = @_;
-	query($node, case_sql($_, 'setup')) for @names;
+	my ($node, @cases) = @_;
+	query($node, case_sql($_, 'setup')) for @cases;
 	return query($node, 'ANALYZE');
 }
 
+# Runs one file of a case in the session, with each statement in a message of its own. $part is as for case_sql.
 sub run_case
 {
-	my ($session, $name, $part) = @_;
-	$session->query($_) for split /;\n/, case_sql($name, $part);
+	my ($session, $case, $part) = @_;
+	my @statements = split /;\n/, case_sql($case, $part);
+	$session->query($_) for @statements;
 	return;
 }
 
-# Fills the caches, and returns the session.
+# Prepares the session for a case by running warm.sql or, if the case has none, by running txn.sql once to fill the
+# caches. Returns the session.
 sub warm_up
 {
-	my ($session, $name) = @_;
-	run_case($session, $name, -e "test/cases/$name/warm.sql" ? 'warm' : 'txn');
+	my ($session, $case) = @_;
+	my $part = -e "test/cases/$case/warm.sql" ? 'warm' : 'txn';
+	run_case($session, $case, $part);
 	return $session;
 }
 
-# How much the session's counters grow while the code runs, as a hash. The monitor is another session.
+# Runs the code, and returns how much each of the session's counters in pg_fast_locks_by_backend grew meanwhile, as a
+# reference to a hash by column name. The monitor must be another session, so that its own queries are not counted.
 sub lock_counts
 {
 	my ($monitor, $session, $code) = @_;
-	my @names = qw(requests fastpath overflows strong_conflicts transactions overflowed_transactions);
-	my $sql = 'SELECT ' . join(', ', @names) . ' FROM pg_fast_locks_by_backend WHERE pid = ' . $session->pid;
+	my @columns = qw(requests fastpath overflows strong_conflicts transactions overflowed_transactions);
+	my $sql = 'SELECT ' . join(', ', @columns) . ' FROM pg_fast_locks_by_backend WHERE pid = ' . $session->pid;
+
 	my @before = split /\|/, $monitor->query($sql);
 	$code->();
 	my @after = split /\|/, $monitor->query($sql);
-	return { map { $names[$_] => $after[$_] - $before[$_] } 0 .. $#names };
+
+	my %growth;
+	for my $i (0 .. $#columns)
+	{
+		$growth{ $columns[$i] } = $after[$i] - $before[$i];
+	}
+	return \%growth;
 }
 
-# Empty if the sums by database, query and relation agree with the total.
+# Checks that the overflows by database, by query and by relation each add up to the total in pg_fast_locks.
+# Returns an empty string if they do, and otherwise a row with all the sums.
 sub overflow_sum_mismatch
 {
-	return $_[0]->query(<<'SQL');
+	my ($session) = @_;
+	return $session->query(<<'SQL');
 SELECT * FROM (
   SELECT overflows, unattributed_overflows AS unattributed,
          (SELECT coalesce(sum(overflows), 0) FROM pg_fast_locks_by_database) AS databases,
@@ -270,77 +403,155 @@ WHERE (databases, queries, relations) IS DISTINCT FROM (overflows, overflows - u
 SQL
 }
 
-# ---- Programs and processes ----
+# ---- Programs ----
 
-# Returns the output or, in list context, the output, the error output and the exit status.
+# Runs a program with no input, and returns its standard output. In list context, returns the standard output, the
+# error output and the exit status, which is -1 if a signal killed the program.
 sub run_program
 {
-	my ($out, $err);
-	IPC::Run::run([@_], '<', \undef, '>', \$out, '2>', \$err);
-	return wantarray ? ($out, $err, $? & 127 ? -1 : $? >> 8) : $out;
+	my @command = @_;
+	my ($stdout, $stderr);
+	IPC::Run::run(\@command, '<', \undef, '>', \$stdout, '2>', \$stderr);
+	return $stdout unless wantarray;
+
+	my $was_killed = $? & 127;
+	my $exit_status = $was_killed ? -1 : $? >> 8;
+	return ($stdout, $stderr, $exit_status);
 }
 
-sub has_program { return scalar grep { -x "$_/$_[0]" } split /:/, $ENV{PATH}; }
+# Returns whether a program of this name is in the PATH.
+sub has_program
+{
+	my ($program) = @_;
+	my @directories = split /:/, $ENV{PATH};
+	return scalar grep { -x "$_/$program" } @directories;
+}
 
-# Runs SQL on a recording, and returns the rows.
+# Runs SQL on an SQLite file, such as a recording of pg_fastps, and returns the rows without the final newline.
 sub sqlite
 {
 	my ($file, $sql) = @_;
-	return run_program('sqlite3', '-cmd', '.timeout 10000', $file, $sql) =~ s/\n\z//r;
+	my $rows = run_program('sqlite3', '-cmd', '.timeout 10000', $file, $sql);
+	return $rows =~ s/\n\z//r;
 }
 
-# The words that run a program in new namespaces, after a shell command. Empty if the kernel does not allow that.
+# Returns a command prefix that runs a program in its own user and mount namespaces, and in any other namespaces that
+# the flags for unshare ask for. The shell command $setup_command runs in the namespaces before the program does.
+# Returns an empty list if the kernel does not allow the namespaces or the shell command fails.
 sub in_namespaces
 {
-	my ($first, @flags) = @_;
-	my @words = (qw(unshare --map-current-user --keep-caps --mount), @flags, 'sh', '-c', "$first && exec \"\$@\"", 'sh');
-	return (run_program(@words, 'true'))[2] == 0 ? @words : ();
+	my ($setup_command, @unshare_flags) = @_;
+	my @unshare = (qw(unshare --map-current-user --keep-caps --mount), @unshare_flags);
+	my @prefix = (@unshare, 'sh', '-c', "$setup_command && exec \"\$@\"", 'sh');
+	my (undef, undef, $exit_status) = run_program(@prefix, 'true');
+	return if $exit_status != 0;
+	return @prefix;
 }
 
+# Runs pg_fastps on the node's data directory, and returns what run_program returns.
 sub fastps
 {
 	my ($node, @arguments) = @_;
 	return run_program('pg_fastps', '-D', $node->data_dir, @arguments);
 }
 
-# What pg_fastps --json says of one process.
+# Returns the object that pg_fastps --json prints for one process, as a reference to a hash.
 sub fastps_json_for_pid
 {
 	my ($node, $pid, @arguments) = @_;
-	return decode_json(scalar fastps($node, '--json', '-p', $pid, @arguments))->[0];
+	my $json = fastps($node, '--json', '-p', $pid, @arguments);
+	return decode_json($json)->[0];
 }
 
-# Attaches gdb, gives it the first commands, and lets the process go on. The others run when it next stops.
-# Returns the harness, and a reference to the output.
+# Attaches gdb to a process, runs the gdb commands in the array $setup_commands, and lets the process continue.
+# gdb runs @commands_at_stop when the process next stops, and then exits.
+# Returns gdb's IPC::Run harness, and a reference to the string that collects gdb's output.
 sub attach_gdb
 {
-	my ($pid, $first, @at_stop) = @_;
-	my @commands = ('handle all nostop noprint pass', @$first, 'echo attached\n', 'continue', @at_stop);
-	my $out = '';
-	my $gdb = IPC::Run::start([ 'gdb', '-nx', '-batch', '-p', $pid, map { ('-ex', $_) } @commands ],
-		'<', \undef, '>&', \$out, IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
-	$gdb->pump until $out =~ /^attached/m;
-	return ($gdb, \$out);
+	my ($pid, $setup_commands, @commands_at_stop) = @_;
+	my @commands =
+	  ('handle all nostop noprint pass', @$setup_commands, 'echo attached\n', 'continue', @commands_at_stop);
+	my @command_line = ('gdb', '-nx', '-batch', '-p', $pid);
+	push @command_line, '-ex', $_ for @commands;
+
+	my $output = '';
+	my $timeout = IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default);
+	my $gdb = IPC::Run::start(\@command_line, '<', \undef, '>&', \$output, $timeout);
+	$gdb->pump until $output =~ /^attached/m;
+	return ($gdb, \$output);
 }
 
-sub postmaster_children { return split ' ', scalar run_program('ps', '-o', 'pid=', '--ppid', $_[0]->{_pid}); }
+# Returns what the pg_config program prints for an option, which is given without its dashes, such as 'bindir'.
+sub pg_config
+{
+	my ($option) = @_;
+	my $output = run_program('pg_config', "--$option");
+	return $output =~ s/\n//r;
+}
 
-sub pg_config { return run_program('pg_config', "--$_[0]") =~ s/\n//r; }
+# ---- Processes ----
 
-sub children_are_forked { return pg_config('cppflags') !~ /EXEC_BACKEND/; }
+# Returns the pids of the postmaster's children, as ps lists them.
+sub postmaster_children
+{
+	my ($node) = @_;
+	my $pids = run_program('ps', '-o', 'pid=', '--ppid', $node->{_pid});
+	return split ' ', $pids;
+}
 
-sub proc_status_kb { return (slurp_file("/proc/$_[0]/status") =~ /^$_[1]:\s*(\d+)/m)[0]; }
+# Returns whether the postmaster starts its children with fork alone, which is false in an EXEC_BACKEND build.
+sub children_are_forked
+{
+	return pg_config('cppflags') !~ /EXEC_BACKEND/;
+}
 
+# Returns a size in kilobytes from /proc/PID/status, given the name of its field, such as 'VmPTE'.
+sub proc_status_kb
+{
+	my ($pid, $field) = @_;
+	my $status = slurp_file("/proc/$pid/status");
+	return unless $status =~ /^$field:\s*(\d+)/m;
+	return $1;
+}
+
+# Waits until the collector is running, and returns its pid.
 sub collector_pid_of
 {
 	my ($session) = @_;
-	return wait_until('the collector runs', sub { $session->query('SELECT collector_pid FROM pg_fast_info') =~ /(\d+)/ && $1 });
+	my $get_pid = sub {
+		my ($pid) = $session->query('SELECT collector_pid FROM pg_fast_info') =~ /(\d+)/;
+		return $pid;
+	};
+	return wait_until('the collector runs', $get_pid);
 }
 
+# Returns the title of a process as the kernel has it, without trailing blanks. Returns an empty string if the process
+# has exited.
 sub kernel_title
 {
-	open my $file, '<', "/proc/$_[0]/cmdline" or return '';
-	return (do { local $/; <$file> } // '') =~ tr/\0/ /r =~ s/ +$//r;
+	my ($pid) = @_;
+	open my $file, '<', "/proc/$pid/cmdline" or return '';
+	local $/ = undef;
+	my $title = <$file> // '';
+	$title =~ tr/\0/ /;
+	$title =~ s/ +$//;
+	return $title;
+}
+
+# ---- Other utilities ----
+
+# Returns one of its arguments, chosen at random.
+sub pick_random
+{
+	my @choices = @_;
+	return $choices[ rand @choices ];
+}
+
+# Formats a Unix time as an ISO 8601 timestamp in UTC, such as 2024-01-31T12:00:00Z.
+sub utc_timestamp
+{
+	my ($unix_time) = @_;
+	return POSIX::strftime('%FT%TZ', gmtime $unix_time);
 }
 
 1;

@@ -1,93 +1,247 @@
-# A connection that speaks the wire protocol itself, so that a test can stop between any two messages.
+# A Session is a connection to a test server that speaks PostgreSQL's wire protocol itself, without libpq.
+# A test can therefore stop between any two messages, or send a sequence of messages that libpq never would.
+#
+# The methods that send a message do not wait for an answer. They return the session, so that calls can be chained:
+#
+#     $session->parse($sql)->bind->execute->sync->finish;
 package Session;
 
 use strict;
 use warnings;
 use IO::Socket;
 
-# Options: user, database and any other start-up parameter; no_wait => 1 returns before the server is ready.
+my $PROTOCOL_VERSION = 3 << 16;    # version 3.0
+
+# ---- Connecting and disconnecting ----
+
+# Connects to the node, and waits until the server is ready for a query. The options are start-up parameters, such as
+# user, database or any setting. The option no_wait => 1 returns as soon as the start-up packet has been sent.
 sub new
 {
 	my ($class, $node, %options) = @_;
 	my $no_wait = delete $options{no_wait};
-	my ($host, $port) = ($node->host, $node->port);
-	my $socket = $host =~ m{^/} ? IO::Socket::UNIX->new(Peer => "$host/.s.PGSQL.$port") : IO::Socket::INET->new("$host:$port");
-	$socket or die "cannot connect: $!";
-	my $self = bless { socket => $socket, rows => [], error => undef }, $class;
-	my $body = pack('N', 3 << 16) . join('', map { "$_\0" } %{ { user => scalar getpwuid($>), database => 'postgres', %options } }) . "\0";
+	my $self = bless { socket => open_socket($node), rows => [], error => undef }, $class;
+
+	my %parameters = (user => scalar getpwuid($>), database => 'postgres', %options);
+	my $body = pack('N', $PROTOCOL_VERSION);
+	$body .= "$_\0$parameters{$_}\0" for sort keys %parameters;
+	$body .= "\0";
 	$self->write_bytes(pack('N', 4 + length $body) . $body);
+
 	$self->finish unless $no_wait;
 	return $self;
 }
 
-sub pid { return $_[0]{pid}; }
+# Connects a socket to the node: a Unix-domain socket if the node's host is a directory, and otherwise a TCP socket.
+sub open_socket
+{
+	my ($node) = @_;
+	my $host = $node->host;
+	my $port = $node->port;
+	my $socket =
+	  $host =~ m{^/}
+	  ? IO::Socket::UNIX->new(Peer => "$host/.s.PGSQL.$port")
+	  : IO::Socket::INET->new("$host:$port");
+	die "cannot connect: $!" unless $socket;
+	return $socket;
+}
 
+# Returns the pid of the session's backend, which is known once the server has accepted the login.
+sub pid
+{
+	my ($self) = @_;
+	return $self->{pid};
+}
+
+# Sends Terminate and closes the socket. The backend may still be running when this method returns.
+sub close
+{
+	my ($self) = @_;
+	$self->message('X', '');
+	return $self->hang_up;
+}
+
+# Closes the socket without sending Terminate, as a client that has crashed would.
+sub hang_up
+{
+	my ($self) = @_;
+	return CORE::close $self->{socket};
+}
+
+# ---- Sending messages ----
+
+# Sends raw bytes. If the backend has exited, this method does not fail; the next read reports the lost connection.
 sub write_bytes
 {
 	my ($self, $bytes) = @_;
-	local $SIG{PIPE} = 'IGNORE';    # the next read tells of a backend that has gone
+	local $SIG{PIPE} = 'IGNORE';
 	print { $self->{socket} } $bytes;
 	return $self;
 }
 
+# Sends one message, given its type letter and its body.
 sub message
 {
 	my ($self, $type, $body) = @_;
 	return $self->write_bytes($type . pack('N', 4 + length $body) . $body);
 }
 
-# These send, and do not wait.
-sub start { return $_[0]->message('Q', "$_[1]\0"); }
-sub parse { return $_[0]->message('P', pack('Z*Z*n', $_[2] // '', $_[1], 0)); }
-sub execute { return $_[0]->message('E', pack('Z*N', $_[1] // '', $_[2] // 0)); }    # a portal, and the most rows
-sub flush { return $_[0]->message('H', ''); }
-sub sync { return $_[0]->message('S', ''); }
-sub bind { return shift->bind_portal('', @_); }
-
-sub bind_portal
+# Sends a Query message, which starts the SQL over the simple protocol.
+sub start
 {
-	my ($self, $portal, $name, @values) = @_;
-	return $self->message('B', pack('Z*Z*n n/(N/a) ', $portal, $name // '', 0, @values) . pack('n', 0));
+	my ($self, $sql) = @_;
+	return $self->message('Q', "$sql\0");
 }
 
+# Sends Parse, which prepares the SQL under the given name or, by default, as the unnamed statement.
+sub parse
+{
+	my ($self, $sql, $statement_name) = @_;
+	my $parameter_type_count = 0;
+	return $self->message('P', pack('Z* Z* n', $statement_name // '', $sql, $parameter_type_count));
+}
+
+# Sends Bind for the unnamed portal. The other arguments are as for bind_portal.
+sub bind
+{
+	my ($self, $statement_name, @values) = @_;
+	return $self->bind_portal('', $statement_name, @values);
+}
+
+# Sends Bind, which makes a portal from a prepared statement (by default the unnamed statement) and the values of the
+# statement's parameters. Values and results are in text format.
+sub bind_portal
+{
+	my ($self, $portal, $statement_name, @values) = @_;
+	my $names = pack('Z* Z*', $portal, $statement_name // '');
+	my $no_format_codes = pack('n', 0);
+	my $parameters = pack('n/(N/a)', @values);
+	return $self->message('B', $names . $no_format_codes . $parameters . $no_format_codes);
+}
+
+# Sends Execute, which runs a portal (by default the unnamed portal). A $max_rows of 0, the default, means no limit.
+sub execute
+{
+	my ($self, $portal, $max_rows) = @_;
+	return $self->message('E', pack('Z* N', $portal // '', $max_rows // 0));
+}
+
+# Sends Flush, which makes the server send the answers that it has buffered.
+sub flush
+{
+	my ($self) = @_;
+	return $self->message('H', '');
+}
+
+# Sends Sync, which ends a series of extended-protocol messages. The server answers with ReadyForQuery.
+sub sync
+{
+	my ($self) = @_;
+	return $self->message('S', '');
+}
+
+# ---- Reading messages ----
+
+# Returns the values in the body of a DataRow message, with the string 'NULL' for a null. This is not a method.
 sub columns
 {
 	my ($body) = @_;
-	my @columns;
-	for (my $at = 2; $at < length $body;)
+	my @values;
+	my $offset = 2;    # skips the number of columns
+	while ($offset < length $body)
 	{
-		my $length = unpack 'l>', substr($body, $at, 4);
-		push @columns, $length < 0 ? 'NULL' : substr($body, $at + 4, $length);
-		$at += 4 + ($length < 0 ? 0 : $length);
+		my $length = unpack 'l>', substr($body, $offset, 4);
+		$offset += 4;
+		if ($length < 0)
+		{
+			push @values, 'NULL';
+		}
+		else
+		{
+			push @values, substr($body, $offset, $length);
+			$offset += $length;
+		}
 	}
-	return @columns;
+	return @values;
 }
 
-# From now on the code is given the type and the body of each message that is read.
-sub on_message { $_[0]{on_message} = $_[1]; return $_[0]; }
-
-# Reads up to a message of this type, or to the end of the connection.
-sub read_until
+# Sets a callback, which is called with the type and the body of each message that the session reads afterwards.
+sub on_message
 {
-	my ($self, $wanted) = @_;
-	local $SIG{ALRM} = sub { die "the server did not answer" };
-	alarm($ENV{PG_TEST_TIMEOUT_DEFAULT} // 180);
-	while ((read($self->{socket}, my $head, 5) // 0) == 5)
-	{
-		my ($type, $length) = unpack 'aN', $head;
-		read $self->{socket}, my $body, $length - 4;
-		$self->{on_message}->($type, $body) if $self->{on_message};
-		$self->{pid} = unpack 'N', $body if $type eq 'K';
-		push @{ $self->{rows} }, join '|', columns($body) if $type eq 'D';
-		$self->{error} = join ' ', $body =~ /\0[MH]([^\0]*)/g if $type eq 'E';
-		alarm 0, return $self if $type eq $wanted;
-	}
-	alarm 0;
-	$self->{error} //= 'connection lost';
+	my ($self, $callback) = @_;
+	$self->{on_message} = $callback;
 	return $self;
 }
 
-# Waits for the server to be ready, and returns the rows as psql -At would, with NULL spelled out.
+# Reads one message, and returns its type and its body. Returns an empty list at the end of the connection.
+sub read_message
+{
+	my ($self) = @_;
+	my $header_length = 5;
+	my $bytes_read = read($self->{socket}, my $header, $header_length) // 0;
+	return if $bytes_read != $header_length;
+
+	my ($type, $length) = unpack 'a N', $header;
+	read($self->{socket}, my $body, $length - 4);
+	return ($type, $body);
+}
+
+# Stores the pid, the row or the error that a message from the server contains. Other messages are ignored.
+sub store_message
+{
+	my ($self, $type, $body) = @_;
+	if ($type eq 'K')    # BackendKeyData
+	{
+		$self->{pid} = unpack 'N', $body;
+	}
+	elsif ($type eq 'D')    # DataRow
+	{
+		push @{ $self->{rows} }, join('|', columns($body));
+	}
+	elsif ($type eq 'E')    # ErrorResponse
+	{
+		my @message_and_hint = $body =~ /\0[MH]([^\0]*)/g;
+		$self->{error} = join ' ', @message_and_hint;
+	}
+	return;
+}
+
+# Reads messages up to and including the first of the given type, and returns the session. If the connection ends
+# first and the server has sent no error, the session's error becomes 'connection lost'. Dies after the test timeout.
+sub read_until
+{
+	my ($self, $wanted_type) = @_;
+	local $SIG{ALRM} = sub { die "the server did not answer" };
+	alarm($ENV{PG_TEST_TIMEOUT_DEFAULT} // 180);
+	while (1)
+	{
+		my ($type, $body) = $self->read_message;
+		if (!defined $type)
+		{
+			$self->{error} //= 'connection lost';
+			last;
+		}
+		$self->{on_message}->($type, $body) if $self->{on_message};
+		$self->store_message($type, $body);
+		last if $type eq $wanted_type;
+	}
+	alarm 0;
+	return $self;
+}
+
+# Waits for ReadyForQuery, and returns two values: the rows and the error (or undef) that have arrived since the last
+# call. The rows are one string, formatted as by psql -At, except that a null is spelled NULL.
+sub outcome
+{
+	my ($self) = @_;
+	$self->read_until('Z');
+	my $rows = join "\n", @{ $self->{rows} };
+	$self->{rows} = [];
+	my $error = delete $self->{error};
+	return ($rows, $error);
+}
+
+# Waits for ReadyForQuery, and returns the rows as outcome() formats them. Dies if there was an error.
 sub finish
 {
 	my ($self) = @_;
@@ -96,24 +250,21 @@ sub finish
 	return $rows;
 }
 
-sub outcome
+# ---- Running queries ----
+
+# Runs SQL over the simple protocol, and returns the rows as outcome() formats them. Dies if the SQL fails.
+sub query
 {
-	my ($self) = @_;
-	$self->read_until('Z');
-	return (join("\n", splice @{ $self->{rows} }), delete $self->{error});
+	my ($self, $sql) = @_;
+	return $self->start($sql)->finish;
 }
 
-sub query { return $_[0]->start($_[1])->finish; }
-
-# The message and hint of the error that a query raises.
-sub error_of { return ($_[0]->start($_[1])->outcome)[1] // 'no error'; }
-
-sub close
+# Runs SQL over the simple protocol, and returns the message and hint of the error that it raises, or 'no error'.
+sub error_of
 {
-	my ($self) = @_;
-	return $self->message('X', '')->hang_up;
+	my ($self, $sql) = @_;
+	my (undef, $error) = $self->start($sql)->outcome;
+	return $error // 'no error';
 }
-
-sub hang_up { return CORE::close $_[0]{socket}; }
 
 1;
