@@ -1,4 +1,5 @@
-# Lock counts, against pg_locks and the known counts of test/cases.
+# This file tests the lock counters in pg_fast_locks and its related views. It compares them with pg_locks, and with
+# the known counts of the workloads in test/cases.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,85 +9,147 @@ use Test::More;
 my $node = start_node('counts', @SIXTEEN_SLOTS, 'max_prepared_transactions = 2');
 set_up_cases($node, @CASES);
 my $monitor = session($node);
-is($monitor->query('SELECT slots FROM pg_fast_locks'), 16, 'with this setting every version has 16 slots');
+is($monitor->query('SELECT slots FROM pg_fast_locks'), 16, 'with max_locks_per_transaction = 16 there are 16 slots');
 
-# Before any reset.
-my $first = session($node);
-my $expected = lock_counts($monitor, $first, sub { run_case($first, 'twenty_tables') })->{overflows};
-cmp_ok($expected, '>=', 24, "a new server counts its first query's overflows");
-$first->close;
-wait_for_exit($first->pid);
-is($monitor->query("SELECT overflows FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'") . overflow_sum_mismatch($monitor),
-	$expected, '... and keeps them when the backend has gone');
+# This query locks 40 relations, so 24 of its requests overflow.
+my $twenty_tables = case_sql('twenty_tables');
 
-my %known = (twenty_tables => 24, many_indexes => 6, unpruned_partitions => unpruned_case_lock_count($node) - 16, long_transaction => 20, one_group => 4);
-for my $name (sort keys %known)
+# Counting must work on a server whose statistics have never been reset. Cold caches can add overflows.
+my $first_session = session($node);
+my $first_counts = lock_counts($monitor, $first_session, sub { run_case($first_session, 'twenty_tables') });
+cmp_ok($first_counts->{overflows}, '>=', 24, 'a new server counts the overflows of its first query');
+$first_session->close;
+wait_for_exit($first_session->pid);
+is( $monitor->query("SELECT overflows FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'"),
+	$first_counts->{overflows},
+	'a new server keeps the overflows of a query after the backend has exited');
+is(overflow_sum_mismatch($monitor), '', 'the overflow sums agree on a new server');
+
+# Each case runs in a transaction that stays open, so that pg_locks still shows the locks.
+my %overflows_of_case = (
+	twenty_tables => 24,
+	many_indexes => 6,
+	unpruned_partitions => unpruned_case_lock_count($node) - 16,
+	long_transaction => 20,
+	one_group => 4);
+for my $case (sort keys %overflows_of_case)
 {
-	my $s = warm_up(session($node), $name);
-	my $counts = lock_counts($monitor, $s, sub { $s->query('BEGIN'); $s->query($_) for grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql($name) });
-	is($counts->{overflows}, $known{$name}, "$name: overflows, seen before the transaction ends");
-	is( "$counts->{requests}|$counts->{fastpath}|$counts->{strong_conflicts}",
-		$monitor->query("SELECT count(*), count(*) FILTER (WHERE fastpath), 0 FROM pg_locks WHERE locktype = 'relation' AND pid = " . $s->pid),
-		'... and the rest agrees with pg_locks');
-	$counts = lock_counts($monitor, $s, sub { $s->query('COMMIT'); $s->query('SELECT 1') });
-	is("$counts->{transactions}|$counts->{overflowed_transactions}", '2|1', '... one transaction of two overflowed');
-	$s->close;
+	my $session = warm_up(session($node), $case);
+	my @statements = split /;\n/, case_sql($case);
+	@statements = grep { !/^(BEGIN|COMMIT)/ } @statements;
+
+	my $counts = lock_counts($monitor, $session, sub { $session->query($_) for 'BEGIN', @statements });
+	is($counts->{overflows}, $overflows_of_case{$case}, "$case: the overflows are counted before the transaction ends");
+	my $count_locks = "SELECT count(*) FROM pg_locks WHERE locktype = 'relation' AND pid = " . $session->pid;
+	is($counts->{requests}, $monitor->query($count_locks), "$case: the request count agrees with pg_locks");
+	is( $counts->{fastpath},
+		$monitor->query("$count_locks AND fastpath"),
+		"$case: the fast-path count agrees with pg_locks");
+	is($counts->{strong_conflicts}, 0, "$case: no strong conflict is counted");
+
+	# The transaction that overflowed ends, and a second transaction takes no lock.
+	$counts = lock_counts($monitor, $session, sub { $session->query($_) for 'COMMIT', 'SELECT 1' });
+	is($counts->{transactions}, 2, "$case: two transactions are counted");
+	is($counts->{overflowed_transactions}, 1, "$case: one of the two transactions is counted as overflowed");
+	$session->close;
 }
 
-my $s = warm_up(session($node), 'twenty_tables');
+my $session = warm_up(session($node), 'twenty_tables');
 my $locker = session($node);
 
-sub outcome_of
+# Runs SQL in $session, or runs code, and returns how many of the session's lock requests had each outcome.
+sub request_outcomes
 {
-	my ($code) = @_;
-	return join '|', @{ lock_counts($monitor, $s, ref $code ? $code : sub { $s->query($code) }) }{qw(fastpath overflows strong_conflicts)};
+	my ($sql_or_code) = @_;
+	my $code = ref $sql_or_code ? $sql_or_code : sub { $session->query($sql_or_code) };
+	my $counts = lock_counts($monitor, $session, $code);
+	return { map { $_ => $counts->{$_} } qw(fastpath overflows strong_conflicts) };
 }
 
-$s->query('SELECT FROM branch1');
+# Another session holds a strong lock on a table, but not on the table's index.
+$session->query('SELECT FROM branch1');
 $locker->query('BEGIN; LOCK branch1 IN SHARE MODE');
-is(outcome_of('SELECT FROM branch1'), '1|0|1', 'a strong lock closes the fast path for the table, not for its index');
+is_deeply(
+	request_outcomes('SELECT FROM branch1'),
+	{ fastpath => 1, overflows => 0, strong_conflicts => 1 },
+	'a strong lock on a table causes a strong conflict for the table only');
 $locker->query('COMMIT');
 
-is(outcome_of('SELECT FROM branch1; SELECT FROM branch1'), '2|0|0', 'a lock that is held already is no request');
-$s->query('SELECT pg_advisory_xact_lock(1)');
-is(outcome_of('SELECT pg_advisory_xact_lock(1)'), '0|0|0', 'other locks are not counted');
-is(outcome_of(sub { $s->parse(case_sql('twenty_tables'))->bind->execute->sync->finish }), '16|24|0', 'the extended protocol');
+# Only weak relation locks that the transaction does not hold yet are requests.
+is_deeply(
+	request_outcomes('SELECT FROM branch1; SELECT FROM branch1'),
+	{ fastpath => 2, overflows => 0, strong_conflicts => 0 },
+	'a lock that is already held is not counted again');
+$session->query('SELECT pg_advisory_xact_lock(1)');    # fills the caches
+is_deeply(
+	request_outcomes('SELECT pg_advisory_xact_lock(1)'),
+	{ fastpath => 0, overflows => 0, strong_conflicts => 0 },
+	'an advisory lock is not counted');
 
-$s->query('BEGIN; SAVEPOINT a');
-is(outcome_of(join '; ROLLBACK TO a; ', (case_sql('twenty_tables')) x 2), '32|48|0', 'rolling back to a savepoint frees the slots');
-$s->query('ROLLBACK');
+# The query is sent as Parse, Bind and Execute.
+is_deeply(
+	request_outcomes(sub { $session->parse($twenty_tables)->bind->execute->sync->finish }),
+	{ fastpath => 16, overflows => 24, strong_conflicts => 0 },
+	'requests are counted over the extended protocol');
 
-$s->query('SET pg_fastpaths.track_locks = off');
-is(outcome_of(case_sql('twenty_tables')), '0|0|0', 'switched off, nothing is counted');
-$s->query('BEGIN; SELECT FROM branch1; SET pg_fastpaths.track_locks = on');
-is(outcome_of(case_sql('twenty_tables')), '14|24|0', 'switched on in mid-transaction, the slots in use are known');
-$s->query('COMMIT');
+# The query runs twice, and its locks are released in between.
+$session->query('BEGIN; SAVEPOINT a');
+is_deeply(
+	request_outcomes("$twenty_tables; ROLLBACK TO a; $twenty_tables"),
+	{ fastpath => 32, overflows => 48, strong_conflicts => 0 },
+	'rolling back to a savepoint frees the slots');
+$session->query('ROLLBACK');
 
+# Counting is turned off, and is turned on again in a transaction that has already taken two slots.
+$session->query('SET pg_fastpaths.track_locks = off');
+is_deeply(
+	request_outcomes($twenty_tables),
+	{ fastpath => 0, overflows => 0, strong_conflicts => 0 },
+	'with track_locks off, nothing is counted');
+$session->query('BEGIN; SELECT FROM branch1; SET pg_fastpaths.track_locks = on');
+is_deeply(
+	request_outcomes($twenty_tables),
+	{ fastpath => 14, overflows => 24, strong_conflicts => 0 },
+	'slots that were taken before track_locks was turned on are known to be in use');
+$session->query('COMMIT');
+
+# A transaction overflows, and then turns counting off for one function call or until the transaction ends.
 $monitor->query(<<'SQL');
-CREATE FUNCTION quiet() RETURNS int LANGUAGE plpgsql SET pg_fastpaths.track_locks = off AS 'BEGIN RETURN 1; END';
+CREATE FUNCTION untracked() RETURNS int LANGUAGE plpgsql SET pg_fastpaths.track_locks = off AS 'BEGIN RETURN 1; END';
 CREATE ROLE app LOGIN;
 SQL
-for my $then ('SELECT quiet()', 'SET LOCAL pg_fastpaths.track_locks = off')
+for my $last_statement ('SELECT untracked()', 'SET LOCAL pg_fastpaths.track_locks = off')
 {
-	my $counts = lock_counts($monitor, $s, sub { $s->query(case_sql('twenty_tables') . $then) });
-	is("$counts->{transactions}|$counts->{overflowed_transactions}", '1|1', "a transaction that overflowed is counted after $then");
+	my $counts = lock_counts($monitor, $session, sub { $session->query($twenty_tables . $last_statement) });
+	is($counts->{transactions}, 1, "a transaction that ends with $last_statement is counted");
+	is($counts->{overflowed_transactions}, 1, "a transaction that ends with $last_statement is counted as overflowed");
 }
 
-$monitor->query($_) for 'CREATE DATABASE closed', 'REVOKE CONNECT ON DATABASE closed FROM PUBLIC';
-my $gap = 'SELECT requests - (SELECT sum(requests) FROM pg_fast_locks_by_database) FROM pg_fast_locks';
-$monitor->query($_) for $gap, 'SELECT pg_fast_reset()';
-my $refused = session($node, user => 'app', database => 'closed', no_wait => 1);
-like(($refused->outcome)[1], qr/permission denied for database/, 'a login is refused');
-is($monitor->query("SELECT requests > 0 FROM pg_fast_locks_by_database WHERE datname = 'closed'") . '|' . $monitor->query($gap), 't|0', '... and its locks have their database');
+# A login that lacks the CONNECT privilege locks some catalogs of the database before it is refused.
+$monitor->query('CREATE DATABASE restricted');
+$monitor->query('REVOKE CONNECT ON DATABASE restricted FROM PUBLIC');
+my $count_requests_without_database =
+  'SELECT requests - (SELECT sum(requests) FROM pg_fast_locks_by_database) FROM pg_fast_locks';
+$monitor->query($count_requests_without_database);    # fills the caches
+$monitor->query('SELECT pg_fast_reset()');
+my $refused = session($node, user => 'app', database => 'restricted', no_wait => 1);
+my (undef, $login_error) = $refused->outcome;
+like($login_error, qr/permission denied for database/, 'a login without the CONNECT privilege is refused');
+is( $monitor->query("SELECT requests > 0 FROM pg_fast_locks_by_database WHERE datname = 'restricted'"),
+	't', 'the requests of a refused login are counted for its database');
+is($monitor->query($count_requests_without_database), 0, 'a refused login leaves no request without a database');
 
-# Totals outlive their backends, and a reset leaves live backends counting from zero.
+# After a reset, a live backend counts from zero. Its counts stay in the totals when it exits.
 $monitor->query('SELECT pg_fast_reset()');
 is($monitor->query('SELECT overflows, overflowed_transactions FROM pg_fast_locks'), '0|0', 'a reset zeroes the totals');
-run_case($s, 'twenty_tables') for 1 .. 3;
-is($monitor->query('SELECT overflows FROM pg_fast_locks_by_backend WHERE pid = ' . $s->pid), 72, '... and the backends');
-$s->close;
-wait_for_exit($s->pid);
-is($monitor->query('SELECT overflows, overflowed_transactions, requests = fastpath + overflows + strong_conflicts FROM pg_fast_locks'),
-	'72|3|t', 'totals keep the counts of a backend that has gone');
+run_case($session, 'twenty_tables') for 1 .. 3;
+is( $monitor->query('SELECT overflows FROM pg_fast_locks_by_backend WHERE pid = ' . $session->pid),
+	3 * 24, 'a live backend counts from zero after a reset');
+$session->close;
+wait_for_exit($session->pid);
+is( $monitor->query('SELECT overflows, overflowed_transactions FROM pg_fast_locks'),
+	'72|3', 'the totals keep the counts of a backend that has exited');
+is( $monitor->query('SELECT requests = fastpath + overflows + strong_conflicts FROM pg_fast_locks'),
+	't', 'the total of requests is the sum of the three outcomes');
 
 done_testing();

@@ -1,135 +1,204 @@
-# Lock counts, against a debugger that counts the weak locks that LockAcquire sends to the shared table.
+# This file tests the counts of overflows and strong conflicts against gdb. A breakpoint counts the weak relation locks
+# that the server's LockAcquire sends to the shared lock table, independently of the extension.
 use strict;
 use warnings;
 use lib 't/lib';
+use Config;
 use Fastpaths;
 use Test::More;
-use Config;
 
 plan skip_all => 'the breakpoint is written for x86-64' unless $Config{archname} =~ /^x86_64/;
-my $bindir = pg_config('bindir');
-plan skip_all => 'this server has no symbols' unless run_program('nm', "$bindir/postgres") =~ / SetupLockInTable$/m;
-plan skip_all => 'this kernel lets no debugger attach'
-  if (eval { slurp_file('/proc/sys/kernel/yama/ptrace_scope') } // 0) > 0;
+my $symbols = run_program('nm', pg_config('bindir') . '/postgres');
+plan skip_all => 'this server has no symbols' unless $symbols =~ / SetupLockInTable$/m;
+my $ptrace_scope = eval { slurp_file('/proc/sys/kernel/yama/ptrace_scope') } // 0;
+plan skip_all => 'this kernel does not allow a debugger to attach' if $ptrace_scope > 0;
 
-# If the deadlock timer's signal arrives at the breakpoint, the debugger counts that hit twice.
+# The deadlock timer must not fire: if its signal arrives at the breakpoint, gdb counts that hit twice.
 my $node = start_node('debugger', 'max_prepared_transactions = 2', "deadlock_timeout = '1h'");
 set_up_cases($node, @CASES);
 my $monitor = session($node);
 my $locker = session($node);
 
 # The arguments of SetupLockInTable(method, proc, tag, hash, mode) are in rdi, rsi, rdx, rcx and r8.
-my $weak_lock_in_table = '*SetupLockInTable if *(char*)($rdx+14) == 0 && *(unsigned*)$rdx != 0 && (int)$r8 < 4 && $_caller_is("LockAcquireExtended")';
+my $weak_lock_breakpoint = '*SetupLockInTable if ' . join(
+	' && ',
+	'*(char*)($rdx+14) == 0',    # the lock is on a relation
+	'*(unsigned*)$rdx != 0',    # the relation is not shared by all databases
+	'(int)$r8 < 4',    # the lock mode is weak
+	'$_caller_is("LockAcquireExtended")');    # the lock is being requested, not moved out of a fast-path slot
 
-sub debugger_count
+# Runs the code with gdb attached to a process, and returns how often the process hit the breakpoint meanwhile.
+sub count_breakpoint_hits
 {
-	my ($pid, $code, $breakpoint) = @_;
-	my @setup = ('handle SIGINT nostop noprint pass', 'handle SIGPWR stop print nopass', "break $breakpoint", 'ignore 1 1000000');
-	my ($gdb, $out) = attach_gdb($pid, \@setup, 'info breakpoints');
+	my ($pid, $breakpoint, $code) = @_;
+
+	# gdb counts the hits without stopping. It stops at SIGPWR, which PostgreSQL does not use, and prints the count.
+	my @setup_commands = (
+		'handle SIGINT nostop noprint pass',
+		'handle SIGPWR stop print nopass',
+		"break $breakpoint",
+		'ignore 1 1000000');
+	my ($gdb, $output) = attach_gdb($pid, \@setup_commands, 'info breakpoints');
 	$code->();
 	kill 'PWR', $pid;
 	$gdb->finish;
-	die "gdb failed: $$out" if $$out !~ /Breakpoint 1 at/ || $$out =~ /Error in/;
-	return $$out =~ /already hit (\d+) time/ ? $1 : 0;
+
+	die "gdb failed: $$output" if $$output !~ /Breakpoint 1 at/ || $$output =~ /Error in/;
+	my ($hits) = $$output =~ /already hit (\d+) time/;
+	return $hits // 0;
 }
 
-# The debugger cannot tell an overflow from a strong conflict, so the caller says how many of those there are.
-sub agrees
+# Runs the code, and checks that the session's counters agree with gdb's count. gdb cannot tell an overflow from a
+# strong conflict, so the option strong_conflicts says how many strong conflicts to expect. The default is none.
+sub compare_with_gdb
 {
-	my ($name, $s, $code, $conflicts) = @_;
-	my $seen;
-	my $counts = lock_counts($monitor, $s, sub { $seen = debugger_count($s->pid, $code, $weak_lock_in_table) });
-	note "$name: $seen";
-	ok($seen > 0, "$name leaves the fast path");
-	is("$counts->{overflows}|$counts->{strong_conflicts}", join('|', $seen - ($conflicts // 0), $conflicts // 0), "... as often as the debugger counts");
+	my ($scenario, $session, $code, %options) = @_;
+	my $strong_conflicts = $options{strong_conflicts} // 0;
+	my $hits;
+	my $run_under_gdb = sub { $hits = count_breakpoint_hits($session->pid, $weak_lock_breakpoint, $code) };
+	my $counts = lock_counts($monitor, $session, $run_under_gdb);
+
+	note "$scenario: gdb counted $hits";
+	cmp_ok($hits, '>', 0, "$scenario: gdb sees weak locks go to the shared lock table");
+	is($counts->{overflows}, $hits - $strong_conflicts, "$scenario: the overflow count agrees with gdb");
+	is($counts->{strong_conflicts}, $strong_conflicts, "$scenario: $strong_conflicts strong conflicts are counted");
 	return;
 }
 
-for my $name (grep { $_ ne 'many_indexes' && $_ ne 'long_transaction' || major_version($node) < 18 } @CASES)
+# The workloads in test/cases run with warm caches. From PostgreSQL 18 on this server has 64 slots, and two of the
+# workloads do not overflow.
+my %fits_in_64_slots = (many_indexes => 1, long_transaction => 1);
+for my $case (@CASES)
 {
-	my $s = warm_up(session($node), $name);
-	agrees($name, $s, sub { run_case($s, $name) });
+	next if $fits_in_64_slots{$case} && major_version($node) >= 18;
+	my $session = warm_up(session($node), $case);
+	compare_with_gdb($case, $session, sub { run_case($session, $case) });
 }
 
-my $wide = case_sql('unpruned_partitions');
-my $cold = session($node);
-agrees('a backend with cold caches', $cold, sub { run_case($cold, $_) for qw(unpruned_partitions many_indexes long_transaction) });
+# A new backend also locks catalogs, to fill its caches.
+my $cold_session = session($node);
+compare_with_gdb('cold caches', $cold_session,
+	sub { run_case($cold_session, $_) for qw(unpruned_partitions many_indexes long_transaction) });
 
-$monitor->query(<<"SQL");
-CREATE TABLE gate (i int);
-CREATE TABLE watched (i int);
-CREATE FUNCTION read_all() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM FROM event; RETURN NULL; END';
-CREATE CONSTRAINT TRIGGER late AFTER INSERT ON watched INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION read_all();
-CREATE FUNCTION in_worker() RETURNS bigint PARALLEL SAFE LANGUAGE plpgsql AS
+# The table "event" has 40 partitions, so every statement that reads the whole table overflows.
+my $read_all_partitions = case_sql('unpruned_partitions');
+$monitor->query(<<'SQL');
+CREATE TABLE orders (i int);
+CREATE TABLE payments (i int);
+CREATE FUNCTION read_events() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM FROM event; RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON payments INITIALLY DEFERRED
+  FOR EACH ROW EXECUTE FUNCTION read_events();
+CREATE FUNCTION read_events_between_locks() RETURNS bigint PARALLEL SAFE LANGUAGE plpgsql AS
   'BEGIN PERFORM pg_advisory_xact_lock(1); PERFORM FROM event; PERFORM pg_advisory_xact_lock(2); RETURN 1; END';
 SQL
+my $session = session($node);
 
-my $s = session($node);
-agrees('a deferred trigger', $s, sub { $s->query('INSERT INTO watched VALUES (1)') });
-agrees('partition routing', $s, sub { $s->query('INSERT INTO event SELECT -i, i FROM generate_series(0, 39) i') });
-agrees('savepoints', $s, sub { $s->query("BEGIN; TABLE branch1; SAVEPOINT a; $wide ROLLBACK TO a; $wide RELEASE a; TABLE reading; COMMIT") });
-agrees('a statement that fails', $s, sub { $s->error_of('SELECT 1 / (day - 20) FROM event') });
+# These statements take their locks at commit, or during execution.
+compare_with_gdb('a deferred trigger', $session, sub { $session->query('INSERT INTO payments VALUES (1)') });
+compare_with_gdb('partition routing', $session,
+	sub { $session->query('INSERT INTO event SELECT -i, i FROM generate_series(0, 39) i') });
 
-# After PREPARE the server believes that its slots are still taken.
-agrees(
-	'two-phase commit', $s,
+# These transactions release locks by rolling back.
+compare_with_gdb(
+	'savepoints',
+	$session,
 	sub {
-		$s->query("BEGIN; $wide PREPARE TRANSACTION 'x'");
-		$s->query($_) for 'TABLE branch1', "COMMIT PREPARED 'x'", 'TABLE branch1', $wide;
+		$session->query("BEGIN; TABLE branch1; SAVEPOINT a; $read_all_partitions ROLLBACK TO a;"
+			  . " $read_all_partitions RELEASE a; TABLE reading; COMMIT");
+	});
+compare_with_gdb('a statement that fails', $session, sub { $session->error_of('SELECT 1 / (day - 20) FROM event') });
+
+# After PREPARE TRANSACTION, the server still counts the backend's slots as taken.
+compare_with_gdb(
+	'two-phase commit',
+	$session,
+	sub {
+		$session->query("BEGIN; $read_all_partitions PREPARE TRANSACTION 'x'");
+		$session->query('TABLE branch1');
+		$session->query("COMMIT PREPARED 'x'");
+		$session->query('TABLE branch1');
+		$session->query($read_all_partitions);
 	});
 
-agrees(
-	'a strong locker that moves locks out', $s,
+# A strong lock of another session moves this session's locks from their slots to the shared lock table.
+compare_with_gdb(
+	'locks that another session moves out of their slots',
+	$session,
 	sub {
-		$s->query("BEGIN; $wide");
+		$session->query("BEGIN; $read_all_partitions");
 		$locker->query('BEGIN; LOCK event IN SHARE MODE; COMMIT');
-		$s->query('TABLE reading; COMMIT');
+		$session->query('TABLE reading; COMMIT');
 	});
 
-# A cancelled wait leaves an entry behind. Asking again is a request; a server that only looks at it, as one
-# with assertions does for each relation that it opens, makes none.
-$s->query('TABLE gate');
-$locker->query('BEGIN; LOCK gate');
-agrees(
-	'cancelled and refused waits', $s,
+# A cancelled wait leaves an entry in the backend's local lock table. Asking for that lock again is a request.
+# Merely looking the entry up is not, and a server with assertions does that for each relation that it opens.
+$session->query('TABLE orders');
+$locker->query('BEGIN; LOCK orders');
+my @failing_requests = ('TABLE orders', 'TABLE orders', 'LOCK orders IN ACCESS SHARE MODE NOWAIT', 'TABLE orders');
+compare_with_gdb(
+	'lock requests that time out or are refused',
+	$session,
 	sub {
-		$s->query('BEGIN; SET LOCAL lock_timeout = 1; SAVEPOINT a');
-		for my $request ('TABLE gate', 'TABLE gate', 'LOCK gate IN ACCESS SHARE MODE NOWAIT', 'TABLE gate')
+		$session->query('BEGIN; SET LOCAL lock_timeout = 1; SAVEPOINT a');
+		for my $request (@failing_requests)
 		{
-			$s->error_of($request);
-			$s->query('ROLLBACK TO a');
+			$session->error_of($request);
+			$session->query('ROLLBACK TO a');
 		}
 		$locker->query('COMMIT');
-		$s->query("TABLE gate; $wide COMMIT");
+		$session->query("TABLE orders; $read_all_partitions COMMIT");
 	},
-	4);
+	strong_conflicts => scalar @failing_requests);
 
+# Waits until a process is blocked on the advisory lock with this key, and returns the pid of the process.
+sub wait_for_advisory_waiter
+{
+	my ($key) = @_;
+	my $sql = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND objid = $key";
+	return wait_until("a process waits for advisory lock $key", sub { $monitor->query($sql) });
+}
+
+# Two advisory locks stop a parallel worker before and after it reads the partitions, so that gdb can attach and detach.
 $locker->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
-$s->query(force_parallel($node));
-$s->start('SELECT in_worker()');
-my $waiter = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND NOT granted AND objid = ";
-my $worker = bless { pid => wait_until('the worker waits', sub { $monitor->query($waiter . 1) }) }, 'Session';
-isnt($worker->pid, $s->pid, 'the function runs in a parallel worker');
-agrees(
-	'a parallel worker', $worker,
+$session->query(force_parallel($node));
+$session->start('SELECT read_events_between_locks()');
+my $worker_pid = wait_for_advisory_waiter(1);
+isnt($worker_pid, $session->pid, 'the parallel-safe function runs in a parallel worker');
+
+# The worker has no connection, but compare_with_gdb needs only the pid of a Session.
+my $worker = bless { pid => $worker_pid }, 'Session';
+compare_with_gdb(
+	'a parallel worker',
+	$worker,
 	sub {
 		$locker->query('SELECT pg_advisory_unlock(1)');
-		wait_until('it waits again', sub { $monitor->query($waiter . 2) });
+		wait_for_advisory_waiter(2);
 	});
 $locker->query('SELECT pg_advisory_unlock(2)');
-is($s->finish, 1, "the worker's result arrives");
+is($session->finish, 1, "the parallel worker's result reaches the client");
 
+# Twenty sessions queue for one lock. gdb counts how often pg_fast_titles() locks a partition of the shared lock table
+# to find their blockers.
 SKIP:
 {
 	skip 'this needs make install-test-modules', 1 unless has_test_modules();
-	$monitor->query("CREATE FUNCTION partition_at(int) RETURNS bigint AS 'pg_fastpaths_jam', 'lock_partition_address' LANGUAGE c");
-	my ($first, $last) = map { $monitor->query("SELECT partition_at($_)") } 0, 15;
-	$locker->query('BEGIN; LOCK gate');
-	my @waiters = map { session($node)->start('TABLE gate') } 1 .. 20;
+	$monitor->query('CREATE FUNCTION partition_address(int) RETURNS bigint'
+		  . " AS 'pg_fastpaths_jam', 'lock_partition_address' LANGUAGE c");
+	my $first_address = $monitor->query('SELECT partition_address(0)');
+	my $last_address = $monitor->query('SELECT partition_address(15)');
+	my $partition_lock_breakpoint = "*LWLockAcquire if \$rdi >= $first_address && \$rdi <= $last_address";
+
+	$locker->query('BEGIN; LOCK orders');
+	my @waiters = map { session($node)->start('TABLE orders') } 1 .. 20;
 	wait_for_lock($monitor, $_->pid) for @waiters;
-	my $read = sub { $monitor->query('SELECT count(blocked_by[1]) FROM pg_fast_titles()') == @waiters or die 'blockers are missing' };
-	$read->();
-	is(debugger_count($monitor->pid, $read, "*LWLockAcquire if \$rdi >= $first && \$rdi <= $last"), 1, 'the blockers of a whole queue cost one look at its partition');
+
+	my $read_blockers = sub {
+		my $blocked_count = $monitor->query('SELECT count(blocked_by[1]) FROM pg_fast_titles()');
+		die 'blockers are missing' if $blocked_count != @waiters;
+	};
+	$read_blockers->();    # fills the caches
+	is(count_breakpoint_hits($monitor->pid, $partition_lock_breakpoint, $read_blockers),
+		1, 'finding the blockers of a whole queue locks its partition of the lock table once');
 }
 
 done_testing();

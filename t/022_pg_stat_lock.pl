@@ -1,4 +1,5 @@
-# Overflows, against the count that the server itself keeps from 19 on.
+# This file tests the overflow count against pg_stat_lock.fastpath_exceeded, which the server itself counts from
+# PostgreSQL 19 on.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,56 +9,124 @@ use Workload;
 
 plan skip_all => 'this needs PostgreSQL 19' if pg_config('version') =~ /PostgreSQL 1[5-8]/;
 
+# Returns the overflows so far, as the extension and as the server count them, in a hash with those two keys.
+#
+# A process reports its count to the server when it exits, so this function waits until the monitor is the only client.
+# The monitor itself has no overflows once its caches are warm.
+sub read_overflow_counts
+{
+	my ($node, $monitor) = @_;
+	my $only_monitor_is_left = sub {
+		my @clients = grep { kernel_title($_) =~ /\[local\]|parallel worker/ } postmaster_children($node);
+		return @clients == 1;
+	};
+	wait_until('the other backends and their workers have exited', $only_monitor_is_left);
+
+	$monitor->query('SELECT pg_stat_force_next_flush()');
+	my $row = $monitor->query('SELECT overflows, (SELECT sum(fastpath_exceeded) FROM pg_stat_lock) FROM pg_fast_locks');
+	my ($extension_count, $server_count) = split /\|/, $row;
+	return { extension => $extension_count, server => $server_count };
+}
+
+# Runs random steps from Workload.pm in the session. Their errors are ignored.
+sub run_random_workload
+{
+	my ($node, $session) = @_;
+	my $transaction_status = 'I';
+	$session->on_message(
+		sub {
+			my ($type, $body) = @_;
+			$transaction_status = $body if $type eq 'Z';    # ReadyForQuery
+		});
+
+	my $step_count = $ENV{SOAK} ? 20_000 : 1500;
+	for (1 .. $step_count)
+	{
+		my @messages = random_step($node, $transaction_status);
+
+		# The server may answer twice with ReadyForQuery if a step mixes a simple query with other messages.
+		my $has_simple_query = grep { $_->[0] eq 'start' } @messages;
+		next if $has_simple_query && @messages > 1;
+
+		for my $message (@messages)
+		{
+			my ($method, @arguments) = @$message;
+			$session->$method(@arguments);
+		}
+		$session->outcome;
+	}
+	return;
+}
+
 for my $slots (16, 64)
 {
-	my $node = start_node("witness$slots", @SIXTEEN_SLOTS, "max_locks_per_transaction = $slots", 'max_prepared_transactions = 1');
+	my $node = start_node("slots$slots", @SIXTEEN_SLOTS, "max_locks_per_transaction = $slots",
+		'max_prepared_transactions = 1');
 	set_up_cases($node, @CASES);
 	set_up_odd_schema($node);
 	my $monitor = session($node);
+	read_overflow_counts($node, $monitor);    # fills the monitor's caches
 
-	# A process reports its count to the server as it exits. The monitor has none while its caches are warm.
-	my $counts = sub {
-		wait_until('they have gone', sub { 1 == grep { kernel_title($_) =~ /\[local\]|parallel worker/ } postmaster_children($node) });
-		$monitor->query('SELECT pg_stat_force_next_flush()');
-		return split /\|/, $monitor->query('SELECT overflows, (SELECT sum(fastpath_exceeded) FROM pg_stat_lock) FROM pg_fast_locks');
-	};
-	my $total = 0;
-	my $agrees = sub {
-		my ($name, $code, %options) = @_;
-		my @before = $counts->();
-		my $s = session($node, %options);
-		$code->($s);
-		$s->close;
-		my @after = $counts->();
-		$total += $after[0] - $before[0];
-		return is($after[0] - $before[0], $after[1] - $before[1], "$slots slots: $name, " . ($after[0] - $before[0]));
-	};
-	$counts->();
+	# Passes a new session to the code, and checks that both counts grow equally. The options are for the session.
+	my $compared_overflows = 0;
+	my $compare_with_server = sub {
+		my ($scenario, $code, %session_options) = @_;
+		my $before = read_overflow_counts($node, $monitor);
+		my $session = session($node, %session_options);
+		$code->($session);
+		$session->close;
+		my $after = read_overflow_counts($node, $monitor);
 
-	for my $name (@CASES)
+		my $overflows = $after->{extension} - $before->{extension};
+		my $server_overflows = $after->{server} - $before->{server};
+		$compared_overflows += $overflows;
+		is($overflows, $server_overflows,
+			"with $slots slots, the $overflows overflows of $scenario match pg_stat_lock");
+	};
+
+	# Each workload in test/cases runs with cold caches, and then with warm caches.
+	for my $case (@CASES)
 	{
-		$agrees->($name, sub { run_case(warm_up($_[0], $name), $name) });
+		$compare_with_server->(
+			$case,
+			sub {
+				my ($session) = @_;
+				warm_up($session, $case);
+				run_case($session, $case);
+			});
 	}
-	my $wide = case_sql('unpruned_partitions');
-	$agrees->('two-phase commit', sub { my $s = shift; $s->query($_) for "BEGIN; $wide PREPARE TRANSACTION 'x'", 'TABLE branch1', "COMMIT PREPARED 'x'", $wide });
-	$agrees->('a parallel query', sub { $_[0]->query(force_parallel($node) . "; $wide") });
 
+	# After PREPARE TRANSACTION, the server still counts the backend's slots as taken.
+	my $read_all_partitions = case_sql('unpruned_partitions');
+	$compare_with_server->(
+		'a two-phase commit',
+		sub {
+			my ($session) = @_;
+			$session->query("BEGIN; $read_all_partitions PREPARE TRANSACTION 'x'");
+			$session->query('TABLE branch1');
+			$session->query("COMMIT PREPARED 'x'");
+			$session->query($read_all_partitions);
+		});
+
+	# A parallel worker has overflows of its own.
+	$compare_with_server->(
+		'a parallel query',
+		sub {
+			my ($session) = @_;
+			$session->query(force_parallel($node) . "; $read_all_partitions");
+		});
+
+	# An ordinary role runs random statements. $ENV{SEED} selects another sequence.
 	srand($ENV{SEED} // 1);
-	$agrees->(
+	$compare_with_server->(
 		'a random workload',
 		sub {
-			my ($s, $status) = (shift, 'I');
-			$s->on_message(sub { $status = $_[1] if $_[0] eq 'Z' });
-			for (1 .. ($ENV{SOAK} ? 20_000 : 1500))
-			{
-				my @messages = random_step($node, $status);
-				next if @messages > 1 && grep { $_->[0] eq 'start' } @messages;    # those may be answered twice
-				$s->${\ $_->[0] }(@$_[ 1 .. $#$_ ]) for @messages;
-				$s->outcome;
-			}
+			my ($session) = @_;
+			run_random_workload($node, $session);
 		},
 		user => 'app');
-	cmp_ok($total, '>', 5000, '... which are many');
+
+	cmp_ok($compared_overflows, '>', 5000, "with $slots slots, the comparisons cover more than 5000 overflows");
 	$node->stop;
 }
 

@@ -1,4 +1,7 @@
-# Pins and exit cost.
+# This file tests what pg_fast_exits and pg_fast_exit_stats record about the exit of a backend, and the buffer pins in
+# pg_fast_pins. It compares memory sizes with the kernel's.
+#
+# A pin "spills" when it moves from the backend's array of eight pins to the backend's hash table of pins.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,61 +10,108 @@ use Test::More;
 
 my $node = start_node('exits', 'shared_buffers = 600MB', 'huge_pages = off');
 my $monitor = session($node);
-my $spills = major_version($node) < 19 ? 't' : 'NULL';
 
-sub exit_of
+# Spills cannot be observed from PostgreSQL 19 on, where every count of them is NULL.
+my $spills_are_counted = major_version($node) < 19;
+my $true_if_counted = $spills_are_counted ? 't' : 'NULL';
+my $zero_if_counted = $spills_are_counted ? 0 : 'NULL';
+
+# Waits until the session's backend has exited, and returns columns of its row in pg_fast_exits.
+sub exit_columns
 {
-	my ($s, $columns) = @_;
-	wait_for_exit($s->pid);
-	return $monitor->query("SELECT $columns FROM pg_fast_exits WHERE pid = " . $s->pid);
+	my ($session, $columns) = @_;
+	wait_for_exit($session->pid);
+	return $monitor->query("SELECT $columns FROM pg_fast_exits WHERE pid = " . $session->pid);
 }
 
-# One row to a page, a little over 400 MB.
-query($node, "CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT i, repeat('x', 500) FROM generate_series(1, 52000) i");
+# This table has one row on each page, and a size of a little over 400 MB.
+query($node, <<'SQL');
+CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT i, repeat('x', 500) FROM generate_series(1, 52000) i
+SQL
 $monitor->query('CREATE EXTENSION pg_prewarm; SELECT pg_fast_reset()');
 
+# A backend exits without having run a query.
 my $idle = session($node);
 $idle->close;
-is(exit_of($idle, 'backend_type, datname, exit_code, spilled_at_exit, pin_release_ms, mapped_bytes < 50e6, session_ms > 0'),
-	'client backend|postgres|0|' . ($spills eq 't' ? 0 : 'NULL') . '|0|t|t', 'an idle backend');
+is(exit_columns($idle, 'backend_type, datname'), 'client backend|postgres', 'an exit identifies its backend');
+is(exit_columns($idle, 'exit_code'), 0, 'a normal exit has exit code 0');
+is(exit_columns($idle, 'spilled_at_exit'), $zero_if_counted, 'an idle backend exits without spilled pins');
+is(exit_columns($idle, 'pin_release_ms'), 0, 'an idle backend spends no time on releasing pins');
+is(exit_columns($idle, 'mapped_bytes < 50e6'), 't', 'an idle backend has touched little shared memory');
+is(exit_columns($idle, 'session_ms > 0'), 't', 'an exit has the duration of its session');
 
+# A backend exits after it has read the whole table, so the kernel has 400 MB to unmap.
 my $reader = session($node);
 $reader->query("SET max_parallel_workers_per_gather = 0; SELECT pg_prewarm('big'); SELECT count(*) FROM big");
-my ($mapped, $tables) = map { 1024 * proc_status_kb($reader->pid, $_) } qw(RssShmem VmPTE);
+my $kernel_mapped_bytes = 1024 * proc_status_kb($reader->pid, 'RssShmem');
+my $kernel_page_table_bytes = 1024 * proc_status_kb($reader->pid, 'VmPTE');
 $reader->close;
-is(exit_of($reader, "mapped_bytes >= 400 * 2^20, abs(mapped_bytes - $mapped) < 4e6, abs(page_table_bytes - $tables) < 1e5"),
-	't|t|t', "a backend that read 400 MB shows the kernel's sizes");
-is(exit_of($reader, 'unmap_ms > 0, abs(pin_release_ms + cleanup_ms + detach_ms + unmap_ms - total_ms) < 1e-6'), 't|t', '... and parts that add up');
+is(exit_columns($reader, 'mapped_bytes >= 400 * 2^20'), 't', 'a backend that read 400 MB has mapped at least 400 MB');
+is( exit_columns($reader, "abs(mapped_bytes - $kernel_mapped_bytes) < 4e6"),
+	't', "mapped_bytes is close to the kernel's RssShmem");
+is( exit_columns($reader, "abs(page_table_bytes - $kernel_page_table_bytes) < 1e5"),
+	't', "page_table_bytes is close to the kernel's VmPTE");
+is(exit_columns($reader, 'unmap_ms > 0'), 't', 'the time to unmap shared memory is measured');
+is( exit_columns($reader, 'abs(pin_release_ms + cleanup_ms + detach_ms + unmap_ms - total_ms) < 1e-6'),
+	't', 'the parts of an exit add up to total_ms');
 
-my $cursors = session($node);
-$cursors->query('BEGIN');
-$cursors->query("DECLARE c$_ CURSOR FOR SELECT i FROM big; MOVE " . 100 * $_ . " IN c$_") for 1 .. 20;
-is($monitor->query('SELECT pin_spills >= 12 FROM pg_fast_pins WHERE pid = ' . $cursors->pid), $spills, 'twenty cursors spill their pins, where that can be seen');
-$monitor->query('SELECT pg_terminate_backend(' . $cursors->pid . ')');
-is(exit_of($cursors, 'exit_code, spilled_at_exit >= 12, pin_release_ms > 0'), "1|$spills|t", '... and release them when terminated');
+# Twenty cursors each pin a different page, so at least twelve pins spill. The backend is then terminated.
+my $pin_holder = session($node);
+$pin_holder->query('BEGIN');
+for my $i (1 .. 20)
+{
+	my $row_count = 100 * $i;
+	$pin_holder->query("DECLARE cursor$i CURSOR FOR SELECT i FROM big; MOVE $row_count IN cursor$i");
+}
+is( $monitor->query('SELECT pin_spills >= 12 FROM pg_fast_pins WHERE pid = ' . $pin_holder->pid),
+	$true_if_counted, 'pg_fast_pins counts the spills of twenty cursors, on versions before 19');
+$monitor->query('SELECT pg_terminate_backend(' . $pin_holder->pid . ')');
+is(exit_columns($pin_holder, 'exit_code'), 1, 'a terminated backend has exit code 1');
+is( exit_columns($pin_holder, 'spilled_at_exit >= 12'),
+	$true_if_counted, 'an exit counts the pins that are still spilled, on versions before 19');
+is(exit_columns($pin_holder, 'pin_release_ms > 0'), 't', 'the time to release the pins of open cursors is measured');
 
-# The clean-up of temporary tables is registered later than our callbacks, and so runs before them.
-my $temporary = session($node);
+# The server registers its callback that drops temporary tables after the extension's exit callbacks, and so runs it
+# first. A lock on pg_depend blocks that callback, to show that the exit is already being timed.
+my $temp_table_owner = session($node);
 my $locker = session($node);
-$temporary->query('CREATE TEMP TABLE scratch (i int)');
+$temp_table_owner->query('CREATE TEMP TABLE scratch (i int)');
 $locker->query('BEGIN; LOCK pg_depend');
-$temporary->close;
-wait_for_lock($monitor, $temporary->pid);
+$temp_table_owner->close;
+wait_for_lock($monitor, $temp_table_owner->pid);
 my $blocked_at = $locker->query('SELECT clock_timestamp()');
 $locker->query('COMMIT');
-is(exit_of($temporary, "exited_at - total_ms * interval '1 ms' < '$blocked_at'"), 't', 'dropping temporary tables is part of the exit');
+is( exit_columns($temp_table_owner, "exited_at - total_ms * interval '1 ms' < '$blocked_at'"),
+	't', 'the time of an exit includes dropping temporary tables');
 
+# A backend exits with track_exits off.
 my $untracked = session($node, 'pg_fastpaths.track_exits' => 'off');
 $untracked->close;
-is(exit_of($untracked, 'count(*)'), 0, 'switched off, an exit is not recorded');
+is(exit_columns($untracked, 'count(*)'), 0, 'with track_exits off, an exit is not recorded');
 
-is( $monitor->query(<<'SQL'), "t|t|t|t|$spills", 'the statistics sum up the exits');
-SELECT exits = e.count, abs(total_ms - e.sum) < 0.01, abs(max_ms - e.max) < 0.01, p50_ms <= p99_ms AND p99_ms <= max_ms, pin_spills >= 12
-FROM pg_fast_exit_stats, (SELECT count(*), sum(total_ms), max(total_ms) FROM pg_fast_exits WHERE backend_type = 'client backend') e
+# Evaluates a condition on the row of pg_fast_exit_stats for client backends. The condition can refer to "listed",
+# which has the count, sum and max of total_ms over the rows of pg_fast_exits for client backends.
+sub exit_stats_satisfy
+{
+	my ($condition) = @_;
+	return $monitor->query(<<"SQL");
+SELECT $condition
+FROM pg_fast_exit_stats,
+     (SELECT count(*), sum(total_ms), max(total_ms) FROM pg_fast_exits WHERE backend_type = 'client backend') listed
 WHERE backend_type = 'client backend'
 SQL
+}
+
+# pg_fast_exit_stats summarizes the exits above.
+is(exit_stats_satisfy('exits = listed.count'), 't', 'pg_fast_exit_stats counts every exit');
+is(exit_stats_satisfy('abs(total_ms - listed.sum) < 0.01'), 't', 'pg_fast_exit_stats has the total time of the exits');
+is(exit_stats_satisfy('abs(max_ms - listed.max) < 0.01'), 't', 'pg_fast_exit_stats has the time of the longest exit');
+is(exit_stats_satisfy('p50_ms <= p99_ms AND p99_ms <= max_ms'), 't', 'the percentiles of exit times are in order');
+is( exit_stats_satisfy('pin_spills >= 12'),
+	$true_if_counted, 'pg_fast_exit_stats has the sum of the spills, on versions before 19');
 
 $monitor->query('SELECT pg_fast_reset()');
-is($monitor->query('SELECT (SELECT count(*) FROM pg_fast_exits), count(*) FROM pg_fast_exit_stats'), '0|0', 'a reset empties both');
+is($monitor->query('SELECT count(*) FROM pg_fast_exits'), 0, 'a reset empties pg_fast_exits');
+is($monitor->query('SELECT count(*) FROM pg_fast_exit_stats'), 0, 'a reset empties pg_fast_exit_stats');
 
 done_testing();

@@ -1,33 +1,52 @@
-# The collector, and the spike queues that it drains.
+# This file tests the collector, which is the extension's background worker, and the spikes that it gathers.
+# A spike is a statement that took unusually many locks. Each backend has a queue of 32 spikes, which the collector
+# moves to pg_fast_lock_spikes. The expected lock counts are those of the workload unpruned_partitions in test/cases.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
+my $queue_size = 32;
+
 my $node = start_node('collector', @SIXTEEN_SLOTS);
 set_up_cases($node, 'unpruned_partitions');
 my $monitor = session($node);
-my $s = warm_up(session($node), 'unpruned_partitions');
+my $session = warm_up(session($node), 'unpruned_partitions');
 
-my $collector = collector_pid_of($monitor);
-like(kernel_title($collector), qr/pg_fastpaths collector$/, 'pg_fast_info names the collector');
+my $collector_pid = collector_pid_of($monitor);
+like(kernel_title($collector_pid), qr/pg_fastpaths collector$/, 'pg_fast_info has the pid of the collector');
 
+# The session runs a query that reads one partition, and then a query that reads all partitions.
 $monitor->query('SELECT pg_fast_reset()');
-$s->query('SELECT count(*) FROM event WHERE day = 1');
-my $query_id = ($monitor->query('EXPLAIN (VERBOSE) ' . case_sql('unpruned_partitions')) =~ /Query Identifier: (\S+)/)[0];
-run_case($s, 'unpruned_partitions');
-my $spikes = 'FROM pg_fast_lock_spikes WHERE pid = ' . $s->pid;
-wait_for($monitor, "SELECT count(*) > 0 $spikes");
-is($monitor->query("SELECT locks, overflows, query_id $spikes"), join('|', unpruned_case_lock_count($node), unpruned_case_lock_count($node) - 16, $query_id), 'a wide statement is a spike, a small one is not');
+$session->query('SELECT count(*) FROM event WHERE day = 1');
+my $plan = $monitor->query('EXPLAIN (VERBOSE) ' . case_sql('unpruned_partitions'));
+my ($query_id) = $plan =~ /Query Identifier: (\S+)/;
+run_case($session, 'unpruned_partitions');
 
-kill 'STOP', $collector;
-run_case($s, 'unpruned_partitions') for 1 .. 50;
-is($monitor->query('SELECT dropped_spikes FROM pg_fast_info'), 50 - 32, 'a full queue is counted, and nobody waits');
-kill 'CONT', $collector;
-ok(wait_for($monitor, "SELECT count(*) = 1 + 32 $spikes"), 'what was queued arrives');
+my $from_spikes = 'FROM pg_fast_lock_spikes WHERE pid = ' . $session->pid;
+wait_for($monitor, "SELECT count(*) > 0 $from_spikes");
+my $lock_count = unpruned_case_lock_count($node);
+my $overflow_count = $lock_count - 16;
+is( $monitor->query("SELECT locks, overflows $from_spikes AND query_id = $query_id"),
+	"$lock_count|$overflow_count", 'a statement that takes many locks is recorded as a spike');
+is($monitor->query("SELECT count(*) $from_spikes"), 1, 'a statement that takes few locks is not recorded as a spike');
 
-kill 'TERM', $collector;
-ok(wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info"), 'a terminated collector comes back');
+# While the collector is stopped, the session makes more spikes than its queue holds. The session must not wait.
+kill 'STOP', $collector_pid;
+run_case($session, 'unpruned_partitions') for 1 .. 50;
+is( $monitor->query('SELECT dropped_spikes FROM pg_fast_info'),
+	50 - $queue_size,
+	'spikes that do not fit in the queue are counted as dropped');
+kill 'CONT', $collector_pid;
+eventually_is(
+	sub { $monitor->query("SELECT count(*) $from_spikes") },
+	1 + $queue_size,
+	'the queued spikes appear when the collector continues');
+
+# The postmaster restarts a collector that has exited.
+kill 'TERM', $collector_pid;
+eventually_is(sub { $monitor->query("SELECT collector_pid <> $collector_pid FROM pg_fast_info") },
+	't', 'a terminated collector is restarted');
 
 done_testing();

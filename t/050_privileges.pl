@@ -1,4 +1,6 @@
-# What one role sees of another.
+# This file tests what one role can see of another role in the extension's views, against the rules that
+# pg_stat_activity and pg_stat_statements follow. It also tests who may change settings or read the board, which is the
+# extension's shared memory segment.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,51 +9,114 @@ use Test::More;
 
 my $node = start_node('privileges');
 set_up_cases($node, 'unpruned_partitions');
-query($node, 'CREATE ROLE alice LOGIN; CREATE ROLE bob LOGIN; CREATE ROLE boss LOGIN IN ROLE alice;'
-	  . ' CREATE ROLE watcher LOGIN IN ROLE pg_read_all_stats; GRANT SELECT ON event TO alice');
-my ($alice, $bob, $boss, $watcher) = map { session($node, user => $_, application_name => "$_-app") } qw(alice bob boss watcher);
-my $gone = session($node, user => 'alice');
-$gone->close;
-wait_for_exit($gone->pid);
+query($node, <<'SQL');
+CREATE ROLE alice LOGIN;
+CREATE ROLE bob LOGIN;
+CREATE ROLE manager LOGIN IN ROLE alice;
+CREATE ROLE monitoring LOGIN IN ROLE pg_read_all_stats;
+GRANT SELECT ON event TO alice;
+SQL
+my $alice = session($node, user => 'alice', application_name => 'alice-app');
+my $bob = session($node, user => 'bob', application_name => 'bob-app');
+my $member_of_alice = session($node, user => 'manager', application_name => 'manager-app');
+my $monitor = session($node, user => 'monitoring', application_name => 'monitoring-app');
+
+# One backend of alice exits, and another runs a query that overflows, so that every view has a row of hers.
+my $exited = session($node, user => 'alice');
+$exited->close;
+wait_for_exit($exited->pid);
 run_case($alice, 'unpruned_partitions');
-my $of_alice = 'WHERE pid = ' . $alice->pid;
-wait_for($watcher, "SELECT count(*) > 0 FROM pg_fast_lock_spikes $of_alice");
+my $where_alice = 'WHERE pid = ' . $alice->pid;
+wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_lock_spikes $where_alice");
 
-my %secrets = (
-	titles => "SELECT num_nonnulls(backend_type, client, title, activity, since, wait_event, blocked_by) FROM pg_fast_titles() $of_alice",
-	history => 'SELECT count(*) FROM pg_fast_title_history(' . $alice->pid . ')',
-	counters => "SELECT num_nonnulls(requests, overflows, transactions) FROM pg_fast_locks_by_backend $of_alice",
-	queries => "SELECT count(query_id) + count(last_overflow) + count(*) FILTER (WHERE query ~ 'event') FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole",
-	pins => "SELECT count(pin_spills) FROM pg_fast_pins $of_alice",
-	spikes => "SELECT sum(num_nonnulls(at, query_id, locks, overflows)) FROM pg_fast_lock_spikes $of_alice",
-	exits => 'SELECT num_nonnulls(exited_at, session_ms, total_ms, mapped_bytes) FROM pg_fast_exits WHERE pid = ' . $gone->pid);
-delete $secrets{pins} if major_version($node) >= 19;
-for my $what (sort keys %secrets)
+# Each query counts the private values about alice that its caller can see in one view.
+my %count_private_values_in = (
+	'pg_fast_titles()' => 'SELECT num_nonnulls(backend_type, client, title, activity, since, wait_event, blocked_by)'
+	  . " FROM pg_fast_titles() $where_alice",
+	'pg_fast_title_history()' => 'SELECT count(*) FROM pg_fast_title_history(' . $alice->pid . ')',
+	pg_fast_locks_by_backend =>
+	  "SELECT num_nonnulls(requests, overflows, transactions) FROM pg_fast_locks_by_backend $where_alice",
+	pg_fast_locks_by_query => "SELECT count(query_id) + count(last_overflow) + count(*) FILTER (WHERE query ~ 'event')"
+	  . " FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole",
+	pg_fast_pins => "SELECT count(pin_spills) FROM pg_fast_pins $where_alice",
+	pg_fast_lock_spikes =>
+	  "SELECT sum(num_nonnulls(at, query_id, locks, overflows)) FROM pg_fast_lock_spikes $where_alice",
+	pg_fast_exits => 'SELECT num_nonnulls(exited_at, session_ms, total_ms, mapped_bytes)'
+	  . ' FROM pg_fast_exits WHERE pid = ' . $exited->pid);
+
+# From PostgreSQL 19 on, pin_spills is NULL for every role.
+delete $count_private_values_in{pg_fast_pins} if major_version($node) >= 19;
+
+for my $view (sort keys %count_private_values_in)
 {
-	is($bob->query($secrets{$what}), 0, "$what: hidden from another role");
-	cmp_ok($_->query($secrets{$what}), '>', 0, '... but not from the role or pg_read_all_stats') for $alice, $watcher;
-	is($boss->query($secrets{$what}) > 0, $what ne 'queries', "... and from the role's members as the server's own views have it");
+	my $sql = $count_private_values_in{$view};
+	is($bob->query($sql), 0, "$view hides a role's private values from another role");
+	cmp_ok($alice->query($sql), '>', 0, "$view shows a role its own private values");
+	cmp_ok($monitor->query($sql), '>', 0, "$view shows a role's private values to pg_read_all_stats");
+
+	# pg_stat_activity shows a role's sessions to the role's members, but pg_stat_statements hides the role's queries.
+	if ($view eq 'pg_fast_locks_by_query')
+	{
+		is($member_of_alice->query($sql), 0, "$view hides a role's private values from the role's members");
+	}
+	else
+	{
+		cmp_ok($member_of_alice->query($sql), '>', 0, "$view shows a role's private values to the role's members");
+	}
 }
-is($bob->query("SELECT query, overflows > 0 FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole"),
-	'<insufficient privilege>|t', "another role's query keeps its counts");
-like($bob->error_of("SELECT pg_fast_explain('TABLE event', $_)"), qr/permission denied for table event/, 'explaining needs the privileges of running')
-  for qw(false true);
-is( $bob->query("SELECT datname, usename, application_name FROM pg_fast_titles() $of_alice"),
-	$bob->query("SELECT datname, usename, application_name FROM pg_stat_activity $of_alice"),
-	'what pg_stat_activity shows to all is shown');
-is($bob->query('SELECT count(title) FROM pg_fast_titles()'), 1, "the helpers' titles are hidden too");
 
-my $mistyped = session($node, user => 'hunter2', no_wait => 1);
-$mistyped->outcome;
-my $refused = "SELECT count(*) FROM pg_fast_exits WHERE usename = 'hunter2'";
-wait_for($watcher, "SELECT ($refused) = 1");
-is($bob->query($refused), 0, '... and the name in a login that was refused');
+# Some values are public.
+my $from_queries_of_alice = "FROM pg_fast_locks_by_query WHERE userid = 'alice'::regrole";
+is( $bob->query("SELECT query $from_queries_of_alice"),
+	'<insufficient privilege>',
+	"the text of another role's query is replaced by a placeholder");
+is($bob->query("SELECT overflows > 0 $from_queries_of_alice"), 't', "the counts of another role's query are visible");
+is( $bob->query("SELECT datname, usename, application_name FROM pg_fast_titles() $where_alice"),
+	$bob->query("SELECT datname, usename, application_name FROM pg_stat_activity $where_alice"),
+	'pg_fast_titles() shows every role the names that pg_stat_activity shows every role');
 
-like($watcher->error_of('SELECT pg_fast_reset()'), qr/permission denied/, 'only a superuser may reset');
-like($bob->error_of("SET pg_fastpaths.track_$_ = off"), qr/permission denied/, "or change track_$_") for qw(titles locks exits);
+# The only title that bob may see is the title of his own backend.
+is( $bob->query('SELECT count(title) FROM pg_fast_titles()'),
+	1, 'the titles of auxiliary processes are hidden from an ordinary role');
 
-is((stat query($node, 'SELECT board FROM pg_fast_info'))[2] & 0777, 0600, "the board is its owner's alone");
-my $shared = start_node('group', { extra => ['--allow-group-access'] });
-is((stat query($shared, 'SELECT board FROM pg_fast_info'))[2] & 0777, 0640, "... or its group's too, like the data directory");
+# bob has no privilege on the table "event".
+for my $execute (qw(false true))
+{
+	like(
+		$bob->error_of("SELECT pg_fast_explain('TABLE event', $execute)"),
+		qr/permission denied for table event/,
+		"pg_fast_explain with execute = $execute needs the privileges of the statement");
+}
+
+# Somebody types a password in place of the user name, and the login is refused.
+my $refused = session($node, user => 'hunter2', no_wait => 1);
+$refused->outcome;
+my $count_refused_exits = "SELECT count(*) FROM pg_fast_exits WHERE usename = 'hunter2'";
+wait_for($monitor, "SELECT ($count_refused_exits) = 1");
+is($bob->query($count_refused_exits), 0, 'the user name of a refused login is hidden from an ordinary role');
+
+# Only a superuser may reset the statistics or turn tracking off.
+like($monitor->error_of('SELECT pg_fast_reset()'), qr/permission denied/, 'pg_read_all_stats may not reset statistics');
+for my $setting (qw(track_titles track_locks track_exits))
+{
+	like(
+		$bob->error_of("SET pg_fastpaths.$setting = off"),
+		qr/permission denied/,
+		"an ordinary role may not change $setting");
+}
+
+# Returns the permission bits of the file that holds a server's board.
+sub board_permissions
+{
+	my ($server) = @_;
+	my $board_file = query($server, 'SELECT board FROM pg_fast_info');
+	my (undef, undef, $mode) = stat $board_file;
+	return $mode & 0777;
+}
+
+# The board allows group access only if the data directory does.
+is(board_permissions($node), 0600, "by default, only the server's operating-system user can read the board");
+my $group_access_node = start_node('group', { extra => ['--allow-group-access'] });
+is(board_permissions($group_access_node), 0640, "with --allow-group-access, the server's group can read the board");
 
 done_testing();

@@ -1,70 +1,127 @@
-# A statement's text is for the role that logged in and sent it, whichever role it ran as.
+# This file tests who can read the text of a statement that ran under another role than its session logged in as.
+# The text belongs to the role that logged in and sent it, and must be hidden from the role that it ran as.
+# Query ids are compared with those that pg_stat_statements shows.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('roles', @SIXTEEN_SLOTS, 'pg_fastpaths.keep_constants = on',
+# keep_constants stores statements as they were sent, so a test can search the views for the constant 'hunter2'.
+my $node = start_node(
+	'roles', @SIXTEEN_SLOTS,
+	'pg_fastpaths.keep_constants = on',
 	"shared_preload_libraries = 'pg_stat_statements, pg_fastpaths'");
 set_up_cases($node, 'unpruned_partitions');
+
+# count_events() overflows, so every statement that calls it is stored in pg_fast_locks_by_query.
 query($node, <<'SQL');
 CREATE EXTENSION pg_stat_statements;
 CREATE ROLE app LOGIN IN ROLE pg_read_all_data;
 CREATE ROLE pooler LOGIN IN ROLE app;
-CREATE ROLE watcher LOGIN IN ROLE pg_read_all_stats;
-CREATE FUNCTION wide() RETURNS bigint PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM event); END';
-CREATE FUNCTION as_app() RETURNS bigint SET role = app LANGUAGE plpgsql AS 'BEGIN RETURN wide(); END';
-CREATE FUNCTION as_owner() RETURNS bigint SECURITY DEFINER LANGUAGE plpgsql AS 'BEGIN RETURN wide(); END';
+CREATE ROLE monitoring LOGIN IN ROLE pg_read_all_stats;
+CREATE FUNCTION count_events() RETURNS bigint PARALLEL SAFE LANGUAGE plpgsql
+  AS 'BEGIN RETURN (SELECT count(*) FROM event); END';
+CREATE FUNCTION as_app() RETURNS bigint SET role = app LANGUAGE plpgsql AS 'BEGIN RETURN count_events(); END';
+CREATE FUNCTION as_owner() RETURNS bigint SECURITY DEFINER LANGUAGE plpgsql AS 'BEGIN RETURN count_events(); END';
 ALTER FUNCTION as_owner OWNER TO app;
 SQL
-my ($admin, $app, $watcher) = (session($node), map { session($node, user => $_) } qw(app watcher));
+my $superuser = session($node);
+my $app = session($node, user => 'app');
+my $monitor = session($node, user => 'monitoring');
 
-# Whether any of our views shows this reader the secret.
-sub finds_secret
+# Returns whether any function of the extension shows the secret 'hunter2' to the session.
+sub can_read_secret
 {
-	my ($reader) = @_;
-	return (grep { $reader->query($_) =~ /hunter2/ } grep { !/reset/ } calls_of_all_functions($reader)) ? 1 : 0;
+	my ($session) = @_;
+	my @calls = grep { !/reset/ } calls_of_all_functions($session);
+	my @revealing_calls = grep { $session->query($_) =~ /hunter2/ } @calls;
+	return @revealing_calls > 0;
 }
 
-my $parallel = force_parallel($node);
-my $select = "SELECT wide(), 'hunter2'";
-my @ways = (
-	[ "DO \$\$ BEGIN SET ROLE app; PERFORM wide(); RESET ROLE; PERFORM 'hunter2'; END \$\$" ],
-	["SELECT as_app(), 'hunter2'"],
-	["SELECT as_owner(), 'hunter2'"],
-	["SELECT set_config('role', 'app', true), wide(), 'hunter2'"],
-	[ 'SET ROLE app', $select ],
-	["SELECT 'hunter2'; SET LOCAL ROLE app; TABLE event UNION TABLE missing; SELECT", 'SET ROLE app', $select],
-	[ 'SET SESSION AUTHORIZATION app', $select ],
-	[ 'SET compute_query_id = off', $parallel, 'SET SESSION AUTHORIZATION app', $select ]);
-for my $statements (@ways)
+my $set_parallel = force_parallel($node);
+my $select_with_secret = "SELECT count_events(), 'hunter2'";
+
+# In each case, a superuser sends the secret in a statement that overflows while the current role is app.
+my @cases = (
+	{
+		name => 'SET ROLE in a DO block',
+		messages => [q{DO $$ BEGIN SET ROLE app; PERFORM count_events(); RESET ROLE; PERFORM 'hunter2'; END $$}],
+	},
+	{
+		name => 'a function with a SET role clause',
+		messages => ["SELECT as_app(), 'hunter2'"],
+	},
+	{
+		name => 'a SECURITY DEFINER function',
+		messages => ["SELECT as_owner(), 'hunter2'"],
+	},
+	{
+		name => 'set_config in the statement',
+		messages => ["SELECT set_config('role', 'app', true), count_events(), 'hunter2'"],
+	},
+	{
+		name => 'SET ROLE',
+		messages => [ 'SET ROLE app', $select_with_secret ],
+	},
+	{
+		name => 'SET LOCAL ROLE in a message that fails',
+		messages => [
+			"SELECT 'hunter2'; SET LOCAL ROLE app; TABLE event UNION TABLE missing; SELECT",
+			'SET ROLE app', $select_with_secret
+		],
+	},
+	{
+		name => 'SET SESSION AUTHORIZATION',
+		messages => [ 'SET SESSION AUTHORIZATION app', $select_with_secret ],
+	},
+	{
+		name => 'SET SESSION AUTHORIZATION for a parallel query without an id',
+		messages =>
+		  [ 'SET compute_query_id = off', $set_parallel, 'SET SESSION AUTHORIZATION app', $select_with_secret ],
+	});
+my $count_leaked_query_ids = <<'SQL';
+SELECT count(query_id) FROM pg_fast_locks_by_query
+WHERE query_id NOT IN (SELECT queryid FROM pg_stat_statements WHERE queryid IS NOT NULL)
+SQL
+for my $case (@cases)
 {
-	$admin->query('SELECT pg_fast_reset()');
+	$superuser->query('SELECT pg_fast_reset()');
 	my $sender = session($node);
-	$sender->error_of($_) for @$statements;
-	is(finds_secret($watcher) . finds_secret($app), '10', "pg_read_all_stats reads the text, and app does not: @$statements");
-	is( $app->query('SELECT count(query_id) FROM pg_fast_locks_by_query WHERE query_id NOT IN (SELECT queryid FROM pg_stat_statements WHERE queryid IS NOT NULL)'),
-		0, '... nor an id that pg_stat_statements hides');
+	$sender->error_of($_) for @{ $case->{messages} };
+	ok(can_read_secret($monitor), "$case->{name}: pg_read_all_stats can read the statement's text");
+	ok(!can_read_secret($app), "$case->{name}: the role that the statement ran as cannot read the text");
+	is( $app->query($count_leaked_query_ids),
+		0, "$case->{name}: the role that the statement ran as sees no query id that pg_stat_statements hides");
 }
 
-$admin->query('SELECT pg_fast_reset()');
+# The sender is an ordinary role, which switches to app as a connection pooler would.
+$superuser->query('SELECT pg_fast_reset()');
 my $pooler = session($node, user => 'pooler');
-$pooler->query($_) for 'SET ROLE app', $select, 'RESET ROLE';
-is(finds_secret($pooler) . finds_secret($app), '10', 'an ordinary role reads what it sent under another');
+$pooler->query($_) for 'SET ROLE app', $select_with_secret, 'RESET ROLE';
+ok(can_read_secret($pooler), 'an ordinary role can read a statement that it sent after SET ROLE');
+ok(!can_read_secret($app), 'the target of SET ROLE cannot read a statement that an ordinary role sent');
 
-$app->query("SELECT wide(), 'mine'");
-is($app->query("SELECT query, overflowed_calls FROM pg_fast_locks_by_query WHERE query ~ '^SELECT wide'"),
-	"SELECT wide(), 'mine'|2", 'a role that sends the same query gets its own text');
+# app then sends the same query with another constant. Both calls are counted in one row.
+$app->query("SELECT count_events(), 'mine'");
+is( $app->query("SELECT query, overflowed_calls FROM pg_fast_locks_by_query WHERE query ~ '^SELECT count_events'"),
+	"SELECT count_events(), 'mine'|2",
+	'a role that sends the same query as another role sees its own text');
 
-# A worker is told the query inside the function, which its caller never sent.
-$admin->query(<<"SQL");
-CREATE FUNCTION private() RETURNS int SECURITY DEFINER $parallel LANGUAGE plpgsql
-AS 'BEGIN PERFORM wide(), pg_sleep(1.2), ''hunter2''; RETURN 1; END';
+# A function has the secret in its body, and runs that query in a parallel worker. The worker receives the text of the
+# query, which the function's caller never sent. The query lasts over a second, so that it enters the activity history.
+$superuser->query(<<"SQL");
+CREATE FUNCTION with_secret() RETURNS int SECURITY DEFINER $set_parallel LANGUAGE plpgsql
+AS 'BEGIN PERFORM count_events(), pg_sleep(1.2), ''hunter2''; RETURN 1; END';
 SELECT pg_fast_reset()
 SQL
-$app->message('F', pack('Nnnn', $app->query("SELECT 'private'::regproc::oid"), 0, 0, 0))->finish;
-wait_for_history_of_now($admin);
-is($app->query('SELECT overflows > 0 FROM pg_fast_locks') . finds_secret($app), 't0', "a function's own text is not its caller's");
+
+# app calls the function with a FunctionCall message, which has no statement text at all. The three zeros stand for no
+# format codes, no arguments, and a result in text format.
+my $function_oid = $app->query("SELECT 'with_secret'::regproc::oid");
+$app->message('F', pack('Nnnn', $function_oid, 0, 0, 0))->finish;
+wait_for_history_of_now($superuser);
+is($app->query('SELECT overflows > 0 FROM pg_fast_locks'), 't', 'the parallel query inside the function overflows');
+ok(!can_read_secret($app), "the caller of a function cannot read the text of the function's parallel query");
 
 done_testing();

@@ -1,4 +1,5 @@
-# Overflows by database, query and relation, and in the log.
+# This file tests that each overflow is attributed to the right database, query and relation, and that statements with
+# overflows are logged. It compares query ids with pg_stat_statements, and relations with pg_locks.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,162 +8,355 @@ use Test::More;
 
 my $node = start_node('attribution', @SIXTEEN_SLOTS, "shared_preload_libraries = 'pg_stat_statements, pg_fastpaths'");
 set_up_cases($node, @CASES);
+
+# The table "event" has 40 partitions, so every statement that reads or locks the whole table overflows.
 query($node, <<'SQL');
 CREATE EXTENSION pg_stat_statements;
-CREATE TABLE watched (i int);
-CREATE TABLE gate (i int);
-CREATE FUNCTION read_all() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM FROM event; RETURN NULL; END';
-CREATE CONSTRAINT TRIGGER late AFTER INSERT ON watched INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION read_all();
+CREATE TABLE payments (i int);
+CREATE TABLE orders (i int);
+CREATE FUNCTION read_events() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM FROM event; RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON payments INITIALLY DEFERRED
+  FOR EACH ROW EXECUTE FUNCTION read_events();
 CREATE FUNCTION in_worker() RETURNS bigint PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN PERFORM FROM event; RETURN 1; END';
 SQL
 my $monitor = session($node);
-my $s = session($node);
-my $twenty = case_sql('twenty_tables') =~ s/;\n//r;
-my $placeholders = 0;
-my $stored_twenty = $twenty =~ s/\n/ /gr =~ s/= 7/'= $' . ++$placeholders/ger;
+my $session = session($node);
 
-# Runs the code once to warm up and once to count, and returns these columns of the rows by query.
+# This query locks 40 relations, so 24 of its requests overflow.
+my $twenty_tables = case_sql('twenty_tables') =~ s/;\n//r;
+
+# The extension stores the query on one line, with $1, $2 and so on in place of its constants.
+my $twenty_tables_normalized = $twenty_tables =~ s/\n/ /gr;
+$twenty_tables_normalized =~ s/= 7/= \$$_/ for 1 .. 20;
+
+# Runs a scenario once to fill the caches, resets the statistics, runs it again, and checks that the overflow sums
+# agree. The scenario is either code, or SQL for $session, which is allowed to fail.
+sub run_scenario
+{
+	my ($description, $sql_or_code) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $code = ref $sql_or_code ? $sql_or_code : sub { $session->error_of($sql_or_code) };
+	$code->();
+	$monitor->query('SELECT pg_fast_reset()');
+	$code->();
+	is(overflow_sum_mismatch($monitor), '', "the overflow sums agree after $description");
+	return;
+}
+
+# Returns columns of pg_fast_locks_by_query, with the fewest overflows first. The extra column in_pg_stat_statements
+# says whether pg_stat_statements has a row with the same database, role and query id.
 sub by_query
 {
-	my ($columns, $code) = @_;
-	my $run = ref $code ? $code : sub { $s->error_of($code) };
-	$run->();
-	$monitor->query('SELECT pg_fast_reset()');
-	$run->();
-	is(overflow_sum_mismatch($monitor), '', 'the sums agree');
-	return $monitor->query(
-		"SELECT $columns FROM (SELECT q.*, EXISTS (SELECT FROM pg_stat_statements WHERE (dbid, userid, queryid) = (datid, q.userid, query_id)) AS joins"
-		  . ' FROM pg_fast_locks_by_query q) q ORDER BY overflows');
-}
-
-my $counts = 'joins, overflowed_calls, plan_overflows, exec_overflows, peak_locks';
-is(by_query("$counts, query, last_overflow <= now()", $twenty), "t|1|24|0|40|$stored_twenty|t", 'analysis and planning');
-is( $monitor->query('SELECT relation, root, overflows FROM pg_fast_locks_by_relation ORDER BY 1'),
-	do {
-		$s->query("BEGIN; $twenty");
-		my $rows = $monitor->query("SELECT relation::regclass::text, rtrim(relation::regclass::text, '_pkey'), 1 FROM pg_locks"
-			  . " WHERE locktype = 'relation' AND NOT fastpath ORDER BY 1");
-		$s->query('COMMIT');
-		$rows;
-	},
-	'the relations are those that pg_locks shows');
-is(by_query('query', "SELECT 1; $twenty; SELECT 2"), $stored_twenty, 'one statement of several');
-is(by_query($counts, sub { $s->parse($twenty)->bind->execute->sync->finish }), 't|1|24|0|40', 'Parse, Bind and Execute are one call');
-
-$s->parse($twenty, 'wire')->sync->finish;
-is(by_query($counts, sub { $s->bind('wire')->execute for 1 .. 2; $s->sync->finish }), 't|1|0|24|40', 'a cached plan');
-is(by_query($counts, sub { $s->bind('wire')->execute->sync->finish for 1 .. 200 }), 't|200|0|4800|40', '... often enough to be striped');
-is($monitor->query('SELECT query FROM pg_fast_locks_by_query'), $stored_twenty, '... keeps its text');
-$s->query("PREPARE by_name AS $twenty");
-is(by_query("$counts, query", 'EXECUTE by_name'), 't|1|0|24|40|EXECUTE by_name', 'EXECUTE has the id of the prepared statement');
-is(by_query('joins, overflowed_calls, plan_overflows', 'LOCK event IN ACCESS SHARE MODE; SELECT 1'), 't|1|0', 'a utility statement');
-
-my $insert = 'INSERT INTO watched VALUES (1)';
-is(by_query('joins, overflowed_calls, query', $insert), 't|1|INSERT INTO watched VALUES ($1)', 'a trigger at commit');
-is(by_query('joins, overflowed_calls, query', sub { $s->parse($insert)->bind->execute->sync->finish }), 't|1|INSERT INTO watched VALUES ($1)', '... also at Sync');
-is(by_query('query', "BEGIN; $insert; COMMIT"), 'COMMIT', '... or at COMMIT');
-
-$monitor->query(<<'SQL');
-CREATE FUNCTION plans_badly() RETURNS int LANGUAGE plpgsql AS
-  'BEGIN PERFORM 1 / 0; EXCEPTION WHEN division_by_zero THEN LOCK event IN ACCESS SHARE MODE; RETURN 1; END';
-CREATE FUNCTION while_planning() RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN plans_badly(); END';
+	my ($columns) = @_;
+	return $monitor->query(<<"SQL");
+SELECT $columns
+FROM (SELECT q.*,
+             EXISTS (SELECT FROM pg_stat_statements s
+                     WHERE (s.dbid, s.userid, s.queryid) = (q.datid, q.userid, q.query_id)) AS in_pg_stat_statements
+      FROM pg_fast_locks_by_query q) queries
+ORDER BY overflows
 SQL
-is(by_query('plan_overflows, exec_overflows > 0', 'SELECT plans_badly()'), '0|t', 'an error that is caught ends the planning inside it');
-is(by_query('plan_overflows > 0, exec_overflows', 'SELECT while_planning()'), 't|0', '... and not that around it');
-is(by_query('query_id IS NOT NULL, plan_overflows', 'SELECT 1 / (day - 20) FROM event'), 't|' . (unpruned_case_lock_count($node) - 16), 'a statement that fails');
-my $misspelled = "$twenty UNION TABLE missing";
-is(by_query('query_id, plan_overflows >= 4, exec_overflows, query', $misspelled), "NULL|t|0|$stored_twenty UNION TABLE missing", '... before it has an id');
-
-$monitor->query('CREATE ROLE app IN ROLE pg_read_all_data');
-is(by_query('userid::regrole, joins', "SET LOCAL ROLE app; $twenty"), 'app|t', 'the role is the one that ran it');
-is(by_query("userid = current_user::regrole, joins", "DO 'BEGIN SET LOCAL ROLE app; PERFORM FROM event; RESET ROLE; END'"), 't|t', '... whatever it became inside');
-
-$s->query('SET track_activities = off; SET plan_cache_mode = force_generic_plan');
-$s->parse('DELETE FROM event WHERE kind = $1', 'write')->sync->finish;
-is(by_query('joins, overflowed_calls, plan_overflows', sub { $s->bind('write', -1)->execute->sync->finish }),
-	't|1|0', 'a cached write whose id the server does not report');
-
-$s->query('RESET ALL; SET compute_query_id = off');
-is(by_query('query_id, left(query, 12)', sub { run_case($s, $_) for qw(twenty_tables many_indexes) }),
-	"NULL|SELECT id FR\nNULL|SELECT balan", 'without query ids, the text tells queries apart');
-
-# Describe takes locks and begins no statement, nor does a syntax error, whose text lands where the last one lay.
-$s->parse($twenty, 'described')->sync->finish;
-my $after_describe = sub {
-	$s->query("SELECT '${\ ('x' x 500)}'; SELECT 'further on'");
-	$s->message('D', "Sdescribed\0")->error_of('oops');
-};
-is(by_query('query', $after_describe), 'NULL', 'a message with a syntax error has no text, neither its own nor a part at the place of the last statement');
-
-$s->query(force_parallel($node));
-is(by_query('overflowed_calls, query, overflows > 100', 'SELECT in_worker();'), '1|SELECT in_worker()|t', 'without query ids, a worker overflows for its leader');
-is(by_query('overflowed_calls, query, overflows > 100', 'SELECT 1; SELECT in_worker(); SELECT 2'), '1|SELECT in_worker()|t',
-	'without query ids, a worker and its leader agree on one statement of several');
-$s->query('RESET compute_query_id');
-is(by_query('joins, overflowed_calls, query, overflows > 100', 'SELECT in_worker()'), 't|1|SELECT in_worker()|t', 'a worker overflows for its leader');
-is(by_query('joins, overflowed_calls', case_sql('unpruned_partitions')), 't|1', 'leader and worker together are one call');
-
-$s->query('CREATE PROCEDURE undone() LANGUAGE plpgsql AS $$ BEGIN PERFORM in_worker(); ROLLBACK; END $$');
-is(by_query('overflowed_calls, query', 'CALL undone()'), '1|CALL undone()', '... also if a procedure rolls back after it');
-
-# The workers of a cancelled query are stopped, and report, after their leader has.
-$monitor->query('SELECT pg_fast_reset()');
-$s->start('SELECT in_worker(), pg_sleep(1000)');
-wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND backend_type = 'parallel worker'");
-kill 'INT', $s->pid;
-$s->outcome;
-$s->query('RESET ALL');
-is($monitor->query('SELECT count(*), sum(overflowed_calls) FROM pg_fast_locks_by_query') . overflow_sum_mismatch($monitor),
-	'1|1', 'a parallel query that fails is one call, and the next statement is none');
-
-# A statement that is under way, across a reset and until its backend is terminated.
-my $locker = session($node);
-for my $how (qw(reset terminate))
-{
-	my $victim = session($node);
-	$locker->query('BEGIN; LOCK gate');
-	$victim->start("$twenty UNION TABLE gate");
-	wait_for_lock($monitor, $victim->pid);
-	$monitor->query($how eq 'reset' ? 'SELECT pg_fast_reset()' : 'SELECT pg_terminate_backend(' . $victim->pid . ')');
-	wait_for_exit($victim->pid) if $how eq 'terminate';
-	$locker->query('COMMIT');
-	$victim->outcome;
-	is(overflow_sum_mismatch($monitor), '', "the sums agree after a $how in mid-statement");
 }
 
+# Asserts that pg_fast_locks_by_query has exactly one row, which has the expected values. The keys of the hash are
+# columns of by_query, or expressions over them.
+sub query_row_is
+{
+	my ($expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my %actual = map { $_ => by_query($_) } keys %$expected;
+	return is_deeply(\%actual, $expected, $name);
+}
+
+# These values describe a query that has the id that pg_stat_statements gives it, and that overflowed in one call.
+my %one_call = (in_pg_stat_statements => 't', overflowed_calls => 1);
+
+# ---- Simple and prepared statements ----
+
+# A simple query takes all its locks during analysis and planning.
+run_scenario('a simple query', $twenty_tables);
+query_row_is({ %one_call, plan_overflows => 24, exec_overflows => 0, peak_locks => 40 },
+	'the overflows of a simple query are counted as planning');
+is(by_query('query'), $twenty_tables_normalized, 'the text of a query is stored in normalized form');
+is(by_query('last_overflow <= now()'), 't', 'a query has the time of its last overflow');
+
+# The query runs again in a transaction that stays open, so that pg_locks shows which relations found no slot.
+# The root of the index branchN_pkey is the table branchN.
+my $counted_relations = $monitor->query('SELECT relation, root, overflows FROM pg_fast_locks_by_relation ORDER BY 1');
+$session->query("BEGIN; $twenty_tables");
+my $relations_in_lock_table = $monitor->query(<<'SQL');
+SELECT relation::regclass::text, rtrim(relation::regclass::text, '_pkey'), 1
+FROM pg_locks WHERE locktype = 'relation' AND NOT fastpath ORDER BY 1
+SQL
+$session->query('COMMIT');
+is( $counted_relations, $relations_in_lock_table,
+	'pg_fast_locks_by_relation has the relations that pg_locks shows outside the fast path');
+
+run_scenario('a message with several statements', "SELECT 1; $twenty_tables; SELECT 2");
+is(by_query('query'), $twenty_tables_normalized, 'only the statement that overflowed is stored from a longer message');
+
+run_scenario('an extended-protocol query', sub { $session->parse($twenty_tables)->bind->execute->sync->finish });
+query_row_is({ %one_call, plan_overflows => 24, exec_overflows => 0, peak_locks => 40 },
+	'the three messages of an extended-protocol query count as one call');
+
+# A cached plan is locked without being planned. Of two runs in one transaction, only the first requests locks.
+$session->parse($twenty_tables, 'cached')->sync->finish;
+run_scenario(
+	'a cached plan',
+	sub {
+		$session->bind('cached')->execute for 1 .. 2;
+		$session->sync->finish;
+	});
+query_row_is({ %one_call, plan_overflows => 0, exec_overflows => 24, peak_locks => 40 },
+	'the overflows of a cached plan are counted as execution');
+
+# A frequent query is counted partly in the main table of queries, and partly in a smaller table that fewer backends
+# share (see striped_table.h). The view must add the two up.
+run_scenario('200 calls of a cached plan', sub { $session->bind('cached')->execute->sync->finish for 1 .. 200 });
+query_row_is(
+	{
+		in_pg_stat_statements => 't',
+		overflowed_calls => 200,
+		plan_overflows => 0,
+		exec_overflows => 200 * 24,
+		peak_locks => 40
+	},
+	'every call of a frequent query is counted');
+is(by_query('query'), $twenty_tables_normalized, 'a frequent query keeps its text');
+
+# EXECUTE and LOCK are utility statements.
+$session->query("PREPARE by_name AS $twenty_tables");
+run_scenario('EXECUTE', 'EXECUTE by_name');
+query_row_is({ %one_call, plan_overflows => 0, exec_overflows => 24, peak_locks => 40 },
+	'EXECUTE is counted under the id of its prepared statement');
+is(by_query('query'), 'EXECUTE by_name', 'EXECUTE is stored with its own text');
+
+run_scenario('a utility statement', 'LOCK event IN ACCESS SHARE MODE; SELECT 1');
+query_row_is({ %one_call, plan_overflows => 0 }, 'the overflows of a utility statement are counted as execution');
+
+# ---- Deferred triggers ----
+
+# The trigger of this INSERT overflows when the transaction commits.
+my $insert = 'INSERT INTO payments VALUES (1)';
+my $insert_normalized = 'INSERT INTO payments VALUES ($1)';
+run_scenario('a deferred trigger at an implicit commit', $insert);
+query_row_is({ %one_call, query => $insert_normalized },
+	'a deferred trigger at an implicit commit is attributed to the statement');
+
+run_scenario('a deferred trigger at Sync', sub { $session->parse($insert)->bind->execute->sync->finish });
+query_row_is({ %one_call, query => $insert_normalized }, 'a deferred trigger at Sync is attributed to the statement');
+
+run_scenario('a deferred trigger at COMMIT', "BEGIN; $insert; COMMIT");
+is(by_query('query'), 'COMMIT', 'a deferred trigger at an explicit COMMIT is attributed to the COMMIT');
+
+# ---- Errors ----
+
+# catch_planning_error() catches an error that is raised while 1 / 0 is planned, and then overflows.
+# call_while_planning() is immutable, so the planner of the top-level statement calls it.
+$monitor->query(<<'SQL');
+CREATE FUNCTION catch_planning_error() RETURNS int LANGUAGE plpgsql AS
+  'BEGIN PERFORM 1 / 0; EXCEPTION WHEN division_by_zero THEN LOCK event IN ACCESS SHARE MODE; RETURN 1; END';
+CREATE FUNCTION call_while_planning() RETURNS int IMMUTABLE LANGUAGE plpgsql AS
+  'BEGIN RETURN catch_planning_error(); END';
+SQL
+run_scenario('an error that is caught during execution', 'SELECT catch_planning_error()');
+query_row_is({ plan_overflows => 0, 'exec_overflows > 0' => 't' },
+	'overflows after a caught error in nested planning are counted as execution');
+
+run_scenario('an error that is caught during planning', 'SELECT call_while_planning()');
+query_row_is({ 'plan_overflows > 0' => 't', exec_overflows => 0 },
+	'overflows after a caught error are counted as planning while the outer statement is being planned');
+
+# This statement divides by zero during execution.
+run_scenario('a statement that fails during execution', 'SELECT 1 / (day - 20) FROM event');
+query_row_is({ 'query_id IS NOT NULL' => 't', plan_overflows => unpruned_case_lock_count($node) - 16 },
+	'a statement that fails during execution is counted under its query id');
+
+# This statement locks twenty tables, and fails before the server has computed its query id.
+my $fails_in_analysis = "$twenty_tables UNION TABLE missing";
+run_scenario('a statement that fails during analysis', $fails_in_analysis);
+query_row_is({ query_id => 'NULL', 'plan_overflows >= 4' => 't', exec_overflows => 0 },
+	'a statement that fails during analysis is counted without a query id');
+is( by_query('query'),
+	"$twenty_tables_normalized UNION TABLE missing",
+	'a statement that fails during analysis is stored in normalized form');
+
+# ---- Roles ----
+
+# The role changes before a statement, and then inside a statement.
+$monitor->query('CREATE ROLE app IN ROLE pg_read_all_data');
+run_scenario('a change of role before a statement', "SET LOCAL ROLE app; $twenty_tables");
+query_row_is({ 'userid::regrole' => 'app', in_pg_stat_statements => 't' },
+	'a statement is attributed to the role that runs it');
+
+run_scenario('a change of role inside a statement',
+	"DO 'BEGIN SET LOCAL ROLE app; PERFORM FROM event; RESET ROLE; END'");
+query_row_is({ 'userid = current_user::regrole' => 't', in_pg_stat_statements => 't' },
+	'a statement that changes its role is attributed to the role that it began with');
+
+# ---- Missing query ids ----
+
+# With track_activities off, the server does not report the query id of a cached plan.
+$session->query('SET track_activities = off; SET plan_cache_mode = force_generic_plan');
+$session->parse('DELETE FROM event WHERE kind = $1', 'delete_kind')->sync->finish;
+run_scenario('a cached DELETE', sub { $session->bind('delete_kind', -1)->execute->sync->finish });
+query_row_is({ %one_call, plan_overflows => 0 }, 'with track_activities off, a cached DELETE still has its query id');
+
+# With compute_query_id off, no statement has an id.
+$session->query('RESET ALL; SET compute_query_id = off');
+run_scenario('two queries without ids', sub { run_case($session, $_) for qw(twenty_tables many_indexes) });
+is( by_query('query_id, left(query, 12)'),
+	"NULL|SELECT id FR\nNULL|SELECT balan",
+	'queries without ids are told apart by their text');
+
+# A Describe message takes locks but begins no statement. The next message has a syntax error, so it begins no statement
+# either. The server stores that message at the same address as the earlier, longer message, so the position of the
+# earlier message's last statement must not be used to find a text.
+$session->parse($twenty_tables, 'described')->sync->finish;
+run_scenario(
+	'a Describe that is followed by a syntax error',
+	sub {
+		my $padding = 'x' x 500;
+		$session->query("SELECT '$padding'; SELECT 'further on'");
+		$session->message('D', "Sdescribed\0");
+		$session->error_of('oops');
+	});
+is(by_query('query'), 'NULL', 'the overflows of a Describe that is followed by a syntax error have no query text');
+
+# ---- Parallel queries ----
+
+# in_worker() overflows in a parallel worker. Query ids are still off, so the worker's text must match the leader's.
+my %call_with_worker = (overflowed_calls => 1, query => 'SELECT in_worker()', 'overflows > 100' => 't');
+$session->query(force_parallel($node));
+run_scenario('a parallel query without an id', 'SELECT in_worker();');
+query_row_is(\%call_with_worker, "without query ids, a worker's overflows are attributed to its leader's statement");
+
+run_scenario('a parallel query among several statements', 'SELECT 1; SELECT in_worker(); SELECT 2');
+query_row_is(\%call_with_worker,
+	"without query ids, a worker's overflows are attributed to the right statement of a longer message");
+
+# Query ids are on for the rest of this file.
+$session->query('RESET compute_query_id');
+run_scenario('a parallel query with an id', 'SELECT in_worker()');
+query_row_is({ %call_with_worker, in_pg_stat_statements => 't' },
+	"with query ids, a worker's overflows are attributed to its leader's statement");
+
+run_scenario('a parallel query whose leader also overflows', case_sql('unpruned_partitions'));
+query_row_is(\%one_call, 'a parallel query that overflows in two processes counts as one call');
+
+$session->query(<<'SQL');
+CREATE PROCEDURE read_and_roll_back() LANGUAGE plpgsql AS $$ BEGIN PERFORM in_worker(); ROLLBACK; END $$
+SQL
+run_scenario('a rollback in a procedure', 'CALL read_and_roll_back()');
+query_row_is({ overflowed_calls => 1, query => 'CALL read_and_roll_back()' },
+	'a procedure that rolls back after a parallel query counts as one call');
+
+# When a parallel query is cancelled, the leader reports its counts first. The worker is stopped, and reports, later.
+# The worker's overflows must not be counted as a second call, or for the leader's next statement.
+$monitor->query('SELECT pg_fast_reset()');
+$session->start('SELECT in_worker(), pg_sleep(1000)');
+wait_for($monitor,
+	"SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND backend_type = 'parallel worker'");
+kill 'INT', $session->pid;
+$session->outcome;
+$session->query('RESET ALL');
+is( $monitor->query('SELECT count(*) FROM pg_fast_locks_by_query'),
+	1, 'no overflow of a cancelled parallel query is attributed to the next statement');
+is( $monitor->query('SELECT sum(overflowed_calls) FROM pg_fast_locks_by_query'),
+	1, 'a cancelled parallel query counts as one call');
+is(overflow_sum_mismatch($monitor), '', 'the overflow sums agree after a cancelled parallel query');
+
+# ---- Interrupted statements ----
+
+my $locker = session($node);
+
+# Starts a statement that overflows and then waits for a lock. Passes the pid of its backend to $interrupt, lets the
+# statement end, and checks that the overflow sums agree.
+sub interrupt_statement
+{
+	my ($interruption, $interrupt) = @_;
+	my $blocked = session($node);
+	$locker->query('BEGIN; LOCK orders');
+	$blocked->start("$twenty_tables UNION TABLE orders");
+	wait_for_lock($monitor, $blocked->pid);
+	$interrupt->($blocked->pid);
+	$locker->query('COMMIT');
+	$blocked->outcome;
+	is(overflow_sum_mismatch($monitor), '', "the overflow sums agree after $interruption in the middle of a statement");
+	return;
+}
+
+interrupt_statement('a reset', sub { $monitor->query('SELECT pg_fast_reset()') });
+interrupt_statement(
+	'a termination',
+	sub {
+		my ($pid) = @_;
+		$monitor->query("SELECT pg_terminate_backend($pid)");
+		wait_for_exit($pid);
+	});
+
+# ---- Names of relations ----
+
+# Another session holds exclusive locks on relations that have overflowed. Reading their names must not lock them.
 $locker->query('BEGIN; LOCK event, project, branch20; DROP INDEX event_kind_idx');
-run_case($s, 'long_transaction');
+run_case($session, 'long_transaction');
 $monitor->query("SET lock_timeout = '1ms'");
-is($monitor->error_of("TABLE $_"), 'no error', "$_ does not wait for a table") for qw(pg_fast_locks_by_relation pg_fast_lock_advice);
+for my $view (qw(pg_fast_locks_by_relation pg_fast_lock_advice))
+{
+	is($monitor->error_of("TABLE $view"), 'no error', "reading $view does not wait for a locked table");
+}
 $monitor->query('RESET lock_timeout');
 $locker->query('ROLLBACK');
 
+# A query overflows in another database, whose catalogs the monitor cannot read. The database's name needs quotes.
 query($node, 'CREATE DATABASE "two words"');
-query($node, case_sql('one_group', $_), database => 'two words') for qw(setup txn);
-is( $monitor->query(
-		"SELECT count(relid) > 0, count(relation), count(root), sum(r.overflows) = max(d.overflows) FROM pg_fast_locks_by_relation r JOIN pg_fast_locks_by_database d USING (datid) WHERE datname = 'two words'"),
-	't|0|0|t', "another database's relations have no names");
-is($monitor->query("SELECT object FROM pg_fast_lock_advice WHERE kind = 'other_database'"), '"two words"', '... and the advice points there');
+query($node, case_sql('one_group', 'setup'), database => 'two words');
+query($node, case_sql('one_group'), database => 'two words');
+my $from_other_database =
+  "FROM pg_fast_locks_by_relation r JOIN pg_fast_locks_by_database d USING (datid) WHERE datname = 'two words'";
+is($monitor->query("SELECT count(relid) > 0 $from_other_database"), 't', "another database's relations have OIDs");
+is( $monitor->query("SELECT count(relation), count(root) $from_other_database"),
+	'0|0', "another database's relations have no names");
+is( $monitor->query("SELECT sum(r.overflows) = max(d.overflows) $from_other_database"),
+	't', "the overflows of another database's relations add up to the overflows of that database");
+is( $monitor->query("SELECT object FROM pg_fast_lock_advice WHERE kind = 'other_database'"),
+	'"two words"', 'the advice names the other database in which queries overflow');
 
-# The log.
-sub logged
+# ---- The server log ----
+
+# Runs the code with log_min_overflows set in $session, and returns the messages about overflows that were logged
+# meanwhile, without their common prefix.
+sub logged_overflows
 {
-	my ($threshold, $code) = @_;
-	$s->query("SET pg_fastpaths.log_min_overflows = $threshold");
-	my $from = -s $node->logfile;
+	my ($log_min_overflows, $code) = @_;
+	$session->query("SET pg_fastpaths.log_min_overflows = $log_min_overflows");
+	my $log_offset = -s $node->logfile;
 	$code->();
-	my $log = slurp_file($node->logfile, $from);
-	$s->query('RESET ALL');
-	return join "\n", $log =~ /LOG:  fast-path overflows: (.*)/g;
+	my $log = slurp_file($node->logfile, $log_offset);
+	$session->query('RESET ALL');
+	my @messages = $log =~ /LOG:  fast-path overflows: (.*)/g;
+	return join "\n", @messages;
 }
+
+# With warm caches, this query has 6 overflows.
 my $lookup = case_sql('many_indexes') =~ s/;\n//r;
-my $line = "6 of 22 lock requests  statement: $lookup";
-$s->query($lookup);
-is(logged(6, sub { $s->query($lookup) }), $line, 'a statement at the threshold is logged');
-is(logged($_, sub { $s->query($lookup) }), '', "... but not at $_") for 7, -1;
-is(logged(1, sub { $s->parse($lookup)->bind->execute->sync->finish }), $line, '... once over the extended protocol');
-is(logged(1, sub { $s->parse($lookup)->bind->parse('SELECT')->bind->execute->sync->finish }), $line, '... and when it is abandoned');
-is(logged(0, sub { $s->query('SELECT') }), '0 of 0 lock requests  statement: SELECT', 'zero logs all');
-like(logged(1, sub { $s->error_of($misspelled) }), qr/^\d+ of \d+ lock requests  statement: SELECT balance/, 'a failed one is logged');
+my $lookup_message = "6 of 22 lock requests  statement: $lookup";
+my $run_lookup = sub { $session->query($lookup) };
+$run_lookup->();
+
+is(logged_overflows(6, $run_lookup), $lookup_message, 'a statement with exactly log_min_overflows overflows is logged');
+is(logged_overflows(7, $run_lookup), '', 'a statement with fewer than log_min_overflows overflows is not logged');
+is(logged_overflows(-1, $run_lookup), '', 'with log_min_overflows = -1, a statement that overflows is not logged');
+is( logged_overflows(1, sub { $session->parse($lookup)->bind->execute->sync->finish }),
+	$lookup_message, 'an extended-protocol statement is logged once');
+is( logged_overflows(1, sub { $session->parse($lookup)->bind->parse('SELECT')->bind->execute->sync->finish }),
+	$lookup_message, 'a statement that is bound but never executed is logged once');
+is( logged_overflows(0, sub { $session->query('SELECT') }),
+	'0 of 0 lock requests  statement: SELECT',
+	'with log_min_overflows = 0, a statement without overflows is logged');
+like(
+	logged_overflows(1, sub { $session->error_of($fails_in_analysis) }),
+	qr/^\d+ of \d+ lock requests  statement: SELECT balance/,
+	'a statement that fails after it has overflowed is logged');
 
 done_testing();

@@ -1,4 +1,6 @@
-# Tables that are full, churn that must not fill them, and statements larger than the private buffer.
+# This file tests the limits of the shared tables behind pg_fast_locks_by_relation and pg_fast_locks_by_query.
+# Short-lived relations must not fill them, and a table that is full must say so. A statement that overflows on more
+# relations than its backend's private buffer holds must still be counted as pg_locks shows it.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,43 +10,93 @@ use Test::More;
 my $node = start_node('full', @SIXTEEN_SLOTS, 'pg_fastpaths.max_relations = 100', 'pg_fastpaths.max_queries = 4');
 set_up_cases($node, qw(twenty_tables many_indexes unpruned_partitions));
 my $monitor = session($node);
-my $s = warm_up(session($node), 'many_indexes');
+my $session = warm_up(session($node), 'many_indexes');
 
-my %churn = (
-	'live temporary tables' => sub { $s->query("CREATE TEMP TABLE t$_ ()"), $s->query("$FILL_SLOTS; TABLE t$_") for 1 .. 300 },
-	'dropped tables' => sub { $s->query('CREATE TABLE brief ()'), $s->query("$FILL_SLOTS; TABLE brief"), $s->query('DROP TABLE brief') for 1 .. 300 },
-	'tables that were rolled back' => sub { $s->query("BEGIN; CREATE TABLE never (); $FILL_SLOTS; TABLE never; ROLLBACK") for 1 .. 300 });
-for my $what (sort keys %churn)
+# Each kind of churn creates one table, and overflows on that table because all slots are taken.
+my @churn_kinds = (
+	{
+		tables => 'dropped tables',
+		overflow_once => sub {
+			$session->query('CREATE TABLE scratch ()');
+			$session->query("$FILL_SLOTS; TABLE scratch");
+			$session->query('DROP TABLE scratch');
+		},
+	},
+	{
+		tables => 'live temporary tables',
+		overflow_once => sub {
+			my ($number) = @_;
+			$session->query("CREATE TEMP TABLE temp$number ()");
+			$session->query("$FILL_SLOTS; TABLE temp$number");
+		},
+	},
+	{
+		tables => 'tables that were rolled back',
+		overflow_once => sub {
+			$session->query("BEGIN; CREATE TABLE uncommitted (); $FILL_SLOTS; TABLE uncommitted; ROLLBACK");
+		},
+	});
+
+# The table "project" overflows before the churn, and the "branch" tables overflow after it. The churn has three times
+# as many relations as max_relations.
+for my $churn (@churn_kinds)
 {
 	$monitor->query('SELECT pg_fast_reset()');
-	run_case($s, 'many_indexes');
-	$churn{$what}->();
-	run_case($s, 'twenty_tables');
-	is( $monitor->query(
-			"SELECT sum(overflows) FILTER (WHERE root = 'project') >= 6, count(*) FILTER (WHERE root ~ '^branch'), sum(overflows) FILTER (WHERE relid IS NULL) > 200"
-			  . ' FROM pg_fast_locks_by_relation'),
-		't|24|t', "$what crowd out neither an old nor a new relation");
-	is($monitor->query("SELECT count(*) FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'"), 1, '... nor a new query');
-	is($monitor->query('SELECT unattributed_overflows FROM pg_fast_info') . overflow_sum_mismatch($monitor), 0, '... and all adds up');
+	run_case($session, 'many_indexes');
+	$churn->{overflow_once}->($_) for 1 .. 300;
+	run_case($session, 'twenty_tables');
+
+	my $tables = $churn->{tables};
+	is( $monitor->query("SELECT sum(overflows) >= 6 FROM pg_fast_locks_by_relation WHERE root = 'project'"),
+		't', "$tables do not evict a relation that overflowed earlier");
+	is( $monitor->query("SELECT count(*) FROM pg_fast_locks_by_relation WHERE root ~ '^branch'"),
+		24, "$tables leave room for relations that overflow later");
+	is( $monitor->query('SELECT sum(overflows) > 200 FROM pg_fast_locks_by_relation WHERE relid IS NULL'),
+		't', "the overflows of evicted $tables are kept in the row without a relation");
+	is( $monitor->query("SELECT count(*) FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'"),
+		1, "queries on $tables leave room for a query that overflows later");
+	is($monitor->query('SELECT unattributed_overflows FROM pg_fast_info'), 0, "$tables leave no overflow unattributed");
+	is(overflow_sum_mismatch($monitor), '', "the overflow sums agree after overflows on $tables");
 }
 
-run_case($s, 'unpruned_partitions');
-is($monitor->query("SELECT unattributed_overflows > 0, unattributed_overflows = overflows FROM pg_fast_info, pg_fast_lock_advice WHERE kind = 'unattributed'"),
-	't|t', 'a table that is full of live relations admits it');
-is(overflow_sum_mismatch($monitor), '', '... and the sums agree');
+# This query overflows on more than max_relations permanent relations, which cannot be evicted.
+run_case($session, 'unpruned_partitions');
+is( $monitor->query('SELECT unattributed_overflows > 0 FROM pg_fast_info'),
+	't', 'overflows that find the table of relations full are counted as unattributed');
+is($monitor->query(<<'SQL'), 't', 'the advice reports the number of unattributed overflows');
+SELECT unattributed_overflows = overflows FROM pg_fast_info, pg_fast_lock_advice WHERE kind = 'unattributed'
+SQL
+is(overflow_sum_mismatch($monitor), '', 'the overflow sums agree when the table of relations is full');
 
-my $partitions = $ENV{SOAK} ? 10_000 : 1_200;
-my $large = start_node('large', 'max_locks_per_transaction = 16', 'max_connections = 2500');
-$s = session($large);
-$s->query('CREATE TABLE wide (k int PRIMARY KEY, v int) PARTITION BY LIST (k); CREATE INDEX ON wide (v)');
-$s->query(join ';', map { "CREATE TABLE wide$_ PARTITION OF wide FOR VALUES IN ($_)" } $_ * 100 + 1 .. $_ * 100 + 100) for 0 .. $partitions / 100 - 1;
-$monitor = session($large);
-$s->query('SELECT FROM wide; SELECT pg_fast_reset()');
-$s->query('BEGIN; SELECT FROM wide');
-my $in_table = $monitor->query("SELECT count(*) FROM pg_locks WHERE locktype = 'relation' AND NOT fastpath");
-cmp_ok($in_table, '>', 3 * $partitions - 16, "a query over $partitions partitions");
-is($monitor->query("SELECT count(*), sum(overflows) FROM pg_fast_locks_by_relation WHERE root = 'wide'"), "$in_table|$in_table", '... is counted exactly');
-is($monitor->query('SELECT plan_overflows FROM pg_fast_locks_by_query') . overflow_sum_mismatch($monitor), $in_table, '... by query too');
-is($monitor->query('SELECT kind, object, overflows FROM pg_fast_lock_advice LIMIT 1'), "unpruned_partitions|wide|$in_table", '... and explained');
+# A second server has shared tables of the default size, and a table with very many partitions of two indexes each.
+# The high max_connections makes the shared lock table large enough for a query that locks them all.
+my $partition_count = $ENV{SOAK} ? 10_000 : 1_200;
+my $large_node = start_node('large', 'max_locks_per_transaction = 16', 'max_connections = 2500');
+$session = session($large_node);
+$session->query('CREATE TABLE sales (k int PRIMARY KEY, v int) PARTITION BY LIST (k); CREATE INDEX ON sales (v)');
+
+# The partitions are created in transactions of 100.
+my @create_partitions = map { "CREATE TABLE sales$_ PARTITION OF sales FOR VALUES IN ($_)" } 1 .. $partition_count;
+while (@create_partitions)
+{
+	my @batch = splice @create_partitions, 0, 100;
+	$session->query(join ';', @batch);
+}
+
+# The query runs once to fill the caches, and again in a transaction that stays open for pg_locks.
+$monitor = session($large_node);
+$session->query('SELECT FROM sales; SELECT pg_fast_reset()');
+$session->query('BEGIN; SELECT FROM sales');
+my $overflow_count = $monitor->query("SELECT count(*) FROM pg_locks WHERE locktype = 'relation' AND NOT fastpath");
+my $large_query = "a query over $partition_count partitions";
+cmp_ok($overflow_count, '>', 3 * $partition_count - 16, "$large_query locks every partition with its indexes");
+is( $monitor->query("SELECT count(*), sum(overflows) FROM pg_fast_locks_by_relation WHERE root = 'sales'"),
+	"$overflow_count|$overflow_count", "$large_query has one overflow for each relation in the shared lock table");
+is( $monitor->query('SELECT plan_overflows FROM pg_fast_locks_by_query'),
+	$overflow_count, "$large_query has all its overflows in pg_fast_locks_by_query");
+is(overflow_sum_mismatch($monitor), '', "the overflow sums agree after $large_query");
+is( $monitor->query('SELECT kind, object, overflows FROM pg_fast_lock_advice LIMIT 1'),
+	"unpruned_partitions|sales|$overflow_count",
+	"the advice attributes the overflows of $large_query to unpruned partitions");
 
 done_testing();
