@@ -1,4 +1,6 @@
-# Each workload gets one row of advice, and following it ends the overflows. Those about pruning are in 084.
+# This file tests the advice about overflows, on a server with 16 fast-path slots. Most scenarios check that a workload
+# gets one row of advice, and that following the advice ends the overflows. The advice about partition pruning is tested
+# in 084_pruning.pl.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -10,78 +12,224 @@ my $node = start_node('advice', @SIXTEEN_SLOTS, 'max_prepared_transactions = 1')
 set_up_cases($node, qw(twenty_tables many_indexes unpruned_partitions long_transaction));
 my $monitor = use_node_for_advice($node);
 
-is(count_overflows('SELECT FROM branch1, branch2'), 0, 'a workload without overflows');
-is($monitor->query('TABLE pg_fast_lock_advice') . advice_rows(), 0, '... gets no advice');
+# Returns a workload that sends each statement as a query of its own.
+sub separate_queries
+{
+	my (@statements) = @_;
+	my $send_statements = sub {
+		my ($session) = @_;
+		$session->query($_) for @statements;
+	};
+	return { code => $send_statements };
+}
 
-advice_cures_overflows('partition_routing', 'event', 'Group the rows',
-	['INSERT INTO event SELECT -1 - random() * 1e9, i FROM generate_series(0, 39) i'],
-	[ sub { my $s = shift; $s->query("INSERT INTO event SELECT -1 - random() * 1e9, $_") for 0 .. 39 } ]);
+# A query on two tables fits the slots, so there is nothing to advise.
+is(count_overflows({ sql => 'SELECT FROM branch1, branch2' }), 0, 'a query on two tables has no overflows');
+is($monitor->query('TABLE pg_fast_lock_advice'), '', 'pg_fast_lock_advice is empty without overflows');
+is(scalar advice_rows(), 0, 'pg_fast_advice() is empty without overflows');
 
-my @short = grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction');
-my $row = advice_cures_overflows('long_transaction', 'model10', 'Earlier statements .* Commit sooner', ['long_transaction'], [ sub { $_[0]->query($_) for @short } ]);
-is($row->{calls}, 1, '... where a transaction is one call');
-advice_cures_overflows('unpruned_partitions', 'event', '\d+ of them later in its transaction',
-	[ sub { $_[0]->query($_) for 'BEGIN', 'SELECT FROM event WHERE kind = 9', @short, 'COMMIT' } ],
-	[ sub { $_[0]->query($_) for 'BEGIN', 'SELECT FROM event WHERE day = 1', $short[0], 'COMMIT' } ]);
+# One INSERT writes to all 40 partitions. The cure is an INSERT for each partition.
+advice_cures_overflows(
+	name => 'an INSERT into 40 partitions',
+	workload => { sql => 'INSERT INTO event SELECT -1 - random() * 1e9, i FROM generate_series(0, 39) i' },
+	kind => 'partition_routing',
+	object => 'event',
+	says => qr/Group the rows/,
+	cure => separate_queries(map { "INSERT INTO event SELECT -1 - random() * 1e9, $_" } 0 .. 39));
 
-my $then_small = sub { $_[0]->query("BEGIN; $FILL_SLOTS; $_[1]"); $_[0]->query('LOCK project IN ACCESS SHARE MODE; SELECT') };
-advice_cures_overflows('stale_slots', 'project', 'PREPARE TRANSACTION',
-	[ sub { $then_small->(@_, "PREPARE TRANSACTION 'x'"); $monitor->query("COMMIT PREPARED 'x'") },
-		first => "$FILL_SLOTS; TABLE project", warm => 0 ],
-	[ sub { $then_small->(@_, 'COMMIT') } ]);
+# Each statement of the long transaction would fit the slots alone. The cure is to leave out BEGIN and COMMIT.
+my @small_statements = grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction');
+my $long_transaction_row = advice_cures_overflows(
+	name => 'a long transaction',
+	workload => { case => 'long_transaction' },
+	kind => 'long_transaction',
+	object => 'model10',
+	says => qr/Earlier statements .* Commit sooner/,
+	cure => separate_queries(@small_statements));
+is($long_transaction_row->{calls}, 1, 'a long transaction counts as one call');
 
-advice_cures_overflows('many_tables', 'branch8', '20 tables and 20 indexes.* 16 slots', ['twenty_tables'], [ sub { $_[0]->query("TABLE branch$_") for 1 .. 20 } ]);
+# When the first statement fills the slots by itself, the overflows of later statements are attributed to the first.
+advice_cures_overflows(
+	name => 'a transaction that begins with an unpruned query',
+	workload => separate_queries('BEGIN', 'SELECT FROM event WHERE kind = 9', @small_statements, 'COMMIT'),
+	kind => 'unpruned_partitions',
+	object => 'event',
+	says => qr/\d+ of them later in its transaction/,
+	cure => separate_queries('BEGIN', 'SELECT FROM event WHERE day = 1', $small_statements[0], 'COMMIT'));
 
-$monitor->query(join '', map { "CREATE TABLE part$_ (id int PRIMARY KEY, a int UNIQUE, b int UNIQUE, c int UNIQUE); INSERT INTO part$_ SELECT i, i, i, i FROM generate_series(1, 1000) i;" } 1 .. 11);
-my $view = sub { "CREATE VIEW $_[0] AS SELECT * FROM " . join ' JOIN ', 'part1 p (id, a1)', map { "(SELECT id, a AS a$_ FROM part$_) p$_ USING (id)" } 2 .. $_[1] };
-$monitor->query($_) for $view->('overview', 11), $view->('glance', 7), 'ANALYZE';
-my @prepared = map { [ 'EXECUTE p (7)', first => "PREPARE p (int) AS SELECT * FROM $_ WHERE id = \$1", warm => 7 ] } qw(overview glance);
-advice_cures_overflows('planner_indexes', 'overview', 'view overview locks 11 tables and 44 indexes .*Prepare the statement.* still takes 23 locks.* fewer joins',
-	['SELECT * FROM overview WHERE id = 7'], $prepared[1]);
-advice_cures_overflows('many_tables', 'overview', '^(?!.*Prepare).*view overview locks 11 tables', @prepared);
-advice_cures_overflows('planner_indexes', 'glance', '^(?!.*(Prepare the|still takes)).*It is prepared, but.*force_generic_plan',
-	[ @{ $prepared[1] }, plan_cache_mode => 'force_custom_plan' ], [ @{ $prepared[1] }, warm => 1, plan_cache_mode => 'force_generic_plan' ]);
-my $unnamed = sub { $_[0]->parse('SELECT * FROM glance WHERE id = $1')->bind('', 7)->execute->sync->finish };
-$row = advice_cures_overflows('planner_indexes', 'glance', 'Prepare the statement', [$unnamed], $prepared[1]);
-is("$row->{calls} $row->{query}", '1 SELECT * FROM glance WHERE id = $1', '... over the extended protocol too');
+# After PREPARE TRANSACTION the server still counts the transaction's slots as used, so even a single lock overflows.
+my $lock_one_table = 'LOCK project IN ACCESS SHARE MODE; SELECT';
+my $prepare_then_lock = sub {
+	my ($session) = @_;
+	$session->query("BEGIN; $FILL_SLOTS; PREPARE TRANSACTION 'x'");
+	$session->query($lock_one_table);
+	$monitor->query("COMMIT PREPARED 'x'");
+};
+advice_cures_overflows(
+	name => 'a single lock after PREPARE TRANSACTION',
+	workload => { code => $prepare_then_lock, setup_sql => "$FILL_SLOTS; TABLE project", warm_up_runs => 0 },
+	kind => 'stale_slots',
+	object => 'project',
+	says => qr/PREPARE TRANSACTION/,
+	cure => separate_queries("BEGIN; $FILL_SLOTS; COMMIT", $lock_one_table));
 
-$monitor->query(<<'SQL');
-CREATE SCHEMA "Odd; schema";
-CREATE TABLE "Odd; schema"."tëst""" (i int, big text);
-DO $$ BEGIN FOR n IN 1..20 LOOP EXECUTE format('CREATE TABLE heir%s () INHERITS ("Odd; schema"."tëst""")', n); END LOOP; END $$;
-ALTER TABLE heir20 ALTER big SET STORAGE EXTERNAL;
-INSERT INTO heir20 VALUES (1, repeat('x', 10000));
+# One query reads 20 tables. The cure is a query for each table.
+advice_cures_overflows(
+	name => 'a query on 20 tables',
+	workload => { case => 'twenty_tables' },
+	kind => 'many_tables',
+	object => 'branch8',
+	says => qr/20 tables and 20 indexes.* 16 slots/,
+	cure => separate_queries(map { "TABLE branch$_" } 1 .. 20));
+
+# Two views join tables that have four indexes each. Planning locks all the indexes, but a reused plan locks only one
+# index of each table. A reused plan therefore fits the slots for the narrow view, but not for the wide view.
+for my $i (1 .. 11)
+{
+	$monitor->query(<<"SQL");
+CREATE TABLE part$i (id int PRIMARY KEY, a int UNIQUE, b int UNIQUE, c int UNIQUE);
+INSERT INTO part$i SELECT i, i, i, i FROM generate_series(1, 1000) i;
 SQL
-my $odd = '"Odd; schema"."tëst"""';
-count_overflows("SELECT md5(big) FROM $odd");
-is($monitor->query("SELECT DISTINCT root FROM pg_fast_locks_by_relation WHERE relation ~ '^pg_toast'"), $odd, 'the root of a TOAST index, through inheritance');
-is($monitor->query('SELECT kind, object FROM pg_fast_lock_advice LIMIT 1'), "inheritance|$odd", 'a name is quoted');
+}
 
-my $all = 'SELECT kind, object, overflows, advice FROM ';
-is($monitor->query("$all pg_fast_lock_advice"), $monitor->query("$all pg_fast_advice()"), 'the view has the same rows');
+sub create_join_view
+{
+	my ($view, $table_count) = @_;
+	my @joins = map { "JOIN (SELECT id, a AS a$_ FROM part$_) p$_ USING (id)" } 2 .. $table_count;
+	$monitor->query("CREATE VIEW $view AS SELECT * FROM part1 p (id, a1) @joins");
+	return;
+}
+create_join_view('wide_view', 11);
+create_join_view('narrow_view', 7);
+$monitor->query('ANALYZE');
 
-$monitor->query(<<'SQL');
-CREATE ROLE ann LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO ann;
-CREATE TABLE "order" (id int);
-CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO project SELECT -1 - random() * 1e9; RETURN NULL; END';
-CREATE TRIGGER "Audit" AFTER INSERT ON "order" FOR EACH ROW EXECUTE FUNCTION audit();
-CREATE TRIGGER elsewhere AFTER INSERT ON branch1 FOR EACH ROW EXECUTE FUNCTION audit();
-SQL
-count_overflows('many_indexes');
+# Returns a workload that runs a prepared query on a view often enough for the server to reuse the plan.
+sub prepared_query_on
+{
+	my ($view, %overrides) = @_;
+	return {
+		setup_sql => "PREPARE p (int) AS SELECT * FROM $view WHERE id = \$1",
+		sql => 'EXECUTE p (7)',
+		warm_up_runs => 7,
+		%overrides
+	};
+}
+
+my $locks_of_wide_view = qr/view wide_view locks 11 tables and 44 indexes /;
+advice_cures_overflows(
+	name => 'an unprepared query on the wide view',
+	workload => { sql => 'SELECT * FROM wide_view WHERE id = 7' },
+	kind => 'planner_indexes',
+	object => 'wide_view',
+	says => qr/$locks_of_wide_view.*Prepare the statement.* still takes 23 locks.* fewer joins/,
+	cure => prepared_query_on('narrow_view'));
+advice_cures_overflows(
+	name => 'a prepared query on the wide view',
+	workload => prepared_query_on('wide_view'),
+	kind => 'many_tables',
+	object => 'wide_view',
+	says => qr/view wide_view locks 11 tables/,
+	does_not_say => qr/Prepare/,
+	cure => prepared_query_on('narrow_view'));
+advice_cures_overflows(
+	name => 'a prepared query that is planned at each run',
+	workload => prepared_query_on('narrow_view', connect_with => { plan_cache_mode => 'force_custom_plan' }),
+	kind => 'planner_indexes',
+	object => 'narrow_view',
+	says => qr/It is prepared, but.*force_generic_plan/,
+	does_not_say => qr/Prepare the|still takes/,
+	cure =>
+	  prepared_query_on('narrow_view', warm_up_runs => 1, connect_with => { plan_cache_mode => 'force_generic_plan' }));
+
+# An unnamed statement of the extended protocol is planned at each run, so the advice must not call it prepared.
+my $parameterized_query = 'SELECT * FROM narrow_view WHERE id = $1';
+my $run_unnamed_statement = sub {
+	my ($session) = @_;
+	$session->parse($parameterized_query)->bind('', 7)->execute->sync->finish;
+};
+my $unnamed_statement_row = advice_cures_overflows(
+	name => 'an unnamed statement',
+	workload => { code => $run_unnamed_statement },
+	kind => 'planner_indexes',
+	object => 'narrow_view',
+	says => qr/Prepare the statement/,
+	cure => prepared_query_on('narrow_view'));
+is($unnamed_statement_row->{calls}, 1, 'the messages of an unnamed statement count as one call');
+is($unnamed_statement_row->{query}, $parameterized_query, 'the advice has the text of an unnamed statement');
+
+# A table whose name needs quoting has 20 inheritance children. The last child has a value in its TOAST table.
+my $parent = '"Odd; schema"."tëst"""';
+$monitor->query('CREATE SCHEMA "Odd; schema"');
+$monitor->query("CREATE TABLE $parent (i int, big text)");
+$monitor->query("CREATE TABLE child$_ () INHERITS ($parent)") for 1 .. 20;
+$monitor->query('ALTER TABLE child20 ALTER big SET STORAGE EXTERNAL');
+$monitor->query("INSERT INTO child20 VALUES (1, repeat('x', 10000))");
+count_overflows({ sql => "SELECT md5(big) FROM $parent" });
+is($monitor->query("SELECT DISTINCT root FROM pg_fast_locks_by_relation WHERE relation ~ '^pg_toast'"),
+	$parent, "the root of a child's TOAST index is the inheritance parent");
+is($monitor->query('SELECT kind, object FROM pg_fast_lock_advice LIMIT 1'),
+	"inheritance|$parent", 'the advice about inheritance quotes the name of the parent');
+is( $monitor->query('SELECT kind, object, overflows, advice FROM pg_fast_lock_advice'),
+	$monitor->query('SELECT kind, object, overflows, advice FROM pg_fast_advice()'),
+	'pg_fast_lock_advice has the same rows as pg_fast_advice()');
+
+# An ordinary role reads the advice, first about a superuser's statement and then about the role's own statement.
+$monitor->query('CREATE ROLE ann LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO ann');
+count_overflows({ case => 'many_indexes' });
 my $ann = session($node, user => 'ann');
-is(join('|', map { $_ // 'NULL' } @{ (statement_rows(undef, $ann))[0] }{qw(kind query_id query waited_ms)}),
-	'planner_indexes|NULL|<insufficient privilege>|NULL', "another role's statement is hidden");
-unlike((statement_rows(undef, $ann))[0]{advice}, qr/seen/, '... and so are its waits, in the words too');
-count_overflows('many_indexes', user => 'ann');
-like((statement_rows(undef, $ann))[0]{query}, qr/^SELECT .* project/, "... and one's own is not");
+my ($superusers_row) = statement_rows(session => $ann);
+is($superusers_row->{kind}, 'planner_indexes', "an ordinary role sees the kind of advice for another role's statement");
+is($superusers_row->{query_id}, undef, "another role's query id is hidden");
+is($superusers_row->{query}, '<insufficient privilege>', "another role's query text is hidden");
+is($superusers_row->{waited_ms}, undef, "another role's wait time is hidden");
+unlike($superusers_row->{advice}, qr/seen/, "the text of the advice does not mention another role's waits");
 
-advice_cures_overflows('planner_indexes', 'project', 'all 21 indexes of project.*Prepare the statement', ['many_indexes'],
-	[ 'EXECUTE p', first => 'PREPARE p AS ' . case_sql('many_indexes') ]);
-count_overflows('INSERT INTO "order" VALUES (1)');
-like(join("\n", map { $_->{advice} } statement_rows()), qr/\A[^\n]*function audit, which the trigger "Audit" on "order" runs, writes to project[^\n]*\z/, 'a trigger is named');
-advice_cures_overflows('planner_indexes', 'project', 'all 21 indexes of project.*Prepare the statement', [$_], [ 'EXECUTE p', first => "PREPARE p AS $_" ])
-  for 'DELETE FROM project WHERE id = 0', 'WITH gone AS (DELETE FROM project WHERE id = 0) SELECT';
-my $write = 'INSERT INTO project SELECT -1 - random() * 1e9';
-advice_cures_overflows('written_indexes', 'project', 'all its 21 indexes', [$write], [ $write, first => 'DROP INDEX ' . join ', ', map { "project_c${_}_idx" } 1 .. 10 ]);
+count_overflows({ case => 'many_indexes', connect_with => { user => 'ann' } });
+my ($own_row) = statement_rows(session => $ann);
+like($own_row->{query}, qr/^SELECT .* project/, 'an ordinary role sees its own query text');
+
+# Planning a SELECT or a DELETE locks all 21 indexes of the table "project". A reused plan does not.
+my %statements_on_project = (
+	'a SELECT' => case_sql('many_indexes'),
+	'a DELETE' => 'DELETE FROM project WHERE id = 0',
+	'a DELETE inside WITH' => 'WITH gone AS (DELETE FROM project WHERE id = 0) SELECT');
+for my $description (sort keys %statements_on_project)
+{
+	my $sql = $statements_on_project{$description};
+	advice_cures_overflows(
+		name => "$description on a table with 21 indexes",
+		workload => { sql => $sql },
+		kind => 'planner_indexes',
+		object => 'project',
+		says => qr/all 21 indexes of project.*Prepare the statement/,
+		cure => { setup_sql => "PREPARE p AS $sql", sql => 'EXECUTE p' });
+}
+
+# A trigger function writes to "project". Two triggers share the function, and the advice must name the one that fired.
+$monitor->query(<<'SQL');
+CREATE TABLE "order" (id int);
+CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql
+  AS 'BEGIN INSERT INTO project SELECT -1 - random() * 1e9; RETURN NULL; END';
+CREATE TRIGGER "Audit" AFTER INSERT ON "order" FOR EACH ROW EXECUTE FUNCTION audit();
+CREATE TRIGGER audit_branch AFTER INSERT ON branch1 FOR EACH ROW EXECUTE FUNCTION audit();
+SQL
+count_overflows({ sql => 'INSERT INTO "order" VALUES (1)' });
+my @trigger_rows = statement_rows();
+is(scalar @trigger_rows, 1, 'a statement that overflows in a trigger gets one row of advice');
+like(
+	$trigger_rows[0]{advice},
+	qr/\A[^\n]*function audit, which the trigger "Audit" on "order" runs, writes to project[^\n]*\z/,
+	'the advice names the trigger that fired');
+
+# An INSERT locks every index whether or not it is prepared, so the only cure is to drop indexes.
+my $insert = 'INSERT INTO project SELECT -1 - random() * 1e9';
+my $ten_indexes = join ', ', map { "project_c${_}_idx" } 1 .. 10;
+advice_cures_overflows(
+	name => 'an INSERT into a table with 21 indexes',
+	workload => { sql => $insert },
+	kind => 'written_indexes',
+	object => 'project',
+	says => qr/all its 21 indexes/,
+	cure => { setup_sql => "DROP INDEX $ten_indexes", sql => $insert });
 
 done_testing();

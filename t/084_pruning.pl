@@ -1,4 +1,6 @@
-# Why partitions are not pruned. The workloads look alike, and each has another cause and another cure.
+# This file tests the advice about partitions that are locked because the planner could not prune them, on a server
+# with 16 fast-path slots. The queries look alike but have different causes. Each scenario checks that the advice names
+# the right cause, and that following the advice ends the overflows.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -6,134 +8,527 @@ use Advice;
 use Fastpaths;
 use Test::More;
 
+# The two cases create the tables "event" and "reading". Each has 40 partitions, one for each value of the column "day".
 my $node = start_node('pruning', @SIXTEEN_SLOTS, "timezone = 'UTC'");
 set_up_cases($node, qw(unpruned_partitions generic_plan_spike));
 my $monitor = use_node_for_advice($node);
-my $days = sub { "FROM (current_date - $_[0]) TO (current_date + 1 - $_[0])" };
-$monitor->query($_) for
-  'CREATE TABLE beat (gone int, at timestamptz, device int, PRIMARY KEY (at, device)) PARTITION BY RANGE (at); ALTER TABLE beat DROP gone',
-  partitions('beat', $days, 0 .. 29),
-  'INSERT INTO beat SELECT current_date - i % 30, i FROM generate_series(0, 2999) i',
-  'CREATE TABLE tray (note text, batch int, slot int) PARTITION BY LIST (batch)',
-  partitions('tray', sub { "IN ($_[0]) PARTITION BY HASH (slot)" }, 1 .. 20),
-  (map { partitions("tray_$_", sub { "WITH (MODULUS 20, REMAINDER $_[0])" }, 0 .. 19) } 1 .. 20),
-  'CREATE TABLE word (w text) PARTITION BY LIST (left(w, 1))', partitions('word', sub { "IN ('$_[0]')" }, 'a' .. 'z'),
-  'CREATE TABLE chosen (id int PRIMARY KEY, day int); INSERT INTO chosen VALUES (1, 3)',
-  'CREATE VIEW recent AS SELECT device FROM beat WHERE at >= current_date', 'ANALYZE';
 
-my $one_day = ['SELECT count(*) FROM event WHERE account = 7 AND day = 3'];
+# "heartbeat" has a partition for each of the last 30 days. Because of the dropped column, the partition key has a
+# different attribute number in the parent than in the partitions.
+$monitor->query(<<'SQL');
+CREATE TABLE heartbeat (dropped int, at timestamptz, device int, PRIMARY KEY (at, device)) PARTITION BY RANGE (at);
+ALTER TABLE heartbeat DROP dropped;
+SQL
+$monitor->query(create_partitions_sql('heartbeat', 'FROM (current_date - ?) TO (current_date + 1 - ?)', 0 .. 29));
+$monitor->query('INSERT INTO heartbeat SELECT current_date - i % 30, i FROM generate_series(0, 2999) i');
+
+# "sample" has two levels: 20 partitions by batch, each of which has 20 partitions by a hash of the tray.
+$monitor->query('CREATE TABLE sample (note text, batch int, tray int) PARTITION BY LIST (batch)');
+$monitor->query(create_partitions_sql('sample', 'IN (?) PARTITION BY HASH (tray)', 1 .. 20));
+for my $batch (1 .. 20)
+{
+	$monitor->query(create_partitions_sql("sample_$batch", 'WITH (MODULUS 20, REMAINDER ?)', 0 .. 19));
+}
+
+# "word" is partitioned by an expression.
+$monitor->query('CREATE TABLE word (spelling text) PARTITION BY LIST (left(spelling, 1))');
+$monitor->query(create_partitions_sql('word', "IN ('?')", 'a' .. 'z'));
+
+$monitor->query('CREATE TABLE holiday (id int PRIMARY KEY, day int); INSERT INTO holiday VALUES (1, 3)');
+$monitor->query('CREATE VIEW recent_heartbeat AS SELECT device FROM heartbeat WHERE at >= current_date');
+$monitor->query('ANALYZE');
+
+# Each of these queries is pruned to one partition, and is the cure in several scenarios.
 my $today = $monitor->query('SELECT current_date');
-my $one_beat = ["SELECT max(device) FROM beat WHERE at >= '$today'"];
-my @generic = (plan_cache_mode => 'force_generic_plan');
+my $pruned_event_query = { sql => 'SELECT count(*) FROM event WHERE account = 7 AND day = 3' };
+my $pruned_heartbeat_query = { sql => "SELECT max(device) FROM heartbeat WHERE at >= '$today'" };
+my $pruned_sample_query = { sql => 'SELECT FROM sample WHERE batch = 5 AND tray = 5' };
 
-advice_cures_overflows('unpruned_partitions', 'event', '40 of the 40 partitions of event.* no condition on the partition key day', $_, $one_day)
-  for ['unpruned_partitions'], ['SELECT max(account) FROM event'], ['UPDATE event SET kind = 0 WHERE account = -1'],
-  [ sub { $_[0]->bind('p', 7)->execute->sync->finish }, first => 'PREPARE p AS SELECT FROM event WHERE account = $1', @generic ];
-advice_cures_overflows('partition_range', 'event', "$_->[1] of the 40 .*narrower", ["SELECT FROM event WHERE $_->[0]"], ['SELECT FROM event WHERE day < 2'])
-  for [ 'day < 6', 6 ], [ 'day >= 0', 40 ], [ 'day > 4 AND day < random() * 100 AND day < 11', 6 ],
-  [ join(' OR ', map { "day = $_ AND kind = $_" } 1 .. 30), 30 ];
-advice_cures_overflows('unusable_condition', 'event', 'none of its conditions prunes by the partition key day', ["SELECT FROM event WHERE $_"], $one_day)
-  for 'day = 3 OR account = 7', 'day <> 3', 'day = kind';
-advice_cures_overflows('stable_expression', 'beat', 'partition key at with .*now\(\).* in the client', ["SELECT $_"], $one_beat)
-  for "max(device) FROM beat WHERE at > now() - interval '2 hours'", 'min(at) FROM beat WHERE at > now()',
-  "FROM beat WHERE at BETWEEN current_timestamp AND '2999-01-01'";
-my $prepared = sub { [ "EXECUTE p ('$_[1]')", first => "PREPARE p (timestamptz) AS SELECT FROM beat WHERE $_[0]", plan_cache_mode => "force_$_[2]_plan" ] };
-advice_cures_overflows('stable_expression', 'beat', 'in the client.*force_custom_plan too', $prepared->($_, $today, 'generic'), $prepared->('at > $1', $today, 'custom'))
-  for "at > \$1 - interval '1 day'", "at > now() - interval '1 day' AND at < \$1";
-advice_cures_overflows('generic_plan', 'event', 'with a parameter', map { [ 'EXECUTE p (3)', first => 'PREPARE p (int) AS SELECT FROM event WHERE day = $1 + 1', @$_ ] } \@generic, []);
-$monitor->query('CREATE TABLE grid (t int, d int) PARTITION BY RANGE (t, d);' . partitions('grid', sub { "FROM (1, $_[0]) TO (1, $_[0] + 1)" }, 1 .. 20));
-advice_cures_overflows('partition_range', 'grid', "Narrow it by d, the key's next", ['SELECT FROM grid WHERE t = 1'], ['SELECT FROM grid WHERE t = 1 AND d = 1']);
-advice_cures_overflows('stable_expression', 'beat', 'on the view recent', ['TABLE recent'], $one_beat);
-advice_cures_overflows('stable_expression', 'event', 'key day', ["SELECT FROM event WHERE day = current_setting('extra_float_digits')::int"], $one_day);
-advice_cures_overflows('wrapped_key', 'beat', 'function or a cast around the partition key at', ["SELECT FROM beat WHERE $_ = '$today'"], $one_beat)
-  for 'at::date', "date_trunc('day', at)";
-advice_cures_overflows('type_mismatch', 'beat', 'another type.* as timestamp with time zone', ["SELECT FROM beat WHERE at >= $_ '$today'"], $one_beat) for qw(date timestamp);
-advice_cures_overflows('type_mismatch', 'event', 'as integer', ['SELECT FROM event WHERE day = 3.0'], $one_day);
-advice_cures_overflows('joined_key', 'event', 'partition key day comes from a join', $_, $one_day)
-  for ['SELECT FROM event WHERE day = (SELECT day FROM chosen)'], ['SELECT FROM event WHERE day IN (SELECT day FROM chosen)'],
-  map { [ 'SELECT FROM event JOIN chosen USING (day) WHERE chosen.id = 1', map { ("enable_$_" => 'off') } @$_ ] }
-  [qw(hashjoin mergejoin)], [qw(nestloop mergejoin)], [qw(nestloop hashjoin)];
-for my $only ([qw(hashjoin mergejoin)], [qw(nestloop mergejoin)], [qw(nestloop hashjoin)])
+my $force_generic_plan = { plan_cache_mode => 'force_generic_plan' };
+my $force_custom_plan = { plan_cache_mode => 'force_custom_plan' };
+
+# ---- Conditions on the partition key ----
+
+# These statements have no condition on the partition key.
+my $bind_and_execute = sub {
+	my ($session) = @_;
+	$session->bind('p', 7)->execute->sync->finish;
+};
+my %workloads_without_key = (
+	'a query with a condition on another column' => { case => 'unpruned_partitions' },
+	'a query for max() without a condition' => { sql => 'SELECT max(account) FROM event' },
+	'an UPDATE with a condition on another column' => { sql => 'UPDATE event SET kind = 0 WHERE account = -1' },
+	'a generic plan with a parameter for another column' => {
+		setup_sql => 'PREPARE p AS SELECT FROM event WHERE account = $1',
+		code => $bind_and_execute,
+		connect_with => $force_generic_plan
+	});
+for my $name (sort keys %workloads_without_key)
 {
-	advice_cures_overflows('unpruned_partitions', 'event', 'no condition on the partition key day', [ "SELECT * FROM $_", map { ("enable_$_" => 'off') } @$only ], $one_day)
-	  for 'event LEFT JOIN chosen USING (day)', 'event WHERE NOT EXISTS (SELECT FROM chosen WHERE day = event.day)';
+	advice_cures_overflows(
+		name => $name,
+		workload => $workloads_without_key{$name},
+		kind => 'unpruned_partitions',
+		object => 'event',
+		says => qr/40 of the 40 partitions of event.* no condition on the partition key day/,
+		cure => $pruned_event_query);
 }
-advice_cures_overflows('joined_key', 'event', 'comes from a join', ['SELECT FROM chosen LEFT JOIN event USING (day)'], $one_day);
-advice_cures_overflows('key_expression', 'word', 'an expression of w', ["SELECT FROM word WHERE w = 'ab'"], ["SELECT FROM word WHERE left(w, 1) = 'a'"]);
 
-my $one_slot = ['SELECT FROM tray WHERE batch = 5 AND slot = 5'];
-advice_cures_overflows('unpruned_partitions', 'tray', '20 of the 400 .* no condition on slot, the partition key of tray_5', ['SELECT FROM tray WHERE batch = 5'], $one_slot);
-advice_cures_overflows('unpruned_partitions', 'tray', 'no condition on the partition key batch', ['SELECT FROM tray WHERE slot = 5'], $one_slot);
-advice_cures_overflows('wrapped_key', 'tray', 'around slot', ['SELECT FROM tray WHERE batch = 5 AND abs(slot) = 5'], $one_slot);
-advice_cures_overflows('unusable_condition', 'tray', '20 of the 20 partitions of tray_5.*hash', ['SELECT FROM tray_5 WHERE slot < 5'], $one_slot);
+# The planner can prune by these conditions, but too many partitions remain.
+my $thirty_alternatives = join ' OR ', map { "day = $_ AND kind = $_" } 1 .. 30;
+my @wide_ranges = (
+	{ name => 'a range of six days', condition => 'day < 6', partitions => 6 },
+	{ name => 'a range of all days', condition => 'day >= 0', partitions => 40 },
+	{
+		name => 'a range of six days with a further, volatile bound',
+		condition => 'day > 4 AND day < random() * 100 AND day < 11',
+		partitions => 6
+	},
+	{ name => 'an OR of 30 days', condition => $thirty_alternatives, partitions => 30 });
+for my $range (@wide_ranges)
+{
+	advice_cures_overflows(
+		name => $range->{name},
+		workload => { sql => "SELECT FROM event WHERE $range->{condition}" },
+		kind => 'partition_range',
+		object => 'event',
+		says => qr/$range->{partitions} of the 40 .*narrower/,
+		cure => { sql => 'SELECT FROM event WHERE day < 2' });
+}
 
-$monitor->query('CREATE TABLE pair (a int, b int) PARTITION BY HASH (a, b);' . partitions('pair', sub { "WITH (MODULUS 20, REMAINDER $_[0])" }, 0 .. 19));
-advice_cures_overflows('unpruned_partitions', 'pair', 'no condition on the partition key b',
-	[ 'EXECUTE p (1)', first => 'PREPARE p (int) AS SELECT FROM pair WHERE a = $1', @generic ], ['SELECT FROM pair WHERE a = 1 AND b = 1']);
+# These conditions mention the partition key, but do not narrow the key to a few values.
+for my $condition ('day = 3 OR account = 7', 'day <> 3', 'day = kind')
+{
+	advice_cures_overflows(
+		name => "the condition $condition",
+		workload => { sql => "SELECT FROM event WHERE $condition" },
+		kind => 'unusable_condition',
+		object => 'event',
+		says => qr/none of its conditions prunes by the partition key day/,
+		cure => $pruned_event_query);
+}
 
-my @parallel = map { ($_ => 0) } qw(parallel_setup_cost parallel_tuple_cost min_parallel_table_scan_size parallel_leader_participation);
-my $row = advice_cures_overflows('unpruned_partitions', 'event', 'parallel workers', [ 'SELECT sum(kind) FROM event', @parallel ], [ @$one_day, @parallel ]);
-is($row->{calls}, 1, '... whose leader made one call');
+# The current time is not known until execution, by which time planning has locked every partition.
+my %queries_with_current_time = (
+	'a comparison with now() minus an interval' =>
+	  "SELECT max(device) FROM heartbeat WHERE at > now() - interval '2 hours'",
+	'a query for min() of the key after now()' => 'SELECT min(at) FROM heartbeat WHERE at > now()',
+	'a range from current_timestamp to a constant' =>
+	  "SELECT FROM heartbeat WHERE at BETWEEN current_timestamp AND '2999-01-01'");
+for my $name (sort keys %queries_with_current_time)
+{
+	advice_cures_overflows(
+		name => $name,
+		workload => { sql => $queries_with_current_time{$name} },
+		kind => 'stable_expression',
+		object => 'heartbeat',
+		says => qr/partition key at with .*now\(\).* in the client/,
+		cure => $pruned_heartbeat_query);
+}
 
-count_overflows('SELECT FROM event, beat WHERE at > now() LIMIT 0');
-is(join(' ', map { "$_->{kind} $_->{object}" } statement_rows()), 'unpruned_partitions event stable_expression beat', 'two causes in one statement are two rows');
+# Returns a workload that runs a prepared query on "heartbeat", with today's date as the parameter.
+sub prepared_heartbeat_query
+{
+	my ($condition, $settings) = @_;
+	return {
+		setup_sql => "PREPARE p (timestamptz) AS SELECT FROM heartbeat WHERE $condition",
+		sql => "EXECUTE p ('$today')",
+		connect_with => $settings
+	};
+}
 
-$monitor->query(join '', 'CREATE TABLE journal (period int, a int);',
-	map { "CREATE TABLE journal_$_ (CHECK (period = $_)) INHERITS (journal);" . "CREATE INDEX ON journal_$_ (a);" x 9 } 1 .. 2);
-advice_cures_overflows('inheritance', 'journal', '^(?!.*([Pp]repare the|Add )).*2 of the 2 children.*It is prepared.*Query the child',
-	[ 'EXECUTE p (1)', first => 'PREPARE p (int) AS SELECT max(a) FROM journal WHERE period = $1' ], ['TABLE journal_1']);
+# These generic plans have both a stable expression and a parameter, so the cure needs two changes.
+for my $condition ("at > \$1 - interval '1 day'", "at > now() - interval '1 day' AND at < \$1")
+{
+	advice_cures_overflows(
+		name => "a generic plan with the condition $condition",
+		workload => prepared_heartbeat_query($condition, $force_generic_plan),
+		kind => 'stable_expression',
+		object => 'heartbeat',
+		says => qr/in the client.*force_custom_plan too/,
+		cure => prepared_heartbeat_query('at > $1', $force_custom_plan));
+}
 
-$monitor->query('CREATE TABLE shelf (day int, a int) PARTITION BY LIST (day);'
-	  . partitions('shelf', sub { "IN ($_[0])" }, 1 .. 30) . 'CREATE INDEX ON shelf (a);' x 18);
-advice_cures_overflows('planner_indexes', 'shelf', '^(?!.*force_generic_plan).*value of the partition key in its text', $_,
-	[ 'EXECUTE p', first => 'PREPARE p AS SELECT FROM shelf WHERE day = 3' ])
-  for ['SELECT FROM shelf WHERE day = 3'], [ 'EXECUTE p (3)', first => 'PREPARE p (int) AS SELECT FROM shelf WHERE day = $1' ];
+# An immutable expression of a parameter needs only a custom plan.
+my %next_day_query =
+  (setup_sql => 'PREPARE p (int) AS SELECT FROM event WHERE day = $1 + 1', sql => 'EXECUTE p (3)');
+advice_cures_overflows(
+	name => 'a generic plan with an immutable expression of a parameter',
+	workload => { %next_day_query, connect_with => $force_generic_plan },
+	kind => 'generic_plan',
+	object => 'event',
+	says => qr/with a parameter/,
+	cure => \%next_day_query);
 
-# Fixes, for a role and a function with names that need quoting.
+# The range key has two columns, and all partitions have the same value in the first column.
+$monitor->query('CREATE TABLE invoice (tenant int, month int) PARTITION BY RANGE (tenant, month)');
+$monitor->query(create_partitions_sql('invoice', 'FROM (1, ?) TO (1, ? + 1)', 1 .. 20));
+advice_cures_overflows(
+	name => 'a condition on only the first column of a range key',
+	workload => { sql => 'SELECT FROM invoice WHERE tenant = 1' },
+	kind => 'partition_range',
+	object => 'invoice',
+	says => qr/Narrow it by month, the key's next/,
+	cure => { sql => 'SELECT FROM invoice WHERE tenant = 1 AND month = 1' });
+
+# A stable expression can also be hidden in a view, or have nothing to do with the time.
+advice_cures_overflows(
+	name => 'a view that compares the key with current_date',
+	workload => { sql => 'TABLE recent_heartbeat' },
+	kind => 'stable_expression',
+	object => 'heartbeat',
+	says => qr/on the view recent_heartbeat/,
+	cure => $pruned_heartbeat_query);
+advice_cures_overflows(
+	name => 'a comparison with current_setting()',
+	workload => { sql => "SELECT FROM event WHERE day = current_setting('extra_float_digits')::int" },
+	kind => 'stable_expression',
+	object => 'event',
+	says => qr/key day/,
+	cure => $pruned_event_query);
+
+# A cast or a function around the partition key hides the key from the planner.
+for my $expression ('at::date', "date_trunc('day', at)")
+{
+	advice_cures_overflows(
+		name => "a condition on $expression",
+		workload => { sql => "SELECT FROM heartbeat WHERE $expression = '$today'" },
+		kind => 'wrapped_key',
+		object => 'heartbeat',
+		says => qr/function or a cast around the partition key at/,
+		cure => $pruned_heartbeat_query);
+}
+
+# The partition key is compared with a constant of another type.
+for my $type (qw(date timestamp))
+{
+	advice_cures_overflows(
+		name => "a comparison of a timestamptz key with a $type",
+		workload => { sql => "SELECT FROM heartbeat WHERE at >= $type '$today'" },
+		kind => 'type_mismatch',
+		object => 'heartbeat',
+		says => qr/another type.* as timestamp with time zone/,
+		cure => $pruned_heartbeat_query);
+}
+advice_cures_overflows(
+	name => 'a comparison of an integer key with a numeric',
+	workload => { sql => 'SELECT FROM event WHERE day = 3.0' },
+	kind => 'type_mismatch',
+	object => 'event',
+	says => qr/as integer/,
+	cure => $pruned_event_query);
+
+# The partition key is an expression, and the query has a condition only on the underlying column.
+advice_cures_overflows(
+	name => 'a condition on the column of a key expression',
+	workload => { sql => "SELECT FROM word WHERE spelling = 'ab'" },
+	kind => 'key_expression',
+	object => 'word',
+	says => qr/an expression of spelling/,
+	cure => { sql => "SELECT FROM word WHERE left(spelling, 1) = 'a'" });
+
+# ---- Joins ----
+
+# Each join method keeps its conditions in a different part of the plan, so the joins are tested with every method.
+my %settings_for_join_method = (
+	'nested loop' => { enable_hashjoin => 'off', enable_mergejoin => 'off' },
+	'hash join' => { enable_nestloop => 'off', enable_mergejoin => 'off' },
+	'merge join' => { enable_nestloop => 'off', enable_hashjoin => 'off' });
+my @join_methods = sort keys %settings_for_join_method;
+
+# The value for the partition key comes from another table.
+my %workloads_with_joined_key = (
+	'a comparison with a scalar subquery' => { sql => 'SELECT FROM event WHERE day = (SELECT day FROM holiday)' },
+	'an IN with a subquery' => { sql => 'SELECT FROM event WHERE day IN (SELECT day FROM holiday)' },
+	'a left join to the partitioned table' => { sql => 'SELECT FROM holiday LEFT JOIN event USING (day)' });
+for my $method (@join_methods)
+{
+	$workloads_with_joined_key{"an inner join as a $method"} = {
+		sql => 'SELECT FROM event JOIN holiday USING (day) WHERE holiday.id = 1',
+		connect_with => $settings_for_join_method{$method}
+	};
+}
+for my $name (sort keys %workloads_with_joined_key)
+{
+	advice_cures_overflows(
+		name => $name,
+		workload => $workloads_with_joined_key{$name},
+		kind => 'joined_key',
+		object => 'event',
+		says => qr/partition key day comes from a join/,
+		cure => $pruned_event_query);
+}
+
+# These joins return the rows of "event" that have no match, so the join condition does not restrict the partition key.
+my %joins_that_read_all_events = (
+	'a left join from the partitioned table' => 'SELECT * FROM event LEFT JOIN holiday USING (day)',
+	'an anti-join' => 'SELECT * FROM event WHERE NOT EXISTS (SELECT FROM holiday WHERE day = event.day)');
+for my $method (@join_methods)
+{
+	for my $join (sort keys %joins_that_read_all_events)
+	{
+		advice_cures_overflows(
+			name => "$join as a $method",
+			workload =>
+			  { sql => $joins_that_read_all_events{$join}, connect_with => $settings_for_join_method{$method} },
+			kind => 'unpruned_partitions',
+			object => 'event',
+			says => qr/no condition on the partition key day/,
+			cure => $pruned_event_query);
+	}
+}
+
+# ---- Other shapes of tables and plans ----
+
+# With two levels of partitions, the advice must name the key of the level that was not pruned.
+advice_cures_overflows(
+	name => 'a condition on only the upper of two partition keys',
+	workload => { sql => 'SELECT FROM sample WHERE batch = 5' },
+	kind => 'unpruned_partitions',
+	object => 'sample',
+	says => qr/20 of the 400 .* no condition on tray, the partition key of sample_5/,
+	cure => $pruned_sample_query);
+advice_cures_overflows(
+	name => 'a condition on only the lower of two partition keys',
+	workload => { sql => 'SELECT FROM sample WHERE tray = 5' },
+	kind => 'unpruned_partitions',
+	object => 'sample',
+	says => qr/no condition on the partition key batch/,
+	cure => $pruned_sample_query);
+advice_cures_overflows(
+	name => 'a function around the lower of two partition keys',
+	workload => { sql => 'SELECT FROM sample WHERE batch = 5 AND abs(tray) = 5' },
+	kind => 'wrapped_key',
+	object => 'sample',
+	says => qr/around tray/,
+	cure => $pruned_sample_query);
+
+# Hash partitions can be pruned only by equality on every column of the key.
+advice_cures_overflows(
+	name => 'a range condition on a hash key',
+	workload => { sql => 'SELECT FROM sample_5 WHERE tray < 5' },
+	kind => 'unusable_condition',
+	object => 'sample',
+	says => qr/20 of the 20 partitions of sample_5.*hash/,
+	cure => $pruned_sample_query);
+
+$monitor->query('CREATE TABLE pair (a int, b int) PARTITION BY HASH (a, b)');
+$monitor->query(create_partitions_sql('pair', 'WITH (MODULUS 20, REMAINDER ?)', 0 .. 19));
+advice_cures_overflows(
+	name => 'a generic plan with a parameter for only one column of a hash key',
+	workload => {
+		setup_sql => 'PREPARE p (int) AS SELECT FROM pair WHERE a = $1',
+		sql => 'EXECUTE p (1)',
+		connect_with => $force_generic_plan
+	},
+	kind => 'unpruned_partitions',
+	object => 'pair',
+	says => qr/no condition on the partition key b/,
+	cure => { sql => 'SELECT FROM pair WHERE a = 1 AND b = 1' });
+
+# Parallel workers lock the partitions again. Their overflows belong to the leader's statement.
+my $prefer_parallel_plan = {
+	parallel_setup_cost => 0,
+	parallel_tuple_cost => 0,
+	min_parallel_table_scan_size => 0,
+	parallel_leader_participation => 0
+};
+my $parallel_row = advice_cures_overflows(
+	name => 'a parallel query',
+	workload => { sql => 'SELECT sum(kind) FROM event', connect_with => $prefer_parallel_plan },
+	kind => 'unpruned_partitions',
+	object => 'event',
+	says => qr/parallel workers/,
+	cure => { %$pruned_event_query, connect_with => $prefer_parallel_plan });
+is($parallel_row->{calls}, 1, 'a parallel query counts as one call');
+
+# One statement reads two partitioned tables, and each table is unpruned for a different reason.
+count_overflows({ sql => 'SELECT FROM event, heartbeat WHERE at > now() LIMIT 0' });
+is_deeply(
+	select_columns([ statement_rows() ], qw(kind object)),
+	[ { kind => 'unpruned_partitions', object => 'event' }, { kind => 'stable_expression', object => 'heartbeat' } ],
+	'a statement with two causes gets a row of advice for each cause');
+
+# The inheritance children already have CHECK constraints and the query is already prepared, so the advice must suggest
+# neither. Each child has nine indexes.
+$monitor->query('CREATE TABLE journal (period int, a int)');
+for my $period (1 .. 2)
+{
+	$monitor->query("CREATE TABLE journal_$period (CHECK (period = $period)) INHERITS (journal)");
+	$monitor->query("CREATE INDEX ON journal_$period (a)") for 1 .. 9;
+}
+advice_cures_overflows(
+	name => 'a prepared query on an inheritance parent',
+	workload =>
+	  { setup_sql => 'PREPARE p (int) AS SELECT max(a) FROM journal WHERE period = $1', sql => 'EXECUTE p (1)' },
+	kind => 'inheritance',
+	object => 'journal',
+	says => qr/2 of the 2 children.*It is prepared.*Query the child/,
+	does_not_say => qr/[Pp]repare the|Add /,
+	cure => { sql => 'TABLE journal_1' });
+
+# These queries are pruned to one partition, which has 18 indexes. The advice must not suggest a generic plan, because a
+# generic plan would lock every partition.
+$monitor->query('CREATE TABLE stock (day int, a int) PARTITION BY LIST (day)');
+$monitor->query(create_partitions_sql('stock', 'IN (?)', 1 .. 30));
+$monitor->query('CREATE INDEX ON stock (a);' x 18);
+my %workloads_on_stock = (
+	'an unprepared query' => { sql => 'SELECT FROM stock WHERE day = 3' },
+	'a prepared query' =>
+	  { setup_sql => 'PREPARE p (int) AS SELECT FROM stock WHERE day = $1', sql => 'EXECUTE p (3)' });
+for my $description (sort keys %workloads_on_stock)
+{
+	advice_cures_overflows(
+		name => "$description on one partition with 18 indexes",
+		workload => $workloads_on_stock{$description},
+		kind => 'planner_indexes',
+		object => 'stock',
+		says => qr/value of the partition key in its text/,
+		does_not_say => qr/force_generic_plan/,
+		cure => { setup_sql => 'PREPARE p AS SELECT FROM stock WHERE day = 3', sql => 'EXECUTE p' });
+}
+
+# ---- Generic plans, functions and foreign keys ----
+
+# The scenarios without a cure execute the SQL in the "fix" column. To test the quoting in that SQL, the role and the
+# first function have awkward names.
 my $role = 'a"; DROP';
+my $quoted_role = '"a""; DROP"';
+$monitor->query("CREATE ROLE $quoted_role LOGIN SUPERUSER");
 $monitor->query(<<'SQL');
-CREATE ROLE "a""; DROP" LOGIN SUPERUSER;
 CREATE SCHEMA "s.(";
-CREATE FUNCTION "s.("."count ""it"""(d int) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM reading WHERE day = d); END';
-CREATE FUNCTION everything() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM reading';
-CREATE TABLE echo (at timestamp, device int, CONSTRAINT "Heard" FOREIGN KEY (at, device) REFERENCES beat);
-CREATE TABLE other_echo (at timestamptz, device int, FOREIGN KEY (at, device) REFERENCES beat);
+CREATE FUNCTION "s.("."count ""it"""(d int) RETURNS bigint LANGUAGE plpgsql
+  AS 'BEGIN RETURN (SELECT count(*) FROM reading WHERE day = d); END';
+CREATE FUNCTION count_all() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM reading';
 SQL
-my $reset_role = sub { $monitor->query('ALTER ROLE "a""; DROP" RESET ALL') };
-for my $options ([], \@generic)
+
+# At the sixth run of a prepared statement the server builds a generic plan. Building the plan locks every partition,
+# even if the server then chooses a custom plan.
+my %settings_for_generic_plan = ('only considered' => {}, 'executed' => $force_generic_plan);
+for my $plan_use (sort keys %settings_for_generic_plan)
 {
-	count_overflows('generic_plan_spike', @$options);
-	is(join(' ', map { $_->{kind} } statement_rows()), 'generic_plan', "a generic plan that is @{[ @$options ? 'used' : 'only tried' ]}");
+	count_overflows({ case => 'generic_plan_spike', connect_with => $settings_for_generic_plan{$plan_use} });
+	my @kinds = map { $_->{kind} } statement_rows();
+	is_deeply(\@kinds, ['generic_plan'], "a generic plan that is $plan_use gets one row, of kind generic_plan");
 }
-advice_cures_overflows('generic_plan', 'reading', '40 of the 40.* key day with a parameter.*force_custom_plan for the role', [ 'generic_plan_spike', user => $role ]);
-$reset_role->();
-advice_cures_overflows('generic_plan', 'reading', 'in the function "count ""it""" .*for the function', [ 'SELECT "s.("."count ""it"""(3)', warm => 5 ]);
-my $of_day = 'CREATE OR REPLACE FUNCTION of_day(d int) RETURNS bigint LANGUAGE';
-$monitor->query("$of_day sql AS 'SELECT count(*) FROM reading WHERE day = d'");
-my $rewritten = "$of_day plpgsql SET plan_cache_mode = force_custom_plan AS 'BEGIN RETURN (SELECT count(*) FROM reading WHERE day = d); END'";
-$row = advice_cures_overflows('generic_plan', 'reading', major_version($node) < 18 ? 'Rewrite it in PL/pgSQL' : 'for the function',
-	[ 'SELECT of_day(3)', warm => 5 ], major_version($node) < 18 ? [ 'SELECT of_day(3)', first => $rewritten ] : ());
-is(defined $row->{fix}, major_version($node) >= 18, '... and the setting is a fix only where a function in SQL heeds it');
-advice_cures_overflows('unpruned_partitions', 'reading', 'in the function everything', ['SELECT everything()'], $one_day);
 
-my $echo = "INSERT INTO echo VALUES ('$today', 0)";
-$row = advice_cures_overflows('foreign_key', '"Heard"', 'from echo to beat, locks 30 of the 30 .*same type, timestamp with time zone.*force_custom_plan',
-	[$echo], [ $echo, first => 'ALTER TABLE echo ALTER at TYPE timestamptz', plan_cache_mode => 'force_custom_plan' ]);
-is($row->{fix}, undef, '... and it has no fix, since that alone would hurt');
-advice_cures_overflows('foreign_key', '"Heard"', '^(?!.*same type).*generic plan', [ $echo, warm => 5, user => $role ]);
+# The fix sets plan_cache_mode for the role or, if the query is in a function, for the function.
+advice_cures_overflows(
+	name => 'the sixth run of a prepared statement',
+	workload => { case => 'generic_plan_spike', connect_with => { user => $role } },
+	kind => 'generic_plan',
+	object => 'reading',
+	says => qr/40 of the 40.* key day with a parameter.*force_custom_plan for the role/);
+$monitor->query("ALTER ROLE $quoted_role RESET ALL");
+advice_cures_overflows(
+	name => 'the sixth run of a query in PL/pgSQL',
+	workload => { sql => 'SELECT "s.("."count ""it"""(3)', warm_up_runs => 5 },
+	kind => 'generic_plan',
+	object => 'reading',
+	says => qr/in the function "count ""it""" .*for the function/);
 
-$monitor->query('CREATE TABLE account (id int PRIMARY KEY, day int, UNIQUE (id, day)); INSERT INTO account SELECT generate_series(0, 2000), 1');
-$monitor->query('ALTER TABLE event ADD CONSTRAINT owner FOREIGN KEY (account) REFERENCES account');
-my $delete = 'DELETE FROM account WHERE id = (SELECT max(id) FROM account)';
-advice_cures_overflows('foreign_key', 'owner', 'from event to account.* do not decide the partition key day', [$delete],
-	[ $delete, first => 'TRUNCATE event; ALTER TABLE event DROP CONSTRAINT owner, ADD FOREIGN KEY (account, day) REFERENCES account (id, day)' ]);
-
+# Before 18, a function in SQL always uses a generic plan, whatever plan_cache_mode says.
 $monitor->query(<<'SQL');
-CREATE TABLE shop (id int PRIMARY KEY); INSERT INTO shop SELECT generate_series(1, 9);
-CREATE TABLE till (shop int REFERENCES shop ON DELETE CASCADE); INSERT INTO till TABLE shop;
-CREATE FUNCTION tally() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count(*) FROM event; RETURN OLD; END';
-CREATE TRIGGER tally BEFORE DELETE ON till FOR EACH ROW EXECUTE FUNCTION tally();
+CREATE FUNCTION count_day(d int) RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM reading WHERE day = d'
 SQL
-advice_cures_overflows('unpruned_partitions', 'event', 'function tally, which the trigger tally on till runs', ['DELETE FROM shop WHERE id = (SELECT max(id) FROM shop)'], $one_day);
+my %sql_function_test = (
+	name => 'a function in SQL with a parameter for the key',
+	workload => { sql => 'SELECT count_day(3)', warm_up_runs => 5 },
+	kind => 'generic_plan',
+	object => 'reading');
+if (major_version($node) < 18)
+{
+	my $rewrite_in_plpgsql = <<'SQL';
+CREATE OR REPLACE FUNCTION count_day(d int) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan
+  AS 'BEGIN RETURN (SELECT count(*) FROM reading WHERE day = d); END'
+SQL
+	my $row = advice_cures_overflows(
+		%sql_function_test,
+		says => qr{Rewrite it in PL/pgSQL},
+		cure => { setup_sql => $rewrite_in_plpgsql, sql => 'SELECT count_day(3)' });
+	is($row->{fix}, undef, 'before 18, the advice for a function in SQL has no fix');
+}
+else
+{
+	my $row = advice_cures_overflows(%sql_function_test, says => qr/for the function/);
+	isnt($row->{fix}, undef, 'from 18 on, the advice for a function in SQL has a fix');
+}
+
+# A query in a function has no condition at all, and the advice must name the function.
+advice_cures_overflows(
+	name => 'an unpruned query in a function',
+	workload => { sql => 'SELECT count_all()' },
+	kind => 'unpruned_partitions',
+	object => 'reading',
+	says => qr/in the function count_all/,
+	cure => $pruned_event_query);
+
+# Two tables reference "heartbeat", and the advice must name the foreign key that was checked. The column reply.at is a
+# timestamp, while the partition key is a timestamptz.
+$monitor->query(<<'SQL');
+CREATE TABLE reply (at timestamp, device int, CONSTRAINT "Reply_fkey" FOREIGN KEY (at, device) REFERENCES heartbeat);
+CREATE TABLE alert (at timestamptz, device int, FOREIGN KEY (at, device) REFERENCES heartbeat);
+SQL
+my $insert_reply = "INSERT INTO reply VALUES ('$today', 0)";
+my $other_type_row = advice_cures_overflows(
+	name => 'a foreign key whose type differs from the partition key',
+	workload => { sql => $insert_reply },
+	kind => 'foreign_key',
+	object => '"Reply_fkey"',
+	says => qr/from reply to heartbeat, locks 30 of the 30 .*same type, timestamp with time zone.*force_custom_plan/,
+	cure => {
+		setup_sql => 'ALTER TABLE reply ALTER at TYPE timestamptz',
+		sql => $insert_reply,
+		connect_with => $force_custom_plan
+	});
+
+# Setting force_custom_plan without changing the type would add overflows.
+is($other_type_row->{fix}, undef, 'the advice for a foreign key of another type has no fix');
+
+# The previous cure made the types equal. The remaining cause is the generic plan of the foreign key's check.
+advice_cures_overflows(
+	name => 'the sixth check of a foreign key',
+	workload => { sql => $insert_reply, warm_up_runs => 5, connect_with => { user => $role } },
+	kind => 'foreign_key',
+	object => '"Reply_fkey"',
+	says => qr/generic plan/,
+	does_not_say => qr/same type/);
+
+# Here the partitioned table is the referencing table. Deleting an account searches every partition, until the partition
+# key becomes part of the foreign key.
+$monitor->query(<<'SQL');
+CREATE TABLE account (id int PRIMARY KEY, day int, UNIQUE (id, day));
+INSERT INTO account SELECT generate_series(0, 2000), 1;
+SQL
+$monitor->query('ALTER TABLE event ADD CONSTRAINT owner FOREIGN KEY (account) REFERENCES account');
+my $delete_account = 'DELETE FROM account WHERE id = (SELECT max(id) FROM account)';
+my $add_day_to_foreign_key = <<'SQL';
+TRUNCATE event;
+ALTER TABLE event DROP CONSTRAINT owner, ADD FOREIGN KEY (account, day) REFERENCES account (id, day);
+SQL
+advice_cures_overflows(
+	name => 'a foreign key that lacks the partition key',
+	workload => { sql => $delete_account },
+	kind => 'foreign_key',
+	object => 'owner',
+	says => qr/from event to account.* do not decide the partition key day/,
+	cure => { setup_sql => $add_day_to_foreign_key, sql => $delete_account });
+
+# A cascading DELETE fires a trigger that has an unpruned query. The cause is the trigger's query, not the foreign key.
+$monitor->query(<<'SQL');
+CREATE TABLE shop (id int PRIMARY KEY);
+INSERT INTO shop SELECT generate_series(1, 9);
+CREATE TABLE employee (shop int REFERENCES shop ON DELETE CASCADE);
+INSERT INTO employee TABLE shop;
+CREATE FUNCTION count_events() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count(*) FROM event; RETURN OLD; END';
+CREATE TRIGGER count_events BEFORE DELETE ON employee FOR EACH ROW EXECUTE FUNCTION count_events();
+SQL
+advice_cures_overflows(
+	name => 'a trigger that a cascading DELETE fires',
+	workload => { sql => 'DELETE FROM shop WHERE id = (SELECT max(id) FROM shop)' },
+	kind => 'unpruned_partitions',
+	object => 'event',
+	says => qr/function count_events, which the trigger count_events on employee runs/,
+	cure => $pruned_event_query);
 
 done_testing();

@@ -1,4 +1,6 @@
-# The shared lock table: what goes there, against pg_locks, and the statements that find no room in it.
+# This file tests what we report about the shared lock table, on a server where that table is small. The counts of
+# requests and of used entries are compared with pg_locks. Then statements fill the table, to test the advice about
+# "out of shared memory".
 use strict;
 use warnings;
 use lib 't/lib';
@@ -6,87 +8,226 @@ use Advice;
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('table', 'max_connections = 10', 'max_worker_processes = 2', 'max_wal_senders = 0', 'max_prepared_transactions = 1',
-	'max_pred_locks_per_transaction = 10', 'max_pred_locks_per_relation = 100000', 'max_pred_locks_per_page = 100000');
+# The table of predicate locks is small too, and predicate locks are never promoted, so one query can fill that table.
+my $node = start_node(
+	'table',
+	'max_connections = 10',
+	'max_worker_processes = 2',
+	'max_wal_senders = 0',
+	'max_prepared_transactions = 1',
+	'max_pred_locks_per_transaction = 10',
+	'max_pred_locks_per_relation = 100000',
+	'max_pred_locks_per_page = 100000');
 my $monitor = use_node_for_advice($node);
-my $s = session($node);
-$s->query('CREATE TABLE sample (batch int, tray int, a int, b int) PARTITION BY LIST (batch); CREATE INDEX ON sample (a); CREATE INDEX ON sample (b)');
-$s->query(partitions('sample', sub { "IN ($_[0]) PARTITION BY LIST (tray)" }, $_) . partitions("sample_$_", sub { "IN ($_[0])" }, 1 .. 50)) for 1 .. 25;
-$s->query(join '', map { "CREATE TABLE staging$_ ();" } $_ * 100 + 1 .. $_ * 100 + 100) for 0 .. 12;
+my $session = session($node);
 
-sub reset_all { return $monitor->query('SELECT pg_fast_reset()'); }
-sub requests { return $monitor->query("SELECT requests FROM pg_fast_shared_locks WHERE locktype = '$_[0]'"); }
-sub exhaustions { return $monitor->query('SELECT exhaustions FROM pg_fast_lock_table'); }
-
-my $by_type = "SELECT locktype, count(*) FROM pg_locks WHERE NOT fastpath AND pid = ${\ $s->pid} GROUP BY 1 ORDER BY 1";
-my $hold = 'BEGIN; SELECT pg_advisory_xact_lock(i), txid_current() FROM generate_series(1, 300) i; LOCK staging1, staging2; SELECT FROM sample_1';
-$s->query($_) for $hold, 'COMMIT';
-my $counted = 'SELECT * FROM pg_fast_shared_locks WHERE requests > 0 ORDER BY 1';
-$monitor->query($_) for $by_type, $counted, 'TABLE pg_fast_lock_table';
-reset_all();
-$s->query($hold);
-is($monitor->query($counted), $monitor->query($by_type), 'requests by type are those in pg_locks');
-my $held = $monitor->query('SELECT count(*) FROM pg_locks WHERE NOT fastpath');
-is($monitor->query('SELECT used FROM pg_fast_lock_table'), $held, '... and so is what is used');
-my $shares = "current_setting('max_connections')::int + current_setting('max_worker_processes')::int + 1 + " . (major_version($node) < 17 ? 1 : 2)
-  . " + current_setting('autovacuum_" . (major_version($node) < 18 ? 'max_workers' : 'worker_slots') . "')::int";
-is($monitor->query("SELECT capacity = 64 * ($shares) FROM pg_fast_lock_table"), 't', 'the capacity is that of the manual');
-eventually_like(sub { scalar fastps($node, '--metrics') }, qr/^pg_fastpaths_lock_table_used\S+ $held$/m, 'the metrics have it');
-$s->query('SELECT pg_advisory_xact_lock(0)');
-wait_for_collector_round($monitor) for 1 .. 2;
-$s->query('COMMIT');
-is($monitor->query('SELECT used, peak, peak_at < now(), exhaustions, last_exhaustion FROM pg_fast_lock_table'), '0|' . ($held + 1) . '|t|0|NULL', 'the peak stays');
-
-# Returns the first row.
-sub fails
+# Create a table with 25 x 50 partitions, and 1300 plain tables. One transaction could not lock them all, so they are
+# created in batches.
+$session->query(<<'SQL');
+CREATE TABLE sample (batch int, tray int, a int, b int) PARTITION BY LIST (batch);
+CREATE INDEX ON sample (a);
+CREATE INDEX ON sample (b);
+SQL
+for my $batch (1 .. 25)
 {
-	my ($name, $session, $sql, $words) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	reset_all();
-	like($session->error_of($sql), qr/^out of shared memory.*max_locks/, "$name fails");
-	my @rows = advice_rows();
-	is(join(' ', map { "$_->{severity} $_->{kind} $_->{calls}" } @rows), 'failing lock_table_full 1', '... and has the only row');
-	like($rows[0]{advice}, qr/^(?=.*lower bound).*$words/, '... in these words');
-	is($monitor->query('SELECT exhaustions, last_query_id, peak > capacity / 2 FROM pg_fast_lock_table'), '1|' . ($rows[0]{query_id} // 'NULL') . '|t', '... and is counted');
-	return $rows[0];
+	$session->query(create_partitions_sql('sample', 'IN (?) PARTITION BY LIST (tray)', $batch)
+		  . create_partitions_sql("sample_$batch", 'IN (?)', 1 .. 50));
+}
+my @staging_tables = map { "staging$_" } 1 .. 1300;
+my @tables_to_create = @staging_tables;
+while (@tables_to_create)
+{
+	my @batch = splice @tables_to_create, 0, 100;
+	$session->query(join '', map { "CREATE TABLE $_ ();" } @batch);
 }
 
-my $query = 'SELECT count(*) FROM sample WHERE a = 5';
-my $drop = 'DROP TABLE ' . join ', ', map { "staging$_" } 1 .. 1300;
-my $loop = 'DO $$ BEGIN FOR i IN 1..6000 LOOP PERFORM pg_advisory_xact_lock(i); END LOOP; END $$';
-my $in_planning = fails('planning', $s, $query, 'all of sample takes 3828\. Filter');
-is("$in_planning->{object} $in_planning->{query}", 'sample SELECT count(*) FROM sample WHERE a = $1', '... with its table and text');
-is($s->error_of("$query AND batch = 1"), 'no error', '... which a filter ends');
-my $in_ddl = fails('DDL', $s, $drop, 'in batches');
-my $in_loop = fails('a loop', $s, $loop, 'fewer advisory locks');
-like(scalar fastps($node, '--metrics'), qr/^pg_fastpaths_lock_table_exhaustions_total\S+ 1$/m, 'the metrics count it');
-
-my $untapped = session($node, 'pg_fastpaths.track_locks' => 'off');
-fails('with track_locks off, a loop', $untapped, $loop, 'fewer advisory locks');
-$untapped->close;
-
-reset_all();
-$s->query("DO \$\$ BEGIN PERFORM pg_advisory_lock(i) FROM generate_series(1, 1000000) i; EXCEPTION WHEN out_of_memory THEN END \$\$");
-$s->query('SELECT pg_advisory_unlock(i) FROM generate_series(1, 30) i');
-is(exhaustions(), 1, 'an error that PL/pgSQL catches is counted');
-wait_for($monitor, "SELECT clock_timestamp() > last_exhaustion + interval '0.1 s' FROM pg_fast_lock_table");
-my $by_others = fails('for want of what others hold, a small query', $monitor, 'SELECT FROM sample_1', "others had filled.*pid ${\ $s->pid} \\(role \\S+\\) held \\d{4}\\.");
-$s->query('SELECT pg_advisory_unlock_all()');
-is($monitor->error_of('SELECT FROM sample_1'), 'no error', '... until they let go');
-
-reset_all();
-$s->query('SELECT pg_advisory_lock(1)');
-$monitor->error_of($_) for 'SELECT pg_try_advisory_lock(1)', 'SET LOCAL lock_timeout = 1; SELECT pg_advisory_lock(1)';
-$s->query('SELECT pg_advisory_unlock(1); CREATE TABLE big AS SELECT generate_series(1, 20000) i; CREATE INDEX ON big (i)');
-like($s->error_of('SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SET LOCAL enable_seqscan = off; SELECT sum(i) FROM big WHERE i > 0'),
-	qr/^out of shared memory.*max_pred_locks/, 'predicate locks have the same message');
-is(exhaustions() . grep({ $_->{severity} eq 'failing' } advice_rows()), '00', '... but are not taken for it, nor is a lock that is refused or given up');
-
-for ([ $in_planning, $query ], [ $in_ddl, "BEGIN; $drop; ROLLBACK" ], [ $in_loop, $loop ])
+sub reset_statistics
 {
-	my ($row, $sql) = @$_;
-	restart_with('ALTER SYSTEM RESET max_locks_per_transaction') if $row != $in_planning;
-	is(fix_adds_predicted_memory($row)->error_of($sql), 'no error', "$row->{fix} is enough for " . substr $sql, 0, 20);
+	return $monitor->query('SELECT pg_fast_reset()');
+}
+
+# Returns the value of an expression over the only row of pg_fast_lock_table.
+sub lock_table_value
+{
+	my ($expression) = @_;
+	return $monitor->query("SELECT $expression FROM pg_fast_lock_table");
+}
+
+# ---- Requests and usage ----
+
+# A transaction holds locks of several types. Both sessions first run their queries once, so that filling their caches
+# adds no requests to the counts.
+my $take_locks = <<'SQL';
+BEGIN;
+SELECT pg_advisory_xact_lock(i), txid_current() FROM generate_series(1, 300) i;
+LOCK staging1, staging2;
+SELECT FROM sample_1;
+SQL
+my $pid = $session->pid;
+my $locks_by_type = "SELECT locktype, count(*) FROM pg_locks WHERE NOT fastpath AND pid = $pid GROUP BY 1 ORDER BY 1";
+my $requests_by_type = 'SELECT * FROM pg_fast_shared_locks WHERE requests > 0 ORDER BY 1';
+$session->query($take_locks);
+$session->query('COMMIT');
+$monitor->query($_) for $locks_by_type, $requests_by_type, 'TABLE pg_fast_lock_table';
+
+reset_statistics();
+$session->query($take_locks);
+is( $monitor->query($requests_by_type),
+	$monitor->query($locks_by_type),
+	'pg_fast_shared_locks has as many requests of each lock type as pg_locks has locks');
+my $held_locks = $monitor->query('SELECT count(*) FROM pg_locks WHERE NOT fastpath');
+is(lock_table_value('used'), $held_locks, 'the number of used entries agrees with pg_locks');
+
+# The server makes room for max_locks_per_transaction locks for each process and each prepared transaction. The special
+# workers are the autovacuum launcher and, from 17 on, the replication slot synchronization worker.
+my $special_workers = major_version($node) < 17 ? 1 : 2;
+my $autovacuum_setting = major_version($node) < 18 ? 'autovacuum_max_workers' : 'autovacuum_worker_slots';
+my $lock_holders = $special_workers;
+for my $setting (qw(max_connections max_worker_processes max_prepared_transactions), $autovacuum_setting)
+{
+	$lock_holders += $monitor->query("SHOW $setting");
+}
+is(lock_table_value('capacity'), 64 * $lock_holders, "the capacity follows the formula in PostgreSQL's manual");
+
+eventually_like(
+	sub { scalar fastps($node, '--metrics') },
+	qr/^pg_fastpaths_lock_table_used\S+ $held_locks$/m,
+	'--metrics has the number of used entries');
+
+# Take one more lock, let the collector sample the table, and then release all the locks.
+$session->query('SELECT pg_advisory_xact_lock(0)');
+wait_for_collector_round($monitor) for 1 .. 2;
+$session->query('COMMIT');
+is(lock_table_value('used'), 0, 'no entry is used after the commit');
+is(lock_table_value('peak'), $held_locks + 1, 'the peak remains after the locks are released');
+is(lock_table_value('peak_at < now()'), 't', 'the time of the peak is recorded');
+is(lock_table_value('exhaustions, last_exhaustion'), '0|NULL', 'no exhaustion is recorded while the table has room');
+
+# ---- Statements that find the table full ----
+
+# Checks that a statement fails because the lock table is full, and that the failure is reported. Returns the row of
+# advice. The arguments are a name for the statement, the session, the sql, and a pattern for what the advice says.
+sub fails_on_full_lock_table
+{
+	my (%test) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $name = $test{name};
+
+	reset_statistics();
+	my $error = $test{session}->error_of($test{sql});
+	like($error, qr/^out of shared memory.*max_locks/, "$name fails because the lock table is full");
+
+	my @rows = advice_rows();
+	my $row = $rows[0];
+	is_deeply(
+		select_columns(\@rows, qw(severity kind calls)),
+		[ { severity => 'failing', kind => 'lock_table_full', calls => 1 } ],
+		"$name gets one row of advice, of kind lock_table_full");
+	like($row->{advice}, $test{says}, "the advice for $name has the expected text");
+	like($row->{advice}, qr/lower bound/, "the advice for $name says that its lock count is a lower bound");
+
+	is(lock_table_value('exhaustions'), 1, "$name counts as one exhaustion");
+	is(lock_table_value('last_query_id'), $row->{query_id} // 'NULL', "last_query_id is the query id of $name");
+	is(lock_table_value('peak > capacity / 2'), 't', "$name raises the peak above half of the capacity");
+	return $row;
+}
+
+# Planning this query locks every partition with its indexes.
+my $unpruned_query = 'SELECT count(*) FROM sample WHERE a = 5';
+my $unpruned_query_row = fails_on_full_lock_table(
+	name => 'an unpruned query',
+	session => $session,
+	sql => $unpruned_query,
+	says => qr/all of sample takes 3828\. Filter/);
+is($unpruned_query_row->{object}, 'sample', 'the advice for an unpruned query is about the partitioned table');
+is( $unpruned_query_row->{query},
+	'SELECT count(*) FROM sample WHERE a = $1',
+	'the advice for an unpruned query has the normalized query text');
+is($session->error_of("$unpruned_query AND batch = 1"), 'no error', 'the query succeeds with a filter on the key');
+
+# DDL and advisory locks fill the table too, and each needs different advice.
+my $drop_tables = 'DROP TABLE ' . join(', ', @staging_tables);
+my $drop_tables_row = fails_on_full_lock_table(
+	name => 'a DROP of 1300 tables',
+	session => $session,
+	sql => $drop_tables,
+	says => qr/in batches/);
+
+my $advisory_loop = 'DO $$ BEGIN FOR i IN 1..6000 LOOP PERFORM pg_advisory_xact_lock(i); END LOOP; END $$';
+my $advisory_loop_row = fails_on_full_lock_table(
+	name => 'a loop of advisory locks',
+	session => $session,
+	sql => $advisory_loop,
+	says => qr/fewer advisory locks/);
+like(
+	scalar fastps($node, '--metrics'),
+	qr/^pg_fastpaths_lock_table_exhaustions_total\S+ 1$/m,
+	'--metrics counts the exhaustion');
+
+# A failure is reported even for a session whose lock requests are not counted.
+my $untracked_session = session($node, 'pg_fastpaths.track_locks' => 'off');
+fails_on_full_lock_table(
+	name => 'a loop of advisory locks with track_locks off',
+	session => $untracked_session,
+	sql => $advisory_loop,
+	says => qr/fewer advisory locks/);
+$untracked_session->close;
+
+# One session fills the table with session-level locks, which survive the error, and then releases only 30 of them.
+reset_statistics();
+$session->query(<<'SQL');
+DO $$ BEGIN PERFORM pg_advisory_lock(i) FROM generate_series(1, 1000000) i; EXCEPTION WHEN out_of_memory THEN END $$
+SQL
+$session->query('SELECT pg_advisory_unlock(i) FROM generate_series(1, 30) i');
+is(lock_table_value('exhaustions'), 1, 'an error that PL/pgSQL catches counts as an exhaustion');
+
+# A modest query in another session then fails, and the advice must name the session that filled the table. The holders
+# are searched for at most once in 0.1 s, so the second failure has to come later than that.
+wait_for($monitor, "SELECT clock_timestamp() > last_exhaustion + interval '0.1 s' FROM pg_fast_lock_table");
+fails_on_full_lock_table(
+	name => 'a small query after another session has filled the table',
+	session => $monitor,
+	sql => 'SELECT FROM sample_1',
+	says => qr/others had filled.*pid $pid \(role \S+\) held \d{4}\./);
+$session->query('SELECT pg_advisory_unlock_all()');
+is($monitor->error_of('SELECT FROM sample_1'),
+	'no error', 'the small query succeeds after the other session has released its locks');
+
+# Three other kinds of failure must not be mistaken for a full lock table: a lock that is not available, a lock timeout,
+# and a full table of predicate locks.
+reset_statistics();
+$session->query('SELECT pg_advisory_lock(1)');
+$monitor->error_of('SELECT pg_try_advisory_lock(1)');
+$monitor->error_of('SET LOCAL lock_timeout = 1; SELECT pg_advisory_lock(1)');
+$session->query('SELECT pg_advisory_unlock(1)');
+$session->query('CREATE TABLE big AS SELECT generate_series(1, 20000) i; CREATE INDEX ON big (i)');
+my $predicate_lock_error = $session->error_of(<<'SQL');
+SET TRANSACTION ISOLATION LEVEL SERIALIZABLE;
+SET LOCAL enable_seqscan = off;
+SELECT sum(i) FROM big WHERE i > 0;
+SQL
+like(
+	$predicate_lock_error,
+	qr/^out of shared memory.*max_pred_locks/,
+	'too many predicate locks also raise "out of shared memory"');
+is(lock_table_value('exhaustions'), 0, 'other lock failures do not count as exhaustions');
+my @failing_rows = grep { $_->{severity} eq 'failing' } advice_rows();
+is(scalar @failing_rows, 0, 'other lock failures get no advice with the severity "failing"');
+
+# ---- The fixes ----
+
+# Each fix raises max_locks_per_transaction. Apply each fix to the original configuration, and run the statement again.
+my @failures = (
+	{ name => 'an unpruned query', row => $unpruned_query_row, sql => $unpruned_query },
+	{ name => 'a DROP of 1300 tables', row => $drop_tables_row, sql => "BEGIN; $drop_tables; ROLLBACK" },
+	{ name => 'a loop of advisory locks', row => $advisory_loop_row, sql => $advisory_loop });
+my $is_setting_raised = 0;
+for my $failure (@failures)
+{
+	restart_after('ALTER SYSTEM RESET max_locks_per_transaction') if $is_setting_raised;
+	$monitor = fix_adds_predicted_memory($failure->{row}, $failure->{name});
+	$is_setting_raised = 1;
+	is($monitor->error_of($failure->{sql}), 'no error', "$failure->{name} succeeds after $failure->{row}{fix}");
 }
 
 done_testing();

@@ -1,4 +1,5 @@
-# The advice is for a window, and ranked by time lost. With SOAK set, real deadlock checks make the waits too.
+# This file tests that pg_fast_advice() covers only the requested time window, and ranks its rows by the time that was
+# lost. A test module causes the waits on LWLock:LockManager. If SOAK is set, real deadlock checks cause such waits too.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,118 +9,264 @@ use Test::More;
 
 plan skip_all => 'this needs make install-test-modules' unless has_test_modules();
 
-my $node = start_node('harm', 'max_connections = 100', "deadlock_timeout = '1h'");
+my $node = start_node('severity', 'max_connections = 100', "deadlock_timeout = '1h'");
 set_up_cases($node, qw(unpruned_partitions generic_plan_spike));
 my $monitor = use_node_for_advice($node);
-my ($s, $other, $jammer) = map { session($node) } 1 .. 3;
-$monitor->query("CREATE FUNCTION jam() RETURNS void AS 'pg_fastpaths_jam', 'jam_lock_table' LANGUAGE c; CREATE TABLE gate ()");
-my ($often, $seldom) = ('SELECT count(*) FROM event WHERE account = 7', 'SELECT count(*) FROM reading WHERE account = 7');
-$s->query($_) for $often, $seldom;
+my $session = session($node);
+my $blocker = session($node);
+my $jammer = session($node);
 
-sub summary { return join ', ', map { "$_->{severity} $_->{kind} $_->{object} " . ($_->{calls} // '-') } statement_rows(@_); }
-sub since { return "clock_timestamp() - '$_[0]'"; }
+# jam() holds the LWLocks of all partitions of the shared lock table until the query is cancelled.
+$monitor->query("CREATE FUNCTION jam() RETURNS void AS 'pg_fastpaths_jam', 'jam_lock_table' LANGUAGE c");
+$monitor->query('CREATE TABLE orders ()');
 
-# Returns the time, which is in a later frame than all before.
-sub pause
+# Both queries overflow. Run each once to fill the caches.
+my $frequent_query = 'SELECT count(*) FROM event WHERE account = 7';
+my $rare_query = 'SELECT count(*) FROM reading WHERE account = 7';
+$session->query($frequent_query);
+$session->query($rare_query);
+
+# Returns "SEVERITY KIND OBJECT CALLS" for each row of statement_rows(), separated by commas.
+sub advice_summary
+{
+	my (%options) = @_;
+	my @summaries;
+	for my $row (statement_rows(%options))
+	{
+		my $calls = $row->{calls} // '-';
+		push @summaries, "$row->{severity} $row->{kind} $row->{object} $calls";
+	}
+	return join ', ', @summaries;
+}
+
+# Returns the current time, after waiting until all earlier activity is in earlier rows of the timeline.
+sub start_window
 {
 	wait_for_history_of_now($monitor) for 1 .. 2;
 	return $monitor->query('SELECT clock_timestamp()');
 }
 
-# Keeps the statement on LWLock:LockManager until that has been sampled.
-sub jam_during
+# Returns an SQL expression for the interval from a time until now.
+sub interval_from
 {
-	my ($session, $sql) = @_;
+	my ($time) = @_;
+	return "clock_timestamp() - '$time'";
+}
+
+# This reads the metrics with pg_fastps, because a query could itself block on the jammed lock table.
+sub lock_manager_wait_seconds
+{
+	my ($seconds) = fastps($node, '--metrics') =~ /^pg_fastpaths_lock_manager_seconds_total\S+ (\S+)/m;
+	return $seconds;
+}
+
+# Runs a statement, and makes the statement wait on LWLock:LockManager until the collector has sampled the wait.
+sub run_with_lock_manager_wait
+{
+	my ($sql) = @_;
 	$jammer->start('SELECT jam()');
 	wait_until('the lock table is jammed', sub { fastps($node, '-o', 'wait=', '-p', $jammer->pid) =~ /Extension/ });
-	my $count = sub { (fastps($node, '--metrics') =~ /^pg_fastpaths_lock_manager_seconds_total\S+ (\S+)/m)[0] };
-	my $before = $count->();
+	my $seconds_before = lock_manager_wait_seconds();
 	$session->start($sql);
-	wait_until('the wait is sampled', sub { $count->() > $before });
+	wait_until('the wait is sampled', sub { lock_manager_wait_seconds() > $seconds_before });
 	kill 'INT', $jammer->pid;
 	$jammer->outcome;
 	$session->finish;
-	return wait_for_history_of_now($monitor);
+	wait_for_history_of_now($monitor);
+	return;
 }
 
+# ---- Windows and ranking ----
+
+# Both queries overflow without waiting.
 $monitor->query('SELECT pg_fast_reset()');
-$s->query($_) for ($often) x 50, $seldom;
-is(summary(), 'harmless unpruned_partitions event 50, harmless unpruned_partitions reading 1', 'without waits, the most overflows come first');
-like((advice_rows())[0]{advice}, qr/Since 2.*: \d+ overflows in 50 calls, and no wait seen on LWLock:LockManager, so it needs no action/, '... and it says what was measured');
-my $middle = pause();
-is(summary(since($middle)) . advice_rows(since($middle)), '0', 'what has ended is not in a later window');
-$s->query($often) for 1 .. 7;
-is(summary(since($middle)), 'harmless unpruned_partitions event 7', 'a window has just its own calls, at once');
-my $overflows = (statement_rows(since($middle)))[0]{overflows};
-jam_during($s, $seldom);
-is(summary(since($middle)), 'waiting unpruned_partitions reading 1, harmless unpruned_partitions event 7', '... and from the past; a wait comes first');
-my @rows = statement_rows();
-is("$rows[1]{calls} $rows[1]{overflows}", '57 ' . $overflows / 7 * 57, '... and a longer one has all');
-is($rows[0]{waited_ms}, $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'LockManager' AND query_id = $rows[0]{query_id}"),
-	'the time is that of the samples');
-is(join(' ', map { $_->{kind} } advice_rows()), 'unpruned_partitions ' . (major_version($node) < 18 ? 'upgrade' : 'raise_setting') . ' unpruned_partitions',
-	'what can be done today comes before a setting');
-like($monitor->error_of("SELECT pg_fast_advice('-1 min')"), qr/positive interval/, 'a window in the future is refused');
-is(summary('NULL'), summary(), '... and NULL is no bound');
+$session->query($frequent_query) for 1 .. 50;
+$session->query($rare_query);
+is( advice_summary(),
+	'harmless unpruned_partitions event 50, harmless unpruned_partitions reading 1',
+	'without waits, the row with the most overflows comes first');
+my ($harmless_row) = advice_rows();
+like(
+	$harmless_row->{advice},
+	qr/Since 2.*: \d+ overflows in 50 calls, and no wait seen on LWLock:LockManager, so it needs no action/,
+	'a harmless row says what was measured');
 
-my $advisory = 'SELECT count(pg_advisory_xact_lock(i)) FROM generate_series(1, 2000) i';
-$middle = pause();
-jam_during($s, $advisory);
-@rows = advice_rows(since($middle));
-is(join('|', map { @$_{qw(severity kind object query)} } @rows), 'waiting|shared_locks|advisory|' . $advisory =~ s/1, 2000/\$1, \$2/r, 'waits without an overflow have their row');
-like($rows[0]{advice}, qr/2000 were for advisory locks .* more slots will not help/, '... which says what went to the table');
+# Start a window after those calls, and make seven more calls inside the window.
+my $window = interval_from(start_window());
+is(advice_summary(since => $window), '', 'a window has no advice about statements that ended before the window');
+is(scalar advice_rows(since => $window), 0, 'a window without activity has no advice of any kind');
+$session->query($frequent_query) for 1 .. 7;
+is( advice_summary(since => $window),
+	'harmless unpruned_partitions event 7',
+	'a window immediately counts exactly the calls that were made inside the window');
+my ($seven_calls_row) = statement_rows(since => $window);
+my $overflows_per_call = $seven_calls_row->{overflows} / 7;
 
-$other->query('BEGIN; LOCK gate');
-my @waiters = map { session($node)->start('TABLE gate') } 1 .. 40;
+# Make the rare query wait. By the time that the wait is over, the seven calls are in the activity history.
+run_with_lock_manager_wait($rare_query);
+is( advice_summary(since => $window),
+	'waiting unpruned_partitions reading 1, harmless unpruned_partitions event 7',
+	'a row with a wait comes before a harmless row with more calls');
+
+# The default window covers everything since the reset.
+my ($rare_row, $frequent_row) = statement_rows();
+is($frequent_row->{calls}, 57, 'the default window has all 57 calls');
+is($frequent_row->{overflows}, $overflows_per_call * 57, 'the default window has the overflows of all 57 calls');
+my $sampled_ms = $monitor->query(<<"SQL");
+SELECT sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'LockManager' AND query_id = $rare_row->{query_id}
+SQL
+is($rare_row->{waited_ms}, $sampled_ms, 'waited_ms agrees with pg_fast_samples()');
+
+my $more_slots_kind = major_version($node) < 18 ? 'upgrade' : 'raise_setting';
+is_deeply(
+	[ map { $_->{kind} } advice_rows() ],
+	[ 'unpruned_partitions', $more_slots_kind, 'unpruned_partitions' ],
+	'the advice to change the waiting query comes before the advice to get more slots');
+
+like($monitor->error_of("SELECT pg_fast_advice('-1 min')"), qr/positive interval/, 'a negative interval is refused');
+is(advice_summary(since => 'NULL'), advice_summary(), 'a NULL interval covers everything since the reset');
+
+# ---- Waits that no overflow explains ----
+
+# Advisory locks always go to the shared lock table, so this statement waits without any overflow.
+$window = interval_from(start_window());
+run_with_lock_manager_wait('SELECT count(pg_advisory_xact_lock(i)) FROM generate_series(1, 2000) i');
+my @advisory_rows = advice_rows(since => $window);
+my %expected_advisory_row = (
+	severity => 'waiting',
+	kind => 'shared_locks',
+	object => 'advisory',
+	query => 'SELECT count(pg_advisory_xact_lock(i)) FROM generate_series($1, $2) i');
+is_deeply(
+	select_columns(\@advisory_rows, keys %expected_advisory_row),
+	[ \%expected_advisory_row ],
+	'a wait without an overflow gets one row, of kind shared_locks');
+like(
+	$advisory_rows[0]{advice},
+	qr/2000 were for advisory locks .* more slots will not help/,
+	'the shared_locks row says which type of lock went to the shared table');
+
+# A statement waits on LWLock:LockManager while 40 sessions are queued behind an idle transaction. With a queue of that
+# length, the advice attributes the wait to deadlock checks.
+$blocker->query('BEGIN; LOCK orders');
+my @waiters = map { session($node)->start('TABLE orders') } 1 .. 40;
 wait_for($monitor, "SELECT count(*) = 40 FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
-$middle = pause();
-jam_during($s, 'SELECT pg_advisory_xact_lock(1)');
-like(summary(since($middle)), qr/^waiting idle_transaction \S+ 1, waiting deadlock_checks deadlock_timeout -$/, 'the same beside a long queue is laid to that, after its root');
-$other->query('COMMIT');
-$_->finish, $_->close for @waiters;
+$window = interval_from(start_window());
+run_with_lock_manager_wait('SELECT pg_advisory_xact_lock(1)');
+like(
+	advice_summary(since => $window),
+	qr/^waiting idle_transaction \S+ 1, waiting deadlock_checks deadlock_timeout -$/,
+	"a wait during a long lock queue gets a deadlock_checks row, after the row for the queue's blocker");
+$blocker->query('COMMIT');
+for my $waiter (@waiters)
+{
+	$waiter->finish;
+	$waiter->close;
+}
 
-# A steady workload, and one dump.
-$s->query(join '', map { "CREATE TABLE archive$_ ();" } $_ * 100 + 1 .. $_ * 100 + 100) for 0 .. 9;
-$s->query($_) for $often, 'SELECT pg_fast_reset()', ($often) x 300;
-my $setting = sub { (grep { $_->{object} eq 'max_locks_per_transaction' } advice_rows())[0] };
-my ($steady) = $setting->()->{advice} =~ /(?:=|setting of) (\d+)/;
-is($steady, $monitor->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0'), 'the smallest setting that serves it is advised');
+# ---- The recommended setting ----
+
+sub more_slots_row
+{
+	my ($row) = grep { $_->{object} eq 'max_locks_per_transaction' } advice_rows();
+	return $row;
+}
+
+# Create 1000 tables for pg_dump to lock later, in batches that fit the lock table.
+for my $batch (0 .. 9)
+{
+	my @tables = map { 'archive' . ($batch * 100 + $_) } 1 .. 100;
+	$session->query(join '', map { "CREATE TABLE $_ ();" } @tables);
+}
+
+# A steady workload runs the same query 300 times.
+$session->query($frequent_query);
+$session->query('SELECT pg_fast_reset()');
+$session->query($frequent_query) for 1 .. 300;
+my ($recommended_setting) = more_slots_row()->{advice} =~ /(?:=|setting of) (\d+)/;
+is( $recommended_setting,
+	$monitor->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0'),
+	'the advice recommends the smallest setting at which a steady workload does not overflow');
+
+# One dump needs far more slots, but is too rare to justify them. pg_dump does not commit, so its transaction is counted
+# only when its backend exits.
 run_program('pg_dump', '--schema-only', '-d', $node->connstr('postgres') . ' application_name=dump');
-# pg_dump does not commit: its transaction ends as its backend exits.
 wait_for($monitor, "SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'dump'");
-like($setting->()->{advice}, qr/ $steady\b.* serves 30\d of the 30\d transactions .*\(99%\)/, '... and a dump does not change it');
-like(summary(), qr/^harmless unpruned_partitions event 300, harmless (long_transaction|many_tables) \w+ 1$/, 'the dump is one harmless row');
-like((statement_rows())[1]{advice}, qr/rare .* needs no action/, '... which says so');
+like(
+	more_slots_row()->{advice},
+	qr/ $recommended_setting\b.* serves 30\d of the 30\d transactions .*\(99%\)/,
+	'one dump does not change the recommended setting');
+like(
+	advice_summary(),
+	qr/^harmless unpruned_partitions event 300, harmless (long_transaction|many_tables) \w+ 1$/,
+	'a dump gets one harmless row');
+my (undef, $dump_row) = statement_rows();
+like($dump_row->{advice}, qr/rare .* needs no action/, 'the advice says that a rare dump needs no action');
 
+# Follow the recommendation, if the server's version allows that.
+if (major_version($node) < 18)
+{
+	is(more_slots_row()->{fix}, undef, 'before 18, the advice to get more slots has no fix');
+}
 SKIP:
 {
-	is($setting->()->{fix}, undef, 'before 18 there is nothing to set'), skip 'the slots do not follow the setting', 2 if major_version($node) < 18;
-	fix_adds_predicted_memory($setting->());
-	is(count_overflows($often), 0, '... and ends the overflows');
+	skip 'before 18, max_locks_per_transaction does not add slots', 2 if major_version($node) < 18;
+	$monitor = fix_adds_predicted_memory(more_slots_row(), 'a steady workload');
+	is(count_overflows({ sql => $frequent_query }), 0, 'the recommended setting ends the overflows');
+}
+
+# ---- Real deadlock checks ----
+
+# Returns the wait time that the advice attributes to deadlock checks since the given time.
+sub deadlock_check_wait_ms
+{
+	my ($start_time) = @_;
+	my ($row) = grep { $_->{kind} eq 'deadlock_checks' } advice_rows(since => interval_from($start_time));
+	return 0 unless $row;
+	return $row->{waited_ms} // 0;
+}
+
+# Queues 800 sessions behind one transaction for six seconds, and then commits that transaction. Each session that is
+# still waiting after one second runs a deadlock check. Returns the time at which the queue began, and the sessions.
+sub run_long_lock_queue
+{
+	my ($lock_timeout_ms) = @_;
+	$blocker = session($node);
+	$blocker->query('BEGIN; LOCK orders');
+	my @sessions = map { session($node, deadlock_timeout => '1s', lock_timeout => $lock_timeout_ms) } 1 .. 800;
+	my $start_time = start_window();
+	for my $i (0 .. $#sessions)
+	{
+		my $sql = $i % 2 ? 'BEGIN; LOCK orders; COMMIT' : 'TABLE orders';
+		$sessions[$i]->start($sql);
+	}
+	wait_for($monitor, "SELECT clock_timestamp() > '$start_time'::timestamptz + interval '6 s'");
+	$blocker->query('COMMIT');
+	$_->outcome for @sessions;
+	return ($start_time, @sessions);
 }
 
 SKIP:
 {
 	skip 'this needs SOAK', 3 unless $ENV{SOAK};
-	$monitor = restart_with('ALTER SYSTEM SET max_connections = 850');
-	my $by_checks = sub { (map { $_->{waited_ms} } grep { $_->{kind} eq 'deadlock_checks' } advice_rows(since($_[0])))[0] // 0 };
-	my %waited;
-	for my $lock_timeout (0, 500)
-	{
-		($other = session($node))->query('BEGIN; LOCK gate');
-		@waiters = map { session($node, deadlock_timeout => '1s', lock_timeout => $lock_timeout) } 1 .. 800;
-		$middle = pause();
-		$waiters[$_]->start($_ % 2 ? 'BEGIN; LOCK gate; COMMIT' : 'TABLE gate') for 0 .. $#waiters;
-		wait_for($monitor, "SELECT clock_timestamp() > '$middle'::timestamptz + interval '6 s'");
-		$other->query('COMMIT');
-		$_->outcome for @waiters;
-		$waited{$lock_timeout} = $by_checks->($middle);
-		is($by_checks->(pause()), 0, 'ending a queue at its root ends its waits') unless $lock_timeout;
-		end_sessions(@waiters);
-	}
-	cmp_ok($waited{0}, '>', 10_000, "... which real deadlock checks had made: $waited{0} ms");
-	# Waiters that all give up in the same instant still meet at the lock table.
-	cmp_ok($waited{500}, '<', $waited{0} / 10, "... and a shorter lock_timeout leaves $waited{500} ms");
+	$monitor = restart_after('ALTER SYSTEM SET max_connections = 850');
+
+	# Without a lock_timeout, all the sessions run deadlock checks.
+	my ($start_time, @sessions) = run_long_lock_queue(0);
+	my $ms_without_timeout = deadlock_check_wait_ms($start_time);
+	is(deadlock_check_wait_ms(start_window()), 0, 'the waits for deadlock checks end when the blocker commits');
+	end_sessions(@sessions);
+	cmp_ok($ms_without_timeout, '>', 10_000, "real deadlock checks cause over 10 s of waits ($ms_without_timeout ms)");
+
+	# With a lock_timeout below deadlock_timeout, the sessions give up before their checks. Some waits remain, because
+	# sessions that give up at the same moment still contend for the lock table.
+	($start_time, @sessions) = run_long_lock_queue(500);
+	my $ms_with_timeout = deadlock_check_wait_ms($start_time);
+	end_sessions(@sessions);
+	cmp_ok(
+		$ms_with_timeout, '<',
+		$ms_without_timeout / 10,
+		"a short lock_timeout leaves under a tenth of the waits for deadlock checks ($ms_with_timeout ms)");
 }
 
 done_testing();

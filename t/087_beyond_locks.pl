@@ -1,4 +1,5 @@
-# The advice about connections, page tables, and those who hold others up.
+# This file tests the advice that is not about overflows: clients that connect too often, sessions that block others,
+# and large page tables. The figures in the advice are compared with pg_fast_episodes() and with the kernel's figures.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -10,91 +11,175 @@ use Test::More;
 my $node = start_node('beyond', 'max_connections = 50', 'shared_buffers = 224MB', 'huge_pages = off');
 my $monitor = use_node_for_advice($node);
 $monitor->query('CREATE ROLE ann LOGIN; CREATE TABLE pinned AS SELECT generate_series(1, 1000) i');
-sub rows_of { my $kind = shift; return grep { $_->{kind} =~ /^($kind)$/ } advice_rows(@_); }
 
-sub connect_often
+# Returns the rows of advice whose kind matches a pattern. The options are passed to advice_rows().
+sub rows_of_kind
 {
-	my ($name, $connects, $transactions) = @_;
-	for (1 .. $connects)
-	{
-		my $s = session($node, application_name => $name);
-		$s->query('SELECT') for 1 .. $transactions;
-		$s->close;
-		wait_for_exit($s->pid);
-	}
-	return wait_for($monitor, "SELECT connects = $connects AND open = 0 FROM pg_fast_connections WHERE application_name = '$name'");
+	my ($kind_pattern, %options) = @_;
+	return grep { $_->{kind} =~ /^($kind_pattern)$/ } advice_rows(%options);
 }
 
-connect_often(@$_) for [ 'web app', 60, 1 ], [ 'batches', 60, 10 ], [ 'pooled', 1, 60 ];
-my @rows = rows_of('connection_churn');
-is(join('|', map { @$_{qw(object calls)} } @rows), '"web app"|60', 'only the client that connects for each transaction has a row');
-like($rows[0]{advice}, qr/connected 60 times for 60 transactions.* took \d+ ms.* pool/, '... which says what that cost');
-my $ann = session($node, user => 'ann');
-is(scalar rows_of('connection_churn', undef, $ann), 0, '... but not to another role');
+# ---- Connections ----
 
-my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
-my $busy = session($node, application_name => 'busy');
-$busy->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
-$busy->start('SELECT pg_sleep(1000)');
-my $behind_busy = session($node)->start('SELECT pg_advisory_xact_lock(1)');
-my ($cursor, $bystander, $vacuum) = map { session($node, application_name => $_) } qw(cursor bystander vacuum);
+# Acts as an application that connects a number of times, and runs a number of transactions in each connection.
+sub run_client
+{
+	my (%client) = @_;
+	for (1 .. $client{connections})
+	{
+		my $session = session($node, application_name => $client{name});
+		$session->query('SELECT') for 1 .. $client{transactions_each};
+		$session->close;
+		wait_for_exit($session->pid);
+	}
+	wait_for($monitor, <<"SQL");
+SELECT connects = $client{connections} AND open = 0 FROM pg_fast_connections WHERE application_name = '$client{name}'
+SQL
+	return;
+}
+
+# Of these three applications, only the first would gain from a connection pool.
+run_client(name => 'web app', connections => 60, transactions_each => 1);
+run_client(name => 'batches', connections => 60, transactions_each => 10);
+run_client(name => 'pooled', connections => 1, transactions_each => 60);
+my @churn_rows = rows_of_kind('connection_churn');
+is_deeply(
+	select_columns(\@churn_rows, qw(object calls)),
+	[ { object => '"web app"', calls => 60 } ],
+	'only the application that connects for each transaction gets a connection_churn row');
+like(
+	$churn_rows[0]{advice},
+	qr/connected 60 times for 60 transactions.* took \d+ ms.* pool/,
+	'the connection_churn row says how much time the connections took');
+my $ann = session($node, user => 'ann');
+is(scalar rows_of_kind('connection_churn', session => $ann),
+	0, "an ordinary role sees no advice about another role's connections");
+
+# ---- Blockers ----
+
+# The first blocker is an idle transaction. It blocks an ALTER TABLE, which in turn blocks a reader.
+my ($idle_blocker, $alter, $reader) = create_lock_queue($node, $monitor);
+
+# The second blocker is running a statement, so there is no advice to give about it.
+my $busy_blocker = session($node, application_name => 'busy');
+$busy_blocker->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
+$busy_blocker->start('SELECT pg_sleep(1000)');
+my $advisory_waiter = session($node)->start('SELECT pg_advisory_xact_lock(1)');
+
+# The third blocker has an open cursor, which pins a page that VACUUM needs. Another idle transaction has read the same
+# table, but blocks nobody.
+my $cursor = session($node, application_name => 'cursor');
+my $bystander = session($node, application_name => 'bystander');
+my $vacuum = session($node, application_name => 'vacuum');
 $bystander->query('BEGIN; SELECT count(*) FROM pinned');
 $cursor->query('BEGIN; DECLARE c CURSOR FOR TABLE pinned; MOVE 300 c');
 $vacuum->start('VACUUM FREEZE pinned');
+
+# When all four waits are in the activity history, end the first and the third blocker's transactions.
 wait_for($monitor, "SELECT count(*) = 4 FROM pg_fast_episodes() WHERE held_up_by <> '{}'");
-$_->query('COMMIT') for $root, $cursor;
-$_->finish for $alter, $reader, $vacuum;
-pass('committing, and closing the cursor, ends their waits');
+$idle_blocker->query('COMMIT');
+$cursor->query('COMMIT');
+my (undef, $alter_error) = $alter->outcome;
+is($alter_error, undef, 'the blocked ALTER TABLE completes after the idle transaction commits');
+my (undef, $reader_error) = $reader->outcome;
+is($reader_error, undef, 'the blocked reader completes after the idle transaction commits');
+my (undef, $vacuum_error) = $vacuum->outcome;
+is($vacuum_error, undef, 'the blocked VACUUM completes after the cursor is closed');
 wait_for($monitor, "SELECT count(ended) = 3 FROM pg_fast_episodes() WHERE held_up_by <> '{}'");
-@rows = rows_of('idle_transaction|held_pin');
-is(join("\n", map { "$_->{severity} $_->{kind} $_->{object} $_->{query}" } @rows),
-	"waiting idle_transaction report SELECT count(*) FROM orders\nwaiting held_pin cursor MOVE \$1 c",
-	'an idle transaction and a pin have rows, and one that works or holds nobody up has none');
-my $waited = $monitor->query("SELECT extract(epoch FROM sum(ended - began)) * 1000 FROM pg_fast_episodes() WHERE waits_for ~ 'orders'");
-cmp_ok(abs($rows[0]{waited_ms} - $waited), '<', 500, '... with the time of the whole queue');
-is(scalar rows_of('idle_transaction|held_pin', undef, $ann), 0, '... and not for another role');
-end_sessions($busy, $behind_busy, $bystander);
 
-is(scalar rows_of('huge_pages'), 0, 'backends that have touched little need no huge pages');
-$monitor->query('CREATE EXTENSION pg_prewarm; CREATE UNLOGGED TABLE wide (t char(900)) WITH (fillfactor = 10); INSERT INTO wide SELECT 1 FROM generate_series(1, 25000)');
-my @sessions;
+my @blocker_rows = rows_of_kind('idle_transaction|held_pin');
+is_deeply(
+	select_columns(\@blocker_rows, qw(severity kind object query)),
+	[
+		{
+			severity => 'waiting',
+			kind => 'idle_transaction',
+			object => 'report',
+			query => 'SELECT count(*) FROM orders'
+		},
+		{ severity => 'waiting', kind => 'held_pin', object => 'cursor', query => 'MOVE $1 c' }
+	],
+	'only the sessions that blocked others while idle get rows of advice');
+my $queue_wait_ms = $monitor->query(
+	"SELECT extract(epoch FROM sum(ended - began)) * 1000 FROM pg_fast_episodes() WHERE waits_for ~ 'orders'");
+cmp_ok(abs($blocker_rows[0]{waited_ms} - $queue_wait_ms),
+	'<', 500, 'the idle_transaction row has the wait time of the whole lock queue');
+is(scalar rows_of_kind('idle_transaction|held_pin', session => $ann),
+	0, "an ordinary role sees no advice about another role's blocking sessions");
+end_sessions($busy_blocker, $advisory_waiter, $bystander);
 
-# Returns the megabytes of page tables that the kernel reports for new readers of every so many pages.
-sub read_widely
+# ---- Page tables ----
+
+is(scalar rows_of_kind('huge_pages'), 0, 'huge pages are not recommended while backends have touched little memory');
+
+# This table has one row on each of 25000 pages, and fills most of shared_buffers.
+$monitor->query(<<'SQL');
+CREATE EXTENSION pg_prewarm;
+CREATE UNLOGGED TABLE wide (t char(900)) WITH (fillfactor = 10);
+INSERT INTO wide SELECT 1 FROM generate_series(1, 25000);
+SQL
+
+my @table_readers;
+
+sub end_table_readers
 {
-	my ($step) = @_;
-	end_sessions(@sessions);
-	$monitor->query("SELECT pg_prewarm('wide')");
-	@sessions = map { session($node, enable_seqscan => 'off') } 1 .. 36;
-	$_->query("SELECT count(*) FROM wide WHERE ctid = ANY (ARRAY(SELECT format('(%s,1)', i)::tid FROM generate_series(0, 24999, $step) i))") for @sessions;
-	return sum(map { proc_status_kb($_->pid, 'VmPTE') } @sessions) / 1024;
+	end_sessions(@table_readers);
+	@table_readers = ();
+	return;
 }
 
-my $pages = $monitor->query('SHOW shared_memory_size_in_huge_pages');
+# Replaces the table readers with 36 fresh sessions, each of which reads one page in every $stride pages of the table.
+# Returns the total size of their page tables in megabytes, according to the kernel.
+sub page_table_mb_after_reading
+{
+	my ($stride) = @_;
+	end_table_readers();
+	$monitor->query("SELECT pg_prewarm('wide')");
+	@table_readers = map { session($node, enable_seqscan => 'off') } 1 .. 36;
+	my $row_ids = "ARRAY(SELECT format('(%s,1)', i)::tid FROM generate_series(0, 24999, $stride) i)";
+	$_->query("SELECT count(*) FROM wide WHERE ctid = ANY ($row_ids)") for @table_readers;
+	my @page_table_kb = map { proc_status_kb($_->pid, 'VmPTE') } @table_readers;
+	return sum(@page_table_kb) / 1024;
+}
+
+my $huge_pages_needed = $monitor->query('SHOW shared_memory_size_in_huge_pages');
 SKIP:
 {
-	skip 'this kernel has no huge pages', 6 if $pages < 0;
-	my ($row, $said, $kernel);
-	# A few scattered pages need as many as all do, but that cannot be told beside the vast memory of AddressSanitizer.
-	my @steps = (1, $ENV{SANITIZE} ? () : 100);
-	for my $step (@steps)
-	{
-		$kernel = read_widely($step);
-		($row) = rows_of('huge_pages');
-		like($row->{advice}, qr/take at least \d+ MB of page tables.* Reserve $pages of them/, "those that have read one page in $step do, as many as the server says");
-		($said) = $row->{advice} =~ /take at least (\d+) MB/;
-		cmp_ok($said, '<=', $kernel + 1, "... $said MB is no more than the kernel's $kernel MB");
-		cmp_ok($said, '>', $kernel / 2, '... and most of it') unless $ENV{SANITIZE};
-	}
-	my %huge = PostgreSQL::Test::Utils::slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
-	end_sessions(splice @sessions);
-	$monitor = restart_with($row->{fix});
-	is($monitor->query('SHOW huge_pages'), 'try', '... and the server starts with its fix, whether or not they have been reserved');
+	skip 'this kernel has no huge pages', 9 if $huge_pages_needed < 0;
 
-	skip "this needs vm.nr_hugepages = $pages", 2 if $huge{Free} - $huge{Rsvd} < $pages;
-	my $left = read_widely($steps[-1]);
-	cmp_ok($kernel - $left, '>', $said * 0.8, "... with them, the kernel has $left MB");
-	is(scalar rows_of('huge_pages'), 0, '... and the row is gone');
+	# Reading a few scattered pages needs as many page tables as reading all pages. Under AddressSanitizer those page
+	# tables cannot be told apart from the page tables for the sanitizer's own huge mappings.
+	my @strides = $ENV{SANITIZE} ? (1) : (1, 100);
+	my ($row, $advised_mb, $kernel_mb);
+	for my $stride (@strides)
+	{
+		my $scenario = "after backends read one page in $stride";
+		$kernel_mb = page_table_mb_after_reading($stride);
+		($row) = rows_of_kind('huge_pages');
+		like(
+			$row->{advice},
+			qr/take at least \d+ MB of page tables.* Reserve $huge_pages_needed of them/,
+			"$scenario, the advice recommends as many huge pages as the server needs");
+
+		($advised_mb) = $row->{advice} =~ /take at least (\d+) MB/;
+		cmp_ok($advised_mb, '<=', $kernel_mb + 1, "$scenario, the advice does not overstate the page tables");
+		next if $ENV{SANITIZE};
+		cmp_ok($advised_mb, '>', $kernel_mb / 2, "$scenario, the advice accounts for over half of the page tables");
+	}
+
+	# Count the available huge pages before the restart, since the restarted server may take them.
+	my %huge_page_counts = slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
+	my $huge_pages_available = $huge_page_counts{Free} - $huge_page_counts{Rsvd};
+
+	# The fix must be safe whether or not the administrator has reserved the pages.
+	end_table_readers();
+	$monitor = restart_after($row->{fix});
+	is($monitor->query('SHOW huge_pages'), 'try', 'the server starts with huge_pages = try after the fix');
+
+	skip "this needs vm.nr_hugepages = $huge_pages_needed", 2 if $huge_pages_available < $huge_pages_needed;
+	my $saved_mb = $kernel_mb - page_table_mb_after_reading($strides[-1]);
+	cmp_ok($saved_mb, '>', $advised_mb * 0.8, 'huge pages save over 80% of the page tables that the advice reported');
+	is(scalar rows_of_kind('huge_pages'), 0, 'huge pages are not recommended once the server uses them');
 }
 
 done_testing();

@@ -1,4 +1,5 @@
-# What the tests of the advice share.
+# This module has the functions that the tests of pg_fast_advice() share. They run a workload, read the advice about
+# the workload, and check that following the advice helps. Call use_node_for_advice() first.
 package Advice;
 
 use strict;
@@ -8,86 +9,171 @@ use Fastpaths;
 use JSON::PP 'decode_json';
 use Test::More;
 
-our @EXPORT = qw(use_node_for_advice advice_rows statement_rows count_overflows advice_cures_overflows partitions restart_with shared_megabytes fix_adds_predicted_memory);
+our @EXPORT = qw(
+  use_node_for_advice advice_rows statement_rows select_columns count_overflows advice_cures_overflows
+  create_partitions_sql restart_after fix_adds_predicted_memory);
 
-my ($node, $monitor, $worker);
+my $node;                # the server under test
+my $monitor;             # the session that reads the advice
+my $workload_session;    # the session of the latest workload, which stays open until the next workload starts
 
-# Returns the session that reads the advice.
+# Chooses the server that the other functions use. Returns the monitor, which is the session that reads the advice.
 sub use_node_for_advice
 {
-	($node, $worker) = @_;
-	return $monitor = session($node);
+	($node) = @_;
+	$workload_session = undef;
+	$monitor = session($node);
+	return $monitor;
 }
 
-# As hashes. The arguments are those of pg_fast_advice(), and a session.
+# Returns the rows of pg_fast_advice() as a list of hashes. The options are:
+#   since     an SQL expression to pass to pg_fast_advice()
+#   session   the session that reads the advice in place of the monitor
 sub advice_rows
 {
-	my ($since, $session) = @_;
-	my $json = ($session // $monitor)->query("SELECT coalesce(json_agg(a), '[]') FROM pg_fast_advice(" . ($since // '') . ') a');
+	my (%options) = @_;
+	my $session = $options{session} // $monitor;
+	my $since = $options{since} // '';
+	my $json = $session->query("SELECT coalesce(json_agg(a), '[]') FROM pg_fast_advice($since) a");
 	note $json;
 	return @{ decode_json($json) };
 }
 
-sub statement_rows { return grep { $_->{kind} !~ /^(raise_setting|upgrade)$/ } advice_rows(@_); }
+# Like advice_rows(), but without the row that recommends more slots, which counts the other rows' overflows again.
+sub statement_rows
+{
+	my (%options) = @_;
+	return grep { $_->{kind} !~ /^(raise_setting|upgrade)$/ } advice_rows(%options);
+}
 
-# Counts one run in a new session that has done it before. The workload is a case's name, a query or code that is
-# given the session. Options: `first`, a query; `warm`, the runs before; and start-up parameters.
+# Returns copies of the rows that have only the given columns, as an array reference for is_deeply().
+sub select_columns
+{
+	my ($rows, @columns) = @_;
+	my @selected_rows;
+	for my $row (@$rows)
+	{
+		my %selected = map { $_ => $row->{$_} } @columns;
+		push @selected_rows, \%selected;
+	}
+	return \@selected_rows;
+}
+
+sub run_workload
+{
+	my ($session, $workload) = @_;
+	return run_case($session, $workload->{case}) if $workload->{case};
+	return $workload->{code}->($session) if $workload->{code};
+	return $session->query($workload->{sql});
+}
+
+# Opens a session, warms the session up with a workload, resets the statistics, and runs the workload once more.
+# Returns the number of overflows in that last run. A workload is a hash with one of these keys:
+#   sql            the query to run
+#   case           the name of a directory in test/cases
+#   code           a function, which is called with the session
+# These keys are optional:
+#   setup_sql      a query to run once, before the warm-up
+#   warm_up_runs   the number of runs before the reset, by default 1
+#   connect_with   a hash of start-up parameters for the session, such as the user or a setting
 sub count_overflows
 {
-	my ($workload, %options) = @_;
-	my ($first, $warm) = delete @options{qw(first warm)};
-	$worker->close if $worker;
-	$worker = session($node, %options);
-	$worker->query($first) if $first;
-	my $is_case = grep { $_ eq $workload } @CASES;
-	my $run = ref $workload ? sub { $workload->($worker) } : $is_case ? sub { run_case($worker, $workload) } : sub { $worker->query($workload) };
-	$is_case ? warm_up($worker, $workload) : $run->() for 1 .. $warm // 1;
+	my ($workload) = @_;
+	$workload_session->close if $workload_session;
+	$workload_session = session($node, %{ $workload->{connect_with} // {} });
+	$workload_session->query($workload->{setup_sql}) if $workload->{setup_sql};
+
+	my $warm_up_runs = $workload->{warm_up_runs} // 1;
+	for (1 .. $warm_up_runs)
+	{
+		if ($workload->{case})
+		{
+			warm_up($workload_session, $workload->{case});
+		}
+		else
+		{
+			run_workload($workload_session, $workload);
+		}
+	}
+
 	$monitor->query('SELECT pg_fast_reset()');
-	$run->();
+	run_workload($workload_session, $workload);
 	return $monitor->query('SELECT overflows FROM pg_fast_locks');
 }
 
-# Checks that a workload has one row, of this kind and object and with all its overflows, and that the cure ends them.
-# Both are the arguments of count_overflows(). Without a cure, the row's fix is run.
+# Checks that a workload gets exactly one row of advice, and that following the advice ends the overflows. Returns the
+# row. The arguments are:
+#   name           a noun phrase that describes the workload, for the names of the assertions
+#   workload       the workload, in the form that count_overflows() takes
+#   kind, object   the expected values of these columns
+#   says           a pattern that the text of the advice must match
+#   does_not_say   optionally, a pattern that the text must not match
+#   cure           the workload as changed to follow the advice. If there is no cure, the SQL in the row's "fix" column
+#                  is executed, and the original workload is run again.
 sub advice_cures_overflows
 {
-	my ($kind, $object, $words, $workload, $cure) = @_;
+	my (%test) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $overflows = count_overflows(@$workload);
+	my $name = $test{name};
+
+	my $overflows = count_overflows($test{workload});
 	my @rows = statement_rows();
-	is(join("\n", map { "$_->{kind} $_->{object} $_->{overflows}" } @rows), "$kind $object $overflows", "$kind: " . ($workload->[0] =~ s/^CODE.*/code/r));
-	like($rows[0]{advice}, qr/$words/, '... in these words');
-	$monitor->query($rows[0]{fix}) unless $cure;
-	is(count_overflows(@{ $cure // $workload }), 0, '... and following it ends the overflows');
-	return $rows[0];
+	my $row = $rows[0];
+	is_deeply([ map { $_->{kind} } @rows ], [ $test{kind} ], "$name gets one row of advice, of kind $test{kind}");
+	is($row->{object}, $test{object}, "the advice for $name is about $test{object}");
+	is($row->{overflows}, $overflows, "the advice for $name counts all the overflows");
+	like($row->{advice}, $test{says}, "the advice for $name has the expected text");
+	if ($test{does_not_say})
+	{
+		unlike($row->{advice}, $test{does_not_say}, "the advice for $name has no text that does not apply");
+	}
+
+	$monitor->query($row->{fix}) unless $test{cure};
+	my $cured_workload = $test{cure} // $test{workload};
+	is(count_overflows($cured_workload), 0, "following the advice for $name ends the overflows");
+	return $row;
 }
 
-# The statements that make partitions, whose bounds the code gives for each number.
-sub partitions
+# Returns the SQL that creates a partition TABLE_SUFFIX for each suffix. In $bounds, which is the text that follows FOR
+# VALUES, each question mark stands for the suffix.
+sub create_partitions_sql
 {
-	my ($table, $bounds, @numbers) = @_;
-	return join '', map { "CREATE TABLE ${table}_$_ PARTITION OF $table FOR VALUES " . $bounds->($_) . ';' } @numbers;
+	my ($table, $bounds, @suffixes) = @_;
+	my $sql = '';
+	for my $suffix (@suffixes)
+	{
+		my $partition_bounds = $bounds =~ s/\?/$suffix/gr;
+		$sql .= "CREATE TABLE ${table}_$suffix PARTITION OF $table FOR VALUES $partition_bounds;";
+	}
+	return $sql;
 }
 
-sub shared_megabytes { return $monitor->query("SELECT setting FROM pg_settings WHERE name = 'shared_memory_size'"); }
-
-# Returns the new monitor.
-sub restart_with
+# Runs a statement such as ALTER SYSTEM, and restarts the server. Returns the monitor for the restarted server.
+sub restart_after
 {
-	$monitor->query($_[0]);
+	my ($sql) = @_;
+	$monitor->query($sql);
 	$node->restart;
 	return use_node_for_advice($node);
 }
 
-# Restarts with the row's fix, and checks its price against the server's own figure. Returns the new monitor.
+sub shared_memory_mb
+{
+	return $monitor->query("SELECT setting FROM pg_settings WHERE name = 'shared_memory_size'");
+}
+
+# Applies the fix of a row of advice, restarts the server, and checks that shared memory has grown by the amount that
+# the advice predicted. $name describes the workload. Returns the monitor for the restarted server.
 sub fix_adds_predicted_memory
 {
-	my ($row) = @_;
+	my ($row, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my ($said) = $row->{advice} =~ /adds (?:under )?(\d+) MB/;
-	my $before = shared_megabytes();
-	restart_with($row->{fix});
-	cmp_ok(abs(shared_megabytes() - $before - $said), '<=', 1, "... and adds $said MB, as it says");
+	my ($predicted_mb) = $row->{advice} =~ /adds (?:under )?(\d+) MB/;
+	my $mb_before = shared_memory_mb();
+	restart_after($row->{fix});
+	my $added_mb = shared_memory_mb() - $mb_before;
+	cmp_ok(abs($added_mb - $predicted_mb),
+		'<=', 1, "the fix for $name adds the predicted $predicted_mb MB of shared memory, to within 1 MB");
 	return $monitor;
 }
 
