@@ -1,5 +1,5 @@
-# Steps of the system clock delete nothing, and stop neither the sampling nor the recording. libfaketime sets the
-# clock of the server and of pg_fastps, and leaves their steady clock alone.
+# Tests that a step of the system clock deletes no activity history, and stops neither the collector nor the recorder.
+# The server and pg_fastps run under libfaketime, which changes their system clock but not their monotonic clock.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,39 +7,71 @@ use Fastpaths;
 use JSON::PP 'decode_json';
 use Test::More;
 
-my ($faketime) = glob '/usr/lib/*/faketime/libfaketime.so.1';
-plan skip_all => 'this needs libfaketime and sqlite3' unless $faketime && has_program('sqlite3');
+my ($libfaketime) = glob '/usr/lib/*/faketime/libfaketime.so.1';
+plan skip_all => 'this needs libfaketime and sqlite3' unless $libfaketime && has_program('sqlite3');
 plan skip_all => 'libfaketime cannot be loaded into this server' if $ENV{SANITIZE} || $ENV{EMULATOR};
 
+my $SECONDS_PER_DAY = 86400;
+
 my $node = new_node('clock');
-my ($clock_file, $file) = map { $node->basedir . "/$_" } qw(clock recording.db);
-my $day = 86400;
+my $clock_file = $node->basedir . '/clock';
+my $recording = $node->basedir . '/recording.db';
 
-# The offset is in seconds from the true time.
-sub set_clock
-{
-	append_to_file("$clock_file.new", sprintf "%+d\n", $_[0]);
-	return rename "$clock_file.new", $clock_file;
-}
-
-set_clock(0);
-my %fake = (LD_PRELOAD => $faketime, FAKETIME_TIMESTAMP_FILE => $clock_file, FAKETIME_NO_CACHE => 1,
-	FAKETIME_DONT_FAKE_MONOTONIC => 1, NO_FAKE_STAT => 1, TZ => 'UTC');
-my @with_fake_clock = ('env', map { "$_=$fake{$_}" } keys %fake);
+# A command that is prefixed with these words reads the offset of its clock from $clock_file at every call.
+my @with_fake_clock = (
+	'env',
+	"LD_PRELOAD=$libfaketime",
+	"FAKETIME_TIMESTAMP_FILE=$clock_file",
+	'FAKETIME_NO_CACHE=1',
+	'FAKETIME_DONT_FAKE_MONOTONIC=1',
+	'NO_FAKE_STAT=1',
+	'TZ=UTC');
 
 my ($server, $recorder, $monitor);
-END { local $?; $_->kill_kill for grep { $_ } $recorder, $server; }
 
-sub start_all
+END
 {
-	$server = IPC::Run::start([ @with_fake_clock, 'postgres', '-D', $node->data_dir ], '2>>', $node->logfile);
-	$monitor = wait_until('it is up', sub { eval { session($node) } });
-	$monitor->query('CREATE EXTENSION IF NOT EXISTS pg_fastpaths');
-	$recorder = IPC::Run::start([ @with_fake_clock, 'pg_fastps', '-D', $node->data_dir, '--record', $file ]);
+	local $?;
+	$recorder->kill_kill if $recorder;
+	$server->kill_kill if $server;
+}
+
+# Sets the fake clock to the true time plus the offset. The file is renamed into place, so that no process reads it
+# half written.
+sub set_clock
+{
+	my ($offset_seconds) = @_;
+	append_to_file("$clock_file.new", sprintf("%+d\n", $offset_seconds));
+	rename "$clock_file.new", $clock_file;
 	return;
 }
 
-sub stop_all
+sub count_logged_clock_steps
+{
+	my @messages = slurp_file($node->logfile) =~ /clock jump/g;
+	return scalar @messages;
+}
+
+# Sets the clock of the running server, and waits until the server has noticed the step.
+sub step_clock
+{
+	my ($offset_seconds) = @_;
+	my $earlier_steps = count_logged_clock_steps();
+	set_clock($offset_seconds);
+	wait_until('the step of the clock is logged', sub { count_logged_clock_steps() > $earlier_steps });
+	return;
+}
+
+sub start_server_and_recorder
+{
+	$server = IPC::Run::start([ @with_fake_clock, 'postgres', '-D', $node->data_dir ], '2>>', $node->logfile);
+	$monitor = wait_until('the server accepts connections', sub { eval { session($node) } });
+	$monitor->query('CREATE EXTENSION IF NOT EXISTS pg_fastpaths');
+	$recorder = IPC::Run::start([ @with_fake_clock, 'pg_fastps', '-D', $node->data_dir, '--record', $recording ]);
+	return;
+}
+
+sub stop_server_and_recorder
 {
 	for my $process ($recorder, $server)
 	{
@@ -49,99 +81,141 @@ sub stop_all
 	return;
 }
 
-sub step_clock
+# Returns a query for the applications whose pg_sleep() was sampled for more than half a second.
+sub sampled_applications_query
 {
-	my ($offset) = @_;
-	my $steps = () = slurp_file($node->logfile) =~ /clock jump/g;
-	set_clock($offset);
-	return wait_until('the step is logged', sub { $steps < (() = slurp_file($node->logfile) =~ /clock jump/g) });
+	my ($from_clause) = @_;
+	return <<"SQL";
+SELECT application_name FROM $from_clause
+WHERE wait_event = 'PgSleep'
+GROUP BY 1 HAVING sum(backend_ms) > 500
+ORDER BY 1
+SQL
 }
 
-my @incidents;
+# Each phase of the test runs one pg_sleep(), with the phase's name as its application_name.
+my @phases;
 
-# Runs a statement, and checks that the board and the recording then have it and all that came before.
+# Runs the statement of a new phase. Then checks that the server and the recording have the statements of all phases.
 sub check_nothing_is_lost
 {
-	my ($name) = @_;
-	push @incidents, $name;
-	session($node, application_name => $name)->query('SELECT pg_sleep(1.3)');
-	my $expected = join "\n", sort @incidents;
-	my $where = "wait_event = 'PgSleep'";
-	eventually_is(sub { $monitor->query("SELECT application_name FROM pg_fast_episodes(NULL) WHERE $where AND ended IS NOT NULL ORDER BY 1") },
-		$expected, "$name: the board has every episode");
-	my $sampled = 'SELECT application_name FROM %s WHERE %s GROUP BY 1 HAVING sum(backend_ms) > 500 ORDER BY 1';
-	eventually_is(sub { $monitor->query(sprintf $sampled, 'pg_fast_samples(NULL)', $where) }, $expected, "$name: the board has every sample");
-	eventually_is(sub { sqlite($file, "SELECT application_name FROM episodes WHERE $where AND ended_us IS NOT NULL ORDER BY 1") },
-		$expected, "$name: the recording has every episode");
-	eventually_is(sub { sqlite($file, sprintf $sampled, 'samples JOIN kinds ON kind = id', $where) }, $expected,
-		"$name: the recording has every sample");
+	my ($phase) = @_;
+	push @phases, $phase;
+	session($node, application_name => $phase)->query('SELECT pg_sleep(1.3)');
+	my $expected = join "\n", sort @phases;
+
+	my $server_episodes = <<'SQL';
+SELECT application_name FROM pg_fast_episodes(NULL) WHERE wait_event = 'PgSleep' AND ended IS NOT NULL ORDER BY 1
+SQL
+	eventually_is(sub { $monitor->query($server_episodes) },
+		$expected, "$phase: the server has the episode of every phase so far");
+
+	my $server_samples = sampled_applications_query('pg_fast_samples(NULL)');
+	eventually_is(sub { $monitor->query($server_samples) },
+		$expected, "$phase: the server has the samples of every phase so far");
+
+	my $recorded_episodes = <<'SQL';
+SELECT application_name FROM episodes WHERE wait_event = 'PgSleep' AND ended_us IS NOT NULL ORDER BY 1
+SQL
+	eventually_is(sub { sqlite($recording, $recorded_episodes) },
+		$expected, "$phase: the recording has the episode of every phase so far");
+
+	my $recorded_samples = sampled_applications_query('samples JOIN kinds ON kind = id');
+	eventually_is(sub { sqlite($recording, $recorded_samples) },
+		$expected, "$phase: the recording has the samples of every phase so far");
 	return;
 }
 
-start_all();
-check_nothing_is_lost('before');
+sub top_by_application
+{
+	my (@arguments) = @_;
+	return run_program(@with_fake_clock, 'pg_fastps', '--top', '--by', 'app', @arguments);
+}
 
-step_clock(30 * $day);
-like(slurp_file($node->logfile), qr/system clock jump forward by 2592000 seconds/, 'the log tells of a step forward');
+set_clock(0);
+start_server_and_recorder();
+check_nothing_is_lost('true_time');
+
+# The clock steps forward by 30 days. By that clock, all that has been recorded is older than the default --keep.
+step_clock(30 * $SECONDS_PER_DAY);
+like(slurp_file($node->logfile), qr/system clock jump forward by 2592000 seconds/, 'the server logs a step forward');
 check_nothing_is_lost('ahead');
 
-# This queue begins while the clock is ahead, and goes on after it has been put right.
+# A lock wait begins while the clock is ahead, and continues after the clock has been corrected.
 $monitor->query('CREATE TABLE orders ()');
-my ($holder, $waiter) = map { session($node) } 1 .. 2;
+my $holder = session($node);
+my $waiter = session($node);
+my $holder_pid = $holder->pid;
+my $waiter_pid = $waiter->pid;
 $holder->query('BEGIN; LOCK orders');
-wait_for_lock($monitor, $waiter->start('TABLE orders')->pid);
+$waiter->start('TABLE orders');
+wait_for_lock($monitor, $waiter_pid);
 step_clock(0);
-like(slurp_file($node->logfile), qr/system clock jump back by 2592000 seconds/, 'the log tells of a step back');
-my $wait = "SELECT waits_for, held_up_by FROM pg_fast_episodes() WHERE ended IS NULL AND began < now() AND pid = ${\ $waiter->pid}";
-eventually_is(sub { $monitor->query($wait) }, "AccessShareLock on orders|{${\ $holder->pid}}",
-	'a wait that began before a step back is an episode, with its table and its blocker');
-end_sessions($holder, $waiter);
-check_nothing_is_lost('put_right');
+like(slurp_file($node->logfile), qr/system clock jump back by 2592000 seconds/, 'the server logs a step back');
 
-my @top = (@with_fake_clock, 'pg_fastps', '--top', '--by', 'app');
-for my $source ([ '-D', $node->data_dir ], [ '--from', $file ])
-{
-	like(scalar run_program(@top, @$source), qr/put_right/, "$source->[0]: the default window ends with the last sample, not in the future");
-}
-is($monitor->query("SELECT count(*) FROM pg_fast_episodes(NULL) WHERE ended - began > interval '1 hour'"), 0,
-	'no episode lasts across a step');
-
-# The clock now shows seconds that the history has already.
-my $first_second = $monitor->query('SELECT extract(epoch FROM min(at))::bigint FROM pg_fast_timeline(NULL)');
-my $back = $first_second - time;
-step_clock($back);
-check_nothing_is_lost('repeated');
-cmp_ok(sqlite($file, 'SELECT count(*) FROM repeats'), '>', 0, 'the recording says which seconds the clock showed twice');
-stop_all();
-
-my @all_time = ('--since', '2001-01-01', '--until', '2999-01-01', '--json');
-run_program('pg_fastps', '-D', $node->data_dir, '--record', $file, '--once');
-my ($saved_sums) = run_program(@top, '-D', $node->data_dir, @all_time);
-my ($recorded_sums, $caveats) = run_program(@top, '--from', $file, @all_time);
-is_deeply(decode_json($recorded_sums), decode_json($saved_sums), "the recording's sums are those of the server");
-like($caveats, qr/clock was set back/, 'pg_fastps says when its window has seconds twice');
-
-# Steps while everything is down
-set_clock(400 * $day);
-start_all();
-check_nothing_is_lost('started_ahead');
-stop_all();
-set_clock(-400 * $day);
-start_all();
-check_nothing_is_lost('started_behind');
-like(slurp_file($node->logfile), qr/found the system clock \d+ seconds behind/, 'the log tells of a clock that is behind at a start');
-stop_all();
-
-# The oldest run is made two hours longer, and the limit one hour. Its rows are later by the clock than the newest.
-my $oldest = sqlite($file, 'SELECT since FROM runs ORDER BY id LIMIT 1');
-sqlite($file, <<"SQL");
-UPDATE runs SET since = since - 7200 WHERE id = 1; UPDATE settings SET keep_seconds = 3600;
-INSERT INTO timeline (at, seconds) SELECT value, 1 FROM generate_series($oldest - 7200, $oldest - 1)
+my $open_wait_query = <<"SQL";
+SELECT waits_for, held_up_by FROM pg_fast_episodes() WHERE ended IS NULL AND began < now() AND pid = $waiter_pid
 SQL
-start_all();
+eventually_is(
+	sub { $monitor->query($open_wait_query) },
+	"AccessShareLock on orders|{$holder_pid}",
+	'a lock wait that began before a step back continues as a fully described episode');
+end_sessions($holder, $waiter);
+check_nothing_is_lost('corrected');
+
+# The history has rows that are dated 30 days ahead. The default window must end at the row that was sampled last.
+like(scalar top_by_application('-D', $node->data_dir),
+	qr/corrected/, "the default window on the server's history ends at the last sample, not in the future");
+like(scalar top_by_application('--from', $recording),
+	qr/corrected/, 'the default window on the recording ends at the last sample, not in the future');
+is($monitor->query("SELECT count(*) FROM pg_fast_episodes(NULL) WHERE ended - began > interval '1 hour'"),
+	0, 'no episode spans a step of the clock');
+
+# The clock is set back to the first second of the history, so that it shows seconds that were already sampled.
+my $first_second = $monitor->query('SELECT extract(epoch FROM min(at))::bigint FROM pg_fast_timeline(NULL)');
+step_clock($first_second - time);
+check_nothing_is_lost('repeated');
+cmp_ok(sqlite($recording, 'SELECT count(*) FROM repeats'),
+	'>', 0, 'the recording notes the seconds that the clock showed twice');
+stop_server_and_recorder();
+
+# After the recorder has added the rest of the saved history, both must have counted each sample exactly once.
+my @whole_history_as_json = ('--since', '2001-01-01', '--until', '2999-01-01', '--json');
+run_program('pg_fastps', '-D', $node->data_dir, '--record', $recording, '--once');
+my ($saved_sums) = top_by_application('-D', $node->data_dir, @whole_history_as_json);
+my ($recorded_sums, $warnings) = top_by_application('--from', $recording, @whole_history_as_json);
+is_deeply(decode_json($recorded_sums), decode_json($saved_sums), 'the recording has the sums of the saved history');
+like($warnings, qr/clock was set back/, 'pg_fastps warns when its window has seconds that the clock showed twice');
+
+# The clock steps forward, and then back, while neither the server nor the recorder is running.
+set_clock(400 * $SECONDS_PER_DAY);
+start_server_and_recorder();
+check_nothing_is_lost('started_ahead');
+stop_server_and_recorder();
+
+set_clock(-400 * $SECONDS_PER_DAY);
+start_server_and_recorder();
+check_nothing_is_lost('started_behind');
+like(slurp_file($node->logfile),
+	qr/found the system clock \d+ seconds behind/, 'a starting server logs that the clock is behind its history');
+stop_server_and_recorder();
+
+# A run is a period of sampling without a restart or a step of the clock. Two hours are added to the start of the first
+# run, and the limit is set to one hour, so about one of those hours must be deleted. The clock is still 400 days
+# behind, so the rows to delete have later times than the rows that were recorded last.
+my $first_run_start = sqlite($recording, 'SELECT since FROM runs ORDER BY id LIMIT 1');
+my $first_added_second = $first_run_start - 7200;
+my $last_added_second = $first_run_start - 1;
+sqlite($recording, <<"SQL");
+UPDATE runs SET since = since - 7200 WHERE id = 1;
+UPDATE settings SET keep_seconds = 3600;
+INSERT INTO timeline (at, seconds) SELECT value, 1 FROM generate_series($first_added_second, $last_added_second)
+SQL
+start_server_and_recorder();
 check_nothing_is_lost('pruned');
-is(sqlite($file, "SELECT round(count(*) / 3600.0) FROM timeline WHERE at BETWEEN $oldest - 7200 AND $oldest - 1"), '1.0',
-	'pruning deletes what was recorded first, whatever the clock showed');
-stop_all();
+my $added_hours_left = sqlite($recording,
+	"SELECT round(count(*) / 3600.0) FROM timeline WHERE at BETWEEN $first_added_second AND $last_added_second");
+is($added_hours_left, '1.0', 'pruning deletes the rows that were recorded first, whatever the clock showed');
+stop_server_and_recorder();
 
 done_testing();

@@ -1,4 +1,5 @@
-# Faults that monitoring extensions have shipped: the server must behave as it would without us.
+# Tests for faults that other monitoring extensions have shipped, such as blocking DDL, running out of entries for
+# processes, and delaying a shutdown. In each case the server must behave as it would without our library.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,87 +8,169 @@ use Test::More;
 
 plan skip_all => 'this needs make install-test-modules' unless has_test_modules();
 
+# The limits on processes are low, so that the test can reach them all.
 my $node = start_node(
-	'faults', 'max_connections = 6', 'superuser_reserved_connections = 0', 'max_wal_senders = 2', 'max_worker_processes = 5',
-	'max_prepared_transactions = 2', 'autovacuum_max_workers = 1', 'restart_after_crash = on', 'allow_in_place_tablespaces = on',
-	"shared_preload_libraries = 'pg_fastpaths, pg_fastpaths_impostor'", { allows_streaming => 1 });
+	'faults',
+	'max_connections = 6',
+	'superuser_reserved_connections = 0',
+	'max_wal_senders = 2',
+	'max_worker_processes = 5',
+	'max_prepared_transactions = 2',
+	'autovacuum_max_workers = 1',
+	'restart_after_crash = on',
+	'allow_in_place_tablespaces = on',
+	"shared_preload_libraries = 'pg_fastpaths, pg_fastpaths_impostor'",
+	{ allows_streaming => 1 });
 set_up_cases($node, 'unpruned_partitions');
 my $monitor = session($node);
 
-ok(wait_for($monitor, "SELECT datname = 'postgres' AND client IS NULL FROM pg_fast_titles() WHERE backend_type = 'impostor'"),
-	'a worker with a blank Port is a worker');
+# ---- A background worker that has a Port ----
 
-# With the collector stopped, anything that waited for it would wait for ever.
-my $collector = collector_pid_of($monitor);
-kill 'STOP', $collector;
-$monitor->query($_) for 'CREATE DATABASE brief', "CREATE TABLESPACE other LOCATION ''";
-is($monitor->error_of($_), 'no error', "$_ does not wait for us") for 'ALTER DATABASE brief SET TABLESPACE other', 'DROP DATABASE brief';
+# The test module's worker points MyProcPort to a blank Port, as the workers of some replication extensions do.
+eventually_is(
+	sub { $monitor->query("SELECT datname, client IS NULL FROM pg_fast_titles() WHERE backend_type = 'impostor'") },
+	'postgres|t',
+	'a background worker with a blank Port is shown as a worker, not as a client');
 
-my $writer = session($node);
-$writer->query('BEGIN');
-run_case($writer, 'unpruned_partitions');
-kill 'STOP', $writer->pid;
+# ---- Suspended processes ----
+
+# The collector is suspended, so a command that waited for the collector would never return.
+my $collector_pid = collector_pid_of($monitor);
+kill 'STOP', $collector_pid;
+$monitor->query('CREATE DATABASE scratch');
+$monitor->query("CREATE TABLESPACE archive LOCATION ''");
+for my $command ('ALTER DATABASE scratch SET TABLESPACE archive', 'DROP DATABASE scratch')
+{
+	is($monitor->error_of($command), 'no error', "$command does not wait for the collector");
+}
+
+# A backend is suspended too, in the middle of a transaction that has taken many locks.
+my $client = session($node);
+$client->query('BEGIN');
+run_case($client, 'unpruned_partitions');
+kill 'STOP', $client->pid;
 my @views = split /\n/, $monitor->query("SELECT viewname FROM pg_views WHERE viewname ~ '^pg_fast_'");
-is($monitor->error_of(join ';', map { "SELECT FROM $_" } @views, 'pg_fast_titles()', 'pg_fast_title_history()', 'pg_fast_reset()'),
-	'no error', 'readers return while a writer and the collector are stopped');
-kill 'CONT', $collector, $writer->pid;
-$writer->query('COMMIT');
+my @functions = ('pg_fast_titles()', 'pg_fast_title_history()', 'pg_fast_reset()');
+my $read_everything = join ';', map { "SELECT FROM $_" } @views, @functions;
+is($monitor->error_of($read_everything), 'no error', 'our SQL objects do not wait for a suspended process');
+kill 'CONT', $collector_pid, $client->pid;
+$client->query('COMMIT');
 
+# ---- Cancelled readers ----
+
+# Each function is called in a long loop. Its argument depends on the loop variable, so that every call is evaluated.
 $monitor->query("SET statement_timeout = '1ms'");
-like($monitor->error_of("SELECT (SELECT count(*) FROM $_ WHERE i > 0) FROM generate_series(1, 100000) i"), qr/statement timeout/, "a reader of $_ can be cancelled")
-  for 'pg_fast_title_history(nullif(i, i))', "pg_fast_explain('TABLE event -- ' || i)";
-wait_until('the timeout is off', sub { $monitor->error_of('RESET statement_timeout') eq 'no error' });
-is(overflow_sum_mismatch($monitor), '', '... and leaves all in order');
+for my $call ('pg_fast_title_history(nullif(i, i))', "pg_fast_explain('TABLE event -- ' || i)")
+{
+	my $loop = "SELECT (SELECT count(*) FROM $call WHERE i > 0) FROM generate_series(1, 100000) i";
+	like($monitor->error_of($loop), qr/statement timeout/, "a query that calls $call can be cancelled");
+}
 
-# Every kind of slot, full.
-$writer->query("BEGIN; PREPARE TRANSACTION '$_'") for qw(a b);
-$writer->query('CREATE TABLE dirty WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1) AS SELECT generate_series(1, 500000)');
-$writer->query('SELECT pg_stat_force_next_flush()');
+# The RESET can itself run into the timeout.
+wait_until('the timeout is reset', sub { $monitor->error_of('RESET statement_timeout') eq 'no error' });
+is(overflow_sum_mismatch($monitor), '', 'the overflow counters add up after cancelled queries');
+
+# ---- Every kind of PGPROC in use at once ----
+
+for my $gid (qw(first second))
+{
+	$client->query("BEGIN; PREPARE TRANSACTION '$gid'");
+}
+
+# The cost limit of this table keeps the only autovacuum worker busy for a long time.
+$client->query(<<'SQL');
+CREATE TABLE measurements WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)
+AS SELECT generate_series(1, 500000)
+SQL
+$client->query('SELECT pg_stat_force_next_flush()');
 $node->append_conf('postgresql.conf', "autovacuum = on\nautovacuum_naptime = 1");
 $node->reload;
-my @others = ((map { session($node) } 1 .. 4), map { session($node, replication => 'true') } 1 .. 2);
-for my $s (@others[ 0, 1 ])
+
+# These sessions take the remaining connections and both WAL senders. Two parallel queries take the last worker slots.
+my @parallel_leaders = map { session($node) } 1 .. 2;
+my @idle_clients = map { session($node) } 1 .. 2;
+my @wal_senders = map { session($node, replication => 'true') } 1 .. 2;
+for my $leader (@parallel_leaders)
 {
-	$s->query(force_parallel($node));
-	$s->start('SELECT pg_sleep(1000)');
+	$leader->query(force_parallel($node));
+	$leader->start('SELECT pg_sleep(1000)');
 }
-my $types = 'SELECT string_agg(backend_type || n, \',\' ORDER BY backend_type) FROM (SELECT backend_type, count(*) AS n FROM pg_fast_titles() JOIN pg_fast_pins USING (pid) GROUP BY 1) t';
-my $full = 'autovacuum launcher1,autovacuum worker1,client backend6,impostor1,logical replication launcher1,parallel worker2,pg_fastpaths collector1,walsender2';
-ok(wait_until('all slots are full', sub { $monitor->query($types) eq $full }), 'with all slots full, every process has one of ours');
-ok(wait_until('the lists agree', sub { $monitor->query('SELECT pid FROM pg_fast_titles() ORDER BY 1') eq join "\n", sort { $a <=> $b } postmaster_children($node) }),
-	'... and a row');
-$monitor->query('SELECT pg_cancel_backend(' . $_->pid . ')'), $_->outcome for @others[ 0, 1 ];
-like($others[0]->error_of("SELECT 1 / (random() * 0)::int"), qr/division by zero/, "a worker's error reaches the client");
+
+# pg_fast_pins has a row only for a process that has a backend entry on the board.
+my $backend_entries_by_type = <<'SQL';
+SELECT backend_type, count(*) FROM pg_fast_titles() JOIN pg_fast_pins USING (pid) GROUP BY 1 ORDER BY 1
+SQL
+my @expected_entries = (
+	'autovacuum launcher|1',
+	'autovacuum worker|1',
+	'client backend|6',
+	'impostor|1',
+	'logical replication launcher|1',
+	'parallel worker|2',
+	'pg_fastpaths collector|1',
+	'walsender|2');
+eventually_is(
+	sub { $monitor->query($backend_entries_by_type) },
+	join("\n", @expected_entries),
+	'with every PGPROC in use, every backend has a backend entry');
+eventually_ok(
+	sub {
+		my $listed_pids = $monitor->query('SELECT pid FROM pg_fast_titles() ORDER BY 1');
+		my @child_pids = sort { $a <=> $b } postmaster_children($node);
+		return $listed_pids eq join("\n", @child_pids);
+	},
+	"with every PGPROC in use, pg_fast_titles() lists exactly the postmaster's children");
+
+# A parallel worker sends its errors to the leader through the protocol functions that we wrap.
+for my $leader (@parallel_leaders)
+{
+	$monitor->query('SELECT pg_cancel_backend(' . $leader->pid . ')');
+	$leader->outcome;
+}
+like($parallel_leaders[0]->error_of('SELECT 1 / (random() * 0)::int'),
+	qr/division by zero/, "a parallel worker's error reaches the client");
 $node->append_conf('postgresql.conf', 'autovacuum = off');
 
-kill 'KILL', $collector;
+# ---- A killed collector ----
+
+# The collector is attached to shared memory, so the postmaster treats its death as a crash and restarts the server.
+kill 'KILL', $collector_pid;
 wait_for_exit($monitor->pid);
 $node->poll_query_until('postgres', 'SELECT true');
 $monitor = session($node);
-isnt(collector_pid_of($monitor), $collector, 'the server recovers from a killed collector');
-like(scalar fastps($node, '--crash'), qr/First to die: .*pg_fastpaths collector.*PID $collector/, '... and the crash is on record');
-$monitor->query("COMMIT PREPARED '$_'") for qw(a b);
+isnt(collector_pid_of($monitor), $collector_pid, 'a new collector runs after the collector was killed');
+like(scalar fastps($node, '--crash'),
+	qr/First to die: .*pg_fastpaths collector.*PID $collector_pid/, '--crash names the killed collector');
+$monitor->query("COMMIT PREPARED '$_'") for qw(first second);
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
 $monitor->close;
 
+# ---- Shutdowns ----
+
+# The postmaster logs "issuing SIGKILL to recalcitrant children" if a process does not exit when it is told to.
 for my $mode (qw(smart fast immediate))
 {
-	my $from = -s $node->logfile;
+	my $log_offset = -s $node->logfile;
 	$node->stop($mode);
-	unlike(slurp_file($node->logfile, $from), qr/recalcitrant|abnormal|terminated by signal/, "a $mode stop needs no force");
-	is_deeply([ glob "$board*" ], [], '... and leaves nothing behind');
+	unlike(slurp_file($node->logfile, $log_offset),
+		qr/recalcitrant|abnormal|terminated by signal/, "no process has to be killed at a stop in $mode mode");
+	is_deeply([ glob "$board*" ], [], "a stop in $mode mode leaves no board");
 	$node->start;
 }
 
+# ---- A board that cannot be created ----
+
+# A directory has the board's name. The server must start all the same, with a board in anonymous shared memory.
 $node->stop;
 mkdir $board;
 $node->start;
 rmdir $board;
-like(slurp_file($node->logfile), qr/could not create its board/, 'something else in the board\'s place is a warning too');
+like(slurp_file($node->logfile), qr/could not create its board/, "the server warns when the board's name is taken");
 SKIP:
 {
-	skip 'only a forked child has a board without a name', 1 unless children_are_forked();
-	is(query($node, 'SELECT board, lock_tap, count(*) > 3 FROM pg_fast_info, pg_fast_titles() GROUP BY 1, 2'), 'NULL|t|t', '... and SQL works');
+	skip 'only a forked child can use an anonymous board', 1 unless children_are_forked();
+	is(query($node, 'SELECT board, lock_tap, count(*) > 3 FROM pg_fast_info, pg_fast_titles() GROUP BY 1, 2'),
+		'NULL|t|t', 'the SQL functions work with an anonymous board');
 }
 
 done_testing();

@@ -1,4 +1,4 @@
-# Our hooks must not loop or wait where a stock server would not.
+# Tests that our hooks neither wait for a lock nor loop forever in cases where a stock server would not.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -10,23 +10,54 @@ plan skip_all => 'this needs make install-test-modules' unless has_test_modules(
 my $node = start_node('hooks', "shared_preload_libraries = 'pg_fastpaths, pg_fastpaths_impostor'");
 my $monitor = session($node);
 
-# A worker that connects as no role in particular does not read pg_authid.
-my $find = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'impostor' AND wait_event_type = 'Extension'";
-my $worker = wait_until('the worker runs', sub { $monitor->query($find) });
-is($monitor->query("SELECT usename = current_user FROM pg_fast_titles() WHERE pid = $worker"), 't', 'a worker has the name of its role');
+# The test module's background worker connects without naming a role, so a stock server does not read pg_authid for it.
+# Our hook does read pg_authid, to get the name of the role. The worker is fully started once it sleeps on its latch.
+my $sleeping_worker_query =
+  "SELECT pid FROM pg_stat_activity WHERE backend_type = 'impostor' AND wait_event_type = 'Extension'";
+my $first_worker_pid = wait_until('the worker has started', sub { $monitor->query($sleeping_worker_query) });
+is($monitor->query("SELECT usename = current_user FROM pg_fast_titles() WHERE pid = $first_worker_pid"),
+	't', 'a background worker is shown with the name of its role');
+
+# Returns 'Extension' if the restarted worker sleeps on its latch, 'Lock' if it is blocked, and otherwise undef.
+sub wait_type_of_restarted_worker
+{
+	my $processes = fastps($node, '-o', 'pid=,wait=,type=');
+	for my $line (split /\n/, $processes)
+	{
+		my ($pid, $wait_type) = $line =~ /^ *(\d+) (Extension|Lock):.*impostor/;
+		return $wait_type if defined $pid && $pid != $first_worker_pid;
+	}
+	return;
+}
+
+# The worker is restarted while pg_authid is locked. Our hook must do without the name and not wait for the lock.
 $monitor->query('BEGIN; LOCK pg_authid');
-kill 'TERM', $worker;
-my $wait = wait_until('it is back', sub { (fastps($node, '-o', 'pid=,wait=,type=') =~ /^ *(?!$worker )\d+ (Extension|Lock):.*impostor/m)[0] });
-is($wait, 'Extension', '... but does not wait for it');
+kill 'TERM', $first_worker_pid;
+my $wait_type = wait_until('the worker has restarted', \&wait_type_of_restarted_worker);
+is($wait_type, 'Extension', 'a starting background worker does not wait for a lock on pg_authid');
 $monitor->query('COMMIT');
 
+# A Parse message can prepare an EXECUTE, so prepared statements can refer to each other in a cycle. A stock server does
+# not follow the cycle, and only reports that a utility statement has no plan.
+my @cycles = (
+	{
+		name => 'a prepared statement that executes itself',
+		statements => { p => 'EXPLAIN ANALYZE EXECUTE p' },
+	},
+	{
+		name => 'a cycle of two prepared statements',
+		statements => { p => 'EXECUTE q', q => 'EXPLAIN ANALYZE EXECUTE p' },
+	});
 $monitor->query('CREATE ROLE app LOGIN');
-for my $statements ([ p => 'EXPLAIN ANALYZE EXECUTE p' ], [ p => 'EXECUTE q', q => 'EXPLAIN ANALYZE EXECUTE p' ])
+for my $cycle (@cycles)
 {
-	my %text = @$statements;
-	my $s = session($node, user => 'app');
-	$s->parse($text{$_}, $_)->sync->finish for sort keys %text;
-	like($s->bind('p')->execute->sync->finish, qr/Utility statements have no plan structure/, "a statement that names itself ends as on a stock server: @$statements");
+	my $session = session($node, user => 'app');
+	for my $statement_name (sort keys %{ $cycle->{statements} })
+	{
+		$session->parse($cycle->{statements}{$statement_name}, $statement_name)->sync->finish;
+	}
+	my $output = $session->bind('p')->execute->sync->finish;
+	like($output, qr/Utility statements have no plan structure/, "$cycle->{name} ends as on a stock server");
 }
 
 done_testing();

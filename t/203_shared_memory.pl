@@ -1,62 +1,121 @@
-# How much of /dev/shm we take, by the kernel's count, on a file system of our own.
+# Tests how much of /dev/shm the extension uses, and what happens when /dev/shm is small. The server runs in a mount
+# namespace with a /dev/shm of its own, so that the kernel's count of used blocks covers nothing else.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-sub with_shm { return in_namespaces("mount -t tmpfs -o size=$_[0] small /dev/shm"); }
-plan skip_all => 'this kernel gives us no /dev/shm of our own' unless with_shm('1m');
+# Returns the words to put before a command, so that the command gets a private /dev/shm of this size.
+sub with_private_shm
+{
+	my ($size) = @_;
+	return in_namespaces("mount -t tmpfs -o size=$size small /dev/shm");
+}
 
-# The logger outlives a crash, and with it whatever it has mapped.
-my $node = new_node('shm', 'max_connections = 100', 'max_wal_senders = 10', 'wal_level = replica', 'restart_after_crash = on',
-	'dynamic_shared_memory_type = mmap', 'logging_collector = on', "log_filename = 'log'");
-my $log = $node->data_dir . '/log/log';
+plan skip_all => 'this kernel does not allow a private /dev/shm' unless with_private_shm('1m');
+
+# The server's own dynamic shared memory is kept out of /dev/shm. The logging collector is on because it survives a
+# crash, and any old board that it still had mapped could not be freed.
+my $node = new_node(
+	'shm',
+	'max_connections = 100',
+	'max_wal_senders = 10',
+	'wal_level = replica',
+	'restart_after_crash = on',
+	'dynamic_shared_memory_type = mmap',
+	'logging_collector = on',
+	"log_filename = 'log'");
+my $logger_file = $node->data_dir . '/log/log';
 my $server;
-END { local $?; $server->kill_kill if $server; }
 
-sub connect_when_up { return wait_until('it is up', sub { eval { session($node) } }); }
-
-sub start_with_shm
+END
 {
-	$server->signal('INT'), $server->finish if $server;
-	unlink $log;
-	$server = IPC::Run::start([ with_shm($_[0]), 'postgres', '-D', $node->data_dir ], '>&', $node->logfile);
-	wait_until('the log is written', sub { -e $log && slurp_file($log) =~ /ready to accept/ });
-	return connect_when_up();
-}
-sub logs { return slurp_file($node->logfile) . slurp_file($log); }
-
-sub mib_used
-{
-	my ($blocks, $free, $size) = split ' ', $_[0]->query(
-		"CREATE TEMP TABLE df (line text); COPY df FROM PROGRAM 'stat -f -c \"%b %f %S\" /dev/shm'; TABLE df; DROP TABLE df");
-	return ($blocks - $free) * $size / 2**20;
+	local $?;
+	$server->kill_kill if $server;
 }
 
-my $s = start_with_shm('64m');
-for my $crashes (0 .. 2)
+sub connect_when_ready
 {
-	wait_until('the past has been taken over', sub { mib_used($s) <= 16 });
-	cmp_ok(mib_used($s), '<=', 16, "after $crashes crashes we take at most 16 MiB");
-	kill 'KILL', $s->pid;
-	wait_until('it has restarted', sub { $crashes + 1 == (() = slurp_file($log) =~ /reinitializing/g) });
-	$s = connect_when_up();
+	return wait_until('the server accepts connections', sub { eval { session($node) } });
 }
-unlike(logs(), qr/quarter/, "Docker's 64 MB draws no warning");
 
-start_with_shm('24m');
-like(logs(), qr/WARNING.*over a quarter of \/dev\/shm/, 'a smaller one does');
+# Starts the server with a /dev/shm of this size, and returns a session.
+sub start_server
+{
+	my ($shm_size) = @_;
+	unlink $logger_file;
+	my @command = (with_private_shm($shm_size), 'postgres', '-D', $node->data_dir);
+	$server = IPC::Run::start(\@command, '>&', $node->logfile);
+	wait_until('the log says that the server is ready',
+		sub { -e $logger_file && slurp_file($logger_file) =~ /ready to accept/ });
+	return connect_when_ready();
+}
 
-$s = start_with_shm('2m');
-$s->query('CREATE EXTENSION pg_fastpaths');
-like(logs(), qr/could not create its board.*No space left/, 'one that is too small is a warning too');
+sub stop_server
+{
+	$server->signal('INT');
+	$server->finish;
+	return;
+}
+
+# The server writes to its standard error until the logging collector has started, so there are two files to read.
+sub whole_log
+{
+	return slurp_file($node->logfile) . slurp_file($logger_file);
+}
+
+sub count_crash_restarts
+{
+	my @messages = slurp_file($logger_file) =~ /reinitializing/g;
+	return scalar @messages;
+}
+
+# The backend runs stat, because the test itself is outside the server's mount namespace.
+sub used_shm_mib
+{
+	my ($session) = @_;
+	my $stat_output = $session->query(<<'SQL');
+CREATE TEMP TABLE stat_output (line text);
+COPY stat_output FROM PROGRAM 'stat -f -c "%b %f %S" /dev/shm';
+TABLE stat_output;
+DROP TABLE stat_output
+SQL
+	my ($total_blocks, $free_blocks, $block_size) = split ' ', $stat_output;
+	return ($total_blocks - $free_blocks) * $block_size / 2**20;
+}
+
+# Docker gives a container 64 MB by default. The board of the last crash is kept, but the use must not grow with each
+# crash. It is higher for a moment after a restart, until the old board's activity history has been taken over.
+my $session = start_server('64m');
+for my $crash_count (0 .. 2)
+{
+	wait_until("the old board's history has been freed", sub { used_shm_mib($session) <= 16 });
+	cmp_ok(used_shm_mib($session), '<=', 16, "after $crash_count crashes, at most 16 MiB of /dev/shm are in use");
+
+	kill 'KILL', $session->pid;
+	wait_until('the server has restarted', sub { count_crash_restarts() == $crash_count + 1 });
+	$session = connect_when_ready();
+}
+unlike(whole_log(), qr/quarter/, 'the server does not warn about a /dev/shm of 64 MB');
+stop_server();
+
+# The board fits in 24 MB, but takes more than a quarter of that.
+start_server('24m');
+like(whole_log(), qr{WARNING.*over a quarter of /dev/shm}, 'the server warns about a /dev/shm of 24 MB');
+stop_server();
+
+# The board does not fit in 2 MB. The server must start all the same, with a board in anonymous shared memory.
+$session = start_server('2m');
+$session->query('CREATE EXTENSION pg_fastpaths');
+like(whole_log(),
+	qr/could not create its board.*No space left/, 'the server warns when the board does not fit in /dev/shm');
 SKIP:
 {
-	skip 'only a forked child has a board without a name', 1 unless children_are_forked();
-	is($s->query('SELECT board, requests > 0 FROM pg_fast_info, pg_fast_locks'), 'NULL|t', '... and we still count');
+	skip 'only a forked child can use an anonymous board', 1 unless children_are_forked();
+	is($session->query('SELECT board, requests > 0 FROM pg_fast_info, pg_fast_locks'),
+		'NULL|t', 'lock requests are counted on an anonymous board');
 }
-$server->signal('INT');
-$server->finish;
+stop_server();
 
 done_testing();

@@ -1,36 +1,70 @@
-# Other libraries' hooks, before and after ours.
+# Tests our library together with other libraries that use the same hooks: pg_stat_statements, auto_explain and, if it
+# is installed, pg_wait_sampling. Each library must work whether ours is loaded first or last.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $libraries = pg_config('pkglibdir');
-my @others = grep { -e "$libraries/$_.so" } qw(pg_stat_statements auto_explain pg_wait_sampling);
+my $library_directory = pg_config('pkglibdir');
+my @other_libraries = grep { -e "$library_directory/$_.so" } qw(pg_stat_statements auto_explain pg_wait_sampling);
+my @other_extensions = grep { $_ ne 'auto_explain' } @other_libraries;
+my $has_wait_sampling = grep { $_ eq 'pg_wait_sampling' } @other_libraries;
+
 my $node = start_node('neighbours', @SIXTEEN_SLOTS, 'auto_explain.log_min_duration = 0');
 set_up_cases($node, 'twenty_tables');
+my $twenty_tables = join ', ', map { "branch$_" } 1 .. 20;
 
-for my $order ([ 'pg_fastpaths', @others ], [ @others, 'pg_fastpaths' ])
+my @load_orders = (
+	{ name => 'pg_fastpaths loaded first', libraries => [ 'pg_fastpaths', @other_libraries ] },
+	{ name => 'pg_fastpaths loaded last', libraries => [ @other_libraries, 'pg_fastpaths' ] });
+for my $order (@load_orders)
 {
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = '" . join(',', @$order) . "'");
+	my $libraries = join ',', @{ $order->{libraries} };
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = '$libraries'");
 	$node->restart;
-	my $s = warm_up(session($node), 'twenty_tables');
-	$s->query("CREATE EXTENSION IF NOT EXISTS $_") for grep { $_ ne 'auto_explain' } @others;
-	$s->query('SELECT pg_stat_statements_reset(), pg_fast_reset()');
-	my $from = -s $node->logfile;
-	run_case($s, 'twenty_tables');
-	$s->query('LOCK ' . join(', ', map { "branch$_" } 1 .. 20) . '  IN ROW SHARE MODE; SELECT');
-	is($s->query('SELECT calls, overflows FROM pg_stat_statements JOIN pg_fast_locks_by_query ON queryid = query_id ORDER BY 2 DESC LIMIT 1'),
-		'1|24', "@$order: we and pg_stat_statements count a query");
-	is($s->query("SELECT calls FROM pg_stat_statements JOIN pg_fast_locks_by_query q ON queryid = query_id WHERE q.query ~ '^LOCK'"), 1, '... and a utility');
-	like(slurp_file($node->logfile, $from), qr/Index Scan using branch20_pkey/, '... auto_explain logs its plan');
-	is($s->query('SELECT activity FROM pg_fast_titles() WHERE pid = pg_backend_pid()'), 'SELECT', '... titles work');
+	my $session = warm_up(session($node), 'twenty_tables');
+	$session->query("CREATE EXTENSION IF NOT EXISTS $_") for @other_extensions;
+	$session->query('SELECT pg_stat_statements_reset(), pg_fast_reset()');
+	my $log_offset = -s $node->logfile;
+
+	# One query and one utility statement overflow the 16 fast-path slots. The query locks 20 tables and their 20
+	# indexes, so it has 24 overflows. The SELECT after the LOCK makes the message a transaction block.
+	run_case($session, 'twenty_tables');
+	$session->query("LOCK $twenty_tables IN ROW SHARE MODE; SELECT");
+
+	my $query_counts = $session->query(<<'SQL');
+SELECT calls, overflows
+FROM pg_stat_statements JOIN pg_fast_locks_by_query ON queryid = query_id
+ORDER BY overflows DESC LIMIT 1
+SQL
+	is($query_counts, '1|24', "$order->{name}: a query is counted under the same query id as in pg_stat_statements");
+
+	my $utility_calls = $session->query(<<'SQL');
+SELECT calls
+FROM pg_stat_statements JOIN pg_fast_locks_by_query ON queryid = query_id
+WHERE pg_fast_locks_by_query.query ~ '^LOCK'
+SQL
+	is($utility_calls, 1,
+		"$order->{name}: a utility statement is counted under the same query id as in pg_stat_statements");
+
+	like(slurp_file($node->logfile, $log_offset),
+		qr/Index Scan using branch20_pkey/, "$order->{name}: auto_explain logs the plan of a query");
+	is($session->query('SELECT activity FROM pg_fast_titles() WHERE pid = pg_backend_pid()'),
+		'SELECT', "$order->{name}: a backend's title shows its current command");
+
+	# A second session sleeps, so that pg_wait_sampling has a wait to sample.
   SKIP:
 	{
-		skip 'pg_wait_sampling is not installed', 1 unless grep { $_ eq 'pg_wait_sampling' } @others;
+		skip 'pg_wait_sampling is not installed', 1 unless $has_wait_sampling;
 		my $sleeper = session($node)->start('SELECT pg_sleep(1000)');
-		ok(wait_for($s, "SELECT count(*) > 0 FROM pg_wait_sampling_profile JOIN pg_fast_titles() t USING (pid) WHERE event = 'PgSleep' AND queryid = query_id"),
-			'... and pg_wait_sampling samples a wait, under our query id');
+		my $sleep_is_sampled = <<'SQL';
+SELECT count(*) > 0
+FROM pg_wait_sampling_profile JOIN pg_fast_titles() USING (pid)
+WHERE event = 'PgSleep' AND queryid = query_id
+SQL
+		eventually_is(sub { $session->query($sleep_is_sampled) },
+			't', "$order->{name}: pg_wait_sampling samples a wait under the query id that pg_fast_titles() shows");
 	}
 }
 

@@ -1,4 +1,5 @@
-# Standbys, logical replication, copies, dumps, pg_upgrade, single-user mode and encodings.
+# Tests that the extension keeps working through the operations of an administrator: standbys and promotion, logical
+# replication, dump and restore, databases in other encodings, single-user mode and pg_upgrade.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,81 +9,167 @@ use Test::More;
 my $primary = start_node('primary', @SIXTEEN_SLOTS, { allows_streaming => 'logical' });
 set_up_cases($primary, qw(one_group unpruned_partitions));
 
-sub overflows_in
+# This query locks 20 tables, of which 16 get a fast-path slot and 4 overflow.
+my $overflowing_query = case_sql('one_group') =~ s/;\n//r;
+my $EXPECTED_OVERFLOWS = 4;
+
+# Runs that query with warm caches, and returns the number of overflows that the server counted for it.
+sub count_query_overflows
 {
-	my ($node, %options) = @_;
-	my $s = warm_up(session($node, %options), 'one_group');
-	return lock_counts(session($node, %options), $s, sub { run_case($s, 'one_group') })->{overflows};
+	my ($node) = @_;
+	my $session = warm_up(session($node), 'one_group');
+	my $counts = lock_counts(session($node), $session, sub { run_case($session, 'one_group') });
+	return $counts->{overflows};
 }
 
+# ---- A standby ----
+
+# The standby runs on the same machine as the primary, with the same system identifier.
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
-isnt(query($standby, 'SELECT board FROM pg_fast_info'), query($primary, 'SELECT board FROM pg_fast_info'), 'a copied data directory has its own board');
-like(scalar run_program('pg_fastps'), $_, "pg_fastps finds $_") for qr/primary: walsender/, qr/standby: walreceiver/, qr/standby: startup/;
-is(overflows_in($standby), 4, 'a standby counts');
+isnt(
+	query($standby, 'SELECT board FROM pg_fast_info'),
+	query($primary, 'SELECT board FROM pg_fast_info'),
+	'a standby does not share the board of its primary');
+for my $process ('primary: walsender', 'standby: walreceiver', 'standby: startup')
+{
+	like(scalar run_program('pg_fastps'), qr/$process/, "pg_fastps without -D lists \"$process\"");
+}
+is(count_query_overflows($standby), $EXPECTED_OVERFLOWS, 'a standby counts overflows');
 $standby->promote;
-is(overflows_in($standby), 4, '... also once promoted');
+is(count_query_overflows($standby), $EXPECTED_OVERFLOWS, 'a promoted standby counts overflows');
 
-# The apply worker routes rows to every partition.
-query($primary, 'CREATE PUBLICATION p FOR TABLE event WITH (publish_via_partition_root)');
-query($standby, 'CREATE SUBSCRIPTION s CONNECTION $$' . $primary->connstr('postgres') . '$$ PUBLICATION p WITH (copy_data = false)');
+# ---- Logical replication ----
+
+# The promoted standby subscribes to a partitioned table. Its apply worker routes one row to each of the 40 partitions
+# in one transaction, and so overflows its fast-path slots without running any query.
+my $connection_string = $primary->connstr('postgres');
+query($primary, 'CREATE PUBLICATION events FOR TABLE event WITH (publish_via_partition_root)');
+query($standby,
+	"CREATE SUBSCRIPTION events CONNECTION \$\$$connection_string\$\$ PUBLICATION events WITH (copy_data = false)");
 my $subscriber = session($standby);
 $subscriber->query('SELECT pg_fast_reset()');
 query($primary, 'INSERT INTO event SELECT -1, i FROM generate_series(0, 39) i');
-$primary->wait_for_catchup('s');
-is( $subscriber->query("SELECT overflows > 100 FROM pg_fast_locks_by_backend JOIN pg_fast_titles() USING (pid) WHERE backend_type ~ '^logical replication.* worker'")
-	  . overflow_sum_mismatch($subscriber),
-	't', 'logical replication works, and its overflows add up');
-$subscriber->query('DROP SUBSCRIPTION s');
+$primary->wait_for_catchup('events');
+is($subscriber->query(<<'SQL'), 't', 'the overflows of a logical replication worker are counted');
+SELECT overflows > 100
+FROM pg_fast_locks_by_backend JOIN pg_fast_titles() USING (pid)
+WHERE backend_type ~ '^logical replication.* worker'
+SQL
+is(overflow_sum_mismatch($subscriber), '', 'the overflow counters of a subscriber add up');
+$subscriber->query('DROP SUBSCRIPTION events');
 $standby->stop;
 
-query($primary, 'CREATE VIEW mine AS SELECT overflows FROM pg_fast_locks');
-query($primary, 'CREATE DATABASE restored');
-my $dump = $primary->basedir . '/dump';
-$primary->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'postgres' ], 'pg_dump');
-$primary->command_ok([ 'pg_restore', '--exit-on-error', '-d', 'restored', $dump ], 'pg_restore');
-is(query($primary, 'SELECT overflows > 0 FROM mine', database => 'restored'), 't', "a user's view on ours is restored");
+# ---- Dump and restore ----
 
-# Names and queries in LATIN1 and SQL_ASCII, read in UTF8, and the other way round.
-my $wide = case_sql('one_group') =~ s/;\n//r;
-my $reader = session($primary);
-$reader->query('SELECT pg_fast_reset()');
-$reader->query("SELECT 1 AS \xc3\xa9, 2 AS " . "\xe2\x82\xac" x 1000 . " FROM (TABLE shard1 UNION ALL $wide) wide");
-is($reader->query('SELECT query FROM pg_fast_locks_by_query'), "SELECT \$1 AS \xc3\xa9, \$2 AS ...", 'a normalized query is cut between tokens');
-set_setting($reader, 'pg_fastpaths.keep_constants', 'on');
-my %seen_as = (LATIN1 => "\xc3\xa9", SQL_ASCII => '?');
-for my $encoding (sort keys %seen_as)
+# The dumped database has a user's view that depends on one of ours.
+query($primary, 'CREATE VIEW lock_report AS SELECT overflows FROM pg_fast_locks');
+query($primary, 'CREATE DATABASE restored');
+my $dump_file = $primary->basedir . '/dump';
+$primary->command_ok([ 'pg_dump', '-Fc', '-f', $dump_file, 'postgres' ], 'pg_dump dumps a database with the extension');
+$primary->command_ok([ 'pg_restore', '--exit-on-error', '-d', 'restored', $dump_file ],
+	'pg_restore restores a database with the extension');
+is(query($primary, 'SELECT overflows > 0 FROM lock_report', database => 'restored'),
+	't', "a user's view on pg_fast_locks works after a restore");
+
+# ---- Encodings ----
+
+my $E_ACUTE_UTF8 = "\xc3\xa9";
+my $E_ACUTE_LATIN1 = "\xe9";
+my $EURO_SIGN_UTF8 = "\xe2\x82\xac";
+my $thousand_euro_signs = $EURO_SIGN_UTF8 x 1000;
+
+# The second alias is longer than the 1,024 bytes that are stored of a query.
+my $utf8_reader = session($primary);
+$utf8_reader->query('SELECT pg_fast_reset()');
+$utf8_reader->query(
+	"SELECT 1 AS $E_ACUTE_UTF8, 2 AS $thousand_euro_signs FROM (TABLE shard1 UNION ALL $overflowing_query) shards");
+is( $utf8_reader->query('SELECT query FROM pg_fast_locks_by_query'),
+	"SELECT \$1 AS $E_ACUTE_UTF8, \$2 AS ...",
+	'a long normalized query is cut between tokens');
+
+# The queries below have their non-ASCII characters in a comment, which normalization would remove.
+set_setting($utf8_reader, 'pg_fastpaths.keep_constants', 'on');
+
+# A query and a role name get the byte 0xE9 in a database of another encoding, and are read from the UTF8 database.
+# The byte can be converted only if its encoding is known. That is not so for SQL_ASCII, nor for the name of any role.
+my @encodings = ({ name => 'LATIN1', shown_in_utf8 => $E_ACUTE_UTF8 }, { name => 'SQL_ASCII', shown_in_utf8 => '?' });
+for my $encoding (@encodings)
 {
-	query($primary, "CREATE DATABASE \"$encoding\" ENCODING '$encoding' TEMPLATE template0");
-	my $s = session($primary, database => $encoding);
-	$s->query(case_sql('one_group', 'setup') . "CREATE EXTENSION pg_fastpaths; CREATE ROLE \"$encoding\xe9\" LOGIN");
-	$s->query("TABLE/*\xe9*/ shard1 UNION ALL $wide");
-	is($reader->query("SELECT substr(query, 8, 1) FROM pg_fast_locks_by_query JOIN pg_database d ON d.oid = datid WHERE datname = '$encoding' AND query ~ '^TABLE/'"),
-		$seen_as{$encoding}, "a query in $encoding, read in UTF8");
-	my $odd = session($primary, user => "$encoding\xe9");
-	is($reader->query('SELECT usename FROM pg_fast_titles() WHERE pid = ' . $odd->pid), "$encoding?", '... and a name');
+	my $database = $encoding->{name};
+	my $role = $encoding->{name} . $E_ACUTE_LATIN1;
+	query($primary, qq{CREATE DATABASE "$database" ENCODING '$encoding->{name}' TEMPLATE template0});
+	my $session = session($primary, database => $database);
+	$session->query(case_sql('one_group', 'setup') . qq{CREATE EXTENSION pg_fastpaths; CREATE ROLE "$role" LOGIN});
+
+	$session->query("TABLE/*$E_ACUTE_LATIN1*/ shard1 UNION ALL $overflowing_query");
+	my $character_in_comment = $utf8_reader->query(<<"SQL");
+SELECT substr(query, 8, 1)
+FROM pg_fast_locks_by_query JOIN pg_database ON pg_database.oid = datid
+WHERE datname = '$database' AND query ~ '^TABLE/'
+SQL
+	is($character_in_comment, $encoding->{shown_in_utf8}, "a query in $encoding->{name} is shown as valid UTF8");
+
+	my $session_of_role = session($primary, user => $role);
+	is($utf8_reader->query('SELECT usename FROM pg_fast_titles() WHERE pid = ' . $session_of_role->pid),
+		"$encoding->{name}?", "a role name in $encoding->{name} is shown with a question mark for its non-ASCII byte");
 }
-$reader->query('SELECT pg_fast_reset()');
-$reader->query("TABLE/*\xc3\xa9" . "\xe2\x82\xac" x 1000 . "*/ shard1 UNION ALL $wide");
-is($reader->query('SELECT octet_length(query) FROM pg_fast_locks_by_query'), 9 + 3 * 338, 'a long query is cut at a character');
-is(query($primary, "SELECT substr(query, 8, 2) FROM pg_fast_locks_by_query WHERE query ~ '^TABLE/'", database => 'LATIN1'), "\xe9?", '... and can be read in LATIN1');
-query($primary, "DROP ROLE \"$_\xe9\"", database => $_) for keys %seen_as;
+
+# The 9 bytes at the start of this query leave room for 338 whole euro signs of 3 bytes each. LATIN1 has no euro sign.
+$utf8_reader->query('SELECT pg_fast_reset()');
+$utf8_reader->query("TABLE/*$E_ACUTE_UTF8$thousand_euro_signs*/ shard1 UNION ALL $overflowing_query");
+is($utf8_reader->query('SELECT octet_length(query) FROM pg_fast_locks_by_query'),
+	9 + 3 * 338, 'a long query with constants is cut between characters');
+my $comment_start_query = "SELECT substr(query, 8, 2) FROM pg_fast_locks_by_query WHERE query ~ '^TABLE/'";
+is(query($primary, $comment_start_query, database => 'LATIN1'),
+	"$E_ACUTE_LATIN1?", 'a query in UTF8 is shown in LATIN1 with a question mark for a character that LATIN1 lacks');
+
+# The roles are dropped before pg_upgrade runs, because their names are not valid UTF8.
+for my $encoding (@encodings)
+{
+	query($primary, qq{DROP ROLE "$encoding->{name}$E_ACUTE_LATIN1"}, database => $encoding->{name});
+}
 $primary->stop;
 
-my $script = join '', map { tr/\n/ /r . "\n" } $wide, 'SELECT pg_fast_reset()', $wide,
-  'SELECT overflows, board IS NULL AS anonymous, (SELECT count(*) FROM pg_fast_titles()) AS processes FROM pg_fast_info, pg_fast_locks_by_query';
-IPC::Run::run([ 'postgres', '--single', '-D', $primary->data_dir, 'postgres' ], '<', \$script, '>&', \my $out);
-like("$? $out", qr/^0 .*overflows = "4".*anonymous = "t".*processes = "1"/s, 'single-user mode counts, without a file');
+# ---- Single-user mode ----
 
+# Single-user mode takes each line as one command. The first run of the query warms the caches.
+my $query_on_one_line = $overflowing_query =~ tr/\n/ /r;
+my $result_query = 'SELECT overflows, board IS NULL AS anonymous, (SELECT count(*) FROM pg_fast_titles()) AS processes'
+  . ' FROM pg_fast_info, pg_fast_locks_by_query';
+my $single_user_input = <<"SQL";
+$query_on_one_line
+SELECT pg_fast_reset()
+$query_on_one_line
+$result_query
+SQL
+my $single_user_output;
+IPC::Run::run([ 'postgres', '--single', '-D', $primary->data_dir, 'postgres' ],
+	'<', \$single_user_input, '>&', \$single_user_output);
+is($?, 0, 'single-user mode exits with status 0');
+like($single_user_output, qr/overflows = "$EXPECTED_OVERFLOWS"/, 'single-user mode counts overflows');
+like($single_user_output, qr/anonymous = "t"/, 'single-user mode uses an anonymous board');
+like($single_user_output, qr/processes = "1"/, 'single-user mode lists one process');
+
+# ---- pg_upgrade ----
+
+# The new cluster has the same version and also preloads the library. pg_upgrade writes files to its working directory,
+# so it is run in a temporary directory.
 my $upgraded = new_node('upgraded', @SIXTEEN_SLOTS, { allows_streaming => 'logical' });
-my $bindir = pg_config('bindir');
-my $scratch = PostgreSQL::Test::Utils::tempdir();
-$upgraded->command_ok(
-	[ 'env', '-C', $scratch, 'pg_upgrade', '--no-sync', '-b', $bindir, '-d', $primary->data_dir, '-D', $upgraded->data_dir, '-s', $primary->host, '-p', $primary->port, '-P', $upgraded->port ],
-	'pg_upgrade');
+my $working_directory = PostgreSQL::Test::Utils::tempdir();
+my @upgrade_command = (
+	'pg_upgrade', '--no-sync',
+	'--old-bindir' => scalar pg_config('bindir'),
+	'--old-datadir' => $primary->data_dir,
+	'--new-datadir' => $upgraded->data_dir,
+	'--socketdir' => $primary->host,
+	'--old-port' => $primary->port,
+	'--new-port' => $upgraded->port);
+$upgraded->command_ok([ 'env', '-C', $working_directory, @upgrade_command ],
+	'pg_upgrade upgrades a cluster with the extension');
 $upgraded->start;
-is(overflows_in($upgraded), 4, '... and the new cluster counts');
+is(count_query_overflows($upgraded), $EXPECTED_OVERFLOWS, 'an upgraded cluster counts overflows');
 
 done_testing();

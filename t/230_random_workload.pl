@@ -1,81 +1,244 @@
-# A seeded random workload against concurrent readers. With SOAK set it runs far longer.
+# Tests that readers of the board see consistent data while six clients run a random workload. A reader must never get
+# a torn row, which is a row that mixes two writes. SEED chooses another workload, and SOAK makes the test far longer.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
-use Test::More;
 use JSON::PP 'decode_json';
+use Test::More;
 
-my $steps = $ENV{SOAK} ? 100_000 : 3_000;
-my $node = start_node('random', @SIXTEEN_SLOTS, 'max_prepared_transactions = 20', 'autovacuum = on', 'autovacuum_naptime = 1',
-	'log_min_messages = log', 'pg_fastpaths.max_relations = 2000', 'pg_fastpaths.max_queries = 20');
+my $step_count = $ENV{SOAK} ? 100_000 : 3_000;
+my @client_numbers = (0 .. 5);
+
+my $node = start_node(
+	'random',
+	@SIXTEEN_SLOTS,
+	'max_prepared_transactions = 20',
+	'autovacuum = on',
+	'autovacuum_naptime = 1',
+	'log_min_messages = log',
+	'pg_fastpaths.max_relations = 2000',
+	'pg_fastpaths.max_queries = 20');
 set_up_cases($node, @CASES);
 my $monitor = session($node);
 $monitor->query('SELECT pg_fast_reset()');
+$monitor->query("CREATE ROLE app$_ LOGIN SUPERUSER") for @client_numbers;
 
-# The reader fails on the first row that mixes two writes: each client's application is named after its role.
-$monitor->query("CREATE ROLE r$_ LOGIN SUPERUSER") for 0 .. 5;
-$monitor->query('SELECT pg_advisory_lock(1)');    # the reader runs until this is let go
+# ---- The reader ----
+
+# The reader loops until the monitor releases this advisory lock, and fails at the first torn row. Each client has the
+# name of its role as its application_name, so a row whose role, application and title disagree is torn.
+$monitor->query('SELECT pg_advisory_lock(1)');
 my $reader = session($node);
 $reader->start(<<'SQL');
-DO $$ DECLARE torn text; BEGIN LOOP
-  SELECT t INTO torn FROM pg_fast_titles() t WHERE usename ~ '^r\d$' AND client IS NOT NULL AND (application_name NOT IN (usename, '') OR strpos(title, ' ' || usename || ' ') = 0)
-    AND title !~ '^qemu';  -- one that has yet to publish has the kernel's title, which an emulator hides
-  ASSERT torn IS NULL, 'torn title: ' || torn;
-  ASSERT NOT EXISTS (SELECT FROM pg_fast_title_history() WHERE activity !~ '^([A-Z ]+|idle.*|startup|active)$' OR duration_ms < 0), 'torn history';
-  ASSERT NOT EXISTS (SELECT FROM pg_fast_locks WHERE overflowed_transactions > transactions OR requests > 1e12), 'wrong totals';
-  ASSERT NOT EXISTS (SELECT FROM pg_fast_exits WHERE total_ms < 0 OR session_ms < 0), 'torn exit';
-  PERFORM FROM pg_fast_locks_by_query; PERFORM FROM pg_fast_locks_by_relation; PERFORM FROM pg_fast_locks_by_database; PERFORM FROM pg_fast_lock_advice;
-  IF random() < 0.02 THEN PERFORM pg_fast_reset(); END IF;
-  EXIT WHEN pg_try_advisory_lock(1);
-  COMMIT;
-END LOOP; END $$
+DO $$
+DECLARE
+  torn_row text;
+BEGIN
+  LOOP
+    -- A process that has not yet written a title to the board has the kernel's title, which an emulator replaces.
+    SELECT process INTO torn_row
+    FROM pg_fast_titles() process
+    WHERE usename ~ '^app\d$' AND client IS NOT NULL AND title !~ '^qemu'
+      AND (application_name NOT IN (usename, '') OR strpos(title, ' ' || usename || ' ') = 0);
+    ASSERT torn_row IS NULL, 'torn title: ' || torn_row;
+
+    ASSERT NOT EXISTS (SELECT FROM pg_fast_title_history()
+                       WHERE activity !~ '^([A-Z ]+|idle.*|startup|active)$' OR duration_ms < 0), 'torn history';
+    ASSERT NOT EXISTS (SELECT FROM pg_fast_locks
+                       WHERE overflowed_transactions > transactions OR requests > 1e12), 'wrong totals';
+    ASSERT NOT EXISTS (SELECT FROM pg_fast_exits WHERE total_ms < 0 OR session_ms < 0), 'torn exit';
+
+    PERFORM FROM pg_fast_locks_by_query;
+    PERFORM FROM pg_fast_locks_by_relation;
+    PERFORM FROM pg_fast_locks_by_database;
+    PERFORM FROM pg_fast_lock_advice;
+    IF random() < 0.02 THEN
+      PERFORM pg_fast_reset();
+    END IF;
+
+    EXIT WHEN pg_try_advisory_lock(1);
+    COMMIT;
+  END LOOP;
+END $$
 SQL
 
-srand($ENV{SEED} // 1);
-sub client { return session($node, user => "r$_[0]", application_name => "r$_[0]", update_process_title => pick_random(qw(on off)), lock_timeout => '5ms'); }
-my $prepared = 0;
-my @statements = (
-	(map { my $name = $_; sub { case_sql($name) } } qw(twenty_tables many_indexes unpruned_partitions one_group)) x 2,
-	(map { my $sql = $_; sub { $sql } } ('BEGIN', 'COMMIT', 'ROLLBACK', 'SAVEPOINT s', 'ROLLBACK TO s') x 2, 'SELECT 1 / 0', 'DISCARD TEMP'),
-	sub { 'UPDATE model' . pick_random(1 .. 10) . ' SET hits = hits + 1 WHERE id = 1' },
-	sub { 'LOCK ' . pick_random('event', 'project', map { "branch$_" } 1, 10, 20) . ' IN ' . pick_random('SHARE', 'ACCESS EXCLUSIVE', 'ROW SHARE') . ' MODE ' . pick_random('', 'NOWAIT') },
-	sub { my $name = pick_random('', 'pg_temp.') . 'brief' . pick_random(1 .. 3); pick_random("CREATE TABLE $name (i int PRIMARY KEY)", "DROP TABLE $name", "TABLE $name") },
-	sub { "PREPARE TRANSACTION 'p" . ++$prepared . "'" },
-	sub { "SELECT FROM pg_fast_explain('TABLE reading', " . pick_random(qw(true false)) . ')' },
-	sub { 'SET pg_fastpaths.track_' . pick_random(qw(titles locks exits)) . ' = ' . pick_random(qw(on on on off)) },
-	sub { force_parallel($node) =~ s/on$/pick_random(qw(on off off))/er });
+# ---- The statements of the workload ----
 
-sub finish_prepared { $monitor->error_of("ROLLBACK PREPARED '$_'") for split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'); return; }
-
-my $collector = collector_pid_of($monitor);
-my @clients = map { client($_) } 0 .. 5;
-my (@busy, @lost, @memory);
-for my $step (1 .. $steps)
+sub random_update
 {
-	my $i = pick_random(0 .. 5);
-	my $error = $busy[$i] ? ($clients[$i]->outcome)[1] // '' : '';
-	push @lost, $error if $error eq 'connection lost';
-	my $dice = rand;
-	$clients[$i]->close, $clients[$i] = client($i) if $dice < 0.02;
-	my $sql = pick_random(@statements)->();
-	$busy[$i] = rand() < 0.5 ? $clients[$i]->start($sql) : $clients[$i]->parse($sql)->bind->execute->sync;
-	kill 'INT', $clients[$i]->pid if $dice > 0.95;
-	finish_prepared() if $step % 20 == 0;
-	decode_json(scalar fastps($node, '--json', pick_random('-e', '--history'))) if $step % 200 == 0;
-	push @memory, proc_status_kb($collector, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon') if $step == $steps / 2 || $step == $steps;
+	my $table_number = pick_random(1 .. 10);
+	return "UPDATE model$table_number SET hits = hits + 1 WHERE id = 1";
 }
-$busy[$_] && $clients[$_]->outcome, $clients[$_]->close for 0 .. 5;
+
+sub random_lock
+{
+	my $table = pick_random(qw(event project branch1 branch10 branch20));
+	my $mode = pick_random('SHARE', 'ACCESS EXCLUSIVE', 'ROW SHARE');
+	my $nowait = pick_random('', 'NOWAIT');
+	return "LOCK $table IN $mode MODE $nowait";
+}
+
+sub random_use_of_short_lived_table
+{
+	my $schema = pick_random('', 'pg_temp.');
+	my $table = $schema . pick_random(qw(brief1 brief2 brief3));
+	return pick_random("CREATE TABLE $table (i int PRIMARY KEY)", "DROP TABLE $table", "TABLE $table");
+}
+
+my $prepared_transaction_count = 0;
+
+sub next_prepare_transaction
+{
+	$prepared_transaction_count++;
+	return "PREPARE TRANSACTION 'p$prepared_transaction_count'";
+}
+
+sub random_explain
+{
+	my $execute = pick_random(qw(true false));
+	return "SELECT FROM pg_fast_explain('TABLE reading', $execute)";
+}
+
+sub random_tracking_setting
+{
+	my $setting = pick_random(qw(track_titles track_locks track_exits));
+	my $value = pick_random(qw(on on on off));
+	return "SET pg_fastpaths.$setting = $value";
+}
+
+sub random_parallel_setting
+{
+	my $value = pick_random(qw(on off off));
+	return force_parallel($node) =~ s/on$/$value/r;
+}
+
+# Each choice is either a statement or a function that returns a statement.
+my @overflowing_queries = map { case_sql($_) } qw(twenty_tables many_indexes unpruned_partitions one_group);
+my @transaction_commands = ('BEGIN', 'COMMIT', 'ROLLBACK', 'SAVEPOINT s', 'ROLLBACK TO s');
+my @statement_choices = (
+	(@overflowing_queries) x 2,
+	(@transaction_commands) x 2,
+	'SELECT 1 / 0',
+	'DISCARD TEMP',
+	\&random_update,
+	\&random_lock,
+	\&random_use_of_short_lived_table,
+	\&next_prepare_transaction,
+	\&random_explain,
+	\&random_tracking_setting,
+	\&random_parallel_setting);
+
+sub random_statement
+{
+	my $choice = pick_random(@statement_choices);
+	return ref $choice ? $choice->() : $choice;
+}
+
+# ---- The workload ----
+
+# The short lock_timeout keeps the clients from blocking each other for long.
+sub connect_client
+{
+	my ($number) = @_;
+	return session(
+		$node,
+		user => "app$number",
+		application_name => "app$number",
+		update_process_title => pick_random(qw(on off)),
+		lock_timeout => '5ms');
+}
+
+sub roll_back_prepared_transactions
+{
+	for my $gid (split /\n/, $monitor->query('SELECT gid FROM pg_prepared_xacts'))
+	{
+		# An error is ignored, because the backend that prepares the transaction may not have finished with it.
+		$monitor->error_of("ROLLBACK PREPARED '$gid'");
+	}
+	return;
+}
+
+my $collector_pid = collector_pid_of($monitor);
+
+sub collector_and_postmaster_kb
+{
+	return proc_status_kb($collector_pid, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon');
+}
+
+srand($ENV{SEED} // 1);
+my @clients = map { connect_client($_) } @client_numbers;
+my @has_pending_reply;
+my $lost_connections = 0;
+my $kb_at_halfway;
+
+# Each step sends a statement to one client and does not wait for the reply, so that the clients run concurrently.
+for my $step (1 .. $step_count)
+{
+	my $number = pick_random(@client_numbers);
+	if ($has_pending_reply[$number])
+	{
+		my (undef, $error) = $clients[$number]->outcome;
+		$lost_connections++ if defined $error && $error eq 'connection lost';
+	}
+
+	# 2% of the steps use a new connection, and another 5% cancel their statement.
+	my $chance = rand;
+	if ($chance < 0.02)
+	{
+		$clients[$number]->close;
+		$clients[$number] = connect_client($number);
+	}
+	my $client = $clients[$number];
+	my $sql = random_statement();
+	if (rand() < 0.5)
+	{
+		$client->start($sql);
+	}
+	else
+	{
+		$client->parse($sql)->bind->execute->sync;
+	}
+	$has_pending_reply[$number] = 1;
+	kill 'INT', $client->pid if $chance > 0.95;
+
+	roll_back_prepared_transactions() if $step % 20 == 0;
+
+	# pg_fastps reads the board too. decode_json dies if the output is not valid JSON.
+	if ($step % 200 == 0)
+	{
+		my $json = fastps($node, '--json', pick_random('-e', '--history'));
+		decode_json($json);
+	}
+	$kb_at_halfway = collector_and_postmaster_kb() if $step == $step_count / 2;
+}
+my $kb_at_end = collector_and_postmaster_kb();
+
+for my $number (@client_numbers)
+{
+	$clients[$number]->outcome if $has_pending_reply[$number];
+	$clients[$number]->close;
+}
 wait_for_exit($_->pid) for @clients;
-finish_prepared();
+roll_back_prepared_transactions();
 $monitor->query('SELECT pg_advisory_unlock(1)');
 
-is(($reader->outcome)[1], undef, 'the reader saw no torn row');
-is("@lost", '', 'no backend crashed');
+# ---- The results ----
+
+my (undef, $reader_error) = $reader->outcome;
+is($reader_error, undef, 'the reader saw no torn row');
+is($lost_connections, 0, 'no client lost its connection');
+
+# The reader may just have reset the counters, so this query makes sure that there are overflows to add up.
 run_case($monitor, 'twenty_tables');
-ok(wait_until('the counters add up', sub { overflow_sum_mismatch($monitor) eq '' }), 'the counters add up');
-cmp_ok($memory[1] - $memory[0], '<', 256, "the collector's and the postmaster's memory is flat")
-  unless $ENV{SANITIZE};    # AddressSanitizer holds on to what is freed
-is(crashes_in($node), '', 'the log is clean');
+eventually_is(sub { overflow_sum_mismatch($monitor) }, '', 'the overflow counters add up after the workload');
+
+# AddressSanitizer delays the reuse of freed memory, so its processes do grow.
+unless ($ENV{SANITIZE})
+{
+	cmp_ok($kb_at_end - $kb_at_halfway,
+		'<', 256, 'the collector and the postmaster together grow by less than 256 kB in the second half');
+}
+is(crashes_in($node), '', 'the log shows no crash');
 
 done_testing();

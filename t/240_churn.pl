@@ -1,4 +1,5 @@
-# Growth under churn: many connections and temporary tables. With SOAK set, 100,000 of each.
+# Tests that many short connections and many temporary tables neither leak memory nor crowd out the statistics of later
+# queries. The test makes 1,000 of each, or 100,000 if SOAK is set.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -6,31 +7,74 @@ use Fastpaths;
 use Test::More;
 
 my $count = $ENV{SOAK} ? 100_000 : 1_000;
-my $node = start_node('churn', @SIXTEEN_SLOTS, 'autovacuum = on', 'autovacuum_naptime = 1', 'pg_fastpaths.max_relations = 500', 'pg_fastpaths.max_queries = 50');
+my $node = start_node(
+	'churn',
+	@SIXTEEN_SLOTS,
+	'autovacuum = on',
+	'autovacuum_naptime = 1',
+	'pg_fastpaths.max_relations = 500',
+	'pg_fastpaths.max_queries = 50');
 set_up_cases($node, qw(twenty_tables many_indexes));
 my $monitor = session($node);
-my $collector = collector_pid_of($monitor);
+my $collector_pid = collector_pid_of($monitor);
 $monitor->query('SELECT pg_fast_reset()');
 
-sub connect_many
-{
-	my (undef, $err, $status) = run_program('pgbench', '-nC', '-c2', '-j2', '-t', $count / 4, '-f', $_[0], $node->connstr('postgres'));
-	die $err if $status != 0;
-	return proc_status_kb($collector, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon');
-}
-my $script = $node->basedir . '/script';
-append_to_file($script, 'SELECT');
-my @memory = map { connect_many($script) } 1 .. 2;
-cmp_ok($memory[1] - $memory[0], '<', 256, "$count connections leave the collector and the postmaster no larger")
-  unless $ENV{SANITIZE};    # AddressSanitizer holds on to what is freed
-ok(wait_for($monitor, "SELECT exits >= $count FROM pg_fast_exit_stats WHERE backend_type = 'client backend'"), '... and every exit is counted');
+# ---- Connections ----
 
-my $s = session($node);
-$s->query("CREATE TEMP TABLE brief (); COMMIT; $FILL_SLOTS; TABLE brief; DROP TABLE brief") for 1 .. $count;
-cmp_ok($s->query("SELECT total_bytes FROM pg_backend_memory_contexts WHERE name || coalesce(ident, '') ~ 'pg_fastpaths transient'"),
-	'<=', 16384, "$count temporary tables leave nothing in their backend");
-run_case($s, 'many_indexes');
-is($monitor->query("SELECT count(*) >= 6 FROM pg_fast_locks_by_relation WHERE root = 'project'"), 't', '... and a new relation gets its row');
-is($monitor->query("SELECT count(*) FROM pg_fast_locks_by_query WHERE query ~ 'FROM project'"), 1, '... as does a new query');
+my $pgbench_script = $node->basedir . '/script';
+append_to_file($pgbench_script, 'SELECT');
+
+# Two pgbench clients share the connections, and run one empty SELECT in each.
+sub make_short_connections
+{
+	my ($connection_count) = @_;
+	my @options = ('--no-vacuum', '--connect', '--client=2', '--jobs=2', '--transactions=' . $connection_count / 2);
+	my (undef, $stderr, $status) =
+	  run_program('pgbench', @options, "--file=$pgbench_script", $node->connstr('postgres'));
+	die $stderr if $status != 0;
+	return;
+}
+
+sub collector_and_postmaster_kb
+{
+	return proc_status_kb($collector_pid, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon');
+}
+
+# Only the second half is measured, so that memory which is allocated once does not count as growth.
+make_short_connections($count / 2);
+my $kb_at_halfway = collector_and_postmaster_kb();
+make_short_connections($count / 2);
+my $kb_at_end = collector_and_postmaster_kb();
+
+# AddressSanitizer delays the reuse of freed memory, so its processes do grow.
+unless ($ENV{SANITIZE})
+{
+	cmp_ok($kb_at_end - $kb_at_halfway,
+		'<', 256, "$count connections make the collector and the postmaster together grow by less than 256 kB");
+}
+eventually_is(
+	sub { $monitor->query("SELECT exits >= $count FROM pg_fast_exit_stats WHERE backend_type = 'client backend'") },
+	't', "the exits of all $count connections are counted");
+
+# ---- Temporary tables ----
+
+# Each temporary table is read while all fast-path slots are taken, so its lock overflows. In all, there are more such
+# tables than pg_fastpaths.max_relations.
+my $session = session($node);
+for (1 .. $count)
+{
+	$session->query("CREATE TEMP TABLE scratch (); COMMIT; $FILL_SLOTS; TABLE scratch; DROP TABLE scratch");
+}
+my $context_bytes = $session->query(<<'SQL');
+SELECT total_bytes FROM pg_backend_memory_contexts WHERE name || coalesce(ident, '') ~ 'pg_fastpaths transient'
+SQL
+cmp_ok($context_bytes, '<=', 16384, "$count temporary tables leave at most 16 kB in the backend's memory context");
+
+# A query on a table that has not overflowed before must still get its statistics.
+run_case($session, 'many_indexes');
+is($monitor->query("SELECT count(*) >= 6 FROM pg_fast_locks_by_relation WHERE root = 'project'"),
+	't', "new relations get rows in pg_fast_locks_by_relation after $count temporary tables");
+is($monitor->query("SELECT count(*) FROM pg_fast_locks_by_query WHERE query ~ 'FROM project'"),
+	1, "a new query gets a row in pg_fast_locks_by_query after $count temporary tables");
 
 done_testing();

@@ -1,127 +1,270 @@
-# The same seeded workload, as an ordinary role, on a stock server and on ours: the same answers, errors and timeouts.
-# SEED chooses another workload. With SOAK set it runs far longer.
+# Tests that our library does not change what a client sees. An ordinary role runs the same random workload on a stock
+# server and on a server with our library, and both must give the same results, errors and timeouts.
+# SEED chooses another workload, and SOAK makes the test far longer.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
-use Workload;
 use Test::More;
+use Workload;
 
-my $steps = $ENV{SOAK} ? 100_000 : 4_000;
-my @settings = (@SIXTEEN_SLOTS, 'log_min_messages = log', 'max_stack_depth = 500kB');
-my $stock = start_node('stock', @settings, "shared_preload_libraries = ''");
-my $ours = start_node('ours', @settings, 'pg_fastpaths.log_min_overflows = 60', 'pg_fastpaths.max_queries = 30');
-set_up_odd_schema($_) for $stock, $ours;
+my $step_count = $ENV{SOAK} ? 100_000 : 4_000;
+my @common_settings = (@SIXTEEN_SLOTS, 'log_min_messages = log', 'max_stack_depth = 500kB');
+my $stock_node = start_node('stock', @common_settings, "shared_preload_libraries = ''");
+my $our_node =
+  start_node('ours', @common_settings, 'pg_fastpaths.log_min_overflows = 60', 'pg_fastpaths.max_queries = 30');
+set_up_odd_schema($stock_node);
+set_up_odd_schema($our_node);
 
-# Keeps all that the server says, but for what differs between any two: OIDs, the numbers of temporary schemas, and
-# how the workers of an explained query shared its rows.
-sub client
+# ---- Clients that keep a transcript of the server's replies ----
+
+# Returns the part of a protocol message that must be the same on both servers, or undef if no part must be.
+sub comparable_text
 {
-	my $client = { session => session($_[0], user => 'app', lock_timeout => '5ms'), said => '', status => 'I' };
-	$client->{session}->on_message(
+	my ($type, $body) = @_;
+
+	# Of an ErrorResponse or a NoticeResponse: the severity, SQLSTATE, message, detail and hint.
+	if ($type eq 'E' || $type eq 'N')
+	{
+		my @fields = "\0$body" =~ /\0([SCMDH][^\0]*)/g;
+		return join ' ', @fields;
+	}
+
+	# Of a RowDescription: the names of the columns.
+	return join(' ', unpack('n/(Z* x18)', $body)) if $type eq 'T';
+
+	# Of a ParameterDescription: the number of parameters.
+	return unpack('n', $body) if $type eq 't';
+
+	# Of a DataRow: the values, except for the parts of EXPLAIN ANALYZE that depend on how parallel workers shared rows.
+	if ($type eq 'D')
+	{
+		my $row = join '|', Session::columns($body);
+		$row =~ s/ \((actual|never executed).*//;
+		return if $row =~ /^ +(Worker|Buckets|Sort Method|Rows Removed)/;
+		return $row;
+	}
+	return $body;
+}
+
+# Adds a line with the message's type and text to the client's transcript.
+sub record_message
+{
+	my ($client, $type, $body) = @_;
+	$client->{transaction_status} = $body if $type eq 'Z';
+	my $text = comparable_text($type, $body);
+	return unless defined $text;
+
+	# The numbers of temporary schemas and the OIDs differ between servers. A number after a "C" is a SQLSTATE.
+	my $line = "$type $text\n";
+	$line =~ s/(?<=temp_)\d+/N/g;
+	$line =~ s/(?<![C\d])\d{5,}/N/g;
+	$client->{transcript} .= $line;
+	return;
+}
+
+sub connect_client
+{
+	my ($node) = @_;
+	my $session = session($node, user => 'app', lock_timeout => '5ms');
+	my $client = { session => $session, transcript => '', transaction_status => 'I' };
+	$session->on_message(
 		sub {
 			my ($type, $body) = @_;
-			$body = join ' ', "\0$body" =~ /\0([SCMDH][^\0]*)/g if $type =~ /[EN]/;
-			$body = join ' ', unpack 'n/(Z* x18)', $body if $type eq 'T';
-			$body = unpack 'n', $body if $type eq 't';
-			$body = join('|', Session::columns($body)) =~ s/ \((actual|never executed).*//r if $type eq 'D';
-			return if $type eq 'D' && $body =~ /^ +(Worker|Buckets|Sort Method|Rows Removed)/;
-			$client->{status} = $body if $type eq 'Z';
-			$client->{said} .= "$type $body\n" =~ s/(?<=temp_)\d+|(?<![C\d])\d{5,}/N/gr;
+			record_message($client, $type, $body);
 		});
 	return $client;
 }
 
-sub answer
+# Sends messages in the format of Workload.pm, and returns the transcript of the server's replies.
+sub run_step
 {
 	my ($client, @messages) = @_;
-	$client->{session}->${\ $_->[0] }(@$_[ 1 .. $#$_ ]) for @messages;
-	my $lost = ($client->{session}->outcome)[1] // '';
-	# A query between Describe and Sync is answered too, unless Describe fails.
-	$client->{session}->outcome if $client->{said} =~ /^t .*\n(N .*\n)*[Tn] /m && grep { $_->[0] eq 'start' } @messages;
-	# A timeout may come before the columns are described, or after.
-	$client->{said} =~ s/^T .*\n(?=E \w+ C57014)//m;
-	return substr($client->{said}, 0, length $client->{said}, '') . ($lost eq 'connection lost' ? $lost : '');
+	my $session = $client->{session};
+	my $has_simple_query = 0;
+	$client->{transcript} = '';
+	for my $message (@messages)
+	{
+		my ($method, @arguments) = @$message;
+		$session->$method(@arguments);
+		$has_simple_query = 1 if $method eq 'start';
+	}
+	my (undef, $error) = $session->outcome;
+
+	# A simple query between a Describe and its Sync gets a ReadyForQuery of its own, unless the Describe has failed.
+	# A successful Describe is answered with a ParameterDescription, and then a RowDescription or NoData.
+	my $describe_succeeded = $client->{transcript} =~ /^t .*\n(N .*\n)*[Tn] /m;
+	$session->outcome if $describe_succeeded && $has_simple_query;
+
+	# A statement timeout can strike before or after the RowDescription is sent, so that message is left out.
+	my $transcript = $client->{transcript} =~ s/^T .*\n(?=E \w+ C57014)//mr;
+	$transcript .= $error if defined $error && $error eq 'connection lost';
+	return $transcript;
 }
 
-# All at once: dropping a temporary table at exit may wait for another session's lock.
-my @pairs;
-sub reconnect
+sub messages_as_text
 {
-	my @sessions = map { $_->{session} } map { @$_ } @pairs;
+	my (@messages) = @_;
+	return join ', ', map { "@$_" } @messages;
+}
+
+# A pair has one client on each server, and both get the same steps. There are two pairs, so that locks can conflict.
+my @client_pairs;
+
+# Replaces all clients at once, because an exiting backend may need another client's lock to drop a temporary table.
+sub reconnect_clients
+{
+	my @sessions = map { ($_->{stock}{session}, $_->{ours}{session}) } @client_pairs;
 	$_->close for @sessions;
 	wait_for_exit($_->pid) for @sessions;
-	return @pairs = map { [ client($stock), client($ours) ] } 1 .. 2;
+
+	@client_pairs = ();
+	for (1 .. 2)
+	{
+		push @client_pairs, { stock => connect_client($stock_node), ours => connect_client($our_node) };
+	}
+	return;
 }
 
-# Another role reads our views meanwhile, and a superuser turns the switches.
-my ($monitor, $insider) = (session($ours), session($ours, user => 'insider', lock_timeout => '5ms'));
-my @calls = grep { !/reset/ } calls_of_all_functions($monitor);
+# ---- Other activity on the server with our library ----
 
-# A stuck VACUUM keeps a question about pins standing, and our backends are nudged to answer it at any point, far more
-# often than the blocker finder would.
-$monitor->query('CREATE DATABASE aside');
-my ($pinner, $vacuum) = map { session($ours, database => 'aside') } 1 .. 2;
-$pinner->query($_) for 'CREATE TABLE t AS SELECT 1', 'BEGIN; DECLARE c CURSOR FOR TABLE t; MOVE c';
-$vacuum->start('VACUUM FREEZE t');
-wait_for($monitor, "SELECT held_up_by = '{${\ $pinner->pid}}' FROM pg_fast_waits WHERE kind = 'pin'");
-my $nudger = IPC::Run::start([ 'perl', '-e', <<'PERL', $ours->{_pid} ]);
-my $parent = getppid;
-while (getppid == $parent && open my $children, '<', "/proc/$ARGV[0]/task/$ARGV[0]/children")
+my $monitor = session($our_node);
+
+# The workload often switches to the role "insider". A session of that role calls our functions meanwhile, and must
+# never see the workload's statement texts.
+my $insider = session($our_node, user => 'insider', lock_timeout => '5ms');
+my @function_calls = grep { !/reset/ } calls_of_all_functions($monitor);
+
+# Calls one of our functions as "insider", and returns any rows that have the password from the workload's statements.
+sub rows_leaked_to_insider
 {
+	my ($rows) = $insider->start(pick_random(@function_calls))->outcome;
+	return grep { /hunter2/ } split /\n/, $rows;
+}
+
+sub change_tracking_settings
+{
+	for my $setting (qw(track_titles track_locks track_exits))
+	{
+		my $value = pick_random(qw(on on on off));
+		$monitor->query("ALTER SYSTEM SET pg_fastpaths.$setting = $value");
+	}
+	$monitor->query('SELECT pg_reload_conf()');
+	return;
+}
+
+# To find who has a buffer pinned, the blocker finder sends SIGWINCH to backends, whose signal handler answers. A VACUUM
+# in another database waits for a cursor's pin throughout the test, so that the handler always has a request to answer.
+$monitor->query('CREATE DATABASE archive');
+my $pin_holder = session($our_node, database => 'archive');
+my $vacuum = session($our_node, database => 'archive');
+my $pin_holder_pid = $pin_holder->pid;
+$pin_holder->query('CREATE TABLE orders AS SELECT 1');
+$pin_holder->query('BEGIN; DECLARE all_orders CURSOR FOR TABLE orders; MOVE all_orders');
+$vacuum->start('VACUUM FREEZE orders');
+wait_for($monitor, "SELECT held_up_by = '{$pin_holder_pid}' FROM pg_fast_waits WHERE kind = 'pin'");
+
+# This program sends that signal to all of the postmaster's children, far more often than the blocker finder would, so
+# that the handler interrupts backends at arbitrary points. The program exits when the test or the postmaster does.
+my $signal_sender = IPC::Run::start([ 'perl', '-e', <<'PERL', $our_node->{_pid} ]);
+my ($postmaster_pid) = @ARGV;
+my $test_pid = getppid;
+while (getppid == $test_pid)
+{
+	open my $children, '<', "/proc/$postmaster_pid/task/$postmaster_pid/children" or last;
 	kill 'WINCH', split ' ', <$children>;
 	select undef, undef, undef, 0.0005;
 }
 PERL
 
-# Portals are listed, and dropped at a commit, in the order of a table whose callbacks we replace.
-my @cursors = (
-	[ [ start => join ';', map { "DECLARE $_ CURSOR WITH HOLD FOR SELECT" } 'a' .. 'h' ] ],
-	map { [ [ parse => $_ ], ['bind'], ['execute'], ['sync'] ] } 'SELECT name FROM pg_cursors',
-	'DECLARE i CURSOR WITH HOLD FOR SELECT count(*) FROM pg_cursors', 'FETCH i');
-my ($in_stock, $in_ours) = map { my $client = $_; join '', map { answer($client, @$_) } @cursors } @{ (reconnect())[0] };
-is($in_ours, $in_stock, 'portals are in the same order');
+# SigCgt is a hexadecimal mask of the signals that a process catches. Its lowest bit stands for signal 1.
+sub catches_sigwinch
+{
+	my ($pid) = @_;
+	my $SIGWINCH = 28;
+	my ($low_32_bits) = slurp_file("/proc/$pid/status") =~ /^SigCgt:\s*\w{8}(\w+)/m;
+	return (hex($low_32_bits) >> ($SIGWINCH - 1)) & 1;
+}
+
+# ---- The order of portals ----
+
+# Portals are listed, and are dropped at commit, in the order of a hash table whose callbacks we replace. This opens
+# several cursors, and returns the transcript of statements whose results depend on that order.
+sub portal_order_transcript
+{
+	my ($client) = @_;
+	my $declarations = join ';', map { "DECLARE $_ CURSOR WITH HOLD FOR SELECT" } 'a' .. 'h';
+	my $transcript = run_step($client, [ start => $declarations ]);
+
+	my @statements =
+	  ('SELECT name FROM pg_cursors', 'DECLARE i CURSOR WITH HOLD FOR SELECT count(*) FROM pg_cursors', 'FETCH i');
+	for my $sql (@statements)
+	{
+		$transcript .= run_step($client, [ parse => $sql ], ['bind'], ['execute'], ['sync']);
+	}
+	return $transcript;
+}
+
+reconnect_clients();
+my $stock_portal_order = portal_order_transcript($client_pairs[0]{stock});
+my $our_portal_order = portal_order_transcript($client_pairs[0]{ours});
+is($our_portal_order, $stock_portal_order, 'portals are in the same order on both servers');
+
+# ---- The random workload ----
 
 srand($ENV{SEED} // 1);
-reconnect();
-my (%errors, $leaks, $differs);
-for my $step (1 .. $steps)
+reconnect_clients();
+my $matching_steps = 0;
+my %steps_by_sqlstate;    # by the first error of the step, or 'none'
+my @leaked_rows;
+for my $step (1 .. $step_count)
 {
-	reconnect() if rand() < 0.005;
-	my $pair = pick_random(@pairs);
-	my @messages = random_step($stock, $pair->[0]{status});
-	my ($expected, $got) = map { answer($_, @messages) } @$pair;
-	++$errors{ $expected =~ /^E \w+ C(\w+)/m ? $1 : 'none' };
-	if ($got ne $expected)
+	reconnect_clients() if rand() < 0.005;
+	my $pair = pick_random(@client_pairs);
+	my @messages = random_step($stock_node, $pair->{stock}{transaction_status});
+	my $stock_replies = run_step($pair->{stock}, @messages);
+	my $our_replies = run_step($pair->{ours}, @messages);
+
+	my ($sqlstate) = $stock_replies =~ /^E \w+ C(\w+)/m;
+	$steps_by_sqlstate{ $sqlstate // 'none' }++;
+
+	# Only a difference is reported. The servers may then be in different states, so the workload ends there.
+	if ($our_replies ne $stock_replies)
 	{
-		$differs = !is($got, $expected, "step $step: " . join ', ', map { "@$_" } @messages);
+		is($our_replies, $stock_replies, "both servers reply alike to step $step: " . messages_as_text(@messages));
 		last;
 	}
-	if ($expected =~ /connection lost$/)
-	{
-		note "step $step ends the session on both: " . join ', ', map { "@$_" } @messages;
-		reconnect();
-	}
-	$leaks .= join '', ($insider->start(pick_random(@calls))->outcome)[0] =~ /(.*hunter2.*)/g if $step % 5 == 0;
-	next if $step % 250 != 0;
-	$monitor->query("ALTER SYSTEM SET pg_fastpaths.track_$_ = " . pick_random(qw(on on on off))) for qw(titles locks exits);
-	$monitor->query('SELECT pg_reload_conf()');
-}
-ok(!$differs, "$steps steps have the same answers");
-ok($nudger->pumpable && hex((slurp_file("/proc/${\ $pairs[0][1]{session}->pid}/status") =~ /^SigCgt:\s*\w{8}(\w+)/m)[0]) >> 27 & 1,
-	'... while they were nudged, and had a handler for that');
-$nudger->kill_kill;
-$pinner->query('COMMIT');
-$vacuum->finish;
-note explain \%errors;
-cmp_ok($errors{none}, '>', $steps / 3, '... of which many succeed');
-my %kinds = ('57014' => 'time out', '55P03' => 'wait for a lock', '54001' => 'recurse without end', '42501' => 'lack a privilege');
-ok($errors{$_}, "... and some $kinds{$_}") for sort keys %kinds;
+	$matching_steps++;
 
-reconnect();
-cmp_ok($monitor->query('SELECT overflowed_transactions FROM pg_fast_locks'), '>', $steps / 20, 'many transactions overflowed');
-is($leaks, '', 'no text reached the role that they ran as');
-ok(wait_until('the counters add up', sub { overflow_sum_mismatch($monitor) eq '' }), 'the counters add up');
-is(crashes_in($ours), '', 'the log is clean');
+	if ($stock_replies =~ /connection lost$/)
+	{
+		note "step $step ends the session on both servers: " . messages_as_text(@messages);
+		reconnect_clients();
+	}
+	push @leaked_rows, rows_leaked_to_insider() if $step % 5 == 0;
+	change_tracking_settings() if $step % 250 == 0;
+}
+is($matching_steps, $step_count, "both servers give the same replies to all $step_count steps");
+
+ok($signal_sender->pumpable, 'SIGWINCH was being sent until the end of the workload');
+ok(catches_sigwinch($client_pairs[0]{ours}{session}->pid), "the workload's backend has a handler for SIGWINCH");
+$signal_sender->kill_kill;
+$pin_holder->query('COMMIT');
+$vacuum->finish;
+
+# The comparison proves little unless the workload had successes, errors of several kinds, and overflows.
+note explain \%steps_by_sqlstate;
+cmp_ok($steps_by_sqlstate{none}, '>', $step_count / 3, 'more than a third of the steps succeed');
+ok($steps_by_sqlstate{'42501'}, 'some steps fail for lack of a privilege');
+ok($steps_by_sqlstate{'54001'}, 'some steps exceed the stack depth limit');
+ok($steps_by_sqlstate{'55P03'}, 'some steps fail to get a lock');
+ok($steps_by_sqlstate{'57014'}, 'some steps run into the statement timeout');
+
+reconnect_clients();
+cmp_ok($monitor->query('SELECT overflowed_transactions FROM pg_fast_locks'),
+	'>', $step_count / 20, "many of the workload's transactions overflow");
+is(join("\n", @leaked_rows), '', 'a role that the workload switches to cannot read the statement texts');
+eventually_is(sub { overflow_sum_mismatch($monitor) }, '', 'the overflow counters add up after the workload');
+is(crashes_in($our_node), '', 'the log of the server with our library shows no crash');
 
 done_testing();

@@ -1,85 +1,155 @@
-# Each of our functions, ended at a seeded random point in each way that a statement can end: no crash, and the backend
-# is gone within a second. SEED chooses other points. With SOAK set it runs far longer.
+# Tests that each of our SQL functions can be interrupted at a random point by a cancel, a termination, a timeout or a
+# closed socket. The backend must not crash, and must react within a second. SEED chooses other points, and SOAK makes
+# the test far longer.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
-use Workload;
 use Test::More;
 use Time::HiRes qw(time usleep);
+use Workload;
 
+my $repetitions = $ENV{SOAK} ? 30 : 2;
 my $node = start_node('interrupted', @SIXTEEN_SLOTS, 'log_min_messages = log', 'client_connection_check_interval = 10');
 set_up_odd_schema($node);
-my ($monitor, $holder, $waiter) = map { session($node, user => 'app') } 1 .. 3;
 query($node, 'GRANT EXECUTE ON FUNCTION pg_fast_reset TO app');
+my $monitor = session($node, user => 'app');
+
+# One session waits for a lock throughout the test, so that our functions have a wait to report.
+my $holder = session($node, user => 'app');
+my $waiter = session($node, user => 'app');
 $holder->query('BEGIN; LOCK late');
 $waiter->start('TABLE late');
 
-my @calls = (
-	calls_of_all_functions($monitor),
-	map { "SELECT * FROM pg_fast_explain($_)" } "'TABLE diamond0', true", "'TABLE late'", "'SELECT wide(), plans_for_ever()'",
-	"'SELECT wide(), pg_sleep(1000)', true", "'SELECT attempt(''SELECT wide(), pg_sleep(1000)'')', true",
-	"'CREATE TEMP TABLE made AS SELECT wide(), pg_sleep(1000)::text', true");
+# pg_fast_explain() runs a user's query, so it is also interrupted in each place where such a query can spend time.
+my @explain_arguments = (
+	q{'TABLE diamond0', true},                                                  # in a large inheritance tree
+	q{'TABLE late'},                                                            # in a lock wait
+	q{'SELECT wide(), plans_for_ever()'},                                       # in the planner
+	q{'SELECT wide(), pg_sleep(1000)', true},                                   # in the executor
+	q{'SELECT attempt(''SELECT wide(), pg_sleep(1000)'')', true},               # in a subtransaction
+	q{'CREATE TEMP TABLE made AS SELECT wide(), pg_sleep(1000)::text', true}    # in a utility statement
+);
+my @calls = calls_of_all_functions($monitor);
+push @calls, map { "SELECT * FROM pg_fast_explain($_)" } @explain_arguments;
 
-my %endings = (
-	cancel => sub { kill 'INT', $_[0]->pid },
-	termination => sub { kill 'TERM', $_[0]->pid },
-	timeout => sub { },
-	'a closed socket' => sub { $_[0]->hang_up });
+my @interruptions = (
+	{ name => 'a closed socket', closes_socket => 1 },
+	{ name => 'a cancel', signal => 'INT', backend_survives => 1 },
+	{ name => 'a termination', signal => 'TERM' },
+	{ name => 'a timeout', sets_timeout => 1, backend_survives => 1 });
 
-# How long the process lives on, less the time that it waits for a processor, which is the machine's doing.
-sub seconds_left
+# One of these runs before the call, so that the interrupted backend has different things to clean up.
+my @preparations = (
+	'',
+	'CREATE TEMP TABLE scratch ()',
+	'CREATE TEMP TABLE scratch (); COMMIT; BEGIN; SAVEPOINT s',
+	'BEGIN; DECLARE parts CURSOR FOR TABLE part');
+
+# Returns the nanoseconds for which a process has waited for a CPU, or undef if the kernel does not have the process.
+sub run_queue_nanoseconds
 {
 	my ($pid) = @_;
-	my $queued = sub { (split ' ', eval { slurp_file("/proc/$pid/schedstat") } // '')[1] };
-	my ($began, $first) = (time, $queued->() // 0);
-	my $last = $first;
-	wait_until("process $pid has gone", sub { $last = $queued->() // $last; kernel_title($pid) eq '' });
-	return time - $began - ($last - $first) / 1e9;
+	my $schedstat = eval { slurp_file("/proc/$pid/schedstat") } // '';
+	my (undef, $nanoseconds) = split ' ', $schedstat;
+	return $nanoseconds;
 }
 
-# Returns what went wrong, if anything.
-sub interrupt
+# Waits for a process to exit, and returns how many seconds that took. The time that the process waited for a CPU is
+# subtracted, because it depends only on the machine's load.
+sub seconds_until_exit
 {
-	my ($call, $ending) = @_;
-	my $s = session($node, user => 'app');
-	my $setting = pick_random('', 'CREATE TEMP TABLE mine ()', 'CREATE TEMP TABLE mine (); COMMIT; BEGIN; SAVEPOINT s', 'BEGIN; DECLARE c CURSOR FOR TABLE part');
-	$s->query("SELECT FROM part, diamond0; $setting");
+	my ($pid) = @_;
+	my $start_time = time;
+	my $queued_at_start = run_queue_nanoseconds($pid) // 0;
+	my $queued_at_end = $queued_at_start;
+	wait_until(
+		"process $pid has exited",
+		sub {
+			$queued_at_end = run_queue_nanoseconds($pid) // $queued_at_end;
+			return kernel_title($pid) eq '';
+		});
+	my $elapsed_seconds = time - $start_time;
+	my $queued_seconds = ($queued_at_end - $queued_at_start) / 1e9;
+	return $elapsed_seconds - $queued_seconds;
+}
 
-	my $milliseconds = 1 + int rand 20;
-	my $loop = 'LOOP PERFORM FROM (' . $call . ') call; END LOOP;';
+# Returns a DO block that repeats the call forever. Some of the blocks have an exception handler, which puts the call
+# in a subtransaction.
+sub endless_loop_of
+{
+	my ($call) = @_;
+	my $loop = "LOOP PERFORM FROM ($call) call; END LOOP;";
 	$loop = "BEGIN $loop EXCEPTION WHEN division_by_zero THEN NULL; END;" if rand() < 0.3;
-	$s->start(($ending eq 'timeout' ? "SET LOCAL statement_timeout = $milliseconds; " : '') . "DO \$do\$ BEGIN $loop END \$do\$");
-	wait_for($monitor, 'SELECT query ~ \'DO \$do\' FROM pg_stat_activity WHERE pid = ' . $s->pid);
-	usleep 1000 * $milliseconds;
+	return "DO \$do\$ BEGIN $loop END \$do\$";
+}
 
-	# A backend that lives on must be fit for more.
-	my $survives = $ending eq 'cancel' || $ending eq 'timeout';
-	$s->start('ROLLBACK')->start("SELECT count(*) > 16 FROM pg_fast_explain('TABLE part') WHERE phase = 'plan'")->message('X', '') if $survives;
-	$endings{$ending}->($s);
-	my $seconds = seconds_left($s->pid);
-	return "it took $seconds s" if $seconds > 1;
-	return '' if $ending eq 'a closed socket';
+# Repeats the call in a new session, and interrupts the session after 1 to 20 ms. Returns a description of what went
+# wrong, or an empty string.
+sub interrupt_call
+{
+	my ($call, $interruption) = @_;
+	my $session = session($node, user => 'app');
+	my $pid = $session->pid;
+	my $preparation = pick_random(@preparations);
+	$session->query("SELECT FROM part, diamond0; $preparation");
 
-	my $error = ($s->outcome)[1] // 'no error';
-	return $error if $error !~ /canceling statement|terminating connection due to administrator/;
-	return '' unless $survives;
-	$s->outcome;
-	my ($rows, $later) = $s->outcome;
-	return $rows eq 't' ? '' : 'afterwards: ' . ($later // $rows);
+	my $delay_ms = 1 + int rand 20;
+	my $sql = endless_loop_of($call);
+	$sql = "SET LOCAL statement_timeout = $delay_ms; $sql" if $interruption->{sets_timeout};
+	$session->start($sql);
+	wait_for($monitor, "SELECT strpos(query, 'DO \$do') > 0 FROM pg_stat_activity WHERE pid = $pid");
+	usleep 1000 * $delay_ms;
+
+	# A backend that survives must still be usable. Its next queries and a Terminate message are sent in advance, so
+	# that the backend exits by itself after every kind of interruption.
+	if ($interruption->{backend_survives})
+	{
+		$session->start('ROLLBACK');
+		$session->start("SELECT count(*) > 16 FROM pg_fast_explain('TABLE part') WHERE phase = 'plan'");
+		$session->message('X', '');
+	}
+	kill $interruption->{signal}, $pid if $interruption->{signal};
+	$session->hang_up if $interruption->{closes_socket};
+
+	my $seconds = seconds_until_exit($pid);
+	return "the backend took $seconds s to exit" if $seconds > 1;
+	return '' if $interruption->{closes_socket};
+
+	my (undef, $error) = $session->outcome;
+	$error //= 'no error';
+	return "the call ended with: $error" if $error !~ /canceling statement|terminating connection due to administrator/;
+	return '' unless $interruption->{backend_survives};
+
+	$session->outcome;    # the reply to ROLLBACK
+	my ($next_result, $next_error) = $session->outcome;
+	return '' if $next_result eq 't';
+	return 'the next query gave: ' . ($next_error // $next_result);
 }
 
 srand($ENV{SEED} // 1);
 for my $call (@calls)
 {
-	my @faults = grep { /: ./ } map { "$_: " . interrupt($call, $_) } (sort keys %endings) x ($ENV{SOAK} ? 30 : 2);
-	is("@faults" . crashes_in($node), '', $call) or die 'the server may have crashed';
+	my @failures;
+	for my $interruption ((@interruptions) x $repetitions)
+	{
+		my $failure = interrupt_call($call, $interruption);
+		push @failures, "after $interruption->{name}, $failure" if $failure ne '';
+	}
+	my $ended_cleanly = is(join("\n", @failures), '', "every interruption cleanly ends $call");
+	my $did_not_crash = is(crashes_in($node), '', "no process crashes at an interruption of $call");
+	die 'the server may have crashed' unless $ended_cleanly && $did_not_crash;
 }
 
-my $s = session($node, user => 'app');
-$s->query('CREATE TEMP TABLE mine ()');
-like($s->error_of("SELECT pg_fast_explain('SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(1000)', true)"), qr/terminating/, 'an explained query ends its own backend');
-wait_for_exit($s->pid);
-is(overflow_sum_mismatch($monitor) . crashes_in($node), '', 'the counters add up, and the log is clean');
+# The explained query terminates its own backend, which then has a temporary table to drop as it exits.
+my $session = session($node, user => 'app');
+$session->query('CREATE TEMP TABLE scratch ()');
+my $terminating_query = 'SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(1000)';
+like($session->error_of("SELECT pg_fast_explain('$terminating_query', true)"),
+	qr/terminating/, 'a query that pg_fast_explain() runs can terminate its own backend');
+wait_for_exit($session->pid);
+
+is(overflow_sum_mismatch($monitor), '', 'the overflow counters add up after all interruptions');
+is(crashes_in($node), '', 'the log shows no crash after all interruptions');
 
 done_testing();

@@ -1,4 +1,5 @@
-# The manual against the product, and the library against an older or newer SQL script.
+# Tests that the documentation and the shell completion match the installed extension and pg_fastps. It also tests the
+# library itself: its behaviour under the SQL script of another version, its symbols, and the libraries that it links.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -6,57 +7,168 @@ use Fastpaths;
 use Test::More;
 
 my $node = start_node('manual');
-my $s = session($node);
+my $session = session($node);
+
+# ---- The SQL reference ----
+
 my $reference = slurp_file('docs/reference.md');
-my ($counters) = $reference =~ /These are the \*counters\*:(.*?)^###/ms;
 
-for (split /\n/, $s->query("SELECT proname, array_to_string(proargnames, ' ') FROM pg_proc WHERE probin = 'pg_fastpaths'"))
+# Several functions return the lock counters. The reference describes those columns once, and refers to them elsewhere.
+my ($counters_description) = $reference =~ /These are the \*counters\*:(.*?)^###/ms;
+
+sub reference_section_for
 {
-	my ($name, $columns) = split /\|/;
-	my ($section) = $reference =~ /^(### `$name\b.*?)^##/ms;
-	$section .= $counters if $section =~ /the counters/;
-	is_deeply([ grep { $section !~ /`$_[`(]|[(,] ?$_ \w+/ } $name, $columns eq 'NULL' ? () : split ' ', $columns ], [], "the reference has all of $name");
+	my ($function) = @_;
+	my ($section) = $reference =~ /^(### `$function\b.*?)^##/ms;
+	$section //= '';
+	$section .= $counters_description if $section =~ /the counters/;
+	return $section;
 }
-is( join("\n", sort $reference =~ /^\| `(pg_fastpaths\.\w+)` \| (\S+) /mg),
-	join("\n", sort split /[|\n]/, $s->query("SELECT name, boot_val FROM pg_settings WHERE name ~ '^pg_fastpaths'")),
-	'... and every setting with its default');
 
+# A name is documented if it appears in backticks, or with its type in a function's signature.
+sub is_documented_in
+{
+	my ($section, $name) = @_;
+	my $is_in_backticks = $section =~ /`\Q$name\E[`(]/;
+	my $is_in_signature = $section =~ /[(,] ?\Q$name\E \w+/;
+	return $is_in_backticks || $is_in_signature;
+}
+
+# Each function's section must name the function, its arguments and its result columns.
+my $functions = $session->query(<<'SQL');
+SELECT concat_ws(' ', proname, array_to_string(proargnames, ' ')) FROM pg_proc WHERE probin = 'pg_fastpaths'
+SQL
+for my $row (split /\n/, $functions)
+{
+	my ($function, @arguments_and_columns) = split ' ', $row;
+	my $section = reference_section_for($function);
+	my @undocumented = grep { !is_documented_in($section, $_) } $function, @arguments_and_columns;
+	is_deeply(\@undocumented, [], "docs/reference.md documents every name in the declaration of $function");
+}
+
+# Each row in the table of settings begins with the name and the default.
+my @documented_settings;
+while ($reference =~ /^\| `(pg_fastpaths\.\w+)` \| (\S+) /mg)
+{
+	push @documented_settings, "$1|$2";
+}
+my @actual_settings =
+  split /\n/, $session->query("SELECT name, boot_val FROM pg_settings WHERE name ~ '^pg_fastpaths'");
+is_deeply(
+	[ sort @documented_settings ],
+	[ sort @actual_settings ],
+	'docs/reference.md lists every setting with its default');
+
+# ---- The documentation of pg_fastps ----
+
+# Both pages must mention each long flag in --help, and each column that ps does not have.
 my $help = run_program('pg_fastps', '--help');
 my @flags = $help =~ /^  (?:-.,)*(--[\w-]+)/mg;
-my @columns = split ' ', ($help =~ /our own:(.*?)\n\n/s)[0];
-cmp_ok(@flags + @columns, '>', 30, '--help lists flags and columns');
-for my $page (qw(pg_fastps.1 pg_fastps.md))
+my ($column_list) = $help =~ /our own:(.*?)\n\n/s;
+my @columns = split ' ', $column_list;
+cmp_ok(@flags + @columns, '>', 30, 'more than 30 names are found in the output of --help');
+for my $page (qw(docs/pg_fastps.1 docs/pg_fastps.md))
 {
-	my $text = slurp_file("docs/$page") =~ s/\\-/-/gr;
-	is_deeply([ grep { $text !~ /\Q$_\E\b/ } @flags, @columns ], [], "$page has them all");
+	# A man page has a backslash before each hyphen of a flag.
+	my $text = slurp_file($page) =~ s/\\-/-/gr;
+	my @missing_flags = grep { $text !~ /\Q$_\E\b/ } @flags;
+	my @missing_columns = grep { $text !~ /\Q$_\E\b/ } @columns;
+	is_deeply(\@missing_flags, [], "$page mentions every flag");
+	is_deeply(\@missing_columns, [], "$page mentions every column");
 }
-my $complete = 'source completion/pg_fastps; COMP_WORDS=(pg_fastps "$@"); COMP_CWORD=$#; _pg_fastps pg_fastps; echo "${COMPREPLY[@]}"';
-is(scalar run_program('bash', '-c', $complete, 'bash', @{ $_->[0] }), "$_->[1]\n", "completion of @{ $_->[0] }")
-  for [ ['--hi'], '--history' ], [ [ '-o', 'pid,blocke' ], 'pid,blockers' ], [ [ '--sort', '=', 'xa' ], 'xact' ];
 
-# The queries that the manual shows with their output must run.
+# ---- Shell completion ----
+
+# This script prints what bash would offer for the last of its arguments. Bash makes a separate word of "=".
+my $completion_script = <<'BASH';
+source completion/pg_fastps
+COMP_WORDS=(pg_fastps "$@")
+COMP_CWORD=$#
+_pg_fastps pg_fastps
+echo "${COMPREPLY[@]}"
+BASH
+my @completion_cases = (
+	{ words => ['--hi'], expected => '--history' },
+	{ words => [ '-o', 'pid,blocke' ], expected => 'pid,blockers' },
+	{ words => [ '--sort', '=', 'xa' ], expected => 'xact' });
+for my $case (@completion_cases)
+{
+	my @words = @{ $case->{words} };
+	my $offered = run_program('bash', '-c', $completion_script, 'bash', @words);
+	is($offered, "$case->{expected}\n", "bash completes \"@words\" with $case->{expected}");
+}
+
+# ---- Example queries ----
+
+# Every query that a page shows after the psql prompt "=#" must run. Some of the queries use these tables.
 set_up_cases($node, 'unpruned_partitions');
 for my $page ('README.md', glob 'docs/*.md')
 {
-	is($s->error_of($_), 'no error', "$page: " . substr(tr/\n/ /r, 0, 60)) for slurp_file($page) =~ /^=# (.*?)(?:;| \\gx)$/msg;
+	my @examples = slurp_file($page) =~ /^=# (.*?)(?:;| \\gx)$/msg;
+	for my $example (@examples)
+	{
+		my $excerpt = substr($example =~ tr/\n/ /r, 0, 60);
+		is($session->error_of($example), 'no error', "an example in $page runs: $excerpt");
+	}
 }
 
-# An older script declares fewer columns than the library has; a newer one, more.
-sub declare { return $s->query("CREATE FUNCTION $_[0]() RETURNS TABLE ($_[1]) AS 'pg_fastpaths', 'pg_fast_pins_v1' LANGUAGE c"); }
-$s->query("CREATE FUNCTION older() RETURNS TABLE (version text, lock_tap bool) AS 'pg_fastpaths', 'pg_fast_info_v1' LANGUAGE c");
-is($s->query('SELECT * FROM older()'), $s->query('SELECT version, lock_tap FROM pg_fast_info'), 'an older script works on this library');
-declare('newer', 'pid int, pin_spills bigint, more text');
-declare('other', 'pid text, pin_spills bigint');
-like($s->error_of("SELECT * FROM $_()"), qr/do not match its loaded library.*Restart/, "a script that is $_ is told so") for qw(newer other);
+# ---- SQL scripts of other versions ----
 
+# Declares a C function of the library with the given result columns, as the script of another version might.
+sub declare_function
+{
+	my (%function) = @_;
+	$session->query(<<"SQL");
+CREATE FUNCTION $function{name}() RETURNS TABLE ($function{columns})
+AS 'pg_fastpaths', '$function{symbol}' LANGUAGE c
+SQL
+	return;
+}
+
+# An older script declares only the first of the columns that the library can return.
+declare_function(name => 'fewer_columns', symbol => 'pg_fast_info_v1', columns => 'version text, lock_tap bool');
+is( $session->query('SELECT * FROM fewer_columns()'),
+	$session->query('SELECT version, lock_tap FROM pg_fast_info'),
+	'a function that is declared with fewer columns than the library has returns those columns');
+
+# A newer script declares more columns than the library can return, and a mismatched script declares another type.
+my $mismatch_error = qr/do not match its loaded library.*Restart/;
+declare_function(
+	name => 'more_columns',
+	symbol => 'pg_fast_pins_v1',
+	columns => 'pid int, pin_spills bigint, more text');
+like($session->error_of('SELECT * FROM more_columns()'),
+	$mismatch_error, 'a function that is declared with an extra column reports a mismatch with the library');
+
+declare_function(name => 'wrong_type', symbol => 'pg_fast_pins_v1', columns => 'pid text, pin_spills bigint');
+like($session->error_of('SELECT * FROM wrong_type()'),
+	$mismatch_error, 'a function that is declared with a wrong column type reports a mismatch with the library');
+
+# ---- The library's file ----
+
+# The first check shows that the library is not stripped, without which the next two would prove nothing. A sanitizer
+# adds constructors of its own.
 my $library = pg_config('pkglibdir') . '/pg_fastpaths.so';
 my $symbols = run_program('nm', $library);
-like($symbols, qr/^\S+ t _ZN9fastpaths/m, "nm lists the library's own symbols");
-unlike($symbols, qr/_GLOBAL__sub_I|__cxa_throw/, '... no global constructor, and no throw') unless $ENV{SANITIZE};
-my @needed = run_program('readelf', '-d', $library) =~ /NEEDED.*\[(.*)\]/g;
-is_deeply([ grep { !/^(libm|libstdc\+\+|libgcc_s|libasan|libubsan|ld-linux\S*)\.so/ } @needed ], ['libc.so.6'], 'it links only the C and C++ runtimes');
+like($symbols, qr/^\S+ t _ZN9fastpaths/m, "nm lists the library's local symbols");
+unless ($ENV{SANITIZE})
+{
+	unlike($symbols, qr/_GLOBAL__sub_I/, 'the library has no global constructor');
+	unlike($symbols, qr/__cxa_throw/, 'the library throws no C++ exception');
+}
 
-$s->query('DROP FUNCTION older, newer, other; DROP EXTENSION pg_fastpaths');
-is($s->query("SELECT count(*) FROM pg_class WHERE relname ~ '^pg_fast'"), 0, 'DROP EXTENSION leaves nothing');
+# Apart from libc, the library may link only these parts of the compiler's runtime.
+my $runtime_library = qr/^(libm|libstdc\+\+|libgcc_s|libasan|libubsan|ld-linux\S*)\.so/;
+my $dynamic_section = run_program('readelf', '-d', $library);
+my @linked_libraries = $dynamic_section =~ /NEEDED.*\[(.*)\]/g;
+my @other_libraries = grep { $_ !~ $runtime_library } @linked_libraries;
+is_deeply(\@other_libraries, ['libc.so.6'], 'the library links only the C and C++ runtimes');
+
+# ---- DROP EXTENSION ----
+
+$session->query('DROP FUNCTION fewer_columns, more_columns, wrong_type');
+$session->query('DROP EXTENSION pg_fastpaths');
+is($session->query("SELECT count(*) FROM pg_class WHERE relname ~ '^pg_fast'"),
+	0, 'DROP EXTENSION leaves none of our views behind');
 
 done_testing();

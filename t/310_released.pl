@@ -1,61 +1,126 @@
-# What was released keeps working. test/released/VERSION.txt holds a release's interface and its script's checksum.
+# Tests that whatever a release has offered still works. test/released/VERSION.txt lists the interface of a release and
+# the checksums of its SQL scripts, and none of that may change. A database with a released version of the extension
+# must also work with this library, and must survive an update, a dump and a restore.
 use strict;
 use warnings;
 use lib 't/lib';
 use Digest::SHA 'sha256_hex';
 use Fastpaths;
+use File::Basename 'basename';
 use Interface;
 use Test::More;
 
 my $node = start_node('released', @SIXTEEN_SLOTS, 'restart_after_crash = on');
-my @today = (whole_interface($node),
-	map { 'script ' . s{.*/}{}r . ' ' . sha256_hex(slurp_file($_)) } glob pg_config('sharedir') . '/extension/pg_fastpaths--*.sql');
-append_to_file("$PostgreSQL::Test::Utils::log_path/interface.txt", join '', map { "$_\n" } @today);
-my %today = map { $_ => 1 } @today;
-my @fresh = sql_interface(session($node));
-my $newest = query($node, 'SELECT version FROM pg_fast_info');
 
-# Pin spills are not known on 19.
-@today{ 'metric pg_fastpaths_pin_spills_total counter', 'series pg_fastpaths_pin_spills_total{cluster_name,data_directory,port}' } = (1, 1) if major_version($node) >= 19;
-my @versions = map { m{([\d.]+)\.txt$} } glob 'test/released/*.txt';
-ok((grep { $_ eq '0.1.0' } @versions), 'the first release is on record');
-for my $version (@versions)
+my @current_interface = whole_interface($node);
+for my $script (glob(pg_config('sharedir') . '/extension/pg_fastpaths--*.sql'))
 {
-	is_deeply([ grep { !$today{$_} } split /\n/, slurp_file("test/released/$version.txt") ], [], "nothing of $version is gone or changed");
+	my $checksum = sha256_hex(slurp_file($script));
+	push @current_interface, 'script ' . basename($script) . " $checksum";
+}
 
-	query($node, "CREATE DATABASE $_") for qw(old restored);
-	my $s = session($node, database => 'old');
-	$s->query("CREATE EXTENSION pg_fastpaths VERSION '$version'");
-	$s->query(case_sql('unpruned_partitions', 'setup'));
-	my @sources = (calls_of_all_functions($s), split /\n/, $s->query("SELECT 'TABLE ' || relname FROM pg_class WHERE relname ~ '^pg_fast'"));
-	$s->query("CREATE VIEW own$_ AS $sources[$_]; CREATE TABLE log$_ (LIKE own$_)") for 0 .. $#sources;
+# To record a release, copy this file to test/released.
+append_to_file("$PostgreSQL::Test::Utils::log_path/interface.txt", join('', map { "$_\n" } @current_interface));
 
-	# A user's job, which copies each object into a table.
-	my $failures = sub {
-		my ($session) = @_;
-		my @failures;
-		for (0 .. $#sources)
-		{
-			run_case($session, 'unpruned_partitions');
-			push @failures, grep { $_ ne 'no error' } $session->error_of("INSERT INTO log$_ $sources[$_]; INSERT INTO log$_ TABLE own$_");
-		}
-		return join "\n", @failures;
-	};
-	my $logs = join ';', map { "SELECT l::text FROM log$_ l ORDER BY 1" } 0 .. $#sources;
-	is($failures->($s), '', "the objects of $version work on this library");
-	is($s->error_of('ALTER EXTENSION pg_fastpaths UPDATE'), 'no error', "... update under a user's views");
-	is($s->query("SELECT extversion FROM pg_extension WHERE extname = 'pg_fastpaths'"), $newest, '... to the version of the library');
-	is_deeply([ sql_interface($s) ], \@fresh, '... and are then those of a new installation');
-	is($failures->($s), '', "... where the user's job still runs");
+my %is_in_current_interface = map { $_ => 1 } @current_interface;
 
-	my $dump = $node->basedir . '/dump';
-	$node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'old' ], '... they are dumped');
-	$node->command_ok([ 'pg_restore', '--exit-on-error', '-d', 'restored', $dump ], '... and restored');
+# Pin spills cannot be counted from PostgreSQL 19 on, so their metric is allowed to be missing there.
+if (major_version($node) >= 19)
+{
+	$is_in_current_interface{'metric pg_fastpaths_pin_spills_total counter'} = 1;
+	$is_in_current_interface{'series pg_fastpaths_pin_spills_total{cluster_name,data_directory,port}'} = 1;
+}
+
+my @new_installation_objects = sql_interface(session($node));
+my $library_version = query($node, 'SELECT version FROM pg_fast_info');
+
+# Builds on the extension as a user might. Each of our functions and views gets a view on top of it, and a table with
+# the same columns. Returns a hash for each, with the query that reads our object and the names of the view and table.
+sub create_user_objects
+{
+	my ($session) = @_;
+	my @queries = calls_of_all_functions($session);
+	push @queries, split /\n/, $session->query("SELECT 'TABLE ' || relname FROM pg_class WHERE relname ~ '^pg_fast'");
+
+	my @user_objects;
+	for my $i (0 .. $#queries)
+	{
+		my $object = { query => $queries[$i], view => "report$i", table => "snapshot$i" };
+		$session->query("CREATE VIEW $object->{view} AS $object->{query}");
+		$session->query("CREATE TABLE $object->{table} (LIKE $object->{view})");
+		push @user_objects, $object;
+	}
+	return @user_objects;
+}
+
+# Runs a user's job, which copies each of our objects into its table, both directly and through the user's view. Such a
+# job fails if an object gains or loses a column. Returns the errors, one on each line.
+sub run_snapshot_job
+{
+	my ($session, @user_objects) = @_;
+	my @errors;
+	for my $object (@user_objects)
+	{
+		# This is repeated so that there are overflows to copy, since one of the objects is pg_fast_reset().
+		run_case($session, 'unpruned_partitions');
+		my $error = $session->error_of(<<"SQL");
+INSERT INTO $object->{table} $object->{query};
+INSERT INTO $object->{table} TABLE $object->{view}
+SQL
+		push @errors, $error if $error ne 'no error';
+	}
+	return join "\n", @errors;
+}
+
+sub all_snapshot_rows
+{
+	my ($session, @user_objects) = @_;
+	my @queries = map { "SELECT whole_row::text FROM $_->{table} whole_row ORDER BY 1" } @user_objects;
+	return $session->query(join ';', @queries);
+}
+
+my @released_versions = map { m{([\d.]+)\.txt$} } glob 'test/released/*.txt';
+my $has_first_release = grep { $_ eq '0.1.0' } @released_versions;
+ok($has_first_release, 'test/released has a file for the first release');
+
+for my $version (@released_versions)
+{
+	my @released_interface = split /\n/, slurp_file("test/released/$version.txt");
+	my @missing_lines = grep { !$is_in_current_interface{$_} } @released_interface;
+	is_deeply(\@missing_lines, [], "$version: the released interface is unchanged");
+
+	# The library has been upgraded, but the database still has the SQL objects of the release.
+	query($node, 'CREATE DATABASE original');
+	query($node, 'CREATE DATABASE restored');
+	my $original = session($node, database => 'original');
+	$original->query("CREATE EXTENSION pg_fastpaths VERSION '$version'");
+	$original->query(case_sql('unpruned_partitions', 'setup'));
+	my @user_objects = create_user_objects($original);
+	is(run_snapshot_job($original, @user_objects), '', "$version: the released SQL objects work with this library");
+
+	# The extension is updated while the user's views depend on its objects.
+	is($original->error_of('ALTER EXTENSION pg_fastpaths UPDATE'),
+		'no error', "$version: the extension can be updated while a user's views depend on it");
+	is($original->query("SELECT extversion FROM pg_extension WHERE extname = 'pg_fastpaths'"),
+		$library_version, "$version: the update reaches the version of the library");
+	is_deeply([ sql_interface($original) ],
+		\@new_installation_objects, "$version: the update gives the SQL objects of a new installation");
+	is(run_snapshot_job($original, @user_objects), '', "$version: a user's job still runs after the update");
+
+	# The updated database is dumped and restored, with the user's views and the rows that the job has copied.
+	my $dump_file = $node->basedir . '/dump';
+	$node->command_ok([ 'pg_dump', '-Fc', '-f', $dump_file, 'original' ],
+		"$version: the updated database can be dumped");
+	$node->command_ok([ 'pg_restore', '--exit-on-error', '-d', 'restored', $dump_file ],
+		"$version: the dump of the updated database can be restored");
 	my $restored = session($node, database => 'restored');
-	like($s->query($logs), qr/event_/, '... with rows');
-	is($restored->query($logs), $s->query($logs), '... all of them');
-	is($failures->($restored), '', '... and the job runs there too');
-	query($node, "DROP DATABASE $_ WITH (FORCE)") for qw(old restored);
+	my $original_rows = all_snapshot_rows($original, @user_objects);
+	like($original_rows, qr/event_/, "$version: a user's job has copied rows about the overflowing partitions");
+	is(all_snapshot_rows($restored, @user_objects), $original_rows, "$version: every copied row is restored");
+	is(run_snapshot_job($restored, @user_objects), '', "$version: a user's job runs in the restored database");
+
+	query($node, 'DROP DATABASE original WITH (FORCE)');
+	query($node, 'DROP DATABASE restored WITH (FORCE)');
 }
 
 done_testing();

@@ -1,4 +1,5 @@
-# Every name that a program can depend on, as lines.
+# Lists every name of ours that a user's program can depend on: SQL objects, settings, the flags and columns of
+# pg_fastps, alerts, metrics and JSON keys. Each becomes one line, in the format of the files in test/released.
 package Interface;
 
 use strict;
@@ -9,55 +10,131 @@ use JSON::PP 'decode_json';
 
 our @EXPORT = qw(sql_interface whole_interface);
 
+# Returns a line for each function, view and setting of the extension, as the session's database has them.
 sub sql_interface
 {
-	return split /\n/, $_[0]->query(<<'SQL');
-SELECT format('function %s(%s) %s, public: %s', proname, pg_get_function_arguments(oid), pg_get_function_result(oid),
+	my ($session) = @_;
+	my $rows = $session->query(<<'SQL');
+SELECT format('function %s(%s) %s, public: %s',
+              proname, pg_get_function_arguments(oid), pg_get_function_result(oid),
               has_function_privilege('public', oid, 'EXECUTE'))
-FROM pg_proc WHERE probin = 'pg_fastpaths'
+FROM pg_proc
+WHERE probin = 'pg_fastpaths'
 UNION ALL
-SELECT format('view %s(%s), public: %s', relname, string_agg(attname || ' ' || atttypid::regtype, ', ' ORDER BY attnum),
-              has_table_privilege('public', c.oid, 'SELECT'))
-FROM pg_class c JOIN pg_attribute ON attrelid = c.oid WHERE relname ~ '^pg_fast' GROUP BY c.oid
+SELECT format('view %s(%s), public: %s',
+              relname, string_agg(attname || ' ' || atttypid::regtype, ', ' ORDER BY attnum),
+              has_table_privilege('public', pg_class.oid, 'SELECT'))
+FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+WHERE relname ~ '^pg_fast'
+GROUP BY pg_class.oid
 UNION ALL
-SELECT concat_ws(' ', 'setting', name, vartype, context, unit, min_val, max_val) FROM pg_settings WHERE name ~ '^pg_fastpaths'
+SELECT concat_ws(' ', 'setting', name, vartype, context, unit, min_val, max_val)
+FROM pg_settings
+WHERE name ~ '^pg_fastpaths'
 ORDER BY 1
 SQL
+	return split /\n/, $rows;
 }
 
-sub json_keys
+# Returns a line for each flag and each column that pg_fastps --help lists.
+sub command_line_interface
+{
+	my $help = run_program('pg_fastps', '--help');
+	my ($flag_section, $column_section) = split /^Columns for .*/m, $help;
+
+	# The spellings of one flag are separated by commas.
+	my @flags = map { split /,/ } $flag_section =~ /^  (-[^\s{]+)/mg;
+
+	# The list of columns has two labels in it, and ends at the first empty line.
+	$column_section =~ s/\n\n.*//s;
+	$column_section =~ s/as in ps:|our own://g;
+	my @columns = split ' ', $column_section;
+
+	my @lines = map { "flag $_" } @flags;
+	push @lines, map { "column $_" } @columns;
+	return @lines;
+}
+
+# Returns a line for each alert rule, each metric and each series.
+sub monitoring_interface
+{
+	my ($node) = @_;
+	my @lines = map { "alert $_" } slurp_file('monitoring/alerts.yml') =~ /alert: (\w+)/g;
+
+	my $metrics;
+	wait_until(
+		'the metrics that come from the collector are shown',
+		sub {
+			$metrics = fastps($node, '--metrics');
+			return $metrics =~ /in_recovery/;
+		});
+	push @lines, map { "metric $_" } $metrics =~ /^# TYPE (.*)/mg;
+
+	for my $series ($metrics =~ /^(\w+\{.*\})/mg)
+	{
+		# The values of these labels differ from one server to another, so only their names are listed.
+		my $without_values = $series =~ s/\b(cluster_name|data_directory|port)="[^"]*"/$1/gr;
+		push @lines, "series $without_values";
+	}
+	return @lines;
+}
+
+# Returns a line with the dotted path of each key in a decoded JSON value, at any depth. An array adds nothing to the
+# path of its elements.
+sub json_key_lines
 {
 	my ($path, $value) = @_;
-	return map { json_keys($path, $_) } @$value if ref $value eq 'ARRAY';
-	return ref $value eq 'HASH' ? map { ("json $path.$_", json_keys("$path.$_", $value->{$_})) } keys %$value : ();
+	my @lines;
+	if (ref $value eq 'ARRAY')
+	{
+		push @lines, json_key_lines($path, $_) for @$value;
+	}
+	elsif (ref $value eq 'HASH')
+	{
+		for my $key (keys %$value)
+		{
+			push @lines, "json $path.$key";
+			push @lines, json_key_lines("$path.$key", $value->{$key});
+		}
+	}
+	return @lines;
 }
 
-# This crashes the server, which must restart after that.
+# Returns a line for each key in each JSON output of pg_fastps. The server is crashed to get the output of --crash.
+sub json_interface
+{
+	my ($node, $session) = @_;
+	my %json_by_output;
+	$json_by_output{processes} = fastps($node, '--json');
+	$json_by_output{history} = fastps($node, '--json', '--history');
+
+	# --at and --top print rows only if the activity history has a statement.
+	my $time_during_sleep = $session->query("SELECT now() + interval '0.5 s' FROM pg_sleep(1.5)");
+	wait_for_history_of_now($session);
+	$json_by_output{at} = fastps($node, '--json', '--at', $time_during_sleep);
+	$json_by_output{top} = fastps($node, '--json', '--top', '--by', 'query,wait,app,db,role');
+
+	kill 'KILL', $session->pid;
+	$json_by_output{crash} =
+	  wait_until('pg_fastps shows the crash', sub { scalar fastps($node, '--json', '--crash') });
+	wait_until('the server accepts connections again', sub { eval { session($node) } });
+
+	return map { json_key_lines($_, decode_json($json_by_output{$_})) } keys %json_by_output;
+}
+
+# Returns all the lines, sorted and without duplicates. This crashes the server, so restart_after_crash must be on.
 sub whole_interface
 {
 	my ($node) = @_;
-	my $s = session($node);
-	my @lines = sql_interface($s);
+	my $session = session($node);
+	my @lines = sql_interface($session);
+	push @lines, command_line_interface();
+	push @lines, monitoring_interface($node);
+	push @lines, json_interface($node, $session);
 
-	my ($flags, $columns) = split /^Columns for .*/m, run_program('pg_fastps', '--help');
-	push @lines, map { "flag $_" } map { split /,/ } $flags =~ /^  (-[^\s{]+)/mg;
-	push @lines, map { "column $_" } split ' ', $columns =~ s/as in ps:|our own:|\n\n.*//gsr;
-	push @lines, map { "alert $_" } slurp_file('monitoring/alerts.yml') =~ /alert: (\w+)/g;
-
-	my $metrics = wait_until('the collector runs', sub { fastps($node, '--metrics') =~ /.*in_recovery.*/s && $& });
-	push @lines, map { "metric $_" } $metrics =~ /^# TYPE (.*)/mg;
-	push @lines, map { 'series ' . s/\b(cluster_name|data_directory|port)="[^"]*"/$1/gr } $metrics =~ /^(\w+\{.*\})/mg;
-
-	push @lines, json_keys('processes', decode_json(scalar fastps($node, '--json')));
-	push @lines, json_keys('history', decode_json(scalar fastps($node, '--json', '--history')));
-	my $sleeping = $s->query("SELECT now() + interval '0.5 s' FROM pg_sleep(1.5)");
-	wait_for_history_of_now($s);
-	push @lines, json_keys('at', decode_json(scalar fastps($node, '--json', '--at', $sleeping)));
-	push @lines, json_keys('top', decode_json(scalar fastps($node, '--json', '--top', '--by', 'query,wait,app,db,role')));
-	kill 'KILL', $s->pid;
-	push @lines, json_keys('crash', decode_json(wait_until('the crash is on record', sub { scalar fastps($node, '--json', '--crash') })));
-	wait_until('it has restarted', sub { eval { session($node) } });
-	return sort keys %{ { map { $_ => 1 } @lines } };
+	my %distinct_lines = map { $_ => 1 } @lines;
+	my @sorted_lines = sort keys %distinct_lines;
+	return @sorted_lines;
 }
 
 1;
