@@ -31,18 +31,23 @@ PLATFORM = posix bsd labels posix_memory
 CXX_RUNTIME = -lc++
 endif
 
-# Objects that need no server header are shared by the builds for all servers.
-BUILD = build$(if $(filter Windows,$(SYSTEM)),/windows)
-SERVER_BUILD := $(BUILD)/server-$(shell { $(PG_CONFIG); echo '$(WINDOWS_SERVER)'; } 2>/dev/null | cksum | cut -d' ' -f1)
+# The source folders. The core is plain C++, which the library and pg_fastps share.
 FEATURES = titles sessions blocking history locks advice
 CORE_FOLDERS = board $(FEATURES)
 SERVER_FOLDERS = pg extension/core $(FEATURES:%=%/server) extension
 CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history screen)
-sources = $(sort $(wildcard $(1:%=$(ROOT)/src/%/*.cpp)))
-objects = $(patsubst $(ROOT)/src/%.cpp,$(2)/%.o,$(call sources,$(1)))
-CORE_OBJS := $(call objects,$(CORE_FOLDERS),$(BUILD)/core) $(PLATFORM:%=$(BUILD)/core/platform/%.o)
-CLI_OBJS := $(call objects,$(CLI_FOLDERS),$(BUILD)/tool) $(BUILD)/tool/platform/$(TOOL_PLATFORM).o
-SERVER_OBJS := $(call objects,$(SERVER_FOLDERS),$(SERVER_BUILD))
+
+# Our assertions are on where the server's are.
+SERVER_CONFIG := $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/pg_config.h
+ASSERTIONS := $(if $(WINDOWS_SERVER),,$(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(SERVER_CONFIG)),-UNDEBUG))
+
+# The objects of the core and of pg_fastps need no server header, so the builds for all servers share them.
+BUILD = build$(if $(filter Windows,$(SYSTEM)),/windows)
+CORE_BUILD = $(BUILD)/core$(if $(ASSERTIONS),-with-assertions)
+SERVER_BUILD := $(BUILD)/server-$(shell { $(PG_CONFIG); echo '$(WINDOWS_SERVER)'; } 2>/dev/null | cksum | cut -d' ' -f1)
+CORE_OBJS := $(CORE_FOLDERS:%=$(CORE_BUILD)/%.folder.o) $(PLATFORM:%=$(CORE_BUILD)/platform/%.o)
+CLI_OBJS := $(CLI_FOLDERS:%=$(BUILD)/tool/%.folder.o) $(BUILD)/tool/platform/$(TOOL_PLATFORM).o
+SERVER_OBJS := $(SERVER_FOLDERS:%=$(SERVER_BUILD)/%.folder.o)
 
 MODULE_big = pg_fastpaths
 OBJS = $(SERVER_OBJS) $(CORE_OBJS)
@@ -72,24 +77,39 @@ endif
 # The server's own flags are those of the compiler that built it, which ours may refuse. PGXS links with CFLAGS.
 override CFLAGS = $(SANITIZE)
 OPTIMIZE ?= -O2 -g
-WARNINGS = -Wall -Wextra $(WERROR)
+# GCC's subobject-linkage warning takes the .cpp files of a folder for headers, because they are included.
+WARNINGS = -Wall -Wextra -Wno-unknown-warning-option -Wno-subobject-linkage $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \
 	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
-LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-threadsafe-statics
-# Our assertions are on where the server's are.
-ASSERTIONS := $(if $(shell grep -s '^.define USE_ASSERT_CHECKING' $(includedir_server)/pg_config.h),-UNDEBUG)
-SERVER_FLAGS = $(LIBRARY_FLAGS) $(ASSERTIONS) -fno-strict-aliasing -fwrapv $(SERVER_DEFINES) -isystem $(includedir_server) \
+LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
+	-fno-strict-aliasing -fwrapv $(ASSERTIONS)
+SERVER_FLAGS = $(LIBRARY_FLAGS) $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/pg/shim
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
 CLI_LIBS = -pthread -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
 
-compile = mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
+# With PROGRESS=1, a silent make still names each object as it starts on it.
+compile = $(if $(PROGRESS),echo '  compiling $(or $*,$(@F))' &&) mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
 
-$(BUILD)/core/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile
+# All .cpp files of a folder are compiled as one translation unit, because most of the time for a single file goes
+# into its headers. So two files of one folder must not define the same name, even in an anonymous namespace.
+# The list of files is rewritten only when it has changed.
+$(BUILD)/folders/%.cpp: FORCE
+	@mkdir -p $(@D) && printf '#include "%s"\n' $(call files_of_folder,$*) > $@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
+.PRECIOUS: $(BUILD)/folders/%.cpp
+files_of_folder = $(filter-out $(OMITTED_FILES),$(patsubst $(ROOT)/src/%,%,$(sort $(wildcard $(ROOT)/src/$(1)/*.cpp))))
+
+BUILD_FILES = $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+$(CORE_BUILD)/%.folder.o: $(BUILD)/folders/%.cpp $(BUILD_FILES)
 	$(call compile,$(LIBRARY_FLAGS))
-$(SERVER_BUILD)/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+$(CORE_BUILD)/platform/%.o: $(ROOT)/src/platform/%.cpp $(BUILD_FILES)
+	$(call compile,$(LIBRARY_FLAGS))
+$(SERVER_BUILD)/%.folder.o: $(BUILD)/folders/%.cpp $(BUILD_FILES)
 	$(call compile,$(SERVER_FLAGS))
-$(BUILD)/tool/%.o: $(ROOT)/src/%.cpp $(ROOT)/Makefile $(ROOT)/pg_fastpaths.control
+$(BUILD)/tool/%.folder.o: $(BUILD)/folders/%.cpp $(BUILD_FILES)
+	$(call compile,$(COMMON_FLAGS))
+$(BUILD)/tool/platform/%.o: $(ROOT)/src/platform/%.cpp $(BUILD_FILES)
 	$(call compile,$(COMMON_FLAGS))
 
 $(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked

@@ -8,7 +8,7 @@ show() { say "$1" && echo "$2;" && echo && sql -P pager=off -c "$2"; }
 wait_for() { until [[ $(sql -Atc "$1") == t ]]; do sleep 0.1; done; }
 
 install_build_packages procps
-stage_extension
+PROGRESS=1 stage_extension
 
 say "Starting a throwaway server"
 make_cluster demo "shared_preload_libraries = 'pg_fastpaths'"

@@ -1,4 +1,4 @@
-"""Holds src/ to the layers of docs/architecture.md. ./dev lint runs it, and its examples too."""
+"""Checks that src/ follows the layers in docs/architecture.md. ./dev lint runs this script and its doctests."""
 
 import graphlib
 import posixpath
@@ -10,25 +10,30 @@ from pathlib import Path
 # Text by path within src/.
 Files = dict[str, str]
 
-# A folder may include itself and those before it in its line.
-SHARED = ["lockfree", "platform", "board", "model"]
+# A folder may include itself and the folders before it in its list. The first list is the library, and the second is
+# pg_fastps. Both begin with the plain C++, which needs no header of PostgreSQL.
+FEATURES = ["titles", "sessions", "blocking", "history", "locks", "advice"]
+PLAIN = ["lockfree", "platform", "board", *FEATURES]
 LAYERS = [
-    [*SHARED, "server/pg", "server/preload", "server/backend", "server/collector", "server/sql", "server"],
-    [*SHARED, "cli/text", "cli/source", "cli/ps", "cli/reports", "cli/past", "cli/screen", "cli"],
+    [*PLAIN, "pg", "extension/core", *(f"{feature}/server" for feature in FEATURES), "extension"],
+    [*PLAIN, "cli/text", "cli/source", "cli/ps", "cli/reports", "cli/history", "cli/screen", "cli"],
 ]
+TOP_FOLDERS = "|".join([*PLAIN, "pg", "extension", "cli"])
+SERVER_CODE = r"pg/|extension/|\w+/server/"
 
 MOST_GLOBALS = 3
 
-# What, its pattern, and the paths that alone may have it.
+# Things that only some files may use. Each entry has a description, a pattern that finds the thing, and a pattern for
+# the paths that may use it.
 CONFINED = [
     ("a memory order", r"memory_order|atomic_\w+_fence", "lockfree/"),
-    ("a barrier of the server's", r"pg_\w+_barrier", "server/pg/compat.h"),
+    ("a barrier of the server's", r"pg_\w+_barrier", "pg/compat.h"),
     ("the operating system", r"/proc\b(?!\w*\.h)|/dev/shm|pidfd|madvise|__linux__|\b(mmap|fcntl|fork)\(", "platform/"),
     ("a system header", r"#include <(?!curses|sqlite3|date/|fmt/)[\w/]+\.h>", "platform/"),
-    ("a call to the platform", r"platform::", "platform/|board/|server/|cli/"),
-    ("a header of PostgreSQL", r'#include "(?!(lockfree|platform|board|model|server|cli)/)', "server/pg/compat.h"),
-    ("a difference between versions", r"PG_VERSION_NUM|EXEC_BACKEND", "server/pg/compat.h"),
-    ("the board, rather than a Source", r"\bBoard\b|\bBoardFile\b", "board/|model/|server/|cli/source/"),
+    ("a call to the platform", r"platform::", f"platform/|board/|titles/|history/|cli/|{SERVER_CODE}"),
+    ("a header of PostgreSQL", f'#include "(?!({TOP_FOLDERS})/)', "pg/compat.h"),
+    ("a difference between versions", r"PG_VERSION_NUM|#.*EXEC_BACKEND", "pg/compat.h"),
+    ("the board, rather than a Source", r"\bBoard\b|\bBoardFile\b", "(?!cli/)|cli/source/"),
     ("errno by %m, since on Windows the server has another", r'err\w+\("[^;]*%m', "$"),
     ("a handler, which FATAL does not run", r"PG_(TRY|CATCH|FINALLY)\(", "$"),
 ]
@@ -40,10 +45,10 @@ def includes(files: Files, path: str) -> list[str]:
 
 def check_directions(files: Files) -> Iterator[str]:
     """
-    >>> list(check_directions({"board/a.h": '#include "model/b.h"', "model/b.h": '#include "board/a.h"'}))
-    ['board/a.h may not include model/b.h']
-    >>> list(check_directions({"cli/a.h": '#include "server/pg/b.h"', "server/pg/b.h": "", "new/c.h": ""}))
-    ['cli/a.h may not include server/pg/b.h', 'new/c.h is in no layer']
+    >>> list(check_directions({"board/a.h": '#include "locks/b.h"', "locks/b.h": '#include "board/a.h"'}))
+    ['board/a.h may not include locks/b.h']
+    >>> list(check_directions({"cli/a.h": '#include "pg/b.h"', "pg/b.h": "", "new/c.h": ""}))
+    ['cli/a.h may not include pg/b.h', 'new/c.h is in no layer']
     """
     for path in files:
         folder = posixpath.dirname(path)
@@ -85,8 +90,8 @@ def check_globals(files: Files) -> Iterator[str]:
 
 def check_confinement(files: Files) -> Iterator[str]:
     """
-    >>> list(check_confinement({"platform/a.h": "/dev/shm", "cli/b.h": "#include <unistd.h>", "model/c.h": "/proc/1"}))
-    ['model/c.h may not name the operating system: /proc', 'cli/b.h may not name a system header: #include <unistd.h>']
+    >>> list(check_confinement({"platform/a.h": "/dev/shm", "cli/b.h": "#include <unistd.h>", "locks/c.h": "/proc/1"}))
+    ['locks/c.h may not name the operating system: /proc', 'cli/b.h may not name a system header: #include <unistd.h>']
     """
     for what, pattern, home in CONFINED:
         for path, text in files.items():

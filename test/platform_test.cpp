@@ -19,8 +19,8 @@ int32_t own_pid() { return getpid(); }
 // Has done its job by the time it is constructed, and then lives until it is killed.
 class Child {
  public:
-  template <class Job>
-  explicit Child(Job job) {
+  template <class WorkerType>
+  explicit Child(WorkerType job) {
     std::array<int, 2> done{};
     if (pipe(done.data()) != 0) abort();
     if ((pid = fork()) == 0) {

@@ -8,20 +8,12 @@
 
 namespace fastpaths {
 
-// It is watched twice: as in the real server, and by the slow paths alone.
 class RandomSession {
  public:
   explicit RandomSession(uint32_t seed)
-      : locks(1 << seed % 3),
-        is_client(seed % 5 != 0),
-        fast(locks.slots(), is_client),
-        slow(locks.slots(), is_client),
-        random_(seed) {
+      : locks(1 << seed % 3), is_client(seed % 5 != 0), watcher(locks.slots(), is_client), random_(seed) {
     server = {};
-    locks.tap = [this](TableEvent event, const LocalLock& lock) {
-      fast.tap(event, lock);
-      slow.tap(event, lock);
-    };
+    locks.tap = [this](TableEvent event, const LocalLock& lock) { watcher.tap(event, lock); };
     begin_transaction();
     locks.acquire(kFirstOwnRelation, kAccessShare);
     end_transaction(false);
@@ -33,49 +25,34 @@ class RandomSession {
     if (one_in(20)) server.logs_every_statement = !server.logs_every_statement;
     if (one_in(20)) {
       server.application = one_in(2) ? "psql" : "pgbench";
-      both([](auto& b) { b.application_name_assigned(server.application); });
+      backend.statements().on_application_name_assigned(server.application);
     }
     if (one_in(20)) ++server.role;
-    if (const bool on = !one_in(3); is_client && one_in(20)) both([&](auto& b) { b.switch_titles(on); });
+    if (const bool on = !one_in(3); is_client && one_in(20)) backend.statements().set_title_tracking(on);
 
     const bool in_block = one_in(3);
     bool is_well = true;
     for (auto statements = 1 + random_() % 3; statements > 0 && is_well; --statements)
       is_well = one_in(2) || !is_client ? simple_statement(in_block) : extended_statement();
-    if (!is_well) answer(Ending::kFailed);
+    if (!is_well) answer(MessageEnd::kStatementFailed);
     server.has_query_text = server.in_function_call = false;
     if (one_in(10) && server.transaction_start != 0) is_well &= take_locks();  // deferred triggers
     if (!is_well || !in_block) end_transaction(!is_well);
     if (!one_in(10)) server.state_start = ++server.clock;
     const auto status =
         server.transaction_start != 0 ? TransactionStatus::kInTransaction : TransactionStatus::kIdle;
-    if (is_client) on([&](auto& b, auto path) { return b.template ready_for_query<path>(status); });
+    if (is_client) backend.on_ready_for_query(status);
   }
 
   LockManager locks;
   const bool is_client;
-  Watcher<Path::kFast> fast;
-  Watcher<Path::kSlow> slow;
+  Watcher watcher;
+  Backend<Simulated>& backend = *watcher.backend;
   uint64_t transactions = 0;
   uint64_t overflowed_transactions = 0;
-  std::function<void()> after_each_event = [] {};
 
  private:
   bool one_in(uint32_t n) { return random_() % n == 0; }
-
-  template <class Event>
-  void on(Event event) {
-    fast.on(event);
-    slow.on(event);
-    after_each_event();
-  }
-
-  template <class Event>
-  void both(Event event) {
-    event(*fast.backend);
-    event(*slow.backend);
-    after_each_event();
-  }
 
   void begin_transaction() {
     if (server.transaction_start != 0) return;
@@ -87,10 +64,10 @@ class RandomSession {
   void end_transaction(bool aborted) {
     if (server.transaction_start == 0) return;
     if (!aborted && one_in(15)) {
-      both([](auto& b) { b.settle_locks(); });
+      backend.locks().count_pending_request();
       locks.move_all_out();
     }
-    both([&](auto& b) { b.transaction_ended(aborted); });
+    backend.on_transaction_end(aborted);
     locks.release_all();
     server.transaction_start = 0;
     ++transactions;
@@ -110,7 +87,7 @@ class RandomSession {
       const Fate fate = one_in(8) ? static_cast<Fate>(random_() % 4) : Fate::kGranted;
       if (locks.acquire(relid, mode, fate, one_in(15)) || fate == Fate::kRefused) continue;
       if (one_in(4)) return false;
-      both([](auto& b) { b.subtransaction_aborted(server.subtransaction + 1); });
+      backend.on_subtransaction_abort(server.subtransaction + 1);
       if (one_in(2)) locks.look_up(relid, mode);
       if (one_in(2)) locks.acquire(relid, mode, static_cast<Fate>(random_() % 3), one_in(2));
     }
@@ -126,46 +103,39 @@ class RandomSession {
     begin_transaction();
   }
 
-  void answer(Ending ending) {
-    if (is_client) on([&](auto& b, auto path) { return b.template message_ended<path>(ending); });
+  void answer(MessageEnd ending) {
+    if (is_client) backend.end_message(ending);
   }
 
   bool analyze() {
     if (!take_locks()) return false;
-    both([&](auto& b) {
-      b.notice_work();
-      b.analyzed({"text", 0, 4}, id_, Utility::kOther);
-    });
+    backend.statements().note_activity();
+    backend.statements().on_top_level_query_analyzed({"text", 0, 4}, id_, StatementKind::kOther);
     return true;
   }
 
-  bool plan(const TestQuery& query) {
+  bool plan(HookedQuery query) {
     int depth = 0;
-    both([&](auto& b) { depth = b.planner_entered(query); });
+    depth = backend.on_planner_start(query);
     if (!take_locks() || (one_in(10) && !run({random_() % 4, false}))) return false;
-    both([&](auto& b) {
-      b.planner_left(depth);
-      if (b.owes_plan()) b.plan_examined({PlanAge::kMade, {}, {}, {}, 0, 0, {}, false});
-    });
+    backend.on_planner_end(depth);
+    if (backend.locks().needs_plan())
+      backend.locks().examine_plan({PlanAge::kMade, {}, {}, {}, 0, 0, {}, false});
     return true;
   }
 
-  void start(const TestQuery& query) {
-    on([&](auto& b, auto path) { return b.template executor_starting<path>(query); });
-  }
+  void start(HookedQuery query) { backend.on_executor_start(query); }
 
-  bool run(const TestQuery& query, bool is_started = false) {
+  bool run(HookedQuery query, bool is_started = false) {
     if (!is_started) start(query);
-    on([&](auto& b, auto path) { return b.template executor_running<path>(query); });
-    both([&](auto& b) {
-      if (b.owes_plan()) b.plan_examined({});
-    });
+    if (query.is_top_level) backend.statements().on_executor_run(Activity::of("SELECT"), query.query_id);
+    if (backend.locks().needs_plan()) backend.locks().examine_plan({});
     if (!take_locks()) return false;
-    if (query.top_level && one_in(15)) {
+    if (query.is_top_level && one_in(15)) {
       end_transaction(false);
       begin_transaction();
     }
-    const TestQuery nested{random_() % 4, false};
+    const HookedQuery nested{random_() % 4, false};
     return !one_in(6) || (plan(nested) && run(nested));
   }
 
@@ -179,21 +149,19 @@ class RandomSession {
     }
     if (!analyze()) return false;
     if (one_in(5)) {
-      const auto utility = static_cast<Utility>(random_() % 3);
-      both([&](auto& b) { b.utility_running(Activity::of("LOCK TABLE"), id_, utility); });
+      const auto utility = static_cast<StatementKind>(random_() % 3);
+      backend.on_utility(Activity::of("LOCK TABLE"), id_, utility);
       if (!take_locks()) return false;
-    } else if (!plan({id_}) || !run({id_})) {
+    } else if (!plan({id_, true}) || !run({id_, true})) {
       return false;
     }
     if (!in_block) end_transaction(false);
-    answer(Ending::kDone);
+    answer(MessageEnd::kStatementDone);
     return true;
   }
 
   bool extended_statement() {
-    const auto complete = [&](const char* step) {
-      on([&](auto& b, auto path) { return b.template step_completed<path>(Activity::of(step)); });
-    };
+    const auto complete = [&](const char* step) { backend.on_parse_or_bind_complete(Activity::of(step)); };
     if (one_in(2)) {
       id_ = random_() % 4;
       receive("PARSE");
@@ -202,13 +170,13 @@ class RandomSession {
       if (one_in(5)) return true;
     }
     receive("BIND");
-    if (!take_locks() || (one_in(8) && !run({random_() % 4, false})) || (one_in(3) && !plan({id_})))
+    if (!take_locks() || (one_in(8) && !run({random_() % 4, false})) || (one_in(3) && !plan({id_, true})))
       return false;
-    if (!one_in(5)) start({id_});
+    if (!one_in(5)) start({id_, true});
     complete("BIND");
     receive("SELECT");
-    if (!run({id_}, true)) return false;
-    answer(Ending::kDone);
+    if (!run({id_, true}, true)) return false;
+    answer(MessageEnd::kStatementDone);
     return true;
   }
 

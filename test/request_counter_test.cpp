@@ -20,10 +20,10 @@ class Ledger : public testing::Test {
     while (count-- > 0) locks.acquire(next++, mode);
   }
 
-  void end_statement() { backend.message_ended<Path::kSlow>(Ending::kDone); }
+  void end_statement() { backend.end_message(MessageEnd::kStatementDone); }
 
   void commit() {
-    backend.transaction_ended(false);
+    backend.on_transaction_end(false);
     locks.release_all();
     end_statement();
   }
@@ -31,7 +31,7 @@ class Ledger : public testing::Test {
   // Fast-path, overflows, strong conflicts.
   using Outcomes = std::array<uint64_t, 3>;
   Outcomes outcomes() {
-    backend.settle_locks();
+    backend.locks().count_pending_request();
     const Counts counts = watcher.counts();
     return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
   }
@@ -44,7 +44,7 @@ class Ledger : public testing::Test {
   }
 
   LockManager locks{1};
-  Watcher<Path::kFast> watcher{locks.slots(), true};
+  Watcher watcher{locks.slots(), true};
   Backend<Simulated>& backend = *watcher.backend;
   uint32_t next = kFirstOwnRelation;
 };
@@ -85,19 +85,19 @@ TEST_F(Ledger, ASlotThatWasMovedOutIsFreeOnlyAfterARelease) {
 
 TEST_F(Ledger, TheEntryOfACancelledWaitIsARequestOnlyIfSomethingComesOfIt) {
   locks.acquire(next, kAccessShare, Fate::kCancelled, true);
-  backend.subtransaction_aborted(2);
+  backend.on_subtransaction_abort(2);
   locks.look_up(next, kAccessShare);
   EXPECT_EQ(outcomes(), (Outcomes{0, 0, 1}));
   locks.acquire(next, kAccessShare, Fate::kCancelled, true);
   EXPECT_EQ(outcomes(), (Outcomes{0, 0, 2}));
   locks.acquire(next, kAccessShare, Fate::kRefused, true);
   EXPECT_EQ(outcomes(), (Outcomes{0, 0, 3}));
-  EXPECT_EQ(backend.locks().statement().added, 0);
+  EXPECT_EQ(backend.locks().statement_locks().added, 0);
 }
 
 TEST_F(Ledger, TwoPhaseCommitLeavesAStaleCountThatNoSizeWouldCure) {
   lock(16);
-  backend.settle_locks();
+  backend.locks().count_pending_request();
   locks.move_all_out();
   commit();
   lock(1);
@@ -121,12 +121,12 @@ TEST_F(Ledger, TellsALargeStatementFromALongTransaction) {
 }
 
 TEST_F(Ledger, AStatementMayOverflowMoreOftenThanTheLogHasRoomFor) {
-  const uint64_t overflows = 2 * backend.overflows().room() + 1;
+  const uint64_t overflows = 2 * backend.locks().overflows().room() + 1;
   lock(1);
   commit();
   lock(static_cast<int>(kSlotsPerGroup + overflows));
   EXPECT_EQ(outcomes(), (Outcomes{1 + kSlotsPerGroup, overflows, 0}));
-  EXPECT_EQ(backend.locks().statement().peak_added, kSlotsPerGroup + overflows);
+  EXPECT_EQ(backend.locks().statement_locks().peak_added, kSlotsPerGroup + overflows);
   commit();
   uint64_t placed = watcher.test.board.shared().unattributed.get(watcher.test.board.epoch());
   for (const auto& [relid, count] : watcher.overflows()) placed += count;
@@ -134,21 +134,21 @@ TEST_F(Ledger, AStatementMayOverflowMoreOftenThanTheLogHasRoomFor) {
 }
 
 TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
-  const int depth = backend.planner_entered(TestQuery{1});
+  const int depth = backend.on_planner_start({1, true});
   lock(19);
-  backend.planner_left(depth);
+  backend.on_planner_end(depth);
   const uint32_t scanned = next - 1;
-  backend.plan_examined({PlanAge::kMade, {}, {&scanned, &scanned + 1}, {}, 1, 0, {}, false});
+  backend.locks().examine_plan({PlanAge::kMade, {}, {&scanned, &scanned + 1}, {}, 1, 0, {}, false});
   commit();
   EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 3}}));
 }
 
 TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
   lock(26);
-  backend.settle_locks();
+  backend.locks().count_pending_request();
   const std::array<PartitionTree, 2> trees{
       {{1, 6, false, false, 0, {}, {}}, {2, 14, true, false, 0, {}, {}}}};
-  backend.plan_examined({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}, false});
+  backend.locks().examine_plan({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}, false});
   commit();
   EXPECT_EQ(watcher.causes(), (decltype(watcher.causes()){{{kPartitions, 1}, 3}, {{kInheritance, 2}, 7}}));
 }
@@ -160,8 +160,7 @@ TEST_F(Ledger, TellsAFullTableFromARefusalAndARelease) {
   lock(1);
   for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kRefused);
   EXPECT_EQ(watcher.exhaustions, 0);
-  for (const int mode : {kAccessShare, kRowExclusive + 1})
-    locks.acquire(next++, mode, Fate::kFilledLockTable);
+  for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kNoRoom);
   EXPECT_EQ(watcher.exhaustions, 2);
   EXPECT_EQ(shared_requests(watcher.counts(), kRelationLock), 5U);
 }
@@ -169,21 +168,22 @@ TEST_F(Ledger, TellsAFullTableFromARefusalAndARelease) {
 TEST_F(Ledger, AListenerHearsOfEveryRequest) {
   static std::vector<Counter> heard;
   commit();
-  backend.listen_to_requests([](SettledRequest request) { heard.push_back(request.outcome); });
+  backend.locks().set_request_listener([](CountedRequest request) { heard.push_back(request.outcome); });
   lock(17);
-  backend.listen_to_requests(nullptr);
+  backend.locks().set_request_listener(nullptr);
   ASSERT_EQ(heard.size(), 17U);
   EXPECT_EQ(std::pair(heard.front(), heard.back()), std::pair(kFastpath, kOverflows));
 }
 
 TEST_F(Ledger, ATrialIsNotCountedEvenIfAnErrorCutsItShort) {
   lock(1);
-  EXPECT_EQ(backend.without_counting(
-                [&] { return lock(2), backend.settle_locks(), backend.locks().statement().requests; }),
+  EXPECT_EQ(backend.locks().run_self_test([&] {
+    return lock(2), backend.locks().count_pending_request(), backend.locks().statement_locks().requests;
+  }),
             2U);
-  EXPECT_EQ(backend.locks().statement().requests, 1U);
-  EXPECT_THROW(backend.without_counting([]() -> int { throw 1; }), int);
-  backend.transaction_ended(true);
+  EXPECT_EQ(backend.locks().statement_locks().requests, 1U);
+  EXPECT_THROW(backend.locks().run_self_test([]() -> int { throw 1; }), int);
+  backend.on_transaction_end(true);
   lock(1);
   EXPECT_EQ(outcomes(), (Outcomes{2, 0, 0}));
 }
@@ -195,28 +195,28 @@ TEST(RandomLocks, AreCountedAsTheLockManagerDecided) {
     RandomSession session(seed);
     for (int i = 0; i < 300; ++i) {
       session.exchange();
-      session.fast.backend->settle_locks();
-      const Counts counts = session.fast.counts();
+      session.watcher.backend->locks().count_pending_request();
+      const Counts counts = session.watcher.counts();
       for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
         ASSERT_EQ(counts[outcome], session.locks.truth[outcome]);
       ASSERT_EQ(counts.transactions(), session.transactions);
-      ASSERT_EQ(counts.overflowed_transactions(session.fast.test.board.level()),
+      ASSERT_EQ(counts.overflowed_transactions(session.watcher.test.board.size_index()),
                 session.overflowed_transactions);
     }
 
     // Each overflow is in the table of relations and has been reported, or else is counted as lost.
-    session.fast.backend->detached();
+    session.watcher.backend->detach();
     uint64_t in_table = 0;
     uint64_t reported = 0;
-    for (const auto& [key, count] : session.fast.overflows()) in_table += count;
-    for (const auto& report : session.fast.reports)
+    for (const auto& [key, count] : session.watcher.overflows()) in_table += count;
+    for (const auto& report : session.watcher.reports)
       for (const uint64_t count : report.overflows) reported += count;
     ASSERT_EQ(in_table, reported);
     uint64_t diagnosed = 0;
-    for (const auto& [key, count] : session.fast.causes()) diagnosed += count;
+    for (const auto& [key, count] : session.watcher.causes()) diagnosed += count;
     ASSERT_EQ(diagnosed, session.locks.truth[kOverflows]);
-    ASSERT_EQ(session.fast.exhaustions, 0);
-    ASSERT_EQ(in_table + session.fast.test.board.shared().unattributed.get(1),
+    ASSERT_EQ(session.watcher.exhaustions, 0);
+    ASSERT_EQ(in_table + session.watcher.test.board.shared().unattributed.get(1),
               session.locks.truth[kOverflows]);
     for (size_t i = 0; i < kCounters; ++i) all[i] += session.locks.truth[i];
   }

@@ -37,6 +37,7 @@ struct ServerState {
   Activity title{};
   bool has_query_text = false;
   bool keeps_title = true;
+  bool has_password = false;
   bool in_function_call = false;
   bool logs_every_statement = false;
 };
@@ -44,33 +45,34 @@ struct ServerState {
 inline ServerState server;
 
 struct Simulated {
-  using Entry = LocalLock;
-  static constexpr bool kHasGroups = true;
+  using LocalLock = fastpaths::LocalLock;
+  static constexpr bool kHasSlotGroups = true;
 
-  static uint32_t relid(const Entry& entry) { return entry.relid; }
-  static int mode(const Entry& entry) { return entry.mode; }
-  static size_t type(const Entry& /*entry*/) { return kRelationLock; }
-  static bool has_reached_shared_table(const Entry& entry) { return entry.has_reached_shared_table; }
-  static bool is_granted(const Entry& entry) { return entry.count != 0; }
-  static bool is_in_shared_table(const Entry& entry) { return entry.in_shared_table; }
-  static bool is_own_relation(const Entry& entry) { return entry.relid >= kFirstOwnRelation; }
-  static Timestamp last_wait_start() { return server.last_wait; }
+  static uint32_t relid(const LocalLock& entry) { return entry.relid; }
+  static int mode(const LocalLock& entry) { return entry.mode; }
+  static size_t lock_type(const LocalLock& /*entry*/) { return kRelationLock; }
+  static bool has_shared_lock(const LocalLock& entry) { return entry.has_reached_shared_table; }
+  static bool is_granted(const LocalLock& entry) { return entry.count != 0; }
+  static bool has_proclock(const LocalLock& entry) { return entry.in_shared_table; }
+  static bool is_relation_of_own_database(const LocalLock& entry) { return entry.relid >= kFirstOwnRelation; }
+  static Timestamp last_lock_wait_start() { return server.last_wait; }
   static Timestamp now() { return server.clock; }
   static Timestamp statement_start() { return server.statement_start; }
   static Timestamp state_start() { return server.state_start; }
   static Timestamp transaction_start() { return server.transaction_start; }
-  static bool has_query_text() { return server.has_query_text; }
-  static bool is_in_function_call() { return server.in_function_call; }
+  static bool has_query_string() { return server.has_query_text; }
+  static bool is_in_function_call_message() { return server.in_function_call; }
   static bool is_in_transaction() { return server.transaction_start != 0; }
   static uint32_t subtransaction() { return server.subtransaction; }
   static uint64_t query_id() { return server.query_id; }
-  static bool keeps_title() { return server.keeps_title; }
-  static Activity title() { return server.title; }
-  static uint64_t leaders_query_id() { return 0; }
-  static bool notice_exit() { return false; }
+  static bool updates_process_title() { return server.keeps_title; }
+  static Activity process_title_activity() { return server.title; }
+  static uint64_t parallel_leader_query_id() { return 0; }
+  static bool is_exiting() { return false; }
+  static bool query_string_may_reveal_password() { return server.has_password; }
   static uint32_t database() { return kDatabase; }
-  static const char* application() { return server.application; }
-  static uint32_t role() { return server.role; }
+  static const char* application_name() { return server.application; }
+  static uint32_t current_role() { return server.role; }
   static int spike_min_locks() { return 12; }
   static bool logs_every_statement() { return server.logs_every_statement; }
 };
@@ -81,11 +83,11 @@ enum class TableEvent { kEntered, kFound, kRemoved };
 class LockManager {
  public:
   // Of a request that has to go to the shared table.
-  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled, kFilledLockTable };
+  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled, kNoRoom };
 
   explicit LockManager(uint32_t groups) : bits_(groups), relids_(groups * kSlotsPerGroup), used_(groups) {}
 
-  SlotArray slots() const { return {bits_.data(), relids_.data(), static_cast<uint32_t>(bits_.size())}; }
+  FastPathFields slots() const { return {bits_.data(), relids_.data(), static_cast<uint32_t>(bits_.size())}; }
 
   // Returns whether it is now held.
   bool acquire(uint32_t relid, int mode, Fate fate = Fate::kGranted, bool is_strongly_locked = false) {
@@ -99,7 +101,7 @@ class LockManager {
       ++truth[is_fast ? kFastpath : is_full ? kOverflows : kStrongConflicts];
       if (is_fast) return lock.in_shared_table = false, ++lock.count, true;
     }
-    if (fate == Fate::kFilledLockTable)
+    if (fate == Fate::kNoRoom)
       return lock.in_shared_table = lock.has_reached_shared_table = false, remove(lock), false;
     lock.in_shared_table = lock.has_reached_shared_table = true;
     if (fate == Fate::kGrantedAfterWait || fate == Fate::kCancelled) ++server.last_wait;
@@ -150,7 +152,7 @@ class LockManager {
   }
 
   static bool is_eligible(const LocalLock& lock) {
-    return lock.mode <= kRowExclusive && Simulated::is_own_relation(lock);
+    return lock.mode <= kRowExclusive && Simulated::is_relation_of_own_database(lock);
   }
 
   std::function<void(TableEvent, const LocalLock&)> tap;
@@ -197,22 +199,11 @@ class LockManager {
   std::vector<uint32_t> used_;
 };
 
-struct TestQuery {
-  uint64_t query_id;
-  bool top_level = true;
-  Activity command = Activity::of("SELECT");
-
-  uint64_t id() const { return query_id; }
-  bool is_top_level() const { return top_level; }
-  const Activity& tag() const { return command; }
-};
-
-// A backend on a board of its own, with hooks like the real ones, which try `kFirstPath` first.
-template <Path kFirstPath>
+// A backend on a board of its own.
 class Watcher {
  public:
   struct Report {
-    Ending ending;
+    MessageEnd ending;
     uint64_t query_id;
     std::array<uint64_t, kPhases> overflows;
     bool operator==(const Report& other) const {
@@ -220,33 +211,20 @@ class Watcher {
     }
   };
 
-  Watcher(const SlotArray& slots, bool is_client) : test(__builtin_ctz(slots.groups)) {
+  Watcher(const FastPathFields& slots, bool is_client) : test(__builtin_ctz(slots.group_count)) {
     current = this;
     BackendIdentity who{};
     who.pid = 7;
-    backend->attached({&test.board, 0, &who, is_client, is_client ? &server.title : nullptr, report,
-                       [] { ++current->exhaustions; }});
-    backend->start_counting(slots);
-  }
-
-  // Calls event(backend, path), where decltype(path)::value is a Path.
-  template <class Event>
-  void on(Event event) {
-    if (event(*backend, std::integral_constant<Path, kFirstPath>{})) {
-      ++first_path_taken;
-    } else {
-      ++first_path_left;
-      event(*backend, std::integral_constant<Path, Path::kSlow>{});
-    }
+    backend->attach(test.board, 0, who, is_client, {report, [] { ++current->exhaustions; }, [] {}});
+    backend->locks().start_counting(slots);
   }
 
   void tap(TableEvent event, const LocalLock& lock) {
-    on([&](auto& b, auto path) {
-      return event == TableEvent::kEntered ? b.template lock_entered<path>(lock)
-             : event == TableEvent::kFound ? b.template lock_found<path>(lock)
-                                           : b.template lock_removed<path>(lock);
-    });
-    if (event == TableEvent::kEntered) backend->notice_work();
+    switch (event) {
+      case TableEvent::kEntered: backend->on_lock_inserted(lock); break;
+      case TableEvent::kFound: backend->on_lock_found(lock); break;
+      case TableEvent::kRemoved: backend->locks().on_removed(lock); break;
+    }
   }
 
   Counts counts() const { return total_counts(test.board); }
@@ -278,21 +256,19 @@ class Watcher {
   }
 
   TestBoard test;
-  std::unique_ptr<Backend<Simulated, kFirstPath>> backend =
-      std::make_unique<Backend<Simulated, kFirstPath>>();
+  std::unique_ptr<Backend<Simulated>> backend = std::make_unique<Backend<Simulated>>();
   std::vector<Report> reports;
   int exhaustions = 0;
-  int first_path_taken = 0;
-  int first_path_left = 0;
 
  private:
-  static void report(Ending ending) {
+  static void report(MessageEnd ending) {
     auto& backend = *current->backend;
-    current->reports.push_back({ending, backend.statement().query_id(), backend.take_overflows().overflows});
-    if (ending == Ending::kStep) return backend.step_reported();
+    current->reports.push_back(
+        {ending, backend.statement().query_id(), backend.locks().take_overflows_for_query().overflows});
+    if (ending == MessageEnd::kParseOrBind) return backend.locks().mark_as_partly_reported();
     const Board& board = current->test.board;
-    backend.statement_concluded().flush(board.diagnoses(board.epoch()), {kDatabase, 10, 1, 0}, 10, UINT64_MAX,
-                                        server.clock);
+    backend.locks().finish_diagnosis().flush(board.diagnoses(board.epoch()), {kDatabase, 10, 1, 0}, 10,
+                                             UINT64_MAX, server.clock);
   }
 
   static inline Watcher* current;

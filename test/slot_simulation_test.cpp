@@ -27,7 +27,7 @@ bool overflows(const std::vector<Event>& events, uint32_t groups) {
 
 TEST(SlotSimulation, AgreesWithASimulationOfEachSize) {
   std::mt19937 random(1);
-  const auto model = std::make_unique<SlotSimulation>();
+  const auto model = std::make_unique<SlotSizeFinder>();
   std::array<int, kFastPathSizes + 1> rounds_at_level{};
   for (int round = 0; round < 400; ++round) {
     const uint32_t stride = 1U << random() % 11;
@@ -43,12 +43,12 @@ TEST(SlotSimulation, AgreesWithASimulationOfEachSize) {
       } else {
         held.push_back(16384 + stride * (random() % 100));
         events.push_back({held.back(), true});
-        model->request<Path::kSlow>(held.back(), true, true);
+        model->request(held.back(), true, true);
       }
     }
     for (uint32_t level = 0; level < kFastPathSizes; ++level)
-      ASSERT_EQ(level < model->level(), overflows(events, 1 << level));
-    ++rounds_at_level[model->level()];
+      ASSERT_EQ(level < model->size_index_needed(), overflows(events, 1 << level));
+    ++rounds_at_level[model->size_index_needed()];
   }
   for (const int rounds : rounds_at_level) EXPECT_GT(rounds, 0);
 }

@@ -4,7 +4,6 @@
 
 #include "advice/advice.h"
 #include "board/history_records.h"
-#include "locks/plan_shape.h"
 
 namespace fastpaths {
 

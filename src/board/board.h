@@ -206,7 +206,7 @@ class Board {
   const Header& header() const { return *reinterpret_cast<const Header*>(base_); }
   GlobalState& shared() const { return *reinterpret_cast<GlobalState*>(base_ + sizeof(Header)); }
   const Sizes& sizes() const { return sizes_; }
-  uint32_t level() const { return level_; }
+  uint32_t size_index() const { return level_; }
   Epoch epoch() const { return shared().epoch.load(); }
 
   BackendEntry& backend_entry(uint32_t index) const {

@@ -28,6 +28,18 @@ struct FixedText {
   bool empty() const { return bytes[0] == '\0'; }
 };
 
+// Elements that somebody else owns.
+template <class T>
+struct Span {
+  const T* first = nullptr;
+  const T* last = nullptr;
+
+  const T* begin() const { return first; }
+  const T* end() const { return last; }
+  bool empty() const { return first == last; }
+  size_t size() const { return last - first; }
+};
+
 inline bool starts_with(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
 }

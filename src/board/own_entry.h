@@ -1,4 +1,5 @@
-// This process's slot on the board, and the record there of who it is. Nobody else writes that record.
+// This process's own backend entry on the board. The process is the only writer of the identity in that
+// entry, so it keeps a private copy of the identity here.
 #pragma once
 
 #include <cassert>
@@ -9,47 +10,49 @@ namespace fastpaths {
 
 class OwnEntry {
  public:
-  // `who` need only say who the process is.
-  void take(const Board& board, uint32_t index, const BackendIdentity& who) {
-    assert(entry_ == nullptr && index < board.sizes().backend_entries && who.pid > 0);
+  // Takes over the entry of this process's PGPROC, and publishes `identity` in it. This function fills in the
+  // identity's first_title and counts_at_attach.
+  void attach(const Board& board, uint32_t proc_number, const BackendIdentity& identity) {
+    assert(!is_attached() && proc_number < board.sizes().backend_entries && identity.pid > 0);
     board_ = &board;
-    entry_ = &board.backend_entry(index);
-    index_ = index;
+    entry_ = &board.backend_entry(proc_number);
+    proc_number_ = proc_number;
     entry_->transaction_start.set(0);
     entry_->query_id.set(0);
     entry_->role.set(0);
     entry_->workers_overflows.set(0);
-    describe([&](BackendIdentity& owner) {
-      owner = who;
-      owner.first_title = board.titles(index).head() + 1;
-      for (size_t i = 0; i < kCounters; ++i) owner.counts_at_attach[i] = entry_->counters[i].get();
-    });
+
+    identity_ = identity;
+    identity_.first_title = board.titles(proc_number).head() + 1;
+    for (size_t i = 0; i < kCounters; ++i) identity_.counts_at_attach[i] = entry_->counters[i].get();
+    entry_->owner.store(identity_);
   }
 
-  // The record of the owner stays readable here.
-  void leave() { entry_ = nullptr; }
+  // Afterwards entry() must not be called, but identity() stays valid.
+  void detach() { entry_ = nullptr; }
 
+  // Calls change(BackendIdentity&), and publishes the result.
   template <class Change>
-  void describe(Change change) {
-    change(owner_);
-    entry().owner.store(owner_);
+  void update_identity(Change change) {
+    change(identity_);
+    entry().owner.store(identity_);
   }
 
-  bool is_taken() const { return entry_ != nullptr; }
+  bool is_attached() const { return entry_ != nullptr; }
   const Board& board() const { return *board_; }
-  uint32_t index() const { return index_; }
-  const BackendIdentity& owner() const { return owner_; }
+  uint32_t proc_number() const { return proc_number_; }
+  const BackendIdentity& identity() const { return identity_; }
 
   BackendEntry& entry() const {
-    assert(is_taken());
+    assert(is_attached());
     return *entry_;
   }
 
  private:
   BackendEntry* entry_ = nullptr;
   const Board* board_ = nullptr;
-  uint32_t index_ = 0;
-  BackendIdentity owner_{};
+  uint32_t proc_number_ = 0;
+  BackendIdentity identity_{};
 };
 
 }  // namespace fastpaths

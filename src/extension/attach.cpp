@@ -9,8 +9,8 @@
 #include "locks/server/lock_tap.h"
 #include "locks/server/statement_report.h"
 #include "pg/encodings.h"
-#include "pg/shortcuts.h"
 #include "sessions/server/client_session.h"
+#include "sessions/server/exit_timer.h"
 #include "sessions/server/pin_tap.h"
 
 namespace fastpaths {
@@ -61,12 +61,11 @@ void look_up_names(BackendIdentity& owner) {
 void on_authentication(Port* port, int status) {
   if (prev_ClientAuthentication_hook != nullptr) prev_ClientAuthentication_hook(port, status);
   if (status != STATUS_OK) return;
-  install_shortcuts();
   attach();
 }
 
 void on_application_name(const char* name, void* extra) {
-  backend.application_name_assigned(name);
+  backend.statements().on_application_name_assigned(name);
   if (prev_application_name_assign_hook != nullptr) prev_application_name_assign_hook(name, extra);
 }
 
@@ -76,29 +75,29 @@ void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
 void detach(int /*code*/, Datum /*unused*/) {
   BackendEntry& backend_entry = backend.own().entry();
   detach_pin_answers();
-  end_client_session(time_detach(backend_entry, backend.own().owner()));
-  backend.detached();
+  end_client_session(time_detach(backend_entry, backend.own().identity()));
+  backend.detach();
   detach_protocol_tap();
   apply_settings();
   if (backend_entry.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
     backend_entry.uncounted_until.set(GetCurrentTimestamp());
   // If the postmaster has died, the board is the record of who was there.
   if (!IsUnderPostmaster || PostmasterIsAlive())
-    release_backend_entry(board, backend_entry, backend.own().owner());
+    release_backend_entry(board, backend_entry, backend.own().identity());
 }
 
 void after_detach(int code, Datum /*unused*/) {
-  add_session_exit(finish_exit_timer(backend.own().owner(), code));
+  add_session_exit(finish_exit_timer(backend.own().identity(), code));
 }
 
 }  // namespace
 
 void attach() {
-  if (backend.own().is_taken() || proc_exit_inprogress || MyProc == nullptr || !board) return;
+  if (backend.own().is_attached() || proc_exit_inprogress || MyProc == nullptr || !board) return;
   const bool is_client = has_client() && !am_walsender;
   const BackendIdentity who = describe_self();
-  backend.attached({&board, proc_number_of(MyProc), &who, is_client,
-                    is_client ? find_server_title() : nullptr, report_statement, note_exhaustion});
+  backend.attach(board, proc_number_of(MyProc), who, is_client,
+                 {report_statement, note_exhaustion, start_exit_timer});
   if (MyBackendType != B_BG_WORKER && board.shared().accepted_connections.get() == 0)
     board.shared().accepted_connections.set(1);
 
@@ -113,10 +112,11 @@ void attach() {
 
 void finish_attaching() {
   attach();
-  if (!backend.own().is_taken() || proc_exit_inprogress) return;
+  if (!backend.own().is_attached() || proc_exit_inprogress) return;
 
+  backend.statements().publish_application_name();
   // The server has just filled in its own record of this process, with the role that pg_stat_activity shows.
-  backend.owner_changed([](BackendIdentity& owner) {
+  backend.own().update_identity([](BackendIdentity& owner) {
     owner.datid = MyDatabaseId;
     owner.encoding = GetDatabaseEncoding();
     owner.charset = database_charset();
@@ -128,18 +128,18 @@ void finish_attaching() {
   if (!pgstat_track_counts) backend.own().entry().uncounted_until.set(DT_NOEND);
   attach_pin_answers(backend.own().entry());
   attach_lock_tap();
-  prove_lock_tap();
+  self_test_lock_tap();
   apply_settings();
 }
 
 void apply_settings() {
-  const bool attached = backend.own().is_taken();
-  const bool titles = attached && backend.is_client() && settings.track_titles;
-  backend.switch_titles(titles);
+  const bool attached = backend.own().is_attached();
+  const bool titles = attached && backend.statements().is_client() && settings.track_titles;
+  backend.statements().set_title_tracking(titles);
   switch_pin_tap(attached && settings.track_exits);
-  switch_lock_tap(attached && settings.track_locks ? TapMode::kCounting
-                  : titles                         ? TapMode::kNoticing
-                                                   : TapMode::kOut);
+  set_lock_tap_mode(attached && settings.track_locks ? TapMode::kCounting
+                    : titles                         ? TapMode::kTitlesOnly
+                                                     : TapMode::kOff);
   if (attached && !backend.locks().is_counting()) note_session_uncounted();
 }
 

@@ -2,13 +2,12 @@
 #include "extension/board_lifecycle.h"
 
 #include "extension/core/settings.h"
+#include "extension/core/sql_function.h"
 #include "extension/crashed_board.h"
 #include "history/server/persistence.h"
 #include "pg/compat.h"
 
 namespace fastpaths {
-
-Board board;
 
 namespace {
 
@@ -18,8 +17,6 @@ using platform::kSystemTerms;
 shmem_startup_hook_type prev_shmem_startup_hook;
 BoardNames names;
 uint64_t identity;  // of the board's segment; zero while the board has no name
-
-Board::Defect defect;  // of the board that a child has found
 
 // The postmaster's latest segment. It stays open and held through a crash, until a new one can be read, so
 // that a reader can tell a restart from the postmaster's death.
@@ -208,7 +205,8 @@ void reattach_board() {
       is_postmasters ? platform::map_segment(segment, facts->bytes, platform::Access::kWrite) : nullptr;
   platform::close_segment(segment);
   if (memory == nullptr) return;
-  defect = Board::open(memory, facts->bytes, board);
+  const Board::Defect defect = Board::open(memory, facts->bytes, board);
+  if (defect == Board::Defect::kOtherLayout) note_library_was_replaced();
   if (defect == Board::Defect::kNone)
     identity = facts->identity;
   else
@@ -229,12 +227,10 @@ const char* board_file() {
   return facts && facts->identity == identity ? names.live.data() : nullptr;
 }
 
-const char* why_no_board() {
-  return defect == Board::Defect::kOtherLayout ? "The library has been replaced since the server started."
-                                               : "It has no name, by which this process could find it.";
-}
-
-void free_crashed_history() {
+void free_crashed_history_once_safe() {
+  static bool is_freed;
+  if (is_freed || board.shared().accepted_connections.get() == 0) return;
+  is_freed = true;
   if (board_file() == nullptr) return;
   const OldBoard crashed = open_old_board(names.crash);
   cut_history_off(crashed);

@@ -2,23 +2,18 @@
 // past_handover.h says how the past goes from one board to the next.
 #pragma once
 
-#include "board/board.h"
+#include "extension/core/globals.h"
 
 namespace fastpaths {
-
-// Empty if the library was not preloaded, and in a child that was not forked and could not find it.
-[[gnu::visibility("hidden")]] extern Board board;
 
 void install_board_hooks();
 
 // The file by which pg_fastps finds the board. Null if it has none, or if that name has been removed.
 const char* board_file();
 
-// A sentence, for a child without one.
-const char* why_no_board();
-
-// For the collector, once the server has come up. This board has all of the crashed board's past.
-void free_crashed_history();
+// Called by the collector. Once this board has accepted a connection, it would itself be kept after a crash.
+// The crashed board's copy of the activity history is then no longer needed, and this frees its memory.
+void free_crashed_history_once_safe();
 
 // Says so in the log, once, if the name has been removed.
 void check_board_file();

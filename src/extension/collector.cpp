@@ -1,6 +1,8 @@
-// See collector.h.
+// The collector's main loop, and the list of its tasks. Each feature defines its own tasks in its server/
+// folder.
 #include "extension/collector.h"
 
+#include "extension/board_lifecycle.h"
 #include "extension/clock_watch.h"
 #include "extension/core/task.h"
 #include "extension/core/workers.h"
@@ -8,31 +10,61 @@
 #include "pg/containers.h"
 
 namespace fastpaths {
+
+extern const Task kDrainSpikesTask;
+extern const Task kCopyWaitsTask;
+extern const Task kCopyQueriesTask;
+extern const Task kWipeQueryTextsTask;
+extern const Task kCacheTitlesTask;
+extern const Task kSampleHistoryTask;
+extern const Task kMeasureLockTableTask;
+extern const Task kStartBlockerFinderTask;
+extern const Task kXidTimestampTask;
+
 namespace {
 
+using namespace std::chrono_literals;
 using Duration = Schedule::Duration;
 
-// In the order in which they run when they are due together.
-constexpr std::array kTasks{&kDrainSpikesTask,      &kCopyWaitsTask,     &kCopyQueriesTask,
-                            &kWipeQueryTextsTask,   &kCacheTitlesTask,   &kSampleHistoryTask,
-                            &kMeasureLockTableTask, &kHeartbeatTask,     &kStartBlockerFinderTask,
-                            &kXidTimestampTask,     &kCheckBoardNameTask};
-
-void run_if_due(const Task& task, Schedule& schedule, Duration time, CollectorCycle& cycle) {
-  if (time < schedule.due() && (task.is_needed_now == nullptr || !task.is_needed_now(cycle))) return;
-  const Duration before = platform::own_cpu_time();
-  task.run(cycle);
-  const Duration cost = platform::own_cpu_time() - before;
-  schedule.ran(time, cost);
-  if (cost > task.budget)
-    ereport(DEBUG1, errmsg("pg_fastpaths collector took %lld us to %s, and will do that less often",
-                           static_cast<long long>(cost.count()), task.name));
+// Readers trust what the earlier tasks of a cycle have copied only while the heartbeat is recent.
+void write_heartbeat(CollectorCycle& cycle) {
+  board.shared().in_recovery.set(RecoveryInProgress() ? 1 : 0);
+  board.shared().heartbeat.set(cycle.now);
+  board.shared().collector_pid.set(MyProcPid);
 }
 
-void read_clock(ClockWatch& clock, CollectorCycle& cycle) {
-  const int64_t steady_before = monotonic_now();
+const Task kHeartbeatTask{"write the heartbeat", 100ms, 10ms, write_heartbeat};
+const Task kFreeCrashedHistoryTask{"free the crashed board's history", 100ms, 20ms,
+                                   [](CollectorCycle& /*cycle*/) { free_crashed_history_once_safe(); }};
+const Task kCheckBoardNameTask{"check the name of the board", 1s, 10ms,
+                               [](CollectorCycle& /*cycle*/) { check_board_file(); }};
+
+// Tasks that are due at the same time run in this order.
+constexpr std::array kTasks{
+    &kDrainSpikesTask, &kCopyWaitsTask,          &kCopyQueriesTask,        &kWipeQueryTextsTask,
+    &kCacheTitlesTask, &kSampleHistoryTask,      &kFreeCrashedHistoryTask, &kMeasureLockTableTask,
+    &kHeartbeatTask,   &kStartBlockerFinderTask, &kXidTimestampTask,       &kCheckBoardNameTask,
+};
+
+// `elapsed` is the time from the collector's start to the start of this cycle.
+void run_if_due(const Task& task, Schedule& schedule, Duration elapsed, CollectorCycle& cycle) {
+  const bool is_due =
+      elapsed >= schedule.due() || (task.is_needed_now != nullptr && task.is_needed_now(cycle));
+  if (!is_due) return;
+  const Duration cpu_time_before = platform::own_cpu_time();
+  task.run(cycle);
+  const Duration cpu_time = platform::own_cpu_time() - cpu_time_before;
+  schedule.ran(elapsed, cpu_time);
+  if (cpu_time > task.budget)
+    ereport(DEBUG1, errmsg("pg_fastpaths collector took %lld us to %s, and will do that less often",
+                           static_cast<long long>(cpu_time.count()), task.name));
+}
+
+// Sets cycle.now, and reports it if the system clock has been stepped since the previous call.
+void read_system_clock(ClockWatch& clock_watch, CollectorCycle& cycle) {
+  const int64_t monotonic_before = monotonic_now();
   cycle.now = GetCurrentTimestamp();
-  const int64_t step = clock.step(steady_before, cycle.now, monotonic_now());
+  const int64_t step = clock_watch.step(monotonic_before, cycle.now, monotonic_now());
   if (step == 0) return;
   ++cycle.clock_steps;
   ereport(LOG,
@@ -41,32 +73,36 @@ void read_clock(ClockWatch& clock, CollectorCycle& cycle) {
           errdetail("Earlier rows of the activity history keep the times that the clock showed then."));
 }
 
-void resign(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0); }
+void clear_collector_pid(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0); }
 
 }  // namespace
 
-void collect() {
-  before_shmem_exit(resign, 0);
-  CollectorCycle cycle{0, allocate<Wait>(board.sizes().backend_entries), false, 0};
-  ClockWatch clock;
+void collector_main() {
+  before_shmem_exit(clear_collector_pid, 0);
+  CollectorCycle cycle{};
+  cycle.waits = allocate<Wait>(board.sizes().backend_entries);
+  ClockWatch clock_watch;
   std::array<Schedule, kTasks.size()> schedules;
-  for (size_t i = 0; i < kTasks.size(); ++i) schedules[i] = {kTasks[i]->period, kTasks[i]->budget};
+  for (size_t i = 0; i < kTasks.size(); ++i) schedules[i] = Schedule(kTasks[i]->period, kTasks[i]->budget);
 
-  const auto elapsed = [start = monotonic_now()] { return Duration(monotonic_now() - start); };
-  Duration next{};
-  do {
-    const Duration time = elapsed();
-    read_clock(clock, cycle);
-    next = Duration::max();
+  const int64_t started_at = monotonic_now();
+  const auto time_since_start = [started_at] { return Duration(monotonic_now() - started_at); };
+  bool keep_running = true;
+  while (keep_running) {
+    const Duration cycle_start = time_since_start();
+    read_system_clock(clock_watch, cycle);
+    Duration next_due = Duration::max();
     for (size_t i = 0; i < kTasks.size(); ++i) {
-      run_if_due(*kTasks[i], schedules[i], time, cycle);
-      next = std::min(next, schedules[i].due());
+      run_if_due(*kTasks[i], schedules[i], cycle_start, cycle);
+      next_due = std::min(next_due, schedules[i].due());
     }
-  } while (rest(next - elapsed()));
+    keep_running = worker_sleep(next_due - time_since_start());
+  }
 
-  read_clock(clock, cycle);
-  for (const Task* task : kTasks)
+  read_system_clock(clock_watch, cycle);
+  for (const Task* task : kTasks) {
     if (task->at_exit != nullptr) task->at_exit(cycle);
+  }
 }
 
 }  // namespace fastpaths

@@ -1,10 +1,13 @@
-// The collector: the background worker that mirrors, for pg_fastps, what only a server process can read.
-// Nothing exact depends on it, since it is absent during crash recovery and shutdown.
+// The collector is the background worker that samples all processes ten times a second. It copies to the
+// board what only a server process can read, so that pg_fastps can show it, and it writes the activity
+// history.
+//
+// The collector is absent during crash recovery and shutdown, so no exact count depends on it.
 #pragma once
 
 namespace fastpaths {
 
-// Does the duties of duty.h. Returns when the worker has been asked to end.
-void collect();
+// Runs the collector's tasks, and returns when the worker has been asked to exit.
+void collector_main();
 
 }  // namespace fastpaths

@@ -1,171 +1,191 @@
-// See hooks.h.
+// The hooks through which every statement and transaction passes. They tell `backend` the statement's query
+// id, its command tag and its phase, and they hand over the plan of a statement that has overflowed.
 #include "extension/hooks.h"
 
+#include "extension/attach.h"
 #include "extension/core/globals.h"
-#include "history/normalize.h"
-#include "history/server/stored_text.h"
-#include "locks/server/plans.h"
+#include "locks/server/plan_examination.h"
 #include "locks/server/transient_relations.h"
+#include "sessions/server/exit_timer.h"
 
 namespace fastpaths {
 namespace {
 
-HOT_DATA post_parse_analyze_hook_type prev_post_parse_analyze_hook;
-HOT_DATA planner_hook_type prev_planner_hook;
-HOT_DATA ExecutorStart_hook_type prev_ExecutorStart_hook;
-HOT_DATA ExecutorRun_hook_type prev_ExecutorRun_hook;
+// Where no other extension had installed a hook, these point to the server's standard function. Parse
+// analysis has no standard function, so the first of them can be null.
+post_parse_analyze_hook_type prev_post_parse_analyze_hook;
+planner_hook_type prev_planner_hook;
+ExecutorStart_hook_type prev_ExecutorStart_hook;
+ExecutorRun_hook_type prev_ExecutorRun_hook;
 ProcessUtility_hook_type prev_ProcessUtility_hook;
-PlanListener plan_listener;
 
-HOT_DATA std::array<uint32_t, kPlanMemos> plannings;
+// The name of each command tag, in the form in which a title holds it.
+std::array<Activity, kLastCommandTag + 1> command_tag_names;
 
-// The tags are in alphabetical order, and 17 dropped the name for their count.
-std::array<Activity, kLastCommandTag + 1> command_tags;
+bool has_finished_attaching;
 
-const Activity& portal_tag() { return command_tags[ActivePortal->commandTag]; }
+// ---- Reading the server's structures ----
 
-struct QueryToPlan {
-  const Query* query;
-  const char* text;
+const Activity& active_portal_command_tag() { return command_tag_names[ActivePortal->commandTag]; }
 
-  uint64_t id() const { return query->queryId; }
-  bool is_top_level() const { return text == debug_query_string; }
-};
-
-struct QueryToRun {
-  const QueryDesc* query;
-
-  uint64_t id() const { return query->plannedstmt->queryId; }
-  static const Activity& tag() { return portal_tag(); }
-  bool is_top_level() const {
-    return ActivePortal != nullptr && ActivePortal->sourceText == query->sourceText &&
-           debug_query_string != nullptr;
-  }
-};
-
-Utility kind_of(const Node* utility) {
-  if (likely(utility == nullptr)) return Utility::kOther;
-  return IsA(utility, PrepareStmt)   ? Utility::kPrepare
-         : IsA(utility, ExecuteStmt) ? Utility::kExecute
-                                     : Utility::kOther;
+bool is_top_level(const QueryDesc* query) {
+  return ActivePortal != nullptr && ActivePortal->sourceText == query->sourceText &&
+         debug_query_string != nullptr;
 }
 
+// `utility` is null for a statement that is not a utility statement.
+StatementKind statement_kind(const Node* utility) {
+  if (utility != nullptr && IsA(utility, PrepareStmt)) return StatementKind::kPrepare;
+  if (utility != nullptr && IsA(utility, ExecuteStmt)) return StatementKind::kExecute;
+  return StatementKind::kOther;
+}
+
+// For EXECUTE, this is the query id of the prepared statement.
 uint64_t utility_query_id(const PlannedStmt* plan) {
   if (!IsA(plan->utilityStmt, ExecuteStmt)) return plan->queryId;
-  const PreparedStatement* prepared =
-      FetchPreparedStatement(reinterpret_cast<ExecuteStmt*>(plan->utilityStmt)->name, false);
-  const List* queries = prepared != nullptr ? prepared->plansource->query_list : NIL;
-  return queries != NIL ? static_cast<const Query*>(linitial(queries))->queryId : 0;
+  const char* name = reinterpret_cast<const ExecuteStmt*>(plan->utilityStmt)->name;
+  const PreparedStatement* prepared = FetchPreparedStatement(name, /*throwError=*/false);
+  if (prepared == nullptr || prepared->plansource->query_list == NIL) return 0;
+  return static_cast<const Query*>(linitial(prepared->plansource->query_list))->queryId;
 }
 
-// Keeps the query id of a utility statement off the board, if a password can be guessed from it.
-void check_for_password(const Node* utility, TextPlace place, uint64_t query_id) {
-  if (utility == nullptr || IsA(utility, TransactionStmt) || place.message == nullptr) return;
-  if (kQueryIdOfCallIgnoresConstants && IsA(utility, CallStmt)) return;
-  const char* text = CleanQuerytext(place.message, &place.location, &place.length);
-  const size_t length = std::min<size_t>(place.length, kMostBytesToNormalize);
-  if (query_id_may_reveal_password({text, length})) backend.withhold_query_id(query_id);
+// The server computes the query id of a utility statement from its constants. If one of them may be a
+// password, the id must not reach the board, because a reader could use it to test guesses.
+void withhold_query_id_of_password(const Node* utility, TextLocation location, uint64_t query_id) {
+  if (utility == nullptr || IsA(utility, TransactionStmt) || location.query_string == nullptr) return;
+  const char* text = CleanQuerytext(location.query_string, &location.offset, &location.length);
+  if (statement_may_reveal_password({text, static_cast<size_t>(location.length)}))
+    backend.statements().withhold_query_id(query_id);
 }
 
-template <class Take>
-void take_shape(const PlannedStmt* plan, PlanAge age, Take take) {
-  // A function may start a cached plan millions of times in one memory context.
-  MemoryContext scratch =
-      AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
-  MemoryContext caller = MemoryContextSwitchTo(scratch);
-  take(age == PlanAge::kRun ? shape_of_run(plan, plannings[memo_index(plan)]) : shape_of(plan, age));
-  MemoryContextSwitchTo(caller);
-  MemoryContextDelete(scratch);
-}
+// ---- Statement hooks ----
 
-// A parallel worker has only a part of the plan, and leaves this to its leader.
-[[gnu::noinline]] void examine_plan(const PlannedStmt* plan, PlanAge age) {
-  if (backend.owes_plan() && !IsParallelWorker())
-    take_shape(plan, age, [](const PlanShape& shape) { backend.plan_examined(shape); });
-}
-
-void examine_if_overflowed(const PlannedStmt* plan, PlanAge age) {
-  if (unlikely(backend.overflows().has_unexamined())) examine_plan(plan, age);
-}
-
-[[gnu::hot]] void on_analyzed(ParseState* state, Query* query, Jumble* jumble) {
-  backend.notice_work();
-  if (kind_of(query->utilityStmt) != Utility::kExecute) backend.analysis_made();
+void on_post_parse_analyze(ParseState* state, Query* query, Jumble* jumble) {
+  const StatementKind kind = statement_kind(query->utilityStmt);
+  backend.statements().on_query_analyzed(kind);
   if (state->p_sourcetext == debug_query_string) {
-    const TextPlace place{debug_query_string, query->stmt_location, query->stmt_len};
-    check_for_password(query->utilityStmt, place, query->queryId);
-    backend.analyzed(place, query->queryId, kind_of(query->utilityStmt));
+    const TextLocation location{debug_query_string, query->stmt_location, query->stmt_len};
+    withhold_query_id_of_password(query->utilityStmt, location, query->queryId);
+    backend.statements().on_top_level_query_analyzed(location, query->queryId, kind);
   }
   if (prev_post_parse_analyze_hook != nullptr) prev_post_parse_analyze_hook(state, query, jumble);
 }
 
-[[gnu::hot]] PlannedStmt* on_planner(Query* query, const char* text, PLANNER_PARAMETERS) {
-  const int outer_depth = backend.planner_entered(QueryToPlan{query, text});
-  const PlanAge age = backend.take_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
-  PlannedStmt* plan = prev_planner_hook(query, text, PLANNER_ARGUMENTS);
-  ++plannings[memo_index(plan)];
-  backend.planner_left(outer_depth);
-  examine_if_overflowed(plan, age);
+PlannedStmt* on_planner(Query* query, const char* query_string, PLANNER_PARAMETERS) {
+  const uint64_t query_id = query->queryId;
+  const int outer_depth = backend.on_planner_start({query_id, query_string == debug_query_string});
+  const PlanAge age = backend.statements().take_fresh_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
+  PlannedStmt* plan = prev_planner_hook(query, query_string, PLANNER_ARGUMENTS);
+  invalidate_cached_plan_shape(plan);
+  backend.on_planner_end(outer_depth);
+  examine_plan_if_needed(plan, age);
   return plan;
 }
 
-[[gnu::noinline]] void on_executor_start_slow(QueryDesc* query, int flags) {
-  backend.executor_starting<Path::kSlow>(QueryToRun{query});
-  if (plan_listener != nullptr) take_shape(query->plannedstmt, PlanAge::kRun, plan_listener);
+void on_executor_start(QueryDesc* query, int flags) {
+  const uint64_t query_id = query->plannedstmt->queryId;
+  backend.on_executor_start({query_id, is_top_level(query)});
+  notify_plan_listener(query->plannedstmt);
   prev_ExecutorStart_hook(query, flags);
 }
 
-[[gnu::hot]] void on_executor_start(QueryDesc* query, int flags) {
-  if (!backend.executor_starting<Path::kFast>(QueryToRun{query})) return on_executor_start_slow(query, flags);
-  prev_ExecutorStart_hook(query, flags);
-}
+void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+  const PlannedStmt* plan = query->plannedstmt;
+  if (is_top_level(query)) backend.statements().on_executor_run(active_portal_command_tag(), plan->queryId);
 
-[[gnu::cold, gnu::noinline]] void before_run_slow(const QueryDesc* query) {
-  backend.executor_running<Path::kSlow>(QueryToRun{query});
-}
-
-// Before the run too, or a query inside it would be taken for the cause of what its start has locked.
-[[gnu::hot]] void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
-  if (!backend.executor_running<Path::kFast>(QueryToRun{query})) before_run_slow(query);
-  examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
+  // The overflows of ExecutorStart belong to this plan. If they were left for later, they would be attributed
+  // to the first nested query that runs.
+  examine_plan_if_needed(plan, PlanAge::kRun);
   prev_ExecutorRun_hook(query, EXECUTOR_RUN_ARGUMENTS);
-  backend.settle_locks();
-  examine_if_overflowed(query->plannedstmt, PlanAge::kRun);
+  backend.locks().count_pending_request();
+  examine_plan_if_needed(plan, PlanAge::kRun);
 }
 
-void on_utility(PlannedStmt* plan, const char* text, bool read_only, ProcessUtilityContext context,
-                ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* receiver,
-                QueryCompletion* completion) {
-  if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_taken()) {
-    // A prepared statement is checked again, because another one's id may have been withheld since its
-    // analysis.
-    const uint64_t query_id = plan->queryId != 0 ? plan->queryId : Postgres::query_id();
-    if (text == ActivePortal->sourceText)
-      check_for_password(plan->utilityStmt, {text, plan->stmt_location, plan->stmt_len}, query_id);
-    backend.utility_running(portal_tag(), utility_query_id(plan), kind_of(plan->utilityStmt));
+void before_top_level_utility(const PlannedStmt* plan, const char* query_string) {
+  // A prepared utility statement is not analyzed again, and the id of another statement may have been
+  // withheld since its analysis.
+  if (backend.statements().has_withheld_query_id() && query_string == ActivePortal->sourceText) {
+    const uint64_t query_id = plan->queryId != 0 ? plan->queryId : PostgresServer::query_id();
+    withhold_query_id_of_password(plan->utilityStmt, {query_string, plan->stmt_location, plan->stmt_len},
+                                  query_id);
   }
-  if (backend.locks().is_counting()) watch_for_ddl(plan->utilityStmt);
-  prev_ProcessUtility_hook(plan, text, read_only, context, parameters, environment, receiver, completion);
+  backend.on_utility(active_portal_command_tag(), utility_query_id(plan), statement_kind(plan->utilityStmt));
 }
 
+void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_only_tree,
+                        ProcessUtilityContext context, ParamListInfo parameters,
+                        QueryEnvironment* environment, DestReceiver* receiver, QueryCompletion* completion) {
+  if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_attached())
+    before_top_level_utility(plan, query_string);
+  if (backend.locks().is_counting()) watch_for_ddl(plan->utilityStmt);
+  prev_ProcessUtility_hook(plan, query_string, read_only_tree, context, parameters, environment, receiver,
+                           completion);
+}
+
+// ---- Transaction callbacks ----
+
+void on_transaction_end(bool aborted) {
+  if (proc_exit_inprogress && aborted) time_abort_at_exit();
+  if (proc_exit_inprogress && !aborted) start_exit_timer();
+  backend.on_transaction_end(aborted);
+  if (backend.locks().overflows().watches_for_transients()) settle_transients(aborted);
+}
+
+void on_transaction_event(XactEvent event, void* /*unused*/) {
+  // A process knows its database and its role by its first commit. Workers do not run the authentication
+  // hook, so this is also where they attach to the board.
+  if (event == XACT_EVENT_PRE_COMMIT && !has_finished_attaching) {
+    has_finished_attaching = true;
+    finish_attaching();
+  }
+  if (!backend.own().is_attached()) return;
+
+  switch (event) {
+    case XACT_EVENT_PRE_COMMIT:
+    case XACT_EVENT_PARALLEL_PRE_COMMIT: break;
+    case XACT_EVENT_PRE_PREPARE:
+      // PREPARE TRANSACTION is about to move the fast-path locks to the shared lock table. A pending request
+      // would then look as if it had not got a slot.
+      backend.locks().count_pending_request();
+      break;
+    case XACT_EVENT_COMMIT:
+    case XACT_EVENT_PARALLEL_COMMIT:
+    case XACT_EVENT_PREPARE: on_transaction_end(/*aborted=*/false); break;
+    case XACT_EVENT_ABORT:
+    case XACT_EVENT_PARALLEL_ABORT: on_transaction_end(/*aborted=*/true); break;
+  }
+}
+
+void on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId /*parent*/,
+                             void* /*unused*/) {
+  if (event != SUBXACT_EVENT_ABORT_SUB || !backend.own().is_attached()) return;
+  if (proc_exit_inprogress) time_abort_at_exit();
+  backend.on_subtransaction_abort(subtransaction);
+}
+
+// Installs our hook, and returns the function that our hook must call.
 template <class Hook>
-Hook chain(Hook& hook, Hook ours, Hook standard) {
-  const Hook previous = std::exchange(hook, ours);
-  return previous != nullptr ? previous : standard;
+Hook install_hook(Hook& server_hook, Hook our_hook, Hook standard_function) {
+  const Hook previous = server_hook;
+  server_hook = our_hook;
+  return previous != nullptr ? previous : standard_function;
 }
 
 }  // namespace
 
-void listen_to_plans(PlanListener listener) { plan_listener = listener; }
+void install_statement_hooks() {
+  for (size_t tag = 0; tag < command_tag_names.size(); ++tag)
+    command_tag_names[tag].assign(GetCommandTagName(static_cast<CommandTag>(tag)));
 
-void install_query_hooks() {
-  for (size_t tag = 0; tag < command_tags.size(); ++tag)
-    command_tags[tag].assign(GetCommandTagName(static_cast<CommandTag>(tag)));
-  prev_post_parse_analyze_hook = std::exchange(post_parse_analyze_hook, on_analyzed);
-  prev_planner_hook = chain(planner_hook, on_planner, standard_planner);
-  prev_ExecutorStart_hook = chain(ExecutorStart_hook, on_executor_start, standard_ExecutorStart);
-  prev_ExecutorRun_hook = chain(ExecutorRun_hook, on_executor_run, standard_ExecutorRun);
-  prev_ProcessUtility_hook = chain(ProcessUtility_hook, on_utility, standard_ProcessUtility);
+  prev_post_parse_analyze_hook = post_parse_analyze_hook;
+  post_parse_analyze_hook = on_post_parse_analyze;
+  prev_planner_hook = install_hook(planner_hook, on_planner, standard_planner);
+  prev_ExecutorStart_hook = install_hook(ExecutorStart_hook, on_executor_start, standard_ExecutorStart);
+  prev_ExecutorRun_hook = install_hook(ExecutorRun_hook, on_executor_run, standard_ExecutorRun);
+  prev_ProcessUtility_hook = install_hook(ProcessUtility_hook, on_process_utility, standard_ProcessUtility);
+
+  RegisterXactCallback(on_transaction_event, nullptr);
+  RegisterSubXactCallback(on_subtransaction_event, nullptr);
 }
 
 }  // namespace fastpaths

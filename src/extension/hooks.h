@@ -1,15 +1,10 @@
-// The hooks through which a statement passes: they tell its query id, its command tag, its phase and its
-// plan.
+// Our parser, planner, executor, utility and transaction hooks. They pass what the server is doing on to
+// `backend`.
 #pragma once
-
-#include "locks/plan_shape.h"
 
 namespace fastpaths {
 
-void install_query_hooks();
-
-// Until called with null: it is told of each query that starts inside the present statement.
-using PlanListener = void (*)(const PlanShape&);
-void listen_to_plans(PlanListener listener);
+// Called from _PG_init.
+void install_statement_hooks();
 
 }  // namespace fastpaths

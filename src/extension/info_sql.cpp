@@ -1,5 +1,6 @@
 // pg_fast_info and pg_fast_reset().
 #include "board/statistics.h"
+#include "extension/board_lifecycle.h"
 #include "extension/core/sql_function.h"
 
 namespace fastpaths {

@@ -1,24 +1,64 @@
-// The library's entry point. It runs in the postmaster, and again in each child that is not forked.
+// The entry points of the library, other than its SQL functions: _PG_init and the main function of our
+// background workers.
+#include "blocking/server/blocker_finder.h"
+#include "blocking/server/relation_naming.h"
 #include "extension/attach.h"
 #include "extension/board_lifecycle.h"
+#include "extension/collector.h"
 #include "extension/core/preloaded.h"
-#include "extension/core/settings.h"
 #include "extension/core/workers.h"
-#include "extension/postmaster_log.h"
 #include "extension/hooks.h"
-#include "extension/transaction_hooks.h"
+#include "extension/postmaster_log.h"
 #include "locks/server/exhaustion.h"
 #include "pg/private_table.h"
 #include "sessions/server/exit_timer.h"
+
+namespace fastpaths {
+namespace {
+
+// Sets up a worker that has no database connection, and sleeps in worker_sleep().
+void initialize_worker_without_database() {
+  pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
+  pqsignal(SIGHUP, SignalHandlerForConfigReload);
+  BackgroundWorkerUnblockSignals();
+  MemoryContextSwitchTo(
+      AllocSetContextCreate(TopMemoryContext, "pg_fastpaths worker", ALLOCSET_DEFAULT_SIZES));
+  attach();
+}
+
+void run_worker(WorkerType type) {
+  switch (type) {
+    case WorkerType::kCollector:
+      initialize_worker_without_database();
+      collector_main();
+      // After exit code 0, the postmaster would never start the collector again.
+      proc_exit(1);
+    case WorkerType::kBlockerFinder:
+      initialize_worker_without_database();
+      blocker_finder_main();
+      break;
+    case WorkerType::kNamingWorker: {
+      Oid database = InvalidOid;
+      memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof database);
+      naming_worker_main(database);
+      break;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace fastpaths
 
 extern "C" {
 
 PG_MODULE_MAGIC;
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the server's name for it
+// This runs in the postmaster and, with EXEC_BACKEND, again in each child.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the server looks for this name
 PGDLLEXPORT void _PG_init() {
   using namespace fastpaths;
-  // Loaded later, it does nothing, and each SQL function says why or turns to the copy that was preloaded.
+  // A library that is loaded later installs nothing. Its SQL functions raise an error, or call the preloaded
+  // copy.
   if (!process_shared_preload_libraries_in_progress || !claim_preloading()) return;
   define_settings(apply_settings);
   EnableQueryId();
@@ -28,8 +68,17 @@ PGDLLEXPORT void _PG_init() {
   install_crash_note_hook();
   install_exhaustion_hook();
   install_session_hooks();
-  install_transaction_hooks();
-  install_query_hooks();
+  install_statement_hooks();
   register_collector();
+}
+
+PGDLLEXPORT void pg_fastpaths_worker(Datum worker_type) {
+  using namespace fastpaths;
+  if (void* preloaded_entry = entry_in_other_copy(kWorkerEntry)) {
+    reinterpret_cast<bgworker_main_type>(preloaded_entry)(worker_type);
+    return;
+  }
+  if (!is_preloaded()) ereport(FATAL, errmsg("pg_fastpaths was not loaded at server start"));
+  if (board) run_worker(static_cast<WorkerType>(DatumGetInt32(worker_type)));
 }
 }

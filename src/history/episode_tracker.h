@@ -10,7 +10,6 @@
 
 #include "board/blocker_records.h"
 #include "history/process_sample.h"
-#include "lockfree/prefetch.h"
 
 namespace fastpaths {
 
@@ -151,11 +150,6 @@ class EpisodeTracker {
   void for_each_holder(const Wait& wait, Visit visit) const {
     if (is_open_ && wait.kind != kNoWait && wait.pid == open_.pid && wait.since == lock_since_)
       std::for_each_n(open_.holders.begin(), open_.holder_count, visit);
-  }
-
-  void prefetch_state() const {
-    prefetch(*this, offsetof(EpisodeTracker, open_) + offsetof(Open, datname));
-    prefetch(open_.holders);
   }
 
   // Returns whether there was a text to forget.

@@ -13,6 +13,9 @@
 
 namespace fastpaths {
 
+// Normalizing cannot be cancelled, so a backend reads no more of a message than this.
+constexpr size_t kMostBytesToNormalize = 65536;
+
 struct NormalizedText {
   std::string_view text;  // in the caller's buffer, and cut between two tokens if that is too small
   uint64_t hash;          // of the whole normalized text, whether or not it fitted; never zero

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "lockfree/prefetch.h"
 #include "lockfree/seqlock.h"
 
 namespace fastpaths {
@@ -28,8 +27,6 @@ class Ring {
     return seq != 0 && cells_[seq % size_].load(entry) && entry.seq >= seq;
   }
 
-  void prefetch_newest() const { prefetch(cells_[head() % size_]); }
-
   // Visits the entries from number `first` on, oldest first. Those overwritten meanwhile are left out.
   template <class Visit>
   void for_each(uint64_t first, Visit visit) const {
@@ -47,38 +44,32 @@ class Ring {
     cells_[entry.seq % size_].try_store(entry);
   }
 
-  // The only writer of a ring. It keeps its place privately, which spares a division for each entry.
+  // Appends to a ring that has exactly one writer.
   class Writer {
    public:
     constexpr Writer() = default;
     explicit Writer(const Ring& ring)
-        : head_(ring.head_),
-          begin_(ring.cells_),
-          end_(ring.cells_ + ring.size_),
-          cell_(ring.cells_ + ring.head() % ring.size_),
-          seq_(ring.head()) {}
+        : head_(ring.head_), cells_(ring.cells_), size_(ring.size_), seq_(ring.head()) {}
 
-    [[gnu::always_inline]] void push(T entry) {
-      Seqlock<T>* cell = cell_ + 1;
-      if (__builtin_expect(cell == end_, 0)) cell = begin_;
-      std::atomic<uint64_t>* head = head_;
-      cell_ = cell;
-      entry.seq = ++seq_;
-      cell->store(entry);
-      head->store(entry.seq, std::memory_order_release);
+    void push(T entry) {
+      ++seq_;
+      entry.seq = seq_;
+      newest_cell().store(entry);
+      head_->store(seq_, std::memory_order_release);
     }
 
-    // Rewrites one member of the newest entry.
+    // Overwrites one member of the newest entry.
     template <size_t Offset, class Member>
     void amend(const Member& value) {
-      cell_->template store_part<Offset>(value);
+      newest_cell().template store_part<Offset>(value);
     }
 
    private:
+    Seqlock<T>& newest_cell() const { return cells_[seq_ % size_]; }
+
     std::atomic<uint64_t>* head_ = nullptr;
-    Seqlock<T>* begin_ = nullptr;
-    Seqlock<T>* end_ = nullptr;
-    Seqlock<T>* cell_ = nullptr;
+    Seqlock<T>* cells_ = nullptr;
+    uint32_t size_ = 0;
     uint64_t seq_ = 0;
   };
 

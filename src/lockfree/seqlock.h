@@ -23,10 +23,9 @@ class AtomicWords {
  public:
   // The whole value, or the member at this offset.
   template <size_t Offset = 0, class Part>
-  [[gnu::always_inline]] void store(const Part& part) {
+  void store(const Part& part) {
     constexpr size_t kWord = sizeof(uint64_t);
     static_assert(Offset % kWord == 0 && sizeof part % kWord == 0 && Offset + sizeof part <= sizeof(T));
-#pragma GCC unroll 8
     for (size_t i = 0; i < sizeof part / kWord; ++i)
       words_[Offset / kWord + i].store(word_of(part, i), std::memory_order_release);
   }
@@ -38,16 +37,14 @@ class AtomicWords {
     }
   }
 
-  [[gnu::always_inline]] bool equals(const T& value) const {
-#pragma GCC unroll 8
+  bool equals(const T& value) const {
     for (size_t i = 0; i < kSystemTerms; ++i)
       if (words_[i].load(std::memory_order_acquire) != word_of(value, i)) return false;
     return true;
   }
 
-  [[gnu::always_inline]] static uint64_t hash(const T& value) {
+  static uint64_t hash(const T& value) {
     uint64_t mixed = 0;
-#pragma GCC unroll 8
     for (size_t i = 0; i < kSystemTerms; ++i) {
       mixed = (mixed ^ word_of(value, i)) * 0x9e3779b97f4a7c15;
       mixed ^= mixed >> 32;
@@ -57,7 +54,7 @@ class AtomicWords {
 
  private:
   template <class Part>
-  [[gnu::always_inline]] static uint64_t word_of(const Part& value, size_t i) {
+  static uint64_t word_of(const Part& value, size_t i) {
     uint64_t word = 0;
     memcpy(&word, reinterpret_cast<const char*>(&value) + i * sizeof word, sizeof word);
     return word;
@@ -70,10 +67,10 @@ template <class T>
 class Seqlock {
  public:
   // For a value with one writer.
-  [[gnu::always_inline]] void store(const T& value) { store_part<0>(value); }
+  void store(const T& value) { store_part<0>(value); }
 
   template <size_t Offset, class Part>
-  [[gnu::always_inline]] void store_part(const Part& part) {
+  void store_part(const Part& part) {
     const uint64_t version = version_.load(std::memory_order_relaxed);
     version_.store(version + 1, std::memory_order_relaxed);
     value_.template store<Offset>(part);

@@ -38,15 +38,14 @@ class StripedTable {
 
   // False if the key finds no place. Calls in_main(cell number) if it was counted in the main table.
   template <class InMain>
-  [[gnu::always_inline]] bool add(const Key& key, const Values& values, EvictionPolicy policy,
-                                  InMain in_main) const {
+  bool add(const Key& key, const Values& values, EvictionPolicy policy, InMain in_main) const {
     if (const CellRef place = own_.find(key)) return own_.add(place, values), true;
     const CellRef place = add_to_main(key, values, policy);
     if (place) in_main(main_.index_of(place));
     return static_cast<bool>(place);
   }
 
-  [[gnu::always_inline]] bool add(const Key& key, const Values& values, EvictionPolicy policy) const {
+  bool add(const Key& key, const Values& values, EvictionPolicy policy) const {
     return add(key, values, policy, [](uint32_t /*cell*/) {});
   }
 
@@ -106,7 +105,7 @@ class StripedTable {
     return {head_->stripes[i].cells.data(), StripeSize, kStripeReach, &head_->remainder, epoch_};
   }
 
-  [[gnu::noinline]] CellRef add_to_main(Key key, Values values, EvictionPolicy policy) const {
+  CellRef add_to_main(Key key, Values values, EvictionPolicy policy) const {
     const CellRef place = main_.find_or_insert(key, policy);
     if (!place) return place;
     main_.add(place, values);

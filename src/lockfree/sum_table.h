@@ -64,7 +64,7 @@ class SumTable {
     for (size_t i = 0; i < kValues; ++i) into[i] = i < Sums ? into[i] + more[i] : std::max(into[i], more[i]);
   }
 
-  [[gnu::always_inline]] CellRef find(const Key& key) const {
+  CellRef find(const Key& key) const {
     uint32_t at = home(key);
     for (uint32_t left = reach_; left > 0; --left, at = after(at)) {
       Cell& cell = cells_[at];
@@ -92,8 +92,7 @@ class SumTable {
     return {};
   }
 
-  [[gnu::always_inline]] void add(CellRef place, const Values& values) const {
-#pragma GCC unroll 8
+  void add(CellRef place, const Values& values) const {
     for (size_t i = 0; i < kValues; ++i)
       if (values[i] != 0 && !fold(place.cell->values[i], i, place.state, values[i])) spill(i, values[i]);
   }
@@ -162,7 +161,7 @@ class SumTable {
   uint32_t home(const Key& key) const { return (AtomicWords<Key>::hash(key) >> 32) * size_ >> 32; }
   uint32_t after(uint32_t at) const { return at + 1 == size_ ? 0 : at + 1; }
 
-  [[gnu::noinline]] void spill(size_t i, uint64_t value) const {
+  void spill(size_t i, uint64_t value) const {
     (*remainder_)[i].start(epoch_, 0);
     fold((*remainder_)[i], i, epoch_, value);
   }

@@ -8,7 +8,7 @@ namespace fastpaths {
 void OverflowLog::note_scans(const OwnEntry& own, Span<uint32_t> indexes) {
   const RelationTable relations = own.board().relations(own.board().epoch());
   for (const uint32_t index : indexes)
-    relations.main().find_or_insert({own.owner().datid, index, kScanned}, EvictionPolicy::kEvictFirst);
+    relations.main().find_or_insert({own.identity().datid, index, kScanned}, EvictionPolicy::kEvictFirst);
 }
 
 void OverflowLog::drain(const OwnEntry& own) {
@@ -16,8 +16,8 @@ void OverflowLog::drain(const OwnEntry& own) {
   const auto [epoch, since_reset] = join_current_epoch(board, own.entry());
   if (attributed_.epoch != epoch) attributed_ = {epoch, {}, false};
 
-  const RelationTable table = board.relations(epoch, own.index());
-  const uint32_t datid = own.owner().datid;
+  const RelationTable table = board.relations(epoch, own.proc_number());
+  const uint32_t datid = own.identity().datid;
   assert(datid != 0);
   const bool may_be_transient = watches_for_transients();
   uint64_t unattributed = 0;
@@ -25,10 +25,10 @@ void OverflowLog::drain(const OwnEntry& own) {
   for (const Overflow* entry = end - std::min<uint64_t>(count_ - drained_, since_reset); entry != end;
        ++entry) {
     const RelationKey key{datid, entry->relid, kOverflowed};
-    if (__builtin_expect(may_be_transient, 0) && is_transient_(entry->relid)) {
+    if (may_be_transient && is_transient_(entry->relid)) {
       attributed_.any_transient = true;
       if (!table.add(key, {1}, EvictionPolicy::kEvictFirst)) table.main().add_to_remainder({1});
-    } else if (__builtin_expect(!table.add(key, {1}, EvictionPolicy::kNeverEvict), 0)) {
+    } else if (!table.add(key, {1}, EvictionPolicy::kNeverEvict)) {
       ++unattributed;
       continue;
     }

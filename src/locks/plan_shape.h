@@ -5,18 +5,6 @@
 
 namespace fastpaths {
 
-// Elements that somebody else owns.
-template <class T>
-struct Span {
-  const T* first = nullptr;
-  const T* last = nullptr;
-
-  const T* begin() const { return first; }
-  const T* end() const { return last; }
-  bool empty() const { return first == last; }
-  size_t size() const { return last - first; }
-};
-
 // A partitioned or inherited table in a plan.
 struct PartitionTree {
   uint32_t root;

@@ -1,31 +1,30 @@
-// The account of one backend's weak locks on relations: what became of each request, and what is held.
+// Counts the outcome of each of this backend's weak relation lock requests. A request takes a fast-path slot,
+// or overflows because its slots are full, or is kept off the fast path by another backend's strong lock.
 //
-// It is told of the entries of the backend's private lock table as they are made, found and removed. A
-// request's outcome is not known when it is made, so it stays *pending* until the next event, by when its
-// entry shows it. An entry is only a handle here. `Locks` says what is in it:
+// The only input is what happens in the backend's LOCALLOCK hash table: entries are inserted, found and
+// removed. When an entry is inserted, the server has not yet decided the request. So the request stays
+// "pending" until the next event, by which time the entry shows the outcome.
 //
-//   Entry, kHasGroups     the entry's type; whether the slots come in groups, as from PostgreSQL 18 on
-//   relid, mode, type, is_own_relation, is_granted, is_in_shared_table     of an entry
-//   has_reached_shared_table   likewise, also if it has left it again
-//   last_wait_start       changes with every wait for a lock
+// The template parameter `Server` reads a LOCALLOCK, so that the unit tests can simulate the lock manager.
+// The real one is in extension/core/postgres_server.h.
 #pragma once
 
-#include <cassert>
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "board/records.h"
-#include "extension/core/path.h"
 #include "lockfree/tally.h"
 #include "locks/slot_simulation.h"
 #include "locks/used_slot_count.h"
 
 namespace fastpaths {
 
-// The weak modes, by the server's numbers.
+// The weakest and the strongest of the three weak lock modes, with the server's numbers.
 constexpr int kAccessShare = 1;
 constexpr int kRowExclusive = 3;
 
-struct SettledRequest {
+struct CountedRequest {
   uint32_t relid;
   int mode;
   Counter outcome;  // kFastpath, kOverflows or kStrongConflicts
@@ -35,272 +34,246 @@ struct SettledRequest {
 struct StatementLocks {
   uint64_t requests;
   uint64_t overflows;
-  int32_t added;  // held now, less those that were held before it began
-  int32_t peak_added;
-  bool step_reported;  // Parse or Bind has had something to report
-  int32_t peak_held;   // by the whole transaction; known only for a statement that overflowed
+  int32_t added;       // how many more locks the transaction holds now than when the statement started
+  int32_t peak_added;  // the highest value that `added` has had
+  int32_t
+      peak_held;  // the most locks that the whole transaction has held; set only if the statement overflowed
+  bool was_partly_reported;  // the statement's Parse or Bind message has already been reported
 };
 
-template <class Locks>
+template <class Server>
 class RequestCounter {
  public:
-  using Entry = typename Locks::Entry;
+  using LocalLock = typename Server::LocalLock;
 
-  void attach(AtomicValue<uint64_t>* counters, uint32_t level) {
-    counters_ = own_counters_ = counters;
-    level_ = level;
+  // `counters` are those of this backend's entry on the board. `size_index` is the size of its real fast-path
+  // array.
+  void attach(AtomicValue<uint64_t>* counters, uint32_t size_index) {
+    board_counters_ = counters;
+    counters_ = counters;
+    server_size_index_ = size_index;
   }
 
-  // Perhaps in the midst of a transaction, of whose locks nothing is known.
-  void start(const SlotArray& slots) {
-    assert(!has_pending());
+  // Counting can start in the middle of a transaction, whose earlier locks are then unknown.
+  void start(const FastPathFields& fields) {
+    assert(!has_pending_request());
     is_counting_ = true;
-    shadow_.start(slots);
-    only_mode_ = kMixed;
-    leftover_ = {};
-    last_found_ = nullptr;
+    used_slots_.start(fields);
+    has_only_access_share_locks_ = false;
+    cancelled_wait_ = {};
+    last_found_granted_ = nullptr;
   }
 
   void stop() {
-    assert(!has_pending());
+    assert(!has_pending_request());
     is_counting_ = false;
   }
 
-  // ---- The entries ----
-
-  // Whether a new entry is a request that the fast path can take.
-  bool is_usual(const Entry& entry) const {
-    return Locks::mode(entry) == only_mode_ && Locks::is_own_relation(entry);
+  // Whether the lock is eligible for the fast path.
+  static bool is_weak(const LocalLock& lock) {
+    return Server::mode(lock) <= kRowExclusive && Server::is_relation_of_own_database(lock);
   }
 
-  static bool is_weak(const Entry& entry) {
-    return Locks::mode(entry) <= kRowExclusive && Locks::is_own_relation(entry);
+  // ---- Events in the LOCALLOCK table ----
+
+  // A new entry is a new request.
+  void on_inserted(const LocalLock& lock) {
+    if (is_weak(lock)) {
+      start_request(lock);
+    } else {
+      const size_t lock_type = std::min<size_t>(Server::lock_type(lock), kLockTypes - 1);
+      counters_[kOtherRequests + lock_type].increment();
+    }
   }
 
-  template <Path P>
-  [[gnu::always_inline]] void requested(const Entry& entry) {
-    assert(!has_pending() && (P == Path::kFast ? is_usual(entry) : is_weak(entry)));
-    pending_ = &entry;
-    if (P == Path::kFast || Locks::mode(entry) == only_mode_) return;
-    only_mode_ = kMixed;
-    // Now, since a strong locker may move locks out before it is settled.
-    pending_had_slot_ = shadow_.has_slot(Locks::relid(entry));
+  // LockRelease() looks an entry up before it removes the entry. A refused request is removed without a
+  // lookup. Remembering the lookup lets on_ungranted_removed() tell the two apart.
+  void on_granted_found(const LocalLock& lock) { last_found_granted_ = &lock; }
+
+  // A cancelled lock wait leaves an ungranted entry behind. A later lookup of that entry may be a new
+  // request, or only a check such as LockHeldByMe(). count_pending_request() decides which it was.
+  void on_ungranted_found(const LocalLock& lock) {
+    last_found_granted_ = nullptr;
+    if (!is_weak(lock)) return;
+    cancelled_wait_ = {&lock, Server::last_lock_wait_start()};
+    start_request(lock);
   }
 
-  void requested_other(const Entry& entry) {
-    counters_[kOtherRequests + std::min<size_t>(Locks::type(entry), kLockTypes - 1)].increment();
+  // An entry is removed while it is still granted only at the end of a transaction. After PREPARE TRANSACTION
+  // the lock is in the shared lock table, and then the server does not recount its slots.
+  void on_granted_removed(const LocalLock& lock) {
+    if (!Server::has_proclock(lock)) used_slots_.recount(Server::relid(lock));
   }
 
-  // A release looks its entry up before it removes it. A refused request is removed without that.
-  void found_granted(const Entry& entry) { last_found_ = &entry; }
-
-  // A cancelled wait leaves its entry behind. Finding that is a request only if something comes of it.
-  void found_ungranted(const Entry& entry) {
-    last_found_ = nullptr;
-    if (!is_weak(entry)) return;
-    leftover_ = {&entry, Locks::last_wait_start()};
-    requested<Path::kSlow>(entry);
+  // Called before the pending request is counted. If the entry of a cancelled wait is removed, the lookup
+  // that found it was a real request, which the server has refused.
+  void before_ungranted_removed(const LocalLock& lock) {
+    if (&lock == cancelled_wait_.lock) cancelled_wait_.lock = nullptr;
   }
 
-  // The transaction is over. After PREPARE TRANSACTION its locks are in the shared table, and the server does
-  // not recount its slots.
-  void removed_granted(const Entry& entry) {
-    if (!Locks::is_in_shared_table(entry)) shadow_.recount(Locks::relid(entry));
-  }
-
-  // Before any pending request is settled. If that is this entry's, it was a request, and has been refused.
-  void removing_ungranted(const Entry& entry) {
-    if (&entry == leftover_.entry) leftover_.entry = nullptr;
-  }
-
-  void removed_ungranted(const Entry& entry) {
-    assert(!has_pending());
-    if (&entry != last_found_ || !is_weak(entry)) return;
-    last_found_ = nullptr;
+  // Called after the pending request has been counted. The removal is either a release or a refusal.
+  void on_ungranted_removed(const LocalLock& lock) {
+    assert(!has_pending_request());
+    const bool is_release = &lock == last_found_granted_;
+    if (!is_release || !is_weak(lock)) return;
+    last_found_granted_ = nullptr;
     --statement_.added;
-    shadow_.recount(Locks::relid(entry));
-    model_.release(Locks::relid(entry));
+    used_slots_.recount(Server::relid(lock));
+    size_finder_.release(Server::relid(lock));
   }
 
-  // Counts the pending request, which must not be under way. The slow path calls tell(SettledRequest).
-  template <Path P, class Tell>
-  [[gnu::always_inline]] bool settle(Tell tell) {
-    assert(has_pending());
-    const Entry& entry = *pending_;
-    if (Locks::is_granted(entry) && !Locks::is_in_shared_table(entry))
-      return settle_with_slot<P>(entry, tell);
-    if (P == Path::kFast) return false;
-    settle_without_slot(entry, tell);
-    return true;
+  // Whether an ungranted entry is being removed because the shared lock table is full. Such an entry has
+  // never been linked to a shared LOCK. The same is true of a released fast-path lock, but that is not
+  // pending.
+  bool is_removed_for_lack_of_room(const LocalLock& lock) const {
+    if (Server::has_shared_lock(lock)) return false;
+    return !is_weak(lock) || is_pending(&lock);
   }
 
-  // A fast path for a granted overflow in a transaction of one mode. It does call tell(SettledRequest).
-  template <class Tell>
-  [[gnu::always_inline]] bool settle_usual_overflow(Tell tell) {
-    assert(has_pending());
-    const Entry& entry = *pending_;
-    const uint32_t relid = Locks::relid(entry);
-    if (!Locks::is_granted(entry) || !Locks::is_in_shared_table(entry) || only_mode_ == kMixed ||
-        !shadow_.is_known_full(relid) || !model_.request<Path::kFast>(relid, true, false))
-      return false;
-    count_held();
-    count_overflow(entry, tell);
-    return true;
-  }
+  // Counts the pending request, which the server must have finished deciding. Returns nothing if the lookup
+  // turns out not to have been a request.
+  std::optional<CountedRequest> count_pending_request() {
+    assert(has_pending_request());
+    const LocalLock& lock = *std::exchange(pending_, nullptr);
+    const uint32_t relid = Server::relid(lock);
+    const bool is_granted = Server::is_granted(lock);
+    if (is_granted) {
+      ++statement_.added;
+      statement_.peak_added = std::max(statement_.peak_added, statement_.added);
+    } else {
+      const bool has_waited_again = cancelled_wait_.wait_start != Server::last_lock_wait_start();
+      if (&lock == cancelled_wait_.lock && !has_waited_again) return std::nullopt;
+      last_found_granted_ = nullptr;
+    }
 
-  // For the rest of the transaction, so that every request is told.
-  void keep_to_slow_path() {
-    assert(!has_pending());
-    only_mode_ = kMixed;
+    Counter outcome = kStrongConflicts;
+    if (is_granted && !Server::has_proclock(lock)) {
+      outcome = kFastpath;
+      if (!pending_had_slot_) used_slots_.count_new_slot(relid);
+    } else if (used_slots_.is_group_full(relid)) {
+      outcome = kOverflows;
+      ++statement_.overflows;
+      transaction_overflowed_ = true;
+    }
+    counters_[outcome].increment();
+    ++statement_.requests;
+
+    const bool would_take_slot = is_granted && outcome != kStrongConflicts;
+    size_finder_.request(relid, would_take_slot, !has_only_access_share_locks_);
+    return CountedRequest{relid, Server::mode(lock), outcome};
   }
 
   // ---- Statements and transactions ----
 
-  void peak_noted() {
-    statement_.peak_held = std::max(statement_.peak_held, held_before_ + statement_.peak_added);
-  }
-  void step_reported() { statement_.step_reported = true; }
-
-  // The client has parsed one statement, which had these locks, and gone on with another.
-  void step_abandoned(const StatementLocks& step) {
-    assert(step.requests <= statement_.requests && step.overflows <= statement_.overflows);
-    statement_.requests -= step.requests;
-    statement_.overflows -= step.overflows;
-    statement_.peak_added = std::max(0, statement_.peak_added - step.added);
-    statement_.step_reported = false;
+  void update_peak_held() {
+    statement_.peak_held = std::max(statement_.peak_held, held_before_statement_ + statement_.peak_added);
   }
 
-  void statement_ended() {
-    assert(!has_pending());
-    held_before_ += statement_.added;
+  void mark_as_partly_reported() { statement_.was_partly_reported = true; }
+
+  // The client has sent Parse for one statement and continued with a different one. This takes the locks of
+  // the abandoned statement out of the current statement's counts.
+  void subtract_abandoned_statement(const StatementLocks& abandoned) {
+    assert(abandoned.requests <= statement_.requests && abandoned.overflows <= statement_.overflows);
+    statement_.requests -= abandoned.requests;
+    statement_.overflows -= abandoned.overflows;
+    statement_.peak_added = std::max(0, statement_.peak_added - abandoned.added);
+    statement_.was_partly_reported = false;
+  }
+
+  void end_statement() {
+    assert(!has_pending_request());
+    held_before_statement_ += statement_.added;
     statement_ = {};
   }
 
-  // At the commit, abort or prepare event, which comes before the locks are released.
-  void transaction_ended(bool aborted) {
-    assert(!has_pending());
-    if (aborted) counters_ = own_counters_;  // the error may have cut a trial short
-    // Overflows that were counted before we were stopped still have their transaction.
-    if (is_counting_ || transaction_overflowed_) counters_[kTransactionsBySize + level_needed()].increment();
-    model_.clear();
-    only_mode_ = kAccessShare;
+  // Called at the commit, abort or prepare event, which comes before the server releases the locks.
+  void end_transaction(bool aborted) {
+    assert(!has_pending_request());
+    // An error during the self-test skips end_self_test().
+    if (aborted) counters_ = board_counters_;
+    // A transaction whose overflows were counted is counted too, even if counting has stopped since.
+    if (is_counting_ || transaction_overflowed_)
+      counters_[kTransactionsBySize + size_index_needed()].increment();
+    size_finder_.clear();
+    has_only_access_share_locks_ = true;
     transaction_overflowed_ = false;
-    held_before_ = statement_.added = 0;
+    held_before_statement_ = 0;
+    statement_.added = 0;
   }
 
-  // The requests in between are counted nowhere but in statement(), which starts afresh and is then put back.
+  // The requests between these two calls show only in statement(), which starts at zero and is restored
+  // afterwards.
   void begin_self_test() {
-    counters_ = trial_counters_.data();
-    before_trial_ = std::exchange(statement_, {});
-  }
-  void end_self_test() {
-    counters_ = own_counters_;
-    statement_ = before_trial_;
+    counters_ = discarded_counters_.data();
+    statement_before_self_test_ = std::exchange(statement_, {});
   }
 
-  // ---- What is so ----
+  void end_self_test() {
+    counters_ = board_counters_;
+    statement_ = statement_before_self_test_;
+  }
+
+  // ---- The present state ----
 
   bool is_counting() const { return is_counting_; }
-  bool has_pending() const { return pending_ != nullptr; }
-  bool is_pending(const Entry* entry) const { return has_pending() && pending_ == entry; }
-
-  // Of an ungranted entry that is being removed. One that was refused, cancelled or released has got as far
-  // as the shared table, unless it had a slot; and then it is not pending.
-  bool found_no_room(const Entry& entry) const {
-    return !Locks::has_reached_shared_table(entry) && (!is_weak(entry) || is_pending(&entry));
-  }
-
-  bool has_slot(uint32_t relid) const { return shadow_.has_slot(relid); }
+  bool has_pending_request() const { return pending_ != nullptr; }
+  bool is_pending(const LocalLock* lock) const { return has_pending_request() && pending_ == lock; }
+  bool has_slot(uint32_t relid) const { return used_slots_.has_slot(relid); }
   bool transaction_overflowed() const { return transaction_overflowed_; }
   const StatementLocks& statement() const { return statement_; }
 
-  // By earlier statements of the transaction.
-  int32_t held_before() const { return held_before_; }
+  // The weak locks that earlier statements of this transaction have left behind.
+  int32_t held_before_statement() const { return held_before_statement_; }
 
  private:
-  static constexpr int kMixed = 0;
+  // The entry of a cancelled wait that has been looked up again, and the start of the last lock wait at that
+  // time.
+  struct CancelledWait {
+    const LocalLock* lock;
+    Timestamp wait_start;
+  };
 
-  template <Path P, class Tell>
-  [[gnu::always_inline]] bool settle_with_slot(const Entry& entry, Tell tell) {
-    const uint32_t relid = Locks::relid(entry);
-    const bool mixed = only_mode_ == kMixed;
-    if ((P == Path::kFast && mixed) || !model_.request<P>(relid, true, mixed)) return false;
-    count(kFastpath);
-    count_held();
-    if (!mixed || !pending_had_slot_) shadow_.take_slot(relid);
-    if (P == Path::kSlow) tell(SettledRequest{relid, Locks::mode(entry), kFastpath});
-    return true;
+  void start_request(const LocalLock& lock) {
+    assert(!has_pending_request());
+    pending_ = &lock;
+    if (Server::mode(lock) != kAccessShare) has_only_access_share_locks_ = false;
+    // This must be checked now, because a strong locker can take the slot away before the request is counted.
+    pending_had_slot_ = !has_only_access_share_locks_ && used_slots_.has_slot(Server::relid(lock));
   }
 
-  // The request went to the shared table, where it was granted, refused or cancelled.
-  template <class Tell>
-  [[gnu::always_inline]] void settle_without_slot(const Entry& entry, Tell tell) {
-    const uint32_t relid = Locks::relid(entry);
-    const bool granted = Locks::is_granted(entry);
-    if (granted) {
-      count_held();
-    } else if (&entry == leftover_.entry && leftover_.last_wait == Locks::last_wait_start()) {
-      pending_ = nullptr;
-      return;
-    } else {
-      last_found_ = nullptr;
-    }
-    if (!shadow_.is_full(relid)) {
-      model_.request<Path::kSlow>(relid, false, true);
-      count(kStrongConflicts);
-      return tell(SettledRequest{relid, Locks::mode(entry), kStrongConflicts});
-    }
-    model_.request<Path::kSlow>(relid, granted, only_mode_ == kMixed);
-    count_overflow(entry, tell);
+  // The smallest array in which this transaction would not have overflowed. What really happened on this
+  // server overrules the simulation, which does not see locks being moved to the shared lock table.
+  uint32_t size_index_needed() const {
+    const uint32_t simulated = size_finder_.size_index_needed();
+    if (!transaction_overflowed_) return std::min(simulated, server_size_index_);
+    if (simulated > server_size_index_) return simulated;
+    // The server overflowed although it had free slots. Its count was too high, and would have been at any
+    // size.
+    return kFastPathSizes;
   }
 
-  template <class Tell>
-  [[gnu::always_inline]] void count_overflow(const Entry& entry, Tell tell) {
-    count(kOverflows);
-    ++statement_.overflows;
-    transaction_overflowed_ = true;
-    tell(SettledRequest{Locks::relid(entry), Locks::mode(entry), kOverflows});
-  }
-
-  void count(Counter outcome) {
-    pending_ = nullptr;
-    counters_[outcome].increment();
-    ++statement_.requests;
-  }
-
-  void count_held() { statement_.peak_added = std::max(statement_.peak_added, ++statement_.added); }
-
-  // At this server's own level we know better than the model, which sees no locks being moved out. Where the
-  // server overflowed with slots to spare, its count was stale, and would have been at any size.
-  uint32_t level_needed() const {
-    if (!transaction_overflowed_) return std::min(model_.level(), level_);
-    return model_.level() > level_ ? model_.level() : kFastPathSizes;
-  }
-
-  const Entry* pending_ = nullptr;
-  const Entry* last_found_ = nullptr;
-  AtomicValue<uint64_t>* counters_ = nullptr;
+  const LocalLock* pending_ = nullptr;
+  const LocalLock* last_found_granted_ = nullptr;
+  AtomicValue<uint64_t>* counters_ =
+      nullptr;  // board_counters_ or, during the self-test, discarded_counters_
   StatementLocks statement_{};
-  int32_t held_before_ = 0;
-
-  // While a transaction takes only one mode, a relation that it asks for cannot have a slot already.
-  int only_mode_ = kMixed;
-  uint32_t level_ = 0;
-  bool pending_had_slot_ = false;  // only if the modes are mixed
-  bool transaction_overflowed_ = false;
+  int32_t held_before_statement_ = 0;
+  uint32_t server_size_index_ = 0;
   bool is_counting_ = false;
+  bool transaction_overflowed_ = false;
+  bool pending_had_slot_ = false;  // the pending request's relation already had a slot, for another lock mode
 
-  UsedSlotCount<Locks::kHasGroups> shadow_;
-  SlotSimulation model_;
+  // While all weak locks of the transaction have one mode, a newly requested relation cannot have a slot
+  // already. That saves two searches of the slots for each request of a read-only transaction.
+  bool has_only_access_share_locks_ = false;
 
-  struct Leftover {
-    const Entry* entry;
-    Timestamp last_wait;
-  } leftover_{};
-
-  AtomicValue<uint64_t>* own_counters_ = nullptr;
-  std::array<AtomicValue<uint64_t>, kCounters> trial_counters_{};
-  StatementLocks before_trial_{};
+  CancelledWait cancelled_wait_{};
+  UsedSlotCount used_slots_;
+  SlotSizeFinder size_finder_;
+  AtomicValue<uint64_t>* board_counters_ = nullptr;
+  std::array<AtomicValue<uint64_t>, kCounters> discarded_counters_{};
+  StatementLocks statement_before_self_test_{};
 };
 
 }  // namespace fastpaths

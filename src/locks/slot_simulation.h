@@ -1,110 +1,139 @@
-// Replays one transaction's weak locks to find the smallest PostgreSQL 18 slot array that would hold them
-// all.
+// Simulates the fast-path lock slots of PostgreSQL 18, to tell which max_locks_per_transaction a workload
+// needs.
 //
-// Until its first overflow an array holds exactly the locked relations, and doubling it splits every
-// group in two. So one array serves for all settings: start with one group, and split whenever a request
-// finds its group full. The number of splits is the number of settings under which the transaction overflows.
+// The slots come in groups of 16, and a relation can use only the group that its OID selects. The number of
+// groups is a power of two. A "size index" n stands for an array of 2^n groups.
 #pragma once
 
 #include <array>
 #include <cassert>
 
 #include "board/fast_path_sizes.h"
-#include "extension/core/path.h"
 
 namespace fastpaths {
 
-class SlotSimulation {
+// The fast-path slots of one backend, at one size. It starts empty, with a single group.
+class SimulatedSlots {
  public:
-  // The lowest level without an overflow so far; kFastPathSizes if there is none.
-  uint32_t level() const { return level_; }
+  uint32_t size_index() const { return size_index_; }
 
-  // `takes_slot` is false when a strong lock closed the fast path. `maybe_held` may be false only if the
-  // relation is not locked in another mode.
-  template <Path P>
-  [[gnu::always_inline]] bool request(uint32_t relid, bool takes_slot, bool maybe_held) {
-    Group* group = &groups_[group_of(relid, mask_)];
-    // The server gives up on a full group even when the relation has a slot in it.
-    if (__builtin_expect(group->count == kSlotsPerGroup, 0)) {
-      if (P == Path::kFast) return false;
-      if ((group = make_room(relid)) == nullptr) return true;
+  // Like the server, a caller treats a full group as an overflow even if the relation already has a slot in
+  // it.
+  bool is_group_full(uint32_t relid) const { return groups_[group_index(relid)].used == kSlotsPerGroup; }
+
+  // Adds one lock, whose group must not be full. All lock modes of one relation share a slot. A caller that
+  // knows the relation to have no slot yet passes false for `may_have_slot`, which saves the search.
+  void add_lock(uint32_t relid, bool may_have_slot = true) {
+    Group& group = groups_[group_index(relid)];
+    Slot* slot = may_have_slot ? group.find(relid) : nullptr;
+    if (slot != nullptr) {
+      ++slot->lock_count;
+    } else {
+      group.append({relid, 1});
     }
-    if (!takes_slot) return true;
-    const uint32_t at = maybe_held ? group->find(relid) : group->count;
-    if (at < group->count)
-      ++group->modes[at];
-    else
-      group->append(relid, 1);
-    return true;
   }
 
-  void release(uint32_t relid) {
-    Group& group = groups_[group_of(relid, mask_)];
-    const uint32_t at = group.find(relid);
-    if (at < group.count && --group.modes[at] == 0) group.remove(at);
+  // Does nothing if the relation has no slot.
+  void release_lock(uint32_t relid) {
+    Group& group = groups_[group_index(relid)];
+    Slot* slot = group.find(relid);
+    if (slot == nullptr) return;
+    --slot->lock_count;
+    if (slot->lock_count == 0) group.remove(*slot);
   }
 
+  // Splits every group in two. One more bit of the relation's hash decides which half it goes to.
+  void double_size() {
+    assert(size_index_ + 1 < kFastPathSizes);
+    const uint32_t old_group_count = 1U << size_index_;
+    ++size_index_;
+    for (uint32_t index = 0; index < old_group_count; ++index) {
+      Group& lower = groups_[index];
+      Group& upper = groups_[index + old_group_count];
+      upper.used = 0;
+      // The loop runs backwards, because remove() moves the last slot into the gap.
+      for (uint32_t position = lower.used; position > 0; --position) {
+        Slot& slot = lower.slots[position - 1];
+        if (group_index(slot.relid) == index) continue;
+        upper.append(slot);
+        lower.remove(slot);
+      }
+    }
+  }
+
+  // Returns to a single, empty group.
   void clear() {
-    level_ = 0;
-    mask_ = 0;
-    groups_[0].count = 0;
+    size_index_ = 0;
+    groups_[0].used = 0;
   }
 
  private:
-  struct alignas(32) Group {
-    uint32_t count;
-    std::array<uint32_t, kSlotsPerGroup> relids;
-    std::array<uint8_t, kSlotsPerGroup> modes;
-
-    // From the end, because the lock released is mostly the one taken last. Returns `count` if absent.
-    uint32_t find(uint32_t relid) const {
-      for (uint32_t at = count; at > 0; --at)
-        if (relids[at - 1] == relid) return at - 1;
-      return count;
-    }
-    void append(uint32_t relid, uint8_t held_modes) {
-      assert(count < kSlotsPerGroup);
-      const uint32_t at = count++;
-      relids[at] = relid;
-      modes[at] = held_modes;
-    }
-    void remove(uint32_t at) {
-      --count;
-      relids[at] = relids[count];
-      modes[at] = modes[count];
-    }
+  struct Slot {
+    uint32_t relid;
+    uint32_t lock_count;
   };
 
-  [[gnu::noinline]] Group* make_room(uint32_t relid) {
-    while (groups_[group_of(relid, mask_)].count == kSlotsPerGroup) {
-      if (level_ >= kFastPathSizes - 1) {
-        level_ = kFastPathSizes;
-        return nullptr;
-      }
-      split();
+  struct Group {
+    // Searches from the end, because the lock that is released is usually the one that was taken last.
+    Slot* find(uint32_t relid) {
+      for (uint32_t position = used; position > 0; --position)
+        if (slots[position - 1].relid == relid) return &slots[position - 1];
+      return nullptr;
     }
-    return &groups_[group_of(relid, mask_)];
-  }
 
-  void split() {
-    const uint32_t new_bit = mask_ + 1;
-    for (uint32_t index = 0; index < new_bit; ++index) {
-      Group& low = groups_[index];
-      Group& high = groups_[index + new_bit];
-      high.count = 0;
-      for (uint32_t at = low.count; at > 0; --at) {
-        if (group_of(low.relids[at - 1], new_bit) == 0) continue;
-        high.append(low.relids[at - 1], low.modes[at - 1]);
-        low.remove(at - 1);
-      }
+    void append(Slot slot) {
+      assert(used < kSlotsPerGroup);
+      slots[used] = slot;
+      ++used;
     }
-    mask_ |= new_bit;
-    ++level_;
-  }
 
-  uint32_t level_ = 0;
-  uint32_t mask_ = 0;
+    void remove(Slot& slot) {
+      --used;
+      slot = slots[used];
+    }
+
+    uint32_t used;
+    std::array<Slot, kSlotsPerGroup> slots;
+  };
+
+  uint32_t group_index(uint32_t relid) const { return group_of(relid, (1U << size_index_) - 1); }
+
+  uint32_t size_index_ = 0;
   std::array<Group, kMaxGroups> groups_{};
+};
+
+// Follows the weak locks of one transaction, to find the smallest array in which none of them overflows.
+//
+// One simulation serves for all sizes. Until its first overflow, an array of any size holds exactly the
+// locked relations. So whenever a request would overflow, the simulation doubles its array and carries on.
+class SlotSizeFinder {
+ public:
+  // The smallest size without an overflow so far, or kFastPathSizes if even the largest size has had one.
+  uint32_t size_index_needed() const { return overflows_every_size_ ? kFastPathSizes : slots_.size_index(); }
+
+  // `takes_slot` is false if the request was not granted, or if a strong lock kept it off the fast path. Such
+  // a request still overflows if its group is full. For `may_have_slot`, see SimulatedSlots::add_lock().
+  void request(uint32_t relid, bool takes_slot, bool may_have_slot) {
+    while (slots_.is_group_full(relid)) {
+      if (slots_.size_index() == kFastPathSizes - 1) {
+        overflows_every_size_ = true;
+        return;
+      }
+      slots_.double_size();
+    }
+    if (takes_slot) slots_.add_lock(relid, may_have_slot);
+  }
+
+  void release(uint32_t relid) { slots_.release_lock(relid); }
+
+  void clear() {
+    slots_.clear();
+    overflows_every_size_ = false;
+  }
+
+ private:
+  bool overflows_every_size_ = false;
+  SimulatedSlots slots_;
 };
 
 }  // namespace fastpaths

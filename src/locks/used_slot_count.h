@@ -1,7 +1,9 @@
-// A shadow of the server's private count of used fast-path slots, by which it decides whether a lock fits.
+// Our copy of FastPathLocalUseCount, the static variable in lock.c by which the server decides whether a lock
+// fits into the fast-path slots.
 //
-// The slot bits in PGPROC do not tell that count. It goes up with each slot taken, is not lowered when a
-// strong locker or PREPARE TRANSACTION moves locks out, and is recounted from the bits only at a release.
+// The slot bits in PGPROC cannot replace it. The server raises the count for each slot that it takes, and
+// recomputes it from the bits only when it releases a lock. The count therefore stays too high after a strong
+// locker or PREPARE TRANSACTION has moved locks to the shared lock table.
 #pragma once
 
 #include <array>
@@ -11,68 +13,58 @@
 
 namespace fastpaths {
 
-// The fast-path array in a PGPROC.
-struct SlotArray {
-  const uint64_t* bits;  // a word for each group
-  const uint32_t* relids;
-  uint32_t groups;
+// Points to the fast-path fields of this backend's PGPROC.
+struct FastPathFields {
+  const uint64_t* lock_bits;  // fpLockBits, which has one word for each group
+  const uint32_t* relids;     // fpRelId
+  uint32_t group_count;       // a power of two; 1 before PostgreSQL 18
 };
 
-template <bool kHasGroups>
 class UsedSlotCount {
  public:
-  // Starts from the bits as they are now.
-  void start(const SlotArray& slots) {
-    assert(slots.groups <= groups_.size() && __builtin_popcount(slots.groups) == 1);
-    bits_ = slots.bits;
-    relids_ = slots.relids;
-    group_mask_ = slots.groups - 1;
-    for (uint32_t group = 0; group <= group_mask_; ++group) groups_[group] = {bits_[group], 0};
+  // Sets the count of each group from the bits as they are now.
+  void start(const FastPathFields& fields) {
+    assert(fields.group_count <= kMaxGroups && __builtin_popcount(fields.group_count) == 1);
+    fields_ = fields;
+    for (uint32_t group = 0; group < fields.group_count; ++group) counts_[group] = count_used_slots(group);
   }
 
-  bool is_full(uint32_t relid) {
-    Group& group = groups_[index_of(relid)];
-    if (group.bits_at_release != 0)
-      group = {0, group.taken_since + __builtin_popcountll(used(group.bits_at_release))};
-    return is_known_full(relid);
-  }
+  bool is_group_full(uint32_t relid) const { return counts_[group_index(relid)] >= kSlotsPerGroup; }
 
-  // Without counting: false if that has been put off and would decide.
-  bool is_known_full(uint32_t relid) const { return groups_[index_of(relid)].taken_since >= kSlotsPerGroup; }
-
+  // Whether the relation has a slot in PGPROC at this moment, in any lock mode.
   bool has_slot(uint32_t relid) const {
-    const uint32_t index = index_of(relid);
-    const uint32_t* relids = relids_ + size_t{index} * kSlotsPerGroup;
-    for (uint64_t slots = used(bits_[index]); slots != 0; slots &= slots - 1)
-      if (relids[__builtin_ctzll(slots) / kBitsPerSlot] == relid) return true;
+    const uint32_t group = group_index(relid);
+    const uint32_t* relids = fields_.relids + size_t{group} * kSlotsPerGroup;
+    for (uint64_t remaining = used_slot_bits(group); remaining != 0; remaining &= remaining - 1) {
+      const int slot = __builtin_ctzll(remaining) / kBitsPerSlot;
+      if (relids[slot] == relid) return true;
+    }
     return false;
   }
 
-  void take_slot(uint32_t relid) { ++groups_[index_of(relid)].taken_since; }
+  void count_new_slot(uint32_t relid) { ++counts_[group_index(relid)]; }
 
-  // The counting is put off until a request fails, which most never do.
+  // Called where the server recomputes its own count, which is in FastPathUnGrantRelationLock().
   void recount(uint32_t relid) {
-    const uint32_t index = index_of(relid);
-    groups_[index] = {bits_[index], 0};
+    const uint32_t group = group_index(relid);
+    counts_[group] = count_used_slots(group);
   }
 
  private:
-  static constexpr int kBitsPerSlot = 3;  // one for each weak mode
+  static constexpr int kBitsPerSlot = 3;  // one for each weak lock mode
+  static constexpr uint64_t kLowestBitOfEachSlot = 0x249249249249;
 
-  struct Group {
-    uint64_t bits_at_release;
-    uint64_t taken_since;
-  };
+  // Has the lowest bit of a slot set if any of the slot's three bits is set.
+  uint64_t used_slot_bits(uint32_t group) const {
+    const uint64_t bits = fields_.lock_bits[group];
+    return (bits | bits >> 1 | bits >> 2) & kLowestBitOfEachSlot;
+  }
 
-  // The lowest bit of each used slot.
-  static uint64_t used(uint64_t bits) { return (bits | bits >> 1 | bits >> 2) & 0x249249249249; }
+  uint32_t count_used_slots(uint32_t group) const { return __builtin_popcountll(used_slot_bits(group)); }
+  uint32_t group_index(uint32_t relid) const { return group_of(relid, fields_.group_count - 1); }
 
-  uint32_t index_of(uint32_t relid) const { return kHasGroups ? group_of(relid, group_mask_) : 0; }
-
-  const uint64_t* bits_ = nullptr;
-  const uint32_t* relids_ = nullptr;
-  uint32_t group_mask_ = 0;
-  std::array<Group, kHasGroups ? kMaxGroups : 1> groups_{};
+  FastPathFields fields_{};
+  std::array<uint32_t, kMaxGroups> counts_{};
 };
 
 }  // namespace fastpaths

@@ -1,8 +1,6 @@
 // See catalog.h.
 #include "pg/catalog.h"
 
-#include "pg/catalog_scan.h"
-
 namespace fastpaths {
 
 Oid parent_of(Oid table) {

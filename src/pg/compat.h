@@ -107,13 +107,6 @@ extern "C" {
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #endif
 
-// For a variable that every statement reads. Those then share a page, as functions do that are gnu::hot.
-#ifdef __ELF__
-#define HOT_DATA [[gnu::section(".data.hot")]]
-#else
-#define HOT_DATA
-#endif
-
 namespace fastpaths {
 
 // Otherwise each child starts afresh: it runs _PG_init and the hook for shared memory again.

@@ -13,20 +13,18 @@ struct Layout {
   ptrdiff_t name = kNowhere;
   ptrdiff_t name_pointer = kNowhere;
   ptrdiff_t key_size = kNowhere;
-  ptrdiff_t hash = kNowhere;
   ptrdiff_t match = kNowhere;
   ptrdiff_t keycopy = kNowhere;
 
   bool is_complete() const {
-    return name != kNowhere && name_pointer != kNowhere && key_size != kNowhere && hash != kNowhere &&
-           match != kNowhere && keycopy != kNowhere;
+    return name != kNowhere && name_pointer != kNowhere && key_size != kNowhere && match != kNowhere &&
+           keycopy != kNowhere;
   }
 } layout;
 
 Callbacks usual;
 
 // Only their addresses matter: the sample table never gets an entry.
-uint32 sample_hash(const void* /*key*/, Size /*size*/) { return 1; }
 int sample_match(const void* /*a*/, const void* /*b*/, Size /*size*/) { return 2; }
 void* sample_keycopy(void* destination, const void* /*source*/, Size /*size*/) { return destination; }
 
@@ -59,10 +57,9 @@ void learn_table_layout() {
   constexpr const char* kSampleName = "pg_fastpaths sample table";
   HASHCTL sample{};
   sample.keysize = sample.entrysize = 136;  // unlike any other number in the struct
-  sample.hash = sample_hash;
   sample.match = sample_match;
   sample.keycopy = sample_keycopy;
-  HTAB* table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_KEYCOPY);
+  HTAB* table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_BLOBS | HASH_COMPARE | HASH_KEYCOPY);
 
   const char* name = find_name(kSampleName);
   const auto header_size = reinterpret_cast<intptr_t>(name) - reinterpret_cast<intptr_t>(table);
@@ -70,7 +67,6 @@ void learn_table_layout() {
     layout.name = header_size;
     layout.name_pointer = find_field(table, name);
     layout.key_size = find_field(table, sample.keysize);
-    layout.hash = find_field(table, sample.hash);
     layout.match = find_field(table, sample.match);
     layout.keycopy = find_field(table, sample.keycopy);
   }
@@ -78,33 +74,23 @@ void learn_table_layout() {
   if (!layout.is_complete()) return;
 
   table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_BLOBS);
-  usual = {field<HashValueFunc>(table, layout.hash), field<HashCompareFunc>(table, layout.match),
-           field<HashCopyFunc>(table, layout.keycopy), nullptr};
-  hash_destroy(table);
-  sample.keysize = sizeof(Oid);
-  table = hash_create(kSampleName, 1, &sample, HASH_ELEM | HASH_BLOBS);
-  usual.hash_of_oid = field<HashValueFunc>(table, layout.hash);
+  usual = {field<HashCompareFunc>(table, layout.match), field<HashCopyFunc>(table, layout.keycopy)};
   hash_destroy(table);
 }
 
 const Callbacks& standard_callbacks() { return usual; }
 
-PrivateTable find_any_private_table(const char* name, Size key_size) {
+PrivateTable find_private_table(const char* name, Size key_size) {
   const char* found = layout.is_complete() ? find_name(name) : nullptr;
   if (found == nullptr) return {};
   auto* table = reinterpret_cast<HTAB*>(const_cast<char*>(found - layout.name));
   if (field<const char*>(table, layout.name_pointer) != found ||
       field<Size>(table, layout.key_size) != key_size)
     return {};
-  return {table, &field<HashValueFunc>(table, layout.hash), &field<HashCompareFunc>(table, layout.match),
-          &field<HashCopyFunc>(table, layout.keycopy)};
-}
-
-PrivateTable find_private_table(const char* name, Size key_size) {
-  const PrivateTable found = find_any_private_table(name, key_size);
-  const bool is_usual =
-      found.table != nullptr && *found.match == usual.match && *found.keycopy == usual.keycopy;
-  return is_usual ? found : PrivateTable{};
+  auto& match = field<HashCompareFunc>(table, layout.match);
+  auto& keycopy = field<HashCopyFunc>(table, layout.keycopy);
+  if (match != usual.match || keycopy != usual.keycopy) return {};
+  return {table, &match, &keycopy};
 }
 
 }  // namespace fastpaths

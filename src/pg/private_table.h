@@ -10,7 +10,6 @@ namespace fastpaths {
 
 struct PrivateTable {
   HTAB* table;  // null if it was not found, or is not as expected
-  HashValueFunc* hash;
   HashCompareFunc* match;
   HashCopyFunc* keycopy;
 };
@@ -21,15 +20,10 @@ void learn_table_layout();
 // The table of this name, if its keys are of this size and it still copies and compares them as plain bytes.
 PrivateTable find_private_table(const char* name, Size key_size);
 
-// The same, whatever its callbacks.
-PrivateTable find_any_private_table(const char* name, Size key_size);
-
-// Those of a table with plain keys: tag_hash, memcmp and memcpy. A DLL has other addresses for those names.
+// Those of a table with plain keys: memcmp and memcpy. A DLL has other addresses for those names.
 struct Callbacks {
-  HashValueFunc hash;
   HashCompareFunc match;
   HashCopyFunc keycopy;
-  HashValueFunc hash_of_oid;
 };
 const Callbacks& standard_callbacks();
 

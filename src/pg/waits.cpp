@@ -33,14 +33,6 @@ Wait read_own_wait(const Board& board, uint32_t proc_number) {
   return wait;
 }
 
-void prefetch_wait(const Board& board, uint32_t proc_number) {
-  const PGPROC& proc = ProcGlobal->allProcs[proc_number];
-  prefetch(proc.procLatch, offsetof(PGPROC, myProcLocks) - offsetof(PGPROC, procLatch));
-  prefetch(proc.wait_event_info);
-  prefetch(proc.lockGroupLeader);
-  prefetch(board.backend_entry(proc_number).title_head);
-}
-
 // The slot itself, outside a parallel group.
 uint32_t leader_of(uint32_t proc_number) {
   const PGPROC* leader = proc_at(proc_number).lockGroupLeader;
@@ -57,9 +49,8 @@ void share_lock_wait(const Wait& from, Wait& to) {
 
 void read_waits(const Board& board, Wait* waits) {
   const uint32_t slots = board.sizes().backend_entries;
-  for_each_fetched(
-      slots, [&](uint32_t proc_number) { prefetch_wait(board, proc_number); },
-      [&](uint32_t proc_number) { waits[proc_number] = read_own_wait(board, proc_number); });
+  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
+    waits[proc_number] = read_own_wait(board, proc_number);
   // pg_blocking_pids() treats a parallel group as one process.
   for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
     if (waits[proc_number].kind == kLockWait)

@@ -1,167 +1,182 @@
-// How far the top-level statement has come. It changes only through the events below.
+// A state machine that follows the top-level statement of one backend.
 //
-// The server has no hook for either end of a statement. A client's begins with the first lock or hook after a
-// protocol message has arrived, and ends with the message that answers it. Over the extended protocol that
-// happens three times, for Parse, Bind and Execute. In other processes a transaction stands for a message.
+// PostgreSQL has no hook for the start or the end of a statement. For a client backend, a statement starts at
+// the first lock request or hook after a protocol message has arrived, and it ends when the backend sends the
+// reply. With the extended query protocol this cycle runs three times: for Parse, for Bind and for Execute.
+// Other processes receive no messages, so each of their transactions is treated as one message.
 //
-//   between --message_begun--> begun --identified--> identified --executing--> executing
-//      ^---------------------------- message_ended, from any ---------------------'
+//   kBetweenMessages -> kStarted -> kIdentified -> kExecuting
+//          ^---------- end_message(), from any state -------'
 #pragma once
 
 #include <cassert>
-#include <cstdint>
 #include <utility>
 
 #include "board/records.h"
 
 namespace fastpaths {
 
+// The part of a statement's life in which a lock was requested.
 enum Phase : uint8_t {
-  kPreparing,  // in analysis or in locking a cached plan; only what follows tells which
+  kPreparing,  // parse analysis, or the locking of a cached plan; the two look alike until a later hook runs
   kPlanning,
   kExecuting,
   kPhases,
 };
 
-// Where a statement lies in the text of its message.
-struct TextPlace {
-  const char* message;  // null if that is not known
-  int location;
+// The position of a statement in the query string of its message, as in Query.stmt_location and stmt_len.
+struct TextLocation {
+  const char* query_string;  // null if the location is not known
+  int offset;
   int length;
 };
 
 class StatementState {
  public:
-  // ---- The message ----
+  // ---- Events of a message ----
 
-  void message_begun(uint64_t query_id) {
-    assert(is_between_messages() && place_.message == nullptr);
-    progress_ = Progress::kBegun;
-    is_asked_for_ = true;
-    awaits_work_ = was_planned_ = has_placeholder_title_ = false;
+  void start_message(uint64_t query_id) {
+    assert(is_between_messages() && location_.query_string == nullptr);
+    progress_ = Progress::kStarted;
     query_id_ = query_id;
+    transaction_has_statement_ = true;
+    awaits_first_activity_ = false;
+    was_planned_ = false;
+    has_placeholder_title_ = false;
   }
 
-  // The statements of one query string all have the start time of that string. Only a statement that was
-  // prepared has its query id from its beginning.
+  // Works out which statement of its query string has started. All statements of one query string have the
+  // same start time. A statement that has a query id from its very start must be a prepared statement.
   void advance_position(Timestamp message_start) {
-    const bool is_same_message = message_start == position_.message_start;
-    const uint64_t index = is_same_message ? position_.index + 1 : 0;
-    position_ = {message_start, query_id_ != 0 ? StatementPosition::kOnlyStatement : index};
+    uint64_t index = 0;
+    if (query_id_ != 0) {
+      index = StatementPosition::kOnlyStatement;
+    } else if (message_start == position_.message_start) {
+      index = position_.index + 1;
+    }
+    position_ = {message_start, index};
   }
 
-  // Its title says only "active".
-  void placeholder_published() { has_placeholder_title_ = true; }
-  void placeholder_replaced() { has_placeholder_title_ = false; }
+  // A placeholder title says only "active", because the command tag is not known yet.
+  void set_placeholder_title(bool is_placeholder) { has_placeholder_title_ = is_placeholder; }
 
-  void located(const TextPlace& place) {
+  void set_location(const TextLocation& location) {
     assert(!is_between_messages());
-    place_ = place;
+    location_ = location;
   }
 
-  // Or analyzed: anything but taken from the cache.
-  void planned() { was_planned_ = true; }
+  void forget_location() { location_.query_string = nullptr; }
 
-  // The first id that is offered for a message is its own, and later ones are those of nested queries.
-  // Returns whether the id has changed. pg_stat_statements zeroes that of a utility statement on its way down
-  // the hooks.
-  bool identified(uint64_t query_id) {
-    if (progress_ != Progress::kBegun) return false;
+  // The statement was analyzed or planned during this message, so its plan does not come from the plan cache.
+  void mark_as_planned() { was_planned_ = true; }
+
+  // Accepts the first query id that a hook reports during a message. Later ids belong to nested queries. An
+  // id of zero changes nothing, because pg_stat_statements clears the id of a utility statement before it
+  // calls the next hook. Returns whether query_id() has changed.
+  bool identify(uint64_t query_id) {
+    if (progress_ != Progress::kStarted) return false;
     progress_ = Progress::kIdentified;
     if (query_id == query_id_ || query_id == 0) return false;
     query_id_ = query_id;
     return true;
   }
 
-  void executing() {
+  void forget_query_id() { query_id_ = 0; }
+
+  void start_executing() {
     assert(!is_between_messages());
     progress_ = Progress::kExecuting;
   }
 
-  // The next message may get the same address, so the place ends here. The id stays, for the commit.
-  void message_ended() {
-    progress_ = Progress::kBetween;
-    place_.message = nullptr;
-    awaits_work_ = true;
+  // The location is forgotten here, because the next query string often has the same address. The query id is
+  // kept, because the commit that follows still belongs to this statement.
+  void end_message() {
+    progress_ = Progress::kBetweenMessages;
+    awaits_first_activity_ = true;
+    forget_location();
   }
 
-  void id_dropped() { query_id_ = 0; }
-  void place_dropped() { place_.message = nullptr; }
+  // ---- Events of the planner ----
 
-  // ---- The planner, which may be left by an error ----
+  // These two find out whether the query that is being planned has just been through parse analysis. If it
+  // has not, it is a prepared statement that is being planned again. They apply to nested queries too.
+  void note_parse_analysis() { has_fresh_analysis_ = true; }
+  bool take_fresh_analysis() { return std::exchange(has_fresh_analysis_, false); }
 
-  // A query that is planned without one before it is a prepared one.
-  void analysis_made() { has_fresh_analysis_ = true; }
-  bool take_analysis() { return std::exchange(has_fresh_analysis_, false); }
+  // Returns the previous nesting depth, which the caller passes to leave_planner().
+  int enter_planner(uint32_t subtransaction) {
+    if (planner_depth_ == 0) planner_subtransaction_ = subtransaction;
+    return planner_depth_++;
+  }
 
-  // Returns what planner_left() is to be given.
-  int planner_entered() { return planner_depth_++; }
-  void outermost_planner_runs_in(uint32_t subtransaction) { planner_subtransaction_ = subtransaction; }
-
-  void planner_left(int outer_depth) {
+  void leave_planner(int outer_depth) {
     assert(outer_depth < planner_depth_);
     planner_depth_ = outer_depth;
   }
 
-  void subtransaction_aborted(uint32_t subtransaction) {
+  // An error leaves the planner without a call of leave_planner(). The outermost planner call has ended if
+  // the aborted subtransaction is the one in which that call ran, or a parent of it.
+  void abort_subtransaction(uint32_t subtransaction) {
     if (subtransaction <= planner_subtransaction_) planner_depth_ = 0;
   }
 
-  // ---- The transaction and the process ----
+  // ---- Events of the transaction and the process ----
 
-  void transaction_ended() {
+  void end_transaction() {
     planner_depth_ = 0;
-    awaits_work_ = true;
-    is_asked_for_ = false;
+    awaits_first_activity_ = true;
+    transaction_has_statement_ = false;
   }
 
-  // A procedure has committed, and goes on in a new one.
-  void transaction_chained() {
+  // A procedure has committed, and the same statement continues in a new transaction.
+  void continue_in_new_transaction() {
     assert(!is_between_messages());
-    awaits_work_ = false;
-    is_asked_for_ = true;
+    awaits_first_activity_ = false;
+    transaction_has_statement_ = true;
   }
 
-  void attached() { awaits_work_ = true; }
-  void detached() { awaits_work_ = false; }
+  // While this is off, no lock request or hook starts a statement.
+  void set_awaits_first_activity(bool awaits) { awaits_first_activity_ = awaits; }
 
-  // ---- What is so ----
+  // ---- The present state ----
 
-  // The next lock or hook may be the first of a message or of a transaction.
-  bool awaits_work() const { return awaits_work_; }
+  // Whether the next lock request or hook may be the first one of a message or of a transaction.
+  bool awaits_first_activity() const { return awaits_first_activity_; }
 
-  // Some statement has run in this transaction.
-  bool is_asked_for() const { return is_asked_for_; }
+  // False in a transaction that the server starts by itself, for example to process cache invalidations.
+  bool transaction_has_statement() const { return transaction_has_statement_; }
 
-  bool is_between_messages() const { return progress_ == Progress::kBetween; }
-  bool is_unidentified() const { return progress_ == Progress::kBegun; }
+  bool is_between_messages() const { return progress_ == Progress::kBetweenMessages; }
+  bool is_unidentified() const { return progress_ == Progress::kStarted; }
   bool is_identified() const { return progress_ == Progress::kIdentified; }
   bool is_executing() const { return progress_ == Progress::kExecuting; }
+  bool is_in_planner() const { return planner_depth_ > 0; }
   bool was_planned() const { return was_planned_; }
   bool has_placeholder_title() const { return has_placeholder_title_; }
   int planner_depth() const { return planner_depth_; }
   uint64_t query_id() const { return query_id_; }
-  const TextPlace& place() const { return place_; }
+  const TextLocation& location() const { return location_; }
   const StatementPosition& position() const { return position_; }
 
   Phase phase() const {
-    if (planner_depth_ > 0) return kPlanning;
-    return is_unidentified() || is_identified() ? kPreparing : kExecuting;
+    if (is_in_planner()) return kPlanning;
+    if (is_unidentified() || is_identified()) return kPreparing;
+    return kExecuting;
   }
 
  private:
-  enum class Progress : uint8_t { kBetween, kBegun, kIdentified, kExecuting };
+  enum class Progress : uint8_t { kBetweenMessages, kStarted, kIdentified, kExecuting };
 
-  Progress progress_ = Progress::kBetween;
-  bool awaits_work_ = false;
-  bool is_asked_for_ = false;
+  Progress progress_ = Progress::kBetweenMessages;
+  bool awaits_first_activity_ = false;
+  bool transaction_has_statement_ = false;
   bool was_planned_ = false;
   bool has_placeholder_title_ = false;
   bool has_fresh_analysis_ = false;
   int planner_depth_ = 0;
   uint32_t planner_subtransaction_ = 0;
   uint64_t query_id_ = 0;
-  TextPlace place_{};
+  TextLocation location_{};
   StatementPosition position_{};
 };
 

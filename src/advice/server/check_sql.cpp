@@ -1,13 +1,13 @@
 // pg_fast_check(): whether the locks of one statement fit, whatever its connection and transaction hold.
 #include "advice/server/evidence_gatherer.h"
 #include "extension/core/sql_function.h"
-#include "extension/hooks.h"
 #include "locks/diagnoser.h"
 #include "locks/server/dry_run.h"
+#include "locks/server/plan_examination.h"
 #include "locks/server/plans.h"
+#include "locks/slot_simulation.h"
 #include "pg/catalog.h"
-#include "pg/catalog_scan.h"
-#include "pg/lists.h"
+#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {
@@ -47,9 +47,9 @@ DryRun::Most run_as_if_warm(DryRun& dry_run) {
   if (plan_cache_mode == PLAN_CACHE_MODE_AUTO)
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       true, 0, false);
-  listen_to_plans(note_trees);
+  set_plan_listener(note_trees);
   const DryRun::Most most = dry_run.run_to_peak();
-  listen_to_plans(nullptr);
+  set_plan_listener(nullptr);
   AtEOXact_GUC(true, level);
   return most;
 }
@@ -86,21 +86,26 @@ Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
   return needs;
 }
 
-// The modes of one relation share a slot, unless their group is full.
-uint64_t count_overflows(const Vector<WeakLock>& locks, uint32_t level) {
-  struct Group {
-    uint64_t relations, locks;
-  };
-  auto* groups = allocate<Group>(kMaxGroups);
-  Oid last = InvalidOid;
-  for (const WeakLock& lock : locks) {
-    Group& group = groups[group_of(lock.relid, (1U << level) - 1)];
-    group.relations += std::exchange(last, lock.relid) != lock.relid ? 1 : 0;
-    ++group.locks;
-  }
+// Counts the overflows of the worst order of requests, in which each relation is locked once before any
+// relation is locked in a second mode. A second mode then overflows if its group is full. `locks` is sorted
+// by relation.
+uint64_t count_overflows(const Vector<WeakLock>& locks, uint32_t size_index) {
+  auto* slots = new (allocate<SimulatedSlots>(1)) SimulatedSlots;
+  while (slots->size_index() < size_index) slots->double_size();
+
   uint64_t overflows = 0;
-  for (const Group* group = groups; group != groups + kMaxGroups; ++group)
-    overflows += group->relations >= kSlotsPerGroup ? group->locks - kSlotsPerGroup : 0;
+  for (const bool wants_first_mode : {true, false}) {
+    for (size_t i = 0; i < locks.size(); ++i) {
+      const Oid relid = locks[i].relid;
+      const bool is_first_mode = i == 0 || locks[i - 1].relid != relid;
+      if (is_first_mode != wants_first_mode) continue;
+      if (slots->is_group_full(relid)) {
+        ++overflows;
+      } else {
+        slots->add_lock(relid);
+      }
+    }
+  }
   return overflows;
 }
 

@@ -3,7 +3,7 @@
 
 #include "advice/server/query_context.h"
 #include "advice/server/unused_indexes.h"
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "pg/shared_lock_table.h"
 
 namespace fastpaths {
@@ -106,7 +106,7 @@ IndexUse EvidenceGatherer::index_use_of(const Finding& finding) {
 Workload blank_workload() {
   Workload workload{};
   workload.format = psprintf;
-  workload.level = board.level();
+  workload.level = board.size_index();
   workload.slots_follow_setting = kSlotsFollowSetting;
   workload.max_locks = max_locks_per_xact;
   workload.lock_table_shares = lock_table_shares();

@@ -6,7 +6,7 @@
 #include "advice/server/evidence_gatherer.h"
 #include "advice/server/query_context.h"
 #include "board/statistics.h"
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "history/server/query_texts.h"
 #include "pg/encodings.h"
 

@@ -2,7 +2,6 @@
 #include "advice/server/partition_keys.h"
 
 #include "pg/catalog.h"
-#include "pg/catalog_scan.h"
 
 namespace fastpaths {
 namespace {

@@ -1,7 +1,7 @@
 // See whereabouts.h.
 #include "advice/server/query_context.h"
 
-#include "pg/catalog_scan.h"
+#include "pg/catalog.h"
 
 namespace fastpaths {
 namespace {

@@ -1,10 +1,10 @@
 // See unused_indexes.h.
 #include "advice/server/unused_indexes.h"
 
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "extension/core/settings.h"
+#include "extension/core/task.h"
 #include "pg/catalog.h"
-#include "pg/catalog_scan.h"
 
 namespace fastpaths {
 namespace {
@@ -128,5 +128,27 @@ UnusedIndexes find_unused_indexes(Oid table) {
   if (!is_old || GetCurrentTimestamp() - since < required_age()) return {since, false, {}};
   return {since, true, indexes};
 }
+
+// Sets the marks by which the advice dates an index's count of scans.
+
+namespace {
+
+void record_xid_timestamp(CollectorCycle& /*round*/) {
+  Seqlock<XidTimestamps>& shared = board.shared().xid_timestamps;
+  XidTimestamps xid_timestamps = shared.get();
+  if (RecoveryInProgress() || !pgstat_track_counts) {
+    if (xid_timestamps.front().at != 0) shared.store({});
+  } else if (xid_timestamps.is_due(monotonic_now(), settings.unused_index_age * kMicrosPerSecond)) {
+    const TransactionId oldest = oldest_active_transaction();
+    const uint64_t next = ReadNextFullTransactionId().value;
+    xid_timestamps.add({GetCurrentTimestamp(), monotonic_now(), next - static_cast<uint32_t>(next - oldest)});
+    shared.store(xid_timestamps);
+  }
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kXidTimestampTask{"mark time", 1s, 10ms, record_xid_timestamp};
 
 }  // namespace fastpaths

@@ -2,7 +2,8 @@
 #include "advice/server/window_totals.h"
 
 #include "board/statistics.h"
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
+#include "history/server/query_texts.h"
 
 namespace fastpaths {
 namespace {
@@ -14,17 +15,7 @@ const CounterSnapshot* load_last_reading() {
   return read_consistently(board.shared().history_changes, load) ? snapshot : nullptr;
 }
 
-class BackendHost final : public SnapshotAllocator {
- public:
-  void* allocate(size_t bytes) override { return palloc(bytes); }
-  void check_for_interrupts() override { CHECK_FOR_INTERRUPTS(); }
-};
-
-BackendHost host;
-
 }  // namespace
-
-HistorySnapshot read_history(Window window, uint32_t types) { return {board, {window, types}, host}; }
 
 WindowTotals::WindowTotals(Timestamp since)
     : reset_(board.shared().stats_reset.get()),

@@ -6,9 +6,6 @@
 
 namespace fastpaths {
 
-// Copies the blocks of those types for a window of the board's past. The query can be cancelled meanwhile.
-HistorySnapshot read_history(Window window, uint32_t types);
-
 class WindowTotals {
  public:
   // It goes back no further than the last reset.

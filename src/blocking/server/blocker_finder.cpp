@@ -2,9 +2,10 @@
 #include "blocking/server/blocker_finder.h"
 
 #include "blocking/blocked_counter.h"
-#include "blocking/server/relation_naming.h"
 #include "blocking/server/pin_holders.h"
-#include "extension/board_lifecycle.h"
+#include "blocking/server/relation_naming.h"
+#include "extension/core/globals.h"
+#include "extension/core/task.h"
 #include "extension/core/workers.h"
 #include "pg/lock_queues.h"
 #include "pg/waits.h"
@@ -117,13 +118,13 @@ void resign(int /*code*/, Datum /*unused*/) {
 // A change of the settings wakes us, and must not bring the next look forward.
 bool rest_until(int64_t steady) {
   while (monotonic_now() < steady)
-    if (!rest(std::chrono::microseconds(steady - monotonic_now()))) return false;
+    if (!worker_sleep(std::chrono::microseconds(steady - monotonic_now()))) return false;
   return ShutdownRequestPending == 0;
 }
 
 }  // namespace
 
-void find_blockers() {
+void blocker_finder_main() {
   // A collector that has just been restarted does not know of the one that its predecessor called.
   if (int32_t nobody = 0; !board.shared().finder_pid.compare_exchange_strong(nobody, MyProcPid)) return;
   before_shmem_exit(resign, 0);
@@ -136,5 +137,28 @@ void find_blockers() {
     look.publish();
   } while (idle_looks < kIdleLooks && rest_until(monotonic_now() + kLongWaitTime));
 }
+
+// Starts the blocker finder when somebody has been held up for long.
+
+namespace {
+
+WorkerHandle finder;
+Timestamp last_call;
+
+void start_blocker_finder(CollectorCycle& cycle) {
+  GlobalState& shared = board.shared();
+  const auto waits_long = [&](const Wait& wait) { return is_long_wait(wait, cycle.now); };
+  if (shared.finder_pid != 0 ||
+      std::none_of(cycle.waits, cycle.waits + board.sizes().backend_entries, waits_long))
+    return shared.finder_lacks_worker_slot.set(0);
+  if (std::abs(cycle.now - last_call) < kLongWaitTime || finder.is_alive()) return;
+  last_call = cycle.now;
+  shared.finder_lacks_worker_slot.set(finder.start(WorkerType::kBlockerFinder) ? 0 : 1);
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kStartBlockerFinderTask{"call the blocker finder", 100ms, 10ms, start_blocker_finder};
 
 }  // namespace fastpaths

@@ -8,6 +8,6 @@
 namespace fastpaths {
 
 // The worker's life.
-void find_blockers();
+void blocker_finder_main();
 
 }  // namespace fastpaths

@@ -1,7 +1,7 @@
 // See pin_answers.h.
 #include "blocking/server/pin_answers.h"
 
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "pg/buffer_pins.h"
 
 namespace fastpaths {

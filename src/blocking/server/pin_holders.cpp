@@ -1,7 +1,7 @@
 // See pin_holders.h.
 #include "blocking/server/pin_holders.h"
 
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "extension/core/settings.h"
 #include "extension/core/workers.h"
 #include "pg/waits.h"
@@ -71,7 +71,7 @@ uint64_t ask(const Vector<PinWait>& pin_waits, const int32_t* pids) {
   for (const uint32_t proc_number : asked)
     while (board.backend_entry(proc_number).pin_answer.get().number != question.number &&
            monotonic_now() < deadline)
-      if (!rest(std::chrono::milliseconds(1))) break;
+      if (!worker_sleep(std::chrono::milliseconds(1))) break;
   return question.number;
 }
 

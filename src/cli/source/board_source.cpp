@@ -20,7 +20,7 @@ BoardSource::BoardSource(BoardFile file, ProcessVisibility visibility) : file_(s
              header.port,
              header.max_connections,
              header.reserved_connections,
-             board().level(),
+             board().size_index(),
              visibility,
              header.system_identifier};
 }

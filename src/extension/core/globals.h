@@ -1,11 +1,24 @@
-// The one object that holds this process's state.
+// The two global objects through which the server code of every feature reaches shared memory and this
+// process's own state. The only other mutable global that a header declares is `settings`, in settings.h.
 #pragma once
 
+#include "board/board.h"
 #include "extension/core/backend.h"
-#include "extension/core/postgres.h"
+#include "extension/core/postgres_server.h"
 
 namespace fastpaths {
 
-[[gnu::visibility("hidden")]] extern Backend<Postgres> backend;
+// This process's view of the board, our shared memory segment. extension/board_lifecycle.cpp sets it. It is
+// empty if the library was not preloaded, and in an EXEC_BACKEND child that could not open the board.
+extern Board board;
+
+extern Backend<PostgresServer> backend;
+
+// The backend entry of this parallel worker's leader, or null if this process is not a parallel worker.
+BackendEntry* leader_entry();
+
+// Whether a password could be guessed from the query id of this utility statement. It reads at most
+// kMostBytesToNormalize of the text.
+bool statement_may_reveal_password(std::string_view text);
 
 }  // namespace fastpaths

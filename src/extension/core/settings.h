@@ -22,7 +22,7 @@ struct Settings {
   int unused_index_age = 7 * 24 * 3600;  // seconds
 };
 
-[[gnu::visibility("hidden")]] extern Settings settings;
+extern Settings settings;
 
 // `on_switch` is called whenever a track_* setting has been assigned.
 void define_settings(void (*on_switch)());

@@ -1,7 +1,7 @@
 // How every SQL function is declared, and decides what its caller may see.
 #pragma once
 
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "pg/containers.h"
 #include "pg/rows.h"
 #include "titles/processes.h"
@@ -16,6 +16,10 @@
   static Datum name##_body(FunctionCallInfo fcinfo)
 
 namespace fastpaths {
+
+// Called in an EXEC_BACKEND child that finds a board with another layout, so that the error can name that
+// cause.
+void note_library_was_replaced();
 
 // Runs a function's body in the preloaded copy of the library, or raises an error if there is none.
 Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo);

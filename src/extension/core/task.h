@@ -1,42 +1,34 @@
-// What the collector does. Each duty has a file, and collector.cpp lists them in order.
+// A periodic task of the collector, our background worker that samples all processes. A feature defines its
+// tasks as `extern const Task`, and extension/collector.cpp lists them.
 //
-// No duty may wait, or take the lock table's locks, which are jammed just when the mirror and the heartbeat
-// matter most.
+// A task must not take a heavyweight lock, or an LWLock of the shared lock table. Those are contended during
+// the very incidents that the collector must record. docs/safety.md lists the few other LWLocks that tasks
+// take.
 #pragma once
 
-#include "extension/board_lifecycle.h"
-#include "pg/compat.h"
+#include "extension/core/globals.h"
 
 namespace fastpaths {
 
-// What the duties hand on to each other.
+// What the tasks of one cycle of the collector's loop share.
 struct CollectorCycle {
   Timestamp now;
-  Wait* waits;                        // for each slot, as last read
-  bool non_client_processes_changed;  // a process other than a client has come or gone, and has yet to be
-                                      // sighted
-  uint64_t clock_steps;               // how often this collector has seen the system clock stepped
+  Wait* waits;  // what each process was waiting for when last read, by PGPROC number
+  bool
+      non_client_processes_changed;  // such a process has started or exited since the titles were last cached
+  uint64_t clock_steps;              // how many times this collector has seen the system clock jump
 };
 
 struct Task {
-  const char* name;
+  const char* name;  // completes the log message "collector took ... to"
   std::chrono::milliseconds period;
-  std::chrono::milliseconds budget;  // of processor time for one run; model/schedule.h says what more costs
+  std::chrono::milliseconds budget;  // the CPU time for one run; a task that takes more is run less often
   void (*run)(CollectorCycle&);
-  bool (*is_needed_now)(const CollectorCycle&) = nullptr;  // for its period
+
+  // These two are optional. The first makes the task run before its period is over, if it returns true. The
+  // second is called once, when the collector exits.
+  bool (*is_needed_now)(const CollectorCycle&) = nullptr;
   void (*at_exit)(CollectorCycle&) = nullptr;
 };
-
-extern const Task kDrainSpikesTask;
-extern const Task kCopyWaitsTask;
-extern const Task kCopyQueriesTask;
-extern const Task kWipeQueryTextsTask;
-extern const Task kCacheTitlesTask;
-extern const Task kSampleHistoryTask;
-extern const Task kMeasureLockTableTask;
-extern const Task kHeartbeatTask;
-extern const Task kStartBlockerFinderTask;
-extern const Task kXidTimestampTask;
-extern const Task kCheckBoardNameTask;
 
 }  // namespace fastpaths

@@ -6,13 +6,15 @@
 namespace fastpaths {
 namespace {
 
-BackgroundWorker describe(Job job) {
+BackgroundWorker describe(WorkerType job) {
   constexpr std::array kNames{"pg_fastpaths collector", "pg_fastpaths blocker finder",
                               "pg_fastpaths naming worker"};
   BackgroundWorker worker{};
-  worker.bgw_flags = BGWORKER_SHMEM_ACCESS | (job == Job::kName ? BGWORKER_BACKEND_DATABASE_CONNECTION : 0);
-  worker.bgw_start_time = job == Job::kName ? BgWorkerStart_ConsistentState : BgWorkerStart_PostmasterStart;
-  worker.bgw_restart_time = job == Job::kCollect ? 1 : BGW_NEVER_RESTART;
+  worker.bgw_flags =
+      BGWORKER_SHMEM_ACCESS | (job == WorkerType::kNamingWorker ? BGWORKER_BACKEND_DATABASE_CONNECTION : 0);
+  worker.bgw_start_time =
+      job == WorkerType::kNamingWorker ? BgWorkerStart_ConsistentState : BgWorkerStart_PostmasterStart;
+  worker.bgw_restart_time = job == WorkerType::kCollector ? 1 : BGW_NEVER_RESTART;
   worker.bgw_main_arg = Int32GetDatum(static_cast<int32>(job));
   snprintf(worker.bgw_name, sizeof worker.bgw_name, "%s", kNames[static_cast<size_t>(job)]);
   snprintf(worker.bgw_function_name, sizeof worker.bgw_function_name, "%s", kWorkerEntry);
@@ -23,11 +25,11 @@ BackgroundWorker describe(Job job) {
 }  // namespace
 
 void register_collector() {
-  BackgroundWorker worker = describe(Job::kCollect);
+  BackgroundWorker worker = describe(WorkerType::kCollector);
   RegisterBackgroundWorker(&worker);
 }
 
-bool WorkerHandle::start(Job job, Oid database) {
+bool WorkerHandle::start(WorkerType job, Oid database) {
   if (handle_ != nullptr) pfree(std::exchange(handle_, nullptr));
   BackgroundWorker worker = describe(job);
   memcpy(worker.bgw_extra, &database, sizeof database);
@@ -42,7 +44,7 @@ bool WorkerHandle::is_alive() const {
   return handle_ != nullptr && GetBackgroundWorkerPid(handle_, &pid) != BGWH_STOPPED;
 }
 
-bool rest(std::chrono::microseconds time) {
+bool worker_sleep(std::chrono::microseconds time) {
   const long milliseconds = std::max<long>(std::chrono::ceil<std::chrono::milliseconds>(time).count(), 0);
   WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
   ResetLatch(MyLatch);

@@ -7,7 +7,7 @@
 namespace fastpaths {
 
 constexpr const char* kWorkerEntry = "pg_fastpaths_worker";
-enum class Job : int32 { kCollect, kFindBlockers, kName };
+enum class WorkerType : int32 { kCollector, kBlockerFinder, kNamingWorker };
 
 // For _PG_init.
 void register_collector();
@@ -16,7 +16,7 @@ void register_collector();
 class WorkerHandle {
  public:
   // False if max_worker_processes leaves no room. The worker finds `database` in its bgw_extra.
-  bool start(Job job, Oid database = InvalidOid);
+  bool start(WorkerType job, Oid database = InvalidOid);
 
   // Or is on its way.
   bool is_alive() const;
@@ -26,6 +26,6 @@ class WorkerHandle {
 };
 
 // Sleeps, and takes in any change of the settings. False if the worker has been asked to end.
-bool rest(std::chrono::microseconds time);
+bool worker_sleep(std::chrono::microseconds time);
 
 }  // namespace fastpaths

@@ -1,5 +1,4 @@
 // pg_fast_timeline(), pg_fast_samples() and pg_fast_episodes().
-#include "advice/server/window_totals.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
 #include "pg/encodings.h"

@@ -12,7 +12,17 @@ namespace {
 // The collector wipes such a text, but takes a moment to.
 bool is_allowed(bool has_constants) { return !is_to_be_wiped(texts_to_wipe(), has_constants); }
 
+class BackendHost final : public SnapshotAllocator {
+ public:
+  void* allocate(size_t bytes) override { return palloc(bytes); }
+  void check_for_interrupts() override { CHECK_FOR_INTERRUPTS(); }
+};
+
+BackendHost host;
+
 }  // namespace
+
+HistorySnapshot read_history(Window window, uint32_t types) { return {board, {window, types}, host}; }
 
 bool may_read_statements_of(Oid role) { return role == GetUserId() || StatsPrivileges().may_see_all(); }
 

@@ -6,6 +6,9 @@
 
 namespace fastpaths {
 
+// Copies the blocks of those types for a window of the board's past. The query can be cancelled meanwhile.
+HistorySnapshot read_history(Window window, uint32_t types);
+
 // Every view applies this rule to a statement's text. It is the rule of pg_stat_statements, which is stricter
 // than that of pg_stat_activity: being a member of the role is not enough.
 bool may_read_statements_of(Oid role);

@@ -3,8 +3,9 @@
 
 #include "blocking/wait_description.h"
 #include "board/statistics.h"
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "extension/core/settings.h"
+#include "extension/core/task.h"
 #include "pg/containers.h"
 #include "pg/waits.h"
 #include "titles/processes.h"
@@ -220,29 +221,13 @@ void HistorySampler::see(uint32_t index, Wait& wait, Timestamp now) {
   idle_at_[index] = is_idle ? Idle{owner.pid, sample.title.seq} : Idle{};
 }
 
-void HistorySampler::fetch(uint32_t proc_number, const Wait* waits) const {
-  // Whether the rest is needed depends on the newest title, which therefore comes earlier still.
-  if (const uint32_t later = proc_number + kAhead;
-      later < board.sizes().backend_entries && waits[later].pid != 0)
-    prefetch(board.backend_entry(later).title_head);
-  if (waits[proc_number].pid == 0 || is_still_idle(proc_number, waits[proc_number])) return;
-  prefetch(board.backend_entry(proc_number).owner, kOwnerBytes + sizeof(uint64_t));
-  prefetch(board.backend_entry(proc_number).blocked_count, kCacheLine);
-  board.titles(proc_number).prefetch_newest();
-  trackers_[proc_number].prefetch_state();
-  prefetch(ProcGlobal->allProcs[proc_number].pid);
-}
-
 void HistorySampler::find_blocker_pids(const Wait* waits) {
   blocker_pids_.reset();
-  const auto fetch_waiter = [&](uint32_t proc_number) {
-    if (waits[proc_number].kind != kNoWait) trackers_[proc_number].prefetch_state();
-  };
-  for_each_fetched(board.sizes().backend_entries, fetch_waiter, [&](uint32_t proc_number) {
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     if (waits[proc_number].kind != kNoWait)
       trackers_[proc_number].for_each_holder(waits[proc_number],
                                              [&](int32_t pid) { blocker_pids_[bit_of(pid)] = true; });
-  });
+  }
 }
 
 void HistorySampler::add_counter_increases(const Counts& counts, Timestamp now) {
@@ -342,9 +327,8 @@ void HistorySampler::look_at_all(Wait* waits, Timestamp now) {
   last_round_ = now;
   ++rounds_;
   find_blocker_pids(waits);
-  for_each_fetched(
-      board.sizes().backend_entries, [&](uint32_t proc_number) { fetch(proc_number, waits); },
-      [&](uint32_t proc_number) { see(proc_number, waits[proc_number], now); });
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    see(proc_number, waits[proc_number], now);
 }
 
 // A block that fills is written at once, so a reader can meet a change in any round.
@@ -369,5 +353,26 @@ void HistorySampler::finish(Timestamp now, uint64_t clock_steps) {
   publish();
   board.shared().history_changes.end_change();
 }
+
+// Samples all processes for the past, and frees the crashed board's copy of it once that is not needed.
+
+namespace {
+
+HistorySampler* sampler;
+
+void sample_history(CollectorCycle& cycle) {
+  if (sampler == nullptr) sampler = new (allocate<HistorySampler>(1)) HistorySampler(cycle.now);
+  sampler->sample(cycle.waits, cycle.now, cycle.clock_steps);
+}
+
+void finish_history(CollectorCycle& cycle) {
+  if (sampler != nullptr && board.shared().is_stopping.get() != 0)
+    sampler->finish(cycle.now, cycle.clock_steps);
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kSampleHistoryTask{"keep the past", 100ms, 20ms, sample_history, nullptr, finish_history};
 
 }  // namespace fastpaths

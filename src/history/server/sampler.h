@@ -40,7 +40,6 @@ class HistorySampler {
   bool resume(const Episode& episode);
   bool is_still_idle(uint32_t proc_number, const Wait& wait) const;
   void see(uint32_t index, Wait& wait, Timestamp now);
-  void fetch(uint32_t proc_number, const Wait* waits) const;
   void find_blocker_pids(const Wait* waits);
   void count(uint32_t proc_number, const ProcessSample& sample);
   TextKey identify(uint32_t proc_number, const ProcessSample& sample);

@@ -2,7 +2,7 @@
 // still shows the sample's title and query id afterwards.
 #include "history/server/statement_reader.h"
 
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "extension/core/settings.h"
 #include "history/normalize.h"
 #include "pg/containers.h"

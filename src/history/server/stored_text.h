@@ -3,11 +3,9 @@
 #pragma once
 
 #include "board/history_records.h"
+#include "history/normalize.h"
 
 namespace fastpaths {
-
-// Normalizing cannot be cancelled, so a backend reads no more of a message than this.
-constexpr size_t kMostBytesToNormalize = 65536;
 
 struct SentText {
   std::string_view text;  // empty if it is not known

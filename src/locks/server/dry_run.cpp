@@ -2,9 +2,9 @@
 #include "locks/server/dry_run.h"
 
 #include "extension/core/globals.h"
-#include "extension/hooks.h"
+#include "locks/server/plan_examination.h"
 #include "pg/catalog.h"
-#include "pg/lists.h"
+#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {
@@ -59,8 +59,8 @@ void refuse(int code, const char* message, const char* hint) {
 }
 
 void stop_listening(void* /*unused*/) {
-  backend.listen_to_requests(nullptr);
-  listen_to_plans(nullptr);
+  backend.locks().set_request_listener(nullptr);
+  set_plan_listener(nullptr);
   is_under_way = false;
   peak = nullptr;
 }
@@ -145,7 +145,7 @@ DryRun::Taken DryRun::taken() const {
   Taken taken{{}, 0};
   for (const WeakLock& lock : held_weak_locks()) {
     const auto [before, end] = std::equal_range(held_before_.begin(), held_before_.end(), lock);
-    if (before != end && lock.times <= before->times) continue;
+    if (before != end && lock.times_held <= before->times_held) continue;
     taken.locks.push_back(lock);
     taken.held_already += before != end ? 1 : 0;
   }

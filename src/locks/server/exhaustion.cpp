@@ -32,7 +32,8 @@ bool is_unseen_exhaustion(const ErrorData& error) {
 }
 
 void on_log(ErrorData* error) {
-  if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && backend.own().is_taken() && is_unseen_exhaustion(*error))
+  if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && backend.own().is_attached() &&
+      is_unseen_exhaustion(*error))
     note_exhaustion();
   if (prev_emit_log_hook != nullptr) prev_emit_log_hook(error);
 }
@@ -51,14 +52,15 @@ void note_exhaustion() {
                  board.shared().stats_reset.get());
 
   DiagnosedOverflows verdict = verdict_of_failure(was_others ? kLockTableFullByOthers : kFilledLockTable,
-                                                  backend.take_unexamined(), own);
+                                                  backend.locks().take_unexamined_overflows(), own);
   verdict.diagnosis.is_mostly_advisory = 2 * advisory > own ? 1 : 0;
   verdict.values[kLastDiagnosed] = now;
   const DiagnosisKey key{statement_key(), statement_session_user(), verdict.diagnosis};
   QueryTable::Values only_text{};
   only_text[kLastUsed] = now;
   add_to_queries(key.query, only_text, epoch, EvictionPolicy::kLeastRecentlyUsed);
-  board.diagnoses(epoch, backend.own().index()).add(key, verdict.values, EvictionPolicy::kLeastRecentlyUsed);
+  board.diagnoses(epoch, backend.own().proc_number())
+      .add(key, verdict.values, EvictionPolicy::kLeastRecentlyUsed);
   facts.last_exhaustion.try_store({now, key.query.query_id, key.session_user});
   facts.exhaustions.start(epoch, 0);
   facts.exhaustions.add(epoch, 1);

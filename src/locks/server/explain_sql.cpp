@@ -24,7 +24,7 @@ struct Recording {
   int planner_depth;  // at the call
 } recording;
 
-void record(SettledRequest request) {
+void record(CountedRequest request) {
   const Phase phase =
       backend.statement().planner_depth() > recording.planner_depth ? kPlanning : recording.phase;
   if (recording.count < kMaxRequests)
@@ -34,14 +34,14 @@ void record(SettledRequest request) {
 }
 
 void enter(Phase phase) {
-  backend.settle_locks();
+  backend.locks().count_pending_request();
   recording.phase = phase;
 }
 
 void start_recording(MemoryContext memory) {
   recording = {static_cast<Request*>(MemoryContextAlloc(memory, kMaxRequests * sizeof(Request))), 0,
                kPreparing, backend.statement().planner_depth()};
-  backend.listen_to_requests(record);
+  backend.locks().set_request_listener(record);
 }
 
 void warn_of_missing(size_t locks) {
@@ -54,7 +54,7 @@ void warn_of_missing(size_t locks) {
 }
 
 void stop_recording() {
-  backend.listen_to_requests(nullptr);
+  backend.locks().set_request_listener(nullptr);
   if (recording.count > kMaxRequests)
     ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("the query made %zu lock requests, and pg_fast_explain lists at most %zu", recording.count,

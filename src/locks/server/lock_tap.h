@@ -1,4 +1,7 @@
-// Puts the lock tap into the backend's private lock table, proves it there, and takes it out.
+// The lock tap, by which a backend observes its own lock requests and releases.
+//
+// Every request and release goes through the backend's private LOCALLOCK hash table. Dynahash calls that
+// table's key-copy and key-comparison functions through pointers, and the tap replaces those two pointers.
 #pragma once
 
 #include "pg/containers.h"
@@ -6,31 +9,33 @@
 namespace fastpaths {
 
 enum class TapMode {
-  kOut,
-  kNoticing,  // only tells the titles of a statement's first lock
+  kOff,         // the server's own functions are in place
+  kTitlesOnly,  // the tap counts nothing, and only notices the first lock of a statement, which starts its
+                // title
   kCounting,
 };
 
-// Finds the table. Idempotent.
+// Finds the LOCALLOCK table. A second call does nothing.
 void attach_lock_tap();
 
-// Takes a real lock, and checks that the tap sees it. If not, it stays out of every process from now on. It
-// may leave the tap counting.
-void prove_lock_tap();
+// Takes a real lock, and checks that the tap sees it. If the tap does not, it is turned off in this process
+// and in all later ones. The tap may be left in kCounting, so the caller must set the mode afterwards.
+void self_test_lock_tap();
 
-void switch_lock_tap(TapMode mode);
+void set_lock_tap_mode(TapMode mode);
 
 struct WeakLock {
   Oid relid;
   LOCKMODE mode;
-  int64_t times;  // that it has been taken, and not released
+  int64_t times_held;  // LOCALLOCK.nLocks
 
   bool operator<(const WeakLock& other) const {
     return std::tie(relid, mode) < std::tie(other.relid, other.mode);
   }
 };
 
-// Those that this backend holds on relations of its database, sorted. Only while the tap counts.
+// Returns the weak locks that this backend holds on relations of its database, sorted. The tap must be
+// counting.
 Vector<WeakLock> held_weak_locks();
 
 }  // namespace fastpaths

@@ -2,7 +2,7 @@
 #include "locks/server/origin.h"
 
 #include "locks/error_context.h"
-#include "pg/lists.h"
+#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {

@@ -1,7 +1,7 @@
 // See conditions.h.
 #include "locks/server/plan_conditions.h"
 
-#include "pg/lists.h"
+#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "locks/server/origin.h"
 #include "locks/server/plan_conditions.h"
-#include "pg/lists.h"
+#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {

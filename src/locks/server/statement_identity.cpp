@@ -15,16 +15,16 @@ SentText own_statement() {
   const SentText message{whole.substr(0, kMostBytesToNormalize),
                          was_cut_by_server || whole.size() > kMostBytesToNormalize};
   const bool is_located =
-      debug_query_string != nullptr && debug_query_string == backend.statement().place().message;
+      debug_query_string != nullptr && debug_query_string == backend.statement().location().query_string;
   if (is_located) return message;
 
   const BackendEntry* leader = leader_entry();
-  if (leader == nullptr && !backend.is_client())
+  if (leader == nullptr && !backend.statements().is_client())
     return statement_of_worker(message, backend.statement().query_id());
   const StatementPosition position =
       leader != nullptr ? leader->statement.get() : backend.statement().position();
   // Our position is that of an earlier message if this one has a syntax error. Its text is then not kept.
-  if (leader == nullptr && position.message_start != Postgres::statement_start()) return {};
+  if (leader == nullptr && position.message_start != PostgresServer::statement_start()) return {};
   return position.message_start != 0 ? statement_in(message, position.index) : only_statement_in(message);
 }
 
@@ -68,16 +68,16 @@ std::string_view statement_text() {
   if (text == nullptr && backend.statement().query_id() != 0 && MyBEEntry != nullptr)
     text = MyBEEntry->st_activity_raw;
   if (text == nullptr) return {};
-  const TextPlace& place = backend.statement().place();
-  int location = text == place.message ? place.location : -1;
-  int length = text == place.message ? place.length : 0;
+  const TextLocation& place = backend.statement().location();
+  int location = text == place.query_string ? place.offset : -1;
+  int length = text == place.query_string ? place.length : 0;
   text = CleanQuerytext(text, &location, &length);
   return {text, static_cast<size_t>(length)};
 }
 
 Oid statement_session_user() {
   const BackendEntry* leader = leader_entry();
-  return leader != nullptr ? leader->owner.get().userid : backend.own().owner().userid;
+  return leader != nullptr ? leader->owner.get().userid : backend.own().identity().userid;
 }
 
 QueryKey statement_key() {
@@ -90,7 +90,7 @@ QueryKey statement_key() {
 
 void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
                     EvictionPolicy policy) {
-  const QueryTable table = board.queries(epoch, backend.own().index());
+  const QueryTable table = board.queries(epoch, backend.own().proc_number());
   if (!table.add(key, values, policy, [&](uint32_t cell) { keep_text(cell, key, epoch); }))
     table.main().add_to_remainder(values);
 }

@@ -21,16 +21,16 @@ struct Unfinished {
 Timestamp counted_statement;
 
 const StatementState& statement() { return backend.statement(); }
-const StatementLocks& statement_locks() { return backend.locks().statement(); }
+const StatementLocks& statement_locks() { return backend.locks().statement_locks(); }
 
 // Until the executor starts, the locks are planning's, unless the plan came from the cache.
-bool was_preparation_planning(Ending ending) {
-  return statement().was_planned() || (ending == Ending::kFailed && !statement().is_executing());
+bool was_preparation_planning(MessageEnd ending) {
+  return statement().was_planned() || (ending == MessageEnd::kStatementFailed && !statement().is_executing());
 }
 
 // Returns whether the statement has now been counted as a call.
-bool add_to_query(Ending ending, bool counted, bool by_workers) {
-  const Attributed owed = backend.take_overflows();
+bool add_to_query(MessageEnd ending, bool counted, bool by_workers) {
+  const Attributed owed = backend.locks().take_overflows_for_query();
   const uint64_t total = owed.overflows[kPreparing] + owed.overflows[kPlanning] + owed.overflows[kExecuting];
   if (total == 0 && !by_workers) return counted;
   QueryTable::Values values{};
@@ -48,7 +48,7 @@ bool add_to_query(Ending ending, bool counted, bool by_workers) {
 }
 
 void add_to_diagnoses(const QueryKey& key, uint64_t workers_overflows) {
-  Diagnoser& diagnoser = backend.statement_concluded();
+  Diagnoser& diagnoser = backend.locks().finish_diagnosis();
   BackendEntry& backend_entry = backend.own().entry();
   if (workers_overflows != 0)
     diagnoser.workers_reported(workers_overflows, backend_entry.workers_example_relation.get());
@@ -59,7 +59,7 @@ void add_to_diagnoses(const QueryKey& key, uint64_t workers_overflows) {
     return leader->workers_overflows.add(overflows);
   }
   const auto [epoch, since_reset] = join_current_epoch(board, backend_entry);
-  diagnoser.flush(board.diagnoses(epoch, backend.own().index()), key, statement_session_user(),
+  diagnoser.flush(board.diagnoses(epoch, backend.own().proc_number()), key, statement_session_user(),
                   since_reset + workers_overflows, GetCurrentTimestamp());
 }
 
@@ -69,7 +69,7 @@ void queue_spike(uint64_t query_id, const StatementLocks& locks) {
   const Spike spike{0,        GetCurrentTimestamp(), MyProcPid,       MyDatabaseId,
                     query_id, locks.requests,        locks.overflows, statement_session_user()};
   BackendEntry& backend_entry = backend.own().entry();
-  if (!board.spike_queue(backend.own().index()).push(spike))
+  if (!board.spike_queue(backend.own().proc_number()).push(spike))
     backend_entry.counters[kDroppedSpikes].increment();
 }
 
@@ -100,31 +100,31 @@ void finish_abandoned_statement() {
   add_to_diagnoses(unfinished.key, 0);
   queue_spike(unfinished.key.query_id, locks);
   if (may_log()) write_log(unfinished.text.view(), locks);
-  backend.step_abandoned(locks);
+  backend.locks().subtract_abandoned_statement(locks);
 }
 
 }  // namespace
 
-void report_statement(Ending ending) {
+void report_statement(MessageEnd ending) {
   static bool counted;
-  if (statement_locks().step_reported && unfinished.key.query_id != 0 &&
+  if (statement_locks().was_partly_reported && unfinished.key.query_id != 0 &&
       unfinished.key.query_id != statement().query_id())
     finish_abandoned_statement();
   const bool after_completion = statement().is_between_messages();
-  if (!statement_locks().step_reported)
+  if (!statement_locks().was_partly_reported)
     counted = after_completion && counted_statement == GetCurrentStatementStartTimestamp();
   AtomicValue<uint64_t>& from_workers = backend.own().entry().workers_overflows;
   const uint64_t workers_overflows =
-      ending != Ending::kStep && from_workers.get() != 0 ? from_workers.take() : 0;
+      ending != MessageEnd::kParseOrBind && from_workers.get() != 0 ? from_workers.take() : 0;
   // A statement without an id is known by its text. Workers find that by its position in the message, and the
   // leader must find it in the same way to share their row.
-  if (workers_overflows != 0 && statement().query_id() == 0) backend.workers_reported();
+  if (workers_overflows != 0 && statement().query_id() == 0) backend.statements().forget_location();
   // The server does not always tell the id of a cached plan at Bind. Then Execute will.
-  if (ending != Ending::kStep || statement().query_id() != 0 || statement().was_planned())
+  if (ending != MessageEnd::kParseOrBind || statement().query_id() != 0 || statement().was_planned())
     counted = add_to_query(ending, counted, workers_overflows != 0);
 
-  if (ending == Ending::kStep) {
-    backend.step_reported();
+  if (ending == MessageEnd::kParseOrBind) {
+    backend.locks().mark_as_partly_reported();
     unfinished.key = statement_key();
     unfinished.locks = statement_locks();
     if (may_log()) unfinished.text.assign(cut_to_stored_size(statement_text(), GetDatabaseEncoding()));

@@ -2,10 +2,10 @@
 // collector and the log.
 #pragma once
 
-#include "extension/core/backend.h"
+#include "locks/lock_tracker.h"
 
 namespace fastpaths {
 
-void report_statement(Ending ending);
+void report_statement(MessageEnd ending);
 
 }  // namespace fastpaths

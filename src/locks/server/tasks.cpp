@@ -1,6 +1,7 @@
 // Wipes the texts in the table of queries that the settings no longer allow.
 #include "extension/core/task.h"
 #include "history/server/stored_text.h"
+#include "pg/shared_lock_table.h"
 
 namespace fastpaths {
 namespace {
@@ -36,6 +37,43 @@ void wipe_query_texts(CollectorCycle& /*round*/) {
 }  // namespace
 
 using namespace std::chrono_literals;
-const Task kWipeQueryTextsTask{"wipe query texts", 100ms, 10ms, wipe_query_texts};
+extern const Task kWipeQueryTextsTask{"wipe query texts", 100ms, 10ms, wipe_query_texts};
+
+// Moves the spikes from each backend's queue to the ring that readers see.
+
+namespace {
+
+void drain_spikes(CollectorCycle& /*round*/) {
+  Ring<Spike>::Writer kept(board.recent_events().spikes.ring());
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    board.spike_queue(proc_number).consume_all([&](const Spike& spike) { kept.push(spike); });
+  }
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kDrainSpikesTask{"drain spikes", 100ms, 10ms, drain_spikes};
+
+// Notes how full the shared lock table is.
+
+namespace {
+
+void measure_lock_table(CollectorCycle& cycle) {
+  LockTableState& facts = board.shared().lock_table;
+  if (facts.cannot_be_read.get() != 0) return;
+  // If this raises an error, the next collector leaves it alone.
+  facts.cannot_be_read.set(1);
+  const uint64_t used = lock_table_used();
+  facts.cannot_be_read.set(0);
+  facts.used.set(used);
+  facts.used_at.set(cycle.now);
+  facts.note_use(used, cycle.now, board.shared().stats_reset.get());
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kMeasureLockTableTask{"gauge the lock table", 100ms, 5ms, measure_lock_table};
 
 }  // namespace fastpaths

@@ -3,7 +3,6 @@
 
 #include "extension/core/globals.h"
 #include "pg/containers.h"
-#include "pg/lists.h"
 
 namespace fastpaths {
 namespace {
@@ -43,7 +42,7 @@ void note_creation(Oid relid) {
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (prev_object_access_hook != nullptr) prev_object_access_hook(access, catalog, object, column, argument);
-  if (column != 0 || !backend.own().is_taken()) return;
+  if (column != 0 || !backend.own().is_attached()) return;
   if (catalog == RelationRelationId && access == OAT_POST_CREATE) note_creation(object);
   if (catalog == RelationRelationId && access == OAT_DROP) note_change(object).just_dropped = true;
   if (catalog == DatabaseRelationId && access == OAT_DROP) release_databases(&object, &object + 1);
@@ -95,7 +94,7 @@ void watch_for_ddl(Node* utility) {
   shape.keysize = sizeof(Oid);
   shape.entrysize = sizeof(Transient);
   relations = hash_create("pg_fastpaths transient relations", 16, &shape, HASH_ELEM | HASH_BLOBS);
-  backend.watch_for_transients(is_transient);
+  backend.locks().watch_for_transients(is_transient);
   prev_object_access_hook = std::exchange(object_access_hook, on_object_access);
 }
 

@@ -12,7 +12,7 @@ ClientSession session;
 }  // namespace
 
 void begin_client_session() {
-  const BackendIdentity& owner = backend.own().owner();
+  const BackendIdentity& owner = backend.own().identity();
   session.pid = MyProcPid;
   session.is_uncounted = backend.locks().is_counting() ? 0 : 1;
   session.started_at = MyStartTimestamp;

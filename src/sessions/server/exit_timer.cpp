@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "board/statistics.h"
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "extension/core/settings.h"
 #include "pg/compat.h"
 #include "sessions/server/pin_tap.h"

@@ -1,7 +1,7 @@
 // See pin_tap.h.
 #include "sessions/server/pin_tap.h"
 
-#include "extension/board_lifecycle.h"
+#include "extension/core/globals.h"
 #include "pg/private_table.h"
 
 namespace fastpaths {

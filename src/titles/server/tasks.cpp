@@ -3,6 +3,8 @@
 #include "extension/core/task.h"
 #include "pg/activity.h"
 #include "pg/containers.h"
+#include "pg/waits.h"
+#include "titles/processes.h"
 
 namespace fastpaths {
 namespace {
@@ -56,6 +58,57 @@ void copy_queries(CollectorCycle& cycle) {
 }  // namespace
 
 using namespace std::chrono_literals;
-const Task kCopyQueriesTask{"mirror queries", 100ms, 10ms, copy_queries};
+extern const Task kCopyQueriesTask{"mirror queries", 100ms, 10ms, copy_queries};
+
+// Copies what each process waits for to its slot, for pg_fastps.
+
+namespace {
+
+void copy_waits(CollectorCycle& cycle) {
+  read_waits(board, cycle.waits);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    set_wait_start_if_unknown(cycle.waits[proc_number], cycle.now);
+    Wait wait = cycle.waits[proc_number];
+    if (!wait.ends_with_title()) wait.title_seq = 0;  // or each new title would rewrite the mirror
+    const Wait mirrored = board.backend_entry(proc_number).wait.get();
+    if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.backend_entry(proc_number).wait.store(wait);
+    cycle.non_client_processes_changed |=
+        wait.pid != mirrored.pid && proc_number >= board.header().max_connections;
+  }
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kCopyWaitsTask{"mirror waits", 100ms, 10ms, copy_waits};
+
+// Keeps the titles of processes that publish none, since after a crash the kernel no longer has them.
+
+namespace {
+
+void cache_titles(CollectorCycle& cycle) {
+  cycle.non_client_processes_changed = false;
+  auto& cached_titles = board.shared().cached_titles;
+  auto* children = allocate<int32_t>(max_children(board));
+  const size_t count = platform::list_children(postmaster_pid(), children, max_children(board));
+  size_t used = 0;
+  const auto wait_of = [&](uint32_t proc_number) { return cycle.waits[proc_number]; };
+  for_each_process(board, children, count, wait_of, [&](const Process& process) {
+    if (process.from_ring || used == cached_titles.size()) return;
+    CachedTitle cached_title{process.pid, process.proc_number, {}};
+    cached_title.title.assign(process.line.view());
+    cached_titles[used++].store(cached_title);
+  });
+  for (; used < cached_titles.size() && cached_titles[used].get().pid != 0; ++used)
+    cached_titles[used].store({});
+  pfree(children);
+}
+
+}  // namespace
+
+using namespace std::chrono_literals;
+extern const Task kCacheTitlesTask{"note sightings", 1s, 50ms, cache_titles, [](const CollectorCycle& cycle) {
+                                     return cycle.non_client_processes_changed;
+                                   }};
 
 }  // namespace fastpaths

@@ -1,0 +1,221 @@
+// Connects the three stages by which a backend accounts for its lock requests:
+//
+//   1. RequestCounter finds the outcome of each request, and counts it.
+//   2. OverflowLog remembers the requests that overflowed, and adds them to the board's table of relations.
+//   3. Diagnoser assigns those overflows to a cause, with the help of the statement's plan.
+//
+// The lock tap and the hooks drive it, through extension/core/backend.h. For `Server`, see request_counter.h.
+#pragma once
+
+#include "board/own_entry.h"
+#include "locks/diagnoser.h"
+#include "locks/request_counter.h"
+#include "titles/statement_state.h"
+
+namespace fastpaths {
+
+// How the backend has finished with a protocol message.
+enum class MessageEnd {
+  kParseOrBind,  // the statement continues with a later message
+  kStatementDone,
+  kStatementFailed,
+};
+
+// Is called with the outcome of every request. It runs inside the lock manager.
+using RequestListener = void (*)(CountedRequest);
+
+template <class Server>
+class LockTracker {
+ public:
+  using LocalLock = typename Server::LocalLock;
+
+  // Is called at the end of each message in which the statement overflowed or took many locks.
+  using ReportStatement = void (*)(MessageEnd);
+
+  const RequestCounter<Server>& requests() const { return requests_; }
+  const OverflowLog& overflows() const { return overflows_; }
+  const StatementLocks& statement_locks() const { return requests_.statement(); }
+  bool is_counting() const { return requests_.is_counting(); }
+
+  // ---- Setting up ----
+
+  // `on_lock_table_full` is called inside the lock manager, when a request finds no room in the shared lock
+  // table.
+  void attach(OwnEntry& own, const StatementState& statement, ReportStatement report_statement,
+              void (*on_lock_table_full)()) {
+    own_ = &own;
+    statement_ = &statement;
+    report_statement_ = report_statement;
+    on_lock_table_full_ = on_lock_table_full;
+    requests_.attach(own.entry().counters.data(), own.board().size_index());
+  }
+
+  void start_counting(const FastPathFields& fields) { requests_.start(fields); }
+
+  void stop_counting() {
+    count_pending_request();
+    requests_.stop();
+  }
+
+  // Null removes the listener.
+  void set_request_listener(RequestListener listener) {
+    count_pending_request();
+    listener_ = listener;
+  }
+
+  void watch_for_transients(OverflowLog::IsTransient is_transient) {
+    overflows_.watch_for_transients(is_transient);
+  }
+
+  // Runs test() and returns its result. The requests that it makes do not reach the board's counters.
+  template <class Test>
+  auto run_self_test(Test test) {
+    count_pending_request();
+    requests_.begin_self_test();
+    const auto result = test();
+    count_pending_request();
+    requests_.end_self_test();
+    return result;
+  }
+
+  // ---- Events in the LOCALLOCK table ----
+
+  void on_inserted(const LocalLock& lock) {
+    count_pending_request();
+    // Overflows are recorded by database, and can happen before the first commit publishes the full identity.
+    if (own_->identity().datid == 0 && requests_.is_weak(lock))
+      own_->update_identity([](BackendIdentity& identity) { identity.datid = Server::database(); });
+    requests_.on_inserted(lock);
+  }
+
+  void on_granted_found(const LocalLock& lock) {
+    requests_.on_granted_found(lock);
+    count_pending_request();
+  }
+
+  void on_ungranted_found(const LocalLock& lock) {
+    count_pending_request();
+    requests_.on_ungranted_found(lock);
+  }
+
+  void on_removed(const LocalLock& lock) {
+    if (Server::is_granted(lock)) {
+      requests_.on_granted_removed(lock);
+      return;
+    }
+    const bool is_lock_table_full = requests_.is_removed_for_lack_of_room(lock);
+    requests_.before_ungranted_removed(lock);
+    count_pending_request();
+    requests_.on_ungranted_removed(lock);
+    if (is_lock_table_full) on_lock_table_full_();
+  }
+
+  // Counts the latest request, if that has not been done yet. The server must have finished deciding the
+  // request.
+  void count_pending_request() {
+    if (requests_.has_pending_request()) count_and_log_request();
+  }
+
+  // ---- Finding the cause of overflows ----
+
+  // Whether there are overflows that the current plan may explain. If so, the caller passes it to
+  // examine_plan().
+  bool needs_plan() const {
+    if (!overflows_.has_unexamined() || statement_->is_in_planner()) return false;
+    return !slot_load().cause_outside_statement().has_value();
+  }
+
+  void examine_plan(const PlanShape& plan) {
+    OverflowLog::note_scans(*own_, plan.scanned_indexes);
+    diagnoser_.plan_examined(plan, overflows_.take_unexamined(), slot_load());
+  }
+
+  // ---- For the two callbacks of attach() ----
+
+  // Returns the overflows that have no cause yet, and forgets them.
+  Unexamined take_unexamined_overflows() { return overflows_.take_unexamined(); }
+
+  // Gives a cause to the overflows that no plan has explained, and returns the statement's diagnoses.
+  Diagnoser& finish_diagnosis() {
+    if (overflows_.has_unexamined()) diagnoser_.concluded(overflows_.take_unexamined(), slot_load());
+    return diagnoser_;
+  }
+
+  // Returns the overflows that the caller must add to the board's table of queries, and forgets them.
+  Attributed take_overflows_for_query() {
+    flush_overflow_log();
+    return overflows_.take_attributed();
+  }
+
+  void mark_as_partly_reported() { requests_.mark_as_partly_reported(); }
+
+  void subtract_abandoned_statement(const StatementLocks& abandoned) {
+    requests_.subtract_abandoned_statement(abandoned);
+  }
+
+  // ---- Statements and transactions ----
+
+  void end_message(MessageEnd end) {
+    count_pending_request();
+    if (is_statement_worth_reporting()) report_statement_(end);
+    if (end != MessageEnd::kParseOrBind) requests_.end_statement();
+  }
+
+  // Called at the commit, abort or prepare event, while the transaction still holds its locks.
+  void end_transaction(bool aborted) {
+    count_pending_request();
+    if (requests_.transaction_overflowed()) {
+      finish_diagnosis().transaction_ended();
+      flush_overflow_log();
+    }
+    requests_.end_transaction(aborted);
+    if (is_counting() && !statement_->transaction_has_statement())
+      own_->entry().counters[kTransactionsWithoutStatement].increment();
+  }
+
+  // Whether this backend's parallel workers have left overflows for it to report.
+  bool has_overflows_from_workers() const { return own_->entry().workers_overflows.get() != 0; }
+
+ private:
+  void count_and_log_request() {
+    const std::optional<CountedRequest> request = requests_.count_pending_request();
+    if (!request) return;
+    if (listener_ != nullptr) listener_(*request);
+    if (request->outcome != kOverflows) return;
+    overflows_.add(request->relid, request->mode == kRowExclusive, statement_->phase());
+    if (overflows_.room() == 0) flush_overflow_log();
+  }
+
+  void flush_overflow_log() {
+    if (overflows_.is_empty()) return;
+    requests_.update_peak_held();
+    overflows_.drain(*own_);
+  }
+
+  SlotLoad slot_load() const {
+    SlotLoad load{};
+    load.held_before = requests_.held_before_statement();
+    load.added = statement_locks().added;
+    load.peak_added = statement_locks().peak_added;
+    load.slots = static_cast<int32_t>(slots_at_size(own_->board().size_index()));
+    load.has_groups = Server::kHasSlotGroups;
+    return load;
+  }
+
+  bool is_statement_worth_reporting() const {
+    const bool has_overflowed = statement_locks().overflows != 0 || has_overflows_from_workers();
+    const bool is_spike = statement_locks().peak_added >= Server::spike_min_locks();
+    return has_overflowed || is_spike || Server::logs_every_statement();
+  }
+
+  OwnEntry* own_ = nullptr;
+  const StatementState* statement_ = nullptr;
+  RequestListener listener_ = nullptr;
+  ReportStatement report_statement_ = nullptr;
+  void (*on_lock_table_full_)() = nullptr;
+  RequestCounter<Server> requests_;
+  OverflowLog overflows_;
+  Diagnoser diagnoser_;
+};
+
+}  // namespace fastpaths

@@ -1,0 +1,21 @@
+// The part of the planner and executor hooks that reads a plan, to find out why its statement needs so many
+// locks.
+#pragma once
+
+#include "locks/plan_shape.h"
+#include "pg/compat.h"
+
+namespace fastpaths {
+
+// If there are overflows without a cause, gives the shape of this plan to the LockTracker.
+void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age);
+
+// Called for each new plan. The new plan may have the address of a freed plan whose shape is still cached.
+void invalidate_cached_plan_shape(const PlannedStmt* plan);
+
+// The listener is called with the shape of each plan that the executor starts. Null removes the listener.
+using PlanListener = void (*)(const PlanShape&);
+void set_plan_listener(PlanListener listener);
+void notify_plan_listener(const PlannedStmt* plan);
+
+}  // namespace fastpaths
