@@ -1,4 +1,5 @@
-# What pg_fastps has beyond ps: its own columns, finding a server, and refusing bad input.
+# Tests what pg_fastps does beyond ps. Its own columns are compared with pg_stat_activity. It must find a server in
+# several ways, and must refuse bad arguments and any board (our shared memory segment) that it cannot trust.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,98 +9,182 @@ use Test::More;
 my $node = start_node('fastps', 'max_connections = 5', 'superuser_reserved_connections = 0');
 set_up_cases($node, 'one_group');
 my $monitor = session($node);
-my $board = $monitor->query('SELECT board FROM pg_fast_info');
+my $board_path = $monitor->query('SELECT board FROM pg_fast_info');
 
-sub refuses
+# Checks that a run of pg_fastps failed with a message that contains $cause. The last three arguments are the list
+# that fastps() and run_program() return.
+sub is_refused
 {
-	my ($name, $cause, @result) = @_;
+	my ($situation, $cause, $output, $errors, $status) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return like(join('|', @result), qr/\A\|pg_fastps: .*$cause.*\|2\z/s, $name);
+	is($output, '', "pg_fastps lists nothing for $situation");
+	like($errors, qr/\Apg_fastps: .*\Q$cause\E/s, "pg_fastps reports the cause of the failure for $situation");
+	is($status, 2, "pg_fastps exits with 2 for $situation");
+	return;
 }
 
+# Returns what pg_fastps prints for one session with the given -o format.
+sub columns_of
+{
+	my ($session, $format) = @_;
+	return scalar fastps($node, '-o', $format, '-p', $session->pid);
+}
+
+# Use up all connections, because pg_fastps must work when nobody can connect.
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'");
 my @sessions = map { session($node, application_name => "app$_") } 1 .. 4;
-like(eval { session($node) } // $@, qr/too many clients/, 'every connection is taken');
+my ($holder, $waiter, undef, $transaction_session) = @sessions;
+eval { session($node) };
+like($@, qr/too many clients/, 'the server has no free connection');
 
-my ($holder, $waiter) = @sessions;
+# The waiter overflows its fast-path slots and then waits for a lock, so that each of its columns has a value.
 run_case($waiter, 'one_group');
 $holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
 $waiter->start('SELECT pg_advisory_xact_lock(1)');
-wait_until('the wait is mirrored', sub { fastps($node, '-o', 'wait=', '-p', $waiter->pid) =~ /Lock/ });
-is( fastps($node, '-o', 'type=,db=,role=,app=,client=,activity=,wait=,queryid=,overflows=', '-p', $waiter->pid) =~ s/\s+/ /gr,
-	$monitor->query(
-		"SELECT concat_ws(' ', backend_type, datname, usename, application_name, '[local] SELECT waiting Lock:advisory', query_id, overflows, '')"
-		  . ' FROM pg_stat_activity JOIN pg_fast_locks_by_backend USING (pid) WHERE pid = ' . $waiter->pid),
-	'it answers all the same, with our own columns');
-like(scalar fastps($node, '-o', 'age=,xact=', '-p', $holder->pid), qr/^ +00:\d\d +00:\d\d$/, 'the age of a title and of a transaction');
-like(scalar fastps($node, '-o', 'xact=', '-p', $monitor->pid), qr/^ +-$/, '... which an idle backend does not have');
+wait_until('pg_fastps shows the lock wait', sub { columns_of($waiter, 'wait=') =~ /Lock/ });
 
-for my $steps ('COMMIT AND CHAIN', 'ROLLBACK AND CHAIN', 'COMMIT; BEGIN', 'SAVEPOINT s; SELECT 1 / 0', 'SELECT 1 / 0', 'COMMIT')
+my $waiter_pid = $waiter->pid;
+my $waiter_row = columns_of($waiter, 'type=,db=,role=,app=,client=,activity=,wait=,queryid=,overflows=');
+$waiter_row =~ s/\s+/ /g;
+my $expected_row = $monitor->query(<<"SQL");
+SELECT concat_ws(' ', backend_type, datname, usename, application_name, '[local] SELECT waiting Lock:advisory',
+                 query_id, overflows, '')
+FROM pg_stat_activity JOIN pg_fast_locks_by_backend USING (pid)
+WHERE pid = $waiter_pid
+SQL
+is($waiter_row, $expected_row, "pg_fastps's own columns agree with SQL while the server has no free connection");
+like(columns_of($holder, 'age=,xact='), qr/^ +00:\d\d +00:\d\d$/, 'ages are shown for a backend in a transaction');
+like(columns_of($monitor, 'xact='), qr/^ +-$/, 'an idle backend has no transaction age');
+
+# A transaction is ended, chained or aborted. pg_fastps must show its age exactly when pg_stat_activity has its start.
+for my $statements ('COMMIT AND CHAIN', 'ROLLBACK AND CHAIN', 'COMMIT; BEGIN', 'SAVEPOINT s; SELECT 1 / 0',
+	'SELECT 1 / 0', 'COMMIT')
 {
-	my $s = $sessions[-1];
-	$s->query('BEGIN');
-	$s->error_of($steps);
-	is(fastps($node, '-o', 'xact=', '-p', $s->pid) =~ /\d/ ? 't' : 'f',
-		$monitor->query('SELECT xact_start IS NOT NULL FROM pg_stat_activity WHERE pid = ' . $s->pid), "... as pg_stat_activity has it after $steps");
-	$s->query('ROLLBACK');
+	my $pid = $transaction_session->pid;
+	$transaction_session->query('BEGIN');
+	$transaction_session->error_of($statements);
+	my $has_age = columns_of($transaction_session, 'xact=') =~ /\d/ ? 't' : 'f';
+	my $has_start = $monitor->query("SELECT xact_start IS NOT NULL FROM pg_stat_activity WHERE pid = $pid");
+	is($has_age, $has_start, "the xact column agrees with pg_stat_activity after $statements");
+	$transaction_session->query('ROLLBACK');
 }
 
-my $directory = $node->data_dir;
-my $link = $node->basedir . '/a link';
-symlink $directory, $link;
-my @ask = ('-o', 'app=', '-p', $holder->pid);
-is(scalar run_program('pg_fastps', @$_, @ask), "app1\n", "the server is found by (@$_)") for [ '-D', "$directory/" ], ["--pgdata=$link"], [];
-is(scalar run_program('env', "PGDATA=$link/.", 'pg_fastps', @ask), "app1\n", '... and by PGDATA');
-
-refuses("the flag @$_[0]", $_->[1], fastps($node, split ' ', $_->[0]))
-  for [ '-eZ', '-Z' ], [ '--headers', '--headers' ], [ 'auxe', '"e"' ], [ '-o pid,wchan', 'wchan' ], [ '-o pid:0', 'width' ], [ '-o', '--format' ],
-  [ '-p x', 'process id' ], [ '-u no_such_user', 'no_such_user' ], [ 'axo', 'value' ], [ '--sort=size', 'size' ], [ 'aux -o pid', 'only one' ];
-refuses("$_ that cannot be written", 'cannot write', run_program('sh', '-c', "pg_fastps $_ >/dev/full")) for qw(--help --version);
-refuses('a directory that does not exist', 'No such file', run_program('pg_fastps', '-D', "$directory/none"));
-refuses('a directory without a server', 'no server is running', run_program('pg_fastps', '-D', $node->basedir));
-
-chmod 0, $board;
-refuses('a board that may not be read', 'permission denied', fastps($node));
-chmod 0666, $board;
-refuses('a board that anybody may write', 'cannot be trusted', fastps($node));
-chmod 0600, $board;
-
-# Spoiled copies, in place of the board of a stopped server.
-my $image = slurp_file($board);
-$node->stop;
-ok(!-e $board, 'a clean stop removes the board');
-refuses('a stopped server', 'no server is running', fastps($node));
-my %spoiled = (
-	'stale' => $image,
-	'truncated' => substr($image, 0, 100_000),
-	'is truncated' => '',
-	'not a pg_fastpaths board' => 'x' x 4096,
-	'layout version 77' => $image =~ s/\A.{16}\K.{4}/pack 'L', 77/ser,
-	'corrupt' => $image =~ s/\A.{48}\K.{4}/pack 'L', 0xffffffff/ser);
-for my $cause (sort keys %spoiled)
+# The data directory can be spelled in several ways, or not be given at all.
+my $data_directory = $node->data_dir;
+my $symlink = $node->basedir . '/a link';
+symlink $data_directory, $symlink;
+my @ways_to_find_server = (
+	{ name => '-D with a trailing slash', command => [ 'pg_fastps', '-D', "$data_directory/" ] },
+	{ name => '--pgdata with a symbolic link', command => [ 'pg_fastps', "--pgdata=$symlink" ] },
+	{ name => 'no data directory', command => ['pg_fastps'] },
+	{ name => 'PGDATA', command => [ 'env', "PGDATA=$symlink/.", 'pg_fastps' ] });
+for my $way (@ways_to_find_server)
 {
-	open my $file, '>:raw', $board or die $!;
-	print $file $spoiled{$cause};
+	my $output = run_program(@{ $way->{command} }, '-o', 'app=', '-p', $holder->pid);
+	is($output, "app1\n", "pg_fastps finds the server when given $way->{name}");
+}
+
+# The message about a bad argument must say what is wrong.
+my @bad_calls = (
+	{ arguments => '-eZ', cause => '-Z' },
+	{ arguments => '--headers', cause => '--headers' },
+	{ arguments => 'auxe', cause => '"e"' },
+	{ arguments => '-o pid,wchan', cause => 'wchan' },
+	{ arguments => '-o pid:0', cause => 'width' },
+	{ arguments => '-o', cause => '--format' },
+	{ arguments => '-p x', cause => 'process id' },
+	{ arguments => '-u no_such_user', cause => 'no_such_user' },
+	{ arguments => 'axo', cause => 'value' },
+	{ arguments => '--sort=size', cause => 'size' },
+	{ arguments => 'aux -o pid', cause => 'only one' });
+for my $call (@bad_calls)
+{
+	my @arguments = split ' ', $call->{arguments};
+	is_refused("the arguments \"@arguments\"", $call->{cause}, fastps($node, @arguments));
+}
+
+# Output that cannot be written is an error, and so is a directory without a running server.
+for my $option ('--help', '--version')
+{
+	is_refused("$option into a full device", 'cannot write', run_program('sh', '-c', "pg_fastps $option >/dev/full"));
+}
+is_refused('a directory that does not exist', 'No such file', run_program('pg_fastps', '-D', "$data_directory/none"));
+is_refused('a directory without a server', 'no server is running', run_program('pg_fastps', '-D', $node->basedir));
+
+# The board's permissions are too strict, and then too lax.
+chmod 0, $board_path;
+is_refused('a board that may not be read', 'permission denied', fastps($node));
+chmod 0666, $board_path;
+is_refused('a board that anybody may write', 'cannot be trusted', fastps($node));
+chmod 0600, $board_path;
+
+# Stop the server, but first keep a copy of its board for the next scenario.
+my $board_contents = slurp_file($board_path);
+$node->stop;
+ok(!-e $board_path, 'a clean stop removes the board');
+is_refused('a stopped server', 'no server is running', fastps($node));
+
+# Returns the board's contents with one 32-bit field of the header overwritten.
+sub board_with_field
+{
+	my ($offset, $value) = @_;
+	my $contents = $board_contents;
+	substr($contents, $offset, 4) = pack 'L', $value;
+	return $contents;
+}
+
+# Put invalid files where the stopped server had its board.
+my $layout_version_offset = 16;
+my $backend_entry_count_offset = 48;
+my @invalid_boards = (
+	{
+		name => 'a board with an impossible number of backend entries',
+		contents => board_with_field($backend_entry_count_offset, 0xffffffff),
+		cause => 'corrupt'
+	},
+	{ name => 'an empty board', contents => '', cause => 'is truncated' },
+	{
+		name => 'a board with an unknown layout',
+		contents => board_with_field($layout_version_offset, 77),
+		cause => 'layout version 77'
+	},
+	{ name => 'a file that is not a board', contents => 'x' x 4096, cause => 'not a pg_fastpaths board' },
+	{ name => 'the intact board of a stopped server', contents => $board_contents, cause => 'stale' },
+	{ name => 'a truncated board', contents => substr($board_contents, 0, 100_000), cause => 'truncated' });
+for my $board (@invalid_boards)
+{
+	open my $file, '>:raw', $board_path or die "cannot write $board_path: $!";
+	print $file $board->{contents};
 	close $file;
-	refuses("a board: $cause", $cause, fastps($node));
+	is_refused($board->{name}, $board->{cause}, fastps($node));
 }
 $node->start;
-is((fastps($node))[2], 0, 'a server starts over a spoiled board');
+my (undef, undef, $status) = fastps($node);
+is($status, 0, 'a starting server replaces an invalid board with one that pg_fastps can read');
 
-unlink $board;
-refuses('a removed board', 'RemoveIPC', fastps($node));
+# Remove the board's file while the server runs, as systemd's RemoveIPC does. Forked backends inherit the mapping, but
+# the backends of an EXEC_BACKEND build have to open the board by its name.
+unlink $board_path;
+is_refused('a removed board', 'RemoveIPC', fastps($node));
 if (children_are_forked())
 {
-	is(query($node, 'SELECT board, count(*) > 0 FROM pg_fast_info, pg_fast_titles() GROUP BY 1'), 'NULL|t', 'SQL works without the name');
+	is(query($node, 'SELECT board FROM pg_fast_info'), 'NULL', 'pg_fast_info has no path for a removed board');
+	is(query($node, 'SELECT count(*) > 0 FROM pg_fast_titles()'), 't', 'SQL functions can read a removed board');
 }
 else
 {
-	like(($node->psql('postgres', 'TABLE pg_fast_info'))[2], qr/could not find its board.*It has no name/s, 'a child that is not forked says what it lacks');
+	my (undef, undef, $errors) = $node->psql('postgres', 'TABLE pg_fast_info');
+	like(
+		$errors,
+		qr/could not find its board.*It has no name/s,
+		'a backend that is not forked reports that it cannot find the removed board');
 }
-ok($node->wait_for_log(qr/board .* has been removed/), 'the log says so');
+eventually_like(sub { slurp_file($node->logfile) }, qr/board .* has been removed/,
+	'the server logs that the board has been removed');
 
+# A server that has not loaded the library has no board.
 $node->append_conf('postgresql.conf', "shared_preload_libraries = ''");
 $node->restart;
-refuses('a server without the library', 'shared_preload_libraries', fastps($node));
+is_refused('a server without the library', 'shared_preload_libraries', fastps($node));
 
 done_testing();

@@ -1,4 +1,5 @@
-# Each process's statement on the board, against pg_stat_activity.
+# Tests the statement that pg_fastps shows for each process, against pg_stat_activity and against the text that was
+# sent. It covers long texts, encodings, pg_fastpaths.track_query_text, and the statements in a crash report.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,112 +9,222 @@ use Encode 'encode';
 
 my $node = start_node('statements', @SIXTEEN_SLOTS, 'restart_after_crash = on', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
-my $board = $monitor->query('SELECT board FROM pg_fast_info');
+my $board_path = $monitor->query('SELECT board FROM pg_fast_info');
 $monitor->query("CREATE DATABASE $_ ENCODING '$_' TEMPLATE template0") for qw(latin1 win1252 win1258 euc_jp sql_ascii);
 
-sub mirrored { my $text = fastps_json_for_pid($node, $_[0])->{query}; return defined $text ? encode('UTF-8', $text) : undef; }
-sub comes_to { my ($pid, $text, $name) = @_; return eventually_is(sub { mirrored($pid) }, $text, $name); }
-sub line_of { return scalar fastps($node, '-o', 'query=', '-p', $_[0]); }
-sub servers { return $monitor->query("SELECT query FROM pg_stat_activity WHERE pid = $_[0]"); }
+# These are the encoded forms of two non-ASCII characters.
+my $e_acute_utf8 = "\xc3\xa9";
+my $kanji_utf8 = "\xe6\x97\xa5";
+my $kanji_euc_jp = "\xc6\xfc";
 
-my $s = session($node);
-comes_to($s->pid, '', 'a new session has an empty statement');
-$s->query('SELECT 1; SELECT 2');
-comes_to($s->pid, 'SELECT 1; SELECT 2', 'an idle one has its last');
-$s->parse('SELECT pg_sleep($1)')->bind(undef, 1000)->execute->sync;
-comes_to($s->pid, 'SELECT pg_sleep($1)', 'a busy one the one that runs');
-kill 'INT', $s->pid;
-$s->outcome;
-
-$s->query("SELECT 1,\r\n\t  2 -- \e[2J\x07 \xe2\x80\xae!\n");
-comes_to($s->pid, servers($s->pid), 'JSON has control characters as they are');
-is(line_of($s->pid), "SELECT 1, 2 -- ?[2J? ?!\n", '... and a table one clean line');
-
-for my $lead ('', 'x', 'xx')
+# Returns the statement of a process in the output of --json, as UTF-8 bytes, or undef if it is unknown.
+sub statement_in_json
 {
-	$s->query("SELECT 1 -- $lead" . "\xe6\x97\xa5" x 400_000);
-	comes_to($s->pid, servers($s->pid), "a megabyte is cut at the same character as the server's ($lead)");
+	my ($pid, @arguments) = @_;
+	my $text = fastps_json_for_pid($node, $pid, @arguments)->{query};
+	return defined $text ? encode('UTF-8', $text) : undef;
 }
 
-for ([ latin1 => "caf\xe9", "caf\xc3\xa9" ], [ win1252 => "\x80 \x81", "\xe2\x82\xac ?" ], [ win1258 => "\xe9t", "\xc3\xa9t" ], [ euc_jp => "\xc6\xfc", "\xe6\x97\xa5" ], [ sql_ascii => "\xff", "\xef\xbf\xbd" ])
+sub statement_in_table
 {
-	my ($database, $bytes, $utf8) = @$_;
-	my $other = session($node, database => $database);
-	$other->query("SELECT 1 -- $bytes");
-	comes_to($other->pid, "SELECT 1 -- $utf8", "a statement in $database");
-	like(line_of($other->pid), qr/\ASELECT 1 -- [^\n\xff]+\n\z/, '... is one clean line');
+	my ($pid) = @_;
+	return scalar fastps($node, '-o', 'query=', '-p', $pid);
 }
-my $japanese = session($node, database => 'euc_jp');
-$japanese->query('SELECT 1 -- ' . "\xc6\xfc" x 1000);
-comes_to($japanese->pid, 'SELECT 1 -- ' . "\xe6\x97\xa5" x 505, "it is cut in its own database's encoding");
 
-$s->query(force_parallel($node));
-$s->start('SELECT pg_sleep(1001)');
-my $worker = wait_until('a worker runs', sub { $monitor->query('SELECT pid FROM pg_stat_activity WHERE leader_pid = ' . $s->pid) });
-comes_to($worker, 'SELECT pg_sleep(1001)', "a parallel worker has its leader's");
-unlike(scalar fastps($node, '--metrics'), qr/pg_sleep/, 'no statement is in the metrics');
-kill 'INT', $s->pid;
-$s->outcome;
+sub statement_in_pg_stat_activity
+{
+	my ($pid) = @_;
+	return $monitor->query("SELECT query FROM pg_stat_activity WHERE pid = $pid");
+}
 
-# The setting
+# Checks the statement in --json, allowing the collector time to copy it to the board.
+sub statement_becomes
+{
+	my ($pid, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return eventually_is(sub { statement_in_json($pid) }, $expected, $name);
+}
+
+sub board_contains
+{
+	my ($text) = @_;
+	return index(slurp_file($board_path), $text) >= 0;
+}
+
+sub cancel_statement
+{
+	my ($session) = @_;
+	kill 'INT', $session->pid;
+	$session->outcome;
+	return;
+}
+
+# A session is new, then idle, then busy with a statement of the extended protocol.
+my $client = session($node);
+statement_becomes($client->pid, '', 'a new session has an empty statement');
+$client->query('SELECT 1; SELECT 2');
+statement_becomes($client->pid, 'SELECT 1; SELECT 2', 'an idle session shows its last statement');
+$client->parse('SELECT pg_sleep($1)')->bind(undef, 1000)->execute->sync;
+statement_becomes($client->pid, 'SELECT pg_sleep($1)', 'a busy session shows its running statement');
+cancel_statement($client);
+
+# A statement contains line breaks, a terminal escape sequence, a bell and a right-to-left override.
+$client->query("SELECT 1,\r\n\t  2 -- \e[2J\x07 \xe2\x80\xae!\n");
+statement_becomes(
+	$client->pid,
+	statement_in_pg_stat_activity($client->pid),
+	'JSON preserves the control characters in a statement');
+is( statement_in_table($client->pid),
+	"SELECT 1, 2 -- ?[2J? ?!\n",
+	'a table shows a statement with control characters as one printable line');
+
+# A statement of over a megabyte consists of three-byte characters. The padding moves the length limit to each byte of
+# a character in turn.
+for my $padding (0 .. 2)
+{
+	$client->query('SELECT 1 -- ' . ('x' x $padding) . ($kanji_utf8 x 400_000));
+	statement_becomes(
+		$client->pid,
+		statement_in_pg_stat_activity($client->pid),
+		"a long statement is truncated at the same character as in pg_stat_activity, with padding $padding");
+}
+
+# Statements are converted from the encoding of their database to UTF-8. The byte 0x81 is undefined in WIN1252, and
+# SQL_ASCII gives no meaning to 0xff.
+my @conversions = (
+	{ database => 'latin1', sent => "caf\xe9", utf8 => "caf$e_acute_utf8" },
+	{ database => 'win1252', sent => "\x80 \x81", utf8 => "\xe2\x82\xac ?" },
+	{ database => 'win1258', sent => "\xe9t", utf8 => "${e_acute_utf8}t" },
+	{ database => 'euc_jp', sent => $kanji_euc_jp, utf8 => $kanji_utf8 },
+	{ database => 'sql_ascii', sent => "\xff", utf8 => "\xef\xbf\xbd" });
+for my $conversion (@conversions)
+{
+	my $database = $conversion->{database};
+	my $session = session($node, database => $database);
+	$session->query("SELECT 1 -- $conversion->{sent}");
+	statement_becomes($session->pid, "SELECT 1 -- $conversion->{utf8}", "JSON shows a statement in $database as UTF-8");
+	like(
+		statement_in_table($session->pid),
+		qr/\ASELECT 1 -- [^\n\xff]+\n\z/,
+		"a table shows a statement in $database as one printable line");
+}
+
+# The server keeps 1023 bytes of a statement. After the first 12, that leaves room for 505 two-byte characters.
+my $euc_jp_client = session($node, database => 'euc_jp');
+$euc_jp_client->query('SELECT 1 -- ' . ($kanji_euc_jp x 1000));
+statement_becomes(
+	$euc_jp_client->pid,
+	'SELECT 1 -- ' . ($kanji_utf8 x 505),
+	"a long statement is truncated at a character boundary of its database's encoding");
+
+# A statement runs in a parallel worker.
+$client->query(force_parallel($node));
+$client->start('SELECT pg_sleep(1001)');
+my $worker_pid = wait_until('a parallel worker runs',
+	sub { $monitor->query('SELECT pid FROM pg_stat_activity WHERE leader_pid = ' . $client->pid) });
+statement_becomes($worker_pid, 'SELECT pg_sleep(1001)', "a parallel worker shows its leader's statement");
+unlike(scalar fastps($node, '--metrics'), qr/pg_sleep/, 'the metrics contain no statement text');
+cancel_statement($client);
+
+# A statement that overflows the fast-path slots is on the board twice: as the statement of its process, and in its
+# row of pg_fast_locks_by_query. Turning track_query_text off must erase both copies.
 set_up_cases($node, 'twenty_tables');
-my $overflow = 'SELECT /* %s */ FROM ' . join ', ', map { "branch$_" } 1 .. 20;
-sub is_on_board { return index(slurp_file($board), $_[0]) >= 0; }
-$s = session($node);
-$s->query(sprintf("$overflow LIMIT 0", 'first secret'));
-comes_to($s->pid, servers($s->pid), 'a statement that overflowed');
-like($monitor->query('SELECT query FROM pg_fast_locks_by_query'), qr/first secret/, '... is kept for its row too');
+my $twenty_tables = join ', ', map { "branch$_" } 1 .. 20;
+$client = session($node);
+$client->query("SELECT /* first secret */ FROM $twenty_tables LIMIT 0");
+statement_becomes(
+	$client->pid,
+	statement_in_pg_stat_activity($client->pid),
+	'pg_fastps shows a statement that overflowed');
+like(
+	$monitor->query('SELECT query FROM pg_fast_locks_by_query'),
+	qr/first secret/,
+	'pg_fast_locks_by_query has the text of a statement that overflowed');
 set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
-ok(wait_until('both are wiped', sub { !is_on_board('first secret') }), 'track_query_text = off wipes both from the board');
-wait_for($s, "SELECT NOT current_setting('pg_fastpaths.track_query_text')::bool");
-$s->query(sprintf("$overflow WHERE false", 'second secret'));
+eventually_ok(sub { !board_contains('first secret') }, 'turning track_query_text off erases the texts on the board');
+
+# While the setting is off, no text may reach the board, even when the server crashes.
+wait_for($client, "SELECT NOT current_setting('pg_fastpaths.track_query_text')::bool");
+$client->query("SELECT /* second secret */ FROM $twenty_tables WHERE false");
 wait_for_collector_round($monitor);
-is(mirrored($s->pid), undef, '... and none is shown');
-is($monitor->query('SELECT count(query), count(*) > 1 FROM pg_fast_locks_by_query'), '0|t', '... though rows are counted');
-ok(!is_on_board('second secret'), '... and none is kept');
-kill 'KILL', $s->pid;
+is(statement_in_json($client->pid), undef, 'with track_query_text off, pg_fastps shows no statement');
+is($monitor->query('SELECT count(query) FROM pg_fast_locks_by_query'),
+	0, 'with track_query_text off, pg_fast_locks_by_query shows no text');
+cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_locks_by_query'),
+	'>', 1, 'with track_query_text off, pg_fast_locks_by_query still gains rows');
+ok(!board_contains('second secret'), 'with track_query_text off, a new statement is not stored on the board');
+kill 'KILL', $client->pid;
 wait_for_restart($node, 1);
-unlike(slurp_file("$board.crash"), qr/secret/, '... nor by a crash');
+unlike(slurp_file("$board_path.crash"), qr/secret/, 'with track_query_text off, a crash stores no statement');
+
+# Turn the setting on again.
 $monitor = session($node);
 set_setting($monitor, 'pg_fastpaths.track_query_text', 'on');
+$client = session($node);
+my $bystander = session($node);
+my $non_ascii_statement = "SELECT '$e_acute_utf8'";
+$client->query('SELECT 3');
+$bystander->query($non_ascii_statement);
+statement_becomes($bystander->pid, $non_ascii_statement, 'with track_query_text on again, a statement is shown');
+statement_becomes($client->pid, 'SELECT 3', "with track_query_text on again, a second session's statement is shown");
 
-# What the collector has not seen
-($s, my $bystander) = map { session($node) } 1 .. 2;
-$s->query('SELECT 3');
-$bystander->query("SELECT '\xc3\xa9'");
-comes_to($bystander->pid, "SELECT '\xc3\xa9'", 'it can be switched on again');
-comes_to($s->pid, 'SELECT 3', '... for all');
+# A backend crashes after a statement that the suspended collector has not copied. The postmaster must copy that
+# statement for the crash report.
 wait_for_collector_round($monitor);
-my $collector = collector_pid_of($monitor);
-kill 'STOP', $collector;
-$s->query('SELECT 4');
-comes_to($s->pid, undef, 'without the collector a statement is unknown');
-kill 'KILL', $s->pid;
+my $collector_pid = collector_pid_of($monitor);
+kill 'STOP', $collector_pid;
+$client->query('SELECT 4');
+my $client_pid = $client->pid;
+statement_becomes($client_pid, undef, 'statements are unknown while the collector is not running');
+kill 'KILL', $client_pid;
 wait_for_exit($bystander->pid);
-kill 'KILL', $collector;
+kill 'KILL', $collector_pid;
 wait_for_restart($node, 2);
-sub at_crash { return encode('UTF-8', fastps_json_for_pid($node, $_[0], '--crash')->{query} // 'unknown'); }
-is(at_crash($s->pid), 'SELECT 4', '--crash has the statement that ran, however young');
-is(at_crash($bystander->pid), "SELECT '\xc3\xa9'", '... and those of the others');
-like(scalar fastps($node, '--crash'), qr/^ *${\ $s->pid} .* SELECT 4$/m, '... in its table too');
+is(statement_in_json($client_pid, '--crash'),
+	'SELECT 4', '--crash --json has a statement that the collector had not copied');
+is(statement_in_json($bystander->pid, '--crash'),
+	$non_ascii_statement, '--crash --json has the statement of a backend that did not cause the crash');
+like(
+	scalar fastps($node, '--crash'),
+	qr/^ *$client_pid .* SELECT 4$/m,
+	'the table of --crash has a statement that the collector had not copied');
 
-($monitor, $s, $bystander) = map { session($node) } 1 .. 3;
-$_->query('SELECT 5'), comes_to($_->pid, 'SELECT 5', 'before the postmaster is killed') for $s, $bystander;
+# A killed postmaster cannot copy any statement. The crash report may then show the collector's copy only for a backend
+# that has begun no later statement.
+$monitor = session($node);
+$client = session($node);
+$bystander = session($node);
+$client->query('SELECT 5');
+statement_becomes($client->pid, 'SELECT 5', "the client's statement is shown before the postmaster is killed");
+$bystander->query('SELECT 5');
+statement_becomes($bystander->pid, 'SELECT 5', "the bystander's statement is shown before the postmaster is killed");
 wait_for_collector_round($monitor);
-kill 'STOP', $collector = collector_pid_of($monitor);
-$s->query('SELECT 6');
-my ($postmaster, @children) = ($node->{_pid}, postmaster_children($node));
-$node->kill9;
-kill 'KILL', $collector;
-wait_for_exit($_) for $postmaster, @children;
-is(at_crash($s->pid) . ', ' . at_crash($bystander->pid), 'unknown, SELECT 5', '... and after that, only what is known to be the last');
-wait_until('the postmaster has been reaped', sub { !kill 0, $postmaster });
+$collector_pid = collector_pid_of($monitor);
+kill 'STOP', $collector_pid;
+$client->query('SELECT 6');
 
+my $postmaster_pid = $node->{_pid};
+my @child_pids = postmaster_children($node);
+$node->kill9;
+kill 'KILL', $collector_pid;
+wait_for_exit($_) for $postmaster_pid, @child_pids;
+is(statement_in_json($client->pid, '--crash'),
+	undef, 'after the postmaster is killed, --crash omits a statement that was followed by another');
+is(statement_in_json($bystander->pid, '--crash'),
+	'SELECT 5', "after the postmaster is killed, --crash shows a statement that is known to be a backend's last");
+wait_until('the postmaster has been reaped', sub { !kill(0, $postmaster_pid) });
+
+# The server keeps more of a statement than the default of pg_fastpaths.max_query_length.
+my $max_query_length = 8192;
 $node->append_conf('postgresql.conf', "track_activity_query_size = '1MB'");
 $node->start;
-$s = session($node);
-$s->query('SELECT 1 -- ' . 'x' x 2**20);
-comes_to($s->pid, 'SELECT 1 -- ' . 'x' x (8192 - 12), 'at most max_query_length is kept');
+$client = session($node);
+my $long_statement = 'SELECT 1 -- ' . ('x' x 2**20);
+$client->query($long_statement);
+statement_becomes(
+	$client->pid,
+	substr($long_statement, 0, $max_query_length),
+	'a statement is truncated to max_query_length bytes');
 $node->stop;
 
 done_testing();

@@ -1,4 +1,5 @@
-# What a lock wait is for, in pg_fast_waits and in pg_fastps, against pg_locks; and the tree of many waiters.
+# Tests how pg_fast_waits and pg_fastps describe what a process waits for, against pg_locks and pg_blocking_pids().
+# It also tests how --blockers lays out a tree with many waiters.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -6,111 +7,291 @@ use Fastpaths;
 use Test::More;
 use Encode 'encode';
 
-my $node = start_node('waits', 'max_connections = 40', 'superuser_reserved_connections = 0', 'max_prepared_transactions = 1');
+my $node =
+  start_node('waits', 'max_connections = 40', 'superuser_reserved_connections = 0', 'max_prepared_transactions = 1');
 my $monitor = session($node);
-$monitor->query($_) for 'CREATE DATABASE shop', "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0", 'CREATE ROLE ann LOGIN', 'CREATE ROLE bob LOGIN';
-my $tables = 'CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1); GRANT ALL ON orders TO PUBLIC';
-$monitor->query($tables);
-query($node, "$tables; CREATE SCHEMA \"a b\"; CREATE TABLE \"a b\".\"x\"\"\e\" ()", database => 'shop');
-query($node, "CREATE TABLE \"caf\xe9\" ()", database => 'latin');
+$monitor->query('CREATE DATABASE shop');
+$monitor->query("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0");
+$monitor->query('CREATE ROLE ann LOGIN');
+$monitor->query('CREATE ROLE bob LOGIN');
 
-sub words_of { return encode('UTF-8', fastps_json_for_pid($node, $_[0]->pid)->{waits_for} // 'unknown'); }
+my $create_orders =
+  'CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1); GRANT ALL ON orders TO PUBLIC';
+my $table_with_escape = qq{"a b"."x""\e"};
+my $latin1_table = qq{"caf\xe9"};
+my $latin1_table_in_utf8 = qq{"caf\xc3\xa9"};
+$monitor->query($create_orders);
+query($node, qq{$create_orders; CREATE SCHEMA "a b"; CREATE TABLE $table_with_escape ()}, database => 'shop');
+query($node, "CREATE TABLE $latin1_table ()", database => 'latin');
 
-# Each scene is: a database, what the holder has done, what waits for it, and our words.
-my @scenes = (
-	[ 'postgres', 'TABLE orders', 'LOCK orders', qr/^AccessExclusiveLock on orders$/ ],
-	[ 'shop', 'UPDATE orders SET id = 1', 'DELETE FROM orders', qr/^a row of orders$/ ],
-	[ 'shop', 'SELECT 1', 'UPDATE orders SET id = 1', qr/^a row of orders$/ ],
-	[ 'shop', 'INSERT INTO orders VALUES (2)', 'INSERT INTO orders VALUES (2)', qr/^ShareLock on transaction \d+$/ ],
-	[ 'shop', "LOCK \"a b\".\"x\"\"\e\"", "TABLE \"a b\".\"x\"\"\e\"", qr/^AccessShareLock on "a b"."x""\e"$/ ],
-	[ 'latin', "LOCK \"caf\xe9\"", "TABLE \"caf\xe9\"", qr/^AccessShareLock on "caf\xc3\xa9"$/ ],
-	[ 'shop', 'LOCK pg_shseclabel IN SHARE MODE', 'DELETE FROM pg_shseclabel', qr/^RowExclusiveLock on pg_shseclabel$/ ],
-	[ 'shop', 'SELECT pg_advisory_xact_lock(-5000000000)', 'SELECT pg_advisory_xact_lock(-5000000000)', qr/^ExclusiveLock on advisory key -5000000000$/ ],
-	[ 'shop', 'SELECT pg_advisory_xact_lock(1, -2)', 'SELECT pg_advisory_xact_lock_shared(1, -2)', qr/^ShareLock on advisory key \(1, -2\)$/ ],
-	[ 'shop', "COMMENT ON ROLE bob IS ''", "COMMENT ON ROLE bob IS ''", qr/^ShareUpdateExclusiveLock on object \d+ of class 1260$/ ]);
-my @sessions;
-for my $scene (@scenes)
+# Makes one session wait for another, and returns the holder and the waiter. Each runs its statement in a transaction.
+#
+# Options:
+#   holder_runs, waiter_runs  The two statements.
+#   database                  The database of both sessions, by default "shop".
+#   waiter_role               The role of the waiter, by default the superuser.
+sub start_lock_wait
 {
-	my ($holder, $waiter) = map { session($node, database => $scene->[0]) } 1 .. 2;
-	$holder->query("BEGIN; $scene->[1]");
-	wait_for_lock($monitor, $waiter->start("BEGIN; $scene->[2]")->pid);
-	push @$scene, $waiter;
-	push @sessions, $holder, $waiter;
-}
-while (my $filler = eval { session($node) }) { push @sessions, $filler }
-like($@, qr/too many clients/, 'every connection is taken');
-for my $scene (@scenes)
-{
-	my ($words, $waiter) = @$scene[ 3, 4 ];
-	eventually_like(sub { words_of($waiter) }, $words, "the words for $scene->[2]" =~ s/[^ -~]/?/gr);
-}
-is(scalar fastps($node, '-o', 'waits_for=', '-p', $scenes[4][4]->pid), "AccessShareLock on \"a b\".\"x\"\"?\"\n", 'an odd name stays text');
-is( $monitor->query(<<'SQL'), scalar(@scenes) . '|0', 'pg_fast_waits agrees with pg_locks and pg_blocking_pids()');
-SELECT count(*), count(*) FILTER (WHERE (kind, w.mode, since, held_up_by, candidates) IS DISTINCT FROM
-         ('lock', l.mode, waitstart, ARRAY(SELECT DISTINCT unnest(pg_blocking_pids(pid)) ORDER BY 1), '{}'::int[])
-       OR locktype <> 'transactionid' AND (datid, relid, block) IS DISTINCT FROM (nullif(database, 0), l.relation, page::bigint))
-FROM pg_fast_waits w FULL JOIN (SELECT * FROM pg_locks WHERE NOT granted) l USING (pid)
-SQL
-sub view_of { return $_[0]->query("SELECT $_[2] FROM pg_fast_waits WHERE pid = " . $scenes[ $_[1] ][4]->pid); }
-is(view_of($monitor, 1, 'relation, block'), 'orders|0', "... and has the table of a row, in another database");
-is(view_of($monitor, 5, 'relation'), "\"caf\xc3\xa9\"", '... in our encoding');
-is(view_of($monitor, 3, 'datid, relid, relation, block'), 'NULL|NULL|NULL|NULL', '... and no table where there is no row yet');
-is( join(' ', map { fastps_json_for_pid($node, $_->pid)->{blocks} } @sessions[ 2, 3, 5, 4 ]),
-	'2 1 0 0', 'blocks counts those behind a process, directly or not');
-$monitor->query('SET ROLE ann');
-is(view_of($monitor, 0, 'kind, mode, relid, relation, since, held_up_by'), 'NULL|NULL|NULL|NULL|NULL|NULL', "an ordinary role sees nothing of another's wait");
-$monitor->query('RESET ROLE');
-end_sessions(splice @sessions);
+	my %options = @_;
+	my $database = $options{database} // 'shop';
+	my %waiter_login = $options{waiter_role} ? (user => $options{waiter_role}) : ();
 
-sub stage
-{
-	my ($held, $wanted, %options) = @_;
-	my $holder = session($node, database => 'shop');
-	$holder->query("BEGIN; $held");
-	my $waiter = session($node, database => 'shop', %options)->start("BEGIN; $wanted");
+	my $holder = session($node, database => $database);
+	$holder->query("BEGIN; $options{holder_runs}");
+	my $waiter = session($node, database => $database, %waiter_login);
+	$waiter->start("BEGIN; $options{waiter_runs}");
 	wait_for_lock($monitor, $waiter->pid);
 	return ($holder, $waiter);
 }
 
-@sessions = stage('LOCK orders', 'TABLE orders', user => 'ann');
-my $row = 'SELECT mode, relid IS NOT NULL, relation FROM pg_fast_waits';
-eventually_is(sub { $monitor->query($row) }, 'AccessShareLock|t|orders', "the name of another database's relation");
-is(query($node, $row, user => 'ann'), 'AccessShareLock|t|NULL', '... is hidden from an ordinary role');
-$sessions[0]->query('ALTER TABLE orders RENAME TO sales; COMMIT');
-$sessions[1]->outcome;
-end_sessions(@sessions);
-@sessions = stage('LOCK sales', 'TABLE sales');
-eventually_is(sub { words_of($sessions[1]) }, 'AccessShareLock on sales', 'a new name is learned');
-end_sessions(@sessions);
+# Returns the waits_for column of pg_fastps --json, as UTF-8 bytes.
+sub wait_description
+{
+	my ($waiter) = @_;
+	my $description = fastps_json_for_pid($node, $waiter->pid)->{waits_for} // 'unknown';
+	return encode('UTF-8', $description);
+}
 
-# A parallel group waits as one.
-my $holder = session($node);
-$monitor->query("CREATE FUNCTION peek() RETURNS int PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN PERFORM FROM orders; RETURN 1; END'");
-$holder->query("BEGIN; LOCK orders; PREPARE TRANSACTION 'p'");
-$holder->query(force_parallel($node));
-$holder->start('SELECT peek()');
-eventually_is(sub { $monitor->query('SELECT relation, held_up_by FROM pg_fast_waits') }, "orders|{0}\norders|{0}", 'a leader is held up with its worker');
-eventually_like(sub { scalar fastps($node, '--blockers', '-o', 'pid=,blocks=') }, qr/\A0 +2\n/, '... here by a prepared transaction');
-$monitor->query("ROLLBACK PREPARED 'p'");
-$holder->finish;
+# Returns how many processes a session blocks, according to pg_fastps.
+sub blocked_count
+{
+	my ($session) = @_;
+	return fastps_json_for_pid($node, $session->pid)->{blocks};
+}
 
-# Two queues: the later and longer one comes first.
-my ($small, $its_waiter) = stage('SELECT pg_advisory_xact_lock(1)', 'SELECT pg_advisory_xact_lock(1)');
-my ($root, $alter) = stage('SELECT count(*) FROM sales', 'ALTER TABLE sales ADD j int');
-my @readers = map { session($node, database => 'shop', application_name => 'web', user => $_ % 2 ? 'ann' : 'bob')->start("SELECT $_ FROM sales") } 1 .. 30;
-my ($p1, $p2, $p3, $p4) = map { $_->pid } $root, $alter, $small, $its_waiter;
+# Returns columns of the waiter's row in pg_fast_waits, as the monitor sees them.
+sub wait_columns
+{
+	my ($waiter, $columns) = @_;
+	return $monitor->query("SELECT $columns FROM pg_fast_waits WHERE pid = " . $waiter->pid);
+}
+
+# Start a wait for each kind of lock. All of these waits go on at the same time.
+my @cases = (
+	{
+		name => 'a table',
+		database => 'postgres',
+		holder_runs => 'TABLE orders',
+		waiter_runs => 'LOCK orders',
+		description => qr/^AccessExclusiveLock on orders$/
+	},
+	{
+		name => 'a row',
+		holder_runs => 'UPDATE orders SET id = 1',
+		waiter_runs => 'DELETE FROM orders',
+		description => qr/^a row of orders$/
+	},
+	{
+		# This holder locks nothing. The waiter queues behind the waiter of the previous case.
+		name => 'a row that already has a waiter',
+		holder_runs => 'SELECT 1',
+		waiter_runs => 'UPDATE orders SET id = 1',
+		description => qr/^a row of orders$/
+	},
+	{
+		name => 'a duplicate key',
+		holder_runs => 'INSERT INTO orders VALUES (2)',
+		waiter_runs => 'INSERT INTO orders VALUES (2)',
+		description => qr/^ShareLock on transaction \d+$/
+	},
+	{
+		name => 'a table with an escape character in its name',
+		holder_runs => "LOCK $table_with_escape",
+		waiter_runs => "TABLE $table_with_escape",
+		description => qr/^AccessShareLock on \Q$table_with_escape\E$/
+	},
+	{
+		name => 'a table with a LATIN1 name',
+		database => 'latin',
+		holder_runs => "LOCK $latin1_table",
+		waiter_runs => "TABLE $latin1_table",
+		description => qr/^AccessShareLock on $latin1_table_in_utf8$/
+	},
+	{
+		name => 'a shared catalog',
+		holder_runs => 'LOCK pg_shseclabel IN SHARE MODE',
+		waiter_runs => 'DELETE FROM pg_shseclabel',
+		description => qr/^RowExclusiveLock on pg_shseclabel$/
+	},
+	{
+		name => 'an advisory lock with one key',
+		holder_runs => 'SELECT pg_advisory_xact_lock(-5000000000)',
+		waiter_runs => 'SELECT pg_advisory_xact_lock(-5000000000)',
+		description => qr/^ExclusiveLock on advisory key -5000000000$/
+	},
+	{
+		name => 'an advisory lock with two keys',
+		holder_runs => 'SELECT pg_advisory_xact_lock(1, -2)',
+		waiter_runs => 'SELECT pg_advisory_xact_lock_shared(1, -2)',
+		description => qr/^ShareLock on advisory key \(1, -2\)$/
+	},
+	{
+		name => 'a role',
+		holder_runs => "COMMENT ON ROLE bob IS ''",
+		waiter_runs => "COMMENT ON ROLE bob IS ''",
+		description => qr/^ShareUpdateExclusiveLock on object \d+ of class 1260$/
+	});
+my (%holder_of, %waiter_for);
+for my $case (@cases)
+{
+	my $name = $case->{name};
+	($holder_of{$name}, $waiter_for{$name}) = start_lock_wait(%$case);
+}
+
+# Use up the remaining connections, because names must be found even when no client can connect.
+my @idle_sessions;
+while (1)
+{
+	my $session = eval { session($node) };
+	last unless $session;
+	push @idle_sessions, $session;
+}
+like($@, qr/too many clients/, 'the server has no free connection');
+
+for my $case (@cases)
+{
+	my $waiter = $waiter_for{ $case->{name} };
+	eventually_like(sub { wait_description($waiter) }, $case->{description},
+		"pg_fastps describes a wait for $case->{name}");
+}
+is( scalar fastps($node, '-o', 'waits_for=', '-p', $waiter_for{'a table with an escape character in its name'}->pid),
+	qq{AccessShareLock on "a b"."x""?"\n},
+	"the waits_for column shows an escape character in a table's name as a question mark");
+
+# Compare pg_fast_waits with the server's own functions. A row that either side lacks counts as a difference.
+my $waits_and_locks = 'pg_fast_waits waits FULL JOIN (SELECT * FROM pg_locks WHERE NOT granted) locks USING (pid)';
+is($monitor->query("SELECT count(*) FROM $waits_and_locks"), scalar @cases, 'pg_fast_waits has one row for each wait');
+
+my $pids_with_wrong_wait = $monitor->query(<<"SQL");
+SELECT pid FROM $waits_and_locks
+WHERE (kind, waits.mode, since) IS DISTINCT FROM ('lock', locks.mode, waitstart)
+SQL
+is($pids_with_wrong_wait, '', 'pg_fast_waits describes each lock request as pg_locks does');
+
+my $pids_with_wrong_blockers = $monitor->query(<<"SQL");
+SELECT pid FROM $waits_and_locks
+WHERE (held_up_by, candidates) IS DISTINCT FROM
+      (ARRAY(SELECT DISTINCT unnest(pg_blocking_pids(pid)) ORDER BY 1), '{}'::int[])
+SQL
+is($pids_with_wrong_blockers, '', 'pg_fast_waits names exactly the blockers that pg_blocking_pids() names');
+
+# For a wait on a transaction id, pg_locks has no relation to compare with.
+my $pids_with_wrong_object = $monitor->query(<<"SQL");
+SELECT pid FROM $waits_and_locks
+WHERE locktype <> 'transactionid'
+  AND (datid, relid, block) IS DISTINCT FROM (nullif(database, 0), locks.relation, page::bigint)
+SQL
+is($pids_with_wrong_object, '', 'pg_fast_waits identifies each locked object as pg_locks does');
+
+is(wait_columns($waiter_for{'a row'}, 'relation, block'),
+	'orders|0', 'pg_fast_waits shows where a locked row is, even in another database');
+is(wait_columns($waiter_for{'a table with a LATIN1 name'}, 'relation'),
+	$latin1_table_in_utf8, "pg_fast_waits converts a table's name to the encoding of the current database");
+is(wait_columns($waiter_for{'a duplicate key'}, 'datid, relid, relation, block'),
+	'NULL|NULL|NULL|NULL', 'pg_fast_waits shows no table for a wait on a duplicate key');
+
+# The holder of the row blocks the first waiter, which in turn blocks the second waiter.
+is(blocked_count($holder_of{'a row'}), 2, 'the blocks column counts processes that are blocked indirectly');
+is(blocked_count($waiter_for{'a row'}), 1, "the blocks column counts the process behind a row's first waiter");
+is(blocked_count($waiter_for{'a row that already has a waiter'}), 0, 'the last waiter for a row blocks no process');
+is(blocked_count($holder_of{'a row that already has a waiter'}), 0, 'a transaction with no row lock blocks no process');
+
+# An ordinary role queries the wait of a superuser.
+$monitor->query('SET ROLE ann');
+is( wait_columns($waiter_for{'a table'}, 'kind, mode, relid, relation, since, held_up_by'),
+	'NULL|NULL|NULL|NULL|NULL|NULL',
+	"an ordinary role sees no details of another role's wait");
+$monitor->query('RESET ROLE');
+end_sessions(values %holder_of, values %waiter_for, @idle_sessions);
+
+# An ordinary role waits in the database "shop", and queries its own wait from the database "postgres".
+my ($holder, $waiter) =
+  start_lock_wait(holder_runs => 'LOCK orders', waiter_runs => 'TABLE orders', waiter_role => 'ann');
+my $wait_query = 'SELECT mode, relid IS NOT NULL, relation FROM pg_fast_waits';
+eventually_is(sub { $monitor->query($wait_query) },
+	'AccessShareLock|t|orders', "a superuser sees the name of another database's relation");
+is(query($node, $wait_query, user => 'ann'),
+	'AccessShareLock|t|NULL', "an ordinary role does not see the name of another database's relation");
+
+# Rename the table while its old name is cached on the board, and wait for the table again.
+$holder->query('ALTER TABLE orders RENAME TO sales; COMMIT');
+$waiter->outcome;
+end_sessions($holder, $waiter);
+($holder, $waiter) = start_lock_wait(holder_runs => 'LOCK sales', waiter_runs => 'TABLE sales');
+eventually_is(sub { wait_description($waiter) },
+	'AccessShareLock on sales', 'a renamed table is shown by its new name');
+end_sessions($holder, $waiter);
+
+# A prepared transaction, which is shown as pid 0, blocks a parallel worker. The leader counts as blocked too.
+my $leader = session($node);
+$monitor->query(<<'SQL');
+CREATE FUNCTION read_orders() RETURNS int PARALLEL SAFE LANGUAGE plpgsql AS 'BEGIN PERFORM FROM orders; RETURN 1; END'
+SQL
+$leader->query("BEGIN; LOCK orders; PREPARE TRANSACTION 'forgotten'");
+$leader->query(force_parallel($node));
+$leader->start('SELECT read_orders()');
+eventually_is(sub { $monitor->query('SELECT relation, held_up_by FROM pg_fast_waits') },
+	"orders|{0}\norders|{0}", 'pg_fast_waits shows a parallel leader as blocked together with its worker');
+eventually_like(sub { scalar fastps($node, '--blockers', '-o', 'pid=,blocks=') },
+	qr/\A0 +2\n/, '--blockers counts both processes of a parallel query that a prepared transaction blocks');
+$monitor->query("ROLLBACK PREPARED 'forgotten'");
+$leader->finish;
+
+# Two queues form. The first has one waiter. In the second, a report blocks an ALTER TABLE, which blocks 30 readers.
+my ($advisory_holder, $advisory_waiter) = start_lock_wait(
+	holder_runs => 'SELECT pg_advisory_xact_lock(1)',
+	waiter_runs => 'SELECT pg_advisory_xact_lock(1)');
+my ($report, $migration) =
+  start_lock_wait(holder_runs => 'SELECT count(*) FROM sales', waiter_runs => 'ALTER TABLE sales ADD note int');
+my @readers;
+for my $number (1 .. 30)
+{
+	my $role = $number % 2 ? 'ann' : 'bob';
+	my $reader = session($node, database => 'shop', application_name => 'web', user => $role);
+	$reader->start("SELECT $number FROM sales");
+	push @readers, $reader;
+}
+
+sub blocker_tree
+{
+	return scalar fastps($node, '--blockers', '-o', 'pid=,app=,role=,blocks=,waits_for=,query=');
+}
+
+my $report_pid = $report->pid;
+my $migration_pid = $migration->pid;
+my $advisory_holder_pid = $advisory_holder->pid;
+my $advisory_waiter_pid = $advisory_waiter->pid;
+my $tree_lines = join '\n',
+  qr/$report_pid +- +\w+ +31 - +BEGIN; SELECT count.*/,
+  qr/ \\_ $migration_pid +- +\w+ +30 AccessExclusiveLock on sales +BEGIN; ALTER.*/,
+  qr/     \\_ .*/,
+  qr/$advisory_holder_pid .*/,
+  qr/ \\_ $advisory_waiter_pid .*/;
+eventually_like(\&blocker_tree, qr/\A$tree_lines\n\z/, '--blockers lists the root that blocks most processes first');
+
+# The readers have different roles, so the role column of their shared line has an asterisk.
 eventually_like(
-	sub { scalar fastps($node, '--blockers', '-o', 'pid=,app=,role=,blocks=,waits_for=,query=') }, qr/\A
-	$p1\ +-\ +\w+\ +31\ -\ +BEGIN;\ SELECT\ count.*\n
-	\ \\_\ $p2\ +-\ +\w+\ +30\ AccessExclusiveLock\ on\ sales\ +BEGIN;\ ALTER.*\n
-	\ {5}\\_\ \d+\ and\ 29\ more\ web\ \*\ +0\ AccessShareLock\ on\ sales\ +such\ as\ SELECT\ \d+\ FROM\ sales\n
-	$p3\ .*\n
-	\ \\_\ $p4\ .*\n\z/x, 'the root that blocks most is first, and like waiters share a line');
-is(scalar(() = fastps($node, '--blockers', '--unfold') =~ /AccessShareLock on sales/g), 30, '--unfold gives each its own');
-like(scalar fastps($node, '--blockers', '--width', 80), qr/\APID +APP +XACT +BLOCKS STATE +QUERY\n.* idle in transaction +BEGIN; SELECT count.*\n.* wants AccessExclusiveLock on sales /, 'a narrow screen has fewer columns');
-like(join('|', fastps($node, '--unfold')), qr/needs --blockers.*\|2/s, '--unfold alone is refused');
-$root->query('COMMIT');
+	\&blocker_tree,
+	qr/^     \\_ \d+ and 29 more web \* +0 AccessShareLock on sales +such as SELECT \d+ FROM sales$/m,
+	'--blockers collapses processes that wait for the same lock into one line');
+
+my @reader_lines = fastps($node, '--blockers', '--unfold') =~ /AccessShareLock on sales/g;
+is(scalar @reader_lines, 30, '--unfold gives each waiter its own line');
+
+my $narrow_lines = join '\n',
+  qr/PID +APP +XACT +BLOCKS STATE +QUERY/,
+  qr/.* idle in transaction +BEGIN; SELECT count.*/,
+  qr/.* wants AccessExclusiveLock on sales /;
+like(scalar fastps($node, '--blockers', '--width', 80),
+	qr/\A$narrow_lines/, '--blockers shows fewer columns on a narrow screen');
+
+my (undef, $errors, $status) = fastps($node, '--unfold');
+like($errors, qr/needs --blockers/, 'pg_fastps reports that --unfold needs --blockers');
+is($status, 2, '--unfold without --blockers exits with 2');
+
+# The report commits. One collector cycle must be enough to reset its blocked count.
+$report->query('COMMIT');
 wait_for_collector_round($monitor);
-is(fastps_json_for_pid($node, $p1)->{blocks}, 0, 'a root that has let go blocks nobody');
+is(blocked_count($report), 0, 'a session that has released its locks blocks no process');
 
 done_testing();

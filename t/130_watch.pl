@@ -1,4 +1,5 @@
-# pg_fastps --watch, in tmux and into a pipe.
+# Tests pg_fastps --watch. The interactive screen runs in tmux, where the test sends keys and reads the screen. The
+# plain output for a pipe is tested too.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,96 +8,209 @@ use Test::More;
 
 my $node = start_node('watch', @SIXTEEN_SLOTS, 'restart_after_crash = on');
 set_up_cases($node, 'one_group');
-my @sessions = map { session($node, application_name => sprintf 'app%02d', $_) } 1 .. 30;
-$sessions[-1]->query('BEGIN');
 
-my @tmux = ('tmux', '-u', '-f', '/dev/null', '-S', $node->host . '/tmux');
-sub tmux { return scalar run_program(@tmux, @_); }
-END { local $?; tmux('kill-server') if @tmux; }
-
-sub watch_in_tmux { return tmux('new-session', '-d', '-x', 130, '-y', 23, 'sh', '-c', 'pg_fastps "$@"; echo "status $?"; exec cat', 'sh', '-D', $node->data_dir, @_); }
-
-sub shows
+# Thirty sessions, named app01 to app30, are more than fit on the screen. They are keyed by that name.
+my %sessions;
+for my $number (1 .. 30)
 {
-	my ($pattern, $name, $meanwhile) = @_;
-	my $screen;
-	eval { wait_until($name, sub { $meanwhile->() if $meanwhile; ($screen = tmux('capture-pane', '-p', '-J')) =~ $pattern }) };
-	return like($screen, $pattern, $name);
+	my $application = sprintf 'app%02d', $number;
+	$sessions{$application} = session($node, application_name => $application);
+}
+$sessions{app30}->query('BEGIN');
+
+# The test has a tmux server of its own, with its socket beside that of the database server.
+my @tmux_command = ('tmux', '-u', '-f', '/dev/null', '-S', $node->host . '/tmux');
+
+sub tmux
+{
+	my @arguments = @_;
+	return scalar run_program(@tmux_command, @arguments);
 }
 
-watch_in_tmux('--watch=0.1');
-shows(qr/connections 30\/300: 0 active, 0 waiting, 1 idle in transaction, 0 aborted, 29 idle/, 'connections by state');
-shows(qr/QUERY *\n.* app01 .*\n.* app02 .*^1-13 of.*sort: AGE desc/ms, 'the oldest activity comes first');
-shows(qr/overflows\/s +0.0 +_+$/m, 'nothing overflows yet');
-shows(qr/overflows\/s +[1-9][\d.]* +_+.*#/, 'the rate of overflows, and its trend', sub { run_case($sessions[-2], 'one_group') });
-shows(qr/connects\/s +[1-9][\d.]* +_+.*#/, '... of connects', sub { session($node)->close });
-shows(qr/exits\/s +[1-9][\d.]* +_+.*#/, '... and of exits', sub { session($node)->close });
+END
+{
+	local $?;
+	tmux('kill-server') if @tmux_command;
+}
+
+# Starts pg_fastps in a terminal of 130 columns and 23 rows. When it exits, the terminal stays open and shows
+# "status N".
+sub start_in_tmux
+{
+	my @arguments = @_;
+	my $script = 'pg_fastps "$@"; echo "status $?"; exec cat';
+	tmux('new-session', '-d', '-x', 130, '-y', 23, 'sh', '-c', $script, 'sh', '-D', $node->data_dir, @arguments);
+	return;
+}
+
+# Checks that the screen comes to match the pattern. The optional $workload is run before each attempt.
+sub screen_shows
+{
+	my ($pattern, $name, $workload) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $get_screen = sub {
+		$workload->() if $workload;
+		return tmux('capture-pane', '-p', '-J');
+	};
+	return eventually_like($get_screen, $pattern, $name);
+}
+
+# Runs pg_fastps into a pipe until $listing_pattern has matched three times, and returns the output.
+sub three_listings_from_pipe
+{
+	my ($listing_pattern, @arguments) = @_;
+	my $output = '';
+	my $program = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, @arguments ], '>', \$output);
+	my @matches;
+	while (@matches < 3)
+	{
+		$program->pump;
+		@matches = $output =~ /$listing_pattern/g;
+	}
+	$program->kill_kill;
+	return $output;
+}
+
+# QUERY is the last column, so the first row of the table comes right after this pattern.
+my $header_end = qr/QUERY *\n/;
+
+# The first screen shows a quiet server.
+start_in_tmux('--watch=0.1');
+screen_shows(qr{connections 30/300: 0 active, 0 waiting, 1 idle in transaction, 0 aborted, 29 idle},
+	'the summary counts the connections by state');
+screen_shows(qr/$header_end.* app01 .*\n.* app02 /s, 'the process with the oldest activity is listed first');
+screen_shows(qr/^1-13 of.*sort: AGE desc/ms, 'the status line describes the initial view');
+screen_shows(qr{overflows/s +0.0 +_+$}m, 'the rate of overflows is zero on a quiet server');
+
+# Each rate is followed by a graph of its recent values, in which "_" is zero and "#" is the peak.
+my $rising_rate = qr/ +[1-9][\d.]* +_+.*#/;
+my $overflow_slots = sub { run_case($sessions{app29}, 'one_group') };
+my $connect_and_exit = sub { session($node)->close };
+screen_shows(qr{overflows/s$rising_rate}, 'the summary shows a rising rate of overflows', $overflow_slots);
+screen_shows(qr{connects/s$rising_rate}, 'the summary shows a rising rate of connects', $connect_and_exit);
+screen_shows(qr{exits/s$rising_rate}, 'the summary shows a rising rate of exits', $connect_and_exit);
+
+# Scroll down by two rows.
 tmux('send-keys', 'Down', 'Down');
-shows(qr/QUERY *\n[^\n]* app03 .*^3-15 of/ms, 'it scrolls');
+screen_shows(qr/$header_end[^\n]* app03 /, 'the Down key scrolls the table');
+screen_shows(qr/^3-15 of/m, 'the status line shows the visible rows after scrolling');
+
+# Go back to the top, move the sort column from AGE to APP, and reverse the order.
 tmux('send-keys', 'Home', '>', '>', '>', 'r');
-shows(qr/QUERY *\n[^\n]* walwriter .* postmaster .* app30 .*sort: APP desc/s, 'it sorts, and names other processes by their type');
+screen_shows(qr/sort: APP desc/, 'the status line shows the sort order that was chosen with the > and r keys');
+screen_shows(qr/$header_end[^\n]* walwriter /, 'the APP column shows the type of a process that is not a client');
+screen_shows(qr/$header_end[^\n]* walwriter .* postmaster .* app30 /s, 'the table is sorted by the chosen column');
+
+# Shrink the terminal to almost nothing, and then make it ten rows taller than it was.
 tmux('resize-window', '-x', 3, '-y', 2);
 tmux('resize-window', '-x', 110, '-y', 33);
-shows(qr/^1-23 of/m, 'it survives a resize');
-shows(qr/^page tables: [1-9][\d.]* MB, for [1-9]\d* MB mapped/m, 'the sum of the page tables');
+screen_shows(qr/^1-23 of/m, 'the table adapts to a resized terminal');
+screen_shows(qr/^page tables: [1-9][\d.]* MB, for [1-9]\d* MB mapped/m,
+	'the summary shows the total size of the page tables');
 
-$_->start("SELECT pg_sleep(1000),\n'" . 'x' x 150 . "the end'") for @sessions[ 1, 2 ];
-$sessions[-1]->query('SELECT pg_advisory_xact_lock(1)');
-$sessions[3]->start('SELECT pg_advisory_lock(1)');
-shows(qr/: 0 active, 3 waiting,.*\nwaits: 2 Timeout:PgSleep, 1 Lock:advisory *\n/, 'any wait counts as waiting, and the commonest come first');
+# Two sessions sleep in a statement that is wider than the screen, and a third waits for a lock.
+my $long_statement = "SELECT pg_sleep(1000),\n'" . ('x' x 150) . "the end'";
+$sessions{app02}->start($long_statement);
+$sessions{app03}->start($long_statement);
+$sessions{app30}->query('SELECT pg_advisory_xact_lock(1)');
+$sessions{app04}->start('SELECT pg_advisory_lock(1)');
+screen_shows(qr/ waiting,.*\nwaits: 2 Timeout:PgSleep, 1 Lock:advisory *\n/,
+	'the summary lists the most common wait event first');
+screen_shows(qr/: 0 active, 3 waiting,/, 'the summary counts a session with any wait event as waiting');
+
+# Hide the idle sessions, such as app05.
 tmux('send-keys', 'i');
-shows(qr/\A(?!.*app05).* app30 .* app04 .* app02 .*idle: hidden/s, 'i hides the idle');
-tmux('send-keys', '/', 'Sleeq', 'BSpace', 'p');
-shows(qr/QUERY *\n.* app03 .*\n.* app02 .*\n\s*filter: Sleep_/, '/ filters as one types, and q is a letter there');
+screen_shows(qr/\A(?!.*app05).*idle: hidden/s, 'the i key hides idle sessions');
+screen_shows(qr/ app30 .* app04 .* app02 .*idle: hidden/s, 'the i key leaves the sessions that are not idle');
+
+# Type a filter that matches the two sleeping sessions, correcting a typo on the way.
+tmux('send-keys', '/', 'Sleeq');
+screen_shows(qr/filter: Sleeq_/, 'the q key does not quit while a filter is being typed');
+tmux('send-keys', 'BSpace', 'p');
+screen_shows(qr/$header_end.* app03 .*\n.* app02 .*\n\s*filter: Sleep_/, 'a filter applies while it is being typed');
+
+# Accept the filter, select app02, and open its details. Then terminate that session.
 tmux('send-keys', 'Enter', 'Down', 'Enter');
-shows(qr/^pid\ +${\ $sessions[1]->pid}\ *$ .* ^query\ +SELECT\ pg_sleep\(1000\),\ *\n\ +'x+\ *\n\ +x+the\ end' .* DURATION_MS/msx, 'Enter shows one process in full');
-kill 'TERM', $sessions[1]->pid;
-shows(qr/app02.*This process has gone/s, '... and keeps it when it has gone');
+my $selected_pid = $sessions{app02}->pid;
+my $pid_line = qr/^pid +$selected_pid *$/m;
+my $wrapped_statement = qr/^query +SELECT pg_sleep\(1000\), *\n +'x+ *\n +x+the end'/m;
+my $history_header = qr/DURATION_MS/;
+screen_shows(qr/$pid_line.*$wrapped_statement.*$history_header/s, 'the Enter key shows the selected process in full');
+kill 'TERM', $selected_pid;
+screen_shows(qr/app02.*This process has gone/s, 'the details of a process stay on the screen after it has exited');
+
+# Close the details. The status line lists the keys again once there is no filter.
 tmux('send-keys', 'Enter', 'Escape');
-shows(qr/app30.*filter  Enter/s, 'Escape drops the filter');
+screen_shows(qr/app30.*filter  Enter/s, 'the Escape key clears the filter');
 
-my $worker = $sessions[4];
-$worker->start('DO $$ BEGIN LOOP END LOOP; END $$');
-shows(qr/^ *${\ $worker->pid} +(\d{3}|[3-9]\d\.\d) /m, 'the share of a processor is that of the last interval');
-wait_until('ps sees it work', sub { run_program('ps', '-o', 'pcpu=', '-p', $worker->pid) >= 5 });
-kill 'INT', $worker->pid;
-$worker->outcome;
-my $shares = '';
-my $meter = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch=0.1', '-o', 'pcpu=', '-p', $worker->pid ], '>', \$shares);
-$meter->pump until (() = $shares =~ /\n\n/g) >= 3;
-$meter->kill_kill;
-like($shares, qr/\A +-\n\n.*\n\n +0\.0\n/, '... in a pipe too, where the first is unknown');
+# A session that has been idle all its life starts to compute. Its %CPU must be 30 or more.
+my $busy_session = $sessions{app05};
+my $busy_pid = $busy_session->pid;
+$busy_session->start('DO $$ BEGIN LOOP END LOOP; END $$');
+screen_shows(qr/^ *$busy_pid +(\d{3}|[3-9]\d\.\d) /m, 'the screen shows the CPU usage of the last interval');
 
-my $inode = (stat $sessions[0]->query('SELECT board FROM pg_fast_info'))[1];
-my ($gdb, $debugged) = attach_gdb($node->{_pid}, ['break fastpaths::Board::format'], 'shell cat /proc/locks');
-kill 'KILL', $sessions[0]->pid;
+# Cancel the loop once the average over the session's life, which ps shows, is well above zero.
+wait_until('ps shows that the session has used the CPU',
+	sub { run_program('ps', '-o', 'pcpu=', '-p', $busy_pid) >= 5 });
+kill 'INT', $busy_pid;
+$busy_session->outcome;
+my $cpu_listings = three_listings_from_pipe(qr/\n\n/, '--watch=0.1', '-o', 'pcpu=', '-p', $busy_pid);
+my ($first_listing, undef, $third_listing) = split /\n\n/, $cpu_listings;
+like($first_listing, qr/\A +-\z/, 'in a pipe, the CPU usage is unknown in the first listing');
+like($third_listing, qr/\A +0\.0\z/, 'in a pipe, later listings show the CPU usage of the last interval');
+
+# Crash the server. Readers take the postmaster's file lock on the board as proof that the server is alive, so the lock
+# on the old board must last until the new board is ready. gdb lists the file locks while the new board is being made.
+my $postmaster_pid = $node->{_pid};
+my $board_path = $sessions{app01}->query('SELECT board FROM pg_fast_info');
+my (undef, $board_inode) = stat $board_path;
+my ($gdb, $gdb_output) = attach_gdb($postmaster_pid, ['break fastpaths::Board::format'], 'shell cat /proc/locks');
+kill 'KILL', $sessions{app01}->pid;
 $gdb->finish;
 SKIP:
 {
-	skip 'gdb may not attach here', 1 if $$debugged =~ /ptrace: /;
-	like($$debugged, qr/\A(?=.*^Breakpoint 1, ).*WRITE $node->{_pid} \w+:\w+:$inode /ms, 'the postmaster holds a crashed board until the next can be read');
+	skip 'gdb may not attach here', 2 if $$gdb_output =~ /ptrace: /;
+	like($$gdb_output, qr/^Breakpoint 1, /m, 'gdb stops the postmaster while it makes the new board');
+	like(
+		$$gdb_output,
+		qr/WRITE $postmaster_pid \w+:\w+:$board_inode /,
+		'the postmaster keeps its lock on the crashed board while it makes the new board');
 }
-shows(qr/connections 0\/300/, 'it follows the server through a crash');
+screen_shows(qr{connections 0/300}, 'the screen shows the restarted server after a crash');
+
+# Quit. The shell's output is at the top of the screen only if pg_fastps has restored the terminal.
 tmux('send-keys', 'q');
-shows(qr/\Astatus 0/, 'it quits, and gives the terminal back');
+screen_shows(qr/status 0/, 'the q key exits with 0');
+screen_shows(qr/\Astatus 0/, 'pg_fastps restores the terminal when it quits');
 tmux('kill-server');
-wait_until('tmux has gone', sub { (run_program(@tmux, 'list-sessions'))[1] =~ /no server running/ });
+wait_until(
+	'the tmux server has exited',
+	sub {
+		my (undef, $errors) = run_program(@tmux_command, 'list-sessions');
+		return $errors =~ /no server running/;
+	});
 
-my $out = '';
-my $pipe = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch', '0.05' ], '>', \$out);
-$pipe->pump until (() = $out =~ /^ *PID +AGE COMMAND$/mg) >= 3;
-$pipe->kill_kill;
-unlike($out, qr/\e/, 'into a pipe it prints one plain listing after another');
+# Into a pipe, --watch repeats the default listing.
+my $listings = three_listings_from_pipe(qr/^ *PID +AGE COMMAND$/m, '--watch', '0.05');
+unlike($listings, qr/\e/, 'in a pipe, --watch prints repeated listings without escape sequences');
 
-# The interval is far longer than the test may take.
-($out, my $err) = ('', '');
-$pipe = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch=100000', '--json' ], '>', \$out, '2>', \$err, IPC::Run::timeout(180));
-$pipe->pump until $out =~ /\]\n/;
-watch_in_tmux('--watch=100000');
-shows(qr/connections/, 'a long interval');
+# Stop the server while pg_fastps watches it, both in a pipe and on a screen. The interval is far longer than the test
+# may take, so pg_fastps must notice the stop between two refreshes.
+my $pipe_output = '';
+my $pipe_errors = '';
+my $piped_watch = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch=100000', '--json' ],
+	'>', \$pipe_output, '2>', \$pipe_errors, IPC::Run::timeout(180));
+$piped_watch->pump until $pipe_output =~ /\]\n/;
+start_in_tmux('--watch=100000');
+screen_shows(qr/connections/, 'the first screen appears without waiting for the interval');
 $node->stop;
-shows(qr/is gone.*status 2/s, "does not delay the news of the postmaster's death");
-$pipe->finish;
-like($pipe->result . $err, qr/^2pg_fastps: .* is gone/, '... nor in a pipe');
+screen_shows(qr/is gone/, 'on a screen, --watch reports a stopped server without waiting for the interval');
+screen_shows(qr/is gone.*status 2/s, 'on a screen, --watch exits with 2 when the server stops');
+$piped_watch->finish;
+like(
+	$pipe_errors,
+	qr/\Apg_fastps: .* is gone/,
+	'in a pipe, --watch reports a stopped server without waiting for the interval');
+is($piped_watch->result, 2, 'in a pipe, --watch exits with 2 when the server stops');
 
 done_testing();

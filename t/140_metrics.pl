@@ -1,4 +1,5 @@
-# Metrics, through Prometheus's own programs.
+# Tests the output of pg_fastps --metrics and the files in monitoring/ with Prometheus's own programs. promtool checks
+# the format and the alerts. A Prometheus server then scrapes a primary and a standby through two exporters.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,95 +8,183 @@ use Test::More;
 use HTTP::Tiny;
 use JSON::PP qw(decode_json encode_json);
 
-plan skip_all => 'Prometheus is not on the PATH' if system('command -v promtool >/dev/null') != 0;
+plan skip_all => 'Prometheus is not on the PATH' unless has_program('promtool');
 
+# These are the IPC::Run harnesses of the programs that run in the background until the test ends.
+my @background_programs;
+
+END
+{
+	local $?;
+	$_->kill_kill for @background_programs;
+}
+
+# Both servers listen on TCP, for the SQL exporter.
 my $primary = start_node('primary', @SIXTEEN_SLOTS, "listen_addresses = '127.0.0.1'", { allows_streaming => 1 });
 set_up_cases($primary, 'one_group');
-$primary->append_conf('postgresql.conf', 'reserved_connections = 2'), $primary->restart if major_version($primary) >= 16;
+if (major_version($primary) >= 16)
+{
+	$primary->append_conf('postgresql.conf', 'reserved_connections = 2');
+	$primary->restart;
+}
 query($primary, 'CREATE ROLE prometheus LOGIN');
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
 
-my %overflows;
-for ([ $primary, 3 ], [ $standby, 5 ])
+# Resets a server's counters, runs some transactions, and returns the number of overflows that they must have caused.
+# Each transaction locks 20 tables and has 16 fast-path slots, so it overflows four times.
+sub cause_overflows
 {
-	my ($node, $runs) = @$_;
-	my $s = warm_up(session($node), 'one_group');
-	$s->query('SELECT pg_fast_reset()');
-	run_case($s, 'one_group') for 1 .. $runs;
-	$s->close;
-	wait_for_exit($s->pid);
-	$overflows{ $node->port } = 4 * $runs;
+	my ($node, $transaction_count) = @_;
+	my $client = warm_up(session($node), 'one_group');
+	$client->query('SELECT pg_fast_reset()');
+	run_case($client, 'one_group') for 1 .. $transaction_count;
+	$client->close;
+	wait_for_exit($client->pid);
+	return 4 * $transaction_count;
 }
 
 sub promtool_accepts
 {
-	my ($metrics, $name) = @_;
-	IPC::Run::run([qw(promtool check metrics)], '<', \$metrics, '>&', \my $complaints);
-	return is("$?$complaints", 0, $name);
+	my ($metrics, $description) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $complaints;
+	IPC::Run::run([qw(promtool check metrics)], '<', \$metrics, '>&', \$complaints);
+	my $status = $?;
+	is($status, 0, "promtool accepts $description");
+	is($complaints, '', "promtool has no complaint about $description");
+	return;
 }
 
-my $idle = session($primary);
-$idle->query('BEGIN');
+# The two servers get different counts, so that their metrics cannot be mistaken for each other.
+my $primary_overflows = cause_overflows($primary, 3);
+my $standby_overflows = cause_overflows($standby, 5);
+
+# Check the primary's metrics while one session is idle in a transaction.
+my $idle_client = session($primary);
+$idle_client->query('BEGIN');
 my $metrics = fastps($primary, '--metrics');
-promtool_accepts($metrics, 'promtool accepts the metrics');
-like($metrics, $_, "they have $_") for qr/^pg_fastpaths_processes\{.*state="idle_in_transaction"\} 1$/m, qr/_bucket\{.*le="\+Inf"\} [1-9]/;
-is(($metrics =~ /^pg_fastpaths_reserved_connections\S+ (\d+)$/m)[0],
-	query($primary, "SELECT sum(setting::int) FROM pg_settings WHERE name ~ 'reserved_connections'"), '... and the reserved connections');
-my %documented = map { $_ => 1 } slurp_file('docs/monitoring.md') =~ /`(pg_fastpaths_\w+)`/g;
-is_deeply([ grep { !$documented{$_} } $metrics =~ /^# TYPE (\S+)/mg ], [], 'all are documented');
-is_deeply([ grep { $metrics !~ /^$_\{/m } slurp_file('monitoring/alerts.yml') =~ /(pg_fastpaths_\w+)/g ], [], 'the alerts use only these');
-like(scalar run_program(qw(promtool test rules monitoring/alerts_test.yml)), qr/SUCCESS/, 'the alerts fire when they should');
+promtool_accepts($metrics, 'the metrics');
+like(
+	$metrics,
+	qr/^pg_fastpaths_processes\{.*state="idle_in_transaction"\} 1$/m,
+	'the metrics count a session that is idle in a transaction');
+like($metrics, qr/_bucket\{.*le="\+Inf"\} [1-9]/, 'the metrics have a histogram that is not empty');
+my ($reserved_connections) = $metrics =~ /^pg_fastpaths_reserved_connections\S+ (\d+)$/m;
+is( $reserved_connections,
+	query($primary, "SELECT sum(setting::int) FROM pg_settings WHERE name ~ 'reserved_connections'"),
+	'the metric for reserved connections is the sum of the settings that reserve connections');
 
-my $odd = new_node('odd');
-my $odd_directory = $odd->basedir . "/a\"b\\\n\t\xc2\x9b\xe2\x80\xae\xff";
-rename $odd->data_dir, $odd_directory;
-my @programs = IPC::Run::start([ 'postgres', '-D', $odd_directory ], '>&', '/dev/null');
-END { local $?; $_->kill_kill for @programs; }
-$metrics = wait_until('it is up', sub { scalar run_program('pg_fastps', '--metrics', '-D', $odd_directory) });
-promtool_accepts($metrics, 'an odd directory name stays a label');
-like($metrics, qr{/a\\"b\\\\\\n\?\?\?\xef\xbf\xbd"}, '... without controls');
+# The documentation and the alerts must agree with the metrics that exist.
+my %is_documented = map { $_ => 1 } slurp_file('docs/monitoring.md') =~ /`(pg_fastpaths_\w+)`/g;
+my @metric_names = $metrics =~ /^# TYPE (\S+)/mg;
+my @undocumented_names = grep { !$is_documented{$_} } @metric_names;
+is_deeply(\@undocumented_names, [], 'every metric is documented in docs/monitoring.md');
 
-# Starts a program on a free port of the loopback, and returns that address.
-sub serve
+my @names_in_alerts = slurp_file('monitoring/alerts.yml') =~ /(pg_fastpaths_\w+)/g;
+my @unknown_names = grep { $metrics !~ /^$_\{/m } @names_in_alerts;
+is_deeply(\@unknown_names, [], 'the alerts use only metrics that exist');
+like(scalar run_program(qw(promtool test rules monitoring/alerts_test.yml)),
+	qr/SUCCESS/, 'the alerts pass the tests in monitoring/alerts_test.yml');
+
+# The data directory is the value of a label. This one has a quote, a backslash and a newline, which must be escaped,
+# and then two control characters, a right-to-left override and an invalid byte, which must be replaced.
+my $unusual_node = new_node('unusual');
+my $unusual_directory = $unusual_node->basedir . "/a\"b\\\n\t\xc2\x9b\xe2\x80\xae\xff";
+rename $unusual_node->data_dir, $unusual_directory;
+push @background_programs, IPC::Run::start([ 'postgres', '-D', $unusual_directory ], '>&', '/dev/null');
+my $unusual_metrics = wait_until('the server in the unusual directory has metrics',
+	sub { scalar run_program('pg_fastps', '--metrics', '-D', $unusual_directory) });
+promtool_accepts($unusual_metrics, 'the metrics of a server with an unusual directory name');
+like(
+	$unusual_metrics,
+	qr{/a\\"b\\\\\\n\?\?\?\xef\xbf\xbd"},
+	'an unusual directory name becomes a label of printable characters');
+
+# Starts one of Prometheus's programs on a free port of the loopback interface, and returns its address.
+sub start_web_program
 {
+	my ($program, @arguments) = @_;
 	my $address = '127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port();
-	push @programs, IPC::Run::start([ @_, "--web.listen-address=$address" ], '<', '/dev/null', '>&', "$PostgreSQL::Test::Utils::log_path/$_[0].log");
+	my $log_file = "$PostgreSQL::Test::Utils::log_path/$program.log";
+	my @command = ($program, @arguments, "--web.listen-address=$address");
+	push @background_programs, IPC::Run::start(\@command, '<', '/dev/null', '>&', $log_file);
 	return $address;
 }
 
+# The node exporter's textfile collector serves the output of pg_fastps. Without -D, that output covers all servers.
 my $directory = PostgreSQL::Test::Utils::tempdir();
 mkdir "$directory/textfile";
 append_to_file("$directory/textfile/pg_fastpaths.prom", scalar run_program('pg_fastps', '--metrics'));
-my $connections = join "\n", map { '      - postgres://prometheus@127.0.0.1:' . $_->port . '/postgres?sslmode=disable' } $primary, $standby;
-append_to_file("$directory/sql.yml", slurp_file('monitoring/sql_exporter.yml') =~ s/^.*postgres:\/\/.*$/$connections/mr);
-my @targets = (
-	serve('prometheus-node-exporter', '--collector.disable-defaults', '--collector.textfile', "--collector.textfile.directory=$directory/textfile"),
-	serve('prometheus-sql-exporter', "--config.file=$directory/sql.yml"));
-append_to_file("$directory/prometheus.yml",
-	encode_json({ global => { scrape_interval => '500ms' }, scrape_configs => [ { job_name => 'all', static_configs => [ { targets => \@targets } ] } ] }));
-my $prometheus = serve('prometheus', "--config.file=$directory/prometheus.yml", "--storage.tsdb.path=$directory/tsdb");
+my $node_exporter_address = start_web_program(
+	'prometheus-node-exporter', '--collector.disable-defaults',
+	'--collector.textfile', "--collector.textfile.directory=$directory/textfile");
 
-# The values of an expression by a label, once both servers have one.
-sub scraped
+# The SQL exporter uses the configuration that we ship, with the two servers in place of the example connection.
+my @ports = ($primary->port, $standby->port);
+my $connection_lines = join "\n", map { "      - postgres://prometheus\@127.0.0.1:$_/postgres?sslmode=disable" } @ports;
+my $sql_exporter_config = slurp_file('monitoring/sql_exporter.yml');
+$sql_exporter_config =~ s{^.*postgres://.*$}{$connection_lines}m;
+append_to_file("$directory/sql.yml", $sql_exporter_config);
+my $sql_exporter_address = start_web_program('prometheus-sql-exporter', "--config.file=$directory/sql.yml");
+
+# Prometheus scrapes both exporters. Its configuration is written as JSON, which is valid YAML.
+my $scrape_config = {
+	job_name => 'all',
+	static_configs => [ { targets => [ $node_exporter_address, $sql_exporter_address ] } ]
+};
+my $prometheus_config = { global => { scrape_interval => '500ms' }, scrape_configs => [$scrape_config] };
+append_to_file("$directory/prometheus.yml", encode_json($prometheus_config));
+my $prometheus_address =
+  start_web_program('prometheus', "--config.file=$directory/prometheus.yml", "--storage.tsdb.path=$directory/tsdb");
+
+# Waits until Prometheus has at least two series for the expression. Returns a hash of their values, keyed by a label.
+sub scraped_values
 {
 	my ($expression, $label) = @_;
 	my $http = HTTP::Tiny->new(proxy => undef, http_proxy => undef);
-	return wait_until(
-		"Prometheus has $expression",
+	my @series;
+	wait_until(
+		"Prometheus has two series for $expression",
 		sub {
-			my $response = $http->post_form("http://$prometheus/api/v1/query", { query => $expression });
-			my @series = $response->{success} ? @{ decode_json($response->{content})->{data}{result} } : ();
-			@series >= 2 && { map { $_->{metric}{$label} => $_->{value}[1] } @series };
+			my $response = $http->post_form("http://$prometheus_address/api/v1/query", { query => $expression });
+			return 0 unless $response->{success};
+			@series = @{ decode_json($response->{content})->{data}{result} };
+			return @series >= 2;
 		});
+
+	my %value_by_label;
+	for my $series (@series)
+	{
+		my (undef, $value) = @{ $series->{value} };
+		$value_by_label{ $series->{metric}{$label} } = $value;
+	}
+	return \%value_by_label;
 }
 
-my $ours = '{cluster_name=~"primary|standby",port=~"' . join('|', keys %overflows) . '"}';
-is_deeply(scraped("pg_fastpaths_lock_overflows_total$ours", 'port'), \%overflows, "the textfile collector brings each server's overflows");
-is_deeply(scraped("pg_fastpaths_in_recovery$ours", 'cluster_name'), { primary => 0, standby => 1 }, '... and which is the standby');
-is_deeply(scraped('sql_pg_fastpaths_locks{col="overflows"}', 'role'), { primary => 12, standby => 20 }, 'so does the SQL exporter');
-is(keys %{ scraped("sql_pg_fastpaths_$_", 'host') }, 2, "... with $_ too") for qw(database_locks sizing exits);
+# Other tests' servers may be running too, so select this test's servers by name and port.
+my $port_pattern = join '|', @ports;
+my $server_selector = qq[{cluster_name=~"primary|standby",port=~"$port_pattern"}];
+is_deeply(
+	scraped_values("pg_fastpaths_lock_overflows_total$server_selector", 'port'),
+	{ $primary->port => $primary_overflows, $standby->port => $standby_overflows },
+	"the textfile collector delivers each server's overflows");
+is_deeply(
+	scraped_values("pg_fastpaths_in_recovery$server_selector", 'cluster_name'),
+	{ primary => 0, standby => 1 },
+	'the textfile collector reports which server is in recovery');
+
+# Each query of the SQL exporter's configuration must produce a metric.
+is_deeply(
+	scraped_values('sql_pg_fastpaths_locks{col="overflows"}', 'role'),
+	{ primary => $primary_overflows, standby => $standby_overflows },
+	"the SQL exporter delivers each server's overflows");
+for my $metric (qw(sql_pg_fastpaths_database_locks sql_pg_fastpaths_sizing sql_pg_fastpaths_exits))
+{
+	my $value_by_host = scraped_values($metric, 'host');
+	is(scalar keys %$value_by_host, 2, "the SQL exporter delivers $metric for both servers");
+}
 
 done_testing();
