@@ -86,7 +86,7 @@ LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-thread
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/pg/shim
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
-CLI_LIBS = -pthread -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
+CLI_LIBS = -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
 
 # With PROGRESS=1, a silent make still names each object as it starts on it.
 compile = $(if $(PROGRESS),echo '  compiling $(or $*,$(@F))' &&) mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@

@@ -44,6 +44,18 @@ eventually_is(
 	1 + $queue_size,
 	'the queued spikes appear when the collector continues');
 
+# From PostgreSQL 17 on, the server raises an error when it is asked for the name of an unregistered wait event.
+SKIP:
+{
+	skip 'the test modules are not installed', 2 unless has_test_modules();
+	$monitor->query("CREATE FUNCTION wait_under_unregistered_event() RETURNS void AS 'pg_fastpaths_jam' LANGUAGE c");
+	my $sleeper = session($node)->start('SELECT wait_under_unregistered_event()');
+	eventually_is(sub { fastps_json_for_pid($node, $sleeper->pid)->{wait_event} },
+		'Extension', 'an unregistered custom wait event is shown as Extension');
+	end_sessions($sleeper);
+	is(collector_pid_of($monitor), $collector_pid, 'the collector survives an unregistered custom wait event');
+}
+
 # The postmaster restarts a collector that has exited.
 kill 'TERM', $collector_pid;
 eventually_is(sub { $monitor->query("SELECT collector_pid <> $collector_pid FROM pg_fast_info") },

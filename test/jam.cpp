@@ -7,6 +7,8 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT Datum jam_lock_table(FunctionCallInfo fcinfo);
 PGDLLEXPORT Datum lock_partition_address(FunctionCallInfo fcinfo);
+PGDLLEXPORT Datum wait_under_unregistered_event(FunctionCallInfo fcinfo);
+PG_FUNCTION_INFO_V1(wait_under_unregistered_event);
 PG_FUNCTION_INFO_V1(jam_lock_table);
 PG_FUNCTION_INFO_V1(lock_partition_address);
 
@@ -19,6 +21,15 @@ Datum jam_lock_table(FunctionCallInfo /*fcinfo*/) {
   }
   for (int i = NUM_LOCK_PARTITIONS; i-- > 0;) LWLockRelease(LockHashPartitionLockByIndex(i));
   PG_RETURN_VOID();
+}
+
+// Sleeps until the query is cancelled, under a custom wait event that no extension has registered.
+Datum wait_under_unregistered_event(FunctionCallInfo /*fcinfo*/) {
+  while (true) {
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION | 99);
+    ResetLatch(MyLatch);
+    CHECK_FOR_INTERRUPTS();
+  }
 }
 
 Datum lock_partition_address(FunctionCallInfo fcinfo) {

@@ -20,7 +20,7 @@ Numbers offsets(Members T::*... members) {
 }
 
 TEST(Layout, IsThatOfItsVersion) {
-  EXPECT_EQ(kLayoutVersion, 6U);
+  EXPECT_EQ(kLayoutVersion, 7U);
   EXPECT_EQ(offsets(&Header::layout_version, &Header::postmaster_pid, &Header::postmaster_start_id,
                     &Header::system_identifier, &Header::bytes, &Header::sizes, &Header::level, &Header::port,
                     &Header::max_connections, &Header::reserved_connections, &Header::lock_capacity,
@@ -71,10 +71,10 @@ TEST(Layout, IsThatOfItsVersion) {
   EXPECT_EQ(offsets(&BlockerReport::unused, &BlockerReport::wait_since, &BlockerReport::since,
                     &BlockerReport::found_at, &BlockerReport::awaited, &BlockerReport::holders,
                     &BlockerReport::candidates, &BlockerReport::pids),
-            (Numbers{4, 8, 16, 24, 32, 128, 132, 136, 1160}));
+            (Numbers{4, 8, 16, 24, 32, 112, 116, 120, 1144}));
   EXPECT_EQ(offsets(&WaitTarget::datid, &WaitTarget::relation, &WaitTarget::block, &WaitTarget::lock_type,
                     &WaitTarget::mode, &WaitTarget::key),
-            (Numbers{4, 8, 24, 32, 56, 80, 96}));
+            (Numbers{4, 8, 24, 32, 40, 64, 80}));
   EXPECT_EQ(offsets(&RelationRef::relid, &RelationRef::tablespace, &RelationRef::file),
             (Numbers{4, 8, 12, 16}));
   EXPECT_EQ(offsets(&RelationName::asked_at, &RelationName::found_at, &RelationName::relid,

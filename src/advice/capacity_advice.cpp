@@ -37,14 +37,13 @@ const char* fewer_locks(const Evidence& e, Format format) {
 }
 
 const char* less_of(size_t type) {
-  const std::string_view name = kLockTypeNames[type];
-  if (name == "advisory")
+  if (type == kAdvisoryLock)
     return "Take fewer, such as one for a batch, and do not poll with pg_try_advisory_lock().";
-  if (name == "page")
+  if (type == kPageLock)
     return "A GIN index with fastupdate takes those to clean its pending list. Turning fastupdate off for it "
            "ends them, and makes each insert slower.";
-  if (name == "extend") return "Many backends extend the same tables. Write in fewer connections.";
-  if (name == "relation" || name == "object")
+  if (type == kExtendLock) return "Many backends extend the same tables. Write in fewer connections.";
+  if (type == kRelationLock || type == kObjectLock)
     return "Those come from DDL and LOCK TABLE, from statements that meet their locks, and from each new "
            "connection. Run less of that at once.";
   return "Each transaction and savepoint that writes takes one, and so does each wait for a row. Write in "
@@ -136,7 +135,7 @@ Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& w) {
   size_t most = 0;
   for (size_t type = 0; type < kLockTypes; ++type) most = others(type) > others(most) ? type : most;
   const bool by_overflows = w.totals[kOverflows] > others(most);
-  const char* type = kLockTypeNames[by_overflows ? kRelationLock : most].data();
+  const char* type = kLockTypeNames[by_overflows ? size_t{kRelationLock} : most].data();
   Advice advice{Severity::kWaiting, "shared_locks", type, {nullptr}};
   advice.words.advice = w.format(
       "Since %s, statements such as this one were seen waiting on LWLock:LockManager for %s that no row of "

@@ -22,8 +22,9 @@ struct WaitTarget {
   RelationRef relation;
   int64_t block;  // or kUnknown
 
-  // Of a lock: its type and mode as pg_locks spells them, and the fields of its tag.
-  FixedText<24> lock_type;
+  // The rest describes a heavyweight lock: its type, its mode as pg_locks spells it, and the fields of its
+  // tag.
+  uint64_t lock_type;  // a LockType
   FixedText<24> mode;
   std::array<uint32_t, 4> key;
 };

@@ -23,7 +23,7 @@
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
-constexpr uint32_t kLayoutVersion = 6;
+constexpr uint32_t kLayoutVersion = 7;
 constexpr size_t kCacheLine = 64;
 
 constexpr uint32_t kMaxBackendEntries = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers

@@ -11,7 +11,6 @@ namespace fastpaths {
 constexpr std::array<std::string_view, kLockTypes> kLockTypeNames{
     "relation",   "extend",    "frozenid", "page",     "tuple",    "transactionid",
     "virtualxid", "spectoken", "object",   "userlock", "advisory", "applytransaction"};
-constexpr size_t kRelationLock = 0;
 
 inline uint64_t shared_requests(const Counts& counts, size_t type) {
   return counts[kOtherRequests + type] +

@@ -34,7 +34,22 @@ struct Title {
   Activity activity;  // empty from the moment that tracking was switched off
 };
 
-constexpr size_t kLockTypes = 12;
+// The types of heavyweight lock, with the numbers of the server's LockTagType.
+enum LockType : uint32_t {
+  kRelationLock,
+  kExtendLock,
+  kFrozenIdLock,
+  kPageLock,
+  kTupleLock,
+  kTransactionLock,
+  kVirtualTransactionLock,
+  kSpeculativeTokenLock,
+  kObjectLock,
+  kUserLock,
+  kAdvisoryLock,
+  kApplyTransactionLock,
+  kLockTypes,
+};
 
 enum Counter : size_t {
   kFastpath,
@@ -48,7 +63,7 @@ enum Counter : size_t {
   kOtherRequests,                 // the first of kLockTypes: those that the fast path is not for, by type
   // Last, since it is the first of kFastPathSizes + 1: transactions by the lowest level at which they do not
   // overflow.
-  kTransactionsBySize = kOtherRequests + kLockTypes,
+  kTransactionsBySize = kOtherRequests + size_t{kLockTypes},
   kCounters = kTransactionsBySize + kFastPathSizes + 1,
 };
 

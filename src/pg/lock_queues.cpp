@@ -109,8 +109,7 @@ WaitTarget LockQueues::wait_target_of(uint32_t proc_number) const {
     if (other->proc_number == proc_number) waiter = other;
 
   const LOCKTAG& tag = waiter->tag;
-  awaited.lock_type.assign(tag.locktag_type <= LOCKTAG_LAST_TYPE ? LockTagTypeNames[tag.locktag_type]
-                                                                 : "unknown");
+  awaited.lock_type = tag.locktag_type;
   awaited.mode.assign(GetLockmodeName(tag.locktag_lockmethodid, waiter->mode));
   awaited.key = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
 

@@ -20,7 +20,8 @@ Rows::Rows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(f
 
 Rows& Rows::datum(Oid type, Datum value, bool known) {
   const int column = column_++;
-  if (column >= result_->setDesc->natts || column >= kMaxColumns || TupleDescAttr(result_->setDesc, column)->atttypid != type)
+  if (column >= result_->setDesc->natts || column >= kMaxColumns ||
+      TupleDescAttr(result_->setDesc, column)->atttypid != type)
     reject_declaration();
   values_[column] = value;
   nulls_[column] = !known || !known_;

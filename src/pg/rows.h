@@ -5,7 +5,8 @@
 
 namespace fastpaths {
 
-// The result of a set-returning function: give each row's columns in order, then emit(). What is allocated for a row is freed when it is emitted.
+// The result of a set-returning function: give each row's columns in order, then emit(). What is allocated
+// for a row is freed when it is emitted.
 class Rows {
  public:
   explicit Rows(FunctionCallInfo fcinfo);

@@ -238,8 +238,6 @@ std::optional<UserId> process_user(int32_t pid) {
   return process ? std::optional(basics_of(*process).user) : std::nullopt;
 }
 
-void change_core() {}
-
 // ---- The machine ----
 
 double seconds_since_boot() {

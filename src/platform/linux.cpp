@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -211,14 +210,6 @@ ProcessMemory process_memory(int32_t pid) {
 std::optional<UserId> process_user(int32_t pid) {
   std::array<char, 1024> buffer{};
   return labelled_number(read_proc(pid, "status", buffer.data(), buffer.size()), "Uid");
-}
-
-void change_core() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(sched_getcpu(), &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 // ---- The machine ----

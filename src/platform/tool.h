@@ -26,10 +26,6 @@ void exit_if_segment_is_cut(std::string_view message, int status);
 // then left by a jump, so it must have nothing that needs its destructor to run while it reads.
 bool try_reading_segment(const std::function<void()>& read);
 
-// Moves this thread to another core, if it may use one. Linux can leave a new thread waiting behind its maker
-// for longer than a listing takes.
-void change_core();
-
 // ---- The standard streams ----
 
 bool input_is_terminal();

@@ -69,8 +69,6 @@ bool try_reading_segment(const std::function<void()>& read) {
   return true;
 }
 
-void change_core() {}
-
 bool input_is_terminal() { return is_console(STD_INPUT_HANDLE); }
 bool output_is_terminal() { return is_console(STD_OUTPUT_HANDLE); }
 

@@ -256,11 +256,6 @@ const Column& find_column(std::string_view name) {
   throw Failure("unknown column \"{}\"; see pg_fastps --help", name);
 }
 
-bool tells_of_memory(const Column& column) {
-  return column.value == resident || column.value == mapped || column.value == page_tables ||
-         column.text == state_flags;
-}
-
 Value cell_value(const Column& column, const Row& row) {
   return is_out_of_sight(column, row) ? Value{} : column.value(row);
 }

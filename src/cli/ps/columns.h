@@ -42,9 +42,6 @@ const std::vector<Column>& all_columns();
 // Throws if there is none of that name.
 const Column& find_column(std::string_view name);
 
-// Whether it asks for Row::memory().
-bool tells_of_memory(const Column& column);
-
 Value cell_value(const Column& column, const Row& row);
 
 // The row's value for people to read. A dash is unknown or none.

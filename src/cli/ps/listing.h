@@ -27,11 +27,7 @@ struct Listing {
            !selection.commands.empty();
   }
 
-  // Any criterion but a list of pids picks whole servers.
-  Wanted wanted() const {
-    return {as_ps, needs_kernel() && (selection.everything || selection.pids.empty()),
-            uses_column(tells_of_memory)};
-  }
+  Wanted wanted() const { return {as_ps}; }
 
   // Selects and orders the rows.
   std::vector<Row> arranged(std::vector<Row> rows) const {

@@ -2,7 +2,6 @@
 #include "cli/source/live_board.h"
 
 #include "cli/source/blockers.h"
-#include "cli/source/read_ahead.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {
@@ -96,16 +95,13 @@ std::vector<Row> LiveBoard::processes(Wanted wanted) const {
   if (server().are_processes_visible()) {
     std::vector<int32_t> children(max_children(board()));
     const size_t count = platform::list_children(server().postmaster, children.data(), children.size());
-    const std::shared_ptr<ReadAhead> ahead =
-        wanted.figures ? ReadAhead::start({children.data(), children.data() + count}, wanted.memory)
-                       : nullptr;
     rows.reserve(count + 1);
     for_each_process(
         board(), children.data(), count,
         [&](uint32_t proc_number) {
           return now.collector_is_fresh ? board().backend_entry(proc_number).wait.get() : Wait{};
         },
-        [&](const Process& process) { rows.emplace_back(row_of(process, now)).ahead = ahead; });
+        [&](const Process& process) { rows.push_back(row_of(process, now)); });
     correct_blocked_counts(rows);
   } else {
     rows = rows_on_board(now);

@@ -1,8 +1,6 @@
 // See row.h.
 #include "cli/source/row.h"
 
-#include "cli/source/read_ahead.h"
-
 namespace fastpaths {
 
 using platform::ProcessMemory;
@@ -20,22 +18,13 @@ const std::optional<std::string>& Row::query() const {
   return *query_;
 }
 
-void Row::take_what_was_read_ahead() const {
-  const ReadAhead::Reading* reading = ahead && !figures_ ? ahead->of(pid) : nullptr;
-  if (reading == nullptr) return;
-  figures_ = {ahead, &reading->figures};
-  if (reading->memory) memory_ = {ahead, &*reading->memory};
-}
-
 const ProcessStats& Row::figures() const {
-  take_what_was_read_ahead();
   if (!figures_)
     figures_ = std::make_shared<ProcessStats>(platform::process_stats(pid).value_or(ProcessStats{}));
   return *figures_;
 }
 
 const ProcessMemory& Row::memory() const {
-  take_what_was_read_ahead();
   if (!memory_) memory_ = std::make_shared<ProcessMemory>(platform::process_memory(pid));
   return *memory_;
 }

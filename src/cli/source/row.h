@@ -9,7 +9,6 @@
 
 namespace fastpaths {
 
-class ReadAhead;
 struct Row;
 
 class QueryTexts {
@@ -44,7 +43,6 @@ struct Row {
 
   const Server* server;
   const QueryTexts* queries = nullptr;
-  std::shared_ptr<ReadAhead> ahead;  // which may have the kernel's figures already
   Timestamp now;
   int32_t pid = 0;
   std::optional<uint32_t> proc_number;  // by which its source finds it again
@@ -85,8 +83,6 @@ struct Row {
   std::string remark;
 
  private:
-  void take_what_was_read_ahead() const;
-
   mutable std::shared_ptr<const platform::ProcessStats> figures_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;
   mutable std::shared_ptr<const std::optional<std::string>> query_;

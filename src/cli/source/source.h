@@ -46,9 +46,6 @@ struct Crash {
 
 struct Wanted {
   bool postmaster = false;
-  // What every row is going to be asked for. Any row can be asked for more.
-  bool figures = false;
-  bool memory = false;
 };
 
 class Source : public QueryTexts, public BlockHistory {

@@ -12,7 +12,12 @@ namespace fastpaths {
 // The plain C++ code has its own names for these constants of the server.
 static_assert(kAccessShare == AccessShareLock && kRowExclusive == RowExclusiveLock);
 static_assert(kRowExclusive + 1 == ShareUpdateExclusiveLock);
-static_assert(kRelationLock == LOCKTAG_RELATION && kLockTypes > LOCKTAG_LAST_TYPE);
+static_assert(int{kRelationLock} == LOCKTAG_RELATION && int{kExtendLock} == LOCKTAG_RELATION_EXTEND);
+static_assert(int{kPageLock} == LOCKTAG_PAGE && int{kTupleLock} == LOCKTAG_TUPLE);
+static_assert(int{kTransactionLock} == LOCKTAG_TRANSACTION &&
+              int{kVirtualTransactionLock} == LOCKTAG_VIRTUALTRANSACTION);
+static_assert(int{kSpeculativeTokenLock} == LOCKTAG_SPECULATIVE_TOKEN && int{kObjectLock} == LOCKTAG_OBJECT);
+static_assert(int{kAdvisoryLock} == LOCKTAG_ADVISORY && int{kLockTypes} > LOCKTAG_LAST_TYPE);
 static_assert(kFirstUserRelation == FirstNormalObjectId);
 
 struct PostgresServer {
