@@ -161,6 +161,20 @@ constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MQ_RECEIVE;
 constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MQ_SEND;
 #endif
 
+// From 17 on, extensions register their own wait events, which get the ids 1, 2, 3 and so on within the
+// Extension class. This returns how many have been registered. It takes WaitEventCustomLock in shared mode.
+#if PG_VERSION_NUM >= 170000
+inline uint32 count_custom_wait_events() {
+  int count = 0;
+  char** names = GetWaitEventCustomNames(PG_WAIT_EXTENSION, &count);
+  for (int i = 0; i < count; ++i) pfree(names[i]);
+  pfree(static_cast<void*>(names));
+  return count;
+}
+#else
+inline uint32 count_custom_wait_events() { return 0; }
+#endif
+
 // As in the title of a process that waits for a standby.
 #if PG_VERSION_NUM >= 190000
 constexpr const char* kWaitingForStandby = "waiting for %X/%08X";

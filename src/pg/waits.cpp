@@ -4,6 +4,20 @@
 namespace fastpaths {
 namespace {
 
+// pgstat_get_wait_event() raises an error for a custom wait event that has not been registered, and that
+// would end the collector. Such an event is named "Extension" instead, as every custom event is before
+// PostgreSQL 17.
+const char* wait_event_name(uint32 wait_event_info) {
+  constexpr uint32 kClassMask = 0xFF000000;
+  static uint32 registered_count;
+  if ((wait_event_info & kClassMask) == PG_WAIT_EXTENSION) {
+    const uint32 event_id = wait_event_info & ~kClassMask;
+    if (event_id > registered_count) registered_count = count_custom_wait_events();
+    if (event_id > registered_count) return "Extension";
+  }
+  return pgstat_get_wait_event(wait_event_info);
+}
+
 Wait read_own_wait(const Board& board, uint32_t proc_number) {
   volatile PGPROC* proc = &ProcGlobal->allProcs[proc_number];
   Wait wait{};
@@ -15,7 +29,7 @@ Wait read_own_wait(const Board& board, uint32_t proc_number) {
   const uint32 event = proc->wait_event_info;
   if (event != 0) {
     wait.event_type.assign(pgstat_get_wait_event_type(event));
-    wait.event.assign(pgstat_get_wait_event(event));
+    wait.event.assign(wait_event_name(event));
   }
   if (proc->waitLock != nullptr) {
     wait.kind = kLockWait;
