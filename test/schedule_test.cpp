@@ -1,5 +1,5 @@
 // The collector's clock.
-#include "extension/schedule.h"
+#include "extension/collector_timing.h"
 
 #include <gtest/gtest.h>
 

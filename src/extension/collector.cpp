@@ -6,7 +6,7 @@
 #include "extension/clock_watch.h"
 #include "extension/core/task.h"
 #include "extension/core/workers.h"
-#include "extension/schedule.h"
+#include "extension/collector_timing.h"
 #include "pg/containers.h"
 
 namespace fastpaths {
