@@ -2,8 +2,8 @@
 //
 // A board is megabytes long, so the input is a list of patches: an area, an offset into it, and eight bytes.
 #include "board/statistics.h"
-#include "cli/history/moment.h"
-#include "cli/history/top.h"
+#include "cli/history/at_report.h"
+#include "cli/history/top_report.h"
 #include "cli/reports/report.h"
 #include "cli/source/crashed_board.h"
 #include "cli/source/live_board.h"

@@ -1,5 +1,5 @@
 // Times and durations as people write them.
-#include "cli/text/times.h"
+#include "cli/text/option_values.h"
 
 #include <gtest/gtest.h>
 

@@ -2,16 +2,16 @@
 #include <clocale>
 
 #include "cli/history/html_report.h"
-#include "cli/history/moment.h"
+#include "cli/history/at_report.h"
 #include "cli/history/normalize_recording.h"
 #include "cli/history/recorder.h"
-#include "cli/history/top.h"
-#include "cli/options.h"
+#include "cli/history/top_report.h"
+#include "cli/command_line.h"
 #include "cli/reports/caveats.h"
 #include "cli/screen/watch.h"
 #include "cli/source/discovery.h"
 #include "cli/text/failure.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "platform/tool.h"
 
 namespace fastpaths {

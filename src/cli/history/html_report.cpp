@@ -11,13 +11,13 @@
 #include <random>
 
 #include "cli/history/history_advice.h"
-#include "cli/history/moment.h"
-#include "cli/history/top.h"
-#include "cli/history/window.h"
+#include "cli/history/at_report.h"
+#include "cli/history/top_report.h"
+#include "cli/history/requested_time.h"
 #include "cli/reports/json.h"
-#include "cli/source/database.h"
+#include "cli/source/recording_database.h"
 #include "cli/text/failure.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "platform/tool.h"
 
 namespace fastpaths {

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "cli/history/recording_lock.h"
-#include "cli/source/database.h"
+#include "cli/source/recording_database.h"
 #include "cli/text/failure.h"
-#include "cli/text/statements.h"
+#include "cli/text/statement_text.h"
 #include "history/normalize.h"
 #include "platform/tool.h"
 

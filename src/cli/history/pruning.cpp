@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/source/recording.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 namespace {

@@ -4,7 +4,7 @@
 // runs in the order in which they were recorded, and the time between two runs does not count.
 #pragma once
 
-#include "cli/source/database.h"
+#include "cli/source/recording_database.h"
 
 namespace fastpaths {
 

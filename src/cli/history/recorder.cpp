@@ -7,8 +7,8 @@
 #include "cli/history/recording_writer.h"
 #include "cli/source/board_file.h"
 #include "cli/source/discovery.h"
-#include "cli/text/terminal.h"
-#include "cli/text/times.h"
+#include "cli/text/output.h"
+#include "cli/text/option_values.h"
 #include "platform/tool.h"
 
 namespace fastpaths {

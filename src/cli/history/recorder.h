@@ -1,7 +1,7 @@
 // pg_fastps --record: follows a server through its stops, crashes and starts, and records its past.
 #pragma once
 
-#include "cli/reports/request.h"
+#include "cli/reports/options.h"
 
 namespace fastpaths {
 

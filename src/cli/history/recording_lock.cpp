@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "cli/source/database.h"
+#include "cli/source/recording_database.h"
 #include "cli/text/failure.h"
 #include "platform/tool.h"
 

@@ -10,7 +10,7 @@
 
 #include "cli/source/recording.h"
 #include "cli/text/failure.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "platform/tool.h"
 
 namespace fastpaths {

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "cli/ps/kernel_figures.h"
+#include "cli/ps/kernel_stats.h"
 #include "cli/text/clock.h"
 #include "cli/text/encoding.h"
 #include "cli/text/failure.h"

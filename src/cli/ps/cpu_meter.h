@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "cli/source/row.h"
+#include "cli/source/process_row.h"
 
 namespace fastpaths {
 

@@ -1,8 +1,8 @@
 // See table.h.
 #include "cli/ps/table.h"
 
-#include "cli/ps/kernel_figures.h"
-#include "cli/text/terminal.h"
+#include "cli/ps/kernel_stats.h"
+#include "cli/text/output.h"
 #include "cli/text/words.h"
 
 namespace fastpaths {

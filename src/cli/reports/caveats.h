@@ -1,7 +1,7 @@
 // What a reader must be told about a listing that is less than whole or fresh. Each is empty if all is well.
 #pragma once
 
-#include "cli/source/row.h"
+#include "cli/source/process_row.h"
 
 namespace fastpaths {
 

@@ -6,8 +6,8 @@
 #include <boost/locale/encoding_utf.hpp>
 
 #include "cli/reports/json.h"
-#include "cli/source/states.h"
-#include "cli/text/terminal.h"
+#include "cli/source/reported_states.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 namespace {

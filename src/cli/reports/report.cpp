@@ -9,7 +9,7 @@
 #include "cli/reports/metrics.h"
 #include "cli/reports/title_history.h"
 #include "cli/text/clock.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/ps/cpu_meter.h"
-#include "cli/reports/request.h"
+#include "cli/reports/options.h"
 #include "cli/source/source.h"
 
 namespace fastpaths {

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "cli/ps/kernel_figures.h"
+#include "cli/ps/kernel_stats.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {

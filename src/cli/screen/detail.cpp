@@ -7,7 +7,7 @@
 #include <sstream>
 
 #include "cli/reports/title_history.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "cli/text/words.h"
 
 namespace fastpaths {

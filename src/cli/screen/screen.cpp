@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "cli/screen/detail.h"
-#include "cli/source/states.h"
+#include "cli/source/reported_states.h"
 #include "cli/text/failure.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "platform/tool.h"
 
 #define NCURSES_NOMACROS  // they have names such as move and erase

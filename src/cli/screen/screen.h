@@ -3,7 +3,7 @@
 
 #include "cli/ps/cpu_meter.h"
 #include "cli/ps/listing.h"
-#include "cli/screen/summary.h"
+#include "cli/screen/screen_text.h"
 
 namespace fastpaths {
 

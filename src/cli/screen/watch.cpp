@@ -5,7 +5,7 @@
 
 #include "cli/reports/report.h"
 #include "cli/screen/screen.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "platform/tool.h"
 
 namespace fastpaths {

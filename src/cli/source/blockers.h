@@ -1,7 +1,7 @@
 // Who is held up by whom, from a board into rows.
 #pragma once
 
-#include "cli/source/row.h"
+#include "cli/source/process_row.h"
 #include "titles/processes.h"
 
 namespace fastpaths {

@@ -6,7 +6,7 @@
 #include "board/statistics.h"
 #include "cli/source/blockers.h"
 #include "cli/text/encoding.h"
-#include "cli/text/statements.h"
+#include "cli/text/statement_text.h"
 #include "platform/tool.h"
 
 namespace fastpaths {

@@ -9,7 +9,7 @@
 #include "cli/source/missing_board.h"
 #include "cli/source/recording.h"
 #include "cli/source/saved_history_source.h"
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 namespace {

@@ -1,7 +1,7 @@
 // Applies --no-query-text to whatever a source of the past has read, so that no report can forget to.
 #include "cli/source/history_source.h"
 
-#include "cli/text/statements.h"
+#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "cli/text/failure.h"
-#include "cli/text/statements.h"
+#include "cli/text/statement_text.h"
 #include "history/normalize.h"
 
 namespace fastpaths {

@@ -1,7 +1,7 @@
 // A recording, which has the past of a server and nothing else.
 #pragma once
 
-#include "cli/source/database.h"
+#include "cli/source/recording_database.h"
 #include "cli/source/history_source.h"
 
 namespace fastpaths {

@@ -4,7 +4,7 @@
 #include "board/histogram.h"
 #include "board/lock_table.h"
 #include "cli/source/block_history.h"
-#include "cli/source/row.h"
+#include "cli/source/process_row.h"
 
 namespace fastpaths {
 

@@ -1,5 +1,5 @@
 // See terminal.h.
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 
 #include <algorithm>
 #include <cstring>

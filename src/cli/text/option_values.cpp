@@ -1,6 +1,6 @@
 // Implements times.h. A time is read from left to right: the day, the time of day, the zone, and then the
 // rest of a log line, which must not look like more of the time.
-#include "cli/text/times.h"
+#include "cli/text/option_values.h"
 
 #include <date/date.h>
 #include <fmt/core.h>

@@ -1,5 +1,5 @@
 // Implements database.h: the schema of each format, how a file is opened, and a thin wrapper of SQLite.
-#include "cli/source/database.h"
+#include "cli/source/recording_database.h"
 
 #include <sqlite3.h>
 

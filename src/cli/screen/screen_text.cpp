@@ -1,12 +1,12 @@
 // See summary.h.
-#include "cli/screen/summary.h"
+#include "cli/screen/screen_text.h"
 
 #include <fmt/core.h>
 
 #include <map>
 
 #include "cli/reports/caveats.h"
-#include "cli/source/states.h"
+#include "cli/source/reported_states.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {

@@ -1,5 +1,5 @@
 // Implements statements.h on top of the normalizer that the server uses.
-#include "cli/text/statements.h"
+#include "cli/text/statement_text.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,5 @@
 // See row.h.
-#include "cli/source/row.h"
+#include "cli/source/process_row.h"
 
 namespace fastpaths {
 

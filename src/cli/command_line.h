@@ -1,7 +1,7 @@
 // The options that pg_fastps takes, and its help.
 #pragma once
 
-#include "cli/reports/request.h"
+#include "cli/reports/options.h"
 
 namespace fastpaths {
 

@@ -1,5 +1,5 @@
 // See options.h.
-#include "cli/options.h"
+#include "cli/command_line.h"
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <sstream>
 
-#include "cli/ps/grammar.h"
-#include "cli/text/terminal.h"
+#include "cli/ps/ps_arguments.h"
+#include "cli/text/output.h"
 #include "cli/text/words.h"
 
 namespace fastpaths {

@@ -1,5 +1,5 @@
 // See kernel_figures.h.
-#include "cli/ps/kernel_figures.h"
+#include "cli/ps/kernel_stats.h"
 
 #include <map>
 #include <utility>

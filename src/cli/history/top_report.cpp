@@ -1,15 +1,15 @@
 // See top.h.
-#include "cli/history/top.h"
+#include "cli/history/top_report.h"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "cli/history/window.h"
+#include "cli/history/requested_time.h"
 #include "cli/reports/json.h"
 #include "cli/text/encoding.h"
-#include "cli/text/statements.h"
+#include "cli/text/statement_text.h"
 #include "cli/text/words.h"
 
 namespace fastpaths {

@@ -1,7 +1,7 @@
 // Processes by what they are doing.
 #pragma once
 
-#include "cli/source/row.h"
+#include "cli/source/process_row.h"
 
 namespace fastpaths {
 

@@ -1,5 +1,5 @@
 // See request.h.
-#include "cli/reports/request.h"
+#include "cli/reports/options.h"
 
 #include "cli/text/failure.h"
 

@@ -1,11 +1,11 @@
 // See grammar.h.
-#include "cli/ps/grammar.h"
+#include "cli/ps/ps_arguments.h"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "cli/text/terminal.h"
+#include "cli/text/output.h"
 #include "cli/text/words.h"
 
 namespace fastpaths {

@@ -1,9 +1,9 @@
 // See moment.h.
-#include "cli/history/moment.h"
+#include "cli/history/at_report.h"
 
 #include <map>
 
-#include "cli/history/window.h"
+#include "cli/history/requested_time.h"
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/json.h"
 

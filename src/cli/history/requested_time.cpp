@@ -1,9 +1,9 @@
 // See window.h.
-#include "cli/history/window.h"
+#include "cli/history/requested_time.h"
 
 #include "cli/text/clock.h"
 #include "cli/text/failure.h"
-#include "cli/text/times.h"
+#include "cli/text/option_values.h"
 
 namespace fastpaths {
 namespace {
