@@ -1,114 +1,362 @@
-# The past in SQL: against the counters, a known workload and pg_wait_sampling; and through a crash.
+# Tests the activity history as pg_fast_timeline(), pg_fast_samples() and pg_fast_episodes() show it. The history is
+# compared with a known workload, with pg_wait_sampling and with the counters, and it has to survive a crash.
+#
+# No expected value assumes that a step is quick. A statement runs until the test cancels it, and the times in the
+# history are compared with times that the server's clock showed before and after each step.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $has_peer = -e pg_config('pkglibdir') . '/pg_wait_sampling.so';
-my $node = start_node('past', @SIXTEEN_SLOTS, 'restart_after_crash = on',
-	$has_peer ? "shared_preload_libraries = 'pg_fastpaths, pg_wait_sampling'" : ());
+my $has_wait_sampling = -e pg_config('pkglibdir') . '/pg_wait_sampling.so';
+my @settings = (@SIXTEEN_SLOTS, 'restart_after_crash = on');
+push @settings, "shared_preload_libraries = 'pg_fastpaths, pg_wait_sampling'" if $has_wait_sampling;
+my $node = start_node('history', @settings);
 set_up_cases($node, 'one_group');
 my $monitor = session($node, application_name => 'monitor');
 $monitor->query('CREATE ROLE ann LOGIN; CREATE ROLE bob LOGIN; CREATE TABLE orders (); GRANT ALL ON orders TO PUBLIC');
-$monitor->query('CREATE EXTENSION pg_wait_sampling') if $has_peer;
+$monitor->query('CREATE EXTENSION pg_wait_sampling') if $has_wait_sampling;
 
-# Three sleepers, of which one then holds up a reader; and a session that overflows.
+# Returns the server's time, in seconds since 1970.
+sub server_time
+{
+	return $monitor->query('SELECT extract(epoch FROM clock_timestamp())');
+}
+
+# Returns a time that is earlier than any time which the collector can give to the test's next step. The collector
+# reads the clock at the start of a cycle, so this has to wait for another cycle.
+sub time_before_next_step
+{
+	my $time = server_time();
+	wait_for_collector_round($monitor);
+	return $time;
+}
+
+# Checks that a time, in seconds since 1970, lies between two others.
+sub time_is_between
+{
+	my ($time, $earliest, $latest, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $is_between = $time ne 'NULL' && $earliest <= $time && $time <= $latest;
+	return ok($is_between, $name) || diag("$time is not between $earliest and $latest");
+}
+
+# Waits until the timeline has this many rows that begin after a time. Returns the start and the end of all such rows.
+sub wait_for_whole_seconds
+{
+	my ($count, $after) = @_;
+	my $later_rows = "FROM pg_fast_timeline() WHERE at > to_timestamp($after)";
+	wait_for($monitor, "SELECT count(*) >= $count $later_rows");
+	my $bounds = $monitor->query("SELECT extract(epoch FROM min(at)), extract(epoch FROM max(at)) + 1 $later_rows");
+	return split /\|/, $bounds;
+}
+
+# Returns how many samples pg_wait_sampling has of lock waits and of sleeps, by wait event.
+sub wait_sampling_counts
+{
+	my $rows = $monitor->query(<<'SQL');
+SELECT event, sum(count) FROM pg_wait_sampling_profile WHERE event IN ('relation', 'PgSleep') GROUP BY event
+SQL
+	my %counts = (relation => 0, PgSleep => 0, split /[|\n]/, $rows);
+	return \%counts;
+}
+
+# Returns the value of the first metric in the output of --metrics whose name and labels match a pattern.
+sub metric_value
+{
+	my ($metrics, $pattern) = @_;
+	my ($value) = $metrics =~ /^pg_fastpaths_$pattern.* (\S+)$/m;
+	return $value;
+}
+
+# ---- A known workload ----
+
+# Three sessions sleep. The first sleeper has locked a table, and so blocks a reader. The savepoint lets that sleeper
+# keep its lock when its statement is canceled.
 my @sleepers = map { session($node, user => 'ann', application_name => 'sleeper') } 1 .. 3;
+my $blocker = $sleepers[0];
 my $reader = session($node, user => 'bob', application_name => 'reader');
-$sleepers[0]->query('BEGIN; LOCK orders');
-$_->start('SELECT pg_sleep(4) AS secret') for @sleepers;
+my $blocker_pid = $blocker->pid;
+my $reader_pid = $reader->pid;
+$blocker->query('BEGIN; LOCK orders; SAVEPOINT before_sleep');
+my $before_start = time_before_next_step();
+$_->start('SELECT pg_sleep(1000) AS secret') for @sleepers;
 $reader->start('SELECT 1 FROM orders');
+wait_for($monitor, "SELECT count(*) = 3 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+wait_for_lock($monitor, $reader_pid);
+wait_for_collector_round($monitor);
+my $after_start = server_time();
+my $peer_counts_at_start = $has_wait_sampling ? wait_sampling_counts() : undef;
+
+# These sessions overflow, so that the timeline has overflows to count.
 run_case(session($node), 'one_group') for 1 .. 5;
-my $open = 'SELECT ended, activity, query, wait_event, waits_for, held_up_by FROM pg_fast_episodes() WHERE pid = ' . $reader->pid;
-eventually_is(sub { $monitor->query($open) }, 'NULL|SELECT|SELECT $1 FROM orders|relation|AccessShareLock on orders|{' . $sleepers[0]->pid . '}', 'a wait is an episode while it lasts');
-my $waited_from = $monitor->query('SELECT since FROM pg_fast_waits');
-$_->finish for @sleepers;
-wait_for($monitor, "SELECT count(*) = 1 FROM pg_fast_episodes() WHERE activity = 'idle in transaction' AND now() - began > '1 s'");
-$sleepers[0]->query('COMMIT');
+
+my $open_wait = <<"SQL";
+SELECT ended, activity, query, wait_event, waits_for, held_up_by
+FROM pg_fast_episodes(now()) WHERE pid = $reader_pid
+SQL
+eventually_is(
+	sub { $monitor->query($open_wait) },
+	"NULL|SELECT|SELECT \$1 FROM orders|relation|AccessShareLock on orders|{$blocker_pid}",
+	'a lock wait is an episode while the wait lasts');
+my $wait_start = $monitor->query('SELECT extract(epoch FROM since) FROM pg_fast_waits');
+
+# All four sessions wait from the start to the end of each of these seconds.
+my ($steady_since, $steady_until) = wait_for_whole_seconds(3, $after_start);
+my $steady_window = "to_timestamp($steady_since), to_timestamp($steady_until)";
+my $peer_counts_at_end = $has_wait_sampling ? wait_sampling_counts() : undef;
+
+my $before_cancel = time_before_next_step();
+$monitor->query("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE application_name = 'sleeper'");
+$_->outcome for @sleepers;
+my $after_cancel = server_time();
+
+# The blocker stays idle in its transaction until that is an episode too.
+$blocker->query('ROLLBACK TO before_sleep');
+wait_for($monitor, <<"SQL");
+SELECT count(*) = 1 FROM pg_fast_episodes(now())
+WHERE pid = $blocker_pid AND activity = 'idle in transaction' AND now() - began > '1 s'
+SQL
+my $before_commit = time_before_next_step();
+$blocker->query('COMMIT');
 $reader->finish;
 wait_for_history_of_now($monitor);
 
-my $sleeps = "pg_fast_samples() WHERE application_name = 'sleeper' AND wait_event = 'PgSleep'";
-is($monitor->query("SELECT abs(sum(backend_ms) / 12000 - 1) < 0.05, min(query), count(DISTINCT query_id), min(backend_type), min(userid::regrole::text) FROM $sleeps"),
-	"t|SELECT pg_sleep(\$1) AS secret|1|client backend|ann", 'sampled time is that of a known workload');
+# ---- The samples of that workload ----
+
+my $is_sleep = "application_name = 'sleeper' AND wait_event = 'PgSleep'";
+my $steady_seconds = $monitor->query("SELECT sum(seconds) FROM pg_fast_timeline($steady_window)");
+my $steady_sleep_ms = $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($steady_window) WHERE $is_sleep");
+cmp_ok(abs($steady_sleep_ms / (3000 * $steady_seconds) - 1),
+	'<', 0.05, 'three sleeping sessions are sampled for three seconds in each second');
+is($monitor->query(<<"SQL"), 0, 'no sleep is sampled in a second in which no session slept');
+SELECT count(*) FROM pg_fast_samples()
+WHERE $is_sleep AND extract(epoch FROM at) NOT BETWEEN floor($before_start) AND $after_cancel
+SQL
+is( $monitor->query("SELECT min(query), min(backend_type), min(userid::regrole::text) FROM pg_fast_samples() "
+		  . "WHERE $is_sleep"),
+	'SELECT pg_sleep($1) AS secret|client backend|ann',
+	'the samples of the sleeps say who ran which statement');
+is($monitor->query("SELECT count(DISTINCT query_id) FROM pg_fast_samples() WHERE $is_sleep"),
+	1, 'the samples of one statement have one query id');
+
 SKIP:
 {
-	skip 'this needs pg_wait_sampling', 1 unless $has_peer;
-	# It samples every 10 ms or a little less often, so shares are compared.
-	is($monitor->query(<<'SQL'), 't', "... and divides as pg_wait_sampling's profile does");
-SELECT abs((SELECT sum(count) FILTER (WHERE event = 'relation') / sum(count) FILTER (WHERE event = 'PgSleep') FROM pg_wait_sampling_profile)
-  / (SELECT sum(backend_ms) FILTER (WHERE wait_event = 'relation') / sum(backend_ms) FILTER (WHERE wait_event = 'PgSleep') FROM pg_fast_samples()) - 1) < 0.1
-SQL
+	skip 'this needs pg_wait_sampling', 1 unless $has_wait_sampling;
+
+	# pg_wait_sampling samples every 10 ms or less often, so ratios are compared. Both ratios are from a time in
+	# which no session changed its wait, so it does not matter when either sampler got to run.
+	my $peer_lock_samples = $peer_counts_at_end->{relation} - $peer_counts_at_start->{relation};
+	my $peer_sleep_samples = $peer_counts_at_end->{PgSleep} - $peer_counts_at_start->{PgSleep};
+	my $peer_ratio = $peer_lock_samples / $peer_sleep_samples;
+	my $steady_lock_ms =
+	  $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($steady_window) WHERE wait_event = 'relation'");
+	my $our_ratio = $steady_lock_ms / $steady_sleep_ms;
+	cmp_ok(abs($peer_ratio / $our_ratio - 1),
+		'<', 0.1, "the ratio of lock waits to sleeps is that of pg_wait_sampling's profile");
 }
-is($monitor->query("SELECT DISTINCT query_id, query FROM pg_fast_samples() WHERE application_name = 'reader' AND wait_event = 'relation'"),
-	'NULL|SELECT $1 FROM orders', 'a statement that waits before it has an id has its text');
-is($monitor->query("SELECT count(*), bool_and(ended - began BETWEEN '4 s' AND '5 s'), min(query) FROM pg_fast_episodes() WHERE wait_event = 'PgSleep'"),
-	"3|t|SELECT pg_sleep(\$1) AS secret", 'each long statement is one episode');
-is($monitor->query("SELECT count(*), bool_and(ended IS NOT NULL AND abs(extract(epoch FROM began - '$waited_from')) < 0.5) FROM pg_fast_episodes() WHERE pid = " . $reader->pid),
-	'1|t', '... and so is the wait, which has ended');
-is($monitor->query("SELECT max(waiting) >= 4, max(idle_in_transaction) > 0, min(seconds), count(*) = count(DISTINCT at) FROM pg_fast_timeline()"), 't|t|1|t', 'the timeline has the states');
-is($monitor->query("SELECT max(abs((running + waiting) * 1000 - ms)) < 10 FROM pg_fast_timeline() JOIN (SELECT at, sum(backend_ms) ms FROM pg_fast_samples() GROUP BY 1) s USING (at)"),
-	't', '... which add up to the samples');
 
-# These go from idle to busy and back many times while the collector makes one round.
-append_to_file(my $script = $node->basedir . '/short.sql', "SELECT count(*) FROM generate_series(1, 100);\n");
-my $short = IPC::Run::start([ qw(pgbench --no-vacuum --client=8 --jobs=2 --time=3600), "--file=$script", $node->connstr('postgres') . ' application_name=pgbench' ], '>&', '/dev/null');
-my $of_short = "FROM pg_fast_samples() WHERE application_name = 'pgbench'";
-wait_for($monitor, "SELECT sum(backend_ms) > 10000 $of_short");
-my $mismatched = "SELECT count(*) FROM pg_fast_titles() WHERE activity = 'SELECT' AND wait_event = 'ClientRead'";
-is(scalar(grep { $monitor->query($mismatched) } 1 .. 500), 0, 'a listing has no statement with the wait before it');
-$short->kill_kill;
-is($monitor->query("SELECT sum(backend_ms) $of_short AND wait_event = 'ClientRead'"), 'NULL', '... nor has the past');
+is($monitor->query(<<'SQL'), 'NULL|SELECT $1 FROM orders', 'a statement that waits before it has an id has its text');
+SELECT DISTINCT query_id, query FROM pg_fast_samples() WHERE application_name = 'reader' AND wait_event = 'relation'
+SQL
 
+# ---- The episodes of that workload ----
+
+my $sleep_episodes = "FROM pg_fast_episodes() WHERE wait_event = 'PgSleep'";
+is($monitor->query("SELECT count(*) $sleep_episodes"), 3, 'each long statement is one episode');
+is($monitor->query("SELECT DISTINCT query $sleep_episodes"),
+	'SELECT pg_sleep($1) AS secret', 'the episode of a long statement has its text');
+for my $number (1 .. @sleepers)
+{
+	my $episode = "$sleep_episodes AND pid = " . $sleepers[ $number - 1 ]->pid;
+	time_is_between($monitor->query("SELECT extract(epoch FROM min(began)) $episode"),
+		$before_start, $after_start, "the episode of sleeper $number begins when its statement began");
+	time_is_between($monitor->query("SELECT extract(epoch FROM max(ended)) $episode"),
+		$before_cancel, $after_cancel, "the episode of sleeper $number ends when its statement ended");
+}
+
+# The episode of a wait includes the start of its statement, unless the statement ran for a second before the wait.
+my $wait_episodes =
+  "FROM pg_fast_episodes(to_timestamp($after_start), to_timestamp($before_commit)) WHERE pid = $reader_pid";
+is($monitor->query("SELECT count(*) $wait_episodes"), 1, 'a long lock wait is one episode');
+is($monitor->query("SELECT bool_and(ended IS NOT NULL) $wait_episodes"),
+	't', 'the episode of a lock wait has ended once the lock is granted');
+time_is_between($monitor->query("SELECT extract(epoch FROM min(began)) $wait_episodes"),
+	$before_start, $wait_start, 'the episode of a lock wait begins between the start of its statement and the wait');
+
+# ---- The timeline of that workload ----
+
+cmp_ok($monitor->query('SELECT max(waiting) FROM pg_fast_timeline()'),
+	'>=', 4, 'the timeline counts the sessions that have a wait event');
+cmp_ok($monitor->query('SELECT max(idle_in_transaction) FROM pg_fast_timeline()'),
+	'>', 0, 'the timeline counts a session that is idle in a transaction');
+is($monitor->query('SELECT min(seconds) FROM pg_fast_timeline()'), 1, 'the timeline has rows of one second');
+is($monitor->query('SELECT count(*) = count(DISTINCT at) FROM pg_fast_timeline()'),
+	't', 'the timeline has no second twice');
+is($monitor->query(<<'SQL'), 't', "the timeline's active processes add up to the samples of each second");
+SELECT max(abs((running + waiting) * 1000 - sampled_ms)) < 10
+FROM pg_fast_timeline() JOIN (SELECT at, sum(backend_ms) AS sampled_ms FROM pg_fast_samples() GROUP BY at) sums
+  USING (at)
+SQL
+
+# ---- Parts of a second ----
+
+# A statement of one and a half seconds fills some second only in part. Its sampled time is accurate only if the
+# collector ran evenly, so the statement is repeated if necessary. A history that counted whole seconds would be
+# wrong by half a second each time.
+sub sampling_error_of_one_sleep_ms
+{
+	my $before_sleep = time_before_next_step();
+	my $slept_ms = $sleepers[1]->query(
+		'SELECT extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000 FROM pg_sleep(1.5)');
+	wait_for_history_of_now($monitor);
+	my $sampled_ms = $monitor->query(
+		"SELECT coalesce(sum(backend_ms), 0) FROM pg_fast_samples(to_timestamp($before_sleep)) WHERE $is_sleep");
+	note "slept for $slept_ms ms, sampled for $sampled_ms ms";
+	return abs($sampled_ms - $slept_ms);
+}
+eventually_ok(sub { sampling_error_of_one_sleep_ms() < 200 },
+	'the sampled time of a statement is the duration that the server measured');
+
+# ---- Short statements ----
+
+# These clients go from idle to busy and back many times during one collector cycle. The wait for the client, which
+# comes before each statement, must never be attributed to the statement.
+my $script = $node->basedir . '/short.sql';
+append_to_file($script, "SELECT count(*) FROM generate_series(1, 100);\n");
+my @pgbench_command = (
+	qw(pgbench --no-vacuum --client=8 --jobs=2 --time=3600),
+	"--file=$script", $node->connstr('postgres') . ' application_name=pgbench');
+my $pgbench = IPC::Run::start(\@pgbench_command, '>&', '/dev/null');
+my $pgbench_samples = "FROM pg_fast_samples() WHERE application_name = 'pgbench'";
+wait_for($monitor, "SELECT sum(backend_ms) > 10000 $pgbench_samples");
+my $mismatches = 0;
+for (1 .. 500)
+{
+	$mismatches +=
+	  $monitor->query("SELECT count(*) FROM pg_fast_titles() WHERE activity = 'SELECT' AND wait_event = 'ClientRead'");
+}
+is($mismatches, 0, 'pg_fast_titles() never shows a statement with the wait that came before the statement');
+$pgbench->kill_kill;
+is($monitor->query("SELECT sum(backend_ms) $pgbench_samples AND wait_event = 'ClientRead'"),
+	'NULL', 'no sample has a statement with the wait that came before the statement');
+
+# ---- Workers that have exited ----
+
+# The blocker finder ran during the lock wait. A process that has exited has no wait event, so it could be mistaken
+# for a running process. The live auxiliary processes are left out, because they do run now and then.
 wait_for_exiting_processes($node, $monitor);
-wait_for_history_of_now($monitor) for 1 .. 2;
-cmp_ok($monitor->query("SELECT coalesce(sum(backend_ms), 0) FROM pg_fast_samples() WHERE backend_type <> 'client backend' AND wait_event IS NULL AND at > now() - interval '4 s'"),
-	'<', 300, 'a worker that has exited is not at work');
+my ($since_exit) = wait_for_whole_seconds(2, server_time());
+is($monitor->query(<<"SQL"), '', 'a worker that has exited is not sampled as running');
+SELECT at, backend_type, backend_ms FROM pg_fast_samples(to_timestamp($since_exit))
+WHERE wait_event IS NULL AND backend_type NOT IN (SELECT backend_type FROM pg_stat_activity)
+SQL
 
-sub metrics { my $text = fastps($node, '--metrics'); return map { ($text =~ /^pg_fastpaths_$_.* (\S+)$/m)[0] } @_; }
-my @counted = metrics(qw(transactions_total lock_requests_total lock_overflows_total connects_total exit_duration_seconds_count));
-my $until = time + 1;    # the monitor is silent until then
-wait_until('those seconds are written', sub { my (undef, undef, $status) = fastps($node, '--top', '--since', utc_timestamp($until)); $status != 2 });
-is($monitor->query("SELECT sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits) FROM pg_fast_timeline(NULL, to_timestamp($until + 1))"),
-	join('|', @counted), "the timeline's sums equal the counters");
-cmp_ok($counted[2], '>', 0, '... overflows included');
-cmp_ok(abs((metrics('sampled_seconds_total.*"Timeout"'))[0] / 12 - 1), '<', 0.05, 'the metrics have the sampled time');
+# ---- The timeline and the metrics ----
 
-# On a slow machine this finds a sample of itself, so its pattern must not match its text.
-my $others = "SELECT (SELECT string_agg(s::text, ',') FROM pg_fast_samples() s WHERE userid <> 'bob'::regrole OR query ~ 's[e]cret'), (SELECT string_agg(usename, ',') FROM pg_fast_episodes()), (SELECT count(*) > 0 FROM pg_fast_timeline())";
-is(query($node, $others, user => 'bob'), 'NULL|bob|t', 'an ordinary role sees only its own samples and episodes');
-is($monitor->query("SELECT count(*) FROM pg_fast_episodes(now()) UNION ALL SELECT count(*) FROM pg_fast_samples('-infinity', '2001-01-01')"), "0\n0", 'a window leaves out the rest');
-like($monitor->error_of("SELECT pg_fast_timeline(now(), now() - interval '1 s')"), qr/earlier than/, '... and must not be upside down');
+# No session runs a statement between the reading of the metrics and the end of the second $quiet_second, so the
+# timeline up to there has to hold exactly what the metrics counted.
+my $metrics = fastps($node, '--metrics');
+my $quiet_second = time + 1;
+wait_until(
+	'the quiet second is in the history',
+	sub {
+		my (undef, undef, $status) = fastps($node, '--top', '--since', utc_timestamp($quiet_second));
+		return $status != 2;
+	});
+my $counted_window = "NULL, to_timestamp($quiet_second + 1)";
+my %metric_of_column = (
+	transactions => 'transactions_total',
+	requests => 'lock_requests_total',
+	overflows => 'lock_overflows_total',
+	connects => 'connects_total',
+	exits => 'exit_duration_seconds_count');
+for my $column (sort keys %metric_of_column)
+{
+	is( $monitor->query("SELECT sum($column) FROM pg_fast_timeline($counted_window)"),
+		metric_value($metrics, $metric_of_column{$column}),
+		"the timeline's sum of $column equals the counter");
+}
+cmp_ok(metric_value($metrics, 'lock_overflows_total'), '>', 0, 'the workload had overflows');
+my $timeout_ms =
+  $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($counted_window) WHERE wait_event_type = 'Timeout'");
+cmp_ok(abs(metric_value($metrics, 'sampled_seconds_total.*"Timeout"') * 1000 / $timeout_ms - 1),
+	'<', 0.05, 'the metrics have the sampled time of the sleeps');
 
-my $all = "SELECT md5(string_agg(r, '' ORDER BY r)) FROM (SELECT t::text FROM pg_fast_timeline(NULL, to_timestamp($until)) t UNION ALL SELECT s::text FROM pg_fast_samples(NULL, to_timestamp($until)) s"
-  . " UNION ALL SELECT e::text FROM pg_fast_episodes(NULL, to_timestamp($until)) e) rows (r)";
-my $before = $monitor->query($all);
+# ---- Privileges and windows ----
+
+# This session can find samples and episodes of its own statements, so the pattern must not match its own text.
+my $ordinary = session($node, user => 'bob');
+is($ordinary->query("SELECT * FROM pg_fast_samples() WHERE userid <> 'bob'::regrole OR query ~ 's[e]cret'"),
+	'', 'an ordinary role sees no sample of another role');
+is($ordinary->query('SELECT DISTINCT usename FROM pg_fast_episodes() WHERE usename IS NOT NULL'),
+	'bob', 'an ordinary role sees only its own episodes');
+cmp_ok($ordinary->query('SELECT count(*) FROM pg_fast_timeline()'), '>', 0, 'an ordinary role sees the timeline');
+$ordinary->close;
+
+# On a slow machine, one of the test's own statements can be an open episode for a moment.
+eventually_is(sub { $monitor->query('SELECT count(*) FROM pg_fast_episodes(now())') },
+	0, 'a window leaves out the episodes that ended before its start');
+is($monitor->query("SELECT count(*) FROM pg_fast_samples('-infinity', '2001-01-01')"),
+	0, 'a window leaves out the samples after its end');
+like(
+	$monitor->error_of("SELECT pg_fast_timeline(now(), now() - interval '1 s')"),
+	qr/earlier than/,
+	'a window that ends before its start is refused');
+
+# ---- A reset and a restart of the collector ----
+
+my $history_checksum = <<"SQL";
+SELECT md5(string_agg(line, '' ORDER BY line)) FROM (
+  SELECT timeline::text FROM pg_fast_timeline(NULL, to_timestamp($quiet_second)) timeline
+  UNION ALL SELECT sample::text FROM pg_fast_samples(NULL, to_timestamp($quiet_second)) sample
+  UNION ALL SELECT episode::text FROM pg_fast_episodes(NULL, to_timestamp($quiet_second)) episode) lines (line)
+SQL
+my $original_checksum = $monitor->query($history_checksum);
 $monitor->query('SELECT pg_fast_reset()');
-my $collector = collector_pid_of($monitor);
-kill 'TERM', $collector;
-wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info");
-is($monitor->query($all), $before, 'a reset and a new collector leave the past as it was');
+my $collector_pid = collector_pid_of($monitor);
+kill 'TERM', $collector_pid;
+wait_for($monitor, "SELECT collector_pid <> $collector_pid FROM pg_fast_info");
+is($monitor->query($history_checksum),
+	$original_checksum, 'the history is unchanged after pg_fast_reset() and a restart of the collector');
 
+# ---- A crash ----
+
+# While a statement runs, the collector is stopped for three seconds, which leaves a gap. Killing the collector then
+# makes the server restart.
 $reader->start('SELECT pg_sleep(1000) AS endless');
-wait_for($monitor, 'SELECT count(*) = 1 FROM pg_fast_episodes(now()) WHERE ended IS NULL');
-kill 'STOP', $collector = collector_pid_of($monitor);
-my $stopped = $monitor->query('SELECT now()');
-wait_for($monitor, "SELECT now() > '$stopped'::timestamptz + '3 s'");
-kill 'KILL', $collector;
+my $endless_episode = "FROM pg_fast_episodes() WHERE query ~ 'e[n]dless' AND wait_event = 'PgSleep'";
+wait_for($monitor, "SELECT count(*) = 1 $endless_episode AND ended IS NULL");
+$collector_pid = collector_pid_of($monitor);
+kill 'STOP', $collector_pid;
+my $stopped_at = server_time();
+wait_for($monitor, "SELECT now() > to_timestamp($stopped_at + 3)");
+kill 'KILL', $collector_pid;
 wait_for_restart($node, 1);
 $monitor = session($node);
 wait_for_history_of_now($monitor);
-is($monitor->query($all), $before, 'it survives a crash');
-is($monitor->query("SELECT count(*) FROM pg_fast_timeline('$stopped'::timestamptz + '1 s', '$stopped'::timestamptz + '2 s')"), 0, '... with the gap as a gap');
-is($monitor->query("SELECT ended <= '$stopped'::timestamptz + '1 s' FROM pg_fast_episodes() WHERE query ~ 'e[n]dless'"), 't', '... and what was going on ends where we last saw it');
+is($monitor->query($history_checksum), $original_checksum, 'the history survives a crash');
+my $gap = "to_timestamp($stopped_at + 1), to_timestamp($stopped_at + 2)";
+is($monitor->query("SELECT count(*) FROM pg_fast_timeline($gap)"),
+	0, 'the timeline has no row for a time in which the collector was stopped');
+is($monitor->query("SELECT ended <= to_timestamp($stopped_at + 1) $endless_episode"),
+	't', 'an episode that was open at a crash ends where the collector last saw the process');
+
+# ---- Turning pg_fastpaths.track_query_text off ----
 
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
-ok(index(slurp_file($board), 'secret') >= 0, 'the board has statements of the past');
-set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
-ok(wait_until('they are wiped', sub { index(slurp_file($board), 'secret') < 0 }), '... until track_query_text is off');
-is($monitor->query('SELECT count(*) > 3, count(query) FROM pg_fast_episodes()'), 't|0', '... and the episodes stay');
+sub board_has_statement { return index(slurp_file($board), 'secret') >= 0; }
 
-is(crashes_in($node) =~ s/.*signal 9.*\n//r, '', 'nothing else has crashed');
+ok(board_has_statement(), 'the board has the statements of the history');
+set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
+eventually_ok(sub { !board_has_statement() }, 'turning track_query_text off wipes the statements from the board');
+cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_episodes()'),
+	'>', 3, 'turning track_query_text off keeps the episodes');
+is($monitor->query('SELECT count(query) FROM pg_fast_episodes()'),
+	0, 'with track_query_text off, no episode has a statement');
+
+my $other_crashes = crashes_in($node) =~ s/.*signal 9.*\n//r;
+is($other_crashes, '', 'no process has crashed except the collector that was killed');
 
 done_testing();

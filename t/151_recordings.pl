@@ -1,4 +1,6 @@
-# Asking pg_fastps about the past, of a live server, a crashed one and a recording; and keeping that recording whole.
+# Tests how pg_fastps answers questions about the activity history of a live server, a killed server and a recording.
+# The answers are compared with the SQL functions and with each other. It also tests that a recording stays intact
+# when the server or the recorder is killed, when the disk is full, and when old rows are pruned.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -12,167 +14,403 @@ $ENV{TZ} = 'UTC';
 
 my $node = start_node('recordings', 'restart_after_crash = on');
 my $monitor = session($node);
-my $file = $node->basedir . '/a recording?.db';
-sub in_recording { return sqlite($_[1] // $file, $_[0]); }
-sub recorded { return run_program('pg_fastps', '--from', $file, @_); }
-sub refuses { my ($name, $cause, @result) = @_; return like(join('|', @result), qr/\A\|pg_fastps: .*$cause.*\|2\z/s, $name); }
 
-my $errors = '';
-sub start_recorder { return IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--record', $file, @_ ], '2>', \$errors); }
-sub wait_for_recorder { my $now = time; return wait_until('it is recorded', sub { -s $file && (in_recording('SELECT max(at) FROM timeline') || 0) > $now }); }
+# The space and the question mark are special in the URIs that SQLite takes as file names.
+my $recording = $node->basedir . '/a recording?.db';
+my $recorder_errors = '';
+
+sub start_recorder
+{
+	return IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--record', $recording ], '2>', \$recorder_errors);
+}
+
+# Waits until the recording has a second that begins after this call.
+sub wait_for_recorder
+{
+	my $now = time;
+	return wait_until(
+		'the recorder has caught up',
+		sub {
+			return 0 unless -s $recording;
+			my $latest_second = sqlite($recording, 'SELECT max(at) FROM timeline') || 0;
+			return $latest_second > $now;
+		});
+}
+
+# Checks that pg_fastps has refused a request for a cause. The last three arguments are what run_program() returned.
+sub is_refused
+{
+	my ($request, $cause, $output, $error, $status) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	like($error, qr/\Apg_fastps: .*$cause/s, "the refusal of $request gives the cause");
+	is($output, '', "the refusal of $request prints no result");
+	is($status, 2, "the refusal of $request has the exit status 2");
+	return;
+}
+
+# Checks that pg_fastps has succeeded without a word. The last three arguments are what run_program() returned.
+sub succeeds_silently
+{
+	my ($request, $output, $error, $status) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is($status, 0, "$request succeeds");
+	is($output, '', "$request prints no result");
+	is($error, '', "$request prints no message");
+	return;
+}
+
+# Checks that a recording counts each second once.
+sub has_no_second_twice
+{
+	my ($file, $description) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $overlapping_rows = 'SELECT count(*) FROM timeline a JOIN timeline b ON b.at > a.at AND b.at < a.at + a.seconds';
+	is(sqlite($file, $overlapping_rows), 0, "no rows of the timeline overlap in $description");
+	my $difference = 'SELECT (SELECT sum(backend_ms) FROM samples) - (SELECT sum(backend_ms) FROM minutes)';
+	is(sqlite($file, $difference), 0, "the minutes add up to the samples in $description");
+	return;
+}
+
 my $recorder = start_recorder();
 
+# ---- Questions to a live server ----
+
+# A lock queue forms and dissolves. The questions are about that queue.
+my $before_queue = time;
 my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
-my ($p1, $p2, $p3) = map { $_->pid } $root, $alter, $reader;
-my $then = $monitor->query("SELECT now() - interval '0.2 s'");
+my ($root_pid, $alter_pid, $reader_pid) = map { $_->pid } $root, $alter, $reader;
+my $during_queue = $monitor->query("SELECT now() - interval '0.2 s'");
 wait_for_history_of_now($monitor);
 $root->query('COMMIT');
 $_->finish for $alter, $reader;
 wait_for_history_of_now($monitor);
-my $after = utc_timestamp(time);
+my $after_queue = utc_timestamp(time);
 
-like(scalar fastps($node, '--at', $then, '--blockers'), qr/\APID .*\n$p1 +report .* idle in transaction .*\n \\_ $p2 +migrate .* AccessExclusiveLock on orders +ALTER TABLE orders .*\n {5}\\_ $p3 +web .*\n\z/,
-	'--at --blockers has the tree of a queue that is gone');
-my $columns = $monitor->query("SELECT substr(pg_get_function_result('pg_fast_episodes'::regproc), 6)");
-my $json = fastps($node, '--at', $then, '--json');
-is($monitor->query("SELECT count(*) = 3 AND array_agg(j::text ORDER BY pid) = (SELECT array_agg(e::text ORDER BY pid) FROM pg_fast_episodes('$then', '$then'::timestamptz + '1 us') e) FROM json_to_recordset(\$j\$$json\$j\$) j $columns"),
-	't', '--at --json has the rows of pg_fast_episodes()');
-is(scalar fastps($node, '--at', $_, '-o', 'pid=', '-p', $p3) =~ s/\s//gr, $p3, "the time may be written as $_") for $then =~ s/ /t/r, $then =~ s/\+.*/ UTC [1] LOG:  x/r, ($then =~ / ([\d:.]+)/);
-like(scalar fastps($node, '--top', '--since', $_), qr/^ *[\d.]+ +\d+% +[\d.]+ ALTER TABLE orders/m, "--top --since '$_'") for '-15m', '1 HOUR ago';
-my ($minute_ago, $in_an_hour) = map { utc_timestamp(time + $_) =~ s/.*T//r } -60, 3600;
-like(scalar fastps($node, '--top', '--since', $minute_ago, '--until', $in_an_hour), qr/ALTER TABLE orders/,
-	'a time of day for --until can still be to come');
-like(scalar fastps($node, '--top', '--since', '1999-01-01'), qr/ALTER TABLE orders/, 'a --since before the oldest row starts at that row');
-is( join("\n", map { "$_->{application_name}|$_->{wait_event}|$_->{backend_ms}" } grep { ($_->{wait_event} // '') eq 'relation' } @{ decode_json(scalar fastps($node, '--top', '--by', 'wait,app', '--json')) }),
-	$monitor->query("SELECT application_name, wait_event, sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'relation' GROUP BY 1, 2 ORDER BY 3 DESC, 1"), '--top has the sums of pg_fast_samples()');
+my $root_line = qr/$root_pid +report .* idle in transaction .*\n/;
+my $alter_line = qr/ \\_ $alter_pid +migrate .* AccessExclusiveLock on orders +ALTER TABLE orders .*\n/;
+my $reader_line = qr/ {5}\\_ $reader_pid +web .*\n/;
+like(
+	scalar fastps($node, '--at', $during_queue, '--blockers'),
+	qr/\APID .*\n$root_line$alter_line$reader_line\z/,
+	'--at --blockers shows the tree of a queue that has dissolved');
 
-refuses("--at '$_->[0]'", "$_->[1].*what is kept runs from 2", fastps($node, '--at', $_->[0]))
-  for [ 'teatime', 'cannot read' ], [ '01/02/2026', 'ambiguous' ], [ '2026-01-01 03:12 IST', 'ambiguous' ], [ '-2h', 'outside' ], [ '2999-01-01', 'outside' ];
-refuses("@$_[ 1 .. $#$_ ]", $_->[0], fastps($node, @$_[ 1 .. $#$_ ]))
-  for [ 'outside', qw(--top --until -2h) ], [ 'later', qw(--top --since -1s --until -2s) ], [ 'cannot group', qw(--top --by colour) ], [ 'needs --top', qw(--since -1m) ],
-  [ 'needs --at', '--from', $file ], [ 'needs --record', '--once' ], [ 'present', qw(--top --watch) ], [ 'kernel', qw(--at now -o rss) ], [ 'combined', qw(--at now --history) ],
-  [ '7d', qw(--record x --keep 7) ], [ '1MB', qw(--record x --max-size 10kB) ], [ 'No such file', qw(--record no/such) ], [ 'No such file', qw(--from none --top) ];
+# The server turns the JSON back into rows. On a slow machine, the monitor's own statement can be an episode too.
+my $episode_columns = $monitor->query("SELECT substr(pg_get_function_result('pg_fast_episodes'::regproc), 6)");
+my $episodes_json = fastps($node, '--at', $during_queue, '--json');
+my $json_rows = "json_to_recordset(\$json\$$episodes_json\$json\$) episode $episode_columns";
+my $sql_rows = "pg_fast_episodes('$during_queue', '$during_queue'::timestamptz + '1 us') episode";
+is($monitor->query("SELECT count(*) FROM $json_rows WHERE pid <> pg_backend_pid()"),
+	3, '--at --json has a row for each session of the queue');
+is( $monitor->query("SELECT episode::text FROM $json_rows ORDER BY pid"),
+	$monitor->query("SELECT episode::text FROM $sql_rows ORDER BY pid"),
+	'--at --json has the rows of pg_fast_episodes()');
 
-# The recording
+my $with_lowercase_t = $during_queue =~ s/ /t/r;
+my $as_log_line = $during_queue =~ s/\+.*/ UTC [1] LOG:  x/r;
+my ($as_time_of_day) = $during_queue =~ / ([\d:.]+)/;
+for my $time ($with_lowercase_t, $as_log_line, $as_time_of_day)
+{
+	my $listed_pid = fastps($node, '--at', $time, '-o', 'pid=', '-p', $reader_pid);
+	is($listed_pid =~ s/\s//gr, $reader_pid, "--at accepts the time $time");
+}
+for my $since ('-15m', '1 HOUR ago')
+{
+	like(
+		scalar fastps($node, '--top', '--since', $since),
+		qr/^ *[\d.]+ +\d+% +[\d.]+ ALTER TABLE orders/m,
+		"--top --since '$since' shows the statement that waited");
+}
+my $earlier_time_of_day = utc_timestamp($before_queue - 60) =~ s/.*T//r;
+my $future_time_of_day = utc_timestamp(time + 3600) =~ s/.*T//r;
+like(
+	scalar fastps($node, '--top', '--since', $earlier_time_of_day, '--until', $future_time_of_day),
+	qr/ALTER TABLE orders/,
+	'a time of day for --until can be in the future');
+like(
+	scalar fastps($node, '--top', '--since', '1999-01-01'),
+	qr/ALTER TABLE orders/,
+	'a --since before the oldest row starts at that row');
+
+my $top_rows = decode_json(scalar fastps($node, '--top', '--by', 'wait,app', '--json'));
+my @lock_waits = grep { ($_->{wait_event} // '') eq 'relation' } @$top_rows;
+my @lock_wait_lines = map { "$_->{application_name}|$_->{wait_event}|$_->{backend_ms}" } @lock_waits;
+is(join("\n", @lock_wait_lines), $monitor->query(<<'SQL'), '--top has the sums of pg_fast_samples()');
+SELECT application_name, wait_event, sum(backend_ms) FROM pg_fast_samples()
+WHERE wait_event = 'relation' GROUP BY 1, 2 ORDER BY 3 DESC, 1
+SQL
+
+# ---- Requests that are refused ----
+
+# The refusal of a time also says which times the history has.
+my @bad_times = (
+	{ time => 'teatime', cause => 'cannot read' },
+	{ time => '01/02/2026', cause => 'ambiguous' },
+	{ time => '2026-01-01 03:12 IST', cause => 'ambiguous' },
+	{ time => '-2h', cause => 'outside' },
+	{ time => '2999-01-01', cause => 'outside' });
+for my $case (@bad_times)
+{
+	my $cause = "$case->{cause}.*what is kept runs from 2";
+	is_refused("--at '$case->{time}'", $cause, fastps($node, '--at', $case->{time}));
+}
+
+my @bad_requests = (
+	{ arguments => [qw(--top --until -2h)], cause => 'outside' },
+	{ arguments => [qw(--top --since -1s --until -2s)], cause => 'later' },
+	{ arguments => [qw(--top --by colour)], cause => 'cannot group' },
+	{ arguments => [qw(--since -1m)], cause => 'needs --top' },
+	{ arguments => [ '--from', $recording ], cause => 'needs --at' },
+	{ arguments => [qw(--once)], cause => 'needs --record' },
+	{ arguments => [qw(--top --watch)], cause => 'present' },
+	{ arguments => [qw(--at now -o rss)], cause => 'kernel' },
+	{ arguments => [qw(--at now --history)], cause => 'combined' },
+	{ arguments => [qw(--record x --keep 7)], cause => '7d' },
+	{ arguments => [qw(--record x --max-size 10kB)], cause => '1MB' },
+	{ arguments => [qw(--record no/such)], cause => 'No such file' },
+	{ arguments => [qw(--from none --top)], cause => 'No such file' });
+for my $case (@bad_requests)
+{
+	my @arguments = @{ $case->{arguments} };
+	is_refused("@arguments", $case->{cause}, fastps($node, @arguments));
+}
+
+# ---- A recording that is being written ----
+
+my @questions = (
+	[ '--at', $during_queue ],
+	[ '--at', $during_queue, '--json' ],
+	[ '--at', $during_queue, '--blockers' ],
+	[ '--top', '--until', $after_queue ],
+	[ '--top', '--until', $after_queue, '--json', '--by', 'query,wait,app,db,role' ]);
+
+sub answers_of_recording
+{
+	return [ map { scalar run_program('pg_fastps', '--from', $recording, @$_) } @questions ];
+}
+
 wait_for_recorder();
-my @questions = ([ '--at', $then ], [ '--at', $then, '--json' ], [ '--at', $then, '--blockers' ], map { [ '--top', '--until', $after, @$_ ] } [], [ '--json', '--by', 'query,wait,app,db,role' ]);
-my @answers = map { scalar fastps($node, @$_) } @questions;
-is_deeply([ map { scalar recorded(@$_) } @questions ], \@answers, 'a recording that is being written gives the answers of the board');
-is(sprintf('%o', (stat $_)[2] & 0777), '600', 'it is private') for $file, "$file-wal";
-refuses('a second recorder', 'another pg_fastps is recording', fastps($node, '--record', $file, '--once'));
+my @answers_of_board = map { scalar fastps($node, @$_) } @questions;
+is_deeply(answers_of_recording(), \@answers_of_board, 'a recording that is being written answers as the board does');
+for my $file ($recording, "$recording-wal")
+{
+	my $mode = (stat $file)[2] & 0777;
+	is(sprintf('%o', $mode), '600', "only the owner can read $file");
+}
+is_refused('a second recorder', 'another pg_fastps is recording', fastps($node, '--record', $recording, '--once'));
 
-# The postmaster is stopped as it leaves its board, when it has none, and when the next is half made.
-my @stops = qw(retire_board platform::create_segment Board::format);
-my $ask = "shell pg_fastps -D '" . $node->data_dir . "'";
-my ($gdb, $debugged) = $ENV{EMULATOR} ? () : attach_gdb($node->{_pid}, [ map { "tbreak fastpaths::$_" } @stops ], $ask, ('continue', $ask) x $#stops);
-kill 'KILL', $root->pid;
+# ---- A server that crashes and restarts ----
+
+# A backend is killed. gdb stops the postmaster when it leaves its board, when it has no board, and when the next
+# board is half made. pg_fastps runs at each of those stops.
+my @breakpoints = qw(retire_board platform::create_segment Board::format);
+my ($gdb, $gdb_output);
+if (!$ENV{EMULATOR})
+{
+	my @set_breakpoints = map { "tbreak fastpaths::$_" } @breakpoints;
+	my $run_fastps = "shell pg_fastps -D '" . $node->data_dir . "'";
+	my @at_later_stops = ('continue', $run_fastps) x $#breakpoints;
+	($gdb, $gdb_output) = attach_gdb($node->{_pid}, \@set_breakpoints, $run_fastps, @at_later_stops);
+}
+kill 'KILL', $root_pid;
 $gdb->finish if $gdb;
 SKIP:
 {
-	skip 'gdb cannot attach here', 1 if !$gdb || $$debugged =~ /ptrace: /;
-	like(join('', $$debugged =~ /^pg_fastps: (.*\n)/mg), qr/\A.* is stopping or restarting\n(.* has crashed, and has no new board yet.*\n){2}\z/,
-		'each stage of a restart after a crash is told as that');
+	skip 'gdb cannot attach here', 1 if !$gdb || $$gdb_output =~ /ptrace: /;
+	my $messages = join '', $$gdb_output =~ /^pg_fastps: (.*\n)/mg;
+	like(
+		$messages,
+		qr/\A.* is stopping or restarting\n(.* has crashed, and has no new board yet.*\n){2}\z/,
+		'pg_fastps names each stage of a restart after a crash');
 }
 wait_for_restart($node, 1);
 wait_for_recorder();
-my $stuck = session($node)->start('SELECT pg_sleep(1000)');
-wait_until('it is recorded as going on', sub { in_recording('SELECT count(*) FROM episodes WHERE ended_us IS NULL') });
+
+# The server is then restarted in the ordinary way, while the recording has an open episode.
+my $sleeper = session($node)->start('SELECT pg_sleep(1000)');
+my $sleeper_pid = $sleeper->pid;
+my $open_episode_count = 'SELECT count(*) FROM episodes WHERE ended_us IS NULL';
+wait_until('the open episode is recorded', sub { sqlite($recording, "$open_episode_count AND pid = $sleeper_pid") });
 $node->restart;
 wait_for_recorder();
-is(in_recording('SELECT sum(starts), (SELECT count(*) FROM episodes WHERE ended_us IS NULL) FROM timeline'), '3|0', 'the recorder follows the server through a crash and a restart');
+is(sqlite($recording, 'SELECT sum(starts) FROM timeline'), 3, 'the recorder continues after a crash and a restart');
+is(sqlite($recording, $open_episode_count), 0, 'a restart of the server leaves no episode of the recording open');
 
+# ---- A recorder that is killed ----
+
+# The random delay does not wait for anything. It makes the signal arrive at any point from the recorder's start on.
 srand($ENV{SEED} // 1);
 for (1 .. 15)
 {
 	$recorder->signal('KILL');
 	$recorder->finish;
 	$recorder = start_recorder();
-	select undef, undef, undef, rand 0.03;    # to be killed anywhere, from its start on
+	select undef, undef, undef, rand 0.03;
 }
 wait_for_recorder();
 $recorder->signal('TERM');
-ok($recorder->finish && !glob("'$file'-*"), 'a recorder that is told to end leaves one file');
-my $twice = 'SELECT (SELECT count(*) FROM timeline a JOIN timeline b ON b.at > a.at AND b.at < a.at + a.seconds), (SELECT sum(backend_ms) FROM samples) - (SELECT sum(backend_ms) FROM minutes)';
-is(in_recording("PRAGMA integrity_check; $twice"), "ok\n0|0", 'after kill -9 at any moment it is whole, and has no second twice');
-is_deeply([ map { scalar recorded(@$_) } @questions ], \@answers, '... and still gives the same answers');
+ok($recorder->finish, 'a recorder exits with success at SIGTERM');
+is_deeply([ glob "'$recording'-*" ], [], 'a recorder that ends at SIGTERM leaves no file beside the recording');
+is(sqlite($recording, 'PRAGMA integrity_check'), 'ok', 'a recording is intact after its recorders were killed');
+has_no_second_twice($recording, 'a recording whose recorders were killed');
+is_deeply(answers_of_recording(), \@answers_of_board, 'a recording answers as before after its recorders were killed');
 
-# With the server gone
+# ---- A server that has been killed ----
+
+# One last statement runs until the history has it. Then the postmaster is killed, which leaves the board behind.
+# The argument's type gives this sleep another query id than the earlier sleep, whose text it would otherwise share.
 $monitor = session($node);
-session($node)->query('SELECT pg_sleep(1.2) AS last');
+my $last_sleeper = session($node)->start('SELECT pg_sleep(1000.0) AS last');
+wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_episodes(now()) WHERE wait_event = 'PgSleep'");
+end_sessions($last_sleeper);
 wait_for_history_of_now($monitor);
-my @children = ($node->{_pid}, postmaster_children($node));
+my $postmaster_pid = $node->{_pid};
+my @server_pids = ($postmaster_pid, postmaster_children($node));
 $node->kill9;
-wait_for_exit($_) for @children;
-like(scalar fastps($node, '--top'), qr/SELECT pg_sleep\(\$1\) AS last/, 'the board of a killed server still tells');
-my $late = $node->basedir . '/late.db';
-is(join('|', fastps($node, '--record', $late, '--once', '--no-query-text')), '||0', '... and can be recorded');
-is(in_recording('SELECT count(*) > 0, count(query), (SELECT count(*) FROM queries) FROM episodes', $late), '1|0|0', '... here without statements');
-wait_until('the postmaster has been reaped', sub { !kill 0, $children[0] });
+wait_for_exit($_) for @server_pids;
+like(scalar fastps($node, '--top'), qr/SELECT pg_sleep\(\$1\) AS last/, '--top reads the board of a killed server');
+
+my $late_recording = $node->basedir . '/late.db';
+succeeds_silently('recording the board of a killed server',
+	fastps($node, '--record', $late_recording, '--once', '--no-query-text'));
+cmp_ok(sqlite($late_recording, 'SELECT count(*) FROM episodes'), '>', 0, "a killed server's episodes are recorded");
+is(sqlite($late_recording, 'SELECT count(query) FROM episodes'), 0, '--no-query-text records no text of an episode');
+is(sqlite($late_recording, 'SELECT count(*) FROM queries'), 0, '--no-query-text records no text of a sample');
+wait_until('the postmaster has been reaped', sub { !kill 0, $postmaster_pid });
 $node->start;
 
+# The recording is changed to name the data directory as a server would that was started through a symbolic link.
 my $link = $node->basedir . '/link';
 symlink $node->data_dir, $link;
-in_recording("UPDATE server SET data_directory = '$link'", $late);
-is(join('|', fastps($node, '--record', $late, '--once')), '||0', 'a server that was started through a symlink is the same server');
+sqlite($late_recording, "UPDATE server SET data_directory = '$link'");
+succeeds_silently('adding to a recording that names the data directory by a symbolic link',
+	fastps($node, '--record', $late_recording, '--once'));
 
-# Files that are not ours to write
-my $other = $node->basedir . '/other';
-my %spoil = (
-	'not a recording' => sub { append_to_file($other, "some notes\n") },
-	'is not a recording' => sub { in_recording('CREATE TABLE timeline (x)', $other) },
-	'format version 99' => sub { copy($file, $other); in_recording('PRAGMA user_version = 99', $other) },
-	'damaged' => sub { copy($file, $other); truncate $other, 12288 });
-for my $cause (sort keys %spoil)
+# ---- Files that pg_fastps must not write to ----
+
+my $other_file = $node->basedir . '/other';
+my @unusable_files = (
+	{
+		description => 'a text file',
+		cause => 'not a recording',
+		create => sub { append_to_file($other_file, "some notes\n") }
+	},
+	{
+		description => "another program's database",
+		cause => 'is not a recording',
+		create => sub { sqlite($other_file, 'CREATE TABLE timeline (x)') }
+	},
+	{
+		description => 'a recording of a later format',
+		cause => 'format version 99',
+		create => sub {
+			copy($recording, $other_file);
+			sqlite($other_file, 'PRAGMA user_version = 99');
+		}
+	},
+	{
+		description => 'a truncated recording',
+		cause => 'damaged',
+		create => sub {
+			copy($recording, $other_file);
+			truncate $other_file, 12288;
+		}
+	});
+for my $case (@unusable_files)
 {
-	unlink $other;
-	$spoil{$cause}->();
-	my $bytes = slurp_file($other);
-	refuses("@$_: $cause", "\Q$other\E.*$cause", fastps($node, @$_)) for [ '--record', $other, '--once' ], [ '--from', $other, '--top' ];
-	ok(slurp_file($other) eq $bytes, '... and it is left as it was');
+	unlink $other_file;
+	$case->{create}->();
+	my $original_bytes = slurp_file($other_file);
+	my $cause = "\Q$other_file\E.*$case->{cause}";
+	is_refused("--record to $case->{description}", $cause, fastps($node, '--record', $other_file, '--once'));
+	is_refused("--from $case->{description}", $cause, fastps($node, '--from', $other_file, '--top'));
+	ok(slurp_file($other_file) eq $original_bytes, "pg_fastps leaves $case->{description} unchanged");
 }
-copy($file, $other);
-in_recording('UPDATE server SET system_identifier = 1', $other);
-refuses("another server's recording", 'another server', fastps($node, '--record', $other, '--once'));
+copy($recording, $other_file);
+sqlite($other_file, 'UPDATE server SET system_identifier = 1');
+is_refused("--record to another server's recording",
+	'another server', fastps($node, '--record', $other_file, '--once'));
 
+# ---- A full disk ----
+
+# A recording is made on a small file system, which is then filled before a recorder starts.
 SKIP:
 {
 	my $disk = $node->basedir . '/disk';
 	mkdir $disk;
-	my @small = in_namespaces("mount -t tmpfs -o size=256k small '$disk'") or skip 'this kernel gives us no file system of our own', 1;
-	my $script = 'pg_fastps -D "$1" --record "$2/r" --once; cat /dev/zero > "$2/filler" 2>/dev/null; pg_fastps -D "$1" --record "$2/r"; echo $?; rm "$2/filler"; sqlite3 "$2/r" "PRAGMA integrity_check"';
-	like(join('|', run_program(@small, 'sh', '-c', $script, 'sh', $node->data_dir, $disk)), qr/\A2\nok\n\|pg_fastps: cannot use the recording .*(full|No space)/, 'a full disk is told, and leaves it whole');
+	my @with_small_disk = in_namespaces("mount -t tmpfs -o size=256k small '$disk'");
+	skip 'this kernel gives us no file system of our own', 3 unless @with_small_disk;
+	my $script = <<'SH';
+pg_fastps -D "$1" --record "$2/recording" --once
+cat /dev/zero > "$2/filler" 2>/dev/null
+pg_fastps -D "$1" --record "$2/recording"
+echo $?
+rm "$2/filler"
+sqlite3 "$2/recording" "PRAGMA integrity_check"
+SH
+	my ($output, $error) = run_program(@with_small_disk, 'sh', '-c', $script, 'sh', $node->data_dir, $disk);
+	my ($status, $integrity) = split /\n/, $output, 2;
+	like($error, qr/\Apg_fastps: cannot use the recording .*(full|No space)/, 'a recorder says that the disk is full');
+	is($status, 2, 'a recorder exits with the status 2 when the disk is full');
+	is($integrity, "ok\n", 'a full disk leaves the recording intact');
 }
 
-# Pruning: three days, of a row for every ten seconds, are put before what it has.
-copy($file, $other);
-my $first = in_recording('SELECT min(at) / 60 * 60 FROM timeline');
-in_recording(<<"SQL", $other);
-INSERT INTO timeline (at, seconds) SELECT value, 10 FROM generate_series($first - 3 * 86400, $first - 10, 10);
-INSERT INTO samples SELECT at, id, 100 FROM timeline, (SELECT id FROM kinds LIMIT 4) WHERE at < $first;
-INSERT INTO minutes SELECT at / 60 * 60, kind, sum(backend_ms) FROM samples WHERE at < $first GROUP BY 1, 2
-SQL
-refuses('a time of day that a recording has thrice', 'ambiguous: it may be', run_program('pg_fastps', '--from', $other, '--at', '03:12'));
-wait_for_history_of_now($monitor = session($node));
-fastps($node, '--record', $other, '--once', '--keep', '2 days');
-is(in_recording('SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline', $other), 48, '--keep prunes by age');
-wait_for_history_of_now($monitor);
-cmp_ok(-s $other, '>', 2**20, '... which leaves over a megabyte');
-fastps($node, '--record', $other, '--once', '--max-size', '1MB');
-is((-s $other <= 2**20) . '|' . in_recording("SELECT max(at) - min(at) > 86400 FROM timeline; $twice", $other), "1|1\n0|0", '--max-size prunes by size');
+# ---- Pruning ----
 
-# Each released format has a recording, and what was answered from it.
-for my $fixture (glob 'test/recordings/*.db')
+# A copy of the recording is given three earlier days, with a row for every ten seconds.
+my $long_recording = $node->basedir . '/long.db';
+copy($recording, $long_recording);
+my $first_minute = sqlite($recording, 'SELECT min(at) / 60 * 60 FROM timeline');
+sqlite($long_recording, <<"SQL");
+INSERT INTO timeline (at, seconds)
+  SELECT value, 10 FROM generate_series($first_minute - 3 * 86400, $first_minute - 10, 10);
+INSERT INTO samples SELECT at, id, 100 FROM timeline, (SELECT id FROM kinds LIMIT 4) WHERE at < $first_minute;
+INSERT INTO minutes SELECT at / 60 * 60, kind, sum(backend_ms) FROM samples WHERE at < $first_minute GROUP BY 1, 2
+SQL
+is_refused(
+	'a time of day that a recording has three times',
+	'ambiguous: it may be',
+	run_program('pg_fastps', '--from', $long_recording, '--at', '03:12'));
+
+$monitor = session($node);
+wait_for_history_of_now($monitor);
+fastps($node, '--record', $long_recording, '--once', '--keep', '2 days');
+is(sqlite($long_recording, 'SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline'), 48, '--keep prunes by age');
+
+my $megabyte = 2**20;
+wait_for_history_of_now($monitor);
+cmp_ok(-s $long_recording, '>', $megabyte, 'a recording of two days is larger than a megabyte');
+fastps($node, '--record', $long_recording, '--once', '--max-size', '1MB');
+cmp_ok(-s $long_recording, '<=', $megabyte, '--max-size prunes by size');
+cmp_ok(sqlite($long_recording, 'SELECT max(at) - min(at) FROM timeline'),
+	'>', 86400, '--max-size 1MB keeps more than a day of the recording');
+has_no_second_twice($long_recording, 'a pruned recording');
+
+# ---- Released formats ----
+
+# Each released format has a recording, and a transcript beside it. In the transcript, a line that starts with "$ "
+# has the arguments of pg_fastps, and the lines after that one have the answer.
+my @released_recordings = glob 'test/recordings/*.db';
+for my $released (@released_recordings)
 {
-	for (split /^\$ /m, slurp_file($fixture =~ s/db$/txt/r))
+	my $transcript = slurp_file($released =~ s/db$/txt/r);
+	for my $exchange (split /^\$ /m, $transcript)
 	{
-		my ($arguments, $answer) = split /\n/, $_, 2 or next;
-		is(scalar run_program('pg_fastps', '--from', $fixture, split ' ', $arguments), $answer, "$fixture: $arguments");
+		next if $exchange eq '';
+		my ($arguments, $answer) = split /\n/, $exchange, 2;
+		is(scalar run_program('pg_fastps', '--from', $released, split ' ', $arguments),
+			$answer, "$released gives the saved answer to $arguments");
 	}
 }
-my $newest = (glob 'test/recordings/*.db')[-1];
+
 my $schema = 'SELECT sql FROM sqlite_master ORDER BY name';
-is(in_recording($schema), in_recording($schema, $newest), 'the schema is that of the newest');
+is( sqlite($recording, $schema),
+	sqlite($released_recordings[-1], $schema),
+	'a new recording has the schema of the latest released format');
+
 my $manual = slurp_file('docs/recordings.md');
-is_deeply([ grep { $manual !~ /`$_`/ } split /[|\n]/, in_recording("SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'") ], [], '... and is documented');
+my $tables_and_columns =
+  sqlite($recording, "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'");
+my @undocumented = grep { $manual !~ /`$_`/ } split /[|\n]/, $tables_and_columns;
+is_deeply(\@undocumented, [], 'every table and column of a recording is documented');
 
 done_testing();

@@ -1,4 +1,5 @@
-# The HTML report, in a browser.
+# Tests the HTML page that pg_fastps --report writes. The pages are made from a server that had a lock queue and from
+# edited recordings of that server, and test/browse.py opens them in Chromium.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -6,73 +7,167 @@ use Fastpaths;
 use Test::More;
 use JSON::PP 'decode_json';
 
-my @browser = qw(/usr/bin/python3 -B test/browse.py);
-plan skip_all => 'this needs chromium, chromium-driver and python3-selenium'
-  unless (grep { -x "$_/chromedriver" } split /:/, $ENV{PATH}) && (run_program($browser[0], '-c', 'import selenium'))[2] == 0;
+my $python = '/usr/bin/python3';
 
-# The hostile text below is a comment, which only keep_constants lets into the page.
-my $node = start_node('report', 'pg_fastpaths.keep_constants = on');
-my $monitor = session($node);
-my $page = $node->basedir . '/report.html';
-my $attack = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
-my @sessions = create_lock_queue($node, $monitor, "/* $attack */");
-$sessions[0]->query('COMMIT');
-$_->finish for @sessions[ 1, 2 ];
-$monitor->query("SELECT pg_sleep(4), 'late'");
-wait_for_history_of_now($monitor);
-
-sub browse
+sub has_selenium
 {
-	my ($out, $err, $status) = run_program(@browser, @_);
-	die $err if $status != 0;
-	return @{ decode_json($out) };
+	my (undef, undef, $status) = run_program($python, '-c', 'import selenium');
+	return $status == 0;
 }
 
-is(join('|', fastps($node, '--report', $page)), '||0', 'it is written');
-is(sprintf('%o', (stat $page)[2] & 0777), '600', '... for its owner');
-my $plain = $node->basedir . '/plain.html';
-fastps($node, '--report', $plain, '--no-query-text');
-unlike(slurp_file($plain), qr/ALTER TABLE orders|pg_sleep/, '--no-query-text leaves the statements out');
-my $empty = $node->basedir . '/empty';
-fastps($node, '--record', $empty, '--once');
-like(join('|', run_program('pg_fastps', '--from', $empty, '--report', $empty)), qr/would overwrite.*\|2/s, 'it does not take the place of its recording');
-like(join('|', fastps($node, '--report', '/dev/full')), qr/cannot write the report.*\|2/s, 'a failure to write it is told');
+plan skip_all => 'this needs chromium, chromium-driver and python3-selenium'
+  unless has_program('chromedriver') && has_selenium();
 
-my $trees = sub { run_program('pg_fastps', '--from', $empty, '--report', "$empty.html", '--since', '-1h'); scalar(() = slurp_file("$empty.html") =~ /"blocks":/g) };
-my $once = $trees->();
-run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, q{
-	CREATE TEMP TABLE e AS SELECT * FROM episodes; UPDATE e SET began_us = began_us - 600000000, ended_us = ended_us - 600000000;
-	CREATE TEMP TABLE t AS SELECT * FROM timeline; UPDATE t SET at = at - 600;
-	INSERT INTO episodes SELECT * FROM e; INSERT INTO timeline SELECT * FROM t});
-is($trees->(), 2 * ($once || die), 'a queue that comes again just the same is shown again');
+# Opens pages in the browser, and returns a hash for each page with what test/browse.py found there.
+sub browse
+{
+	my (@pages) = @_;
+	my ($output, $error, $status) = run_program($python, '-B', 'test/browse.py', @pages);
+	die $error if $status != 0;
+	return @{ decode_json($output) };
+}
 
-my $advice = sub {
-	run_program('sqlite3', $empty, @_);
-	run_program('pg_fastps', '--from', $empty, '--report', "$empty.html", '--since', '-1h');
-	join "\n", slurp_file("$empty.html") =~ /"advice": ?"([^"]*)/g;
-};
-like($advice->('SELECT 1'), qr/\ASessions of the application report.*\z/, 'a recording has the advice too');
-like($advice->(q{UPDATE kinds SET wait_event_type = 'LWLock', wait_event = 'LockManager' WHERE wait_event = 'PgSleep'; UPDATE timeline SET overflows = 0}),
-	qr/LockManager for \d+ ms\. Nothing overflowed/, '... also on waits without an overflow');
-like($advice->('UPDATE timeline SET overflows = 7 WHERE at = (SELECT max(at) FROM timeline)'), qr/The server had 7 fast-path overflows/, '... and with some');
+# The advice gives a duration in milliseconds, or in seconds from ten seconds on.
+my $duration = qr/(?:\d{1,4} ms|\d{2,} s)/;
 
-run_program('perl', '-e', 'exec "sqlite3", @ARGV', $empty, 'DELETE FROM timeline');
-run_program('pg_fastps', '--from', $empty, '--report', "$empty.html");
+# ---- The workload ----
 
-my ($full, $without, $nothing) = browse($page, $plain, "$empty.html");
-is_deeply([ map { @{ $_->{errors} } } $full, $without, $nothing ], [], 'the browser has no complaint');
-is($full->{requests}, 0, '... and fetches nothing');
-like($full->{text}, $_, "it shows $_") for qr/What happened on report/, qr/Lock:relation/, qr/\\_ \d+ +migrate .* wants AccessExclusiveLock on orders/, qr/Starts of the server\s+2/;
-unlike($full->{text}, qr/ idle  /, '... and nobody in the way of a queue that had gone');
-ok(index($full->{text}, $attack) >= 0 && $full->{title} eq 'pg_fastpaths report' && $full->{images} == 0, "users' text stays text");
-is($full->{painted_charts}, 3, 'the charts are drawn');
-like($full->{text}, qr/waiting: idle_transaction\. Sessions of the application report, as the role .* others waited \d+ ms in all/, 'it has advice');
-like($full->{dragged}, qr/\A(?!.*ALTER TABLE).*Nobody was held up.*pg_sleep\(4\)/s, 'dragging over the end narrows the tables to it');
-is($full->{reset}, $full->{text}, '... until all is shown again');
-is($full->{phone_overflow}, 0, 'it fits a phone');
-like($without->{text}, qr/\(query id -?\d+\)/, 'without statements there are ids');
-like($without->{text}, qr/left out with --no-query-text/, 'a report made with --no-query-text says so');
-unlike($full->{text}, qr/--no-query-text/, 'another report does not say that');
-like($nothing->{text}, qr/Nothing was sampled/, 'without data it says so');
+# A statement in a lock queue has a comment that looks like markup. Only keep_constants lets a comment into the page.
+my $node = start_node('report', 'pg_fastpaths.keep_constants = on');
+my $monitor = session($node);
+my $markup = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
+my ($root, $alter, $reader) = create_lock_queue($node, $monitor, "/* $markup */");
+$root->query('COMMIT');
+$_->finish for $alter, $reader;
+my $queue_end = $monitor->query('SELECT now()');
+
+# The browser will drag over the last quarter of a chart, which must have a sleep and no part of the queue. So the
+# sleep lasts until the queue is in the first three quarters of the history, and until the reports are written. The
+# two seconds allow for the rounding of both times to whole seconds.
+my $sleeper = session($node)->start("SELECT pg_sleep(1000), 'late'");
+wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_samples() WHERE wait_event = 'PgSleep'");
+wait_for($monitor,
+	"SELECT '$queue_end'::timestamptz + '2 s' < min(at) + (max(at) + '1 s' - min(at)) * 0.75 FROM pg_fast_timeline()");
+
+# ---- Writing a report ----
+
+my $full_page = $node->basedir . '/report.html';
+my ($output, $error, $status) = fastps($node, '--report', $full_page);
+is($status, 0, '--report succeeds');
+is($output, '', '--report prints no result');
+is($error, '', '--report prints no message');
+my $mode = (stat $full_page)[2] & 0777;
+is(sprintf('%o', $mode), '600', 'only the owner can read a report');
+
+my $textless_page = $node->basedir . '/no_query_text.html';
+fastps($node, '--report', $textless_page, '--no-query-text');
+unlike(slurp_file($textless_page), qr/ALTER TABLE orders|pg_sleep/, '--no-query-text leaves the statements out');
+
+end_sessions($sleeper);
+wait_for_history_of_now($monitor);
+my $recording = $node->basedir . '/recording.db';
+fastps($node, '--record', $recording, '--once');
+
+(undef, $error, $status) = run_program('pg_fastps', '--from', $recording, '--report', $recording);
+like($error, qr/would overwrite/, '--report says that it would overwrite its own recording');
+is($status, 2, '--report fails if it would overwrite its own recording');
+
+(undef, $error, $status) = fastps($node, '--report', '/dev/full');
+like($error, qr/cannot write the report/, '--report says that it cannot write to a full device');
+is($status, 2, '--report fails on a full device');
+
+# ---- Reports from an edited recording ----
+
+my $recording_page = $node->basedir . '/recording.html';
+
+# Returns the HTML of a report on the last hour of the recording.
+sub report_of_recording
+{
+	run_program('pg_fastps', '--from', $recording, '--report', $recording_page, '--since', '-1h');
+	return slurp_file($recording_page);
+}
+
+sub count_trees
+{
+	my @trees = report_of_recording() =~ /"blocks":/g;
+	return scalar @trees;
+}
+
+# Returns the advice of that report, with a line for each finding.
+sub advice_of_recording
+{
+	return join "\n", report_of_recording() =~ /"advice": ?"([^"]*)/g;
+}
+
+# The recording is given a copy of its episodes and its timeline, ten minutes earlier.
+my $original_tree_count = count_trees();
+cmp_ok($original_tree_count, '>', 0, 'a report from a recording has the tree of the queue');
+sqlite($recording, <<'SQL');
+CREATE TEMP TABLE earlier_episodes AS SELECT * FROM episodes;
+UPDATE earlier_episodes SET began_us = began_us - 600000000, ended_us = ended_us - 600000000;
+INSERT INTO episodes SELECT * FROM earlier_episodes;
+CREATE TEMP TABLE earlier_timeline AS SELECT * FROM timeline;
+UPDATE earlier_timeline SET at = at - 600;
+INSERT INTO timeline SELECT * FROM earlier_timeline
+SQL
+is(count_trees(), 2 * $original_tree_count, 'a queue that recurs with the same tree is shown both times');
+like(advice_of_recording(), qr/\ASessions of the application report.*\z/, 'a report from a recording has the advice');
+
+# The sleep is turned into a wait for the lock manager, first without overflows and then with some.
+sqlite($recording, <<'SQL');
+UPDATE kinds SET wait_event_type = 'LWLock', wait_event = 'LockManager' WHERE wait_event = 'PgSleep';
+UPDATE timeline SET overflows = 0
+SQL
+like(
+	advice_of_recording(),
+	qr/LockManager for $duration\. Nothing overflowed/,
+	'the advice on waits for the lock manager says when nothing overflowed');
+sqlite($recording, 'UPDATE timeline SET overflows = 7 WHERE at = (SELECT max(at) FROM timeline)');
+like(
+	advice_of_recording(),
+	qr/The server had 7 fast-path overflows/,
+	'the advice on waits for the lock manager gives the number of overflows');
+
+# Without a timeline, the report has nothing to show.
+my $empty_page = $node->basedir . '/empty.html';
+sqlite($recording, 'DELETE FROM timeline');
+run_program('pg_fastps', '--from', $recording, '--report', $empty_page);
+
+# ---- The reports in a browser ----
+
+my ($full, $textless, $empty) = browse($full_page, $textless_page, $empty_page);
+my @browser_errors = map { @{ $_->{errors} } } $full, $textless, $empty;
+is_deeply(\@browser_errors, [], 'the browser logs no error for any report');
+is($full->{requests}, 0, 'a report makes the browser fetch nothing');
+
+like($full->{text}, qr/What happened on report/, 'the report names the server');
+like($full->{text}, qr/Lock:relation/, 'the report shows the wait event of the queue');
+like(
+	$full->{text},
+	qr/\\_ \d+ +migrate .* wants AccessExclusiveLock on orders/,
+	'the report shows the tree of the queue');
+like($full->{text}, qr/Starts of the server\s+2/, 'the report shows when the server started');
+unlike($full->{text}, qr/ idle  /, 'the report shows no idle session as the blocker of a queue that had dissolved');
+is($full->{painted_charts}, 3, 'the three charts of the report are drawn');
+my $blocker_advice = qr/waiting: idle_transaction\. Sessions of the application report, as the role /;
+like($full->{text}, qr/$blocker_advice.* others waited $duration in all/, 'the report has advice on the blocker');
+is($full->{phone_overflow}, 0, "the report fits the width of a phone's screen");
+
+ok(index($full->{text}, $markup) >= 0, 'markup in a statement is shown as text');
+is($full->{title}, 'pg_fastpaths report', 'a script in a statement does not run');
+is($full->{images}, 0, 'markup in a statement adds no image to the page');
+
+unlike($full->{dragged}, qr/ALTER TABLE/, 'dragging over the end of a chart hides the earlier statements');
+like($full->{dragged}, qr/Nobody was held up/, 'dragging over the end of a chart hides the earlier queue');
+like(
+	$full->{dragged},
+	qr/Nobody was held up.*pg_sleep\(1000\)/s,
+	'dragging over the end of a chart keeps the statement of that time in the table');
+is($full->{reset}, $full->{text}, 'the reset button shows the whole report again');
+
+like($textless->{text}, qr/\(query id -?\d+\)/, 'a report made with --no-query-text shows query ids');
+like($textless->{text}, qr/left out with --no-query-text/, 'a report made with --no-query-text says so');
+unlike($full->{text}, qr/--no-query-text/, 'a report with statements does not mention --no-query-text');
+like($empty->{text}, qr/Nothing was sampled/, 'a report without data says that nothing was sampled');
 
 done_testing();

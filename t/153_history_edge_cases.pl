@@ -1,112 +1,227 @@
-# The past with little room, a collector that comes and goes, idle sessions that wake, and a recorder that has been away.
+# Tests the activity history of a server that has little room for it. The cases are a collector that restarts, a lock
+# queue that does not fit, idle sessions that become active, and a recorder that resumes after rows were downsampled.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-my $node = start_node('hard_pasts', 'pg_fastpaths.past_size = 512kB', 'max_connections = 100');
+my $node = start_node('history_edge_cases', 'pg_fastpaths.past_size = 512kB', 'max_connections = 100');
 my $monitor = session($node);
+my $open_episodes = 'FROM pg_fast_episodes(now()) WHERE ended IS NULL';
 
+# Returns the pids of these sessions as a list for SQL.
+sub pid_list
+{
+	my (@sessions) = @_;
+	return join ', ', map { $_->pid } @sessions;
+}
+
+# ---- A collector that restarts ----
+
+# The collector is restarted while a lock queue lasts. It is ended near the middle of a second, so that its successor,
+# which starts a whole number of seconds later, samples only a part of its first second.
 my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
-wait_for($monitor, 'SELECT count(*) = 3 FROM pg_fast_episodes() WHERE wait_event IS NOT NULL');
-my $episodes = "SELECT * FROM pg_fast_episodes() ORDER BY pid";
-my $before = $monitor->query($episodes);
-my $queued = $monitor->query("SELECT date_trunc('second', now())");
-my $collector = collector_pid_of($monitor);
-wait_for($monitor, "SELECT extract(milliseconds FROM clock_timestamp())::int % 1000 BETWEEN 300 AND 700");
-kill 'TERM', $collector;
-wait_for($monitor, "SELECT collector_pid <> $collector FROM pg_fast_info");
+my $is_in_queue = 'pid IN (' . pid_list($root, $alter, $reader) . ')';
+wait_for($monitor, "SELECT count(wait_event) = 3 $open_episodes AND $is_in_queue");
+my $queue_episodes = "SELECT * FROM pg_fast_episodes() WHERE $is_in_queue ORDER BY pid, began";
+my $episodes_before_restart = $monitor->query($queue_episodes);
+my $queued_second = $monitor->query("SELECT date_trunc('second', now())");
+my $collector_pid = collector_pid_of($monitor);
+wait_for($monitor, 'SELECT extract(milliseconds FROM clock_timestamp())::int % 1000 BETWEEN 300 AND 700');
+kill 'TERM', $collector_pid;
+wait_for($monitor, "SELECT collector_pid <> $collector_pid FROM pg_fast_info");
 wait_for_history_of_now($monitor);
-is($monitor->query($episodes), $before, 'a new collector goes on with the episodes of the last');
-is($monitor->query("SELECT min(idle_in_transaction) FROM pg_fast_timeline('$queued')"), 1, '... and a second that it saw a part of has the mean of that part');
+is($monitor->query($queue_episodes), $episodes_before_restart, 'a restarted collector continues the open episodes');
+is($monitor->query("SELECT min(idle_in_transaction) FROM pg_fast_timeline('$queued_second')"),
+	1, 'a second that was sampled in part has the mean of that part');
 $root->query('COMMIT');
 $_->finish for $alter, $reader;
 
-# The holder connects last, so that it has no early slot; and the next time first.
-my @crowd = map { session($node) } 1 .. 70;
-for my $holder (session($node), $root)
+# ---- A lock queue that does not fit ----
+
+# Seventy sessions with long statements wait for one blocker. The order of the backend entries must not decide which
+# episodes are kept, so one blocker has connected after the waiters and the other before them.
+my @waiters = map { session($node) } 1 .. 70;
+my $late_blocker = session($node);
+my $many_columns = join ', ', map { "NULL AS column_$_" } 1 .. 45;
+for my $case ({ blocker => $late_blocker, connected => 'last' }, { blocker => $root, connected => 'first' })
 {
-	my $columns = join ', ', map { "NULL AS column_$_" } 1 .. 45;
-	$holder->query("BEGIN; LOCK orders; SELECT $columns");
-	$_->start("SELECT $columns, 1 AS of_${\ $_->pid} FROM orders") for @crowd;
+	my $blocker = $case->{blocker};
+	$blocker->query("BEGIN; LOCK orders; SELECT $many_columns");
+	for my $waiter (@waiters)
+	{
+		$waiter->start("SELECT $many_columns, 1 AS of_" . $waiter->pid . ' FROM orders');
+	}
 	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
 	wait_for_history_of_now($monitor);
-	is($monitor->query('SELECT count(*) < 70, count(*) FILTER (WHERE pid = ' . $holder->pid . ') FROM pg_fast_episodes(now()) WHERE ended IS NULL'),
-		't|1', 'when there is no room for all of a queue, its root is kept');
-	$holder->query('COMMIT');
-	$_->finish for @crowd;
-}
-end_sessions(@crowd);
 
-# The collector passes over those that it has seen idle. Each of these has one sign alone that this is over.
-my ($sleeper, $keeper) = ($alter, $reader);
-my ($describer, $caller, $locker, $leaver) = map { session($node, application_name => "woken $_") } qw(describer caller locker leaver);
-my $call = sub {
+	# Every wait is an episode by now, but the blocker finder may not yet have found the root of the queue.
+	eventually_is(sub { $monitor->query("SELECT count(*) $open_episodes AND pid = " . $blocker->pid) },
+		1, "the root of a queue that does not fit is kept, if the root connected $case->{connected}");
+	cmp_ok($monitor->query("SELECT count(*) $open_episodes"),
+		'<', 70, "the history has no room for the whole queue whose root connected $case->{connected}");
+	$blocker->query('COMMIT');
+	$_->finish for @waiters;
+}
+end_sessions(@waiters, $late_blocker);
+
+# ---- Idle sessions that become active ----
+
+# Sends a FunctionCall message, which calls a function without a statement, and returns the session.
+sub start_function_call
+{
 	my ($session, $function, $argument) = @_;
-	return $session->message('F', pack('Nnn N/a n', $monitor->query("SELECT '$function'::regprocedure::oid"), 0, 1, $argument, 0));
-};
-$call->($caller, 'pg_sleep(float8)', 0)->finish;    # the next call finds all in its caches, and takes no lock
-$_->query("SELECT 'earlier'") for $caller, $locker;
-$leaver->query('CREATE TEMP TABLE scratch ()');
-my $scratch = $leaver->query('SELECT pg_my_temp_schema()::regnamespace') . '.scratch';
-$keeper->query('SELECT pg_advisory_lock(1)');
+	my $oid = $monitor->query("SELECT '$function'::regprocedure::oid");
+	return $session->message('F', pack('Nnn N/a n', $oid, 0, 1, $argument, 0));
+}
+
+# Checks that a column of the session's open episode comes to have a value.
+sub open_episode_is
+{
+	my ($session, $column, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $sql = "SELECT $column $open_episodes AND pid = " . $session->pid;
+	return eventually_is(sub { $monitor->query($sql) }, $expected, $name);
+}
+
+# The collector skips a session that was idle in its last cycle, unless something shows that the session has become
+# active. Each of these sessions will show that in only one way.
+my $sleeper = $alter;
+my $advisory_holder = $reader;
+my $describer = session($node, application_name => 'client describer');
+my $sleep_caller = session($node, application_name => 'client sleep caller');
+my $lock_caller = session($node, application_name => 'client lock caller');
+my $temp_table_owner = session($node, application_name => 'client temp table owner');
+
+# After this call, the next call of pg_sleep() finds everything in the session's caches, and takes no lock.
+start_function_call($sleep_caller, 'pg_sleep(float8)', 0)->finish;
+$_->query("SELECT 'earlier'") for $sleep_caller, $lock_caller;
+$temp_table_owner->query('CREATE TEMP TABLE scratch ()');
+my $temp_table = $temp_table_owner->query('SELECT pg_my_temp_schema()::regnamespace') . '.scratch';
+$advisory_holder->query('SELECT pg_advisory_lock(1)');
 $describer->parse('TABLE orders', 'orders')->sync->finish;
+
+# Seven sessions stay idle for a whole row of the timeline. The monitor is idle for a part of that time.
+wait_for($monitor, "SELECT count(*) = 7 FROM pg_stat_activity WHERE state = 'idle' AND wait_event = 'ClientRead'");
 wait_for_history_of_now($monitor);
-my $quiet = $monitor->query("SELECT date_trunc('second', now())");
+my $quiet_second = $monitor->query("SELECT date_trunc('second', now())");
 wait_for_history_of_now($monitor);
-is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline('$quiet')"), 't', 'those that stay idle are counted');
-my $woken = $monitor->query('SELECT clock_timestamp()');
-$root->query("BEGIN; LOCK orders, $scratch");
+is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline('$quiet_second')"),
+	't', 'sessions that stay idle are counted in the timeline');
+
+# The collector reads the clock at the start of a cycle, so only a later cycle is sure to give later times.
+my $before_activity = $monitor->query('SELECT clock_timestamp()');
+wait_for_collector_round($monitor);
+$root->query("BEGIN; LOCK orders, $temp_table");
 $root->start('SELECT pg_advisory_xact_lock(1)');
 $sleeper->start('SELECT pg_sleep(1000)');
-$describer->message('D', "Sorders\0");    # this leaves the title as it is
-$call->($caller, 'pg_sleep(float8)', 1000);
-$call->($locker, 'pg_advisory_lock(bigint)', 1);
-$leaver->close;
-my $lasting = sub {
-	my ($session, $columns) = @_;
-	return sub { $monitor->query("SELECT $columns FROM pg_fast_episodes(now()) WHERE ended IS NULL AND pid = " . $session->pid) };
-};
-eventually_is($lasting->($sleeper, 'wait_event'), 'PgSleep', '... and one is seen when it begins a statement');
-eventually_is($lasting->($describer, 'wait_event'), 'relation', '... when it waits for a lock outside of any');
-eventually_is($lasting->($keeper, 'activity'), 'idle', '... when it holds another up');
-eventually_is($lasting->($caller, 'wait_event'), 'PgSleep', '... when it calls a function by the fast path');
-eventually_is($lasting->($leaver, 'wait_event'), 'relation', '... and when it waits to drop its tables at exit');
+$describer->message('D', "Sorders\0");    # A Describe message does not change the title.
+start_function_call($sleep_caller, 'pg_sleep(float8)', 1000);
+start_function_call($lock_caller, 'pg_advisory_lock(bigint)', 1);
+$temp_table_owner->close;
+
+open_episode_is($sleeper, 'wait_event', 'PgSleep', 'an idle session is noticed when it begins a statement');
+open_episode_is($describer, 'wait_event', 'relation',
+	'an idle session is noticed when it waits for a lock outside a statement');
+open_episode_is($advisory_holder, 'activity', 'idle', 'an idle session is noticed when it blocks another session');
+open_episode_is($sleep_caller, 'wait_event', 'PgSleep',
+	'an idle session is noticed when it runs a FunctionCall message');
+open_episode_is($lock_caller, 'wait_event', 'advisory',
+	'an idle session is noticed when a FunctionCall message waits for a lock');
+open_episode_is($temp_table_owner, 'wait_event', 'relation',
+	'an idle session is noticed when it waits to drop its temporary tables at exit');
 wait_for_history_of_now($monitor);
-is($monitor->query("SELECT count(*), count(query), min(began) > '$woken' FROM pg_fast_episodes('$woken') WHERE application_name ~ 'woken'"),
-	'4|0|t', 'work outside a statement has neither the idle time before it nor the last text');
-is($monitor->query("SELECT count(DISTINCT application_name), count(query) FROM pg_fast_samples('$woken') WHERE application_name ~ 'woken'"),
-	'4|0', '... in its samples either');
-end_sessions($sleeper, $keeper, $describer, $caller, $locker, $root);
-wait_for_exit($leaver->pid);
+
+# Four of those sessions are active outside any statement. A session that took a second to reach its wait also has an
+# episode that has ended.
+my $is_outside_statement = "application_name LIKE 'client %'";
+my $outside_episodes = "FROM pg_fast_episodes('$before_activity') WHERE $is_outside_statement";
+is($monitor->query("SELECT count(*) $outside_episodes AND wait_event IS NOT NULL"),
+	4, 'each wait outside a statement is one episode');
+is($monitor->query("SELECT count(query) $outside_episodes"),
+	0, "an episode outside a statement does not get the text of the session's last statement");
+is($monitor->query("SELECT min(began) > '$before_activity' $outside_episodes"),
+	't', 'an episode outside a statement does not include the idle time before the activity');
+my $outside_samples = "FROM pg_fast_samples('$before_activity') WHERE $is_outside_statement";
+is($monitor->query("SELECT count(DISTINCT application_name) $outside_samples"),
+	4, 'each session that is active outside a statement is sampled');
+is($monitor->query("SELECT count(query) $outside_samples"),
+	0, "a sample outside a statement does not get the text of the session's last statement");
+end_sessions($sleeper, $advisory_holder, $describer, $sleep_caller, $lock_caller, $root);
+wait_for_exit($temp_table_owner->pid);
+
+# ---- A recorder that resumes within a downsampled row ----
+
+# Adds to a recording every second, until the board has downsampled a row across the end of an earlier state of that
+# recording. Returns where that state ends, in seconds since 1970, and the bytes that the file had then.
+sub record_until_downsampled
+{
+	my ($recording) = @_;
+	my %bytes_by_end;
+	my $end = wait_until(
+		'a recording ends within a downsampled row',
+		sub {
+			wait_for_history_of_now($monitor);
+			fastps($node, '--record', $recording, '--once');
+			my $latest_end = sqlite($recording, 'SELECT max(at + seconds) FROM timeline');
+			$bytes_by_end{$latest_end} = slurp_file($recording);
+			my $ends = join ', ', keys %bytes_by_end;
+			return $monitor->query(<<"SQL");
+SELECT coalesce(max(recording_end), 0) FROM unnest(ARRAY[$ends]) recording_end, pg_fast_timeline()
+WHERE recording_end - extract(epoch FROM at) BETWEEN 1 AND seconds - 1
+SQL
+		});
+	return ($end, $bytes_by_end{$end});
+}
 
 SKIP:
 {
-	skip 'this needs sqlite3', 3 unless has_program('sqlite3');
-	my ($resumed, $whole, $script) = map { $node->basedir . "/$_" } qw(resumed whole script);
-	append_to_file($script, "SELECT set_config('application_name', repeat(random()::text, 3), false), pg_sleep(0.1);\n");
-	my $storm = IPC::Run::start([ 'pgbench', '-n', '-c', 30, '-T', 600, '-f', $script, $node->connstr('postgres') ], '>&', \my $ignored);
-	# A copy is set aside at each second, until the board has folded one of those seconds into the one before.
-	my (%copies, $left_off);
-	wait_until('a recording ends within a folded row', sub {
-		wait_for_history_of_now($monitor);
-		fastps($node, '--record', $resumed, '--once');
-		$copies{ sqlite($resumed, 'SELECT max(at + seconds) FROM timeline') } = slurp_file($resumed);
-		$left_off = $monitor->query('SELECT coalesce(max(s), 0) FROM unnest(ARRAY[' . join(',', keys %copies) . ']) s, pg_fast_timeline()'
-			  . ' WHERE s - extract(epoch FROM at) BETWEEN 1 AND seconds - 1');
-	});
-	unlink $resumed;
-	append_to_file($resumed, $copies{$left_off});
-	$storm->kill_kill;
-	fastps($node, '--record', $_, '--once') for $resumed, $whole;
-	my $end = sqlite($whole, "SELECT min(at + seconds) FROM timeline WHERE at + seconds > $left_off");
-	my $sums = "SELECT sum(seconds), sum(transactions), sum(connects), sum(waiting_ms) FROM timeline WHERE at < $end";
-	is(sqlite($resumed, $sums), sqlite($whole, $sums), 'a recorder that left off within a folded row adds the rest of it');
-	$sums = "SELECT sum(backend_ms), min(backend_ms) > 0 FROM samples WHERE at < $end";
-	is(sqlite($resumed, $sums), sqlite($whole, $sums), '... and of its samples');
-	like(join('|', run_program('pg_fastps', '--from', $resumed, '--report', $whole)), qr/would overwrite.*\|2/s, 'a report takes the place of no recording');
+	skip 'this needs sqlite3', 8 unless has_program('sqlite3');
+	my $resumed = $node->basedir . '/resumed.db';
+	my $fresh = $node->basedir . '/fresh.db';
+
+	# Each statement of these clients has another application name, so their samples soon fill the history.
+	my $script = $node->basedir . '/rename.sql';
+	append_to_file($script,
+		"SELECT set_config('application_name', repeat(random()::text, 3), false), pg_sleep(0.1);\n");
+	my @pgbench_command =
+	  (qw(pgbench --no-vacuum --client=30 --time=600), "--file=$script", $node->connstr('postgres'));
+	my $pgbench = IPC::Run::start(\@pgbench_command, '>&', \my $pgbench_output);
+	my ($interrupted_at, $interrupted_bytes) = record_until_downsampled($resumed);
+	$pgbench->kill_kill;
+
+	# The interrupted recording is resumed, and a fresh recording is made for comparison. Both are made again if the
+	# board has downsampled more rows meanwhile, because their rows could then end at different times.
+	my $downsampled_rows = 'SELECT at, seconds FROM pg_fast_timeline(NULL) WHERE seconds > 1';
+	wait_until(
+		'both recordings are made from the same rows',
+		sub {
+			my $rows_before = $monitor->query($downsampled_rows);
+			unlink $resumed, $fresh;
+			append_to_file($resumed, $interrupted_bytes);
+			fastps($node, '--record', $_, '--once') for $resumed, $fresh;
+			return $monitor->query($downsampled_rows) eq $rows_before;
+		});
+
+	my $row_end = sqlite($fresh, "SELECT min(at + seconds) FROM timeline WHERE at + seconds > $interrupted_at");
+	for my $column (qw(seconds transactions connects waiting_ms))
+	{
+		my $sum = "SELECT sum($column) FROM timeline WHERE at < $row_end";
+		is(sqlite($resumed, $sum), sqlite($fresh, $sum),
+			"a recorder that resumes within a downsampled row adds the rest of the row's $column");
+	}
+	my $sampled_ms = "SELECT sum(backend_ms) FROM samples WHERE at < $row_end";
+	is(sqlite($resumed, $sampled_ms), sqlite($fresh, $sampled_ms),
+		"a recorder that resumes within a downsampled row adds the rest of the row's samples");
+	is(sqlite($resumed, "SELECT min(backend_ms) > 0 FROM samples WHERE at < $row_end"),
+		1, 'a recorder that resumes within a downsampled row writes only samples with a positive time');
+
+	my (undef, $error, $status) = run_program('pg_fastps', '--from', $resumed, '--report', $fresh);
+	like($error, qr/would overwrite/, '--report says that it would overwrite another recording');
+	is($status, 2, '--report fails if it would overwrite another recording');
 }
-is(crashes_in($node), '', 'nothing has crashed');
+
+is(crashes_in($node), '', 'no process has crashed');
 
 done_testing();
