@@ -51,7 +51,7 @@ void refresh(const Board& board) {
     entry.name.assign("orders");
   });
   for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
-    const WaitTarget awaited{index % 4, 1, table, 0, FixedText<24>::of("relation"), {}, {}};
+    const WaitTarget awaited{index % 4, 1, table, 0, kRelationLock, FixedText<24>::of("AccessShareLock"), {}};
     board.backend_entry(index).blocker_report.store(
         {static_cast<int32_t>(kFirstPid + index), 0, 1, 1, now, awaited, index % 3, 1, {kFirstPid, 0}});
   }
@@ -113,41 +113,60 @@ void check_output(Make make) {
   }
 }
 
-void report_past(const Source& source) {
-  for (const Report report : {Report::kProcesses, Report::kBlockers, Report::kTop}) {
+void report_past(const HistorySource& source) {
+  for (const ReportType report : {ReportType::kProcesses, ReportType::kBlockers, ReportType::kTop}) {
     for (const bool json : {false, true}) {
-      Request request;
-      request.report = report;
-      request.json = json;
-      request.listing.layout = {100};
-      request.at = "2000-01-01T00:00:02Z";
-      request.by = "query,wait,app,db,role";
-      check_output([&] { return (report == Report::kTop ? report_top : report_moment)(source, request); });
+      Options options;
+      options.report = report;
+      options.json = json;
+      options.listing.layout = {100};
+      options.at = "2000-01-01T00:00:02Z";
+      options.group_by = "query,wait,app,db,role";
+      check_output(
+          [&] { return (report == ReportType::kTop ? report_top : report_at_time)(source, options); });
     }
   }
 }
 
+Options listing_options(ReportType report, bool json) {
+  Options options;
+  options.report = report;
+  options.json = json;
+  options.listing.layout = {100};
+  options.listing.default_fields =
+      "pid,type,db,role,app,client,query,waits_for,held_up_by,candidates,blocks,title,since,age,xact,"
+      "wait,queryid,overflows,blockers,args";
+  return options;
+}
+
+void report_as_live(const BoardFile& file, ProcessVisibility visibility) {
+  LiveBoards boards;
+  boards.push_back(std::make_unique<LiveBoard>(file, visibility));
+  for (const ReportType report :
+       {ReportType::kProcesses, ReportType::kTitleHistory, ReportType::kBlockers, ReportType::kMetrics})
+    for (const bool json : {false, true})
+      check_output([&] { return make_live_report(boards, listing_options(report, json)); });
+  report_past(*boards.front());
+}
+
+void report_as_crashed(const BoardFile& file) {
+  CrashedBoards boards;
+  boards.push_back(std::make_unique<CrashedBoard>(file));
+  for (const bool json : {false, true}) {
+    Options options = listing_options(ReportType::kCrash, json);
+    check_output([&] { return report_crashes(boards, options); });
+    options.listing.fields = parse_fields(options.listing.default_fields);
+    check_output([&] { return report_crashes(boards, options); });
+  }
+  report_past(*boards.front());
+}
+
 void report_everything(const Board& board, ProcessVisibility visibility) {
   const BoardFile file{board, "board", 0, nullptr};
-  Sources sources;
   if (visibility == ProcessVisibility::kGone)
-    sources.push_back(std::make_unique<CrashedBoard>(file));
+    report_as_crashed(file);
   else
-    sources.push_back(std::make_unique<LiveBoard>(file, visibility));
-  for (const Report report :
-       {Report::kProcesses, Report::kTitleHistory, Report::kBlockers, Report::kMetrics, Report::kCrash}) {
-    for (const bool json : {false, true}) {
-      Request request;
-      request.report = report;
-      request.json = json;
-      request.listing.layout = {100};
-      request.listing.default_fields =
-          "pid,type,db,role,app,client,query,waits_for,held_up_by,candidates,blocks,title,since,age,xact,"
-          "wait,queryid,overflows,blockers,args";
-      check_output([&] { return make_report(sources, request); });
-    }
-  }
-  report_past(*sources.front());
+    report_as_live(file, visibility);
 }
 
 struct Patch {
@@ -180,7 +199,7 @@ void fuzz(const uint8_t* data, size_t size) {
       area(&backend_entry.baselines, 512),
       area(&backend_entry.blocked_count, 192),
       area(&shared.relation_names, sizeof shared.relation_names),
-      area(&test.board.backend_entry(TestBoard::kSizes.slots), 2560)};
+      area(&test.board.backend_entry(TestBoard::kSizes.backend_entries), 2560)};
 
   std::vector<std::pair<char*, std::array<char, 8>>> undo;
   for (Patch patch{}; size >= sizeof patch; data += sizeof patch, size -= sizeof patch) {

@@ -17,7 +17,7 @@ std::string instants(const char* text, Timestamp first = kNow - kDay + 1) {
   tzset();
   std::string all;
   for (const Timestamp instant : parse_time(text, kNow, first, kNow).instants)
-    all += (all.empty() ? "" : " ") + iso_time(instant).substr(5, 18);
+    all += (all.empty() ? "" : " ") + format_iso_time(instant).substr(5, 18);
   return all;
 }
 
@@ -133,9 +133,9 @@ TEST(Times, AreWrittenWithTheirOffset) {
         std::pair("NST3:30", "08:30:00 -0330")}) {
     setenv("TZ", zone, 1);
     tzset();
-    EXPECT_EQ(zoned_time(kNow), std::string("2026-10-25 ") + text);
+    EXPECT_EQ(format_zoned_time(kNow), std::string("2026-10-25 ") + text);
   }
-  EXPECT_EQ(zoned_time(-14610 * kDay), "1960-01-01 00:00:00 +0000");
+  EXPECT_EQ(format_zoned_time(-14610 * kDay), "1960-01-01 00:00:00 +0000");
 }
 
 TEST(Durations, HaveUnits) {
@@ -146,7 +146,7 @@ TEST(Durations, HaveUnits) {
 
 TEST(Durations, RefuseACapitalMThatCouldMeanMonths) {
   EXPECT_EQ(parse_duration("6M").micros, std::nullopt);
-  EXPECT_NE(parse_duration("6M").trouble.find("ambiguous"), std::string::npos);
+  EXPECT_NE(parse_duration("6M").error_detail.find("ambiguous"), std::string::npos);
   EXPECT_EQ(instants("now-6M"), "");
   EXPECT_EQ(parse_duration("6m").micros, 360 * kMicrosPerSecond);
   EXPECT_EQ(parse_duration("1H30M").micros, 5400 * kMicrosPerSecond);

@@ -8,8 +8,8 @@
 #include <sstream>
 
 #include "cli/ps/ps_arguments.h"
+#include "cli/text/option_values.h"
 #include "cli/text/output.h"
-#include "cli/text/words.h"
 
 namespace fastpaths {
 namespace {
@@ -38,7 +38,7 @@ void declare_ps_options(CLI::App& app, PsArguments& ps) {
   const auto flag = [&](const char* names, auto& value, const char* description) {
     app.add_flag(names, value, description)->group("As in ps");
   };
-  flag("-e,-A", ps.everything, "All of the server's processes");
+  flag("-e,-A", ps.select_all, "All of the server's processes");
   list("-p,--pid", ps.pids, "PIDS", "These processes");
   list("--ppid", ps.parents, "PIDS", "The children of these");
   list("-u,-U,--user,--User", ps.users, "USERS", "Those of these operating-system users");
@@ -64,60 +64,62 @@ constexpr const char* kPast = "The past";
 
 std::string not_empty(const std::string& value) { return value.empty() ? "its value is empty" : ""; }
 
-void declare_past_options(CLI::App& app, Request& request) {
+void declare_past_options(CLI::App& app, Options& options) {
   const auto text = [&](const char* name, std::string& value, const char* type, const char* description) {
     app.add_option(name, value, description)->type_name(type)->check(not_empty)->group(kPast);
   };
-  text("--at", request.at, "TIME", "What stood still then: 2026-03-01 03:12:45, 03:12, -15m or '15 min ago'");
-  text("--since", request.since, "TIME", "The window of --top and --report; by default 15 minutes");
-  text("--until", request.until, "TIME", "Its end");
-  text("--by", request.by, "LIST", "Group --top by query (the default), wait, app, db or role");
-  text("--from", request.recording, "FILE", "Read a recording or a saved history instead of a server");
-  text("--keep", request.keep, "TIME", "How long --record keeps the past; 7d for a new recording");
-  app.add_option("--max-size", request.max_size, "How large a recording may grow; 1GB for a new one")
+  text("--at", options.at, "TIME", "What stood still then: 2026-03-01 03:12:45, 03:12, -15m or '15 min ago'");
+  text("--since", options.since, "TIME", "The window of --top and --report; by default 15 minutes");
+  text("--until", options.until, "TIME", "Its end");
+  text("--by", options.group_by, "LIST", "Group --top by query (the default), wait, app, db or role");
+  text("--from", options.from_file, "FILE", "Read a recording or a saved history instead of a server");
+  text("--keep", options.keep, "TIME", "How long --record keeps the past; 7d for a new recording");
+  app.add_option("--max-size", options.max_size, "How large a recording may grow; 1GB for a new one")
       ->transform(CLI::AsSizeValue(false))
       ->option_text("SIZE")
       ->group(kPast);
-  app.add_flag("--once", request.once, "With --record, copy what there is and stop")->group(kPast);
+  app.add_flag("--once", options.once, "With --record, copy what there is and stop")->group(kPast);
 }
 
-void declare_own_options(CLI::App& app, Request& request) {
+void declare_own_options(CLI::App& app, Options& options) {
   constexpr const char* kGroup = "Beyond ps";
   std::vector<CLI::Option*> reports;
-  const auto report = [&](const char* name, Report which, const char* description) {
+  const auto report = [&](const char* name, ReportType which, const char* description) {
     CLI::Option* option = app.add_flag_callback(
-        name, [&request, which] { request.report = which; }, description);
+        name, [&options, which] { options.report = which; }, description);
     for (CLI::Option* other : reports) option->excludes(other);
     reports.push_back(option->group(kGroup));
     return option;
   };
-  report("--history", Report::kTitleHistory, "Each backend's latest titles, with their durations");
-  CLI::Option* blockers = report("--blockers,--tree", Report::kBlockers, "The tree of who waits for whom");
-  CLI::Option* metrics = report("--metrics", Report::kMetrics, "Metrics in Prometheus's text format");
-  CLI::Option* crash = report("--crash", Report::kCrash, "The processes that were alive at the last crash");
-  const auto file = [&](const char* name, Report which, const char* description) {
-    const auto choose = [&request, which](const std::string& path) {
-      request.report = which;
-      request.file = path;
+  report("--history", ReportType::kTitleHistory, "Each backend's latest titles, with their durations");
+  CLI::Option* blockers =
+      report("--blockers,--tree", ReportType::kBlockers, "The tree of who waits for whom");
+  CLI::Option* metrics = report("--metrics", ReportType::kMetrics, "Metrics in Prometheus's text format");
+  CLI::Option* crash =
+      report("--crash", ReportType::kCrash, "The processes that were alive at the last crash");
+  const auto file = [&](const char* name, ReportType which, const char* description) {
+    const auto choose = [&options, which](const std::string& path) {
+      options.report = which;
+      options.target_file = path;
     };
     CLI::Option* option = app.add_option_function<std::string>(name, choose, description)->type_name("FILE");
     for (CLI::Option* other : reports) option->excludes(other);
     reports.push_back(option->check(not_empty)->group(kPast));
   };
-  report("--top", Report::kTop, "Where the time went")->group(kPast);
-  file("--report", Report::kPage, "Write one HTML page about the window");
-  file("--record", Report::kRecord, "Copy the past to an SQLite file, and go on");
-  file("--normalize", Report::kNormalize, "Take the constants out of the statements in a recording");
-  app.add_flag("--json", request.json, "JSON instead of a table")
+  report("--top", ReportType::kTop, "Where the time went")->group(kPast);
+  file("--report", ReportType::kHtmlReport, "Write one HTML page about the window");
+  file("--record", ReportType::kRecord, "Copy the past to an SQLite file, and go on");
+  file("--normalize", ReportType::kNormalize, "Take the constants out of the statements in a recording");
+  app.add_flag("--json", options.json, "JSON instead of a table")
       ->excludes(metrics)
       ->excludes(blockers)
       ->group(kGroup);
-  app.add_flag("--no-query-text", request.no_query_text,
+  app.add_flag("--no-query-text", options.no_query_text,
                "Show each statement by its query id, or by a hash of its text")
       ->group(kGroup);
-  app.add_flag("--unfold", request.unfold, "With --blockers, a line for each of many like waiters")
+  app.add_flag("--unfold", options.unfold, "With --blockers, a line for each of many like waiters")
       ->group(kGroup);
-  app.add_option("--watch", request.watch_seconds,
+  app.add_option("--watch", options.watch_seconds,
                  "Repeat, by default every 2 seconds; a live screen on a terminal")
       ->option_text("[SECONDS]")
       ->check(CLI::Range(0.01, 1e6))
@@ -127,27 +129,27 @@ void declare_own_options(CLI::App& app, Request& request) {
 
 }  // namespace
 
-std::optional<Request> parse_options(int argc, const char* const* argv) {
-  Request request;
+std::optional<Options> parse_options(int argc, const char* const* argv) {
+  Options options;
   PsArguments ps;
   CLI::App app("Lists the processes of PostgreSQL servers that preload pg_fastpaths. Needs no connection.",
                "pg_fastps");
   app.set_help_flag("-?,--help", "Show this help");
   app.set_version_flag("-V,--version", "pg_fastps " PG_FASTPATHS_VERSION);
-  app.add_option("-D,--pgdata", request.data_directory,
+  app.add_option("-D,--pgdata", options.data_directory,
                  "The server's data directory; without it, every server")
       ->envname("PGDATA")
       ->type_name("DIR")
       ->take_last();
   declare_ps_options(app, ps);
-  declare_own_options(app, request);
-  declare_past_options(app, request);
+  declare_own_options(app, options);
+  declare_past_options(app, options);
   app.footer(describe_columns);
 
   Words last_first;
   for (int i = argc - 1; i > 0; --i) {
     const std::string word = argv[i];
-    const bool lacks_interval = word == "--watch" && (i + 1 == argc || !to_number<double>(argv[i + 1]));
+    const bool lacks_interval = word == "--watch" && (i + 1 == argc || !parse_number<double>(argv[i + 1]));
     last_first.push_back(lacks_interval ? "--watch=2" : word.substr(is_bsd_with_dash(word) ? 1 : 0));
   }
   try {
@@ -160,10 +162,10 @@ std::optional<Request> parse_options(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     throw Failure("{}; see pg_fastps --help", error.what());
   }
-  if (std::isnan(request.watch_seconds)) throw Failure("--watch needs a number of seconds");
-  request.listing = interpret(ps);
-  check_combination(request);
-  return request;
+  if (std::isnan(options.watch_seconds)) throw Failure("--watch needs a number of seconds");
+  options.listing = make_listing_options(ps);
+  check_option_combination(options);
+  return options;
 }
 
 }  // namespace fastpaths

@@ -6,6 +6,6 @@
 namespace fastpaths {
 
 // Empty if there is nothing left to do, as after --help. Throws on a bad call.
-std::optional<Request> parse_options(int argc, const char* const* argv);
+std::optional<Options> parse_options(int argc, const char* const* argv);
 
 }  // namespace fastpaths

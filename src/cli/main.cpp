@@ -1,16 +1,15 @@
 // pg_fastps: a ps for PostgreSQL that reads the board, and so needs no connection.
 #include <clocale>
 
-#include "cli/history/html_report.h"
+#include "cli/command_line.h"
 #include "cli/history/at_report.h"
+#include "cli/history/html_report.h"
 #include "cli/history/normalize_recording.h"
 #include "cli/history/recorder.h"
 #include "cli/history/top_report.h"
-#include "cli/command_line.h"
-#include "cli/reports/caveats.h"
+#include "cli/reports/report.h"
 #include "cli/screen/watch.h"
 #include "cli/source/discovery.h"
-#include "cli/text/failure.h"
 #include "cli/text/output.h"
 #include "platform/tool.h"
 
@@ -19,45 +18,62 @@ namespace {
 
 constexpr const char* kTextIsHidden = "statements are left out by --no-query-text";
 
-ExitStatus run_on_past(const Request& request) {
+ExitStatus run_on_history(const Options& options) {
   const std::unique_ptr<HistorySource> source =
-      request.recording.empty() ? find_history(request.data_directory) : open_history_file(request.recording);
-  if (request.no_query_text) source->hide_query_text();
-  const auto report = request.report == Report::kTop    ? report_top
-                      : request.report == Report::kPage ? write_html_report
-                                                        : report_moment;
-  const Output output = report(*source, request);
-  show(output);
-  for (const std::string& caveat : source->caveats()) print_warning(caveat);
+      options.from_file.empty() ? find_history(options.data_directory) : open_history_file(options.from_file);
+  if (options.no_query_text) source->hide_query_text();
+  const auto report = options.report == ReportType::kTop          ? report_top
+                      : options.report == ReportType::kHtmlReport ? write_html_report
+                                                                  : report_at_time;
+  const ReportOutput output = report(*source, options);
+  print_report(output);
+  for (const std::string& warning : source->warnings()) print_warning(warning);
   // The page says so itself.
-  if (request.no_query_text && request.report != Report::kPage) print_warning(kTextIsHidden);
-  return output.matched ? kSuccess : kNothingMatched;
+  if (options.no_query_text && options.report != ReportType::kHtmlReport) print_warning(kTextIsHidden);
+  return output.has_matches ? kSuccess : kNothingMatched;
 }
 
-ExitStatus run(const Request& request) {
-  if (request.report == Report::kRecord) {
-    record(request);
+// `boards` are LiveBoards or CrashedBoards.
+template <class Boards>
+void apply_no_query_text(const Boards& boards, const Options& options) {
+  if (!options.no_query_text) return;
+  for (const auto& board : boards) board->hide_query_text();
+  print_warning(kTextIsHidden);
+}
+
+ExitStatus run_on_crashed_servers(const Options& options) {
+  const CrashedBoards boards = find_crashed_servers(options.data_directory);
+  apply_no_query_text(boards, options);
+  const ReportOutput output = report_crashes(boards, options);
+  print_report(output);
+  return output.has_matches ? kSuccess : kNothingMatched;
+}
+
+ExitStatus run_on_running_servers(const Options& options) {
+  const LiveBoards boards = find_running_servers(options.data_directory);
+  for (const auto& board : boards) {
+    const std::string warning = visibility_warning(board->server());
+    if (!warning.empty() && options.report != ReportType::kMetrics) print_warning(warning);
+  }
+  apply_no_query_text(boards, options);
+  if (options.watch_seconds > 0) return watch(boards, options);
+  const ReportOutput output = make_live_report(boards, options);
+  print_report(output);
+  return output.has_matches ? kSuccess : kNothingMatched;
+}
+
+ExitStatus run(const Options& options) {
+  if (options.report == ReportType::kRecord) {
+    run_recorder(options);
     return kSuccess;
   }
-  if (request.report == Report::kNormalize) {
-    show(normalize_recording(request));
+  if (options.report == ReportType::kNormalize) {
+    print_report(normalize_recording(options));
     return kSuccess;
   }
-  if (request.is_about_history()) return run_on_past(request);
-  const Sources sources = (request.report == Report::kCrash ? find_crashed_servers
-                                                            : find_running_servers)(request.data_directory);
-  for (const auto& source : sources)
-    if (const std::string caveat = visibility_caveat(source->server());
-        !caveat.empty() && request.report != Report::kMetrics)
-      print_warning(caveat);
-  if (request.no_query_text) {
-    for (const auto& source : sources) source->hide_query_text();
-    print_warning(kTextIsHidden);
-  }
-  if (request.watch_seconds > 0) return watch(sources, request);
-  const Output output = make_report(sources, request);
-  show(output);
-  return output.matched ? kSuccess : kNothingMatched;
+  if (options.is_about_history()) return run_on_history(options);
+  if (options.report == ReportType::kCrash) return run_on_crashed_servers(options);
+  return run_on_running_servers(options);
 }
 
 }  // namespace
@@ -69,8 +85,8 @@ int main(int argc, char** argv) {
   platform::prepare_streams();
   platform::exit_if_segment_is_cut("pg_fastps: the board was truncated while it was being read\n", kFailure);
   try {
-    const std::optional<Request> request = parse_options(argc, argv);
-    return request ? run(*request) : kSuccess;
+    const std::optional<Options> options = parse_options(argc, argv);
+    return options ? run(*options) : kSuccess;
   } catch (const Failure& failure) {
     for (const std::string& reason : failure.reasons) print_warning(reason);
     print_warning(failure.what());

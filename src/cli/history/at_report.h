@@ -6,11 +6,13 @@
 namespace fastpaths {
 
 // As rows of that moment.
-std::vector<Row> rows_of(const Server& server, const std::vector<HistoryEpisode>& episodes, Timestamp time);
+std::vector<ProcessRow> episodes_to_rows(const ServerInfo& server, const EpisodeList& episodes,
+                                         Timestamp time);
 
 // The tree of who waited for whom.
-std::string format_history_tree(std::vector<Row> rows, const Listing& listing, bool folds);
+std::string format_episode_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
+                                bool collapses_waiters);
 
-Output report_moment(const HistorySource& source, const Request& request);
+ReportOutput report_at_time(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths

@@ -40,10 +40,11 @@ const char* about_overflows(const HistorySource& source, Window window) {
 }
 
 void add_lock_manager(const HistorySource& source, Window window, const Samples& samples,
-                      HistorySource::Grain grain, std::vector<Advice>& rows) {
+                      SampleResolution resolution, std::vector<Advice>& rows) {
   std::map<int64_t, uint64_t> queued_ms;
   for (const auto& sample : samples.samples)
-    if (grain == HistorySource::kBySecond && samples.kinds[sample.kind].wait_event_type == "Lock")
+    if (resolution == SampleResolution::kBySecond &&
+        samples.groups[sample.group_index].wait_event_type == "Lock")
       queued_ms[sample.second] += sample.ms;
 
   struct Loss {
@@ -52,7 +53,7 @@ void add_lock_manager(const HistorySource& source, Window window, const Samples&
   } beside_queue, elsewhere;
   uint64_t longest_queue = 0;
   for (const auto& sample : samples.samples) {
-    const DecodedSampleGroup& kind = samples.kinds[sample.kind];
+    const DecodedSampleGroup& kind = samples.groups[sample.group_index];
     if (!is_on_lock_manager(kind.wait_event_type, kind.wait_event)) continue;
     const uint64_t queue = queued_ms[sample.second] / std::max<uint64_t>(sample.seconds, 1) / 1000;
     longest_queue = std::max(longest_queue, queue);
@@ -78,30 +79,12 @@ void add_lock_manager(const HistorySource& source, Window window, const Samples&
         elsewhere);
 }
 
-void add_culprits(const std::vector<HistoryEpisode>& history, Window window, std::vector<Advice>& rows) {
+void add_culprits(const EpisodeList& history, Window window, std::vector<Advice>& rows) {
+  // The analysis, which the server shares, sorts an array of plain Episodes.
   std::vector<Episode> episodes;
-  for (const HistoryEpisode& e : history) {
-    Episode& made = episodes.emplace_back(Episode{e.pid,
-                                                  0,
-                                                  0,
-                                                  0,
-                                                  e.blocks,
-                                                  e.began,
-                                                  e.ended,
-                                                  e.query_id,
-                                                  {},
-                                                  e.datname,
-                                                  e.usename,
-                                                  e.application_name,
-                                                  e.backend_type,
-                                                  e.activity,
-                                                  e.query_or_label(),
-                                                  e.wait_event_type,
-                                                  e.wait_event,
-                                                  {},
-                                                  {}});
-    if (e.holders)
-      made.holders = {reinterpret_cast<const char*>(e.holders->data()), e.holders->size() * sizeof(int32_t)};
+  for (const DecodedEpisode& episode : history) {
+    episodes.push_back(episode);
+    episodes.back().query = episode.query_or_label();
   }
   std::vector<Blame> blames(2 * episodes.size());
   for_each_culprit(
@@ -121,12 +104,12 @@ void add_culprits(const std::vector<HistoryEpisode>& history, Window window, std
 }  // namespace
 
 std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window window,
-                                             const Samples& samples, HistorySource::Grain grain) {
-  const Episodes episodes = source.episodes(window, HistorySource::kBlockersAndBlocked);
+                                             const Samples& samples, SampleResolution resolution) {
+  const EpisodeList episodes = source.episodes(window, EpisodeFilter::kBlockersAndBlocked);
   std::vector<Advice> rows;
   add_exhaustion(source, window, rows);
-  add_lock_manager(source, window, samples, grain, rows);
-  add_culprits(episodes.list, window, rows);
+  add_lock_manager(source, window, samples, resolution, rows);
+  add_culprits(episodes, window, rows);
   std::stable_sort(rows.begin(), rows.end(), is_worse);
   std::vector<HistoryAdvice> all;
   for (const Advice& row : rows)

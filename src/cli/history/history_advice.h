@@ -1,7 +1,7 @@
 // The advice that a past alone can give. What needs a catalog is left to pg_fast_advice().
 #pragma once
 
-#include "cli/source/source.h"
+#include "cli/source/history_source.h"
 
 namespace fastpaths {
 
@@ -11,6 +11,6 @@ struct HistoryAdvice {
 
 // Worst first. `samples` are those of the window; only those by the second can show a queue's checks.
 std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window window,
-                                             const Samples& samples, HistorySource::Grain grain);
+                                             const Samples& samples, SampleResolution resolution);
 
 }  // namespace fastpaths

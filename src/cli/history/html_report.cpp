@@ -10,13 +10,12 @@
 #include <numeric>
 #include <random>
 
-#include "cli/history/history_advice.h"
 #include "cli/history/at_report.h"
-#include "cli/history/top_report.h"
+#include "cli/history/history_advice.h"
 #include "cli/history/requested_time.h"
+#include "cli/history/top_report.h"
 #include "cli/reports/json.h"
 #include "cli/source/recording_database.h"
-#include "cli/text/failure.h"
 #include "cli/text/output.h"
 #include "platform/tool.h"
 
@@ -90,7 +89,7 @@ struct Ranking {
     std::map<std::string, uint64_t> totals;
     std::vector<std::string> by_kind;
     for (size_t i = 0; i < ms_by_kind.size(); ++i)
-      totals[by_kind.emplace_back(name_of(samples.kinds[i]))] += ms_by_kind[i];
+      totals[by_kind.emplace_back(name_of(samples.groups[i]))] += ms_by_kind[i];
     totals.erase("(other)");
     for (const auto& [name, ms] : totals) names.push_back(name);
     std::stable_sort(names.begin(), names.end(),
@@ -106,8 +105,8 @@ struct Ranking {
 };
 
 void add_samples(Json& page, const Samples& samples, const Buckets& buckets) {
-  std::vector<uint64_t> ms_by_kind(samples.kinds.size());
-  for (const auto& sample : samples.samples) ms_by_kind[sample.kind] += sample.ms;
+  std::vector<uint64_t> ms_by_kind(samples.groups.size());
+  for (const auto& sample : samples.samples) ms_by_kind[sample.group_index] += sample.ms;
   const Ranking waits(samples, ms_by_kind, kMostWaits, describe_wait);
   const Ranking queries(samples, ms_by_kind, kMostQueries, describe_query);
   page["waits"] = waits.names;
@@ -117,7 +116,7 @@ void add_samples(Json& page, const Samples& samples, const Buckets& buckets) {
   std::vector<std::map<Cell, double>> cells(buckets.count);
   for (const auto& sample : samples.samples) {
     buckets.spread(sample.second, std::max<int64_t>(sample.seconds, 1), [&](size_t bucket, double share) {
-      cells[bucket][{queries.numbers[sample.kind], waits.numbers[sample.kind]}] +=
+      cells[bucket][{queries.numbers[sample.group_index], waits.numbers[sample.group_index]}] +=
           share * static_cast<double>(sample.ms);
     });
   }
@@ -135,17 +134,18 @@ void add_samples(Json& page, const Samples& samples, const Buckets& buckets) {
 }
 
 // When most had gathered behind it: just before the longest wait for it ended.
-Timestamp worst_moment(const HistorySource& source, const HistoryEpisode& root, Window window) {
+Timestamp worst_moment(const HistorySource& source, const DecodedEpisode& root, Window window) {
   const Window its{std::max(root.began, window.since),
                    std::min(root.ended != 0 ? root.ended : window.until, window.until)};
   std::pair<int64_t, Timestamp> longest{0, its.since};
-  for (const HistoryEpisode& waiter :
-       source
-           .episodes({std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until},
-                     HistorySource::kAll)
-           .list) {
+  const Window last_hour{std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until};
+  for (const DecodedEpisode& waiter : source.episodes(last_hour, EpisodeFilter::kAll)) {
     const Timestamp end = std::min(waiter.ended != 0 ? waiter.ended : its.until, its.until);
-    if (waiter.holders && std::count(waiter.holders->begin(), waiter.holders->end(), root.pid) != 0)
+    bool waits_for_root = false;
+    waiter.for_each_holder([&](int32_t pid) {
+      if (pid == root.pid) waits_for_root = true;
+    });
+    if (waits_for_root)
       longest = std::max(longest,
                          {end - waiter.began, std::max({end - kLongWaitTime / 3, waiter.began, its.since})});
   }
@@ -153,31 +153,30 @@ Timestamp worst_moment(const HistorySource& source, const HistoryEpisode& root, 
 }
 
 void add_trees(Json& page, const HistorySource& source, Window window) {
-  Episodes in_the_way = source.episodes(window, HistorySource::kOnlyBlockers);
-  std::vector<HistoryEpisode>& roots = in_the_way.list;
-  roots.erase(std::remove_if(roots.begin(), roots.end(),
-                             [](const HistoryEpisode& e) { return !e.waits_for.empty(); }),
-              roots.end());
-  const auto end_of = [&](const HistoryEpisode& episode) {
+  const EpisodeList blockers = source.episodes(window, EpisodeFilter::kOnlyBlockers);
+  std::vector<std::reference_wrapper<const DecodedEpisode>> roots;
+  for (const DecodedEpisode& blocker : blockers)
+    if (blocker.waits_for.empty()) roots.emplace_back(blocker);
+  const auto end_of = [&](const DecodedEpisode& episode) {
     return episode.ended != 0 ? episode.ended : window.until;
   };
-  const auto harm = [&](const HistoryEpisode& e) {
+  const auto harm = [&](const DecodedEpisode& e) {
     return static_cast<double>(end_of(e) - e.began) * e.blocks;
   };
   std::stable_sort(roots.begin(), roots.end(),
-                   [&](const HistoryEpisode& a, const HistoryEpisode& b) { return harm(a) > harm(b); });
-  page["is_thinned"] = in_the_way.is_thinned;
+                   [&](const DecodedEpisode& a, const DecodedEpisode& b) { return harm(a) > harm(b); });
+  page["is_thinned"] = blockers.is_incomplete;
   page["unshown_trees"] = roots.size() - std::min(roots.size(), kMostTrees);
-  roots.resize(std::min(roots.size(), kMostTrees));
+  if (roots.size() > kMostTrees) roots.erase(roots.begin() + kMostTrees, roots.end());
 
-  Listing narrow;
+  ListingOptions narrow;
   narrow.layout = {160};
   std::map<std::string, Timestamp> shown;
   page["trees"] = Json::array();
-  for (const HistoryEpisode& root : roots) {
+  for (const DecodedEpisode& root : roots) {
     const Timestamp time = worst_moment(source, root, window);
-    const std::vector<HistoryEpisode> episodes = source.episodes({time, time + 1}, HistorySource::kAll).list;
-    std::string text = format_history_tree(rows_of(source.server(), episodes, time), narrow, true);
+    const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
+    std::string text = format_episode_tree(episodes_to_rows(source.server(), episodes, time), narrow, true);
     if (std::count(text.begin(), text.end(), '\n') < 2) continue;
     // Roots that stood at the same time share a picture.
     const auto [same, is_new] = shown.try_emplace(text, time);
@@ -233,21 +232,22 @@ void write_private_file(const std::string& path, const std::string& text) {
 
 }  // namespace
 
-Output write_html_report(const HistorySource& source, const Request& request) {
-  if (holds_history(request.file)) throw Failure("the report would overwrite the recording {}", request.file);
-  const auto [window, caveats] = resolve_window(source, request.since, request.until);
+ReportOutput write_html_report(const HistorySource& source, const Options& options) {
+  if (holds_history(options.target_file))
+    throw Failure("the report would overwrite the recording {}", options.target_file);
+  const auto [window, warnings] = resolve_window(source, options.since, options.until);
   const Buckets buckets(window);
-  const Server& server = source.server();
+  const ServerInfo& server = source.server();
   Json page{{"server", server.cluster_name.empty() ? server.data_directory
                                                    : server.cluster_name + ", " + server.data_directory},
             {"first", buckets.first * buckets.width + kUnixSecondsAtTimestampZero},
             {"width", buckets.width},
             {"lacks_query_text", source.lacks_query_text()}};
   add_timeline(page, source, window, buckets);
-  const auto grain = buckets.width % 60 == 0 ? HistorySource::kByMinute : HistorySource::kBySecond;
-  const Samples samples = source.samples(window, grain);
+  const auto resolution = buckets.width % 60 == 0 ? SampleResolution::kByMinute : SampleResolution::kBySecond;
+  const Samples samples = source.samples(window, resolution);
   page["advice"] = Json::array();
-  for (const HistoryAdvice& row : advise_on_history(source, window, samples, grain))
+  for (const HistoryAdvice& row : advise_on_history(source, window, samples, resolution))
     page["advice"].push_back(
         {{"severity", row.severity}, {"kind", row.kind}, {"advice", row.advice}, {"query", row.query}});
   add_samples(page, samples, buckets);
@@ -256,9 +256,9 @@ Output write_html_report(const HistorySource& source, const Request& request) {
   // Without a "<", no text can end the element that holds it.
   const std::string data = boost::replace_all_copy(dump_json(page), "<", "\\u003c");
   write_private_file(
-      request.file,
+      options.target_file,
       boost::replace_last_copy(std::string(reinterpret_cast<const char*>(kReportPage)), "@DATA@", data));
-  return {"", true, caveats};
+  return {"", true, warnings};
 }
 
 }  // namespace fastpaths

@@ -10,6 +10,6 @@ namespace fastpaths {
 extern const unsigned char kReportPage[];
 
 // Writes the file. The output has only a caveat.
-Output write_html_report(const HistorySource& source, const Request& request);
+ReportOutput write_html_report(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths

@@ -6,6 +6,6 @@
 namespace fastpaths {
 
 // With --no-query-text it removes the statements altogether. No trace of the old texts stays in the file.
-Output normalize_recording(const Request& request);
+ReportOutput normalize_recording(const Options& options);
 
 }  // namespace fastpaths

@@ -16,12 +16,12 @@ struct RecordingLimits {
 
 // Stores the limits that are given, and fills in those that the recording lacks. A lower --keep than the
 // stored one takes effect at once, counted back from `newest_at` by the clock, as the user has asked for it.
-void store_limits(const Database& database, const RecordingLimits& given, int64_t newest_at);
+void store_limits(const RecordingDatabase& database, const RecordingLimits& given, int64_t newest_at);
 
-bool is_too_large(const Database& database);
+bool is_too_large(const RecordingDatabase& database);
 
 // Deletes whole minutes, so that the sums of a minute stay those of its seconds. The last minute always
 // stays.
-void prune(const Database& database);
+void prune(const RecordingDatabase& database);
 
 }  // namespace fastpaths

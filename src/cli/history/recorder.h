@@ -7,6 +7,6 @@ namespace fastpaths {
 
 // Returns when it is interrupted, or with --once when it has copied what there is. It waits for a server that
 // is down, and throws if anything else keeps it from recording.
-void record(const Request& request);
+void run_recorder(const Options& options);
 
 }  // namespace fastpaths

@@ -9,7 +9,6 @@
 #include <set>
 
 #include "cli/source/recording.h"
-#include "cli/text/failure.h"
 #include "cli/text/output.h"
 #include "platform/tool.h"
 
@@ -39,13 +38,14 @@ int64_t to_unix_micros(Timestamp time) { return time - kUnixEpoch; }
 
 int64_t scale_of(Timestamp began, Timestamp ended) {
   int scale = 0;
-  while (scale < kOpenScale && (ended == 0 || ended - began > kMicrosPerSecond << scale)) ++scale;
+  while (scale < kUnfinishedEpisodeScale && (ended == 0 || ended - began > kMicrosPerSecond << scale))
+    ++scale;
   return scale;
 }
 
 // Where the last recorded run ends. Zero if nothing has been recorded.
-Timestamp end_of_last_run(const Database& database) {
-  const auto until = database.number("SELECT until FROM runs ORDER BY id DESC");
+Timestamp end_of_last_run(const RecordingDatabase& database) {
+  const auto until = database.select_int("SELECT until FROM runs ORDER BY id DESC");
   return until ? *until * kMicrosPerSecond + kUnixEpoch : 0;
 }
 
@@ -61,14 +61,14 @@ bool lacks_open_episodes(const HistorySnapshot& history) {
 
 RecordingWriter::RecordingWriter(const std::string& path, const RecordingLimits& limits, bool with_query_text)
     : lock_(path),
-      database_(created_private(path), Database::kRecord),
+      database_(created_private(path), RecordingDatabase::kRecord),
       limits_(limits),
       with_query_text_(with_query_text) {
-  watch_file(lock_.path());
-  watch_file(real_path(path));
+  remember_file(lock_.path());
+  remember_file(real_path(path));
 }
 
-void RecordingWriter::watch_file(const std::string& path) {
+void RecordingWriter::remember_file(const std::string& path) {
   if (const auto file = platform::stat_file(path.c_str())) files_.emplace(path, *file);
 }
 
@@ -81,18 +81,18 @@ void RecordingWriter::check_files() const {
 }
 
 // A standby has the identifier of its primary.
-void RecordingWriter::begin_source(const Server& server) {
+void RecordingWriter::begin_source(const ServerInfo& server) {
   progress_ = {};
-  Database::Query recorded = database_.query("SELECT system_identifier, data_directory FROM server");
+  RecordingDatabase::Query recorded = database_.query("SELECT system_identifier, data_directory FROM server");
   if (!recorded.next()) return;
-  const bool is_same_cluster = static_cast<uint64_t>(recorded.number()) == server.system_identifier;
-  if (!is_same_cluster || !is_same_directory(recorded.text(), server.data_directory))
+  const bool is_same_cluster = static_cast<uint64_t>(recorded.next_int()) == server.system_identifier;
+  if (!is_same_cluster || !is_same_directory(recorded.next_text(), server.data_directory))
     throw Failure("{} is the recording of another server than that in {}", database_.path(),
                   server.data_directory);
 }
 
 // This is part of the first transaction, so a file is migrated completely or not at all.
-void RecordingWriter::prepare_file(const Server& server, Timestamp newest) {
+void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp newest) {
   if (database_.format_version() == 1)
     print_warning(
         fmt::format("{0} holds statements as they were sent, perhaps with passwords; pg_fastps --normalize "
@@ -100,26 +100,26 @@ void RecordingWriter::prepare_file(const Server& server, Timestamp newest) {
                     database_.path()));
   database_.migrate();
   database_.query("INSERT INTO server SELECT ?, ?, ?, ? WHERE NOT EXISTS (SELECT * FROM server)")
-      .with(server.system_identifier, server.data_directory, server.cluster_name, server.port)
+      .with_parameters(server.system_identifier, server.data_directory, server.cluster_name, server.port)
       .run();
   const Timestamp now = newest != 0 ? newest : end_of_last_run(database_);
   store_limits(database_, limits_, to_at(now / kMicrosPerSecond));
   if (!with_query_text_) database_.execute("UPDATE settings SET lacks_query_text = 1");
-  for (const char* suffix : {"-wal", "-shm"}) watch_file(real_path(database_.path()) + suffix);
+  for (const char* suffix : {"-wal", "-shm"}) remember_file(real_path(database_.path()) + suffix);
 }
 
-void RecordingWriter::copy_from(const BlockHistory& source) {
+void RecordingWriter::copy_from(const BlockHistorySource& source) {
   const auto copy = source.copy_history({kAllTime, kSampleBlocks | kAllEpisodeBlocks, progress_.elapsed});
   const HistorySnapshot& history = copy->snapshot();
-  if (!is_prepared_) database_.start_log();
+  if (!is_prepared_) database_.enable_wal();
   database_.execute("BEGIN IMMEDIATE");
   if (!is_prepared_) prepare_file(source.server(), history.extent().newest);
   database_.query("UPDATE settings SET keeps_constants = ?1 WHERE keeps_constants <> ?1")
-      .with(copy->keeps_constants ? 1 : 0)
+      .with_parameters(copy->keeps_constants ? 1 : 0)
       .run();
 
   const Timestamp recorded_until = end_of_last_run(database_);
-  const Timestamp new_since = copy_frames(history);
+  const Timestamp new_since = copy_timeline(history);
   copy_episodes(history, recorded_until);
   mark_lost_episodes(history, new_since);
   mark_missing_open_episodes(history, new_since);
@@ -136,70 +136,72 @@ void RecordingWriter::copy_from(const BlockHistory& source) {
 // ---- Frames and samples ----
 
 // A later text replaces an earlier one, which an older version may have stored with its constants.
-int64_t RecordingWriter::id_of(const DecodedSampleGroup& kind) const {
-  const TextKey& key = kind.key;
-  if (with_query_text_ && !kind.query.empty())
+int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& sample_group) const {
+  const TextKey& key = sample_group.key;
+  if (with_query_text_ && !sample_group.query.empty())
     database_
         .query(
             "INSERT INTO queries VALUES (?1, ?2, ?3, ?4) "
             "ON CONFLICT (userid, datid, query_key) DO UPDATE SET query = ?4 WHERE query <> ?4")
-        .with(key.userid, key.datid, key.query, kind.query)
+        .with_parameters(key.userid, key.datid, key.query, sample_group.query)
         .run();
   const auto with_kind = [&](const char* sql) {
-    return database_.number(sql, key.userid, key.datid, key.query, or_null(kind.query_id), kind.datname,
-                            kind.usename, kind.application_name, kind.backend_type, kind.wait_event_type,
-                            kind.wait_event);
+    return database_.select_int(sql, key.userid, key.datid, key.query, or_null(sample_group.query_id),
+                                sample_group.datname, sample_group.usename, sample_group.application_name,
+                                sample_group.backend_type, sample_group.wait_event_type,
+                                sample_group.wait_event);
   };
   const auto known = with_kind(
       "SELECT id FROM kinds WHERE (userid, datid, query_key, query_id, datname, usename, application_name, "
       "backend_type, wait_event_type, wait_event) IS (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   if (known) return *known;
   with_kind("INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)");
-  return database_.number("SELECT last_insert_rowid()").value_or(0);
+  return database_.select_int("SELECT last_insert_rowid()").value_or(0);
 }
 
 // A folded frame can begin before `recorded_until`. This subtracts the seconds that the file has from the
 // frame and its samples. False if the file does not have exactly those seconds.
-bool RecordingWriter::subtract_recorded_part(TimelineRow& frame, MsByKind& samples,
+bool RecordingWriter::subtract_recorded_part(TimelineRow& frame, MsByGroupId& samples,
                                              int64_t recorded_until) const {
   const int64_t first_at = to_at(frame.second);
-  Database::Query sums = database_.query(
+  RecordingDatabase::Query sums = database_.query(
       "SELECT sum(seconds), sum(running_ms), sum(waiting_ms), sum(idle_in_transaction_ms), sum(idle_ms), "
       "sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits), sum(starts) "
       "FROM timeline WHERE at >= ? AND at < ?");
   const int64_t recorded_seconds = recorded_until - first_at;
-  if (!sums.with(first_at, recorded_until).next() || sums.number() != recorded_seconds) return false;
+  if (!sums.with_parameters(first_at, recorded_until).next() || sums.next_int() != recorded_seconds)
+    return false;
   frame.second += recorded_seconds;
   frame.seconds -= recorded_seconds;
   for (size_t i = 0; i <= kTimelineServerStarts; ++i)
-    frame.values[i] -= std::min<uint64_t>(frame.values[i], sums.number());
+    frame.values[i] -= std::min<uint64_t>(frame.values[i], sums.next_int());
 
   // A kind that the file has by name may since have gone to the shared row.
-  Database::Query by_kind =
+  RecordingDatabase::Query by_kind =
       database_.query("SELECT kind, sum(backend_ms) FROM samples WHERE at >= ? AND at < ? GROUP BY 1");
   int64_t in_shared_row = 0;
-  for (by_kind.with(first_at, recorded_until); by_kind.next();) {
-    int64_t& ms = samples[by_kind.number()];
-    ms -= by_kind.number();
+  for (by_kind.with_parameters(first_at, recorded_until); by_kind.next();) {
+    int64_t& ms = samples[by_kind.next_int()];
+    ms -= by_kind.next_int();
     in_shared_row -= std::min<int64_t>(ms, 0);
     ms = std::max<int64_t>(ms, 0);
   }
-  if (in_shared_row != 0) samples[id_of({})] -= in_shared_row;
+  if (in_shared_row != 0) samples[find_or_add_group({})] -= in_shared_row;
   return true;
 }
 
 // If the file has a row for the frame's time, the frame is added to it. Then the clock has been set back, and
 // `repeats` says so, unless the server has restarted within one second and without its saved history.
-void RecordingWriter::add_timeline_row(const TimelineRow& frame, const MsByKind& samples) const {
+void RecordingWriter::add_timeline_row(const TimelineRow& frame, const MsByGroupId& samples) const {
   const std::optional<int64_t> overlapping =
       find_row_overlapping(database_, to_at(frame.second), to_at(frame.second + frame.seconds));
   const int64_t at = overlapping.value_or(to_at(frame.second));
   const bool is_quick_restart = frame.values[kTimelineServerStarts] != 0 && frame.seconds == 1 &&
-                                database_.number("SELECT max(at) FROM timeline") == to_at(frame.second);
+                                database_.select_int("SELECT max(at) FROM timeline") == to_at(frame.second);
   if (overlapping && !is_quick_restart)
     database_
         .query("INSERT INTO repeats VALUES (?1, ?2) ON CONFLICT (at) DO UPDATE SET seconds = seconds + ?2")
-        .with(at, frame.seconds)
+        .with_parameters(at, frame.seconds)
         .run();
 
   const auto& values = frame.values;
@@ -213,42 +215,44 @@ void RecordingWriter::add_timeline_row(const TimelineRow& frame, const MsByKind&
           "idle_in_transaction_ms = idle_in_transaction_ms + ?5, idle_ms = idle_ms + ?6, "
           "transactions = transactions + ?7, requests = requests + ?8, overflows = overflows + ?9, "
           "connects = connects + ?10, exits = exits + ?11, starts = starts + ?12")
-      .with(at, frame.seconds, values[kRunningMs], values[kWaitingMs], values[kInTransactionMs],
-            values[kIdleMs], counted(kTimelineTransactions), counted(kTimelineRequests),
-            counted(kTimelineOverflows), values[kTimelineConnects], values[kTimelineExits],
-            values[kTimelineServerStarts])
+      .with_parameters(at, frame.seconds, values[kRunningMs], values[kWaitingMs], values[kInTransactionMs],
+                       values[kIdleMs], counted(kTimelineTransactions), counted(kTimelineRequests),
+                       counted(kTimelineOverflows), values[kTimelineConnects], values[kTimelineExits],
+                       values[kTimelineServerStarts])
       .run();
 
   constexpr const char* kAdd =
       "INSERT INTO {} VALUES (?1, ?2, ?3) ON CONFLICT (at, kind) DO UPDATE SET backend_ms = backend_ms + ?3";
-  Database::Query add_sample = database_.query(fmt::format(kAdd, "samples").c_str());
-  Database::Query add_to_minute = database_.query(fmt::format(kAdd, "minutes").c_str());
-  Database::Query note_use = database_.query("UPDATE kinds SET last_at = ?1 WHERE id = ?2 AND last_at < ?1");
-  for (const auto& [kind, ms] : samples) {
+  RecordingDatabase::Query add_sample = database_.query(fmt::format(kAdd, "samples").c_str());
+  RecordingDatabase::Query add_to_minute = database_.query(fmt::format(kAdd, "minutes").c_str());
+  RecordingDatabase::Query note_use =
+      database_.query("UPDATE kinds SET last_at = ?1 WHERE id = ?2 AND last_at < ?1");
+  for (const auto& [sample_group, ms] : samples) {
     if (ms <= 0) continue;
-    add_sample.with(at, kind, ms).run();
-    add_to_minute.with(at / 60 * 60, kind, ms).run();
-    note_use.with(at, kind).run();
+    add_sample.with_parameters(at, sample_group, ms).run();
+    add_to_minute.with_parameters(at / 60 * 60, sample_group, ms).run();
+    note_use.with_parameters(at, sample_group).run();
   }
 }
 
 // Returns the earliest time that was new to the file.
-Timestamp RecordingWriter::copy_frames(const HistorySnapshot& history) const {
+Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
   Timestamp new_since = history.extent().newest;
   SampleGroupTable table(history);
   std::map<uint32_t, int64_t> ids;  // in the file, by the numbers of `table`
-  Database::Query find_run = database_.query("SELECT until FROM runs WHERE began_us = ?");
-  Database::Query extend_run = database_.query(
+  RecordingDatabase::Query find_run = database_.query("SELECT until FROM runs WHERE began_us = ?");
+  RecordingDatabase::Query extend_run = database_.query(
       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (began_us) DO UPDATE SET until = ?3");
 
   // A frame is written once all its samples have been read.
   std::optional<TimelineRow> pending;
   int64_t recorded_until = 0;  // of its run
-  MsByKind samples;
+  MsByGroupId samples;
   const auto write_pending = [&] {
     if (!pending) return;
     TimelineRow& frame = *pending;
-    extend_run.with(to_unix_micros(frame.run), to_at(frame.second), to_at(frame.second + frame.seconds))
+    extend_run
+        .with_parameters(to_unix_micros(frame.run), to_at(frame.second), to_at(frame.second + frame.seconds))
         .run();
     const bool is_all_new = to_at(frame.second) >= recorded_until;
     if (is_all_new || subtract_recorded_part(frame, samples, recorded_until))
@@ -259,14 +263,14 @@ Timestamp RecordingWriter::copy_frames(const HistorySnapshot& history) const {
   };
   const auto on_row = [&](const TimelineRow& frame) {
     write_pending();
-    recorded_until = find_run.with(to_unix_micros(frame.run)).next() ? find_run.number() : 0;
+    recorded_until = find_run.with_parameters(to_unix_micros(frame.run)).next() ? find_run.next_int() : 0;
     if (to_at(frame.second + frame.seconds) > recorded_until) pending = frame;
     return pending.has_value();
   };
   const auto on_sample = [&](const TimelineRow& /*frame*/, std::string_view work, uint64_t ms) {
-    const uint32_t number = table.number_of(work);
+    const uint32_t number = table.index_of(work);
     const auto [id, is_new] = ids.try_emplace(number, 0);
-    if (is_new) id->second = id_of(table.kinds()[number]);
+    if (is_new) id->second = find_or_add_group(table.groups()[number]);
     samples[id->second] += static_cast<int64_t>(ms);
   };
   history.for_each_timeline_row(on_row, on_sample);
@@ -277,25 +281,29 @@ Timestamp RecordingWriter::copy_frames(const HistorySnapshot& history) const {
 // ---- Episodes ----
 
 void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const {
-  Database::Query add = database_.query(
+  RecordingDatabase::Query add = database_.query(
       "INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) "
       "ON CONFLICT (began_us, pid) DO UPDATE "
       "SET (ended_us, scale, blocks, activity, query_id, query, wait_event_type, wait_event, waits_for, "
       "held_up_by) "
       "  = (?3, ?4, ?5, ?10, ?11, coalesce(query, ?12), ?13, ?14, ?15, ?16) "
       "WHERE (ended_us, blocks, wait_event, waits_for, held_up_by) IS NOT (?3, ?5, ?14, ?15, ?16)");
-  Database::Query add_hash = database_.query("INSERT OR IGNORE INTO episode_hashes VALUES (?, ?, ?)");
+  RecordingDatabase::Query add_hash =
+      database_.query("INSERT OR IGNORE INTO episode_hashes VALUES (?, ?, ?)");
   std::set<std::pair<Timestamp, int64_t>> open;
   const auto copy = [&](const Episode& episode) {
-    HistoryEpisode e = to_history_episode(episode);
+    TextPool texts;
+    DecodedEpisode e = decode_episode(episode, texts);
     if (!with_query_text_) remove_query_text(e);
     const std::optional<int64_t> ended = e.ended != 0 ? or_null(to_unix_micros(e.ended)) : std::nullopt;
-    const std::string holders = e.holders ? fmt::format("[{}]", fmt::join(*e.holders, ",")) : "";
-    add.with(to_unix_micros(e.began), e.pid, ended, scale_of(e.began, e.ended), e.blocks, e.datname,
-             e.usename, e.application_name, e.backend_type, e.activity, or_null(e.query_id), e.query,
-             e.wait_event_type, e.wait_event, e.waits_for, holders)
+    const std::optional<std::vector<int32_t>> pids = e.blocker_pids();
+    const std::string holders = pids ? fmt::format("[{}]", fmt::join(*pids, ",")) : "";
+    add.with_parameters(to_unix_micros(e.began), e.pid, ended, scale_of(e.began, e.ended), e.blocks,
+                        e.datname, e.usename, e.application_name, e.backend_type, e.activity,
+                        or_null(e.query_id), e.query, e.wait_event_type, e.wait_event, e.waits_for, holders)
         .run();
-    if (e.query_id == 0 && e.text_hash != 0) add_hash.with(to_unix_micros(e.began), e.pid, e.text_hash).run();
+    if (e.query_id == 0 && e.text_hash != 0)
+      add_hash.with_parameters(to_unix_micros(e.began), e.pid, e.text_hash).run();
     if (e.ended == 0) open.emplace(e.began, e.pid);
   };
   history.for_each_episode(copy, kAllEpisodeBlocks);
@@ -304,16 +312,16 @@ void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp re
   // Any other episode that is open in the file is one that the server has lost. It ends where it was last
   // seen.
   std::vector<std::pair<Timestamp, int64_t>> lost;
-  Database::Query row = database_.query("SELECT began_us, pid FROM episodes WHERE scale = ?");
-  for (row.with(kOpenScale); row.next();) {
-    const std::pair<Timestamp, int64_t> key{row.number() + kUnixEpoch, row.number()};
+  RecordingDatabase::Query row = database_.query("SELECT began_us, pid FROM episodes WHERE scale = ?");
+  for (row.with_parameters(kUnfinishedEpisodeScale); row.next();) {
+    const std::pair<Timestamp, int64_t> key{row.next_int() + kUnixEpoch, row.next_int()};
     if (open.count(key) == 0) lost.push_back(key);
   }
-  Database::Query close =
+  RecordingDatabase::Query close =
       database_.query("UPDATE episodes SET ended_us = ?, scale = ? WHERE began_us = ? AND pid = ?");
   for (const auto& [began, pid] : lost) {
     const Timestamp ended = std::max(recorded_until, began + kLongWaitTime);
-    close.with(to_unix_micros(ended), scale_of(began, ended), to_unix_micros(began), pid).run();
+    close.with_parameters(to_unix_micros(ended), scale_of(began, ended), to_unix_micros(began), pid).run();
   }
 }
 
@@ -325,13 +333,14 @@ void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timesta
   progress_.recent_block = history.extent().last_recent_block;
   if (has_seen_all) return;
 
-  Database::Query mark = database_.query(
+  RecordingDatabase::Query mark = database_.query(
       "INSERT INTO thinned SELECT ?1, ?2 WHERE NOT EXISTS (SELECT * FROM thinned WHERE since_us <= ?1 AND "
       "until_us >= ?2)");
   for (const Block& block : history) {
     const BlockHead& head = block.head;
     if (head.type != kEpisodeBlock || head.dropped == 0 || head.end < new_since) continue;
-    mark.with(to_unix_micros(std::max(head.first, new_since - kLongWaitTime)), to_unix_micros(head.end))
+    mark.with_parameters(to_unix_micros(std::max(head.first, new_since - kLongWaitTime)),
+                         to_unix_micros(head.end))
         .run();
   }
 }
@@ -340,19 +349,21 @@ void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timesta
 void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since) {
   std::optional<int64_t>& row = progress_.thinned_row;
   if (!lacks_open_episodes(history)) {
-    if (row) database_.query("DELETE FROM thinned WHERE rowid = ?").with(*row).run();
+    if (row) database_.query("DELETE FROM thinned WHERE rowid = ?").with_parameters(*row).run();
     row.reset();
     return;
   }
   const int64_t until = to_unix_micros(history.extent().newest);
   if (row) {
-    database_.query("UPDATE thinned SET until_us = max(until_us, ?) WHERE rowid = ?").with(until, *row).run();
+    database_.query("UPDATE thinned SET until_us = max(until_us, ?) WHERE rowid = ?")
+        .with_parameters(until, *row)
+        .run();
     return;
   }
   // An episode is open only once it has lasted a second.
   const Timestamp since = std::max(history.extent().window.since, new_since - 2 * kLongWaitTime);
-  database_.query("INSERT INTO thinned VALUES (?, ?)").with(to_unix_micros(since), until).run();
-  row = database_.number("SELECT last_insert_rowid()");
+  database_.query("INSERT INTO thinned VALUES (?, ?)").with_parameters(to_unix_micros(since), until).run();
+  row = database_.select_int("SELECT last_insert_rowid()");
 }
 
 }  // namespace fastpaths

@@ -4,8 +4,8 @@
 #include <map>
 
 #include "cli/history/pruning.h"
-#include "cli/history/recording_lock.h"
 #include "cli/source/block_history.h"
+#include "cli/source/recording_database.h"
 
 namespace fastpaths {
 
@@ -16,21 +16,21 @@ class RecordingWriter {
   ~RecordingWriter() { database_.checkpoint_and_leave_wal(); }
 
   // Call this before the first copy from each source. Throws if the file is another server's.
-  void begin_source(const Server& server);
+  void begin_source(const ServerInfo& server);
 
   // Whether the source has sampled a second since the last copy.
-  bool is_behind(const BlockHistory& source) const {
-    return source.whole_extent().elapsed != progress_.elapsed;
+  bool is_behind(const BlockHistorySource& source) const {
+    return source.history_extent().elapsed != progress_.elapsed;
   }
 
   // Adds, in one transaction, all that the file lacks.
-  void copy_from(const BlockHistory& source);
+  void copy_from(const BlockHistorySource& source);
 
   // Throws if one of the recording's files has been removed or replaced.
   void check_files() const;
 
  private:
-  using MsByKind = std::map<int64_t, int64_t>;
+  using MsByGroupId = std::map<int64_t, int64_t>;
 
   // How far the present source has been copied.
   struct Progress {
@@ -39,18 +39,18 @@ class RecordingWriter {
     std::optional<int64_t> thinned_row;    // the mark for open episodes that have no room on the board
   };
 
-  void watch_file(const std::string& path);
-  void prepare_file(const Server& server, Timestamp newest);
-  int64_t id_of(const DecodedSampleGroup& kind) const;
-  bool subtract_recorded_part(TimelineRow& frame, MsByKind& samples, int64_t recorded_until) const;
-  void add_timeline_row(const TimelineRow& frame, const MsByKind& samples) const;
-  Timestamp copy_frames(const HistorySnapshot& history) const;
+  void remember_file(const std::string& path);
+  void prepare_file(const ServerInfo& server, Timestamp newest);
+  int64_t find_or_add_group(const DecodedSampleGroup& sample_group) const;
+  bool subtract_recorded_part(TimelineRow& frame, MsByGroupId& samples, int64_t recorded_until) const;
+  void add_timeline_row(const TimelineRow& frame, const MsByGroupId& samples) const;
+  Timestamp copy_timeline(const HistorySnapshot& history) const;
   void copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const;
   void mark_lost_episodes(const HistorySnapshot& history, Timestamp new_since);
   void mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since);
 
   RecordingLock lock_;
-  Database database_;
+  RecordingDatabase database_;
   RecordingLimits limits_;
   bool with_query_text_;
   std::map<std::string, platform::FileInfo> files_;

@@ -2,8 +2,8 @@
 #include "cli/history/requested_time.h"
 
 #include "cli/text/clock.h"
-#include "cli/text/failure.h"
 #include "cli/text/option_values.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 namespace {
@@ -22,17 +22,18 @@ constexpr int64_t kLongestAfterLastSample = 3 * kMicrosPerSecond;
 Timestamp resolve(const HistorySource& source, Window extent, const std::string& text) {
   const Timestamp now = current_time();
   const Timestamp last =
-      source.is_current() || extent.until == 0 ? now : source.newest() + kLongestAfterLastSample;
-  const Timestamp first = source.is_current() ? std::max(extent.since, last - kDay + 1) : extent.since;
-  const auto [instants, trouble] = parse_time(text, now, first, last);
+      source.is_live() || extent.until == 0 ? now : source.last_sampled_at() + kLongestAfterLastSample;
+  const Timestamp first = source.is_live() ? std::max(extent.since, last - kDay + 1) : extent.since;
+  const auto [instants, error_detail] = parse_time(text, now, first, last);
   if (instants.size() > 1)
     throw Failure("the time \"{}\" is ambiguous: it may be {} or {}; {}", text,
-                  zoned_time(instants.end()[-2]), zoned_time(instants.back()), what_is_kept(extent));
+                  format_zoned_time(instants.end()[-2]), format_zoned_time(instants.back()),
+                  what_is_kept(extent));
   if (instants.empty())
-    throw Failure(
-        "cannot read the time \"{}\": {}; {}", text,
-        trouble.empty() ? "write it as 2026-03-01 03:12:45, 03:12, -15m or \"15 min ago\"" : trouble,
-        what_is_kept(extent));
+    throw Failure("cannot read the time \"{}\": {}; {}", text,
+                  error_detail.empty() ? "write it as 2026-03-01 03:12:45, 03:12, -15m or \"15 min ago\""
+                                       : error_detail,
+                  what_is_kept(extent));
   return instants.front();
 }
 
@@ -43,7 +44,7 @@ Timestamp resolve_soon_after(Timestamp since, const std::string& text) {
 }
 
 // Empty unless the clock was set back, so that it showed some of this time more than once.
-std::vector<std::string> clock_caveats(const HistorySource& source, Window window) {
+std::vector<std::string> clock_warnings(const HistorySource& source, Window window) {
   Timestamp reached = 0;
   bool was_set_back = false;
   source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
@@ -56,11 +57,11 @@ std::vector<std::string> clock_caveats(const HistorySource& source, Window windo
 
 // The second that a running server is sampling has no frame yet.
 bool is_in_second_in_hand(const HistorySource& source, Timestamp time) {
-  if (!source.is_current() || time > current_time()) return false;
-  const Timestamp newest = source.newest();
-  const Timestamp started_at = source.started_at();
+  const std::optional<Timestamp> started_at = source.running_since();
+  if (!started_at || time > current_time()) return false;
+  const Timestamp newest = source.last_sampled_at();
   // A start in the future was before the clock was set back.
-  const bool is_before_start = time < started_at && started_at <= current_time();
+  const bool is_before_start = time < *started_at && *started_at <= current_time();
   return time >= newest && is_fresh(newest, time) && !is_before_start;
 }
 
@@ -73,11 +74,11 @@ bool is_sampled(const TimelineRow& frame, Timestamp time) {
 }  // namespace
 
 std::string describe_window(Window window) {
-  return fmt::format("from {} to {}", zoned_time(window.since), zoned_time(window.until));
+  return fmt::format("from {} to {}", format_zoned_time(window.since), format_zoned_time(window.until));
 }
 
-ResolvedMoment resolve_moment(const HistorySource& source, const std::string& text) {
-  const Window extent = source.extent();
+ResolvedTime resolve_time(const HistorySource& source, const std::string& text) {
+  const Window extent = source.stored_range();
   const Timestamp time = resolve(source, extent, text);
   if (is_in_second_in_hand(source, time)) return {time, {}};
 
@@ -89,23 +90,23 @@ ResolvedMoment resolve_moment(const HistorySource& source, const std::string& te
     if (frame.end() > time) has_frame = true;
     if (is_sampled(frame, time)) was_sampled = true;
   });
-  const bool is_in_future = source.is_current() && time > current_time();
+  const bool is_in_future = source.is_live() && time > current_time();
   if (!was_sampled && last_end_before != 0 && !is_in_future)
     return {last_end_before - 1,
             {fmt::format("nothing was sampled at {}, so this shows the last sample before it, from {}",
-                         zoned_time(time), zoned_time(last_end_before - 1))}};
-  if (has_frame) return {time, clock_caveats(source, {time, time + 1})};
+                         format_zoned_time(time), format_zoned_time(last_end_before - 1))}};
+  if (has_frame) return {time, clock_warnings(source, {time, time + 1})};
   if (time < extent.since || time >= extent.until)
-    throw Failure("{} is outside what is kept; {}", zoned_time(time), what_is_kept(extent));
+    throw Failure("{} is outside what is kept; {}", format_zoned_time(time), what_is_kept(extent));
   throw Failure(
       "{} lies in a gap, in which the server or its collector was not running, or nothing was recorded; {}",
-      zoned_time(time), what_is_kept(extent));
+      format_zoned_time(time), what_is_kept(extent));
 }
 
 ResolvedWindow resolve_window(const HistorySource& source, const std::string& since,
                               const std::string& until) {
-  const Window extent = source.extent();
-  const Timestamp newest = source.newest();
+  const Window extent = source.stored_range();
+  const Timestamp newest = source.last_sampled_at();
   if (since.empty() && until.empty() && extent.until == 0) return {{}, {what_is_kept(extent)}};
   Window asked{};
   asked.until = until.empty() ? newest : resolve(source, extent, until);
@@ -117,14 +118,15 @@ ResolvedWindow resolve_window(const HistorySource& source, const std::string& si
     throw Failure("--until must be later than --since; {}", what_is_kept(extent));
   if (!extent.overlaps(asked.since, asked.until))
     throw Failure("{} is outside what is kept; {}",
-                  zoned_time(asked.since >= extent.until ? asked.since : asked.until), what_is_kept(extent));
+                  format_zoned_time(asked.since >= extent.until ? asked.since : asked.until),
+                  what_is_kept(extent));
 
   ResolvedWindow resolved{{std::max(asked.since, extent.since), std::min(asked.until, extent.until)}, {}};
-  resolved.caveats = clock_caveats(source, resolved.window);
+  resolved.warnings = clock_warnings(source, resolved.window);
   const bool is_cut = (!since.empty() && asked.since < extent.since) ||
                       (asked.until > extent.until && !is_fresh(extent.until, asked.until));
   if (is_cut)
-    resolved.caveats.push_back("part of that time is outside what is kept; " + what_is_kept(extent));
+    resolved.warnings.push_back("part of that time is outside what is kept; " + what_is_kept(extent));
   return resolved;
 }
 

@@ -7,17 +7,17 @@ namespace fastpaths {
 
 // Throws, with the range that is kept, if it is unreadable, ambiguous, outside that range or in a gap. A time
 // just after the last sample before a crash or a stop gives the moment of that sample.
-struct ResolvedMoment {
+struct ResolvedTime {
   Timestamp time;
-  std::vector<std::string> caveats;
+  std::vector<std::string> warnings;
 };
-ResolvedMoment resolve_moment(const HistorySource& source, const std::string& text);
+ResolvedTime resolve_time(const HistorySource& source, const std::string& text);
 
 // Either may be empty: by default it is the last 15 minutes. It is cut to what is kept, and zeroed if that is
 // nothing. Throws likewise, unless some of it is kept.
 struct ResolvedWindow {
   Window window;
-  std::vector<std::string> caveats;
+  std::vector<std::string> warnings;
 };
 ResolvedWindow resolve_window(const HistorySource& source, const std::string& since,
                               const std::string& until);

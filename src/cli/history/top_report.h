@@ -6,10 +6,10 @@
 namespace fastpaths {
 
 // What stands for its statement in a table.
-std::string describe_query(const DecodedSampleGroup& kind);
+std::string describe_query(const DecodedSampleGroup& sample_group);
 
-std::string describe_wait(const DecodedSampleGroup& kind);
+std::string describe_wait(const DecodedSampleGroup& sample_group);
 
-Output report_top(const HistorySource& source, const Request& request);
+ReportOutput report_top(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths

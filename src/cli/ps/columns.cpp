@@ -8,8 +8,8 @@
 
 #include "cli/ps/kernel_stats.h"
 #include "cli/text/clock.h"
-#include "cli/text/encoding.h"
-#include "cli/text/failure.h"
+#include "cli/text/output.h"
+#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 namespace {
@@ -18,74 +18,81 @@ using platform::ProcessStats;
 
 // ---- Values ----
 
-Value known(const std::string& text) { return text.empty() ? Value{} : text; }
+CellValue known(const std::string& text) { return text.empty() ? CellValue{} : text; }
 
 template <class T>
-Value known(const std::optional<T>& value) {
-  return value ? Value{*value} : Value{};
+CellValue known(const std::optional<T>& value) {
+  return value ? CellValue{*value} : CellValue{};
 }
 
 template <auto Member>
-Value member(const Row& row) {
+CellValue member(const ProcessRow& row) {
   return known(row.*Member);
 }
 
 template <auto Member>
-Value kernels(const Row& row) {
-  return row.figures().*Member;
+CellValue kernels(const ProcessRow& row) {
+  return row.kernel_stats().*Member;
 }
 
-template <double (*Figure)(const Row&)>
-Value figure(const Row& row) {
+template <double (*Figure)(const ProcessRow&)>
+CellValue figure(const ProcessRow& row) {
   return Figure(row);
 }
 
-template <double (*Figure)(const Row&)>
-Value whole(const Row& row) {
+template <double (*Figure)(const ProcessRow&)>
+CellValue whole(const ProcessRow& row) {
   return static_cast<int64_t>(Figure(row));
 }
 
-template <Timestamp Row::*Start>
-Value age(const Row& row) {
-  return row.*Start == 0 ? Value{} : static_cast<double>(std::max<int64_t>(row.now - row.*Start, 0)) / 1e6;
+template <Timestamp ProcessRow::*Start>
+CellValue age(const ProcessRow& row) {
+  return row.*Start == 0 ? CellValue{}
+                         : static_cast<double>(std::max<int64_t>(row.as_of - row.*Start, 0)) / 1e6;
 }
 
-Value pid(const Row& row) { return int64_t{row.pid}; }
-Value parent(const Row& row) { return known<int64_t>(row.parent()); }
-Value uid(const Row& row) { return platform::kIsUnix ? Value{int64_t{row.server->owner}} : Value{}; }
-Value user(const Row& row) { return user_name(row.server->owner); }
-Value resident(const Row& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
-Value virtual_size(const Row& row) { return row.figures().virtual_bytes / 1024; }
-Value state(const Row& row) { return std::string(1, row.figures().state); }
-Value terminal(const Row& row) { return terminal_name(row); }
-Value executable(const Row& row) { return std::string(row.figures().program.data()); }
-Value title(const Row& row) { return row.has_title ? row.command : Value{}; }
-Value since(const Row& row) { return row.since != 0 ? iso_time(row.since) : Value{}; }
-Value query_id(const Row& row) { return row.query_id != 0 ? static_cast<int64_t>(row.query_id) : Value{}; }
-Value wait(const Row& row) {
-  return row.wait_event.empty() ? Value{} : row.wait_event_type + ":" + row.wait_event;
+CellValue pid(const ProcessRow& row) { return int64_t{row.pid}; }
+CellValue parent(const ProcessRow& row) { return known<int64_t>(row.parent()); }
+CellValue uid(const ProcessRow& row) {
+  return platform::kIsUnix ? CellValue{int64_t{row.server->os_user}} : CellValue{};
 }
-Value who(const Row& row) {
+CellValue user(const ProcessRow& row) { return user_name(row.server->os_user); }
+CellValue resident(const ProcessRow& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
+CellValue virtual_size(const ProcessRow& row) { return row.kernel_stats().virtual_bytes / 1024; }
+CellValue state(const ProcessRow& row) { return std::string(1, row.kernel_stats().state); }
+CellValue terminal(const ProcessRow& row) { return terminal_name(row); }
+CellValue executable(const ProcessRow& row) { return std::string(row.kernel_stats().program.data()); }
+CellValue title(const ProcessRow& row) { return row.has_title ? row.command : CellValue{}; }
+CellValue since(const ProcessRow& row) {
+  return row.activity_since != 0 ? format_iso_time(row.activity_since) : CellValue{};
+}
+CellValue query_id(const ProcessRow& row) {
+  return row.query_id != 0 ? static_cast<int64_t>(row.query_id) : CellValue{};
+}
+CellValue wait(const ProcessRow& row) {
+  return row.wait_event.empty() ? CellValue{} : row.wait_event_type + ":" + row.wait_event;
+}
+CellValue who(const ProcessRow& row) {
   return known(row.backend_type == kClientBackend ? row.application_name.value_or("") : row.backend_type);
 }
-Value cpu(const Row& row) { return known(cpu_share(row)); }
-Value query(const Row& row) { return known(row.query()); }
-Value mapped(const Row& row) { return known(row.memory().shared_bytes); }
-Value page_tables(const Row& row) { return known(row.memory().page_table_bytes); }
+CellValue cpu(const ProcessRow& row) { return known(cpu_share(row)); }
+CellValue query(const ProcessRow& row) { return known(row.query()); }
+CellValue mapped(const ProcessRow& row) { return known(row.memory().shared_bytes); }
+CellValue page_tables(const ProcessRow& row) { return known(row.memory().page_table_bytes); }
 
 using Pids = std::optional<std::vector<int32_t>>;
 
 // A parallel group can be in the way more than once.
-Pids distinct_holders(const Row& row) {
-  if (!row.holders) return std::nullopt;
-  const std::set<int32_t> pids(row.holders->begin(), row.holders->end());
+Pids distinct_holders(const ProcessRow& row) {
+  if (!row.blockers) return std::nullopt;
+  const std::set<int32_t> pids(row.blockers->begin(), row.blockers->end());
   return std::vector(pids.begin(), pids.end());
 }
-Pids known_candidates(const Row& row) { return row.holders ? Pids(row.candidates) : std::nullopt; }
+Pids known_candidates(const ProcessRow& row) { return row.blockers ? Pids(row.candidates) : std::nullopt; }
 
-Value blockers(const Row& row) { return known(row.blockers()); }
-Value holders(const Row& row) { return known(distinct_holders(row)); }
-Value candidates(const Row& row) { return known(known_candidates(row)); }
+CellValue blockers(const ProcessRow& row) { return known(row.lock_blockers()); }
+CellValue holders(const ProcessRow& row) { return known(distinct_holders(row)); }
+CellValue candidates(const ProcessRow& row) { return known(known_candidates(row)); }
 
 constexpr auto started = kernels<&ProcessStats::started>;
 
@@ -96,40 +103,44 @@ std::string percent(double share) {
   return tenths < 1000 ? fmt::format("{}.{}", tenths / 10, tenths % 10) : std::to_string(tenths / 10);
 }
 
-std::string memory_percent(const Row& row) { return percent(memory_share(row)); }
+std::string memory_percent(const ProcessRow& row) { return percent(memory_share(row)); }
 
-std::string cpu_percent(const Row& row) {
+std::string cpu_percent(const ProcessRow& row) {
   const std::optional<double> share = cpu_share(row);
   return share ? percent(*share) : "-";
 }
 
-template <Timestamp Row::*Start>
-std::string age_text(const Row& row) {
+template <Timestamp ProcessRow::*Start>
+std::string age_text(const ProcessRow& row) {
   return row.*Start == 0 ? "-" : format_elapsed(static_cast<int64_t>(std::get<double>(age<Start>(row))));
 }
 
-std::string whole_percent(const Row& row) {
+std::string whole_percent(const ProcessRow& row) {
   const std::optional<double> share = cpu_share(row);
   return share ? std::to_string(std::min(static_cast<int>(*share * 100), 99)) : "-";
 }
-std::string cpu_time(const Row& row) { return format_elapsed(static_cast<int64_t>(cpu_seconds(row)), true); }
-std::string elapsed(const Row& row) { return format_elapsed(static_cast<int64_t>(elapsed_seconds(row))); }
+std::string cpu_time(const ProcessRow& row) {
+  return format_elapsed(static_cast<int64_t>(cpu_seconds(row)), true);
+}
+std::string elapsed(const ProcessRow& row) {
+  return format_elapsed(static_cast<int64_t>(elapsed_seconds(row)));
+}
 
-std::string cpu_minutes(const Row& row) {
+std::string cpu_minutes(const ProcessRow& row) {
   const auto seconds = static_cast<int64_t>(cpu_seconds(row));
   return fmt::format("{}:{:02}", seconds / 60, seconds % 60);
 }
 
-bool is_a_day_old(const Row& row) { return elapsed_seconds(row) >= 86400; }
-std::string start_second(const Row& row) {
+bool is_a_day_old(const ProcessRow& row) { return elapsed_seconds(row) >= 86400; }
+std::string start_second(const ProcessRow& row) {
   return format_time(start_time(row), is_a_day_old(row) ? "%b %d" : "%T");
 }
-std::string start_minute(const Row& row) {
+std::string start_minute(const ProcessRow& row) {
   return format_time(start_time(row), is_a_day_old(row) ? "%b %e" : "%R");
 }
-std::string start_in_full(const Row& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
+std::string start_in_full(const ProcessRow& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
 
-std::string start_in_brief(const Row& row) {
+std::string start_in_brief(const ProcessRow& row) {
   // Many have started in the same second.
   static std::pair<time_t, time_t> last_times;
   static std::string text;
@@ -148,78 +159,86 @@ std::string pids_text(const Pids& pids, size_t unlisted) {
   return fmt::format("{}", fmt::join(*pids, ",")) + (unlisted > 0 ? fmt::format(",+{}", unlisted) : "");
 }
 
-std::string blockers_text(const Row& row) {
-  return pids_text(row.blockers(), row.wait_kind == kLockWait ? row.unlisted_holders : 0);
+std::string blockers_text(const ProcessRow& row) {
+  return pids_text(row.lock_blockers(), row.wait_kind == kLockWait ? row.unlisted_blockers : 0);
 }
-std::string holders_text(const Row& row) { return pids_text(distinct_holders(row), row.unlisted_holders); }
-std::string candidates_text(const Row& row) {
+std::string holders_text(const ProcessRow& row) {
+  return pids_text(distinct_holders(row), row.unlisted_blockers);
+}
+std::string candidates_text(const ProcessRow& row) {
   return pids_text(known_candidates(row), row.unlisted_candidates);
 }
-std::string waits_for_text(const Row& row) {
-  return !row.holders ? "?" : row.is_blocked() ? row.waits_for : "-";
+std::string waits_for_text(const ProcessRow& row) {
+  return !row.blockers ? "?" : row.is_blocked() ? row.waits_for : "-";
 }
-std::string blocks_text(const Row& row) { return row.blocks ? std::to_string(*row.blocks) : "?"; }
+std::string blocks_text(const ProcessRow& row) {
+  return row.blocked_count ? std::to_string(*row.blocked_count) : "?";
+}
 
-std::string query_text(const Row& row) {
-  const std::string line = on_one_line(row.query().value_or(""));
+std::string query_text(const ProcessRow& row) {
+  const std::string line = to_single_line(row.query().value_or(""));
   return line.empty() ? "-" : line;
 }
 
-bool is_out_of_sight(const Column& column, const Row& row) {
-  return column.origin == ColumnOrigin::kNowhere ||
+bool is_out_of_sight(const Column& column, const ProcessRow& row) {
+  return column.origin == ColumnOrigin::kUnavailable ||
          (column.origin == ColumnOrigin::kKernel && !row.server->are_processes_visible());
 }
 
 }  // namespace
 
 const std::vector<Column>& all_columns() {
-  using S = Style;
+  using S = ColumnStyle;
   constexpr ColumnOrigin kOurs = ColumnOrigin::kPostgres;
-  constexpr ColumnOrigin kBoth = ColumnOrigin::kBoth;
+  constexpr ColumnOrigin kPsAndBoard = ColumnOrigin::kPsAndBoard;
   constexpr ColumnOrigin kKernel = ColumnOrigin::kKernel;
-  const ColumnOrigin kUnix = platform::kIsUnix ? kKernel : ColumnOrigin::kNowhere;
+  const ColumnOrigin kUnix = platform::kIsUnix ? kKernel : ColumnOrigin::kUnavailable;
   // ps gives some columns several names that differ in header or width, hence the near twins.
   static const std::vector<Column> columns{
-      {"pid", "PID", 5, S::kPid, kBoth, pid, nullptr, "pid"},
-      {"type", "TYPE", 0, S::kText, kOurs, member<&Row::backend_type>, nullptr, "backend_type"},
-      {"db", "DB", 0, S::kText, kOurs, member<&Row::datname>, nullptr, "datname"},
-      {"role", "ROLE", 0, S::kText, kOurs, member<&Row::usename>, nullptr, "usename"},
-      {"app", "APP", 0, S::kText, kOurs, member<&Row::application_name>, nullptr, "application_name"},
+      {"pid", "PID", 5, S::kPid, kPsAndBoard, pid, nullptr, "pid"},
+      {"type", "TYPE", 0, S::kText, kOurs, member<&ProcessRow::backend_type>, nullptr, "backend_type"},
+      {"db", "DB", 0, S::kText, kOurs, member<&ProcessRow::datname>, nullptr, "datname"},
+      {"role", "ROLE", 0, S::kText, kOurs, member<&ProcessRow::usename>, nullptr, "usename"},
+      {"app", "APP", 0, S::kText, kOurs, member<&ProcessRow::application_name>, nullptr, "application_name"},
       {"who", "WHO", 0, S::kText, kOurs, who},
-      {"client", "CLIENT", 0, S::kText, kOurs, member<&Row::client>, nullptr, "client"},
+      {"client", "CLIENT", 0, S::kText, kOurs, member<&ProcessRow::client>, nullptr, "client"},
       {"title", "TITLE", 0, S::kText, kOurs, title, nullptr, "title"},
-      {"activity", "ACTIVITY", 0, S::kText, kOurs, member<&Row::activity>, nullptr, "activity"},
+      {"activity", "ACTIVITY", 0, S::kText, kOurs, member<&ProcessRow::activity>, nullptr, "activity"},
       {"since", "SINCE", 0, S::kText, kOurs, since, nullptr, "since"},
-      {"wait_event_type", "WAIT_TYPE", 0, S::kText, kOurs, member<&Row::wait_event_type>, nullptr,
+      {"wait_event_type", "WAIT_TYPE", 0, S::kText, kOurs, member<&ProcessRow::wait_event_type>, nullptr,
        "wait_event_type"},
-      {"wait_event", "WAIT_EVENT", 0, S::kText, kOurs, member<&Row::wait_event>, nullptr, "wait_event"},
+      {"wait_event", "WAIT_EVENT", 0, S::kText, kOurs, member<&ProcessRow::wait_event>, nullptr,
+       "wait_event"},
       {"queryid", "QUERYID", 20, S::kNumber, kOurs, query_id, nullptr, "query_id"},
       {"blockers", "BLOCKERS", 0, S::kText, kOurs, blockers, blockers_text, "blocked_by"},
       {"query", "QUERY", 0, S::kText, kOurs, query, query_text, "query"},
-      {"waits_for", "WAITS_FOR", 0, S::kText, kOurs, member<&Row::waits_for>, waits_for_text, "waits_for"},
+      {"waits_for", "WAITS_FOR", 0, S::kText, kOurs, member<&ProcessRow::waits_for>, waits_for_text,
+       "waits_for"},
       {"held_up_by", "HELD_UP_BY", 0, S::kText, kOurs, holders, holders_text, "held_up_by"},
       {"candidates", "CANDIDATES", 0, S::kText, kOurs, candidates, candidates_text, "candidates"},
-      {"blocks", "BLOCKS", 6, S::kNumber, kOurs, member<&Row::blocks>, blocks_text, "blocks"},
+      {"blocks", "BLOCKS", 6, S::kNumber, kOurs, member<&ProcessRow::blocked_count>, blocks_text, "blocks"},
       {"page_table_bytes", "PAGE_TABLE_BYTES", 16, S::kNumber, kKernel, page_tables, nullptr,
        "page_table_bytes"},
       {"mapped_bytes", "MAPPED_BYTES", 12, S::kNumber, kKernel, mapped, nullptr, "mapped_bytes"},
-      {"age", "AGE", 8, S::kNumber, kOurs, age<&Row::since>, age_text<&Row::since>},
-      {"xact", "XACT", 8, S::kNumber, kOurs, age<&Row::transaction_start>, age_text<&Row::transaction_start>},
+      {"age", "AGE", 8, S::kNumber, kOurs, age<&ProcessRow::activity_since>,
+       age_text<&ProcessRow::activity_since>},
+      {"xact", "XACT", 8, S::kNumber, kOurs, age<&ProcessRow::transaction_start>,
+       age_text<&ProcessRow::transaction_start>},
       {"wait", "WAIT", 0, S::kText, kOurs, wait},
-      {"overflows", "OVERFLOWS", 9, S::kNumber, kOurs, member<&Row::overflows>},
+      {"overflows", "OVERFLOWS", 9, S::kNumber, kOurs, member<&ProcessRow::overflows>},
 
-      {"args command", "COMMAND", 27, S::kCommand, kBoth, member<&Row::command>},
-      {"cmd", "CMD", 27, S::kCommand, kBoth, member<&Row::command>},
+      {"args command", "COMMAND", 27, S::kCommand, kPsAndBoard, member<&ProcessRow::command>},
+      {"cmd", "CMD", 27, S::kCommand, kPsAndBoard, member<&ProcessRow::command>},
       {"comm ucomm", "COMMAND", 15, S::kCommand, kKernel, executable},
       {"ucmd", "CMD", 15, S::kCommand, kKernel, executable},
-      {"tgid", "TGID", 5, S::kPid, kBoth, pid},
-      {"ppid", "PPID", 5, S::kPid, kBoth, parent},
+      {"tgid", "TGID", 5, S::kPid, kPsAndBoard, pid},
+      {"ppid", "PPID", 5, S::kPid, kPsAndBoard, parent},
       {"pgid", "PGID", 5, S::kPid, kUnix, kernels<&ProcessStats::group>},
       {"sid", "SID", 5, S::kPid, kUnix, kernels<&ProcessStats::session>},
-      {"user uname", "USER", 8, S::kUser, kBoth, user},
-      {"euser", "EUSER", 8, S::kUser, kBoth, user},
-      {"uid", "UID", 5, S::kNumber, kBoth, uid},
-      {"euid", "EUID", 5, S::kNumber, kBoth, uid},
+      {"user uname", "USER", 8, S::kUser, kPsAndBoard, user},
+      {"euser", "EUSER", 8, S::kUser, kPsAndBoard, user},
+      {"uid", "UID", 5, S::kNumber, kPsAndBoard, uid},
+      {"euid", "EUID", 5, S::kNumber, kPsAndBoard, uid},
       {"pcpu %cpu", "%CPU", 4, S::kNumber, kKernel, cpu, cpu_percent},
       {"c", "C", 2, S::kNumber, kKernel, cpu, whole_percent},
       {"pmem %mem", "%MEM", 4, S::kNumber, kKernel, resident, memory_percent},
@@ -256,13 +275,13 @@ const Column& find_column(std::string_view name) {
   throw Failure("unknown column \"{}\"; see pg_fastps --help", name);
 }
 
-Value cell_value(const Column& column, const Row& row) {
-  return is_out_of_sight(column, row) ? Value{} : column.value(row);
+CellValue cell_value(const Column& column, const ProcessRow& row) {
+  return is_out_of_sight(column, row) ? CellValue{} : column.value(row);
 }
 
-std::string cell_text(const Column& column, const Row& row) {
+std::string cell_text(const Column& column, const ProcessRow& row) {
   if (column.text != nullptr && !is_out_of_sight(column, row)) return column.text(row);
-  Value value = cell_value(column, row);
+  CellValue value = cell_value(column, row);
   if (const auto* number = std::get_if<int64_t>(&value)) return std::to_string(*number);
   auto* text = std::get_if<std::string>(&value);
   return text != nullptr && !text->empty() ? std::move(*text) : "-";

@@ -8,9 +8,9 @@
 namespace fastpaths {
 
 // The first alternative is "unknown".
-using Value = std::variant<std::monostate, int64_t, double, std::string, std::vector<int32_t>>;
+using CellValue = std::variant<std::monostate, int64_t, double, std::string, std::vector<int32_t>>;
 
-enum class Style {
+enum class ColumnStyle {
   kNumber,   // set to the right
   kPid,      // a number as wide as the largest pid
   kWord,     // set to the left; pushes later columns aside if it is too long
@@ -20,21 +20,21 @@ enum class Style {
 };
 
 enum class ColumnOrigin {
-  kPostgres,  // what ps does not have
-  kBoth,      // what ps has, and the board knows too
-  kKernel,    // needs the process to be alive and in sight
-  kNowhere,   // this system has no such thing
+  kPostgres,     // what ps does not have
+  kPsAndBoard,   // what ps has, and the board knows too
+  kKernel,       // needs the process to be alive and in sight
+  kUnavailable,  // this system has no such thing
 };
 
 struct Column {
   std::string_view names;  // separated by blanks
   std::string_view header;
   size_t width;
-  Style style;
+  ColumnStyle style;
   ColumnOrigin origin;
-  Value (*value)(const Row&);
-  std::string (*text)(const Row&) = nullptr;  // if not simply the value
-  std::string_view json_key = {};             // if it has one
+  CellValue (*value)(const ProcessRow&);
+  std::string (*text)(const ProcessRow&) = nullptr;  // if not simply the value
+  std::string_view json_key = {};                    // if it has one
 };
 
 const std::vector<Column>& all_columns();
@@ -42,9 +42,9 @@ const std::vector<Column>& all_columns();
 // Throws if there is none of that name.
 const Column& find_column(std::string_view name);
 
-Value cell_value(const Column& column, const Row& row);
+CellValue cell_value(const Column& column, const ProcessRow& row);
 
 // The row's value for people to read. A dash is unknown or none.
-std::string cell_text(const Column& column, const Row& row);
+std::string cell_text(const Column& column, const ProcessRow& row);
 
 }  // namespace fastpaths

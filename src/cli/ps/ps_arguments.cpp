@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "cli/text/option_values.h"
 #include "cli/text/output.h"
-#include "cli/text/words.h"
 
 namespace fastpaths {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 Words* apply_bsd_letter(PsArguments& ps, char letter) {
   switch (letter) {
     case 'a':
-    case 'x': ps.everything = true; return nullptr;
+    case 'x': ps.select_all = true; return nullptr;
     case 'u': ps.user_format = true; return nullptr;
     case 'w': ++ps.wide; return nullptr;
     case 'f': ps.forest = true; return nullptr;
@@ -51,13 +51,13 @@ void for_each_item(const Words& lists, Read read) {
 }
 
 int32_t to_pid(const std::string& text) {
-  const int32_t pid = to_number<int32_t>(text).value_or(0);
+  const int32_t pid = parse_number<int32_t>(text).value_or(0);
   if (pid <= 0) throw Failure("\"{}\" is not a process id", text);
   return pid;
 }
 
 platform::UserId to_uid(const std::string& text) {
-  if (const auto uid = to_number<platform::UserId>(text); uid && platform::kIsUnix) return *uid;
+  if (const auto uid = parse_number<platform::UserId>(text); uid && platform::kIsUnix) return *uid;
   if (const auto uid = platform::find_user(text.c_str())) return *uid;
   throw Failure("there is no operating-system user \"{}\"", text);
 }
@@ -78,7 +78,7 @@ std::string requested_fields(const PsArguments& ps) {
 
 size_t requested_width(const PsArguments& ps) {
   const size_t width = ps.width != 0 ? ps.width : screen_width();
-  return ps.wide == 0 ? width : ps.wide == 1 ? std::max<size_t>(width, 132) : kUnlimited;
+  return ps.wide == 0 ? width : ps.wide == 1 ? std::max<size_t>(width, 132) : kUnlimitedWidth;
 }
 
 }  // namespace
@@ -89,26 +89,27 @@ bool is_bsd_with_dash(std::string_view word) {
          std::count(letters.begin(), letters.end(), 'x') == 1;
 }
 
-Listing interpret(PsArguments ps) {
-  Listing listing;
+ListingOptions make_listing_options(PsArguments ps) {
+  ListingOptions listing;
   read_bsd_words(ps);
   Selection& selection = listing.selection;
-  selection.everything = ps.everything;
+  selection.select_all = ps.select_all;
   for_each_item(ps.pids, [&](const std::string& item) { selection.pids.insert(to_pid(item)); });
   for_each_item(ps.parents, [&](const std::string& item) { selection.parents.insert(to_pid(item)); });
   for_each_item(ps.users, [&](const std::string& item) { selection.users.insert(to_uid(item)); });
   for_each_item(ps.commands, [&](const std::string& item) { selection.commands.insert(item.substr(0, 15)); });
-  for_each_item(ps.sort_keys, [&](const std::string& item) { listing.sort.push_back(to_sort_key(item)); });
+  for_each_item(ps.sort_keys,
+                [&](const std::string& item) { listing.sort_keys.push_back(to_sort_key(item)); });
 
   if (const std::string list = requested_fields(ps); !list.empty() || !ps.formats.empty())
     listing.fields = parse_fields(list);
   listing.forest_indent = ps.forest ? " \\_ " : ps.hierarchy ? "  " : "";
   listing.layout = {requested_width(ps), !ps.no_headers};
-  listing.as_ps = ps.bsd_style || ps.everything || selection.has_criteria() || !listing.fields.empty() ||
-                  !listing.forest_indent.empty();
-  listing.default_fields = !listing.as_ps ? "pid,age,args"
-                           : ps.bsd_style ? "pid,tname,stat,bsdtime,args"
-                                          : "pid,tname,time,ucmd";
+  listing.has_ps_options = ps.bsd_style || ps.select_all || selection.has_criteria() ||
+                           !listing.fields.empty() || !listing.forest_indent.empty();
+  listing.default_fields = !listing.has_ps_options ? "pid,age,args"
+                           : ps.bsd_style          ? "pid,tname,stat,bsdtime,args"
+                                                   : "pid,tname,time,ucmd";
   return listing;
 }
 

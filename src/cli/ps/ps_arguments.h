@@ -10,7 +10,7 @@ using Words = std::vector<std::string>;
 // The options of ps, as they were spelled.
 struct PsArguments {
   Words formats, pids, parents, users, commands, sort_keys, bsd_words;
-  bool everything = false;
+  bool select_all = false;
   bool full = false;
   bool user_format = false;
   bool bsd_style = false;
@@ -25,6 +25,6 @@ struct PsArguments {
 bool is_bsd_with_dash(std::string_view word);
 
 // Throws on a bad call.
-Listing interpret(PsArguments ps);
+ListingOptions make_listing_options(PsArguments ps);
 
 }  // namespace fastpaths

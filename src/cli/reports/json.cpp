@@ -11,9 +11,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json time_json(Timestamp time) { return time > 0 ? Json(iso_time(time)) : Json(); }
+Json time_json(Timestamp time) { return time > 0 ? Json(format_iso_time(time)) : Json(); }
 
-Json row_json(const Row& row) {
+Json row_json(const ProcessRow& row) {
   const auto to_json = [](const auto& value) {
     if constexpr (std::is_same_v<decltype(value), const std::monostate&>)
       return Json();
@@ -29,9 +29,9 @@ Json row_json(const Row& row) {
     object["query"] = Json();
     object["query_label"] = label;
   }
-  if (row.unlisted_holders > 0) object["unlisted_blockers"] = row.unlisted_holders;
+  if (row.unlisted_blockers > 0) object["unlisted_blockers"] = row.unlisted_blockers;
   if (row.unlisted_candidates > 0) object["unlisted_candidates"] = row.unlisted_candidates;
-  if (row.blockers_lag > 0) object["blocked_by_lag_ms"] = row.blockers_lag / 1000;
+  if (row.stale_blockers_age > 0) object["blocked_by_lag_ms"] = row.stale_blockers_age / 1000;
   return object;
 }
 
@@ -54,10 +54,11 @@ std::string dump_json(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
-std::string episodes_json(const std::vector<HistoryEpisode>& episodes, bool with_labels) {
-  const auto known = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+std::string episodes_json(const std::vector<DecodedEpisode>& episodes, bool with_labels) {
+  const auto known = [](std::string_view text) { return text.empty() ? Json() : Json(text); };
   Json array = Json::array();
-  for (const HistoryEpisode& e : episodes) {
+  for (const DecodedEpisode& e : episodes) {
+    const std::optional<std::vector<int32_t>> blockers = e.blocker_pids();
     array.push_back({{"pid", e.pid},
                      {"began", time_json(e.began)},
                      {"ended", time_json(e.ended)},
@@ -70,15 +71,15 @@ std::string episodes_json(const std::vector<HistoryEpisode>& episodes, bool with
                      {"wait_event_type", known(e.wait_event_type)},
                      {"wait_event", known(e.wait_event)},
                      {"waits_for", known(e.waits_for)},
-                     {"held_up_by", e.holders ? Json(*e.holders) : Json()}});
+                     {"held_up_by", blockers ? Json(*blockers) : Json()}});
     if (with_labels) array.back()["query_label"] = known(e.query_label);
   }
   return dump_json(array);
 }
 
-std::string processes_json(const std::vector<Row>& rows) {
+std::string processes_json(const std::vector<ProcessRow>& rows) {
   Json array = Json::array();
-  for (const Row& row : rows) array.push_back(row_json(row));
+  for (const ProcessRow& row : rows) array.push_back(row_json(row));
   return dump_json(array);
 }
 
@@ -88,18 +89,19 @@ std::string title_history_json(const std::vector<TimedTitle>& titles) {
 
 std::string crashes_json(const std::vector<CrashListing>& crashes) {
   Json array = Json::array();
-  for (const auto& [source, crash, rows] : crashes) {
-    for (const Row& row : rows) {
+  for (const auto& [board, rows] : crashes) {
+    const CrashInfo& crash = board->crash();
+    for (const ProcessRow& row : rows) {
       Json object = row_json(row);
       object["crashed_at"] = time_json(crash.at);
-      object["died_first"] = crash.first_to_die == 0 ? Json() : Json(row.pid == crash.first_to_die);
-      object["history"] = titles_json(source->titles_of(row));
+      object["died_first"] = crash.first_dead_pid == 0 ? Json() : Json(row.pid == crash.first_dead_pid);
+      object["history"] = titles_json(board->title_history(row));
       array.push_back(std::move(object));
     }
   }
   return dump_json(array);
 }
 
-std::string valid_utf8(std::string_view bytes) { return Json::parse(dump_json(bytes)).get<std::string>(); }
+std::string to_valid_utf8(std::string_view bytes) { return Json::parse(dump_json(bytes)).get<std::string>(); }
 
 }  // namespace fastpaths

@@ -16,9 +16,9 @@ namespace {
 std::string label(std::string_view name, std::string_view value) {
   using boost::locale::conv::utf_to_utf;
   std::u32string text;
-  for (const char32_t c : utf_to_utf<char32_t>(valid_utf8(value))) {
+  for (const char32_t c : utf_to_utf<char32_t>(to_valid_utf8(value))) {
     if (c == '\\' || c == '"' || c == '\n') text += '\\';
-    text += c == '\n' ? U'n' : is_control(c) ? U'?' : c;
+    text += c == '\n' ? U'n' : is_control_character(c) ? U'?' : c;
   }
   return fmt::format("{}=\"{}\"", name, utf_to_utf<char>(text));
 }
@@ -26,7 +26,7 @@ std::string label(std::string_view name, std::string_view value) {
 // The samples of one metric have to stand together, whichever server they are from.
 class Exposition {
  public:
-  void start_server(const Server& server) {
+  void start_server(const ServerInfo& server) {
     server_ = fmt::format("{},{},port=\"{}\"", label("cluster_name", server.cluster_name),
                           label("data_directory", server.data_directory), server.port);
   }
@@ -80,9 +80,9 @@ double seconds(Micros micros) {
   return static_cast<double>(micros) / 1e6;
 }
 
-void add_locks(Exposition& out, const Server& server, const Totals& totals) {
+void add_locks(Exposition& out, const ServerInfo& server, const ServerTotals& totals) {
   out.gauge("lock_tap_up", "Whether lock requests can be counted.", totals.locks ? 1 : 0);
-  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at_size(server.level));
+  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at_size(server.size_index));
   if (!totals.locks) return;
   const Counts& counts = *totals.locks;
   out.counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());
@@ -92,7 +92,7 @@ void add_locks(Exposition& out, const Server& server, const Totals& totals) {
               counts[kStrongConflicts]);
   out.counter("transactions_total", "Transactions ended.", counts.transactions());
   out.counter("overflowed_transactions_total", "Transactions with an overflow.",
-              counts.overflowed_transactions(server.level));
+              counts.overflowed_transactions(server.size_index));
   out.counter("unattributed_overflows_total", "Overflows that found the table of relations full.",
               totals.unattributed_overflows);
   out.counter("dropped_spikes_total", "Lock spikes lost to a full queue.", counts[kDroppedSpikes]);
@@ -108,7 +108,7 @@ void add_lock_table(Exposition& out, const LockTableTotals& table) {
               table.exhaustions);
 }
 
-void add_exits(Exposition& out, const Totals& totals) {
+void add_exits(Exposition& out, const ServerTotals& totals) {
   out.metric("exit_duration_seconds", "histogram", "Time that backends took to exit.");
   uint64_t exits = 0;
   for (size_t i = 0; i < kBucketBounds.size(); ++i) {
@@ -123,29 +123,28 @@ void add_exits(Exposition& out, const Totals& totals) {
   out.sample(exits, "", "_count");
 }
 
-void add_processes(Exposition& out, const Source& source, const Totals& totals) {
-  std::array<size_t, kStates> by_state{};
+void add_processes(Exposition& out, const LiveBoard& source, const ServerTotals& totals) {
   int64_t oldest_transaction = 0;
   size_t in_lock_manager = 0;
-  const std::vector<Row> rows = source.processes({});
-  for (const Row& row : rows) {
-    const State state = state_of(row);
-    ++by_state[state];
-    if (state != kBackground && row.transaction_start != 0)
-      oldest_transaction = std::max(oldest_transaction, row.now - row.transaction_start);
+  const std::vector<ProcessRow> rows = source.processes(ProcessScope::kChildren);
+  const StateCounts by_state = count_by_state(rows);
+  for (const ProcessRow& row : rows) {
+    if (reported_state(row) != kBackgroundProcess && row.transaction_start != 0)
+      oldest_transaction = std::max(oldest_transaction, row.as_of - row.transaction_start);
     if (is_on_lock_manager(row.wait_event_type, row.wait_event)) ++in_lock_manager;
   }
 
   const bool fresh = totals.collector_is_up;
   out.metric("processes", "gauge", "Client backends by state, and all other processes as background.");
-  for (size_t state = 0; state < kStates; ++state)
-    if (fresh || state != kBlocked) out.sample(by_state[state], label("state", kStateNames[state]));
+  for (size_t state = 0; state < kReportedStates; ++state)
+    if (fresh || state != kWaitingClient)
+      out.sample(by_state[state], label("state", kReportedStateNames[state]));
   out.gauge("max_connections", "The setting of that name.", source.server().max_connections);
   out.gauge("reserved_connections", "How many of those are closed to ordinary roles.",
             source.server().reserved_connections);
   out.gauge("oldest_transaction_seconds", "Age of the oldest transaction of a client.",
             seconds(oldest_transaction));
-  if (const std::optional<MappedMemory> memory = mapped_memory(rows)) {
+  if (const std::optional<MappedMemory> memory = total_mapped_memory(rows)) {
     out.gauge("page_table_bytes", "Page tables of all the postmaster's children.", memory->page_table_bytes);
     out.gauge("mapped_bytes", "Shared memory that they have touched, counted once for each.",
               memory->mapped_bytes);
@@ -158,10 +157,10 @@ void add_processes(Exposition& out, const Source& source, const Totals& totals) 
 
 }  // namespace
 
-std::string format_metrics(const Sources& sources) {
+std::string format_metrics(const LiveBoards& boards) {
   Exposition out;
-  for (const auto& source : sources) {
-    const Totals totals = source->totals();
+  for (const auto& source : boards) {
+    const ServerTotals totals = source->totals();
     out.start_server(source->server());
     add_locks(out, source->server(), totals);
     add_lock_table(out, totals.lock_table);

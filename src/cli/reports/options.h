@@ -5,39 +5,39 @@
 
 namespace fastpaths {
 
-enum class Report {
+enum class ReportType {
   kProcesses,
   kTitleHistory,
   kBlockers,
   kMetrics,
   kCrash,
   kTop,
-  kPage,
+  kHtmlReport,
   kRecord,
   kNormalize
 };
 
-struct Request {
-  Report report = Report::kProcesses;
+struct Options {
+  ReportType report = ReportType::kProcesses;
   bool json = false;
   bool unfold = false;
   bool no_query_text = false;
   double watch_seconds = 0;  // zero to report once
   std::string data_directory;
-  Listing listing;
+  ListingOptions listing;
 
   // For the past, as they were written. Empty if they were not given.
-  std::string recording;  // to read instead of a server
-  std::string at, since, until, by;
-  std::string file;  // to write
+  std::string from_file;  // to read instead of a server
+  std::string at, since, until, group_by;
+  std::string target_file;  // to write
   bool once = false;
   std::string keep;
   std::optional<int64_t> max_size;
 
-  bool is_about_history() const { return !at.empty() || report >= Report::kTop; }
+  bool is_about_history() const { return !at.empty() || report >= ReportType::kTop; }
 };
 
 // Throws if some part of it would have no effect.
-void check_combination(const Request& request);
+void check_option_combination(const Options& options);
 
 }  // namespace fastpaths

@@ -4,9 +4,8 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <sstream>
 
-#include "cli/screen/detail.h"
+#include "cli/screen/screen_text.h"
 #include "cli/source/reported_states.h"
-#include "cli/text/failure.h"
 #include "cli/text/output.h"
 #include "platform/tool.h"
 
@@ -25,13 +24,13 @@ int page() { return std::max(LINES - kHeaderLine - 2, 1); }
 bool is_enter(int key) { return key == '\n' || key == '\r' || key == KEY_ENTER; }
 
 void put(int line, std::string_view text, attr_t style = A_NORMAL) {
-  Printable cut = printable(text, COLS);
+  PrintableText cut = to_printable(text, COLS);
   cut.text.append(COLS - cut.width, ' ');
   wattrset(stdscr, static_cast<int>(style));
   mvaddstr(line, 0, cut.text.c_str());
 }
 
-bool mentions(const Row& row, const std::string& words) {
+bool mentions(const ProcessRow& row, const std::string& words) {
   static const std::vector<Field> fields =
       parse_fields("pid,type,db,role,app,client,activity,wait,waits_for,query");
   return std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
@@ -40,7 +39,7 @@ bool mentions(const Row& row, const std::string& words) {
 }
 
 // As it stands over the column, if that is shown.
-std::string_view header_of(const Listing& listing, const Column& column) {
+std::string_view header_of(const ListingOptions& listing, const Column& column) {
   for (const Field& field : listing.fields)
     if (field.column == &column && !field.heading.text.empty()) return field.heading.text;
   return column.header;
@@ -65,11 +64,11 @@ void scroll_by(int key, int& place, int count) {
 
 }  // namespace
 
-Screen::Screen(const Sources& sources, Listing listing)
-    : sources_(sources), listing_(std::move(listing)), reads_keys_(platform::input_is_terminal()) {
+Screen::Screen(const LiveBoards& boards, ListingOptions listing)
+    : boards_(boards), listing_(std::move(listing)), reads_keys_(platform::input_is_terminal()) {
   if (listing_.fields.empty())
     listing_.fields = parse_fields("pid,pcpu,age,xact,role,who=APP,wait,blocks,activity,query");
-  if (listing_.sort.empty()) listing_.sort = {{&find_column("age"), true}};
+  if (listing_.sort_keys.empty()) listing_.sort_keys = {{&find_column("age"), true}};
   if (newterm(nullptr, stdout, stdin) == nullptr)
     throw Failure("cannot draw on this terminal: set TERM, or send the output through a pipe");
   cbreak();
@@ -83,46 +82,46 @@ Screen::Screen(const Sources& sources, Listing listing)
 Screen::~Screen() { endwin(); }
 
 // With the postmaster, which is the busy one in a storm of connections.
-void Screen::sample() {
-  all_rows_ = list_rows(sources_, {/*postmaster=*/true});
+void Screen::update() {
+  all_rows_ = list_processes(boards_, ProcessScope::kChildrenAndPostmaster);
   meter_.measure(all_rows_);
-  summary_.sample(sources_, all_rows_);
-  arrange();
-  if (!opened_ || opened_is_gone_) return;
-  const auto same = std::find_if(all_rows_.begin(), all_rows_.end(), [&](const Row& row) {
-    return row.pid == opened_->pid && row.server == opened_->server;
+  summary_.update(boards_, all_rows_);
+  filter_and_sort();
+  if (!detail_row_ || detail_process_has_exited_) return;
+  const auto same = std::find_if(all_rows_.begin(), all_rows_.end(), [&](const ProcessRow& row) {
+    return row.pid == detail_row_->pid && row.server == detail_row_->server;
   });
-  if ((opened_is_gone_ = same == all_rows_.end())) return;
-  opened_ = *same;
-  opened_titles_ = titles_of(sources_, {*same});
+  if ((detail_process_has_exited_ = same == all_rows_.end())) return;
+  detail_row_ = *same;
+  detail_titles_ = title_history(boards_, {*same});
 }
 
-void Screen::lose_sight() {
-  summary_.lose_sight();
+void Screen::show_server_unavailable() {
+  summary_.show_server_unavailable();
   all_rows_.clear();
   rows_.clear();
-  opened_is_gone_ = true;
+  detail_process_has_exited_ = true;
 }
 
-void Screen::arrange() {
+void Screen::filter_and_sort() {
   rows_.clear();
-  for (const Row& row : all_rows_)
-    if (!(hides_idle_ && is_at_rest(row)) && (filter_.empty() || mentions(row, filter_)))
+  for (const ProcessRow& row : all_rows_)
+    if (!(hides_idle_ && is_idle_and_harmless(row)) && (filter_.empty() || mentions(row, filter_)))
       rows_.push_back(row);
   // One that has just exited would have no line, and the selection would be off by it.
-  const auto has_exited = [](const Row& row) {
-    return row.server->are_processes_visible() && row.figures().state == '\0';
+  const auto has_exited = [](const ProcessRow& row) {
+    return row.server->are_processes_visible() && row.kernel_stats().state == '\0';
   };
   rows_.erase(std::remove_if(rows_.begin(), rows_.end(), has_exited), rows_.end());
-  rows_ = listing_.arranged(std::move(rows_));
+  rows_ = listing_.select_and_sort(std::move(rows_));
 }
 
-void Screen::sort_by_neighbour(int step) {
+void Screen::sort_by_adjacent_column(int step) {
   const std::vector<Field>& fields = listing_.fields;
-  const auto is_key = [&](const Field& field) { return field.column == listing_.sort.front().column; };
+  const auto is_key = [&](const Field& field) { return field.column == listing_.sort_keys.front().column; };
   const size_t current = std::find_if(fields.begin(), fields.end(), is_key) - fields.begin();
   const Column* next = fields[(current + fields.size() + step) % fields.size()].column;
-  listing_.sort = {{next, next->style == Style::kNumber}};
+  listing_.sort_keys = {{next, next->style == ColumnStyle::kNumber}};
 }
 
 void Screen::edit_filter(int key) {
@@ -139,26 +138,26 @@ void Screen::edit_filter(int key) {
   selected_ = 0;
 }
 
-void Screen::press(int key) {
-  if (opened_) {
-    if (key == kEscape || is_enter(key)) opened_.reset();
-    return scroll_by(key, first_line_, INT_MAX / 2);
+void Screen::handle_key(int key) {
+  if (detail_row_) {
+    if (key == kEscape || is_enter(key)) detail_row_.reset();
+    return scroll_by(key, detail_first_line_, INT_MAX / 2);
   }
   const int count = static_cast<int>(rows_.size());
   scroll_by(key, selected_, count);
   if (is_enter(key) && count > 0) {
-    opened_ = rows_[selected_];
-    opened_titles_ = titles_of(sources_, {rows_[selected_]});
-    opened_is_gone_ = false;
-    first_line_ = 0;
+    detail_row_ = rows_[selected_];
+    detail_titles_ = title_history(boards_, {rows_[selected_]});
+    detail_process_has_exited_ = false;
+    detail_first_line_ = 0;
   }
   switch (key) {
     case 's':
     case '>':
-    case KEY_RIGHT: sort_by_neighbour(1); break;
+    case KEY_RIGHT: sort_by_adjacent_column(1); break;
     case '<':
-    case KEY_LEFT: sort_by_neighbour(-1); break;
-    case 'r': listing_.sort.front().descending = !listing_.sort.front().descending; break;
+    case KEY_LEFT: sort_by_adjacent_column(-1); break;
+    case 'r': listing_.sort_keys.front().descending = !listing_.sort_keys.front().descending; break;
     case 'i': hides_idle_ = !hides_idle_; break;
     case '/': edits_filter_ = true; break;
     case kEscape: filter_.clear(); break;
@@ -168,13 +167,13 @@ void Screen::press(int key) {
 
 bool Screen::read_keys() {
   if (!reads_keys_) wrefresh(stdscr);  // ncurses notices a resize here or in wgetch
-  for (int key = 0; reads_keys_ && (key = wgetch(stdscr)) != ERR; arrange()) {
+  for (int key = 0; reads_keys_ && (key = wgetch(stdscr)) != ERR; filter_and_sort()) {
     if (edits_filter_)
       edit_filter(key);
     else if (key == 'q')
       return false;
     else
-      press(key);
+      handle_key(key);
   }
   return true;
 }
@@ -190,7 +189,7 @@ void Screen::draw_list() {
   const int first = std::clamp(selected_, 0, std::max(count - page(), 0));
   const int end = std::min(first + page(), count);
   std::istringstream table(
-      format_rows(listing_.fields, {rows_.begin() + first, rows_.begin() + end}, {kUnlimited}));
+      format_rows(listing_.fields, {rows_.begin() + first, rows_.begin() + end}, {kUnlimitedWidth}));
   int index = 0;
   for (std::string line; std::getline(table, line); ++index)
     put(kHeaderLine + index, line,
@@ -198,7 +197,7 @@ void Screen::draw_list() {
         : first + index - 1 == selected_ ? A_BOLD | A_UNDERLINE
                                          : A_NORMAL);
 
-  const SortKey& key = listing_.sort.front();
+  const SortKey& key = listing_.sort_keys.front();
   put(LINES - 1,
       edits_filter_
           ? fmt::format("filter: {}_  (Enter keeps it, Esc drops it)", filter_)
@@ -210,20 +209,21 @@ void Screen::draw_list() {
       A_REVERSE);
 }
 
-void Screen::draw_process(const Row& row) {
-  const std::vector<std::string> lines = describe_process(row, opened_titles_, COLS);
+void Screen::draw_process(const ProcessRow& row) {
+  const std::vector<std::string> lines = describe_process(row, detail_titles_, COLS);
   const int count = static_cast<int>(lines.size());
-  first_line_ = std::clamp(first_line_, 0, std::max(count - (LINES - 1), 0));
-  for (int line = first_line_; line < std::min(count, first_line_ + LINES - 1); ++line)
-    put(line - first_line_, lines[line]);
+  detail_first_line_ = std::clamp(detail_first_line_, 0, std::max(count - (LINES - 1), 0));
+  for (int line = detail_first_line_; line < std::min(count, detail_first_line_ + LINES - 1); ++line)
+    put(line - detail_first_line_, lines[line]);
   put(LINES - 1,
-      fmt::format("{}q quit  Enter back  up/down scroll", opened_is_gone_ ? "This process has gone.  " : ""),
+      fmt::format("{}q quit  Enter back  up/down scroll",
+                  detail_process_has_exited_ ? "This process has gone.  " : ""),
       A_REVERSE);
 }
 
 void Screen::draw() {
   werase(stdscr);
-  opened_ ? draw_process(*opened_) : draw_list();
+  detail_row_ ? draw_process(*detail_row_) : draw_list();
   wrefresh(stdscr);
 }
 

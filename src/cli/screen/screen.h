@@ -1,7 +1,7 @@
 // The live screen of --watch.
 #pragma once
 
-#include "cli/ps/cpu_meter.h"
+#include "cli/ps/kernel_stats.h"
 #include "cli/ps/listing.h"
 #include "cli/screen/screen_text.h"
 
@@ -10,13 +10,13 @@ namespace fastpaths {
 // Has the terminal for as long as it lives.
 class Screen {
  public:
-  Screen(const Sources& sources, Listing listing);
+  Screen(const LiveBoards& boards, ListingOptions listing);
   ~Screen();
   Screen(const Screen&) = delete;
   Screen& operator=(const Screen&) = delete;
 
-  void sample();
-  void lose_sight();
+  void update();
+  void show_server_unavailable();
 
   // False when the user wants to leave.
   bool read_keys();
@@ -25,19 +25,19 @@ class Screen {
 
  private:
   void edit_filter(int key);
-  void press(int key);
-  void sort_by_neighbour(int step);
-  void arrange();
+  void handle_key(int key);
+  void sort_by_adjacent_column(int step);
+  void filter_and_sort();
   void draw_list();
-  void draw_process(const Row& row);
+  void draw_process(const ProcessRow& row);
 
-  const Sources& sources_;
-  Listing listing_;
+  const LiveBoards& boards_;
+  ListingOptions listing_;
   bool reads_keys_;
   Summary summary_;
   CpuMeter meter_;
-  std::vector<Row> all_rows_;
-  std::vector<Row> rows_;  // those that are shown, in order
+  std::vector<ProcessRow> all_rows_;
+  std::vector<ProcessRow> rows_;  // those that are shown, in order
   int selected_ = 0;
 
   bool hides_idle_ = false;
@@ -45,10 +45,10 @@ class Screen {
   std::string filter_;
 
   // The one process that is shown in full, as it was last seen.
-  std::optional<Row> opened_;
-  std::vector<TimedTitle> opened_titles_;
-  bool opened_is_gone_ = false;
-  int first_line_ = 0;
+  std::optional<ProcessRow> detail_row_;
+  std::vector<TimedTitle> detail_titles_;
+  bool detail_process_has_exited_ = false;
+  int detail_first_line_ = 0;
 };
 
 }  // namespace fastpaths

@@ -20,8 +20,8 @@ constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(250);
 // Sleeps until the next interval, and follows the postmasters meanwhile.
 class Sleeper {
  public:
-  Sleeper(const Sources& sources, double seconds, bool hears_keys)
-      : sources_(sources),
+  Sleeper(const LiveBoards& boards, double seconds, bool hears_keys)
+      : boards_(boards),
         interval_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds))),
         hears_keys_(hears_keys) {}
 
@@ -30,7 +30,7 @@ class Sleeper {
       const Woken woken = platform::wait_for_user(
           std::clamp(due_ - Clock::now(), Clock::duration{}, kLongestSleep), hears_keys_);
       if (woken != Woken::kByTime) return woken;
-      for (const auto& source : sources_) source->follow();
+      for (const auto& source : boards_) source->reopen_if_restarted();
     } while (Clock::now() < due_);
     // After a pause, such as a stop by Ctrl-Z, the missed intervals are not made up for.
     due_ += interval_;
@@ -39,48 +39,48 @@ class Sleeper {
   }
 
  private:
-  const Sources& sources_;
+  const LiveBoards& boards_;
   Clock::duration interval_;
   bool hears_keys_;
   Clock::time_point due_ = Clock::now();
 };
 
-bool are_current(const Sources& sources) {
-  return std::all_of(sources.begin(), sources.end(), [](const auto& source) { return source->is_current(); });
+bool are_current(const LiveBoards& boards) {
+  return std::all_of(boards.begin(), boards.end(), [](const auto& source) { return source->is_live(); });
 }
 
 #ifndef WITHOUT_CURSES
-void watch_on_screen(const Sources& sources, const Request& request) {
-  Sleeper sleeper(sources, request.watch_seconds, platform::input_is_terminal());
-  Screen screen(sources, request.listing);
+void watch_on_screen(const LiveBoards& boards, const Options& options) {
+  Sleeper sleeper(boards, options.watch_seconds, platform::input_is_terminal());
+  Screen screen(boards, options.listing);
   for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput; screen.draw()) {
     if (woken == Woken::kByTime)
-      are_current(sources) ? screen.sample() : screen.lose_sight();
+      are_current(boards) ? screen.update() : screen.show_server_unavailable();
     else if (!screen.read_keys())
       return;
   }
 }
 #endif
 
-void watch_in_lines(const Sources& sources, const Request& request) {
-  Sleeper sleeper(sources, request.watch_seconds, false);
+void watch_in_lines(const LiveBoards& boards, const Options& options) {
+  Sleeper sleeper(boards, options.watch_seconds, false);
   CpuMeter meter;
   for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput;) {
-    if (woken != Woken::kByTime || !are_current(sources)) continue;
-    Output output = make_report(sources, request, &meter);
-    if (!request.json) output.text += "\n";
-    show(output);
+    if (woken != Woken::kByTime || !are_current(boards)) continue;
+    ReportOutput output = make_live_report(boards, options, &meter);
+    if (!options.json) output.text += "\n";
+    print_report(output);
   }
 }
 
 }  // namespace
 
-ExitStatus watch(const Sources& sources, const Request& request) {
+ExitStatus watch(const LiveBoards& boards, const Options& options) {
 #ifndef WITHOUT_CURSES
-  if (platform::output_is_terminal() && request.report == Report::kProcesses && !request.json)
-    return watch_on_screen(sources, request), kSuccess;
+  if (platform::output_is_terminal() && options.report == ReportType::kProcesses && !options.json)
+    return watch_on_screen(boards, options), kSuccess;
 #endif
-  watch_in_lines(sources, request);
+  watch_in_lines(boards, options);
   return kSuccess;
 }
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "cli/reports/options.h"
-#include "cli/source/source.h"
-#include "cli/text/failure.h"
+#include "cli/source/live_board.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 
-ExitStatus watch(const Sources& sources, const Request& request);
+ExitStatus watch(const LiveBoards& boards, const Options& options);
 
 }  // namespace fastpaths

@@ -1,7 +1,7 @@
 // Turns the records of a snapshot into the frames, samples and episodes of past.h.
 #include "cli/source/block_history.h"
 
-#include "cli/text/encoding.h"
+#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 
@@ -13,11 +13,11 @@ SampleGroupTable::SampleGroupTable(const HistorySnapshot& history) {
   });
 }
 
-uint32_t SampleGroupTable::number_of(std::string_view work) {
-  const auto [known, is_new] = numbers_.try_emplace(work, kinds_.size());
+uint32_t SampleGroupTable::index_of(std::string_view encoded_group) {
+  const auto [known, is_new] = indexes_.try_emplace(encoded_group, groups_.size());
   if (!is_new) return known->second;
-  const SampleGroup decoded = decode_sample_group(work);
-  DecodedSampleGroup& kind = kinds_.emplace_back();
+  const SampleGroup decoded = decode_sample_group(encoded_group);
+  DecodedSampleGroup& kind = groups_.emplace_back();
   kind.key = decoded.key;
   kind.query_id = decoded.query_id();
   kind.datname = decoded.datname;
@@ -31,33 +31,26 @@ uint32_t SampleGroupTable::number_of(std::string_view work) {
   return known->second;
 }
 
-HistoryEpisode to_history_episode(const Episode& episode) {
-  HistoryEpisode made{};
-  made.pid = episode.pid;
-  made.blocks = episode.blocks;
-  made.began = episode.began;
-  made.ended = episode.ended;
-  made.query_id = episode.query_id;
-  made.datname = episode.datname;
-  made.usename = episode.usename;
-  made.application_name = episode.application_name;
-  made.backend_type = episode.backend_type;
-  made.activity = episode.activity.empty() ? episode.backend_type : episode.activity;
-  made.query = to_utf8(std::string(episode.query), episode.charset);
-  made.wait_event_type = episode.wait_event_type;
-  made.wait_event = episode.wait_event;
-  made.waits_for = to_utf8(std::string(episode.waits_for), episode.charset);
-  if (episode.knows_holders()) {
-    made.holders.emplace();
-    episode.for_each_holder([&](int32_t pid) { made.holders->push_back(pid); });
-  }
-  return made;
+DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
+  DecodedEpisode decoded{episode, episode.knows_holders(), /*text_hash=*/0, /*query_label=*/{}};
+  if (decoded.activity.empty()) decoded.activity = episode.backend_type;
+  if (!decoded.are_blockers_known) decoded.holders = {};
+  for (std::string_view* text :
+       {&decoded.datname, &decoded.usename, &decoded.application_name, &decoded.backend_type,
+        &decoded.activity, &decoded.wait_event_type, &decoded.wait_event, &decoded.holders})
+    *text = texts.store(*text);
+  decoded.query = texts.store(to_utf8(std::string(episode.query), episode.charset));
+  decoded.waits_for = texts.store(to_utf8(std::string(episode.waits_for), episode.charset));
+  decoded.charset = {};
+  return decoded;
 }
 
-HistoryExtent BlockHistory::whole_extent() const { return copy_history({kAllTime, 0})->snapshot().extent(); }
+HistoryExtent BlockHistorySource::history_extent() const {
+  return copy_history({kAllTime, 0})->snapshot().extent();
+}
 
-void BlockHistory::for_each_timeline_row(Window window,
-                                         const std::function<void(const TimelineRow&)>& visit) const {
+void BlockHistorySource::for_each_timeline_row(Window window,
+                                               const std::function<void(const TimelineRow&)>& visit) const {
   const auto on_row = [&](const TimelineRow& frame) {
     visit(frame);
     return false;
@@ -66,14 +59,14 @@ void BlockHistory::for_each_timeline_row(Window window,
   copy_history({window, kTimelineBlocks})->snapshot().for_each_timeline_row(on_row, on_sample);
 }
 
-Samples BlockHistory::read_samples(Window window, Grain grain) const {
+Samples BlockHistorySource::read_samples(Window window, SampleResolution resolution) const {
   const auto copy = copy_history({window, kSampleBlocks});
   SampleGroupTable table(copy->snapshot());
   Samples all;
   std::map<uint32_t, size_t> latest_of_kind;  // its place in `all.samples`
-  const auto add = [&](const TimelineRow& frame, std::string_view work, uint64_t ms) {
-    const uint32_t kind = table.number_of(work);
-    if (grain == kBySecond || crosses_minute(frame.second, frame.seconds)) {
+  const auto add = [&](const TimelineRow& frame, std::string_view encoded_group, uint64_t ms) {
+    const uint32_t kind = table.index_of(encoded_group);
+    if (resolution == SampleResolution::kBySecond || crosses_minute(frame.second, frame.seconds)) {
       all.samples.push_back({frame.second, static_cast<uint32_t>(frame.seconds), kind, ms});
       return;
     }
@@ -86,18 +79,19 @@ Samples BlockHistory::read_samples(Window window, Grain grain) const {
     all.samples[latest->second].ms += ms;
   };
   copy->snapshot().for_each_timeline_row([](const TimelineRow& /*frame*/) { return true; }, add);
-  all.kinds = std::move(table.kinds());
+  all.groups = std::move(table.groups());
   return all;
 }
 
-Episodes BlockHistory::read_episodes(Window window, Which which) const {
+EpisodeList BlockHistorySource::read_episodes(Window window, EpisodeFilter filter) const {
   const auto copy = copy_history({window, kEpisodeBlocks});
-  Episodes all{{}, copy->snapshot().lacks_episodes()};
+  EpisodeList all;
+  all.is_incomplete = copy->snapshot().lacks_episodes();
   copy->snapshot().for_each_episode([&](const Episode& episode) {
     const bool is_blocked = !episode.holders.empty();
-    const bool is_wanted =
-        which == kAll || episode.blocks > 0 || (which == kBlockersAndBlocked && is_blocked);
-    if (is_wanted) all.list.push_back(to_history_episode(episode));
+    const bool is_wanted = filter == EpisodeFilter::kAll || episode.blocks > 0 ||
+                           (filter == EpisodeFilter::kBlockersAndBlocked && is_blocked);
+    if (is_wanted) all.add(decode_episode(episode, all.texts()));
   });
   return all;
 }

@@ -14,7 +14,7 @@ class HistoryCopy final : public SnapshotAllocator {
  public:
   // `blocks` is a Board or a SavedHistoryFile.
   template <class Blocks>
-  void take(const Blocks& blocks, const HistoryRequest& request) {
+  void copy_from(const Blocks& blocks, const HistoryRequest& request) {
     snapshot_.emplace(blocks, request, *this);
   }
 
@@ -35,34 +35,35 @@ class SampleGroupTable {
   explicit SampleGroupTable(const HistorySnapshot& history);
 
   // `work` is what HistorySnapshot::for_each_timeline_row() gives for a sample.
-  uint32_t number_of(std::string_view work);
+  uint32_t index_of(std::string_view encoded_group);
 
-  std::vector<DecodedSampleGroup>& kinds() { return kinds_; }
+  std::vector<DecodedSampleGroup>& groups() { return groups_; }
 
  private:
   std::map<TextKey, StatementTextRecord> texts_;
-  std::map<std::string_view, uint32_t> numbers_;
-  std::vector<DecodedSampleGroup> kinds_;
+  std::map<std::string_view, uint32_t> indexes_;
+  std::vector<DecodedSampleGroup> groups_;
 };
 
-HistoryEpisode to_history_episode(const Episode& episode);
+// Converts the episode's statement and wait description to UTF-8, and stores all its strings in `texts`.
+DecodedEpisode decode_episode(const Episode& episode, TextPool& texts);
 
-class BlockHistory : public HistorySource {
+class BlockHistorySource : public HistorySource {
  public:
-  // Throws BoardWasCut if the server has given the memory of the past back.
+  // Throws BoardTruncated if the server has given the memory of the past back.
   virtual std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const = 0;
 
   // Of two pasts of one server, that with the higher generation has all that the other has.
   virtual uint64_t generation() const = 0;
 
-  Window extent() const final { return whole_extent().window; }
-  Timestamp newest() const final { return whole_extent().newest; }
-  HistoryExtent whole_extent() const;
+  Window stored_range() const final { return history_extent().window; }
+  Timestamp last_sampled_at() const final { return history_extent().newest; }
+  HistoryExtent history_extent() const;
   void for_each_timeline_row(Window window, const std::function<void(const TimelineRow&)>& visit) const final;
 
  private:
-  Samples read_samples(Window window, Grain grain) const final;
-  Episodes read_episodes(Window window, Which which) const final;
+  Samples read_samples(Window window, SampleResolution resolution) const final;
+  EpisodeList read_episodes(Window window, EpisodeFilter filter) const final;
 };
 
 }  // namespace fastpaths

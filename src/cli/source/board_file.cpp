@@ -24,7 +24,7 @@ void check_layout(BoardFile& file, size_t bytes) {
     case Board::Defect::kForeign: throw Failure("{} is not a pg_fastpaths board", file.path);
     case Board::Defect::kCorrupt: throw Failure("the board {} is corrupt", file.path);
     case Board::Defect::kOtherLayout:
-      throw OtherLayout(
+      throw LayoutMismatch(
           "the board {} has layout version {}, but this pg_fastps reads version {}: restart the server "
           "after an upgrade, or use the pg_fastps that came with its library",
           file.path, static_cast<const Header*>(file.mapping.get())->layout_version, kLayoutVersion);
@@ -38,7 +38,7 @@ std::optional<BoardFile> open_board(const std::string& path, std::optional<platf
   if (segment == platform::Handle::kNone) {
     if (errno == ENOENT) return std::nullopt;
     if (errno == EACCES)
-      throw NotForUs("cannot read the board {}: permission denied; run as the server's user", path);
+      throw SkippableFailure("cannot read the board {}: permission denied; run as the server's user", path);
     throw Failure("cannot open the board {}: {}", path, strerror(errno));
   }
   const auto facts = platform::examine_segment(segment).value_or(platform::SegmentInfo{});

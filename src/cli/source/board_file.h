@@ -5,18 +5,18 @@
 #include <string>
 
 #include "board/board.h"
-#include "cli/text/failure.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 
 // A board of somebody else's, or of a server that is gone. A search passes it by without a word.
-class NotForUs : public Failure {
+class SkippableFailure : public Failure {
   using Failure::Failure;
 };
 
 // The server is not running, or is starting or stopping. A recorder waits for it.
-class ServerIsDown : public NotForUs {
-  using NotForUs::NotForUs;
+class ServerIsDown : public SkippableFailure {
+  using SkippableFailure::SkippableFailure;
 };
 
 // The server is running, but without a board that can be found.
@@ -25,12 +25,12 @@ class NoUsableBoard : public Failure {
 };
 
 // The board is of another version of the library, so only another pg_fastps can read it.
-class OtherLayout : public Failure {
+class LayoutMismatch : public Failure {
   using Failure::Failure;
 };
 
 // The server has given back the memory of an old board's past, while or before it was read.
-class BoardWasCut : public Failure {
+class BoardTruncated : public Failure {
   using Failure::Failure;
 };
 

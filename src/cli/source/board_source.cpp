@@ -2,14 +2,54 @@
 #include "cli/source/board_source.h"
 
 #include <map>
+#include <unordered_set>
 
+#include "blocking/wait_description.h"
 #include "board/statistics.h"
-#include "cli/source/blockers.h"
-#include "cli/text/encoding.h"
 #include "cli/text/statement_text.h"
 #include "platform/tool.h"
 
 namespace fastpaths {
+namespace {
+
+std::string words_for(const Board& board, const BlockerReport& blocker_report) {
+  const RelationName found = relation_name_for(board.shared().relation_names, blocker_report);
+  return std::string(describe_blocked_wait(blocker_report, found,
+                                           to_utf8(std::string(found.name.view()), found.charset.view()))
+                         .view());
+}
+
+void add_blockers(ProcessRow& row, const Board& board, const Process& process, bool collector_is_fresh) {
+  if (!collector_is_fresh) return;
+  row.blocked_count = 0;
+  if (process.proc_number != kNoProcNumber)
+    if (const BlockedCount blocked_count = board.backend_entry(process.proc_number).blocked_count.get();
+        blocked_count.pid == process.pid)
+      row.blocked_count = blocked_count.count;
+
+  row.wait_kind = process.wait.kind <= kRecoveryWait ? static_cast<WaitKind>(process.wait.kind) : kNoWait;
+  if (!row.is_blocked()) {
+    row.blockers.emplace();
+    return;
+  }
+  row.blocked_since = std::max<Timestamp>(process.wait.since, 0);
+  BlockerReport blocker_report;
+  if (!load_blocker_report(board, process.proc_number, process.wait, blocker_report)) {
+    row.finder_lacks_worker_slot = board.shared().finder_lacks_worker_slot.get() != 0;
+    return;
+  }
+  const int32_t* const pids = blocker_report.pids.data();
+  row.waits_for = words_for(board, blocker_report);
+  row.blockers.emplace(pids, pids + blocker_report.listed_holders());
+  row.candidates.assign(pids + blocker_report.listed_holders(), pids + blocker_report.listed());
+  row.unlisted_blockers = blocker_report.holders - blocker_report.listed_holders();
+  row.unlisted_candidates = blocker_report.candidates - row.candidates.size();
+  row.prepared_xacts_blocked_count = board.shared().blocked_by_prepared.get();
+  if (blocker_report.found_at > 0 && blocker_report.found_at < row.as_of - kStaleAfter)
+    row.stale_blockers_age = row.as_of - blocker_report.found_at;
+}
+
+}  // namespace
 
 BoardSource::BoardSource(BoardFile file, ProcessVisibility visibility) : file_(std::move(file)) {
   const Header& header = board().header();
@@ -25,9 +65,9 @@ BoardSource::BoardSource(BoardFile file, ProcessVisibility visibility) : file_(s
              header.system_identifier};
 }
 
-Row BoardSource::row_of(const Process& process, const Moment& moment) const {
+ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& reference) const {
   const BackendIdentity& owner = process.owner;
-  Row row(server_, moment.at);
+  ProcessRow row(server_, reference.at);
   row.pid = process.pid;
   row.backend_type = owner.backend_type.view();
   row.datname = owner.datname.view();
@@ -36,16 +76,16 @@ Row BoardSource::row_of(const Process& process, const Moment& moment) const {
   row.command = process.line.view();
   row.activity = process.activity();
   row.has_title = !process.title().empty();
-  row.since = std::max<Timestamp>(process.newest.since, 0);
+  row.activity_since = std::max<Timestamp>(process.newest.since, 0);
   row.transaction_start = std::max<Timestamp>(process.transaction_start, 0);
   row.query_id = process.newest.query_id;
   row.wait_event_type = process.wait.event_type.view();
   row.wait_event = process.wait.event.view();
-  add_blockers(row, board(), process, moment.collector_is_fresh);
+  add_blockers(row, board(), process, reference.collector_is_fresh);
   if (!process.attached) return row;
 
   row.proc_number = process.proc_number;
-  row.queries = this;
+  row.query_reader = this;
   row.is_query_hidden = hides_query_text();
   row.application_name = owner.application_name.view();
   if (owner.datid != 0 && board().lock_tap_works())
@@ -53,27 +93,16 @@ Row BoardSource::row_of(const Process& process, const Moment& moment) const {
   return row;
 }
 
-Row BoardSource::postmaster_row(const Moment& moment) const {
-  Process process;
-  process.pid = server_.postmaster;
-  process.owner.backend_type.assign("postmaster");
-  std::array<char, TitleLine::kCapacity> buffer{};
-  if (server_.are_processes_visible())
-    process.line.append(platform::process_title(process.pid, buffer.data(), buffer.size()));
-  process.activity_begin = process.line.view().size();
-  return row_of(process, moment);
-}
-
-std::vector<Row> BoardSource::rows_on_board(const Moment& moment) const {
+std::vector<ProcessRow> BoardSource::list_children_from_board(const ReferenceTime& reference) const {
   std::map<int32_t, CachedTitle> seen;
   for (const Seqlock<CachedTitle>& cell : board().shared().cached_titles)
-    if (const CachedTitle cached_title = cell.get(); moment.collector_is_fresh && cached_title.pid > 0)
+    if (const CachedTitle cached_title = cell.get(); reference.collector_is_fresh && cached_title.pid > 0)
       seen[cached_title.pid] = cached_title;
   for (uint32_t proc_number = 0; proc_number < board().sizes().backend_entries; ++proc_number)
     if (const int32_t pid = board().backend_entry(proc_number).owner.get().pid; pid > 0)
       seen[pid].proc_number = proc_number;
 
-  std::vector<Row> rows;
+  std::vector<ProcessRow> rows;
   for (const auto& [pid, cached_title] : seen) {
     Process process;
     process.pid = pid;
@@ -82,7 +111,7 @@ std::vector<Row> BoardSource::rows_on_board(const Moment& moment) const {
           board().backend_entry(process.proc_number = cached_title.proc_number);
       if (const BackendIdentity owner = backend_entry.owner.get(); (process.attached = owner.pid == pid))
         process.owner = owner;
-      if (const Wait wait = backend_entry.wait.get(); moment.collector_is_fresh && wait.pid == pid)
+      if (const Wait wait = backend_entry.wait.get(); reference.collector_is_fresh && wait.pid == pid)
         process.wait = wait;
     }
     if (!describe_from_ring(board(), process))
@@ -91,13 +120,13 @@ std::vector<Row> BoardSource::rows_on_board(const Moment& moment) const {
       start_title(process.line, server_.cluster_name, process.owner);
       process.activity_begin = process.line.view().size();
     }
-    rows.push_back(row_of(process, moment));
+    rows.push_back(make_row(process, reference));
   }
   correct_blocked_counts(rows);
   return rows;
 }
 
-std::vector<TimedTitle> BoardSource::titles_of(const Row& row) const {
+std::vector<TimedTitle> BoardSource::title_history(const ProcessRow& row) const {
   std::vector<TimedTitle> titles;
   if (!row.proc_number) return titles;
   const BackendIdentity owner = board().backend_entry(*row.proc_number).owner.get();
@@ -110,7 +139,7 @@ std::vector<TimedTitle> BoardSource::titles_of(const Row& row) const {
   return titles;
 }
 
-std::optional<std::string> BoardSource::query_of(const Row& row) const {
+std::optional<std::string> BoardSource::read_query(const ProcessRow& row) const {
   if (!row.proc_number) return std::nullopt;
   const BackendIdentity owner = board().backend_entry(*row.proc_number).owner.get();
   if (owner.pid != row.pid || !has_current_query(*row.proc_number, owner)) return std::nullopt;
@@ -118,21 +147,21 @@ std::optional<std::string> BoardSource::query_of(const Row& row) const {
   QueryHead head{};
   const std::string_view text = board().current_query(*row.proc_number).load(head, buffer.get());
   if (head.pid != row.pid) return std::nullopt;
-  if (hides_query_text()) return statement_label(row.query_id, text_hash_of(std::string(text)));
+  if (hides_query_text()) return statement_label(row.query_id, hash_statement(std::string(text)));
   return to_utf8(std::string(text), owner.charset.view());
 }
 
 std::unique_ptr<HistoryCopy> BoardSource::copy_history(const HistoryRequest& request) const {
   auto copy = std::make_unique<HistoryCopy>();
   const bool was_read = platform::try_reading_segment([&] {
-    copy->take(board(), request);
+    copy->copy_from(board(), request);
     copy->keeps_constants = board().shared().keeps_constants.get() != 0;
   });
   // The part of a page that lies beyond the end of the segment reads as zeroes.
   const auto facts = platform::examine_segment(file_.segment);
   if (!was_read || (facts && facts->bytes < Board::trimmed_bytes_for(board().sizes())))
-    throw BoardWasCut("the board {} was truncated while it was being read, as it is when the server restarts",
-                      file_.path);
+    throw BoardTruncated(
+        "the board {} was truncated while it was being read, as it is when the server restarts", file_.path);
   return copy;
 }
 
@@ -141,32 +170,21 @@ std::optional<Timestamp> BoardSource::last_exhaustion() const {
   return at != 0 ? std::optional(at) : std::nullopt;
 }
 
-Totals BoardSource::totals() const {
-  GlobalState& shared = board().shared();
-  const Counts counts = total_counts(board());
-  const ExitTable table = shared.exit_stats.at(board().epoch());
-  ExitTable::Values exits = table.remainder();
-  table.for_each([&](const ExitTable::Entry& entry, ExitTable::CellRef /*place*/) {
-    ExitTable::merge(exits, entry.values);
-  });
-
-  Totals totals{};
-  if (board().lock_tap_works()) totals.locks = counts;
-  totals.unattributed_overflows = shared.unattributed.get(board().epoch());
-  const LockTableState& facts = shared.lock_table;
-  totals.lock_table = {board().header().lock_capacity, std::nullopt, facts.exhaustions.get(board().epoch())};
-  if (moment().collector_is_fresh && facts.used_at.get() != 0) totals.lock_table.used = facts.used.get();
-  if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
-  totals.connects = counts[kConnects];
-  totals.connect_micros = counts[kConnectMicros];
-  std::copy_n(&exits[kFirstBucket], kBuckets, totals.exits_by_time.begin());
-  totals.exit_micros = exits[kTotalTime];
-  totals.exits_since_start = shared.exits_since_start.get();
-  for (size_t i = 0; i < kWaitTypes.size(); ++i) totals.sampled_ms[i] = shared.sampled_ms[i].get();
-  totals.lock_manager_ms = shared.sampled_ms.back().get();
-  totals.collector_is_up = moment().collector_is_fresh;
-  totals.is_in_recovery = shared.in_recovery.get() != 0;
-  return totals;
+void correct_blocked_counts(std::vector<ProcessRow>& rows) {
+  std::unordered_set<int32_t> named;
+  bool all_are_named = true;
+  bool some_are_unknown = false;
+  for (const ProcessRow& row : rows) {
+    if (row.blockers) named.insert(row.blockers->begin(), row.blockers->end());
+    all_are_named &= row.unlisted_blockers == 0;
+    // A young wait has not been looked at yet, and is not counted.
+    some_are_unknown |= row.is_blocked() && !row.blockers && row.blocked_since != 0 &&
+                        (row.finder_lacks_worker_slot || row.blocked_since < row.as_of - kStaleAfter);
+  }
+  for (ProcessRow& row : rows) {
+    if (row.blocked_count && all_are_named && named.count(row.pid) == 0) row.blocked_count = 0;
+    if (some_are_unknown) row.blocked_count.reset();
+  }
 }
 
 }  // namespace fastpaths

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Timestamp kFarFuture = Timestamp{1} << 57;
 
-Crash find_crash(const GlobalState& shared, int32_t postmaster) {
+CrashInfo find_crash(const GlobalState& shared, int32_t postmaster) {
   if (const CrashedProcess crashed_process = shared.crashed_process.get(); crashed_process.at != 0)
     return {crashed_process.at, static_cast<int32_t>(crashed_process.pid),
             std::string(crashed_process.message.view())};
@@ -34,19 +34,20 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
 
 CrashedBoard::CrashedBoard(BoardFile file)
     : BoardSource(std::move(file), ProcessVisibility::kGone),
-      crash_(find_crash(board().shared(), server().postmaster)) {
+      crash_(find_crash(board().shared(), server().postmaster_pid)) {
   crash_.at = std::clamp<Timestamp>(crash_.at, 0, kFarFuture);
 }
 
-std::unique_ptr<Source> CrashedBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
+std::unique_ptr<CrashedBoard> CrashedBoard::open(const std::string& path,
+                                                 std::optional<platform::UserId> owner) {
   std::optional<BoardFile> file = open_board_of_killed_server(path, owner);
   if (!file) file = open_board(path + kCrashSuffix, owner);
   if (!file || file->board.shared().is_kept_for_history.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
 
-std::unique_ptr<Source> CrashedBoard::open_for_history(const std::string& path,
-                                                       std::optional<platform::UserId> owner) {
+std::unique_ptr<CrashedBoard> CrashedBoard::open_for_history(const std::string& path,
+                                                             std::optional<platform::UserId> owner) {
   for (const char* suffix : {"", kCrashSuffix}) {
     std::optional<BoardFile> file;
     try {
@@ -60,7 +61,7 @@ std::unique_ptr<Source> CrashedBoard::open_for_history(const std::string& path,
   return nullptr;
 }
 
-BoardSource::Moment CrashedBoard::moment() const {
+BoardSource::ReferenceTime CrashedBoard::reference_time() const {
   return {crash_.at, is_fresh(board().shared().heartbeat.get(), crash_.at)};
 }
 
@@ -72,13 +73,7 @@ bool CrashedBoard::has_current_query(uint32_t proc_number, const BackendIdentity
          has_begun_nothing_since(board(), proc_number, owner, mirrored_at);
 }
 
-std::vector<Row> CrashedBoard::processes(Wanted wanted) const {
-  std::vector<Row> rows = rows_on_board(moment());
-  if (wanted.postmaster) rows.push_back(postmaster_row(moment()));
-  return rows;
-}
-
-std::vector<std::string> CrashedBoard::caveats() const {
+std::vector<std::string> CrashedBoard::warnings() const {
   // A postmaster holds the board of its crash until it has made the next one.
   const bool is_held_for_long =
       platform::segment_holder(file_.segment) && !is_fresh(crash_.at, current_time());
@@ -86,7 +81,5 @@ std::vector<std::string> CrashedBoard::caveats() const {
   return {
       "this is only the history before the last crash: the server has no new board, and its log says why"};
 }
-
-void CrashedBoard::follow() { throw Failure("the server of {} has crashed", server().data_directory); }
 
 }  // namespace fastpaths

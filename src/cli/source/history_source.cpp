@@ -5,31 +5,54 @@
 
 namespace fastpaths {
 
-void remove_query_text(HistoryEpisode& episode) {
-  if (episode.query.empty()) return;
-  episode.text_hash = text_hash_of(episode.query);
-  episode.query.clear();
+std::string_view TextPool::store(std::string_view text) {
+  constexpr size_t kChunkBytes = 32 * 1024;
+  if (text.empty()) return {};
+  const bool fits = !chunks_.empty() && chunks_.back()->size() + text.size() <= chunks_.back()->capacity();
+  if (!fits) {
+    chunks_.push_back(std::make_unique<std::string>());
+    chunks_.back()->reserve(std::max(kChunkBytes, text.size()));
+  }
+  std::string& chunk = *chunks_.back();
+  const size_t offset = chunk.size();
+  chunk += text;
+  return std::string_view(chunk).substr(offset);
 }
 
-Samples HistorySource::samples(Window window, Grain grain) const {
-  Samples all = read_samples(window, grain);
+std::optional<std::vector<int32_t>> DecodedEpisode::blocker_pids() const {
+  if (!are_blockers_known) return std::nullopt;
+  std::vector<int32_t> pids;
+  for_each_holder([&](int32_t pid) { pids.push_back(pid); });
+  return pids;
+}
+
+void remove_query_text(DecodedEpisode& episode) {
+  if (episode.query.empty()) return;
+  episode.text_hash = hash_statement(episode.query);
+  episode.query = {};
+}
+
+Samples HistorySource::samples(Window window, SampleResolution resolution) const {
+  Samples all = read_samples(window, resolution);
   if (!lacks_query_text()) return all;
-  for (DecodedSampleGroup& kind : all.kinds) {
-    if (hides_query_text()) kind.query.clear();
-    if (kind.query.empty()) kind.query_label = statement_label(kind.query_id, kind.key.query);
+  for (DecodedSampleGroup& sample_group : all.groups) {
+    if (hides_query_text()) sample_group.query.clear();
+    if (sample_group.query.empty())
+      sample_group.query_label = statement_label(sample_group.query_id, sample_group.key.query);
   }
   return all;
 }
 
-Episodes HistorySource::episodes(Window window, Which which) const {
-  Episodes all = read_episodes(window, which);
-  std::sort(all.list.begin(), all.list.end(), [](const HistoryEpisode& a, const HistoryEpisode& b) {
+EpisodeList HistorySource::episodes(Window window, EpisodeFilter filter) const {
+  EpisodeList all = read_episodes(window, filter);
+  std::sort(all.begin(), all.end(), [](const DecodedEpisode& a, const DecodedEpisode& b) {
     return std::tie(a.began, a.pid) < std::tie(b.began, b.pid);
   });
   if (!lacks_query_text()) return all;
-  for (HistoryEpisode& episode : all.list) {
+  for (DecodedEpisode& episode : all) {
     if (hides_query_text()) remove_query_text(episode);
-    if (episode.query.empty()) episode.query_label = statement_label(episode.query_id, episode.text_hash);
+    if (episode.query.empty())
+      episode.query_label = all.texts().store(statement_label(episode.query_id, episode.text_hash));
   }
   return all;
 }

@@ -3,12 +3,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "board/history_records.h"
-#include "cli/source/server.h"
+#include "cli/source/process_row.h"
 
 namespace fastpaths {
 
@@ -26,38 +27,68 @@ struct Samples {
   struct Sample {
     int64_t second;  // the beginning of its frame, or of its minute
     uint32_t seconds;
-    uint32_t kind;
+    uint32_t group_index;
     uint64_t ms;
   };
-  std::vector<DecodedSampleGroup> kinds;
+  std::vector<DecodedSampleGroup> groups;
   std::vector<Sample> samples;
 };
 
-struct HistoryEpisode {
-  int32_t pid;
-  uint32_t blocks;
-  Timestamp began;
-  Timestamp ended;  // zero if it had not when the source's knowledge ends
-  uint64_t query_id;
-  std::string datname, usename, application_name, backend_type, activity, query, wait_event_type, wait_event,
-      waits_for;
-  std::optional<std::vector<int32_t>> holders;
-  uint64_t text_hash = 0;        // known only where --no-query-text has left `query` out
-  std::string query_label = {};  // likewise
+// Owns copies of strings. A copy stays at its address until the pool is destroyed, even if the pool is moved.
+class TextPool {
+ public:
+  std::string_view store(std::string_view text);
 
-  const std::string& query_or_label() const { return query.empty() ? query_label : query; }
+ private:
+  // Many strings share one allocation. A chunk never grows beyond the capacity that it starts with.
+  std::vector<std::unique_ptr<std::string>> chunks_;
 };
 
-struct Episodes {
-  std::vector<HistoryEpisode> list;  // by beginning, and then by pid
-  bool is_thinned;                   // the board had no room for all of about that time
+// An Episode as a HistorySource returns it. Its strings are already converted to UTF-8, so `charset` is
+// empty. A recording does not store `userid`, `datid`, `encoding` and `has_constants`, so those may be zero.
+struct DecodedEpisode : Episode {
+  bool are_blockers_known;  // if false, the episode lists no blockers although it may have had some
+
+  // These two are set only if --no-query-text has removed `query`.
+  uint64_t text_hash;
+  std::string_view query_label;
+
+  std::string_view query_or_label() const { return query.empty() ? query_label : query; }
+
+  // The pids of the processes that blocked this one, or nullopt if they are not known.
+  std::optional<std::vector<int32_t>> blocker_pids() const;
 };
+
+// A list of episodes, together with the strings that they point to. The list can be moved, but not copied. A
+// copy of one of its episodes is valid only for as long as the list exists.
+class EpisodeList {
+ public:
+  // The strings of `episode` must be stored in texts().
+  void add(const DecodedEpisode& episode) { episodes_.push_back(episode); }
+  TextPool& texts() { return texts_; }
+
+  auto begin() { return episodes_.begin(); }
+  auto end() { return episodes_.end(); }
+  auto begin() const { return episodes_.begin(); }
+  auto end() const { return episodes_.end(); }
+
+  bool is_incomplete = false;  // the board had no room for some episodes from about the requested time
+
+ private:
+  std::vector<DecodedEpisode> episodes_;
+  TextPool texts_;
+};
+
+enum class EpisodeFilter { kAll, kOnlyBlockers, kBlockersAndBlocked };
+
+// With kByMinute, a source may add up the samples of a minute into one, which starts where the minute starts.
+enum class SampleResolution { kBySecond, kByMinute };
 
 // Whether a frame reaches into a later minute than that in which it begins.
 inline bool crosses_minute(int64_t second, int64_t seconds) { return second % 60 + seconds > 60; }
 
 // Replaces an episode's text with its hash.
-void remove_query_text(HistoryEpisode& episode);
+void remove_query_text(DecodedEpisode& episode);
 
 // Each call gives what overlaps the window.
 class HistorySource {
@@ -65,19 +96,17 @@ class HistorySource {
   virtual ~HistorySource() = default;
 
   // It lasts as long as the source, and the rows point to it.
-  virtual const Server& server() const = 0;
+  virtual const ServerInfo& server() const = 0;
 
-  // Whether it tells of this moment.
-  virtual bool is_current() const { return false; }
-
-  // When the server last started, if the source is its present board.
-  virtual Timestamp started_at() const { return 0; }
+  // When the server last started. Nullopt unless this source is the current board of a running server.
+  virtual std::optional<Timestamp> running_since() const { return std::nullopt; }
+  bool is_live() const { return running_since().has_value(); }
 
   // From the earliest frame to the end of the latest. Zeroed if there is none.
-  virtual Window extent() const = 0;
+  virtual Window stored_range() const = 0;
 
   // The end of the frame that was sampled last. It is the end of the extent unless the clock was set back.
-  virtual Timestamp newest() const = 0;
+  virtual Timestamp last_sampled_at() const = 0;
 
   // Oldest first. If the clock was set back, there are several frames for the seconds that it showed again.
   virtual void for_each_timeline_row(Window window,
@@ -86,13 +115,10 @@ class HistorySource {
   // Of the shared lock table, if it is known to have had one.
   virtual std::optional<Timestamp> last_exhaustion() const { return std::nullopt; }
 
-  // kByMinute allows those of one minute to be given as one, at its beginning.
-  enum Grain { kBySecond, kByMinute };
-  Samples samples(Window window, Grain grain) const;
+  Samples samples(Window window, SampleResolution resolution) const;
 
-  // Those in queues are in the way, or held up.
-  enum Which { kAll, kOnlyBlockers, kBlockersAndBlocked };
-  Episodes episodes(Window window, Which which) const;
+  // The episodes are ordered by their start time, and then by pid.
+  EpisodeList episodes(Window window, EpisodeFilter filter) const;
 
   // For --no-query-text. From now on the source gives labels in place of all statements.
   void hide_query_text() { hides_query_text_ = true; }
@@ -102,11 +128,11 @@ class HistorySource {
   virtual bool lacks_query_text() const { return hides_query_text_; }
 
   // What a user should know about all that has been read from it.
-  virtual std::vector<std::string> caveats() const { return {}; }
+  virtual std::vector<std::string> warnings() const = 0;
 
  private:
-  virtual Samples read_samples(Window window, Grain grain) const = 0;
-  virtual Episodes read_episodes(Window window, Which which) const = 0;
+  virtual Samples read_samples(Window window, SampleResolution resolution) const = 0;
+  virtual EpisodeList read_episodes(Window window, EpisodeFilter filter) const = 0;
 
   bool hides_query_text_ = false;
 };

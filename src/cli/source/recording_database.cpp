@@ -3,11 +3,14 @@
 
 #include <sqlite3.h>
 
+#include <cstdio>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 
-#include "cli/text/failure.h"
+#include "cli/text/output.h"
 #include "platform/platform.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 namespace {
@@ -17,7 +20,7 @@ constexpr int kBusyMs = 10'000;
 
 // What each format adds to the one before. docs/recordings.md explains the tables. A released format never
 // changes, and its tables keep their columns: test/recordings has a file of each.
-constexpr std::array<const char*, Database::kFormatVersion> kSchemaSteps{
+constexpr std::array<const char*, RecordingDatabase::kFormatVersion> kSchemaSteps{
     R"(
 CREATE TABLE server (system_identifier INTEGER NOT NULL, data_directory TEXT, cluster_name TEXT, port INTEGER);
 CREATE TABLE timeline (at INTEGER PRIMARY KEY, seconds INTEGER NOT NULL, running_ms INTEGER, waiting_ms INTEGER,
@@ -77,7 +80,7 @@ std::string real_path(const std::string& path) {
 
 // SQLite would make a -wal and a -shm file beside a copy that is marked as having a log, which fails in a
 // directory that is read-only. Nobody is writing to a file that lacks those two, so it is read without them.
-Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
+RecordingDatabase::RecordingDatabase(std::string path, Mode mode) : path_(std::move(path)) {
   const std::string file = real_path(path_);
   if (const auto found = platform::stat_file(file.c_str()); found && !found->is_regular_file)
     throw Failure("{} is not a recording of pg_fastps", path_);
@@ -103,28 +106,28 @@ Database::Database(std::string path, Mode mode) : path_(std::move(path)) {
   check_format(mode);
 }
 
-void Database::check_format(Mode mode) const {
-  if (mode == kRecord && number("PRAGMA page_count") == 0) {
+void RecordingDatabase::check_format(Mode mode) const {
+  if (mode == kRecord && select_int("PRAGMA page_count") == 0) {
     execute("PRAGMA auto_vacuum = incremental; BEGIN");
     execute(fmt::format("PRAGMA application_id = {}", kApplicationId).c_str());
     migrate();
     execute("COMMIT");
   }
   const int64_t version = format_version();
-  if (number("PRAGMA application_id") != kApplicationId || version < 1)
+  if (select_int("PRAGMA application_id") != kApplicationId || version < 1)
     throw Failure("{} is not a recording of pg_fastps", path_);
   if (version > kFormatVersion)
     throw Failure(
         "the recording {} has format version {}, but this pg_fastps reads up to version {}: use a newer one",
         path_, version, kFormatVersion);
   if (mode == kRead) return;
-  if (Query verdict = query("PRAGMA quick_check(1)"); verdict.next() && verdict.text() != "ok")
+  if (Query verdict = query("PRAGMA quick_check(1)"); verdict.next() && verdict.next_text() != "ok")
     check(SQLITE_CORRUPT);
 }
 
-int64_t Database::format_version() const { return number("PRAGMA user_version").value_or(0); }
+int64_t RecordingDatabase::format_version() const { return select_int("PRAGMA user_version").value_or(0); }
 
-void Database::migrate() const {
+void RecordingDatabase::migrate() const {
   for (int64_t version = format_version(); version < kFormatVersion; ++version) {
     execute(kSchemaSteps[version]);
     execute(fmt::format("PRAGMA user_version = {}", version + 1).c_str());
@@ -132,19 +135,19 @@ void Database::migrate() const {
 }
 
 // The log is folded in after each commit, so that the file alone is worth copying.
-void Database::start_log() const {
+void RecordingDatabase::enable_wal() const {
   execute(
       "PRAGMA journal_mode = wal; PRAGMA synchronous = normal; PRAGMA wal_autocheckpoint = 1;"
       "PRAGMA journal_size_limit = 1048576");
 }
 
-void Database::checkpoint_and_leave_wal() const {
+void RecordingDatabase::checkpoint_and_leave_wal() const {
   sqlite3_busy_timeout(connection_.get(), 0);
   for (const char* sql : {"ROLLBACK", "PRAGMA wal_checkpoint(truncate)", "PRAGMA journal_mode = delete"})
     sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr);
 }
 
-void Database::check(int status) const {
+void RecordingDatabase::check(int status) const {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
   if (status == SQLITE_NOTADB) throw Failure("{} is not a recording of pg_fastps", path_);
   if (status == SQLITE_CORRUPT) throw Failure("the recording {} is damaged", path_);
@@ -156,46 +159,62 @@ void Database::check(int status) const {
                 cause != 0 ? std::system_category().message(cause) : sqlite3_errmsg(connection_.get()));
 }
 
-Database::Query Database::query(const char* sql) const {
+RecordingDatabase::Query RecordingDatabase::query(const char* sql) const {
   sqlite3_stmt* statement = nullptr;
   check(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
   return {*this, statement};
 }
 
-void Database::execute(const char* sql) const {
+void RecordingDatabase::execute(const char* sql) const {
   check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
 }
 
-Database::Query::Query(const Database& database, sqlite3_stmt* statement)
+RecordingDatabase::Query::Query(const RecordingDatabase& database, sqlite3_stmt* statement)
     : database_(&database), statement_(statement, sqlite3_finalize) {}
 
-void Database::Query::reset() { sqlite3_reset(statement_.get()); }
+void RecordingDatabase::Query::reset() { sqlite3_reset(statement_.get()); }
 
-void Database::Query::bind(int index, std::optional<int64_t> value) {
+void RecordingDatabase::Query::bind(int index, std::optional<int64_t> value) {
   database_->check(value ? sqlite3_bind_int64(statement_.get(), index, *value)
                          : sqlite3_bind_null(statement_.get(), index));
 }
 
-void Database::Query::bind(int index, const std::string& value) {
+void RecordingDatabase::Query::bind(int index, std::string_view value) {
   database_->check(sqlite3_bind_text(statement_.get(), index, value.empty() ? nullptr : value.data(),
                                      static_cast<int>(value.size()), SQLITE_TRANSIENT));
 }
 
-bool Database::Query::next() {
+bool RecordingDatabase::Query::next() {
   column_ = 0;
   const int status = sqlite3_step(statement_.get());
   database_->check(status);
   return status == SQLITE_ROW;
 }
 
-int64_t Database::Query::number() { return sqlite3_column_int64(statement_.get(), column_++); }
-bool Database::Query::is_null() const {
+int64_t RecordingDatabase::Query::next_int() { return sqlite3_column_int64(statement_.get(), column_++); }
+bool RecordingDatabase::Query::is_null() const {
   return sqlite3_column_type(statement_.get(), column_) == SQLITE_NULL;
 }
 
-std::string Database::Query::text() {
+std::string RecordingDatabase::Query::next_text() {
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column_++));
   return text != nullptr ? text : "";
+}
+
+// The lock file exists only while it is locked, or after its owner was killed.
+RecordingLock::RecordingLock(const std::string& recording) : path_(real_path(recording) + "-lock") {
+  if (const auto found = platform::stat_file(recording.c_str()); found && !found->is_regular_file)
+    throw Failure("{} is not a recording of pg_fastps", recording);
+  const auto locked = platform::lock_file(path_.c_str()) ? platform::stat_file(path_.c_str()) : std::nullopt;
+  if (!locked && errno == EWOULDBLOCK) throw Failure("another pg_fastps is recording to {}", recording);
+  if (!locked) throw Failure("cannot change {}: cannot lock {}: {}", recording, path_, strerror(errno));
+  file_ = *locked;
+}
+
+// If somebody has removed our file, the one under its name is another recorder's.
+RecordingLock::~RecordingLock() {
+  const auto found = platform::stat_file(path_.c_str());
+  if (found && found->is(file_)) std::remove(path_.c_str());
 }
 
 }  // namespace fastpaths

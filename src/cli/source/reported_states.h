@@ -1,51 +1,77 @@
-// Processes by what they are doing.
+// Counts and filters processes by state, for --metrics and --watch. The states are those of
+// classify_process(), adapted to the labels of the metric pg_fastpaths_processes.
 #pragma once
 
 #include "cli/source/process_row.h"
+#include "titles/process_state.h"
 
 namespace fastpaths {
 
-// The states of client backends, and one for all other processes.
-enum State : size_t {
-  kRunning,
-  kBlocked,
-  kInTransaction,
-  kInAborted,
-  kResting,
-  kUntracked,
-  kBackground,
-  kStates
+enum ReportedState : size_t {
+  kActiveClient,
+  kWaitingClient,  // blocked on a heavyweight lock
+  kIdleInTransactionClient,
+  kIdleInAbortedTransactionClient,
+  kIdleClient,
+  kUnknownClient,      // its process title is not known
+  kBackgroundProcess,  // any process that is not a client backend, whatever it is doing
+  kReportedStates
 };
 
-constexpr std::array<std::string_view, kStates> kStateNames{
+// The values of the metric's label "state".
+constexpr std::array<std::string_view, kReportedStates> kReportedStateNames{
     "active", "waiting", "idle_in_transaction", "idle_in_transaction_aborted",
     "idle",   "unknown", "background"};
 
-inline State state_of(const Row& row) {
-  if (row.backend_type != kClientBackend) return kBackground;
-  if (row.wait_kind == kLockWait) return kBlocked;
-  if (row.activity.empty()) return kUntracked;
-  if (row.activity == kIdleInTransaction) return kInTransaction;
-  if (row.activity == kAborted) return kInAborted;
-  return row.activity == kIdle ? kResting : kRunning;
+inline ProcessState classify_row(const ProcessRow& row) {
+  ProcessActivity process{};
+  process.is_client_backend = row.backend_type == kClientBackend;
+  process.title = row.activity;
+  process.is_in_transaction = row.transaction_start != 0;
+  process.wait_kind = row.wait_kind;
+  process.wait_event_type = row.wait_event_type;
+  process.wait_event = row.wait_event;
+  return classify_process(process);
 }
 
-// It waits in the midst of its work, and not for more to do.
-inline bool is_delayed(const Row& row) {
+inline ReportedState reported_state(const ProcessRow& row) {
+  if (row.backend_type != kClientBackend) return kBackgroundProcess;
+  const ProcessState state = classify_row(row);
+  if (state == ProcessState::kWaiting) return kWaitingClient;
+  if (row.activity.empty()) return kUnknownClient;
+  if (state == ProcessState::kIdle) return kIdleClient;
+  if (state == ProcessState::kActive) return kActiveClient;
+
+  if (row.activity == kIdleInTransaction) return kIdleInTransactionClient;
+  if (row.activity == kAborted) return kIdleInAbortedTransactionClient;
+  // The server has appended a suffix such as "waiting for 0/3000060" to the title, so the backend is not
+  // idle.
+  return kActiveClient;
+}
+
+// The number of processes in each ReportedState.
+using StateCounts = std::array<size_t, kReportedStates>;
+
+inline StateCounts count_by_state(const std::vector<ProcessRow>& rows) {
+  StateCounts counts{};
+  for (const ProcessRow& row : rows) ++counts[reported_state(row)];
+  return counts;
+}
+
+// Whether the process has a wait event that delays its work, as opposed to one under which it sleeps until
+// there is more work. The "waits:" line of --watch counts these processes.
+inline bool is_delayed_by_wait_event(const ProcessRow& row) {
   if (row.is_blocked()) return true;
   if (row.wait_event.empty() || row.wait_event_type == "Activity") return false;
-  // Workers sleep under their extension's name, and WAL senders between records.
-  if (state_of(row) == kBackground)
-    return row.wait_event_type != "Extension" && row.wait_event_type != "Client" &&
-           row.wait_event_type != "Timeout";
-  return row.wait_event != "ClientRead" || state_of(row) == kRunning;
+  const ReportedState state = reported_state(row);
+  if (state == kBackgroundProcess) return !is_background_sleep(row.wait_event_type);
+  return row.wait_event != "ClientRead" || state == kActiveClient;
 }
 
-// It has nothing to do, and is in nobody's way.
-inline bool is_at_rest(const Row& row) {
-  if (is_delayed(row) || row.blocks.value_or(0) != 0) return false;
-  return state_of(row) == kResting ||
-         (state_of(row) == kBackground && row.transaction_start == 0 && !row.wait_event.empty());
+// Whether the process has nothing to do and blocks no other process. The "i" key of --watch hides these.
+inline bool is_idle_and_harmless(const ProcessRow& row) {
+  if (is_delayed_by_wait_event(row) || row.blocked_count.value_or(0) != 0) return false;
+  return reported_state(row) == kIdleClient || classify_row(row) == ProcessState::kBackgroundIdle;
 }
 
 }  // namespace fastpaths

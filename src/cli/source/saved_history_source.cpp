@@ -1,7 +1,7 @@
 // Implements saved_past.h, and words what can be wrong with the file.
 #include "cli/source/saved_history_source.h"
 
-#include "cli/text/failure.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 
@@ -23,7 +23,8 @@ std::unique_ptr<SavedHistorySource> SavedHistorySource::open(const std::string& 
   return nullptr;
 }
 
-std::unique_ptr<SavedHistorySource> SavedHistorySource::open_in(const std::string& data_directory) {
+std::unique_ptr<SavedHistorySource> SavedHistorySource::open_in_data_directory(
+    const std::string& data_directory) {
   const std::string path = data_directory + "/" + kSavedHistoryPath;
   std::unique_ptr<SavedHistorySource> saved = open(path);
   if (!saved && platform::stat_file(path.c_str())) throw Failure("the saved history {} is damaged", path);
@@ -48,15 +49,15 @@ SavedHistorySource::SavedHistorySource(std::string path, const SavedHistoryFile&
 
 std::unique_ptr<HistoryCopy> SavedHistorySource::copy_history(const HistoryRequest& request) const {
   auto copy = std::make_unique<HistoryCopy>();
-  copy->take(file_, request);
+  copy->copy_from(file_, request);
   copy->keeps_constants = file_.header().keeps_constants != 0;
-  if (copy->snapshot().damaged_blocks() != 0) has_met_damage_ = true;
+  if (copy->snapshot().damaged_blocks() != 0) has_found_damage_ = true;
   return copy;
 }
 
-std::vector<std::string> SavedHistorySource::caveats() const {
-  std::vector<std::string> all = caveats_;
-  if (has_met_damage_)
+std::vector<std::string> SavedHistorySource::warnings() const {
+  std::vector<std::string> all = warnings_;
+  if (has_found_damage_)
     all.push_back(fmt::format("part of the saved history {} is damaged, and was left out", path_));
   return all;
 }

@@ -20,13 +20,15 @@ std::string format_time(time_t unix_seconds, const char* format) {
   return fmt::format(fmt::runtime(fmt::format("{{:{}}}", format)), fmt::localtime(unix_seconds));
 }
 
-bool has_local_time(int64_t unix_seconds) { return unix_seconds > 86400 && unix_seconds < 32'000'000'000; }
+bool can_format_as_local_time(int64_t unix_seconds) {
+  return unix_seconds > 86400 && unix_seconds < 32'000'000'000;
+}
 
 // Not by %z, which is a name on Windows.
-std::string zoned_time(Timestamp time) {
+std::string format_zoned_time(Timestamp time) {
   const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
   const date::sys_seconds utc(std::chrono::seconds{seconds});
-  if (!has_local_time(seconds)) return date::format("%F %T +0000", utc);
+  if (!can_format_as_local_time(seconds)) return date::format("%F %T +0000", utc);
   const std::string local = format_time(seconds, "%F %T");
   date::sys_seconds on_clock;
   std::istringstream(local) >> date::parse("%F %T", on_clock);
@@ -34,12 +36,12 @@ std::string zoned_time(Timestamp time) {
   return fmt::format("{} {:+05}", local, minutes / 60 * 100 + minutes % 60);
 }
 
-std::string iso_time(Timestamp time) {
+std::string format_iso_time(Timestamp time) {
   const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
   return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(seconds), time % kMicrosPerSecond);
 }
 
-std::string local_time(Timestamp time) {
+std::string format_local_time(Timestamp time) {
   if (time <= 0) return "-";
   return fmt::format("{}.{:03}", format_time(time / kMicrosPerSecond + kUnixSecondsAtTimestampZero, "%F %T"),
                      time % kMicrosPerSecond / 1000);

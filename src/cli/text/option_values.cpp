@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "cli/text/clock.h"
+#include "cli/text/output.h"
 #include "platform/platform.h"
 
 namespace fastpaths {
@@ -129,7 +130,8 @@ struct Zone {
 
   std::vector<Timestamp> instants_of(LocalTime time) const {
     const Micros as_utc = time.time_since_epoch();
-    if (!offset && has_local_time(as_utc.count() / kMicrosPerSecond)) return on_local_clock(time, name);
+    if (!offset && can_format_as_local_time(as_utc.count() / kMicrosPerSecond))
+      return on_local_clock(time, name);
     return {(as_utc - offset.value_or(Micros{})).count() - kUnixAtZero};
   }
 };
@@ -342,9 +344,9 @@ Trouble take_written_time(Cursor& cursor, WrittenTime& time) {
   }
   // After a date alone, "-03:12" is more likely a time than an offset.
   if (!time.year || cursor.is_at_any_of("-")) return kUnreadable;
-  Trouble trouble = take_zone(cursor, time);
-  if (!trouble && !cursor.is_at_end()) return kUnreadable;
-  return trouble;
+  Trouble error_detail = take_zone(cursor, time);
+  if (!error_detail && !cursor.is_at_end()) return kUnreadable;
+  return error_detail;
 }
 
 // ---- From a written time to instants ----
@@ -449,7 +451,7 @@ ParsedTime parse_time(std::string_view given, Timestamp now, Timestamp first, Ti
   if (const std::optional<std::string> duration = find_duration_ago(trimmed)) {
     const ParsedDuration ago = parse_duration(*duration);
     if (ago.micros) return {{now - *ago.micros}};
-    if (!ago.trouble.empty()) return {{}, ago.trouble};
+    if (!ago.error_detail.empty()) return {{}, ago.error_detail};
   }
 
   // A log line can begin with a bracket or, in JSON, with a key.
@@ -458,8 +460,16 @@ ParsedTime parse_time(std::string_view given, Timestamp now, Timestamp first, Ti
   cursor.take_all_of("\"[< ");
   if (const std::optional<Timestamp> instant = read_unix_time(cursor)) return {{*instant}};
   WrittenTime time;
-  if (const Trouble trouble = take_written_time(cursor, time)) return {{}, *trouble};
+  if (const Trouble error_detail = take_written_time(cursor, time)) return {{}, *error_detail};
   return instants_of(time, first, last);
+}
+
+std::vector<std::string> split_list(const std::string& list) {
+  std::vector<std::string> items;
+  boost::split(items, list, [](char c) { return c == ',' || c == ' ' || c == '\t' || c == '\n'; });
+  items.erase(std::remove(items.begin(), items.end(), ""), items.end());
+  if (items.empty()) throw Failure("empty list \"{}\"", list);
+  return items;
 }
 
 }  // namespace fastpaths
