@@ -1,7 +1,7 @@
-// What platform/plain_memory.h lacks on Linux, so that the segments of other systems can be tested there.
+// What platform/segment_primitives.h lacks on Linux, so that the segments of other systems can be tested there.
 #include <filesystem>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 
 namespace fastpaths::platform {
 

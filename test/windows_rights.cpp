@@ -7,7 +7,7 @@
 
 #include <cstdio>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 
 int main(int argc, char** argv) {
   using namespace fastpaths::platform;

@@ -1,4 +1,4 @@
-// platform.h and plain_memory.h on FreeBSD and macOS, as far as POSIX does not settle them.
+// platform.h and segment_primitives.h on FreeBSD and macOS, as far as POSIX does not settle them.
 // clang-format off
 #include <sys/types.h>
 // clang-format on
@@ -20,7 +20,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 #include "platform/tool.h"
 
 namespace fastpaths::platform {

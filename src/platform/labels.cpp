@@ -12,7 +12,7 @@
 #include <new>
 #include <utility>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 
 namespace fastpaths::platform {
 namespace {

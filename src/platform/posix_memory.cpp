@@ -1,4 +1,4 @@
-// The memory of plain_memory.h, as POSIX shared memory.
+// The memory of segment_primitives.h, as POSIX shared memory.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 
 namespace fastpaths::platform {
 namespace {

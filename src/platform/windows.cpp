@@ -1,4 +1,4 @@
-// The files, processes and machine of platform.h and plain_memory.h on Windows.
+// The files, processes and machine of platform.h and segment_primitives.h on Windows.
 #include "platform/windows_security.h"
 // These need that first.
 #include <psapi.h>
@@ -10,7 +10,7 @@
 #include <cstring>
 #include <cwchar>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 
 // Windows documents these two, but has no header for them.
 extern "C" {

@@ -1,4 +1,4 @@
-// The memory of plain_memory.h on Windows: named sections of the paging file, which go with their last
+// The memory of segment_primitives.h on Windows: named sections of the paging file, which go with their last
 // handle.
 #include "platform/windows_security.h"
 // These need that first.
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "platform/plain_memory.h"
+#include "platform/segment_primitives.h"
 
 namespace fastpaths::platform {
 namespace {
