@@ -54,7 +54,7 @@ advice_cures_overflows(
 	workload => separate_queries('BEGIN', 'SELECT FROM event WHERE kind = 9', @small_statements, 'COMMIT'),
 	kind => 'unpruned_partitions',
 	object => 'event',
-	says => qr/\d+ of them later in its transaction/,
+	says => qr/including \d+ overflows in later statements/,
 	cure => separate_queries('BEGIN', 'SELECT FROM event WHERE day = 1', $small_statements[0], 'COMMIT'));
 
 # After PREPARE TRANSACTION the server still counts the transaction's slots as used, so even a single lock overflows.
@@ -218,7 +218,7 @@ my @trigger_rows = statement_rows();
 is(scalar @trigger_rows, 1, 'a statement that overflows in a trigger gets one row of advice');
 like(
 	$trigger_rows[0]{advice},
-	qr/\A[^\n]*function audit, which the trigger "Audit" on "order" runs, writes to project[^\n]*\z/,
+	qr/\A[^\n]*function audit, called by the trigger "Audit" on "order", writes to project[^\n]*\z/,
 	'the advice names the trigger that fired');
 
 # An INSERT locks every index whether or not it is prepared, so the only cure is to drop indexes.

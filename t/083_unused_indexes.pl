@@ -61,7 +61,7 @@ sub wait_for_unused_since
 	return wait_until(
 		'the advice names unused indexes',
 		sub {
-			my ($since) = $reader->query('TABLE pg_fast_lock_advice') =~ /Not scanned on this server since (.*?),/;
+			my ($since) = $reader->query('TABLE pg_fast_lock_advice') =~ /not been scanned on this server since (.*?),/;
 			return $since;
 		});
 }
@@ -72,11 +72,11 @@ my $early_advice = wait_until(
 	'the advice says since when scans are counted',
 	sub {
 		my $advice = advice_about($session, 'project');
-		return $advice =~ /run since/ ? $advice : undef;
+		return $advice =~ /counted since/ ? $advice : undef;
 	});
 like(
 	$early_advice,
-	qr/No index is named.* run since \d{4}-.*unused_index_age \(7d\)/,
+	qr/No index is named.* counted since \d{4}-.*unused_index_age \(7d\)/,
 	'the advice explains that scans have been counted for less than unused_index_age');
 
 # From here on, one second without a scan is enough.

@@ -168,7 +168,7 @@ advice_cures_overflows(
 	workload => { sql => 'SELECT FROM invoice WHERE tenant = 1' },
 	kind => 'partition_range',
 	object => 'invoice',
-	says => qr/Narrow it by month, the key's next/,
+	says => qr/Add a condition on month, the key's next/,
 	cure => { sql => 'SELECT FROM invoice WHERE tenant = 1 AND month = 1' });
 
 # A stable expression can also be hidden in a view, or have nothing to do with the time.
@@ -286,7 +286,7 @@ advice_cures_overflows(
 	workload => { sql => 'SELECT FROM sample WHERE batch = 5' },
 	kind => 'unpruned_partitions',
 	object => 'sample',
-	says => qr/20 of the 400 .* no condition on tray, the partition key of sample_5/,
+	says => qr/20 of the 400 .* no condition on tray \(the partition key of sample_5/,
 	cure => $pruned_sample_query);
 advice_cures_overflows(
 	name => 'a condition on only the lower of two partition keys',
@@ -511,7 +511,7 @@ advice_cures_overflows(
 	workload => { sql => $delete_account },
 	kind => 'foreign_key',
 	object => 'owner',
-	says => qr/from event to account.* do not decide the partition key day/,
+	says => qr/from event to account.* do not determine the partition key day/,
 	cure => { setup_sql => $add_day_to_foreign_key, sql => $delete_account });
 
 # A cascading DELETE fires a trigger that has an unpruned query. The cause is the trigger's query, not the foreign key.
@@ -528,7 +528,7 @@ advice_cures_overflows(
 	workload => { sql => 'DELETE FROM shop WHERE id = (SELECT max(id) FROM shop)' },
 	kind => 'unpruned_partitions',
 	object => 'event',
-	says => qr/function count_events, which the trigger count_events on employee runs/,
+	says => qr/function count_events, called by the trigger count_events on employee/,
 	cure => $pruned_event_query);
 
 done_testing();

@@ -194,7 +194,7 @@ run_program('pg_dump', '--schema-only', '-d', $node->connstr('postgres') . ' app
 wait_for($monitor, "SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'dump'");
 like(
 	more_slots_row()->{advice},
-	qr/ $recommended_setting\b.* serves 30\d of the 30\d transactions .*\(99%\)/,
+	qr/ $recommended_setting\b.* enough slots to 30\d of the 30\d transactions .*\(99%\)/,
 	'one dump does not change the recommended setting');
 like(
 	advice_summary(),

@@ -1,220 +1,482 @@
-// The rules of the advice, without a catalog.
+// Tests the rules of the advice with made-up evidence, so that no server or catalog is needed.
+#include <gtest/gtest.h>
+
 #include <map>
 #include <random>
+#include <set>
 
 #include "advice/capacity_advice.h"
 #include "advice/findings.h"
 #include "advice/incident_advice.h"
-#include "advice_fixtures.h"
+#include "cli/text/format.h"
 #include "locks/error_context.h"
 
 namespace fastpaths {
 namespace {
 
-std::string kind(const Evidence& evidence) { return rule_for(evidence).kind; }
+constexpr uint64_t kKilobyte = 1 << 10;
+constexpr uint64_t kMegabyte = 1 << 20;
+constexpr uint64_t kGigabyte = 1 << 30;
 
-Evidence of_relation(Cause cause, int indexes = 0, bool is_in_partition = false) {
+constexpr uint32_t kDatabaseOid = 5;
+constexpr uint32_t kRoleOid = 10;
+
+// The %s in this name would expose any code that used a name as a format string.
+constexpr const char* kTableName = "\"100%s\"";
+
+testing::AssertionResult contains(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess() << text;
+  return testing::AssertionFailure() << text;
+}
+
+// ---- Building the input ----
+
+// Returns the evidence for one overflow in one call. If the cause is kPartitions, the plan locks all 100
+// partitions of a table, and has no condition on the key.
+Evidence evidence_for(Cause cause, int index_count = 0) {
   Evidence evidence{};
   evidence.cause = cause;
-  evidence.values = {1, 1, 1};
-  evidence.table = evidence.tree = "\"100%s\"";
-  evidence.indexes = indexes;
-  evidence.is_in_partition = is_in_partition;
-  evidence.level = {evidence.table, "k", "date", false, 100, 100, 0, OperatorFit::kPrunes, false};
+  evidence.values[kDiagnosedOverflows] = 1;
+  evidence.values[kDiagnosedCalls] = 1;
+  evidence.values[kCallsAsMainCause] = 1;
+  evidence.table = kTableName;
+  evidence.parent_table = kTableName;
+  evidence.index_count = index_count;
+  evidence.worst_level.table = kTableName;
+  evidence.worst_level.key_column = "day";
+  evidence.worst_level.key_type = "date";
+  evidence.worst_level.children = 100;
+  evidence.worst_level.locked_children = 100;
+  evidence.worst_level.operator_use = OperatorUse::kPrunes;
   return evidence;
 }
 
-Evidence of_tree(int comparands, uint64_t locked = 100, OperatorFit fit = OperatorFit::kPrunes) {
-  Evidence evidence = of_relation(kPartitions);
-  evidence.level.comparands = comparands;
-  evidence.level.locked = locked;
-  evidence.level.fit = fit;
+// Returns the evidence for a plan that compares the partition key with `comparands`.
+Evidence key_compared_with(int comparands, uint64_t locked_of_100 = 100) {
+  Evidence evidence = evidence_for(kPartitions);
+  evidence.worst_level.comparands = comparands;
+  evidence.worst_level.locked_children = locked_of_100;
   return evidence;
 }
 
-// Each pair is a level that transactions needed, and how many did.
-Workload workload(const std::map<uint32_t, uint64_t>& transactions = {{1, 5}}, bool is_18 = true) {
-  const auto memory = [](uint64_t max_locks, bool /*slots_follow_setting*/) { return max_locks << 20; };
-  Workload made{format, "May", true, {}, 0, 0, is_18, 16, 100, memory, 0, nullptr};
-  for (const auto& [level, count] : transactions) made.totals[kTransactionsBySize + level] = count;
-  return made;
+// A number of transactions that each needed the same number of fast-path slots.
+struct Transactions {
+  uint64_t count;
+  uint32_t slots_needed;
+};
+constexpr uint32_t kMoreSlotsThanPossible = UINT32_MAX;
+
+// Returns the workload of a PostgreSQL 18 server with 16 slots, on which nothing has waited. Each step of
+// max_locks_per_transaction costs one megabyte.
+Workload workload_with(std::initializer_list<Transactions> transactions) {
+  Workload workload{};
+  workload.format = format;
+  workload.slots_follow_setting = true;
+  workload.max_locks = 16;
+  workload.max_lock_holders = 100;
+  workload.lock_memory_for = [](uint64_t max_locks, bool /*slots_follow_setting*/) {
+    return max_locks * kMegabyte;
+  };
+  workload.since = "May";
+  workload.is_exact = true;
+  workload.waited_ms = 0;
+  for (const auto [count, slots_needed] : transactions) {
+    const uint32_t size_index =
+        slots_needed == kMoreSlotsThanPossible ? kFastPathSizes : size_index_for_setting(slots_needed);
+    workload.totals[kTransactionsBySize + size_index] = count;
+  }
+  return workload;
 }
 
-Finding finding_of(const Evidence& evidence, uint64_t query_id = 1) {
-  return {{5, 10, query_id, 0}, 10, 0, &rule_for(evidence), &evidence, evidence.values, 0};
+Workload small_workload() { return workload_with({{/*count=*/5, /*slots_needed=*/32}}); }
+
+Finding finding_for(const Evidence& evidence, uint64_t query_id = 1) {
+  Finding finding{};
+  finding.query.datid = kDatabaseOid;
+  finding.query.userid = kRoleOid;
+  finding.query.query_id = query_id;
+  finding.session_user = kRoleOid;
+  finding.rule = &rule_for(evidence);
+  finding.evidence = &evidence;
+  finding.values = evidence.values;
+  return finding;
 }
 
-std::string words(const Evidence& evidence, const Workload& load = workload(), const IndexUse& use = {}) {
-  const std::optional<Advice> advice = advice_for(finding_of(evidence), load, use);
-  return advice ? advice->words.advice : "none";
+// ---- Reading the output ----
+
+std::string kind_of(const Evidence& evidence) { return rule_for(evidence).kind; }
+
+std::string text_of(const std::optional<Advice>& advice) {
+  return advice ? advice->words.advice : "no advice";
 }
 
-std::string setting_for(const Workload& load) {
-  const std::optional<Advice> advice = advise_more_slots(load);
-  return advice ? std::string(advice->kind) + ": " + advice->words.advice : "none";
+std::string text_for(const Evidence& evidence, const Workload& workload = small_workload(),
+                     const IndexUsage& index_usage = {}) {
+  return text_of(advise_on_finding(finding_for(evidence), workload, index_usage, /*hides_waits=*/false));
 }
 
-TEST(AdviceRules, TellLookAlikesApart) {
-  EXPECT_EQ(kind(of_relation(kPlannerOnly, 2)), "planner_indexes");
-  EXPECT_EQ(kind(of_relation(kPlannerOnly, 1)), "many_tables");
-  EXPECT_EQ(kind(of_relation(kManyWrites, 5)), "written_indexes");
-  EXPECT_EQ(kind(of_relation(kManyWrites, 4)), "many_tables");
-  EXPECT_EQ(kind(of_relation(kManyWrites, 15, true)), "written_indexes");
-  EXPECT_EQ(kind(of_relation(kManyWrites, 14, true)), "partition_routing");
-  EXPECT_EQ(kind(of_relation(kEarlierStatements, 20)), "long_transaction");
-  EXPECT_EQ(kind(of_relation(kStaleCount)), "stale_slots");
-  EXPECT_EQ(kind(of_relation(kCrowdedGroup)), "slot_group");
-  EXPECT_EQ(kind(of_relation(kInheritance)), "inheritance");
+// ---- Which rule applies ----
+
+TEST(AdviceRules, IndexesAreTheCauseOnlyIfTheTableHasMany) {
+  EXPECT_EQ(kind_of(evidence_for(kPlannerOnly, /*index_count=*/2)), "planner_indexes");
+  EXPECT_EQ(kind_of(evidence_for(kPlannerOnly, /*index_count=*/1)), "many_tables");
+  EXPECT_EQ(kind_of(evidence_for(kManyWrites, /*index_count=*/5)), "written_indexes");
+  EXPECT_EQ(kind_of(evidence_for(kManyWrites, /*index_count=*/4)), "many_tables");
 }
 
-TEST(AdviceRules, NameWhatDefeatsPruning) {
-  EXPECT_EQ(kind(of_tree(0)), "unpruned_partitions");
-  EXPECT_EQ(kind(of_tree(kConstant)), "partition_range");
-  EXPECT_EQ(kind(of_tree(kParameter)), "generic_plan");
-  EXPECT_EQ(kind(of_tree(kParameter, 100, OperatorFit::kCrossesTypes)), "type_mismatch");
-  EXPECT_EQ(kind(of_tree(kConstant | kExpression, 51)), "stable_expression");
-  EXPECT_EQ(kind(of_tree(kConstant | kExpression, 50)), "partition_range");
-  EXPECT_EQ(kind(of_tree(kJoined)), "joined_key");
-  EXPECT_EQ(kind(of_tree(kCoerced)), "type_mismatch");
-  EXPECT_EQ(kind(of_tree(kWrapped)), "wrapped_key");
-  EXPECT_EQ(kind(of_tree(kConstant, 100, OperatorFit::kCannotPrune)), "unusable_condition");
-  Evidence partly_read = of_tree(0);
-  partly_read.level.may_have_more_conditions = true;
-  EXPECT_EQ(kind(partly_read), "unusable_condition");
-  EXPECT_TRUE(matters_more(of_tree(kJoined, 60).level, of_tree(kConstant).level));
+TEST(AdviceRules, WritesToPartitionsAreAboutRoutingUnlessOnePartitionFillsTheSlots) {
+  Evidence evidence = evidence_for(kManyWrites);
+  evidence.is_in_partition = true;
+  evidence.index_count = 14;
+  EXPECT_EQ(kind_of(evidence), "partition_routing");
+  evidence.index_count = 15;
+  EXPECT_EQ(kind_of(evidence), "written_indexes");
 }
 
-TEST(AdviceRules, AdviseTheSmallestSettingForTheSteadyWorkload) {
-  EXPECT_EQ(setting_for(workload({{0, 9}, {kFastPathSizes, 3}})), "none");
-  EXPECT_EQ(setting_for(workload({{0, 900}, {9, 1}})), "none") << "one dump";
-  const std::string on_18 = setting_for(workload({{2, 99}, {9, 1}}));
-  EXPECT_TRUE(says(on_18, "raise_setting: Set max_locks_per_transaction = 64,"));
-  EXPECT_TRUE(says(on_18, "99 of the 100 transactions that overflowed since May (99%), and adds 48 MB"));
-  EXPECT_TRUE(says(setting_for(workload({{2, 90}, {3, 10}})), "= 128,"));
-  EXPECT_TRUE(says(setting_for(workload({{2, 9}}, false)), "upgrade: This version has 16 slots"));
+TEST(AdviceRules, SomeCausesDetermineTheKindAlone) {
+  EXPECT_EQ(kind_of(evidence_for(kEarlierStatements, /*index_count=*/20)), "long_transaction");
+  EXPECT_EQ(kind_of(evidence_for(kStaleCount)), "stale_slots");
+  EXPECT_EQ(kind_of(evidence_for(kCrowdedGroup)), "slot_group");
+  EXPECT_EQ(kind_of(evidence_for(kInheritance)), "inheritance");
 }
 
-TEST(AdviceRules, GiveAFailureMoreRoomThanItHad) {
-  Evidence failure = of_relation(kFilledLockTable);
-  failure.values[kMaxLocks] = 2000;
-  EXPECT_STREQ(about_exhaustion(failure, workload()).fix,
+TEST(PruningAdvice, KindDependsOnWhatTheKeyIsComparedWith) {
+  EXPECT_EQ(kind_of(evidence_for(kPartitions)), "unpruned_partitions");
+  EXPECT_EQ(kind_of(key_compared_with(kConstant)), "partition_range");
+  EXPECT_EQ(kind_of(key_compared_with(kParameter)), "generic_plan");
+  EXPECT_EQ(kind_of(key_compared_with(kJoined)), "joined_key");
+  EXPECT_EQ(kind_of(key_compared_with(kCoerced)), "type_mismatch");
+  EXPECT_EQ(kind_of(key_compared_with(kWrapped)), "wrapped_key");
+}
+
+TEST(PruningAdvice, ParameterOfAnotherTypeIsATypeMismatch) {
+  Evidence evidence = key_compared_with(kParameter);
+  evidence.worst_level.operator_use = OperatorUse::kNeedsSameType;
+  EXPECT_EQ(kind_of(evidence), "type_mismatch");
+}
+
+TEST(PruningAdvice, OperatorThatCannotPruneIsAnUnusableCondition) {
+  Evidence evidence = key_compared_with(kConstant);
+  evidence.worst_level.operator_use = OperatorUse::kCannotPrune;
+  EXPECT_EQ(kind_of(evidence), "unusable_condition");
+}
+
+TEST(PruningAdvice, StableExpressionIsTheCauseOnlyIfMostPartitionsAreLocked) {
+  EXPECT_EQ(kind_of(key_compared_with(kConstant | kExpression, /*locked_of_100=*/51)), "stable_expression");
+  EXPECT_EQ(kind_of(key_compared_with(kConstant | kExpression, /*locked_of_100=*/50)), "partition_range");
+}
+
+TEST(PruningAdvice, DoesNotClaimThatAConditionIsMissingIfSomeWereNotRecorded) {
+  Evidence evidence = evidence_for(kPartitions);
+  evidence.worst_level.may_have_more_conditions = true;
+  EXPECT_EQ(kind_of(evidence), "unusable_condition");
+}
+
+TEST(PruningAdvice, LevelWherePruningFailsIsWorseThanAWiderLevelWhereItWorks) {
+  const PartitionLevel failing = key_compared_with(kJoined, /*locked_of_100=*/60).worst_level;
+  const PartitionLevel working = key_compared_with(kConstant, /*locked_of_100=*/100).worst_level;
+  EXPECT_TRUE(is_worse_level(failing, working));
+}
+
+// ---- max_locks_per_transaction ----
+
+TEST(MoreSlotsAdvice, IsNotGivenIfNoSettingWouldHelp) {
+  EXPECT_FALSE(advise_more_slots(workload_with({{9, 16}, {3, kMoreSlotsThanPossible}})));
+}
+
+TEST(MoreSlotsAdvice, IsNotGivenForOneHugeTransaction) {
+  EXPECT_FALSE(advise_more_slots(workload_with({{900, 16}, {1, 8192}})));
+}
+
+TEST(MoreSlotsAdvice, IgnoresOneHugeTransactionInASteadyWorkload) {
+  const std::optional<Advice> advice = advise_more_slots(workload_with({{99, 64}, {1, 8192}}));
+  ASSERT_TRUE(advice);
+  EXPECT_STREQ(advice->kind, "raise_setting");
+  EXPECT_TRUE(contains(text_of(advice), "Set max_locks_per_transaction = 64,"));
+  EXPECT_TRUE(contains(text_of(advice),
+                       "99 of the 100 transactions that overflowed since May (99%), and adds 48 MB"));
+}
+
+TEST(MoreSlotsAdvice, CoversLargerTransactionsThatAreATenthOfTheWorkload) {
+  EXPECT_TRUE(contains(text_of(advise_more_slots(workload_with({{90, 64}, {10, 128}}))), "= 128,"));
+}
+
+TEST(MoreSlotsAdvice, RecommendsAnUpgradeBeforePostgres18) {
+  Workload workload = workload_with({{9, 64}});
+  workload.slots_follow_setting = false;
+  const std::optional<Advice> advice = advise_more_slots(workload);
+  ASSERT_TRUE(advice);
+  EXPECT_STREQ(advice->kind, "upgrade");
+  EXPECT_TRUE(contains(text_of(advice), "This version has 16 slots"));
+}
+
+Evidence failure_with_2000_locks() {
+  Evidence evidence = evidence_for(kFilledLockTable);
+  evidence.values[kMaxLocks] = 2000;
+  return evidence;
+}
+
+// A setting of 128 makes room for 12,800 locks, and 64 would be too little for 8,000.
+TEST(LockTableFullAdvice, MakesRoomForFourTimesTheHeldLocks) {
+  EXPECT_STREQ(advise_lock_table_full(failure_with_2000_locks(), small_workload()).fix,
                "ALTER SYSTEM SET max_locks_per_transaction = 128;");
-  EXPECT_TRUE(says(words(failure), "lower bound"));
-  EXPECT_FALSE(says(words(failure, workload({{0, 9999}})), "no action"));
-  failure.tree_locks = 30'000;
-  EXPECT_TRUE(says(about_exhaustion(failure, workload()).fix, "= 1024;"));
 }
 
-TEST(AdviceRules, CallRareOnlyWhatIsUnderOneInAHundred) {
-  EXPECT_FALSE(says(words(of_relation(kManyTables), workload({{0, 99}, {1, 1}})), "rare"));
-  EXPECT_TRUE(says(words(of_relation(kManyTables), workload({{0, 100}, {1, 1}})), "rare among 101"));
+TEST(LockTableFullAdvice, MakesRoomForTwoQueriesOnAWholePartitionTree) {
+  Evidence evidence = failure_with_2000_locks();
+  evidence.whole_tree_locks = 30'000;
+  EXPECT_TRUE(contains(advise_lock_table_full(evidence, small_workload()).fix, "= 1024;"));
 }
 
-TEST(AdviceRules, CallNothingHarmlessThatWasNotSampled) {
-  Workload unsampled = workload({{0, 9999}});
-  unsampled.waited_ms.reset();
-  EXPECT_TRUE(says(words(of_relation(kManyTables), unsampled), "are not known"));
-  EXPECT_FALSE(says(words(of_relation(kManyTables), unsampled), "no action"));
+TEST(LockTableFullAdvice, CallsTheHeldLocksALowerBound) {
+  EXPECT_TRUE(contains(text_for(failure_with_2000_locks()), "lower bound"));
 }
 
-TEST(AdviceRules, NameAnIndexOnlyWithProof) {
-  const auto with = [](const IndexUse& use) { return words(of_relation(kManyWrites, 20), workload(), use); };
-  EXPECT_TRUE(says(with({false, "May", nullptr, "i1", false}),
-                   "since May, so candidates to drop if no standby uses them: i1. Since"));
-  EXPECT_TRUE(says(with({false, "May", nullptr, "i1", true}), "dropped or detached"));
-  for (const IndexUse& unproved :
-       {IndexUse{true, "May", nullptr, "i1", false}, IndexUse{false, nullptr, nullptr, "i1", false},
-        IndexUse{false, "May", "7d", "i1", false}})
-    EXPECT_FALSE(says(with(unproved), "i1"));
+TEST(LockTableFullAdvice, DoesNotDismissARareFailure) {
+  EXPECT_FALSE(contains(text_for(failure_with_2000_locks(), workload_with({{9999, 16}})), "no action"));
 }
 
-TEST(Findings, LoseNoOverflowAndNoWaitInMerging) {
+// ---- The measurements and the indexes at the end of the text ----
+
+TEST(MeasurementsInAdvice, CallsOverflowsRareOnlyBelowOnePercentOfTransactions) {
+  const Evidence one_call = evidence_for(kManyTables);
+  EXPECT_FALSE(contains(text_for(one_call, workload_with({{99, 16}, {1, 32}})), "rare"));
+  EXPECT_TRUE(contains(text_for(one_call, workload_with({{100, 16}, {1, 32}})), "rare among 101"));
+}
+
+TEST(MeasurementsInAdvice, DoesNotDismissOverflowsIfWaitsWereNotSampled) {
+  Workload workload = workload_with({{9999, 16}});
+  workload.waited_ms.reset();
+  const std::string text = text_for(evidence_for(kManyTables), workload);
+  EXPECT_TRUE(contains(text, "are not known"));
+  EXPECT_FALSE(contains(text, "no action"));
+}
+
+// Each test starts with one index that is proven to be unused, and may then take away a part of the proof.
+class UnusedIndexAdvice : public testing::Test {
+ protected:
+  UnusedIndexAdvice() {
+    usage_.counted_since = "May";
+    usage_.unused_indexes = "idle_idx";
+  }
+
+  std::string text() const {
+    return text_for(evidence_for(kManyWrites, /*index_count=*/20), small_workload(), usage_);
+  }
+
+  IndexUsage usage_{};
+};
+
+TEST_F(UnusedIndexAdvice, NamesAnIndexThatIsProvenUnused) {
+  EXPECT_TRUE(
+      contains(text(), "since May, so they are candidates to drop if no standby uses them: idle_idx. Since"));
+}
+
+TEST_F(UnusedIndexAdvice, WarnsAboutRemovedPartitions) {
+  usage_.is_partitioned = true;
+  EXPECT_TRUE(contains(text(), "dropped or detached"));
+}
+
+TEST_F(UnusedIndexAdvice, NamesNoIndexOnAStandby) {
+  usage_.is_standby = true;
+  EXPECT_FALSE(contains(text(), "idle_idx"));
+}
+
+TEST_F(UnusedIndexAdvice, NamesNoIndexIfTheStartOfCountingIsUnknown) {
+  usage_.counted_since = nullptr;
+  EXPECT_FALSE(contains(text(), "idle_idx"));
+}
+
+TEST_F(UnusedIndexAdvice, NamesNoIndexIfCountingStartedRecently) {
+  usage_.unmet_age = "7d";
+  EXPECT_FALSE(contains(text(), "idle_idx"));
+}
+
+// ---- Merging findings ----
+
+// Returns evidence of any cause except a failure.
+Evidence random_evidence(std::mt19937& random) {
+  if (random() % 4 == 0) {
+    constexpr int kComparandBits = 7;
+    const uint64_t locked_partitions = random() % 101;
+    const int comparand = 1 << (random() % kComparandBits);
+    return key_compared_with(comparand, locked_partitions);
+  }
+  const bool is_in_partition = random() % 2 == 0;
+  const auto index_count = static_cast<int>(random() % 20);
+  const auto cause = static_cast<Cause>(random() % kFilledLockTable);
+  Evidence evidence = evidence_for(cause, index_count);
+  evidence.is_in_partition = is_in_partition;
+  return evidence;
+}
+
+// Five statements have each waited for a second. Up to 39 random findings are spread over the first four.
+TEST(Findings, MergingLosesNoOverflowAndNoWaitTime) {
+  constexpr uint64_t kStatements = 5;
+  constexpr uint64_t kWaitMs = 1000;
   std::mt19937 random(1);
-  for (int round = 0; round < 100; ++round) {
-    std::deque<Evidence> evidence;
+  for (int iteration = 0; iteration < 100; ++iteration) {
+    std::deque<Evidence> all_evidence;  // the findings point into this
     std::vector<Finding> findings;
-    std::map<uint64_t, uint64_t> overflows;
+    std::map<uint64_t, uint64_t> overflows_before;  // by query id
     for (auto count = random() % 40; count > 0; --count) {
-      evidence.push_back(random() % 4 == 0 ? of_tree(1 << random() % 7, random() % 101)
-                                           : of_relation(static_cast<Cause>(random() % kFilledLockTable),
-                                                         static_cast<int>(random() % 20), random() % 2 == 0));
-      ASSERT_TRUE(says(words(evidence.back()), "\"100%s\""));
-      const uint64_t query_id = 1 + random() % 4;
-      overflows[query_id] += evidence.back().values[kDiagnosedOverflows] = 1 + random() % 1000;
-      findings.push_back(finding_of(evidence.back(), query_id));
+      Evidence& evidence = all_evidence.emplace_back(random_evidence(random));
+      ASSERT_TRUE(contains(text_for(evidence), kTableName));
+      const uint64_t query_id = 1 + random() % (kStatements - 1);
+      evidence.values[kDiagnosedOverflows] = 1 + random() % 1000;
+      overflows_before[query_id] += evidence.values[kDiagnosedOverflows];
+      findings.push_back(finding_for(evidence, query_id));
     }
     std::vector<StatementWait> waits;
-    for (uint64_t id = 1; id <= 5; ++id) waits.push_back({5, 10, id, 1000, 0});
+    for (uint64_t query_id = 1; query_id <= kStatements; ++query_id)
+      waits.push_back({kDatabaseOid, kRoleOid, query_id, kWaitMs, /*ms_during_long_queue=*/0});
+
     findings.resize(merge_findings(findings.data(), findings.size(), waits.data(), waits.size(), [] {}));
-    std::map<std::pair<uint64_t, const Rule*>, int> rows;
-    for (const StatementWait& wait : waits) ASSERT_EQ(wait.ms, overflows[wait.query_id] != 0 ? 0U : 1000U);
+
+    std::set<std::pair<uint64_t, const Rule*>> statements_and_rules;
+    std::map<uint64_t, uint64_t> overflows_after;
+    std::map<uint64_t, uint64_t> attributed_ms;
     for (const Finding& finding : findings) {
-      ASSERT_EQ(++rows[std::pair(finding.query.query_id, finding.rule)], 1);
-      overflows[finding.query.query_id] -= finding.values[kDiagnosedOverflows];
-      waits[finding.query.query_id - 1].ms += finding.waited_ms;
+      const uint64_t query_id = finding.query.query_id;
+      const bool is_only_finding_of_rule = statements_and_rules.emplace(query_id, finding.rule).second;
+      ASSERT_TRUE(is_only_finding_of_rule);
+      overflows_after[query_id] += finding.values[kDiagnosedOverflows];
+      attributed_ms[query_id] += finding.waited_ms;
     }
-    for (const StatementWait& wait : waits)
-      ASSERT_EQ(std::pair(overflows[wait.query_id], wait.ms), (std::pair<uint64_t, uint64_t>(0, 1000)));
+    for (const StatementWait& wait : waits) {
+      const bool has_findings = overflows_before[wait.query_id] != 0;
+      ASSERT_EQ(overflows_after[wait.query_id], overflows_before[wait.query_id]);
+      ASSERT_EQ(wait.ms, has_findings ? 0 : kWaitMs);
+      ASSERT_EQ(attributed_ms[wait.query_id] + wait.ms, kWaitMs);
+    }
   }
 }
 
-TEST(IncidentAdvice, BlamesTheRootOfAQueueForTheTimeInTheWindow) {
-  static constexpr std::array<int32_t, 2> kPids{1, 2};
-  const auto episode = [](int32_t pid, int64_t began, int64_t ended) {
-    Episode made{};
-    made.pid = pid;
-    made.began = began * kMicrosPerSecond;
-    made.ended = ended * kMicrosPerSecond;
-    made.activity = pid == 1 ? kIdleInTransaction : "SELECT";
-    if (pid > 1) made.holders = {reinterpret_cast<const char*>(&kPids[pid - 2]), sizeof(int32_t)};
-    return made;
-  };
-  std::array episodes{episode(3, 15, 30), episode(1, 1, 20), episode(2, 5, 20)};
-  std::array<Blame, 6> blames{};
-  std::vector<std::pair<int32_t, uint64_t>> found;
-  for_each_culprit(
-      episodes.data(), episodes.size(), {10 * kMicrosPerSecond, kLatestTime}, blames.data(), [] {},
-      [&](const Culprit& culprit) { found.emplace_back(culprit.worst->pid, culprit.waited_ms); });
-  EXPECT_EQ(found, (decltype(found){{1, 15'000}}));
+// ---- Blockers, connections and page tables ----
+
+Episode episode_between(int32_t pid, int64_t first_second, int64_t last_second) {
+  Episode episode{};
+  episode.pid = pid;
+  episode.began = first_second * kMicrosPerSecond;
+  episode.ended = last_second * kMicrosPerSecond;
+  episode.activity = "SELECT";
+  return episode;
 }
 
-TEST(IncidentAdvice, NeedsEvidence) {
-  EXPECT_TRUE(advise_on_churn({"a", "a", 50, 150, 0, 1}, format));
-  EXPECT_FALSE(advise_on_churn({"a", "a", 50, 151, 0, 1}, format));
-  EXPECT_FALSE(advise_on_churn({"a", "a", 49, 49, 0, 1}, format));
-  const uint64_t shared = 1 << 30;
-  const auto is_advised = [&](int processes, uint64_t table_bytes, int64_t huge_pages) {
-    PageTables tables{shared, 0, 0, 0, 0, huge_pages, false};
-    for (int i = 0; i < processes; ++i) tables.add_process(shared, shared, table_bytes);
-    return advise_on_page_tables(tables, format).has_value();
-  };
-  EXPECT_TRUE(is_advised(11, 3 << 20, 512));
-  EXPECT_FALSE(is_advised(10, 3 << 20, 512));
-  EXPECT_FALSE(is_advised(11, 3 << 20, -1));
-  EXPECT_FALSE(is_advised(11, 100 << 10, 512)) << "transparent huge pages have shrunk them already";
+// The waiter then points into `blocker`.
+void set_blocker(Episode& waiter, const Episode& blocker) {
+  waiter.holders = {reinterpret_cast<const char*>(&blocker.pid), sizeof blocker.pid};
 }
 
-TEST(PageTables, AreThoseThatOtherMemoryCannotAccountFor) {
-  const uint64_t shared = 1 << 30;
-  const auto kilobytes = [&](uint64_t mapped, uint64_t other_memory, uint64_t all_kilobytes) {
-    PageTables tables{shared, 0, 0, 0, 0, 512, false};
-    tables.add_process(mapped, shared + other_memory, all_kilobytes << 10);
-    return tables.table_bytes >> 10;
-  };
-  EXPECT_EQ(kilobytes(4 << 20, 32 << 20, 2000), 2000U - 64 - 64) << "scattered pages";
-  EXPECT_EQ(kilobytes(4 << 20, shared, 2000), 8U) << "a large sort";
-  EXPECT_EQ(kilobytes(4 << 20, 0, 9000), 2048U) << "all of it needs no more";
+// An idle transaction blocks a first waiter, which blocks a second waiter. Between the start of the window at
+// second 10 and the end of the transaction at second 20, they wait for 10 and for 5 seconds.
+TEST(BlockerAdvice, RootOfAQueueIsChargedForAllWaitsWithinTheWindow) {
+  Episode idle_transaction = episode_between(/*pid=*/1, 1, 20);
+  Episode first_waiter = episode_between(/*pid=*/2, 5, 20);
+  Episode second_waiter = episode_between(/*pid=*/3, 15, 30);
+  idle_transaction.activity = kIdleInTransaction;
+  set_blocker(first_waiter, idle_transaction);
+  set_blocker(second_waiter, first_waiter);
+
+  std::array episodes{second_waiter, idle_transaction, first_waiter};
+  const Window window{10 * kMicrosPerSecond, kLatestTime};
+  std::vector<Blame> blocked_times(2 * episodes.size());
+  std::vector<Culprit> clients;
+  const auto ignore_interrupts = [] {};
+  for_each_culprit(episodes.data(), episodes.size(), window, blocked_times.data(), ignore_interrupts,
+                   [&](const Culprit& client) { clients.push_back(client); });
+
+  ASSERT_EQ(clients.size(), 1U);
+  EXPECT_EQ(clients[0].worst->pid, idle_transaction.pid);
+  EXPECT_EQ(clients[0].blocked_ms, 15'000U);
 }
 
-TEST(ErrorContext, GivesTheNameOfAFunction) {
-  for (const auto& [line, name] : std::map<std::string_view, std::string_view>{
-           {"PL/pgSQL function f(integer) line 3 at PERFORM", "f"},
-           {"PL/pgSQL function \"a.b\".\"c \"\"(d\"() line 1", "c \"(d"},
-           {"PL/pgSQL function inline_code_block line 1 at PERFORM", ""},
-           {"SQL function \"g h\" statement 1", "g h"},
-           {"SQL statement \"SELECT 1\"", ""},
-           {"", ""}})
-    EXPECT_EQ(function_in_context(line).view(), name) << line;
+bool gets_churn_advice(uint64_t connects, uint64_t transactions) {
+  ConnectionChurn churn{};
+  churn.object = "web";
+  churn.description = "the application web";
+  churn.connects = connects;
+  churn.transactions = transactions;
+  churn.window_ms = 1;
+  return advise_on_churn(churn, format).has_value();
+}
+
+TEST(ChurnAdvice, NeedsFiftyConnectsWithAtMostThreeTransactionsEach) {
+  EXPECT_TRUE(gets_churn_advice(/*connects=*/50, /*transactions=*/150));
+  EXPECT_FALSE(gets_churn_advice(/*connects=*/50, /*transactions=*/151));
+  EXPECT_FALSE(gets_churn_advice(/*connects=*/49, /*transactions=*/49));
+}
+
+// Mapping all of this server's shared memory takes 2 MB of page tables in each process.
+PageTableCost server_with_one_gigabyte() {
+  PageTableCost cost{};
+  cost.shared_memory_bytes = kGigabyte;
+  cost.huge_pages_needed = 512;
+  return cost;
+}
+
+// Each process has mapped all of the shared memory, and the kernel reports `table_bytes` of page tables.
+PageTableCost cost_of_processes(int process_count, uint64_t table_bytes) {
+  PageTableCost cost = server_with_one_gigabyte();
+  for (int i = 0; i < process_count; ++i)
+    cost.add_process(/*mapped_bytes=*/kGigabyte, /*virtual_bytes=*/kGigabyte, table_bytes);
+  return cost;
+}
+
+TEST(HugePagesAdvice, NeedsPageTablesOfTwoPercentOfSharedMemory) {
+  EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte), format));
+  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte), format));
+}
+
+TEST(HugePagesAdvice, IsNotGivenIfTheNumberOfHugePagesIsUnknown) {
+  PageTableCost cost = cost_of_processes(11, 3 * kMegabyte);
+  cost.huge_pages_needed = -1;
+  EXPECT_FALSE(advise_on_page_tables(cost, format));
+}
+
+TEST(HugePagesAdvice, IsNotGivenIfTransparentHugePagesKeepThePageTablesSmall) {
+  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format));
+}
+
+// Returns the estimated page tables for the shared memory, in a process that has mapped 4 MB of it.
+uint64_t estimated_table_kb(uint64_t private_bytes, uint64_t reported_table_kb) {
+  PageTableCost cost = server_with_one_gigabyte();
+  cost.add_process(/*mapped_bytes=*/4 * kMegabyte, kGigabyte + private_bytes, reported_table_kb * kKilobyte);
+  return cost.page_table_bytes / kKilobyte;
+}
+
+// Scattered pages need large page tables. 64 kB are subtracted for the private memory, and another 64 kB for
+// partly used tables.
+TEST(PageTableEstimate, IsWhatPrivateMemoryCannotAccountFor) {
+  EXPECT_EQ(estimated_table_kb(/*private_bytes=*/32 * kMegabyte, /*reported_table_kb=*/2000),
+            2000U - 64 - 64);
+}
+
+// The memory of a large sort could account for all of the page tables.
+TEST(PageTableEstimate, IsAtLeastOneEntryForEachMappedPage) {
+  EXPECT_EQ(estimated_table_kb(/*private_bytes=*/kGigabyte, /*reported_table_kb=*/2000), 8U);
+}
+
+TEST(PageTableEstimate, IsAtMostWhatAllOfSharedMemoryNeeds) {
+  EXPECT_EQ(estimated_table_kb(/*private_bytes=*/0, /*reported_table_kb=*/9000), 2048U);
+}
+
+// ---- The function that the advice names ----
+
+std::string function_name_in(std::string_view context_line) {
+  return std::string(function_in_context(context_line).view());
+}
+
+TEST(ErrorContext, FunctionNameHasNoSchemaQuotesOrArguments) {
+  EXPECT_EQ(function_name_in("PL/pgSQL function f(integer) line 3 at PERFORM"), "f");
+  EXPECT_EQ(function_name_in("PL/pgSQL function \"a.b\".\"c \"\"(d\"() line 1"), "c \"(d");
+  EXPECT_EQ(function_name_in("SQL function \"g h\" statement 1"), "g h");
+}
+
+TEST(ErrorContext, LineThatIsNotAboutAFunctionGivesNoName) {
+  EXPECT_EQ(function_name_in("PL/pgSQL function inline_code_block line 1 at PERFORM"), "");
+  EXPECT_EQ(function_name_in("SQL statement \"SELECT 1\""), "");
+  EXPECT_EQ(function_name_in(""), "");
 }
 
 }  // namespace

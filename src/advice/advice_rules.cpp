@@ -1,4 +1,5 @@
-// See advice_rules.h. A rule is one row of kRules.
+// Defines the rules of the advice about statements. Each rule is a row of kRules, near the end of this file,
+// with one function that says whether the rule applies and another that writes its text.
 #include "advice/advice_rules.h"
 
 #include "advice/capacity_advice.h"
@@ -6,339 +7,422 @@
 namespace fastpaths {
 namespace {
 
-// With fewer, the table's indexes are not what fills the slots.
+// ---- When each rule applies ----
+
+// If a table has fewer indexes than these, its indexes are not what fills the slots. The last number is the
+// one at which a single partition fills 16 slots.
 constexpr int kManyIndexesToPlan = 2;
 constexpr int kManyIndexesToWrite = 5;
 constexpr int kManyIndexesOfPartition = kSlotsPerGroup - 1;
 
-// ---- What applies ----
-
 template <Cause Wanted>
-bool caused_by(const Evidence& e) {
-  return e.cause == Wanted;
+bool has_cause(const Evidence& evidence) {
+  return evidence.cause == Wanted;
 }
 
-template <Obstacle Wanted>
-bool hindered_by(const Evidence& e) {
-  return e.cause == kPartitions && obstacle_at(e.level) == Wanted;
+template <PruningObstacle Wanted>
+bool has_obstacle(const Evidence& evidence) {
+  return evidence.cause == kPartitions && find_obstacle(evidence.worst_level) == Wanted;
 }
 
-bool is_about_foreign_key(const Evidence& e) {
-  return e.cause == kPartitions && e.where.foreign_key != nullptr;
+bool is_in_other_database(const Evidence& evidence) { return evidence.other_database != nullptr; }
+
+bool is_unpruned_foreign_key_check(const Evidence& evidence) {
+  return evidence.cause == kPartitions && evidence.context.foreign_key != nullptr;
 }
 
-// ---- Parts of sentences ----
-
-const char* table_of(const Evidence& e) {
-  return e.table != nullptr ? e.table : "a table that has been dropped";
+bool writes_many_partitions(const Evidence& evidence) {
+  return evidence.cause == kManyWrites && evidence.is_in_partition &&
+         evidence.index_count < kManyIndexesOfPartition;
 }
 
-// The subject of a sentence.
-const char* who(const Evidence& e, Format format) {
-  const QueryContext& where = e.where;
-  if (where.is_foreign_key_check)
-    return format("Checking the foreign keys of %s",
-                  where.target != nullptr ? where.target : "what this statement writes");
-  const char* on_view = where.view != nullptr ? format(" on the view %s", where.view) : "";
-  if (where.trigger != nullptr)
-    return format("A query%s in the function %s, which the trigger %s on %s runs,", on_view, where.function,
-                  where.trigger, where.trigger_table);
-  if (where.function != nullptr) return format("A query%s in the function %s", on_view, where.function);
+bool plans_many_indexes(const Evidence& evidence) {
+  return evidence.cause == kPlannerOnly && evidence.index_count >= kManyIndexesToPlan;
+}
+
+bool writes_many_indexes(const Evidence& evidence) {
+  return evidence.cause == kManyWrites && evidence.index_count >= kManyIndexesToWrite;
+}
+
+bool always_applies(const Evidence& /*evidence*/) { return true; }
+
+// ---- Phrases that several rules use ----
+
+// Returns the subject of the first sentence, such as "This statement" or "A query in the function f".
+const char* subject_phrase(const Evidence& evidence, Format format) {
+  const QueryContext& context = evidence.context;
+  if (context.is_foreign_key_check) {
+    if (context.written_table == nullptr) return "Checking the foreign keys for this statement";
+    return format("Checking the foreign keys of %s", context.written_table);
+  }
+  const char* on_view = context.view != nullptr ? format(" on the view %s", context.view) : "";
+  if (context.trigger != nullptr) {
+    return format("A query%s in the function %s, called by the trigger %s on %s,", on_view, context.function,
+                  context.trigger, context.trigger_table);
+  }
+  if (context.function != nullptr) return format("A query%s in the function %s", on_view, context.function);
   return format("This statement%s", on_view);
 }
 
-const char* share_of_tree(const Evidence& e, Format format, const char* members) {
-  const Count locked = e.values[kMaxTables];
-  return format("%llu of the %llu %s of %s", locked, std::max<Count>(e.partitions, locked), members, e.tree);
+const char* table_phrase(const Evidence& evidence) {
+  return evidence.table != nullptr ? evidence.table : "a table that has been dropped";
 }
 
-const char* key_of(const Evidence& e, Format format) {
-  return strcmp(e.level.table, e.tree) == 0
-             ? format("the partition key %s", e.level.key)
-             : format("%s, the partition key of %s and its like", e.level.key, e.level.table);
+// Returns a text such as "20 tables and 40 indexes".
+const char* tables_and_indexes_phrase(const Evidence& evidence, Format format) {
+  const uint64_t table_count = evidence.values[kMaxTables];
+  const uint64_t index_count = evidence.values[kMaxIndexes];
+  const char* tables = counted(format, table_count, "table");
+  if (index_count == 0) return format("%s with %s indexes", tables, table_count == 1 ? "its" : "their");
+  return format("%s and %s", tables, counted(format, index_count, "index", "es"));
 }
 
-Words about_partitions(const Evidence& e, const Workload& w, const char* before_key, const char* after_key,
-                       const char* remedy) {
-  const char* key = key_of(e, w.format);
-  const bool needs_comma = strcmp(e.level.table, e.tree) != 0 && after_key[0] == ' ';
-  return {w.format("%s locks %s, and their indexes: %s%s%s%s. %s", who(e, w.format),
-                   share_of_tree(e, w.format, "partitions"), before_key, key, needs_comma ? "," : "",
-                   after_key, remedy)};
+// Returns a text such as "20 of the 40 partitions of event". `noun` is "partitions" or "children".
+const char* locked_children_phrase(const Evidence& evidence, const char* noun, Format format) {
+  const uint64_t locked = evidence.values[kMaxTables];
+  // Some partitions may have been dropped since the statement ran.
+  const uint64_t total = std::max(evidence.partition_count, locked);
+  return format("%llu of the %llu %s of %s", Count{locked}, Count{total}, noun, evidence.parent_table);
 }
 
-// For the function if it is known, or else for the role.
-Words set_plan_cache_mode(const Evidence& e, Format format, const char* mode) {
-  const char* owner = e.where.signature != nullptr ? format("FUNCTION %s", e.where.signature)
-                      : e.where.role != nullptr    ? format("ROLE %s", e.where.role)
-                                                   : nullptr;
-  const char* scope =
-      e.where.signature != nullptr
-          ? "the function; all its queries are then planned at each run"
-          : "the role that runs it; in its new sessions all prepared statements are then planned at each run";
-  return {format("plan_cache_mode = %s for %s", mode, scope),
-          owner != nullptr ? format("ALTER %s SET plan_cache_mode = %s;", owner, mode) : nullptr};
+const char* partition_key_phrase(const Evidence& evidence, Format format) {
+  const PartitionLevel& level = evidence.worst_level;
+  const bool is_top_level = strcmp(level.table, evidence.parent_table) == 0;
+  if (is_top_level) return format("the partition key %s", level.key_column);
+  return format("%s (the partition key of %s and similar partitions)", level.key_column, level.table);
 }
 
-const char* more_slots(const Workload& w) {
-  return w.slots_follow_setting ? "a larger max_locks_per_transaction" : "the slots of PostgreSQL 18";
+const char* more_slots_phrase(const Workload& workload) {
+  return workload.slots_follow_setting ? "raise max_locks_per_transaction"
+                                       : "upgrade to PostgreSQL 18, which has more slots";
 }
 
-const char* tables_and_indexes(const Evidence& e, Format format) {
-  const char* tables = counted(format, e.values[kMaxTables], "table");
-  return e.values[kMaxIndexes] != 0
-             ? format("%s and %s", tables, counted(format, e.values[kMaxIndexes], "index", "es"))
-             : format("%s with %s indexes", tables, e.values[kMaxTables] == 1 ? "its" : "their");
+// Recommends force_custom_plan for the query's function if that can be named, and otherwise for the role. The
+// caller puts "Set" before the text.
+AdviceText custom_plan_setting(const QueryContext& context, Format format) {
+  if (context.function_signature != nullptr) {
+    return {
+        "plan_cache_mode = force_custom_plan for the function, so that all of its queries are planned at "
+        "each run.",
+        format("ALTER FUNCTION %s SET plan_cache_mode = force_custom_plan;", context.function_signature)};
+  }
+  AdviceText setting{
+      "plan_cache_mode = force_custom_plan for the role that runs it. In new sessions of that role, all "
+      "prepared statements are then planned at each run."};
+  if (context.role != nullptr)
+    setting.fix = format("ALTER ROLE %s SET plan_cache_mode = force_custom_plan;", context.role);
+  return setting;
 }
 
-// ---- The longer ones ----
+// ---- Advice about partitions ----
 
-Words about_foreign_key(const Evidence& e, const Workload& w) {
-  const char* opening = w.format(
-      "The check of the foreign key %s, from %s to %s, locks %s, and their indexes", e.where.foreign_key,
-      e.where.referencing, e.where.referenced, share_of_tree(e, w.format, "partitions"));
-  const Words custom = set_plan_cache_mode(e, w.format, "force_custom_plan");
-  switch (obstacle_at(e.level)) {
-    case Obstacle::kOtherType:
+// Builds the text of a rule about pruning, from the reason why pruning failed and the remedy.
+AdviceText pruning_advice(const Evidence& evidence, Format format, const char* reason, const char* remedy) {
+  return {format("%s locks %s, and their indexes: %s. %s", subject_phrase(evidence, format),
+                 locked_children_phrase(evidence, "partitions", format), reason, remedy)};
+}
+
+AdviceText advise_foreign_key(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const QueryContext& context = evidence.context;
+  const char* opening = format("The check of the foreign key %s, from %s to %s, locks %s, and their indexes",
+                               context.foreign_key, context.referencing_table, context.referenced_table,
+                               locked_children_phrase(evidence, "partitions", format));
+  const char* key = partition_key_phrase(evidence, format);
+  const AdviceText setting = custom_plan_setting(context, format);
+  switch (find_obstacle(evidence.worst_level)) {
+    case PruningObstacle::kTypeMismatch:
       return {
-          w.format("%s: the two columns have different types, and so it cannot prune by %s. Give both the "
-                   "same type, %s, which may rewrite a table under an exclusive lock. Then set %s. That "
-                   "setting alone would add overflows.",
-                   opening, key_of(e, w.format), e.level.key_type, custom.advice)};
-    case Obstacle::kGenericPlan:
-      return {w.format("%s: from its sixth run on the server tries a generic plan for it. Set %s.", opening,
-                       custom.advice),
-              custom.fix};
+          format("%s: the two columns have different types, so the check cannot prune by %s. Give both "
+                 "columns the same type, %s, which may rewrite a table under an exclusive lock. Then set "
+                 "%s Changing only the setting would add overflows.",
+                 opening, key, evidence.worst_level.key_type, setting.advice)};
+    case PruningObstacle::kGenericPlan:
+      return {format("%s: the server tries a generic plan for the check from its sixth run on. Set %s",
+                     opening, setting.advice),
+              setting.fix};
     default:
-      return {w.format(
-          "%s: its columns do not decide %s. Make that a column of the foreign key, or use fewer partitions.",
-          opening, key_of(e, w.format))};
+      return {
+          format("%s: the columns of the foreign key do not determine %s. Make that column part of the "
+                 "foreign key, or use fewer partitions.",
+                 opening, key)};
   }
 }
 
-Words about_planning(const Evidence& e, const Workload& w) {
-  const char* remedy =
-      e.where.function != nullptr || e.where.is_foreign_key_check
-          ? "A plan that is reused locks only those. The server reuses that of a foreign "
-            "key, or of a static query in PL/pgSQL, from its sixth run in a connection on, "
-            "and never that of EXECUTE: keep connections open, and queries static."
-      : e.is_in_partition
-          ? "Prepare the statement with the value of the partition key in its text, so that its plan is "
-            "reused. With a parameter for the key, a reused plan locks every partition."
-      : e.values[kWasReplanned] != 0
-          ? "It is prepared, but the server plans it afresh for its first five runs in a "
-            "connection, and after that while a plan for its values seems cheaper or "
-            "plan_cache_mode asks for one. Keep connections open, and try plan_cache_mode = "
-            "force_generic_plan around this statement, if one plan suits all its values."
-          : "Prepare the statement, so that its plan is reused.";
-  const uint32_t slots = slots_at_size(w.level);
-  const char* rest =
-      e.values[kCachedLocks] > slots
-          ? w.format(
-                " A reused plan still takes %llu locks, for %u slots: the rest needs fewer joins, or %s.",
-                Count{e.values[kCachedLocks]}, slots, more_slots(w))
-          : "";
-  return {w.format(
-      "%s locks %s when it is planned: all %d indexes of %s%s, and not only those that its plan uses. %s%s",
-      who(e, w.format), tables_and_indexes(e, w.format), e.indexes,
-      e.is_in_partition ? "a partition of " : "", table_of(e), remedy, rest)};
-}
-
-Words about_many_tables(const Evidence& e, const Workload& w) {
-  const uint32_t slots = slots_at_size(w.level);
-  // The other queries of a function have taken slots too.
-  if (e.where.function != nullptr || e.values[kMaxTables] < 2 || e.values[kMaxTables] * 4 < slots)
-    return {w.format(
-        "%s brings its transaction to %llu locks on tables and indexes, such as %s, for %u slots. Touch "
-        "fewer tables in one transaction, or get %s. pg_fast_explain() lists what a query locks.",
-        who(e, w.format), Count{e.values[kMaxLocks]}, table_of(e), slots, more_slots(w))};
+AdviceText advise_inheritance(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const bool is_prepared = evidence.values[kWasReplanned] != 0 && evidence.context.function == nullptr;
+  const char* about_preparing =
+      is_prepared ? " It is prepared, but the server plans it again as long as a custom plan seems cheaper. "
+                    "A generic plan would lock every child too."
+                  : "";
   return {
-      w.format("%s locks %s, such as %s, for %u slots. Read fewer tables at once, or get %s. "
-               "pg_fast_explain() lists what a query locks.",
-               who(e, w.format), tables_and_indexes(e, w.format), table_of(e), slots, more_slots(w))};
+      format("%s locks %s. With inheritance, the planner locks every child and its indexes before it "
+             "excludes any child by its constraints, whatever conditions the query has.%s Query the "
+             "child itself, or move to declarative partitioning.",
+             subject_phrase(evidence, format), locked_children_phrase(evidence, "children", format),
+             about_preparing)};
 }
 
-// The first that applies wins.
-constexpr Rule kRules[] = {
-    {"lock_table_full", caused_by<kFilledLockTable>, about_exhaustion, Rule::kIsFailure},
-    {"lock_table_full", caused_by<kLockTableFullByOthers>, about_exhaustion,
-     Rule::kIsFailure | Rule::kIsShared},
+AdviceText advise_unpruned_partitions(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason = format("it has no condition on %s", partition_key_phrase(evidence, format));
+  return pruning_advice(evidence, format, reason,
+                        "Add a condition that compares the key with a value, or use fewer partitions.");
+}
 
-    {"other_database", [](const Evidence& e) { return e.other_database != nullptr; },
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {w.format("These overflows are in the database %s. Read the advice there.", e.other_database)};
-     },
-     Rule::kIsShared},
+AdviceText advise_generic_plan(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason = format(
+      "its generic plan compares %s with a parameter, so partitions are pruned only after they have "
+      "been locked",
+      partition_key_phrase(evidence, format));
+  if (evidence.context.has_only_generic_plans) {
+    return pruning_advice(evidence, format, reason,
+                          "Before PostgreSQL 18, a function written in SQL always has generic plans. Rewrite "
+                          "it in PL/pgSQL, and set plan_cache_mode = force_custom_plan for it.");
+  }
+  const AdviceText setting = custom_plan_setting(evidence.context, format);
+  const char* remedy =
+      format("The server tries a generic plan from a query's sixth run on. Set %s", setting.advice);
+  return {pruning_advice(evidence, format, reason, remedy).advice, setting.fix};
+}
 
-    {"foreign_key", is_about_foreign_key, about_foreign_key},
+AdviceText advise_stable_expression(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason = format(
+      "it compares %s with an expression that the planner cannot evaluate, such as a call of now() or "
+      "of another stable function, so partitions are pruned only after planning has locked them",
+      partition_key_phrase(evidence, format));
+  const bool is_generic_plan = (evidence.worst_level.comparands & kParameter) != 0;
+  const char* remedy = format(
+      "Compute the value in the client, and send it with the query.%s",
+      is_generic_plan ? " The plan is generic, so it needs plan_cache_mode = force_custom_plan too." : "");
+  return pruning_advice(evidence, format, reason, remedy);
+}
 
-    {"inheritance", caused_by<kInheritance>,
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {
-           w.format("%s locks %s. With inheritance, planning locks every child and its indexes before their "
-                    "constraints exclude any, whatever the conditions.%s Query the child itself, or move to "
-                    "declarative partitioning.",
-                    who(e, w.format), share_of_tree(e, w.format, "children"),
-                    e.values[kWasReplanned] != 0 && e.where.function == nullptr
-                        ? " It is prepared, but its plan is not reused while one for its values seems "
-                          "cheaper, and a reused one would lock every child too."
-                        : "")};
-     }},
+AdviceText advise_joined_key(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason =
+      format("the value for %s comes from a join or a subquery, which the planner cannot use for pruning",
+             partition_key_phrase(evidence, format));
+  return pruning_advice(evidence, format, reason,
+                        "Fetch the value with a separate query, and send it with this query.");
+}
 
-    {"unpruned_partitions", hindered_by<Obstacle::kNoCondition>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(e, w, "it has no condition on ", "",
-                               "Add one that compares the key with a value, or use fewer partitions.");
-     }},
+AdviceText advise_type_mismatch(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason =
+      format("it compares %s with a value of another type, which the planner cannot use for pruning",
+             partition_key_phrase(evidence, format));
+  const char* remedy = format("Send the value as %s.", evidence.worst_level.key_type);
+  return pruning_advice(evidence, format, reason, remedy);
+}
 
-    {"generic_plan", hindered_by<Obstacle::kGenericPlan>,
-     [](const Evidence& e, const Workload& w) -> Words {
-       if (e.where.has_only_generic_plans)
-         return about_partitions(e, w, "its plan compares ",
-                                 " with a parameter, and so prunes only after locking",
-                                 "Before PostgreSQL 18 a function in SQL always has generic plans. Rewrite "
-                                 "it in PL/pgSQL, and set plan_cache_mode = force_custom_plan for it.");
-       const Words custom = set_plan_cache_mode(e, w.format, "force_custom_plan");
-       return {about_partitions(
-                   e, w, "its generic plan, which the server tries from the sixth run on, compares ",
-                   " with a parameter, and so prunes only after locking", w.format("Set %s.", custom.advice))
-                   .advice,
-               custom.fix};
-     }},
+AdviceText advise_wrapped_key(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason =
+      format("its condition has a function or a cast around %s, which hides the key from the planner",
+             partition_key_phrase(evidence, format));
+  return pruning_advice(evidence, format, reason,
+                        "Compare the column itself with a value, or with both ends of a range.");
+}
 
-    {"stable_expression", hindered_by<Obstacle::kLateValue>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(
-           e, w, "it compares ",
-           " with an expression that the planner cannot work out, such as one with now() or another stable "
-           "function, and so partitions are pruned only after planning has locked them",
-           (e.level.comparands & kParameter) == 0
-               ? "Work the value out in the client, and send that."
-               : "Work the value out in the client, and send that. The plan is a generic one, so it needs "
-                 "plan_cache_mode = force_custom_plan too.");
-     }},
+AdviceText advise_key_expression(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const PartitionLevel& level = evidence.worst_level;
+  return {
+      format("%s locks %s, and their indexes. The partition key of %s is an expression of %s. The "
+             "planner prunes only if a condition compares exactly that expression with a narrow range of "
+             "values.",
+             subject_phrase(evidence, format), locked_children_phrase(evidence, "partitions", format),
+             level.table, level.key_column)};
+}
 
-    {"joined_key", hindered_by<Obstacle::kJoinedValue>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(e, w, "the value for ",
-                               " comes from a join or a subquery, which the planner cannot prune by",
-                               "Look it up in a query of its own, and send it as a value.");
-     }},
+AdviceText advise_unusable_condition(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* reason = format("none of its conditions prunes by %s", partition_key_phrase(evidence, format));
+  return pruning_advice(evidence, format, reason,
+                        "To prune, a condition must compare the key with values by = or IN. A range works "
+                        "too, except with hash partitioning. An OR prunes only if each of its branches has "
+                        "such a condition.");
+}
 
-    {"type_mismatch", hindered_by<Obstacle::kOtherType>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(e, w, "it compares ",
-                               " with a value of another type, which the planner cannot prune by",
-                               w.format("Send the value as %s.", e.level.key_type));
-     }},
+AdviceText advise_partition_range(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const PartitionLevel& level = evidence.worst_level;
+  const char* reason =
+      format("its condition on %s matches many partitions", partition_key_phrase(evidence, format));
+  const char* remedy = "Ask for a narrower range, or use larger partitions.";
+  if (level.is_equality && level.next_key_column != nullptr) {
+    remedy = format("Add a condition on %s, the key's next column, or use larger partitions.",
+                    level.next_key_column);
+  }
+  return pruning_advice(evidence, format, reason, remedy);
+}
 
-    {"wrapped_key", hindered_by<Obstacle::kWrappedKey>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(e, w, "its condition has a function or a cast around ",
-                               ", which hides it from the planner",
-                               "Compare the bare column with a value, or with both ends of a range.");
-     }},
+AdviceText advise_partition_routing(const Evidence& evidence, const Workload& workload) {
+  return {workload.format(
+      "%s writes to many partitions of %s, and locks each with its indexes. Group the rows by the partition "
+      "key, and write each group in a transaction of its own.",
+      subject_phrase(evidence, workload.format), table_phrase(evidence))};
+}
 
-    {"key_expression", hindered_by<Obstacle::kKeyIsExpression>,
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {w.format(
-           "%s locks %s, and their indexes. The partition key of %s is an expression of %s, and only a "
-           "condition that compares just that expression with a narrow range of values prunes.",
-           who(e, w.format), share_of_tree(e, w.format, "partitions"), e.level.table, e.level.key)};
-     }},
+// ---- Advice about indexes ----
 
-    {"unusable_condition", hindered_by<Obstacle::kUnusableTest>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(e, w, "none of its conditions prunes by ", "",
-                               "Only one that compares the key with values does, by = or IN or, unless the "
-                               "partitions are by hash, by a range; and under OR only if every arm has one.");
-     }},
+const char* how_to_reuse_plan(const Evidence& evidence) {
+  if (evidence.context.function != nullptr || evidence.context.is_foreign_key_check) {
+    return "A reused plan locks only the indexes that it uses. The server reuses the plan of a foreign key "
+           "check, or of a static query in PL/pgSQL, from its sixth run in a connection on. It never reuses "
+           "the plan of a dynamic query (EXECUTE). So keep connections open, and use static queries.";
+  }
+  if (evidence.is_in_partition) {
+    return "Prepare the statement with the value of the partition key in its text, so that its plan is "
+           "reused. If the key is a parameter, a reused plan locks every partition.";
+  }
+  if (evidence.values[kWasReplanned] != 0) {
+    return "It is prepared, but the server plans it again for each of its first five runs in a connection. "
+           "The server keeps doing so as long as a custom plan seems cheaper, or if plan_cache_mode forces "
+           "custom plans. Keep connections open. If one plan suits all parameter values, try plan_cache_mode "
+           "= force_generic_plan for this statement.";
+  }
+  return "Prepare the statement, so that its plan is reused.";
+}
 
-    {"partition_range", caused_by<kPartitions>,
-     [](const Evidence& e, const Workload& w) {
-       return about_partitions(
-           e, w, "its condition on ", " spans many",
-           e.level.next_key != nullptr && e.level.is_equality
-               ? w.format("Narrow it by %s, the key's next column, or use larger partitions.",
-                          e.level.next_key)
-               : "Ask for a narrower range, or use larger partitions.");
-     },
-     Rule::kNamesIndexes},
+AdviceText advise_planner_indexes(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* text = format(
+      "%s locks %s when it is planned. The planner locks all %d indexes of %s%s, not only the indexes "
+      "that the plan uses. %s",
+      subject_phrase(evidence, format), tables_and_indexes_phrase(evidence, format), evidence.index_count,
+      evidence.is_in_partition ? "a partition of " : "", table_phrase(evidence), how_to_reuse_plan(evidence));
+  const uint64_t reused_plan_locks = evidence.values[kCachedLocks];
+  const uint32_t slots = slots_at_size(workload.size_index);
+  if (reused_plan_locks <= slots) return {text};
+  return {
+      format("%s A reused plan still takes %llu locks, and there are %u slots. To end the remaining "
+             "overflows, use fewer joins, or %s.",
+             text, Count{reused_plan_locks}, slots, more_slots_phrase(workload))};
+}
 
-    {"partition_routing",
-     [](const Evidence& e) {
-       return e.cause == kManyWrites && e.is_in_partition && e.indexes < kManyIndexesOfPartition;
-     },
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {
-           w.format("%s writes to many partitions of %s, and locks each with its indexes. Group the rows by "
-                    "the partition key, and write each group in a transaction of its own.",
-                    who(e, w.format), table_of(e))};
-     }},
+AdviceText advise_written_indexes(const Evidence& evidence, const Workload& workload) {
+  return {workload.format(
+      "%s writes to %s, and so locks all its %d indexes, whether or not the statement is prepared. Drop "
+      "unused indexes.",
+      subject_phrase(evidence, workload.format), table_phrase(evidence), evidence.index_count)};
+}
 
-    {"planner_indexes",
-     [](const Evidence& e) { return e.cause == kPlannerOnly && e.indexes >= kManyIndexesToPlan; },
-     about_planning, Rule::kNamesIndexes | Rule::kIsVague},
-
-    {"written_indexes",
-     [](const Evidence& e) { return e.cause == kManyWrites && e.indexes >= kManyIndexesToWrite; },
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {
-           w.format("%s writes to %s, which locks all its %d indexes, prepared or not. Drop unused indexes.",
-                    who(e, w.format), table_of(e), e.indexes)};
-     },
-     Rule::kNamesIndexes},
-
-    {"long_transaction", caused_by<kEarlierStatements>,
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {
-           w.format("Earlier statements of a long transaction had filled the slots. This one was the first "
-                    "to overflow, and is not the cause. The transaction goes on to hold up to %llu locks, on "
-                    "such tables as %s. Commit sooner, unless it needs one snapshot, as a dump does.",
-                    Count{e.values[kMaxLocks]}, table_of(e))};
-     },
-     Rule::kIsVague},
-
-    {"stale_slots", caused_by<kStaleCount>,
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {
-           w.format("A small statement on %s overflowed because the server still counted slots as used after "
-                    "PREPARE TRANSACTION or a strong lock had moved their locks out. Avoid two-phase commit "
-                    "where one phase will do, or reconnect after it.",
-                    table_of(e))};
-     }},
-
-    {"slot_group", caused_by<kCrowdedGroup>,
-     [](const Evidence& e, const Workload& w) -> Words {
-       return {
-           w.format("%s left some of the %u slots free, but a relation may use only the group of 16 that its "
-                    "OID selects, and the OIDs of %s and the relations locked with it crowd one group. Raise "
-                    "max_locks_per_transaction, which splits the groups; pg_fast_lock_sizing says how far.",
-                    who(e, w.format), slots_at_size(w.level), table_of(e))};
-     },
-     Rule::kIsVague},
-
-    {"many_tables", [](const Evidence& /*e*/) { return true; }, about_many_tables, Rule::kIsVague},
-};
-
-// A sentence, with a blank before it, or nothing.
-const char* about_indexes(const IndexUse& use, Format format) {
-  if (use.is_standby)
-    return " No index is named as unused: a standby's scan counts do not tell what the primary needs.";
-  if (use.counted_since == nullptr)
-    return " No index is named as unused: it is not known since when scans are counted.";
-  if (use.lacking_age != nullptr)
+// Returns sentences with a leading space, or an empty string if there is nothing to say.
+const char* describe_unused_indexes(const IndexUsage& usage, Format format) {
+  if (usage.is_standby) {
+    return " No index is named as unused, because a standby's scan counts do not show which indexes the "
+           "primary needs.";
+  }
+  if (usage.counted_since == nullptr)
+    return " No index is named as unused, because it is not known how long scans have been counted.";
+  if (usage.unmet_age != nullptr) {
     return format(
-        " No index is named as unused: the scan counts are known to run since %s, which is less than "
-        "pg_fastpaths.unused_index_age (%s).",
-        use.counted_since, use.lacking_age);
-  if (use.unused == nullptr) return "";
-  return format(" Not scanned on this server since %s, so candidates to drop if no standby uses them: %s.%s",
-                use.counted_since, use.unused,
-                use.is_partitioned ? " Scans of partitions that have been dropped or detached since are not "
-                                     "known: keep an index that a job reads before it removes a partition."
-                                   : "");
+        " No index is named as unused, because scans are only known to have been counted since %s, "
+        "which is less than pg_fastpaths.unused_index_age (%s) ago.",
+        usage.counted_since, usage.unmet_age);
+  }
+  if (usage.unused_indexes == nullptr) return "";
+  const char* about_partitions =
+      usage.is_partitioned ? " Scans of partitions that have been dropped or detached are not known, so keep "
+                             "any index that a job reads just before it removes a partition."
+                           : "";
+  return format(
+      " These indexes have not been scanned on this server since %s, so they are candidates to "
+      "drop if no standby uses them: %s.%s",
+      usage.counted_since, usage.unused_indexes, about_partitions);
 }
+
+// ---- Other advice ----
+
+AdviceText advise_other_database(const Evidence& evidence, const Workload& workload) {
+  return {workload.format("These overflows are in the database %s. Read the advice there.",
+                          evidence.other_database)};
+}
+
+AdviceText advise_long_transaction(const Evidence& evidence, const Workload& workload) {
+  return {workload.format(
+      "Earlier statements of a long transaction had filled the slots. This statement was the first to "
+      "overflow, but it is not the cause. The transaction goes on to hold up to %llu locks, on tables such "
+      "as %s. Commit sooner, unless the transaction needs a single snapshot, as a dump does.",
+      Count{evidence.values[kMaxLocks]}, table_phrase(evidence))};
+}
+
+AdviceText advise_stale_slots(const Evidence& evidence, const Workload& workload) {
+  return {workload.format(
+      "A small statement on %s overflowed because the server counted free slots as used. That happens after "
+      "PREPARE TRANSACTION or a strong lock has moved locks from the slots to the shared lock table. "
+      "Avoid two-phase commit where an ordinary commit will do, or reconnect after it.",
+      table_phrase(evidence))};
+}
+
+AdviceText advise_slot_group(const Evidence& evidence, const Workload& workload) {
+  return {workload.format(
+      "%s left some of the %u slots free, but a relation can use only the group of 16 slots that its OID "
+      "selects. The OIDs of %s and of the relations locked with it crowd one group. Raise "
+      "max_locks_per_transaction, which splits the groups. pg_fast_lock_sizing shows the value that is "
+      "needed.",
+      subject_phrase(evidence, workload.format), slots_at_size(workload.size_index), table_phrase(evidence))};
+}
+
+AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* subject = subject_phrase(evidence, format);
+  const uint32_t slots = slots_at_size(workload.size_index);
+  const uint64_t table_count = evidence.values[kMaxTables];
+
+  // If the query is in a function, or has few tables for this many slots, then other queries of the
+  // transaction have taken slots too.
+  constexpr uint64_t kPlausibleLocksPerTable = 4;
+  const bool fills_slots_alone = evidence.context.function == nullptr && table_count >= 2 &&
+                                 table_count * kPlausibleLocksPerTable >= slots;
+  if (fills_slots_alone) {
+    return {
+        format("%s locks %s, such as %s, and there are %u slots. Read fewer tables at once, or %s. "
+               "pg_fast_explain() lists what a query locks.",
+               subject, tables_and_indexes_phrase(evidence, format), table_phrase(evidence), slots,
+               more_slots_phrase(workload))};
+  }
+  return {
+      format("%s brings its transaction to %llu locks on tables and indexes, such as %s, and there are "
+             "%u slots. Use fewer tables in one transaction, or %s. pg_fast_explain() lists what a query "
+             "locks.",
+             subject, Count{evidence.values[kMaxLocks]}, table_phrase(evidence), slots,
+             more_slots_phrase(workload))};
+}
+
+// ---- The rules ----
+
+// The first rule that applies is used, so a specific rule must come before a more general rule.
+constexpr Rule kRules[] = {
+    {"lock_table_full", has_cause<kFilledLockTable>, advise_lock_table_full, Rule::kIsFailure},
+    {"lock_table_full", has_cause<kLockTableFullByOthers>, advise_lock_table_full,
+     Rule::kIsFailure | Rule::kCombinesStatements},
+    {"other_database", is_in_other_database, advise_other_database, Rule::kCombinesStatements},
+    {"foreign_key", is_unpruned_foreign_key_check, advise_foreign_key},
+    {"inheritance", has_cause<kInheritance>, advise_inheritance},
+    {"unpruned_partitions", has_obstacle<PruningObstacle::kNoCondition>, advise_unpruned_partitions},
+    {"generic_plan", has_obstacle<PruningObstacle::kGenericPlan>, advise_generic_plan},
+    {"stable_expression", has_obstacle<PruningObstacle::kStableExpression>, advise_stable_expression},
+    {"joined_key", has_obstacle<PruningObstacle::kJoinedValue>, advise_joined_key},
+    {"type_mismatch", has_obstacle<PruningObstacle::kTypeMismatch>, advise_type_mismatch},
+    {"wrapped_key", has_obstacle<PruningObstacle::kWrappedKey>, advise_wrapped_key},
+    {"key_expression", has_obstacle<PruningObstacle::kKeyIsExpression>, advise_key_expression},
+    {"unusable_condition", has_obstacle<PruningObstacle::kUnusableCondition>, advise_unusable_condition},
+    {"partition_range", has_cause<kPartitions>, advise_partition_range, Rule::kListsUnusedIndexes},
+    {"partition_routing", writes_many_partitions, advise_partition_routing},
+    {"planner_indexes", plans_many_indexes, advise_planner_indexes,
+     Rule::kListsUnusedIndexes | Rule::kIsUnspecific},
+    {"written_indexes", writes_many_indexes, advise_written_indexes, Rule::kListsUnusedIndexes},
+    {"long_transaction", has_cause<kEarlierStatements>, advise_long_transaction, Rule::kIsUnspecific},
+    {"stale_slots", has_cause<kStaleCount>, advise_stale_slots},
+    {"slot_group", has_cause<kCrowdedGroup>, advise_slot_group, Rule::kIsUnspecific},
+    {"many_tables", always_applies, advise_many_tables, Rule::kIsUnspecific},
+};
 
 }  // namespace
 
@@ -347,26 +431,29 @@ const Rule& rule_for(const Evidence& evidence) {
                        [&](const Rule& rule) { return rule.applies(evidence); });
 }
 
-const char* object_of(const Evidence& evidence) {
+const char* advice_object(const Evidence& evidence) {
   const Rule& rule = rule_for(evidence);
   if (rule.has(Rule::kIsFailure))
-    return evidence.tree_locks != 0 ? evidence.table : "max_locks_per_transaction";
-  if (evidence.other_database != nullptr) return evidence.other_database;
-  if (is_about_foreign_key(evidence)) return evidence.where.foreign_key;
-  // The table is then only one of many.
-  return rule.has(Rule::kIsVague) && evidence.where.view != nullptr ? evidence.where.view : evidence.table;
+    return evidence.whole_tree_locks != 0 ? evidence.table : "max_locks_per_transaction";
+  if (is_in_other_database(evidence)) return evidence.other_database;
+  if (is_unpruned_foreign_key_check(evidence)) return evidence.context.foreign_key;
+  // For an unspecific rule the table is only one of many, so the view says more.
+  if (rule.has(Rule::kIsUnspecific) && evidence.context.view != nullptr) return evidence.context.view;
+  return evidence.table;
 }
 
-Words words_for(const Evidence& evidence, const Workload& workload, const IndexUse& index_use) {
+AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage) {
+  const Format format = workload.format;
   const Rule& rule = rule_for(evidence);
-  Words words = rule.advise(evidence, workload);
-  const bool had_workers = evidence.values[kHadWorkers] != 0 && evidence.other_database == nullptr;
-  words.advice = workload.format(
-      "%s%s%s", words.advice,
-      had_workers ? " Each of its parallel workers takes the locks again, so fewer workers would take fewer."
-                  : "",
-      rule.has(Rule::kNamesIndexes) ? about_indexes(index_use, workload.format) : "");
-  return words;
+  AdviceText text = rule.advise(evidence, workload);
+  if (evidence.values[kHadWorkers] != 0 && !is_in_other_database(evidence)) {
+    text.advice =
+        format("%s Each of its parallel workers takes the locks again, so fewer workers mean fewer locks.",
+               text.advice);
+  }
+  if (rule.has(Rule::kListsUnusedIndexes))
+    text.advice = format("%s%s", text.advice, describe_unused_indexes(index_usage, format));
+  return text;
 }
 
 }  // namespace fastpaths

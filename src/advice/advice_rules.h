@@ -1,4 +1,5 @@
-// The rules of the advice about statements: from evidence to a kind of finding, and to its words.
+// Declares the rules that turn the evidence about one statement into a kind of advice, such as
+// "generic_plan", and into the text for that kind. docs/locks.md lists the kinds.
 #pragma once
 
 #include "advice/evidence.h"
@@ -6,28 +7,34 @@
 namespace fastpaths {
 
 struct Rule {
-  enum Trait : uint32_t {
-    kNamesIndexes = 1,  // its words end with those that are unused
-    kIsVague = 2,       // a statement's other findings explain it as well
+  enum Flag : uint32_t {
+    // The text ends with the table's unused indexes.
+    kListsUnusedIndexes = 1,
+    // The rule describes little more than "many locks". Another cause in the same statement may be the real
+    // explanation, and the table is only one example of the tables that were locked.
+    kIsUnspecific = 2,
+    // The statement failed with an error.
     kIsFailure = 4,
-    kIsShared = 8,  // all statements have one row
+    // All statements that match the rule share one row of advice.
+    kCombinesStatements = 8,
   };
 
   const char* kind;
   bool (*applies)(const Evidence&);
-  Words (*advise)(const Evidence&, const Workload&);
-  uint32_t traits = 0;
+  AdviceText (*advise)(const Evidence&, const Workload&);
+  uint32_t flags = 0;
 
-  bool has(Trait trait) const { return (traits & trait) != 0; }
+  bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
-// The first that applies.
+// Returns the first rule that applies. There always is one.
 const Rule& rule_for(const Evidence& evidence);
 
-// What the row is about. Null if it has been dropped.
-const char* object_of(const Evidence& evidence);
+// Returns the value of the "object" column, or null if the object has been dropped.
+const char* advice_object(const Evidence& evidence);
 
-// Without what was measured. `index_use` is needed only if the rule names indexes.
-Words words_for(const Evidence& evidence, const Workload& workload, const IndexUse& index_use);
+// Returns the explanation and the recommendation, without the counts of overflows and waits. `index_usage` is
+// read only if the rule has the flag kListsUnusedIndexes.
+AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage);
 
 }  // namespace fastpaths

@@ -1,166 +1,244 @@
-// See capacity_advice.h.
+// Computes the value of max_locks_per_transaction to recommend, and writes the advice about that setting and
+// about the shared lock table. The setting sizes the shared lock table on every version. From PostgreSQL 18
+// on, it also sets the number of fast-path slots.
 #include "advice/capacity_advice.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr const char* kSetting = "max_locks_per_transaction";
+constexpr const char* kMaxLocksSetting = "max_locks_per_transaction";
 
-// What a failed statement needed is not known, so it gets this many times what there was.
-constexpr uint64_t kMarginOfUnknown = 4;
-constexpr uint64_t kMarginOfKnown = 2;
-
-// A setting need not serve one transaction in a hundred, nor the odd one among few.
-constexpr uint64_t kLeftOutOneIn = 100;
-constexpr uint64_t kOddOnes = 2;
-constexpr uint64_t kSteadyTransactions = 10;
-constexpr uint32_t kMostLevelsForFew = 4;
-
-const char* set_to(uint64_t value, Format format) {
-  return format("ALTER SYSTEM SET %s = %llu;", kSetting, Count{value});
+const char* set_max_locks_sql(uint64_t max_locks, Format format) {
+  return format("ALTER SYSTEM SET max_locks_per_transaction = %llu;", Count{max_locks});
 }
 
-const char* price_of(uint64_t value, const Workload& w, bool slots_follow_setting) {
-  return size_text(w.format, w.lock_memory(value, slots_follow_setting) -
-                                 w.lock_memory(w.max_locks, w.slots_follow_setting));
+// Returns, as text, how much more shared memory a setting takes than the current setting does.
+const char* added_memory_text(const Workload& workload, uint64_t max_locks, bool slots_follow_setting) {
+  const uint64_t current_bytes = workload.lock_memory_for(workload.max_locks, workload.slots_follow_setting);
+  const uint64_t new_bytes = workload.lock_memory_for(max_locks, slots_follow_setting);
+  return size_text(workload.format, new_bytes - current_bytes);
 }
 
-const char* fewer_locks(const Evidence& e, Format format) {
-  if (e.is_mostly_advisory)
-    return "Hold fewer advisory locks at once, and release each before taking more: a commit releases only "
-           "those of the pg_advisory_xact functions.";
-  if (e.tree_locks != 0)
+// ---- A full lock table ----
+
+// A failed statement was cut short, so the number of locks that it needed is usually unknown. The exception
+// is a query on a partitioned table, whose locks can be counted in the catalogs.
+bool is_lock_count_known(const Evidence& evidence) {
+  return evidence.cause == kFilledLockTable && evidence.whole_tree_locks != 0;
+}
+
+// Returns a power of two that is above the current setting. The text of the advice names both margins.
+uint64_t max_locks_after_failure(const Evidence& evidence, const Workload& workload) {
+  constexpr uint64_t kMarginIfKnown = 2;
+  constexpr uint64_t kMarginIfUnknown = 4;
+  const uint64_t held_locks = std::max(evidence.values[kMaxLocks], workload.locks_when_full);
+  const uint64_t wanted_capacity = is_lock_count_known(evidence)
+                                       ? kMarginIfKnown * std::max(evidence.whole_tree_locks, held_locks)
+                                       : kMarginIfUnknown * held_locks;
+  uint64_t max_locks = 1;
+  while (max_locks <= workload.max_locks || max_locks * workload.max_lock_holders < wanted_capacity)
+    max_locks *= 2;
+  return max_locks;
+}
+
+const char* how_to_hold_fewer_locks(const Evidence& evidence, Format format) {
+  if (evidence.is_mostly_advisory) {
+    return "Hold fewer advisory locks at once, and release each before taking more. A commit releases only "
+           "the locks that were taken with the pg_advisory_xact functions.";
+  }
+  if (evidence.whole_tree_locks != 0) {
     return format(
-        "A query that reads all of %s takes %llu. Filter on its partition key, so that planning locks fewer.",
-        e.table, Count{e.tree_locks});
+        "A query that reads all of %s takes %llu locks. Filter on the partition key, so that "
+        "planning locks fewer partitions.",
+        evidence.table, Count{evidence.whole_tree_locks});
+  }
   return "Do the work in batches, with a commit after each.";
 }
 
-const char* less_of(size_t type) {
-  if (type == kAdvisoryLock)
-    return "Take fewer, such as one for a batch, and do not poll with pg_try_advisory_lock().";
-  if (type == kPageLock)
-    return "A GIN index with fastupdate takes those to clean its pending list. Turning fastupdate off for it "
-           "ends them, and makes each insert slower.";
-  if (type == kExtendLock) return "Many backends extend the same tables. Write in fewer connections.";
-  if (type == kRelationLock || type == kObjectLock)
-    return "Those come from DDL and LOCK TABLE, from statements that meet their locks, and from each new "
-           "connection. Run less of that at once.";
-  return "Each transaction and savepoint that writes takes one, and so does each wait for a row. Write in "
-         "fewer, larger transactions, and spread them over more rows.";
+// Says what happened, and how to avoid it without changing the setting.
+const char* describe_failure(const Evidence& evidence, const Workload& workload) {
+  const Format format = workload.format;
+  const char* times = counted(format, evidence.values[kDiagnosedCalls], "time");
+  const char* in_database =
+      evidence.other_database != nullptr ? format(" in the database %s", evidence.other_database) : "";
+  const Count own_locks = evidence.values[kMaxLocks];
+  if (evidence.cause == kFilledLockTable) {
+    return format(
+        "This statement%s failed %s with \"out of shared memory\", because it filled the shared lock table. "
+        "That can make other connections fail too. Its session held %llu locks in the table when it failed, "
+        "which is a lower bound of what it needs. %s",
+        in_database, times, own_locks, how_to_hold_fewer_locks(evidence, format));
+  }
+  const char* holders = workload.top_lock_holders != nullptr ? workload.top_lock_holders : "";
+  return format(
+      "Statements such as this one%s failed %s with \"out of shared memory\", because others had filled the "
+      "shared lock table.%s End those transactions sooner, or have them take fewer locks. The failed "
+      "statements held up to %llu locks themselves, which is a lower bound of what they need.",
+      in_database, times, holders, own_locks);
+}
+
+// ---- More fast-path slots ----
+
+// Returns how many of the transactions that overflowed would have fitted into a larger fast-path array.
+uint64_t transactions_cured_at(uint32_t size_index, const Workload& workload) {
+  return workload.totals.overflowed_transactions(workload.size_index) -
+         workload.totals.overflowed_transactions(size_index);
+}
+
+// Returns the size of the fast-path array to recommend, if any.
+std::optional<uint32_t> choose_size_index(const Workload& workload) {
+  // From this many transactions on, the workload counts as steady. Its largest transactions, such as a dump,
+  // are then ignored as outliers: one in a hundred, and at least two.
+  constexpr uint64_t kMinSteadyTransactions = 10;
+  constexpr uint64_t kMinOutliers = 2;
+  // Fewer transactions than that do not justify a much larger array.
+  constexpr uint32_t kMaxDoublingsIfNotSteady = 4;
+
+  const uint64_t curable = transactions_cured_at(kFastPathSizes - 1, workload);
+  if (curable == 0) return std::nullopt;
+  const bool is_steady = curable >= kMinSteadyTransactions;
+  const uint64_t outliers = is_steady ? std::max(curable / 100, kMinOutliers) : 0;
+
+  uint32_t size_index = workload.size_index;
+  while (transactions_cured_at(size_index, workload) < curable - outliers) ++size_index;
+  if (!is_steady && size_index > workload.size_index + kMaxDoublingsIfNotSteady) return std::nullopt;
+  return size_index;
+}
+
+const char* describe_total_wait(const Workload& workload) {
+  if (!workload.waited_ms) return "Waits on LWLock:LockManager are not known.";
+  if (*workload.waited_ms == 0)
+    return "No backend was seen waiting on LWLock:LockManager, so this needs no action now.";
+  return workload.format("Backends were seen waiting on LWLock:LockManager for %s in all.",
+                         duration_text(workload.format, *workload.waited_ms));
+}
+
+// ---- Requests that cannot use the fast path ----
+
+uint64_t non_overflow_requests(const Counts& totals, size_t lock_type) {
+  const uint64_t overflows = lock_type == kRelationLock ? totals[kOverflows] : 0;
+  return shared_requests(totals, lock_type) - overflows;
+}
+
+size_t most_requested_lock_type(const Counts& totals) {
+  size_t top_type = 0;
+  for (size_t type = 1; type < kLockTypes; ++type)
+    if (non_overflow_requests(totals, type) > non_overflow_requests(totals, top_type)) top_type = type;
+  return top_type;
+}
+
+const char* how_to_request_fewer(size_t lock_type) {
+  switch (lock_type) {
+    case kAdvisoryLock:
+      return "Take fewer advisory locks, such as one for a whole batch, and do not poll with "
+             "pg_try_advisory_lock().";
+    case kPageLock:
+      return "A GIN index with fastupdate takes page locks to clean its pending list. Turning fastupdate off "
+             "for the index ends these locks, but makes each insert slower.";
+    case kExtendLock: return "Many backends extend the same tables. Write from fewer connections.";
+    case kRelationLock:
+    case kObjectLock:
+      return "These requests come from DDL and LOCK TABLE, from statements on the tables that those commands "
+             "lock, and from each new connection. Run fewer of these at the same time.";
+    default:
+      return "Each transaction and savepoint that writes takes one such lock, and so does each wait for a "
+             "row. Write in fewer, larger transactions, and spread them over more rows.";
+  }
 }
 
 }  // namespace
 
-Words about_exhaustion(const Evidence& e, const Workload& w) {
-  const uint64_t own = e.values[kMaxLocks];
-  const uint64_t held = std::max(own, w.holds_when_full);
-  const bool is_known = e.cause == kFilledLockTable && e.tree_locks != 0;
-  const uint64_t needed = is_known ? kMarginOfKnown * std::max(e.tree_locks, held) : kMarginOfUnknown * held;
-  uint64_t value = 1;
-  while (value <= w.max_locks || value * w.lock_table_shares < needed) value *= 2;
-
-  const char* times = counted(w.format, e.values[kDiagnosedCalls], "time");
-  const char* where = e.other_database != nullptr ? w.format(" in the database %s", e.other_database) : "";
-  const char* story =
-      e.cause == kFilledLockTable
-          ? w.format(
-                "This statement%s failed %s with \"out of shared memory\": it filled the shared lock table, "
-                "which can fail other connections too. Its session held %llu locks there when it was cut "
-                "short, so that is a lower bound. %s",
-                where, times, Count{own}, fewer_locks(e, w.format))
-          : w.format(
-                "Statements such as this one%s failed %s with \"out of shared memory\", because others had "
-                "filled the shared lock table.%s End those transactions sooner, or have them take fewer "
-                "locks. The failed ones held up to %llu themselves, a lower bound of their need.",
-                where, times, w.holders != nullptr ? w.holders : "", Count{own});
-  return {
-      w.format("%s Or set %s = %llu, on standbys first, and restart. That makes room for %llu locks, %s, and "
-               "adds %s of shared memory. It works on every version: fast-path slots are not the cause.",
-               story, kSetting, Count{value}, Count{value * w.lock_table_shares},
-               is_known ? "enough for two such queries at once" : "at least four times what was held",
-               price_of(value, w, w.slots_follow_setting)),
-      set_to(value, w.format)};
+AdviceText advise_lock_table_full(const Evidence& evidence, const Workload& workload) {
+  const uint64_t max_locks = max_locks_after_failure(evidence, workload);
+  const char* margin = is_lock_count_known(evidence) ? "enough for two such queries at once"
+                                                     : "at least four times what was held";
+  const char* text = workload.format(
+      "%s Or set max_locks_per_transaction = %llu, on standbys first, and restart. That makes room for %llu "
+      "locks, %s, and adds %s of shared memory. This works on every version, because fast-path slots are not "
+      "the cause.",
+      describe_failure(evidence, workload), Count{max_locks}, Count{max_locks * workload.max_lock_holders},
+      margin, added_memory_text(workload, max_locks, workload.slots_follow_setting));
+  return {text, set_max_locks_sql(max_locks, workload.format)};
 }
 
-std::optional<Advice> advise_more_slots(const Workload& w) {
-  const Counts& totals = w.totals;
-  const uint64_t overflowed = totals.overflowed_transactions(w.level);
-  const uint64_t curable = overflowed - totals.overflowed_transactions(kFastPathSizes - 1);
-  const bool is_steady = curable >= kSteadyTransactions;
-  const uint64_t to_cure = curable - (is_steady ? std::max(curable / kLeftOutOneIn, kOddOnes) : 0);
-  uint32_t level = w.level;
-  while (overflowed - totals.overflowed_transactions(level) < to_cure) ++level;
-  if (curable == 0 || (!is_steady && level > w.level + kMostLevelsForFew)) return std::nullopt;
+std::optional<Advice> advise_more_slots(const Workload& workload) {
+  const std::optional<uint32_t> size_index = choose_size_index(workload);
+  if (!size_index) return std::nullopt;
 
-  // A smaller value than the present one would shrink the shared table.
-  const uint64_t value = std::max<uint64_t>(slots_at_size(level), w.max_locks);
-  const uint64_t cured = overflowed - totals.overflowed_transactions(size_index_for_setting(value));
-  const char* effect =
-      w.format("serves %llu of the %s that overflowed since %s (%llu%%), and adds %s of shared memory",
-               Count{cured}, counted(w.format, overflowed, "transaction"), w.since,
-               Count{cured * 100 / overflowed}, price_of(value, w, true));
-  const char* harm = !w.waited_ms ? "Waits on LWLock:LockManager are not known."
-                     : *w.waited_ms == 0
-                         ? "Nobody was seen waiting on LWLock:LockManager, so this needs no action now."
-                         : w.format("Backends were seen waiting on LWLock:LockManager for %s in all.",
-                                    duration_text(w.format, *w.waited_ms));
-  Advice advice{
-      severity_of(w.waited_ms), w.slots_follow_setting ? "raise_setting" : "upgrade", kSetting, {nullptr}};
-  advice.words = w.slots_follow_setting
-                     ? Words{w.format("Set %s = %llu, on standbys first, and restart. That %s. %s", kSetting,
-                                      Count{value}, effect, harm),
-                             set_to(value, w.format)}
-                     : Words{w.format("This version has 16 slots, and %s does not add any. After an upgrade "
-                                      "to PostgreSQL 18 it does, with a default of 64 there and of 128 on "
-                                      "19: a setting of %llu %s. %s",
-                                      kSetting, Count{value}, effect, harm)};
+  // A value below the current setting would shrink the shared lock table.
+  const uint64_t max_locks = std::max<uint64_t>(slots_at_size(*size_index), workload.max_locks);
+  const uint64_t overflowed = workload.totals.overflowed_transactions(workload.size_index);
+  const uint64_t cured = transactions_cured_at(size_index_for_setting(max_locks), workload);
+
+  const Format format = workload.format;
+  const char* effect = format(
+      "gives enough slots to %llu of the %s that overflowed since %s (%llu%%), and adds %s of shared memory",
+      Count{cured}, counted(format, overflowed, "transaction"), workload.since,
+      Count{cured * 100 / overflowed}, added_memory_text(workload, max_locks, /*slots_follow_setting=*/true));
+  AdviceText text{};
+  if (workload.slots_follow_setting) {
+    text.advice = format("Set max_locks_per_transaction = %llu, on standbys first, and restart. That %s. %s",
+                         Count{max_locks}, effect, describe_total_wait(workload));
+    text.fix = set_max_locks_sql(max_locks, format);
+  } else {
+    text.advice = format(
+        "This version has 16 slots, and max_locks_per_transaction does not add any. From PostgreSQL 18 on, "
+        "it sets the number of slots, with a default of 64 on 18 and of 128 on 19. After an upgrade, a "
+        "setting of %llu %s. %s",
+        Count{max_locks}, effect, describe_total_wait(workload));
+  }
+
+  const char* kind = workload.slots_follow_setting ? "raise_setting" : "upgrade";
+  Advice advice{severity_of_wait(workload.waited_ms), kind, kMaxLocksSetting, text};
   advice.calls = overflowed;
-  advice.overflows = totals[kOverflows];
-  advice.waited_ms = w.waited_ms;
-  advice.is_summary = true;
+  advice.overflows = workload.totals[kOverflows];
+  advice.waited_ms = workload.waited_ms;
+  advice.is_secondary = true;
   return advice;
 }
 
-uint64_t other_shared_requests(const Counts& totals) {
-  uint64_t all = 0;
-  for (size_t type = 0; type < kLockTypes; ++type) all += shared_requests(totals, type);
-  return all - totals[kOverflows];
+uint64_t non_overflow_shared_requests(const Counts& totals) {
+  uint64_t requests = 0;
+  for (size_t type = 0; type < kLockTypes; ++type) requests += non_overflow_requests(totals, type);
+  return requests;
 }
 
-Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& w) {
-  const auto others = [&](size_t type) {
-    return shared_requests(w.totals, type) - (type == kRelationLock ? w.totals[kOverflows] : 0);
-  };
-  size_t most = 0;
-  for (size_t type = 0; type < kLockTypes; ++type) most = others(type) > others(most) ? type : most;
-  const bool by_overflows = w.totals[kOverflows] > others(most);
-  const char* type = kLockTypeNames[by_overflows ? size_t{kRelationLock} : most].data();
-  Advice advice{Severity::kWaiting, "shared_locks", type, {nullptr}};
-  advice.words.advice = w.format(
-      "Since %s, statements such as this one were seen waiting on LWLock:LockManager for %s that no row of "
-      "their own accounts for. Of the %llu requests that went to the shared lock table, %s",
-      w.since, duration_text(w.format, waited_ms),
-      Count{other_shared_requests(w.totals) + w.totals[kOverflows]},
-      by_overflows
-          ? w.format("%llu were overflows, which also hold up whoever else needs that table, and the COMMIT "
-                     "that releases them. Follow the other rows.",
-                     Count{w.totals[kOverflows]})
-          : w.format("%llu were for %s locks that never use the fast path, so more slots will not help. %s",
-                     Count{others(most)}, type, less_of(most)));
+Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& workload) {
+  const Format format = workload.format;
+  const uint64_t overflows = workload.totals[kOverflows];
+  const size_t top_type = most_requested_lock_type(workload.totals);
+  const uint64_t top_type_requests = non_overflow_requests(workload.totals, top_type);
+  const bool overflows_dominate = overflows > top_type_requests;
+  const char* type_name = kLockTypeNames[overflows_dominate ? size_t{kRelationLock} : top_type].data();
+
+  const char* main_requests =
+      overflows_dominate
+          ? format(
+                "%llu were overflows. Overflows also delay the COMMIT that releases them, and every other "
+                "backend that needs the shared lock table. Follow the advice in the other rows.",
+                Count{overflows})
+          : format("%llu were for %s locks that never use the fast path, so more slots will not help. %s",
+                   Count{top_type_requests}, type_name, how_to_request_fewer(top_type));
+  const char* text = format(
+      "Since %s, statements such as this one were seen waiting on LWLock:LockManager. The cause of %s of "
+      "these waits is not known. Of the %llu requests that went to the shared lock table, %s",
+      workload.since, duration_text(format, waited_ms),
+      Count{non_overflow_shared_requests(workload.totals) + overflows}, main_requests);
+
+  Advice advice{Severity::kWaiting, "shared_locks", type_name, {text}};
   advice.waited_ms = waited_ms;
-  advice.is_summary = by_overflows;
+  advice.is_secondary = overflows_dominate;
   return advice;
 }
 
 Advice advise_on_unattributed(uint64_t overflows) {
-  Advice advice{Severity::kHarmless,
-                "unattributed",
-                "pg_fastpaths.max_relations",
-                {"The table of relations is full, so these overflows have no row in the views by relation "
-                 "and by query. Call pg_fast_reset(), or raise pg_fastpaths.max_relations and restart."}};
+  const char* text =
+      "The table in which pg_fastpaths records relations is full, so these overflows are missing from the "
+      "views by relation and by query. Call pg_fast_reset(), or raise pg_fastpaths.max_relations and "
+      "restart.";
+  Advice advice{Severity::kHarmless, "unattributed", "pg_fastpaths.max_relations", {text}};
   advice.overflows = overflows;
-  advice.is_summary = true;
+  advice.is_secondary = true;
   return advice;
 }
 

@@ -1,22 +1,26 @@
-// The advice about the room for locks: max_locks_per_transaction, and what else goes to the shared table.
+// Declares the advice about the server's capacity for locks: how far to raise max_locks_per_transaction, and
+// which requests keep the shared lock table busy.
 #pragma once
 
 #include "advice/evidence.h"
 
 namespace fastpaths {
 
-// For a statement that found no room.
-Words about_exhaustion(const Evidence& evidence, const Workload& workload);
+// Returns the text for a statement that failed because the shared lock table was full.
+AdviceText advise_lock_table_full(const Evidence& evidence, const Workload& workload);
 
-// For more slots, if they would serve the steady workload.
+// Recommends the smallest max_locks_per_transaction whose fast-path slots suffice for the steady workload.
+// Returns nothing if more slots would not help, or if only a few very large transactions need them.
 std::optional<Advice> advise_more_slots(const Workload& workload);
 
-// The requests to the shared table that are not overflows.
-uint64_t other_shared_requests(const Counts& totals);
+// Returns the number of requests that went to the shared lock table for a reason other than an overflow.
+uint64_t non_overflow_shared_requests(const Counts& totals);
 
-// For time on LWLock:LockManager that no statement's overflows explain. There must be some.
+// Returns the row for the waits on LWLock:LockManager that are not attributed to any statement's overflows.
+// The row names the most frequent type of request to the shared lock table. `waited_ms` must not be zero.
 Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& workload);
 
+// Returns the row for the overflows that did not fit into the board's table of relations.
 Advice advise_on_unattributed(uint64_t overflows);
 
 }  // namespace fastpaths

@@ -1,4 +1,7 @@
-// What the rules of the advice go by. Every name is quoted as an identifier, and null if there is none.
+// Defines the input of the advice about locks. The files in advice/server fill these structs from the board
+// and the catalogs, so that the rules need no server and can be unit-tested.
+//
+// Every name in these structs is quoted as an identifier, and is null if it is unknown or does not apply.
 #pragma once
 
 #include "advice/advice.h"
@@ -8,70 +11,83 @@
 
 namespace fastpaths {
 
-// What a query's author would know it by.
+// Where a query came from. The query that overflowed may be nested inside the client's statement.
 struct QueryContext {
-  const char* role;  // that logged in
-  const char* view;
-  const char* function;
-  const char* signature;        // if only one function has that name
-  bool has_only_generic_plans;  // that function, whatever plan_cache_mode says
-  const char* trigger;
+  const char* role;           // the role that logged in
+  const char* written_table;  // the table that the client's statement writes to
+  const char* view;           // the outermost view that the query reads
+
+  const char* function;            // the function that contains the query
+  const char* function_signature;  // for ALTER FUNCTION; set only if a single function has that name
+  bool has_only_generic_plans;     // the function gets generic plans, whatever plan_cache_mode says
+  const char* trigger;             // the trigger that called the function
   const char* trigger_table;
+
   bool is_foreign_key_check;
   const char* foreign_key;
-  const char* referencing;
-  const char* referenced;
-  const char* target;  // the table that the client's statement writes to
+  const char* referencing_table;
+  const char* referenced_table;
 };
 
+// What is known about one diagnosis, which is one cause of a statement's overflows or failures.
 struct Evidence {
   Cause cause;
-  bool is_mostly_advisory;
-  DiagnosisTable::Values values;  // its sums are those of the window
-  const char* other_database;     // then there are no other names
-  QueryContext where;
+  DiagnosisTable::Values values;  // the sums among these cover only the time window of the advice
 
-  // The top of the tree that the sample is in.
+  // This is set if the statement ran in another database. We cannot read that database's catalogs, so all
+  // other names are then null.
+  const char* other_database;
+
+  QueryContext context;
+
+  // The table on which locks overflowed or, for a partition or an inheritance child, its top-most parent.
   const char* table;
+
+  // These describe the diagnosis's example of a relation that overflowed. They are not set for the causes
+  // kPartitions and kInheritance.
   bool is_catalog;
-  bool is_in_partition;  // or in an heir
-  int indexes;           // of the sample's table, if the sample is one of them
+  bool is_in_partition;  // the relation belongs to a partition or an inheritance child
+  int index_count;       // if the relation is an index, the number of indexes on its table; otherwise zero
 
-  // For a plan that is mostly one tree.
-  const char* tree;
-  uint64_t partitions;
-  KeyLevel level;  // the one that matters most
+  // These are set for the causes kPartitions and kInheritance.
+  const char* parent_table;    // the parent that the query names, which may be below `table`
+  uint64_t partition_count;    // the partitions or inheritance children below that parent
+  PartitionLevel worst_level;  // only for kPartitions
 
-  // For a failure: what a query takes that reads all of `table`, if that is a tree.
-  uint64_t tree_locks;
+  // These are set for a statement that failed because the shared lock table was full.
+  bool is_mostly_advisory;    // most of the session's locks were advisory locks
+  uint64_t whole_tree_locks;  // if the partitions of `table` filled it, the locks needed to read them all
 };
 
-// Of the evidence's table.
-struct IndexUse {
-  bool is_standby;
-  const char* counted_since;  // null if that is not known
-  const char* lacking_age;    // the age that the counts have yet to reach; null if they have
-  const char* unused;         // a list of names; null if there is none
+// What the scan counts say about the indexes of a table.
+struct IndexUsage {
+  bool is_standby;             // if this is set, the other members are left unset
+  const char* counted_since;   // the time since which scans are known to have been counted, or null
+  const char* unmet_age;       // the value of unused_index_age if counting began more recently, or else null
+  const char* unused_indexes;  // a comma-separated list, or null
   bool is_partitioned;
 };
 
-// The server, and what it has counted in the window.
+// The server's settings, and its totals for the time window of the advice.
 struct Workload {
   Format format;
-  const char* since;
-  bool is_exact;  // otherwise the counts of statements are lower bounds
+
+  uint32_t size_index;        // the fast-path array has 2^size_index groups of 16 slots
+  bool slots_follow_setting;  // max_locks_per_transaction sets the number of slots, as from PostgreSQL 18 on
+  uint64_t max_locks;         // max_locks_per_transaction
+  uint64_t max_lock_holders;  // the shared lock table has room for max_locks times this many locks
+
+  // Returns the bytes of shared memory that a value of max_locks_per_transaction takes.
+  uint64_t (*lock_memory_for)(uint64_t max_locks, bool slots_follow_setting);
+
+  const char* since;  // the start of the window, as text
+  bool is_exact;      // if this is false, the counts are lower bounds
   Counts totals;
-  std::optional<uint64_t> waited_ms;  // by all, on LWLock:LockManager
+  std::optional<uint64_t> waited_ms;  // all waits on LWLock:LockManager; unset if they were not sampled
 
-  uint32_t level;
-  bool slots_follow_setting;
-  uint64_t max_locks;
-  uint64_t lock_table_shares;
-  uint64_t (*lock_memory)(uint64_t max_locks, bool slots_follow_setting);
-
-  // Of the last failures.
-  uint64_t holds_when_full;
-  const char* holders;  // a sentence; null if they are not known
+  // These are from the last time that the shared lock table was full.
+  uint64_t locks_when_full;
+  const char* top_lock_holders;  // a sentence, with a leading space, that names the main holders; or null
 };
 
 }  // namespace fastpaths

@@ -1,179 +1,242 @@
-// See findings.h.
+// Merges the findings about statements so that each problem gets one row of advice, attributes the sampled
+// waits to the findings, and adds the measured counts to the text of each row.
 #include "advice/findings.h"
+
+#include "lockfree/sort_and_merge.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr uint64_t kRareOneIn = 100;
+uint64_t overflow_count(const Finding& finding) { return finding.values[kDiagnosedOverflows]; }
 
-std::string_view or_empty(const char* name) { return name != nullptr ? name : ""; }
-uint64_t overflows_of(const Finding& finding) { return finding.values[kDiagnosedOverflows]; }
-
-uint64_t share(uint64_t amount, uint64_t part, uint64_t whole) {
-  return whole == 0 ? amount : static_cast<uint64_t>(static_cast<__uint128_t>(amount) * part / whole);
+// Returns amount * part / whole, or the whole amount if `whole` is zero.
+uint64_t proportional_share(uint64_t amount, uint64_t part, uint64_t whole) {
+  if (whole == 0) return amount;
+  return static_cast<uint64_t>(static_cast<__uint128_t>(amount) * part / whole);
 }
 
-auto statement_of(const Finding& f) {
-  return std::tuple(f.query.datid, f.session_user, f.query.query_id, f.query.text_hash);
+// ---- Sort keys ----
+
+auto statement_key_of(const Finding& finding) {
+  return std::tuple(finding.query.datid, finding.session_user, finding.query.query_id,
+                    finding.query.text_hash);
 }
 
-// The less, the better it explains its statement.
-auto weight_of(const Finding& f) {
-  return std::tuple(!f.rule->has(Rule::kIsFailure), f.evidence->is_catalog, ~overflows_of(f),
-                    ~f.values[kDiagnosedCalls]);
+// Findings with equal keys belong in the same row of advice. The key leaves out the hash of the text, so
+// statements without a query id share their rows. Otherwise each value of a constant would get its own row.
+auto row_key_of(const Finding& finding) {
+  const bool combines_statements = finding.rule->has(Rule::kCombinesStatements);
+  const bool combines_databases = combines_statements && finding.is_failure();
+  const uint32_t datid = combines_databases ? 0 : finding.query.datid;
+  const uint32_t session_user = combines_statements ? 0 : finding.session_user;
+  const uint64_t query_id = combines_statements ? 0 : finding.query.query_id;
+  const char* object = finding.is_failure() ? nullptr : advice_object(*finding.evidence);
+  return std::tuple(finding.rule, datid, session_user, query_id, empty_if_null(object),
+                    empty_if_null(finding.evidence->context.function));
 }
 
-// Statements without an id differ in every constant, so they share their rows.
-auto row_of(const Finding& f) {
-  const bool is_shared = f.rule->has(Rule::kIsShared);
-  const bool is_anywhere = is_shared && f.rule->has(Rule::kIsFailure);
-  return std::tuple(f.rule, is_anywhere ? 0 : f.query.datid, is_shared ? 0 : f.session_user,
-                    is_shared ? 0 : f.query.query_id,
-                    f.rule->has(Rule::kIsFailure) ? "" : or_empty(object_of(*f.evidence)),
-                    or_empty(f.evidence->where.function));
+auto statement_and_row_key_of(const Finding& finding) {
+  return std::pair(statement_key_of(finding), row_key_of(finding));
 }
 
-// One call can have had both, and then only one of them led.
-void absorb(Finding& into, const Finding& more, bool may_share_calls) {
-  const uint64_t calls = std::max(into.values[kDiagnosedCalls], more.values[kDiagnosedCalls]);
-  for (size_t i = 0; i < kDiagnosisSums; ++i) into.values[i] += more.values[i];
-  if (may_share_calls) into.values[kDiagnosedCalls] = std::max(calls, into.values[kCallsAsMainCause]);
-  for (const DiagnosisValue fact : {kMaxLocks, kWasReplanned, kHadWorkers})
-    into.values[fact] = std::max(into.values[fact], more.values[fact]);
-  into.waited_ms += more.waited_ms;
+// The most important finding has the smallest key. Failures come first, and system catalogs come after users'
+// tables.
+auto importance_key_of(const Finding& finding) {
+  return std::tuple(!finding.is_failure(), finding.evidence->is_catalog,
+                    largest_first(overflow_count(finding)), largest_first(finding.values[kDiagnosedCalls]));
 }
 
-bool is_explained_by(const Finding& finding, const Finding& best) {
-  const bool is_same_query =
-      or_empty(finding.evidence->where.function) == or_empty(best.evidence->where.function);
-  return finding.rule->has(Rule::kIsVague) &&
-         (is_same_query || overflows_of(finding) * 4 <= overflows_of(best) || finding.evidence->is_catalog ||
-          best.rule->has(Rule::kIsFailure));
+// ---- Merging ----
+
+void add_counts(Finding& target, const Finding& source) {
+  for (size_t i = 0; i < kDiagnosisSums; ++i) target.values[i] += source.values[i];
+  for (const DiagnosisValue maximum : {kMaxLocks, kWasReplanned, kHadWorkers})
+    target.values[maximum] = std::max(target.values[maximum], source.values[maximum]);
+  target.waited_ms += source.waited_ms;
 }
 
-void give_wait(Finding* first, Finding* end, StatementWait* waits, StatementWait* waits_end) {
-  const auto key_of = [](const StatementWait& wait) {
-    return std::tuple(wait.datid, wait.session_user, wait.query_id);
-  };
-  const std::tuple key(first->query.datid, first->session_user, first->query.query_id);
-  StatementWait* wait =
-      std::partition_point(waits, waits_end, [&](const StatementWait& w) { return key_of(w) < key; });
-  if (first->query.query_id == 0 || wait == waits_end || key_of(*wait) != key) return;
-  uint64_t overflows = 0;
-  for (const Finding* finding = first; finding != end; ++finding) overflows += overflows_of(*finding);
-  for (Finding* finding = first; finding != end; ++finding) {
-    finding->waited_ms = share(wait->ms, overflows_of(*finding), overflows);
-    wait->ms -= finding->waited_ms;
-    overflows -= overflows_of(*finding);
-  }
-  wait->ms_beside_queue = 0;
+// One call of a statement can be counted in both findings, so their calls cannot be added up. Each call has
+// only one main cause, though, so the sum of kCallsAsMainCause counts no call twice.
+void add_counts_of_same_statement(Finding& target, const Finding& source) {
+  const uint64_t larger_calls = std::max(target.values[kDiagnosedCalls], source.values[kDiagnosedCalls]);
+  add_counts(target, source);
+  target.values[kDiagnosedCalls] = std::max(larger_calls, target.values[kCallsAsMainCause]);
 }
 
-// Keeps the first of each run of alike ones, with the others in it.
-template <class Key>
-size_t merge_alike(Finding* findings, size_t count, Key key, bool may_share_calls,
-                   void (*check_interrupts)()) {
-  std::sort(findings, findings + count, [&](const Finding& a, const Finding& b) {
+// Merges the findings that have the same key into the most important of them. Returns how many remain.
+template <class KeyOf, class Merge>
+size_t merge_by_key(Finding* findings, size_t count, KeyOf key_of, Merge merge, void (*check_interrupts)()) {
+  const auto less = [&](const Finding& a, const Finding& b) {
     check_interrupts();
-    return std::pair(key(a), weight_of(a)) < std::pair(key(b), weight_of(b));
-  });
-  size_t kept = 0;
-  for (size_t i = 0; i < count; ++i) {
-    if (kept > 0 && key(findings[kept - 1]) == key(findings[i]))
-      absorb(findings[kept - 1], findings[i], may_share_calls);
-    else
-      findings[kept++] = findings[i];
-  }
-  return kept;
+    return std::pair(key_of(a), importance_key_of(a)) < std::pair(key_of(b), importance_key_of(b));
+  };
+  const auto has_same_key = [&](const Finding& a, const Finding& b) { return key_of(a) == key_of(b); };
+  return sort_and_merge(findings, count, less, has_same_key, merge);
 }
 
-const char* what_was_measured(const Advice& advice, const Finding& finding, const Workload& w,
-                              bool hides_waits) {
-  const char* bound = w.is_exact ? "" : "at least ";
-  const uint64_t calls = finding.values[kDiagnosedCalls];
-  const char* followers =
-      finding.values[kLaterOverflows] != 0 && finding.evidence->cause != kEarlierStatements
-          ? w.format(", %llu of them later in its transaction", Count{finding.values[kLaterOverflows]})
-          : "";
-  const char* counts =
-      w.format("Since %s: %s%s in %s%s", w.since, bound, counted(w.format, overflows_of(finding), "overflow"),
-               counted(w.format, calls, "call"), followers);
-  if (hides_waits) return w.format("%s.", counts);
-  if (!advice.waited_ms) return w.format("%s. Its waits on LWLock:LockManager are not known.", counts);
-  if (*advice.waited_ms != 0)
-    return w.format("%s, and %s seen waiting on LWLock:LockManager.", counts,
-                    duration_text(w.format, *advice.waited_ms));
-  const uint64_t transactions = w.totals.transactions();
-  if (w.is_exact && calls * kRareOneIn < transactions)
-    return w.format(
-        "%s, and no wait seen on LWLock:LockManager. That is rare among %llu transactions, and needs no "
-        "action.",
-        counts, Count{transactions});
-  return w.format("%s, and no wait seen on LWLock:LockManager%s.", counts,
-                  w.waited_ms == 0U ? ", so it needs no action now" : "");
+// Whether a finding is probably only a side effect of the same statement's most important finding.
+bool is_side_effect_of(const Finding& finding, const Finding& main_finding) {
+  if (!finding.rule->has(Rule::kIsUnspecific)) return false;
+  const bool is_in_same_function = empty_if_null(finding.evidence->context.function) ==
+                                   empty_if_null(main_finding.evidence->context.function);
+  const bool is_much_smaller = overflow_count(finding) * 4 <= overflow_count(main_finding);
+  return is_in_same_function || is_much_smaller || finding.evidence->is_catalog || main_finding.is_failure();
+}
+
+// Merges side effects into the most important of one statement's findings, which are those from `begin` to
+// `end`. Writes the remaining findings to `output`, which must not be after `begin`. Returns their number.
+size_t merge_side_effects(Finding* begin, Finding* end, Finding* output) {
+  std::sort(begin, end,
+            [](const Finding& a, const Finding& b) { return importance_key_of(a) < importance_key_of(b); });
+  Finding& main_finding = output[0];
+  main_finding = *begin;
+  size_t output_count = 1;
+  for (const Finding* finding = begin + 1; finding != end; ++finding) {
+    if (is_side_effect_of(*finding, main_finding)) {
+      add_counts_of_same_statement(main_finding, *finding);
+    } else {
+      output[output_count] = *finding;
+      ++output_count;
+    }
+  }
+  return output_count;
+}
+
+// ---- Waits ----
+
+// Returns the waits of the finding's statement, or null. Waits can be matched only by a query id.
+StatementWait* find_statement_wait(const Finding& finding, StatementWait* waits, size_t wait_count) {
+  if (finding.query.query_id == 0) return nullptr;
+  const std::tuple key(finding.query.datid, finding.session_user, finding.query.query_id);
+  StatementWait* const end = waits + wait_count;
+  StatementWait* const found =
+      std::partition_point(waits, end, [&](const StatementWait& wait) { return wait.key() < key; });
+  return found != end && found->key() == key ? found : nullptr;
+}
+
+// Moves all of a statement's wait time to its findings, in proportion to their overflows.
+void distribute_wait(StatementWait& wait, Finding* findings, size_t count) {
+  uint64_t remaining_overflows = 0;
+  for (size_t i = 0; i < count; ++i) remaining_overflows += overflow_count(findings[i]);
+  for (size_t i = 0; i < count; ++i) {
+    Finding& finding = findings[i];
+    finding.waited_ms = proportional_share(wait.ms, overflow_count(finding), remaining_overflows);
+    wait.ms -= finding.waited_ms;
+    remaining_overflows -= overflow_count(finding);
+  }
+  wait.ms_during_long_queue = 0;
+}
+
+// Returns the finding's wait time, or nothing if that is not known.
+std::optional<uint64_t> known_wait_ms(const Finding& finding, const Workload& workload) {
+  if (!workload.waited_ms) return std::nullopt;
+  // Without a query id, a zero proves nothing, unless no statement at all has waited.
+  const bool may_have_missed_waits =
+      finding.query.query_id == 0 && finding.waited_ms == 0 && *workload.waited_ms != 0;
+  if (may_have_missed_waits) return std::nullopt;
+  return finding.waited_ms;
+}
+
+// ---- The measurements at the end of the text ----
+
+// Returns a text such as "Since <time>: 700 overflows in 7 calls".
+const char* describe_overflows(const Finding& finding, const Workload& workload) {
+  const Format format = workload.format;
+  const char* text = format("Since %s: %s%s in %s", workload.since, workload.is_exact ? "" : "at least ",
+                            counted(format, overflow_count(finding), "overflow"),
+                            counted(format, finding.values[kDiagnosedCalls], "call"));
+  const uint64_t later_overflows = finding.values[kLaterOverflows];
+  if (later_overflows == 0 || finding.evidence->cause == kEarlierStatements) return text;
+  return format("%s (including %s in later statements of the same transaction)", text,
+                counted(format, later_overflows, "overflow"));
+}
+
+// Returns the end of the sentence that describe_overflows() begins.
+const char* describe_waits(const Finding& finding, const Workload& workload) {
+  const Format format = workload.format;
+  const std::optional<uint64_t> waited_ms = known_wait_ms(finding, workload);
+  if (!waited_ms) return ". Its waits on LWLock:LockManager are not known.";
+  if (*waited_ms != 0)
+    return format(", and %s seen waiting on LWLock:LockManager.", duration_text(format, *waited_ms));
+
+  const uint64_t transactions = workload.totals.transactions();
+  const bool is_under_one_percent = workload.is_exact && finding.values[kDiagnosedCalls] * 100 < transactions;
+  if (is_under_one_percent) {
+    return format(
+        ", and no wait seen on LWLock:LockManager. That is rare among %llu transactions, and needs "
+        "no action.",
+        Count{transactions});
+  }
+  // This statement's overflows may be part of the reason why other statements have waited.
+  if (*workload.waited_ms != 0) return ", and no wait seen on LWLock:LockManager.";
+  return ", and no wait seen on LWLock:LockManager, so it needs no action now.";
 }
 
 }  // namespace
 
 size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count,
                       void (*check_interrupts)()) {
-  count = merge_alike(
-      findings, count, [](const Finding& f) { return std::pair(statement_of(f), row_of(f)); }, true,
-      check_interrupts);
-  size_t kept = 0;
-  for (Finding* first = findings; first != findings + count;) {
-    Finding* const end = std::find_if(
-        first, findings + count, [&](const Finding& f) { return statement_of(f) != statement_of(*first); });
-    std::sort(first, end, [](const Finding& a, const Finding& b) { return weight_of(a) < weight_of(b); });
-    Finding* const best = findings + kept++;
-    *best = *first;
-    while (++first != end) {
-      if (is_explained_by(*first, *best))
-        absorb(*best, *first, true);
-      else
-        findings[kept++] = *first;
-    }
-    give_wait(best, findings + kept, waits, waits + wait_count);
+  // Merge the findings of each statement that belong in the same row. This also sorts them by statement.
+  count =
+      merge_by_key(findings, count, statement_and_row_key_of, add_counts_of_same_statement, check_interrupts);
+
+  // For each statement, merge the side effects into the main finding, and distribute the waits.
+  Finding* const end = findings + count;
+  size_t output_count = 0;
+  for (Finding* begin = findings; begin != end;) {
+    const auto statement = statement_key_of(*begin);
+    Finding* const statement_end =
+        std::find_if(begin, end, [&](const Finding& other) { return statement_key_of(other) != statement; });
+    Finding* const merged = findings + output_count;
+    const size_t merged_count = merge_side_effects(begin, statement_end, merged);
+    StatementWait* const wait = find_statement_wait(merged[0], waits, wait_count);
+    if (wait != nullptr) distribute_wait(*wait, merged, merged_count);
+    output_count += merged_count;
+    begin = statement_end;
   }
-  return merge_alike(findings, kept, row_of, false, check_interrupts);
+
+  // Merge the findings of different statements that share a row.
+  return merge_by_key(findings, output_count, row_key_of, add_counts, check_interrupts);
 }
 
-uint64_t share_among_later_statements(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests) {
-  uint64_t requests = other_requests;
-  for (size_t i = 0; i < count; ++i) requests += findings[i].values[kLaterOverflows];
+uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, uint64_t unexplained_ms,
+                                             uint64_t other_requests) {
+  uint64_t remaining_requests = other_requests;
+  for (size_t i = 0; i < count; ++i) remaining_requests += findings[i].values[kLaterOverflows];
   for (size_t i = 0; i < count; ++i) {
-    const uint64_t followers = findings[i].values[kLaterOverflows];
-    if (followers == 0) continue;
-    const uint64_t theirs = share(ms, followers, requests);
-    findings[i].waited_ms += theirs;
-    ms -= theirs;
-    requests -= followers;
+    const uint64_t later_overflows = findings[i].values[kLaterOverflows];
+    if (later_overflows == 0) continue;
+    const uint64_t share_ms = proportional_share(unexplained_ms, later_overflows, remaining_requests);
+    findings[i].waited_ms += share_ms;
+    unexplained_ms -= share_ms;
+    remaining_requests -= later_overflows;
   }
-  return ms;
+  return unexplained_ms;
 }
 
-std::optional<Advice> advice_for(const Finding& finding, const Workload& workload, const IndexUse& index_use,
-                                 bool hides_waits) {
+std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& workload,
+                                        const IndexUsage& index_usage, bool hides_waits) {
   Evidence evidence = *finding.evidence;
   evidence.values = finding.values;
-  const bool fails = finding.rule->has(Rule::kIsFailure);
-  Advice advice{Severity::kFailing, finding.rule->kind, object_of(evidence), {nullptr}};
-  if (workload.waited_ms &&
-      (finding.query.query_id != 0 || finding.waited_ms != 0 || *workload.waited_ms == 0))
-    advice.waited_ms = finding.waited_ms;
-  if (!fails) advice.severity = severity_of(advice.waited_ms);
-  if (advice.severity == Severity::kHarmless && (evidence.is_catalog || advice.object == nullptr))
-    return std::nullopt;
+  const char* object = advice_object(evidence);
+  const std::optional<uint64_t> waited_ms = known_wait_ms(finding, workload);
+  const Severity severity = finding.is_failure() ? Severity::kFailing : severity_of_wait(waited_ms);
+  if (severity == Severity::kHarmless && (evidence.is_catalog || object == nullptr)) return std::nullopt;
+
+  AdviceText text = advice_text(evidence, workload, index_usage);
+  if (!finding.is_failure()) {
+    const char* ending = hides_waits ? "." : describe_waits(finding, workload);
+    text.advice = workload.format("%s %s%s", text.advice, describe_overflows(finding, workload), ending);
+  }
+
+  Advice advice{severity, finding.rule->kind, object, text};
+  advice.waited_ms = waited_ms;
   if (workload.is_exact) {
     advice.calls = finding.values[kDiagnosedCalls];
-    advice.overflows = overflows_of(finding);
+    advice.overflows = overflow_count(finding);
   }
-  advice.words = words_for(evidence, workload, index_use);
-  if (!fails)
-    advice.words.advice = workload.format("%s %s", advice.words.advice,
-                                          what_was_measured(advice, finding, workload, hides_waits));
-  // Those that others made fail come after those others.
-  advice.is_summary = fails && finding.rule->has(Rule::kIsShared);
+  // The statements that filled the lock table come before the statements that failed because of them.
+  advice.is_secondary = finding.is_failure() && finding.rule->has(Rule::kCombinesStatements);
   return advice;
 }
 

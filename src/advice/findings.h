@@ -1,4 +1,6 @@
-// Makes one row of advice for each cause, out of all that the board has on each statement.
+// Turns findings into rows of advice. A finding is a diagnosis from the board together with the rule that
+// applies to it. A statement often has several findings for one problem, so they are merged, and the
+// statement's waits on LWLock:LockManager are divided among the findings that remain.
 #pragma once
 
 #include "advice/advice_rules.h"
@@ -8,33 +10,42 @@ namespace fastpaths {
 struct Finding {
   QueryKey query;
   uint32_t session_user;
-  uint32_t root;  // of the evidence's table
+  uint32_t table_oid;  // the OID of evidence->table
   const Rule* rule;
-  const Evidence* evidence;       // of the heaviest that went into it
-  DiagnosisTable::Values values;  // the sums of all those
-  uint64_t waited_ms;
+  const Evidence* evidence;       // after merging, the evidence of the most important merged finding
+  DiagnosisTable::Values values;  // after merging, these include the counts of all merged findings
+  uint64_t waited_ms;             // this finding's share of the waits on LWLock:LockManager
+
+  bool is_failure() const { return rule->has(Rule::kIsFailure); }
 };
 
-// The time that a statement was seen on LWLock:LockManager.
+// The sampled time that one statement spent waiting on LWLock:LockManager.
 struct StatementWait {
   uint32_t datid;
   uint32_t session_user;
   uint64_t query_id;
   uint64_t ms;
-  uint64_t ms_beside_queue;  // of that, while many were queued for heavyweight locks
+  uint64_t ms_during_long_queue;  // the part of `ms` in which many processes waited for heavyweight locks
+
+  auto key() const { return std::tuple(datid, session_user, query_id); }
 };
 
-// Returns how many findings are left. `waits` are sorted by their first three members; those that are given
-// to a finding are zeroed.
+// Merges the findings in place, and returns how many remain. `waits` must be sorted by key(). If a statement
+// has findings, its wait time is moved to them, and its element of `waits` is left with zero times.
 size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count,
                       void (*check_interrupts)());
 
-// What has no finding may be the time of statements that followed one in its transaction. Gives them their
-// share of it, by their share of the requests, and returns what is left.
-uint64_t share_among_later_statements(Finding* findings, size_t count, uint64_t ms, uint64_t other_requests);
+// When a statement fills the slots, later statements of its transaction overflow too. Their overflows are
+// counted in the first statement's finding, but their waits are sampled under their own query ids, and so end
+// up in `unexplained_ms`. This function gives each finding a part of that time, in proportion to its later
+// overflows. `other_requests`, the requests to the shared lock table that were not overflows, count in the
+// proportion too. Returns the time that is still unexplained.
+uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, uint64_t unexplained_ms,
+                                             uint64_t other_requests);
 
-// Without its query. Empty if it is not worth a row.
-std::optional<Advice> advice_for(const Finding& finding, const Workload& workload, const IndexUse& index_use,
-                                 bool hides_waits = false);
+// Returns the row of advice for a finding, without the query and its id. Returns nothing for a harmless
+// finding about a system catalog or a dropped table. With `hides_waits`, the text does not mention waits.
+std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& workload,
+                                        const IndexUsage& index_usage, bool hides_waits);
 
 }  // namespace fastpaths

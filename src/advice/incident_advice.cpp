@@ -1,107 +1,131 @@
-// See incident_advice.h.
+// Writes the advice about long lock queues, blocking sessions, frequent connections and page tables. Most of
+// the work is to trace each wait in the activity history back to the session that caused it.
 #include "advice/incident_advice.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr int kLongestChain = 8;
+// ---- Tracing waits to their blockers ----
 
-constexpr uint64_t kLeastConnects = 50;
-constexpr uint64_t kMostTransactionsEach = 3;
+// A wait is traced through at most this many waiters. The limit also ends the search in a deadlock.
+constexpr int kMaxChainLength = 8;
 
-constexpr uint64_t kBytesForEntry = 4096 / 8;
-constexpr uint64_t kPartlyUsedTables = 64 << 10;  // of all levels, for the program, heap, libraries and stack
-constexpr uint64_t kLeastPageTables = 8 << 20;
-constexpr uint64_t kPageTablesOneIn = 50;  // of the shared memory
-constexpr uint64_t kLeastUnmapMs = 100;
-constexpr uint64_t kSlowUnmapMs = 2;
-constexpr int64_t kLeastMappedAtExit = 64 << 20;  // with less, a slow exit has another cause
-
-Window common(Window window, const Episode& episode) {
-  return {std::max(window.since, episode.began),
-          std::min(window.until, episode.ended != 0 ? episode.ended : kLatestTime)};
+// Returns the part of the window during which the episode lasted.
+Window overlap_of(Window window, const Episode& episode) {
+  const Timestamp ended = episode.ended != 0 ? episode.ended : kLatestTime;
+  return {std::max(window.since, episode.began), std::min(window.until, ended)};
 }
 
-int64_t length(Window window) { return window.until - window.since; }
+// Returns zero or less if the episode is outside the window.
+int64_t overlap_micros(Window window, const Episode& episode) {
+  const Window overlap = overlap_of(window, episode);
+  return overlap.until - overlap.since;
+}
 
+// Visits the episodes of one process that overlap the window. `episodes` is sorted by pid and start time.
 template <class Visit>
-void for_each_meanwhile(Span<Episode> episodes, int32_t pid, Window window, Visit visit) {
-  const Episode* at = std::partition_point(episodes.begin(), episodes.end(), [&](const Episode& e) {
-    return e.pid < pid || (e.pid == pid && e.ended != 0 && e.ended <= window.since);
-  });
-  for (; at != episodes.end() && at->pid == pid && at->began < window.until; ++at)
-    if (length(common(window, *at)) > 0) visit(*at);
+void for_each_episode_of(int32_t pid, Span<Episode> episodes, Window window, Visit visit) {
+  const auto comes_earlier = [&](const Episode& episode) {
+    const bool ended_before_window = episode.ended != 0 && episode.ended <= window.since;
+    return episode.pid < pid || (episode.pid == pid && ended_before_window);
+  };
+  const Episode* episode = std::partition_point(episodes.begin(), episodes.end(), comes_earlier);
+  for (; episode != episodes.end() && episode->pid == pid && episode->began < window.until; ++episode)
+    if (overlap_micros(window, *episode) > 0) visit(*episode);
 }
 
-// Shares a wait among those of its holders that are to blame. If none is, returns one that waits in turn.
-const Episode* blame_for(const Episode& waiter, Span<Episode> episodes, Window window, Blame* blames) {
+// Each episode has two elements in the array of blocked times: one as an idle transaction, and one as the
+// holder of a pin.
+size_t blocked_time_index(size_t episode_index, bool is_for_pin) {
+  return 2 * episode_index + (is_for_pin ? 1 : 0);
+}
+
+// Divides the part of a wait that is within the window among the waiter's root blockers, and returns null. A
+// root blocker is an idle transaction or the holder of a pin. If the waiter has no root blocker, the function
+// instead returns the earliest episode in which one of its blockers was itself blocked, or null.
+const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episodes, Window window,
+                                    Blame* blocked_times) {
   const bool is_for_pin = is_wait_for_pins(waiter.wait_event);
-  const auto is_to_blame = [&](const Episode& e) {
-    return is_for_pin || starts_with(e.activity, kIdleInTransaction);
+  const auto is_root = [&](const Episode& blocker) {
+    return is_for_pin || starts_with(blocker.activity, kIdleInTransaction);
   };
-  const Episode* next = nullptr;
-  int64_t culprits = 0;
+
+  int64_t root_processes = 0;
+  const Episode* next_waiter = nullptr;
   waiter.for_each_holder([&](int32_t pid) {
-    bool is_culprit = false;
-    for_each_meanwhile(episodes, pid, window, [&](const Episode& holder) {
-      is_culprit |= is_to_blame(holder);
-      if (!holder.holders.empty() && (next == nullptr || holder.began < next->began)) next = &holder;
+    bool has_root_episode = false;
+    for_each_episode_of(pid, episodes, window, [&](const Episode& blocker) {
+      if (is_root(blocker)) has_root_episode = true;
+      const bool is_blocked = !blocker.holders.empty();
+      if (is_blocked && (next_waiter == nullptr || blocker.began < next_waiter->began))
+        next_waiter = &blocker;
     });
-    culprits += is_culprit ? 1 : 0;
+    if (has_root_episode) ++root_processes;
   });
-  if (culprits == 0) return next;
+  if (root_processes == 0) return next_waiter;
+
   waiter.for_each_holder([&](int32_t pid) {
-    for_each_meanwhile(episodes, pid, window, [&](const Episode& holder) {
-      if (is_to_blame(holder))
-        blames[2 * (&holder - episodes.begin()) + (is_for_pin ? 1 : 0)].ms +=
-            length(common(window, holder)) / 1000 / culprits;
+    for_each_episode_of(pid, episodes, window, [&](const Episode& blocker) {
+      if (!is_root(blocker)) return;
+      const size_t index = blocked_time_index(&blocker - episodes.begin(), is_for_pin);
+      blocked_times[index].ms += overlap_micros(window, blocker) / 1000 / root_processes;
     });
   });
   return nullptr;
 }
 
-// A little time in a long window is no harm.
-Severity severity_of_loss(uint64_t lost_ms, uint64_t window_ms) {
-  return lost_ms >= 1000 || lost_ms * 100 >= window_ms ? Severity::kWaiting : Severity::kHarmless;
+// Traces an episode's wait along the chain of blocked processes, and charges the root blockers for the time
+// during which the whole chain existed. An episode that is not a wait has no blockers, and charges nothing.
+void trace_wait(const Episode& episode, Span<Episode> episodes, Window window, Blame* blocked_times) {
+  const Episode* waiter = &episode;
+  for (int step = 0; waiter != nullptr && step < kMaxChainLength; ++step) {
+    window = overlap_of(window, *waiter);
+    waiter = charge_root_blockers(*waiter, episodes, window, blocked_times);
+  }
 }
 
 }  // namespace
 
+// ---- Long lock queues ----
+
 Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, Format format) {
-  Advice advice{Severity::kWaiting, "deadlock_checks", "deadlock_timeout", {nullptr}};
-  advice.words.advice = format(
+  const char* text = format(
       "Backends were seen waiting on LWLock:LockManager for %s while up to %llu were queued for heavyweight "
-      "locks. That queue is the likely cause, which more slots would not help: each waiter that reaches "
-      "deadlock_timeout holds the whole shared lock table while it checks for a deadlock. End the queue at "
-      "its root, which pg_fastps --blockers shows. A lock_timeout below deadlock_timeout keeps a waiter from "
-      "checking, and fails its statement instead.",
+      "locks. That queue is the likely cause, and more slots would not help: each waiter that reaches "
+      "deadlock_timeout locks the whole shared lock table while it checks for a deadlock. End the queue at "
+      "its root blocker, which pg_fastps --blockers shows. With a lock_timeout below deadlock_timeout, a "
+      "waiting statement fails before it runs the check.",
       duration_text(format, waited_ms), Count{longest_queue});
+  Advice advice{Severity::kWaiting, "deadlock_checks", "deadlock_timeout", {text}};
   advice.waited_ms = waited_ms;
   return advice;
 }
 
-size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blames,
-                     void (*check_interrupts)()) {
+// ---- Sessions that block others ----
+
+size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Blame* blocked_times,
+                             void (*check_interrupts)()) {
   std::sort(episodes, episodes + count, [](const Episode& a, const Episode& b) {
     return std::tie(a.pid, a.began) < std::tie(b.pid, b.began);
   });
-  for (size_t i = 0; i < 2 * count; ++i) blames[i] = {&episodes[i / 2], i % 2 != 0, 0};
-  const Span<Episode> all{episodes, episodes + count};
-  for (const Episode& first : all) {
-    check_interrupts();
-    Window wait = window;
-    const Episode* waiter = &first;
-    for (int step = 0; waiter != nullptr && step < kLongestChain; ++step) {
-      wait = common(wait, *waiter);
-      waiter = blame_for(*waiter, all, wait, blames);
-    }
+  for (size_t i = 0; i < count; ++i) {
+    for (const bool is_for_pin : {false, true})
+      blocked_times[blocked_time_index(i, is_for_pin)] = {&episodes[i], is_for_pin, 0};
   }
-  Blame* const end =
-      std::remove_if(blames, blames + 2 * count, [](const Blame& blame) { return blame.ms == 0; });
-  std::sort(blames, end, [](const Blame& a, const Blame& b) {
-    return std::pair(culprit_of(a), b.ms) < std::pair(culprit_of(b), a.ms);
+
+  const Span<Episode> sorted_episodes{episodes, episodes + count};
+  for (const Episode& episode : sorted_episodes) {
+    check_interrupts();
+    trace_wait(episode, sorted_episodes, window, blocked_times);
+  }
+
+  Blame* const end = std::remove_if(blocked_times, blocked_times + 2 * count,
+                                    [](const Blame& time) { return time.ms == 0; });
+  std::sort(blocked_times, end, [](const Blame& a, const Blame& b) {
+    return std::pair(client_key_of(a), largest_first(a.ms)) <
+           std::pair(client_key_of(b), largest_first(b.ms));
   });
-  return end - blames;
+  return end - blocked_times;
 }
 
 const char* describe_client(const char* role, const char* application, const char* database, Format format) {
@@ -109,72 +133,111 @@ const char* describe_client(const char* role, const char* application, const cha
   return application != nullptr ? format("the application %s, as %s,", application, login) : login;
 }
 
-Advice advise_on_culprit(const Culprit& culprit, const char* object, const char* who, Format format) {
-  Advice advice{Severity::kWaiting, culprit.is_for_pin ? "held_pin" : "idle_transaction", object, {nullptr}};
-  const char* worst = format(
-      "The worst, pid %d, %s for %s", culprit.worst->pid, culprit.worst->ended == 0 ? "has stood" : "stood",
-      duration_text(format, length(common({0, culprit.known_until}, *culprit.worst)) / 1000));
-  const char* lost = duration_text(format, culprit.waited_ms);
-  advice.words.advice =
-      culprit.is_for_pin
-          ? format(
-                "Sessions of %s kept a buffer pinned, for which a vacuum or replay, and those behind it, "
-                "waited %s. %s, in or after this statement. An open cursor, or a scan that is held up, keeps "
-                "its page pinned: close it, or read it to its end, before other work.",
-                who, lost, worst)
-          : format(
-                "Sessions of %s were idle in a transaction, and others waited %s in all for their locks. %s, "
-                "after this statement. Commit before the application turns to other work. "
-                "idle_in_transaction_session_timeout would enforce that, by ending the session and losing "
-                "its transaction.",
-                who, lost, worst);
-  advice.calls = culprit.episodes;
-  advice.waited_ms = culprit.waited_ms;
+Advice advise_on_culprit(const Culprit& client, const char* object, const char* description, Format format) {
+  const Episode& worst = *client.worst;
+  const char* was_or_has_been = worst.ended != 0 ? "was" : "has been";
+  const Window until_window_end{0, client.window_end};
+  const char* worst_duration = duration_text(format, overlap_micros(until_window_end, worst) / 1000);
+  const char* blocked_duration = duration_text(format, client.blocked_ms);
+
+  const char* text = nullptr;
+  if (client.is_for_pin) {
+    text = format(
+        "Sessions of %s kept a buffer pinned. A vacuum or WAL replay, and the processes that it blocked, "
+        "waited %s for the pin. The worst session, pid %d, %s in the same state for %s, during or after this "
+        "statement. An open cursor or a stalled scan keeps its page pinned. Close it, or read it to the end, "
+        "before doing other work.",
+        description, blocked_duration, worst.pid, was_or_has_been, worst_duration);
+  } else {
+    text = format(
+        "Sessions of %s were idle in a transaction, and others waited %s in all for their locks. The worst "
+        "session, pid %d, %s idle for %s after this statement. Commit before the application turns to other "
+        "work. idle_in_transaction_session_timeout would enforce that, but it ends the session and rolls "
+        "back its transaction.",
+        description, blocked_duration, worst.pid, was_or_has_been, worst_duration);
+  }
+  Advice advice{Severity::kWaiting, client.is_for_pin ? "held_pin" : "idle_transaction", object, {text}};
+  advice.calls = client.episode_count;
+  advice.waited_ms = client.blocked_ms;
   return advice;
 }
 
-std::optional<Advice> advise_on_churn(const Churn& c, Format format) {
-  if (c.connects < kLeastConnects || c.transactions > c.connects * kMostTransactionsEach) return std::nullopt;
-  Advice advice{severity_of_loss(c.lost_ms, c.window_ms), "connection_churn", c.object, {nullptr}};
-  advice.words.advice = format(
+// ---- Clients that connect too often ----
+
+std::optional<Advice> advise_on_churn(const ConnectionChurn& churn, Format format) {
+  constexpr uint64_t kMinConnects = 50;
+  constexpr uint64_t kMaxTransactionsPerConnect = 3;
+  if (churn.connects < kMinConnects || churn.transactions > churn.connects * kMaxTransactionsPerConnect)
+    return std::nullopt;
+
+  // The lost time is harmless if it is under a second, and also under 1% of the window.
+  const bool is_harmless = churn.lost_ms < 1000 && churn.lost_ms * 100 < churn.window_ms;
+  const char* text = format(
       "Clients of %s connected %llu times for %s. Connecting and exiting took %s, and each new backend also "
       "starts with cold caches and no plans. Keep connections open, in the application's pool or in a "
       "pooler.",
-      c.who, Count{c.connects}, counted(format, c.transactions, "transaction"),
-      duration_text(format, c.lost_ms));
-  advice.calls = c.connects;
-  advice.waited_ms = c.lost_ms;
+      churn.description, Count{churn.connects}, counted(format, churn.transactions, "transaction"),
+      duration_text(format, churn.lost_ms));
+  Advice advice{
+      is_harmless ? Severity::kHarmless : Severity::kWaiting, "connection_churn", churn.object, {text}};
+  advice.calls = churn.connects;
+  advice.waited_ms = churn.lost_ms;
   return advice;
 }
 
-// The kernel tells only the size of all its tables. Those for shared memory are what its other memory cannot
-// account for, and hold what it has mapped, unless that is in transparent huge pages.
-void PageTables::add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, uint64_t all_its_table_bytes) {
-  const uint64_t others =
-      (virtual_bytes - std::min(virtual_bytes, shared_bytes)) / kBytesForEntry + kPartlyUsedTables;
-  const uint64_t rest = all_its_table_bytes - std::min(all_its_table_bytes, others);
-  table_bytes += std::min(
-      {std::max(rest, mapped_bytes / kBytesForEntry), all_its_table_bytes, shared_bytes / kBytesForEntry});
+// ---- Page tables ----
+
+// The kernel reports only the total size of a process's page tables, so the part for the shared memory has to
+// be estimated.
+void PageTableCost::add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, uint64_t total_table_bytes) {
+  // An entry of 8 bytes maps a page of 4096 bytes.
+  constexpr uint64_t kBytesMappedPerTableByte = 4096 / 8;
+  // The program, its heap, its libraries and its stack each have partly used page tables at every level.
+  constexpr uint64_t kPartlyUsedTableBytes = 64 << 10;
+
+  // The first estimate is whatever the process's other memory cannot account for.
+  const uint64_t other_memory_bytes = virtual_bytes - std::min(virtual_bytes, shared_memory_bytes);
+  const uint64_t other_table_bytes = other_memory_bytes / kBytesMappedPerTableByte + kPartlyUsedTableBytes;
+  const uint64_t unaccounted_bytes = total_table_bytes - std::min(total_table_bytes, other_table_bytes);
+
+  // The second estimate is one entry for each mapped page. That is too much if the kernel uses transparent
+  // huge pages, which is why the result is limited to the reported total.
+  const uint64_t estimate = std::max(unaccounted_bytes, mapped_bytes / kBytesMappedPerTableByte);
+  const uint64_t bytes_if_fully_mapped = shared_memory_bytes / kBytesMappedPerTableByte;
+  page_table_bytes += std::min({estimate, total_table_bytes, bytes_if_fully_mapped});
 }
 
-std::optional<Advice> advise_on_page_tables(const PageTables& t, Format format) {
-  const uint64_t bytes = t.table_bytes;
-  const bool are_large = bytes >= kLeastPageTables && bytes * kPageTablesOneIn >= t.shared_bytes;
-  const bool are_slow = t.unmap_ms >= kLeastUnmapMs && t.unmap_ms >= t.exits * kSlowUnmapMs &&
-                        t.most_mapped_at_exit >= kLeastMappedAtExit;
-  if (t.huge_pages <= 0 || (!are_large && !are_slow)) return std::nullopt;
-  Advice advice{are_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", {nullptr}};
-  advice.words.advice = format(
-      "The server's %s of shared memory is in small pages. Live processes take at least %s of page tables "
-      "for it, and %s took %s to unmap it. Huge pages would shrink both. Reserve %lld of them for this "
-      "server, beside any that are in use (vm.nr_hugepages),%s and restart. Nothing else can use that "
-      "memory, so reserve them while the server is down.",
-      size_text(format, t.shared_bytes), size_text(format, bytes), counted(format, t.exits, "exit"),
-      duration_text(format, t.unmap_ms), static_cast<long long>(t.huge_pages),
-      t.are_huge_pages_off ? " set huge_pages = try," : "");
-  if (t.are_huge_pages_off) advice.words.fix = "ALTER SYSTEM SET huge_pages = try;";
-  advice.calls = t.exits;
-  advice.waited_ms = t.unmap_ms;
+std::optional<Advice> advise_on_page_tables(const PageTableCost& cost, Format format) {
+  constexpr uint64_t kMinPageTableBytes = 8 << 20;
+  constexpr uint64_t kMinPercentOfSharedMemory = 2;
+  const bool are_tables_large =
+      cost.page_table_bytes >= kMinPageTableBytes &&
+      cost.page_table_bytes * 100 >= cost.shared_memory_bytes * kMinPercentOfSharedMemory;
+
+  constexpr uint64_t kMinTotalUnmapMs = 100;
+  constexpr uint64_t kMinAverageUnmapMs = 2;
+  constexpr int64_t kMinBytesAtExit = 64 << 20;  // if less was mapped, a slow exit has another cause
+  const bool are_exits_slow = cost.unmap_ms >= kMinTotalUnmapMs &&
+                              cost.unmap_ms >= cost.timed_exits * kMinAverageUnmapMs &&
+                              cost.max_bytes_at_exit >= kMinBytesAtExit;
+
+  if (cost.huge_pages_needed <= 0) return std::nullopt;
+  if (!are_tables_large && !are_exits_slow) return std::nullopt;
+
+  AdviceText text{};
+  text.advice = format(
+      "The server's %s of shared memory does not use huge pages. Live processes take at least %s of page "
+      "tables to map it, and %s took %s to unmap it. Huge pages would reduce both costs. Reserve %lld of "
+      "them for this server with vm.nr_hugepages, in addition to any that are in use,%s and restart. Nothing "
+      "else can use the reserved memory, so reserve it while the server is down.",
+      size_text(format, cost.shared_memory_bytes), size_text(format, cost.page_table_bytes),
+      counted(format, cost.timed_exits, "exit"), duration_text(format, cost.unmap_ms),
+      static_cast<long long>(cost.huge_pages_needed),
+      cost.are_huge_pages_off ? " set huge_pages = try," : "");
+  if (cost.are_huge_pages_off) text.fix = "ALTER SYSTEM SET huge_pages = try;";
+  Advice advice{are_exits_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", text};
+  advice.calls = cost.timed_exits;
+  advice.waited_ms = cost.unmap_ms;
   return advice;
 }
 

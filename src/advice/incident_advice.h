@@ -1,5 +1,6 @@
-// The advice about what is not an overflow: queues, those who hold others up, connections and page tables.
-// pg_fastps has these rules too, so they need no catalog.
+// Declares the advice about problems other than overflows: long lock queues, sessions that block others,
+// clients that connect too often, and large page tables. None of it needs the catalogs, so pg_fastps can give
+// the first two kinds from the activity history alone.
 #pragma once
 
 #include "advice/advice.h"
@@ -7,90 +8,110 @@
 
 namespace fastpaths {
 
-// ---- Queues ----
+// ---- Long lock queues ----
 
-// Each waiter checks for a deadlock once, and each check walks the whole queue.
+// While at least this many processes wait for heavyweight locks, waits on LWLock:LockManager are attributed
+// to deadlock checks. Each waiter runs one check, and each check walks the whole queue.
 constexpr uint64_t kLongQueue = 32;
 
-// `waited_ms` is the time on LWLock:LockManager while at least that many were queued.
+// `waited_ms` is the time spent on LWLock:LockManager during such queues.
 Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, Format format);
 
-// ---- Those in the way ----
+// ---- Sessions that block others ----
+//
+// An episode is a statement, wait or idle transaction that lasted at least a second, or that blocked others.
+// There is advice about two kinds of blocker: idle transactions, and holders of a buffer pin.
 
-// What others lost to one episode, also those that were queued behind others.
+// The time for which one episode blocked other processes, directly or through a chain of waiters.
 struct Blame {
-  const Episode* holder;
-  bool is_for_pin;  // otherwise it is an idle transaction
+  const Episode* blocker;
+  bool is_for_pin;  // the blocker held a buffer pin; otherwise it was idle in a transaction
   uint64_t ms;
 };
 
-// All such episodes of one role and application in one database.
+// A client is one application that uses one role in one database. This struct sums up the client's episodes
+// that blocked others in the same way.
 struct Culprit {
   bool is_for_pin;
-  uint64_t episodes;
-  uint64_t waited_ms;
-  const Episode* worst;
-  Timestamp known_until;
+  uint64_t episode_count;
+  uint64_t blocked_ms;
+  const Episode* worst;  // the episode that cost other processes the most time
+  Timestamp window_end;
 };
 
-// Sorts the episodes. `blames` has room for two of each. Returns how many it has filled: those of one culprit
-// stand together, with the worst first.
-size_t blame_holders(Episode* episodes, size_t count, Window window, Blame* blames,
-                     void (*check_interrupts)());
-
-inline auto culprit_of(const Blame& blame) {
-  return std::tie(blame.is_for_pin, blame.holder->usename, blame.holder->datname,
-                  blame.holder->application_name);
+// Blocked times with equal keys are summed up in one row of advice.
+inline auto client_key_of(const Blame& time) {
+  return std::tie(time.is_for_pin, time.blocker->usename, time.blocker->datname,
+                  time.blocker->application_name);
 }
 
+// Computes for how long each episode blocked others within the window, and returns the number of results.
+// They are sorted by client, and then with the longest time first. `blocked_times` must have room for two
+// elements for each episode. `episodes` is reordered.
+size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Blame* blocked_times,
+                             void (*check_interrupts)());
+
+// Calls visit(client) for each client that blocked others. The other arguments are passed to
+// compute_blocked_times().
 template <class Visit>
-void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* blames,
+void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* blocked_times,
                       void (*check_interrupts)(), Visit visit) {
-  const Blame* const end = blames + blame_holders(episodes, count, window, blames, check_interrupts);
-  for (const Blame* at = blames; at != end;) {
-    Culprit culprit{at->is_for_pin, 0, 0, at->holder, window.until};
-    for (const Blame* first = at; at != end && culprit_of(*at) == culprit_of(*first); ++at) {
-      ++culprit.episodes;
-      culprit.waited_ms += at->ms;
+  const size_t time_count = compute_blocked_times(episodes, count, window, blocked_times, check_interrupts);
+  for (size_t i = 0; i < time_count;) {
+    const Blame& longest = blocked_times[i];
+    Culprit client{};
+    client.is_for_pin = longest.is_for_pin;
+    client.worst = longest.blocker;
+    client.window_end = window.until;
+    for (; i < time_count && client_key_of(blocked_times[i]) == client_key_of(longest); ++i) {
+      ++client.episode_count;
+      client.blocked_ms += blocked_times[i].ms;
     }
-    visit(culprit);
+    visit(client);
   }
 }
 
-// In words. `application` may be null.
+// Returns a text such as "the role ann in the database shop". `application` may be null.
 const char* describe_client(const char* role, const char* application, const char* database, Format format);
 
-// `who` is from describe_client().
-Advice advise_on_culprit(const Culprit& culprit, const char* object, const char* who, Format format);
+// `object` is the value for the column of that name. `description` comes from describe_client().
+Advice advise_on_culprit(const Culprit& client, const char* object, const char* description, Format format);
 
-// ---- Connections ----
+// ---- Clients that connect too often ----
 
-// Sessions that have ended.
-struct Churn {
-  const char* who;
-  const char* object;
+// The totals of one client's sessions that have ended.
+struct ConnectionChurn {
+  const char* object;       // the value for the column of that name
+  const char* description;  // from describe_client()
   uint64_t connects;
   uint64_t transactions;
-  uint64_t lost_ms;  // in connecting and exiting
-  uint64_t window_ms;
+  uint64_t lost_ms;    // the time spent in connecting and exiting
+  uint64_t window_ms;  // the length of the period that these totals cover
 };
 
-std::optional<Advice> advise_on_churn(const Churn& churn, Format format);
+// Returns nothing unless the client connected often, and ran few transactions in each connection.
+std::optional<Advice> advise_on_churn(const ConnectionChurn& churn, Format format);
 
 // ---- Page tables ----
 
-struct PageTables {
-  uint64_t shared_bytes;  // the server's
-  uint64_t table_bytes;   // that live processes have for it, at least
-  uint64_t exits;         // whose unmapping was timed
-  uint64_t unmap_ms;
-  int64_t most_mapped_at_exit;
-  int64_t huge_pages;  // that the server would need; not above zero if that is not known
-  bool are_huge_pages_off;
+// What it costs to map the server's shared memory with normal pages rather than huge pages.
+struct PageTableCost {
+  uint64_t shared_memory_bytes;
+  int64_t huge_pages_needed;  // shared_memory_size_in_huge_pages, which is -1 if it is not known
+  bool are_huge_pages_off;    // the setting huge_pages is "off"
 
-  void add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, uint64_t all_its_table_bytes);
+  uint64_t page_table_bytes;  // a lower bound for the live processes' page tables that map the shared memory
+
+  uint64_t timed_exits;       // the exits at which the unmapping of the shared memory was timed
+  uint64_t unmap_ms;          // their total time
+  int64_t max_bytes_at_exit;  // the most shared memory that one of those processes had mapped
+
+  // Adds one live process to page_table_bytes. The arguments are the shared memory that it has mapped, its
+  // virtual size, and the size of all its page tables. shared_memory_bytes must have been set.
+  void add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, uint64_t total_table_bytes);
 };
 
-std::optional<Advice> advise_on_page_tables(const PageTables& tables, Format format);
+// Recommends huge pages if the page tables are large, or if unmapping makes exits slow.
+std::optional<Advice> advise_on_page_tables(const PageTableCost& cost, Format format);
 
 }  // namespace fastpaths

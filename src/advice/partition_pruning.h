@@ -1,4 +1,5 @@
-// Why a plan locks so many children of one partitioned table.
+// Decides why the planner did not prune the partitions of a table, from the plan's conditions on the
+// partition key.
 #pragma once
 
 #include <tuple>
@@ -7,65 +8,85 @@
 
 namespace fastpaths {
 
-enum class Obstacle {
-  kWideRange,  // pruning works
-  kNoCondition,
-  kGenericPlan,
-  kLateValue,
-  kJoinedValue,
-  kOtherType,
-  kWrappedKey,
-  kKeyIsExpression,
-  kUnusableTest,
+// The reason why a plan locks many partitions.
+enum class PruningObstacle {
+  kWideRange,          // pruning works, but many partitions match the condition
+  kNoCondition,        // the query has no condition on the key
+  kGenericPlan,        // the key is compared with a parameter, whose value a generic plan does not know
+  kStableExpression,   // the key is compared with an expression that is not evaluated until execution
+  kJoinedValue,        // the key is compared with a column of another table, or with a subquery
+  kTypeMismatch,       // the key is compared with a value of another type
+  kWrappedKey,         // the condition has a function or a cast around the key
+  kKeyIsExpression,    // the table is partitioned by an expression
+  kUnusableCondition,  // the conditions have a form or an operator that the planner cannot prune by
 };
 
-// How the operator of a condition suits the key.
-enum class OperatorFit { kPrunes, kCrossesTypes, kCannotPrune };
+// Whether the planner can prune by the operator of a condition.
+enum class OperatorUse {
+  kPrunes,
+  kNeedsSameType,  // the comparison could prune if the value had the type of the key
+  kCannotPrune,
+};
 
-// A partitioned table on the way from the root of a tree to a partition.
-struct KeyLevel {
+// One level of a partition tree: a partitioned table, a column of its partition key, and the plan's
+// conditions on that column.
+struct PartitionLevel {
   const char* table;
-  const char* key;  // its column, or one in its expression
+  uint64_t children;         // the table's direct partitions
+  uint64_t locked_children;  // how many of them the plan locks
+
+  const char* key_column;  // if the key is an expression, a column in the expression
   const char* key_type;
-  bool is_expression;
-  uint64_t locked;  // of its children
-  uint64_t children;
-  uint16_t comparands;  // of the conditions on the key
-  OperatorFit fit;
-  bool may_have_more_conditions;
-  bool is_equality = false;        // with a constant or parameter
-  const char* next_key = nullptr;  // the second column of a range key
+  bool key_is_expression;
+  const char* next_key_column;  // the second column of a range key, or null
+
+  uint16_t comparands;  // what the conditions compare the column with, as Comparand bits
+  OperatorUse operator_use;
+  bool is_equality;               // the column is compared by = with a constant or a parameter
+  bool may_have_more_conditions;  // not all conditions of the plan could be recorded
 };
 
-inline Obstacle obstacle_at(const KeyLevel& level) {
+inline PruningObstacle find_obstacle(const PartitionLevel& level) {
   const auto has = [&](Comparand comparand) { return (level.comparands & comparand) != 0; };
-  if (has(kParameter) && level.fit == OperatorFit::kPrunes && !level.is_expression &&
-      (!has(kExpression) || level.is_equality))
-    return Obstacle::kGenericPlan;
-  // Something has pruned most of them, whatever else is there.
-  if (level.locked * 2 <= level.children) return Obstacle::kWideRange;
-  if (level.is_expression) return Obstacle::kKeyIsExpression;
-  if (level.fit == OperatorFit::kCrossesTypes) return Obstacle::kOtherType;
-  if (has(kExpression)) return Obstacle::kLateValue;
-  if (has(kCoerced)) return Obstacle::kOtherType;
-  if (has(kWrapped)) return Obstacle::kWrappedKey;
-  if (has(kConstant) && level.fit == OperatorFit::kPrunes && (!has(kJoined) || level.locked < level.children))
-    return Obstacle::kWideRange;
-  if (has(kJoined)) return Obstacle::kJoinedValue;
-  return level.comparands != 0 || level.may_have_more_conditions ? Obstacle::kUnusableTest
-                                                                 : Obstacle::kNoCondition;
+  const bool operator_prunes = level.operator_use == OperatorUse::kPrunes;
+
+  // A stable expression would defeat a custom plan too, unless an equality already selects the partition.
+  const bool custom_plan_would_prune = has(kParameter) && operator_prunes && !level.key_is_expression &&
+                                       (!has(kExpression) || level.is_equality);
+  if (custom_plan_would_prune) return PruningObstacle::kGenericPlan;
+
+  // If at least half of the partitions were pruned, then some condition works, whatever the others look like.
+  if (level.locked_children * 2 <= level.children) return PruningObstacle::kWideRange;
+
+  if (level.key_is_expression) return PruningObstacle::kKeyIsExpression;
+  if (level.operator_use == OperatorUse::kNeedsSameType) return PruningObstacle::kTypeMismatch;
+  if (has(kExpression)) return PruningObstacle::kStableExpression;
+  if (has(kCoerced)) return PruningObstacle::kTypeMismatch;
+  if (has(kWrapped)) return PruningObstacle::kWrappedKey;
+
+  // A comparison with a constant takes precedence over a join, unless the constant has pruned nothing.
+  const bool has_usable_constant = has(kConstant) && operator_prunes;
+  const bool has_pruned_some = level.locked_children < level.children;
+  if (has_usable_constant && (!has(kJoined) || has_pruned_some)) return PruningObstacle::kWideRange;
+  if (has(kJoined)) return PruningObstacle::kJoinedValue;
+
+  if (level.comparands != 0 || level.may_have_more_conditions) return PruningObstacle::kUnusableCondition;
+  return PruningObstacle::kNoCondition;
 }
 
-// A level at which pruning fails comes before one at which it works, and then the wider one.
-// A hash needs all its columns, so a custom plan helps only if nothing hinders the others.
-inline bool matters_more(const KeyLevel& a, const KeyLevel& b) {
-  const bool is_one_key = std::string_view(a.table) == b.table;
-  const auto weight = [&](const KeyLevel& level) {
-    const Obstacle obstacle = obstacle_at(level);
-    return std::tuple(level.locked > 1 && obstacle != Obstacle::kWideRange, level.locked,
-                      is_one_key && obstacle != Obstacle::kGenericPlan);
+// Whether the advice should be about level `a` rather than level `b`. A level at which pruning fails is
+// preferred, and then the level with more locked partitions.
+inline bool is_worse_level(const PartitionLevel& a, const PartitionLevel& b) {
+  // Two levels with the same table are two columns of a hash key. Pruning needs all of its columns, so a
+  // custom plan for one column helps only after the obstacles of the other columns have been removed.
+  const bool are_columns_of_one_key = std::string_view(a.table) == b.table;
+  const auto rank = [&](const PartitionLevel& level) {
+    const PruningObstacle obstacle = find_obstacle(level);
+    const bool pruning_fails = level.locked_children > 1 && obstacle != PruningObstacle::kWideRange;
+    const bool must_be_fixed_first = are_columns_of_one_key && obstacle != PruningObstacle::kGenericPlan;
+    return std::tuple(pruning_fails, level.locked_children, must_be_fixed_first);
   };
-  return weight(a) > weight(b);
+  return rank(a) > rank(b);
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// pg_fast_advice() and pg_fast_lock_advice.
+// Defines the SQL functions pg_fast_advice() and pg_fast_lock_advice(). The second returns only the rows
+// about locks, has fewer columns, and always covers the time since the last reset.
 #include "advice/server/lock_advice.h"
 #include "advice/server/session_advice.h"
 #include "extension/core/sql_function.h"
@@ -6,48 +7,61 @@
 namespace fastpaths {
 namespace {
 
-// A NULL is no bound.
-Timestamp start_of_window(FunctionCallInfo fcinfo) {
+// Subtracts the interval argument from the current time. NULL means that there is no limit.
+Timestamp window_start_from_argument(FunctionCallInfo fcinfo) {
   if (PG_ARGISNULL(0)) return DT_NOBEGIN;
   const Timestamp now = GetCurrentTimestamp();
   const Timestamp since = DatumGetTimestampTz(
       DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(0)));
-  if (since >= now)
+  if (since >= now) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"since\" must be a positive interval"),
             errhint("It says how far to look back, as in '15 minutes'."));
+  }
   return since;
 }
 
-Rows& add_count(Rows& rows, std::optional<uint64_t> count) {
-  return rows.bigint(count.value_or(0), count.has_value());
+void add_nullable_bigint(Rows& rows, std::optional<uint64_t> value) {
+  rows.bigint(value.value_or(0), value.has_value());
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_advice_v1) {
   Rows rows(fcinfo);
-  const WindowTotals recent(start_of_window(fcinfo));
-  Vector<Advice> all;
-  add_lock_advice(recent, all);
-  add_other_advice(recent, all);
-  all.sort(is_worse);
-  for (const Advice& advice : all) {
-    rows.text(kSeverityNames[static_cast<size_t>(advice.severity)]).text(advice.kind).text(advice.object);
-    rows.query_id(advice.query_id).text(advice.query);
-    add_count(add_count(rows, advice.calls), advice.overflows);
+  const WindowTotals totals(window_start_from_argument(fcinfo));
+  Vector<Advice> advice_rows;
+  add_lock_advice(totals, advice_rows);
+  add_session_advice(totals, advice_rows);
+  advice_rows.sort(is_worse);
+  for (const Advice& advice : advice_rows) {
+    rows.text(kSeverityNames[static_cast<size_t>(advice.severity)]);
+    rows.text(advice.kind);
+    rows.text(advice.object);
+    rows.query_id(advice.query_id);
+    rows.text(advice.query);
+    add_nullable_bigint(rows, advice.calls);
+    add_nullable_bigint(rows, advice.overflows);
     rows.real(static_cast<double>(advice.waited_ms.value_or(0)), advice.waited_ms.has_value());
-    rows.text(advice.words.advice).text(advice.words.fix).emit();
+    rows.text(advice.words.advice);
+    rows.text(advice.words.fix);
+    rows.emit();
   }
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_lock_advice_v1) {
   Rows rows(fcinfo);
-  Vector<Advice> all;
-  add_lock_advice(WindowTotals(DT_NOBEGIN), all);
-  all.sort(is_worse);
-  for (const Advice& advice : all)
-    add_count(rows.text(advice.kind).text(advice.object), advice.overflows).text(advice.words.advice).emit();
+  const WindowTotals totals(DT_NOBEGIN);
+  Vector<Advice> advice_rows;
+  add_lock_advice(totals, advice_rows);
+  advice_rows.sort(is_worse);
+  for (const Advice& advice : advice_rows) {
+    rows.text(advice.kind);
+    rows.text(advice.object);
+    add_nullable_bigint(rows, advice.overflows);
+    rows.text(advice.words.advice);
+    rows.emit();
+  }
   return Rows::done();
 }
 

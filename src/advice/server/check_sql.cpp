@@ -1,4 +1,8 @@
-// pg_fast_check(): whether the locks of one statement fit, whatever its connection and transaction hold.
+// Defines pg_fast_check(), which says whether the locks of one statement fit into the fast-path slots.
+//
+// The answer must not depend on the caller's caches, or on the locks that its transaction already holds. So
+// the function does not count real overflows. It plans the statement and optionally runs it, lists the locks
+// that the statement needs, and puts them into simulated slots.
 #include "advice/server/evidence_gatherer.h"
 #include "extension/core/sql_function.h"
 #include "locks/diagnoser.h"
@@ -12,79 +16,146 @@
 namespace fastpaths {
 namespace {
 
-constexpr int kLeastSetting = 10;
+// ---- Planning and running the statement ----
 
-// Of the plans that are mostly one tree, each weighed by its partitions.
-Diagnoser* trees_seen;
+// Has a diagnosis for each partition or inheritance tree in the plans of the statement and of its nested
+// queries. It is a global because a plan listener takes no argument of ours.
+Diagnoser* tree_diagnoser;
 
-void note_trees(const PlanShape& shape) {
+// Each partition counts as one overflow, so that the largest tree becomes the main diagnosis.
+void diagnose_trees(const PlanShape& shape) {
   uint64_t partitions = 0;
   for (const PartitionTree& tree : shape.trees) partitions += tree.partitions;
-  if (partitions != 0) trees_seen->plan_examined(shape, {partitions, {}}, {});
+  if (partitions != 0) tree_diagnoser->plan_examined(shape, {partitions, {}}, SlotLoad{});
 }
 
-// The plan holds their locks.
+// Calls visit(plan, table) for each table that the plans write to. Planning has already locked those tables.
 template <class Visit>
-void for_each_written(const List* plans, Visit visit) {
-  for (const auto* plan : Each<PlannedStmt>(plans))
+void for_each_written_table(const List* plans, Visit visit) {
+  for (const auto* plan : Each<PlannedStmt>(plans)) {
     for_each_target(plan, [&](Oid relid) {
       Relation table = table_open(relid, NoLock);
       visit(plan, table);
       table_close(table, NoLock);
     });
+  }
 }
 
-// A cold cache takes locks that a warm one does not, and those on a partition's parents it keeps.
-void warm_up(DryRun& dry_run) {
+// Filling the caches takes locks that a warm connection does not take, so the statement is planned once
+// before the locks are counted. Loading a partition's constraint even keeps its parents locked until the end
+// of the transaction.
+void warm_up_caches(DryRun& dry_run) {
   dry_run.analyze();
-  for_each_written(dry_run.plan(),
-                   [](const PlannedStmt* /*plan*/, Relation table) { RelationGetPartitionQual(table); });
+  const List* plans = dry_run.plan();
+  for_each_written_table(
+      plans, [](const PlannedStmt* /*plan*/, Relation table) { RelationGetPartitionQual(table); });
 }
 
-// Queries inside it are planned afresh, and as a connection that has run them five times would try.
-DryRun::Most run_as_if_warm(DryRun& dry_run) {
-  const int level = NewGUCNestLevel();
-  if (plan_cache_mode == PLAN_CACHE_MODE_AUTO)
+// Returns the shape of the statement's own plan, and diagnoses the trees in that plan.
+PlanShape examine_top_level_plan(const List* plans) {
+  PlanShape shape{};
+  if (plans != NIL) shape = shape_of(as<PlannedStmt>(linitial(plans)), PlanAge::kMade);
+  shape.origin = {};  // the origin would describe the caller of pg_fast_check()
+  diagnose_trees(shape);
+  return shape;
+}
+
+// Runs the statement, and returns its locks at their peak. Nested queries get generic plans, as they would in
+// a connection that had already run them five times.
+DryRun::Most run_with_generic_plans(DryRun& dry_run) {
+  const int guc_nest_level = NewGUCNestLevel();
+  if (plan_cache_mode == PLAN_CACHE_MODE_AUTO) {
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-                      true, 0, false);
-  set_plan_listener(note_trees);
-  const DryRun::Most most = dry_run.run_to_peak();
+                      /*changeVal=*/true, /*elevel=*/0, /*is_reload=*/false);
+  }
+  set_plan_listener(diagnose_trees);
+  const DryRun::Most peak = dry_run.run_to_peak();
   set_plan_listener(nullptr);
-  AtEOXact_GUC(true, level);
-  return most;
+  AtEOXact_GUC(/*isCommit=*/true, guc_nest_level);
+  return peak;
 }
 
-struct Needs {
-  Vector<WeakLock> locks;
-  bool is_complete = true;
+// ---- Listing the locks ----
+
+struct NeededLocks {
+  Vector<WeakLock> locks;  // sorted by relation and mode, without duplicates
+
+  // If the statement may need more locks than these, this tells the user why. Otherwise it is null.
+  const char* why_incomplete = nullptr;
 };
 
-// A sequence is locked only at a transaction's first use of it, so those are taken from the plan.
-Needs needs_of(const Vector<WeakLock>& taken, const List* plans, bool was_run) {
-  Needs needs;
-  for (const WeakLock& lock : taken)
-    if (!is_sequence(lock.relid)) needs.locks.push_back(lock);
-  // Deferred triggers take their locks at the commit.
-  for (const WeakLock& lock : taken)
-    if (was_run && needs.is_complete && lock.mode == RowExclusiveLock)
-      needs.is_complete = !AfterTriggerPendingOnRel(lock.relid);
-  for (const auto* plan : Each<PlannedStmt>(plans))
-    for (const Oid relid : Each<Oid>(plan->relationOids))
-      if (is_sequence(relid)) needs.locks.push_back({relid, RowExclusiveLock, 1});
-  for_each_written(plans, [&](const PlannedStmt* plan, Relation table) {
-    if (inserts_into(plan, RelationGetRelid(table)))
-      for (const Oid sequence : Each<Oid>(getOwnedSequences(RelationGetRelid(table))))
-        needs.locks.push_back({sequence, RowExclusiveLock, 1});
-    if (was_run) return;
-    for (const Oid index : Each<Oid>(RelationGetIndexList(table)))
-      needs.locks.push_back({index, RowExclusiveLock, 1});
-    needs.is_complete &= table->trigdesc == nullptr && table->rd_rel->relkind == RELKIND_RELATION;
+constexpr const char* kIncompleteAfterError =
+    "The statement caught an error, which released locks before they could be counted. Use values that raise "
+    "no error.";
+constexpr const char* kIncompleteBeforeCommit =
+    "Deferred triggers and foreign keys take their locks only at the commit. Run SET CONSTRAINTS ALL "
+    "IMMEDIATE first, in the same transaction.";
+constexpr const char* kIncompleteWithoutExecute =
+    "This statement's locks for partitions, triggers and foreign keys can be seen only when it runs. Pass "
+    "execute => true, in a transaction that you can roll back.";
+
+WeakLock row_exclusive_lock(Oid relid) { return {relid, RowExclusiveLock, /*times_held=*/1}; }
+
+// Whether a table that the statement wrote to has AFTER triggers that have not fired yet.
+bool has_deferred_triggers(const Vector<WeakLock>& locks) {
+  return std::any_of(locks.begin(), locks.end(), [](const WeakLock& lock) {
+    return lock.mode == RowExclusiveLock && AfterTriggerPendingOnRel(lock.relid);
   });
-  needs.locks.sort(std::less<>());
-  const auto is_same = [](const WeakLock& a, const WeakLock& b) { return !(a < b); };
-  needs.locks.resize(std::unique(needs.locks.begin(), needs.locks.end(), is_same) - needs.locks.begin());
-  return needs;
 }
+
+// Adds the sequences that the plans name, and the sequences owned by the tables that the plans insert into.
+void add_sequence_locks(const List* plans, Vector<WeakLock>& locks) {
+  for (const auto* plan : Each<PlannedStmt>(plans)) {
+    for (const Oid relid : Each<Oid>(plan->relationOids))
+      if (is_sequence(relid)) locks.push_back(row_exclusive_lock(relid));
+  }
+  for_each_written_table(plans, [&](const PlannedStmt* plan, Relation table) {
+    if (!inserts_into(plan, RelationGetRelid(table))) return;
+    for (const Oid sequence : Each<Oid>(getOwnedSequences(RelationGetRelid(table))))
+      locks.push_back(row_exclusive_lock(sequence));
+  });
+}
+
+// For a statement that was not run, adds the locks that the executor would take on the indexes of the written
+// tables. The further locks of triggers and of tuple routing cannot be predicted.
+void predict_executor_locks(const List* plans, NeededLocks& needed) {
+  for_each_written_table(plans, [&](const PlannedStmt* /*plan*/, Relation table) {
+    for (const Oid index : Each<Oid>(RelationGetIndexList(table)))
+      needed.locks.push_back(row_exclusive_lock(index));
+    const bool is_predictable = table->trigdesc == nullptr && table->rd_rel->relkind == RELKIND_RELATION;
+    if (!is_predictable) needed.why_incomplete = kIncompleteWithoutExecute;
+  });
+}
+
+// Runs the statement if `execute` is set, and lists the locks that the statement needs.
+NeededLocks find_needed_locks(DryRun& dry_run, const List* plans, bool execute) {
+  NeededLocks needed;
+  Vector<WeakLock> taken_locks;
+  if (execute) {
+    const auto [peak_locks, saw_all_locks] = run_with_generic_plans(dry_run);
+    taken_locks = peak_locks;
+    if (has_deferred_triggers(taken_locks)) needed.why_incomplete = kIncompleteBeforeCommit;
+    if (!saw_all_locks) needed.why_incomplete = kIncompleteAfterError;
+  } else {
+    taken_locks = dry_run.taken().locks;
+    predict_executor_locks(plans, needed);
+  }
+
+  // The server locks a sequence only the first time that a transaction uses it, so the dry run may have
+  // missed that lock. The sequences are therefore taken from the plans.
+  Vector<WeakLock>& locks = needed.locks;
+  for (const WeakLock& lock : taken_locks)
+    if (!is_sequence(lock.relid)) locks.push_back(lock);
+  add_sequence_locks(plans, locks);
+
+  locks.sort(std::less<>());
+  const auto is_duplicate = [](const WeakLock& a, const WeakLock& b) { return !(a < b); };
+  const WeakLock* unique_end = std::unique(locks.begin(), locks.end(), is_duplicate);
+  locks.resize(unique_end - locks.begin());
+  return needed;
+}
+
+// ---- Simulating and explaining the overflows ----
 
 // Counts the overflows of the worst order of requests, in which each relation is locked once before any
 // relation is locked in a second mode. A second mode then overflows if its group is full. `locks` is sorted
@@ -109,86 +180,122 @@ uint64_t count_overflows(const Vector<WeakLock>& locks, uint32_t size_index) {
   return overflows;
 }
 
-DiagnosedOverflows judge(const Needs& needs, const PlanShape& shape, const Workload& workload) {
-  constexpr size_t kPicks = 32;
-  constexpr uint64_t kMostLocksOfPartition = 8;
-  const size_t count = needs.locks.size();
-  if (!trees_seen->is_empty() &&
-      (!shape.trees.empty() || trees_seen->heaviest().values[kMaxTables] * kMostLocksOfPartition >= count))
-    return trees_seen->heaviest();
-  Vector<Overflow> picks;
-  for (size_t i = 0; i < count; i += count / kPicks + 1)
-    picks.push_back({needs.locks[i].relid, kPlanning, needs.locks[i].mode == RowExclusiveLock});
-  const auto locks = static_cast<int32_t>(count);
+// Whether a partition or inheritance tree is the cause. A tree that is only in a nested query must be large
+// enough to account for the statement's locks.
+bool is_explained_by_tree(const PlanShape& shape, size_t lock_count) {
+  constexpr uint64_t kPlausibleLocksPerPartition = 8;
+  if (tree_diagnoser->is_empty()) return false;
+  if (!shape.trees.empty()) return true;
+  const uint64_t partitions = tree_diagnoser->heaviest().values[kMaxTables];
+  return partitions * kPlausibleLocksPerPartition >= lock_count;
+}
+
+// Finds the main cause of the overflows, with the code that diagnoses real statements.
+DiagnosedOverflows diagnose_locks(const Vector<WeakLock>& locks, const PlanShape& shape,
+                                  const Workload& workload) {
+  const size_t lock_count = locks.size();
+  if (is_explained_by_tree(shape, lock_count)) return tree_diagnoser->heaviest();
+
+  // A Diagnoser examines only the last few overflows, so it is given an evenly spaced sample of the locks.
+  constexpr size_t kMaxSampleSize = 32;
+  const size_t stride = lock_count / kMaxSampleSize + 1;
+  Vector<Overflow> sample;
+  for (size_t i = 0; i < lock_count; i += stride) {
+    const bool is_write = locks[i].mode == RowExclusiveLock;
+    sample.push_back({locks[i].relid, kPlanning, is_write});
+  }
+
+  SlotLoad load{};
+  load.added = static_cast<int32_t>(lock_count);
+  load.peak_added = load.added;
+  load.slots = static_cast<int32_t>(slots_at_size(workload.size_index));
+  load.has_groups = workload.slots_follow_setting;
+
   Diagnoser diagnoser;
-  diagnoser.plan_examined(
-      shape, {count, {picks.begin(), picks.end()}},
-      {0, locks, locks, static_cast<int32_t>(slots_at_size(workload.level)), workload.slots_follow_setting});
+  diagnoser.plan_examined(shape, {lock_count, {sample.begin(), sample.end()}}, load);
   return diagnoser.heaviest();
 }
 
-void add_advice(Rows& rows, const DiagnosedOverflows& verdict, const Workload& workload) {
+// Returns the values of the columns "kind" and "advice". Both are null if the table has been dropped.
+std::pair<const char*, const char*> kind_and_advice(const DiagnosedOverflows& cause,
+                                                    const Workload& workload) {
+  DiagnosisKey key{};
+  key.query.datid = MyDatabaseId;
+  key.query.userid = GetUserId();
+  key.session_user = GetSessionUserId();
+  key.diagnosis = cause.diagnosis;
+
   EvidenceGatherer gatherer;
-  const DiagnosisKey key{{MyDatabaseId, GetUserId(), 0, 0}, GetSessionUserId(), verdict.diagnosis};
-  const std::optional<Finding> finding = gatherer.finding_of(key, verdict.values);
-  rows.text(finding ? finding->rule->kind : nullptr)
-      .text(finding ? words_for(*finding->evidence, workload, gatherer.index_use_of(*finding)).advice
-                    : nullptr);
+  const std::optional<Finding> finding = gatherer.make_finding(key, cause.values);
+  if (!finding) return {nullptr, nullptr};
+  const AdviceText text = advice_text(*finding->evidence, workload, gatherer.index_usage(*finding));
+  return {finding->rule->kind, text.advice};
 }
 
-Workload workload_asked_for(FunctionCallInfo fcinfo) {
-  Workload workload = blank_workload();
+// Returns the settings to check against: those of this server or, if the argument max_locks is given, those
+// of PostgreSQL 18 with that max_locks_per_transaction.
+Workload workload_from_argument(FunctionCallInfo fcinfo) {
+  constexpr int kLowestMaxLocks = 10;  // the server's own minimum
+  Workload workload = workload_with_server_settings();
   if (PG_ARGISNULL(2)) return workload;
-  if (PG_GETARG_INT32(2) < kLeastSetting)
+  const int max_locks = PG_GETARG_INT32(2);
+  if (max_locks < kLowestMaxLocks) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("max_locks must be at least %d", kLeastSetting),
+            errmsg("max_locks must be at least %d", kLowestMaxLocks),
             errhint("It is a value of max_locks_per_transaction. Leave it NULL to ask about this server."));
-  workload.level = size_index_for_setting(PG_GETARG_INT32(2));
+  }
+  workload.size_index = size_index_for_setting(max_locks);
   workload.slots_follow_setting = true;
   return workload;
+}
+
+void emit_check_result(Rows& rows, const NeededLocks& needed, const PlanShape& shape,
+                       const Workload& workload) {
+  const uint64_t overflows = count_overflows(needed.locks, workload.size_index);
+  const bool fits = overflows == 0;
+  const bool is_complete = needed.why_incomplete == nullptr;
+
+  // If the known locks already overflow, the answer is certain even though some locks are unknown.
+  const bool is_answer_certain = is_complete || !fits;
+  rows.only_if(is_answer_certain).boolean(fits).only_if(true);
+  rows.bigint(needed.locks.size(), is_complete);
+  rows.integer(static_cast<int32_t>(slots_at_size(workload.size_index)));
+  rows.bigint(overflows, is_complete);
+
+  const char* kind = nullptr;
+  const char* advice = needed.why_incomplete;
+  if (!fits)
+    std::tie(kind, advice) = kind_and_advice(diagnose_locks(needed.locks, shape, workload), workload);
+  rows.text(kind);
+  rows.text(advice);
+  rows.emit();
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_check_v1) {
   Rows rows(fcinfo);
-  if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+  if (PG_ARGISNULL(0) || PG_ARGISNULL(1)) {
     ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
             errmsg("\"query\" and \"execute\" must not be NULL"));
-  const Workload workload = workload_asked_for(fcinfo);
+  }
+  const Workload workload = workload_from_argument(fcinfo);
   const bool execute = PG_GETARG_BOOL(1);
+
   SPI_connect();
   DryRun dry_run("pg_fast_check", text_to_cstring(PG_GETARG_TEXT_PP(0)), execute);
-  trees_seen = new (allocate<Diagnoser>(1)) Diagnoser;
-  warm_up(dry_run);
+  tree_diagnoser = new (allocate<Diagnoser>(1)) Diagnoser;
+  warm_up_caches(dry_run);
+
+  // Nested queries must be planned again, whether or not this connection has run them before.
   ResetPlanCache();
   dry_run.analyze();
   const List* plans = dry_run.plan();
-  PlanShape shape = plans != NIL ? shape_of(as<PlannedStmt>(linitial(plans)), PlanAge::kMade) : PlanShape{};
-  shape.origin = {};  // that of our caller
-  note_trees(shape);
-  const DryRun::Most most = execute ? run_as_if_warm(dry_run) : DryRun::Most{dry_run.taken().locks, true};
-  Needs needs = needs_of(most.locks, plans, execute);
-  needs.is_complete &= most.is_complete;
+  const PlanShape shape = examine_top_level_plan(plans);
+  const NeededLocks needed = find_needed_locks(dry_run, plans, execute);
   dry_run.finish();
 
-  const uint64_t overflows = count_overflows(needs.locks, workload.level);
-  rows.only_if(overflows != 0 || needs.is_complete).boolean(overflows == 0).only_if(true);
-  rows.bigint(needs.locks.size(), needs.is_complete)
-      .integer(static_cast<int32_t>(slots_at_size(workload.level)));
-  rows.bigint(overflows, needs.is_complete);
-  if (overflows != 0)
-    add_advice(rows, judge(needs, shape, workload), workload);
-  else
-    rows.text("").text(
-        needs.is_complete ? ""
-        : !most.is_complete
-            ? "It caught an error, which released locks unseen. Give it values that raise none."
-        : execute ? "What deferred triggers and foreign keys lock shows only at the commit. Run SET "
-                    "CONSTRAINTS ALL IMMEDIATE first, in the same transaction."
-                  : "What this statement locks in partitions, triggers and foreign keys shows only when it "
-                    "runs. Pass execute => true, in a transaction that you can roll back.");
-  rows.emit();
+  emit_check_result(rows, needed, shape, workload);
   SPI_finish();
   return Rows::done();
 }

@@ -1,4 +1,5 @@
-// See evidence.h.
+// Looks up the relations of a diagnosis in the catalogs, to build the evidence for the rules of the advice.
+// No user's table is locked, so any of the relations may have been dropped.
 #include "advice/server/evidence_gatherer.h"
 
 #include "advice/server/query_context.h"
@@ -9,108 +10,97 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kMostIndexesNamed = 50;
-
-const char* list_names(const Vector<Oid>& indexes) {
-  StringInfoData names;
-  initStringInfo(&names);
-  size_t named = 0;
-  for (const Oid index : indexes)
-    if (const char* name = named < kMostIndexesNamed ? relation_name(index) : nullptr)
-      appendStringInfo(&names, named++ == 0 ? "%s" : ", %s", name);
-  if (named < indexes.size()) appendStringInfo(&names, " and %zu more", indexes.size() - named);
-  return names.data;
-}
-
-IndexUse find_index_use(Oid root) {
-  IndexUse use{};
-  use.is_standby = RecoveryInProgress();
-  if (use.is_standby) return use;
-  const UnusedIndexes unused = find_unused_indexes(root);
-  if (unused.counted_since != 0) use.counted_since = pstrdup(timestamptz_to_str(unused.counted_since));
-  if (!unused.is_long_enough)
-    use.lacking_age = GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, false);
-  if (!unused.indexes.empty()) use.unused = list_names(unused.indexes);
-  use.is_partitioned = get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE;
-  return use;
-}
-
-uint64_t count_tree_locks(Oid root) {
+// Counts the tables and indexes of a partition tree. An unpruned query locks them all.
+uint64_t count_whole_tree_locks(Oid root) {
   uint64_t locks = 0;
-  for (const Oid member : with_descendants(root)) locks += 1 + count_indexes(member);
+  for (const Oid table : with_descendants(root)) locks += 1 + count_indexes(table);
   return locks;
 }
 
+bool is_about_failure(const Evidence& evidence) { return rule_for(evidence).has(Rule::kIsFailure); }
+
 }  // namespace
 
-bool EvidenceGatherer::describe_tree(const Diagnosis& diagnosis, Evidence& evidence) {
-  evidence.tree = relation_name(diagnosis.root);
-  if (evidence.tree == nullptr) return false;
-  evidence.partitions = partition_counts_.remember(diagnosis.root, count_partitions);
-  if (evidence.cause == kInheritance) return true;
-  const std::optional<KeyLevel> level =
-      keys_.worst_level(diagnosis.root, static_cast<Oid>(evidence.values[kExampleRelation]),
-                        FanOuts{evidence.values[kFanOuts]}, diagnosis.conditions);
-  evidence.level = level.value_or(KeyLevel{});
-  return level.has_value();
+std::optional<Oid> EvidenceGatherer::examine_tree(const Diagnosis& diagnosis, Evidence& evidence) {
+  evidence.parent_table = relation_name(diagnosis.root);
+  if (evidence.parent_table == nullptr) return std::nullopt;
+  evidence.partition_count = partition_counts_.remember(diagnosis.root, count_partitions);
+  if (evidence.cause != kInheritance) {
+    const auto example_partition = static_cast<Oid>(evidence.values[kExampleRelation]);
+    const std::optional<PartitionLevel> level = partition_keys_.find_worst_level(
+        diagnosis.root, example_partition, FanOuts{evidence.values[kFanOuts]}, diagnosis.conditions);
+    if (!level) return std::nullopt;
+    evidence.worst_level = *level;
+  }
+  return roots_.of(diagnosis.root);
 }
 
-// Returns the top of its tree.
-Oid EvidenceGatherer::describe_sample(Evidence& evidence) {
-  const auto sample = static_cast<Oid>(evidence.values[kExampleRelation]);
-  const Oid table = table_of(sample);
+Oid EvidenceGatherer::examine_example_relation(Evidence& evidence) {
+  const auto relation = static_cast<Oid>(evidence.values[kExampleRelation]);
+  const Oid table = table_of(relation);
   const Oid root = roots_.of(table);
   evidence.is_catalog = root < FirstNormalObjectId;
   evidence.is_in_partition = table != root;
-  if (get_rel_relkind(sample) == RELKIND_INDEX)
-    evidence.indexes = index_counts_.remember(table, count_indexes);
-  // A smaller tree was only the last of many things that it locked.
-  if (rule_for(evidence).has(Rule::kIsFailure) && get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE)
-    if (const uint64_t locks = tree_locks_.remember(root, count_tree_locks);
-        locks >= evidence.values[kMaxLocks])
-      evidence.tree_locks = locks;
+  if (get_rel_relkind(relation) == RELKIND_INDEX)
+    evidence.index_count = index_counts_.remember(table, count_indexes);
+
+  if (is_about_failure(evidence) && get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE) {
+    // If the session held more locks than the tree has relations, then the tree did not fill the lock table.
+    // It was only the last of many things that the session locked.
+    const uint64_t tree_locks = whole_tree_locks_.remember(root, count_whole_tree_locks);
+    if (tree_locks >= evidence.values[kMaxLocks]) evidence.whole_tree_locks = tree_locks;
+  }
   return root;
 }
 
-std::optional<Finding> EvidenceGatherer::finding_of(const DiagnosisKey& key,
-                                                    const DiagnosisTable::Values& values) {
+std::optional<Finding> EvidenceGatherer::make_finding(const DiagnosisKey& key,
+                                                      const DiagnosisTable::Values& values) {
   const Diagnosis& diagnosis = key.diagnosis;
   Evidence& evidence = *allocate<Evidence>(1);
   evidence.cause = static_cast<Cause>(diagnosis.cause);
   evidence.is_mostly_advisory = diagnosis.is_mostly_advisory != 0;
   evidence.values = values;
-  Oid root = InvalidOid;
+
+  Finding finding{};
+  finding.query = key.query;
+  finding.session_user = static_cast<Oid>(key.session_user);
+  finding.evidence = &evidence;
+  finding.values = values;
+
   if (key.query.datid == MyDatabaseId) {
-    if (OidIsValid(diagnosis.root) && !describe_tree(diagnosis, evidence)) return std::nullopt;
-    root = OidIsValid(diagnosis.root) ? roots_.of(diagnosis.root) : describe_sample(evidence);
-    evidence.table = relation_name(root);
-    if (evidence.table == nullptr) evidence.tree_locks = 0;
-    evidence.where = query_context_of(diagnosis, roots_);
-    evidence.where.role = role_name(static_cast<Oid>(key.session_user));
+    const bool is_about_tree = OidIsValid(diagnosis.root);
+    const std::optional<Oid> table =
+        is_about_tree ? examine_tree(diagnosis, evidence) : examine_example_relation(evidence);
+    if (!table) return std::nullopt;
+    finding.table_oid = *table;
+    evidence.table = relation_name(*table);
+    if (evidence.table == nullptr) evidence.whole_tree_locks = 0;
+    evidence.context = find_query_context(diagnosis, roots_);
+    evidence.context.role = quoted_role_name(finding.session_user);
   } else if (const char* database = get_database_name(key.query.datid)) {
     evidence.other_database = quote_identifier(database);
     evidence.is_catalog = values[kExampleRelation] < FirstNormalObjectId;
-  } else if (!rule_for(evidence).has(Rule::kIsFailure)) {
+  } else if (!is_about_failure(evidence)) {
+    // The database has been dropped. Only a failure still matters, since all databases share the lock table.
     return std::nullopt;
   }
-  return Finding{key.query, static_cast<Oid>(key.session_user), root, &rule_for(evidence), &evidence, values,
-                 0};
+  finding.rule = &rule_for(evidence);
+  return finding;
 }
 
-IndexUse EvidenceGatherer::index_use_of(const Finding& finding) {
-  return finding.rule->has(Rule::kNamesIndexes) && !finding.evidence->is_catalog
-             ? index_uses_.remember(finding.root, find_index_use)
-             : IndexUse{};
+IndexUsage EvidenceGatherer::index_usage(const Finding& finding) {
+  if (!finding.rule->has(Rule::kListsUnusedIndexes) || finding.evidence->is_catalog) return {};
+  return index_usages_.remember(finding.table_oid, find_index_usage);
 }
 
-Workload blank_workload() {
+Workload workload_with_server_settings() {
   Workload workload{};
   workload.format = psprintf;
-  workload.level = board.size_index();
+  workload.size_index = board.size_index();
   workload.slots_follow_setting = kSlotsFollowSetting;
   workload.max_locks = max_locks_per_xact;
-  workload.lock_table_shares = lock_table_shares();
-  workload.lock_memory = lock_memory;
+  workload.max_lock_holders = lock_table_shares();
+  workload.lock_memory_for = lock_memory;
   return workload;
 }
 

@@ -1,4 +1,5 @@
-// Gathers the evidence for model/advice_rules.h from the catalog. It walks no tree twice.
+// Turns a diagnosis on the board, which has only OIDs and counts, into the evidence that the rules of the
+// advice need. The names, partition keys and indexes are read from the catalogs.
 #pragma once
 
 #include "advice/findings.h"
@@ -7,27 +8,33 @@
 
 namespace fastpaths {
 
+// One gatherer should serve all diagnoses of a call. It caches its results, so that a large partition tree is
+// not walked again for each statement.
 class EvidenceGatherer {
  public:
-  // Empty if it is about what has been dropped, and cannot be told without that.
-  std::optional<Finding> finding_of(const DiagnosisKey& key, const DiagnosisTable::Values& values);
+  // Returns nothing if the advice would need a table or a database that has been dropped.
+  std::optional<Finding> make_finding(const DiagnosisKey& key, const DiagnosisTable::Values& values);
 
-  // Zeroed unless the finding's rule names indexes.
-  IndexUse index_use_of(const Finding& finding);
+  // Returns a zeroed struct if the finding is about a system catalog, or if its rule lists no indexes.
+  IndexUsage index_usage(const Finding& finding);
 
  private:
-  bool describe_tree(const Diagnosis& diagnosis, Evidence& evidence);
-  Oid describe_sample(Evidence& evidence);
+  // These two fill in the evidence, and return the OID for Evidence::table. The first returns nothing if the
+  // tree no longer exists.
+  std::optional<Oid> examine_tree(const Diagnosis& diagnosis, Evidence& evidence);
+  Oid examine_example_relation(Evidence& evidence);
 
   RootFinder roots_;
-  PartitionKeys keys_;
+  PartitionKeys partition_keys_;
+
+  // These caches are keyed by the OID of a table.
   OidMap<int> partition_counts_;
   OidMap<int> index_counts_;
-  OidMap<uint64_t> tree_locks_;
-  OidMap<IndexUse> index_uses_;
+  OidMap<uint64_t> whole_tree_locks_;
+  OidMap<IndexUsage> index_usages_;
 };
 
-// This server's settings, without anything that it has counted.
-Workload blank_workload();
+// Returns a Workload that has this server's settings, and no counts.
+Workload workload_with_server_settings();
 
 }  // namespace fastpaths

@@ -1,4 +1,6 @@
-// See lock_advice.h.
+// Produces the advice about locks. It combines the diagnoses on the board, which say why statements
+// overflowed or failed, with the samples in the activity history, which say how long statements waited on
+// LWLock:LockManager.
 #include "advice/server/lock_advice.h"
 
 #include "advice/capacity_advice.h"
@@ -8,206 +10,255 @@
 #include "board/statistics.h"
 #include "extension/core/globals.h"
 #include "history/server/query_texts.h"
+#include "lockfree/sort_and_merge.h"
 #include "pg/encodings.h"
 
 namespace fastpaths {
 namespace {
 
-// The time on LWLock:LockManager.
-struct Waits {
-  Vector<StatementWait> by_statement;
-  std::optional<uint64_t> ms;
-  uint64_t longest_queue = 0;
+// ---- Waits on LWLock:LockManager ----
+
+struct LockManagerWaits {
+  Vector<StatementWait> by_statement;  // sorted by key
+  std::optional<uint64_t> total_ms;    // unset if no wait was sampled and the collector is not running
+  uint64_t longest_queue = 0;          // the most processes in a long lock queue during any of these waits
 };
 
-auto key_of(const StatementWait& wait) { return std::tie(wait.datid, wait.session_user, wait.query_id); }
-
-void add_up(Vector<StatementWait>& waits) {
-  waits.sort([](const StatementWait& a, const StatementWait& b) { return key_of(a) < key_of(b); });
-  size_t kept = 0;
-  for (const StatementWait& wait : waits) {
-    if (kept == 0 || key_of(waits[kept - 1]) != key_of(wait)) {
-      waits[kept++] = wait;
-    } else {
-      waits[kept - 1].ms += wait.ms;
-      waits[kept - 1].ms_beside_queue += wait.ms_beside_queue;
-    }
-  }
-  waits.resize(kept);
+// Adds up the waits of each statement, and sorts them by key.
+void merge_statement_waits(Vector<StatementWait>& waits) {
+  const auto less = [](const StatementWait& a, const StatementWait& b) {
+    CHECK_FOR_INTERRUPTS();
+    return a.key() < b.key();
+  };
+  const auto has_same_key = [](const StatementWait& a, const StatementWait& b) { return a.key() == b.key(); };
+  const auto add = [](StatementWait& sum, const StatementWait& wait) {
+    sum.ms += wait.ms;
+    sum.ms_during_long_queue += wait.ms_during_long_queue;
+  };
+  waits.resize(sort_and_merge(waits.data(), waits.size(), less, has_same_key, add));
 }
 
-Waits read_waits(const WindowTotals& recent) {
-  Waits waits;
-  if (board.collector_is_fresh(recent.window().until)) waits.ms = 0;
-  size_t first_of_frame = 0;
-  uint64_t queued = 0;
-  const auto end_frame = [&] {
-    for (; first_of_frame < waits.by_statement.size(); ++first_of_frame) {
-      StatementWait& wait = waits.by_statement[first_of_frame];
-      waits.ms = waits.ms.value_or(0) + wait.ms;
-      if (queued < kLongQueue * 1000) continue;
-      wait.ms_beside_queue = wait.ms;
-      waits.longest_queue = std::max(waits.longest_queue, queued / 1000);
+LockManagerWaits read_lock_manager_waits(const WindowTotals& totals) {
+  LockManagerWaits waits;
+  if (board.collector_is_fresh(totals.window().until)) waits.total_ms = 0;
+
+  // These describe the current row of the timeline. Each process that waits for a heavyweight lock throughout
+  // the row adds 1000 to queued_ms_per_second.
+  size_t first_wait_of_row = 0;
+  uint64_t queued_ms_per_second = 0;
+
+  // The length of the lock queue is known only after all samples of the row have been read.
+  const auto finish_row = [&] {
+    const uint64_t queue_length = queued_ms_per_second / 1000;
+    for (size_t i = first_wait_of_row; i < waits.by_statement.size(); ++i) {
+      StatementWait& wait = waits.by_statement[i];
+      waits.total_ms = waits.total_ms.value_or(0) + wait.ms;
+      if (queue_length < kLongQueue) continue;
+      wait.ms_during_long_queue = wait.ms;
+      waits.longest_queue = std::max(waits.longest_queue, queue_length);
     }
-    queued = 0;
+    first_wait_of_row = waits.by_statement.size();
+    queued_ms_per_second = 0;
   };
-  // One that began before the reset has waits that nothing else counts.
-  const auto on_row = [&](const TimelineRow& frame) {
+  const auto on_row = [&](const TimelineRow& row) {
     CHECK_FOR_INTERRUPTS();
-    end_frame();
-    return frame.at() >= board.shared().stats_reset.get();
+    finish_row();
+    // Skip a row that began before the last reset. The overflows behind its waits are no longer counted.
+    return row.at() >= board.shared().stats_reset.get();
   };
-  recent.history().for_each_timeline_row(
-      on_row, [&](const TimelineRow& frame, std::string_view bytes, uint64_t ms) {
-        const SampleGroup work = decode_sample_group(bytes);
-        if (work.wait_event_type == "Lock") queued += ms / frame.seconds;
-        if (is_on_lock_manager(work.wait_event_type, work.wait_event))
-          waits.by_statement.push_back({work.key.datid, work.key.userid, work.query_id(), ms, 0});
-      });
-  end_frame();
-  add_up(waits.by_statement);
+  const auto on_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
+    const SampleGroup group = decode_sample_group(encoded_group);
+    if (group.wait_event_type == "Lock") queued_ms_per_second += ms / row.seconds;
+    if (!is_on_lock_manager(group.wait_event_type, group.wait_event)) return;
+    StatementWait wait{};
+    wait.datid = group.key.datid;
+    wait.session_user = group.key.userid;
+    wait.query_id = group.query_id();
+    wait.ms = ms;
+    waits.by_statement.push_back(wait);
+  };
+  totals.history().for_each_timeline_row(on_row, on_sample);
+  finish_row();
+  merge_statement_waits(waits.by_statement);
   return waits;
 }
 
-const char* describe_holders(const LockTableUsage& census) {
-  const char* text = psprintf(" Of the %llu locks in it", Count{census.holds});
-  for (const LockHolder& holder : census.holders) {
-    if (holder.locks < 2 || holder.locks * 10 < census.holders[0].locks) break;
-    const char* role = role_name(holder.userid);
-    text = psprintf("%s, %s%s held %llu", text,
-                    holder.pid != 0 ? psprintf("pid %d", holder.pid) : "a prepared transaction",
-                    role != nullptr ? psprintf(" (role %s)", role) : "", Count{holder.locks});
+// ---- The workload and the findings ----
+
+// Returns the sentence for Workload::top_lock_holders. It leaves out any holder that had only one lock, or
+// less than a tenth as many as the largest holder.
+const char* describe_top_lock_holders(const LockTableUsage& usage) {
+  constexpr uint64_t kMinLocks = 2;
+  const uint64_t largest_count = usage.holders[0].locks;
+  if (largest_count < kMinLocks) return nullptr;
+
+  const char* text = psprintf(" Of the %llu locks in the table", Count{usage.holds});
+  for (const LockHolder& holder : usage.holders) {
+    if (holder.locks < kMinLocks || holder.locks * 10 < largest_count) break;
+    const char* name = holder.pid != 0 ? psprintf("pid %d", holder.pid) : "a prepared transaction";
+    if (const char* role = quoted_role_name(holder.userid)) name = psprintf("%s (role %s)", name, role);
+    text = psprintf("%s, %s held %llu", text, name, Count{holder.locks});
   }
-  return census.holders[0].locks < 2 ? nullptr : psprintf("%s.", text);
+  return psprintf("%s.", text);
 }
 
-Workload workload_of(const WindowTotals& recent, const Waits& waits) {
-  Workload workload = blank_workload();
-  workload.since = pstrdup(timestamptz_to_str(recent.counted_since() / kMicrosPerSecond * kMicrosPerSecond));
-  workload.is_exact = recent.is_exact();
-  workload.totals = recent.counts(total_counts(board));
-  workload.waited_ms = waits.ms;
-  const LockTableState& facts = board.shared().lock_table;
-  workload.holds_when_full = facts.last_usage.get().holds;
-  workload.holders = describe_holders(facts.last_usage_by_others.get());
+Workload read_workload(const WindowTotals& totals, const LockManagerWaits& waits) {
+  Workload workload = workload_with_server_settings();
+  const Timestamp since_whole_second = totals.counted_since() / kMicrosPerSecond * kMicrosPerSecond;
+  workload.since = pstrdup(timestamptz_to_str(since_whole_second));
+  workload.is_exact = totals.is_exact();
+  workload.totals = totals.counts_in_window(total_counts(board));
+  workload.waited_ms = waits.total_ms;
+  const LockTableState& lock_table = board.shared().lock_table;
+  workload.locks_when_full = lock_table.last_usage.get().holds;
+  workload.top_lock_holders = describe_top_lock_holders(lock_table.last_usage_by_others.get());
   return workload;
 }
 
-Vector<Finding> find_causes(const WindowTotals& recent, EvidenceGatherer& gatherer) {
+// Returns a finding for each diagnosis that was made during the window.
+Vector<Finding> read_findings(const WindowTotals& totals, EvidenceGatherer& gatherer) {
   Vector<Finding> findings;
   for (const DiagnosisTable::Entry& entry : read_entries(board.diagnoses(board.epoch()))) {
     CHECK_FOR_INTERRUPTS();
-    if (static_cast<Timestamp>(entry.values[kLastDiagnosed]) < recent.window().since) continue;
+    if (static_cast<Timestamp>(entry.values[kLastDiagnosed]) < totals.window().since) continue;
     DiagnosisTable::Values values = entry.values;
-    for (size_t i = 0; i < kDiagnosisSums; ++i) values[i] = recent.value(entry, i);
-    const std::optional<Finding> finding = gatherer.finding_of(entry.key, values);
-    if (finding && (board.lock_tap_works() || finding->rule->has(Rule::kIsFailure)))
-      findings.push_back(*finding);
+    for (size_t i = 0; i < kDiagnosisSums; ++i) values[i] = totals.value_in_window(entry, i);
+    const std::optional<Finding> finding = gatherer.make_finding(entry.key, values);
+    // Counts of overflows can be trusted only if the lock tap works. Failures are also seen without it.
+    if (finding && (board.lock_tap_works() || finding->is_failure())) findings.push_back(*finding);
   }
   return findings;
 }
 
-// Reads the texts of the past only if one of them is needed, and then once.
-class StatementTexts {
- public:
-  explicit StatementTexts(const WindowTotals& recent) : recent_(recent) {}
+// ---- The texts of statements ----
 
-  std::string_view sampled(const TextKey& key) {
-    if (!sampled_) sampled_.emplace(recent_.history());
-    return sampled_->of(key);
+class StatementTextFinder {
+ public:
+  explicit StatementTextFinder(const HistorySnapshot& history) : history_(history) {}
+
+  // The texts of the activity history are decoded when the first of them is needed.
+  std::string_view text_in_history(const TextKey& key) {
+    if (!history_texts_) history_texts_.emplace(history_);
+    return history_texts_->of(key);
   }
 
-  // Roles that have switched to the same role share a row of the table of queries. Its text is that of one
-  // of them, and must not stand for the statement of another.
-  std::string_view of(const Finding& finding) {
+  // Returns the text that pg_fast_locks_by_query has for the statement, or an empty text.
+  std::string_view text_of_finding(const Finding& finding) {
     const QueryTable::Table table = board.queries(board.epoch()).main();
-    const QueryTable::CellRef place = table.find(finding.query);
-    const QueryText kept = kept_text(finding.query, place ? table.index_of(place) : QueryTable::kNoCell);
-    const std::string_view text = kept.text.view();
+    const QueryTable::CellRef cell = table.find(finding.query);
+    const uint32_t cell_index = cell ? table.index_of(cell) : QueryTable::kNoCell;
+    const QueryText stored = kept_text(finding.query, cell_index);
+    const std::string_view text = stored.text.view();
     if (text.empty()) return {};
-    if (kept.session_user != finding.session_user)
-      return sampled({finding.session_user, finding.query.datid, finding.query.query_id});
-    return in_our_encoding({pnstrdup(text.data(), text.size()), text.size()}, kept.encoding);
+
+    // Sessions of different users share one stored text if they have all done SET ROLE to the same role. One
+    // user's text must not be shown as the statement of another user.
+    if (stored.session_user != finding.session_user)
+      return text_in_history({finding.session_user, finding.query.datid, finding.query.query_id});
+
+    const std::string_view copy{pnstrdup(text.data(), text.size()), text.size()};
+    return in_our_encoding(copy, stored.encoding);
   }
 
  private:
-  const WindowTotals& recent_;
-  std::optional<SampledTexts> sampled_;
+  const HistorySnapshot& history_;
+  std::optional<SampledTexts> history_texts_;
 };
 
-void name_statement(const Finding& finding, StatementTexts& texts, Advice& advice) {
-  if (finding.evidence->other_database != nullptr && advice.severity != Severity::kFailing) return;
-  if (!may_read_statements_of(finding.session_user)) {
-    advice.query = "<insufficient privilege>";
-    advice.waited_ms.reset();
-    return;
+// ---- The rows ----
+
+void add_row_for_finding(const Finding& finding, const Workload& workload, const IndexUsage& index_usage,
+                         StatementTextFinder& texts, Vector<Advice>& rows) {
+  const bool is_in_this_database = finding.evidence->other_database == nullptr;
+  const bool may_read_statement = may_read_statements_of(finding.session_user);
+  const bool hides_waits = is_in_this_database && !may_read_statement;
+  std::optional<Advice> advice = advise_on_finding(finding, workload, index_usage, hides_waits);
+  if (!advice) return;
+
+  // The overflows of another database are all in one row, which names no statement.
+  const bool names_statement = is_in_this_database || finding.is_failure();
+  if (names_statement && may_read_statement) {
+    advice->query_id = finding.query.query_id;
+    advice->query = texts.text_of_finding(finding);
+  } else if (names_statement) {
+    advice->query = "<insufficient privilege>";
+    advice->waited_ms.reset();
   }
-  advice.query_id = finding.query.query_id;
-  advice.query = texts.of(finding);
+  rows.push_back(*advice);
 }
 
-// Names the statement that has most of `part`.
-template <class Part>
-Advice with_statement(Advice advice, StatementTexts& texts, const Waits& waits, Part part) {
-  const StatementWait& most =
-      *std::max_element(waits.by_statement.begin(), waits.by_statement.end(),
-                        [&](const StatementWait& a, const StatementWait& b) { return part(a) < part(b); });
-  if (!may_read_statements_of(most.session_user)) return advice;
-  advice.query_id = most.query_id;
-  advice.query = texts.sampled({most.session_user, most.datid, most.query_id});
-  return advice;
+uint64_t ms_during_queue(const StatementWait& wait) { return wait.ms_during_long_queue; }
+uint64_t ms_outside_queue(const StatementWait& wait) { return wait.ms - wait.ms_during_long_queue; }
+
+// Sets the query of a row to the statement with the largest wait_ms(), if the caller may read that statement.
+// There must be at least one wait.
+void name_longest_waiter(Advice& advice, const LockManagerWaits& waits,
+                         uint64_t (*wait_ms)(const StatementWait&), StatementTextFinder& texts) {
+  const auto less = [&](const StatementWait& a, const StatementWait& b) { return wait_ms(a) < wait_ms(b); };
+  const StatementWait& longest =
+      *std::max_element(waits.by_statement.begin(), waits.by_statement.end(), less);
+  if (!may_read_statements_of(longest.session_user)) return;
+  advice.query_id = longest.query_id;
+  advice.query = texts.text_in_history({longest.session_user, longest.datid, longest.query_id});
 }
 
-// For the time that no statement's own finding has taken.
-void explain_other_waits(StatementTexts& texts, const Waits& waits, const Workload& workload,
-                         Vector<Finding>& findings, Vector<Advice>& rows) {
-  const auto beside_queue = [](const StatementWait& wait) { return wait.ms_beside_queue; };
-  const auto elsewhere = [](const StatementWait& wait) { return wait.ms - wait.ms_beside_queue; };
-  uint64_t by_checks = 0;
-  uint64_t rest = 0;
+// Explains the waits that merge_findings() has not moved to a finding. Waits during a long lock queue are
+// attributed to deadlock checks. Some of the other waits are added to `findings`, and the remainder gets a
+// row of the kind "shared_locks".
+void explain_remaining_waits(const LockManagerWaits& waits, const Workload& workload,
+                             StatementTextFinder& texts, Vector<Finding>& findings, Vector<Advice>& rows) {
+  uint64_t deadlock_check_ms = 0;
+  uint64_t unexplained_ms = 0;
   for (const StatementWait& wait : waits.by_statement) {
-    by_checks += beside_queue(wait);
-    rest += elsewhere(wait);
+    deadlock_check_ms += ms_during_queue(wait);
+    unexplained_ms += ms_outside_queue(wait);
   }
-  if (by_checks != 0)
-    rows.push_back(with_statement(advise_on_deadlock_checks(by_checks, waits.longest_queue, psprintf), texts,
-                                  waits, beside_queue));
-  rest = share_among_later_statements(findings.data(), findings.size(), rest,
-                                      other_shared_requests(workload.totals));
-  if (rest != 0 && board.lock_tap_works())
-    rows.push_back(with_statement(advise_on_shared_locks(rest, workload), texts, waits, elsewhere));
+
+  if (deadlock_check_ms != 0) {
+    Advice advice = advise_on_deadlock_checks(deadlock_check_ms, waits.longest_queue, psprintf);
+    name_longest_waiter(advice, waits, ms_during_queue, texts);
+    rows.push_back(advice);
+  }
+
+  unexplained_ms = attribute_waits_of_later_statements(findings.data(), findings.size(), unexplained_ms,
+                                                       non_overflow_shared_requests(workload.totals));
+  if (unexplained_ms != 0 && board.lock_tap_works()) {
+    Advice advice = advise_on_shared_locks(unexplained_ms, workload);
+    name_longest_waiter(advice, waits, ms_outside_queue, texts);
+    rows.push_back(advice);
+  }
 }
 
 }  // namespace
 
-void add_lock_advice(const WindowTotals& recent, Vector<Advice>& rows) {
-  const Waits waits = read_waits(recent);
-  const Workload workload = workload_of(recent, waits);
+void add_lock_advice(const WindowTotals& totals, Vector<Advice>& rows) {
+  LockManagerWaits waits = read_lock_manager_waits(totals);
+  const Workload workload = read_workload(totals, waits);
+
   EvidenceGatherer gatherer;
-  Vector<Finding> findings = find_causes(recent, gatherer);
-  findings.resize(merge_findings(findings.data(), findings.size(), waits.by_statement.data(),
-                                 waits.by_statement.size(), [] { CHECK_FOR_INTERRUPTS(); }));
-  StatementTexts texts(recent);
-  explain_other_waits(texts, waits, workload, findings, rows);
-  bool has_failed = false;
+  Vector<Finding> findings = read_findings(totals, gatherer);
+  const size_t merged_count = merge_findings(findings.data(), findings.size(), waits.by_statement.data(),
+                                             waits.by_statement.size(), [] { CHECK_FOR_INTERRUPTS(); });
+  findings.resize(merged_count);
+
+  StatementTextFinder texts(totals.history());
+  explain_remaining_waits(waits, workload, texts, findings, rows);
+  bool has_failures = false;
   for (const Finding& finding : findings) {
     CHECK_FOR_INTERRUPTS();
-    has_failed |= finding.rule->has(Rule::kIsFailure);
-    const bool hides_waits =
-        finding.evidence->other_database == nullptr && !may_read_statements_of(finding.session_user);
-    if (std::optional<Advice> advice =
-            advice_for(finding, workload, gatherer.index_use_of(finding), hides_waits)) {
-      name_statement(finding, texts, *advice);
-      rows.push_back(*advice);
-    }
+    if (finding.is_failure()) has_failures = true;
+    add_row_for_finding(finding, workload, gatherer.index_usage(finding), texts, rows);
   }
+
   if (!board.lock_tap_works()) return;
-  // A transaction that was cut short does not show how many slots it needs.
-  if (const std::optional<Advice> advice =
-          !has_failed && recent.is_exact() ? advise_more_slots(workload) : std::nullopt)
-    rows.push_back(*advice);
-  if (const uint64_t lost = recent.unattributed(board.shared().unattributed.get(board.epoch())))
-    rows.push_back(advise_on_unattributed(lost));
+
+  // A failed transaction was cut short, so it does not show how many slots it needs.
+  if (!has_failures && totals.is_exact()) {
+    const std::optional<Advice> more_slots = advise_more_slots(workload);
+    if (more_slots) rows.push_back(*more_slots);
+  }
+  const uint64_t unattributed = totals.unattributed_in_window(board.shared().unattributed.get(board.epoch()));
+  if (unattributed != 0) rows.push_back(advise_on_unattributed(unattributed));
 }
 
 }  // namespace fastpaths

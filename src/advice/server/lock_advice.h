@@ -1,4 +1,4 @@
-// The rows of advice about locks.
+// Produces the rows of pg_fast_advice() that are about locks.
 #pragma once
 
 #include "advice/advice.h"
@@ -6,6 +6,8 @@
 
 namespace fastpaths {
 
-void add_lock_advice(const WindowTotals& recent, Vector<Advice>& rows);
+// Appends the advice about overflows, a full lock table, and waits on LWLock:LockManager, in no particular
+// order.
+void add_lock_advice(const WindowTotals& totals, Vector<Advice>& rows);
 
 }  // namespace fastpaths

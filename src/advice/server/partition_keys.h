@@ -1,5 +1,5 @@
-// Sets the conditions of a plan beside the partition keys in the catalog. Like catalog.h, it locks no user's
-// table.
+// Matches the conditions of a plan with the partition keys in the catalogs. A backend records only the form
+// of its plan's conditions, and does not look up which columns are partition keys.
 #pragma once
 
 #include "advice/partition_pruning.h"
@@ -9,12 +9,14 @@ namespace fastpaths {
 
 class PartitionKeys {
  public:
-  // Of the tables from `root` down to `sample`, the one that matters most. Empty if `root` is not
-  // partitioned.
-  std::optional<KeyLevel> worst_level(Oid root, Oid sample, FanOuts fan_outs, const Conditions& conditions);
+  // Examines each partitioned table on the path from `root` down to `partition`, and returns the level that
+  // the advice should be about. `fan_outs` says how many children the plan locks at each depth of that path.
+  // Returns nothing if `root` is not a partitioned table.
+  std::optional<PartitionLevel> find_worst_level(Oid root, Oid partition, FanOuts fan_outs,
+                                                 const Conditions& conditions);
 
  private:
-  OidMap<int> child_counts_;
+  OidMap<int> child_counts_;  // caches the number of direct partitions of each table
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// Finds the function, trigger or foreign key that a query ran for. Like catalog.h, it locks no user's table.
+// Finds the view, function, trigger or foreign key that a query came from, so that the advice can name it.
 #pragma once
 
 #include "advice/evidence.h"
@@ -6,9 +6,10 @@
 
 namespace fastpaths {
 
-// Null if there is no such role.
-const char* role_name(Oid role);
+// Returns null if the role does not exist.
+const char* quoted_role_name(Oid role);
 
-QueryContext query_context_of(const Diagnosis& diagnosis, RootFinder& roots);
+// Fills in everything except the role. This locks no user's table.
+QueryContext find_query_context(const Diagnosis& diagnosis, RootFinder& roots);
 
 }  // namespace fastpaths

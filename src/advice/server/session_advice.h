@@ -1,4 +1,4 @@
-// The rows of advice about connections, page tables, and those who held others up.
+// Produces the rows of pg_fast_advice() that are about sessions rather than about the lock manager.
 #pragma once
 
 #include "advice/advice.h"
@@ -6,6 +6,8 @@
 
 namespace fastpaths {
 
-void add_other_advice(const WindowTotals& recent, Vector<Advice>& rows);
+// Appends the advice about frequent connections, blocking sessions and page tables, in no particular order.
+// Rows about sessions that the caller may not see are left out.
+void add_session_advice(const WindowTotals& totals, Vector<Advice>& rows);
 
 }  // namespace fastpaths

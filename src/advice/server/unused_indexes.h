@@ -1,18 +1,13 @@
-// Which indexes the advice may call unused: only with proof, and none that something leans on without
-// scanning it.
+// Finds the indexes that the advice may suggest dropping. An index qualifies only if it is certain not to
+// have been scanned for pg_fastpaths.unused_index_age, and if it has no purpose other than being scanned.
 #pragma once
 
-#include "pg/containers.h"
+#include "advice/evidence.h"
+#include "pg/compat.h"
 
 namespace fastpaths {
 
-struct UnusedIndexes {
-  Timestamp counted_since;  // scans have been counted at least from then on; zero if that is not known
-  bool is_long_enough;      // by pg_fastpaths.unused_index_age
-  Vector<Oid> indexes;      // that were there all that time; none unless it is long enough
-};
-
-// Not during recovery.
-UnusedIndexes find_unused_indexes(Oid table);
+// Lists the unused indexes of a table, or says why no index can be called unused.
+IndexUsage find_index_usage(Oid table);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// See recent.h.
+// Computes the totals for a time window, by adding up the increases of the counters that are stored in the
+// activity history.
 #include "advice/server/window_totals.h"
 
 #include "board/statistics.h"
@@ -8,63 +9,77 @@
 namespace fastpaths {
 namespace {
 
-// Null if the collector has stopped in mid-change.
-const CounterSnapshot* load_last_reading() {
+// Copies the collector's last snapshot of the counters. Returns null if the collector has stopped in the
+// middle of an update.
+const CounterSnapshot* load_last_counter_snapshot() {
   auto* snapshot = static_cast<CounterSnapshot*>(palloc(sizeof(CounterSnapshot)));
-  const auto load = [&] { return board.last_counter_snapshot().load(*snapshot), true; };
+  const auto load = [&] {
+    board.last_counter_snapshot().load(*snapshot);
+    return true;
+  };
   return read_consistently(board.shared().history_changes, load) ? snapshot : nullptr;
 }
 
 }  // namespace
 
 WindowTotals::WindowTotals(Timestamp since)
-    : reset_(board.shared().stats_reset.get()),
-      ids_(reset_),
-      window_{std::max(since, reset_), GetCurrentTimestamp()},
+    : reset_time_(board.shared().stats_reset.get()),
+      counter_ids_(reset_time_),
+      window_{std::max(since, reset_time_), GetCurrentTimestamp()},
       counted_since_(window_.since),
-      last_reading_(since > reset_ ? load_last_reading() : nullptr),
+      last_snapshot_(since > reset_time_ ? load_last_counter_snapshot() : nullptr),
       history_(read_history({window_.since, kLatestTime},
                             kSampleBlocks | kEpisodeBlocks | block_types({kCounterIncreaseBlock}))) {
-  if (since <= reset_) return;
-  if (last_reading_ != nullptr)
-    add_up_growth();
-  else
+  // If the window starts at the reset, the counters on the board already have the right totals.
+  if (since <= reset_time_) return;
+  if (last_snapshot_ != nullptr) {
+    add_up_increases();
+  } else {
     is_exact_ = false;
+  }
 }
 
-void WindowTotals::add_up_growth() {
-  auto* now = static_cast<CounterSnapshot*>(palloc(sizeof(CounterSnapshot)));
-  take_counter_snapshot(board, raw_counts(board), *now);
-  now->for_each_increase(*last_reading_, [&](uint64_t id, uint64_t growth) {
-    growth_.push_back({id, growth});
+void WindowTotals::add_up_increases() {
+  // First take the increases since the collector's last snapshot.
+  auto* current = static_cast<CounterSnapshot*>(palloc(sizeof(CounterSnapshot)));
+  take_counter_snapshot(board, raw_counts(board), *current);
+  current->for_each_increase(*last_snapshot_, [&](uint64_t counter_id, uint64_t increase) {
+    increases_.push_back({counter_id, increase});
   });
-  Timestamp first = last_reading_->at;
-  const auto on_row = [&](const TimelineRow& frame) {
+
+  // Then take the increases up to that snapshot from the history. Later rows would count an increase twice.
+  Timestamp earliest = last_snapshot_->at;
+  const auto on_row = [&](const TimelineRow& row) {
     CHECK_FOR_INTERRUPTS();
-    first = std::min(first, frame.at());
-    return frame.end() <= last_reading_->at;
+    earliest = std::min(earliest, row.at());
+    return row.end() <= last_snapshot_->at;
   };
-  const auto on_growth = [&](const TimelineRow& /*frame*/, std::string_view id, uint64_t growth) {
-    CounterValue amount{0, growth};
-    is_exact_ &= id.copy(reinterpret_cast<char*>(&amount.id), sizeof amount.id) == sizeof amount.id;
-    growth_.push_back(amount);
+  const auto on_increase = [&](const TimelineRow& /*row*/, std::string_view id_bytes, uint64_t increase) {
+    uint64_t counter_id = 0;
+    const size_t id_length = id_bytes.copy(reinterpret_cast<char*>(&counter_id), sizeof counter_id);
+    // When a row has too many counters, the smallest increases are combined into one that has no id.
+    if (id_length != sizeof counter_id) is_exact_ = false;
+    increases_.push_back({counter_id, increase});
   };
-  history_.for_each_timeline_row(on_row, on_growth, kCounterIncreaseBlock);
-  growth_.resize(merge_counter_values(growth_.data(), growth_.size()));
-  counted_since_ = std::max(first, reset_);
+  history_.for_each_timeline_row(on_row, on_increase, kCounterIncreaseBlock);
+
+  increases_.resize(merge_counter_values(increases_.data(), increases_.size()));
+  counted_since_ = std::max(earliest, reset_time_);
 }
 
-uint64_t WindowTotals::part_of(uint64_t id, uint64_t all) const {
-  if (counted_since_ == reset_) return all;
+uint64_t WindowTotals::part_in_window(uint64_t counter_id, uint64_t since_reset) const {
+  if (counted_since_ == reset_time_) return since_reset;
   const CounterValue* found = std::partition_point(
-      growth_.begin(), growth_.end(), [&](const CounterValue& amount) { return amount.id < id; });
-  return found != growth_.end() && found->id == id ? std::min(found->value, all) : 0;
+      increases_.begin(), increases_.end(), [&](const CounterValue& other) { return other.id < counter_id; });
+  if (found == increases_.end() || found->id != counter_id) return 0;
+  return std::min(found->value, since_reset);
 }
 
-Counts WindowTotals::counts(const Counts& all) const {
-  Counts part{};
-  for (size_t i = 0; i < kCounters; ++i) part[i] = part_of(ids_.of_counter(i), all[i]);
-  return part;
+Counts WindowTotals::counts_in_window(const Counts& since_reset) const {
+  Counts counts{};
+  for (size_t i = 0; i < kCounters; ++i)
+    counts[i] = part_in_window(counter_ids_.of_counter(i), since_reset[i]);
+  return counts;
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,8 @@
-// What has been counted from some moment until now, as board/readings.h makes possible.
+// Says how much of each counter on the board was counted within a time window that ends now.
+//
+// The counters only hold totals since the last reset. Each second, the collector takes a snapshot of them and
+// stores their increases in the activity history. The total for a window is the sum of the stored increases,
+// plus the increase since the collector's last snapshot.
 #pragma once
 
 #include "history/history_snapshot.h"
@@ -8,40 +12,48 @@ namespace fastpaths {
 
 class WindowTotals {
  public:
-  // It goes back no further than the last reset.
+  // The window starts at `since`, or at the last reset if that is later.
   explicit WindowTotals(Timestamp since);
 
   Window window() const { return window_; }
 
-  // Where the past is kept only in wider stretches, this is before the window.
+  // The time from which the totals really run. It can be before the start of the window, because the history
+  // has rows of a second or more, and a row cannot be split.
   Timestamp counted_since() const { return counted_since_; }
 
-  // Otherwise the past has had no room for all, and the following are lower bounds.
+  // If this is false, the totals are only lower bounds. Either the history had no room to store every
+  // counter's increase separately, or the collector's snapshot could not be read.
   bool is_exact() const { return is_exact_; }
 
-  // Each is given the sums since the last reset.
-  Counts counts(const Counts& all) const;
-  uint64_t unattributed(uint64_t all) const { return part_of(ids_.of_unattributed(), all); }
-
+  // Each of these takes totals since the last reset, and returns the part that falls into the window.
+  Counts counts_in_window(const Counts& since_reset) const;
+  uint64_t unattributed_in_window(uint64_t since_reset) const {
+    return part_in_window(counter_ids_.of_unattributed(), since_reset);
+  }
   template <class Entry>
-  uint64_t value(const Entry& entry, size_t which) const {
-    return part_of(ids_.of(entry.key, which), entry.values[which]);
+  uint64_t value_in_window(const Entry& entry, size_t value_index) const {
+    return part_in_window(counter_ids_.of(entry.key, value_index), entry.values[value_index]);
   }
 
+  // The samples and episodes of the window.
   const HistorySnapshot& history() const { return history_; }
 
  private:
-  uint64_t part_of(uint64_t id, uint64_t all) const;
-  void add_up_growth();
+  uint64_t part_in_window(uint64_t counter_id, uint64_t since_reset) const;
+  void add_up_increases();
 
-  Timestamp reset_;
-  CounterIds ids_;
+  Timestamp reset_time_;
+  CounterIds counter_ids_;
   Window window_;
   Timestamp counted_since_;
   bool is_exact_ = true;
-  const CounterSnapshot* last_reading_;  // before the past, which then has all that went before it
+
+  // The collector's snapshot must be read before the history, so that the copy of the history has every
+  // increase up to the snapshot. The order of these two members ensures that.
+  const CounterSnapshot* last_snapshot_;  // null if it is not needed, or could not be read
   HistorySnapshot history_;
-  Vector<CounterValue> growth_;
+
+  Vector<CounterValue> increases_;  // each counter's increase within the window, sorted by id
 };
 
 }  // namespace fastpaths
