@@ -1,5 +1,6 @@
-// A seeded session on the simulated server: messages of both protocols, errors, and all that can befall a
-// lock.
+// Drives a Backend through a random session on the simulated server. The session has statements of both query
+// protocols, nested queries, errors, two-phase commits, and lock requests that wait, fail or meet a strong
+// lock. The same seed always gives the same session.
 #pragma once
 
 #include <random>
@@ -10,180 +11,302 @@ namespace fastpaths {
 
 class RandomSession {
  public:
+  // The seed also selects 1, 2 or 4 groups of fast-path slots. Every fifth seed gives a background worker.
   explicit RandomSession(uint32_t seed)
-      : locks(1 << seed % 3), is_client(seed % 5 != 0), watcher(locks.slots(), is_client), random_(seed) {
+      : lock_manager(1 << (seed % 3)),
+        is_client(seed % 5 != 0),
+        test_backend(lock_manager, is_client),
+        random_(seed) {
     server = {};
-    locks.tap = [this](TableEvent event, const LocalLock& lock) { watcher.tap(event, lock); };
-    begin_transaction();
-    locks.acquire(kFirstOwnRelation, kAccessShare);
-    end_transaction(false);
+    // Logging in is a transaction of its own.
+    begin_transaction_if_needed();
+    lock_manager.acquire(kFirstOwnRelation, kAccessShare);
+    end_transaction_if_any(/*aborted=*/false);
   }
 
-  // Ends with the server ready for more.
-  void exchange() {
-    if (one_in(20)) server.keeps_title = !server.keeps_title;
-    if (one_in(20)) server.logs_every_statement = !server.logs_every_statement;
-    if (one_in(20)) {
-      server.application = one_in(2) ? "psql" : "pgbench";
-      backend.statements().on_application_name_assigned(server.application);
-    }
-    if (one_in(20)) ++server.role;
-    if (const bool on = !one_in(3); is_client && one_in(20)) backend.statements().set_title_tracking(on);
+  // Runs up to three statements, and then sends ReadyForQuery if this is a client backend.
+  void run_until_ready_for_query() {
+    change_settings_sometimes();
 
-    const bool in_block = one_in(3);
-    bool is_well = true;
-    for (auto statements = 1 + random_() % 3; statements > 0 && is_well; --statements)
-      is_well = one_in(2) || !is_client ? simple_statement(in_block) : extended_statement();
-    if (!is_well) answer(MessageEnd::kStatementFailed);
-    server.has_query_text = server.in_function_call = false;
-    if (one_in(10) && server.transaction_start != 0) is_well &= take_locks();  // deferred triggers
-    if (!is_well || !in_block) end_transaction(!is_well);
-    if (!one_in(10)) server.state_start = ++server.clock;
-    const auto status =
-        server.transaction_start != 0 ? TransactionStatus::kInTransaction : TransactionStatus::kIdle;
+    const bool is_in_transaction_block = one_in(3);
+    bool succeeded = true;
+    for (uint32_t remaining = 1 + random_below(3); remaining > 0 && succeeded; --remaining) {
+      const bool uses_simple_protocol = one_in(2) || !is_client;
+      succeeded = uses_simple_protocol ? simple_statement(is_in_transaction_block) : extended_statement();
+    }
+    if (!succeeded) reply_to_client(MessageEnd::kStatementFailed);
+    server.has_query_string = false;
+    server.is_in_function_call_message = false;
+
+    const bool has_deferred_triggers = one_in(10) && SimulatedServer::is_in_transaction();
+    if (has_deferred_triggers && !take_random_locks()) succeeded = false;
+    if (!succeeded || !is_in_transaction_block) end_transaction_if_any(/*aborted=*/!succeeded);
+
+    // The server does not update this time while track_activities is off.
+    if (!one_in(10)) server.state_start = advance_clock();
+    const TransactionStatus status =
+        SimulatedServer::is_in_transaction() ? TransactionStatus::kInTransaction : TransactionStatus::kIdle;
     if (is_client) backend.on_ready_for_query(status);
   }
 
-  LockManager locks;
+  SimulatedLockManager lock_manager;
   const bool is_client;
-  Watcher watcher;
-  Backend<Simulated>& backend = *watcher.backend;
+  TestBackend test_backend;
+  Backend<SimulatedServer>& backend = test_backend.backend();
+
+  // The true numbers, against which a test can check the board.
   uint64_t transactions = 0;
   uint64_t overflowed_transactions = 0;
 
  private:
-  bool one_in(uint32_t n) { return random_() % n == 0; }
+  // ---- Random choices ----
 
-  void begin_transaction() {
-    if (server.transaction_start != 0) return;
-    server.transaction_start = ++server.clock;
-    overflows_before_ = locks.truth[kOverflows];
-    reads_only_ = !one_in(3);
+  uint32_t random_below(size_t limit) { return random_() % limit; }
+  bool one_in(uint32_t chances) { return random_below(chances) == 0; }
+
+  // There are few ids, so that they repeat often. Zero means that the query has no id.
+  uint64_t random_query_id() { return random_below(4); }
+
+  HookedQuery random_nested_query() { return {random_query_id(), /*is_top_level=*/false}; }
+
+  // Returns one of the results up to and including `last`, in the order of the enum.
+  SharedTableResult random_result_up_to(SharedTableResult last) {
+    return static_cast<SharedTableResult>(random_below(static_cast<size_t>(last) + 1));
   }
 
-  void end_transaction(bool aborted) {
-    if (server.transaction_start == 0) return;
-    if (!aborted && one_in(15)) {
+  // The two lowest OIDs are shared catalogs. OIDs that are four apart fall into the same group of slots.
+  uint32_t random_relid() {
+    const uint32_t number = random_below(30);
+    const uint32_t stride = one_in(2) ? 1 : 4;
+    return kFirstOwnRelation - 2 + number * stride;
+  }
+
+  // A transaction that writes uses the three weak modes, and the first mode that is not weak.
+  int random_lock_mode() {
+    return is_read_only_ ? kAccessShare : kAccessShare + static_cast<int>(random_below(4));
+  }
+
+  void change_settings_sometimes() {
+    if (one_in(20)) server.updates_process_title = !server.updates_process_title;
+    if (one_in(20)) server.logs_every_statement = !server.logs_every_statement;
+    if (one_in(20)) {
+      server.application_name = one_in(2) ? "psql" : "pgbench";
+      backend.statements().on_application_name_assigned(server.application_name);
+    }
+    if (one_in(20)) ++server.role;
+    const bool tracks_titles = !one_in(3);
+    if (is_client && one_in(20)) backend.statements().set_title_tracking(tracks_titles);
+  }
+
+  // ---- Transactions and messages ----
+
+  static Timestamp advance_clock() { return ++server.clock; }
+
+  void begin_transaction_if_needed() {
+    if (SimulatedServer::is_in_transaction()) return;
+    server.transaction_start = advance_clock();
+    overflows_before_transaction_ = lock_manager.true_counts[kOverflows];
+    is_read_only_ = !one_in(3);
+  }
+
+  void end_transaction_if_any(bool aborted) {
+    if (!SimulatedServer::is_in_transaction()) return;
+    const bool is_two_phase_commit = !aborted && one_in(15);
+    if (is_two_phase_commit) {
       backend.locks().count_pending_request();
-      locks.move_all_out();
+      lock_manager.transfer_all_to_shared_table();
     }
     backend.on_transaction_end(aborted);
-    locks.release_all();
+    lock_manager.release_all();
     server.transaction_start = 0;
     ++transactions;
-    overflowed_transactions += locks.truth[kOverflows] != overflows_before_ ? 1 : 0;
+    if (lock_manager.true_counts[kOverflows] != overflows_before_transaction_) ++overflowed_transactions;
   }
 
-  // False if an error ends the statement.
-  bool take_locks() {
-    using Fate = LockManager::Fate;
-    for (auto count = random_() % (one_in(6) ? 60 : 4); count > 0; --count) {
-      const uint32_t relid = kFirstOwnRelation - 2 + random_() % 30 * (one_in(2) ? 1 : 4);
-      const int mode = reads_only_ ? kAccessShare : 1 + static_cast<int>(random_() % 4);
-      if (const std::vector<LocalLock> held = locks.held(); !held.empty() && one_in(5)) {
-        const LocalLock& lock = held[random_() % held.size()];
-        one_in(5) ? locks.move_out(lock.relid) : locks.release(lock.relid, lock.mode);
-      }
-      const Fate fate = one_in(8) ? static_cast<Fate>(random_() % 4) : Fate::kGranted;
-      if (locks.acquire(relid, mode, fate, one_in(15)) || fate == Fate::kRefused) continue;
-      if (one_in(4)) return false;
-      backend.on_subtransaction_abort(server.subtransaction + 1);
-      if (one_in(2)) locks.look_up(relid, mode);
-      if (one_in(2)) locks.acquire(relid, mode, static_cast<Fate>(random_() % 3), one_in(2));
+  void receive_message(const char* process_title) {
+    // The statements of one query string have the same start time.
+    if (!one_in(8)) server.statement_start = advance_clock();
+    server.clock += 2;
+    server.process_title.assign(process_title);
+    server.has_query_string = true;
+    server.query_id = one_in(2) ? 0 : query_id_;
+    begin_transaction_if_needed();
+  }
+
+  void reply_to_client(MessageEnd message_end) {
+    if (is_client) backend.end_message(message_end);
+  }
+
+  HookedQuery top_level_query() const { return {query_id_, /*is_top_level=*/true}; }
+
+  // ---- Locks ----
+  //
+  // From here on, each function that returns a bool returns false if an error has ended the statement.
+
+  void release_or_transfer_lock_sometimes() {
+    const std::vector<SimulatedLocalLock> held = lock_manager.held_locks();
+    if (held.empty() || !one_in(5)) return;
+    const SimulatedLocalLock& lock = held[random_below(held.size())];
+    if (one_in(5)) {
+      lock_manager.transfer_to_shared_table(lock.relid);
+    } else {
+      lock_manager.release(lock.relid, lock.mode);
+    }
+  }
+
+  // A function catches the error of a cancelled wait. It may then look the lock up, or request it again.
+  void recover_from_cancelled_wait(uint32_t relid, int mode) {
+    backend.on_subtransaction_abort(server.subtransaction + 1);
+    if (one_in(2)) lock_manager.look_up(relid, mode);
+    if (one_in(2)) {
+      const bool has_strong_locker = one_in(2);
+      const SharedTableResult result = random_result_up_to(SharedTableResult::kRefused);
+      lock_manager.acquire(relid, mode, result, has_strong_locker);
+    }
+  }
+
+  // Usually takes a few locks, and sometimes enough to overflow.
+  bool take_random_locks() {
+    const uint32_t random_number = random_();
+    const uint32_t limit = one_in(6) ? 60 : 4;
+    for (uint32_t remaining = random_number % limit; remaining > 0; --remaining) {
+      const uint32_t relid = random_relid();
+      const int mode = random_lock_mode();
+      release_or_transfer_lock_sometimes();
+
+      SharedTableResult result = SharedTableResult::kGranted;
+      if (one_in(8)) result = random_result_up_to(SharedTableResult::kWaitCancelled);
+      const bool has_strong_locker = one_in(15);
+      const bool was_granted = lock_manager.acquire(relid, mode, result, has_strong_locker);
+      if (was_granted || result == SharedTableResult::kRefused) continue;
+
+      // The wait was cancelled, which raises an error.
+      const bool is_error_caught = !one_in(4);
+      if (!is_error_caught) return false;
+      recover_from_cancelled_wait(relid, mode);
     }
     return true;
   }
 
-  void receive(const char* title) {
-    if (!one_in(8)) server.statement_start = ++server.clock;
-    server.clock += 2;
-    server.title.assign(title);
-    server.has_query_text = true;
-    server.query_id = one_in(2) ? 0 : id_;
-    begin_transaction();
-  }
-
-  void answer(MessageEnd ending) {
-    if (is_client) backend.end_message(ending);
-  }
+  // ---- The steps of a statement, with the calls that our hooks make ----
 
   bool analyze() {
-    if (!take_locks()) return false;
+    if (!take_random_locks()) return false;
     backend.statements().note_activity();
-    backend.statements().on_top_level_query_analyzed({"text", 0, 4}, id_, StatementKind::kOther);
+    const TextLocation location{"text", /*offset=*/0, /*length=*/4};
+    backend.statements().on_top_level_query_analyzed(location, query_id_, StatementKind::kOther);
     return true;
+  }
+
+  void examine_plan_if_needed(PlanAge age) {
+    PlanShape shape{};
+    shape.age = age;
+    if (backend.locks().needs_plan()) backend.locks().examine_plan(shape);
   }
 
   bool plan(HookedQuery query) {
-    int depth = 0;
-    depth = backend.on_planner_start(query);
-    if (!take_locks() || (one_in(10) && !run({random_() % 4, false}))) return false;
-    backend.on_planner_end(depth);
-    if (backend.locks().needs_plan())
-      backend.locks().examine_plan({PlanAge::kMade, {}, {}, {}, 0, 0, {}, false});
+    const int outer_depth = backend.on_planner_start(query);
+    if (!take_random_locks()) return false;
+    const bool evaluates_function = one_in(10);
+    if (evaluates_function && !start_and_run(random_nested_query())) return false;
+    backend.on_planner_end(outer_depth);
+    examine_plan_if_needed(PlanAge::kMade);
     return true;
   }
 
-  void start(HookedQuery query) { backend.on_executor_start(query); }
+  bool start_and_run(HookedQuery query) {
+    backend.on_executor_start(query);
+    return run(query);
+  }
 
-  bool run(HookedQuery query, bool is_started = false) {
-    if (!is_started) start(query);
+  bool run(HookedQuery query) {
     if (query.is_top_level) backend.statements().on_executor_run(Activity::of("SELECT"), query.query_id);
-    if (backend.locks().needs_plan()) backend.locks().examine_plan({});
-    if (!take_locks()) return false;
-    if (query.is_top_level && one_in(15)) {
-      end_transaction(false);
-      begin_transaction();
+    examine_plan_if_needed(PlanAge::kRun);
+    if (!take_random_locks()) return false;
+
+    const bool commits_inside_statement = query.is_top_level && one_in(15);
+    if (commits_inside_statement) {
+      end_transaction_if_any(/*aborted=*/false);
+      begin_transaction_if_needed();
     }
-    const HookedQuery nested{random_() % 4, false};
-    return !one_in(6) || (plan(nested) && run(nested));
+    const HookedQuery nested_query = random_nested_query();
+    const bool runs_nested_query = one_in(6);
+    if (!runs_nested_query) return true;
+    return plan(nested_query) && start_and_run(nested_query);
   }
 
-  bool simple_statement(bool in_block) {
-    id_ = random_() % 4;
-    receive("SELECT");
-    if (is_client && one_in(20)) {
-      server.has_query_text = false;
-      server.in_function_call = true;
-      return take_locks();
+  bool run_utility_statement() {
+    constexpr uint32_t kStatementKinds = 3;
+    const auto kind = static_cast<StatementKind>(random_below(kStatementKinds));
+    backend.on_utility(Activity::of("LOCK TABLE"), query_id_, kind);
+    return take_random_locks();
+  }
+
+  // ---- Whole statements ----
+
+  bool simple_statement(bool is_in_transaction_block) {
+    query_id_ = random_query_id();
+    receive_message("SELECT");
+    const bool is_function_call_message = is_client && one_in(20);
+    if (is_function_call_message) {
+      server.has_query_string = false;
+      server.is_in_function_call_message = true;
+      return take_random_locks();
     }
+
     if (!analyze()) return false;
-    if (one_in(5)) {
-      const auto utility = static_cast<StatementKind>(random_() % 3);
-      backend.on_utility(Activity::of("LOCK TABLE"), id_, utility);
-      if (!take_locks()) return false;
-    } else if (!plan({id_, true}) || !run({id_, true})) {
-      return false;
+    const bool is_utility = one_in(5);
+    if (is_utility) {
+      if (!run_utility_statement()) return false;
+    } else {
+      if (!plan(top_level_query())) return false;
+      if (!start_and_run(top_level_query())) return false;
     }
-    if (!in_block) end_transaction(false);
-    answer(MessageEnd::kStatementDone);
+    if (!is_in_transaction_block) end_transaction_if_any(/*aborted=*/false);
+    reply_to_client(MessageEnd::kStatementDone);
     return true;
   }
 
+  bool parse_message() {
+    query_id_ = random_query_id();
+    receive_message("PARSE");
+    if (!analyze()) return false;
+    backend.on_parse_or_bind_complete(Activity::of("PARSE"));
+    return true;
+  }
+
+  bool bind_message() {
+    receive_message("BIND");
+    if (!take_random_locks()) return false;
+    const bool input_function_runs_query = one_in(8);
+    if (input_function_runs_query && !start_and_run(random_nested_query())) return false;
+    const bool needs_new_plan = one_in(3);
+    if (needs_new_plan && !plan(top_level_query())) return false;
+    // For some statements, the server starts the executor only at Execute.
+    if (!one_in(5)) backend.on_executor_start(top_level_query());
+    backend.on_parse_or_bind_complete(Activity::of("BIND"));
+    return true;
+  }
+
+  // Without a Parse message, this binds and executes the previous statement again.
   bool extended_statement() {
-    const auto complete = [&](const char* step) { backend.on_parse_or_bind_complete(Activity::of(step)); };
-    if (one_in(2)) {
-      id_ = random_() % 4;
-      receive("PARSE");
-      if (!analyze()) return false;
-      complete("PARSE");
-      if (one_in(5)) return true;
+    const bool sends_parse = one_in(2);
+    if (sends_parse) {
+      if (!parse_message()) return false;
+      const bool abandons_statement = one_in(5);
+      if (abandons_statement) return true;
     }
-    receive("BIND");
-    if (!take_locks() || (one_in(8) && !run({random_() % 4, false})) || (one_in(3) && !plan({id_, true})))
-      return false;
-    if (!one_in(5)) start({id_, true});
-    complete("BIND");
-    receive("SELECT");
-    if (!run({id_, true}, true)) return false;
-    answer(MessageEnd::kStatementDone);
+    if (!bind_message()) return false;
+    receive_message("SELECT");
+    if (!run(top_level_query())) return false;
+    reply_to_client(MessageEnd::kStatementDone);
     return true;
   }
 
   std::mt19937 random_;
-  uint64_t id_ = 0;
-  uint64_t overflows_before_ = 0;
-  bool reads_only_ = true;
+  uint64_t query_id_ = 0;  // of the current top-level statement
+  uint64_t overflows_before_transaction_ = 0;
+  bool is_read_only_ = true;  // the current transaction takes only AccessShareLock
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// The ledger and the overflow log, against a lock manager that knows what became of each request.
+// Tests how a backend counts its lock requests, and which causes it finds for its overflows. The requests go
+// to a simulated lock manager with 16 fast-path slots.
 #include <gtest/gtest.h>
 
 #include "random_session.h"
@@ -6,221 +7,307 @@
 namespace fastpaths {
 namespace {
 
-using Fate = LockManager::Fate;
+constexpr int kShareUpdateExclusive = kRowExclusive + 1;  // the weakest mode that cannot use the fast path
 
-class Ledger : public testing::Test {
+// The number of requests with each outcome. An outcome that no request has had is left out.
+using Outcomes = std::map<Counter, uint64_t>;
+
+// The number of overflows with each cause.
+using Causes = std::map<Cause, uint64_t>;
+
+class LockCounting : public testing::Test {
  protected:
-  Ledger() {
-    server = {};
-    locks.tap = [this](TableEvent event, const LocalLock& lock) { watcher.tap(event, lock); };
+  LockCounting() { server = {}; }
+
+  // Locks relations that the test has not locked before, and returns the OID of the last.
+  uint32_t lock_new_relations(uint64_t count, int mode = kAccessShare) {
+    for (uint64_t i = 0; i < count; ++i) lock_manager.acquire(new_relation(), mode);
+    return next_relid_ - 1;
   }
 
-  // The next relations in turn.
-  void lock(int count, int mode = kAccessShare) {
-    while (count-- > 0) locks.acquire(next++, mode);
+  uint32_t new_relation() { return next_relid_++; }
+
+  // Requests a weak lock while another backend has a strong lock on the relation.
+  void request_against_strong_lock(uint32_t relid, SharedTableResult result) {
+    lock_manager.acquire(relid, kAccessShare, result, /*has_strong_locker=*/true);
   }
 
   void end_statement() { backend.end_message(MessageEnd::kStatementDone); }
 
   void commit() {
-    backend.on_transaction_end(false);
-    locks.release_all();
+    backend.on_transaction_end(/*aborted=*/false);
+    lock_manager.release_all();
     end_statement();
   }
 
-  // Fast-path, overflows, strong conflicts.
-  using Outcomes = std::array<uint64_t, 3>;
   Outcomes outcomes() {
     backend.locks().count_pending_request();
-    const Counts counts = watcher.counts();
-    return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
+    const Counts counts = test_backend.counts();
+    Outcomes result;
+    for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
+      if (counts[outcome] != 0) result[outcome] = counts[outcome];
+    return result;
   }
 
-  using Causes = std::map<uint64_t, uint64_t>;
   Causes causes() const {
-    Causes all;
-    for (const auto& [key, count] : watcher.causes()) all[key.first] += count;
-    return all;
+    Causes result;
+    for (const DiagnosisTable::Entry& entry : test_backend.diagnoses())
+      result[static_cast<Cause>(entry.key.diagnosis.cause)] += entry.values[kDiagnosedOverflows];
+    return result;
   }
 
-  LockManager locks{1};
-  Watcher watcher{locks.slots(), true};
-  Backend<Simulated>& backend = *watcher.backend;
-  uint32_t next = kFirstOwnRelation;
+  // The number of transactions that would have overflowed with this max_locks_per_transaction.
+  uint64_t overflowed_transactions_with(uint64_t setting) const {
+    return test_backend.counts().overflowed_transactions(size_index_for_setting(setting));
+  }
+
+  SimulatedLockManager lock_manager{/*group_count=*/1};
+  TestBackend test_backend{lock_manager, /*is_client=*/true};
+  Backend<SimulatedServer>& backend = test_backend.backend();
+
+ private:
+  uint32_t next_relid_ = kFirstOwnRelation;
 };
 
-TEST_F(Ledger, ARequestIsPendingUntilTheNextEvent) {
-  lock(1);
-  EXPECT_EQ(watcher.counts().requests(), 0U);
-  lock(1);
-  EXPECT_EQ(watcher.counts().requests(), 1U);
+// ---- The outcome of a request ----
+
+TEST_F(LockCounting, RequestIsCountedOnlyAtTheNextEvent) {
+  lock_new_relations(1);
+  EXPECT_EQ(test_backend.counts().requests(), 0U);
+  lock_new_relations(1);
+  EXPECT_EQ(test_backend.counts().requests(), 1U);
 }
 
-TEST_F(Ledger, CountsOnlyNewWeakLocksOnOwnRelations) {
-  locks.acquire(next, kAccessShare);
-  locks.acquire(next, kAccessShare);
-  locks.acquire(next, kRowExclusive + 1);
-  locks.acquire(kFirstOwnRelation - 1, kAccessShare);
-  EXPECT_EQ(outcomes(), (Outcomes{1, 0, 0}));
+TEST_F(LockCounting, RepeatedLocksStrongerModesAndSharedCatalogsAreNotCounted) {
+  constexpr uint32_t kSharedCatalog = kFirstOwnRelation - 1;
+  const uint32_t relid = lock_new_relations(1);
+  lock_manager.acquire(relid, kAccessShare);
+  lock_manager.acquire(relid, kShareUpdateExclusive);
+  lock_manager.acquire(kSharedCatalog, kAccessShare);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 1}}));
 }
 
-TEST_F(Ledger, TwoModesShareASlotUntilAllAreTaken) {
-  lock(15);
-  locks.acquire(next - 1, kRowExclusive);
-  lock(1);
-  EXPECT_EQ(outcomes(), (Outcomes{17, 0, 0}));
-  locks.acquire(next - 1, kRowExclusive);
-  EXPECT_EQ(outcomes(), (Outcomes{17, 1, 0}));
+TEST_F(LockCounting, SecondModeSharesTheSlotOfItsRelationUnlessAllSlotsAreUsed) {
+  const uint32_t fifteenth = lock_new_relations(15);
+  lock_manager.acquire(fifteenth, kRowExclusive);
+  const uint32_t sixteenth = lock_new_relations(1);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 17}}));
+
+  lock_manager.acquire(sixteenth, kRowExclusive);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 17}, {kOverflows, 1}}));
 }
 
-TEST_F(Ledger, ASlotThatWasMovedOutIsFreeOnlyAfterARelease) {
-  lock(16);
-  locks.move_out(next - 1);
-  lock(1);
-  EXPECT_EQ(outcomes(), (Outcomes{16, 1, 0}));
-  locks.release(next - 1, kAccessShare);
-  locks.acquire(next++, kAccessShare, Fate::kGranted, true);
-  EXPECT_EQ(outcomes(), (Outcomes{16, 1, 1}));
+TEST_F(LockCounting, SlotFreedByStrongLockerCountsAsUsedUntilTheNextRelease) {
+  const uint32_t sixteenth = lock_new_relations(16);
+  lock_manager.transfer_to_shared_table(sixteenth);
+  const uint32_t seventeenth = lock_new_relations(1);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 16}, {kOverflows, 1}}));
+
+  // After the release a slot is free, so a request that gets none is a strong conflict and not an overflow.
+  lock_manager.release(seventeenth, kAccessShare);
+  request_against_strong_lock(new_relation(), SharedTableResult::kGranted);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 16}, {kOverflows, 1}, {kStrongConflicts, 1}}));
 }
 
-TEST_F(Ledger, TheEntryOfACancelledWaitIsARequestOnlyIfSomethingComesOfIt) {
-  locks.acquire(next, kAccessShare, Fate::kCancelled, true);
-  backend.on_subtransaction_abort(2);
-  locks.look_up(next, kAccessShare);
-  EXPECT_EQ(outcomes(), (Outcomes{0, 0, 1}));
-  locks.acquire(next, kAccessShare, Fate::kCancelled, true);
-  EXPECT_EQ(outcomes(), (Outcomes{0, 0, 2}));
-  locks.acquire(next, kAccessShare, Fate::kRefused, true);
-  EXPECT_EQ(outcomes(), (Outcomes{0, 0, 3}));
+// A cancelled wait leaves an entry in the LOCALLOCK table, which both lookups and requests then find.
+TEST_F(LockCounting, AfterCancelledWaitNewRequestsAreCountedButLookupsAreNot) {
+  const uint32_t relid = new_relation();
+  request_against_strong_lock(relid, SharedTableResult::kWaitCancelled);
+  backend.on_subtransaction_abort(server.subtransaction + 1);
+  lock_manager.look_up(relid, kAccessShare);
+  EXPECT_EQ(outcomes(), (Outcomes{{kStrongConflicts, 1}}));
+
+  request_against_strong_lock(relid, SharedTableResult::kWaitCancelled);
+  EXPECT_EQ(outcomes(), (Outcomes{{kStrongConflicts, 2}}));
+
+  request_against_strong_lock(relid, SharedTableResult::kRefused);
+  EXPECT_EQ(outcomes(), (Outcomes{{kStrongConflicts, 3}}));
   EXPECT_EQ(backend.locks().statement_locks().added, 0);
 }
 
-TEST_F(Ledger, TwoPhaseCommitLeavesAStaleCountThatNoSizeWouldCure) {
-  lock(16);
-  backend.locks().count_pending_request();
-  locks.move_all_out();
-  commit();
-  lock(1);
-  commit();
-  EXPECT_EQ(outcomes(), (Outcomes{16, 1, 0}));
-  EXPECT_EQ(causes(), (Causes{{kStaleCount, 1}}));
-  EXPECT_EQ(watcher.counts().overflowed_transactions(kFastPathSizes - 1), 1U);
+// All three remove an ungranted entry from the LOCALLOCK table.
+TEST_F(LockCounting, FullLockTableIsDistinguishedFromRefusalAndRelease) {
+  const uint32_t in_slot = lock_new_relations(16);
+  const uint32_t in_shared_table = lock_new_relations(1);
+  lock_manager.release(in_shared_table, kAccessShare);
+  lock_manager.release(in_slot, kAccessShare);
+  // Fill the slots again, so that the next requests go to the shared lock table.
+  lock_new_relations(1);
+  lock_manager.acquire(new_relation(), kAccessShare, SharedTableResult::kRefused);
+  lock_manager.acquire(new_relation(), kShareUpdateExclusive, SharedTableResult::kRefused);
+  EXPECT_EQ(test_backend.lock_table_full_count, 0);
+
+  lock_manager.acquire(new_relation(), kAccessShare, SharedTableResult::kTableFull);
+  lock_manager.acquire(new_relation(), kShareUpdateExclusive, SharedTableResult::kTableFull);
+  EXPECT_EQ(test_backend.lock_table_full_count, 2);
+  EXPECT_EQ(shared_requests(test_backend.counts(), kRelationLock), 5U);
 }
 
-TEST_F(Ledger, TellsALargeStatementFromALongTransaction) {
-  lock(18, kRowExclusive);
-  end_statement();
-  lock(3);
-  commit();
-  EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}})) << "what follows a large statement is laid to it";
-  for (int i = 0; i < 5; ++i) lock(4), end_statement();
-  commit();
-  EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}, {kEarlierStatements, 4}}));
-  EXPECT_EQ(watcher.counts().overflowed_transactions(0), 2U);
-  EXPECT_EQ(watcher.counts().overflowed_transactions(1), 0U);
-}
-
-TEST_F(Ledger, AStatementMayOverflowMoreOftenThanTheLogHasRoomFor) {
+TEST_F(LockCounting, NoOverflowIsLostWhenStatementHasMoreThanTheLogHolds) {
   const uint64_t overflows = 2 * backend.locks().overflows().room() + 1;
-  lock(1);
+  lock_new_relations(1);
   commit();
-  lock(static_cast<int>(kSlotsPerGroup + overflows));
-  EXPECT_EQ(outcomes(), (Outcomes{1 + kSlotsPerGroup, overflows, 0}));
+
+  lock_new_relations(kSlotsPerGroup + overflows);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 1 + kSlotsPerGroup}, {kOverflows, overflows}}));
   EXPECT_EQ(backend.locks().statement_locks().peak_added, kSlotsPerGroup + overflows);
   commit();
-  uint64_t placed = watcher.test.board.shared().unattributed.get(watcher.test.board.epoch());
-  for (const auto& [relid, count] : watcher.overflows()) placed += count;
-  EXPECT_EQ(placed, overflows);
+  EXPECT_EQ(test_backend.overflows_in_relation_table() + test_backend.unattributed_overflows(), overflows);
 }
 
-TEST_F(Ledger, APlanExplainsWhatOverflowedInMakingIt) {
-  const int depth = backend.on_planner_start({1, true});
-  lock(19);
-  backend.on_planner_end(depth);
-  const uint32_t scanned = next - 1;
-  backend.locks().examine_plan({PlanAge::kMade, {}, {&scanned, &scanned + 1}, {}, 1, 0, {}, false});
+TEST_F(LockCounting, ListenerGetsTheOutcomeOfEveryRequest) {
+  static std::vector<Counter> received;
+  commit();
+  backend.locks().set_request_listener([](CountedRequest request) { received.push_back(request.outcome); });
+  lock_new_relations(17);
+  backend.locks().set_request_listener(nullptr);
+
+  ASSERT_EQ(received.size(), 17U);
+  EXPECT_EQ(received.front(), kFastpath);
+  EXPECT_EQ(received.back(), kOverflows);
+}
+
+TEST_F(LockCounting, SelfTestIsNotCountedAndCountingResumesEvenAfterAnError) {
+  LockTracker<SimulatedServer>& tracker = backend.locks();
+  lock_new_relations(1);
+  const uint64_t requests_seen_by_self_test = tracker.run_self_test([&] {
+    lock_new_relations(2);
+    tracker.count_pending_request();
+    return tracker.statement_locks().requests;
+  });
+  EXPECT_EQ(requests_seen_by_self_test, 2U);
+  EXPECT_EQ(tracker.statement_locks().requests, 1U);
+
+  // The exception takes the place of ereport(ERROR).
+  const auto failing_self_test = []() -> int { throw std::runtime_error("error in the self-test"); };
+  EXPECT_THROW(tracker.run_self_test(failing_self_test), std::runtime_error);
+  backend.on_transaction_end(/*aborted=*/true);
+  lock_new_relations(1);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 2}}));
+}
+
+// ---- The cause of an overflow ----
+
+// PREPARE TRANSACTION empties the slots, but leaves the server's count of used slots at 16.
+TEST_F(LockCounting, OverflowAfterPrepareTransactionIsDueToStaleCountAtEverySize) {
+  lock_new_relations(16);
+  backend.locks().count_pending_request();
+  lock_manager.transfer_all_to_shared_table();
+  commit();
+
+  lock_new_relations(1);
+  commit();
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 16}, {kOverflows, 1}}));
+  EXPECT_EQ(causes(), (Causes{{kStaleCount, 1}}));
+  EXPECT_EQ(overflowed_transactions_with(slots_at_size(kFastPathSizes - 1)), 1U);
+}
+
+TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
+  // The first statement overflows twice. The three overflows of the second are added to its diagnosis.
+  lock_new_relations(18, kRowExclusive);
+  end_statement();
+  lock_new_relations(3);
+  commit();
+  EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}}));
+
+  // Each of these statements would fit alone.
+  for (int i = 0; i < 5; ++i) {
+    lock_new_relations(4);
+    end_statement();
+  }
+  commit();
+  EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}, {kEarlierStatements, 4}}));
+  EXPECT_EQ(overflowed_transactions_with(16), 2U);
+  EXPECT_EQ(overflowed_transactions_with(32), 0U);
+}
+
+// Three locks overflow during planning, and the plan scans only one of those three relations.
+TEST_F(LockCounting, OverflowsOnIndexesThatThePlanDoesNotScanAreDueToThePlanner) {
+  const int outer_depth = backend.on_planner_start({/*query_id=*/1, /*is_top_level=*/true});
+  const uint32_t scanned_index = lock_new_relations(19);
+  backend.on_planner_end(outer_depth);
+
+  PlanShape plan{};
+  plan.age = PlanAge::kMade;
+  plan.scanned_indexes = {&scanned_index, &scanned_index + 1};
+  plan.range_table_locks = 1;
+  backend.locks().examine_plan(plan);
   commit();
   EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 3}}));
 }
 
-TEST_F(Ledger, TreesShareThePlansOverflowsBySize) {
-  lock(26);
+// Ten overflows are divided between two trees, which have 6 and 14 partitions.
+TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSize) {
+  constexpr uint32_t kPartitionedTable = 1;
+  constexpr uint32_t kInheritanceParent = 2;
+  std::array<PartitionTree, 2> trees{};
+  trees[0].root = kPartitionedTable;
+  trees[0].partitions = 6;
+  trees[1].root = kInheritanceParent;
+  trees[1].partitions = 14;
+  trees[1].uses_inheritance = true;
+  PlanShape plan{};
+  plan.age = PlanAge::kRun;
+  plan.trees = {trees.data(), trees.data() + trees.size()};
+
+  lock_new_relations(26);
   backend.locks().count_pending_request();
-  const std::array<PartitionTree, 2> trees{
-      {{1, 6, false, false, 0, {}, {}}, {2, 14, true, false, 0, {}, {}}}};
-  backend.locks().examine_plan({PlanAge::kRun, {trees.begin(), trees.end()}, {}, {}, 0, 0, {}, false});
+  backend.locks().examine_plan(plan);
   commit();
-  EXPECT_EQ(watcher.causes(), (decltype(watcher.causes()){{{kPartitions, 1}, 3}, {{kInheritance, 2}, 7}}));
+
+  EXPECT_EQ(causes(), (Causes{{kPartitions, 3}, {kInheritance, 7}}));
+  for (const DiagnosisTable::Entry& entry : test_backend.diagnoses()) {
+    const Diagnosis& diagnosis = entry.key.diagnosis;
+    EXPECT_EQ(diagnosis.root, diagnosis.cause == kPartitions ? kPartitionedTable : kInheritanceParent);
+  }
 }
 
-TEST_F(Ledger, TellsAFullTableFromARefusalAndARelease) {
-  lock(17);
-  locks.release(next - 1, kAccessShare);
-  locks.release(next - 2, kAccessShare);
-  lock(1);
-  for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kRefused);
-  EXPECT_EQ(watcher.exhaustions, 0);
-  for (const int mode : {kAccessShare, kRowExclusive + 1}) locks.acquire(next++, mode, Fate::kNoRoom);
-  EXPECT_EQ(watcher.exhaustions, 2);
-  EXPECT_EQ(shared_requests(watcher.counts(), kRelationLock), 5U);
+// ---- Random sessions ----
+
+void assert_board_has_true_counts(const RandomSession& session) {
+  const Counts counts = session.test_backend.counts();
+  for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
+    ASSERT_EQ(counts[outcome], session.lock_manager.true_counts[outcome]);
+  ASSERT_EQ(counts.transactions(), session.transactions);
+  const uint32_t size_index = session.test_backend.board().size_index();
+  ASSERT_EQ(counts.overflowed_transactions(size_index), session.overflowed_transactions);
 }
 
-TEST_F(Ledger, AListenerHearsOfEveryRequest) {
-  static std::vector<Counter> heard;
-  commit();
-  backend.locks().set_request_listener([](CountedRequest request) { heard.push_back(request.outcome); });
-  lock(17);
-  backend.locks().set_request_listener(nullptr);
-  ASSERT_EQ(heard.size(), 17U);
-  EXPECT_EQ(std::pair(heard.front(), heard.back()), std::pair(kFastpath, kOverflows));
+// Each overflow must have a diagnosis. It must also be either unattributed, or in both the table of relations
+// and the table of queries.
+void assert_every_overflow_is_accounted_for(const RandomSession& session) {
+  const TestBackend& test_backend = session.test_backend;
+  const uint64_t true_overflows = session.lock_manager.true_counts[kOverflows];
+
+  uint64_t diagnosed = 0;
+  for (const DiagnosisTable::Entry& entry : test_backend.diagnoses())
+    diagnosed += entry.values[kDiagnosedOverflows];
+  ASSERT_EQ(diagnosed, true_overflows);
+
+  const uint64_t in_relation_table = test_backend.overflows_in_relation_table();
+  ASSERT_EQ(in_relation_table, test_backend.overflows_for_query_table);
+  ASSERT_EQ(in_relation_table + test_backend.unattributed_overflows(), true_overflows);
 }
 
-TEST_F(Ledger, ATrialIsNotCountedEvenIfAnErrorCutsItShort) {
-  lock(1);
-  EXPECT_EQ(backend.locks().run_self_test([&] {
-    return lock(2), backend.locks().count_pending_request(), backend.locks().statement_locks().requests;
-  }),
-            2U);
-  EXPECT_EQ(backend.locks().statement_locks().requests, 1U);
-  EXPECT_THROW(backend.locks().run_self_test([]() -> int { throw 1; }), int);
-  backend.on_transaction_end(true);
-  lock(1);
-  EXPECT_EQ(outcomes(), (Outcomes{2, 0, 0}));
-}
-
-TEST(RandomLocks, AreCountedAsTheLockManagerDecided) {
-  Counts all{};
+TEST(LockCountingInRandomSessions, AgreesWithTheLockManager) {
+  Counts totals{};
   for (uint32_t seed = 1; seed <= 30; ++seed) {
     SCOPED_TRACE(seed);
     RandomSession session(seed);
     for (int i = 0; i < 300; ++i) {
-      session.exchange();
-      session.watcher.backend->locks().count_pending_request();
-      const Counts counts = session.watcher.counts();
-      for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
-        ASSERT_EQ(counts[outcome], session.locks.truth[outcome]);
-      ASSERT_EQ(counts.transactions(), session.transactions);
-      ASSERT_EQ(counts.overflowed_transactions(session.watcher.test.board.size_index()),
-                session.overflowed_transactions);
+      session.run_until_ready_for_query();
+      session.backend.locks().count_pending_request();
+      ASSERT_NO_FATAL_FAILURE(assert_board_has_true_counts(session));
     }
 
-    // Each overflow is in the table of relations and has been reported, or else is counted as lost.
-    session.watcher.backend->detach();
-    uint64_t in_table = 0;
-    uint64_t reported = 0;
-    for (const auto& [key, count] : session.watcher.overflows()) in_table += count;
-    for (const auto& report : session.watcher.reports)
-      for (const uint64_t count : report.overflows) reported += count;
-    ASSERT_EQ(in_table, reported);
-    uint64_t diagnosed = 0;
-    for (const auto& [key, count] : session.watcher.causes()) diagnosed += count;
-    ASSERT_EQ(diagnosed, session.locks.truth[kOverflows]);
-    ASSERT_EQ(session.watcher.exhaustions, 0);
-    ASSERT_EQ(in_table + session.watcher.test.board.shared().unattributed.get(1),
-              session.locks.truth[kOverflows]);
-    for (size_t i = 0; i < kCounters; ++i) all[i] += session.locks.truth[i];
+    session.backend.detach();
+    ASSERT_NO_FATAL_FAILURE(assert_every_overflow_is_accounted_for(session));
+    ASSERT_EQ(session.test_backend.lock_table_full_count, 0);
+    for (size_t i = 0; i < kCounters; ++i) totals[i] += session.lock_manager.true_counts[i];
   }
-  for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts}) EXPECT_GT(all[outcome], 1000U);
+
+  // The sessions must have produced each outcome often enough for the test to mean something.
+  for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts}) EXPECT_GT(totals[outcome], 1000U);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
-// A small PostgreSQL for the model to watch: a lock manager that behaves as lock.c does, and what the hooks
-// read.
+// A simulation of the parts of PostgreSQL that the class Backend observes, so that unit tests need no server.
 //
-// It knows the truth about each request, and tells its watchers only what the real taps would see.
+// The simulated lock manager behaves as lock.c does, and keeps its own count of the outcome of each request.
+// It tells the Backend only what the real lock tap would see, so a test can compare the two counts.
 #pragma once
 
 #include <functional>
@@ -13,265 +13,355 @@
 
 namespace fastpaths {
 
-struct LocalLock {
-  uint32_t relid;
-  int mode;
-  int count;
-  bool in_shared_table;
-  bool has_reached_shared_table = false;
+constexpr uint32_t kDatabase = 5;
+constexpr uint32_t kLoginRole = 10;
+
+// In the simulation, the relations below this OID are shared catalogs, which cannot use the fast path.
+constexpr uint32_t kFirstOwnRelation = kFirstUserRelation;
+
+// The fields of a LOCALLOCK.
+struct SimulatedLocalLock {
+  uint32_t relid = 0;
+  int mode = 0;
+  int times_held = 0;            // nLocks
+  bool has_proclock = false;     // proclock != NULL
+  bool has_shared_lock = false;  // lock != NULL
 };
 
-constexpr uint32_t kDatabase = 5;
-constexpr uint32_t kFirstOwnRelation = kFirstUserRelation;  // those below are shared catalogs
-
+// The server's global variables. A test sets them, and SimulatedServer reads them.
 struct ServerState {
   Timestamp clock = 1000;
   Timestamp statement_start = 0;
   Timestamp state_start = 0;
-  Timestamp transaction_start = 0;
-  Timestamp last_wait = 0;
+  Timestamp transaction_start = 0;  // zero outside a transaction
+  Timestamp last_lock_wait_start = 0;
   uint64_t query_id = 0;
   uint32_t subtransaction = 1;
-  uint32_t role = 10;
-  const char* application = "psql";
-  Activity title{};
-  bool has_query_text = false;
-  bool keeps_title = true;
-  bool has_password = false;
-  bool in_function_call = false;
+  uint32_t role = kLoginRole;
+  const char* application_name = "psql";
+  Activity process_title{};
+  bool updates_process_title = true;
+  bool has_query_string = false;
+  bool query_string_has_password = false;
+  bool is_in_function_call_message = false;
   bool logs_every_statement = false;
 };
 
 inline ServerState server;
 
-struct Simulated {
-  using LocalLock = fastpaths::LocalLock;
+// The template argument of Backend. The real one is in extension/core/postgres_server.h.
+struct SimulatedServer {
+  using LocalLock = SimulatedLocalLock;
   static constexpr bool kHasSlotGroups = true;
 
-  static uint32_t relid(const LocalLock& entry) { return entry.relid; }
-  static int mode(const LocalLock& entry) { return entry.mode; }
-  static size_t lock_type(const LocalLock& /*entry*/) { return kRelationLock; }
-  static bool has_shared_lock(const LocalLock& entry) { return entry.has_reached_shared_table; }
-  static bool is_granted(const LocalLock& entry) { return entry.count != 0; }
-  static bool has_proclock(const LocalLock& entry) { return entry.in_shared_table; }
-  static bool is_relation_of_own_database(const LocalLock& entry) { return entry.relid >= kFirstOwnRelation; }
-  static Timestamp last_lock_wait_start() { return server.last_wait; }
+  static uint32_t relid(const LocalLock& lock) { return lock.relid; }
+  static int mode(const LocalLock& lock) { return lock.mode; }
+  static size_t lock_type(const LocalLock& /*lock*/) { return kRelationLock; }
+  static bool has_shared_lock(const LocalLock& lock) { return lock.has_shared_lock; }
+  static bool is_granted(const LocalLock& lock) { return lock.times_held != 0; }
+  static bool has_proclock(const LocalLock& lock) { return lock.has_proclock; }
+  static bool is_relation_of_own_database(const LocalLock& lock) { return lock.relid >= kFirstOwnRelation; }
+
+  static Timestamp last_lock_wait_start() { return server.last_lock_wait_start; }
   static Timestamp now() { return server.clock; }
   static Timestamp statement_start() { return server.statement_start; }
   static Timestamp state_start() { return server.state_start; }
   static Timestamp transaction_start() { return server.transaction_start; }
-  static bool has_query_string() { return server.has_query_text; }
-  static bool is_in_function_call_message() { return server.in_function_call; }
+  static bool has_query_string() { return server.has_query_string; }
+  static bool is_in_function_call_message() { return server.is_in_function_call_message; }
   static bool is_in_transaction() { return server.transaction_start != 0; }
   static uint32_t subtransaction() { return server.subtransaction; }
   static uint64_t query_id() { return server.query_id; }
-  static bool updates_process_title() { return server.keeps_title; }
-  static Activity process_title_activity() { return server.title; }
+  static bool updates_process_title() { return server.updates_process_title; }
+  static Activity process_title_activity() { return server.process_title; }
   static uint64_t parallel_leader_query_id() { return 0; }
   static bool is_exiting() { return false; }
-  static bool query_string_may_reveal_password() { return server.has_password; }
+  static bool query_string_may_reveal_password() { return server.query_string_has_password; }
   static uint32_t database() { return kDatabase; }
-  static const char* application_name() { return server.application; }
+  static const char* application_name() { return server.application_name; }
   static uint32_t current_role() { return server.role; }
   static int spike_min_locks() { return 12; }
   static bool logs_every_statement() { return server.logs_every_statement; }
 };
 
-// What happens in the private lock table.
-enum class TableEvent { kEntered, kFound, kRemoved };
+// What happens to an entry of the LOCALLOCK hash table.
+enum class LocalLockEvent { kInserted, kFound, kRemoved };
 
-class LockManager {
+// What happens to a request if it has to go to the shared lock table.
+enum class SharedTableResult {
+  kGranted,
+  kGrantedAfterWait,
+  kRefused,        // the lock is not available, and the request was made with NOWAIT
+  kWaitCancelled,  // this leaves an ungranted entry in the LOCALLOCK table
+  kTableFull,
+};
+
+// The lock manager, as one backend sees it.
+class SimulatedLockManager {
  public:
-  // Of a request that has to go to the shared table.
-  enum class Fate { kGranted, kGrantedAfterWait, kRefused, kCancelled, kNoRoom };
+  explicit SimulatedLockManager(uint32_t group_count)
+      : lock_bits_(group_count), relids_(group_count * kSlotsPerGroup), use_counts_(group_count) {}
 
-  explicit LockManager(uint32_t groups) : bits_(groups), relids_(groups * kSlotsPerGroup), used_(groups) {}
-
-  FastPathFields slots() const { return {bits_.data(), relids_.data(), static_cast<uint32_t>(bits_.size())}; }
-
-  // Returns whether it is now held.
-  bool acquire(uint32_t relid, int mode, Fate fate = Fate::kGranted, bool is_strongly_locked = false) {
-    const auto [at, is_new] = table_.try_emplace({relid, mode}, LocalLock{relid, mode, 0, false});
-    LocalLock& lock = at->second;
-    tap(is_new ? TableEvent::kEntered : TableEvent::kFound, lock);
-    if (lock.count > 0) return ++lock.count, true;
-    if (is_eligible(lock)) {
-      const bool is_full = used_[group(relid)] >= kSlotsPerGroup;
-      const bool is_fast = !is_full && !is_strongly_locked && grant(lock);
-      ++truth[is_fast ? kFastpath : is_full ? kOverflows : kStrongConflicts];
-      if (is_fast) return lock.in_shared_table = false, ++lock.count, true;
-    }
-    if (fate == Fate::kNoRoom)
-      return lock.in_shared_table = lock.has_reached_shared_table = false, remove(lock), false;
-    lock.in_shared_table = lock.has_reached_shared_table = true;
-    if (fate == Fate::kGrantedAfterWait || fate == Fate::kCancelled) ++server.last_wait;
-    if (fate == Fate::kRefused) remove(lock);
-    if (fate == Fate::kRefused || fate == Fate::kCancelled) return false;
-    return ++lock.count, true;
+  FastPathFields fast_path_fields() const {
+    return {lock_bits_.data(), relids_.data(), static_cast<uint32_t>(lock_bits_.size())};
   }
 
-  // As LockHeldByMe does.
+  // Simulates LockAcquire(), and returns whether the lock was granted. `has_strong_locker` means that another
+  // backend has a strong lock on the relation, which keeps the request off the fast path.
+  bool acquire(uint32_t relid, int mode, SharedTableResult result = SharedTableResult::kGranted,
+               bool has_strong_locker = false) {
+    const auto [position, is_new] = local_locks_.try_emplace({relid, mode}, SimulatedLocalLock{relid, mode});
+    SimulatedLocalLock& lock = position->second;
+    on_event(is_new ? LocalLockEvent::kInserted : LocalLockEvent::kFound, lock);
+
+    const bool is_granted = lock.times_held > 0 || acquire_by_fast_path(lock, has_strong_locker) ||
+                            acquire_in_shared_table(lock, result);
+    if (is_granted) ++lock.times_held;
+    return is_granted;
+  }
+
+  // Simulates LockHeldByMe().
   void look_up(uint32_t relid, int mode) {
-    if (const auto at = table_.find({relid, mode}); at != table_.end()) tap(TableEvent::kFound, at->second);
+    const auto position = local_locks_.find({relid, mode});
+    if (position != local_locks_.end()) on_event(LocalLockEvent::kFound, position->second);
   }
 
+  // Simulates LockRelease().
   void release(uint32_t relid, int mode) {
-    LocalLock& lock = table_.at({relid, mode});
-    tap(TableEvent::kFound, lock);
-    if (--lock.count > 0) return;
-    if (is_eligible(lock) && used_[group(relid)] > 0) ungrant(lock);
+    SimulatedLocalLock& lock = local_locks_.at({relid, mode});
+    on_event(LocalLockEvent::kFound, lock);
+    --lock.times_held;
+    if (lock.times_held > 0) return;
+    if (is_eligible_for_fast_path(lock) && use_counts_[group_index(relid)] > 0) ungrant_slot(lock);
     remove(lock);
   }
 
-  // Another backend takes a strong lock. Our private table and our count do not hear of it.
-  void move_out(uint32_t relid) {
-    if (const int slot = slot_of(relid); slot >= 0) bits_[group(relid)] &= ~(uint64_t{7} << slot * 3);
-  }
-
-  // The first half of PREPARE TRANSACTION.
-  void move_all_out() {
-    for (auto& [key, lock] : table_) {
-      move_out(lock.relid);
-      lock.in_shared_table = lock.has_reached_shared_table = true;
-    }
-  }
-
+  // Simulates LockReleaseAll().
   void release_all() {
-    while (!table_.empty()) {
-      LocalLock& lock = table_.begin()->second;
-      if (lock.count > 0 && !lock.in_shared_table) ungrant(lock);
+    while (!local_locks_.empty()) {
+      const SimulatedLocalLock& lock = local_locks_.begin()->second;
+      if (lock.times_held > 0 && !lock.has_proclock) ungrant_slot(lock);
       remove(lock);
     }
   }
 
-  std::vector<LocalLock> held() const {
-    std::vector<LocalLock> locks;
-    for (const auto& [key, lock] : table_)
-      if (lock.count > 0) locks.push_back(lock);
-    return locks;
+  // Simulates another backend that takes a strong lock on the relation. That frees the slot, but changes
+  // neither this backend's LOCALLOCK table nor its count of used slots.
+  void transfer_to_shared_table(uint32_t relid) {
+    const std::optional<uint32_t> slot = find_slot(relid);
+    if (slot) lock_bits_[group_index(relid)] &= ~all_bits_of_slot(*slot);
   }
 
-  static bool is_eligible(const LocalLock& lock) {
-    return lock.mode <= kRowExclusive && Simulated::is_relation_of_own_database(lock);
+  // Simulates AtPrepare_Locks(), the first half of PREPARE TRANSACTION.
+  void transfer_all_to_shared_table() {
+    for (auto& [key, lock] : local_locks_) {
+      transfer_to_shared_table(lock.relid);
+      lock.has_proclock = true;
+      lock.has_shared_lock = true;
+    }
   }
 
-  std::function<void(TableEvent, const LocalLock&)> tap;
-  Counts truth{};
+  std::vector<SimulatedLocalLock> held_locks() const {
+    std::vector<SimulatedLocalLock> held;
+    for (const auto& [key, lock] : local_locks_)
+      if (lock.times_held > 0) held.push_back(lock);
+    return held;
+  }
+
+  // This is called where the server would call the lock tap.
+  std::function<void(LocalLockEvent, const SimulatedLocalLock&)> on_event;
+
+  // The true numbers of kFastpath, kOverflows and kStrongConflicts.
+  Counts true_counts{};
 
  private:
-  uint32_t group(uint32_t relid) const { return uint64_t{relid} * 49157 % bits_.size(); }
-  bool is_used(uint32_t index, uint32_t slot) const { return (bits_[index] >> slot * 3 & 7) != 0; }
+  static constexpr uint32_t kBitsPerSlot = 3;  // one for each weak lock mode
 
-  int slot_of(uint32_t relid) const {
-    for (int slot = 0; slot < 16; ++slot)
-      if (is_used(group(relid), slot) && relids_[group(relid) * 16 + slot] == relid) return slot;
-    return -1;
+  static uint64_t all_bits_of_slot(uint32_t slot) { return uint64_t{0b111} << (slot * kBitsPerSlot); }
+  static uint64_t bit_of_mode(uint32_t slot, int mode) {
+    return uint64_t{1} << (slot * kBitsPerSlot + mode - kAccessShare);
   }
 
-  bool grant(const LocalLock& lock) {
-    const uint32_t index = group(lock.relid);
-    int slot = slot_of(lock.relid);
-    for (int unused = 15; slot < 0 && unused >= 0; --unused) {
-      if (is_used(index, unused)) continue;
-      relids_[index * 16 + (slot = unused)] = lock.relid;
-      ++used_[index];
+  static bool is_eligible_for_fast_path(const SimulatedLocalLock& lock) {
+    return lock.mode <= kRowExclusive && SimulatedServer::is_relation_of_own_database(lock);
+  }
+
+  // This is the server's FAST_PATH_REL_GROUP(), written independently of the code under test.
+  uint32_t group_index(uint32_t relid) const { return uint64_t{relid} * 49157 % lock_bits_.size(); }
+
+  bool is_slot_used(uint32_t group, uint32_t slot) const {
+    return (lock_bits_[group] & all_bits_of_slot(slot)) != 0;
+  }
+
+  // Returns the position of the relation's slot within its group.
+  std::optional<uint32_t> find_slot(uint32_t relid) const {
+    const uint32_t group = group_index(relid);
+    for (uint32_t slot = 0; slot < kSlotsPerGroup; ++slot)
+      if (is_slot_used(group, slot) && relids_[group * kSlotsPerGroup + slot] == relid) return slot;
+    return std::nullopt;
+  }
+
+  bool acquire_by_fast_path(SimulatedLocalLock& lock, bool has_strong_locker) {
+    if (!is_eligible_for_fast_path(lock)) return false;
+    if (use_counts_[group_index(lock.relid)] >= kSlotsPerGroup) {
+      ++true_counts[kOverflows];
+      return false;
     }
-    if (slot >= 0) bits_[index] |= uint64_t{1} << (slot * 3 + lock.mode - 1);
-    return slot >= 0;
+    if (has_strong_locker) {
+      ++true_counts[kStrongConflicts];
+      return false;
+    }
+    ++true_counts[kFastpath];
+    grant_slot(lock);
+    lock.has_proclock = false;
+    return true;
   }
 
-  void ungrant(const LocalLock& lock) {
-    const uint32_t index = group(lock.relid);
-    if (const int slot = slot_of(lock.relid); slot >= 0)
-      bits_[index] &= ~(uint64_t{1} << (slot * 3 + lock.mode - 1));
-    used_[index] = 0;
-    for (uint32_t slot = 0; slot < 16; ++slot) used_[index] += is_used(index, slot) ? 1 : 0;
+  // If the request is refused or the table is full, this removes `lock`.
+  bool acquire_in_shared_table(SimulatedLocalLock& lock, SharedTableResult result) {
+    const bool has_room = result != SharedTableResult::kTableFull;
+    lock.has_proclock = has_room;
+    lock.has_shared_lock = has_room;
+    switch (result) {
+      case SharedTableResult::kGranted: return true;
+      case SharedTableResult::kGrantedAfterWait: ++server.last_lock_wait_start; return true;
+      case SharedTableResult::kWaitCancelled: ++server.last_lock_wait_start; return false;
+      case SharedTableResult::kRefused:
+      case SharedTableResult::kTableFull: remove(lock); break;
+    }
+    return false;
   }
 
-  void remove(const LocalLock& lock) {
-    tap(TableEvent::kRemoved, lock);
-    table_.erase({lock.relid, lock.mode});
+  // Simulates FastPathGrantRelationLock(), which takes the last unused slot. The group must not be full.
+  void grant_slot(const SimulatedLocalLock& lock) {
+    const uint32_t group = group_index(lock.relid);
+    std::optional<uint32_t> slot = find_slot(lock.relid);
+    if (!slot) {
+      slot = kSlotsPerGroup - 1;
+      while (is_slot_used(group, *slot)) --*slot;
+      relids_[group * kSlotsPerGroup + *slot] = lock.relid;
+      ++use_counts_[group];
+    }
+    lock_bits_[group] |= bit_of_mode(*slot, lock.mode);
   }
 
-  std::map<std::pair<uint32_t, int>, LocalLock> table_;
-  std::vector<uint64_t> bits_;
-  std::vector<uint32_t> relids_;
-  std::vector<uint32_t> used_;
+  // Simulates FastPathUnGrantRelationLock(), which also recounts the used slots of the group.
+  void ungrant_slot(const SimulatedLocalLock& lock) {
+    const uint32_t group = group_index(lock.relid);
+    const std::optional<uint32_t> own_slot = find_slot(lock.relid);
+    if (own_slot) lock_bits_[group] &= ~bit_of_mode(*own_slot, lock.mode);
+    use_counts_[group] = 0;
+    for (uint32_t slot = 0; slot < kSlotsPerGroup; ++slot)
+      if (is_slot_used(group, slot)) ++use_counts_[group];
+  }
+
+  void remove(const SimulatedLocalLock& lock) {
+    on_event(LocalLockEvent::kRemoved, lock);
+    local_locks_.erase({lock.relid, lock.mode});
+  }
+
+  std::map<std::pair<uint32_t, int>, SimulatedLocalLock> local_locks_;  // by relation and mode
+  std::vector<uint64_t> lock_bits_;                                     // PGPROC.fpLockBits
+  std::vector<uint32_t> relids_;                                        // PGPROC.fpRelId
+  std::vector<uint32_t> use_counts_;                                    // FastPathLocalUseCounts
 };
 
-// A backend on a board of its own.
-class Watcher {
+// A Backend that is attached to a board of its own, and observes a SimulatedLockManager. Only the instance
+// that was constructed last may be used, because the Backend's callbacks are plain functions.
+class TestBackend {
  public:
-  struct Report {
-    MessageEnd ending;
-    uint64_t query_id;
-    std::array<uint64_t, kPhases> overflows;
-    bool operator==(const Report& other) const {
-      return ending == other.ending && query_id == other.query_id && overflows == other.overflows;
-    }
-  };
-
-  Watcher(const FastPathFields& slots, bool is_client) : test(__builtin_ctz(slots.group_count)) {
-    current = this;
-    BackendIdentity who{};
-    who.pid = 7;
-    backend->attach(test.board, 0, who, is_client, {report, [] { ++current->exhaustions; }, [] {}});
-    backend->locks().start_counting(slots);
+  TestBackend(SimulatedLockManager& lock_manager, bool is_client) : test_board_(size_index_of(lock_manager)) {
+    current_ = this;
+    BackendIdentity identity{};
+    identity.pid = 7;
+    BackendCallbacks callbacks{};
+    callbacks.report_statement = [](MessageEnd message_end) { current_->report_statement(message_end); };
+    callbacks.on_lock_table_full = [] { ++current_->lock_table_full_count; };
+    callbacks.on_exit_noticed = [] {};
+    backend_->attach(board(), kProcNumber, identity, is_client, callbacks);
+    backend_->locks().start_counting(lock_manager.fast_path_fields());
+    lock_manager.on_event = [this](LocalLockEvent event, const SimulatedLocalLock& lock) {
+      pass_to_backend(event, lock);
+    };
   }
 
-  void tap(TableEvent event, const LocalLock& lock) {
-    switch (event) {
-      case TableEvent::kEntered: backend->on_lock_inserted(lock); break;
-      case TableEvent::kFound: backend->on_lock_found(lock); break;
-      case TableEvent::kRemoved: backend->locks().on_removed(lock); break;
-    }
-  }
+  Backend<SimulatedServer>& backend() { return *backend_; }
 
-  Counts counts() const { return total_counts(test.board); }
+  // ---- What the backend has written to the board ----
+
+  const Board& board() const { return test_board_.board; }
+  Counts counts() const { return total_counts(board()); }
 
   std::vector<Title> titles() const {
-    std::vector<Title> all;
-    test.board.titles(0).for_each(1, [&](const Title& title) { all.push_back(title); });
-    return all;
+    constexpr uint64_t kFirstSequenceNumber = 1;
+    std::vector<Title> result;
+    board().titles(kProcNumber).for_each(kFirstSequenceNumber, [&](const Title& title) {
+      result.push_back(title);
+    });
+    return result;
   }
 
-  // By relation.
-  std::map<uint32_t, uint64_t> overflows() const {
+  uint64_t overflows_in_relation_table() const {
     std::vector<RelationTable::Entry> entries;
-    test.board.relations(test.board.epoch()).read(entries);
-    std::map<uint32_t, uint64_t> all;
-    for (const auto& entry : entries)
-      if (entry.key.fact == kOverflowed) all[entry.key.relid] = entry.values[kRelationOverflows];
-    return all;
+    board().relations(board().epoch()).read(entries);
+    uint64_t sum = 0;
+    for (const RelationTable::Entry& entry : entries)
+      if (entry.key.fact == kOverflowed) sum += entry.values[kRelationOverflows];
+    return sum;
   }
 
-  // Overflows by the cause and the root of its tree.
-  std::map<std::pair<int, uint32_t>, uint64_t> causes() const {
+  // The overflows for which the table of relations had no room.
+  uint64_t unattributed_overflows() const { return board().shared().unattributed.get(board().epoch()); }
+
+  std::vector<DiagnosisTable::Entry> diagnoses() const {
     std::vector<DiagnosisTable::Entry> entries;
-    test.board.diagnoses(test.board.epoch()).read(entries);
-    std::map<std::pair<int, uint32_t>, uint64_t> all;
-    for (const auto& entry : entries)
-      all[{entry.key.diagnosis.cause, entry.key.diagnosis.root}] += entry.values[kDiagnosedOverflows];
-    return all;
+    board().diagnoses(board().epoch()).read(entries);
+    return entries;
   }
 
-  TestBoard test;
-  std::unique_ptr<Backend<Simulated>> backend = std::make_unique<Backend<Simulated>>();
-  std::vector<Report> reports;
-  int exhaustions = 0;
+  // ---- What the backend has passed to its callbacks ----
+
+  uint64_t overflows_for_query_table = 0;
+  int lock_table_full_count = 0;
 
  private:
-  static void report(MessageEnd ending) {
-    auto& backend = *current->backend;
-    current->reports.push_back(
-        {ending, backend.statement().query_id(), backend.locks().take_overflows_for_query().overflows});
-    if (ending == MessageEnd::kParseOrBind) return backend.locks().mark_as_partly_reported();
-    const Board& board = current->test.board;
-    backend.locks().finish_diagnosis().flush(board.diagnoses(board.epoch()), {kDatabase, 10, 1, 0}, 10,
-                                             UINT64_MAX, server.clock);
+  static constexpr uint32_t kProcNumber = 0;
+
+  // An array with size index n has 2^n groups.
+  static uint32_t size_index_of(const SimulatedLockManager& lock_manager) {
+    return __builtin_ctz(lock_manager.fast_path_fields().group_count);
   }
 
-  static inline Watcher* current;
+  // Does what the lock tap in locks/server/lock_tap.cpp does.
+  void pass_to_backend(LocalLockEvent event, const SimulatedLocalLock& lock) {
+    switch (event) {
+      case LocalLockEvent::kInserted: backend_->on_lock_inserted(lock); break;
+      case LocalLockEvent::kFound: backend_->on_lock_found(lock); break;
+      case LocalLockEvent::kRemoved: backend_->locks().on_removed(lock); break;
+    }
+  }
+
+  // A simple version of locks/server/statement_report.cpp, in which all statements have the same key.
+  void report_statement(MessageEnd message_end) {
+    LockTracker<SimulatedServer>& tracker = backend_->locks();
+    const QueryOverflows overflows = tracker.take_query_overflows();
+    for (const uint64_t count : overflows.by_phase) overflows_for_query_table += count;
+    if (message_end == MessageEnd::kParseOrBind) {
+      tracker.mark_as_partly_reported();
+      return;
+    }
+    QueryKey key{};
+    key.datid = kDatabase;
+    key.userid = kLoginRole;
+    key.query_id = 1;
+    tracker.finish_diagnosis().flush(board().diagnoses(board().epoch()), key, kLoginRole,
+                                     /*overflows_since_reset=*/UINT64_MAX, server.clock);
+  }
+
+  static inline TestBackend* current_;
+
+  TestBoard test_board_;
+  std::unique_ptr<Backend<SimulatedServer>> backend_ = std::make_unique<Backend<SimulatedServer>>();
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// The splitting model, against a plain simulation of every array size.
+// Tests SlotSizeFinder, which finds the number of fast-path slots that a transaction needs with a single
+// simulation. The test compares it with a separate, simple simulation of each array size.
 #include "locks/slot_simulation.h"
 
 #include <gtest/gtest.h>
@@ -10,47 +11,85 @@
 namespace fastpaths {
 namespace {
 
-struct Event {
+struct LockEvent {
+  enum Kind { kRequest, kRelease };
+  Kind kind;
   uint32_t relid;
-  bool is_request;
 };
 
-bool overflows(const std::vector<Event>& events, uint32_t groups) {
-  std::vector<std::map<uint32_t, int>> held(groups);
-  for (const Event& event : events) {
-    auto& group = held[uint64_t{event.relid} * 49157 % groups];
-    if (event.is_request && group.size() == 16) return true;
-    if ((group[event.relid] += event.is_request ? 1 : -1) == 0) group.erase(event.relid);
+// Whether any of the requests overflows in a fast-path array with this many groups.
+bool overflows_with_groups(const std::vector<LockEvent>& events, uint32_t group_count) {
+  // For each group, the number of locks on each relation that has a slot there.
+  std::vector<std::map<uint32_t, int>> groups(group_count);
+  for (const LockEvent& event : events) {
+    // This is the server's FAST_PATH_REL_GROUP(), written independently of the code under test.
+    std::map<uint32_t, int>& group = groups[uint64_t{event.relid} * 49157 % group_count];
+    if (event.kind == LockEvent::kRequest) {
+      if (group.size() == kSlotsPerGroup) return true;
+      ++group[event.relid];
+    } else {
+      --group[event.relid];
+      if (group[event.relid] == 0) group.erase(event.relid);
+    }
   }
   return false;
 }
 
-TEST(SlotSimulation, AgreesWithASimulationOfEachSize) {
-  std::mt19937 random(1);
-  const auto model = std::make_unique<SlotSizeFinder>();
-  std::array<int, kFastPathSizes + 1> rounds_at_level{};
-  for (int round = 0; round < 400; ++round) {
-    const uint32_t stride = 1U << random() % 11;
-    std::vector<Event> events;
-    std::vector<uint32_t> held;
-    model->clear();
-    for (auto steps = random() % 200; steps > 0; --steps) {
-      if (!held.empty() && random() % 3 == 0) {
-        std::swap(held[random() % held.size()], held.back());
-        events.push_back({held.back(), false});
-        model->release(held.back());
-        held.pop_back();
-      } else {
-        held.push_back(16384 + stride * (random() % 100));
-        events.push_back({held.back(), true});
-        model->request(held.back(), true, true);
-      }
+// The OIDs of a transaction are a power of two apart. The larger that distance, the fewer groups they use,
+// and the larger the array that they need.
+std::vector<LockEvent> random_transaction(std::mt19937& random) {
+  constexpr uint32_t kFirstRelid = 16384;
+  constexpr uint32_t kRelations = 100;
+  constexpr uint32_t kMaxEvents = 200;
+  const uint32_t oid_distance = 1U << (random() % kFastPathSizes);
+  const size_t event_count = random() % kMaxEvents;
+
+  std::vector<LockEvent> events;
+  std::vector<uint32_t> held_relids;
+  while (events.size() < event_count) {
+    const bool is_release = !held_relids.empty() && random() % 3 == 0;
+    if (is_release) {
+      std::swap(held_relids[random() % held_relids.size()], held_relids.back());
+      events.push_back({LockEvent::kRelease, held_relids.back()});
+      held_relids.pop_back();
+    } else {
+      const uint32_t relid = kFirstRelid + oid_distance * (random() % kRelations);
+      events.push_back({LockEvent::kRequest, relid});
+      held_relids.push_back(relid);
     }
-    for (uint32_t level = 0; level < kFastPathSizes; ++level)
-      ASSERT_EQ(level < model->size_index_needed(), overflows(events, 1 << level));
-    ++rounds_at_level[model->size_index_needed()];
   }
-  for (const int rounds : rounds_at_level) EXPECT_GT(rounds, 0);
+  return events;
+}
+
+uint32_t find_size_index(SlotSizeFinder& finder, const std::vector<LockEvent>& events) {
+  finder.clear();
+  for (const LockEvent& event : events) {
+    if (event.kind == LockEvent::kRequest) {
+      finder.request(event.relid, /*takes_slot=*/true, /*may_have_slot=*/true);
+    } else {
+      finder.release(event.relid);
+    }
+  }
+  return finder.size_index_needed();
+}
+
+TEST(SlotSizeFinder, AgreesWithASeparateSimulationOfEachSize) {
+  std::mt19937 random(1);
+  const auto finder = std::make_unique<SlotSizeFinder>();
+  std::array<int, kFastPathSizes + 1> transactions_by_size_needed{};
+
+  for (int i = 0; i < 400; ++i) {
+    const std::vector<LockEvent> events = random_transaction(random);
+    const uint32_t size_index_needed = find_size_index(*finder, events);
+    for (uint32_t size_index = 0; size_index < kFastPathSizes; ++size_index) {
+      const bool is_too_small = size_index < size_index_needed;
+      ASSERT_EQ(is_too_small, overflows_with_groups(events, /*group_count=*/1U << size_index));
+    }
+    ++transactions_by_size_needed[size_index_needed];
+  }
+
+  // Every answer must have occurred, including the answer that no size is large enough.
+  for (const int transactions : transactions_by_size_needed) EXPECT_GT(transactions, 0);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The statement's state, and the titles that follow from it.
+// Tests how a backend tracks its current statement, and which process titles it publishes for that statement.
 #include <gtest/gtest.h>
 
 #include "random_session.h"
@@ -6,157 +6,212 @@
 namespace fastpaths {
 namespace {
 
-TEST(StatementState, KeepsTheFirstIdThatIsOffered) {
+constexpr uint64_t kNoQueryId = 0;
+
+// ---- StatementState ----
+
+TEST(StatementState, AcceptsOnlyTheFirstQueryIdOfAMessage) {
   StatementState statement;
-  EXPECT_FALSE(statement.identify(9));
-  statement.start_message(1);
+  EXPECT_FALSE(statement.identify(9)) << "no message has started";
+  statement.start_message(/*query_id=*/1);
   EXPECT_TRUE(statement.identify(2));
   EXPECT_FALSE(statement.identify(3));
   statement.end_message();
   EXPECT_EQ(statement.query_id(), 2U);
 
-  statement.start_message(4);
-  EXPECT_FALSE(statement.identify(0));
+  // An id of zero counts as the first id, but does not replace the id that the message started with.
+  statement.start_message(/*query_id=*/4);
+  EXPECT_FALSE(statement.identify(kNoQueryId));
   EXPECT_TRUE(statement.is_identified());
   EXPECT_EQ(statement.query_id(), 4U);
 }
 
-TEST(StatementState, ThePlaceEndsWithItsMessage) {
+TEST(StatementState, ForgetsTheTextLocationAtTheEndOfTheMessage) {
   StatementState statement;
-  statement.start_message(0);
-  statement.set_location({"SELECT 1; SELECT 2", 10, 8});
+  statement.start_message(kNoQueryId);
+  statement.set_location({"SELECT 1; SELECT 2", /*offset=*/10, /*length=*/8});
   statement.end_message();
   EXPECT_EQ(statement.location().query_string, nullptr);
 }
 
-TEST(StatementState, APlannerEndsWithItsOwnSubtransactionOnly) {
+TEST(StatementState, PlanningEndsWhenItsOwnSubtransactionAbortsButNotAnInnerOne) {
+  constexpr uint32_t kPlannerSubtransaction = 5;
+  constexpr uint32_t kInnerSubtransaction = 6;
   StatementState statement;
-  statement.start_message(0);
+  statement.start_message(kNoQueryId);
   EXPECT_EQ(statement.phase(), kPreparing);
+
   statement.start_executing();
-  statement.enter_planner(5);
-  statement.abort_subtransaction(6);
+  statement.enter_planner(kPlannerSubtransaction);
+  statement.abort_subtransaction(kInnerSubtransaction);
   EXPECT_EQ(statement.phase(), kPlanning);
-  statement.abort_subtransaction(5);
+  statement.abort_subtransaction(kPlannerSubtransaction);
   EXPECT_EQ(statement.phase(), kExecuting);
 }
 
-TEST(StatementStateDeathTest, RefusesAnEventOutOfTurn) {
+TEST(StatementStateDeathTest, ExecutingBetweenMessagesFailsAnAssertion) {
   StatementState statement;
   EXPECT_DEATH(statement.start_executing(), "is_between_messages");
 }
 
-class Statement : public testing::Test {
+// ---- The titles of a client backend ----
+
+// Each element is a title's activity and its query id.
+using PublishedTitles = std::vector<std::pair<std::string, uint64_t>>;
+
+constexpr uint64_t kQueryId = 7;
+constexpr uint64_t kOtherQueryId = 8;
+
+class StatementTitles : public testing::Test {
  protected:
-  Statement() {
+  StatementTitles() {
     server = {};
-    backend.on_transaction_end(false);
+    // A client backend starts to publish titles when the transaction of its login has ended.
+    backend.on_transaction_end(/*aborted=*/false);
   }
 
-  static void receive(const char* title) {
-    server.statement_start = server.state_start = server.clock += 10;
-    server.title.assign(title);
-    server.has_query_text = true;
+  // Sets the server's variables as the arrival of a protocol message does.
+  static void receive_message(const char* process_title) {
+    server.clock += 10;
+    server.statement_start = server.clock;
+    server.state_start = server.clock;
+    server.process_title.assign(process_title);
+    server.has_query_string = true;
   }
 
-  std::string titles() const {
-    std::string text;
-    for (const Title& title : watcher.titles())
-      text += std::string(title.activity.view()) + ":" + std::to_string(title.query_id) + " ";
-    return text;
+  void finish_parse_analysis(uint64_t query_id, StatementKind kind = StatementKind::kOther) {
+    const TextLocation location{"", /*offset=*/0, /*length=*/0};
+    statements.on_top_level_query_analyzed(location, query_id, kind);
   }
 
-  LockManager locks{1};
-  Watcher watcher{locks.slots(), true};
-  Backend<Simulated>& backend = *watcher.backend;
+  // Returns the titles on the board, oldest first.
+  PublishedTitles titles() const {
+    PublishedTitles result;
+    for (const Title& title : test_backend.titles())
+      result.emplace_back(title.activity.view(), title.query_id);
+    return result;
+  }
+
+  SimulatedLockManager lock_manager{/*group_count=*/1};
+  TestBackend test_backend{lock_manager, /*is_client=*/true};
+  Backend<SimulatedServer>& backend = test_backend.backend();
+  StatementTracker<SimulatedServer>& statements = backend.statements();
 };
 
-TEST_F(Statement, HasATitleForEachMessageOfTheExtendedProtocol) {
-  receive("PARSE");
-  backend.statements().note_activity();
-  backend.statements().on_top_level_query_analyzed({"", 0, 0}, 7, StatementKind::kOther);
+TEST_F(StatementTitles, EachMessageOfTheExtendedProtocolHasItsOwnTitle) {
+  receive_message("PARSE");
+  statements.note_activity();
+  finish_parse_analysis(kQueryId);
   backend.on_parse_or_bind_complete(Activity::of("PARSE"));
-  receive("BIND");
+
+  receive_message("BIND");
   backend.on_parse_or_bind_complete(Activity::of("BIND"));
-  receive("SELECT");
-  backend.statements().on_executor_run(Activity::of("SELECT"), 7);
+
+  receive_message("SELECT");
+  statements.on_executor_run(Activity::of("SELECT"), kQueryId);
   backend.end_message(MessageEnd::kStatementDone);
   backend.on_ready_for_query(TransactionStatus::kInTransaction);
-  EXPECT_EQ(titles(), "PARSE:7 BIND:0 SELECT:7 idle in transaction:0 ");
+
+  const PublishedTitles expected{
+      {"PARSE", kQueryId}, {"BIND", kNoQueryId}, {"SELECT", kQueryId}, {"idle in transaction", kNoQueryId}};
+  EXPECT_EQ(titles(), expected);
 }
 
-TEST_F(Statement, AmendsItsPlaceholderWithTheTopLevelTag) {
-  server.keeps_title = false;
-  receive("stale");
-  backend.statements().note_activity();
-  backend.on_executor_start({8, false});
-  EXPECT_EQ(titles(), "active:0 ");
-  backend.on_executor_start({7, true});
-  backend.statements().on_executor_run(Activity::of("UPDATE"), 7);
-  EXPECT_EQ(titles(), "UPDATE:7 ");
+// With update_process_title off, the title is "active" until the command tag is known.
+TEST_F(StatementTitles, OnlyTheTopLevelQueryReplacesThePlaceholderTitle) {
+  server.updates_process_title = false;
+  receive_message("stale");
+  statements.note_activity();
+  backend.on_executor_start({kOtherQueryId, /*is_top_level=*/false});
+  EXPECT_EQ(titles(), (PublishedTitles{{"active", kNoQueryId}}));
+
+  backend.on_executor_start({kQueryId, /*is_top_level=*/true});
+  statements.on_executor_run(Activity::of("UPDATE"), kQueryId);
+  EXPECT_EQ(titles(), (PublishedTitles{{"UPDATE", kQueryId}}));
 }
 
-TEST_F(Statement, PrepareGoesByTheIdOfWhatItPrepares) {
-  receive("PREPARE");
-  backend.statements().note_activity();
-  backend.statements().on_top_level_query_analyzed({"", 0, 0}, 1, StatementKind::kPrepare);
-  backend.on_utility(Activity::of("PREPARE"), 1, StatementKind::kPrepare);
-  backend.statements().on_top_level_query_analyzed({"", 0, 0}, 2, StatementKind::kOther);
-  EXPECT_EQ(titles(), "PREPARE:2 ");
+TEST_F(StatementTitles, PrepareGetsTheQueryIdOfThePreparedStatement) {
+  constexpr uint64_t kIdOfPrepare = 1;
+  constexpr uint64_t kIdOfPreparedStatement = 2;
+  receive_message("PREPARE");
+  statements.note_activity();
+  finish_parse_analysis(kIdOfPrepare, StatementKind::kPrepare);
+  backend.on_utility(Activity::of("PREPARE"), kIdOfPrepare, StatementKind::kPrepare);
+  finish_parse_analysis(kIdOfPreparedStatement);
+  EXPECT_EQ(titles(), (PublishedTitles{{"PREPARE", kIdOfPreparedStatement}}));
 }
 
-TEST_F(Statement, AProcedureThatCommitsStaysOneStatement) {
-  receive("CALL");
-  backend.on_utility(Activity::of("CALL"), 3, StatementKind::kOther);
-  backend.on_transaction_end(false);
-  server.transaction_start = 99;
-  backend.statements().note_activity();
-  EXPECT_EQ(titles(), "CALL:3 ");
-  EXPECT_EQ(backend.own().entry().transaction_start.get(), 99);
+TEST_F(StatementTitles, ProcedureThatCommitsKeepsItsTitleAndGetsANewTransactionStart) {
+  constexpr Timestamp kSecondTransactionStart = 99;
+  receive_message("CALL");
+  backend.on_utility(Activity::of("CALL"), kQueryId, StatementKind::kOther);
+  backend.on_transaction_end(/*aborted=*/false);
+  server.transaction_start = kSecondTransactionStart;
+  statements.note_activity();
+
+  EXPECT_EQ(titles(), (PublishedTitles{{"CALL", kQueryId}}));
+  EXPECT_EQ(backend.own().entry().transaction_start.get(), kSecondTransactionStart);
 }
 
-TEST_F(Statement, SwitchingTitlesOffLeavesAnEmptyOneThatIsNeverAmended) {
-  receive("SELECT");
-  backend.statements().note_activity();
-  backend.statements().set_title_tracking(false);
-  backend.statements().set_title_tracking(true);
-  backend.statements().on_top_level_query_analyzed({"", 0, 0}, 7, StatementKind::kOther);
-  EXPECT_EQ(titles(), "SELECT:0 :0 ");
+TEST_F(StatementTitles, TurningTitlesOffPublishesAnEmptyTitleThatGetsNoQueryIdLater) {
+  receive_message("SELECT");
+  statements.note_activity();
+  statements.set_title_tracking(false);
+  statements.set_title_tracking(true);
+  finish_parse_analysis(kQueryId);
+  EXPECT_EQ(titles(), (PublishedTitles{{"SELECT", kNoQueryId}, {"", kNoQueryId}}));
 }
 
-TEST_F(Statement, WithholdsTheIdOfAnyPreparedStatementWithAPasswordAtBind) {
-  backend.statements().withhold_query_id(7);
-  backend.statements().withhold_query_id(8);
-  receive("BIND");
-  server.query_id = 7;
-  server.has_password = true;
+// The backend remembers only the latest id that it has withheld, and this Bind is for an earlier statement.
+TEST_F(StatementTitles, BindWithholdsTheQueryIdOfAnEarlierStatementWithAPassword) {
+  statements.withhold_query_id(kQueryId);
+  statements.withhold_query_id(kOtherQueryId);
+
+  receive_message("BIND");
+  server.query_id = kQueryId;
+  server.query_string_has_password = true;
   backend.on_parse_or_bind_complete(Activity::of("BIND"));
-  EXPECT_EQ(titles(), "BIND:0 ");
+  EXPECT_EQ(titles(), (PublishedTitles{{"BIND", kNoQueryId}}));
 }
 
-TEST(RandomStatements, LeaveNothingBehind) {
+// ---- Random sessions ----
+
+void assert_no_statement_is_in_progress(Backend<SimulatedServer>& backend) {
+  const StatementState& statement = backend.statement();
+  ASSERT_TRUE(statement.is_between_messages());
+  ASSERT_TRUE(statement.awaits_first_activity());
+  ASSERT_EQ(statement.planner_depth(), 0);
+  ASSERT_EQ(statement.query_id(), kNoQueryId);
+  ASSERT_EQ(statement.location().query_string, nullptr);
+
+  const LockTracker<SimulatedServer>& tracker = backend.locks();
+  ASSERT_TRUE(tracker.overflows().is_drained());
+  ASSERT_FALSE(tracker.requests().has_pending_request());
+  ASSERT_EQ(tracker.statement_locks().requests, 0U);
+  ASSERT_FALSE(tracker.statement_locks().was_partly_reported);
+}
+
+bool is_in_time_order(const std::vector<Title>& titles) {
+  return std::is_sorted(titles.begin(), titles.end(),
+                        [](const Title& a, const Title& b) { return a.since < b.since; });
+}
+
+TEST(StatementsInRandomSessions, LeaveNoStateBehindWhenTheyEnd) {
   for (uint32_t seed = 1; seed <= 30; ++seed) {
     SCOPED_TRACE(seed);
     RandomSession session(seed);
-    auto& backend = *session.watcher.backend;
     for (int i = 0; i < 200; ++i) {
-      session.exchange();
-      if (!session.is_client && server.transaction_start != 0) continue;
-      const StatementState& statement = backend.statement();
-      ASSERT_TRUE(statement.is_between_messages() && statement.awaits_first_activity());
-      ASSERT_EQ(statement.planner_depth(), 0);
-      ASSERT_EQ(statement.query_id(), 0U);
-      ASSERT_EQ(statement.location().query_string, nullptr);
-      ASSERT_TRUE(backend.locks().overflows().is_empty() &&
-                  !backend.locks().requests().has_pending_request());
-      ASSERT_EQ(backend.locks().statement_locks().requests, 0U);
-      ASSERT_FALSE(backend.locks().statement_locks().was_partly_reported);
-      ASSERT_EQ(backend.own().entry().transaction_start.get(), server.transaction_start);
+      session.run_until_ready_for_query();
+      // In a background worker, the statement lasts until the transaction ends.
+      if (!session.is_client && SimulatedServer::is_in_transaction()) continue;
 
-      const std::vector<Title> titles = session.watcher.titles();
-      ASSERT_EQ(titles.empty(), !session.is_client);
-      ASSERT_TRUE(std::is_sorted(titles.begin(), titles.end(),
-                                 [](const Title& a, const Title& b) { return a.since < b.since; }));
+      ASSERT_NO_FATAL_FAILURE(assert_no_statement_is_in_progress(session.backend));
+      ASSERT_EQ(session.backend.own().entry().transaction_start.get(), server.transaction_start);
+
+      const std::vector<Title> titles = session.test_backend.titles();
+      const bool has_titles = !titles.empty();
+      ASSERT_EQ(has_titles, session.is_client);
+      ASSERT_TRUE(is_in_time_order(titles));
     }
   }
 }

@@ -1,213 +1,312 @@
-// See diagnoser.h.
+// The rules that choose a cause for a batch of overflows, and the writing of the resulting diagnoses to the
+// board. The comment at the top of diagnoser.h explains main diagnoses and secondary overflows.
 #include "locks/diagnoser.h"
 
 namespace fastpaths {
 namespace {
 
-// The latest overflows on users' relations. A backend with cold caches has far more on catalogs.
-class Picks {
+// The latest overflows of a batch, from which the rules judge the whole batch. Overflows on system catalogs
+// are left out, because in a backend with cold caches they would outnumber all others.
+class OverflowSample {
  public:
-  explicit Picks(Span<Overflow> latest) {
-    for (const Overflow* at = latest.end(); at != latest.begin() && count_ < picks_.size();)
-      if ((--at)->relid >= kFirstUserRelation) picks_[count_++] = *at;
-    if (count_ == 0 && !latest.empty()) catalog_ = latest.begin()->relid;
+  explicit OverflowSample(Span<Overflow> overflows) {
+    for (size_t position = overflows.size(); position > 0 && count_ < sample_.size(); --position) {
+      const Overflow& overflow = overflows.begin()[position - 1];
+      if (overflow.relid < kFirstUserRelation) continue;
+      sample_[count_] = overflow;
+      ++count_;
+    }
+    if (count_ == 0 && !overflows.empty()) catalog_relid_ = overflows.begin()->relid;
   }
 
-  bool empty() const { return count_ == 0; }
+  bool has_user_relation() const { return count_ != 0; }
 
-  // A table that has most of them has the middle one, since its indexes are locked in a row.
-  uint32_t sample() const { return empty() ? catalog_ : picks_[count_ / 2].relid; }
+  // The indexes of a table are locked one after another. So if most of the sample belongs to one table, the
+  // overflow in the middle belongs to that table.
+  uint32_t example_relid() const { return has_user_relation() ? sample_[count_ / 2].relid : catalog_relid_; }
 
-  template <class Test>
-  bool are_mostly(Test test) const {
-    return !empty() &&
-           2 * static_cast<size_t>(std::count_if(picks_.begin(), picks_.begin() + count_, test)) >= count_;
+  // Whether at least half of the sample satisfies the predicate.
+  template <class Predicate>
+  bool is_mostly(Predicate predicate) const {
+    const size_t matches = std::count_if(sample_.begin(), sample_.begin() + count_, predicate);
+    return count_ != 0 && 2 * matches >= count_;
   }
 
-  bool are_mostly_writes() const {
-    return are_mostly([](const Overflow& pick) { return pick.is_write; });
+  bool is_mostly_writes() const {
+    return is_mostly([](const Overflow& overflow) { return overflow.is_write; });
   }
 
  private:
+  static constexpr size_t kMaxSize = 32;
+
   size_t count_ = 0;
-  uint32_t catalog_ = 0;
-  std::array<Overflow, 32> picks_;
+  uint32_t catalog_relid_ = 0;  // serves as the example if all overflows are on catalogs
+  std::array<Overflow, kMaxSize> sample_;
 };
 
-DiagnosedOverflows verdict_on(const Picks& picks, uint64_t overflows, const SlotLoad& load) {
-  const int32_t locks = load.held_before + load.peak_added;
-  DiagnosedOverflows verdict{};
-  verdict.diagnosis.cause = load.has_groups && locks <= load.slots ? kCrowdedGroup
-                            : picks.are_mostly_writes()            ? kManyWrites
-                                                                   : kManyTables;
-  verdict.values[kDiagnosedOverflows] = overflows;
-  verdict.values[kMaxLocks] = std::max(locks, 0);
-  verdict.values[kExampleRelation] = picks.sample();
-  verdict.follows = picks.empty();
-  return verdict;
+// Returns what can be said about a batch without a plan. The callers refine it.
+DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overflows, const SlotLoad& load) {
+  const int32_t peak_locks = load.held_before + load.peak_added;
+  DiagnosedOverflows diagnosed{};
+  if (load.has_groups && peak_locks <= load.slots) {
+    diagnosed.diagnosis.cause = kCrowdedGroup;
+  } else if (sample.is_mostly_writes()) {
+    diagnosed.diagnosis.cause = kManyWrites;
+  } else {
+    diagnosed.diagnosis.cause = kManyTables;
+  }
+  diagnosed.values[kDiagnosedOverflows] = overflows;
+  diagnosed.values[kMaxLocks] = std::max(peak_locks, 0);
+  diagnosed.values[kExampleRelation] = sample.example_relid();
+  diagnosed.is_secondary = !sample.has_user_relation();
+  return diagnosed;
 }
 
-bool has(Span<uint32_t> sorted, uint32_t relid) {
-  return std::binary_search(sorted.begin(), sorted.end(), relid);
+// Partitions that the plan only reads cannot explain overflows that are mostly write locks.
+bool trees_explain_overflows(Span<PartitionTree> trees, const OverflowSample& sample) {
+  if (trees.empty()) return false;
+  const auto is_written = [](const PartitionTree& tree) { return tree.is_written; };
+  return std::any_of(trees.begin(), trees.end(), is_written) || !sample.is_mostly_writes();
 }
 
-EvictionPolicy eviction_policy_of(const DiagnosisKey& key) {
-  return key.query.query_id == 0 ? EvictionPolicy::kEvictFirst : EvictionPolicy::kLeastRecentlyUsed;
+// The planner locks every index of each table. This tells whether an overflow was on such an index, and the
+// executor will not need that index. INSERT and UPDATE need all indexes of the table that they write to.
+bool is_needed_only_by_planner(const Overflow& overflow, const PlanShape& plan) {
+  if (overflow.phase != kPlanning) return false;
+  if (overflow.is_write && !plan.only_deletes) return false;
+  return !std::binary_search(plan.scanned_indexes.begin(), plan.scanned_indexes.end(), overflow.relid) &&
+         !std::binary_search(plan.tables.begin(), plan.tables.end(), overflow.relid);
+}
+
+// Statements without a query id can have a different key at every call, so they must not evict other rows.
+void add_to_diagnosis_table(const DiagnosisTable& table, const DiagnosisKey& key,
+                            const DiagnosisTable::Values& values) {
+  const bool has_query_id = key.query.query_id != 0;
+  table.add(key, values, has_query_id ? EvictionPolicy::kLeastRecentlyUsed : EvictionPolicy::kEvictFirst);
 }
 
 }  // namespace
 
-size_t Diagnoser::heaviest_index() const {
-  assert(!is_empty());
-  const auto is_lighter = [](const DiagnosedOverflows& a, const DiagnosedOverflows& b) {
-    return a.values[kDiagnosedOverflows] < b.values[kDiagnosedOverflows];
-  };
-  return std::max_element(verdicts_.begin(), verdicts_.begin() + count_, is_lighter) - verdicts_.begin();
-}
-
-void Diagnoser::add(const DiagnosedOverflows& verdict) {
-  for (size_t i = 0; i < count_; ++i)
-    if (verdicts_[i].follows == verdict.follows &&
-        memcmp(&verdicts_[i].diagnosis, &verdict.diagnosis, sizeof(Diagnosis)) == 0)
-      return DiagnosisTable::Table::merge(verdicts_[i].values, verdict.values);
-  if (count_ < verdicts_.size())
-    verdicts_[count_++] = verdict;
-  else
-    verdicts_[heaviest_index()].values[kDiagnosedOverflows] += verdict.values[kDiagnosedOverflows];
-}
-
-// Each gets its share by the number of partitions, and the last one what is left.
-void Diagnoser::add_trees(const PlanShape& plan, const DiagnosedOverflows& common) {
-  uint64_t overflows = common.values[kDiagnosedOverflows];
-  uint64_t partitions = 0;
-  for (const PartitionTree& tree : plan.trees) partitions += tree.partitions;
-  for (const PartitionTree& tree : plan.trees) {
-    const uint64_t share = overflows * tree.partitions / std::max<uint64_t>(partitions, 1);
-    overflows -= share;
-    partitions -= tree.partitions;
-    DiagnosedOverflows verdict = common;
-    verdict.diagnosis.cause = tree.is_inherited ? kInheritance : kPartitions;
-    verdict.diagnosis.root = tree.root;
-    verdict.diagnosis.conditions = tree.conditions;
-    verdict.values[kDiagnosedOverflows] = share;
-    verdict.values[kMaxTables] = tree.partitions;
-    verdict.values[kFanOuts] = tree.fan_outs.packed;
-    verdict.values[kExampleRelation] = tree.sample;
-    if (share != 0) add(verdict);
-  }
-  assert(overflows == 0);
-}
+// ---- Choosing a cause ----
 
 void Diagnoser::plan_examined(const PlanShape& plan, const Unexamined& overflows, const SlotLoad& load) {
-  const Picks picks(overflows.latest);
-  DiagnosedOverflows verdict = verdict_on(picks, overflows.count, load);
-  verdict.diagnosis.view = plan.view;
-  verdict.diagnosis.origin = plan.origin;
-  verdict.values[kWasReplanned] = plan.age == PlanAge::kMadeAgain ? 1 : 0;
-  const bool writes_tree = std::any_of(plan.trees.begin(), plan.trees.end(),
-                                       [](const PartitionTree& tree) { return tree.is_written; });
-  if (!plan.trees.empty() && (writes_tree || !picks.are_mostly_writes())) {
-    verdict.follows = false;
-    return add_trees(plan, verdict);
-  }
-
-  verdict.values[kMaxTables] = plan.table_count;
-  if (plan.age != PlanAge::kRun) {
-    verdict.values[kCachedLocks] = plan.named_locks + plan.scanned_indexes.size();
-    // Only then are all the locks this plan's.
-    if (load.held_before == 0 && is_empty() && plan.origin.function.empty() &&
-        plan.origin.is_foreign_key_check == 0)
-      verdict.values[kMaxIndexes] = std::max<int64_t>(int64_t{load.added} - plan.named_locks, 0);
-    if (picks.are_mostly([&](const Overflow& pick) {
-          return pick.phase == kPlanning && (!pick.is_write || plan.only_deletes) &&
-                 !has(plan.scanned_indexes, pick.relid) && !has(plan.tables, pick.relid);
-        }) &&
-        verdict.diagnosis.cause != kCrowdedGroup)
-      verdict.diagnosis.cause = kPlannerOnly;
-  }
-  add(verdict);
-}
-
-void Diagnoser::concluded(const Unexamined& overflows, const SlotLoad& load) {
-  const Picks picks(overflows.latest);
-  DiagnosedOverflows verdict = verdict_on(picks, overflows.count, load);
-  if (const std::optional<Cause> outside = load.cause_outside_statement()) {
-    verdict.diagnosis.cause = *outside;
-    verdict.follows = *outside == kEarlierStatements;
-  } else if (!is_empty() && !picks.are_mostly_writes()) {
-    verdicts_[heaviest_index()].values[kDiagnosedOverflows] += overflows.count;
+  const OverflowSample sample(overflows.latest);
+  DiagnosedOverflows diagnosed = basic_diagnosis(sample, overflows.count, load);
+  diagnosed.diagnosis.view = plan.view;
+  diagnosed.diagnosis.origin = plan.origin;
+  diagnosed.values[kWasReplanned] = plan.age == PlanAge::kMadeAgain ? 1 : 0;
+  if (trees_explain_overflows(plan.trees, sample)) {
+    diagnosed.is_secondary = false;
+    divide_among_trees(plan.trees, diagnosed);
     return;
-  } else {
-    verdict.follows = !picks.are_mostly_writes();
   }
-  add(verdict);
+
+  diagnosed.values[kMaxTables] = plan.table_count;
+  if (plan.age != PlanAge::kRun) {
+    diagnosed.values[kCachedLocks] = plan.range_table_locks + plan.scanned_indexes.size();
+
+    // If every lock was taken for this plan, the locks that are not on its tables and views are on indexes.
+    const bool is_nested_query = !plan.origin.function.empty() || plan.origin.is_foreign_key_check != 0;
+    const bool plan_has_all_locks = load.held_before == 0 && is_empty() && !is_nested_query;
+    if (plan_has_all_locks)
+      diagnosed.values[kMaxIndexes] = std::max<int64_t>(int64_t{load.added} - plan.range_table_locks, 0);
+
+    const bool is_due_to_planner =
+        sample.is_mostly([&](const Overflow& overflow) { return is_needed_only_by_planner(overflow, plan); });
+    if (is_due_to_planner && diagnosed.diagnosis.cause != kCrowdedGroup)
+      diagnosed.diagnosis.cause = kPlannerOnly;
+  }
+  add(diagnosed);
 }
 
-void Diagnoser::workers_reported(uint64_t overflows, uint32_t sample) {
-  if (is_empty()) {
-    add({});
-    verdicts_[0].values[kExampleRelation] = sample;
+// Makes a diagnosis for each tree, and divides the overflows in proportion to the numbers of partitions.
+void Diagnoser::divide_among_trees(Span<PartitionTree> trees, const DiagnosedOverflows& whole_plan) {
+  uint64_t remaining_overflows = whole_plan.values[kDiagnosedOverflows];
+  uint64_t remaining_partitions = 0;
+  for (const PartitionTree& tree : trees) remaining_partitions += tree.partitions;
+
+  for (const PartitionTree& tree : trees) {
+    // Each share is computed from what remains, so no overflow is lost to rounding.
+    const uint64_t share =
+        remaining_overflows * tree.partitions / std::max<uint64_t>(remaining_partitions, 1);
+    remaining_overflows -= share;
+    remaining_partitions -= tree.partitions;
+    if (share == 0) continue;
+
+    DiagnosedOverflows diagnosed = whole_plan;
+    diagnosed.diagnosis.cause = tree.uses_inheritance ? kInheritance : kPartitions;
+    diagnosed.diagnosis.root = tree.root;
+    diagnosed.diagnosis.conditions = tree.conditions;
+    diagnosed.values[kDiagnosedOverflows] = share;
+    diagnosed.values[kMaxTables] = tree.partitions;
+    diagnosed.values[kFanOuts] = tree.fan_outs.packed;
+    diagnosed.values[kExampleRelation] = tree.example_partition;
+    add(diagnosed);
   }
-  DiagnosisTable::Values& values = verdicts_[heaviest_index()].values;
-  values[kDiagnosedOverflows] += overflows;
+  assert(remaining_overflows == 0);
+}
+
+void Diagnoser::diagnose_without_plan(const Unexamined& overflows, const SlotLoad& load) {
+  const OverflowSample sample(overflows.latest);
+  DiagnosedOverflows diagnosed = basic_diagnosis(sample, overflows.count, load);
+  const std::optional<Cause> outside_cause = load.cause_outside_statement();
+  if (outside_cause) {
+    diagnosed.diagnosis.cause = *outside_cause;
+    diagnosed.is_secondary = *outside_cause == kEarlierStatements;
+    add(diagnosed);
+  } else if (sample.is_mostly_writes()) {
+    diagnosed.is_secondary = false;
+    add(diagnosed);
+  } else if (is_empty()) {
+    // Without a plan, nothing shows that these reads are the cause.
+    diagnosed.is_secondary = true;
+    add(diagnosed);
+  } else {
+    // These reads overflowed because a plan of this statement had already filled the slots.
+    add_to_main_diagnosis(overflows.count);
+  }
+}
+
+DiagnosedOverflows diagnose_full_lock_table(Cause cause, const Unexamined& overflows, uint64_t held_locks) {
+  DiagnosedOverflows diagnosed{};
+  diagnosed.diagnosis.cause = cause;
+  diagnosed.values[kDiagnosedOverflows] = overflows.count;
+  diagnosed.values[kDiagnosedCalls] = 1;
+  diagnosed.values[kCallsAsMainCause] = 1;
+  diagnosed.values[kMaxLocks] = held_locks;
+  diagnosed.values[kExampleRelation] = OverflowSample(overflows.latest).example_relid();
+  return diagnosed;
+}
+
+// ---- The diagnoses of the current statement ----
+
+size_t Diagnoser::main_diagnosis_index() const {
+  assert(!is_empty());
+  size_t main_index = 0;
+  for (size_t i = 1; i < diagnosis_count_; ++i) {
+    if (diagnoses_[i].values[kDiagnosedOverflows] > diagnoses_[main_index].values[kDiagnosedOverflows])
+      main_index = i;
+  }
+  return main_index;
+}
+
+// Merges equal diagnoses. If there is no room for a further diagnosis, the main diagnosis gets its overflows.
+void Diagnoser::add(const DiagnosedOverflows& diagnosed) {
+  for (size_t i = 0; i < diagnosis_count_; ++i) {
+    DiagnosedOverflows& existing = diagnoses_[i];
+    const bool is_equal = existing.is_secondary == diagnosed.is_secondary &&
+                          memcmp(&existing.diagnosis, &diagnosed.diagnosis, sizeof(Diagnosis)) == 0;
+    if (is_equal) {
+      DiagnosisTable::Table::merge(existing.values, diagnosed.values);
+      return;
+    }
+  }
+  if (diagnosis_count_ < diagnoses_.size()) {
+    diagnoses_[diagnosis_count_] = diagnosed;
+    ++diagnosis_count_;
+  } else {
+    add_to_main_diagnosis(diagnosed.values[kDiagnosedOverflows]);
+  }
+}
+
+void Diagnoser::add_to_main_diagnosis(uint64_t overflows) {
+  diagnoses_[main_diagnosis_index()].values[kDiagnosedOverflows] += overflows;
+}
+
+// ---- Parallel query ----
+
+WorkerOverflows Diagnoser::take_for_leader() {
+  WorkerOverflows overflows{};
+  overflows.example_relid = heaviest().values[kExampleRelation];
+  for (size_t i = 0; i < diagnosis_count_; ++i) overflows.count += diagnoses_[i].values[kDiagnosedOverflows];
+  diagnosis_count_ = 0;
+  transaction_ends_at_flush_ = false;
+  return overflows;
+}
+
+void Diagnoser::add_worker_overflows(const WorkerOverflows& overflows) {
+  if (is_empty()) {
+    // The leader has not overflowed itself, so nothing more specific is known.
+    DiagnosedOverflows diagnosed{};
+    diagnosed.diagnosis.cause = kManyTables;
+    diagnosed.values[kExampleRelation] = overflows.example_relid;
+    add(diagnosed);
+  }
+  DiagnosisTable::Values& values = diagnoses_[main_diagnosis_index()].values;
+  values[kDiagnosedOverflows] += overflows.count;
   values[kHadWorkers] = 1;
 }
 
-void Diagnoser::transaction_ended() {
-  is_transaction_over_ = !is_empty();
-  has_lead_ &= is_transaction_over_;
-}
+// ---- The end of a statement and of a transaction ----
 
 void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user,
-                      uint64_t most, Timestamp now) {
+                      uint64_t overflows_since_reset, Timestamp now) {
   if (is_empty()) return;
-  const size_t main = heaviest_index();
-  for (size_t i = 0; i < count_; ++i) {
-    DiagnosisTable::Values& values = verdicts_[i].values;
-    const uint64_t overflows = std::min(values[kDiagnosedOverflows], most);
-    most -= overflows;
+  const size_t main_index = main_diagnosis_index();
+  uint64_t remaining_overflows = overflows_since_reset;
+  for (size_t i = 0; i < diagnosis_count_; ++i) {
+    DiagnosedOverflows& diagnosed = diagnoses_[i];
+    uint64_t& overflows = diagnosed.values[kDiagnosedOverflows];
+    overflows = std::min(overflows, remaining_overflows);
+    remaining_overflows -= overflows;
     if (overflows == 0) continue;
-    if (verdicts_[i].follows && has_lead_) {
-      const uint64_t sample = lead_.diagnosis.cause == kEarlierStatements ? values[kExampleRelation] : 0;
-      values = {overflows, std::exchange(is_lead_counted_, true) ? 0U : 1U, 0, overflows, values[kMaxLocks]};
-      values[kExampleRelation] = sample;
-      values[kLastDiagnosed] = now;
-      table.add(lead_, values, eviction_policy_of(lead_));
+
+    if (diagnosed.is_secondary && has_transaction_row_) {
+      flush_secondary(table, diagnosed, now);
     } else {
-      const DiagnosisKey key{query, session_user, verdicts_[i].diagnosis};
-      values[kDiagnosedOverflows] = overflows;
-      values[kDiagnosedCalls] = 1;
-      values[kCallsAsMainCause] = i == main ? 1 : 0;
-      values[kLastDiagnosed] = now;
-      table.add(key, values, eviction_policy_of(key));
+      diagnosed.values[kDiagnosedCalls] = 1;
+      diagnosed.values[kCallsAsMainCause] = i == main_index ? 1 : 0;
+      diagnosed.values[kLastDiagnosed] = now;
+      add_to_diagnosis_table(table, {query, session_user, diagnosed.diagnosis}, diagnosed.values);
     }
   }
-  // One that would have followed has no cause to lend, so the cause is the transaction's length.
-  const DiagnosedOverflows& first = verdicts_[main];
-  if (!has_lead_ || (lead_.diagnosis.cause == kEarlierStatements && !first.follows)) {
-    has_lead_ = true;
-    lead_ = {query, session_user, first.follows ? Diagnosis{} : first.diagnosis};
-    if (first.follows) lead_.diagnosis.cause = kEarlierStatements;
-    is_lead_counted_ = lead_.diagnosis.cause == first.diagnosis.cause;
+
+  choose_transaction_row(diagnoses_[main_index], query, session_user);
+  if (transaction_ends_at_flush_) has_transaction_row_ = false;
+  transaction_ends_at_flush_ = false;
+  diagnosis_count_ = 0;
+}
+
+// Adds secondary overflows to the transaction row, in which the whole transaction counts as one call.
+void Diagnoser::flush_secondary(const DiagnosisTable& table, const DiagnosedOverflows& diagnosed,
+                                Timestamp now) {
+  DiagnosisTable::Values values{};
+  values[kDiagnosedOverflows] = diagnosed.values[kDiagnosedOverflows];
+  values[kLaterOverflows] = diagnosed.values[kDiagnosedOverflows];
+  values[kDiagnosedCalls] = transaction_row_has_call_ ? 0 : 1;
+  values[kMaxLocks] = diagnosed.values[kMaxLocks];
+  values[kLastDiagnosed] = now;
+  // A row with any other cause is about one statement, so its example must come from that statement.
+  if (transaction_row_.diagnosis.cause == kEarlierStatements)
+    values[kExampleRelation] = diagnosed.values[kExampleRelation];
+  transaction_row_has_call_ = true;
+  add_to_diagnosis_table(table, transaction_row_, values);
+}
+
+// The first statement that overflows provides the transaction row. If that statement has no cause of its own,
+// the row gets the cause kEarlierStatements, and a later statement that does have a cause replaces the row.
+void Diagnoser::choose_transaction_row(const DiagnosedOverflows& main_cause, const QueryKey& query,
+                                       uint32_t session_user) {
+  const bool has_own_cause = !main_cause.is_secondary;
+  const bool replaces_row = has_own_cause && transaction_row_.diagnosis.cause == kEarlierStatements;
+  if (has_transaction_row_ && !replaces_row) return;
+
+  Diagnosis diagnosis{};
+  if (has_own_cause) {
+    diagnosis = main_cause.diagnosis;
+  } else {
+    diagnosis.cause = kEarlierStatements;
   }
-  has_lead_ &= !std::exchange(is_transaction_over_, false);
-  count_ = 0;
+  transaction_row_ = {query, session_user, diagnosis};
+  has_transaction_row_ = true;
+  // flush() has counted a call in the row of the main diagnosis. With another cause, this is another row.
+  transaction_row_has_call_ = diagnosis.cause == main_cause.diagnosis.cause;
 }
 
-std::pair<uint64_t, uint32_t> Diagnoser::hand_over() {
-  if (is_empty()) return {};
-  std::pair<uint64_t, uint32_t> all{0, heaviest().values[kExampleRelation]};
-  for (; count_ > 0; --count_) all.first += verdicts_[count_ - 1].values[kDiagnosedOverflows];
-  is_transaction_over_ = false;
-  return all;
-}
-
-DiagnosedOverflows verdict_of_failure(Cause cause, const Unexamined& overflows, uint64_t locks) {
-  DiagnosedOverflows verdict{};
-  verdict.diagnosis.cause = cause;
-  verdict.values = {overflows.count, 1, 1, 0, locks};
-  verdict.values[kExampleRelation] = Picks(overflows.latest).sample();
-  return verdict;
+void Diagnoser::end_transaction() {
+  // Diagnoses that have not been flushed yet may still need the transaction row.
+  transaction_ends_at_flush_ = !is_empty();
+  if (is_empty()) has_transaction_row_ = false;
 }
 
 }  // namespace fastpaths

@@ -1,78 +1,108 @@
-// Lays a statement's overflows to causes, and adds those to the board once it is known whose they are.
+// Finds the causes of a statement's overflows, and adds them to the board's table of diagnoses, from which
+// pg_fast_advice() is computed. An overflow is a weak lock request that found no free fast-path slot.
 //
-// What is known of one plan makes a *verdict*. A statement may have several, since its functions and triggers
-// have plans too. Those that overflow only because their transaction had filled the slots *follow* the first
-// of it that overflowed, so that a transaction of any length is one row.
+// Overflows are diagnosed in batches. There is a batch for each plan that has overflowed, and a last batch
+// for the overflows that no plan explains. Functions and triggers have plans of their own, so a statement can
+// get several diagnoses. The diagnosis with the most overflows is the statement's main diagnosis.
+//
+// Once the slots are full, the later statements of the transaction overflow too, however few locks they take.
+// Overflows that have no cause in their own statement are called secondary. They are added to the main
+// diagnosis of the transaction's first statement that overflowed. So a transaction with thousands of
+// statements, such as that of pg_dump, does not fill the table.
 #pragma once
 
 #include <optional>
 
 #include "locks/overflow_log.h"
+#include "locks/plan_shape.h"
 
 namespace fastpaths {
 
-// How full the fast-path array has been.
+// How many weak locks a transaction holds, and how many fast-path slots there are for them.
 struct SlotLoad {
-  int32_t held_before;  // by earlier statements of the transaction
-  int32_t added;        // by this one, now
-  int32_t peak_added;
+  int32_t held_before;  // the locks that earlier statements of the transaction have left behind
+  int32_t added;        // the locks that the current statement has added to those
+  int32_t peak_added;   // the highest value that `added` has had
   int32_t slots;
-  bool has_groups;
+  bool has_groups;  // the slots are divided into groups, as they are from PostgreSQL 18 on
 
-  // A cause that explains all of the statement's overflows, whatever it locked.
+  // Returns a cause if the statement has too few locks to be the cause of its own overflows.
   std::optional<Cause> cause_outside_statement() const {
-    const bool fits_any_group = peak_added <= static_cast<int32_t>(kSlotsPerGroup);
-    if (held_before > 0 && (fits_any_group || (peak_added <= slots && held_before >= peak_added)))
-      return kEarlierStatements;
-    if (peak_added < static_cast<int32_t>(kSlotsPerGroup)) return kStaleCount;
+    constexpr auto kGroupSize = static_cast<int32_t>(kSlotsPerGroup);
+    const bool fits_in_one_group = peak_added <= kGroupSize;
+    const bool fits_and_is_smaller_part = peak_added <= slots && peak_added <= held_before;
+    if (held_before > 0 && (fits_in_one_group || fits_and_is_smaller_part)) return kEarlierStatements;
+    // The whole transaction has too few locks to fill a group, so the server's count of used slots is wrong.
+    if (peak_added < kGroupSize) return kStaleCount;
     return std::nullopt;
   }
 };
 
+// A diagnosis, with the number of overflows that it explains and the other values for its row on the board.
 struct DiagnosedOverflows {
   Diagnosis diagnosis;
   DiagnosisTable::Values values;
-  bool follows;
+  bool is_secondary;  // the overflows have no cause in their own statement
+};
+
+// The overflows of parallel workers. Only the leader has the whole plan, so the leader diagnoses them.
+struct WorkerOverflows {
+  uint64_t count;
+  uint32_t example_relid;  // one of the relations that overflowed
 };
 
 class Diagnoser {
  public:
+  // Diagnoses the overflows that happened while this plan was made or run.
   void plan_examined(const PlanShape& plan, const Unexamined& overflows, const SlotLoad& load);
 
-  // For what no plan explains.
-  void concluded(const Unexamined& overflows, const SlotLoad& load);
+  // Diagnoses the overflows that are left at the end of a statement or a transaction.
+  void diagnose_without_plan(const Unexamined& overflows, const SlotLoad& load);
 
-  // `sample` is one of the relations that theirs were on.
-  void workers_reported(uint64_t overflows, uint32_t sample);
+  // Called in a parallel worker instead of flush(). Sums up the diagnoses, and forgets them. There must be at
+  // least one.
+  WorkerOverflows take_for_leader();
 
-  void transaction_ended();
+  // Called in the leader. Adds the overflows of its workers to the main diagnosis.
+  void add_worker_overflows(const WorkerOverflows& overflows);
 
-  // For the statement's end. Of its overflows only `most` have come since the last reset.
-  void flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user, uint64_t most,
-             Timestamp now);
+  // Called at the end of a statement. Adds its diagnoses to `table`, and forgets them. If the statistics were
+  // reset during the statement, `overflows_since_reset` keeps the earlier overflows out of the table.
+  void flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user,
+             uint64_t overflows_since_reset, Timestamp now);
 
-  // For a parallel worker, whose leader answers for it. Returns the overflows, and a sample.
-  std::pair<uint64_t, uint32_t> hand_over();
+  // Can be called before the flush() for the transaction's last statement, or after it.
+  void end_transaction();
 
-  bool is_empty() const { return count_ == 0; }
+  bool is_empty() const { return diagnosis_count_ == 0; }
 
-  // The one with the most overflows. There must be one.
-  const DiagnosedOverflows& heaviest() const { return verdicts_[heaviest_index()]; }
+  // Returns the diagnosis with the most overflows. There must be at least one.
+  const DiagnosedOverflows& heaviest() const { return diagnoses_[main_diagnosis_index()]; }
 
  private:
-  size_t heaviest_index() const;
-  void add(const DiagnosedOverflows& verdict);
-  void add_trees(const PlanShape& plan, const DiagnosedOverflows& common);
+  static constexpr size_t kMaxDiagnosesPerStatement = 8;
 
-  size_t count_ = 0;
-  bool has_lead_ = false;
-  bool is_lead_counted_ = false;
-  bool is_transaction_over_ = false;
-  DiagnosisKey lead_{};
-  std::array<DiagnosedOverflows, 8> verdicts_{};
+  size_t main_diagnosis_index() const;
+  void add(const DiagnosedOverflows& diagnosed);
+  void add_to_main_diagnosis(uint64_t overflows);
+  void divide_among_trees(Span<PartitionTree> trees, const DiagnosedOverflows& whole_plan);
+  void flush_secondary(const DiagnosisTable& table, const DiagnosedOverflows& diagnosed, Timestamp now);
+  void choose_transaction_row(const DiagnosedOverflows& main_cause, const QueryKey& query,
+                              uint32_t session_user);
+
+  size_t diagnosis_count_ = 0;
+
+  // The "transaction row" is the row of the table that receives the transaction's secondary overflows.
+  bool has_transaction_row_ = false;
+  bool transaction_row_has_call_ = false;  // this transaction has been counted in the row's kDiagnosedCalls
+  bool transaction_ends_at_flush_ = false;
+  DiagnosisKey transaction_row_{};
+
+  std::array<DiagnosedOverflows, kMaxDiagnosesPerStatement> diagnoses_{};  // of the current statement
 };
 
-// The verdict on a statement that found no room in the shared lock table, while it held `locks`.
-DiagnosedOverflows verdict_of_failure(Cause cause, const Unexamined& overflows, uint64_t locks);
+// Returns the diagnosis of a statement that has failed because the shared lock table is full. `held_locks` is
+// the number of entries that its backend has in that table.
+DiagnosedOverflows diagnose_full_lock_table(Cause cause, const Unexamined& overflows, uint64_t held_locks);
 
 }  // namespace fastpaths

@@ -1,39 +1,60 @@
-// Reads a function's name from a line of an error's CONTEXT.
+// Extracts the name of a function from a line of an error's CONTEXT. server/origin.cpp gets those lines from
+// the server. This part needs no server, so that the unit tests can cover it.
 #pragma once
 
 #include "board/records.h"
 
 namespace fastpaths {
 
-// Without its schema, quotes and arguments. Empty if the line is not that of a function, or not in English.
-inline Name function_in_context(std::string_view line) {
-  constexpr std::string_view kWord = " function ";
-  const size_t blank = std::min(line.find(' '), line.size());
-  const std::string_view language = line.substr(0, blank);
+// Returns the name from a signature such as `schema."My name"(integer)`, without the schema and the quotes.
+// Returns an empty name if no argument list comes after the name, as in the context line of a DO block.
+inline Name function_name_in_signature(std::string_view signature) {
   Name name{};
-  if ((language != "SQL" && !starts_with(language, "PL/")) || !starts_with(line.substr(blank), kWord))
-    return name;
-  line.remove_prefix(blank + kWord.size());
-  if (language != "PL/pgSQL") {
-    // The others put the bare name between quotes, and double none of its own.
-    if (starts_with(line, "\"")) name.assign(line.substr(1, line.rfind('"') - 1));
-    return name;
-  }
   size_t length = 0;
-  bool is_quoted = false;
-  for (size_t at = 0; at < line.size(); ++at) {
-    const char c = line[at];
-    if (!is_quoted && c == '(') return name;
-    if (!is_quoted && c == ' ') break;  // a DO block has no arguments
-    if (c == '"') is_quoted = !is_quoted;
-    if (!is_quoted && c == '.') {
+  bool is_in_quotes = false;
+  for (size_t i = 0; i < signature.size(); ++i) {
+    const char character = signature[i];
+    if (!is_in_quotes && character == '(') return name;
+    if (!is_in_quotes && character == ' ') return {};
+    if (!is_in_quotes && character == '.') {
+      // What has been read so far was the schema.
       name = {};
       length = 0;
-    } else if ((c != '"' || (is_quoted && at > 0 && line[at - 1] == '"')) && length + 1 < name.bytes.size()) {
-      name.bytes[length++] = c;
+      continue;
+    }
+    if (character == '"') {
+      is_in_quotes = !is_in_quotes;
+      const bool is_second_of_doubled_quote = is_in_quotes && i > 0 && signature[i - 1] == '"';
+      if (!is_second_of_doubled_quote) continue;
+    }
+    if (length + 1 < name.bytes.size()) {
+      name.bytes[length] = character;
+      ++length;
     }
   }
   return {};
+}
+
+// Returns the function's bare name from a line such as these:
+//
+//   PL/pgSQL function public.add_order(integer) line 3 at SQL statement
+//   SQL function "add_order" statement 1
+//
+// Returns an empty name if the line is not about a function, or is not in English.
+inline Name function_in_context(std::string_view line) {
+  constexpr std::string_view kAfterLanguage = " function ";
+  const std::string_view language = line.substr(0, line.find(' '));
+  if (language != "SQL" && !starts_with(language, "PL/")) return {};
+  line.remove_prefix(language.size());
+  if (!starts_with(line, kAfterLanguage)) return {};
+  line.remove_prefix(kAfterLanguage.size());
+
+  if (language == "PL/pgSQL") return function_name_in_signature(line);
+
+  // The other languages put the bare name in quotes, and do not double a quote inside the name.
+  Name name{};
+  if (starts_with(line, "\"")) name.assign(line.substr(1, line.rfind('"') - 1));
+  return name;
 }
 
 }  // namespace fastpaths

@@ -21,7 +21,7 @@ enum class MessageEnd {
   kStatementFailed,
 };
 
-// Is called with the outcome of every request. It runs inside the lock manager.
+// A listener is called with the outcome of every request. It runs inside the lock manager.
 using RequestListener = void (*)(CountedRequest);
 
 template <class Server>
@@ -29,7 +29,7 @@ class LockTracker {
  public:
   using LocalLock = typename Server::LocalLock;
 
-  // Is called at the end of each message in which the statement overflowed or took many locks.
+  // This callback runs at the end of each message in which the statement overflowed or took many locks.
   using ReportStatement = void (*)(MessageEnd);
 
   const RequestCounter<Server>& requests() const { return requests_; }
@@ -63,8 +63,9 @@ class LockTracker {
     listener_ = listener;
   }
 
-  void watch_for_transients(OverflowLog::IsTransient is_transient) {
-    overflows_.watch_for_transients(is_transient);
+  // See OverflowLog::set_transient_test().
+  void set_transient_test(OverflowLog::IsTransient is_transient) {
+    overflows_.set_transient_test(is_transient);
   }
 
   // Runs test() and returns its result. The requests that it makes do not reach the board's counters.
@@ -118,7 +119,7 @@ class LockTracker {
 
   // ---- Finding the cause of overflows ----
 
-  // Whether there are overflows that the current plan may explain. If so, the caller passes it to
+  // Whether there are overflows that the current plan may explain. If so, the caller passes that plan to
   // examine_plan().
   bool needs_plan() const {
     if (!overflows_.has_unexamined() || statement_->is_in_planner()) return false;
@@ -126,7 +127,7 @@ class LockTracker {
   }
 
   void examine_plan(const PlanShape& plan) {
-    OverflowLog::note_scans(*own_, plan.scanned_indexes);
+    record_index_scans(plan.scanned_indexes);
     diagnoser_.plan_examined(plan, overflows_.take_unexamined(), slot_load());
   }
 
@@ -137,14 +138,15 @@ class LockTracker {
 
   // Gives a cause to the overflows that no plan has explained, and returns the statement's diagnoses.
   Diagnoser& finish_diagnosis() {
-    if (overflows_.has_unexamined()) diagnoser_.concluded(overflows_.take_unexamined(), slot_load());
+    if (overflows_.has_unexamined())
+      diagnoser_.diagnose_without_plan(overflows_.take_unexamined(), slot_load());
     return diagnoser_;
   }
 
   // Returns the overflows that the caller must add to the board's table of queries, and forgets them.
-  Attributed take_overflows_for_query() {
-    flush_overflow_log();
-    return overflows_.take_attributed();
+  QueryOverflows take_query_overflows() {
+    drain_overflow_log();
+    return overflows_.take_query_overflows();
   }
 
   void mark_as_partly_reported() { requests_.mark_as_partly_reported(); }
@@ -165,8 +167,8 @@ class LockTracker {
   void end_transaction(bool aborted) {
     count_pending_request();
     if (requests_.transaction_overflowed()) {
-      finish_diagnosis().transaction_ended();
-      flush_overflow_log();
+      finish_diagnosis().end_transaction();
+      drain_overflow_log();
     }
     requests_.end_transaction(aborted);
     if (is_counting() && !statement_->transaction_has_statement())
@@ -182,12 +184,21 @@ class LockTracker {
     if (!request) return;
     if (listener_ != nullptr) listener_(*request);
     if (request->outcome != kOverflows) return;
-    overflows_.add(request->relid, request->mode == kRowExclusive, statement_->phase());
-    if (overflows_.room() == 0) flush_overflow_log();
+    const bool is_write = request->mode == kRowExclusive;
+    overflows_.add({request->relid, statement_->phase(), is_write});
+    if (overflows_.room() == 0) drain_overflow_log();
   }
 
-  void flush_overflow_log() {
-    if (overflows_.is_empty()) return;
+  // The advice must not call an index unused if a plan scans it. The server's statistics show a scan only
+  // after its transaction has ended, so the table of relations gets an entry for the index at once.
+  void record_index_scans(Span<uint32_t> indexes) const {
+    const RelationTable table = own_->board().relations(own_->board().epoch());
+    for (const uint32_t index : indexes)
+      table.main().find_or_insert({own_->identity().datid, index, kScanned}, EvictionPolicy::kEvictFirst);
+  }
+
+  void drain_overflow_log() {
+    if (overflows_.is_drained()) return;
     requests_.update_peak_held();
     overflows_.drain(*own_);
   }

@@ -1,44 +1,60 @@
-// See overflow_log.h.
+// Moves a backend's overflows from its private buffer to the board's table of relations.
 #include "locks/overflow_log.h"
 
 #include "board/statistics.h"
 
 namespace fastpaths {
 
-void OverflowLog::note_scans(const OwnEntry& own, Span<uint32_t> indexes) {
-  const RelationTable relations = own.board().relations(own.board().epoch());
-  for (const uint32_t index : indexes)
-    relations.main().find_or_insert({own.identity().datid, index, kScanned}, EvictionPolicy::kEvictFirst);
-}
-
 void OverflowLog::drain(const OwnEntry& own) {
   const Board& board = own.board();
-  const auto [epoch, since_reset] = join_current_epoch(board, own.entry());
-  if (attributed_.epoch != epoch) attributed_ = {epoch, {}, false};
+  // The overflows from before the last reset of the statistics are discarded.
+  const auto [epoch, overflows_since_reset] = join_current_epoch(board, own.entry());
+  if (query_overflows_.epoch != epoch) {
+    query_overflows_ = {};
+    query_overflows_.epoch = epoch;
+  }
+  const size_t count = std::min<uint64_t>(entry_count_ - drained_count_, overflows_since_reset);
 
   const RelationTable table = board.relations(epoch, own.proc_number());
   const uint32_t datid = own.identity().datid;
   assert(datid != 0);
-  const bool may_be_transient = watches_for_transients();
+  // An overflow that does not fit into the table of relations is left out of the table of queries too. One
+  // count of unattributed overflows then holds for both tables.
   uint64_t unattributed = 0;
-  const Overflow* const end = entries_.data() + count_;
-  for (const Overflow* entry = end - std::min<uint64_t>(count_ - drained_, since_reset); entry != end;
-       ++entry) {
-    const RelationKey key{datid, entry->relid, kOverflowed};
-    if (may_be_transient && is_transient_(entry->relid)) {
-      attributed_.any_transient = true;
-      if (!table.add(key, {1}, EvictionPolicy::kEvictFirst)) table.main().add_to_remainder({1});
-    } else if (!table.add(key, {1}, EvictionPolicy::kNeverEvict)) {
+  for (const Overflow& overflow : latest_entries(count)) {
+    if (add_to_relation_table(table, datid, overflow.relid)) {
+      ++query_overflows_.by_phase[overflow.phase];
+    } else {
       ++unattributed;
-      continue;
     }
-    ++attributed_.overflows[entry->phase];
   }
-  count_ = drained_ = std::min<uint64_t>({count_, unexamined_, kKeptUnexamined});
-  memmove(entries_.data(), end - count_, count_ * sizeof(Overflow));
-  if (unattributed == 0) return;
-  board.shared().unattributed.start(epoch, 0);
-  board.shared().unattributed.add(epoch, unattributed);
+  drop_drained_entries();
+
+  if (unattributed != 0) {
+    board.shared().unattributed.start(epoch, 0);
+    board.shared().unattributed.add(epoch, unattributed);
+  }
+}
+
+// Counts one overflow. Returns false if the table has no room for it.
+bool OverflowLog::add_to_relation_table(const RelationTable& table, uint32_t datid, uint32_t relid) {
+  const RelationKey key{datid, relid, kOverflowed};
+  const RelationTable::Values one_overflow{1};
+  const bool is_transient = is_transient_ != nullptr && is_transient_(relid);
+  if (!is_transient) return table.add(key, one_overflow, EvictionPolicy::kNeverEvict);
+
+  // A transient relation that finds no cell is counted in the remainder, as it would be after its eviction.
+  query_overflows_.has_transient_relation = true;
+  if (!table.add(key, one_overflow, EvictionPolicy::kEvictFirst)) table.main().add_to_remainder(one_overflow);
+  return true;
+}
+
+// Empties the buffer, except for the latest of the overflows that the Diagnoser has not examined yet.
+void OverflowLog::drop_drained_entries() {
+  const size_t kept_count = std::min<uint64_t>({entry_count_, unexamined_count_, kMaxKeptForDiagnoser});
+  memmove(entries_.data(), latest_entries(kept_count).begin(), kept_count * sizeof(Overflow));
+  entry_count_ = kept_count;
+  drained_count_ = kept_count;
 }
 
 }  // namespace fastpaths

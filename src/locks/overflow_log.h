@@ -1,9 +1,12 @@
-// Gathers a statement's overflows privately, and then adds them to the board's table of relations. It runs
-// inside the lock manager, so it never allocates.
+// A private buffer of this backend's latest overflows, which are the weak lock requests that found no free
+// fast-path slot. It is written inside the lock manager, so it never allocates.
+//
+// Each overflow is used twice, in either order. It is "drained" when it is added to the board's table of
+// relations, and it is "examined" when the Diagnoser gives it a cause. A full buffer is drained early, so a
+// statement of any size needs constant memory.
 #pragma once
 
 #include "board/own_entry.h"
-#include "locks/plan_shape.h"
 #include "titles/statement_state.h"
 
 namespace fastpaths {
@@ -11,69 +14,78 @@ namespace fastpaths {
 struct Overflow {
   uint32_t relid;
   Phase phase;
-  bool is_write;
+  bool is_write;  // the lock mode is RowExclusiveLock
 };
 
-// Those that have yet to be laid to a cause.
+// The overflows that have no cause yet.
 struct Unexamined {
   uint64_t count;
-  Span<Overflow> latest;
+  Span<Overflow> latest;  // has fewer than `count` elements if draining has dropped the older overflows
 };
 
-// What has reached the table of relations and is still owed to the table of queries.
-struct Attributed {
-  Epoch epoch;
-  std::array<uint64_t, kPhases> overflows;
-  bool any_transient;
+// The overflows that are in the table of relations, and have still to be added to the table of queries.
+struct QueryOverflows {
+  Epoch epoch;  // changes at each reset of the statistics
+  std::array<uint64_t, kPhases> by_phase;
+  bool has_transient_relation;
 };
 
 class OverflowLog {
  public:
-  // Says whether a relation will not last. Until there is one, none is taken to be so.
+  // A transient relation is a temporary relation, or one that this transaction has created or dropped. Until
+  // this test is set, no relation counts as transient.
   using IsTransient = bool (*)(uint32_t relid);
-  void watch_for_transients(IsTransient is_transient) { is_transient_ = is_transient; }
+  void set_transient_test(IsTransient is_transient) { is_transient_ = is_transient; }
   bool watches_for_transients() const { return is_transient_ != nullptr; }
 
-  // With none left, it must be drained.
-  size_t room() const { return entries_.size() - count_; }
+  // How many more overflows fit. When this reaches zero, the caller must call drain().
+  size_t room() const { return entries_.size() - entry_count_; }
 
-  void add(uint32_t relid, bool is_write, Phase phase) {
+  bool is_drained() const { return entry_count_ == drained_count_; }
+  bool has_unexamined() const { return unexamined_count_ != 0; }
+
+  void add(const Overflow& overflow) {
     assert(room() > 0);
-    entries_[count_++] = {relid, phase, is_write};
-    ++unexamined_;
+    entries_[entry_count_] = overflow;
+    ++entry_count_;
+    ++unexamined_count_;
   }
 
-  // They last until the next overflow.
+  // The result points into the buffer, and is valid until the next add() or drain().
   Unexamined take_unexamined() {
-    const Overflow* const end = entries_.data() + count_;
-    const Unexamined taken{unexamined_, {end - std::min<uint64_t>(count_, unexamined_), end}};
-    unexamined_ = 0;
-    return taken;
+    const uint64_t count = std::exchange(unexamined_count_, 0);
+    return {count, latest_entries(std::min<uint64_t>(entry_count_, count))};
   }
 
-  // Keeps a scan from going unnoticed until the server's own statistics have it.
-  static void note_scans(const OwnEntry& own, Span<uint32_t> indexes);
-
+  // Adds the overflows to the board's table of relations, and makes room in the buffer.
   void drain(const OwnEntry& own);
 
-  // For the statement's end, once it is drained.
-  Attributed take_attributed() {
-    assert(is_empty());
-    return std::exchange(attributed_, {});
+  // Returns the sums of all that has been drained since the previous call.
+  QueryOverflows take_query_overflows() {
+    assert(is_drained());
+    return std::exchange(query_overflows_, {});
   }
 
-  bool is_empty() const { return count_ == drained_; }
-  bool has_unexamined() const { return unexamined_ != 0; }
-
  private:
-  static constexpr uint64_t kKeptUnexamined = 128;
+  static constexpr size_t kCapacity = 2048;
 
-  uint64_t unexamined_ = 0;  // some may have been drained
-  size_t count_ = 0;
-  size_t drained_ = 0;  // the first entries, which are there only to be examined
+  // drain() leaves up to this many unexamined overflows in the buffer, as a sample for the Diagnoser.
+  static constexpr uint64_t kMaxKeptForDiagnoser = 128;
+
+  Span<Overflow> latest_entries(size_t count) const {
+    const Overflow* const end = entries_.data() + entry_count_;
+    return {end - count, end};
+  }
+
+  bool add_to_relation_table(const RelationTable& table, uint32_t datid, uint32_t relid);
+  void drop_drained_entries();
+
+  uint64_t unexamined_count_ = 0;  // includes overflows that are no longer in the buffer
+  size_t entry_count_ = 0;
+  size_t drained_count_ = 0;  // this many entries at the start are drained, and were kept for the Diagnoser
   IsTransient is_transient_ = nullptr;
-  Attributed attributed_{};
-  std::array<Overflow, 2048> entries_{};
+  QueryOverflows query_overflows_{};
+  std::array<Overflow, kCapacity> entries_{};
 };
 
 }  // namespace fastpaths

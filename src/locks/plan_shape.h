@@ -1,38 +1,51 @@
-// What a plan tells about why it needs so many locks.
+// A summary of a plan, with what the Diagnoser needs to explain why the plan takes so many locks.
+// server/plans.cpp computes it from a PlannedStmt.
 #pragma once
 
 #include "board/diagnoses.h"
 
 namespace fastpaths {
 
-// A partitioned or inherited table in a plan.
+// A partitioned table or an inheritance parent, with those of its descendants that a plan locks.
 struct PartitionTree {
-  uint32_t root;
-  uint64_t partitions;  // that the plan locks
-  bool is_inherited;
+  uint32_t root;        // the OID of the table that the query names
+  uint64_t partitions;  // how many leaf partitions or inheritance children the plan locks
+  bool uses_inheritance;
   bool is_written;
-  uint32_t sample;  // the partition to which the way is widest
-  FanOuts fan_outs;
-  Conditions conditions;
+  uint32_t example_partition;  // the OID of the partition whose ancestors have the most locked children
+  FanOuts fan_outs;            // how many children of each of those ancestors the plan locks
+  Conditions conditions;       // the plan's conditions on the columns of the root
 };
 
+// A PlanShape has at most this many trees.
+constexpr uint32_t kMaxPartitionTrees = 4;
+
+// How recently a plan was made.
 enum class PlanAge {
-  kRun,        // it may have come from the cache
-  kMade,       // just now
-  kMadeAgain,  // likewise, for a statement that is prepared
+  kRun,        // the executor is running the plan, which may have come from the plan cache
+  kMade,       // the planner has just returned the plan
+  kMadeAgain,  // the planner has just returned the plan, for a prepared statement that was analyzed earlier
 };
 
 struct PlanShape {
   PlanAge age;
-  Span<PartitionTree> trees;       // none unless they have a good part of the plan's tables
-  Span<uint32_t> scanned_indexes;  // sorted; only if it was just made
-  Span<uint32_t> tables;           // sorted; only without trees
-  uint32_t named_locks;  // likewise, and if it was just made: those on tables and views, which may be locked
-                         // in several modes
-  uint32_t view;
+  uint32_t view;  // the OID of the outermost view in the query, or zero
   Origin origin;
-  bool only_deletes;         // only if it was just made; then running it locks no index for writing
-  uint32_t table_count = 0;  // known also where `tables` is left empty, for a plan that is run
+
+  // This is empty unless partitions make up at least a third of the plan's tables.
+  Span<PartitionTree> trees;
+
+  // The number of different tables in the plan. It is set only if `trees` is empty.
+  uint32_t table_count;
+
+  // The remaining members are valid only for a plan that the planner has just returned.
+
+  Span<uint32_t> scanned_indexes;  // sorted OIDs
+  bool only_deletes;               // the plan writes, but only by DELETE, which opens no index for writing
+
+  // These two are set only if `trees` is empty.
+  Span<uint32_t> tables;       // sorted OIDs
+  uint32_t range_table_locks;  // the locks on the plan's tables and views; each lock mode counts separately
 };
 
 }  // namespace fastpaths

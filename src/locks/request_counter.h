@@ -36,8 +36,7 @@ struct StatementLocks {
   uint64_t overflows;
   int32_t added;       // how many more locks the transaction holds now than when the statement started
   int32_t peak_added;  // the highest value that `added` has had
-  int32_t
-      peak_held;  // the most locks that the whole transaction has held; set only if the statement overflowed
+  int32_t peak_held;   // the most locks that the transaction has held; set only if the statement overflowed
   bool was_partly_reported;  // the statement's Parse or Bind message has already been reported
 };
 
@@ -255,8 +254,7 @@ class RequestCounter {
 
   const LocalLock* pending_ = nullptr;
   const LocalLock* last_found_granted_ = nullptr;
-  AtomicValue<uint64_t>* counters_ =
-      nullptr;  // board_counters_ or, during the self-test, discarded_counters_
+  AtomicValue<uint64_t>* counters_ = nullptr;  // board_counters_, or discarded_counters_ in the self-test
   StatementLocks statement_{};
   int32_t held_before_statement_ = 0;
   uint32_t server_size_index_ = 0;

@@ -102,7 +102,7 @@ class SimulatedSlots {
   std::array<Group, kMaxGroups> groups_{};
 };
 
-// Follows the weak locks of one transaction, to find the smallest array in which none of them overflows.
+// Replays the weak locks of one transaction, to find the smallest array in which none of them overflows.
 //
 // One simulation serves for all sizes. Until its first overflow, an array of any size holds exactly the
 // locked relations. So whenever a request would overflow, the simulation doubles its array and carries on.

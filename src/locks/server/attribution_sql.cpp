@@ -1,4 +1,8 @@
-// The views of overflows by database, query and relation.
+// The SQL functions behind the views pg_fast_locks_by_database, pg_fast_locks_by_query and
+// pg_fast_locks_by_relation, which show where the fast-path slots have overflowed.
+//
+// Each of the board's tables has a "remainder", which sums up the entries that were evicted or found no room.
+// The views show it as a row whose key columns are NULL.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
@@ -9,64 +13,88 @@
 namespace fastpaths {
 namespace {
 
-void emit_query(Rows& rows, const QueryKey& key, const QueryTable::Values& values, std::string_view text,
-                bool visible) {
+void emit_database_row(Rows& rows, const DatabaseTable::Entry& entry) {
+  const auto datid = static_cast<Oid>(entry.key);
+  // The values of an entry are the first three counters.
+  Counts counts{};
+  std::copy(entry.values.begin(), entry.values.end(), counts.begin());
+
+  rows.oid(datid).text(get_database_name(datid));
+  rows.only_if(board.lock_tap_works()).lock_counters(counts);
+  rows.emit();
+}
+
+// Unless `shows_details` is true, the query id and the time of the last overflow are NULL.
+void emit_query_row(Rows& rows, const QueryKey& key, const QueryTable::Values& values, std::string_view text,
+                    bool shows_details) {
   const uint64_t overflows = values[kPlanOverflows] + values[kExecOverflows];
   if (overflows == 0) return;
-  rows.oid(key.datid).oid(key.userid).query_id(visible ? key.query_id : 0).text(text);
-  rows.bigint(values[kOverflowedCalls])
-      .bigint(overflows)
-      .bigint(values[kPlanOverflows])
-      .bigint(values[kExecOverflows]);
-  rows.bigint(values[kPeakLocks])
-      .only_if(visible)
-      .timestamp(static_cast<Timestamp>(values[kLastOverflow]))
-      .emit();
+
+  rows.oid(key.datid).oid(key.userid);
+  rows.query_id(shows_details ? key.query_id : 0).text(text);
+  rows.bigint(values[kOverflowedCalls]);
+  rows.bigint(overflows).bigint(values[kPlanOverflows]).bigint(values[kExecOverflows]);
+  rows.bigint(values[kPeakLocks]);
+  rows.only_if(shows_details).timestamp(static_cast<Timestamp>(values[kLastOverflow]));
+  rows.emit();
 }
 
-void emit_relation(Rows& rows, RootFinder& roots, Oid datid, Oid relid, uint64_t overflows) {
+// A text belongs to the role that logged in and sent it, which after SET ROLE is not the role in the key.
+void emit_query_entry(Rows& rows, const QueryTable::Entry& entry) {
+  const QueryText stored = kept_text(entry.key, entry.cell);
+  const Oid text_owner = stored.text.empty() ? entry.key.userid : stored.session_user;
+  if (may_read_statements_of(text_owner)) {
+    const std::string_view text = in_our_encoding(stored.text.view(), static_cast<int>(stored.encoding));
+    emit_query_row(rows, entry.key, entry.values, text, /*shows_details=*/true);
+  } else {
+    const bool shows_details = may_read_statements_of(entry.key.userid);
+    emit_query_row(rows, entry.key, entry.values, "<insufficient privilege>", shows_details);
+  }
+}
+
+void emit_relation_row(Rows& rows, RootFinder& root_finder, Oid datid, Oid relid, uint64_t overflows) {
+  // This also skips the entries that only record that an index was scanned.
   if (overflows == 0) return;
-  const char* name = datid == MyDatabaseId && OidIsValid(relid) ? relation_name(relid) : nullptr;
-  // No hook sees a drop that a standby replays.
-  if (name == nullptr && datid == MyDatabaseId) release_relation(relid);
-  const Oid root = name != nullptr ? roots.of(table_of(relid)) : InvalidOid;
-  rows.oid(datid)
-      .oid(relid)
-      .text(name)
-      .oid(root)
-      .text(OidIsValid(root) ? relation_name(root) : nullptr)
-      .bigint(overflows)
-      .emit();
+
+  const bool is_in_our_database = datid == MyDatabaseId;
+  const char* name = is_in_our_database && OidIsValid(relid) ? relation_name(relid) : nullptr;
+  // The relation has been dropped. Our hook does not see every drop, for example one that a standby replays.
+  if (is_in_our_database && name == nullptr) make_relation_evictable(relid);
+  const Oid root = name != nullptr ? root_finder.of(table_of(relid)) : InvalidOid;
+
+  rows.oid(datid);
+  rows.oid(relid).text(name);
+  rows.oid(root).text(OidIsValid(root) ? relation_name(root) : nullptr);
+  rows.bigint(overflows);
+  rows.emit();
 }
 
-// The entries of one database stand together.
-void release_dropped_databases(const Vector<RelationTable::Entry>& entries) {
+// The entries of each database must be next to each other, as read_entries() returns them.
+void make_dropped_databases_evictable(const Vector<RelationTable::Entry>& entries) {
   Vector<Oid> dropped;
-  Oid last = InvalidOid;
-  for (const RelationTable::Entry& entry : entries)
-    if (std::exchange(last, entry.key.datid) != entry.key.datid && get_database_name(last) == nullptr)
-      dropped.push_back(last);
+  Oid previous_datid = InvalidOid;
+  for (const RelationTable::Entry& entry : entries) {
+    const Oid datid = entry.key.datid;
+    if (datid != previous_datid && get_database_name(datid) == nullptr) dropped.push_back(datid);
+    previous_datid = datid;
+  }
   dropped.sort(std::less<>());
-  release_databases(dropped.begin(), dropped.end());
+  make_databases_evictable({dropped.begin(), dropped.end()});
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_locks_by_database_v1) {
   Rows rows(fcinfo);
+  // There can be an entry for each cell of the table, for each live backend, and for the remainder.
   auto* entries = allocate<DatabaseTable::Entry>(kMaxDatabases + board.sizes().backend_entries + 1);
   const std::optional<size_t> count = counts_by_database(board, entries);
-  if (!count) rows.only_if(false).oid(InvalidOid).text("").lock_counters({}).emit();
-  for (const auto* entry = entries; entry != entries + count.value_or(0); ++entry) {
-    Counts counts{};
-    std::copy(entry->values.begin(), entry->values.end(), counts.begin());
-    const auto datid = static_cast<Oid>(entry->key);
-    rows.oid(datid)
-        .text(get_database_name(datid))
-        .only_if(board.lock_tap_works())
-        .lock_counters(counts)
-        .emit();
+  if (!count) {
+    // Backends have been exiting too often for a consistent read. One row of NULLs shows that.
+    rows.only_if(false).oid(InvalidOid).text("").lock_counters({}).emit();
+    return Rows::done();
   }
+  for (size_t i = 0; i < *count; ++i) emit_database_row(rows, entries[i]);
   return Rows::done();
 }
 
@@ -74,15 +102,8 @@ SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   Rows rows(fcinfo);
   if (!board.lock_tap_works()) return Rows::done();
   const QueryTable table = board.queries(board.epoch());
-  for (const QueryTable::Entry& entry : read_entries(table)) {
-    const QueryText kept = kept_text(entry.key, entry.cell);
-    const bool sees_text = may_read_statements_of(kept.text.empty() ? entry.key.userid : kept.session_user);
-    emit_query(rows, entry.key, entry.values,
-               sees_text ? in_our_encoding(kept.text.view(), static_cast<int>(kept.encoding))
-                         : "<insufficient privilege>",
-               sees_text || may_read_statements_of(entry.key.userid));
-  }
-  emit_query(rows, {}, table.main().remainder(), "", true);
+  for (const QueryTable::Entry& entry : read_entries(table)) emit_query_entry(rows, entry);
+  emit_query_row(rows, QueryKey{}, table.main().remainder(), /*text=*/"", /*shows_details=*/true);
   return Rows::done();
 }
 
@@ -90,14 +111,13 @@ SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
   Rows rows(fcinfo);
   if (!board.lock_tap_works()) return Rows::done();
   const RelationTable table = board.relations(board.epoch());
-  Vector<RelationTable::Entry> entries = read_entries(table);
-  for (RelationTable::Entry& entry : entries) entry.key.fact = kOverflowed;
-  entries.resize(merge_entries<RelationTable::Table>(entries.data(), entries.size(), CheckForInterrupts{}));
-  release_dropped_databases(entries);
-  RootFinder roots;
+  const Vector<RelationTable::Entry> entries = read_entries(table);
+  make_dropped_databases_evictable(entries);
+
+  RootFinder root_finder;
   for (const RelationTable::Entry& entry : entries)
-    emit_relation(rows, roots, entry.key.datid, entry.key.relid, entry.values[kRelationOverflows]);
-  emit_relation(rows, roots, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);
+    emit_relation_row(rows, root_finder, entry.key.datid, entry.key.relid, entry.values[kRelationOverflows]);
+  emit_relation_row(rows, root_finder, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);
   return Rows::done();
 }
 

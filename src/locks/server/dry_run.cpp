@@ -1,4 +1,5 @@
-// See trial.h.
+// Runs a user's query through SPI, and finds the query's locks by comparing the backend's LOCALLOCK table
+// before and after.
 #include "locks/server/dry_run.h"
 
 #include "extension/core/globals.h"
@@ -9,147 +10,192 @@
 namespace fastpaths {
 namespace {
 
-bool is_under_way;
+bool is_dry_run_in_progress;
 
-struct Peak {
-  DryRun dry_run;
-  Vector<WeakLock> locks;
-  bool is_complete;
-} * peak;  // in the trial's memory, while it runs
+void reject_dry_run(int sqlstate, const char* message, const char* hint) {
+  ereport(ERROR, errcode(sqlstate), errmsg("%s", message), errhint("%s", hint));
+}
+
+// ---- Finding the peak number of locks ----
+
+struct PeakSearch {
+  DryRun dry_run;     // a copy, because an error can unwind the stack on which the original is
+  DryRun::Most peak;  // the largest set of locks so far
+};
+
+// This is set only during run_to_peak(), and points into the dry run's memory context.
+PeakSearch* peak_search;
+
 ExecutorEnd_hook_type prev_ExecutorEnd_hook;
 
-void note_peak() {
+// Makes the locks that the query holds now the peak, if there are more of them.
+void update_lock_peak() {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths peak", ALLOCSET_DEFAULT_SIZES);
-  MemoryContext caller = MemoryContextSwitchTo(scratch);
-  const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
-  Vector<WeakLock> now = peak->dry_run.taken().locks;
-  if (now.size() > peak->locks.size())
-    now.resize(std::remove_if(now.begin(), now.end(), is_on_sequence) - now.begin());
-  if (now.size() > peak->locks.size()) {
-    peak->locks.resize(0);
-    for (const WeakLock& lock : now) peak->locks.push_back(lock);
+  MemoryContext old_context = MemoryContextSwitchTo(scratch);
+
+  Vector<WeakLock>& peak_locks = peak_search->peak.locks;
+  Vector<WeakLock> current_locks = peak_search->dry_run.taken().locks;
+  // Finding the sequences takes catalog lookups, so it is skipped if this cannot be a new peak anyway.
+  if (current_locks.size() > peak_locks.size()) {
+    const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
+    const WeakLock* end = std::remove_if(current_locks.begin(), current_locks.end(), is_on_sequence);
+    current_locks.resize(end - current_locks.begin());
   }
-  MemoryContextSwitchTo(caller);
+  if (current_locks.size() > peak_locks.size()) {
+    peak_locks.resize(0);
+    for (const WeakLock& lock : current_locks) peak_locks.push_back(lock);
+  }
+
+  MemoryContextSwitchTo(old_context);
   MemoryContextDelete(scratch);
 }
 
-void on_subtransaction(SubXactEvent event, SubTransactionId /*id*/, SubTransactionId /*parent*/,
-                       void* /*unused*/) {
-  if (peak != nullptr && event == SUBXACT_EVENT_ABORT_SUB) peak->is_complete = false;
-}
-
-void on_executor_end(QueryDesc* query) {
-  if (peak != nullptr && OidIsValid(first_target(query->plannedstmt))) note_peak();
+// ExecutorEnd() releases the locks on the indexes of the tables that were written, so a peak can end here.
+void update_peak_at_executor_end(QueryDesc* query) {
+  if (peak_search != nullptr && OidIsValid(first_target(query->plannedstmt))) update_lock_peak();
   prev_ExecutorEnd_hook(query);
 }
 
-struct Parameters {
+// The abort of a subtransaction releases its locks without a call of ExecutorEnd().
+void note_subtransaction_abort(SubXactEvent event, SubTransactionId /*subtransaction*/,
+                               SubTransactionId /*parent*/, void* /*unused*/) {
+  if (peak_search != nullptr && event == SUBXACT_EVENT_ABORT_SUB) peak_search->peak.is_complete = false;
+}
+
+// The hooks are never removed, because another library may have installed a hook that calls ours.
+void install_peak_hooks_once() {
+  if (prev_ExecutorEnd_hook != nullptr) return;
+  RegisterSubXactCallback(note_subtransaction_abort, nullptr);
+  prev_ExecutorEnd_hook = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
+  ExecutorEnd_hook = update_peak_at_executor_end;
+}
+
+// ---- Other callbacks ----
+
+struct InferredParameters {
   Oid* types;
   int count;
 };
 
-void infer_parameters(ParseState* state, void* argument) {
-  auto* parameters = static_cast<Parameters*>(argument);
+// Makes the parser accept parameters such as $1, and infer their types.
+void infer_parameter_types(ParseState* state, void* argument) {
+  auto* parameters = static_cast<InferredParameters*>(argument);
   setup_parse_variable_parameters(state, &parameters->types, &parameters->count);
 }
 
-void refuse(int code, const char* message, const char* hint) {
-  ereport(ERROR, errcode(code), errmsg("%s", message), errhint("%s", hint));
-}
-
-void stop_listening(void* /*unused*/) {
+void on_dry_run_memory_deleted(void* /*unused*/) {
   backend.locks().set_request_listener(nullptr);
   set_plan_listener(nullptr);
-  is_under_way = false;
-  peak = nullptr;
+  is_dry_run_in_progress = false;
+  peak_search = nullptr;
 }
 
 }  // namespace
 
-DryRun::DryRun(const char* caller, const char* query, bool execute)
-    : caller_(caller), query_(query), execute_(execute) {
-  if (!board.lock_tap_works() || !backend.locks().is_counting())
-    refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
-           "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
-  if (is_under_way)
-    refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot explain itself", caller),
-           "Pass it the inner query.");
-  // An abort frees the query's own memory while it still releases locks, so this is the transaction's.
-  memory_ = AllocSetContextCreate(CurTransactionContext, "pg_fastpaths trial", ALLOCSET_SMALL_SIZES);
-  auto* stop =
+DryRun::DryRun(const char* function_name, const char* query, bool execute)
+    : function_name_(function_name), query_(query), execute_(execute) {
+  if (!board.lock_tap_works() || !backend.locks().is_counting()) {
+    reject_dry_run(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
+                   "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
+  }
+  if (is_dry_run_in_progress) {
+    reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot explain itself", function_name),
+                   "Pass it the inner query.");
+  }
+
+  // An abort frees the memory of the calling query while it is still releasing locks, which a listener can
+  // see. So the parent of this context is the transaction's context.
+  memory_ = AllocSetContextCreate(CurTransactionContext, "pg_fastpaths dry run", ALLOCSET_SMALL_SIZES);
+  auto* callback =
       static_cast<MemoryContextCallback*>(MemoryContextAllocZero(memory_, sizeof(MemoryContextCallback)));
-  stop->func = stop_listening;
-  MemoryContextRegisterResetCallback(memory_, stop);
-  is_under_way = true;
+  callback->func = on_dry_run_memory_deleted;
+  MemoryContextRegisterResetCallback(memory_, callback);
+  is_dry_run_in_progress = true;
 }
 
 void DryRun::analyze() {
-  MemoryContext caller = MemoryContextSwitchTo(memory_);
+  MemoryContext old_context = MemoryContextSwitchTo(memory_);
   held_before_ = held_weak_locks();
-  MemoryContextSwitchTo(caller);
-  auto* parameters = allocate<Parameters>(1);
-  prepared_ = SPI_prepare_params(query_, infer_parameters, parameters, CURSOR_OPT_PARALLEL_OK);
-  if (list_length(SPI_plan_get_plan_sources(prepared_)) != 1)
-    refuse(ERRCODE_INVALID_PARAMETER_VALUE, psprintf("%s takes exactly one statement", caller_),
-           "Call it once for each.");
-  if (execute_ && parameters->count > 0)
-    refuse(ERRCODE_UNDEFINED_PARAMETER, "cannot execute a query with parameters",
-           "Write the values in, or leave execute false to see the generic plan's locks.");
+  MemoryContextSwitchTo(old_context);
+
+  auto* parameters = allocate<InferredParameters>(1);
+  spi_plan_ = SPI_prepare_params(query_, infer_parameter_types, parameters, CURSOR_OPT_PARALLEL_OK);
+  if (list_length(SPI_plan_get_plan_sources(spi_plan_)) != 1) {
+    reject_dry_run(ERRCODE_INVALID_PARAMETER_VALUE,
+                   psprintf("%s takes exactly one statement", function_name_),
+                   "Call it once for each statement.");
+  }
+  if (execute_ && parameters->count > 0) {
+    reject_dry_run(ERRCODE_UNDEFINED_PARAMETER, "cannot execute a query with parameters",
+                   "Replace the parameters with values, or leave execute false to see the generic plan's "
+                   "locks.");
+  }
 }
 
-// The reference to the plan is never given back: its memory is SPI's.
 const List* DryRun::plan() {
-  const CachedPlan* cached = SPI_plan_get_cached_plan(prepared_);
-  for (const auto* plan : Each<PlannedStmt>(cached->stmt_list)) {
-    if (plan->commandType == CMD_UTILITY && execute_) return NIL;
-    if (plan->commandType == CMD_UTILITY)
-      refuse(ERRCODE_FEATURE_NOT_SUPPORTED, "a utility statement has no plan to explain",
-             "Pass execute => true to run it, in a transaction that you can roll back.");
-    check_privileges(plan);
+  // ReleaseCachedPlan() is not needed, because the plan is in SPI's memory, which SPI_finish() frees.
+  const CachedPlan* cached_plan = SPI_plan_get_cached_plan(spi_plan_);
+  for (const auto* statement : Each<PlannedStmt>(cached_plan->stmt_list)) {
+    if (statement->commandType == CMD_UTILITY) {
+      if (execute_) return NIL;
+      reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, "a utility statement has no plan to explain",
+                     "Pass execute => true to run it, in a transaction that you can roll back.");
+    }
+    check_privileges(statement);
   }
-  return cached->stmt_list;
+  return cached_plan->stmt_list;
 }
 
 void DryRun::run() {
   SPIExecuteOptions options{};
   options.dest = None_Receiver;
-  if (SPI_execute_plan_extended(prepared_, &options) < 0)
-    refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("this statement cannot run inside %s", caller_),
-           "Transaction control, and COPY from or to the client, are not supported.");
+  const int result = SPI_execute_plan_extended(spi_plan_, &options);
+  if (result < 0) {
+    reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED,
+                   psprintf("this statement cannot run inside %s", function_name_),
+                   "Transaction control, and COPY from or to the client, are not supported.");
+  }
 }
 
 DryRun::Most DryRun::run_to_peak() {
-  const auto* source = as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(prepared_)));
-  if (source->commandTag == CMDTAG_COPY)
-    refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot follow COPY", caller_),
-           "Pass it an INSERT or a SELECT of the same rows.");
-  // It stays, since another library may chain to it.
-  if (prev_ExecutorEnd_hook == nullptr) {
-    RegisterSubXactCallback(on_subtransaction, nullptr);
-    prev_ExecutorEnd_hook = ExecutorEnd_hook != nullptr ? ExecutorEnd_hook : standard_ExecutorEnd;
-    ExecutorEnd_hook = on_executor_end;
+  // COPY FROM releases its locks on indexes without calling ExecutorEnd(), so its peak would be missed.
+  const auto* source = as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(spi_plan_)));
+  if (source->commandTag == CMDTAG_COPY) {
+    reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s does not support COPY", function_name_),
+                   "Pass it an INSERT or a SELECT of the same rows.");
   }
-  MemoryContext caller = MemoryContextSwitchTo(memory_);
-  peak = new (allocate<Peak>(1)) Peak{*this, {}, true};
-  MemoryContextSwitchTo(caller);
+  install_peak_hooks_once();
+
+  MemoryContext old_context = MemoryContextSwitchTo(memory_);
+  peak_search = new (allocate<PeakSearch>(1)) PeakSearch{*this, {}};
+  peak_search->peak.is_complete = true;
+  MemoryContextSwitchTo(old_context);
+
   run();
-  note_peak();
-  Most most{{}, peak->is_complete};
-  for (const WeakLock& lock : std::exchange(peak, nullptr)->locks) most.locks.push_back(lock);
-  return most;
+  update_lock_peak();
+  const Most& peak = peak_search->peak;
+  peak_search = nullptr;
+
+  // The result is copied to the caller's memory context, so that it outlives finish().
+  Most result{};
+  result.is_complete = peak.is_complete;
+  for (const WeakLock& lock : peak.locks) result.locks.push_back(lock);
+  return result;
 }
 
-// A lock that is held already is taken again by raising its count, which stays so until the transaction ends.
-DryRun::Taken DryRun::taken() const {
-  Taken taken{{}, 0};
+// Taking a lock that is already held raises LOCALLOCK.nLocks, which then stays raised until the transaction
+// ends. That shows which of the earlier locks the query needs too.
+DryRun::TakenLocks DryRun::taken() const {
+  TakenLocks result{};
   for (const WeakLock& lock : held_weak_locks()) {
-    const auto [before, end] = std::equal_range(held_before_.begin(), held_before_.end(), lock);
-    if (before != end && lock.times_held <= before->times_held) continue;
-    taken.locks.push_back(lock);
-    taken.held_already += before != end ? 1 : 0;
+    const auto [earlier_lock, end] = std::equal_range(held_before_.begin(), held_before_.end(), lock);
+    const bool was_held_before = earlier_lock != end;
+    if (was_held_before && lock.times_held <= earlier_lock->times_held) continue;
+    result.locks.push_back(lock);
+    if (was_held_before) ++result.already_held_count;
   }
-  return taken;
+  return result;
 }
 
 void DryRun::finish() { MemoryContextDelete(memory_); }

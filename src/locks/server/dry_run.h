@@ -1,49 +1,58 @@
-// Plans or runs a user's query, for the functions that tell what it locks.
+// Plans a user's query through SPI, and optionally executes it, so that pg_fast_explain() and pg_fast_check()
+// can tell which locks it takes. An executed query is not rolled back.
 #pragma once
 
 #include "locks/server/lock_tap.h"
 
 namespace fastpaths {
 
-// Inside SPI. `caller` is the function that errors name.
+// The caller must be connected to SPI. It calls analyze(), then any of the other functions, and finish() at
+// the end.
 class DryRun {
  public:
-  // Raises an error unless lock requests are being counted, and no other trial is under way.
-  DryRun(const char* caller, const char* query, bool execute);
+  // `function_name` is the name of the SQL function, for error messages. `execute` says whether the caller is
+  // going to execute the query. Raises an error if lock requests are not being counted, or if another dry run
+  // is in progress.
+  DryRun(const char* function_name, const char* query, bool execute);
 
-  // The listeners to requests and plans are taken off when this goes, whichever way that comes about.
+  // This context is deleted by finish(), or by the abort after an error. Its deletion removes the listeners
+  // that were set with set_request_listener() and set_plan_listener().
   MemoryContext memory() const { return memory_; }
 
-  // Each call starts from the text.
+  // Parses and analyzes the query. A second call starts again from the text.
   void analyze();
 
-  // The statement's plans, which last as long as SPI. None for a utility statement that is to be run.
+  // Returns a list of PlannedStmt, which is valid until SPI_finish(). For a utility statement, it returns NIL
+  // if the statement is going to be executed, and raises an error otherwise.
   const List* plan();
+
+  // Executes the query, and discards its rows.
   void run();
 
-  // The weak locks that it has taken since the last analyze(), and those of them that were held before.
-  struct Taken {
-    Vector<WeakLock> locks;
-    size_t held_already;
-  };
-  Taken taken() const;
-
-  // Runs it, and returns the most that it had taken at once: a write lets go of its indexes as it ends.
+  // Executes the query, and returns the largest set of weak locks that the query held at one time. The locks
+  // at the end are not enough, because a write releases the locks on its indexes when it finishes.
   struct Most {
-    Vector<WeakLock> locks;  // without sequences
-    bool is_complete;        // otherwise a caught error has released some unseen
+    Vector<WeakLock> locks;  // without the locks on sequences
+    bool is_complete;        // false if the query caught an error, which released locks that we did not see
   };
   Most run_to_peak();
+
+  // Returns the weak locks that have been taken since the last analyze() began, and are still held.
+  struct TakenLocks {
+    Vector<WeakLock> locks;
+    size_t already_held_count;  // how many of `locks` the transaction also held before
+  };
+  TakenLocks taken() const;
 
   void finish();
 
  private:
-  const char* caller_;
+  const char* function_name_;
   const char* query_;
   bool execute_;
   MemoryContext memory_;
-  SPIPlanPtr prepared_ = nullptr;
-  Vector<WeakLock> held_before_;
+  SPIPlanPtr spi_plan_ = nullptr;
+  Vector<WeakLock> held_before_;  // the transaction's weak locks at the start of analyze(), sorted
 };
 
 }  // namespace fastpaths

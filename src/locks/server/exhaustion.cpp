@@ -1,4 +1,6 @@
-// See exhaustion.h.
+// When the shared lock table is full, finds out whether this backend or other backends have filled it, and
+// records that on the board together with the failed statement. This can run inside the lock manager, so it
+// must not allocate memory, wait or raise an error.
 #include "locks/server/exhaustion.h"
 
 #include "extension/core/globals.h"
@@ -8,64 +10,91 @@
 namespace fastpaths {
 namespace {
 
-// When the table is full, all fail at once.
-constexpr int64_t kBetweenCensuses = kMicrosPerSecond / 10;
+// When the table is full, many backends fail at once. They share one count of its entries for this long.
+constexpr int64_t kUsageCountInterval = kMicrosPerSecond / 10;
 
 emit_log_hook_type prev_emit_log_hook;
 
-LockTableUsage recent_census(LockTableState& facts, Timestamp now) {
-  Timestamp began = facts.usage_count_started_at.load();
-  if ((now >= began && now < began + kBetweenCensuses) ||
-      !facts.usage_count_started_at.compare_exchange_strong(began, now))
-    return facts.last_usage.get();
-  LockTableUsage census = count_lock_table_usage();
-  census.at = now;
-  facts.last_usage.try_store(census);
-  return census;
+// Returns who has entries in the table. It counts them, unless another backend has just started to count.
+LockTableUsage recent_lock_table_usage(LockTableState& lock_table, Timestamp now) {
+  Timestamp last_count_start = lock_table.usage_count_started_at.load();
+  const bool is_last_count_recent = now >= last_count_start && now < last_count_start + kUsageCountInterval;
+  if (is_last_count_recent) return lock_table.last_usage.get();
+
+  const bool is_our_turn = lock_table.usage_count_started_at.compare_exchange_strong(last_count_start, now);
+  if (!is_our_turn) return lock_table.last_usage.get();
+
+  LockTableUsage usage = count_lock_table_usage();
+  usage.at = now;
+  lock_table.last_usage.try_store(usage);
+  return usage;
 }
 
-// Predicate locks have the same message, from another file.
-bool is_unseen_exhaustion(const ErrorData& error) {
-  const auto is = [](const char* text, std::string_view wanted) { return text != nullptr && text == wanted; };
-  return is(error.message_id, "out of shared memory") && is(error.filename, "lock.c") &&
-         !(backend.locks().is_counting() && is(error.funcname, "LockAcquireExtended"));
+// Adds the diagnosis of the failed statement to the board, and returns its key.
+DiagnosisKey record_failed_statement(Cause cause, uint64_t own_locks, uint64_t own_advisory_locks,
+                                     Epoch epoch, Timestamp now) {
+  DiagnosedOverflows diagnosed =
+      diagnose_full_lock_table(cause, backend.locks().take_unexamined_overflows(), own_locks);
+  diagnosed.diagnosis.is_mostly_advisory = 2 * own_advisory_locks > own_locks ? 1 : 0;
+  diagnosed.values[kLastDiagnosed] = now;
+  const DiagnosisKey key{current_query_key(), statement_session_user(), diagnosed.diagnosis};
+
+  // The advice gets the statement's text from the table of queries. This makes a row there, without counts.
+  QueryTable::Values query_values{};
+  query_values[kLastUsed] = now;
+  add_to_query_table(key.query, query_values, epoch, EvictionPolicy::kLeastRecentlyUsed);
+
+  const DiagnosisTable diagnoses = board.diagnoses(epoch, backend.own().proc_number());
+  diagnoses.add(key, diagnosed.values, EvictionPolicy::kLeastRecentlyUsed);
+  return key;
 }
 
-void on_log(ErrorData* error) {
-  if (error->sqlerrcode == ERRCODE_OUT_OF_MEMORY && backend.own().is_attached() &&
-      is_unseen_exhaustion(*error))
-    note_exhaustion();
+bool error_field_equals(const char* field, std::string_view expected) {
+  return field != nullptr && field == expected;
+}
+
+bool is_exhaustion_missed_by_tap(const ErrorData& error) {
+  if (error.sqlerrcode != ERRCODE_OUT_OF_MEMORY) return false;
+  if (!error_field_equals(error.message_id, "out of shared memory")) return false;
+  // Predicate locks fail with the same message, but from another file.
+  if (!error_field_equals(error.filename, "lock.c")) return false;
+  const bool was_seen_by_tap =
+      backend.locks().is_counting() && error_field_equals(error.funcname, "LockAcquireExtended");
+  return !was_seen_by_tap;
+}
+
+void on_emit_log(ErrorData* error) {
+  if (backend.own().is_attached() && is_exhaustion_missed_by_tap(*error)) note_exhaustion();
   if (prev_emit_log_hook != nullptr) prev_emit_log_hook(error);
 }
 
 }  // namespace
 
 void note_exhaustion() {
-  LockTableState& facts = board.shared().lock_table;
+  LockTableState& lock_table = board.shared().lock_table;
   const Timestamp now = GetCurrentTimestamp();
   const Epoch epoch = board.epoch();
-  const auto [own, advisory] = count_own_holds();
-  const LockTableUsage census = recent_census(facts, now);
-  const bool was_others = 2 * own < census.holds;
-  if (was_others) facts.last_usage_by_others.try_store(census);
-  facts.note_use(census.at == now ? entries_used(census.objects, census.holds) : own, now,
-                 board.shared().stats_reset.get());
+  const auto [own_locks, own_advisory_locks] = count_own_holds();
+  const LockTableUsage usage = recent_lock_table_usage(lock_table, now);
 
-  DiagnosedOverflows verdict = verdict_of_failure(was_others ? kLockTableFullByOthers : kFilledLockTable,
-                                                  backend.locks().take_unexamined_overflows(), own);
-  verdict.diagnosis.is_mostly_advisory = 2 * advisory > own ? 1 : 0;
-  verdict.values[kLastDiagnosed] = now;
-  const DiagnosisKey key{statement_key(), statement_session_user(), verdict.diagnosis};
-  QueryTable::Values only_text{};
-  only_text[kLastUsed] = now;
-  add_to_queries(key.query, only_text, epoch, EvictionPolicy::kLeastRecentlyUsed);
-  board.diagnoses(epoch, backend.own().proc_number())
-      .add(key, verdict.values, EvictionPolicy::kLeastRecentlyUsed);
-  facts.last_exhaustion.try_store({now, key.query.query_id, key.session_user});
-  facts.exhaustions.start(epoch, 0);
-  facts.exhaustions.add(epoch, 1);
+  const bool was_filled_by_others = 2 * own_locks < usage.holds;
+  if (was_filled_by_others) lock_table.last_usage_by_others.try_store(usage);
+
+  // Without a count from this very moment, only this backend's own entries are certain to be in use.
+  const bool is_usage_current = usage.at == now;
+  const uint64_t used_entries = is_usage_current ? entries_used(usage.objects, usage.holds) : own_locks;
+  lock_table.note_use(used_entries, now, board.shared().stats_reset.get());
+
+  const Cause cause = was_filled_by_others ? kLockTableFullByOthers : kFilledLockTable;
+  const DiagnosisKey key = record_failed_statement(cause, own_locks, own_advisory_locks, epoch, now);
+  lock_table.last_exhaustion.try_store({now, key.query.query_id, key.session_user});
+  lock_table.exhaustions.start(epoch, 0);
+  lock_table.exhaustions.add(epoch, 1);
 }
 
-void install_exhaustion_hook() { prev_emit_log_hook = std::exchange(emit_log_hook, on_log); }
+void install_exhaustion_hook() {
+  prev_emit_log_hook = emit_log_hook;
+  emit_log_hook = on_emit_log;
+}
 
 }  // namespace fastpaths

@@ -1,14 +1,14 @@
-// Notes each request that finds no room in the shared lock table.
+// Records each lock request that fails with "out of shared memory" because the shared lock table is full.
+// The view pg_fast_lock_table calls such a failure an exhaustion.
 #pragma once
-
-#include <cstddef>
 
 namespace fastpaths {
 
-// For the lock tap, which also sees the errors that PL/pgSQL catches.
+// Records that a request of this backend has just failed. The lock tap calls this before the server raises
+// the error, so an error that PL/pgSQL catches is recorded too.
 void note_exhaustion();
 
-// For those that the tap does not see.
+// Installs an emit_log_hook, which records the failures that the lock tap does not see.
 void install_exhaustion_hook();
 
 }  // namespace fastpaths

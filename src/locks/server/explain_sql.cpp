@@ -1,4 +1,5 @@
-// pg_fast_explain().
+// The SQL function pg_fast_explain(), which plans or executes a query, and lists each of the query's weak
+// lock requests with its outcome.
 #include "extension/core/globals.h"
 #include "extension/core/sql_function.h"
 #include "locks/server/dry_run.h"
@@ -7,82 +8,111 @@
 namespace fastpaths {
 namespace {
 
-// The tap cannot allocate, so all the room is taken first. Pages that are not written cost nothing.
-constexpr size_t kMaxRequests = 2'000'000;
+// Requests are recorded inside the lock manager, where nothing may be allocated. So there is room for this
+// many from the start. Pages that are never written use no physical memory.
+constexpr size_t kMaxRecordedRequests = 2'000'000;
 
-struct Request {
+struct RecordedRequest {
   Oid relid;
   uint8_t mode;
-  uint8_t outcome;
+  uint8_t outcome;  // kFastpath, kOverflows or kStrongConflicts
   Phase phase;
 };
 
-struct Recording {
-  Request* requests;
-  size_t count;
-  Phase phase;
-  int planner_depth;  // at the call
-} recording;
+struct RequestRecording {
+  RecordedRequest* requests;
+  size_t count;             // includes the requests for which there was no room
+  Phase phase;              // the phase of the requests that are made outside the planner
+  int outer_planner_depth;  // not zero if the planner is evaluating pg_fast_explain() itself
+};
+RequestRecording recording;
 
-void record(CountedRequest request) {
-  const Phase phase =
-      backend.statement().planner_depth() > recording.planner_depth ? kPlanning : recording.phase;
-  if (recording.count < kMaxRequests)
-    recording.requests[recording.count] = {request.relid, static_cast<uint8_t>(request.mode),
-                                           static_cast<uint8_t>(request.outcome), phase};
+void record_request(CountedRequest request) {
+  if (recording.count < kMaxRecordedRequests) {
+    const bool is_in_planner = backend.statement().planner_depth() > recording.outer_planner_depth;
+    RecordedRequest& recorded = recording.requests[recording.count];
+    recorded.relid = request.relid;
+    recorded.mode = static_cast<uint8_t>(request.mode);
+    recorded.outcome = static_cast<uint8_t>(request.outcome);
+    recorded.phase = is_in_planner ? kPlanning : recording.phase;
+  }
   ++recording.count;
 }
 
-void enter(Phase phase) {
+void start_recording(MemoryContext memory) {
+  const size_t bytes = kMaxRecordedRequests * sizeof(RecordedRequest);
+  recording.requests = static_cast<RecordedRequest*>(MemoryContextAlloc(memory, bytes));
+  recording.count = 0;
+  recording.phase = kPreparing;
+  recording.outer_planner_depth = backend.statement().planner_depth();
+  backend.locks().set_request_listener(record_request);
+}
+
+void set_recorded_phase(Phase phase) {
+  // A request that is still pending belongs to the previous phase.
   backend.locks().count_pending_request();
   recording.phase = phase;
 }
 
-void start_recording(MemoryContext memory) {
-  recording = {static_cast<Request*>(MemoryContextAlloc(memory, kMaxRequests * sizeof(Request))), 0,
-               kPreparing, backend.statement().planner_depth()};
-  backend.locks().set_request_listener(record);
+void stop_recording() {
+  backend.locks().set_request_listener(nullptr);
+  if (recording.count > kMaxRecordedRequests) {
+    ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+            errmsg("the query made %zu lock requests, and pg_fast_explain lists at most %zu", recording.count,
+                   kMaxRecordedRequests));
+  }
 }
 
-void warn_of_missing(size_t locks) {
-  if (locks == 0) return;
+// Taking a lock that the transaction already holds is not a request, so such a lock is not recorded.
+void warn_about_locks_already_held(size_t count) {
+  if (count == 0) return;
   ereport(
       WARNING,
       errmsg_plural("the list is incomplete: %zu lock that the query needs was held already",
-                    "the list is incomplete: %zu locks that the query needs were held already", locks, locks),
+                    "the list is incomplete: %zu locks that the query needs were held already", count, count),
       errhint("Run it in a transaction of its own, or use pg_fast_check(), which counts those too."));
 }
 
-void stop_recording() {
-  backend.locks().set_request_listener(nullptr);
-  if (recording.count > kMaxRequests)
-    ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-            errmsg("the query made %zu lock requests, and pg_fast_explain lists at most %zu", recording.count,
-                   kMaxRequests));
+void emit_recorded_requests(Rows& rows) {
+  // These are indexed by Phase and by Counter.
+  static constexpr std::array<std::string_view, kPhases> kPhaseNames{"parse", "plan", "execute"};
+  static constexpr std::array<std::string_view, 3> kOutcomeNames{"fastpath", "overflow", "strong_conflict"};
+
+  for (size_t i = 0; i < recording.count; ++i) {
+    const RecordedRequest& request = recording.requests[i];
+    rows.bigint(i + 1);
+    rows.text(kPhaseNames[request.phase]);
+    rows.oid(request.relid).text(relation_name(request.relid));
+    rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode));
+    rows.text(kOutcomeNames[request.outcome]);
+    rows.emit();
+  }
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_explain_v1) {
-  static constexpr std::array<std::string_view, kPhases> kPhaseNames{"parse", "plan", "execute"};
-  static constexpr std::array<std::string_view, 3> kOutcomeNames{"fastpath", "overflow", "strong_conflict"};
   Rows rows(fcinfo);
   const char* query = text_to_cstring(PG_GETARG_TEXT_PP(0));
-  SPI_connect();
   const bool execute = PG_GETARG_BOOL(1);
+
+  SPI_connect();
   DryRun dry_run("pg_fast_explain", query, execute);
   start_recording(dry_run.memory());
   dry_run.analyze();
-  enter(execute ? kExecuting : kPlanning);
-  execute ? dry_run.run() : void(dry_run.plan());
-  stop_recording();
-  warn_of_missing(dry_run.taken().held_already);
-  SPI_finish();
-  for (size_t i = 0; i < recording.count; ++i) {
-    const Request& request = recording.requests[i];
-    rows.bigint(i + 1).text(kPhaseNames[request.phase]).oid(request.relid).text(relation_name(request.relid));
-    rows.text(GetLockmodeName(DEFAULT_LOCKMETHOD, request.mode)).text(kOutcomeNames[request.outcome]).emit();
+  if (execute) {
+    set_recorded_phase(kExecuting);
+    dry_run.run();
+  } else {
+    set_recorded_phase(kPlanning);
+    dry_run.plan();
   }
+  stop_recording();
+  warn_about_locks_already_held(dry_run.taken().already_held_count);
+  SPI_finish();
+
+  // The recording is in the dry run's memory, so finish() must come last.
+  emit_recorded_requests(rows);
   dry_run.finish();
   return Rows::done();
 }

@@ -10,8 +10,7 @@ namespace fastpaths {
 
 enum class TapMode {
   kOff,         // the server's own functions are in place
-  kTitlesOnly,  // the tap counts nothing, and only notices the first lock of a statement, which starts its
-                // title
+  kTitlesOnly,  // the tap counts nothing; it only tells the StatementTracker that a statement is running
   kCounting,
 };
 

@@ -1,4 +1,7 @@
-// The views of the lock counters, the sizing and the spikes.
+// The SQL functions behind the views of lock counters: pg_fast_locks, pg_fast_locks_by_backend,
+// pg_fast_lock_sizing, pg_fast_lock_spikes, pg_fast_lock_table and pg_fast_shared_locks.
+//
+// If the lock tap has failed its self-test, nothing counts lock requests, and those counters are NULL.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
@@ -7,43 +10,62 @@
 namespace fastpaths {
 namespace {
 
-Rows& add_counts(Rows& rows, const Counts& counts) {
-  return rows.lock_counters(counts)
-      .bigint(counts.transactions())
-      .bigint(counts.overflowed_transactions(board.size_index()));
+// Adds the columns that pg_fast_locks and pg_fast_locks_by_backend have in common.
+void add_request_and_transaction_counts(Rows& rows, const Counts& counts) {
+  rows.lock_counters(counts);
+  rows.bigint(counts.transactions());
+  rows.bigint(counts.overflowed_transactions(board.size_index()));
+}
+
+// A spike is a statement that took unusually many locks. Everyone may see its process and its database.
+void emit_spike_row(Rows& rows, const Spike& spike, bool shows_details) {
+  rows.only_if(shows_details).timestamp(spike.at);
+  rows.only_if(true).integer(spike.pid).oid(spike.datid);
+  rows.only_if(shows_details).query_id(spike.query_id).bigint(spike.locks).bigint(spike.overflows);
+  rows.emit();
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_locks_v1) {
   Rows rows(fcinfo);
-  add_counts(rows.only_if(board.lock_tap_works()), total_counts(board)).only_if(true);
-  rows.integer(static_cast<int32_t>(slots_at_size(board.size_index())))
-      .timestamp(board.shared().stats_reset.get())
-      .emit();
+  rows.only_if(board.lock_tap_works());
+  add_request_and_transaction_counts(rows, total_counts(board));
+  rows.only_if(true);
+  rows.integer(static_cast<int32_t>(slots_at_size(board.size_index())));
+  rows.timestamp(board.shared().stats_reset.get());
+  rows.emit();
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  for_each_backend([&](uint32_t proc_number, const BackendIdentity& owner) {
-    if (!OidIsValid(owner.datid)) return;
-    rows.integer(owner.pid).only_if(board.lock_tap_works() && privileges.may_see(owner.userid));
-    add_counts(rows, counts_of_backend(board.backend_entry(proc_number), owner)).emit();
+  for_each_backend([&](uint32_t proc_number, const BackendIdentity& identity) {
+    // A process without a database cannot take fast-path locks on relations.
+    if (!OidIsValid(identity.datid)) return;
+    rows.integer(identity.pid);
+    rows.only_if(board.lock_tap_works() && privileges.may_see(identity.userid));
+    add_request_and_transaction_counts(rows, counts_of_backend(board.backend_entry(proc_number), identity));
+    rows.emit();
   });
   return Rows::done();
 }
 
+// Has a row for each size that the fast-path array can have in PostgreSQL 18.
 SQL_FUNCTION(pg_fast_lock_sizing_v1) {
   Rows rows(fcinfo);
   const Counts totals = total_counts(board);
   const char* note =
       kSlotsFollowSetting ? nullptr : "as on PostgreSQL 18; on this version the setting does not add slots";
-  for (uint32_t level = 0; level < kFastPathSizes; ++level) {
-    const auto slots = static_cast<int32_t>(slots_at_size(level));
-    rows.integer(slots).integer(slots).bigint(totals.overflowed_transactions(level), board.lock_tap_works());
-    rows.boolean(level == board.size_index()).text(note).emit();
+  for (uint32_t size_index = 0; size_index < kFastPathSizes; ++size_index) {
+    const auto slots = static_cast<int32_t>(slots_at_size(size_index));
+    const int32_t max_locks_per_transaction = slots;
+    const bool is_current = size_index == board.size_index();
+    rows.integer(max_locks_per_transaction).integer(slots);
+    rows.bigint(totals.overflowed_transactions(size_index), board.lock_tap_works());
+    rows.boolean(is_current).text(note);
+    rows.emit();
   }
   return Rows::done();
 }
@@ -51,47 +73,55 @@ SQL_FUNCTION(pg_fast_lock_sizing_v1) {
 SQL_FUNCTION(pg_fast_lock_spikes_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  const Timestamp reset = board.shared().stats_reset.get();
+  const Timestamp last_reset = board.shared().stats_reset.get();
+
+  constexpr uint64_t kFirstSequenceNumber = 1;
   auto* spikes = allocate<Spike>(kKeptSpikes);
-  Spike* end = spikes;
-  board.recent_events().spikes.ring().for_each(1, [&](const Spike& spike) {
-    if (spike.at >= reset) *end++ = spike;
+  size_t count = 0;
+  board.recent_events().spikes.ring().for_each(kFirstSequenceNumber, [&](const Spike& spike) {
+    if (spike.at < last_reset) return;
+    spikes[count] = spike;
+    ++count;
   });
-  // The collector drains one backend's queue after another.
-  std::sort(spikes, end, [](const Spike& a, const Spike& b) { return a.at < b.at; });
-  for (const Spike* spike = spikes; spike != end; ++spike) {
-    const bool visible = privileges.may_see(spike->userid);
-    rows.only_if(visible).timestamp(spike->at).only_if(true).integer(spike->pid).oid(spike->datid);
-    rows.only_if(visible).query_id(spike->query_id).bigint(spike->locks).bigint(spike->overflows).emit();
-  }
+  // The ring is not in time order, because the collector drains the backends' queues one after another.
+  std::sort(spikes, spikes + count, [](const Spike& a, const Spike& b) { return a.at < b.at; });
+
+  for (size_t i = 0; i < count; ++i) emit_spike_row(rows, spikes[i], privileges.may_see(spikes[i].userid));
   return Rows::done();
 }
 
-// pg_fast_lock_table and pg_fast_shared_locks.
-
 SQL_FUNCTION(pg_fast_lock_table_v1) {
   Rows rows(fcinfo);
-  LockTableState& facts = board.shared().lock_table;
-  const Timestamp reset = board.shared().stats_reset.get();
+  LockTableState& lock_table = board.shared().lock_table;
+  const Timestamp last_reset = board.shared().stats_reset.get();
   const uint64_t used = lock_table_used();
   const Timestamp now = GetCurrentTimestamp();
-  facts.note_use(used, now, reset);
-  // Another may be writing it.
-  const LockTablePeak known = facts.peak.get();
-  const LockTablePeak peak = known.at >= reset && known.used >= used ? known : LockTablePeak{used, now};
-  rows.bigint(board.header().lock_capacity).bigint(used).bigint(peak.used).timestamp(peak.at);
-  rows.bigint(facts.exhaustions.get(board.epoch()));
-  const Exhaustion last = facts.last_exhaustion.get();
-  rows.only_if(last.at >= reset).timestamp(last.at);
-  rows.query_id(may_read_statements_of(static_cast<Oid>(last.session_user)) ? last.query_id : 0).emit();
+
+  // The update of the peak is skipped if another process is writing the peak, so it may still be too low.
+  lock_table.note_use(used, now, last_reset);
+  LockTablePeak peak = lock_table.peak.get();
+  if (peak.at < last_reset || peak.used < used) peak = {used, now};
+
+  rows.bigint(board.header().lock_capacity).bigint(used);
+  rows.bigint(peak.used).timestamp(peak.at);
+  rows.bigint(lock_table.exhaustions.get(board.epoch()));
+
+  const Exhaustion last_exhaustion = lock_table.last_exhaustion.get();
+  const bool may_see_query_id = may_read_statements_of(static_cast<Oid>(last_exhaustion.session_user));
+  rows.only_if(last_exhaustion.at >= last_reset);
+  rows.timestamp(last_exhaustion.at).query_id(may_see_query_id ? last_exhaustion.query_id : 0);
+  rows.emit();
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_shared_locks_v1) {
   Rows rows(fcinfo);
   const Counts totals = total_counts(board);
-  for (size_t type = 0; type <= LOCKTAG_LAST_TYPE; ++type)
-    rows.text(LockTagTypeNames[type]).bigint(shared_requests(totals, type), board.lock_tap_works()).emit();
+  for (size_t lock_type = 0; lock_type <= LOCKTAG_LAST_TYPE; ++lock_type) {
+    rows.text(LockTagTypeNames[lock_type]);
+    rows.bigint(shared_requests(totals, lock_type), board.lock_tap_works());
+    rows.emit();
+  }
   return Rows::done();
 }
 

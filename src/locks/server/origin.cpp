@@ -1,4 +1,5 @@
-// See origin.h.
+// Finds the origin of the current query by reading error_context_stack, where each running function has a
+// callback that produces its line of an error's CONTEXT.
 #include "locks/server/origin.h"
 
 #include "locks/error_context.h"
@@ -7,34 +8,50 @@
 namespace fastpaths {
 namespace {
 
-// A function's own entry is among the innermost: only that of its query can be inside it.
-constexpr int kMostContexts = 3;
+// The search can be short, because only the query's own callbacks come before the callback of its function.
+constexpr int kMaxContextCallbacks = 3;
 
-// As GET DIAGNOSTICS does, but one entry at a time, so that a query's text cannot pass for a function's line.
-std::string_view line_of(const ErrorContextCallback* entry) {
-  if (entry == nullptr || entry->callback == ParamsErrorCallback) return "";
-  ErrorContextCallback alone{nullptr, entry->callback, entry->arg};
-  ErrorContextCallback* const stack = std::exchange(error_context_stack, &alone);
+// Returns the CONTEXT line of one callback. GET DIAGNOSTICS calls GetErrorContextStack() too, but for the
+// whole stack, in which a line of a query's text could be mistaken for the line of a function.
+std::string_view context_line_of(const ErrorContextCallback* callback) {
+  if (callback == nullptr) return "";
+  // This callback would only list the values of the client's parameters.
+  if (callback->callback == ParamsErrorCallback) return "";
+
+  ErrorContextCallback single_callback = *callback;
+  single_callback.previous = nullptr;
+
+  ErrorContextCallback* const saved_stack = error_context_stack;
+  error_context_stack = &single_callback;
   const char* line = GetErrorContextStack();
-  error_context_stack = stack;
+  error_context_stack = saved_stack;
   return line != nullptr ? line : "";
 }
 
-Name innermost_function() {
-  const ErrorContextCallback* entry = error_context_stack;
-  for (int depth = 0; entry != nullptr && depth < kMostContexts; ++depth, entry = entry->previous)
-    if (const Name name = function_in_context(line_of(entry)); !name.empty()) return name;
+Name innermost_function_name() {
+  const ErrorContextCallback* callback = error_context_stack;
+  for (int depth = 0; callback != nullptr && depth < kMaxContextCallbacks; ++depth) {
+    const Name name = function_in_context(context_line_of(callback));
+    if (!name.empty()) return name;
+    callback = callback->previous;
+  }
   return {};
 }
 
-// The triggers that a cascade fires run in that mode too. The server's own queries spell their operators out.
-bool is_query_of_foreign_key() {
-  return InNoForceRLSOperation() && line_of(error_context_stack).find(" OPERATOR(") != std::string_view::npos;
+// ri_triggers.c runs its queries with SECURITY_NOFORCE_RLS, but so do the user's triggers that a cascading
+// action fires. The queries of ri_triggers.c differ in that they write each operator as OPERATOR(...).
+bool is_foreign_key_query() {
+  return InNoForceRLSOperation() &&
+         context_line_of(error_context_stack).find(" OPERATOR(") != std::string_view::npos;
 }
 
-Oid table_being_written() {
-  for (const auto* plan : Each<PlannedStmt>(ActivePortal != nullptr ? ActivePortal->stmts : NIL))
-    if (const Oid target = first_target(plan)) return target;
+// Returns the first table that the client's statement writes to, or InvalidOid.
+Oid top_level_target_table() {
+  if (ActivePortal == nullptr) return InvalidOid;
+  for (const auto* plan : Each<PlannedStmt>(ActivePortal->stmts)) {
+    const Oid target = first_target(plan);
+    if (OidIsValid(target)) return target;
+  }
   return InvalidOid;
 }
 
@@ -42,11 +59,13 @@ Oid table_being_written() {
 
 Origin origin_of_query() {
   Origin origin{};
-  if (is_query_of_foreign_key())
+  if (is_foreign_key_query()) {
     origin.is_foreign_key_check = 1;
-  else
-    origin.function = innermost_function();
-  if (origin.is_foreign_key_check != 0 || !origin.function.empty()) origin.target = table_being_written();
+  } else {
+    origin.function = innermost_function_name();
+  }
+  const bool is_nested_query = origin.is_foreign_key_check != 0 || !origin.function.empty();
+  if (is_nested_query) origin.target = top_level_target_table();
   return origin;
 }
 

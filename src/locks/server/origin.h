@@ -1,11 +1,13 @@
-// Finds out on whose behalf the present query runs.
+// Finds out whether the current query comes from a function or from a foreign key check, so that the advice
+// can say where the query is.
 #pragma once
 
 #include "board/diagnoses.h"
 
 namespace fastpaths {
 
-// It allocates, so it is not for a tap.
+// Returns a zeroed Origin for a query that the client has sent. This function allocates memory, so it must
+// not be called from inside the lock manager.
 Origin origin_of_query();
 
 }  // namespace fastpaths

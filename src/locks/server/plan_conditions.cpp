@@ -1,166 +1,41 @@
-// See conditions.h.
+// Reads the clauses of a partition's scan and of the plan's joins. For each column of the partitioned table
+// that they mention, it makes one Condition, whose Comparand bits say what the column is compared with.
 #include "locks/server/plan_conditions.h"
-
-#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {
 
+// ---- Expressions ----
+
 template <class Visit>
-bool visit_all(Node* node, void* visit) {
+bool subexpression_walker(Node* node, void* visit) {
   if (node == nullptr) return false;
   (*static_cast<Visit*>(visit))(node);
-  return any_child(node, visit_all<Visit>, visit);
+  return any_child(node, subexpression_walker<Visit>, visit);
 }
 
+// Calls visit(node) for the expression and for every node inside it.
 template <class Visit>
-void for_each_part(const Node* expression, Visit visit) {
-  visit_all<Visit>(const_cast<Node*>(expression), &visit);
+void for_each_subexpression(const Node* expression, Visit visit) {
+  subexpression_walker<Visit>(const_cast<Node*>(expression), &visit);
 }
 
-const Node* without_relabeling(const void* node) {
+// Removes binary-compatible casts, which do not prevent pruning.
+const Node* strip_relabel_types(const void* node) {
   while (IsA(node, RelabelType)) node = as<RelabelType>(node)->arg;
   return as<Node>(node);
 }
 
-// Too many are taken for stable ones.
-void add_function(Condition& condition, Oid function) {
-  for (uint32_t& known : condition.functions)
-    if (known == function || !OidIsValid(known)) return void(known = function);
-  if (OidIsValid(function)) condition.comparands |= kExpression;
+// Returns the `x` of "x IS NULL", "x IS TRUE" or "NOT x". Any other clause is returned as it is.
+const Node* tested_expression(const Node* clause) {
+  if (IsA(clause, NullTest)) return as<Node>(as<NullTest>(clause)->arg);
+  if (IsA(clause, BooleanTest)) return as<Node>(as<BooleanTest>(clause)->arg);
+  if (is_notclause(clause)) return as<Node>(get_notclausearg(clause));
+  return clause;
 }
 
-void add(Conditions& conditions, const Condition& more) {
-  for (Condition& known : conditions.list) {
-    if (known.column != 0 && known.column != more.column) continue;
-    known.column = more.column;
-    known.comparands |= more.comparands;
-    if (known.operator_id == 0) known.operator_id = more.operator_id;
-    for (const Oid function : more.functions) add_function(known, function);
-    return;
-  }
-  conditions.is_complete = 0;
-}
-
-class Reader {
- public:
-  Reader(const TreeInPlan& tree, bool is_at_scan, JoinType join = JOIN_INNER)
-      : tree_(tree), is_at_scan_(is_at_scan), join_(join) {}
-
-  void read_all(const List* clauses, Conditions& found) const {
-    for (const auto* clause : Each<Node>(clauses)) read(clause, found);
-  }
-
- private:
-  // An outer join keeps every row of that side, whatever its condition says.
-  bool is_on_kept_side(const Var* var) const {
-    if (!IS_OUTER_JOIN(join_)) return false;
-    return join_ == JOIN_FULL || (var->varno == OUTER_VAR) == (join_ == JOIN_LEFT || join_ == JOIN_ANTI);
-  }
-
-  // Of the root; zero if the node is none of its columns.
-  int16_t column_of(const Node* node) const {
-    if (node == nullptr || !IsA(node, Var)) return 0;
-    const auto* var = as<Var>(node);
-    // Above a scan it points into another node's output, but still says where it was written.
-    if (!is_at_scan_)
-      return var->varnosyn == tree_.root && !is_on_kept_side(var) ? std::max<int16_t>(var->varattnosyn, 0)
-                                                                  : int16_t{0};
-    if (var->varno == INDEX_VAR && IsA(tree_.scan, IndexOnlyScan)) {
-      const TargetEntry* entry = get_tle_by_resno(as<IndexOnlyScan>(tree_.scan)->indextlist, var->varattno);
-      return entry != nullptr ? column_of(as<Node>(entry->expr)) : int16_t{0};
-    }
-    if (static_cast<Index>(var->varno) != tree_.scan->scanrelid) return 0;
-    int16_t column = var->varattno;
-    for (const AppendRelInfo* link = tree_.links[var->varno]; link != nullptr;
-         link = tree_.links[link->parent_relid])
-      column = column > 0 && column <= link->num_child_cols ? link->parent_colnos[column - 1] : int16_t{0};
-    return column;
-  }
-
-  void add_mentioned(const Node* expression, Comparand comparand, Conditions& found) const {
-    for_each_part(expression, [&](const Node* part) {
-      if (const int16_t column = column_of(part)) add(found, {column, comparand, 0, {}});
-    });
-  }
-
-  Condition compared_with(const Node* value, int16_t column, Oid operator_id) const {
-    if (IsA(value, Const)) return {column, kConstant, operator_id, {}};
-    Condition seen{column, 0, operator_id, {}};
-    for_each_part(value, [&](const Node* part) {
-      if (IsA(part, Var)) seen.comparands |= column_of(part) != 0 ? kUnusable : kJoined;
-      if (IsA(part, Param))
-        seen.comparands |= as<Param>(part)->paramkind == PARAM_EXTERN ? kParameter : kJoined;
-      if (IsA(part, SubPlan)) seen.comparands |= kJoined;
-      if (IsA(part, SQLValueFunction) || IsA(part, CoerceViaIO)) seen.comparands |= kExpression;
-      if (IsA(part, FuncExpr)) add_function(seen, as<FuncExpr>(part)->funcid);
-      if (IsA(part, OpExpr)) add_function(seen, as<OpExpr>(part)->opfuncid);
-    });
-    for (const Comparand comparand : {kUnusable, kJoined})
-      if ((seen.comparands & comparand) != 0) return {column, comparand, 0, {}};
-    if (seen.comparands == kParameter) return seen;
-    return {column, static_cast<uint16_t>(seen.comparands | kExpression), 0, {}};
-  }
-
-  void read_comparison(Oid operator_id, const List* sides, Conditions& found) const {
-    for (int i = 0; i < 2; ++i) {
-      const Node* side = without_relabeling(list_nth(sides, i));
-      if (const int16_t column = column_of(side)) {
-        add(found, compared_with(without_relabeling(list_nth(sides, 1 - i)), column, operator_id));
-      } else {
-        const bool is_coerced = IsA(side, FuncExpr) &&
-                                as<FuncExpr>(side)->funcformat == COERCE_IMPLICIT_CAST &&
-                                column_of(without_relabeling(linitial(as<FuncExpr>(side)->args))) != 0;
-        add_mentioned(side, is_coerced ? kCoerced : kWrapped, found);
-      }
-    }
-  }
-
-  // A column counts only if every arm has it.
-  void read_alternatives(const List* arms, Conditions& found) const {
-    Conditions any{{}, 1};
-    std::array<int, std::tuple_size_v<decltype(any.list)>> arms_with{};
-    for (const auto* arm : Each<Node>(arms)) {
-      Conditions own{{}, 1};
-      read(arm, own);
-      any.is_complete &= own.is_complete;
-      for (const Condition& condition : own.list) {
-        if (condition.column == 0) break;
-        add(any, condition);
-        for (size_t i = 0; i < any.list.size(); ++i)
-          arms_with[i] += any.list[i].column == condition.column ? 1 : 0;
-      }
-    }
-    found.is_complete &= any.is_complete;
-    for (size_t i = 0; i < any.list.size() && any.list[i].column != 0; ++i)
-      add(found,
-          arms_with[i] == list_length(arms) ? any.list[i] : Condition{any.list[i].column, kUnusable, 0, {}});
-  }
-
-  void read(const Node* clause, Conditions& found) const {
-    check_stack_depth();
-    if (is_andclause(clause)) return read_all(as<BoolExpr>(clause)->args, found);
-    if (is_orclause(clause)) return read_alternatives(as<BoolExpr>(clause)->args, found);
-    if (IsA(clause, OpExpr) && list_length(as<OpExpr>(clause)->args) == 2)
-      return read_comparison(as<OpExpr>(clause)->opno, as<OpExpr>(clause)->args, found);
-    if (IsA(clause, ScalarArrayOpExpr))
-      return read_comparison(as<ScalarArrayOpExpr>(clause)->opno, as<ScalarArrayOpExpr>(clause)->args, found);
-    // The planner adds these for min() and max().
-    if (IsA(clause, NullTest) && as<NullTest>(clause)->nulltesttype == IS_NOT_NULL) return;
-    const void* tested = IsA(clause, NullTest)      ? as<NullTest>(clause)->arg
-                         : IsA(clause, BooleanTest) ? as<BooleanTest>(clause)->arg
-                         : is_notclause(clause)     ? get_notclausearg(clause)
-                                                    : as<Expr>(clause);
-    add_mentioned(clause, column_of(as<Node>(tested)) != 0 ? kConstant : kUnusable, found);
-  }
-
-  const TreeInPlan& tree_;
-  bool is_at_scan_;
-  JoinType join_;
-};
-
-// Those that are not in its `qual`.
-const List* other_clauses(const Plan* node) {
+// Returns the clauses that a scan or a join has in a field of its own, such as its index conditions.
+const List* node_specific_clauses(const Plan* node) {
   switch (nodeTag(node)) {
     case T_IndexScan: return as<IndexScan>(node)->indexqualorig;
     case T_IndexOnlyScan: return as<IndexOnlyScan>(node)->indexqual;
@@ -172,22 +47,249 @@ const List* other_clauses(const Plan* node) {
   }
 }
 
+// ---- Building a list of conditions ----
+
+constexpr size_t kMaxConditionsOnTree = std::tuple_size_v<decltype(Conditions::list)>;
+
+Conditions empty_condition_list() {
+  Conditions conditions{};
+  conditions.is_complete = 1;
+  return conditions;
+}
+
+Condition make_condition(int16_t column, uint16_t comparands, Oid operator_id = InvalidOid) {
+  Condition condition{};
+  condition.column = column;
+  condition.comparands = comparands;
+  condition.operator_id = operator_id;
+  return condition;
+}
+
+// Records a function that is applied to the compared value, so that the advice can look up its volatility. If
+// there is no room, the value is assumed to be a stable expression, which the planner cannot evaluate.
+void add_function_to_condition(Condition& condition, Oid function) {
+  if (!OidIsValid(function)) return;
+  for (uint32_t& recorded : condition.functions) {
+    if (recorded == function || !OidIsValid(recorded)) {
+      recorded = function;
+      return;
+    }
+  }
+  condition.comparands |= kExpression;
+}
+
+// Merges the condition into the list's element for its column, or else into the first unused element.
+void add_condition(Conditions& conditions, const Condition& condition) {
+  for (Condition& element : conditions.list) {
+    const bool is_for_other_column = element.column != 0 && element.column != condition.column;
+    if (is_for_other_column) continue;
+    element.column = condition.column;
+    element.comparands |= condition.comparands;
+    if (!OidIsValid(element.operator_id)) element.operator_id = condition.operator_id;
+    for (const Oid function : condition.functions) add_function_to_condition(element, function);
+    return;
+  }
+  conditions.is_complete = 0;
+}
+
+// ---- Reading clauses ----
+
+class ClauseReader {
+ public:
+  enum class NodeKind { kScan, kJoin };
+
+  // `node_kind` is the kind of plan node that the clauses belong to.
+  ClauseReader(const TreeInPlan& tree, NodeKind node_kind, JoinType join_type = JOIN_INNER)
+      : tree_(tree), node_kind_(node_kind), join_type_(join_type) {}
+
+  // Reads a list of clauses that are ANDed together.
+  void read_clauses(const List* clauses, Conditions& conditions) const {
+    for (const auto* clause : Each<Node>(clauses)) read_clause(clause, conditions);
+  }
+
+ private:
+  void read_clause(const Node* clause, Conditions& conditions) const {
+    check_stack_depth();
+    if (is_andclause(clause)) {
+      read_clauses(as<BoolExpr>(clause)->args, conditions);
+    } else if (is_orclause(clause)) {
+      read_or_clause(as<BoolExpr>(clause)->args, conditions);
+    } else if (IsA(clause, OpExpr) && list_length(as<OpExpr>(clause)->args) == 2) {
+      read_comparison(as<OpExpr>(clause)->opno, as<OpExpr>(clause)->args, conditions);
+    } else if (IsA(clause, ScalarArrayOpExpr)) {
+      read_comparison(as<ScalarArrayOpExpr>(clause)->opno, as<ScalarArrayOpExpr>(clause)->args, conditions);
+    } else {
+      read_other_clause(clause, conditions);
+    }
+  }
+
+  // An OR can prune by a column only if each of its arms has a condition on that column.
+  void read_or_clause(const List* arms, Conditions& conditions) const {
+    Conditions merged = empty_condition_list();
+    std::array<int, kMaxConditionsOnTree> arm_counts{};  // how many arms have the column of merged.list[i]
+    for (const auto* arm : Each<Node>(arms)) {
+      Conditions arm_conditions = empty_condition_list();
+      read_clause(arm, arm_conditions);
+      if (arm_conditions.is_complete == 0) merged.is_complete = 0;
+      for (const Condition& condition : arm_conditions.list) {
+        if (condition.column == 0) break;
+        add_condition(merged, condition);
+        for (size_t i = 0; i < merged.list.size(); ++i)
+          if (merged.list[i].column == condition.column) ++arm_counts[i];
+      }
+    }
+
+    if (merged.is_complete == 0) conditions.is_complete = 0;
+    for (size_t i = 0; i < merged.list.size(); ++i) {
+      const Condition& condition = merged.list[i];
+      if (condition.column == 0) break;
+      const bool is_in_every_arm = arm_counts[i] == list_length(arms);
+      add_condition(conditions, is_in_every_arm ? condition : make_condition(condition.column, kUnusable));
+    }
+  }
+
+  // Reads "a op b" or "a op ANY (b)". A column of the partitioned table can be on either side.
+  void read_comparison(Oid operator_id, const List* operands, Conditions& conditions) const {
+    for (int side = 0; side < 2; ++side) {
+      const Node* operand = strip_relabel_types(list_nth(operands, side));
+      const int16_t column = root_column(operand);
+      if (column != 0) {
+        const Node* other_operand = strip_relabel_types(list_nth(operands, 1 - side));
+        add_condition(conditions, describe_comparison(column, operator_id, other_operand));
+      } else {
+        add_each_column(operand, is_implicit_cast_of_column(operand) ? kCoerced : kWrapped, conditions);
+      }
+    }
+  }
+
+  // Reads a clause that is not an AND, an OR or a comparison.
+  void read_other_clause(const Node* clause, Conditions& conditions) const {
+    // IS NOT NULL is ignored, because the planner adds it by itself when it optimizes min() and max().
+    if (IsA(clause, NullTest) && as<NullTest>(clause)->nulltesttype == IS_NOT_NULL) return;
+    // A test of a bare column, such as IS NULL, prunes as a comparison with a constant does.
+    const bool tests_bare_column = root_column(tested_expression(clause)) != 0;
+    add_each_column(clause, tests_bare_column ? kConstant : kUnusable, conditions);
+  }
+
+  // Returns the condition for "column op value".
+  Condition describe_comparison(int16_t column, Oid operator_id, const Node* value) const {
+    if (IsA(value, Const)) return make_condition(column, kConstant, operator_id);
+
+    Condition condition = make_condition(column, /*comparands=*/0, operator_id);
+    for_each_subexpression(value, [&](const Node* node) { add_value_node(condition, node); });
+    if ((condition.comparands & kUnusable) != 0) return make_condition(column, kUnusable);
+    if ((condition.comparands & kJoined) != 0) return make_condition(column, kJoined);
+    if (condition.comparands == kParameter) return condition;
+    // The planner would have reduced an immutable expression to a Const.
+    return make_condition(column, condition.comparands | kExpression);
+  }
+
+  // Records in the condition what one node of the compared value makes that value depend on.
+  void add_value_node(Condition& condition, const Node* node) const {
+    switch (nodeTag(node)) {
+      case T_Var:
+        // A comparison of two columns of the partitioned table can never prune.
+        condition.comparands |= root_column(node) != 0 ? kUnusable : kJoined;
+        break;
+      case T_Param:
+        // Parameters of the other kinds get their value from a subquery or from the outer side of a join.
+        condition.comparands |= as<Param>(node)->paramkind == PARAM_EXTERN ? kParameter : kJoined;
+        break;
+      case T_SubPlan: condition.comparands |= kJoined; break;
+      case T_SQLValueFunction:
+      case T_CoerceViaIO: condition.comparands |= kExpression; break;
+      case T_FuncExpr: add_function_to_condition(condition, as<FuncExpr>(node)->funcid); break;
+      case T_OpExpr: add_function_to_condition(condition, as<OpExpr>(node)->opfuncid); break;
+      default: break;
+    }
+  }
+
+  // Adds a condition with this comparand for each column of the partitioned table inside the expression.
+  void add_each_column(const Node* expression, Comparand comparand, Conditions& conditions) const {
+    for_each_subexpression(expression, [&](const Node* node) {
+      const int16_t column = root_column(node);
+      if (column != 0) add_condition(conditions, make_condition(column, comparand));
+    });
+  }
+
+  bool is_implicit_cast_of_column(const Node* node) const {
+    if (!IsA(node, FuncExpr) || as<FuncExpr>(node)->funcformat != COERCE_IMPLICIT_CAST) return false;
+    return root_column(strip_relabel_types(linitial(as<FuncExpr>(node)->args))) != 0;
+  }
+
+  // If the node is a column of the partitioned table, returns the column's number in the root of the tree.
+  // Otherwise returns zero.
+  int16_t root_column(const Node* node) const {
+    if (node == nullptr || !IsA(node, Var)) return 0;
+    const auto* var = as<Var>(node);
+    return node_kind_ == NodeKind::kScan ? root_column_in_scan(var) : root_column_in_join(var);
+  }
+
+  int16_t root_column_in_scan(const Var* var) const {
+    // In an index-only scan, a Var refers to a column of the index.
+    if (var->varno == INDEX_VAR && IsA(tree_.scan, IndexOnlyScan)) {
+      const TargetEntry* entry = get_tle_by_resno(as<IndexOnlyScan>(tree_.scan)->indextlist, var->varattno);
+      if (entry == nullptr) return 0;
+      return root_column(as<Node>(entry->expr));
+    }
+    if (static_cast<Index>(var->varno) != tree_.scan->scanrelid) return 0;
+
+    // A column can have a different number at each level of the tree.
+    int16_t column = var->varattno;
+    const AppendRelInfo* link = tree_.parent_links[var->varno];
+    while (link != nullptr) {
+      if (column <= 0 || column > link->num_child_cols) return 0;
+      column = link->parent_colnos[column - 1];
+      link = tree_.parent_links[link->parent_relid];
+    }
+    return column;
+  }
+
+  // In a join, varno and varattno refer to the output of a child node. varnosyn and varattnosyn still refer
+  // to the table and the column that the query names.
+  int16_t root_column_in_join(const Var* var) const {
+    if (var->varnosyn != tree_.root || is_on_preserved_side(var)) return 0;
+    return std::max<int16_t>(var->varattnosyn, 0);
+  }
+
+  // An outer join returns every row of its preserved side, so the join condition cannot prune that side.
+  bool is_on_preserved_side(const Var* var) const {
+    if (!IS_OUTER_JOIN(join_type_)) return false;
+    if (join_type_ == JOIN_FULL) return true;
+    const bool preserves_outer_side = join_type_ == JOIN_LEFT || join_type_ == JOIN_ANTI;
+    const bool is_on_outer_side = var->varno == OUTER_VAR;
+    return is_on_outer_side == preserves_outer_side;
+  }
+
+  const TreeInPlan& tree_;
+  NodeKind node_kind_;
+  JoinType join_type_;
+};
+
 }  // namespace
 
-Conditions conditions_on(const TreeInPlan& tree, const Vector<const Join*>& joins) {
+Conditions find_conditions_on_tree(const TreeInPlan& tree, const Vector<const Join*>& joins) {
   if (tree.scan == nullptr) return {};
-  Conditions found{{}, 1};
-  for (const List* clauses : {as<List>(tree.scan->plan.qual), other_clauses(&tree.scan->plan)})
-    Reader(tree, true).read_all(clauses, found);
+  Conditions conditions = empty_condition_list();
+
+  const ClauseReader scan_reader(tree, ClauseReader::NodeKind::kScan);
+  scan_reader.read_clauses(tree.scan->plan.qual, conditions);
+  scan_reader.read_clauses(node_specific_clauses(&tree.scan->plan), conditions);
+
   for (const Join* join : joins) {
-    for (const List* clauses : {other_clauses(&join->plan), as<List>(join->joinqual)})
-      Reader(tree, false, join->jointype).read_all(clauses, found);
-    Reader(tree, false).read_all(join->plan.qual, found);
+    const ClauseReader join_reader(tree, ClauseReader::NodeKind::kJoin, join->jointype);
+    join_reader.read_clauses(node_specific_clauses(&join->plan), conditions);
+    join_reader.read_clauses(join->joinqual, conditions);
+    // plan.qual filters the result of the join, so it restricts both sides even of an outer join.
+    const ClauseReader filter_reader(tree, ClauseReader::NodeKind::kJoin, JOIN_INNER);
+    filter_reader.read_clauses(join->plan.qual, conditions);
   }
-  // So that plans which differ only in their order are one.
-  std::sort(found.list.begin(), found.list.end(),
+
+  // The conditions are part of a key on the board, which must not depend on the order of the clauses. The
+  // order is descending, so that the unused elements stay at the end.
+  std::sort(conditions.list.begin(), conditions.list.end(),
             [](const Condition& a, const Condition& b) { return a.column > b.column; });
-  return found;
+  return conditions;
 }
 
 }  // namespace fastpaths

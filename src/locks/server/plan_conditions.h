@@ -1,5 +1,8 @@
-// Reading what a finished plan compares the columns of a partitioned table with. It looks at no catalog,
-// which would take locks of its own.
+// Finds the conditions that a plan has on the columns of a partitioned table, from which the advice explains
+// why partitions were not pruned.
+//
+// Reading a system catalog here would take further locks. So the conditions on all columns are recorded, and
+// the advice looks up later which columns form the partition key.
 #pragma once
 
 #include "board/diagnoses.h"
@@ -9,11 +12,12 @@ namespace fastpaths {
 
 // Where a partitioned table is in a plan.
 struct TreeInPlan {
-  Index root;                         // in the range table
-  const Scan* scan;                   // of any one partition, since all have the same conditions; or null
-  const AppendRelInfo* const* links;  // from each table of the range table to its parent
+  Index root;        // the range table index of the partitioned table
+  const Scan* scan;  // the scan of any one partition, since all have the same conditions; null if none
+  const AppendRelInfo* const* parent_links;  // by range table index; null for a table without a parent
 };
 
-Conditions conditions_on(const TreeInPlan& tree, const Vector<const Join*>& joins);
+// `joins` are all joins of the plan. The result is marked as incomplete if no partition is scanned.
+Conditions find_conditions_on_tree(const TreeInPlan& tree, const Vector<const Join*>& joins);
 
 }  // namespace fastpaths

@@ -1,29 +1,79 @@
-// Computes the PlanShape of a plan in a memory context of its own, and passes it to the LockTracker or a
-// listener.
+// Computes the PlanShape of a plan, and passes it to the LockTracker or to a listener.
+//
+// The shapes of the plans that ran most recently are cached. Walking a large prepared plan at each execution
+// would cost more than counting its locks does.
 #include "locks/server/plan_examination.h"
 
 #include "extension/core/globals.h"
+#include "locks/server/origin.h"
 #include "locks/server/plans.h"
+#include "pg/containers.h"
 
 namespace fastpaths {
 namespace {
 
 PlanListener plan_listener;
 
-// For each entry of the cache of plan shapes, the number of plans that have been made for that entry.
-std::array<uint32_t, kPlanMemos> plans_made;
+// ---- The cache of plan shapes ----
 
-// A function can start a cached plan millions of times in one memory context, so the shape must be freed at
-// once.
+constexpr size_t kCachedShapes = 16;
+
+size_t shape_cache_index(const PlannedStmt* plan) {
+  return static_cast<uint64_t>(plan->queryId) % kCachedShapes;
+}
+
+// For each entry of the cache, the number of plans that have been made with that entry's index.
+std::array<uint32_t, kCachedShapes> plans_made;
+
+// Identifies a plan. The address alone is not enough, because it may have belonged to a plan that was freed.
+auto plan_fingerprint(const PlannedStmt* plan) {
+  const Oid last_relid = plan->rtable != NIL ? as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
+  return std::tuple(plan, plans_made[shape_cache_index(plan)], plan->queryId, list_length(plan->rtable),
+                    last_relid, plan->planTree->total_cost);
+}
+using PlanFingerprint = decltype(plan_fingerprint(nullptr));
+
+// The members of a PlanShape that are the same at each execution of a plan.
+struct CachedShape {
+  PlanFingerprint fingerprint;
+  uint32_t view;
+  uint32_t table_count;
+  uint32_t tree_count;
+  std::array<PartitionTree, kMaxPartitionTrees> trees;
+};
+std::array<CachedShape, kCachedShapes> shape_cache{};
+
+PlanShape shape_of_running_plan(const PlannedStmt* plan) {
+  CachedShape& cached = shape_cache[shape_cache_index(plan)];
+  const bool is_cached = plan->queryId != 0 && cached.fingerprint == plan_fingerprint(plan);
+  if (is_cached) {
+    PlanShape shape{};
+    shape.age = PlanAge::kRun;
+    shape.view = cached.view;
+    shape.table_count = cached.table_count;
+    shape.trees = {cached.trees.data(), cached.trees.data() + cached.tree_count};
+    shape.origin = origin_of_query();
+    return shape;
+  }
+
+  const PlanShape shape = shape_of(plan, PlanAge::kRun);
+  cached.fingerprint = plan_fingerprint(plan);
+  cached.view = shape.view;
+  cached.table_count = shape.table_count;
+  cached.tree_count = shape.trees.size();
+  std::copy(shape.trees.begin(), shape.trees.end(), cached.trees.begin());
+  return shape;
+}
+
+// ---- Passing a shape on ----
+
+// Calls use_shape() with the shape of the plan, and frees the shape at once. A function can start a cached
+// plan millions of times before the current memory context is reset.
 void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(const PlanShape&)) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
   MemoryContext old_context = MemoryContextSwitchTo(scratch);
-  if (age == PlanAge::kRun) {
-    use_shape(shape_of_run(plan, plans_made[memo_index(plan)]));
-  } else {
-    use_shape(shape_of(plan, age));
-  }
+  use_shape(age == PlanAge::kRun ? shape_of_running_plan(plan) : shape_of(plan, age));
   MemoryContextSwitchTo(old_context);
   MemoryContextDelete(scratch);
 }
@@ -36,7 +86,7 @@ void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
   with_plan_shape(plan, age, [](const PlanShape& shape) { backend.locks().examine_plan(shape); });
 }
 
-void invalidate_cached_plan_shape(const PlannedStmt* plan) { ++plans_made[memo_index(plan)]; }
+void invalidate_cached_plan_shape(const PlannedStmt* plan) { ++plans_made[shape_cache_index(plan)]; }
 
 void set_plan_listener(PlanListener listener) { plan_listener = listener; }
 

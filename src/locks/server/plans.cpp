@@ -1,4 +1,4 @@
-// See plans.h.
+// Walks the nodes and the range table of a plan, to find its tables, indexes and partition trees.
 #include "locks/server/plans.h"
 
 #include "locks/server/origin.h"
@@ -8,12 +8,10 @@
 namespace fastpaths {
 namespace {
 
-// With fewer, it is their indexes that fill the slots. But planning locks every heir, needed or not.
-constexpr uint32_t kLeastPartitions = 3;
-constexpr uint32_t kMinInheritanceChildren = 2;
-constexpr uint32_t kMostTrees = 4;
+// ---- Walking a plan ----
 
-const List* more_children(const Plan* node) {
+// Returns the children that a node has besides lefttree and righttree.
+const List* extra_children(const Plan* node) {
   switch (nodeTag(node)) {
     case T_Append: return as<Append>(node)->appendplans;
     case T_MergeAppend: return as<MergeAppend>(node)->mergeplans;
@@ -25,21 +23,23 @@ const List* more_children(const Plan* node) {
   }
 }
 
-// Without recursion, so that no plan is too deep for us that was not for the planner.
+// Calls visit(node) for each node of the plan and of its subplans. It does not recurse, so it cannot run out
+// of stack on a plan that the planner was able to make.
 template <class Visit>
-void for_each_node(const PlannedStmt* plan, Visit visit) {
+void for_each_plan_node(const PlannedStmt* plan, Visit visit) {
   Vector<const Plan*> stack;
   const auto push = [&](const Plan* node) {
     if (node != nullptr) stack.push_back(node);
   };
-  for (const auto* node : Each<Plan>(plan->subplans)) push(node);
-  for (push(plan->planTree); !stack.empty();) {
+  for (const auto* subplan : Each<Plan>(plan->subplans)) push(subplan);
+  push(plan->planTree);
+  while (!stack.empty()) {
     const Plan* node = stack[stack.size() - 1];
     stack.resize(stack.size() - 1);
     visit(node);
     push(node->lefttree);
     push(node->righttree);
-    for (const auto* child : Each<Plan>(more_children(node))) push(child);
+    for (const auto* child : Each<Plan>(extra_children(node))) push(child);
   }
 }
 
@@ -48,156 +48,224 @@ bool is_table_scan(const Plan* node) {
          IsA(node, BitmapHeapScan) || IsA(node, SampleScan) || IsA(node, ForeignScan);
 }
 
+bool is_join(const Plan* node) { return IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, MergeJoin); }
+
 bool is_view(const RangeTblEntry* entry) {
   return OidIsValid(entry->relid) && entry->relkind == RELKIND_VIEW;
 }
 
+// Whether the entry is a table that the planner has not expanded into partitions or inheritance children.
 bool is_plain_table(const RangeTblEntry* entry) {
   return entry->rtekind == RTE_RELATION && !entry->inh && !is_view(entry);
 }
 
-// The trees of a plan. All its arrays go by position in the range table.
-class Forest {
+// ---- Partition trees ----
+
+// If a plan has fewer partitions of a table than this, their indexes fill the slots, and not their number.
+constexpr uint32_t kMinPartitionsInTree = 3;
+
+// The limit for inheritance is lower, because the planner locks every child, even one that it then excludes.
+constexpr uint32_t kMinChildrenInInheritanceTree = 2;
+
+// Rebuilds the partition and inheritance trees of a plan from PlannedStmt.appendRelations, which links each
+// child table to its parent. Tables are identified by their range table index, which starts at 1. Below,
+// "partition" includes an inheritance child.
+class PartitionTreeFinder {
  public:
-  explicit Forest(const PlannedStmt* plan)
+  explicit PartitionTreeFinder(const PlannedStmt* plan)
       : plan_(plan),
-        size_(list_length(plan->rtable) + 1),
-        links_(allocate<const AppendRelInfo*>(size_)),
-        members_(allocate<Member>(size_)) {
-    // A parent comes before its children. The branches of a UNION ALL are here too, without a parent table.
-    for (const auto* link : Each<AppendRelInfo>(plan->appendRelations)) {
-      if (!OidIsValid(link->parent_reloid)) continue;
-      Member& parent = members_[link->parent_relid];
-      if (parent.root == 0) roots_.push_back(parent.root = link->parent_relid);
-      ++parent.children;
-      links_[link->child_relid] = link;
-      members_[link->child_relid].root = parent.root;
-    }
+        array_size_(list_length(plan->rtable) + 1),
+        parent_links_(allocate<const AppendRelInfo*>(array_size_)),
+        tables_(allocate<TableInfo>(array_size_)) {
+    // The list has each parent before its children. It also has the branches of each UNION ALL, which have no
+    // parent table.
     for (const auto* link : Each<AppendRelInfo>(plan->appendRelations))
-      if (OidIsValid(link->parent_reloid)) measure(*link);
+      if (OidIsValid(link->parent_reloid)) link_to_parent(link);
+    for (const auto* link : Each<AppendRelInfo>(plan->appendRelations))
+      if (OidIsValid(link->parent_reloid)) count_partition(link);
   }
 
-  Span<PartitionTree> trees() {
-    keep_roots([&](Index root) {
-      return members_[root].partitions >= (is_inherited(root) ? kMinInheritanceChildren : kLeastPartitions);
-    });
+  // Returns the largest trees, or none if partitions are only a small part of the plan.
+  Span<PartitionTree> find_trees() {
+    drop_small_trees();
     if (roots_.empty()) return {};
-    Vector<const Join*> joins;
-    for_each_node(plan_, [&](const Plan* node) {
-      if (is_table_scan(node)) members_[members_[as<Scan>(node)->scanrelid].root].scan = as<Scan>(node);
-      if (IsA(node, NestLoop) || IsA(node, HashJoin) || IsA(node, MergeJoin)) joins.push_back(as<Join>(node));
-    });
-    // For min() or max() a table is there twice, and only one of them is scanned.
-    const auto weight = [&](Index root) {
-      return std::pair(members_[root].scan != nullptr, members_[root].partitions);
-    };
-    std::sort(roots_.begin(), roots_.end(), [&](Index a, Index b) { return weight(a) > weight(b); });
+    const Vector<const Join*> joins = find_scans_and_joins();
+    sort_roots();
+    if (!has_enough_partitions()) return {};
 
     Vector<PartitionTree> trees;
-    uint64_t partitions = 0;
+    const uint32_t partitions_of_first = tables_[roots_[0]].partitions;
     for (const Index root : roots_) {
-      partitions += members_[root].partitions;
-      const auto is_same = [&](const PartitionTree& tree) { return tree.root == entry(root)->relid; };
-      if (trees.size() < kMostTrees &&
-          members_[root].partitions * kMostTrees >= members_[roots_[0]].partitions &&
-          std::none_of(trees.begin(), trees.end(), is_same))
-        trees.push_back(describe(root, joins));
+      if (trees.size() == kMaxPartitionTrees) break;
+      const bool is_negligible = tables_[root].partitions * kMaxPartitionTrees < partitions_of_first;
+      const auto is_same_table = [&](const PartitionTree& tree) { return tree.root == entry(root)->relid; };
+      if (is_negligible || std::any_of(trees.begin(), trees.end(), is_same_table)) continue;
+      trees.push_back(describe_tree(root, joins));
     }
-    uint64_t other_tables = 0;
-    for (Index index = 1; index < size_; ++index)
-      other_tables += members_[index].root == 0 && is_plain_table(entry(index)) ? 1 : 0;
-    return {trees.begin(), partitions * 2 >= other_tables ? trees.end() : trees.begin()};
+    return {trees.begin(), trees.end()};
   }
 
  private:
-  struct Member {
-    Index root;
-    uint32_t children;
-    uint32_t width;  // the children of all its ancestors
-    // Of a root.
+  struct TableInfo {
+    Index root;                      // zero if the table is in no tree; a root has its own index here
+    uint32_t children;               // the direct children that the plan has
+    uint32_t children_of_ancestors;  // the sum of `children` over all ancestors of this table
+
+    // The remaining members are used only for a root.
     uint32_t partitions;
-    Index sample;
-    const Scan* scan;
+    Index example_partition;  // the partition with the highest children_of_ancestors
+    const Scan* scan;         // the scan of any one partition, or null
   };
 
-  const RangeTblEntry* entry(Index index) const { return rt_fetch(static_cast<int>(index), plan_->rtable); }
-  bool is_inherited(Index root) const { return entry(root)->relkind != RELKIND_PARTITIONED_TABLE; }
+  const RangeTblEntry* entry(Index table) const { return rt_fetch(static_cast<int>(table), plan_->rtable); }
+  bool uses_inheritance(Index root) const { return entry(root)->relkind != RELKIND_PARTITIONED_TABLE; }
+  Index parent_index(Index table) const { return parent_links_[table]->parent_relid; }
 
-  template <class Test>
-  void keep_roots(Test test) {
-    roots_.resize(std::partition(roots_.begin(), roots_.end(), test) - roots_.begin());
+  void link_to_parent(const AppendRelInfo* link) {
+    TableInfo& parent = tables_[link->parent_relid];
+    if (parent.root == 0) {
+      parent.root = link->parent_relid;
+      roots_.push_back(parent.root);
+    }
+    ++parent.children;
+    parent_links_[link->child_relid] = link;
+    tables_[link->child_relid].root = parent.root;
   }
 
-  void measure(const AppendRelInfo& link) {
-    Member& child = members_[link.child_relid];
-    Member& root = members_[child.root];
-    child.width = members_[link.parent_relid].width + members_[link.parent_relid].children;
-    // A parent by inheritance is its own child.
-    if (entry(link.child_relid)->inh || entry(link.child_relid)->relid == link.parent_reloid) return;
+  // Counts the child of this link in the totals of its root, if the child is a leaf.
+  void count_partition(const AppendRelInfo* link) {
+    const TableInfo& parent = tables_[link->parent_relid];
+    TableInfo& child = tables_[link->child_relid];
+    child.children_of_ancestors = parent.children_of_ancestors + parent.children;
+
+    const bool is_subpartitioned = entry(link->child_relid)->inh;
+    // The planner lists an inheritance parent as a child of itself, to scan the parent's own rows.
+    const bool is_parent_itself = entry(link->child_relid)->relid == link->parent_reloid;
+    if (is_subpartitioned || is_parent_itself) return;
+
+    TableInfo& root = tables_[child.root];
     ++root.partitions;
-    if (child.width >= members_[root.sample].width) root.sample = link.child_relid;
+    if (child.children_of_ancestors >= tables_[root.example_partition].children_of_ancestors)
+      root.example_partition = link->child_relid;
   }
 
-  PartitionTree describe(Index root, const Vector<const Join*>& joins) const {
-    const Member& member = members_[root];
-    PartitionTree tree{entry(root)->relid,
-                       member.partitions,
-                       is_inherited(root),
-                       entry(root)->rellockmode == RowExclusiveLock,
-                       entry(member.sample)->relid,
-                       {},
-                       {}};
+  void drop_small_trees() {
+    const auto is_large_enough = [&](Index root) {
+      const uint32_t minimum = uses_inheritance(root) ? kMinChildrenInInheritanceTree : kMinPartitionsInTree;
+      return tables_[root].partitions >= minimum;
+    };
+    const Index* end_of_large = std::partition(roots_.begin(), roots_.end(), is_large_enough);
+    roots_.resize(end_of_large - roots_.begin());
+  }
+
+  // Sets the `scan` of each root, and returns all joins of the plan.
+  Vector<const Join*> find_scans_and_joins() {
+    Vector<const Join*> joins;
+    for_each_plan_node(plan_, [&](const Plan* node) {
+      if (is_join(node)) joins.push_back(as<Join>(node));
+      if (!is_table_scan(node)) return;
+      const Index root = tables_[as<Scan>(node)->scanrelid].root;
+      if (root != 0) tables_[root].scan = as<Scan>(node);
+    });
+    return joins;
+  }
+
+  // Puts the trees that are scanned first, and among those the largest. The planner's optimization of min()
+  // and max() leaves a table in the range table twice, and only one of the two entries is scanned.
+  void sort_roots() {
+    const auto rank = [&](Index root) {
+      return std::pair(tables_[root].scan != nullptr, tables_[root].partitions);
+    };
+    std::sort(roots_.begin(), roots_.end(), [&](Index a, Index b) { return rank(a) > rank(b); });
+  }
+
+  // Whether there are at least half as many partitions as tables outside any tree.
+  bool has_enough_partitions() const {
+    uint64_t partitions = 0;
+    for (const Index root : roots_) partitions += tables_[root].partitions;
+    uint64_t other_tables = 0;
+    for (Index table = 1; table < array_size_; ++table)
+      if (tables_[table].root == 0 && is_plain_table(entry(table))) ++other_tables;
+    return partitions * 2 >= other_tables;
+  }
+
+  // Returns the number of children of each ancestor of the partition, by the ancestor's depth in the tree.
+  FanOuts fan_outs_above(Index partition, Index root) const {
     size_t depth = 0;
-    for (Index at = member.sample; at != root; at = links_[at]->parent_relid) ++depth;
-    for (Index at = member.sample; at != root; at = links_[at]->parent_relid)
-      tree.fan_outs.set(--depth, members_[links_[at]->parent_relid].children);
-    tree.conditions = conditions_on({root, member.scan, links_}, joins);
+    for (Index table = partition; table != root; table = parent_index(table)) ++depth;
+    FanOuts fan_outs{};
+    for (Index table = partition; table != root; table = parent_index(table)) {
+      --depth;
+      fan_outs.set(depth, tables_[parent_index(table)].children);
+    }
+    return fan_outs;
+  }
+
+  PartitionTree describe_tree(Index root, const Vector<const Join*>& joins) const {
+    const TableInfo& root_info = tables_[root];
+    PartitionTree tree{};
+    tree.root = entry(root)->relid;
+    tree.partitions = root_info.partitions;
+    tree.uses_inheritance = uses_inheritance(root);
+    tree.is_written = entry(root)->rellockmode == RowExclusiveLock;
+    tree.example_partition = entry(root_info.example_partition)->relid;
+    tree.fan_outs = fan_outs_above(root_info.example_partition, root);
+    tree.conditions = find_conditions_on_tree({root, root_info.scan, parent_links_}, joins);
     return tree;
   }
 
   const PlannedStmt* plan_;
-  Index size_;
-  const AppendRelInfo** links_;
-  Member* members_;
+  Index array_size_;  // of the next two arrays, which are indexed by range table index
+  const AppendRelInfo** parent_links_;
+  TableInfo* tables_;
   Vector<Index> roots_;
 };
 
+// ---- Tables, indexes and views ----
+
+// Sorts the values in place, and returns them without duplicates.
 template <class T>
-Span<T> distinct(const Vector<T>& values) {
+Span<T> sorted_distinct(const Vector<T>& values) {
   if (!std::is_sorted(values.begin(), values.end())) std::sort(values.begin(), values.end());
   return {values.begin(), std::unique(values.begin(), values.end())};
 }
 
+Span<Oid> find_plain_tables(const PlannedStmt* plan) {
+  Vector<Oid> tables;
+  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
+    if (is_plain_table(entry)) tables.push_back(entry->relid);
+  return sorted_distinct(tables);
+}
+
 Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
   Vector<Oid> indexes;
-  for_each_node(plan, [&](const Plan* node) {
+  for_each_plan_node(plan, [&](const Plan* node) {
     if (IsA(node, IndexScan)) indexes.push_back(as<IndexScan>(node)->indexid);
     if (IsA(node, IndexOnlyScan)) indexes.push_back(as<IndexOnlyScan>(node)->indexid);
     if (IsA(node, BitmapIndexScan)) indexes.push_back(as<BitmapIndexScan>(node)->indexid);
   });
-  return distinct(indexes);
+  return sorted_distinct(indexes);
 }
 
-bool only_deletes(const PlannedStmt* plan) {
-  bool writes_rows = false;
-  for_each_node(plan, [&](const Plan* node) {
-    writes_rows |= IsA(node, ModifyTable) && as<ModifyTable>(node)->operation != CMD_DELETE;
-  });
-  return !writes_rows;
-}
-
-Span<Oid> find_tables(const PlannedStmt* plan) {
-  Vector<Oid> tables;
-  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
-    if (is_plain_table(entry)) tables.push_back(entry->relid);
-  return distinct(tables);
-}
-
-uint32_t count_named_locks(const PlannedStmt* plan) {
+// Counts the different pairs of a relation and a lock mode in the range table.
+uint32_t count_range_table_locks(const PlannedStmt* plan) {
   Vector<uint64_t> locks;
-  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
-    if (OidIsValid(entry->relid)) locks.push_back(uint64_t{entry->relid} * MaxLockMode + entry->rellockmode);
-  return distinct(locks).size();
+  for (const auto* entry : Each<RangeTblEntry>(plan->rtable)) {
+    if (!OidIsValid(entry->relid)) continue;
+    const uint64_t relid_and_mode = uint64_t{entry->relid} * MaxLockMode + entry->rellockmode;
+    locks.push_back(relid_and_mode);
+  }
+  return sorted_distinct(locks).size();
+}
+
+// Whether the plan writes to a table, and does so only by DELETE.
+bool writes_only_by_delete(const PlannedStmt* plan) {
+  if (!OidIsValid(first_target(plan))) return false;
+  bool has_other_write = false;
+  for_each_plan_node(plan, [&](const Plan* node) {
+    if (IsA(node, ModifyTable) && as<ModifyTable>(node)->operation != CMD_DELETE) has_other_write = true;
+  });
+  return !has_other_write;
 }
 
 Oid outermost_view(const PlannedStmt* plan) {
@@ -206,67 +274,44 @@ Oid outermost_view(const PlannedStmt* plan) {
   return InvalidOid;
 }
 
-// A cached plan has the same shape at each run. Its address may have been another plan's.
-auto mark_of(const PlannedStmt* plan, uint32_t plannings) {
-  const Oid last = plan->rtable != NIL ? as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
-  return std::tuple(plan, plannings, plan->queryId, list_length(plan->rtable), last,
-                    plan->planTree->total_cost);
+bool can_insert_rows(const ModifyTable* node) {
+  if (node->operation == CMD_INSERT) return true;
+  for (const auto* actions : Each<List>(node->mergeActionLists)) {
+    for (const auto* action : Each<MergeAction>(actions))
+      if (action->commandType == CMD_INSERT) return true;
+  }
+  return false;
 }
-
-struct Memo {
-  decltype(mark_of(nullptr, 0)) mark;
-  uint32_t view, table_count, tree_count;
-  std::array<PartitionTree, kMostTrees> trees;
-};
-std::array<Memo, kPlanMemos> memos{};
 
 }  // namespace
-
-bool inserts_into(const PlannedStmt* plan, Oid table) {
-  bool inserts = false;
-  for_each_node(plan, [&](const Plan* node) {
-    const auto* write = IsA(node, ModifyTable) ? as<ModifyTable>(node) : nullptr;
-    if (write == nullptr || rt_fetch(static_cast<int>(write->nominalRelation), plan->rtable)->relid != table)
-      return;
-    inserts |= write->operation == CMD_INSERT;
-    for (const auto* actions : Each<List>(write->mergeActionLists))
-      for (const auto* action : Each<MergeAction>(actions)) inserts |= action->commandType == CMD_INSERT;
-  });
-  return inserts;
-}
 
 PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
   PlanShape shape{};
   shape.age = age;
-  if (plan->appendRelations != NIL) shape.trees = Forest(plan).trees();
-  if (shape.trees.empty()) shape.tables = find_tables(plan);
-  shape.table_count = shape.tables.size();
-  if (shape.trees.empty() && age != PlanAge::kRun) shape.named_locks = count_named_locks(plan);
-  if (age != PlanAge::kRun) shape.scanned_indexes = find_scanned_indexes(plan);
-  shape.only_deletes = age != PlanAge::kRun && OidIsValid(first_target(plan)) && only_deletes(plan);
+  if (plan->appendRelations != NIL) shape.trees = PartitionTreeFinder(plan).find_trees();
+  if (shape.trees.empty()) {
+    shape.tables = find_plain_tables(plan);
+    shape.table_count = shape.tables.size();
+  }
+  if (age != PlanAge::kRun) {
+    if (shape.trees.empty()) shape.range_table_locks = count_range_table_locks(plan);
+    shape.scanned_indexes = find_scanned_indexes(plan);
+    shape.only_deletes = writes_only_by_delete(plan);
+  }
   shape.view = outermost_view(plan);
   shape.origin = origin_of_query();
   return shape;
 }
 
-PlanShape shape_of_run(const PlannedStmt* plan, uint32_t plannings) {
-  Memo& memo = memos[memo_index(plan)];
-  PlanShape shape{};
-  if (plan->queryId == 0 || memo.mark != mark_of(plan, plannings)) {
-    shape = shape_of(plan, PlanAge::kRun);
-    memo = {mark_of(plan, plannings),
-            shape.view,
-            shape.table_count,
-            static_cast<uint32_t>(shape.trees.size()),
-            {}};
-    std::copy(shape.trees.begin(), shape.trees.end(), memo.trees.begin());
-    return shape;
-  }
-  shape.trees = {memo.trees.data(), memo.trees.data() + memo.tree_count};
-  shape.table_count = memo.table_count;
-  shape.view = memo.view;
-  shape.origin = origin_of_query();
-  return shape;
+bool inserts_into(const PlannedStmt* plan, Oid table) {
+  bool found_insert = false;
+  for_each_plan_node(plan, [&](const Plan* node) {
+    if (!IsA(node, ModifyTable)) return;
+    const auto* modify_table = as<ModifyTable>(node);
+    const Oid target = rt_fetch(static_cast<int>(modify_table->nominalRelation), plan->rtable)->relid;
+    if (target == table && can_insert_rows(modify_table)) found_insert = true;
+  });
+  return found_insert;
 }
 
 }  // namespace fastpaths

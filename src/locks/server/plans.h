@@ -1,4 +1,5 @@
-// Reading a plan for what explains its locks.
+// Reads from a finished plan which relations the plan locks, and why. It looks at no system catalog, because
+// that would take further locks.
 #pragma once
 
 #include "locks/plan_shape.h"
@@ -6,18 +7,10 @@
 
 namespace fastpaths {
 
-// Its arrays are in the current memory context.
+// The arrays of the result are allocated in the current memory context.
 PlanShape shape_of(const PlannedStmt* plan, PlanAge age);
 
-constexpr size_t kPlanMemos = 16;
-inline size_t memo_index(const PlannedStmt* plan) {
-  return static_cast<uint64_t>(plan->queryId) % kPlanMemos;
-}
-
-// The same for a plan that is run, which may be remembered from its last run. `plannings` must change
-// whenever a plan with its memo_index() is made.
-PlanShape shape_of_run(const PlannedStmt* plan, uint32_t plannings);
-
+// Whether the plan has an INSERT into the table, or a MERGE with an INSERT action. Either can be inside WITH.
 bool inserts_into(const PlannedStmt* plan, Oid table);
 
 }  // namespace fastpaths

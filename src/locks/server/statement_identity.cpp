@@ -1,4 +1,5 @@
-// See statement_identity.h.
+// Finds the current statement in the client's query string, makes its key, and stores its text in the board's
+// table of queries.
 #include "locks/server/statement_identity.h"
 
 #include "extension/core/globals.h"
@@ -8,70 +9,101 @@
 namespace fastpaths {
 namespace {
 
-// The running statement, without the others of its message.
-SentText own_statement() {
-  const std::string_view whole = statement_text();
-  const bool was_cut_by_server = debug_query_string == nullptr && fills_activity_record(whole);
-  const SentText message{whole.substr(0, kMostBytesToNormalize),
-                         was_cut_by_server || whole.size() > kMostBytesToNormalize};
-  const bool is_located =
-      debug_query_string != nullptr && debug_query_string == backend.statement().location().query_string;
-  if (is_located) return message;
+// Returns the current statement without the other statements of its query string. The result is empty if
+// there is no safe way to tell which statement is running.
+SentText isolate_current_statement() {
+  const std::string_view text = current_statement_text();
+  const bool is_from_activity_record = debug_query_string == nullptr;
+  const bool was_cut_by_server = is_from_activity_record && fills_activity_record(text);
+  SentText sent{};
+  sent.text = text.substr(0, kMostBytesToNormalize);
+  sent.is_cut = was_cut_by_server || text.size() > kMostBytesToNormalize;
 
-  const BackendEntry* leader = leader_entry();
-  if (leader == nullptr && !backend.statements().is_client())
-    return statement_of_worker(message, backend.statement().query_id());
-  const StatementPosition position =
-      leader != nullptr ? leader->statement.get() : backend.statement().position();
-  // Our position is that of an earlier message if this one has a syntax error. Its text is then not kept.
-  if (leader == nullptr && position.message_start != PostgresServer::statement_start()) return {};
-  return position.message_start != 0 ? statement_in(message, position.index) : only_statement_in(message);
+  // If parse analysis has reported the statement's location, `text` is already that statement alone.
+  const bool has_location =
+      !is_from_activity_record && debug_query_string == backend.statement().location().query_string;
+  if (has_location) return sent;
+
+  StatementPosition position{};
+  if (const BackendEntry* leader = leader_entry()) {
+    position = leader->statement.get();
+  } else if (backend.statements().is_client()) {
+    position = backend.statement().position();
+    // After a syntax error, the position is still that of an earlier query string.
+    if (position.message_start != PostgresServer::statement_start()) return {};
+  } else {
+    return statement_of_worker(sent, backend.statement().query_id());
+  }
+  const bool has_position = position.message_start != 0;
+  return has_position ? statement_in(sent, position.index) : only_statement_in(sent);
 }
 
-// Only its sender may read a text, so one that the row's own role sent takes the place of another's.
-void keep_text(uint32_t cell, const QueryKey& key, Epoch epoch) {
-  // A worker knows only the query that it helps with, which may be inside a function.
-  if (IsParallelWorker() || !settings.track_query_text) return;
-  QueryTextCell& kept = board.query_text(cell);
-  const uint64_t key_stamp = AtomicWords<QueryKey>::hash(key) + epoch;
-  const uint64_t own_stamp = settings.keep_constants ? key_stamp ^ (uint64_t{1} << 63) : key_stamp;
-  const uint64_t stamp = statement_session_user() == key.userid ? own_stamp : ~own_stamp;
-  if (kept.stamp.get() == own_stamp || kept.stamp.get() == stamp) return;
-
-  TextBuffer buffer;
-  const StoredText stored = text_to_store(own_statement(), GetDatabaseEncoding(), buffer);
-  QueryText text{};
-  text.key = key;
-  text.session_user = statement_session_user();
-  text.encoding = static_cast<uint16_t>(GetDatabaseEncoding());
-  text.has_constants = stored.has_constants ? 1 : 0;
-  text.text.assign(stored.text);
-  if (text.text.empty() || !kept.text.try_store(text)) return;
-  kept.stamp.set(stamp);
-  if (stored.has_constants) board.shared().queries_have_constants.set(1);
-}
-
-// While constants are kept, calls with different constants have different texts, and so need different rows.
-uint64_t hash_of_own_statement() {
-  const SentText statement = own_statement();
+// With pg_fastpaths.keep_constants on, calls with different constants have different stored texts, so they
+// need different rows.
+uint64_t hash_current_statement() {
+  const SentText statement = isolate_current_statement();
   if (statement.text.empty()) return 0;
   if (!settings.keep_constants) return hash_of_normalized(statement.text, statement.is_cut);
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(statement.text.data()),
-                             static_cast<int>(statement.text.size()), 0);
+                             static_cast<int>(statement.text.size()), /*seed=*/0);
+}
+
+// A stamp is one word that says which text a cell holds, so that a backend can see cheaply that it need not
+// store the text again. This returns the stamp of a text that was sent by the role in `key`.
+uint64_t query_text_stamp(const QueryKey& key, Epoch epoch) {
+  constexpr uint64_t kKeepsConstantsBit = uint64_t{1} << 63;
+  const uint64_t stamp = AtomicWords<QueryKey>::hash(key) + epoch;
+  return settings.keep_constants ? stamp ^ kKeepsConstantsBit : stamp;
+}
+
+// Stores the current statement's text for a cell of the table of queries, unless the cell has it already.
+void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
+  // A parallel worker knows only the query that it runs, which may be a query inside a function.
+  if (IsParallelWorker() || !settings.track_query_text) return;
+  QueryTextCell& cell = board.query_text(cell_index);
+
+  // A text belongs to the role that logged in. After SET ROLE, that is another role than the one in the key,
+  // and the key's role may not read the text. So a text from the key's role replaces a text from another
+  // role, but is never replaced by one.
+  const uint64_t stamp_of_key_role = query_text_stamp(key, epoch);
+  const uint64_t stamp_of_other_role = ~stamp_of_key_role;
+  const uint64_t stamp = statement_session_user() == key.userid ? stamp_of_key_role : stamp_of_other_role;
+  if (cell.stamp.get() == stamp_of_key_role || cell.stamp.get() == stamp) return;
+
+  TextBuffer buffer;
+  const StoredText stored = text_to_store(isolate_current_statement(), GetDatabaseEncoding(), buffer);
+  QueryText record{};
+  record.key = key;
+  record.session_user = statement_session_user();
+  record.encoding = static_cast<uint16_t>(GetDatabaseEncoding());
+  record.has_constants = stored.has_constants ? 1 : 0;
+  record.text.assign(stored.text);
+  if (record.text.empty()) return;
+
+  // This fails if another process is writing to the cell.
+  if (!cell.text.try_store(record)) return;
+  cell.stamp.set(stamp);
+  if (stored.has_constants) board.shared().queries_have_constants.set(1);
 }
 
 }  // namespace
 
-std::string_view statement_text() {
+std::string_view current_statement_text() {
   const char* text = debug_query_string;
-  // At a commit or an exit, only the server's record of the activity still has it.
+  // During a commit at Sync, or at exit, only the backend's pg_stat_activity entry still has the text.
   if (text == nullptr && backend.statement().query_id() != 0 && MyBEEntry != nullptr)
     text = MyBEEntry->st_activity_raw;
   if (text == nullptr) return {};
-  const TextLocation& place = backend.statement().location();
-  int location = text == place.query_string ? place.offset : -1;
-  int length = text == place.query_string ? place.length : 0;
-  text = CleanQuerytext(text, &location, &length);
+
+  // CleanQuerytext() takes these initial values to mean the whole string.
+  int offset = -1;
+  int length = 0;
+  const TextLocation& location = backend.statement().location();
+  if (text == location.query_string) {
+    offset = location.offset;
+    length = location.length;
+  }
+  text = CleanQuerytext(text, &offset, &length);
   return {text, static_cast<size_t>(length)};
 }
 
@@ -80,19 +112,22 @@ Oid statement_session_user() {
   return leader != nullptr ? leader->owner.get().userid : backend.own().identity().userid;
 }
 
-QueryKey statement_key() {
+QueryKey current_query_key() {
   const BackendEntry* leader = leader_entry();
-  QueryKey key{MyDatabaseId, (leader != nullptr ? *leader : backend.own().entry()).role.get(),
-               backend.statement().query_id(), 0};
-  if (key.query_id == 0) key.text_hash = hash_of_own_statement();
+  const BackendEntry& entry = leader != nullptr ? *leader : backend.own().entry();
+  QueryKey key{};
+  key.datid = MyDatabaseId;
+  key.userid = entry.role.get();
+  key.query_id = backend.statement().query_id();
+  if (key.query_id == 0) key.text_hash = hash_current_statement();
   return key;
 }
 
-void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
-                    EvictionPolicy policy) {
+void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
+                        EvictionPolicy policy) {
   const QueryTable table = board.queries(epoch, backend.own().proc_number());
-  if (!table.add(key, values, policy, [&](uint32_t cell) { keep_text(cell, key, epoch); }))
-    table.main().add_to_remainder(values);
+  const auto store_text = [&](uint32_t cell_index) { store_query_text(cell_index, key, epoch); };
+  if (!table.add(key, values, policy, store_text)) table.main().add_to_remainder(values);
 }
 
 }  // namespace fastpaths

@@ -1,22 +1,23 @@
-// Whose the present statement is, and what it says, for the board's tables.
+// Identifies the current top-level statement for the board's tables, by its key, its role and its text.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
-// As it was sent, for the log. It is the whole message if the statement has not been analyzed, and empty if
-// it is not known.
-std::string_view statement_text();
+// Returns the statement as the client sent it, with its constants. If the statement has not been through
+// parse analysis, this is the whole query string. It is empty if the text is not known.
+std::string_view current_statement_text();
 
-// The role that logged in, whichever it has become since.
+// Returns the role that logged in, regardless of SET ROLE. For a parallel worker, it is the leader's role.
 Oid statement_session_user();
 
-// A parallel worker's is its leader's.
-QueryKey statement_key();
+// Returns the statement's key in the tables of queries and diagnoses. A parallel worker gets the key of its
+// leader's statement.
+QueryKey current_query_key();
 
-// Keeps its text too.
-void add_to_queries(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
-                    EvictionPolicy policy);
+// Adds the values to a row of the table of queries, and stores the current statement's text with that row.
+void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
+                        EvictionPolicy policy);
 
 }  // namespace fastpaths

@@ -1,4 +1,16 @@
-// See statement_report.h.
+// Reports a statement's locks to four places: the board's table of queries, its table of diagnoses, the
+// server log, and the queue of spikes. A spike is a statement that took unusually many locks.
+//
+// With the simple query protocol, a statement is reported once. With the extended protocol, it can be
+// reported after Parse, after Bind, after Execute, and again after the commit that Sync causes. Therefore:
+//
+//   - The table of queries is updated after each message, but the statement must count as only one call.
+//   - The diagnoses, the log line and the spike wait until the statement ends.
+//   - A client can send Parse for one statement and continue with another. The first statement never ends, so
+//     each Parse and Bind saves what is needed to report it later.
+//
+// A parallel worker adds its own overflows to the table of queries. Its leader counts the call, and writes
+// the diagnosis.
 #include "locks/server/statement_report.h"
 
 #include "board/statistics.h"
@@ -9,134 +21,200 @@
 namespace fastpaths {
 namespace {
 
-// What Parse and Bind left for the statement's end.
-struct Unfinished {
+// A statement as it was at the end of its Parse or Bind message.
+struct UnfinishedStatement {
   QueryKey key;
   StatementLocks locks;
-  decltype(QueryText::text) text;  // only if it may be logged
-} unfinished;
+  decltype(QueryText::text) text;  // set only if the statement may be logged
+};
+UnfinishedStatement unfinished_statement;
 
-// The start of the last statement that was counted as a call. Over the extended protocol its commit comes
-// later.
-Timestamp counted_statement;
+// Whether the current statement has been counted in kOverflowedCalls.
+bool is_call_counted;
 
-const StatementState& statement() { return backend.statement(); }
-const StatementLocks& statement_locks() { return backend.locks().statement_locks(); }
+// The start time of the last statement that ended after it was counted. The report for its commit uses this
+// to avoid counting the statement again.
+Timestamp last_counted_statement_start;
 
-// Until the executor starts, the locks are planning's, unless the plan came from the cache.
-bool was_preparation_planning(MessageEnd ending) {
-  return statement().was_planned() || (ending == MessageEnd::kStatementFailed && !statement().is_executing());
+// ---- The table of queries ----
+
+// The locks of kPreparing are those of parse analysis, which count as planning, or those of a cached plan,
+// which count as execution. A statement that fails before it executes is assumed to have had no cached plan.
+bool preparing_counts_as_planning(MessageEnd message_end) {
+  const bool failed_before_executing =
+      message_end == MessageEnd::kStatementFailed && !backend.statement().is_executing();
+  return backend.statement().was_planned() || failed_before_executing;
 }
 
-// Returns whether the statement has now been counted as a call.
-bool add_to_query(MessageEnd ending, bool counted, bool by_workers) {
-  const Attributed owed = backend.locks().take_overflows_for_query();
-  const uint64_t total = owed.overflows[kPreparing] + owed.overflows[kPlanning] + owed.overflows[kExecuting];
-  if (total == 0 && !by_workers) return counted;
-  QueryTable::Values values{};
-  values[kOverflowedCalls] = counted || leader_entry() != nullptr ? 0 : 1;
-  values[kPlanOverflows] =
-      owed.overflows[kPlanning] + (was_preparation_planning(ending) ? owed.overflows[kPreparing] : 0);
-  values[kExecOverflows] = total - values[kPlanOverflows];
-  values[kPeakLocks] = statement_locks().peak_held;
-  values[kLastOverflow] = values[kLastUsed] = GetCurrentTimestamp();
-  const QueryKey key = statement_key();
-  add_to_queries(key, values, total != 0 ? owed.epoch : board.epoch(),
-                 owed.any_transient || key.query_id == 0 ? EvictionPolicy::kEvictFirst
-                                                         : EvictionPolicy::kLeastRecentlyUsed);
-  return true;
-}
-
-void add_to_diagnoses(const QueryKey& key, uint64_t workers_overflows) {
-  Diagnoser& diagnoser = backend.locks().finish_diagnosis();
-  BackendEntry& backend_entry = backend.own().entry();
-  if (workers_overflows != 0)
-    diagnoser.workers_reported(workers_overflows, backend_entry.workers_example_relation.get());
-  if (diagnoser.is_empty()) return;
-  if (BackendEntry* leader = leader_entry()) {
-    const auto [overflows, sample] = diagnoser.hand_over();
-    leader->workers_example_relation.set(sample);
-    return leader->workers_overflows.add(overflows);
+void report_to_query_table(MessageEnd message_end, bool workers_overflowed) {
+  const QueryOverflows overflows = backend.locks().take_query_overflows();
+  uint64_t in_planning = overflows.by_phase[kPlanning];
+  uint64_t in_execution = overflows.by_phase[kExecuting];
+  if (preparing_counts_as_planning(message_end)) {
+    in_planning += overflows.by_phase[kPreparing];
+  } else {
+    in_execution += overflows.by_phase[kPreparing];
   }
-  const auto [epoch, since_reset] = join_current_epoch(board, backend_entry);
-  diagnoser.flush(board.diagnoses(epoch, backend.own().proc_number()), key, statement_session_user(),
-                  since_reset + workers_overflows, GetCurrentTimestamp());
+  const bool has_own_overflows = in_planning + in_execution != 0;
+  if (!has_own_overflows && !workers_overflowed) return;
+
+  const bool is_parallel_worker = leader_entry() != nullptr;
+  const Timestamp now = GetCurrentTimestamp();
+  QueryTable::Values values{};
+  if (!is_call_counted && !is_parallel_worker) values[kOverflowedCalls] = 1;
+  values[kPlanOverflows] = in_planning;
+  values[kExecOverflows] = in_execution;
+  values[kPeakLocks] = backend.locks().statement_locks().peak_held;
+  values[kLastOverflow] = now;
+  values[kLastUsed] = now;
+
+  const QueryKey key = current_query_key();
+  // A key that is unlikely to come again must not evict other rows. A query id depends on the OIDs of the
+  // query's tables, so the id of a query on a temporary table is short-lived too.
+  const bool is_short_lived_key = overflows.has_transient_relation || key.query_id == 0;
+  const EvictionPolicy policy =
+      is_short_lived_key ? EvictionPolicy::kEvictFirst : EvictionPolicy::kLeastRecentlyUsed;
+  const Epoch epoch = has_own_overflows ? overflows.epoch : board.epoch();
+  add_to_query_table(key, values, epoch, policy);
+  is_call_counted = true;
 }
 
-void queue_spike(uint64_t query_id, const StatementLocks& locks) {
-  if (std::max<uint64_t>(locks.peak_added, locks.overflows) < static_cast<uint64_t>(settings.spike_min_locks))
+// ---- The table of diagnoses ----
+
+// `worker_overflows` is the number of overflows that this backend's parallel workers have reported.
+void report_diagnoses(const QueryKey& key, uint64_t worker_overflows) {
+  Diagnoser& diagnoser = backend.locks().finish_diagnosis();
+  BackendEntry& own_entry = backend.own().entry();
+  if (worker_overflows != 0)
+    diagnoser.add_worker_overflows({worker_overflows, own_entry.workers_example_relation.get()});
+  if (diagnoser.is_empty()) return;
+
+  if (BackendEntry* leader = leader_entry()) {
+    const WorkerOverflows overflows = diagnoser.take_for_leader();
+    leader->workers_example_relation.set(overflows.example_relid);
+    leader->workers_overflows.add(overflows.count);
     return;
-  const Spike spike{0,        GetCurrentTimestamp(), MyProcPid,       MyDatabaseId,
-                    query_id, locks.requests,        locks.overflows, statement_session_user()};
-  BackendEntry& backend_entry = backend.own().entry();
-  if (!board.spike_queue(backend.own().proc_number()).push(spike))
-    backend_entry.counters[kDroppedSpikes].increment();
+  }
+  const auto [epoch, own_overflows_since_reset] = join_current_epoch(board, own_entry);
+  const DiagnosisTable table = board.diagnoses(epoch, backend.own().proc_number());
+  diagnoser.flush(table, key, statement_session_user(), own_overflows_since_reset + worker_overflows,
+                  GetCurrentTimestamp());
 }
 
-bool may_log() {
+// ---- Spikes ----
+
+// The collector moves the spike from this backend's queue to the ring that pg_fast_lock_spikes reads.
+void report_if_spike(uint64_t query_id, const StatementLocks& locks) {
+  const uint64_t size = std::max<uint64_t>(locks.peak_added, locks.overflows);
+  if (size < static_cast<uint64_t>(settings.spike_min_locks)) return;
+
+  Spike spike{};
+  spike.at = GetCurrentTimestamp();
+  spike.pid = MyProcPid;
+  spike.datid = MyDatabaseId;
+  spike.query_id = query_id;
+  spike.locks = locks.requests;
+  spike.overflows = locks.overflows;
+  spike.userid = statement_session_user();
+  const bool was_queued = board.spike_queue(backend.own().proc_number()).push(spike);
+  if (!was_queued) backend.own().entry().counters[kDroppedSpikes].increment();
+}
+
+// ---- The server log ----
+
+bool may_log_overflows() {
   return settings.log_min_overflows >= 0 && backend.locks().is_counting() && CritSectionCount == 0;
 }
 
-// We may be in the midst of sending a message, even an error: no interrupt, callback or client may hear of
-// this.
-void write_log(std::string_view text, const StatementLocks& locks) {
-  if (locks.overflows < static_cast<uint64_t>(settings.log_min_overflows) ||
-      (text.empty() && locks.overflows == 0))
-    return;
+// Writes the log line, if the statement has reached pg_fastpaths.log_min_overflows.
+void log_overflows(std::string_view text, const StatementLocks& locks) {
+  if (locks.overflows < static_cast<uint64_t>(settings.log_min_overflows)) return;
+  if (text.empty() && locks.overflows == 0) return;
+
+  // The backend may be in the middle of sending a message to the client, even an error. So this ereport()
+  // must not process interrupts, call error context callbacks, or send anything to the client.
   HOLD_INTERRUPTS();
-  ErrorContextCallback* const callbacks = std::exchange(error_context_stack, nullptr);
+  ErrorContextCallback* const saved_stack = error_context_stack;
+  error_context_stack = nullptr;
   ereport(
       LOG_SERVER_ONLY,
       errmsg("fast-path overflows: " UINT64_FORMAT " of " UINT64_FORMAT " lock requests  statement: %.*s",
              locks.overflows, locks.requests, static_cast<int>(text.size()), text.empty() ? "" : text.data()),
       errhidestmt(true));
-  error_context_stack = callbacks;
+  error_context_stack = saved_stack;
   RESUME_INTERRUPTS();
 }
 
-// A client may parse one statement and go on with another.
-void finish_abandoned_statement() {
-  const StatementLocks& locks = unfinished.locks;
-  add_to_diagnoses(unfinished.key, 0);
-  queue_spike(unfinished.key.query_id, locks);
-  if (may_log()) write_log(unfinished.text.view(), locks);
-  backend.locks().subtract_abandoned_statement(locks);
+// ---- The ends of messages ----
+
+// If the client has left the previous statement unfinished after Parse or Bind, reports that statement now.
+void report_abandoned_statement_if_any() {
+  if (!backend.locks().statement_locks().was_partly_reported) return;
+  const UnfinishedStatement& previous = unfinished_statement;
+  const bool is_other_statement =
+      previous.key.query_id != 0 && previous.key.query_id != backend.statement().query_id();
+  if (!is_other_statement) return;
+
+  report_diagnoses(previous.key, /*worker_overflows=*/0);
+  report_if_spike(previous.key.query_id, previous.locks);
+  if (may_log_overflows()) log_overflows(previous.text.view(), previous.locks);
+  backend.locks().subtract_abandoned_statement(previous.locks);
+}
+
+void report_parse_or_bind() {
+  // At Bind, the server does not always report the query id of a cached plan. The overflows are then left for
+  // Execute, where the id is known.
+  const bool has_final_query_id = backend.statement().query_id() != 0 || backend.statement().was_planned();
+  if (has_final_query_id) report_to_query_table(MessageEnd::kParseOrBind, /*workers_overflowed=*/false);
+
+  backend.locks().mark_as_partly_reported();
+  unfinished_statement.key = current_query_key();
+  unfinished_statement.locks = backend.locks().statement_locks();
+  if (may_log_overflows())
+    unfinished_statement.text.assign(cut_to_stored_size(current_statement_text(), GetDatabaseEncoding()));
+}
+
+// Returns the number of overflows that parallel workers have left in this backend's entry, and zeroes it.
+uint64_t take_worker_overflows() {
+  AtomicValue<uint64_t>& counter = backend.own().entry().workers_overflows;
+  return counter.get() != 0 ? counter.take() : 0;
+}
+
+// `has_already_ended` means that this report is for what happened after the statement, such as its commit.
+void report_end_of_statement(MessageEnd message_end, bool has_already_ended) {
+  const StatementLocks& locks = backend.locks().statement_locks();
+  const uint64_t worker_overflows = take_worker_overflows();
+
+  // Without a query id, the key is a hash of the text. A worker has no location from parse analysis, so it
+  // finds the text by splitting the query string. The leader must split it too, to get the same key.
+  if (worker_overflows != 0 && backend.statement().query_id() == 0) backend.statements().forget_location();
+
+  report_to_query_table(message_end, worker_overflows != 0);
+  if (locks.overflows + worker_overflows != 0) report_diagnoses(current_query_key(), worker_overflows);
+  if (is_call_counted) last_counted_statement_start = GetCurrentStatementStartTimestamp();
+  report_if_spike(backend.statement().query_id(), locks);
+
+  // A statement that has already ended is logged again only if its commit has overflowed.
+  const bool has_something_to_log = !has_already_ended || locks.overflows != 0;
+  if (has_something_to_log && may_log_overflows()) log_overflows(current_statement_text(), locks);
 }
 
 }  // namespace
 
-void report_statement(MessageEnd ending) {
-  static bool counted;
-  if (statement_locks().was_partly_reported && unfinished.key.query_id != 0 &&
-      unfinished.key.query_id != statement().query_id())
-    finish_abandoned_statement();
-  const bool after_completion = statement().is_between_messages();
-  if (!statement_locks().was_partly_reported)
-    counted = after_completion && counted_statement == GetCurrentStatementStartTimestamp();
-  AtomicValue<uint64_t>& from_workers = backend.own().entry().workers_overflows;
-  const uint64_t workers_overflows =
-      ending != MessageEnd::kParseOrBind && from_workers.get() != 0 ? from_workers.take() : 0;
-  // A statement without an id is known by its text. Workers find that by its position in the message, and the
-  // leader must find it in the same way to share their row.
-  if (workers_overflows != 0 && statement().query_id() == 0) backend.statements().forget_location();
-  // The server does not always tell the id of a cached plan at Bind. Then Execute will.
-  if (ending != MessageEnd::kParseOrBind || statement().query_id() != 0 || statement().was_planned())
-    counted = add_to_query(ending, counted, workers_overflows != 0);
+void report_statement(MessageEnd message_end) {
+  report_abandoned_statement_if_any();
 
-  if (ending == MessageEnd::kParseOrBind) {
-    backend.locks().mark_as_partly_reported();
-    unfinished.key = statement_key();
-    unfinished.locks = statement_locks();
-    if (may_log()) unfinished.text.assign(cut_to_stored_size(statement_text(), GetDatabaseEncoding()));
-    return;
+  // Unless this report continues that of a Parse or Bind, find out whether the call has been counted.
+  const bool has_already_ended = backend.statement().is_between_messages();
+  if (!backend.locks().statement_locks().was_partly_reported)
+    is_call_counted =
+        has_already_ended && last_counted_statement_start == GetCurrentStatementStartTimestamp();
+
+  if (message_end == MessageEnd::kParseOrBind) {
+    report_parse_or_bind();
+  } else {
+    report_end_of_statement(message_end, has_already_ended);
   }
-  if (statement_locks().overflows + workers_overflows != 0)
-    add_to_diagnoses(statement_key(), workers_overflows);
-  if (counted) counted_statement = GetCurrentStatementStartTimestamp();
-  queue_spike(statement().query_id(), statement_locks());
-  // The message that says we are ready for more ends no statement, unless the commit before it overflowed.
-  if (may_log() && (!after_completion || statement_locks().overflows != 0))
-    write_log(statement_text(), statement_locks());
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Wipes the texts in the table of queries that the settings no longer allow.
+// The three periodic tasks that the collector, our background worker, runs for the lock statistics. They
+// gather the backends' spikes, measure the shared lock table, and wipe query texts that the settings forbid.
 #include "extension/core/task.h"
 #include "history/server/stored_text.h"
 #include "pg/shared_lock_table.h"
@@ -6,74 +7,80 @@
 namespace fastpaths {
 namespace {
 
-constexpr uint32_t kCellsAtOnce = 2048;
+using namespace std::chrono_literals;
 
-uint32_t next_cell;
+// A spike is a statement that took unusually many locks. This moves the spikes from each backend's queue to
+// the ring that pg_fast_lock_spikes reads.
+void drain_spikes(CollectorCycle& /*cycle*/) {
+  Ring<Spike>::Writer ring(board.recent_events().spikes.ring());
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    board.spike_queue(proc_number).consume_all([&](const Spike& spike) { ring.push(spike); });
+}
 
-void wipe_cell(QueryTextCell& cell, TextsToWipe which) {
-  if (cell.stamp.get() == 0 || !is_to_be_wiped(which, cell.text.get().has_constants != 0)) return;
-  // In this order, a text that is kept meanwhile has its stamp, and is found next time.
+// Publishes how many entries of the shared lock table are in use, and updates the peak.
+void measure_lock_table(CollectorCycle& cycle) {
+  LockTableState& lock_table = board.shared().lock_table;
+  if (lock_table.cannot_be_read.get() != 0) return;
+
+  // An error in lock_table_used() ends the collector. The flag then stays set, so that the restarted
+  // collector does not fail again.
+  lock_table.cannot_be_read.set(1);
+  const uint64_t used = lock_table_used();
+  lock_table.cannot_be_read.set(0);
+
+  lock_table.used.set(used);
+  lock_table.used_at.set(cycle.now);
+  lock_table.note_use(used, cycle.now, board.shared().stats_reset.get());
+}
+
+// ---- Wiping the texts in the table of queries ----
+
+// A pass over the table is spread over several runs of the task.
+constexpr uint32_t kCellsToWipePerRun = 2048;
+uint32_t next_cell_to_wipe;
+
+// A cell's stamp is zero if the cell has no text. statement_identity.cpp computes the other stamps.
+void wipe_query_text(QueryTextCell& cell, TextsToWipe unwanted_texts) {
+  if (cell.stamp.get() == 0) return;
+  if (!is_to_be_wiped(unwanted_texts, cell.text.get().has_constants != 0)) return;
+
+  // The stamp is cleared first. If a backend stores a text meanwhile, its stamp survives, and the next pass
+  // finds that text.
   cell.stamp.set(0);
-  if (cell.text.try_store({})) return;
-  cell.stamp.set(1);
+  const bool was_wiped = cell.text.try_store({});
+  if (was_wiped) return;
+
+  // A backend is writing to the cell. Make sure that there is another pass, and that it checks this cell.
+  constexpr uint64_t kAnyNonzeroStamp = 1;
+  cell.stamp.set(kAnyNonzeroStamp);
   board.shared().queries_have_constants.set(1);
 }
 
-// A backend keeps texts until it has taken in the setting, so one pass over the table is not enough. Texts
-// with constants are looked for again whenever a backend says that it has kept one.
-void wipe_query_texts(CollectorCycle& /*round*/) {
-  const TextsToWipe which = texts_to_wipe();
-  if (which == TextsToWipe::kNone) return;
-  if (which == TextsToWipe::kThoseWithConstants && next_cell == 0) {
-    AtomicValue<uint32_t>& have_constants = board.shared().queries_have_constants;
-    if (have_constants.get() == 0) return;
-    have_constants.set(0);
+// Wipes the texts that pg_fastpaths.track_query_text and pg_fastpaths.keep_constants no longer allow. One
+// pass is not enough, because each backend goes on storing such texts until it has reloaded its settings.
+void wipe_query_texts(CollectorCycle& /*cycle*/) {
+  const TextsToWipe unwanted_texts = texts_to_wipe();
+  if (unwanted_texts == TextsToWipe::kNone) return;
+
+  // A search for constants starts only if a backend has stored some since the previous search started.
+  const bool starts_pass = next_cell_to_wipe == 0;
+  if (starts_pass && unwanted_texts == TextsToWipe::kThoseWithConstants) {
+    AtomicValue<uint32_t>& queries_have_constants = board.shared().queries_have_constants;
+    if (queries_have_constants.get() == 0) return;
+    queries_have_constants.set(0);
   }
-  const uint32_t end = std::min(next_cell + kCellsAtOnce, board.sizes().queries);
-  for (uint32_t cell = next_cell; cell < end; ++cell) wipe_cell(board.query_text(cell), which);
-  next_cell = end % board.sizes().queries;
+
+  const uint32_t cell_count = board.sizes().queries;
+  const uint32_t end = std::min(next_cell_to_wipe + kCellsToWipePerRun, cell_count);
+  for (uint32_t i = next_cell_to_wipe; i < end; ++i) wipe_query_text(board.query_text(i), unwanted_texts);
+  next_cell_to_wipe = end % cell_count;
 }
 
 }  // namespace
 
-using namespace std::chrono_literals;
-extern const Task kWipeQueryTextsTask{"wipe query texts", 100ms, 10ms, wipe_query_texts};
-
-// Moves the spikes from each backend's queue to the ring that readers see.
-
-namespace {
-
-void drain_spikes(CollectorCycle& /*round*/) {
-  Ring<Spike>::Writer kept(board.recent_events().spikes.ring());
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    board.spike_queue(proc_number).consume_all([&](const Spike& spike) { kept.push(spike); });
-  }
-}
-
-}  // namespace
-
-using namespace std::chrono_literals;
+// The two durations are the task's period and its CPU budget.
 extern const Task kDrainSpikesTask{"drain spikes", 100ms, 10ms, drain_spikes};
-
-// Notes how full the shared lock table is.
-
-namespace {
-
-void measure_lock_table(CollectorCycle& cycle) {
-  LockTableState& facts = board.shared().lock_table;
-  if (facts.cannot_be_read.get() != 0) return;
-  // If this raises an error, the next collector leaves it alone.
-  facts.cannot_be_read.set(1);
-  const uint64_t used = lock_table_used();
-  facts.cannot_be_read.set(0);
-  facts.used.set(used);
-  facts.used_at.set(cycle.now);
-  facts.note_use(used, cycle.now, board.shared().stats_reset.get());
-}
-
-}  // namespace
-
-using namespace std::chrono_literals;
-extern const Task kMeasureLockTableTask{"gauge the lock table", 100ms, 5ms, measure_lock_table};
+extern const Task kMeasureLockTableTask{"measure the lock table", 100ms, 5ms, measure_lock_table};
+extern const Task kWipeQueryTextsTask{"wipe query texts", 100ms, 10ms, wipe_query_texts};
 
 }  // namespace fastpaths

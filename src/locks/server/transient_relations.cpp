@@ -1,4 +1,7 @@
-// See transients.h.
+// Tracks the relations that this process creates and drops, by means of object_access_hook.
+//
+// While that hook is set, the server calls it for every function in every query, and PostgreSQL 17 and later
+// stop caching search paths. So the hook is installed only in a process that runs DDL.
 #include "locks/server/transient_relations.h"
 
 #include "extension/core/globals.h"
@@ -7,59 +10,80 @@
 namespace fastpaths {
 namespace {
 
-struct Transient {
-  Oid relid;
+struct TransientRelation {
+  Oid relid;  // the hash key
   bool is_temporary;
-  bool just_created;
-  bool just_dropped;
+  bool created_in_transaction;
+  bool dropped_in_transaction;
 };
 
-HTAB* relations;  // null until this process first runs DDL
-List* changed;    // in this transaction
+HTAB* transient_relations;  // null until this process first runs DDL
+List* changed_relids;       // the relations that the current transaction has created or dropped
 object_access_hook_type prev_object_access_hook;
 
-// Safe inside the tap's callbacks.
-bool is_transient(Oid relid) { return hash_search(relations, &relid, HASH_FIND, nullptr) != nullptr; }
-
-Transient& note_change(Oid relid) {
-  MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-  changed = lappend_oid(changed, relid);
-  MemoryContextSwitchTo(caller);
-  bool found = false;
-  auto* transient = static_cast<Transient*>(hash_search(relations, &relid, HASH_ENTER, &found));
-  if (!found) *transient = {relid, false, false, false};
-  return *transient;
+TransientRelation* find_transient_relation(Oid relid) {
+  return static_cast<TransientRelation*>(hash_search(transient_relations, &relid, HASH_FIND, nullptr));
 }
 
-void note_creation(Oid relid) {
-  // The catalog does not show it yet, but its creator has it open.
+// This runs inside the lock manager, where it is safe because HASH_FIND does not allocate.
+bool is_transient_relation(Oid relid) { return find_transient_relation(relid) != nullptr; }
+
+// Adds the relation to changed_relids, and returns its entry in transient_relations.
+TransientRelation& track_changed_relation(Oid relid) {
+  MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
+  changed_relids = lappend_oid(changed_relids, relid);
+  MemoryContextSwitchTo(old_context);
+
+  bool found = false;
+  auto* entry = static_cast<TransientRelation*>(hash_search(transient_relations, &relid, HASH_ENTER, &found));
+  if (!found) {
+    *entry = {};
+    entry->relid = relid;
+  }
+  return *entry;
+}
+
+void on_relation_created(Oid relid) {
+  // The new pg_class row is not visible yet, but this backend has the relation open in its relcache.
   Relation relation = RelationIdGetRelation(relid);
   if (relation == nullptr) return;
   const bool is_temporary = RelationUsesLocalBuffers(relation);
   RelationClose(relation);
-  note_change(relid) = {relid, is_temporary, true, false};
+
+  TransientRelation& entry = track_changed_relation(relid);
+  entry.is_temporary = is_temporary;
+  entry.created_in_transaction = true;
+  entry.dropped_in_transaction = false;
 }
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (prev_object_access_hook != nullptr) prev_object_access_hook(access, catalog, object, column, argument);
   if (column != 0 || !backend.own().is_attached()) return;
-  if (catalog == RelationRelationId && access == OAT_POST_CREATE) note_creation(object);
-  if (catalog == RelationRelationId && access == OAT_DROP) note_change(object).just_dropped = true;
-  if (catalog == DatabaseRelationId && access == OAT_DROP) release_databases(&object, &object + 1);
+
+  if (catalog == RelationRelationId && access == OAT_POST_CREATE) {
+    on_relation_created(object);
+  } else if (catalog == RelationRelationId && access == OAT_DROP) {
+    track_changed_relation(object).dropped_in_transaction = true;
+  } else if (catalog == DatabaseRelationId && access == OAT_DROP) {
+    make_databases_evictable({&object, &object + 1});
+  }
 }
 
-// The server's GetCommandLogLevel() follows EXECUTE to the prepared statement, which may lead back to it.
+bool explains_create_table_as(const ExplainStmt* explain) {
+  const auto* query = as<Query>(explain->query);
+  return IsA(query, Query) && query->utilityStmt != nullptr && IsA(query->utilityStmt, CreateTableAsStmt);
+}
+
+// The server's GetCommandLogLevel() would answer this too. But for EXECUTE it recurses into the prepared
+// statement, which can refer back to itself.
 bool may_be_ddl(const Node* utility) {
   switch (nodeTag(utility)) {
-    case T_ExplainStmt: {
-      const auto* query =
-          reinterpret_cast<const Query*>(reinterpret_cast<const ExplainStmt*>(utility)->query);
-      return IsA(query, Query) && query->utilityStmt != nullptr && IsA(query->utilityStmt, CreateTableAsStmt);
-    }
-    // What these run in turn comes through the hook by itself.
+    case T_ExplainStmt: return explains_create_table_as(as<ExplainStmt>(utility));
+
+    // Any DDL inside these two passes through ProcessUtility by itself.
     case T_CallStmt:
     case T_DoStmt:
-    // What applications send all day.
+    // Applications send these routinely, so they must not cause the hook to be installed.
     case T_CheckPointStmt:
     case T_ClosePortalStmt:
     case T_ConstraintsSetStmt:
@@ -86,44 +110,60 @@ bool may_be_ddl(const Node* utility) {
 
 }  // namespace
 
-// With this hook set the server calls it for every function in every query, and 17 stops caching search
-// paths. So only a backend that runs DDL gets it.
-void watch_for_ddl(Node* utility) {
-  if (relations != nullptr || !may_be_ddl(utility)) return;
-  HASHCTL shape{};
-  shape.keysize = sizeof(Oid);
-  shape.entrysize = sizeof(Transient);
-  relations = hash_create("pg_fastpaths transient relations", 16, &shape, HASH_ELEM | HASH_BLOBS);
-  backend.locks().watch_for_transients(is_transient);
-  prev_object_access_hook = std::exchange(object_access_hook, on_object_access);
+void watch_for_ddl(const Node* utility) {
+  if (transient_relations != nullptr || !may_be_ddl(utility)) return;
+
+  constexpr int kInitialSize = 16;
+  HASHCTL control{};
+  control.keysize = sizeof(Oid);
+  control.entrysize = sizeof(TransientRelation);
+  transient_relations =
+      hash_create("pg_fastpaths transient relations", kInitialSize, &control, HASH_ELEM | HASH_BLOBS);
+  backend.locks().set_transient_test(is_transient_relation);
+
+  prev_object_access_hook = object_access_hook;
+  object_access_hook = on_object_access;
 }
 
 void settle_transients(bool aborted) {
-  for (Oid relid : Each<Oid>(std::exchange(changed, NIL))) {
-    auto* transient = static_cast<Transient*>(hash_search(relations, &relid, HASH_FIND, nullptr));
-    if (transient == nullptr) continue;
-    const bool is_gone = aborted ? transient->just_created : transient->just_dropped;
-    if (is_gone) release_relation(relid);
-    transient->just_created = transient->just_dropped = false;
-    if (is_gone || !transient->is_temporary) hash_search(relations, &relid, HASH_REMOVE, nullptr);
+  // The list itself is freed with TopTransactionContext.
+  const List* relids = std::exchange(changed_relids, NIL);
+  for (const Oid relid : Each<Oid>(relids)) {
+    // A relation can be in the list twice, and may have been removed already.
+    TransientRelation* entry = find_transient_relation(relid);
+    if (entry == nullptr) continue;
+
+    const bool is_gone = aborted ? entry->created_in_transaction : entry->dropped_in_transaction;
+    if (is_gone) make_relation_evictable(relid);
+    entry->created_in_transaction = false;
+    entry->dropped_in_transaction = false;
+    const bool stays_transient = entry->is_temporary && !is_gone;
+    if (!stays_transient) hash_search(transient_relations, &relid, HASH_REMOVE, nullptr);
   }
 }
 
-void release_relation(Oid relid) {
+void make_relation_evictable(Oid relid) {
   board.relations(board.epoch()).release({MyDatabaseId, relid, kOverflowed});
 }
 
-void release_databases(const Oid* begin, const Oid* end) {
-  if (begin == end) return;
+// This takes one pass over each table, however many databases there are.
+void make_databases_evictable(Span<Oid> databases) {
+  if (databases.empty()) return;
   const Epoch epoch = board.epoch();
-  const auto belongs = [=](const auto& key) { return std::binary_search(begin, end, key.datid); };
-  board.relations(epoch).release_if(belongs, CheckForInterrupts{});
-  board.diagnoses(epoch).release_if([&](const DiagnosisKey& key) { return belongs(key.query); },
-                                    CheckForInterrupts{});
-  board.queries(epoch).release_if(belongs, CheckForInterrupts{});
-  for (const Oid* datid = begin; datid != end; ++datid)
-    if (const auto place = board.shared().databases.at(epoch).find(*datid))
-      DatabaseTable::set_eviction_policy(place, EvictionPolicy::kEvictFirst);
+  const auto is_dropped = [&](Oid datid) {
+    return std::binary_search(databases.begin(), databases.end(), datid);
+  };
+  const CheckForInterrupts check_interrupts{};
+  board.relations(epoch).release_if([&](const RelationKey& key) { return is_dropped(key.datid); },
+                                    check_interrupts);
+  board.diagnoses(epoch).release_if([&](const DiagnosisKey& key) { return is_dropped(key.query.datid); },
+                                    check_interrupts);
+  board.queries(epoch).release_if([&](const QueryKey& key) { return is_dropped(key.datid); },
+                                  check_interrupts);
+  for (const Oid datid : databases) {
+    const DatabaseTable::CellRef cell = board.shared().databases.at(epoch).find(datid);
+    if (cell) DatabaseTable::set_eviction_policy(cell, EvictionPolicy::kEvictFirst);
+  }
 }
 
 }  // namespace fastpaths

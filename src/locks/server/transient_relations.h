@@ -1,21 +1,22 @@
-// Keeps relations that will not last from crowding others out of the board's tables: temporary ones, and
-// those that this transaction has created or dropped.
+// Keeps short-lived relations from filling the board's tables. A relation is "transient" if it is temporary,
+// or if the current transaction has created or dropped it. The cell of a transient or dropped relation is
+// evictable, which means that any other relation may take it.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
-// For each utility statement, before it runs.
-void watch_for_ddl(Node* utility);
+// Called before each utility statement. The first one that may be DDL starts the tracking in this process.
+void watch_for_ddl(const Node* utility);
 
-// For the end of each transaction.
+// Called at the end of each transaction, once the tracking has started.
 void settle_transients(bool aborted);
 
-// Lets others take the cells of a relation.
-void release_relation(Oid relid);
+// For a relation of the current database that no longer exists.
+void make_relation_evictable(Oid relid);
 
-// Likewise for all that belongs to these databases, which are sorted. It takes one pass over the tables.
-void release_databases(const Oid* begin, const Oid* end);
+// For all relations, queries and diagnoses of databases that no longer exist. The OIDs must be sorted.
+void make_databases_evictable(Span<Oid> databases);
 
 }  // namespace fastpaths
