@@ -1,4 +1,4 @@
-// The board's checks, its size, and the statistics kept on it.
+// Tests how Board::open() validates a board, and the statistics that are computed from a board.
 #include <gtest/gtest.h>
 
 #include "board/statistics.h"
@@ -7,74 +7,117 @@
 namespace fastpaths {
 namespace {
 
-Board::Defect defect_of(TestBoard& test, size_t bytes = TestBoard::bytes()) {
-  Board board;
-  return Board::open(test.memory(), bytes, board);
+class BoardOpen : public testing::Test {
+ protected:
+  // Opens the test board as if its segment had this size.
+  Board::Defect open(size_t bytes = TestBoard::bytes()) {
+    Board board;
+    return Board::open(test_board.memory(), bytes, board);
+  }
+
+  TestBoard test_board;
+};
+
+TEST_F(BoardOpen, AcceptsAFreshlyFormattedBoard) { EXPECT_EQ(open(), Board::Defect::kNone); }
+
+TEST_F(BoardOpen, RejectsASegmentThatIsTooShort) {
+  constexpr size_t kPartOfTheHeader = 30;
+  EXPECT_EQ(open(0), Board::Defect::kTruncated);
+  EXPECT_EQ(open(kPartOfTheHeader), Board::Defect::kTruncated);
+  EXPECT_EQ(open(TestBoard::bytes() - 1), Board::Defect::kTruncated);
 }
 
-TEST(Board, NamesEachDefect) {
-  TestBoard test;
-  EXPECT_EQ(defect_of(test), Board::Defect::kNone);
-  for (const size_t bytes : {size_t{0}, size_t{30}, TestBoard::bytes() - 1})
-    EXPECT_EQ(defect_of(test, bytes), Board::Defect::kTruncated);
-  ++test.header().sizes.backend_entries;
-  EXPECT_EQ(defect_of(test), Board::Defect::kCorrupt);
-  ++test.header().layout_version;
-  EXPECT_EQ(defect_of(test), Board::Defect::kOtherLayout);
-  test.header().magic = {};
-  EXPECT_EQ(defect_of(test), Board::Defect::kForeign);
+TEST_F(BoardOpen, AcceptsOnlyTheExactSizeOfABoardTruncatedAfterACrash) {
+  const size_t truncated_bytes = Board::trimmed_bytes_for(TestBoard::kSizes);
+  EXPECT_EQ(open(truncated_bytes), Board::Defect::kNone);
+  EXPECT_EQ(open(truncated_bytes - 1), Board::Defect::kTruncated);
 }
 
-TEST(Board, OpensWhenTrimmed) {
-  TestBoard test;
-  const size_t trimmed = Board::trimmed_bytes_for(TestBoard::kSizes);
-  EXPECT_EQ(defect_of(test, trimmed), Board::Defect::kNone);
-  EXPECT_EQ(defect_of(test, trimmed - 1), Board::Defect::kTruncated);
+// Each step keeps the damage of the steps before it.
+TEST_F(BoardOpen, ReportsTheMostBasicDefectOfTheHeader) {
+  ++test_board.header().sizes.backend_entries;
+  EXPECT_EQ(open(), Board::Defect::kCorrupt);
+
+  ++test_board.header().layout_version;
+  EXPECT_EQ(open(), Board::Defect::kOtherLayout);
+
+  test_board.header().magic = {};
+  EXPECT_EQ(open(), Board::Defect::kForeign);
 }
 
-TEST(Statistics, SumsByDatabaseAreWholeOrUnknown) {
-  TestBoard test;
-  BackendEntry& backend_entry = test.board.backend_entry(1);
-  BackendIdentity owner{};
-  owner.datid = 5;
-  backend_entry.owner.store(owner);
-  backend_entry.counters[kFastpath].increment();
-  std::vector<DatabaseTable::Entry> entries(kMaxDatabases + TestBoard::kSizes.slots + 1);
-  const auto databases = [&] { return counts_by_database(test.board, entries.data()); };
+// One live backend has taken one fast-path lock.
+class CountsByDatabase : public testing::Test {
+ protected:
+  static constexpr uint32_t kDatabaseOid = 5;
 
+  CountsByDatabase() : entries(kMaxDatabases + TestBoard::kSizes.backend_entries + 1) {
+    BackendIdentity identity{};
+    identity.datid = kDatabaseOid;
+    backend_entry.owner.store(identity);
+    backend_entry.counters[kFastpath].increment();
+  }
+
+  // Fills `entries`, and returns the number of databases.
+  std::optional<size_t> read_counts() { return counts_by_database(test_board.board, entries.data()); }
+
+  TestBoard test_board;
+  BackendEntry& backend_entry = test_board.board.backend_entry(1);
+  std::vector<DatabaseTable::Entry> entries;
+};
+
+TEST_F(CountsByDatabase, AreUnknownWhileABackendRewritesItsIdentity) {
+  // The first word of a Seqlock is its version, which is odd during a write.
   auto& version = reinterpret_cast<std::atomic<uint64_t>&>(backend_entry.owner);
   ++version;
-  EXPECT_EQ(databases(), std::nullopt) << "while an owner rewrites its record";
+  EXPECT_EQ(read_counts(), std::nullopt);
+
   ++version;
-  test.board.shared().database_changes.begin_change();
-  EXPECT_EQ(databases(), std::nullopt) << "while one exits";
-  test.board.shared().database_changes.end_change();
-  ASSERT_EQ(databases(), 1U);
+  ASSERT_EQ(read_counts(), 1U);
   EXPECT_EQ(entries[0].values[kFastpath], 1U);
 }
 
-TEST(Statistics, ResetsLeaveCountersAloneAndSurviveTheTagsWrappingRound) {
-  TestBoard test;
-  AtomicValue<uint64_t>& counter = test.board.backend_entry(2).counters[kOverflows];
-  for (uint64_t round = 1; round < 3 * TaggedCounter::kTags; ++round) {
+TEST_F(CountsByDatabase, AreUnknownWhileABackendExits) {
+  ChangeCount& changes = test_board.board.shared().database_changes;
+  changes.begin_change();
+  EXPECT_EQ(read_counts(), std::nullopt);
+
+  changes.end_change();
+  ASSERT_EQ(read_counts(), 1U);
+  EXPECT_EQ(entries[0].values[kFastpath], 1U);
+}
+
+// A baseline stores only the low bits of its epoch, so this resets often enough for those bits to wrap
+// around.
+TEST(StatisticsReset, ZeroesTheTotalsWithoutWritingToTheCounters) {
+  TestBoard test_board;
+  const Board& board = test_board.board;
+  AtomicValue<uint64_t>& counter = board.backend_entry(2).counters[kOverflows];
+  for (uint64_t increments = 1; increments < 3 * TaggedCounter::kTags; ++increments) {
     counter.increment();
-    ASSERT_EQ(total_counts(test.board)[kOverflows], 1U);
-    reset_statistics(test.board, 1);
-    ASSERT_EQ(total_counts(test.board)[kOverflows], 0U);
-    ASSERT_EQ(counter.get(), round);
+    ASSERT_EQ(total_counts(board)[kOverflows], 1U);
+
+    reset_statistics(board, /*now=*/1);
+    ASSERT_EQ(total_counts(board)[kOverflows], 0U);
+    ASSERT_EQ(counter.get(), increments);
   }
 }
 
-TEST(Histogram, PercentilesLieInTheRightBucketAndBelowTheMaximum) {
-  std::array<uint64_t, kBuckets> buckets{};
-  for (uint64_t micros = 1; micros <= 10000; ++micros) ++buckets[bucket_of(micros)];
-  EXPECT_NEAR(percentile(buckets.data(), 0.5, 10000), 5000, 1);
-  EXPECT_NEAR(percentile(buckets.data(), 0.99, 10000), 9900, 1);
+TEST(Histogram, GivesAccuratePercentilesForEvenlySpreadValues) {
+  constexpr uint64_t kMaxMicros = 10000;
+  std::array<uint64_t, kBuckets> bucket_counts{};
+  for (uint64_t micros = 1; micros <= kMaxMicros; ++micros) ++bucket_counts[bucket_of(micros)];
 
-  buckets = {};
-  ++buckets[bucket_of(1'000'000'000)];
-  EXPECT_EQ(buckets.back(), 1U);
-  EXPECT_LE(percentile(buckets.data(), 0.99, 1'000'000'000), 1e9);
+  EXPECT_NEAR(percentile(bucket_counts.data(), 0.5, kMaxMicros), 5000, 1);
+  EXPECT_NEAR(percentile(bucket_counts.data(), 0.99, kMaxMicros), 9900, 1);
+}
+
+TEST(Histogram, LimitsAPercentileInTheUnboundedBucketToTheMaximum) {
+  constexpr uint64_t kHugeMicros = 1'000'000'000;
+  std::array<uint64_t, kBuckets> bucket_counts{};
+  ++bucket_counts[bucket_of(kHugeMicros)];
+
+  EXPECT_EQ(bucket_counts.back(), 1U);
+  EXPECT_LE(percentile(bucket_counts.data(), 0.99, kHugeMicros), static_cast<double>(kHugeMicros));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Zeroed memory laid out as the server would.
+// A small board and a small SumTable in ordinary memory, for the unit tests.
 #pragma once
 
 #include <cstdlib>
@@ -9,53 +9,70 @@
 
 namespace fastpaths {
 
+// A freshly formatted board, for a server whose cluster_name is "main".
 class TestBoard {
  public:
-  static constexpr Sizes kSizes{4, 8, 64, 16, 100, kMinHistoryBlocks};
+  static constexpr BoardSizes kSizes{
+      /*backend_entries=*/4, /*titles_per_backend=*/8,
+      /*relations=*/64,      /*queries=*/16,
+      /*query_bytes=*/100,   /*history_blocks=*/kMinHistoryBlocks};
 
-  explicit TestBoard(uint32_t level = 0, uint32_t history_blocks = kSizes.history_blocks)
-      : memory_(nullptr, free) {
-    Header header{};
-    header.postmaster_pid = 1;
-    header.sizes = kSizes;
-    header.sizes.history_blocks = history_blocks;
-    memory_.reset(aligned_alloc(kCacheLine, Board::bytes_for(header.sizes)));
-    memset(memory(), 0, Board::bytes_for(header.sizes));
-    header.level = level;
-    header.cluster_name.assign("main");
-    board = Board::format(memory(), header, 1);
+  // `size_index` is the size of the server's fast-path arrays.
+  explicit TestBoard(uint32_t size_index = 0, uint32_t history_blocks = kSizes.history_blocks) {
+    Header server{};
+    server.postmaster_pid = 1;
+    server.sizes = kSizes;
+    server.sizes.history_blocks = history_blocks;
+    server.level = size_index;
+    server.cluster_name.assign("main");
+
+    const size_t board_bytes = Board::bytes_for(server.sizes);
+    memory_.reset(aligned_alloc(kCacheLine, board_bytes));
+    memset(memory(), 0, board_bytes);
+    board = Board::format(memory(), server, /*now=*/1);
     board.mark_as_ready();
   }
 
+  // The size of a board with the default number of history blocks.
   static size_t bytes() { return Board::bytes_for(kSizes); }
+
+  // A test can corrupt the board through these.
   void* memory() { return memory_.get(); }
   Header& header() { return *static_cast<Header*>(memory()); }
 
   Board board;
 
  private:
-  std::unique_ptr<void, decltype(&free)> memory_;
+  std::unique_ptr<void, decltype(&free)> memory_{nullptr, free};
 };
 
-// One sum and one maximum for each key.
-using Table = SumTable<uint64_t, 1, 1>;
+using Table = SumTable<uint64_t, /*sums=*/1, /*maxima=*/1>;
 
+// Owns the memory of a SumTable that has an integer key, one sum and one maximum.
 struct TestTable {
-  explicit TestTable(uint32_t size) : cells(size) {}
+  static constexpr uint32_t kMaxProbes = 8;
 
-  Table at(Epoch epoch) { return {cells.data(), static_cast<uint32_t>(cells.size()), 8, &remainder, epoch}; }
+  explicit TestTable(uint32_t cell_count) : cells(cell_count) {}
 
-  bool add(Epoch epoch, uint64_t key, Table::Values values, EvictionPolicy policy) {
-    const Table::CellRef place = at(epoch).find_or_insert(key, policy);
-    if (place) at(epoch).add(place, values);
-    return static_cast<bool>(place);
+  // Returns a view of the table, in which the entries of earlier epochs count as empty.
+  Table at(Epoch epoch) {
+    return {cells.data(), static_cast<uint32_t>(cells.size()), kMaxProbes, &remainder, epoch};
   }
 
+  // Returns false, and adds nothing, if the table has no room for the key.
+  bool add(Epoch epoch, uint64_t key, Table::Values values, EvictionPolicy policy) {
+    const Table::CellRef cell = at(epoch).find_or_insert(key, policy);
+    if (!cell) return false;
+    at(epoch).add(cell, values);
+    return true;
+  }
+
+  // Returns one entry for each key, sorted by the bytes of the key.
   std::vector<Table::Entry> entries(Epoch epoch) {
-    std::vector<Table::Entry> all;
-    at(epoch).for_each([&](const Table::Entry& entry, Table::CellRef) { all.push_back(entry); });
-    all.resize(merge_entries<Table>(all.data(), all.size()));
-    return all;
+    std::vector<Table::Entry> result;
+    at(epoch).for_each([&](const Table::Entry& entry, Table::CellRef /*cell*/) { result.push_back(entry); });
+    result.resize(merge_entries<Table>(result.data(), result.size()));
+    return result;
   }
 
   std::vector<Table::Cell> cells;

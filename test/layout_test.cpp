@@ -1,7 +1,7 @@
-// Ties the board's layout to its version. A pg_fastps of another build reads the board by these offsets, and
-// has only the version to tell it that they have moved.
+// Pins the board's layout to kLayoutVersion. A pg_fastps from another build reads the board at these offsets,
+// and the version is its only way to notice that they have changed.
 //
-// If this fails: raise kLayoutVersion, and put the new version and the new numbers here.
+// If a test here fails, raise kLayoutVersion. Then put the new version and the new numbers here.
 #include <gtest/gtest.h>
 
 #include "fixtures.h"
@@ -9,115 +9,285 @@
 namespace fastpaths {
 namespace {
 
-using Numbers = std::vector<size_t>;
-
-// Those of the members, and then the size of their struct.
-template <class T, class... Members>
-Numbers offsets(Members T::*... members) {
-  const auto object = std::make_unique<T>();
-  const auto address = [](const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); };
-  return {address(&(*object.*members)) - address(object.get())..., sizeof(T)};
-}
-
-TEST(Layout, IsThatOfItsVersion) {
-  EXPECT_EQ(kLayoutVersion, 7U);
-  EXPECT_EQ(offsets(&Header::layout_version, &Header::postmaster_pid, &Header::postmaster_start_id,
-                    &Header::system_identifier, &Header::bytes, &Header::sizes, &Header::level, &Header::port,
-                    &Header::max_connections, &Header::reserved_connections, &Header::lock_capacity,
-                    &Header::cluster_name, &Header::data_directory, &Header::made_at),
-            (Numbers{16, 20, 24, 32, 40, 48, 72, 76, 80, 84, 88, 96, 160, 1184, 1216}));
-  EXPECT_EQ(offsets(&Sizes::titles_per_backend, &Sizes::relations, &Sizes::queries, &Sizes::query_bytes,
-                    &Sizes::history_blocks),
-            (Numbers{4, 8, 12, 16, 20, 24}));
-  EXPECT_EQ(
-      offsets(&GlobalState::lock_tap_failed, &GlobalState::pin_tap_failed, &GlobalState::accepted_connections,
-              &GlobalState::stats_reset, &GlobalState::ended_at, &GlobalState::generation,
-              &GlobalState::crashed_process, &GlobalState::is_stopping, &GlobalState::is_kept_for_history,
-              &GlobalState::queries_have_constants, &GlobalState::finder_pid,
-              &GlobalState::blocked_by_prepared, &GlobalState::pin_question, &GlobalState::relation_names,
-              &GlobalState::collector_pid, &GlobalState::heartbeat, &GlobalState::queries_copied_at,
-              &GlobalState::in_recovery, &GlobalState::finder_lacks_worker_slot, &GlobalState::had_collector,
-              &GlobalState::keeps_constants, &GlobalState::history_changes, &GlobalState::totals_at_last_row,
-              &GlobalState::xid_timestamps, &GlobalState::cached_titles, &GlobalState::exits_since_start,
-              &GlobalState::exit_stats, &GlobalState::database_changes, &GlobalState::session_changes,
-              &GlobalState::databases, &GlobalState::unattributed, &GlobalState::lock_table),
-      (Numbers{4,     8,     12,    16,     24,     32,     40,     320,    324,    328,    332,
-               336,   344,   488,   84480,  84488,  84496,  84504,  84508,  84512,  84516,  84520,
-               84536, 84752, 85144, 220352, 220360, 250968, 250984, 251000, 578752, 578816, 579072}));
-  EXPECT_EQ(offsets(&BackendEntry::title_head, &BackendEntry::transaction_start, &BackendEntry::query_id,
-                    &BackendEntry::role, &BackendEntry::statement, &BackendEntry::uncounted_until,
-                    &BackendEntry::owner, &BackendEntry::session, &BackendEntry::answering_pid,
-                    &BackendEntry::pin_answer, &BackendEntry::workers_overflows,
-                    &BackendEntry::workers_example_relation, &BackendEntry::baselines, &BackendEntry::wait,
-                    &BackendEntry::blocked_count, &BackendEntry::blocker_report),
-            (Numbers{256, 264, 272, 280, 288, 312, 320, 1248, 1800, 1808, 1832, 1840, 1856, 2112, 2256, 2272,
-                     3456}));
-  EXPECT_EQ(offsets(&Title::since, &Title::query_id, &Title::activity), (Numbers{8, 16, 24, 56}));
-  EXPECT_EQ(
-      offsets(&BackendIdentity::datid, &BackendIdentity::userid, &BackendIdentity::encoding,
-              &BackendIdentity::first_title, &BackendIdentity::backend_type, &BackendIdentity::datname,
-              &BackendIdentity::usename, &BackendIdentity::application_name, &BackendIdentity::charset,
-              &BackendIdentity::process_name, &BackendIdentity::client, &BackendIdentity::counts_at_attach),
-      (Numbers{4, 8, 12, 16, 24, 88, 152, 216, 280, 296, 392, 664, 920}));
-  EXPECT_EQ(offsets(&ClientSession::is_uncounted, &ClientSession::started_at, &ClientSession::ready_at,
-                    &ClientSession::counts_when_ready, &ClientSession::key),
-            (Numbers{4, 8, 16, 24, 280, 544}));
-  EXPECT_EQ(offsets(&ConnectionKey::datname, &ConnectionKey::usename, &ConnectionKey::application_name,
-                    &ConnectionKey::client_host),
-            (Numbers{8, 72, 136, 200, 264}));
-  EXPECT_EQ(
-      offsets(&Wait::kind, &Wait::title_seq, &Wait::since, &Wait::event_type, &Wait::event, &Wait::suffix),
-      (Numbers{4, 8, 16, 24, 40, 104, 136}));
-  EXPECT_EQ(offsets(&BlockerReport::unused, &BlockerReport::wait_since, &BlockerReport::since,
-                    &BlockerReport::found_at, &BlockerReport::awaited, &BlockerReport::holders,
-                    &BlockerReport::candidates, &BlockerReport::pids),
-            (Numbers{4, 8, 16, 24, 32, 112, 116, 120, 1144}));
-  EXPECT_EQ(offsets(&WaitTarget::datid, &WaitTarget::relation, &WaitTarget::block, &WaitTarget::lock_type,
-                    &WaitTarget::mode, &WaitTarget::key),
-            (Numbers{4, 8, 24, 32, 40, 64, 80}));
-  EXPECT_EQ(offsets(&RelationRef::relid, &RelationRef::tablespace, &RelationRef::file),
-            (Numbers{4, 8, 12, 16}));
-  EXPECT_EQ(offsets(&RelationName::asked_at, &RelationName::found_at, &RelationName::relid,
-                    &RelationName::encoding, &RelationName::charset, &RelationName::name),
-            (Numbers{16, 24, 32, 36, 40, 56, 320}));
-  EXPECT_EQ(offsets(&BlockedCount::count), (Numbers{4, 8}));
-  EXPECT_EQ(offsets(&PinQuestion::buffers), (Numbers{8, 136}));
-  EXPECT_EQ(offsets(&PinAnswer::is_known, &PinAnswer::pinned), (Numbers{8, 12, 16}));
-  EXPECT_EQ(offsets(&CachedTitle::proc_number, &CachedTitle::title), (Numbers{4, 8, 256}));
-  EXPECT_EQ(offsets(&CrashedProcess::at, &CrashedProcess::message), (Numbers{8, 16, 272}));
-  EXPECT_EQ(offsets(&Spike::at, &Spike::pid, &Spike::datid, &Spike::query_id, &Spike::locks,
-                    &Spike::overflows, &Spike::userid),
-            (Numbers{8, 16, 20, 24, 32, 40, 48, 56}));
-  EXPECT_EQ(offsets(&Exit::exited_at, &Exit::started_at, &Exit::pid, &Exit::exit_code, &Exit::userid,
-                    &Exit::spilled_pins, &Exit::pin_release_ns, &Exit::cleanup_ns, &Exit::detach_ns,
-                    &Exit::unmap_ns, &Exit::mapped_bytes, &Exit::page_table_bytes, &Exit::backend_type,
-                    &Exit::datname, &Exit::usename),
-            (Numbers{8, 16, 24, 28, 32, 40, 48, 56, 64, 72, 80, 88, 96, 160, 224, 288}));
-  EXPECT_EQ(offsets(&LockTableState::used, &LockTableState::used_at, &LockTableState::peak,
-                    &LockTableState::exhaustions, &LockTableState::last_exhaustion),
-            (Numbers{8, 16, 24, 48, 224, 256}));
-  EXPECT_EQ(offsets(&TimelineRow::seconds, &TimelineRow::values, &TimelineRow::run),
-            (Numbers{8, 16, 104, 112}));
-  EXPECT_EQ(offsets(&BlockHead::checksum, &BlockHead::first, &BlockHead::end, &BlockHead::dropped,
-                    &BlockHead::first_number, &BlockHead::last_number, &BlockHead::elapsed),
-            (Numbers{4, 8, 16, 24, 32, 40, 48, 56}));
-  EXPECT_EQ((Numbers{kOverflows, kStrongConflicts, kPinSpills, kDroppedSpikes, kConnects, kConnectMicros,
-                     kTransactionsWithoutStatement, kOtherRequests, kTransactionsBySize, kCounters}),
-            (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 20, 32}));
-  EXPECT_EQ((Numbers{kExitPinSpills, kPinReleaseTime, kUnmapTime, kUnmapsTimed, kTotalTime, kFirstBucket,
-                     kMaxTime}),
-            (Numbers{1, 2, 3, 4, 5, 6, 49}));
-  EXPECT_EQ((Numbers{kConnectTime, kExitTime, kSessionSeconds, kSessionTime, kSessionTransactions,
-                     kUncountedSessions, kUntimedExits, kOpenSessions, kLastExit}),
-            (Numbers{1, 2, 3, 4, 5, 6, 7, 8, 9}));
-  EXPECT_EQ((Numbers{kLockWait, kPinWait, kRecoveryWait}), (Numbers{1, 2, 3}));
-  EXPECT_EQ((Numbers{Board::trimmed_bytes_for(TestBoard::kSizes), TestBoard::bytes()}),
-            (Numbers{1170112, 3571968}));
-}
-
-TEST(Layout, KeepsTheVersionWhereEveryReleaseLooksForIt) {
+// These two offsets must never change, whatever the version.
+TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
   EXPECT_EQ(offsetof(Header, magic), 0U);
   EXPECT_EQ(offsetof(Header, layout_version), 16U);
+}
+
+TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 7U); }
+
+TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
+  EXPECT_EQ(Board::trimmed_bytes_for(TestBoard::kSizes), 1170112U);
+  EXPECT_EQ(TestBoard::bytes(), 3571968U);
+}
+
+TEST(Layout, TheHeaderIsUnchanged) {
+  EXPECT_EQ(offsetof(Header, layout_version), 16U);
+  EXPECT_EQ(offsetof(Header, postmaster_pid), 20U);
+  EXPECT_EQ(offsetof(Header, postmaster_start_id), 24U);
+  EXPECT_EQ(offsetof(Header, system_identifier), 32U);
+  EXPECT_EQ(offsetof(Header, bytes), 40U);
+  EXPECT_EQ(offsetof(Header, sizes), 48U);
+  EXPECT_EQ(offsetof(Header, level), 72U);
+  EXPECT_EQ(offsetof(Header, port), 76U);
+  EXPECT_EQ(offsetof(Header, max_connections), 80U);
+  EXPECT_EQ(offsetof(Header, reserved_connections), 84U);
+  EXPECT_EQ(offsetof(Header, lock_capacity), 88U);
+  EXPECT_EQ(offsetof(Header, cluster_name), 96U);
+  EXPECT_EQ(offsetof(Header, data_directory), 160U);
+  EXPECT_EQ(offsetof(Header, made_at), 1184U);
+  EXPECT_EQ(sizeof(Header), 1216U);
+
+  EXPECT_EQ(offsetof(BoardSizes, titles_per_backend), 4U);
+  EXPECT_EQ(offsetof(BoardSizes, relations), 8U);
+  EXPECT_EQ(offsetof(BoardSizes, queries), 12U);
+  EXPECT_EQ(offsetof(BoardSizes, query_bytes), 16U);
+  EXPECT_EQ(offsetof(BoardSizes, history_blocks), 20U);
+  EXPECT_EQ(sizeof(BoardSizes), 24U);
+}
+
+TEST(Layout, TheGlobalStateIsUnchanged) {
+  EXPECT_EQ(offsetof(GlobalState, lock_tap_failed), 4U);
+  EXPECT_EQ(offsetof(GlobalState, pin_tap_failed), 8U);
+  EXPECT_EQ(offsetof(GlobalState, accepted_connections), 12U);
+  EXPECT_EQ(offsetof(GlobalState, stats_reset), 16U);
+  EXPECT_EQ(offsetof(GlobalState, ended_at), 24U);
+  EXPECT_EQ(offsetof(GlobalState, generation), 32U);
+  EXPECT_EQ(offsetof(GlobalState, crashed_process), 40U);
+  EXPECT_EQ(offsetof(GlobalState, is_stopping), 320U);
+  EXPECT_EQ(offsetof(GlobalState, is_kept_for_history), 324U);
+  EXPECT_EQ(offsetof(GlobalState, queries_have_constants), 328U);
+  EXPECT_EQ(offsetof(GlobalState, finder_pid), 332U);
+  EXPECT_EQ(offsetof(GlobalState, blocked_by_prepared), 336U);
+  EXPECT_EQ(offsetof(GlobalState, pin_question), 344U);
+  EXPECT_EQ(offsetof(GlobalState, relation_names), 488U);
+  EXPECT_EQ(offsetof(GlobalState, collector_pid), 84480U);
+  EXPECT_EQ(offsetof(GlobalState, heartbeat), 84488U);
+  EXPECT_EQ(offsetof(GlobalState, queries_copied_at), 84496U);
+  EXPECT_EQ(offsetof(GlobalState, in_recovery), 84504U);
+  EXPECT_EQ(offsetof(GlobalState, finder_lacks_worker_slot), 84508U);
+  EXPECT_EQ(offsetof(GlobalState, had_collector), 84512U);
+  EXPECT_EQ(offsetof(GlobalState, keeps_constants), 84516U);
+  EXPECT_EQ(offsetof(GlobalState, history_changes), 84520U);
+  EXPECT_EQ(offsetof(GlobalState, totals_at_last_row), 84536U);
+  EXPECT_EQ(offsetof(GlobalState, xid_timestamps), 84752U);
+  EXPECT_EQ(offsetof(GlobalState, cached_titles), 85144U);
+  EXPECT_EQ(offsetof(GlobalState, exits_since_start), 220352U);
+  EXPECT_EQ(offsetof(GlobalState, exit_stats), 220360U);
+  EXPECT_EQ(offsetof(GlobalState, database_changes), 250968U);
+  EXPECT_EQ(offsetof(GlobalState, session_changes), 250984U);
+  EXPECT_EQ(offsetof(GlobalState, databases), 251000U);
+  EXPECT_EQ(offsetof(GlobalState, unattributed), 578752U);
+  EXPECT_EQ(offsetof(GlobalState, lock_table), 578816U);
+  EXPECT_EQ(sizeof(GlobalState), 579072U);
+
+  EXPECT_EQ(offsetof(LockTableState, used), 8U);
+  EXPECT_EQ(offsetof(LockTableState, used_at), 16U);
+  EXPECT_EQ(offsetof(LockTableState, peak), 24U);
+  EXPECT_EQ(offsetof(LockTableState, exhaustions), 48U);
+  EXPECT_EQ(offsetof(LockTableState, last_exhaustion), 224U);
+  EXPECT_EQ(sizeof(LockTableState), 256U);
+}
+
+TEST(Layout, TheBackendEntryIsUnchanged) {
+  EXPECT_EQ(offsetof(BackendEntry, newest_title_seq), 256U);
+  EXPECT_EQ(offsetof(BackendEntry, transaction_start), 264U);
+  EXPECT_EQ(offsetof(BackendEntry, query_id), 272U);
+  EXPECT_EQ(offsetof(BackendEntry, role), 280U);
+  EXPECT_EQ(offsetof(BackendEntry, statement), 288U);
+  EXPECT_EQ(offsetof(BackendEntry, uncounted_until), 312U);
+  EXPECT_EQ(offsetof(BackendEntry, owner), 320U);
+  EXPECT_EQ(offsetof(BackendEntry, session), 1248U);
+  EXPECT_EQ(offsetof(BackendEntry, answering_pid), 1800U);
+  EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1808U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1832U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1840U);
+  EXPECT_EQ(offsetof(BackendEntry, baselines), 1856U);
+  EXPECT_EQ(offsetof(BackendEntry, wait), 2112U);
+  EXPECT_EQ(offsetof(BackendEntry, blocked_count), 2256U);
+  EXPECT_EQ(offsetof(BackendEntry, blocker_report), 2272U);
+  EXPECT_EQ(sizeof(BackendEntry), 3456U);
+
+  EXPECT_EQ(offsetof(BackendIdentity, datid), 4U);
+  EXPECT_EQ(offsetof(BackendIdentity, userid), 8U);
+  EXPECT_EQ(offsetof(BackendIdentity, encoding), 12U);
+  EXPECT_EQ(offsetof(BackendIdentity, first_title), 16U);
+  EXPECT_EQ(offsetof(BackendIdentity, backend_type), 24U);
+  EXPECT_EQ(offsetof(BackendIdentity, datname), 88U);
+  EXPECT_EQ(offsetof(BackendIdentity, usename), 152U);
+  EXPECT_EQ(offsetof(BackendIdentity, application_name), 216U);
+  EXPECT_EQ(offsetof(BackendIdentity, charset), 280U);
+  EXPECT_EQ(offsetof(BackendIdentity, process_name), 296U);
+  EXPECT_EQ(offsetof(BackendIdentity, client), 392U);
+  EXPECT_EQ(offsetof(BackendIdentity, counts_at_attach), 664U);
+  EXPECT_EQ(sizeof(BackendIdentity), 920U);
+}
+
+TEST(Layout, TheTitleRecordsAreUnchanged) {
+  EXPECT_EQ(offsetof(Title, since), 8U);
+  EXPECT_EQ(offsetof(Title, query_id), 16U);
+  EXPECT_EQ(offsetof(Title, activity), 24U);
+  EXPECT_EQ(sizeof(Title), 56U);
+
+  EXPECT_EQ(offsetof(CachedTitle, proc_number), 4U);
+  EXPECT_EQ(offsetof(CachedTitle, title), 8U);
+  EXPECT_EQ(sizeof(CachedTitle), 256U);
+}
+
+TEST(Layout, TheConnectionRecordsAreUnchanged) {
+  EXPECT_EQ(offsetof(ClientSession, has_uncounted_transactions), 4U);
+  EXPECT_EQ(offsetof(ClientSession, started_at), 8U);
+  EXPECT_EQ(offsetof(ClientSession, ready_at), 16U);
+  EXPECT_EQ(offsetof(ClientSession, counts_when_ready), 24U);
+  EXPECT_EQ(offsetof(ClientSession, key), 280U);
+  EXPECT_EQ(sizeof(ClientSession), 544U);
+
+  EXPECT_EQ(offsetof(ConnectionKey, datname), 8U);
+  EXPECT_EQ(offsetof(ConnectionKey, usename), 72U);
+  EXPECT_EQ(offsetof(ConnectionKey, application_name), 136U);
+  EXPECT_EQ(offsetof(ConnectionKey, client_host), 200U);
+  EXPECT_EQ(sizeof(ConnectionKey), 264U);
+}
+
+TEST(Layout, TheWaitAndBlockerRecordsAreUnchanged) {
+  EXPECT_EQ(offsetof(Wait, kind), 4U);
+  EXPECT_EQ(offsetof(Wait, title_seq), 8U);
+  EXPECT_EQ(offsetof(Wait, since), 16U);
+  EXPECT_EQ(offsetof(Wait, event_type), 24U);
+  EXPECT_EQ(offsetof(Wait, event), 40U);
+  EXPECT_EQ(offsetof(Wait, suffix), 104U);
+  EXPECT_EQ(sizeof(Wait), 136U);
+
+  EXPECT_EQ(offsetof(BlockerReport, padding), 4U);
+  EXPECT_EQ(offsetof(BlockerReport, wait_since), 8U);
+  EXPECT_EQ(offsetof(BlockerReport, since), 16U);
+  EXPECT_EQ(offsetof(BlockerReport, found_at), 24U);
+  EXPECT_EQ(offsetof(BlockerReport, awaited), 32U);
+  EXPECT_EQ(offsetof(BlockerReport, holders), 112U);
+  EXPECT_EQ(offsetof(BlockerReport, candidates), 116U);
+  EXPECT_EQ(offsetof(BlockerReport, pids), 120U);
+  EXPECT_EQ(sizeof(BlockerReport), 1144U);
+
+  EXPECT_EQ(offsetof(WaitTarget, datid), 4U);
+  EXPECT_EQ(offsetof(WaitTarget, relation), 8U);
+  EXPECT_EQ(offsetof(WaitTarget, block), 24U);
+  EXPECT_EQ(offsetof(WaitTarget, lock_type), 32U);
+  EXPECT_EQ(offsetof(WaitTarget, mode), 40U);
+  EXPECT_EQ(offsetof(WaitTarget, key), 64U);
+  EXPECT_EQ(sizeof(WaitTarget), 80U);
+
+  EXPECT_EQ(offsetof(RelationRef, relid), 4U);
+  EXPECT_EQ(offsetof(RelationRef, tablespace), 8U);
+  EXPECT_EQ(offsetof(RelationRef, file), 12U);
+  EXPECT_EQ(sizeof(RelationRef), 16U);
+
+  EXPECT_EQ(offsetof(RelationName, asked_at), 16U);
+  EXPECT_EQ(offsetof(RelationName, found_at), 24U);
+  EXPECT_EQ(offsetof(RelationName, relid), 32U);
+  EXPECT_EQ(offsetof(RelationName, encoding), 36U);
+  EXPECT_EQ(offsetof(RelationName, charset), 40U);
+  EXPECT_EQ(offsetof(RelationName, name), 56U);
+  EXPECT_EQ(sizeof(RelationName), 320U);
+
+  EXPECT_EQ(offsetof(BlockedCount, count), 4U);
+  EXPECT_EQ(sizeof(BlockedCount), 8U);
+
+  EXPECT_EQ(offsetof(PinQuestion, buffers), 8U);
+  EXPECT_EQ(sizeof(PinQuestion), 136U);
+
+  EXPECT_EQ(offsetof(PinAnswer, is_known), 8U);
+  EXPECT_EQ(offsetof(PinAnswer, pinned), 12U);
+  EXPECT_EQ(sizeof(PinAnswer), 16U);
+}
+
+TEST(Layout, TheEventRecordsAreUnchanged) {
+  EXPECT_EQ(offsetof(CrashedProcess, at), 8U);
+  EXPECT_EQ(offsetof(CrashedProcess, message), 16U);
+  EXPECT_EQ(sizeof(CrashedProcess), 272U);
+
+  EXPECT_EQ(offsetof(Spike, at), 8U);
+  EXPECT_EQ(offsetof(Spike, pid), 16U);
+  EXPECT_EQ(offsetof(Spike, datid), 20U);
+  EXPECT_EQ(offsetof(Spike, query_id), 24U);
+  EXPECT_EQ(offsetof(Spike, locks), 32U);
+  EXPECT_EQ(offsetof(Spike, overflows), 40U);
+  EXPECT_EQ(offsetof(Spike, userid), 48U);
+  EXPECT_EQ(sizeof(Spike), 56U);
+
+  EXPECT_EQ(offsetof(Exit, exited_at), 8U);
+  EXPECT_EQ(offsetof(Exit, started_at), 16U);
+  EXPECT_EQ(offsetof(Exit, pid), 24U);
+  EXPECT_EQ(offsetof(Exit, exit_code), 28U);
+  EXPECT_EQ(offsetof(Exit, userid), 32U);
+  EXPECT_EQ(offsetof(Exit, spilled_pins), 40U);
+  EXPECT_EQ(offsetof(Exit, pin_release_ns), 48U);
+  EXPECT_EQ(offsetof(Exit, cleanup_ns), 56U);
+  EXPECT_EQ(offsetof(Exit, detach_ns), 64U);
+  EXPECT_EQ(offsetof(Exit, unmap_ns), 72U);
+  EXPECT_EQ(offsetof(Exit, mapped_bytes), 80U);
+  EXPECT_EQ(offsetof(Exit, page_table_bytes), 88U);
+  EXPECT_EQ(offsetof(Exit, backend_type), 96U);
+  EXPECT_EQ(offsetof(Exit, datname), 160U);
+  EXPECT_EQ(offsetof(Exit, usename), 224U);
+  EXPECT_EQ(sizeof(Exit), 288U);
+}
+
+TEST(Layout, TheHistoryRecordsAreUnchanged) {
+  EXPECT_EQ(offsetof(TimelineRow, seconds), 8U);
+  EXPECT_EQ(offsetof(TimelineRow, values), 16U);
+  EXPECT_EQ(offsetof(TimelineRow, run), 104U);
+  EXPECT_EQ(sizeof(TimelineRow), 112U);
+
+  EXPECT_EQ(offsetof(BlockHead, checksum), 4U);
+  EXPECT_EQ(offsetof(BlockHead, first), 8U);
+  EXPECT_EQ(offsetof(BlockHead, end), 16U);
+  EXPECT_EQ(offsetof(BlockHead, dropped), 24U);
+  EXPECT_EQ(offsetof(BlockHead, first_number), 32U);
+  EXPECT_EQ(offsetof(BlockHead, last_number), 40U);
+  EXPECT_EQ(offsetof(BlockHead, elapsed), 48U);
+  EXPECT_EQ(sizeof(BlockHead), 56U);
+}
+
+TEST(Layout, TheCounterIndexesAreUnchanged) {
+  EXPECT_EQ(kOverflows, 1U);
+  EXPECT_EQ(kStrongConflicts, 2U);
+  EXPECT_EQ(kPinSpills, 3U);
+  EXPECT_EQ(kDroppedSpikes, 4U);
+  EXPECT_EQ(kConnects, 5U);
+  EXPECT_EQ(kConnectMicros, 6U);
+  EXPECT_EQ(kTransactionsWithoutStatement, 7U);
+  EXPECT_EQ(kOtherRequests, 8U);
+  EXPECT_EQ(kTransactionsBySize, 20U);
+  EXPECT_EQ(kCounters, 32U);
+}
+
+TEST(Layout, TheExitValueIndexesAreUnchanged) {
+  EXPECT_EQ(kExitPinSpills, 1U);
+  EXPECT_EQ(kPinReleaseMicros, 2U);
+  EXPECT_EQ(kUnmapMicros, 3U);
+  EXPECT_EQ(kUnmapsTimed, 4U);
+  EXPECT_EQ(kTotalTime, 5U);
+  EXPECT_EQ(kFirstBucket, 6U);
+  EXPECT_EQ(kMaxExitMicros, 49U);
+}
+
+TEST(Layout, TheConnectionValueIndexesAreUnchanged) {
+  EXPECT_EQ(kConnectTime, 1U);
+  EXPECT_EQ(kExitTime, 2U);
+  EXPECT_EQ(kSessionSeconds, 3U);
+  EXPECT_EQ(kSessionExtraMicros, 4U);
+  EXPECT_EQ(kSessionTransactions, 5U);
+  EXPECT_EQ(kUncountedSessions, 6U);
+  EXPECT_EQ(kUntimedExits, 7U);
+  EXPECT_EQ(kOpenSessions, 8U);
+  EXPECT_EQ(kLastExit, 9U);
+}
+
+TEST(Layout, TheWaitKindsAreUnchanged) {
+  EXPECT_EQ(kLockWait, 1U);
+  EXPECT_EQ(kPinWait, 2U);
+  EXPECT_EQ(kRecoveryWait, 3U);
 }
 
 }  // namespace

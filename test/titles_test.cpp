@@ -1,4 +1,5 @@
-// Reading titles: from the kernel's text, and from a slot.
+// Tests how a process title is parsed when it comes from the operating system, and how it is built when it
+// comes from the board.
 #include <gtest/gtest.h>
 
 #include "fixtures.h"
@@ -7,79 +8,130 @@
 namespace fastpaths {
 namespace {
 
-std::string parsed(std::string_view title) {
-  const TitleParts parts = parse_title(title, "main");
-  return std::string(parts.backend_type) + "|" + std::string(title.substr(parts.activity_begin));
+std::string_view backend_type_in(std::string_view title) { return parse_title(title, "main").backend_type; }
+
+std::string_view activity_in(std::string_view title) {
+  return title.substr(parse_title(title, "main").activity_begin);
 }
 
-TEST(TitleText, TellsTheTypeAndTheActivity) {
-  EXPECT_EQ(parsed("postgres: main: checkpointer"), "checkpointer|");
-  EXPECT_EQ(parsed("postgres: main: startup recovering 0000000100 waiting"),
-            "startup|recovering 0000000100 waiting");
-  EXPECT_EQ(parsed("postgres: main: walsender rep ::1(5000) streaming 0/1"), "walsender|streaming 0/1");
-  EXPECT_EQ(parsed("postgres: main: startup db 10.0.0.1(5000) authentication"),
-            "client backend|authentication");
-  EXPECT_EQ(parsed("postgres: main: a [local] b [local]"), "client backend|");
-  EXPECT_EQ(parsed("postgres: main: startups (mine)"), "background worker|");
-  EXPECT_EQ(parsed("/usr/bin/postgres -D data"), "|");
+TEST(ParseTitle, RecognizesAnAuxiliaryProcessWithoutAnActivity) {
+  const char* title = "postgres: main: checkpointer";
+  EXPECT_EQ(backend_type_in(title), "checkpointer");
+  EXPECT_EQ(activity_in(title), "");
 }
 
-class SlotTitle : public testing::Test {
+TEST(ParseTitle, RecognizesAnAuxiliaryProcessWithAnActivity) {
+  const char* title = "postgres: main: startup recovering 0000000100 waiting";
+  EXPECT_EQ(backend_type_in(title), "startup");
+  EXPECT_EQ(activity_in(title), "recovering 0000000100 waiting");
+}
+
+TEST(ParseTitle, RecognizesAWalSender) {
+  const char* title = "postgres: main: walsender rep ::1(5000) streaming 0/1";
+  EXPECT_EQ(backend_type_in(title), "walsender");
+  EXPECT_EQ(activity_in(title), "streaming 0/1");
+}
+
+TEST(ParseTitle, RecognizesAClientWhoseRoleIsNamedLikeAnAuxiliaryProcess) {
+  const char* title = "postgres: main: startup db 10.0.0.1(5000) authentication";
+  EXPECT_EQ(backend_type_in(title), "client backend");
+  EXPECT_EQ(activity_in(title), "authentication");
+}
+
+TEST(ParseTitle, IsNotMisledByARoleNameThatContainsAClientAddress) {
+  const char* title = "postgres: main: a [local] b [local]";
+  EXPECT_EQ(backend_type_in(title), "client backend");
+  EXPECT_EQ(activity_in(title), "");
+}
+
+TEST(ParseTitle, TreatsAnyOtherNameAsABackgroundWorker) {
+  const char* title = "postgres: main: startups (mine)";
+  EXPECT_EQ(backend_type_in(title), "background worker");
+  EXPECT_EQ(activity_in(title), "");
+}
+
+TEST(ParseTitle, FindsNothingInThePostmastersCommandLine) {
+  const char* title = "/usr/bin/postgres -D data";
+  EXPECT_EQ(backend_type_in(title), "");
+  EXPECT_EQ(activity_in(title), "");
+}
+
+// A client backend has attached to the first backend entry. `process` is what a reader knows about it.
+class ProcessTitle : public testing::Test {
  protected:
-  SlotTitle() {
-    process.pid = process.owner.pid = 7;
-    process.proc_number = 0;
+  static constexpr int32_t kPid = 7;
+  static constexpr uint32_t kProcNumber = 0;
+
+  ProcessTitle() {
+    BackendIdentity identity{};
+    identity.pid = kPid;
+    identity.first_title = 1;
+    identity.usename.assign("me");
+    identity.datname.assign("db");
+    identity.client.assign("[local]");
+    board.backend_entry(kProcNumber).owner.store(identity);
+
+    process.pid = kPid;
+    process.proc_number = kProcNumber;
     process.attached = true;
-    process.owner.first_title = 1;
-    process.owner.usename.assign("me");
-    process.owner.datname.assign("db");
-    process.owner.client.assign("[local]");
-    test.board.backend_entry(0).owner.store(process.owner);
+    process.owner = identity;
   }
 
-  void publish(std::string_view activity) { writer.push({0, ++time, 0, Activity::of(activity)}); }
+  void publish_title(std::string_view activity) {
+    ++now;
+    Title title{};
+    title.since = now;
+    title.activity.assign(activity);
+    title_writer.push(title);
+  }
 
-  std::string title() {
-    describe_from_ring(test.board, process);
+  std::string read_title() {
+    describe_from_ring(board, process);
     return std::string(process.title());
   }
 
-  TestBoard test;
-  Ring<Title>::Writer writer{test.board.titles(0)};
+  TestBoard test_board;
+  const Board& board = test_board.board;
+  Ring<Title>::Writer title_writer{board.titles(kProcNumber)};
   Process process;
-  Timestamp time = 0;
+  Timestamp now = 0;
 };
 
-TEST_F(SlotTitle, AMirroredWaitEndsWithItsStatement) {
-  publish("SELECT");
+TEST_F(ProcessTitle, LosesItsWaitingSuffixWhenTheNextTitleIsPublished) {
+  publish_title("SELECT");
   process.wait.title_seq = 1;
   process.wait.suffix.assign("waiting");
-  EXPECT_EQ(title(), "postgres: main: me db [local] SELECT waiting");
-  publish(kIdle);
-  EXPECT_EQ(title(), "postgres: main: me db [local] idle");
+  EXPECT_EQ(read_title(), "postgres: main: me db [local] SELECT waiting");
+
+  publish_title(kIdle);
+  EXPECT_EQ(read_title(), "postgres: main: me db [local] idle");
 }
 
-TEST_F(SlotTitle, ASuffixAloneHasNoBlankBeforeIt) {
+// A parallel worker has an empty activity, so the server's title has two spaces before "waiting".
+TEST_F(ProcessTitle, HasNoLeadingSpaceInAnActivityThatIsOnlyASuffix) {
   process.owner = {};
   process.owner.process_name.assign("parallel worker for PID 1");
-  describe_from_title(test.board, "postgres: main: parallel worker for PID 1  waiting", process);
+  describe_from_title(board, "postgres: main: parallel worker for PID 1  waiting", process);
   EXPECT_EQ(process.activity(), "waiting");
 }
 
-TEST_F(SlotTitle, IsUnknownWhileItsWriterIsStuckInMidWrite) {
-  publish("SELECT");
-  auto* cells = reinterpret_cast<std::atomic<uint64_t>*>(&test.board.backend_entry(TestBoard::kSizes.slots));
-  ++cells[sizeof(Seqlock<Title>) / sizeof(uint64_t)];  // the version of entry 1
-  EXPECT_EQ(title(), "");
+TEST_F(ProcessTitle, IsUnknownWhileTheBackendIsStuckInTheMiddleOfWritingIt) {
+  publish_title("SELECT");
+  // The title rings lie just after the last backend entry, and the first title is in cell 1. The first word
+  // of a Seqlock is its version, which is odd during a write.
+  auto* cells = reinterpret_cast<Seqlock<Title>*>(&board.backend_entry(TestBoard::kSizes.backend_entries));
+  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(cells[1]);
+  ++version;
+  EXPECT_EQ(read_title(), "");
 }
 
-TEST_F(SlotTitle, IsNotTakenFromTheSlotsNextOwner) {
-  publish("SELECT");
-  BackendIdentity next = process.owner;
-  next.first_title = 2;
-  test.board.backend_entry(0).owner.store(next);
-  publish("DROP TABLE");
-  EXPECT_EQ(title(), "");
+TEST_F(ProcessTitle, IsUnknownAfterAnotherProcessHasTakenTheBackendEntry) {
+  publish_title("SELECT");
+  BackendIdentity next_process = process.owner;
+  next_process.first_title = 2;
+  board.backend_entry(kProcNumber).owner.store(next_process);
+  publish_title("DROP TABLE");
+  EXPECT_EQ(read_title(), "");
 }
 
 }  // namespace

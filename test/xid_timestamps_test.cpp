@@ -1,4 +1,4 @@
-// Dating catalog rows by marks.
+// Tests the xid timestamps, by which the advice finds out whether a catalog row is older than a given age.
 #include "board/xid_timestamps.h"
 
 #include <gtest/gtest.h>
@@ -6,23 +6,38 @@
 namespace fastpaths {
 namespace {
 
-TEST(XidTimestamp, FollowsOnlyTransactionsThatHadEnded) {
-  for (const uint64_t oldest : {uint64_t{1000}, (uint64_t{1} << 32) - 2, (uint64_t{3} << 32) + 4}) {
-    const XidTimestamp mark{1, 1, oldest};
-    for (uint64_t xid = oldest - 20; xid < oldest + 20; ++xid)
-      EXPECT_EQ(mark.follows(static_cast<uint32_t>(xid), oldest + 20), xid < oldest) << xid;
+constexpr int64_t kHour = 3600 * kMicrosPerSecond;
+constexpr int64_t kWeek = 7 * 24 * kHour;
+
+// In the second and third cases, the tested transaction ids cross a wraparound of their 32 bits.
+TEST(XidTimestamp, KnowsThatOnlyTransactionsBeforeItsOldestXidHadEnded) {
+  constexpr uint64_t kWraparound = uint64_t{1} << 32;
+  for (const uint64_t oldest_xid : {uint64_t{1000}, kWraparound - 2, 3 * kWraparound + 4}) {
+    XidTimestamp timestamp{};
+    timestamp.oldest_xid = oldest_xid;
+    const uint64_t next_xid = oldest_xid + 20;
+    for (uint64_t xid = oldest_xid - 20; xid < next_xid; ++xid)
+      EXPECT_EQ(timestamp.follows(static_cast<uint32_t>(xid), next_xid), xid < oldest_xid) << "xid " << xid;
   }
 }
 
-TEST(XidTimestamps, OneOfTheAgeIsAtHandOnceItHasPassed) {
-  constexpr int64_t kHour = 3600 * kMicrosPerSecond;
-  constexpr int64_t kWeek = 168 * kHour;
-  XidTimestamps xid_timestamps{};
-  EXPECT_EQ(xid_timestamps.nearest(kWeek, kWeek).at, 0);
+TEST(XidTimestamps, GiveAZeroedTimestampWhileThereAreNone) {
+  const XidTimestamps timestamps{};
+  EXPECT_EQ(timestamps.nearest(/*now=*/kWeek, /*required_age=*/kWeek).at, 0);
+}
+
+// The collector runs once an hour for ten weeks, and the required age is one week.
+TEST(XidTimestamps, AlwaysIncludeOneThatIsJustOldEnough) {
+  XidTimestamps timestamps{};
   for (int64_t now = 0; now < 10 * kWeek; now += kHour) {
-    if (xid_timestamps.is_due(now, kWeek)) xid_timestamps.add({now + 1, now, 0});
-    const int64_t age = now - xid_timestamps.nearest(now, kWeek).steady;
-    ASSERT_GE(age, std::min(now, kWeek));
+    if (timestamps.is_due(now, kWeek)) {
+      XidTimestamp timestamp{};
+      timestamp.at = now + 1;  // zero would mean "unused"
+      timestamp.steady = now;
+      timestamps.add(timestamp);
+    }
+    const int64_t age = now - timestamps.nearest(now, kWeek).steady;
+    ASSERT_GE(age, std::min(now, kWeek));  // during the first week, the oldest timestamp is returned
     ASSERT_LE(age, kWeek + kWeek / 8);
   }
 }

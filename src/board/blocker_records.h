@@ -1,87 +1,105 @@
-// The records of who is held up by whom, and over what. The blocker finder writes them.
+// The records that say which process blocks which, and on what object. The blocker finder, our background
+// worker that examines long waits, writes them. Only PinAnswer and RelationName have other writers.
 #pragma once
 
 #include "board/records.h"
 
 namespace fastpaths {
 
-// A relation, as a lock names it or as a buffer does. Zeroed if there is none.
+// Identifies a relation either by its OID, as a lock tag does, or by its file, as a buffer tag does. All
+// members are zero if there is no relation.
 struct RelationRef {
-  uint32_t database;  // one whose catalog has it, even if it is shared
-  uint32_t relid;     // zero if only its file is known
+  uint32_t database;  // a database in which the relation can be looked up; set even for a shared catalog
+  uint32_t relid;     // zero if only the file is known
   uint32_t tablespace;
-  uint32_t file;
+  uint32_t file;  // the relfilenode
 
   explicit operator bool() const { return relid != 0 || file != 0; }
   bool operator==(const RelationRef& other) const { return memcmp(this, &other, sizeof other) == 0; }
 };
 
+// The lock or the buffer that a blocked process is waiting for.
 struct WaitTarget {
-  uint32_t kind;  // a WaitKind
-  uint32_t datid;
+  uint32_t kind;   // a WaitKind
+  uint32_t datid;  // zero if the object is shared, or belongs to no database
   RelationRef relation;
-  int64_t block;  // or kUnknown
+  int64_t block;  // the block number within the relation, or kUnknown
 
-  // The rest describes a heavyweight lock: its type, its mode as pg_locks spells it, and the fields of its
-  // tag.
-  uint64_t lock_type;  // a LockType
-  FixedText<24> mode;
-  std::array<uint32_t, 4> key;
+  // The remaining members are set only for a heavyweight lock.
+  uint64_t lock_type;           // a LockType
+  FixedText<24> mode;           // as in pg_locks.mode
+  std::array<uint32_t, 4> key;  // the four fields of the LOCKTAG
 };
 
 constexpr size_t kMaxBlockers = 256;
 
+// What the blocker finder has found out about one wait. A "holder" is a process that is known to block the
+// waiter. A "candidate" may block the waiter, but that could not be confirmed.
 struct BlockerReport {
-  int32_t pid;
-  uint32_t unused;
-  Timestamp wait_since;  // which Wait this is about
-  Timestamp since;       // later than that, if it has gone from one pin straight to the next
-  Timestamp found_at;
+  int32_t pid;  // the waiter
+  uint32_t padding;
+  Timestamp wait_since;  // a copy of Wait::since, which identifies the wait that this report is about
+
+  // When the wait for the present target began. That is later than `wait_since` if the process has gone from
+  // waiting for one buffer straight to waiting for the next.
+  Timestamp since;
+
+  Timestamp found_at;  // when the blocker finder made this report
   WaitTarget awaited;
 
-  // `pids` has those in the way, and then those that may be, as far as there is room.
+  // The numbers of holders and candidates, including any that did not fit into `pids`.
   uint32_t holders;
   uint32_t candidates;
-  std::array<int32_t, kMaxBlockers> pids;
+  std::array<int32_t, kMaxBlockers> pids;  // the holders, followed by the candidates
 
+  // How many holders `pids` contains, and how many processes it contains in all.
   size_t listed_holders() const { return std::min<size_t>(holders, kMaxBlockers); }
   size_t listed() const { return std::min(listed_holders() + candidates, kMaxBlockers); }
 
-  // All holders before any candidate.
-  void add(int32_t other, bool is_holder) {
-    if (listed() < kMaxBlockers) pids[listed()] = other;
-    ++(is_holder ? holders : candidates);
+  // All holders must be added before the first candidate.
+  void add(int32_t blocker_pid, bool is_holder) {
+    if (listed() < kMaxBlockers) pids[listed()] = blocker_pid;
+    if (is_holder) {
+      ++holders;
+    } else {
+      ++candidates;
+    }
   }
 };
 
-// How many processes wait behind one, directly or not.
+// How many other processes the process `pid` blocks, directly or through other blocked processes.
 struct BlockedCount {
   int32_t pid;
   uint32_t count;
 };
 
+// Buffer pins are tracked in each backend's private memory. To find out who has pinned a buffer, the blocker
+// finder publishes a PinQuestion and signals the backends. Their signal handlers each publish a PinAnswer.
 constexpr size_t kMaxAskedBuffers = 32;
 
-// "Which of these have you pinned?"
 struct PinQuestion {
-  uint64_t number;
-  std::array<int32_t, kMaxAskedBuffers> buffers;  // zeroes after the last
+  uint64_t number;  // distinguishes this question from earlier ones; zero if there is no question
+  std::array<int32_t, kMaxAskedBuffers> buffers;  // Buffer numbers, padded with zeros
 };
 
 struct PinAnswer {
-  uint64_t number;
-  uint32_t is_known;  // it was asleep, and so could look
-  uint32_t pinned;    // a bit for each buffer
+  uint64_t number;    // the number of the question
+  uint32_t is_known;  // false if the backend was not asleep, in which case it cannot safely read its pins
+  uint32_t pinned;    // bit i is set if the backend has pinned buffers[i]
 };
 
+// A request for the name of a relation, and the latest answer. See relation_names.h for the protocol.
 struct RelationName {
   RelationRef ref;
-  Timestamp asked_at;
-  Timestamp found_at;  // the rest is as of then; empty if there was no such relation
+  Timestamp asked_at;  // when the blocker finder last requested the name
+  Timestamp found_at;  // when the naming worker last filled in the members below
   uint32_t relid;
-  uint32_t encoding;
-  Charset charset;
-  FixedText<264> name;  // quoted as need be, and qualified unless it is in public or pg_catalog
+  uint32_t encoding;  // the encoding of `name`, as a pg_enc
+  Charset charset;    // the encoding of `name`, for pg_fastps
+
+  // The name is quoted if necessary, and has a schema unless that is public or pg_catalog. It is empty if the
+  // relation was not found.
+  FixedText<264> name;
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Making a board, and checking one that somebody else made.
+// Computes where each part of the board lies, creates a new board, and validates a board that another process
+// has created.
 #include "board/board.h"
 
 #include <cinttypes>
@@ -6,26 +7,53 @@
 #include <new>
 
 namespace fastpaths {
+namespace {
 
 static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a title should touch one cache line");
 
-Board::Offsets Board::offsets_for(const Sizes& sizes) {
-  Offsets at{};
-  const auto lines = [](size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; };
-  at.current_queries =
-      sizeof(Header) + sizeof(GlobalState) +
-      sizes.backend_entries * (sizeof(BackendEntry) + sizes.titles_per_backend * sizeof(Seqlock<Title>));
-  at.history = at.current_queries +
-               lines(sizes.backend_entries * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
-  at.diagnoses = at.history + (size_t{sizes.history_blocks} + sizes.recent_episode_blocks()) * kBlockSize;
-  at.snapshot = at.diagnoses + DiagnosisTable::bytes_for(kMaxDiagnoses);
-  at.events = at.snapshot + lines(sizeof(SharedCounterSnapshot));
-  at.connections = at.events + sizeof(RecentEvents) + sizes.backend_entries * sizeof(SpikeQueue);
-  at.relations = at.connections + lines(sizeof(Connections));
-  at.queries = at.relations + RelationTable::bytes_for(sizes.relations);
-  at.query_texts = at.queries + QueryTable::bytes_for(sizes.queries);
-  at.end = at.query_texts + lines(sizes.queries * sizeof(QueryTextCell));
-  return at;
+size_t round_up_to_cache_line(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
+
+bool are_sizes_in_range(const BoardSizes& sizes) {
+  const auto is_in_range = [](uint32_t size, uint32_t limit) { return size >= 1 && size <= limit; };
+  return is_in_range(sizes.backend_entries, kMaxBackendEntries) &&
+         is_in_range(sizes.titles_per_backend, kMaxTitlesPerBackend) &&
+         is_in_range(sizes.relations, kMaxTableSize) && is_in_range(sizes.queries, kMaxTableSize) &&
+         is_in_range(sizes.query_bytes, kMaxQueryBytes) &&
+         is_in_range(sizes.history_blocks, kMaxHistoryBlocks);
+}
+
+bool is_valid_header(const Header& header) {
+  return are_sizes_in_range(header.sizes) && header.level < kFastPathSizes && header.postmaster_pid > 0 &&
+         header.bytes == Board::bytes_for(header.sizes);
+}
+
+}  // namespace
+
+Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
+  // Each part begins on a cache line.
+  size_t end = kBackendEntriesOffset;
+  const auto add_part = [&end](size_t bytes) {
+    const size_t offset = end;
+    end += round_up_to_cache_line(bytes);
+    return offset;
+  };
+
+  const size_t processes = sizes.backend_entries;
+  add_part(processes * sizeof(BackendEntry));
+  Offsets offsets{};
+  offsets.title_rings = add_part(processes * sizes.titles_per_backend * sizeof(Seqlock<Title>));
+  offsets.current_queries = add_part(processes * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
+  offsets.history = add_part((size_t{sizes.history_blocks} + sizes.recent_episode_blocks()) * kBlockSize);
+  offsets.diagnoses = add_part(DiagnosisTable::bytes_for(kMaxDiagnoses));
+  offsets.counter_snapshot = add_part(sizeof(SharedCounterSnapshot));
+  offsets.recent_events = add_part(sizeof(RecentEvents));
+  offsets.spike_queues = add_part(processes * sizeof(SpikeQueue));
+  offsets.connections = add_part(sizeof(ConnectionStorage));
+  offsets.relations = add_part(RelationTable::bytes_for(sizes.relations));
+  offsets.queries = add_part(QueryTable::bytes_for(sizes.queries));
+  offsets.query_texts = add_part(sizes.queries * sizeof(QueryTextCell));
+  offsets.end = end;
+  return offsets;
 }
 
 Board Board::format(void* memory, const Header& server, Timestamp now) {
@@ -33,11 +61,13 @@ Board Board::format(void* memory, const Header& server, Timestamp now) {
   header.layout_version = kLayoutVersion;
   header.bytes = bytes_for(header.sizes);
   header.made_at = now;
-  const Board board(memory, header);
+
+  // Zeroed memory is the valid initial state of everything that is not set here.
   constexpr Epoch kFirstEpoch = 1;
-  for (uint32_t i = 0; i < header.sizes.backend_entries; ++i) {
-    new (&board.spike_queue(i)) SpikeQueue;
-    for (TaggedCounter& baseline : board.backend_entry(i).baselines) baseline.start(kFirstEpoch, 0);
+  const Board board(memory, header);
+  for (uint32_t proc_number = 0; proc_number < header.sizes.backend_entries; ++proc_number) {
+    new (&board.spike_queue(proc_number)) SpikeQueue;
+    for (TaggedCounter& baseline : board.backend_entry(proc_number).baselines) baseline.start(kFirstEpoch, 0);
   }
   board.shared().epoch = kFirstEpoch;
   board.shared().stats_reset.set(now);
@@ -46,24 +76,24 @@ Board Board::format(void* memory, const Header& server, Timestamp now) {
 }
 
 Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
-  if (bytes < offsetof(Header, postmaster_pid)) return Defect::kTruncated;
+  // The header of another layout may be shorter than ours, so the version is checked before the full length.
+  constexpr size_t kEndOfLayoutVersion = offsetof(Header, layout_version) + sizeof(Header::layout_version);
+  if (bytes < kEndOfLayoutVersion) return Defect::kTruncated;
+
+  // The checks use a private copy, because the memory can change at any time.
   Header header{};
   memcpy(&header, memory, std::min(bytes, sizeof header));
   if (header.magic.bytes != kMagic.bytes) return Defect::kForeign;
   if (header.layout_version != kLayoutVersion) return Defect::kOtherLayout;
   if (bytes < sizeof header) return Defect::kTruncated;
-  const Sizes& sizes = header.sizes;
-  const auto within = [](uint32_t value, uint32_t limit) { return value >= 1 && value <= limit; };
-  if (!within(sizes.backend_entries, kMaxBackendEntries) ||
-      !within(sizes.titles_per_backend, kMaxTitlesPerBackend) || !within(sizes.relations, kMaxTableSize) ||
-      !within(sizes.queries, kMaxTableSize) || !within(sizes.query_bytes, kMaxQueryBytes) ||
-      !within(sizes.history_blocks, kMaxHistoryBlocks) || header.level >= kFastPathSizes ||
-      header.postmaster_pid <= 0 || header.bytes != bytes_for(sizes))
-    return Defect::kCorrupt;
-  if (bytes != header.bytes && bytes != trimmed_bytes_for(sizes) && bytes != bytes_without_history(sizes))
-    return bytes < header.bytes ? Defect::kTruncated : Defect::kCorrupt;
+  if (!is_valid_header(header)) return Defect::kCorrupt;
+  if (bytes > header.bytes) return Defect::kCorrupt;
+
+  const bool has_history = bytes == header.bytes || bytes == trimmed_bytes_for(header.sizes);
+  if (!has_history && bytes != bytes_without_history(header.sizes)) return Defect::kTruncated;
+
   board = Board(memory, header);
-  if (bytes == bytes_without_history(sizes)) board.sizes_.history_blocks = 0;
+  if (!has_history) board.sizes_.history_blocks = 0;
   return Defect::kNone;
 }
 

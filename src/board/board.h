@@ -1,7 +1,25 @@
-// The layout of the board: the one shared-memory object that backends write and SQL and pg_fastps read.
+// The layout of the board, which is our shared memory segment. Backends and our background workers write to
+// the board. The SQL functions read it, and so does the pg_fastps program, which maps it without connecting.
 //
-//   Header | Shared | Slot x slots | title cells x slots x titles_per_backend | statement x slots
-//   | past | diagnoses | reading | connections | relations | queries | query texts
+// The board has these parts, in this order:
+//
+//   Header               facts about the server, and the sizes of the other parts
+//   GlobalState          everything small that does not belong to one process
+//   backend entries      one BackendEntry for each PGPROC
+//   title rings          the latest process titles, for each PGPROC
+//   current queries      a copy of the query string, for each PGPROC
+//   activity history     see history_area.h
+//   diagnoses            see diagnoses.h
+//   counter snapshot     see counter_snapshot.h
+//   recent events        the latest spikes and exits
+//   spike queues         one SpikeQueue for each PGPROC
+//   connections          see connection_table.h
+//   overflow tables      relations, queries and query texts; see overflow_tables.h
+//
+// After a crash, the old board is kept for pg_fastps --crash. To free memory, the postmaster truncates that
+// board just after the activity history. The history is removed too, once the new server has come up.
+//
+// Readers and writers take no locks. The headers in lockfree/ describe how each kind of member is shared.
 #pragma once
 
 #include <boost/lockfree/spsc_queue.hpp>
@@ -23,274 +41,378 @@
 namespace fastpaths {
 
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
+
+// Raise this with every change to the layout. test/layout_test.cpp detects such changes.
 constexpr uint32_t kLayoutVersion = 7;
+
 constexpr size_t kCacheLine = 64;
 
-constexpr uint32_t kMaxBackendEntries = 1 << 19;  // the server's own limit is 2^18 backends and a few helpers
+// ---- The header ----
+
+// The upper limits of the members of BoardSizes. The server allows 2^18 backends, plus its auxiliary
+// processes.
+constexpr uint32_t kMaxBackendEntries = 1 << 19;
 constexpr uint32_t kMaxTitlesPerBackend = 16384;
+constexpr uint32_t kMaxTableSize = 10'000'000;  // for the tables of relations and of queries
 constexpr uint32_t kMaxQueryBytes = 1 << 20;
-constexpr uint32_t kMaxTableSize = 10'000'000;
-constexpr uint32_t kSpikeQueueSize = 32;
-constexpr uint32_t kKeptSpikes = 1024;
-constexpr uint32_t kKeptExits = 1024;
-constexpr uint32_t kMaxCachedTitles = 512;
-constexpr uint32_t kExitTypes = 64;
 
-struct Sizes {
-  uint32_t backend_entries;
-  uint32_t titles_per_backend;
-  uint32_t relations;
-  uint32_t queries;
-  uint32_t query_bytes;  // of a process's statement
-  uint32_t history_blocks;
+// The sizes that depend on the server's settings. They determine where each part of the board begins.
+struct BoardSizes {
+  uint32_t backend_entries;     // the number of PGPROCs
+  uint32_t titles_per_backend;  // pg_fastpaths.history_size
+  uint32_t relations;           // pg_fastpaths.max_relations
+  uint32_t queries;             // pg_fastpaths.max_queries
+  uint32_t query_bytes;         // the room for each process's current query string
+  uint32_t history_blocks;      // pg_fastpaths.past_size, in blocks
 
-  // A recorder reads the recent episodes about once a second. These blocks hold two of the largest episodes
-  // for each process, which is more than can end in that time.
+  // A recorder reads the recent episodes about once a second. These blocks can hold two of the largest
+  // episodes for each process, which is more than can end in that time.
   uint32_t recent_episode_blocks() const { return history_blocks != 0 ? 2 + backend_entries / 4 : 0; }
 };
 
-// Written once, by the postmaster. `magic` and `layout_version` keep their place in every layout.
+// The postmaster writes the header once, when it creates the board. `magic` and `layout_version` must keep
+// their offsets in every layout, so that any version of pg_fastps can recognize any board.
 struct alignas(kCacheLine) Header {
-  FixedText<16> magic;
+  FixedText<16> magic;  // kMagic, as soon as the board is ready for readers
   uint32_t layout_version;
   int32_t postmaster_pid;
-  uint64_t postmaster_start_id;  // tells the postmaster from a later process with its pid
-  uint64_t system_identifier;
-  uint64_t bytes;
-  Sizes sizes;
-  uint32_t level;  // of this server's fast-path array
+  uint64_t postmaster_start_id;  // distinguishes the postmaster from a later process with the same pid
+  uint64_t system_identifier;    // from pg_control
+  uint64_t bytes;                // the size of the whole board, before any truncation
+  BoardSizes sizes;
+  uint32_t level;  // the size index of this server's fast-path arrays; see fast_path_sizes.h
   uint32_t port;
   uint32_t max_connections;
-  uint32_t reserved_connections;
-  uint64_t lock_capacity;  // of the shared lock table, nominally
+  uint32_t reserved_connections;  // how many of those connections are closed to ordinary roles
+  uint64_t lock_capacity;         // the number of locks that the shared lock table is sized for
   Name cluster_name;
   FixedText<1024> data_directory;
-  Timestamp made_at;
+  Timestamp made_at;  // when the board was created
 };
 
-// One for each PGPROC.
+// ---- The state of one process ----
+
+// The part of the board that belongs to one PGPROC. A process attaches to the entry of its PGPROC when it has
+// authenticated or, if it is a worker, at its first commit. Auxiliary processes never attach, but the
+// collector and the blocker finder still write to their entries.
 struct alignas(kCacheLine) BackendEntry {
-  // Written by the owner. The counters run on from one owner to the next, so their sum never jumps.
+  // ---- Written by the attached process ----
+
+  // Indexed by Counter. The counters are never zeroed, neither for the next process nor by a statistics
+  // reset. So a reader that adds up all entries cannot miss an exiting process, or count it twice.
   std::array<AtomicValue<uint64_t>, kCounters> counters;
-  std::atomic<uint64_t> title_head;
-  AtomicValue<Timestamp> transaction_start;
-  AtomicValue<uint64_t> query_id;
-  AtomicValue<uint32_t> role;  // as the statement began
+
+  std::atomic<uint64_t> newest_title_seq;    // the head of the entry's title ring
+  AtomicValue<Timestamp> transaction_start;  // zero outside a transaction
+  AtomicValue<uint64_t> query_id;            // of the current or last top-level statement
+  AtomicValue<uint32_t> role;                // the current role when that statement started
   Seqlock<StatementPosition> statement;
-  AtomicValue<Timestamp> uncounted_until;  // an owner had track_counts off; far ahead while it lives
+
+  // When the last process that ran with track_counts off left this entry, or infinity while that process
+  // lives. The server's counts of index scans are incomplete up to this time.
+  AtomicValue<Timestamp> uncounted_until;
+
   Seqlock<BackendIdentity> owner;
   Seqlock<ClientSession> session;
-  AtomicValue<int32_t> answering_pid;  // the owner's, if it can be asked about its pins
+  AtomicValue<int32_t> answering_pid;  // the process's pid, if its signal handler answers a PinQuestion
   Seqlock<PinAnswer> pin_answer;
 
-  // Raised by the owner's parallel workers, and taken by the owner.
-  AtomicValue<uint64_t> workers_overflows;
-  AtomicValue<uint32_t> workers_example_relation;  // a relation that those were on
+  // ---- Written by the process's parallel workers ----
 
-  // The counters as of the last reset.
+  AtomicValue<uint64_t> workers_overflows;  // the workers add their overflows, and the leader takes the sum
+  AtomicValue<uint32_t> workers_example_relation;  // the OID of a relation on which a worker overflowed
+
+  // ---- Written at a statistics reset ----
+
+  // The value of each counter at the last reset. See statistics.h.
   alignas(kCacheLine) std::array<TaggedCounter, kCounters> baselines;
 
-  // Written by the collector, and by the blocker finder.
-  alignas(kCacheLine) Seqlock<Wait> wait;
-  Seqlock<BlockedCount> blocked_count;
-  Seqlock<BlockerReport> blocker_report;
+  // ---- Written by the collector ----
+
+  alignas(kCacheLine) Seqlock<Wait> wait;  // a copy for pg_fastps, which cannot read the PGPROC
+
+  // ---- Written by the blocker finder ----
+
+  Seqlock<BlockedCount> blocked_count;    // the processes that this process blocks
+  Seqlock<BlockerReport> blocker_report;  // the processes that block this process
 };
 
-// One for each slot. It carries spikes from the slot's owner to the collector.
+constexpr uint32_t kSpikeQueueSize = 32;
+
+// Carries a backend's spikes to the collector, which moves them to RecentEvents.
 struct alignas(kCacheLine) SpikeQueue
     : boost::lockfree::spsc_queue<Spike, boost::lockfree::capacity<kSpikeQueueSize>> {};
 
-// Exit statistics by backend type. Times are in microseconds.
-enum ExitValue : size_t {
-  kExits,
-  kExitPinSpills,
-  kPinReleaseTime,
-  kUnmapTime,
-  kUnmapsTimed,
-  kTotalTime,
-  kFirstBucket,
-  kMaxTime = kFirstBucket + kBuckets,
-};
-using ExitTable = SumTable<Name, kMaxTime, 1>;
+// ---- The state of the whole server ----
 
+// The indexes of the values in the ExitTable. All but the last are sums.
+enum ExitValue : size_t {
+  kExits,             // the number of exits
+  kExitPinSpills,     // the spilled buffer pins that the processes had counted
+  kPinReleaseMicros,  // see Exit::pin_release_ns
+  kUnmapMicros,       // see Exit::unmap_ns
+  kUnmapsTimed,       // the exits whose unmap time is known
+  kTotalTime,         // see Exit::total_ns()
+  kFirstBucket,       // the first bucket of a histogram of the exit times; see histogram.h
+  kMaxExitMicros = kFirstBucket + kBuckets,  // the time of the slowest exit
+};
+
+// The statistics of pg_fast_exit_stats. The key is the backend type.
+using ExitTable = SumTable<Name, /*sums=*/kMaxExitMicros, /*maxima=*/1>;
+constexpr uint32_t kMaxExitBackendTypes = 64;
+
+constexpr uint32_t kMaxCachedTitles = 512;
+
+// The storage for a SumTable whose size is fixed at compile time.
 template <class Table, uint32_t Size>
 struct FixedTable {
-  Table at(Epoch epoch) { return {cells.data(), Size, 64, &remainder, epoch}; }
+  static constexpr uint32_t kMaxProbes = 64;
+
+  // Returns a view of the table, in which the entries of earlier epochs count as empty.
+  Table at(Epoch epoch) { return {cells.data(), Size, kMaxProbes, &remainder, epoch}; }
 
   std::array<typename Table::Cell, Size> cells;
   typename Table::Remainder remainder;
 };
 
+// The members are grouped by their writers, so that frequent writes do not disturb the cache lines of others.
 struct alignas(kCacheLine) GlobalState {
-  // Read often, written rarely.
-  std::atomic<Epoch> epoch;
+  // ---- Read often and written rarely ----
+
+  std::atomic<Epoch> epoch;  // starts at 1, and is incremented by each statistics reset
+
+  // Set if a tap, our callback in one of the server's private hash tables, cannot be used on this server. The
+  // tap's counters are then reported as NULL.
   std::atomic<uint32_t> lock_tap_failed;
   std::atomic<uint32_t> pin_tap_failed;
-  AtomicValue<uint32_t>
-      accepted_connections;  // the server came up far enough for more than background workers
-  AtomicValue<Timestamp> stats_reset;
-  AtomicValue<Timestamp> ended_at;   // the postmaster has left this board
-  AtomicValue<uint64_t> generation;  // of the past: one more than that of the board or file that it came from
-  Seqlock<CrashedProcess>
-      crashed_process;  // a discarded board is cut off here, so what is read from one must come before
-  AtomicValue<uint32_t> is_stopping;  // the postmaster has been asked to shut down
-  AtomicValue<uint32_t>
-      is_kept_for_history;  // the board tells of no crash, and is kept because its past could not be saved
-  AtomicValue<uint32_t> queries_have_constants;  // a text in the table of queries may not be normalized
 
-  // Written by the blocker finder, which is whoever has put its pid here. The naming worker writes names too.
+  // Set when the first process other than a background worker attaches, which shows that the server came up.
+  AtomicValue<uint32_t> accepted_connections;
+
+  AtomicValue<Timestamp> stats_reset;  // the time of the last statistics reset, or of the board's creation
+  AtomicValue<Timestamp> ended_at;     // when the postmaster stopped using this board; zero until then
+
+  // One more than the generation of the board or saved file from which the activity history was copied. This
+  // identifies the newest history without relying on the system clock.
+  AtomicValue<uint64_t> generation;
+
+  // A board that is discarded is truncated just before this member. So a reader that still has such a board
+  // mapped can read only the members above.
+  Seqlock<CrashedProcess> crashed_process;
+
+  AtomicValue<uint32_t> is_stopping;  // the postmaster has received a smart or fast shutdown request
+
+  // The board is not the record of a crash. It was kept only because its history could not be saved to disk.
+  AtomicValue<uint32_t> is_kept_for_history;
+
+  // The table of queries may have a text that was stored while pg_fastpaths.keep_constants was on.
+  AtomicValue<uint32_t> queries_have_constants;
+
+  // ---- Written by the blocker finder ----
+
+  // Zero while no blocker finder runs. A new one claims this word, so there is never more than one.
   std::atomic<int32_t> finder_pid;
-  AtomicValue<uint32_t> blocked_by_prepared;
+  AtomicValue<uint32_t> blocked_by_prepared;  // how many processes are blocked by prepared transactions
   Seqlock<PinQuestion> pin_question;
-  RelationNames relation_names;
+  RelationNames relation_names;  // the naming worker writes these too
 
-  // Written by the collector.
-  alignas(kCacheLine) AtomicValue<int32_t> collector_pid;
-  AtomicValue<Timestamp> heartbeat;
-  AtomicValue<Timestamp> queries_copied_at;
-  AtomicValue<uint32_t> in_recovery;
-  AtomicValue<uint32_t> finder_lacks_worker_slot;
-  AtomicValue<uint32_t> had_collector;    // a collector has begun to sample on this board
-  AtomicValue<uint32_t> keeps_constants;  // the value of pg_fastpaths.keep_constants
-  ChangeCount history_changes;
-  Seqlock<TimelineRow> totals_at_last_row;  // the counters as of the last frame
-  std::array<AtomicValue<uint64_t>, kWaitTypes.size() + 1>
-      sampled_ms;  // by those types, then on LWLock:LockManager
+  // ---- Written by the collector ----
+
+  alignas(kCacheLine) AtomicValue<int32_t> collector_pid;  // zero while no collector runs
+  AtomicValue<Timestamp> heartbeat;                        // the time of the collector's latest cycle
+  AtomicValue<Timestamp> queries_copied_at;        // when the current queries were last copied to the board
+  AtomicValue<uint32_t> in_recovery;               // the result of RecoveryInProgress()
+  AtomicValue<uint32_t> finder_lacks_worker_slot;  // the blocker finder is needed, but could not be started
+  AtomicValue<uint32_t> had_collector;             // a collector has begun to sample on this board
+  AtomicValue<uint32_t> keeps_constants;           // the value of pg_fastpaths.keep_constants
+  ChangeCount history_changes;                     // covers the activity history and the counter snapshot
+
+  // The cumulative counts at the end of the newest timeline row. The next row stores the increases since
+  // then.
+  Seqlock<TimelineRow> totals_at_last_row;
+
+  // The sampled milliseconds for each of kWaitTypes. The extra last element is for LWLock:LockManager.
+  std::array<AtomicValue<uint64_t>, kWaitTypes.size() + 1> sampled_ms;
+
   Seqlock<XidTimestamps> xid_timestamps;
-  std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;
+  std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;  // the list ends at the first pid of zero
 
-  // Written by processes as they exit.
-  alignas(kCacheLine) AtomicValue<uint64_t> exits_since_start;
-  FixedTable<ExitTable, kExitTypes> exit_stats;
-  ChangeCount database_changes;
-  ChangeCount session_changes;
+  // ---- Written by processes as they exit ----
+
+  alignas(kCacheLine) AtomicValue<uint64_t> exits_since_start;  // not affected by a statistics reset
+  FixedTable<ExitTable, kMaxExitBackendTypes> exit_stats;
+  ChangeCount database_changes;  // covers moving a backend's lock counts from its entry to `databases`
+  ChangeCount session_changes;   // covers moving a ClientSession from its entry to the table of connections
   FixedTable<DatabaseTable, kMaxDatabases> databases;
 
-  // Overflows that found no place in the table of relations, and so are in neither it nor that of queries.
+  // ---- Written by any backend ----
+
+  // The overflows for which the table of relations had no room. They are left out of the table of queries
+  // too, so that this one number applies to both tables.
   alignas(kCacheLine) TaggedCounter unattributed;
 
   alignas(kCacheLine) LockTableState lock_table;
 };
 
-// Only SQL reads these, so they lie in the part of the board that is cut off after a crash.
+constexpr uint32_t kKeptSpikes = 1024;
+constexpr uint32_t kMaxRecentExits = 1024;
+
+// Only the SQL functions read these rings, so they lie in the part of the board that is removed after a
+// crash.
 struct RecentEvents {
-  alignas(kCacheLine) FixedRing<Spike, kKeptSpikes> spikes;  // written by the collector
-  alignas(kCacheLine) FixedRing<Exit, kKeptExits> exits;     // written by processes as they exit
+  alignas(kCacheLine) FixedRing<Spike, kKeptSpikes> spikes;    // written by the collector
+  alignas(kCacheLine) FixedRing<Exit, kMaxRecentExits> exits;  // written by processes as they exit
 };
 
-// A view of a board. It keeps its own copy of the sizes, so nothing written to the board later can mislead
-// it.
+// ---- Access to a board ----
+
+// A view of a mapped board. The view has a private copy of the sizes, so that a header which is overwritten
+// later cannot cause an access outside the mapping.
 class Board {
  public:
+  // Makes a view of no board, which converts to false.
   constexpr Board() = default;
+  explicit operator bool() const { return base_ != nullptr; }
 
-  static size_t bytes_for(const Sizes& sizes) { return offsets_for(sizes).end; }
+  // The size of a whole board.
+  static size_t bytes_for(const BoardSizes& sizes) { return offsets_for(sizes).end; }
 
-  // The board of a crashed server is cut to this size, which leaves out the tables from `diagnoses` on.
-  static size_t trimmed_bytes_for(const Sizes& sizes) { return offsets_for(sizes).diagnoses; }
+  // The sizes to which the board of a crashed server is truncated: first with its activity history, and then
+  // without. The parts after the history must not be accessed on such a board.
+  static size_t trimmed_bytes_for(const BoardSizes& sizes) { return offsets_for(sizes).diagnoses; }
+  static size_t bytes_without_history(const BoardSizes& sizes) { return offsets_for(sizes).history; }
 
-  // And to this, once its past is safe on a later board.
-  static size_t bytes_without_history(const Sizes& sizes) { return offsets_for(sizes).history; }
-
-  // Lays a board out in zeroed memory of bytes_for(server.sizes). open() refuses it until mark_as_ready().
+  // Creates a board in zeroed memory of bytes_for(server.sizes). `server` is a header in which only the facts
+  // about the server and the sizes are filled in. open() rejects the board until mark_as_ready() is called.
   static Board format(void* memory, const Header& server, Timestamp now);
   void mark_as_ready() const { reinterpret_cast<Header*>(base_)->magic = kMagic; }
 
-  enum class Defect { kNone, kTruncated, kForeign, kOtherLayout, kCorrupt };
+  enum class Defect {
+    kNone,
+    kTruncated,    // the memory is too short
+    kForeign,      // the magic is missing, so this is not a board, or not a ready one
+    kOtherLayout,  // the board has a different kLayoutVersion
+    kCorrupt,      // the header is invalid, or the memory is too long
+  };
 
-  // Checks memory of unknown origin, and on success makes `board` a view of it. It may have been trimmed.
+  // Checks untrusted memory, and on success makes `board` a view of it. The memory may have been truncated to
+  // either of the two sizes above.
   static Defect open(void* memory, size_t bytes, Board& board);
 
-  explicit operator bool() const { return base_ != nullptr; }
+  // ---- The whole server ----
 
   const Header& header() const { return *reinterpret_cast<const Header*>(base_); }
   GlobalState& shared() const { return *reinterpret_cast<GlobalState*>(base_ + sizeof(Header)); }
-  const Sizes& sizes() const { return sizes_; }
-  uint32_t size_index() const { return level_; }
+  const BoardSizes& sizes() const { return sizes_; }
+  uint32_t size_index() const { return size_index_; }  // of the server's fast-path arrays
   Epoch epoch() const { return shared().epoch.load(); }
-
-  BackendEntry& backend_entry(uint32_t index) const {
-    return reinterpret_cast<BackendEntry*>(&shared() + 1)[index];
-  }
-
-  Ring<Title> titles(uint32_t index) const {
-    auto* cells = reinterpret_cast<Seqlock<Title>*>(&backend_entry(sizes_.backend_entries));
-    return {&backend_entry(index).title_head, cells + size_t{index} * sizes_.titles_per_backend,
-            sizes_.titles_per_backend};
-  }
-
-  // The statement that the slot's process runs, or ran last.
-  TextSeqlock<QueryHead> current_query(uint32_t index) const {
-    return {base_ + offsets_.current_queries + index * TextSeqlock<QueryHead>::bytes_for(sizes_.query_bytes),
-            sizes_.query_bytes};
-  }
-
-  // Without a block, if it has been cut off.
-  HistoryArea history() const {
-    return {base_ + offsets_.history, sizes_.history_blocks, sizes_.recent_episode_blocks()};
-  }
-
-  RecentEvents& recent_events() const { return *reinterpret_cast<RecentEvents*>(base_ + offsets_.events); }
-
-  SpikeQueue& spike_queue(uint32_t index) const {
-    return reinterpret_cast<SpikeQueue*>(&recent_events() + 1)[index];
-  }
-
-  ConnectionTable connections(Epoch epoch) const {
-    return reinterpret_cast<Connections*>(base_ + offsets_.connections)->at(epoch);
-  }
-
-  SharedCounterSnapshot& last_counter_snapshot() const {
-    return *reinterpret_cast<SharedCounterSnapshot*>(base_ + offsets_.snapshot);
-  }
-
-  // `writer` chooses the stripe to write to.
-  DiagnosisTable diagnoses(Epoch epoch, uint32_t writer = 0) const {
-    return {base_ + offsets_.diagnoses, kMaxDiagnoses, epoch, writer};
-  }
-  RelationTable relations(Epoch epoch, uint32_t writer = 0) const {
-    return {base_ + offsets_.relations, sizes_.relations, epoch, writer};
-  }
-  QueryTable queries(Epoch epoch, uint32_t writer = 0) const {
-    return {base_ + offsets_.queries, sizes_.queries, epoch, writer};
-  }
-  QueryTextCell& query_text(uint32_t cell) const {
-    return reinterpret_cast<QueryTextCell*>(base_ + offsets_.query_texts)[cell];
-  }
-
   bool lock_tap_works() const { return shared().lock_tap_failed == 0; }
   bool pin_tap_works() const { return shared().pin_tap_failed == 0; }
 
+  // Whether the collector is running, so that what it copies to the board is up to date.
   bool collector_is_fresh(Timestamp now) const {
     return shared().collector_pid.get() != 0 && is_fresh(shared().heartbeat.get(), now);
   }
 
- private:
-  using Connections = FixedTable<ConnectionTable, kMaxConnectionKeys>;
+  // The area has no blocks if the board has been truncated to bytes_without_history().
+  HistoryArea history() const {
+    return {base_ + offsets_.history, sizes_.history_blocks, sizes_.recent_episode_blocks()};
+  }
 
+  SharedCounterSnapshot& last_counter_snapshot() const {
+    return *reinterpret_cast<SharedCounterSnapshot*>(base_ + offsets_.counter_snapshot);
+  }
+
+  RecentEvents& recent_events() const {
+    return *reinterpret_cast<RecentEvents*>(base_ + offsets_.recent_events);
+  }
+
+  // ---- One process ----
+
+  BackendEntry& backend_entry(uint32_t proc_number) const {
+    return reinterpret_cast<BackendEntry*>(base_ + kBackendEntriesOffset)[proc_number];
+  }
+
+  Ring<Title> titles(uint32_t proc_number) const {
+    auto* all_cells = reinterpret_cast<Seqlock<Title>*>(base_ + offsets_.title_rings);
+    Seqlock<Title>* cells = all_cells + size_t{proc_number} * sizes_.titles_per_backend;
+    return {&backend_entry(proc_number).newest_title_seq, cells, sizes_.titles_per_backend};
+  }
+
+  // A copy of the process's pg_stat_activity.query, for pg_fastps.
+  TextSeqlock<QueryHead> current_query(uint32_t proc_number) const {
+    const size_t bytes_per_query = TextSeqlock<QueryHead>::bytes_for(sizes_.query_bytes);
+    return {base_ + offsets_.current_queries + proc_number * bytes_per_query, sizes_.query_bytes};
+  }
+
+  SpikeQueue& spike_queue(uint32_t proc_number) const {
+    return reinterpret_cast<SpikeQueue*>(base_ + offsets_.spike_queues)[proc_number];
+  }
+
+  // ---- The tables ----
+
+  // Each of these returns a view in which the entries of earlier epochs count as empty. A backend that adds
+  // to a striped table passes its proc number, which selects the stripe that it writes to.
+  ConnectionTable connections(Epoch epoch) const {
+    return reinterpret_cast<ConnectionStorage*>(base_ + offsets_.connections)->at(epoch);
+  }
+  DiagnosisTable diagnoses(Epoch epoch, uint32_t proc_number = 0) const {
+    return {base_ + offsets_.diagnoses, kMaxDiagnoses, epoch, proc_number};
+  }
+  RelationTable relations(Epoch epoch, uint32_t proc_number = 0) const {
+    return {base_ + offsets_.relations, sizes_.relations, epoch, proc_number};
+  }
+  QueryTable queries(Epoch epoch, uint32_t proc_number = 0) const {
+    return {base_ + offsets_.queries, sizes_.queries, epoch, proc_number};
+  }
+
+  // The text that belongs to a cell of the table of queries.
+  QueryTextCell& query_text(uint32_t cell_index) const {
+    return reinterpret_cast<QueryTextCell*>(base_ + offsets_.query_texts)[cell_index];
+  }
+
+ private:
+  using ConnectionStorage = FixedTable<ConnectionTable, kMaxConnectionKeys>;
+
+  static constexpr size_t kBackendEntriesOffset = sizeof(Header) + sizeof(GlobalState);
+
+  // Where each of the later parts begins, in bytes from the start of the board.
   struct Offsets {
-    size_t current_queries, history, diagnoses, snapshot, events, connections, relations, queries,
-        query_texts, end;
+    size_t title_rings;
+    size_t current_queries;
+    size_t history;
+    size_t diagnoses;
+    size_t counter_snapshot;
+    size_t recent_events;
+    size_t spike_queues;
+    size_t connections;
+    size_t relations;
+    size_t queries;
+    size_t query_texts;
+    size_t end;
   };
-  static Offsets offsets_for(const Sizes& sizes);
+  static Offsets offsets_for(const BoardSizes& sizes);
 
   Board(void* memory, const Header& header)
       : base_(static_cast<char*>(memory)),
         sizes_(header.sizes),
         offsets_(offsets_for(sizes_)),
-        level_(header.level) {}
+        size_index_(header.level) {}
 
   char* base_ = nullptr;
-  Sizes sizes_{};
+  BoardSizes sizes_{};
   Offsets offsets_{};
-  uint32_t level_ = 0;
+  uint32_t size_index_ = 0;
 };
 
-constexpr std::string_view kBoardNamePrefix = "pg_fastpaths.";
-constexpr const char* kCrashSuffix = ".crash";
+// ---- The name of the segment ----
 
-// The segment that holds the board of a data directory. Its holder is the postmaster, for as long as that
-// lives.
+constexpr std::string_view kBoardNamePrefix = "pg_fastpaths.";
+constexpr const char* kCrashSuffix = ".crash";  // for the board that is kept after a crash
+
+// The name of the shared memory segment for a data directory's board. It contains the directory's device and
+// inode numbers, so that pg_fastps can find the board from the directory alone. The postmaster holds a lock
+// on the segment for as long as it lives.
 platform::SegmentName board_name(const platform::FileInfo& data_directory, const char* suffix = "");
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// The board's sums of client connections, by who connects.
+// The records behind pg_fast_connections: a table that sums up the closed client sessions, and the record of
+// one open session. sessions/connections.h has the functions that write and read them.
 #pragma once
 
 #include "board/records.h"
@@ -6,37 +7,43 @@
 
 namespace fastpaths {
 
+// Who has connected. The names are those that the session had when it began.
 struct ConnectionKey {
   uint64_t userid;
   Name datname;
   Name usename;
-  Name application_name;  // as it connected
-  Name client_host;
+  Name application_name;
+  Name client_host;  // "[local]", or the host without its port
 };
 
-// Times are in microseconds, but for the sessions' whole seconds: a Tally holds only 142 years of those.
+// The indexes of the values in the ConnectionTable. All but the last are sums.
 enum ConnectionValue : size_t {
-  kConnected,
-  kConnectTime,
-  kExitTime,
+  kConnected,    // the connections that reached their first ReadyForQuery
+  kConnectTime,  // the microseconds from the start of the backend to that ReadyForQuery
+  kExitTime,     // the microseconds that the backends took to exit
+
+  // The duration of the sessions is the sum of these two. A single value would not be enough, because a
+  // TaggedCounter can hold only 142 years in microseconds.
   kSessionSeconds,
-  kSessionTime,
-  kSessionTransactions,
-  kUncountedSessions,  // whose transactions are not known
-  kUntimedExits,
-  kOpenSessions,  // only in what a reader makes
-  kLastExit,
+  kSessionExtraMicros,
+
+  kSessionTransactions,  // the transactions that ran a statement
+  kUncountedSessions,    // the sessions whose transactions were not all counted
+  kUntimedExits,         // the sessions that are missing from the exit time
+  kOpenSessions,         // always zero on the board; read_connections() fills it in
+  kLastExit,             // a Timestamp; the key whose last session ended longest ago is evicted first
 };
-using ConnectionTable = SumTable<ConnectionKey, kLastExit, 1>;
+
+using ConnectionTable = SumTable<ConnectionKey, /*sums=*/kLastExit, /*maxima=*/1>;
 constexpr uint32_t kMaxConnectionKeys = 1024;
 
-// Of a client backend, from its first ReadyForQuery.
+// An open client session, which begins with the backend's first ReadyForQuery.
 struct ClientSession {
-  int32_t pid;
-  uint32_t is_uncounted;
-  Timestamp started_at;
-  Timestamp ready_at;
-  Counts counts_when_ready;
+  int32_t pid;                          // zero if the backend entry has no open session
+  uint32_t has_uncounted_transactions;  // lock counting was off for some or all of the session
+  Timestamp started_at;                 // as in pg_stat_activity.backend_start
+  Timestamp ready_at;                   // the time of the first ReadyForQuery
+  Counts counts_when_ready;             // the backend entry's counters at that time
   ConnectionKey key;
 };
 

@@ -1,76 +1,108 @@
-// Lets sums that run from the last reset be told for a window of time.
+// Counter snapshots let the advice report on a window of time, although the board's counters and sums are
+// cumulative.
 //
-// A reading is all those sums at one moment, each under an id. The collector takes one each second, adds the
-// growth since the one before to the past, and leaves it on the board for a reader to go on from.
+// A snapshot has the value of each such counter at one moment, under a numeric id. Every second, the
+// collector takes a snapshot and stores the increases since the previous one in the activity history. It also
+// leaves the snapshot on the board, so that a reader can add the increases that are not in the history yet.
 #pragma once
 
 #include "board/connection_table.h"
 #include "board/diagnoses.h"
+#include "lockfree/sort_and_merge.h"
 
 namespace fastpaths {
 
 struct CounterValue {
-  uint64_t id;
+  uint64_t id;  // from CounterIds
   uint64_t value;
 };
 
-// Sorts them by id, and adds up those of one id. Returns how many are left.
-size_t merge_counter_values(CounterValue* amounts, size_t count);
+// Sorts the values by id, and adds up those that have the same id. Returns how many are left.
+inline size_t merge_counter_values(CounterValue* values, size_t count) {
+  const auto has_lower_id = [](const CounterValue& a, const CounterValue& b) { return a.id < b.id; };
+  const auto has_same_id = [](const CounterValue& a, const CounterValue& b) { return a.id == b.id; };
+  const auto add = [](CounterValue& sum, const CounterValue& other) { sum.value += other.value; };
+  return sort_and_merge(values, count, has_lower_id, has_same_id, add);
+}
 
-constexpr std::array<ConnectionValue, 4> kReadConnectionValues{kConnected, kConnectTime, kExitTime,
-                                                               kSessionTransactions};
-constexpr size_t kMaxCounterValues = kCounters + 1 +
-                                     (kMaxDiagnoses + kStripes * kDiagnosesOfStripe) * kDiagnosisSums +
-                                     kMaxConnectionKeys * kReadConnectionValues.size();
-
-// A reset changes them all.
+// Computes the ids of the values in a snapshot. An id is a hash that includes the time of the last statistics
+// reset, so a value from after a reset is never compared with one from before.
 class CounterIds {
  public:
-  explicit CounterIds(Timestamp reset) : reset_(reset) {}
+  explicit CounterIds(Timestamp stats_reset) : stats_reset_(stats_reset) {}
 
+  // The id of the total of a Counter over all backend entries.
   uint64_t of_counter(size_t counter) const { return of(uint64_t{0}, counter); }
+
+  // The id of the count of unattributed overflows.
   uint64_t of_unattributed() const { return of_counter(kCounters); }
 
+  // The id of one value of an entry in the table of diagnoses or of connections. The values of one entry have
+  // consecutive ids.
   template <class Key>
-  uint64_t of(const Key& key, size_t value) const {
-    using Parts = std::array<uint64_t, 2>;
-    return AtomicWords<Parts>::hash({AtomicWords<Key>::hash(key), reset_}) + value;
+  uint64_t of(const Key& key, size_t value_index) const {
+    const std::array<uint64_t, 2> key_and_reset{AtomicWords<Key>::hash(key), stats_reset_};
+    return AtomicWords<std::array<uint64_t, 2>>::hash(key_and_reset) + value_index;
   }
 
  private:
-  uint64_t reset_;
+  uint64_t stats_reset_;
 };
 
-// Its amounts are sorted by id, and none is zero.
+// The values of the ConnectionTable that a snapshot includes.
+constexpr std::array<ConnectionValue, 4> kConnectionValuesInSnapshot{kConnected, kConnectTime, kExitTime,
+                                                                     kSessionTransactions};
+
+// A snapshot has room for every Counter, for the unattributed overflows, and for every cell of the two
+// tables.
+constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripes * kDiagnosesPerStripe;
+constexpr size_t kMaxCounterValues = kCounters + 1 + kDiagnosisCells * kDiagnosisSums +
+                                     kMaxConnectionKeys * kConnectionValuesInSnapshot.size();
+
 struct CounterSnapshot {
-  // Calls visit(id, growth) for each amount that has grown.
+  // Calls visit(id, increase) for each value that has changed since the `earlier` snapshot.
   template <class Visit>
-  void for_each_increase(const CounterSnapshot& before, Visit visit) const {
-    size_t old = 0;
+  void for_each_increase(const CounterSnapshot& earlier, Visit visit) const {
+    size_t earlier_index = 0;
     for (size_t i = 0; i < count; ++i) {
-      const auto [id, value] = amounts[i];
-      while (old < before.count && before.amounts[old].id < id) ++old;
-      const uint64_t was = old < before.count && before.amounts[old].id == id ? before.amounts[old].value : 0;
-      // One that has fallen has lost its cell, and begun again.
-      if (value != was) visit(id, value > was ? value - was : value);
+      const auto [id, value] = values[i];
+      while (earlier_index < earlier.count && earlier.values[earlier_index].id < id) ++earlier_index;
+      const bool is_in_earlier = earlier_index < earlier.count && earlier.values[earlier_index].id == id;
+      const uint64_t earlier_value = is_in_earlier ? earlier.values[earlier_index].value : 0;
+      if (value > earlier_value) {
+        visit(id, value - earlier_value);
+      } else if (value < earlier_value) {
+        // The entry was evicted from its table, and has started again from zero.
+        visit(id, value);
+      }
     }
   }
 
   Timestamp at;
-  size_t count;
-  std::array<CounterValue, kMaxCounterValues> amounts;
+  size_t count;                                        // how many elements of `values` are in use
+  std::array<CounterValue, kMaxCounterValues> values;  // sorted by id; counters that are zero are left out
 };
 
-// It changes only during a move of the past.
+// The collector's latest snapshot, on the board. The collector stores it together with the activity history,
+// so a reader uses GlobalState::history_changes to get a consistent copy.
 class SharedCounterSnapshot {
  public:
-  void store(const CounterSnapshot& snapshot);
-  void load(CounterSnapshot& snapshot) const;
+  void store(const CounterSnapshot& snapshot) {
+    taken_at_.set(snapshot.at);
+    count_.set(snapshot.count);
+    for (size_t i = 0; i < snapshot.count; ++i) values_[i].store(snapshot.values[i]);
+  }
+
+  void load(CounterSnapshot& snapshot) const {
+    snapshot.at = taken_at_.get();
+    snapshot.count = std::min<size_t>(count_.get(), kMaxCounterValues);
+    for (size_t i = 0; i < snapshot.count; ++i) values_[i].load(snapshot.values[i]);
+  }
 
  private:
-  AtomicValue<Timestamp> at_;
+  AtomicValue<Timestamp> taken_at_;
   AtomicValue<uint64_t> count_;
-  std::array<AtomicWords<CounterValue>, kMaxCounterValues> amounts_;
+  std::array<AtomicWords<CounterValue>, kMaxCounterValues> values_;
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,9 @@
-// The board's sums of overflows by statement and cause, with the facts that the advice rests on.
+// The board's table of diagnoses, which sums up overflows by statement and cause.
+//
+// A diagnosis is what a backend can tell, without reading a catalog, about why its statement ran out of
+// fast-path slots. locks/diagnoser.h makes the diagnoses, and pg_fast_advice() turns them into advice.
+//
+// In this file, a "tree" is a partitioned table or an inheritance parent, together with its descendants.
 #pragma once
 
 #include "board/overflow_tables.h"
@@ -6,113 +11,134 @@
 
 namespace fastpaths {
 
-// Relations below this are the server's catalogs.
+// The server's FirstNormalObjectId. A relation with a lower OID belongs to the system catalogs.
 constexpr uint32_t kFirstUserRelation = 16384;
 
-// Why the locks did not fit, as far as the statement could tell.
+// Why a statement's locks did not fit into the fast-path slots or, for the last two, into the shared lock
+// table.
 enum Cause : uint16_t {
-  kManyTables,
-  kManyWrites,
-  kCrowdedGroup,           // other groups had free slots
-  kEarlierStatements,      // alone, the statement would have fitted
-  kStaleCount,             // the server counted slots as used whose locks had been moved out
-  kPlannerOnly,            // planning locked indexes that the plan does not use
-  kPartitions,             // the plan is mostly those
-  kInheritance,            // likewise
-  kFilledLockTable,        // it filled the shared lock table, and failed
-  kLockTableFullByOthers,  // others had filled it
-  kCauses,
+  kManyTables,         // the statement locked many tables and indexes, and no more specific cause applies
+  kManyWrites,         // most of the overflows were locks for writing
+  kCrowdedGroup,       // the array had enough slots in all, but too many relations mapped to one group
+  kEarlierStatements,  // earlier statements of the transaction had taken the slots
+
+  // The server counted slots as used although their locks had been moved to the shared lock table.
+  kStaleCount,
+
+  kPlannerOnly,            // the planner locked indexes that the plan does not use
+  kPartitions,             // the plan has many partitions
+  kInheritance,            // the plan has many inheritance children
+  kFilledLockTable,        // the statement failed, and its own backend held most of the shared lock table
+  kLockTableFullByOthers,  // the statement failed, and other backends held most of the shared lock table
 };
 
-// What a plan compares a column with. These are bits.
+// Flag bits that say how a plan's conditions test a column. If the column is a partition key, they explain
+// why the planner could or could not prune partitions.
 enum Comparand : uint16_t {
-  kConstant = 1,
-  kParameter = 2,
-  kExpression = 4,  // one that the planner cannot work out
-  kJoined = 8,      // a column of another table, or a subquery
-  kWrapped = 16,    // the column itself is inside a function or a cast
-  kCoerced = 32,    // likewise, but the server put that there
-  kUnusable = 64,   // the test is of another form
+  kConstant = 1 << 0,    // the column is compared with a constant, or tested as a boolean or for NULL
+  kParameter = 1 << 1,   // the column is compared with a parameter of the statement
+  kExpression = 1 << 2,  // the column is compared with an expression that the planner cannot evaluate
+  kJoined = 1 << 3,      // the column is compared with a column of another table, or with a subquery
+  kWrapped = 1 << 4,     // the column itself is inside a function call or another expression
+  kCoerced = 1 << 5,     // the column itself is inside an implicit cast, which the server has added
+  kUnusable = 1 << 6,    // the test has some other form, which pruning cannot use
 };
 
+// A summary of all conditions that a plan has on one column of a tree.
 struct Condition {
-  int16_t column;  // of the tree's root; zero if this one is unused
-  uint16_t comparands;
-  uint32_t operator_id;  // of a comparison with a constant or parameter
-  std::array<uint32_t, 2>
-      functions;  // that its parameters pass through; only the catalog says if they are stable
+  int16_t column;        // the attribute number in the tree's root table; zero if this record is unused
+  uint16_t comparands;   // a combination of Comparand bits
+  uint32_t operator_id;  // the operator of a comparison with a constant or a parameter
+
+  // The OIDs of functions that are applied to a parameter before the comparison. Only the catalog says
+  // whether they are immutable, so the reader checks that.
+  std::array<uint32_t, 2> functions;
 };
 
 struct Conditions {
   std::array<Condition, 8> list;
-  uint32_t is_complete;  // otherwise the plan may have more
+  uint32_t is_complete;  // false if the plan may have conditions that are not in the list
 };
 
-// How a query came to run.
+// Says what ran the query that overflowed, if the client did not send that query itself.
 struct Origin {
-  uint32_t is_foreign_key_check;
-  uint32_t target;  // with that or a function: the table that the client's statement writes to
-  Name function;
+  uint32_t is_foreign_key_check;  // a foreign key's trigger ran the query
+
+  // For a foreign key or a function: the OID of the table that the client's own statement writes to.
+  uint32_t target;
+
+  Name function;  // the innermost SQL or procedural function that ran the query
 };
 
 struct Diagnosis {
-  uint16_t cause;
-  uint16_t is_mostly_advisory;  // of the locks of one that found no room
-  uint32_t root;                // of the tree, as the query names it
-  uint32_t view;                // the outermost
-  Conditions conditions;
+  uint16_t cause;               // a Cause
+  uint16_t is_mostly_advisory;  // for a full lock table: most of the backend's own locks were advisory locks
+  uint32_t root;                // for a tree: the OID of the parent table that the query names
+  uint32_t view;                // the OID of the query's outermost view, if it has one
+  Conditions conditions;        // for a tree: the plan's conditions on its columns
   Origin origin;
 };
 
 struct DiagnosisKey {
   QueryKey query;
-  uint64_t session_user;
+  uint64_t session_user;  // the role that logged in
   Diagnosis diagnosis;
 };
-static_assert(std::has_unique_object_representations_v<DiagnosisKey>, "keys are compared as bytes");
+static_assert(std::has_unique_object_representations_v<DiagnosisKey>,
+              "a key must have no padding, because keys are compared as bytes");
 
+// The indexes of the values in the DiagnosisTable.
 enum DiagnosisValue : size_t {
-  // Sums.
-  kDiagnosedOverflows,
-  kDiagnosedCalls,
-  kCallsAsMainCause,  // those in which this was the statement's main cause
-  kLaterOverflows,    // those of later statements of its transaction
-  // Maxima.
-  kMaxLocks,         // that the transaction held
-  kMaxTables,        // in the plan; of a tree, the partitions
-  kMaxIndexes,       // of those tables; zero if that is not known
-  kCachedLocks,      // that the plan would take if it were reused
-  kFanOuts,          // see FanOuts
-  kExampleRelation,  // a relation that overflowed; of a tree, a partition
-  kWasReplanned,     // it is prepared, and was planned all the same
-  kHadWorkers,
-  kLastDiagnosed,
+  // These are sums.
+  kDiagnosedOverflows,  // the overflows that are attributed to this diagnosis
+  kDiagnosedCalls,      // the executions of the statement that had this diagnosis
+  kCallsAsMainCause,    // the executions in which this diagnosis had more overflows than any other
+
+  // How many of the overflows occurred in later statements of the transaction, because this statement had
+  // taken the slots.
+  kLaterOverflows,
+
+  // These are maxima.
+  kMaxLocks,         // the locks that the transaction held
+  kMaxTables,        // the tables in the plan; for a tree, its partitions in the plan
+  kMaxIndexes,       // the indexes that were locked with those tables; zero if that is not known
+  kCachedLocks,      // the locks that the plan would take if it came from the plan cache
+  kFanOuts,          // for a tree: the packed form of a FanOuts
+  kExampleRelation,  // the OID of a relation that overflowed; for a tree, a partition in the plan
+  kWasReplanned,     // 1 if the statement is a prepared statement that was planned again
+  kHadWorkers,       // 1 if the overflows include those of parallel workers
+  kLastDiagnosed,    // a Timestamp; the diagnosis that was made longest ago is evicted first
 };
-constexpr size_t kDiagnosisSums = kMaxLocks;
-constexpr uint32_t kDiagnosesOfStripe = 16;
+
+constexpr size_t kDiagnosisSums = kMaxLocks;  // the number of sums, which is the index of the first maximum
+constexpr size_t kDiagnosisMaxima = kLastDiagnosed + 1 - kDiagnosisSums;
 constexpr uint32_t kMaxDiagnoses = 2048;
+constexpr uint32_t kDiagnosesPerStripe = 16;
 using DiagnosisTable =
-    StripedTable<SumTable<DiagnosisKey, kDiagnosisSums, kLastDiagnosed + 1 - kDiagnosisSums>,
-                 kDiagnosesOfStripe>;
+    StripedTable<SumTable<DiagnosisKey, kDiagnosisSums, kDiagnosisMaxima>, kDiagnosesPerStripe>;
 
-// On the way from a tree's root to its sample: how many children of each table the plan locks. They share a
-// number, so that a maximum keeps those of one plan together.
+// For each table on the path from a tree's root (depth 0) to the example partition, this records how many of
+// the table's children the plan locks. The counts are packed into one integer, so that the maximum in the
+// DiagnosisTable never mixes the counts of different plans.
 struct FanOuts {
-  static constexpr size_t kDepths = 3;
-
-  void set(size_t depth, uint64_t children) {
-    if (depth < kDepths) packed |= std::min(children, kMask) << shift(depth);
+  // Each depth may be set only once. A count that is too large is capped.
+  void set(size_t depth, uint64_t locked_children) {
+    if (depth < kDepths) packed |= std::min(locked_children, kMaxCount) << shift_for(depth);
   }
 
-  // Zero if it is not known.
-  uint64_t at(size_t depth) const { return depth < kDepths ? packed >> shift(depth) & kMask : 0; }
+  // Returns zero if the count is not known.
+  uint64_t at(size_t depth) const { return depth < kDepths ? (packed >> shift_for(depth)) & kMaxCount : 0; }
 
   uint64_t packed;
 
  private:
-  static constexpr uint64_t kBits = 17;
-  static constexpr uint64_t kMask = (uint64_t{1} << kBits) - 1;
-  static uint64_t shift(size_t depth) { return (kDepths - 1 - depth) * kBits; }
+  // Together the counts must fit into the 52 bits of a TaggedCounter's value.
+  static constexpr size_t kDepths = 3;
+  static constexpr uint64_t kBitsPerCount = 17;
+  static constexpr uint64_t kMaxCount = (uint64_t{1} << kBitsPerCount) - 1;
+
+  // The root's count has the most significant bits.
+  static uint64_t shift_for(size_t depth) { return (kDepths - 1 - depth) * kBitsPerCount; }
 };
 
 }  // namespace fastpaths

@@ -1,5 +1,8 @@
-// The sizes that a backend's fast-path array can have. At level n it has 2^n groups of 16 slots, and a
-// relation may use only the group that its OID selects. Before PostgreSQL 18 the level is always 0.
+// The sizes that a backend's array of fast-path lock slots can have.
+//
+// The array consists of groups of 16 slots, and a relation may use only the group that its OID selects. We
+// identify a size by its "size index": an array with size index n has 2^n groups. PostgreSQL 18 derives the
+// size from max_locks_per_transaction. Earlier versions always have one group, which is size index 0.
 #pragma once
 
 #include <cstdint>
@@ -7,18 +10,24 @@
 namespace fastpaths {
 
 constexpr uint32_t kSlotsPerGroup = 16;
-constexpr uint32_t kFastPathSizes = 11;  // max_locks_per_transaction from 16 to 16384
+constexpr uint32_t kFastPathSizes = 11;  // the number of sizes, which range from 16 to 16384 slots
 constexpr uint32_t kMaxGroups = 1 << (kFastPathSizes - 1);
 
-constexpr uint32_t slots_at_size(uint32_t level) { return kSlotsPerGroup << level; }
+constexpr uint32_t slots_at_size(uint32_t size_index) { return kSlotsPerGroup << size_index; }
 
-// That of PostgreSQL 18 with this max_locks_per_transaction.
-constexpr uint32_t size_index_for_setting(uint64_t setting) {
-  uint32_t level = 0;
-  while (level < kFastPathSizes - 1 && slots_at_size(level) < setting) ++level;
-  return level;
+// The size that PostgreSQL 18 chooses, in InitializeFastPathLocks().
+constexpr uint32_t size_index_for_setting(uint64_t max_locks_per_transaction) {
+  uint32_t size_index = 0;
+  while (size_index < kFastPathSizes - 1 && slots_at_size(size_index) < max_locks_per_transaction)
+    ++size_index;
+  return size_index;
 }
 
-constexpr uint32_t group_of(uint32_t relid, uint32_t group_mask) { return (relid * 49157) & group_mask; }
+// The group that a relation must use, as in the server's FAST_PATH_REL_GROUP(). `group_mask` is the number of
+// groups minus one.
+constexpr uint32_t group_of(uint32_t relid, uint32_t group_mask) {
+  constexpr uint32_t kHashMultiplier = 49157;
+  return (relid * kHashMultiplier) & group_mask;
+}
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Text of a bounded length that can live in shared memory.
+// FixedText is a string of bounded length that can be stored in shared memory. This file also has Span and
+// starts_with(), which stand in for their namesakes in C++20.
 #pragma once
 
 #include <algorithm>
@@ -8,15 +9,16 @@
 
 namespace fastpaths {
 
-// Padded with NULs, and not terminated when full, so no content can make a reader run off its end.
+// The text is padded with NUL bytes, and has no terminator if it fills the array. view() never reads beyond
+// the array, whatever the array contains. A text that is too long is truncated.
 template <size_t Capacity>
 struct FixedText {
   std::array<char, Capacity> bytes;
 
   static constexpr FixedText of(std::string_view text) {
-    FixedText made{};
-    for (size_t i = 0; i < std::min(text.size(), Capacity); ++i) made.bytes[i] = text[i];
-    return made;
+    FixedText result{};
+    for (size_t i = 0; i < std::min(text.size(), Capacity); ++i) result.bytes[i] = text[i];
+    return result;
   }
 
   void assign(std::string_view text) {
@@ -28,11 +30,11 @@ struct FixedText {
   bool empty() const { return bytes[0] == '\0'; }
 };
 
-// Elements that somebody else owns.
+// A read-only view of consecutive array elements.
 template <class T>
 struct Span {
   const T* first = nullptr;
-  const T* last = nullptr;
+  const T* last = nullptr;  // one past the last element
 
   const T* begin() const { return first; }
   const T* end() const { return last; }

@@ -1,4 +1,4 @@
-// The buckets of the exit-time histogram, and percentiles estimated from them.
+// Defines the buckets of the histogram of process exit times, and estimates percentiles from the histogram.
 #pragma once
 
 #include <algorithm>
@@ -7,35 +7,43 @@
 
 namespace fastpaths {
 
-// Upper bounds, inclusive, in microseconds: six to a decade from 10 us to 70 s.
+// The inclusive upper bound of each bucket, in microseconds. The bounds run from 10 us to 70 s, with six for
+// each power of ten.
 constexpr auto kBucketBounds = [] {
-  constexpr std::array<uint64_t, 6> kSteps{10, 15, 20, 30, 50, 70};
-  std::array<uint64_t, 7 * kSteps.size()> bounds{};
+  constexpr std::array<uint64_t, 6> kFirstDecade{10, 15, 20, 30, 50, 70};
+  constexpr size_t kDecades = 7;
+  std::array<uint64_t, kDecades * kFirstDecade.size()> bounds{};
   for (size_t i = 0; i < bounds.size(); ++i)
-    bounds[i] = i < kSteps.size() ? kSteps[i] : bounds[i - kSteps.size()] * 10;
+    bounds[i] = i < kFirstDecade.size() ? kFirstDecade[i] : bounds[i - kFirstDecade.size()] * 10;
   return bounds;
 }();
 
-constexpr size_t kBuckets = kBucketBounds.size() + 1;  // the last has no bound
+// The number of buckets. The last bucket has no upper bound.
+constexpr size_t kBuckets = kBucketBounds.size() + 1;
 
 inline size_t bucket_of(uint64_t micros) {
   return std::lower_bound(kBucketBounds.begin(), kBucketBounds.end(), micros) - kBucketBounds.begin();
 }
 
-// Interpolates within the bucket that holds the percentile. `max` is the greatest value counted.
-inline double percentile(const uint64_t* buckets, double fraction, uint64_t max) {
+// Estimates a percentile, such as the median for a `fraction` of 0.5, by linear interpolation within its
+// bucket. `bucket_counts` has kBuckets elements, and `max_value` is the greatest value that they include.
+inline double percentile(const uint64_t* bucket_counts, double fraction, uint64_t max_value) {
+  // The position of the percentile among all values. Further down, each earlier bucket is subtracted from it.
   double rank = 0;
-  for (size_t i = 0; i < kBuckets; ++i) rank += fraction * static_cast<double>(buckets[i]);
+  for (size_t i = 0; i < kBuckets; ++i) rank += fraction * static_cast<double>(bucket_counts[i]);
+
   for (size_t i = 0; i < kBuckets; ++i) {
-    const auto count = static_cast<double>(buckets[i]);
+    const auto count = static_cast<double>(bucket_counts[i]);
     if (count > 0 && rank <= count) {
-      const auto high = static_cast<double>(i < kBucketBounds.size() ? std::min(kBucketBounds[i], max) : max);
-      const double low = std::min(high, i == 0 ? 0 : static_cast<double>(kBucketBounds[i - 1]));
+      const uint64_t lower_bound = i > 0 ? kBucketBounds[i - 1] : 0;
+      const uint64_t upper_bound = i < kBucketBounds.size() ? kBucketBounds[i] : max_value;
+      const auto high = static_cast<double>(std::min(upper_bound, max_value));
+      const double low = std::min(high, static_cast<double>(lower_bound));
       return low + (high - low) * rank / count;
     }
     rank -= count;
   }
-  return static_cast<double>(max);
+  return static_cast<double>(max_value);
 }
 
 }  // namespace fastpaths

@@ -1,118 +1,145 @@
-// The part of the board that holds the past: blocks of one size, each with a checksum. The postmaster fills
-// it before the server starts, and from then on only the collector writes.
+// The part of the board that holds the activity history. It is an array of 16 kB blocks, each of which has a
+// checksum and can be decoded by itself. history_records.h defines what the blocks contain.
+//
+// The postmaster fills the area with the previous history before the server starts. From then on, only the
+// collector writes to it.
 #pragma once
 
 #include <boost/crc.hpp>
-#include <tuple>
 
 #include "board/history_records.h"
 #include "lockfree/text_seqlock.h"
 
 namespace fastpaths {
 
+// The kind of record that a block contains.
 enum BlockType : uint32_t {
   kFreeBlock,
-  kTimelineBlock,
-  kTextBlock,
-  kEpisodeBlock,
-  kOpenEpisodeBlock,
-  kCounterIncreaseBlock,  // frames without values, whose samples are the ids of board/readings.h
-  kRecentEpisodeBlock,    // a second copy of the episodes that ended last, which is never thinned
-  kBlockTypes
+  kTimelineBlock,     // TimelineRows with their samples
+  kTextBlock,         // StatementTextRecords
+  kEpisodeBlock,      // Episodes that have ended; the least important are dropped when room runs out
+  kOpenEpisodeBlock,  // Episodes that have not ended yet
+
+  // The increases between counter snapshots, in the format of the timeline. A row's values are all zero, and
+  // each "sample" is an increase, with the counter's id in place of the sample group.
+  kCounterIncreaseBlock,
+
+  // A second copy of the Episodes that ended last. These blocks form a ring in which no episode is dropped
+  // early, so that a recorder which keeps up gets every episode.
+  kRecentEpisodeBlock,
+
+  kBlockTypes,  // the number of types
 };
 
-// Blocks are put in order by their numbers and aged by `elapsed`, because the system clock can be set.
+// The header of a block. The system clock can be set, so the order of blocks and their ages are never derived
+// from their Timestamps.
 struct BlockHead {
-  uint32_t type;
-  uint32_t checksum;
-  Timestamp first;  // what it tells of lies from here to just before `end`
-  Timestamp end;
-  uint64_t dropped;  // episodes of that time that had to go
+  uint32_t type;      // a BlockType
+  uint32_t checksum;  // the CRC-32 of the header, with a zero in this place, and the contents
 
-  // The blocks of each type are numbered from 1. A merged block has the numbers of all its parts.
+  // The period that the block's records cover. The end is exclusive.
+  Timestamp first;
+  Timestamp end;
+
+  uint64_t dropped;  // how many episodes of that period were dropped for lack of room
+
+  // The blocks of each type are numbered from 1, in the order of their creation. A block that was made by
+  // merging others has the range of their numbers.
   uint64_t first_number = 0;
   uint64_t last_number = 0;
 
-  // How long the history had been sampled when the block was last added to, in microseconds. It never goes
-  // back.
+  // For how many microseconds in all the history had been sampled when the block was last appended to. This
+  // clock never runs backwards, so it is the measure of a block's age.
   int64_t elapsed = 0;
 };
 
-// The advice's sums start afresh with the server, and the recent episodes are a second copy.
+// Whether blocks of this BlockType are carried over to the next start of the server. The counters start again
+// from zero then, and the recent episodes are only a second copy.
 inline bool survives_restart(uint32_t type) {
   return type != kCounterIncreaseBlock && type != kRecentEpisodeBlock;
 }
 
-// By type, and then oldest first. A merged block comes before any part of it that was left behind.
+// Orders blocks by type, and then oldest first. If the collector died during a merge, one of the input blocks
+// may still exist. The merged block then comes first, because it has the wider range of numbers.
 inline bool comes_before(const BlockHead& a, const BlockHead& b) {
-  return std::tie(a.type, a.first_number, b.last_number) < std::tie(b.type, b.first_number, a.last_number);
+  if (a.type != b.type) return a.type < b.type;
+  if (a.first_number != b.first_number) return a.first_number < b.first_number;
+  return a.last_number > b.last_number;
 }
 
+// A private copy of a block.
 struct Block {
   BlockHead head;
-  std::string_view bytes;
+  std::string_view bytes;  // the encoded records, in a buffer that the Block does not own
 };
 
+// The size of a block including its header, and the room that this leaves for records.
 constexpr size_t kBlockSize = 16384;
 constexpr size_t kBlockBytes = kBlockSize - TextSeqlock<BlockHead>::bytes_for(0);
+
+// The limits of pg_fastpaths.past_size, in blocks.
 constexpr uint32_t kMinHistoryBlocks = 32;
 constexpr uint32_t kMaxHistoryBlocks = 16384;
 
-using BlockEncoder = Encoder<kBlockBytes, 4096>;
+using BlockEncoder = Encoder<kBlockBytes, /*HashSize=*/4096>;
 
-// A view. The blocks for the recent episodes come last.
+// A view of the area. The main blocks come first, and the blocks for the recent episodes follow them.
 class HistoryArea {
  public:
-  HistoryArea(char* memory, uint32_t blocks, uint32_t recent_blocks)
-      : memory_(memory), blocks_(blocks), recent_blocks_(recent_blocks) {}
+  HistoryArea(char* memory, uint32_t main_blocks, uint32_t recent_blocks)
+      : memory_(memory), main_blocks_(main_blocks), recent_blocks_(recent_blocks) {}
 
-  uint32_t blocks() const { return blocks_; }
+  uint32_t blocks() const { return main_blocks_; }
   uint32_t recent_blocks() const { return recent_blocks_; }
-  uint32_t all_blocks() const { return blocks_ + recent_blocks_; }
+  uint32_t all_blocks() const { return main_blocks_ + recent_blocks_; }
 
-  // Changes whenever the block does.
-  uint64_t version(uint32_t index) const { return cell(index).version(); }
+  // Returns a number that changes whenever the block does.
+  uint64_t version(uint32_t index) const { return seqlock(index).version(); }
 
-  // It is yet to be checked.
-  BlockHead load_head(uint32_t index) const { return cell(index).load_head(); }
-
+  // Computes the block's checksum, and stores the block.
   void store(uint32_t index, Block block) const {
-    block.head.checksum = checksum_of(block);
-    cell(index).store(block.head, block.bytes);
+    block.head.checksum = compute_checksum(block);
+    seqlock(index).store(block.head, block.bytes);
   }
 
-  // Its bytes are put in `buffer`, which has kBlockBytes. They are yet to be checked.
+  // Copies only the header. The caller must check it with is_plausible().
+  BlockHead load_head(uint32_t index) const { return seqlock(index).load_head(); }
+
+  // Copies the records into `buffer`, which must have room for kBlockBytes. The caller must check the result
+  // with is_valid().
   Block load(uint32_t index, char* buffer) const {
     Block block{};
-    block.bytes = cell(index).load(block.head, buffer);
+    block.bytes = seqlock(index).load(block.head, buffer);
     return block;
   }
 
+  // Whether the block is in use and undamaged.
   static bool is_valid(const Block& block) {
-    return is_plausible(block.head) && block.head.checksum == checksum_of(block);
+    return is_plausible(block.head) && block.head.checksum == compute_checksum(block);
   }
 
+  // The checks of is_valid() that need only the header.
   static bool is_plausible(const BlockHead& head) {
-    const auto is_time = [](Timestamp time) { return time >= 0 && time <= kLatestTime; };
-    return head.type != kFreeBlock && head.type < kBlockTypes && is_time(head.first) && is_time(head.end) &&
-           is_time(head.elapsed);
+    const auto is_in_range = [](Timestamp time) { return time >= 0 && time <= kLatestTime; };
+    const bool has_valid_type = head.type != kFreeBlock && head.type < kBlockTypes;
+    return has_valid_type && is_in_range(head.first) && is_in_range(head.end) && is_in_range(head.elapsed);
   }
 
  private:
-  static uint32_t checksum_of(Block block) {
+  static uint32_t compute_checksum(Block block) {
     block.head.checksum = 0;
-    boost::crc_32_type sum;
-    sum.process_bytes(&block.head, sizeof block.head);
-    sum.process_bytes(block.bytes.data(), block.bytes.size());
-    return sum.checksum();
+    boost::crc_32_type crc;
+    crc.process_bytes(&block.head, sizeof block.head);
+    crc.process_bytes(block.bytes.data(), block.bytes.size());
+    return crc.checksum();
   }
 
-  TextSeqlock<BlockHead> cell(uint32_t index) const {
+  TextSeqlock<BlockHead> seqlock(uint32_t index) const {
     return {memory_ + size_t{index} * kBlockSize, kBlockBytes};
   }
 
   char* memory_;
-  uint32_t blocks_;
+  uint32_t main_blocks_;
   uint32_t recent_blocks_;
 };
 

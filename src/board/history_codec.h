@@ -1,7 +1,12 @@
-// The bytes of a block of the past: numbers of seven bits to the byte, and texts.
+// Encodes and decodes the numbers and texts in a block of the activity history.
 //
-// A text is twice its length and then its bytes or, if the block has it already, twice its offset plus one.
-// So a block stands alone, and reading it needs no table.
+// A number is a varint (unsigned LEB128): seven bits in each byte, least significant first, with the high bit
+// set in every byte but the last.
+//
+// A text begins with a number, its "tag", and has one of two forms:
+// - A literal has the tag 2 * length, which is followed by the bytes of the text.
+// - A back-reference has the tag 2 * offset + 1, where the offset is that of a literal in the same block.
+// So a text that is repeated takes little room, and yet each block can be decoded by itself.
 #pragma once
 
 #include <array>
@@ -11,102 +16,131 @@
 
 namespace fastpaths {
 
-// It trusts nothing. After the first fault all numbers are zero and all texts empty.
+constexpr int kVarintBitsPerByte = 7;
+constexpr unsigned kVarintContinues = 1U << kVarintBitsPerByte;  // the high bit of a byte
+
+// Reads from bytes that may be corrupt. After the first error, is_valid() is false, every number is zero and
+// every text is empty.
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes, size_t at = 0) : bytes_(bytes), at_(at) {}
+  explicit Decoder(std::string_view bytes, size_t position = 0) : bytes_(bytes), position_(position) {}
 
-  bool has_more() const { return is_sound_ && at_ < bytes_.size(); }
-  bool is_valid() const { return is_sound_; }
-  size_t position() const { return at_; }
+  bool has_more() const { return is_valid_ && position_ < bytes_.size(); }
+  bool is_valid() const { return is_valid_; }
+  size_t position() const { return position_; }
 
   uint64_t number() {
     uint64_t value = 0;
-    for (int shift = 0; shift < 64 && has_more(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(bytes_[at_++]);
-      value |= uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
+    for (int shift = 0; shift < 64 && has_more(); shift += kVarintBitsPerByte) {
+      const auto byte = static_cast<unsigned char>(bytes_[position_]);
+      ++position_;
+      value |= uint64_t{byte & ~kVarintContinues} << shift;
+      if ((byte & kVarintContinues) == 0) return value;
     }
-    is_sound_ = false;
+    is_valid_ = false;
     return 0;
   }
 
+  // Reads a text in either form. The result points into the block.
   std::string_view text() {
     const uint64_t tag = number();
-    if (tag % 2 == 0) return take(tag / 2);
-    Decoder earlier(bytes_, tag / 2);
-    const std::string_view text = earlier.literal();
-    is_sound_ &= earlier.is_sound_;
-    return text;
+    if (is_literal_tag(tag)) return read_bytes(tag / 2);
+
+    Decoder referenced(bytes_, tag / 2);
+    const std::string_view result = referenced.literal_text();
+    if (!referenced.is_valid()) is_valid_ = false;
+    return result;
   }
 
-  std::string_view literal() {
+  // Reads a text that must not be a back-reference.
+  std::string_view literal_text() {
     const uint64_t tag = number();
-    is_sound_ &= tag % 2 == 0;
-    return take(tag / 2);
+    if (!is_literal_tag(tag)) is_valid_ = false;
+    return read_bytes(tag / 2);
   }
 
  private:
-  std::string_view take(uint64_t length) {
-    is_sound_ = is_sound_ && length <= bytes_.size() - at_;
-    if (!is_sound_) return {};
-    at_ += length;
-    return bytes_.substr(at_ - length, length);
+  static bool is_literal_tag(uint64_t tag) { return tag % 2 == 0; }
+
+  std::string_view read_bytes(uint64_t length) {
+    if (!is_valid_ || length > bytes_.size() - position_) {
+      is_valid_ = false;
+      return {};
+    }
+    const std::string_view result = bytes_.substr(position_, length);
+    position_ += length;
+    return result;
   }
 
   std::string_view bytes_;
-  size_t at_;
-  bool is_sound_ = true;
+  size_t position_;
+  bool is_valid_ = true;
 };
 
-// `kRemembered` is how many texts it can find again.
-template <size_t kCapacity, size_t kRemembered>
+// Writes into its own buffer of `Capacity` bytes. To find texts that it has already written, it has a hash
+// table with `HashSize` entries. With a HashSize of zero, every text is written as a literal.
+template <size_t Capacity, size_t HashSize>
 class Encoder {
  public:
   std::string_view bytes() const { return {bytes_.data(), size_}; }
   void clear() { size_ = 0; }
 
-  // Calls write(), and takes back what that wrote unless all of it fitted.
+  // Calls write(), which calls number() and text(). If the output does not all fit, this removes the part
+  // that did fit and returns false.
   template <class Write>
   bool try_append(Write write) {
-    const size_t before = size_;
+    const size_t size_before = size_;
     is_full_ = false;
     write();
-    if (is_full_) size_ = before;
+    if (is_full_) size_ = size_before;
     return !is_full_;
   }
 
   void number(uint64_t value) {
-    for (; value >= 0x80; value >>= 7) put(static_cast<char>(value | 0x80));
-    put(static_cast<char>(value));
+    for (; value >= kVarintContinues; value >>= kVarintBitsPerByte)
+      write_byte(static_cast<char>(value | kVarintContinues));
+    write_byte(static_cast<char>(value));
   }
 
-  void text(std::string_view text) {
-    if constexpr (kRemembered > 0) {
-      if (text.size() > 2) {
-        // What is remembered may have been taken back or cleared, so it is checked.
-        uint16_t& offset = offsets_[std::hash<std::string_view>{}(text) % kRemembered];
-        if (Decoder(bytes(), offset).literal() == text) return number(offset * uint64_t{2} + 1);
+  void text(std::string_view value) {
+    if constexpr (HashSize > 0) {
+      if (value.size() >= kMinLengthForBackReference) {
+        uint16_t& offset = literal_offsets_[std::hash<std::string_view>{}(value) % HashSize];
+        // The entry may belong to another text, or to output that has since been removed.
+        if (Decoder(bytes(), offset).literal_text() == value) {
+          number(uint64_t{offset} * 2 + 1);
+          return;
+        }
         offset = static_cast<uint16_t>(size_);
       }
     }
-    number(text.size() * 2);
-    is_full_ |= text.size() > kCapacity - size_;
-    if (!is_full_) size_ += text.copy(bytes_.data() + size_, text.size());
+    write_literal(value);
   }
 
  private:
-  static_assert(kCapacity <= UINT16_MAX);
+  static_assert(Capacity <= UINT16_MAX, "an offset must fit into 16 bits");
 
-  void put(char byte) {
-    is_full_ |= size_ == kCapacity;
-    if (!is_full_) bytes_[size_++] = byte;
+  // For a shorter text, a back-reference would save little or nothing.
+  static constexpr size_t kMinLengthForBackReference = 3;
+
+  void write_literal(std::string_view value) {
+    number(value.size() * 2);
+    if (value.size() > Capacity - size_) is_full_ = true;
+    if (is_full_) return;
+    size_ += value.copy(bytes_.data() + size_, value.size());
+  }
+
+  void write_byte(char byte) {
+    if (size_ == Capacity) is_full_ = true;
+    if (is_full_) return;
+    bytes_[size_] = byte;
+    ++size_;
   }
 
   size_t size_ = 0;
-  bool is_full_ = false;
-  std::array<uint16_t, kRemembered> offsets_{};
-  std::array<char, kCapacity> bytes_;
+  bool is_full_ = false;                              // some output did not fit
+  std::array<uint16_t, HashSize> literal_offsets_{};  // indexed by the hash of the text
+  std::array<char, Capacity> bytes_;
 };
 
 }  // namespace fastpaths

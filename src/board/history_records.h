@@ -1,5 +1,9 @@
-// What the blocks of the past hold. Their texts point into a block. Changing one changes the board's layout
-// and the format of the saved history.
+// The records of the activity history, and the functions that encode and decode them. The activity history is
+// what the collector stores about earlier moments: a timeline with samples, statement texts, and episodes.
+//
+// A record is stored as the sequence of its members, in the order in which its visit_members() lists them.
+// The texts of a decoded record point into the block that it came from. A change to a record changes both the
+// board's layout and the format of the saved history file.
 #pragma once
 
 #include <tuple>
@@ -9,148 +13,194 @@
 
 namespace fastpaths {
 
-// Some 30,000 years, so that no arithmetic on a time from a block can overflow.
+// Times that are read from a block are limited to this value, which is more than 30,000 years from now. So
+// arithmetic on them cannot overflow, even if the block is corrupt.
 constexpr Timestamp kLatestTime = Timestamp{1} << 60;
 
-// From `since` to just before `until`.
+// A period of time, which includes `since` and excludes `until`.
 struct Window {
   Timestamp since;
   Timestamp until;
 
-  bool overlaps(Timestamp first, Timestamp end) const { return first < until && end > since; }
+  bool overlaps(Timestamp start, Timestamp end) const { return start < until && end > since; }
 };
 
 constexpr Window kAllTime{0, kLatestTime};
 
+// ---- The timeline and its samples ----
+
+// The indexes of the values in a TimelineRow.
 enum TimelineValue : size_t {
-  // Milliseconds of processes, by the samples.
-  kRunningMs,
-  kWaitingMs,
-  kInTransactionMs,
-  kIdleMs,
-  // Increments of the counters.
+  // The time that all processes together spent in each state, in milliseconds, as estimated from the samples.
+  kRunningMs,        // working, without a wait event
+  kWaitingMs,        // working, with a wait event of any type
+  kInTransactionMs,  // idle in a transaction
+  kIdleMs,           // idle; only client backends count
+
+  // How many of each event occurred during the row.
   kTimelineTransactions,
-  kTimelineRequests,
+  kTimelineRequests,  // weak relation lock requests
   kTimelineOverflows,
   kTimelineConnects,
   kTimelineExits,
-  kTimelineServerStarts,      // of the server
-  kTimelineUncountedSeconds,  // seconds in which locks and transactions could not be counted
-  kTimelineValues,
+  kTimelineServerStarts,
+
+  kTimelineUncountedSeconds,  // the seconds in which locks and transactions could not be counted
+  kTimelineValues,            // the number of values
 };
 
-// A second of the timeline, or several that have been folded. In a block its samples follow it: each is its
-// milliseconds and its Work as one text, and a zero ends them.
+// One second of the timeline, or several consecutive seconds that have been downsampled into one row.
+//
+// In a block, a row is followed by its samples, and then by the number zero. Each sample is a number of
+// milliseconds and a text, and that text is an encoded SampleGroup.
 struct TimelineRow {
-  int64_t second;  // its Timestamp, in seconds
-  int64_t seconds;
+  int64_t second;   // the start of the row: a Timestamp divided by kMicrosPerSecond
+  int64_t seconds;  // the length of the row
   std::array<uint64_t, kTimelineValues> values;
 
-  // A run is a stretch of sampling by one collector in which the system clock was not stepped. It is named by
-  // the time at which it began. Frames of one run never overlap, but those of two runs can.
+  // Identifies the row's sampling run by the time at which the run began. A run ends when the collector
+  // restarts or the system clock is stepped. The rows of one run never overlap, but rows of two runs can.
   Timestamp run = 0;
 
   Timestamp at() const { return second * kMicrosPerSecond; }
   Timestamp end() const { return (second + seconds) * kMicrosPerSecond; }
 
   template <class Self, class Visit>
-  static void members(Self& self, Visit visit) {
+  static void visit_members(Self& self, Visit visit) {
     visit(self.second, self.seconds, self.run);
     for (auto& value : self.values) visit(value);
   }
 };
 
-// Each role has its own text for a query id, so that no role decides what another's time is called.
+// Identifies a statement text in the history. Each role has its own text for a query id, so that one role
+// cannot choose the text that is shown for the statements of another.
 struct TextKey {
   uint32_t userid;
   uint32_t datid;
-  uint64_t query;  // the id or, where there is none, the hash of the normalized text
+  uint64_t query;  // the query id or, for a statement without one, a hash of its text
 
   bool operator<(const TextKey& other) const {
     return std::tie(userid, datid, query) < std::tie(other.userid, other.datid, other.query);
   }
 };
 
-// A kind of work. No bytes at all stand for all that had to share a row.
+// The columns by which the sampled time of a TimelineRow is grouped. When a row has too many groups, the
+// smallest are combined into one, which is encoded as an empty text and decodes to a zeroed SampleGroup.
 struct SampleGroup {
   TextKey key;
-  uint32_t has_query_id;
-  std::string_view datname, usename, application_name, backend_type, wait_event_type, wait_event;
+  uint32_t has_query_id;  // whether key.query is a query id rather than a hash
+  std::string_view datname;
+  std::string_view usename;
+  std::string_view application_name;
+  std::string_view backend_type;
+  std::string_view wait_event_type;
+  std::string_view wait_event;
 
   uint64_t query_id() const { return has_query_id != 0 ? key.query : 0; }
 
   template <class Self, class Visit>
-  static void members(Self& self, Visit visit) {
+  static void visit_members(Self& self, Visit visit) {
     visit(self.key.userid, self.key.datid, self.key.query, self.has_query_id, self.datname, self.usename,
           self.application_name, self.backend_type, self.wait_event_type, self.wait_event);
   }
 };
 
+// ---- Wait events ----
+
+// The wait event types by which pg_fastps --metrics reports sampled time. "CPU" stands for no wait event, and
+// "Other" for every type that is not listed.
+constexpr std::array<std::string_view, 11> kWaitTypes{
+    "CPU", "Buffer", "BufferPin", "Client", "Extension", "IO", "IPC", "Lock", "LWLock", "Timeout", "Other"};
+
+// Whether the wait is for a partition of the shared lock table, which is the contention that overflows cause.
 inline bool is_on_lock_manager(std::string_view wait_event_type, std::string_view wait_event) {
   return wait_event_type == "LWLock" && wait_event == "LockManager";
 }
 
-// 19 has renamed it.
+// PostgreSQL 19 has renamed the wait event BufferPin to BufferCleanup.
 inline bool is_wait_for_pins(std::string_view wait_event) {
   return wait_event == "BufferPin" || wait_event == "BufferCleanup";
 }
 
+// ---- Statement texts ----
+
+// A statement text is truncated to this many bytes before it is stored.
 constexpr size_t kMaxStoredText = 1024;
 
+// The text of a sampled statement. A SampleGroup refers to it by its key.
 struct StatementTextRecord {
   TextKey key;
-  uint32_t encoding;
-  std::string_view charset, text;
-  uint32_t has_constants = 0;  // it was stored while pg_fastpaths.keep_constants was on
+  uint32_t encoding;         // the encoding of `text`, as a pg_enc
+  std::string_view charset;  // the encoding of `text`, as iconv names it
+  std::string_view text;
+  uint32_t has_constants = 0;  // the text was stored while pg_fastpaths.keep_constants was on
 
   template <class Self, class Visit>
-  static void members(Self& self, Visit visit) {
+  static void visit_members(Self& self, Visit visit) {
     visit(self.key.userid, self.key.datid, self.key.query, self.encoding, self.charset, self.text,
           self.has_constants);
   }
 };
 
-// Turning pg_fastpaths.track_query_text off wipes all texts, and turning keep_constants off those that have
-// constants.
-enum class TextsToWipe { kNone, kThoseWithConstants, kAll };
+// Which of the stored statement texts the present settings no longer allow.
+enum class TextsToWipe {
+  kNone,
+  kThoseWithConstants,  // pg_fastpaths.keep_constants is off
+  kAll,                 // pg_fastpaths.track_query_text is off
+};
 
-inline bool is_to_be_wiped(TextsToWipe which, bool has_constants) {
-  return which == TextsToWipe::kAll || (which == TextsToWipe::kThoseWithConstants && has_constants);
+inline bool is_to_be_wiped(TextsToWipe to_wipe, bool has_constants) {
+  return to_wipe == TextsToWipe::kAll || (to_wipe == TextsToWipe::kThoseWithConstants && has_constants);
 }
 
+// ---- Episodes ----
+
+// An episode lists at most this many of the processes that blocked it.
 constexpr size_t kMaxEpisodeHolders = 16;
 
-// A stretch in which one process stood still.
+// An episode is a statement, wait or idle transaction of one process that lasted at least a second, or that
+// blocked other processes.
 struct Episode {
   int32_t pid;
   uint32_t userid;
   uint32_t datid;
-  uint32_t encoding;  // of `query` and `waits_for`
-  uint32_t blocks;    // the most that waited behind it
+  uint32_t encoding;  // the encoding of the statement text and of `waits_for`, as a pg_enc
+  uint32_t blocks;    // the highest number of processes that this process blocked at one time
   Timestamp began;
-  Timestamp ended;  // zero while it lasts
+  Timestamp ended;  // zero while the episode is still open
   uint64_t query_id;
-  std::string_view charset, datname, usename, application_name, backend_type, activity, query,
-      wait_event_type, wait_event, waits_for;
-  std::string_view holders;    // the bytes of their pids
-  uint32_t has_constants = 0;  // `query` was stored while pg_fastpaths.keep_constants was on
+  std::string_view charset;  // iconv's name for `encoding`
+  std::string_view datname;
+  std::string_view usename;
+  std::string_view application_name;
+  std::string_view backend_type;
+  std::string_view activity;  // the changing part of the process title
+  std::string_view query;     // the statement text
+  std::string_view wait_event_type;
+  std::string_view wait_event;
+  std::string_view waits_for;  // describes the lock or buffer, for example "a row of orders"
+  std::string_view holders;    // the pids of the blockers, as the raw bytes of an int32_t array
+  uint32_t has_constants = 0;  // the statement text was stored while pg_fastpaths.keep_constants was on
 
-  // A wait that ends just after its first second has not been looked into.
+  // False for a wait on a lock or a pin that the blocker finder has not examined. That happens if the wait
+  // ends soon after its first second.
   bool knows_holders() const {
-    return !waits_for.empty() || (wait_event_type != "Lock" && !is_wait_for_pins(wait_event));
+    const bool can_have_blockers = wait_event_type == "Lock" || is_wait_for_pins(wait_event);
+    return !can_have_blockers || !waits_for.empty();
   }
 
+  // Calls visit(pid) for each blocker.
   template <class Visit>
   void for_each_holder(Visit visit) const {
-    for (size_t at = 0; at + sizeof(int32_t) <= holders.size(); at += sizeof(int32_t)) {
-      int32_t holder = 0;
-      memcpy(&holder, &holders[at], sizeof holder);
-      visit(holder);
+    for (size_t offset = 0; offset + sizeof(int32_t) <= holders.size(); offset += sizeof(int32_t)) {
+      int32_t blocker_pid = 0;
+      memcpy(&blocker_pid, &holders[offset], sizeof blocker_pid);
+      visit(blocker_pid);
     }
   }
 
   template <class Self, class Visit>
-  static void members(Self& self, Visit visit) {
+  static void visit_members(Self& self, Visit visit) {
     visit(self.pid, self.userid, self.datid, self.encoding, self.blocks, self.began, self.ended,
           self.query_id, self.charset, self.datname, self.usename, self.application_name, self.backend_type,
           self.activity, self.query, self.wait_event_type, self.wait_event, self.waits_for, self.holders,
@@ -158,61 +208,73 @@ struct Episode {
   }
 };
 
-template <class AnyEncoder, class Record>
-void encode(AnyEncoder& out, const Record& record) {
-  const auto put = [&](const auto& member) {
-    if constexpr (std::is_same_v<decltype(member), const std::string_view&>)
-      out.text(member);
-    else
-      out.number(static_cast<uint64_t>(member));
-  };
-  Record::members(record, [&](const auto&... members) { (put(members), ...); });
+// ---- Encoding and decoding ----
+
+template <class AnyEncoder, class Member>
+void encode_member(AnyEncoder& encoder, const Member& member) {
+  if constexpr (std::is_same_v<Member, std::string_view>) {
+    encoder.text(member);
+  } else {
+    encoder.number(static_cast<uint64_t>(member));
+  }
 }
 
+template <class Member>
+void decode_member(Decoder& decoder, Member& member) {
+  if constexpr (std::is_same_v<Member, std::string_view>) {
+    member = decoder.text();
+  } else if constexpr (std::is_same_v<Member, int64_t>) {
+    // Every member of this type is a time or a duration.
+    member = static_cast<int64_t>(std::min<uint64_t>(decoder.number(), kLatestTime));
+  } else {
+    member = static_cast<Member>(decoder.number());
+  }
+}
+
+template <class AnyEncoder, class Record>
+void encode(AnyEncoder& encoder, const Record& record) {
+  Record::visit_members(record, [&](const auto&... members) { (encode_member(encoder, members), ...); });
+}
+
+// The result is meaningful only if the decoder is still valid afterwards.
 template <class Record>
-Record decode(Decoder& in) {
-  const auto get = [&](auto& member) {
-    using Member = std::remove_reference_t<decltype(member)>;
-    if constexpr (std::is_same_v<Member, std::string_view>)
-      member = in.text();
-    else if constexpr (std::is_same_v<Member, int64_t>)
-      member = static_cast<int64_t>(std::min<uint64_t>(in.number(), kLatestTime));
-    else
-      member = static_cast<Member>(in.number());
-  };
+Record decode(Decoder& decoder) {
   Record record{};
-  Record::members(record, [&](auto&... members) { (get(members), ...); });
+  Record::visit_members(record, [&](auto&... members) { (decode_member(decoder, members), ...); });
   return record;
 }
 
 inline SampleGroup decode_sample_group(std::string_view bytes) {
-  Decoder in(bytes);
-  return decode<SampleGroup>(in);
+  Decoder decoder(bytes);
+  return decode<SampleGroup>(decoder);
 }
 
+// Calls visit(record) for each record in a block of texts or of episodes, up to the first corrupt record.
 template <class Record, class Visit>
 void for_each_record(std::string_view block, Visit visit) {
-  for (Decoder in(block); in.has_more();)
-    if (const auto record = decode<Record>(in); in.is_valid()) visit(record);
-}
-
-// Calls on_row(frame) and, if that returns true, on_sample(frame, bytes of a Work, milliseconds) for each
-// of its samples.
-template <class OnFrame, class OnSample>
-void for_each_timeline_row(std::string_view block, OnFrame on_row, OnSample on_sample) {
-  constexpr int64_t kLatestSecond = kLatestTime / kMicrosPerSecond;
-  for (Decoder in(block); in.has_more();) {
-    const auto frame = decode<TimelineRow>(in);
-    if (!in.is_valid() || frame.seconds == 0 || frame.second + frame.seconds > kLatestSecond) return;
-    const bool is_wanted = on_row(frame);
-    while (const uint64_t ms = in.number())
-      if (const std::string_view work = in.text(); is_wanted && in.is_valid()) on_sample(frame, work, ms);
+  Decoder decoder(block);
+  while (decoder.has_more()) {
+    const auto record = decode<Record>(decoder);
+    if (decoder.is_valid()) visit(record);
   }
 }
 
-// The types of wait event by which sampled time is counted for the metrics. The first is no wait, and the
-// last any type that is not listed.
-constexpr std::array<std::string_view, 11> kWaitTypes{
-    "CPU", "Buffer", "BufferPin", "Client", "Extension", "IO", "IPC", "Lock", "LWLock", "Timeout", "Other"};
+// Calls on_row(row) for each row in a block of the timeline, up to the first corrupt row. If on_row returns
+// true, this also calls on_sample(row, encoded_group, milliseconds) for each sample of that row.
+template <class OnRow, class OnSample>
+void for_each_timeline_row(std::string_view block, OnRow on_row, OnSample on_sample) {
+  constexpr int64_t kLatestSecond = kLatestTime / kMicrosPerSecond;
+  Decoder decoder(block);
+  while (decoder.has_more()) {
+    const auto row = decode<TimelineRow>(decoder);
+    if (!decoder.is_valid() || row.seconds == 0 || row.second + row.seconds > kLatestSecond) return;
+
+    const bool wants_samples = on_row(row);
+    for (uint64_t milliseconds = decoder.number(); milliseconds != 0; milliseconds = decoder.number()) {
+      const std::string_view encoded_group = decoder.text();
+      if (wants_samples && decoder.is_valid()) on_sample(row, encoded_group, milliseconds);
+    }
+  }
+}
 
 }  // namespace fastpaths

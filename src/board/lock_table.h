@@ -1,4 +1,5 @@
-// What the board knows of the server's shared lock table.
+// The board's statistics about the server's shared lock table: how full it is, and what happened when it was
+// last exhausted. The table is "exhausted" when a lock request fails with "out of shared memory".
 #pragma once
 
 #include "board/records.h"
@@ -7,64 +8,81 @@
 
 namespace fastpaths {
 
-// By the server's numbers, and spelled as in pg_locks.
+// The name of each LockType, as in pg_locks.locktype.
 constexpr std::array<std::string_view, kLockTypes> kLockTypeNames{
     "relation",   "extend",    "frozenid", "page",     "tuple",    "transactionid",
     "virtualxid", "spectoken", "object",   "userlock", "advisory", "applytransaction"};
 
-inline uint64_t shared_requests(const Counts& counts, size_t type) {
-  return counts[kOtherRequests + type] +
-         (type == kRelationLock ? counts[kOverflows] + counts[kStrongConflicts] : 0);
+// How many requests for this LockType went to the shared lock table.
+inline uint64_t shared_requests(const Counts& counts, size_t lock_type) {
+  uint64_t requests = counts[kOtherRequests + lock_type];
+  if (lock_type == kRelationLock) requests += counts[kOverflows] + counts[kStrongConflicts];
+  return requests;
 }
 
-// It is two tables, and that of holders is meant to have two entries for each of the other.
-constexpr uint64_t entries_used(uint64_t objects, uint64_t holds) {
-  return std::max(objects, (holds + 1) / 2);
+// How much of the table's nominal capacity is in use. The shared lock table consists of two hash tables, and
+// the server sizes them for two PROCLOCK entries per LOCK entry. The fuller of the two counts.
+constexpr uint64_t entries_used(uint64_t lock_entries, uint64_t proclock_entries) {
+  return std::max(lock_entries, (proclock_entries + 1) / 2);
 }
 
+// A process or prepared transaction that has entries in the shared lock table.
 struct LockHolder {
   int32_t pid;  // zero for a prepared transaction
   uint32_t userid;
-  uint64_t locks;  // zero if this one is unused
+  uint64_t locks;  // its number of PROCLOCK entries; zero if this record is unused
 };
 
-// Who had entries in the table when it was full.
+// The contents of the shared lock table, as counted by a backend that found the table exhausted.
 struct LockTableUsage {
   Timestamp at;
-  uint64_t objects;
-  uint64_t holds;
-  std::array<LockHolder, 3> holders;  // the largest first
+  uint64_t objects;                   // the number of LOCK entries
+  uint64_t holds;                     // the number of PROCLOCK entries
+  std::array<LockHolder, 3> holders;  // the holders with the most entries, in descending order
 };
 
+// A statement that failed because the table was exhausted.
 struct Exhaustion {
   Timestamp at;
   uint64_t query_id;
-  uint64_t session_user;
+  uint64_t session_user;  // the role that logged in, which decides who may see the query id
 };
 
 struct LockTablePeak {
-  uint64_t used;
+  uint64_t used;  // a result of entries_used()
   Timestamp at;
 };
 
 struct LockTableState {
-  // Whatever is older than `reset` counts for nothing.
-  void note_use(uint64_t now_used, Timestamp now, Timestamp reset) {
-    if (const LockTablePeak known = peak.get(); known.at < reset || now_used > known.used)
-      peak.try_store({now_used, now});
+  // Raises the peak to `used_now`, a result of entries_used(). A peak from before the last statistics reset
+  // is replaced even by a lower value.
+  void note_use(uint64_t used_now, Timestamp now, Timestamp stats_reset) {
+    const LockTablePeak old_peak = peak.get();
+    if (old_peak.at < stats_reset || used_now > old_peak.used) peak.try_store({used_now, now});
   }
 
-  // Written by the collector.
-  AtomicValue<uint32_t> cannot_be_read;
-  AtomicValue<uint64_t> used;
-  AtomicValue<Timestamp> used_at;
+  // ---- Written by the collector ----
 
-  // And by processes that find no room.
+  // Set while the collector measures the table. If that raises an error, the flag stays set, and the
+  // restarted collector does not try again.
+  AtomicValue<uint32_t> cannot_be_read;
+  AtomicValue<uint64_t> used;      // the latest result of entries_used()
+  AtomicValue<Timestamp> used_at;  // when `used` was measured
+
+  // ---- Written by any process that has measured the table ----
+
   Seqlock<LockTablePeak> peak;
-  TaggedCounter exhaustions;
+
+  // ---- Written by backends that find the table exhausted ----
+
+  TaggedCounter exhaustions;  // since the last statistics reset
+
+  // When a backend last began to count a LockTableUsage. Many backends fail at once, so this limits the rate.
   std::atomic<Timestamp> usage_count_started_at;
   Seqlock<LockTableUsage> last_usage;
-  Seqlock<LockTableUsage> last_usage_by_others;  // taken by one that held few itself
+
+  // The usage at the last failure of a backend that held less than half of the entries itself.
+  Seqlock<LockTableUsage> last_usage_by_others;
   Seqlock<Exhaustion> last_exhaustion;
 };
 

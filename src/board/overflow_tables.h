@@ -1,4 +1,9 @@
-// The board's sums of lock requests: by database, by query and by relation.
+// The keys and values of the board's tables that sum up overflows by database, by relation and by query. An
+// overflow is a weak relation lock request that found no free fast-path slot.
+//
+// Each table is a SumTable<Key, number of sums, number of maxima>, in which the sums come first among the
+// values. A StripedTable adds small extra tables ("stripes") of the given size, to spread out the hottest
+// keys.
 #pragma once
 
 #include "board/fixed_text.h"
@@ -6,57 +11,73 @@
 
 namespace fastpaths {
 
-// ---- By database: the counters of backends that have gone. The key is the database's OID. ----
+// ---- By database ----
 
-using DatabaseTable = SumTable<uint64_t, 3, 0>;  // kFastpath, kOverflows, kStrongConflicts
+// The lock counters of the backends that have exited. The key is the database's OID, and the values are the
+// first three Counters: kFastpath, kOverflows and kStrongConflicts.
+using DatabaseTable = SumTable<uint64_t, /*sums=*/3, /*maxima=*/0>;
 constexpr uint32_t kMaxDatabases = 8192;
 
 // ---- By relation ----
 
-enum RelationFact : uint64_t {
-  kOverflowed,
-  kScanned,  // without a count: a plan that overflowed scans this index
+// What an entry in the table of relations records.
+enum RelationEntryKind : uint64_t {
+  kOverflowed,  // the entry counts the overflows on this relation
+
+  // A plan that overflowed scans this index. The entry has no count. It keeps the advice from calling the
+  // index unused before the scan has reached the server's own statistics.
+  kScanned,
 };
 
 struct RelationKey {
   uint32_t datid;
   uint32_t relid;
-  uint64_t fact;
+  uint64_t fact;  // a RelationEntryKind
 };
 
 enum RelationValue : size_t { kRelationOverflows };
-using RelationTable = StripedTable<SumTable<RelationKey, 1, 0>, 1024>;
+
+constexpr uint32_t kRelationsPerStripe = 1024;
+using RelationTable = StripedTable<SumTable<RelationKey, /*sums=*/1, /*maxima=*/0>, kRelationsPerStripe>;
 
 // ---- By query ----
 
 struct QueryKey {
   uint32_t datid;
-  uint32_t userid;
+  uint32_t userid;  // the current role when the statement started
   uint64_t query_id;
-  uint64_t text_hash;  // stands in where there is no query id
+  uint64_t text_hash;  // identifies a statement that has no query id; otherwise zero
 };
 
 enum QueryValue : size_t {
-  kOverflowedCalls,
-  kPlanOverflows,
-  kExecOverflows,
-  kPeakLocks,
-  kLastOverflow,
-  kLastUsed
-};
-using QueryTable = StripedTable<SumTable<QueryKey, 3, 3>, 60>;
+  // These are sums.
+  kOverflowedCalls,  // the executions that overflowed at least once
+  kPlanOverflows,    // the overflows during parse analysis and planning
+  kExecOverflows,    // all other overflows, including those from locking a cached plan
 
-// Kept beside the query's cell in the main table. The key tells whether it is the present occupant's.
+  // These are maxima.
+  kPeakLocks,     // the most weak locks that the statement's transaction held
+  kLastOverflow,  // a Timestamp
+  kLastUsed,      // a Timestamp; the entry that was used longest ago is evicted first
+};
+
+constexpr uint32_t kQueriesPerStripe = 60;
+using QueryTable = StripedTable<SumTable<QueryKey, /*sums=*/3, /*maxima=*/3>, kQueriesPerStripe>;
+
+// The text of a statement in the QueryTable.
 struct QueryText {
-  QueryKey key;
-  uint32_t session_user;  // the role that had logged in, which need not be the key's
-  uint16_t encoding;
-  uint16_t has_constants;  // it was stored while pg_fastpaths.keep_constants was on
+  QueryKey key;  // a reader must check this, because the table's cell may have been reused for another query
+  uint32_t session_user;   // the role that logged in and sent the text, which can differ from key.userid
+  uint16_t encoding;       // a pg_enc
+  uint16_t has_constants;  // the text was stored while pg_fastpaths.keep_constants was on
   FixedText<1024> text;
 };
 
+// The board has one QueryTextCell for each cell of the QueryTable, not counting the stripes.
 struct QueryTextCell {
-  AtomicValue<uint64_t> stamp;  // spares writers a look at the text
+  // A hash that identifies what is stored in `text`, so that a backend can skip storing a text again without
+  // reading it. Zero if there is no text.
+  AtomicValue<uint64_t> stamp;
   Seqlock<QueryText> text;
 };
 

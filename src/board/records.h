@@ -1,8 +1,14 @@
-// The plain records that the board holds. Changing one changes the layout: raise kLayoutVersion in board.h.
+// The basic types of the board (our shared memory segment), and its records about single processes: their
+// titles, counters, identities, waits and exits.
 //
-// pg_fastps reads these from a file that it does not trust, so they hold no pointer, bool or enum.
+// These rules apply to the records in every header of this folder:
+// - A change to a record changes the board's layout, so it needs a higher kLayoutVersion in board.h.
+// - pg_fastps does not trust the board's contents. A record therefore contains no pointer, bool or enum,
+//   since not every bit pattern is valid for those. Flags and enum values are stored as integers.
+// - Zero or an empty text means "not known", unless a comment says otherwise.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <cstdlib>
 
@@ -11,28 +17,68 @@
 
 namespace fastpaths {
 
-// Microseconds since 2000-01-01 UTC, as the server keeps time. Zero is unknown.
+// Stands for "not known" in a member for which zero is a valid value.
+constexpr int64_t kUnknown = -1;
+
+// ---- Time ----
+
+// Microseconds since 2000-01-01 UTC, like the server's TimestampTz.
 using Timestamp = int64_t;
 constexpr int64_t kMicrosPerSecond = 1'000'000;
 constexpr int64_t kUnixSecondsAtTimestampZero = 946'684'800;
 
-using Name = FixedText<64>;
-using Charset = FixedText<16>;   // an encoding, as iconv names it; empty if it has no name there
-using Activity = FixedText<32>;  // fits the longest command tag
+// Rounds to the nearest microsecond. A negative duration, such as kUnknown, gives zero.
+inline uint64_t nanos_to_micros(int64_t nanos) { return nanos > 0 ? (nanos + 500) / 1000 : 0; }
+
+// Microseconds on the monotonic clock, which is not affected when the system clock is set.
+inline int64_t monotonic_now() {
+  const auto since_epoch = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(since_epoch).count();
+}
+
+// Readers ignore what a background worker has copied to the board once the copy is older than this.
+constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
+
+// A time far in the future is stale too, because it was taken before the system clock was set back.
+inline bool is_fresh(Timestamp written_at, Timestamp now) {
+  return written_at > now - kStaleAfter && written_at < now + kStaleAfter;
+}
+
+// ---- Names and titles ----
+
+using Name = FixedText<64>;     // as long as the server's NameData
+using Charset = FixedText<16>;  // iconv's name for a server encoding; empty if iconv has no such encoding
+
+// The changing part of a process title: a command tag, or one of the five texts below.
+using Activity = FixedText<32>;
 
 constexpr std::string_view kIdle = "idle";
 constexpr std::string_view kIdleInTransaction = "idle in transaction";
 constexpr std::string_view kAborted = "idle in transaction (aborted)";
-constexpr std::string_view kActive = "active";
-constexpr std::string_view kFunctionCall = "<FASTPATH>";
+constexpr std::string_view kActive = "active";            // a statement whose command tag is not known
+constexpr std::string_view kFunctionCall = "<FASTPATH>";  // the server's title for a FunctionCall message
+
+// The backend type of a process that serves a client, as in pg_stat_activity.
 constexpr std::string_view kClientBackend = "client backend";
 
+// A title is a process title, as ps shows it. Each client backend keeps its latest titles in a ring on the
+// board. Only the changing part is stored here, and a reader builds the rest from the BackendIdentity.
 struct Title {
-  uint64_t seq;
+  uint64_t seq;  // the title's sequence number in its ring, from 1
   Timestamp since;
   uint64_t query_id;
-  Activity activity;  // empty from the moment that tracking was switched off
+  Activity activity;  // an empty activity marks the moment at which pg_fastpaths.track_titles was turned off
 };
+
+// The operating system's title of a process that publishes no titles, such as the checkpointer. The collector
+// caches it for use after a crash, and for a reader to which the process is not visible.
+struct CachedTitle {
+  int32_t pid;
+  uint32_t proc_number;  // kNoProcNumber if the process has no PGPROC
+  FixedText<248> title;
+};
+
+// ---- Counters ----
 
 // The types of heavyweight lock, with the numbers of the server's LockTagType.
 enum LockType : uint32_t {
@@ -48,144 +94,154 @@ enum LockType : uint32_t {
   kUserLock,
   kAdvisoryLock,
   kApplyTransactionLock,
-  kLockTypes,
+  kLockTypes,  // the number of types
 };
 
+// The indexes of the counters in a backend entry.
 enum Counter : size_t {
-  kFastpath,
-  kOverflows,
-  kStrongConflicts,
-  kPinSpills,
-  kDroppedSpikes,
-  kConnects,
-  kConnectMicros,
-  kTransactionsWithoutStatement,  // those without a statement, as for catching up on invalidations
-  kOtherRequests,                 // the first of kLockTypes: those that the fast path is not for, by type
-  // Last, since it is the first of kFastPathSizes + 1: transactions by the lowest level at which they do not
-  // overflow.
+  // Each weak relation lock request has one of these three outcomes.
+  kFastpath,         // the lock was granted on the fast path
+  kOverflows,        // no fast-path slot was free, so the request went to the shared lock table
+  kStrongConflicts,  // a slot was free, but a strong lock kept the request off the fast path
+
+  kPinSpills,      // buffer pins that moved from the backend's small array to its PrivateRefCount hash table
+  kDroppedSpikes,  // spikes that were lost because the backend's SpikeQueue was full
+  kConnects,       // client connections that reached their first ReadyForQuery
+  kConnectMicros,  // the time that those connections took to get there
+
+  // Transactions that the server started by itself, for example to process cache invalidations.
+  kTransactionsWithoutStatement,
+
+  // The first of one counter for each LockType. They count requests that are not eligible for the fast path.
+  kOtherRequests,
+
+  // The first of kFastPathSizes + 1 counters. Every transaction is counted under the smallest size index at
+  // which it would not overflow, or in the last counter if it would overflow at every size.
   kTransactionsBySize = kOtherRequests + size_t{kLockTypes},
-  kCounters = kTransactionsBySize + kFastPathSizes + 1,
+
+  kCounters = kTransactionsBySize + kFastPathSizes + 1,  // the number of counters
 };
 
+// A value for each Counter.
 struct Counts : std::array<uint64_t, kCounters> {
+  // All weak relation lock requests.
   uint64_t requests() const { return (*this)[kFastpath] + (*this)[kOverflows] + (*this)[kStrongConflicts]; }
+
   uint64_t transactions() const { return (*this)[kTransactionsBySize] + overflowed_transactions(0); }
-  uint64_t overflowed_transactions(uint32_t level) const {
+
+  // The transactions that would overflow a fast-path array of this size.
+  uint64_t overflowed_transactions(uint32_t size_index) const {
     uint64_t sum = 0;
-    for (size_t i = kTransactionsBySize + level + 1; i < kCounters; ++i) sum += (*this)[i];
+    for (size_t i = kTransactionsBySize + size_index + 1; i < kCounters; ++i) sum += (*this)[i];
     return sum;
   }
 };
 
-// Who has a slot.
+// ---- Processes and their statements ----
+
+// Describes the process that occupies a backend entry. The titles and counters of an entry are not cleared
+// for the next process, so this record also says where those of the present process begin.
 struct BackendIdentity {
-  int32_t pid;  // zero while the slot is free
+  int32_t pid;  // zero while the entry is free
   uint32_t datid;
-  uint32_t userid;
-  uint32_t encoding;     // its database's
-  uint64_t first_title;  // earlier entries of the ring are a previous owner's
+  uint32_t userid;       // the role that logged in, as in pg_stat_activity.usesysid
+  uint32_t encoding;     // the database's encoding, as a pg_enc
+  uint64_t first_title;  // titles with a lower sequence number belong to earlier processes
   Name backend_type;
   Name datname;
   Name usename;
   Name application_name;
-  Charset charset;
-  FixedText<96> process_name;  // how the title begins; empty for a client backend
-  FixedText<272> client;
-  Counts counts_at_attach;
+  Charset charset;             // the database's encoding, for pg_fastps
+  FixedText<96> process_name;  // the name in the title, such as "walsender"; empty for a client backend
+  FixedText<272> client;       // "host(port)" or "[local]"; empty if the process has no client
+  Counts counts_at_attach;     // the entry's counters at the time when this process took the entry
 };
 
-// How a process is held up by others.
-enum WaitKind : uint32_t {
-  kNoWait,
-  kLockWait,  // it, or another member of its parallel group, is queued for a heavyweight lock
-  kPinWait,
-  kRecoveryWait,  // replay, by a snapshot
-};
-
-// What a process waits for, as read from its PGPROC.
-struct Wait {
-  int32_t pid;
-  uint32_t kind;
-  uint64_t title_seq;  // the ring's head at the time; in the mirror, only if ends_with_title()
-  Timestamp since;     // with a kind; but for a lock, it is when the collector first saw it
-  FixedText<16> event_type;
-  Name event;
-  FixedText<32> suffix;  // what the server appends to the title
-
-  bool ends_with_title() const { return kind != kNoWait || !suffix.empty(); }
-};
-
-// What the collector mirrors counts as unknown once it is older than this.
-constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
-
-inline bool is_fresh(Timestamp then, Timestamp now) {
-  return then > now - kStaleAfter && then < now + kStaleAfter;
-}
-
-// Both the wait that is worth the blocker finder, and the time between two of its looks.
-constexpr int64_t kLongWaitTime = kMicrosPerSecond;
-
-// A wait that seems to begin in the future began before the clock was set back.
-inline bool is_long_wait(const Wait& wait, Timestamp now) {
-  return wait.kind != kNoWait && wait.since != 0 && std::abs(now - wait.since) >= kLongWaitTime;
-}
-
-// Which statement of a client's message runs, or ran last. It is published once the message has been parsed.
+// Says which statement of a client's query string is running, or ran last. A backend publishes the position
+// only after the string has been parsed, so text with a syntax error is never split into statements.
 struct StatementPosition {
-  // Bind and Execute have one statement. Their text can have several, if PREPARE made the statement.
+  // The index for Bind and Execute, which run a single statement. Their query string can still contain
+  // several, if the statement was created by the SQL command PREPARE.
   static constexpr uint64_t kOnlyStatement = UINT64_MAX;
 
   Timestamp message_start;  // as in pg_stat_activity.query_start; zero while track_activities is off
-  uint64_t index;           // from 0
+  uint64_t index;           // the first statement has index 0
 };
 
-// Whose statement a slot's text is.
+// Stored with the copy of a backend's query string, to say which process the copy belongs to.
 struct QueryHead {
   int64_t pid;
 };
 
-// A process that publishes no titles, as the collector last saw it: for after a crash, and for a reader that
-// cannot see the process.
-struct CachedTitle {
-  int32_t pid;
-  uint32_t proc_number;
-  FixedText<248> title;
-};
-
-// The process whose death made the postmaster end all others.
-struct CrashedProcess {
-  int64_t pid;
-  Timestamp at;
-  FixedText<256> message;  // the postmaster's, from the log
-};
-
+// A spike is a statement that took unusually many locks, as defined by pg_fastpaths.spike_min_locks.
 struct Spike {
-  uint64_t seq;
-  Timestamp at;
+  uint64_t seq;  // the spike's sequence number in the ring of recent spikes
+  Timestamp at;  // when the statement ended
   int32_t pid;
   uint32_t datid;
   uint64_t query_id;
-  uint64_t locks;
+  uint64_t locks;  // the statement's weak relation lock requests
   uint64_t overflows;
-  uint64_t userid;
+  uint64_t userid;  // the role that logged in
 };
 
-constexpr int64_t kUnknown = -1;
+// ---- Waits ----
 
+// The ways in which other processes can block a process.
+enum WaitKind : uint32_t {
+  kNoWait,        // the process is not blocked, although it may have a wait event
+  kLockWait,      // the process, or another member of its parallel group, is queued for a heavyweight lock
+  kPinWait,       // the process needs a cleanup lock on a buffer that others have pinned
+  kRecoveryWait,  // WAL replay conflicts with the snapshots of queries on a standby
+};
+
+// What a process is waiting for, as read from its PGPROC.
+struct Wait {
+  int32_t pid;    // zero if the PGPROC is not in use
+  uint32_t kind;  // a WaitKind
+
+  // The sequence number of the process's newest title when the wait was read. In the collector's copy on the
+  // board, this is zero unless ends_with_title().
+  uint64_t title_seq;
+
+  // When the process became blocked. The server records that only for a heavyweight lock. For the other
+  // kinds, this is when the collector first saw the wait.
+  Timestamp since;
+
+  FixedText<16> event_type;  // as in pg_stat_activity.wait_event_type
+  Name event;                // as in pg_stat_activity.wait_event
+  FixedText<32> suffix;      // what the server appends to the process title, such as "waiting"
+
+  // Whether the wait is part of a single statement, so that a newer title proves that the wait is over.
+  bool ends_with_title() const { return kind != kNoWait || !suffix.empty(); }
+};
+
+// The blocker finder is started once a process has been blocked for this long, and it then scans at this
+// interval. This is also how long a statement, wait or idle transaction must last to become an episode.
+constexpr int64_t kLongWaitTime = kMicrosPerSecond;
+
+// A wait that seems to start in the future counts as long, because it began before the clock was set back.
+inline bool is_long_wait(const Wait& wait, Timestamp now) {
+  return wait.kind != kNoWait && wait.since != 0 && std::abs(now - wait.since) >= kLongWaitTime;
+}
+
+// ---- Exits and crashes ----
+
+// The exit of one process, and the time that each phase took. This is a row of pg_fast_exits.
 struct Exit {
-  uint64_t seq;
+  uint64_t seq;  // the exit's sequence number in the ring of recent exits
   Timestamp exited_at;
-  Timestamp started_at;
+  Timestamp started_at;  // when the process started
   int32_t pid;
   int32_t exit_code;
   uint64_t userid;
-  int64_t spilled_pins;  // this and the following may be kUnknown
-  int64_t pin_release_ns;
-  int64_t cleanup_ns;
-  int64_t detach_ns;
-  int64_t unmap_ns;
-  int64_t mapped_bytes;
-  int64_t page_table_bytes;
+  int64_t spilled_pins;      // the size of the PrivateRefCount table when the exit began, or kUnknown
+  int64_t pin_release_ns;    // releasing the pins and other resources of an open transaction
+  int64_t cleanup_ns;        // the rest of the abort, dropping temporary tables and flushing statistics
+  int64_t detach_ns;         // leaving shared memory
+  int64_t unmap_ns;          // unmapping the buffer pool, or kUnknown
+  int64_t mapped_bytes;      // the shared memory that the process had touched, or kUnknown
+  int64_t page_table_bytes;  // the size of the process's page tables, or kUnknown
   Name backend_type;
   Name datname;
   Name usename;
@@ -193,6 +249,13 @@ struct Exit {
   int64_t total_ns() const {
     return pin_release_ns + cleanup_ns + detach_ns + std::max<int64_t>(unmap_ns, 0);
   }
+};
+
+// The process whose death made the postmaster terminate all other processes.
+struct CrashedProcess {
+  int64_t pid;
+  Timestamp at;
+  FixedText<256> message;  // what the postmaster logged about the death
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,9 @@
-// The names of relations that are waited for. The blocker finder asks, and the naming worker answers.
+// A small cache on the board with the names of the relations that processes are waiting for.
+//
+// Reading a name needs a connection to the relation's database, which neither the blocker finder nor
+// pg_fastps has. So the blocker finder stores a request here, and starts a short-lived "naming worker" in
+// that database to answer it. Tables are often renamed during the very migrations that cause long waits, so a
+// name is looked up again for each new wait.
 #pragma once
 
 #include "board/blocker_records.h"
@@ -8,78 +13,90 @@ namespace fastpaths {
 
 class RelationNames {
  public:
-  // For a wait that began at `since`. Zeroed if there is none, or it is too old to be trusted: tables get
-  // renamed.
-  RelationName find(const RelationRef& ref, Timestamp since) const {
-    const RelationName entry = cells_[place_of(ref)].get();
-    return entry.ref == ref && entry.found_at > 0 &&
-                   entry.found_at >= std::max<Timestamp>(since, 0) - kTrustedFor
-               ? entry
-               : RelationName{};
+  // Returns the name to show for a wait that began at `wait_start`. The result is zeroed if the name is not
+  // cached, or was looked up too long before the wait.
+  RelationName find(const RelationRef& relation, Timestamp wait_start) const {
+    const RelationName entry = cells_[cell_index_for(relation)].get();
+    const Timestamp oldest_usable = std::max<Timestamp>(wait_start, 0) - kMaxAgeAtWaitStart;
+    const bool is_usable = entry.ref == relation && entry.found_at > 0 && entry.found_at >= oldest_usable;
+    return is_usable ? entry : RelationName{};
   }
 
-  // Whether it is time to look the name up for that wait. Each wait gets a name that was found after it
-  // began.
-  bool is_due(const RelationRef& ref, Timestamp since, Timestamp now) const {
-    const RelationName entry = cells_[place_of(ref)].get();
-    if (!(entry.ref == ref) || predates_clock_step(entry, now)) return true;
-    return entry.found_at < since && std::abs(now - entry.asked_at) >= kAskEvery;
+  // Whether the name should be requested now, for a wait that began at `wait_start`.
+  bool is_due(const RelationRef& relation, Timestamp wait_start, Timestamp now) const {
+    const RelationName entry = cells_[cell_index_for(relation)].get();
+    if (!is_entry_for(entry, relation, now)) return true;
+    return entry.found_at < wait_start && !was_requested_recently(entry, now);
   }
 
-  // Whether a worker has just left questions about this database open. It is not for the next to fail at once
-  // too.
+  // Whether the last naming worker for this database has left a recent request unanswered. Another worker
+  // would probably fail too, so the caller does not start one yet.
   bool has_just_failed(uint32_t database, Timestamp now) const {
     return std::any_of(cells_.begin(), cells_.end(), [&](const Seqlock<RelationName>& cell) {
       const RelationName entry = cell.get();
-      return entry.ref.database == database && entry.found_at < entry.asked_at &&
-             std::abs(now - entry.asked_at) < kAskEvery;
+      return is_unanswered_in(entry, database) && was_requested_recently(entry, now);
     });
   }
 
-  void ask(const RelationRef& ref, Timestamp now) {
-    Seqlock<RelationName>& cell = cells_[place_of(ref)];
+  // Stores a request. A name that is already cached stays available until the request is answered.
+  void ask(const RelationRef& relation, Timestamp now) {
+    Seqlock<RelationName>& cell = cells_[cell_index_for(relation)];
     RelationName entry = cell.get();
-    if (!(entry.ref == ref) || predates_clock_step(entry, now)) entry = {};
-    entry.ref = ref;
+    if (!is_entry_for(entry, relation, now)) entry = {};
+    entry.ref = relation;
     entry.asked_at = now;
     cell.try_store(entry);
   }
 
-  // Calls look_up(RelationName&) for each open question about this database.
+  // Calls look_up(RelationName&) for each unanswered request about this database, and stores the result.
   template <class LookUp>
   void answer(uint32_t database, LookUp look_up) {
     for (Seqlock<RelationName>& cell : cells_) {
       RelationName entry = cell.get();
-      if (entry.ref.database != database || entry.asked_at <= entry.found_at) continue;
+      if (!is_unanswered_in(entry, database)) continue;
       look_up(entry);
       cell.try_store(entry);
     }
   }
 
  private:
-  static constexpr int64_t kAskEvery = 3 * kMicrosPerSecond;
-  static constexpr int64_t kTrustedFor = 10 * kMicrosPerSecond;
-  static constexpr size_t kReach = 8;
+  static constexpr int64_t kMinRequestInterval = 3 * kMicrosPerSecond;  // for one relation
+  static constexpr int64_t kMaxAgeAtWaitStart = 10 * kMicrosPerSecond;
+  static constexpr size_t kCellCount = 256;
+  static constexpr size_t kMaxProbes = 8;
 
-  // A name that seems to have been found in the future was found before the clock was set back.
-  static bool predates_clock_step(const RelationName& entry, Timestamp now) {
-    return entry.found_at > now + kAskEvery;
+  // An entry that seems to come from the future is ignored. It was made before the system clock was set back.
+  static bool is_entry_for(const RelationName& entry, const RelationRef& relation, Timestamp now) {
+    return entry.ref == relation && entry.found_at <= now + kMinRequestInterval;
   }
 
-  // Its own cell, or else the one within reach that was asked for longest ago.
-  size_t place_of(const RelationRef& ref) const {
-    std::pair<Timestamp, size_t> oldest{INT64_MAX, 0};
-    const size_t home = AtomicWords<RelationRef>::hash(ref) % cells_.size();
-    for (size_t step = 0; step < kReach; ++step) {
-      const size_t at = (home + step) % cells_.size();
-      const RelationName entry = cells_[at].get();
-      if (entry.ref == ref) return at;
-      if (entry.asked_at < oldest.first) oldest = {entry.asked_at, at};
+  static bool is_unanswered_in(const RelationName& entry, uint32_t database) {
+    return entry.ref.database == database && entry.found_at < entry.asked_at;
+  }
+
+  static bool was_requested_recently(const RelationName& entry, Timestamp now) {
+    return std::abs(now - entry.asked_at) < kMinRequestInterval;
+  }
+
+  // Finds the relation's cell by linear probing. If the relation has none, this returns the probed cell with
+  // the oldest request, which is the one to replace.
+  size_t cell_index_for(const RelationRef& relation) const {
+    const size_t first_index = AtomicWords<RelationRef>::hash(relation) % kCellCount;
+    size_t oldest_index = 0;
+    Timestamp oldest_request = INT64_MAX;
+    for (size_t i = 0; i < kMaxProbes; ++i) {
+      const size_t index = (first_index + i) % kCellCount;
+      const RelationName entry = cells_[index].get();
+      if (entry.ref == relation) return index;
+      if (entry.asked_at < oldest_request) {
+        oldest_request = entry.asked_at;
+        oldest_index = index;
+      }
     }
-    return oldest.second;
+    return oldest_index;
   }
 
-  std::array<Seqlock<RelationName>, 256> cells_;
+  std::array<Seqlock<RelationName>, kCellCount> cells_;
 };
 
 }  // namespace fastpaths

@@ -1,149 +1,179 @@
-// See statistics.h.
+// Adds up the counters of the backend entries, and maintains their baselines and the statistics of exited
+// processes. statistics.h explains epochs and baselines.
 #include "board/statistics.h"
 
 namespace fastpaths {
 namespace {
 
-uint64_t counted_since(const BackendEntry& backend_entry, size_t counter, uint64_t floor) {
-  // The baseline first, and with acquire: otherwise it could be the greater of the two.
-  const uint64_t baseline = std::max(floor, backend_entry.baselines[counter].get_any());
-  const uint64_t value = backend_entry.counters[counter].get();
-  return value > baseline ? value - baseline : 0;
+// How much a counter has risen since it had `earlier_value`, or since the last reset if that is later.
+uint64_t counter_increase(const BackendEntry& entry, size_t counter, uint64_t earlier_value) {
+  // The baseline is read first, with acquire semantics. Otherwise a concurrent reset could make it greater
+  // than the value.
+  const uint64_t start = std::max(earlier_value, entry.baselines[counter].get_any());
+  const uint64_t value = entry.counters[counter].get();
+  return value > start ? value - start : 0;
 }
 
-void start_epoch(BackendEntry& backend_entry, Epoch epoch) {
-  for (size_t i = 0; i < kCounters; ++i)
-    backend_entry.baselines[i].start(epoch, backend_entry.counters[i].get());
+uint64_t count_since_reset(const BackendEntry& entry, size_t counter) {
+  return counter_increase(entry, counter, 0);
 }
 
-DatabaseTable::Values lock_counters(const BackendEntry& backend_entry, const BackendIdentity& owner) {
-  const Counts counts = counts_of_backend(backend_entry, owner);
+// Sets the baseline of each counter that has none for this epoch yet.
+void set_baselines(BackendEntry& entry, Epoch epoch) {
+  for (size_t i = 0; i < kCounters; ++i) entry.baselines[i].start(epoch, entry.counters[i].get());
+}
+
+DatabaseTable::Values lock_counts_of_backend(const BackendEntry& entry, const BackendIdentity& identity) {
+  const Counts counts = counts_of_backend(entry, identity);
   return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
 }
 
-uint64_t to_micros(int64_t nanos) { return nanos > 0 ? (nanos + 500) / 1000 : 0; }
-
 }  // namespace
 
-Counts counts_of_backend(const BackendEntry& backend_entry, const BackendIdentity& owner) {
-  return counts_since(backend_entry, owner.counts_at_attach);
-}
+// ---- Reading ----
 
-uint64_t count_of_backend(const BackendEntry& backend_entry, const BackendIdentity& owner, Counter counter) {
-  return counted_since(backend_entry, counter, owner.counts_at_attach[counter]);
-}
-
-Counts counts_since(const BackendEntry& backend_entry, const Counts& then) {
+Counts counts_since(const BackendEntry& entry, const Counts& earlier) {
   Counts counts{};
-  for (size_t i = 0; i < kCounters; ++i) counts[i] = counted_since(backend_entry, i, then[i]);
+  for (size_t i = 0; i < kCounters; ++i) counts[i] = counter_increase(entry, i, earlier[i]);
   return counts;
+}
+
+Counts counts_of_backend(const BackendEntry& entry, const BackendIdentity& identity) {
+  return counts_since(entry, identity.counts_at_attach);
+}
+
+uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& identity, Counter counter) {
+  return counter_increase(entry, counter, identity.counts_at_attach[counter]);
 }
 
 Counts total_counts(const Board& board) {
   Counts counts{};
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    for (size_t i = 0; i < kCounters; ++i) counts[i] += counted_since(board.backend_entry(proc_number), i, 0);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const BackendEntry& entry = board.backend_entry(proc_number);
+    for (size_t i = 0; i < kCounters; ++i) counts[i] += count_since_reset(entry, i);
+  }
   return counts;
 }
 
 Counts raw_counts(const Board& board) {
   Counts counts{};
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    for (size_t i = 0; i < kCounters; ++i) counts[i] += board.backend_entry(proc_number).counters[i].get();
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const BackendEntry& entry = board.backend_entry(proc_number);
+    for (size_t i = 0; i < kCounters; ++i) counts[i] += entry.counters[i].get();
+  }
   return counts;
 }
 
-void take_counter_snapshot(const Board& board, const Counts& counters, CounterSnapshot& snapshot) {
+void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnapshot& snapshot) {
   const CounterIds ids(board.shared().stats_reset.get());
   const Epoch epoch = board.epoch();
-  size_t count = 0;
-  const auto add = [&](uint64_t id, uint64_t value) {
-    if (value != 0) snapshot.amounts[count++] = {id, value};
+  size_t value_count = 0;
+  const auto add_value = [&](uint64_t id, uint64_t value) {
+    if (value != 0) snapshot.values[value_count++] = {id, value};
   };
-  for (size_t i = 0; i < kCounters; ++i) add(ids.of_counter(i), counters[i]);
-  add(ids.of_unattributed(), board.shared().unattributed.get(epoch));
-  board.diagnoses(epoch).for_each_cell([&](const DiagnosisTable::Entry& entry) {
-    const uint64_t first = ids.of(entry.key, 0);
-    for (size_t i = 0; i < kDiagnosisSums; ++i) add(first + i, entry.values[i]);
-  });
-  board.connections(epoch).for_each(
-      [&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*place*/) {
-        const uint64_t first = ids.of(entry.key, 0);
-        for (const ConnectionValue value : kReadConnectionValues) add(first + value, entry.values[value]);
-      });
-  snapshot.count = merge_counter_values(snapshot.amounts.data(), count);
-}
+  const auto add_diagnosis = [&](const DiagnosisTable::Entry& entry) {
+    const uint64_t first_id = ids.of(entry.key, 0);
+    for (size_t i = 0; i < kDiagnosisSums; ++i) add_value(first_id + i, entry.values[i]);
+  };
+  const auto add_connection = [&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*cell*/) {
+    const uint64_t first_id = ids.of(entry.key, 0);
+    for (const ConnectionValue i : kConnectionValuesInSnapshot) add_value(first_id + i, entry.values[i]);
+  };
 
-JoinedEpoch join_current_epoch(const Board& board, BackendEntry& backend_entry) {
-  backend_entry.counters[kOverflows].flush();
-  const Epoch epoch = board.epoch();
-  backend_entry.baselines[kOverflows].start(epoch, backend_entry.counters[kOverflows].get());
-  return {epoch, counted_since(backend_entry, kOverflows, 0)};
-}
-
-void release_backend_entry(const Board& board, BackendEntry& backend_entry, const BackendIdentity& owner) {
-  GlobalState& shared = board.shared();
-  shared.database_changes.begin_change();
-  const Epoch epoch = board.epoch();
-  start_epoch(backend_entry, epoch);
-  if (owner.datid != 0)
-    shared.databases.at(epoch).add_by_key(owner.datid, lock_counters(backend_entry, owner));
-  backend_entry.owner.store(BackendIdentity{});
-  shared.database_changes.end_change();
+  for (size_t i = 0; i < kCounters; ++i) add_value(ids.of_counter(i), counts[i]);
+  add_value(ids.of_unattributed(), board.shared().unattributed.get(epoch));
+  board.diagnoses(epoch).for_each_cell(add_diagnosis);
+  board.connections(epoch).for_each(add_connection);
+  // One key can occupy several cells of a table.
+  snapshot.count = merge_counter_values(snapshot.values.data(), value_count);
 }
 
 std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
   size_t count = 0;
-  const auto read = [&] {
-    const DatabaseTable table = board.shared().databases.at(board.epoch());
+  const auto add_entry = [&](uint64_t datid, const DatabaseTable::Values& values) {
+    entries[count++] = {datid, values, /*cell=*/0};
+  };
+
+  const auto read_exited_and_live_backends = [&] {
     count = 0;
-    table.for_each([&](const DatabaseTable::Entry& entry, DatabaseTable::CellRef /*place*/) {
+    const DatabaseTable exited = board.shared().databases.at(board.epoch());
+    exited.for_each([&](const DatabaseTable::Entry& entry, DatabaseTable::CellRef /*cell*/) {
       entries[count++] = entry;
     });
-    if (table.remainder() != DatabaseTable::Values{}) entries[count++] = {0, table.remainder(), 0};
-    bool complete = true;
-    for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
-      BackendIdentity owner;
-      complete &= board.backend_entry(index).owner.load(owner);
-      if (owner.datid != 0)
-        entries[count++] = {owner.datid, lock_counters(board.backend_entry(index), owner), 0};
+    if (exited.remainder() != DatabaseTable::Values{}) add_entry(/*datid=*/0, exited.remainder());
+
+    bool is_complete = true;
+    for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+      const BackendEntry& backend_entry = board.backend_entry(proc_number);
+      BackendIdentity identity;
+      if (!backend_entry.owner.load(identity)) is_complete = false;
+      if (identity.datid != 0) add_entry(identity.datid, lock_counts_of_backend(backend_entry, identity));
     }
-    return complete;
+    return is_complete;
   };
-  if (!read_consistently(board.shared().database_changes, read)) return std::nullopt;
+
+  // A backend that exits during the read could be counted twice or not at all.
+  if (!read_consistently(board.shared().database_changes, read_exited_and_live_backends)) return std::nullopt;
   return merge_entries<DatabaseTable>(entries, count);
 }
 
-void reset_statistics(const Board& board, Timestamp now) {
-  GlobalState& shared = board.shared();
-  const Epoch epoch = shared.epoch.fetch_add(1) + 1;
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    start_epoch(board.backend_entry(proc_number), epoch);
-  shared.exit_stats.at(epoch).start_epoch();
-  shared.databases.at(epoch).start_epoch();
-  board.connections(epoch).start_epoch();
-  board.relations(epoch).main().start_epoch();
-  board.queries(epoch).main().start_epoch();
-  shared.unattributed.start(epoch, 0);
-  shared.lock_table.exhaustions.start(epoch, 0);
-  shared.stats_reset.set(now);
+// ---- Writing ----
+
+JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
+  // After this, a reset that starts too late for us to see its epoch includes all our overflows in its
+  // baseline.
+  entry.counters[kOverflows].flush();
+  const Epoch epoch = board.epoch();
+  entry.baselines[kOverflows].start(epoch, entry.counters[kOverflows].get());
+  return {epoch, count_since_reset(entry, kOverflows)};
+}
+
+void release_backend_entry(const Board& board, BackendEntry& entry, const BackendIdentity& identity) {
+  GlobalState& global = board.shared();
+  global.database_changes.begin_change();
+  const Epoch epoch = board.epoch();
+  // A reset that is in progress may not have reached this entry yet.
+  set_baselines(entry, epoch);
+  if (identity.datid != 0)
+    global.databases.at(epoch).add_by_key(identity.datid, lock_counts_of_backend(entry, identity));
+  entry.owner.store(BackendIdentity{});
+  global.database_changes.end_change();
 }
 
 void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
   board.recent_events().exits.ring().push_shared(exit);
   board.shared().exits_since_start.add(1);
 
-  const uint64_t total = to_micros(exit.total_ns());
+  const uint64_t total_micros = nanos_to_micros(exit.total_ns());
   ExitTable::Values values{};
   values[kExits] = 1;
   values[kExitPinSpills] = pin_spills;
-  values[kPinReleaseTime] = to_micros(exit.pin_release_ns);
-  values[kUnmapTime] = to_micros(exit.unmap_ns);
+  values[kPinReleaseMicros] = nanos_to_micros(exit.pin_release_ns);
+  values[kUnmapMicros] = nanos_to_micros(exit.unmap_ns);
   values[kUnmapsTimed] = exit.unmap_ns == kUnknown ? 0 : 1;
-  values[kTotalTime] = values[kMaxTime] = total;
-  values[kFirstBucket + bucket_of(total)] = 1;
-
+  values[kTotalTime] = total_micros;
+  values[kFirstBucket + bucket_of(total_micros)] = 1;
+  values[kMaxExitMicros] = total_micros;
   board.shared().exit_stats.at(board.epoch()).add_by_key(exit.backend_type, values);
+}
+
+void reset_statistics(const Board& board, Timestamp now) {
+  GlobalState& global = board.shared();
+  const Epoch epoch = global.epoch.fetch_add(1) + 1;
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    set_baselines(board.backend_entry(proc_number), epoch);
+
+  // A TaggedCounter stores only the low bits of its epoch. The following counters are moved to every new
+  // epoch, so that an old value cannot reappear when those bits wrap around.
+  global.exit_stats.at(epoch).start_epoch();
+  global.databases.at(epoch).start_epoch();
+  board.connections(epoch).start_epoch();
+  board.relations(epoch).main().start_epoch();
+  board.queries(epoch).main().start_epoch();
+  global.unattributed.start(epoch, 0);
+  global.lock_table.exhaustions.start(epoch, 0);
+
+  global.stats_reset.set(now);
 }
 
 }  // namespace fastpaths

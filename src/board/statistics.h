@@ -1,7 +1,9 @@
-// Reading the slots' counters, and resetting the statistics.
+// Reads the counters in the backend entries, records what an exiting process has counted, and resets the
+// statistics.
 //
-// A reset starts a new epoch, which empties the tables, and then notes every counter's value as its baseline.
-// It never writes a counter.
+// A reset never writes to a counter, and never stops a writer. It starts a new "epoch", in which the existing
+// entries of all tables count as empty. It then saves the value of each counter as that counter's "baseline",
+// which readers subtract.
 #pragma once
 
 #include <optional>
@@ -11,53 +13,64 @@
 
 namespace fastpaths {
 
-// What has been counted in a slot since it had these counts, or since the last reset if that came later.
-Counts counts_since(const BackendEntry& backend_entry, const Counts& then);
+// ---- Reading ----
 
-// What a slot's owner has counted since it attached or since the last reset, whichever came later.
-Counts counts_of_backend(const BackendEntry& backend_entry, const BackendIdentity& owner);
-uint64_t count_of_backend(const BackendEntry& backend_entry, const BackendIdentity& owner, Counter counter);
+// What has been counted in the entry since it had the `earlier` counts, or since the last reset if that is
+// later.
+Counts counts_since(const BackendEntry& entry, const Counts& earlier);
 
-// What all processes, live and gone, have counted since the last reset.
+// What the entry's process has counted since it attached, or since the last reset if that is later.
+Counts counts_of_backend(const BackendEntry& entry, const BackendIdentity& identity);
+uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& identity, Counter counter);
+
+// What all processes, including those that have exited, have counted since the last reset.
 Counts total_counts(const Board& board);
 
-// And since the board was made.
+// What all processes have counted since the board was created, regardless of resets.
 Counts raw_counts(const Board& board);
 
-// `counters` are those of raw_counts().
-void take_counter_snapshot(const Board& board, const Counts& counters, CounterSnapshot& snapshot);
+// Fills in the values of `snapshot`, but not its time. `counts` must be a result of raw_counts().
+void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnapshot& snapshot);
 
-// For a slot's owner that is about to add its overflows to the tables. Whichever of it and a concurrent reset
-// comes first fixes the baseline, so each overflow belongs to the same epoch in the counters and in the
-// tables.
-struct JoinedEpoch {
-  Epoch epoch;
-  uint64_t overflows;  // how many of the slot's latest belong to it
-};
-JoinedEpoch join_current_epoch(const Board& board, BackendEntry& backend_entry);
+// Fills `entries` with the lock counts of each database, for both live and exited backends. The array must
+// have room for kMaxDatabases + 1 elements, plus one for each backend entry. The key 0 combines the databases
+// for which the table had no room. Returns the number of entries, or nothing if no consistent read succeeded.
+std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries);
 
-// Frees the slot, and keeps its owner's lock counters under the owner's database.
-void release_backend_entry(const Board& board, BackendEntry& backend_entry, const BackendIdentity& owner);
-
-// Runs `read` until no move has overlapped it and it returns true. False if that did not come about in 200
-// attempts.
+// Calls read() until it returns true without a change in `changes` having overlapped it. Returns false if
+// that does not happen within a limited number of attempts.
 template <class Read>
-bool read_consistently(const ChangeCount& moves, Read read) {
-  for (int attempt = 0; attempt < 200; ++attempt) {
-    bool complete = false;
-    if (moves.read_without_change([&] { complete = read(); }) && complete) return true;
-    std::this_thread::sleep_for(
-        std::chrono::microseconds(100));  // the writer may be waiting for this processor
+bool read_consistently(const ChangeCount& changes, Read read) {
+  constexpr int kMaxAttempts = 200;
+  constexpr std::chrono::microseconds kRetryDelay{100};
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    bool is_complete = false;
+    const bool is_unchanged = changes.read_without_change([&] { is_complete = read(); });
+    if (is_unchanged && is_complete) return true;
+    // Spinning would not help, because the writer may be waiting for this CPU.
+    std::this_thread::sleep_for(kRetryDelay);
   }
   return false;
 }
 
-// Fills `entries`, which has room for kMaxDatabases + slots + 1, with each database's counters. Key 0
-// has those of databases that found no place. Empty if backends never stopped exiting for long enough.
-std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries);
+// ---- Writing ----
+
+struct JoinedEpoch {
+  Epoch epoch;         // the epoch under which the backend must add to the tables
+  uint64_t overflows;  // how many of the backend entry's latest overflows belong to that epoch
+};
+
+// A backend calls this for its own entry before it adds overflows to the tables. If a reset is in progress,
+// either the reset or this function sets the baseline, whichever comes first. So each overflow belongs to the
+// same epoch in the counters as in the tables.
+JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry);
+
+// Marks the entry of an exiting process as free, and adds the process's lock counts to those of its database.
+void release_backend_entry(const Board& board, BackendEntry& entry, const BackendIdentity& identity);
+
+// Adds an exit to the recent exits and to the exit statistics. `pin_spills` is the process's own count.
+void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills);
 
 void reset_statistics(const Board& board, Timestamp now);
-
-void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills);
 
 }  // namespace fastpaths

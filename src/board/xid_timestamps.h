@@ -1,52 +1,56 @@
-// Dates catalog rows, which have a transaction id and no time, by marks that the collector sets as time
-// passes.
+// Finds out whether a catalog row is older than a given age. A row has a transaction id but no time, so the
+// collector periodically records the time together with the oldest running transaction.
 //
-// A crash restarts the server's scan counts and leaves no trace of when. It also makes a new board, so a mark
-// on this board proves that there has been none since.
+// The advice needs this before it calls an index unused, because the server does not say since when it has
+// counted the index's scans. Crash recovery also zeroes those counts, without setting stats_reset. But a
+// crash creates a new board too, so an xid timestamp on this board proves that there has been no crash since.
 #pragma once
-
-#include <chrono>
 
 #include "board/records.h"
 
 namespace fastpaths {
 
-// By a clock that nobody sets, in microseconds.
-inline int64_t monotonic_now() {
-  return std::chrono::duration_cast<std::chrono::microseconds>(
-             std::chrono::steady_clock::now().time_since_epoch())
-      .count();
-}
-
 struct XidTimestamp {
   Timestamp at;
-  int64_t steady;       // the same moment by monotonic_now()
-  uint64_t oldest_xid;  // with its epoch; every transaction before it had ended
+  int64_t steady;       // the same moment according to monotonic_now()
+  uint64_t oldest_xid;  // a FullTransactionId; every earlier transaction had ended by that moment
 
-  // Whether the transaction that wrote a row had ended. The row has only the low half of its id, so one that
-  // was frozen long ago can pass for new, but never the other way round.
+  // Whether the transaction `xid` had ended when this timestamp was taken. `next_xid` is the server's present
+  // next FullTransactionId. A row stores only 32 bits of its xid, so a row that was frozen long ago can be
+  // mistaken for a new one. A new row is never mistaken for an old one.
   bool follows(uint32_t xid, uint64_t next_xid) const {
-    const uint64_t behind = static_cast<uint32_t>(next_xid - 1 - xid) + uint64_t{1};
-    return behind > next_xid - oldest_xid;
+    // The distance from `xid` to `next_xid`, which is between 1 and 2^32.
+    const uint64_t xid_age = static_cast<uint32_t>(next_xid - 1 - xid) + uint64_t{1};
+    return xid_age > next_xid - oldest_xid;
   }
 };
 
-// Newest first, and zeroed at the end while there are few. They span twice the age that is asked for.
-struct XidTimestamps : std::array<XidTimestamp, 16> {
-  bool is_due(int64_t steady, int64_t age) const {
-    return front().at == 0 || steady - front().steady >= std::max(kMicrosPerSecond, age / 8);
+constexpr size_t kXidTimestampCount = 16;
+
+// The latest xid timestamps, newest first. Unused elements at the end are zeroed. `required_age` is the age
+// that readers will ask for, in microseconds, and the timestamps are spaced to cover about twice that age.
+struct XidTimestamps : std::array<XidTimestamp, kXidTimestampCount> {
+  // Whether it is time to add a timestamp. `now` comes from monotonic_now().
+  bool is_due(int64_t now, int64_t required_age) const {
+    constexpr int64_t kIntervalsPerAge = kXidTimestampCount / 2;
+    const int64_t interval = std::max(kMicrosPerSecond, required_age / kIntervalsPerAge);
+    return front().at == 0 || now - front().steady >= interval;
   }
 
-  void add(const XidTimestamp& mark) {
+  void add(const XidTimestamp& timestamp) {
     std::copy_backward(begin(), end() - 1, end());
-    front() = mark;
+    front() = timestamp;
   }
 
-  // The newest that has this age, or else the oldest. Zeroed if there is none.
-  XidTimestamp nearest(int64_t steady, int64_t age) const {
-    const auto* mark = begin();
-    while (steady - mark->steady < age && mark + 1 != end() && mark[1].at != 0) ++mark;
-    return *mark;
+  // Returns the newest timestamp that is old enough, or the oldest if none is. The result is zeroed if there
+  // are no timestamps. `now` comes from monotonic_now().
+  XidTimestamp nearest(int64_t now, int64_t required_age) const {
+    for (size_t i = 0; i + 1 < size(); ++i) {
+      const bool is_old_enough = now - (*this)[i].steady >= required_age;
+      const bool is_oldest = (*this)[i + 1].at == 0;
+      if (is_old_enough || is_oldest) return (*this)[i];
+    }
+    return back();
   }
 };
 

@@ -1,4 +1,5 @@
-// See connections.h.
+// Computes what a client session contributes to pg_fast_connections, both when the session ends and when a
+// reader finds it still open.
 #include "sessions/connections.h"
 
 #include "board/statistics.h"
@@ -6,85 +7,105 @@
 namespace fastpaths {
 namespace {
 
-using Values = ConnectionTable::Values;
-
-// So that a client whose name changes with each connection cannot keep a newcomer out.
-void add(const Board& board, const ConnectionKey& key, const Values& values) {
+void add_to_connections(const Board& board, const ConnectionKey& key, const ConnectionTable::Values& values,
+                        EvictionPolicy policy) {
   const ConnectionTable table = board.connections(board.epoch());
-  const auto place = table.find_or_insert(
-      key, values[kLastExit] != 0 ? EvictionPolicy::kLeastRecentlyUsed : EvictionPolicy::kEvictFirst);
-  place ? table.add(place, values) : table.add_to_remainder(values);
+  const ConnectionTable::CellRef cell = table.find_or_insert(key, policy);
+  if (cell) {
+    table.add(cell, values);
+  } else {
+    table.add_to_remainder(values);
+  }
 }
 
-uint64_t connect_time(const ClientSession& session) {
+uint64_t connect_micros(const ClientSession& session) {
   return std::max<int64_t>(session.ready_at - session.started_at, 0);
 }
 
-Values so_far(const Board& board, const BackendEntry& backend_entry, const ClientSession& session,
-              Timestamp now) {
-  const Timestamp reset = board.shared().stats_reset.get();
-  const int64_t time = std::max<int64_t>(now - std::max(session.started_at, reset), 0);
-  const Counts counts = counts_since(backend_entry, session.counts_when_ready);
-  Values values{};
-  if (session.ready_at >= reset) {
+// What the session contributes up to `now`. Anything from before the last statistics reset is left out.
+ConnectionTable::Values values_of_session(const Board& board, const BackendEntry& entry,
+                                          const ClientSession& session, Timestamp now) {
+  const Timestamp stats_reset = board.shared().stats_reset.get();
+  ConnectionTable::Values values{};
+  if (session.ready_at >= stats_reset) {
     values[kConnected] = 1;
-    values[kConnectTime] = connect_time(session);
+    values[kConnectTime] = connect_micros(session);
   }
-  values[kSessionSeconds] = time / kMicrosPerSecond;
-  values[kSessionTime] = time % kMicrosPerSecond;
-  values[kSessionTransactions] =
-      counts.transactions() - std::min(counts.transactions(), counts[kTransactionsWithoutStatement]);
-  values[kUncountedSessions] = session.is_uncounted;
+
+  const Timestamp counted_from = std::max(session.started_at, stats_reset);
+  const int64_t session_micros = std::max<int64_t>(now - counted_from, 0);
+  values[kSessionSeconds] = session_micros / kMicrosPerSecond;
+  values[kSessionExtraMicros] = session_micros % kMicrosPerSecond;
+
+  // The counters are not read at one instant, so the subtraction must guard against a negative result.
+  const Counts counts = counts_since(entry, session.counts_when_ready);
+  const uint64_t transactions = counts.transactions();
+  values[kSessionTransactions] = transactions - std::min(transactions, counts[kTransactionsWithoutStatement]);
+  values[kUncountedSessions] = session.has_uncounted_transactions;
   return values;
 }
 
 }  // namespace
 
-void open_session(BackendEntry& backend_entry, ClientSession& session) {
-  backend_entry.counters[kConnects].increment();
-  backend_entry.counters[kConnectMicros].set(backend_entry.counters[kConnectMicros].get() +
-                                             connect_time(session));
-  for (size_t i = 0; i < kCounters; ++i) session.counts_when_ready[i] = backend_entry.counters[i].get();
-  backend_entry.session.store(session);
+void open_session(BackendEntry& entry, ClientSession& session) {
+  entry.counters[kConnects].increment();
+  AtomicValue<uint64_t>& total_connect_micros = entry.counters[kConnectMicros];
+  total_connect_micros.set(total_connect_micros.get() + connect_micros(session));
+
+  for (size_t i = 0; i < kCounters; ++i) session.counts_when_ready[i] = entry.counters[i].get();
+  entry.session.store(session);
 }
 
-void close_session(const Board& board, BackendEntry& backend_entry, const ClientSession& session,
-                   bool exit_is_timed, Timestamp now) {
-  Values values = so_far(board, backend_entry, session, now);
+void close_session(const Board& board, BackendEntry& entry, const ClientSession& session, bool is_exit_timed,
+                   Timestamp now) {
+  ConnectionTable::Values values = values_of_session(board, entry, session, now);
+  values[kUntimedExits] = is_exit_timed ? 0 : 1;
   values[kLastExit] = now;
-  values[kUntimedExits] = exit_is_timed ? 0 : 1;
+
   board.shared().session_changes.begin_change();
-  add(board, session.key, values);
-  backend_entry.session.store({});
+  // Keys can be evicted, so that a client with a new application_name for each connection cannot fill the
+  // table permanently.
+  add_to_connections(board, session.key, values, EvictionPolicy::kLeastRecentlyUsed);
+  entry.session.store({});
   board.shared().session_changes.end_change();
 }
 
-void add_exit_time(const Board& board, const ConnectionKey& key, int64_t micros) {
-  Values values{};
-  values[kExitTime] = std::max<int64_t>(micros, 0);
-  add(board, key, values);
+void add_connection_exit_time(const Board& board, const ConnectionKey& key, uint64_t micros) {
+  ConnectionTable::Values values{};
+  values[kExitTime] = micros;
+  // close_session() has just added the key. If the key is gone already, it must not evict a complete entry.
+  add_to_connections(board, key, values, EvictionPolicy::kEvictFirst);
 }
 
 ConnectionSums read_connections(const Board& board, ConnectionTable::Entry* entries, Timestamp now) {
   size_t count = 0;
-  const bool is_complete = read_consistently(board.shared().session_changes, [&] {
-    const ConnectionTable table = board.connections(board.epoch());
+  const auto add_entry = [&](const ConnectionKey& key, const ConnectionTable::Values& values) {
+    entries[count++] = {key, values, /*cell=*/0};
+  };
+
+  const auto read_closed_and_open_sessions = [&] {
     count = 0;
-    table.for_each([&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*place*/) {
+    const ConnectionTable closed = board.connections(board.epoch());
+    closed.for_each([&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*cell*/) {
       entries[count++] = entry;
     });
-    if (table.remainder() != Values{}) entries[count++] = {{}, table.remainder(), 0};
-    bool complete = true;
-    for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
+    if (closed.remainder() != ConnectionTable::Values{}) add_entry(ConnectionKey{}, closed.remainder());
+
+    bool is_complete = true;
+    for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+      const BackendEntry& backend_entry = board.backend_entry(proc_number);
       ClientSession session;
-      complete &= board.backend_entry(index).session.load(session);
+      if (!backend_entry.session.load(session)) is_complete = false;
       if (session.pid == 0) continue;
-      entries[count] = {session.key, so_far(board, board.backend_entry(index), session, now), 0};
-      entries[count++].values[kOpenSessions] = 1;
+      ConnectionTable::Values values = values_of_session(board, backend_entry, session, now);
+      values[kOpenSessions] = 1;
+      add_entry(session.key, values);
     }
-    return complete;
-  });
-  return {merge_entries<ConnectionTable>(entries, count), is_complete};
+    return is_complete;
+  };
+
+  const bool is_consistent = read_consistently(board.shared().session_changes, read_closed_and_open_sessions);
+  return {merge_entries<ConnectionTable>(entries, count), is_consistent};
 }
 
 }  // namespace fastpaths

@@ -1,30 +1,36 @@
-// Keeping and reading the sums of connections.
+// Writes and reads the statistics of client connections that pg_fast_connections shows.
 //
-// All that is known of a session stays in its slot until it ends, and a reader adds the open ones to the
-// table's sums.
+// While a session is open, everything about it is in its backend entry. It is added to the board's table of
+// connections only when it ends, so no statement ever touches that table. A reader adds the open sessions to
+// the table's sums.
 #pragma once
-
-#include <optional>
 
 #include "board/board.h"
 
 namespace fastpaths {
 
-// Fills in the counts of `session`.
-void open_session(BackendEntry& backend_entry, ClientSession& session);
+// Counts the connection, and publishes `session` in the backend's entry. This function fills in the session's
+// counts_when_ready.
+void open_session(BackendEntry& entry, ClientSession& session);
 
-// Moves it from the slot to the table.
-void close_session(const Board& board, BackendEntry& backend_entry, const ClientSession& session,
-                   bool exit_is_timed, Timestamp now);
+// Moves the session from the backend's entry to the table. `is_exit_timed` says whether the time of the
+// backend's exit will follow, through add_connection_exit_time().
+void close_session(const Board& board, BackendEntry& entry, const ClientSession& session, bool is_exit_timed,
+                   Timestamp now);
 
-void add_exit_time(const Board& board, const ConnectionKey& key, int64_t micros);
+void add_connection_exit_time(const Board& board, const ConnectionKey& key, uint64_t micros);
 
 struct ConnectionSums {
-  size_t count;
-  bool has_sessions;  // false if backends never stopped exiting for long enough to add up the open ones
+  size_t count;  // how many entries have been filled in
+
+  // False if no consistent read succeeded, because backends kept exiting. A session may then have been missed
+  // or counted twice.
+  bool is_consistent;
 };
 
-// Fills `entries`, which has room for kMaxConnectionKeys + slots + 1. A zeroed key has what found no place.
+// Fills `entries` with the sums of the closed and open sessions for each key. The array must have room for
+// kMaxConnectionKeys + 1 elements, plus one for each backend entry. A zeroed key combines the sessions whose
+// keys did not fit into the table, or were evicted.
 ConnectionSums read_connections(const Board& board, ConnectionTable::Entry* entries, Timestamp now);
 
 }  // namespace fastpaths

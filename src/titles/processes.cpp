@@ -1,4 +1,5 @@
-// See processes.h.
+// Works out the title of a process, either from the board or from the operating system. The process keeps
+// running, and can even exit, while it is being read.
 #include "titles/processes.h"
 
 #include "platform/platform.h"
@@ -6,65 +7,70 @@
 namespace fastpaths {
 
 bool describe_from_ring(const Board& board, Process& process) {
+  process.publishes_titles = false;
   process.newest = {};
-  process.from_ring = false;
   process.transaction_start = 0;
   if (!process.attached) return false;
 
-  const BackendEntry& backend_entry = board.backend_entry(process.proc_number);
-  const Ring<Title> ring = board.titles(process.proc_number);
-  process.transaction_start = backend_entry.transaction_start.get();
-  if (ring.head() < process.owner.first_title) {
-    process.newest.query_id = backend_entry.query_id.get();
+  const BackendEntry& entry = board.backend_entry(process.proc_number);
+  const Ring<Title> titles = board.titles(process.proc_number);
+  process.transaction_start = entry.transaction_start.get();
+  process.publishes_titles = titles.head() >= process.owner.first_title;
+  if (!process.publishes_titles) {
+    process.newest.query_id = entry.query_id.get();
     return false;
   }
-  process.from_ring = true;
-  // If the slot changed hands meanwhile, the title is another role's.
-  if (!ring.read_newest(process.newest) || backend_entry.owner.get().first_title != process.owner.first_title)
-    process.newest = {};
 
-  Wait& wait = process.wait;
-  if (wait.ends_with_title() && wait.title_seq != process.newest.seq) wait = {};
+  // If another process has taken the entry in the meantime, the title may belong to another role.
+  const bool has_own_title =
+      titles.read_newest(process.newest) && entry.owner.get().first_title == process.owner.first_title;
+  if (!has_own_title) process.newest = {};
+
+  // The wait was read earlier than the title, and may belong to a statement that has ended.
+  const bool is_wait_over = process.wait.ends_with_title() && process.wait.title_seq != process.newest.seq;
+  if (is_wait_over) process.wait = {};
+
   compose_title(board, process);
   return true;
 }
 
 void compose_title(const Board& board, Process& process) {
-  const Wait& wait = process.wait;
   std::string_view activity = process.newest.activity.view();
   if (activity.empty()) {
     process.newest.since = 0;
-  } else if (!board.lock_tap_works() && wait.kind == kLockWait && starts_with(activity, kIdle)) {
-    // Without the tap, nothing announces a statement that blocks on its first table.
+  } else if (!board.lock_tap_works() && process.wait.kind == kLockWait && starts_with(activity, kIdle)) {
+    // Without the lock tap, a statement that blocks on its first table has not published its title yet.
     activity = kActive;
     process.newest.since = 0;
   }
   start_title(process.line, board.header().cluster_name.view(), process.owner);
   process.activity_begin = process.line.append_word(activity);
-  if (!activity.empty()) process.line.append_word(wait.suffix.view());
+  if (!activity.empty()) process.line.append_word(process.wait.suffix.view());
 }
 
 void describe_from_title(const Board& board, std::string_view title, Process& process) {
   const std::string_view cluster_name = board.header().cluster_name.view();
   title = title.substr(0, TitleLine::kCapacity);
+  const TitleParts parts = parse_title(title, cluster_name);
+  size_t activity_start = parts.activity_begin;
+
   if (process.attached) {
+    // The identity says exactly how the title begins, even for a background worker. One exception is a WAL
+    // sender on PostgreSQL 15, whose title lacks the database.
     start_title(process.line, cluster_name, process.owner);
-    const std::string_view fixed = process.line.view();
-    // 15 leaves the database out of a WAL sender's title.
-    process.activity_begin = starts_with(title, fixed) ? std::min(fixed.size() + 1, title.size())
-                                                       : parse_title(title, cluster_name).activity_begin;
+    const std::string_view fixed_part = process.line.view();
+    if (starts_with(title, fixed_part)) activity_start = fixed_part.size() + 1;
   } else {
-    const TitleParts parts = parse_title(title, cluster_name);
     process.owner.backend_type.assign(parts.backend_type);
-    process.activity_begin = parts.activity_begin;
   }
-  // The server puts a blank before a suffix even where there is no activity.
-  process.activity_begin = std::min(title.find_first_not_of(' ', process.activity_begin), title.size());
+
+  // If the activity is empty, the server still puts a second space before a suffix such as "waiting".
+  process.activity_begin = std::min(title.find_first_not_of(' ', activity_start), title.size());
   process.line.clear();
   process.line.append(title);
 }
 
-bool describe_live(const Board& board, Process& process) {
+bool describe_live_process(const Board& board, Process& process) {
   if (describe_from_ring(board, process)) return true;
   std::array<char, TitleLine::kCapacity> buffer;
   const std::string_view title = platform::process_title(process.pid, buffer.data(), buffer.size());
@@ -72,21 +78,30 @@ bool describe_live(const Board& board, Process& process) {
   return !title.empty();
 }
 
-bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait,
-                         BlockerReport& blocker_report) {
-  return wait.kind != kNoWait && board.backend_entry(proc_number).blocker_report.load(blocker_report) &&
-         blocker_report.pid == wait.pid && blocker_report.wait_since == wait.since &&
-         blocker_report.awaited.kind == wait.kind;
+bool mark_child_as_visited(int32_t* children, size_t child_count, int32_t pid) {
+  const auto has_lower_pid = [](int32_t a, int32_t b) { return std::abs(a) < b; };
+  int32_t* const end = children + child_count;
+  int32_t* const child = std::lower_bound(children, end, pid, has_lower_pid);
+  if (child == end || *child != pid) return false;
+  *child = -pid;
+  return true;
 }
 
-bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& owner,
+bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait, BlockerReport& report) {
+  if (wait.kind == kNoWait || !board.backend_entry(proc_number).blocker_report.load(report)) return false;
+  return report.pid == wait.pid && report.wait_since == wait.since && report.awaited.kind == wait.kind;
+}
+
+bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
                              Timestamp time) {
-  const Ring<Title> ring = board.titles(proc_number);
-  Title title{};
-  uint64_t seq = ring.head();
-  for (uint32_t left = board.sizes().titles_per_backend;
-       left > 0 && seq >= owner.first_title && ring.read(seq--, title); --left) {
-    if (title.activity.empty()) return false;
+  // This walks back from the newest title. All titles must be idle ones, until a title from before `time` is
+  // reached. A title that is missing, or that marks the end of tracking, makes a proof impossible.
+  const Ring<Title> titles = board.titles(proc_number);
+  const uint64_t newest_seq = titles.head();
+  for (uint32_t i = 0; i < board.sizes().titles_per_backend; ++i) {
+    const uint64_t seq = newest_seq - i;
+    Title title{};
+    if (seq < identity.first_title || !titles.read(seq, title) || title.activity.empty()) return false;
     if (title.since < time) return true;
     if (!starts_with(title.activity.view(), kIdle)) return false;
   }

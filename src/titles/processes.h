@@ -1,4 +1,8 @@
-// The list of a server's processes, as both pg_fast_titles() and pg_fastps show it.
+// Lists the processes of a server with their titles, for both pg_fast_titles() and pg_fastps.
+//
+// A title is a process title, as ps shows it. A client backend publishes its titles in a ring on the board,
+// whether or not update_process_title is on. For every other process, we read the title from the operating
+// system.
 #pragma once
 
 #include "board/board.h"
@@ -6,113 +10,132 @@
 
 namespace fastpaths {
 
+// The proc number of a process that has no PGPROC, such as the logger.
 constexpr uint32_t kNoProcNumber = UINT32_MAX;
 
-// What is known of one process. Empty text and zero mean unknown.
+// What is known about one process. Zero or an empty text means "not known".
 struct Process {
+  // The caller fills in these members before it calls a describe_...() function.
   int32_t pid = 0;
   uint32_t proc_number = kNoProcNumber;
-  bool attached = false;   // `owner` is its own record; otherwise only its backend_type is filled in
-  bool from_ring = false;  // the title is one that it published; otherwise the kernel's
-  BackendIdentity owner{};
+  bool attached = false;    // the process has attached to its backend entry
+  BackendIdentity owner{};  // from that entry; otherwise only the backend type is set, from the title
   Wait wait{};
-  Title newest{};
+
+  // The describe_...() functions fill in these members.
+  bool publishes_titles = false;  // the title comes from the board rather than from the operating system
+  Title newest{};                 // the newest title on the board; otherwise only the query id may be set
   Timestamp transaction_start = 0;
-  TitleLine line;
-  size_t activity_begin = 0;
+  TitleLine line;             // the text of the whole title
+  size_t activity_begin = 0;  // the offset of the title's changing part within that text
 
   std::string_view activity() const { return line.view().substr(activity_begin); }
 
-  // Empty while the process does not track its titles, when `line` has only the fixed part.
+  // The whole title. It is empty if the process's current title is not known, for example because
+  // pg_fastpaths.track_titles has been turned off.
   std::string_view title() const {
-    return from_ring && activity().empty() ? std::string_view{} : line.view();
+    return publishes_titles && activity().empty() ? std::string_view{} : line.view();
   }
 };
 
-// Fills in a process that has a slot, from what it published. False if it has published no title.
+// ---- Describing one process ----
+
+// Fills in what the process has published on the board. Returns false if it has never published a title.
 bool describe_from_ring(const Board& board, Process& process);
 
-// The last step of that: makes `line` from `newest` and `wait`.
-void compose_title(const Board& board, Process& process);
-
-// Fills in the rest from the kernel's title.
+// Fills in the title of a process that publishes none. `title` comes from the operating system.
 void describe_from_title(const Board& board, std::string_view title, Process& process);
 
-// From the ring or from the kernel, as needed. False if the process is gone.
-bool describe_live(const Board& board, Process& process);
+// Calls the first of these two functions, and the second if necessary. Returns false if the process has
+// exited.
+bool describe_live_process(const Board& board, Process& process);
 
-// Besides the processes with a PGPROC there are the logger, and clients that are about to be turned away.
+// Builds the text of the title from the process's identity, its newest published title and its wait.
+void compose_title(const Board& board, Process& process);
+
+// ---- Listing all processes ----
+
+// How much room to allocate for the pids of the postmaster's children. Besides the processes with a PGPROC,
+// there are the logger and any number of clients whose connections are about to be refused.
 inline size_t max_children(const Board& board) { return size_t{4} * board.sizes().backend_entries + 4096; }
 
-// Visits every child of the postmaster once. `children` is the sorted result of list_children, and is
-// spoiled. read_wait(slot) returns the Wait of that PGPROC.
+// Marks `pid` as visited in a sorted list of pids, by negating it. The list stays sorted by absolute value.
+// Returns false if the pid is not in the list, or has been visited already.
+bool mark_child_as_visited(int32_t* children, size_t child_count, int32_t pid);
+
+// Calls visit(Process&) once for each child of the postmaster. `children` is the result of
+// platform::list_children(), and this function overwrites it. read_wait(proc_number) must return the Wait of
+// that PGPROC.
 template <class ReadWait, class Visit>
 void for_each_process(const Board& board, int32_t* children, size_t child_count, ReadWait read_wait,
                       Visit visit) {
-  // A child that has been visited is negated, which keeps the list sorted by magnitude.
-  const auto claim = [&](int32_t pid) {
-    int32_t* end = children + child_count;
-    int32_t* child =
-        std::lower_bound(children, end, pid, [](int32_t a, int32_t b) { return std::abs(a) < b; });
-    const bool found = child != end && *child == pid;
-    if (found) *child = -pid;
-    return found;
-  };
   Process process;
-  const auto emit = [&](int32_t pid, uint32_t proc_number, const Wait& wait) {
+  const auto describe_and_visit = [&](int32_t pid, uint32_t proc_number, const Wait& wait) {
     process.pid = pid;
     process.proc_number = proc_number;
     process.attached = process.owner.pid == pid;
     process.wait = wait.pid == pid ? wait : Wait{};
-    if (describe_live(board, process)) visit(process);
+    if (describe_live_process(board, process)) visit(process);
   };
 
-  // The kernel's list can miss a child while others come and go, so owners of slots do not depend on it.
+  // First come the attached processes. They are visited even if they are not in `children`, because the
+  // kernel's list can miss a child while other children start or exit.
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     board.backend_entry(proc_number).owner.load(process.owner);
     if (process.owner.pid <= 0) continue;
-    claim(process.owner.pid);
-    emit(process.owner.pid, proc_number, read_wait(proc_number));
+    mark_child_as_visited(children, child_count, process.owner.pid);
+    describe_and_visit(process.owner.pid, proc_number, read_wait(proc_number));
   }
+
+  // Next come the processes that have a PGPROC but have not attached, such as the checkpointer.
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const Wait wait = read_wait(proc_number);
-    if (wait.pid <= 0 || !claim(wait.pid)) continue;
+    if (wait.pid <= 0 || !mark_child_as_visited(children, child_count, wait.pid)) continue;
     process.owner = {};
-    emit(wait.pid, proc_number, wait);
+    describe_and_visit(wait.pid, proc_number, wait);
   }
+
+  // The remaining children have no PGPROC that we know of.
   for (size_t i = 0; i < child_count; ++i) {
     if (children[i] <= 0) continue;
     process.owner = {};
-    emit(children[i], kNoProcNumber, Wait{});
+    describe_and_visit(children[i], kNoProcNumber, Wait{});
   }
 }
 
-// What the blocker finder has found, of any age, if it is about this wait.
-bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait,
-                         BlockerReport& blocker_report);
+// ---- Reading other parts of a backend entry ----
 
-// Whether the slot's titles prove that its owner has begun no statement since then.
-bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& owner,
+// Loads the blocker finder's report about this wait, however old the report is. Returns false if there is
+// none.
+bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait, BlockerReport& report);
+
+// Whether the titles on the board prove that the process has not started a statement at or after `time`.
+bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
                              Timestamp time);
 
-// Calls visit(number, title, duration) for the titles of a slot's owner, oldest first. The number counts from
-// the owner's first title. The duration, in microseconds, is kUnknown for a title whose end was not seen.
+// Calls visit(number, title, duration) for each title that the board still has for this process, oldest
+// first. The process's first title has the number 1. The duration is in microseconds, and is kUnknown if the
+// title is still current or its end is not known. `buffer` must have room for BoardSizes::titles_per_backend
+// titles.
 template <class Visit>
-void for_each_title(const Board& board, uint32_t proc_number, const BackendIdentity& owner, Title* scratch,
+void for_each_title(const Board& board, uint32_t proc_number, const BackendIdentity& identity, Title* buffer,
                     Visit visit) {
   size_t count = 0;
-  board.titles(proc_number).for_each(owner.first_title, [&](const Title& title) {
-    scratch[count++] = title;
-  });
-  // If the slot changed hands meanwhile, some of these are another role's.
-  const BackendIdentity still = board.backend_entry(proc_number).owner.get();
-  if (still.pid != owner.pid || still.first_title != owner.first_title) return;
+  const auto copy_title = [&](const Title& title) { buffer[count++] = title; };
+  board.titles(proc_number).for_each(identity.first_title, copy_title);
+
+  // If another process has taken the entry in the meantime, some of the titles may belong to another role.
+  const BackendIdentity identity_now = board.backend_entry(proc_number).owner.get();
+  if (identity_now.pid != identity.pid || identity_now.first_title != identity.first_title) return;
+
   for (size_t i = 0; i < count; ++i) {
-    const Title& title = scratch[i];
+    const Title& title = buffer[i];
     if (title.activity.empty()) continue;
-    const Title* next = i + 1 < count && scratch[i + 1].seq == title.seq + 1 ? &scratch[i + 1] : nullptr;
-    const bool timed = next != nullptr && title.since > 0 && next->since >= title.since;
-    visit(title.seq - owner.first_title + 1, title, timed ? next->since - title.since : kUnknown);
+    // A title ends when the next one starts, but the next one may have been overwritten during the copy.
+    const bool has_next = i + 1 < count && buffer[i + 1].seq == title.seq + 1;
+    const bool has_duration = has_next && title.since > 0 && buffer[i + 1].since >= title.since;
+    const int64_t duration = has_duration ? buffer[i + 1].since - title.since : kUnknown;
+    visit(title.seq - identity.first_title + 1, title, duration);
   }
 }
 

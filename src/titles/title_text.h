@@ -1,44 +1,49 @@
-// The text of process titles: putting one together as the server does, and taking the kernel's apart.
+// Builds and parses the text of process titles. The server's titles, as ps shows them, have this form:
+//
+//   postgres: [cluster_name: ]process name or "user database client" [activity]
+//
+// Only the activity at the end changes during the life of a process.
 #pragma once
 
 #include "board/records.h"
 
 namespace fastpaths {
 
-// A line under construction. What does not fit is dropped.
+// A buffer in which a title is built. Text that does not fit is dropped.
 class TitleLine {
  public:
-  void append(std::string_view text) {
-    length_ += text.copy(bytes_.data() + length_, bytes_.size() - length_);
-  }
+  static constexpr size_t kCapacity = 1024;
 
-  // Appends a word, and a blank before it unless the line ends in one. Returns where the word begins.
+  void append(std::string_view text) { length_ += text.copy(bytes_.data() + length_, kCapacity - length_); }
+
+  // Appends a word, with a space before it unless the line is empty or already ends in a space. Returns the
+  // offset at which the word begins.
   size_t append_word(std::string_view word) {
-    if (!word.empty() && length_ > 0 && bytes_[length_ - 1] != ' ') append(" ");
-    const size_t begin = length_;
+    const bool needs_space = !word.empty() && length_ > 0 && bytes_[length_ - 1] != ' ';
+    if (needs_space) append(" ");
+    const size_t word_offset = length_;
     append(word);
-    return begin;
+    return word_offset;
   }
 
   void clear() { length_ = 0; }
   std::string_view view() const { return {bytes_.data(), length_}; }
-
-  static constexpr size_t kCapacity = 1024;
 
  private:
   size_t length_ = 0;
   std::array<char, kCapacity> bytes_;
 };
 
-// Begins a line with the part of the owner's title that never changes.
-void start_title(TitleLine& line, std::string_view cluster_name, const BackendIdentity& owner);
+// Replaces the contents of `line` with the part of a process's title that comes before the activity.
+void start_title(TitleLine& line, std::string_view cluster_name, const BackendIdentity& identity);
 
 struct TitleParts {
-  std::string_view backend_type;  // empty if the title does not tell
-  size_t activity_begin;          // the title's length if there is no activity
+  std::string_view backend_type;  // empty if the process has not set its title yet
+  size_t activity_begin;          // the offset of the activity, or the title's length if there is no activity
 };
 
-// For a process that has no slot, and so is known by its title alone.
+// Parses a title from the operating system. For a process that has not attached to the board, the title is
+// our only source of information.
 TitleParts parse_title(std::string_view title, std::string_view cluster_name);
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// See client_session.h.
+// Fills in this backend's ClientSession from the server's variables, and passes it to sessions/connections.h.
 #include "sessions/server/client_session.h"
 
 #include "extension/core/globals.h"
@@ -7,34 +7,41 @@
 namespace fastpaths {
 namespace {
 
-ClientSession session;
+// A private copy of the session in our backend entry. It is still needed after the entry has been released.
+ClientSession own_session;
+
+bool has_client_session() { return own_session.pid != 0; }
 
 }  // namespace
 
 void begin_client_session() {
-  const BackendIdentity& owner = backend.own().identity();
-  session.pid = MyProcPid;
-  session.is_uncounted = backend.locks().is_counting() ? 0 : 1;
-  session.started_at = MyStartTimestamp;
-  session.key = {owner.userid, owner.datname, owner.usename, owner.application_name, {}};
-  session.key.client_host.assign(MyProcPort->remote_host);
-  session.ready_at = GetCurrentTimestamp();
-  open_session(backend.own().entry(), session);
+  const BackendIdentity& identity = backend.own().identity();
+  own_session.key.userid = identity.userid;
+  own_session.key.datname = identity.datname;
+  own_session.key.usename = identity.usename;
+  own_session.key.application_name = identity.application_name;
+  own_session.key.client_host.assign(MyProcPort->remote_host);
+  own_session.pid = MyProcPid;
+  own_session.has_uncounted_transactions = backend.locks().is_counting() ? 0 : 1;
+  own_session.started_at = MyStartTimestamp;
+  own_session.ready_at = GetCurrentTimestamp();
+  open_session(backend.own().entry(), own_session);
 }
 
 void note_session_uncounted() {
-  if (session.pid == 0 || session.is_uncounted != 0) return;
-  session.is_uncounted = 1;
-  backend.own().entry().session.store(session);
+  if (!has_client_session() || own_session.has_uncounted_transactions != 0) return;
+  own_session.has_uncounted_transactions = 1;
+  backend.own().entry().session.store(own_session);
 }
 
-void end_client_session(bool exit_is_timed) {
-  if (session.pid != 0)
-    close_session(board, backend.own().entry(), session, exit_is_timed, GetCurrentTimestamp());
+void end_client_session(bool is_exit_timed) {
+  if (!has_client_session()) return;
+  close_session(board, backend.own().entry(), own_session, is_exit_timed, GetCurrentTimestamp());
 }
 
 void add_session_exit(int64_t nanoseconds) {
-  if (session.pid != 0) add_exit_time(board, session.key, (nanoseconds + 500) / 1000);
+  if (!has_client_session()) return;
+  add_connection_exit_time(board, own_session.key, nanos_to_micros(nanoseconds));
 }
 
 }  // namespace fastpaths

@@ -1,19 +1,23 @@
-// Counts a client's connection: from its first ReadyForQuery to the end of its exit.
+// Counts this backend's client connection for pg_fast_connections, from its first ReadyForQuery to the end of
+// the backend's exit. In a process that has not called begin_client_session(), the other functions do
+// nothing.
 #pragma once
 
 #include <cstdint>
 
 namespace fastpaths {
 
+// Called at the first ReadyForQuery.
 void begin_client_session();
 
-// The rest do nothing in a process that has begun none.
-
-// Its transactions are no longer being counted.
+// Called when lock counting is turned off, after which the session's number of transactions is not known.
 void note_session_uncounted();
 
-// While the slot is still ours, and at the very end.
-void end_client_session(bool exit_is_timed);
+// Called during the exit, while the process still has its backend entry. `is_exit_timed` says whether the
+// exit timer is running.
+void end_client_session(bool is_exit_timed);
+
+// Called at the very end of the exit, with the time that the exit has taken.
 void add_session_exit(int64_t nanoseconds);
 
 }  // namespace fastpaths

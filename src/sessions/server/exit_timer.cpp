@@ -1,4 +1,4 @@
-// See exit_timer.h.
+// Reads the clock at the boundaries between the phases of this process's exit, and builds its Exit record.
 #include "sessions/server/exit_timer.h"
 
 #include <chrono>
@@ -12,87 +12,105 @@
 namespace fastpaths {
 namespace {
 
-Size huge_page_size;
+// From GetHugePageSize(), which returns zero on every system but Linux.
+Size system_huge_page_size;
 
-// Points on the monotonic clock, in nanoseconds. Zero until reached.
-int64_t exit_began;
-int64_t pin_release_began;
-int64_t detach_began;
+// These are results of monotonic_nanos(), or zero if the phase has not started.
+int64_t exit_start;
+int64_t pin_release_start;  // zero again when the pins have been released
+int64_t detach_start;
 
-Exit record;
-uint64_t pin_spills;
+Exit own_exit;            // filled in as the exit proceeds
+uint64_t own_pin_spills;  // the process's kPinSpills count, saved before it releases its backend entry
+bool is_release_callback_registered;
 
-int64_t now() {
+int64_t monotonic_nanos() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// Called for each resource owner once it has dropped its pins, then again for the later phases.
-void on_resources_released(ResourceReleasePhase phase, bool /*commit*/, bool /*top_level*/,
+// The server calls this for each resource owner, at the end of each of the three release phases. Buffer pins
+// are released in the first phase.
+void on_resources_released(ResourceReleasePhase phase, bool /*is_commit*/, bool /*is_top_level*/,
                            void* /*unused*/) {
-  if (phase != RESOURCE_RELEASE_BEFORE_LOCKS) pin_release_began = 0;
-  if (pin_release_began == 0) return;
-  const int64_t released = now();
-  record.pin_release_ns += released - std::exchange(pin_release_began, released);
+  if (phase != RESOURCE_RELEASE_BEFORE_LOCKS) pin_release_start = 0;
+  if (pin_release_start == 0) return;
+  const int64_t released_at = monotonic_nanos();
+  own_exit.pin_release_ns += released_at - pin_release_start;
+  pin_release_start = released_at;
 }
 
-// The kernel would unmap the buffer pool after our last callback. Asking for it now lets us time it. The
-// process has given up its PGPROC, so it cannot pin a buffer any more, and other processes keep the pages.
+// The kernel has to unmap every buffer page that the process has touched, so this cost grows with
+// shared_buffers. Asking for the unmapping now lets us time it. That is safe, because the process has given
+// up its PGPROC and cannot pin a buffer any more. Other processes keep their mappings.
+//
+// Returns the nanoseconds that the unmapping took, or kUnknown if it is not possible.
 int64_t unmap_buffer_pool() {
-  if (!IsUnderPostmaster || huge_page_size == 0) return kUnknown;  // only Linux has a size
-  char* const end = BufferBlocks + static_cast<Size>(NBuffers) * BLCKSZ;
-  const size_t head = -reinterpret_cast<uintptr_t>(BufferBlocks) % huge_page_size;
-  const size_t tail = reinterpret_cast<uintptr_t>(end) % huge_page_size;
-  const size_t size = end - BufferBlocks;
-  if (head + tail >= size) return kUnknown;
-  const int64_t began = now();
-  return platform::unmap_pages_early(BufferBlocks + head, size - head - tail) ? now() - began : kUnknown;
+  if (!IsUnderPostmaster || system_huge_page_size == 0) return kUnknown;
+
+  // Other shared memory lies on both sides of the pool, so only the huge pages that are wholly inside the
+  // pool can be unmapped. The negated address gives the distance to the next page boundary.
+  const size_t pool_bytes = static_cast<Size>(NBuffers) * BLCKSZ;
+  const auto pool_address = reinterpret_cast<uintptr_t>(BufferBlocks);
+  const size_t skipped_at_start = -pool_address % system_huge_page_size;
+  const size_t skipped_at_end = (pool_address + pool_bytes) % system_huge_page_size;
+  if (skipped_at_start + skipped_at_end >= pool_bytes) return kUnknown;
+  const size_t bytes_to_unmap = pool_bytes - skipped_at_start - skipped_at_end;
+
+  const int64_t unmap_start = monotonic_nanos();
+  if (!platform::unmap_pages_early(BufferBlocks + skipped_at_start, bytes_to_unmap)) return kUnknown;
+  return monotonic_nanos() - unmap_start;
 }
 
 }  // namespace
 
-void prepare_exit_timer() { GetHugePageSize(&huge_page_size, nullptr); }
+void prepare_exit_timer() { GetHugePageSize(&system_huge_page_size, nullptr); }
 
 void start_exit_timer() {
-  if (exit_began != 0 || !settings.track_exits) return;
-  exit_began = now();
-  record.spilled_pins = spilled_pins();
+  if (exit_start != 0 || !settings.track_exits) return;
+  exit_start = monotonic_nanos();
+  own_exit.spilled_pins = spilled_pins();
 }
 
 void time_abort_at_exit() {
   start_exit_timer();
-  if (exit_began == 0) return;
-  // Not before now: the server calls it three times for every portal and transaction.
-  static bool registered;
-  if (!std::exchange(registered, true)) RegisterResourceReleaseCallback(on_resources_released, nullptr);
-  pin_release_began = now();
+  if (exit_start == 0) return;
+  // The callback is registered this late because the server calls it three times for every portal and every
+  // transaction.
+  if (!is_release_callback_registered) {
+    is_release_callback_registered = true;
+    RegisterResourceReleaseCallback(on_resources_released, nullptr);
+  }
+  pin_release_start = monotonic_nanos();
 }
 
-bool time_detach(const BackendEntry& backend_entry, const BackendIdentity& owner) {
-  if (exit_began == 0) return false;
-  detach_began = now();
-  pin_spills = count_of_backend(backend_entry, owner, kPinSpills);
+bool time_detach(const BackendEntry& entry, const BackendIdentity& identity) {
+  if (exit_start == 0) return false;
+  detach_start = monotonic_nanos();
+  own_pin_spills = count_of_backend(entry, identity, kPinSpills);
   return true;
 }
 
-int64_t finish_exit_timer(const BackendIdentity& owner, int code) {
-  if (detach_began == 0) return 0;
-  record.detach_ns = now() - detach_began;
-  record.cleanup_ns = detach_began - exit_began - record.pin_release_ns;
-  const platform::ProcessMemory memory = platform::process_memory(MyProcPid);
-  record.mapped_bytes = memory.shared_bytes.value_or(kUnknown);
-  record.page_table_bytes = memory.page_table_bytes.value_or(kUnknown);
-  record.unmap_ns = unmap_buffer_pool();
+int64_t finish_exit_timer(const BackendIdentity& identity, int exit_code) {
+  if (detach_start == 0) return 0;
+  own_exit.detach_ns = monotonic_nanos() - detach_start;
+  own_exit.cleanup_ns = detach_start - exit_start - own_exit.pin_release_ns;
 
-  record.exited_at = GetCurrentTimestamp();
-  record.started_at = MyStartTimestamp;
-  record.pid = owner.pid;
-  record.exit_code = code;
-  record.userid = owner.userid;
-  record.backend_type = owner.backend_type;
-  record.datname = owner.datname;
-  record.usename = owner.usename;
-  record_exit(board, record, pin_spills);
-  return record.total_ns();
+  // The memory must be measured before the buffer pool is unmapped.
+  const platform::ProcessMemory memory = platform::process_memory(MyProcPid);
+  own_exit.mapped_bytes = memory.shared_bytes.value_or(kUnknown);
+  own_exit.page_table_bytes = memory.page_table_bytes.value_or(kUnknown);
+  own_exit.unmap_ns = unmap_buffer_pool();
+
+  own_exit.exited_at = GetCurrentTimestamp();
+  own_exit.started_at = MyStartTimestamp;
+  own_exit.pid = identity.pid;
+  own_exit.exit_code = exit_code;
+  own_exit.userid = identity.userid;
+  own_exit.backend_type = identity.backend_type;
+  own_exit.datname = identity.datname;
+  own_exit.usename = identity.usename;
+  record_exit(board, own_exit, own_pin_spills);
+  return own_exit.total_ns();
 }
 
 }  // namespace fastpaths

@@ -1,23 +1,34 @@
-// Times this process's exit, and records it on the board.
+// Measures how long this process takes to exit, and records the result on the board for pg_fast_exits.
 //
-//   first sign of exit | clean-up, with pin release inside | on_shmem_exit | detach | on_proc_exit | unmap
+// An exit has three consecutive phases:
+// 1. Cleanup runs from the first of our callbacks that finds the process exiting, up to our on_shmem_exit
+//    callback. The part that is spent releasing the pins of an open transaction is reported separately.
+// 2. Detaching from shared memory runs from there up to our on_proc_exit callback.
+// 3. Unmapping the buffer pool would happen after the last callback, so that callback does it early.
 #pragma once
 
 #include "board/board.h"
 
 namespace fastpaths {
 
-// For _PG_init.
+// Called by _PG_init().
 void prepare_exit_timer();
 
-// For any callback that finds proc_exit_inprogress set: clean-ups registered after ours run before it.
+// Starts the timer, unless it is running already or pg_fastpaths.track_exits is off. Any callback that finds
+// proc_exit_inprogress set calls this, because exit callbacks that were registered after ours run before
+// ours.
 void start_exit_timer();
+
+// Called when a transaction or subtransaction aborts during the exit, just before the server releases its
+// pins. This also calls start_exit_timer().
 void time_abort_at_exit();
 
-// While the slot is still ours. Returns whether this exit is being timed.
-bool time_detach(const BackendEntry& backend_entry, const BackendIdentity& owner);
+// Called at the start of phase 2, while the process still has its backend entry. Returns whether the timer is
+// running.
+bool time_detach(const BackendEntry& entry, const BackendIdentity& identity);
 
-// At the very end. Returns the nanoseconds that the exit has taken, or zero if it was not timed.
-int64_t finish_exit_timer(const BackendIdentity& owner, int code);
+// Runs phase 3, and records the exit. Returns the nanoseconds that the exit has taken, or zero if it was not
+// timed.
+int64_t finish_exit_timer(const BackendIdentity& identity, int exit_code);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// See pin_tap.h.
+// Counts spilled pins by replacing the key-copy function of the PrivateRefCount hash table. dynahash calls
+// that function exactly once for each entry that is inserted.
 #include "sessions/server/pin_tap.h"
 
 #include "extension/core/globals.h"
@@ -7,29 +8,36 @@
 namespace fastpaths {
 namespace {
 
-PrivateTable pins;
-AtomicValue<uint64_t>* counter;
+PrivateTable private_ref_count;
+AtomicValue<uint64_t>* pin_spill_counter;
 
-void* on_spill(void* entry, const void* buffer, Size /*size*/) {
-  counter->increment();
-  return memcpy(entry, buffer, sizeof(Buffer));
+void* count_spill_and_copy_key(void* destination, const void* key, Size /*key_size*/) {
+  pin_spill_counter->increment();
+  return memcpy(destination, key, sizeof(Buffer));
 }
 
 }  // namespace
 
-void attach_pin_tap(AtomicValue<uint64_t>& spills) {
-  counter = &spills;
+void attach_pin_tap(AtomicValue<uint64_t>& spill_counter) {
+  pin_spill_counter = &spill_counter;
   if (!kPinsCanBeTapped) return;
-  pins = find_private_table("PrivateRefCount", sizeof(Buffer));
-  if (pins.table == nullptr && board.shared().pin_tap_failed.exchange(1) == 0)
+  private_ref_count = find_private_table("PrivateRefCount", sizeof(Buffer));
+  if (private_ref_count.table != nullptr) return;
+
+  const bool is_first_failure = board.shared().pin_tap_failed.exchange(1) == 0;
+  if (is_first_failure)
     ereport(LOG_SERVER_ONLY, errmsg("pg_fastpaths cannot count spilled buffer pins on this server"),
             errdetail("The table of pins is not as expected. The pin counters will be NULL."));
 }
 
 void switch_pin_tap(bool on) {
-  if (pins.table != nullptr) *pins.keycopy = on ? on_spill : standard_callbacks().keycopy;
+  if (private_ref_count.table == nullptr) return;
+  *private_ref_count.keycopy = on ? count_spill_and_copy_key : standard_callbacks().keycopy;
 }
 
-int64_t spilled_pins() { return pins.table != nullptr ? hash_get_num_entries(pins.table) : kUnknown; }
+int64_t spilled_pins() {
+  if (private_ref_count.table == nullptr) return kUnknown;
+  return hash_get_num_entries(private_ref_count.table);
+}
 
 }  // namespace fastpaths

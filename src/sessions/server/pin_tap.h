@@ -1,14 +1,21 @@
-// Counts the buffer pins that spill from the backend's eight-entry array into its PrivateRefCount table.
+// The pin tap counts the buffer pins that "spill". A backend tracks its pins in an array of eight entries,
+// and when the array is full, bufmgr.c moves a pin to the slower hash table PrivateRefCount.
+//
+// The tap is a callback of ours inside that hash table, which only observes. It cannot be installed on
+// PostgreSQL 19 and later, where the table calls no function through a pointer.
 #pragma once
 
 #include "lockfree/tally.h"
 
 namespace fastpaths {
 
-void attach_pin_tap(AtomicValue<uint64_t>& spills);
+// Finds the hash table. While the tap is switched on, each spill increments `spill_counter`.
+void attach_pin_tap(AtomicValue<uint64_t>& spill_counter);
+
+// Installs our callback, or restores the server's.
 void switch_pin_tap(bool on);
 
-// How many buffers are pinned in the table now, or kUnknown.
+// Returns how many pinned buffers are in the hash table now, or kUnknown if the table was not found.
 int64_t spilled_pins();
 
 }  // namespace fastpaths

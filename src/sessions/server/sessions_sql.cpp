@@ -1,4 +1,5 @@
-// The views of pins and exits.
+// The SQL functions behind the views that show what sessions cost: pg_fast_pins, pg_fast_exits,
+// pg_fast_exit_stats, pg_fast_connections and pg_fast_page_tables.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "sessions/connections.h"
@@ -7,16 +8,85 @@
 namespace fastpaths {
 namespace {
 
+template <class Number>
+double micros_to_ms(Number micros) {
+  return static_cast<double>(micros) / 1e3;
+}
+
+// These two add a column that is NULL if the value is kUnknown.
+void add_nanos_as_ms(Rows& rows, int64_t nanos) {
+  rows.real(static_cast<double>(nanos) / 1e6, nanos != kUnknown);
+}
+void add_bigint_if_known(Rows& rows, int64_t value) { rows.bigint(value, value != kUnknown); }
+
+void emit_exit(Rows& rows, const Exit& exit, const StatsPrivileges& privileges) {
+  const bool may_see_process = privileges.may_see(exit.userid);
+  rows.integer(exit.pid);
+
+  rows.only_if(may_see_process);
+  rows.text(exit.backend_type.view());
+
+  rows.only_if(privileges.may_see_names(exit.userid, exit.usename));
+  rows.text(exit.datname.view());
+  rows.text(exit.usename.view());
+
+  rows.only_if(may_see_process);
+  rows.timestamp(exit.exited_at);
+  rows.real(micros_to_ms(exit.exited_at - exit.started_at));
+  rows.integer(exit.exit_code);
+  add_bigint_if_known(rows, exit.spilled_pins);
+  add_nanos_as_ms(rows, exit.pin_release_ns);
+  add_nanos_as_ms(rows, exit.cleanup_ns);
+  add_nanos_as_ms(rows, exit.detach_ns);
+  add_nanos_as_ms(rows, exit.unmap_ns);
+  add_nanos_as_ms(rows, exit.total_ns());
+  add_bigint_if_known(rows, exit.mapped_bytes);
+  add_bigint_if_known(rows, exit.page_table_bytes);
+  rows.emit();
+}
+
 void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable::Values& values) {
   if (values[kExits] == 0) return;
-  const auto ms = [&](ExitValue which) { return static_cast<double>(values[which]) / 1e3; };
-  const auto percentile_ms = [&](double fraction) {
-    return percentile(&values[kFirstBucket], fraction, values[kMaxTime]) / 1e3;
-  };
-  rows.text(backend_type).bigint(values[kExits]).bigint(values[kExitPinSpills], board.pin_tap_works());
-  rows.real(ms(kPinReleaseTime)).real(ms(kUnmapTime), values[kUnmapsTimed] != 0).real(ms(kTotalTime));
-  rows.real(ms(kMaxTime)).real(percentile_ms(0.5)).real(percentile_ms(0.99));
-  rows.timestamp(board.shared().stats_reset.get()).emit();
+  const uint64_t* histogram = &values[kFirstBucket];
+  rows.text(backend_type);
+  rows.bigint(values[kExits]);
+  rows.bigint(values[kExitPinSpills], board.pin_tap_works());
+  rows.real(micros_to_ms(values[kPinReleaseMicros]));
+  rows.real(micros_to_ms(values[kUnmapMicros]), values[kUnmapsTimed] != 0);
+  rows.real(micros_to_ms(values[kTotalTime]));
+  rows.real(micros_to_ms(values[kMaxExitMicros]));
+  rows.real(micros_to_ms(percentile(histogram, 0.5, values[kMaxExitMicros])));
+  rows.real(micros_to_ms(percentile(histogram, 0.99, values[kMaxExitMicros])));
+  rows.timestamp(board.shared().stats_reset.get());
+  rows.emit();
+}
+
+// Without a consistent read, the columns that depend most on the open sessions are NULL.
+void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_consistent,
+                     const StatsPrivileges& privileges) {
+  const ConnectionKey& key = entry.key;
+  const ConnectionTable::Values& values = entry.values;
+  // The row that combines the evicted keys has no role, and its application_name is NULL rather than empty.
+  const bool has_key = key.userid != 0;
+  const double session_ms =
+      static_cast<double>(values[kSessionSeconds]) * 1e3 + micros_to_ms(values[kSessionExtraMicros]);
+
+  rows.text(key.datname.view());
+  rows.text(key.usename.view());
+  rows.text(key.application_name.view(), has_key);
+
+  rows.only_if(privileges.may_see(key.userid));
+  rows.text(key.client_host.view());
+  rows.bigint(values[kConnected]);
+  rows.bigint(values[kOpenSessions], is_consistent);
+  rows.real(micros_to_ms(values[kConnectTime]));
+  rows.real(micros_to_ms(values[kExitTime]), values[kUntimedExits] == 0);
+  rows.real(session_ms, is_consistent);
+  rows.bigint(values[kSessionTransactions], is_consistent && values[kUncountedSessions] == 0);
+
+  rows.only_if(true);
+  rows.timestamp(board.shared().stats_reset.get());
+  rows.emit();
 }
 
 }  // namespace
@@ -24,9 +94,11 @@ void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable:
 SQL_FUNCTION(pg_fast_pins_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  for_each_backend([&](uint32_t proc_number, const BackendIdentity& owner) {
-    rows.integer(owner.pid).only_if(board.pin_tap_works() && privileges.may_see(owner.userid));
-    rows.bigint(count_of_backend(board.backend_entry(proc_number), owner, kPinSpills)).emit();
+  for_each_backend([&](uint32_t proc_number, const BackendIdentity& identity) {
+    rows.integer(identity.pid);
+    rows.only_if(board.pin_tap_works() && privileges.may_see(identity.userid));
+    rows.bigint(count_of_backend(board.backend_entry(proc_number), identity, kPinSpills));
+    rows.emit();
   });
   return Rows::done();
 }
@@ -34,21 +106,11 @@ SQL_FUNCTION(pg_fast_pins_v1) {
 SQL_FUNCTION(pg_fast_exits_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  const Timestamp reset = board.shared().stats_reset.get();
-  board.recent_events().exits.ring().for_each(1, [&](const Exit& exit) {
-    if (exit.exited_at < reset) return;
-    const bool visible = privileges.may_see(exit.userid);
-    rows.integer(exit.pid).only_if(visible).text(exit.backend_type.view());
-    rows.only_if(privileges.may_see_names(exit.userid, exit.usename));
-    rows.text(exit.datname.view()).text(exit.usename.view()).only_if(visible).timestamp(exit.exited_at);
-    rows.real(static_cast<double>(exit.exited_at - exit.started_at) / 1e3).integer(exit.exit_code);
-    rows.bigint(exit.spilled_pins, exit.spilled_pins != kUnknown);
-    for (const int64_t nanos :
-         {exit.pin_release_ns, exit.cleanup_ns, exit.detach_ns, exit.unmap_ns, exit.total_ns()})
-      rows.real(static_cast<double>(nanos) / 1e6, nanos != kUnknown);
-    for (const int64_t bytes : {exit.mapped_bytes, exit.page_table_bytes})
-      rows.bigint(bytes, bytes != kUnknown);
-    rows.emit();
+  // A statistics reset does not clear the ring, so the older exits are skipped here.
+  const Timestamp stats_reset = board.shared().stats_reset.get();
+  constexpr uint64_t kFirstSeq = 1;
+  board.recent_events().exits.ring().for_each(kFirstSeq, [&](const Exit& exit) {
+    if (exit.exited_at >= stats_reset) emit_exit(rows, exit, privileges);
   });
   return Rows::done();
 }
@@ -56,51 +118,40 @@ SQL_FUNCTION(pg_fast_exits_v1) {
 SQL_FUNCTION(pg_fast_exit_stats_v1) {
   Rows rows(fcinfo);
   const ExitTable table = board.shared().exit_stats.at(board.epoch());
-  auto* entries = allocate<ExitTable::Entry>(kExitTypes);
+  auto* entries = allocate<ExitTable::Entry>(kMaxExitBackendTypes);
   size_t count = 0;
   table.for_each(
-      [&](const ExitTable::Entry& entry, ExitTable::CellRef /*place*/) { entries[count++] = entry; });
+      [&](const ExitTable::Entry& entry, ExitTable::CellRef /*cell*/) { entries[count++] = entry; });
+  // One backend type can occupy several cells of the table.
   count = merge_entries<ExitTable>(entries, count);
+
   for (size_t i = 0; i < count; ++i) emit_exit_stats(rows, entries[i].key.view(), entries[i].values);
+  // The backend types that did not fit into the table share a row whose type is NULL.
   emit_exit_stats(rows, {}, table.remainder());
   return Rows::done();
 }
-
-// pg_fast_connections and pg_fast_page_tables: what connections cost, and will.
 
 SQL_FUNCTION(pg_fast_connections_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
   auto* entries = allocate<ConnectionTable::Entry>(kMaxConnectionKeys + board.sizes().backend_entries + 1);
-  const auto [count, has_sessions] = read_connections(board, entries, GetCurrentTimestamp());
-  for (const auto* entry = entries; entry != entries + count; ++entry) {
-    const ConnectionKey& key = entry->key;
-    const ConnectionTable::Values& values = entry->values;
-    const auto ms = [&](ConnectionValue which) { return static_cast<double>(values[which]) / 1e3; };
-    rows.text(key.datname.view()).text(key.usename.view()).text(key.application_name.view(), key.userid != 0);
-    rows.only_if(privileges.may_see(key.userid)).text(key.client_host.view());
-    rows.bigint(values[kConnected]).bigint(values[kOpenSessions], has_sessions);
-    rows.real(ms(kConnectTime)).real(ms(kExitTime), values[kUntimedExits] == 0);
-    rows.real(static_cast<double>(values[kSessionSeconds]) * 1e3 + ms(kSessionTime), has_sessions);
-    rows.bigint(values[kSessionTransactions], has_sessions && values[kUncountedSessions] == 0);
-    rows.only_if(true).timestamp(board.shared().stats_reset.get()).emit();
-  }
+  const ConnectionSums sums = read_connections(board, entries, GetCurrentTimestamp());
+  for (size_t i = 0; i < sums.count; ++i) emit_connection(rows, entries[i], sums.is_consistent, privileges);
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_page_tables_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  for_each_child([](uint32_t /*slot*/) { return Wait{}; },
-                 [&](const Process& process) {
-                   const auto memory = privileges.may_see(process.owner.userid)
-                                           ? platform::process_memory(process.pid)
-                                           : platform::ProcessMemory{};
-                   rows.integer(process.pid);
-                   for (const std::optional<int64_t>& bytes : {memory.shared_bytes, memory.page_table_bytes})
-                     rows.bigint(bytes.value_or(0), bytes.has_value());
-                   rows.emit();
-                 });
+  const auto ignore_wait = [](uint32_t /*proc_number*/) { return Wait{}; };
+  for_each_child(ignore_wait, [&](const Process& process) {
+    platform::ProcessMemory memory{};
+    if (privileges.may_see(process.owner.userid)) memory = platform::process_memory(process.pid);
+    rows.integer(process.pid);
+    rows.bigint(memory.shared_bytes.value_or(0), memory.shared_bytes.has_value());
+    rows.bigint(memory.page_table_bytes.value_or(0), memory.page_table_bytes.has_value());
+    rows.emit();
+  });
   return Rows::done();
 }
 

@@ -1,4 +1,6 @@
-// Copies each process's statement to the board, if it has changed.
+// The collector's tasks that copy the state of each process to the board: its wait, its query string and, if
+// it publishes no titles, its process title. pg_fastps needs these copies, because it cannot read the
+// server's own shared memory, and because the processes are gone after a crash.
 #include "extension/core/settings.h"
 #include "extension/core/task.h"
 #include "pg/activity.h"
@@ -9,106 +11,127 @@
 namespace fastpaths {
 namespace {
 
-// What is on the board for a slot. A predecessor may have left anything there.
-struct Mirrored {
-  bool is_known;
-  int32_t pid;
-  std::optional<int> change_count;
-};
+// ---- Waits ----
 
-std::optional<ActivityRecords> records;
-Mirrored* mirrored;
-char* buffer;
-
-// Returns the change count of what it has copied.
-std::optional<int> copy_query(uint32_t proc_number, int32_t pid) {
-  const size_t room = board.sizes().query_bytes;
-  const auto statement = records->read(proc_number, pid, buffer, room);
-  if (!statement) return std::nullopt;
-  std::string_view text = statement->text;
-  if (text.size() == room) {
-    const BackendIdentity owner = board.backend_entry(proc_number).owner.get();
-    if (owner.pid != pid || !PG_VALID_BE_ENCODING(static_cast<int>(owner.encoding))) return std::nullopt;
-    const auto length = static_cast<int>(room);
-    text = text.substr(0, pg_encoding_mbcliplen(static_cast<int>(owner.encoding), buffer, length, length));
-  }
-  board.current_query(proc_number).store({pid}, text);
-  return statement->change_count;
-}
-
-void copy_queries(CollectorCycle& cycle) {
-  if (!records) {
-    records.emplace();
-    mirrored = allocate<Mirrored>(board.sizes().backend_entries);
-    buffer = allocate<char>(board.sizes().query_bytes + 1);
-  }
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    const int32_t pid = settings.track_query_text ? cycle.waits[proc_number].pid : 0;
-    std::optional<int> count = pid != 0 ? records->change_count(proc_number, pid) : std::nullopt;
-    if (mirrored[proc_number].is_known && mirrored[proc_number].pid == pid &&
-        mirrored[proc_number].change_count == count)
-      continue;
-    if (count) count = copy_query(proc_number, pid);
-    if (!count) board.current_query(proc_number).store({}, {});
-    mirrored[proc_number] = {true, pid, count};
-  }
-  board.shared().queries_copied_at.set(cycle.now);
-}
-
-}  // namespace
-
-using namespace std::chrono_literals;
-extern const Task kCopyQueriesTask{"mirror queries", 100ms, 10ms, copy_queries};
-
-// Copies what each process waits for to its slot, for pg_fastps.
-
-namespace {
-
+// This also fills in cycle.waits, which the later tasks of the cycle use.
 void copy_waits(CollectorCycle& cycle) {
   read_waits(board, cycle.waits);
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     set_wait_start_if_unknown(cycle.waits[proc_number], cycle.now);
     Wait wait = cycle.waits[proc_number];
-    if (!wait.ends_with_title()) wait.title_seq = 0;  // or each new title would rewrite the mirror
-    const Wait mirrored = board.backend_entry(proc_number).wait.get();
-    if (memcmp(&wait, &mirrored, sizeof wait) != 0) board.backend_entry(proc_number).wait.store(wait);
-    cycle.non_client_processes_changed |=
-        wait.pid != mirrored.pid && proc_number >= board.header().max_connections;
+    // Otherwise the copy would have to be rewritten for every new title of a busy backend.
+    if (!wait.ends_with_title()) wait.title_seq = 0;
+
+    Seqlock<Wait>& wait_on_board = board.backend_entry(proc_number).wait;
+    const Wait previous = wait_on_board.get();
+    if (memcmp(&wait, &previous, sizeof wait) != 0) wait_on_board.store(wait);
+
+    // The PGPROCs for client connections come first in the server's array.
+    const bool is_for_clients = proc_number < board.header().max_connections;
+    if (!is_for_clients && wait.pid != previous.pid) cycle.non_client_processes_changed = true;
   }
 }
 
-}  // namespace
+// ---- Query strings ----
 
-using namespace std::chrono_literals;
-extern const Task kCopyWaitsTask{"mirror waits", 100ms, 10ms, copy_waits};
+// Says which query string this collector has last copied to the board for one PGPROC.
+struct CopiedQuery {
+  bool is_valid;  // false until the first copy, since an earlier collector may have left any text there
+  int32_t pid;
+  std::optional<int> change_count;  // PgBackendStatus.st_changecount; empty if the board has no text
+};
 
-// Keeps the titles of processes that publish none, since after a crash the kernel no longer has them.
+// These are set up when the task first runs.
+std::optional<ActivityRecords> activity_records;
+CopiedQuery* copied_queries;  // indexed by proc number
+char* query_buffer;
 
-namespace {
+// Copies the process's pg_stat_activity.query to the board. Returns the change count that belongs to the
+// copied text, or nothing if the text could not be read.
+std::optional<int> copy_query(uint32_t proc_number, int32_t pid) {
+  const size_t max_bytes = board.sizes().query_bytes;
+  const auto statement = activity_records->read(proc_number, pid, query_buffer, max_bytes);
+  if (!statement) return std::nullopt;
+
+  std::string_view text = statement->text;
+  if (text.size() == max_bytes) {
+    // The text may have been cut in the middle of a multibyte character.
+    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    const auto encoding = static_cast<int>(identity.encoding);
+    if (identity.pid != pid || !PG_VALID_BE_ENCODING(encoding)) return std::nullopt;
+    const auto length = static_cast<int>(max_bytes);
+    text = text.substr(0, pg_encoding_mbcliplen(encoding, query_buffer, length, length));
+  }
+  board.current_query(proc_number).store(QueryHead{pid}, text);
+  return statement->change_count;
+}
+
+// With a `pid` of zero, this clears the copy on the board.
+void copy_query_if_changed(uint32_t proc_number, int32_t pid) {
+  std::optional<int> change_count;
+  if (pid != 0) change_count = activity_records->change_count(proc_number, pid);
+
+  CopiedQuery& copied = copied_queries[proc_number];
+  if (copied.is_valid && copied.pid == pid && copied.change_count == change_count) return;
+
+  if (change_count.has_value()) change_count = copy_query(proc_number, pid);
+  if (!change_count.has_value()) board.current_query(proc_number).store(QueryHead{}, {});
+  copied.is_valid = true;
+  copied.pid = pid;
+  copied.change_count = change_count;
+}
+
+void copy_queries(CollectorCycle& cycle) {
+  if (!activity_records) {
+    activity_records.emplace();
+    copied_queries = allocate<CopiedQuery>(board.sizes().backend_entries);
+    query_buffer = allocate<char>(board.sizes().query_bytes + 1);
+  }
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const int32_t pid = settings.track_query_text ? cycle.waits[proc_number].pid : 0;
+    copy_query_if_changed(proc_number, pid);
+  }
+  board.shared().queries_copied_at.set(cycle.now);
+}
+
+// ---- Titles ----
 
 void cache_titles(CollectorCycle& cycle) {
   cycle.non_client_processes_changed = false;
-  auto& cached_titles = board.shared().cached_titles;
-  auto* children = allocate<int32_t>(max_children(board));
-  const size_t count = platform::list_children(postmaster_pid(), children, max_children(board));
-  size_t used = 0;
+  auto& cache = board.shared().cached_titles;
+  size_t cached_count = 0;
   const auto wait_of = [&](uint32_t proc_number) { return cycle.waits[proc_number]; };
-  for_each_process(board, children, count, wait_of, [&](const Process& process) {
-    if (process.from_ring || used == cached_titles.size()) return;
-    CachedTitle cached_title{process.pid, process.proc_number, {}};
-    cached_title.title.assign(process.line.view());
-    cached_titles[used++].store(cached_title);
-  });
-  for (; used < cached_titles.size() && cached_titles[used].get().pid != 0; ++used)
-    cached_titles[used].store({});
+  const auto cache_title = [&](const Process& process) {
+    if (process.publishes_titles || cached_count == cache.size()) return;
+    CachedTitle cached{};
+    cached.pid = process.pid;
+    cached.proc_number = process.proc_number;
+    cached.title.assign(process.line.view());
+    cache[cached_count].store(cached);
+    ++cached_count;
+  };
+
+  auto* children = allocate<int32_t>(max_children(board));
+  const size_t child_count = platform::list_children(postmaster_pid(), children, max_children(board));
+  for_each_process(board, children, child_count, wait_of, cache_title);
   pfree(children);
+
+  // The previous list may have been longer.
+  for (size_t i = cached_count; i < cache.size() && cache[i].get().pid != 0; ++i) cache[i].store({});
 }
+
+// The sampler takes the backend type of an auxiliary process from its cached title, so a change cannot wait.
+bool must_cache_titles_now(const CollectorCycle& cycle) { return cycle.non_client_processes_changed; }
 
 }  // namespace
 
 using namespace std::chrono_literals;
-extern const Task kCacheTitlesTask{"note sightings", 1s, 50ms, cache_titles, [](const CollectorCycle& cycle) {
-                                     return cycle.non_client_processes_changed;
-                                   }};
+
+extern const Task kCopyWaitsTask{"copy the waits to the board", /*period=*/100ms, /*budget=*/10ms,
+                                 copy_waits};
+extern const Task kCopyQueriesTask{"copy the queries to the board", /*period=*/100ms, /*budget=*/10ms,
+                                   copy_queries};
+extern const Task kCacheTitlesTask{"cache the process titles", /*period=*/1s, /*budget=*/50ms, cache_titles,
+                                   must_cache_titles_now};
 
 }  // namespace fastpaths

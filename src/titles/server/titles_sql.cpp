@@ -1,4 +1,5 @@
-// pg_fast_titles() and pg_fast_title_history().
+// The SQL functions pg_fast_titles(), which lists every process with its current title, and
+// pg_fast_title_history(), which lists the recent titles of each backend.
 #include "extension/core/sql_function.h"
 #include "pg/lock_queues.h"
 #include "pg/waits.h"
@@ -7,11 +8,12 @@
 namespace fastpaths {
 namespace {
 
-// Looks at the lock table only if somebody waits, and then once.
-class BlockerLists {
+// Finds the pids that block a process, as pg_blocking_pids() does. The shared lock table is read at most
+// once, and only if some process is waiting for a lock.
+class BlockingPids {
  public:
-  // It lasts until the next call.
-  const Vector<int32_t>& of(const Process& process) {
+  // The result is valid until the next call.
+  const Vector<int32_t>& find(const Process& process) {
     pids_.resize(0);
     if (process.wait.kind != kLockWait) return pids_;
     if (!queues_) queues_.emplace(LockQueues::kQueuesOnly);
@@ -26,14 +28,45 @@ class BlockerLists {
   Vector<int32_t> pids_;
 };
 
-// For one that has a later title than its wait.
-void catch_up(Process& process) {
+// The process has published a new title since its wait was read. This reads both again, so that a row never
+// combines the title of one statement with the wait event of another. If that fails, the wait is left out.
+void reread_title_and_wait(Process& process) {
   Title title{};
   Wait wait{};
-  const bool held_still = read_title_and_wait(board, process.proc_number, process.owner, title, wait);
-  if (held_still) process.newest = title;
-  process.wait = held_still ? wait : Wait{};
+  if (read_title_and_wait(board, process.proc_number, process.owner, title, wait)) {
+    process.newest = title;
+    process.wait = wait;
+  } else {
+    process.wait = {};
+  }
   compose_title(board, process);
+}
+
+void emit_process(Rows& rows, const Process& process, const StatsPrivileges& privileges,
+                  BlockingPids& blocking_pids) {
+  const BackendIdentity& identity = process.owner;
+  const bool may_see_process = privileges.may_see(identity.userid);
+  const Vector<int32_t> no_pids;
+  rows.integer(process.pid);
+
+  rows.only_if(may_see_process);
+  rows.text(identity.backend_type.view());
+
+  rows.only_if(privileges.may_see_names(identity.userid, identity.usename));
+  rows.text(identity.datname.view());
+  rows.text(identity.usename.view());
+  rows.text(identity.application_name.view(), process.attached);
+
+  rows.only_if(may_see_process);
+  rows.text(identity.client.view());
+  rows.text(process.title());
+  rows.text(process.activity());
+  rows.timestamp(process.newest.since);
+  rows.text(process.wait.event_type.view());
+  rows.text(process.wait.event.view());
+  rows.query_id(process.newest.query_id);
+  rows.integers(may_see_process ? blocking_pids.find(process) : no_pids);
+  rows.emit();
 }
 
 }  // namespace
@@ -41,40 +74,41 @@ void catch_up(Process& process) {
 SQL_FUNCTION(pg_fast_titles_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  BlockerLists blockers;
+  BlockingPids blocking_pids;
   auto* waits = allocate<Wait>(board.sizes().backend_entries);
   read_waits(board, waits);
 
-  const Vector<int32_t> hidden;
   const auto wait_of = [&](uint32_t proc_number) { return waits[proc_number]; };
   for_each_child(wait_of, [&](Process& process) {
-    if (process.from_ring && process.newest.seq != waits[process.proc_number].title_seq) catch_up(process);
-    const BackendIdentity& owner = process.owner;
-    const bool visible = privileges.may_see(owner.userid);
-    rows.integer(process.pid).only_if(visible).text(owner.backend_type.view());
-    rows.only_if(privileges.may_see_names(owner.userid, owner.usename));
-    rows.text(owner.datname.view())
-        .text(owner.usename.view())
-        .text(owner.application_name.view(), process.attached);
-    rows.only_if(visible).text(owner.client.view()).text(process.title()).text(process.activity());
-    rows.timestamp(process.newest.since).text(process.wait.event_type.view()).text(process.wait.event.view());
-    rows.query_id(process.newest.query_id).integers(visible ? blockers.of(process) : hidden).emit();
+    const bool is_wait_outdated =
+        process.publishes_titles && process.newest.seq != waits[process.proc_number].title_seq;
+    if (is_wait_outdated) reread_title_and_wait(process);
+    emit_process(rows, process, privileges, blocking_pids);
   });
   return Rows::done();
 }
 
+// The argument is the pid of one backend, or NULL for all backends.
 SQL_FUNCTION(pg_fast_title_history_v1) {
+  constexpr double kMicrosPerMillisecond = 1e3;
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  auto* scratch = allocate<Title>(board.sizes().titles_per_backend);
-  for_each_backend([&](uint32_t proc_number, const BackendIdentity& owner) {
-    if ((!PG_ARGISNULL(0) && owner.pid != PG_GETARG_INT32(0)) || !privileges.may_see(owner.userid)) return;
-    for_each_title(board, proc_number, owner, scratch,
-                   [&](uint64_t number, const Title& title, int64_t duration) {
-                     rows.integer(owner.pid).bigint(number).timestamp(title.since);
-                     rows.real(static_cast<double>(duration) / 1e3, duration != kUnknown);
-                     rows.text(title.activity.view()).query_id(title.query_id).emit();
-                   });
+  auto* buffer = allocate<Title>(board.sizes().titles_per_backend);
+
+  for_each_backend([&](uint32_t proc_number, const BackendIdentity& identity) {
+    const bool is_requested = PG_ARGISNULL(0) || identity.pid == PG_GETARG_INT32(0);
+    if (!is_requested || !privileges.may_see(identity.userid)) return;
+
+    const auto emit_title = [&](uint64_t number, const Title& title, int64_t duration) {
+      rows.integer(identity.pid);
+      rows.bigint(number);
+      rows.timestamp(title.since);
+      rows.real(static_cast<double>(duration) / kMicrosPerMillisecond, duration != kUnknown);
+      rows.text(title.activity.view());
+      rows.query_id(title.query_id);
+      rows.emit();
+    };
+    for_each_title(board, proc_number, identity, buffer, emit_title);
   });
   return Rows::done();
 }
