@@ -1,4 +1,4 @@
-"""Counts the instructions that a backend executes for one transaction."""
+"""Runs a server under callgrind, to count a backend's instructions or cache misses for one transaction."""
 
 import re
 import shutil
@@ -6,86 +6,128 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import CONNECTING, ON_ONE_CORE, Settings, Workload, children, pgbench, progress, server, wait_until
+from harness import CONNECTING, ON_ONE_CORE, Settings, Workload, child_pids, pgbench, progress, server, wait_until
 
-PROFILES = Path("callgrind").absolute()
+# Callgrind writes one file here for each process, when that process exits.
+OUTPUT_DIRECTORY = Path("callgrind").absolute()
 
-# Instructions by function. Ours are marked by OURS.
+# A profile maps function names to instruction counts, or callgrind's event names to event counts.
 Profile = dict[str, float]
-OURS = "fastpaths::"
+ProfileReader = Callable[[Path], Profile]
+
+OUR_NAMESPACE = "fastpaths::"
 
 
 def total(profile: Profile) -> float:
     return sum(profile.values())
 
 
-def read_profile(path: Path) -> Profile:
+def plain_function_name(signature: str) -> str:
+    """Removes the return type, template arguments, parameters and callgrind's recursion depth from a signature."""
+    simplified = re.sub(r"\(anonymous namespace\)::|<.*>|'\d+", "", signature)
+    words = simplified.split("(")[0].split()
+    return words[-1] if words else ""
+
+
+def read_instructions_by_function(path: Path) -> Profile:
+    """Returns the instructions of each function in a callgrind file, not counting the functions that it calls."""
     profile: Profile = defaultdict(float)
-    function, is_call = "", False
+    function = ""
+    # The line after "calls=" has the cost of the called function.
+    is_callee_cost = False
     for line in path.read_text(encoding="utf-8").splitlines():
         if line.startswith("fn="):
-            name = re.sub(r"\(anonymous namespace\)::|<.*>|'\d+", "", line[3:]).split("(")[0].split()
-            function = name[-1] if name else ""
-        elif line[:1].isdigit() and not is_call:  # after "calls=" comes the callee's cost
+            function = plain_function_name(line.removeprefix("fn="))
+        elif line[:1].isdigit() and not is_callee_cost:
             profile[function] += sum(map(int, line.split()[1:]))
-        is_call = line.startswith("calls=")
+        is_callee_cost = line.startswith("calls=")
     return profile
 
 
-def read_events(path: Path) -> Profile:
-    """By callgrind's names for events, and not by function."""
-    lines = dict(re.findall(r"^(events|totals): (.*)", path.read_text(encoding="utf-8"), re.MULTILINE))
-    return defaultdict(float, zip(lines["events"].split(), map(float, lines["totals"].split())))
+def read_event_totals(path: Path) -> Profile:
+    """Returns the total of each event in a callgrind file, by callgrind's name for the event."""
+    text = path.read_text(encoding="utf-8")
+    lines = dict(re.findall(r"^(events|totals): (.*)", text, re.MULTILINE))
+    event_names = lines["events"].split()
+    counts = map(float, lines["totals"].split())
+    return defaultdict(float, zip(event_names, counts))
 
 
-Reader = Callable[[Path], Profile]
+def read_total_instructions(path: Path) -> int:
+    match = re.search(rb"^totals: (\d+)", path.read_bytes(), re.MULTILINE)
+    return int(match[1]) if match else 0
 
 
-def backend_profile(workload: Workload, transactions: int, read: Reader) -> Profile:
-    """That of the one backend which ran them or, with a connection for each, of the median one."""
+def profile_backend(workload: Workload, transactions: int, read: ProfileReader) -> Profile:
+    """Runs the transactions, and returns the profile of the backend that ran them.
 
-    def size(path: Path) -> int:
-        found = re.search(rb"^totals: (\d+)", path.read_bytes(), re.MULTILINE)
-        return int(found[1]) if found else 0
-
-    profiles, processes = set(PROFILES.iterdir()), children()
+    If each transaction has its own connection, it returns the profile of the median backend.
+    """
+    files_before = set(OUTPUT_DIRECTORY.iterdir())
+    pids_before = child_pids()
     pgbench(workload, f"--transactions={transactions}", wrapper=ON_ONE_CORE)
-    wait_until(lambda: children() <= processes)
-    made = sorted(set(PROFILES.iterdir()) - profiles, key=size)
-    return read(made[-transactions // 2 if workload is CONNECTING else -1])
+    wait_until(lambda: child_pids() <= pids_before)
 
-
-def per_transaction(workload: Workload, read: Reader) -> Profile:
+    # pgbench also makes a short connection to set itself up, which sorts first.
+    new_files = set(OUTPUT_DIRECTORY.iterdir()) - files_before
+    files_by_cost = sorted(new_files, key=read_total_instructions)
     if workload is CONNECTING:
-        return backend_profile(workload, workload.transactions, read)
-    # The difference of two runs leaves out connecting, cold caches and exit. The first run reads the pages in.
-    warm = workload.transactions // 4
-    _, short, long = (
-        backend_profile(workload, n, read) for n in (max(warm + workload.transactions, workload.warm_up), warm, warm + workload.transactions)
-    )
-    return {name: (long[name] - short[name]) / workload.transactions for name in {*long, *short}}
+        return read(files_by_cost[-transactions // 2])
+    return read(files_by_cost[-1])
 
 
-def instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
-    return profiles_of(label, settings, workloads, read_profile)
+def profile_one_transaction(workload: Workload, read: ProfileReader) -> Profile:
+    """Returns the average profile of one transaction."""
+    if workload is CONNECTING:
+        return profile_backend(workload, workload.transactions, read)
+
+    short_count = workload.transactions // 4
+    long_count = short_count + workload.transactions
+    # The first run only warms the server up.
+    profile_backend(workload, max(long_count, workload.warm_up_transactions), read)
+    # The difference between a short and a long run leaves out connecting, cold caches and exit.
+    short_run = profile_backend(workload, short_count, read)
+    long_run = profile_backend(workload, long_count, read)
+    names = {*long_run, *short_run}
+    return {name: (long_run[name] - short_run[name]) / workload.transactions for name in names}
 
 
-def misses(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
-    """In cachegrind's model of caches and of branch prediction, which sees neither the client nor the kernel."""
-    model = ("--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=524288,8,64")
-    return profiles_of(label, settings, workloads, read_events, *model)
-
-
-def profiles_of(label: str, settings: Settings, workloads: Sequence[Workload], read: Reader, *options: str) -> list[Profile]:
-    shutil.rmtree(PROFILES, ignore_errors=True)
-    PROFILES.mkdir()
-    # The client takes the core from it at once, so the backend never has to wait, which would cost instructions.
-    valgrind = [*ON_ONE_CORE, "chrt", "--idle", "0", "valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={PROFILES}/%p"]
+def profile_workloads(
+    label: str, settings: Settings, workloads: Sequence[Workload], read: ProfileReader, *callgrind_options: str
+) -> list[Profile]:
+    """Starts a server under callgrind, and returns the profile of one transaction of each workload."""
+    shutil.rmtree(OUTPUT_DIRECTORY, ignore_errors=True)
+    OUTPUT_DIRECTORY.mkdir()
+    # The server shares a core with the client, at idle priority, so the client preempts it as soon as a reply is sent.
+    # The backend then never has to wait for the next query, which would cost instructions.
+    scheduling = [*ON_ONE_CORE, "chrt", "--idle", "0"]
+    valgrind = [
+        "valgrind",
+        "-q",
+        "--tool=callgrind",
+        f"--callgrind-out-file={OUTPUT_DIRECTORY}/%p",
+        *callgrind_options,
+        "--compress-strings=no",
+        "--compress-pos=no",
+        "--zero-before=InitPostmasterChild",
+    ]
     profiles = []
-    with server(
-        settings, [*valgrind, *options, "--compress-strings=no", "--compress-pos=no", "--zero-before=InitPostmasterChild"]
-    ):
+    with server(settings, [*scheduling, *valgrind]):
         for workload in workloads:
             progress(f"{label}, {workload.name}")
-            profiles.append(per_transaction(workload, read))
+            profiles.append(profile_one_transaction(workload, read))
     return profiles
+
+
+def count_instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
+    """Returns the instructions of one transaction of each workload, by function."""
+    return profile_workloads(label, settings, workloads, read_instructions_by_function)
+
+
+def count_cache_misses(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
+    """Returns the cache misses and mispredicted branches of one transaction of each workload, by event.
+
+    They come from cachegrind's simulation, which includes neither the client nor the kernel.
+    """
+    simulation = ("--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=524288,8,64")
+    return profile_workloads(label, settings, workloads, read_event_totals, *simulation)

@@ -1,4 +1,4 @@
-"""Throwaway servers and pgbench runs, for the benchmarks. The programs come from the PATH."""
+"""Starts throwaway servers and runs pgbench for the benchmarks. All programs are taken from the PATH."""
 
 import os
 import re
@@ -16,12 +16,13 @@ import psycopg2
 
 Settings = dict[str, str]
 
-DATA = Path("data").absolute()
+DATA_DIRECTORY = Path("data").absolute()
 CASES = Path("test/cases").absolute()
-os.environ.update(PGDATA=str(DATA), PGHOST=str(DATA), PGUSER="postgres", PGDATABASE="postgres")
+# Each server's socket is in its data directory.
+os.environ.update(PGDATA=str(DATA_DIRECTORY), PGHOST=str(DATA_DIRECTORY), PGUSER="postgres", PGDATABASE="postgres")
 
-# Query ids are on everywhere, so that a comparison is not about them.
-BASE: Settings = {
+# Query ids are on for every server, so that their cost does not distort a comparison.
+BASE_SETTINGS: Settings = {
     "listen_addresses": "",
     "autovacuum": "off",
     "fsync": "off",
@@ -35,20 +36,26 @@ FASTPATHS: Settings = {"shared_preload_libraries": "pg_fastpaths"}
 
 @dataclass(frozen=True)
 class Workload:
+    """A workload for pgbench."""
+
     name: str
     options: tuple[str, ...]
-    transactions: int  # enough for a steady count under callgrind
-    warm_up: int = 0  # until its relations are hot in our tables, if those transactions are too few for that
+    # This many transactions give a stable instruction count under callgrind.
+    transactions: int
+    # If `transactions` is too few for the workload's relations to become hot entries in our shared tables, this is the
+    # number that is needed.
+    warm_up_transactions: int = 0
 
 
-def case(name: str) -> str:
+def case_option(name: str) -> str:
+    """Returns the pgbench option that runs a workload from test/cases."""
     return f"--file={CASES / name / 'txn.sql'}"
 
 
 PREPARED = Workload("pgbench -S -M prepared", ("-S", "-M", "prepared"), 2000)
 SIMPLE = Workload("pgbench -S", ("-S",), 1000)
 IN_BLOCK = Workload("the same in a block, prepared", ("--file=bench/block.sql", "-M", "prepared"), 1000)
-TWENTY_TABLES = Workload("twenty_tables, prepared", (case("twenty_tables"), "-M", "prepared"), 200)
+TWENTY_TABLES = Workload("twenty_tables, prepared", (case_option("twenty_tables"), "-M", "prepared"), 200)
 CONNECTING = Workload("pgbench -S -C", ("-S", "-C"), 9)
 WORKLOADS = (PREPARED, SIMPLE, IN_BLOCK, TWENTY_TABLES, CONNECTING)
 
@@ -58,6 +65,7 @@ def progress(text: str) -> None:
 
 
 def run(*command: str) -> str:
+    """Runs a command, and returns its output. Raises an error if it fails."""
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         raise RuntimeError(f"{' '.join(command)} failed: {result.stderr}")
@@ -65,33 +73,41 @@ def run(*command: str) -> str:
 
 
 class Session:
+    """A connection to the server, in autocommit mode."""
+
     def __init__(self) -> None:
         self.connection = psycopg2.connect("")
         self.connection.autocommit = True
         self.pid: int = self.connection.get_backend_pid()
 
     def query(self, text: str) -> Any:
-        """Returns the first row, if there is one."""
+        """Runs SQL, and returns its first row, or None if there is no row."""
         with self.connection.cursor() as cursor:
             cursor.execute(text)
             return cursor.fetchone() if cursor.description else None
 
 
 def sql(text: str) -> Any:
+    """Runs SQL in a new connection, and returns its first row."""
     return Session().query(text)
 
 
 def has_library(name: str) -> bool:
-    return Path(run("pg_config", "--pkglibdir").strip(), f"{name}.so").exists()
+    library_directory = run("pg_config", "--pkglibdir").strip()
+    return Path(library_directory, f"{name}.so").exists()
 
 
-def contenders() -> dict[str, Settings]:
-    """The last is what a user would otherwise preload for the same answers."""
-    rivals = {"stock": STOCK, "pg_fastpaths": FASTPATHS}
-    for names in (["pg_stat_statements"], ["pg_stat_statements", "pg_wait_sampling"]):
-        if all(map(has_library, names)):
-            rivals[" and ".join(names)] = {"shared_preload_libraries": ",".join(names)}
-    return rivals
+def standard_configurations() -> dict[str, Settings]:
+    """Returns the server configurations to compare, by name. Extensions that are not installed are left out.
+
+    pg_stat_statements with pg_wait_sampling is what a user would otherwise preload to get similar information.
+    """
+    configurations = {"stock": STOCK, "pg_fastpaths": FASTPATHS}
+    for libraries in (["pg_stat_statements"], ["pg_stat_statements", "pg_wait_sampling"]):
+        if all(map(has_library, libraries)):
+            name = " and ".join(libraries)
+            configurations[name] = {"shared_preload_libraries": ",".join(libraries)}
+    return configurations
 
 
 def major_version() -> int:
@@ -102,27 +118,29 @@ def wait_until(condition: Callable[[], object], timeout: float = 300) -> None:
     deadline = time.monotonic() + timeout
     while not condition():
         if time.monotonic() > deadline:
-            raise TimeoutError("the server did not get there in time")
+            raise TimeoutError("the server did not reach the expected state in time")
         time.sleep(0.02)
 
 
-def children(data: Path = DATA) -> set[str]:
-    postmaster = (data / "postmaster.pid").read_text(encoding="utf-8").split()[0]
+def child_pids(data_directory: Path = DATA_DIRECTORY) -> set[str]:
+    """Returns the pids of the postmaster's children."""
+    postmaster = (data_directory / "postmaster.pid").read_text(encoding="utf-8").split()[0]
     return set(Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text(encoding="ascii").split())
 
 
 @contextmanager
-def server(settings: Settings, wrapper: Sequence[str] = (), data: Path = DATA) -> Iterator[None]:
-    options = [
-        f"--{name}={value}" for name, value in (BASE | settings | {"unix_socket_directories": str(data)}).items()
-    ]
+def server(settings: Settings, wrapper: Sequence[str] = (), data_directory: Path = DATA_DIRECTORY) -> Iterator[None]:
+    """Runs a server during a `with` block. `wrapper` is a command that starts postgres, such as valgrind."""
+    all_settings = BASE_SETTINGS | settings | {"unix_socket_directories": str(data_directory)}
+    options = [f"--{name}={value}" for name, value in all_settings.items()]
+    command = [*wrapper, str(shutil.which("postgres")), "-D", str(data_directory), *options]
     with open("server.log", "w", encoding="utf-8") as log:
-        postmaster = subprocess.Popen([*wrapper, str(shutil.which("postgres")), "-D", str(data), *options], stderr=log)
+        postmaster = subprocess.Popen(command, stderr=log)
 
     def is_ready() -> bool:
         if postmaster.poll() is not None:
             raise RuntimeError(Path("server.log").read_text(encoding="utf-8"))
-        return subprocess.run(["pg_isready", "-q", "-h", str(data)], check=False).returncode == 0
+        return subprocess.run(["pg_isready", "-q", "-h", str(data_directory)], check=False).returncode == 0
 
     try:
         wait_until(is_ready)
@@ -133,6 +151,7 @@ def server(settings: Settings, wrapper: Sequence[str] = (), data: Path = DATA) -
 
 
 def make_cluster() -> None:
+    """Creates the cluster that all benchmarks use, with the extension and the tables of the workloads."""
     run("initdb", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--no-locale", "--no-sync")
     with server(FASTPATHS):
         sql((CASES / "twenty_tables/setup.sql").read_text(encoding="utf-8"))
@@ -141,9 +160,10 @@ def make_cluster() -> None:
         sql("VACUUM (FREEZE, ANALYZE)")
 
 
-def processor_seconds(pid: str) -> float:
-    """By the scheduler's count."""
-    return int(Path(f"/proc/{pid}/schedstat").read_text(encoding="ascii").split()[0]) / 1e9
+def cpu_seconds(pid: str) -> float:
+    """Returns the CPU time that a process has used, as the kernel's scheduler counts it."""
+    nanoseconds = Path(f"/proc/{pid}/schedstat").read_text(encoding="ascii").split()[0]
+    return int(nanoseconds) / 1e9
 
 
 def pgbench_command(workload: Workload) -> list[str]:

@@ -1,4 +1,7 @@
-"""What it costs to keep the past, and to ask about it."""
+"""Measures how large a recording of the activity history grows, and how long pg_fastps takes to query it.
+
+It records two minutes of real activity, called the seed, and repeats them to make a recording of many days.
+"""
 
 import sqlite3
 import statistics
@@ -11,15 +14,23 @@ from harness import FASTPATHS, Session, progress, run, server, wait_until
 from tables import table
 
 SEED_SECONDS = 120
-DAY = 86400
+SECONDS_PER_HOUR = 3600
+SECONDS_PER_DAY = 86400
+
+# These tables of a recording have their time in the column "at".
+SAMPLE_TABLES = ("timeline", "samples", "minutes")
 
 
-def record_load(path: Path) -> None:
-    """20 backends in 10 statements that compute and sleep, and a queue that stands for a few seconds."""
-    scripts = [Path(f"statement{number}.sql") for number in range(10)]
-    for number, script in enumerate(scripts):
-        script.write_text(f"SELECT count(*), pg_sleep(0.1){', 0' * number} FROM pgbench_accounts WHERE aid < 30000;\n")
-    command = ["pgbench", "--no-vacuum", "--client=20", "--time=3600", *(f"--file={script}" for script in scripts)]
+def record_seed(path: Path) -> None:
+    """Records 20 backends that run 10 different statements, and one lock queue that lasts three seconds."""
+    command = ["pgbench", "--no-vacuum", "--client=20", "--time=3600"]
+    for number in range(10):
+        # Each statement has a different number of columns, which gives it its own query id.
+        extra_columns = ", 0" * number
+        script = Path(f"statement{number}.sql")
+        script.write_text(f"SELECT count(*), pg_sleep(0.1){extra_columns} FROM pgbench_accounts WHERE aid < 30000;\n")
+        command.append(f"--file={script}")
+
     with server(FASTPATHS), subprocess.Popen(command, stdout=subprocess.DEVNULL) as load:
         session = Session()
         try:
@@ -31,65 +42,91 @@ def record_load(path: Path) -> None:
             load.kill()
 
 
-def repeat(seed: Path, path: Path, days: int) -> int:
-    """Writes the seed's last two minutes again and again, as a recorder would. Returns a second within a queue."""
+def move_seed_to_temporary_tables(database: sqlite3.Connection) -> None:
+    """Copies the last two minutes of each table into seed_TABLE, aligned to whole minutes, and empties the table."""
+    first_second = database.execute(f"SELECT max(at) + 1 - {SEED_SECONDS} FROM timeline").fetchone()[0]
+    misalignment = first_second % SEED_SECONDS
+    for name in ("timeline", "samples"):
+        database.execute(f"CREATE TEMP TABLE seed_{name} AS SELECT * FROM {name} WHERE at >= {first_second}")
+        database.execute(f"UPDATE seed_{name} SET at = at - {misalignment}")
+    database.execute(
+        "CREATE TEMP TABLE seed_minutes AS "
+        "SELECT at / 60 * 60 AS at, kind, sum(backend_ms) FROM seed_samples GROUP BY 1, 2"
+    )
+    database.execute("CREATE TEMP TABLE seed_episodes AS SELECT * FROM episodes")
+    for name in (*SAMPLE_TABLES, "episodes"):
+        database.execute(f"DELETE FROM {name}")
+
+
+def append_seed(database: sqlite3.Connection, with_lock_queue: bool) -> None:
+    """Adds a copy of the seed to the recording, and advances the seed's times for the next copy."""
+    for name in SAMPLE_TABLES:
+        database.execute(f"INSERT INTO {name} SELECT * FROM seed_{name}")
+    if with_lock_queue:
+        database.execute("INSERT INTO episodes SELECT * FROM seed_episodes")
+    for name in SAMPLE_TABLES:
+        database.execute(f"UPDATE seed_{name} SET at = at + {SEED_SECONDS}")
+    database.execute(
+        "UPDATE seed_episodes SET began_us = began_us + ?1, ended_us = ended_us + ?1", (SEED_SECONDS * 10**6,)
+    )
+
+
+def make_long_recording(seed: Path, path: Path, days: int) -> int:
+    """Repeats the seed for that many days, with a lock queue once an hour. Returns a Unix time during a lock queue."""
     path.unlink(missing_ok=True)
     path.write_bytes(seed.read_bytes())
-    with closing(sqlite3.connect(path, isolation_level=None)) as db:
-        db.executescript("PRAGMA journal_mode = off; PRAGMA synchronous = off; BEGIN")
-        first = db.execute(f"SELECT max(at) + 1 - {SEED_SECONDS} FROM timeline").fetchone()[0]
-        start = first // SEED_SECONDS * SEED_SECONDS
-        for name in ("timeline", "samples"):
-            db.execute(f"CREATE TEMP TABLE seed_{name} AS SELECT * FROM {name} WHERE at >= {first}")
-            db.execute(f"UPDATE seed_{name} SET at = at - {first - start}")
-        db.execute("CREATE TEMP TABLE seed_minutes AS SELECT at / 60 * 60 AS at, kind, sum(backend_ms) FROM seed_samples GROUP BY 1, 2")
-        db.execute("CREATE TEMP TABLE seed_episodes AS SELECT * FROM episodes")
-        names = ("timeline", "samples", "minutes", "episodes")
-        for name in names:
-            db.execute(f"DELETE FROM {name}")
-        for number in range(days * DAY // SEED_SECONDS):
-            has_queue = number % 30 == 0  # once an hour
-            for name in names if has_queue else names[:3]:
-                db.execute(f"INSERT INTO {name} SELECT * FROM seed_{name}")
-            for name in names[:3]:
-                db.execute(f"UPDATE seed_{name} SET at = at + {SEED_SECONDS}")
-            db.execute("UPDATE seed_episodes SET began_us = began_us + ?1, ended_us = ended_us + ?1", (SEED_SECONDS * 10**6,))
-        db.execute("COMMIT")
-        return int(db.execute("SELECT max(began_us) / 1000000 + 1 FROM episodes WHERE held_up_by <> '[]' AND began_us < (SELECT max(at) - 86400 FROM timeline) * 1000000").fetchone()[0])
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript("PRAGMA journal_mode = off; PRAGMA synchronous = off; BEGIN")
+        move_seed_to_temporary_tables(database)
+        for offset in range(0, days * SECONDS_PER_DAY, SEED_SECONDS):
+            append_seed(database, with_lock_queue=offset % SECONDS_PER_HOUR == 0)
+        database.execute("COMMIT")
+        result = database.execute(
+            "SELECT max(began_us) / 1000000 + 1 FROM episodes "
+            f"WHERE held_up_by <> '[]' AND began_us < (SELECT max(at) - {SECONDS_PER_DAY} FROM timeline) * 1000000"
+        )
+        return int(result.fetchone()[0])
 
 
-def median_seconds(*arguments: str) -> str:
-    times = []
+def time_pg_fastps(*arguments: str) -> str:
+    """Formats the median seconds of three runs of pg_fastps."""
+    durations = []
     for _ in range(3):
         began = time.perf_counter()
         run("pg_fastps", *arguments)
-        times.append(time.perf_counter() - began)
-    return f"{statistics.median(times):.3f}"
+        durations.append(time.perf_counter() - began)
+    return f"{statistics.median(durations):.3f}"
 
 
-def iso(second: int) -> str:
-    return time.strftime("%FT%TZ", time.gmtime(second))
+def iso_time(unix_time: int) -> str:
+    return time.strftime("%FT%TZ", time.gmtime(unix_time))
 
 
-def read_recordings() -> str:
-    """The size of a recording of 20 active backends, and the time that its answers take."""
-    seed, path, report = Path("seed.db"), Path("long.db"), Path("results/report.html")
+def measure_recordings() -> str:
+    """The size of a recording of 20 active backends, and the time to query it."""
+    seed = Path("seed.db")
+    recording = Path("long.db")
+    report = Path("results/report.html")
     progress("recording two minutes")
-    record_load(seed)
+    record_seed(seed)
+
     rows = []
     for days in (70, 7):
         progress(f"repeating them for {days} days")
-        queue = repeat(seed, path, days)
-        source = ("--from", str(path))
+        queue_time = make_long_recording(seed, recording, days)
+        during_queue = iso_time(queue_time)
+        hour_earlier = iso_time(queue_time - SECONDS_PER_HOUR)
+        source = ("--from", str(recording))
         rows.append(
             [
                 str(days),
-                f"{path.stat().st_size / days / 2**20:.1f}",
-                median_seconds(*source, "--at", iso(queue), "--blockers"),
-                median_seconds(*source, "--top", "--since", iso(queue - 3600), "--until", iso(queue)),
-                median_seconds(*source, "--report", str(report), "--since", "2000-01-01"),
+                f"{recording.stat().st_size / days / 2**20:.1f}",
+                time_pg_fastps(*source, "--at", during_queue, "--blockers"),
+                time_pg_fastps(*source, "--top", "--since", hour_earlier, "--until", during_queue),
+                time_pg_fastps(*source, "--report", str(report), "--since", "2000-01-01"),
                 f"{report.stat().st_size / 1e6:.2f}",
             ]
         )
-    path.unlink()
-    return table("Recordings", ["days", "MiB a day", "`--at`, s", "`--top` of an hour, s", "`--report` of all, s", "report, MB"], rows[::-1])
+    recording.unlink()
+    header = ["days", "MiB a day", "`--at`, s", "`--top` of an hour, s", "`--report` of all, s", "report, MB"]
+    return table("Recordings", header, reversed(rows))

@@ -1,9 +1,9 @@
-"""What a transaction pays."""
+"""Measures the instructions and cache misses that pg_fastpaths adds to a transaction."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from callgrind import OURS, Profile, instructions, misses, total
+from callgrind import OUR_NAMESPACE, Profile, count_cache_misses, count_instructions, total
 from harness import (
     FASTPATHS,
     PREPARED,
@@ -14,26 +14,30 @@ from harness import (
     Session,
     Settings,
     Workload,
-    contenders,
     major_version,
     pgbench,
     server,
     sql,
+    standard_configurations,
 )
-from tables import change, ratio, table
-from throughput import RESTARTS, interleave
+from tables import mean_ratio, percent_change, table
+from throughput import RESTARTS, measure_rates
 
 
-def plot(changes: dict[str, list[float]]) -> None:
+def plot_overhead(percentages_by_configuration: dict[str, list[float]]) -> None:
+    """Saves a bar chart with a group of bars for each workload, and a bar in it for each configuration."""
     from matplotlib.figure import Figure  # type: ignore
 
     figure = Figure(figsize=(8, 3.6), layout="tight")
     axes = figure.subplots()
-    height = 0.8 / len(changes)
-    for i, (name, values) in enumerate(changes.items()):
-        bars = axes.barh([row + i * height for row in range(len(values))], values, height, label=name)
+    group_height = 0.8
+    bar_height = group_height / len(percentages_by_configuration)
+    for i, (name, percentages) in enumerate(percentages_by_configuration.items()):
+        positions = [group + i * bar_height for group in range(len(percentages))]
+        bars = axes.barh(positions, percentages, bar_height, label=name)
         axes.bar_label(bars, fmt="%+.2f%%", padding=3, fontsize=8)
-    axes.set_yticks([row + 0.4 - height / 2 for row in range(len(WORKLOADS))], [w.name for w in WORKLOADS])
+    group_centres = [group + group_height / 2 - bar_height / 2 for group in range(len(WORKLOADS))]
+    axes.set_yticks(group_centres, [workload.name for workload in WORKLOADS])
     axes.set_xlabel("instructions per transaction against stock, %")
     axes.invert_yaxis()
     axes.margins(x=0.15)
@@ -41,137 +45,199 @@ def plot(changes: dict[str, list[float]]) -> None:
     figure.savefig("results/overhead.svg", metadata={"Date": None, "Creator": None})
 
 
-def by_function(ours: Sequence[Profile], stock: Sequence[Profile]) -> str:
-    def row(name: str) -> list[str]:
-        return [f"`{name.replace(OURS, '')}`", *(f"{profile.get(name, 0):,.0f}" for profile in ours)]
-
-    def own(profile: Profile) -> float:
-        return sum(count for name, count in profile.items() if OURS in name)
-
-    names = {name for profile in ours for name, count in profile.items() if OURS in name and count >= 10}
-    rows = [row(name) for name in sorted(names, key=lambda name: [-profile.get(name, 0) for profile in ours])]
-    rows.append(["all of ours", *(f"{own(profile):,.0f}" for profile in ours)])
-    rows.append(
-        ["change in the server and libc", *(f"{total(a) - own(a) - total(b):+,.0f}" for a, b in zip(ours, stock))]
-    )
-    return table("Where the instructions go", ["function", *(w.name for w in WORKLOADS[: len(ours)])], rows)
+def total_in_our_functions(profile: Profile) -> float:
+    return sum(count for function, count in profile.items() if OUR_NAMESPACE in function)
 
 
-def count_instructions() -> str:
-    """Instructions per transaction, beside other extensions, and the plot."""
-    profiles = {name: instructions(name, settings, WORKLOADS) for name, settings in contenders().items()}
-    stock = profiles.pop("stock")
-    changes = {name: [100 * (total(a) / total(b) - 1) for a, b in zip(each, stock)] for name, each in profiles.items()}
-    plot(changes)
-    rows = [
-        [w.name, f"{total(stock[i]):,.0f}", *(f"{each[i]:+.2f}%" for each in changes.values())]
-        for i, w in enumerate(WORKLOADS)
-    ]
-    summary = table("Instructions per transaction", ["workload", "stock", *changes], rows)
-    return summary + "\n" + by_function(profiles["pg_fastpaths"][:-1], stock)
+def table_by_function(our_profiles: Sequence[Profile], stock_profiles: Sequence[Profile]) -> str:
+    """Lists each of our functions that takes at least 10 instructions in a transaction of some workload."""
 
+    def counts_of(function: str) -> list[float]:
+        return [profile.get(function, 0) for profile in our_profiles]
 
-def count_misses() -> str:
-    """Cache misses and mispredicted branches per transaction, simulated."""
-    workloads = (PREPARED, SIMPLE)
-    kinds = {"lines of code fetched": ("I1mr",), "lines of data fetched": ("D1mr", "D1mw"), "branches mispredicted": ("Bcm", "Bim")}
-    stock, ours = (misses(name, contenders()[name], workloads) for name in ("stock", "pg_fastpaths"))
+    functions = set()
+    for profile in our_profiles:
+        functions |= {function for function, count in profile.items() if OUR_NAMESPACE in function and count >= 10}
+
     rows = []
-    for workload, theirs, mine in zip(workloads, stock, ours):
-        for kind, events in kinds.items():
-            base, value = (sum(each[event] for event in events) for each in (theirs, mine))
-            rows.append([workload.name, kind, f"{base:,.0f}", f"{value - base:+,.0f} ({change(value, base)})"])
+    for function in sorted(functions, key=counts_of, reverse=True):
+        short_name = function.replace(OUR_NAMESPACE, "")
+        rows.append([f"`{short_name}`", *(f"{count:,.0f}" for count in counts_of(function))])
+
+    totals_row = ["all of ours"]
+    other_code_row = ["change in the server and libc"]
+    for our_profile, stock_profile in zip(our_profiles, stock_profiles):
+        in_our_functions = total_in_our_functions(our_profile)
+        change_in_other_code = total(our_profile) - in_our_functions - total(stock_profile)
+        totals_row.append(f"{in_our_functions:,.0f}")
+        other_code_row.append(f"{change_in_other_code:+,.0f}")
+
+    header = ["function", *(workload.name for workload in WORKLOADS[: len(our_profiles)])]
+    return table("Where the instructions go", header, [*rows, totals_row, other_code_row])
+
+
+def measure_instructions() -> str:
+    """Instructions per transaction, compared with other extensions; also makes the plot."""
+    profiles = {}
+    for name, settings in standard_configurations().items():
+        profiles[name] = count_instructions(name, settings, WORKLOADS)
+    stock_profiles = profiles.pop("stock")
+
+    percentages = {}
+    for name in profiles:
+        pairs = zip(profiles[name], stock_profiles)
+        percentages[name] = [100 * (total(profile) / total(stock_profile) - 1) for profile, stock_profile in pairs]
+    plot_overhead(percentages)
+
+    rows = []
+    for i, workload in enumerate(WORKLOADS):
+        changes = [f"{percentages[name][i]:+.2f}%" for name in percentages]
+        rows.append([workload.name, f"{total(stock_profiles[i]):,.0f}", *changes])
+    summary = table("Instructions per transaction", ["workload", "stock", *percentages], rows)
+    # The last workload is left out, because its profile covers a whole connection.
+    details = table_by_function(profiles["pg_fastpaths"][:-1], stock_profiles)
+    return summary + "\n" + details
+
+
+def measure_cache_misses() -> str:
+    """Simulated cache misses and mispredicted branches per transaction."""
+    workloads = (PREPARED, SIMPLE)
+    callgrind_events = {
+        "lines of code fetched": ("I1mr",),
+        "lines of data fetched": ("D1mr", "D1mw"),
+        "branches mispredicted": ("Bcm", "Bim"),
+    }
+    stock_profiles = count_cache_misses("stock", STOCK, workloads)
+    our_profiles = count_cache_misses("pg_fastpaths", FASTPATHS, workloads)
+    rows = []
+    for workload, stock_profile, our_profile in zip(workloads, stock_profiles, our_profiles):
+        for label, events in callgrind_events.items():
+            stock_count = sum(stock_profile[event] for event in events)
+            our_count = sum(our_profile[event] for event in events)
+            change = f"{our_count - stock_count:+,.0f} ({percent_change(our_count, stock_count)})"
+            rows.append([workload.name, label, f"{stock_count:,.0f}", change])
     return table("Caches and branches", ["workload", "per transaction", "stock", "pg_fastpaths"], rows)
 
 
-def compare(title: str, rivals: dict[str, Settings], workloads: Sequence[Workload]) -> str:
-    counts = {name: list(map(total, instructions(name, settings, workloads))) for name, settings in rivals.items()}
-    first = next(iter(counts.values()))
-    rows = [[name, *(f"{n:,.0f} ({change(n, base)})" for n, base in zip(each, first))] for name, each in counts.items()]
-    return table(title, ["instructions", *(w.name for w in workloads)], rows)
+def compare_instructions(title: str, configurations: dict[str, Settings], workloads: Sequence[Workload]) -> str:
+    """Makes a table of the instructions per transaction of each configuration, relative to the first configuration."""
+    counts_by_name = {}
+    for name, settings in configurations.items():
+        counts_by_name[name] = [total(profile) for profile in count_instructions(name, settings, workloads)]
+    base_counts = next(iter(counts_by_name.values()))
+    rows = []
+    for name, counts in counts_by_name.items():
+        cells = [f"{count:,.0f} ({percent_change(count, base)})" for count, base in zip(counts, base_counts)]
+        rows.append([name, *cells])
+    return table(title, ["instructions", *(workload.name for workload in workloads)], rows)
 
 
-def cost_query_ids() -> str:
-    """What a server pays that had query ids off."""
+def measure_query_ids() -> str:
+    """The cost of query ids, on a server that did not compute them before."""
     auto = {"compute_query_id": "auto"}
-    rivals = {
+    configurations = {
         "stock, no ids": auto,
         "pg_fastpaths, which turns them on": FASTPATHS | auto,
         "pg_fastpaths, `compute_query_id = off`": FASTPATHS | {"compute_query_id": "off"},
     }
-    return compare("Query ids", rivals, (PREPARED, SIMPLE))
+    return compare_instructions("Query ids", configurations, (PREPARED, SIMPLE))
 
 
-def cost_titles() -> str:
-    """Titles from the ring, against the kernel's."""
-    off = {"update_process_title": "off"}
-    rivals = {
+def measure_titles() -> str:
+    """The cost of our process titles, compared with update_process_title."""
+    titles_off = {"update_process_title": "off"}
+    configurations = {
         "stock, titles on": STOCK,
-        "stock, titles off": off,
-        "pg_fastpaths, the kernel's titles off": FASTPATHS | off,
+        "stock, titles off": titles_off,
+        "pg_fastpaths, the kernel's titles off": FASTPATHS | titles_off,
     }
-    return compare("Titles", rivals, (PREPARED,))
+    return compare_instructions("Titles", configurations, (PREPARED,))
 
 
-def follow_sizing() -> str:
-    """twenty_tables before and after our advice, on 18."""
+def overflows_and_advised_setting(settings: Settings) -> tuple[float, int]:
+    """Returns the overflows per transaction of twenty_tables, and the lowest max_locks_per_transaction without any."""
+    transactions = 1000
+    with server(settings):
+        pgbench(TWENTY_TABLES, f"--transactions={transactions}")
+        advised_setting = sql(
+            "SELECT min(max_locks_per_transaction) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0"
+        )[0]
+        overflows = sql("SELECT overflows FROM pg_fast_locks")[0]
+        return overflows / transactions, advised_setting
+
+
+def measure_sizing_advice() -> str:
+    """The case twenty_tables before and after following our sizing advice; needs PostgreSQL 18."""
     if major_version() < 18:
         return "### Following the sizing advice\n\nThis needs PostgreSQL 18.\n"
 
-    def overflows(settings: Settings) -> tuple[float, int]:
-        with server(settings):
-            pgbench(TWENTY_TABLES, "--transactions=1000")
-            advised = sql(
-                "SELECT min(max_locks_per_transaction) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0"
-            )
-            return sql("SELECT overflows FROM pg_fast_locks")[0] / 1000, advised[0]
-
-    setting = overflows(FASTPATHS)[1]
-    rivals = {"64": FASTPATHS, f"{setting}, as advised": FASTPATHS | {"max_locks_per_transaction": str(setting)}}
-    rates = interleave(rivals, (TWENTY_TABLES,), 1, RESTARTS)
-    rows = [
-        [
-            name,
-            f"{overflows(settings)[0]:.0f}",
-            f"{total(instructions(name, settings, (TWENTY_TABLES,))[0]):,.0f}",
-            "1" if name == "64" else ratio(rates[name][0], rates["64"][0]),
-        ]
-        for name, settings in rivals.items()
-    ]
-    return table(
-        "Following the sizing advice",
-        ["`max_locks_per_transaction`", "overflows per transaction", "instructions", "throughput"],
-        rows,
-    )
-
-
-def partitioned(count: int) -> Workload:
-    session = Session()
-    session.query(f"CREATE TABLE p{count} (k int PRIMARY KEY) PARTITION BY LIST (k)")
-    for i in range(count):
-        session.query(f"CREATE TABLE p{count}_{i} PARTITION OF p{count} FOR VALUES IN ({i})")
-    Path(f"p{count}.sql").write_text(f"SELECT count(*) FROM p{count};", encoding="ascii")
-    return Workload(f"{count:,} partitions, prepared", (f"--file=p{count}.sql", "-M", "prepared"), 24, 70)
-
-
-def without_malloc(profile: Profile) -> float:
-    """How long glibc looks for a free chunk is the luck of the heap's layout."""
-    return sum(count for name, count in profile.items() if not name.startswith(("_int_", "unlink_chunk", "malloc_cons")))
-
-
-def vary_size() -> str:
-    """Cost and board size by max_connections and by partitions."""
-    with server(STOCK):
-        wide = [partitioned(count) for count in (100, 1000)]
+    _, advised_setting = overflows_and_advised_setting(FASTPATHS)
+    default_name = "64"
+    configurations = {
+        default_name: FASTPATHS,
+        f"{advised_setting}, as advised": FASTPATHS | {"max_locks_per_transaction": str(advised_setting)},
+    }
+    rates = measure_rates(configurations, (TWENTY_TABLES,), clients=1, restarts=RESTARTS)
     rows = []
-    for connections, workloads in ((100, [PREPARED, *wide]), (1000, [PREPARED])):
-        # A parallel leader's share of the work would be a matter of luck.
-        size = {"max_connections": str(connections), "max_parallel_workers_per_gather": "0"}
-        with server(FASTPATHS | size):
-            board = f"{sql('SELECT board_bytes FROM pg_fast_info')[0] / 2**20:.1f} MiB"
-        stock, ours = (instructions(f"{connections} connections", each | size, workloads) for each in (STOCK, FASTPATHS))
-        for w, a, b in zip(workloads, ours, stock):
-            changes = [change(count(a), count(b)) for count in (total, without_malloc)]
-            rows.append([f"{connections:,}", board, w.name, f"{total(b):,.0f}", *changes])
-    header = ["`max_connections`", "board", "workload", "stock, instructions", "pg_fastpaths", "without malloc's search"]
+    for name, settings in configurations.items():
+        overflows, _ = overflows_and_advised_setting(settings)
+        profile = count_instructions(name, settings, (TWENTY_TABLES,))[0]
+        throughput = "1" if name == default_name else mean_ratio(rates[name][0], rates[default_name][0])
+        rows.append([name, f"{overflows:.0f}", f"{total(profile):,.0f}", throughput])
+    header = ["`max_locks_per_transaction`", "overflows per transaction", "instructions", "throughput"]
+    return table("Following the sizing advice", header, rows)
+
+
+def create_partitioned_workload(partitions: int) -> Workload:
+    """Creates a table with that many partitions, and returns a workload that reads all of them."""
+    name = f"p{partitions}"
+    session = Session()
+    session.query(f"CREATE TABLE {name} (k int PRIMARY KEY) PARTITION BY LIST (k)")
+    for i in range(partitions):
+        session.query(f"CREATE TABLE {name}_{i} PARTITION OF {name} FOR VALUES IN ({i})")
+    Path(f"{name}.sql").write_text(f"SELECT count(*) FROM {name};", encoding="ascii")
+    options = (f"--file={name}.sql", "-M", "prepared")
+    return Workload(f"{partitions:,} partitions, prepared", options, transactions=24, warm_up_transactions=70)
+
+
+def total_without_malloc(profile: Profile) -> float:
+    """Leaves out glibc's search for a free chunk, whose cost varies randomly with the heap's layout."""
+    malloc_internals = ("_int_", "unlink_chunk", "malloc_cons")
+    return sum(count for function, count in profile.items() if not function.startswith(malloc_internals))
+
+
+def measure_by_size() -> str:
+    """Instructions and shared memory, as max_connections and the number of partitions grow."""
+    with server(STOCK):
+        partitioned_workloads = [create_partitioned_workload(partitions) for partitions in (100, 1000)]
+    workloads_by_max_connections = {100: [PREPARED, *partitioned_workloads], 1000: [PREPARED]}
+
+    rows = []
+    for max_connections, workloads in workloads_by_max_connections.items():
+        # Parallel query is off, because the leader's share of the work would vary from run to run.
+        settings = {"max_connections": str(max_connections), "max_parallel_workers_per_gather": "0"}
+        with server(FASTPATHS | settings):
+            board_bytes = sql("SELECT board_bytes FROM pg_fast_info")[0]
+        label = f"{max_connections} connections"
+        stock_profiles = count_instructions(label, STOCK | settings, workloads)
+        our_profiles = count_instructions(label, FASTPATHS | settings, workloads)
+        for workload, our_profile, stock_profile in zip(workloads, our_profiles, stock_profiles):
+            rows.append(
+                [
+                    f"{max_connections:,}",
+                    f"{board_bytes / 2**20:.1f} MiB",
+                    workload.name,
+                    f"{total(stock_profile):,.0f}",
+                    percent_change(total(our_profile), total(stock_profile)),
+                    percent_change(total_without_malloc(our_profile), total_without_malloc(stock_profile)),
+                ]
+            )
+    header = [
+        "`max_connections`",
+        "board",
+        "workload",
+        "stock, instructions",
+        "pg_fastpaths",
+        "without malloc's search",
+    ]
     return table("Size", header, rows)

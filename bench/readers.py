@@ -1,4 +1,4 @@
-"""What it takes to read, and to write to the shared tables."""
+"""Measures the costs outside a transaction: reading our data, the background workers, and contention between cores."""
 
 import statistics
 import subprocess
@@ -7,22 +7,23 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import CASES, FASTPATHS, Session, children, has_library, processor_seconds, progress, run, server, wait_until
+from harness import CASES, FASTPATHS, Session, child_pids, cpu_seconds, has_library, progress, run, server, wait_until
 from tables import table
 
 
 def median_ms(tasks: dict[str, Callable[[], object]]) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in tasks}
+    """Runs the tasks in turn, 201 times each, and returns the median milliseconds of each task."""
+    durations: dict[str, list[float]] = {name: [] for name in tasks}
     for _ in range(201):
         for name, task in tasks.items():
             began = time.perf_counter()
             task()
-            times[name].append((time.perf_counter() - began) * 1000)
-    return {name: statistics.median(each) for name, each in times.items()}
+            durations[name].append((time.perf_counter() - began) * 1000)
+    return {name: statistics.median(durations[name]) for name in tasks}
 
 
-def list_processes() -> str:
-    """pg_fastps against ps, and pg_fast_titles() against pg_stat_activity."""
+def measure_listing() -> str:
+    """The time to list processes: pg_fastps against ps, and pg_fast_titles() against pg_stat_activity."""
     columns = []
     with server(FASTPATHS | {"max_connections": "1010"}):
         sessions = [Session()]
@@ -31,86 +32,93 @@ def list_processes() -> str:
             tasks[command] = partial(subprocess.run, command.split(), stdout=subprocess.DEVNULL, check=True)
         for source in ("pg_stat_activity", "pg_fast_titles()"):
             tasks[source] = partial(sessions[0].query, f"SELECT count(s.*) FROM {source} s")
-        for count in (100, 300, 1000):
-            progress(f"listing {count} backends")
-            sessions += [Session() for _ in range(count - len(sessions))]
+        for backends in (100, 300, 1000):
+            progress(f"listing {backends} backends")
+            while len(sessions) < backends:
+                sessions.append(Session())
             columns.append(median_ms(tasks))
-    rows = [[f"`{name}`", *(f"{column[name]:.1f}" for column in columns)] for name in tasks]
+    rows = []
+    for name in tasks:
+        rows.append([f"`{name}`", *(f"{column[name]:.1f}" for column in columns)])
     return table("Listing processes", ["ms", "100 backends", "300", "1,000"], rows)
 
 
-def share_of_a_core(worker: str) -> str:
-    """Over ten seconds, by the scheduler's count."""
-    pids = [pid for pid in children() if worker in Path(f"/proc/{pid}/cmdline").read_text(encoding="utf-8")]
+def share_of_a_core(worker_name: str) -> str:
+    """Formats the CPU usage, over ten seconds, of the worker whose process title contains that name."""
+    pids = [pid for pid in child_pids() if worker_name in Path(f"/proc/{pid}/cmdline").read_text(encoding="utf-8")]
     if not pids:
         return "not running"
-    before, began = processor_seconds(pids[0]), time.perf_counter()
+    cpu_seconds_before = cpu_seconds(pids[0])
+    began = time.perf_counter()
     time.sleep(10)
-    return f"{100 * (processor_seconds(pids[0]) - before) / (time.perf_counter() - began):.2f}%"
+    used_seconds = cpu_seconds(pids[0]) - cpu_seconds_before
+    elapsed_seconds = time.perf_counter() - began
+    return f"{100 * used_seconds / elapsed_seconds:.2f}%"
 
 
-def cost_workers() -> str:
-    """The processor time of the collector and the blocker finder, with 1,000 backends."""
+def measure_workers() -> str:
+    """The CPU usage of the collector and the blocker finder, with 1,000 backends."""
     Path("queue.sql").write_text("BEGIN;\nLOCK pgbench_history;\nEND;\n", encoding="ascii")
-    # pgbench keeps a sleep as microseconds in 32 bits.
+    # The sleep cannot be much longer, because pgbench stores it as microseconds in 32 bits.
     Path("idle.sql").write_text("SELECT 1;\n\\sleep 2000 s\n", encoding="ascii")
-    loads = {
+    pgbench_options_by_load = {
         "idle": ("--file=idle.sql",),
-        "each with a new statement for each round": ("-S", "--rate=12000"),
+        "each with a new statement in each collector cycle": ("-S", "--rate=12000"),
         "all in one queue for a lock": ("--file=queue.sql",),
     }
     settings = FASTPATHS | {"max_connections": "1010", "deadlock_timeout": "1h"}
-    if has_library("pg_wait_sampling"):  # at our rate
+    if has_library("pg_wait_sampling"):
+        # pg_wait_sampling is set to sample ten times a second, as the collector does.
         settings["shared_preload_libraries"] += ",pg_wait_sampling"
         settings |= {"pg_wait_sampling.history_period": "100", "pg_wait_sampling.profile_period": "100"}
-    workers = ("fastpaths collector", "blocker finder", "pg_wait_sampling")
+    worker_names = ("fastpaths collector", "blocker finder", "pg_wait_sampling")
+
     rows = []
-    for name, options in loads.items():
-        progress(f"1,000 backends, {name}")
+    for load_name, options in pgbench_options_by_load.items():
+        progress(f"1,000 backends, {load_name}")
         with server(settings):
-            holder = Session()
-            holder.query("BEGIN; LOCK pgbench_history")
+            lock_holder = Session()
+            lock_holder.query("BEGIN; LOCK pgbench_history")
             command = ["pgbench", "--no-vacuum", "--client=1000", "--time=3600", *options]
             load = subprocess.Popen(command, stdout=subprocess.DEVNULL)
             try:
-                wait_until(lambda: run("pg_fastps").count("[local]") > 1000, 60)
-                if "queue" in name:
-                    wait_until(lambda: "1000" in run("pg_fastps", "-o", "blocks"), 60)
-                rows.append([name, *map(share_of_a_core, workers)])
+                wait_until(lambda: run("pg_fastps").count("[local]") > 1000, timeout=60)
+                if "queue" in load_name:
+                    wait_until(lambda: "1000" in run("pg_fastps", "-o", "blocks"), timeout=60)
+                rows.append([load_name, *map(share_of_a_core, worker_names)])
             finally:
                 load.kill()
                 load.wait()
-    return table("The workers' share of a core", ["1,000 backends", "collector", "blocker finder", "pg_wait_sampling"], rows)
+    header = ["1,000 backends", "collector", "blocker finder", "pg_wait_sampling"]
+    return table("The workers' share of a core", header, rows)
 
 
-def drop_databases() -> str:
-    """A read of pg_fast_locks_by_relation, as databases that overflowed are dropped."""
-    rows = []
+def measure_dropped_databases() -> str:
+    """The time to read pg_fast_locks_by_relation, after databases with overflows have been dropped."""
+    ms_by_dropped_count = {}
     with server(FASTPATHS | {"pg_fastpaths.max_relations": "1000000", "max_locks_per_transaction": "16"}):
         run("createdb", "model")
         run("psql", "--dbname=model", f"--file={CASES / 'twenty_tables/setup.sql'}")
-        for dropped in range(61):
-            if dropped % 30 == 0:
-                read = partial(Session().query, "SELECT count(*) FROM pg_fast_locks_by_relation")
-                rows.append((dropped, median_ms({"read": read})["read"]))
+        for dropped_count in range(61):
+            if dropped_count % 30 == 0:
+                read_view = partial(Session().query, "SELECT count(*) FROM pg_fast_locks_by_relation")
+                ms_by_dropped_count[dropped_count] = median_ms({"read": read_view})["read"]
             run("createdb", "--template=model", "--strategy=file_copy", "brief")
             run("psql", "--dbname=brief", f"--file={CASES / 'twenty_tables/txn.sql'}")
             run("dropdb", "--force", "brief")
         run("dropdb", "model")
-    return table(
-        "Dropped databases",
-        ["dropped", "ms per read", "ratio"],
-        [[str(dropped), f"{ms:.1f}", f"{ms / rows[0][1]:.2f}"] for dropped, ms in rows],
-    )
+    base_ms = ms_by_dropped_count[0]
+    rows = [[str(count), f"{ms:.1f}", f"{ms / base_ms:.2f}"] for count, ms in ms_by_dropped_count.items()]
+    return table("Dropped databases", ["dropped", "ms per read", "ratio"], rows)
 
 
-def contend() -> str:
-    """The table of relations, with a writer on every core."""
-    rounds = [list(map(float, run("contention").split())) for _ in range(5)]
-    apart, shared, unstriped = (statistics.median(each[i] for each in rounds) for i in range(3))
-    cases = {"an entry each": apart, "all on one entry": shared, "the same, if there were no stripes": unstriped}
-    return table(
-        "Writers on every core",
-        ["writers", "ns per add", "ratio"],
-        [[name, f"{ns:.1f}", f"{ns / apart:.2f}"] for name, ns in cases.items()],
-    )
+def measure_contention() -> str:
+    """The time to add to our table of relations, with a writer on every core."""
+    # The program bench/contention.cpp prints the nanoseconds for these three cases, in this order.
+    labels = ("an entry each", "all on one entry", "the same, if there were no stripes")
+    measurements = []
+    for _ in range(5):
+        measurements.append([float(word) for word in run("contention").split()])
+    medians_ns = [statistics.median(column) for column in zip(*measurements)]
+    rows = [[label, f"{ns:.1f}", f"{ns / medians_ns[0]:.2f}"] for label, ns in zip(labels, medians_ns)]
+    return table("Writers on every core", ["writers", "ns per add", "ratio"], rows)

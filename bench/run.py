@@ -1,4 +1,4 @@
-"""Measures what pg_fastpaths costs. Run it through ./dev bench."""
+"""Runs the benchmarks that measure what pg_fastpaths costs, and saves their tables. Run it through ./dev bench."""
 
 import argparse
 import os
@@ -7,50 +7,55 @@ from pathlib import Path
 
 import exits
 import harness
-import overhead
 import history
+import overhead
 import readers
 import throughput
 
+# Each part returns its results as Markdown. Its docstring is its line in --help.
 PARTS = {
-    "instructions": overhead.count_instructions,
-    "caches": overhead.count_misses,
-    "throughput": throughput.measure_throughput,
-    "clients": throughput.measure_with_clients,
-    "query-ids": overhead.cost_query_ids,
-    "titles": overhead.cost_titles,
-    "sizing": overhead.follow_sizing,
-    "size": overhead.vary_size,
-    "listing": readers.list_processes,
-    "workers": readers.cost_workers,
-    "recordings": history.read_recordings,
-    "dropped": readers.drop_databases,
-    "contention": readers.contend,
-    "exit": exits.time_exits,
+    "instructions": overhead.measure_instructions,
+    "caches": overhead.measure_cache_misses,
+    "throughput": throughput.measure_one_client,
+    "clients": throughput.measure_four_clients,
+    "query-ids": overhead.measure_query_ids,
+    "titles": overhead.measure_titles,
+    "sizing": overhead.measure_sizing_advice,
+    "size": overhead.measure_by_size,
+    "listing": readers.measure_listing,
+    "workers": readers.measure_workers,
+    "recordings": history.measure_recordings,
+    "dropped": readers.measure_dropped_databases,
+    "contention": readers.measure_contention,
+    "exit": exits.measure_exits,
 }
 
 
 def describe_machine() -> str:
-    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text(encoding="utf-8")) or [
-        os.uname().machine
-    ]
-    return f"{harness.run('pg_config', '--version').strip()}, {os.cpu_count()} cores of {models[0]}\n"
+    """Returns a line with the server's version and the machine's processors."""
+    cpu_info = Path("/proc/cpuinfo").read_text(encoding="utf-8")
+    models = re.findall(r"model name\s*: (.*)", cpu_info)
+    model = models[0] if models else os.uname().machine
+    version = harness.run("pg_config", "--version").strip()
+    return f"{version}, {os.cpu_count()} cores of {model}\n"
 
 
 def main() -> None:
+    part_descriptions = [f"  {name:14}{part.__doc__}" for name, part in PARTS.items()]
     parser = argparse.ArgumentParser(
         prog="./dev bench",
-        epilog="parts (all by default):\n" + "\n".join(f"  {name:14}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="parts (all by default):\n" + "\n".join(part_descriptions),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    # When no part is given, argparse checks the empty list itself against the choices.
     parser.add_argument("parts", nargs="*", metavar="PART", choices=[[], *PARTS])
-    names = parser.parse_args().parts or list(PARTS)
+    part_names = parser.parse_args().parts or list(PARTS)
 
     Path("results").mkdir()
     harness.make_cluster()
     report = describe_machine()
-    for number, name in enumerate(names, 1):
-        harness.progress(f"part {number} of {len(names)}: {name}")
+    for number, name in enumerate(part_names, 1):
+        harness.progress(f"part {number} of {len(part_names)}: {name}")
         result = PARTS[name]()
         print(f"\n{result}", flush=True)
         report += f"\n{result}"

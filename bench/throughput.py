@@ -1,4 +1,8 @@
-"""Transactions per second against stock, measured so that one percent shows."""
+"""Measures transactions per second against a stock server, precisely enough to show a difference of one percent.
+
+One server runs for each configuration, all at the same time. Their pgbench clients take turns in short time slices, so
+that noise from the host affects all configurations equally.
+"""
 
 import math
 import os
@@ -14,7 +18,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from harness import (
-    DATA,
+    DATA_DIRECTORY,
     ON_ONE_CORE,
     PREPARED,
     SIMPLE,
@@ -22,127 +26,177 @@ from harness import (
     WORKLOADS,
     Settings,
     Workload,
-    children,
-    contenders,
+    child_pids,
+    cpu_seconds,
     pgbench,
     pgbench_command,
-    processor_seconds,
     progress,
     server,
+    standard_configurations,
 )
-from tables import ratio, table
+from tables import mean_ratio, table
 
 RESTARTS = int(os.environ.get("RESTARTS", "16"))
-ROUND = 0.02  # seconds: short, so that a busy host slows all rivals alike
-RACES = 3  # between two restarts, each with new clients and backends
-LENGTH = 8  # of a race: so many times a workload's own transactions
+TIME_SLICE_SECONDS = 0.02
+# Each run has new clients and backends, and executes a multiple of the workload's number of transactions.
+RUNS_PER_RESTART = 3
+TRANSACTIONS_MULTIPLIER = 8
 
-# By luck of layout, glibc may shrink and grow the heap in every transaction, which can halve any server's rate.
-STEADY_HEAP = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
+# With an unlucky memory layout, glibc shrinks and grows the heap in every transaction, which can halve any server's
+# rate. This wrapper prevents that.
+WITHOUT_HEAP_TRIMMING = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
 
 CLIENTS_LOG = Path("clients.log")
 
+# These control configurations show the noise of the measurement, and the cost of having hooks at all.
 SECOND_STOCK = {"a second stock server": STOCK}
 EMPTY_HOOKS = {"empty hooks": {"shared_preload_libraries": "empty_hooks"}}
 
-# By rival and workload: for each restart, the mean logarithm of the rate.
+# rates[configuration name][workload index][restart] is the mean logarithm of the transactions per second.
 Rates = dict[str, list[list[float]]]
+Shuffle = Callable[[list[str]], None]
 
 
-def take_turns(commands: dict[str, list[str]], shuffle: Callable[[list[str]], None]) -> dict[str, float]:
-    """Runs all to their end, one at a time for a round each. Returns the seconds that each took."""
+def run_in_time_slices(commands: dict[str, list[str]], shuffle: Shuffle) -> dict[str, float]:
+    """Runs the commands to completion, letting only one run at a time. Returns the seconds for which each one ran."""
     seconds = dict.fromkeys(commands, 0.0)
     clients: dict[str, subprocess.Popen[bytes]] = {}
-    ends: dict[str, int] = {}
-    with ExitStack() as stack, CLIENTS_LOG.open("wb") as log:
+    pidfds: dict[str, int] = {}
+
+    def unfinished_names() -> list[str]:
+        return [name for name, client in clients.items() if client.poll() is None]
+
+    with ExitStack() as cleanup, CLIENTS_LOG.open("wb") as log:
         for name, command in commands.items():
-            stopped = ["sh", "-c", 'kill -STOP $$; exec "$@"', "sh", *command]
-            client = clients[name] = stack.enter_context(subprocess.Popen(stopped, stdout=log, stderr=log))
-            stack.callback(client.kill)
-            ends[name] = os.pidfd_open(client.pid)
-            stack.callback(os.close, ends[name])
+            # The shell stops itself, so the command does not start before its first time slice.
+            stopped_command = ["sh", "-c", 'kill -STOP $$; exec "$@"', "sh", *command]
+            client = cleanup.enter_context(subprocess.Popen(stopped_command, stdout=log, stderr=log))
+            cleanup.callback(client.kill)
+            clients[name] = client
+            pidfds[name] = os.pidfd_open(client.pid)
+            cleanup.callback(os.close, pidfds[name])
             os.waitid(os.P_PID, client.pid, os.WSTOPPED)
-        while running := [name for name, client in clients.items() if client.poll() is None]:
-            shuffle(running)
-            for name in running:
+
+        names = unfinished_names()
+        while names:
+            shuffle(names)
+            for name in names:
                 began = time.perf_counter()
                 clients[name].send_signal(signal.SIGCONT)
-                select.select([ends[name]], [], [], ROUND)
+                # The time slice ends early if the client exits, which makes its pidfd readable.
+                select.select([pidfds[name]], [], [], TIME_SLICE_SECONDS)
                 clients[name].send_signal(signal.SIGSTOP)
                 seconds[name] += time.perf_counter() - began
+            names = unfinished_names()
+
     if any(client.returncode != 0 for client in clients.values()):
         raise RuntimeError(CLIENTS_LOG.read_text(encoding="utf-8"))
     return seconds
 
 
-def seconds_by_child(data: Path) -> dict[str, float]:
+def cpu_seconds_by_pid(data_directory: Path) -> dict[str, float]:
+    """Returns the CPU time of each child of a postmaster."""
     seconds = {}
-    for pid in children(data):
-        with suppress(FileNotFoundError, ProcessLookupError):  # a client's backend that was leaving
-            seconds[pid] = processor_seconds(pid)
+    for pid in child_pids(data_directory):
+        # A client's backend may exit while the children are being read.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            seconds[pid] = cpu_seconds(pid)
     return seconds
 
 
-def workers_seconds(data: Path, before: dict[str, float]) -> float:
-    """Of those that were there before the clients came, and still are."""
-    return sum(seconds - before[pid] for pid, seconds in seconds_by_child(data).items() if pid in before)
+def background_cpu_seconds(data_directory: Path, before: dict[str, float]) -> float:
+    """Returns the CPU time that was used since `before` by the processes that existed then and still exist."""
+    after = cpu_seconds_by_pid(data_directory)
+    return sum(after[pid] - before[pid] for pid in after if pid in before)
 
 
-def pin_for(clients: int) -> Sequence[str]:
-    """One client shares a core with the server."""
+def core_affinity_for(clients: int) -> Sequence[str]:
+    """Returns a wrapper command that puts a single client on the server's core. Several clients may use any core."""
     return ON_ONE_CORE if clients == 1 else ()
 
 
-def race(copies: dict[str, Path], workload: Workload, clients: int, shuffle: Callable[[list[str]], None]) -> dict[str, float]:
-    """The logarithm of each rate. Workers run in all rounds, so their share of the cores is taken off their own server's."""
-    pin = pin_for(clients)
-    cores = 1 if pin else len(os.sched_getaffinity(0))
-    each = LENGTH * workload.transactions // clients
-    load = (f"--client={clients}", f"--jobs={min(clients, 2)}", f"--transactions={each}")
-    commands = {name: [*pin, *pgbench_command(workload), f"--host={data}", *load] for name, data in copies.items()}
-    before = {name: seconds_by_child(data) for name, data in copies.items()}
-    seconds = take_turns(commands, shuffle)
-    used = {name: workers_seconds(data, before[name]) for name, data in copies.items()}
-    available = cores * sum(seconds.values())
-    return {name: math.log(each * clients / seconds[name] * (1 - used[name] / available)) for name in copies}
+def measure_one_run(
+    data_directories: dict[str, Path], workload: Workload, clients: int, shuffle: Shuffle
+) -> dict[str, float]:
+    """Runs the workload on each server, and returns the logarithm of each server's transactions per second.
+
+    A server's background processes also run during the other servers' time slices, and so slow all servers equally. To
+    charge them to their own server, its rate is reduced by their share of the available CPU time.
+    """
+    affinity = core_affinity_for(clients)
+    cores = 1 if affinity else len(os.sched_getaffinity(0))
+    transactions_per_client = TRANSACTIONS_MULTIPLIER * workload.transactions // clients
+    options = (f"--client={clients}", f"--jobs={min(clients, 2)}", f"--transactions={transactions_per_client}")
+    commands = {}
+    for name, directory in data_directories.items():
+        commands[name] = [*affinity, *pgbench_command(workload), f"--host={directory}", *options]
+
+    cpu_before = {name: cpu_seconds_by_pid(directory) for name, directory in data_directories.items()}
+    elapsed_seconds = run_in_time_slices(commands, shuffle)
+    available_cpu_seconds = cores * sum(elapsed_seconds.values())
+
+    log_rates = {}
+    for name, directory in data_directories.items():
+        background_share = background_cpu_seconds(directory, cpu_before[name]) / available_cpu_seconds
+        rate = transactions_per_client * clients / elapsed_seconds[name]
+        log_rates[name] = math.log(rate * (1 - background_share))
+    return log_rates
 
 
-def interleave(rivals: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int) -> Rates:
-    """The luck of a memory layout lasts until a restart."""
-    pin = pin_for(clients)
-    rates: Rates = {name: [[] for _ in workloads] for name in rivals}
+def measure_rates(
+    configurations: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int
+) -> Rates:
+    """Measures each workload on each configuration.
+
+    The servers are restarted many times, because a lucky or unlucky memory layout lasts until a restart.
+    """
+    affinity = core_affinity_for(clients)
+    rates: Rates = {name: [[] for _ in workloads] for name in configurations}
     shuffle = random.Random(1).shuffle
-    places = [shutil.copytree(DATA, DATA.with_name(f"rival{i}")) for i in range(len(rivals))]
+    copies = []
+    for i in range(len(configurations)):
+        copies.append(shutil.copytree(DATA_DIRECTORY, DATA_DIRECTORY.with_name(f"copy{i}")))
+
     for restart in range(restarts):
         progress(f"throughput with {clients} at once, restart {restart + 1} of {restarts}")
-        order = list(rivals)
-        shuffle(order)
-        copies = dict(zip(order, places, strict=True))
+        shuffled_names = list(configurations)
+        shuffle(shuffled_names)
+        data_directories = dict(zip(shuffled_names, copies, strict=True))
         with ExitStack() as servers:
-            for name, data in copies.items():
-                servers.enter_context(server(rivals[name], [*pin, *STEADY_HEAP], data))
-                pgbench(PREPARED, f"--host={data}", "--transactions=10000", wrapper=pin)  # reads the pages in
+            for name, directory in data_directories.items():
+                servers.enter_context(server(configurations[name], [*affinity, *WITHOUT_HEAP_TRIMMING], directory))
+                # This run reads the table into shared buffers.
+                pgbench(PREPARED, f"--host={directory}", "--transactions=10000", wrapper=affinity)
             for i, workload in enumerate(workloads):
-                races = [race(copies, workload, clients, shuffle) for _ in range(RACES)]
-                for name in rivals:
-                    rates[name][i].append(statistics.mean(each[name] for each in races))
-    for data in places:
-        shutil.rmtree(data)
+                runs = [measure_one_run(data_directories, workload, clients, shuffle) for _ in range(RUNS_PER_RESTART)]
+                for name in configurations:
+                    rates[name][i].append(statistics.mean(log_rates[name] for log_rates in runs))
+
+    for directory in copies:
+        shutil.rmtree(directory)
     return rates
 
 
-def compare(title: str, controls: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int) -> str:
-    rates = interleave(controls | contenders(), workloads, clients, restarts)
-    stock = rates.pop("stock")
-    rows = [[w.name, *(ratio(each[i], stock[i]) for each in rates.values())] for i, w in enumerate(workloads)]
+def compare_throughput(
+    title: str, controls: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int
+) -> str:
+    """Makes a table of the throughput of the control and standard configurations, as a ratio to the stock server's."""
+    rates = measure_rates(controls | standard_configurations(), workloads, clients, restarts)
+    stock_rates = rates.pop("stock")
+    rows = []
+    for i, workload in enumerate(workloads):
+        ratios = [mean_ratio(rates[name][i], stock_rates[i]) for name in rates]
+        rows.append([workload.name, *ratios])
     return table(title, ["workload", *rates], rows)
 
 
-def measure_throughput() -> str:
-    """Throughput of one client on the server's core, beside other extensions."""
-    return compare("Throughput against stock, one client", SECOND_STOCK | EMPTY_HOOKS, (PREPARED, SIMPLE), 1, RESTARTS)
+def measure_one_client() -> str:
+    """Throughput of one client on the server's core, compared with other extensions."""
+    title = "Throughput against stock, one client"
+    return compare_throughput(title, SECOND_STOCK | EMPTY_HOOKS, (PREPARED, SIMPLE), clients=1, restarts=RESTARTS)
 
 
-def measure_with_clients() -> str:
-    """The same with four clients on any core."""
-    return compare("Throughput against stock, four clients", SECOND_STOCK, WORKLOADS, 4, max(RESTARTS // 2, 2))
+def measure_four_clients() -> str:
+    """Throughput of four clients on any core, compared with other extensions."""
+    title = "Throughput against stock, four clients"
+    return compare_throughput(title, SECOND_STOCK, WORKLOADS, clients=4, restarts=max(RESTARTS // 2, 2))

@@ -1,4 +1,4 @@
-# Alert rules for the metrics of pg_fastps --metrics.
+# This file has the Prometheus alert rules for the metrics of pg_fastps --metrics.
 groups:
   - name: pg_fastpaths
     rules:
@@ -16,13 +16,13 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The shared lock table stays over 80% full, and statements fail when it runs out. Read pg_fast_lock_table.
+          summary: The shared lock table is over 80% full. Statements fail once it is full. Read pg_fast_lock_table.
 
       - alert: PostgresLockTableExhausted
         expr: increase(pg_fastpaths_lock_table_exhaustions_total[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: Statements have failed with "out of shared memory" for lack of room for locks. Read pg_fast_advice().
+          summary: Statements failed with "out of shared memory" because the lock table was full. Read pg_fast_advice().
 
       - alert: PostgresConnectionsNearlyFull
         expr: >-
@@ -31,7 +31,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: Over 90% of the connections open to ordinary roles are taken. Run pg_fastps --watch.
+          summary: Over 90% of the connections available to ordinary roles are in use. Run pg_fastps --watch.
 
       - alert: PostgresLockQueue
         expr: pg_fastpaths_processes{state="waiting"} >= 5
@@ -45,24 +45,24 @@ groups:
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: One exit in ten takes over 100 ms. Read pg_fast_exits, and consider huge pages or a pool.
+          summary: One exit in ten takes over 100 ms. Read pg_fast_exits, and consider huge pages or a pooler.
 
       - alert: PgFastpathsDegraded
         expr: pg_fastpaths_lock_tap_up * pg_fastpaths_collector_up == 0
         for: 10m
         labels: {severity: info}
         annotations:
-          summary: The lock tap or the collector of pg_fastpaths is out. Read pg_fast_info and the server's log.
+          summary: The lock tap or the collector of pg_fastpaths is not working. Read pg_fast_info and the server log.
 
       - alert: PgFastpathsMetricsGone
         expr: present_over_time(pg_fastpaths_collector_up[1d]) unless pg_fastpaths_collector_up
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A server's metrics have vanished, so these alerts cannot fire for it. Run pg_fastps --metrics on its host.
+          summary: A server's metrics are missing, so its alerts cannot fire. Run pg_fastps --metrics on its host.
 
       - alert: PgFastpathsMetricsStale
         expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?pg_fastpaths[.]prom"} > 300
         labels: {severity: warning}
         annotations:
-          summary: The file of metrics is over five minutes old. Check the job that runs pg_fastps --metrics.
+          summary: The metrics file is over five minutes old. Check the job that runs pg_fastps --metrics.

@@ -1,5 +1,8 @@
-# For promtool test rules. The server on 5432 has every trouble; that on 5433 comes close to each.
-# That on 5434 has no connection left for ordinary roles, and that on 5435 has vanished.
+# This file tests alerts.yml with "promtool test rules". It simulates four servers, identified by their ports:
+#   5432 has every problem that a reporting server can have.
+#   5433 comes close to each alert's condition, but no alert may fire for it.
+#   5434 has no connection left for ordinary roles.
+#   5435 has stopped reporting.
 rule_files: [alerts.yml]
 tests:
   - interval: 1m

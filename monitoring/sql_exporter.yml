@@ -1,5 +1,5 @@
-# For prometheus-sql-exporter. List each server under `connections`, with a database that has the extension.
-# A query becomes the metric sql_NAME, with its value columns in the label `col`.
+# This file configures prometheus-sql-exporter. List each server under `connections`, with a database that has the
+# extension. Each query becomes the metric sql_NAME, whose label `col` names the value column.
 jobs:
   - name: pg_fastpaths
     interval: 30s
@@ -7,7 +7,7 @@ jobs:
       - postgres://prometheus@127.0.0.1:5432/postgres?sslmode=disable
     queries:
       - name: pg_fastpaths_locks
-        help: What became of weak lock requests, and how many transactions overflowed
+        help: Weak lock requests by outcome, and how many transactions overflowed
         labels: [role]
         values: [requests, fastpath, overflows, strong_conflicts, transactions, overflowed_transactions]
         query: >-
@@ -15,7 +15,7 @@ jobs:
           FROM pg_fast_locks WHERE requests IS NOT NULL
 
       - name: pg_fastpaths_database_locks
-        help: Lock requests and overflows of the 50 databases that overflow most
+        help: Lock requests and overflows of the 50 databases with the most overflows
         labels: [datname]
         values: [requests, overflows]
         query: >-

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# ./dev bench [PART...]
+# This script builds the extension, and runs the benchmarks in bench/ on a private copy of the server.
+# Usage: ./dev bench [PART...]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -11,9 +12,11 @@ run_make build/bench/{contention,empty_hooks.so}
 cp "$build/build/bench/empty_hooks.so" "$(pg_config --pkglibdir)"
 cp "$build/build/bench/contention" "$stage$("$PG_CONFIG" --bindir)"
 copy_to_work bench test
+# Some benchmarks open 1,000 connections.
 ulimit -Sn "$(ulimit -Hn)"
 as_server_user /usr/bin/python3 -B bench/run.py "$@"
 if [[ -d $work/results ]]; then
-  mkdir -p "$build/bench" && cp "$work"/results/* "$build/bench"
+  mkdir -p "$build/bench"
+  cp "$work"/results/* "$build/bench"
   say "The tables and the plot are in $build/bench"
 fi

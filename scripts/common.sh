@@ -1,13 +1,20 @@
 # shellcheck shell=bash
-# What the scripts share: packages, the build, a private copy of the server, and throwaway clusters in it.
+# This file has the functions that the scripts share. They install packages, build the extension, make a private copy of
+# the server, and run throwaway clusters with that copy.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# Prints a heading.
 say() { printf '\n== %s\n' "$*"; }
-die() { printf '%s\n' "$*" >&2 && exit 1; }
+
+die() {
+  printf '%s\n' "$*" >&2
+  exit 1
+}
 
 # ---- Packages ----
 
+# Installs those of the given Debian packages that are missing. It does nothing on a system without dpkg.
 install_packages() {
   local package missing=() sudo=()
   command -v dpkg-query >/dev/null || return 0
@@ -20,32 +27,37 @@ install_packages() {
     command -v sudo >/dev/null || die "Ask an administrator to run: apt-get install ${missing[*]}"
     sudo=(sudo)
   fi
-  "${sudo[@]}" apt-get update -qq || echo "Some package lists could not be refreshed; trying with those at hand."
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  "${sudo[@]}" apt-get update -qq || echo "Some package lists could not be refreshed; trying with the existing lists."
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}" >/dev/null
 }
 
-download() (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null)
+download_packages() (cd "$unpacked" && apt-get download -qq "$@" 2>/dev/null)
 
-# Unpacks packages into $unpacked, without installing them.
+# Unpacks Debian packages without installing them, and sets $unpacked to their directory.
+# It returns 1 if they cannot be downloaded.
 unpack_packages() {
   local package
   unpacked=$build/packages/$1
   [[ ! -d $unpacked/usr ]] || return 0
   say "Unpacking Debian packages into $unpacked: $*"
   mkdir -p "$unpacked"
-  if ! download "$@" && ((EUID == 0)); then apt-get update -qq || true; fi
-  if ! compgen -G "$unpacked/*.deb" >/dev/null && ! download "$@"; then
-    echo "They cannot be had; what needs them is left out."
+  # If the first download fails, refresh the package lists and try once more.
+  if ! download_packages "$@" && ((EUID == 0)); then
+    apt-get update -qq || true
+  fi
+  if ! compgen -G "$unpacked/*.deb" >/dev/null && ! download_packages "$@"; then
+    echo "The packages could not be downloaded, so the steps that need them are skipped."
     return 1
   fi
   for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
 }
 
-# Makes apt use lists of its own, from this machine's mirror, for the rest of the (sub)shell.
+# Makes apt use private package lists, fetched from this machine's mirror, for the rest of the (sub)shell.
 # Arguments: a directory, an architecture, then lines such as "deb sid".
 use_private_apt() {
   local directory=$1 line mirror
-  # shellcheck disable=SC2016 # it is apt's variable
+  # shellcheck disable=SC2016 # apt expands this variable, not the shell
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
   [[ -n $mirror ]] || die "This needs a Debian machine whose package lists have been fetched."
   mkdir -p "$directory"/{lists/partial,cache/archives/partial,none}
@@ -63,27 +75,35 @@ END
   apt-get update -qq
 }
 
-# For what is set up once, outside the checkout. The server's user must be able to read it.
-if ((EUID == 0)); then cache=/opt/pg_fastpaths; else cache=${XDG_CACHE_HOME:-$HOME/.cache}/pg_fastpaths; fi
+# $cache holds the servers and programs that are set up once, outside the checkout. The server's user must be able to
+# read it. SERVERS overrides its location.
+if ((EUID == 0)); then
+  cache=/opt/pg_fastpaths
+else
+  cache=${XDG_CACHE_HOME:-$HOME/.cache}/pg_fastpaths
+fi
 cache=${SERVERS:-$cache}
 
-# Arguments: a name for the prefix, a program, then packages of conda-forge. Prints the program's path.
+# Prints the path of a program from conda-forge, after installing it in the cache if necessary.
+# Arguments: a name for the conda prefix, the program, then the packages.
 from_conda() {
   local prefix=$cache/$1
   [[ -x $prefix/bin/$2 ]] || micromamba create -q -y -p "$prefix" -c conda-forge "${@:3}" >&2
   echo "$prefix/bin/$2"
 }
 
+# Prints the path of pg_config for conda-forge's build of a major version of PostgreSQL.
 conda_server() { from_conda "pg$1" pg_config "postgresql=$1"; }
 
+# Succeeds if the given pg_config belongs to an installation that has a server and its headers.
 has_server() {
   command -v "$1" >/dev/null && [[ -x $("$1" --bindir)/initdb && -f $("$1" --includedir-server)/postgres.h ]]
 }
 
-# Sets PG_CONFIG, and installs what a build needs along with the packages given.
+# Sets PG_CONFIG, and installs the build dependencies and the given packages.
 install_build_packages() {
-  install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev libssl-dev \
-    libsqlite3-dev libhowardhinnant-date-dev libjs-dygraphs "$@"
+  install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev \
+    libssl-dev libsqlite3-dev libhowardhinnant-date-dev libjs-dygraphs "$@"
   if [[ -z ${PG_CONFIG-} ]]; then
     PG_CONFIG=pg_config
     has_server pg_config 2>/dev/null || install_packages postgresql postgresql-server-dev-all
@@ -92,12 +112,16 @@ install_build_packages() {
   PG_CONFIG=$("$PG_CONFIG" --bindir)/pg_config
 }
 
-# Arguments: a file, then the compiler's. .clang-tidy knows our headers by their relative paths.
-tidy() (cd "$root" && "${CLANG_TIDY:-clang-tidy}" --quiet "$1" -- -std=c++17 -Isrc "${@:2}" 2> >(grep -v ' generated\.$' >&2))
+# Runs clang-tidy from the top of the checkout, because .clang-tidy matches our headers by their relative paths.
+# Arguments: a file, then compiler flags.
+tidy() (
+  cd "$root" &&
+    "${CLANG_TIDY:-clang-tidy}" --quiet "$1" -- -std=c++17 -Isrc "${@:2}" 2> >(grep -v ' generated\.$' >&2)
+)
 
 # ---- The build, and the private copy ----
 
-# The server refuses to run as root.
+# Runs a command as the current user or, since the server refuses to run as root, as "nobody".
 as_server_user() {
   if ((EUID == 0)); then
     setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups env HOME="$work" USER=nobody LOGNAME=nobody "$@"
@@ -106,6 +130,7 @@ as_server_user() {
   fi
 }
 
+# Stops every cluster under $work, and removes $stage.
 clean_up() {
   local pid_file
   while read -r pid_file; do
@@ -114,7 +139,8 @@ clean_up() {
   cd / && rm -rf "$stage"
 }
 
-# Makes $stage, which is removed at exit, and $work within it, where the server's user may write.
+# Creates the temporary directory $stage, which is removed at exit, and $work inside it, where the server's user may
+# write. It also sets $build, which falls back to a directory in $stage if the usual one is not writable.
 make_stage() {
   stage=$(mktemp -d -t pg_fastpaths.XXXXXX)
   work=$stage/work
@@ -128,38 +154,39 @@ make_stage() {
   mkdir -p "$build"
 }
 
-# Builds from links to the sources: make would stumble over a blank in the checkout's path, and would take
-# what a plain make has left at its top for our own products.
+# Runs make in $build, on symbolic links to the sources. The links are needed because make cannot handle a space in the
+# checkout's path, and because it would reuse the files that a plain "make" has left at the top of the checkout.
 run_make() {
   mkdir -p "$build/source"
-  ln -sf -t "$build/source" "$root"/{Makefile,windows.mk,LICENSE,README.md,docs,pg_fastpaths.control,src,sql,expected,test,bench,scripts}
+  ln -sf -t "$build/source" "$root"/{Makefile,windows.mk,LICENSE,README.md,docs,pg_fastpaths.control} \
+    "$root"/{src,sql,expected,test,bench,scripts}
   make -s -C "$build" -f source/Makefile -j"$(nproc)" CC="${CC:-gcc}" CXX="${CXX:-g++}" PG_CONFIG="$PG_CONFIG" "$@"
 }
 
-# A server finds its files relative to itself, unless conda has written a prefix into it. Conda leaves room for
-# a longer one, so we write ours into the copy.
+# Makes the copied server use the files in $stage. A server normally finds its files relative to its own executable, but
+# conda writes absolute paths into the executables. Conda pads those paths with zeros, which leaves room to prefix them.
 rewrite_prefix() {
-  local which programs=("$stage$("$PG_CONFIG" --bindir)"/{postgres,pg_config})
-  for which in pkglibdir sharedir; do
-    [[ $(pg_config "--$which") == "$stage"* ]] || OLD=$("$PG_CONFIG" "--$which") NEW=$stage perl -0777 -i -pe \
+  local option programs=("$stage$("$PG_CONFIG" --bindir)"/{postgres,pg_config})
+  for option in pkglibdir sharedir; do
+    [[ $(pg_config "--$option") == "$stage"* ]] || OLD=$("$PG_CONFIG" "--$option") NEW=$stage perl -0777 -i -pe \
       'my $room = length $ENV{NEW}; s/\0(\Q$ENV{OLD}\E\0)\0{$room}/\0$ENV{NEW}$1/g' "${programs[@]}"
-    [[ $(pg_config "--$which") == "$stage"* ]] || die "This server does not work when it is copied."
+    [[ $(pg_config "--$option") == "$stage"* ]] || die "This server does not work when it is copied."
   done
 }
 
 # Copies the server into $stage, and puts it first on the PATH.
 copy_server() {
-  local which directory
-  for which in bindir pkglibdir sharedir; do
-    directory=$("$PG_CONFIG" "--$which")
+  local option directory
+  for option in bindir pkglibdir sharedir; do
+    directory=$("$PG_CONFIG" "--$option")
     mkdir -p "$stage$directory"
     cp -a --no-preserve=ownership "$directory/." "$stage$directory"
   done
   PATH=$stage$("$PG_CONFIG" --bindir):$PATH
   rewrite_prefix
-  for which in includedir includedir-server; do
-    directory=$(pg_config "--$which")
-    [[ -e $directory ]] || { mkdir -p "${directory%/*}" && ln -s "$("$PG_CONFIG" "--$which")" "$directory"; }
+  for option in includedir includedir-server; do
+    directory=$(pg_config "--$option")
+    [[ -e $directory ]] || { mkdir -p "${directory%/*}" && ln -s "$("$PG_CONFIG" "--$option")" "$directory"; }
   done
   pgxs_source=$(dirname "$("$PG_CONFIG" --pgxs)")/..
   export PG_REGRESS=$stage$pgxs_source/test/regress/pg_regress
@@ -168,11 +195,12 @@ copy_server() {
   cd "$work" || exit
 }
 
-# A library built with AddressSanitizer needs its runtime loaded first.
+# Wraps postgres in a script that preloads AddressSanitizer's runtime, which must be loaded before a sanitized library.
 preload_sanitizer() {
   local bindir
   bindir=$stage$("$PG_CONFIG" --bindir)
-  mkdir "$bindir.real" && mv "$bindir/postgres" "$bindir.real"
+  mkdir "$bindir.real"
+  mv "$bindir/postgres" "$bindir.real"
   cat >"$bindir/postgres" <<END
 #!/bin/bash
 LD_PRELOAD=$("${CC:-gcc}" -print-file-name=libasan.so) exec -a "\$0" "$bindir.real/postgres" "\$@"
@@ -181,7 +209,8 @@ END
   export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
 }
 
-emulate_tool() {
+# Wraps pg_fastps in a script that runs it under $EMULATOR.
+emulate_pg_fastps() {
   local tool
   tool=$(command -v pg_fastps)
   mv "$tool" "$tool.real"
@@ -189,33 +218,37 @@ emulate_tool() {
   chmod +x "$tool"
 }
 
-# Builds, and installs into a private copy of the server.
+# Builds the extension, and installs it into a private copy of the server.
 stage_extension() {
   make_stage
   say "Building for $("$PG_CONFIG" --version)"
   copy_server
   run_make install DESTDIR="$stage"
   [[ -z ${SANITIZE-} ]] || preload_sanitizer
-  [[ -z ${EMULATOR-} ]] || emulate_tool
+  [[ -z ${EMULATOR-} ]] || emulate_pg_fastps
 }
 
-# Puts an extension that Debian packages into the private copy, if that is of Debian's server.
+# Adds Debian's package of another extension to the private copy. It does nothing unless the server is Debian's.
 add_extension() {
   [[ $("$PG_CONFIG" --bindir) =~ ^/usr/lib/postgresql/([0-9]+)/ ]] || return 0
   unpack_packages "postgresql-${BASH_REMATCH[1]}-$1" || return 0
   cp -r "$unpacked/usr" "$stage"
 }
 
-# Not every installation has PostgreSQL's Perl test modules. Debian's can drive any server on the PATH.
+# Prints the directory of PostgreSQL's Perl test modules. Not every installation has them, so this falls back to
+# Debian's modules, which work with any server on the PATH.
 find_tap_modules() {
   local directory
   for directory in "$pgxs_source/test/perl" /usr/lib/postgresql/*/lib/pgxs/src/test/perl; do
-    [[ -f $directory/PostgreSQL/Test/Cluster.pm ]] && echo "$directory" && return
+    if [[ -f $directory/PostgreSQL/Test/Cluster.pm ]]; then
+      echo "$directory"
+      return
+    fi
   done
   return 1
 }
 
-# Lets the server's user read parts of the checkout, wherever that lies.
+# Copies parts of the checkout to $work, because the server's user may not be able to read the checkout itself.
 copy_to_work() {
   (cd "$root" && cp -r --no-preserve=mode "$@" "$work")
   ((EUID != 0)) || chown -R nobody: "$work"
@@ -223,12 +256,13 @@ copy_to_work() {
 
 # ---- Clusters ----
 
-# Makes a cluster that listens only on a socket of its own, and points the PG* variables at it.
+# Makes a cluster that listens only on a Unix socket in its data directory, and points the PG* variables at it.
 # Arguments: its name, then lines for postgresql.conf.
 make_cluster() {
   export PGDATA=$work/$1 PGHOST=$work/$1 PGUSER=postgres PGDATABASE=postgres
   as_server_user initdb -A trust -U postgres -E UTF8 --no-locale --no-sync >/dev/null
-  printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$PGHOST'" "fsync = off" "${@:2}" >>"$PGDATA/postgresql.conf"
+  printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$PGHOST'" "fsync = off" "${@:2}" \
+    >>"$PGDATA/postgresql.conf"
 }
 
 start_cluster() { as_server_user pg_ctl start -s -l "$PGDATA/log" || die "$(cat "$PGDATA/log")"; }

@@ -1,11 +1,23 @@
 #!/usr/bin/env bash
-# ./dev demo
+# This script demonstrates pg_fastpaths on a throwaway server. It runs a workload that overflows the fast-path lock
+# slots, causes a lock queue, and shows what the views and pg_fastps report.
+# Usage: ./dev demo
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-show() { say "$1" && echo "$2;" && echo && sql -P pager=off -c "$2"; }
-wait_for() { until [[ $(sql -Atc "$1") == t ]]; do sleep 0.1; done; }
+# Prints a heading, a query and its result.
+show() {
+  say "$1"
+  echo "$2;"
+  echo
+  sql -P pager=off -c "$2"
+}
+
+# Waits until a query returns true.
+wait_for() {
+  until [[ $(sql -Atc "$1") == t ]]; do sleep 0.1; done
+}
 
 install_build_packages procps
 PROGRESS=1 stage_extension
@@ -20,7 +32,8 @@ sql -c 'ANALYZE' -c 'SELECT pg_fast_reset()' >/dev/null
 
 say "Running pgbench, and two queries that overflow the fast-path lock slots"
 pgbench --no-vacuum --client=4 --time=5 --builtin=tpcb-like@8 \
-  --file="$root/test/cases/twenty_tables/txn.sql@1" --file="$root/test/cases/unpruned_partitions/txn.sql@1" >/dev/null &
+  --file="$root/test/cases/twenty_tables/txn.sql@1" \
+  --file="$root/test/cases/unpruned_partitions/txn.sql@1" >/dev/null &
 load=$!
 wait_for "SELECT overflowed_transactions > 100 FROM pg_fast_locks"
 
@@ -29,32 +42,38 @@ say "The same without a connection: pg_fastps aux"
 pg_fastps aux
 wait "$load"
 
-show "What became of the lock requests" \
-  "SELECT requests, fastpath, overflows, strong_conflicts, transactions, overflowed_transactions, slots FROM pg_fast_locks"
+show "The outcomes of the lock requests" \
+  "SELECT requests, fastpath, overflows, strong_conflicts, transactions, overflowed_transactions, slots
+FROM pg_fast_locks"
 wait_for "SELECT count(*) >= 4 FROM pg_fast_exits WHERE session_ms > 4000"
 show "What it cost pgbench's backends to exit" \
-  "SELECT pid, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped FROM pg_fast_exits WHERE session_ms > 4000"
+  "SELECT pid, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped
+FROM pg_fast_exits WHERE session_ms > 4000"
 
-say "An incident: a report leaves its transaction open, a migration waits for it, and all else queues behind that"
+say "An incident: a report leaves its transaction open, a migration waits for it, and other queries queue behind it"
 pgbench --no-vacuum --client=8 --time=14 --rate=300 --select-only --connect >/dev/null &
 load=$!
-PGAPPNAME=report sql -c 'BEGIN' -c 'SELECT sum(abalance) FROM pgbench_accounts' -c '\! sleep 8' -c 'COMMIT' >/dev/null &
+PGAPPNAME=report sql -c 'BEGIN' -c 'SELECT sum(abalance) FROM pgbench_accounts' -c '\! sleep 8' -c 'COMMIT' \
+  >/dev/null &
 wait_for "SELECT count(*) > 0 FROM pg_fast_titles() WHERE activity = 'idle in transaction' AND now() - since > '2 s'"
 PGAPPNAME=migrate sql -c 'ALTER TABLE pgbench_accounts ADD note text'
 incident=$(date -d '2 seconds ago' +%T)
 wait "$load"
 
-say "It is over. What was it? pg_fastps --at $incident --blockers"
+say "The incident is over. What happened? pg_fastps --at $incident --blockers"
 pg_fastps --at "$incident" --blockers --width 130
 say "Where the time went: pg_fastps --top --by wait,query"
 pg_fastps --top --by wait,query --width 130 | head -n 9
 report=$(mktemp -t pg_fastpaths-report.XXXXXX.html)
 pg_fastps --report "$report"
-say "All of it on one page, for a browser: $report"
+say "The whole incident on one page, for a browser: $report"
 
 show "Which queries overflowed" \
-  "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
+  "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks
+FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
 say "What to do, worst first: SELECT * FROM pg_fast_advice()"
-sql -At -c "SELECT format(E'%s: %s, %s\n%s\n%s\n%s', severity, kind, object, translate(left(query, 96), E'\n', ' '), advice, fix || E'\n') FROM pg_fast_advice()" |
-  fold --spaces --width=100
+sql -At -c "
+  SELECT format(E'%s: %s, %s\n%s\n%s\n%s',
+                severity, kind, object, translate(left(query, 96), E'\n', ' '), advice, fix || E'\n')
+  FROM pg_fast_advice()" | fold --spaces --width=100
 stop_cluster

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# ./dev lint
+# This script checks the layers, the version and the formatting, and runs the linters for C++, shell and Python.
+# Usage: ./dev lint
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -29,12 +30,16 @@ shellcheck -x dev .ci/run scripts/*.sh scripts/ports/*.sh completion/*
 say "mypy"
 /usr/bin/python3 -m mypy --strict --cache-dir=/dev/null bench scripts
 
-# The analyzer follows a tenth of the paths that it would by default, which it never gets to the end of either.
-# libstdc++ 12 uses names of its own that a newer clang reports as deprecated; the compiler checks ours.
+# The files for other operating systems are left to ./dev port. The largest files are checked first.
+#
+# To save time, max-nodes limits the analyzer to a tenth of its default. Even the default does not cover every path.
+# Deprecation warnings are off because a newer clang reports names inside libstdc++ 12. The compiler still reports
+# deprecated names in our own code.
 say "clang-tidy"
-# ./dev port does the files of other systems.
-export root && export -f tidy
-find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' | sort -znr | cut -zd' ' -f2- |
+export root
+export -f tidy
+find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' |
+  sort -znr | cut -zd' ' -f2- |
   xargs -0 -P"$(nproc)" -I{} bash -c 'tidy "$@"' tidy {} -Wall -Wextra -Wno-deprecated-declarations \
     -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000,report-in-main-source-file=true \
     -isystem "$("$PG_CONFIG" --includedir-server)" -idirafter "$("$PG_CONFIG" --includedir)" -idirafter src/pg/shim

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# ./dev soak [scale] [sanitizers] [exec-backend] [suites=DIR]
+# This script runs the slow tests: at large scale, under sanitizers, with EXEC_BACKEND, and PostgreSQL's own suites.
+# Usage: ./dev soak [scale] [sanitizers] [exec-backend] [suites=DIR]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-# PostgreSQL's own regression and isolation suites, with the library preloaded. DIR is the build tree of the
-# server that PG_CONFIG names.
+# Runs PostgreSQL's own regression and isolation suites, with the library preloaded. The argument is the build tree of
+# the server that PG_CONFIG names.
 run_suites() (
   tree=$(realpath "$1")
   install_build_packages procps
@@ -13,13 +14,17 @@ run_suites() (
   make_cluster suites "shared_preload_libraries = 'pg_fastpaths'" "max_prepared_transactions = 10" \
     "pg_fastpaths.log_min_overflows = 50" "compute_query_id = regress"
   start_cluster
-  umask 0 # psql and the server, which may be different users, write the same files
+  umask 0 # psql and the server write the same files, and may run as different users.
   for suite in regress isolation; do
     say "PostgreSQL's $suite suite"
     make -s -C "$tree/src/test/$suite"
     mkdir -m 777 "$work/$suite" "$work/$suite/results"
-    make -s -C "$tree/src/test/$suite" "$([[ $suite == regress ]] && echo installcheck-parallel || echo installcheck)" \
-      EXTRA_REGRESS_OPTS="--outputdir=$work/$suite" | tail -n 5 || die "$(head -n 100 "$work/$suite/regression.diffs")"
+    target=installcheck
+    if [[ $suite == regress ]]; then
+      target=installcheck-parallel
+    fi
+    make -s -C "$tree/src/test/$suite" "$target" EXTRA_REGRESS_OPTS="--outputdir=$work/$suite" | tail -n 5 ||
+      die "$(head -n 100 "$work/$suite/regression.diffs")"
   done
   sql -x -c 'CREATE EXTENSION pg_fastpaths' -c "
     SELECT lock_tap, requests, overflows, unattributed_overflows,
@@ -55,29 +60,33 @@ build_server() {
   touch "$home/done"
 }
 
+# Runs the server tests under AddressSanitizer and UBSan, on a server with assertions.
 run_sanitized() (
   install_build_packages
   [[ $("$PG_CONFIG" --configure) == *--enable-cassert* ]] || build_server assertions
   export PG_CONFIG SANITIZE='-fsanitize=address,undefined -fno-sanitize-recover=all' BUILD_DIR=$root/build/sanitized
   setarch -R "$root/dev" test regress tap
-  SOAK=1 setarch -R "$root/dev" test "${ordinary_role[@]}"
+  SOAK=1 setarch -R "$root/dev" test "${ordinary_role_tests[@]}"
 )
 
-# Such a server starts every child afresh, as on Windows.
+# Runs the server tests with EXEC_BACKEND, where a child inherits no memory from the postmaster, as on Windows.
 run_without_fork() (
   install_build_packages
   build_server exec-backend CPPFLAGS=-DEXEC_BACKEND
   PG_CONFIG=$PG_CONFIG BUILD_DIR=$root/build/without-fork setarch -R "$root/dev" test regress tap
 )
 
-ordinary_role=(t/250_differential.pl t/251_interrupted.pl)
+ordinary_role_tests=(t/250_differential.pl t/251_interrupted.pl)
 (($# > 0)) || set -- scale sanitizers
-for what; do
-  case $what in
-    scale) SOAK=1 "$root/dev" test "${ordinary_role[@]}" t/{071_full_tables,086_advice_severity,121_lock_storm,230_random_workload,240_churn}.pl ;;
+for test_name; do
+  case $test_name in
+    scale)
+      SOAK=1 "$root/dev" test "${ordinary_role_tests[@]}" \
+        t/{071_full_tables,086_advice_severity,121_lock_storm,230_random_workload,240_churn}.pl
+      ;;
     sanitizers) run_sanitized ;;
     exec-backend) run_without_fork ;;
-    suites=*) run_suites "${what#*=}" ;;
-    *) die "There are no slow tests called \"$what\"." ;;
+    suites=*) run_suites "${test_name#*=}" ;;
+    *) die "There are no slow tests called \"$test_name\"." ;;
   esac
 done

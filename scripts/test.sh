@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# ./dev test [unit] [orderings] [regress] [tap] [fuzz] [t/FILE.pl ...]
+# This script builds and runs the tests. The server tests use a private copy of the server.
+# Usage: ./dev test [unit] [orderings] [regress] [tap] [fuzz] [t/FILE.pl ...]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -17,7 +18,7 @@ run_regress() {
   unset PGDATA PGHOST PGUSER PGDATABASE
 }
 
-# Installing these would start their services.
+# Puts Prometheus's programs on the PATH. They are only unpacked, because installing them would start their services.
 unpack_prometheus() {
   unpack_packages prometheus prometheus-node-exporter prometheus-sql-exporter || return 0
   cp -r "$unpacked/usr/bin" "$stage/prometheus"
@@ -30,6 +31,7 @@ run_fuzz() {
   run_make fuzzcheck
 }
 
+# Runs the given TAP tests. The logs are kept if a test fails, or if KEEP_LOGS is set.
 run_tap() {
   find_tap_modules >/dev/null || install_packages postgresql-server-dev-all
   unpack_prometheus
@@ -42,24 +44,36 @@ run_tap() {
   as_server_user env TESTDIR="$work" TESTLOGDIR="$work/tmp_check/log" TESTDATADIR="$work/tmp_check" \
     prove -I "$(find_tap_modules)" --ext .pl --timer -j"${JOBS:-2}" "$@" || status=$?
   [[ $status != 0 || -n ${KEEP_LOGS-} ]] || return 0
-  rm -rf "$build/log" && cp -r "$work/tmp_check/log" "$build/log"
+  rm -rf "$build/log"
+  cp -r "$work/tmp_check/log" "$build/log"
   echo "The logs are in $build/log."
   return "$status"
 }
 
 (($# > 0)) || set -- unit regress tap
 install_build_packages libgtest-dev libipc-run-perl procps gdb tmux sqlite3 strace time libfaketime
-if [[ $* =~ regress|tap|t/ ]]; then stage_extension; else make_stage; fi
-files=()
-for what; do
-  case $what in
-    unit) say "Unit tests" && run_make unitcheck ;;
-    orderings) install_packages relacy-dev && say "Memory orderings" && run_make orderingcheck ;;
+if [[ $* =~ regress|tap|t/ ]]; then
+  stage_extension
+else
+  make_stage
+fi
+tap_files=()
+for test_name; do
+  case $test_name in
+    unit)
+      say "Unit tests"
+      run_make unitcheck
+      ;;
+    orderings)
+      install_packages relacy-dev
+      say "Memory orderings"
+      run_make orderingcheck
+      ;;
     regress) run_regress ;;
     fuzz) run_fuzz ;;
-    tap) files+=(t) ;;
-    t/*.pl) files+=("$what") ;;
-    *) die "There are no tests called \"$what\"." ;;
+    tap) tap_files+=(t) ;;
+    t/*.pl) tap_files+=("$test_name") ;;
+    *) die "There are no tests called \"$test_name\"." ;;
   esac
 done
-((${#files[@]} == 0)) || run_tap "${files[@]}"
+((${#tap_files[@]} == 0)) || run_tap "${tap_files[@]}"

@@ -1,13 +1,23 @@
 #!/bin/sh
-# For a throwaway FreeBSD or macOS machine: installs into its server, and runs the unit tests and pg_regress.
-# The TAP tests compare with Linux's /proc.
+# This script runs the unit tests and pg_regress on FreeBSD or macOS. Use a throwaway machine, because the script
+# installs into the machine's own server. The TAP tests are left out, because they need Linux's /proc.
 set -eu
 work=$(mktemp -d /tmp/pg_fastpaths.XXXXXX)
 chmod 777 "$work"
 npm install --silent --ignore-scripts --prefix "$work" dygraphs@2
 
-build() { "${MAKE:-make}" UNTESTED_PLATFORM=yes CC=cc CXX=c++ DYGRAPHS="$work/node_modules/dygraphs/dist/dygraph.min.js" "$@"; }
-as_server_user() { if [ "$(id -u)" = 0 ]; then su -m nobody -c "$1"; else sh -c "$1"; fi; }
+build() {
+  "${MAKE:-make}" UNTESTED_PLATFORM=yes CC=cc CXX=c++ DYGRAPHS="$work/node_modules/dygraphs/dist/dygraph.min.js" "$@"
+}
+
+# Runs a command line as the current user or, since the server refuses to run as root, as "nobody".
+as_server_user() {
+  if [ "$(id -u)" = 0 ]; then
+    su -m nobody -c "$1"
+  else
+    sh -c "$1"
+  fi
+}
 
 build -j2 install
 build -j2 unitcheck RUN= MEMORY_CHECKS= THREAD_CHECKS=

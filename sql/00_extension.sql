@@ -1,3 +1,4 @@
+-- This file tests the objects and settings that CREATE EXTENSION provides, and pg_fast_reset().
 CREATE EXTENSION pg_fastpaths;
 
 -- Every object has a comment.

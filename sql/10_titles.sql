@@ -1,3 +1,4 @@
+-- This file tests a backend's own row in pg_fast_titles() and pg_fast_title_history().
 SET update_process_title = on;  -- it is off by default on Windows
 SET pg_fastpaths.track_titles = on;
 SET application_name = 'a "name"';

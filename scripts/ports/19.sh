@@ -1,12 +1,13 @@
 # shellcheck shell=bash disable=SC2154
-# PostgreSQL 19, from Debian's unstable and experimental suites.
+# This file defines the steps of "./dev port 19", which tests on PostgreSQL 19 from Debian unstable or experimental.
 
 server=$cache/pg19
 
-# It needs a newer C library than this machine may have, so its programs are pointed at the one beside them.
+# The packages may need a newer C library than this machine has, so the programs are patched to use the C library that
+# is unpacked with them.
 unpack_server() {
   local program libraries=$server/usr/lib/x86_64-linux-gnu
-  trap 'exit 75' EXIT # EX_TEMPFAIL: the packages cannot be had
+  trap 'exit 75' EXIT # 75 is EX_TEMPFAIL. It tells the caller that the packages could not be downloaded.
   use_private_apt "$server/apt" amd64 'deb sid' 'deb experimental'
   unpack_with_libraries "$server" postgresql{,-client,-server-dev}-19 \
     {libpq5,libpq-dev}="$(apt-cache show postgresql-19 | sed -n 's/^Version: //p' | sed -n 1p)"

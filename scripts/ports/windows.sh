@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2154
-# PostgreSQL 18 for Windows, built with MinGW from Debian's source package, under Wine.
+# This file defines the steps of "./dev port windows". They build PostgreSQL 18 for Windows with MinGW, from Debian's
+# source package, and test the extension on that server under Wine.
 
 server=$cache/windows/pg18
 libraries=$cache/windows/libraries
@@ -10,7 +11,8 @@ build_server() {
   cd source || exit
   apt-get source -qq --download-only postgresql-18
   tar xf postgresql-18_*.orig.tar.* --strip-components=1
-  # Wine 8 lacks this function, without which the server opens no file. Only fdatasync calls it.
+  # The server cannot open any file unless it finds NtFlushBuffersFileEx, which Wine 8 lacks. Substituting another
+  # function is harmless here, because only fdatasync calls it.
   sed -i 's/{"NtFlushBuffersFileEx",/{"NtFlushBuffersFile",/' src/port/win32ntdll.c
   ./configure -q --host=$host --prefix="$server" --without-{icu,zlib,readline} CFLAGS=-O0 ZIC=/usr/sbin/zic
   make -s -j"$(nproc)"
@@ -19,7 +21,7 @@ build_server() {
   rm -r "$server/source"
 }
 
-# Debian has no SQLite for MinGW. The libraries that are only headers are this machine's own.
+# Builds SQLite, which Debian does not package for MinGW. The header-only libraries are links to this machine's headers.
 build_libraries() {
   local name
   mkdir include lib
@@ -43,19 +45,23 @@ set_up() {
   once "$libraries" build_libraries
 }
 
+# Compiles only the Windows-specific files, and runs clang-tidy on them.
 compile() {
   local file runtime
   install_packages g++-mingw-w64-x86-64-posix libboost-dev
   runtime=$($host-g++-posix -print-file-name=include/c++)
   make_stage
-  mkdir "$stage/include" && ln -s /usr/include/boost "$stage/include"
+  mkdir "$stage/include"
+  ln -s /usr/include/boost "$stage/include"
   for file in "$root"/src/platform/{labels,windows*}.cpp "$root/test/windows_rights.cpp"; do
-    tidy "$file" -w --target=$host -isystem "$stage/include" -isystem "$runtime" -isystem "$runtime/$host" -idirafter /usr/$host/include
+    tidy "$file" -w --target=$host -isystem "$stage/include" -isystem "$runtime" -isystem "$runtime/$host" \
+      -idirafter /usr/$host/include
     $host-g++-posix -std=c++17 -Wall -Wextra -Werror -I"$root/src" -isystem "$stage/include" -c "$file" -o /dev/null
   done
 }
 
-# The Linux server is the witness for the lock counts. Another build of 18, such as one by MSVC, can be given as TESTED_SERVER.
+# Runs the tests under Wine. They compare the lock counts with those of PostgreSQL 18 on Linux. Set TESTED_SERVER to
+# test another Windows build of 18, such as one built by MSVC.
 check() {
   local tested=${TESTED_SERVER:-$server} suffix
   PG_CONFIG=$(conda_server 18)
@@ -67,10 +73,13 @@ check() {
   cp -r "$tested" windows
   unzip -q "$build"/pg_fastpaths-*-pg18-windows-x64.zip -d zip
   [[ ! -d windows/lib/postgresql ]] || suffix=/postgresql
-  cp zip/bin/* windows/bin && cp zip/lib/* "windows/lib${suffix-}" && cp -r zip/share/* "windows/share${suffix-}"
+  cp zip/bin/* windows/bin
+  cp zip/lib/* "windows/lib${suffix-}"
+  cp -r zip/share/* "windows/share${suffix-}"
   $host-g++-posix -std=c++17 -Wall -Wextra -Werror -static -I"$root/src" "$root/test/windows_rights.cpp" \
     "$root"/src/platform/{labels,windows,windows_memory,windows_security}.cpp -lntdll -o windows/bin/rights.exe
   copy_to_work t test sql expected
   say "Testing under Wine"
-  as_server_user env TESTDIR="$work" PATH="$PATH:/usr/lib/wine" prove -I "$(find_tap_modules)" --timer -v t/ports/windows.pl
+  as_server_user env TESTDIR="$work" PATH="$PATH:/usr/lib/wine" \
+    prove -I "$(find_tap_modules)" --timer -v t/ports/windows.pl
 }
