@@ -221,6 +221,26 @@ TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
   EXPECT_EQ(overflowed_transactions_with(32), 0U);
 }
 
+// With the simple protocol, the commit comes before the end of the statement. In a transaction block it comes
+// after.
+TEST_F(LockCounting, OverflowsOfParallelWorkersAreNotBlamedForALaterTransaction) {
+  uint64_t rounds = 0;
+  for (const bool is_in_block : {false, true}) {
+    backend.own().entry().workers_overflows.add(7);
+    if (is_in_block) end_statement();
+    commit();
+
+    // Each of these statements would fit alone, and the last one overflows four times.
+    for (int i = 0; i < 5; ++i) {
+      lock_new_relations(4);
+      end_statement();
+    }
+    commit();
+    ++rounds;
+    EXPECT_EQ(causes(), (Causes{{kManyTables, 7 * rounds}, {kEarlierStatements, 4 * rounds}}));
+  }
+}
+
 // Three locks overflow during planning, and the plan scans only one of those three relations.
 TEST_F(LockCounting, OverflowsOnIndexesThatThePlanDoesNotScanAreDueToThePlanner) {
   const int outer_depth = backend.on_planner_start({/*query_id=*/1, /*is_top_level=*/true});

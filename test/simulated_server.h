@@ -354,6 +354,9 @@ class TestBackend {
     key.datid = kDatabase;
     key.userid = kLoginRole;
     key.query_id = 1;
+    const uint64_t worker_overflows = backend_->own().entry().workers_overflows.take();
+    if (worker_overflows != 0)
+      tracker.finish_diagnosis().add_worker_overflows({worker_overflows, kFirstUserRelation});
     tracker.finish_diagnosis().flush(board().diagnoses(board().epoch()), key, kLoginRole,
                                      /*overflows_since_reset=*/UINT64_MAX, server.clock);
   }

@@ -303,10 +303,10 @@ void Diagnoser::choose_transaction_row(const DiagnosedOverflows& main_cause, con
   transaction_row_has_call_ = diagnosis.cause == main_cause.diagnosis.cause;
 }
 
-void Diagnoser::end_transaction() {
+void Diagnoser::end_transaction(bool awaits_worker_overflows) {
   // Diagnoses that have not been flushed yet may still need the transaction row.
-  transaction_ends_at_flush_ = !is_empty();
-  if (is_empty()) has_transaction_row_ = false;
+  transaction_ends_at_flush_ = !is_empty() || awaits_worker_overflows;
+  if (!transaction_ends_at_flush_) has_transaction_row_ = false;
 }
 
 }  // namespace fastpaths

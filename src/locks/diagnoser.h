@@ -72,7 +72,8 @@ class Diagnoser {
              uint64_t overflows_since_reset, Timestamp now);
 
   // Can be called before the flush() for the transaction's last statement, or after it.
-  void end_transaction();
+  // `awaits_worker_overflows` says that add_worker_overflows() has yet to be called for that statement.
+  void end_transaction(bool awaits_worker_overflows);
 
   bool is_empty() const { return diagnosis_count_ == 0; }
 

@@ -167,9 +167,10 @@ class LockTracker {
   void end_transaction(bool aborted) {
     count_pending_request();
     if (requests_.transaction_overflowed()) {
-      finish_diagnosis().end_transaction();
+      finish_diagnosis();
       drain_overflow_log();
     }
+    diagnoser_.end_transaction(has_overflows_from_workers());
     requests_.end_transaction(aborted);
     if (is_counting() && !statement_->transaction_has_statement())
       own_->entry().counters[kTransactionsWithoutStatement].increment();
