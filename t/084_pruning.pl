@@ -227,6 +227,18 @@ advice_cures_overflows(
 	says => qr/an expression of spelling/,
 	cure => { sql => "SELECT FROM word WHERE left(spelling, 1) = 'a'" });
 
+# Only the first expression of a range key prunes. Its column comes later in the table than that of the second.
+query($node,
+	'CREATE TABLE reading (sensor int, taken int) PARTITION BY RANGE ((taken / 10), (sensor / 10));'
+	  . join('', map { "CREATE TABLE reading_$_ PARTITION OF reading FOR VALUES FROM ($_, 0) TO ($_, 99);" } 1 .. 20));
+advice_cures_overflows(
+	name => 'a partition key with two expressions',
+	workload => { sql => 'SELECT FROM reading WHERE taken = 15' },
+	kind => 'key_expression',
+	object => 'reading',
+	says => qr/an expression of taken/,
+	cure => { sql => 'SELECT FROM reading WHERE taken / 10 = 1' });
+
 # ---- Joins ----
 
 # Each join method keeps its conditions in a different part of the plan, so the joins are tested with every method.
