@@ -1,302 +1,464 @@
-// The contract of src/platform: what the file of any system must do. Only Child knows how a process is made.
-#include "platform/tool.h"
-
+// Tests the behaviour that src/platform must have on every operating system.
+//
+// On Linux these tests are built twice. The second build defines LABELS, and uses the emulated segments of
+// Windows and the BSDs in place of the files in /dev/shm.
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 #include <set>
+#include <thread>
+
+#include "platform/tool.h"
 
 namespace fastpaths::platform {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 int32_t own_pid() { return getpid(); }
 
-// Has done its job by the time it is constructed, and then lives until it is killed.
-class Child {
+// A child process that runs a function, and then sleeps until it is killed. The constructor returns when the
+// function has finished. This is the only code in this file that creates processes.
+class ChildProcess {
  public:
-  template <class WorkerType>
-  explicit Child(WorkerType job) {
-    std::array<int, 2> done{};
-    if (pipe(done.data()) != 0) abort();
-    if ((pid = fork()) == 0) {
-      const char result = job() ? 1 : 0;
-      if (write(done[1], &result, 1) == 1) pause();
+  // `function` runs in the child, and returns whether it has succeeded.
+  template <class Function>
+  explicit ChildProcess(Function function) {
+    std::array<int, 2> result_pipe{};
+    if (pipe(result_pipe.data()) != 0) abort();
+    const auto [read_end, write_end] = result_pipe;
+
+    pid_ = fork();
+    if (pid_ < 0) abort();
+    if (pid_ == 0) {
+      const char result = function() ? 1 : 0;
+      if (write(write_end, &result, 1) == 1) pause();
       _exit(1);
     }
-    close(done[1]);
+    close(write_end);
     char result = 0;
-    succeeded = read(done[0], &result, 1) == 1 && result == 1;
-    close(done[0]);
+    succeeded_ = read(read_end, &result, 1) == 1 && result == 1;
+    close(read_end);
   }
-  ~Child() { kill(); }
+
+  ~ChildProcess() { kill(); }
 
   void kill() {
-    if (std::exchange(is_alive_, false) && ::kill(pid, SIGKILL) == 0) waitpid(pid, nullptr, 0);
+    if (was_killed_) return;
+    was_killed_ = true;
+    if (::kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
   }
 
-  int32_t pid;
-  bool succeeded;
+  int32_t pid() const { return pid_; }
+  bool succeeded() const { return succeeded_; }
 
  private:
-  bool is_alive_ = true;
+  int32_t pid_;
+  bool succeeded_;
+  bool was_killed_ = false;
 };
 
-constexpr size_t kBytes = 1 << 20;
+ChildProcess start_idle_child() {
+  return ChildProcess([] { return true; });
+}
 
-class Segments : public testing::Test {
+// Runs a function in a child process, kills the child, and returns the function's result.
+template <class Function>
+bool succeeds_in_child(Function function) {
+  return ChildProcess(function).succeeded();
+}
+
+// ---- Shared memory segments ----
+
+constexpr size_t kSegmentBytes = 1024 * 1024;
+constexpr size_t kLastByte = kSegmentBytes - 1;
+
+// Provides two segment names. After each test, it closes the test's handles and removes both names.
+class Segment : public testing::Test {
  protected:
-  ~Segments() override {
-    for (const Handle segment : handles_) close_segment(segment);
+  ~Segment() override {
+    for (const Handle segment : open_handles_) close_segment(segment);
     remove_segment(name.data());
     remove_segment(other_name.data());
   }
 
-  Handle create() { return keep(create_segment(name.data(), kBytes, std::nullopt)); }
-  Handle open(const SegmentName& which) { return keep(open_segment(which.data(), Access::kRead)); }
-  static char* map(Handle segment, Access access) {
-    return static_cast<char*>(map_segment(segment, kBytes, access));
+  // Creates a segment under `name`.
+  Handle create() {
+    return close_after_test(create_segment(name.data(), kSegmentBytes, /*reader_group=*/std::nullopt));
   }
-  static SegmentInfo facts_of(Handle segment) { return examine_segment(segment).value_or(SegmentInfo{}); }
+
+  Handle open_for_reading(const SegmentName& full_name) {
+    return close_after_test(open_segment(full_name.data(), Access::kRead));
+  }
+
+  static char* map(Handle segment, Access access) {
+    return static_cast<char*>(map_segment(segment, kSegmentBytes, access));
+  }
+
+  static SegmentInfo info_of(Handle segment) { return examine_segment(segment).value_or(SegmentInfo{}); }
+
+  // The full names of this test's segments, as list_segments() reports them.
+  std::vector<std::string> listed_names() const {
+    std::vector<std::string> names;
+    const auto append = [](const char* full_name, void* context) {
+      static_cast<std::vector<std::string>*>(context)->emplace_back(full_name);
+    };
+    EXPECT_TRUE(list_segments(prefix, append, &names));
+    return names;
+  }
 
   const std::string prefix = "fastpaths_test." + std::to_string(own_pid()) + ".";
   const SegmentName name = segment_name((prefix + "a").c_str());
   const SegmentName other_name = segment_name((prefix + "b").c_str());
 
  private:
-  Handle keep(Handle segment) { return segment != Handle::kNone ? handles_.emplace_back(segment) : segment; }
+  Handle close_after_test(Handle segment) {
+    if (segment != Handle::kNone) open_handles_.push_back(segment);
+    return segment;
+  }
 
-  std::vector<Handle> handles_;
+  std::vector<Handle> open_handles_;
 };
 
-TEST_F(Segments, AreZeroedPrivateToTheirOwnerAndSharedByName) {
-  const Handle made = create();
-  char* memory = map(made, Access::kWrite);
+TEST_F(Segment, StartsOutZeroedAndPrivateToItsOwner) {
+  const Handle segment = create();
+  const char* memory = map(segment, Access::kWrite);
   ASSERT_NE(memory, nullptr);
-  EXPECT_EQ(std::count(memory, memory + kBytes, 0), static_cast<ptrdiff_t>(kBytes));
-  const SegmentInfo facts = facts_of(made);
-  EXPECT_EQ(facts.bytes, kBytes);
-  EXPECT_EQ(facts.owner, own_user());
-  EXPECT_TRUE(facts.is_segment && !facts.others_may_write && !facts.has_other_names && facts.identity != 0);
+  EXPECT_EQ(std::count(memory, memory + kSegmentBytes, 0), static_cast<ptrdiff_t>(kSegmentBytes));
 
-  const Child writer([&] {
-    const Handle segment = open_segment(name.data(), Access::kWrite);
-    char* its = map(segment, Access::kWrite);
-    close_segment(segment);
-    its[kBytes - 1] = 'x';
-    return true;
-  });
-  EXPECT_EQ(memory[kBytes - 1], 'x');
+  const SegmentInfo info = info_of(segment);
+  EXPECT_NE(info.identity, 0U);
+  EXPECT_EQ(info.bytes, kSegmentBytes);
+  EXPECT_EQ(info.owner, own_user());
+  EXPECT_TRUE(info.is_segment);
+  EXPECT_FALSE(info.others_may_write);
+  EXPECT_FALSE(info.has_other_names);
 }
 
-TEST_F(Segments, SayWhyTheyCannotBeHad) {
-  EXPECT_EQ(open(name), Handle::kNone);
+TEST_F(Segment, IsSharedWithAProcessThatOpensItByName) {
+  const char* memory = map(create(), Access::kWrite);
+  ASSERT_NE(memory, nullptr);
+  // The child writes after it has closed its handle, because the mapping must stay valid.
+  const ChildProcess writer([&] {
+    const Handle segment = open_segment(name.data(), Access::kWrite);
+    char* child_memory = map(segment, Access::kWrite);
+    close_segment(segment);
+    child_memory[kLastByte] = 'x';
+    return true;
+  });
+  EXPECT_EQ(memory[kLastByte], 'x');
+}
+
+TEST_F(Segment, OpeningAnUnusedNameFailsWithEnoent) {
+  EXPECT_EQ(open_for_reading(name), Handle::kNone);
   EXPECT_EQ(errno, ENOENT);
-  if (const size_t room = room_for_segments()) {
-    EXPECT_EQ(create_segment(name.data(), room + kBytes, std::nullopt), Handle::kNone);
-    EXPECT_FALSE(examine_segment(name.data()));
-  }
+}
+
+TEST_F(Segment, CreatingAnExistingNameFailsWithEexist) {
   ASSERT_NE(create(), Handle::kNone);
   EXPECT_EQ(create(), Handle::kNone);
   EXPECT_EQ(errno, EEXIST);
 }
 
-TEST_F(Segments, AreHeldByTheirMakerUntilItDies) {
-  Child maker([&] { return create() != Handle::kNone; });
-  ASSERT_TRUE(maker.succeeded);
-  const Handle segment = open(name);
-  EXPECT_EQ(segment_holder(segment), maker.pid);
-  maker.kill();
+TEST_F(Segment, CreationBeyondTheSizeLimitFailsAndLeavesTheNameFree) {
+  const size_t limit = room_for_segments();
+  if (limit == 0) GTEST_SKIP() << "this system reports no limit";
+  EXPECT_EQ(create_segment(name.data(), limit + kSegmentBytes, /*reader_group=*/std::nullopt), Handle::kNone);
+  EXPECT_FALSE(examine_segment(name.data()));
+  EXPECT_NE(create(), Handle::kNone);
+}
+
+TEST_F(Segment, CreatorIsTheHolderUntilItDies) {
+  ChildProcess creator([&] { return create() != Handle::kNone; });
+  ASSERT_TRUE(creator.succeeded());
+  const Handle segment = open_for_reading(name);
+  EXPECT_EQ(segment_holder(segment), creator.pid());
+  creator.kill();
   EXPECT_EQ(segment_holder(segment), std::nullopt);
 }
 
-#if defined(__linux__) && defined(LABELS)
-std::set<std::filesystem::path> all_memory() {
-  std::set<std::filesystem::path> all;
-  for (const auto& entry : std::filesystem::directory_iterator("/dev/shm"))
-    if (entry.path().stem() == "pgfp") all.insert(entry.path());
-  return all;
-}
-
-TEST_F(Segments, LeaveNothingOfAKilledMakerOnceRemoved) {
-  const auto before = all_memory();
-  ASSERT_TRUE(Child([&] { return create() != Handle::kNone; }).succeeded);
-  remove_segment(name.data());
-  EXPECT_EQ(all_memory(), before);
-}
-
-TEST_F(Segments, CanBeMadeAgainIfSomebodyHasRemovedTheBody) {
-  const auto before = all_memory();
+TEST_F(Segment, CreatorRemainsTheHolderWhenItsChildClosesAHandle) {
   create();
-  for (const auto& path : all_memory())
-    if (before.count(path) == 0 && path.extension().string()[1] == 'b') std::filesystem::remove(path);
-  EXPECT_NE(create(), Handle::kNone);
-}
-#endif
-
-TEST_F(Segments, AreNotLetGoOfByAChild) {
-  create();
-  const auto parent_holds = [&, parent = own_pid()] {
+  const int32_t parent_pid = own_pid();
+  const auto check_holder_and_close = [&] {
     const Handle segment = open_segment(name.data(), Access::kWrite);
-    const bool holds = segment_holder(segment) == parent;
+    const bool is_parent_the_holder = segment_holder(segment) == parent_pid;
     close_segment(segment);
-    return holds;
+    return is_parent_the_holder;
   };
-  EXPECT_TRUE(Child(parent_holds).succeeded);
-  EXPECT_TRUE(Child(parent_holds).succeeded);
+  EXPECT_TRUE(succeeds_in_child(check_holder_and_close));
+  // The second child sees the state after the first child has closed its handle and died.
+  EXPECT_TRUE(succeeds_in_child(check_holder_and_close));
 }
 
-TEST_F(Segments, KeepTheirContentsAndIdentityUnderAnotherNameOrNone) {
-  const Handle first = create();
-  char* memory = map(first, Access::kWrite);
+TEST_F(Segment, KeepsItsIdentityAndContentsWhenItIsRenamedAndRemoved) {
+  const Handle original = create();
+  char* memory = map(original, Access::kWrite);
   memory[0] = 'x';
-  rename_segment(name.data(), other_name.data());
-  EXPECT_NE(facts_of(create()).identity, facts_of(first).identity);
-  EXPECT_EQ(examine_segment(other_name.data()).value_or(SegmentInfo{}).identity, facts_of(first).identity);
-  EXPECT_EQ(map(open(other_name), Access::kRead)[0], 'x');
 
+  // After the renaming, the old name is free for a different segment.
+  rename_segment(name.data(), other_name.data());
+  const Handle replacement = create();
+  EXPECT_NE(info_of(replacement).identity, info_of(original).identity);
+
+  const SegmentInfo renamed = examine_segment(other_name.data()).value_or(SegmentInfo{});
+  EXPECT_EQ(renamed.identity, info_of(original).identity);
+  const char* renamed_memory = map(open_for_reading(other_name), Access::kRead);
+  EXPECT_EQ(renamed_memory[0], 'x');
+
+  // After the removal, the original is still mapped, but only the replacement is listed.
   remove_segment(other_name.data());
   EXPECT_EQ(memory[0], 'x');
-  std::vector<std::string> names;
-  const auto add = [](const char* found, void* to) {
-    static_cast<decltype(names)*>(to)->emplace_back(found);
-  };
-  EXPECT_TRUE(list_segments(prefix, add, &names));
-  EXPECT_EQ(names, std::vector<std::string>{name.data()});
+  EXPECT_EQ(listed_names(), std::vector<std::string>{name.data()});
 }
 
-TEST_F(Segments, CanBeCutWhileMapped) {
+TEST_F(Segment, CanBeTruncatedWhileItIsMapped) {
+  constexpr size_t kTruncatedBytes = 100;
   const Handle segment = create();
   volatile char* memory = map(segment, Access::kWrite);
   memory[0] = 'x';
-  ASSERT_TRUE(shorten_segment(segment, 100));
-  EXPECT_EQ(facts_of(segment).bytes, 100U);
+  ASSERT_TRUE(shorten_segment(segment, kTruncatedBytes));
+  EXPECT_EQ(info_of(segment).bytes, kTruncatedBytes);
   EXPECT_EQ(memory[0], 'x');
+
 #if defined(__linux__) && !defined(LABELS)
-  EXPECT_EXIT((exit_if_segment_is_cut("cut short", 2), memory[kBytes - 1] = 1), testing::ExitedWithCode(2),
-              "cut short");
+  // Only a file in /dev/shm really shrinks, so that an access beyond its end raises SIGBUS.
+  constexpr int kExitStatus = 2;
+  const auto write_beyond_the_end = [&] {
+    exit_if_segment_is_cut("was truncated", kExitStatus);
+    memory[kLastByte] = 1;
+  };
+  EXPECT_EXIT(write_beyond_the_end(), testing::ExitedWithCode(kExitStatus), "was truncated");
 #endif
 }
 
-TEST_F(Segments, CountAsMappedUntilUnmappedEarly) {
+TEST_F(Segment, UnmappingEarlyReducesTheProcessSizeAndKeepsTheContents) {
+  const auto touched_shared_bytes = [] { return process_memory(own_pid()).shared_bytes.value_or(-1); };
   const Handle segment = create();
   char* memory = map(segment, Access::kWrite);
-  const auto mapped = [] { return process_memory(own_pid()).shared_bytes.value_or(-1); };
-  std::fill_n(memory, kBytes, 'x');
-  const int64_t before = mapped();
-  if (!unmap_pages_early(memory, kBytes)) GTEST_SKIP() << "this system cannot";
-  EXPECT_GT(before - mapped(), static_cast<int64_t>(kBytes / 2));
-  EXPECT_EQ(map(segment, Access::kRead)[kBytes - 1], 'x');
+  std::fill_n(memory, kSegmentBytes, 'x');
+
+  const int64_t bytes_before = touched_shared_bytes();
+  if (!unmap_pages_early(memory, kSegmentBytes)) GTEST_SKIP() << "this system cannot unmap pages early";
+  EXPECT_GT(bytes_before - touched_shared_bytes(), static_cast<int64_t>(kSegmentBytes / 2));
+  const char* second_mapping = map(segment, Access::kRead);
+  EXPECT_EQ(second_mapping[kLastByte], 'x');
 }
 
-TEST_F(Segments, AreOfNoUseToWhatIsNoServer) {
+// This process has mapped the segment, and runs in the given directory, but it is not a PostgreSQL server.
+TEST_F(Segment, ProcessThatMapsItIsNotMistakenForAServer) {
   map(create(), Access::kRead);
   EXPECT_EQ(find_segment_use(".", name.data()), SegmentUse::kNoServerVisible);
 }
 
-TEST(Processes, AreListedAndDescribedUntilTheyAreGone) {
-  const double before = seconds_since_boot();
-  std::array children{Child([] { return true; }), Child([] { return true; })};
-  const int32_t pid = children[0].pid;
+#if defined(__linux__) && defined(LABELS)
+
+// An emulated segment consists of several shared memory objects, whose names begin with "pgfp.". On Linux
+// they can be seen in /dev/shm.
+std::set<fs::path> list_memory_objects() {
+  std::set<fs::path> objects;
+  for (const auto& entry : fs::directory_iterator("/dev/shm")) {
+    if (entry.path().stem() == "pgfp") objects.insert(entry.path());
+  }
+  return objects;
+}
+
+// Whether this is the object that holds a segment's contents.
+bool is_data_object(const fs::path& object) { return object.filename().string().find("pgfp.b") == 0; }
+
+TEST_F(Segment, RemovalLeavesNoMemoryObjectOfAKilledCreator) {
+  const std::set<fs::path> objects_before = list_memory_objects();
+  ASSERT_TRUE(succeeds_in_child([&] { return create() != Handle::kNone; }));
+  remove_segment(name.data());
+  EXPECT_EQ(list_memory_objects(), objects_before);
+}
+
+TEST_F(Segment, NameCanBeReusedAfterAnotherProgramHasRemovedTheDataObject) {
+  const std::set<fs::path> objects_before = list_memory_objects();
+  create();
+  for (const fs::path& object : list_memory_objects()) {
+    const bool is_of_this_test = objects_before.count(object) == 0;
+    if (is_of_this_test && is_data_object(object)) fs::remove(object);
+  }
+  EXPECT_NE(create(), Handle::kNone);
+}
+
+#endif
+
+// ---- Processes ----
+
+ProcessStats stats_of(int32_t pid) { return process_stats(pid).value_or(ProcessStats{}); }
+
+std::string title_of(int32_t pid) {
+  std::array<char, 1024> buffer{};
+  return std::string(process_title(pid, buffer.data(), buffer.size()));
+}
+
+TEST(Process, ChildrenAreListedInOrderUpToTheCapacity) {
+  const ChildProcess first = start_idle_child();
+  const ChildProcess second = start_idle_child();
   std::array<int32_t, 3> pids{};
   ASSERT_EQ(list_children(own_pid(), pids.data(), pids.size()), 2U);
-  EXPECT_EQ(std::pair(pids[0], pids[1]), (std::pair<int32_t, int32_t>(std::minmax(pid, children[1].pid))));
-  EXPECT_EQ(list_children(own_pid(), pids.data(), 1), 1U);
-  EXPECT_LE(std::to_string(pid).size(), pid_digits());
+  EXPECT_EQ(pids[0], std::min(first.pid(), second.pid()));
+  EXPECT_EQ(pids[1], std::max(first.pid(), second.pid()));
+  EXPECT_EQ(list_children(own_pid(), pids.data(), /*capacity=*/1), 1U);
+}
 
-  std::array<char, 1024> buffer{};
-  const std::string program = testing::internal::GetArgvs()[0];
-  EXPECT_EQ(process_title(pid, buffer.data(), buffer.size()).substr(0, program.size()), program);
-  const ProcessStats figures = process_stats(pid).value_or(ProcessStats{});
-  EXPECT_EQ(figures.program.data(), std::filesystem::path(program).stem());
-  EXPECT_EQ(figures.parent, own_pid());
-  EXPECT_GE(figures.started, before - 0.1);
-  EXPECT_LE(figures.started, seconds_since_boot());
-  EXPECT_EQ(figures.start_id, process_stats(pid).value_or(ProcessStats{}).start_id);
+TEST(Process, IsDescribedOnlyUntilItDies) {
+  constexpr double kClockToleranceSeconds = 0.1;
+  const std::string program_path = testing::internal::GetArgvs()[0];
+  const double time_before_start = seconds_since_boot();
+  ChildProcess child = start_idle_child();
+  const int32_t pid = child.pid();
+
+  EXPECT_LE(std::to_string(pid).size(), pid_digits());
+  EXPECT_EQ(title_of(pid).substr(0, program_path.size()), program_path);
+  const ProcessStats stats = stats_of(pid);
+  EXPECT_EQ(stats.program.data(), fs::path(program_path).stem());
+  EXPECT_EQ(stats.parent, own_pid());
+  EXPECT_GE(stats.started, time_before_start - kClockToleranceSeconds);
+  EXPECT_LE(stats.started, seconds_since_boot());
+  EXPECT_EQ(stats_of(pid).start_id, stats.start_id) << "the start id must be the same in every call";
   EXPECT_EQ(process_user(pid), own_user());
   EXPECT_GT(process_memory(pid).resident_bytes, 0);
   EXPECT_LT(process_memory(pid).resident_bytes, memory_bytes());
 
-  children[0].kill();
-  EXPECT_EQ(process_title(pid, buffer.data(), buffer.size()), "");
-  EXPECT_FALSE(process_stats(pid) || process_user(pid) || process_memory(pid).resident_bytes);
+  child.kill();
+  EXPECT_EQ(title_of(pid), "");
+  EXPECT_FALSE(process_stats(pid));
+  EXPECT_FALSE(process_user(pid));
+  EXPECT_FALSE(process_memory(pid).resident_bytes);
 }
 
-TEST(Processes, ANudgeReachesAHandlerAndHarmsNoProcessWithout) {
-  const Child without([] { return true; });
-  EXPECT_TRUE(send_pin_signal(without.pid));
-  EXPECT_FALSE(send_pin_signal(0));
-  const Child with([] {
-    static volatile sig_atomic_t was_signalled;
-    const auto handler = [] { was_signalled = errno = EINVAL; };
-    if (!install_pin_signal_handler(handler) || install_pin_signal_handler(handler)) return false;
+TEST(Process, OwnCpuTimeAgreesWithTheProcessStats) {
+  constexpr double kToleranceSeconds = 0.05;
+  const auto end_of_busy_loop = own_cpu_time() + 100ms;
+  while (own_cpu_time() < end_of_busy_loop) {
+  }
+  const std::chrono::duration<double> cpu_time = own_cpu_time();
+  EXPECT_NEAR(stats_of(own_pid()).cpu_seconds, cpu_time.count(), kToleranceSeconds);
+}
+
+// ---- The signal that asks about buffer pins ----
+
+volatile sig_atomic_t has_handler_run;
+
+void handler_that_changes_errno() {
+  errno = EINVAL;
+  has_handler_run = 1;
+}
+
+// The next two tests install the handler in a child, because a handler cannot be removed again.
+TEST(PinSignal, RunsTheHandlerAndPreservesErrno) {
+  EXPECT_TRUE(succeeds_in_child([] {
+    if (!install_pin_signal_handler(handler_that_changes_errno)) return false;
     errno = 0;
-    for (send_pin_signal(own_pid()); was_signalled == 0;) {
+    send_pin_signal(own_pid());
+    while (has_handler_run == 0) {
     }
     return errno == 0;
-  });
-  EXPECT_TRUE(with.succeeded);
-  EXPECT_NE(process_stats(without.pid).value_or(ProcessStats{}).state, 'Z');
+  }));
 }
 
-TEST(Processes, HaveOneAccountOfProcessorTime) {
-  const auto start = own_cpu_time();
-  while (own_cpu_time() < start + 100ms) {
-  }
-  EXPECT_NEAR(process_stats(own_pid()).value_or(ProcessStats{}).cpu_seconds,
-              std::chrono::duration<double>(own_cpu_time()).count(), 0.05);
+TEST(PinSignal, SecondHandlerIsRefused) {
+  EXPECT_TRUE(succeeds_in_child([] {
+    if (!install_pin_signal_handler(handler_that_changes_errno)) return false;
+    return !install_pin_signal_handler(handler_that_changes_errno);
+  }));
 }
 
-TEST(Machine, KnowsItsBootItsUsersAndItsFiles) {
-  EXPECT_NEAR(static_cast<double>(boot_time()) + seconds_since_boot(), static_cast<double>(time(nullptr)),
-              60);
-  if (const char* name = user_name(own_user())) {
-    EXPECT_EQ(find_user(std::string(name).c_str()), own_user());
-  }
-  EXPECT_EQ(find_user("no such user"), std::nullopt);
-
-  const auto identity = [](const std::filesystem::path& path) {
-    const FileInfo directory = stat_file(path.string().c_str()).value_or(FileInfo{});
-    return std::tuple(directory.device, directory.inode, directory.is_directory);
-  };
-  const std::filesystem::path program = library_path(&kSystemTerms);
-  EXPECT_EQ(identity("./"), identity(std::filesystem::current_path()));
-  EXPECT_NE(identity("."), identity(".."));
-  EXPECT_TRUE(std::filesystem::is_regular_file(program) && !std::get<bool>(identity(program)));
-  EXPECT_FALSE(stat_file("no such directory"));
+TEST(PinSignal, DoesNotKillAProcessWithoutAHandler) {
+  constexpr char kZombieState = 'Z';
+  const ChildProcess child = start_idle_child();
+  EXPECT_TRUE(send_pin_signal(child.pid()));
+  // A signal that is fatal would need some time to take effect.
+  std::this_thread::sleep_for(20ms);
+  EXPECT_NE(stats_of(child.pid()).state, kZombieState);
 }
 
-TEST(Files, AreLockedByOneProcessAtATime) {
-  namespace fs = std::filesystem;
-  const fs::path path = fs::temp_directory_path() / ("fastpaths_test." + std::to_string(own_pid()));
+TEST(PinSignal, IsNotSentToPidZero) { EXPECT_FALSE(send_pin_signal(0)); }
+
+// ---- The machine and its users ----
+
+TEST(Machine, BootTimePlusUptimeIsTheCurrentTime) {
+  constexpr double kToleranceSeconds = 60;
+  const double computed_time = static_cast<double>(boot_time()) + seconds_since_boot();
+  EXPECT_NEAR(computed_time, static_cast<double>(time(nullptr)), kToleranceSeconds);
+}
+
+TEST(User, IsFoundByItsName) {
+  const char* name = user_name(own_user());
+  if (name == nullptr) GTEST_SKIP() << "the current user has no name";
+  // The name is copied, because the next lookup overwrites it.
+  EXPECT_EQ(find_user(std::string(name).c_str()), own_user());
+}
+
+TEST(User, UnknownNameIsNotFound) { EXPECT_EQ(find_user("no such user"), std::nullopt); }
+
+// ---- Files ----
+
+FileInfo file_info_of(const fs::path& path) { return stat_file(path.string().c_str()).value_or(FileInfo{}); }
+
+fs::path temporary_file_path() {
+  return fs::temp_directory_path() / ("fastpaths_test." + std::to_string(own_pid()));
+}
+
+constexpr fs::perms kOwnerOnly = fs::perms::owner_read | fs::perms::owner_write;
+
+TEST(File, DirectoryIsIdentifiedRegardlessOfHowItsPathIsSpelled) {
+  const FileInfo by_relative_path = file_info_of("./");
+  const FileInfo by_absolute_path = file_info_of(fs::current_path());
+  EXPECT_EQ(by_relative_path.device, by_absolute_path.device);
+  EXPECT_EQ(by_relative_path.inode, by_absolute_path.inode);
+  EXPECT_TRUE(by_relative_path.is_directory);
+  EXPECT_TRUE(by_absolute_path.is_directory);
+}
+
+TEST(File, DirectoryIsDistinguishedFromItsParent) { EXPECT_FALSE(file_info_of(".").is(file_info_of(".."))); }
+
+TEST(File, MissingPathHasNoFileInfo) { EXPECT_FALSE(stat_file("no such directory")); }
+
+TEST(File, LibraryPathOfAGlobalVariableIsARegularFile) {
+  const fs::path program = library_path(&kSystemTerms);
+  EXPECT_TRUE(fs::is_regular_file(program));
+  EXPECT_FALSE(file_info_of(program).is_directory);
+}
+
+TEST(File, IsLockedByOnlyOneProcessAtATime) {
+  const fs::path path = temporary_file_path();
   const auto lock = [&] { return lock_file(path.string().c_str()); };
-  Child first(lock);
-  EXPECT_TRUE(first.succeeded);
-  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
-  EXPECT_TRUE(Child([&] { return !lock() && errno == EWOULDBLOCK; }).succeeded);
-  first.kill();
-  EXPECT_TRUE(Child(lock).succeeded);
+  const auto lock_fails_with_ewouldblock = [&] { return !lock() && errno == EWOULDBLOCK; };
+
+  ChildProcess lock_holder(lock);
+  EXPECT_TRUE(lock_holder.succeeded());
+  EXPECT_EQ(fs::status(path).permissions(), kOwnerOnly);
+  EXPECT_TRUE(succeeds_in_child(lock_fails_with_ewouldblock));
+  lock_holder.kill();
+  EXPECT_TRUE(succeeds_in_child(lock));
   fs::remove(path);
 }
 
-TEST(Files, AreCreatedPrivateAndOnlyOnce) {
-  namespace fs = std::filesystem;
-  const fs::path path = fs::temp_directory_path() / ("fastpaths_test." + std::to_string(own_pid()));
+TEST(File, PrivateFileIsCreatedOnlyOnceAndOnlyForItsOwner) {
+  const fs::path path = temporary_file_path();
   EXPECT_TRUE(create_private_file(path.string().c_str()));
-  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(fs::status(path).permissions(), kOwnerOnly);
   EXPECT_FALSE(create_private_file(path.string().c_str()));
   EXPECT_EQ(errno, EEXIST);
   fs::remove(path);
 }
 
-TEST(Streams, AWaitEndsWithItsTime) {
+// ---- The standard streams ----
+
+TEST(WaitForUser, SleepsUntilTheTimeoutIfNothingHappens) {
+  constexpr auto kTimeout = 20ms;
   const auto start = std::chrono::steady_clock::now();
-  EXPECT_EQ(wait_for_user(20ms, false), Woken::kByTime);
-  EXPECT_GE(std::chrono::steady_clock::now() - start, 20ms);
+  EXPECT_EQ(wait_for_user(kTimeout, /*wake_on_key=*/false), Woken::kByTime);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, kTimeout);
 }
 
 }  // namespace

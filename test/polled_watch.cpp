@@ -1,17 +1,27 @@
-// What platform/segment_primitives.h lacks on Linux, so that the segments of other systems can be tested there.
+// Provides the process functions of platform/segment_primitives.h on Linux, so that the emulated segments of
+// Windows and the BSDs can be tested there. A ProcessWatch is just a pid that is polled, which is good enough
+// for a short test in which no pid is reused.
+#include <cstdlib>
 #include <filesystem>
 
 #include "platform/segment_primitives.h"
 
 namespace fastpaths::platform {
 
-Watch watch_process(int32_t pid) { return process_stats(pid) ? Watch{pid} : Watch::kNone; }
-bool has_died(Watch watch) { return !process_stats(static_cast<int32_t>(watch)); }
-void close_watch(Watch /*watch*/) {}
+ProcessWatch watch_process(int32_t pid) {
+  return process_stats(pid) ? ProcessWatch{pid} : ProcessWatch::kNone;
+}
+
+bool has_exited(ProcessWatch watch) { return !process_stats(static_cast<int32_t>(watch)); }
+
+void close_watch(ProcessWatch /*watch*/) {}
 
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
-  for (const auto& entry : std::filesystem::directory_iterator("/proc"))
-    visit(static_cast<int32_t>(strtol(entry.path().filename().c_str(), nullptr, 10)), context);
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    // An entry that is not a process is visited as pid 0, which is harmless.
+    const auto pid = static_cast<int32_t>(strtol(entry.path().filename().c_str(), nullptr, 10));
+    visit(pid, context);
+  }
   return true;
 }
 

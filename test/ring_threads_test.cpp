@@ -1,84 +1,102 @@
-// The seqlock and the rings, with readers and writers at once.
+// Tests the seqlock and the ring buffer with threads that write and read at the same time. These tests run
+// under ThreadSanitizer.
 #include <gtest/gtest.h>
 
 #include <thread>
-#include <utility>
+#include <vector>
 
 #include "lockfree/ring.h"
 
 namespace fastpaths {
 namespace {
 
-// Torn if its words differ.
+// Writers store the same number in all words, so a copy with different numbers mixes two writes.
 struct Record {
+  static Record filled_with(uint64_t number) {
+    Record record{};
+    record.words.fill(number);
+    return record;
+  }
+
+  bool is_torn() const { return words != filled_with(words[0]).words; }
+
   uint64_t seq;
   std::array<uint64_t, 7> words;
-
-  static Record of(uint64_t value) { return {0, {value, value, value, value, value, value, value}}; }
-  bool is_complete() const { return words == of(words[0]).words; }
 };
 
-// Writes until the reader has had its fill.
+// Each writer thread calls write(1), write(2) and so on. Meanwhile this thread calls read(), which returns
+// how many records it has checked, until enough records have been checked.
 template <class Write, class Read>
-void race(int writers, Write write, Read read) {
-  std::atomic<bool> done{false};
-  std::vector<std::thread> threads;
-  threads.reserve(writers);
-  for (int i = 0; i < writers; ++i)
-    threads.emplace_back([&] {
-      for (uint64_t n = 1; !done; ++n) {
-        write(n);
-        if (n % 4 == 0) std::this_thread::yield();  // a writer that never pauses starves the reader
-      }
-    });
-  for (int reads = 0; reads < 5000 && !testing::Test::HasFailure();) reads += read();
-  done = true;
-  for (std::thread& thread : threads) thread.join();
+void write_and_read_concurrently(int writer_count, Write write, Read read) {
+  constexpr int kRecordsToCheck = 5000;
+  constexpr uint64_t kWritesBetweenPauses = 4;
+
+  std::atomic<bool> is_done{false};
+  const auto run_writer = [&] {
+    for (uint64_t number = 1; !is_done; ++number) {
+      write(number);
+      // A writer that never pauses would make every read fail.
+      if (number % kWritesBetweenPauses == 0) std::this_thread::yield();
+    }
+  };
+  std::vector<std::thread> writers;
+  writers.reserve(writer_count);
+  for (int i = 0; i < writer_count; ++i) writers.emplace_back(run_writer);
+
+  int checked_count = 0;
+  while (checked_count < kRecordsToCheck && !testing::Test::HasFailure()) checked_count += read();
+  is_done = true;
+  for (std::thread& writer : writers) writer.join();
 }
 
-TEST(Seqlock, ReadersSeeWholeValuesInOrder) {
-  Seqlock<Record> lock{};
-  uint64_t last = 0;
-  race(
-      1, [&](uint64_t n) { lock.store(Record::of(n)); },
-      [&] {
-        Record record{};
-        if (!lock.load(record) || record.words[0] == last) return 0;
-        EXPECT_TRUE(record.is_complete());
-        EXPECT_GT(record.words[0], std::exchange(last, record.words[0]));
-        return 1;
-      });
+TEST(Seqlock, ReaderNeverSeesATornOrAnOlderValue) {
+  Seqlock<Record> seqlock{};
+  uint64_t previous_number = 0;
+  const auto write = [&](uint64_t number) { seqlock.store(Record::filled_with(number)); };
+  const auto read = [&] {
+    Record record{};
+    if (!seqlock.load(record)) return 0;
+    const uint64_t number = record.words[0];
+    if (number == previous_number) return 0;
+    EXPECT_FALSE(record.is_torn());
+    EXPECT_GT(number, previous_number);
+    previous_number = number;
+    return 1;
+  };
+  write_and_read_concurrently(/*writer_count=*/1, write, read);
 }
 
-TEST(Ring, EntriesAreWholeAndTheirOwnWhileBeingOverwritten) {
+TEST(Ring, EntriesMatchTheirSequenceNumbersWhileTheRingIsOverwritten) {
   FixedRing<Record, 5> storage{};
   Ring<Record>::Writer writer(storage.ring());
-  race(
-      1, [&](uint64_t n) { writer.push(Record::of(n)); },
-      [&] {
-        int seen = 0;
-        uint64_t last = 0;
-        storage.ring().for_each(1, [&](const Record& record) {
-          EXPECT_EQ(record.words, Record::of(record.seq).words);
-          EXPECT_GT(record.seq, std::exchange(last, record.seq));
-          ++seen;
-        });
-        return seen;
-      });
+  // With a single writer, the number in a record's words is equal to the record's sequence number.
+  const auto write = [&](uint64_t number) { writer.push(Record::filled_with(number)); };
+  const auto read = [&] {
+    int checked_count = 0;
+    uint64_t previous_seq = 0;
+    storage.ring().for_each(/*first_seq=*/1, [&](const Record& record) {
+      EXPECT_EQ(record.words, Record::filled_with(record.seq).words);
+      EXPECT_GT(record.seq, previous_seq);
+      previous_seq = record.seq;
+      ++checked_count;
+    });
+    return checked_count;
+  };
+  write_and_read_concurrently(/*writer_count=*/1, write, read);
 }
 
-TEST(Ring, ManyWritersTearNothing) {
+TEST(Ring, ConcurrentWritersNeverProduceATornEntry) {
   FixedRing<Record, 4> storage{};
-  race(
-      3, [&](uint64_t n) { storage.ring().push_shared(Record::of(n)); },
-      [&] {
-        int seen = 0;
-        storage.ring().for_each(1, [&](const Record& record) {
-          EXPECT_TRUE(record.is_complete());
-          ++seen;
-        });
-        return seen;
-      });
+  const auto write = [&](uint64_t number) { storage.ring().push_shared(Record::filled_with(number)); };
+  const auto read = [&] {
+    int checked_count = 0;
+    storage.ring().for_each(/*first_seq=*/1, [&](const Record& record) {
+      EXPECT_FALSE(record.is_torn());
+      ++checked_count;
+    });
+    return checked_count;
+  };
+  write_and_read_concurrently(/*writer_count=*/3, write, read);
 }
 
 }  // namespace

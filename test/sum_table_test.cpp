@@ -1,4 +1,5 @@
-// Who keeps a cell of a full sum table.
+// Tests SumTable and StripedTable with a single thread: how values are accumulated, which key is evicted from
+// a full table, what a reset does, and when a key is counted in a stripe.
 #include <gtest/gtest.h>
 
 #include "fixtures.h"
@@ -6,87 +7,135 @@
 namespace fastpaths {
 namespace {
 
-std::vector<uint64_t> keys_of(TestTable& table, Epoch epoch = 1) {
-  std::vector<uint64_t> keys;
+constexpr Epoch kEpoch = 1;
+constexpr Epoch kNextEpoch = 2;
+
+// The test table has one sum and one maximum. kLeastRecentlyUsed reads the maximum as the time of last use.
+constexpr size_t kSum = 0;
+constexpr size_t kMaximum = 1;
+
+Table::Values count_of(uint64_t count) { return {count, 0}; }
+Table::Values count_at_time(uint64_t count, uint64_t time) { return {count, time}; }
+
+using Keys = std::vector<uint64_t>;
+constexpr uint64_t kKeyA = 1;
+constexpr uint64_t kKeyB = 2;
+constexpr uint64_t kKeyC = 3;
+constexpr uint64_t kKeyD = 4;
+
+Keys sorted_keys(TestTable& table, Epoch epoch) {
+  Keys keys;
   for (const Table::Entry& entry : table.entries(epoch)) keys.push_back(entry.key);
   return keys;
 }
 
-using Keys = std::vector<uint64_t>;
+TEST(SumTable, AddsUpSumsAndKeepsTheGreatestMaximum) {
+  constexpr uint64_t kKey = 7;
+  TestTable table(/*size=*/4);
+  table.add(kEpoch, kKey, {/*sum=*/2, /*maximum=*/9}, EvictionPolicy::kNeverEvict);
+  table.add(kEpoch, kKey, {/*sum=*/3, /*maximum=*/4}, EvictionPolicy::kNeverEvict);
 
-TEST(SumTable, AddsSumsAndKeepsMaxima) {
-  TestTable table(4);
-  table.add(1, 7, {2, 9}, EvictionPolicy::kNeverEvict);
-  table.add(1, 7, {3, 4}, EvictionPolicy::kNeverEvict);
-  EXPECT_EQ(table.entries(1).at(0).values, (Table::Values{5, 9}));
+  const Table::Values values = table.entries(kEpoch).at(0).values;
+  EXPECT_EQ(values[kSum], 5U);
+  EXPECT_EQ(values[kMaximum], 9U);
 }
 
-TEST(SumTable, ProvisionalEntriesYieldAndPermanentOnesDoNot) {
-  TestTable table(2);
-  table.add(1, 1, {5, 0}, EvictionPolicy::kEvictFirst);
-  table.add(1, 2, {1, 0}, EvictionPolicy::kNeverEvict);
-  EXPECT_TRUE(table.add(1, 3, {1, 0}, EvictionPolicy::kNeverEvict));
-  EXPECT_FALSE(table.add(1, 4, {1, 0}, EvictionPolicy::kNeverEvict));
-  EXPECT_EQ(keys_of(table), (Keys{2, 3}));
-  EXPECT_EQ(table.at(1).remainder()[0], 5U);
+TEST(SumTable, FullTableEvictsAnEvictFirstKeyButNoNeverEvictKey) {
+  TestTable table(/*size=*/2);
+  table.add(kEpoch, kKeyA, count_of(5), EvictionPolicy::kEvictFirst);
+  table.add(kEpoch, kKeyB, count_of(1), EvictionPolicy::kNeverEvict);
+
+  // C evicts A, whose count goes to the remainder. After that there is no cell for D.
+  EXPECT_TRUE(table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict));
+  EXPECT_FALSE(table.add(kEpoch, kKeyD, count_of(1), EvictionPolicy::kNeverEvict));
+  EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyB, kKeyC}));
+  EXPECT_EQ(table.at(kEpoch).remainder()[kSum], 5U);
 }
 
-TEST(SumTable, TheLeastRecentlyUsedYieldsButNotToAProvisionalEntry) {
-  TestTable table(2);
-  table.add(1, 1, {1, 200}, EvictionPolicy::kLeastRecentlyUsed);
-  table.add(1, 2, {9, 100}, EvictionPolicy::kLeastRecentlyUsed);
-  EXPECT_FALSE(table.add(1, 3, {1, 300}, EvictionPolicy::kEvictFirst));
-  EXPECT_TRUE(table.add(1, 4, {1, 300}, EvictionPolicy::kLeastRecentlyUsed));
-  EXPECT_EQ(keys_of(table), (Keys{1, 4}));
+TEST(SumTable, LeastRecentlyUsedKeyIsEvictedButNotByAnEvictFirstKey) {
+  // B has the higher count, but A was used more recently.
+  TestTable table(/*size=*/2);
+  table.add(kEpoch, kKeyA, count_at_time(1, 200), EvictionPolicy::kLeastRecentlyUsed);
+  table.add(kEpoch, kKeyB, count_at_time(9, 100), EvictionPolicy::kLeastRecentlyUsed);
+
+  EXPECT_FALSE(table.add(kEpoch, kKeyC, count_at_time(1, 300), EvictionPolicy::kEvictFirst));
+  EXPECT_TRUE(table.add(kEpoch, kKeyD, count_at_time(1, 300), EvictionPolicy::kLeastRecentlyUsed));
+  EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyA, kKeyD}));
 }
 
-TEST(SumTable, AWriterThatLostItsCellDoesNotAddToTheNextOccupant) {
-  TestTable table(1);
-  const Table::CellRef stale = table.at(1).find_or_insert(1, EvictionPolicy::kEvictFirst);
-  table.add(1, 2, {1, 0}, EvictionPolicy::kNeverEvict);
-  table.at(1).add(stale, {10, 0});
-  EXPECT_EQ(table.entries(1).at(0).values[0], 1U);
-  EXPECT_EQ(table.at(1).remainder()[0], 10U);
+TEST(SumTable, WriterWhoseKeyWasEvictedAddsToTheRemainder) {
+  // A writer finds the cell of A. Before the writer adds to the cell, B evicts A.
+  TestTable table(/*size=*/1);
+  const Table::CellRef stale_cell = table.at(kEpoch).find_or_insert(kKeyA, EvictionPolicy::kEvictFirst);
+  table.add(kEpoch, kKeyB, count_of(1), EvictionPolicy::kNeverEvict);
+  table.at(kEpoch).add(stale_cell, count_of(10));
+
+  EXPECT_EQ(table.entries(kEpoch).at(0).values[kSum], 1U);
+  EXPECT_EQ(table.at(kEpoch).remainder()[kSum], 10U);
 }
 
-TEST(SumTable, ANewEpochIsEmptyAndStaysClearOfLateWriters) {
-  TestTable table(1);
-  table.add(1, 1, {5, 0}, EvictionPolicy::kNeverEvict);
-  EXPECT_EQ(keys_of(table, 2), Keys{});
-  EXPECT_TRUE(table.add(2, 2, {1, 0}, EvictionPolicy::kEvictFirst));
-  EXPECT_FALSE(table.add(1, 3, {1, 0}, EvictionPolicy::kNeverEvict));
-  EXPECT_EQ(keys_of(table, 2), Keys{2});
-  EXPECT_EQ(table.at(2).remainder()[0], 0U);
+TEST(SumTable, NextEpochStartsEmptyAndRefusesWritersOfThePreviousEpoch) {
+  TestTable table(/*size=*/1);
+  table.add(kEpoch, kKeyA, count_of(5), EvictionPolicy::kNeverEvict);
+  EXPECT_EQ(sorted_keys(table, kNextEpoch), Keys{});
+
+  // B takes the cell although A was never to be evicted. The writer of C has not noticed the reset yet.
+  EXPECT_TRUE(table.add(kNextEpoch, kKeyB, count_of(1), EvictionPolicy::kEvictFirst));
+  EXPECT_FALSE(table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict));
+  EXPECT_EQ(sorted_keys(table, kNextEpoch), Keys{kKeyB});
+  EXPECT_EQ(table.at(kNextEpoch).remainder()[kSum], 0U);
 }
 
-TEST(StripedTable, AKeyMovesToItsStripeOnceItIsHot) {
-  using Striped = StripedTable<Table, 4>;
-  alignas(kCacheLine) std::array<char, Striped::bytes_for(128)> memory{};
-  const auto counted_in_main = [&](uint32_t writer) {
-    uint64_t count = 0;
-    for (uint64_t i = 0; i < 3 * Striped::kHot; ++i)
-      Striped(memory.data(), 128, 1, writer).add(7, {1, 0}, EvictionPolicy::kNeverEvict, [&](uint32_t) {
-        ++count;
-      });
-    return count;
+// The stripes are used only if the main table has at least twice as many cells as all stripes together.
+constexpr uint32_t kStripeSize = 4;
+constexpr uint32_t kMainSizeThatEnablesStripes = 2 * kStripes * kStripeSize;
+using TestStripedTable = StripedTable<Table, kStripeSize>;
+constexpr uint64_t kHotKeyThreshold = TestStripedTable::kHotKeyThreshold;
+
+struct alignas(kCacheLine) StripedTableMemory {
+  std::array<char, TestStripedTable::bytes_for(kMainSizeThatEnablesStripes)> bytes;
+};
+
+TEST(StripedTable, HotKeyIsCountedInTheWritersStripe) {
+  constexpr uint64_t kKey = 7;
+  constexpr uint64_t kAddsPerBatch = 3 * kHotKeyThreshold;
+  StripedTableMemory memory{};
+  const auto table_of_writer = [&](uint32_t writer_number) {
+    return TestStripedTable(&memory, kMainSizeThatEnablesStripes, kEpoch, writer_number);
   };
-  EXPECT_EQ(counted_in_main(0), Striped::kHot);
-  EXPECT_EQ(counted_in_main(1), Striped::kHot);
-  EXPECT_EQ(counted_in_main(0), 0U);
-  std::vector<Striped::Entry> entries;
-  Striped(memory.data(), 128, 1, 0).read(entries);
+  // Returns how many of the batch's adds were counted in the main table.
+  const auto add_batch = [&](uint32_t writer_number) {
+    uint64_t adds_in_main = 0;
+    const auto on_counted_in_main = [&](uint32_t /*cell_index*/) { ++adds_in_main; };
+    for (uint64_t i = 0; i < kAddsPerBatch; ++i)
+      table_of_writer(writer_number).add(kKey, count_of(1), EvictionPolicy::kNeverEvict, on_counted_in_main);
+    return adds_in_main;
+  };
+
+  // Each writer uses the main table until the count passes the next multiple of the threshold. In its second
+  // batch, writer 0 already has the key in its stripe.
+  EXPECT_EQ(add_batch(/*writer_number=*/0), kHotKeyThreshold);
+  EXPECT_EQ(add_batch(/*writer_number=*/1), kHotKeyThreshold);
+  EXPECT_EQ(add_batch(/*writer_number=*/0), 0U);
+
+  // A reader gets one entry with the counts of all three batches.
+  std::vector<TestStripedTable::Entry> entries;
+  table_of_writer(0).read(entries);
   ASSERT_EQ(entries.size(), 1U);
-  EXPECT_EQ(entries[0].values[0], 9 * Striped::kHot);
+  EXPECT_EQ(entries[0].values[kSum], 3 * kAddsPerBatch);
 }
 
-TEST(StripedTable, HotKeysLeaveRoomForNewOnes) {
-  using Striped = StripedTable<Table, 4>;
-  for (const uint32_t size : {16, 64, 128}) {
-    alignas(kCacheLine) std::array<char, Striped::bytes_for(128)> memory{};
-    for (uint64_t key = 1; key <= 1000; ++key)
-      ASSERT_TRUE(Striped(memory.data(), size, 1, key)
-                      .add(key, {Striped::kHot, key}, EvictionPolicy::kLeastRecentlyUsed))
-          << "key " << key << " in " << size << " cells";
+// A key in a stripe is never evicted from the main table. Here every key is hot at once, and there are far
+// more keys than cells.
+TEST(StripedTable, HotKeysNeverFillTheWholeMainTable) {
+  for (const uint32_t main_size : {16U, 64U, kMainSizeThatEnablesStripes}) {
+    StripedTableMemory memory{};
+    for (uint64_t key = 1; key <= 1000; ++key) {
+      const TestStripedTable table(&memory, main_size, kEpoch, /*writer_number=*/key);
+      const Table::Values values = count_at_time(kHotKeyThreshold, /*time=*/key);
+      ASSERT_TRUE(table.add(key, values, EvictionPolicy::kLeastRecentlyUsed))
+          << "key " << key << " in " << main_size << " cells";
+    }
   }
 }
 

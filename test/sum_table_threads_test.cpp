@@ -1,4 +1,5 @@
-// The sum table under writers that evict one another.
+// Tests the sum table with threads that constantly evict each other's keys. This test runs under
+// ThreadSanitizer.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -9,27 +10,36 @@
 namespace fastpaths {
 namespace {
 
-TEST(SumTable, EvictionLosesNothingAndMisplacesNothing) {
-  constexpr uint64_t kAdds = 50000;
-  TestTable table(16);
-  std::atomic<uint64_t> refused{0};
-  std::vector<std::thread> threads;
-  for (const unsigned seed : {1, 2, 3, 4})
-    threads.emplace_back([&, seed] {
-      std::mt19937 random(seed);
-      for (uint64_t i = 0; i < kAdds; ++i) {
-        const uint64_t key = 1 + random() % 64;
-        if (!table.add(1, key, {1, key}, EvictionPolicy::kEvictFirst)) ++refused;
-      }
-    });
-  for (std::thread& thread : threads) thread.join();
+// The test table has one sum and one maximum. Each call adds 1 to the sum, so the sums must add up to the
+// number of calls. Each call passes its key as the maximum, so a value under the wrong key can be detected.
+TEST(SumTable, ConcurrentEvictionNeitherLosesValuesNorMovesThemToAnotherKey) {
+  constexpr Epoch kEpoch = 1;
+  constexpr size_t kSum = 0;
+  constexpr size_t kMaximum = 1;
+  constexpr uint32_t kCellCount = 16;
+  constexpr uint64_t kKeyCount = 64;
+  constexpr uint64_t kAddsPerWriter = 50000;
 
-  uint64_t total = refused + table.at(1).remainder()[0];
-  for (const Table::Entry& entry : table.entries(1)) {
-    total += entry.values[0];
-    EXPECT_EQ(entry.values[1], entry.key);
+  TestTable table(kCellCount);
+  std::atomic<uint64_t> refused_adds{0};
+  const auto add_random_keys = [&](unsigned seed) {
+    std::mt19937 random(seed);
+    for (uint64_t i = 0; i < kAddsPerWriter; ++i) {
+      const uint64_t key = 1 + random() % kKeyCount;
+      const Table::Values values{/*sum=*/1, /*maximum=*/key};
+      if (!table.add(kEpoch, key, values, EvictionPolicy::kEvictFirst)) ++refused_adds;
+    }
+  };
+  std::vector<std::thread> writers;
+  for (const unsigned seed : {1, 2, 3, 4}) writers.emplace_back(add_random_keys, seed);
+  for (std::thread& writer : writers) writer.join();
+
+  uint64_t total = refused_adds + table.at(kEpoch).remainder()[kSum];
+  for (const Table::Entry& entry : table.entries(kEpoch)) {
+    total += entry.values[kSum];
+    EXPECT_EQ(entry.values[kMaximum], entry.key);
   }
-  EXPECT_EQ(total, threads.size() * kAdds);
+  EXPECT_EQ(total, writers.size() * kAddsPerWriter);
 }
 
 }  // namespace

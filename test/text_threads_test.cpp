@@ -1,7 +1,10 @@
-// The seqlock for texts, under ThreadSanitizer.
+// Tests TextSeqlock, the seqlock for a fixed-size head and a text of variable length. These tests run under
+// ThreadSanitizer.
 #include <gtest/gtest.h>
 
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "lockfree/text_seqlock.h"
 
@@ -9,42 +12,59 @@ namespace fastpaths {
 namespace {
 
 struct Head {
-  uint64_t number;
+  uint64_t write_number;
 };
-using Cell = TextSeqlock<Head>;
+
+// The capacity is deliberately not a multiple of the word size.
 constexpr size_t kCapacity = 101;
 
-std::string text_for(uint64_t number) {
-  return std::string(number * 7 % 120, static_cast<char>('a' + number % 26));
+// The zeroed memory for one seqlock. Its first word is the seqlock's version.
+std::vector<std::atomic<uint64_t>> make_seqlock_memory() {
+  return std::vector<std::atomic<uint64_t>>(TextSeqlock<Head>::bytes_for(kCapacity) / kAtomicWordSize);
 }
 
-TEST(TextSeqlock, AReaderGetsAWholeTextWithItsHead) {
-  std::vector<std::atomic<uint64_t>> memory(Cell::bytes_for(kCapacity) / 8);
-  const Cell cell(memory.data(), kCapacity);
-  constexpr uint64_t kLast = 50'000;
+// Consecutive writes have texts of different letters and lengths. Some of the texts exceed the capacity.
+std::string text_of_write(uint64_t write_number) {
+  const size_t length = write_number * 7 % 120;
+  const auto letter = static_cast<char>('a' + write_number % 26);
+  return std::string(length, letter);
+}
+
+TEST(TextSeqlock, ReaderGetsTheHeadAndTheTextOfTheSameWrite) {
+  constexpr uint64_t kWrites = 50'000;
+  std::vector<std::atomic<uint64_t>> memory = make_seqlock_memory();
+  const TextSeqlock<Head> seqlock(memory.data(), kCapacity);
   std::thread writer([&] {
-    for (uint64_t number = 1; number <= kLast; ++number) cell.store({number}, text_for(number));
+    for (uint64_t number = 1; number <= kWrites; ++number) seqlock.store(Head{number}, text_of_write(number));
   });
+
   std::array<char, kCapacity> buffer{};
-  for (Head head{}; head.number != kLast && !HasFailure();) {
-    const std::string_view text = cell.load(head, buffer.data());
-    EXPECT_EQ(text, text_for(head.number).substr(0, kCapacity));
+  Head head{};
+  while (head.write_number != kWrites && !HasFailure()) {
+    const std::string_view text = seqlock.load(head, buffer.data());
+    EXPECT_EQ(text, text_of_write(head.write_number).substr(0, kCapacity));
   }
   writer.join();
 }
 
-TEST(TextSeqlock, ANewWriterWipesWhatADeadOneLeft) {
-  std::vector<std::atomic<uint64_t>> memory(Cell::bytes_for(kCapacity) / 8);
-  const Cell cell(memory.data(), kCapacity);
-  cell.store({1}, "secret");
-  ++memory.front();
+TEST(TextSeqlock, NextWriterErasesWhatADeadWriterLeftBehind) {
+  std::vector<std::atomic<uint64_t>> memory = make_seqlock_memory();
+  std::atomic<uint64_t>& version = memory.front();
+  const TextSeqlock<Head> seqlock(memory.data(), kCapacity);
+  seqlock.store(Head{1}, "secret");
+
+  // Simulate a writer that died in the middle of a write. It has left an odd version, and some text beyond
+  // the stored length.
+  ++version;
   memory.back() = 1;
+
   std::array<char, kCapacity> buffer{};
   Head head{};
-  EXPECT_EQ(cell.load(head, buffer.data()), "");
-  cell.store({}, {});
-  EXPECT_EQ(memory.front() % 2, 0U);
-  EXPECT_EQ(std::count(memory.begin() + 1, memory.end(), 0), static_cast<ptrdiff_t>(memory.size() - 1));
+  EXPECT_EQ(seqlock.load(head, buffer.data()), "");
+
+  seqlock.store(Head{}, /*text=*/{});
+  EXPECT_EQ(version % 2, 0U);
+  for (size_t i = 1; i < memory.size(); ++i) EXPECT_EQ(memory[i].load(), 0U) << "in word " << i;
 }
 
 }  // namespace

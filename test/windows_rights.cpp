@@ -1,7 +1,8 @@
-// Prints who may do what with the segment of a name, as Windows spells it.
+// A program for Windows that prints the owner and the access control list of the segment whose name is its
+// argument. The output is in the Security Descriptor Definition Language, and t/ports/windows.pl checks it.
 #ifdef _WIN32
 #include "platform/windows_security.h"
-// These need that first.
+// The following headers need <windows.h> to be included first.
 #include <aclapi.h>
 #include <sddl.h>
 
@@ -11,18 +12,26 @@
 
 int main(int argc, char** argv) {
   using namespace fastpaths::platform;
-  const std::optional<SegmentInfo> facts = argc == 2 ? examine_segment(argv[1]) : std::nullopt;
-  if (!facts) return 1;
-  std::array<char, 40> name{};
-  snprintf(name.data(), name.size(), "pgfp.b%llx", static_cast<unsigned long long>(facts->identity));
+  if (argc != 2) return 1;
+  const std::optional<SegmentInfo> segment = examine_segment(argv[1]);
+  if (!segment) return 1;
+
+  // This must be the name that data_object_for() in src/platform gives to the object with the contents.
+  std::array<char, kMaxObjectNameLength + 1> object_name{};
+  snprintf(object_name.data(), object_name.size(), "pgfp.b%llx",
+           static_cast<unsigned long long>(segment->identity));
+  auto* object = reinterpret_cast<HANDLE>(open_object(object_name.data(), Access::kRead));
+
+  constexpr DWORD kOwnerAndAcl = OWNER_SECURITY_INFORMATION | DACL_SECURITY_INFORMATION;
   PSECURITY_DESCRIPTOR descriptor = nullptr;
-  constexpr DWORD kParts = OWNER_SECURITY_INFORMATION | DACL_SECURITY_INFORMATION;
-  char* text = nullptr;
-  if (GetSecurityInfo(reinterpret_cast<HANDLE>(open_memory(name.data(), Access::kRead)), SE_KERNEL_OBJECT,
-                      kParts, nullptr, nullptr, nullptr, nullptr, &descriptor) != ERROR_SUCCESS ||
-      ConvertSecurityDescriptorToStringSecurityDescriptorA(descriptor, SDDL_REVISION_1, kParts, &text,
-                                                           nullptr) == FALSE)
-    return 1;
-  fputs(text, stdout);
+  const DWORD status = GetSecurityInfo(object, SE_KERNEL_OBJECT, kOwnerAndAcl, nullptr, nullptr, nullptr,
+                                       nullptr, &descriptor);
+  if (status != ERROR_SUCCESS) return 1;
+
+  char* sddl = nullptr;
+  const BOOL was_converted = ConvertSecurityDescriptorToStringSecurityDescriptorA(
+      descriptor, SDDL_REVISION_1, kOwnerAndAcl, &sddl, nullptr);
+  if (was_converted == FALSE) return 1;
+  fputs(sddl, stdout);
 }
 #endif

@@ -1,7 +1,18 @@
-// Rings that overwrite their oldest entry and have many readers.
+// A ring buffer in shared memory that keeps the latest entries and overwrites the oldest. Reading does not
+// consume an entry, so there can be any number of readers, and a writer never waits for them.
 //
-// Protocol: entries are numbered from 1, and entry n lives in cell n % size under that cell's Seqlock. The
-// entry carries its own number (T::seq), so a reader can tell when the cell has moved on to a later one.
+// Each entry has a "sequence number", counted from 1, which is stored in the entry's member `seq`. A "cell"
+// is an element of the ring's array, and holds one entry under its own seqlock (see seqlock.h). Entry n is
+// stored in cell n % size. The "head" is the sequence number of the newest entry, or 0 if there is none.
+//
+// If the ring has a single writer, the writer stores the entry and then advances the head with release order.
+// A reader that sees the new head therefore sees the entry too.
+//
+// If the ring has several writers, a writer first reserves a sequence number by incrementing the head, and
+// then stores the entry. A reader can therefore see the head before the entry is there.
+//
+// A reader copies a cell, and compares the sequence number in the copy with the number that it wants. If they
+// differ, the entry has been overwritten or has not been stored yet.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +21,7 @@
 
 namespace fastpaths {
 
-// A view of a ring in shared memory.
+// This object only points to the head and the cells, which are in shared memory and start out zeroed.
 template <class T>
 class Ring {
  public:
@@ -19,58 +30,65 @@ class Ring {
 
   uint64_t head() const { return head_->load(std::memory_order_acquire); }
 
+  // Copies the entry with this sequence number. Returns false if that entry is not in the ring.
   bool read(uint64_t seq, T& entry) const { return cells_[seq % size_].load(entry) && entry.seq == seq; }
 
-  // The newest entry. A fast writer may have put a still newer one in its cell, which is as good.
+  // Copies the newest entry. Returns false if the ring is empty or the entry cannot be read. A fast writer
+  // may have replaced the entry with a still newer entry, which is then the result.
   bool read_newest(T& entry) const {
     const uint64_t seq = head();
-    return seq != 0 && cells_[seq % size_].load(entry) && entry.seq >= seq;
+    if (seq == 0) return false;
+    return cells_[seq % size_].load(entry) && entry.seq >= seq;
   }
 
-  // Visits the entries from number `first` on, oldest first. Those overwritten meanwhile are left out.
+  // Calls visit(entry) for each entry whose sequence number is at least `first_seq`, oldest first. Entries
+  // that are overwritten during the scan are skipped.
   template <class Visit>
-  void for_each(uint64_t first, Visit visit) const {
-    const uint64_t last = head();
-    const uint64_t count = last < first ? 0 : std::min<uint64_t>({last - first + 1, last, size_});
-    for (uint64_t back = count; back > 0; --back) {
+  void for_each(uint64_t first_seq, Visit visit) const {
+    const uint64_t last_seq = head();
+    if (last_seq < first_seq) return;
+    const uint64_t requested_count = last_seq - first_seq + 1;
+    const uint64_t stored_count = std::min<uint64_t>(last_seq, size_);
+    for (uint64_t remaining = std::min(requested_count, stored_count); remaining > 0; --remaining) {
       T entry;
-      if (read(last - back + 1, entry)) visit(entry);
+      if (read(last_seq - remaining + 1, entry)) visit(entry);
     }
   }
 
-  // For a ring with many writers. The entry is lost only if a writer a whole lap behind is stuck in its cell.
+  // Appends to a ring that has several writers. An entry is lost only if a writer stalls while the others go
+  // once around the ring, so that two writers compete for one cell.
   void push_shared(T entry) const {
     entry.seq = head_->fetch_add(1) + 1;
     cells_[entry.seq % size_].try_store(entry);
   }
 
-  // Appends to a ring that has exactly one writer.
+  // Appends to a ring that has a single writer.
   class Writer {
    public:
     constexpr Writer() = default;
     explicit Writer(const Ring& ring)
-        : head_(ring.head_), cells_(ring.cells_), size_(ring.size_), seq_(ring.head()) {}
+        : head_(ring.head_), cells_(ring.cells_), size_(ring.size_), newest_seq_(ring.head()) {}
 
     void push(T entry) {
-      ++seq_;
-      entry.seq = seq_;
+      ++newest_seq_;
+      entry.seq = newest_seq_;
       newest_cell().store(entry);
-      head_->store(seq_, std::memory_order_release);
+      head_->store(newest_seq_, std::memory_order_release);
     }
 
-    // Overwrites one member of the newest entry.
+    // Overwrites the member of the newest entry that begins at byte `Offset`.
     template <size_t Offset, class Member>
     void amend(const Member& value) {
-      newest_cell().template store_part<Offset>(value);
+      newest_cell().template store_member<Offset>(value);
     }
 
    private:
-    Seqlock<T>& newest_cell() const { return cells_[seq_ % size_]; }
+    Seqlock<T>& newest_cell() const { return cells_[newest_seq_ % size_]; }
 
     std::atomic<uint64_t>* head_ = nullptr;
     Seqlock<T>* cells_ = nullptr;
     uint32_t size_ = 0;
-    uint64_t seq_ = 0;
+    uint64_t newest_seq_ = 0;  // a private copy of the head
   };
 
  private:
@@ -79,7 +97,7 @@ class Ring {
   uint32_t size_;
 };
 
-// The storage of a ring whose size is fixed at compile time.
+// The shared memory of a ring whose size is known at compile time.
 template <class T, uint32_t Size>
 struct FixedRing {
   Ring<T> ring() { return {&head, cells.data(), Size}; }

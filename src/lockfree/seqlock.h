@@ -1,8 +1,19 @@
-// A value that one process writes and any number copy, with nobody waiting.
+// A seqlock (sequence lock) protects a struct in shared memory that one process at a time writes and any
+// number of processes copy. Nobody blocks, and a reader writes nothing, so it can map the memory read-only.
+// The server protects PgBackendStatus in the same way, with st_changecount.
 //
-// Protocol: the writer makes the version odd, stores the words, and makes it even. Every word is stored with
-// release and loaded with acquire, so a reader that saw any new word also sees the odd version or a later
-// one, and discards its copy. Zeroed memory is a valid Seqlock that holds a zeroed value.
+// The "version" is a counter that is stored beside the struct. It is odd while a write is in progress, and
+// even otherwise.
+//
+// A writer makes the version odd, stores the struct, and makes the version even again. A reader loads the
+// version, copies the struct, and loads the version again. The copy is valid if both loads returned the same
+// even number. Otherwise the reader retries, for a limited number of attempts.
+//
+// The struct is stored as atomic words, each of which is stored with release order and loaded with acquire
+// order. So a reader that has seen any word of a concurrent write also sees that write's odd version, or a
+// later version, and discards its copy.
+//
+// Zeroed memory is a valid seqlock that holds a zeroed struct.
 #pragma once
 
 #include <array>
@@ -13,85 +24,102 @@
 
 namespace fastpaths {
 
-// A plain struct kept as atomic words, so that a copy which races with a write is merely stale.
+constexpr size_t kAtomicWordSize = sizeof(uint64_t);
+
+// A reader gives up after this many attempts. They take some microseconds, and a write some nanoseconds.
+constexpr int kSeqlockReadAttempts = 10000;
+
+constexpr bool is_write_in_progress(uint64_t seqlock_version) { return seqlock_version % 2 != 0; }
+
+// A plain struct that is stored as an array of atomic words. A copy that races with a write can mix old and
+// new words, but is not undefined behaviour, as it would be with memcpy().
 template <class T>
 class AtomicWords {
-  static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(uint64_t) == 0);
+  static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % kAtomicWordSize == 0);
   static_assert(std::atomic<uint64_t>::is_always_lock_free);
-  static constexpr size_t kSystemTerms = sizeof(T) / sizeof(uint64_t);
+  static constexpr size_t kWordCount = sizeof(T) / kAtomicWordSize;
 
  public:
-  // The whole value, or the member at this offset.
+  // Stores the whole struct, or only the member that begins at byte `Offset`.
   template <size_t Offset = 0, class Part>
   void store(const Part& part) {
-    constexpr size_t kWord = sizeof(uint64_t);
-    static_assert(Offset % kWord == 0 && sizeof part % kWord == 0 && Offset + sizeof part <= sizeof(T));
-    for (size_t i = 0; i < sizeof part / kWord; ++i)
-      words_[Offset / kWord + i].store(word_of(part, i), std::memory_order_release);
+    static_assert(Offset % kAtomicWordSize == 0 && sizeof(Part) % kAtomicWordSize == 0);
+    static_assert(Offset + sizeof(Part) <= sizeof(T));
+    constexpr size_t kFirstWord = Offset / kAtomicWordSize;
+    for (size_t i = 0; i < sizeof(Part) / kAtomicWordSize; ++i)
+      words_[kFirstWord + i].store(nth_word(part, i), std::memory_order_release);
   }
 
+  // Copies the first `bytes` of the struct into `value`.
   void load(T& value, size_t bytes = sizeof(T)) const {
-    for (size_t i = 0; i < bytes / sizeof(uint64_t); ++i) {
+    for (size_t i = 0; i < bytes / kAtomicWordSize; ++i) {
       const uint64_t word = words_[i].load(std::memory_order_acquire);
-      memcpy(reinterpret_cast<char*>(&value) + i * sizeof word, &word, sizeof word);
+      memcpy(reinterpret_cast<char*>(&value) + i * kAtomicWordSize, &word, kAtomicWordSize);
     }
   }
 
   bool equals(const T& value) const {
-    for (size_t i = 0; i < kSystemTerms; ++i)
-      if (words_[i].load(std::memory_order_acquire) != word_of(value, i)) return false;
+    for (size_t i = 0; i < kWordCount; ++i) {
+      if (words_[i].load(std::memory_order_acquire) != nth_word(value, i)) return false;
+    }
     return true;
   }
 
+  // A multiplicative hash of all bytes of `value`, which must therefore have no uninitialized padding.
   static uint64_t hash(const T& value) {
-    uint64_t mixed = 0;
-    for (size_t i = 0; i < kSystemTerms; ++i) {
-      mixed = (mixed ^ word_of(value, i)) * 0x9e3779b97f4a7c15;
-      mixed ^= mixed >> 32;
+    constexpr uint64_t kGoldenRatioMultiplier = 0x9e3779b97f4a7c15;
+    uint64_t result = 0;
+    for (size_t i = 0; i < kWordCount; ++i) {
+      result = (result ^ nth_word(value, i)) * kGoldenRatioMultiplier;
+      result ^= result >> 32;
     }
-    return mixed;
+    return result;
   }
 
  private:
   template <class Part>
-  static uint64_t word_of(const Part& value, size_t i) {
+  static uint64_t nth_word(const Part& part, size_t index) {
     uint64_t word = 0;
-    memcpy(&word, reinterpret_cast<const char*>(&value) + i * sizeof word, sizeof word);
+    memcpy(&word, reinterpret_cast<const char*>(&part) + index * kAtomicWordSize, kAtomicWordSize);
     return word;
   }
 
-  std::array<std::atomic<uint64_t>, kSystemTerms> words_;
+  std::array<std::atomic<uint64_t>, kWordCount> words_;
 };
 
 template <class T>
 class Seqlock {
  public:
-  // For a value with one writer.
-  void store(const T& value) { store_part<0>(value); }
+  // The caller must be the only writer.
+  void store(const T& value) { store_member<0>(value); }
 
-  template <size_t Offset, class Part>
-  void store_part(const Part& part) {
+  // Stores only the member that begins at byte `Offset`. The caller must be the only writer.
+  template <size_t Offset, class Member>
+  void store_member(const Member& member) {
     const uint64_t version = version_.load(std::memory_order_relaxed);
     version_.store(version + 1, std::memory_order_relaxed);
-    value_.template store<Offset>(part);
+    value_.template store<Offset>(member);
     version_.store(version + 2, std::memory_order_release);
   }
 
-  // For a value with many writers. False if another is at work.
+  // Stores a value that has several writers. A writer claims the seqlock by making the version odd with a
+  // compare-and-swap. Returns false, and stores nothing, if another writer has claimed it first.
   bool try_store(const T& value) {
     uint64_t version = version_.load(std::memory_order_relaxed);
-    if (version % 2 != 0 || !version_.compare_exchange_strong(version, version + 1)) return false;
+    if (is_write_in_progress(version)) return false;
+    if (!version_.compare_exchange_strong(version, version + 1)) return false;
     value_.store(value);
     version_.store(version + 2, std::memory_order_release);
     return true;
   }
 
-  // False, with a zeroed value, if the writer stays in mid-write: it was stopped, or died there.
-  // Beyond `bytes`, the value is left as it was.
+  // Copies the first `bytes` of the stored value, and leaves the remaining bytes of `value` unchanged. If no
+  // attempt gets a valid copy, this zeroes all of `value` and returns false. That happens when the writer was
+  // stopped or killed in the middle of a write.
   bool load(T& value, size_t bytes = sizeof(T)) const {
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    for (int attempt = 0; attempt < kSeqlockReadAttempts; ++attempt) {
       const uint64_t version = version_.load(std::memory_order_acquire);
-      if (version % 2 != 0) continue;
+      if (is_write_in_progress(version)) continue;
       value_.load(value, bytes);
       if (version_.load(std::memory_order_relaxed) == version) return true;
     }
@@ -99,19 +127,18 @@ class Seqlock {
     return false;
   }
 
-  // Changes whenever the value does.
-  uint64_t version() const { return version_.load(std::memory_order_acquire); }
-
-  // The value, or a zeroed one, for types in which zero means unknown.
+  // Returns a copy of the value, which is zeroed if load() fails. This suits types in which zero means
+  // "unknown".
   T get() const {
     T value;
     load(value);
     return value;
   }
 
- private:
-  static constexpr int kAttempts = 10000;  // some microseconds; a write takes some nanoseconds
+  // The version changes with every write, so a reader can skip a value that it has already copied.
+  uint64_t version() const { return version_.load(std::memory_order_acquire); }
 
+ private:
   std::atomic<uint64_t> version_;
   AtomicWords<T> value_;
 };

@@ -1,9 +1,16 @@
-// A SumTable whose hot entries are spread out, so that backends which overflow on the same relations do not
-// also fight over the same cache lines.
+// A SumTable (see sum_table.h) whose most frequently updated keys are counted in several places. Backends
+// that overflow on the same relations then do not also compete for the same cache lines.
 //
-// Beside the main table there is a small one for each stripe, and each process writes to one stripe. A key
-// that has counted enough in the main table gets a cell in the writer's stripe, if there is room, and from
-// then on is counted there. Readers merge by key.
+// There is one large SumTable, the "main table", and there are 16 small SumTables, the "stripes". Each writer
+// is assigned to one stripe by its number. All these tables share one remainder.
+//
+// A writer first searches its own stripe for the key, and counts in the main table if the key is not there.
+// Whenever the key's first sum in the main table passes a multiple of kHotKeyThreshold, the key is "hot", and
+// the writer inserts it into its stripe if there is room. The writers of that stripe count the key there from
+// then on. What has been counted in the main table stays in the main table.
+//
+// A key can therefore have a cell in the main table and in each stripe. A reader scans all the tables, and
+// merges the entries that have the same key.
 #pragma once
 
 #include "lockfree/sum_table.h"
@@ -12,7 +19,8 @@ namespace fastpaths {
 
 constexpr uint32_t kStripes = 16;
 
-// A view, for one epoch and one stripe, of zeroed memory of bytes_for(size).
+// `StripeSize` is the number of cells in each stripe. This object only points to the shared memory, which has
+// bytes_for(main_size) bytes and starts out zeroed. It is valid for one epoch and one writer.
 template <class TableType, uint32_t StripeSize>
 class StripedTable {
  public:
@@ -22,105 +30,141 @@ class StripedTable {
   using Entry = typename Table::Entry;
   using CellRef = typename Table::CellRef;
 
-  static constexpr uint64_t kHot = 64;
+  static constexpr uint64_t kHotKeyThreshold = 64;
 
-  static constexpr size_t bytes_for(uint32_t size) {
-    return (sizeof(Head) + sizeof(Cell) * size + 63) / 64 * 64;
+  // The cell index of an entry that was read from a stripe. It is higher than any real index, so a merged
+  // entry has the index of its cell in the main table, if there is such a cell.
+  static constexpr uint32_t kNoCell = UINT32_MAX;
+
+  // The result is rounded up to whole cache lines.
+  static constexpr size_t bytes_for(uint32_t main_size) {
+    const size_t bytes = sizeof(FixedPart) + sizeof(Cell) * main_size;
+    return (bytes + kCacheLineSize - 1) / kCacheLineSize * kCacheLineSize;
   }
 
-  StripedTable(void* memory, uint32_t size, Epoch epoch, uint32_t writer)
-      : head_(static_cast<Head*>(memory)),
+  // `writer_number` selects the stripe. A reader may pass any number.
+  StripedTable(void* memory, uint32_t main_size, Epoch epoch, uint32_t writer_number)
+      : fixed_(static_cast<FixedPart*>(memory)),
         epoch_(epoch),
-        main_(reinterpret_cast<Cell*>(head_ + 1), size, kMainReach, &head_->remainder, epoch),
-        own_(stripe(writer % kStripes)) {}
+        main_table_(reinterpret_cast<Cell*>(fixed_ + 1), main_size, kMainMaxProbes, &fixed_->remainder,
+                    epoch),
+        own_stripe_(stripe(writer_number % kStripes)) {}
 
-  const Table& main() const { return main_; }
+  const Table& main() const { return main_table_; }
 
-  // False if the key finds no place. Calls in_main(cell number) if it was counted in the main table.
-  template <class InMain>
-  bool add(const Key& key, const Values& values, EvictionPolicy policy, InMain in_main) const {
-    if (const CellRef place = own_.find(key)) return own_.add(place, values), true;
-    const CellRef place = add_to_main(key, values, policy);
-    if (place) in_main(main_.index_of(place));
-    return static_cast<bool>(place);
+  // ---- Writing ----
+
+  // Adds the values to the key. Returns false, and counts nothing, if there is no cell for the key. If the
+  // values were counted in the main table, this calls on_counted_in_main(cell_index).
+  template <class Callback>
+  bool add(const Key& key, const Values& values, EvictionPolicy policy, Callback on_counted_in_main) const {
+    if (const CellRef stripe_cell = own_stripe_.find(key)) {
+      own_stripe_.add(stripe_cell, values);
+      return true;
+    }
+    const CellRef main_cell = add_to_main_table(key, values, policy);
+    if (!main_cell) return false;
+    on_counted_in_main(main_table_.index_of(main_cell));
+    return true;
   }
 
   bool add(const Key& key, const Values& values, EvictionPolicy policy) const {
-    return add(key, values, policy, [](uint32_t /*cell*/) {});
+    return add(key, values, policy, [](uint32_t /*cell_index*/) {});
   }
 
-  // Lets others take the key's cells.
+  // Allows any new key to evict this key, by setting the policy of its cells to kEvictFirst.
   void release(const Key& key) const {
-    const CellRef place = main_.find(key);
-    if (!place) return;
-    Table::set_eviction_policy(place, EvictionPolicy::kEvictFirst);
-    for (uint32_t i = 0; i < kStripes; ++i)
-      if (const CellRef hot = stripe(i).find(key))
-        Table::set_eviction_policy(hot, EvictionPolicy::kEvictFirst);
+    const CellRef main_cell = main_table_.find(key);
+    if (!main_cell) return;
+    Table::set_eviction_policy(main_cell, EvictionPolicy::kEvictFirst);
+    for (uint32_t i = 0; i < kStripes; ++i) {
+      const CellRef stripe_cell = stripe(i).find(key);
+      if (stripe_cell) Table::set_eviction_policy(stripe_cell, EvictionPolicy::kEvictFirst);
+    }
   }
 
+  // Sets the policy of every key for which is_obsolete(key) is true to kEvictFirst.
   template <class Predicate, class InterruptCheck>
-  void release_if(Predicate is_gone, InterruptCheck check_interrupts) const {
-    const auto release_cell = [&](const Entry& entry, CellRef place) {
-      if (is_gone(entry.key)) Table::set_eviction_policy(place, EvictionPolicy::kEvictFirst);
+  void release_if(Predicate is_obsolete, InterruptCheck check_interrupts) const {
+    const auto mark_if_obsolete = [&](const Entry& entry, CellRef cell) {
+      if (is_obsolete(entry.key)) Table::set_eviction_policy(cell, EvictionPolicy::kEvictFirst);
     };
-    main_.for_each(release_cell, check_interrupts);
-    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(release_cell);
+    main_table_.for_each(mark_if_obsolete, check_interrupts);
+    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(mark_if_obsolete);
   }
 
-  // Calls visit(entry) for each cell, of which a key may have several. An entry's `cell` is that in the main
-  // table, or kNoCell.
+  // ---- Reading ----
+
+  // Calls visit(entry) for each occupied cell of all the tables, so one key can be visited several times.
   template <class Visit, class InterruptCheck = NoInterruptCheck>
   void for_each_cell(Visit visit, InterruptCheck check_interrupts = {}) const {
-    main_.for_each([&](const Entry& entry, CellRef /*place*/) { visit(entry); }, check_interrupts);
-    for (uint32_t i = 0; i < kStripes; ++i)
-      stripe(i).for_each([&](const Entry& entry, CellRef /*place*/) {
-        visit(Entry{entry.key, entry.values, kNoCell});
-      });
+    const auto visit_main_cell = [&](const Entry& entry, CellRef /*cell*/) { visit(entry); };
+    const auto visit_stripe_cell = [&](const Entry& entry, CellRef /*cell*/) {
+      visit(Entry{entry.key, entry.values, kNoCell});
+    };
+    main_table_.for_each(visit_main_cell, check_interrupts);
+    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(visit_stripe_cell);
   }
 
-  // Fills `entries`, which is like an empty std::vector, with one for each key.
+  // Fills `entries` with one merged entry for each key. It must be an empty container like std::vector.
   template <class Entries, class InterruptCheck = NoInterruptCheck>
   void read(Entries& entries, InterruptCheck check_interrupts = {}) const {
     for_each_cell([&](const Entry& entry) { entries.push_back(entry); }, check_interrupts);
-    entries.resize(merge_entries<Table>(entries.data(), entries.size(), check_interrupts));
+    const size_t key_count = merge_entries<Table>(entries.data(), entries.size(), check_interrupts);
+    entries.resize(key_count);
   }
-
-  static constexpr uint32_t kNoCell = UINT32_MAX;
 
  private:
   using Cell = typename Table::Cell;
-  static constexpr uint32_t kMainReach = 64;
-  static constexpr uint32_t kStripeReach = 4;
 
-  struct Head {
-    struct alignas(64) Stripe {
-      std::array<Cell, StripeSize> cells;
-    };
+  static constexpr size_t kCacheLineSize = 64;
+  static constexpr uint32_t kMainMaxProbes = 64;
+  static constexpr uint32_t kStripeMaxProbes = 4;
+
+  struct alignas(kCacheLineSize) Stripe {
+    std::array<Cell, StripeSize> cells;
+  };
+
+  // The beginning of the shared memory. The cells of the main table come directly after it.
+  struct FixedPart {
     typename Table::Remainder remainder;
     std::array<Stripe, kStripes> stripes;
   };
 
-  Table stripe(uint32_t i) const {
-    return {head_->stripes[i].cells.data(), StripeSize, kStripeReach, &head_->remainder, epoch_};
+  Table stripe(uint32_t index) const {
+    return Table(fixed_->stripes[index].cells.data(), StripeSize, kStripeMaxProbes, &fixed_->remainder,
+                 epoch_);
   }
 
-  CellRef add_to_main(Key key, Values values, EvictionPolicy policy) const {
-    const CellRef place = main_.find_or_insert(key, policy);
-    if (!place) return place;
-    main_.add(place, values);
-    // The main cell no longer learns of each use, so it must not be evicted for its age. At most half can be
-    // so. A stripe that was full is not tried again at once.
-    if (main_.size() >= 2 * kStripes * StripeSize && policy != EvictionPolicy::kEvictFirst &&
-        Table::first_sum(place) % kHot < values[0] && own_.find_or_insert(key, EvictionPolicy::kNeverEvict))
-      Table::set_eviction_policy(place, EvictionPolicy::kNeverEvict);
-    return place;
+  // Returns the key's cell in the main table, or null if there is no cell for the key.
+  CellRef add_to_main_table(Key key, Values values, EvictionPolicy policy) const {
+    const CellRef main_cell = main_table_.find_or_insert(key, policy);
+    if (!main_cell) return main_cell;
+    main_table_.add(main_cell, values);
+    if (!should_insert_into_stripe(main_cell, values[0], policy)) return main_cell;
+
+    // Once the key is counted in a stripe, the time of the last use in its main cell is not kept up to date.
+    // The main cell must not be evicted for that reason.
+    const CellRef stripe_cell = own_stripe_.find_or_insert(key, EvictionPolicy::kNeverEvict);
+    if (stripe_cell) Table::set_eviction_policy(main_cell, EvictionPolicy::kNeverEvict);
+    return main_cell;
   }
 
-  Head* head_;
+  // `added` is the amount that the caller has just added to the first sum of `main_cell`.
+  bool should_insert_into_stripe(CellRef main_cell, uint64_t added, EvictionPolicy policy) const {
+    // Each key in a stripe makes a main cell unevictable. The stripes are used only if that can affect at
+    // most half of the main table.
+    if (main_table_.size() < 2 * kStripes * StripeSize) return false;
+    if (policy == EvictionPolicy::kEvictFirst) return false;
+    // Testing for a multiple, and not for a minimum, avoids searching a full stripe for room on every call.
+    const bool has_passed_multiple = Table::first_sum(main_cell) % kHotKeyThreshold < added;
+    return has_passed_multiple;
+  }
+
+  FixedPart* fixed_;
   Epoch epoch_;
-  Table main_;
-  Table own_;
+  Table main_table_;
+  Table own_stripe_;
 };
 
 }  // namespace fastpaths

@@ -1,8 +1,15 @@
-// A Seqlock for a plain head and a text of any length up to a capacity, which copies only as much as there
-// is.
+// A seqlock for a fixed-size struct, called the "head", and a text of variable length. A read or a write
+// takes time in proportion to the length of the text, and not to the capacity that is reserved for it.
 //
-// Protocol: that of seqlock.h. The length is one of the guarded words, and a reader clamps it before use.
-// What a longer text leaves behind is zeroed, so an empty one wipes the cell.
+// There is one writer at a time. It makes a version counter odd, stores the head, the length and the text,
+// and makes the version even again. A reader's copy is valid if the version was the same even number before
+// and after the copy. seqlock.h explains the memory orders.
+//
+// A reader must use the length before it knows whether its copy is valid, and shared memory is not trusted.
+// So the length is limited to the capacity whenever it is loaded.
+//
+// A write zeroes whatever remains of a longer previous text. Storing an empty text therefore erases the old
+// text from shared memory.
 #pragma once
 
 #include <algorithm>
@@ -12,83 +19,90 @@
 
 namespace fastpaths {
 
-// A view of zeroed memory of bytes_for(capacity).
+// This object only points to the shared memory, which has bytes_for(capacity) bytes and starts out zeroed.
 template <class Head>
 class TextSeqlock {
  public:
-  static constexpr size_t bytes_for(size_t capacity) { return sizeof(Front) + words_for(capacity) * kWord; }
-
-  TextSeqlock(void* memory, size_t capacity)
-      : front_(static_cast<Front*>(memory)),
-        words_(reinterpret_cast<std::atomic<uint64_t>*>(front_ + 1)),
-        capacity_(capacity) {}
-
-  // For the one writer, whose predecessor may have died in mid-write. What does not fit is dropped.
-  void store(const Head& head, std::string_view text) const {
-    text = text.substr(0, capacity_);
-    const uint64_t before = front_->version.load(std::memory_order_relaxed);
-    const size_t stale = before % 2 == 0 ? length() : capacity_;
-    front_->version.store(before | 1, std::memory_order_relaxed);
-    front_->head.store(head);
-    front_->length.store(text.size(), std::memory_order_release);
-    for (size_t i = 0; i < words_for(std::max(text.size(), stale)); ++i) {
-      uint64_t word = 0;
-      if (i * kWord < text.size()) text.copy(reinterpret_cast<char*>(&word), kWord, i * kWord);
-      words_[i].store(word, std::memory_order_release);
-    }
-    front_->version.store((before | 1) + 1, std::memory_order_release);
+  static constexpr size_t bytes_for(size_t capacity) {
+    return sizeof(FixedPart) + words_for(capacity) * kAtomicWordSize;
   }
 
-  // The text is put in `buffer`, which has the capacity. If the writer stays in mid-write, the head is
-  // zeroed.
+  TextSeqlock(void* memory, size_t capacity)
+      : fixed_(static_cast<FixedPart*>(memory)),
+        text_words_(reinterpret_cast<std::atomic<uint64_t>*>(fixed_ + 1)),
+        capacity_(capacity) {}
+
+  // The caller must be the only writer. The text is truncated to the capacity.
+  void store(const Head& head, std::string_view text) const {
+    text = text.substr(0, capacity_);
+
+    // If the previous writer died in the middle of a write, the version is odd already, and the stored length
+    // does not show how much text is left over.
+    const uint64_t old_version = fixed_->version.load(std::memory_order_relaxed);
+    const size_t old_length = is_write_in_progress(old_version) ? capacity_ : load_length();
+    const uint64_t odd_version = old_version | 1;
+
+    fixed_->version.store(odd_version, std::memory_order_relaxed);
+    fixed_->head.store(head);
+    fixed_->length.store(text.size(), std::memory_order_release);
+    for (size_t i = 0; i < words_for(std::max(text.size(), old_length)); ++i) {
+      const size_t offset = i * kAtomicWordSize;
+      uint64_t word = 0;
+      if (offset < text.size()) text.copy(reinterpret_cast<char*>(&word), kAtomicWordSize, offset);
+      text_words_[i].store(word, std::memory_order_release);
+    }
+    fixed_->version.store(odd_version + 1, std::memory_order_release);
+  }
+
+  // Copies the head and the text, and returns the text. `buffer` must be as large as the capacity. If no
+  // attempt gets a valid copy, the head is zeroed and the text is empty.
   std::string_view load(Head& head, char* buffer) const {
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const uint64_t version = front_->version.load(std::memory_order_acquire);
-      if (version % 2 != 0) continue;
-      front_->head.load(head);
-      const size_t size = length();
-      for (size_t at = 0; at < size; at += kWord) {
-        const uint64_t word = words_[at / kWord].load(std::memory_order_acquire);
-        memcpy(buffer + at, &word, std::min(kWord, size - at));
+    for (int attempt = 0; attempt < kSeqlockReadAttempts; ++attempt) {
+      const uint64_t version_before = version();
+      if (is_write_in_progress(version_before)) continue;
+      fixed_->head.load(head);
+      const size_t length = load_length();
+      for (size_t offset = 0; offset < length; offset += kAtomicWordSize) {
+        const uint64_t word = text_words_[offset / kAtomicWordSize].load(std::memory_order_acquire);
+        memcpy(buffer + offset, &word, std::min(kAtomicWordSize, length - offset));
       }
-      if (front_->version.load(std::memory_order_relaxed) == version) return {buffer, size};
+      if (fixed_->version.load(std::memory_order_relaxed) == version_before) return {buffer, length};
     }
     head = {};
     return {};
   }
 
-  // Returns only the head. It is zeroed if the writer stays in mid-write.
+  // Copies only the head. If no attempt gets a valid copy, the result is zeroed.
   Head load_head() const {
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
-      const uint64_t before = version();
-      if (before % 2 != 0) continue;
+    for (int attempt = 0; attempt < kSeqlockReadAttempts; ++attempt) {
+      const uint64_t version_before = version();
+      if (is_write_in_progress(version_before)) continue;
       Head head;
-      front_->head.load(head);
-      if (front_->version.load(std::memory_order_relaxed) == before) return head;
+      fixed_->head.load(head);
+      if (fixed_->version.load(std::memory_order_relaxed) == version_before) return head;
     }
     return {};
   }
 
-  // Changes whenever the head or the text does.
-  uint64_t version() const { return front_->version.load(std::memory_order_acquire); }
+  // The version changes with every write, so a reader can skip a text that it has already copied.
+  uint64_t version() const { return fixed_->version.load(std::memory_order_acquire); }
 
  private:
-  static constexpr size_t kWord = sizeof(uint64_t);
-  static constexpr int kAttempts = 10000;
-
-  struct Front {
+  // The beginning of the shared memory. The words of the text come directly after it.
+  struct FixedPart {
     std::atomic<uint64_t> version;
-    std::atomic<uint64_t> length;
+    std::atomic<uint64_t> length;  // of the text, in bytes
     AtomicWords<Head> head;
   };
 
-  static constexpr size_t words_for(size_t bytes) { return (bytes + kWord - 1) / kWord; }
-  size_t length() const {
-    return std::min<uint64_t>(front_->length.load(std::memory_order_acquire), capacity_);
+  static constexpr size_t words_for(size_t bytes) { return (bytes + kAtomicWordSize - 1) / kAtomicWordSize; }
+
+  size_t load_length() const {
+    return std::min<uint64_t>(fixed_->length.load(std::memory_order_acquire), capacity_);
   }
 
-  Front* front_;
-  std::atomic<uint64_t>* words_;
+  FixedPart* fixed_;
+  std::atomic<uint64_t>* text_words_;
   size_t capacity_;
 };
 

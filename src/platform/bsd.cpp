@@ -1,7 +1,8 @@
-// platform.h and segment_primitives.h on FreeBSD and macOS, as far as POSIX does not settle them.
-// clang-format off
+// The operating system functions that are specific to FreeBSD and macOS. Information about processes and the
+// machine comes from sysctl(), and the exit of a process is detected with kqueue().
+
 #include <sys/types.h>
-// clang-format on
+// The following system headers need <sys/types.h> to be included first.
 #include <poll.h>
 #include <sys/event.h>
 #include <sys/stat.h>
@@ -18,7 +19,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 #include "platform/segment_primitives.h"
 #include "platform/tool.h"
@@ -26,168 +26,252 @@
 namespace fastpaths::platform {
 namespace {
 
+constexpr uint64_t kMicrosPerSecond = 1'000'000;
+
+// ---- sysctl() ----
+
+// Reads the value that `mib` names into `buffer`. Returns the value's size, or 0 on failure. With a null
+// buffer, it returns only the size.
 template <size_t Length>
-size_t ask(std::array<int, Length> name, void* answer, size_t room) {
-  return sysctl(name.data(), Length, answer, &room, nullptr, 0) == 0 ? room : 0;
+size_t read_sysctl(std::array<int, Length> mib, void* buffer, size_t size) {
+  if (sysctl(mib.data(), Length, buffer, &size, nullptr, 0) != 0) return 0;
+  return size;
 }
 
-// For an answer of any size. Calls take(answer, bytes).
-template <size_t Length, class Take>
-bool ask(std::array<int, Length> name, Take take) {
-  const size_t room = ask(name, nullptr, 0) * 5 / 4;  // it may grow meanwhile
-  void* answer = room != 0 ? malloc(room) : nullptr;
-  const size_t bytes = answer != nullptr ? ask(name, answer, room) : 0;
-  if (bytes != 0) take(answer, bytes);
-  free(answer);
+// Reads a value of unknown size into temporary memory, and calls use(value, bytes). Returns false on failure.
+template <size_t Length, class Use>
+bool with_sysctl_value(std::array<int, Length> mib, Use use) {
+  // A quarter is added, because the value can grow between the two calls.
+  const size_t capacity = read_sysctl(mib, nullptr, 0) * 5 / 4;
+  if (capacity == 0) return false;
+  void* value = malloc(capacity);
+  if (value == nullptr) return false;
+  const size_t bytes = read_sysctl(mib, value, capacity);
+  if (bytes != 0) use(value, bytes);
+  free(value);
   return bytes != 0;
 }
 
 std::optional<kinfo_proc> find_process(int32_t pid) {
   kinfo_proc process{};
-  const size_t bytes = ask<4>({CTL_KERN, KERN_PROC, KERN_PROC_PID, pid}, &process, sizeof process);
-  return bytes == sizeof process ? std::optional(process) : std::nullopt;
+  const std::array mib{CTL_KERN, KERN_PROC, KERN_PROC_PID, pid};
+  if (read_sysctl(mib, &process, sizeof process) != sizeof process) return std::nullopt;
+  return process;
 }
 
-double seconds_of(timeval time) { return static_cast<double>(time.tv_sec) + time.tv_usec / 1e6; }
-
-timeval boot() {
+timeval read_boot_time() {
   timeval time{};
-  ask<2>({CTL_KERN, KERN_BOOTTIME}, &time, sizeof time);
+  read_sysctl(std::array{CTL_KERN, KERN_BOOTTIME}, &time, sizeof time);
   return time;
 }
 
-// What the two systems keep under different names.
-struct Basics {
-  int32_t pid, parent, group, foreground_group;
+double to_seconds(timeval time) { return static_cast<double>(time.tv_sec) + time.tv_usec / 1e6; }
+
+// ---- The differences between the two systems ----
+
+// The members of kinfo_proc that both systems have, but under different names.
+struct ProcessInfo {
+  int32_t pid;
+  int32_t parent_pid;
+  int32_t process_group;
+  int32_t foreground_group;  // the foreground process group of the process's terminal
   UserId user;
-  int state, nice;
+  int state;  // SRUN, SSTOP and so on
+  int nice;
   dev_t terminal;
-  timeval start;
-  const char* program;
+  timeval start_time;
+  const char* program;  // points into the kinfo_proc
 };
 
-struct Usage {
-  int64_t threads, virtual_bytes, resident_bytes;
+struct ResourceUsage {
+  int64_t threads;
+  int64_t virtual_bytes;
+  int64_t resident_bytes;
   double cpu_seconds;
 };
 
 #ifdef __APPLE__
+
 constexpr int kAllProcesses = KERN_PROC_ALL;
 
-Basics basics_of(const kinfo_proc& process) {
-  const auto& [own, more] = process;
-  return {own.p_pid,  more.e_ppid, more.e_pgid, more.e_tpgid,    more.e_ucred.cr_uid,
-          own.p_stat, own.p_nice,  more.e_tdev, own.p_starttime, own.p_comm};
+ProcessInfo process_info(const kinfo_proc& process) {
+  ProcessInfo info{};
+  info.pid = process.kp_proc.p_pid;
+  info.parent_pid = process.kp_eproc.e_ppid;
+  info.process_group = process.kp_eproc.e_pgid;
+  info.foreground_group = process.kp_eproc.e_tpgid;
+  info.user = process.kp_eproc.e_ucred.cr_uid;
+  info.state = process.kp_proc.p_stat;
+  info.nice = process.kp_proc.p_nice;
+  info.terminal = process.kp_eproc.e_tdev;
+  info.start_time = process.kp_proc.p_starttime;
+  info.program = process.kp_proc.p_comm;
+  return info;
 }
 
-// Its start is stored as the clock read then.
-uint64_t birth_of(timeval start) { return start.tv_sec * uint64_t{1'000'000} + start.tv_usec; }
+// macOS stores the start time once, so it does not change when the clock is set.
+uint64_t to_start_id(timeval start_time) { return start_time.tv_sec * kMicrosPerSecond + start_time.tv_usec; }
 
-std::optional<Usage> usage_of(const kinfo_proc& process) {
+std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   proc_taskinfo task{};
-  mach_timebase_info_data_t tick{};
-  if (proc_pidinfo(process.kp_proc.p_pid, PROC_PIDTASKINFO, 0, &task, sizeof task) <= 0 ||
-      mach_timebase_info(&tick) != KERN_SUCCESS)
-    return std::nullopt;
-  return Usage{
-      task.pti_threadnum, static_cast<int64_t>(task.pti_virtual_size),
-      static_cast<int64_t>(task.pti_resident_size),
-      static_cast<double>(task.pti_total_user + task.pti_total_system) * tick.numer / tick.denom / 1e9};
+  if (proc_pidinfo(process.kp_proc.p_pid, PROC_PIDTASKINFO, 0, &task, sizeof task) <= 0) return std::nullopt;
+  mach_timebase_info_data_t nanos_per_tick{};
+  if (mach_timebase_info(&nanos_per_tick) != KERN_SUCCESS) return std::nullopt;
+
+  const auto cpu_ticks = static_cast<double>(task.pti_total_user + task.pti_total_system);
+  ResourceUsage usage{};
+  usage.threads = task.pti_threadnum;
+  usage.virtual_bytes = static_cast<int64_t>(task.pti_virtual_size);
+  usage.resident_bytes = static_cast<int64_t>(task.pti_resident_size);
+  usage.cpu_seconds = cpu_ticks * nanos_per_tick.numer / nanos_per_tick.denom / 1e9;
+  return usage;
 }
 
-// The answer is their number, the program's path, some NULs, the arguments and the environment.
+// Finds the arguments in the value of KERN_PROCARGS2. That value consists of argc as an int, the program's
+// path, some NULs, the NUL-terminated arguments, and the environment.
+std::string_view extract_arguments(std::string_view value) {
+  int argument_count = 0;
+  value.copy(reinterpret_cast<char*>(&argument_count), sizeof argument_count);
+  const size_t path_end = value.find('\0', sizeof argument_count);
+  const size_t start = std::min(value.find_first_not_of('\0', path_end), value.size());
+  size_t end = start;
+  for (int i = 0; i < argument_count && end < value.size(); ++i) {
+    const size_t terminator = std::min(value.find('\0', end), value.size() - 1);
+    end = terminator + 1;
+  }
+  return value.substr(start, end - start);
+}
+
+// Copies the process's NUL-separated arguments into `buffer`, and returns their length.
 size_t read_arguments(int32_t pid, char* buffer, size_t size) {
   size_t length = 0;
-  ask<3>({CTL_KERN, KERN_PROCARGS2, pid}, [&](void* answer, size_t bytes) {
-    const std::string_view all(static_cast<char*>(answer), bytes);
-    int count = 0;
-    all.copy(reinterpret_cast<char*>(&count), sizeof count);
-    const size_t first = std::min(all.find_first_not_of('\0', all.find('\0', sizeof count)), bytes);
-    size_t end = first;
-    while (count-- > 0 && end < bytes) end = std::min(all.find('\0', end), bytes - 1) + 1;
-    length = all.substr(first, end - first).copy(buffer, size);
+  with_sysctl_value(std::array{CTL_KERN, KERN_PROCARGS2, pid}, [&](const void* value, size_t bytes) {
+    length = extract_arguments({static_cast<const char*>(value), bytes}).copy(buffer, size);
   });
   return length;
 }
-#else
+
+#else  // FreeBSD
+
 constexpr int kAllProcesses = KERN_PROC_PROC;
 
-Basics basics_of(const kinfo_proc& p) {
-  return {p.ki_pid,  p.ki_ppid, p.ki_pgid, p.ki_tpgid, p.ki_uid,
-          p.ki_stat, p.ki_nice, p.ki_tdev, p.ki_start, p.ki_comm};
+ProcessInfo process_info(const kinfo_proc& process) {
+  ProcessInfo info{};
+  info.pid = process.ki_pid;
+  info.parent_pid = process.ki_ppid;
+  info.process_group = process.ki_pgid;
+  info.foreground_group = process.ki_tpgid;
+  info.user = process.ki_uid;
+  info.state = process.ki_stat;
+  info.nice = process.ki_nice;
+  info.terminal = process.ki_tdev;
+  info.start_time = process.ki_start;
+  info.program = process.ki_comm;
+  return info;
 }
 
-// Its start is told from the boot's time, which moves when the clock is set.
-uint64_t birth_of(timeval start) {
-  const timeval booted = boot();
-  return (start.tv_sec - booted.tv_sec) * uint64_t{1'000'000} + start.tv_usec - booted.tv_usec;
+// FreeBSD computes the start time from the boot time, and both change when the clock is set. Their difference
+// stays the same.
+uint64_t to_start_id(timeval start_time) {
+  const timeval boot = read_boot_time();
+  return (start_time.tv_sec - boot.tv_sec) * kMicrosPerSecond + start_time.tv_usec - boot.tv_usec;
 }
 
-std::optional<Usage> usage_of(const kinfo_proc& p) {
-  return Usage{p.ki_numthreads, static_cast<int64_t>(p.ki_size), p.ki_rssize * getpagesize(),
-               p.ki_runtime / 1e6};
+std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
+  ResourceUsage usage{};
+  usage.threads = process.ki_numthreads;
+  usage.virtual_bytes = static_cast<int64_t>(process.ki_size);
+  usage.resident_bytes = process.ki_rssize * getpagesize();
+  usage.cpu_seconds = process.ki_runtime / 1e6;
+  return usage;
 }
 
+// Copies the process's NUL-separated arguments into `buffer`, and returns their length.
 size_t read_arguments(int32_t pid, char* buffer, size_t size) {
   size_t length = 0;
-  ask<4>({CTL_KERN, KERN_PROC, KERN_PROC_ARGS, pid}, [&](void* answer, size_t bytes) {
-    length = std::string_view(static_cast<char*>(answer), bytes).copy(buffer, size);
-  });
+  with_sysctl_value(std::array{CTL_KERN, KERN_PROC, KERN_PROC_ARGS, pid},
+                    [&](const void* value, size_t bytes) {
+                      length = std::string_view(static_cast<const char*>(value), bytes).copy(buffer, size);
+                    });
   return length;
 }
+
 #endif
 
+// ---- Code for both systems ----
+
+// Calls visit(process_info) for each process of the machine. Returns false if they cannot be listed.
 template <class Visit>
 bool for_each_process(Visit visit) {
-  return ask<3>({CTL_KERN, KERN_PROC, kAllProcesses}, [&](void* answer, size_t bytes) {
-    for (size_t i = 0; i < bytes / sizeof(kinfo_proc); ++i)
-      visit(basics_of(static_cast<kinfo_proc*>(answer)[i]));
-  });
+  return with_sysctl_value(std::array{CTL_KERN, KERN_PROC, kAllProcesses},
+                           [&](const void* value, size_t bytes) {
+                             const auto* processes = static_cast<const kinfo_proc*>(value);
+                             for (size_t i = 0; i < bytes / sizeof(kinfo_proc); ++i)
+                               visit(process_info(processes[i]));
+                           });
+}
+
+// The letter that ps shows for a process state.
+char state_letter(int state) {
+  switch (state) {
+    case SRUN: return 'R';
+    case SSTOP: return 'T';
+    case SZOMB: return 'Z';
+    default: return 'S';
+  }
 }
 
 }  // namespace
 
-const Words kSystemTerms{"POSIX shared memory",
-                         "the system",
-                         "a program that clears up shared memory",
-                         "Keep other programs from removing the server's shared memory.",
-                         "with more memory or swap",
-                         "a clean stop or a reboot"};
+const SystemTerms kSystemTerms{
+    /*shared_memory=*/"POSIX shared memory",
+    /*process_list=*/"the system",
+    /*usual_remover=*/"a program that clears up shared memory",
+    /*against_removal=*/"Keep other programs from removing the server's shared memory.",
+    /*for_more_room=*/"with more memory or swap",
+    /*end_of_record=*/"a clean stop or a reboot",
+};
 const bool kIsUnix = true;
+
+// ---- Shared memory ----
 
 bool unmap_pages_early(void* /*memory*/, size_t /*bytes*/) { return false; }
 
-SegmentUse find_segment_use(const char* /*directory*/, const char* /*name*/) {
+SegmentUse find_segment_use(const char* /*data_directory*/, const char* /*name*/) {
   return SegmentUse::kNoServerVisible;
 }
 
 // ---- Processes ----
 
-Watch watch_process(int32_t pid) {
-  struct kevent change {};
-  EV_SET(&change, pid, EVFILT_PROC, EV_ADD, NOTE_EXIT, 0, nullptr);
+// A ProcessWatch is the descriptor of a kqueue that receives the process's exit event.
+ProcessWatch watch_process(int32_t pid) {
   const int queue = kqueue();
-  if (queue < 0 || kevent(queue, &change, 1, nullptr, 0, nullptr) == 0) return Watch{queue};
+  if (queue < 0) return ProcessWatch::kNone;
+  struct kevent exit_event {};
+  EV_SET(&exit_event, pid, EVFILT_PROC, EV_ADD, NOTE_EXIT, 0, nullptr);
+  if (kevent(queue, &exit_event, 1, nullptr, 0, nullptr) == 0) return ProcessWatch{queue};
   close(queue);
-  return Watch::kNone;
+  return ProcessWatch::kNone;
 }
 
-// The event is left in the queue, so that the answer stays.
-bool has_died(Watch watch) {
-  pollfd queue{static_cast<int>(watch), POLLIN, 0};
-  return poll(&queue, 1, 0) > 0;
+// Unlike kevent(), poll() leaves the event in the queue, so later calls return true as well.
+bool has_exited(ProcessWatch watch) {
+  pollfd queue{};
+  queue.fd = static_cast<int>(watch);
+  queue.events = POLLIN;
+  return poll(&queue, 1, /*timeout=*/0) > 0;
 }
 
-void close_watch(Watch watch) { close(static_cast<int>(watch)); }
+void close_watch(ProcessWatch watch) { close(static_cast<int>(watch)); }
 
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
-  return for_each_process([&](const Basics& process) { visit(process.pid, context); });
+  return for_each_process([&](const ProcessInfo& process) { visit(process.pid, context); });
 }
 
-size_t list_children(int32_t parent, int32_t* pids, size_t capacity) {
+size_t list_children(int32_t parent_pid, int32_t* pids, size_t capacity) {
   size_t count = 0;
-  for_each_process([&](const Basics& process) {
-    if (process.parent == parent && count < capacity) pids[count++] = process.pid;
+  for_each_process([&](const ProcessInfo& process) {
+    if (process.parent_pid == parent_pid && count < capacity) pids[count++] = process.pid;
   });
   std::sort(pids, pids + count);
   return count;
@@ -201,62 +285,73 @@ std::string_view process_title(int32_t pid, char* buffer, size_t size) {
 
 std::optional<ProcessStats> process_stats(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
-  const std::optional<Usage> usage = process ? usage_of(*process) : std::nullopt;
+  if (!process) return std::nullopt;
+  const std::optional<ResourceUsage> usage = resource_usage(*process);
   if (!usage) return std::nullopt;
-  const Basics basics = basics_of(*process);
-  const int state = basics.state;
-  ProcessStats figures{{},
-                       {},
-                       state == SRUN    ? 'R'
-                       : state == SSTOP ? 'T'
-                       : state == SZOMB ? 'Z'
-                                        : 'S',
-                       basics.foreground_group == basics.group,
-                       basics.parent,
-                       basics.group,
-                       getsid(pid),
-                       basics.nice,
-                       usage->threads,
-                       usage->virtual_bytes,
-                       birth_of(basics.start),
-                       seconds_of(basics.start) - seconds_of(boot()),
-                       usage->cpu_seconds};
-  snprintf(figures.program.data(), figures.program.size(), "%s", basics.program);
-  if (basics.terminal != static_cast<dev_t>(-1))
-    devname_r(basics.terminal, S_IFCHR, figures.terminal.data(), figures.terminal.size());
-  return figures;
+  const ProcessInfo info = process_info(*process);
+
+  ProcessStats stats{};
+  snprintf(stats.program.data(), stats.program.size(), "%s", info.program);
+  const bool has_terminal = info.terminal != static_cast<dev_t>(-1);
+  if (has_terminal) devname_r(info.terminal, S_IFCHR, stats.terminal.data(), stats.terminal.size());
+  stats.state = state_letter(info.state);
+  stats.is_in_foreground = info.foreground_group == info.process_group;
+  stats.parent = info.parent_pid;
+  stats.group = info.process_group;
+  stats.session = getsid(pid);
+  stats.nice = info.nice;
+  stats.threads = usage->threads;
+  stats.virtual_bytes = usage->virtual_bytes;
+  stats.start_id = to_start_id(info.start_time);
+  stats.started = to_seconds(info.start_time) - to_seconds(read_boot_time());
+  stats.cpu_seconds = usage->cpu_seconds;
+  return stats;
 }
 
 ProcessMemory process_memory(int32_t pid) {
+  ProcessMemory memory;
   const std::optional<kinfo_proc> process = find_process(pid);
-  const std::optional<Usage> usage = process ? usage_of(*process) : std::nullopt;
-  return usage ? ProcessMemory{usage->resident_bytes, {}, {}, {}} : ProcessMemory{};
+  if (!process) return memory;
+  const std::optional<ResourceUsage> usage = resource_usage(*process);
+  if (usage) memory.resident_bytes = usage->resident_bytes;
+  return memory;
 }
 
 std::optional<UserId> process_user(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
-  return process ? std::optional(basics_of(*process).user) : std::nullopt;
+  if (!process) return std::nullopt;
+  return process_info(*process).user;
 }
 
 // ---- The machine ----
 
 double seconds_since_boot() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count() -
-         seconds_of(boot());
+  const std::chrono::duration<double> unix_time = std::chrono::system_clock::now().time_since_epoch();
+  return unix_time.count() - to_seconds(read_boot_time());
 }
 
-int64_t boot_time() { return boot().tv_sec; }
+int64_t boot_time() { return read_boot_time().tv_sec; }
+
+// The largest pid is 99999 on both systems.
 size_t pid_digits() { return 5; }
 
 // ---- The standard streams ----
 
-// macOS has no ppoll, so a resize that comes just before the sleep waits for its end.
-Woken wait_for_user(std::chrono::nanoseconds longest, bool hears_keys) {
-  std::array<pollfd, 2> watched{{{STDOUT_FILENO, 0, 0}, {hears_keys ? STDIN_FILENO : -1, POLLIN, 0}}};
-  const int ready = poll(watched.data(), watched.size(),
-                         static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(longest).count()));
-  if (((watched[0].revents | watched[1].revents) & (POLLHUP | POLLERR)) != 0) return Woken::kByClosedOutput;
-  return ready != 0 ? Woken::kByUser : Woken::kByTime;
+// macOS has no ppoll(). So a resize that happens just before the sleep is noticed only when the sleep ends.
+Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
+  // poll() reports errors and hangups even if no event is requested. It ignores a negative descriptor.
+  std::array<pollfd, 2> streams{};
+  auto& [output, input] = streams;
+  output.fd = STDOUT_FILENO;
+  input.fd = wake_on_key ? STDIN_FILENO : -1;
+  input.events = POLLIN;
+
+  const auto timeout_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
+  const int result = poll(streams.data(), streams.size(), timeout_ms);
+
+  const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR)) != 0;
+  if (is_closed) return Woken::kByClosedOutput;
+  return result == 0 ? Woken::kByTime : Woken::kByUser;
 }
 
 }  // namespace fastpaths::platform

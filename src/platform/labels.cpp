@@ -1,8 +1,23 @@
-// The segments of platform.h, made of plain memory.
+// Emulates the shared memory segments of platform.h on Windows, FreeBSD and macOS. Those systems can create,
+// open and map a named piece of shared memory, here called a "memory object". Unlike a file in Linux's
+// /dev/shm, a memory object cannot be listed, renamed, truncated or locked.
 //
-// A segment is a *body*, named by its identity, whose head tells its size and its holder. Its name is a
-// *label*, a small piece of memory that holds that identity. A process keeps open what it has named, and
-// tells those names in a *list* that is named by its pid.
+// Each segment has an "identity", a number that is chosen when the segment is created. The emulation uses
+// three kinds of memory objects:
+//
+//   - A "data object" holds a header and the segment's contents. It is named after the identity. The header
+//     has the segment's size, and the pid of its holder, which is the process that created the segment.
+//   - A "name object" holds only an identity, as a directory entry holds an inode number. It is named after a
+//     hash of the segment's name.
+//   - A "name list" holds the segment names that one process has assigned. It is named after that process's
+//     pid.
+//
+// Opening a segment reads the identity from the name object, and then opens the data object. Renaming stores
+// the identity in another name object. Listing tries to open a name list for each process of the machine.
+// Truncating only lowers the size in the header.
+//
+// Windows destroys a memory object when its last handle is closed. So a process keeps the name object and the
+// data object open for every name that it has assigned.
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
@@ -10,171 +25,286 @@
 #include <cstdlib>
 #include <cstring>
 #include <new>
-#include <utility>
 
 #include "platform/segment_primitives.h"
 
 namespace fastpaths::platform {
 namespace {
 
-constexpr size_t kMostNames = 8;
+// ---- The contents and the names of the memory objects ----
 
-struct Head {
+constexpr size_t kMaxNamesPerProcess = 8;
+
+// The beginning of a data object. The segment's contents begin at kContentsOffset.
+struct SegmentHeader {
   std::atomic<uint64_t> bytes;
-  std::atomic<int32_t> holder;
-  uint64_t holders_birth;
+  std::atomic<int32_t> holder_pid;  // 0 after the holder has closed its handle
+  uint64_t holder_start_id;         // see ProcessStats::start_id
 };
-using Label = std::atomic<uint64_t>;
-using List = std::array<SegmentName, kMostNames>;
+constexpr size_t kContentsOffset = kMappingAlignment;
 
-using MemoryName = std::array<char, 31>;
-MemoryName memory_name(char kind, uint64_t number) {
-  MemoryName name{};
+// The contents of a name object. It is 0 while the name belongs to no segment.
+using StoredIdentity = std::atomic<uint64_t>;
+
+// The contents of a name list. Unused elements are empty strings.
+using NameList = std::array<SegmentName, kMaxNamesPerProcess>;
+
+// std::hash is not suitable, because the extension and pg_fastps may be built with different compilers.
+uint64_t fnv1a_hash(std::string_view bytes) {
+  constexpr uint64_t kOffsetBasis = 0xcbf29ce484222325;
+  constexpr uint64_t kPrime = 0x100000001b3;
+  uint64_t hash = kOffsetBasis;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * kPrime;
+  return hash;
+}
+
+using ObjectName = std::array<char, kMaxObjectNameLength + 1>;
+
+ObjectName format_object_name(char kind, uint64_t number) {
+  ObjectName name{};
   snprintf(name.data(), name.size(), "pgfp.%c%llx", kind, static_cast<unsigned long long>(number));
   return name;
 }
 
-// FNV-1a: the library and pg_fastps may come from different compilers.
-uint64_t hash_of(std::string_view bytes) {
-  uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return hash;
-}
+ObjectName data_object_for(uint64_t identity) { return format_object_name('b', identity); }
+ObjectName name_object_for(const char* name) { return format_object_name('n', fnv1a_hash(name)); }
+ObjectName name_list_for(int32_t pid) { return format_object_name('p', pid); }
 
-MemoryName label_name(const char* name) { return memory_name('n', hash_of(name)); }
-MemoryName body_name(uint64_t identity) { return memory_name('b', identity); }
+// ---- Opening and mapping a memory object ----
 
-// Open, with its beginning mapped. Closing it keeps errno.
+// An open memory object whose beginning is mapped as a T. There is no destructor, because this code runs in
+// the server, so the user must call close().
 template <class T>
-struct Mapped {
-  Mapped() = default;
-  Mapped(Memory opened, Access access) : memory(opened) {
-    if (memory == Memory::kNone) return;
-    if (const auto examined = examine_memory(memory)) {
-      facts = *examined;
-      content = static_cast<T*>(map_memory(memory, 0, sizeof(T), access));
+struct MappedObject {
+  // Takes ownership of `opened`, which may be kNone. If anything fails, is_mapped() is false, errno is set,
+  // and nothing stays open.
+  static MappedObject map(MemoryObject opened, Access access) {
+    MappedObject result;
+    if (opened == MemoryObject::kNone) return result;
+    result.object = opened;
+    if (const std::optional<ObjectPermissions> permissions = object_permissions(opened)) {
+      result.permissions = *permissions;
+      result.contents = static_cast<T*>(map_object(opened, 0, sizeof(T), access));
     }
-    if (content == nullptr) close();
+    if (!result.is_mapped()) result.close();
+    return result;
   }
 
+  static MappedObject open(const ObjectName& name, Access access) {
+    return map(open_object(name.data(), access), access);
+  }
+
+  // Creates the object, or reuses an existing object that is_trusted().
+  static MappedObject create_or_reuse(const ObjectName& name, std::optional<GroupId> reader_group) {
+    MemoryObject opened = create_object(name.data(), sizeof(T), reader_group);
+    if (opened == MemoryObject::kNone && errno == EEXIST) opened = open_object(name.data(), Access::kWrite);
+    MappedObject result = map(opened, Access::kWrite);
+    if (result.is_mapped() && !result.is_trusted()) {
+      result.close();
+      errno = EEXIST;
+    }
+    return result;
+  }
+
+  // This preserves errno and `permissions`. It does nothing if the object is closed already.
   void close() {
-    const int cause = errno;
-    if (content != nullptr) unmap(std::exchange(content, nullptr), sizeof(T));
-    if (memory != Memory::kNone) close_memory(std::exchange(memory, Memory::kNone));
-    errno = cause;
+    const int saved_errno = errno;
+    if (contents != nullptr) unmap(contents, sizeof(T));
+    if (object != MemoryObject::kNone) close_object(object);
+    contents = nullptr;
+    object = MemoryObject::kNone;
+    errno = saved_errno;
   }
 
-  bool is_own() const { return content != nullptr && facts.owner == own_user() && !facts.others_may_write; }
+  bool is_mapped() const { return contents != nullptr; }
 
-  Memory memory = Memory::kNone;
-  MemoryFacts facts{};
-  T* content = nullptr;
+  // Whether the object is mapped, and only this process's user can have written it.
+  bool is_trusted() const {
+    return is_mapped() && permissions.owner == own_user() && !permissions.others_may_write;
+  }
+
+  MemoryObject object = MemoryObject::kNone;
+  ObjectPermissions permissions{};
+  T* contents = nullptr;
 };
 
-// An earlier one of ours may still be there.
-template <class T>
-Mapped<T> make_own(const MemoryName& name, std::optional<GroupId> readers) {
-  Memory memory = create_memory(name.data(), sizeof(T), readers);
-  if (memory == Memory::kNone && errno == EEXIST) memory = open_memory(name.data(), Access::kWrite);
-  Mapped<T> made(memory, Access::kWrite);
-  if (made.content != nullptr && !made.is_own()) made.close(), errno = EEXIST;
-  return made;
-}
+// ---- The names that this process has assigned ----
 
-struct Segment {
-  Mapped<Head> body;
-  uint64_t identity;
-  MemoryFacts label_facts;
-  bool is_held_by_this;
-  Watch watch = Watch::kNone;
+// One segment name, with the two objects that are kept open for it.
+struct AssignedName {
+  SegmentName name{};  // empty if this element of `assigned_names` is unused
+  MappedObject<StoredIdentity> name_object;
+  MemoryObject data_object = MemoryObject::kNone;
 };
-Segment& segment_of(Handle handle) {
-  return *reinterpret_cast<Segment*>(handle);  // NOLINT(performance-no-int-to-ptr)
-}
 
-// ---- The names that this process has given ----
+std::array<AssignedName, kMaxNamesPerProcess> assigned_names;
+MappedObject<NameList> own_name_list;
 
-struct Binding {
-  SegmentName name;
-  Mapped<Label> label;
-  Memory body = Memory::kNone;
-};
-std::array<Binding, kMostNames> bindings;
-Mapped<List> own_list;
-std::optional<GroupId> last_readers;
+// The group that may read the name objects and the name list that this process creates. It is the group of
+// the segment that was last created or renamed.
+std::optional<GroupId> current_reader_group;
 
-void publish_names() {
-  const MemoryName name = memory_name('p', own_pid());
-  Mapped<List> list = make_own<List>(name, last_readers);
-  own_list.close();
-  own_list = list;
-  for (size_t i = 0; i < kMostNames && list.content != nullptr; ++i) (*list.content)[i] = bindings[i].name;
-  if (std::any_of(bindings.begin(), bindings.end(), [](const Binding& b) { return b.name[0] != '\0'; }))
-    return;
-  own_list.close();
-  remove_memory(name.data());
-}
+bool is_unused(const AssignedName& assigned) { return assigned.name[0] == '\0'; }
 
-void forget_binding(const char* name) {
-  for (Binding& binding : bindings) {
-    if (strcmp(binding.name.data(), name) != 0) continue;
-    binding.label.close();
-    if (binding.body != Memory::kNone) close_memory(binding.body);
-    binding = {};
-    publish_names();
+// Copies `assigned_names` to this process's name list, or removes the list if there are no names.
+void publish_name_list() {
+  // The list is opened again before the old handle is closed, so that Windows does not destroy it in between.
+  const ObjectName list_name = name_list_for(own_pid());
+  const auto list = MappedObject<NameList>::create_or_reuse(list_name, current_reader_group);
+  own_name_list.close();
+  own_name_list = list;
+  if (list.is_mapped()) {
+    for (size_t i = 0; i < kMaxNamesPerProcess; ++i) (*list.contents)[i] = assigned_names[i].name;
+  }
+
+  if (std::all_of(assigned_names.begin(), assigned_names.end(), is_unused)) {
+    own_name_list.close();
+    remove_object(list_name.data());
   }
 }
 
-bool has_body(uint64_t identity) {
-  const Memory body = open_memory(body_name(identity).data(), Access::kRead);
-  if (body == Memory::kNone) return errno != ENOENT;
-  close_memory(body);
+// If this process has assigned the name, this closes the name's objects and takes it off the name list.
+void forget_assigned_name(const char* name) {
+  for (AssignedName& assigned : assigned_names) {
+    if (strcmp(assigned.name.data(), name) != 0) continue;
+    assigned.name_object.close();
+    if (assigned.data_object != MemoryObject::kNone) close_object(assigned.data_object);
+    assigned = {};
+    publish_name_list();
+  }
+}
+
+// An object that the caller has no permission to open counts as existing.
+bool data_object_exists(uint64_t identity) {
+  const MemoryObject data_object = open_object(data_object_for(identity).data(), Access::kRead);
+  if (data_object == MemoryObject::kNone) return errno != ENOENT;
+  close_object(data_object);
   return true;
 }
 
-// One that was killed has left its list behind.
-void clear_up_after_holder(uint64_t identity) {
-  Mapped<Head> body(open_memory(body_name(identity).data(), Access::kRead), Access::kRead);
-  if (const int32_t pid = body.is_own() ? body.content->holder.load() : 0; pid > 0 && !process_stats(pid))
-    remove_memory(memory_name('p', pid).data());
-  body.close();
+// Stores `identity` in a name object, unless the name belongs to another segment that still exists.
+bool try_store_identity(StoredIdentity& stored, uint64_t identity) {
+  uint64_t old_identity = stored.load();
+  if (old_identity != 0 && data_object_exists(old_identity)) return false;
+  return stored.compare_exchange_strong(old_identity, identity);
 }
 
-bool bind(const char* name, uint64_t identity) {
-  auto* binding =
-      std::find_if(bindings.begin(), bindings.end(), [](const Binding& b) { return b.name[0] == '\0'; });
-  errno = EMFILE;
-  if (binding == bindings.end()) return false;
-  Mapped<Label> label = make_own<Label>(label_name(name), last_readers);
-  if (label.content == nullptr) return false;
-  if (uint64_t old = label.content->load();
-      (old != 0 && has_body(old)) || !label.content->compare_exchange_strong(old, identity)) {
-    label.close();
+// Gives a name to the segment with this identity. Fails with EEXIST if the name is in use.
+bool assign_name(const char* name, uint64_t identity) {
+  auto* assigned = std::find_if(assigned_names.begin(), assigned_names.end(), is_unused);
+  if (assigned == assigned_names.end()) {
+    errno = EMFILE;
+    return false;
+  }
+  auto name_object =
+      MappedObject<StoredIdentity>::create_or_reuse(name_object_for(name), current_reader_group);
+  if (!name_object.is_mapped()) return false;
+  if (!try_store_identity(*name_object.contents, identity)) {
+    name_object.close();
     errno = EEXIST;
     return false;
   }
-  forget_binding(name);
-  *binding = {segment_name(name), label, open_memory(body_name(identity).data(), Access::kRead)};
-  publish_names();
+
+  // This process may have assigned the same name to an earlier segment, which another process then removed.
+  forget_assigned_name(name);
+  assigned->name = segment_name(name);
+  assigned->name_object = name_object;
+  assigned->data_object = open_object(data_object_for(identity).data(), Access::kRead);
+  publish_name_list();
   return true;
 }
 
-// Returns the identity that it had, or zero.
-uint64_t unbind(const char* name) {
-  Mapped<Label> label(open_memory(label_name(name).data(), Access::kWrite), Access::kWrite);
-  const uint64_t identity = label.is_own() ? label.content->exchange(0) : 0;
-  label.close();
-  remove_memory(label_name(name).data());
-  forget_binding(name);
-  if (identity != 0) clear_up_after_holder(identity);
+// A holder that was killed has not removed its name list. This removes the list if the holder is gone.
+void remove_name_list_of_dead_holder(uint64_t identity) {
+  auto data_object = MappedObject<SegmentHeader>::open(data_object_for(identity), Access::kRead);
+  if (data_object.is_trusted()) {
+    const int32_t holder_pid = data_object.contents->holder_pid.load();
+    if (holder_pid > 0 && !process_stats(holder_pid)) remove_object(name_list_for(holder_pid).data());
+  }
+  data_object.close();
+}
+
+// Removes a name, but not the data object. Returns the identity of the segment that had the name, or 0.
+uint64_t remove_name(const char* name) {
+  auto name_object = MappedObject<StoredIdentity>::open(name_object_for(name), Access::kWrite);
+  const uint64_t identity = name_object.is_trusted() ? name_object.contents->exchange(0) : 0;
+  name_object.close();
+  remove_object(name_object_for(name).data());
+  forget_assigned_name(name);
+  if (identity != 0) remove_name_list_of_dead_holder(identity);
   return identity;
 }
 
-Handle handle_of(Segment segment) {
-  void* room = segment.body.content != nullptr ? malloc(sizeof segment) : nullptr;
-  if (room != nullptr) return Handle{reinterpret_cast<intptr_t>(new (room) Segment(segment))};
-  segment.body.close();
-  return Handle::kNone;
+// ---- Listing segments ----
+
+// The arguments of list_segments().
+struct ListRequest {
+  std::string_view prefix;
+  void (*visit)(const char*, void*);
+  void* context;
+};
+
+// Visits the matching names that one process has assigned. `list_request` points to a ListRequest.
+void visit_names_of_process(int32_t pid, void* list_request) {
+  const ListRequest& request = *static_cast<const ListRequest*>(list_request);
+  auto list = MappedObject<NameList>::open(name_list_for(pid), Access::kRead);
+  if (!list.is_mapped()) return;
+  // Any user can create a name list, so the names are copied and terminated before they are used.
+  NameList names = *list.contents;
+  for (SegmentName& name : names) {
+    name.back() = '\0';
+    const std::string_view text = name.data();
+    const bool has_prefix = text.substr(0, request.prefix.size()) == request.prefix;
+    if (!text.empty() && has_prefix) request.visit(name.data(), request.context);
+  }
+  list.close();
+}
+
+// ---- Open segments ----
+
+// A segment's handle is a pointer to this struct, which is allocated with malloc().
+struct OpenSegment {
+  SegmentHeader& header() const { return *data_object.contents; }
+
+  MappedObject<SegmentHeader> data_object;
+  uint64_t identity = 0;
+  ObjectPermissions name_object_permissions{};
+  bool is_from_create = false;  // the handle was returned by create_segment(), and not by open_segment()
+  ProcessWatch holder_watch = ProcessWatch::kNone;  // opened by segment_holder()
+};
+
+OpenSegment& segment_of(Handle handle) { return *reinterpret_cast<OpenSegment*>(handle); }
+
+// Moves `segment` to the heap. Returns kNone, and closes the data object, if that object is not mapped or if
+// there is no memory.
+Handle make_handle(OpenSegment segment) {
+  if (!segment.data_object.is_mapped()) return Handle::kNone;
+  void* memory = malloc(sizeof(OpenSegment));
+  if (memory == nullptr) {
+    segment.data_object.close();
+    return Handle::kNone;
+  }
+  return Handle{reinterpret_cast<intptr_t>(new (memory) OpenSegment(segment))};
+}
+
+// The pid and the start time identify this process, and a counter distinguishes its segments.
+uint64_t choose_identity(uint64_t own_start_id) {
+  static uint64_t segments_created;
+  ++segments_created;
+  const std::array<uint64_t, 3> parts{static_cast<uint64_t>(own_pid()), own_start_id, segments_created};
+  const uint64_t hash = fnv1a_hash({reinterpret_cast<const char*>(parts.data()), sizeof parts});
+  return hash | 1;  // an identity must not be 0
+}
+
+// Returns kNone if the holder has exited. The start time is compared after the watch has been opened. If it
+// matches, the pid had not been reused by then, so the watch is on the right process.
+ProcessWatch watch_holder(int32_t holder_pid, const SegmentHeader& header) {
+  const ProcessWatch watch = watch_process(holder_pid);
+  if (watch == ProcessWatch::kNone) return watch;
+  const std::optional<ProcessStats> stats = process_stats(holder_pid);
+  if (stats && stats->start_id == header.holder_start_id) return watch;
+  close_watch(watch);
+  return ProcessWatch::kNone;
 }
 
 }  // namespace
@@ -185,119 +315,126 @@ SegmentName segment_name(const char* short_name) {
   return name;
 }
 
-// Only those that a living process has named, and that the caller may read.
+// This finds only the names that a running process has assigned, and whose name list the caller may read.
 bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context) {
-  auto visit_list = [&](int32_t pid) {
-    Mapped<List> list(open_memory(memory_name('p', pid).data(), Access::kRead), Access::kRead);
-    for (SegmentName name : list.content != nullptr ? *list.content : List{}) {
-      name.back() = '\0';
-      if (name[0] != '\0' && std::string_view(name.data()).substr(0, prefix.size()) == prefix)
-        visit(name.data(), context);
-    }
-    list.close();
-  };
-  return list_processes([](int32_t pid, void* call) { (*static_cast<decltype(visit_list)*>(call))(pid); },
-                        &visit_list);
+  ListRequest request{prefix, visit, context};
+  return list_processes(visit_names_of_process, &request);
 }
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc): it loses a pointer that becomes a Handle
-Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers) {
-  static uint64_t made;
-  const uint64_t start_id = process_stats(own_pid()).value_or(ProcessStats{}).start_id;
-  const std::array<uint64_t, 3> parts{static_cast<uint64_t>(own_pid()), start_id, ++made};
-  const uint64_t identity = hash_of({reinterpret_cast<const char*>(parts.data()), sizeof parts}) | 1;
-  last_readers = readers;
-  const Mapped<Head> body(create_memory(body_name(identity).data(), kGranule + bytes, readers),
-                          Access::kWrite);
-  const Handle handle = handle_of({body, identity, body.facts, true});
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer reports a leak when a pointer is cast to a handle
+
+Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
+  const uint64_t own_start_id = process_stats(own_pid()).value_or(ProcessStats{}).start_id;
+  const uint64_t identity = choose_identity(own_start_id);
+  const ObjectName data_object_name = data_object_for(identity);
+  current_reader_group = reader_group;
+
+  const MemoryObject created = create_object(data_object_name.data(), kContentsOffset + bytes, reader_group);
+  OpenSegment segment;
+  segment.data_object = MappedObject<SegmentHeader>::map(created, Access::kWrite);
+  segment.identity = identity;
+  segment.name_object_permissions = segment.data_object.permissions;  // the name object will get the same
+  segment.is_from_create = true;
+
+  const Handle handle = make_handle(segment);
   if (handle != Handle::kNone) {
-    body.content->holders_birth = start_id;
-    body.content->holder = own_pid();
-    body.content->bytes = bytes;
-    if (bind(name, identity)) return handle;
+    // The header must be complete before the name makes the segment visible.
+    SegmentHeader& header = segment.header();
+    header.holder_start_id = own_start_id;
+    header.holder_pid = own_pid();
+    header.bytes = bytes;
+    if (assign_name(name, identity)) return handle;
     close_segment(handle);
   }
-  const int cause = errno;
-  remove_memory(body_name(identity).data());
-  errno = cause;
+  const int saved_errno = errno;
+  remove_object(data_object_name.data());
+  errno = saved_errno;
   return Handle::kNone;
 }
 
 Handle open_segment(const char* name, Access access) {
-  Mapped<Label> label(open_memory(label_name(name).data(), Access::kRead), Access::kRead);
-  if (label.content == nullptr) return Handle::kNone;
-  const uint64_t identity = label.content->load();
-  label.close();
-  return handle_of({{open_memory(body_name(identity).data(), access), access}, identity, label.facts, false});
+  auto name_object = MappedObject<StoredIdentity>::open(name_object_for(name), Access::kRead);
+  if (!name_object.is_mapped()) return Handle::kNone;
+  OpenSegment segment;
+  segment.identity = name_object.contents->load();
+  segment.name_object_permissions = name_object.permissions;
+  name_object.close();
+
+  segment.data_object = MappedObject<SegmentHeader>::open(data_object_for(segment.identity), access);
+  return make_handle(segment);
 }
 
 void close_segment(Handle segment) {
-  Segment& closed = segment_of(segment);
-  const int cause = errno;
-  if (closed.is_held_by_this && closed.body.content->holder == own_pid()) closed.body.content->holder = 0;
-  if (closed.watch != Watch::kNone) close_watch(closed.watch);
-  closed.body.close();
-  free(&closed);
-  errno = cause;
+  OpenSegment& opened = segment_of(segment);
+  const int saved_errno = errno;
+  // A forked child inherits the creator's handle, but is not the holder.
+  const bool is_holder = opened.is_from_create && opened.header().holder_pid == own_pid();
+  if (is_holder) opened.header().holder_pid = 0;
+  if (opened.holder_watch != ProcessWatch::kNone) close_watch(opened.holder_watch);
+  opened.data_object.close();
+  free(&opened);
+  errno = saved_errno;
 }
 
-// The watch first: if the pid is still the holder's after that, the watch is on the holder.
 std::optional<int32_t> segment_holder(Handle segment) {
-  Segment& held = segment_of(segment);
-  const int32_t pid = held.body.content->holder;
-  if (pid <= 0) return std::nullopt;
-  if (held.watch == Watch::kNone && (held.watch = watch_process(pid)) != Watch::kNone) {
-    const std::optional<ProcessStats> figures = process_stats(pid);
-    if (!figures || figures->start_id != held.body.content->holders_birth)
-      close_watch(std::exchange(held.watch, Watch::kNone));
-  }
-  return held.watch != Watch::kNone && !has_died(held.watch) ? std::optional(pid) : std::nullopt;
+  OpenSegment& opened = segment_of(segment);
+  const int32_t holder_pid = opened.header().holder_pid;
+  if (holder_pid <= 0) return std::nullopt;
+  if (opened.holder_watch == ProcessWatch::kNone)
+    opened.holder_watch = watch_holder(holder_pid, opened.header());
+  if (opened.holder_watch == ProcessWatch::kNone || has_exited(opened.holder_watch)) return std::nullopt;
+  return holder_pid;
 }
 
 std::optional<SegmentInfo> examine_segment(Handle segment) {
-  const Segment& seen = segment_of(segment);
-  const MemoryFacts& facts = seen.body.facts;
-  return SegmentInfo{seen.identity,
-                     static_cast<size_t>(seen.body.content->bytes.load()),
-                     facts.owner,
-                     facts.owner == seen.label_facts.owner,
-                     facts.others_may_write || seen.label_facts.others_may_write,
-                     false};
+  const OpenSegment& opened = segment_of(segment);
+  const ObjectPermissions& data_permissions = opened.data_object.permissions;
+  const ObjectPermissions& name_permissions = opened.name_object_permissions;
+  SegmentInfo info{};
+  info.identity = opened.identity;
+  info.bytes = static_cast<size_t>(opened.header().bytes.load());
+  info.owner = data_permissions.owner;
+  // Another user could create a name object that refers to our data object, much like a symbolic link.
+  info.is_segment = data_permissions.owner == name_permissions.owner;
+  info.others_may_write = data_permissions.others_may_write || name_permissions.others_may_write;
+  return info;
 }
 
 std::optional<SegmentInfo> examine_segment(const char* name) {
   const Handle segment = open_segment(name, Access::kRead);
   if (segment == Handle::kNone) return std::nullopt;
-  const std::optional<SegmentInfo> facts = examine_segment(segment);
+  const std::optional<SegmentInfo> info = examine_segment(segment);
   close_segment(segment);
-  return facts;
+  return info;
 }
 
-void rename_segment(const char* from, const char* to) {
-  const Handle segment = open_segment(from, Access::kRead);
+void rename_segment(const char* old_name, const char* new_name) {
+  const Handle segment = open_segment(old_name, Access::kRead);
   if (segment == Handle::kNone) return;
-  last_readers = segment_of(segment).label_facts.readers;
-  remove_segment(to);
-  if (bind(to, segment_of(segment).identity)) unbind(from);
+  const OpenSegment& opened = segment_of(segment);
+  current_reader_group = opened.name_object_permissions.reader_group;
+  remove_segment(new_name);
+  if (assign_name(new_name, opened.identity)) remove_name(old_name);
   close_segment(segment);
 }
 
 // NOLINTEND(clang-analyzer-unix.Malloc)
 
 void remove_segment(const char* name) {
-  if (const uint64_t identity = unbind(name)) remove_memory(body_name(identity).data());
+  const uint64_t identity = remove_name(name);
+  if (identity != 0) remove_object(data_object_for(identity).data());
 }
 
 bool shorten_segment(Handle segment, size_t bytes) {
-  std::atomic<uint64_t>& size = segment_of(segment).body.content->bytes;
-  size = std::min<uint64_t>(size, bytes);
+  SegmentHeader& header = segment_of(segment).header();
+  header.bytes = std::min<uint64_t>(header.bytes, bytes);
   return true;
 }
 
-void* map_segment(Handle segment, size_t bytes, Access access) {
-  return map_memory(segment_of(segment).body.memory, kGranule, bytes, access);
-}
-
 size_t room_for_segments() { return 0; }
+
+void* map_segment(Handle segment, size_t bytes, Access access) {
+  return map_object(segment_of(segment).data_object.object, kContentsOffset, bytes, access);
+}
 
 }  // namespace fastpaths::platform

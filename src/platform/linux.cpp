@@ -1,215 +1,285 @@
-// platform.h on Linux, where processes are told of in /proc.
+// The functions of platform.h and tool.h that are specific to Linux, except for the shared memory segments.
+// Most of them read information about processes and the machine from /proc.
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
+#include <ctime>
 
 #include "platform/tool.h"
 
 namespace fastpaths::platform {
 namespace {
 
-int open_proc(int32_t pid, const char* name) {
+// The fields of /proc/PID/stat that we use, with the names and numbers that they have in proc(5).
+enum StatField : size_t {
+  kPpid = 4,
+  kPgrp = 5,
+  kSession = 6,
+  kTtyNr = 7,
+  kTpgid = 8,
+  kUtime = 14,
+  kStime = 15,
+  kNice = 19,
+  kNumThreads = 20,
+  kStartTime = 22,
+  kVsize = 23,
+};
+
+// ---- Reading and parsing files ----
+
+// Opens /proc/PID/FILE_NAME.
+int open_proc_file(int32_t pid, const char* file_name) {
   std::array<char, 80> path{};
-  snprintf(path.data(), path.size(), "/proc/%d/%s", pid, name);
+  snprintf(path.data(), path.size(), "/proc/%d/%s", pid, file_name);
   return open(path.data(), O_RDONLY | O_CLOEXEC);
 }
 
-// Takes the next number off the front of `text`.
-std::optional<int64_t> take_number(std::string_view& text) {
-  while (!text.empty() && (text[0] == ' ' || text[0] == '\t')) text.remove_prefix(1);
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  text.remove_prefix(end - text.data());
-  return error == std::errc{} ? std::optional(number) : std::nullopt;
-}
-
-// The beginning of /proc/PID/NAME, held in `buffer`. Empty if it cannot be read.
-std::string_view read_proc(int32_t pid, const char* name, char* buffer, size_t size) {
-  const int fd = open_proc(pid, name);
+// Reads as much of /proc/PID/FILE_NAME as fits into `buffer`. The result is empty if the file cannot be read.
+std::string_view read_proc_file(int32_t pid, const char* file_name, char* buffer, size_t size) {
+  const int fd = open_proc_file(pid, file_name);
   if (fd < 0) return {};
   const ssize_t length = read(fd, buffer, size);
   close(fd);
   return {buffer, static_cast<size_t>(std::max<ssize_t>(length, 0))};
 }
 
-// The number after "LABEL:" at the start of a line.
-std::optional<int64_t> labelled_number(std::string_view text, std::string_view label) {
-  for (size_t at = text.find(label); at != std::string_view::npos; at = text.find(label, at + 1)) {
-    std::string_view rest = text.substr(at + label.size());
-    if ((at != 0 && text[at - 1] != '\n') || rest.substr(0, 1) != ":") continue;
-    rest.remove_prefix(1);
-    return take_number(rest);
-  }
-  return std::nullopt;
-}
-
-template <class Visit>
-void for_each_name(const char* directory, Visit visit) {
-  DIR* names = opendir(directory);
-  if (names == nullptr) return;
-  while (const dirent* entry = readdir(names)) visit(entry->d_name);
-  closedir(names);
-}
-
-// Each line comes with its newline.
+// Calls visit(line) for each line of a file. The line includes its newline.
 template <class Visit>
 void for_each_line(const char* path, Visit visit) {
   FILE* file = fopen(path, "re");
   if (file == nullptr) return;
   char* line = nullptr;
-  size_t room = 0;
-  for (ssize_t length = 0; (length = getline(&line, &room, file)) > 0;) visit(std::string_view(line, length));
+  size_t capacity = 0;
+  while (true) {
+    const ssize_t length = getline(&line, &capacity, file);
+    if (length <= 0) break;
+    visit(std::string_view(line, length));
+  }
   free(line);
   fclose(file);
 }
 
-// A server's process has a System V segment.
-SegmentUse segment_use_in(const char* maps, std::string_view name) {
+// Skips blanks and parses a number. Removes what it has read from the front of `text`.
+std::optional<int64_t> consume_number(std::string_view& text) {
+  while (!text.empty() && (text[0] == ' ' || text[0] == '\t')) text.remove_prefix(1);
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  text.remove_prefix(end - text.data());
+  if (error != std::errc{}) return std::nullopt;
+  return number;
+}
+
+// Returns the number from the line "NAME: NUMBER" in the contents of /proc/PID/status.
+std::optional<int64_t> status_number(std::string_view status, std::string_view name) {
+  for (size_t start = status.find(name); start != std::string_view::npos;
+       start = status.find(name, start + 1)) {
+    const bool begins_line = start == 0 || status[start - 1] == '\n';
+    std::string_view after_name = status.substr(start + name.size());
+    if (!begins_line || after_name.substr(0, 1) != ":") continue;
+    after_name.remove_prefix(1);
+    return consume_number(after_name);
+  }
+  return std::nullopt;
+}
+
+// Reads a line of /proc/PID/status whose number is in kilobytes, and converts the number to bytes.
+std::optional<int64_t> status_bytes(std::string_view status, std::string_view name) {
+  const std::optional<int64_t> kilobytes = status_number(status, name);
+  if (!kilobytes) return std::nullopt;
+  return *kilobytes * 1024;
+}
+
+// ---- Interpreting what /proc reports ----
+
+// Checks whether one process is a server process in `data_directory`, and whether it has mapped the segment.
+// `process` is the name of an entry in /proc.
+SegmentUse segment_use_of_process(const char* process, const FileInfo& data_directory,
+                                  std::string_view name) {
+  std::array<char, 300> path{};
+  snprintf(path.data(), path.size(), "/proc/%s/cwd", process);
+  const std::optional<FileInfo> working_directory = stat_file(path.data());
+  if (!working_directory || !working_directory->is(data_directory)) return SegmentUse::kNoServerVisible;
+
+  // A shell may have the same working directory, but a server process also has a System V segment.
   bool is_server = false;
   SegmentUse use = SegmentUse::kNotMapped;
-  for_each_line(maps, [&](std::string_view line) {
-    is_server |= line.find(" /SYSV") != std::string_view::npos;
-    const size_t at = line.find(name);
-    const std::string_view rest = at != std::string_view::npos ? line.substr(at + name.size()) : "";
-    if (rest == " (deleted)\n") use = SegmentUse::kMappedButRemoved;
-    if (rest == "\n" && use == SegmentUse::kNotMapped) use = SegmentUse::kMapped;
+  snprintf(path.data(), path.size(), "/proc/%s/maps", process);
+  for_each_line(path.data(), [&](std::string_view line) {
+    if (line.find(" /SYSV") != std::string_view::npos) is_server = true;
+    const size_t name_start = line.find(name);
+    if (name_start == std::string_view::npos) return;
+    const std::string_view after_name = line.substr(name_start + name.size());
+    if (after_name == " (deleted)\n") use = SegmentUse::kMappedButRemoved;
+    if (after_name == "\n" && use == SegmentUse::kNotMapped) use = SegmentUse::kMapped;
   });
   return is_server ? use : SegmentUse::kNoServerVisible;
 }
 
-// The numbers are from the kernel's devices.txt.
-void name_terminal(dev_t device, std::array<char, 16>& name) {
-  const unsigned kind = major(device);
-  const unsigned unit = minor(device);
-  if (kind >= 136 && kind <= 143) snprintf(name.data(), name.size(), "pts/%u", (kind - 136) * 256 + unit);
-  if (kind == 4)
-    snprintf(name.data(), name.size(), unit < 64 ? "tty%u" : "ttyS%u", unit < 64 ? unit : unit - 64);
+// Returns a name such as "pts/3", or an empty string if the device is not a known kind of terminal.
+std::array<char, 16> terminal_name(dev_t device) {
+  // These numbers are from the kernel's Documentation/admin-guide/devices.txt.
+  constexpr unsigned kTtyMajor = 4;
+  constexpr unsigned kFirstSerialMinor = 64;
+  constexpr unsigned kFirstPtsMajor = 136;
+  constexpr unsigned kLastPtsMajor = 143;
+  constexpr unsigned kPtsPerMajor = 256;
+
+  const unsigned major_number = major(device);
+  const unsigned minor_number = minor(device);
+  std::array<char, 16> name{};
+  if (major_number >= kFirstPtsMajor && major_number <= kLastPtsMajor) {
+    snprintf(name.data(), name.size(), "pts/%u",
+             (major_number - kFirstPtsMajor) * kPtsPerMajor + minor_number);
+  } else if (major_number == kTtyMajor && minor_number < kFirstSerialMinor) {
+    snprintf(name.data(), name.size(), "tty%u", minor_number);
+  } else if (major_number == kTtyMajor) {
+    snprintf(name.data(), name.size(), "ttyS%u", minor_number - kFirstSerialMinor);
+  }
+  return name;
 }
 
-double seconds_of(int64_t ticks) {
+double ticks_to_seconds(int64_t ticks) {
   return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
 }  // namespace
 
-const Words kSystemTerms{"/dev/shm",
-                         "/proc",
-                         "systemd's RemoveIPC",
-                         "Set RemoveIPC=no in systemd's logind.conf.",
-                         "in Docker, with --shm-size",
-                         "a clean stop or a reboot"};
+const SystemTerms kSystemTerms{
+    /*shared_memory=*/"/dev/shm",
+    /*process_list=*/"/proc",
+    /*usual_remover=*/"systemd's RemoveIPC",
+    /*against_removal=*/"Set RemoveIPC=no in systemd's logind.conf.",
+    /*for_more_room=*/"in Docker, with --shm-size",
+    /*end_of_record=*/"a clean stop or a reboot",
+};
 const bool kIsUnix = true;
 
-// ---- Memory ----
+// ---- Shared memory ----
 
-// A stock server never calls madvise(). Unlike munmap(), mapping over the pages leaves their addresses
-// readable.
+// This maps empty pages over the range. madvise() would work too, but an unmodified server never calls it.
+// munmap() would make a later read of these addresses crash.
 bool unmap_pages_early(void* memory, size_t bytes) {
   return mmap(memory, bytes, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
 }
 
-// By the working directory, since the pid in postmaster.pid may be a container's.
-SegmentUse find_segment_use(const char* directory, const char* name) {
-  const std::optional<FileInfo> wanted = stat_file(directory);
+// The server is recognized by its working directory, because the pid in postmaster.pid may belong to another
+// container's pid namespace.
+SegmentUse find_segment_use(const char* data_directory, const char* name) {
+  const std::optional<FileInfo> directory = stat_file(data_directory);
+  if (!directory) return SegmentUse::kNoServerVisible;
+  DIR* processes = opendir("/proc");
+  if (processes == nullptr) return SegmentUse::kNoServerVisible;
+
   SegmentUse use = SegmentUse::kNoServerVisible;
-  for_each_name("/proc", [&](const char* process) {
-    if (!wanted || use != SegmentUse::kNoServerVisible) return;
-    std::array<char, 300> path{};
-    snprintf(path.data(), path.size(), "/proc/%s/cwd", process);
-    const std::optional<FileInfo> own = stat_file(path.data());
-    if (!own || !own->is(*wanted)) return;
-    snprintf(path.data(), path.size(), "/proc/%s/maps", process);
-    use = segment_use_in(path.data(), name);
-  });
+  while (const dirent* entry = readdir(processes)) {
+    use = segment_use_of_process(entry->d_name, *directory, name);
+    if (use != SegmentUse::kNoServerVisible) break;
+  }
+  closedir(processes);
   return use;
 }
 
 // ---- Processes ----
 
-// None on a kernel built without CONFIG_PROC_CHILDREN.
-size_t list_children(int32_t parent, int32_t* pids, size_t capacity) {
-  std::array<char, 32> name{};
-  snprintf(name.data(), name.size(), "task/%d/children", parent);
-  const int fd = open_proc(parent, name.data());
+// This finds no children if the kernel was built without CONFIG_PROC_CHILDREN.
+size_t list_children(int32_t parent_pid, int32_t* pids, size_t capacity) {
+  std::array<char, 32> file_name{};
+  snprintf(file_name.data(), file_name.size(), "task/%d/children", parent_pid);
+  const int fd = open_proc_file(parent_pid, file_name.data());
   if (fd < 0) return 0;
+
+  // The file has a space after each pid. It is parsed digit by digit, because a pid can span two reads.
   std::array<char, 4096> buffer{};
   size_t count = 0;
-  int32_t pid = 0;  // may straddle two reads
-  for (ssize_t length = 0; (length = read(fd, buffer.data(), buffer.size())) > 0;) {
-    for (const char c : std::string_view(buffer.data(), length)) {
-      if (c == ' ' && count < capacity) pids[count++] = pid;
-      pid = c == ' ' ? 0 : pid * 10 + (c - '0');
+  int32_t pid = 0;
+  while (true) {
+    const ssize_t length = read(fd, buffer.data(), buffer.size());
+    if (length <= 0) break;
+    for (const char character : std::string_view(buffer.data(), length)) {
+      if (character != ' ') {
+        pid = pid * 10 + (character - '0');
+        continue;
+      }
+      if (count < capacity) pids[count++] = pid;
+      pid = 0;
     }
   }
   close(fd);
+
   std::sort(pids, pids + count);
   return std::unique(pids, pids + count) - pids;
 }
 
 std::string_view process_title(int32_t pid, char* buffer, size_t size) {
-  const std::string_view title = read_proc(pid, "cmdline", buffer, size);
+  const std::string_view title = read_proc_file(pid, "cmdline", buffer, size);
   std::replace(buffer, buffer + title.size(), '\0', ' ');
   return title.substr(0, title.find_last_not_of(' ') + 1);
 }
 
 std::optional<ProcessStats> process_stats(int32_t pid) {
   std::array<char, 1024> buffer{};
-  std::string_view text = read_proc(pid, "stat", buffer.data(), buffer.size());
-  // The program is in parentheses and may hold any character.
-  const size_t open = text.find('(');
-  const size_t close = text.rfind(')');
-  if (close == std::string_view::npos || open > close || close + 3 > text.size()) return std::nullopt;
-  ProcessStats figures{};
-  text.substr(open + 1, close - open - 1).copy(figures.program.data(), figures.program.size() - 1);
-  figures.state = text[close + 2];
-  text.remove_prefix(close + 3);
+  const std::string_view line = read_proc_file(pid, "stat", buffer.data(), buffer.size());
 
-  std::array<int64_t, 24> field{};  // numbered as in proc(5)
-  for (size_t number = 4; number < field.size(); ++number) field[number] = take_number(text).value_or(0);
-  figures.parent = field[4];
-  figures.group = field[5];
-  figures.session = field[6];
-  name_terminal(field[7], figures.terminal);
-  figures.is_in_foreground = field[8] == figures.group;
-  figures.cpu_seconds = seconds_of(field[14] + field[15]);
-  figures.nice = field[19];
-  figures.threads = field[20];
-  figures.start_id = field[22];
-  figures.started = seconds_of(field[22]);
-  figures.virtual_bytes = field[23];
-  return figures;
+  // The line is "PID (PROGRAM) STATE NUMBERS...". The program's name can itself contain parentheses.
+  const size_t left_paren = line.find('(');
+  const size_t right_paren = line.rfind(')');
+  if (right_paren == std::string_view::npos || left_paren > right_paren) return std::nullopt;
+  const size_t state_position = right_paren + 2;
+  if (state_position >= line.size()) return std::nullopt;
+  const std::string_view program = line.substr(left_paren + 1, right_paren - left_paren - 1);
+
+  std::string_view numbers = line.substr(state_position + 1);
+  std::array<int64_t, kVsize + 1> fields{};
+  for (size_t i = kPpid; i < fields.size(); ++i) fields[i] = consume_number(numbers).value_or(0);
+
+  ProcessStats stats{};
+  program.copy(stats.program.data(), stats.program.size() - 1);
+  stats.terminal = terminal_name(fields[kTtyNr]);
+  stats.state = line[state_position];
+  stats.is_in_foreground = fields[kTpgid] == fields[kPgrp];
+  stats.parent = fields[kPpid];
+  stats.group = fields[kPgrp];
+  stats.session = fields[kSession];
+  stats.nice = fields[kNice];
+  stats.threads = fields[kNumThreads];
+  stats.virtual_bytes = fields[kVsize];
+  stats.start_id = fields[kStartTime];
+  stats.started = ticks_to_seconds(fields[kStartTime]);
+  stats.cpu_seconds = ticks_to_seconds(fields[kUtime] + fields[kStime]);
+  return stats;
 }
 
-// smaps would tell more, and take longer than a backend's whole exit.
+// /proc/PID/smaps has more detail, but an exiting backend calls this function, and reading smaps would take
+// longer than the whole exit.
 ProcessMemory process_memory(int32_t pid) {
   std::array<char, 4096> buffer;
-  const std::string_view status = read_proc(pid, "status", buffer.data(), buffer.size());
-  const auto bytes = [&](std::string_view label) {
-    const std::optional<int64_t> kilobytes = labelled_number(status, label);
-    return kilobytes ? std::optional(*kilobytes * 1024) : std::nullopt;
-  };
-  const int64_t huge = bytes("HugetlbPages").value_or(0);
-  ProcessMemory memory{bytes("VmRSS"), bytes("VmLck"), bytes("RssShmem"), bytes("VmPTE"), huge != 0};
-  memory.virtual_bytes = bytes("VmSize").value_or(0);
-  if (memory.shared_bytes) *memory.shared_bytes += huge;
+  const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());
+  const int64_t huge_page_bytes = status_bytes(status, "HugetlbPages").value_or(0);
+
+  ProcessMemory memory;
+  memory.resident_bytes = status_bytes(status, "VmRSS");
+  memory.locked_bytes = status_bytes(status, "VmLck");
+  memory.shared_bytes = status_bytes(status, "RssShmem");
+  if (memory.shared_bytes) *memory.shared_bytes += huge_page_bytes;  // RssShmem does not include huge pages
+  memory.page_table_bytes = status_bytes(status, "VmPTE");
+  memory.has_huge_pages = huge_page_bytes != 0;
+  memory.virtual_bytes = status_bytes(status, "VmSize").value_or(0);
   return memory;
 }
 
 std::optional<UserId> process_user(int32_t pid) {
   std::array<char, 1024> buffer{};
-  return labelled_number(read_proc(pid, "status", buffer.data(), buffer.size()), "Uid");
+  const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());
+  return status_number(status, "Uid");
 }
 
 // ---- The machine ----
@@ -221,39 +291,50 @@ double seconds_since_boot() {
 }
 
 int64_t boot_time() {
-  constexpr std::string_view kLabel = "btime";
-  int64_t time = 0;
+  constexpr std::string_view kLinePrefix = "btime";
+  int64_t unix_time = 0;
   for_each_line("/proc/stat", [&](std::string_view line) {
-    if (line.substr(0, kLabel.size()) != kLabel) return;
-    line.remove_prefix(kLabel.size());
-    time = take_number(line).value_or(0);
+    if (line.substr(0, kLinePrefix.size()) != kLinePrefix) return;
+    line.remove_prefix(kLinePrefix.size());
+    unix_time = consume_number(line).value_or(0);
   });
-  return time;
+  return unix_time;
 }
 
 size_t pid_digits() {
-  size_t digits = 5;
-  for_each_line("/proc/sys/kernel/pid_max", [&](std::string_view line) { digits = line.size() - 1; });
+  size_t digits = 5;  // for the kernel's default limit of 32768
+  for_each_line("/proc/sys/kernel/pid_max", [&](std::string_view line) {
+    digits = line.size() - 1;  // without the newline
+  });
   return digits;
 }
 
 // ---- The standard streams ----
 
-Woken wait_for_user(std::chrono::nanoseconds longest, bool hears_keys) {
-  // A resize is let through only while we sleep, so none can slip in between a look at the keys and the
-  // sleep.
-  sigset_t signals;
-  sigprocmask(SIG_BLOCK, nullptr, &signals);
-  sigaddset(&signals, SIGWINCH);
-  sigprocmask(SIG_SETMASK, &signals, nullptr);
-  sigdelset(&signals, SIGWINCH);
+Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
+  // SIGWINCH stays blocked after this function returns, and is unblocked only during ppoll(). A resize that
+  // happens between two calls therefore interrupts the next sleep, instead of being missed.
+  sigset_t blocked_signals;
+  sigprocmask(SIG_BLOCK, nullptr, &blocked_signals);
+  sigaddset(&blocked_signals, SIGWINCH);
+  sigprocmask(SIG_SETMASK, &blocked_signals, nullptr);
+  sigset_t blocked_during_sleep = blocked_signals;
+  sigdelset(&blocked_during_sleep, SIGWINCH);
 
-  std::array<pollfd, 2> watched{{{STDOUT_FILENO, 0, 0}, {hears_keys ? STDIN_FILENO : -1, POLLIN, 0}}};
-  const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(longest);
-  const timespec timeout{seconds.count(), (longest - seconds).count()};
-  const int ready = ppoll(watched.data(), watched.size(), &timeout, &signals);
-  if (watched[0].revents != 0 || (watched[1].revents & ~POLLIN) != 0) return Woken::kByClosedOutput;
-  return ready != 0 ? Woken::kByUser : Woken::kByTime;
+  // ppoll() reports errors and hangups even if no event is requested. It ignores a negative descriptor.
+  std::array<pollfd, 2> streams{};
+  auto& [output, input] = streams;
+  output.fd = STDOUT_FILENO;
+  input.fd = wake_on_key ? STDIN_FILENO : -1;
+  input.events = POLLIN;
+
+  const auto whole_seconds = std::chrono::duration_cast<std::chrono::seconds>(timeout);
+  const timespec poll_timeout{whole_seconds.count(), (timeout - whole_seconds).count()};
+  const int result = ppoll(streams.data(), streams.size(), &poll_timeout, &blocked_during_sleep);
+
+  const bool is_closed = output.revents != 0 || (input.revents & ~POLLIN) != 0;
+  if (is_closed) return Woken::kByClosedOutput;
+  return result == 0 ? Woken::kByTime : Woken::kByUser;
 }
 
 }  // namespace fastpaths::platform

@@ -1,11 +1,12 @@
-// All that we ask of the operating system. The Makefile says which files provide it on each system, and
-// test/platform_test.cpp what they must do.
+// Declares everything that the extension needs from the operating system. tool.h adds what only pg_fastps
+// needs. The Makefile says which files implement these functions on each system, and test/platform_test.cpp
+// checks their behaviour.
 //
-// The server calls this too, so nothing here throws, and nothing is left open but a Handle. A call that fails
-// says why in errno.
+// This code runs inside the server, so it throws no exceptions, and it leaves nothing open that the caller
+// has to close, except for a segment's handle. A function that fails sets errno.
 //
-// A hardened service kills a process for a system call that is not on its list. So in the server we make only
-// calls that a stock server makes too.
+// A service that is hardened with seccomp kills a process for any system call that is not on its list. So the
+// functions that the server uses make only system calls that an unmodified server makes too.
 #pragma once
 
 #include <array>
@@ -16,37 +17,42 @@
 
 namespace fastpaths::platform {
 
-// What messages call things here.
-struct Words {
-  const char* shared_memory;    // where segments are kept
-  const char* process_list;     // where ps looks
-  const char* usual_remover;    // of a segment's name
-  const char* against_removal;  // a sentence
-  const char* for_more_room;    // how shared memory is enlarged
-  const char* end_of_record;    // what removes the board of a crash
+// The parts of our messages that differ between operating systems. The examples are those of Linux.
+struct SystemTerms {
+  const char* shared_memory;    // where shared memory is kept: "/dev/shm"
+  const char* process_list;     // where ps finds processes: "/proc"
+  const char* usual_remover;    // the likely cause if the board has been removed: "systemd's RemoveIPC"
+  const char* against_removal;  // a full sentence that says how to prevent the board's removal
+  const char* for_more_room;    // how to enlarge shared memory: "in Docker, with --shm-size"
+  const char* end_of_record;    // what removes the board of a crashed server: "a clean stop or a reboot"
 };
-extern const Words kSystemTerms;
+extern const SystemTerms kSystemTerms;
 
-// Otherwise a user has no number, and a process no group, session, terminal, state, nice value or virtual
-// size.
+// False on Windows. There a user has no number that could be shown, and a process has no process group,
+// session, terminal, state, nice value or virtual size.
 extern const bool kIsUnix;
 
-// ---- Users and files ----
+// ---- Users ----
 
 using UserId = uint32_t;
 using GroupId = uint32_t;
 
+// The effective user of this process.
 UserId own_user();
+
 std::optional<UserId> find_user(const char* name);
 
-// Null if it has none. It lasts until the next look-up of a user.
+// If the user has no name, this returns null or, on Windows, "?". The result is valid until the next lookup
+// of a user.
 const char* user_name(UserId user);
 
-// A directory or a file. It is the same for every spelling of its path.
+// ---- Files ----
+
+// Describes a file or a directory. `device` and `inode` identify it, however its path is spelled.
 struct FileInfo {
   uint64_t device;
   uint64_t inode;
-  std::optional<UserId> owner;  // empty where a server need not own its data directory
+  std::optional<UserId> owner;  // empty on Windows, where the server need not own its data directory
   GroupId group;
   bool is_directory;
   bool is_regular_file;
@@ -55,132 +61,164 @@ struct FileInfo {
 };
 std::optional<FileInfo> stat_file(const char* path);
 
-// A path of this process as pg_fastps would spell it, which on Windows is in UTF-8. It may be held in
-// `buffer`.
+// Converts a path to the encoding that pg_fastps uses for paths. On Windows that is UTF-8, and elsewhere no
+// conversion is needed. The result points into `path` or into `buffer`.
 std::string_view path_for_tool(const char* path, char* buffer, size_t size);
 
-// The file of the program or library that this address lies in, as its loader was given it.
+// The path under which the program or shared library that contains this address was loaded.
 const char* library_path(const void* address);
 
-// ---- Segments: shared memory that has a name ----
+// ---- Shared memory ----
+//
+// A "segment" is shared memory that has a name, by which unrelated processes can open it. The "holder" of a
+// segment is the process that created it, until that process exits or closes its handle. The postmaster is
+// the holder of the board, so a reader can find out whether the server is still running.
 
-// In full, as users are shown it.
+// The full name of a segment, as it is shown to users. On Linux it is a path in /dev/shm.
 using SegmentName = std::array<char, 96>;
 SegmentName segment_name(const char* short_name);
 
-// Calls visit(name, context) for each segment whose short name begins so. False if they cannot be listed.
+// Calls visit(full_name, context) for each segment whose short name begins with `prefix`. Returns false if
+// the segments cannot be listed.
 bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context);
 
+// An open segment. Functions return kNone on failure.
 enum class Handle : intptr_t { kNone = -1 };
+
 enum class Access { kRead, kWrite };
 
-// Makes a zeroed segment under a name that is free. All its pages are claimed now, so that a lack of room is
-// an error here and not a fault later. Only its owner may open it, and the group `readers` if that is the
-// caller's own group.
+// Creates a zeroed segment, or fails with EEXIST if the name is in use. All pages are allocated at once, so
+// that a lack of memory is an error here and not a SIGBUS later. Only the caller's user may open the segment.
+// If `reader_group` is the caller's own group, that group may also read it.
 //
-// The caller is its holder until it dies or closes that handle; it must close no other. Children are not.
-Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> readers);
+// The caller becomes the holder, and its children do not. The holder must not close any other handle of the
+// same segment, because on Linux that releases the file lock that identifies the holder.
+Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group);
 
-// Anybody may have put something under the name. This does not wait for it or follow it elsewhere.
+// Any user may have created something else under this name. So this neither follows a symbolic link nor
+// blocks on a FIFO, and the caller should check the result of examine_segment().
 Handle open_segment(const char* name, Access access);
+
 void close_segment(Handle segment);
 
-// The holder's pid as the caller numbers it, which is zero if that is in another container. Empty if there is
-// no holder. Not for the holder to ask.
+// Returns the holder's pid, or nothing if the segment has no holder. The pid is 0 if the holder is in another
+// container's pid namespace. The holder itself must not call this.
 std::optional<int32_t> segment_holder(Handle segment);
 
 struct SegmentInfo {
-  uint64_t identity;  // not zero; a later segment of the same name has another while this one is open
+  // This is never zero. While a segment is open, a later segment of the same name has a different identity.
+  uint64_t identity;
   size_t bytes;
   UserId owner;
-  bool is_segment;  // and not some other thing under such a name
-  bool others_may_write;
-  bool has_other_names;
+  bool is_segment;        // false if something else, such as a directory, has the name
+  bool others_may_write;  // a user other than the owner has write permission
+  bool has_other_names;   // the file has more than one hard link
 };
 std::optional<SegmentInfo> examine_segment(Handle segment);
 std::optional<SegmentInfo> examine_segment(const char* name);
 
-// Neither disturbs those that have it open or mapped.
-void rename_segment(const char* from, const char* to);
+// Renaming or removing a segment does not affect the processes that have it open or mapped.
+void rename_segment(const char* old_name, const char* new_name);
 void remove_segment(const char* name);
 
-// Where the system can, this gives the memory beyond `bytes` back, even if others have it mapped.
+// Reduces the segment's size to `bytes`. On Linux this frees the memory beyond that size, even if other
+// processes have mapped it. Elsewhere only the reported size changes.
 bool shorten_segment(Handle segment, size_t bytes);
 
-// How much all segments together may take. Zero if there is no limit, or it is not known.
+// The limit on the total size of all segments, in bytes. Returns 0 if there is no limit or it is unknown.
 size_t room_for_segments();
 
-// Null on failure. A mapping outlasts its handle.
+// Returns null on failure. The mapping stays valid after the handle has been closed.
 void* map_segment(Handle segment, size_t bytes, Access access);
 
-// Zeroed memory that is shared with children, if they are forked.
+// Maps zeroed memory that has no name, and that only forked children share. Returns null on failure.
 void* map_unnamed(size_t bytes);
 
 void unmap(void* memory, size_t bytes);
 
-// Takes whole pages of shared memory out of this process's page tables, as its exit would. Other processes
-// keep their contents, and this one reads zeroes there from now on. False if this system cannot.
+// Removes whole pages of shared memory from this process's page tables, which the kernel would otherwise do
+// when the process exits. This process reads zeroes there afterwards, and other processes are not affected.
+// Returns false if this system cannot do it.
 bool unmap_pages_early(void* memory, size_t bytes);
 
-// What the PostgreSQL server that works in a directory has of a segment.
-enum class SegmentUse { kNoServerVisible, kNotMapped, kMapped, kMappedButRemoved };
-SegmentUse find_segment_use(const char* directory, const char* name);
+// Whether a PostgreSQL server has mapped a segment of a given name.
+enum class SegmentUse {
+  kNoServerVisible,   // no server process was found that the caller may inspect
+  kNotMapped,         // the server has no such segment
+  kMapped,            // the server has it, though perhaps in another container's shared memory
+  kMappedButRemoved,  // the server has it, but its name has been removed
+};
+
+// Inspects the server that runs in `data_directory`. This helps to explain why a board cannot be opened. It
+// works only on Linux.
+SegmentUse find_segment_use(const char* data_directory, const char* name);
 
 // ---- Processes ----
 
-// Stores up to `capacity` of a process's children, sorted, and returns how many it stored. One that comes or
-// goes meanwhile may hide another.
-size_t list_children(int32_t parent, int32_t* pids, size_t capacity);
+// Stores the pids of up to `capacity` children of a process in ascending order, and returns their number. A
+// child can be missed if another child starts or exits during the call.
+size_t list_children(int32_t parent_pid, int32_t* pids, size_t capacity);
 
-// The title as ps shows it, less trailing blanks, held in `buffer`. Empty if the process is gone.
+// Copies the process title, as ps shows it, into `buffer`. Returns the title without trailing spaces, or an
+// empty string if the process does not exist.
 std::string_view process_title(int32_t pid, char* buffer, size_t size);
 
+// What ps shows about a process.
 struct ProcessStats {
-  std::array<char, 16> program;   // NUL-terminated
-  std::array<char, 16> terminal;  // likewise; empty if it has none
-  char state;                     // ps's letter
-  bool is_in_foreground;
-  int64_t parent;
-  int64_t group;
-  int64_t session;
+  std::array<char, 16> program;   // the executable's name, NUL-terminated
+  std::array<char, 16> terminal;  // the controlling terminal, NUL-terminated; empty if there is none
+  char state;                     // the state letter of ps, such as R or S
+  bool is_in_foreground;          // the process is in its terminal's foreground process group
+  int64_t parent;                 // the parent's pid
+  int64_t group;                  // the process group id
+  int64_t session;                // the session id, as from getsid()
   int64_t nice;
   int64_t threads;
   int64_t virtual_bytes;
-  uint64_t start_id;  // tells it from a later process with its pid
-  double started;     // by seconds_since_boot()
-  double cpu_seconds;
+  uint64_t start_id;   // the exact start time in any unit; it distinguishes processes that reuse a pid
+  double started;      // the value of seconds_since_boot() when the process started
+  double cpu_seconds;  // user and system time
 };
+
+// Returns nothing if the process does not exist.
 std::optional<ProcessStats> process_stats(int32_t pid);
 
-// All are empty if the process is gone.
+// A member is empty if the process does not exist, or if this system does not report the value.
 struct ProcessMemory {
   std::optional<int64_t> resident_bytes;
-  std::optional<int64_t> locked_bytes;
-  std::optional<int64_t> shared_bytes;  // of shared memory that it has touched
+  std::optional<int64_t> locked_bytes;  // locked into RAM, as by mlock()
+  std::optional<int64_t> shared_bytes;  // the shared memory that the process has touched
   std::optional<int64_t> page_table_bytes;
-  bool has_huge_pages = false;  // reserved ones
-  int64_t virtual_bytes = 0;    // known where the page tables are
+  bool has_huge_pages = false;  // the process uses reserved huge pages; transparent ones do not count
+  int64_t virtual_bytes = 0;    // set only on systems that report page_table_bytes
 };
 ProcessMemory process_memory(int32_t pid);
 
 std::optional<UserId> process_user(int32_t pid);
 
-// A nudge is a signal that the server has no use for, and that does nothing to a process without a handler.
-// It wakes nobody: a sleep on a latch or a socket goes on afterwards. False if it could not be sent.
+// Sends the signal that asks a backend whether it has a certain buffer pinned. The server does not use this
+// signal, and a process without a handler ignores it. The signal does not set the latch, so a process that
+// is sleeping on its latch or its socket continues to sleep. Returns false if the signal could not be sent.
 bool send_pin_signal(int32_t pid);
 
-// The handler runs with all other signals blocked. False, and no change, if that signal has been put to
-// another use.
+// The handler runs with all other signals blocked, and errno is restored after it. Returns false, and changes
+// nothing, if the signal already has a handler or, as on Windows, does not exist.
 bool install_pin_signal_handler(void (*handler)());
 
-// The processor time that this process has used.
+// The CPU time that this process has used.
 std::chrono::microseconds own_cpu_time();
 
 // ---- The machine ----
 
 double seconds_since_boot();
-int64_t boot_time();  // in seconds of Unix time
+
+// The Unix time at which seconds_since_boot() was zero.
+int64_t boot_time();
+
+// The size of the physical memory.
 int64_t memory_bytes();
-size_t pid_digits();  // of the largest that there can be
+
+// The number of decimal digits in the largest possible pid.
+size_t pid_digits();
 
 }  // namespace fastpaths::platform

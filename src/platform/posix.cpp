@@ -1,4 +1,5 @@
-// The part of platform.h that POSIX settles. A system that follows POSIX has this file beside its own.
+// The functions of platform.h that are the same on Linux, FreeBSD and macOS: users, files, anonymous memory,
+// signals and CPU time.
 #include <dlfcn.h>
 #include <pwd.h>
 #include <sys/mman.h>
@@ -14,12 +15,16 @@
 namespace fastpaths::platform {
 namespace {
 
+// SIGWINCH is ignored by default. The kernel sends it only to processes that have a terminal, and the
+// postmaster's children have none. The server's SIGUSR1 is not suitable, because it sets the latch.
+constexpr int kPinSignal = SIGWINCH;
+
 void (*pin_signal_handler)();
 
-void on_window_change(int /*signal*/) {
-  const int interrupted = errno;
+void on_pin_signal(int /*signal*/) {
+  const int saved_errno = errno;
   pin_signal_handler();
-  errno = interrupted;
+  errno = saved_errno;
 }
 
 }  // namespace
@@ -27,8 +32,9 @@ void on_window_change(int /*signal*/) {
 UserId own_user() { return geteuid(); }
 
 std::optional<UserId> find_user(const char* name) {
-  const passwd* user = getpwnam(name);
-  return user != nullptr ? std::optional(user->pw_uid) : std::nullopt;
+  const passwd* entry = getpwnam(name);
+  if (entry == nullptr) return std::nullopt;
+  return entry->pw_uid;
 }
 
 const char* user_name(UserId user) {
@@ -37,14 +43,16 @@ const char* user_name(UserId user) {
 }
 
 std::optional<FileInfo> stat_file(const char* path) {
-  struct stat file {};
-  if (stat(path, &file) != 0) return std::nullopt;
-  return FileInfo{static_cast<uint64_t>(file.st_dev),
-                  file.st_ino,
-                  file.st_uid,
-                  file.st_gid,
-                  S_ISDIR(file.st_mode),
-                  S_ISREG(file.st_mode)};
+  struct stat status {};
+  if (stat(path, &status) != 0) return std::nullopt;
+  FileInfo file{};
+  file.device = static_cast<uint64_t>(status.st_dev);
+  file.inode = status.st_ino;
+  file.owner = status.st_uid;
+  file.group = status.st_gid;
+  file.is_directory = S_ISDIR(status.st_mode);
+  file.is_regular_file = S_ISREG(status.st_mode);
+  return file;
 }
 
 std::string_view path_for_tool(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }
@@ -62,19 +70,22 @@ void* map_unnamed(size_t bytes) {
 
 void unmap(void* memory, size_t bytes) { munmap(memory, bytes); }
 
-// The server's children have no terminal.
-bool send_pin_signal(int32_t pid) { return pid > 0 && kill(pid, SIGWINCH) == 0; }
+bool send_pin_signal(int32_t pid) {
+  // With a pid of zero or less, kill() would signal a whole group of processes.
+  return pid > 0 && kill(pid, kPinSignal) == 0;
+}
 
 bool install_pin_signal_handler(void (*handler)()) {
   struct sigaction action {};
-  if (sigaction(SIGWINCH, nullptr, &action) != 0 ||
-      (action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN))
-    return false;
+  if (sigaction(kPinSignal, nullptr, &action) != 0) return false;
+  const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
+  if (has_handler) return false;
+
   pin_signal_handler = handler;
-  action.sa_handler = on_window_change;
+  action.sa_handler = on_pin_signal;
   action.sa_flags = SA_RESTART;
   sigfillset(&action.sa_mask);
-  return sigaction(SIGWINCH, &action, nullptr) == 0;
+  return sigaction(kPinSignal, &action, nullptr) == 0;
 }
 
 std::chrono::microseconds own_cpu_time() {

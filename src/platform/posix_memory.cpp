@@ -1,4 +1,5 @@
-// The memory of segment_primitives.h, as POSIX shared memory.
+// The memory objects of segment_primitives.h on FreeBSD and macOS, where they are made with shm_open(). A
+// MemoryObject is a file descriptor.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -12,49 +13,65 @@
 namespace fastpaths::platform {
 namespace {
 
-std::array<char, 32> path_of(const char* name) {
-  std::array<char, 32> path{};
+// The name with the leading slash that shm_open() requires.
+using ObjectPath = std::array<char, kMaxObjectNameLength + sizeof "/">;
+
+ObjectPath object_path(const char* name) {
+  ObjectPath path{};
   snprintf(path.data(), path.size(), "/%s", name);
   return path;
 }
 
 }  // namespace
 
-// macOS cannot change its group afterwards.
-Memory create_memory(const char* name, size_t bytes, std::optional<GroupId> readers) {
-  const mode_t mode = S_IRUSR | S_IWUSR | (readers == getegid() ? S_IRGRP : 0);
-  const int fd = shm_open(path_of(name).data(), O_RDWR | O_CREAT | O_EXCL, mode);
-  if (fd < 0 || ftruncate(fd, static_cast<off_t>(bytes)) == 0) return Memory{fd};
-  const int cause = errno;
+MemoryObject create_object(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
+  // The group's permission is decided beforehand, because macOS cannot change an existing object.
+  mode_t mode = S_IRUSR | S_IWUSR;
+  if (reader_group == getegid()) mode |= S_IRGRP;
+  const int fd = shm_open(object_path(name).data(), O_RDWR | O_CREAT | O_EXCL, mode);
+  if (fd < 0) return MemoryObject::kNone;
+  if (ftruncate(fd, static_cast<off_t>(bytes)) == 0) return MemoryObject{fd};
+
+  const int saved_errno = errno;
   close(fd);
-  remove_memory(name);
-  errno = cause;
-  return Memory::kNone;
+  remove_object(name);
+  errno = saved_errno;
+  return MemoryObject::kNone;
 }
 
-Memory open_memory(const char* name, Access access) {
-  return Memory{shm_open(path_of(name).data(), access == Access::kWrite ? O_RDWR : O_RDONLY, 0)};
+MemoryObject open_object(const char* name, Access access) {
+  const int flags = access == Access::kWrite ? O_RDWR : O_RDONLY;
+  const int fd = shm_open(object_path(name).data(), flags, 0);
+  return fd >= 0 ? MemoryObject{fd} : MemoryObject::kNone;
 }
 
-void close_memory(Memory memory) { close(static_cast<int>(memory)); }
-void remove_memory(const char* name) { shm_unlink(path_of(name).data()); }
+void close_object(MemoryObject object) { close(static_cast<int>(object)); }
 
-std::optional<MemoryFacts> examine_memory(Memory memory) {
-  struct stat file {};
-  if (fstat(static_cast<int>(memory), &file) != 0) return std::nullopt;
-  return MemoryFacts{file.st_uid, (file.st_mode & (S_IWGRP | S_IWOTH)) != 0,
-                     (file.st_mode & S_IRGRP) != 0 ? std::optional<GroupId>(file.st_gid) : std::nullopt};
+void remove_object(const char* name) { shm_unlink(object_path(name).data()); }
+
+std::optional<ObjectPermissions> object_permissions(MemoryObject object) {
+  struct stat status {};
+  if (fstat(static_cast<int>(object), &status) != 0) return std::nullopt;
+  ObjectPermissions permissions{};
+  permissions.owner = status.st_uid;
+  permissions.others_may_write = (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+  if ((status.st_mode & S_IRGRP) != 0) permissions.reader_group = status.st_gid;
+  return permissions;
 }
 
-void* map_memory(Memory memory, size_t offset, size_t bytes, Access access) {
-  const int fd = static_cast<int>(memory);
-  struct stat file {};
-  errno = ENOENT;  // its maker has yet to size it
-  if (fstat(fd, &file) != 0 || static_cast<size_t>(file.st_size) < offset || file.st_size - offset < bytes)
+void* map_object(MemoryObject object, size_t offset, size_t bytes, Access access) {
+  const int fd = static_cast<int>(object);
+  struct stat status {};
+  if (fstat(fd, &status) != 0) return nullptr;
+  const auto object_size = static_cast<size_t>(status.st_size);
+  if (object_size < offset || object_size - offset < bytes) {
+    // The object's creator has not set its size yet, so the object is treated as if it did not exist.
+    errno = ENOENT;
     return nullptr;
+  }
   const int protection = access == Access::kWrite ? PROT_READ | PROT_WRITE : PROT_READ;
-  void* mapped = mmap(nullptr, bytes, protection, MAP_SHARED, fd, static_cast<off_t>(offset));
-  return mapped != MAP_FAILED ? mapped : nullptr;
+  void* memory = mmap(nullptr, bytes, protection, MAP_SHARED, fd, static_cast<off_t>(offset));
+  return memory != MAP_FAILED ? memory : nullptr;
 }
 
 int32_t own_pid() { return getpid(); }

@@ -1,4 +1,5 @@
-// What only pg_fastps asks of a system that follows POSIX.
+// The functions that pg_fastps needs on Linux, FreeBSD and macOS: private files, file locks, the handling of
+// SIGBUS, the terminal and character encodings. wait_for_user() differs, and is in linux.cpp and bsd.cpp.
 #include <fcntl.h>
 #include <iconv.h>
 #include <sys/file.h>
@@ -16,57 +17,74 @@
 namespace fastpaths::platform {
 namespace {
 
-std::string_view last_words;
-int last_status;
-thread_local sigjmp_buf* volatile after_cut_segment;
+// The arguments of exit_if_segment_is_cut().
+std::string_view bus_error_message;
+int bus_error_exit_status;
+
+// This is set while try_reading_segment() is running, and null otherwise.
+thread_local sigjmp_buf* volatile bus_error_jump_target;
 
 void on_bus_error(int /*signal*/) {
-  if (after_cut_segment != nullptr) siglongjmp(*after_cut_segment, 1);
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, last_words.data(), last_words.size());
-  _exit(last_status);
+  if (bus_error_jump_target != nullptr) siglongjmp(*bus_error_jump_target, 1);
+  [[maybe_unused]] const ssize_t written =
+      write(STDERR_FILENO, bus_error_message.data(), bus_error_message.size());
+  _exit(bus_error_exit_status);
 }
 
 }  // namespace
 
+// ---- Files ----
+
 bool create_private_file(const char* path) {
   const int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  return fd >= 0 && close(fd) == 0;
+  if (fd < 0) return false;
+  return close(fd) == 0;
 }
 
-// The last holder may remove the file between our opening it and our locking it. We then try the new one.
 bool lock_file(const char* path) {
   while (true) {
     const int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0) return false;
-    struct stat locked {};
-    const bool is_locked = flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &locked) == 0;
-    const int cause = errno;
-    const std::optional<FileInfo> named = stat_file(path);
-    if (is_locked && named && named->inode == locked.st_ino) return true;
+    struct stat locked_file {};
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0 || fstat(fd, &locked_file) != 0) {
+      const int saved_errno = errno;
+      close(fd);
+      errno = saved_errno;
+      return false;
+    }
+
+    // The previous holder of the lock may have removed the file between open() and flock(). A lock on a
+    // removed file excludes nobody, so in that case the loop starts again.
+    const std::optional<FileInfo> file_at_path = stat_file(path);
+    if (file_at_path && file_at_path->inode == locked_file.st_ino) return true;
     close(fd);
-    errno = cause;
-    if (!is_locked) return false;
   }
 }
 
 void survive_file_size_limit() { signal(SIGXFSZ, SIG_IGN); }
 
+// ---- Truncated segments ----
+
 void exit_if_segment_is_cut(std::string_view message, int status) {
-  last_words = message;
-  last_status = status;
+  bus_error_message = message;
+  bus_error_exit_status = status;
   signal(SIGBUS, on_bus_error);
 }
 
 bool try_reading_segment(const std::function<void()>& read) {
+  // The destructor clears the pointer even if read() throws an exception.
   struct JumpTarget {
-    JumpTarget() { after_cut_segment = &buffer; }
-    ~JumpTarget() { after_cut_segment = nullptr; }
+    JumpTarget() { bus_error_jump_target = &buffer; }
+    ~JumpTarget() { bus_error_jump_target = nullptr; }
     sigjmp_buf buffer{};
-  } target;
-  if (sigsetjmp(target.buffer, 1) != 0) return false;
+  };
+  JumpTarget target;
+  if (sigsetjmp(target.buffer, /*savemask=*/1) != 0) return false;
   read();
   return true;
 }
+
+// ---- The standard streams ----
 
 bool input_is_terminal() { return isatty(STDIN_FILENO) != 0; }
 bool output_is_terminal() { return isatty(STDOUT_FILENO) != 0; }
@@ -79,29 +97,41 @@ std::optional<size_t> terminal_width() {
 
 void prepare_streams() { signal(SIGPIPE, SIG_DFL); }
 
-Character first_character(std::string_view bytes) {
-  wchar_t character = 0;
+// ---- Text ----
+
+Character first_character(std::string_view text) {
+  wchar_t code = 0;
   mbstate_t state{};
-  const auto length = static_cast<ssize_t>(mbrtowc(&character, bytes.data(), bytes.size(), &state));
-  if (length <= 0) return {0, 1, -1};
-  return {static_cast<char32_t>(character), static_cast<size_t>(length), wcwidth(character)};
+  const auto length = static_cast<ssize_t>(mbrtowc(&code, text.data(), text.size(), &state));
+  if (length <= 0) return kInvalidCharacter;
+  return {static_cast<char32_t>(code), static_cast<size_t>(length), wcwidth(code)};
 }
 
 std::string convert_to_utf8(std::string text, std::string_view charset) {
+  constexpr size_t kMaxUtf8CharacterBytes = 4;
+  constexpr auto kIconvFailed = static_cast<size_t>(-1);
+
   iconv_t converter = iconv_open("UTF-8", std::string(charset).c_str());
   if (converter == reinterpret_cast<iconv_t>(-1)) return text;
-  std::string converted(text.size() * 4, '\0');
-  char* in = text.data();
-  char* out = converted.data();
-  size_t left = text.size();
-  size_t room = converted.size();
-  // It stops at a byte that has no character.
-  for (; iconv(converter, &in, &left, &out, &room) == static_cast<size_t>(-1) && left > 0 && room > 0;
-       ++in, --left, --room)
-    *out++ = '?';
-  iconv(converter, nullptr, nullptr, &out, &room);  // some hold a letter back, in case an accent follows
+
+  std::string converted(text.size() * kMaxUtf8CharacterBytes, '\0');
+  char* input = text.data();
+  size_t input_left = text.size();
+  char* output = converted.data();
+  size_t output_left = converted.size();
+  while (iconv(converter, &input, &input_left, &output, &output_left) == kIconvFailed) {
+    if (input_left == 0 || output_left == 0) break;
+    // iconv() has stopped at an invalid byte. Replace that byte with a question mark, and continue.
+    *output = '?';
+    ++output;
+    --output_left;
+    ++input;
+    --input_left;
+  }
+  // Some converters buffer the last letter, in case a combining accent comes next. This call flushes it.
+  iconv(converter, nullptr, nullptr, &output, &output_left);
   iconv_close(converter);
-  converted.resize(out - converted.data());
+  converted.resize(output - converted.data());
   return converted;
 }
 

@@ -1,38 +1,56 @@
-// What labels.cpp asks of a system whose shared memory cannot be listed, renamed, shortened or locked.
+// On Windows, FreeBSD and macOS, shared memory cannot be listed, renamed, truncated or locked, so the
+// segments of platform.h are emulated. This header declares the primitives that the emulation needs from each
+// of those systems.
 #pragma once
 
 #include "platform/platform.h"
 
 namespace fastpaths::platform {
 
-enum class Memory : intptr_t { kNone = -1 };
+// ---- Memory objects ----
 
-// Names have at most 30 characters. These two are as for a segment.
-Memory create_memory(const char* name, size_t bytes, std::optional<GroupId> readers);
-Memory open_memory(const char* name, Access access);
-void close_memory(Memory memory);
+// An open "memory object", which is the system's own kind of named shared memory: a POSIX shared memory
+// object, or a file mapping object on Windows. Functions return kNone on failure.
+enum class MemoryObject : intptr_t { kNone = -1 };
 
-// It lasts until this is called or, on some systems, only until nobody has it open.
-void remove_memory(const char* name);
+// macOS allows 31 characters in a name, and one of them is the leading slash.
+constexpr size_t kMaxObjectNameLength = 30;
 
-struct MemoryFacts {
+// Creates a zeroed object, or fails with EEXIST. The permissions are those of create_segment().
+MemoryObject create_object(const char* name, size_t bytes, std::optional<GroupId> reader_group);
+
+MemoryObject open_object(const char* name, Access access);
+void close_object(MemoryObject object);
+
+// A POSIX object keeps its name until this is called. On Windows this does nothing, and an object disappears
+// when its last handle is closed.
+void remove_object(const char* name);
+
+struct ObjectPermissions {
   UserId owner;
   bool others_may_write;
-  std::optional<GroupId> readers;
+  std::optional<GroupId> reader_group;  // empty if no group may read the object
 };
-std::optional<MemoryFacts> examine_memory(Memory memory);
+std::optional<ObjectPermissions> object_permissions(MemoryObject object);
 
-// Null if it is not that large. The offset is a multiple of kGranule.
-constexpr size_t kGranule = 64 << 10;
-void* map_memory(Memory memory, size_t offset, size_t bytes, Access access);
+// Windows requires the offset of a mapping to be a multiple of 64 kB.
+constexpr size_t kMappingAlignment = 64 * 1024;
 
-// It stays with the process that has the pid now.
-enum class Watch : intptr_t { kNone = -1 };
-Watch watch_process(int32_t pid);
-bool has_died(Watch watch);
-void close_watch(Watch watch);
+// `offset` must be a multiple of kMappingAlignment. Returns null on failure, as when the object is too small.
+void* map_object(MemoryObject object, size_t offset, size_t bytes, Access access);
+
+// ---- Processes ----
+
+// A handle for detecting the exit of one process. It continues to refer to that process even if the pid is
+// reused. watch_process() returns kNone on failure.
+enum class ProcessWatch : intptr_t { kNone = -1 };
+ProcessWatch watch_process(int32_t pid);
+bool has_exited(ProcessWatch watch);
+void close_watch(ProcessWatch watch);
 
 int32_t own_pid();
+
+// Calls visit(pid, context) for each process of the machine. Returns false if they cannot be listed.
 bool list_processes(void (*visit)(int32_t pid, void* context), void* context);
 
 }  // namespace fastpaths::platform

@@ -1,4 +1,5 @@
-// What only pg_fastps asks of the operating system. The library is not linked with it.
+// Declares what the pg_fastps program needs from the operating system, in addition to platform.h. Code that
+// runs in the server must not call these functions.
 #pragma once
 
 #include <functional>
@@ -8,49 +9,73 @@
 
 namespace fastpaths::platform {
 
-// Makes a new, empty file that only its owner may open, from its first moment. If there is one already, errno
-// is EEXIST.
+// ---- Files ----
+
+// Creates an empty file that only its owner may open. The permissions are set as the file is created, so no
+// other user can open it in between. Fails with EEXIST if the file exists.
 bool create_private_file(const char* path);
 
-// Makes the file if there is none, and locks it against other callers until this process ends. If another has
-// it, errno is EWOULDBLOCK. The process that has the lock may remove the file.
+// Locks a file until this process exits, and creates the file first if necessary. Fails with EWOULDBLOCK if
+// another process holds the lock. The process that holds the lock may remove the file.
 bool lock_file(const char* path);
 
-// From now on, a write beyond this process's limit fails, and does not end it.
+// Makes a write beyond the file size limit (ulimit -f) fail with an error, instead of killing this process.
 void survive_file_size_limit();
 
-// From now on, touching what has been cut off ends this process so. The message must last.
+// ---- Truncated segments ----
+//
+// The server may truncate a segment that pg_fastps has mapped. On Linux, an access beyond the new end then
+// raises SIGBUS.
+
+// Makes an access to the truncated part of a segment print `message` and exit with `status`. The message is
+// not copied, so it must stay valid.
 void exit_if_segment_is_cut(std::string_view message, int status);
 
-// Runs `read`, and returns false instead of ending the process if that touches what has been cut off. It is
-// then left by a jump, so it must have nothing that needs its destructor to run while it reads.
+// Calls read(). If that accesses the truncated part of a segment, this returns false instead of exiting.
+// `read` is then left by siglongjmp(), so it must not depend on destructors being run. The handler for this
+// is installed by exit_if_segment_is_cut(), which must be called first.
 bool try_reading_segment(const std::function<void()>& read);
 
 // ---- The standard streams ----
 
 bool input_is_terminal();
 bool output_is_terminal();
+
+// The number of columns of the terminal that is standard output.
 std::optional<size_t> terminal_width();
 
-// Bytes go out as they are, and a closed pipe ends the program quietly, whatever its caller had set. On
-// Windows, times are in the system's zone from now on.
+// Must be called before any output. On Unix it makes a closed pipe end the program silently, even if the
+// parent process has ignored SIGPIPE. On Windows it selects UTF-8 output without newline translation, and
+// makes the C runtime use the system's time zone.
 void prepare_streams();
 
-// A resize of the terminal counts as the user's doing, even if it came since the last call.
-enum class Woken { kByTime, kByUser, kByClosedOutput };
-Woken wait_for_user(std::chrono::nanoseconds longest, bool hears_keys);
+// Why wait_for_user() returned.
+enum class Woken {
+  kByTime,          // the timeout has passed
+  kByUser,          // the user has pressed a key or resized the terminal
+  kByClosedOutput,  // the terminal or the output pipe has been closed
+};
+
+// Sleeps for at most `timeout`. A key press ends the sleep only if `wake_on_key` is true. On Linux, a resize
+// of the terminal since the previous call ends it too.
+Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key);
 
 // ---- Text ----
 
-// In the encoding of the user's terminal. A byte that begins none is a character without a width.
 struct Character {
   char32_t code;
-  size_t bytes;
-  int width;  // negative if it cannot be printed
+  size_t bytes;  // the length of its encoded form
+  int width;     // in terminal columns; negative if the character cannot be printed
 };
-Character first_character(std::string_view bytes);
 
-// `charset` is as iconv names it. If that is unknown here, the text stays as it is.
+// The result for a byte that does not begin a valid character.
+constexpr Character kInvalidCharacter{0, 1, -1};
+
+// Decodes the first character of a text that is in the encoding of the user's terminal.
+Character first_character(std::string_view text);
+
+// `charset` is the text's encoding, as iconv names it. If this system does not know that encoding, the text
+// is returned unchanged.
 std::string convert_to_utf8(std::string text, std::string_view charset);
 
 }  // namespace fastpaths::platform

@@ -1,6 +1,6 @@
-// The files, processes and machine of platform.h and segment_primitives.h on Windows.
+// Information about files, processes and the machine on Windows, for platform.h and segment_primitives.h.
 #include "platform/windows_security.h"
-// These need that first.
+// The following headers need <windows.h> to be included first.
 #include <psapi.h>
 #include <tlhelp32.h>
 #include <winternl.h>
@@ -9,169 +9,237 @@
 #include <cstdio>
 #include <cstring>
 #include <cwchar>
+#include <type_traits>
 
 #include "platform/segment_primitives.h"
 
-// Windows documents these two, but has no header for them.
+// Microsoft documents these two functions of ntdll.dll, but declares them in no header.
 extern "C" {
 NTSTATUS NTAPI NtOpenDirectoryObject(HANDLE* directory, ACCESS_MASK rights, OBJECT_ATTRIBUTES* attributes);
-NTSTATUS NTAPI NtQueryDirectoryObject(HANDLE directory, void* buffer, ULONG size, BOOLEAN only_one,
+NTSTATUS NTAPI NtQueryDirectoryObject(HANDLE directory, void* buffer, ULONG size, BOOLEAN single_entry,
                                       BOOLEAN restart, ULONG* position, ULONG* length);
 }
 
 namespace fastpaths::platform {
 namespace {
 
-constexpr double kTicksPerSecond = 1e7;
-constexpr int64_t kSecondsBeforeUnix = 11'644'473'600;
+// ---- Times ----
 
-uint64_t ticks_of(FILETIME time) { return uint64_t{time.dwHighDateTime} << 32 | time.dwLowDateTime; }
-double unix_time_of(FILETIME time) {
-  return static_cast<double>(ticks_of(time)) / kTicksPerSecond - kSecondsBeforeUnix;
+// A FILETIME counts ticks of 100 nanoseconds. As a point in time, it counts from the year 1601.
+constexpr double kTicksPerSecond = 1e7;
+constexpr uint64_t kTicksPerMicrosecond = 10;
+constexpr int64_t kSecondsFrom1601To1970 = 11'644'473'600;
+
+uint64_t join_halves(DWORD high, DWORD low) { return (uint64_t{high} << 32) | low; }
+
+uint64_t to_ticks(FILETIME time) { return join_halves(time.dwHighDateTime, time.dwLowDateTime); }
+
+double to_unix_time(FILETIME time) {
+  return static_cast<double>(to_ticks(time)) / kTicksPerSecond - kSecondsFrom1601To1970;
 }
 
-HANDLE handle_of(Watch watch) { return reinterpret_cast<HANDLE>(watch); }  // NOLINT(*-int-to-ptr)
+struct ProcessTimes {
+  FILETIME created;
+  uint64_t cpu_ticks;  // in kernel mode and in user mode
+};
 
-// Returns read(process), or nothing if it has ended.
-template <class Read>
-auto read_process(int32_t pid, Read read) {
-  decltype(read(nullptr)) result{};
-  const Watch watch = watch_process(pid);
-  if (watch == Watch::kNone) return result;
-  if (!has_died(watch)) result = read(handle_of(watch));
+std::optional<ProcessTimes> process_times(HANDLE process) {
+  FILETIME created{};
+  FILETIME exited{};
+  FILETIME kernel_time{};
+  FILETIME user_time{};
+  if (GetProcessTimes(process, &created, &exited, &kernel_time, &user_time) == FALSE) return std::nullopt;
+  return ProcessTimes{created, to_ticks(kernel_time) + to_ticks(user_time)};
+}
+
+// ---- Inspecting processes ----
+
+// A ProcessWatch is a process handle.
+HANDLE to_handle(ProcessWatch watch) { return reinterpret_cast<HANDLE>(watch); }
+
+// Opens a process, and returns inspect(process_handle). If the process has exited or cannot be opened, this
+// returns an empty value of the same type.
+template <class Inspect>
+auto inspect_process(int32_t pid, Inspect inspect) {
+  std::invoke_result_t<Inspect, HANDLE> result{};
+  const ProcessWatch watch = watch_process(pid);
+  if (watch == ProcessWatch::kNone) return result;
+  if (!has_exited(watch)) result = inspect(to_handle(watch));
   close_watch(watch);
   return result;
 }
 
+// Calls visit(entry) for each process of the machine. Returns false if they cannot be listed.
 template <class Visit>
 bool for_each_process(Visit visit) {
   HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
-  if (snapshot == INVALID_HANDLE_VALUE) return failed();
+  if (snapshot == INVALID_HANDLE_VALUE) {
+    set_errno_from_last_error();
+    return false;
+  }
   PROCESSENTRY32 entry{};
   entry.dwSize = sizeof entry;
-  for (BOOL has_one = Process32First(snapshot, &entry); has_one != FALSE;
-       has_one = Process32Next(snapshot, &entry))
+  BOOL has_entry = Process32First(snapshot, &entry);
+  while (has_entry != FALSE) {
     visit(entry);
+    has_entry = Process32Next(snapshot, &entry);
+  }
   CloseHandle(snapshot);
   return true;
 }
 
-std::string_view path_of_program(HANDLE process, char* buffer, size_t size) {
+// Copies the path of the process's executable into `buffer`. The result is empty on failure.
+std::string_view executable_path(HANDLE process, char* buffer, size_t size) {
   auto length = static_cast<DWORD>(size);
-  return {buffer, QueryFullProcessImageNameA(process, 0, buffer, &length) != FALSE ? length : 0};
+  if (QueryFullProcessImageNameA(process, 0, buffer, &length) == FALSE) length = 0;
+  return {buffer, length};
 }
 
-// Without ".exe", as elsewhere.
-std::array<char, 16> name_of_program(std::string_view path) {
-  const std::string_view file = path.substr(path.rfind('\\') + 1);
+// Removes the directory and ".exe" from a path, so that the name is the same as on other systems.
+std::array<char, 16> program_name_from_path(std::string_view path) {
+  const std::string_view file_name = path.substr(path.rfind('\\') + 1);
+  const std::string_view stem = file_name.substr(0, file_name.rfind('.'));
   std::array<char, 16> name{};
-  file.substr(0, file.rfind('.')).copy(name.data(), name.size() - 1);
+  stem.copy(name.data(), name.size() - 1);
   return name;
 }
 
-std::array<char, 16> program_of(HANDLE process) {
+std::array<char, 16> program_name(HANDLE process) {
   std::array<char, 1024> buffer{};
-  return name_of_program(path_of_program(process, buffer.data(), buffer.size()));
+  return program_name_from_path(executable_path(process, buffer.data(), buffer.size()));
 }
 
-// Null if it cannot be listed.
-HANDLE open_objects_of_session(HANDLE process) {
-  constexpr auto kSessionInformation = static_cast<PROCESSINFOCLASS>(24);
-  constexpr ACCESS_MASK kListing = 1;
-  ULONG session = 0;
-  NtQueryInformationProcess(process, kSessionInformation, &session, sizeof session, nullptr);
+// ---- Process titles ----
+//
+// A process cannot change its command line on Windows. Instead, the server's ps_status.c creates an event
+// object whose name is "pgident(PID): TITLE". To read a title, we search the kernel's directory of named
+// objects for that name.
+
+// The OBJECT_DIRECTORY_INFORMATION struct, which NtQueryDirectoryObject() returns.
+struct DirectoryEntry {
+  UNICODE_STRING name;
+  UNICODE_STRING type_name;
+};
+
+// Opens the directory of named objects of the logon session in which the process runs. Returns null on
+// failure.
+HANDLE open_object_directory(HANDLE process) {
+  constexpr auto kProcessSessionInformation = static_cast<PROCESSINFOCLASS>(24);
+  constexpr ACCESS_MASK kDirectoryQuery = 1;
+
+  ULONG session_id = 0;
+  NtQueryInformationProcess(process, kProcessSessionInformation, &session_id, sizeof session_id, nullptr);
+  // Services run in session 0, which uses the global directory.
   std::array<wchar_t, 64> path{L"\\BaseNamedObjects"};
-  if (session != 0) swprintf(path.data(), path.size(), L"\\Sessions\\%lu\\BaseNamedObjects", session);
-  UNICODE_STRING name{};
-  RtlInitUnicodeString(&name, path.data());
+  if (session_id != 0) swprintf(path.data(), path.size(), L"\\Sessions\\%lu\\BaseNamedObjects", session_id);
+
+  UNICODE_STRING directory_name{};
+  RtlInitUnicodeString(&directory_name, path.data());
   OBJECT_ATTRIBUTES attributes{};
-  InitializeObjectAttributes(&attributes, &name, 0, nullptr, nullptr);
+  InitializeObjectAttributes(&attributes, &directory_name, 0, nullptr, nullptr);
   HANDLE directory = nullptr;
-  return NT_SUCCESS(NtOpenDirectoryObject(&directory, kListing, &attributes)) ? directory : nullptr;
+  if (!NT_SUCCESS(NtOpenDirectoryObject(&directory, kDirectoryQuery, &attributes))) return nullptr;
+  return directory;
 }
 
-// That of pg_fastps is UTF-8, whatever the system's.
-UINT servers_code_page() {
-  UINT page = CP_ACP;
-  if (GetACP() == CP_UTF8)
+// Reads the next entries of the directory into `buffer`, and advances `position`. The last entry in the
+// buffer is followed by an entry with an empty name. Returns false at the end of the directory.
+bool read_directory_entries(HANDLE directory, void* buffer, ULONG size, ULONG& position) {
+  const auto query = [&](BOOLEAN single_entry) {
+    return NT_SUCCESS(
+        NtQueryDirectoryObject(directory, buffer, size, single_entry, /*restart=*/FALSE, &position, nullptr));
+  };
+  // Wine can return only a single entry for each call.
+  return query(/*single_entry=*/FALSE) || query(/*single_entry=*/TRUE);
+}
+
+// The server has created the event's name from bytes in the system's ANSI code page. In pg_fastps, CP_ACP
+// does not mean that code page, because windows.manifest sets it to UTF-8.
+UINT server_code_page() {
+  UINT code_page = CP_ACP;
+  if (GetACP() == CP_UTF8) {
     GetLocaleInfoA(LOCALE_SYSTEM_DEFAULT, LOCALE_IDEFAULTANSICODEPAGE | LOCALE_RETURN_NUMBER,
-                   reinterpret_cast<char*>(&page), sizeof page);
-  return page;
+                   reinterpret_cast<char*>(&code_page), sizeof code_page);
+  }
+  return code_page;
 }
 
-// PostgreSQL shows a title as the name of an event, "pgident(PID): TITLE".
-size_t find_title(HANDLE process, int32_t pid, char* buffer, size_t size) {
-  struct Entry {
-    UNICODE_STRING name, type;
-  };
-  std::array<wchar_t, 32> opening{};
-  const size_t skipped = swprintf(opening.data(), opening.size(), L"pgident(%d): ", pid);
-  HANDLE directory = open_objects_of_session(process);
+// Copies the title into `buffer`, and returns its length. Returns 0 if the event is not found.
+size_t read_title_from_event(HANDLE process, int32_t pid, char* buffer, size_t size) {
+  std::array<wchar_t, 32> prefix{};
+  const size_t prefix_length = swprintf(prefix.data(), prefix.size(), L"pgident(%d): ", pid);
+  HANDLE directory = open_object_directory(process);
   if (directory == nullptr) return 0;
-  std::array<Entry, 1024> entries{};
+
+  std::array<DirectoryEntry, 1024> entries{};
   ULONG position = 0;
-  const auto read = [&](BOOLEAN only_one) {
-    return NT_SUCCESS(NtQueryDirectoryObject(directory, entries.data(), sizeof entries, only_one, FALSE,
-                                             &position, nullptr));
-  };
-  int length = 0;
-  while (length == 0 && (read(FALSE) || read(TRUE))) {  // Wine gives only one at a time
-    for (const Entry* entry = entries.data(); entry->name.Length != 0 && length == 0; ++entry) {
+  int title_length = 0;
+  while (title_length == 0 && read_directory_entries(directory, entries.data(), sizeof entries, position)) {
+    for (const DirectoryEntry* entry = entries.data(); entry->name.Length != 0; ++entry) {
       const std::wstring_view name(entry->name.Buffer, entry->name.Length / sizeof(wchar_t));
-      if (name.substr(0, skipped) != opening.data()) continue;
-      length = WideCharToMultiByte(servers_code_page(), 0, name.data() + skipped,
-                                   static_cast<int>(name.size() - skipped), buffer, static_cast<int>(size),
-                                   nullptr, nullptr);
+      if (name.substr(0, prefix_length) != prefix.data()) continue;
+      const std::wstring_view title = name.substr(prefix_length);
+      title_length = WideCharToMultiByte(server_code_page(), 0, title.data(), static_cast<int>(title.size()),
+                                         buffer, static_cast<int>(size), nullptr, nullptr);
+      if (title_length != 0) break;
     }
   }
   CloseHandle(directory);
-  return length;
+  return title_length;
 }
 
 }  // namespace
 
-const Words kSystemTerms{"session",
-                         "Windows",
-                         "another program",
-                         "Keep other programs away from the server's handles.",
-                         "with more memory or a larger paging file",
-                         "the postmaster's exit"};
+const SystemTerms kSystemTerms{
+    /*shared_memory=*/"session",
+    /*process_list=*/"Windows",
+    /*usual_remover=*/"another program",
+    /*against_removal=*/"Keep other programs away from the server's handles.",
+    /*for_more_room=*/"with more memory or a larger paging file",
+    /*end_of_record=*/"the postmaster's exit",
+};
 const bool kIsUnix = false;
 
 // ---- Files ----
 
 std::optional<FileInfo> stat_file(const char* path) {
-  HANDLE file = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
-                            OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
-  if (file == INVALID_HANDLE_VALUE) return failed(), std::nullopt;
-  BY_HANDLE_FILE_INFORMATION facts{};
-  const bool is_known = GetFileInformationByHandle(file, &facts) != FALSE || failed();
-  CloseHandle(file);
-  if (!is_known) return std::nullopt;
-  const bool is_directory = (facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
-  return FileInfo{facts.dwVolumeSerialNumber,
-                  uint64_t{facts.nFileIndexHigh} << 32 | facts.nFileIndexLow,
-                  std::nullopt,
-                  0,
-                  is_directory,
-                  !is_directory};
+  // FILE_FLAG_BACKUP_SEMANTICS is needed to open a directory.
+  HANDLE handle = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
+                              OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
+  if (handle == INVALID_HANDLE_VALUE) {
+    set_errno_from_last_error();
+    return std::nullopt;
+  }
+  BY_HANDLE_FILE_INFORMATION information{};
+  const bool succeeded = GetFileInformationByHandle(handle, &information) != FALSE;
+  if (!succeeded) set_errno_from_last_error();
+  CloseHandle(handle);
+  if (!succeeded) return std::nullopt;
+
+  FileInfo file{};
+  file.device = information.dwVolumeSerialNumber;
+  file.inode = join_halves(information.nFileIndexHigh, information.nFileIndexLow);
+  file.is_directory = (information.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
+  file.is_regular_file = !file.is_directory;
+  return file;
 }
 
 std::string_view path_for_tool(const char* path, char* buffer, size_t size) {
-  std::array<wchar_t, 1024> wide{};
-  MultiByteToWideChar(CP_ACP, 0, path, -1, wide.data(), wide.size() - 1);
-  const int length =
-      WideCharToMultiByte(CP_UTF8, 0, wide.data(), -1, buffer, static_cast<int>(size), nullptr, nullptr);
-  return length > 1 ? buffer : path;
+  std::array<wchar_t, 1024> wide_path{};
+  MultiByteToWideChar(CP_ACP, 0, path, -1, wide_path.data(), wide_path.size() - 1);
+  const int length_with_nul =
+      WideCharToMultiByte(CP_UTF8, 0, wide_path.data(), -1, buffer, static_cast<int>(size), nullptr, nullptr);
+  const bool was_converted = length_with_nul > 1;
+  return was_converted ? buffer : path;
 }
 
-// The server takes a name without a slash for one in its library path.
 const char* library_path(const void* address) {
   static std::array<char, 1024> path;
   HMODULE library = nullptr;
   GetModuleHandleExA(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
                      static_cast<const char*>(address), &library);
   GetModuleFileNameA(library, path.data(), path.size() - 1);
+  // The server would search dynamic_library_path for a name that has no forward slash.
   std::replace(path.begin(), path.end(), '\\', '/');
   return path.data();
 }
@@ -180,92 +248,100 @@ const char* library_path(const void* address) {
 
 int32_t own_pid() { return static_cast<int32_t>(GetCurrentProcessId()); }
 
-Watch watch_process(int32_t pid) {
+ProcessWatch watch_process(int32_t pid) {
   HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | SYNCHRONIZE, FALSE, pid);
-  return process != nullptr ? Watch{reinterpret_cast<intptr_t>(process)} : Watch::kNone;
+  if (process == nullptr) return ProcessWatch::kNone;
+  return ProcessWatch{reinterpret_cast<intptr_t>(process)};
 }
 
-bool has_died(Watch watch) { return WaitForSingleObject(handle_of(watch), 0) == WAIT_OBJECT_0; }
-void close_watch(Watch watch) { CloseHandle(handle_of(watch)); }
+bool has_exited(ProcessWatch watch) { return WaitForSingleObject(to_handle(watch), 0) == WAIT_OBJECT_0; }
+
+void close_watch(ProcessWatch watch) { CloseHandle(to_handle(watch)); }
 
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
   return for_each_process(
       [&](const PROCESSENTRY32& entry) { visit(static_cast<int32_t>(entry.th32ProcessID), context); });
 }
 
-// An orphan keeps its parent's pid, which may since be another's. So only those of the same program count.
-size_t list_children(int32_t parent, int32_t* pids, size_t capacity) {
-  const std::array<char, 16> program = read_process(parent, program_of);
+// On Windows an orphan keeps the pid of its dead parent, and that pid can be reused. To exclude such orphans,
+// this lists only the children that run the same program as the parent.
+size_t list_children(int32_t parent_pid, int32_t* pids, size_t capacity) {
+  const std::array<char, 16> parent_program = inspect_process(parent_pid, program_name);
   size_t count = 0;
   for_each_process([&](const PROCESSENTRY32& entry) {
-    if (entry.th32ParentProcessID == static_cast<DWORD>(parent) && count < capacity &&
-        _stricmp(name_of_program(entry.szExeFile).data(), program.data()) == 0)
+    if (entry.th32ParentProcessID != static_cast<DWORD>(parent_pid) || count == capacity) return;
+    const std::array<char, 16> program = program_name_from_path(entry.szExeFile);
+    if (_stricmp(program.data(), parent_program.data()) == 0)
       pids[count++] = static_cast<int32_t>(entry.th32ProcessID);
   });
   std::sort(pids, pids + count);
   return count;
 }
 
+// For a process that has no title, this returns the path of its executable.
 std::string_view process_title(int32_t pid, char* buffer, size_t size) {
-  return read_process(pid, [&](HANDLE process) {
-    // The list is read by position, so an object that goes meanwhile hides another.
-    size_t length = 0;
-    for (int tries = 3; tries > 0 && length == 0; --tries) length = find_title(process, pid, buffer, size);
-    const std::string_view title(buffer, length);
-    return title.empty() ? path_of_program(process, buffer, size)
-                         : title.substr(0, title.find_last_not_of(' ') + 1);
+  // The object directory is read by position, so a search can skip an object if another is deleted meanwhile.
+  constexpr int kSearchAttempts = 3;
+  return inspect_process(pid, [&](HANDLE process) {
+    for (int attempt = 0; attempt < kSearchAttempts; ++attempt) {
+      const std::string_view title(buffer, read_title_from_event(process, pid, buffer, size));
+      if (!title.empty()) return title.substr(0, title.find_last_not_of(' ') + 1);
+    }
+    return executable_path(process, buffer, size);
   });
 }
 
 std::optional<ProcessStats> process_stats(int32_t pid) {
-  return read_process(pid, [](HANDLE process) -> std::optional<ProcessStats> {
-    std::array<FILETIME, 4> times{};
-    auto& [created, exited, kernel, user] = times;
-    PROCESS_BASIC_INFORMATION basics{};
-    if (GetProcessTimes(process, &created, &exited, &kernel, &user) == FALSE ||
-        !NT_SUCCESS(
-            NtQueryInformationProcess(process, ProcessBasicInformation, &basics, sizeof basics, nullptr)))
-      return std::nullopt;
-    ProcessStats figures{};
-    figures.program = program_of(process);
-    figures.state = '?';
-    figures.parent = static_cast<int64_t>(basics.InheritedFromUniqueProcessId);
-    figures.start_id = ticks_of(created);
-    figures.started = unix_time_of(created);
-    figures.cpu_seconds = static_cast<double>(ticks_of(kernel) + ticks_of(user)) / kTicksPerSecond;
-    return figures;
+  return inspect_process(pid, [](HANDLE process) -> std::optional<ProcessStats> {
+    const std::optional<ProcessTimes> times = process_times(process);
+    if (!times) return std::nullopt;
+    PROCESS_BASIC_INFORMATION information{};
+    const NTSTATUS status = NtQueryInformationProcess(process, ProcessBasicInformation, &information,
+                                                      sizeof information, nullptr);
+    if (!NT_SUCCESS(status)) return std::nullopt;
+
+    ProcessStats stats{};
+    stats.program = program_name(process);
+    stats.state = '?';
+    stats.parent = static_cast<int64_t>(information.InheritedFromUniqueProcessId);
+    stats.start_id = to_ticks(times->created);
+    stats.started = to_unix_time(times->created);  // see seconds_since_boot()
+    stats.cpu_seconds = static_cast<double>(times->cpu_ticks) / kTicksPerSecond;
+    return stats;
   });
 }
 
 ProcessMemory process_memory(int32_t pid) {
-  return read_process(pid, [](HANDLE process) {
+  return inspect_process(pid, [](HANDLE process) {
+    ProcessMemory memory;
     PROCESS_MEMORY_COUNTERS counters{};
-    if (GetProcessMemoryInfo(process, &counters, sizeof counters) == FALSE) return ProcessMemory{};
-    return ProcessMemory{counters.WorkingSetSize, {}, {}, {}};
+    if (GetProcessMemoryInfo(process, &counters, sizeof counters) != FALSE)
+      memory.resident_bytes = counters.WorkingSetSize;
+    return memory;
   });
 }
 
-std::optional<UserId> process_user(int32_t pid) { return read_process(pid, user_of_process); }
+std::optional<UserId> process_user(int32_t pid) { return inspect_process(pid, user_of_process); }
 
-// The server's signals are its own make here, and any of them sets the latch.
+// There is no suitable signal on Windows. The server emulates signals there, and each of them sets the latch.
 bool send_pin_signal(int32_t /*pid*/) { return false; }
 bool install_pin_signal_handler(void (* /*handler*/)()) { return false; }
 
 std::chrono::microseconds own_cpu_time() {
-  std::array<FILETIME, 4> times{};
-  auto& [created, exited, kernel, user] = times;
-  GetProcessTimes(GetCurrentProcess(), &created, &exited, &kernel, &user);
-  return std::chrono::microseconds((ticks_of(kernel) + ticks_of(user)) / 10);
+  const ProcessTimes times = process_times(GetCurrentProcess()).value_or(ProcessTimes{});
+  return std::chrono::microseconds(times.cpu_ticks / kTicksPerMicrosecond);
 }
 
 // ---- The machine ----
 
-// Processes are dated by the clock here, so the boot is taken to be at the beginning of Unix time.
+// Windows reports the start of a process as a time of the system clock, and not relative to the boot. So we
+// treat the beginning of Unix time as the time of the boot.
 double seconds_since_boot() {
   FILETIME now{};
   GetSystemTimeAsFileTime(&now);
-  return unix_time_of(now);
+  return to_unix_time(now);
 }
+
 int64_t boot_time() { return 0; }
 
 int64_t memory_bytes() {
@@ -275,6 +351,7 @@ int64_t memory_bytes() {
   return static_cast<int64_t>(status.ullTotalPhys);
 }
 
+// Windows documents no largest pid, but a pid rarely has more digits than this.
 size_t pid_digits() { return 6; }
 
 }  // namespace fastpaths::platform

@@ -1,4 +1,5 @@
-// What the files for Windows share: errors, accounts, and who may use what we make.
+// Declares what the source files for Windows share: the translation of error codes, the mapping of accounts
+// to user ids, and the permissions of the objects that we create.
 #pragma once
 
 #include <windows.h>
@@ -7,20 +8,25 @@
 
 namespace fastpaths::platform {
 
-// Sets errno from the last error, and returns false.
-bool failed();
+// Translates GetLastError() into errno, like the server's _dosmaperr().
+void set_errno_from_last_error();
 
-// The same for the same account, within this process. Zero if it has met too many.
-UserId user_of(PSID account);
+// Windows identifies an account by a SID, and has no numeric user ids. This function numbers the SIDs in the
+// order in which it first sees them, so an id has a meaning only within this process. Returns 0 if there are
+// too many different SIDs.
+UserId user_id_of_sid(PSID sid);
 
-// Lets the caller's account do anything, and administrators read. Without a descriptor if that failed.
+std::optional<UserId> user_of_process(HANDLE process);
+
+// Security attributes that give this process's account full access and administrators read access.
 struct PrivateAttributes : SECURITY_ATTRIBUTES {
   PrivateAttributes();
   PrivateAttributes(const PrivateAttributes&) = delete;
   PrivateAttributes& operator=(const PrivateAttributes&) = delete;
   ~PrivateAttributes() { LocalFree(lpSecurityDescriptor); }
-};
 
-std::optional<UserId> user_of_process(HANDLE process);
+  // False if the constructor failed, in which case it has set errno.
+  bool is_valid() const { return lpSecurityDescriptor != nullptr; }
+};
 
 }  // namespace fastpaths::platform

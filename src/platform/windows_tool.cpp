@@ -1,11 +1,13 @@
-// tool.h on Windows, where pg_fastps reads and writes UTF-8.
+// The functions that pg_fastps needs on Windows: private files, file locks, the console and character
+// encodings. On Windows, pg_fastps always reads and writes UTF-8.
 #include "platform/windows_security.h"
-// These need that first.
+// The following headers need <windows.h> to be included first.
 #include <fcntl.h>
 #include <io.h>
 
-#include <algorithm>
 #include <boost/locale/utf.hpp>
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 
@@ -14,60 +16,107 @@
 namespace fastpaths::platform {
 namespace {
 
-UINT consoles_code_page;
+// The console outlives this program, so its code page is restored at exit.
+UINT original_console_code_page;
 
-bool is_console(DWORD stream) {
+void restore_console_code_page() { SetConsoleOutputCP(original_console_code_page); }
+
+bool is_console(DWORD standard_stream) {
   DWORD mode = 0;
-  return GetConsoleMode(GetStdHandle(stream), &mode) != FALSE;
+  return GetConsoleMode(GetStdHandle(standard_stream), &mode) != FALSE;
 }
 
-// Zero if Windows has none.
+// Translates iconv's name of an encoding into a code page. Returns 0 if Windows has no such code page.
 UINT code_page_of(std::string_view charset) {
-  constexpr std::array<std::pair<std::string_view, UINT>, 7> kPrefixes{{{"CP", 0},
-                                                                        {"ISO-8859-", 28590},
-                                                                        {"KOI8-R", 20866},
-                                                                        {"KOI8-U", 21866},
-                                                                        {"EUC-JP", 20932},
-                                                                        {"EUC-CN", 936},
-                                                                        {"EUC-KR", 949}}};
-  for (const auto& [prefix, first] : kPrefixes)
-    if (charset.substr(0, prefix.size()) == prefix)
-      return first + strtoul(std::string(charset.substr(prefix.size())).c_str(), nullptr, 10);
+  // If a number comes after the prefix, it is added to the base. So "CP1252" is code page 1252, and
+  // "ISO-8859-5" is code page 28595.
+  struct CharsetFamily {
+    std::string_view prefix;
+    UINT base_code_page;
+  };
+  constexpr std::array<CharsetFamily, 7> kFamilies{{
+      {"CP", 0},
+      {"ISO-8859-", 28590},
+      {"KOI8-R", 20866},
+      {"KOI8-U", 21866},
+      {"EUC-JP", 20932},
+      {"EUC-CN", 936},
+      {"EUC-KR", 949},
+  }};
+  for (const CharsetFamily& family : kFamilies) {
+    if (charset.substr(0, family.prefix.size()) != family.prefix) continue;
+    const std::string suffix(charset.substr(family.prefix.size()));
+    return family.base_code_page + strtoul(suffix.c_str(), nullptr, 10);
+  }
   return 0;
+}
+
+// Windows has no wcwidth(), so this estimates the number of columns from the character's type.
+int character_width(char32_t code) {
+  constexpr char32_t kFirstCombiningMark = 0x300;
+  constexpr char32_t kLast16BitCode = 0xffff;
+  constexpr WORD kWideTypes = C3_FULLWIDTH | C3_IDEOGRAPH | C3_HIRAGANA | C3_KATAKANA;
+
+  // GetStringTypeW() cannot classify characters beyond 16 bits. Most of them are wide.
+  if (code > kLast16BitCode) return 2;
+  const auto character = static_cast<wchar_t>(code);
+  WORD type = C3_FULLWIDTH;
+  GetStringTypeW(CT_CTYPE3, &character, 1, &type);
+
+  const bool is_nonspacing = (type & C3_NONSPACING) != 0 && (type & C3_ALPHA) == 0;
+  if (is_nonspacing && code >= kFirstCombiningMark) return 0;
+  const bool is_wide = (type & kWideTypes) != 0 && (type & C3_HALFWIDTH) == 0;
+  return is_wide ? 2 : 1;
 }
 
 }  // namespace
 
+// ---- Files ----
+
 bool create_private_file(const char* path) {
   PrivateAttributes attributes;
-  if (attributes.lpSecurityDescriptor == nullptr) return failed();
+  if (!attributes.is_valid()) return false;
   HANDLE file = CreateFileA(path, GENERIC_WRITE, 0, &attributes, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, nullptr);
   if (file != INVALID_HANDLE_VALUE) return CloseHandle(file) != FALSE;
-  if (GetLastError() != ERROR_FILE_EXISTS) return failed();
-  errno = EEXIST;
+  if (GetLastError() == ERROR_FILE_EXISTS) {
+    errno = EEXIST;
+  } else {
+    set_errno_from_last_error();
+  }
   return false;
 }
 
 bool lock_file(const char* path) {
   PrivateAttributes attributes;
-  if (attributes.lpSecurityDescriptor == nullptr) return failed();
+  if (!attributes.is_valid()) return false;
   HANDLE file =
       CreateFileA(path, GENERIC_READ | GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
                   &attributes, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, nullptr);
-  OVERLAPPED place{};
-  return (file != INVALID_HANDLE_VALUE &&
-          LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &place) != FALSE) ||
-         failed();
+  if (file != INVALID_HANDLE_VALUE) {
+    // The lock covers the first byte. It is held for as long as the handle is open.
+    constexpr DWORD kLockFlags = LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY;
+    constexpr DWORD kLockedBytes = 1;
+    OVERLAPPED start_of_file{};
+    if (LockFileEx(file, kLockFlags, 0, kLockedBytes, 0, &start_of_file) != FALSE) return true;
+  }
+  set_errno_from_last_error();
+  return false;
 }
 
-// Windows has no such limit, and cannot cut a section.
+// Windows has no limit on the size of a process's files.
 void survive_file_size_limit() {}
+
+// ---- Truncated segments ----
+
+// A file mapping never shrinks on Windows, so an access to a truncated segment cannot fail.
 void exit_if_segment_is_cut(std::string_view /*message*/, int /*status*/) {}
 
 bool try_reading_segment(const std::function<void()>& read) {
   read();
   return true;
 }
+
+// ---- The standard streams ----
 
 bool input_is_terminal() { return is_console(STD_INPUT_HANDLE); }
 bool output_is_terminal() { return is_console(STD_OUTPUT_HANDLE); }
@@ -78,45 +127,52 @@ std::optional<size_t> terminal_width() {
   return screen.srWindow.Right - screen.srWindow.Left + 1;
 }
 
-// A closed pipe is an error of the next write here.
+// Windows has no SIGPIPE. A closed pipe makes the next write fail.
 void prepare_streams() {
-  // The C runtime would take a name such as Europe/Berlin for UTC.
+  // The C runtime does not understand a TZ such as Europe/Berlin, and would treat it as UTC.
   _putenv("TZ=");
   _tzset();
-  for (FILE* stream : {stdout, stderr}) _setmode(_fileno(stream), _O_BINARY);
-  consoles_code_page = GetConsoleOutputCP();
-  if (SetConsoleOutputCP(CP_UTF8) != FALSE) atexit([] { SetConsoleOutputCP(consoles_code_page); });
+
+  _setmode(_fileno(stdout), _O_BINARY);
+  _setmode(_fileno(stderr), _O_BINARY);
+  original_console_code_page = GetConsoleOutputCP();
+  if (SetConsoleOutputCP(CP_UTF8) != FALSE) atexit(restore_console_code_page);
 }
 
-Woken wait_for_user(std::chrono::nanoseconds longest, bool /*hears_keys*/) {
-  Sleep(static_cast<DWORD>(std::chrono::ceil<std::chrono::milliseconds>(longest).count()));
+// pg_fastps has no interactive screen on Windows, so there are no keys to wait for.
+Woken wait_for_user(std::chrono::nanoseconds timeout, bool /*wake_on_key*/) {
+  Sleep(static_cast<DWORD>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count()));
   return Woken::kByTime;
 }
 
-Character first_character(std::string_view bytes) {
+// ---- Text ----
+
+Character first_character(std::string_view text) {
   namespace utf = boost::locale::utf;
-  const char* end = bytes.data();
-  const utf::code_point code = utf::utf_traits<char>::decode(end, bytes.data() + bytes.size());
-  if (code == utf::illegal || code == utf::incomplete) return {0, 1, -1};
-  const auto unit = static_cast<wchar_t>(code);
-  WORD type = C3_FULLWIDTH;  // most of those beyond 16 bits are
-  if (unit == code) GetStringTypeW(CT_CTYPE3, &unit, 1, &type);
-  const bool is_mark = (type & (C3_NONSPACING | C3_ALPHA)) == C3_NONSPACING && code >= 0x300;
-  const bool is_wide =
-      (type & (C3_FULLWIDTH | C3_IDEOGRAPH | C3_HIRAGANA | C3_KATAKANA)) != 0 && (type & C3_HALFWIDTH) == 0;
-  return {code, static_cast<size_t>(end - bytes.data()), is_mark ? 0 : is_wide ? 2 : 1};
+  const char* position = text.data();  // decode() advances this past the character
+  const utf::code_point code = utf::utf_traits<char>::decode(position, text.data() + text.size());
+  if (code == utf::illegal || code == utf::incomplete) return kInvalidCharacter;
+  return {code, static_cast<size_t>(position - text.data()), character_width(code)};
 }
 
+// Windows converts only to and from UTF-16, so this takes two steps.
 std::string convert_to_utf8(std::string text, std::string_view charset) {
   const UINT code_page = code_page_of(charset);
-  const auto size = static_cast<int>(text.size());
-  std::wstring wide(size, L'\0');
-  const int units =
-      code_page != 0 ? MultiByteToWideChar(code_page, 0, text.data(), size, wide.data(), size) : 0;
-  if (units == 0) return text;
-  text.resize(size_t{3} * units);
-  text.resize(WideCharToMultiByte(CP_UTF8, 0, wide.data(), units, text.data(), 3 * units, nullptr, nullptr));
-  return text;
+  if (code_page == 0) return text;
+
+  const auto text_length = static_cast<int>(text.size());
+  std::wstring utf16(text_length, L'\0');
+  const int utf16_length =
+      MultiByteToWideChar(code_page, 0, text.data(), text_length, utf16.data(), text_length);
+  if (utf16_length == 0) return text;
+
+  constexpr int kMaxUtf8BytesPerUtf16Unit = 3;
+  const int capacity = kMaxUtf8BytesPerUtf16Unit * utf16_length;
+  std::string utf8(capacity, '\0');
+  const int utf8_length =
+      WideCharToMultiByte(CP_UTF8, 0, utf16.data(), utf16_length, utf8.data(), capacity, nullptr, nullptr);
+  utf8.resize(utf8_length);
+  return utf8;
 }
 
 }  // namespace fastpaths::platform
