@@ -1,4 +1,5 @@
-// Who waits behind whom, for what in words, and the names in those words.
+// Tests the parts of blocker finding that need no server: the counts of blocked processes, the descriptions
+// of waits, and the board's cache of relation names.
 #include <gtest/gtest.h>
 
 #include <numeric>
@@ -12,94 +13,174 @@
 namespace fastpaths {
 namespace {
 
-TEST(BlockedCount, AreThoseThatASearchReaches) {
+// ---- Counting blocked processes ----
+
+// For each process, the processes that it blocks directly.
+using BlockingGraph = std::vector<std::vector<uint32_t>>;
+
+// Counts by a depth-first search how many other processes `blocker` blocks, directly or indirectly.
+size_t count_blocked_by_search(const BlockingGraph& graph, uint32_t blocker) {
+  std::set<uint32_t> reached{blocker};
+  std::vector<uint32_t> stack{blocker};
+  while (!stack.empty()) {
+    const uint32_t process = stack.back();
+    stack.pop_back();
+    for (const uint32_t blocked : graph[process]) {
+      const bool is_new = reached.insert(blocked).second;
+      if (is_new) stack.push_back(blocked);
+    }
+  }
+  return reached.size() - 1;
+}
+
+// In each graph, a random subset of the processes waits, and each waiter has up to two random blockers. So
+// the graphs include deadlocks.
+TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
   std::mt19937 random(1);
-  for (int round = 0; round < 300; ++round) {
-    const uint32_t processes = 2 + random() % 150;
-    std::vector<uint32_t> waiters(processes);
+  for (int graph_number = 0; graph_number < 300; ++graph_number) {
+    const uint32_t process_count = 2 + random() % 150;
+    std::vector<uint32_t> waiters(process_count);
     std::iota(waiters.begin(), waiters.end(), 0);
     std::shuffle(waiters.begin(), waiters.end(), random);
-    waiters.resize(random() % processes);
+    waiters.resize(random() % process_count);
 
-    std::vector<uint64_t> memory(BlockedCounter::words_for(processes, waiters.size()));
-    BlockedCounter counter(processes, waiters.data(), waiters.size(), memory.data());
-    std::vector<std::vector<uint32_t>> behind(processes);
-    for (size_t i = 0; i < waiters.size(); ++i) {
-      for (auto blockers = random() % 3; blockers > 0; --blockers) {
-        const auto blocker = static_cast<uint32_t>(random() % processes);
-        counter.add(i, blocker);
-        behind[blocker].push_back(waiters[i]);
+    std::vector<uint64_t> memory(BlockedCounter::memory_words(process_count, waiters.size()));
+    BlockedCounter counter(process_count, waiters.data(), waiters.size(), memory.data());
+    BlockingGraph graph(process_count);
+    for (size_t waiter = 0; waiter < waiters.size(); ++waiter) {
+      const size_t blocker_count = random() % 3;
+      for (size_t i = 0; i < blocker_count; ++i) {
+        const auto blocker = static_cast<uint32_t>(random() % process_count);
+        counter.add_direct_blocker(waiter, blocker);
+        graph[blocker].push_back(waiters[waiter]);
       }
     }
-    std::vector<uint32_t> blocked_count(processes);
-    counter.count(blocked_count.data());
+    std::vector<uint32_t> blocked_counts(process_count);
+    counter.count(blocked_counts.data());
 
-    for (uint32_t process = 0; process < processes; ++process) {
-      std::set<uint32_t> reached{process};
-      for (std::vector<uint32_t> stack{process}; !stack.empty();) {
-        const uint32_t next = stack.back();
-        stack.pop_back();
-        for (const uint32_t waiter : behind[next])
-          if (reached.insert(waiter).second) stack.push_back(waiter);
-      }
-      ASSERT_EQ(blocked_count[process], reached.size() - 1) << "round " << round;
-    }
+    for (uint32_t process = 0; process < process_count; ++process)
+      ASSERT_EQ(blocked_counts[process], count_blocked_by_search(graph, process)) << "graph " << graph_number;
   }
 }
 
-TEST(BlockerReport, CountsWhatItHasNoRoomFor) {
-  BlockerReport blocker_report{};
-  for (int32_t pid = 1; pid <= 300; ++pid) blocker_report.add(pid, pid <= 250);
-  EXPECT_EQ(std::tuple(blocker_report.holders, blocker_report.candidates, blocker_report.listed(),
-                       blocker_report.pids.back()),
-            std::tuple(250U, 50U, kMaxBlockers, 256));
+TEST(BlockerReport, CountsAllBlockersButListsOnlyAsManyAsFit) {
+  BlockerReport report{};
+  for (int32_t pid = 1; pid <= 250; ++pid) report.add(pid, /*is_holder=*/true);
+  for (int32_t pid = 251; pid <= 300; ++pid) report.add(pid, /*is_holder=*/false);
+  EXPECT_EQ(report.holders, 250U);
+  EXPECT_EQ(report.candidates, 50U);
+  EXPECT_EQ(report.listed(), kMaxBlockers);
+  EXPECT_EQ(report.pids.back(), 256);
 }
 
-// The waits that a test cannot keep a server in.
-TEST(WaitDescription, HasWordsForEachTypeOfLock) {
-  const auto words = [](const char* type, std::string_view name = "orders", uint32_t kind = kLockWait,
-                        uint32_t relid = 9) {
-    const WaitTarget awaited{kind,
-                             5,
-                             {5, relid, 0, 8},
-                             12,
-                             FixedText<24>::of(type),
-                             FixedText<24>::of("ShareUpdateExclusiveLock"),
-                             {3, 15, 0, 0}};
-    return std::string(describe_wait_target(awaited, name).view());
-  };
-  EXPECT_EQ(words("extend"), "the extension of orders");
-  EXPECT_EQ(words("page", ""), "ShareUpdateExclusiveLock on relation 9, block 12");
-  EXPECT_EQ(words("virtualxid"), "ShareUpdateExclusiveLock on virtual transaction 3/15");
-  EXPECT_EQ(words("spectoken"), "an insertion by transaction 3");
-  EXPECT_EQ(words("frozenid"), "ShareUpdateExclusiveLock on frozenid");
-  EXPECT_EQ(words("", "", kPinWait, 0), "a pin on filenode 8, block 12");
+// ---- Describing waits ----
+//
+// These are the waits that a TAP test cannot make a real server stay in.
+
+// Returns a wait that concerns block 12 of relation 9, whose filenode is 8. Its lock tag begins with 3 and
+// 15.
+WaitTarget lock_wait_of_type(LockType type) {
+  WaitTarget target{};
+  target.kind = kLockWait;
+  target.relation.relid = 9;
+  target.relation.file = 8;
+  target.block = 12;
+  target.lock_type = type;
+  target.mode.assign("ShareUpdateExclusiveLock");
+  target.key = {3, 15, 0, 0};
+  return target;
 }
 
-TEST(RelationNames, AreFoundAgainForALaterWaitButNotTooOften) {
-  constexpr Timestamp kSecond = kMicrosPerSecond;
-  const TestBoard test;
-  RelationNames& names = test.board.shared().relation_names;
-  const RelationRef ref{5, 9, 0, 0};
-  const auto answer = [&](uint32_t database) {
+std::string description_of(const WaitTarget& target, std::string_view relation_name = "orders") {
+  return std::string(describe_wait_target(target, relation_name).view());
+}
+
+TEST(WaitDescription, DescribesTheRareLockTypes) {
+  EXPECT_EQ(description_of(lock_wait_of_type(kExtendLock)), "the extension of orders");
+  EXPECT_EQ(description_of(lock_wait_of_type(kVirtualTransactionLock)),
+            "ShareUpdateExclusiveLock on virtual transaction 3/15");
+  EXPECT_EQ(description_of(lock_wait_of_type(kSpeculativeTokenLock)), "an insertion by transaction 3");
+  EXPECT_EQ(description_of(lock_wait_of_type(kFrozenIdLock)), "ShareUpdateExclusiveLock on frozenid");
+}
+
+TEST(WaitDescription, ShowsTheOidOfARelationWhoseNameIsNotKnown) {
+  EXPECT_EQ(description_of(lock_wait_of_type(kPageLock), /*relation_name=*/""),
+            "ShareUpdateExclusiveLock on relation 9, block 12");
+}
+
+TEST(WaitDescription, ShowsTheFilenodeOfAPinnedRelationWhoseOidIsNotKnown) {
+  WaitTarget target{};
+  target.kind = kPinWait;
+  target.relation.file = 8;
+  target.block = 12;
+  EXPECT_EQ(description_of(target, /*relation_name=*/""), "a pin on filenode 8, block 12");
+}
+
+// ---- The cache of relation names ----
+
+// A wait for a table begins at second 99, and the blocker finder requests the table's name at second 100.
+class RelationNamesTest : public testing::Test {
+ protected:
+  static constexpr uint32_t kDatabase = 5;
+  static constexpr uint32_t kOtherDatabase = 6;
+  static constexpr Timestamp kWaitStart = 99 * kMicrosPerSecond;
+  static constexpr Timestamp kRequestTime = 100 * kMicrosPerSecond;
+
+  static Timestamp seconds_after_request(int seconds) { return kRequestTime + seconds * kMicrosPerSecond; }
+
+  void SetUp() override {
+    table.database = kDatabase;
+    table.relid = 9;
+    ASSERT_TRUE(names.is_due(table, kWaitStart, kRequestTime));
+    names.ask(table, kRequestTime);
+  }
+
+  // The simulated worker finds each name at the very time of the request.
+  void run_naming_worker(uint32_t database) {
     names.answer(database, [](RelationName& entry) {
       entry.found_at = entry.asked_at;
       entry.name.assign("orders");
     });
-  };
-  ASSERT_TRUE(names.is_due(ref, 99 * kSecond, 100 * kSecond));
-  names.ask(ref, 100 * kSecond);
-  answer(6);
-  EXPECT_TRUE(names.find(ref, 99 * kSecond).name.empty());
-  EXPECT_TRUE(names.has_just_failed(5, 102 * kSecond));
-  EXPECT_FALSE(names.has_just_failed(5, 103 * kSecond) || names.has_just_failed(6, 102 * kSecond));
-  answer(5);
-  EXPECT_FALSE(names.has_just_failed(5, 102 * kSecond));
-  EXPECT_FALSE(names.is_due(ref, 99 * kSecond, 1000 * kSecond));
-  EXPECT_FALSE(names.is_due(ref, 101 * kSecond, 102 * kSecond));
-  EXPECT_TRUE(names.is_due(ref, 101 * kSecond, 103 * kSecond));
-  EXPECT_EQ(names.find(ref, 110 * kSecond).name.view(), "orders");
-  EXPECT_TRUE(names.find(ref, 111 * kSecond).name.empty());
+  }
+
+  const TestBoard test_board;
+  RelationNames& names = test_board.board.shared().relation_names;
+  RelationRef table{};
+};
+
+TEST_F(RelationNamesTest, AWorkerInAnotherDatabaseDoesNotAnswerTheRequest) {
+  run_naming_worker(kOtherDatabase);
+  EXPECT_TRUE(names.find(table, kWaitStart).name.empty());
+}
+
+TEST_F(RelationNamesTest, AnUnansweredRequestCountsAsAFailureInItsDatabaseForThreeSeconds) {
+  run_naming_worker(kOtherDatabase);
+  EXPECT_TRUE(names.has_just_failed(kDatabase, seconds_after_request(2)));
+  EXPECT_FALSE(names.has_just_failed(kDatabase, seconds_after_request(3)));
+  EXPECT_FALSE(names.has_just_failed(kOtherDatabase, seconds_after_request(2)));
+}
+
+TEST_F(RelationNamesTest, AnAnsweredRequestDoesNotCountAsAFailure) {
+  run_naming_worker(kDatabase);
+  EXPECT_FALSE(names.has_just_failed(kDatabase, seconds_after_request(2)));
+}
+
+TEST_F(RelationNamesTest, ANameIsNotLookedUpAgainForTheSameWait) {
+  run_naming_worker(kDatabase);
+  EXPECT_FALSE(names.is_due(table, kWaitStart, seconds_after_request(900)));
+}
+
+TEST_F(RelationNamesTest, ANameIsLookedUpAgainForALaterWaitButOnlyAfterThreeSeconds) {
+  run_naming_worker(kDatabase);
+  const Timestamp later_wait_start = seconds_after_request(1);
+  EXPECT_FALSE(names.is_due(table, later_wait_start, seconds_after_request(2)));
+  EXPECT_TRUE(names.is_due(table, later_wait_start, seconds_after_request(3)));
+}
+
+TEST_F(RelationNamesTest, ANameIsUsedForWaitsThatBeginUpToTenSecondsAfterItsLookup) {
+  run_naming_worker(kDatabase);
+  EXPECT_EQ(names.find(table, seconds_after_request(10)).name.view(), "orders");
+  EXPECT_TRUE(names.find(table, seconds_after_request(11)).name.empty());
 }
 
 }  // namespace

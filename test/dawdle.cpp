@@ -1,21 +1,32 @@
-// A test module: keeps the naming worker in a database, so that a test can meet it there. In one whose name
-// begins with "slow" that is for a moment, and with "stuck" until it is ended.
+// A library for the TAP tests that delays the naming worker, so that a test can act while the worker is
+// connected to a database. If the database's name begins with "slow", the worker is delayed for 200 ms. If it
+// begins with "stuck", the worker sleeps until it is terminated.
 #include "pg/compat.h"
 
 namespace {
 
-void dawdle(XactEvent event, void* /*unused*/) {
-  static bool has_dawdled;
-  if (event != XACT_EVENT_PRE_COMMIT || MyBgworkerEntry == nullptr ||
-      strstr(MyBgworkerEntry->bgw_name, "naming") == nullptr || std::exchange(has_dawdled, true))
-    return;
-  const char* database = get_database_name(MyDatabaseId);
-  if (fastpaths::starts_with(database, "slow")) pg_usleep(200'000);
-  while (fastpaths::starts_with(database, "stuck")) {
+constexpr long kShortDelayMicros = 200'000;
+
+bool has_delayed;
+
+bool is_naming_worker() {
+  return MyBgworkerEntry != nullptr && strstr(MyBgworkerEntry->bgw_name, "naming") != nullptr;
+}
+
+void sleep_until_terminated() {
+  while (true) {
     WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
+}
+
+void delay_first_commit(XactEvent event, void* /*unused*/) {
+  if (event != XACT_EVENT_PRE_COMMIT || !is_naming_worker() || has_delayed) return;
+  has_delayed = true;
+  const char* database = get_database_name(MyDatabaseId);
+  if (fastpaths::starts_with(database, "slow")) pg_usleep(kShortDelayMicros);
+  if (fastpaths::starts_with(database, "stuck")) sleep_until_terminated();
 }
 
 }  // namespace
@@ -24,6 +35,6 @@ extern "C" {
 
 PG_MODULE_MAGIC;
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the server's name for it
-PGDLLEXPORT void _PG_init() { RegisterXactCallback(dawdle, nullptr); }
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the server looks for this name
+PGDLLEXPORT void _PG_init() { RegisterXactCallback(delay_first_commit, nullptr); }
 }

@@ -1,4 +1,6 @@
-// A test module: a worker that makes itself a blank Port before it connects, as Spock's and pgactive's do.
+// A library for the TAP tests with a background worker that could be mistaken for a client backend. The
+// worker sets MyProcPort to a zeroed Port before it connects, as the workers of Spock and pgactive do, and
+// then sleeps.
 #include "pg/compat.h"
 
 extern "C" {
@@ -6,18 +8,18 @@ extern "C" {
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void impostor_main(Datum /*unused*/) {
-  static Port blank;
-  MyProcPort = &blank;
+  static Port zeroed_port;
+  MyProcPort = &zeroed_port;
   BackgroundWorkerUnblockSignals();
-  BackgroundWorkerInitializeConnection("postgres", nullptr, 0);
-  for (;;) {
+  BackgroundWorkerInitializeConnection("postgres", /*username=*/nullptr, /*flags=*/0);
+  while (true) {
     WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the server's name for it
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the server looks for this name
 PGDLLEXPORT void _PG_init() {
   BackgroundWorker worker{};
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;

@@ -1,62 +1,87 @@
-// The collector's clock.
-#include "extension/collector_timing.h"
-
+// Tests when the collector's tasks are due, and how the collector detects a step of the system clock.
 #include <gtest/gtest.h>
-
-#include "extension/clock_watch.h"
 
 #include <random>
 
-#include "board/board.h"
+#include "extension/collector_timing.h"
 
 namespace fastpaths {
 namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Schedule, LateRunsDoNotAddUp) {
+constexpr Schedule::Duration kPeriod = 100ms;
+constexpr Schedule::Duration kBudget = 10ms;
+
+// Each run starts late by less than a period, and stays within the budget.
+TEST(Schedule, LateRunsDoNotShiftTheSchedule) {
+  constexpr int kRunsPerHour = 1h / kPeriod;
   std::mt19937 random(1);
-  Schedule schedule(100ms, 10ms);
-  for (int run = 0; run < 36000; ++run)
-    schedule.ran(schedule.due() + 1us * (random() % 99'000), 1us * (random() % 10'001));
-  EXPECT_EQ(schedule.due(), 1h);
+  Schedule schedule(kPeriod, kBudget);
+  for (int run = 0; run < kRunsPerHour; ++run) {
+    const Schedule::Duration cpu_time = 1us * (random() % 10'001);
+    const Schedule::Duration delay = 1us * (random() % 99'000);
+    schedule.record_run(schedule.next_due() + delay, cpu_time);
+  }
+  EXPECT_EQ(schedule.next_due(), 1h);
 }
 
-TEST(Schedule, MissedRunsAreNotMadeUpFor) {
-  Schedule schedule(100ms, 10ms);
-  schedule.ran(5030ms, 0ms);
-  EXPECT_EQ(schedule.due(), 5100ms);
+TEST(Schedule, MissedRunsAreSkipped) {
+  Schedule schedule(kPeriod, kBudget);
+  schedule.record_run(/*start=*/5030ms, /*cpu_time=*/0ms);
+  EXPECT_EQ(schedule.next_due(), 5100ms);
 }
 
-TEST(Schedule, AnEarlyRunLeavesTheNextWhereItWas) {
-  Schedule schedule(1s, 10ms);
-  schedule.ran(0s, 15ms);
-  schedule.ran(300ms, 1ms);
-  EXPECT_EQ(schedule.due(), 2s);
+// The first run exceeds the budget, so the run at 1 s is skipped.
+TEST(Schedule, AnEarlyRunDoesNotMoveTheNextRun) {
+  Schedule schedule(/*period=*/1s, kBudget);
+  schedule.record_run(/*start=*/0s, /*cpu_time=*/15ms);
+  schedule.record_run(/*start=*/300ms, /*cpu_time=*/1ms);
+  EXPECT_EQ(schedule.next_due(), 2s);
 }
 
-TEST(Schedule, ACostlyDutyKeepsToItsShareButNeverGoesStale) {
-  Schedule schedule(100ms, 10ms);
-  schedule.ran(0s, 25ms);
-  EXPECT_EQ(schedule.due(), 300ms);
-  schedule.ran(300ms, 1h);
-  EXPECT_EQ(schedule.due(), 1400ms);
-  EXPECT_LT(1s + Schedule::kLongestPause, 1us * kStaleAfter);
+TEST(Schedule, ARunThatNeedsThreeBudgetsIsRepeatedAfterThreePeriods) {
+  Schedule schedule(kPeriod, kBudget);
+  schedule.record_run(/*start=*/0s, /*cpu_time=*/25ms);
+  EXPECT_EQ(schedule.next_due(), 300ms);
 }
 
-TEST(ClockWatch, TellsAStepInEitherDirection) {
-  ClockWatch clock;
-  EXPECT_EQ(clock.step(0, 50 * kMicrosPerSecond, 0), 0);
-  EXPECT_EQ(clock.step(0, 80 * kMicrosPerSecond, 0), 30 * kMicrosPerSecond);
-  EXPECT_EQ(clock.step(0, 75 * kMicrosPerSecond, 0), -5 * kMicrosPerSecond);
+TEST(Schedule, AnExpensiveRunDelaysTheNextRunByAtMostASecond) {
+  Schedule schedule(kPeriod, kBudget);
+  schedule.record_run(/*start=*/300ms, /*cpu_time=*/1h);
+  EXPECT_EQ(schedule.next_due(), 1400ms);
 }
 
-TEST(ClockWatch, TakesNoPauseOfTheProcessForAStep) {
-  ClockWatch clock;
-  clock.step(0, 50 * kMicrosPerSecond, 0);
-  EXPECT_EQ(clock.step(0, 60 * kMicrosPerSecond, 10 * kMicrosPerSecond), 0);
-  EXPECT_EQ(clock.step(10 * kMicrosPerSecond, 60 * kMicrosPerSecond, 20 * kMicrosPerSecond), 0);
-  EXPECT_EQ(clock.step(30 * kMicrosPerSecond, 80 * kMicrosPerSecond, 30 * kMicrosPerSecond), 0);
+TEST(Schedule, ADelayedTaskRunsBeforeItsDataBecomesStale) {
+  constexpr Schedule::Duration kLongestTaskPeriod = 1s;
+  EXPECT_LT(kLongestTaskPeriod + Schedule::kMaxExtraDelay, 1us * kStaleAfter);
+}
+
+// Gives the detector a reading of the system clock between two readings of the monotonic clock. All times,
+// and the step that is returned, are in seconds.
+double detect_step(ClockStepDetector& detector, int monotonic_before, int system_time, int monotonic_after) {
+  const int64_t step =
+      detector.detect_step(monotonic_before * kMicrosPerSecond, system_time * kMicrosPerSecond,
+                           monotonic_after * kMicrosPerSecond);
+  return static_cast<double>(step) / kMicrosPerSecond;
+}
+
+// The monotonic clock stays at zero, so every change of the system clock is a step.
+TEST(ClockStepDetector, ReportsAStepInEitherDirection) {
+  ClockStepDetector detector;
+  EXPECT_EQ(detect_step(detector, 0, 50, 0), 0);
+  EXPECT_EQ(detect_step(detector, 0, 80, 0), 30);
+  EXPECT_EQ(detect_step(detector, 0, 75, 0), -5);
+}
+
+// The system clock is always 50 seconds ahead of the monotonic clock. The process is paused for 10 seconds at
+// a time.
+TEST(ClockStepDetector, DoesNotMistakeAPauseOfTheProcessForAStep) {
+  ClockStepDetector detector;
+  detect_step(detector, 0, 50, 0);
+  EXPECT_EQ(detect_step(detector, 0, 60, 10), 0) << "paused before reading the system clock";
+  EXPECT_EQ(detect_step(detector, 10, 60, 20), 0) << "paused after reading the system clock";
+  EXPECT_EQ(detect_step(detector, 30, 80, 30), 0) << "paused between two calls";
 }
 
 }  // namespace

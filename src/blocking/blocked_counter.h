@@ -1,4 +1,8 @@
-// Counts how many processes wait behind each one, directly or not.
+// Counts, for each process, how many processes it blocks. That includes the indirect ones: if A blocks B and
+// B blocks C, then A blocks two processes.
+//
+// Each waiter has a bitmap of the processes that block it. The caller adds the direct blockers, and the count
+// is taken from the transitive closure of the bitmaps.
 #pragma once
 
 #include <algorithm>
@@ -7,66 +11,104 @@
 
 namespace fastpaths {
 
-// Processes are numbered from 0. Each waiter has a row of bits for those that it waits behind.
+// A "process" is a number from 0 to process_count - 1. A "waiter" is an index into the list of waiting
+// processes.
 class BlockedCounter {
  public:
-  static size_t words_for(size_t processes, size_t waiters) { return (waiters + 1) * row_words(processes); }
-
-  // `memory` is zeroed, and has words_for(). It is quickest if each of the `waiters` comes after those that
-  // it waits behind.
-  BlockedCounter(size_t processes, const uint32_t* waiters, size_t count, uint64_t* memory)
-      : words_(row_words(processes)), waiters_(waiters), count_(count), rows_(memory) {}
-
-  // `waiter` is a position in that list.
-  void add(size_t waiter, uint32_t blocker) {
-    assert(waiter < count_ && blocker / 64 < words_);
-    set(row(waiter), blocker);
+  // The working memory holds a bitmap for each waiter, and one more as scratch space.
+  static size_t memory_words(size_t process_count, size_t waiter_count) {
+    return (waiter_count + 1) * bitmap_words(process_count);
   }
 
-  // Adds to `followers`, which has one for each process. In a deadlock nobody follows itself.
-  void count(uint32_t* blocked_count) {
-    for (size_t waiter = 0; waiter < count_; ++waiter) {
-      close(waiter);
-      for (size_t word = 0; word < words_; ++word)
-        for (uint64_t bits = row(waiter)[word]; bits != 0; bits &= bits - 1)
-          if (const size_t process = word * 64 + __builtin_ctzll(bits); process != waiters_[waiter])
-            ++blocked_count[process];
+  // `memory` must be a zeroed array of memory_words() elements. The order of `waiting_processes` does not
+  // affect the result, but counting is fastest if each process is listed after its blockers.
+  BlockedCounter(size_t process_count, const uint32_t* waiting_processes, size_t waiter_count,
+                 uint64_t* memory)
+      : bitmap_words_(bitmap_words(process_count)),
+        waiting_processes_(waiting_processes),
+        waiter_count_(waiter_count),
+        bitmaps_(memory) {}
+
+  void add_direct_blocker(size_t waiter, uint32_t blocking_process) {
+    assert(waiter < waiter_count_ && blocking_process / kBitsPerWord < bitmap_words_);
+    insert(bitmap_at(waiter), blocking_process);
+  }
+
+  // `blocked_counts` must be a zeroed array with an element for each process. A process in a deadlock is not
+  // counted as blocking itself.
+  void count(uint32_t* blocked_counts) {
+    for (size_t waiter = 0; waiter < waiter_count_; ++waiter) {
+      add_indirect_blockers(waiter);
+      for_each_member(bitmap_at(waiter), [&](size_t blocker) {
+        if (blocker != waiting_processes_[waiter]) ++blocked_counts[blocker];
+      });
     }
   }
 
  private:
-  static size_t row_words(size_t processes) { return (processes + 63) / 64; }
-  static bool has(const uint64_t* bits, uint32_t process) {
-    return (bits[process / 64] >> process % 64 & 1) != 0;
-  }
-  static void set(uint64_t* bits, uint32_t process) { bits[process / 64] |= uint64_t{1} << process % 64; }
-  uint64_t* row(size_t waiter) const { return rows_ + waiter * words_; }
+  static constexpr size_t kBitsPerWord = 64;
 
-  void merge(uint64_t* into, const uint64_t* more) const {
-    for (size_t word = 0; word < words_; ++word) into[word] |= more[word];
-  }
+  // Completes the waiter's bitmap, by merging in the bitmap of each blocker that is itself a waiter, until no
+  // such blocker is left. The bitmaps of all earlier waiters must be complete already.
+  void add_indirect_blockers(size_t waiter) {
+    uint64_t* const blockers = bitmap_at(waiter);
+    uint64_t* const already_merged = bitmap_at(waiter_count_);
+    std::fill_n(already_merged, bitmap_words_, 0);
 
-  // Adds all that its blockers wait behind. Earlier rows have been closed, so in a queue the nearest has it
-  // all.
-  void close(size_t waiter) {
-    uint64_t* const merged = row(count_);
-    std::fill_n(merged, words_, 0);
-    for (bool grew = true; grew;) {
-      grew = false;
-      for (size_t other = count_; other-- > 0;) {
-        if (!has(row(waiter), waiters_[other]) || has(merged, waiters_[other])) continue;
-        merge(row(waiter), row(other));
-        set(merged, waiters_[other]);
-        if (other < waiter) merge(merged, row(other));
-        grew = true;
+    bool has_merged_any = true;
+    while (has_merged_any) {
+      has_merged_any = false;
+      // Going backwards finds the waiter's direct predecessor in a lock queue first. Its complete bitmap
+      // covers the whole queue, so one merge is enough.
+      for (size_t remaining = waiter_count_; remaining > 0; --remaining) {
+        const size_t other = remaining - 1;
+        const uint32_t other_process = waiting_processes_[other];
+        if (!contains(blockers, other_process) || contains(already_merged, other_process)) continue;
+        insert_all(blockers, bitmap_at(other));
+        insert(already_merged, other_process);
+        const bool other_is_complete = other < waiter;
+        if (other_is_complete) insert_all(already_merged, bitmap_at(other));
+        has_merged_any = true;
       }
     }
   }
 
-  size_t words_;
-  const uint32_t* waiters_;
-  size_t count_;
-  uint64_t* rows_;
+  // ---- Bitmaps of processes ----
+
+  static size_t bitmap_words(size_t process_count) {
+    return (process_count + kBitsPerWord - 1) / kBitsPerWord;
+  }
+  static uint64_t bit_of(uint32_t process) { return uint64_t{1} << (process % kBitsPerWord); }
+  uint64_t* bitmap_at(size_t index) const { return bitmaps_ + index * bitmap_words_; }
+
+  static bool contains(const uint64_t* bitmap, uint32_t process) {
+    return (bitmap[process / kBitsPerWord] & bit_of(process)) != 0;
+  }
+
+  static void insert(uint64_t* bitmap, uint32_t process) {
+    bitmap[process / kBitsPerWord] |= bit_of(process);
+  }
+
+  void insert_all(uint64_t* bitmap, const uint64_t* source) const {
+    for (size_t i = 0; i < bitmap_words_; ++i) bitmap[i] |= source[i];
+  }
+
+  template <class Visit>
+  void for_each_member(const uint64_t* bitmap, Visit visit) const {
+    for (size_t i = 0; i < bitmap_words_; ++i) {
+      uint64_t bits = bitmap[i];
+      while (bits != 0) {
+        const int lowest_bit = __builtin_ctzll(bits);
+        visit(i * kBitsPerWord + lowest_bit);
+        bits &= ~(uint64_t{1} << lowest_bit);
+      }
+    }
+  }
+
+  size_t bitmap_words_;
+  const uint32_t* waiting_processes_;
+  size_t waiter_count_;
+  uint64_t* bitmaps_;
 };
 
 }  // namespace fastpaths

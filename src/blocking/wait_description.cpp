@@ -1,4 +1,4 @@
-// See awaited_text.h.
+// Formats the description of each kind of wait and each type of heavyweight lock.
 #include "blocking/wait_description.h"
 
 #include <cinttypes>
@@ -9,64 +9,81 @@
 namespace fastpaths {
 namespace {
 
-// NUL-terminated, for snprintf.
-using Word = std::array<char, 900>;
+// A NUL-terminated text that is short enough to leave room for the rest of a WaitDescription.
+using RelationLabel = std::array<char, 900>;
 
-Word word_of(std::string_view text) {
-  Word word{};
-  text.copy(word.data(), word.size() - 1);
-  return word;
+// The last field of an advisory lock's tag has this value if the key is one bigint, rather than two integers.
+constexpr uint32_t kAdvisoryBigintKey = 1;
+
+RelationLabel label_relation(const RelationRef& relation, std::string_view name) {
+  RelationLabel label{};
+  if (!name.empty()) {
+    name.copy(label.data(), label.size() - 1);
+  } else if (relation.relid != 0) {
+    snprintf(label.data(), label.size(), "relation %u", relation.relid);
+  } else {
+    snprintf(label.data(), label.size(), "filenode %u", relation.file);
+  }
+  return label;
 }
 
-Word relation_word(const RelationRef& ref, std::string_view name) {
-  Word word = word_of(name);
-  if (name.empty())
-    snprintf(word.data(), word.size(), ref.relid != 0 ? "relation %u" : "filenode %u",
-             ref.relid != 0 ? ref.relid : ref.file);
-  return word;
+// The server's SET_LOCKTAG macros define what the fields of the lock tag mean for each type of lock.
+WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
+  WaitDescription description{};
+  char* const output = description.bytes.data();
+  constexpr size_t kSize = sizeof description;
+
+  // The mode on the board need not be NUL-terminated, but this larger copy is.
+  const auto terminated_mode = FixedText<32>::of(target.mode.view());
+  const char* mode = terminated_mode.bytes.data();
+  const auto [field1, field2, field3, field4] = target.key;
+
+  switch (target.lock_type) {
+    case kRelationLock: snprintf(output, kSize, "%s on %s", mode, relation); break;
+    case kExtendLock: snprintf(output, kSize, "the extension of %s", relation); break;
+    case kPageLock: snprintf(output, kSize, "%s on %s, block %" PRId64, mode, relation, target.block); break;
+    case kTupleLock: snprintf(output, kSize, "a row of %s", relation); break;
+    case kTransactionLock:
+      // A wait for a transaction has a relation if the waiter holds a tuple lock.
+      if (target.relation) {
+        snprintf(output, kSize, "a row of %s", relation);
+      } else {
+        snprintf(output, kSize, "%s on transaction %u", mode, field1);
+      }
+      break;
+    case kVirtualTransactionLock:
+      snprintf(output, kSize, "%s on virtual transaction %u/%u", mode, field1, field2);
+      break;
+    case kSpeculativeTokenLock: snprintf(output, kSize, "an insertion by transaction %u", field1); break;
+    case kObjectLock: snprintf(output, kSize, "%s on object %u of class %u", mode, field3, field2); break;
+    case kAdvisoryLock:
+      if (field4 == kAdvisoryBigintKey) {
+        const auto key = static_cast<int64_t>((uint64_t{field2} << 32) | field3);
+        snprintf(output, kSize, "%s on advisory key %" PRId64, mode, key);
+      } else {
+        snprintf(output, kSize, "%s on advisory key (%d, %d)", mode, static_cast<int32_t>(field2),
+                 static_cast<int32_t>(field3));
+      }
+      break;
+    default: {
+      const char* type = target.lock_type < kLockTypes ? kLockTypeNames[target.lock_type].data() : "unknown";
+      snprintf(output, kSize, "%s on %s", mode, type);
+    }
+  }
+  return description;
 }
 
 }  // namespace
 
-WaitDescription describe_wait_target(const WaitTarget& awaited, std::string_view name) {
-  WaitDescription text{};
-  char* const out = text.bytes.data();
-  constexpr size_t kRoom = sizeof text;
-  const Word relation = relation_word(awaited.relation, name);
-  const auto mode_text = FixedText<32>::of(awaited.mode.view());
-  const char* mode = mode_text.bytes.data();
-  const uint64_t type = awaited.lock_type;
-  const auto& key = awaited.key;
+WaitDescription describe_wait_target(const WaitTarget& target, std::string_view relation_name) {
+  if (target.kind == kRecoveryWait) return WaitDescription::of("the end of old snapshots");
+  const RelationLabel relation = label_relation(target.relation, relation_name);
+  if (target.kind != kPinWait) return describe_lock(target, relation.data());
 
-  if (awaited.kind == kRecoveryWait)
-    text.assign("the end of old snapshots");
-  else if (awaited.kind == kPinWait)
-    snprintf(out, kRoom, "a pin on %s, block %" PRId64, relation.data(), awaited.block);
-  else if (type == kRelationLock)
-    snprintf(out, kRoom, "%s on %s", mode, relation.data());
-  else if (type == kTupleLock || (type == kTransactionLock && awaited.relation))
-    snprintf(out, kRoom, "a row of %s", relation.data());
-  else if (type == kExtendLock)
-    snprintf(out, kRoom, "the extension of %s", relation.data());
-  else if (type == kPageLock)
-    snprintf(out, kRoom, "%s on %s, block %" PRId64, mode, relation.data(), awaited.block);
-  else if (type == kTransactionLock)
-    snprintf(out, kRoom, "%s on transaction %u", mode, key[0]);
-  else if (type == kVirtualTransactionLock)
-    snprintf(out, kRoom, "%s on virtual transaction %u/%u", mode, key[0], key[1]);
-  else if (type == kSpeculativeTokenLock)
-    snprintf(out, kRoom, "an insertion by transaction %u", key[0]);
-  else if (type == kAdvisoryLock && key[3] == 1)  // the form with one bigint
-    snprintf(out, kRoom, "%s on advisory key %" PRId64, mode,
-             static_cast<int64_t>(uint64_t{key[1]} << 32 | key[2]));
-  else if (type == kAdvisoryLock)
-    snprintf(out, kRoom, "%s on advisory key (%d, %d)", mode, static_cast<int32_t>(key[1]),
-             static_cast<int32_t>(key[2]));
-  else if (type == kObjectLock)
-    snprintf(out, kRoom, "%s on object %u of class %u", mode, key[2], key[1]);
-  else
-    snprintf(out, kRoom, "%s on %s", mode, type < kLockTypes ? kLockTypeNames[type].data() : "unknown");
-  return text;
+  WaitDescription description{};
+  snprintf(description.bytes.data(), description.bytes.size(), "a pin on %s, block %" PRId64, relation.data(),
+           target.block);
+  return description;
 }
 
 }  // namespace fastpaths

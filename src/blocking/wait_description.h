@@ -1,4 +1,5 @@
-// What a process waits for, in words.
+// Describes in words what a blocked process waits for, such as "AccessExclusiveLock on orders" or "a row of
+// orders". pg_fastps shows these descriptions, and the activity history stores them.
 #pragma once
 
 #include "board/relation_names.h"
@@ -7,20 +8,24 @@ namespace fastpaths {
 
 using WaitDescription = FixedText<1024>;
 
-// `name` is that of the relation, or empty to show its OID.
-WaitDescription describe_wait_target(const WaitTarget& awaited, std::string_view name);
+// If `relation_name` is empty, the relation is shown by its OID or its filenode.
+WaitDescription describe_wait_target(const WaitTarget& target, std::string_view relation_name);
 
-inline RelationName relation_name_for(const RelationNames& names, const BlockerReport& blocker_report) {
-  return blocker_report.awaited.relation ? names.find(blocker_report.awaited.relation, blocker_report.since)
-                                         : RelationName{};
+// Returns what the naming worker has found out about the report's relation. The result is zeroed if the wait
+// concerns no relation, or if the name is not known.
+inline RelationName relation_name_for(const RelationNames& names, const BlockerReport& report) {
+  if (!report.awaited.relation) return {};
+  return names.find(report.awaited.relation, report.since);
 }
 
-// `name` is that of `found`, in whatever encoding is wanted.
-inline WaitDescription describe_blocked_wait(const BlockerReport& blocker_report, const RelationName& found,
-                                             std::string_view name) {
-  WaitTarget awaited = blocker_report.awaited;
-  if (awaited.relation.relid == 0) awaited.relation.relid = found.relid;
-  return describe_wait_target(awaited, name);
+// `relation` is the result of relation_name_for(). `display_name` is that relation's name, which the caller
+// has converted to the encoding that it needs.
+inline WaitDescription describe_blocked_wait(const BlockerReport& report, const RelationName& relation,
+                                             std::string_view display_name) {
+  WaitTarget target = report.awaited;
+  // The report of a pin wait has only a filenode, but the naming worker may have found the OID.
+  if (target.relation.relid == 0) target.relation.relid = relation.relid;
+  return describe_wait_target(target, display_name);
 }
 
 }  // namespace fastpaths

@@ -1,7 +1,8 @@
-// See attach.h.
+// Builds a process's BackendIdentity, installs its taps, and registers the exit callbacks that time its exit
+// and release its backend entry.
 #include "extension/attach.h"
 
-#include "blocking/server/pin_answers.h"
+#include "blocking/server/pin_holders.h"
 #include "board/statistics.h"
 #include "extension/core/globals.h"
 #include "extension/protocol_tap.h"
@@ -19,134 +20,172 @@ namespace {
 ClientAuthentication_hook_type prev_ClientAuthentication_hook;
 GucStringAssignHook prev_application_name_assign_hook;
 
-// The workers of some replication extensions make themselves a blank Port.
+// ---- The process's identity ----
+
+// This is true for client backends and WAL senders. Testing MyProcPort is not enough, because the workers of
+// some replication extensions set it to a zeroed Port.
 bool has_client() { return MyProcPort != nullptr && MyBgworkerEntry == nullptr; }
 
-void describe_client(BackendIdentity& owner, const Port& port) {
-  owner.usename.assign(port.user_name);
-  owner.datname.assign(port.database_name);
-  if (!am_walsender) owner.process_name = {};
+void add_client_to_identity(BackendIdentity& identity, const Port& port) {
+  identity.usename.assign(port.user_name);
+  identity.datname.assign(port.database_name);
+  // The title of a client backend begins with the user's name, and that of a WAL sender with "walsender".
+  if (!am_walsender) identity.process_name = {};
   const char* format = port.remote_port[0] == '\0' ? "%s" : "%s(%s)";
-  snprintf(owner.client.bytes.data(), owner.client.bytes.size(), format, port.remote_host, port.remote_port);
+  snprintf(identity.client.bytes.data(), identity.client.bytes.size(), format, port.remote_host,
+           port.remote_port);
 }
 
-BackendIdentity describe_self() {
-  BackendIdentity owner{};
-  const char* type = GetBackendTypeDesc(MyBackendType);
-  owner.pid = MyProcPid;
-  owner.backend_type.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_type : type);
-  owner.process_name.assign(MyBgworkerEntry != nullptr ? MyBgworkerEntry->bgw_name : type);
-  if (has_client()) describe_client(owner, *MyProcPort);
-  return owner;
+// Returns the part of the identity that is known before the process has connected to a database.
+BackendIdentity initial_identity() {
+  BackendIdentity identity{};
+  identity.pid = MyProcPid;
+  if (MyBgworkerEntry != nullptr) {
+    identity.backend_type.assign(MyBgworkerEntry->bgw_type);
+    identity.process_name.assign(MyBgworkerEntry->bgw_name);
+  } else {
+    identity.backend_type.assign(GetBackendTypeDesc(MyBackendType));
+    identity.process_name.assign(GetBackendTypeDesc(MyBackendType));
+  }
+  if (has_client()) add_client_to_identity(identity, *MyProcPort);
+  return identity;
 }
 
-// Takes, until the transaction ends, the locks of a look-up in a shared catalog, unless that means a wait.
-bool can_read_at_once(Oid catalog, Oid index) {
-  const auto lock = [](Oid relid) {
-    LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, InvalidOid, relid);
-    return try_lock(tag, AccessShareLock, nullptr);
-  };
-  return lock(catalog) && lock(index);
+// Locks a shared catalog or one of its indexes until the end of the transaction, unless that would mean a
+// wait.
+bool try_lock_shared_relation(Oid relid) {
+  LOCKTAG tag;
+  SET_LOCKTAG_RELATION(tag, InvalidOid, relid);
+  return try_lock(tag, AccessShareLock, nullptr);
 }
 
-// A worker would not have read these catalogs, so it goes without a name rather than wait for one.
-void look_up_names(BackendIdentity& owner) {
-  if (can_read_at_once(DatabaseRelationId, DatabaseOidIndexId))
-    if (const char* name = get_database_name(MyDatabaseId)) owner.datname.assign(name);
-  if (OidIsValid(owner.userid) && can_read_at_once(AuthIdRelationId, AuthIdOidIndexId))
-    if (const char* name = GetUserNameFromId(owner.userid, true)) owner.usename.assign(name);
+// Without pg_fastpaths, a worker would not read pg_database and pg_authid at this point, and we must not add
+// a wait. So a name stays empty if its catalog is locked.
+void add_worker_names_to_identity(BackendIdentity& identity) {
+  if (try_lock_shared_relation(DatabaseRelationId) && try_lock_shared_relation(DatabaseOidIndexId)) {
+    const char* database_name = get_database_name(MyDatabaseId);
+    if (database_name != nullptr) identity.datname.assign(database_name);
+  }
+  if (!OidIsValid(identity.userid)) return;
+  if (try_lock_shared_relation(AuthIdRelationId) && try_lock_shared_relation(AuthIdOidIndexId)) {
+    const char* role_name = GetUserNameFromId(identity.userid, /*noerr=*/true);
+    if (role_name != nullptr) identity.usename.assign(role_name);
+  }
 }
+
+void complete_identity(BackendIdentity& identity) {
+  identity.datid = MyDatabaseId;
+  identity.encoding = GetDatabaseEncoding();
+  identity.charset = database_charset();
+  // This is the role that pg_stat_activity shows. The server has set it before the first commit.
+  identity.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
+  if (!has_client() && OidIsValid(MyDatabaseId)) add_worker_names_to_identity(identity);
+}
+
+// ---- Hooks ----
 
 void on_authentication(Port* port, int status) {
   if (prev_ClientAuthentication_hook != nullptr) prev_ClientAuthentication_hook(port, status);
-  if (status != STATUS_OK) return;
-  attach();
+  if (status == STATUS_OK) attach_to_board();
 }
 
-void on_application_name(const char* name, void* extra) {
+void on_assign_application_name(const char* name, void* extra) {
   backend.statements().on_application_name_assigned(name);
   if (prev_application_name_assign_hook != nullptr) prev_application_name_assign_hook(name, extra);
 }
 
-void before_cleanup(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
+// ---- Exit callbacks, in the order in which they run ----
 
-// The last callback that runs while the PGPROC, and so the slot, is still ours.
-void detach(int /*code*/, Datum /*unused*/) {
-  BackendEntry& backend_entry = backend.own().entry();
-  detach_pin_answers();
-  end_client_session(time_detach(backend_entry, backend.own().identity()));
+void on_exit_start(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
+
+// This is our last callback before the process gives up its PGPROC, and with it the backend entry.
+void detach_from_board(int /*code*/, Datum /*unused*/) {
+  BackendEntry& entry = backend.own().entry();
+  const BackendIdentity& identity = backend.own().identity();
+  stop_answering_pin_questions();
+  const bool exit_is_timed = time_detach(entry, identity);
+  end_client_session(exit_is_timed);
   backend.detach();
   detach_protocol_tap();
-  apply_settings();
-  if (backend_entry.uncounted_until.get() == DT_NOEND || !pgstat_track_counts)
-    backend_entry.uncounted_until.set(GetCurrentTimestamp());
-  // If the postmaster has died, the board is the record of who was there.
-  if (!IsUnderPostmaster || PostmasterIsAlive())
-    release_backend_entry(board, backend_entry, backend.own().identity());
+  apply_track_settings();  // turns the taps off
+
+  // The advice on unused indexes must know until when index scans may have gone uncounted.
+  const bool had_track_counts_off = entry.uncounted_until.get() == DT_NOEND || !pgstat_track_counts;
+  if (had_track_counts_off) entry.uncounted_until.set(GetCurrentTimestamp());
+
+  // If the postmaster has died, the entry is kept, so that pg_fastps --crash can show this process.
+  const bool postmaster_has_died = IsUnderPostmaster && !PostmasterIsAlive();
+  if (!postmaster_has_died) release_backend_entry(board, entry, identity);
 }
 
-void after_detach(int code, Datum /*unused*/) {
-  add_session_exit(finish_exit_timer(backend.own().identity(), code));
+void on_exit_end(int code, Datum /*unused*/) {
+  const int64_t exit_nanoseconds = finish_exit_timer(backend.own().identity(), code);
+  add_session_exit(exit_nanoseconds);
 }
 
 }  // namespace
 
-void attach() {
+void install_session_hooks() {
+  GucStringAssignHook& application_name_hook = assign_hook_of("application_name");
+  prev_application_name_assign_hook = application_name_hook;
+  application_name_hook = on_assign_application_name;
+  prev_ClientAuthentication_hook = ClientAuthentication_hook;
+  ClientAuthentication_hook = on_authentication;
+}
+
+void attach_to_board() {
   if (backend.own().is_attached() || proc_exit_inprogress || MyProc == nullptr || !board) return;
-  const bool is_client = has_client() && !am_walsender;
-  const BackendIdentity who = describe_self();
-  backend.attach(board, proc_number_of(MyProc), who, is_client,
-                 {report_statement, note_exhaustion, start_exit_timer});
+  const bool is_client_backend = has_client() && !am_walsender;
+  BackendCallbacks callbacks{};
+  callbacks.report_statement = report_statement;
+  callbacks.on_lock_table_full = note_exhaustion;
+  callbacks.on_exit_noticed = start_exit_timer;
+  backend.attach(board, proc_number_of(MyProc), initial_identity(), is_client_backend, callbacks);
+
+  // A background worker can run even during a start that fails. Any other process shows that the server has
+  // come up.
   if (MyBackendType != B_BG_WORKER && board.shared().accepted_connections.get() == 0)
     board.shared().accepted_connections.set(1);
 
-  before_shmem_exit(before_cleanup, 0);
-  on_shmem_exit(detach, 0);
-  on_proc_exit(after_detach, 0);
+  before_shmem_exit(on_exit_start, 0);
+  on_shmem_exit(detach_from_board, 0);
+  on_proc_exit(on_exit_end, 0);
+
   attach_pin_tap(backend.own().entry().counters[kPinSpills]);
   if (has_client()) attach_lock_tap();
-  if (is_client) attach_protocol_tap();
-  apply_settings();
+  if (is_client_backend) attach_protocol_tap();
+  apply_track_settings();
 }
 
 void finish_attaching() {
-  attach();
+  attach_to_board();
   if (!backend.own().is_attached() || proc_exit_inprogress) return;
-
   backend.statements().publish_application_name();
-  // The server has just filled in its own record of this process, with the role that pg_stat_activity shows.
-  backend.own().update_identity([](BackendIdentity& owner) {
-    owner.datid = MyDatabaseId;
-    owner.encoding = GetDatabaseEncoding();
-    owner.charset = database_charset();
-    owner.userid = MyBEEntry != nullptr ? MyBEEntry->st_userid : InvalidOid;
-    if (!has_client() && OidIsValid(MyDatabaseId)) look_up_names(owner);
-  });
-
+  backend.own().update_identity(complete_identity);
   if (!OidIsValid(MyDatabaseId)) return;
+
+  // detach_from_board() replaces DT_NOEND with the time of the exit.
   if (!pgstat_track_counts) backend.own().entry().uncounted_until.set(DT_NOEND);
-  attach_pin_answers(backend.own().entry());
+  start_answering_pin_questions(backend.own().entry());
   attach_lock_tap();
   self_test_lock_tap();
-  apply_settings();
+  apply_track_settings();
 }
 
-void apply_settings() {
-  const bool attached = backend.own().is_attached();
-  const bool titles = attached && backend.statements().is_client() && settings.track_titles;
-  backend.statements().set_title_tracking(titles);
-  switch_pin_tap(attached && settings.track_exits);
-  set_lock_tap_mode(attached && settings.track_locks ? TapMode::kCounting
-                    : titles                         ? TapMode::kTitlesOnly
-                                                     : TapMode::kOff);
-  if (attached && !backend.locks().is_counting()) note_session_uncounted();
-}
+void apply_track_settings() {
+  const bool is_attached = backend.own().is_attached();
+  const bool tracks_titles = is_attached && backend.statements().is_client() && settings.track_titles;
+  backend.statements().set_title_tracking(tracks_titles);
+  switch_pin_tap(is_attached && settings.track_exits);
 
-void install_session_hooks() {
-  prev_application_name_assign_hook = std::exchange(assign_hook_of("application_name"), on_application_name);
-  prev_ClientAuthentication_hook = ClientAuthentication_hook;
-  ClientAuthentication_hook = on_authentication;
+  if (is_attached && settings.track_locks) {
+    set_lock_tap_mode(TapMode::kCounting);
+  } else if (tracks_titles) {
+    set_lock_tap_mode(TapMode::kTitlesOnly);
+  } else {
+    set_lock_tap_mode(TapMode::kOff);
+  }
+  if (is_attached && !backend.locks().is_counting()) note_session_uncounted();
 }
 
 }  // namespace fastpaths

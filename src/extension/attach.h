@@ -1,17 +1,25 @@
-// A process's life on the board: taking its slot, putting the taps in, saying who it is, and leaving.
+// Attaches a server process to the board, and detaches it at exit. Attaching means taking over the backend
+// entry of the process's PGPROC, publishing the process's identity there, and installing the taps.
+//
+// A process with a client attaches when it has authenticated, and a worker attaches at its first commit. The
+// collector and the blocker finder, which never commit, attach when they start. Auxiliary processes such as
+// the checkpointer never attach.
 #pragma once
 
 namespace fastpaths {
 
-// Takes the slot, if this process has none yet.
-void attach();
+// Called from _PG_init. Installs the authentication hook, and an assign hook for application_name.
+void install_session_hooks();
 
-// For the end of the first transaction, when the database and the role are known.
+// Does nothing if the process is attached already.
+void attach_to_board();
+
+// Called just before the process's first commit, when its database and its role are known. It attaches the
+// process if necessary, and completes its identity.
 void finish_attaching();
 
-// Brings the taps and the titles in line with the track_* settings.
-void apply_settings();
-
-void install_session_hooks();
+// Turns the titles and the taps on or off, according to track_titles, track_locks and track_exits. In a
+// process that is not attached, all of them are off.
+void apply_track_settings();
 
 }  // namespace fastpaths

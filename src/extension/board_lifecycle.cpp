@@ -1,4 +1,5 @@
-// See board_file.h.
+// The postmaster runs make_board() whenever it creates the server's shared memory, and leave_board() whenever
+// it gives that memory up. During a crash restart it runs leave_board() and then make_board().
 #include "extension/board_lifecycle.h"
 
 #include "extension/core/settings.h"
@@ -8,240 +9,328 @@
 #include "pg/compat.h"
 
 namespace fastpaths {
-
 namespace {
 
 using platform::Handle;
 using platform::kSystemTerms;
 
 shmem_startup_hook_type prev_shmem_startup_hook;
-BoardNames names;
-uint64_t identity;  // of the board's segment; zero while the board has no name
 
-// The postmaster's latest segment. It stays open and held through a crash, until a new one can be read, so
-// that a reader can tell a restart from the postmaster's death.
-Handle held = Handle::kNone;
+BoardNames board_names;
 
-// The board that the postmaster has left. After a crash it stays mapped until the next one has its past.
-Board last_board;
+// Distinguishes the board's segment from any other segment that gets its name. It is zero if the board has no
+// name.
+uint64_t segment_identity;
+
+// The segment that the postmaster created last. A reader tests whether a segment is still held open by its
+// creator, to learn whether the postmaster is alive. So during a crash restart, the old segment stays open
+// until the new board is ready.
+Handle held_segment = Handle::kNone;
+
+// Between leave_board() and make_board(), this is the board from before the crash. It stays mapped so that
+// its activity history can be copied.
+Board previous_board;
 
 // The board has inherited a history that must be saved even if the server does not come up. That is so after
 // a crash, and after a postmaster was killed before any client had connected, because its board is not kept.
 bool has_unsaved_history;
 
-// Single-user mode and pg_upgrade have a board without a name, and leave the past alone.
+// This is false in single-user mode and during pg_upgrade. Those have an anonymous board, and neither load
+// nor save the activity history.
 bool is_ordinary_server() { return IsPostmasterEnvironment && !IsBinaryUpgrade; }
 
-void unmap_board(Board& mapped) {
-  platform::unmap(const_cast<Header*>(&mapped.header()), Board::bytes_for(mapped.sizes()));
-  mapped = {};
+// Sets board_names, and returns the data directory from which they are derived. On failure, errno is set.
+std::optional<platform::FileInfo> derive_board_names() {
+  const auto data_directory = platform::stat_file(DataDir);
+  if (!data_directory) return std::nullopt;
+  board_names.live = board_name(*data_directory);
+  board_names.crash = board_name(*data_directory, kCrashSuffix);
+  return data_directory;
 }
 
-// What is lost if the board cannot be found by its name.
-const char* without_name() {
-  return kChildrenAreForked
-             ? "The SQL functions work, but pg_fastps will not find this server until it is restarted."
-             : "New processes are not counted, and pg_fastps will not find this server until it is "
-               "restarted.";
+// The detail of a warning that the board has no name.
+const char* consequence_of_missing_name() {
+  if (kChildrenAreForked)
+    return "The SQL functions work, but pg_fastps will not find this server until it is restarted.";
+  return "New processes are not counted, and pg_fastps will not find this server until it is restarted.";
 }
 
-Header describe_server() {
-  Header header{};
-  header.postmaster_pid = MyProcPid;
-  if (const auto figures = platform::process_stats(MyProcPid)) header.postmaster_start_id = figures->start_id;
-  header.system_identifier = GetSystemIdentifier();
-  header.sizes = {
-      proc_count(),
-      static_cast<uint32_t>(settings.history_size),
-      static_cast<uint32_t>(settings.max_relations),
-      static_cast<uint32_t>(settings.max_queries),
-      static_cast<uint32_t>(std::min(settings.max_query_length, pgstat_track_activity_query_size - 1)),
-      static_cast<uint32_t>(settings.past_size / (kBlockSize / 1024))};
-  header.level = __builtin_ctz(fast_path_groups());
-  header.port = PostPortNumber;
-  header.max_connections = MaxConnections;
-  header.reserved_connections = reserved_connections();
-  header.lock_capacity = uint64_t{lock_table_shares()} * max_locks_per_xact;
-  header.cluster_name.assign(cluster_name);
-  std::array<char, MAXPGPATH> path{};
-  header.data_directory.assign(platform::path_for_tool(DataDir, path.data(), path.size()));
-  return header;
-}
+// ---- Leaving a board ----
 
-std::optional<platform::FileInfo> learn_names() {
-  const auto directory = platform::stat_file(DataDir);
-  if (directory) names = {board_name(*directory), board_name(*directory, kCrashSuffix)};
-  return directory;
-}
-
-// Null, with errno set, if there is no board under the name now.
-void* map_new_segment(size_t bytes, const platform::FileInfo& directory) {
-  if (held == Handle::kNone && !clear_up_boards(names)) return nullptr;
-
-  const bool group_may_read = pg_file_create_mode == PG_FILE_MODE_GROUP;
-  const Handle segment = platform::create_segment(
-      names.live.data(), bytes, group_may_read ? std::optional(directory.group) : std::nullopt);
-  if (segment == Handle::kNone) return nullptr;
-  const auto facts = platform::examine_segment(segment);
-  if (void* memory = facts ? platform::map_segment(segment, bytes, platform::Access::kWrite) : nullptr) {
-    identity = facts->identity;
-    held = segment;
-    return memory;
-  }
-  const int cause = errno;
-  platform::close_segment(segment);
-  platform::remove_segment(names.live.data());
-  errno = cause;
-  return nullptr;
-}
-
-void warn_if_crowding(size_t bytes) {
-  // The crashed board's past is cut off as soon as the server has come up.
-  if (const auto crashed = platform::examine_segment(names.crash.data()))
-    bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_history(board.sizes()));
-  const size_t room = platform::room_for_segments();
-  if (room == 0 || bytes <= room / 4) return;
-  ereport(WARNING,
-          errmsg("pg_fastpaths takes over a quarter of %s: %zu of %zu kB", kSystemTerms.shared_memory,
-                 bytes / 1024, room / 1024),
-          errdetail("Parallel queries need room there too, and fail without it."),
-          errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "
-                  "pg_fastpaths.max_queries or pg_fastpaths.history_size.",
-                  kSystemTerms.for_more_room));
-}
-
-// Returns false if the past would be lost with the board. A start that fails may have mistaken settings, so
-// it never removes the saved file, and it writes that file only if it has something to add.
-bool save_at_exit(bool is_failed_start) {
+// Returns false if the activity history has not been saved, and would be lost with the board.
+bool save_history_at_exit(bool is_failed_start) {
   if (!is_failed_start) return save_history(board);
+
+  // A start that fails may have had wrong settings. So it never removes the saved file, as save_history()
+  // does when pg_fastpaths.save is off, and it rewrites the file only if it has something to add.
   if (!settings.save) return !has_unsaved_history;
   const bool has_something_to_add = has_unsaved_history || board.shared().had_collector.get() != 0;
   if (!has_something_to_add) return true;
   return save_history(board);
 }
 
-// The postmaster runs this with 0 after a clean or immediate stop, and with 1 after a crash or a failed
-// start, whether or not it will restart.
-void leave_board(int code, Datum /*unused*/) {
-  if (!IsPostmasterEnvironment) return;  // a single-user backend has yet to record its own exit
-  GlobalState& shared = board.shared();
-  shared.ended_at.set(GetCurrentTimestamp());
-  const bool has_crashed = code != 0;
-  if (has_crashed && settings.track_query_text) keep_last_queries(board);
-
-  // If the past cannot be saved, as on a full disk, the board is kept like a crashed one. That of a failed
-  // start does not take the place of the crash before it, which has the same past.
-  const bool is_failed_start = has_crashed && shared.accepted_connections.get() == 0;
-  const bool is_unsaved = proc_exit_inprogress && is_ordinary_server() && !save_at_exit(is_failed_start);
-  if (is_unsaved && (!has_crashed || (is_failed_start && !has_crashed_board_with_history(names)))) {
-    wipe_last_queries(board);
-    shared.is_kept_for_history.set(1);
-  }
-  last_board = std::exchange(board, {});
-
-  const bool is_kept = has_crashed || is_unsaved;
-  if (board_file() != nullptr && is_kept) retire_board(held, names);
-  if (board_file() != nullptr) platform::remove_segment(names.live.data());
-  if (identity != 0 && !is_kept) platform::remove_segment(names.crash.data());
-  identity = 0;
+// If the activity history could not be saved, as on a full disk, the next start can still load it from this
+// board. This marks the board so that it is kept like a crashed board, although pg_fastps --crash will not
+// show it.
+void keep_board_for_its_history() {
+  wipe_last_queries(board);
+  board.shared().is_kept_for_history.set(1);
 }
 
-// Maps memory for a board. It has no name if `directory` is empty, or if it cannot be given one.
-void* map_board(size_t bytes, const std::optional<platform::FileInfo>& directory) {
-  void* memory = directory ? map_new_segment(bytes, *directory) : nullptr;
-  if (const int cause = errno; is_ordinary_server() && memory == nullptr)
-    ereport(WARNING,
-            errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %s", names.live.data(),
-                   bytes, strerror(cause)),
-            errdetail("%s", without_name()),
-            errhint("Make room in %s, and restart the server.", kSystemTerms.shared_memory));
-  if (memory == nullptr) memory = platform::map_unnamed(bytes);
-  if (memory == nullptr)
-    ereport(
-        FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes", bytes),
-        errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
+// The postmaster passes code 0 after a clean or an immediate shutdown. It passes 1 after a crash or a failed
+// start, whether or not it will restart.
+void leave_board(int code, Datum /*unused*/) {
+  // In single-user mode, this process still needs the board to record its own exit.
+  if (!IsPostmasterEnvironment) return;
+
+  const bool is_clean_stop = code == 0;
+  board.shared().ended_at.set(GetCurrentTimestamp());
+  if (!is_clean_stop && settings.track_query_text) record_last_queries(board);
+  const bool is_failed_start = !is_clean_stop && board.shared().accepted_connections.get() == 0;
+
+  // A crash restart need not save the history, because the next board inherits it.
+  const bool should_save_history = proc_exit_inprogress && is_ordinary_server();
+  bool save_has_failed = false;
+  if (should_save_history) save_has_failed = !save_history_at_exit(is_failed_start);
+
+  // The board of a real crash is kept in any case. The board of a failed start must not replace that of an
+  // earlier crash, which has the same history.
+  if (save_has_failed && is_clean_stop) keep_board_for_its_history();
+  if (save_has_failed && is_failed_start && !has_crashed_board_with_history(board_names))
+    keep_board_for_its_history();
+
+  previous_board = board;
+  board = {};
+
+  const bool still_has_name = current_board_name() != nullptr;
+  const bool was_created_with_name = segment_identity != 0;
+  if (is_clean_stop && !save_has_failed) {
+    if (still_has_name) platform::remove_segment(board_names.live.data());
+    if (was_created_with_name) platform::remove_segment(board_names.crash.data());
+  } else if (still_has_name) {
+    retire_board(held_segment, board_names);
+  }
+  segment_identity = 0;
+}
+
+// ---- Making a board ----
+
+Header make_board_header() {
+  Header header{};
+  header.postmaster_pid = MyProcPid;
+  if (const auto stats = platform::process_stats(MyProcPid)) header.postmaster_start_id = stats->start_id;
+  header.system_identifier = GetSystemIdentifier();
+
+  header.sizes.backend_entries = proc_count();
+  header.sizes.titles_per_backend = settings.history_size;
+  header.sizes.relations = settings.max_relations;
+  header.sizes.queries = settings.max_queries;
+  header.sizes.query_bytes = std::min(settings.max_query_length, pgstat_track_activity_query_size - 1);
+  header.sizes.history_blocks = settings.past_size / (kBlockSize / 1024);
+
+  header.level = __builtin_ctz(fast_path_groups());  // the base-2 logarithm of a power of two
+  header.port = PostPortNumber;
+  header.max_connections = MaxConnections;
+  header.reserved_connections = reserved_connections();
+  header.lock_capacity = uint64_t{lock_table_shares()} * max_locks_per_xact;
+  header.cluster_name.assign(cluster_name);
+  std::array<char, MAXPGPATH> path_buffer{};
+  header.data_directory.assign(platform::path_for_tool(DataDir, path_buffer.data(), path_buffer.size()));
+  return header;
+}
+
+// Creates the named segment and maps it. Returns null, with errno set, on failure.
+void* map_named_segment(size_t bytes, const platform::FileInfo& data_directory) {
+  const bool is_first_segment = held_segment == Handle::kNone;
+  if (is_first_segment && !clean_up_old_boards(board_names)) return nullptr;
+
+  // The board is readable by the data directory's group if the server's own files are.
+  std::optional<platform::GroupId> reading_group;
+  if (pg_file_create_mode == PG_FILE_MODE_GROUP) reading_group = data_directory.group;
+  const Handle segment = platform::create_segment(board_names.live.data(), bytes, reading_group);
+  if (segment == Handle::kNone) return nullptr;
+
+  const auto info = platform::examine_segment(segment);
+  void* memory = info ? platform::map_segment(segment, bytes, platform::Access::kWrite) : nullptr;
+  if (memory == nullptr) {
+    const int saved_errno = errno;
+    platform::close_segment(segment);
+    platform::remove_segment(board_names.live.data());
+    errno = saved_errno;
+    return nullptr;
+  }
+  segment_identity = info->identity;
+  held_segment = segment;
   return memory;
 }
 
-void make_board() {
-  const Header header = describe_server();
-  const size_t bytes = Board::bytes_for(header.sizes);
-  const auto directory = is_ordinary_server() ? learn_names() : std::nullopt;
-  const Handle crashed_segment = held;
-  if (crashed_segment != Handle::kNone) cut_tables_off(crashed_segment, last_board);
+// Maps a named segment if possible, and anonymous memory otherwise. Without `data_directory`, no name is
+// tried.
+void* map_board_memory(size_t bytes, const std::optional<platform::FileInfo>& data_directory) {
+  void* memory = data_directory ? map_named_segment(bytes, *data_directory) : nullptr;
+  if (memory != nullptr) return memory;
 
-  // These are opened before the new board takes the name of the first.
-  const bool is_first_board = directory && !last_board;
-  const OldBoard left_by_kill = is_first_board ? open_old_board(names.live) : OldBoard{};
-  const OldBoard left_by_crash = is_first_board ? open_old_board(names.crash) : OldBoard{};
+  const int saved_errno = errno;
+  if (is_ordinary_server()) {
+    ereport(WARNING,
+            errmsg("pg_fastpaths could not create its board \"%s\" of %zu bytes: %s", board_names.live.data(),
+                   bytes, strerror(saved_errno)),
+            errdetail("%s", consequence_of_missing_name()),
+            errhint("Make room in %s, and restart the server.", kSystemTerms.shared_memory));
+  }
+  memory = platform::map_unnamed(bytes);
+  if (memory == nullptr) {
+    ereport(
+        FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes", bytes),
+        errhint("Lower pg_fastpaths.history_size, pg_fastpaths.max_relations or pg_fastpaths.max_queries."));
+  }
+  return memory;
+}
 
-  board = Board::format(map_board(bytes, directory), header, GetCurrentTimestamp());
+// Sets `board`. Readers refuse the board until the caller marks it as ready.
+void create_empty_board(const Header& header, const std::optional<platform::FileInfo>& data_directory) {
+  void* memory = map_board_memory(Board::bytes_for(header.sizes), data_directory);
+  board = Board::format(memory, header, GetCurrentTimestamp());
   if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
   board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
-  if (is_first_board) load_history(board, {left_by_kill.board, left_by_crash.board});
+}
+
+// The history comes from the saved file, or from a board that an earlier postmaster has left behind.
+void make_first_board(const Header& header, const platform::FileInfo& data_directory) {
+  // A postmaster that was killed leaves its board under the live name, which the new board is about to take.
+  const OldBoard left_by_kill = open_old_board(board_names.live);
+  const OldBoard left_by_crash = open_old_board(board_names.crash);
+
+  create_empty_board(header, data_directory);
+  load_history(board, {left_by_kill.board, left_by_crash.board});
   if (left_by_kill.board) has_unsaved_history = left_by_kill.board.shared().accepted_connections.get() == 0;
-  if (last_board) {
-    inherit_history(board, last_board);
-    has_unsaved_history = true;
-  }
   board.mark_as_ready();
 
   close_old_board(left_by_kill);
   close_old_board(left_by_crash);
-  if (last_board) unmap_board(last_board);
-  if (crashed_segment != Handle::kNone) trim_board(crashed_segment);
-  if (crashed_segment != Handle::kNone && crashed_segment != held) platform::close_segment(crashed_segment);
-  on_shmem_exit(leave_board, 0);
-  if (identity != 0) warn_if_crowding(bytes);
 }
 
-// A child that was not forked finds the board by its name, or else goes without.
-void reattach_board() {
-  const Handle segment = learn_names() ? open_own_segment(names.live) : Handle::kNone;
+// The history comes from previous_board.
+void make_board_after_crash(const Header& header, const std::optional<platform::FileInfo>& data_directory) {
+  // The old board's tables are freed first, to make room for the new board.
+  const Handle old_segment = held_segment;
+  if (old_segment != Handle::kNone) truncate_to_drop_tables(old_segment, previous_board);
+
+  create_empty_board(header, data_directory);
+  inherit_history(board, previous_board);
+  has_unsaved_history = true;
+  board.mark_as_ready();
+
+  platform::unmap(const_cast<Header*>(&previous_board.header()), Board::bytes_for(previous_board.sizes()));
+  previous_board = {};
+  if (old_segment == Handle::kNone) return;
+  trim_retired_board(old_segment);
+  const bool holds_new_segment = held_segment != old_segment;
+  if (holds_new_segment) platform::close_segment(old_segment);
+}
+
+void warn_if_shared_memory_is_tight() {
+  // The crashed board's activity history is not counted, because it is freed as soon as the server has come
+  // up.
+  size_t used_bytes = Board::bytes_for(board.sizes());
+  if (const auto crashed = platform::examine_segment(board_names.crash.data()))
+    used_bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_history(board.sizes()));
+
+  const size_t limit_bytes = platform::room_for_segments();
+  const bool has_limit = limit_bytes != 0;
+  if (!has_limit || used_bytes <= limit_bytes / 4) return;
+  ereport(WARNING,
+          errmsg("pg_fastpaths uses over a quarter of %s: %zu of %zu kB", kSystemTerms.shared_memory,
+                 used_bytes / 1024, limit_bytes / 1024),
+          errdetail("Parallel queries need room there too, and fail without it."),
+          errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "
+                  "pg_fastpaths.max_queries or pg_fastpaths.history_size.",
+                  kSystemTerms.for_more_room));
+}
+
+void make_board() {
+  const Header header = make_board_header();
+  std::optional<platform::FileInfo> data_directory;
+  if (is_ordinary_server()) data_directory = derive_board_names();
+
+  const bool is_crash_restart = static_cast<bool>(previous_board);
+  if (is_crash_restart) {
+    make_board_after_crash(header, data_directory);
+  } else if (data_directory) {
+    make_first_board(header, *data_directory);
+  } else {
+    // This board is anonymous, and starts without an activity history.
+    create_empty_board(header, std::nullopt);
+    board.mark_as_ready();
+  }
+
+  on_shmem_exit(leave_board, 0);
+  if (segment_identity != 0) warn_if_shared_memory_is_tight();
+}
+
+// With EXEC_BACKEND, a child does not inherit the mapping, and opens the board by its name. If that fails,
+// `board` stays empty in this process.
+void open_board_in_child() {
+  if (!derive_board_names()) return;
+  const Handle segment = open_own_segment(board_names.live);
   if (segment == Handle::kNone) return;
-  const auto facts = platform::examine_segment(segment);
-  const bool is_postmasters = facts && platform::segment_holder(segment) == postmaster_pid();
-  void* memory =
-      is_postmasters ? platform::map_segment(segment, facts->bytes, platform::Access::kWrite) : nullptr;
+  const auto info = platform::examine_segment(segment);
+  const bool is_held_by_our_postmaster = info && platform::segment_holder(segment) == postmaster_pid();
+  void* memory = nullptr;
+  if (is_held_by_our_postmaster)
+    memory = platform::map_segment(segment, info->bytes, platform::Access::kWrite);
   platform::close_segment(segment);
   if (memory == nullptr) return;
-  const Board::Defect defect = Board::open(memory, facts->bytes, board);
+
+  const Board::Defect defect = Board::open(memory, info->bytes, board);
+  if (defect == Board::Defect::kNone) {
+    segment_identity = info->identity;
+    return;
+  }
   if (defect == Board::Defect::kOtherLayout) note_library_was_replaced();
-  if (defect == Board::Defect::kNone)
-    identity = facts->identity;
-  else
-    platform::unmap(memory, facts->bytes);
+  platform::unmap(memory, info->bytes);
 }
 
 void on_shmem_startup() {
   if (prev_shmem_startup_hook != nullptr) prev_shmem_startup_hook();
-  IsUnderPostmaster ? reattach_board() : make_board();
+  if (IsUnderPostmaster) {
+    open_board_in_child();
+  } else {
+    make_board();
+  }
 }
 
 }  // namespace
 
-void install_board_hooks() { prev_shmem_startup_hook = std::exchange(shmem_startup_hook, on_shmem_startup); }
+void install_board_hooks() {
+  prev_shmem_startup_hook = shmem_startup_hook;
+  shmem_startup_hook = on_shmem_startup;
+}
 
-const char* board_file() {
-  const auto facts = identity != 0 ? platform::examine_segment(names.live.data()) : std::nullopt;
-  return facts && facts->identity == identity ? names.live.data() : nullptr;
+const char* current_board_name() {
+  if (segment_identity == 0) return nullptr;
+  const auto info = platform::examine_segment(board_names.live.data());
+  const bool is_our_segment = info && info->identity == segment_identity;
+  return is_our_segment ? board_names.live.data() : nullptr;
 }
 
 void free_crashed_history_once_safe() {
-  static bool is_freed;
-  if (is_freed || board.shared().accepted_connections.get() == 0) return;
-  is_freed = true;
-  if (board_file() == nullptr) return;
-  const OldBoard crashed = open_old_board(names.crash);
-  cut_history_off(crashed);
+  static bool is_done;
+  if (is_done || board.shared().accepted_connections.get() == 0) return;
+  is_done = true;
+  // A board without a name cannot be kept after a crash, so then the old copy of the history is still needed.
+  if (current_board_name() == nullptr) return;
+  const OldBoard crashed = open_old_board(board_names.crash);
+  truncate_to_drop_history(crashed);
   close_old_board(crashed);
 }
 
-void check_board_file() {
-  if (identity == 0 || board_file() != nullptr) return;
-  identity = 0;
-  ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", names.live.data()),
-          errdetail("%s", without_name()), errhint("%s", kSystemTerms.against_removal));
+void warn_if_board_was_removed() {
+  const bool was_removed = segment_identity != 0 && current_board_name() == nullptr;
+  if (!was_removed) return;
+  segment_identity = 0;
+  ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", board_names.live.data()),
+          errdetail("%s", consequence_of_missing_name()), errhint("%s", kSystemTerms.against_removal));
 }
 
 }  // namespace fastpaths

@@ -3,10 +3,9 @@
 #include "extension/collector.h"
 
 #include "extension/board_lifecycle.h"
-#include "extension/clock_watch.h"
+#include "extension/collector_timing.h"
 #include "extension/core/task.h"
 #include "extension/core/workers.h"
-#include "extension/collector_timing.h"
 #include "pg/containers.h"
 
 namespace fastpaths {
@@ -37,7 +36,7 @@ const Task kHeartbeatTask{"write the heartbeat", 100ms, 10ms, write_heartbeat};
 const Task kFreeCrashedHistoryTask{"free the crashed board's history", 100ms, 20ms,
                                    [](CollectorCycle& /*cycle*/) { free_crashed_history_once_safe(); }};
 const Task kCheckBoardNameTask{"check the name of the board", 1s, 10ms,
-                               [](CollectorCycle& /*cycle*/) { check_board_file(); }};
+                               [](CollectorCycle& /*cycle*/) { warn_if_board_was_removed(); }};
 
 // Tasks that are due at the same time run in this order.
 constexpr std::array kTasks{
@@ -49,22 +48,22 @@ constexpr std::array kTasks{
 // `elapsed` is the time from the collector's start to the start of this cycle.
 void run_if_due(const Task& task, Schedule& schedule, Duration elapsed, CollectorCycle& cycle) {
   const bool is_due =
-      elapsed >= schedule.due() || (task.is_needed_now != nullptr && task.is_needed_now(cycle));
+      elapsed >= schedule.next_due() || (task.is_needed_now != nullptr && task.is_needed_now(cycle));
   if (!is_due) return;
   const Duration cpu_time_before = platform::own_cpu_time();
   task.run(cycle);
   const Duration cpu_time = platform::own_cpu_time() - cpu_time_before;
-  schedule.ran(elapsed, cpu_time);
+  schedule.record_run(elapsed, cpu_time);
   if (cpu_time > task.budget)
     ereport(DEBUG1, errmsg("pg_fastpaths collector took %lld us to %s, and will do that less often",
                            static_cast<long long>(cpu_time.count()), task.name));
 }
 
 // Sets cycle.now, and reports it if the system clock has been stepped since the previous call.
-void read_system_clock(ClockWatch& clock_watch, CollectorCycle& cycle) {
+void read_system_clock(ClockStepDetector& step_detector, CollectorCycle& cycle) {
   const int64_t monotonic_before = monotonic_now();
   cycle.now = GetCurrentTimestamp();
-  const int64_t step = clock_watch.step(monotonic_before, cycle.now, monotonic_now());
+  const int64_t step = step_detector.detect_step(monotonic_before, cycle.now, monotonic_now());
   if (step == 0) return;
   ++cycle.clock_steps;
   ereport(LOG,
@@ -81,7 +80,7 @@ void collector_main() {
   before_shmem_exit(clear_collector_pid, 0);
   CollectorCycle cycle{};
   cycle.waits = allocate<Wait>(board.sizes().backend_entries);
-  ClockWatch clock_watch;
+  ClockStepDetector step_detector;
   std::array<Schedule, kTasks.size()> schedules;
   for (size_t i = 0; i < kTasks.size(); ++i) schedules[i] = Schedule(kTasks[i]->period, kTasks[i]->budget);
 
@@ -90,16 +89,16 @@ void collector_main() {
   bool keep_running = true;
   while (keep_running) {
     const Duration cycle_start = time_since_start();
-    read_system_clock(clock_watch, cycle);
+    read_system_clock(step_detector, cycle);
     Duration next_due = Duration::max();
     for (size_t i = 0; i < kTasks.size(); ++i) {
       run_if_due(*kTasks[i], schedules[i], cycle_start, cycle);
-      next_due = std::min(next_due, schedules[i].due());
+      next_due = std::min(next_due, schedules[i].next_due());
     }
     keep_running = worker_sleep(next_due - time_since_start());
   }
 
-  read_system_clock(clock_watch, cycle);
+  read_system_clock(step_detector, cycle);
   for (const Task* task : kTasks) {
     if (task->at_exit != nullptr) task->at_exit(cycle);
   }

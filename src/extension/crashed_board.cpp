@@ -1,4 +1,5 @@
-// See crash_board.h.
+// Opens, renames and truncates the segments of old boards. Their contents are not trusted, so each is checked
+// with Board::open() first.
 #include "extension/crashed_board.h"
 
 #include "pg/compat.h"
@@ -9,33 +10,55 @@ namespace {
 
 using platform::Handle;
 
-// Enough to tell a reader that still has it mapped that the board has ended.
-constexpr size_t kStump = sizeof(Header) + offsetof(GlobalState, crashed_process);
+// A discarded board keeps its first bytes, so that a reader that still has it mapped can see that it has
+// ended.
+constexpr size_t kDiscardedBoardBytes = sizeof(Header) + offsetof(GlobalState, crashed_process);
 
-// Zero unless the segment tells of this cluster's backends. A new cluster can get the inode of a removed one,
-// and a start that failed must not displace the record of the crash before it.
+// Maps the segment read-only, if it is a valid board of this cluster. The board's name does not prove that,
+// because a new data directory can get the inode of a removed one.
+OldBoard map_board_of_this_cluster(Handle segment) {
+  const auto info = platform::examine_segment(segment);
+  if (!info) return {};
+  void* memory = platform::map_segment(segment, info->bytes, platform::Access::kRead);
+  if (memory == nullptr) return {};
+
+  Board mapped;
+  const bool is_valid = Board::open(memory, info->bytes, mapped) == Board::Defect::kNone;
+  if (is_valid && mapped.header().system_identifier == GetSystemIdentifier())
+    return {mapped, segment, info->bytes};
+  platform::unmap(memory, info->bytes);
+  return {};
+}
+
+void unmap_old_board(const OldBoard& old) {
+  if (old.board) platform::unmap(const_cast<Header*>(&old.board.header()), old.mapped_bytes);
+}
+
+// Returns the size of the board without its statistics tables, or zero if the board is not worth keeping. The
+// board of a failed start normally is not, because it would replace the record of the crash before that
+// start.
 size_t bytes_worth_keeping(Handle segment) {
-  const auto facts = platform::examine_segment(segment);
-  void* memory = facts ? platform::map_segment(segment, facts->bytes, platform::Access::kRead) : nullptr;
-  if (memory == nullptr) return 0;
-  Board old;
-  const bool worth =
-      Board::open(memory, facts->bytes, old) == Board::Defect::kNone &&
-      old.header().system_identifier == GetSystemIdentifier() &&
-      (old.shared().accepted_connections.get() != 0 || old.shared().is_kept_for_history.get() != 0);
-  platform::unmap(memory, facts->bytes);
-  return worth ? Board::trimmed_bytes_for(old.sizes()) : 0;  // without blocks, if its past has gone
+  const OldBoard old = map_board_of_this_cluster(segment);
+  if (!old.board) return 0;
+  const GlobalState& state = old.board.shared();
+  const bool is_worth_keeping = state.accepted_connections.get() != 0 || state.is_kept_for_history.get() != 0;
+  // If the activity history has been dropped already, sizes() has no blocks for it, so the segment does not
+  // grow again.
+  const size_t trimmed_bytes = Board::trimmed_bytes_for(old.board.sizes());
+  unmap_old_board(old);
+  return is_worth_keeping ? trimmed_bytes : 0;
 }
 
-void cut(Handle segment, size_t bytes) {
-  if (platform::shorten_segment(segment, std::max(bytes, kStump))) return;
-  const int cause = errno;
-  ereport(LOG, errmsg("pg_fastpaths could not shorten an old board: %s", strerror(cause)));
+void truncate_segment(Handle segment, size_t bytes) {
+  if (platform::shorten_segment(segment, std::max(bytes, kDiscardedBoardBytes))) return;
+  const int saved_errno = errno;
+  ereport(LOG, errmsg("pg_fastpaths could not shorten an old board: %s", strerror(saved_errno)));
 }
 
-void discard(const platform::SegmentName& name) {
-  if (const Handle segment = open_own_segment(name); segment != Handle::kNone) {
-    cut(segment, 0);
+void discard_board(const platform::SegmentName& name) {
+  const Handle segment = open_own_segment(name);
+  if (segment != Handle::kNone) {
+    truncate_segment(segment, 0);
     platform::close_segment(segment);
   }
   platform::remove_segment(name.data());
@@ -45,28 +68,39 @@ void discard(const platform::SegmentName& name) {
 
 Handle open_own_segment(const platform::SegmentName& name) {
   const Handle segment = platform::open_segment(name.data(), platform::Access::kWrite);
-  if (segment == Handle::kNone) return segment;
-  const auto facts = platform::examine_segment(segment);
-  if (facts && facts->is_segment && facts->owner == platform::own_user() && !facts->has_other_names)
-    return segment;
+  if (segment == Handle::kNone) return Handle::kNone;
+  const auto info = platform::examine_segment(segment);
+  const bool is_ours =
+      info && info->is_segment && info->owner == platform::own_user() && !info->has_other_names;
+  if (is_ours) return segment;
   platform::close_segment(segment);
   return Handle::kNone;
 }
 
-// The server has a reader for this occasion, which trusts nothing in shared memory, and gives only ASCII.
-void keep_last_queries(const Board& board) {
-  const int room = static_cast<int>(board.sizes().query_bytes) + 1;
-  auto* buffer = static_cast<char*>(palloc_extended(room, MCXT_ALLOC_NO_OOM));
+void record_last_queries(const Board& board) {
+  const int buffer_size = static_cast<int>(board.sizes().query_bytes) + 1;
+  auto* buffer = static_cast<char*>(palloc_extended(buffer_size, MCXT_ALLOC_NO_OOM));
   if (buffer == nullptr) return;
-  const Timestamp mirrored_at = board.shared().queries_copied_at.get();
+
+  const Timestamp copied_at = board.shared().queries_copied_at.get();
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    const BackendIdentity owner = board.backend_entry(proc_number).owner.get();
-    if (owner.pid <= 0) continue;
+    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    if (identity.pid <= 0) continue;
+    const TextSeqlock<QueryHead> stored_query = board.current_query(proc_number);
     QueryHead head{};
-    board.current_query(proc_number).load(head, buffer);
-    if (head.pid == owner.pid && has_begun_nothing_since(board, proc_number, owner, mirrored_at)) continue;
-    const char* text = pgstat_get_crashed_backend_activity(owner.pid, buffer, room);
-    board.current_query(proc_number).store({text != nullptr ? owner.pid : 0}, text != nullptr ? text : "");
+    stored_query.load(head, buffer);
+    const bool is_up_to_date =
+        head.pid == identity.pid && has_begun_nothing_since(board, proc_number, identity, copied_at);
+    if (is_up_to_date) continue;
+
+    // This function is safe even if shared memory is corrupt. But it returns only ASCII, so the collector's
+    // copy is better where that is up to date.
+    const char* query = pgstat_get_crashed_backend_activity(identity.pid, buffer, buffer_size);
+    if (query != nullptr) {
+      stored_query.store({identity.pid}, query);
+    } else {
+      stored_query.store({}, {});
+    }
   }
   board.shared().queries_copied_at.set(GetCurrentTimestamp());
   pfree(buffer);
@@ -80,68 +114,72 @@ void wipe_last_queries(const Board& board) {
 OldBoard open_old_board(const platform::SegmentName& name) {
   const Handle segment = open_own_segment(name);
   if (segment == Handle::kNone) return {};
-  const auto facts = platform::segment_holder(segment) ? std::nullopt : platform::examine_segment(segment);
-  void* memory = facts ? platform::map_segment(segment, facts->bytes, platform::Access::kRead) : nullptr;
-  Board board;
-  const bool has_our_past =
-      memory != nullptr && Board::open(memory, facts->bytes, board) == Board::Defect::kNone &&
-      board.header().system_identifier == GetSystemIdentifier() && board.sizes().history_blocks != 0;
-  if (has_our_past) {
-    cut_tables_off(segment, board);
-    return {board, segment, facts->bytes};
+  const bool is_in_use = platform::segment_holder(segment).has_value();
+  const OldBoard old = is_in_use ? OldBoard{} : map_board_of_this_cluster(segment);
+
+  const bool has_history = old.board && old.board.sizes().history_blocks != 0;
+  if (!has_history) {
+    unmap_old_board(old);
+    platform::close_segment(segment);
+    return {};
   }
-  if (memory != nullptr) platform::unmap(memory, facts->bytes);
-  platform::close_segment(segment);
-  return {};
+  truncate_to_drop_tables(segment, old.board);
+  return old;
 }
 
 void close_old_board(const OldBoard& old) {
   if (!old.board) return;
-  platform::unmap(const_cast<Header*>(&old.board.header()), old.mapped_bytes);
+  unmap_old_board(old);
   platform::close_segment(old.segment);
 }
 
-void cut_history_off(const OldBoard& old) {
-  if (old.board) cut(old.segment, Board::bytes_without_history(old.board.sizes()));
+bool has_crashed_board_with_history(const BoardNames& names) {
+  const OldBoard retired = open_old_board(names.crash);
+  const bool records_crash = retired.board && retired.board.shared().is_kept_for_history.get() == 0;
+  close_old_board(retired);
+  return records_crash;
 }
 
 void retire_board(Handle segment, const BoardNames& names) {
   if (bytes_worth_keeping(segment) != 0) {
-    discard(names.crash);
+    discard_board(names.crash);
     platform::rename_segment(names.live.data(), names.crash.data());
   }
   platform::remove_segment(names.live.data());
 }
 
-void cut_tables_off(Handle segment, const Board& board) {
-  cut(segment, Board::trimmed_bytes_for(board.sizes()));
+void truncate_to_drop_tables(Handle segment, const Board& board) {
+  truncate_segment(segment, Board::trimmed_bytes_for(board.sizes()));
 }
 
-void trim_board(Handle segment) { cut(segment, bytes_worth_keeping(segment)); }
-
-bool has_crashed_board_with_history(const BoardNames& names) {
-  const OldBoard crashed = open_old_board(names.crash);
-  const bool is_crash = crashed.board && crashed.board.shared().is_kept_for_history.get() == 0;
-  close_old_board(crashed);
-  return is_crash;
+void truncate_to_drop_history(const OldBoard& old) {
+  if (old.board) truncate_segment(old.segment, Board::bytes_without_history(old.board.sizes()));
 }
 
-bool clear_up_boards(const BoardNames& names) {
-  if (const Handle live = open_own_segment(names.live); live != Handle::kNone) {
-    // Containers that have the same shared memory can have data directories with the same device and inode.
+void trim_retired_board(Handle segment) { truncate_segment(segment, bytes_worth_keeping(segment)); }
+
+bool clean_up_old_boards(const BoardNames& names) {
+  const Handle live = open_own_segment(names.live);
+  if (live != Handle::kNone) {
+    // Another running server can have our name. Two containers can share their shared memory, while their
+    // data directories have the same device and inode numbers.
     const bool is_in_use = platform::segment_holder(live).has_value();
     if (!is_in_use) retire_board(live, names);
     platform::close_segment(live);
-    errno = EBUSY;
-    if (is_in_use) return false;
+    if (is_in_use) {
+      errno = EBUSY;
+      return false;
+    }
   }
   platform::remove_segment(names.live.data());
-  const Handle crashed = open_own_segment(names.crash);
-  if (crashed == Handle::kNone || bytes_worth_keeping(crashed) == 0)
-    platform::remove_segment(names.crash.data());
-  if (crashed == Handle::kNone) return true;
-  trim_board(crashed);
-  platform::close_segment(crashed);
+
+  const Handle retired = open_own_segment(names.crash);
+  const bool is_worth_keeping = retired != Handle::kNone && bytes_worth_keeping(retired) != 0;
+  if (!is_worth_keeping) platform::remove_segment(names.crash.data());
+  if (retired != Handle::kNone) {
+    trim_retired_board(retired);
+    platform::close_segment(retired);
+  }
   return true;
 }
 

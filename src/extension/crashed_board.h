@@ -1,56 +1,67 @@
-// The board that a crash left, which is kept under a second name for pg_fastps --crash.
+// Manages the boards that are no longer in use. After a crash, the postmaster "retires" its board, which
+// renames it with the suffix ".crash". pg_fastps --crash reads that board, and a later start can load the
+// activity history from it.
 //
-// A process that outlives a board, such as the logger, keeps its memory in use, so a board is given back by
-// cutting it short and not only by removing its name.
+// Removing a segment's name does not free its memory while any process has it mapped, and the logger can
+// outlive many boards. So memory is freed by truncating the segment. The board is laid out for that: the
+// statistics tables come last and are dropped first, and the activity history before them is dropped next.
 #pragma once
 
 #include "board/board.h"
 
 namespace fastpaths {
 
+// The two segment names of one data directory.
 struct BoardNames {
   platform::SegmentName live;
   platform::SegmentName crash;
 };
 
-// Anybody may put something under our names. Gives no handle unless it is a segment of ours.
+// Opens a segment for writing. Any user of the machine can create something under our names, so this returns
+// Handle::kNone unless it finds a real segment that belongs to the server's user and has no other name.
 platform::Handle open_own_segment(const platform::SegmentName& name);
 
-// For the postmaster, once its children have died. A statement that crashes the server is mostly too young
-// for the collector to have copied it.
-void keep_last_queries(const Board& board);
+// ---- The last query of each process ----
 
-// For the postmaster, when it keeps a board after a clean stop.
+// Called by the postmaster after a crash, when its children have died. It brings the query texts on the board
+// up to date, because a statement that crashes the server has usually not run long enough for the collector
+// to copy it.
+void record_last_queries(const Board& board);
+
 void wipe_last_queries(const Board& board);
 
-// A board of this cluster that no postmaster holds, and that still has its past.
+// ---- Reading the activity history of an old board ----
+
 struct OldBoard {
-  Board board;  // for reading; empty if there is no such board
+  Board board;  // mapped read-only; empty if no suitable board was found
   platform::Handle segment = platform::Handle::kNone;
   size_t mapped_bytes = 0;
 };
 
-// This also cuts its tables off.
+// Opens the board of this name, if it belongs to this cluster, is held by no postmaster, and still has its
+// activity history. This also drops the board's statistics tables.
 OldBoard open_old_board(const platform::SegmentName& name);
 void close_old_board(const OldBoard& old);
 
-// These give back the memory of the tables that come after the past, and that of the past.
-void cut_tables_off(platform::Handle segment, const Board& board);
-void cut_history_off(const OldBoard& old);
-
-// Moves the live board, which is `segment`, to the place of the crashed one, or removes it if it tells
-// nothing.
-void retire_board(platform::Handle segment, const BoardNames& names);
-
-// Cuts a retired board to what --crash and the next board need. Only once no backend is left that could
-// write to it.
-void trim_board(platform::Handle segment);
-
-// Whether the board of a real crash is kept, and still has its past.
+// Whether there is a retired board that records a real crash, and that still has its activity history.
 bool has_crashed_board_with_history(const BoardNames& names);
 
-// Retires and trims the boards that an earlier postmaster has left. False, with errno set, if that one is
-// still running.
-bool clear_up_boards(const BoardNames& names);
+// ---- Retiring and truncating ----
+//
+// A segment may be truncated only when no backend is left that could write to it.
+
+// Renames the live board, which is open as `segment`, to the crash name, and discards any earlier board of
+// that name. If the live board is not worth keeping, it is removed instead.
+void retire_board(platform::Handle segment, const BoardNames& names);
+
+void truncate_to_drop_tables(platform::Handle segment, const Board& board);
+void truncate_to_drop_history(const OldBoard& old);
+
+// Drops the statistics tables of a retired board, or nearly everything if the board is not worth keeping.
+void trim_retired_board(platform::Handle segment);
+
+// Frees the live name for a new board, by retiring or removing what an earlier postmaster has left there, and
+// trims the retired board. Returns false, with errno set, if a running postmaster holds the live board.
+bool clean_up_old_boards(const BoardNames& names);
 
 }  // namespace fastpaths

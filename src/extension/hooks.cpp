@@ -60,7 +60,7 @@ void withhold_query_id_of_password(const Node* utility, TextLocation location, u
 
 // ---- Statement hooks ----
 
-void on_post_parse_analyze(ParseState* state, Query* query, Jumble* jumble) {
+void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jumble) {
   const StatementKind kind = statement_kind(query->utilityStmt);
   backend.statements().on_query_analyzed(kind);
   if (state->p_sourcetext == debug_query_string) {

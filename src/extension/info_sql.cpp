@@ -1,4 +1,5 @@
-// pg_fast_info and pg_fast_reset().
+// The SQL functions about the extension as a whole. pg_fast_info shows whether its parts are working, and
+// pg_fast_reset() resets all its statistics.
 #include "board/statistics.h"
 #include "extension/board_lifecycle.h"
 #include "extension/core/sql_function.h"
@@ -8,13 +9,18 @@ namespace fastpaths {
 SQL_FUNCTION(pg_fast_info_v1) {
   Rows rows(fcinfo);
   const GlobalState& shared = board.shared();
-  const int32_t collector = shared.collector_pid.get();
-  rows.text(PG_FASTPATHS_VERSION).boolean(board.lock_tap_works()).boolean(board.pin_tap_works());
-  rows.text(board_file()).bigint(Board::bytes_for(board.sizes()));
-  rows.integer(collector, collector != 0).timestamp(shared.heartbeat.get());
-  rows.bigint(total_counts(board)[kDroppedSpikes], board.lock_tap_works())
-      .timestamp(shared.stats_reset.get());
-  rows.bigint(shared.unattributed.get(board.epoch()), board.lock_tap_works()).emit();
+  const int32_t collector_pid = shared.collector_pid.get();
+  rows.text(PG_FASTPATHS_VERSION);
+  rows.boolean(board.lock_tap_works());
+  rows.boolean(board.pin_tap_works());
+  rows.text(current_board_name());
+  rows.bigint(Board::bytes_for(board.sizes()));
+  rows.integer(collector_pid, collector_pid != 0);
+  rows.timestamp(shared.heartbeat.get());
+  rows.bigint(total_counts(board)[kDroppedSpikes], board.lock_tap_works());
+  rows.timestamp(shared.stats_reset.get());
+  rows.bigint(shared.unattributed.get(board.epoch()), board.lock_tap_works());
+  rows.emit();
   return Rows::done();
 }
 

@@ -23,7 +23,7 @@ void initialize_worker_without_database() {
   BackgroundWorkerUnblockSignals();
   MemoryContextSwitchTo(
       AllocSetContextCreate(TopMemoryContext, "pg_fastpaths worker", ALLOCSET_DEFAULT_SIZES));
-  attach();
+  attach_to_board();
 }
 
 void run_worker(WorkerType type) {
@@ -59,13 +59,13 @@ PGDLLEXPORT void _PG_init() {
   using namespace fastpaths;
   // A library that is loaded later installs nothing. Its SQL functions raise an error, or call the preloaded
   // copy.
-  if (!process_shared_preload_libraries_in_progress || !claim_preloading()) return;
-  define_settings(apply_settings);
+  if (!process_shared_preload_libraries_in_progress || !register_as_preloaded_copy()) return;
+  define_settings(apply_track_settings);
   EnableQueryId();
   learn_table_layout();
   prepare_exit_timer();
   install_board_hooks();
-  install_crash_note_hook();
+  install_postmaster_log_hook();
   install_exhaustion_hook();
   install_session_hooks();
   install_statement_hooks();
@@ -74,11 +74,11 @@ PGDLLEXPORT void _PG_init() {
 
 PGDLLEXPORT void pg_fastpaths_worker(Datum worker_type) {
   using namespace fastpaths;
-  if (void* preloaded_entry = entry_in_other_copy(kWorkerEntry)) {
+  if (void* preloaded_entry = find_forwarding_target(kWorkerFunctionName)) {
     reinterpret_cast<bgworker_main_type>(preloaded_entry)(worker_type);
     return;
   }
-  if (!is_preloaded()) ereport(FATAL, errmsg("pg_fastpaths was not loaded at server start"));
+  if (!is_preloaded_copy()) ereport(FATAL, errmsg("pg_fastpaths was not loaded at server start"));
   if (board) run_worker(static_cast<WorkerType>(DatumGetInt32(worker_type)));
 }
 }

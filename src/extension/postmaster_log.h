@@ -1,9 +1,10 @@
-// Notes on the board whose death caused a crash restart. The postmaster tells only its log, so we listen
-// there.
+// Records on the board which process caused a crash restart, and that a shutdown has been requested. The
+// postmaster has no hook for either event, so we recognize its log messages in emit_log_hook.
 #pragma once
 
 namespace fastpaths {
 
-void install_crash_note_hook();
+// Called from _PG_init.
+void install_postmaster_log_hook();
 
 }  // namespace fastpaths

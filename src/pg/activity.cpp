@@ -1,43 +1,46 @@
-// See activity.h.
+// Copies from a PgBackendStatus by the server's st_changecount protocol, but gives up after a few attempts.
 #include "pg/activity.h"
 
 namespace fastpaths {
 
 ActivityRecords::ActivityRecords() {
   bool found = false;
-  void* records =
-      ShmemInitStruct("Backend Status Array", sizeof(PgBackendStatus) * activity_record_count(), &found);
-  if (found) records_ = static_cast<PgBackendStatus*>(records);
+  void* array =
+      ShmemInitStruct("Backend Status Array", sizeof(PgBackendStatus) * backend_status_count(), &found);
+  if (found) status_array_ = static_cast<PgBackendStatus*>(array);
 }
 
-volatile PgBackendStatus* ActivityRecords::record_of(uint32_t proc_number, int32_t pid) const {
-  const int index = activity_record_index(proc_number);
-  if (records_ == nullptr || index < 0 || index >= MaxBackends) return nullptr;
-  volatile PgBackendStatus* record = records_ + index;
-  return record->st_procpid == pid ? record : nullptr;
+volatile PgBackendStatus* ActivityRecords::find_status(uint32_t proc_number, int32_t pid) const {
+  const int index = backend_status_index(proc_number);
+  if (status_array_ == nullptr || index < 0 || index >= MaxBackends) return nullptr;
+  volatile PgBackendStatus* status = &status_array_[index];
+  return status->st_procpid == pid ? status : nullptr;
 }
 
 std::optional<int> ActivityRecords::change_count(uint32_t proc_number, int32_t pid) const {
-  const volatile PgBackendStatus* record = record_of(proc_number, pid);
-  return record != nullptr ? std::optional(int{record->st_changecount}) : std::nullopt;
+  const volatile PgBackendStatus* status = find_status(proc_number, pid);
+  if (status == nullptr) return std::nullopt;
+  return int{status->st_changecount};
 }
 
 std::optional<ActivityRecords::Statement> ActivityRecords::read(uint32_t proc_number, int32_t pid,
                                                                 char* buffer, size_t size) const {
-  constexpr int kAttempts = 20;
+  constexpr int kMaxAttempts = 20;
   Assert(size < static_cast<size_t>(pgstat_track_activity_query_size));
-  volatile PgBackendStatus* record = record_of(proc_number, pid);
-  for (int attempt = 0; record != nullptr && attempt < kAttempts; ++attempt) {
-    int before = 0;
-    int after = 0;
-    pgstat_begin_read_activity(record, before);
-    const bool is_its = record->st_procpid == pid;
-    const Timestamp start = record->st_activity_start_timestamp;
-    const size_t length = strnlen(record->st_activity_raw, size);
-    memcpy(buffer, record->st_activity_raw, length);
-    pgstat_end_read_activity(record, after);
-    if (pgstat_read_activity_complete(before, after) && is_its)
-      return Statement{{buffer, length}, after, start};
+  volatile PgBackendStatus* status = find_status(proc_number, pid);
+  if (status == nullptr) return std::nullopt;
+
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    int count_before = 0;
+    int count_after = 0;
+    pgstat_begin_read_activity(status, count_before);
+    const bool is_same_backend = status->st_procpid == pid;
+    const Timestamp start = status->st_activity_start_timestamp;
+    const size_t length = strnlen(status->st_activity_raw, size);
+    memcpy(buffer, status->st_activity_raw, length);
+    pgstat_end_read_activity(status, count_after);
+    if (pgstat_read_activity_complete(count_before, count_after) && is_same_backend)
+      return Statement{{buffer, length}, count_after, start};
   }
   return std::nullopt;
 }

@@ -1,5 +1,7 @@
-// Reading a statement from the server's own activity records, without a lock and without waiting for their
-// writer.
+// Reads one backend's query text from its PgBackendStatus, the struct behind pg_stat_activity.
+//
+// We do not use pgstat_read_current_status(), because it copies the status of every backend, and spins for as
+// long as a backend is stopped in the middle of an update.
 #pragma once
 
 #include "pg/compat.h"
@@ -8,26 +10,28 @@ namespace fastpaths {
 
 class ActivityRecords {
  public:
-  // Finds them by their name in shared memory. The server's own reader copies them all, and spins on a writer
-  // that has been stopped.
+  struct Statement {
+    std::string_view text;  // the query string, which may have been cut within a multibyte character
+    int change_count;       // st_changecount at the time of the copy
+    Timestamp start;        // pg_stat_activity.query_start
+  };
+
+  // Looks up the server's array of PgBackendStatus by its name, which takes ShmemIndexLock. The other methods
+  // take no lock.
   ActivityRecords();
 
-  // Changes whenever the record of the process in this slot does. Empty if it has none.
+  // Returns st_changecount, which changes with each update of the backend's status. Returns nothing if the
+  // PGPROC does not belong to a backend with this pid.
   std::optional<int> change_count(uint32_t proc_number, int32_t pid) const;
 
-  // Its statement, cut to `size` bytes without regard to characters, and the count that goes with it. Empty
-  // if the record would not hold still.
-  struct Statement {
-    std::string_view text;
-    int change_count;
-    Timestamp start;
-  };
+  // Copies up to `size` bytes of the query string to `buffer`. Returns nothing if the backend is gone, or if
+  // it was updating its status during each of several attempts.
   std::optional<Statement> read(uint32_t proc_number, int32_t pid, char* buffer, size_t size) const;
 
  private:
-  volatile PgBackendStatus* record_of(uint32_t proc_number, int32_t pid) const;
+  volatile PgBackendStatus* find_status(uint32_t proc_number, int32_t pid) const;
 
-  PgBackendStatus* records_ = nullptr;
+  PgBackendStatus* status_array_ = nullptr;
 };
 
 }  // namespace fastpaths

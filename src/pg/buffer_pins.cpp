@@ -1,22 +1,41 @@
-// See buffer_pins.h.
+// Reads buffer descriptors without their header locks, and this process's private pin counts.
 #include "pg/buffer_pins.h"
 
 namespace fastpaths {
+namespace {
 
-// While the waiter is there, its own pin keeps the tag from changing.
-std::optional<AwaitedBuffer> awaited_buffer(Buffer buffer) {
-  if (buffer < 1 || buffer > NBuffers) return std::nullopt;
-  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
-  const auto has_waiter = [&] { return (state_of(descriptor) & BM_PIN_COUNT_WAITER) != 0; };
-  if (!has_waiter()) return std::nullopt;
-  read_barrier();
-  const AwaitedBuffer awaited{static_cast<uint32_t>(descriptor->wait_backend_pgprocno), buffer,
-                              place_of(descriptor->tag)};
-  read_barrier();
-  return has_waiter() && awaited.proc_number < proc_count() ? std::optional(awaited) : std::nullopt;
+bool is_shared_buffer(Buffer buffer) { return buffer >= 1 && buffer <= NBuffers; }
+
+bool has_pin_count_waiter(BufferDesc* descriptor) {
+  return (read_buffer_state(descriptor) & BM_PIN_COUNT_WAITER) != 0;
 }
 
-// By name, not by class: SpinDelay is a Timeout, and comes in the middle of pinning.
+// An arbitrary order, for sorting and searching.
+bool vxid_less(const VirtualTransactionId& a, const VirtualTransactionId& b) {
+  return memcmp(&a, &b, sizeof a) < 0;
+}
+
+}  // namespace
+
+std::optional<AwaitedBuffer> read_awaited_buffer(Buffer buffer) {
+  if (!is_shared_buffer(buffer)) return std::nullopt;
+  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
+
+  // The waiter's own pin keeps the buffer's tag from changing. So the flag is checked before and after the
+  // copy.
+  if (!has_pin_count_waiter(descriptor)) return std::nullopt;
+  read_barrier();
+  AwaitedBuffer awaited{};
+  awaited.waiter = static_cast<uint32_t>(descriptor->wait_backend_pgprocno);
+  awaited.buffer = buffer;
+  awaited.location = block_location_of(descriptor->tag);
+  read_barrier();
+  if (!has_pin_count_waiter(descriptor) || awaited.waiter >= proc_count()) return std::nullopt;
+  return awaited;
+}
+
+// The events are listed one by one, because their class does not tell. For example, PgSleep and SpinDelay are
+// both in the Timeout class, but SpinDelay can occur in the middle of pinning a buffer.
 bool is_sleeping_wait(uint32 wait_event_info) {
   switch (wait_event_info) {
     case WAIT_EVENT_APPEND_READY:
@@ -28,48 +47,56 @@ bool is_sleeping_wait(uint32 wait_event_info) {
     case WAIT_EVENT_PARALLEL_FINISH:
     case WAIT_EVENT_PG_SLEEP:
     case WAIT_EVENT_SYNC_REP:
-    case kWaitToPutMessage:
-    case kWaitToReceiveMessage:
-    case kWaitToSendMessage:
-    case kWaitForPins: return true;
-    default: return (wait_event_info & 0xFF000000) == PG_WAIT_LOCK;
+    case kMessageQueuePutWaitEvent:
+    case kMessageQueueReceiveWaitEvent:
+    case kMessageQueueSendWaitEvent:
+    case kBufferPinWaitEvent: return true;
+    default: return (wait_event_info & kWaitEventClassMask) == PG_WAIT_LOCK;
   }
 }
 
-// The one exported reader of a backend's private pins takes its buffer from ProcGlobal. That pointer is this
-// process's own, so it can point at a copy for the length of the call.
+// HoldingBufferPinThatDelaysRecovery() is the only exported function that reads a backend's private pin
+// counts. It checks the buffer that ProcGlobal->startupBufferPinWaitBufId names. The pointer ProcGlobal is
+// private to this process, so during the call it can point to a copy that names our buffer. Shared memory is
+// not changed.
 bool has_pinned(Buffer buffer) {
-  if (buffer < 1 || buffer > NBuffers) return false;
+  if (!is_shared_buffer(buffer)) return false;
   PROC_HDR copy;
   memcpy(&copy, ProcGlobal, sizeof copy);
   copy.startupBufferPinWaitBufId = buffer - 1;
-  PROC_HDR* const real = std::exchange(ProcGlobal, &copy);
-  const bool pinned = HoldingBufferPinThatDelaysRecovery();
-  ProcGlobal = real;
-  return pinned;
+
+  PROC_HDR* const real_proc_global = ProcGlobal;
+  ProcGlobal = &copy;
+  const bool is_pinned = HoldingBufferPinThatDelaysRecovery();
+  ProcGlobal = real_proc_global;
+  return is_pinned;
 }
 
-void find_possible_holders(const BufferPlace& place, Oid relid, bool* chosen) {
-  const auto before = [](const VirtualTransactionId& a, const VirtualTransactionId& b) {
-    return memcmp(&a, &b, sizeof a) < 0;
-  };
+void find_possible_pin_holders(Oid database, Oid relid, bool* may_hold_pin) {
   VirtualTransactionId* lockers = nullptr;
-  int count = 0;
+  int locker_count = 0;
   if (OidIsValid(relid)) {
     LOCKTAG tag;
-    SET_LOCKTAG_RELATION(tag, place.database, relid);
-    lockers = GetLockConflicts(&tag, AccessExclusiveLock, &count);
-    std::sort(lockers, lockers + count, before);
+    SET_LOCKTAG_RELATION(tag, database, relid);
+    // AccessExclusiveLock conflicts with every mode, so this returns all holders.
+    lockers = GetLockConflicts(&tag, AccessExclusiveLock, &locker_count);
+    std::sort(lockers, lockers + locker_count, vxid_less);
   }
+
   for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
     const PGPROC& proc = ProcGlobal->allProcs[proc_number];
-    VirtualTransactionId transaction;
-    GET_VXID_FROM_PGPROC(transaction, proc);
-    chosen[proc_number] =
-        proc.pid != 0 && VirtualTransactionIdIsValid(transaction) &&
-        (OidIsValid(relid) ? std::binary_search(lockers, lockers + count, transaction, before)
-                           : OidIsValid(proc.databaseId) &&
-                                 (!OidIsValid(place.database) || proc.databaseId == place.database));
+    VirtualTransactionId vxid;
+    GET_VXID_FROM_PGPROC(vxid, proc);
+    const bool is_in_transaction = proc.pid != 0 && VirtualTransactionIdIsValid(vxid);
+    if (!is_in_transaction) {
+      may_hold_pin[proc_number] = false;
+    } else if (OidIsValid(relid)) {
+      may_hold_pin[proc_number] = std::binary_search(lockers, lockers + locker_count, vxid, vxid_less);
+    } else if (OidIsValid(database)) {
+      may_hold_pin[proc_number] = proc.databaseId == database;
+    } else {
+      may_hold_pin[proc_number] = OidIsValid(proc.databaseId);
+    }
   }
 }
 

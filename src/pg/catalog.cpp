@@ -1,75 +1,82 @@
-// See catalog.h.
+// Looks up relations in the system caches, and walks partition and inheritance trees by scanning pg_inherits.
 #include "pg/catalog.h"
 
 namespace fastpaths {
 
-Oid parent_of(Oid table) {
-  Oid parent = InvalidOid;
-  for_each_row(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, table,
-               [&](HeapTuple row) {
-                 if (!OidIsValid(parent)) parent = fields_of<FormData_pg_inherits>(row).inhparent;
-               });
-  return parent;
-}
-
 const char* relation_name(Oid relid) {
   const char* name = get_rel_name(relid);
   if (name == nullptr) return nullptr;
-  if (RelnameGetRelid(name) == relid) return quote_identifier(name);
+  const bool is_on_search_path = RelnameGetRelid(name) == relid;
+  if (is_on_search_path) return quote_identifier(name);
   const char* schema = get_namespace_name(get_rel_namespace(relid));
   return schema != nullptr ? quote_qualified_identifier(schema, name) : nullptr;
 }
 
 Oid table_of(Oid relid) {
-  if (const Oid indexed = IndexGetRelation(relid, true); OidIsValid(indexed)) relid = indexed;
-  Oid owner = InvalidOid;
+  const Oid indexed_table = IndexGetRelation(relid, /*missing_ok=*/true);
+  const Oid table = OidIsValid(indexed_table) ? indexed_table : relid;
+  if (get_rel_relkind(table) != RELKIND_TOASTVALUE) return table;
+
+  // A TOAST table has an internal dependency on its main table. Despite its name, sequenceIsOwned() finds
+  // such a dependency for any relation.
+  Oid main_table = InvalidOid;
   int32 column = 0;
-  // Despite its name this finds the table behind any relation's internal dependency.
-  if (get_rel_relkind(relid) == RELKIND_TOASTVALUE &&
-      sequenceIsOwned(relid, DEPENDENCY_INTERNAL, &owner, &column))
-    return owner;
-  return relid;
-}
-
-Oid RootFinder::of(Oid table) {
-  path_.resize(0);
-  while (known_.find(table) == nullptr) {
-    path_.push_back(table);
-    if (const Oid parent = parent_of(table); OidIsValid(parent))
-      table = parent;
-    else
-      known_.insert(table, table);
-  }
-  const Oid root = *known_.find(table);
-  for (const Oid passed : path_) known_.insert(passed, root);
-  return root;
-}
-
-Vector<Oid> with_descendants(Oid relid) {
-  Vector<Oid> family;
-  OidMap<bool> seen;
-  family.push_back(relid);
-  for (size_t next = 0; next < family.size(); ++next)
-    for_each_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, family[next],
-                 [&](HeapTuple row) {
-                   const Oid child = fields_of<FormData_pg_inherits>(row).inhrelid;
-                   if (seen.insert(child, true)) family.push_back(child);
-                 });
-  return family;
-}
-
-int count_partitions(Oid root) {
-  int count = 0;
-  for (const Oid member : with_descendants(root)) {
-    CHECK_FOR_INTERRUPTS();
-    count += member != root && get_rel_relkind(member) != RELKIND_PARTITIONED_TABLE ? 1 : 0;
-  }
-  return count;
+  const bool has_main_table = sequenceIsOwned(table, DEPENDENCY_INTERNAL, &main_table, &column);
+  return has_main_table ? main_table : table;
 }
 
 int count_indexes(Oid table) {
   int count = 0;
   for_each_index(table, [&](HeapTuple /*index*/) { ++count; });
+  return count;
+}
+
+Oid parent_of(Oid table) {
+  Oid parent = InvalidOid;
+  const auto keep_first = [&](HeapTuple row) {
+    if (!OidIsValid(parent)) parent = fields_of<FormData_pg_inherits>(row).inhparent;
+  };
+  for_each_row(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, table, keep_first);
+  return parent;
+}
+
+Oid RootFinder::of(Oid table) {
+  path_.resize(0);
+  Oid ancestor = table;
+  while (root_by_table_.find(ancestor) == nullptr) {
+    path_.push_back(ancestor);
+    const Oid parent = parent_of(ancestor);
+    if (OidIsValid(parent)) {
+      ancestor = parent;
+    } else {
+      root_by_table_.insert(ancestor, ancestor);
+    }
+  }
+  const Oid root = *root_by_table_.find(ancestor);
+  for (const Oid descendant : path_) root_by_table_.insert(descendant, root);
+  return root;
+}
+
+// This is a breadth-first search. With multiple inheritance, a table can be reached by several paths.
+Vector<Oid> with_descendants(Oid relid) {
+  Vector<Oid> tables;
+  OidMap<bool> visited;
+  const auto add_child = [&](HeapTuple row) {
+    const Oid child = fields_of<FormData_pg_inherits>(row).inhrelid;
+    if (visited.insert(child, true)) tables.push_back(child);
+  };
+  tables.push_back(relid);
+  for (size_t i = 0; i < tables.size(); ++i)
+    for_each_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, tables[i], add_child);
+  return tables;
+}
+
+int count_partitions(Oid root) {
+  int count = 0;
+  for (const Oid table : with_descendants(root)) {
+    CHECK_FOR_INTERRUPTS();
+    if (table != root && get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE) ++count;
+  }
   return count;
 }
 

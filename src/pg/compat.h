@@ -1,7 +1,8 @@
-// The server's headers, and every difference between the supported versions.
+// Includes PostgreSQL's headers, and hides the differences between the supported versions behind functions
+// and constants. No other file may include a header of the server or test its version.
 #pragma once
 
-// PostgreSQL redefines names of the C library, so what C++ builds on them has to come first.
+// PostgreSQL redefines functions of the C library as macros, so the C++ headers must be included first.
 #include <algorithm>
 #include <chrono>
 #include <optional>
@@ -98,71 +99,81 @@ extern "C" {
 #error "pg_fastpaths supports PostgreSQL 15.1 to 19"
 #endif
 
-// 15 leaves this empty and exports everything. We hide all but our entry points on every version.
+// PostgreSQL 15 defines PGDLLEXPORT as empty and exports every symbol. We export only our entry points, on
+// every version.
 #undef PGDLLEXPORT
 #ifdef WIN32
 #define PGDLLEXPORT __declspec(dllexport)
-#undef open  // we have methods of that name
+#undef open  // The server's macro would rename our methods called open().
 #else
 #define PGDLLEXPORT __attribute__((visibility("default")))
 #endif
 
 namespace fastpaths {
 
-// Otherwise each child starts afresh: it runs _PG_init and the hook for shared memory again.
+// ---- Processes ----
+
+// With EXEC_BACKEND, as on Windows, a child inherits no memory from the postmaster. Each child runs _PG_init
+// and shmem_startup_hook again.
 #ifdef EXEC_BACKEND
 constexpr bool kChildrenAreForked = false;
 #else
 constexpr bool kChildrenAreForked = true;
 #endif
 
-// ---- Processes ----
-
-// MinGW takes pid_t for 64 bits, and MSVC for 32.
+// pid_t has 64 bits with MinGW, but only 32 in a server that was built with MSVC.
 inline int32_t postmaster_pid() { return static_cast<int32_t>(PostmasterPid); }
 
-// The board has a slot for each PGPROC, in the same order.
+// The number of PGPROCs, not counting those of prepared transactions. The board has a backend entry for each
+// PGPROC, with the same number.
 inline uint32_t proc_count() { return ProcGlobal->allProcCount; }
+
 inline uint32_t proc_number_of(const PGPROC* proc) {
   return static_cast<uint32_t>(proc - ProcGlobal->allProcs);
 }
 
-// For reading without a lock.
+// The result is volatile, because callers read another process's PGPROC without a lock.
 inline const volatile PGPROC& proc_at(uint32_t proc_number) { return ProcGlobal->allProcs[proc_number]; }
 
 inline void read_barrier() { pg_read_barrier(); }
 
-// The activity records, and that of the backend in a slot.
+// The length of the server's array of PgBackendStatus, and a backend's index in that array. Before PostgreSQL
+// 17, the index is negative for a process that has no backend id.
 #if PG_VERSION_NUM >= 170000
-inline size_t activity_record_count() { return MaxBackends + NUM_AUXILIARY_PROCS; }
-inline int activity_record_index(uint32_t proc_number) { return static_cast<int>(proc_number); }
+inline size_t backend_status_count() { return MaxBackends + NUM_AUXILIARY_PROCS; }
+inline int backend_status_index(uint32_t proc_number) { return static_cast<int>(proc_number); }
 #else
-inline size_t activity_record_count() { return MaxBackends + NUM_AUXPROCTYPES; }
-inline int activity_record_index(uint32_t proc_number) { return proc_at(proc_number).backendId - 1; }
+inline size_t backend_status_count() { return MaxBackends + NUM_AUXPROCTYPES; }
+inline int backend_status_index(uint32_t proc_number) { return proc_at(proc_number).backendId - 1; }
 #endif
 
 // ---- Wait events ----
 
+// The bits of wait_event_info that hold the class, such as PG_WAIT_LOCK.
+constexpr uint32 kWaitEventClassMask = 0xFF000000;
+
+// The wait of a process that needs a cleanup lock, until all other pins of the buffer have been released.
 #if PG_VERSION_NUM >= 190000
-constexpr uint32 kWaitForPins = WAIT_EVENT_BUFFER_CLEANUP;
+constexpr uint32 kBufferPinWaitEvent = WAIT_EVENT_BUFFER_CLEANUP;
 #elif PG_VERSION_NUM >= 170000
-constexpr uint32 kWaitForPins = WAIT_EVENT_BUFFER_PIN;
+constexpr uint32 kBufferPinWaitEvent = WAIT_EVENT_BUFFER_PIN;
 #else
-constexpr uint32 kWaitForPins = PG_WAIT_BUFFER_PIN;
+constexpr uint32 kBufferPinWaitEvent = PG_WAIT_BUFFER_PIN;
 #endif
 
 #if PG_VERSION_NUM >= 170000
-constexpr uint32 kWaitToPutMessage = WAIT_EVENT_MESSAGE_QUEUE_PUT_MESSAGE;
-constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MESSAGE_QUEUE_RECEIVE;
-constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MESSAGE_QUEUE_SEND;
+constexpr uint32 kMessageQueuePutWaitEvent = WAIT_EVENT_MESSAGE_QUEUE_PUT_MESSAGE;
+constexpr uint32 kMessageQueueReceiveWaitEvent = WAIT_EVENT_MESSAGE_QUEUE_RECEIVE;
+constexpr uint32 kMessageQueueSendWaitEvent = WAIT_EVENT_MESSAGE_QUEUE_SEND;
 #else
-constexpr uint32 kWaitToPutMessage = WAIT_EVENT_MQ_PUT_MESSAGE;
-constexpr uint32 kWaitToReceiveMessage = WAIT_EVENT_MQ_RECEIVE;
-constexpr uint32 kWaitToSendMessage = WAIT_EVENT_MQ_SEND;
+constexpr uint32 kMessageQueuePutWaitEvent = WAIT_EVENT_MQ_PUT_MESSAGE;
+constexpr uint32 kMessageQueueReceiveWaitEvent = WAIT_EVENT_MQ_RECEIVE;
+constexpr uint32 kMessageQueueSendWaitEvent = WAIT_EVENT_MQ_SEND;
 #endif
 
-// From 17 on, extensions register their own wait events, which get the ids 1, 2, 3 and so on within the
-// Extension class. This returns how many have been registered. It takes WaitEventCustomLock in shared mode.
+// From PostgreSQL 17 on, extensions register their own wait events, which get the ids 1, 2, 3 and so on
+// within the Extension class. This returns how many have been registered. It takes WaitEventCustomLock in
+// shared mode.
 #if PG_VERSION_NUM >= 170000
 inline uint32 count_custom_wait_events() {
   int count = 0;
@@ -175,55 +186,65 @@ inline uint32 count_custom_wait_events() {
 inline uint32 count_custom_wait_events() { return 0; }
 #endif
 
-// As in the title of a process that waits for a standby.
+// What SyncRepWaitForLSN() appends to the process title. The arguments are the two halves of the LSN.
 #if PG_VERSION_NUM >= 190000
-constexpr const char* kWaitingForStandby = "waiting for %X/%08X";
+constexpr const char* kSyncRepTitleFormat = "waiting for %X/%08X";
 #else
-constexpr const char* kWaitingForStandby = "waiting for %X/%X";
+constexpr const char* kSyncRepTitleFormat = "waiting for %X/%X";
 #endif
 
 // ---- Transactions ----
 
+// This takes XidGenLock and then ProcArrayLock, both in shared mode.
 #if PG_VERSION_NUM >= 190000
-inline TransactionId oldest_active_transaction() { return GetOldestActiveTransactionId(false, true); }
+inline TransactionId oldest_active_transaction() {
+  return GetOldestActiveTransactionId(/*inCommitOnly=*/false, /*allDbs=*/true);
+}
 #else
 inline TransactionId oldest_active_transaction() { return GetOldestActiveTransactionId(); }
 #endif
 
 // ---- Buffers ----
 
-constexpr bool kQueryIdOfCallIgnoresConstants = PG_VERSION_NUM >= 170000;
+// The pin tap needs PrivateRefCountHash to be a dynahash table. From PostgreSQL 19 on it is a simplehash
+// table, which has no callbacks to replace.
+constexpr bool kPinsCanBeTapped = PG_VERSION_NUM < 190000;
 
-// From 19 on, the table for pins that spill is compiled into the server, and calls nothing through a pointer.
 #if PG_VERSION_NUM >= 190000
-constexpr bool kPinsCanBeTapped = false;
-inline uint64 state_of(BufferDesc* buffer) { return pg_atomic_read_u64(&buffer->state); }
+inline uint64 read_buffer_state(BufferDesc* buffer) { return pg_atomic_read_u64(&buffer->state); }
 #else
-constexpr bool kPinsCanBeTapped = true;
-inline uint32 state_of(BufferDesc* buffer) { return pg_atomic_read_u32(&buffer->state); }
+inline uint32 read_buffer_state(BufferDesc* buffer) { return pg_atomic_read_u32(&buffer->state); }
 #endif
 
-struct BufferPlace {
+// A BufferTag without its fork number.
+struct BlockLocation {
   Oid tablespace;
-  Oid database;
-  Oid file;
+  Oid database;  // invalid for a shared catalog
+  Oid filenode;
   BlockNumber block;
 };
 
 #if PG_VERSION_NUM >= 160000
-inline BufferPlace place_of(const BufferTag& tag) {
+inline BlockLocation block_location_of(const BufferTag& tag) {
   return {tag.spcOid, tag.dbOid, BufTagGetRelNumber(&tag), tag.blockNum};
 }
-inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenumber(tablespace, file); }
+inline Oid relid_of_filenode(Oid tablespace, Oid filenode) {
+  return RelidByRelfilenumber(tablespace, filenode);
+}
 #else
-inline BufferPlace place_of(const BufferTag& tag) {
+inline BlockLocation block_location_of(const BufferTag& tag) {
   return {tag.rnode.spcNode, tag.rnode.dbNode, tag.rnode.relNode, tag.blockNum};
 }
-inline Oid relid_of_file(Oid tablespace, Oid file) { return RelidByRelfilenode(tablespace, file); }
+inline Oid relid_of_filenode(Oid tablespace, Oid filenode) {
+  return RelidByRelfilenode(tablespace, filenode);
+}
 #endif
 
-// ---- The fast-path array ----
+// ---- Fast-path locks ----
 
+// From PostgreSQL 18 on, max_locks_per_transaction determines how many groups of 16 fast-path slots a backend
+// has. Earlier versions have one group. fast_path_bits() returns this backend's lock bits, one word per
+// group.
 #if PG_VERSION_NUM >= 180000
 constexpr bool kSlotsFollowSetting = true;
 inline uint32 fast_path_groups() { return FastPathLockGroupsPerBackend; }
@@ -231,66 +252,84 @@ inline const uint64_t* fast_path_bits() { return MyProc->fpLockBits; }
 #else
 constexpr bool kSlotsFollowSetting = false;
 constexpr uint32 fast_path_groups() { return 1; }
-// On macOS the server's uint64 is another type of that size.
+// The cast is for macOS, where the server's uint64 is not the same type as uint64_t.
 inline const uint64_t* fast_path_bits() { return reinterpret_cast<const uint64_t*>(&MyProc->fpLockBits); }
 #endif
 
-// Takes a lock if that needs no wait, raises no error, and tells which entry of the private table holds it.
-inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** entry) {
+// Takes a transaction-level lock. Returns false if that would mean a wait, or if the shared lock table is
+// full. If `local_lock` is not null, it receives the lock's LOCALLOCK.
+inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** local_lock) {
 #if PG_VERSION_NUM >= 180000
-  return LockAcquireExtended(&tag, mode, false, true, false, entry, false) != LOCKACQUIRE_NOT_AVAIL;
+  const LockAcquireResult result =
+      LockAcquireExtended(&tag, mode, /*sessionLock=*/false, /*dontWait=*/true, /*reportMemoryError=*/false,
+                          local_lock, /*logLockFailure=*/false);
 #else
-  return LockAcquireExtended(&tag, mode, false, true, false, entry) != LOCKACQUIRE_NOT_AVAIL;
+  const LockAcquireResult result = LockAcquireExtended(&tag, mode, /*sessionLock=*/false, /*dontWait=*/true,
+                                                       /*reportMemoryError=*/false, local_lock);
 #endif
+  return result != LOCKACQUIRE_NOT_AVAIL;
 }
 
 // ---- The shared lock table ----
 
-// It has room for max_locks_per_transaction locks, so many times.
+// The server sizes the shared lock table for this many transactions, each with max_locks_per_transaction
+// locks.
 inline uint32_t lock_table_shares() { return MaxBackends + max_prepared_xacts; }
 
-// Before 19 the server adds a tenth to what its two tables need.
+// Before PostgreSQL 19, the server reserves 10% more memory than it estimates for the shared lock table.
+constexpr uint64_t kLockMemoryPercent = PG_VERSION_NUM >= 190000 ? 100 : 110;
+
+// Returns a handle for a hash table that the server has already created in shared memory.
 #if PG_VERSION_NUM >= 190000
-constexpr uint64_t kLockMemoryPercent = 100;
-inline HTAB* attach_shared_table(const char* name, int64 size, HASHCTL* shape, int flags) {
-  return ShmemInitHash(name, size, shape, flags);
+inline HTAB* attach_shared_hash(const char* name, int64 max_entries, HASHCTL* control, int flags) {
+  return ShmemInitHash(name, max_entries, control, flags);
 }
 #else
-constexpr uint64_t kLockMemoryPercent = 110;
-inline HTAB* attach_shared_table(const char* name, long size, HASHCTL* shape, int flags) {
-  return ShmemInitHash(name, size / 2, size, shape, flags);
+inline HTAB* attach_shared_hash(const char* name, long max_entries, HASHCTL* control, int flags) {
+  return ShmemInitHash(name, max_entries / 2, max_entries, control, flags);
 }
 #endif
 
-// 15 keeps its lists as SHM_QUEUE, and later versions as dlist. In both, the head is a link of the ring.
-using Link = decltype(PROCLOCK::lockLink);
+// The lock manager's lists are SHM_QUEUEs in PostgreSQL 15, and dlists later. Both kinds are circular, and
+// their head begins with a link that is part of the circle.
+using ListLink = decltype(PROCLOCK::lockLink);
 
+// The offset of the link by which a PGPROC is in a lock's wait queue.
 #if PG_VERSION_NUM >= 190000
-constexpr size_t kQueueLinkOfProcess = offsetof(PGPROC, waitLink);
+constexpr size_t kWaitQueueLinkOffset = offsetof(PGPROC, waitLink);
 #else
-constexpr size_t kQueueLinkOfProcess = offsetof(PGPROC, links);
+constexpr size_t kWaitQueueLinkOffset = offsetof(PGPROC, links);
 #endif
 
-template <class Head>
-const Link* as_link(const Head& list) {
-  return reinterpret_cast<const Link*>(&list);
+template <class ListHead>
+const ListLink* head_link(const ListHead& list) {
+  return reinterpret_cast<const ListLink*>(&list);
 }
 
-template <class Head>
-const Link* first_link(const Head& list) {
-  return static_cast<const volatile Link*>(as_link(list))->next;
+// The read is volatile, so that a caller can test for an empty list without the list's lock.
+template <class ListHead>
+const ListLink* first_link(const ListHead& list) {
+  return static_cast<const volatile ListLink*>(head_link(list))->next;
 }
 
-// `offset` is that of the link within a T.
-template <class T, class Head, class Visit>
-void for_each_linked(const Head& list, size_t offset, Visit visit) {
-  for (const Link* link = first_link(list); link != as_link(list); link = link->next)
-    visit(*reinterpret_cast<const T*>(reinterpret_cast<const char*>(link) - offset));
+// Calls visit(const Element&) for each element of a list. `link_offset` is the offset of the list's link
+// within an Element.
+template <class Element, class ListHead, class Visit>
+void for_each_in_list(const ListHead& list, size_t link_offset, Visit visit) {
+  for (const ListLink* link = first_link(list); link != head_link(list); link = link->next)
+    visit(*reinterpret_cast<const Element*>(reinterpret_cast<const char*>(link) - link_offset));
+}
+
+// Calls visit(const PROCLOCK&) for each PROCLOCK that `proc` has in one partition of the shared lock table.
+// The caller must hold that partition's LWLock.
+template <class Visit>
+void for_each_proclock(const PGPROC& proc, uint32_t partition, Visit visit) {
+  for_each_in_list<PROCLOCK>(proc.myProcLocks[partition], offsetof(PROCLOCK, procLink), visit);
 }
 
 // ---- Settings ----
 
-// The connections that an ordinary role cannot have.
+// The number of connections that an ordinary role cannot use.
 inline int reserved_connections() {
 #if PG_VERSION_NUM >= 160000
   return SuperuserReservedConnections + ReservedConnections;
@@ -299,14 +338,16 @@ inline int reserved_connections() {
 #endif
 }
 
-// The callback by which a string setting of the server tells this process of a new value.
+// Returns a reference to the assign hook of one of the server's string settings, so that the caller can
+// replace the hook in this process.
 inline GucStringAssignHook& assign_hook_of(const char* name) {
 #if PG_VERSION_NUM >= 160000
-  config_generic* setting = find_option(name, false, true, FATAL);
+  config_generic* setting = find_option(name, /*create_placeholders=*/false, /*skip_errors=*/true, FATAL);
 #else
   config_generic* setting = nullptr;
-  for (int i = 0; i < GetNumConfigOptions(); ++i)
+  for (int i = 0; i < GetNumConfigOptions(); ++i) {
     if (strcmp(get_guc_variables()[i]->name, name) == 0) setting = get_guc_variables()[i];
+  }
 #endif
   if (setting == nullptr || setting->vartype != PGC_STRING)
     elog(FATAL, "pg_fastpaths needs the server's setting %s", name);
@@ -317,21 +358,35 @@ inline GucStringAssignHook& assign_hook_of(const char* name) {
 #endif
 }
 
-// ---- The executor ----
+// ---- Statements and hooks ----
 
+// Before PostgreSQL 17, the query id of a CALL statement depends on the values of its arguments.
+constexpr bool kQueryIdOfCallIgnoresConstants = PG_VERSION_NUM >= 170000;
+
+// The command tag with the highest number. Check this when adding support for a version.
 #if PG_VERSION_NUM >= 190000
 constexpr CommandTag kLastCommandTag = CMDTAG_WAIT;
-using Jumble = const JumbleState;
+#else
+constexpr CommandTag kLastCommandTag = CMDTAG_VACUUM;
+#endif
+
+// What the last parameter of post_parse_analyze_hook points to.
+#if PG_VERSION_NUM >= 190000
+using HookJumbleState = const JumbleState;
+#else
+using HookJumbleState = JumbleState;
+#endif
+
+// What planner_hook takes after the query string, as a list of parameters and as a list of arguments.
+#if PG_VERSION_NUM >= 190000
 #define PLANNER_PARAMETERS int options, ParamListInfo parameters, ExplainState *explain
 #define PLANNER_ARGUMENTS options, parameters, explain
 #else
-constexpr CommandTag kLastCommandTag = CMDTAG_VACUUM;
-using Jumble = JumbleState;
 #define PLANNER_PARAMETERS int options, ParamListInfo parameters
 #define PLANNER_ARGUMENTS options, parameters
 #endif
 
-// What ExecutorRun takes after the QueryDesc, as parameters and as arguments.
+// What ExecutorRun_hook takes after the QueryDesc, as a list of parameters and as a list of arguments.
 #if PG_VERSION_NUM >= 180000
 #define EXECUTOR_RUN_PARAMETERS ScanDirection direction, uint64 count
 #define EXECUTOR_RUN_ARGUMENTS direction, count
@@ -340,38 +395,44 @@ using Jumble = JumbleState;
 #define EXECUTOR_RUN_ARGUMENTS direction, count, execute_once
 #endif
 
-// Raises the error that running the plan would, if the current role lacks a privilege.
-inline void check_privileges(const PlannedStmt* plan) {
-#if PG_VERSION_NUM >= 160000
-  ExecCheckPermissions(plan->rtable, plan->permInfos, true);
-#else
-  ExecCheckRTPerms(plan->rtable, true);
-#endif
-}
-
 // ---- Plans ----
 
+// Before PostgreSQL 18, the statements of a LANGUAGE sql function always get generic plans.
 constexpr bool kSqlFunctionsHaveCustomPlans = PG_VERSION_NUM >= 180000;
+
+// Raises the executor's error if the current role lacks a privilege on a relation of the plan.
+inline void check_privileges(const PlannedStmt* plan) {
+#if PG_VERSION_NUM >= 160000
+  ExecCheckPermissions(plan->rtable, plan->permInfos, /*ereport_on_violation=*/true);
+#else
+  ExecCheckRTPerms(plan->rtable, /*ereport_on_violation=*/true);
+#endif
+}
 
 // Calls visit(relid) for each table that a plan writes to.
 template <class Visit>
 void for_each_target(const PlannedStmt* plan, Visit visit) {
 #if PG_VERSION_NUM >= 190000
-  for (int at = -1; (at = bms_next_member(plan->resultRelationRelids, at)) >= 0;)
-    visit(rt_fetch(at, plan->rtable)->relid);
+  const Bitmapset* indexes = plan->resultRelationRelids;
+  for (int i = bms_next_member(indexes, -1); i >= 0; i = bms_next_member(indexes, i))
+    visit(rt_fetch(i, plan->rtable)->relid);
 #else
   for (int i = 0; i < list_length(plan->resultRelations); ++i)
     visit(rt_fetch(list_nth_int(plan->resultRelations, i), plan->rtable)->relid);
 #endif
 }
 
+// The first table that a plan writes to, or InvalidOid if the plan only reads.
 inline Oid first_target(const PlannedStmt* plan) {
   Oid first = InvalidOid;
-  for_each_target(plan, [&](Oid relid) { first = OidIsValid(first) ? first : relid; });
+  for_each_target(plan, [&](Oid relid) {
+    if (!OidIsValid(first)) first = relid;
+  });
   return first;
 }
 
-// Calls `visit` for an expression's children, until it returns true.
+// This is expression_tree_walker(), with a callback type that C++ accepts. It calls `visit` for each child of
+// the expression, and stops and returns true as soon as a call returns true.
 inline bool any_child(Node* expression, bool (*visit)(Node*, void*), void* context) {
 #if PG_VERSION_NUM >= 160000
   return expression_tree_walker_impl(expression, visit, context);

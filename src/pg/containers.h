@@ -1,36 +1,43 @@
-// Containers in the current memory context. An error skips destructors, so the standard ones would leak.
+// Containers that allocate in the current memory context, and helpers for the server's nodes and lists. The
+// standard containers would leak in the server, because ereport(ERROR) skips destructors.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
-// Room for `count` zeroed elements.
+// Allocates a zeroed array.
 template <class T>
 T* allocate(size_t count) {
   return static_cast<T*>(palloc_extended(sizeof(T) * count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
 }
 
-// The `pause` of a scan or a sort.
+// The long scans and sorts of our plain C++ code regularly call a function object. Passing this one lets a
+// query cancel them.
 struct CheckForInterrupts {
   void operator()() const { CHECK_FOR_INTERRUPTS(); }
 };
 
-// A little of std::vector, for plain structs.
+// A small subset of std::vector, for trivially copyable elements. A copy of a Vector points to the same
+// memory as the original, so only one of the two may be used afterwards.
 template <class T>
 class Vector {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
   void push_back(const T& value) {
-    if (size_ == capacity_)
-      data_ = static_cast<T*>(repalloc_huge(static_cast<void*>(data_), (capacity_ *= 2) * sizeof(T)));
-    data_[size_++] = value;
+    if (size_ == capacity_) {
+      capacity_ *= 2;
+      data_ = static_cast<T*>(repalloc_huge(static_cast<void*>(data_), capacity_ * sizeof(T)));
+    }
+    data_[size_] = value;
+    ++size_;
   }
 
-  // Only to a smaller size.
+  // Unlike std::vector::resize(), this can only shrink the vector.
   void resize(size_t size) { size_ = std::min(size, size_); }
 
+  // The sort can be cancelled.
   template <class Less>
   void sort(Less less) {
     std::sort(begin(), end(), [&](const T& a, const T& b) {
@@ -52,7 +59,7 @@ class Vector {
   T* data_ = allocate<T>(capacity_);
 };
 
-// One entry for each key of a StripedTable.
+// Copies the contents of a StripedTable. The result has one entry for each key.
 template <class Table>
 Vector<typename Table::Entry> read_entries(const Table& table) {
   Vector<typename Table::Entry> entries;
@@ -60,27 +67,32 @@ Vector<typename Table::Entry> read_entries(const Table& table) {
   return entries;
 }
 
+// A hash table from an OID to a Value.
 template <class Value>
 class OidMap {
  public:
   OidMap() {
-    HASHCTL shape{};
-    shape.keysize = sizeof(Oid);
-    shape.entrysize = sizeof(Entry);
-    shape.hcxt = CurrentMemoryContext;
-    table_ = hash_create("pg_fastpaths map", 64, &shape, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+    constexpr int kInitialEntries = 64;
+    HASHCTL control{};
+    control.keysize = sizeof(Oid);
+    control.entrysize = sizeof(Entry);
+    control.hcxt = CurrentMemoryContext;
+    table_ =
+        hash_create("pg_fastpaths map", kInitialEntries, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
   }
   OidMap(const OidMap&) = delete;
   OidMap& operator=(const OidMap&) = delete;
-  ~OidMap() { hash_destroy(table_); }  // after an error, its context does that
 
-  // Null if there is none.
+  // If an error skips this destructor, the table is freed with its memory context.
+  ~OidMap() { hash_destroy(table_); }
+
+  // Returns null if the key has no value.
   const Value* find(Oid key) const {
     const auto* entry = static_cast<const Entry*>(hash_search(table_, &key, HASH_FIND, nullptr));
     return entry != nullptr ? &entry->value : nullptr;
   }
 
-  // False, and no change, if the key has a value.
+  // Returns false, and changes nothing, if the key already has a value.
   bool insert(Oid key, Value value) {
     bool found = false;
     auto* entry = static_cast<Entry*>(hash_search(table_, &key, HASH_ENTER, &found));
@@ -88,10 +100,10 @@ class OidMap {
     return !found;
   }
 
-  // The key's value, which is compute(key) the first time.
+  // Returns the key's value. If the key has none yet, compute(key) is stored as its value.
   template <class Compute>
   Value remember(Oid key, Compute compute) {
-    if (const Value* known = find(key)) return *known;
+    if (const Value* cached = find(key)) return *cached;
     const Value value = compute(key);
     insert(key, value);
     return value;
@@ -106,14 +118,17 @@ class OidMap {
   HTAB* table_;
 };
 
-// The server's nodes, and range-for over its lists.
+// ---- The server's nodes and lists ----
 
+// Casts a node pointer. Unlike castNode(), this does not check the node's tag, so it also casts to a base
+// type such as Scan.
 template <class T>
 const T* as(const void* node) {
   return static_cast<const T*>(node);
 }
 
-// The list must not change meanwhile.
+// Adapts a List for a range-based for loop. The loop gets Oids if T is Oid, and pointers to T otherwise. The
+// list must not change during the loop.
 template <class T>
 class Each {
  public:
@@ -121,13 +136,16 @@ class Each {
 
   struct Iterator {
     const ListCell* cell;
+
     void operator++() { ++cell; }
     bool operator!=(const Iterator& other) const { return cell != other.cell; }
+
     auto operator*() const {
-      if constexpr (std::is_same_v<T, Oid>)
+      if constexpr (std::is_same_v<T, Oid>) {
         return cell->oid_value;
-      else
+      } else {
         return static_cast<T*>(cell->ptr_value);
+      }
     }
   };
 

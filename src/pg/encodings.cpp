@@ -1,33 +1,50 @@
-// See encodings.h.
+// Converts text one character at a time, so that a character without an equivalent does not cause an error.
 #include "pg/encodings.h"
 
 namespace fastpaths {
+namespace {
 
-// ICU's names are iconv's too.
+// `conversion` is the OID of the conversion function. It is invalid if the two encodings have none.
+void append_converted_character(StringInfo output, std::string_view character, int source_encoding,
+                                Oid conversion) {
+  std::array<unsigned char, MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1> converted{};
+  bool is_converted = false;
+  if (!IS_HIGHBIT_SET(character[0])) {
+    // ASCII is the same in all server encodings.
+    converted[0] = character[0];
+    is_converted = true;
+  } else if (OidIsValid(conversion)) {
+    auto* source = reinterpret_cast<unsigned char*>(const_cast<char*>(character.data()));
+    const int bytes_consumed = pg_do_encoding_conversion_buf(
+        conversion, source_encoding, GetDatabaseEncoding(), source, static_cast<int>(character.size()),
+        converted.data(), converted.size(), /*noError=*/true);
+    is_converted = bytes_consumed > 0;
+  }
+  appendStringInfoString(output, is_converted ? reinterpret_cast<char*>(converted.data()) : "?");
+}
+
+}  // namespace
+
+// iconv accepts the names that ICU has for encodings.
 Charset database_charset() {
   const char* name = get_encoding_name_for_icu(GetDatabaseEncoding());
   return Charset::of(name != nullptr ? name : "");
 }
 
-std::string_view in_our_encoding(std::string_view text, int theirs) {
-  const int ours = GetDatabaseEncoding();
-  if (theirs == ours || theirs == PG_SQL_ASCII || ours == PG_SQL_ASCII) return text;
-  const Oid conversion = FindDefaultConversionProc(theirs, ours);
-  StringInfoData converted;
-  initStringInfo(&converted);
-  for (size_t at = 0, length = 0; at < text.size(); at += length) {
-    length = std::min<size_t>(pg_encoding_mblen(theirs, &text[at]), text.size() - at);
-    std::array<unsigned char, MAX_MULTIBYTE_CHAR_LEN * MAX_CONVERSION_GROWTH + 1> character{
-        static_cast<unsigned char>(text[at])};
-    auto* source = reinterpret_cast<unsigned char*>(const_cast<char*>(&text[at]));
-    const bool have =
-        !IS_HIGHBIT_SET(text[at]) ||
-        (OidIsValid(conversion) &&
-         pg_do_encoding_conversion_buf(conversion, theirs, ours, source, static_cast<int>(length),
-                                       character.data(), character.size(), true) > 0);
-    appendStringInfoString(&converted, have ? reinterpret_cast<char*>(character.data()) : "?");
+std::string_view in_our_encoding(std::string_view text, int source_encoding) {
+  const int target_encoding = GetDatabaseEncoding();
+  const bool involves_sql_ascii = source_encoding == PG_SQL_ASCII || target_encoding == PG_SQL_ASCII;
+  if (source_encoding == target_encoding || involves_sql_ascii) return text;
+
+  const Oid conversion = FindDefaultConversionProc(source_encoding, target_encoding);
+  StringInfoData output;
+  initStringInfo(&output);
+  while (!text.empty()) {
+    const std::string_view character = text.substr(0, pg_encoding_mblen(source_encoding, text.data()));
+    append_converted_character(&output, character, source_encoding, conversion);
+    text.remove_prefix(character.size());
   }
-  return {converted.data, static_cast<size_t>(converted.len)};
+  return {output.data, static_cast<size_t>(output.len)};
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,16 @@
-// See lock_queues.h.
+// Copies the wait queues out of the shared lock table, and applies the rules of pg_blocking_pids() to the
+// copy.
+//
+// PGPROC.waitLock points to the LOCK that a process waits for. That LOCK is protected by the LWLock of its
+// partition, but the partition can be computed only from the LOCK's tag. So we dereference waitLock in two
+// steps:
+//
+// 1. The LOCK's tag is read without the right LWLock: by the constructor under no lock at all, and by
+//    copy_awaited_locks() under the lock of a partition that may be another one. This cannot crash, because a
+//    LOCK stays in shared memory even when it is freed. But the LOCK may have been reused for another tag, so
+//    the result is only a guess.
+// 2. Under the LWLock of the guessed partition, has_proclock_in_partition() confirms the guess. Only then are
+//    the LOCK's lists read.
 #include "pg/lock_queues.h"
 
 #include "pg/waits.h"
@@ -6,130 +18,165 @@
 namespace fastpaths {
 namespace {
 
-// Without the partition's lock this is a guess: the LOCK stays mapped, but may be passing to another tag.
-uint32_t partition_of(const LOCK* lock) { return LockHashPartition(LockTagHashCode(&lock->tag)); }
+uint32_t guess_partition(const LOCK* lock) { return LockHashPartition(LockTagHashCode(&lock->tag)); }
 
-// With the partition's lock held, this settles the guess.
-bool is_in_partition(const LOCK* lock, uint32_t proc_number, uint32_t partition) {
+// Whether the process has a PROCLOCK for `lock` in this partition. If so, the LOCK belongs to the partition,
+// and cannot change or be freed while the caller holds the partition's LWLock.
+bool has_proclock_in_partition(uint32_t proc_number, const LOCK* lock, uint32_t partition) {
   bool found = false;
-  for_each_linked<PROCLOCK>(ProcGlobal->allProcs[proc_number].myProcLocks[partition],
-                            offsetof(PROCLOCK, procLink),
-                            [&](const PROCLOCK& claim) { found |= claim.tag.myLock == lock; });
+  for_each_proclock(ProcGlobal->allProcs[proc_number], partition, [&](const PROCLOCK& proclock) {
+    if (proclock.tag.myLock == lock) found = true;
+  });
   return found;
+}
+
+// Fills in the database, the relation and the block of `target`, as far as this type of lock tag has them.
+// The SET_LOCKTAG macros in lock.h define the fields.
+void set_locked_object(WaitTarget& target, const LOCKTAG& tag, uint32_t waiter_proc_number) {
+  const int type = tag.locktag_type;
+  const bool has_database =
+      type != LOCKTAG_TRANSACTION && type != LOCKTAG_VIRTUALTRANSACTION && type != LOCKTAG_SPECULATIVE_TOKEN;
+  const bool has_block = type == LOCKTAG_PAGE || type == LOCKTAG_TUPLE;
+  const bool has_relation = has_block || type == LOCKTAG_RELATION || type == LOCKTAG_RELATION_EXTEND;
+
+  if (has_database) target.datid = tag.locktag_field1;
+  if (has_relation) {
+    target.relation.database = database_for_name_lookup(tag.locktag_field1, waiter_proc_number);
+    target.relation.relid = tag.locktag_field2;
+  }
+  if (has_block) target.block = tag.locktag_field3;
 }
 
 }  // namespace
 
+// ---- Copying ----
+
 LockQueues::LockQueues(Detail detail)
-    : rows_(allocate<LOCKTAG>(proc_count())), places_(allocate<uint32_t>(proc_count())) {
+    : tuple_locks_(allocate<LOCKTAG>(proc_count())), queue_positions_(allocate<uint32_t>(proc_count())) {
   std::array<bool, NUM_LOCK_PARTITIONS> has_waiters{};
   for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
     const LOCK* lock = proc_at(proc_number).waitLock;
     if (lock == nullptr) continue;
-    has_waiters[partition_of(lock)] = true;
+    has_waiters[guess_partition(lock)] = true;
     if (detail == kWithRows && lock->tag.locktag_type == LOCKTAG_TRANSACTION)
-      row_waiters_.push_back(proc_number);
+      transaction_waiters_.push_back(proc_number);
   }
-  for (uint32_t partition = 0; partition < has_waiters.size(); ++partition) {
+
+  for (uint32_t partition = 0; partition < NUM_LOCK_PARTITIONS; ++partition) {
     CHECK_FOR_INTERRUPTS();
-    if (has_waiters[partition] || !row_waiters_.empty()) copy_partition(partition);
+    if (!has_waiters[partition] && transaction_waiters_.empty()) continue;
+    LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
+    copy_awaited_locks(partition);
+    copy_tuple_locks(partition);
+    LWLockRelease(LockHashPartitionLockByIndex(partition));
   }
-  waiters_.sort([](const Waiter& a, const Waiter& b) { return a.group < b.group; });
+  waiters_.sort([](const Waiter& a, const Waiter& b) { return a.leader < b.leader; });
 }
 
-void LockQueues::copy_partition(uint32_t partition) {
-  LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
+void LockQueues::copy_awaited_locks(uint32_t partition) {
   for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
     const LOCK* lock = proc_at(proc_number).waitLock;
-    if (lock != nullptr && places_[proc_number] == 0 && partition_of(lock) == partition &&
-        is_in_partition(lock, proc_number, partition))
-      copy_lock(*lock);
+    const bool is_already_copied = queue_positions_[proc_number] != 0;
+    if (lock == nullptr || is_already_copied || guess_partition(lock) != partition) continue;
+    if (has_proclock_in_partition(proc_number, lock, partition)) copy_lock(*lock);
   }
-  for (const uint32_t proc_number : row_waiters_)
-    for_each_linked<PROCLOCK>(
-        ProcGlobal->allProcs[proc_number].myProcLocks[partition], offsetof(PROCLOCK, procLink),
-        [&](const PROCLOCK& claim) {
-          if (claim.holdMask != 0 && claim.tag.myLock->tag.locktag_type == LOCKTAG_TUPLE)
-            rows_[proc_number] = claim.tag.myLock->tag;
-        });
-  LWLockRelease(LockHashPartitionLockByIndex(partition));
 }
 
 void LockQueues::copy_lock(const LOCK& lock) {
-  uint32_t place = 0;
-  for_each_linked<PGPROC>(lock.waitProcs, kQueueLinkOfProcess,
-                          [&](const PGPROC& proc) { places_[proc_number_of(&proc)] = ++place; });
-
-  const size_t first_party = parties_.size();
-  const size_t first_waiter = waiters_.size();
-  const LOCKMASK* conflicts = GetLocksMethodTable(&lock)->conflictTab;
-  for_each_linked<PROCLOCK>(lock.procLocks, offsetof(PROCLOCK, lockLink), [&](const PROCLOCK& claim) {
-    const PGPROC* proc = claim.tag.myProc;
-    Party party{proc_number_of(claim.groupLeader), claim.groupLeader->pid, claim.holdMask, 0, 0};
-    if (proc->waitLock == &lock) {
-      party.awaits = LOCKBIT_ON(proc->waitLockMode);
-      party.place = places_[proc_number_of(proc)];
-      waiters_.push_back({party.group, proc_number_of(proc), lock.tag, proc->waitLockMode, party.place,
-                          conflicts[proc->waitLockMode], first_party, 0});
-    }
-    parties_.push_back(party);
+  uint32_t queue_position = 0;
+  for_each_in_list<PGPROC>(lock.waitProcs, kWaitQueueLinkOffset, [&](const PGPROC& proc) {
+    ++queue_position;
+    queue_positions_[proc_number_of(&proc)] = queue_position;
   });
-  for (size_t i = first_waiter; i < waiters_.size(); ++i) waiters_[i].end_party = parties_.size();
+
+  const size_t proclocks_begin = proclocks_.size();
+  const size_t waiters_begin = waiters_.size();
+  const LOCKMASK* conflict_table = GetLocksMethodTable(&lock)->conflictTab;
+  for_each_in_list<PROCLOCK>(lock.procLocks, offsetof(PROCLOCK, lockLink), [&](const PROCLOCK& proclock) {
+    ProcLockCopy copy{};
+    copy.leader = proc_number_of(proclock.groupLeader);
+    copy.leader_pid = proclock.groupLeader->pid;
+    copy.held_modes = proclock.holdMask;
+
+    const PGPROC* proc = proclock.tag.myProc;
+    if (proc->waitLock == &lock) {
+      Waiter waiter{};
+      waiter.leader = copy.leader;
+      waiter.proc_number = proc_number_of(proc);
+      waiter.tag = lock.tag;
+      waiter.mode = proc->waitLockMode;
+      waiter.conflicting_modes = conflict_table[waiter.mode];
+      waiter.queue_position = queue_positions_[waiter.proc_number];
+      waiter.proclocks_begin = proclocks_begin;
+      waiters_.push_back(waiter);
+
+      copy.awaited_mode = LOCKBIT_ON(waiter.mode);
+      copy.queue_position = waiter.queue_position;
+    }
+    proclocks_.push_back(copy);
+  });
+  for (size_t i = waiters_begin; i < waiters_.size(); ++i) waiters_[i].proclocks_end = proclocks_.size();
 }
 
-// Null if none of it waits.
-const LockQueues::Waiter* LockQueues::first_of_group(uint32_t proc_number) const {
-  const PGPROC* leader = proc_at(proc_number).lockGroupLeader;
-  const uint32_t group = leader != nullptr ? proc_number_of(leader) : proc_number;
+void LockQueues::copy_tuple_locks(uint32_t partition) {
+  for (const uint32_t proc_number : transaction_waiters_) {
+    for_each_proclock(ProcGlobal->allProcs[proc_number], partition, [&](const PROCLOCK& proclock) {
+      const LOCKTAG& tag = proclock.tag.myLock->tag;
+      if (proclock.holdMask != 0 && tag.locktag_type == LOCKTAG_TUPLE) tuple_locks_[proc_number] = tag;
+    });
+  }
+}
+
+// ---- Reading the copy ----
+
+Span<LockQueues::Waiter> LockQueues::waiters_in_group_of(uint32_t proc_number) const {
+  const uint32_t leader = lock_group_leader_of(proc_number);
   const Waiter* first = std::partition_point(waiters_.begin(), waiters_.end(),
-                                             [&](const Waiter& waiter) { return waiter.group < group; });
-  return first != waiters_.end() && first->group == group ? first : nullptr;
+                                             [&](const Waiter& waiter) { return waiter.leader < leader; });
+  const Waiter* last = first;
+  while (last != waiters_.end() && last->leader == leader) ++last;
+  return {first, last};
 }
 
 bool LockQueues::find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker>& blockers) const {
   blockers.resize(0);
-  const Waiter* const first = first_of_group(proc_number);
-  if (first == nullptr || proc_at(proc_number).pid != pid) return false;
-  for (const Waiter* waiter = first; waiter != waiters_.end() && waiter->group == first->group; ++waiter) {
-    for (size_t i = waiter->first_party; i < waiter->end_party; ++i) {
-      const Party& party = parties_[i];
-      const LOCKMASK in_the_way = party.holds | (party.place < waiter->place ? party.awaits : 0);
-      if (party.group != first->group && (in_the_way & waiter->conflicts) != 0)
-        blockers.push_back({party.pid, party.group});
+  const Span<Waiter> group_waiters = waiters_in_group_of(proc_number);
+  if (group_waiters.empty() || proc_at(proc_number).pid != pid) return false;
+
+  for (const Waiter& waiter : group_waiters) {
+    for (size_t i = waiter.proclocks_begin; i < waiter.proclocks_end; ++i) {
+      const ProcLockCopy& other = proclocks_[i];
+      if (other.leader == waiter.leader) continue;
+      const bool holds_conflicting_mode = (other.held_modes & waiter.conflicting_modes) != 0;
+      const bool awaits_conflicting_mode = (other.awaited_mode & waiter.conflicting_modes) != 0;
+      const bool is_ahead_in_queue = other.queue_position < waiter.queue_position;
+      if (holds_conflicting_mode || (awaits_conflicting_mode && is_ahead_in_queue))
+        blockers.push_back({other.leader_pid, other.leader});
     }
   }
   return true;
 }
 
 WaitTarget LockQueues::wait_target_of(uint32_t proc_number) const {
-  WaitTarget awaited{kLockWait, InvalidOid, {}, kUnknown, {}, {}, {}};
-  const Waiter* waiter = first_of_group(proc_number);
-  if (waiter == nullptr) return awaited;
-  for (const Waiter* other = waiter; other != waiters_.end() && other->group == waiter->group; ++other)
-    if (other->proc_number == proc_number) waiter = other;
+  WaitTarget target = unknown_wait_target(kLockWait);
+  const Span<Waiter> group_waiters = waiters_in_group_of(proc_number);
+  if (group_waiters.empty()) return target;
+
+  const Waiter* waiter = group_waiters.begin();
+  for (const Waiter& member : group_waiters) {
+    if (member.proc_number == proc_number) waiter = &member;
+  }
 
   const LOCKTAG& tag = waiter->tag;
-  awaited.lock_type = tag.locktag_type;
-  awaited.mode.assign(GetLockmodeName(tag.locktag_lockmethodid, waiter->mode));
-  awaited.key = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
+  target.lock_type = tag.locktag_type;
+  target.mode.assign(GetLockmodeName(tag.locktag_lockmethodid, waiter->mode));
+  target.key = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
 
-  const LOCKTAG& row = rows_[waiter->proc_number];
-  const LOCKTAG& about =
-      tag.locktag_type == LOCKTAG_TRANSACTION && row.locktag_type == LOCKTAG_TUPLE ? row : tag;
-  switch (about.locktag_type) {
-    case LOCKTAG_PAGE:
-    case LOCKTAG_TUPLE: awaited.block = about.locktag_field3; [[fallthrough]];
-    case LOCKTAG_RELATION:
-    case LOCKTAG_RELATION_EXTEND:
-      awaited.relation = {catalog_for(about.locktag_field1, waiter->proc_number), about.locktag_field2,
-                          InvalidOid, InvalidOid};
-      [[fallthrough]];
-    default: awaited.datid = about.locktag_field1; break;
-    case LOCKTAG_TRANSACTION:
-    case LOCKTAG_VIRTUALTRANSACTION:
-    case LOCKTAG_SPECULATIVE_TOKEN: break;
-  }
-  return awaited;
+  const LOCKTAG& tuple_lock = tuple_locks_[waiter->proc_number];
+  const bool waits_for_row =
+      tag.locktag_type == LOCKTAG_TRANSACTION && tuple_lock.locktag_type == LOCKTAG_TUPLE;
+  set_locked_object(target, waits_for_row ? tuple_lock : tag, waiter->proc_number);
+  return target;
 }
 
 }  // namespace fastpaths

@@ -1,63 +1,87 @@
-// Who blocks whom, for all waiters from one look at the lock table.
+// Finds which processes block which, for all waiting processes, from one pass over the shared lock table.
 //
-// pg_blocking_pids() takes all partitions of that table at once, and for each waiter anew. This takes only
-// those in which somebody waits, once each and one at a time.
+// pg_blocking_pids() takes the LWLocks of all partitions of that table together, and does so again for each
+// waiter. LockQueues takes each partition's LWLock at most once, in shared mode, and never holds two at a
+// time. So its copy of each lock is consistent, but locks in different partitions are copied at different
+// moments.
+//
+// As in pg_blocking_pids(), a lock group (a parallel leader and its workers) is treated as one process, which
+// has the leader's pid.
 #pragma once
 
 #include "pg/containers.h"
 
 namespace fastpaths {
 
-// A copy, in the current memory context, of the locks that are waited for.
+// A copy of the holders and waiters of each lock that has a waiter. It lives in the current memory context.
 class LockQueues {
  public:
-  // Who waits for a row waits for a transaction, and only another lock, in any partition, tells of the row.
-  enum Detail { kQueuesOnly, kWithRows };
-  explicit LockQueues(Detail detail);
+  enum Detail {
+    // Only the partitions in which a process waits are read.
+    kQueuesOnly,
 
-  // A parallel group counts as its leader. A prepared transaction has pid 0, and a slot beyond the board's.
+    // This also finds the rows that are waited for. A process that waits for a row waits for the lock of a
+    // transaction, and meanwhile holds a tuple lock that identifies the row. That tuple lock can be in any
+    // partition, so all partitions are read if any process waits for a transaction.
+    kWithRows,
+  };
+
+  // A blocker that is a prepared transaction has pid 0, and a proc_number of proc_count() or higher.
   struct Blocker {
     int32_t pid;
     uint32_t proc_number;
   };
 
-  // Sets `blockers` to what pg_blocking_pids() gives for the process in this slot. False if it was not
-  // waiting.
+  explicit LockQueues(Detail detail);
+
+  // Sets `blockers` to what pg_blocking_pids() would return, which can include duplicates. Returns false if
+  // the process was not waiting, or has exited.
   bool find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker>& blockers) const;
 
-  // What it waits for or, if it does not itself, another of its parallel group.
+  // Describes the lock that the process waits for. If it does not wait itself, this describes the lock that
+  // another member of its lock group waits for.
   WaitTarget wait_target_of(uint32_t proc_number) const;
 
  private:
-  // A process that holds a lock or waits for it. A parallel group counts as its leader.
-  struct Party {
-    uint32_t group;  // the leader's slot
-    int32_t pid;     // the leader's; zero for a prepared transaction
-    LOCKMASK holds;
-    LOCKMASK awaits;
-    uint32_t place;  // in the queue, if it awaits
+  // A copy of a PROCLOCK, which stands for one process that holds a lock or waits for it.
+  struct ProcLockCopy {
+    uint32_t leader;  // the PGPROC number of the process's lock group leader, or its own outside a group
+    int32_t leader_pid;
+    LOCKMASK held_modes;
+    LOCKMASK awaited_mode;    // zero if the process does not wait for this lock
+    uint32_t queue_position;  // counts from 1; zero if the process does not wait for this lock
   };
 
   struct Waiter {
-    uint32_t group;
+    uint32_t leader;  // as in ProcLockCopy
     uint32_t proc_number;
     LOCKTAG tag;
     LOCKMODE mode;
-    uint32_t place;
-    LOCKMASK conflicts;
-    size_t first_party;  // of its lock
-    size_t end_party;
+    LOCKMASK conflicting_modes;
+    uint32_t queue_position;
+
+    // The range of proclocks_ that belongs to the lock.
+    size_t proclocks_begin;
+    size_t proclocks_end;
   };
 
-  const Waiter* first_of_group(uint32_t proc_number) const;
-  void copy_partition(uint32_t partition);
+  // The caller of these three holds the partition's LWLock.
+  void copy_awaited_locks(uint32_t partition);
   void copy_lock(const LOCK& lock);
+  void copy_tuple_locks(uint32_t partition);
 
-  Vector<uint32_t> row_waiters_;  // the slots of those that may wait for a row
-  LOCKTAG* rows_;                 // by slot: the tuple that it has locked, if any
-  Vector<Party> parties_;
-  Vector<Waiter> waiters_;  // by group
-  uint32_t* places_;        // by slot, from 1; zero until it has been seen in a queue
+  // The members of the process's lock group that wait for a lock.
+  Span<Waiter> waiters_in_group_of(uint32_t proc_number) const;
+
+  Vector<ProcLockCopy> proclocks_;
+  Vector<Waiter> waiters_;  // sorted by leader
+
+  // The PGPROC numbers of the processes that wait for a transaction. It is empty with kQueuesOnly.
+  Vector<uint32_t> transaction_waiters_;
+
+  // These two arrays are indexed by PGPROC number.
+  LOCKTAG* tuple_locks_;       // the tuple lock that one of transaction_waiters_ holds, or zeroes
+  uint32_t* queue_positions_;  // counts from 1; zero until the process has been found in a wait queue
 };
 
 }  // namespace fastpaths

@@ -1,30 +1,35 @@
-// Finds the callbacks of one of the backend's private hash tables, so that a tap can replace them.
+// Finds one of the backend's private dynahash tables and the two callback pointers inside it. A tap replaces
+// those callbacks in order to observe the table's insertions and lookups.
 //
-// Dynahash does not publish its HTAB struct. A table of our own, made with known values, shows where they
-// lie.
+// The server exports neither the tables nor the layout of struct HTAB. So we find a table through the name of
+// its memory context, and we learn the layout from a table of our own that is created with known values.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
+// Called from _PG_init. If the layout cannot be learned, find_private_table() finds no table.
+void learn_table_layout();
+
 struct PrivateTable {
-  HTAB* table;  // null if it was not found, or is not as expected
+  HTAB* table;  // null if the table was not found, or failed a check
+
+  // These point to the members of the HTAB that have the same names.
   HashCompareFunc* match;
   HashCopyFunc* keycopy;
 };
 
-// For _PG_init.
-void learn_table_layout();
-
-// The table of this name, if its keys are of this size and it still copies and compares them as plain bytes.
+// Finds the table of this name, and checks that it has this key size and the standard callbacks.
 PrivateTable find_private_table(const char* name, Size key_size);
 
-// Those of a table with plain keys: memcmp and memcpy. A DLL has other addresses for those names.
-struct Callbacks {
+struct DynahashCallbacks {
   HashCompareFunc match;
   HashCopyFunc keycopy;
 };
-const Callbacks& standard_callbacks();
+
+// The callbacks of a HASH_BLOBS table, which are the server's memcmp and memcpy. We cannot simply name those
+// functions, because on Windows they have other addresses in our DLL.
+const DynahashCallbacks& standard_callbacks();
 
 }  // namespace fastpaths

@@ -1,58 +1,72 @@
-// How every SQL function emits its rows.
+// Builds the result of a set-returning SQL function. The function adds the columns of a row in order, and
+// then calls emit():
+//
+//   Rows rows(fcinfo);
+//   rows.integer(pid).text(name).emit();
+//   return Rows::done();
+//
+// An error is raised if the columns do not match the function's SQL declaration.
 #pragma once
 
 #include "pg/containers.h"
 
 namespace fastpaths {
 
-// The result of a set-returning function: give each row's columns in order, then emit(). What is allocated
-// for a row is freed when it is emitted.
 class Rows {
  public:
   explicit Rows(FunctionCallInfo fcinfo);
 
-  // Until the end of the row, or the next call, columns are NULL unless `known`.
-  Rows& only_if(bool known) {
-    known_ = known;
+  // If `condition` is false, the following columns are NULL. That lasts until the next call, or the end of
+  // the row.
+  Rows& only_if(bool condition) {
+    forces_null_ = !condition;
     return *this;
   }
 
-  Rows& datum(Oid type, Datum value, bool known = true);
-  Rows& boolean(bool value) { return datum(BOOLOID, BoolGetDatum(value)); }
-  Rows& integer(int32_t value, bool known = true) { return datum(INT4OID, Int32GetDatum(value), known); }
-  Rows& bigint(uint64_t value, bool known = true) {
-    return datum(INT8OID, Int64GetDatum(static_cast<int64>(value)), known);
+  Rows& boolean(bool value) { return add_column(BOOLOID, BoolGetDatum(value), true); }
+
+  // These columns are NULL if `has_value` is false.
+  Rows& integer(int32_t value, bool has_value = true) {
+    return add_column(INT4OID, Int32GetDatum(value), has_value);
   }
-  Rows& real(double value, bool known = true) { return datum(FLOAT8OID, Float8GetDatum(value), known); }
+  Rows& bigint(uint64_t value, bool has_value = true) {
+    return add_column(INT8OID, Int64GetDatum(static_cast<int64>(value)), has_value);
+  }
+  Rows& real(double value, bool has_value = true) {
+    return add_column(FLOAT8OID, Float8GetDatum(value), has_value);
+  }
+  Rows& text(std::string_view value, bool has_value);
 
-  // For these, zero or empty is NULL.
-  Rows& oid(Oid value) { return datum(OIDOID, ObjectIdGetDatum(value), OidIsValid(value)); }
+  // These columns are NULL if the value is zero, empty or a null pointer.
+  Rows& oid(Oid value) { return add_column(OIDOID, ObjectIdGetDatum(value), OidIsValid(value)); }
   Rows& query_id(uint64_t value) { return bigint(value, value != 0); }
-  Rows& timestamp(Timestamp value) { return datum(TIMESTAMPTZOID, TimestampTzGetDatum(value), value != 0); }
+  Rows& timestamp(Timestamp value) {
+    return add_column(TIMESTAMPTZOID, TimestampTzGetDatum(value), value != 0);
+  }
   Rows& text(std::string_view value) { return text(value, !value.empty()); }
-
   Rows& text(const char* value) { return text(value != nullptr ? std::string_view(value) : ""); }
 
-  // Bytes that are not valid in this database's encoding become question marks.
-  Rows& text(std::string_view value, bool known);
-
+  // Adds a column of type integer[].
   Rows& integers(const Vector<int32_t>& values);
 
-  // requests, fastpath, overflows, strong_conflicts
+  // Adds the four columns requests, fastpath, overflows and strong_conflicts.
   Rows& lock_counters(const Counts& counts);
 
+  // Stores the row, frees the memory of its columns, and checks for interrupts.
   void emit();
 
-  // The function's own return value.
+  // The value that the SQL function must return. The server ignores it, because the rows are in a tuplestore.
   static Datum done() { return 0; }
 
  private:
   static constexpr int kMaxColumns = 24;
 
+  Rows& add_column(Oid type, Datum value, bool has_value);
+
   ReturnSetInfo* result_;
-  MemoryContext row_memory_;
-  int column_ = 0;
-  bool known_ = true;
+  MemoryContext row_context_;
+  int column_count_ = 0;  // of the current row so far
+  bool forces_null_ = false;
   std::array<Datum, kMaxColumns> values_{};
   std::array<bool, kMaxColumns> nulls_{};
 };

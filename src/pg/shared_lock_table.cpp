@@ -1,89 +1,121 @@
-// See shared_lock_table.h.
+// Counts the entries of the shared lock table, either from the totals that its two hash tables keep, or by
+// walking each process's lists of PROCLOCKs.
 #include "pg/shared_lock_table.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr int kLockAttempts = 200;
+// The server sizes the PROCLOCK table on this assumption.
+constexpr long kProcLocksPerLock = 2;
 
-// The server keeps its own handles private. This one serves only to count.
-HTAB* attach_table(const char* name, long size, Size key_size, Size entry_size) {
-  HASHCTL shape{};
-  shape.keysize = key_size;
-  shape.entrysize = entry_size;
-  shape.num_partitions = NUM_LOCK_PARTITIONS;
-  return attach_shared_table(name, size, &shape, HASH_ELEM | HASH_BLOBS | HASH_PARTITION);
+// The server's own handles are private to lock.c. Our handle may be used only to count the entries.
+HTAB* attach_lock_hash(const char* name, long max_entries, Size key_size, Size entry_size) {
+  HASHCTL control{};
+  control.keysize = key_size;
+  control.entrysize = entry_size;
+  control.num_partitions = NUM_LOCK_PARTITIONS;
+  return attach_shared_hash(name, max_entries, &control, HASH_ELEM | HASH_BLOBS | HASH_PARTITION);
 }
 
-template <class Read>
-void read_unless_busy(LWLock* lock, Read read) {
-  for (int attempt = 0; attempt < kLockAttempts; ++attempt) {
-    if (!LWLockConditionalAcquire(lock, LW_SHARED)) continue;
-    read();
-    return LWLockRelease(lock);
+// Tries repeatedly to acquire the LWLock in shared mode, without ever sleeping.
+bool try_acquire_shared(LWLock* lock) {
+  constexpr int kMaxAttempts = 200;
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    if (LWLockConditionalAcquire(lock, LW_SHARED)) return true;
   }
+  return false;
 }
 
-// Returns how many entries it has, and counts in `objects` those of which it is the first holder.
-uint64_t count_holds(const PGPROC& proc, uint64_t& objects, uint64_t& advisory) {
-  uint64_t holds = 0;
+// The PROCLOCKs of one process.
+struct ProcLockCounts {
+  uint64_t total;
+  uint64_t advisory;
+
+  // The PROCLOCKs that come first in their LOCK's list. Summed over all processes, this is the number of
+  // LOCKs.
+  uint64_t first_of_lock;
+};
+
+ProcLockCounts count_proclocks(const PGPROC& proc) {
+  ProcLockCounts counts{};
   for (int partition = 0; partition < NUM_LOCK_PARTITIONS; ++partition) {
+    // Most lists are empty, and are skipped without taking the LWLock.
     const auto& list = proc.myProcLocks[partition];
-    if (first_link(list) == nullptr || first_link(list) == as_link(list)) continue;
-    read_unless_busy(LockHashPartitionLockByIndex(partition), [&] {
-      for_each_linked<PROCLOCK>(list, offsetof(PROCLOCK, procLink), [&](const PROCLOCK& claim) {
-        ++holds;
-        advisory += claim.tag.myLock->tag.locktag_type == LOCKTAG_ADVISORY ? 1 : 0;
-        objects += first_link(claim.tag.myLock->procLocks) == &claim.lockLink ? 1 : 0;
-      });
+    const bool is_empty = first_link(list) == nullptr || first_link(list) == head_link(list);
+    if (is_empty) continue;
+
+    LWLock* partition_lock = LockHashPartitionLockByIndex(partition);
+    if (!try_acquire_shared(partition_lock)) continue;
+    for_each_proclock(proc, partition, [&](const PROCLOCK& proclock) {
+      const LOCK* lock = proclock.tag.myLock;
+      ++counts.total;
+      if (lock->tag.locktag_type == LOCKTAG_ADVISORY) ++counts.advisory;
+      if (first_link(lock->procLocks) == &proclock.lockLink) ++counts.first_of_lock;
     });
+    LWLockRelease(partition_lock);
   }
-  return holds;
+  return counts;
+}
+
+void add_process_to_usage(const PGPROC& proc, LockTableUsage& usage) {
+  LockHolder holder{};
+  holder.pid = proc.pid;
+  holder.userid = proc.roleId;
+  const ProcLockCounts counts = count_proclocks(proc);
+  holder.locks = counts.total;
+  usage.holds += counts.total;
+  usage.objects += counts.first_of_lock;
+
+  // This inserts the process into the sorted list of the largest holders, and drops the smallest.
+  for (LockHolder& listed : usage.holders) {
+    if (holder.locks > listed.locks) std::swap(holder, listed);
+  }
 }
 
 }  // namespace
 
 uint64_t lock_table_used() {
-  static HTAB* objects;
-  static HTAB* holds;
-  const long size = static_cast<long>(max_locks_per_xact) * lock_table_shares();
-  if (objects == nullptr) objects = attach_table("LOCK hash", size, sizeof(LOCKTAG), sizeof(LOCK));
-  if (holds == nullptr)
-    holds = attach_table("PROCLOCK hash", 2 * size, sizeof(PROCLOCKTAG), sizeof(PROCLOCK));
-  return entries_used(hash_get_num_entries(objects), hash_get_num_entries(holds));
+  static HTAB* lock_hash;
+  static HTAB* proclock_hash;
+  const long max_locks = static_cast<long>(max_locks_per_xact) * lock_table_shares();
+  const long max_proclocks = kProcLocksPerLock * max_locks;
+  if (lock_hash == nullptr)
+    lock_hash = attach_lock_hash("LOCK hash", max_locks, sizeof(LOCKTAG), sizeof(LOCK));
+  if (proclock_hash == nullptr)
+    proclock_hash = attach_lock_hash("PROCLOCK hash", max_proclocks, sizeof(PROCLOCKTAG), sizeof(PROCLOCK));
+  return entries_used(hash_get_num_entries(lock_hash), hash_get_num_entries(proclock_hash));
 }
 
 OwnHolds count_own_holds() {
-  uint64_t objects = 0;
-  OwnHolds own{};
-  own.all = count_holds(*MyProc, objects, own.advisory);
-  return own;
+  const ProcLockCounts counts = count_proclocks(*MyProc);
+  return {counts.total, counts.advisory};
 }
 
 LockTableUsage count_lock_table_usage() {
-  LockTableUsage census{};
-  uint64_t advisory = 0;
-  const auto count = [&](const PGPROC& proc) {
-    LockHolder holder{proc.pid, proc.roleId, count_holds(proc, census.objects, advisory)};
-    census.holds += holder.locks;
-    for (LockHolder& larger : census.holders)
-      if (holder.locks > larger.locks) std::swap(holder, larger);
-  };
-  std::for_each_n(ProcGlobal->allProcs, proc_count(), count);
-  // Without that lock one of these may be wiped for its next transaction.
-  read_unless_busy(TwoPhaseStateLock, [&] { std::for_each_n(PreparedXactProcs, max_prepared_xacts, count); });
-  return census;
+  LockTableUsage usage{};
+  for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number)
+    add_process_to_usage(ProcGlobal->allProcs[proc_number], usage);
+
+  // Without TwoPhaseStateLock, one of these PGPROCs could be zeroed for reuse while we read it.
+  if (try_acquire_shared(TwoPhaseStateLock)) {
+    for (int i = 0; i < max_prepared_xacts; ++i) add_process_to_usage(PreparedXactProcs[i], usage);
+    LWLockRelease(TwoPhaseStateLock);
+  }
+  return usage;
 }
 
-// As the server reckons it.
-uint64_t lock_memory(uint64_t setting, bool slots_follow_setting) {
-  const auto size = static_cast<long>(setting * lock_table_shares());
-  const uint64_t tables =
-      hash_estimate_size(size, sizeof(LOCK)) + hash_estimate_size(2 * size, sizeof(PROCLOCK));
-  const uint64_t groups =
-      slots_follow_setting ? slots_at_size(size_index_for_setting(setting)) / kSlotsPerGroup : 0;
-  return tables * kLockMemoryPercent / 100 +
-         groups * (sizeof(uint64) + kSlotsPerGroup * sizeof(Oid)) * (proc_count() + max_prepared_xacts);
+// This repeats the server's own calculation of the size of its shared memory.
+uint64_t lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays) {
+  const auto max_locks = static_cast<long>(max_locks_per_transaction * lock_table_shares());
+  const uint64_t estimated_bytes = hash_estimate_size(max_locks, sizeof(LOCK)) +
+                                   hash_estimate_size(kProcLocksPerLock * max_locks, sizeof(PROCLOCK));
+  const uint64_t lock_table_bytes = estimated_bytes * kLockMemoryPercent / 100;
+  if (!includes_fast_path_arrays) return lock_table_bytes;
+
+  // A group has one word of lock bits, and an OID for each slot.
+  constexpr uint64_t kBytesPerGroup = sizeof(uint64) + kSlotsPerGroup * sizeof(Oid);
+  const uint64_t groups = slots_at_size(size_index_for_setting(max_locks_per_transaction)) / kSlotsPerGroup;
+  return lock_table_bytes + groups * kBytesPerGroup * (proc_count() + max_prepared_xacts);
 }
 
 }  // namespace fastpaths

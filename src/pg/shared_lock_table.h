@@ -1,22 +1,31 @@
-// How full the server's shared lock table is, who fills it, and what a larger one would take.
+// Measures the server's shared lock table: how full it is, which processes fill it, and how much memory a
+// larger one would take. It consists of two hash tables, one of LOCKs and one of PROCLOCKs.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
-// It takes none of the table's locks. The first call in a process raises an error if the table is not as
-// expected.
+// Returns how full the table is, as a number of locks that entries_used() computes from both hash tables.
+// This takes no partition's LWLock. The first call in a process takes ShmemIndexLock to find the two hash
+// tables, and raises an error if they do not have the expected sizes.
 uint64_t lock_table_used();
 
-// These two neither wait, allocate nor raise. They leave out a part of the table that stays busy.
+// How many PROCLOCKs this process has.
 struct OwnHolds {
-  uint64_t all, advisory;
+  uint64_t all;
+  uint64_t advisory;
 };
+
+// These two functions run in the middle of a lock request that has failed, so they do not wait, allocate or
+// raise an error. They acquire the partitions' LWLocks and TwoPhaseStateLock only conditionally, and what is
+// protected by a lock that stays busy is not counted.
 OwnHolds count_own_holds();
 LockTableUsage count_lock_table_usage();
 
-// The shared memory that depends on max_locks_per_transaction.
-uint64_t lock_memory(uint64_t setting, bool slots_follow_setting);
+// Estimates the bytes of shared memory that the shared lock table would take with this
+// max_locks_per_transaction. With `includes_fast_path_arrays`, it adds the fast-path arrays that PostgreSQL
+// 18 has for that value.
+uint64_t lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays);
 
 }  // namespace fastpaths

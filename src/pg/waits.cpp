@@ -1,4 +1,4 @@
-// See waits.h.
+// Turns the wait event, waitLock and syncRepState of each PGPROC into a Wait.
 #include "pg/waits.h"
 
 namespace fastpaths {
@@ -8,52 +8,61 @@ namespace {
 // would end the collector. Such an event is named "Extension" instead, as every custom event is before
 // PostgreSQL 17.
 const char* wait_event_name(uint32 wait_event_info) {
-  constexpr uint32 kClassMask = 0xFF000000;
   static uint32 registered_count;
-  if ((wait_event_info & kClassMask) == PG_WAIT_EXTENSION) {
-    const uint32 event_id = wait_event_info & ~kClassMask;
+  if ((wait_event_info & kWaitEventClassMask) == PG_WAIT_EXTENSION) {
+    const uint32 event_id = wait_event_info & ~kWaitEventClassMask;
     if (event_id > registered_count) registered_count = count_custom_wait_events();
     if (event_id > registered_count) return "Extension";
   }
   return pgstat_get_wait_event(wait_event_info);
 }
 
-Wait read_own_wait(const Board& board, uint32_t proc_number) {
-  volatile PGPROC* proc = &ProcGlobal->allProcs[proc_number];
+// Returns the start time that the collector has stored on the board for this wait, or zero if it has not seen
+// it.
+Timestamp first_seen_by_collector(const BackendEntry& entry, const Wait& wait) {
+  const Wait stored = entry.wait.get();
+  const bool is_same_wait =
+      stored.pid == wait.pid && stored.kind == wait.kind && stored.title_seq == wait.title_seq;
+  return is_same_wait ? stored.since : 0;
+}
+
+void set_suffix_if_in_sync_rep(const volatile PGPROC& proc, Wait& wait) {
+  const XLogRecPtr lsn = proc.waitLSN;
+  if (proc.syncRepState != SYNC_REP_WAITING) return;
+  snprintf(wait.suffix.bytes.data(), wait.suffix.bytes.size(), kSyncRepTitleFormat,
+           static_cast<uint32>(lsn >> 32), static_cast<uint32>(lsn));
+}
+
+// Reads the wait of one process, without regard to its lock group.
+Wait read_process_wait(const Board& board, uint32_t proc_number) {
+  volatile PGPROC& proc = ProcGlobal->allProcs[proc_number];
   Wait wait{};
-  // A process that exits gives up its latch, but not every version clears its pid.
-  wait.pid = proc->procLatch.owner_pid != 0 ? proc->pid : 0;
+  // An exiting process always disowns its latch, but not every version of the server clears the pid.
+  if (proc.procLatch.owner_pid != 0) wait.pid = proc.pid;
   if (wait.pid == 0) return wait;
   wait.title_seq = board.titles(proc_number).head();
 
-  const uint32 event = proc->wait_event_info;
+  const uint32 event = proc.wait_event_info;
   if (event != 0) {
     wait.event_type.assign(pgstat_get_wait_event_type(event));
     wait.event.assign(wait_event_name(event));
   }
-  if (proc->waitLock != nullptr) {
+
+  if (proc.waitLock != nullptr) {
     wait.kind = kLockWait;
-    wait.since = static_cast<Timestamp>(pg_atomic_read_u64(&proc->waitStart));
+    wait.since = static_cast<Timestamp>(pg_atomic_read_u64(&proc.waitStart));
     wait.suffix.assign("waiting");
-  } else if (event == kWaitForPins || event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT) {
-    wait.kind = event == kWaitForPins ? kPinWait : kRecoveryWait;
-    const Wait seen = board.backend_entry(proc_number).wait.get();
-    if (seen.pid == wait.pid && seen.kind == wait.kind && seen.title_seq == wait.title_seq)
-      wait.since = seen.since;
-  } else if (const XLogRecPtr lsn = proc->waitLSN; proc->syncRepState == SYNC_REP_WAITING) {
-    snprintf(wait.suffix.bytes.data(), wait.suffix.bytes.size(), kWaitingForStandby,
-             static_cast<uint32>(lsn >> 32), static_cast<uint32>(lsn));
+  } else if (event == kBufferPinWaitEvent || event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT) {
+    wait.kind = event == kBufferPinWaitEvent ? kPinWait : kRecoveryWait;
+    wait.since = first_seen_by_collector(board.backend_entry(proc_number), wait);
+  } else {
+    set_suffix_if_in_sync_rep(proc, wait);
   }
   return wait;
 }
 
-// The slot itself, outside a parallel group.
-uint32_t leader_of(uint32_t proc_number) {
-  const PGPROC* leader = proc_at(proc_number).lockGroupLeader;
-  return leader != nullptr ? proc_number_of(leader) : proc_number;
-}
-
-void share_lock_wait(const Wait& from, Wait& to) {
+// Passes a lock wait on to another member of the lock group, unless that member is blocked itself.
+void pass_on_lock_wait(const Wait& from, Wait& to) {
   if (from.kind != kLockWait || to.kind != kNoWait || to.pid == 0) return;
   to.kind = kLockWait;
   to.since = from.since;
@@ -62,63 +71,85 @@ void share_lock_wait(const Wait& from, Wait& to) {
 }  // namespace
 
 void read_waits(const Board& board, Wait* waits) {
-  const uint32_t slots = board.sizes().backend_entries;
-  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
-    waits[proc_number] = read_own_wait(board, proc_number);
-  // pg_blocking_pids() treats a parallel group as one process.
-  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
-    if (waits[proc_number].kind == kLockWait)
-      share_lock_wait(waits[proc_number], waits[leader_of(proc_number)]);
-  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
-    if (waits[proc_number].pid != 0) share_lock_wait(waits[leader_of(proc_number)], waits[proc_number]);
+  const uint32_t count = board.sizes().backend_entries;
+  for (uint32_t i = 0; i < count; ++i) waits[i] = read_process_wait(board, i);
+
+  // Lock waits are passed from the members of each lock group to the leader, and then from the leader to all
+  // members.
+  for (uint32_t i = 0; i < count; ++i) {
+    if (waits[i].kind == kLockWait) pass_on_lock_wait(waits[i], waits[lock_group_leader_of(i)]);
+  }
+  for (uint32_t i = 0; i < count; ++i) {
+    if (waits[i].pid != 0) pass_on_lock_wait(waits[lock_group_leader_of(i)], waits[i]);
+  }
 }
 
-bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& owner, Title& title,
-                         Wait& wait) {
-  constexpr int kTries = 8;
+bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
+                         Title& title, Wait& wait) {
+  constexpr int kMaxAttempts = 8;
   const Ring<Title> titles = board.titles(proc_number);
-  for (int i = 0; i < kTries; ++i) {
-    const uint64_t head = titles.head();
-    if (head >= owner.first_title && !titles.read_newest(title)) return false;
-    const Wait later = read_own_wait(board, proc_number);
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    const uint64_t title_seq = titles.head();
+    const bool has_title = title_seq >= identity.first_title;
+    if (has_title && !titles.read_newest(title)) return false;
+    const Wait current_wait = read_process_wait(board, proc_number);
     read_barrier();
-    if (titles.head() != head) continue;
-    if (wait.kind == kNoWait || wait.title_seq != head) wait = later;
-    return wait.pid == owner.pid && later.pid == owner.pid;
+    if (titles.head() != title_seq) continue;
+
+    // The caller's wait may have been passed on from another member of the lock group, which current_wait
+    // does not show. So a blocked process keeps that wait for as long as its title is the same.
+    const bool keeps_earlier_wait = wait.kind != kNoWait && wait.title_seq == title_seq;
+    if (!keeps_earlier_wait) wait = current_wait;
+    return wait.pid == identity.pid && current_wait.pid == identity.pid;
   }
   return false;
 }
 
-BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
-  BlockerReport blocker_report{};
-  blocker_report.pid = wait.pid;
-  blocker_report.wait_since = wait.since;
-  const bool predates_clock_step = now != 0 && wait.since > now + kLongWaitTime;
-  blocker_report.since = predates_clock_step ? now : wait.since;
-  blocker_report.found_at = now;
-  blocker_report.awaited.kind = wait.kind;
-  blocker_report.awaited.block = kUnknown;
-  return blocker_report;
+WaitTarget unknown_wait_target(uint32_t kind) {
+  WaitTarget target{};
+  target.kind = kind;
+  target.block = kUnknown;
+  return target;
 }
 
-Vector<int32_t> snapshot_holders() {
-  struct Holder {
-    uint32_t age;
+BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
+  // A wait that seems to start in the future started before the system clock was set back.
+  const bool predates_clock_step = wait.since > now + kLongWaitTime;
+  BlockerReport report{};
+  report.pid = wait.pid;
+  report.wait_since = wait.since;
+  report.since = predates_clock_step ? now : wait.since;
+  report.found_at = now;
+  report.awaited = unknown_wait_target(wait.kind);
+  return report;
+}
+
+Vector<int32_t> find_snapshot_holders() {
+  struct SnapshotHolder {
+    uint32_t xmin_age;
     int32_t pid;
   };
-  Vector<Holder> holders;
-  // Far enough ahead that no xmin lies beyond it.
-  const TransactionId horizon = XidFromFullTransactionId(ReadNextFullTransactionId()) + (1U << 30);
+
+  // Transaction ids wrap around, so the xmins are compared by their distance from a reference id. That id
+  // lies far in the future, so that even a snapshot taken during the loop is older.
+  constexpr uint32_t kFarAhead = 1U << 30;
+  const TransactionId reference_xid = XidFromFullTransactionId(ReadNextFullTransactionId()) + kFarAhead;
+
+  Vector<SnapshotHolder> holders;
   for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
-    const TransactionId xmin = proc_at(proc_number).xmin;
-    const int32_t pid = proc_at(proc_number).pid;
-    if (pid != 0 && TransactionIdIsValid(xmin) && OidIsValid(proc_at(proc_number).databaseId))
-      holders.push_back({horizon - xmin, pid});
+    const volatile PGPROC& proc = proc_at(proc_number);
+    const TransactionId xmin = proc.xmin;
+    const int32_t pid = proc.pid;
+    if (pid != 0 && TransactionIdIsValid(xmin) && OidIsValid(proc.databaseId))
+      holders.push_back({reference_xid - xmin, pid});
   }
-  holders.sort(
-      [](const Holder& a, const Holder& b) { return std::pair(b.age, a.pid) < std::pair(a.age, b.pid); });
+  holders.sort([](const SnapshotHolder& a, const SnapshotHolder& b) {
+    if (a.xmin_age != b.xmin_age) return a.xmin_age > b.xmin_age;
+    return a.pid < b.pid;
+  });
+
   Vector<int32_t> pids;
-  for (const Holder& holder : holders) pids.push_back(holder.pid);
+  for (const SnapshotHolder& holder : holders) pids.push_back(holder.pid);
   return pids;
 }
 

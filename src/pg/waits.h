@@ -1,35 +1,55 @@
-// What other processes wait for.
+// Reads from the PGPROCs what other processes are waiting for.
+//
+// The PGPROCs are read without a lock, as pg_stat_activity reads wait events. No pointer in a PGPROC is
+// dereferenced here: waitLock is only tested for null, and lockGroupLeader is only turned into a number. (The
+// LOCK behind waitLock is read in lock_queues.cpp.) From PostgreSQL 17 on, finding the name of an extension's
+// wait event takes WaitEventCustomLock in shared mode.
 #pragma once
 
 #include "pg/containers.h"
 
 namespace fastpaths {
 
-// Fills in one for each slot. It reads the PGPROCs without a lock, as pg_stat_activity does. The server does
-// not time a wait for a pin or a snapshot, so there `since` is the collector's, or zero until that has seen
-// it.
+// Fills in `waits`, which has an element for each PGPROC. If one member of a lock group waits for a lock, all
+// members get kLockWait, because pg_blocking_pids() treats the group as one process.
+//
+// The server records the start only of a wait for a lock. For a pin wait or a recovery wait, Wait::since is
+// the time when the collector first saw the wait, or zero if the collector has not seen it yet.
 void read_waits(const Board& board, Wait* waits);
 
-// A process may have gone through many titles since then. This reads its newest, if it has one, and brings
-// `wait` to the same moment. A wait with a kind is kept under the same title, since it may be a shared one.
-// False if the process does not hold still, or is gone.
-bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& owner, Title& title,
-                         Wait& wait);
+// A process may have published many titles since read_waits() returned. This reads the process's newest
+// title, and updates `wait` to the same moment. `title` is not changed if the process has published none.
+// Returns false if the process is gone, or if it changed its title during each of several attempts.
+bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
+                         Title& title, Wait& wait);
 
-// For the collector: a wait that the server does not time begins when it is first seen.
+// The collector calls this to give a start time to a pin wait or a recovery wait that it sees for the first
+// time.
 inline void set_wait_start_if_unknown(Wait& wait, Timestamp now) {
   if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = now;
 }
 
-// With no pids yet, and nothing but the kind of what is awaited.
-BlockerReport empty_blocker_report(const Wait& wait, Timestamp now);
-
-// A database whose catalog has a relation of `database`, for which the process in this slot waits.
-inline Oid catalog_for(Oid database, uint32_t proc_number) {
-  return OidIsValid(database) ? database : Oid{proc_at(proc_number).databaseId};
+// The PGPROC number of the process's lock group leader, or its own number if it is in no lock group.
+inline uint32_t lock_group_leader_of(uint32_t proc_number) {
+  const PGPROC* leader = proc_at(proc_number).lockGroupLeader;
+  return leader != nullptr ? proc_number_of(leader) : proc_number;
 }
 
-// The processes that have a snapshot, by the age of its xmin, oldest first.
-Vector<int32_t> snapshot_holders();
+// The database in which the name of an awaited relation can be looked up. A shared catalog belongs to no
+// database, so the waiting process's database is used for it.
+inline Oid database_for_name_lookup(Oid relation_database, uint32_t waiter_proc_number) {
+  if (OidIsValid(relation_database)) return relation_database;
+  return proc_at(waiter_proc_number).databaseId;
+}
+
+// Returns a WaitTarget of which only the WaitKind is known.
+WaitTarget unknown_wait_target(uint32_t kind);
+
+// Returns a report about this wait, in which the caller has yet to fill in the target and the blockers.
+BlockerReport empty_blocker_report(const Wait& wait, Timestamp now);
+
+// Returns the pids of the backends that have a snapshot, beginning with the oldest xmin. This takes
+// XidGenLock in shared mode, but not ProcArrayLock.
+Vector<int32_t> find_snapshot_holders();
 
 }  // namespace fastpaths

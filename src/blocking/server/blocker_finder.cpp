@@ -1,4 +1,4 @@
-// See blocker_finder.h.
+// The blocker finder's scan and main loop, and the collector's task that starts the blocker finder.
 #include "blocking/server/blocker_finder.h"
 
 #include "blocking/blocked_counter.h"
@@ -13,152 +13,186 @@
 namespace fastpaths {
 namespace {
 
-constexpr int kIdleLooks = 5;
+using namespace std::chrono_literals;
 
-// One look at all who are held up. Nothing is published until all is known, names included.
-class Look {
+// The blocker finder exits after this many scans in a row have found no long wait.
+constexpr int kIdleScansBeforeExit = 5;
+
+// One scan of all blocked processes. Its results are published together at the end, so that a reader normally
+// finds the name of a relation as soon as it finds the report.
+class BlockerScan {
  public:
-  Look() {
+  BlockerScan() {
     read_waits(board, waits_);
-    for (uint32_t proc_number = 0; proc_number < slots_; ++proc_number)
-      if (waits_[proc_number].kind != kNoWait && waits_[proc_number].since != 0)
-        waiters_.push_back(proc_number);
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      const Wait& wait = waits_[proc_number];
+      if (wait.kind != kNoWait && wait.since != 0) waiters_.push_back(proc_number);
+    }
     waiters_.sort([&](uint32_t a, uint32_t b) { return waits_[a].since < waits_[b].since; });
   }
 
-  bool sees_long_wait() const { return !waiters_.empty() && is_long_wait(waits_[waiters_[0]], now_); }
+  bool has_long_wait() const { return !waiters_.empty() && is_long_wait(waits_[waiters_[0]], now_); }
 
-  void examine() {
-    BlockedCounter blocked_count(slots_ + 1, waiters_.data(), waiters_.size(),
-                                 allocate<uint64_t>(BlockedCounter::words_for(slots_ + 1, waiters_.size())));
+  void find_blockers() {
+    const size_t process_count = prepared_transactions() + 1;
+    auto* counter_memory = allocate<uint64_t>(BlockedCounter::memory_words(process_count, waiters_.size()));
+    BlockedCounter counter(process_count, waiters_.data(), waiters_.size(), counter_memory);
+
     const LockQueues queues(LockQueues::kWithRows);
     for (size_t i = 0; i < waiters_.size() && ShutdownRequestPending == 0; ++i) {
-      const uint32_t proc_number = waiters_[i];
-      if (waits_[proc_number].kind == kRecoveryWait && is_long_wait(waits_[proc_number], now_))
-        add(proc_number, snapshot_blocker_report(waits_[proc_number]));
-      if (waits_[proc_number].kind != kLockWait ||
-          !queues.find_blockers(proc_number, waits_[proc_number].pid, blockers_))
-        continue;
-      BlockerReport blocker_report = empty_blocker_report(waits_[proc_number], now_);
-      blocker_report.awaited = queues.wait_target_of(proc_number);
-      for (const LockQueues::Blocker& blocker : blockers_) {
-        blocker_report.add(blocker.pid, true);
-        blocked_count.add(
-            i, std::min(blocker.proc_number, slots_));  // the last stands for all prepared transactions
-      }
-      add(proc_number, blocker_report);
+      const Wait& wait = waits_[waiters_[i]];
+      if (wait.kind == kLockWait) examine_lock_wait(i, queues, counter);
+      if (wait.kind == kRecoveryWait && is_long_wait(wait, now_)) examine_recovery_wait(waiters_[i]);
     }
 
+    // The names are looked up before the pin holders, because that lookup also turns a buffer's filenode into
+    // the OID by which find_pin_holders() narrows down the candidates.
     Vector<PinWait> pin_waits = find_pin_waits(waits_, now_);
-    for (const PinWait& pin : pin_waits) want_name(pin.blocker_report);
-    find_names(names_);
+    for (const PinWait& pin_wait : pin_waits) request_name(pin_wait.report);
+    find_relation_names(name_requests_);
     find_pin_holders(pin_waits);
-    for (const auto& [awaited, blocker_report] : pin_waits) {
-      found_.push_back({awaited.proc_number, blocker_report});
-      const size_t waiter =
-          std::find(waiters_.begin(), waiters_.end(), awaited.proc_number) - waiters_.begin();
-      const int32_t* const holders = blocker_report.pids.data();
-      for (uint32_t proc_number = 0; proc_number < slots_; ++proc_number)
-        if (std::count(holders, holders + blocker_report.listed_holders(),
-                       int32_t{proc_at(proc_number).pid}) != 0)
-          blocked_count.add(waiter, proc_number);
-    }
-    blocked_count.count(blocked_counts_);
+    for (const PinWait& pin_wait : pin_waits) add_pin_wait(pin_wait, counter);
+
+    counter.count(blocked_counts_);
   }
 
   void publish() const {
-    for (uint32_t proc_number = 0; proc_number < slots_; ++proc_number) {
-      const BlockedCount blocked_count{proc_at(proc_number).pid, blocked_counts_[proc_number]};
-      Seqlock<BlockedCount>& shared = board.backend_entry(proc_number).blocked_count;
-      if (blocked_count.count != 0 || shared.get().count != 0) shared.store(blocked_count);
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      const BlockedCount blocked{proc_at(proc_number).pid, blocked_counts_[proc_number]};
+      Seqlock<BlockedCount>& published = board.backend_entry(proc_number).blocked_count;
+      if (blocked.count != 0 || published.get().count != 0) published.store(blocked);
     }
-    board.shared().blocked_by_prepared.set(blocked_counts_[slots_]);
-    for (const auto& [proc_number, blocker_report] : found_)
-      board.backend_entry(proc_number).blocker_report.store(blocker_report);
+    board.shared().blocked_by_prepared.set(blocked_counts_[prepared_transactions()]);
+    for (const auto& [proc_number, report] : reports_)
+      board.backend_entry(proc_number).blocker_report.store(report);
   }
 
  private:
-  struct Found {
+  struct ProcessReport {
     uint32_t proc_number;
-    BlockerReport blocker_report;
+    BlockerReport report;
   };
 
-  void want_name(const BlockerReport& blocker_report) {
-    if (blocker_report.awaited.relation)
-      names_.push_back({blocker_report.awaited.relation, blocker_report.since});
+  // In the blocked counts, all prepared transactions together are one extra process, which has this number.
+  uint32_t prepared_transactions() const { return proc_count_; }
+
+  void examine_lock_wait(size_t waiter_index, const LockQueues& queues, BlockedCounter& counter) {
+    const uint32_t proc_number = waiters_[waiter_index];
+    const Wait& wait = waits_[proc_number];
+    if (!queues.find_blockers(proc_number, wait.pid, blockers_)) return;
+
+    BlockerReport report = empty_blocker_report(wait, now_);
+    report.awaited = queues.wait_target_of(proc_number);
+    for (const LockQueues::Blocker& blocker : blockers_) {
+      report.add(blocker.pid, /*is_holder=*/true);
+      counter.add_direct_blocker(waiter_index, std::min(blocker.proc_number, prepared_transactions()));
+    }
+    reports_.push_back({proc_number, report});
+    request_name(report);
   }
 
-  void add(uint32_t proc_number, const BlockerReport& blocker_report) {
-    found_.push_back({proc_number, blocker_report});
-    want_name(blocker_report);
+  // The startup process does not publish which snapshots it waits for, nor in which database. So every
+  // backend that has a snapshot is a candidate.
+  void examine_recovery_wait(uint32_t proc_number) {
+    BlockerReport report = empty_blocker_report(waits_[proc_number], now_);
+    for (const int32_t pid : find_snapshot_holders()) report.add(pid, /*is_holder=*/false);
+    reports_.push_back({proc_number, report});
   }
 
-  // Replay does not say whom it waits for, nor in which database.
-  BlockerReport snapshot_blocker_report(const Wait& wait) const {
-    BlockerReport blocker_report = empty_blocker_report(wait, now_);
-    for (const int32_t pid : snapshot_holders()) blocker_report.add(pid, false);
-    return blocker_report;
+  // Only the confirmed holders of the pin count as blockers, and the other candidates do not.
+  void add_pin_wait(const PinWait& pin_wait, BlockedCounter& counter) {
+    const uint32_t waiter = pin_wait.awaited_buffer.waiter;
+    reports_.push_back({waiter, pin_wait.report});
+
+    const size_t waiter_index = std::find(waiters_.begin(), waiters_.end(), waiter) - waiters_.begin();
+    const int32_t* const holders_begin = pin_wait.report.pids.data();
+    const int32_t* const holders_end = holders_begin + pin_wait.report.listed_holders();
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      const int32_t pid = proc_at(proc_number).pid;
+      const bool is_holder = std::find(holders_begin, holders_end, pid) != holders_end;
+      if (is_holder) counter.add_direct_blocker(waiter_index, proc_number);
+    }
   }
 
-  const uint32_t slots_ = board.sizes().backend_entries;
+  void request_name(const BlockerReport& report) {
+    if (report.awaited.relation) name_requests_.push_back({report.awaited.relation, report.since});
+  }
+
+  const uint32_t proc_count_ = board.sizes().backend_entries;
   const Timestamp now_ = GetCurrentTimestamp();
-  Wait* const waits_ = allocate<Wait>(slots_);
-  uint32_t* const blocked_counts_ = allocate<uint32_t>(slots_ + 1);
-  Vector<uint32_t> waiters_;  // their slots, longest wait first
-  Vector<LockQueues::Blocker> blockers_;
-  Vector<Found> found_;
-  Vector<WantedName> names_;
+
+  // These two arrays are indexed by PGPROC number.
+  Wait* const waits_ = allocate<Wait>(proc_count_);
+  uint32_t* const blocked_counts_ = allocate<uint32_t>(prepared_transactions() + 1);
+
+  Vector<uint32_t> waiters_;              // the PGPROC numbers of the blocked processes, longest wait first
+  Vector<LockQueues::Blocker> blockers_;  // reused for each lock wait
+  Vector<ProcessReport> reports_;
+  Vector<NameRequest> name_requests_;
 };
 
-void resign(int /*code*/, Datum /*unused*/) {
+// Sleeps for the whole time, even if a configuration reload sets the latch. Returns false if the worker has
+// been asked to exit.
+bool sleep_until_next_scan() {
+  const int64_t next_scan = monotonic_now() + kLongWaitTime;
+  while (monotonic_now() < next_scan) {
+    if (!worker_sleep(std::chrono::microseconds(next_scan - monotonic_now()))) return false;
+  }
+  return ShutdownRequestPending == 0;
+}
+
+void on_blocker_finder_exit(int /*code*/, Datum /*unused*/) {
   board.shared().pin_question.store({});
   board.shared().finder_pid = 0;
 }
 
-// A change of the settings wakes us, and must not bring the next look forward.
-bool rest_until(int64_t steady) {
-  while (monotonic_now() < steady)
-    if (!worker_sleep(std::chrono::microseconds(steady - monotonic_now()))) return false;
-  return ShutdownRequestPending == 0;
+// ---- Starting the blocker finder, in the collector ----
+
+WorkerHandle blocker_finder;
+Timestamp last_start_attempt;
+
+bool any_process_has_long_wait(const CollectorCycle& cycle) {
+  return std::any_of(cycle.waits, cycle.waits + board.sizes().backend_entries,
+                     [&](const Wait& wait) { return is_long_wait(wait, cycle.now); });
+}
+
+void start_blocker_finder_if_needed(CollectorCycle& cycle) {
+  GlobalState& shared = board.shared();
+  const bool is_running = shared.finder_pid != 0;
+  if (is_running || !any_process_has_long_wait(cycle)) {
+    shared.finder_lacks_worker_slot.set(0);
+    return;
+  }
+
+  // A blocker finder that is still starting up is alive, but has not set finder_pid yet.
+  const bool has_tried_recently = std::abs(cycle.now - last_start_attempt) < kLongWaitTime;
+  if (has_tried_recently || blocker_finder.is_alive()) return;
+  last_start_attempt = cycle.now;
+  const bool got_worker_slot = blocker_finder.start(WorkerType::kBlockerFinder);
+  shared.finder_lacks_worker_slot.set(got_worker_slot ? 0 : 1);
 }
 
 }  // namespace
+
+extern const Task kStartBlockerFinderTask{"start the blocker finder", 100ms, 10ms,
+                                          start_blocker_finder_if_needed};
 
 void blocker_finder_main() {
-  // A collector that has just been restarted does not know of the one that its predecessor called.
-  if (int32_t nobody = 0; !board.shared().finder_pid.compare_exchange_strong(nobody, MyProcPid)) return;
-  before_shmem_exit(resign, 0);
-  int idle_looks = 0;
+  // Only one blocker finder may run. A restarted collector can start a second one, because it has no handle
+  // for the one that the previous collector started.
+  int32_t expected_pid = 0;
+  const bool is_only_finder = board.shared().finder_pid.compare_exchange_strong(expected_pid, MyProcPid);
+  if (!is_only_finder) return;
+  before_shmem_exit(on_blocker_finder_exit, 0);
+
+  int idle_scans = 0;
   do {
     MemoryContextReset(CurrentMemoryContext);
-    Look look;
-    idle_looks = look.sees_long_wait() ? 0 : idle_looks + 1;
-    look.examine();
-    look.publish();
-  } while (idle_looks < kIdleLooks && rest_until(monotonic_now() + kLongWaitTime));
+    BlockerScan scan;
+    idle_scans = scan.has_long_wait() ? 0 : idle_scans + 1;
+    scan.find_blockers();
+    scan.publish();
+  } while (idle_scans < kIdleScansBeforeExit && sleep_until_next_scan());
 }
-
-// Starts the blocker finder when somebody has been held up for long.
-
-namespace {
-
-WorkerHandle finder;
-Timestamp last_call;
-
-void start_blocker_finder(CollectorCycle& cycle) {
-  GlobalState& shared = board.shared();
-  const auto waits_long = [&](const Wait& wait) { return is_long_wait(wait, cycle.now); };
-  if (shared.finder_pid != 0 ||
-      std::none_of(cycle.waits, cycle.waits + board.sizes().backend_entries, waits_long))
-    return shared.finder_lacks_worker_slot.set(0);
-  if (std::abs(cycle.now - last_call) < kLongWaitTime || finder.is_alive()) return;
-  last_call = cycle.now;
-  shared.finder_lacks_worker_slot.set(finder.start(WorkerType::kBlockerFinder) ? 0 : 1);
-}
-
-}  // namespace
-
-using namespace std::chrono_literals;
-extern const Task kStartBlockerFinderTask{"call the blocker finder", 100ms, 10ms, start_blocker_finder};
 
 }  // namespace fastpaths

@@ -1,13 +1,22 @@
-// The blocker finder: the background worker that finds who holds up whom, and over what. To see that it has
-// to queue for the lock table like everybody else, so it may fall behind.
+// The blocker finder is the background worker that finds which process blocks which, and on what. It scans
+// once a second, and writes a BlockerReport for each blocked process to the board.
 //
-// It runs only while somebody has been held up for long, and so takes a worker's slot from parallel queries
-// only then.
+// The collector starts the blocker finder when a wait has lasted a second. The blocker finder exits soon
+// after the last such wait, so that it does not take a worker slot away from parallel queries.
+//
+// This is not a task of the collector, because it needs the LWLocks of the lock manager, and can fall behind
+// when those are contended. The blocker finder takes these LWLocks, and never two at a time:
+//
+// - the partition locks of the shared lock table, in shared mode, to copy the wait queues (pg/lock_queues.h);
+// - each backend's fpInfoLock and one partition lock, in shared mode, for a pin wait (pg/buffer_pins.h);
+// - XidGenLock, in shared mode, for a recovery wait;
+// - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event;
+// - BackgroundWorkerLock, to start a naming worker and to check whether it has exited.
 #pragma once
 
 namespace fastpaths {
 
-// The worker's life.
+// Returns when the blocker finder is no longer needed, or has been asked to exit.
 void blocker_finder_main();
 
 }  // namespace fastpaths

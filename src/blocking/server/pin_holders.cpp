@@ -1,4 +1,5 @@
-// See pin_holders.h.
+// Searches the buffer pool for the buffers that are waited for, and implements both sides of the exchange in
+// which backends are asked about their pins.
 #include "blocking/server/pin_holders.h"
 
 #include "extension/core/globals.h"
@@ -9,139 +10,256 @@
 namespace fastpaths {
 namespace {
 
-constexpr int kBuffersAtOnce = 1 << 21;  // 16 GB of pool
-constexpr int64_t kPatience = kMicrosPerSecond / 5;
+// ---- Finding the buffer ----
+//
+// A PGPROC does not say which buffer the process waits for. Only the buffer's descriptor names the waiter.
 
-// What each slot was last found to wait for, and since when.
-struct Known {
+constexpr int kMaxBuffersPerSearch = 1 << 21;  // 16 GB of shared_buffers
+
+// The buffer that a process was last found to be waiting for.
+struct FoundBuffer {
   AwaitedBuffer awaited;
-  Timestamp wait_since;
-  Timestamp since;
+  Timestamp wait_since;  // Wait::since, which identifies the wait
+
+  // When the wait for this buffer began. That is later than wait_since if the process went from one buffer to
+  // the next so quickly that the collector saw only one wait.
+  Timestamp buffer_since;
 };
-Known* known;
-int last_searched;
 
-bool is_still_so(const AwaitedBuffer& awaited) { return awaited_buffer(awaited.buffer) == awaited; }
+// These are kept from one scan of the blocker finder to the next.
+FoundBuffer* found_buffers;  // indexed by PGPROC number
+Buffer last_searched_buffer;
 
-// Returns whether it is one that was sought.
-bool try_buffer(Buffer buffer, const Wait* waits, Timestamp now) {
-  const std::optional<AwaitedBuffer> awaited = awaited_buffer(buffer);
+bool is_long_pin_wait(const Wait& wait, Timestamp now) {
+  return wait.kind == kPinWait && is_long_wait(wait, now);
+}
+
+bool is_still_awaited(const AwaitedBuffer& awaited) { return read_awaited_buffer(awaited.buffer) == awaited; }
+
+bool is_buffer_known(uint32_t proc_number, const Wait& wait) {
+  const FoundBuffer& found = found_buffers[proc_number];
+  return found.wait_since == wait.since && is_still_awaited(found.awaited);
+}
+
+// If a long pin wait is for this buffer, and that was not known yet, this updates found_buffers and returns
+// true.
+bool record_if_newly_awaited(Buffer buffer, const Wait* waits, Timestamp now) {
+  const std::optional<AwaitedBuffer> awaited = read_awaited_buffer(buffer);
   if (!awaited) return false;
-  const Wait& wait = waits[awaited->proc_number];
-  Known& before = known[awaited->proc_number];
-  const bool is_same_wait = before.wait_since == wait.since;
-  if (wait.kind != kPinWait || !is_long_wait(wait, now) || (is_same_wait && before.awaited == *awaited))
-    return false;
-  before = {*awaited, wait.since, is_same_wait ? now : wait.since};
+  const Wait& wait = waits[awaited->waiter];
+  if (!is_long_pin_wait(wait, now)) return false;
+
+  FoundBuffer& found = found_buffers[awaited->waiter];
+  const bool is_same_wait = found.wait_since == wait.since;
+  if (is_same_wait && found.awaited == *awaited) return false;
+  found.awaited = *awaited;
+  found.wait_since = wait.since;
+  found.buffer_since = is_same_wait ? now : wait.since;
   return true;
 }
 
-PinWait describe(uint32_t proc_number, const Wait& wait, Timestamp now) {
-  PinWait pin{known[proc_number].awaited, {}};
-  const BufferPlace& place = pin.awaited.place;
-  pin.blocker_report = empty_blocker_report(wait, now);
-  pin.blocker_report.since = known[proc_number].since;
-  pin.blocker_report.awaited.datid = place.database;
-  pin.blocker_report.awaited.relation = {catalog_for(place.database, proc_number), InvalidOid,
-                                         place.tablespace, place.file};
-  pin.blocker_report.awaited.block = place.block;
-  return pin;
+// Continues the search where the previous one stopped, until the buffers of all long pin waits are known.
+void search_buffer_pool(const Wait* waits, Timestamp now) {
+  // The startup process publishes the buffer that it waits for, so that buffer needs no search.
+  record_if_newly_awaited(ProcGlobal->startupBufferPinWaitBufId + 1, waits, now);
+
+  int missing_count = 0;
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const Wait& wait = waits[proc_number];
+    if (is_long_pin_wait(wait, now) && !is_buffer_known(proc_number, wait)) ++missing_count;
+  }
+
+  const int max_buffers = std::min(kMaxBuffersPerSearch, NBuffers);
+  for (int i = 0; i < max_buffers && missing_count > 0; ++i) {
+    last_searched_buffer = last_searched_buffer % NBuffers + 1;  // buffers are numbered from 1
+    if (record_if_newly_awaited(last_searched_buffer, waits, now)) --missing_count;
+  }
 }
 
-// A process that is awake could not answer anyway, and its sleep is the better for not being cut short.
-bool can_be_asked(uint32_t proc_number, int32_t pid) {
+PinWait make_pin_wait(uint32_t proc_number, const Wait& wait, Timestamp now) {
+  const FoundBuffer& found = found_buffers[proc_number];
+  const BlockLocation& location = found.awaited.location;
+  PinWait pin_wait{found.awaited, empty_blocker_report(wait, now)};
+  pin_wait.report.since = found.buffer_since;
+
+  WaitTarget& target = pin_wait.report.awaited;
+  target.datid = location.database;
+  target.relation.database = database_for_name_lookup(location.database, proc_number);
+  target.relation.tablespace = location.tablespace;
+  target.relation.file = location.filenode;
+  target.block = location.block;
+  return pin_wait;
+}
+
+// ---- Asking the backends ----
+
+constexpr int64_t kAnswerTimeout = kMicrosPerSecond / 5;
+
+// A backend that is not in a sleeping wait could not answer, so it is not disturbed with a signal.
+bool can_answer(uint32_t proc_number, int32_t pid) {
   return board.backend_entry(proc_number).answering_pid.get() == pid &&
          is_sleeping_wait(proc_at(proc_number).wait_event_info);
 }
 
-// `pids` has one for each slot that is to be asked. Returns the question's number.
-uint64_t ask(const Vector<PinWait>& pin_waits, const int32_t* pids) {
-  PinQuestion question{static_cast<uint64_t>(monotonic_now()), {}};
-  for (size_t i = 0; i < std::min(pin_waits.size(), kMaxAskedBuffers); ++i)
-    question.buffers[i] = pin_waits[i].awaited.buffer;
-  if (!settings.ask_pin_holders) return question.number;
-  board.shared().pin_question.store(question);
+// One question about the buffers of all pin waits, and the answers to it. Buffer i of the question belongs to
+// pin wait i. If there are more than kMaxAskedBuffers waits, the others get only candidates.
+class PinInquiry {
+ public:
+  explicit PinInquiry(const Vector<PinWait>& pin_waits)
+      : may_hold_pin_(allocate<bool>(pin_waits.size() * proc_count_)) {
+    for (size_t i = 0; i < pin_waits.size(); ++i) {
+      find_candidates(i, pin_waits[i]);
+      if (i < kMaxAskedBuffers) question_.buffers[i] = pin_waits[i].awaited_buffer.buffer;
+    }
+    // Each question has a different number, so that a late answer to an earlier question is ignored.
+    question_.number = static_cast<uint64_t>(monotonic_now());
+  }
 
-  Vector<uint32_t> asked;
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    if (pids[proc_number] != 0 && can_be_asked(proc_number, pids[proc_number]) &&
-        platform::send_pin_signal(pids[proc_number]))
-      asked.push_back(proc_number);
-  const int64_t deadline = monotonic_now() + kPatience;
-  for (const uint32_t proc_number : asked)
-    while (board.backend_entry(proc_number).pin_answer.get().number != question.number &&
-           monotonic_now() < deadline)
-      if (!worker_sleep(std::chrono::milliseconds(1))) break;
-  return question.number;
+  // Publishes the question, signals the candidates, and waits a short time for their answers.
+  void ask_candidates() const {
+    board.shared().pin_question.store(question_);
+    Vector<uint32_t> signalled;
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      const int32_t pid = candidate_pids_[proc_number];
+      if (pid == 0 || !can_answer(proc_number, pid)) continue;
+      if (platform::send_pin_signal(pid)) signalled.push_back(proc_number);
+    }
+
+    const int64_t deadline = monotonic_now() + kAnswerTimeout;
+    for (const uint32_t proc_number : signalled) {
+      const Seqlock<PinAnswer>& answer = board.backend_entry(proc_number).pin_answer;
+      while (answer.get().number != question_.number && monotonic_now() < deadline) {
+        if (!worker_sleep(std::chrono::milliseconds(1))) break;
+      }
+    }
+  }
+
+  // Copies the answers from the board, and forgets the candidates that have exited.
+  void read_answers() {
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      answers_[proc_number] = board.backend_entry(proc_number).pin_answer.get();
+      if (proc_at(proc_number).pid != candidate_pids_[proc_number]) candidate_pids_[proc_number] = 0;
+    }
+  }
+
+  // A report must list all its holders before its first candidate.
+  void add_pids_to_report(size_t wait_index, BlockerReport& report) const {
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      if (holds_pin(wait_index, proc_number) == HoldsPin::kYes)
+        report.add(candidate_pids_[proc_number], /*is_holder=*/true);
+    }
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      if (holds_pin(wait_index, proc_number) == HoldsPin::kMaybe)
+        report.add(candidate_pids_[proc_number], /*is_holder=*/false);
+    }
+  }
+
+ private:
+  enum class HoldsPin { kNo, kMaybe, kYes };
+
+  void find_candidates(size_t wait_index, const PinWait& pin_wait) {
+    const BlockerReport& report = pin_wait.report;
+    const Oid relid = board.shared().relation_names.find(report.awaited.relation, report.since).relid;
+    bool* const may_hold_pin = may_hold_pin_ + wait_index * proc_count_;
+    find_possible_pin_holders(pin_wait.awaited_buffer.location.database, relid, may_hold_pin);
+    may_hold_pin[pin_wait.awaited_buffer.waiter] = false;
+    for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
+      if (may_hold_pin[proc_number]) candidate_pids_[proc_number] = proc_at(proc_number).pid;
+    }
+  }
+
+  HoldsPin holds_pin(size_t wait_index, uint32_t proc_number) const {
+    const bool is_candidate =
+        may_hold_pin_[wait_index * proc_count_ + proc_number] && candidate_pids_[proc_number] != 0;
+    if (!is_candidate) return HoldsPin::kNo;
+
+    const PinAnswer& answer = answers_[proc_number];
+    const bool has_answered = answer.number == question_.number && answer.is_known != 0;
+    if (!has_answered || wait_index >= kMaxAskedBuffers) return HoldsPin::kMaybe;
+    const bool is_pinned = (answer.pinned & (1U << wait_index)) != 0;
+    return is_pinned ? HoldsPin::kYes : HoldsPin::kNo;
+  }
+
+  const uint32_t proc_count_ = board.sizes().backend_entries;
+  PinQuestion question_{};
+
+  // This matrix has a row for each pin wait, and a column for each PGPROC.
+  bool* const may_hold_pin_;
+
+  // These two arrays are indexed by PGPROC number. The pid is zero for a process that is a candidate for no
+  // wait.
+  int32_t* const candidate_pids_ = allocate<int32_t>(proc_count_);
+  PinAnswer* const answers_ = allocate<PinAnswer>(proc_count_);
+};
+
+// ---- Answering, in a signal handler ----
+
+// This is null while the process does not answer.
+BackendEntry* volatile answering_entry;
+
+void answer_pin_question() {
+  BackendEntry* const entry = answering_entry;
+  if (entry == nullptr) return;
+  const PinQuestion question = board.shared().pin_question.get();
+  if (question.number == 0) return;
+
+  PinAnswer answer{};
+  answer.number = question.number;
+  // Outside a sleeping wait, the signal may have interrupted a change to the pin counts.
+  const volatile PGPROC* own_proc = MyProc;
+  if (!proc_exit_inprogress && is_sleeping_wait(own_proc->wait_event_info)) {
+    answer.is_known = 1;
+    for (size_t i = 0; i < question.buffers.size(); ++i) {
+      if (has_pinned(question.buffers[i])) answer.pinned |= 1U << i;
+    }
+  }
+  entry->pin_answer.store(answer);
 }
 
 }  // namespace
 
 Vector<PinWait> find_pin_waits(const Wait* waits, Timestamp now) {
-  const uint32_t slots = board.sizes().backend_entries;
-  if (known == nullptr)
-    known = static_cast<Known*>(MemoryContextAllocZero(TopMemoryContext, sizeof(Known) * slots));
-  const auto is_sought = [&](uint32_t proc_number) {
-    return waits[proc_number].kind == kPinWait && is_long_wait(waits[proc_number], now);
-  };
-  const auto is_found = [&](uint32_t proc_number) {
-    return known[proc_number].wait_since == waits[proc_number].since &&
-           is_still_so(known[proc_number].awaited);
-  };
-
-  try_buffer(ProcGlobal->startupBufferPinWaitBufId + 1, waits, now);
-  int missing = 0;
-  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
-    missing += is_sought(proc_number) && !is_found(proc_number) ? 1 : 0;
-  for (int left = std::min(kBuffersAtOnce, NBuffers); left > 0 && missing > 0; --left)
-    missing -= try_buffer(last_searched = last_searched % NBuffers + 1, waits, now) ? 1 : 0;
+  const uint32_t count = board.sizes().backend_entries;
+  if (found_buffers == nullptr)
+    found_buffers =
+        static_cast<FoundBuffer*>(MemoryContextAllocZero(TopMemoryContext, sizeof(FoundBuffer) * count));
+  search_buffer_pool(waits, now);
 
   Vector<PinWait> pin_waits;
-  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
-    if (is_sought(proc_number) && is_found(proc_number))
-      pin_waits.push_back(describe(proc_number, waits[proc_number], now));
+  for (uint32_t proc_number = 0; proc_number < count; ++proc_number) {
+    const Wait& wait = waits[proc_number];
+    if (is_long_pin_wait(wait, now) && is_buffer_known(proc_number, wait))
+      pin_waits.push_back(make_pin_wait(proc_number, wait, now));
+  }
   return pin_waits;
 }
 
 void find_pin_holders(Vector<PinWait>& pin_waits) {
   if (pin_waits.empty()) return;
-  const uint32_t slots = board.sizes().backend_entries;
-  auto* const possible = allocate<bool>(pin_waits.size() * slots);
-  auto* const pids = allocate<int32_t>(slots);
-  for (size_t i = 0; i < pin_waits.size(); ++i) {
-    const auto& [awaited, blocker_report] = pin_waits[i];
-    bool* const chosen = possible + i * slots;
-    find_possible_holders(
-        awaited.place,
-        board.shared().relation_names.find(blocker_report.awaited.relation, blocker_report.since).relid,
-        chosen);
-    chosen[awaited.proc_number] = false;
-    for (uint32_t proc_number = 0; proc_number < slots; ++proc_number)
-      if (chosen[proc_number]) pids[proc_number] = proc_at(proc_number).pid;
-  }
+  PinInquiry inquiry(pin_waits);
+  if (settings.ask_pin_holders) inquiry.ask_candidates();
+  inquiry.read_answers();
 
-  const uint64_t question = ask(pin_waits, pids);
-  auto* const answers = allocate<PinAnswer>(slots);
-  for (uint32_t proc_number = 0; proc_number < slots; ++proc_number) {
-    answers[proc_number] = board.backend_entry(proc_number).pin_answer.get();
-    if (proc_at(proc_number).pid != pids[proc_number]) pids[proc_number] = 0;
-  }
-
-  size_t kept = 0;
+  size_t ongoing_count = 0;
   for (size_t i = 0; i < pin_waits.size(); ++i) {
-    PinWait pin = pin_waits[i];
-    for (const bool holders : {true, false}) {
-      for (uint32_t proc_number = 0; proc_number < slots; ++proc_number) {
-        if (!possible[i * slots + proc_number] || pids[proc_number] == 0) continue;
-        const bool has_said = i < kMaxAskedBuffers && answers[proc_number].number == question &&
-                              answers[proc_number].is_known != 0;
-        if (holders ? has_said && (answers[proc_number].pinned >> i & 1) != 0 : !has_said)
-          pin.blocker_report.add(pids[proc_number], holders);
-      }
-    }
-    if (is_still_so(pin.awaited)) pin_waits[kept++] = pin;
+    inquiry.add_pids_to_report(i, pin_waits[i].report);
+    if (!is_still_awaited(pin_waits[i].awaited_buffer)) continue;
+    pin_waits[ongoing_count] = pin_waits[i];
+    ++ongoing_count;
   }
-  pin_waits.resize(kept);
+  pin_waits.resize(ongoing_count);
+}
+
+void start_answering_pin_questions(BackendEntry& own_entry) {
+  answering_entry = &own_entry;
+  const bool has_handler = platform::install_pin_signal_handler(answer_pin_question);
+  own_entry.answering_pid.set(has_handler ? MyProcPid : 0);
+}
+
+void stop_answering_pin_questions() {
+  BackendEntry* const entry = answering_entry;
+  if (entry != nullptr) entry->answering_pid.set(0);
+  answering_entry = nullptr;
 }
 
 }  // namespace fastpaths

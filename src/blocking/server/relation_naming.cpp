@@ -1,4 +1,4 @@
-// See naming.h.
+// Starts naming workers from the blocker finder, one after another, and implements the naming worker itself.
 #include "blocking/server/relation_naming.h"
 
 #include "extension/core/globals.h"
@@ -8,102 +8,126 @@
 namespace fastpaths {
 namespace {
 
-constexpr int kMostWorkersForALook = 4;
-constexpr int64_t kLongestDelay = kMicrosPerSecond / 4;
+// ---- In the blocker finder ----
 
-WorkerHandle worker;
+constexpr int kMaxNamingWorkersPerScan = 4;
+constexpr int64_t kMaxWaitForNames = kMicrosPerSecond / 4;
 
-// We poll: a worker without a database ignores the signal by which the postmaster would tell us.
-bool wait_for_worker(int64_t deadline) {
-  while (worker.is_alive())
-    if (monotonic_now() >= deadline || !worker_sleep(std::chrono::milliseconds(2))) return false;
+WorkerHandle naming_worker;
+
+// Returns false if the deadline has passed, or if the blocker finder has been asked to exit. This has to
+// poll, because a worker without a database connection ignores the signal by which the postmaster reports an
+// exit.
+bool wait_for_naming_worker_to_exit(int64_t deadline) {
+  while (naming_worker.is_alive()) {
+    if (monotonic_now() >= deadline) return false;
+    if (!worker_sleep(std::chrono::milliseconds(2))) return false;
+  }
   return true;
 }
 
-}  // namespace
-
-void find_names(const Vector<WantedName>& wanted) {
-  RelationNames& names = board.shared().relation_names;
-  const int64_t deadline = monotonic_now() + kLongestDelay;
-  const Timestamp now = GetCurrentTimestamp();
-  const auto is_due = [&](const WantedName& name) {
-    return OidIsValid(name.ref.database) && names.is_due(name.ref, name.since, now);
-  };
-  int started = 0;
-  Oid failed = InvalidOid;
-  for (const WantedName* first = wanted.begin(); first != wanted.end() && started < kMostWorkersForALook;
-       ++first) {
-    if (first->ref.database == failed || !is_due(*first)) continue;
-    if (!wait_for_worker(deadline)) return;
-    if (names.has_just_failed(first->ref.database, now)) {
-      failed = first->ref.database;
-      continue;
-    }
-    for (const WantedName* name = first; name != wanted.end(); ++name)
-      if (name->ref.database == first->ref.database && is_due(*name)) names.ask(name->ref, now);
-    worker.start(WorkerType::kNamingWorker, first->ref.database);
-    ++started;
-  }
-  wait_for_worker(deadline);
+bool needs_lookup(const NameRequest& request, Timestamp now) {
+  return OidIsValid(request.relation.database) &&
+         board.shared().relation_names.is_due(request.relation, request.wait_since, now);
 }
 
-namespace {
+// ---- In the naming worker ----
 
-constexpr int kLongestLifeMs = 500;
+constexpr int kNamingWorkerTimeoutMs = 500;
 
-void give_up() {
+// This has the same effect as SIGTERM.
+void on_naming_worker_timeout() {
   ProcDiePending = 1;
   InterruptPending = 1;
   SetLatch(MyLatch);
 }
 
-void explain_error(void* /*unused*/) {
+void add_naming_error_context(void* /*unused*/) {
   errcontext("looking up names for pg_fastpaths, which shows OIDs until it has them");
 }
 
-void release_database(int /*code*/, Datum /*unused*/) { LockReleaseSession(DEFAULT_LOCKMETHOD); }
+void release_database_lock(int /*code*/, Datum /*unused*/) { LockReleaseSession(DEFAULT_LOCKMETHOD); }
 
-// DROP DATABASE and CREATE DATABASE take this lock before they look for connected processes. We hold it until
-// we are no longer one, so they wait for a moment and never see us. With FORCE, an ordinary owner would be
-// refused for lack of the right to end us.
-bool hold_database(Oid database) {
+// DROP DATABASE and CREATE DATABASE lock the database before they check for connected processes. We hold a
+// conflicting lock until we have left the ProcArray, so those commands wait for a moment and never see this
+// worker. Otherwise DROP DATABASE WITH (FORCE) would fail for an ordinary owner, who may not terminate the
+// worker.
+bool try_lock_database(Oid database) {
   LOCKTAG tag;
   SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
-  on_shmem_exit(release_database, 0);  // runs after the callback that takes us off the list of processes
-  return LockAcquire(&tag, RowExclusiveLock, true, true) != LOCKACQUIRE_NOT_AVAIL;
+  // Exit callbacks run in reverse order, so this one runs after RemoveProcFromArray(), which is registered
+  // later.
+  on_shmem_exit(release_database_lock, 0);
+  return LockAcquire(&tag, RowExclusiveLock, /*sessionLock=*/true, /*dontWait=*/true) !=
+         LOCKACQUIRE_NOT_AVAIL;
 }
 
-void look_up(RelationName& entry) {
+// Fills in the answer to a request. The name stays empty if the relation does not exist.
+void look_up_relation_name(RelationName& entry) {
   CHECK_FOR_INTERRUPTS();
+  // A request counts as answered only if found_at is at least asked_at, and the system clock can be set back.
   entry.found_at = std::max<Timestamp>(GetCurrentTimestamp(), entry.asked_at);
-  entry.relid =
-      OidIsValid(entry.ref.relid) ? entry.ref.relid : relid_of_file(entry.ref.tablespace, entry.ref.file);
+  entry.relid = entry.ref.relid;
+  if (!OidIsValid(entry.relid)) entry.relid = relid_of_filenode(entry.ref.tablespace, entry.ref.file);
   entry.encoding = GetDatabaseEncoding();
   entry.charset = database_charset();
   entry.name = {};
+
   const char* name = get_rel_name(entry.relid);
-  const char* schema = name != nullptr ? get_namespace_name(get_rel_namespace(entry.relid)) : nullptr;
+  if (name == nullptr) return;
+  const char* schema = get_namespace_name(get_rel_namespace(entry.relid));
   if (schema == nullptr) return;
-  const bool is_usual = strcmp(schema, "public") == 0 || strcmp(schema, "pg_catalog") == 0;
-  entry.name.assign(quote_qualified_identifier(is_usual ? nullptr : schema, name));
+  const bool omits_schema = strcmp(schema, "public") == 0 || strcmp(schema, "pg_catalog") == 0;
+  entry.name.assign(quote_qualified_identifier(omits_schema ? nullptr : schema, name));
 }
 
 }  // namespace
 
+void find_relation_names(const Vector<NameRequest>& requests) {
+  RelationNames& names = board.shared().relation_names;
+  const int64_t deadline = monotonic_now() + kMaxWaitForNames;
+  const Timestamp now = GetCurrentTimestamp();
+  int workers_started = 0;
+  Oid failed_database = InvalidOid;  // saves calling has_just_failed() again for each request
+
+  for (size_t first = 0; first < requests.size() && workers_started < kMaxNamingWorkersPerScan; ++first) {
+    const Oid database = requests[first].relation.database;
+    if (database == failed_database || !needs_lookup(requests[first], now)) continue;
+    if (!wait_for_naming_worker_to_exit(deadline)) return;
+    if (names.has_just_failed(database, now)) {
+      failed_database = database;
+      continue;
+    }
+
+    // One worker handles this request and all later ones for the same database.
+    for (size_t i = first; i < requests.size(); ++i) {
+      const NameRequest& request = requests[i];
+      if (request.relation.database == database && needs_lookup(request, now))
+        names.ask(request.relation, now);
+    }
+    naming_worker.start(WorkerType::kNamingWorker, database);
+    ++workers_started;
+  }
+  wait_for_naming_worker_to_exit(deadline);
+}
+
 void naming_worker_main(Oid database) {
-  static ErrorContextCallback context{nullptr, explain_error, nullptr};
-  error_context_stack = &context;
+  static ErrorContextCallback error_context{nullptr, add_naming_error_context, nullptr};
+  error_context_stack = &error_context;
   pqsignal(SIGTERM, die);
   BackgroundWorkerUnblockSignals();
-  enable_timeout_after(RegisterTimeout(USER_TIMEOUT, give_up), kLongestLifeMs);
+  enable_timeout_after(RegisterTimeout(USER_TIMEOUT, on_naming_worker_timeout), kNamingWorkerTimeoutMs);
   SetConfigOption("lock_timeout", "1", PGC_SUSET, PGC_S_OVERRIDE);
-  // The database's owner can set what would make us fail, or fill the log.
+
+  // These override ALTER DATABASE SET, by which the database's owner could make the worker fail or flood the
+  // log.
   SetConfigOption("client_encoding", "SQL_ASCII", PGC_SUSET, PGC_S_OVERRIDE);
   SetConfigOption("log_min_messages", "error", PGC_SUSET, PGC_S_OVERRIDE);
-  if (!hold_database(database)) return;
+
+  if (!try_lock_database(database)) return;
   BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
   StartTransactionCommand();
-  board.shared().relation_names.answer(database, look_up);
+  board.shared().relation_names.answer(database, look_up_relation_name);
   CommitTransactionCommand();
 }
 

@@ -1,4 +1,8 @@
-// pg_fast_waits.
+// The SQL function pg_fast_waits(), which lists the blocked processes, what they wait for, and who blocks
+// them.
+//
+// The blockers of a lock wait are read from the shared lock table during the call. Those of a pin wait or a
+// recovery wait are taken from the blocker finder's latest report.
 #include "extension/core/sql_function.h"
 #include "pg/catalog.h"
 #include "pg/encodings.h"
@@ -9,91 +13,111 @@
 namespace fastpaths {
 namespace {
 
-struct Explanation {
-  WaitTarget awaited;
+// The values of the column `kind`, by WaitKind.
+constexpr std::array<std::string_view, 4> kWaitKindNames{"", "lock", "pin", "recovery"};
+
+// What is known about one wait. One object is reused for all rows, so that its vectors are allocated only
+// once.
+struct WaitDetails {
+  WaitTarget target;
   Timestamp since;
-  bool is_examined;
-  Vector<int32_t> holders;
-  Vector<int32_t> candidates;
+  bool blockers_are_known;
+  Vector<int32_t> blocker_pids;
+  Vector<int32_t> candidate_pids;  // processes that may be blockers
+
+  void reset(const Wait& wait) {
+    target = unknown_wait_target(wait.kind);
+    since = wait.since;
+    blockers_are_known = false;
+    blocker_pids.resize(0);
+    candidate_pids.resize(0);
+  }
 };
 
-// A parallel group can be in the way more than once.
-void keep_distinct(Vector<int32_t>& pids) {
+void set_lock_blockers(const Vector<LockQueues::Blocker>& blockers, WaitDetails& details) {
+  details.blockers_are_known = true;
+  Vector<int32_t>& pids = details.blocker_pids;
+  for (const LockQueues::Blocker& blocker : blockers) pids.push_back(blocker.pid);
+
+  // With parallel queries, the same pid can be listed more than once.
   pids.sort(std::less<>());
   pids.resize(std::unique(pids.begin(), pids.end()) - pids.begin());
 }
 
-// Pins and snapshots are the blocker finder's to examine.
-void explain_from_board(uint32_t proc_number, const Wait& wait, Explanation& explanation) {
-  BlockerReport blocker_report;
-  if (!load_blocker_report(board, proc_number, wait, blocker_report) ||
-      !is_fresh(blocker_report.found_at, GetCurrentTimestamp()))
-    return;
-  explanation.awaited = blocker_report.awaited;
-  explanation.since = blocker_report.since;
-  explanation.is_examined = true;
-  for (size_t i = 0; i < blocker_report.listed(); ++i)
-    (i < blocker_report.holders ? explanation.holders : explanation.candidates)
-        .push_back(blocker_report.pids[i]);
+// Changes nothing if the blocker finder has no recent report about this wait.
+void read_details_from_report(uint32_t proc_number, const Wait& wait, WaitDetails& details) {
+  BlockerReport report;
+  if (!load_blocker_report(board, proc_number, wait, report)) return;
+  if (!is_fresh(report.found_at, GetCurrentTimestamp())) return;
+
+  details.target = report.awaited;
+  details.since = report.since;
+  details.blockers_are_known = true;
+  for (size_t i = 0; i < report.listed(); ++i) {
+    Vector<int32_t>& pids = i < report.holders ? details.blocker_pids : details.candidate_pids;
+    pids.push_back(report.pids[i]);
+  }
 }
 
-void add_relation(Rows& rows, const Explanation& explanation, bool may_see_all) {
-  const RelationRef& ref = explanation.awaited.relation;
-  if (ref && (explanation.awaited.datid == MyDatabaseId || explanation.awaited.datid == InvalidOid)) {
-    const Oid relid = OidIsValid(ref.relid) ? ref.relid : relid_of_file(ref.tablespace, ref.file);
+// Adds the columns relid and relation.
+void add_relation_columns(Rows& rows, const WaitDetails& details, bool may_see_other_databases) {
+  const RelationRef& relation = details.target.relation;
+  const bool is_in_own_catalog = details.target.datid == MyDatabaseId || details.target.datid == InvalidOid;
+  if (relation && is_in_own_catalog) {
+    Oid relid = relation.relid;
+    if (!OidIsValid(relid)) relid = relid_of_filenode(relation.tablespace, relation.file);
     rows.oid(relid).text(relation_name(relid));
     return;
   }
-  const RelationName found =
-      ref ? board.shared().relation_names.find(ref, explanation.since) : RelationName{};
-  rows.oid(OidIsValid(ref.relid) ? ref.relid : found.relid);
-  rows.text(may_see_all ? in_our_encoding(found.name.view(), static_cast<int>(found.encoding)) : "");
+
+  // The name of a relation in another database is known only if a naming worker has looked it up.
+  RelationName found{};
+  if (relation) found = board.shared().relation_names.find(relation, details.since);
+  rows.oid(OidIsValid(relation.relid) ? relation.relid : found.relid);
+  std::string_view name;
+  if (may_see_other_databases) name = in_our_encoding(found.name.view(), static_cast<int>(found.encoding));
+  rows.text(name);
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_waits_v1) {
-  static constexpr std::array<std::string_view, 4> kKinds{"", "lock", "pin", "recovery"};
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
   auto* waits = allocate<Wait>(board.sizes().backend_entries);
   read_waits(board, waits);
   const LockQueues queues(LockQueues::kWithRows);
   Vector<LockQueues::Blocker> blockers;
-  Explanation explanation{};
+  WaitDetails details{};
 
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const Wait& wait = waits[proc_number];
     if (wait.kind == kNoWait) continue;
-    const BackendIdentity owner = board.backend_entry(proc_number).owner.get();
-    const bool visible = privileges.may_see(owner.pid == wait.pid ? owner.userid : InvalidOid);
-    explanation.awaited = empty_blocker_report(wait, 0).awaited;
-    explanation.since = wait.since;
-    explanation.is_examined = wait.kind == kLockWait;
-    explanation.holders.resize(0);
-    explanation.candidates.resize(0);
+    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    const Oid role = identity.pid == wait.pid ? identity.userid : InvalidOid;
+    const bool may_see_details = privileges.may_see(role);
+
+    details.reset(wait);
     if (wait.kind == kLockWait) {
       if (!queues.find_blockers(proc_number, wait.pid, blockers)) continue;
-      explanation.awaited = queues.wait_target_of(proc_number);
-      for (const LockQueues::Blocker& blocker : blockers) explanation.holders.push_back(blocker.pid);
-      keep_distinct(explanation.holders);
+      details.target = queues.wait_target_of(proc_number);
+      set_lock_blockers(blockers, details);
     } else {
-      if (!visible) continue;  // that somebody waits for a lock, pg_locks tells anybody
-      explain_from_board(proc_number, wait, explanation);
+      // Every role may see the pid of a process that waits for a lock, as in pg_locks. Other waits are not
+      // public.
+      if (!may_see_details) continue;
+      read_details_from_report(proc_number, wait, details);
     }
 
-    const WaitTarget& awaited = explanation.awaited;
-    rows.integer(wait.pid)
-        .only_if(visible)
-        .text(kKinds[wait.kind])
-        .text(awaited.mode.view())
-        .oid(awaited.datid);
-    add_relation(rows, explanation, privileges.may_see_all());
-    rows.bigint(awaited.block, awaited.block != kUnknown).timestamp(explanation.since);
-    rows.only_if(visible && explanation.is_examined)
-        .integers(explanation.holders)
-        .integers(explanation.candidates)
-        .emit();
+    const WaitTarget& target = details.target;
+    rows.integer(wait.pid);
+    rows.only_if(may_see_details);
+    rows.text(kWaitKindNames[wait.kind]).text(target.mode.view()).oid(target.datid);
+    add_relation_columns(rows, details, privileges.may_see_all());
+    rows.bigint(target.block, target.block != kUnknown).timestamp(details.since);
+    rows.only_if(may_see_details && details.blockers_are_known);
+    rows.integers(details.blocker_pids).integers(details.candidate_pids);
+    rows.emit();
   }
   return Rows::done();
 }

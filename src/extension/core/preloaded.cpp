@@ -1,45 +1,53 @@
-// See preloaded.h.
+// The copies of our library in one process find the preloaded copy through a rendezvous variable, which holds
+// its path.
 #include "extension/core/preloaded.h"
 
 namespace fastpaths {
 namespace {
 
-bool is_preloaded_copy;
+bool this_copy_is_preloaded;
 
-// As the server spelled it, which finds the loaded copy even when the file has gone. Copies of different
-// versions meet here, so it stays a plain string.
+// The path is spelled as the server spelled it when it loaded the library. The server then finds the loaded
+// copy even if the file has been removed. Other versions of our library read this variable too, so it must
+// stay a plain string.
 char*& preloaded_path() {
   return *reinterpret_cast<char**>(find_rendezvous_variable("pg_fastpaths preloaded"));
 }
 
 }  // namespace
 
-bool claim_preloading() {
-  const char* path = platform::library_path(&is_preloaded_copy);
-  if (preloaded_path() != nullptr) {
-    if (!IsUnderPostmaster)
-      ereport(
-          WARNING,
-          errmsg("pg_fastpaths is already loaded from \"%s\", so \"%s\" is ignored", preloaded_path(), path),
-          errhint("List it only once in shared_preload_libraries."));
-    return false;
+bool register_as_preloaded_copy() {
+  // The address of any of our variables identifies this copy of the library.
+  const char* own_path = platform::library_path(&this_copy_is_preloaded);
+  if (preloaded_path() == nullptr) {
+    preloaded_path() = MemoryContextStrdup(TopMemoryContext, own_path);
+    this_copy_is_preloaded = true;
+    return true;
   }
-  preloaded_path() = MemoryContextStrdup(TopMemoryContext, path);
-  is_preloaded_copy = true;
-  return true;
+
+  // With EXEC_BACKEND, each child would repeat the postmaster's warning.
+  if (!IsUnderPostmaster) {
+    ereport(WARNING,
+            errmsg("pg_fastpaths is already loaded from \"%s\", so \"%s\" is ignored", preloaded_path(),
+                   own_path),
+            errhint("List it only once in shared_preload_libraries."));
+  }
+  return false;
 }
 
-bool is_preloaded() { return is_preloaded_copy; }
+bool is_preloaded_copy() { return this_copy_is_preloaded; }
 
-void* entry_in_other_copy(const char* name) {
-  if (is_preloaded_copy || preloaded_path() == nullptr) return nullptr;
-  return load_external_function(preloaded_path(), name, true, nullptr);
+void* find_forwarding_target(const char* function_name) {
+  if (this_copy_is_preloaded || preloaded_path() == nullptr) return nullptr;
+  return load_external_function(preloaded_path(), function_name, /*signalNotFound=*/true, nullptr);
 }
 
-void name_library(BackgroundWorker& worker) {
-  const bool fits = strlen(preloaded_path()) < sizeof worker.bgw_library_name;  // 96 bytes before 17
-  snprintf(worker.bgw_library_name, sizeof worker.bgw_library_name, "%s",
-           fits ? preloaded_path() : "pg_fastpaths");
+void set_worker_library_name(BackgroundWorker& worker) {
+  // Before PostgreSQL 17, the field has only 96 bytes. The bare name may load a second copy, which forwards
+  // the call.
+  const bool path_fits = strlen(preloaded_path()) < sizeof worker.bgw_library_name;
+  const char* library = path_fits ? preloaded_path() : "pg_fastpaths";
+  snprintf(worker.bgw_library_name, sizeof worker.bgw_library_name, "%s", library);
 }
 
 }  // namespace fastpaths

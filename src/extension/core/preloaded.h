@@ -1,24 +1,27 @@
-// Which copy of the library the postmaster preloaded. Only that one has the board and the hooks.
+// Keeps track of which copy of our library the postmaster has preloaded. Only that copy has the board and the
+// hooks.
 //
-// The server loads a library once for each file, and may find another file under the same name: the preloaded
-// one was given by its path, or dynamic_library_path has changed. So every entry point passes its call on if
-// need be.
+// A process can load a second copy, because the server loads a library once for each file, and the library's
+// name can resolve to another file. That happens if shared_preload_libraries gives a full path, or if
+// dynamic_library_path has changed. So every entry point of a second copy forwards its call to the preloaded
+// copy.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
-// For _PG_init. False, with a warning, if another copy was first.
-bool claim_preloading();
+// Called from _PG_init while libraries are being preloaded. Returns false, with a warning, if another copy
+// has been preloaded already.
+bool register_as_preloaded_copy();
 
-// Whether this copy is the one.
-bool is_preloaded();
+bool is_preloaded_copy();
 
-// The entry point of this name in the preloaded copy. Null if that is this copy, or if there is none.
-void* entry_in_other_copy(const char* name);
+// Returns the preloaded copy's function of this name, to which the caller must forward its call. Returns null
+// if this is the preloaded copy, or if no copy was preloaded.
+void* find_forwarding_target(const char* function_name);
 
-// Sets the library from which a worker is started.
-void name_library(BackgroundWorker& worker);
+// Sets bgw_library_name, so that the worker starts in the preloaded copy.
+void set_worker_library_name(BackgroundWorker& worker);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// The pg_fastpaths.* settings.
+// The values of the pg_fastpaths.* settings. Each member has the name of its setting, and is initialized to
+// the setting's default. settings.cpp has the description of each.
 #pragma once
 
 namespace fastpaths {
@@ -12,11 +13,11 @@ struct Settings {
   bool save = true;
   bool ask_pin_holders = true;
   bool debug_break_tap = false;
-  int history_size = 32;
+  int history_size = 32;  // titles per process
   int max_relations = 100000;
   int max_queries = 2000;
-  int max_query_length = 8192;
-  int past_size = 4096;  // kB
+  int max_query_length = 8192;  // bytes
+  int past_size = 4096;         // kB for the activity history
   int spike_min_locks = 32;
   int log_min_overflows = -1;
   int unused_index_age = 7 * 24 * 3600;  // seconds
@@ -24,7 +25,8 @@ struct Settings {
 
 extern Settings settings;
 
-// `on_switch` is called whenever a track_* setting has been assigned.
-void define_settings(void (*on_switch)());
+// Called from _PG_init. `on_track_setting_assigned` is called after each assignment to track_titles,
+// track_locks or track_exits.
+void define_settings(void (*on_track_setting_assigned)());
 
 }  // namespace fastpaths

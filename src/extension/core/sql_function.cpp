@@ -1,7 +1,6 @@
-// See function.h.
+// The checks that run before the body of each of our SQL functions.
 #include "extension/core/sql_function.h"
 
-#include "extension/core/globals.h"
 #include "extension/core/preloaded.h"
 
 namespace fastpaths {
@@ -9,27 +8,34 @@ namespace {
 
 bool was_library_replaced;
 
-const char* why_no_board() {
-  if (was_library_replaced) return "The library has been replaced since the server started.";
-  return "It has no name, by which this process could find it.";
+void raise_error_for_missing_board() {
+  if (!is_preloaded_copy()) {
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("pg_fastpaths was not loaded at server start"),
+            errhint("Add pg_fastpaths to shared_preload_libraries, and restart the server."));
+  }
+
+  // A preloaded library lacks the board only in an EXEC_BACKEND child.
+  const char* cause = was_library_replaced
+                          ? "The library has been replaced since the server started."
+                          : "It has no name in shared memory, so this process cannot open it.";
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("pg_fastpaths could not find its board"), errdetail("%s", cause),
+          errhint("Restart the server."));
 }
 
 }  // namespace
 
-void note_library_was_replaced() { was_library_replaced = true; }
+Datum run_sql_function(const char* name, PGFunction body, FunctionCallInfo fcinfo) {
+  if (void* preloaded_function = find_forwarding_target(name))
+    return reinterpret_cast<PGFunction>(preloaded_function)(fcinfo);
+  if (!board) raise_error_for_missing_board();
 
-Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo) {
-  if (void* other = entry_in_other_copy(name)) return reinterpret_cast<PGFunction>(other)(fcinfo);
-  if (!board && is_preloaded())
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("pg_fastpaths could not find its board"), errdetail("%s", why_no_board()),
-            errhint("Restart the server."));
-  if (!board)
-    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("pg_fastpaths was not loaded at server start"),
-            errhint("Add pg_fastpaths to shared_preload_libraries, and restart the server."));
-  backend.locks().count_pending_request();  // so that a statement sees its own last request
+  // The counters that the function reads should include this statement's latest lock request.
+  backend.locks().count_pending_request();
   return body(fcinfo);
 }
+
+void note_library_was_replaced() { was_library_replaced = true; }
 
 }  // namespace fastpaths

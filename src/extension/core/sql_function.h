@@ -1,4 +1,5 @@
-// How every SQL function is declared, and decides what its caller may see.
+// What all our SQL functions share: the macro that defines one, loops over the server's processes, and the
+// checks of what the calling role may see.
 #pragma once
 
 #include "extension/core/globals.h"
@@ -6,57 +7,68 @@
 #include "pg/rows.h"
 #include "titles/processes.h"
 
-// Symbols carry the version of their SQL signature, so that an older script keeps working on this library.
-#define SQL_FUNCTION(name)                                                                               \
-  static Datum name##_body(FunctionCallInfo fcinfo);                                                     \
-  extern "C" {                                                                                           \
-  PGDLLEXPORT Datum name(FunctionCallInfo fcinfo) { return enter_function(#name, name##_body, fcinfo); } \
-  PG_FUNCTION_INFO_V1(name);                                                                             \
-  }                                                                                                      \
+// Defines the exported function `name`. The block that follows the macro is the function's body, and can use
+// `fcinfo`. By convention, `name` ends in the version of the SQL signature, such as _v1, so that the SQL
+// objects of an older release keep working with this library.
+#define SQL_FUNCTION(name)                                                                                 \
+  static Datum name##_body(FunctionCallInfo fcinfo);                                                       \
+  extern "C" {                                                                                             \
+  PGDLLEXPORT Datum name(FunctionCallInfo fcinfo) { return run_sql_function(#name, name##_body, fcinfo); } \
+  PG_FUNCTION_INFO_V1(name);                                                                               \
+  }                                                                                                        \
   static Datum name##_body(FunctionCallInfo fcinfo)
 
 namespace fastpaths {
+
+// Calls `body`, or forwards the call if another copy of the library was preloaded. Raises an error if this
+// process has no board.
+Datum run_sql_function(const char* name, PGFunction body, FunctionCallInfo fcinfo);
 
 // Called in an EXEC_BACKEND child that finds a board with another layout, so that the error can name that
 // cause.
 void note_library_was_replaced();
 
-// Runs a function's body in the preloaded copy of the library, or raises an error if there is none.
-Datum enter_function(const char* name, PGFunction body, FunctionCallInfo fcinfo);
-
-// Calls visit(index, owner) for each slot that has an owner.
+// Calls visit(proc_number, const BackendIdentity&) for each process that is attached to the board.
 template <class Visit>
 void for_each_backend(Visit visit) {
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    if (const BackendIdentity owner = board.backend_entry(proc_number).owner.get(); owner.pid != 0)
-      visit(proc_number, owner);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    if (identity.pid != 0) visit(proc_number, identity);
+  }
 }
 
-// As for_each_process.
+// Calls visit(Process&) for each child of the postmaster, including the children that are not attached to the
+// board. read_wait(proc_number) must return the Wait of that PGPROC.
 template <class ReadWait, class Visit>
 void for_each_child(ReadWait read_wait, Visit visit) {
-  auto* children = allocate<int32_t>(max_children(board));
-  const size_t count =
-      IsUnderPostmaster ? platform::list_children(postmaster_pid(), children, max_children(board)) : 0;
-  for_each_process(board, children, count, read_wait, visit);
+  auto* child_pids = allocate<int32_t>(max_children(board));
+  size_t child_count = 0;
+  if (IsUnderPostmaster)
+    child_count = platform::list_children(postmaster_pid(), child_pids, max_children(board));
+  for_each_process(board, child_pids, child_count, read_wait, visit);
 }
 
-// The rule of pg_stat_activity.
+// Decides what the current role may see of other sessions, by the rules of pg_stat_activity.
 class StatsPrivileges {
  public:
-  StatsPrivileges() : sees_all_(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {}
-  bool may_see_all() const { return sees_all_; }
+  StatsPrivileges() : reads_all_stats_(has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)) {}
+
+  bool may_see_all() const { return reads_all_stats_; }
+
+  // Whether the current role may see what the sessions of `role` are doing.
   bool may_see(uint64_t role) const {
-    return sees_all_ || has_privs_of_role(GetUserId(), static_cast<Oid>(role));
+    return reads_all_stats_ || has_privs_of_role(GetUserId(), static_cast<Oid>(role));
   }
 
-  // The names of a session are public. Those of a login that has not succeeded are only what somebody typed.
+  // Whether the current role may see a process's user name and database name. Those are public once the login
+  // has succeeded. Until then the process has no role, and the names are only what the client has typed.
   bool may_see_names(uint64_t role, const Name& usename) const {
-    return sees_all_ || role != InvalidOid || usename.empty();
+    const bool is_incomplete_login = role == InvalidOid && !usename.empty();
+    return reads_all_stats_ || !is_incomplete_login;
   }
 
  private:
-  bool sees_all_;
+  bool reads_all_stats_;
 };
 
 }  // namespace fastpaths

@@ -2,8 +2,14 @@
 // tasks as `extern const Task`, and extension/collector.cpp lists them.
 //
 // A task must not take a heavyweight lock, or an LWLock of the shared lock table. Those are contended during
-// the very incidents that the collector must record. docs/safety.md lists the few other LWLocks that tasks
-// take.
+// the very incidents that the collector must record. The tasks take only these LWLocks:
+//
+// - ShmemIndexLock, a few times after the collector has started, to find the server's arrays and hash tables;
+// - XidGenLock and ProcArrayLock, in shared mode, for each xid timestamp;
+// - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event;
+// - BackgroundWorkerLock, to start the blocker finder and to check whether it is still alive.
+//
+// A task tests PGPROC.waitLock for null, but never dereferences it.
 #pragma once
 
 #include "extension/core/globals.h"
@@ -13,10 +19,11 @@ namespace fastpaths {
 // What the tasks of one cycle of the collector's loop share.
 struct CollectorCycle {
   Timestamp now;
-  Wait* waits;  // what each process was waiting for when last read, by PGPROC number
-  bool
-      non_client_processes_changed;  // such a process has started or exited since the titles were last cached
-  uint64_t clock_steps;              // how many times this collector has seen the system clock jump
+  Wait* waits;           // what each process was waiting for when last read, by PGPROC number
+  uint64_t clock_steps;  // how many times this collector has seen the system clock jump
+
+  // A process other than a client backend has started or exited since the titles were last cached.
+  bool non_client_processes_changed;
 };
 
 struct Task {

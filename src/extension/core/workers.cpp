@@ -1,4 +1,4 @@
-// See workers.h.
+// Fills in the BackgroundWorker struct for each of our workers, and registers it with the postmaster.
 #include "extension/core/workers.h"
 
 #include "extension/core/preloaded.h"
@@ -6,37 +6,54 @@
 namespace fastpaths {
 namespace {
 
-BackgroundWorker describe(WorkerType job) {
-  constexpr std::array kNames{"pg_fastpaths collector", "pg_fastpaths blocker finder",
-                              "pg_fastpaths naming worker"};
+constexpr int kCollectorRestartSeconds = 1;
+
+BackgroundWorker define_worker(WorkerType type) {
   BackgroundWorker worker{};
-  worker.bgw_flags =
-      BGWORKER_SHMEM_ACCESS | (job == WorkerType::kNamingWorker ? BGWORKER_BACKEND_DATABASE_CONNECTION : 0);
-  worker.bgw_start_time =
-      job == WorkerType::kNamingWorker ? BgWorkerStart_ConsistentState : BgWorkerStart_PostmasterStart;
-  worker.bgw_restart_time = job == WorkerType::kCollector ? 1 : BGW_NEVER_RESTART;
-  worker.bgw_main_arg = Int32GetDatum(static_cast<int32>(job));
-  snprintf(worker.bgw_name, sizeof worker.bgw_name, "%s", kNames[static_cast<size_t>(job)]);
-  snprintf(worker.bgw_function_name, sizeof worker.bgw_function_name, "%s", kWorkerEntry);
-  name_library(worker);
+  worker.bgw_flags = BGWORKER_SHMEM_ACCESS;
+  worker.bgw_start_time = BgWorkerStart_PostmasterStart;
+  worker.bgw_restart_time = BGW_NEVER_RESTART;
+
+  const char* name = "";
+  switch (type) {
+    case WorkerType::kCollector:
+      name = "pg_fastpaths collector";
+      worker.bgw_restart_time = kCollectorRestartSeconds;
+      break;
+    case WorkerType::kBlockerFinder: name = "pg_fastpaths blocker finder"; break;
+    case WorkerType::kNamingWorker:
+      name = "pg_fastpaths naming worker";
+      worker.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
+      worker.bgw_start_time = BgWorkerStart_ConsistentState;
+      break;
+  }
+  snprintf(worker.bgw_name, sizeof worker.bgw_name, "%s", name);
+
+  set_worker_library_name(worker);
+  snprintf(worker.bgw_function_name, sizeof worker.bgw_function_name, "%s", kWorkerFunctionName);
+  worker.bgw_main_arg = Int32GetDatum(static_cast<int32>(type));
   return worker;
 }
 
 }  // namespace
 
 void register_collector() {
-  BackgroundWorker worker = describe(WorkerType::kCollector);
+  BackgroundWorker worker = define_worker(WorkerType::kCollector);
   RegisterBackgroundWorker(&worker);
 }
 
-bool WorkerHandle::start(WorkerType job, Oid database) {
-  if (handle_ != nullptr) pfree(std::exchange(handle_, nullptr));
-  BackgroundWorker worker = describe(job);
+bool WorkerHandle::start(WorkerType type, Oid database) {
+  if (handle_ != nullptr) pfree(handle_);
+  handle_ = nullptr;
+  BackgroundWorker worker = define_worker(type);
   memcpy(worker.bgw_extra, &database, sizeof database);
-  MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-  const bool started = RegisterDynamicBackgroundWorker(&worker, &handle_);
-  MemoryContextSwitchTo(caller);
-  return started;
+
+  // The server allocates the handle in the current memory context, which the blocker finder resets for each
+  // scan.
+  MemoryContext old_context = MemoryContextSwitchTo(TopMemoryContext);
+  const bool is_registered = RegisterDynamicBackgroundWorker(&worker, &handle_);
+  MemoryContextSwitchTo(old_context);
+  return is_registered;
 }
 
 bool WorkerHandle::is_alive() const {
@@ -44,11 +61,14 @@ bool WorkerHandle::is_alive() const {
   return handle_ != nullptr && GetBackgroundWorkerPid(handle_, &pid) != BGWH_STOPPED;
 }
 
-bool worker_sleep(std::chrono::microseconds time) {
-  const long milliseconds = std::max<long>(std::chrono::ceil<std::chrono::milliseconds>(time).count(), 0);
-  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, PG_WAIT_EXTENSION);
+bool worker_sleep(std::chrono::microseconds timeout) {
+  const long timeout_ms = std::max<long>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count(), 0);
+  WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms, PG_WAIT_EXTENSION);
   ResetLatch(MyLatch);
-  if (std::exchange(ConfigReloadPending, 0) != 0) ProcessConfigFile(PGC_SIGHUP);
+  if (ConfigReloadPending != 0) {
+    ConfigReloadPending = 0;
+    ProcessConfigFile(PGC_SIGHUP);
+  }
   return ShutdownRequestPending == 0;
 }
 

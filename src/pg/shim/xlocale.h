@@ -1,1 +1,2 @@
-// A server built against an old glibc includes this header. Newer ones declare the same in <locale.h>.
+// This empty file stands in for <xlocale.h>, which the headers of a server built against an old glibc
+// include. Later versions of glibc have no such header, and declare its contents in <locale.h>.
