@@ -1,7 +1,9 @@
-// How a process's time is cut into episodes.
+// Tests how EpisodeTracker finds episodes in the samples of a simulated backend. An episode is a statement,
+// wait or idle transaction that lasted at least a second, or a time during which the backend blocked others.
 #include <gtest/gtest.h>
 
 #include <map>
+#include <memory>
 #include <random>
 
 #include "history/episode_tracker.h"
@@ -9,188 +11,265 @@
 namespace fastpaths {
 namespace {
 
-constexpr int64_t kTenth = kMicrosPerSecond / 10;
+// Wait events.
+constexpr std::string_view kNoWaitEvent;
+constexpr std::string_view kClientRead = "ClientRead";
+constexpr std::string_view kRelationWait = "relation";  // the only lock wait in these tests
 
-// Times are in tenths of a second. Each round sees the process just after what it did in that tenth.
-class Process {
+using Descriptions = std::vector<std::string>;
+
+// A backend that follows a script, and is sampled once in each collector cycle. All durations are in cycles,
+// of which ten make a second. Each sample is taken just after the backend's action in that cycle.
+class SimulatedBackend final : public EpisodeContext {
  public:
-  Process() {
-    owner_.pid = wait_.pid = 7;
-    owner_.backend_type.assign(kClientBackend);
+  struct TimeRange {
+    Timestamp began;
+    Timestamp ended;
+  };
+
+  SimulatedBackend() {
+    identity_.pid = kPid;
+    identity_.backend_type.assign(kClientBackend);
+    wait_.pid = kPid;
   }
 
-  Process& does(std::string_view activity, int tenths, std::string_view wait = "") {
-    title_ = {title_.seq + 1, now_, 0, Activity::of(activity)};
-    titles_[title_.seq] = now_;
-    return waits(wait, tenths);
+  // ---- The script ----
+
+  // Publishes a new title, and keeps it for some cycles.
+  void run(std::string_view activity, int cycles, std::string_view wait_event = kNoWaitEvent) {
+    publish_title(activity, /*cycles_ago=*/0);
+    wait_for(wait_event, cycles);
   }
 
-  Process& waits(std::string_view event, int tenths) {
-    wait_.event.assign(event);
-    wait_.kind = event == "relation" ? kLockWait : kNoWait;
-    wait_.since = event == "relation" ? now_ : 0;
-    return goes_on(tenths);
+  // Changes the wait event, but not the title.
+  void wait_for(std::string_view wait_event, int cycles) {
+    const bool is_lock_wait = wait_event == kRelationWait;
+    wait_.event.assign(wait_event);
+    wait_.kind = is_lock_wait ? kLockWait : kNoWait;
+    wait_.since = is_lock_wait ? now_ : 0;
+    continue_for(cycles);
   }
 
-  Process& goes_on(int tenths) {
-    for (; tenths > 0; --tenths, now_ += kTenth) {
-      ProcessSample sample{owner_, wait_, title_, 0, 0, blocked_count};
-      sample.was_awake = tracker_.was_awake(owner_.pid, title_);
-      rounds_at_work += sample.doing() == Doing::kWorking ? 1 : 0;
-      tracker_.see(sample, now_ + 1, 0, *this);
+  void continue_for(int cycles) {
+    for (int i = 0; i < cycles; ++i) {
+      ProcessSample sample{identity_, wait_, title_};
+      sample.blocked_count = blocked_count;
+      sample.was_busy_in_previous_cycle = tracker_->was_busy_under(kPid, title_);
+      if (is_working(sample.state())) ++working_samples;
+      tracker_->update(sample, now_ + 1, /*earliest_start=*/0, *this);
+      now_ += kCycleTime;
     }
-    return *this;
   }
 
-  Process& sees_clock_set_back(int tenths) {
-    now_ -= tenths * kTenth;
-    return *this;
+  // Closes the episode of the current statement.
+  void become_idle() { run(kIdle, 1); }
+
+  // A title is dated from the start of its message, which may lie some cycles back.
+  void publish_title(std::string_view activity, int cycles_ago) {
+    ++title_.seq;
+    title_.since = now_ - cycles_ago * kCycleTime;
+    title_.activity.assign(activity);
+    title_starts_[title_.seq] = title_.since;
   }
 
-  // A new collector takes the open episode over.
-  Process& is_resumed() {
-    const EpisodeTracker old = std::exchange(tracker_, {});
-    EXPECT_TRUE(old.open_episode() && tracker_.resume(*old.open_episode(), title_, now_));
-    return *this;
+  void set_clock_back(int cycles) { now_ -= cycles * kCycleTime; }
+
+  // Hands the open episode to a new tracker.
+  void restart_collector() {
+    const Episode* episode = tracker_->open_episode();
+    ASSERT_NE(episode, nullptr);
+    auto new_tracker = std::make_unique<EpisodeTracker>();
+    EXPECT_TRUE(new_tracker->resume(*episode, title_, now_));
+    tracker_ = std::move(new_tracker);
   }
 
-  // The next title tells of what began this long before.
-  Process& announces(std::string_view activity, int tenths_ago) {
-    title_ = {title_.seq + 1, now_ - tenths_ago * kTenth, 0, Activity::of(activity)};
-    titles_[title_.seq] = title_.since;
-    return *this;
+  std::vector<int32_t> blockers;  // the pids that block this backend during a lock wait
+  uint32_t blocked_count = 0;     // how many processes this backend blocks
+
+  // ---- The results ----
+
+  // The closed episodes, in the form "23-38 UPDATE in relation blocked by 3". The times are in cycles.
+  Descriptions episodes;
+  std::vector<TimeRange> episode_times;
+  int working_samples = 0;
+
+ private:
+  static constexpr int32_t kPid = 7;
+  static constexpr Timestamp kStartTime = 1000 * kCycleTime;
+
+  static std::string cycle_number(Timestamp time) { return std::to_string((time - kStartTime) / kCycleTime); }
+
+  void on_episode_closed(const Episode& episode) override {
+    std::string description = cycle_number(episode.began) + "-" + cycle_number(episode.ended) + " ";
+    description += episode.activity;
+    if (!episode.wait_event.empty()) description += " in " + std::string(episode.wait_event);
+    if (!episode.holders.empty()) description += " blocked by";
+    episode.for_each_holder([&](int32_t pid) { description += " " + std::to_string(pid); });
+    episodes.push_back(description);
+    episode_times.push_back({episode.began, episode.ended});
   }
 
-  void closed(const Episode& episode) {
-    spans.emplace_back(episode.began, episode.ended);
-    text += std::to_string((episode.began - kFirst) / kTenth) + "-" +
-            std::to_string((episode.ended - kFirst) / kTenth) + " " + std::string(episode.activity);
-    if (!episode.wait_event.empty()) text += " in " + std::string(episode.wait_event);
-    episode.for_each_holder([&](int32_t pid) { text += " for " + std::to_string(pid); });
-    text += "; ";
-  }
-  void changed() {}
-  Timestamp next_title(uint64_t seq) { return titles_[seq + 1]; }
-  static EpisodeQuery query(const ProcessSample& /*glimpse*/) { return {}; }
-  static void words(const BlockerReport& /*holdup*/, EpisodeWords& /*words*/) {}
+  void on_open_episode_changed() override {}
+  Timestamp start_of_title_after(uint64_t title_seq) override { return title_starts_[title_seq + 1]; }
+  EpisodeQuery read_query(const ProcessSample& /*sample*/) override { return {}; }
+  AwaitedObject describe_awaited_object(const BlockerReport& /*report*/) override { return {}; }
 
-  uint64_t blocker_report_version() const { return now_; }
-  bool blocker_report(BlockerReport& blocker_report) const {
-    blocker_report = {};
-    blocker_report.found_at = now_;
-    for (const int32_t pid : holders) blocker_report.add(pid, true);
+  // There is a new report in every cycle.
+  uint64_t blocker_report_version() override { return now_; }
+
+  bool read_blocker_report(const Wait& /*wait*/, BlockerReport& report) override {
+    report = {};
+    report.found_at = now_;
+    for (const int32_t pid : blockers) report.add(pid, true);
     return true;
   }
 
-  std::string text;
-  std::vector<std::pair<Timestamp, Timestamp>> spans;
-  std::vector<int32_t> holders;
-  uint32_t blocked_count = 0;
-  int rounds_at_work = 0;
-
- private:
-  static constexpr Timestamp kFirst = 1000 * kTenth;
-
-  EpisodeTracker tracker_;
-  BackendIdentity owner_{};
+  std::unique_ptr<EpisodeTracker> tracker_ = std::make_unique<EpisodeTracker>();
+  BackendIdentity identity_{};
   Wait wait_{};
   Title title_{};
-  std::map<uint64_t, Timestamp> titles_;
-  Timestamp now_ = kFirst;
+  std::map<uint64_t, Timestamp> title_starts_;  // by Title::seq
+  Timestamp now_ = kStartTime;
 };
 
-TEST(Episodes, AreWhatLastedASecond) {
-  Process p;
-  p.does(kIdle, 50, "ClientRead")
-      .does("SELECT", 9)
-      .does("UPDATE", 25)
-      .does(kIdleInTransaction, 11, "ClientRead")
-      .does(kIdle, 1);
-  EXPECT_EQ(p.text, "59-84 UPDATE; 84-95 idle in transaction in ClientRead; ");
+TEST(Episodes, OnlyStatementsAndIdleTransactionsOfAtLeastASecondAreEpisodes) {
+  SimulatedBackend backend;
+  backend.run(kIdle, 50, kClientRead);
+  backend.run("SELECT", 9);
+  backend.run("UPDATE", 25);
+  backend.run(kIdleInTransaction, 11, kClientRead);
+  backend.become_idle();
+  EXPECT_EQ(backend.episodes, (Descriptions{"59-84 UPDATE", "84-95 idle in transaction in ClientRead"}));
 }
 
-TEST(Episodes, ALongWaitWithinAStatementIsOneOfItsOwn) {
-  Process p;
-  p.holders = {3, 3};
-  p.does("UPDATE", 20).waits("DataFileRead", 3).waits("relation", 15).waits("", 12).does(kIdle, 1);
-  EXPECT_EQ(p.text, "0-23 UPDATE; 23-38 UPDATE in relation for 3; 38-50 UPDATE; ");
+TEST(Episodes, ALongWaitWithinAStatementIsASeparateEpisode) {
+  SimulatedBackend backend;
+  backend.blockers = {3, 3};  // a pid that is reported twice must be listed once
+  backend.run("UPDATE", 20);
+  backend.wait_for("DataFileRead", 3);
+  backend.wait_for(kRelationWait, 15);
+  backend.wait_for(kNoWaitEvent, 12);
+  backend.become_idle();
+  EXPECT_EQ(backend.episodes,
+            (Descriptions{"0-23 UPDATE", "23-38 UPDATE in relation blocked by 3", "38-50 UPDATE"}));
 }
 
-TEST(Episodes, AWaitIsWrittenAgainOnlyWhenAllItsHoldersHaveChanged) {
-  Process p;
-  p.holders = {3, 4};
-  p.does("LOCK TABLE", 20, "relation").holders = {4, 5};
-  p.goes_on(20).holders = {5};
-  p.goes_on(20).does(kIdle, 1);
-  EXPECT_EQ(p.text, "0-40 LOCK TABLE in relation for 3 for 4; 40-60 LOCK TABLE in relation for 5; ");
+TEST(Episodes, AWaitGetsASecondEpisodeOnlyWhenAllItsBlockersHaveChanged) {
+  SimulatedBackend backend;
+  backend.blockers = {3, 4};
+  backend.run("LOCK TABLE", 20, kRelationWait);
+  backend.blockers = {4, 5};
+  backend.continue_for(20);
+  backend.blockers = {5};
+  backend.continue_for(20);
+  backend.become_idle();
+  EXPECT_EQ(backend.episodes, (Descriptions{"0-40 LOCK TABLE in relation blocked by 3 4",
+                                            "40-60 LOCK TABLE in relation blocked by 5"}));
 }
 
-TEST(Episodes, OneThatHoldsOthersUpHasOneHoweverBusyItIs) {
-  Process p;
-  p.does(kIdle, 20, "ClientRead").blocked_count = 2;
-  for (int i = 0; i < 30; ++i) p.does("INSERT", 1);
-  p.blocked_count = 0;
-  p.does("INSERT", 1);
-  EXPECT_EQ(p.text, "10-50 INSERT; ");
+TEST(Episodes, ABlockerThatRunsManyShortStatementsHasOneEpisode) {
+  SimulatedBackend backend;
+  backend.run(kIdle, 20, kClientRead);
+  backend.blocked_count = 2;
+  for (int i = 0; i < 30; ++i) backend.run("INSERT", 1);
+  backend.blocked_count = 0;
+  backend.run("INSERT", 1);
+  EXPECT_EQ(backend.episodes, Descriptions{"10-50 INSERT"});
 }
 
-TEST(Episodes, OfOneThatIsIdleEndWithItsQueueUnderANewCollectorToo) {
-  Process p;
-  p.does(kIdle, 20, "ClientRead").blocked_count = 1;
-  p.goes_on(10).is_resumed().goes_on(10).blocked_count = 0;
-  EXPECT_EQ(p.goes_on(10).text, "10-40 idle; ");
+TEST(Episodes, AResumedEpisodeOfAnIdleBlockerEndsWhenItStopsBlocking) {
+  SimulatedBackend backend;
+  backend.run(kIdle, 20, kClientRead);
+  backend.blocked_count = 1;
+  backend.continue_for(10);
+  backend.restart_collector();
+  backend.continue_for(10);
+  backend.blocked_count = 0;
+  backend.continue_for(10);
+  EXPECT_EQ(backend.episodes, Descriptions{"10-40 idle"});
 }
 
-TEST(Episodes, AShortWaitUnderAnIdleTitleIsNone) {
-  Process p;
-  p.does(kIdle, 30, "ClientRead").waits("relation", 4).waits("ClientRead", 30).does(kIdle, 1);
-  EXPECT_EQ(p.text, "");
+TEST(Episodes, AShortWaitUnderAnIdleTitleIsNotAnEpisode) {
+  SimulatedBackend backend;
+  backend.run(kIdle, 30, kClientRead);
+  backend.wait_for(kRelationWait, 4);
+  backend.wait_for(kClientRead, 30);
+  backend.become_idle();
+  EXPECT_EQ(backend.episodes, Descriptions{});
 }
 
-TEST(Episodes, ALongWaitUnderAnIdleTitleTakesNoneOfTheIdleTime) {
-  Process p;
-  p.does(kIdle, 30, "ClientRead").waits("relation", 15).waits("ClientRead", 30);
-  p.does(kIdleInTransaction, 5, "ClientRead").waits("relation", 15).waits("ClientRead", 20).does(kIdle, 1);
-  EXPECT_EQ(p.text,
-            "30-45 active in relation; 80-95 active in relation; 95-115 idle in transaction in ClientRead; ");
+TEST(Episodes, ALongWaitUnderAnIdleTitleExcludesTheIdleTimeAroundIt) {
+  SimulatedBackend backend;
+  backend.run(kIdle, 30, kClientRead);
+  backend.wait_for(kRelationWait, 15);
+  backend.wait_for(kClientRead, 30);
+  backend.run(kIdleInTransaction, 5, kClientRead);
+  backend.wait_for(kRelationWait, 15);
+  backend.wait_for(kClientRead, 20);
+  backend.become_idle();
+  EXPECT_EQ(backend.episodes, (Descriptions{"30-45 active in relation", "80-95 active in relation",
+                                            "95-115 idle in transaction in ClientRead"}));
 }
 
-TEST(Episodes, WorkUnderAnIdleTitleIsOne) {
-  Process p;
-  p.does(kIdle, 30, "ClientRead").waits("", 15).is_resumed().goes_on(5).does(kIdle, 10, "ClientRead");
-  p.waits("PgSleep", 20).announces("SELECT", 21).waits("", 15).does(kIdle, 1);
-  EXPECT_EQ(p.text, "30-50 active; 60-80 active in PgSleep; 80-95 SELECT; ");
+TEST(Episodes, LongWorkUnderAnIdleTitleIsAnActiveEpisode) {
+  SimulatedBackend backend;
+  // The first piece of work spans a restart of the collector.
+  backend.run(kIdle, 30, kClientRead);
+  backend.wait_for(kNoWaitEvent, 15);
+  backend.restart_collector();
+  backend.continue_for(5);
+  // The second piece of work gets its title late, and that title is dated from the start of the message.
+  backend.run(kIdle, 10, kClientRead);
+  backend.wait_for("PgSleep", 20);
+  backend.publish_title("SELECT", /*cycles_ago=*/21);
+  backend.wait_for(kNoWaitEvent, 15);
+  backend.become_idle();
+  EXPECT_EQ(backend.episodes, (Descriptions{"30-50 active", "60-80 active in PgSleep", "80-95 SELECT"}));
 }
 
-TEST(Episodes, AMomentAwakeOrAClientThatDoesNotReadIsNoWork) {
-  Process p;
-  p.does(kIdle, 1).does(kIdle, 1).waits("ClientRead", 5).waits("", 1).waits("ClientWrite", 30).does(kIdle, 1);
-  EXPECT_EQ(p.rounds_at_work, 0);
+TEST(Episodes, OneBusySampleOrClientWriteUnderAnIdleTitleDoesNotCountAsWorking) {
+  SimulatedBackend backend;
+  // These are two busy samples in a row, but under different titles.
+  backend.run(kIdle, 1);
+  backend.run(kIdle, 1);
+  backend.wait_for(kClientRead, 5);
+  backend.wait_for(kNoWaitEvent, 1);
+  backend.wait_for("ClientWrite", 30);
+  backend.become_idle();
+  EXPECT_EQ(backend.working_samples, 0);
 }
 
 TEST(Episodes, AWaitThatBeganBeforeTheClockWasSetBackIsStillAnEpisode) {
-  Process p;
-  p.does("SELECT", 0, "relation").sees_clock_set_back(600).goes_on(20).does(kIdle, 1);
-  ASSERT_EQ(p.spans.size(), 1U);
-  EXPECT_NEAR(p.spans[0].second - p.spans[0].first, 20 * kTenth, kTenth);
+  SimulatedBackend backend;
+  backend.run("SELECT", 0, kRelationWait);
+  backend.set_clock_back(600);
+  backend.continue_for(20);
+  backend.become_idle();
+  ASSERT_EQ(backend.episode_times.size(), 1U);
+  const auto [began, ended] = backend.episode_times[0];
+  EXPECT_NEAR(ended - began, 20 * kCycleTime, kCycleTime);
 }
 
-TEST(Episodes, NeverOverlap) {
+TEST(Episodes, TheEpisodesOfARandomScriptNeverOverlap) {
+  constexpr std::array<std::string_view, 3> kWaitEvents{kNoWaitEvent, kRelationWait, "PgSleep"};
   std::mt19937 random(1);
-  Process p;
-  for (int step = 0; step < 20'000; ++step) {
-    const auto tenths = static_cast<int>(1 + random() % 25);
-    const char* wait = std::array{"", "relation", "PgSleep"}[random() % 3];
-    p.blocked_count = random() % 4 == 0 ? 1 : 0;
-    p.holders = {static_cast<int32_t>(random() % 3)};
-    const auto choice = random() % 5;
-    choice == 0   ? p.goes_on(tenths)
-    : choice == 1 ? p.waits(wait, tenths)
-                  : p.does(std::array<std::string_view, 3>{kIdle, kIdleInTransaction, "SELECT"}[choice - 2],
-                           tenths, wait);
+  SimulatedBackend backend;
+  for (int i = 0; i < 20'000; ++i) {
+    const auto cycles = static_cast<int>(1 + random() % 25);
+    const std::string_view wait_event = kWaitEvents[random() % kWaitEvents.size()];
+    backend.blocked_count = random() % 4 == 0 ? 1 : 0;
+    backend.blockers = {static_cast<int32_t>(random() % 3)};
+    switch (random() % 5) {
+      case 0: backend.continue_for(cycles); break;
+      case 1: backend.wait_for(wait_event, cycles); break;
+      case 2: backend.run(kIdle, cycles, wait_event); break;
+      case 3: backend.run(kIdleInTransaction, cycles, wait_event); break;
+      default: backend.run("SELECT", cycles, wait_event); break;
+    }
   }
-  ASSERT_GT(p.spans.size(), 5000U);
-  for (size_t i = 1; i < p.spans.size(); ++i) ASSERT_LE(p.spans[i - 1].second, p.spans[i].first) << i;
+  const auto& times = backend.episode_times;
+  ASSERT_GT(times.size(), 5000U);
+  for (size_t i = 1; i < times.size(); ++i) ASSERT_LE(times[i - 1].ended, times[i].began) << "episode " << i;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The past's blocks, over hours and days that a test of the server cannot wait for.
+// Tests how the activity history is stored in blocks, merged and read. The tests simulate hours and days of
+// activity, which a test with a real server could not wait for.
 #include <gtest/gtest.h>
 
 #include <map>
@@ -12,403 +13,550 @@
 namespace fastpaths {
 namespace {
 
-constexpr int64_t kStart = 800'000'000;
+// Durations in seconds.
+constexpr int64_t kSecondsPerHour = 3600;
+constexpr int64_t kSecondsPerDay = 24 * kSecondsPerHour;
 
-class TestHost final : public SnapshotAllocator {
+constexpr int64_t kFirstSecond = 800'000'000;
+
+// Sizes of the history, in blocks.
+constexpr uint32_t kSmallHistoryBlocks = 64;
+constexpr uint32_t kDefaultHistoryBlocks = 256;  // the default of pg_fastpaths.past_size
+
+constexpr uint32_t kRole = 10;
+constexpr uint32_t kOtherRole = 11;
+constexpr uint32_t kDatabase = 5;
+constexpr uint32_t kUtf8 = 6;
+
+// With this many different statements, nearly every sample is of a new one.
+constexpr uint64_t kFloodOfStatements = 1'000'000;
+
+TextKey key_of(uint64_t query_id, uint32_t role = kRole) { return {role, kDatabase, query_id}; }
+
+StatementTextRecord text_record(const TextKey& key, std::string_view text) {
+  StatementTextRecord record{};
+  record.key = key;
+  record.encoding = kUtf8;
+  record.charset = "UTF-8";
+  record.text = text;
+  return record;
+}
+
+class CountingAllocator final : public SnapshotAllocator {
  public:
   void* allocate(size_t bytes) override {
-    allocated += bytes;
-    return memory_.emplace_back(bytes).data();
+    allocated_bytes += bytes;
+    return chunks_.emplace_back(bytes).data();
   }
-  void check_for_interrupts() override { ++checks; }
+  void check_for_interrupts() override { ++interrupt_checks; }
 
-  size_t allocated = 0;
-  size_t checks = 0;
+  size_t allocated_bytes = 0;
+  size_t interrupt_checks = 0;
 
  private:
-  std::vector<std::vector<char>> memory_;
+  std::vector<std::vector<char>> chunks_;
 };
 
-struct Read {
-  template <class Blocks>
-  explicit Read(const Blocks& blocks, Window window = kAllTime)
-      : history(blocks, {window, kSampleBlocks | kEpisodeBlocks}, host) {
-    const auto on_row = [&](const TimelineRow& frame) { return frames.push_back(frame), true; };
-    history.for_each_timeline_row(on_row,
-                                  [&](const TimelineRow& /*frame*/, std::string_view work, uint64_t ms) {
-                                    ms_by_query[decode_sample_group(work).key.query] += ms;
-                                  });
-    history.for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
-    history.for_each_text([&](const StatementTextRecord& text) { texts[text.key.query] = text.text; });
+// Everything that a reader finds in a window of a board's history.
+struct HistoryContents {
+  explicit HistoryContents(const Board& board, Window window = kAllTime)
+      : snapshot(board, {window, kSampleBlocks | kEpisodeBlocks}, allocator) {
+    const auto on_row = [&](const TimelineRow& row) {
+      rows.push_back(row);
+      covered_seconds += row.seconds;
+      lock_requests += row.values[kTimelineRequests];
+      return true;
+    };
+    const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t ms) {
+      ms_by_query_id[decode_sample_group(group).key.query] += ms;
+      sampled_ms += ms;
+    };
+    snapshot.for_each_timeline_row(on_row, on_sample);
+    snapshot.for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
+    snapshot.for_each_text(
+        [&](const StatementTextRecord& record) { texts_by_query_id[record.key.query] = record.text; });
   }
 
-  uint64_t sum(TimelineValue which) const {
-    uint64_t total = 0;
-    for (const TimelineRow& frame : frames) total += frame.values[which];
-    return total;
-  }
-
-  uint64_t sampled_ms() const {
-    uint64_t total = 0;
-    for (const auto& [query, ms] : ms_by_query) total += ms;
-    return total;
-  }
-
-  TestHost host;
-  HistorySnapshot history;
-  std::vector<TimelineRow> frames;
-  std::map<uint64_t, uint64_t> ms_by_query;
+  CountingAllocator allocator;
+  HistorySnapshot snapshot;
+  std::vector<TimelineRow> rows;
   std::vector<Episode> episodes;
-  std::map<uint64_t, std::string_view> texts;
+  std::map<uint64_t, uint64_t> ms_by_query_id;  // the "other" group has the query id 0
+  std::map<uint64_t, std::string_view> texts_by_query_id;
+
+  // Sums over all rows.
+  int64_t covered_seconds = 0;
+  uint64_t lock_requests = 0;
+  uint64_t sampled_ms = 0;
 };
 
-struct Server {
-  explicit Server(uint32_t blocks)
-      : test(0, blocks), store(std::make_unique<HistoryStore>(test.board.history())) {}
+// Writes the history of a random workload, as the collector would.
+struct SimulatedServer {
+  explicit SimulatedServer(uint32_t history_blocks) : test_board(0, history_blocks) { restart_collector(); }
 
-  // So many samples in each second, of so many statements from `first_query` on, in four waits.
-  void run(int64_t seconds, int samples, uint64_t queries, uint64_t first_query = 1) {
-    static const std::string text(300, 'x');
-    for (; seconds > 0; --seconds) {
-      set->clear();
-      for (int i = 0; i < samples; ++i) {
-        const TextKey key{role, 5, first_query + random() % queries};
-        Encoder<512, 0> work;
-        encode(work, SampleGroup{key, 1, "shop", "shop_user", "web frontend", kClientBackend, "LWLock",
-                                 std::array{"A", "WALWrite", "LockManager", "BufferContent"}[random() % 4]});
-        set->add(work.bytes(), 1);
-        if (store->wants_text(key, false))
-          store->add_text({key, 6, "UTF-8", text + std::to_string(key.query)});
-      }
-      TimelineRow frame{second++, 1, {}, present_run};
-      frame.values[kTimelineRequests] = 100'000;
-      store->add_timeline_row(frame, *set, 100);
-      requests += 100'000;
-      ms += samples * 100;
+  const Board& board() const { return test_board.board; }
+  Timestamp now() const { return second * kMicrosPerSecond; }
+  Window last_seconds(int64_t seconds) const { return {now() - seconds * kMicrosPerSecond, kLatestTime}; }
+  HistoryContents read(Window window = kAllTime) const { return HistoryContents(board(), window); }
+  void restart_collector() { store = std::make_unique<HistoryStore>(board().history()); }
+
+  void run(int64_t seconds) {
+    constexpr uint64_t kRequestsPerSecond = 100'000;
+    constexpr uint64_t kMsPerSample = 100;
+    for (int64_t i = 0; i < seconds; ++i) {
+      samples->clear();
+      for (int j = 0; j < samples_per_second; ++j) add_random_sample();
+      TimelineRow row{};
+      row.second = second;
+      row.seconds = 1;
+      row.run = run_id;
+      row.values[kTimelineRequests] = kRequestsPerSecond;
+      store->add_timeline_row(row, *samples, kMsPerSample);
+      ++second;
+      covered_seconds += 1;
+      lock_requests += kRequestsPerSecond;
+      sampled_ms += samples_per_second * kMsPerSample;
     }
     store->flush();
   }
 
-  Timestamp now() const { return second * kMicrosPerSecond; }
+  // Adds a sample with a random statement and a random wait event, and stores its text if the store wants it.
+  void add_random_sample() {
+    constexpr std::array kWaitEvents{"A", "WALWrite", "LockManager", "BufferContent"};
+    SampleGroup group{};
+    group.key = key_of(first_query_id + random() % statements, role);
+    group.has_query_id = 1;
+    group.datname = "shop";
+    group.usename = "shop_user";
+    group.application_name = "web frontend";
+    group.backend_type = kClientBackend;
+    group.wait_event_type = "LWLock";
+    group.wait_event = kWaitEvents[random() % kWaitEvents.size()];
+    Encoder<512, 0> encoder;
+    encode(encoder, group);
+    samples->add(encoder.bytes(), 1);
+    if (store->count_sample(group.key, /*has_constants=*/false)) {
+      const std::string text = std::string(300, 'x') + std::to_string(group.key.query);
+      store->add_text(text_record(group.key, text));
+    }
+  }
 
-  TestBoard test;
+  // The workload. A backend that is always working gives ten samples per second.
+  int samples_per_second = 100;
+  uint64_t statements = 10;  // their query ids are consecutive
+  uint64_t first_query_id = 1;
+  uint32_t role = kRole;
+
+  // The clock. The collector begins a new run whenever the clock is stepped.
+  int64_t second = kFirstSecond;
+  Timestamp run_id = 1;
+
+  // The sums of all that has been written.
+  int64_t covered_seconds = 0;
+  uint64_t lock_requests = 0;
+  uint64_t sampled_ms = 0;
+
+  TestBoard test_board;
   std::unique_ptr<HistoryStore> store;
-  std::unique_ptr<SampleSet> set = std::make_unique<SampleSet>();
+  std::unique_ptr<SampleSet> samples = std::make_unique<SampleSet>();
   std::mt19937 random{1};
-  int64_t second = kStart;
-  Timestamp present_run = 1;
-  uint32_t role = 10;
-  uint64_t requests = 0;
-  uint64_t ms = 0;
 };
 
-TEST(Past, HoldsTheLastHourOfTwentyBackendsByTheSecondAndFoldsTheRest) {
-  Server server(256);
-  server.run(4 * 3600, 60, 10);  // as many kinds in a second as 200 samples would make, or nearly
-  server.run(3600, 200, 10);
-  EXPECT_EQ(Read(server.test.board, {server.now() - 3600 * kMicrosPerSecond, kLatestTime}).frames.size(),
-            3600U);
-  const Read all(server.test.board);
-  EXPECT_GT(all.frames.front().seconds, 1);
-  EXPECT_EQ(all.frames.front().second, kStart);
-  EXPECT_EQ(all.sum(kTimelineRequests), server.requests);
-  EXPECT_EQ(all.sampled_ms(), server.ms);
-  EXPECT_EQ(all.ms_by_query.size(), 10U);
+void expect_complete_sums(const HistoryContents& contents, const SimulatedServer& writer) {
+  EXPECT_EQ(contents.covered_seconds, writer.covered_seconds);
+  EXPECT_EQ(contents.lock_requests, writer.lock_requests);
+  EXPECT_EQ(contents.sampled_ms, writer.sampled_ms);
 }
 
-TEST(Past, AStormOfNewStatementsLeavesTheHourBeforeIt) {
-  Server server(256);
-  server.run(3600, 40, 10);
-  const Window before{0, server.now() - 600 * kMicrosPerSecond};
-  server.run(600, 400, 1'000'000, 100);
-  const Read hour(server.test.board, before);
-  EXPECT_EQ(hour.frames.front().second, kStart);
-  for (const TimelineRow& frame : hour.frames) ASSERT_LE(frame.seconds, 60);
-  EXPECT_EQ(hour.ms_by_query.count(0), 0U);
-  for (uint64_t query = 1; query <= 10; ++query) EXPECT_EQ(hour.texts.count(query), 1U);
-  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+// ---- The timeline ----
+
+TEST(History, TheDefaultSizeKeepsAnHourOfTwentyBackendsByTheSecondAndDownsamplesOlderRows) {
+  SimulatedServer server(kDefaultHistoryBlocks);
+  // 60 samples make nearly as many sample groups as 200 would, and take less time to simulate.
+  server.samples_per_second = 60;
+  server.run(4 * kSecondsPerHour);
+  server.samples_per_second = 200;
+  server.run(kSecondsPerHour);
+
+  EXPECT_EQ(server.read(server.last_seconds(kSecondsPerHour)).rows.size(), size_t{kSecondsPerHour});
+  const HistoryContents contents = server.read();
+  EXPECT_GT(contents.rows.front().seconds, 1);
+  EXPECT_EQ(contents.rows.front().second, kFirstSecond);
+  expect_complete_sums(contents, server);
+  EXPECT_EQ(contents.ms_by_query_id.size(), server.statements);
 }
 
-TEST(Past, KeepsEverySumAndEveryGapInTheLeastMemoryAndThroughAnAdoption) {
-  Server server(64);
-  std::vector<int64_t> gaps;
-  int64_t seconds = 0;
-  for (int round = 0; round < 60; ++round) {
-    const auto length = static_cast<int64_t>(1 + server.random() % 200);
-    server.run(length, static_cast<int>(server.random() % 60), 1 + server.random() % 1000);
-    seconds += length;
-    gaps.push_back(server.second);
+TEST(History, AFloodOfNewStatementsDoesNotEvictTheHourBeforeIt) {
+  SimulatedServer server(kDefaultHistoryBlocks);
+  server.samples_per_second = 40;
+  server.run(kSecondsPerHour);
+  const uint64_t quiet_statements = server.statements;
+  // The last ten minutes of the quiet hour are not checked, because they may be merged with the flood.
+  const Window quiet_window{0, server.now() - 600 * kMicrosPerSecond};
+  server.samples_per_second = 400;
+  server.statements = kFloodOfStatements;
+  server.first_query_id = 100;
+  server.run(600);
+
+  const HistoryContents quiet = server.read(quiet_window);
+  EXPECT_EQ(quiet.rows.front().second, kFirstSecond);
+  for (const TimelineRow& row : quiet.rows) ASSERT_LE(row.seconds, 60);
+  EXPECT_EQ(quiet.ms_by_query_id.count(0), 0U) << "samples were moved to the \"other\" group";
+  for (uint64_t query_id = 1; query_id <= quiet_statements; ++query_id)
+    EXPECT_EQ(quiet.texts_by_query_id.count(query_id), 1U);
+  EXPECT_EQ(server.read().sampled_ms, server.sampled_ms);
+}
+
+TEST(History, SumsAndGapsSurviveDownsamplingAndACopyIntoTheSmallestHistory) {
+  SimulatedServer server(kSmallHistoryBlocks);
+  std::vector<int64_t> gap_starts;
+  for (int i = 0; i < 60; ++i) {
+    const auto seconds = static_cast<int64_t>(1 + server.random() % 200);
+    server.statements = 1 + server.random() % 1000;
+    server.samples_per_second = static_cast<int>(server.random() % 60);
+    server.run(seconds);
+    gap_starts.push_back(server.second);
     server.second += 1 + server.random() % 5000;
   }
-  Server next(kMinHistoryBlocks);
-  const Read first(server.test.board);
-  next.store->inherit(first.history);
+  SimulatedServer smaller_server(kMinHistoryBlocks);
+  smaller_server.store->inherit(server.read().snapshot);
 
-  for (const Board& board : {server.test.board, next.test.board}) {
-    const Read read(board);
-    EXPECT_EQ(read.sum(kTimelineRequests), server.requests);
-    EXPECT_EQ(read.sampled_ms(), server.ms);
-    int64_t covered = 0;
-    for (const TimelineRow& frame : read.frames) {
-      covered += frame.seconds;
-      for (const int64_t gap : gaps) ASSERT_FALSE(gap >= frame.second && gap < frame.second + frame.seconds);
+  for (const Board& board : {server.board(), smaller_server.board()}) {
+    const HistoryContents contents(board);
+    expect_complete_sums(contents, server);
+    for (const TimelineRow& row : contents.rows) {
+      for (const int64_t gap_start : gap_starts) {
+        const bool row_covers_gap = gap_start >= row.second && gap_start < row.second + row.seconds;
+        ASSERT_FALSE(row_covers_gap);
+      }
     }
-    EXPECT_EQ(covered, seconds);
   }
 }
 
-TEST(Past, LosesOnlyTheBlockThatIsSpoiled) {
-  Server server(kMinHistoryBlocks);
-  server.run(400, 100, 10);
-  char* const area =
-      static_cast<char*>(server.test.memory()) + Board::bytes_without_history(server.test.board.sizes());
-  const HistoryArea blocks = server.test.board.history();
-  uint32_t spoiled = 0;
-  while (blocks.load_head(spoiled).type != kTimelineBlock) ++spoiled;
-  const BlockHead head = blocks.load_head(spoiled);
-  area[spoiled * kBlockSize + 1000] ^= 1;
-  EXPECT_EQ(static_cast<int64_t>(Read(server.test.board).frames.size()),
-            400 - (head.end - head.first) / kMicrosPerSecond);
-}
-
-TEST(Past, KeepsEverySumWhateverTheClockDoes) {
-  Server server(kMinHistoryBlocks);
-  int64_t seconds = 0;
-  for (int step = 0; step < 100; ++step) {
-    const auto length = static_cast<int64_t>(1 + server.random() % 100);
-    server.run(length, 40, 10);
-    seconds += length;
-    EXPECT_EQ(Read(server.test.board).history.extent().newest, server.now());
-    const int64_t size = std::array<int64_t, 3>{5, 3600, 30 * 86400}[server.random() % 3];
-    server.second += server.random() % 2 == 0 ? size : -size;
-    ++server.present_run;
+TEST(History, SumsSurviveRandomStepsOfTheClock) {
+  constexpr std::array<int64_t, 3> kStepSizes{5, kSecondsPerHour, 30 * kSecondsPerDay};
+  SimulatedServer server(kMinHistoryBlocks);
+  server.samples_per_second = 40;
+  for (int i = 0; i < 100; ++i) {
+    server.run(static_cast<int64_t>(1 + server.random() % 100));
+    EXPECT_EQ(server.read().snapshot.extent().newest, server.now());
+    const int64_t step = kStepSizes[server.random() % kStepSizes.size()];
+    const bool is_forward = server.random() % 2 == 0;
+    server.second += is_forward ? step : -step;
+    ++server.run_id;
   }
-  const Read read(server.test.board);
-  int64_t covered = 0;
-  for (const TimelineRow& frame : read.frames) covered += frame.seconds;
-  EXPECT_EQ(covered, seconds);
-  EXPECT_EQ(read.sum(kTimelineRequests), server.requests);
-  EXPECT_EQ(read.sampled_ms(), server.ms);
+  expect_complete_sums(server.read(), server);
 }
 
-TEST(Past, ANewCollectorGoesOnWithoutMovingABlock) {
-  Server server(kMinHistoryBlocks);
-  server.run(400, 100, 10);
-  const HistoryArea area = server.test.board.history();
-  std::map<uint32_t, uint64_t> versions;
-  for (uint32_t index = 0; index < area.blocks(); ++index)
-    if (area.load_head(index).type != kFreeBlock) versions[index] = area.version(index);
-  server.store = std::make_unique<HistoryStore>(area);
-  for (const auto& [index, version] : versions) EXPECT_EQ(area.version(index), version);
-  EXPECT_EQ(server.store->end(), server.now());
-  server.run(4000, 100, 10);
-  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+// ---- Restarts and damage ----
+
+TEST(History, OnlyTheRowsOfADamagedBlockAreLost) {
+  SimulatedServer server(kMinHistoryBlocks);
+  server.run(400);
+  const HistoryArea area = server.board().history();
+  uint32_t index = 0;
+  while (area.load_head(index).type != kTimelineBlock) ++index;
+  const BlockHead head = area.load_head(index);
+  const int64_t rows_in_block = (head.end - head.first) / kMicrosPerSecond;
+
+  // Flip one bit within the block's rows.
+  const size_t block_offset = Board::bytes_without_history(server.board().sizes()) + index * kBlockSize;
+  static_cast<char*>(server.test_board.memory())[block_offset + 1000] ^= 1;
+  EXPECT_EQ(static_cast<int64_t>(server.read().rows.size()), server.covered_seconds - rows_in_block);
 }
 
-TEST(Past, CountsNothingTwiceIfItsWriterDiedInAMerge) {
-  Server server(64);
-  server.run(100, 100, 10);
-  const Read before(server.test.board);
-  const Block older = before.history.begin()[0];
-  const Block newer = before.history.begin()[1];
+TEST(History, ANewCollectorContinuesWithoutRewritingAnyBlock) {
+  SimulatedServer server(kMinHistoryBlocks);
+  server.run(400);
+  const HistoryArea area = server.board().history();
+  std::map<uint32_t, uint64_t> versions_by_index;
+  for (uint32_t index = 0; index < area.blocks(); ++index) {
+    if (area.load_head(index).type != kFreeBlock) versions_by_index[index] = area.version(index);
+  }
+
+  server.restart_collector();
+  for (const auto& [index, version] : versions_by_index) EXPECT_EQ(area.version(index), version);
+  EXPECT_EQ(server.store->last_row_end(), server.now());
+  server.run(4000);
+  EXPECT_EQ(server.read().sampled_ms, server.sampled_ms);
+}
+
+TEST(History, NothingIsCountedTwiceIfTheCollectorDiesDuringAMerge) {
+  SimulatedServer server(kSmallHistoryBlocks);
+  server.run(100);
+
+  // Do only the first half of a merge: overwrite the older block with the result, but do not free the newer
+  // one.
+  const HistoryContents before_merge = server.read();
+  const Block older = before_merge.snapshot.begin()[0];
+  const Block newer = before_merge.snapshot.begin()[1];
   ASSERT_EQ(newer.head.type, kTimelineBlock);
-  const HistoryArea area = server.test.board.history();
-  uint32_t place = 0;
-  while (area.load_head(place).type != kTimelineBlock ||
-         area.load_head(place).first_number != older.head.first_number)
-    ++place;
+  const HistoryArea area = server.board().history();
+  const auto is_older_block = [&](const BlockHead& head) {
+    return head.type == kTimelineBlock && head.first_number == older.head.first_number;
+  };
+  uint32_t index = 0;
+  while (!is_older_block(area.load_head(index))) ++index;
   const auto merger = std::make_unique<BlockMerger>();
-  area.store(place, merger->merge_timeline_rows(older, newer));
-  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+  area.store(index, merger->merge_timeline_rows(older, newer));
+  EXPECT_EQ(server.read().sampled_ms, server.sampled_ms);
 
-  server.store = std::make_unique<HistoryStore>(area);
-  server.run(4000, 100, 10);
-  EXPECT_EQ(Read(server.test.board).sampled_ms(), server.ms);
+  server.restart_collector();
+  server.run(4000);
+  EXPECT_EQ(server.read().sampled_ms, server.sampled_ms);
 }
 
-TEST(Past, HasAllTheTextsThatItKeepsWhenItInheritsALargerOne) {
-  Server server(256);
-  server.run(300, 100, 1'000'000);
-  Server next(kMinHistoryBlocks);
-  next.store->inherit(Read(server.test.board).history);
-  const HistoryArea area = next.test.board.history();
+// Fills the bytes either with any values or with small values. Small values decode to valid records more
+// often.
+template <class Bytes, class Random>
+void fill_randomly(Bytes& bytes, bool use_small_values, Random& random) {
+  for (char& byte : bytes) byte = static_cast<char>(random() % (use_small_values ? 8 : 256));
+}
+
+// The postmaster inherits the history, so no content may cause a crash.
+TEST(History, BlocksOfRandomBytesWithValidChecksumsCanBeInherited) {
+  constexpr uint32_t kBlocks = 128;
+  std::mt19937_64 random(1);
+  size_t inherited_blocks = 0;
+  for (int i = 0; i < 10; ++i) {
+    const TestBoard source(0, kBlocks);
+    for (uint32_t index = 0; index < kBlocks; ++index) {
+      std::string bytes(random() % kBlockBytes, '\0');
+      fill_randomly(bytes, /*use_small_values=*/i % 2 != 0, random);
+      BlockHead head{};
+      head.type = static_cast<uint32_t>(1 + random() % (kBlockTypes - 1));  // any type but kFreeBlock
+      head.end = static_cast<Timestamp>(random() % kLatestTime);
+      head.dropped = random();
+      head.first_number = index;
+      head.last_number = index;
+      head.elapsed = static_cast<int64_t>(random() % kLatestTime);
+      source.board.history().store(index, {head, bytes});
+    }
+    SimulatedServer server(kMinHistoryBlocks);
+    server.store->inherit(HistoryContents(source.board).snapshot);
+    const HistoryContents contents = server.read();
+    inherited_blocks += contents.snapshot.end() - contents.snapshot.begin();
+  }
+  EXPECT_GT(inherited_blocks, 100U);
+}
+
+TEST(History, TextsDecodedFromRandomBytesLieWithinThoseBytes) {
+  std::mt19937 random(1);
+  size_t checked_texts = 0;
+  for (int i = 0; i < 5000; ++i) {
+    std::vector<char> bytes(random() % 200);
+    fill_randomly(bytes, /*use_small_values=*/i % 2 != 0, random);
+    const std::string_view block(bytes.data(), bytes.size());
+    const auto check_text = [&](std::string_view text) {
+      ++checked_texts;
+      if (text.empty()) return;
+      ASSERT_GE(text.data() - block.data(), 0);
+      ASSERT_LE(text.data() + text.size() - block.data(), static_cast<ptrdiff_t>(block.size()));
+    };
+    for_each_record<Episode>(block, [&](const Episode& episode) { check_text(episode.query); });
+    // Calling end() lets UBSan check that the decoded times cannot overflow.
+    const auto on_row = [](const TimelineRow& row) { return row.end() > 0; };
+    const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t /*ms*/) {
+      check_text(decode_sample_group(group).datname);
+    };
+    for_each_timeline_row(block, on_row, on_sample);
+  }
+  EXPECT_GT(checked_texts, 1000U);
+}
+
+// ---- Statement texts ----
+
+// A reader would drop a block with a repeated number as the leftover of a merge.
+TEST(History, TextBlocksHaveDistinctNumbersAfterACopyIntoASmallerHistory) {
+  SimulatedServer server(kDefaultHistoryBlocks);
+  server.statements = kFloodOfStatements;
+  server.run(300);
+  SimulatedServer smaller_server(kMinHistoryBlocks);
+  smaller_server.store->inherit(server.read().snapshot);
+
+  const HistoryArea area = smaller_server.board().history();
   std::set<uint64_t> numbers;
-  size_t blocks = 0;
+  size_t text_blocks = 0;
   for (uint32_t index = 0; index < area.blocks(); ++index) {
     if (area.load_head(index).type != kTextBlock) continue;
     numbers.insert(area.load_head(index).first_number);
-    ++blocks;
+    ++text_blocks;
   }
-  EXPECT_EQ(blocks, 4U);
-  EXPECT_EQ(numbers.size(), blocks);
+  EXPECT_EQ(text_blocks, 4U) << "the texts should fill their share of the blocks";
+  EXPECT_EQ(numbers.size(), text_blocks);
 }
 
-TEST(Past, AFloodOfOneRoleCostsAnotherNoText) {
-  Server server(64);
-  server.run(1, 100, 100);
-  const size_t texts_before = Read(server.test.board).texts.size();
-  ASSERT_GT(texts_before, 50U);
-  server.role = 11;
-  server.run(2000, 100, 1'000'000, 1000);
-  const Read read(server.test.board);
-  EXPECT_EQ(std::distance(read.texts.begin(), read.texts.lower_bound(1000)),
-            static_cast<ptrdiff_t>(texts_before));
+TEST(History, AFloodOfStatementsFromOneRoleEvictsNoTextOfAnotherRole) {
+  constexpr uint64_t kFirstFloodQueryId = 1000;
+  SimulatedServer server(kSmallHistoryBlocks);
+  server.statements = 100;
+  server.run(1);
+  const size_t texts_before_flood = server.read().texts_by_query_id.size();
+  ASSERT_GT(texts_before_flood, 50U);
+
+  server.role = kOtherRole;
+  server.statements = kFloodOfStatements;
+  server.first_query_id = kFirstFloodQueryId;
+  server.run(2000);
+
+  const HistoryContents contents = server.read();
+  const auto& texts = contents.texts_by_query_id;
+  const size_t surviving_texts = std::distance(texts.begin(), texts.lower_bound(kFirstFloodQueryId));
+  EXPECT_EQ(surviving_texts, texts_before_flood);
 }
 
-TEST(Past, AFloodOfOneRoleLeavesAnotherItsAllowance) {
-  Server server(64);
-  server.run(10, 100, 1'000'000, 1000);
-  EXPECT_TRUE(server.store->wants_text({11, 5, 1}, false));
+TEST(History, AFloodOfStatementsFromOneRoleDoesNotRateLimitAnotherRole) {
+  SimulatedServer server(kSmallHistoryBlocks);
+  server.statements = kFloodOfStatements;
+  server.first_query_id = 1000;
+  server.run(10);
+  const bool is_text_wanted = server.store->count_sample(key_of(1, kOtherRole), /*has_constants=*/false);
+  EXPECT_TRUE(is_text_wanted);
 }
 
-TEST(Past, TakesTheTextOfAHeavyStatementEvenDuringAFloodOfItsOwnRole) {
-  Server server(64);
-  for (uint64_t query = 1000; server.store->wants_text({10, 5, query}, false); ++query)
-    server.store->add_text({{10, 5, query}, 6, "UTF-8", "noise"});
+TEST(History, AStatementWithTenSamplesBypassesTheRateLimitOfItsRole) {
+  SimulatedServer server(kSmallHistoryBlocks);
+  const auto sample_and_check_if_text_is_wanted = [&](uint64_t query_id) {
+    return server.store->count_sample(key_of(query_id), /*has_constants=*/false);
+  };
+  // Store new texts until the rate limit refuses one.
+  for (uint64_t query_id = 1000; sample_and_check_if_text_is_wanted(query_id); ++query_id)
+    server.store->add_text(text_record(key_of(query_id), "noise"));
+
   int samples = 1;
-  while (samples < 100 && !server.store->wants_text({10, 5, 1}, false)) ++samples;
+  while (samples < 100 && !sample_and_check_if_text_is_wanted(1)) ++samples;
   EXPECT_EQ(samples, 10);
 }
 
-TEST(Past, WipesOnlyTheTextsWithConstantsWhenThoseAreNoLongerKept) {
-  Server server(kMinHistoryBlocks);
-  server.run(1, 0, 1);
-  server.store->add_text({{10, 5, 1}, 6, "UTF-8", "SELECT $1", 0});
-  server.store->add_text({{10, 5, 2}, 6, "UTF-8", "SELECT 'secret'", 1});
+TEST(History, WipingTheTextsWithConstantsKeepsTheNormalizedTexts) {
+  SimulatedServer server(kMinHistoryBlocks);
+  server.samples_per_second = 0;
+  server.run(1);
+  server.store->add_text(text_record(key_of(1), "SELECT $1"));
+  StatementTextRecord with_constants = text_record(key_of(2), "SELECT 'secret'");
+  with_constants.has_constants = 1;
+  server.store->add_text(with_constants);
+
   server.store->wipe_texts(TextsToWipe::kThoseWithConstants);
-  const Read read(server.test.board);
-  EXPECT_EQ(read.texts, (std::map<uint64_t, std::string_view>{{1, "SELECT $1"}}));
+  const HistoryContents contents = server.read();
+  EXPECT_EQ(contents.texts_by_query_id, (std::map<uint64_t, std::string_view>{{1, "SELECT $1"}}));
 }
 
-TEST(Past, AReadOfAShortWindowCopiesOnlyItsBlocks) {
-  Server server(2048);
-  server.run(7200, 200, 10);
-  const Read whole(server.test.board);
-  const Read minute(server.test.board, {server.now() - 60 * kMicrosPerSecond, kLatestTime});
-  EXPECT_EQ(minute.frames.size(), 60U);
-  EXPECT_LT(minute.host.allocated, whole.host.allocated / 4);
+// ---- Reading ----
+
+TEST(History, ReadingAShortWindowCopiesOnlyTheBlocksOfThatWindow) {
+  SimulatedServer server(/*history_blocks=*/2048);
+  server.samples_per_second = 200;
+  server.run(2 * kSecondsPerHour);
+  const HistoryContents everything = server.read();
+  const HistoryContents last_minute = server.read(server.last_seconds(60));
+  EXPECT_EQ(last_minute.rows.size(), 60U);
+  EXPECT_LT(last_minute.allocator.allocated_bytes, everything.allocator.allocated_bytes / 4);
 }
 
-TEST(Past, AReadCanBeCancelledAtEachBlockEvenWhileTheCollectorIsStuck) {
-  Server server(64);
-  server.run(10, 10, 10);
-  server.test.board.shared().history_changes.begin_change();
-  const Read read(server.test.board);
-  EXPECT_EQ(read.frames.size(), 10U);
-  EXPECT_GT(read.host.checks, 200U * 64);
+TEST(History, AReaderChecksForInterruptsAtEachBlockWhileTheCollectorIsStuckInAChange) {
+  constexpr size_t kAttemptsOfReader = 200;  // as in read_consistently()
+  SimulatedServer server(kSmallHistoryBlocks);
+  server.samples_per_second = 10;
+  server.run(10);
+  server.board().shared().history_changes.begin_change();
+
+  const HistoryContents contents = server.read();
+  EXPECT_EQ(contents.rows.size(), 10U);
+  EXPECT_GT(contents.allocator.interrupt_checks, kAttemptsOfReader * kSmallHistoryBlocks);
 }
 
-// The postmaster does this, so no content may crash it.
-TEST(Past, InheritsBlocksOfAnyBytesWithSoundChecksums) {
-  std::mt19937_64 random(1);
-  size_t inherited = 0;
-  for (int round = 0; round < 10; ++round) {
-    const TestBoard old(0, 128);
-    for (uint32_t index = 0; index < 128; ++index) {
-      std::string bytes(random() % kBlockBytes, '\0');
-      for (char& byte : bytes) byte = static_cast<char>(random() % (round % 2 == 0 ? 256 : 8));
-      const auto any_time = [&] { return static_cast<Timestamp>(random() % kLatestTime); };
-      const auto type = static_cast<uint32_t>(1 + random() % (kBlockTypes - 1));
-      old.board.history().store(index, {{type, 0, 0, any_time(), random(), index, index, any_time()}, bytes});
-    }
-    Server next(kMinHistoryBlocks);
-    next.store->inherit(Read(old.board).history);
-    const Read read(next.test.board);
-    inherited += read.history.end() - read.history.begin();
+// ---- Episodes ----
+
+// The smallest history, with far more episodes than it has room for. The two oldest episodes are special: one
+// blocked others, and one has an activity of its own. All statement texts contain the word "secret".
+class HistoryWithTooManyEpisodes : public testing::Test {
+ protected:
+  static constexpr int32_t kBlockerPid = 1;
+  static constexpr int32_t kUnusualPid = 2;
+  static constexpr int32_t kEpisodeCount = 9999;
+
+  HistoryWithTooManyEpisodes() {
+    server.samples_per_second = 0;
+    server.run(1);
+    add_episode(kBlockerPid, "ALTER TABLE", "secret root", /*blocked_count=*/5000);
+    add_episode(kUnusualPid, "COPY", "secret and unlike");
+    for (int32_t pid = kUnusualPid + 1; pid <= kEpisodeCount; ++pid)
+      add_episode(pid, "SELECT", "secret " + std::to_string(pid));
+    server.store->flush();
   }
-  EXPECT_GT(inherited, 100U);
-}
 
-TEST(Past, ThinsLikeEpisodesBeforeThoseThatHeldThemUp) {
-  Server server(kMinHistoryBlocks);
-  server.run(1, 0, 1);
-  const auto add = [&](int32_t pid, uint32_t blocks, const std::string& query, std::string_view activity) {
-    Episode episode{pid,
-                    10,
-                    5,
-                    6,
-                    blocks,
-                    server.now() + pid,
-                    server.now() + pid + 2 * kLongWaitTime,
-                    0,
-                    {},
-                    {},
-                    {},
-                    {},
-                    {},
-                    activity,
-                    query,
-                    {},
-                    {},
-                    {},
-                    {}};
-    server.store->add_episode(episode);
-  };
-  add(1, 5000, "secret root", "ALTER TABLE");
-  add(2, 0, "secret and unlike", "COPY");
-  for (int32_t pid = 3; pid < 10'000; ++pid) add(pid, 0, "secret " + std::to_string(pid), "SELECT");
-  server.store->flush();
-  const Read read(server.test.board);
-  EXPECT_TRUE(read.history.lacks_episodes());
+  void add_episode(int32_t pid, std::string_view activity, std::string_view query,
+                   uint32_t blocked_count = 0) {
+    Episode episode{};
+    episode.pid = pid;
+    episode.userid = kRole;
+    episode.datid = kDatabase;
+    episode.encoding = kUtf8;
+    episode.blocks = blocked_count;
+    episode.began = server.now() + pid;
+    episode.ended = episode.began + 2 * kLongWaitTime;
+    episode.activity = activity;
+    episode.query = query;
+    server.store->add_closed_episode(episode);
+  }
+
+  SimulatedServer server{kMinHistoryBlocks};
+};
+
+TEST_F(HistoryWithTooManyEpisodes, EveryDroppedEpisodeIsCounted) {
+  const HistoryContents contents = server.read();
+  EXPECT_TRUE(contents.snapshot.lacks_episodes());
   uint64_t dropped = 0;
-  for (const Block& block : read.history) dropped += block.head.dropped;
-  EXPECT_EQ(read.episodes.size() + dropped, 9999U);
-  EXPECT_EQ(std::count_if(read.episodes.begin(), read.episodes.end(),
-                          [](const Episode& episode) { return episode.pid <= 2; }),
-            2);
-
-  server.store->wipe_texts(TextsToWipe::kAll);
-  EXPECT_EQ(Read(server.test.board).episodes.size(), read.episodes.size());
-  EXPECT_EQ(
-      std::string_view(static_cast<char*>(server.test.memory()), Board::bytes_for(server.test.board.sizes()))
-          .find("secret"),
-      std::string_view::npos);
+  for (const Block& block : contents.snapshot) dropped += block.head.dropped;
+  EXPECT_EQ(contents.episodes.size() + dropped, size_t{kEpisodeCount});
 }
 
-TEST(Past, KeepsTwoOfTheLargestRecentEpisodesForEachProcessUnthinned) {
-  Server server(kMinHistoryBlocks);
-  server.run(1, 0, 1);
-  constexpr int32_t kEpisodes = 1000;
-  for (int32_t pid = 1; pid <= kEpisodes; ++pid) {
+TEST_F(HistoryWithTooManyEpisodes, ABlockerAndAnUnusualEpisodeAreKept) {
+  const HistoryContents contents = server.read();
+  std::multiset<int32_t> pids;
+  for (const Episode& episode : contents.episodes) pids.insert(episode.pid);
+  EXPECT_EQ(pids.count(kBlockerPid), 1U);
+  EXPECT_EQ(pids.count(kUnusualPid), 1U);
+}
+
+TEST_F(HistoryWithTooManyEpisodes, WipingKeepsTheEpisodesAndLeavesNoTextAnywhereOnTheBoard) {
+  const size_t episodes_before = server.read().episodes.size();
+  server.store->wipe_texts(TextsToWipe::kAll);
+  EXPECT_EQ(server.read().episodes.size(), episodes_before);
+  const std::string_view memory(static_cast<char*>(server.test_board.memory()),
+                                Board::bytes_for(server.board().sizes()));
+  EXPECT_EQ(memory.find("secret"), std::string_view::npos);
+}
+
+TEST(History, TheRecentEpisodeBlocksHoldTwoOfTheLargestEpisodesForEachProcess) {
+  constexpr int32_t kEpisodeCount = 1000;
+  constexpr size_t kMaxWaitsForBytes = 400;
+  constexpr size_t kMaxNameBytes = 63;
+  SimulatedServer server(kMinHistoryBlocks);
+  server.samples_per_second = 0;
+  server.run(1);
+  for (int32_t pid = 1; pid <= kEpisodeCount; ++pid) {
+    // The texts begin with the pid, so that the encoder cannot share them between episodes.
     const std::string text = std::to_string(pid) + std::string(kMaxStoredText, 'x');
     Episode episode{};
     episode.pid = pid;
     episode.began = server.now();
     episode.ended = server.now() + kLongWaitTime;
     episode.query = std::string_view(text).substr(0, kMaxStoredText);
-    episode.waits_for = std::string_view(text).substr(0, 400);
-    episode.application_name = std::string_view(text).substr(0, 63);
-    server.store->add_episode(episode);
+    episode.waits_for = std::string_view(text).substr(0, kMaxWaitsForBytes);
+    episode.application_name = std::string_view(text).substr(0, kMaxNameBytes);
+    server.store->add_closed_episode(episode);
   }
   server.store->flush();
-  TestHost host;
-  const uint32_t recent = block_types({kRecentEpisodeBlock});
-  std::set<int32_t> pids;
-  HistorySnapshot(server.test.board, {kAllTime, recent}, host)
-      .for_each_episode([&](const Episode& episode) { pids.insert(episode.pid); }, recent);
-  for (uint32_t back = 0; back < 2 * TestBoard::kSizes.slots; ++back)
-    EXPECT_EQ(pids.count(kEpisodes - back), 1U);
-}
 
-TEST(Past, AnyBytesDecodeWithinTheirBlock) {
-  std::mt19937 random(1);
-  size_t records = 0;
-  for (int round = 0; round < 5000; ++round) {
-    std::vector<char> bytes(random() % 200);
-    for (char& byte : bytes) byte = static_cast<char>(random() % (round % 2 == 0 ? 256 : 8));
-    const std::string_view block(bytes.data(), bytes.size());
-    const auto check = [&](std::string_view text) {
-      ++records;
-      ASSERT_TRUE(text.empty() || (text.begin() >= block.begin() && text.end() <= block.end()));
-    };
-    for_each_record<Episode>(block, [&](const Episode& episode) { check(episode.query); });
-    for_each_timeline_row(
-        block, [](const TimelineRow& frame) { return frame.end() > 0; },
-        [&](const TimelineRow&, std::string_view work, uint64_t) {
-          check(decode_sample_group(work).datname);
-        });
-  }
-  EXPECT_GT(records, 1000U);
+  CountingAllocator allocator;
+  const uint32_t recent_blocks = block_types({kRecentEpisodeBlock});
+  const HistorySnapshot snapshot(server.board(), {kAllTime, recent_blocks}, allocator);
+  std::set<int32_t> pids;
+  snapshot.for_each_episode([&](const Episode& episode) { pids.insert(episode.pid); }, recent_blocks);
+  const uint32_t processes = server.board().sizes().backend_entries;
+  for (uint32_t i = 0; i < 2 * processes; ++i) EXPECT_EQ(pids.count(kEpisodeCount - i), 1U);
 }
 
 }  // namespace

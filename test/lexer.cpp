@@ -1,4 +1,5 @@
-// A test library that lets SQL call the server's own lexer and parser, and our normalizer beside them.
+// A test library that makes the server's lexer and parser, and our statement splitter and normalizer,
+// callable from SQL. t/154_normalizer.pl uses it to compare our results with the server's.
 #include "history/normalize.h"
 #include "history/sql_lexer.h"
 #include "pg/compat.h"
@@ -9,17 +10,16 @@ extern "C" {
 
 namespace {
 
-std::string_view view_of(const StringInfoData& text) { return {text.data, static_cast<size_t>(text.len)}; }
-
-Datum to_datum(std::string_view text) {
+Datum to_text_datum(std::string_view text) {
   return PointerGetDatum(
       cstring_to_text_with_len(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
 }
 
-// The lexer's numbers for these tokens are the same in every version, but its header does not name them.
-enum ServerToken { kFirstLiteral = 260, kLastString = 264, kInteger = 266 };
+// The token numbers of the server's lexer. They are the same in every version, but parser/scanner.h does not
+// define them. Between FCONST and XCONST are the other kinds of string: SCONST, USCONST and BCONST.
+enum ServerToken { kFconst = 260, kXconst = 264, kIconst = 266 };
 
-bool is_literal(int token) { return (token >= kFirstLiteral && token <= kLastString) || token == kInteger; }
+bool is_literal(int token) { return (token >= kFconst && token <= kXconst) || token == kIconst; }
 
 }  // namespace
 
@@ -27,8 +27,8 @@ extern "C" {
 
 PG_MODULE_MAGIC;
 
-// Returns the tokens of a text that are no literals, with a blank after each. It raises an error if the
-// server's lexer does.
+// tokens_without_literals(text) returns every token that is not a literal, each followed by a space. It
+// raises an error if the server's lexer does.
 PGDLLEXPORT Datum tokens_without_literals(PG_FUNCTION_ARGS) {
   core_yy_extra_type extra{};
   core_yyscan_t scanner =
@@ -37,38 +37,46 @@ PGDLLEXPORT Datum tokens_without_literals(PG_FUNCTION_ARGS) {
   initStringInfo(&tokens);
   core_YYSTYPE value;
   YYLTYPE location = 0;
-  while (const int token = core_yylex(&value, &location, scanner)) {
+  while (true) {
+    const int token = core_yylex(&value, &location, scanner);
+    if (token == 0) break;
     // The lexer has put a NUL after the token in its copy of the text.
     if (!is_literal(token)) appendStringInfo(&tokens, "%s ", extra.scanbuf + location);
   }
   scanner_finish(scanner);
-  return to_datum(view_of(tokens));
+  return to_text_datum({tokens.data, static_cast<size_t>(tokens.len)});
 }
 PG_FUNCTION_INFO_V1(tokens_without_literals);
 
-// Returns one statement of a message as the server's parser delimits it, or NULL if there is no such one.
+// statement_by_server(message, index) returns one statement of the message as the server's parser delimits
+// it, or NULL if there is no statement with that index.
 PGDLLEXPORT Datum statement_by_server(PG_FUNCTION_ARGS) {
   const char* message = text_to_cstring(PG_GETARG_TEXT_PP(0));
+  const int index = PG_GETARG_INT32(1);
   const List* statements = pg_parse_query(message);
-  if (PG_GETARG_INT32(1) >= list_length(statements)) PG_RETURN_NULL();
-  const auto* statement = static_cast<const RawStmt*>(list_nth(statements, PG_GETARG_INT32(1)));
-  const std::string_view rest = message + statement->stmt_location;
-  return to_datum(statement->stmt_len != 0 ? rest.substr(0, statement->stmt_len) : rest);
+  if (index >= list_length(statements)) PG_RETURN_NULL();
+  const auto* statement = static_cast<const RawStmt*>(list_nth(statements, index));
+  const std::string_view from_statement = message + statement->stmt_location;
+  // A length of zero means that the statement extends to the end of the message.
+  return to_text_datum(statement->stmt_len != 0 ? from_statement.substr(0, statement->stmt_len)
+                                                : from_statement);
 }
 PG_FUNCTION_INFO_V1(statement_by_server);
 
+// statement_by_us(message, index) returns the statement as our find_statement() delimits it, or NULL.
 PGDLLEXPORT Datum statement_by_us(PG_FUNCTION_ARGS) {
   const char* message = text_to_cstring(PG_GETARG_TEXT_PP(0));
   const std::string_view statement = fastpaths::find_statement(message, PG_GETARG_INT32(1)).text;
   if (statement.empty()) PG_RETURN_NULL();
-  return to_datum(statement);
+  return to_text_datum(statement);
 }
 PG_FUNCTION_INFO_V1(statement_by_us);
 
+// normalized_by_us(statement, is_truncated) returns the result of our normalize().
 PGDLLEXPORT Datum normalized_by_us(PG_FUNCTION_ARGS) {
   std::array<char, 4096> buffer{};
   const char* statement = text_to_cstring(PG_GETARG_TEXT_PP(0));
-  return to_datum(fastpaths::normalize(statement, PG_GETARG_BOOL(1), buffer.data(), buffer.size()).text);
+  return to_text_datum(fastpaths::normalize(statement, PG_GETARG_BOOL(1), buffer.data(), buffer.size()).text);
 }
 PG_FUNCTION_INFO_V1(normalized_by_us);
 }

@@ -1,5 +1,5 @@
-// What normalized statements look like. t/154_normalizer.pl proves against the server's lexer that no literal
-// or comment survives.
+// Tests the normalizer and the statement splitter on examples. In addition, t/154_normalizer.pl checks
+// against the server's lexer that no literal or comment survives.
 #include "history/normalize.h"
 
 #include <gtest/gtest.h>
@@ -11,10 +11,23 @@
 namespace fastpaths {
 namespace {
 
-std::string normalized(std::string_view text, bool is_cut = false, size_t size = 1024) {
-  std::string buffer(size, '\0');
-  return std::string(normalize(text, is_cut, buffer.data(), buffer.size()).text);
+constexpr size_t kAmpleBufferSize = 1024;
+
+std::string normalize_to_string(std::string_view text, bool is_truncated, size_t buffer_size) {
+  std::string buffer(buffer_size, '\0');
+  return std::string(normalize(text, is_truncated, buffer.data(), buffer.size()).text);
 }
+
+std::string normalized(std::string_view text, size_t buffer_size = kAmpleBufferSize) {
+  return normalize_to_string(text, /*is_truncated=*/false, buffer_size);
+}
+
+// Normalizes a text that is only the beginning of a statement.
+std::string normalized_prefix(std::string_view text) {
+  return normalize_to_string(text, /*is_truncated=*/true, kAmpleBufferSize);
+}
+
+uint64_t normalized_hash(std::string_view text) { return hash_of_normalized(text, /*is_truncated=*/false); }
 
 TEST(Normalize, ReplacesEachKindOfLiteral) {
   for (const char* literal :
@@ -36,7 +49,7 @@ TEST(Normalize, KeepsAMinusThatSubtracts) {
   EXPECT_EQ(normalized("SELECT a -1, (b)-2"), "SELECT a -$1, (b)-$2");
 }
 
-TEST(Normalize, NumbersAfterTheStatementsOwnParameters) {
+TEST(Normalize, NumbersPlaceholdersAfterTheStatementsOwnParameters) {
   EXPECT_EQ(normalized("SELECT 'costs $500', $2, f($1)"), "SELECT $3, $2, f($1)");
 }
 
@@ -57,112 +70,116 @@ TEST(Normalize, ShortensListsOfConstants) {
   EXPECT_EQ(normalized("VALUES (1, 2, 3), (4, 5, 6)"), "VALUES ($1, ...), ...");
 }
 
-TEST(Normalize, LeavesWhatIsNoListOfConstants) {
+TEST(Normalize, DoesNotShortenTwoArgumentsOrAnExpression) {
   EXPECT_EQ(normalized("SELECT generate_series(1, 10)"), "SELECT generate_series($1, $2)");
   EXPECT_EQ(normalized("SELECT a IN (1, 2, 3 + b)"), "SELECT a IN ($1, ..., $2 + b)");
 }
 
-TEST(Normalize, NormalizesABodyInSqlOrPlpgsql) {
+TEST(Normalize, NormalizesAFunctionBodyInSqlOrPlpgsql) {
   EXPECT_EQ(normalized("DO $x$ BEGIN EXECUTE $q$secret$q$; PERFORM f('a'); -- b\n END $x$"),
             "DO $$ BEGIN EXECUTE $1; PERFORM f($2); END $$");
   EXPECT_EQ(normalized("CREATE OR REPLACE FUNCTION f(int) RETURNS int AS $$ SELECT $1 + 7 $$ LANGUAGE sql"),
             "CREATE OR REPLACE FUNCTION f(int) RETURNS int AS $$ SELECT $1 + $2 $$ LANGUAGE sql");
 }
 
-TEST(Normalize, HidesABodyInAnotherLanguage) {
+TEST(Normalize, HidesAFunctionBodyInAnotherLanguage) {
   EXPECT_EQ(normalized(R"(DO $$ connect("secret") # note $$ LANGUAGE plpython3u)"),
             "DO $1 LANGUAGE plpython3u");
   EXPECT_EQ(normalized(R"(DO LANGUAGE plperl $$ BEGIN print "secret" $$)"), "DO LANGUAGE plperl $1");
 }
 
-TEST(Normalize, HidesABodyWhoseLanguageWasCutOffUnlessItBeginsLikePlpgsql) {
-  EXPECT_EQ(normalized(R"(DO $$ connect("secret)", true), "DO $1 ...");
-  EXPECT_EQ(normalized(R"(DO $$ BEGIN { $x = "secret" )", true), "DO $1 ...");
-  EXPECT_EQ(normalized("DO $$ <<EOT\nsecret\n", true), "DO $1 ...");
-  EXPECT_EQ(normalized("DO $$ BEGIN PERFORM f('sec", true), "DO $$ BEGIN PERFORM f($1 ...");
+TEST(Normalize, HidesATruncatedFunctionBodyUnlessItBeginsLikePlpgsql) {
+  EXPECT_EQ(normalized_prefix(R"(DO $$ connect("secret)"), "DO $1 ...");
+  EXPECT_EQ(normalized_prefix(R"(DO $$ BEGIN { $x = "secret" )"), "DO $1 ...");
+  EXPECT_EQ(normalized_prefix("DO $$ <<EOT\nsecret\n"), "DO $1 ...");
+  EXPECT_EQ(normalized_prefix("DO $$ BEGIN PERFORM f('sec"), "DO $$ BEGIN PERFORM f($1 ...");
 }
 
-TEST(Normalize, DropsTheRestAfterAStringWhoseEndDependsOnASetting) {
+TEST(Normalize, StopsAtAStringWhoseEndDependsOnStandardConformingStrings) {
   EXPECT_EQ(normalized(R"(SELECT 'a\', secret, 'b')"), "SELECT $1 ...");
   EXPECT_EQ(normalized(R"(SELECT 'a\\', 'c:\d' FROM t)"), "SELECT $1, $2 FROM t");
 }
 
-TEST(Normalize, DropsTheRestAfterAnUndoubledQuote) {
+TEST(Normalize, StopsAtAQuoteThatShouldHaveBeenDoubled) {
   EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'ALTER ROLE a PASSWORD 'secret''; END $$"),
             "DO $$ BEGIN EXECUTE $1 ...");
   EXPECT_EQ(normalized("SELECT a IN ('b', 'c', 'O'Brien')"), "SELECT a IN ($1, ..., $2 ...");
 }
 
-TEST(Normalize, DropsTheRestOfABodyAfterAStringThatAnUnusualSymbolFollows) {
+TEST(Normalize, StopsInAFunctionBodyIfAnUnusualSymbolFollowsAString) {
   EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'a '#secret''; END $$"), "DO $$ BEGIN EXECUTE $1 ...");
   EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'a '||b||'c'::text; END $$"),
             "DO $$ BEGIN EXECUTE $1||b||$2::text; END $$");
 }
 
-TEST(Normalize, DropsAPasswordThatIsWrittenAsAName) {
+TEST(Normalize, DropsAPasswordThatIsWrittenAsAnIdentifier) {
   EXPECT_EQ(normalized("ALTER ROLE a PASSWORD secret"), "ALTER ROLE a PASSWORD ...");
   EXPECT_EQ(normalized(R"(DO $$ BEGIN CREATE USER a PASSWORD "secret"; END $$)"),
             "DO $$ BEGIN CREATE USER a PASSWORD ...");
   EXPECT_EQ(normalized("ALTER TABLE a ADD password text"), "ALTER TABLE a ADD password text");
 }
 
-TEST(Normalize, DropsAPasswordThatBeginsWithASymbolOrADigit) {
+TEST(Normalize, DropsAnUnquotedPasswordThatBeginsWithASymbolOrADigit) {
   for (const char* password : {"!secret", "= \"secret\"", "`secret`", "12-secret"})
     EXPECT_EQ(normalized(std::string("ALTER ROLE a PASSWORD ") + password), "ALTER ROLE a PASSWORD ...");
 }
 
-TEST(Normalize, KeepsWhatFollowsTheWordPasswordWhereNoPasswordCanStand) {
+TEST(Normalize, ContinuesIfTheKeywordPasswordIsNotFollowedByAPassword) {
   for (const char* text : {"ALTER ROLE a PASSWORD NULL LOGIN", "ALTER ROLE a PASSWORD $1 LOGIN",
                            "ALTER USER MAPPING FOR a SERVER s OPTIONS (DROP password)"})
     EXPECT_EQ(normalized(text), text);
 }
 
-TEST(Normalize, TrustsAFailedStatementOnlyUpToItsFirstString) {
-  EXPECT_EQ(normalized(certain_part_of_failed("ALTER ROLE a PASSWORD 'it' is secret'"), true),
+TEST(Normalize, KeepsAFailedStatementOnlyUpToItsFirstString) {
+  EXPECT_EQ(normalized_prefix(certain_part_of_failed("ALTER ROLE a PASSWORD 'it' is secret'")),
             "ALTER ROLE a PASSWORD $1 ...");
-  EXPECT_EQ(normalized(certain_part_of_failed("DO $x$ BEGIN secret; END $x$"), true), "DO $1 ...");
+  EXPECT_EQ(normalized_prefix(certain_part_of_failed("DO $x$ BEGIN secret; END $x$")), "DO $1 ...");
   EXPECT_EQ(certain_part_of_failed("SELECT 1 / 0, 'a'"), "SELECT 1 / 0, 'a'");
 }
 
-TEST(Normalize, KeepsABodyWhoseLanguageIsQuotedTheSecondTimeToo) {
+TEST(Normalize, KeepsAFunctionBodyWhoseLanguageHasBecomeAPlaceholder) {
   const std::string once = normalized("CREATE FUNCTION f() RETURNS int LANGUAGE 'sql' AS $$ SELECT 1 $$");
   EXPECT_EQ(once, "CREATE FUNCTION f() RETURNS int LANGUAGE $1 AS $$ SELECT $2 $$");
   EXPECT_EQ(normalized(once), once);
 }
 
-TEST(Normalize, MarksAStatementThatWasCut) {
-  EXPECT_EQ(normalized("DELETE FROM t /* a long", true), "DELETE FROM t ...");
-  EXPECT_EQ(normalized("DELETE FROM t WHE", true), "DELETE FROM t ...");
+TEST(Normalize, EndsATruncatedStatementWithAnEllipsis) {
+  EXPECT_EQ(normalized_prefix("DELETE FROM t /* a long"), "DELETE FROM t ...");
+  EXPECT_EQ(normalized_prefix("DELETE FROM t WHE"), "DELETE FROM t ...");
 }
 
-TEST(Normalize, CutsAfterNormalizingAndBetweenTokens) {
-  EXPECT_EQ(normalized("SELECT '" + std::string(5000, 'x') + "' FROM t", false, 16), "SELECT $1 FROM t");
-  EXPECT_EQ(normalized("SELECT a, b FROM orders", false, 16), "SELECT a, b ...");
+TEST(Normalize, TruncatesAfterNormalizingAndBetweenTokens) {
+  constexpr size_t kSmallBufferSize = 16;
+  EXPECT_EQ(normalized("SELECT '" + std::string(5000, 'x') + "' FROM t", kSmallBufferSize),
+            "SELECT $1 FROM t");
+  EXPECT_EQ(normalized("SELECT a, b FROM orders", kSmallBufferSize), "SELECT a, b ...");
 }
 
-TEST(Normalize, HashesAllOfTheStatementButItsConstants) {
-  EXPECT_EQ(hash_of_normalized("/* a */ SELECT 'it''s' FROM t1", false),
-            hash_of_normalized("SELECT 22 FROM t1;", false));
+TEST(Normalize, HashesTheWholeStatementExceptItsConstantsAndComments) {
+  EXPECT_EQ(normalized_hash("/* a */ SELECT 'it''s' FROM t1"), normalized_hash("SELECT 22 FROM t1;"));
   const std::string long_start = "SELECT " + std::string(2000, 'a') + " FROM ";
-  EXPECT_NE(hash_of_normalized(long_start + "t1", false), hash_of_normalized(long_start + "t2", false));
+  EXPECT_NE(normalized_hash(long_start + "t1"), normalized_hash(long_start + "t2"));
 }
 
-TEST(Normalize, ChangesNothingTheSecondTime) {
-  const std::array pieces{"a",       "1",      "'s'",         "-2",          "NULL",  "$1",
-                          "f(a, 3)", "(4, 5)", "x IN (6, 7)", "ARRAY[8, 9]", "\"q\"", "/* c */ b"};
+// Builds random select lists, half of them inside a DO block, and truncates some at a random length.
+TEST(Normalize, LeavesANormalizedTextUnchanged) {
+  const std::array expressions{"a",       "1",      "'s'",         "-2",          "NULL",  "$1",
+                               "f(a, 3)", "(4, 5)", "x IN (6, 7)", "ARRAY[8, 9]", "\"q\"", "/* c */ b"};
   std::mt19937 random(1);
-  for (int round = 0; round < 5000; ++round) {
-    std::string text = round % 2 == 0 ? "SELECT a" : "DO $b$ BEGIN SELECT a";
+  for (int i = 0; i < 5000; ++i) {
+    std::string text = "SELECT a";
     for (size_t count = random() % 8; count > 0; --count)
-      text += std::string(", ") + pieces[random() % pieces.size()];
-    text += round % 2 == 0 ? "" : "; END $b$";
-    const size_t length = std::min<size_t>(text.size(), 20 + random() % 100);
-    const std::string once = normalized(text.substr(0, length), length < text.size());
+      text += std::string(", ") + expressions[random() % expressions.size()];
+    const bool is_in_do_block = i % 2 != 0;
+    if (is_in_do_block) text.insert(0, "DO $b$ BEGIN ").append("; END $b$");
+    const size_t max_length = 20 + random() % 100;
+    const std::string once =
+        text.size() > max_length ? normalized_prefix(text.substr(0, max_length)) : normalized(text);
     ASSERT_EQ(normalized(once), once) << text;
   }
 }
 
-TEST(QueryIdMayRevealPassword, IsTrueOfAUtilityStatementThatMayHoldOne) {
+TEST(QueryIdMayRevealPassword, IsTrueForAUtilityStatementThatMayContainAPassword) {
   for (const char* text :
        {"CREATE ROLE app PASSWORD 'x'", "/* c */ alter user app with encrypted password $$x$$",
         "CREATE USER MAPPING FOR app SERVER s OPTIONS (password 'x')", "CALL renew('x')",
@@ -173,14 +190,14 @@ TEST(QueryIdMayRevealPassword, IsTrueOfAUtilityStatementThatMayHoldOne) {
     EXPECT_TRUE(query_id_may_reveal_password(text)) << text;
 }
 
-TEST(QueryIdMayRevealPassword, IsFalseOfAnyOtherStatement) {
+TEST(QueryIdMayRevealPassword, IsFalseForAStatementWhoseQueryIdCannotDependOnAPassword) {
   for (const char* text : {"", "UPDATE users SET password = 'x'", "ALTER TABLE users ADD password text",
                            "CALL check_password($1)", "DO $$ BEGIN PERFORM 'x'; END $$",
                            "EXECUTE set_password('x')", "CREATE ROLE app VALID UNTIL 'infinity'"})
     EXPECT_FALSE(query_id_may_reveal_password(text)) << text;
 }
 
-TEST(FindStatement, CountsAsTheServerDoes) {
+TEST(FindStatement, SkipsEmptyStatementsAndSemicolonsInQuotesOrComments) {
   const char* message = ";; SELECT ';' /* ; */; ; TABLE \";\"; TABLE b";
   EXPECT_EQ(find_statement(message, 0).text, "SELECT ';' /* ; */");
   EXPECT_EQ(find_statement(message, 1).text, "TABLE \";\"");
@@ -189,7 +206,7 @@ TEST(FindStatement, CountsAsTheServerDoes) {
   EXPECT_EQ(find_statement(message, 3).text, "");
 }
 
-TEST(FindStatement, FindsNoneAfterAStringWhoseEndIsInDoubt) {
+TEST(FindStatement, FindsNoStatementAfterAStringWhoseEndIsAmbiguous) {
   EXPECT_EQ(find_statement(R"(SELECT 'a\'; secret'; TABLE b)", 1).text, "");
 }
 

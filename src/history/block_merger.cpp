@@ -1,13 +1,24 @@
-// See past_merging.h.
+// Merges two blocks of the activity history into one, and removes statement texts from a block.
 #include "history/block_merger.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr std::array<int64_t, 9> kWidths{1, 10, 60, 600, 3600, 6 * 3600, 86400, 7 * 86400, 91 * 86400};
-constexpr size_t kFoldedSampleBytes = kBlockBytes / 2 - 200;
+// The resolutions to which timeline rows are downsampled, in seconds. The last is about three months.
+constexpr int64_t kSecondsPerDay = 86400;
+constexpr std::array<int64_t, 9> kResolutions{
+    1, 10, 60, 600, 3600, 6 * 3600, kSecondsPerDay, 7 * kSecondsPerDay, 91 * kSecondsPerDay};
 
-BlockHead head_of_both(const Block& older, const Block& newer) {
+// The limit on the samples of a downsampled row. Two such rows, with their other values, fit into one block.
+constexpr size_t kMaxDownsampledSampleBytes = kBlockBytes / 2 - 200;
+
+// The priority of an episode is its duration, multiplied by this weight if the episode blocked others.
+constexpr double kWeightOfBlocker = 1e4;
+
+// This is higher than any sample count, which is the priority of an unprotected text.
+constexpr double kPriorityOfProtectedText = 1e30;
+
+BlockHead merged_head(const Block& older, const Block& newer) {
   BlockHead head = newer.head;
   head.first = std::min(older.head.first, newer.head.first);
   head.end = std::max(older.head.end, newer.head.end);
@@ -16,129 +27,180 @@ BlockHead head_of_both(const Block& older, const Block& newer) {
   return head;
 }
 
-// No text of a role that may lose some can outweigh this.
-constexpr double kWeightOfProtectedText = 1e30;
+// Whether `next` follows `row` without a gap, and both lie within one interval of `resolution` seconds.
+bool can_combine(const TimelineRow& row, const TimelineRow& next, int64_t resolution) {
+  const bool is_adjacent = next.run == row.run && next.at() == row.end();
+  const int64_t last_second = next.second + next.seconds - 1;
+  return is_adjacent && last_second / resolution == row.second / resolution;
+}
+
+// Episodes are similar if they have the same application, activity, wait event and awaited object.
+size_t similarity_hash_of(const Episode& episode) {
+  size_t hash = 0;
+  for (const std::string_view text :
+       {episode.application_name, episode.activity, episode.wait_event, episode.waits_for})
+    hash = hash * 31 + std::hash<std::string_view>{}(text);
+  return hash;
+}
 
 }  // namespace
 
-bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t width, size_t sample_bytes) {
-  out_.clear();
-  TimelineRow folded{};
-  int parts = 0;
+// ---- Timeline rows ----
+
+// Writes the rows of both blocks to output_, at the given resolution. Returns false if they do not fit.
+bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t resolution,
+                                 size_t max_sample_bytes) {
+  output_.clear();
+  TimelineRow combined{};
+  int rows_in_combined = 0;
   bool fits = true;
-  const auto finish = [&] {
-    samples_.keep_heaviest(parts > 1 ? std::min(sample_bytes, kFoldedSampleBytes) : sample_bytes);
-    fits = fits && out_.try_append([&] {
-      encode(out_, folded);
-      samples_.write(out_);
+
+  const auto write_combined = [&] {
+    if (rows_in_combined == 0 || !fits) return;
+    const bool is_downsampled = rows_in_combined > 1;
+    samples_.keep_largest(is_downsampled ? std::min(max_sample_bytes, kMaxDownsampledSampleBytes)
+                                         : max_sample_bytes);
+    fits = output_.try_append([&] {
+      encode(output_, combined);
+      samples_.write(output_);
     });
   };
-  const auto on_row = [&](const TimelineRow& frame) {
+  const auto on_row = [&](const TimelineRow& row) {
     if (!fits) return false;
-    if (parts > 0 && frame.run == folded.run && frame.at() == folded.end() &&
-        (frame.second + frame.seconds - 1) / width == folded.second / width) {
-      ++parts;
-      folded.seconds += frame.seconds;
-      for (size_t i = 0; i < kTimelineValues; ++i) folded.values[i] += frame.values[i];
+    if (rows_in_combined > 0 && can_combine(combined, row, resolution)) {
+      ++rows_in_combined;
+      combined.seconds += row.seconds;
+      for (size_t i = 0; i < kTimelineValues; ++i) combined.values[i] += row.values[i];
     } else {
-      if (parts > 0) finish();
-      parts = 1;
-      folded = frame;
+      write_combined();
+      combined = row;
+      rows_in_combined = 1;
       samples_.clear();
     }
     return true;
   };
-  for (const Block* block : {&older, &newer})
-    for_each_timeline_row(
-        block->bytes, on_row,
-        [&](const TimelineRow& /*frame*/, std::string_view work, uint64_t ms) { samples_.add(work, ms); });
-  if (parts > 0) finish();
+  const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t amount) {
+    samples_.add(group, amount);
+  };
+
+  for_each_timeline_row(older.bytes, on_row, on_sample);
+  for_each_timeline_row(newer.bytes, on_row, on_sample);
+  write_combined();
   return fits;
 }
 
 Block BlockMerger::merge_timeline_rows(const Block& older, const Block& newer) {
-  for (const int64_t width : kWidths)
-    if (try_downsample(older, newer, width, kBlockBytes)) return {head_of_both(older, newer), out_.bytes()};
-  // No frame spans a gap, so with many of those each must make do with fewer kinds of work.
-  for (size_t bytes = kFoldedSampleBytes / 2; bytes > 16; bytes /= 2)
-    if (try_downsample(older, newer, kWidths.back(), bytes))
-      return {head_of_both(older, newer), out_.bytes()};
-  return newer;  // there are more gaps than a block has room for
+  const BlockHead head = merged_head(older, newer);
+  for (const int64_t resolution : kResolutions) {
+    if (try_downsample(older, newer, resolution, kBlockBytes)) return {head, output_.bytes()};
+  }
+  // Gaps in the timeline keep too many rows apart, so give each row fewer sample groups.
+  constexpr size_t kTooFewSampleBytes = 16;
+  for (size_t bytes = kMaxDownsampledSampleBytes / 2; bytes > kTooFewSampleBytes; bytes /= 2) {
+    if (try_downsample(older, newer, kResolutions.back(), bytes)) return {head, output_.bytes()};
+  }
+  // There are more gaps than one block has room for rows, so the older block is dropped.
+  return newer;
 }
 
-// Calls judge(record, candidate), and returns how many there are.
-template <class Record, class Judge>
-size_t BlockMerger::gather(const Block& older, const Block& newer, Judge judge) {
+// ---- Episodes and texts ----
+
+// Fills candidates_ with the records of both blocks, and returns their number. It calls
+// rate(record, candidate) to set the priority of each.
+template <class Record, class Rate>
+size_t BlockMerger::collect_candidates(const Block& older, const Block& newer, Rate rate) {
   size_t count = 0;
   for (const Block* block : {&older, &newer}) {
-    for (Decoder in(block->bytes); in.has_more() && count < candidates_.size();) {
-      candidates_[count] = {block->bytes, in.position(), 0, 0};
-      if (const auto record = decode<Record>(in); in.is_valid()) judge(record, candidates_[count++]);
+    Decoder decoder(block->bytes);
+    while (decoder.has_more() && count < candidates_.size()) {
+      Candidate candidate{};
+      candidate.block = block->bytes;
+      candidate.offset = decoder.position();
+      const auto record = decode<Record>(decoder);
+      if (!decoder.is_valid()) break;
+      rate(record, candidate);
+      candidates_[count] = candidate;
+      ++count;
     }
   }
   return count;
 }
 
-template <class Record, class Drop>
-void BlockMerger::keep_best(size_t count, Drop drop) {
-  std::sort(candidates_.begin(), candidates_.begin() + count,
-            [](const Candidate& a, const Candidate& b) { return a.value > b.value; });
-  out_.clear();
+// Divides the priority of the Nth best of a group of similar episodes by N. Otherwise the waiters of one
+// large lock queue would evict everything else.
+void BlockMerger::lower_priority_of_similar_episodes(size_t count) {
+  std::sort(candidates_.begin(), candidates_.begin() + count, [](const Candidate& a, const Candidate& b) {
+    if (a.similarity_hash != b.similarity_hash) return a.similarity_hash < b.similarity_hash;
+    return a.priority > b.priority;
+  });
+  size_t rank = 0;
   for (size_t i = 0; i < count; ++i) {
-    Decoder in(candidates_[i].block, candidates_[i].offset);
-    const auto record = decode<Record>(in);
-    if (!out_.try_append([&] { encode(out_, record); })) drop(record);
+    const bool is_like_previous =
+        i > 0 && candidates_[i].similarity_hash == candidates_[i - 1].similarity_hash;
+    rank = is_like_previous ? rank + 1 : 1;
+    candidates_[i].priority /= static_cast<double>(rank);
+  }
+}
+
+// Writes the candidates to output_ in order of priority, and calls on_dropped(record) for each that does not
+// fit.
+template <class Record, class OnDropped>
+void BlockMerger::write_best_candidates(size_t count, OnDropped on_dropped) {
+  std::sort(candidates_.begin(), candidates_.begin() + count,
+            [](const Candidate& a, const Candidate& b) { return a.priority > b.priority; });
+  output_.clear();
+  for (size_t i = 0; i < count; ++i) {
+    Decoder decoder(candidates_[i].block, candidates_[i].offset);
+    const auto record = decode<Record>(decoder);
+    if (!try_write(record)) on_dropped(record);
   }
 }
 
 Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
-  const size_t count = gather<Episode>(older, newer, [](const Episode& episode, Candidate& candidate) {
-    for (const std::string_view part :
-         {episode.application_name, episode.activity, episode.wait_event, episode.waits_for})
-      candidate.likeness = candidate.likeness * 31 + std::hash<std::string_view>{}(part);
-    candidate.value = static_cast<double>(episode.ended - episode.began) * (episode.blocks > 0 ? 1e4 : 1);
-  });
-  std::sort(candidates_.begin(), candidates_.begin() + count, [](const Candidate& a, const Candidate& b) {
-    return std::tie(a.likeness, b.value) < std::tie(b.likeness, a.value);
-  });
-  for (size_t i = 0, rank = 0; i < count; ++i) {
-    rank = i > 0 && candidates_[i].likeness == candidates_[i - 1].likeness ? rank + 1 : 1;
-    candidates_[i].value /= static_cast<double>(rank);
-  }
-  BlockHead head = head_of_both(older, newer);
-  keep_best<Episode>(count, [&](const Episode& /*episode*/) { ++head.dropped; });
-  return {head, out_.bytes()};
+  const auto rate = [](const Episode& episode, Candidate& candidate) {
+    candidate.similarity_hash = similarity_hash_of(episode);
+    candidate.priority = static_cast<double>(episode.ended - episode.began);
+    if (episode.blocks > 0) candidate.priority *= kWeightOfBlocker;
+  };
+  const size_t count = collect_candidates<Episode>(older, newer, rate);
+  lower_priority_of_similar_episodes(count);
+  BlockHead head = merged_head(older, newer);
+  write_best_candidates<Episode>(count, [&](const Episode& /*episode*/) { ++head.dropped; });
+  return {head, output_.bytes()};
 }
 
-Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& texts) {
-  const size_t count =
-      gather<StatementTextRecord>(older, newer, [&](const StatementTextRecord& text, Candidate& candidate) {
-        const double weight = texts.decay(text);
-        candidate.value = texts.is_protected(text) ? kWeightOfProtectedText : weight;
-      });
-  keep_best<StatementTextRecord>(count, [&](const StatementTextRecord& text) { texts.removed(text); });
-  return {head_of_both(older, newer), out_.bytes()};
+Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& registry) {
+  const auto rate = [&](const StatementTextRecord& record, Candidate& candidate) {
+    const double samples = registry.read_and_halve_samples(record);
+    candidate.priority = registry.is_protected(record) ? kPriorityOfProtectedText : samples;
+  };
+  const auto on_dropped = [&](const StatementTextRecord& record) { registry.on_text_removed(record); };
+  const size_t count = collect_candidates<StatementTextRecord>(older, newer, rate);
+  write_best_candidates<StatementTextRecord>(count, on_dropped);
+  return {merged_head(older, newer), output_.bytes()};
 }
 
-Block BlockMerger::wipe_episodes(const Block& block, TextsToWipe which) {
+// ---- Wiping texts ----
+
+// The encoder does not find every repeated text, so a block can grow when it is encoded again. A record that
+// no longer fits is dropped, both here and in wipe_texts().
+Block BlockMerger::wipe_episodes(const Block& block, TextsToWipe texts) {
   BlockHead head = block.head;
-  out_.clear();
+  output_.clear();
   for_each_record<Episode>(block.bytes, [&](Episode episode) {
-    if (is_to_be_wiped(which, episode.has_constants != 0)) episode.query = {};
-    const bool fits = out_.try_append([&] { encode(out_, episode); });
-    if (!fits) ++head.dropped;
+    if (is_to_be_wiped(texts, episode.has_constants != 0)) episode.query = {};
+    if (!try_write(episode)) ++head.dropped;
   });
-  return {head, out_.bytes()};
+  return {head, output_.bytes()};
 }
 
-Block BlockMerger::wipe_texts(const Block& block, TextsToWipe which, TextRegistry& texts) {
-  out_.clear();
-  for_each_record<StatementTextRecord>(block.bytes, [&](const StatementTextRecord& text) {
-    const bool stays =
-        !is_to_be_wiped(which, text.has_constants != 0) && out_.try_append([&] { encode(out_, text); });
-    if (!stays) texts.removed(text);
+Block BlockMerger::wipe_texts(const Block& block, TextsToWipe texts, TextRegistry& registry) {
+  output_.clear();
+  for_each_record<StatementTextRecord>(block.bytes, [&](const StatementTextRecord& record) {
+    const bool is_kept = !is_to_be_wiped(texts, record.has_constants != 0) && try_write(record);
+    if (!is_kept) registry.on_text_removed(record);
   });
-  return {block.head, out_.bytes()};
+  return {block.head, output_.bytes()};
 }
 
 }  // namespace fastpaths

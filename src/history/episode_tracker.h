@@ -1,335 +1,177 @@
-// Follows the process in one slot, and cuts its time into episodes.
+// Finds the episodes of one process from its samples. An episode is a statement, wait or idle transaction
+// that lasted at least a second, or a time during which the process blocked others.
 //
-// A statement or an idle transaction that has lasted a second is one. A wait of a second within a statement
-// is one of its own, and so is any time in which the process holds others up. No two of a process overlap.
+// The tracker divides the life of a process into periods. A period is the time under one title: a statement,
+// or the idle time between two statements. For a process without titles, it is a transaction, or the time
+// between two transactions.
+//
+// At most one episode is open at a time, so the episodes of a process never overlap. A long wait within a
+// long statement therefore splits the statement into up to three episodes: before, during and after the wait.
 #pragma once
 
-#include <cassert>
-#include <optional>
-#include <utility>
-
 #include "board/blocker_records.h"
+#include "board/history_records.h"
 #include "history/process_sample.h"
 
 namespace fastpaths {
 
-struct EpisodeWords {
-  FixedText<400> waits_for;
-  uint32_t encoding;
+struct EpisodeQuery {
+  std::string_view text;  // empty if the statement is not known
+  bool has_constants;     // the text has not been normalized
+};
+
+// What a blocked process waits for.
+struct AwaitedObject {
+  using Description = FixedText<400>;
+
+  Description description;  // the text for Episode::waits_for
+  uint32_t encoding;        // this and `charset` give the encoding of the relation name in the description
   Charset charset;
 };
 
-struct EpisodeQuery {
-  std::string_view text;  // empty if it is not known
-  bool has_constants;
+// Receives a tracker's episodes, and reads the details about its process that a sample does not contain.
+class EpisodeContext {
+ public:
+  virtual void on_episode_closed(const Episode& episode) = 0;
+
+  // Called when an episode has been opened, updated or closed.
+  virtual void on_open_episode_changed() = 0;
+
+  // Returns when the title after the given one began, or zero if that is not known.
+  virtual Timestamp start_of_title_after(uint64_t title_seq) = 0;
+
+  virtual EpisodeQuery read_query(const ProcessSample& sample) = 0;
+
+  // Changes whenever the blocker finder writes a report on the process.
+  virtual uint64_t blocker_report_version() = 0;
+
+  // Returns false if the blocker finder has not reported on this wait.
+  virtual bool read_blocker_report(const Wait& wait, BlockerReport& report) = 0;
+
+  virtual AwaitedObject describe_awaited_object(const BlockerReport& report) = 0;
+
+ protected:
+  ~EpisodeContext() = default;
 };
 
-// `Context` is told and asked: closed(episode); changed(), for the open one; next_title(seq), the time of the
-// title after that one or zero; query(glimpse), an EpisodeQuery; holdup(Holdup&), whether there is one;
-// blocker_report_version(), which changes with it; and words(holdup, EpisodeWords&).
+// There is one tracker for each backend entry. Zeroed memory is a valid tracker in its initial state.
 class EpisodeTracker {
  public:
-  // No episode begins before `floor`.
-  template <class Context>
-  void see(const ProcessSample& sample, Timestamp now, Timestamp floor, Context& context) {
-    const bool has_title = !sample.title.activity.empty();
-    const Step step{sample.owner.pid, has_title ? sample.title.seq : 0,
-                    has_title ? 0 : sample.transaction_start, sample.is_unannounced()};
-    const bool is_new_step = !(step == step_);
-    if (is_new_step) {
-      // One that holds others up stays in their way from one statement to the next.
-      if (is_open_ && (open_.is_still || step.pid != step_.pid || sample.blocked_count == 0))
-        close_step(step.pid == step_.pid, now, context);
-      const Timestamp start = start_of(step, sample, now);
-      start_ = std::max({predates_clock_step(start, now) ? now : start, floor, last_ended_});
-      step_ = step;
-    }
-    is_awake_ = !awaits_client(sample.wait);
-    if (is_new_step || sample.wait.event.bytes != wait_event_.bytes ||
-        (lock_since_ != 0 ? sample.wait.since != lock_since_ : sample.wait.since > seen_at_)) {
-      if (is_open_ && open_.is_wait) close(start_ = latest(now), context);
-      wait_event_ = sample.wait.event;
-      const bool has_waited_all_along =
-          is_new_step && (now - start_ < kCycleTime * 2 || sample.doing() == Doing::kIdlingInTransaction);
-      wait_start_ = has_waited_all_along ? start_ : now;
-    }
-    lock_since_ = sample.wait.since;
-    const bool is_dated = lock_since_ != 0 && !predates_clock_step(lock_since_, now);
-    if (sample.wait.kind == kLockWait && is_dated) wait_start_ = std::max(lock_since_, start_);
-    seen_at_ = now;
+  EpisodeTracker() = default;
 
-    const Doing doing = sample.doing();
-    const bool is_at_work =
-        has_title ? doing == Doing::kWorking : sample.transaction_start != 0 || sample.wait.kind != kNoWait;
-    const bool waits_long = !wait_event_.empty() && now - wait_start_ >= kLongWaitTime;
-    // A helper has no steps, so its wait is all that there is.
-    if (!has_title && sample.transaction_start == 0) start_ = std::max(start_, wait_start_);
-    const bool is_still =
-        (is_at_work || doing == Doing::kIdlingInTransaction) && now - start_ >= kLongWaitTime;
+  // The texts of a copy's episode would point into the original.
+  EpisodeTracker(const EpisodeTracker&) = delete;
+  EpisodeTracker& operator=(const EpisodeTracker&) = delete;
 
-    if (is_open_ && !open_.is_still && (is_still || sample.blocked_count == 0)) {
-      close(is_still ? std::max(start_, open_.began) : now, context);
-      start_ = std::max(start_, last_ended_);
-    }
-    if (is_open_ && open_.is_still && !open_.is_wait && waits_long &&
-        wait_start_ - open_.began >= kLongWaitTime)
-      close(start_ = wait_start_, context);
-    if (!is_open_ && (is_still || sample.blocked_count != 0))
-      open(sample, is_still, is_still ? start_ : std::max({now - kLongWaitTime, last_ended_, floor}),
-           context);
-    if (!is_open_) return;
-    // A busy blocker can move on before its statement is read. A later statement then stands for it.
-    if (!open_.is_still && open_.query.empty() && is_new_step) take_query(sample, context);
-    if (open_.is_still && !open_.is_wait && waits_long) {
-      open_.is_wait = true;
-      open_.wait_event_type = sample.wait.event_type;
-      open_.wait_event = sample.wait.event;
-      context.changed();
-    }
-    if (sample.blocked_count > open_.blocks) {
-      open_.blocks = sample.blocked_count;
-      context.changed();
-    }
-    if (open_.is_wait && sample.wait.kind != kNoWait) update_blockers(context);
+  // Processes one sample, which was taken at `now`. No episode will begin before `earliest_start`.
+  void update(const ProcessSample& sample, Timestamp now, Timestamp earliest_start, EpisodeContext& context);
+
+  // Closes the open episode, because the process has exited or because sampling stops.
+  void on_process_gone(Timestamp now, EpisodeContext& context);
+
+  // Continues an episode that the previous collector left open, and had sampled until `sampled_until`.
+  // `title` is the latest title of the process. Returns false if that title is empty or newer than the
+  // episode.
+  bool resume(const Episode& episode, const Title& title, Timestamp sampled_until);
+
+  // Removes the open episode's statement text if it is among `texts`. Returns whether it did so.
+  bool wipe_query(TextsToWipe texts);
+
+  // Null if no episode is open.
+  const Episode* open_episode() const { return state_ != State::kNoEpisode ? &episode_ : nullptr; }
+
+  // Gives the value of ProcessSample::was_busy_in_previous_cycle for the next sample.
+  bool was_busy_under(int32_t pid, const Title& title) const {
+    return was_busy_ && period_.pid == pid && period_.title_seq == title.seq;
   }
 
-  // For Glimpse::was_awake.
-  bool was_awake(int32_t pid, const Title& title) const {
-    return is_awake_ && step_.pid == pid && step_.title_seq == title.seq;
-  }
-
-  // Goes on with an episode that an earlier collector saw until `seen_at`. False if `title` is a later one.
-  bool resume(const Episode& episode, const Title& title, Timestamp seen_at) {
-    if (title.activity.empty() || title.since > episode.began) return false;
-    is_awake_ = starts_with(title.activity.view(), kIdle) && episode.activity == kActive;
-    step_ = {episode.pid, title.seq, 0, is_awake_};
-    start_ = wait_start_ = episode.began;
-    seen_at_ = std::max(seen_at, episode.began + kLongWaitTime);
-    wait_event_.assign(episode.wait_event);
-    is_open_ = true;
-    open_ = {episode.activity != kIdle,
-             !episode.wait_event.empty(),
-             episode.pid,
-             episode.userid,
-             episode.datid,
-             episode.blocks,
-             0,
-             episode.began,
-             0,
-             episode.query_id,
-             Name::of(episode.datname),
-             Name::of(episode.usename),
-             Name::of(episode.application_name),
-             Name::of(episode.backend_type),
-             wait_event_,
-             is_awake_ ? Activity::of(kActive) : title.activity,
-             FixedText<16>::of(episode.wait_event_type),
-             {FixedText<400>::of(episode.waits_for), episode.encoding, Charset::of(episode.charset)},
-             {},
-             episode.has_constants != 0,
-             FixedText<kMaxStoredText>::of(episode.query)};
-    episode.for_each_holder([&](int32_t pid) {
-      if (open_.holder_count < kMaxEpisodeHolders) open_.holders[open_.holder_count++] = pid;
-    });
-    return true;
-  }
-
-  // The slot is empty, or sampling ends at `now`.
-  template <class Context>
-  void see_nobody(Timestamp now, Context& context) {
-    if (is_open_) close(latest(now), context);
-    step_ = {};
-    last_ended_ = 0;
-  }
-
-  // Its texts last until the next call.
-  std::optional<Episode> open_episode() const { return is_open_ ? std::optional(episode(0)) : std::nullopt; }
-
-  // Those known to hold it up, if `wait` is still the one that it was last seen in.
+  // Calls visit(pid) for each known blocker of the process, provided that `wait` is the wait that the last
+  // sample showed.
   template <class Visit>
-  void for_each_holder(const Wait& wait, Visit visit) const {
-    if (is_open_ && wait.kind != kNoWait && wait.pid == open_.pid && wait.since == lock_since_)
-      std::for_each_n(open_.holders.begin(), open_.holder_count, visit);
-  }
-
-  // Returns whether there was a text to forget.
-  bool forget_query(TextsToWipe which) {
-    if (!is_open_ || open_.query.empty() || !is_to_be_wiped(which, open_.has_constants)) return false;
-    open_.query = {};
-    return true;
+  void for_each_blocker(const Wait& wait, Visit visit) const {
+    if (state_ == State::kNoEpisode || wait.kind == kNoWait) return;
+    if (wait.pid == episode_.pid && wait.since == blocked_since_) episode_.for_each_holder(visit);
   }
 
  private:
-  struct Step {
-    int32_t pid;
-    uint64_t title_seq;
-    Timestamp transaction_start;
-    bool is_unannounced;
-    bool operator==(const Step& other) const {
-      return pid == other.pid && title_seq == other.title_seq &&
-             transaction_start == other.transaction_start && is_unannounced == other.is_unannounced;
-    }
+  // Why the open episode exists.
+  enum class State : uint8_t {
+    kNoEpisode,
+    kBlocker,     // the process blocks others, but its period is short or is idle time outside a transaction
+    kLongPeriod,  // a statement or an idle transaction has lasted a second
+    kLongWait,    // a long period has had the same wait event for a second
   };
 
-  struct Open {
-    bool is_still;  // otherwise it only holds others up
-    bool is_wait;
+  // Identifies a period. A new period begins when any member changes.
+  struct Period {
     int32_t pid;
-    uint32_t userid, datid, blocks, holder_count;
-    Timestamp began;
-    uint64_t blocker_report_version, query_id;
-    Name datname, usename, application_name, backend_type, wait_event;
+    uint64_t title_seq;           // zero for a process without titles
+    Timestamp transaction_start;  // zero for a process with titles
+    bool works_under_idle_title;
+
+    static Period of(const ProcessSample& sample);
+    bool operator!=(const Period& other) const;
+  };
+
+  // The memory that the string_views of episode_ point into.
+  struct Buffers {
+    Charset charset;
+    Name datname;
+    Name usename;
+    Name application_name;
+    Name backend_type;
     Activity activity;
-    FixedText<16> wait_event_type;
-    EpisodeWords words;
-    std::array<int32_t, kMaxEpisodeHolders> holders;
-    bool has_constants;
     FixedText<kMaxStoredText> query;
+    decltype(Wait::event_type) wait_event_type;
+    Name wait_event;
+    AwaitedObject::Description waits_for;
+    std::array<int32_t, kMaxEpisodeHolders> blockers;
   };
 
-  // A time in the future was taken before the clock was set back.
-  static bool predates_clock_step(Timestamp time, Timestamp now) { return time > now + kLongWaitTime; }
+  // Periods and waits.
+  void end_period(const ProcessSample& sample, Timestamp now, EpisodeContext& context);
+  Timestamp end_of_open_episode(bool is_same_process, Timestamp now, EpisodeContext& context) const;
+  Timestamp start_of_new_period(const ProcessSample& sample, Timestamp now) const;
+  void track_wait(const ProcessSample& sample, bool is_new_period, Timestamp now, EpisodeContext& context);
+  bool is_different_wait(const Wait& wait) const;
+  bool is_long_period(const ProcessSample& sample, Timestamp now) const;
+  bool has_waited_long(Timestamp now) const;
+  Timestamp latest_possible_end(Timestamp now) const;
 
-  // If the collector was away, we know only when it last looked.
-  Timestamp latest(Timestamp now) const { return std::min(now, seen_at_ + 2 * kCycleTime); }
+  // Changes of state.
+  void close_if_state_has_ended(const ProcessSample& sample, bool is_long, Timestamp now,
+                                EpisodeContext& context);
+  void start_episode(State state, Timestamp began, const ProcessSample& sample, EpisodeContext& context);
+  void enter_long_wait(const Wait& wait, EpisodeContext& context);
+  void close_episode(Timestamp ended, EpisodeContext& context);
 
-  // Of the step that follows `step_`. A title tells neither when unannounced work began, nor when it ended.
-  Timestamp start_of(const Step& step, const ProcessSample& sample, Timestamp now) const {
-    if (step.is_unannounced) {
-      const Timestamp since = sample.was_awake ? std::max(seen_at_, now - kCycleTime) : now;
-      return std::max(sample.wait.since != 0 ? sample.wait.since : since, sample.title.since);
-    }
-    if (step_.is_unannounced && step.pid == step_.pid && step.title_seq == step_.title_seq) return now;
-    const Timestamp since = step.title_seq != 0 ? sample.title.since : sample.transaction_start;
-    return since != 0 ? since : now;
-  }
+  // The contents of the open episode.
+  void update_open_episode(const ProcessSample& sample, bool is_new_period, Timestamp now,
+                           EpisodeContext& context);
+  bool open_episode_has_wait() const;
+  void set_activity(const ProcessSample& sample);
+  void read_query(const ProcessSample& sample, EpisodeContext& context);
+  void apply_blocker_report(const ProcessSample& sample, EpisodeContext& context);
+  bool have_all_blockers_changed(const BlockerReport& report) const;
+  bool has_blocker(int32_t pid) const;
+  void add_blocker(int32_t pid);
+  size_t blocker_count() const { return episode_.holders.size() / sizeof(int32_t); }
 
-  Episode episode(Timestamp ended) const {
-    const Open& o = open_;
-    return {o.pid,
-            o.userid,
-            o.datid,
-            o.words.encoding,
-            o.blocks,
-            o.began,
-            ended,
-            o.query_id,
-            o.words.charset.view(),
-            o.datname.view(),
-            o.usename.view(),
-            o.application_name.view(),
-            o.backend_type.view(),
-            o.activity.view(),
-            o.query.view(),
-            o.wait_event_type.view(),
-            o.wait_event.view(),
-            o.words.waits_for.view(),
-            {reinterpret_cast<const char*>(o.holders.data()), o.holder_count * sizeof(int32_t)},
-            o.has_constants ? 1U : 0U};
-  }
+  Period period_{};
+  Timestamp period_start_ = 0;  // moves forward when an earlier part of the period has become an episode
 
-  template <class Context>
-  void open(const ProcessSample& sample, bool is_still, Timestamp began, Context& context) {
-    const BackendIdentity& owner = sample.owner;
-    is_open_ = true;
-    open_ = {is_still,
-             false,
-             owner.pid,
-             owner.userid,
-             owner.datid,
-             0,
-             0,
-             began,
-             0,
-             sample.query_id,
-             owner.datname,
-             owner.usename,
-             owner.application_name,
-             owner.backend_type,
-             {},
-             activity_of(sample),
-             {},
-             {{}, owner.encoding, owner.charset},
-             {},
-             false,
-             {}};
-    take_query(sample, context);
-    context.changed();
-  }
-
-  template <class Context>
-  void take_query(const ProcessSample& sample, Context& context) {
-    const EpisodeQuery query = context.query(sample);
-    if (query.text.empty()) return;
-    open_.query.assign(query.text);
-    open_.has_constants = query.has_constants;
-    open_.query_id = sample.query_id;
-    open_.activity = activity_of(sample);
-    context.changed();
-  }
-
-  Activity activity_of(const ProcessSample& sample) const {
-    return step_.is_unannounced ? Activity::of(kActive) : sample.title.activity;
-  }
-
-  template <class Context>
-  void close(Timestamp ended, Context& context) {
-    assert(is_open_);
-    is_open_ = false;
-    last_ended_ = std::max(ended, open_.began);
-    if (ended > open_.began) context.closed(episode(ended));
-    context.changed();
-  }
-
-  template <class Context>
-  void close_step(bool is_same_process, Timestamp now, Context& context) {
-    const Timestamp exact =
-        is_same_process && open_.is_still && step_.title_seq != 0 ? context.next_title(step_.title_seq) : 0;
-    // A title that comes late is dated from the start of its message.
-    const bool is_usable =
-        exact > (step_.is_unannounced ? open_.began : 0) && !predates_clock_step(exact, now);
-    close(is_usable ? exact : latest(now), context);
-    if (!is_same_process) last_ended_ = 0;
-  }
-
-  // A queue that moves is written again only for those whose every holder has changed.
-  template <class Context>
-  void update_blockers(Context& context) {
-    const uint64_t version = context.blocker_report_version();
-    BlockerReport blocker_report;
-    if (version == open_.blocker_report_version || !context.blocker_report(blocker_report)) return;
-    open_.blocker_report_version = version;
-    const int32_t* const first = blocker_report.pids.data();
-    const int32_t* const last = first + blocker_report.listed_holders();
-    const auto* const known = open_.holders.data() + open_.holder_count;
-    const bool is_borne_out =
-        std::find_first_of(first, last, std::as_const(open_.holders).data(), known) != last;
-    if (open_.holder_count != 0 && first != last && !is_borne_out && blocker_report.found_at > open_.began) {
-      close(blocker_report.found_at, context);
-      is_open_ = true;
-      open_.began = blocker_report.found_at;
-      open_.holder_count = 0;
-    }
-    const Open before = open_;
-    context.words(blocker_report, open_.words);
-    if (open_.holder_count == 0)
-      for (const int32_t* pid = first; pid != last && open_.holder_count < kMaxEpisodeHolders; ++pid)
-        if (std::find(first, pid, *pid) == pid) open_.holders[open_.holder_count++] = *pid;
-    if (before.holder_count != open_.holder_count ||
-        before.words.waits_for.bytes != open_.words.waits_for.bytes)
-      context.changed();
-  }
-
-  Step step_{};
-  Timestamp start_ = 0;  // of the step, or of what is left of it after a wait
-  Timestamp wait_start_ = 0;
-  Timestamp lock_since_ = 0;
-  Timestamp seen_at_ = 0;
-  Timestamp last_ended_ = 0;
+  // The last sample.
+  Timestamp sampled_at_ = 0;
+  bool was_busy_ = false;  // the process was not waiting for its client
   Name wait_event_{};
-  bool is_awake_ = false;
-  bool is_open_ = false;
-  Open open_{};
+  Timestamp blocked_since_ = 0;  // Wait::since, which is zero unless the process was blocked
+  Timestamp wait_start_ = 0;     // our estimate of when wait_event_ began
+
+  Timestamp previous_episode_end_ = 0;
+  State state_ = State::kNoEpisode;
+  uint64_t applied_report_version_ = 0;  // the version of the last blocker report that episode_ reflects
+  Episode episode_{};
+  Buffers buffers_{};
 };
 
 }  // namespace fastpaths

@@ -1,8 +1,9 @@
-// Copies the blocks of a HistorySnapshot. Only the head of a block that is not wanted is read, so that time
-// and memory follow the window and not the size of the past.
+// Copies the requested blocks of the activity history. Of the other blocks only the head is read, so the cost
+// depends mostly on the requested window rather than on the size of the history.
 #include "history/history_snapshot.h"
 
 #include "board/statistics.h"
+#include "lockfree/sort_and_merge.h"
 
 namespace fastpaths {
 namespace {
@@ -10,30 +11,28 @@ namespace {
 // What has been copied from one block of a board.
 struct BlockCopy {
   bool is_loaded = false;
-  uint64_t version = 0;
-  char* buffer = nullptr;
+  uint64_t version = 0;    // the block's seqlock version just before it was copied
+  char* buffer = nullptr;  // allocated only for a requested block
   Block block{};
 };
 
 template <class T>
-T* allocate_from(SnapshotAllocator& host, size_t count) {
-  auto* elements = static_cast<T*>(host.allocate(std::max<size_t>(count, 1) * sizeof(T)));
+T* allocate_array(SnapshotAllocator& allocator, size_t count) {
+  auto* elements = static_cast<T*>(allocator.allocate(std::max<size_t>(count, 1) * sizeof(T)));
   std::uninitialized_fill_n(elements, count, T{});
   return elements;
 }
 
+char* allocate_block_buffer(SnapshotAllocator& allocator) {
+  return static_cast<char*>(allocator.allocate(kBlockBytes));
+}
+
+// Computes a HistoryExtent from the heads of all blocks, which may come in any order.
 class ExtentFinder {
  public:
   void add(const BlockHead& head) {
     if (head.type == kRecentEpisodeBlock) add_recent_block(head.first_number);
-    if (head.type != kTimelineBlock || !HistoryArea::is_plausible(head) || head.first >= head.end) return;
-    Window& window = extent_.window;
-    window.since = window.until == 0 ? head.first : std::min(window.since, head.first);
-    window.until = std::max(window.until, head.end);
-    if (head.last_number < newest_number_) return;
-    newest_number_ = head.last_number;
-    extent_.newest = head.end;
-    extent_.elapsed = head.elapsed;
+    if (head.type == kTimelineBlock) add_timeline_block(head);
   }
 
   const HistoryExtent& extent() const { return extent_; }
@@ -45,94 +44,111 @@ class ExtentFinder {
     extent_.last_recent_block = std::max(extent_.last_recent_block, number);
   }
 
+  void add_timeline_block(const BlockHead& head) {
+    const bool is_empty = head.first >= head.end;
+    if (is_empty || !HistoryArea::is_plausible(head)) return;
+    Window& window = extent_.window;
+    const bool is_first = window.until == 0;
+    window.since = is_first ? head.first : std::min(window.since, head.first);
+    window.until = std::max(window.until, head.end);
+    if (head.last_number >= newest_timeline_number_) {
+      newest_timeline_number_ = head.last_number;
+      extent_.newest = head.end;
+      extent_.elapsed = head.elapsed;
+    }
+  }
+
   HistoryExtent extent_{};
-  uint64_t newest_number_ = 0;
+  uint64_t newest_timeline_number_ = 0;
 };
 
-void refresh(BlockCopy& copy, const HistoryArea& area, uint32_t index, const HistoryRequest& request,
-             SnapshotAllocator& host) {
+// Copies a block of the board, unless it is unchanged since it was last copied.
+void refresh_copy(BlockCopy& copy, const HistoryArea& area, uint32_t index, const HistoryRequest& request,
+                  SnapshotAllocator& allocator) {
   const uint64_t version = area.version(index);
   if (copy.is_loaded && copy.version == version) return;
   copy.is_loaded = true;
   copy.version = version;
   copy.block = {area.load_head(index), {}};
   if (!request.wants(copy.block.head)) return;
-  if (copy.buffer == nullptr) copy.buffer = static_cast<char*>(host.allocate(kBlockBytes));
+  if (copy.buffer == nullptr) copy.buffer = allocate_block_buffer(allocator);
   copy.block = area.load(index, copy.buffer);
 }
 
 }  // namespace
 
 bool HistoryRequest::wants(const BlockHead& head) const {
-  if (!HistoryArea::is_plausible(head) || (types & 1U << head.type) == 0) return false;
+  if (!HistoryArea::is_plausible(head) || !mask_has_type(type_mask, head.type)) return false;
   if (head.type == kTextBlock) return true;
-  if (head.type != kOpenEpisodeBlock && head.elapsed < least_elapsed) return false;
+  if (head.type != kOpenEpisodeBlock && head.elapsed < min_total_sampled_micros) return false;
   return window.overlaps(head.first, head.end);
 }
 
-size_t HistorySnapshot::most_bytes_for(size_t blocks) {
-  return (blocks + 1) * (kBlockSize + sizeof(BlockCopy) + sizeof(Block));
+size_t HistorySnapshot::max_bytes_for(size_t block_count) {
+  return (block_count + 1) * (kBlockSize + sizeof(BlockCopy) + sizeof(Block));
 }
 
-// If the collector changes blocks meanwhile, only those are copied again, so a second attempt is short. If
-// the collector has stopped in the middle of a change, the last attempt will do.
-HistorySnapshot::HistorySnapshot(const Board& board, const HistoryRequest& request, SnapshotAllocator& host)
-    : window_(request.window), host_(&host) {
+HistorySnapshot::HistorySnapshot(const Board& board, const HistoryRequest& request,
+                                 SnapshotAllocator& allocator)
+    : window_(request.window), allocator_(&allocator) {
   const HistoryArea area = board.history();
-  auto* copies = allocate_from<BlockCopy>(host, area.all_blocks());
+  auto* copies = allocate_array<BlockCopy>(allocator, area.all_blocks());
+  // If the collector writes during an attempt, the next attempt is short, because it copies only the changed
+  // blocks. If the collector is stuck in the middle of a change, the result of the last attempt is used.
   read_consistently(board.shared().history_changes, [&] {
     for (uint32_t index = 0; index < area.all_blocks(); ++index) {
-      host.check_for_interrupts();
-      refresh(copies[index], area, index, request, host);
+      allocator.check_for_interrupts();
+      refresh_copy(copies[index], area, index, request, allocator);
     }
     return true;
   });
 
-  blocks_ = allocate_from<Block>(host, area.all_blocks());
-  ExtentFinder finder;
+  blocks_ = allocate_array<Block>(allocator, area.all_blocks());
+  ExtentFinder extent_finder;
   for (uint32_t index = 0; index < area.all_blocks(); ++index) {
     const Block& block = copies[index].block;
-    finder.add(block.head);
-    if (request.wants(block.head)) keep_if_sound(block);
+    extent_finder.add(block.head);
+    if (request.wants(block.head)) add_block_if_valid(block);
   }
-  extent_ = finder.extent();
-  put_in_order();
+  extent_ = extent_finder.extent();
+  sort_and_deduplicate_blocks();
 }
 
 HistorySnapshot::HistorySnapshot(const SavedHistoryFile& file, const HistoryRequest& request,
-                                 SnapshotAllocator& host)
-    : window_(request.window), host_(&host) {
-  blocks_ = allocate_from<Block>(host, file.header().blocks);
-  ExtentFinder finder;
-  for (uint32_t index = 0; index < file.header().blocks; ++index) {
+                                 SnapshotAllocator& allocator)
+    : window_(request.window), allocator_(&allocator) {
+  blocks_ = allocate_array<Block>(allocator, file.header().block_count);
+  ExtentFinder extent_finder;
+  for (uint32_t index = 0; index < file.header().block_count; ++index) {
     const BlockHead head = file.load_head(index);
-    finder.add(head);
+    extent_finder.add(head);
+    // Unlike a board, a file has no free blocks, so any implausible head means damage.
     if (!HistoryArea::is_plausible(head)) ++damaged_blocks_;
-    if (request.wants(head)) keep_if_sound(file.load(index, static_cast<char*>(host.allocate(kBlockBytes))));
+    if (request.wants(head)) add_block_if_valid(file.load(index, allocate_block_buffer(allocator)));
   }
-  extent_ = finder.extent();
-  put_in_order();
+  extent_ = extent_finder.extent();
+  sort_and_deduplicate_blocks();
 }
 
-void HistorySnapshot::keep_if_sound(const Block& block) {
-  host_->check_for_interrupts();
-  if (HistoryArea::is_valid(block))
-    blocks_[count_++] = block;
-  else
+void HistorySnapshot::add_block_if_valid(const Block& block) {
+  allocator_->check_for_interrupts();
+  if (HistoryArea::is_valid(block)) {
+    blocks_[block_count_] = block;
+    ++block_count_;
+  } else {
     ++damaged_blocks_;
+  }
 }
 
-// This also drops the part that a writer leaves behind if it dies in the middle of a merge.
-void HistorySnapshot::put_in_order() {
-  std::sort(blocks_, blocks_ + count_,
-            [](const Block& a, const Block& b) { return comes_before(a.head, b.head); });
-  const auto is_part_of = [](const Block& merged, const Block& later) {
+// A writer that dies in the middle of a merge leaves one of the two original blocks beside the merged block.
+// That duplicate is dropped here.
+void HistorySnapshot::sort_and_deduplicate_blocks() {
+  const auto is_older = [](const Block& a, const Block& b) { return comes_before(a.head, b.head); };
+  const auto contains = [](const Block& merged, const Block& later) {
     return later.head.type == merged.head.type && later.head.last_number <= merged.head.last_number;
   };
-  size_t kept = 0;
-  for (size_t i = 0; i < count_; ++i)
-    if (kept == 0 || !is_part_of(blocks_[kept - 1], blocks_[i])) blocks_[kept++] = blocks_[i];
-  count_ = kept;
+  const auto drop_duplicate = [](Block& /*merged*/, const Block& /*duplicate*/) {};
+  block_count_ = sort_and_merge(blocks_, block_count_, is_older, contains, drop_duplicate);
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// A reader's copy of the part of the past that it has asked for, from a board or from the saved history.
+// A reader's private copy of part of the activity history, taken from a board or from the saved history file.
 #pragma once
 
 #include "board/board.h"
@@ -7,40 +7,56 @@
 
 namespace fastpaths {
 
+// Returns a mask with one bit for each of these types of block.
 constexpr uint32_t block_types(std::initializer_list<BlockType> types) {
-  uint32_t bits = 0;
-  for (const BlockType type : types) bits |= 1U << type;
-  return bits;
+  uint32_t mask = 0;
+  for (const BlockType type : types) mask |= 1U << type;
+  return mask;
 }
 
+constexpr bool mask_has_type(uint32_t type_mask, uint32_t type) { return (type_mask & (1U << type)) != 0; }
+
+// The blocks that are needed to read the timeline, the samples with their statement texts, and the episodes.
 constexpr uint32_t kTimelineBlocks = block_types({kTimelineBlock});
 constexpr uint32_t kSampleBlocks = block_types({kTimelineBlock, kTextBlock});
 constexpr uint32_t kEpisodeBlocks = block_types({kEpisodeBlock, kOpenEpisodeBlock});
 
-// Which blocks to copy. Texts have no time, so they are all copied if any is.
+// Says which blocks a snapshot copies. A statement text belongs to no particular time, so only `type_mask`
+// applies to the blocks of texts.
 struct HistoryRequest {
   Window window;
-  uint32_t types;
-  int64_t least_elapsed = 0;  // leaves out the blocks that were complete before the history was this old
+  uint32_t type_mask;
+
+  // Blocks whose BlockHead::elapsed is lower are skipped, except for those of open episodes. A recorder uses
+  // this to copy only the blocks that have been added to since its last read.
+  int64_t min_total_sampled_micros = 0;
 
   bool wants(const BlockHead& head) const;
 };
 
-// What a past covers, whatever was asked for. Its times are zero if the past has no frame.
+// Describes the whole history, whichever part of it was requested. The times are zero if the timeline is
+// empty.
 struct HistoryExtent {
-  Window window;
-  Timestamp newest;  // the end of the last frame; before the end of the window if the clock was set back
-  int64_t elapsed;   // as in BlockHead
+  Window window;  // from the earliest to the latest time in the timeline
 
-  // The numbers of the blocks of recent episodes that the board has. Both are zero if it has none.
+  // The end of the timeline row that was sampled last. If the clock has been set back, this can be earlier
+  // than the end of `window`.
+  Timestamp newest;
+
+  int64_t elapsed;  // how long the history had been sampled by then, in microseconds
+
+  // The lowest and the highest number among the blocks of recent episodes, or zero if there are no such
+  // blocks.
   uint64_t first_recent_block;
   uint64_t last_recent_block;
 };
 
-// Gives a snapshot its memory, and the chance to be cancelled. The memory must outlast the snapshot.
+// Provides the memory of a snapshot, which must remain valid for as long as the snapshot is used.
 class SnapshotAllocator {
  public:
   virtual void* allocate(size_t bytes) = 0;
+
+  // Called for each block that is copied or read, so that a query can be cancelled.
   virtual void check_for_interrupts() {}
 
  protected:
@@ -49,70 +65,74 @@ class SnapshotAllocator {
 
 class HistorySnapshot {
  public:
-  HistorySnapshot(const Board& board, const HistoryRequest& request, SnapshotAllocator& host);
-  HistorySnapshot(const SavedHistoryFile& file, const HistoryRequest& request, SnapshotAllocator& host);
+  HistorySnapshot(const Board& board, const HistoryRequest& request, SnapshotAllocator& allocator);
+  HistorySnapshot(const SavedHistoryFile& file, const HistoryRequest& request, SnapshotAllocator& allocator);
 
-  // The most memory that a snapshot asks for, if its source has so many blocks.
-  static size_t most_bytes_for(size_t blocks);
+  // An upper bound on the memory that a snapshot allocates, for a board or file with this many blocks.
+  static size_t max_bytes_for(size_t block_count);
 
-  // In the order of comes_before().
+  // The copied blocks, sorted by type and then from oldest to newest.
   const Block* begin() const { return blocks_; }
-  const Block* end() const { return blocks_ + count_; }
+  const Block* end() const { return blocks_ + block_count_; }
 
   const HistoryExtent& extent() const { return extent_; }
 
   // How many blocks were left out because they are damaged.
   size_t damaged_blocks() const { return damaged_blocks_; }
 
-  // Calls on_row and on_sample as past_records.h says, in the order in which the frames were sampled.
-  template <class OnFrame, class OnSample>
-  void for_each_timeline_row(OnFrame on_row, OnSample on_sample, BlockType type = kTimelineBlock) const {
-    const auto on_any_frame = [&](const TimelineRow& frame) {
-      return window_.overlaps(frame.at(), frame.end()) && on_row(frame);
+  // Calls on_row(row) for each timeline row in the window, in the order of sampling. If that returns true,
+  // calls on_sample(row, encoded SampleGroup, milliseconds) for each of the row's sample groups. `type` can
+  // also be kCounterIncreaseBlock, which has the same format.
+  template <class OnRow, class OnSample>
+  void for_each_timeline_row(OnRow on_row, OnSample on_sample, BlockType type = kTimelineBlock) const {
+    const auto on_row_if_in_window = [&](const TimelineRow& row) {
+      return window_.overlaps(row.at(), row.end()) && on_row(row);
     };
     for_each_block(block_types({type}), [&](const Block& block) {
-      fastpaths::for_each_timeline_row(block.bytes, on_any_frame, on_sample);
+      fastpaths::for_each_timeline_row(block.bytes, on_row_if_in_window, on_sample);
     });
   }
 
-  // One that has not ended is known to last to the end of the last frame, and taken to last beyond it.
+  // Calls visit(episode) for each episode that overlaps the window. An open episode is treated as endless.
   template <class Visit>
-  void for_each_episode(Visit visit, uint32_t types = kEpisodeBlocks) const {
-    for_each_block(types, [&](const Block& block) {
+  void for_each_episode(Visit visit, uint32_t type_mask = kEpisodeBlocks) const {
+    for_each_block(type_mask, [&](const Block& block) {
       for_each_record<Episode>(block.bytes, [&](const Episode& episode) {
-        if (window_.overlaps(episode.began, episode.ended != 0 ? episode.ended : kLatestTime)) visit(episode);
+        const Timestamp ended = episode.ended != 0 ? episode.ended : kLatestTime;
+        if (window_.overlaps(episode.began, ended)) visit(episode);
       });
     });
   }
 
+  // Calls visit(record) for each StatementTextRecord.
   template <class Visit>
   void for_each_text(Visit visit) const {
     for_each_block(block_types({kTextBlock}),
                    [&](const Block& block) { for_each_record<StatementTextRecord>(block.bytes, visit); });
   }
 
-  // Whether some episodes of about that time had to go.
+  // Whether episodes were dropped from any of the copied blocks, for lack of room.
   bool lacks_episodes() const {
     return std::any_of(begin(), end(), [](const Block& block) { return block.head.dropped != 0; });
   }
 
  private:
   template <class Visit>
-  void for_each_block(uint32_t types, Visit visit) const {
+  void for_each_block(uint32_t type_mask, Visit visit) const {
     for (const Block& block : *this) {
-      if ((types & 1U << block.head.type) == 0) continue;
-      host_->check_for_interrupts();
+      if (!mask_has_type(type_mask, block.head.type)) continue;
+      allocator_->check_for_interrupts();
       visit(block);
     }
   }
 
-  void keep_if_sound(const Block& block);
-  void put_in_order();
+  void add_block_if_valid(const Block& block);
+  void sort_and_deduplicate_blocks();
 
   Window window_;
-  SnapshotAllocator* host_;
+  SnapshotAllocator* allocator_;
   Block* blocks_ = nullptr;
-  size_t count_ = 0;
+  size_t block_count_ = 0;
   size_t damaged_blocks_ = 0;
   HistoryExtent extent_{};
 };

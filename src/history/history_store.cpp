@@ -1,4 +1,5 @@
-// Implements past_store.h: where each block goes, and which two blocks are merged when a share is used up.
+// Decides where each block of the activity history goes, and which two blocks to merge when a type of block
+// has used up its share.
 #include "history/history_store.h"
 
 #include <cassert>
@@ -6,282 +7,374 @@
 namespace fastpaths {
 namespace {
 
-// In thirty-seconds, by BlockType. The recent episodes have blocks of their own.
-constexpr std::array<uint32_t, kBlockTypes> kShares{0, 18, 4, 5, 2, 3, 0};
-
 constexpr int64_t kMinute = 60 * kMicrosPerSecond;
 constexpr int64_t kHour = 60 * kMinute;
-constexpr size_t kSampleBytesOfASecond = kBlockBytes - 400;
+
+// The limit on the samples of a new row. The remainder of the block is for the row's other values.
+constexpr size_t kMaxSampleBytesOfNewRow = kBlockBytes - 400;
+
+// How many blocks of a type there may be. The recent episodes have a separate part of the area.
+uint32_t share_of(BlockType type, uint32_t total_blocks) {
+  switch (type) {
+    case kTimelineBlock: return total_blocks * 18 / 32;
+    case kTextBlock: return total_blocks * 4 / 32;
+    case kEpisodeBlock: return total_blocks * 5 / 32;
+    case kOpenEpisodeBlock: return total_blocks * 2 / 32;
+    case kCounterIncreaseBlock: return total_blocks * 3 / 32;
+    default: return 0;
+  }
+}
 
 }  // namespace
 
-// ---- Going on with an earlier past ----
+// ---- Continuing an earlier history ----
 
 HistoryStore::HistoryStore(HistoryArea area) : area_(area) {
   assert(area.blocks() >= kMinHistoryBlocks && area.blocks() <= kMaxHistoryBlocks);
   for (uint32_t index = 0; index < area_.all_blocks(); ++index) {
     const Block block = area_.load(index, buffers_[0].data());
-    const bool is_in_its_place = (block.head.type == kRecentEpisodeBlock) == (index >= area_.blocks());
-    if (!HistoryArea::is_valid(block) || !is_in_its_place) {
-      put(index, {});
+    const bool is_for_recent_episodes = index >= area_.blocks();
+    const bool is_misplaced = (block.head.type == kRecentEpisodeBlock) != is_for_recent_episodes;
+    if (!HistoryArea::is_valid(block) || is_misplaced) {
+      free_block(index);
       continue;
     }
-    if (index < area_.blocks()) placed_[index] = {block.head, block.bytes.size()};
-    learn_from(block);
+    if (!is_for_recent_episodes) blocks_[index] = {block.head, block.bytes.size()};
+    register_existing_block(block);
   }
   free_leftovers_of_merges();
 }
 
-void HistoryStore::note_number(const BlockHead& head) {
-  last_numbers_[head.type] = std::max(last_numbers_[head.type], head.last_number);
-}
-
-void HistoryStore::learn_from(const Block& block) {
+// Brings our private state up to date with a block that an earlier collector wrote.
+void HistoryStore::register_existing_block(const Block& block) {
   const BlockHead& head = block.head;
-  const bool has_frames = head.type == kTimelineBlock && !block.bytes.empty();
-  if (has_frames && head.elapsed >= elapsed_) {
-    elapsed_ = head.elapsed;
-    end_ = head.end;
+  const bool has_timeline_rows = head.type == kTimelineBlock && !block.bytes.empty();
+  if (has_timeline_rows && head.elapsed >= total_sampled_micros_) {
+    total_sampled_micros_ = head.elapsed;
+    last_row_end_ = head.end;
   }
-  note_number(head);
+  reserve_block_number(head);
   may_have_texts_ = true;
   may_have_constants_ = true;
-  if (head.type == kTextBlock)
-    for_each_record<StatementTextRecord>(block.bytes,
-                                         [&](const StatementTextRecord& text) { texts_.adopted(text); });
+  if (head.type == kTextBlock) {
+    for_each_record<StatementTextRecord>(
+        block.bytes, [&](const StatementTextRecord& record) { text_registry_.on_text_inherited(record); });
+  }
 }
 
-// A writer that died in the middle of a merge has left one of the two parts beside the result.
+// Makes sure that new blocks get higher numbers than this one.
+void HistoryStore::reserve_block_number(const BlockHead& head) {
+  last_block_numbers_[head.type] = std::max(last_block_numbers_[head.type], head.last_number);
+}
+
+// A merge overwrites one block with the result, and then frees the other. If the writer died in between, the
+// contents of the second block are in the area twice.
 void HistoryStore::free_leftovers_of_merges() {
   for (const BlockType type : {kTimelineBlock, kEpisodeBlock, kCounterIncreaseBlock}) {
-    const size_t count = list_in_order(type);
-    uint64_t reached = 0;
+    const size_t count = sort_blocks(type);
+    uint64_t highest_number = 0;
     for (size_t i = 0; i < count; ++i) {
-      const Placed& placed = placed_[order_[i]];
-      if (placed.head.last_number <= reached)
-        put(order_[i], {});
-      else
-        reached = placed.head.last_number;
+      const uint32_t index = sorted_indexes_[i];
+      if (blocks_[index].head.last_number <= highest_number) {
+        free_block(index);
+      } else {
+        highest_number = blocks_[index].head.last_number;
+      }
     }
   }
 }
 
 void HistoryStore::inherit(const HistorySnapshot& history) {
-  // A merge gives a block of texts a new number, which no block that is yet to come may have.
-  for (const Block& block : history) note_number(block.head);
+  // A merged block of texts gets a new number, which must not be that of a block that is still to be copied.
+  for (const Block& block : history) reserve_block_number(block.head);
+
   for (const Block& block : history) {
     if (!survives_restart(block.head.type) || block.head.type == kOpenEpisodeBlock) continue;
-    learn_from(block);
-    if (const std::optional<uint32_t> index = make_room(static_cast<BlockType>(block.head.type)))
-      put(*index, block);
+    register_existing_block(block);
+    const std::optional<uint32_t> index = allocate_block(static_cast<BlockType>(block.head.type));
+    if (index) write_block(*index, block);
   }
+
+  // The open episodes come last, because they end with the last timeline row.
   for (const Block& block : history) {
     if (block.head.type != kOpenEpisodeBlock) continue;
-    for_each_record<Episode>(block.bytes, [&](const Episode& episode) { cut_short(episode); });
+    for_each_record<Episode>(block.bytes, [&](const Episode& episode) { add_interrupted_episode(episode); });
     tails_[kEpisodeBlock].head.dropped += block.head.dropped;
   }
   flush();
 }
 
-void HistoryStore::cut_short(Episode episode) {
-  episode.ended = std::min(std::max(end_, episode.began + kLongWaitTime), kLatestTime);
-  add_episode(episode);
-}
+// ---- Writing blocks ----
 
-// ---- Placing blocks ----
-
-void HistoryStore::put(uint32_t index, const Block& block) {
-  if (index < area_.blocks()) placed_[index] = {block.head, block.bytes.size()};
+void HistoryStore::write_block(uint32_t index, const Block& block) {
+  if (index < area_.blocks()) blocks_[index] = {block.head, block.bytes.size()};
   area_.store(index, block);
 }
 
-void HistoryStore::free_all(BlockType type) {
-  tails_[type].index.reset();
-  for (uint32_t index = 0; index < area_.blocks(); ++index)
-    if (placed_[index].head.type == type) put(index, {});
-}
-
-void HistoryStore::flush(Tail& tail) {
-  if (std::exchange(tail.is_dirty, false) && tail.index) put(*tail.index, {tail.head, tail.out.bytes()});
+void HistoryStore::flush_tail(Tail& tail) {
+  if (tail.is_dirty && tail.index) write_block(*tail.index, {tail.head, tail.encoder.bytes()});
+  tail.is_dirty = false;
 }
 
 void HistoryStore::flush() {
-  for (Tail& tail : tails_) flush(tail);
+  for (Tail& tail : tails_) flush_tail(tail);
 }
 
-// Whatever is added next begins a new block.
+// Makes the next record of this type start a new block.
 void HistoryStore::finish_tail(BlockType type) {
-  flush(tails_[type]);
+  flush_tail(tails_[type]);
   tails_[type].index.reset();
 }
 
+// Starts an empty block. Returns false, and keeps the present tail, if there is no room.
 bool HistoryStore::start_tail(BlockType type) {
   Tail& tail = tails_[type];
-  flush(tail);
-  const std::optional<uint32_t> index = make_room(type);
+  flush_tail(tail);
+  const std::optional<uint32_t> index = allocate_block(type);
   if (!index) return false;
-  const uint64_t number = ++last_numbers_[type];
+  ++last_block_numbers_[type];
   tail.index = index;
-  tail.head = {type, 0, kLatestTime, 0, 0, number, number, elapsed_};
-  tail.out.clear();
-  put(*index, {tail.head, {}});
+  tail.head = {};
+  tail.head.type = type;
+  tail.head.first = kLatestTime;  // the first record lowers this
+  tail.head.first_number = last_block_numbers_[type];
+  tail.head.last_number = last_block_numbers_[type];
+  tail.head.elapsed = total_sampled_micros_;
+  tail.encoder.clear();
+  write_block(*index, {tail.head, {}});
   return true;
 }
 
-// Returns a block that may be overwritten. Open episodes cannot be merged, so there may be none for them.
-std::optional<uint32_t> HistoryStore::make_room(BlockType type) {
-  if (type == kRecentEpisodeBlock) return area_.blocks() + last_numbers_[type] % area_.recent_blocks();
-  const Placed* const begin = placed_.data();
-  const Placed* const end = begin + area_.blocks();
-  const auto of_type = [](uint32_t wanted) {
-    return [wanted](const Placed& placed) { return placed.head.type == wanted; };
-  };
-  if (std::count_if(begin, end, of_type(type)) >= area_.blocks() * kShares[type] / 32) {
-    if (type == kOpenEpisodeBlock) return std::nullopt;
-    merge_two(type);
-  }
-  const Placed* free = std::find_if(begin, end, of_type(kFreeBlock));
-  return free != end ? std::optional<uint32_t>(free - begin) : std::nullopt;
+// Appends one record, which write(encoder) encodes, and which covers the time from `start` to `end`. If there
+// is no room for the record, it is counted as dropped.
+template <class Write>
+void HistoryStore::append(BlockType type, Timestamp start, Timestamp end, Write write) {
+  Tail& tail = tails_[type];
+  const auto try_append = [&] { return tail.encoder.try_append([&] { write(tail.encoder); }); };
+  bool is_appended = tail.index && try_append();
+  if (!is_appended) is_appended = start_tail(type) && try_append();
+  if (!is_appended) ++tail.head.dropped;
+  tail.is_dirty = true;
+  tail.head.first = std::min(tail.head.first, start);
+  tail.head.end = std::max(tail.head.end, end);
+  tail.head.elapsed = total_sampled_micros_;
 }
 
-// ---- Merging ----
+void HistoryStore::append_row(BlockType type, const TimelineRow& row, SampleSet& samples, double scale) {
+  samples.keep_largest(kMaxSampleBytesOfNewRow);
+  append(type, row.at(), row.end(), [&](BlockEncoder& encoder) {
+    encode(encoder, row);
+    samples.write(encoder, scale);
+  });
+}
 
-// Fills `order_` with the blocks of a type, oldest first, and returns how many there are.
-size_t HistoryStore::list_in_order(BlockType type) {
+// ---- Making room ----
+
+// Returns the index of a block that may be overwritten, after merging two blocks if necessary. Blocks of open
+// episodes cannot be merged, so for that type there may be no room.
+std::optional<uint32_t> HistoryStore::allocate_block(BlockType type) {
+  // The blocks of recent episodes form a ring buffer behind the other blocks.
+  if (type == kRecentEpisodeBlock) return area_.blocks() + last_block_numbers_[type] % area_.recent_blocks();
+
+  uint32_t used_blocks = 0;
+  for (uint32_t index = 0; index < area_.blocks(); ++index) {
+    if (blocks_[index].head.type == type) ++used_blocks;
+  }
+  if (used_blocks >= share_of(type, area_.blocks())) {
+    if (type == kOpenEpisodeBlock) return std::nullopt;
+    merge_two_blocks(type);
+  }
+  for (uint32_t index = 0; index < area_.blocks(); ++index) {
+    if (blocks_[index].head.type == kFreeBlock) return index;
+  }
+  return std::nullopt;
+}
+
+void HistoryStore::merge_two_blocks(BlockType type) {
+  const BlockPair pair = type == kTextBlock ? choose_text_blocks() : choose_neighbours(type);
+  const Block older = area_.load(pair.first, buffers_[0].data());
+  const Block newer = area_.load(pair.second, buffers_[1].data());
+  Block merged{};
+  if (type == kTextBlock) {
+    merged = merger_.merge_texts(older, newer, text_registry_);
+    // A new number makes this the last block to be merged again.
+    ++last_block_numbers_[type];
+    merged.head.first_number = last_block_numbers_[type];
+    merged.head.last_number = last_block_numbers_[type];
+  } else if (type == kEpisodeBlock) {
+    merged = merger_.merge_episodes(older, newer);
+  } else {
+    merged = merger_.merge_timeline_rows(older, newer);
+  }
+  merged.head.type = type;
+  write_block(pair.first, merged);
+  free_block(pair.second);
+}
+
+// Fills sorted_indexes_ with the blocks of one type, oldest first, and returns how many there are.
+size_t HistoryStore::sort_blocks(BlockType type) {
   size_t count = 0;
-  for (uint32_t index = 0; index < area_.blocks(); ++index)
-    if (placed_[index].head.type == type) order_[count++] = static_cast<uint16_t>(index);
-  std::sort(order_.begin(), order_.begin() + count,
-            [&](uint16_t a, uint16_t b) { return comes_before(placed_[a].head, placed_[b].head); });
+  for (uint32_t index = 0; index < area_.blocks(); ++index) {
+    if (blocks_[index].head.type != type) continue;
+    sorted_indexes_[count] = static_cast<uint16_t>(index);
+    ++count;
+  }
+  std::sort(sorted_indexes_.begin(), sorted_indexes_.begin() + count,
+            [&](uint16_t a, uint16_t b) { return comes_before(blocks_[a].head, blocks_[b].head); });
   return count;
 }
 
-// Two that are next to each other in time. The width of what is kept grows with its age, so the seconds of a
-// storm are folded before the quiet hour that went before it. What is older than an hour has a quarter of the
-// blocks, or more if the hour does not need them.
-std::pair<uint32_t, uint32_t> HistoryStore::choose_neighbours(BlockType type) {
-  const size_t count = list_in_order(type);
-  assert(count >= 2);
-  const auto is_old = [&](uint16_t index) { return placed_[index].head.elapsed <= elapsed_ - kHour; };
-  const size_t old = std::count_if(order_.begin(), order_.begin() + count, is_old);
-  const bool folds_old = old >= 2 && old > count / 4;
-  std::pair<double, size_t> best{HUGE_VAL, 1};
-  for (size_t i = 1; i < count; ++i) {
-    const Placed& older = placed_[order_[i - 1]];
-    const Placed& newer = placed_[order_[i]];
-    const int64_t from = i > 1 ? placed_[order_[i - 2]].head.elapsed : 0;
-    const int64_t age = elapsed_ - newer.head.elapsed;
-    double cost = static_cast<double>(newer.head.elapsed - from) / static_cast<double>(age + kMinute);
-    if (folds_old != (i < old)) cost += 1e9;
-    if (older.bytes + newer.bytes <= kBlockBytes * 9 / 10) cost = -1;  // nothing need be lost
-    best = std::min(best, {cost, i});
-  }
-  return {order_[best.second - 1], order_[best.second]};
-}
+// Chooses the two consecutive blocks that are cheapest to merge.
+//
+// The cost of a pair is the time that it covers, divided by its age. So the resolution of the history falls
+// with age, and a burst of activity, whose blocks cover little time, is downsampled before the quiet hour
+// that preceded it. The history that is more than an hour old gets a quarter of the blocks, or more if the
+// last hour does not need them.
+HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
+  constexpr double kPenaltyForWrongAge = 1e9;
+  constexpr double kCostOfLosslessMerge = -1;
+  constexpr size_t kMaxBytesOfLosslessMerge = kBlockBytes * 9 / 10;
 
-// The oldest two whose protected texts fit into one block. There are two such blocks, because the protected
-// texts take at most half of the room.
-std::pair<uint32_t, uint32_t> HistoryStore::choose_text_blocks() {
-  const size_t count = list_in_order(kTextBlock);
+  const size_t count = sort_blocks(type);
   assert(count >= 2);
-  texts_.protect_smallest_roles(count * kBlockBytes / 2);
-  const auto protected_bytes_of = [&](uint32_t index) {
-    size_t bytes = 0;
-    for_each_record<StatementTextRecord>(area_.load(index, buffers_[0].data()).bytes,
-                                         [&](const StatementTextRecord& text) {
-                                           if (texts_.is_protected(text))
-                                             bytes += TextRegistry::bytes_of(text);
-                                         });
-    return bytes;
+  const auto is_old = [&](uint16_t index) {
+    return blocks_[index].head.elapsed <= total_sampled_micros_ - kHour;
   };
-  uint32_t emptiest = order_[0];
-  size_t least_bytes = protected_bytes_of(emptiest);
+  const size_t old_count = std::count_if(sorted_indexes_.begin(), sorted_indexes_.begin() + count, is_old);
+  const bool should_merge_old_blocks = old_count >= 2 && old_count > count / 4;
+
+  BlockPair cheapest{sorted_indexes_[0], sorted_indexes_[1]};
+  double lowest_cost = HUGE_VAL;
   for (size_t i = 1; i < count; ++i) {
-    const size_t bytes = protected_bytes_of(order_[i]);
-    if (least_bytes + bytes <= kBlockBytes) return {emptiest, order_[i]};
-    if (bytes >= least_bytes) continue;
-    emptiest = order_[i];
-    least_bytes = bytes;
+    const BlockInfo& older = blocks_[sorted_indexes_[i - 1]];
+    const BlockInfo& newer = blocks_[sorted_indexes_[i]];
+    const int64_t sampled_before_pair = i > 1 ? blocks_[sorted_indexes_[i - 2]].head.elapsed : 0;
+    const int64_t covered_time = newer.head.elapsed - sampled_before_pair;
+    const int64_t age = total_sampled_micros_ - newer.head.elapsed;
+    double cost = static_cast<double>(covered_time) / static_cast<double>(age + kMinute);
+    const bool is_old_pair = i < old_count;
+    if (is_old_pair != should_merge_old_blocks) cost += kPenaltyForWrongAge;
+    if (older.size + newer.size <= kMaxBytesOfLosslessMerge) cost = kCostOfLosslessMerge;
+    if (cost < lowest_cost) {
+      lowest_cost = cost;
+      cheapest = {sorted_indexes_[i - 1], sorted_indexes_[i]};
+    }
   }
-  return {order_[0], order_[1]};
+  return cheapest;
 }
 
-void HistoryStore::merge_two(BlockType type) {
-  const auto [first, second] = type == kTextBlock ? choose_text_blocks() : choose_neighbours(type);
-  const Block older = area_.load(first, buffers_[0].data());
-  const Block newer = area_.load(second, buffers_[1].data());
-  Block merged = type == kTextBlock      ? merger_.merge_texts(older, newer, texts_)
-                 : type == kEpisodeBlock ? merger_.merge_episodes(older, newer)
-                                         : merger_.merge_timeline_rows(older, newer);
-  merged.head.type = type;
-  if (type == kTextBlock) {
-    // With a new number, its turn to be merged again comes last.
-    merged.head.first_number = ++last_numbers_[type];
-    merged.head.last_number = merged.head.first_number;
+// Chooses the oldest two blocks whose protected texts fit into one block. Such a pair exists, because the
+// protected texts take at most half of the room for texts.
+HistoryStore::BlockPair HistoryStore::choose_text_blocks() {
+  const size_t count = sort_blocks(kTextBlock);
+  assert(count >= 2);
+  text_registry_.protect_smallest_roles(count * kBlockBytes / 2);
+
+  // The best partner for each block is the older block with the fewest protected bytes.
+  uint32_t partner = sorted_indexes_[0];
+  size_t partner_bytes = protected_bytes_in(partner);
+  for (size_t i = 1; i < count; ++i) {
+    const uint32_t index = sorted_indexes_[i];
+    const size_t bytes = protected_bytes_in(index);
+    if (partner_bytes + bytes <= kBlockBytes) return {partner, index};
+    if (bytes < partner_bytes) {
+      partner = index;
+      partner_bytes = bytes;
+    }
   }
-  put(first, merged);
-  put(second, {});
+  return {sorted_indexes_[0], sorted_indexes_[1]};
 }
 
-// ---- Adding ----
-
-void HistoryStore::add_timeline_row(const TimelineRow& frame, SampleSet& samples, double scale) {
-  const bool follows_last_frame = end_ != 0 && frame.at() >= end_;
-  // Readers take the end of the newest block for the end of the newest frame.
-  if (!follows_last_frame) finish_tail(kTimelineBlock);
-  // A long gap may be a step of the clock, and must not make the hour before it old.
-  const int64_t gap = follows_last_frame ? std::min(frame.at() - end_, kMinute) : 0;
-  elapsed_ += gap + frame.end() - frame.at();
-  end_ = frame.end();
-  append_frame(kTimelineBlock, frame, samples, scale);
+size_t HistoryStore::protected_bytes_in(uint32_t index) {
+  const Block block = area_.load(index, buffers_[0].data());
+  size_t bytes = 0;
+  for_each_record<StatementTextRecord>(block.bytes, [&](const StatementTextRecord& record) {
+    if (text_registry_.is_protected(record)) bytes += TextRegistry::max_encoded_size(record);
+  });
+  return bytes;
 }
 
-void HistoryStore::add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& now,
+// ---- Adding records ----
+
+void HistoryStore::add_timeline_row(const TimelineRow& row, SampleSet& samples, double ms_per_sample) {
+  const bool follows_last_row = last_row_end_ != 0 && row.at() >= last_row_end_;
+  if (follows_last_row) {
+    // A long gap may be a forward step of the clock, which must not make the previous hour count as old.
+    total_sampled_micros_ += std::min(row.at() - last_row_end_, kMinute);
+  } else {
+    // Readers take the end of the newest block as the end of the newest row. After the clock has been set
+    // back, that is true only if the row starts a new block.
+    finish_tail(kTimelineBlock);
+  }
+  total_sampled_micros_ += row.end() - row.at();
+  last_row_end_ = row.end();
+  append_row(kTimelineBlock, row, samples, ms_per_sample);
+}
+
+// The increases are stored in the format of a timeline row and its samples, so that they are downsampled by
+// the same code. The id of each counter takes the place of the sample group.
+void HistoryStore::add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& after,
                                          SampleSet& scratch) {
   scratch.clear();
-  now.for_each_increase(before, [&](uint64_t id, uint64_t growth) {
-    scratch.add({reinterpret_cast<const char*>(&id), sizeof id}, growth);
+  after.for_each_increase(before, [&](uint64_t id, uint64_t increase) {
+    scratch.add({reinterpret_cast<const char*>(&id), sizeof id}, increase);
   });
-  const int64_t end = now.at / kMicrosPerSecond;
-  const int64_t first = before.at != 0 && before.at < now.at ? before.at / kMicrosPerSecond : end - 1;
-  append_frame(kCounterIncreaseBlock, {first, end - first, {}}, scratch, 1);
+  const int64_t end_second = after.at / kMicrosPerSecond;
+  const bool has_earlier_snapshot = before.at != 0 && before.at < after.at;
+  TimelineRow row{};
+  row.second = has_earlier_snapshot ? before.at / kMicrosPerSecond : end_second - 1;
+  row.seconds = end_second - row.second;
+  append_row(kCounterIncreaseBlock, row, scratch, /*scale=*/1);
 }
 
-void HistoryStore::append_frame(BlockType type, const TimelineRow& frame, SampleSet& samples, double scale) {
-  samples.keep_heaviest(kSampleBytesOfASecond);
-  append(type, frame.at(), frame.end(), [&](BlockEncoder& out) {
-    encode(out, frame);
-    samples.write(out, scale);
-  });
-}
-
-void HistoryStore::add_episode(const Episode& episode) {
-  may_have_texts_ |= !episode.query.empty();
-  may_have_constants_ |= episode.has_constants != 0;
+void HistoryStore::add_closed_episode(const Episode& episode) {
+  if (!episode.query.empty()) may_have_texts_ = true;
+  if (episode.has_constants != 0) may_have_constants_ = true;
+  // The blocks of recent episodes are never merged, so a recorder that keeps up can read every episode there.
   for (const BlockType type : {kEpisodeBlock, kRecentEpisodeBlock})
-    append(type, episode.began, episode.ended, [&](BlockEncoder& out) { encode(out, episode); });
+    append(type, episode.began, episode.ended, [&](BlockEncoder& encoder) { encode(encoder, episode); });
 }
 
-void HistoryStore::add_text(const StatementTextRecord& text) {
+void HistoryStore::add_interrupted_episode(Episode episode) {
+  episode.ended = std::min(std::max(last_row_end_, episode.began + kLongWaitTime), kLatestTime);
+  add_closed_episode(episode);
+}
+
+void HistoryStore::clear_open_episodes() {
+  tails_[kOpenEpisodeBlock].index.reset();
+  for (uint32_t index = 0; index < area_.blocks(); ++index) {
+    if (blocks_[index].head.type == kOpenEpisodeBlock) free_block(index);
+  }
+}
+
+void HistoryStore::add_open_episode(const Episode& episode) {
+  append(kOpenEpisodeBlock, episode.began, kLatestTime,
+         [&](BlockEncoder& encoder) { encode(encoder, episode); });
+}
+
+void HistoryStore::add_text(const StatementTextRecord& record) {
   may_have_texts_ = true;
-  may_have_constants_ |= text.has_constants != 0;
-  append(kTextBlock, end_, end_, [&](BlockEncoder& out) { encode(out, text); });
-  texts_.added(text);
+  if (record.has_constants != 0) may_have_constants_ = true;
+  append(kTextBlock, last_row_end_, last_row_end_, [&](BlockEncoder& encoder) { encode(encoder, record); });
+  text_registry_.on_text_added(record);
 }
 
-void HistoryStore::wipe_texts(TextsToWipe which) {
-  const bool has_work = which == TextsToWipe::kAll ? may_have_texts_ : may_have_constants_;
-  if (which == TextsToWipe::kNone || !has_work) return;
+void HistoryStore::wipe_texts(TextsToWipe texts) {
+  if (texts == TextsToWipe::kNone) return;
+  const bool may_have_such_texts = texts == TextsToWipe::kAll ? may_have_texts_ : may_have_constants_;
+  if (!may_have_such_texts) return;
   may_have_constants_ = false;
-  if (which == TextsToWipe::kAll) may_have_texts_ = false;
+  if (texts == TextsToWipe::kAll) may_have_texts_ = false;
+
+  // A tail that stayed in use would write its texts to the board again.
   for (const BlockType type : {kTextBlock, kEpisodeBlock, kRecentEpisodeBlock}) finish_tail(type);
   for (uint32_t index = 0; index < area_.all_blocks(); ++index) {
     const uint32_t type = area_.load_head(index).type;
     if (type != kTextBlock && type != kEpisodeBlock && type != kRecentEpisodeBlock) continue;
     const Block block = area_.load(index, buffers_[0].data());
-    const Block wiped =
-        type == kTextBlock ? merger_.wipe_texts(block, which, texts_) : merger_.wipe_episodes(block, which);
-    if (wiped.bytes != block.bytes) put(index, wiped);
+    const Block wiped = type == kTextBlock ? merger_.wipe_texts(block, texts, text_registry_)
+                                           : merger_.wipe_episodes(block, texts);
+    if (wiped.bytes != block.bytes) write_block(index, wiped);
   }
 }
 

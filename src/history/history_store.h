@@ -1,4 +1,8 @@
-// The writer of the past's blocks. Each type has its share of them, and when that is used up two are merged.
+// Writes the activity history into the fixed-size blocks that the board has for it.
+//
+// Each type of block has a fixed share of the blocks. When a type has used up its share, two of its blocks
+// are merged into one to make room. A ring buffer would be simpler, but there one burst of activity would
+// overwrite the hour before it.
 #pragma once
 
 #include <optional>
@@ -9,111 +13,117 @@
 
 namespace fastpaths {
 
-// Large: it holds all the working memory. Nothing is sure to be on the board before flush().
+// This is too large for the stack. What has been added may not reach the board until flush() is called.
 class HistoryStore {
  public:
-  // Goes on with the blocks that the area has, and frees those that are damaged. The area is the only copy of
-  // them, so they are never moved.
+  // Continues the history that is in the area, and frees any damaged blocks. The other blocks stay where they
+  // are, because the area holds the only copy of them.
   explicit HistoryStore(HistoryArea area);
 
-  // Fills an empty area with the past of an earlier board, or with a saved one, merging blocks if the area is
-  // smaller. The episodes that were open there end with its last frame.
+  // Fills an empty area with the history of an earlier board or of the saved file, and merges blocks if this
+  // area is smaller. The episodes that were open in that history are closed.
   void inherit(const HistorySnapshot& history);
 
-  // Ends an episode that an earlier collector left open, at the end of the last frame.
-  void cut_short(Episode episode);
-
-  // Calls visit(episode) for each open episode that an earlier collector has left.
+  // Calls visit(episode) for each episode in the blocks of open episodes. `visit` may add to the store.
   template <class Visit>
-  void take_open_episodes(Visit visit) {
+  void for_each_open_episode(Visit visit) {
     std::array<char, kBlockBytes> buffer;
-    for (uint32_t index = 0; index < area_.blocks(); ++index)
-      if (placed_[index].head.type == kOpenEpisodeBlock)
+    for (uint32_t index = 0; index < area_.blocks(); ++index) {
+      if (blocks_[index].head.type == kOpenEpisodeBlock)
         for_each_record<Episode>(area_.load(index, buffer.data()).bytes, visit);
+    }
   }
 
-  // The end of the frame that was added last. If the clock has been set back, earlier ones can end later.
-  Timestamp end() const { return end_; }
+  // The end of the timeline row that was added last. If the clock has been set back, earlier rows can end
+  // later.
+  Timestamp last_row_end() const { return last_row_end_; }
 
-  // `scale` makes milliseconds of the set's amounts.
-  void add_timeline_row(const TimelineRow& frame, SampleSet& samples, double scale);
-  void add_episode(const Episode& episode);
+  // The amounts in `samples` are numbers of samples.
+  void add_timeline_row(const TimelineRow& row, SampleSet& samples, double ms_per_sample);
 
-  // The times of both are whole seconds.
-  void add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& now, SampleSet& scratch);
+  // Stores by how much each counter has grown between two snapshots, whose times are whole seconds.
+  void add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& after, SampleSet& scratch);
 
-  // Counts a sample of that statement. True if its text is wanted.
-  bool wants_text(const TextKey& key, bool has_constants) {
-    return texts_.count_sample(key, has_constants, elapsed_);
+  void add_closed_episode(const Episode& episode);
+
+  // Closes an episode that an earlier collector left open. The episode ends with the last timeline row, but
+  // lasts at least a second.
+  void add_interrupted_episode(Episode episode);
+
+  // The open episodes are not updated in place. The caller clears them and adds them all again.
+  void clear_open_episodes();
+  void add_open_episode(const Episode& episode);
+
+  // Counts one sample of a statement, and returns whether the caller should pass its text to add_text().
+  bool count_sample(const TextKey& key, bool has_constants) {
+    return text_registry_.count_sample(key, has_constants, total_sampled_micros_);
   }
-  void add_text(const StatementTextRecord& text);
+  void add_text(const StatementTextRecord& record);
 
-  // The open episodes are the caller's to wipe, by setting them again.
-  void wipe_texts(TextsToWipe which);
-
-  // Calls list(add), which calls add(episode) for each that has not ended. They replace those before.
-  template <class List>
-  void set_open_episodes(List list) {
-    free_all(kOpenEpisodeBlock);
-    list([&](const Episode& episode) {
-      append(kOpenEpisodeBlock, episode.began, kLatestTime, [&](BlockEncoder& out) { encode(out, episode); });
-    });
-  }
+  // Removes statement texts from all blocks except those of the open episodes, which the caller must replace.
+  void wipe_texts(TextsToWipe texts);
 
   void flush();
 
  private:
-  struct Placed {
+  // Our private copy of the head and the size of a block on the board.
+  struct BlockInfo {
     BlockHead head;
-    size_t bytes;
+    size_t size;
   };
 
-  // The block of each type that is being filled.
+  // The block to which the records of one type are being appended.
   struct Tail {
-    std::optional<uint32_t> index;
+    std::optional<uint32_t> index;  // in the area; empty if the next record must start a new block
     BlockHead head{};
-    bool is_dirty = false;
-    BlockEncoder out;
+    bool is_dirty = false;  // it has changed since it was last written to the board
+    BlockEncoder encoder;
   };
 
-  template <class Write>
-  void append(BlockType type, Timestamp first, Timestamp end, Write write) {
-    Tail& tail = tails_[type];
-    const auto try_append = [&] { return tail.out.try_append([&] { write(tail.out); }); };
-    if (!(tail.index && try_append()) && !(start_tail(type) && try_append())) ++tail.head.dropped;
-    tail.is_dirty = true;
-    tail.head.first = std::min(tail.head.first, first);
-    tail.head.end = std::max(tail.head.end, end);
-    tail.head.elapsed = elapsed_;
-  }
+  // The indexes of two blocks to merge. The merged block replaces the first.
+  struct BlockPair {
+    uint32_t first;
+    uint32_t second;
+  };
 
-  void note_number(const BlockHead& head);
-  void learn_from(const Block& block);
+  // Continuing an earlier history.
+  void register_existing_block(const Block& block);
+  void reserve_block_number(const BlockHead& head);
   void free_leftovers_of_merges();
-  void append_frame(BlockType type, const TimelineRow& frame, SampleSet& samples, double scale);
-  bool start_tail(BlockType type);
+
+  // Writing blocks.
+  void write_block(uint32_t index, const Block& block);
+  void free_block(uint32_t index) { write_block(index, {}); }
+  void flush_tail(Tail& tail);
   void finish_tail(BlockType type);
-  void flush(Tail& tail);
-  void put(uint32_t index, const Block& block);
-  void free_all(BlockType type);
-  std::optional<uint32_t> make_room(BlockType type);
-  void merge_two(BlockType type);
-  size_t list_in_order(BlockType type);
-  std::pair<uint32_t, uint32_t> choose_neighbours(BlockType type);
-  std::pair<uint32_t, uint32_t> choose_text_blocks();
+  bool start_tail(BlockType type);
+  template <class Write>
+  void append(BlockType type, Timestamp start, Timestamp end, Write write);
+  void append_row(BlockType type, const TimelineRow& row, SampleSet& samples, double scale);
+
+  // Making room.
+  std::optional<uint32_t> allocate_block(BlockType type);
+  void merge_two_blocks(BlockType type);
+  size_t sort_blocks(BlockType type);
+  BlockPair choose_neighbours(BlockType type);
+  BlockPair choose_text_blocks();
+  size_t protected_bytes_in(uint32_t index);
 
   HistoryArea area_;
-  Timestamp end_ = 0;
-  int64_t elapsed_ = 0;
-  std::array<uint64_t, kBlockTypes> last_numbers_{};
+  Timestamp last_row_end_ = 0;
+  int64_t total_sampled_micros_ = 0;  // how long the history has been sampled; never decreases
+  std::array<uint64_t, kBlockTypes> last_block_numbers_{};
+
+  // These let wipe_texts(), which runs every second, return at once when there is nothing to wipe.
   bool may_have_texts_ = false;
   bool may_have_constants_ = false;
+
   std::array<Tail, kBlockTypes> tails_;
-  TextRegistry texts_;
+  TextRegistry text_registry_;
   BlockMerger merger_;
-  std::array<std::array<char, kBlockBytes>, 2> buffers_;
-  std::array<uint16_t, kMaxHistoryBlocks> order_;
-  std::array<Placed, kMaxHistoryBlocks> placed_;  // as many are in use as the area has blocks
+  std::array<std::array<char, kBlockBytes>, 2> buffers_;    // for blocks that are loaded from the area
+  std::array<uint16_t, kMaxHistoryBlocks> sorted_indexes_;  // the result of sort_blocks()
+  std::array<BlockInfo, kMaxHistoryBlocks> blocks_;         // by index, without the blocks of recent episodes
 };
 
 }  // namespace fastpaths

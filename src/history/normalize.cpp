@@ -1,5 +1,7 @@
-// Implements normalize.h in three parts: the output buffer, the recognition of constants and of function
-// bodies, and the loop over the tokens.
+// Normalizes a statement by copying its tokens to a buffer, with a placeholder for each literal.
+//
+// The functions named try_read_...() advance the lexer past what they recognize, and return whether they
+// recognized it.
 #include "history/normalize.h"
 
 #include <algorithm>
@@ -16,71 +18,80 @@ constexpr std::string_view kEllipsis = "...";
 
 // ---- The output ----
 
-// Collects tokens in a buffer. It also hashes those for which there is no room.
-class Output {
+// Collects tokens in a buffer, and hashes them. Tokens that do not fit into the buffer are still hashed.
+class TokenWriter {
  public:
-  Output(char* buffer, size_t capacity) : buffer_(buffer), capacity_(capacity) {}
+  TokenWriter(char* buffer, size_t capacity) : buffer_(buffer), capacity_(capacity) {}
 
-  void write(std::string_view token, bool follows_space) {
-    if (follows_space && !is_empty_) append(" ");
+  void write(std::string_view token, bool with_space_before) {
+    if (with_space_before && !is_empty_) append(" ");
     append(token);
     is_empty_ = false;
     const bool leaves_room_for_ellipsis = size_ + 1 + kEllipsis.size() <= capacity_;
     if (!is_full_ && leaves_room_for_ellipsis) size_before_ellipsis_ = size_;
   }
 
-  void mark_as_cut() {
-    const bool is_marked_already = trailing_dots_ >= kEllipsis.size();
-    if (!is_marked_already) write(kEllipsis, true);
+  // Ends the text with an ellipsis, unless it already ends with one.
+  void mark_as_truncated() {
+    if (trailing_dots_ < kEllipsis.size()) write(kEllipsis, /*with_space_before=*/true);
   }
 
+  // If some tokens did not fit, this replaces the end of the text with an ellipsis.
   NormalizedText finish() {
-    const uint64_t hash = hash_ | 1;
+    const uint64_t nonzero_hash = hash_ | 1;
     if (is_full_) {
       is_full_ = false;
       size_ = size_before_ellipsis_;
       if (size_ != 0) append(" ");
       append(kEllipsis);
     }
-    return {{buffer_, size_}, hash};
+    return {{buffer_, size_}, nonzero_hash};
   }
 
  private:
   // The hash is FNV-1a. Recordings store it, so it must be the same on every machine.
+  static constexpr uint64_t kFnvOffsetBasis = 0xcbf29ce484222325;
+  static constexpr uint64_t kFnvPrime = 0x100000001b3;
+
   void append(std::string_view bytes) {
     for (const char byte : bytes) {
-      hash_ = (hash_ ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+      hash_ = (hash_ ^ static_cast<unsigned char>(byte)) * kFnvPrime;
       trailing_dots_ = byte == '.' ? trailing_dots_ + 1 : 0;
     }
-    is_full_ = is_full_ || bytes.size() > capacity_ - size_;
+    if (bytes.size() > capacity_ - size_) is_full_ = true;
     if (!is_full_) size_ += bytes.copy(buffer_ + size_, bytes.size());
   }
 
   char* buffer_;
   size_t capacity_;
   size_t size_ = 0;
-  size_t size_before_ellipsis_ = 0;
+  size_t size_before_ellipsis_ = 0;  // the end of the last token after which " ..." still fits
   size_t trailing_dots_ = 0;
   bool is_empty_ = true;
   bool is_full_ = false;
-  uint64_t hash_ = 0xcbf29ce484222325;
+  uint64_t hash_ = kFnvOffsetBasis;
 };
 
-// ---- Constants ----
+// ---- Literals ----
 
 bool is_any_keyword(const Token& token, std::initializer_list<std::string_view> keywords) {
-  const auto is_it = [&](std::string_view keyword) { return token.is_keyword(keyword); };
-  return std::any_of(keywords.begin(), keywords.end(), is_it);
+  return std::any_of(keywords.begin(), keywords.end(),
+                     [&](std::string_view keyword) { return token.is_keyword(keyword); });
 }
 
-// Whether a value must come after this token. There a minus is a sign, and NULL is not part of IS NULL.
+bool is_any_symbol(const Token& token, std::string_view symbols) {
+  return token.kind == Token::kSymbol && symbols.find(token.text[0]) != std::string_view::npos;
+}
+
+// Whether a value must follow this token. In that position a minus is a sign rather than a subtraction, and
+// NULL is a literal rather than part of IS NULL.
 bool expects_value(const Token& previous) {
-  if (previous.kind == Token::kSymbol) return previous.text.find_first_of("([,=<>+*/") == 0;
-  return is_any_keyword(previous, {"select", "then", "else"});
+  return is_any_symbol(previous, "([,=<>+*/") || is_any_keyword(previous, {"select", "then", "else"});
 }
 
-// Reads the rest of a literal that begins with `token`, which has been read. False if it begins none.
-bool read_literal(const Token& token, const Token& previous, SqlLexer& lexer) {
+// Returns whether `token`, which has just been read, begins a literal. For a negative number, this also reads
+// the digits after the minus.
+bool try_read_rest_of_literal(const Token& token, const Token& previous, SqlLexer& lexer) {
   if (token.is_string() || token.kind == Token::kNumber) return true;
   if (is_any_keyword(token, {"true", "false", "null"})) return expects_value(previous);
   if (!token.is_symbol('-') || !expects_value(previous)) return false;
@@ -90,132 +101,180 @@ bool read_literal(const Token& token, const Token& previous, SqlLexer& lexer) {
   return true;
 }
 
-bool read_symbol(SqlLexer& lexer, char symbol) {
-  SqlLexer ahead = lexer;
-  if (!ahead.next().is_symbol(symbol)) return false;
-  lexer = ahead;
+bool try_read_symbol(SqlLexer& lexer, char symbol) {
+  SqlLexer lookahead = lexer;
+  if (!lookahead.next().is_symbol(symbol)) return false;
+  lexer = lookahead;
   return true;
 }
 
-// An undoubled quote, as in 'O'Brien', ends a string early. What follows it is then part of a literal that
-// looks like SQL. A body is not parsed with its statement, so there less is taken on trust.
-bool is_followed_by_stray_text(const Token& literal, const SqlLexer& lexer, bool is_body) {
+// A quote that should have been doubled, as in 'O'Brien', ends a string early. The remainder of the string
+// then looks like SQL, and must not be stored. The server does not parse a function body together with its
+// statement, so such mistakes are more likely there, and only a few symbols may directly follow a string.
+bool is_followed_by_stray_text(const Token& literal, const SqlLexer& lexer, bool is_function_body) {
   const Token next = lexer.peek();
   if (!literal.is_string() || next.follows_space || next.kind == Token::kEnd) return false;
   if (next.kind != Token::kSymbol) return true;
-  return is_body && next.text.find_first_of(",);]:|") != 0;
+  return is_function_body && !is_any_symbol(next, ",);]:|");
 }
 
-// Reads a cast to a type whose name is one word, such as ::uuid.
-void read_cast(SqlLexer& lexer) {
-  SqlLexer ahead = lexer;
-  for (int colon = 0; colon < 2; ++colon)
-    if (!read_symbol(ahead, ':')) return;
-  const bool is_word = ahead.next().kind == Token::kWord;
-  if (is_word && ahead.peek().kind != Token::kWord) lexer = ahead;
+// ---- Lists of constants ----
+
+// Skips a cast to a type whose name is one word, such as ::uuid.
+void skip_cast(SqlLexer& lexer) {
+  SqlLexer lookahead = lexer;
+  for (int colon = 0; colon < 2; ++colon) {
+    if (!try_read_symbol(lookahead, ':')) return;
+  }
+  const Token type_name = lookahead.next();
+  if (type_name.kind == Token::kWord && lookahead.peek().kind != Token::kWord) lexer = lookahead;
 }
 
-// Reads a literal, and its cast if it has one.
-bool read_value(SqlLexer& lexer) {
+// Reads a literal in a list, and its cast if it has one. After a failure, the lexer's position is undefined.
+bool try_read_constant(SqlLexer& lexer) {
   const Token comma{Token::kSymbol, ","};
-  const Token first = lexer.next();
-  if (!read_literal(first, comma, lexer) || first.is_open || is_followed_by_stray_text(first, lexer, false))
+  const Token token = lexer.next();
+  if (!try_read_rest_of_literal(token, /*previous=*/comma, lexer)) return false;
+  if (token.is_unterminated || is_followed_by_stray_text(token, lexer, /*is_function_body=*/false))
     return false;
-  read_cast(lexer);
+  skip_cast(lexer);
   return true;
 }
 
-// Reads one value, or a row of values in parentheses.
-bool read_list_item(SqlLexer& lexer) {
-  if (!read_symbol(lexer, '(')) return read_value(lexer);
+// Reads one constant, or a row of constants in parentheses.
+bool try_read_list_item(SqlLexer& lexer) {
+  if (!try_read_symbol(lexer, '(')) return try_read_constant(lexer);
   do {
-    if (!read_value(lexer)) return false;
-  } while (read_symbol(lexer, ','));
-  return read_symbol(lexer, ')');
+    if (!try_read_constant(lexer)) return false;
+  } while (try_read_symbol(lexer, ','));
+  return try_read_symbol(lexer, ')');
 }
 
-// Items of a list that follow each other and hold only constants.
+// Consecutive items of a list that contain only constants.
 struct ConstantList {
-  size_t items;
-  const char* end_of_first;
-  SqlLexer after_last;
+  size_t item_count;
+  const char* end_of_first_item;
+  SqlLexer after_last_item;
 };
 
 ConstantList read_constant_list(SqlLexer lexer) {
   ConstantList list{0, nullptr, lexer};
-  while (read_list_item(lexer)) {
+  while (try_read_list_item(lexer)) {
     // In "1, 2 + x" the 2 is only the beginning of an item.
     const Token next = lexer.peek();
-    const bool is_operand = next.kind == Token::kSymbol && next.text.find_first_of(",)];") != 0;
-    if (is_operand) break;
-    if (list.items == 0) list.end_of_first = lexer.rest().data();
-    ++list.items;
-    list.after_last = lexer;
-    if (!read_symbol(lexer, ',')) break;
+    const bool is_followed_by_operator = next.kind == Token::kSymbol && !is_any_symbol(next, ",)];");
+    if (is_followed_by_operator) break;
+    if (list.item_count == 0) list.end_of_first_item = lexer.remaining().data();
+    ++list.item_count;
+    list.after_last_item = lexer;
+    if (!try_read_symbol(lexer, ',')) break;
   }
   return list;
 }
 
-// Notices a password that lacks its quotes, or has double ones, in CREATE ROLE or ALTER ROLE.
-class PasswordWatch {
+// A token and the two tokens before it.
+struct RecentTokens {
+  Token current;
+  Token previous;
+  Token before_previous;
+
+  void advance(const Token& next) {
+    before_previous = previous;
+    previous = current;
+    current = next;
+  }
+};
+
+// Returns the list that begins at the current token, if it is long enough to be shortened. Two items are
+// enough where a list can have any length: in rows, IN lists and arrays. Elsewhere, two constants are more
+// often the arguments of a function.
+std::optional<ConstantList> find_list_to_shorten(const SqlLexer& before_token, const RecentTokens& tokens) {
+  const bool starts_item = expects_value(tokens.previous) || tokens.previous.is_keyword("values");
+  if (!starts_item) return std::nullopt;
+  const bool is_row = tokens.current.is_symbol('(');
+  const bool is_in_list = tokens.previous.is_symbol('(') && tokens.before_previous.is_keyword("in");
+  const bool is_array = tokens.previous.is_symbol('[');
+  const size_t min_items = is_row || is_in_list || is_array ? 2 : 3;
+  const ConstantList list = read_constant_list(before_token);
+  return list.item_count >= min_items ? std::optional(list) : std::nullopt;
+}
+
+// ---- Passwords ----
+
+// Detects a password in CREATE ROLE or ALTER ROLE that is not written as a string, because it has double
+// quotes or none. Such a password would otherwise be kept as an identifier.
+class UnquotedPasswordDetector {
  public:
+  // This must be called for every token, in order.
   bool is_password(const Token& token, const Token& previous) {
-    if (previous.is_symbol(';')) is_about_role_ = false;
+    if (previous.is_symbol(';')) is_role_statement_ = false;
     if (is_any_keyword(previous, {"create", "alter"}) && is_any_keyword(token, {"role", "user", "group"}))
-      is_about_role_ = true;
-    if (!is_about_role_ || !previous.is_keyword("password")) return false;
-    const bool is_value = token.is_string() || token.kind == Token::kParameter || token.is_keyword("null");
-    const bool ends_clause = token.is_symbol(';') || token.is_symbol(',') || token.is_symbol(')');
-    return !is_value && !ends_clause;
+      is_role_statement_ = true;
+    if (!is_role_statement_ || !previous.is_keyword("password")) return false;
+    const bool is_proper_value =
+        token.is_string() || token.kind == Token::kParameter || token.is_keyword("null");
+    const bool ends_clause = is_any_symbol(token, ";,)");
+    return !is_proper_value && !ends_clause;
   }
 
  private:
-  bool is_about_role_ = false;
+  bool is_role_statement_ = false;
 };
 
 // ---- Function bodies ----
 
-bool names_sql(Token language) {
-  // Only a normalized text has a placeholder here, and it has a body only if that was in SQL.
+// `language` is the token after LANGUAGE.
+bool is_sql_or_plpgsql(Token language) {
+  // A placeholder here means that the text has already been normalized. A body in any other language would
+  // have become a placeholder too.
   if (language.kind == Token::kParameter) return true;
-  if (language.kind == Token::kString || language.kind == Token::kQuotedIdentifier)
-    language = SqlLexer(language.text.substr(1, language.text.size() - 2)).next();
+  if (language.kind == Token::kString || language.kind == Token::kQuotedIdentifier) {
+    const std::string_view without_quotes = language.text.substr(1, language.text.size() - 2);
+    language = SqlLexer(without_quotes).next();
+  }
   return is_any_keyword(language, {"sql", "plpgsql"});
 }
 
-// Perl has BEGIN too, but follows it with a brace.
+// Whether the body begins with a <<label>>, BEGIN or DECLARE. Perl has BEGIN too, but followed by a brace.
 bool begins_like_plpgsql(std::string_view body) {
   SqlLexer lexer(body);
   const Token first = lexer.next();
   const Token second = lexer.next();
-  const bool may_be_label =
-      first.is_symbol('<') && second.is_symbol('<') && lexer.next().kind == Token::kWord;
-  if (may_be_label) return lexer.next().is_symbol('>');
+  if (first.is_symbol('<') && second.is_symbol('<')) {
+    const Token label = lexer.next();
+    return label.kind == Token::kWord && lexer.next().is_symbol('>');
+  }
   return is_any_keyword(first, {"begin", "declare"}) && second.kind != Token::kSymbol;
 }
 
-// Returns where the dollar-quoted body of a statement begins, if it has one in SQL or PL/pgSQL. Other
-// languages have other strings and comments, which the lexer would take for identifiers.
+// If the next statement has a dollar-quoted body in SQL or PL/pgSQL, returns the start of that body's token.
+// Otherwise returns null. A body in another language cannot be normalized, because the lexer would mistake
+// its strings and comments for identifiers.
 const char* find_sql_body(SqlLexer lexer) {
   const bool is_do = lexer.peek().is_keyword("do");
   if (!is_do && !is_at_create_function(lexer)) return nullptr;
 
   Token body;
-  std::optional<bool> is_language_sql;
-  int parentheses = 0;
+  bool has_language_clause = false;
+  bool has_other_language = false;
+  int parenthesis_depth = 0;
   Token previous;
   for (Token token = lexer.next(); token.kind != Token::kEnd && !token.is_symbol(';'); token = lexer.next()) {
-    if (token.is_symbol('(')) ++parentheses;
-    if (token.is_symbol(')')) --parentheses;
-    if (parentheses == 0 && previous.is_keyword("language"))
-      is_language_sql = is_language_sql.value_or(true) && names_sql(token);
-    else if (parentheses == 0 && token.kind == Token::kDollarString && (is_do || previous.is_keyword("as")))
-      body = token;
+    if (token.is_symbol('(')) ++parenthesis_depth;
+    if (token.is_symbol(')')) --parenthesis_depth;
+    if (parenthesis_depth == 0) {
+      if (previous.is_keyword("language")) {
+        has_language_clause = true;
+        if (!is_sql_or_plpgsql(token)) has_other_language = true;
+      } else if (token.kind == Token::kDollarString && (is_do || previous.is_keyword("as"))) {
+        body = token;
+      }
+    }
     previous = token;
   }
-  if (body.kind == Token::kEnd) return nullptr;
-  // The LANGUAGE clause may be in a part of the text that has been cut off.
-  const bool is_sql = is_language_sql ? *is_language_sql : begins_like_plpgsql(body.dollar_quoted_text());
+  if (body.kind == Token::kEnd || has_other_language) return nullptr;
+  // A missing LANGUAGE clause may have been lost when the text was truncated, so then the body must decide.
+  const bool is_sql = has_language_clause || begins_like_plpgsql(body.dollar_quoted_text());
   return is_sql ? body.text.data() : nullptr;
 }
 
@@ -223,172 +282,184 @@ const char* find_sql_body(SqlLexer lexer) {
 
 class Normalizer {
  public:
-  Normalizer(Output& output, uint64_t first_number) : output_(output), next_number_(first_number) {}
+  Normalizer(TokenWriter& output, uint64_t first_placeholder)
+      : output_(output), next_placeholder_(first_placeholder) {}
 
-  // Writes one or more statements.
-  void write(std::string_view text, bool is_cut) {
-    if (!write_tokens(text, is_cut, false)) output_.mark_as_cut();
+  // Writes the normalized form of one or more statements.
+  void write(std::string_view text, bool is_truncated) {
+    const bool is_complete = write_tokens(text, is_truncated, /*is_function_body=*/false);
+    if (!is_complete) output_.mark_as_truncated();
   }
 
+  // The highest $n that the text itself contains.
   uint32_t highest_parameter() const { return highest_parameter_; }
 
  private:
-  // Returns whether the text was written to its real end.
-  bool write_tokens(std::string_view text, bool is_cut, bool is_body) {
+  // What was written last. This decides whether the next token needs a space to remain a separate token.
+  enum class Written { kWord, kPlaceholder, kDollarQuote, kOther };
+
+  // Returns false if the text is truncated, or if its remainder was unsafe to write.
+  bool write_tokens(std::string_view text, bool is_truncated, bool is_function_body) {
     SqlLexer lexer(text);
-    const char* body = nullptr;
-    Token previous;
-    Token before_previous;
-    PasswordWatch passwords;
-    std::optional<ConstantList> list;  // the one whose first item is being written
-    std::optional<ConstantList> rows;  // likewise, if its items are rows that may hold a list in turn
+    RecentTokens tokens;
+    UnquotedPasswordDetector password_detector;
+    const char* sql_body = nullptr;  // the result of find_sql_body() for the current statement
+
+    // The lists whose first item is being written. There are two, because the first row of a list of rows can
+    // itself contain a list of values.
+    std::optional<ConstantList> value_list;
+    std::optional<ConstantList> row_list;
+
     while (true) {
-      const SqlLexer at_token = lexer;
-      const Token token = lexer.next();
-      if (token.kind == Token::kEnd) return !is_cut;
-      if (token.kind == Token::kUnfinished || passwords.is_password(token, previous)) return false;
-      // The text may end in the middle of a name, or even of a character.
-      if (is_cut && lexer.rest().empty() && token.kind == Token::kWord) return false;
-      if (!is_body && token.is_symbol(';') && is_only_semicolons(lexer)) return !is_cut;
+      const SqlLexer before_token = lexer;
+      tokens.advance(lexer.next());
+      const Token& token = tokens.current;
+      const Token& previous = tokens.previous;
 
-      const bool starts_statement = previous.kind == Token::kEnd || previous.is_symbol(';');
-      if (!is_body && starts_statement) body = find_sql_body(at_token);
-      std::optional<ConstantList>& started = token.is_symbol('(') ? rows : list;
-      if (!started) started = find_list_to_shorten(at_token, token, previous, before_previous);
+      if (token.kind == Token::kEnd) return !is_truncated;
+      if (token.kind == Token::kUnfinished || password_detector.is_password(token, previous)) return false;
+      // A truncated text may end in the middle of a name, or even of a multibyte character.
+      if (is_truncated && lexer.remaining().empty() && token.kind == Token::kWord) return false;
 
-      if (token.text.data() == body) {
-        if (!write_body(token)) return false;
-      } else if (read_literal(token, previous, lexer)) {
-        write_placeholder(token);
-        if (token.is_open || is_followed_by_stray_text(token, lexer, is_body)) return false;
-      } else {
-        write_as_it_is(token);
+      if (!is_function_body) {
+        // Empty statements are dropped, and so is a semicolon at the end.
+        if (token.is_symbol(';')) {
+          skip_semicolons(lexer);
+          if (lexer.peek().kind == Token::kEnd) return !is_truncated;
+        }
+        const bool starts_statement = previous.kind == Token::kEnd || previous.is_symbol(';');
+        if (starts_statement) sql_body = find_sql_body(before_token);
       }
-      skip_later_items(list, lexer);
-      skip_later_items(rows, lexer);
-      before_previous = previous;
-      previous = token;
+
+      std::optional<ConstantList>& list = token.is_symbol('(') ? row_list : value_list;
+      if (!list) list = find_list_to_shorten(before_token, tokens);
+
+      if (token.text.data() == sql_body) {
+        if (!write_function_body(token)) return false;
+      } else if (try_read_rest_of_literal(token, previous, lexer)) {
+        write_placeholder(token);
+        if (token.is_unterminated || is_followed_by_stray_text(token, lexer, is_function_body)) return false;
+      } else {
+        write_unchanged(token);
+      }
+      shorten_after_first_item(value_list, lexer);
+      shorten_after_first_item(row_list, lexer);
     }
   }
 
-  static bool is_only_semicolons(SqlLexer& lexer) {
-    while (read_symbol(lexer, ';')) {
-    }
-    return lexer.peek().kind == Token::kEnd;
+  static void skip_semicolons(SqlLexer& lexer) {
+    while (lexer.peek().is_symbol(';')) lexer.next();
   }
 
-  // Two constants are shortened only where a list can have any length. Elsewhere they are more often the
-  // arguments of a function.
-  static std::optional<ConstantList> find_list_to_shorten(const SqlLexer& at_token, const Token& token,
-                                                          const Token& previous,
-                                                          const Token& before_previous) {
-    const bool is_row = token.is_symbol('(');
-    const bool starts_item = expects_value(previous) || previous.is_keyword("values");
-    if (!starts_item) return std::nullopt;
-    const bool is_in_list = previous.is_symbol('(') && before_previous.is_keyword("in");
-    const size_t fewest_items = is_row || is_in_list || previous.is_symbol('[') ? 2 : 3;
-    const ConstantList list = read_constant_list(at_token);
-    return list.items >= fewest_items ? std::optional(list) : std::nullopt;
-  }
-
-  void skip_later_items(std::optional<ConstantList>& list, SqlLexer& lexer) {
-    if (!list || lexer.rest().data() < list->end_of_first) return;
-    output_.write(",", false);
-    output_.write(kEllipsis, true);
-    lexer = list->after_last;
+  // If the first item of the list has been written, this writes ", ..." and skips the other items.
+  void shorten_after_first_item(std::optional<ConstantList>& list, SqlLexer& lexer) {
+    if (!list || lexer.remaining().data() < list->end_of_first_item) return;
+    output_.write(",", /*with_space_before=*/false);
+    output_.write(kEllipsis, /*with_space_before=*/true);
+    lexer = list->after_last_item;
     list.reset();
-    last_ = Last::kOther;
+    last_written_ = Written::kOther;
   }
 
-  bool write_body(const Token& token) {
-    output_.write("$$", true);
-    last_ = Last::kQuoteOfBody;
-    if (!write_tokens(token.dollar_quoted_text(), token.is_open, true)) return false;
-    output_.write("$$", true);
-    last_ = Last::kQuoteOfBody;
+  // Returns false if the body could not be written completely.
+  bool write_function_body(const Token& body) {
+    write_dollar_quote();
+    if (!write_tokens(body.dollar_quoted_text(), body.is_unterminated, /*is_function_body=*/true))
+      return false;
+    write_dollar_quote();
     return true;
+  }
+
+  void write_dollar_quote() {
+    output_.write("$$", /*with_space_before=*/true);
+    last_written_ = Written::kDollarQuote;
   }
 
   void write_placeholder(const Token& literal) {
     std::array<char, 24> text{'$'};
-    const char* end = std::to_chars(text.data() + 1, text.data() + text.size(), next_number_).ptr;
-    ++next_number_;
-    const bool needs_space = literal.follows_space || last_ != Last::kOther;
+    const char* end = std::to_chars(text.data() + 1, text.data() + text.size(), next_placeholder_).ptr;
+    ++next_placeholder_;
+    const bool needs_space = literal.follows_space || last_written_ != Written::kOther;
     output_.write({text.data(), static_cast<size_t>(end - text.data())}, needs_space);
-    last_ = Last::kPlaceholder;
+    last_written_ = Written::kPlaceholder;
   }
 
-  void write_as_it_is(const Token& token) {
+  void write_unchanged(const Token& token) {
     if (token.kind == Token::kParameter) {
       uint32_t number = 0;
       std::from_chars(token.text.data() + 1, token.text.data() + token.text.size(), number);
       highest_parameter_ = std::max(highest_parameter_, number);
     }
     const bool is_word = token.kind == Token::kWord;
-    const bool would_join = is_word && (last_ == Last::kPlaceholder || last_ == Last::kQuoteOfBody);
-    output_.write(token.text, token.follows_space || would_join);
-    last_ = is_word || token.is_symbol('$') ? Last::kWord : Last::kOther;
+    const bool would_join_previous =
+        is_word && (last_written_ == Written::kPlaceholder || last_written_ == Written::kDollarQuote);
+    output_.write(token.text, token.follows_space || would_join_previous);
+    // A placeholder must be kept apart from a lone dollar sign, just as from a word.
+    last_written_ = is_word || token.is_symbol('$') ? Written::kWord : Written::kOther;
   }
 
-  // What was written last. It decides whether the next token needs a blank to stay a token of its own.
-  enum class Last { kWord, kPlaceholder, kQuoteOfBody, kOther };
-
-  Output& output_;
-  uint64_t next_number_;
+  TokenWriter& output_;
+  uint64_t next_placeholder_;
   uint32_t highest_parameter_ = 0;
-  Last last_ = Last::kOther;
+  Written last_written_ = Written::kOther;
 };
 
-uint32_t find_highest_parameter(std::string_view statement, bool is_cut) {
+// A dry run finds exactly the parameters that will be written, including those inside a function body.
+uint32_t find_highest_parameter(std::string_view statement, bool is_truncated) {
   if (statement.find('$') == std::string_view::npos) return 0;
-  Output discarded(nullptr, 0);
-  Normalizer dry_run(discarded, 1);
-  dry_run.write(statement, is_cut);
+  TokenWriter discarded_output(nullptr, 0);
+  Normalizer dry_run(discarded_output, /*first_placeholder=*/1);
+  dry_run.write(statement, is_truncated);
   return dry_run.highest_parameter();
 }
 
 }  // namespace
 
-NormalizedText normalize(std::string_view statement, bool is_cut, char* buffer, size_t size) {
-  Output output(buffer, size);
-  const uint64_t first_number = uint64_t{find_highest_parameter(statement, is_cut)} + 1;
-  Normalizer(output, first_number).write(statement, is_cut);
+NormalizedText normalize(std::string_view statement, bool is_truncated, char* buffer, size_t buffer_size) {
+  TokenWriter output(buffer, buffer_size);
+  const uint64_t first_placeholder = uint64_t{find_highest_parameter(statement, is_truncated)} + 1;
+  Normalizer(output, first_placeholder).write(statement, is_truncated);
   return output.finish();
+}
+
+uint64_t hash_of_text(std::string_view text) {
+  TokenWriter output(nullptr, 0);
+  output.write(text, /*with_space_before=*/false);
+  return output.finish().hash;
 }
 
 std::string_view certain_part_of_failed(std::string_view statement) {
   SqlLexer lexer(statement);
   Token token = lexer.next();
   while (token.kind != Token::kEnd && !token.is_string()) token = lexer.next();
-  const bool is_last_token = token.kind == Token::kString && lexer.peek().kind == Token::kEnd;
-  if (token.kind == Token::kEnd || is_last_token) return statement;
-  const size_t opening_quote = token.kind == Token::kString ? token.text.find('\'') : token.text.find('$', 1);
-  return statement.substr(0, token.text.data() - statement.data() + opening_quote + 1);
+  if (token.kind == Token::kEnd) return statement;
+  const bool is_single_quoted = token.kind == Token::kString;
+  if (is_single_quoted && lexer.peek().kind == Token::kEnd) return statement;
+
+  const size_t token_offset = token.text.data() - statement.data();
+  const size_t opening_quote_length =
+      (is_single_quoted ? token.text.find('\'') : token.text.find('$', 1)) + 1;
+  return statement.substr(0, token_offset + opening_quote_length);
 }
 
-// A URI or the argument of a procedure can be a password without that word. The text may have several
-// statements, because 0.2.0 stored whole messages.
+// A URI or an argument of CALL can contain a password without the word "password". The text may have several
+// statements, because recordings of version 0.2.0 contain whole messages.
 bool query_id_may_reveal_password(std::string_view text) {
-  const bool mentions_password = contains_in_any_case(text, "password") || contains_in_any_case(text, "://");
-  if (!mentions_password && !contains_in_any_case(text, "call")) return false;
+  const bool mentions_password =
+      contains_ignoring_case(text, "password") || contains_ignoring_case(text, "://");
+  if (!mentions_password && !contains_ignoring_case(text, "call")) return false;
   SqlLexer lexer(text);
-  bool is_at_start = true;
-  bool may_hold_password = false;
+  bool starts_statement = true;
+  bool strings_may_be_passwords = false;
   for (Token token = lexer.next(); token.kind != Token::kEnd; token = lexer.next()) {
-    if (is_at_start) {
+    if (starts_statement) {
       const bool is_utility = is_any_keyword(token, {"create", "alter", "do", "copy", "set"});
-      may_hold_password = token.is_keyword("call") || (is_utility && mentions_password);
+      strings_may_be_passwords = token.is_keyword("call") || (is_utility && mentions_password);
     }
-    if (may_hold_password && token.is_string()) return true;
-    is_at_start = token.is_symbol(';');
+    if (strings_may_be_passwords && token.is_string()) return true;
+    starts_statement = token.is_symbol(';');
   }
   return false;
-}
-
-uint64_t hash_of_text(std::string_view text) {
-  Output output(nullptr, 0);
-  output.write(text, false);
-  return output.finish().hash;
 }
 
 }  // namespace fastpaths

@@ -1,55 +1,63 @@
-// One process, as the collector sees it in one round.
+// What the collector reads about one process in one cycle. The collector is our background worker that
+// samples all processes ten times a second.
 #pragma once
 
-#include "board/history_records.h"
+#include "titles/process_state.h"
 
 namespace fastpaths {
 
+// The time from one collector cycle to the next, in microseconds.
 constexpr int64_t kCycleTime = kMicrosPerSecond / 10;
 
-enum class Doing { kNothing, kIdling, kIdlingInTransaction, kWorking };
-
-// Cheap enough for every idle process in every round.
-inline bool awaits_client(const Wait& wait) {
-  constexpr std::string_view kPrefix = "Client";  // ClientRead and ClientWrite
+// Whether the wait event is ClientRead or ClientWrite. This runs for every idle process in every cycle, so it
+// compares only a prefix.
+inline bool is_waiting_for_client(const Wait& wait) {
+  constexpr std::string_view kPrefix = "Client";
   return wait.kind == kNoWait && std::string_view(wait.event.bytes.data(), kPrefix.size()) == kPrefix;
 }
 
 struct ProcessSample {
-  const BackendIdentity& owner;  // of a process without a slot, only its pid and type
+  // For an auxiliary process, only the pid and the backend type are set.
+  const BackendIdentity& identity;
   const Wait& wait;
-  Title title;  // zeroed if it publishes none
-  Timestamp transaction_start;
-  uint64_t query_id;
-  uint32_t blocked_count;
-  bool was_awake = false;            // the last round saw this title too, and no wait for the client
-  bool has_later_statement = false;  // the server has recorded one since the title; known only if unannounced
+  Title title{};                    // zeroed if the process publishes no titles
+  Timestamp transaction_start = 0;  // zero outside a transaction
+  uint64_t query_id = 0;
+  uint32_t blocked_count = 0;  // how many processes this one blocks, directly or indirectly
 
-  // At work under an idle title, as for a Describe message, a fast-path call that takes no lock, or its exit.
-  // One look would not tell, since every message begins and ends with a moment of that.
-  bool is_unannounced() const {
-    return starts_with(title.activity.view(), kIdle) && owner.backend_type.view() == kClientBackend &&
-           (wait.kind != kNoWait || (was_awake && !awaits_client(wait)));
+  // In the previous cycle the process had the same title, and was not waiting for its client.
+  bool was_busy_in_previous_cycle = false;
+
+  // A message from the client has arrived since the title was published. This is set only if
+  // works_under_idle_title().
+  bool has_message_after_title = false;
+
+  bool has_title() const { return !title.activity.empty(); }
+  bool is_client_backend() const { return identity.backend_type.view() == kClientBackend; }
+
+  // A backend keeps its idle title while it handles a Describe message or a function call message that takes
+  // no lock, and while it drops its temporary tables at exit. Unless the backend is blocked, two samples in a
+  // row must find it busy, because every message begins and ends with a busy moment under an idle title.
+  bool works_under_idle_title() const {
+    if (!starts_with(title.activity.view(), kIdle) || !is_client_backend()) return false;
+    return wait.kind != kNoWait || (was_busy_in_previous_cycle && !is_waiting_for_client(wait));
   }
 
-  // The server's record keeps the last statement through work that has none.
-  bool has_text() const {
-    return is_unannounced() ? has_later_statement : title.activity.view() != kFunctionCall;
+  // Whether pg_stat_activity.query belongs to what the process is doing. During a function call message or an
+  // exit, the server still shows the previous statement there.
+  bool has_statement() const {
+    return works_under_idle_title() ? has_message_after_title : title.activity.view() != kFunctionCall;
   }
 
-  Doing doing() const {
-    const std::string_view type = wait.event_type.view();
-    const std::string_view activity = title.activity.view();
-    if (wait.kind != kNoWait || is_unannounced()) return Doing::kWorking;
-    if (owner.backend_type.view() != kClientBackend) {
-      const bool sleeps = type == "Activity" || type == "Extension" || type == "Client" || type == "Timeout";
-      return transaction_start != 0 || !sleeps ? Doing::kWorking : Doing::kNothing;
-    }
-    // Without titles, only the wait tells.
-    if (activity.empty() ? wait.event.view() != "ClientRead" : !starts_with(activity, kIdle))
-      return Doing::kWorking;
-    return (activity.empty() ? transaction_start == 0 : activity == kIdle) ? Doing::kIdling
-                                                                           : Doing::kIdlingInTransaction;
+  ProcessState state() const {
+    ProcessActivity activity{};
+    activity.is_client_backend = is_client_backend();
+    activity.title = works_under_idle_title() ? kActive : title.activity.view();
+    activity.is_in_transaction = transaction_start != 0;
+    activity.wait_kind = static_cast<WaitKind>(wait.kind);
+    activity.wait_event_type = wait.event_type.view();
+    activity.wait_event = wait.event.view();
+    return classify_process(activity);
   }
 };
 

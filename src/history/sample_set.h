@@ -1,4 +1,9 @@
-// Sums of sampled time by kind of work, in fixed memory. What finds no room shares the row without a Work.
+// Adds up samples by sample group, in a hash table of fixed size. A sample group is a combination of
+// database, role, application, statement and wait event. The groups that do not fit are combined into one
+// "other" group.
+//
+// A key is an opaque string: an encoded SampleGroup or, in a block of counter increases, the id of a counter.
+// The empty key stands for the "other" group.
 #pragma once
 
 #include <cmath>
@@ -10,59 +15,80 @@ namespace fastpaths {
 class SampleSet {
  public:
   void clear() {
-    count_ = used_ = rest_ = 0;
-    index_ = {};
+    group_count_ = 0;
+    used_key_bytes_ = 0;
+    other_amount_ = 0;
+    buckets_ = {};
   }
 
-  void add(std::string_view work, uint64_t amount) {
-    size_t at = std::hash<std::string_view>{}(work) % index_.size();
-    while (index_[at] != 0 && entries_[index_[at] - 1].work != work) at = (at + 1) % index_.size();
-    if (index_[at] != 0) {
-      entries_[index_[at] - 1].amount += amount;
-    } else if (work.empty() || count_ == entries_.size() || work.size() > bytes_.size() - used_) {
-      rest_ += amount;
-    } else {
-      entries_[count_] = {{bytes_.data() + used_, work.size()}, amount};
-      used_ += work.copy(bytes_.data() + used_, work.size());
-      index_[at] = static_cast<uint16_t>(++count_);
+  void add(std::string_view key, uint64_t amount) {
+    uint16_t& bucket = find_bucket(key);
+    if (bucket != 0) {
+      groups_[bucket - 1].amount += amount;
+      return;
     }
+    const bool has_room = group_count_ < groups_.size() && key.size() <= key_bytes_.size() - used_key_bytes_;
+    if (key.empty() || !has_room) {
+      other_amount_ += amount;
+      return;
+    }
+    char* const key_copy = key_bytes_.data() + used_key_bytes_;
+    used_key_bytes_ += key.copy(key_copy, key.size());
+    groups_[group_count_] = {{key_copy, key.size()}, amount};
+    ++group_count_;
+    bucket = static_cast<uint16_t>(group_count_);
   }
 
-  // Ends the adding. Keeps the heaviest whose bytes come to at most `budget`.
-  void keep_heaviest(size_t budget) {
-    constexpr size_t kNumbers = 12;
-    std::sort(entries_.begin(), entries_.begin() + count_,
-              [](const Entry& a, const Entry& b) { return a.amount > b.amount; });
-    size_t kept = 0;
-    for (size_t bytes = 0; kept < count_ && (bytes += entries_[kept].work.size() + kNumbers) <= budget;)
-      ++kept;
-    for (; count_ > kept; --count_) rest_ += entries_[count_ - 1].amount;
+  // Keeps as many of the largest groups as can be encoded in `max_bytes`, and moves the amounts of the
+  // remaining groups to "other". After this, add() may not be called until clear().
+  void keep_largest(size_t max_bytes) {
+    std::sort(groups_.begin(), groups_.begin() + group_count_,
+              [](const Group& a, const Group& b) { return a.amount > b.amount; });
+    size_t fitting_groups = 0;
+    size_t bytes = 0;
+    for (; fitting_groups < group_count_; ++fitting_groups) {
+      bytes += groups_[fitting_groups].key.size() + kMaxGroupOverhead;
+      if (bytes > max_bytes) break;
+    }
+    for (size_t i = fitting_groups; i < group_count_; ++i) other_amount_ += groups_[i].amount;
+    group_count_ = fitting_groups;
   }
 
-  // As the samples of a frame. Each amount is first multiplied by `scale`.
-  void write(BlockEncoder& out, double scale = 1) const {
-    const auto put = [&](std::string_view work, uint64_t amount) {
-      out.number(std::max<uint64_t>(std::llround(static_cast<double>(amount) * scale), 1));
-      out.text(work);
+  // Writes the groups as they follow a TimelineRow in a block. Each amount is multiplied by `scale`.
+  void write(BlockEncoder& encoder, double scale = 1) const {
+    const auto write_group = [&](std::string_view key, uint64_t amount) {
+      // A zero marks the end of the list, so an amount must not be rounded down to zero.
+      encoder.number(std::max<uint64_t>(std::llround(static_cast<double>(amount) * scale), 1));
+      encoder.text(key);
     };
-    for (size_t i = 0; i < count_; ++i) put(entries_[i].work, entries_[i].amount);
-    if (rest_ != 0) put({}, rest_);
-    out.number(0);
+    for (size_t i = 0; i < group_count_; ++i) write_group(groups_[i].key, groups_[i].amount);
+    if (other_amount_ != 0) write_group({}, other_amount_);
+    encoder.number(0);
   }
 
  private:
-  struct Entry {
-    std::string_view work;
+  struct Group {
+    std::string_view key;  // points into key_bytes_
     uint64_t amount;
   };
-  static constexpr size_t kMost = 2048;
 
-  size_t count_ = 0;
-  size_t used_ = 0;
-  uint64_t rest_ = 0;
-  std::array<uint16_t, 2 * kMost> index_{};  // from 1
-  std::array<Entry, kMost> entries_;
-  std::array<char, kMost * 100> bytes_;
+  static constexpr size_t kMaxGroups = 2048;
+  static constexpr size_t kAverageKeyBytes = 100;
+  static constexpr size_t kMaxGroupOverhead = 12;  // the encoded amount, and the encoded length of the key
+
+  // Returns the bucket that has this key, or else the empty bucket where the key belongs.
+  uint16_t& find_bucket(std::string_view key) {
+    size_t i = std::hash<std::string_view>{}(key) % buckets_.size();
+    while (buckets_[i] != 0 && groups_[buckets_[i] - 1].key != key) i = (i + 1) % buckets_.size();
+    return buckets_[i];
+  }
+
+  size_t group_count_ = 0;
+  size_t used_key_bytes_ = 0;
+  uint64_t other_amount_ = 0;
+  std::array<uint16_t, 2 * kMaxGroups> buckets_{};  // an index into groups_ plus one, or zero if empty
+  std::array<Group, kMaxGroups> groups_;
+  std::array<char, kMaxGroups * kAverageKeyBytes> key_bytes_;
 };
 
 }  // namespace fastpaths

@@ -1,10 +1,12 @@
 // The file in which the activity history is kept while the server is down.
 //
-// It is a SavedHeader, followed by the blocks of the past at intervals of kBlockSize. Each block has its own
-// checksum, so damage costs only the blocks that it touches. Numbers are in the machine's byte order.
+// The file is a SavedHeader, followed by the blocks of the history at intervals of kBlockSize. Each block has
+// its own checksum, so only the damaged blocks of a damaged file are lost. Numbers are in the machine's byte
+// order.
 //
-// This is a stored format. A change to it, to BlockHead or to past_records.h needs a new kSavedFormatVersion,
-// code that reads the older versions, and a file in test/saved_histories.
+// Files of earlier releases must stay readable. A change to this format, to BlockHead or to
+// board/history_records.h needs a new kSavedFormatVersion, code that reads the older versions, and a sample
+// file in test/saved_histories.
 #pragma once
 
 #include <cstdio>
@@ -15,44 +17,57 @@ namespace fastpaths {
 
 constexpr uint32_t kSavedFormatVersion = 1;
 
-// Relative to the data directory.
+// The path is relative to the data directory.
 constexpr const char* kSavedHistoryPath = "pg_stat/pg_fastpaths.history";
 
-// `magic` and `format_version` keep their place in every version.
+// `magic` and `format_version` must have the same offsets in every version of the format.
 struct SavedHeader {
   FixedText<24> magic;
   uint32_t format_version;
-  uint32_t checksum;  // CRC-32 of the header, with a zero in this place
+  uint32_t checksum;  // CRC-32 of the header, computed while this member is zero
   uint64_t system_identifier;
+
+  // These identify the data directory and the file itself, so that a copy can be told from the original.
   uint64_t directory_device;
   uint64_t directory_inode;
   uint64_t file_inode;
-  uint64_t generation;  // that of the board which was saved
-  uint32_t blocks;
+
+  uint64_t generation;  // of the saved board; of two histories, the one with the higher generation is newer
+  uint32_t block_count;
   uint32_t port;
-  uint64_t keeps_constants;
+  uint64_t keeps_constants;  // the value of pg_fastpaths.keep_constants
   Name cluster_name;
   FixedText<1024> data_directory;
 };
 
-// Writes the past of a board that nobody is changing to a new file. False, with errno set, if that failed.
+// Writes the board's history to `path`. No process may be changing that history. On failure, returns false
+// with errno set.
 bool write_saved_history(const Board& board, const char* data_directory, const char* path);
 
+// Reads a saved history. No byte of the file is trusted.
 class SavedHistoryFile {
  public:
-  enum class Defect { kNone, kMissing, kUnreadable, kForeign, kNewerFormat, kDamaged };
+  enum class Defect {
+    kNone,
+    kMissing,
+    kUnreadable,   // errno has the cause
+    kForeign,      // the file is not a saved history
+    kNewerFormat,  // header().format_version has the version
+    kDamaged,      // the header is damaged
+  };
 
-  // After kUnreadable, errno has the cause. Only after kNone must the file be closed.
+  // The caller must call close() if, and only if, this returns kNone.
   Defect open(const char* path);
   void close();
 
   const SavedHeader& header() const { return header_; }
 
-  // Whether the server of this data directory wrote the file there. A base backup or a copy has the same
-  // system identifier, and on another host often the same path, but its files have other inodes.
+  // Whether the file was written in this very data directory, rather than copied into it. A base backup or a
+  // copy has the same system identifier, and on another host often the same path, but it has other inodes.
   bool was_written_in(const char* data_directory) const;
 
-  // These are yet to be checked, and are zeroed if they cannot be read. `buffer` has kBlockBytes.
+  // These return a zeroed value if the block cannot be read. They do not verify the block's checksum.
+  // `buffer` must have room for kBlockBytes.
   BlockHead load_head(uint32_t index) const;
   Block load(uint32_t index, char* buffer) const;
 
@@ -61,7 +76,7 @@ class SavedHistoryFile {
 
   std::FILE* file_ = nullptr;
   SavedHeader header_{};
-  uint64_t inode_ = 0;
+  uint64_t inode_ = 0;  // of the file that was opened
 };
 
 }  // namespace fastpaths

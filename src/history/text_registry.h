@@ -1,60 +1,71 @@
-// Decides which statement texts the past takes in, and which it gives up when its room is full.
+// Decides which statement texts the activity history stores, and which it drops when it runs out of room.
 //
-// A flood of new statements must not drive out the texts of the hour before it, and one role must not cost
-// another its texts. So each role has an allowance of its own for new texts, and the roles with the least
-// text lose none of it.
+// A flood of new statements must not evict the texts of the previous hour, and one role must not evict the
+// texts of another. So new texts are rate-limited for each role, and the roles with the least text are
+// protected from eviction.
 #pragma once
 
 #include "board/history_records.h"
 
 namespace fastpaths {
 
-// Large: it holds all its tables. It may forget that a text is stored, which is then merely stored again.
+// This is too large for the stack. Its tables have a fixed size, so it can forget that a text is stored. The
+// only consequence is that the text is stored a second time.
 class TextRegistry {
  public:
-  // Counts one sample of a statement, and returns whether its text should be stored now. `elapsed` is the
-  // age of the history.
-  bool count_sample(const TextKey& key, bool has_constants, int64_t elapsed);
+  // Counts one sample of a statement, and returns whether the statement's text should be stored now.
+  // `total_sampled_micros` is how long the history has been sampled.
+  bool count_sample(const TextKey& key, bool has_constants, int64_t total_sampled_micros);
 
-  void added(const StatementTextRecord& text);
-  void adopted(const StatementTextRecord& text);  // it was stored by an earlier collector
-  void removed(const StatementTextRecord& text);
+  void on_text_added(const StatementTextRecord& record);
+  void on_text_inherited(const StatementTextRecord& record);  // an earlier collector stored this text
+  void on_text_removed(const StatementTextRecord& record);
 
-  // Returns how often the text has been sampled, and halves that number.
-  double decay(const StatementTextRecord& text);
+  // Returns how often the statement has been sampled, and then halves that count, so that old samples matter
+  // less than recent ones.
+  double read_and_halve_samples(const StatementTextRecord& record);
 
-  // Protects the roles with the least text, as long as they take at most `bytes` together.
-  void protect_smallest_roles(size_t bytes);
-  bool is_protected(const StatementTextRecord& text) {
-    return role_of(text.key.userid).bytes <= most_protected_bytes_;
+  // Protects the roles with the least text, as far as their texts take at most `max_bytes` together.
+  void protect_smallest_roles(size_t max_bytes);
+  bool is_protected(const StatementTextRecord& record) {
+    return find_or_add_role(record.key.userid).bytes <= max_bytes_of_protected_role_;
   }
 
-  // The most that a text can take in a block.
-  static size_t bytes_of(const StatementTextRecord& text) { return text.text.size() + 40; }
+  // An upper bound on the size of the record in a block.
+  static size_t max_encoded_size(const StatementTextRecord& record) {
+    constexpr size_t kMaxBytesBesideText = 40;
+    return record.text.size() + kMaxBytesBesideText;
+  }
 
  private:
-  struct Counter {
-    uint64_t hash;
+  // How often one statement has been sampled.
+  struct SampleCount {
+    uint64_t hash;  // identifies the statement; zero in an unused entry
     float samples;
   };
 
   struct Role {
     uint32_t userid;
-    int32_t used_allowance;
-    int64_t refilled_at;
-    size_t bytes;
+    int32_t used_allowance;  // rises by one for each new text, and falls as time passes
+    int64_t refill_second;   // when used_allowance was last lowered, in seconds of sampled time
+    size_t bytes;            // the total size of the role's stored texts
   };
-  static constexpr size_t kMostRoles = 1024;
 
-  Counter& place_of(uint64_t hash);
-  Role& role_of(uint32_t userid);
-  bool has_allowance(uint32_t userid, int64_t elapsed);
-  bool is_sampled_often(uint64_t hash);
+  static constexpr size_t kMaxRoles = 1024;
+  static constexpr size_t kHashBuckets = 4096;
+  static constexpr size_t kCountsPerBucket = 4;
 
-  std::array<std::array<Counter, 4>, 4096> stored_{};
-  std::array<Counter, 4096> refused_{};
-  std::array<Role, kMostRoles> roles_{};
-  size_t most_protected_bytes_ = 0;
+  SampleCount& find_count_or_victim(uint64_t hash);
+  Role& find_or_add_role(uint32_t userid);
+  bool has_allowance(uint32_t userid, int64_t total_sampled_micros);
+  bool count_rate_limited_sample(uint64_t hash);
+
+  // The statements whose text is stored, and the statements whose text the rate limit has kept out.
+  std::array<std::array<SampleCount, kCountsPerBucket>, kHashBuckets> stored_{};
+  std::array<SampleCount, kHashBuckets> rate_limited_{};
+
+  std::array<Role, kMaxRoles> roles_{};
+  size_t max_bytes_of_protected_role_ = 0;
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// pg_fast_timeline(), pg_fast_samples() and pg_fast_episodes().
+// The SQL functions that read the activity history: pg_fast_timeline(), pg_fast_samples() and
+// pg_fast_episodes().
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
 #include "pg/encodings.h"
@@ -6,59 +7,67 @@
 namespace fastpaths {
 namespace {
 
-// A NULL is no bound.
-HistorySnapshot past_asked_for(FunctionCallInfo fcinfo, uint32_t types) {
-  const Window window{PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0),
-                      PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1)};
+// Reads the history between the arguments `since` and `until`. A NULL argument means no limit.
+HistorySnapshot read_requested_history(FunctionCallInfo fcinfo, uint32_t type_mask) {
+  Window window{};
+  window.since = PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0);
+  window.until = PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1);
   if (window.until < window.since)
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"until\" is earlier than \"since\""),
             errhint("By default, \"since\" is 15 minutes ago."));
-  return read_history(window, types);
+  return read_history(window, type_mask);
 }
 
-Rows& add_time(Rows& rows, const TimelineRow& frame) {
-  return rows.timestamp(frame.at()).integer(static_cast<int32_t>(frame.seconds));
+// Adds the two columns that give the start of a timeline row and its length in seconds.
+void add_time_columns(Rows& rows, const TimelineRow& row) {
+  rows.timestamp(row.at()).integer(static_cast<int32_t>(row.seconds));
 }
 
 }  // namespace
 
 SQL_FUNCTION(pg_fast_timeline_v1) {
   Rows rows(fcinfo);
-  const auto emit = [&](const TimelineRow& frame) {
-    const auto& values = frame.values;
-    add_time(rows, frame);
-    for (const TimelineValue state : {kRunningMs, kWaitingMs, kInTransactionMs, kIdleMs})
-      rows.real(static_cast<double>(values[state]) / 1e3 / static_cast<double>(frame.seconds));
+  const HistorySnapshot history = read_requested_history(fcinfo, kTimelineBlocks);
+  const auto emit_row = [&](const TimelineRow& row) {
+    add_time_columns(rows, row);
+    for (const TimelineValue state : {kRunningMs, kWaitingMs, kInTransactionMs, kIdleMs}) {
+      const double mean_processes =
+          static_cast<double>(row.values[state]) / 1e3 / static_cast<double>(row.seconds);
+      rows.real(mean_processes);
+    }
+    // These counters are NULL if the lock tap was out of order for any part of the row.
+    const bool were_locks_counted = row.values[kTimelineUncountedSeconds] == 0;
     for (const TimelineValue counter : {kTimelineTransactions, kTimelineRequests, kTimelineOverflows})
-      rows.bigint(values[counter], values[kTimelineUncountedSeconds] == 0);
-    rows.bigint(values[kTimelineConnects]).bigint(values[kTimelineExits]).emit();
-    return false;
+      rows.bigint(row.values[counter], were_locks_counted);
+    rows.bigint(row.values[kTimelineConnects]).bigint(row.values[kTimelineExits]).emit();
+    return false;  // the row's samples are not needed
   };
-  past_asked_for(fcinfo, kTimelineBlocks)
-      .for_each_timeline_row(emit,
-                             [](const TimelineRow& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {});
+  const auto ignore_sample = [](const TimelineRow& /*row*/, std::string_view /*group*/, uint64_t /*ms*/) {};
+  history.for_each_timeline_row(emit_row, ignore_sample);
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_samples_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  const HistorySnapshot history = past_asked_for(fcinfo, kSampleBlocks);
+  const HistorySnapshot history = read_requested_history(fcinfo, kSampleBlocks);
   const SampledTexts texts(history);
 
-  const auto emit = [&](const TimelineRow& frame, std::string_view bytes, uint64_t ms) {
+  const auto emit_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
     CHECK_FOR_INTERRUPTS();
-    const SampleGroup work = decode_sample_group(bytes);
-    if (!privileges.may_see(work.key.userid)) return;
-    add_time(rows, frame)
-        .oid(work.key.datid)
-        .oid(work.key.userid)
-        .text(work.application_name, !bytes.empty())
-        .text(work.backend_type);
-    rows.query_id(work.query_id()).text(texts.of(work.key)).text(work.wait_event_type).text(work.wait_event);
+    const SampleGroup group = decode_sample_group(encoded_group);
+    if (!privileges.may_see(group.key.userid)) return;
+    // An application name can be empty. It is NULL only in the row that combines the smallest groups.
+    const bool is_other_group = encoded_group.empty();
+    add_time_columns(rows, row);
+    rows.oid(group.key.datid).oid(group.key.userid);
+    rows.text(group.application_name, !is_other_group).text(group.backend_type);
+    rows.query_id(group.query_id()).text(texts.of(group.key));
+    rows.text(group.wait_event_type).text(group.wait_event);
     rows.real(static_cast<double>(ms)).emit();
   };
-  history.for_each_timeline_row([](const TimelineRow& /*frame*/) { return true; }, emit);
+  const auto accept_row = [](const TimelineRow& /*row*/) { return true; };
+  history.for_each_timeline_row(accept_row, emit_sample);
   return Rows::done();
 }
 
@@ -66,29 +75,27 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
   Vector<Episode> episodes;
-  past_asked_for(fcinfo, kEpisodeBlocks).for_each_episode([&](const Episode& episode) {
+  read_requested_history(fcinfo, kEpisodeBlocks).for_each_episode([&](const Episode& episode) {
     if (privileges.may_see(episode.userid)) episodes.push_back(episode);
   });
   episodes.sort(
       [](const Episode& a, const Episode& b) { return std::tie(a.began, a.pid) < std::tie(b.began, b.pid); });
-  Vector<int32_t> holders;
+
+  Vector<int32_t> blockers;
   for (const Episode& episode : episodes) {
-    const auto converted = [&](std::string_view text) {
-      return in_our_encoding(text, static_cast<int>(episode.encoding));
-    };
-    holders.resize(0);
-    episode.for_each_holder([&](int32_t pid) { holders.push_back(pid); });
-    rows.integer(episode.pid)
-        .timestamp(episode.began)
-        .timestamp(episode.ended)
-        .text(episode.datname)
-        .text(episode.usename);
-    rows.text(episode.application_name, true)
-        .text(episode.activity.empty() ? episode.backend_type : episode.activity)
-        .query_id(episode.query_id);
-    rows.text(readable_text(episode)).text(episode.wait_event_type).text(episode.wait_event);
-    rows.text(privileges.may_see_all() || episode.datid == MyDatabaseId ? converted(episode.waits_for) : "");
-    rows.only_if(episode.knows_holders()).integers(holders).emit();
+    blockers.resize(0);
+    episode.for_each_holder([&](int32_t pid) { blockers.push_back(pid); });
+    // An ordinary role must not learn the names of relations in other databases.
+    const bool may_see_awaited_object = privileges.may_see_all() || episode.datid == MyDatabaseId;
+
+    rows.integer(episode.pid).timestamp(episode.began).timestamp(episode.ended);
+    rows.text(episode.datname).text(episode.usename).text(episode.application_name, /*has_value=*/true);
+    rows.text(episode.activity.empty() ? episode.backend_type : episode.activity);
+    rows.query_id(episode.query_id).text(readable_text(episode));
+    rows.text(episode.wait_event_type).text(episode.wait_event);
+    rows.text(may_see_awaited_object ? in_our_encoding(episode.waits_for, static_cast<int>(episode.encoding))
+                                     : "");
+    rows.only_if(episode.knows_holders()).integers(blockers).emit();
   }
   return Rows::done();
 }

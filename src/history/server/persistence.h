@@ -1,10 +1,14 @@
-// Hands the past on from one life of the server to the next. Only the postmaster calls this.
+// Carries the activity history across a restart or a crash of the server. Only the postmaster calls these
+// functions.
 //
-// Each new board is filled with the newest past that there is, before any other process can see it. The copy
-// that it came from stays: the saved file until it is replaced, and a crashed board until the server has come
-// up. So a start that fails, or is killed, loses nothing.
+// Each new board is filled with the newest history that exists, before any other process can see the board.
+// The source is not removed at that point: the saved file stays until it is replaced, and a crashed board
+// until the server has come up. So a start that fails, or is killed, loses nothing.
 //
-// Whatever goes wrong here costs one line in the log, and never the start or the stop.
+// Every board and saved file has a generation, which is one more than that of its source. The newest history
+// can therefore be found without trusting the clock.
+//
+// A failure here is only logged. It never prevents the server from starting or stopping.
 #pragma once
 
 #include <initializer_list>
@@ -13,14 +17,15 @@
 
 namespace fastpaths {
 
-// Fills a new board from one that this postmaster had before a crash.
-void inherit_history(const Board& board, const Board& earlier);
+// Fills a new board with the history of an earlier board, such as the one from before a crash.
+void inherit_history(const Board& board, const Board& earlier_board);
 
-// Fills the postmaster's first board from the saved history, or from one of the boards that an earlier
-// postmaster has left if that is as new. Those may be empty.
-void load_history(const Board& board, std::initializer_list<Board> left_behind);
+// Fills the postmaster's first board. The source is the saved file if that is the newest history, and
+// otherwise the newest of the boards that an earlier postmaster has left behind. Any of those may be an empty
+// Board.
+void load_history(const Board& board, std::initializer_list<Board> leftover_boards);
 
-// Writes the saved history, or removes it if pg_fastpaths.save is off. False if it could not be written.
+// Writes the saved file, or removes it if pg_fastpaths.save is off. Returns false if it could not be written.
 bool save_history(const Board& board);
 
 }  // namespace fastpaths

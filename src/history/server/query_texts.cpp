@@ -1,4 +1,5 @@
-// See query_texts.h.
+// Reads the activity history and the stored statement texts for SQL functions, and applies the privilege
+// checks and the settings to those texts.
 #include "history/server/query_texts.h"
 
 #include "extension/core/sql_function.h"
@@ -6,55 +7,63 @@
 #include "pg/encodings.h"
 
 namespace fastpaths {
-
 namespace {
 
-// The collector wipes such a text, but takes a moment to.
-bool is_allowed(bool has_constants) { return !is_to_be_wiped(texts_to_wipe(), has_constants); }
+// When the settings stop allowing a text, the collector takes a moment to wipe it. Readers hide it at once.
+bool is_allowed_by_settings(bool has_constants) { return !is_to_be_wiped(texts_to_wipe(), has_constants); }
 
-class BackendHost final : public SnapshotAllocator {
+class PallocAllocator final : public SnapshotAllocator {
  public:
   void* allocate(size_t bytes) override { return palloc(bytes); }
   void check_for_interrupts() override { CHECK_FOR_INTERRUPTS(); }
 };
 
-BackendHost host;
+PallocAllocator palloc_allocator;
 
 }  // namespace
 
-HistorySnapshot read_history(Window window, uint32_t types) { return {board, {window, types}, host}; }
+HistorySnapshot read_history(Window window, uint32_t type_mask) {
+  const HistoryRequest request{window, type_mask};
+  return {board, request, palloc_allocator};
+}
 
 bool may_read_statements_of(Oid role) { return role == GetUserId() || StatsPrivileges().may_see_all(); }
 
 QueryText kept_text(const QueryKey& key, uint32_t cell) {
   if (cell == QueryTable::kNoCell) return {};
-  const QueryText kept = board.query_text(cell).text.get();
-  const bool is_for_key = memcmp(&kept.key, &key, sizeof key) == 0;
-  return is_for_key && is_allowed(kept.has_constants != 0) ? kept : QueryText{};
+  const QueryText stored = board.query_text(cell).text.get();
+  // The text can be left over from another statement that had this cell before.
+  const bool is_for_key = memcmp(&stored.key, &key, sizeof key) == 0;
+  return is_for_key && is_allowed_by_settings(stored.has_constants != 0) ? stored : QueryText{};
 }
 
 std::string_view readable_text(const Episode& episode) {
-  if (!is_allowed(episode.has_constants != 0) || !may_read_statements_of(episode.userid)) return {};
+  if (!is_allowed_by_settings(episode.has_constants != 0) || !may_read_statements_of(episode.userid))
+    return {};
   return in_our_encoding(episode.query, static_cast<int>(episode.encoding));
 }
 
 SampledTexts::SampledTexts(const HistorySnapshot& history) {
-  history.for_each_text([&](StatementTextRecord text) {
+  history.for_each_text([&](StatementTextRecord record) {
     CHECK_FOR_INTERRUPTS();
-    if (!is_allowed(text.has_constants != 0) || !may_read_statements_of(text.key.userid)) return;
-    text.text = in_our_encoding(text.text, static_cast<int>(text.encoding));
-    texts_.push_back(text);
+    if (!is_allowed_by_settings(record.has_constants != 0) || !may_read_statements_of(record.key.userid))
+      return;
+    record.text = in_our_encoding(record.text, static_cast<int>(record.encoding));
+    records_.push_back(record);
   });
-  // Of two texts for one statement, the one with constants comes first.
-  texts_.sort([](const StatementTextRecord& a, const StatementTextRecord& b) {
-    return std::tie(a.key, b.has_constants) < std::tie(b.key, a.has_constants);
+  // If a statement has both a normalized text and one with constants, the latter sorts first and is found.
+  records_.sort([](const StatementTextRecord& a, const StatementTextRecord& b) {
+    if (a.key < b.key) return true;
+    if (b.key < a.key) return false;
+    return a.has_constants > b.has_constants;
   });
 }
 
 std::string_view SampledTexts::of(const TextKey& key) const {
   const StatementTextRecord* found = std::partition_point(
-      texts_.begin(), texts_.end(), [&](const StatementTextRecord& text) { return text.key < key; });
-  return found != texts_.end() && !(key < found->key) ? found->text : "";
+      records_.begin(), records_.end(), [&](const StatementTextRecord& record) { return record.key < key; });
+  if (found == records_.end() || key < found->key) return "";
+  return found->text;
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// The texts of statements that the board keeps, for those who may read them.
+// Lets SQL functions read the activity history, and the statement texts that are stored on the board. A text
+// is returned only if the current settings allow it to be stored.
 #pragma once
 
 #include "history/history_snapshot.h"
@@ -6,29 +7,33 @@
 
 namespace fastpaths {
 
-// Copies the blocks of those types for a window of the board's past. The query can be cancelled meanwhile.
-HistorySnapshot read_history(Window window, uint32_t types);
+// Copies the requested blocks of the board's history into the current memory context. This can be cancelled.
+HistorySnapshot read_history(Window window, uint32_t type_mask);
 
-// Every view applies this rule to a statement's text. It is the rule of pg_stat_statements, which is stricter
-// than that of pg_stat_activity: being a member of the role is not enough.
+// Whether the current user may read the statement texts of `role`. All our views use this rule, which is that
+// of pg_stat_statements. It is stricter than that of pg_stat_activity: being a member of the role is not
+// enough.
 bool may_read_statements_of(Oid role);
 
-// Of a cell of the table of queries. Zeroed if it has none for that key.
+// Returns the text that is stored for a cell of the board's QueryTable, or a zeroed value if the cell has no
+// text for this key. The caller must check may_read_statements_of().
 QueryText kept_text(const QueryKey& key, uint32_t cell);
 
-// An episode's statement in our encoding. Empty if the caller may not read it.
+// Returns the episode's statement in this database's encoding, or an empty text if the current user may not
+// read it.
 std::string_view readable_text(const Episode& episode);
 
-// Those of the past that the caller may read, in our encoding.
+// Looks up the statement texts of a snapshot's samples. It has only the texts that the current user may read,
+// converted to this database's encoding.
 class SampledTexts {
  public:
   explicit SampledTexts(const HistorySnapshot& history);
 
-  // Empty if there is none.
+  // Returns an empty text if there is none for this key.
   std::string_view of(const TextKey& key) const;
 
  private:
-  Vector<StatementTextRecord> texts_;
+  Vector<StatementTextRecord> records_;  // sorted by key
 };
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// See past_sampler.h.
+// The collector's task that samples all processes for the activity history.
 #include "history/server/sampler.h"
 
 #include "blocking/wait_description.h"
@@ -13,366 +13,469 @@
 namespace fastpaths {
 namespace {
 
-// The rest of an Owner is for titles and counters.
-constexpr size_t kOwnerBytes = offsetof(BackendIdentity, process_name);
-static_assert(kOwnerBytes % sizeof(uint64_t) == 0);
+using namespace std::chrono_literals;
 
-// After a quick restart the last frame ends a moment from now. What is sampled until then goes to the next
-// second. Only a clock that is further behind than this makes two frames overlap.
-constexpr int64_t kMostLeadOfLastFrame = 2 * kMicrosPerSecond;
+// Only the beginning of a BackendIdentity is copied. Its remaining members are for titles and counters.
+constexpr size_t kSampledIdentityBytes = offsetof(BackendIdentity, process_name);
+static_assert(kSampledIdentityBytes % sizeof(uint64_t) == 0);
 
-// False if it has not been sighted either.
-bool describe_auxiliary_process(int32_t pid, BackendIdentity& owner) {
+// The last row before a shutdown covers a whole second, so after a quick restart it can end in the future. If
+// it ends at most this far ahead, new samples are counted towards the second after it, so that no rows
+// overlap. A larger difference means that the clock has been set back.
+constexpr int64_t kMaxLeadOfLastRow = 2 * kMicrosPerSecond;
+
+// An auxiliary process does not attach to the board, so its type is taken from its cached title. Returns
+// false if its title has not been cached yet.
+bool identify_auxiliary_process(int32_t pid, BackendIdentity& identity) {
   for (const Seqlock<CachedTitle>& cell : board.shared().cached_titles) {
-    const CachedTitle cached_title = cell.get();
-    if (cached_title.pid == 0) break;
-    if (cached_title.pid != pid) continue;
-    owner = {};
-    owner.pid = pid;
-    owner.backend_type.assign(
-        parse_title(cached_title.title.view(), board.header().cluster_name.view()).backend_type);
+    const CachedTitle cached = cell.get();
+    if (cached.pid == 0) break;
+    if (cached.pid != pid) continue;
+    identity = {};
+    identity.pid = pid;
+    identity.backend_type.assign(
+        parse_title(cached.title.view(), board.header().cluster_name.view()).backend_type);
     return true;
   }
   return false;
 }
 
-// They run on through resets.
-TimelineRow as_frame(const Counts& counts) {
+// The position of a wait event type in kWaitTypes, whose first element means no wait and whose last element
+// means any type that is not listed.
+size_t wait_type_index(std::string_view wait_event_type) {
+  if (wait_event_type.empty()) return 0;
+  return std::find(kWaitTypes.begin() + 1, kWaitTypes.end() - 1, wait_event_type) - kWaitTypes.begin();
+}
+
+// The timeline's counters since the board was created. A reset of the statistics does not affect them.
+TimelineRow timeline_totals(const Counts& counts) {
   TimelineRow totals{};
   totals.values[kTimelineTransactions] = counts.transactions();
   totals.values[kTimelineRequests] = counts.requests();
   totals.values[kTimelineOverflows] = counts[kOverflows];
   totals.values[kTimelineConnects] = counts[kConnects];
   totals.values[kTimelineExits] = board.shared().exits_since_start.get();
-  totals.values[kTimelineServerStarts] = 1;
+  totals.values[kTimelineServerStarts] = 1;  // every start of the server creates a new board
   return totals;
+}
+
+// There may not be room for all open episodes, so they are stored in this order.
+enum class EpisodePriority { kRootBlocker, kBlockedBlocker, kOther };
+
+EpisodePriority priority_of(const Episode& episode) {
+  if (episode.blocks == 0) return EpisodePriority::kOther;
+  return episode.waits_for.empty() ? EpisodePriority::kRootBlocker : EpisodePriority::kBlockedBlocker;
+}
+
+// ---- The task ----
+
+HistorySampler* history_sampler;
+
+void sample_history(CollectorCycle& cycle) {
+  if (history_sampler == nullptr)
+    history_sampler = new (allocate<HistorySampler>(1)) HistorySampler(cycle.now);
+  history_sampler->run_cycle(cycle.waits, cycle.now, cycle.clock_steps);
+}
+
+// If only the collector exits, the episodes stay open, and the next collector resumes them.
+void finish_history_at_exit(CollectorCycle& cycle) {
+  if (history_sampler != nullptr && board.shared().is_stopping.get() != 0)
+    history_sampler->shut_down(cycle.now, cycle.clock_steps);
 }
 
 }  // namespace
 
-// What an EpisodeTracker asks about its slot.
-struct HistorySampler::Context {
-  HistorySampler& sampler;
-  uint32_t proc_number;
-  const Wait& wait;
-  const BackendIdentity& owner;
+extern const Task kSampleHistoryTask{"sample the processes for the activity history",
+                                     /*period=*/100ms,
+                                     /*budget=*/20ms,
+                                     sample_history,
+                                     /*is_needed_now=*/nullptr,
+                                     finish_history_at_exit};
 
-  void closed(const Episode& episode) const {
-    sampler.store_.add_episode(episode);
-    sampler.has_closed_ = true;
-  }
-  void changed() const { sampler.open_episodes_changed_ = true; }
-  uint64_t blocker_report_version() const {
-    return board.backend_entry(proc_number).blocker_report.version();
-  }
-  bool blocker_report(BlockerReport& blocker_report) const {
-    return load_blocker_report(board, proc_number, wait, blocker_report);
+// Connects the episode tracker of one backend entry to the board and to the store.
+class HistorySampler::TrackerContext final : public EpisodeContext {
+ public:
+  TrackerContext(HistorySampler& sampler, uint32_t proc_number)
+      : sampler_(sampler), proc_number_(proc_number) {}
+
+  void on_episode_closed(const Episode& episode) override {
+    sampler_.store_.add_closed_episode(episode);
+    sampler_.has_closed_episode_ = true;
   }
 
-  Timestamp next_title(uint64_t seq) const {
+  void on_open_episode_changed() override { sampler_.open_episodes_changed_ = true; }
+
+  Timestamp start_of_title_after(uint64_t title_seq) override {
     Title title{};
-    return board.titles(proc_number).read(seq + 1, title) ? title.since : 0;
+    return board.titles(proc_number_).read(title_seq + 1, title) ? title.since : 0;
   }
 
-  EpisodeQuery query(const ProcessSample& sample) const {
-    const StoredText stored = sampler.statements_.read(proc_number, sample);
+  EpisodeQuery read_query(const ProcessSample& sample) override {
+    const StoredText stored = sampler_.statement_reader_.read(proc_number_, sample);
     return {stored.text, stored.has_constants};
   }
 
-  void words(const BlockerReport& blocker_report, EpisodeWords& words) const {
-    const RelationName found = relation_name_for(board.shared().relation_names, blocker_report);
-    words.waits_for.assign(describe_blocked_wait(blocker_report, found, found.name.view()).view());
-    if (owner.datid != 0) return;  // replay has no database
-    words.encoding = found.encoding;
-    words.charset = found.charset;
+  uint64_t blocker_report_version() override {
+    return board.backend_entry(proc_number_).blocker_report.version();
   }
+
+  bool read_blocker_report(const Wait& wait, BlockerReport& report) override {
+    return load_blocker_report(board, proc_number_, wait, report);
+  }
+
+  AwaitedObject describe_awaited_object(const BlockerReport& report) override {
+    const RelationName relation = relation_name_for(board.shared().relation_names, report);
+    AwaitedObject awaited{};
+    awaited.description.assign(describe_blocked_wait(report, relation, relation.name.view()).view());
+    awaited.encoding = relation.encoding;
+    awaited.charset = relation.charset;
+    return awaited;
+  }
+
+ private:
+  HistorySampler& sampler_;
+  uint32_t proc_number_;
 };
+
+// ---- Entry points ----
 
 HistorySampler::HistorySampler(Timestamp now)
     : store_(board.history()),
       trackers_(allocate<EpisodeTracker>(board.sizes().backend_entries)),
-      idle_at_(allocate<Idle>(board.sizes().backend_entries)),
-      hashed_texts_(allocate<HashedText>(board.sizes().backend_entries)) {
+      idle_titles_(allocate<IdleTitle>(board.sizes().backend_entries)),
+      text_hashes_(allocate<CachedTextHash>(board.sizes().backend_entries)) {
   GlobalState& shared = board.shared();
   if (shared.had_collector.get() == 0) server_start_ = std::max<Timestamp>(now, 0);
   shared.had_collector.set(1);
-  if (store_.end() - now > kMostLeadOfLastFrame)
+  const int64_t lead_of_last_row = store_.last_row_end() - now;
+  if (lead_of_last_row > kMaxLeadOfLastRow)
     ereport(LOG,
             errmsg("pg_fastpaths found the system clock %lld seconds behind its activity history",
-                   static_cast<long long>((store_.end() - now) / kMicrosPerSecond)),
+                   static_cast<long long>(lead_of_last_row / kMicrosPerSecond)),
             errdetail("Earlier rows of the activity history keep the times that the clock showed then."));
 
   shared.history_changes.begin_change();
-  store_.take_open_episodes([&](const Episode& episode) {
-    if (!resume(episode)) store_.cut_short(episode);
+  store_.for_each_open_episode([&](const Episode& episode) {
+    if (!resume_episode(episode)) store_.add_interrupted_episode(episode);
   });
   open_episodes_changed_ = true;
   publish();
   shared.history_changes.end_change();
 }
 
-bool HistorySampler::resume(const Episode& episode) {
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    if (proc_at(proc_number).pid != episode.pid) continue;
-    BackendIdentity owner;
-    Title title{};
-    const Ring<Title> titles = board.titles(proc_number);
-    if (!board.backend_entry(proc_number).owner.load(owner) || owner.pid != episode.pid ||
-        titles.head() < owner.first_title || !titles.read_newest(title) ||
-        !trackers_[proc_number].resume(episode, title, store_.end()))
-      continue;
-    return true;
-  }
-  return false;
-}
-
-// Also stores the statement's text, if the past lacks it.
-TextKey HistorySampler::identify(uint32_t proc_number, const ProcessSample& sample) {
-  const BackendIdentity& owner = sample.owner;
-  TextKey key{owner.userid, owner.datid, sample.query_id};
-  if (!settings.track_query_text || !sample.has_text()) return key;
-
-  HashedText& hashed = hashed_texts_[proc_number];
-  const bool title_names_statement = sample.title.seq != 0 && !sample.is_unannounced();
-  if (key.query == 0 && title_names_statement && hashed.pid == owner.pid &&
-      hashed.title_seq == sample.title.seq)
-    key.query = hashed.hash;
-  if (key.query != 0 && !store_.wants_text(key, settings.keep_constants)) return key;
-
-  const StoredText stored = statements_.read(proc_number, sample);
-  if (stored.text.empty()) return key;
-  if (key.query == 0) {
-    key.query = stored.hash;
-    hashed = {owner.pid, sample.title.seq, stored.hash};
-    if (!store_.wants_text(key, settings.keep_constants)) return key;
-  }
-  const uint32_t has_constants = settings.keep_constants ? 1 : 0;
-  store_.add_text({key, owner.encoding, owner.charset.view(), stored.text, has_constants});
-  return key;
-}
-
-void HistorySampler::count(uint32_t proc_number, const ProcessSample& sample) {
-  const Doing doing = sample.doing();
-  if (doing == Doing::kIdling) ++processes_[kIdleMs];
-  if (doing == Doing::kIdlingInTransaction) ++processes_[kInTransactionMs];
-  if (doing != Doing::kWorking) return;
-
-  const BackendIdentity& owner = sample.owner;
-  const std::string_view type = sample.wait.event_type.view();
-  const std::string_view event = sample.wait.event.view();
-  ++processes_[type.empty() ? kRunningMs : kWaitingMs];
-  ++by_wait_type_[type.empty()
-                      ? 0
-                      : std::find(kWaitTypes.begin() + 1, kWaitTypes.end() - 1, type) - kWaitTypes.begin()];
-  if (is_on_lock_manager(type, event)) ++by_wait_type_.back();
-
-  const SampleGroup work{identify(proc_number, sample),
-                         sample.query_id != 0 ? 1U : 0U,
-                         owner.datname.view(),
-                         owner.usename.view(),
-                         owner.application_name.view(),
-                         owner.backend_type.view(),
-                         type,
-                         event};
-  work_.clear();
-  work_.try_append([&] { encode(work_, work); });
-  samples_.add(work_.bytes(), 1);
-}
-
-// Most are, and then nothing else of theirs need be read.
-bool HistorySampler::is_still_idle(uint32_t proc_number, const Wait& wait) const {
-  return idle_at_[proc_number].pid == wait.pid && awaits_client(wait) && !blocker_pids_[bit_of(wait.pid)] &&
-         idle_at_[proc_number].title_seq == board.titles(proc_number).head();
-}
-
-void HistorySampler::see(uint32_t index, Wait& wait, Timestamp now) {
-  const BackendEntry& backend_entry = board.backend_entry(index);
-  BackendIdentity owner;
-  Context context{*this, index, wait, owner};
-  if (wait.pid == 0 || wait.pid == MyProcPid) return trackers_[index].see_nobody(now, context);
-  if (is_still_idle(index, wait)) return void(++processes_[kIdleMs]);
-  if (!backend_entry.owner.load(owner, kOwnerBytes)) return;
-  const bool is_attached = owner.pid == wait.pid;
-  if (!is_attached && !describe_auxiliary_process(wait.pid, owner))
-    return trackers_[index].see_nobody(now, context);
-
-  ProcessSample sample{owner, wait, {}, 0, 0, 0};
-  if (is_attached) {
-    if (!read_title_and_wait(board, index, owner, sample.title, wait)) return;
-    set_wait_start_if_unknown(wait, now);
-    if (sample.title.activity.empty()) sample.title = {};
-    sample.transaction_start = backend_entry.transaction_start.get();
-    sample.query_id = sample.title.seq != 0 ? sample.title.query_id : backend_entry.query_id.get();
-    sample.was_awake = trackers_[index].was_awake(owner.pid, sample.title);
-    if (sample.is_unannounced())
-      sample.has_later_statement = statements_.has_message_after(index, owner.pid, sample.title.since);
-    // If the slot changed hands meanwhile, all that is another role's.
-    if (proc_at(index).pid != owner.pid) return;
-  }
-  // The count is that of the finder's last look, and the queue may have gone since.
-  if (const BlockedCount blocked_count = backend_entry.blocked_count.get();
-      blocked_count.pid == owner.pid && blocker_pids_[bit_of(owner.pid)])
-    sample.blocked_count = blocked_count.count;
-  count(index, sample);
-  trackers_[index].see(sample, now, floor_, context);
-  const bool is_idle = sample.title.seq != 0 && sample.blocked_count == 0 &&
-                       sample.doing() == Doing::kIdling && awaits_client(wait) &&
-                       !trackers_[index].open_episode();
-  idle_at_[index] = is_idle ? Idle{owner.pid, sample.title.seq} : Idle{};
-}
-
-void HistorySampler::find_blocker_pids(const Wait* waits) {
-  blocker_pids_.reset();
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    if (waits[proc_number].kind != kNoWait)
-      trackers_[proc_number].for_each_holder(waits[proc_number],
-                                             [&](int32_t pid) { blocker_pids_[bit_of(pid)] = true; });
-  }
-}
-
-void HistorySampler::add_counter_increases(const Counts& counts, Timestamp now) {
-  auto& [before, after] = readings_;
-  board.last_counter_snapshot().load(before);
-  after.at = now;
-  take_counter_snapshot(board, counts, after);
-  store_.add_counter_increases(before, after, samples_);
-  board.last_counter_snapshot().store(after);
-}
-
-// The rounds stand for all of their second, however few they were, but not for the time before the server's
-// start or after `sampled_until`.
-void HistorySampler::finish_second(Timestamp sampled_until) {
-  GlobalState& shared = board.shared();
-  const Timestamp end = (second_ + 1) * kMicrosPerSecond;
-  const Timestamp start = server_start_ != 0 ? server_start_ : second_ * kMicrosPerSecond;
-  const int64_t sampled = std::min(end, sampled_until) - start;
-  const double ms_of_a_round =
-      static_cast<double>(std::max<int64_t>(sampled, 0)) / 1e3 / static_cast<double>(rounds_);
-  const auto to_ms = [&](uint64_t samples) {
-    return std::llround(static_cast<double>(samples) * ms_of_a_round);
-  };
-  const Counts counts = raw_counts(board);
-  const TimelineRow totals = as_frame(counts);
-  const TimelineRow before = shared.totals_at_last_row.get();
-  TimelineRow frame{second_, 1, {}, run_};
-  for (size_t i = 0; i < kTimelineValues; ++i)
-    frame.values[i] = i < processes_.size() ? to_ms(processes_[i]) : totals.values[i] - before.values[i];
-  frame.values[kTimelineUncountedSeconds] = board.lock_tap_works() ? 0 : 1;
-  store_.add_timeline_row(frame, samples_, ms_of_a_round);
-  shared.totals_at_last_row.store(totals);
-  add_counter_increases(counts, end);
-  for (size_t i = 0; i < by_wait_type_.size(); ++i)
-    shared.sampled_ms[i].set(shared.sampled_ms[i].get() + to_ms(by_wait_type_[i]));
-  clear_second();
-}
-
-void HistorySampler::clear_second() {
-  server_start_ = 0;
-  rounds_ = 0;
-  processes_ = {};
-  by_wait_type_ = {};
-  samples_.clear();
-}
-
-// The open episodes go with the closed ones, or one could be in both.
-void HistorySampler::publish() {
-  store_.wipe_texts(texts_to_wipe());
-  board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
-  if (std::exchange(open_episodes_changed_, false))
-    store_.set_open_episodes([&](auto add) {
-      // There may not be room for all: the roots of queues come first, and then others that are in the way.
-      const auto rank = [](const Episode& e) { return e.blocks == 0 ? 2 : e.waits_for.empty() ? 0 : 1; };
-      for (int turn = 0; turn <= 2; ++turn)
-        for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-          if (const std::optional<Episode> episode = trackers_[proc_number].open_episode();
-              episode && rank(*episode) == turn)
-            add(*episode);
-    });
-  store_.flush();
-}
-
-// The past cannot hold a time before the year 2000, so no run begins then.
-void HistorySampler::begin_run(Timestamp now) {
-  if (now <= 0) return;
-  run_ = now;
-  const int64_t lead = store_.end() - now;
-  const bool waits_for_last_frame = lead > 0 && lead <= kMostLeadOfLastFrame;
-  second_ = (waits_for_last_frame ? store_.end() : now) / kMicrosPerSecond;
-  // An episode must not overlap one that an earlier run has ended for the same process.
-  const bool follows_last_frame = clock_steps_ == 0 && lead <= 0;
-  floor_ = follows_last_frame ? store_.end() : server_start_ != 0 ? server_start_ : now;
-}
-
-// Stores the second in hand, and ends every episode.
-void HistorySampler::end_run(Timestamp sampled_until) {
-  // A frame for a second that has not begun would push the frames of each further restart into the future.
-  const bool has_second_begun = sampled_until >= second_ * kMicrosPerSecond;
-  if (rounds_ != 0 && has_second_begun) finish_second(sampled_until);
-  clear_second();
-  const Wait no_wait{};
-  const BackendIdentity nobody{};
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    Context context{*this, proc_number, no_wait, nobody};
-    trackers_[proc_number].see_nobody(sampled_until, context);
-    idle_at_[proc_number] = {};
-  }
-  run_ = 0;
-}
-
-void HistorySampler::look_at_all(Wait* waits, Timestamp now) {
-  // The second in hand is ahead of the clock after a quick restart, or after a small step back.
-  const int64_t second = std::max(now / kMicrosPerSecond, second_);
-  if (rounds_ != 0 && second != second_) finish_second(now);
-  second_ = second;
-  last_round_ = now;
-  ++rounds_;
-  find_blocker_pids(waits);
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    see(proc_number, waits[proc_number], now);
-}
-
-// A block that fills is written at once, so a reader can meet a change in any round.
-void HistorySampler::sample(Wait* waits, Timestamp now, uint64_t clock_steps) {
+// The whole cycle is marked as a change, because the store writes a block to the board as soon as it is full.
+void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps) {
   board.shared().history_changes.begin_change();
-  if (const TextsToWipe which = texts_to_wipe(); which != wiped_) {
-    for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-      open_episodes_changed_ |= trackers_[proc_number].forget_query(which);
-    wiped_ = which;
-  }
-  if (clock_steps != clock_steps_) end_run(last_round_ + kCycleTime);
+  wipe_open_episodes_if_settings_changed();
+  // After a step of the clock, `now` cannot be compared with the times of the run, so the run ends with its
+  // last cycle.
+  if (clock_steps != clock_steps_) end_run(last_cycle_time_ + kCycleTime);
   clock_steps_ = clock_steps;
-  if (run_ == 0) begin_run(now);
-  if (run_ != 0) look_at_all(waits, now);
-  if (std::exchange(has_closed_, false) || rounds_ <= 1) publish();
+  if (run_start_ == 0) begin_run(now);
+  if (run_start_ != 0) sample_all_processes(waits, now);
+
+  const bool may_have_new_row = cycles_in_second_ <= 1;
+  if (has_closed_episode_ || may_have_new_row) publish();
+  has_closed_episode_ = false;
   board.shared().history_changes.end_change();
 }
 
-void HistorySampler::finish(Timestamp now, uint64_t clock_steps) {
+void HistorySampler::shut_down(Timestamp now, uint64_t clock_steps) {
   board.shared().history_changes.begin_change();
-  end_run(clock_steps == clock_steps_ ? now : last_round_ + kCycleTime);
+  const bool was_clock_stepped = clock_steps != clock_steps_;
+  end_run(was_clock_stepped ? last_cycle_time_ + kCycleTime : now);
   publish();
   board.shared().history_changes.end_change();
 }
 
-// Samples all processes for the past, and frees the crashed board's copy of it once that is not needed.
+// ---- Runs and seconds ----
 
-namespace {
+void HistorySampler::begin_run(Timestamp now) {
+  // The history cannot store a time before the year 2000, which is timestamp zero.
+  if (now <= 0) return;
+  run_start_ = now;
+  const int64_t lead_of_last_row = store_.last_row_end() - now;
+  const bool is_quick_restart = lead_of_last_row > 0 && lead_of_last_row <= kMaxLeadOfLastRow;
+  current_second_ = (is_quick_restart ? store_.last_row_end() : now) / kMicrosPerSecond;
 
-HistorySampler* sampler;
-
-void sample_history(CollectorCycle& cycle) {
-  if (sampler == nullptr) sampler = new (allocate<HistorySampler>(1)) HistorySampler(cycle.now);
-  sampler->sample(cycle.waits, cycle.now, cycle.clock_steps);
+  // A new episode must not overlap one that an earlier run has closed for the same process.
+  const bool follows_last_row = clock_steps_ == 0 && lead_of_last_row <= 0;
+  if (follows_last_row) {
+    earliest_episode_start_ = store_.last_row_end();
+  } else {
+    earliest_episode_start_ = server_start_ != 0 ? server_start_ : now;
+  }
 }
 
-void finish_history(CollectorCycle& cycle) {
-  if (sampler != nullptr && board.shared().is_stopping.get() != 0)
-    sampler->finish(cycle.now, cycle.clock_steps);
+// Stores the current second, and closes every episode.
+void HistorySampler::end_run(Timestamp sampled_until) {
+  // After a quick restart the current second may not have begun yet. If it were stored, each further restart
+  // would move the timeline further into the future.
+  const bool has_second_begun = sampled_until >= current_second_ * kMicrosPerSecond;
+  if (cycles_in_second_ != 0 && has_second_begun) store_current_second(sampled_until);
+  clear_current_second();
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    TrackerContext context(*this, proc_number);
+    trackers_[proc_number].on_process_gone(sampled_until, context);
+    idle_titles_[proc_number] = {};
+  }
+  run_start_ = 0;
 }
 
-}  // namespace
+// The samples are scaled to the whole second, however few cycles ran in it, so a missed cycle does not lower
+// the estimates. Only the time before the server's start and after `sampled_until` is left out.
+void HistorySampler::store_current_second(Timestamp sampled_until) {
+  GlobalState& shared = board.shared();
+  const Timestamp start = server_start_ != 0 ? server_start_ : current_second_ * kMicrosPerSecond;
+  const Timestamp end = (current_second_ + 1) * kMicrosPerSecond;
+  const int64_t sampled_micros = std::max<int64_t>(std::min(end, sampled_until) - start, 0);
+  const double ms_per_sample =
+      static_cast<double>(sampled_micros) / 1e3 / static_cast<double>(cycles_in_second_);
+  const auto to_ms = [&](uint64_t samples) {
+    return std::llround(static_cast<double>(samples) * ms_per_sample);
+  };
 
-using namespace std::chrono_literals;
-extern const Task kSampleHistoryTask{"keep the past", 100ms, 20ms, sample_history, nullptr, finish_history};
+  const Counts counts = raw_counts(board);
+  const TimelineRow totals = timeline_totals(counts);
+  const TimelineRow previous_totals = shared.totals_at_last_row.get();
+  TimelineRow row{};
+  row.second = current_second_;
+  row.seconds = 1;
+  row.run = run_start_;
+  // The first values of a row are sampled times, and the others are increases of counters.
+  for (size_t i = 0; i < samples_by_state_.size(); ++i) row.values[i] = to_ms(samples_by_state_[i]);
+  for (size_t i = samples_by_state_.size(); i < kTimelineValues; ++i)
+    row.values[i] = totals.values[i] - previous_totals.values[i];
+  row.values[kTimelineUncountedSeconds] = board.lock_tap_works() ? 0 : 1;
+  store_.add_timeline_row(row, samples_, ms_per_sample);
+  shared.totals_at_last_row.store(totals);
+
+  store_counter_increases(counts, end);
+  for (size_t i = 0; i < samples_by_wait_type_.size(); ++i)
+    shared.sampled_ms[i].set(shared.sampled_ms[i].get() + to_ms(samples_by_wait_type_[i]));
+  clear_current_second();
+}
+
+// pg_fast_advice() adds these increases up for its window of time. This overwrites samples_.
+void HistorySampler::store_counter_increases(const Counts& counts, Timestamp now) {
+  board.last_counter_snapshot().load(previous_counters_);
+  current_counters_.at = now;
+  take_counter_snapshot(board, counts, current_counters_);
+  store_.add_counter_increases(previous_counters_, current_counters_, /*scratch=*/samples_);
+  board.last_counter_snapshot().store(current_counters_);
+}
+
+void HistorySampler::clear_current_second() {
+  cycles_in_second_ = 0;
+  server_start_ = 0;
+  samples_by_state_ = {};
+  samples_by_wait_type_ = {};
+  samples_.clear();
+}
+
+// ---- Sampling ----
+
+void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
+  // The current second is ahead of the clock after a quick restart, or after a small backward step.
+  const int64_t second = std::max(now / kMicrosPerSecond, current_second_);
+  if (cycles_in_second_ != 0 && second != current_second_) store_current_second(now);
+  current_second_ = second;
+  last_cycle_time_ = now;
+  ++cycles_in_second_;
+  collect_blocker_pids(waits);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    sample_process(proc_number, waits[proc_number], now);
+}
+
+// A process that cannot be read consistently is skipped in this cycle.
+void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp now) {
+  const BackendEntry& entry = board.backend_entry(proc_number);
+  EpisodeTracker& tracker = trackers_[proc_number];
+  TrackerContext context(*this, proc_number);
+  if (wait.pid == 0 || wait.pid == MyProcPid) {
+    tracker.on_process_gone(now, context);
+    return;
+  }
+  if (is_still_idle(proc_number, wait)) {
+    ++samples_by_state_[kIdleMs];
+    return;
+  }
+
+  BackendIdentity identity;
+  if (!entry.owner.load(identity, kSampledIdentityBytes)) return;
+  ProcessSample sample{identity, wait};
+  const bool is_attached = identity.pid == wait.pid;
+  if (is_attached) {
+    if (!read_backend_entry(proc_number, wait, now, sample)) return;
+  } else if (!identify_auxiliary_process(wait.pid, identity)) {
+    tracker.on_process_gone(now, context);
+    return;
+  }
+  // The blocker finder's count can be out of date, so it is used only while some process still waits for this
+  // one.
+  const BlockedCount blocked = entry.blocked_count.get();
+  if (blocked.pid == identity.pid && may_be_blocker(identity.pid)) sample.blocked_count = blocked.count;
+
+  const ProcessState state = sample.state();
+  if (state == ProcessState::kIdle) ++samples_by_state_[kIdleMs];
+  if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kInTransactionMs];
+  if (is_working(state)) count_working_process(proc_number, sample);
+  tracker.update(sample, now, earliest_episode_start_, context);
+
+  const bool is_idle_under_title =
+      state == ProcessState::kIdle && sample.title.seq != 0 && is_waiting_for_client(wait);
+  const bool needs_tracking = sample.blocked_count != 0 || tracker.open_episode() != nullptr;
+  idle_titles_[proc_number] = {};
+  if (is_idle_under_title && !needs_tracking) idle_titles_[proc_number] = {identity.pid, sample.title.seq};
+}
+
+// Most backends are idle, and most of a cycle's time goes to cache misses. So nothing more is read of a
+// backend that was idle in the previous cycle, still waits for its client, and has published no title since.
+bool HistorySampler::is_still_idle(uint32_t proc_number, const Wait& wait) const {
+  const IdleTitle& idle_title = idle_titles_[proc_number];
+  if (idle_title.pid != wait.pid || !is_waiting_for_client(wait) || may_be_blocker(wait.pid)) return false;
+  return idle_title.title_seq == board.titles(proc_number).head();
+}
+
+// Fills in the part of the sample that the process itself publishes. `wait`, to which the sample refers, is
+// read again so that it matches the title. Returns false if the process has exited, or changes its title too
+// quickly.
+bool HistorySampler::read_backend_entry(uint32_t proc_number, Wait& wait, Timestamp now,
+                                        ProcessSample& sample) const {
+  const BackendEntry& entry = board.backend_entry(proc_number);
+  const int32_t pid = sample.identity.pid;
+  if (!read_title_and_wait(board, proc_number, sample.identity, sample.title, wait)) return false;
+  set_wait_start_if_unknown(wait, now);
+  // A title with an empty activity only says that pg_fastpaths.track_titles has been switched off.
+  if (!sample.has_title()) sample.title = {};
+  sample.transaction_start = entry.transaction_start.get();
+  sample.query_id = sample.title.seq != 0 ? sample.title.query_id : entry.query_id.get();
+  sample.was_busy_in_previous_cycle = trackers_[proc_number].was_busy_under(pid, sample.title);
+  if (sample.works_under_idle_title())
+    sample.has_message_after_title =
+        statement_reader_.has_message_after(proc_number, pid, sample.title.since);
+  // If another process has taken over the PGPROC meanwhile, what was read may belong to a different role.
+  return proc_at(proc_number).pid == pid;
+}
+
+void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSample& sample) {
+  const std::string_view wait_event_type = sample.wait.event_type.view();
+  const std::string_view wait_event = sample.wait.event.view();
+  // The timeline's column `waiting` counts every working process that has a wait event. That is more than
+  // ProcessState::kWaiting, which is only for heavyweight locks.
+  const bool has_wait_event = !wait_event_type.empty();
+  ++samples_by_state_[has_wait_event ? kWaitingMs : kRunningMs];
+  ++samples_by_wait_type_[wait_type_index(wait_event_type)];
+  // The extra last element counts the waits on LWLock:LockManager.
+  if (is_on_lock_manager(wait_event_type, wait_event)) ++samples_by_wait_type_.back();
+
+  const BackendIdentity& identity = sample.identity;
+  SampleGroup group{};
+  group.key = identify_and_store_statement(proc_number, sample);
+  group.has_query_id = sample.query_id != 0 ? 1 : 0;
+  group.datname = identity.datname.view();
+  group.usename = identity.usename.view();
+  group.application_name = identity.application_name.view();
+  group.backend_type = identity.backend_type.view();
+  group.wait_event_type = wait_event_type;
+  group.wait_event = wait_event;
+  group_encoder_.clear();
+  group_encoder_.try_append([&] { encode(group_encoder_, group); });
+  samples_.add(group_encoder_.bytes(), 1);
+}
+
+// Returns the key of the sample's statement, and stores the statement's text if the history needs it. The
+// text is read only if it is needed for one of those two purposes.
+TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const ProcessSample& sample) {
+  const BackendIdentity& identity = sample.identity;
+  TextKey key{identity.userid, identity.datid, sample.query_id};
+  if (!settings.track_query_text || !sample.has_statement()) return key;
+
+  CachedTextHash& cached = text_hashes_[proc_number];
+  const bool title_identifies_statement = sample.title.seq != 0 && !sample.works_under_idle_title();
+  const bool is_hash_cached =
+      title_identifies_statement && cached.pid == identity.pid && cached.title_seq == sample.title.seq;
+  if (key.query == 0 && is_hash_cached) key.query = cached.hash;
+
+  const bool is_identified = key.query != 0;
+  if (is_identified) {
+    const bool needs_text = store_.count_sample(key, settings.keep_constants);
+    if (!needs_text) return key;
+  }
+  const StoredText stored = statement_reader_.read(proc_number, sample);
+  if (stored.text.empty()) return key;
+  if (!is_identified) {
+    key.query = stored.hash;
+    cached = {identity.pid, sample.title.seq, stored.hash};
+    const bool needs_text = store_.count_sample(key, settings.keep_constants);
+    if (!needs_text) return key;
+  }
+
+  StatementTextRecord record{};
+  record.key = key;
+  record.encoding = identity.encoding;
+  record.charset = identity.charset.view();
+  record.text = stored.text;
+  record.has_constants = settings.keep_constants ? 1 : 0;
+  store_.add_text(record);
+  return key;
+}
+
+// ---- Episodes and blockers ----
+
+// Hands an episode that an earlier collector left open to the tracker of its process. Returns false if the
+// process has exited, or has published a newer title.
+bool HistorySampler::resume_episode(const Episode& episode) {
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    if (proc_at(proc_number).pid != episode.pid) continue;
+    BackendIdentity identity;
+    if (!board.backend_entry(proc_number).owner.load(identity) || identity.pid != episode.pid) continue;
+    const Ring<Title> titles = board.titles(proc_number);
+    const bool has_published_title = titles.head() >= identity.first_title;
+    Title title{};
+    if (!has_published_title || !titles.read_newest(title)) continue;
+    if (trackers_[proc_number].resume(episode, title, store_.last_row_end())) return true;
+  }
+  return false;
+}
+
+void HistorySampler::collect_blocker_pids(const Wait* waits) {
+  blocker_pids_.reset();
+  const auto add_blocker = [&](int32_t pid) { blocker_pids_[static_cast<uint16_t>(pid)] = true; };
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const Wait& wait = waits[proc_number];
+    if (wait.kind != kNoWait) trackers_[proc_number].for_each_blocker(wait, add_blocker);
+  }
+}
+
+void HistorySampler::wipe_open_episodes_if_settings_changed() {
+  const TextsToWipe texts = texts_to_wipe();
+  if (texts == last_wiped_) return;
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    if (trackers_[proc_number].wipe_query(texts)) open_episodes_changed_ = true;
+  }
+  last_wiped_ = texts;
+}
+
+void HistorySampler::store_open_episodes() {
+  store_.clear_open_episodes();
+  for (const EpisodePriority priority :
+       {EpisodePriority::kRootBlocker, EpisodePriority::kBlockedBlocker, EpisodePriority::kOther}) {
+    for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+      const Episode* episode = trackers_[proc_number].open_episode();
+      if (episode != nullptr && priority_of(*episode) == priority) store_.add_open_episode(*episode);
+    }
+  }
+}
+
+// Writes all pending changes to the board. The open episodes are written together with the closed ones,
+// because otherwise a reader could find the same episode both open and closed.
+void HistorySampler::publish() {
+  store_.wipe_texts(texts_to_wipe());
+  board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
+  if (open_episodes_changed_) store_open_episodes();
+  open_episodes_changed_ = false;
+  store_.flush();
+}
 
 }  // namespace fastpaths

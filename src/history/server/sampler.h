@@ -1,4 +1,8 @@
-// Looks at every process in each round, and adds what it sees to the past once a second.
+// Samples every process in each collector cycle, and adds the results to the activity history: a timeline row
+// with its samples for each second, the statement texts, and the episodes.
+//
+// A run is a stretch of sampling by one collector during which the system clock is not stepped. The timeline
+// rows of one run never overlap, and every episode is closed when a run ends.
 #pragma once
 
 #include <bitset>
@@ -9,72 +13,90 @@
 
 namespace fastpaths {
 
-// Large: it holds all the working memory.
+// This is too large for the stack.
 class HistorySampler {
  public:
-  // Goes on with the past that the postmaster or an earlier collector has left on the board.
+  // Continues the history that the postmaster or an earlier collector has left on the board.
   explicit HistorySampler(Timestamp now);
 
-  // `waits` has one for each slot. `clock_steps` is that of the Round.
-  void sample(Wait* waits, Timestamp now, uint64_t clock_steps);
+  // The arguments are the members of a CollectorCycle. The waits are updated as the processes are read.
+  void run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps);
 
-  // For a server that is shutting down: stores the part of a second that is in hand, and ends all episodes.
-  void finish(Timestamp now, uint64_t clock_steps);
+  // Called when the server shuts down. Stores the incomplete current second, and closes all episodes.
+  void shut_down(Timestamp now, uint64_t clock_steps);
 
  private:
-  struct Context;
-  struct Idle {
+  class TrackerContext;
+
+  // The title under which a backend was found idle in the previous cycle, or zeroes if it was not idle.
+  struct IdleTitle {
     int32_t pid;
     uint64_t title_seq;
   };
 
-  // Spares a statement without a query id from being normalized again in each round.
-  struct HashedText {
+  // A statement without a query id is identified by the hash of its normalized text. The hash is cached, so
+  // that a long statement is not normalized again in every cycle.
+  struct CachedTextHash {
     int32_t pid;
     uint64_t title_seq;
     uint64_t hash;
   };
 
-  static size_t bit_of(int32_t pid) { return static_cast<uint16_t>(pid); }
-
-  bool resume(const Episode& episode);
-  bool is_still_idle(uint32_t proc_number, const Wait& wait) const;
-  void see(uint32_t index, Wait& wait, Timestamp now);
-  void find_blocker_pids(const Wait* waits);
-  void count(uint32_t proc_number, const ProcessSample& sample);
-  TextKey identify(uint32_t proc_number, const ProcessSample& sample);
-  void add_counter_increases(const Counts& counts, Timestamp now);
-  void finish_second(Timestamp sampled_until);
-  void clear_second();
+  // Runs and seconds.
   void begin_run(Timestamp now);
   void end_run(Timestamp sampled_until);
-  void look_at_all(Wait* waits, Timestamp now);
+  void store_current_second(Timestamp sampled_until);
+  void store_counter_increases(const Counts& counts, Timestamp now);
+  void clear_current_second();
+
+  // Sampling.
+  void sample_all_processes(Wait* waits, Timestamp now);
+  void sample_process(uint32_t proc_number, Wait& wait, Timestamp now);
+  bool is_still_idle(uint32_t proc_number, const Wait& wait) const;
+  bool read_backend_entry(uint32_t proc_number, Wait& wait, Timestamp now, ProcessSample& sample) const;
+  void count_working_process(uint32_t proc_number, const ProcessSample& sample);
+  TextKey identify_and_store_statement(uint32_t proc_number, const ProcessSample& sample);
+
+  // Episodes and blockers.
+  bool resume_episode(const Episode& episode);
+  void collect_blocker_pids(const Wait* waits);
+  bool may_be_blocker(int32_t pid) const { return blocker_pids_[static_cast<uint16_t>(pid)]; }
+  void wipe_open_episodes_if_settings_changed();
+  void store_open_episodes();
   void publish();
 
   HistoryStore store_;
-  StatementReader statements_;
-  EpisodeTracker* trackers_;
-  Idle* idle_at_;
-  HashedText* hashed_texts_;
-  std::bitset<1 << 16> blocker_pids_;  // by the low bits of their pids
-  Timestamp run_ = 0;                  // as in Frame; zero until the first round of a run
-  Timestamp floor_ = 0;                // no episode begins before it
-  Timestamp server_start_ = 0;         // zero unless the second in hand is the server's first
-  Timestamp last_round_ = 0;
-  uint64_t clock_steps_ = 0;
-  TextsToWipe wiped_ = TextsToWipe::kNone;  // from the open episodes
-  bool has_closed_ = false;
-  bool open_episodes_changed_ = false;
+  StatementReader statement_reader_;
 
-  // The second in hand.
-  int64_t second_ = 0;
-  uint64_t rounds_ = 0;
-  std::array<uint64_t, kIdleMs + 1> processes_{};
-  std::array<uint64_t, kWaitTypes.size() + 1> by_wait_type_{};
+  // These arrays have one element for each backend entry.
+  EpisodeTracker* trackers_;
+  IdleTitle* idle_titles_;
+  CachedTextHash* text_hashes_;
+
+  // The blockers of all open episodes, indexed by the low 16 bits of their pids. False positives are
+  // possible.
+  std::bitset<1 << 16> blocker_pids_;
+
+  Timestamp run_start_ = 0;  // zero while no run is in progress
+  Timestamp earliest_episode_start_ = 0;
+  Timestamp last_cycle_time_ = 0;
+  uint64_t clock_steps_ = 0;                     // as of the last cycle
+  TextsToWipe last_wiped_ = TextsToWipe::kNone;  // what was last wiped from the open episodes
+  bool has_closed_episode_ = false;              // in this cycle
+  bool open_episodes_changed_ = false;           // since they were last stored
+
+  // The second that is being sampled. Until the second is stored, the counts are numbers of samples.
+  int64_t current_second_ = 0;
+  uint64_t cycles_in_second_ = 0;
+  Timestamp server_start_ = 0;                            // zero except during the server's first second
+  std::array<uint64_t, kIdleMs + 1> samples_by_state_{};  // indexed by TimelineValue
+  std::array<uint64_t, kWaitTypes.size() + 1> samples_by_wait_type_{};  // as in GlobalState::sampled_ms
   SampleSet samples_;
 
-  std::array<CounterSnapshot, 2> readings_;
-  Encoder<512, 0> work_;
+  // Scratch space.
+  CounterSnapshot previous_counters_;
+  CounterSnapshot current_counters_;
+  Encoder<512, 0> group_encoder_;
 };
 
 }  // namespace fastpaths

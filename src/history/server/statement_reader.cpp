@@ -1,5 +1,5 @@
-// Implements statement_reader.h. The process goes on while it is read, so the text is used only if the slot
-// still shows the sample's title and query id afterwards.
+// Reads the statement of a sampled process. The process keeps running meanwhile, so the text is used only if
+// the backend entry still shows the sample's title and query id after the text has been copied.
 #include "history/server/statement_reader.h"
 
 #include "extension/core/globals.h"
@@ -10,30 +10,32 @@
 namespace fastpaths {
 namespace {
 
-// A parallel worker may have been told a query inside a function, which its role never sent.
-bool may_keep_text(const ProcessSample& sample) {
-  const BackendIdentity& owner = sample.owner;
-  return settings.track_query_text && owner.datid != 0 && owner.backend_type.view() != "parallel worker" &&
-         sample.has_text();
+bool may_store_text(const ProcessSample& sample) {
+  if (!settings.track_query_text || sample.identity.datid == 0) return false;
+  // A parallel worker may report a query from inside a function, which its role never sent and may not read.
+  return sample.identity.backend_type.view() != "parallel worker" && sample.has_statement();
 }
 
-// The message of a title arrived before that title was published. If the process works under an idle title,
-// its message arrived later than the title.
-bool still_matches(uint32_t proc_number, const ProcessSample& sample, Timestamp message_start) {
-  if (sample.query_id != 0 && board.backend_entry(proc_number).query_id.get() != sample.query_id)
-    return false;
-  if (sample.title.seq == 0) return board.backend_entry(proc_number).query_id.get() == sample.query_id;
-  const bool came_after_title = message_start > sample.title.since;
-  return came_after_title == sample.is_unannounced() && board.titles(proc_number).head() == sample.title.seq;
+// Whether the message that has just been copied is the one that the process was running when it was sampled.
+bool message_matches_sample(uint32_t proc_number, const ProcessSample& sample, Timestamp message_start) {
+  const BackendEntry& entry = board.backend_entry(proc_number);
+  if (sample.query_id != 0 && entry.query_id.get() != sample.query_id) return false;
+  if (sample.title.seq == 0) return entry.query_id.get() == sample.query_id;
+  // Normally a message arrives before its title is published. Under an idle title it is the other way round.
+  const bool arrived_after_title = message_start > sample.title.since;
+  if (arrived_after_title != sample.works_under_idle_title()) return false;
+  return board.titles(proc_number).head() == sample.title.seq;
 }
 
-// A message that has not been parsed may have a syntax error, such as a stray quote, and then its constants
-// cannot be told from the rest. One that waits for a lock has been parsed, whether or not we saw it begin.
+// Returns the statement of a client's message that is running, or an empty text if none may be stored.
 SentText statement_of_client(const SentText& message, Timestamp message_start,
                              const StatementPosition& position, const ProcessSample& sample) {
   const bool waits_for_lock = sample.wait.kind == kLockWait;
-  if (position.message_start != message_start)
-    return waits_for_lock ? only_statement_in(message) : SentText{};
+  // A backend publishes its position once it has parsed the message. Until then the message may have a syntax
+  // error, such as a stray quote, which would make its constants look like SQL. But a backend that waits for
+  // a lock must have finished parsing, even if it has published no position.
+  const bool is_position_for_message = position.message_start == message_start;
+  if (!is_position_for_message) return waits_for_lock ? only_statement_in(message) : SentText{};
   if (sample.title.activity.view() == kAborted) return failed_statement_in(message);
   // Without titles, a statement may wait for its first lock before its position is published.
   if (waits_for_lock && sample.title.seq == 0) return only_statement_in(message);
@@ -42,27 +44,31 @@ SentText statement_of_client(const SentText& message, Timestamp message_start,
 
 }  // namespace
 
-StatementReader::StatementReader() : message_(allocate<char>(board.sizes().query_bytes + 1)) {}
+StatementReader::StatementReader() : message_buffer_(allocate<char>(board.sizes().query_bytes + 1)) {}
 
 StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& sample) {
-  if (!may_keep_text(sample)) return {};
-  const BackendIdentity& owner = sample.owner;
+  if (!may_store_text(sample)) return {};
+  const BackendIdentity& identity = sample.identity;
+  const size_t max_bytes = board.sizes().query_bytes;
   const StatementPosition position = board.backend_entry(proc_number).statement.get();
-  const auto record = records_.read(proc_number, owner.pid, message_, board.sizes().query_bytes);
-  if (!record || !still_matches(proc_number, sample, record->start)) return {};
+  const auto record = activity_records_.read(proc_number, identity.pid, message_buffer_, max_bytes);
+  if (!record || !message_matches_sample(proc_number, sample, record->start)) return {};
 
-  const auto encoding = static_cast<int>(owner.encoding);
-  const SentText message{record->text, record->text.size() == board.sizes().query_bytes};
-  if (!reports_sql(owner.backend_type.view()))
-    return {cut_to_stored_size(message.text, encoding), hash_of_text(message.text), false};
-  const bool is_client = owner.backend_type.view() == kClientBackend;
-  const SentText statement = is_client ? statement_of_client(message, record->start, position, sample)
-                                       : statement_of_worker(message, sample.query_id);
-  return text_to_store(statement, encoding, stored_);
+  const auto encoding = static_cast<int>(identity.encoding);
+  if (!reports_sql(identity.backend_type.view()))
+    return {cut_to_stored_size(record->text, encoding), hash_of_text(record->text), /*has_constants=*/false};
+
+  const bool may_be_truncated = record->text.size() == max_bytes;
+  const SentText message{record->text, may_be_truncated};
+  const SentText statement = sample.is_client_backend()
+                                 ? statement_of_client(message, record->start, position, sample)
+                                 : statement_of_worker(message, sample.query_id);
+  return text_to_store(statement, encoding, normalized_buffer_);
 }
 
 bool StatementReader::has_message_after(uint32_t proc_number, int32_t pid, Timestamp time) const {
-  const auto record = records_.read(proc_number, pid, message_, 0);
+  // Only the start time is needed, so no text is copied.
+  const auto record = activity_records_.read(proc_number, pid, message_buffer_, 0);
   return record && record->start > time;
 }
 

@@ -1,5 +1,5 @@
-// Reads the statement that belongs to a process's sample from the server's activity record, in the form in
-// which the past stores it.
+// Reads the statement of a sampled process from the server's activity record, which is the PgBackendStatus
+// behind pg_stat_activity. The text is returned in the form in which the activity history stores it.
 #pragma once
 
 #include "history/process_sample.h"
@@ -12,17 +12,17 @@ class StatementReader {
  public:
   StatementReader();
 
-  // The text lasts until the next call. It is empty if the process has moved on since the sample, if the
-  // statement lies beyond track_activity_query_size, or if no text may be kept.
+  // The text is valid until the next call. It is empty if the process has begun another statement since the
+  // sample, if the statement lies beyond track_activity_query_size, or if the text must not be stored.
   StoredText read(uint32_t proc_number, const ProcessSample& sample);
 
-  // Whether the process has received a message since that time.
+  // Whether the process's pg_stat_activity.query_start is later than `time`.
   bool has_message_after(uint32_t proc_number, int32_t pid, Timestamp time) const;
 
  private:
-  ActivityRecords records_;
-  char* message_;
-  TextBuffer stored_{};
+  ActivityRecords activity_records_;
+  char* message_buffer_;  // the text as the server reports it
+  TextBuffer normalized_buffer_{};
 };
 
 }  // namespace fastpaths

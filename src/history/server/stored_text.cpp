@@ -1,4 +1,4 @@
-// Implements stored_text.h by applying the settings to the lexer and the normalizer.
+// Picks one statement out of a message with our lexer, and normalizes it or not according to the settings.
 #include "history/server/stored_text.h"
 
 #include "extension/core/settings.h"
@@ -14,25 +14,28 @@ bool fills_activity_record(std::string_view text) {
 
 SentText statement_in(const SentText& message, uint64_t index) {
   if (index == StatementPosition::kOnlyStatement) return only_statement_in(message);
-  // When a client binds a statement that PREPARE has made, the server reports the whole message that it came
-  // in. Without a query id, that looks like the first statement of the message.
-  if (index == 0 && SqlLexer(message.text).peek().is_keyword("prepare")) return only_statement_in(message);
+  // When a client binds a statement that was created by PREPARE, the server reports the whole message that
+  // contained the PREPARE. Without a query id, the position then wrongly points to the first statement.
+  const bool may_be_bound_statement = index == 0 && SqlLexer(message.text).peek().is_keyword("prepare");
+  if (may_be_bound_statement) return only_statement_in(message);
   const StatementText statement = find_statement(message.text, index);
   return {statement.text, message.is_cut && !statement.is_terminated};
 }
 
 SentText only_statement_in(const SentText& message) {
   const StatementText first = find_statement(message.text, 0);
-  const bool may_have_second =
-      !find_statement(message.text, 1).text.empty() || (message.is_cut && first.is_terminated);
-  return may_have_second ? SentText{} : SentText{first.text, message.is_cut};
+  const bool has_second = !find_statement(message.text, 1).text.empty();
+  const bool may_have_lost_second = message.is_cut && first.is_terminated;
+  if (has_second || may_have_lost_second) return {};
+  return {first.text, message.is_cut};
 }
 
 SentText failed_statement_in(const SentText& message) {
   const SentText statement = only_statement_in(message);
   if (settings.keep_constants) return statement;
-  const std::string_view certain = certain_part_of_failed(statement.text);
-  return {certain, statement.is_cut || certain.size() < statement.text.size()};
+  const std::string_view safe_prefix = certain_part_of_failed(statement.text);
+  const bool is_shortened = safe_prefix.size() < statement.text.size();
+  return {safe_prefix, statement.is_cut || is_shortened};
 }
 
 SentText statement_of_worker(const SentText& message, uint64_t query_id) {
@@ -42,8 +45,8 @@ SentText statement_of_worker(const SentText& message, uint64_t query_id) {
 StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& buffer) {
   if (statement.text.empty()) return {};
   const NormalizedText normalized = normalize(statement.text, statement.is_cut, buffer.data(), buffer.size());
-  if (!settings.keep_constants) return {normalized.text, normalized.hash, false};
-  return {cut_to_stored_size(statement.text, encoding), normalized.hash, true};
+  if (!settings.keep_constants) return {normalized.text, normalized.hash, /*has_constants=*/false};
+  return {cut_to_stored_size(statement.text, encoding), normalized.hash, /*has_constants=*/true};
 }
 
 std::string_view cut_to_stored_size(std::string_view text, int encoding) {

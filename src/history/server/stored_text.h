@@ -1,5 +1,6 @@
-// Turns a statement as it was sent into the text that may outlast it. Every text that the board keeps, other
-// than each process's present one, passes through text_to_store().
+// Picks one statement out of a client's message, and converts it into the text that may be stored after the
+// statement has ended. Every SQL text on the board, except each process's current query, passes through
+// text_to_store().
 #pragma once
 
 #include "board/history_records.h"
@@ -7,41 +8,44 @@
 
 namespace fastpaths {
 
+// A message, or one statement of a message, as the client sent it.
 struct SentText {
-  std::string_view text;  // empty if it is not known
-  bool is_cut;            // it may be only the beginning of what was sent
+  std::string_view text;  // empty if the text is not known
+  bool is_cut;            // the text may be only the beginning of what was sent
 };
 
-// Whether the server may have cut this text to track_activity_query_size.
+// Whether the server may have truncated this text to track_activity_query_size.
 bool fills_activity_record(std::string_view text);
 
-// One statement of a client's message. `index` is that of a StatementPosition.
+// Returns one statement of a client's message. `index` is a StatementPosition::index.
 SentText statement_in(const SentText& message, uint64_t index);
 
-// Empty if the message has several.
+// Returns the message's statement, or an empty text if the message may have more than one.
 SentText only_statement_in(const SentText& message);
 
-// We cannot see where a background worker's statements end. If it has no query id, all that it reports counts
-// as one statement.
+// A background worker does not publish which of its statements is running. If it has a query id, its text is
+// used only if that is a single statement. Without a query id, the whole text counts as one statement.
 SentText statement_of_worker(const SentText& message, uint64_t query_id);
 
-// The part of a message that may be stored if its statement has failed. Which of several failed is not known.
+// Returns the part of a failed statement that is safe to store. If the message has several statements, it is
+// not known which of them failed, and the result is empty.
 SentText failed_statement_in(const SentText& message);
 
 struct StoredText {
-  std::string_view text;  // in the caller's buffer, or part of the statement
-  uint64_t hash;          // of the normalized text, even if constants are kept
-  bool has_constants;
+  std::string_view text;  // points into the caller's buffer or, if it has constants, into the statement
+  uint64_t hash;          // of the normalized text, even if the constants are kept
+  bool has_constants;     // the text has not been normalized
 };
+
 using TextBuffer = std::array<char, kMaxStoredText>;
 
 // The text is normalized unless pg_fastpaths.keep_constants is on. `encoding` is that of the statement.
 StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& buffer);
 
-// The text as it is, cut at a character to the size that the board keeps.
+// Truncates a text to at most kMaxStoredText bytes, at a character boundary.
 std::string_view cut_to_stored_size(std::string_view text, int encoding);
 
-// The texts that the present settings do not allow on the board.
+// Returns which texts the current settings do not allow on the board.
 TextsToWipe texts_to_wipe();
 
 }  // namespace fastpaths
