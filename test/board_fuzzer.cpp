@@ -1,6 +1,8 @@
-// Spoils a board with busy slots, and has pg_fastps make every report from it.
+// A libFuzzer target that corrupts a board, and then has pg_fastps make its reports from that board. A report
+// may fail with an error message, but it must not crash, hang or print a control character.
 //
-// A board is megabytes long, so the input is a list of patches: an area, an offset into it, and eight bytes.
+// A board is megabytes long, so the fuzzer's input is not the board itself. It is a list of patches, which
+// are applied to a valid board with busy backends.
 #include "board/statistics.h"
 #include "cli/history/at_report.h"
 #include "cli/history/top_report.h"
@@ -13,213 +15,383 @@
 namespace fastpaths {
 namespace {
 
-// Above the kernel's limit, so that no real process is read.
-constexpr int32_t kFirstPid = 5'000'000;
+// ---- A valid board ----
 
-void populate(const Board& board) {
-  for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
-    const auto pid = static_cast<int32_t>(kFirstPid + index);
-    BackendEntry& backend_entry = board.backend_entry(index);
-    BackendIdentity owner{};
-    owner.pid = pid;
-    owner.datid = owner.first_title = 1;
-    owner.backend_type.assign(kClientBackend);
-    owner.client.assign("[local]");
-    owner.charset.assign("EUC-JP");
-    backend_entry.owner.store(owner);
-    board.current_query(index).store({pid}, "SELECT\n\xc6\xfc");
-    Ring<Title>::Writer titles(board.titles(index));
-    for (Timestamp since = 1; since <= 10; ++since) titles.push({0, since, 7, Activity::of("SELECT")});
-    backend_entry.wait.store({pid, index % 4, 10, 1, {}, {}, {}});
-    board.shared().cached_titles[index].store(
-        {pid + 10, index, decltype(CachedTitle::title)::of("postgres: main: startup x")});
+// The pids are above the kernel's limit, so that no real process is read.
+constexpr int32_t kFirstBackendPid = 5'000'000;
+constexpr int32_t kPostmasterPid = kFirstBackendPid - 1;
+
+constexpr uint32_t kRoleOid = 1;
+constexpr uint32_t kDatabaseOid = 1;
+constexpr uint32_t kRelationOid = 2;
+constexpr uint64_t kQueryId = 7;
+constexpr uint64_t kTitlesPerBackend = 10;  // more than the ring holds, so that it wraps around
+constexpr Timestamp kWaitStart = 1;
+
+// The statement has a line break, and a character that must be converted to UTF-8.
+constexpr std::string_view kStatement = "SELECT\n\xc6\xfc";
+constexpr std::string_view kCharset = "EUC-JP";
+constexpr uint32_t kEncoding = 1;  // the server's PG_EUC_JP
+
+int32_t pid_of(uint32_t proc_number) { return static_cast<int32_t>(kFirstBackendPid + proc_number); }
+
+// Each of the four backends has a different WaitKind.
+uint32_t wait_kind_of(uint32_t proc_number) { return proc_number % (kRecoveryWait + 1); }
+
+void add_backend(const Board& board, uint32_t proc_number) {
+  const int32_t pid = pid_of(proc_number);
+  BackendIdentity identity{};
+  identity.pid = pid;
+  identity.datid = kDatabaseOid;
+  identity.first_title = 1;
+  identity.backend_type.assign(kClientBackend);
+  identity.client.assign("[local]");
+  identity.charset.assign(kCharset);
+  board.backend_entry(proc_number).owner.store(identity);
+  board.current_query(proc_number).store(QueryHead{pid}, kStatement);
+
+  Ring<Title>::Writer titles(board.titles(proc_number));
+  Title title{};
+  title.query_id = kQueryId;
+  title.activity.assign("SELECT");
+  for (uint64_t seq = 1; seq <= kTitlesPerBackend; ++seq) {
+    title.since = static_cast<Timestamp>(seq);
+    titles.push(title);
   }
-  board.shared().collector_pid.set(kFirstPid);
-  record_exit(board, Exit{}, 1);
+
+  Wait wait{};
+  wait.pid = pid;
+  wait.kind = wait_kind_of(proc_number);
+  wait.title_seq = kTitlesPerBackend;
+  wait.since = kWaitStart;
+  board.backend_entry(proc_number).wait.store(wait);
 }
 
-// What the collector mirrors is read only while it is recent.
-void refresh(const Board& board) {
+// Adds a process that is known only from a title that the collector has cached.
+void add_auxiliary_process(const Board& board, uint32_t proc_number) {
+  CachedTitle cached{};
+  cached.pid = pid_of(proc_number) + 10;  // this pid belongs to no backend
+  cached.proc_number = proc_number;
+  cached.title.assign("postgres: main: startup x");
+  board.shared().cached_titles[proc_number].store(cached);
+}
+
+TestBoard make_busy_board() {
+  TestBoard test_board;
+  test_board.header().postmaster_pid = kPostmasterPid;
+  const Board& board = test_board.board;
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    add_backend(board, proc_number);
+    add_auxiliary_process(board, proc_number);
+  }
+  board.shared().collector_pid.set(kFirstBackendPid);
+  record_exit(board, Exit{}, /*pin_spills=*/1);
+  return test_board;
+}
+
+BlockerReport make_blocker_report(uint32_t proc_number, const RelationRef& relation, Timestamp now) {
+  BlockerReport report{};
+  report.pid = pid_of(proc_number);
+  report.wait_since = kWaitStart;
+  report.since = kWaitStart;
+  report.found_at = now;
+  report.awaited.kind = wait_kind_of(proc_number);
+  report.awaited.datid = kDatabaseOid;
+  report.awaited.relation = relation;
+  report.awaited.lock_type = kRelationLock;
+  report.awaited.mode.assign("AccessShareLock");
+  report.holders = proc_number % 3;
+  report.candidates = 1;
+  report.pids[0] = kFirstBackendPid;  // the other pids are zero, which stands for a prepared transaction
+  return report;
+}
+
+// pg_fastps ignores the records of the background workers once they are a few seconds old, so these are
+// written again for each input.
+void refresh_worker_records(const Board& board) {
   const Timestamp now = current_time();
-  board.shared().heartbeat.set(now);
-  board.shared().crashed_process.store({kFirstPid, now, {}});
-  board.shared().queries_copied_at.set(now);
-  const RelationRef table{1, 2, 0, 0};
-  board.shared().relation_names.ask(table, now);
-  board.shared().relation_names.answer(1, [](RelationName& entry) {
+  GlobalState& shared = board.shared();
+  shared.heartbeat.set(now);
+  shared.queries_copied_at.set(now);
+
+  CrashedProcess crashed_process{};
+  crashed_process.pid = kFirstBackendPid;
+  crashed_process.at = now;
+  shared.crashed_process.store(crashed_process);
+
+  RelationRef relation{};
+  relation.database = kDatabaseOid;
+  relation.relid = kRelationOid;
+  shared.relation_names.ask(relation, now);
+  shared.relation_names.answer(kDatabaseOid, [](RelationName& entry) {
     entry.found_at = entry.asked_at;
     entry.name.assign("orders");
   });
-  for (uint32_t index = 0; index < board.sizes().backend_entries; ++index) {
-    const WaitTarget awaited{index % 4, 1, table, 0, kRelationLock, FixedText<24>::of("AccessShareLock"), {}};
-    board.backend_entry(index).blocker_report.store(
-        {static_cast<int32_t>(kFirstPid + index), 0, 1, 1, now, awaited, index % 3, 1, {kFirstPid, 0}});
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    board.backend_entry(proc_number).blocker_report.store(make_blocker_report(proc_number, relation, now));
+}
+
+// ---- A valid activity history ----
+
+constexpr TextKey kTextKey{kRoleOid, kDatabaseOid, kQueryId};
+
+// The history covers these seconds after 2000-01-01.
+constexpr int64_t kFirstSecond = 1;
+constexpr int64_t kEndSecond = 4;
+constexpr const char* kTimeWithinHistory = "2000-01-01T00:00:02Z";
+
+void encode_timeline(BlockEncoder& block) {
+  SampleGroup group{};
+  group.key = kTextKey;
+  group.has_query_id = 1;
+  group.datname = "db";
+  group.usename = "role";
+  group.application_name = "app";
+  group.backend_type = kClientBackend;
+  group.wait_event_type = "Lock";
+  group.wait_event = "relation";
+  Encoder<512, 0> encoded_group;
+  encode(encoded_group, group);
+
+  for (int64_t second = kFirstSecond; second < kEndSecond; ++second) {
+    TimelineRow row{};
+    row.second = second;
+    row.seconds = 1;
+    row.values[kRunningMs] = 1000;
+    row.values[kWaitingMs] = 2000;
+    encode(block, row);
+
+    // The row has one sample, which is its milliseconds and its group. A zero ends the list of samples.
+    block.number(1000);
+    block.text(encoded_group.bytes());
+    block.number(0);
   }
 }
 
-// A block of each type, with the patches' bytes behind a sound checksum.
-template <class Spoil>
-void write_past(const Board& board, Spoil spoil) {
-  static BlockEncoder out;
-  const auto store = [&](BlockType type) {
-    std::string bytes(out.bytes());
-    spoil(type, bytes);
-    board.history().store(type, {{type, 0, kMicrosPerSecond, 4 * kMicrosPerSecond, 0}, bytes});
-    out.clear();
-  };
-  Encoder<512, 0> work;
-  encode(work, SampleGroup{{1, 1, 7}, 1, "db", "role", "app", kClientBackend, "Lock", "relation"});
-  for (int64_t second = 1; second < 4; ++second) {
-    encode(out, TimelineRow{second, 1, {1000, 2000}});
-    out.number(1000);
-    out.text(work.bytes());
-    out.number(0);
-  }
-  store(kTimelineBlock);
-  encode(out, StatementTextRecord{{1, 1, 7}, 1, "EUC-JP", "SELECT\n\xc6\xfc"});
-  store(kTextBlock);
-  for (int32_t pid = 1; pid < 4; ++pid) {
-    const int32_t holder = pid % 3 + 1;
-    encode(out, Episode{pid,
-                        1,
-                        1,
-                        1,
-                        1,
-                        1,
-                        9 * kMicrosPerSecond,
-                        7,
-                        "EUC-JP",
-                        "db",
-                        "role",
-                        "app",
-                        kClientBackend,
-                        "SELECT",
-                        "SELECT 1",
-                        "Lock",
-                        "relation",
-                        "a row",
-                        {reinterpret_cast<const char*>(&holder), sizeof holder}});
-  }
-  store(kEpisodeBlock);
+void encode_statement_text(BlockEncoder& block) {
+  StatementTextRecord record{};
+  record.key = kTextKey;
+  record.encoding = kEncoding;
+  record.charset = kCharset;
+  record.text = kStatement;
+  encode(block, record);
 }
 
-template <class Make>
-void check_output(Make make) {
+// Three processes block each other in a cycle.
+void encode_episodes(BlockEncoder& block) {
+  Episode episode{};
+  episode.userid = kRoleOid;
+  episode.datid = kDatabaseOid;
+  episode.encoding = kEncoding;
+  episode.blocks = 1;
+  episode.began = kWaitStart;
+  episode.ended = 9 * kMicrosPerSecond;
+  episode.query_id = kQueryId;
+  episode.charset = kCharset;
+  episode.datname = "db";
+  episode.usename = "role";
+  episode.application_name = "app";
+  episode.backend_type = kClientBackend;
+  episode.activity = "SELECT";
+  episode.query = "SELECT 1";
+  episode.wait_event_type = "Lock";
+  episode.wait_event = "relation";
+  episode.waits_for = "a row";
+  for (int32_t pid = 1; pid <= 3; ++pid) {
+    const int32_t blocker_pid = pid % 3 + 1;
+    episode.pid = pid;
+    episode.holders = {reinterpret_cast<const char*>(&blocker_pid), sizeof blocker_pid};
+    encode(block, episode);
+  }
+}
+
+// ---- Corrupting the board ----
+
+using FuzzerInput = std::vector<uint8_t>;
+using PatchBytes = std::array<char, 8>;
+
+// The input is read as an array of these.
+struct Patch {
+  uint8_t area;     // selects one of patchable_areas()
+  uint16_t offset;  // selects a position in that area
+  PatchBytes bytes;
+};
+
+// A history block has a checksum, so patching it on the board would only get it discarded. Instead, the block
+// is corrupted before its checksum is computed. The first three bytes of each Patch are reused for that, as a
+// block type, a position and a value.
+void write_corrupted_block(const Board& board, BlockType type, void (*encode_contents)(BlockEncoder&),
+                           const FuzzerInput& input) {
+  static BlockEncoder encoder;
+  encoder.clear();
+  encode_contents(encoder);
+  std::string bytes(encoder.bytes());
+
+  for (size_t i = 0; i + 3 <= input.size(); i += sizeof(Patch)) {
+    const uint8_t type_selector = input[i];
+    const uint8_t position = input[i + 1];
+    const uint8_t value = input[i + 2];
+    if (type_selector % kBlockTypes == type) bytes[position % bytes.size()] = static_cast<char>(value);
+  }
+
+  Block block{};
+  block.head.type = type;
+  block.head.first = kFirstSecond * kMicrosPerSecond;
+  block.head.end = kEndSecond * kMicrosPerSecond;
+  block.bytes = bytes;
+  const uint32_t block_index = type;  // there is one block of each type
+  board.history().store(block_index, block);
+}
+
+struct Area {
+  void* start;
+  size_t bytes;
+};
+
+// The parts of the board that pg_fastps reads. An area with a fixed size covers the start of a large
+// structure, or several adjacent members.
+std::vector<Area> patchable_areas(TestBoard& test_board) {
+  GlobalState& shared = test_board.board.shared();
+  BackendEntry& entry = test_board.board.backend_entry(1);
+  constexpr size_t kBytesAfterCounters =
+      32;  // the ring's head, the transaction start, the query id and the role
+  void* const title_rings = &test_board.board.backend_entry(TestBoard::kSizes.backend_entries);
+  return {{&test_board.header(), 160},
+          {&shared, 1024},
+          {&shared.cached_titles, 1024},
+          {&shared.exit_stats, sizeof shared.exit_stats},
+          {&entry, sizeof entry.counters + kBytesAfterCounters + sizeof entry.owner},
+          {&entry.baselines, 512},
+          {&entry.blocked_count, 192},  // and the start of the blocker report
+          {&shared.relation_names, sizeof shared.relation_names},
+          {title_rings, 2560}};  // and the current statements, which follow the rings
+}
+
+struct AppliedPatch {
+  char* address;
+  PatchBytes original_bytes;
+};
+
+std::vector<AppliedPatch> apply_patches(TestBoard& test_board, const FuzzerInput& input) {
+  const std::vector<Area> areas = patchable_areas(test_board);
+  std::vector<AppliedPatch> applied_patches;
+  for (size_t i = 0; i + sizeof(Patch) <= input.size(); i += sizeof(Patch)) {
+    Patch patch{};
+    memcpy(&patch, &input[i], sizeof patch);
+    const Area& area = areas[patch.area % areas.size()];
+    const size_t aligned_offset = patch.offset % area.bytes / 4 * 4;
+
+    AppliedPatch& applied = applied_patches.emplace_back();
+    applied.address = static_cast<char*>(area.start) + aligned_offset;
+    memcpy(applied.original_bytes.data(), applied.address, sizeof(PatchBytes));
+    memcpy(applied.address, patch.bytes.data(), sizeof(PatchBytes));
+  }
+  return applied_patches;
+}
+
+// Patches can overlap, so they are undone in reverse order.
+void undo_patches(const std::vector<AppliedPatch>& applied_patches) {
+  for (auto patch = applied_patches.rbegin(); patch != applied_patches.rend(); ++patch)
+    memcpy(patch->address, patch->original_bytes.data(), sizeof(PatchBytes));
+}
+
+// ---- Making the reports ----
+
+// Aborts if the report has a control character other than a newline.
+template <class MakeReport>
+void check_report(MakeReport make_report) {
+  std::string text;
   try {
-    for (const char c : make().text)
-      if (c >= 0 && c < ' ' && c != '\n') abort();
+    text = make_report().text;
   } catch (const Failure&) {
-    return;  // a message and status 2
+    return;  // pg_fastps would print the message and exit with status 2, which is acceptable
+  }
+  for (const unsigned char byte : text) {
+    if (byte < ' ' && byte != '\n') abort();
   }
 }
 
-void report_past(const HistorySource& source) {
-  for (const ReportType report : {ReportType::kProcesses, ReportType::kBlockers, ReportType::kTop}) {
-    for (const bool json : {false, true}) {
-      Options options;
-      options.report = report;
-      options.json = json;
-      options.listing.layout = {100};
-      options.at = "2000-01-01T00:00:02Z";
-      options.group_by = "query,wait,app,db,role";
-      check_output(
-          [&] { return (report == ReportType::kTop ? report_top : report_at_time)(source, options); });
-    }
-  }
-}
-
-Options listing_options(ReportType report, bool json) {
+Options make_options(ReportType report, bool json) {
   Options options;
   options.report = report;
   options.json = json;
-  options.listing.layout = {100};
+  options.listing.layout.screen_width = 100;
+  return options;
+}
+
+// Selects the columns that come from the board.
+Options make_listing_options(ReportType report, bool json) {
+  Options options = make_options(report, json);
   options.listing.default_fields =
       "pid,type,db,role,app,client,query,waits_for,held_up_by,candidates,blocks,title,since,age,xact,"
       "wait,queryid,overflows,blockers,args";
   return options;
 }
 
-void report_as_live(const BoardFile& file, ProcessVisibility visibility) {
+void check_history_reports(const HistorySource& source) {
+  for (const ReportType report : {ReportType::kProcesses, ReportType::kBlockers, ReportType::kTop}) {
+    for (const bool json : {false, true}) {
+      Options options = make_options(report, json);
+      options.at = kTimeWithinHistory;
+      options.group_by = "query,wait,app,db,role";
+      if (report == ReportType::kTop)
+        check_report([&] { return report_top(source, options); });
+      else
+        check_report([&] { return report_at_time(source, options); });
+    }
+  }
+}
+
+void check_reports_of_live_board(const BoardFile& file, ProcessVisibility visibility) {
   LiveBoards boards;
   boards.push_back(std::make_unique<LiveBoard>(file, visibility));
   for (const ReportType report :
-       {ReportType::kProcesses, ReportType::kTitleHistory, ReportType::kBlockers, ReportType::kMetrics})
+       {ReportType::kProcesses, ReportType::kTitleHistory, ReportType::kBlockers, ReportType::kMetrics}) {
     for (const bool json : {false, true})
-      check_output([&] { return make_live_report(boards, listing_options(report, json)); });
-  report_past(*boards.front());
+      check_report([&] { return make_live_report(boards, make_listing_options(report, json)); });
+  }
+  check_history_reports(*boards.front());
 }
 
-void report_as_crashed(const BoardFile& file) {
+void check_reports_of_crashed_board(const BoardFile& file) {
   CrashedBoards boards;
   boards.push_back(std::make_unique<CrashedBoard>(file));
   for (const bool json : {false, true}) {
-    Options options = listing_options(ReportType::kCrash, json);
-    check_output([&] { return report_crashes(boards, options); });
+    Options options = make_listing_options(ReportType::kCrash, json);
+    check_report([&] { return report_crashes(boards, options); });
+
+    // Repeat the report as if the user had chosen the columns with -o.
     options.listing.fields = parse_fields(options.listing.default_fields);
-    check_output([&] { return report_crashes(boards, options); });
+    check_report([&] { return report_crashes(boards, options); });
   }
-  report_past(*boards.front());
+  check_history_reports(*boards.front());
 }
 
-void report_everything(const Board& board, ProcessVisibility visibility) {
-  const BoardFile file{board, "board", 0, nullptr};
-  if (visibility == ProcessVisibility::kGone)
-    report_as_crashed(file);
-  else
-    report_as_live(file, visibility);
-}
+void fuzz(const FuzzerInput& input) {
+  static TestBoard test_board = make_busy_board();
+  refresh_worker_records(test_board.board);
+  write_corrupted_block(test_board.board, kTimelineBlock, encode_timeline, input);
+  write_corrupted_block(test_board.board, kTextBlock, encode_statement_text, input);
+  write_corrupted_block(test_board.board, kEpisodeBlock, encode_episodes, input);
+  const std::vector<AppliedPatch> applied_patches = apply_patches(test_board, input);
 
-struct Patch {
-  uint8_t area;
-  uint16_t offset;
-  std::array<char, 8> bytes;
-};
-
-void fuzz(const uint8_t* data, size_t size) {
-  static TestBoard test;
-  if (std::exchange(test.header().postmaster_pid, kFirstPid - 1) != kFirstPid - 1) populate(test.board);
-  refresh(test.board);
-  write_past(test.board, [&](BlockType type, std::string& bytes) {
-    for (size_t at = 0; at + 3 <= size; at += sizeof(Patch))
-      if (data[at] % kBlockTypes == type)
-        bytes[data[at + 1] % bytes.size()] = static_cast<char>(data[at + 2]);
-  });
-
-  GlobalState& shared = test.board.shared();
-  BackendEntry& backend_entry = test.board.backend_entry(1);
-  const auto area = [](auto* begin, size_t bytes) {
-    return std::pair(reinterpret_cast<char*>(begin), bytes);
-  };
-  const std::array areas{
-      area(&test.header(), 160),
-      area(&shared, 1024),
-      area(&shared.cached_titles, 1024),
-      area(&shared.exit_stats, sizeof shared.exit_stats),
-      area(&backend_entry, sizeof backend_entry.counters + 32 + sizeof backend_entry.owner),
-      area(&backend_entry.baselines, 512),
-      area(&backend_entry.blocked_count, 192),
-      area(&shared.relation_names, sizeof shared.relation_names),
-      area(&test.board.backend_entry(TestBoard::kSizes.backend_entries), 2560)};
-
-  std::vector<std::pair<char*, std::array<char, 8>>> undo;
-  for (Patch patch{}; size >= sizeof patch; data += sizeof patch, size -= sizeof patch) {
-    memcpy(&patch, data, sizeof patch);
-    const auto [begin, bytes] = areas[patch.area % areas.size()];
-    char* target = begin + patch.offset % bytes / 4 * 4;
-    std::swap_ranges(patch.bytes.begin(), patch.bytes.end(), target);
-    undo.emplace_back(target, patch.bytes);
+  BoardFile file;
+  file.path = "board";
+  if (Board::open(test_board.memory(), TestBoard::bytes(), file.board) == Board::Defect::kNone) {
+    // The number of patches lets the fuzzer choose how the board is read.
+    switch (applied_patches.size() % 3) {
+      case 0: check_reports_of_live_board(file, ProcessVisibility::kFull); break;
+      case 1: check_reports_of_live_board(file, ProcessVisibility::kHidden); break;
+      default: check_reports_of_crashed_board(file); break;
+    }
   }
-  if (Board board; Board::open(test.memory(), TestBoard::bytes(), board) == Board::Defect::kNone)
-    report_everything(board, std::array{ProcessVisibility::kFull, ProcessVisibility::kHidden,
-                                        ProcessVisibility::kGone}[undo.size() % 3]);
-  for (auto step = undo.rbegin(); step != undo.rend(); ++step)
-    memcpy(step->first, step->second.data(), step->second.size());
+  undo_patches(applied_patches);
 }
 
 }  // namespace
 }  // namespace fastpaths
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  fastpaths::fuzz(data, size);
+  fastpaths::fuzz(fastpaths::FuzzerInput(data, data + size));
   return 0;
 }

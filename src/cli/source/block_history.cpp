@@ -1,40 +1,63 @@
-// Turns the records of a snapshot into the frames, samples and episodes of past.h.
+// Decodes the blocks of a history snapshot into the timeline rows, samples and episodes that a HistorySource
+// returns.
 #include "cli/source/block_history.h"
 
 #include "cli/text/statement_text.h"
 
 namespace fastpaths {
+namespace {
+
+// The row callback of HistorySnapshot::for_each_timeline_row() returns one of these.
+constexpr bool kVisitSamples = true;
+constexpr bool kSkipSamples = false;
+
+bool matches_filter(const Episode& episode, EpisodeFilter filter) {
+  if (filter == EpisodeFilter::kAll) return true;
+  const bool is_blocker = episode.blocks > 0;
+  if (filter == EpisodeFilter::kOnlyBlockers) return is_blocker;
+  const bool is_blocked = !episode.holders.empty();
+  return is_blocker || is_blocked;
+}
+
+}  // namespace
 
 SampleGroupTable::SampleGroupTable(const HistorySnapshot& history) {
+  // A statement can have two texts while pg_fastpaths.keep_constants is on. The text with constants is
+  // preferred, as it is by the SQL functions.
   history.for_each_text([&](const StatementTextRecord& text) {
-    const auto [known, is_new] = texts_.emplace(text.key, text);
-    // As in SQL, a text with constants is preferred. There is one only while they are kept.
-    if (text.has_constants > known->second.has_constants) known->second = text;
+    StatementTextRecord& chosen = texts_.try_emplace(text.key, text).first->second;
+    if (text.has_constants > chosen.has_constants) chosen = text;
   });
 }
 
 uint32_t SampleGroupTable::index_of(std::string_view encoded_group) {
-  const auto [known, is_new] = indexes_.try_emplace(encoded_group, groups_.size());
-  if (!is_new) return known->second;
-  const SampleGroup decoded = decode_sample_group(encoded_group);
-  DecodedSampleGroup& kind = groups_.emplace_back();
-  kind.key = decoded.key;
-  kind.query_id = decoded.query_id();
-  kind.datname = decoded.datname;
-  kind.usename = decoded.usename;
-  kind.application_name = decoded.application_name;
-  kind.backend_type = decoded.backend_type;
-  kind.wait_event_type = decoded.wait_event_type;
-  kind.wait_event = decoded.wait_event;
-  if (const auto text = texts_.find(decoded.key); text != texts_.end())
-    kind.query = to_utf8(std::string(text->second.text), text->second.charset);
-  return known->second;
+  const auto [entry, is_new] = index_by_encoded_group_.try_emplace(encoded_group, groups_.size());
+  const uint32_t index = entry->second;
+  if (!is_new) return index;
+
+  const SampleGroup stored = decode_sample_group(encoded_group);
+  DecodedSampleGroup& group = groups_.emplace_back();
+  group.key = stored.key;
+  group.query_id = stored.query_id();
+  group.datname = stored.datname;
+  group.usename = stored.usename;
+  group.application_name = stored.application_name;
+  group.backend_type = stored.backend_type;
+  group.wait_event_type = stored.wait_event_type;
+  group.wait_event = stored.wait_event;
+  if (const auto found = texts_.find(stored.key); found != texts_.end()) {
+    const StatementTextRecord& statement = found->second;
+    group.query = to_utf8(std::string(statement.text), statement.charset);
+  }
+  return index;
 }
 
 DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
   DecodedEpisode decoded{episode, episode.knows_holders(), /*text_hash=*/0, /*query_label=*/{}};
   if (decoded.activity.empty()) decoded.activity = episode.backend_type;
   if (!decoded.are_blockers_known) decoded.holders = {};
+
+  // The strings still point into the snapshot, which the decoded episode will outlive.
   for (std::string_view* text :
        {&decoded.datname, &decoded.usename, &decoded.application_name, &decoded.backend_type,
         &decoded.activity, &decoded.wait_event_type, &decoded.wait_event, &decoded.holders})
@@ -46,54 +69,60 @@ DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
 }
 
 HistoryExtent BlockHistorySource::history_extent() const {
-  return copy_history({kAllTime, 0})->snapshot().extent();
+  // A snapshot has the extent of the whole history, even if it copies no blocks.
+  constexpr uint32_t kNoBlockTypes = 0;
+  return copy_history({kAllTime, kNoBlockTypes})->snapshot().extent();
 }
 
 void BlockHistorySource::for_each_timeline_row(Window window,
                                                const std::function<void(const TimelineRow&)>& visit) const {
-  const auto on_row = [&](const TimelineRow& frame) {
-    visit(frame);
-    return false;
+  const auto on_row = [&](const TimelineRow& row) {
+    visit(row);
+    return kSkipSamples;
   };
-  const auto on_sample = [](const TimelineRow& /*frame*/, std::string_view /*work*/, uint64_t /*ms*/) {};
+  const auto on_sample = [](const TimelineRow& /*row*/, std::string_view /*group*/, uint64_t /*ms*/) {};
   copy_history({window, kTimelineBlocks})->snapshot().for_each_timeline_row(on_row, on_sample);
 }
 
 Samples BlockHistorySource::read_samples(Window window, SampleResolution resolution) const {
-  const auto copy = copy_history({window, kSampleBlocks});
-  SampleGroupTable table(copy->snapshot());
-  Samples all;
-  std::map<uint32_t, size_t> latest_of_kind;  // its place in `all.samples`
-  const auto add = [&](const TimelineRow& frame, std::string_view encoded_group, uint64_t ms) {
-    const uint32_t kind = table.index_of(encoded_group);
-    if (resolution == SampleResolution::kBySecond || crosses_minute(frame.second, frame.seconds)) {
-      all.samples.push_back({frame.second, static_cast<uint32_t>(frame.seconds), kind, ms});
-      return;
+  const std::unique_ptr<HistoryCopy> copy = copy_history({window, kSampleBlocks});
+  SampleGroupTable group_table(copy->snapshot());
+  Samples result;
+  std::vector<Samples::Sample>& samples = result.samples;
+
+  // For each group, the position in `samples` of the sum for its latest minute.
+  std::map<uint32_t, size_t> latest_sum_by_group;
+  const auto add_to_minute = [&](int64_t minute_start, uint32_t group_index, uint64_t ms) {
+    const auto [entry, is_new_group] = latest_sum_by_group.try_emplace(group_index, 0);
+    size_t& position = entry->second;
+    if (is_new_group || samples[position].second != minute_start) {
+      position = samples.size();
+      samples.push_back({minute_start, /*seconds=*/60, group_index, /*ms=*/0});
     }
-    const int64_t minute = frame.second / 60 * 60;
-    const auto [latest, is_first] = latest_of_kind.try_emplace(kind, 0);
-    if (is_first || all.samples[latest->second].second != minute) {
-      latest->second = all.samples.size();
-      all.samples.push_back({minute, 60, kind, 0});
-    }
-    all.samples[latest->second].ms += ms;
+    samples[position].ms += ms;
   };
-  copy->snapshot().for_each_timeline_row([](const TimelineRow& /*frame*/) { return true; }, add);
-  all.groups = std::move(table.groups());
-  return all;
+
+  const auto on_row = [](const TimelineRow& /*row*/) { return kVisitSamples; };
+  const auto on_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
+    const uint32_t group_index = group_table.index_of(encoded_group);
+    if (resolution == SampleResolution::kByMinute && !crosses_minute(row.second, row.seconds))
+      add_to_minute(start_of_minute(row.second), group_index, ms);
+    else
+      samples.push_back({row.second, static_cast<uint32_t>(row.seconds), group_index, ms});
+  };
+  copy->snapshot().for_each_timeline_row(on_row, on_sample);
+  result.groups = std::move(group_table.groups());
+  return result;
 }
 
 EpisodeList BlockHistorySource::read_episodes(Window window, EpisodeFilter filter) const {
-  const auto copy = copy_history({window, kEpisodeBlocks});
-  EpisodeList all;
-  all.is_incomplete = copy->snapshot().lacks_episodes();
+  const std::unique_ptr<HistoryCopy> copy = copy_history({window, kEpisodeBlocks});
+  EpisodeList result;
+  result.is_incomplete = copy->snapshot().lacks_episodes();
   copy->snapshot().for_each_episode([&](const Episode& episode) {
-    const bool is_blocked = !episode.holders.empty();
-    const bool is_wanted = filter == EpisodeFilter::kAll || episode.blocks > 0 ||
-                           (filter == EpisodeFilter::kBlockersAndBlocked && is_blocked);
-    if (is_wanted) all.add(decode_episode(episode, all.texts()));
+    if (matches_filter(episode, filter)) result.add(decode_episode(episode, result.texts()));
   });
-  return all;
+  return result;
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// A past that is kept in the collector's blocks: on a board, or in the saved history.
+// Reads an activity history that is stored in the collector's format, as encoded blocks of a fixed size. Both
+// a board and the file that a server saves at shutdown have that format.
 #pragma once
 
 #include <map>
@@ -9,7 +10,8 @@
 
 namespace fastpaths {
 
-// A HistorySnapshot that owns its memory. All that is read from one copy is of one moment.
+// A HistorySnapshot together with the memory that it uses. The copy does not change while the collector
+// continues to write, so everything that is read from one copy is consistent.
 class HistoryCopy final : public SnapshotAllocator {
  public:
   // `blocks` is a Board or a SavedHistoryFile.
@@ -29,19 +31,21 @@ class HistoryCopy final : public SnapshotAllocator {
   std::optional<HistorySnapshot> snapshot_;
 };
 
-// Numbers the kinds of work in a snapshot's samples, and finds their texts.
+// Decodes each distinct sample group of a snapshot once, looks up its statement text, and gives it an index.
+// The table must not outlive the snapshot.
 class SampleGroupTable {
  public:
   explicit SampleGroupTable(const HistorySnapshot& history);
 
-  // `work` is what HistorySnapshot::for_each_timeline_row() gives for a sample.
+  // Returns the index of a group in groups(), and adds the group if necessary. `encoded_group` is what
+  // HistorySnapshot::for_each_timeline_row() passes with each sample.
   uint32_t index_of(std::string_view encoded_group);
 
   std::vector<DecodedSampleGroup>& groups() { return groups_; }
 
  private:
   std::map<TextKey, StatementTextRecord> texts_;
-  std::map<std::string_view, uint32_t> indexes_;
+  std::map<std::string_view, uint32_t> index_by_encoded_group_;
   std::vector<DecodedSampleGroup> groups_;
 };
 
@@ -50,10 +54,11 @@ DecodedEpisode decode_episode(const Episode& episode, TextPool& texts);
 
 class BlockHistorySource : public HistorySource {
  public:
-  // Throws BoardTruncated if the server has given the memory of the past back.
+  // Throws BoardTruncated if the source is an old board, and the server has freed the memory of its history.
   virtual std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const = 0;
 
-  // Of two pasts of one server, that with the higher generation has all that the other has.
+  // The generation increases whenever a server passes its history on to a new board. So a history includes
+  // the contents of the same server's histories with lower generations.
   virtual uint64_t generation() const = 0;
 
   Window stored_range() const final { return history_extent().window; }

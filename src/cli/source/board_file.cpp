@@ -1,4 +1,4 @@
-// See board_file.h.
+// Maps a board's shared memory segment, and turns each thing that can be wrong with it into an error message.
 #include "cli/source/board_file.h"
 
 #include <cerrno>
@@ -6,18 +6,21 @@
 namespace fastpaths {
 namespace {
 
-// The postmaster sizes a board first, and writes its magic last.
-bool is_unfinished(const BoardFile& file, size_t bytes) {
+// The postmaster creates an empty segment, then sets its size, and writes the magic string last.
+bool is_unfinished(const Header* header, size_t bytes) {
   if (bytes == 0) return true;
-  const auto* header = static_cast<const Header*>(file.mapping.get());
-  return bytes >= sizeof(Header) && header->magic.bytes == decltype(header->magic.bytes){};
+  constexpr decltype(Header::magic) kAllZeroes{};
+  return bytes >= sizeof(Header) && header->magic.bytes == kAllZeroes.bytes;
 }
 
+// Checks the header of the mapped segment, and sets `file.board`.
 void check_layout(BoardFile& file, size_t bytes) {
-  if (is_unfinished(file, bytes))
+  const auto* header = static_cast<const Header*>(file.mapping.get());
+  if (is_unfinished(header, bytes))
     throw ServerIsDown(
-        "the board {} is truncated or unfinished: its server is starting, or was killed while it did",
+        "the board {} is truncated or unfinished: its server is still starting, or was killed during startup",
         file.path);
+
   switch (Board::open(file.mapping.get(), bytes, file.board)) {
     case Board::Defect::kNone: return;
     case Board::Defect::kTruncated: throw Failure("the board {} is truncated", file.path);
@@ -26,8 +29,8 @@ void check_layout(BoardFile& file, size_t bytes) {
     case Board::Defect::kOtherLayout:
       throw LayoutMismatch(
           "the board {} has layout version {}, but this pg_fastps reads version {}: restart the server "
-          "after an upgrade, or use the pg_fastps that came with its library",
-          file.path, static_cast<const Header*>(file.mapping.get())->layout_version, kLayoutVersion);
+          "after an upgrade, or use the pg_fastps that came with the server's library",
+          file.path, header->layout_version, kLayoutVersion);
   }
 }
 
@@ -41,24 +44,39 @@ std::optional<BoardFile> open_board(const std::string& path, std::optional<platf
       throw SkippableFailure("cannot read the board {}: permission denied; run as the server's user", path);
     throw Failure("cannot open the board {}: {}", path, strerror(errno));
   }
-  const auto facts = platform::examine_segment(segment).value_or(platform::SegmentInfo{});
-  void* memory = platform::map_segment(segment, facts.bytes, platform::Access::kRead);
-  const int cause = errno;
+  const platform::SegmentInfo info = platform::examine_segment(segment).value_or(platform::SegmentInfo{});
+  void* memory = platform::map_segment(segment, info.bytes, platform::Access::kRead);
+  const int map_errno = errno;
 
-  const auto release = [=](void* mapped) {
-    if (mapped != nullptr) platform::unmap(mapped, facts.bytes);
+  // `file` takes ownership before the checks, so that the segment is closed if one of them throws.
+  BoardFile file;
+  file.path = path;
+  file.owner = info.owner;
+  file.segment = segment;
+  file.mapping = std::shared_ptr<void>(memory, [segment, bytes = info.bytes](void* mapped) {
+    if (mapped != nullptr) platform::unmap(mapped, bytes);
     platform::close_segment(segment);
-  };
-  BoardFile file{{}, path, facts.owner, {memory, release}, segment};
-  if (!facts.is_segment) throw Failure("{} is not a pg_fastpaths board", path);
-  if (memory == nullptr && facts.bytes > 0)
-    throw Failure("cannot map the board {}: {}", path, strerror(cause));
-  if (expected_owner.value_or(facts.owner) != facts.owner)
-    throw Failure("the board {} cannot be trusted: its owner is not the data directory's", path);
-  if (facts.others_may_write)
-    throw Failure("the board {} cannot be trusted: others than its owner may write it", path);
-  check_layout(file, facts.bytes);
+  });
+
+  if (!info.is_segment) throw Failure("{} is not a pg_fastpaths board", path);
+  if (memory == nullptr && info.bytes > 0)
+    throw Failure("cannot map the board {}: {}", path, strerror(map_errno));
+  if (expected_owner && *expected_owner != info.owner)
+    throw Failure("the board {} cannot be trusted: it does not belong to the owner of the data directory",
+                  path);
+  if (info.others_may_write)
+    throw Failure("the board {} cannot be trusted: users other than its owner can write to it", path);
+  check_layout(file, info.bytes);
   return file;
+}
+
+std::optional<BoardFile> try_open_board(const std::string& path,
+                                        std::optional<platform::UserId> expected_owner) {
+  try {
+    return open_board(path, expected_owner);
+  } catch (const Failure&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace fastpaths

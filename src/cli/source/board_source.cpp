@@ -1,4 +1,6 @@
-// See board_source.h.
+// Builds a ProcessRow from the records on a board: the backend's own entry, the wait that the collector has
+// copied there, and the blocker finder's report. The server can change these records at any time, and gives a
+// backend entry to another process when its owner exits. So each record is used only if it has the right pid.
 #include "cli/source/board_source.h"
 
 #include <map>
@@ -12,67 +14,110 @@
 namespace fastpaths {
 namespace {
 
-std::string words_for(const Board& board, const BlockerReport& blocker_report) {
-  const RelationName found = relation_name_for(board.shared().relation_names, blocker_report);
-  return std::string(describe_blocked_wait(blocker_report, found,
-                                           to_utf8(std::string(found.name.view()), found.charset.view()))
-                         .view());
+// Describes the lock or buffer that a blocked process is waiting for, in UTF-8.
+std::string describe_wait_target(const Board& board, const BlockerReport& report) {
+  const RelationName relation = relation_name_for(board.shared().relation_names, report);
+  const std::string utf8_name = to_utf8(std::string(relation.name.view()), relation.charset.view());
+  return std::string(describe_blocked_wait(report, relation, utf8_name).view());
 }
 
-void add_blockers(ProcessRow& row, const Board& board, const Process& process, bool collector_is_fresh) {
-  if (!collector_is_fresh) return;
-  row.blocked_count = 0;
-  if (process.proc_number != kNoProcNumber)
-    if (const BlockedCount blocked_count = board.backend_entry(process.proc_number).blocked_count.get();
-        blocked_count.pid == process.pid)
-      row.blocked_count = blocked_count.count;
+// The number of processes that this process blocked at the blocker finder's last scan.
+int64_t read_blocked_count(const Board& board, const Process& process) {
+  if (process.proc_number == kNoProcNumber) return 0;
+  const BlockedCount blocked = board.backend_entry(process.proc_number).blocked_count.get();
+  return blocked.pid == process.pid ? blocked.count : 0;
+}
 
-  row.wait_kind = process.wait.kind <= kRecoveryWait ? static_cast<WaitKind>(process.wait.kind) : kNoWait;
+// Sets the members of `row` that say whom the process blocks, and who blocks it.
+void add_blocking_info(ProcessRow& row, const Board& board, const Process& process) {
+  row.blocked_count = read_blocked_count(board, process);
+
+  const bool is_valid_wait_kind = process.wait.kind <= kRecoveryWait;
+  row.wait_kind = is_valid_wait_kind ? static_cast<WaitKind>(process.wait.kind) : kNoWait;
   if (!row.is_blocked()) {
-    row.blockers.emplace();
+    row.blockers = std::vector<int32_t>{};
     return;
   }
   row.blocked_since = std::max<Timestamp>(process.wait.since, 0);
-  BlockerReport blocker_report;
-  if (!load_blocker_report(board, process.proc_number, process.wait, blocker_report)) {
+
+  BlockerReport report;
+  if (!load_blocker_report(board, process.proc_number, process.wait, report)) {
     row.finder_lacks_worker_slot = board.shared().finder_lacks_worker_slot.get() != 0;
     return;
   }
-  const int32_t* const pids = blocker_report.pids.data();
-  row.waits_for = words_for(board, blocker_report);
-  row.blockers.emplace(pids, pids + blocker_report.listed_holders());
-  row.candidates.assign(pids + blocker_report.listed_holders(), pids + blocker_report.listed());
-  row.unlisted_blockers = blocker_report.holders - blocker_report.listed_holders();
-  row.unlisted_candidates = blocker_report.candidates - row.candidates.size();
+  row.waits_for = describe_wait_target(board, report);
+
+  // The report lists the confirmed blockers first, and then the candidates.
+  const int32_t* const pids = report.pids.data();
+  row.blockers = std::vector<int32_t>(pids, pids + report.listed_holders());
+  row.candidates.assign(pids + report.listed_holders(), pids + report.listed());
+  row.unlisted_blockers = report.holders - report.listed_holders();
+  row.unlisted_candidates = report.candidates - row.candidates.size();
+
   row.prepared_xacts_blocked_count = board.shared().blocked_by_prepared.get();
-  if (blocker_report.found_at > 0 && blocker_report.found_at < row.as_of - kStaleAfter)
-    row.stale_blockers_age = row.as_of - blocker_report.found_at;
+  const bool is_report_stale = report.found_at > 0 && report.found_at < row.as_of - kStaleAfter;
+  if (is_report_stale) row.stale_blockers_age = row.as_of - report.found_at;
+}
+
+// Finds all processes that the board has a record of, by pid. A process that is known only from its backend
+// entry gets a CachedTitle with just its proc_number.
+std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool collector_is_fresh) {
+  std::map<int32_t, CachedTitle> processes;
+  if (collector_is_fresh) {
+    for (const Seqlock<CachedTitle>& cell : board.shared().cached_titles) {
+      const CachedTitle cached = cell.get();
+      if (cached.pid > 0) processes[cached.pid] = cached;
+    }
+  }
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const int32_t pid = board.backend_entry(proc_number).owner.get().pid;
+    if (pid > 0) processes[pid].proc_number = proc_number;
+  }
+  return processes;
+}
+
+// Sets the identity and the wait of `process` from its backend entry, unless they are another process's.
+void read_backend_entry(const Board& board, bool collector_is_fresh, Process& process) {
+  const BackendEntry& entry = board.backend_entry(process.proc_number);
+  const BackendIdentity identity = entry.owner.get();
+  process.attached = identity.pid == process.pid;
+  if (process.attached) process.owner = identity;
+
+  const Wait wait = entry.wait.get();
+  if (collector_is_fresh && wait.pid == process.pid) process.wait = wait;
+}
+
+// Whether a process is blocked, and the blocker finder has failed to report its blockers. A wait that has
+// just begun does not count, because the blocker finder examines only waits that have lasted a second.
+bool is_blocker_report_overdue(const ProcessRow& row) {
+  if (!row.is_blocked() || row.blockers.has_value() || row.blocked_since == 0) return false;
+  return row.finder_lacks_worker_slot || row.blocked_since < row.as_of - kStaleAfter;
 }
 
 }  // namespace
 
 BoardSource::BoardSource(BoardFile file, ProcessVisibility visibility) : file_(std::move(file)) {
   const Header& header = board().header();
-  server_ = {std::string(header.data_directory.view()),
-             std::string(header.cluster_name.view()),
-             header.postmaster_pid,
-             file_.owner,
-             header.port,
-             header.max_connections,
-             header.reserved_connections,
-             board().size_index(),
-             visibility,
-             header.system_identifier};
+  server_.data_directory = header.data_directory.view();
+  server_.cluster_name = header.cluster_name.view();
+  server_.postmaster_pid = header.postmaster_pid;
+  server_.os_user = file_.owner;
+  server_.port = header.port;
+  server_.max_connections = header.max_connections;
+  server_.reserved_connections = header.reserved_connections;
+  server_.size_index = board().size_index();
+  server_.visibility = visibility;
+  server_.system_identifier = header.system_identifier;
 }
 
 ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& reference) const {
-  const BackendIdentity& owner = process.owner;
-  ProcessRow row(server_, reference.at);
+  const BackendIdentity& identity = process.owner;
+  ProcessRow row(server_, reference.time);
   row.pid = process.pid;
-  row.backend_type = owner.backend_type.view();
-  row.datname = owner.datname.view();
-  row.usename = owner.usename.view();
-  row.client = owner.client.view();
+  row.backend_type = identity.backend_type.view();
+  row.datname = identity.datname.view();
+  row.usename = identity.usename.view();
+  row.client = identity.client.view();
   row.command = process.line.view();
   row.activity = process.activity();
   row.has_title = !process.title().empty();
@@ -81,41 +126,32 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   row.query_id = process.newest.query_id;
   row.wait_event_type = process.wait.event_type.view();
   row.wait_event = process.wait.event.view();
-  add_blockers(row, board(), process, reference.collector_is_fresh);
-  if (!process.attached) return row;
+  if (reference.collector_is_fresh) add_blocking_info(row, board(), process);
 
+  // The remaining members are known only for a process that writes its own backend entry.
+  if (!process.attached) return row;
   row.proc_number = process.proc_number;
   row.query_reader = this;
   row.is_query_hidden = hides_query_text();
-  row.application_name = owner.application_name.view();
-  if (owner.datid != 0 && board().lock_tap_works())
-    row.overflows = count_of_backend(board().backend_entry(process.proc_number), owner, kOverflows);
+  row.application_name = identity.application_name.view();
+  if (identity.datid != 0 && board().lock_tap_works())
+    row.overflows = count_of_backend(board().backend_entry(process.proc_number), identity, kOverflows);
   return row;
 }
 
 std::vector<ProcessRow> BoardSource::list_children_from_board(const ReferenceTime& reference) const {
-  std::map<int32_t, CachedTitle> seen;
-  for (const Seqlock<CachedTitle>& cell : board().shared().cached_titles)
-    if (const CachedTitle cached_title = cell.get(); reference.collector_is_fresh && cached_title.pid > 0)
-      seen[cached_title.pid] = cached_title;
-  for (uint32_t proc_number = 0; proc_number < board().sizes().backend_entries; ++proc_number)
-    if (const int32_t pid = board().backend_entry(proc_number).owner.get().pid; pid > 0)
-      seen[pid].proc_number = proc_number;
-
   std::vector<ProcessRow> rows;
-  for (const auto& [pid, cached_title] : seen) {
+  for (const auto& [pid, cached] : find_processes_on_board(board(), reference.collector_is_fresh)) {
     Process process;
     process.pid = pid;
-    if (cached_title.proc_number < board().sizes().backend_entries) {
-      const BackendEntry& backend_entry =
-          board().backend_entry(process.proc_number = cached_title.proc_number);
-      if (const BackendIdentity owner = backend_entry.owner.get(); (process.attached = owner.pid == pid))
-        process.owner = owner;
-      if (const Wait wait = backend_entry.wait.get(); reference.collector_is_fresh && wait.pid == pid)
-        process.wait = wait;
+    if (cached.proc_number < board().sizes().backend_entries) {
+      process.proc_number = cached.proc_number;
+      read_backend_entry(board(), reference.collector_is_fresh, process);
     }
-    if (!describe_from_ring(board(), process))
-      describe_from_title(board(), cached_title.title.view(), process);
+
+    // Prefer the title that the process has published to the one that the collector has cached. If there is
+    // neither, show just the fixed part of the title, which comes before the activity.
+    if (!describe_from_ring(board(), process)) describe_from_title(board(), cached.title.view(), process);
     if (process.line.view().empty()) {
       start_title(process.line, server_.cluster_name, process.owner);
       process.activity_begin = process.line.view().size();
@@ -127,63 +163,71 @@ std::vector<ProcessRow> BoardSource::list_children_from_board(const ReferenceTim
 }
 
 std::vector<TimedTitle> BoardSource::title_history(const ProcessRow& row) const {
+  if (!row.proc_number) return {};
+  const BackendIdentity identity = board().backend_entry(*row.proc_number).owner.get();
+  if (identity.pid != row.pid) return {};
+
   std::vector<TimedTitle> titles;
-  if (!row.proc_number) return titles;
-  const BackendIdentity owner = board().backend_entry(*row.proc_number).owner.get();
-  if (owner.pid != row.pid) return titles;
-  std::vector<Title> scratch(board().sizes().titles_per_backend);
-  for_each_title(board(), *row.proc_number, owner, scratch.data(),
-                 [&](uint64_t seq, const Title& title, int64_t duration) {
-                   titles.push_back({row.pid, seq, title, duration});
-                 });
+  const auto add_title = [&](uint64_t seq, const Title& title, int64_t duration) {
+    titles.push_back({row.pid, seq, title, duration});
+  };
+  std::vector<Title> buffer(board().sizes().titles_per_backend);
+  for_each_title(board(), *row.proc_number, identity, buffer.data(), add_title);
   return titles;
 }
 
 std::optional<std::string> BoardSource::read_query(const ProcessRow& row) const {
   if (!row.proc_number) return std::nullopt;
-  const BackendIdentity owner = board().backend_entry(*row.proc_number).owner.get();
-  if (owner.pid != row.pid || !has_current_query(*row.proc_number, owner)) return std::nullopt;
+  const BackendIdentity identity = board().backend_entry(*row.proc_number).owner.get();
+  if (identity.pid != row.pid || !has_current_query(*row.proc_number, identity)) return std::nullopt;
+
   const std::unique_ptr<char[]> buffer(new char[board().sizes().query_bytes]);
   QueryHead head{};
   const std::string_view text = board().current_query(*row.proc_number).load(head, buffer.get());
   if (head.pid != row.pid) return std::nullopt;
-  if (hides_query_text()) return statement_label(row.query_id, hash_statement(std::string(text)));
-  return to_utf8(std::string(text), owner.charset.view());
+  if (hides_query_text()) return statement_label(row.query_id, hash_statement(text));
+  return to_utf8(std::string(text), identity.charset.view());
 }
 
 std::unique_ptr<HistoryCopy> BoardSource::copy_history(const HistoryRequest& request) const {
   auto copy = std::make_unique<HistoryCopy>();
-  const bool was_read = platform::try_reading_segment([&] {
+  const bool was_read_without_fault = platform::try_reading_segment([&] {
     copy->copy_from(board(), request);
     copy->keeps_constants = board().shared().keeps_constants.get() != 0;
   });
-  // The part of a page that lies beyond the end of the segment reads as zeroes.
-  const auto facts = platform::examine_segment(file_.segment);
-  if (!was_read || (facts && facts->bytes < Board::trimmed_bytes_for(board().sizes())))
+
+  // Reading beyond the end of a truncated segment does not always fault, because the rest of its last page
+  // reads as zeroes. So the size is checked too.
+  const std::optional<platform::SegmentInfo> info = platform::examine_segment(file_.segment);
+  const bool is_too_short = info && info->bytes < Board::trimmed_bytes_for(board().sizes());
+  if (!was_read_without_fault || is_too_short)
     throw BoardTruncated(
-        "the board {} was truncated while it was being read, as it is when the server restarts", file_.path);
+        "the board {} was truncated while it was being read, which happens when the server restarts",
+        file_.path);
   return copy;
 }
 
 std::optional<Timestamp> BoardSource::last_exhaustion() const {
-  const Timestamp at = board().shared().lock_table.last_exhaustion.get().at;
-  return at != 0 ? std::optional(at) : std::nullopt;
+  const Timestamp time = board().shared().lock_table.last_exhaustion.get().at;
+  if (time == 0) return std::nullopt;
+  return time;
 }
 
 void correct_blocked_counts(std::vector<ProcessRow>& rows) {
-  std::unordered_set<int32_t> named;
-  bool all_are_named = true;
-  bool some_are_unknown = false;
+  // If the blockers of any process are missing, any count could be too low.
+  if (std::any_of(rows.begin(), rows.end(), is_blocker_report_overdue)) {
+    for (ProcessRow& row : rows) row.blocked_count.reset();
+    return;
+  }
+
+  // A process that no row lists as a blocker blocks nobody. That follows only if all the lists are complete.
+  std::unordered_set<int32_t> blocker_pids;
   for (const ProcessRow& row : rows) {
-    if (row.blockers) named.insert(row.blockers->begin(), row.blockers->end());
-    all_are_named &= row.unlisted_blockers == 0;
-    // A young wait has not been looked at yet, and is not counted.
-    some_are_unknown |= row.is_blocked() && !row.blockers && row.blocked_since != 0 &&
-                        (row.finder_lacks_worker_slot || row.blocked_since < row.as_of - kStaleAfter);
+    if (row.unlisted_blockers != 0) return;
+    if (row.blockers) blocker_pids.insert(row.blockers->begin(), row.blockers->end());
   }
   for (ProcessRow& row : rows) {
-    if (row.blocked_count && all_are_named && named.count(row.pid) == 0) row.blocked_count = 0;
-    if (some_are_unknown) row.blocked_count.reset();
+    if (row.blocked_count.has_value() && blocker_pids.count(row.pid) == 0) row.blocked_count = 0;
   }
 }
 

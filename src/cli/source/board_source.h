@@ -1,4 +1,5 @@
-// What is read alike from a live board and from a crashed one.
+// Reads processes, titles, statements and the activity history from a board, which is the extension's shared
+// memory segment. This is the part that LiveBoard and CrashedBoard have in common.
 #pragma once
 
 #include "cli/source/block_history.h"
@@ -8,21 +9,22 @@
 
 namespace fastpaths {
 
+// One of the latest process titles of a backend.
 struct TimedTitle {
   int32_t pid;
-  uint64_t seq;
+  uint64_t seq;  // 1 for the first title that this process had
   Title title;
-  int64_t duration;  // in microseconds, or kUnknown
+  int64_t duration;  // how long the process had this title, in microseconds, or kUnknown
 };
 
 class BoardSource : public QueryTextReader, public BlockHistorySource {
  public:
   const ServerInfo& server() const final { return server_; }
 
-  // The latest titles of one of this board's processes, oldest first.
+  // The latest titles of a process of this server, oldest first.
   std::vector<TimedTitle> title_history(const ProcessRow& row) const;
-  std::optional<std::string> read_query(const ProcessRow& row) const final;
 
+  std::optional<std::string> read_query(const ProcessRow& row) const final;
   std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const final;
   uint64_t generation() const final { return board().shared().generation.get(); }
   std::optional<Timestamp> last_exhaustion() const final;
@@ -30,19 +32,23 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
  protected:
   BoardSource(BoardFile file, ProcessVisibility visibility);
 
-  // The moment that it tells of, and whether what the collector has mirrored held then.
+  // The time that the rows describe. It is the present for a live board, and the time of the crash for a
+  // crashed board.
   struct ReferenceTime {
-    Timestamp at;
+    Timestamp time;
+
+    // The collector was running at that time. Otherwise the waits, blocked counts and cached titles on the
+    // board are out of date, and are not used.
     bool collector_is_fresh;
   };
   virtual ReferenceTime reference_time() const = 0;
 
-  // Whether the statement that is mirrored for this owner is the one of that moment.
-  virtual bool has_current_query(uint32_t proc_number, const BackendIdentity& owner) const = 0;
+  // Whether the copy of this backend's statement on the board was up to date at the reference time.
+  virtual bool has_current_query(uint32_t proc_number, const BackendIdentity& identity) const = 0;
 
   ProcessRow make_row(const Process& process, const ReferenceTime& reference) const;
 
-  // The children of the postmaster by pid, without a look at the system's processes.
+  // Lists the children of the postmaster in pid order, without asking the operating system about them.
   std::vector<ProcessRow> list_children_from_board(const ReferenceTime& reference) const;
 
   const Board& board() const { return file_.board; }
@@ -50,7 +56,7 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
   BoardFile file_;
 
  private:
-  ServerInfo server_;
+  ServerInfo server_{};
 };
 
 // The blocked counts on the board are from the blocker finder's last scan. Given all rows of one server, this

@@ -1,4 +1,7 @@
-// See crashed_board.h.
+// Finds the board of a server's latest crash, and determines when and why the server crashed.
+//
+// When a child process crashes, the postmaster adds kCrashSuffix to the name of the board. When the
+// postmaster itself is killed, the board keeps its live name until the next start.
 #include "cli/source/crashed_board.h"
 
 #include "cli/text/clock.h"
@@ -6,27 +9,42 @@
 namespace fastpaths {
 namespace {
 
-constexpr Timestamp kFarFuture = Timestamp{1} << 57;
+// About 4,500 years after 2000. The board is not trusted, and this limit keeps arithmetic on the time of the
+// crash from overflowing.
+constexpr Timestamp kMaxCrashTime = Timestamp{1} << 57;
 
-CrashInfo find_crash(const GlobalState& shared, int32_t postmaster) {
-  if (const CrashedProcess crashed_process = shared.crashed_process.get(); crashed_process.at != 0)
-    return {crashed_process.at, static_cast<int32_t>(crashed_process.pid),
-            std::string(crashed_process.message.view())};
-  if (shared.ended_at.get() != 0) return {shared.ended_at.get(), 0, ""};
-  return {shared.heartbeat.get(), postmaster,
-          fmt::format("the postmaster (PID {}), without shutting down", postmaster)};
+CrashInfo read_crash_info(const GlobalState& shared, int32_t postmaster_pid) {
+  CrashInfo crash{};
+  const CrashedProcess crashed_process = shared.crashed_process.get();
+  if (crashed_process.at != 0) {
+    crash.at = crashed_process.at;
+    crash.first_dead_pid = static_cast<int32_t>(crashed_process.pid);
+    crash.cause = crashed_process.message.view();
+  } else if (shared.ended_at.get() != 0) {
+    // The postmaster stopped using the board, but did not record which process had died.
+    crash.at = shared.ended_at.get();
+  } else {
+    // The postmaster itself was killed. The collector's last heartbeat is the best estimate of the time.
+    crash.at = shared.heartbeat.get();
+    crash.first_dead_pid = postmaster_pid;
+    crash.cause = fmt::format("the postmaster (PID {}), without shutting down", postmaster_pid);
+  }
+  crash.at = std::clamp<Timestamp>(crash.at, 0, kMaxCrashTime);
+  return crash;
 }
 
-// A postmaster that was killed could not rename its board. As in the server, that counts as the latest crash
-// only if a client had used it.
+// Opens the board under the live name, if its server has crashed. A board counts only if that server got as
+// far as accepting connections, so that a failed start does not hide the crash before it. The postmaster
+// follows the same rule when it decides which board to keep.
 std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
-                                                     std::optional<platform::UserId> owner) {
+                                                     std::optional<platform::UserId> expected_owner) {
   try {
-    std::optional<BoardFile> file = open_board(path, owner);
-    if (file && !file->is_running() && file->board.shared().accepted_connections.get() != 0) return file;
-    return std::nullopt;
+    std::optional<BoardFile> file = open_board(path, expected_owner);
+    if (!file || file->is_running()) return std::nullopt;
+    if (file->board.shared().accepted_connections.get() == 0) return std::nullopt;
+    return file;
   } catch (const ServerIsDown&) {
-    return std::nullopt;  // a postmaster is making the board, or was killed while it did
+    return std::nullopt;  // the postmaster has not finished creating this board
   }
 }
 
@@ -34,50 +52,48 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
 
 CrashedBoard::CrashedBoard(BoardFile file)
     : BoardSource(std::move(file), ProcessVisibility::kGone),
-      crash_(find_crash(board().shared(), server().postmaster_pid)) {
-  crash_.at = std::clamp<Timestamp>(crash_.at, 0, kFarFuture);
-}
+      crash_(read_crash_info(board().shared(), server().postmaster_pid)) {}
 
 std::unique_ptr<CrashedBoard> CrashedBoard::open(const std::string& path,
-                                                 std::optional<platform::UserId> owner) {
-  std::optional<BoardFile> file = open_board_of_killed_server(path, owner);
-  if (!file) file = open_board(path + kCrashSuffix, owner);
-  if (!file || file->board.shared().is_kept_for_history.get() != 0) return nullptr;
+                                                 std::optional<platform::UserId> expected_owner) {
+  std::optional<BoardFile> file = open_board_of_killed_server(path, expected_owner);
+  if (!file) file = open_board(path + kCrashSuffix, expected_owner);
+  if (!file) return nullptr;
+
+  // The server also keeps a board without a crash, if it could not save the history to disk.
+  if (file->board.shared().is_kept_for_history.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
 
 std::unique_ptr<CrashedBoard> CrashedBoard::open_for_history(const std::string& path,
-                                                             std::optional<platform::UserId> owner) {
+                                                             std::optional<platform::UserId> expected_owner) {
+  // If both boards exist, the one under the live name is newer. But it may be unfinished, and is then
+  // skipped.
   for (const char* suffix : {"", kCrashSuffix}) {
-    std::optional<BoardFile> file;
-    try {
-      file = open_board(path + suffix, owner);
-    } catch (const Failure&) {
-      continue;  // a postmaster is making it, or was killed while it did
-    }
-    if (file && file->board.sizes().history_blocks != 0)
-      return std::make_unique<CrashedBoard>(std::move(*file));
+    std::optional<BoardFile> file = try_open_board(path + suffix, expected_owner);
+    const bool has_history = file && file->board.sizes().history_blocks != 0;
+    if (has_history) return std::make_unique<CrashedBoard>(std::move(*file));
   }
   return nullptr;
 }
 
 BoardSource::ReferenceTime CrashedBoard::reference_time() const {
-  return {crash_.at, is_fresh(board().shared().heartbeat.get(), crash_.at)};
+  const bool collector_was_running = is_fresh(board().shared().heartbeat.get(), crash_.at);
+  return {crash_.at, collector_was_running};
 }
 
-// A postmaster that outlived the crash has copied them once more.
-bool CrashedBoard::has_current_query(uint32_t proc_number, const BackendIdentity& owner) const {
+bool CrashedBoard::has_current_query(uint32_t proc_number, const BackendIdentity& identity) const {
+  // A postmaster that survives a crash copies the statements of all backends to the board one last time.
   const Timestamp ended_at = board().shared().ended_at.get();
-  const Timestamp mirrored_at = board().shared().queries_copied_at.get();
-  return (ended_at != 0 && mirrored_at >= ended_at) ||
-         has_begun_nothing_since(board(), proc_number, owner, mirrored_at);
+  const Timestamp copied_at = board().shared().queries_copied_at.get();
+  const bool was_copied_after_crash = ended_at != 0 && copied_at >= ended_at;
+  return was_copied_after_crash || has_begun_nothing_since(board(), proc_number, identity, copied_at);
 }
 
 std::vector<std::string> CrashedBoard::warnings() const {
-  // A postmaster holds the board of its crash until it has made the next one.
-  const bool is_held_for_long =
-      platform::segment_holder(file_.segment) && !is_fresh(crash_.at, current_time());
-  if (!is_held_for_long) return {};
+  // If the postmaster still holds this board long after the crash, it has failed to create the next board.
+  const bool server_lacks_new_board = file_.is_held_by_postmaster() && !is_fresh(crash_.at, current_time());
+  if (!server_lacks_new_board) return {};
   return {
       "this is only the history before the last crash: the server has no new board, and its log says why"};
 }

@@ -1,4 +1,6 @@
-// Finding servers.
+// Finds the servers and files that pg_fastps reads. `data_directory` is the value of -D. If it is empty,
+// these functions search all boards (the extension's shared memory segments) that the user may read. Each
+// function throws if it finds nothing.
 #pragma once
 
 #include "cli/source/crashed_board.h"
@@ -6,21 +8,19 @@
 
 namespace fastpaths {
 
-// The running server of a data directory or, if that is empty, all whose boards the caller may read.
-// Throws if there is none.
 LiveBoards find_running_servers(const std::string& data_directory);
 
-// The same, and throws if there are several.
+// Also throws if it finds more than one server.
 std::unique_ptr<LiveBoard> find_running_server(const std::string& data_directory);
 
-// Likewise, the boards that crashes have left.
+// Finds the board of each server's latest crash, whether or not the server has restarted since.
 CrashedBoards find_crashed_servers(const std::string& data_directory);
 
-// The past of one server: on its board if it is running, and otherwise the newest that it has left behind, on
-// a board or in its data directory.
+// Finds the activity history of one server. If the server is running, that is on its board. Otherwise it is
+// on an old board or in the file that the server saved in its data directory, whichever is newer.
 std::unique_ptr<BlockHistorySource> find_history(const std::string& data_directory);
 
-// For --from: a recording, or a saved history.
+// Opens the file of --from, which is either a recording or a history that a server saved.
 std::unique_ptr<HistorySource> open_history_file(const std::string& path);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Applies --no-query-text to whatever a source of the past has read, so that no report can forget to.
+// Implements the parts of HistorySource that all sources share. --no-query-text is applied here, so that no
+// report can show a statement by mistake.
 #include "cli/source/history_source.h"
 
 #include "cli/text/statement_text.h"
@@ -33,28 +34,27 @@ void remove_query_text(DecodedEpisode& episode) {
 }
 
 Samples HistorySource::samples(Window window, SampleResolution resolution) const {
-  Samples all = read_samples(window, resolution);
-  if (!lacks_query_text()) return all;
-  for (DecodedSampleGroup& sample_group : all.groups) {
-    if (hides_query_text()) sample_group.query.clear();
-    if (sample_group.query.empty())
-      sample_group.query_label = statement_label(sample_group.query_id, sample_group.key.query);
+  Samples result = read_samples(window, resolution);
+  if (!lacks_query_text()) return result;
+  for (DecodedSampleGroup& group : result.groups) {
+    if (hides_query_text()) group.query.clear();
+    if (group.query.empty()) group.query_label = statement_label(group.query_id, group.key.query);
   }
-  return all;
+  return result;
 }
 
 EpisodeList HistorySource::episodes(Window window, EpisodeFilter filter) const {
-  EpisodeList all = read_episodes(window, filter);
-  std::sort(all.begin(), all.end(), [](const DecodedEpisode& a, const DecodedEpisode& b) {
+  EpisodeList result = read_episodes(window, filter);
+  std::sort(result.begin(), result.end(), [](const DecodedEpisode& a, const DecodedEpisode& b) {
     return std::tie(a.began, a.pid) < std::tie(b.began, b.pid);
   });
-  if (!lacks_query_text()) return all;
-  for (DecodedEpisode& episode : all) {
+  if (!lacks_query_text()) return result;
+  for (DecodedEpisode& episode : result) {
     if (hides_query_text()) remove_query_text(episode);
     if (episode.query.empty())
-      episode.query_label = all.texts().store(statement_label(episode.query_id, episode.text_hash));
+      episode.query_label = result.texts().store(statement_label(episode.query_id, episode.text_hash));
   }
-  return all;
+  return result;
 }
 
 }  // namespace fastpaths

@@ -1,5 +1,12 @@
-// A server's past, as a board, the saved history or a recording tells it. Its texts are in UTF-8 if their
-// encoding is known.
+// Defines HistorySource, the interface through which reports read a server's activity history. The history
+// may be on a board, in the file that the server saved at shutdown, or in a recording. It has three parts:
+//
+//   - The timeline has a row of server-wide totals for each second. Old rows can cover several seconds.
+//   - Samples say how much time the processes spent in each sample group during each timeline row.
+//   - Episodes are the statements, waits and idle transactions that lasted at least a second or blocked
+//   others.
+//
+// Statement texts are converted to UTF-8 if their encoding is known.
 #pragma once
 
 #include <functional>
@@ -13,22 +20,25 @@
 
 namespace fastpaths {
 
-// Empty text and zero mean unknown. So all is unknown of the work that had to share a row.
+// A sample group is a combination of statement, database, role, application, backend type and wait event. An
+// empty string or a zero means that a value is unknown. When a timeline row has too many groups, the smallest
+// are combined into one group whose values are all unknown.
 struct DecodedSampleGroup {
   TextKey key;
   uint64_t query_id;
   std::string datname, usename, application_name, backend_type, wait_event_type, wait_event, query;
-  std::string query_label = {};  // stands for `query` where --no-query-text has left that out
+  std::string query_label = {};  // set only if --no-query-text has removed `query`
 
   const std::string& query_or_label() const { return query.empty() ? query_label : query; }
 };
 
 struct Samples {
+  // The time that processes spent in one sample group during one timeline row or one minute.
   struct Sample {
-    int64_t second;  // the beginning of its frame, or of its minute
-    uint32_t seconds;
-    uint32_t group_index;
-    uint64_t ms;
+    int64_t second;        // when that row or minute starts, as a Timestamp in seconds
+    uint32_t seconds;      // how long that row or minute is
+    uint32_t group_index;  // an index into `groups`
+    uint64_t ms;           // summed over all processes in the group
   };
   std::vector<DecodedSampleGroup> groups;
   std::vector<Sample> samples;
@@ -72,47 +82,52 @@ class EpisodeList {
   auto begin() const { return episodes_.begin(); }
   auto end() const { return episodes_.end(); }
 
-  bool is_incomplete = false;  // the board had no room for some episodes from about the requested time
+  bool is_incomplete = false;  // the board had to drop some episodes in or near the requested window
 
  private:
   std::vector<DecodedEpisode> episodes_;
   TextPool texts_;
 };
 
+// Which episodes to return. A blocker is an episode that blocked other processes.
 enum class EpisodeFilter { kAll, kOnlyBlockers, kBlockersAndBlocked };
 
 // With kByMinute, a source may add up the samples of a minute into one, which starts where the minute starts.
 enum class SampleResolution { kBySecond, kByMinute };
 
-// Whether a frame reaches into a later minute than that in which it begins.
-inline bool crosses_minute(int64_t second, int64_t seconds) { return second % 60 + seconds > 60; }
+// Whether a timeline row that starts at `first_second` continues into the next minute.
+inline bool crosses_minute(int64_t first_second, int64_t seconds) { return first_second % 60 + seconds > 60; }
+
+inline int64_t start_of_minute(int64_t second) { return second / 60 * 60; }
 
 // Replaces an episode's text with its hash.
 void remove_query_text(DecodedEpisode& episode);
 
-// Each call gives what overlaps the window.
+// A function that takes a window returns everything that overlaps the window, even partly.
 class HistorySource {
  public:
   virtual ~HistorySource() = default;
 
-  // It lasts as long as the source, and the rows point to it.
+  // The reference stays valid for as long as the source exists, so a ProcessRow can point to it.
   virtual const ServerInfo& server() const = 0;
 
   // When the server last started. Nullopt unless this source is the current board of a running server.
   virtual std::optional<Timestamp> running_since() const { return std::nullopt; }
   bool is_live() const { return running_since().has_value(); }
 
-  // From the earliest frame to the end of the latest. Zeroed if there is none.
+  // From the start of the earliest timeline row to the end of the latest. Both are zero if there are no rows.
   virtual Window stored_range() const = 0;
 
-  // The end of the frame that was sampled last. It is the end of the extent unless the clock was set back.
+  // The end of the timeline row that was sampled last. This is the end of stored_range(), unless the system
+  // clock was set back.
   virtual Timestamp last_sampled_at() const = 0;
 
-  // Oldest first. If the clock was set back, there are several frames for the seconds that it showed again.
+  // Visits the rows oldest first. If the system clock was set back, each second that it repeated has more
+  // than one row.
   virtual void for_each_timeline_row(Window window,
                                      const std::function<void(const TimelineRow&)>& visit) const = 0;
 
-  // Of the shared lock table, if it is known to have had one.
+  // When a lock request last failed because the shared lock table was full. Only a board stores this.
   virtual std::optional<Timestamp> last_exhaustion() const { return std::nullopt; }
 
   Samples samples(Window window, SampleResolution resolution) const;
@@ -120,17 +135,19 @@ class HistorySource {
   // The episodes are ordered by their start time, and then by pid.
   EpisodeList episodes(Window window, EpisodeFilter filter) const;
 
-  // For --no-query-text. From now on the source gives labels in place of all statements.
+  // Implements --no-query-text. After this call, the source returns labels in place of all statements.
   void hide_query_text() { hides_query_text_ = true; }
   bool hides_query_text() const { return hides_query_text_; }
 
-  // Whether --no-query-text has left statements out, now or when they were recorded.
+  // Whether statements are missing because of --no-query-text, given either to this command or to the
+  // recorder.
   virtual bool lacks_query_text() const { return hides_query_text_; }
 
-  // What a user should know about all that has been read from it.
+  // Warnings for the user, such as that part of the history is damaged. Call this after reading the history.
   virtual std::vector<std::string> warnings() const = 0;
 
  private:
+  // samples() and episodes() call these, and then apply --no-query-text.
   virtual Samples read_samples(Window window, SampleResolution resolution) const = 0;
   virtual EpisodeList read_episodes(Window window, EpisodeFilter filter) const = 0;
 

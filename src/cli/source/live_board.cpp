@@ -1,4 +1,8 @@
-// See live_board.h.
+// Opens the board of a running server, lists its processes, and sums its statistics.
+//
+// After a crash, the postmaster adds kCrashSuffix to the name of its board and creates a new board. It holds
+// its lock on the old board until the new one is ready. That is how this file tells a restart from the death
+// of the postmaster.
 #include "cli/source/live_board.h"
 
 #include <boost/algorithm/apply_permutation.hpp>
@@ -10,77 +14,101 @@
 namespace fastpaths {
 namespace {
 
-ProcessVisibility sight_of(const BoardFile& file) {
+ProcessVisibility check_process_visibility(const BoardFile& file) {
+  // The kernel reports the holder of the board by the pid that it has in our pid namespace.
   const Header& header = file.board.header();
   if (platform::segment_holder(file.segment) != header.postmaster_pid)
     return ProcessVisibility::kOtherNamespace;
-  const auto figures = platform::process_stats(header.postmaster_pid);
-  return figures && figures->start_id == header.postmaster_start_id ? ProcessVisibility::kFull
-                                                                    : ProcessVisibility::kHidden;
+
+  const std::optional<platform::ProcessStats> stats = platform::process_stats(header.postmaster_pid);
+  const bool is_postmaster_visible = stats && stats->start_id == header.postmaster_start_id;
+  return is_postmaster_visible ? ProcessVisibility::kFull : ProcessVisibility::kHidden;
 }
 
-// The board under this name, if the postmaster of `old` holds it.
-std::optional<BoardFile> open_successor(const BoardFile& old, const std::string& path) {
-  std::optional<BoardFile> next;
-  try {
-    next = open_board(path, old.owner);
-  } catch (const Failure&) {
-    return std::nullopt;  // a new postmaster is still writing it
-  }
-  const auto postmaster = [](const BoardFile& file) {
-    return std::pair(file.board.header().postmaster_pid, file.board.header().postmaster_start_id);
-  };
-  if (!next || !platform::segment_holder(next->segment) || postmaster(*next) != postmaster(old))
-    return std::nullopt;
-  next->path = old.path;
-  return next;
+bool have_same_postmaster(const BoardFile& a, const BoardFile& b) {
+  return a.board.header().postmaster_pid == b.board.header().postmaster_pid &&
+         a.board.header().postmaster_start_id == b.board.header().postmaster_start_id;
 }
 
-// A postmaster holds the board of its crash until the next can be read.
-void refuse_if_between_boards(const std::string& path, std::optional<platform::UserId> owner) {
-  std::optional<BoardFile> crashed;
-  try {
-    crashed = open_board(path + kCrashSuffix, owner);
-  } catch (const Failure&) {
-    return;  // it tells nothing of the live one
-  }
-  if (crashed && platform::segment_holder(crashed->segment))
+// Throws ServerIsDown if the server has crashed, and its postmaster has not finished creating the next board.
+void throw_if_restarting(const std::string& path, std::optional<platform::UserId> expected_owner) {
+  const std::optional<BoardFile> crashed = try_open_board(path + kCrashSuffix, expected_owner);
+  if (crashed && crashed->is_held_by_postmaster())
     throw ServerIsDown(
-        "the server of {} has crashed, and has no new board yet; if this lasts, its log says why it could "
-        "not make one",
+        "the server of {} has crashed, and has no new board yet; if this persists, see the server's log for "
+        "the reason",
         crashed->board.header().data_directory.view());
 }
 
-// The second look is for a restart that ended during the first.
-std::optional<BoardFile> open_current(const std::string& path, std::optional<platform::UserId> owner) {
-  try {
-    if (std::optional<BoardFile> file = open_board(path, owner); file && file->is_running()) return file;
-  } catch (const Failure&) {
-    refuse_if_between_boards(path, owner);  // it may be half made
-    return open_board(path, owner);
-  }
-  refuse_if_between_boards(path, owner);
-  return open_board(path, owner);
+// Like open_board(), but if the board is missing or unusable because of a restart, the error says so.
+std::optional<BoardFile> open_current_board(const std::string& path,
+                                            std::optional<platform::UserId> expected_owner) {
+  if (std::optional<BoardFile> file = try_open_board(path, expected_owner); file && file->is_running())
+    return file;
+  throw_if_restarting(path, expected_owner);
+
+  // A restart may have finished since the first attempt. If not, this call reports what is wrong.
+  return open_board(path, expected_owner);
+}
+
+// Sums the exit statistics of all backend types.
+ExitTable::Values sum_exit_stats(const Board& board) {
+  const ExitTable table = board.shared().exit_stats.at(board.epoch());
+  ExitTable::Values sums = table.remainder();
+  table.for_each([&](const ExitTable::Entry& entry, ExitTable::CellRef /*cell*/) {
+    ExitTable::merge(sums, entry.values);
+  });
+  return sums;
+}
+
+// A ProcessRow is slow to move, so this sorts the indexes of the rows, and then puts the rows in that order.
+void sort_by_pid(std::vector<ProcessRow>& rows) {
+  std::vector<size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return rows[a].pid < rows[b].pid; });
+  boost::algorithm::apply_permutation(rows, order);
 }
 
 }  // namespace
 
-std::unique_ptr<LiveBoard> LiveBoard::open(const std::string& path, std::optional<platform::UserId> owner) {
-  std::optional<BoardFile> file = open_current(path, owner);
+std::unique_ptr<LiveBoard> LiveBoard::open(const std::string& path,
+                                           std::optional<platform::UserId> expected_owner) {
+  std::optional<BoardFile> file = open_current_board(path, expected_owner);
   if (!file) return nullptr;
   const Header& header = file->board.header();
-  const ProcessVisibility visibility = sight_of(*file);
-  const auto user =
-      visibility == ProcessVisibility::kFull ? platform::process_user(header.postmaster_pid) : std::nullopt;
+
+  // The postmaster is examined before the check that it is still running. In the other order, it could exit
+  // in between, and would then appear to be hidden or in a container.
+  const ProcessVisibility visibility = check_process_visibility(*file);
+  std::optional<platform::UserId> postmaster_user;
+  if (visibility == ProcessVisibility::kFull) postmaster_user = platform::process_user(header.postmaster_pid);
+
   if (!file->is_running()) {
-    if (platform::segment_holder(file->segment))
+    if (file->is_held_by_postmaster())
       throw ServerIsDown("the server of {} is stopping or restarting", header.data_directory.view());
     throw ServerIsDown("the server of {} is gone, and has left a stale board; see pg_fastps --crash",
                        header.data_directory.view());
   }
-  if (user.value_or(file->owner) != file->owner)
-    throw Failure("the board {} cannot be trusted: its owner is not the postmaster's", path);
+  if (postmaster_user && *postmaster_user != file->owner)
+    throw Failure("the board {} cannot be trusted: it does not belong to the user who runs the postmaster",
+                  path);
   return std::make_unique<LiveBoard>(std::move(*file), visibility);
+}
+
+void LiveBoard::reopen_if_restarted() {
+  if (file_.is_held_by_postmaster()) return;
+
+  // If the postmaster is alive, it holds a newer board. That board may already have crashed too.
+  for (const char* suffix : {"", kCrashSuffix}) {
+    std::optional<BoardFile> newer = try_open_board(file_.path + suffix, file_.owner);
+    if (newer && newer->is_held_by_postmaster() && have_same_postmaster(*newer, file_)) {
+      newer->path = file_.path;  // without the suffix, so that the next call tries both names again
+      file_ = std::move(*newer);
+      return;
+    }
+  }
+  throw Failure("the server of {} is gone: its postmaster (PID {}) has exited", server().data_directory,
+                server().postmaster_pid);
 }
 
 BoardSource::ReferenceTime LiveBoard::reference_time() const {
@@ -88,66 +116,71 @@ BoardSource::ReferenceTime LiveBoard::reference_time() const {
   return {now, board().collector_is_fresh(now)};
 }
 
-bool LiveBoard::has_current_query(uint32_t /*slot*/, const BackendIdentity& /*owner*/) const {
+bool LiveBoard::has_current_query(uint32_t /*proc_number*/, const BackendIdentity& /*identity*/) const {
   return is_fresh(board().shared().queries_copied_at.get(), current_time());
+}
+
+// Combines the board with the operating system's list of the postmaster's children.
+std::vector<ProcessRow> LiveBoard::list_visible_children(const ReferenceTime& reference) const {
+  std::vector<int32_t> pids(max_children(board()));
+  const size_t child_count = platform::list_children(server().postmaster_pid, pids.data(), pids.size());
+
+  std::vector<ProcessRow> rows;
+  rows.reserve(child_count + 1);  // the caller may add the postmaster
+  const auto read_wait = [&](uint32_t proc_number) {
+    return reference.collector_is_fresh ? board().backend_entry(proc_number).wait.get() : Wait{};
+  };
+  const auto add_row = [&](const Process& process) { rows.push_back(make_row(process, reference)); };
+  for_each_process(board(), pids.data(), child_count, read_wait, add_row);
+  correct_blocked_counts(rows);
+  return rows;
 }
 
 ProcessRow LiveBoard::make_postmaster_row(const ReferenceTime& reference) const {
   Process process;
   process.pid = server().postmaster_pid;
   process.owner.backend_type.assign("postmaster");
-  std::array<char, TitleLine::kCapacity> buffer{};
-  if (server().are_processes_visible())
+  if (server().are_processes_visible()) {
+    std::array<char, TitleLine::kCapacity> buffer{};
     process.line.append(platform::process_title(process.pid, buffer.data(), buffer.size()));
-  process.activity_begin = process.line.view().size();
+  }
+  process.activity_begin = process.line.view().size();  // the postmaster's title has no activity
   return make_row(process, reference);
 }
 
 std::vector<ProcessRow> LiveBoard::processes(ProcessScope scope) const {
   const ReferenceTime now = reference_time();
-  std::vector<ProcessRow> rows;
-  if (server().are_processes_visible()) {
-    std::vector<int32_t> children(max_children(board()));
-    const size_t count = platform::list_children(server().postmaster_pid, children.data(), children.size());
-    rows.reserve(count + 1);
-    for_each_process(
-        board(), children.data(), count,
-        [&](uint32_t proc_number) {
-          return now.collector_is_fresh ? board().backend_entry(proc_number).wait.get() : Wait{};
-        },
-        [&](const Process& process) { rows.push_back(make_row(process, now)); });
-    correct_blocked_counts(rows);
-  } else {
-    rows = list_children_from_board(now);
-  }
+  std::vector<ProcessRow> rows =
+      server().are_processes_visible() ? list_visible_children(now) : list_children_from_board(now);
   if (scope == ProcessScope::kChildrenAndPostmaster) rows.push_back(make_postmaster_row(now));
   return rows;
 }
 
 ServerTotals LiveBoard::totals() const {
-  GlobalState& shared = board().shared();
+  const GlobalState& shared = board().shared();
   const Counts counts = total_counts(board());
-  const ExitTable table = shared.exit_stats.at(board().epoch());
-  ExitTable::Values exits = table.remainder();
-  table.for_each([&](const ExitTable::Entry& entry, ExitTable::CellRef /*place*/) {
-    ExitTable::merge(exits, entry.values);
-  });
+  const ExitTable::Values exit_sums = sum_exit_stats(board());
 
   ServerTotals totals{};
   if (board().lock_tap_works()) totals.locks = counts;
   totals.unattributed_overflows = shared.unattributed.get(board().epoch());
-  const LockTableState& facts = shared.lock_table;
-  totals.lock_table = {board().header().lock_capacity, std::nullopt, facts.exhaustions.get(board().epoch())};
-  if (reference_time().collector_is_fresh && facts.used_at.get() != 0)
-    totals.lock_table.used = facts.used.get();
+
+  totals.lock_table.capacity = board().header().lock_capacity;
+  totals.lock_table.exhaustions = shared.lock_table.exhaustions.get(board().epoch());
+  if (reference_time().collector_is_fresh && shared.lock_table.used_at.get() != 0)
+    totals.lock_table.used = shared.lock_table.used.get();
+
   if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
   totals.connects = counts[kConnects];
   totals.connect_micros = counts[kConnectMicros];
-  std::copy_n(&exits[kFirstBucket], kBuckets, totals.exits_by_time.begin());
-  totals.exit_micros = exits[kTotalTime];
+  std::copy_n(&exit_sums[kFirstBucket], kBuckets, totals.exits_by_time.begin());
+  totals.exit_micros = exit_sums[kTotalTime];
   totals.exits_since_start = shared.exits_since_start.get();
+
+  // The board's array has an element for each wait event type, and a last one for LWLock:LockManager.
   for (size_t i = 0; i < kWaitTypes.size(); ++i) totals.sampled_ms[i] = shared.sampled_ms[i].get();
   totals.lock_manager_ms = shared.sampled_ms.back().get();
+
   totals.collector_is_up = reference_time().collector_is_fresh;
   totals.is_in_recovery = shared.in_recovery.get() != 0;
   return totals;
@@ -160,47 +193,36 @@ std::optional<Timestamp> LiveBoard::running_since() const {
 
 std::vector<std::string> LiveBoard::warnings() const {
   const Timestamp now = current_time();
-  const bool is_sampling = board().collector_is_fresh(now) || is_fresh(board().header().made_at, now);
-  if (is_sampling || !is_live() || board().shared().is_stopping.get() != 0) return {};
-  return {"the server's collector is not running, so nothing is being sampled"};
-}
+  if (board().collector_is_fresh(now)) return {};
 
-// The postmaster lets go of a board only once it holds the next, which may have crashed in its turn.
-void LiveBoard::reopen_if_restarted() {
-  if (platform::segment_holder(file_.segment)) return;
-  for (const char* suffix : {"", kCrashSuffix}) {
-    if (std::optional<BoardFile> next = open_successor(file_, file_.path + suffix)) {
-      file_ = std::move(*next);
-      return;
-    }
-  }
-  throw Failure("the server of {} is gone: its postmaster (PID {}) has exited", server().data_directory,
-                server().postmaster_pid);
+  // It is normal for the collector to be missing while the server starts or stops.
+  const bool has_just_started = is_fresh(board().header().made_at, now);
+  if (has_just_started || !is_live() || board().shared().is_stopping.get() != 0) return {};
+  return {"the server's collector is not running, so nothing is being sampled"};
 }
 
 std::vector<ProcessRow> list_processes(const LiveBoards& boards, ProcessScope scope) {
   std::vector<ProcessRow> rows;
-  for (const auto& source : boards) {
-    std::vector<ProcessRow> more = source->processes(scope);
+  for (const auto& board : boards) {
+    std::vector<ProcessRow> server_rows = board->processes(scope);
     if (rows.empty())
-      rows = std::move(more);
+      rows = std::move(server_rows);  // usually there is one server, and then no row has to be moved
     else
-      std::move(more.begin(), more.end(), std::back_inserter(rows));
+      std::move(server_rows.begin(), server_rows.end(), std::back_inserter(rows));
   }
-  // Rows are slow to move.
-  std::vector<size_t> order(rows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return rows[a].pid < rows[b].pid; });
-  boost::algorithm::apply_permutation(rows, order);
+  sort_by_pid(rows);
   return rows;
 }
 
 std::vector<TimedTitle> title_history(const LiveBoards& boards, const std::vector<ProcessRow>& rows) {
   std::vector<TimedTitle> titles;
-  for (const ProcessRow& row : rows)
-    for (const auto& source : boards)
-      if (&source->server() == row.server)
-        for (const TimedTitle& title : source->title_history(row)) titles.push_back(title);
+  for (const ProcessRow& row : rows) {
+    for (const auto& board : boards) {
+      if (row.server != &board->server()) continue;
+      const std::vector<TimedTitle> process_titles = board->title_history(row);
+      titles.insert(titles.end(), process_titles.begin(), process_titles.end());
+    }
+  }
   return titles;
 }
 

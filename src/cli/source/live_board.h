@@ -1,4 +1,5 @@
-// The board of a running server.
+// Reads the processes and the statistics of a running server from its board, which is the extension's shared
+// memory segment.
 #pragma once
 
 #include "board/histogram.h"
@@ -7,26 +8,31 @@
 
 namespace fastpaths {
 
+// The use of the server's shared lock table.
 struct LockTableTotals {
-  uint64_t capacity;
-  std::optional<uint64_t> used;
-  uint64_t exhaustions;
+  uint64_t capacity;             // the nominal number of entries
+  std::optional<uint64_t> used;  // nullopt if the collector is not running, or has not measured it
+  uint64_t exhaustions;          // lock requests that failed because the table was full
 };
 
-// Since the last reset. What is empty is not known.
+// The statistics of a whole server, for --metrics and --watch.
 struct ServerTotals {
-  std::optional<Counts> locks;
-  uint64_t unattributed_overflows;
+  // These counters start from zero when the statistics are reset.
+  std::optional<Counts> locks;      // nullopt if the server cannot count lock requests
+  uint64_t unattributed_overflows;  // overflows for which the table of relations had no room
   LockTableTotals lock_table;
-  std::optional<uint64_t> pin_spills;
+  std::optional<uint64_t> pin_spills;  // buffer pins that did not fit in PrivateRefCountArray, if known
   uint64_t connects;
-  uint64_t connect_micros;
-  std::array<uint64_t, kBuckets> exits_by_time;
-  uint64_t exit_micros;
-  uint64_t exits_since_start;                          // which no reset lowers
-  std::array<uint64_t, kWaitTypes.size()> sampled_ms;  // likewise
-  uint64_t lock_manager_ms;
-  bool collector_is_up;  // otherwise waits are not known, nor the following
+  uint64_t connect_micros;                       // the total time that those connections took to become ready
+  std::array<uint64_t, kBuckets> exits_by_time;  // a histogram of how long processes took to exit
+  uint64_t exit_micros;                          // the total time that those exits took
+
+  // These counters are not affected by a reset.
+  uint64_t exits_since_start;
+  std::array<uint64_t, kWaitTypes.size()> sampled_ms;  // the sampled time of processes, by wait event type
+  uint64_t lock_manager_ms;                            // the sampled time in waits on LWLock:LockManager
+
+  bool collector_is_up;  // if false, current waits are unknown and `is_in_recovery` may be out of date
   bool is_in_recovery;
 };
 
@@ -36,8 +42,10 @@ class LiveBoard final : public BoardSource {
  public:
   LiveBoard(BoardFile file, ProcessVisibility visibility) : BoardSource(std::move(file), visibility) {}
 
-  // Null if there is no such file. Throws if its server is gone, or between two boards.
-  static std::unique_ptr<LiveBoard> open(const std::string& path, std::optional<platform::UserId> owner);
+  // Returns null if there is no board at `path`. Throws ServerIsDown if the board's server has exited, is
+  // stopping, or is restarting after a crash.
+  static std::unique_ptr<LiveBoard> open(const std::string& path,
+                                         std::optional<platform::UserId> expected_owner);
 
   std::vector<ProcessRow> processes(ProcessScope scope) const;
   ServerTotals totals() const;
@@ -50,7 +58,9 @@ class LiveBoard final : public BoardSource {
 
  private:
   ReferenceTime reference_time() const override;
-  bool has_current_query(uint32_t proc_number, const BackendIdentity& owner) const override;
+  bool has_current_query(uint32_t proc_number, const BackendIdentity& identity) const override;
+
+  std::vector<ProcessRow> list_visible_children(const ReferenceTime& reference) const;
   ProcessRow make_postmaster_row(const ReferenceTime& reference) const;
 };
 
@@ -60,7 +70,7 @@ using LiveBoards = std::vector<std::unique_ptr<LiveBoard>>;
 std::vector<ProcessRow> list_processes(const LiveBoards& boards,
                                        ProcessScope scope = ProcessScope::kChildren);
 
-// The latest titles of each of `rows`, which come from list_processes().
+// The latest titles of each of `rows`, which must come from list_processes() with the same boards.
 std::vector<TimedTitle> title_history(const LiveBoards& boards, const std::vector<ProcessRow>& rows);
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// See row.h.
+// Provides the values of a ProcessRow that are derived from other values, or that are read only on demand.
 #include "cli/source/process_row.h"
 
 namespace fastpaths {
@@ -6,15 +6,30 @@ namespace fastpaths {
 using platform::ProcessMemory;
 using platform::ProcessStats;
 
+bool is_same_directory(const std::string& a, const std::string& b) {
+  if (a == b) return true;
+  const std::optional<platform::FileInfo> a_info = platform::stat_file(a.c_str());
+  const std::optional<platform::FileInfo> b_info = platform::stat_file(b.c_str());
+  return a_info && b_info && a_info->is(*b_info);
+}
+
 std::optional<int32_t> ProcessRow::parent() const {
   if (!is_postmaster()) return server->postmaster_pid;
-  return server->are_processes_visible() ? std::optional<int32_t>(kernel_stats().parent) : std::nullopt;
+  if (!server->are_processes_visible()) return std::nullopt;
+  return static_cast<int32_t>(kernel_stats().parent);
+}
+
+std::optional<std::vector<int32_t>> ProcessRow::lock_blockers() const {
+  if (is_blocked() && wait_kind != kLockWait) return std::vector<int32_t>{};
+  return blockers;
 }
 
 const std::optional<std::string>& ProcessRow::query() const {
-  if (!query_)
-    query_ = std::make_shared<std::optional<std::string>>(
-        query_reader != nullptr ? query_reader->read_query(*this) : std::nullopt);
+  if (!query_) {
+    std::optional<std::string> text;
+    if (query_reader != nullptr) text = query_reader->read_query(*this);
+    query_ = std::make_shared<std::optional<std::string>>(std::move(text));
+  }
   return *query_;
 }
 
@@ -30,16 +45,18 @@ const ProcessMemory& ProcessRow::memory() const {
 }
 
 std::optional<MappedMemory> total_mapped_memory(const std::vector<ProcessRow>& rows) {
-  MappedMemory sums{};
+  MappedMemory total{};
   bool is_known = false;
   for (const ProcessRow& row : rows) {
     if (!row.server->are_processes_visible()) return std::nullopt;
     if (row.is_postmaster()) continue;
-    is_known |= row.memory().shared_bytes.has_value();
-    sums.mapped_bytes += row.memory().shared_bytes.value_or(0);
-    sums.page_table_bytes += row.memory().page_table_bytes.value_or(0);
+    const ProcessMemory& memory = row.memory();
+    if (memory.shared_bytes.has_value()) is_known = true;
+    total.mapped_bytes += memory.shared_bytes.value_or(0);
+    total.page_table_bytes += memory.page_table_bytes.value_or(0);
   }
-  return is_known ? std::optional(sums) : std::nullopt;
+  if (!is_known) return std::nullopt;
+  return total;
 }
 
 }  // namespace fastpaths

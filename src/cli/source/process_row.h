@@ -10,10 +10,16 @@
 
 namespace fastpaths {
 
-// What the system shows of the server's processes. Short of all, it is not asked: their pids may be
-// strangers'.
-enum class ProcessVisibility { kFull, kHidden, kOtherNamespace, kGone };
+// Whether this program can ask the operating system about a server's processes. It asks only with kFull,
+// because otherwise the server's pids could belong to unrelated processes.
+enum class ProcessVisibility {
+  kFull,
+  kHidden,  // the system hides the processes from this user, for example with the mount option hidepid
+  kOtherNamespace,  // the server is in a different pid namespace, such as a container's
+  kGone,            // the information is from a crashed board or from a file
+};
 
+// A recording or a saved history does not store all of these members. The missing ones are zero.
 struct ServerInfo {
   std::string data_directory;
   std::string cluster_name;
@@ -21,108 +27,127 @@ struct ServerInfo {
   platform::UserId os_user;
   uint32_t port;
   uint32_t max_connections;
-  uint32_t reserved_connections;
-  uint32_t size_index;  // of its fast-path arrays
+  uint32_t reserved_connections;  // how many of max_connections are not available to ordinary roles
+  uint32_t size_index;            // the size of each backend's fast-path array; see board/fast_path_sizes.h
   ProcessVisibility visibility;
   uint64_t system_identifier;
 
   bool are_processes_visible() const { return visibility == ProcessVisibility::kFull; }
 };
 
-// The paths of a server in a container may not exist for us.
-inline bool is_same_directory(const std::string& a, const std::string& b) {
-  if (a == b) return true;
-  const auto first = platform::stat_file(a.c_str());
-  const auto second = platform::stat_file(b.c_str());
-  return first && second && first->is(*second);
-}
+// Equal paths match even if they do not exist here, because they may be paths inside the server's container.
+bool is_same_directory(const std::string& a, const std::string& b);
 
 struct ProcessRow;
 
+// Lets a ProcessRow read its statement only when it is needed.
 class QueryTextReader {
  public:
   virtual ~QueryTextReader() = default;
 
-  // In UTF-8 if its encoding is known.
+  // Returns the statement, converted to UTF-8 if its encoding is known, or nullopt if it is unavailable.
   virtual std::optional<std::string> read_query(const ProcessRow& row) const = 0;
 };
 
-// Empty text and zero mean unknown.
+// One process of a server. An empty string, a zero time or id, and nullopt mean that a value is unknown.
 struct ProcessRow {
-  ProcessRow(const ServerInfo& its_server, Timestamp time) : server(&its_server), as_of(time) {}
+  ProcessRow(const ServerInfo& server_info, Timestamp time) : server(&server_info), as_of(time) {}
 
   bool is_postmaster() const { return pid == server->postmaster_pid; }
   bool is_blocked() const { return wait_kind != kNoWait; }
+
+  // The pid of the parent process.
   std::optional<int32_t> parent() const;
 
-  // What pg_blocking_pids() gives.
-  std::optional<std::vector<int32_t>> lock_blockers() const {
-    return is_blocked() && wait_kind != kLockWait ? std::vector<int32_t>{} : blockers;
-  }
+  // What pg_blocking_pids() would return. Unlike `blockers`, this is empty for a process that waits for a
+  // buffer pin or for a recovery conflict.
+  std::optional<std::vector<int32_t>> lock_blockers() const;
 
-  // The running statement, or the last one. It is read when first asked for.
+  // The running statement, or else the last one. It is read at the first call, unless it has been set.
   const std::optional<std::string>& query() const;
   void set_query(std::string text) { query_ = std::make_shared<std::optional<std::string>>(std::move(text)); }
 
-  // So are the kernel's figures: most listings need none. Only for a server in sight, and
-  // zeroed if the process has just exited.
+  // The operating system's statistics. They are read at the first call, because most listings do not need
+  // them. Call these only if the server's processes are visible. The results are zeroed if the process has
+  // just exited.
   const platform::ProcessStats& kernel_stats() const;
   const platform::ProcessMemory& memory() const;
 
   const ServerInfo* server;
   const QueryTextReader* query_reader = nullptr;
-  Timestamp as_of;
+  Timestamp as_of;  // the time that this row describes; ages are measured up to it
+
+  // ---- Who the process is ----
+
   int32_t pid = 0;
-  std::optional<uint32_t> proc_number;  // by which its source finds it again
+  std::optional<uint32_t> proc_number;  // the index of its backend entry on the board
   std::string backend_type;
   std::string datname;
   std::string usename;
   std::optional<std::string> application_name;
   std::string client;
-  std::string command;  // the title or, where that is unknown, its fixed part
-  std::string activity;
-  bool has_title = false;
+
+  // ---- What the process is doing ----
+
+  std::string command;     // the whole process title, as ps shows it
+  std::string activity;    // the last part of the title, such as "idle" or "SELECT"
+  bool has_title = false;  // if false, `command` has at most the part of the title before the activity
   Timestamp activity_since = 0;
   Timestamp transaction_start = 0;
   uint64_t query_id = 0;
-  bool is_query_hidden = false;  // query() gives a label, because of --no-query-text
+  bool is_query_hidden = false;  // query() returns a label instead of the text, because of --no-query-text
   std::string wait_event_type;
   std::string wait_event;
-  std::optional<int64_t> overflows;
+  std::optional<int64_t> overflows;  // how many of its lock requests found no free fast-path slot
+
+  // ---- Blocking ----
 
   WaitKind wait_kind = kNoWait;
   Timestamp blocked_since = 0;
-  std::string waits_for;
-  std::optional<std::vector<int32_t>>
-      blockers;  // empty if it is not held up; without it, the next four mean nothing
-  std::vector<int32_t> candidates;
-  size_t unlisted_blockers = 0;
-  size_t unlisted_candidates = 0;
-  int64_t prepared_xacts_blocked_count =
-      0;  // `blocks` for the server's prepared transactions, which have no row
-  std::optional<int64_t> blocked_count;
-  int64_t stale_blockers_age = 0;         // the age of all that in microseconds, once it is no longer fresh
-  bool finder_lacks_worker_slot = false;  // no worker could be started to look into its wait
+  std::string waits_for;  // a description of the lock or buffer that the process is waiting for
 
-  bool uses_interval_cpu_share = false;  // its share of a processor is that of the last interval
+  // The pids of the processes that block this one. The list is empty if the process is not blocked.
+  std::optional<std::vector<int32_t>> blockers;
+
+  // These five members are meaningful only if `blockers` is known.
+  std::vector<int32_t> candidates;  // processes that may be blocking this one, but could not be confirmed
+  size_t unlisted_blockers = 0;     // how many did not fit in `blockers`
+  size_t unlisted_candidates = 0;   // how many did not fit in `candidates`
+  int64_t stale_blockers_age = 0;   // the age of the lists in microseconds if they are stale, otherwise zero
+  // The blocked count of all the server's prepared transactions together. They have no row of their own.
+  int64_t prepared_xacts_blocked_count = 0;
+
+  // `blockers` is unknown because max_worker_processes leaves no room to start the blocker finder.
+  bool finder_lacks_worker_slot = false;
+
+  // How many processes this one blocks, directly or indirectly.
+  std::optional<int64_t> blocked_count;
+
+  // ---- Set by the reports ----
+
+  // --watch shows the share of a CPU that the process has used since the previous refresh, instead of the
+  // average over its lifetime.
+  bool uses_interval_cpu_share = false;
   std::optional<double> interval_cpu_share;
 
-  // Before and after the cell that shows a tree.
+  // In a tree, these go before and after the text of the column that is indented.
   std::string tree_prefix;
   std::string tree_suffix;
 
  private:
+  // These are null until they are first needed.
   mutable std::shared_ptr<const platform::ProcessStats> kernel_stats_;
   mutable std::shared_ptr<const platform::ProcessMemory> memory_;
   mutable std::shared_ptr<const std::optional<std::string>> query_;
 };
 
 struct MappedMemory {
-  int64_t mapped_bytes;
+  int64_t mapped_bytes;  // the shared memory that the processes have touched
   int64_t page_table_bytes;
 };
 
-// The sums for the postmasters' children. Empty if any is out of sight, or the system does not tell.
+// Sums the memory of all these processes except postmasters. Returns nullopt if any of them is not visible,
+// or if the operating system does not report these numbers.
 std::optional<MappedMemory> total_mapped_memory(const std::vector<ProcessRow>& rows);
 
 }  // namespace fastpaths

@@ -1,4 +1,8 @@
-// Answers the questions of past.h from a recording of any format. Its numbers are not trusted to be in range.
+// Implements HistorySource with SQL queries on a recording of any format version.
+//
+// A recording has Unix times: the column `at` is in seconds, and the columns that end in `_us` are in
+// microseconds. The file may be damaged, so times and lengths are clamped to keep arithmetic from
+// overflowing.
 #include "cli/source/recording.h"
 
 #include <map>
@@ -13,50 +17,194 @@
 namespace fastpaths {
 namespace {
 
-constexpr int64_t kLatestSecond = kLatestTime / kMicrosPerSecond / 2;
+using Query = RecordingDatabase::Query;
 
-int64_t to_second(int64_t at) {
-  return std::clamp(at, kUnixSecondsAtTimestampZero, kLatestSecond) - kUnixSecondsAtTimestampZero;
+// ---- Converting stored values ----
+
+// A start and a length that are both within this limit add up to a valid Timestamp.
+constexpr int64_t kMaxStoredSeconds = kLatestTime / kMicrosPerSecond / 2;
+
+// Converts to seconds since 2000, as in TimelineRow::second.
+int64_t second_from_unix_seconds(int64_t unix_seconds) {
+  return std::clamp(unix_seconds, kUnixSecondsAtTimestampZero, kMaxStoredSeconds) -
+         kUnixSecondsAtTimestampZero;
 }
-int64_t to_width(int64_t seconds) { return std::clamp<int64_t>(seconds, 1, kLatestSecond); }
-Timestamp to_time(int64_t unix_micros) {
+
+Timestamp timestamp_from_unix_seconds(int64_t unix_seconds) {
+  return second_from_unix_seconds(unix_seconds) * kMicrosPerSecond;
+}
+
+// A NULL, which is read as zero, becomes the Timestamp zero.
+Timestamp timestamp_from_unix_micros(int64_t unix_micros) {
   return std::clamp(unix_micros, -kUnixEpoch, kLatestTime) + kUnixEpoch;
 }
 
-std::optional<std::vector<int32_t>> to_pids(const std::string& text) {
-  const auto json = nlohmann::json::parse(text, nullptr, false);
-  const bool is_valid = json.is_array() && std::all_of(json.begin(), json.end(), [](const auto& pid) {
-                          return pid.is_number_integer();
-                        });
-  return is_valid ? std::optional(json.get<std::vector<int32_t>>()) : std::nullopt;
+int64_t clamp_length(int64_t seconds) { return std::clamp<int64_t>(seconds, 1, kMaxStoredSeconds); }
+
+// Returns nullopt unless the text is a JSON array of integers.
+std::optional<std::vector<int32_t>> parse_pid_array(const std::string& text) {
+  const auto json = nlohmann::json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
+  if (!json.is_array()) return std::nullopt;
+  for (const auto& element : json) {
+    if (!element.is_number_integer()) return std::nullopt;
+  }
+  return json.get<std::vector<int32_t>>();
+}
+
+// ---- The timeline ----
+
+// The values of the column `at` from `since` to just before `until`.
+struct KeyRange {
+  int64_t since;
+  int64_t until;
+};
+
+// The keys of the timeline rows that overlap the window. The first row can start before the window.
+KeyRange timeline_keys_for(const RecordingDatabase& database, Window window) {
+  const int64_t first_second = (window.since - kUnixEpoch) / kMicrosPerSecond;
+  const std::optional<int64_t> first_row = find_row_overlapping(database, first_second, first_second + 1);
+  KeyRange keys{};
+  keys.since = std::max<int64_t>(first_row.value_or(first_second), 0);
+  keys.until = (window.until - kUnixEpoch + kMicrosPerSecond - 1) / kMicrosPerSecond;  // rounded up
+  return keys;
+}
+
+// Lengths in seconds, by the key of a timeline row.
+using SecondsByKey = std::map<int64_t, int64_t>;
+
+// `sql` must select a key and a length, and take the ends of the key range as its parameters.
+SecondsByKey select_seconds_by_key(const RecordingDatabase& database, const char* sql, KeyRange keys) {
+  SecondsByKey lengths;
+  Query query = database.query(sql);
+  query.with_parameters(keys.since, keys.until);
+  while (query.next()) {
+    const int64_t key = query.next_int();
+    lengths[key] = clamp_length(query.next_int());
+  }
+  return lengths;
+}
+
+// When the system clock is set back, the recorder adds the repeated seconds to the rows that it already has
+// for that time. A HistorySource must have another row for each repetition, so this visits empty rows for
+// them.
+void visit_repetitions(const TimelineRow& row, int64_t repeated_seconds,
+                       const std::function<void(const TimelineRow&)>& visit) {
+  constexpr int kMaxRepetitions = 1000;  // in case the file is damaged
+  for (int i = 0; i < kMaxRepetitions && repeated_seconds > 0; ++i) {
+    TimelineRow empty_row{};
+    empty_row.second = row.second;
+    empty_row.seconds = std::min(repeated_seconds, row.seconds);
+    visit(empty_row);
+    repeated_seconds -= row.seconds;
+  }
+}
+
+// ---- Samples ----
+
+// A range of keys, and the table to read it from: `minutes` for kByMinute, and `samples` for kBySecond.
+struct SampleRange {
+  SampleResolution resolution;
+  KeyRange keys;
+};
+
+// Splits `keys` into consecutive ranges, so that as much as possible is read from the table `minutes`. The
+// partial minutes at both ends are read by the second. So is a minute with a timeline row that continues into
+// the next minute, because `minutes` counts all of that row in the minute in which it starts.
+std::vector<SampleRange> split_into_minutes(KeyRange keys, const SecondsByKey& downsampled_rows) {
+  std::set<int64_t> inexact_minutes;
+  for (const auto& [key, seconds] : downsampled_rows) {
+    if (crosses_minute(key, seconds)) inexact_minutes.insert(start_of_minute(key));
+  }
+  const int64_t whole_minutes_since = std::min(start_of_minute(keys.since + 59), keys.until);
+  const int64_t whole_minutes_until = std::max(start_of_minute(keys.until), whole_minutes_since);
+
+  std::vector<SampleRange> ranges;
+  int64_t covered_until = keys.since;
+  const auto add_range_until = [&](int64_t until, SampleResolution resolution) {
+    ranges.push_back({resolution, {covered_until, until}});
+    covered_until = until;
+  };
+  add_range_until(whole_minutes_since, SampleResolution::kBySecond);
+  for (const int64_t minute_start : inexact_minutes) {
+    if (minute_start < whole_minutes_since || minute_start >= whole_minutes_until) continue;
+    add_range_until(minute_start, SampleResolution::kByMinute);
+    add_range_until(minute_start + 60, SampleResolution::kBySecond);
+  }
+  add_range_until(whole_minutes_until, SampleResolution::kByMinute);
+  add_range_until(keys.until, SampleResolution::kBySecond);
+  return ranges;
+}
+
+uint32_t length_of_timeline_row(int64_t key, const SecondsByKey& downsampled_rows) {
+  const auto row = downsampled_rows.find(key);
+  if (row == downsampled_rows.end()) return 1;
+  return static_cast<uint32_t>(std::min<int64_t>(row->second, UINT32_MAX));
+}
+
+// The table `kinds` holds the sample groups.
+constexpr const char* kSelectSampleGroup =
+    "SELECT userid, datid, query_key, query_id, datname, usename, application_name, backend_type, "
+    "  wait_event_type, wait_event, last_at, query "
+    "FROM kinds LEFT JOIN queries USING (userid, datid, query_key) "
+    "WHERE id = ?";
+
+// ---- Episodes ----
+
+// Builds a query for the episodes of scale ?1 that overlap the time from ?2 to ?3. The scale limits how long
+// before ?2 such an episode can have begun, so the query scans only a short range of an index.
+std::string select_episodes_sql(EpisodeFilter filter, bool with_text_hash) {
+  const char* text_hash = "NULL";
+  if (with_text_hash)
+    text_hash = "(SELECT text_hash FROM episode_hashes h WHERE (h.began_us, h.pid) = (e.began_us, e.pid))";
+
+  const char* filter_condition = "";
+  if (filter == EpisodeFilter::kOnlyBlockers) filter_condition = "AND blocks > 0";
+  if (filter == EpisodeFilter::kBlockersAndBlocked)
+    filter_condition = "AND (blocks > 0 OR held_up_by <> '[]')";
+
+  return fmt::format(
+      "SELECT pid, blocks, began_us, ended_us, query_id, datname, usename, application_name, backend_type, "
+      "  activity, query, wait_event_type, wait_event, waits_for, held_up_by, {} "
+      "FROM episodes e "
+      "WHERE scale = ?1 AND began_us >= ?2 - (1000000 << ?1) AND began_us < ?3 "
+      "  AND (ended_us IS NULL OR ended_us > ?2) {}",
+      text_hash, filter_condition);
 }
 
 }  // namespace
 
 std::optional<int64_t> find_row_overlapping(const RecordingDatabase& database, int64_t since, int64_t until) {
   return database.select_int(
-      "SELECT at FROM (SELECT * FROM timeline WHERE at < ?2 ORDER BY at DESC LIMIT 1) WHERE at + seconds > "
-      "?1",
+      "SELECT at FROM (SELECT * FROM timeline WHERE at < ?2 ORDER BY at DESC LIMIT 1) "
+      "WHERE at + seconds > ?1",
       since, until);
 }
 
 Recording::Recording(const std::string& path) : database_(path, RecordingDatabase::kRead) {
-  database_.execute("BEGIN");  // all answers are of one moment, though a recorder goes on
+  // The transaction stays open, so that all queries see the same data even if a recorder is still writing.
+  database_.execute("BEGIN");
   is_format_1_ = database_.format_version() == 1;
-  if (!is_format_1_) {
-    const auto end_of_format_1 = database_.select_int("SELECT until FROM runs WHERE began_us IS NULL");
-    if (database_.select_int("SELECT keeps_constants FROM settings") == 1)
-      constants_shown_from_ = to_second(end_of_format_1.value_or(0)) * kMicrosPerSecond;
-    was_recorded_without_text_ = database_.select_int("SELECT lacks_query_text FROM settings") == 1;
-  }
+  if (!is_format_1_) read_settings();
+  read_server_info();
+}
+
+void Recording::read_settings() {
+  // If the file was migrated from format 1, the rows from before the migration form a run without a began_us.
+  const std::optional<int64_t> end_of_format_1 =
+      database_.select_int("SELECT until FROM runs WHERE began_us IS NULL");
+  if (database_.select_int("SELECT keeps_constants FROM settings") == 1)
+    constants_shown_from_ = timestamp_from_unix_seconds(end_of_format_1.value_or(0));
+  was_recorded_without_text_ = database_.select_int("SELECT lacks_query_text FROM settings") == 1;
+}
+
+void Recording::read_server_info() {
   server_.visibility = ProcessVisibility::kGone;
-  RecordingDatabase::Query row =
-      database_.query("SELECT system_identifier, data_directory, cluster_name, port FROM server");
-  if (!row.next()) return;
-  server_.system_identifier = row.next_int();
-  server_.data_directory = row.next_text();
-  server_.cluster_name = row.next_text();
-  server_.port = static_cast<uint32_t>(row.next_int());
+  Query query = database_.query("SELECT system_identifier, data_directory, cluster_name, port FROM server");
+  if (!query.next()) return;
+  server_.system_identifier = query.next_int();
+  server_.data_directory = query.next_text();
+  server_.cluster_name = query.next_text();
+  server_.port = static_cast<uint32_t>(query.next_int());
 }
 
 std::vector<std::string> Recording::warnings() const {
@@ -70,195 +218,176 @@ std::string Recording::query_for_display(const std::string& query, Timestamp tim
 }
 
 Window Recording::stored_range() const {
-  RecordingDatabase::Query row = database_.query(
+  Query query = database_.query(
       "SELECT (SELECT min(at) FROM timeline), at, seconds FROM timeline ORDER BY at DESC LIMIT 1");
-  if (!row.next()) return {};
-  const int64_t first = to_second(row.next_int());
-  const int64_t last = to_second(row.next_int());
-  return {first * kMicrosPerSecond, (last + to_width(row.next_int())) * kMicrosPerSecond};
+  if (!query.next()) return {};
+  const Timestamp first_row_start = timestamp_from_unix_seconds(query.next_int());
+  const Timestamp last_row_start = timestamp_from_unix_seconds(query.next_int());
+  const int64_t last_row_seconds = clamp_length(query.next_int());
+  return {first_row_start, last_row_start + last_row_seconds * kMicrosPerSecond};
 }
 
 Timestamp Recording::last_sampled_at() const {
   if (is_format_1_) return stored_range().until;
-  const auto after_clock_was_set_back = database_.select_int(
-      "SELECT until FROM (SELECT * FROM runs ORDER BY id DESC LIMIT 1) WHERE until < (SELECT max(until) FROM "
-      "runs)");
-  return after_clock_was_set_back ? to_second(*after_clock_was_set_back) * kMicrosPerSecond
-                                  : stored_range().until;
+
+  // A run is a period of sampling without a restart or a step of the clock. This query has a result only if
+  // the last run ends before an earlier run does, which means that the clock was set back.
+  const std::optional<int64_t> end_of_last_run = database_.select_int(
+      "SELECT until FROM (SELECT * FROM runs ORDER BY id DESC LIMIT 1) "
+      "WHERE until < (SELECT max(until) FROM runs)");
+  if (end_of_last_run) return timestamp_from_unix_seconds(*end_of_last_run);
+  return stored_range().until;
 }
 
-std::pair<int64_t, int64_t> Recording::timeline_key_range(Window window) const {
-  const int64_t since = (window.since - kUnixEpoch) / kMicrosPerSecond;
-  const auto covering = find_row_overlapping(database_, since, since + 1);
-  return {std::max<int64_t>(covering.value_or(since), 0),
-          (window.until - kUnixEpoch + kMicrosPerSecond - 1) / kMicrosPerSecond};
-}
-
-// A row that has the sums of several passes through its time is followed by an empty frame for each later
-// pass.
 void Recording::for_each_timeline_row(Window window,
                                       const std::function<void(const TimelineRow&)>& visit) const {
-  constexpr int kMostPasses = 1000;
-  const auto [first, end] = timeline_key_range(window);
-  std::map<int64_t, int64_t> repeats;
-  if (!is_format_1_) {
-    RecordingDatabase::Query repeat =
-        database_.query("SELECT at, seconds FROM repeats WHERE at >= ? AND at < ?");
-    for (repeat.with_parameters(first, end); repeat.next();)
-      repeats.insert({repeat.next_int(), to_width(repeat.next_int())});
-  }
-  RecordingDatabase::Query row = database_.query(
+  const KeyRange keys = timeline_keys_for(database_, window);
+  SecondsByKey repeats;
+  if (!is_format_1_)
+    repeats =
+        select_seconds_by_key(database_, "SELECT at, seconds FROM repeats WHERE at >= ? AND at < ?", keys);
+
+  // The columns after `seconds` are in the order of enum TimelineValue. `overflows` is NULL if the server
+  // could not count locks, so the last column gives kTimelineUncountedSeconds.
+  Query query = database_.query(
       "SELECT at, seconds, running_ms, waiting_ms, idle_in_transaction_ms, idle_ms, transactions, requests, "
-      "overflows, connects, exits, starts, overflows IS NULL FROM timeline WHERE at >= ? AND at < ? ORDER BY "
-      "at");
-  for (row.with_parameters(first, end); row.next();) {
-    const int64_t at = row.next_int();
-    TimelineRow frame{to_second(at), to_width(row.next_int()), {}};
-    for (uint64_t& value : frame.values) value = row.next_int();
-    if (frame.values[kTimelineServerStarts] != 0 && !is_format_1_)
-      frame.run =
-          to_time(database_.select_int("SELECT min(began_us) FROM runs WHERE since = ?", at).value_or(0));
-    visit(frame);
-    const auto repeat = repeats.find(at);
-    int64_t seconds_left = repeat != repeats.end() ? repeat->second : 0;
-    for (int pass = 0; seconds_left > 0 && pass < kMostPasses; ++pass) {
-      visit({frame.second, std::min(seconds_left, frame.seconds), {}});
-      seconds_left -= frame.seconds;
+      "  overflows, connects, exits, starts, overflows IS NULL "
+      "FROM timeline WHERE at >= ? AND at < ? ORDER BY at");
+  query.with_parameters(keys.since, keys.until);
+  while (query.next()) {
+    const int64_t key = query.next_int();
+    TimelineRow row{};
+    row.second = second_from_unix_seconds(key);
+    row.seconds = clamp_length(query.next_int());
+    for (uint64_t& value : row.values) value = query.next_int();
+
+    // Readers need the start of the run only to find out exactly when the server started.
+    const bool has_server_start = row.values[kTimelineServerStarts] != 0;
+    if (has_server_start && !is_format_1_) {
+      const auto run_start = database_.select_int("SELECT min(began_us) FROM runs WHERE since = ?", key);
+      row.run = timestamp_from_unix_micros(run_start.value_or(0));
     }
+    visit(row);
+    if (const auto repeat = repeats.find(key); repeat != repeats.end())
+      visit_repetitions(row, repeat->second, visit);
   }
 }
 
-DecodedSampleGroup Recording::read_sample_group(RecordingDatabase::Query& query, int64_t id) const {
+// `query` is the prepared kSelectSampleGroup.
+DecodedSampleGroup Recording::read_sample_group(Query& query, int64_t id) const {
   if (!query.with_parameters(id).next())
-    throw Failure("the recording {} is damaged: it lacks kind {}", database_.path(), id);
-  DecodedSampleGroup sample_group{};
-  sample_group.key.userid = static_cast<uint32_t>(query.next_int());
-  sample_group.key.datid = static_cast<uint32_t>(query.next_int());
-  sample_group.key.query = query.next_int();
-  sample_group.query_id = query.next_int();
-  for (std::string* text :
-       {&sample_group.datname, &sample_group.usename, &sample_group.application_name,
-        &sample_group.backend_type, &sample_group.wait_event_type, &sample_group.wait_event})
-    *text = query.next_text();
-  const Timestamp last_sampled = to_second(query.next_int()) * kMicrosPerSecond;
-  const std::string stored = query.next_text();
-  sample_group.query = query_for_display(stored, last_sampled, sample_group.backend_type, "");
-  if (query_id_may_reveal_password(stored)) {
-    sample_group.query_id = 0;
-    sample_group.key.query = hash_statement(sample_group.query);
+    throw Failure("the recording {} is damaged: its table \"kinds\" has no row with id {}", database_.path(),
+                  id);
+  DecodedSampleGroup group{};
+  group.key.userid = static_cast<uint32_t>(query.next_int());
+  group.key.datid = static_cast<uint32_t>(query.next_int());
+  group.key.query = query.next_int();
+  group.query_id = query.next_int();
+  group.datname = query.next_text();
+  group.usename = query.next_text();
+  group.application_name = query.next_text();
+  group.backend_type = query.next_text();
+  group.wait_event_type = query.next_text();
+  group.wait_event = query.next_text();
+  const Timestamp last_sampled = timestamp_from_unix_seconds(query.next_int());
+  const std::string stored_text = query.next_text();
+  group.query = query_for_display(stored_text, last_sampled, group.backend_type, /*activity=*/"");
+
+  // The server computes the query id of a utility statement from its constants, so the id could be used to
+  // test guesses at a password.
+  if (query_id_may_reveal_password(stored_text)) {
+    group.query_id = 0;
+    group.key.query = hash_statement(group.query);
   }
-  return sample_group;
+  return group;
 }
 
-// The sums by the minute have a folded row in the minute in which it begins. So a minute with a row that
-// reaches beyond it is read by the second, and only that minute.
 Samples Recording::read_samples(Window window, SampleResolution resolution) const {
-  const auto [first, end] = timeline_key_range(window);
-  std::map<int64_t, int64_t> folded_widths;
-  std::set<int64_t> crossed_minutes;
-  RecordingDatabase::Query folded =
-      database_.query("SELECT at, seconds FROM timeline WHERE at >= ? AND at < ? AND seconds > 1");
-  for (folded.with_parameters(first, end); folded.next();) {
-    const int64_t at = folded.next_int();
-    const int64_t seconds = to_width(folded.next_int());
-    folded_widths[at] = seconds;
-    if (crosses_minute(at, seconds)) crossed_minutes.insert(at / 60 * 60);
-  }
+  const KeyRange keys = timeline_keys_for(database_, window);
+  const SecondsByKey downsampled_rows = select_seconds_by_key(
+      database_, "SELECT at, seconds FROM timeline WHERE at >= ? AND at < ? AND seconds > 1", keys);
+  std::vector<SampleRange> ranges{{SampleResolution::kBySecond, keys}};
+  if (resolution == SampleResolution::kByMinute) ranges = split_into_minutes(keys, downsampled_rows);
 
-  Samples all;
-  std::unordered_map<int64_t, uint32_t> kinds;
-  RecordingDatabase::Query sample_group = database_.query(
-      "SELECT userid, datid, query_key, query_id, datname, usename, application_name, backend_type, "
-      "wait_event_type, wait_event, last_at, query FROM kinds LEFT JOIN queries USING (userid, datid, "
-      "query_key) "
-      "WHERE id = ?");
-  const auto read = [&](SampleResolution table, int64_t since, int64_t until) {
-    RecordingDatabase::Query row =
-        database_.query(table == SampleResolution::kByMinute
-                            ? "SELECT at, kind, backend_ms FROM minutes WHERE at >= ? AND at < ?"
-                            : "SELECT at, kind, backend_ms FROM samples WHERE at >= ? AND at < ?");
-    for (row.with_parameters(since, until); row.next();) {
-      const int64_t at = row.next_int();
-      const auto [known, is_new] = kinds.try_emplace(row.next_int(), all.groups.size());
-      if (is_new) all.groups.push_back(read_sample_group(sample_group, known->first));
-      const auto width = table == SampleResolution::kBySecond ? folded_widths.find(at) : folded_widths.end();
-      const int64_t seconds = table == SampleResolution::kByMinute ? 60
-                              : width != folded_widths.end()       ? width->second
-                                                                   : 1;
-      all.samples.push_back({to_second(at), static_cast<uint32_t>(std::min<int64_t>(seconds, UINT32_MAX)),
-                             known->second, static_cast<uint64_t>(row.next_int())});
-    }
+  // Each sample group is read when the first of its samples is found.
+  Samples result;
+  Query group_query = database_.query(kSelectSampleGroup);
+  std::unordered_map<int64_t, uint32_t> group_index_by_id;
+  const auto index_of_group = [&](int64_t id) {
+    const auto [entry, is_new] = group_index_by_id.try_emplace(id, result.groups.size());
+    if (is_new) result.groups.push_back(read_sample_group(group_query, id));
+    return entry->second;
   };
-  const int64_t first_minute =
-      resolution == SampleResolution::kByMinute ? std::min((first + 59) / 60 * 60, end) : end;
-  const int64_t end_of_minutes = std::max(end / 60 * 60, first_minute);
-  read(SampleResolution::kBySecond, first, first_minute);
-  int64_t reached = first_minute;
-  for (const int64_t minute : crossed_minutes) {
-    if (minute < first_minute || minute >= end_of_minutes) continue;
-    read(SampleResolution::kByMinute, reached, minute);
-    reached = minute + 60;
-    read(SampleResolution::kBySecond, minute, reached);
+
+  for (const SampleRange& range : ranges) {
+    const bool is_by_minute = range.resolution == SampleResolution::kByMinute;
+    const char* sql = is_by_minute ? "SELECT at, kind, backend_ms FROM minutes WHERE at >= ? AND at < ?"
+                                   : "SELECT at, kind, backend_ms FROM samples WHERE at >= ? AND at < ?";
+    Query query = database_.query(sql);
+    query.with_parameters(range.keys.since, range.keys.until);
+    while (query.next()) {
+      const int64_t key = query.next_int();
+      Samples::Sample sample{};
+      sample.second = second_from_unix_seconds(key);
+      sample.seconds = is_by_minute ? 60 : length_of_timeline_row(key, downsampled_rows);
+      sample.group_index = index_of_group(query.next_int());
+      sample.ms = query.next_int();
+      result.samples.push_back(sample);
+    }
   }
-  read(SampleResolution::kByMinute, reached, end_of_minutes);
-  read(SampleResolution::kBySecond, end_of_minutes, end);
-  return all;
+  return result;
 }
 
-// Reads the current row of the query in read_episodes(), and stores its strings in `texts`.
-DecodedEpisode Recording::read_episode(RecordingDatabase::Query& row, TextPool& texts) const {
+// Reads the current row of a query from select_episodes_sql(), and stores its strings in `texts`.
+DecodedEpisode Recording::read_episode(Query& query, TextPool& texts) const {
   DecodedEpisode episode{};
-  episode.pid = static_cast<int32_t>(row.next_int());
-  episode.blocks = static_cast<uint32_t>(row.next_int());
-  episode.began = to_time(row.next_int());
-  episode.ended = to_time(row.next_int());
-  episode.query_id = row.next_int();
-  for (std::string_view* text : {&episode.datname, &episode.usename, &episode.application_name,
-                                 &episode.backend_type, &episode.activity})
-    *text = texts.store(row.next_text());
+  episode.pid = static_cast<int32_t>(query.next_int());
+  episode.blocks = static_cast<uint32_t>(query.next_int());
+  episode.began = timestamp_from_unix_micros(query.next_int());
+  episode.ended = timestamp_from_unix_micros(query.next_int());
+  episode.query_id = query.next_int();
+  episode.datname = texts.store(query.next_text());
+  episode.usename = texts.store(query.next_text());
+  episode.application_name = texts.store(query.next_text());
+  episode.backend_type = texts.store(query.next_text());
+  episode.activity = texts.store(query.next_text());
 
-  const std::string stored_query = row.next_text();
-  if (query_id_may_reveal_password(stored_query)) episode.query_id = 0;
+  const std::string stored_text = query.next_text();
+  if (query_id_may_reveal_password(stored_text)) episode.query_id = 0;
   episode.query =
-      texts.store(query_for_display(stored_query, episode.began, episode.backend_type, episode.activity));
-  for (std::string_view* text : {&episode.wait_event_type, &episode.wait_event, &episode.waits_for})
-    *text = texts.store(row.next_text());
+      texts.store(query_for_display(stored_text, episode.began, episode.backend_type, episode.activity));
 
-  if (const std::optional<std::vector<int32_t>> pids = to_pids(row.next_text())) {
+  episode.wait_event_type = texts.store(query.next_text());
+  episode.wait_event = texts.store(query.next_text());
+  episode.waits_for = texts.store(query.next_text());
+
+  // An Episode has the pids of its blockers as a string of raw bytes.
+  if (const std::optional<std::vector<int32_t>> pids = parse_pid_array(query.next_text())) {
+    const std::string_view bytes(reinterpret_cast<const char*>(pids->data()), pids->size() * sizeof(int32_t));
+    episode.holders = texts.store(bytes);
     episode.are_blockers_known = true;
-    episode.holders =
-        texts.store({reinterpret_cast<const char*>(pids->data()), pids->size() * sizeof(int32_t)});
   }
-  episode.text_hash = row.next_int();
+  episode.text_hash = query.next_int();
   return episode;
 }
 
-// One range of the index for each scale finds those that began earlier.
 EpisodeList Recording::read_episodes(Window window, EpisodeFilter filter) const {
-  const int64_t since = window.since - kUnixEpoch;
-  const int64_t until = window.until - kUnixEpoch;
-  EpisodeList all;
-  all.is_incomplete =
-      database_.select_int("SELECT 1 FROM thinned WHERE since_us < ? AND until_us > ?", until, since)
+  const int64_t since_us = window.since - kUnixEpoch;
+  const int64_t until_us = window.until - kUnixEpoch;
+
+  // The table `thinned` lists the periods for which episodes are missing.
+  EpisodeList result;
+  result.is_incomplete =
+      database_.select_int("SELECT 1 FROM thinned WHERE since_us < ? AND until_us > ?", until_us, since_us)
           .has_value();
-  const char* text_hash =
-      was_recorded_without_text_
-          ? "(SELECT text_hash FROM episode_hashes h WHERE (h.began_us, h.pid) = (e.began_us, e.pid))"
-          : "NULL";
-  const char* condition = filter == EpisodeFilter::kAll            ? ""
-                          : filter == EpisodeFilter::kOnlyBlockers ? "AND blocks > 0"
-                                                                   : "AND (blocks > 0 OR held_up_by <> '[]')";
-  const std::string sql = fmt::format(
-      "SELECT pid, blocks, began_us, ended_us, query_id, datname, usename, application_name, backend_type, "
-      "activity, query, wait_event_type, wait_event, waits_for, held_up_by, {} FROM episodes e "
-      "WHERE scale = ?1 AND began_us >= ?2 - (1000000 << ?1) AND began_us < ?3 "
-      "AND (ended_us IS NULL OR ended_us > ?2) {}",
-      text_hash, condition);
-  RecordingDatabase::Query row = database_.query(sql.c_str());
+
+  const std::string sql = select_episodes_sql(filter, /*with_text_hash=*/was_recorded_without_text_);
+  Query query = database_.query(sql.c_str());
   for (int64_t scale = 0; scale <= kUnfinishedEpisodeScale; ++scale) {
-    for (row.with_parameters(scale, since, until); row.next();) all.add(read_episode(row, all.texts()));
+    query.with_parameters(scale, since_us, until_us);
+    while (query.next()) result.add(read_episode(query, result.texts()));
   }
-  return all;
+  return result;
 }
 
 }  // namespace fastpaths

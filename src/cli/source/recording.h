@@ -1,4 +1,5 @@
-// A recording, which has the past of a server and nothing else.
+// Reads the activity history from a recording, which is an SQLite file that pg_fastps --record has written.
+// docs/recordings.md describes its tables.
 #pragma once
 
 #include "cli/source/history_source.h"
@@ -6,15 +7,16 @@
 
 namespace fastpaths {
 
-// An episode lasts at most 2 to the power of its scale, in seconds. One that has not ended has
-// kUnfinishedEpisodeScale.
+// The column episodes.scale says that an episode lasted at most 2^scale seconds. An episode that has not
+// ended has this scale, which is the highest.
 constexpr int kUnfinishedEpisodeScale = 40;
 
-// The `at` of the last row of the timeline that has some of the time from `since` to just before `until`.
+// Finds the last timeline row that overlaps the time from `since` to just before `until`, and returns its
+// key, timeline.at. All three values are Unix times in seconds.
 std::optional<int64_t> find_row_overlapping(const RecordingDatabase& database, int64_t since, int64_t until);
 
-// It normalizes the statements that it gives, since 0.2.0 recorded them as they were sent. While the server
-// that it records has pg_fastpaths.keep_constants on, it normalizes only those of 0.2.0.
+// Statements are normalized as they are read, because version 0.2.0 recorded them with their constants. If
+// the recorded server last had pg_fastpaths.keep_constants on, only the statements from 0.2.0 are normalized.
 class Recording final : public HistorySource {
  public:
   explicit Recording(const std::string& path);
@@ -31,19 +33,20 @@ class Recording final : public HistorySource {
   Samples read_samples(Window window, SampleResolution resolution) const override;
   EpisodeList read_episodes(Window window, EpisodeFilter filter) const override;
 
+  void read_settings();
+  void read_server_info();
   DecodedSampleGroup read_sample_group(RecordingDatabase::Query& query, int64_t id) const;
-  DecodedEpisode read_episode(RecordingDatabase::Query& row, TextPool& texts) const;
+  DecodedEpisode read_episode(RecordingDatabase::Query& query, TextPool& texts) const;
+
+  // Normalizes a statement that was recorded at `time`, unless its constants may be shown.
   std::string query_for_display(const std::string& query, Timestamp time, std::string_view backend_type,
                                 std::string_view activity) const;
 
-  // The values of `at` of the frames that overlap a window: from the first to just before the second.
-  std::pair<int64_t, int64_t> timeline_key_range(Window window) const;
-
   RecordingDatabase database_;
   ServerInfo server_{};
-  bool is_format_1_ = false;
-  Timestamp constants_shown_from_ = kLatestTime;
-  bool was_recorded_without_text_ = false;
+  bool is_format_1_ = false;  // format 1 lacks the tables settings, runs, repeats and episode_hashes
+  Timestamp constants_shown_from_ = kLatestTime;  // statements from before this time are normalized
+  bool was_recorded_without_text_ = false;        // --no-query-text has removed some or all statements
 };
 
 }  // namespace fastpaths

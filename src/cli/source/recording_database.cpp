@@ -1,4 +1,5 @@
-// Implements database.h: the schema of each format, how a file is opened, and a thin wrapper of SQLite.
+// Defines the schema of a recording, opens and checks the file, and wraps the SQLite calls that pg_fastps
+// needs. It also has the lock that keeps two programs from changing one recording.
 #include "cli/source/recording_database.h"
 
 #include <sqlite3.h>
@@ -16,10 +17,11 @@ namespace fastpaths {
 namespace {
 
 constexpr int64_t kApplicationId = 0x50474650;  // "PGFP"
-constexpr int kBusyMs = 10'000;
+constexpr int kBusyTimeoutMs = 10'000;
 
-// What each format adds to the one before. docs/recordings.md explains the tables. A released format never
-// changes, and its tables keep their columns: test/recordings has a file of each.
+// Element N upgrades a recording from format N to format N + 1, where format 0 is an empty file.
+// docs/recordings.md explains the tables. A released format never changes, and its tables keep their columns
+// in later formats. test/recordings has a file of each format.
 constexpr std::array<const char*, RecordingDatabase::kFormatVersion> kSchemaSteps{
     R"(
 CREATE TABLE server (system_identifier INTEGER NOT NULL, data_directory TEXT, cluster_name TEXT, port INTEGER);
@@ -50,20 +52,35 @@ INSERT INTO settings VALUES (NULL, NULL, 0, 0);
 INSERT INTO runs SELECT NULL, NULL, (SELECT min(at) FROM timeline), at + seconds FROM timeline ORDER BY at DESC LIMIT 1;
 )"};
 
-bool exists(const std::string& path) { return platform::stat_file(path.c_str()).has_value(); }
-
-// Byte 18 of the header is 2 for a file that has a write-ahead log.
-bool is_marked_for_wal(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(18);
-  return file.get() == 2;
+Failure not_a_recording(const std::string& path) {
+  return Failure("{} is not a recording of pg_fastps", path);
 }
 
-std::string to_uri(const std::string& absolute_path) {
-  std::string uri = absolute_path[0] == '/' ? "file://" : "file:///";
-  for (const char c : absolute_path) {
-    const bool is_special = c == '%' || c == '?' || c == '#';
-    uri += is_special ? fmt::format("%{:02X}", static_cast<int>(c)) : std::string(1, c);
+bool file_exists(const std::string& path) { return platform::stat_file(path.c_str()).has_value(); }
+
+// Whether the path names something like a directory, a pipe or a device.
+bool is_special_file(const std::string& path) {
+  const std::optional<platform::FileInfo> info = platform::stat_file(path.c_str());
+  return info && !info->is_regular_file;
+}
+
+// Whether the header of an SQLite file says that it uses a write-ahead log.
+bool is_in_wal_mode(const std::string& path) {
+  constexpr int kWriteVersionOffset = 18;
+  constexpr int kWalWriteVersion = 2;
+  std::ifstream file(path, std::ios::binary);
+  file.seekg(kWriteVersionOffset);
+  return file.get() == kWalWriteVersion;
+}
+
+std::string to_file_uri(const std::string& absolute_path) {
+  std::string uri = "file://";
+  if (absolute_path[0] != '/') uri += '/';  // before a Windows drive letter
+  for (const char character : absolute_path) {
+    if (character == '%' || character == '?' || character == '#')
+      uri += fmt::format("%{:02X}", static_cast<int>(character));
+    else
+      uri += character;
   }
   return uri;
 }
@@ -71,59 +88,80 @@ std::string to_uri(const std::string& absolute_path) {
 }  // namespace
 
 std::string real_path(const std::string& path) {
+  namespace fs = std::filesystem;
   std::error_code error;
-  const auto real =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(std::filesystem::u8path(path)), error);
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(fs::u8path(path)), error);
   if (error) throw Failure("cannot use {}: {}", path, error.message());
-  return real.generic_u8string();
+  return resolved.generic_u8string();
 }
 
-// SQLite would make a -wal and a -shm file beside a copy that is marked as having a log, which fails in a
-// directory that is read-only. Nobody is writing to a file that lacks those two, so it is read without them.
+// ---- Opening a recording ----
+
 RecordingDatabase::RecordingDatabase(std::string path, Mode mode) : path_(std::move(path)) {
+  open_connection(mode);
+  if (mode == kRecord && select_int("PRAGMA page_count") == 0) create_schema();
+  check_format();
+  if (mode != kRead) check_integrity();
+}
+
+void RecordingDatabase::open_connection(Mode mode) {
   const std::string file = real_path(path_);
-  if (const auto found = platform::stat_file(file.c_str()); found && !found->is_regular_file)
-    throw Failure("{} is not a recording of pg_fastps", path_);
-  const bool has_log = exists(file + "-wal");
-  const bool is_copy = mode == kRead && !(has_log && exists(file + "-shm")) && is_marked_for_wal(file);
-  const char* vfs_without_locks = platform::kIsUnix ? "unix-none" : "win32-none";
+  if (is_special_file(file)) throw not_a_recording(path_);
+
+  // A copy of a recording can be in WAL mode but lack its -wal or -shm file. SQLite would create them, which
+  // fails in a read-only directory. No process can be writing to such a copy, so it is read without locks.
+  const bool has_wal_file = file_exists(file + "-wal");
+  const bool may_have_writer = has_wal_file && file_exists(file + "-shm");
+  const bool is_reading_copy = mode == kRead && !may_have_writer && is_in_wal_mode(file);
+  std::string uri = to_file_uri(file);
+  const char* vfs = nullptr;
+  if (is_reading_copy) {
+    vfs = platform::kIsUnix ? "unix-none" : "win32-none";  // these do no locking
+    if (!has_wal_file) uri += "?immutable=1";              // this keeps SQLite from creating a -wal file
+  }
 
   sqlite3* connection = nullptr;
-  const std::string uri = to_uri(file) + (is_copy && !has_log ? "?immutable=1" : "");
-  const int flags = SQLITE_OPEN_URI | (mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
-  const int status = sqlite3_open_v2(uri.c_str(), &connection, flags, is_copy ? vfs_without_locks : nullptr);
-  connection_ = {connection, sqlite3_close_v2};
-  check(status);
-  sqlite3_busy_timeout(connection, kBusyMs);
-  // A view in place of a table could run for ever.
+  const int access = mode == kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  const int status = sqlite3_open_v2(uri.c_str(), &connection, SQLITE_OPEN_URI | access, vfs);
+  connection_ = std::shared_ptr<sqlite3>(connection, sqlite3_close_v2);
+  check_status(status);
+  sqlite3_busy_timeout(connection, kBusyTimeoutMs);
+
+  // The file is not trusted. A trigger, or a view with the name of one of our tables, could run forever.
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
   sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
-  if (is_copy) {
-    // In this mode the index of the log is kept in memory.
+
+  if (is_reading_copy) {
+    // In exclusive mode, SQLite keeps the index of the log in private memory and needs no -shm file.
     execute("PRAGMA locking_mode = exclusive");
     sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   }
-  check_format(mode);
 }
 
-void RecordingDatabase::check_format(Mode mode) const {
-  if (mode == kRecord && select_int("PRAGMA page_count") == 0) {
-    execute("PRAGMA auto_vacuum = incremental; BEGIN");
-    execute(fmt::format("PRAGMA application_id = {}", kApplicationId).c_str());
-    migrate();
-    execute("COMMIT");
-  }
+void RecordingDatabase::create_schema() const {
+  execute("PRAGMA auto_vacuum = incremental; BEGIN");
+  execute(fmt::format("PRAGMA application_id = {}", kApplicationId).c_str());
+  migrate();
+  execute("COMMIT");
+}
+
+void RecordingDatabase::check_format() const {
   const int64_t version = format_version();
-  if (select_int("PRAGMA application_id") != kApplicationId || version < 1)
-    throw Failure("{} is not a recording of pg_fastps", path_);
+  if (select_int("PRAGMA application_id") != kApplicationId || version < 1) throw not_a_recording(path_);
   if (version > kFormatVersion)
     throw Failure(
-        "the recording {} has format version {}, but this pg_fastps reads up to version {}: use a newer one",
+        "the recording {} has format version {}, but this pg_fastps reads up to version {}: use a newer "
+        "pg_fastps",
         path_, version, kFormatVersion);
-  if (mode == kRead) return;
-  if (Query verdict = query("PRAGMA quick_check(1)"); verdict.next() && verdict.next_text() != "ok")
-    check(SQLITE_CORRUPT);
 }
+
+void RecordingDatabase::check_integrity() const {
+  Query quick_check = query("PRAGMA quick_check(1)");
+  if (quick_check.next() && quick_check.next_text() != "ok")
+    throw Failure("the recording {} is damaged", path_);
+}
+
+// ---- Operations on the whole file ----
 
 int64_t RecordingDatabase::format_version() const { return select_int("PRAGMA user_version").value_or(0); }
 
@@ -134,10 +172,12 @@ void RecordingDatabase::migrate() const {
   }
 }
 
-// The log is folded in after each commit, so that the file alone is worth copying.
 void RecordingDatabase::enable_wal() const {
+  // SQLite checkpoints after every commit, so that a copy of the main file alone is nearly up to date.
   execute(
-      "PRAGMA journal_mode = wal; PRAGMA synchronous = normal; PRAGMA wal_autocheckpoint = 1;"
+      "PRAGMA journal_mode = wal;"
+      "PRAGMA synchronous = normal;"
+      "PRAGMA wal_autocheckpoint = 1;"
       "PRAGMA journal_size_limit = 1048576");
 }
 
@@ -147,26 +187,34 @@ void RecordingDatabase::checkpoint_and_leave_wal() const {
     sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr);
 }
 
-void RecordingDatabase::check(int status) const {
+// ---- Statements ----
+
+void RecordingDatabase::check_status(int status) const {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
-  if (status == SQLITE_NOTADB) throw Failure("{} is not a recording of pg_fastps", path_);
+  if (status == SQLITE_NOTADB) throw not_a_recording(path_);
   if (status == SQLITE_CORRUPT) throw Failure("the recording {} is damaged", path_);
+
+  // Our SQL is valid, so a generic error means that something like a table or a column is missing.
   if (status == SQLITE_ERROR)
     throw Failure("the recording {} is damaged: {}", path_, sqlite3_errmsg(connection_.get()));
-  const int cause =
-      status == SQLITE_CANTOPEN || status == SQLITE_IOERR ? sqlite3_system_errno(connection_.get()) : 0;
-  throw Failure("cannot use the recording {}: {}", path_,
-                cause != 0 ? std::system_category().message(cause) : sqlite3_errmsg(connection_.get()));
+
+  // For a failed system call, the operating system's message is more specific than SQLite's.
+  if (status == SQLITE_CANTOPEN || status == SQLITE_IOERR) {
+    const int os_error = sqlite3_system_errno(connection_.get());
+    if (os_error != 0)
+      throw Failure("cannot use the recording {}: {}", path_, std::system_category().message(os_error));
+  }
+  throw Failure("cannot use the recording {}: {}", path_, sqlite3_errmsg(connection_.get()));
 }
 
 RecordingDatabase::Query RecordingDatabase::query(const char* sql) const {
   sqlite3_stmt* statement = nullptr;
-  check(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
+  check_status(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
   return {*this, statement};
 }
 
 void RecordingDatabase::execute(const char* sql) const {
-  check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
+  check_status(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
 }
 
 RecordingDatabase::Query::Query(const RecordingDatabase& database, sqlite3_stmt* statement)
@@ -174,47 +222,64 @@ RecordingDatabase::Query::Query(const RecordingDatabase& database, sqlite3_stmt*
 
 void RecordingDatabase::Query::reset() { sqlite3_reset(statement_.get()); }
 
-void RecordingDatabase::Query::bind(int index, std::optional<int64_t> value) {
-  database_->check(value ? sqlite3_bind_int64(statement_.get(), index, *value)
-                         : sqlite3_bind_null(statement_.get(), index));
+void RecordingDatabase::Query::bind(int parameter_number, std::optional<int64_t> value) {
+  if (value)
+    database_->check_status(sqlite3_bind_int64(statement_.get(), parameter_number, *value));
+  else
+    database_->check_status(sqlite3_bind_null(statement_.get(), parameter_number));
 }
 
-void RecordingDatabase::Query::bind(int index, std::string_view value) {
-  database_->check(sqlite3_bind_text(statement_.get(), index, value.empty() ? nullptr : value.data(),
-                                     static_cast<int>(value.size()), SQLITE_TRANSIENT));
+void RecordingDatabase::Query::bind(int parameter_number, std::string_view value) {
+  const char* text_or_null = value.empty() ? nullptr : value.data();
+  database_->check_status(sqlite3_bind_text(statement_.get(), parameter_number, text_or_null,
+                                            static_cast<int>(value.size()), SQLITE_TRANSIENT));
 }
 
 bool RecordingDatabase::Query::next() {
-  column_ = 0;
+  next_column_ = 0;
   const int status = sqlite3_step(statement_.get());
-  database_->check(status);
+  database_->check_status(status);
   return status == SQLITE_ROW;
 }
 
-int64_t RecordingDatabase::Query::next_int() { return sqlite3_column_int64(statement_.get(), column_++); }
-bool RecordingDatabase::Query::is_null() const {
-  return sqlite3_column_type(statement_.get(), column_) == SQLITE_NULL;
+void RecordingDatabase::Query::run() {
+  while (next()) {
+  }
+}
+
+bool RecordingDatabase::Query::is_next_column_null() const {
+  return sqlite3_column_type(statement_.get(), next_column_) == SQLITE_NULL;
+}
+
+int64_t RecordingDatabase::Query::next_int() {
+  return sqlite3_column_int64(statement_.get(), next_column_++);
 }
 
 std::string RecordingDatabase::Query::next_text() {
-  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column_++));
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), next_column_++));
   return text != nullptr ? text : "";
 }
 
-// The lock file exists only while it is locked, or after its owner was killed.
-RecordingLock::RecordingLock(const std::string& recording) : path_(real_path(recording) + "-lock") {
-  if (const auto found = platform::stat_file(recording.c_str()); found && !found->is_regular_file)
-    throw Failure("{} is not a recording of pg_fastps", recording);
-  const auto locked = platform::lock_file(path_.c_str()) ? platform::stat_file(path_.c_str()) : std::nullopt;
-  if (!locked && errno == EWOULDBLOCK) throw Failure("another pg_fastps is recording to {}", recording);
-  if (!locked) throw Failure("cannot change {}: cannot lock {}: {}", recording, path_, strerror(errno));
-  file_ = *locked;
+// ---- The lock file ----
+//
+// The file exists only while it is locked, or after the process that locked it was killed.
+
+RecordingLock::RecordingLock(const std::string& recording_path) : path_(real_path(recording_path) + "-lock") {
+  if (is_special_file(recording_path)) throw not_a_recording(recording_path);
+
+  std::optional<platform::FileInfo> locked_file;
+  if (platform::lock_file(path_.c_str())) locked_file = platform::stat_file(path_.c_str());
+  if (!locked_file) {
+    if (errno == EWOULDBLOCK) throw Failure("another pg_fastps is recording to {}", recording_path);
+    throw Failure("cannot change {}: cannot lock {}: {}", recording_path, path_, strerror(errno));
+  }
+  locked_file_ = *locked_file;
 }
 
-// If somebody has removed our file, the one under its name is another recorder's.
 RecordingLock::~RecordingLock() {
-  const auto found = platform::stat_file(path_.c_str());
-  if (found && found->is(file_)) std::remove(path_.c_str());
+  // If our lock file has been removed, a file with the same name belongs to another recorder and must stay.
+  const std::optional<platform::FileInfo> current_file = platform::stat_file(path_.c_str());
+  if (current_file && current_file->is(locked_file_)) std::remove(path_.c_str());
 }
 
 }  // namespace fastpaths

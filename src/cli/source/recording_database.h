@@ -1,4 +1,5 @@
-// An SQLite file that is a recording. Every fault is a Failure that names the file.
+// Gives access to a recording, which is the SQLite file in which pg_fastps --record stores a server's
+// activity history. Every SQLite error is thrown as a Failure whose message names the file.
 #pragma once
 
 #include <memory>
@@ -12,83 +13,99 @@ struct sqlite3_stmt;
 
 namespace fastpaths {
 
-// What the recording's times count from, in microseconds of a Timestamp.
+// The Timestamp of 1970-01-01 UTC. The times in a recording count from then.
 constexpr int64_t kUnixEpoch = -946'684'800'000'000;
 
-// Absolute, and without symbolic links. SQLite names the files beside a recording after this.
+// Returns an absolute path without symbolic links. The file need not exist. A recording's -wal, -shm and
+// -lock files are named after this path.
 std::string real_path(const std::string& path);
 
 class RecordingDatabase {
  public:
   static constexpr int64_t kFormatVersion = 2;
 
-  // One to record to may be empty, and then gets the schema. Any other file that is no recording of a version
-  // that we know is refused, and left as it is. Reading makes no file beside it.
-  enum Mode { kRead, kRecord, kModify };
+  enum Mode {
+    kRead,    // read-only; no -wal or -shm file is created
+    kRecord,  // read-write; if the file is empty, the tables are created
+    kModify,  // read-write; the file must already be a recording
+  };
+
+  // Throws, and leaves the file unchanged, if it is not a recording or has a newer format than
+  // kFormatVersion.
   RecordingDatabase(std::string path, Mode mode);
 
   int64_t format_version() const;
 
-  // Brings the file to the newest format. Call it within a transaction.
+  // Upgrades the file to kFormatVersion. The caller must have begun a transaction.
   void migrate() const;
 
+  // A prepared statement, and the position in its result.
   class Query {
    public:
-    // Starts it afresh with these parameters. An empty text is NULL.
+    // Resets the statement and binds its parameters. An empty string and nullopt are bound as NULL.
     template <class... Values>
     Query& with_parameters(const Values&... values) {
       reset();
-      [[maybe_unused]] int index = 0;
-      (bind(++index, values), ...);
+      [[maybe_unused]] int parameter_number = 0;
+      (bind(++parameter_number, values), ...);  // calls bind() for each value, in order
       return *this;
     }
 
-    // False when there is no further row.
+    // Advances to the next row. Returns false if there is none.
     bool next();
-    void run() {
-      while (next()) {
-      }
-    }
 
-    // Each takes the row's next column.
+    // Executes the statement to its end, and discards any rows.
+    void run();
+
+    // These return the columns of the current row, one for each call. NULL is returned as zero or as "".
     int64_t next_int();
     std::string next_text();
-    bool is_null() const;
 
    private:
     friend RecordingDatabase;
     Query(const RecordingDatabase& database, sqlite3_stmt* statement);
     void reset();
-    void bind(int index, std::optional<int64_t> value);
-    void bind(int index, std::string_view value);
+    void bind(int parameter_number, std::optional<int64_t> value);
+    void bind(int parameter_number, std::string_view value);
+    bool is_next_column_null() const;
 
     const RecordingDatabase* database_;
     std::shared_ptr<sqlite3_stmt> statement_;
-    int column_ = 0;
+    int next_column_ = 0;
   };
 
+  // Prepares one statement. It is not executed until Query::next() or Query::run() is called.
   Query query(const char* sql) const;
+
+  // Executes one or more statements that have no parameters.
   void execute(const char* sql) const;
 
-  // The first column of the first row.
+  // Returns the first column of the first row, or nullopt if there is no row or the value is NULL.
   template <class... Values>
   std::optional<int64_t> select_int(const char* sql, const Values&... values) const {
-    Query one = query(sql);
-    return one.with_parameters(values...).next() && !one.is_null() ? std::optional(one.next_int())
-                                                                   : std::nullopt;
+    Query select = query(sql);
+    select.with_parameters(values...);
+    if (!select.next() || select.is_next_column_null()) return std::nullopt;
+    return select.next_int();
   }
 
   // Switches to a write-ahead log, so that readers and the writer do not wait for each other.
   void enable_wal() const;
 
-  // Leaves a single file, if nobody else has it open.
+  // Rolls back any open transaction and switches the write-ahead log off, so that the recording is a single
+  // file again. That fails if another process has the file open. This function neither waits nor throws.
   void checkpoint_and_leave_wal() const;
 
   const std::string& path() const { return path_; }
 
  private:
-  void check(int status) const;
-  void check_format(Mode mode) const;
+  // Throws if an SQLite result code is an error.
+  void check_status(int status) const;
+
+  void open_connection(Mode mode);
+  void create_schema() const;
+  void check_format() const;
+  void check_integrity() const;
 
   std::string path_;
   std::shared_ptr<sqlite3> connection_;
@@ -101,16 +118,17 @@ class RecordingDatabase {
 class RecordingLock {
  public:
   // Throws if another process has the lock.
-  explicit RecordingLock(const std::string& recording);
+  explicit RecordingLock(const std::string& recording_path);
   RecordingLock(const RecordingLock&) = delete;
   RecordingLock& operator=(const RecordingLock&) = delete;
   ~RecordingLock();
 
+  // The path of the lock file.
   const std::string& path() const { return path_; }
 
  private:
   std::string path_;
-  platform::FileInfo file_{};
+  platform::FileInfo locked_file_{};
 };
 
 }  // namespace fastpaths

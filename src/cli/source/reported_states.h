@@ -15,7 +15,7 @@ enum ReportedState : size_t {
   kIdleClient,
   kUnknownClient,      // its process title is not known
   kBackgroundProcess,  // any process that is not a client backend, whatever it is doing
-  kReportedStates
+  kReportedStates      // the number of states
 };
 
 // The values of the metric's label "state".
@@ -44,8 +44,8 @@ inline ReportedState reported_state(const ProcessRow& row) {
 
   if (row.activity == kIdleInTransaction) return kIdleInTransactionClient;
   if (row.activity == kAborted) return kIdleInAbortedTransactionClient;
-  // The server has appended a suffix such as "waiting for 0/3000060" to the title, so the backend is not
-  // idle.
+  // The title says "idle in transaction", but the server has appended a suffix such as "waiting for
+  // 0/3000060". So the backend is not really idle.
   return kActiveClient;
 }
 
@@ -65,6 +65,7 @@ inline bool is_delayed_by_wait_event(const ProcessRow& row) {
   if (row.wait_event.empty() || row.wait_event_type == "Activity") return false;
   const ReportedState state = reported_state(row);
   if (state == kBackgroundProcess) return !is_background_sleep(row.wait_event_type);
+  // ClientRead is a delay only in the middle of a statement, such as COPY FROM STDIN.
   return row.wait_event != "ClientRead" || state == kActiveClient;
 }
 

@@ -1,4 +1,4 @@
-// Implements saved_past.h, and words what can be wrong with the file.
+// Opens a saved history, and turns each thing that can be wrong with the file into a message.
 #include "cli/source/saved_history_source.h"
 
 #include "cli/text/output.h"
@@ -17,7 +17,7 @@ std::unique_ptr<SavedHistorySource> SavedHistorySource::open(const std::string& 
     case Defect::kNewerFormat:
       throw Failure(
           "the saved history {} has format version {}, but this pg_fastps reads up to version {}: use a "
-          "newer one",
+          "newer pg_fastps",
           path, file.header().format_version, kSavedFormatVersion);
   }
   return nullptr;
@@ -27,12 +27,15 @@ std::unique_ptr<SavedHistorySource> SavedHistorySource::open_in_data_directory(
     const std::string& data_directory) {
   const std::string path = data_directory + "/" + kSavedHistoryPath;
   std::unique_ptr<SavedHistorySource> saved = open(path);
-  if (!saved && platform::stat_file(path.c_str())) throw Failure("the saved history {} is damaged", path);
-  if (!saved) return nullptr;
+  if (!saved) {
+    // If a file with this name exists and is not recognized, its header must be damaged.
+    if (platform::stat_file(path.c_str())) throw Failure("the saved history {} is damaged", path);
+    return nullptr;
+  }
   if (!saved->file_.was_written_in(data_directory.c_str()))
     throw Failure(
-        "the saved history {} was written in another data directory, of which this one is a copy; --from "
-        "reads it all the same",
+        "the saved history {} was written in another data directory and then copied here; use --from to "
+        "read it anyway",
         path);
   return saved;
 }
@@ -56,10 +59,10 @@ std::unique_ptr<HistoryCopy> SavedHistorySource::copy_history(const HistoryReque
 }
 
 std::vector<std::string> SavedHistorySource::warnings() const {
-  std::vector<std::string> all = warnings_;
+  std::vector<std::string> warnings = warnings_;
   if (has_found_damage_)
-    all.push_back(fmt::format("part of the saved history {} is damaged, and was left out", path_));
-  return all;
+    warnings.push_back(fmt::format("part of the saved history {} is damaged, and was left out", path_));
+  return warnings;
 }
 
 }  // namespace fastpaths

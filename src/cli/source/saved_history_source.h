@@ -1,4 +1,4 @@
-// The activity history that a server saved when it shut down.
+// Reads the activity history from the file that a server saves in its data directory when it shuts down.
 #pragma once
 
 #include "cli/source/block_history.h"
@@ -7,13 +7,15 @@ namespace fastpaths {
 
 class SavedHistorySource final : public BlockHistorySource {
  public:
-  // Null if there is no such file, or it is no saved history. Throws if it is one and cannot be read.
+  // Returns null if the file does not exist, or is some other kind of file. Throws if it is unreadable or
+  // damaged, or has a newer format.
   static std::unique_ptr<SavedHistorySource> open(const std::string& path);
 
-  // The one that the server of this data directory has saved. Null if there is none. Throws if it cannot be
-  // read, or came with a copy of another data directory.
+  // Returns null if the data directory has no saved history. Throws if the file cannot be used, or if it was
+  // copied here from another data directory, for example by a base backup.
   static std::unique_ptr<SavedHistorySource> open_in_data_directory(const std::string& data_directory);
 
+  // Takes ownership of `file`, which must be open.
   SavedHistorySource(std::string path, const SavedHistoryFile& file);
   SavedHistorySource(const SavedHistorySource&) = delete;
   SavedHistorySource& operator=(const SavedHistorySource&) = delete;

@@ -1,4 +1,5 @@
-// See clock.h.
+// Converts between the server's timestamps, which count from 2000, and the system's Unix time, and formats
+// the results.
 #include "cli/text/clock.h"
 
 #include <date/date.h>
@@ -9,50 +10,62 @@
 #include <sstream>
 
 namespace fastpaths {
+namespace {
+
+time_t to_unix_seconds(Timestamp time) { return time / kMicrosPerSecond + kUnixSecondsAtTimestampZero; }
+
+}  // namespace
 
 Timestamp current_time() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::microseconds>(now).count() -
-         kUnixSecondsAtTimestampZero * kMicrosPerSecond;
+  const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
+  const int64_t unix_micros = std::chrono::duration_cast<std::chrono::microseconds>(since_1970).count();
+  return unix_micros - kUnixSecondsAtTimestampZero * kMicrosPerSecond;
 }
 
 std::string format_time(time_t unix_seconds, const char* format) {
-  return fmt::format(fmt::runtime(fmt::format("{{:{}}}", format)), fmt::localtime(unix_seconds));
+  const std::string fmt_pattern = std::string("{:") + format + "}";
+  return fmt::format(fmt::runtime(fmt_pattern), fmt::localtime(unix_seconds));
 }
 
 bool can_format_as_local_time(int64_t unix_seconds) {
-  return unix_seconds > 86400 && unix_seconds < 32'000'000'000;
+  constexpr int64_t kJanuary2nd1970 = 86400;
+  constexpr int64_t kYear2984 = 32'000'000'000;
+  return unix_seconds > kJanuary2nd1970 && unix_seconds < kYear2984;
 }
 
-// Not by %z, which is a name on Windows.
 std::string format_zoned_time(Timestamp time) {
-  const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
-  const date::sys_seconds utc(std::chrono::seconds{seconds});
-  if (!can_format_as_local_time(seconds)) return date::format("%F %T +0000", utc);
-  const std::string local = format_time(seconds, "%F %T");
-  date::sys_seconds on_clock;
-  std::istringstream(local) >> date::parse("%F %T", on_clock);
-  const int64_t minutes = (on_clock - utc).count() / 60;
-  return fmt::format("{} {:+05}", local, minutes / 60 * 100 + minutes % 60);
+  const time_t unix_seconds = to_unix_seconds(time);
+  const date::sys_seconds utc(std::chrono::seconds{unix_seconds});
+  if (!can_format_as_local_time(unix_seconds)) return date::format("%F %T +0000", utc);
+
+  // On Windows, %z prints the name of the zone. So the offset is computed, by reading the local time back as
+  // if it were in UTC.
+  const std::string local_text = format_time(unix_seconds, "%F %T");
+  date::sys_seconds local_as_utc;
+  std::istringstream(local_text) >> date::parse("%F %T", local_as_utc);
+  const int64_t offset_minutes = (local_as_utc - utc).count() / 60;
+  const int64_t offset_hhmm = offset_minutes / 60 * 100 + offset_minutes % 60;
+  return fmt::format("{} {:+05}", local_text, offset_hhmm);
 }
 
 std::string format_iso_time(Timestamp time) {
-  const time_t seconds = time / kMicrosPerSecond + kUnixSecondsAtTimestampZero;
-  return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(seconds), time % kMicrosPerSecond);
+  return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(to_unix_seconds(time)), time % kMicrosPerSecond);
 }
 
 std::string format_local_time(Timestamp time) {
   if (time <= 0) return "-";
-  return fmt::format("{}.{:03}", format_time(time / kMicrosPerSecond + kUnixSecondsAtTimestampZero, "%F %T"),
-                     time % kMicrosPerSecond / 1000);
+  const int64_t milliseconds = time % kMicrosPerSecond / 1000;
+  return fmt::format("{}.{:03}", format_time(to_unix_seconds(time), "%F %T"), milliseconds);
 }
 
 std::string format_elapsed(int64_t seconds, bool always_hours) {
   const int64_t days = seconds / 86400;
   const int64_t hours = seconds / 3600 % 24;
-  std::string text = days > 0 ? fmt::format("{}-", days) : "";
+  const int64_t minutes = seconds / 60 % 60;
+  std::string text;
+  if (days > 0) text += fmt::format("{}-", days);
   if (days > 0 || hours > 0 || always_hours) text += fmt::format("{:02}:", hours);
-  return text + fmt::format("{:02}:{:02}", seconds / 60 % 60, seconds % 60);
+  return text + fmt::format("{:02}:{:02}", minutes, seconds % 60);
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// The server's timestamps, and durations, for people to read.
+// Reads the system clock, and formats timestamps and durations for display.
 #pragma once
 
 #include <string>
@@ -9,22 +9,22 @@ namespace fastpaths {
 
 Timestamp current_time();
 
-// Local time by strftime.
+// Formats a time in the local time zone. `format` is as for strftime().
 std::string format_time(time_t unix_seconds, const char* format);
 
-// Windows knows local time only from 1970 to 3000.
+// Whether the time is safely between the years 1970 and 3000. Windows has no local time outside that range.
 bool can_format_as_local_time(int64_t unix_seconds);
 
-// Local time with its offset, to the second.
+// Returns local time with its offset from UTC, such as "2026-03-01 03:12:45 +0100".
 std::string format_zoned_time(Timestamp time);
 
-// ISO 8601 in UTC, to the microsecond.
+// Returns ISO 8601 in UTC, such as "2026-03-01T02:12:45.678901Z".
 std::string format_iso_time(Timestamp time);
 
-// Local time, to the millisecond. A dash if unknown.
+// Returns local time, such as "2026-03-01 03:12:45.678", or "-" if the time is unknown.
 std::string format_local_time(Timestamp time);
 
-// [[DD-]HH:]MM:SS, as ps shows elapsed time.
+// Returns [[DD-]HH:]MM:SS, which is how ps shows elapsed time.
 std::string format_elapsed(int64_t seconds, bool always_hours = false);
 
 }  // namespace fastpaths

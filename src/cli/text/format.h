@@ -1,4 +1,5 @@
-// The Format of model/advice.h, where there is no psprintf.
+// Provides a replacement for psprintf() outside the server. The advice rules build their texts with a
+// printf-like function that their caller passes in (see advice/advice.h).
 #pragma once
 
 #include <array>
@@ -8,7 +9,7 @@
 
 namespace fastpaths {
 
-// Its results last until the program ends, and are cut at 2 kB.
+// The result is truncated to 2 kB, and stays valid until the program ends.
 [[gnu::format(printf, 1, 2)]] inline char* format(const char* pattern, ...) {
   static std::deque<std::array<char, 2048>> texts;
   auto& text = texts.emplace_back();

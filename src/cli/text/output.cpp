@@ -1,4 +1,4 @@
-// See terminal.h.
+// Makes text safe for a terminal, and writes it to stdout and stderr.
 #include "cli/text/output.h"
 
 #include <algorithm>
@@ -7,33 +7,55 @@
 #include "platform/tool.h"
 
 namespace fastpaths {
+namespace {
+
+constexpr size_t kDefaultTerminalWidth = 80;
+
+size_t count_leading_printable_ascii(std::string_view bytes) {
+  const auto is_printable_ascii = [](char byte) { return byte >= ' ' && byte <= '~'; };
+  return std::find_if_not(bytes.begin(), bytes.end(), is_printable_ascii) - bytes.begin();
+}
+
+}  // namespace
 
 bool is_control_character(char32_t character) {
-  const auto within = [=](char32_t first, char32_t last) { return character >= first && character <= last; };
-  return character < ' ' || within(0x7f, 0x9f) || character == 0x61c || within(0x200e, 0x200f) ||
-         within(0x2028, 0x202e) || within(0x2066, 0x2069);
+  const auto is_between = [=](char32_t first, char32_t last) {
+    return character >= first && character <= last;
+  };
+  return character < ' ' ||             // the ASCII controls
+         is_between(0x7f, 0x9f) ||      // DEL and the C1 controls
+         character == 0x61c ||          // ARABIC LETTER MARK
+         is_between(0x200e, 0x200f) ||  // LEFT-TO-RIGHT MARK and RIGHT-TO-LEFT MARK
+         is_between(0x2028, 0x2029) ||  // LINE SEPARATOR and PARAGRAPH SEPARATOR
+         is_between(0x202a, 0x202e) ||  // the directional embeddings and overrides
+         is_between(0x2066, 0x2069);    // the directional isolates
 }
 
 PrintableText to_printable(std::string_view bytes, size_t max_width) {
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
-  const size_t plain =
-      std::min<size_t>(std::find_if_not(bytes.begin(), bytes.end(), is_plain) - bytes.begin(), max_width);
-  PrintableText result{std::string(bytes.substr(0, plain)), plain};
-  for (bytes.remove_prefix(plain); !bytes.empty();) {
+  // Most text is printable ASCII, which can be copied without decoding it.
+  const size_t ascii_length = std::min(count_leading_printable_ascii(bytes), max_width);
+  PrintableText result{std::string(bytes.substr(0, ascii_length)), ascii_length};
+  bytes.remove_prefix(ascii_length);
+
+  while (!bytes.empty()) {
     const platform::Character character = platform::first_character(bytes);
-    const int width = is_control_character(character.code) ? -1 : character.width;
-    if (result.width + std::abs(width) > max_width) break;
-    result.text += width >= 0 ? bytes.substr(0, character.bytes) : "?";
-    result.width += std::abs(width);
+    const bool is_printable = character.width >= 0 && !is_control_character(character.code);
+    const size_t width = is_printable ? character.width : 1;
+    if (result.width + width > max_width) break;
+    result.text += is_printable ? bytes.substr(0, character.bytes) : "?";
+    result.width += width;
     bytes.remove_prefix(character.bytes);
   }
   return result;
 }
 
 size_t screen_width() {
-  if (const char* columns = getenv("COLUMNS"))
-    if (const long width = strtol(columns, nullptr, 10); width > 0) return width;
-  return platform::output_is_terminal() ? platform::terminal_width().value_or(80) : kUnlimitedWidth;
+  if (const char* columns = getenv("COLUMNS")) {
+    const long width = strtol(columns, nullptr, 10);
+    if (width > 0) return width;
+  }
+  if (!platform::output_is_terminal()) return kUnlimitedWidth;
+  return platform::terminal_width().value_or(kDefaultTerminalWidth);
 }
 
 void print(std::string_view text) {

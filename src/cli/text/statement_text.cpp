@@ -1,4 +1,5 @@
-// Implements statements.h on top of the normalizer that the server uses.
+// Prepares statement texts for display. Constants are removed by the same normalizer that the extension uses
+// inside the server, so both give the same texts and hashes.
 #include "cli/text/statement_text.h"
 
 #include <fmt/core.h>
@@ -12,14 +13,16 @@
 namespace fastpaths {
 namespace {
 
-// A text that was stored as it was sent has been cut at a character just before 1,024 bytes.
-constexpr size_t kShortestCutText = 1020;
+// A statement that was stored with its constants was truncated to 1,024 bytes, at a character boundary. So a
+// stored text of at least this length may be incomplete.
+constexpr size_t kShortestTruncatedText = 1020;
 
-std::string normalize_to_string(std::string_view text, bool is_cut) {
-  // A placeholder can be longer than its literal.
-  std::string result(4 * text.size() + 64, '\0');
-  result.resize(normalize(text, is_cut, result.data(), result.size()).text.size());
-  return result;
+std::string normalize_to_string(std::string_view text, bool is_truncated) {
+  // The text can grow, because a placeholder such as $10 can be longer than the literal that it replaces.
+  std::string buffer(4 * text.size() + 64, '\0');
+  const size_t length = normalize(text, is_truncated, buffer.data(), buffer.size()).text.size();
+  buffer.resize(length);
+  return buffer;
 }
 
 }  // namespace
@@ -27,35 +30,54 @@ std::string normalize_to_string(std::string_view text, bool is_cut) {
 std::string normalize_recorded_text(const std::string& text, std::string_view backend_type,
                                     std::string_view activity) {
   if (!reports_sql(backend_type)) return text;
-  const std::string_view certain = activity == kAborted ? certain_part_of_failed(text) : text;
-  if (certain.size() < text.size()) return normalize_to_string(certain, true);
-  std::string result = normalize_to_string(text, false);
-  const bool was_cut = result != text && text.size() >= kShortestCutText;
-  return was_cut ? normalize_to_string(text, true) : result;
+
+  // A statement that failed may have a misplaced quote, which would make the contents of a string look like
+  // SQL. So the text from its first string on is dropped.
+  if (activity == kAborted) {
+    const std::string_view safe_prefix = certain_part_of_failed(text);
+    if (safe_prefix.size() < text.size()) return normalize_to_string(safe_prefix, /*is_truncated=*/true);
+  }
+
+  std::string normalized = normalize_to_string(text, /*is_truncated=*/false);
+  const bool was_already_normalized = normalized == text;
+  if (was_already_normalized || text.size() < kShortestTruncatedText) return normalized;
+  return normalize_to_string(text, /*is_truncated=*/true);
 }
 
-uint64_t hash_statement(std::string_view text) { return text.empty() ? 0 : hash_of_normalized(text, false); }
+uint64_t hash_statement(std::string_view text) {
+  constexpr bool kIsTruncated = false;
+  return text.empty() ? 0 : hash_of_normalized(text, kIsTruncated);
+}
 
 std::string statement_label(uint64_t query_id, uint64_t text_hash) {
+  // The server shows query ids as signed numbers.
   if (query_id != 0) return fmt::format("(query id {})", static_cast<int64_t>(query_id));
-  return text_hash != 0 ? fmt::format("(text hash {:016x})", text_hash) : "";
+  if (text_hash != 0) return fmt::format("(text hash {:016x})", text_hash);
+  return "";
 }
 
 std::string to_utf8(std::string text, std::string_view charset) {
-  const bool is_ascii = std::all_of(text.begin(), text.end(), [](char c) { return (c & 0x80) == 0; });
+  const bool is_ascii = std::all_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) == 0; });
   if (is_ascii || charset.empty() || charset == "UTF-8") return text;
   return platform::convert_to_utf8(std::move(text), charset);
 }
 
 std::string to_single_line(std::string_view text) {
   std::string line;
-  for (size_t at = 0; (at = text.find_first_of("\t\n\r")) != std::string_view::npos;) {
-    const std::string_view part = text.substr(0, at);
-    line += part.substr(0, part.find_last_not_of(' ') + 1);
-    text.remove_prefix(std::min(text.find_first_not_of(" \t\n\r", at), text.size()));
+  while (true) {
+    const size_t line_break = text.find_first_of("\t\n\r");
+    if (line_break == std::string_view::npos) break;
+
+    std::string_view before_break = text.substr(0, line_break);
+    while (!before_break.empty() && before_break.back() == ' ') before_break.remove_suffix(1);
+    line += before_break;
+
+    const size_t next_word = std::min(text.find_first_not_of(" \t\n\r", line_break), text.size());
+    text.remove_prefix(next_word);
     if (!line.empty() && !text.empty()) line += ' ';
   }
-  return line += text;
+  line += text;
+  return line;
 }
 
 }  // namespace fastpaths

@@ -8,21 +8,25 @@
 
 namespace fastpaths {
 
-// For a text from a recording, which may have been stored as it was sent. A normalized one stays as it is.
-// `activity` is that of an episode, and empty for a sample.
+// Removes the constants from a statement that was read from a recording. A text that is already normalized
+// does not change. `activity` is the activity of the statement's episode, or empty for a sampled statement.
 std::string normalize_recorded_text(const std::string& text, std::string_view backend_type,
                                     std::string_view activity);
 
-// Tells statements without a query id apart. It is zero for an empty text.
+// The hash of the normalized text, which identifies a statement that has no query id. It is zero for an empty
+// text.
 uint64_t hash_statement(std::string_view text);
 
-// What stands for a statement whose text is not shown. Empty if both are zero.
+// The label that is shown in place of a statement's text: "(query id ...)", or else "(text hash ...)". It is
+// empty if both arguments are zero.
 std::string statement_label(uint64_t query_id, uint64_t text_hash);
 
-// `charset` is iconv's name for its encoding. With none, as for SQL_ASCII, the bytes stay as they are.
+// `charset` is iconv's name for the encoding of `text`. If it is empty, as it is for SQL_ASCII, the text is
+// returned unchanged.
 std::string to_utf8(std::string text, std::string_view charset);
 
-// Each line break or tab, with the blanks around it, becomes one blank.
+// Replaces each line break or tab, together with the white space around it, with one space. At the start and
+// the end of the text, they are removed instead.
 std::string to_single_line(std::string_view text);
 
 }  // namespace fastpaths
