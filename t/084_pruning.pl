@@ -229,15 +229,15 @@ advice_cures_overflows(
 
 # Only the first expression of a range key prunes. Its column comes later in the table than that of the second.
 query($node,
-	'CREATE TABLE reading (sensor int, taken int) PARTITION BY RANGE ((taken / 10), (sensor / 10));'
-	  . join('', map { "CREATE TABLE reading_$_ PARTITION OF reading FOR VALUES FROM ($_, 0) TO ($_, 99);" } 1 .. 20));
+	'CREATE TABLE gauge (sensor int, taken int) PARTITION BY RANGE ((taken / 10), (sensor / 10));'
+	  . join('', map { "CREATE TABLE gauge_$_ PARTITION OF gauge FOR VALUES FROM ($_, 0) TO ($_, 99);" } 1 .. 20));
 advice_cures_overflows(
 	name => 'a partition key with two expressions',
-	workload => { sql => 'SELECT FROM reading WHERE taken = 15' },
+	workload => { sql => 'SELECT FROM gauge WHERE taken = 15' },
 	kind => 'key_expression',
-	object => 'reading',
+	object => 'gauge',
 	says => qr/an expression of taken/,
-	cure => { sql => 'SELECT FROM reading WHERE taken / 10 = 1' });
+	cure => { sql => 'SELECT FROM gauge WHERE taken / 10 = 1' });
 
 # ---- Joins ----
 

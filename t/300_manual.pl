@@ -125,14 +125,12 @@ SQL
 	return;
 }
 
-# An older script declares only the first of the columns that the library can return.
-declare_function(name => 'fewer_columns', symbol => 'pg_fast_info_v1', columns => 'version text, lock_tap bool');
-is( $session->query('SELECT * FROM fewer_columns()'),
-	$session->query('SELECT version, lock_tap FROM pg_fast_info'),
-	'a function that is declared with fewer columns than the library has returns those columns');
-
-# A newer script declares more columns than the library can return, and a mismatched script declares another type.
+# A script that does not match the library declares other columns than the library returns.
 my $mismatch_error = qr/do not match its loaded library.*Restart/;
+declare_function(name => 'fewer_columns', symbol => 'pg_fast_info_v1', columns => 'version text, lock_tap bool');
+like($session->error_of('SELECT * FROM fewer_columns()'),
+	$mismatch_error, 'a function that is declared with too few columns reports a mismatch with the library');
+
 declare_function(
 	name => 'more_columns',
 	symbol => 'pg_fast_pins_v1',
