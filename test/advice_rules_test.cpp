@@ -438,6 +438,14 @@ TEST(HugePagesAdvice, IsNotGivenIfTransparentHugePagesKeepThePageTablesSmall) {
   EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format));
 }
 
+TEST(HugePagesAdvice, DoesNotGiveALowerBoundOfUnderOneMegabyte) {
+  PageTableCost cost = cost_of_processes(1, 100 * kKilobyte);
+  cost.timed_exits = 10;
+  cost.unmap_ms = 500;
+  cost.max_bytes_at_exit = kGigabyte;
+  EXPECT_TRUE(contains(text_of(advise_on_page_tables(cost, format)), " kB of page tables"));
+}
+
 // Returns the estimated page tables for the shared memory, in a process that has mapped 4 MB of it.
 uint64_t estimated_table_kb(uint64_t private_bytes, uint64_t reported_table_kb) {
   PageTableCost cost = server_with_one_gigabyte();

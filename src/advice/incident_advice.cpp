@@ -224,15 +224,18 @@ std::optional<Advice> advise_on_page_tables(const PageTableCost& cost, Format fo
   if (cost.huge_pages_needed <= 0) return std::nullopt;
   if (!are_tables_large && !are_exits_slow) return std::nullopt;
 
+  // size_text() would say "under 1 MB", which cannot follow "at least".
+  const char* page_table_size = cost.page_table_bytes < (1 << 20)
+                                    ? format("%llu kB", Count{cost.page_table_bytes / 1024})
+                                    : size_text(format, cost.page_table_bytes);
   AdviceText text{};
   text.advice = format(
       "The server's %s of shared memory does not use huge pages. Live processes take at least %s of page "
       "tables to map it, and %s took %s to unmap it. Huge pages would reduce both costs. Reserve %lld of "
       "them for this server with vm.nr_hugepages, in addition to any that are in use,%s and restart. Nothing "
       "else can use the reserved memory, so reserve it while the server is down.",
-      size_text(format, cost.shared_memory_bytes), size_text(format, cost.page_table_bytes),
-      counted(format, cost.timed_exits, "exit"), duration_text(format, cost.unmap_ms),
-      static_cast<long long>(cost.huge_pages_needed),
+      size_text(format, cost.shared_memory_bytes), page_table_size, counted(format, cost.timed_exits, "exit"),
+      duration_text(format, cost.unmap_ms), static_cast<long long>(cost.huge_pages_needed),
       cost.are_huge_pages_off ? " set huge_pages = try," : "");
   if (cost.are_huge_pages_off) text.fix = "ALTER SYSTEM SET huge_pages = try;";
   Advice advice{are_exits_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", text};

@@ -21,12 +21,13 @@ Datum partition_key_attribute(HeapTuple row, AttrNumber attribute) {
   return SysCacheGetAttr(PARTRELID, row, attribute, &is_null);
 }
 
-// Returns the lowest column number in any of the expressions of a partition key.
-AttrNumber first_column_in_expressions(HeapTuple row) {
+// Returns the lowest column number in one expression of a partition key. `position` counts only the key's
+// expressions.
+AttrNumber first_column_in_expression(HeapTuple row, int position) {
   const Datum expression_text = partition_key_attribute(row, Anum_pg_partitioned_table_partexprs);
-  auto* expressions = static_cast<Node*>(stringToNode(TextDatumGetCString(expression_text)));
+  auto* expressions = static_cast<List*>(stringToNode(TextDatumGetCString(expression_text)));
   Bitmapset* columns = nullptr;
-  pull_varattnos(expressions, /*varno=*/1, &columns);
+  pull_varattnos(static_cast<Node*>(list_nth(expressions, position)), /*varno=*/1, &columns);
   // pull_varattnos() offsets the numbers, so that those of system columns are not negative.
   return static_cast<AttrNumber>(bms_next_member(columns, -1) + FirstLowInvalidHeapAttributeNumber);
 }
@@ -43,10 +44,15 @@ Vector<KeyColumn> columns_needed_for_pruning(Oid table) {
   const Datum partclass = partition_key_attribute(row, Anum_pg_partitioned_table_partclass);
   const Oid* operator_classes = reinterpret_cast<oidvector*>(DatumGetPointer(partclass))->values;
   const int needed_count = key.partstrat == PARTITION_STRATEGY_HASH ? key.partnatts : 1;
+  int expressions_seen = 0;
   for (int i = 0; i < needed_count; ++i) {
     KeyColumn key_column{};
     key_column.is_expression = attnums[i] == 0;
-    key_column.column = key_column.is_expression ? first_column_in_expressions(row) : attnums[i];
+    key_column.column = attnums[i];
+    if (key_column.is_expression) {
+      key_column.column = first_column_in_expression(row, expressions_seen);
+      ++expressions_seen;
+    }
     key_column.operator_family = get_opclass_family(operator_classes[i]);
     if (key.partstrat == PARTITION_STRATEGY_RANGE && key.partnatts > 1) key_column.next_column = attnums[1];
     key_columns.push_back(key_column);
