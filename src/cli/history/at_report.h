@@ -1,18 +1,21 @@
-// --at: the episodes of one moment.
+// Implements pg_fastps --at, which shows the episodes that were in progress at one time. An episode is a
+// statement, wait or idle transaction that lasted at least a second, or that blocked other processes.
 #pragma once
 
 #include "cli/reports/report.h"
 
 namespace fastpaths {
 
-// As rows of that moment.
+// Converts each episode to a row that describes its process as of `time`. The rows are ordered by pid.
 std::vector<ProcessRow> episodes_to_rows(const ServerInfo& server, const EpisodeList& episodes,
                                          Timestamp time);
 
-// The tree of who waited for whom.
+// Formats rows from episodes_to_rows() as a tree in which each waiter is indented under its blocker. With
+// `collapses_waiters`, many processes that wait for the same thing share one line.
 std::string format_episode_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
                                 bool collapses_waiters);
 
+// Returns a table, JSON or, with --blockers, a tree.
 ReportOutput report_at_time(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// See past_advice.h.
+// Finds three kinds of problem in the activity history: a full shared lock table, waits on
+// LWLock:LockManager, and clients that blocked others.
 #include "cli/history/history_advice.h"
 
 #include <map>
@@ -9,114 +10,152 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kMostRows = 20;
+constexpr size_t kMaxAdviceRows = 20;
 
-void add_exhaustion(const HistorySource& source, Window window, std::vector<Advice>& rows) {
-  const std::optional<Timestamp> at = source.last_exhaustion();
-  if (!at || *at < window.since || *at >= window.until + kLongWaitTime) return;
-  rows.push_back(
-      {Severity::kFailing,
-       "lock_table_full",
-       nullptr,
-       {"A statement failed with \"out of shared memory\", because the shared lock table was full. "
-        "pg_fast_advice() tells who held the locks, and how far to raise "
-        "max_locks_per_transaction."}});
+// ---- A full shared lock table ----
+
+void add_exhaustion_advice(const HistorySource& source, Window window, std::vector<Advice>& rows) {
+  // A failure in the second after the window counts too, because the timeline of a running server does not
+  // yet have the current second.
+  const std::optional<Timestamp> failed_at = source.last_exhaustion();
+  if (!failed_at || *failed_at < window.since || *failed_at >= window.until + kMicrosPerSecond) return;
+  const char* text =
+      "A statement failed with \"out of shared memory\", because the shared lock table was full. "
+      "pg_fast_advice() shows who held the locks, and how far to raise max_locks_per_transaction.";
+  rows.push_back({Severity::kFailing, "lock_table_full", /*object=*/nullptr, {text}});
 }
 
-const char* about_overflows(const HistorySource& source, Window window) {
+// ---- Waits on LWLock:LockManager ----
+
+// Time that was spent on LWLock:LockManager.
+struct LockManagerWaits {
+  uint64_t total_ms = 0;
+  std::map<std::string_view, uint64_t> ms_by_query;
+};
+
+// Adds the total time, and the statement that waited longest, to the advice. `waits` must not be empty.
+Advice with_waits(Advice advice, const LockManagerWaits& waits) {
+  const auto has_less_time = [](const auto& a, const auto& b) { return a.second < b.second; };
+  advice.query = std::max_element(waits.ms_by_query.begin(), waits.ms_by_query.end(), has_less_time)->first;
+  advice.waited_ms = waits.total_ms;
+  return advice;
+}
+
+// Returns the part of the advice that says whether overflows can have caused the waits.
+const char* describe_overflows(const HistorySource& source, Window window) {
   uint64_t overflows = 0;
-  bool is_counted = true;
-  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
-    overflows += frame.values[kTimelineOverflows];
-    is_counted &= frame.values[kTimelineUncountedSeconds] == 0;
+  bool is_count_complete = true;
+  source.for_each_timeline_row(window, [&](const TimelineRow& row) {
+    overflows += row.values[kTimelineOverflows];
+    if (row.values[kTimelineUncountedSeconds] != 0) is_count_complete = false;
   });
   if (overflows != 0)
     return format(
-        "The server had %s%s. pg_fast_advice() tells whether those are the cause, and what ends them.",
-        is_counted ? "" : "at least ", counted(format, overflows, "fast-path overflow"));
-  return is_counted ? "Nothing overflowed, so more slots will not help. pg_fast_shared_locks tells what else "
-                      "goes to the shared lock table."
-                    : "Overflows were not counted.";
+        "The server had %s%s. pg_fast_advice() shows whether they caused the waits, and how to prevent them.",
+        is_count_complete ? "" : "at least ", counted(format, overflows, "fast-path overflow"));
+  if (!is_count_complete) return "Overflows were not counted.";
+  return "Nothing overflowed, so more fast-path slots will not help. pg_fast_shared_locks shows which other "
+         "requests go to the shared lock table.";
 }
 
-void add_lock_manager(const HistorySource& source, Window window, const Samples& samples,
-                      SampleResolution resolution, std::vector<Advice>& rows) {
-  std::map<int64_t, uint64_t> queued_ms;
-  for (const auto& sample : samples.samples)
-    if (resolution == SampleResolution::kBySecond &&
-        samples.groups[sample.group_index].wait_event_type == "Lock")
-      queued_ms[sample.second] += sample.ms;
-
-  struct Loss {
-    uint64_t ms = 0;
-    std::map<std::string_view, uint64_t> by_query;
-  } beside_queue, elsewhere;
-  uint64_t longest_queue = 0;
-  for (const auto& sample : samples.samples) {
-    const DecodedSampleGroup& kind = samples.groups[sample.group_index];
-    if (!is_on_lock_manager(kind.wait_event_type, kind.wait_event)) continue;
-    const uint64_t queue = queued_ms[sample.second] / std::max<uint64_t>(sample.seconds, 1) / 1000;
-    longest_queue = std::max(longest_queue, queue);
-    Loss& loss = queue >= kLongQueue ? beside_queue : elsewhere;
-    loss.ms += sample.ms;
-    loss.by_query[kind.query_or_label()] += sample.ms;
+// Returns the time that processes were blocked on heavyweight locks, by the start of each timeline row.
+std::map<int64_t, uint64_t> sum_blocked_ms_by_second(const Samples& samples) {
+  std::map<int64_t, uint64_t> blocked_ms;
+  for (const Samples::Sample& sample : samples.samples) {
+    if (samples.groups[sample.group_index].wait_event_type == "Lock") blocked_ms[sample.second] += sample.ms;
   }
-  const auto add = [&](Advice advice, const Loss& loss) {
-    advice.waited_ms = loss.ms;
-    advice.query = std::max_element(loss.by_query.begin(), loss.by_query.end(), [](auto& a, auto& b) {
-                     return a.second < b.second;
-                   })->first;
-    rows.push_back(advice);
-  };
-  if (beside_queue.ms != 0)
-    add(advise_on_deadlock_checks(beside_queue.ms, longest_queue, format), beside_queue);
-  if (elsewhere.ms != 0)
-    add({Severity::kWaiting,
-         "shared_locks",
-         nullptr,
-         {format("Statements such as this one were seen waiting on LWLock:LockManager for %s. %s",
-                 duration_text(format, elsewhere.ms), about_overflows(source, window))}},
-        elsewhere);
+  return blocked_ms;
 }
 
-void add_culprits(const EpisodeList& history, Window window, std::vector<Advice>& rows) {
-  // The analysis, which the server shares, sorts an array of plain Episodes.
+// Waits that coincide with a long lock queue are attributed to the deadlock checks of the queued processes.
+// They get a separate row of advice.
+void add_lock_manager_advice(const HistorySource& source, Window window, const Samples& samples,
+                             SampleResolution resolution, std::vector<Advice>& rows) {
+  // Sums by the minute do not show whether a wait coincided with a queue, so no queue is assumed for them.
+  std::map<int64_t, uint64_t> blocked_ms;
+  if (resolution == SampleResolution::kBySecond) blocked_ms = sum_blocked_ms_by_second(samples);
+
+  LockManagerWaits during_long_queue;
+  LockManagerWaits other_waits;
+  uint64_t longest_queue = 0;
+  for (const Samples::Sample& sample : samples.samples) {
+    const DecodedSampleGroup& group = samples.groups[sample.group_index];
+    if (!is_on_lock_manager(group.wait_event_type, group.wait_event)) continue;
+    const uint64_t row_length_ms = std::max<uint64_t>(sample.seconds, 1) * 1000;
+    const uint64_t average_queue_length = blocked_ms[sample.second] / row_length_ms;
+    longest_queue = std::max(longest_queue, average_queue_length);
+    LockManagerWaits& waits = average_queue_length >= kLongQueue ? during_long_queue : other_waits;
+    waits.total_ms += sample.ms;
+    waits.ms_by_query[group.query_or_label()] += sample.ms;
+  }
+
+  if (during_long_queue.total_ms != 0) {
+    const Advice advice = advise_on_deadlock_checks(during_long_queue.total_ms, longest_queue, format);
+    rows.push_back(with_waits(advice, during_long_queue));
+  }
+  if (other_waits.total_ms != 0) {
+    const char* text =
+        format("Statements such as this one were seen waiting on LWLock:LockManager for %s. %s",
+               duration_text(format, other_waits.total_ms), describe_overflows(source, window));
+    const Advice advice{Severity::kWaiting, "shared_locks", /*object=*/nullptr, {text}};
+    rows.push_back(with_waits(advice, other_waits));
+  }
+}
+
+// ---- Clients that blocked others ----
+
+std::string truncate_name(std::string_view name) {
+  constexpr size_t kMaxNameBytes = 255;  // only a damaged or edited history has longer names
+  return std::string(name.substr(0, kMaxNameBytes));
+}
+
+const char* describe_client_of(const Episode& episode) {
+  const std::string role = truncate_name(episode.usename);
+  const std::string application = truncate_name(episode.application_name);
+  const std::string database = truncate_name(episode.datname);
+  return describe_client(role.c_str(), application.empty() ? nullptr : application.c_str(), database.c_str(),
+                         format);
+}
+
+void add_blocker_advice(const EpisodeList& decoded_episodes, Window window, std::vector<Advice>& rows) {
+  // The analysis is shared with the server, and needs an array of plain Episodes that it may reorder.
   std::vector<Episode> episodes;
-  for (const DecodedEpisode& episode : history) {
+  for (const DecodedEpisode& episode : decoded_episodes) {
     episodes.push_back(episode);
     episodes.back().query = episode.query_or_label();
   }
-  std::vector<Blame> blames(2 * episodes.size());
-  for_each_culprit(
-      episodes.data(), episodes.size(), window, blames.data(), [] {},
-      [&](const Culprit& culprit) {
-        const auto name = [](std::string_view text) {
-          return format("%s", std::string(text.substr(0, 255)).c_str());
-        };
-        const Episode& worst = *culprit.worst;
-        const char* who = describe_client(
-            name(worst.usename), worst.application_name.empty() ? nullptr : name(worst.application_name),
-            name(worst.datname), format);
-        rows.emplace_back(advise_on_culprit(culprit, nullptr, who, format)).query = worst.query;
-      });
+  std::vector<Blame> workspace(2 * episodes.size());
+  const auto ignore_interrupts = [] {};
+  const auto add_row = [&](const Culprit& client) {
+    Advice advice = advise_on_culprit(client, /*object=*/nullptr, describe_client_of(*client.worst), format);
+    advice.query = client.worst->query;
+    rows.push_back(advice);
+  };
+  for_each_culprit(episodes.data(), episodes.size(), window, workspace.data(), ignore_interrupts, add_row);
 }
 
 }  // namespace
 
 std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window window,
                                              const Samples& samples, SampleResolution resolution) {
+  // The rows point to the statement texts in this list.
   const EpisodeList episodes = source.episodes(window, EpisodeFilter::kBlockersAndBlocked);
   std::vector<Advice> rows;
-  add_exhaustion(source, window, rows);
-  add_lock_manager(source, window, samples, resolution, rows);
-  add_culprits(episodes, window, rows);
+  add_exhaustion_advice(source, window, rows);
+  add_lock_manager_advice(source, window, samples, resolution, rows);
+  add_blocker_advice(episodes, window, rows);
   std::stable_sort(rows.begin(), rows.end(), is_worse);
-  std::vector<HistoryAdvice> all;
-  for (const Advice& row : rows)
-    if (all.size() < kMostRows)
-      all.push_back({std::string(kSeverityNames[static_cast<size_t>(row.severity)]), row.kind,
-                     row.words.advice, std::string(row.query)});
-  return all;
+
+  std::vector<HistoryAdvice> result;
+  for (const Advice& row : rows) {
+    if (result.size() == kMaxAdviceRows) break;
+    HistoryAdvice& copy = result.emplace_back();
+    copy.severity = kSeverityNames[static_cast<size_t>(row.severity)];
+    copy.kind = row.kind;
+    copy.advice = row.words.advice;
+    copy.query = row.query;
+  }
+  return result;
 }
 
 }  // namespace fastpaths

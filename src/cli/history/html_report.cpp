@@ -1,4 +1,5 @@
-// See html_report.h. However long the window, the page has a bounded number of everything.
+// Collects the data of the HTML report as JSON, inserts it into the page, and writes the file. page.js
+// describes the JSON and draws it. The size of the page is bounded, however long the window is.
 #include "cli/history/html_report.h"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -7,7 +8,6 @@
 #include <iomanip>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <random>
 
 #include "cli/history/at_report.h"
@@ -24,241 +24,371 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t kMostBuckets = 1100;
-constexpr size_t kMostWaits = 8;
-constexpr size_t kMostQueries = 200;
-constexpr size_t kMostCellsOfBucket = 80;
-constexpr size_t kMostTrees = 40;
-constexpr size_t kMostTreeBytes = 8000;
+constexpr int64_t kMaxBuckets = 1100;
+constexpr size_t kMaxServerStarts = 1000;
+constexpr size_t kMaxNamedWaits = 8;  // page.js has a color for each
+constexpr size_t kMaxNamedQueries = 200;
+constexpr size_t kMaxCellsPerBucket = 80;
+constexpr size_t kMaxTrees = 40;
+constexpr size_t kMaxTreeBytes = 8000;
+constexpr size_t kTreeScreenWidth = 160;
 
-int64_t to_unix(Timestamp time) { return time / kMicrosPerSecond + kUnixSecondsAtTimestampZero; }
+int64_t to_unix_seconds(Timestamp time) { return time / kMicrosPerSecond + kUnixSecondsAtTimestampZero; }
 
-// Stretches of one width, counted in the seconds of a Frame.
+// ---- The charts ----
+
+// Divides the window into buckets of equal width, which are the time steps of the charts. All times are in
+// seconds since 2000, as in a TimelineRow.
 struct Buckets {
   explicit Buckets(Window window) {
-    const int64_t seconds = (window.until - window.since) / kMicrosPerSecond;
-    for (const int64_t choice : {1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600})
-      if ((width = choice) * kMostBuckets >= seconds) break;
-    while (width * kMostBuckets < seconds) width *= 2;
-    first = window.since / kMicrosPerSecond / width;
-    count = window.until == 0 ? 0 : (window.until - 1) / kMicrosPerSecond / width - first + 1;
+    width = choose_width((window.until - window.since) / kMicrosPerSecond);
+    start = window.since / kMicrosPerSecond / width * width;
+    const bool is_history_empty = window.until == 0;
+    const int64_t last_second = (window.until - 1) / kMicrosPerSecond;
+    count = is_history_empty ? 0 : last_second / width - start / width + 1;
   }
 
-  // Calls add(bucket, share) for those that a frame lies in.
-  template <class Add>
-  void spread(int64_t second, int64_t seconds, Add add) const {
-    for (int64_t bucket = std::max(second / width, first);
-         bucket * width < second + seconds && bucket < first + count; ++bucket) {
-      const int64_t overlap =
-          std::min((bucket + 1) * width, second + seconds) - std::max(bucket * width, second);
-      add(static_cast<size_t>(bucket - first), static_cast<double>(overlap) / static_cast<double>(seconds));
+  // Returns the smallest round width at which kMaxBuckets buckets cover the window.
+  static int64_t choose_width(int64_t window_seconds) {
+    for (const int64_t seconds : {1, 2, 5, 10, 30, 60, 120, 300, 600, 1800}) {
+      if (seconds * kMaxBuckets >= window_seconds) return seconds;
+    }
+    int64_t seconds = 3600;
+    while (seconds * kMaxBuckets < window_seconds) seconds *= 2;
+    return seconds;
+  }
+
+  // Calls visit(index, share) for each bucket that overlaps the period of `length` seconds from `since`.
+  // `share` is the fraction of the period that lies in the bucket.
+  template <class Visit>
+  void for_each_overlapping(int64_t since, int64_t length, Visit visit) const {
+    const int64_t until = since + length;
+    for (int64_t i = std::max<int64_t>(since - start, 0) / width; i < count; ++i) {
+      const int64_t bucket_start = start + i * width;
+      if (bucket_start >= until) break;
+      const int64_t overlap = std::min(bucket_start + width, until) - std::max(bucket_start, since);
+      visit(static_cast<size_t>(i), static_cast<double>(overlap) / static_cast<double>(length));
     }
   }
 
-  int64_t width = 1;
-  int64_t first;
+  int64_t width;
+  int64_t start;  // of the first bucket; a multiple of `width`
   int64_t count;
 };
 
-void add_timeline(Json& page, const HistorySource& source, Window window, const Buckets& buckets) {
-  std::vector<std::array<double, 5>> sums(buckets.count);
-  page["starts"] = Json::array();
-  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
-    if (frame.values[kTimelineServerStarts] != 0 && page["starts"].size() < 1000)
-      page["starts"].push_back(to_unix(frame.at()));
-    const std::array<uint64_t, 5> values{static_cast<uint64_t>(frame.seconds),
-                                         frame.values[kTimelineOverflows], frame.values[kTimelineConnects],
-                                         frame.values[kTimelineExits],
-                                         frame.values[kTimelineUncountedSeconds]};
-    buckets.spread(frame.second, frame.seconds, [&](size_t bucket, double share) {
-      for (size_t i = 0; i < values.size(); ++i) sums[bucket][i] += share * static_cast<double>(values[i]);
-    });
-  });
-  page["buckets"] = Json::array();
-  for (const auto& [seconds, overflows, connects, exits, uncounted] : sums)
-    page["buckets"].push_back({{"seconds", std::llround(seconds)},
-                               {"overflows", uncounted > 0 ? Json() : Json(overflows)},
-                               {"connects", connects},
-                               {"exits", exits}});
-}
-
-// Numbers the names with the most time from 0, and gives all others the number after those.
-struct Ranking {
-  template <class Name>
-  Ranking(const Samples& samples, const std::vector<uint64_t>& ms_by_kind, size_t most, Name name_of) {
-    std::map<std::string, uint64_t> totals;
-    std::vector<std::string> by_kind;
-    for (size_t i = 0; i < ms_by_kind.size(); ++i)
-      totals[by_kind.emplace_back(name_of(samples.groups[i]))] += ms_by_kind[i];
-    totals.erase("(other)");
-    for (const auto& [name, ms] : totals) names.push_back(name);
-    std::stable_sort(names.begin(), names.end(),
-                     [&](const std::string& a, const std::string& b) { return totals[a] > totals[b]; });
-    names.resize(std::min(names.size(), most));
-    for (const std::string& name : by_kind)
-      numbers.push_back(std::find(names.begin(), names.end(), name) - names.begin());
-    names.emplace_back("(other)");
-  }
-
-  std::vector<std::string> names;
-  std::vector<size_t> numbers;  // by kind
+// The sums are fractional because a downsampled timeline row is divided among the buckets that it overlaps.
+struct BucketTotals {
+  double sampled_seconds = 0;
+  double uncounted_seconds = 0;
+  double overflows = 0;
+  double connects = 0;
+  double exits = 0;
 };
 
-void add_samples(Json& page, const Samples& samples, const Buckets& buckets) {
-  std::vector<uint64_t> ms_by_kind(samples.groups.size());
-  for (const auto& sample : samples.samples) ms_by_kind[sample.group_index] += sample.ms;
-  const Ranking waits(samples, ms_by_kind, kMostWaits, describe_wait);
-  const Ranking queries(samples, ms_by_kind, kMostQueries, describe_query);
-  page["waits"] = waits.names;
-  page["queries"] = queries.names;
-
-  using Cell = std::pair<size_t, size_t>;  // a query and a wait
-  std::vector<std::map<Cell, double>> cells(buckets.count);
-  for (const auto& sample : samples.samples) {
-    buckets.spread(sample.second, std::max<int64_t>(sample.seconds, 1), [&](size_t bucket, double share) {
-      cells[bucket][{queries.numbers[sample.group_index], waits.numbers[sample.group_index]}] +=
-          share * static_cast<double>(sample.ms);
+// Adds "starts" and "buckets" to the page's data.
+void add_timeline(Json& data, const HistorySource& source, Window window, const Buckets& buckets) {
+  std::vector<int64_t> server_starts;
+  std::vector<BucketTotals> totals_by_bucket(buckets.count);
+  source.for_each_timeline_row(window, [&](const TimelineRow& row) {
+    if (row.values[kTimelineServerStarts] != 0 && server_starts.size() < kMaxServerStarts)
+      server_starts.push_back(to_unix_seconds(row.at()));
+    buckets.for_each_overlapping(row.second, row.seconds, [&](size_t bucket, double share) {
+      BucketTotals& totals = totals_by_bucket[bucket];
+      totals.sampled_seconds += share * static_cast<double>(row.seconds);
+      totals.uncounted_seconds += share * static_cast<double>(row.values[kTimelineUncountedSeconds]);
+      totals.overflows += share * static_cast<double>(row.values[kTimelineOverflows]);
+      totals.connects += share * static_cast<double>(row.values[kTimelineConnects]);
+      totals.exits += share * static_cast<double>(row.values[kTimelineExits]);
     });
-  }
-  for (size_t bucket = 0; bucket < cells.size(); ++bucket) {
-    std::vector<std::pair<Cell, double>> ranked(cells[bucket].begin(), cells[bucket].end());
-    std::stable_sort(ranked.begin(), ranked.end(),
-                     [](const auto& a, const auto& b) { return a.second > b.second; });
-    std::map<Cell, double> kept;
-    for (size_t i = 0; i < ranked.size(); ++i)
-      kept[{i < kMostCellsOfBucket ? ranked[i].first.first : queries.names.size() - 1,
-            ranked[i].first.second}] += ranked[i].second;
-    Json& list = page["buckets"][bucket]["cells"] = Json::array();
-    for (const auto& [cell, ms] : kept) list.push_back({cell.first, cell.second, std::llround(ms)});
+  });
+
+  data["starts"] = server_starts;
+  data["buckets"] = Json::array();
+  for (const BucketTotals& totals : totals_by_bucket) {
+    const Json overflows = totals.uncounted_seconds > 0 ? Json(nullptr) : Json(totals.overflows);
+    data["buckets"].push_back({{"seconds", std::llround(totals.sampled_seconds)},
+                               {"overflows", overflows},
+                               {"connects", totals.connects},
+                               {"exits", totals.exits}});
   }
 }
 
-// When most had gathered behind it: just before the longest wait for it ended.
-Timestamp worst_moment(const HistorySource& source, const DecodedEpisode& root, Window window) {
-  const Window its{std::max(root.began, window.since),
-                   std::min(root.ended != 0 ? root.ended : window.until, window.until)};
-  std::pair<int64_t, Timestamp> longest{0, its.since};
-  const Window last_hour{std::max(its.since, its.until - 3600 * kMicrosPerSecond), its.until};
-  for (const DecodedEpisode& waiter : source.episodes(last_hour, EpisodeFilter::kAll)) {
-    const Timestamp end = std::min(waiter.ended != 0 ? waiter.ended : its.until, its.until);
-    bool waits_for_root = false;
-    waiter.for_each_holder([&](int32_t pid) {
-      if (pid == root.pid) waits_for_root = true;
-    });
-    if (waits_for_root)
-      longest = std::max(longest,
-                         {end - waiter.began, std::max({end - kLongWaitTime / 3, waiter.began, its.since})});
+// ---- Time by statement and wait ----
+
+// The statements or the waits that took the most time.
+struct Ranking {
+  std::vector<std::string> labels;     // the most time first, and then kOtherLabel for all remaining groups
+  std::vector<size_t> label_of_group;  // for each sample group, an index into `labels`
+};
+
+// Sums the time of the sample groups by the label that describe() gives them.
+Ranking rank_by_time(const Samples& samples, std::string (*describe)(const DecodedSampleGroup&),
+                     size_t max_labels) {
+  const std::vector<uint64_t> ms_by_group = sum_ms_by_group(samples);
+  std::vector<std::string> group_labels;
+  std::map<std::string, uint64_t> ms_by_label;
+  for (size_t i = 0; i < samples.groups.size(); ++i) {
+    group_labels.push_back(describe(samples.groups[i]));
+    ms_by_label[group_labels.back()] += ms_by_group[i];
   }
-  return longest.second;
+  ms_by_label.erase(kOtherLabel);
+
+  Ranking ranking;
+  std::vector<std::string>& labels = ranking.labels;
+  for (const auto& [label, ms] : ms_by_label) labels.push_back(label);
+  std::stable_sort(labels.begin(), labels.end(), [&](const std::string& a, const std::string& b) {
+    return ms_by_label[a] > ms_by_label[b];
+  });
+  if (labels.size() > max_labels) labels.resize(max_labels);
+
+  // A label that is not found gets the index after the last, which is where kOtherLabel goes.
+  for (const std::string& label : group_labels)
+    ranking.label_of_group.push_back(std::find(labels.begin(), labels.end(), label) - labels.begin());
+  labels.emplace_back(kOtherLabel);
+  return ranking;
 }
 
-void add_trees(Json& page, const HistorySource& source, Window window) {
-  const EpisodeList blockers = source.episodes(window, EpisodeFilter::kOnlyBlockers);
-  std::vector<std::reference_wrapper<const DecodedEpisode>> roots;
-  for (const DecodedEpisode& blocker : blockers)
-    if (blocker.waits_for.empty()) roots.emplace_back(blocker);
-  const auto end_of = [&](const DecodedEpisode& episode) {
-    return episode.ended != 0 ? episode.ended : window.until;
-  };
-  const auto harm = [&](const DecodedEpisode& e) {
-    return static_cast<double>(end_of(e) - e.began) * e.blocks;
+// A cell is the time that one statement spent in one wait during one bucket.
+struct CellKey {
+  size_t query;  // an index into the labels of the statements
+  size_t wait;   // an index into the labels of the waits
+
+  bool operator<(const CellKey& other) const {
+    return std::tie(query, wait) < std::tie(other.query, other.wait);
+  }
+};
+using MsByCell = std::map<CellKey, double>;
+
+// Keeps the largest cells of a bucket. The time of the remaining cells keeps its wait, but goes to the
+// statement `other_query`.
+MsByCell merge_small_cells(const MsByCell& cells, size_t other_query) {
+  std::vector<std::pair<CellKey, double>> largest_first(cells.begin(), cells.end());
+  std::stable_sort(largest_first.begin(), largest_first.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  MsByCell merged;
+  for (size_t i = 0; i < largest_first.size(); ++i) {
+    auto [key, ms] = largest_first[i];
+    if (i >= kMaxCellsPerBucket) key.query = other_query;
+    merged[key] += ms;
+  }
+  return merged;
+}
+
+// Adds "waits" and "queries" to the page's data, and "cells" to each of the buckets from add_timeline().
+void add_samples(Json& data, const Samples& samples, const Buckets& buckets) {
+  const Ranking waits = rank_by_time(samples, describe_wait, kMaxNamedWaits);
+  const Ranking queries = rank_by_time(samples, describe_query, kMaxNamedQueries);
+  data["waits"] = waits.labels;
+  data["queries"] = queries.labels;
+
+  std::vector<MsByCell> cells_by_bucket(buckets.count);
+  for (const Samples::Sample& sample : samples.samples) {
+    const CellKey key{queries.label_of_group[sample.group_index], waits.label_of_group[sample.group_index]};
+    const int64_t length = std::max<int64_t>(sample.seconds, 1);
+    buckets.for_each_overlapping(sample.second, length, [&](size_t bucket, double share) {
+      cells_by_bucket[bucket][key] += share * static_cast<double>(sample.ms);
+    });
+  }
+
+  const size_t other_query = queries.labels.size() - 1;
+  for (size_t i = 0; i < cells_by_bucket.size(); ++i) {
+    Json cells = Json::array();
+    for (const auto& [key, ms] : merge_small_cells(cells_by_bucket[i], other_query))
+      cells.push_back({key.query, key.wait, std::llround(ms)});
+    data["buckets"][i]["cells"] = std::move(cells);
+  }
+}
+
+// ---- Blocker trees ----
+
+// An episode that is still open is taken to end with the window.
+Timestamp end_of_episode(const DecodedEpisode& episode, Window window) {
+  return episode.ended != 0 ? episode.ended : window.until;
+}
+
+// Returns the blockers that were not blocked themselves. Those that blocked the most processes for the
+// longest time come first.
+std::vector<const DecodedEpisode*> rank_root_blockers(const EpisodeList& blockers, Window window) {
+  std::vector<const DecodedEpisode*> roots;
+  for (const DecodedEpisode& blocker : blockers) {
+    if (blocker.waits_for.empty()) roots.push_back(&blocker);
+  }
+  const auto cost = [&](const DecodedEpisode* root) {
+    return static_cast<double>(end_of_episode(*root, window) - root->began) * root->blocks;
   };
   std::stable_sort(roots.begin(), roots.end(),
-                   [&](const DecodedEpisode& a, const DecodedEpisode& b) { return harm(a) > harm(b); });
-  page["is_thinned"] = blockers.is_incomplete;
-  page["unshown_trees"] = roots.size() - std::min(roots.size(), kMostTrees);
-  if (roots.size() > kMostTrees) roots.erase(roots.begin() + kMostTrees, roots.end());
+                   [&](const DecodedEpisode* a, const DecodedEpisode* b) { return cost(a) > cost(b); });
+  return roots;
+}
 
-  ListingOptions narrow;
-  narrow.layout = {160};
-  std::map<std::string, Timestamp> shown;
-  page["trees"] = Json::array();
-  for (const DecodedEpisode& root : roots) {
-    const Timestamp time = worst_moment(source, root, window);
-    const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
-    std::string text = format_episode_tree(episodes_to_rows(source.server(), episodes, time), narrow, true);
-    if (std::count(text.begin(), text.end(), '\n') < 2) continue;
-    // Roots that stood at the same time share a picture.
-    const auto [same, is_new] = shown.try_emplace(text, time);
-    if (!is_new && same->second >= root.began && same->second <= end_of(root)) continue;
-    same->second = time;
-    if (text.size() > kMostTreeBytes) text = text.substr(0, text.rfind('\n', kMostTreeBytes)) + "\n...";
-    page["trees"].push_back({{"at", to_unix(time)},
-                             {"began", to_unix(root.began)},
-                             {"ended", to_unix(end_of(root))},
-                             {"pid", root.pid},
-                             {"blocks", root.blocks},
-                             {"text", text}});
+bool is_blocked_by(const DecodedEpisode& episode, int32_t pid) {
+  bool is_found = false;
+  episode.for_each_holder([&](int32_t blocker_pid) {
+    if (blocker_pid == pid) is_found = true;
+  });
+  return is_found;
+}
+
+// Chooses the time for which the tree of a root blocker is shown. A queue is usually longest just before it
+// dissolves, so this is shortly before the end of the longest wait for the blocker. Only the blocker's last
+// hour is searched, which limits the number of episodes that are read.
+Timestamp choose_time_of_tree(const HistorySource& source, const DecodedEpisode& root, Window window) {
+  constexpr int64_t kHour = 3600 * kMicrosPerSecond;
+  constexpr int64_t kMarginBeforeEnd = kLongWaitTime / 3;
+  const Timestamp since = std::max(root.began, window.since);
+  const Timestamp until = std::min(end_of_episode(root, window), window.until);
+  const Window last_hour{std::max(since, until - kHour), until};
+
+  int64_t longest_wait = 0;
+  Timestamp chosen_time = since;
+  for (const DecodedEpisode& waiter : source.episodes(last_hour, EpisodeFilter::kAll)) {
+    if (!is_blocked_by(waiter, root.pid)) continue;
+    const Timestamp wait_end = std::min(end_of_episode(waiter, window), until);
+    const int64_t wait_length = wait_end - waiter.began;
+    const Timestamp time = std::max({wait_end - kMarginBeforeEnd, waiter.began, since});
+    if (std::tie(wait_length, time) > std::tie(longest_wait, chosen_time)) {
+      longest_wait = wait_length;
+      chosen_time = time;
+    }
+  }
+  return chosen_time;
+}
+
+// Returns the text that --at with --blockers would print for that time.
+std::string format_tree_at(const HistorySource& source, Timestamp time) {
+  ListingOptions listing;
+  listing.layout.screen_width = kTreeScreenWidth;
+  const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
+  return format_episode_tree(episodes_to_rows(source.server(), episodes, time), listing,
+                             /*collapses_waiters=*/true);
+}
+
+// Adds "trees" to the page's data, and two members that say whether any trees are missing.
+void add_trees(Json& data, const HistorySource& source, Window window) {
+  const EpisodeList blockers = source.episodes(window, EpisodeFilter::kOnlyBlockers);
+  std::vector<const DecodedEpisode*> roots = rank_root_blockers(blockers, window);
+  const size_t shown_count = std::min(roots.size(), kMaxTrees);
+  data["lacks_episodes"] = blockers.is_incomplete;
+  data["omitted_trees"] = roots.size() - shown_count;
+  roots.resize(shown_count);
+
+  std::map<std::string, Timestamp> time_by_shown_tree;
+  data["trees"] = Json::array();
+  for (const DecodedEpisode* root : roots) {
+    const Timestamp root_end = end_of_episode(*root, window);
+    const Timestamp time = choose_time_of_tree(source, *root, window);
+    std::string tree = format_tree_at(source, time);
+    const bool has_lines_below_header = std::count(tree.begin(), tree.end(), '\n') > 1;
+    if (!has_lines_below_header) continue;
+
+    // A tree has all root blockers of its time, so the tree of an earlier root may already show this one.
+    const auto shown = time_by_shown_tree.find(tree);
+    const bool is_already_shown =
+        shown != time_by_shown_tree.end() && shown->second >= root->began && shown->second <= root_end;
+    if (is_already_shown) continue;
+    time_by_shown_tree[tree] = time;
+
+    if (tree.size() > kMaxTreeBytes) tree = tree.substr(0, tree.rfind('\n', kMaxTreeBytes)) + "\n...";
+    data["trees"].push_back({{"at", to_unix_seconds(time)},
+                             {"began", to_unix_seconds(root->began)},
+                             {"ended", to_unix_seconds(root_end)},
+                             {"pid", root->pid},
+                             {"blocks", root->blocks},
+                             {"text", tree}});
   }
 }
 
-// A recording, or a saved history.
-bool holds_history(const std::string& path) {
-  std::string start;
-  if (std::error_code ignored; std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored))
-    std::ifstream(path) >> std::setw(13) >> start;
-  return start == "SQLite" || start == "pg_fastpaths";
+// ---- The whole page ----
+
+Json collect_page_data(const HistorySource& source, Window window) {
+  const ServerInfo& server = source.server();
+  const Buckets buckets(window);
+  Json data;
+  data["server"] = server.cluster_name.empty() ? server.data_directory
+                                               : server.cluster_name + ", " + server.data_directory;
+  data["first"] = buckets.start + kUnixSecondsAtTimestampZero;
+  data["width"] = buckets.width;
+  data["lacks_query_text"] = source.lacks_query_text();
+  add_timeline(data, source, window, buckets);
+
+  const bool are_buckets_whole_minutes = buckets.width % 60 == 0;
+  const auto resolution =
+      are_buckets_whole_minutes ? SampleResolution::kByMinute : SampleResolution::kBySecond;
+  const Samples samples = source.samples(window, resolution);
+  data["advice"] = Json::array();
+  for (const HistoryAdvice& row : advise_on_history(source, window, samples, resolution)) {
+    data["advice"].push_back(
+        {{"severity", row.severity}, {"kind", row.kind}, {"advice", row.advice}, {"query", row.query}});
+  }
+  add_samples(data, samples, buckets);
+  add_trees(data, source, window);
+  return data;
 }
 
-bool write_text(const std::string& path, const std::string& text) {
+std::string render_page(const Json& data) {
+  // The JSON goes into a <script> element. Every "<" is escaped, so that no statement can close the element.
+  const std::string json = boost::replace_all_copy(dump_json(data), "<", "\\u003c");
+  const std::string page = reinterpret_cast<const char*>(kReportPage);
+  return boost::replace_last_copy(page, "@DATA@", json);
+}
+
+// ---- Writing the file ----
+
+// Whether the file begins like a recording, or like a history that a server has saved.
+bool is_history_file(const std::string& path) {
+  constexpr int kMaxSignatureBytes = sizeof "pg_fastpaths";
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored)) return false;
+  std::string first_word;
+  std::ifstream(path) >> std::setw(kMaxSignatureBytes) >> first_word;
+  return first_word == "SQLite" || first_word == "pg_fastpaths";
+}
+
+// Returns false on failure, and then errno has the cause.
+bool write_file(const std::string& path, const std::string& text) {
   std::ofstream file(path, std::ios::binary);
   file << text;
   file.close();
   return !file.fail();
 }
 
-// Changing the permissions of an existing file would not shut out a reader who has it open. So the report is
-// written to a new private file, which then takes the place of any old one. A device or a pipe is written to.
+// Only the owner may read a report. Changing the permissions of an existing file would not stop a reader who
+// already has it open. So the text goes to a private temporary file, which is then renamed. A device or a
+// pipe is written to directly.
 void write_private_file(const std::string& path, const std::string& text) {
-  const auto failure = [&](const std::string& cause) {
+  const auto write_failure = [&](const std::string& cause) {
     return Failure("cannot write the report {}: {}", path, cause);
   };
-  if (const auto found = platform::stat_file(path.c_str()); found && !found->is_regular_file) {
-    if (!write_text(path, text)) throw failure(strerror(errno));
+  const std::optional<platform::FileInfo> existing_file = platform::stat_file(path.c_str());
+  if (existing_file && !existing_file->is_regular_file) {
+    if (!write_file(path, text)) throw write_failure(strerror(errno));
     return;
   }
+
   const std::string target = real_path(path);
-  const std::string temporary = fmt::format("{}.{:08x}.tmp", target, std::random_device()());
-  if (!platform::create_private_file(temporary.c_str())) throw failure(strerror(errno));
+  std::random_device random_number;
+  const std::string temporary = fmt::format("{}.{:08x}.tmp", target, random_number());
+  if (!platform::create_private_file(temporary.c_str())) throw write_failure(strerror(errno));
   std::error_code error;
-  if (write_text(temporary, text))
+  if (write_file(temporary, text)) {
     std::filesystem::rename(std::filesystem::u8path(temporary), std::filesystem::u8path(target), error);
-  else
-    error = {errno, std::generic_category()};
-  if (!error) return;
-  std::remove(temporary.c_str());
-  throw failure(error.message());
+  } else {
+    error.assign(errno, std::generic_category());
+  }
+  if (error) {
+    std::remove(temporary.c_str());
+    throw write_failure(error.message());
+  }
 }
 
 }  // namespace
 
 ReportOutput write_html_report(const HistorySource& source, const Options& options) {
-  if (holds_history(options.target_file))
+  if (is_history_file(options.target_file))
     throw Failure("the report would overwrite the recording {}", options.target_file);
   const auto [window, warnings] = resolve_window(source, options.since, options.until);
-  const Buckets buckets(window);
-  const ServerInfo& server = source.server();
-  Json page{{"server", server.cluster_name.empty() ? server.data_directory
-                                                   : server.cluster_name + ", " + server.data_directory},
-            {"first", buckets.first * buckets.width + kUnixSecondsAtTimestampZero},
-            {"width", buckets.width},
-            {"lacks_query_text", source.lacks_query_text()}};
-  add_timeline(page, source, window, buckets);
-  const auto resolution = buckets.width % 60 == 0 ? SampleResolution::kByMinute : SampleResolution::kBySecond;
-  const Samples samples = source.samples(window, resolution);
-  page["advice"] = Json::array();
-  for (const HistoryAdvice& row : advise_on_history(source, window, samples, resolution))
-    page["advice"].push_back(
-        {{"severity", row.severity}, {"kind", row.kind}, {"advice", row.advice}, {"query", row.query}});
-  add_samples(page, samples, buckets);
-  add_trees(page, source, window);
-
-  // Without a "<", no text can end the element that holds it.
-  const std::string data = boost::replace_all_copy(dump_json(page), "<", "\\u003c");
-  write_private_file(
-      options.target_file,
-      boost::replace_last_copy(std::string(reinterpret_cast<const char*>(kReportPage)), "@DATA@", data));
-  return {"", true, warnings};
+  write_private_file(options.target_file, render_page(collect_page_data(source, window)));
+  return {/*text=*/"", /*has_matches=*/true, warnings};
 }
 
 }  // namespace fastpaths

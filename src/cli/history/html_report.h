@@ -1,15 +1,16 @@
-// --report: one page that needs nothing else.
+// Implements pg_fastps --report, which writes a period of the activity history as one self-contained HTML
+// page.
 #pragma once
 
 #include "cli/reports/report.h"
 
 namespace fastpaths {
 
-// The page without its data, which the build puts together from page.html, page.js and the chart library.
-// NUL-terminated.
+// The page as a NUL-terminated string, with the placeholder @DATA@ for its data. The Makefile generates this
+// from page.html, page.js and the chart library.
 extern const unsigned char kReportPage[];
 
-// Writes the file. The output has only a caveat.
+// Writes the page to options.target_file. The result has no text, only warnings.
 ReportOutput write_html_report(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Implements normalize_recording.h: one transaction changes the texts, and VACUUM then rewrites the file.
+// Normalizes or removes the statement texts of a recording in one transaction, and then rewrites the file
+// with VACUUM. The texts of samples are in the table `queries`, and each episode has its own text.
 #include "cli/history/normalize_recording.h"
 
 #include <cstring>
@@ -12,89 +13,106 @@
 namespace fastpaths {
 namespace {
 
-struct TextRow {
+// A row of the table `queries` or `episodes`.
+struct StoredStatement {
   int64_t rowid;
-  std::string query;
+  std::string text;
   std::string backend_type;
-  std::string activity;
+  std::string activity;  // empty for a row of `queries`
+
+  std::string normalized() const { return normalize_recorded_text(text, backend_type, activity); }
 };
 
-// Calls visit(TextRow) for each row of `select`, whose parameter is the rowid to go on after. The rows are
-// fetched one at a time, so that `visit` may change them.
+// Each of these queries selects the members of the first StoredStatement after a given rowid.
+constexpr const char* kSelectNextQuery =
+    "SELECT rowid, query, "
+    "  (SELECT max(backend_type) FROM kinds k "
+    "   WHERE (k.query_key, k.userid, k.datid) = (q.query_key, q.userid, q.datid)), "
+    "  NULL "
+    "FROM queries q WHERE rowid > ? ORDER BY rowid LIMIT 1";
+constexpr const char* kSelectNextEpisode =
+    "SELECT rowid, query, backend_type, activity "
+    "FROM episodes WHERE rowid > ? AND query IS NOT NULL ORDER BY rowid LIMIT 1";
+
+// Calls visit(statement) for each row of a table. `select_next_sql` is one of the two queries above. It is
+// run anew for each row, so that no scan is open while visit() changes the table.
 template <class Visit>
-void for_each_text(const RecordingDatabase& database, const char* select, Visit visit) {
-  RecordingDatabase::Query next = database.query(select);
-  int64_t rowid = INT64_MIN;
-  while (next.with_parameters(rowid).next()) {
-    const TextRow row{next.next_int(), next.next_text(), next.next_text(), next.next_text()};
-    next.run();
-    visit(row);
-    rowid = row.rowid;
+void for_each_statement(const RecordingDatabase& database, const char* select_next_sql, Visit visit) {
+  RecordingDatabase::Query select_next = database.query(select_next_sql);
+  int64_t last_rowid = INT64_MIN;
+  while (select_next.with_parameters(last_rowid).next()) {
+    StoredStatement statement{};
+    statement.rowid = select_next.next_int();
+    statement.text = select_next.next_text();
+    statement.backend_type = select_next.next_text();
+    statement.activity = select_next.next_text();
+    select_next.run();  // ends the scan
+    visit(statement);
+    last_rowid = statement.rowid;
   }
 }
 
-constexpr const char* kNextQuery =
-    "SELECT rowid, query, (SELECT max(backend_type) FROM kinds k "
-    "  WHERE (k.query_key, k.userid, k.datid) = (q.query_key, q.userid, q.datid)), NULL "
-    "FROM queries q WHERE rowid > ? ORDER BY rowid LIMIT 1";
-constexpr const char* kNextEpisode =
-    "SELECT rowid, query, backend_type, activity FROM episodes WHERE rowid > ? AND query IS NOT NULL "
-    "ORDER BY rowid LIMIT 1";
-
-// The samples of such a statement get the hash of its normalized text as their key.
+// The server computes the query id of a utility statement from its constants. Anybody who has the id of a
+// statement such as ALTER ROLE ... PASSWORD can therefore test guesses at the password, even without the
+// text. This function must run while the texts are still unchanged, because it finds those ids by their text.
 void remove_query_ids_that_reveal_passwords(const RecordingDatabase& database) {
-  RecordingDatabase::Query change_kinds = database.query(
-      "UPDATE kinds SET query_key = ?1, query_id = NULL WHERE (query_key, userid, datid) = "
-      "(SELECT query_key, userid, datid FROM queries WHERE rowid = ?2)");
-  RecordingDatabase::Query change_query =
+  // The column query_key, which joins a sample group to its text, holds the query id too. It is set to the
+  // hash of the normalized text, as for any statement that has no query id.
+  RecordingDatabase::Query update_groups = database.query(
+      "UPDATE kinds SET query_key = ?1, query_id = NULL "
+      "WHERE (query_key, userid, datid) = (SELECT query_key, userid, datid FROM queries WHERE rowid = ?2)");
+  RecordingDatabase::Query update_query =
       database.query("UPDATE OR REPLACE queries SET query_key = ? WHERE rowid = ?");
-  for_each_text(database, kNextQuery, [&](const TextRow& row) {
-    if (!query_id_may_reveal_password(row.query)) return;
-    const uint64_t key = hash_statement(normalize_recorded_text(row.query, row.backend_type, row.activity));
-    change_kinds.with_parameters(key, row.rowid).run();
-    change_query.with_parameters(key, row.rowid).run();
+  for_each_statement(database, kSelectNextQuery, [&](const StoredStatement& statement) {
+    if (!query_id_may_reveal_password(statement.text)) return;
+    const uint64_t text_hash = hash_statement(statement.normalized());
+    update_groups.with_parameters(text_hash, statement.rowid).run();
+    update_query.with_parameters(text_hash, statement.rowid).run();
   });
-  RecordingDatabase::Query change_episode =
+
+  RecordingDatabase::Query update_episode =
       database.query("UPDATE episodes SET query_id = NULL WHERE rowid = ?");
-  for_each_text(database, kNextEpisode, [&](const TextRow& row) {
-    if (query_id_may_reveal_password(row.query)) change_episode.with_parameters(row.rowid).run();
+  for_each_statement(database, kSelectNextEpisode, [&](const StoredStatement& statement) {
+    if (query_id_may_reveal_password(statement.text)) update_episode.with_parameters(statement.rowid).run();
   });
 }
 
-// Returns how many texts it has changed.
+// Returns the number of texts that have changed.
 int64_t normalize_texts(const RecordingDatabase& database) {
-  int64_t changed = 0;
-  const auto normalize_table = [&](const char* select, const char* update) {
-    RecordingDatabase::Query change = database.query(update);
-    for_each_text(database, select, [&](const TextRow& row) {
-      const std::string text = normalize_recorded_text(row.query, row.backend_type, row.activity);
-      if (text == row.query) return;
-      change.with_parameters(text, row.rowid).run();
-      ++changed;
+  int64_t changed_count = 0;
+  const auto normalize_table = [&](const char* select_next_sql, const char* update_sql) {
+    RecordingDatabase::Query update = database.query(update_sql);
+    for_each_statement(database, select_next_sql, [&](const StoredStatement& statement) {
+      const std::string normalized = statement.normalized();
+      if (normalized == statement.text) return;
+      update.with_parameters(normalized, statement.rowid).run();
+      ++changed_count;
     });
   };
-  normalize_table(kNextQuery, "UPDATE queries SET query = coalesce(?, '') WHERE rowid = ?");
-  normalize_table(kNextEpisode, "UPDATE episodes SET query = ? WHERE rowid = ?");
-  return changed;
+  // An empty text is bound as NULL, which the column queries.query does not allow.
+  normalize_table(kSelectNextQuery, "UPDATE queries SET query = coalesce(?, '') WHERE rowid = ?");
+  normalize_table(kSelectNextEpisode, "UPDATE episodes SET query = ? WHERE rowid = ?");
+  return changed_count;
 }
 
-// Returns how many texts it has removed.
+// Returns the number of texts that have been removed.
 int64_t remove_texts(const RecordingDatabase& database) {
-  const int64_t texts =
+  const int64_t text_count =
       database.select_int("SELECT (SELECT count(*) FROM queries) + (SELECT count(query) FROM episodes)")
           .value_or(0);
-  RecordingDatabase::Query add_hash = database.query(
-      "INSERT OR REPLACE INTO episode_hashes SELECT began_us, pid, ? FROM episodes WHERE rowid = ? AND "
-      "query_id IS NULL");
-  for_each_text(database, kNextEpisode, [&](const TextRow& row) {
-    add_hash
-        .with_parameters(hash_statement(normalize_recorded_text(row.query, row.backend_type, row.activity)),
-                         row.rowid)
-        .run();
+
+  // An episode that has no query id will be labelled with the hash of its text.
+  RecordingDatabase::Query insert_hash = database.query(
+      "INSERT OR REPLACE INTO episode_hashes "
+      "SELECT began_us, pid, ? FROM episodes WHERE rowid = ? AND query_id IS NULL");
+  for_each_statement(database, kSelectNextEpisode, [&](const StoredStatement& statement) {
+    insert_hash.with_parameters(hash_statement(statement.normalized()), statement.rowid).run();
   });
-  database.execute(
-      "DELETE FROM queries; UPDATE episodes SET query = NULL; UPDATE settings SET lacks_query_text = 1");
-  return texts;
+
+  database.execute("DELETE FROM queries");
+  database.execute("UPDATE episodes SET query = NULL");
+  database.execute("UPDATE settings SET lacks_query_text = 1");
+  return text_count;
 }
 
 }  // namespace
@@ -106,15 +124,23 @@ ReportOutput normalize_recording(const Options& options) {
   platform::survive_file_size_limit();
   const RecordingLock lock(path);
   const RecordingDatabase database(path, RecordingDatabase::kModify);
-  // A write-ahead log would keep old pages. Leaving that mode fails while another program has the file open.
-  database.execute("PRAGMA journal_mode = delete; PRAGMA secure_delete = on; BEGIN EXCLUSIVE");
+
+  // A write-ahead log would keep copies of the old pages. Switching it off fails if another program has the
+  // file open.
+  database.execute("PRAGMA journal_mode = delete");
+  database.execute("PRAGMA secure_delete = on");
+
+  database.execute("BEGIN EXCLUSIVE");
   database.migrate();
   remove_query_ids_that_reveal_passwords(database);
-  const int64_t changed = options.no_query_text ? remove_texts(database) : normalize_texts(database);
-  database.execute("UPDATE settings SET keeps_constants = 0; COMMIT");
-  // Texts that were pruned earlier can still lie in unused parts of pages.
+  const int64_t text_count = options.no_query_text ? remove_texts(database) : normalize_texts(database);
+  database.execute("UPDATE settings SET keeps_constants = 0");
+  database.execute("COMMIT");
+
+  // The free space in the pages can still contain texts that were pruned earlier.
   database.execute("VACUUM");
-  return {fmt::format("{} texts {}\n", changed, options.no_query_text ? "removed" : "normalized"), true};
+  const char* action = options.no_query_text ? "removed" : "normalized";
+  return {fmt::format("{} texts {}\n", text_count, action), /*has_matches=*/true};
 }
 
 }  // namespace fastpaths

@@ -1,11 +1,12 @@
-// pg_fastps --normalize, which takes the constants out of the statements in an existing recording.
+// Implements pg_fastps --normalize, which removes the constants from the statements in an existing recording.
 #pragma once
 
 #include "cli/reports/report.h"
 
 namespace fastpaths {
 
-// With --no-query-text it removes the statements altogether. No trace of the old texts stays in the file.
+// Changes the recording options.target_file in place, and leaves no trace of the old texts in the file. With
+// --no-query-text, the statements are removed altogether. The result says how many texts were changed.
 ReportOutput normalize_recording(const Options& options);
 
 }  // namespace fastpaths

@@ -1,146 +1,285 @@
-// Draws the report from its data. Users' text enters the page only as text nodes.
+// Draws the charts and tables of the HTML report from the JSON that html_report.cpp has put into the page.
+// Statements and names come from database users, so they are only ever added as text nodes, never as HTML.
 "use strict";
 
-/** @typedef {{seconds: number, overflows: ?number, connects: number, exits: number, cells: number[][]}} Bucket */
-/** @typedef {{at: number, began: number, ended: number, pid: number, blocks: number, text: string}} Tree */
-/** @typedef {{severity: string, kind: string, advice: string, query: string}} Advice */
-
-/** @type {function(string): HTMLElement} */
-const byId = (id) => document.getElementById(id);
+// ---- The data ----
+//
+// All points in time are Unix times in seconds.
 
 /**
- * @type {{server: string, first: number, width: number, starts: number[], buckets: Bucket[], waits: string[],
- *         queries: string[], trees: Tree[], unshown_trees: number, is_thinned: boolean, advice: Advice[],
- *         lacks_query_text: boolean}}
+ * One time step of the charts.
+ * @typedef {Object} Bucket
+ * @property {number} seconds how many of the bucket's seconds were sampled
+ * @property {?number} overflows null if overflows were not counted
+ * @property {number} connects
+ * @property {number} exits
+ * @property {number[][]} cells each is [index into queries, index into waits, milliseconds]
  */
-const data = JSON.parse(byId("data").textContent);
 
-const palette = ["#d55e00", "#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#7b4fb0", "#8c6d31", "#b2182b"];
-const unused = [...palette];
-const colors = data.waits.map((name) => (name === "CPU" ? "#009e73" : name === "(other)" ? "#9aa3ad" : unused.shift()));
-const end = data.first + data.buckets.length * data.width;
+/**
+ * The tree of blocked processes under one root blocker.
+ * @typedef {Object} Tree
+ * @property {string} text the tree, as pg_fastps prints it
+ * @property {number} at the time that the text shows
+ * @property {number} pid the root blocker
+ * @property {number} began the start of the root blocker's episode
+ * @property {number} ended the end of that episode
+ * @property {number} blocks the most processes that the root blocker blocked at one time
+ */
 
-/** @type {function(number): string} */
-const timeText = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
+/**
+ * @typedef {Object} Report
+ * @property {string} server
+ * @property {number} first the start of the first bucket
+ * @property {number} width the length of each bucket, in seconds
+ * @property {Bucket[]} buckets
+ * @property {number[]} starts the times at which the server started
+ * @property {string[]} waits the waits that took the most time, followed by "(other)"
+ * @property {string[]} queries the statements that took the most time, followed by "(other)"
+ * @property {Tree[]} trees
+ * @property {number} omitted_trees how many trees were left out to limit the size of the page
+ * @property {boolean} lacks_episodes the server had to drop episodes, so trees may be missing
+ * @property {boolean} lacks_query_text
+ * @property {{severity: string, kind: string, advice: string, query: string}[]} advice
+ */
 
-/** @type {function(string, Object, ...(string|Node)): HTMLElement} */
+const byId = (id) => document.getElementById(id);
+
+/** @type {Report} */
+const report = JSON.parse(byId("data").textContent);
+
+const bucketStart = (index) => report.first + index * report.width;
+const reportEnd = bucketStart(report.buckets.length);
+
+// ---- Colors and small elements ----
+
+const RED_ORANGE = "#d55e00";
+const BLUE = "#0072b2";
+const AMBER = "#e69f00";
+const GREEN = "#009e73";
+const GRAY = "#9aa3ad";
+
+// The list has as many colors as kMaxNamedWaits in html_report.cpp.
+const unusedWaitColors = [RED_ORANGE, BLUE, AMBER, "#cc79a7", "#56b4e9", "#7b4fb0", "#8c6d31", "#b2182b"];
+const waitColors = report.waits.map((name) => {
+  if (name === "CPU") return GREEN;
+  if (name === "(other)") return GRAY;
+  return unusedWaitColors.shift();
+});
+
+/** Returns a time in UTC, such as "2026-03-01 03:12:45". */
+function formatTime(unixSeconds) {
+  return new Date(unixSeconds * 1000).toISOString().slice(0, 19).replace("T", " ");
+}
+
+/** Creates an element. A child that is a string becomes a text node. */
 function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
 }
 
-/** @type {function(string, string): HTMLElement} */
-const labelled = (name, color) => element("span", {}, element("span", { className: "swatch", style: `background: ${color}` }), name);
+/** Creates a label with a colored square in front. */
+function colorLabel(text, color) {
+  const swatch = element("span", { className: "swatch", style: `background: ${color}` });
+  return element("span", {}, swatch, text);
+}
 
-/** Each row has its milliseconds by wait. @type {function(string, {label: Node, byWait: number[]}[]): void} */
+const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
+const zeroForEachWait = () => report.waits.map(() => 0);
+
+// ---- The sections that depend on the selected period ----
+
+const MAX_TABLE_ROWS = 20;
+
+/**
+ * Fills a table with the rows that took the most time. Each row gets a bar that is divided by wait.
+ * @param {string} id
+ * @param {{label: Node, msByWait: number[]}[]} rows
+ */
 function fillTable(id, rows) {
-  const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-  const ranked = rows.map((row) => ({ ...row, ms: sum(row.byWait) })).filter((row) => row.ms > 0).sort((a, b) => b.ms - a.ms);
-  const total = sum(ranked.map((row) => row.ms));
-  const lines = ranked.slice(0, 20).map((row) => {
-    const parts = row.byWait.map((ms, wait) => element("span", { style: `width: ${(100 * ms) / total}%; background: ${colors[wait]}` }));
-    return element("tr", {}, element("td", { className: "number" }, (row.ms / 1000).toFixed(row.ms < 1e6 ? 1 : 0)),
-      element("td", { className: "number" }, `${Math.round((100 * row.ms) / total)}%`),
-      element("td", {}, row.label, element("div", { className: "bar" }, ...parts)));
+  const rankedRows = rows
+    .map((row) => ({ ...row, ms: sum(row.msByWait) }))
+    .filter((row) => row.ms > 0)
+    .sort((a, b) => b.ms - a.ms);
+  const totalMs = sum(rankedRows.map((row) => row.ms));
+  const percentOfTotal = (ms) => (100 * ms) / totalMs;
+
+  const tableRows = rankedRows.slice(0, MAX_TABLE_ROWS).map((row) => {
+    const seconds = row.ms / 1000;
+    const decimals = seconds < 1000 ? 1 : 0;
+    const barSegments = row.msByWait.map((ms, wait) =>
+      element("span", { style: `width: ${percentOfTotal(ms)}%; background: ${waitColors[wait]}` }));
+    return element("tr", {},
+      element("td", { className: "number" }, seconds.toFixed(decimals)),
+      element("td", { className: "number" }, `${Math.round(percentOfTotal(row.ms))}%`),
+      element("td", {}, row.label, element("div", { className: "bar" }, ...barSegments)));
   });
-  byId(id).tBodies[0].replaceChildren(...lines);
+  byId(id).tBodies[0].replaceChildren(...tableRows);
 }
 
-/** In seconds. @type {function(number, number): void} */
-function showTables(since, until) {
-  const first = Math.max(Math.floor((since - data.first) / data.width), 0);
-  const last = Math.min(Math.ceil((until - data.first) / data.width), data.buckets.length);
-  [since, until] = [data.first + first * data.width, data.first + last * data.width];
-  byId("span").textContent = `${timeText(since)} to ${timeText(until)} UTC`;
-  byId("reset").hidden = first === 0 && last === data.buckets.length;
-
-  const noTime = () => data.waits.map(() => 0);
-  const queries = data.queries.map((text) => ({ label: element("code", {}, text), byWait: noTime() }));
-  const waits = data.waits.map((name, wait) => ({ label: labelled(name, colors[wait]), byWait: noTime() }));
-  for (const [query, wait, ms] of data.buckets.slice(first, last).flatMap((bucket) => bucket.cells)) {
-    queries[query].byWait[wait] += ms;
-    waits[wait].byWait[wait] += ms;
+/** Shows the time of these buckets by statement and by wait. */
+function showTables(buckets) {
+  const makeRow = (label) => ({ label, msByWait: zeroForEachWait() });
+  const queryRows = report.queries.map((text) => makeRow(element("code", {}, text)));
+  const waitRows = report.waits.map((name, wait) => makeRow(colorLabel(name, waitColors[wait])));
+  for (const [query, wait, ms] of buckets.flatMap((bucket) => bucket.cells)) {
+    queryRows[query].msByWait[wait] += ms;
+    waitRows[wait].msByWait[wait] += ms;
   }
-  fillTable("queries", queries);
-  fillTable("waits", waits);
-
-  const trees = data.trees.filter((tree) => tree.began < until && tree.ended >= since);
-  const notes = [
-    data.unshown_trees > 0 && `${data.unshown_trees} lesser queues of the whole report are left out.`,
-    data.is_thinned && "The board had no room for all episodes of this report.",
-    trees.length === 0 && (data.unshown_trees > 0 || data.is_thinned ? "None is shown for this stretch." : "Nobody was held up for a second."),
-  ];
-  byId("trees").replaceChildren(
-    ...trees.flatMap((tree) => [element("p", {}, `${timeText(tree.at)}: up to ${tree.blocks} behind ${tree.pid}`), element("pre", {}, tree.text)]),
-    ...notes.filter(Boolean).map((note) => element("p", { className: "quiet" }, note)));
-  byId("starts").textContent = data.starts.filter((at) => at >= since && at < until).map(timeText).join(", ") || "None.";
+  fillTable("queries", queryRows);
+  fillTable("waits", waitRows);
 }
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const charts = [];
-let isSyncing = false;
+function showTrees(since, until) {
+  const section = byId("trees");
+  section.replaceChildren();
+  const trees = report.trees.filter((tree) => tree.began < until && tree.ended >= since);
+  for (const tree of trees) {
+    const blockedCount = tree.blocks === 1 ? "1 process" : `up to ${tree.blocks} processes`;
+    const caption = `${formatTime(tree.at)}: pid ${tree.pid} blocked ${blockedCount}`;
+    section.append(element("p", {}, caption), element("pre", {}, tree.text));
+  }
 
-/** @type {function(Dygraph): void} */
-function follow(leader) {
+  const addNote = (text) => section.append(element("p", { className: "quiet" }, text));
+  if (report.omitted_trees > 0) addNote(`Smaller queues left out of the whole report: ${report.omitted_trees}.`);
+  if (report.lacks_episodes) addNote("The board had no room for all episodes, so some queues may be missing.");
+  if (trees.length === 0) {
+    const mayLackTrees = report.omitted_trees > 0 || report.lacks_episodes;
+    addNote(mayLackTrees ? "No queue is shown for this period." : "Nobody was blocked for a second or longer.");
+  }
+}
+
+function showServerStarts(since, until) {
+  const starts = report.starts.filter((time) => time >= since && time < until);
+  byId("starts").textContent = starts.length > 0 ? starts.map(formatTime).join(", ") : "None.";
+}
+
+/** Updates the tables, the trees and the server starts. The period is widened to whole buckets. */
+function showPeriod(selectedSince, selectedUntil) {
+  const firstBucket = Math.max(Math.floor((selectedSince - report.first) / report.width), 0);
+  const endBucket = Math.min(Math.ceil((selectedUntil - report.first) / report.width), report.buckets.length);
+  const since = bucketStart(firstBucket);
+  const until = bucketStart(endBucket);
+  const isWholeReport = firstBucket === 0 && endBucket === report.buckets.length;
+
+  byId("span").textContent = `${formatTime(since)} to ${formatTime(until)} UTC`;
+  byId("reset").hidden = isWholeReport;
+  showTables(report.buckets.slice(firstBucket, endBucket));
+  showTrees(since, until);
+  showServerStarts(since, until);
+}
+
+// ---- The charts ----
+//
+// The chart library, dygraphs, measures time in milliseconds.
+
+const compactNumberFormat = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const charts = []; // empty until all charts have been drawn once
+let isSyncing = false; // zooming the other charts makes dygraphs call syncToChart() for them too
+
+/** Called when a chart has been drawn. Applies that chart's period to the other charts and to the tables. */
+function syncToChart(drawnChart) {
   if (isSyncing || charts.length === 0) return;
   isSyncing = true;
-  const range = leader.xAxisRange();
-  for (const chart of charts) if (chart !== leader) chart.updateOptions({ dateWindow: range });
-  showTables(range[0] / 1000, range[1] / 1000);
+  const [sinceMs, untilMs] = drawnChart.xAxisRange();
+  for (const chart of charts) {
+    if (chart !== drawnChart) chart.updateOptions({ dateWindow: [sinceMs, untilMs] });
+  }
+  showPeriod(sinceMs / 1000, untilMs / 1000);
   isSyncing = false;
 }
 
-/** `valuesOf` gives a bucket's sums. @type {function(string, string[], function(Bucket): ?number[], Object): Dygraph} */
-function drawChart(id, seriesColors, valuesOf, options) {
-  // A last point ends the last step.
-  const points = [...data.buckets, data.buckets.at(-1)].map((bucket, i) => [
-    new Date((data.first + i * data.width) * 1000),
-    ...valuesOf(bucket).map((sum) => (bucket.seconds === 0 || sum === null ? NaN : sum / bucket.seconds)),
-  ]);
-  const markStarts = (canvas, area, chart) => {
-    canvas.fillStyle = "#d0021b";
-    for (const at of data.starts) canvas.fillRect(chart.toDomXCoord(at * 1000), area.y, 2, area.h);
-  };
+/** Draws a red vertical line for each start of the server. */
+function drawServerStarts(canvas, plotArea, chart) {
+  const lineWidth = 2;
+  canvas.fillStyle = "#d0021b";
+  for (const time of report.starts) {
+    canvas.fillRect(chart.toDomXCoord(time * 1000), plotArea.y, lineWidth, plotArea.h);
+  }
+}
+
+/**
+ * Draws a step chart of rates per second.
+ * @param {string} id
+ * @param {string[]} seriesColors
+ * @param {function(Bucket): Array<?number>} totalsOf returns a bucket's total for each series
+ * @param {Object} extraOptions for dygraphs
+ */
+function drawChart(id, seriesColors, totalsOf, extraOptions) {
+  // A step is drawn from one point to the next, so the last bucket needs a second point at its end.
+  const buckets = [...report.buckets, report.buckets.at(-1)];
+  const points = buckets.map((bucket, i) => {
+    // NaN leaves a gap in the chart.
+    const toRate = (total) => (bucket.seconds === 0 || total === null ? NaN : total / bucket.seconds);
+    return [new Date(bucketStart(i) * 1000), ...totalsOf(bucket).map(toRate)];
+  });
   return new Dygraph(byId(id), points, {
     labels: ["time", ...seriesColors.map((color, i) => `series ${i}`)],
     colors: seriesColors,
     stepPlot: true,
     includeZero: true,
     labelsUTC: true,
-    axes: { y: { axisLabelFormatter: (value) => compact.format(value) } },
+    axes: { y: { axisLabelFormatter: (value) => compactNumberFormat.format(value) } },
     legend: "never",
     gridLineColor: "#e8ebef",
-    axisLineColor: "#9aa3ad",
-    underlayCallback: markStarts,
-    drawCallback: follow,
-    ...options,
+    axisLineColor: GRAY,
+    underlayCallback: drawServerStarts,
+    drawCallback: syncToChart,
+    ...extraOptions,
   });
 }
 
-byId("server").textContent = `What happened on ${data.server}`;
-byId("no-query-text").hidden = !data.lacks_query_text;
-if (data.buckets.some((bucket) => bucket.seconds > 0)) {
-  document.querySelector("main").hidden = false;
-  const secondsByWait = (bucket) => {
-    const seconds = data.waits.map(() => 0);
-    for (const [, wait, ms] of bucket.cells) seconds[wait] += ms / 1000;
-    return seconds;
-  };
-  const occurs = (wait) => data.buckets.some((bucket) => bucket.cells.some((cell) => cell[1] === wait));
-  const sessionColors = [palette[1], palette[2]];
-  byId("legend").append(...data.waits.map((name, wait) => labelled(name, colors[wait])).filter((label, wait) => occurs(wait)));
-  byId("session-legend").append(labelled("connects", sessionColors[0]), labelled("exits", sessionColors[1]));
-  charts.push(
-    drawChart("backends", colors, secondsByWait, { stackedGraph: true, stackedGraphNaNFill: "none", fillAlpha: 0.9, strokeWidth: 0 }),
-    drawChart("overflows", [palette[0]], (bucket) => [bucket.overflows], { fillGraph: true }),
-    drawChart("sessions", sessionColors, (bucket) => [bucket.connects, bucket.exits], {}));
-  byId("reset").onclick = () => charts[0].updateOptions({ dateWindow: [data.first * 1000, end * 1000] });
-  showTables(data.first, end);
-  byId("advice").append(...data.advice.flatMap((row) => [
-    element("p", {}, element("strong", {}, `${row.severity}: ${row.kind}. `), row.advice),
-    element("p", {}, element("code", {}, row.query)),
-  ]));
-} else {
-  byId("empty").hidden = false;
+/** Returns the seconds that processes spent in each wait. As a rate, that is the average number of processes. */
+function secondsByWait(bucket) {
+  const seconds = zeroForEachWait();
+  for (const [, wait, ms] of bucket.cells) seconds[wait] += ms / 1000;
+  return seconds;
 }
+
+function showLegends() {
+  const allCells = report.buckets.flatMap((bucket) => bucket.cells);
+  const sampledWaits = new Set(allCells.map(([, wait]) => wait));
+  for (const [wait, name] of report.waits.entries()) {
+    if (sampledWaits.has(wait)) byId("legend").append(colorLabel(name, waitColors[wait]));
+  }
+  byId("session-legend").append(colorLabel("connects", BLUE), colorLabel("exits", AMBER));
+}
+
+function showCharts() {
+  const stacked = { stackedGraph: true, stackedGraphNaNFill: "none", fillAlpha: 0.9, strokeWidth: 0 };
+  const backendsChart = drawChart("backends", waitColors, secondsByWait, stacked);
+  const overflowsChart = drawChart("overflows", [RED_ORANGE], (bucket) => [bucket.overflows], { fillGraph: true });
+  const sessionsChart = drawChart("sessions", [BLUE, AMBER], (bucket) => [bucket.connects, bucket.exits], {});
+  charts.push(backendsChart, overflowsChart, sessionsChart);
+
+  // When one chart is reset, syncToChart() resets the rest of the page.
+  byId("reset").onclick = () => backendsChart.updateOptions({ dateWindow: [report.first * 1000, reportEnd * 1000] });
+}
+
+// ---- The whole page ----
+
+function showAdvice() {
+  for (const row of report.advice) {
+    const heading = element("strong", {}, `${row.severity}: ${row.kind}. `);
+    byId("advice").append(element("p", {}, heading, row.advice), element("p", {}, element("code", {}, row.query)));
+  }
+}
+
+function showReport() {
+  byId("server").textContent = `What happened on ${report.server}`;
+  byId("no-query-text").hidden = !report.lacks_query_text;
+  const hasSamples = report.buckets.some((bucket) => bucket.seconds > 0);
+  if (!hasSamples) {
+    byId("empty").hidden = false;
+    return;
+  }
+  // The charts take their size from their elements, so these must be visible first.
+  document.querySelector("main").hidden = false;
+  showLegends();
+  showCharts();
+  showPeriod(report.first, reportEnd);
+  showAdvice();
+}
+
+showReport();

@@ -1,4 +1,5 @@
-// Implements pruning.h: works out which stretches of time stay, and deletes the rows outside them.
+// Works out which periods of a recording to keep, and deletes the rows outside them. All times in this file
+// are Unix times in seconds.
 #include "cli/history/pruning.h"
 
 #include <fmt/core.h>
@@ -15,154 +16,182 @@ namespace {
 constexpr int64_t kDefaultKeepSeconds = 7 * 86400;
 constexpr int64_t kDefaultMaxBytes = int64_t{1} << 30;
 
-// Beyond any time in a recording, and small enough to be turned into microseconds.
-constexpr int64_t kForEver = int64_t{1} << 42;
+// This is larger than any time or age in a recording, but does not overflow when converted to microseconds.
+constexpr int64_t kInfiniteSeconds = int64_t{1} << 42;
 
-// In seconds of Unix time, from `since` to just before `until`.
-struct Stretch {
+// Includes `since` and excludes `until`.
+struct Period {
   int64_t since;
   int64_t until;
 };
 
-int64_t round_down_to_minute(int64_t at) { return at / 60 * 60; }
-int64_t round_up_to_minute(int64_t at) { return (at + 59) / 60 * 60; }
+int64_t round_up_to_minute(int64_t time) { return start_of_minute(time + 59); }
 
-int64_t bytes_of(const RecordingDatabase& database) {
+// ---- Deleting rows ----
+
+// Deletes the rows that start in the period. An episode stays if it continues after the period. Returns
+// whether any timeline row was deleted.
+bool delete_period(const RecordingDatabase& database, Period period) {
+  const auto delete_from = [&](const char* table, const std::string& condition) {
+    const std::string sql = fmt::format("DELETE FROM {} WHERE {}", table, condition);
+    database.query(sql.c_str()).with_parameters(period.since, period.until).run();
+  };
+  const std::string episode_is_in_period =
+      "began_us >= ?1 * 1000000 AND began_us < ?2 * 1000000 AND ended_us <= ?2 * 1000000";
+  delete_from("episode_hashes",
+              "(began_us, pid) IN (SELECT began_us, pid FROM episodes WHERE " + episode_is_in_period + ")");
+  delete_from("episodes", episode_is_in_period);
+  delete_from("thinned", "since_us >= ?1 * 1000000 AND until_us <= ?2 * 1000000");
+  for (const char* table : {"samples", "minutes", "repeats", "timeline"})
+    delete_from(table, "at >= ?1 AND at < ?2");
+
+  // changes() is the row count of the last DELETE, which was on the timeline.
+  return database.select_int("SELECT changes()") != 0;
+}
+
+// Deletes the statement texts that no sample group refers to, and returns the free pages to the file system.
+void delete_unused_texts_and_vacuum(const RecordingDatabase& database) {
+  database.execute(
+      "DELETE FROM queries WHERE NOT EXISTS (SELECT * FROM kinds k "
+      "  WHERE (k.query_key, k.userid, k.datid) = (queries.query_key, queries.userid, queries.datid))");
+  database.execute("PRAGMA incremental_vacuum");
+}
+
+// Rounds `time` down to a minute. If a downsampled row reaches into that minute, the row must be kept, so the
+// result is the minute in which the row starts.
+int64_t first_minute_to_keep(const RecordingDatabase& database, int64_t time) {
+  const int64_t minute = start_of_minute(time);
+  const std::optional<int64_t> row_start = find_row_overlapping(database, minute, minute + 1);
+  return start_of_minute(row_start.value_or(minute));
+}
+
+void delete_before(const RecordingDatabase& database, int64_t time) {
+  const int64_t cutoff = first_minute_to_keep(database, time);
+  if (!delete_period(database, {-kInfiniteSeconds, cutoff})) return;
+  database.query("DELETE FROM kinds WHERE last_at < ?").with_parameters(cutoff).run();
+  delete_unused_texts_and_vacuum(database);
+}
+
+// Deletes the rows between the periods, and after the last of them. `periods` must be sorted by their start.
+void delete_between_and_after(const RecordingDatabase& database, const std::vector<Period>& periods) {
+  bool has_deleted = false;
+  int64_t gap_start = round_up_to_minute(periods.front().until);
+  for (const Period& period : periods) {
+    const int64_t gap_end = first_minute_to_keep(database, period.since);
+    if (gap_end > gap_start && delete_period(database, {gap_start, gap_end})) has_deleted = true;
+    gap_start = std::max(gap_start, round_up_to_minute(period.until));
+  }
+  if (delete_period(database, {gap_start, kInfiniteSeconds})) has_deleted = true;
+  if (!has_deleted) return;
+  database.execute("DELETE FROM kinds WHERE id NOT IN (SELECT kind FROM minutes)");
+  delete_unused_texts_and_vacuum(database);
+}
+
+// ---- Choosing what to keep ----
+
+struct PeriodsToKeep {
+  std::vector<Period> periods;     // sorted by their start
+  bool has_reached_limit = false;  // the runs add up to at least the time that is to be kept
+};
+
+// Goes through the runs from the one that was recorded last, until they add up to `keep_seconds`. If all runs
+// together are shorter than that, the period of the first run is extended backwards by the difference.
+PeriodsToKeep find_periods_to_keep(const RecordingDatabase& database, int64_t keep_seconds) {
+  PeriodsToKeep result;
+  std::vector<Period>& periods = result.periods;
+  int64_t remaining_seconds = keep_seconds;
+  RecordingDatabase::Query runs = database.query("SELECT since, until FROM runs ORDER BY id DESC");
+  while (remaining_seconds > 0 && runs.next()) {
+    const int64_t since = std::clamp<int64_t>(runs.next_int(), 0, kInfiniteSeconds);
+    const int64_t until = std::clamp<int64_t>(runs.next_int(), since, kInfiniteSeconds);
+    const int64_t seconds_from_run = std::min(until - since, remaining_seconds);
+    periods.push_back({until - seconds_from_run, until});
+    remaining_seconds -= seconds_from_run;
+  }
+  result.has_reached_limit = remaining_seconds == 0;
+  if (!periods.empty()) periods.back().since -= remaining_seconds;
+  std::sort(periods.begin(), periods.end(),
+            [](const Period& a, const Period& b) { return a.since < b.since; });
+  return result;
+}
+
+// Whether any run starts before the previous run ends.
+bool was_clock_set_back(const RecordingDatabase& database) {
+  const char* sql =
+      "SELECT 1 FROM runs earlier JOIN runs later ON later.id = earlier.id + 1 "
+      "WHERE later.since < earlier.until";
+  return database.select_int(sql).has_value();
+}
+
+// Deletes all but the `keep_seconds` that were sampled last.
+void delete_expired_rows(const RecordingDatabase& database, int64_t keep_seconds) {
+  const auto [periods, has_reached_limit] = find_periods_to_keep(database, keep_seconds);
+  if (periods.empty()) return;
+  delete_before(database, periods.front().since);
+
+  // After the clock has been set back, an expired row can have a later time than the rows that stay.
+  if (has_reached_limit && was_clock_set_back(database)) delete_between_and_after(database, periods);
+}
+
+// ---- The stored limits ----
+
+int64_t size_in_bytes(const RecordingDatabase& database) {
   return database.select_int("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
       .value_or(0);
 }
 
-// Returns whether it deleted any row of the timeline.
-bool delete_rows(const RecordingDatabase& database, Stretch stretch) {
-  const auto run = [&](const char* sql) {
-    database.query(sql).with_parameters(stretch.since, stretch.until).run();
-  };
-  run("DELETE FROM episode_hashes WHERE (began_us, pid) IN (SELECT began_us, pid FROM episodes "
-      "WHERE began_us >= ?1 * 1000000 AND began_us < ?2 * 1000000 AND ended_us <= ?2 * 1000000)");
-  run("DELETE FROM episodes WHERE began_us >= ?1 * 1000000 AND began_us < ?2 * 1000000 AND ended_us <= ?2 * "
-      "1000000");
-  run("DELETE FROM thinned WHERE since_us >= ?1 * 1000000 AND until_us <= ?2 * 1000000");
-  for (const char* table : {"samples", "minutes", "repeats", "timeline"})
-    run(fmt::format("DELETE FROM {} WHERE at >= ?1 AND at < ?2", table).c_str());
-  return database.select_int("SELECT changes()") != 0;
+int64_t stored_keep_seconds(const RecordingDatabase& database) {
+  const std::optional<int64_t> seconds = database.select_int("SELECT keep_seconds FROM settings");
+  return std::clamp<int64_t>(seconds.value_or(kInfiniteSeconds), 1, kInfiniteSeconds);
 }
 
-void delete_unused_texts(const RecordingDatabase& database) {
-  database.execute(
-      "DELETE FROM queries WHERE NOT EXISTS (SELECT * FROM kinds k "
-      "  WHERE (k.query_key, k.userid, k.datid) = (queries.query_key, queries.userid, queries.datid));"
-      "PRAGMA incremental_vacuum");
-}
-
-// The minute from which rows stay if the time from `at` on is kept. A folded row that reaches it stays whole.
-int64_t first_minute_to_keep(const RecordingDatabase& database, int64_t at) {
-  const int64_t minute = round_down_to_minute(at);
-  return round_down_to_minute(find_row_overlapping(database, minute, minute + 1).value_or(minute));
-}
-
-void delete_before(const RecordingDatabase& database, int64_t at) {
-  const int64_t first_kept = first_minute_to_keep(database, at);
-  if (!delete_rows(database, {-kForEver, first_kept})) return;
-  database.query("DELETE FROM kinds WHERE last_at < ?").with_parameters(first_kept).run();
-  delete_unused_texts(database);
-}
-
-struct KeptTime {
-  std::vector<Stretch> stretches;  // by their beginning
-  bool has_reached_limit = false;
-};
-
-// The last so many seconds that were recorded. If the runs have fewer, the first is extended back in time.
-KeptTime find_kept_time(const RecordingDatabase& database, int64_t seconds) {
-  KeptTime kept;
-  RecordingDatabase::Query run = database.query("SELECT since, until FROM runs ORDER BY id DESC");
-  while (seconds > 0 && run.next()) {
-    const int64_t since = std::clamp<int64_t>(run.next_int(), 0, kForEver);
-    const int64_t until = std::clamp<int64_t>(run.next_int(), since, kForEver);
-    const int64_t taken = std::min(until - since, seconds);
-    kept.stretches.push_back({until - taken, until});
-    seconds -= taken;
-  }
-  kept.has_reached_limit = seconds == 0;
-  if (!kept.stretches.empty()) kept.stretches.back().since -= seconds;
-  std::sort(kept.stretches.begin(), kept.stretches.end(),
-            [](const Stretch& a, const Stretch& b) { return a.since < b.since; });
-  return kept;
-}
-
-// Rows that have expired lie between or after those that stay only if the clock has been set back.
-void delete_between_and_after(const RecordingDatabase& database, const std::vector<Stretch>& stretches) {
-  bool has_deleted = false;
-  int64_t reached = round_up_to_minute(stretches.front().until);
-  for (const Stretch& stretch : stretches) {
-    const int64_t next = first_minute_to_keep(database, stretch.since);
-    if (next > reached) has_deleted |= delete_rows(database, {reached, next});
-    reached = std::max(reached, round_up_to_minute(stretch.until));
-  }
-  has_deleted |= delete_rows(database, {reached, kForEver});
-  if (!has_deleted) return;
-  database.execute("DELETE FROM kinds WHERE id NOT IN (SELECT kind FROM minutes)");
-  delete_unused_texts(database);
-}
-
-void keep_last(const RecordingDatabase& database, int64_t seconds) {
-  const KeptTime kept = find_kept_time(database, seconds);
-  if (kept.stretches.empty()) return;
-  delete_before(database, kept.stretches.front().since);
-  const bool clock_was_set_back =
-      database
-          .select_int(
-              "SELECT 1 FROM runs earlier JOIN runs later ON later.id = earlier.id + 1 "
-              "WHERE later.since < earlier.until")
-          .has_value();
-  if (kept.has_reached_limit && clock_was_set_back) delete_between_and_after(database, kept.stretches);
-}
-
-// A recording of format 1 does not say what its limits were, so nothing is deleted for its age.
-void fill_in_limits(const RecordingDatabase& database, const RecordingLimits& given) {
-  if (database.select_int("SELECT max_bytes FROM settings")) return;
-  if (!database.select_int("SELECT 1 FROM timeline")) {
+// Sets the limits of a recording that has none.
+void store_default_limits(const RecordingDatabase& database, const RecordingLimits& given) {
+  const bool is_empty = !database.select_int("SELECT 1 FROM timeline");
+  if (is_empty) {
     database.query("UPDATE settings SET keep_seconds = ?, max_bytes = ?")
         .with_parameters(kDefaultKeepSeconds, kDefaultMaxBytes)
         .run();
     return;
   }
-  const int64_t max_bytes = std::max(kDefaultMaxBytes, 2 * bytes_of(database));
-  database.query("UPDATE settings SET max_bytes = ?").with_parameters(max_bytes).run();
-  if (!given.keep_seconds)
-    print_warning(fmt::format(
-        "{} does not say how long it was to be kept, so only its size of {} MB limits it; --keep sets an age",
-        database.path(), given.max_bytes.value_or(max_bytes) >> 20));
-}
 
-int64_t stored_keep_seconds(const RecordingDatabase& database) {
-  return std::clamp<int64_t>(database.select_int("SELECT keep_seconds FROM settings").value_or(kForEver), 1,
-                             kForEver);
+  // The file has just been migrated from format 1, which did not store its limits. The usual defaults could
+  // delete rows that the user meant to keep, so the file gets no limit of age, and room to double in size.
+  const int64_t max_bytes = std::max(kDefaultMaxBytes, 2 * size_in_bytes(database));
+  database.query("UPDATE settings SET max_bytes = ?").with_parameters(max_bytes).run();
+  if (!given.keep_seconds) {
+    const int64_t max_megabytes = given.max_bytes.value_or(max_bytes) / (1024 * 1024);
+    print_warning(
+        fmt::format("{} does not say how long it was to be kept, so it is limited only by size, to {} MB; "
+                    "use --keep to limit its age",
+                    database.path(), max_megabytes));
+  }
 }
 
 }  // namespace
 
 void store_limits(const RecordingDatabase& database, const RecordingLimits& given, int64_t newest_at) {
-  fill_in_limits(database, given);
+  const bool has_limits = database.select_int("SELECT max_bytes FROM settings").has_value();
+  if (!has_limits) store_default_limits(database, given);
   if (given.keep_seconds && *given.keep_seconds < stored_keep_seconds(database))
     delete_before(database, newest_at - *given.keep_seconds);
-  database
-      .query(
-          "UPDATE settings SET keep_seconds = coalesce(?, keep_seconds), max_bytes = coalesce(?, max_bytes)")
-      .with_parameters(given.keep_seconds, given.max_bytes)
-      .run();
+  const char* sql =
+      "UPDATE settings SET keep_seconds = coalesce(?, keep_seconds), max_bytes = coalesce(?, max_bytes)";
+  database.query(sql).with_parameters(given.keep_seconds, given.max_bytes).run();
 }
 
 bool is_too_large(const RecordingDatabase& database) {
-  return bytes_of(database) > database.select_int("SELECT max_bytes FROM settings").value_or(INT64_MAX);
+  return size_in_bytes(database) > database.select_int("SELECT max_bytes FROM settings").value_or(INT64_MAX);
 }
 
 void prune(const RecordingDatabase& database) {
-  int64_t seconds = stored_keep_seconds(database);
-  keep_last(database, seconds);
-  while (seconds > 1 && is_too_large(database)) {
-    seconds -= std::max<int64_t>(seconds / 32, 1);
-    keep_last(database, seconds);
+  int64_t keep_seconds = stored_keep_seconds(database);
+  delete_expired_rows(database, keep_seconds);
+
+  // The size is enforced by lowering the age limit in steps of about 3%, until the file fits.
+  while (keep_seconds > 1 && is_too_large(database)) {
+    keep_seconds -= std::max<int64_t>(keep_seconds / 32, 1);
+    delete_expired_rows(database, keep_seconds);
   }
 }
 

@@ -1,27 +1,31 @@
-// Keeps a recording within its limits of age and size, which are stored in it.
+// Keeps a recording within its limits of age and size. The limits are stored in the recording itself.
 //
-// No reading of the clock decides what is deleted, because the clock can be wrong. Age is counted along the
-// runs in the order in which they were recorded, and the time between two runs does not count.
+// The system clock can be wrong, so the current time does not decide what is deleted. The age of a row is the
+// amount of time that has been sampled since. That is computed from the table `runs`, which has a row for
+// each period of sampling without a restart or a step of the clock. The time between two runs does not count.
 #pragma once
 
 #include "cli/source/recording_database.h"
 
 namespace fastpaths {
 
-// What the flags have asked for.
+// The values of --keep and --max-size, or nullopt for an option that was not given.
 struct RecordingLimits {
   std::optional<int64_t> keep_seconds;
   std::optional<int64_t> max_bytes;
 };
 
-// Stores the limits that are given, and fills in those that the recording lacks. A lower --keep than the
-// stored one takes effect at once, counted back from `newest_at` by the clock, as the user has asked for it.
+// Stores the given limits, and sets defaults if the recording has no limits yet.
+//
+// A --keep that lowers the stored limit is the one case in which the clock is trusted. The rows that are more
+// than that long before `newest_at`, a Unix time in seconds, are deleted at once.
 void store_limits(const RecordingDatabase& database, const RecordingLimits& given, int64_t newest_at);
 
+// Whether the recording exceeds its stored limit of size.
 bool is_too_large(const RecordingDatabase& database);
 
-// Deletes whole minutes, so that the sums of a minute stay those of its seconds. The last minute always
-// stays.
+// Deletes the oldest rows until the recording is within both limits, but always keeps the last minute. Only
+// whole minutes are deleted, so that the table `minutes` remains the sum of the table `samples`.
 void prune(const RecordingDatabase& database);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Implements recorder.h: the loop that finds the server and decides when to copy, to wait and to give up.
+// The main loop of --record. It finds the server, and decides when to copy, when to wait and when to give up.
+// RecordingWriter does the copying.
 #include "cli/history/recorder.h"
 
 #include <csignal>
@@ -15,105 +16,35 @@ namespace fastpaths {
 namespace {
 
 constexpr auto kPollInterval = std::chrono::milliseconds(250);
-
-// A board can be unusable for a moment while the server starts or stops. Ten seconds are no such moment.
-constexpr int kPatiencePolls = 40;
+constexpr int64_t kPollsInTenSeconds = std::chrono::seconds(10) / kPollInterval;
 
 volatile sig_atomic_t is_interrupted;
 
-RecordingLimits limits_of(const Options& options) {
-  constexpr int64_t kLeastSize = 1 << 20;
-  RecordingLimits limits{std::nullopt, options.max_size};
-  if (options.max_size.value_or(kLeastSize) < kLeastSize) throw Failure("--max-size must be at least 1MB");
+void on_stop_signal(int /*signal*/) { is_interrupted = 1; }
+
+RecordingLimits parse_limits(const Options& options) {
+  constexpr int64_t kMegabyte = 1 << 20;
+  if (options.max_size && *options.max_size < kMegabyte) throw Failure("--max-size must be at least 1MB");
+  RecordingLimits limits;
+  limits.max_bytes = options.max_size;
   if (options.keep.empty()) return limits;
+
   const ParsedDuration keep = parse_duration(options.keep);
-  if (keep.micros.value_or(0) < kMicrosPerSecond)
+  if (!keep.micros || *keep.micros < kMicrosPerSecond)
     throw Failure("cannot read --keep \"{}\": {}", options.keep,
                   keep.error_detail.empty() ? "write it as 7d, 12h or 30min" : keep.error_detail);
   limits.keep_seconds = *keep.micros / kMicrosPerSecond;
   return limits;
 }
 
-class Recorder {
- public:
-  // `first` is null if the server is down and has left no past.
-  Recorder(const Options& options, const RecordingLimits& limits, std::unique_ptr<BlockHistorySource> first)
-      : data_directory_(options.data_directory),
-        writer_(options.target_file, limits, !options.no_query_text) {
-    if (first) follow(std::move(first));
-  }
-
-  void poll(bool is_last) {
-    writer_.check_files();
-    if (!source_ && !is_last) look_for_server();
-    if (!source_) return;
-    // This is asked before the copy, so that the copy has all that a server did before it went down.
-    const bool is_running = source_->is_live();
-    try {
-      copy(is_last || !is_running);
-      if (is_running) return;
-    } catch (const BoardTruncated&) {
-      // The server has restarted, and its new board has all that this one had.
-      if (is_last) throw;
-    }
-    source_.reset();
-  }
-
- private:
-  void follow(std::unique_ptr<BlockHistorySource> source) {
-    writer_.begin_source(source->server());
-    if (data_directory_.empty()) data_directory_ = source->server().data_directory;
-    source_ = std::move(source);
-    failed_polls_ = 0;
-    polls_without_frame_ = 0;
-  }
-
-  void copy(bool is_final) {
-    const bool is_behind = writer_.is_behind(*source_);
-    if (is_behind || is_final) writer_.copy_from(*source_);
-    if (is_final)
-      for (const std::string& warning : source_->warnings()) print_warning(warning);
-    if (is_behind && polls_without_frame_ >= kPatiencePolls) print_warning("the server is sampling again");
-    polls_without_frame_ = is_behind ? 0 : polls_without_frame_ + 1;
-    if (polls_without_frame_ == kPatiencePolls)
-      print_warning("waiting for the server's collector, which has sampled nothing for 10 seconds");
-  }
-
-  void look_for_server() {
-    std::unique_ptr<LiveBoard> found;
-    try {
-      found = find_running_server(data_directory_);
-    } catch (const ServerIsDown& failure) {
-      failed_polls_ = 0;
-      if (!is_waiting_) print_warning(fmt::format("waiting for the server: {}", failure.what()));
-      is_waiting_ = true;
-      return;
-    } catch (const LayoutMismatch&) {
-      throw;
-    } catch (const Failure&) {
-      if (++failed_polls_ >= kPatiencePolls) throw;
-      return;
-    }
-    follow(std::move(found));
-    if (is_waiting_) print_warning("the server is back");
-    is_waiting_ = false;
-  }
-
-  std::string data_directory_;
-  RecordingWriter writer_;
-  std::unique_ptr<BlockHistorySource> source_;
-  bool is_waiting_ = false;
-  int failed_polls_ = 0;
-  int64_t polls_without_frame_ = 0;
-};
-
-// Null if the server is down and has left no past that can be read. Only --once needs one.
+// Returns the board of the running server, or else the history that the server has left behind. If there is
+// neither, it returns null so that the recorder waits for the server. With --once, it throws instead.
 std::unique_ptr<BlockHistorySource> find_first_source(const Options& options) {
   if (options.once) return find_history(options.data_directory);
   try {
     return find_running_server(options.data_directory);
   } catch (const ServerIsDown&) {
-    // Without -D, the board of any server that has ever crashed might be taken for the one that is meant.
+    // Without -D, find_history() could return the old board of an unrelated server that once crashed.
     if (options.data_directory.empty()) return nullptr;
   }
   try {
@@ -123,18 +54,109 @@ std::unique_ptr<BlockHistorySource> find_first_source(const Options& options) {
   }
 }
 
+class Recorder {
+ public:
+  // `first_source` may be null.
+  Recorder(const Options& options, const RecordingLimits& limits,
+           std::unique_ptr<BlockHistorySource> first_source)
+      : data_directory_(options.data_directory),
+        writer_(options.target_file, limits, /*with_query_text=*/!options.no_query_text) {
+    if (first_source) use_source(std::move(first_source));
+  }
+
+  // Copies whatever the server has sampled since the previous call. `is_exiting` is set for the last call.
+  void poll(bool is_exiting) {
+    writer_.check_files();
+    if (!source_ && !is_exiting) try_to_find_server();
+    if (!source_) return;
+
+    // This is checked before copying. If the server is found to be down, the copy is then sure to be
+    // complete.
+    const bool is_server_running = source_->is_live();
+    try {
+      copy_new_history(/*is_last_copy=*/is_exiting || !is_server_running);
+      if (!is_server_running) source_.reset();
+    } catch (const BoardTruncated&) {
+      // The server has restarted, and has moved the history to its new board. A later poll copies it from
+      // there.
+      if (is_exiting) throw;
+      source_.reset();
+    }
+  }
+
+ private:
+  void use_source(std::unique_ptr<BlockHistorySource> source) {
+    writer_.begin_source(source->server());
+    if (data_directory_.empty()) data_directory_ = source->server().data_directory;
+    source_ = std::move(source);
+    failed_searches_ = 0;
+    polls_without_new_rows_ = 0;
+  }
+
+  // `is_last_copy` says that the current source will not be read again.
+  void copy_new_history(bool is_last_copy) {
+    const bool has_new_rows = writer_.is_behind(*source_);
+    if (has_new_rows || is_last_copy) writer_.copy_from(*source_);
+    if (is_last_copy) {
+      for (const std::string& warning : source_->warnings()) print_warning(warning);
+    }
+
+    if (has_new_rows) {
+      if (polls_without_new_rows_ >= kPollsInTenSeconds) print_warning("the server is sampling again");
+      polls_without_new_rows_ = 0;
+    } else {
+      ++polls_without_new_rows_;
+      if (polls_without_new_rows_ == kPollsInTenSeconds)
+        print_warning("waiting for the server's collector, which has sampled nothing for 10 seconds");
+    }
+  }
+
+  // Sets source_ if the server is running.
+  void try_to_find_server() {
+    std::unique_ptr<LiveBoard> board;
+    try {
+      board = find_running_server(data_directory_);
+    } catch (const ServerIsDown& failure) {
+      failed_searches_ = 0;
+      if (!is_waiting_for_server_) print_warning(fmt::format("waiting for the server: {}", failure.what()));
+      is_waiting_for_server_ = true;
+      return;
+    } catch (const LayoutMismatch&) {
+      // The server runs another version of the extension, so trying again cannot help.
+      throw;
+    } catch (const Failure&) {
+      // A board can be briefly unusable while the server starts or stops, so only a lasting error is fatal.
+      ++failed_searches_;
+      if (failed_searches_ >= kPollsInTenSeconds) throw;
+      return;
+    }
+    use_source(std::move(board));
+    if (is_waiting_for_server_) print_warning("the server is back");
+    is_waiting_for_server_ = false;
+  }
+
+  std::string data_directory_;  // from -D, or else from the first server that was found
+  RecordingWriter writer_;
+  std::unique_ptr<BlockHistorySource> source_;  // null while the recorder is looking for the server
+  bool is_waiting_for_server_ = false;          // the user has been told that the server is down
+  int64_t failed_searches_ = 0;                 // consecutive errors other than ServerIsDown
+  int64_t polls_without_new_rows_ = 0;
+};
+
 }  // namespace
 
 void run_recorder(const Options& options) {
-  const RecordingLimits limits = limits_of(options);
-  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int /*signal*/) { is_interrupted = 1; });
+  const RecordingLimits limits = parse_limits(options);
+  std::signal(SIGINT, on_stop_signal);
+  std::signal(SIGTERM, on_stop_signal);
   platform::survive_file_size_limit();
+
   Recorder recorder(options, limits, find_first_source(options));
   while (!options.once && is_interrupted == 0) {
-    recorder.poll(false);
+    recorder.poll(/*is_exiting=*/false);
     std::this_thread::sleep_for(kPollInterval);
   }
-  recorder.poll(true);
+  recorder.poll(/*is_exiting=*/true);
 }
 
 }  // namespace fastpaths

@@ -1,12 +1,13 @@
-// pg_fastps --record: follows a server through its stops, crashes and starts, and records its past.
+// Implements pg_fastps --record, which continuously copies a server's activity history into an SQLite file.
+// Recording continues across shutdowns, crashes and restarts of the server.
 #pragma once
 
 #include "cli/reports/options.h"
 
 namespace fastpaths {
 
-// Returns when it is interrupted, or with --once when it has copied what there is. It waits for a server that
-// is down, and throws if anything else keeps it from recording.
+// Records until SIGINT or SIGTERM arrives. With --once, it copies the existing history and returns. It waits
+// while the server is down, and throws if anything else prevents recording.
 void run_recorder(const Options& options);
 
 }  // namespace fastpaths

@@ -1,5 +1,8 @@
-// Implements recording_writer.h. The table `runs` says how far each run has been recorded, so the file itself
-// tells a new recorder where to go on, whatever the clock has done.
+// Writes timeline rows, samples and episodes to the tables of a recording.
+//
+// A run is a period of sampling without a restart or a step of the clock. The table `runs` stores how far
+// each run has been recorded. So a restarted recorder knows which rows it already has, even if the clock has
+// been set back.
 #include "cli/history/recording_writer.h"
 
 #include <fmt/format.h>
@@ -17,8 +20,10 @@ namespace {
 
 constexpr uint32_t kAllEpisodeBlocks = kEpisodeBlocks | block_types({kRecentEpisodeBlock});
 
-// An empty file that somebody else has made becomes private before anything is written to it.
-const std::string& created_private(const std::string& path) {
+// Creates the file, if it does not exist, so that only its owner can use it. An existing empty file gets the
+// same permissions. Returns `path`, so that this can run in a member initializer before SQLite opens the
+// file.
+const std::string& ensure_private_file(const std::string& path) {
   namespace fs = std::filesystem;
   if (!platform::create_private_file(real_path(path).c_str()) && errno != EEXIST)
     throw Failure("cannot record to {}: {}", path, strerror(errno));
@@ -29,89 +34,168 @@ const std::string& created_private(const std::string& path) {
   return path;
 }
 
-std::optional<int64_t> or_null(uint64_t value) {
-  return value != 0 ? std::optional(static_cast<int64_t>(value)) : std::nullopt;
+// ---- Converting values for the file ----
+
+std::optional<int64_t> null_if_zero(uint64_t value) {
+  if (value == 0) return std::nullopt;
+  return static_cast<int64_t>(value);
 }
 
-int64_t to_at(int64_t second) { return second + kUnixSecondsAtTimestampZero; }
 int64_t to_unix_micros(Timestamp time) { return time - kUnixEpoch; }
 
-int64_t scale_of(Timestamp began, Timestamp ended) {
+// The start and the end of a timeline row, as Unix times in seconds.
+int64_t unix_start(const TimelineRow& row) { return row.second + kUnixSecondsAtTimestampZero; }
+int64_t unix_end(const TimelineRow& row) { return unix_start(row) + row.seconds; }
+
+// The value of the column episodes.scale: the smallest N for which the episode lasted at most 2^N seconds.
+int64_t episode_scale(Timestamp began, Timestamp ended) {
+  if (ended == 0) return kUnfinishedEpisodeScale;
   int scale = 0;
-  while (scale < kUnfinishedEpisodeScale && (ended == 0 || ended - began > kMicrosPerSecond << scale))
-    ++scale;
+  while (scale < kUnfinishedEpisodeScale && ended - began > (kMicrosPerSecond << scale)) ++scale;
   return scale;
 }
 
-// Where the last recorded run ends. Zero if nothing has been recorded.
+// Returns a JSON array of pids. If the blockers are unknown, it returns "", which is stored as NULL.
+std::string blockers_as_json(const DecodedEpisode& episode) {
+  const std::optional<std::vector<int32_t>> pids = episode.blocker_pids();
+  return pids ? fmt::format("[{}]", fmt::join(*pids, ",")) : "";
+}
+
+// ---- Steps that need only the database or the history ----
+
+// The end of the run that was recorded last, or zero if nothing has been recorded.
 Timestamp end_of_last_run(const RecordingDatabase& database) {
-  const auto until = database.select_int("SELECT until FROM runs ORDER BY id DESC");
+  const std::optional<int64_t> until = database.select_int("SELECT until FROM runs ORDER BY id DESC");
   return until ? *until * kMicrosPerSecond + kUnixEpoch : 0;
 }
 
+// Whether `row` is the first second after a server start, and is also the latest second in the file. That
+// happens without any step of the clock, if the server restarts within a second and without its saved
+// history.
+bool is_restart_in_same_second(const RecordingDatabase& database, const TimelineRow& row) {
+  return row.values[kTimelineServerStarts] != 0 && row.seconds == 1 &&
+         database.select_int("SELECT max(at) FROM timeline") == unix_start(row);
+}
+
+// Stores the row's totals under the key `row_key`, or adds them to the totals that the file has there.
+void store_totals(const RecordingDatabase& database, int64_t row_key, const TimelineRow& row) {
+  const auto& values = row.values;
+  const auto null_if_uncounted = [&](TimelineValue index) -> std::optional<int64_t> {
+    if (values[kTimelineUncountedSeconds] != 0) return std::nullopt;
+    return values[index];
+  };
+  RecordingDatabase::Query upsert = database.query(
+      "INSERT INTO timeline VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
+      "ON CONFLICT (at) DO UPDATE SET running_ms = running_ms + ?3, waiting_ms = waiting_ms + ?4, "
+      "  idle_in_transaction_ms = idle_in_transaction_ms + ?5, idle_ms = idle_ms + ?6, "
+      "  transactions = transactions + ?7, requests = requests + ?8, overflows = overflows + ?9, "
+      "  connects = connects + ?10, exits = exits + ?11, starts = starts + ?12");
+  upsert.with_parameters(row_key, row.seconds, values[kRunningMs], values[kWaitingMs],
+                         values[kInTransactionMs], values[kIdleMs], null_if_uncounted(kTimelineTransactions),
+                         null_if_uncounted(kTimelineRequests), null_if_uncounted(kTimelineOverflows),
+                         values[kTimelineConnects], values[kTimelineExits], values[kTimelineServerStarts]);
+  upsert.run();
+}
+
+// Whether the board had no room for some of the episodes that have not ended yet.
 bool lacks_open_episodes(const HistorySnapshot& history) {
   return std::any_of(history.begin(), history.end(), [](const Block& block) {
     return block.head.type == kOpenEpisodeBlock && block.head.dropped != 0;
   });
 }
 
+// An episode is identified by its start and its pid.
+using EpisodeKey = std::pair<Timestamp, int64_t>;
+
+// Ends each episode that is open in the file but is not in `open_on_server`. The server has lost such an
+// episode, so its real end is unknown. It is taken to end at `last_seen_at`, but to last at least a second.
+void end_lost_episodes(const RecordingDatabase& database, const std::set<EpisodeKey>& open_on_server,
+                       Timestamp last_seen_at) {
+  std::vector<EpisodeKey> lost_episodes;
+  RecordingDatabase::Query open_in_file =
+      database.query("SELECT began_us, pid FROM episodes WHERE scale = ?");
+  open_in_file.with_parameters(kUnfinishedEpisodeScale);
+  while (open_in_file.next()) {
+    const Timestamp began = open_in_file.next_int() + kUnixEpoch;
+    const int64_t pid = open_in_file.next_int();
+    if (open_on_server.count({began, pid}) == 0) lost_episodes.emplace_back(began, pid);
+  }
+
+  RecordingDatabase::Query set_end =
+      database.query("UPDATE episodes SET ended_us = ?, scale = ? WHERE began_us = ? AND pid = ?");
+  for (const auto& [began, pid] : lost_episodes) {
+    const Timestamp ended = std::max(last_seen_at, began + kLongWaitTime);
+    set_end.with_parameters(to_unix_micros(ended), episode_scale(began, ended), to_unix_micros(began), pid);
+    set_end.run();
+  }
+}
+
 }  // namespace
 
-// ---- The file ----
+// ---- The file as a whole ----
 
 RecordingWriter::RecordingWriter(const std::string& path, const RecordingLimits& limits, bool with_query_text)
     : lock_(path),
-      database_(created_private(path), RecordingDatabase::kRecord),
+      database_(ensure_private_file(path), RecordingDatabase::kRecord),
       limits_(limits),
       with_query_text_(with_query_text) {
   remember_file(lock_.path());
   remember_file(real_path(path));
 }
 
+// If the file exists, check_files() will from now on require that it stays.
 void RecordingWriter::remember_file(const std::string& path) {
   if (const auto file = platform::stat_file(path.c_str())) files_.emplace(path, *file);
 }
 
 void RecordingWriter::check_files() const {
-  for (const auto& [path, file] : files_) {
-    const auto found = platform::stat_file(path.c_str());
-    if (!found || !found->is(file))
-      throw Failure("{} was removed or replaced while it was being recorded to", path);
+  for (const auto& [path, original_file] : files_) {
+    const std::optional<platform::FileInfo> current_file = platform::stat_file(path.c_str());
+    if (!current_file || !current_file->is(original_file))
+      throw Failure("{} was removed or replaced while the recorder was using it", path);
   }
 }
 
-// A standby has the identifier of its primary.
 void RecordingWriter::begin_source(const ServerInfo& server) {
   progress_ = {};
   RecordingDatabase::Query recorded = database_.query("SELECT system_identifier, data_directory FROM server");
   if (!recorded.next()) return;
-  const bool is_same_cluster = static_cast<uint64_t>(recorded.next_int()) == server.system_identifier;
-  if (!is_same_cluster || !is_same_directory(recorded.next_text(), server.data_directory))
-    throw Failure("{} is the recording of another server than that in {}", database_.path(),
+
+  // The system identifier alone is not enough, because a standby has the same one as its primary.
+  const uint64_t system_identifier = recorded.next_int();
+  const std::string data_directory = recorded.next_text();
+  if (system_identifier != server.system_identifier ||
+      !is_same_directory(data_directory, server.data_directory))
+    throw Failure("{} is the recording of another server, not of the one in {}", database_.path(),
                   server.data_directory);
 }
 
-// This is part of the first transaction, so a file is migrated completely or not at all.
+// Migrates the file to the current format, and stores the server's identity and the settings. This runs in
+// the transaction of the first copy, so a file is migrated completely or not at all. `newest` is the end of
+// the source's timeline, or zero if that is empty.
 void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp newest) {
   if (database_.format_version() == 1)
     print_warning(
-        fmt::format("{0} holds statements as they were sent, perhaps with passwords; pg_fastps --normalize "
-                    "{0} removes their constants",
+        fmt::format("{0} contains statements as they were sent, perhaps with passwords; "
+                    "run pg_fastps --normalize {0} to remove their constants",
                     database_.path()));
   database_.migrate();
   database_.query("INSERT INTO server SELECT ?, ?, ?, ? WHERE NOT EXISTS (SELECT * FROM server)")
       .with_parameters(server.system_identifier, server.data_directory, server.cluster_name, server.port)
       .run();
-  const Timestamp now = newest != 0 ? newest : end_of_last_run(database_);
-  store_limits(database_, limits_, to_at(now / kMicrosPerSecond));
+
+  const Timestamp last_sampled_at = newest != 0 ? newest : end_of_last_run(database_);
+  store_limits(database_, limits_, last_sampled_at / kMicrosPerSecond + kUnixSecondsAtTimestampZero);
   if (!with_query_text_) database_.execute("UPDATE settings SET lacks_query_text = 1");
   for (const char* suffix : {"-wal", "-shm"}) remember_file(real_path(database_.path()) + suffix);
 }
 
 void RecordingWriter::copy_from(const BlockHistorySource& source) {
-  const auto copy = source.copy_history({kAllTime, kSampleBlocks | kAllEpisodeBlocks, progress_.elapsed});
+  const HistoryRequest changed_blocks{kAllTime, kSampleBlocks | kAllEpisodeBlocks, progress_.elapsed};
+  const std::unique_ptr<HistoryCopy> copy = source.copy_history(changed_blocks);
   const HistorySnapshot& history = copy->snapshot();
-  if (!is_prepared_) database_.enable_wal();
+
+  if (!is_prepared_) database_.enable_wal();  // SQLite does not allow this inside a transaction
   database_.execute("BEGIN IMMEDIATE");
   if (!is_prepared_) prepare_file(source.server(), history.extent().newest);
   database_.query("UPDATE settings SET keeps_constants = ?1 WHERE keeps_constants <> ?1")
@@ -124,246 +208,254 @@ void RecordingWriter::copy_from(const BlockHistorySource& source) {
   mark_lost_episodes(history, new_since);
   mark_missing_open_episodes(history, new_since);
 
-  // The first copy from a source can bring back episodes that were pruned.
+  // Rows expire only once a minute. But the first copy from a source can bring back episodes that had already
+  // been pruned.
   const int64_t minute = history.extent().newest / kMicrosPerSecond / 60;
-  if (progress_.elapsed == 0 || minute != pruned_in_minute_ || is_too_large(database_)) prune(database_);
+  const bool is_first_copy = progress_.elapsed == 0;
+  if (is_first_copy || minute != pruned_in_minute_ || is_too_large(database_)) prune(database_);
   database_.execute("COMMIT");
+
   pruned_in_minute_ = minute;
   progress_.elapsed = history.extent().elapsed;
   is_prepared_ = true;
 }
 
-// ---- Frames and samples ----
+// ---- The timeline and its samples ----
 
-// A later text replaces an earlier one, which an older version may have stored with its constants.
-int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& sample_group) const {
-  const TextKey& key = sample_group.key;
-  if (with_query_text_ && !sample_group.query.empty())
-    database_
-        .query(
-            "INSERT INTO queries VALUES (?1, ?2, ?3, ?4) "
-            "ON CONFLICT (userid, datid, query_key) DO UPDATE SET query = ?4 WHERE query <> ?4")
-        .with_parameters(key.userid, key.datid, key.query, sample_group.query)
-        .run();
-  const auto with_kind = [&](const char* sql) {
-    return database_.select_int(sql, key.userid, key.datid, key.query, or_null(sample_group.query_id),
-                                sample_group.datname, sample_group.usename, sample_group.application_name,
-                                sample_group.backend_type, sample_group.wait_event_type,
-                                sample_group.wait_event);
+// Returns the id of the sample group in the table `kinds`. It also stores the group's statement text.
+int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& group) const {
+  const TextKey& key = group.key;
+  if (with_query_text_ && !group.query.empty()) {
+    // An existing text is replaced, because an older version may have stored it with its constants.
+    RecordingDatabase::Query upsert_text = database_.query(
+        "INSERT INTO queries VALUES (?1, ?2, ?3, ?4) "
+        "ON CONFLICT (userid, datid, query_key) DO UPDATE SET query = ?4 WHERE query <> ?4");
+    upsert_text.with_parameters(key.userid, key.datid, key.query, group.query).run();
+  }
+
+  const auto run_with_group_columns = [&](const char* sql) {
+    return database_.select_int(sql, key.userid, key.datid, key.query, null_if_zero(group.query_id),
+                                group.datname, group.usename, group.application_name, group.backend_type,
+                                group.wait_event_type, group.wait_event);
   };
-  const auto known = with_kind(
-      "SELECT id FROM kinds WHERE (userid, datid, query_key, query_id, datname, usename, application_name, "
-      "backend_type, wait_event_type, wait_event) IS (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
-  if (known) return *known;
-  with_kind("INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)");
+  const std::optional<int64_t> existing_id = run_with_group_columns(
+      "SELECT id FROM kinds "
+      "WHERE (userid, datid, query_key, query_id, datname, usename, application_name, backend_type, "
+      "  wait_event_type, wait_event) IS (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+  if (existing_id) return *existing_id;
+  run_with_group_columns("INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)");
   return database_.select_int("SELECT last_insert_rowid()").value_or(0);
 }
 
-// A folded frame can begin before `recorded_until`. This subtracts the seconds that the file has from the
-// frame and its samples. False if the file does not have exactly those seconds.
-bool RecordingWriter::subtract_recorded_part(TimelineRow& frame, MsByGroupId& samples,
+// While the recorder was not running, the server may have downsampled seconds that the file has and seconds
+// that it lacks into one row. This reduces such a row and its samples to the part from `recorded_until` on,
+// which is a Unix time in seconds. It returns false if the file does not have exactly the seconds before
+// that.
+bool RecordingWriter::subtract_recorded_part(TimelineRow& row, MsByGroupId& samples,
                                              int64_t recorded_until) const {
-  const int64_t first_at = to_at(frame.second);
-  RecordingDatabase::Query sums = database_.query(
-      "SELECT sum(seconds), sum(running_ms), sum(waiting_ms), sum(idle_in_transaction_ms), sum(idle_ms), "
-      "sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits), sum(starts) "
-      "FROM timeline WHERE at >= ? AND at < ?");
-  const int64_t recorded_seconds = recorded_until - first_at;
-  if (!sums.with_parameters(first_at, recorded_until).next() || sums.next_int() != recorded_seconds)
-    return false;
-  frame.second += recorded_seconds;
-  frame.seconds -= recorded_seconds;
-  for (size_t i = 0; i <= kTimelineServerStarts; ++i)
-    frame.values[i] -= std::min<uint64_t>(frame.values[i], sums.next_int());
+  const int64_t row_start = unix_start(row);
+  const int64_t recorded_seconds = recorded_until - row_start;
 
-  // A kind that the file has by name may since have gone to the shared row.
-  RecordingDatabase::Query by_kind =
-      database_.query("SELECT kind, sum(backend_ms) FROM samples WHERE at >= ? AND at < ? GROUP BY 1");
-  int64_t in_shared_row = 0;
-  for (by_kind.with_parameters(first_at, recorded_until); by_kind.next();) {
-    int64_t& ms = samples[by_kind.next_int()];
-    ms -= by_kind.next_int();
-    in_shared_row -= std::min<int64_t>(ms, 0);
-    ms = std::max<int64_t>(ms, 0);
+  // The columns after the first are in the order of enum TimelineValue.
+  RecordingDatabase::Query recorded_totals = database_.query(
+      "SELECT sum(seconds), sum(running_ms), sum(waiting_ms), sum(idle_in_transaction_ms), sum(idle_ms), "
+      "  sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits), sum(starts) "
+      "FROM timeline WHERE at >= ? AND at < ?");
+  recorded_totals.with_parameters(row_start, recorded_until);
+  if (!recorded_totals.next() || recorded_totals.next_int() != recorded_seconds) return false;
+  row.second += recorded_seconds;
+  row.seconds -= recorded_seconds;
+  for (size_t i = 0; i <= kTimelineServerStarts; ++i)
+    row.values[i] -= std::min<uint64_t>(row.values[i], recorded_totals.next_int());
+
+  // Downsampling combines the smallest sample groups into one. If the file has more time for a group than the
+  // row does, the row has that time in its combined group, so the excess is subtracted there.
+  int64_t excess_ms = 0;
+  RecordingDatabase::Query recorded_samples =
+      database_.query("SELECT kind, sum(backend_ms) FROM samples WHERE at >= ? AND at < ? GROUP BY kind");
+  recorded_samples.with_parameters(row_start, recorded_until);
+  while (recorded_samples.next()) {
+    const int64_t group_id = recorded_samples.next_int();
+    const int64_t recorded_ms = recorded_samples.next_int();
+    const int64_t subtracted_ms = std::min(samples[group_id], recorded_ms);
+    samples[group_id] -= subtracted_ms;
+    excess_ms += recorded_ms - subtracted_ms;
   }
-  if (in_shared_row != 0) samples[find_or_add_group({})] -= in_shared_row;
+  if (excess_ms != 0) {
+    const DecodedSampleGroup combined_group{};
+    samples[find_or_add_group(combined_group)] -= excess_ms;
+  }
   return true;
 }
 
-// If the file has a row for the frame's time, the frame is added to it. Then the clock has been set back, and
-// `repeats` says so, unless the server has restarted within one second and without its saved history.
-void RecordingWriter::add_timeline_row(const TimelineRow& frame, const MsByGroupId& samples) const {
-  const std::optional<int64_t> overlapping =
-      find_row_overlapping(database_, to_at(frame.second), to_at(frame.second + frame.seconds));
-  const int64_t at = overlapping.value_or(to_at(frame.second));
-  const bool is_quick_restart = frame.values[kTimelineServerStarts] != 0 && frame.seconds == 1 &&
-                                database_.select_int("SELECT max(at) FROM timeline") == to_at(frame.second);
-  if (overlapping && !is_quick_restart)
-    database_
-        .query("INSERT INTO repeats VALUES (?1, ?2) ON CONFLICT (at) DO UPDATE SET seconds = seconds + ?2")
-        .with_parameters(at, frame.seconds)
-        .run();
+// The file has at most one row for any second. If `row` overlaps a row of the file, its totals and samples
+// are added to that row. This usually means that the clock was set back, which the table `repeats` records.
+void RecordingWriter::add_timeline_row(const TimelineRow& row, const MsByGroupId& samples) const {
+  const std::optional<int64_t> existing_key = find_row_overlapping(database_, unix_start(row), unix_end(row));
+  const int64_t row_key = existing_key.value_or(unix_start(row));
+  if (existing_key && !is_restart_in_same_second(database_, row)) {
+    RecordingDatabase::Query add_repeat = database_.query(
+        "INSERT INTO repeats VALUES (?1, ?2) ON CONFLICT (at) DO UPDATE SET seconds = seconds + ?2");
+    add_repeat.with_parameters(row_key, row.seconds).run();
+  }
+  store_totals(database_, row_key, row);
 
-  const auto& values = frame.values;
-  const auto counted = [&](TimelineValue which) {
-    return values[kTimelineUncountedSeconds] == 0 ? std::optional<int64_t>(values[which]) : std::nullopt;
-  };
-  database_
-      .query(
-          "INSERT INTO timeline VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) "
-          "ON CONFLICT (at) DO UPDATE SET running_ms = running_ms + ?3, waiting_ms = waiting_ms + ?4, "
-          "idle_in_transaction_ms = idle_in_transaction_ms + ?5, idle_ms = idle_ms + ?6, "
-          "transactions = transactions + ?7, requests = requests + ?8, overflows = overflows + ?9, "
-          "connects = connects + ?10, exits = exits + ?11, starts = starts + ?12")
-      .with_parameters(at, frame.seconds, values[kRunningMs], values[kWaitingMs], values[kInTransactionMs],
-                       values[kIdleMs], counted(kTimelineTransactions), counted(kTimelineRequests),
-                       counted(kTimelineOverflows), values[kTimelineConnects], values[kTimelineExits],
-                       values[kTimelineServerStarts])
-      .run();
-
-  constexpr const char* kAdd =
-      "INSERT INTO {} VALUES (?1, ?2, ?3) ON CONFLICT (at, kind) DO UPDATE SET backend_ms = backend_ms + ?3";
-  RecordingDatabase::Query add_sample = database_.query(fmt::format(kAdd, "samples").c_str());
-  RecordingDatabase::Query add_to_minute = database_.query(fmt::format(kAdd, "minutes").c_str());
-  RecordingDatabase::Query note_use =
+  RecordingDatabase::Query add_sample = database_.query(
+      "INSERT INTO samples VALUES (?1, ?2, ?3) "
+      "ON CONFLICT (at, kind) DO UPDATE SET backend_ms = backend_ms + ?3");
+  RecordingDatabase::Query add_to_minute = database_.query(
+      "INSERT INTO minutes VALUES (?1, ?2, ?3) "
+      "ON CONFLICT (at, kind) DO UPDATE SET backend_ms = backend_ms + ?3");
+  RecordingDatabase::Query update_last_use =
       database_.query("UPDATE kinds SET last_at = ?1 WHERE id = ?2 AND last_at < ?1");
-  for (const auto& [sample_group, ms] : samples) {
-    if (ms <= 0) continue;
-    add_sample.with_parameters(at, sample_group, ms).run();
-    add_to_minute.with_parameters(at / 60 * 60, sample_group, ms).run();
-    note_use.with_parameters(at, sample_group).run();
+  for (const auto& [group_id, ms] : samples) {
+    if (ms <= 0) continue;  // subtract_recorded_part() has left nothing for this group
+    add_sample.with_parameters(row_key, group_id, ms).run();
+    add_to_minute.with_parameters(start_of_minute(row_key), group_id, ms).run();
+    update_last_use.with_parameters(row_key, group_id).run();
   }
 }
 
-// Returns the earliest time that was new to the file.
+// Copies the rows that the file lacks, with their samples. Returns the earliest time among those rows, or the
+// end of the timeline if there are none.
 Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
-  Timestamp new_since = history.extent().newest;
-  SampleGroupTable table(history);
-  std::map<uint32_t, int64_t> ids;  // in the file, by the numbers of `table`
-  RecordingDatabase::Query find_run = database_.query("SELECT until FROM runs WHERE began_us = ?");
+  RecordingDatabase::Query select_run_end = database_.query("SELECT until FROM runs WHERE began_us = ?");
   RecordingDatabase::Query extend_run = database_.query(
       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (began_us) DO UPDATE SET until = ?3");
+  SampleGroupTable group_table(history);
+  std::map<uint32_t, int64_t> group_id_by_index;  // maps an index of group_table to an id in `kinds`
+  Timestamp new_since = history.extent().newest;
 
-  // A frame is written once all its samples have been read.
-  std::optional<TimelineRow> pending;
-  int64_t recorded_until = 0;  // of its run
-  MsByGroupId samples;
-  const auto write_pending = [&] {
-    if (!pending) return;
-    TimelineRow& frame = *pending;
-    extend_run
-        .with_parameters(to_unix_micros(frame.run), to_at(frame.second), to_at(frame.second + frame.seconds))
-        .run();
-    const bool is_all_new = to_at(frame.second) >= recorded_until;
-    if (is_all_new || subtract_recorded_part(frame, samples, recorded_until))
-      add_timeline_row(frame, samples);
-    new_since = std::min(new_since, frame.at());
-    pending.reset();
-    samples.clear();
+  // The snapshot passes a row first and its samples afterwards. So a row stays pending until the next row
+  // arrives.
+  std::optional<TimelineRow> pending_row;
+  MsByGroupId pending_samples;
+  int64_t recorded_until = 0;  // how far the file has the run of the pending row, as a Unix time in seconds
+
+  const auto write_pending_row = [&] {
+    if (!pending_row) return;
+    TimelineRow& row = *pending_row;
+    extend_run.with_parameters(to_unix_micros(row.run), unix_start(row), unix_end(row)).run();
+    const bool is_entirely_new = unix_start(row) >= recorded_until;
+    if (is_entirely_new || subtract_recorded_part(row, pending_samples, recorded_until))
+      add_timeline_row(row, pending_samples);
+    new_since = std::min(new_since, row.at());
+    pending_row.reset();
+    pending_samples.clear();
   };
-  const auto on_row = [&](const TimelineRow& frame) {
-    write_pending();
-    recorded_until = find_run.with_parameters(to_unix_micros(frame.run)).next() ? find_run.next_int() : 0;
-    if (to_at(frame.second + frame.seconds) > recorded_until) pending = frame;
-    return pending.has_value();
+
+  // Returns whether the row's samples are needed.
+  const auto on_row = [&](const TimelineRow& row) {
+    write_pending_row();
+    const bool is_run_in_file = select_run_end.with_parameters(to_unix_micros(row.run)).next();
+    recorded_until = is_run_in_file ? select_run_end.next_int() : 0;
+    const bool has_new_seconds = unix_end(row) > recorded_until;
+    if (has_new_seconds) pending_row = row;
+    return has_new_seconds;
   };
-  const auto on_sample = [&](const TimelineRow& /*frame*/, std::string_view work, uint64_t ms) {
-    const uint32_t number = table.index_of(work);
-    const auto [id, is_new] = ids.try_emplace(number, 0);
-    if (is_new) id->second = find_or_add_group(table.groups()[number]);
-    samples[id->second] += static_cast<int64_t>(ms);
+
+  const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view encoded_group, uint64_t ms) {
+    const uint32_t index = group_table.index_of(encoded_group);
+    if (group_id_by_index.count(index) == 0)
+      group_id_by_index[index] = find_or_add_group(group_table.groups()[index]);
+    pending_samples[group_id_by_index[index]] += static_cast<int64_t>(ms);
   };
+
   history.for_each_timeline_row(on_row, on_sample);
-  write_pending();
+  write_pending_row();
   return new_since;
 }
 
 // ---- Episodes ----
 
+// Inserts the episodes that the file lacks, and updates those that have changed. `recorded_until` is where
+// the file's timeline ended before the current copy.
 void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const {
-  RecordingDatabase::Query add = database_.query(
+  RecordingDatabase::Query upsert = database_.query(
       "INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) "
       "ON CONFLICT (began_us, pid) DO UPDATE "
-      "SET (ended_us, scale, blocks, activity, query_id, query, wait_event_type, wait_event, waits_for, "
-      "held_up_by) "
-      "  = (?3, ?4, ?5, ?10, ?11, coalesce(query, ?12), ?13, ?14, ?15, ?16) "
+      "SET ended_us = ?3, scale = ?4, blocks = ?5, activity = ?10, query_id = ?11, "
+      "  query = coalesce(query, ?12), wait_event_type = ?13, wait_event = ?14, waits_for = ?15, "
+      "  held_up_by = ?16 "
       "WHERE (ended_us, blocks, wait_event, waits_for, held_up_by) IS NOT (?3, ?5, ?14, ?15, ?16)");
-  RecordingDatabase::Query add_hash =
+  RecordingDatabase::Query insert_hash =
       database_.query("INSERT OR IGNORE INTO episode_hashes VALUES (?, ?, ?)");
-  std::set<std::pair<Timestamp, int64_t>> open;
-  const auto copy = [&](const Episode& episode) {
+  std::set<EpisodeKey> open_episodes;
+
+  const auto copy_episode = [&](const Episode& stored_episode) {
     TextPool texts;
-    DecodedEpisode e = decode_episode(episode, texts);
-    if (!with_query_text_) remove_query_text(e);
-    const std::optional<int64_t> ended = e.ended != 0 ? or_null(to_unix_micros(e.ended)) : std::nullopt;
-    const std::optional<std::vector<int32_t>> pids = e.blocker_pids();
-    const std::string holders = pids ? fmt::format("[{}]", fmt::join(*pids, ",")) : "";
-    add.with_parameters(to_unix_micros(e.began), e.pid, ended, scale_of(e.began, e.ended), e.blocks,
-                        e.datname, e.usename, e.application_name, e.backend_type, e.activity,
-                        or_null(e.query_id), e.query, e.wait_event_type, e.wait_event, e.waits_for, holders)
-        .run();
-    if (e.query_id == 0 && e.text_hash != 0)
-      add_hash.with_parameters(to_unix_micros(e.began), e.pid, e.text_hash).run();
-    if (e.ended == 0) open.emplace(e.began, e.pid);
+    DecodedEpisode episode = decode_episode(stored_episode, texts);
+    if (!with_query_text_) remove_query_text(episode);
+    const bool is_open = episode.ended == 0;
+    const int64_t began_us = to_unix_micros(episode.began);
+    std::optional<int64_t> ended_us;
+    if (!is_open) ended_us = to_unix_micros(episode.ended);
+
+    upsert.with_parameters(began_us, episode.pid, ended_us, episode_scale(episode.began, episode.ended),
+                           episode.blocks, episode.datname, episode.usename, episode.application_name,
+                           episode.backend_type, episode.activity, null_if_zero(episode.query_id),
+                           episode.query, episode.wait_event_type, episode.wait_event, episode.waits_for,
+                           blockers_as_json(episode));
+    upsert.run();
+    if (episode.query_id == 0 && episode.text_hash != 0)
+      insert_hash.with_parameters(began_us, episode.pid, episode.text_hash).run();
+    if (is_open) open_episodes.emplace(episode.began, episode.pid);
   };
-  history.for_each_episode(copy, kAllEpisodeBlocks);
-  if (lacks_open_episodes(history)) return;
+  history.for_each_episode(copy_episode, kAllEpisodeBlocks);
 
-  // Any other episode that is open in the file is one that the server has lost. It ends where it was last
-  // seen.
-  std::vector<std::pair<Timestamp, int64_t>> lost;
-  RecordingDatabase::Query row = database_.query("SELECT began_us, pid FROM episodes WHERE scale = ?");
-  for (row.with_parameters(kUnfinishedEpisodeScale); row.next();) {
-    const std::pair<Timestamp, int64_t> key{row.next_int() + kUnixEpoch, row.next_int()};
-    if (open.count(key) == 0) lost.push_back(key);
-  }
-  RecordingDatabase::Query close =
-      database_.query("UPDATE episodes SET ended_us = ?, scale = ? WHERE began_us = ? AND pid = ?");
-  for (const auto& [began, pid] : lost) {
-    const Timestamp ended = std::max(recorded_until, began + kLongWaitTime);
-    close.with_parameters(to_unix_micros(ended), scale_of(began, ended), to_unix_micros(began), pid).run();
-  }
+  // If the board had no room for all open episodes, an episode that it does not list may still be open.
+  if (!lacks_open_episodes(history)) end_lost_episodes(database_, open_episodes, recorded_until);
 }
 
-// Thinning on the board costs the recording nothing, as long as it has seen every block of recent episodes.
+// Records in the table `thinned` the periods from which finished episodes are missing. `new_since` is the
+// result of copy_timeline().
+//
+// The board drops episodes from its main blocks when it is full, but it keeps a copy of the latest episodes
+// in a ring of blocks. So the file lacks episodes only if the recorder has missed a block of that ring.
 void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timestamp new_since) {
-  const std::optional<uint64_t> seen = progress_.recent_block;
-  // The block that was seen last may have been added to since, so it must still be there.
-  const bool has_seen_all = seen && history.extent().first_recent_block <= std::max<uint64_t>(*seen, 1);
+  const std::optional<uint64_t> last_copied_block = progress_.recent_block;
   progress_.recent_block = history.extent().last_recent_block;
-  if (has_seen_all) return;
+  if (last_copied_block) {
+    // The block that was copied last may have grown since, so it must still be in the ring. The number zero
+    // means that the ring was empty, and then block 1 is needed.
+    const uint64_t first_needed_block = std::max<uint64_t>(*last_copied_block, 1);
+    if (history.extent().first_recent_block <= first_needed_block) return;
+  }
 
-  RecordingDatabase::Query mark = database_.query(
-      "INSERT INTO thinned SELECT ?1, ?2 WHERE NOT EXISTS (SELECT * FROM thinned WHERE since_us <= ?1 AND "
-      "until_us >= ?2)");
+  RecordingDatabase::Query insert_unless_covered = database_.query(
+      "INSERT INTO thinned SELECT ?1, ?2 "
+      "WHERE NOT EXISTS (SELECT * FROM thinned WHERE since_us <= ?1 AND until_us >= ?2)");
   for (const Block& block : history) {
-    const BlockHead& head = block.head;
-    if (head.type != kEpisodeBlock || head.dropped == 0 || head.end < new_since) continue;
-    mark.with_parameters(to_unix_micros(std::max(head.first, new_since - kLongWaitTime)),
-                         to_unix_micros(head.end))
-        .run();
+    const BlockHead& header = block.head;
+    const bool has_dropped_episodes = header.type == kEpisodeBlock && header.dropped != 0;
+    if (!has_dropped_episodes || header.end < new_since) continue;
+    const Timestamp since = std::max(header.first, new_since - kLongWaitTime);
+    insert_unless_covered.with_parameters(to_unix_micros(since), to_unix_micros(header.end)).run();
   }
 }
 
-// Open episodes that have no room on the board are recorded when they end, and the mark then goes again.
+// Keeps a row in the table `thinned` for as long as the board has no room for all open episodes. Those
+// episodes are recorded when they end, so the row is deleted afterwards.
 void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since) {
-  std::optional<int64_t>& row = progress_.thinned_row;
+  std::optional<int64_t>& rowid = progress_.thinned_row;
   if (!lacks_open_episodes(history)) {
-    if (row) database_.query("DELETE FROM thinned WHERE rowid = ?").with_parameters(*row).run();
-    row.reset();
+    if (rowid) database_.query("DELETE FROM thinned WHERE rowid = ?").with_parameters(*rowid).run();
+    rowid.reset();
     return;
   }
-  const int64_t until = to_unix_micros(history.extent().newest);
-  if (row) {
+
+  const int64_t until_us = to_unix_micros(history.extent().newest);
+  if (rowid) {
     database_.query("UPDATE thinned SET until_us = max(until_us, ?) WHERE rowid = ?")
-        .with_parameters(until, *row)
+        .with_parameters(until_us, *rowid)
         .run();
     return;
   }
-  // An episode is open only once it has lasted a second.
+
+  // The period starts before the new rows, because an episode appears only after it has lasted a second.
   const Timestamp since = std::max(history.extent().window.since, new_since - 2 * kLongWaitTime);
-  database_.query("INSERT INTO thinned VALUES (?, ?)").with_parameters(to_unix_micros(since), until).run();
-  row = database_.select_int("SELECT last_insert_rowid()");
+  database_.query("INSERT INTO thinned VALUES (?, ?)").with_parameters(to_unix_micros(since), until_us).run();
+  rowid = database_.select_int("SELECT last_insert_rowid()");
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// Copies a server's past into a recording.
+// Copies a server's activity history into a recording, which is the SQLite file of pg_fastps --record.
+// docs/recordings.md describes its tables.
 #pragma once
 
 #include <map>
@@ -9,42 +10,52 @@
 
 namespace fastpaths {
 
+// One writer can copy from several sources in turn, because a server gets a new board at each restart.
 class RecordingWriter {
  public:
-  // Makes the file, or goes on with it. Throws if it is no recording, or another recorder has it.
+  // Creates the file, or opens it to append. Throws if it is not a recording, or if another recorder is using
+  // it. `with_query_text` is false for --no-query-text.
   RecordingWriter(const std::string& path, const RecordingLimits& limits, bool with_query_text);
   ~RecordingWriter() { database_.checkpoint_and_leave_wal(); }
 
-  // Call this before the first copy from each source. Throws if the file is another server's.
+  // Call this before the first copy from each source. Throws if the file belongs to another server.
   void begin_source(const ServerInfo& server);
 
-  // Whether the source has sampled a second since the last copy.
+  // Whether the source has sampled anything since the last copy.
   bool is_behind(const BlockHistorySource& source) const {
     return source.history_extent().elapsed != progress_.elapsed;
   }
 
-  // Adds, in one transaction, all that the file lacks.
+  // Adds everything that the file lacks and prunes the file, all in one transaction.
   void copy_from(const BlockHistorySource& source);
 
   // Throws if one of the recording's files has been removed or replaced.
   void check_files() const;
 
  private:
+  // The samples of one timeline row. The key is the sample group's id in the table `kinds`.
   using MsByGroupId = std::map<int64_t, int64_t>;
 
-  // How far the present source has been copied.
+  // How far the current source has been copied.
   struct Progress {
-    int64_t elapsed = 0;
-    std::optional<uint64_t> recent_block;  // the number of the last block of recent episodes
-    std::optional<int64_t> thinned_row;    // the mark for open episodes that have no room on the board
+    int64_t elapsed = 0;  // HistoryExtent::elapsed at the last copy; zero before the first
+
+    // HistoryExtent::last_recent_block at the last copy.
+    std::optional<uint64_t> recent_block;
+
+    // While the board has no room for all open episodes, the table `thinned` has a row for that period.
+    // This is its rowid.
+    std::optional<int64_t> thinned_row;
   };
 
   void remember_file(const std::string& path);
   void prepare_file(const ServerInfo& server, Timestamp newest);
-  int64_t find_or_add_group(const DecodedSampleGroup& sample_group) const;
-  bool subtract_recorded_part(TimelineRow& frame, MsByGroupId& samples, int64_t recorded_until) const;
-  void add_timeline_row(const TimelineRow& frame, const MsByGroupId& samples) const;
+
+  int64_t find_or_add_group(const DecodedSampleGroup& group) const;
+  bool subtract_recorded_part(TimelineRow& row, MsByGroupId& samples, int64_t recorded_until) const;
+  void add_timeline_row(const TimelineRow& row, const MsByGroupId& samples) const;
   Timestamp copy_timeline(const HistorySnapshot& history) const;
+
   void copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const;
   void mark_lost_episodes(const HistorySnapshot& history, Timestamp new_since);
   void mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since);
@@ -53,9 +64,9 @@ class RecordingWriter {
   RecordingDatabase database_;
   RecordingLimits limits_;
   bool with_query_text_;
-  std::map<std::string, platform::FileInfo> files_;
-  bool is_prepared_ = false;
-  int64_t pruned_in_minute_ = 0;
+  std::map<std::string, platform::FileInfo> files_;  // by path, the files that check_files() expects to find
+  bool is_prepared_ = false;                         // the changes of prepare_file() have been committed
+  int64_t pruned_in_minute_ = 0;                     // the minute of the history at the last pruning
   Progress progress_;
 };
 

@@ -1,28 +1,33 @@
-// The time that a user has asked about, held against what is kept.
+// Interprets the values of --at, --since and --until, and checks them against the period that the activity
+// history covers. Every error message about such a value also gives that period.
 #pragma once
 
 #include "cli/source/history_source.h"
 
 namespace fastpaths {
 
-// Throws, with the range that is kept, if it is unreadable, ambiguous, outside that range or in a gap. A time
-// just after the last sample before a crash or a stop gives the moment of that sample.
 struct ResolvedTime {
   Timestamp time;
   std::vector<std::string> warnings;
 };
+
+// Interprets the value of --at. Throws if the time is unreadable, ambiguous, outside the history or in a gap.
+// A time just after the last sample before a crash or a shutdown gives the time of that sample.
 ResolvedTime resolve_time(const HistorySource& source, const std::string& text);
 
-// Either may be empty: by default it is the last 15 minutes. It is cut to what is kept, and zeroed if that is
-// nothing. Throws likewise, unless some of it is kept.
 struct ResolvedWindow {
   Window window;
   std::vector<std::string> warnings;
 };
+
+// Interprets --since and --until, and clips the window to the history. An empty `until` means the last
+// sample, and an empty `since` means 15 minutes before `until`. Throws if a time is unreadable or ambiguous,
+// or if no part of the window is in the history. If neither option is given and the history is empty, the
+// result is a zeroed window with a warning.
 ResolvedWindow resolve_window(const HistorySource& source, const std::string& since,
                               const std::string& until);
 
-// With the zone.
+// Returns "from ... to ...", in local time with its offset from UTC.
 std::string describe_window(Window window);
 
 }  // namespace fastpaths

@@ -1,10 +1,12 @@
-// See top.h.
+// Builds the output of --top. The history has the time of each sample group, which is a combination of
+// database, role, application, wait event and statement. This file sums that time by the columns of --by.
 #include "cli/history/top_report.h"
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/history/requested_time.h"
 #include "cli/reports/json.h"
@@ -17,180 +19,222 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr const char* kRest = "(other)";
-
-bool is_rest(const DecodedSampleGroup& sample_group) {
-  return sample_group.backend_type.empty() && sample_group.key.userid == 0;
-}
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-struct Grouping {
-  std::string_view names;
-  const char* header;
-  std::string (*key)(const DecodedSampleGroup&);
-  std::string (*text)(const DecodedSampleGroup&);
-  void (*add_json)(const DecodedSampleGroup&, Json&);
-};
-
-template <std::string DecodedSampleGroup::*Member>
-std::string text_of(const DecodedSampleGroup& sample_group) {
-  return is_rest(sample_group) ? kRest : (sample_group.*Member).empty() ? "-" : sample_group.*Member;
+// Whether this is the group into which the server has combined the smallest groups. All its values are
+// unknown.
+bool is_combined_group(const DecodedSampleGroup& group) {
+  return group.backend_type.empty() && group.key.userid == 0;
 }
 
-template <std::string DecodedSampleGroup::*Member>
-std::string key_of(const DecodedSampleGroup& sample_group) {
-  return (is_rest(sample_group) ? "-" : "+") + sample_group.*Member;
+// ---- The columns of --by ----
+
+// The columns are always shown in this order.
+enum class GroupColumn { kDatabase, kRole, kApplication, kWait, kQuery };
+constexpr std::array<const char*, 5> kGroupColumnHeaders{"DB", "ROLE", "APP", "WAIT", "QUERY"};
+
+using GroupColumns = std::set<GroupColumn>;
+
+GroupColumn parse_group_column(const std::string& name) {
+  if (name == "db" || name == "datname" || name == "database") return GroupColumn::kDatabase;
+  if (name == "role" || name == "usename" || name == "user") return GroupColumn::kRole;
+  if (name == "app" || name == "application_name") return GroupColumn::kApplication;
+  if (name == "wait" || name == "wait_event") return GroupColumn::kWait;
+  if (name == "query") return GroupColumn::kQuery;
+  throw Failure("cannot group by \"{}\": choose from query, wait, app, db and role", name);
 }
 
-// Roles can have different texts for one query id. Each role's time goes under its own.
-std::string key_of_query(const DecodedSampleGroup& sample_group) {
-  return sample_group.key.query != 0 ? fmt::format("{} {}", sample_group.key.query, sample_group.query)
-                                     : sample_group.backend_type;
+GroupColumns parse_group_columns(const std::string& list) {
+  if (list.empty()) return {GroupColumn::kQuery};
+  GroupColumns columns;
+  for (const std::string& name : split_list(boost::to_lower_copy(list)))
+    columns.insert(parse_group_column(name));
+  return columns;
 }
 
-// In the order of their columns.
-const std::array<Grouping, 5> kGroupings{{
-    {" db datname database ", "DB", key_of<&DecodedSampleGroup::datname>,
-     text_of<&DecodedSampleGroup::datname>,
-     [](const DecodedSampleGroup& sample_group, Json& json) {
-       json["datname"] = or_null(sample_group.datname);
-     }},
-    {" role usename user ", "ROLE", key_of<&DecodedSampleGroup::usename>,
-     text_of<&DecodedSampleGroup::usename>,
-     [](const DecodedSampleGroup& sample_group, Json& json) {
-       json["usename"] = or_null(sample_group.usename);
-     }},
-    {" app application_name ", "APP", key_of<&DecodedSampleGroup::application_name>,
-     text_of<&DecodedSampleGroup::application_name>,
-     [](const DecodedSampleGroup& sample_group, Json& json) {
-       json["application_name"] = or_null(sample_group.application_name);
-     }},
-    {" wait wait_event ", "WAIT", describe_wait, describe_wait,
-     [](const DecodedSampleGroup& sample_group, Json& json) {
-       json["wait_event_type"] =
-           is_rest(sample_group) ? Json("Other") : or_null(sample_group.wait_event_type);
-       json["wait_event"] = or_null(sample_group.wait_event);
-     }},
-    {" query ", "QUERY", key_of_query, describe_query,
-     [](const DecodedSampleGroup& sample_group, Json& json) {
-       json["query_id"] =
-           sample_group.query_id != 0 ? Json(static_cast<int64_t>(sample_group.query_id)) : Json();
-       json["query"] = or_null(sample_group.query);
-       if (!sample_group.query_label.empty()) json["query_label"] = sample_group.query_label;
-     }},
-}};
-
-std::vector<const Grouping*> parse_groupings(const std::string& list) {
-  std::set<const Grouping*> chosen;
-  for (const std::string& name : split_list(boost::to_lower_copy(list))) {
-    const auto* found = std::find_if(kGroupings.begin(), kGroupings.end(), [&](const Grouping& each) {
-      return each.names.find(" " + name + " ") != std::string_view::npos;
-    });
-    if (found == kGroupings.end())
-      throw Failure("cannot group by \"{}\": choose from query, wait, app, db and role", name);
-    chosen.insert(found);
-  }
-  return {chosen.begin(), chosen.end()};
+// `column` must be kDatabase, kRole or kApplication.
+const std::string& name_in_column(const DecodedSampleGroup& group, GroupColumn column) {
+  if (column == GroupColumn::kDatabase) return group.datname;
+  if (column == GroupColumn::kRole) return group.usename;
+  return group.application_name;
 }
 
-struct Group {
-  const DecodedSampleGroup* example = nullptr;
+// ---- Summing ----
+//
+// Sample groups are summed into one row if they have equal keys in all chosen columns. Where a column has
+// several forms of key, each form begins with its own word, so that keys of different forms are never equal.
+
+std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
+  // One text can have many query ids: CALL, for example, can have one for each set of constants. The table
+  // does not show ids, so it has one row for each text. That does not apply to a truncated text, which may be
+  // the beginning of several different statements.
+  const bool has_full_text = !group.query.empty() && !boost::ends_with(group.query, "...");
+  if (has_full_text && !is_for_json) return "full text " + group.query;
+
+  // The key includes the text, because two roles can have different texts for one query id.
+  if (group.key.query != 0) return fmt::format("id {} {}", group.key.query, group.query);
+
+  return is_combined_group(group) ? "combined" : "type " + group.backend_type;
+}
+
+std::string grouping_key(const DecodedSampleGroup& group, GroupColumn column, bool is_for_json) {
+  if (column == GroupColumn::kQuery) return statement_key(group, is_for_json);
+  if (column == GroupColumn::kWait) return describe_wait(group);
+  return is_combined_group(group) ? "other" : "name " + name_in_column(group, column);
+}
+
+struct TopRow {
+  const DecodedSampleGroup* group = nullptr;  // one of the summed groups; it supplies the values to show
   uint64_t ms = 0;
 };
 
-// One text can have many query ids: CALL has one for each set of constants. The table does not show ids, so
-// there such a statement is one row. A text that lacks its end may stand for several statements.
-std::string key_in_table(const Grouping& grouping, const DecodedSampleGroup& sample_group) {
-  const bool has_whole_text = !sample_group.query.empty() && !boost::ends_with(sample_group.query, "...");
-  return grouping.key == key_of_query && has_whole_text ? " " + sample_group.query
-                                                        : grouping.key(sample_group);
+// Returns the rows with the most time first.
+std::vector<TopRow> sum_samples(const Samples& samples, const GroupColumns& columns, bool is_for_json) {
+  const std::vector<uint64_t> ms_by_group = sum_ms_by_group(samples);
+  std::map<std::vector<std::string>, TopRow> rows_by_keys;
+  for (size_t i = 0; i < samples.groups.size(); ++i) {
+    const DecodedSampleGroup& group = samples.groups[i];
+    std::vector<std::string> keys;
+    for (const GroupColumn column : columns) keys.push_back(grouping_key(group, column, is_for_json));
+    TopRow& row = rows_by_keys[keys];
+    row.group = &group;
+    row.ms += ms_by_group[i];
+  }
+
+  std::vector<TopRow> rows;
+  rows.reserve(rows_by_keys.size());
+  for (const auto& [keys, row] : rows_by_keys) rows.push_back(row);
+  std::stable_sort(rows.begin(), rows.end(), [](const TopRow& a, const TopRow& b) { return a.ms > b.ms; });
+  return rows;
 }
 
-// The most time first.
-std::vector<Group> add_up(const Samples& samples, const std::vector<const Grouping*>& groupings,
-                          bool is_for_json) {
-  std::vector<uint64_t> by_kind(samples.groups.size());
-  for (const auto& sample : samples.samples) by_kind[sample.group_index] += sample.ms;
-  std::map<Cells, Group> by_key;
-  for (size_t i = 0; i < by_kind.size(); ++i) {
-    const DecodedSampleGroup& sample_group = samples.groups[i];
-    Cells key;
-    for (const Grouping* grouping : groupings)
-      key.push_back(is_for_json ? grouping->key(sample_group) : key_in_table(*grouping, sample_group));
-    Group& group = by_key[key];
-    group.example = &sample_group;
-    group.ms += by_kind[i];
+// The time that is covered by the timeline rows that overlap a window.
+struct SampledTime {
+  Window range{kLatestTime, 0};  // from the first row to the last; meaningless if `seconds` is zero
+  int64_t seconds = 0;           // the total length of the rows, which does not include gaps
+};
+
+SampledTime measure_sampled_time(const HistorySource& source, Window window) {
+  SampledTime sampled;
+  source.for_each_timeline_row(window, [&](const TimelineRow& row) {
+    sampled.range.since = std::min(sampled.range.since, row.at());
+    sampled.range.until = std::max(sampled.range.until, row.end());
+    sampled.seconds += row.seconds;
+  });
+  return sampled;
+}
+
+// ---- JSON ----
+
+Json null_if_empty(const std::string& text) { return text.empty() ? Json(nullptr) : Json(text); }
+
+void add_json_members(Json& object, const DecodedSampleGroup& group, GroupColumn column) {
+  switch (column) {
+    case GroupColumn::kDatabase: object["datname"] = null_if_empty(group.datname); break;
+    case GroupColumn::kRole: object["usename"] = null_if_empty(group.usename); break;
+    case GroupColumn::kApplication: object["application_name"] = null_if_empty(group.application_name); break;
+    case GroupColumn::kWait:
+      object["wait_event_type"] =
+          is_combined_group(group) ? Json("Other") : null_if_empty(group.wait_event_type);
+      object["wait_event"] = null_if_empty(group.wait_event);
+      break;
+    case GroupColumn::kQuery:
+      // PostgreSQL shows a query id as a signed bigint.
+      object["query_id"] = group.query_id != 0 ? Json(static_cast<int64_t>(group.query_id)) : Json(nullptr);
+      object["query"] = null_if_empty(group.query);
+      if (!group.query_label.empty()) object["query_label"] = group.query_label;
+      break;
   }
-  std::vector<Group> groups;
-  groups.reserve(by_key.size());
-  for (const auto& [key, group] : by_key) groups.push_back(group);
-  std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) { return a.ms > b.ms; });
-  return groups;
+}
+
+std::string format_top_json(const std::vector<TopRow>& rows, const GroupColumns& columns) {
+  Json array = Json::array();
+  for (const TopRow& row : rows) {
+    Json& object = array.emplace_back(Json::object());
+    for (const GroupColumn column : columns) add_json_members(object, *row.group, column);
+    object["backend_ms"] = row.ms;
+  }
+  return dump_json(array);
+}
+
+// ---- The table ----
+
+std::string cell_text(const DecodedSampleGroup& group, GroupColumn column) {
+  if (column == GroupColumn::kQuery) return describe_query(group);
+  if (column == GroupColumn::kWait) return describe_wait(group);
+  if (is_combined_group(group)) return kOtherLabel;
+  const std::string& name = name_in_column(group, column);
+  return name.empty() ? "-" : name;
+}
+
+std::string format_top_table(const std::vector<TopRow>& rows, const GroupColumns& columns,
+                             const SampledTime& sampled, const TableLayout& layout) {
+  constexpr size_t kAutomaticWidth = 0;
+  std::vector<Heading> headings;
+  for (const char* header : {"SECONDS", "SHARE", "BACKENDS"})
+    headings.push_back({header, kAutomaticWidth, ColumnStyle::kNumber});
+  for (const GroupColumn column : columns)
+    headings.push_back(
+        {kGroupColumnHeaders[static_cast<size_t>(column)], kAutomaticWidth, ColumnStyle::kText});
+
+  double total_ms = 0;
+  for (const TopRow& row : rows) total_ms += static_cast<double>(row.ms);
+
+  std::vector<Cells> lines;
+  for (const TopRow& row : rows) {
+    const auto ms = static_cast<double>(row.ms);
+    const double seconds = ms / 1000;
+    const double average_backends = seconds / static_cast<double>(sampled.seconds);
+    Cells& cells = lines.emplace_back();
+    cells.push_back(fmt::format("{:.1f}", seconds));
+    cells.push_back(fmt::format("{:.0f}%", 100 * ms / total_ms));
+    cells.push_back(fmt::format("{:.2f}", average_backends));
+    for (const GroupColumn column : columns) cells.push_back(cell_text(*row.group, column));
+  }
+
+  std::string caption;
+  if (layout.with_header && sampled.seconds > 0)
+    caption = fmt::format("{} seconds sampled {}\n\n", sampled.seconds, describe_window(sampled.range));
+  return caption + format_table(headings, lines, layout);
 }
 
 }  // namespace
 
-std::string describe_query(const DecodedSampleGroup& sample_group) {
-  if (!sample_group.query.empty()) return to_single_line(sample_group.query);
-  if (sample_group.key.query != 0) return statement_label(sample_group.query_id, sample_group.key.query);
-  return is_rest(sample_group)
-             ? kRest
-             : fmt::format("({})", sample_group.backend_type == kClientBackend ? "unknown"
-                                                                               : sample_group.backend_type);
+std::string describe_query(const DecodedSampleGroup& group) {
+  if (!group.query.empty()) return to_single_line(group.query);
+  if (group.key.query != 0) return statement_label(group.query_id, group.key.query);
+  if (is_combined_group(group)) return kOtherLabel;
+  if (group.backend_type == kClientBackend) return "(unknown)";
+  return "(" + group.backend_type + ")";
 }
 
-std::string describe_wait(const DecodedSampleGroup& sample_group) {
-  return is_rest(sample_group)             ? kRest
-         : sample_group.wait_event.empty() ? "CPU"
-                                           : sample_group.wait_event_type + ":" + sample_group.wait_event;
+std::string describe_wait(const DecodedSampleGroup& group) {
+  if (is_combined_group(group)) return kOtherLabel;
+  if (group.wait_event.empty()) return "CPU";
+  return group.wait_event_type + ":" + group.wait_event;
+}
+
+std::vector<uint64_t> sum_ms_by_group(const Samples& samples) {
+  std::vector<uint64_t> ms_by_group(samples.groups.size());
+  for (const Samples::Sample& sample : samples.samples) ms_by_group[sample.group_index] += sample.ms;
+  return ms_by_group;
 }
 
 ReportOutput report_top(const HistorySource& source, const Options& options) {
-  const std::vector<const Grouping*> groupings =
-      parse_groupings(options.group_by.empty() ? "query" : options.group_by);
+  const GroupColumns columns = parse_group_columns(options.group_by);
   auto [window, warnings] = resolve_window(source, options.since, options.until);
   const Samples samples = source.samples(window, SampleResolution::kByMinute);
-  const std::vector<Group> groups = add_up(samples, groupings, options.json);
-  Window covered{kLatestTime, 0};
-  int64_t seconds = 0;
-  source.for_each_timeline_row(window, [&](const TimelineRow& frame) {
-    covered = {std::min(covered.since, frame.at()), std::max(covered.until, frame.end())};
-    seconds += frame.seconds;
-  });
-  if (seconds > 0 &&
-      (window.since - covered.since >= kMicrosPerSecond || covered.until - window.until >= kMicrosPerSecond))
-    warnings.push_back("that time has been folded, so this runs " + describe_window(covered));
+  const std::vector<TopRow> rows = sum_samples(samples, columns, options.json);
 
-  if (options.json) {
-    Json array = Json::array();
-    for (const Group& group : groups) {
-      Json& object = array.emplace_back(Json::object());
-      for (const Grouping* grouping : groupings) grouping->add_json(*group.example, object);
-      object["backend_ms"] = group.ms;
-    }
-    return {dump_json(array), !groups.empty(), warnings};
-  }
+  // A downsampled timeline row is included whole, even if only part of it is in the window.
+  const SampledTime sampled = measure_sampled_time(source, window);
+  const bool exceeds_window = window.since - sampled.range.since >= kMicrosPerSecond ||
+                              sampled.range.until - window.until >= kMicrosPerSecond;
+  if (sampled.seconds > 0 && exceeds_window)
+    warnings.push_back("that period has been downsampled, so the result covers the longer period " +
+                       describe_window(sampled.range));
 
-  double total = 0;
-  for (const Group& group : groups) total += static_cast<double>(group.ms);
-  std::vector<Heading> headings{{"SECONDS", 0, ColumnStyle::kNumber},
-                                {"SHARE", 0, ColumnStyle::kNumber},
-                                {"BACKENDS", 0, ColumnStyle::kNumber}};
-  for (const Grouping* grouping : groupings) headings.push_back({grouping->header, 0, ColumnStyle::kText});
-  std::vector<Cells> lines;
-  for (const Group& group : groups) {
-    const auto ms = static_cast<double>(group.ms);
-    Cells& cells =
-        lines.emplace_back(Cells{fmt::format("{:.1f}", ms / 1e3), fmt::format("{:.0f}%", 100 * ms / total),
-                                 fmt::format("{:.2f}", ms / 1e3 / static_cast<double>(seconds))});
-    for (const Grouping* grouping : groupings) cells.push_back(grouping->text(*group.example));
-  }
-  const TableLayout& layout = options.listing.layout;
-  const std::string heading =
-      layout.with_header && seconds > 0
-          ? fmt::format("{} seconds sampled {}\n\n", seconds, describe_window(covered))
-          : "";
-  return {heading + format_table(headings, lines, layout), !groups.empty(), warnings};
+  const std::string text = options.json ? format_top_json(rows, columns)
+                                        : format_top_table(rows, columns, sampled, options.listing.layout);
+  return {text, /*has_matches=*/!rows.empty(), warnings};
 }
 
 }  // namespace fastpaths

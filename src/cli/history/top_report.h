@@ -1,15 +1,26 @@
-// --top: where the time went.
+// Implements pg_fastps --top, which sums the sampled time of a period by statement, wait event, application,
+// database or role. The HTML report labels and sums its samples with the same functions.
 #pragma once
 
 #include "cli/reports/report.h"
 
 namespace fastpaths {
 
-// What stands for its statement in a table.
-std::string describe_query(const DecodedSampleGroup& sample_group);
+// When a timeline row has too many sample groups, the server combines the smallest into one. This is the
+// label of that group.
+constexpr const char* kOtherLabel = "(other)";
 
-std::string describe_wait(const DecodedSampleGroup& sample_group);
+// Returns the group's statement on one line. If there is no text, it returns a label in parentheses with the
+// query id, the hash of the text, or the backend type.
+std::string describe_query(const DecodedSampleGroup& group);
 
+// Returns a label such as "Lock:relation", or "CPU" if the group has no wait event.
+std::string describe_wait(const DecodedSampleGroup& group);
+
+// Returns the total time of each element of samples.groups.
+std::vector<uint64_t> sum_ms_by_group(const Samples& samples);
+
+// Returns a table or JSON, with the most time first.
 ReportOutput report_top(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths
