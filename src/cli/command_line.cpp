@@ -1,4 +1,5 @@
-// See options.h.
+// Declares the options of pg_fastps and their help texts to the CLI11 library, which parses the command line.
+// The bash completion and the tests read the flags and the columns from the output of --help.
 #include "cli/command_line.h"
 
 #include <CLI/App.hpp>
@@ -14,117 +15,176 @@
 namespace fastpaths {
 namespace {
 
-std::string describe_columns() {
-  std::string text = "Columns for -o and --sort:";
-  for (const bool ours : {false, true}) {
-    std::string line = ours ? "  our own: " : "  as in ps:";
-    for (const Column& column : all_columns()) {
-      if ((column.origin == ColumnOrigin::kPostgres ||
-           (column.origin == ColumnOrigin::kKernel && !column.json_key.empty())) != ours)
-        continue;
-      if (line.size() + column.names.size() > 78) text += "\n" + std::exchange(line, std::string(11, ' '));
-      line += fmt::format(" {}", column.names);
-    }
-    text += "\n" + line;
-  }
-  return text +
-         "\n\nExit status: 0; 1 if no process matched; 2 for a bad call, an unusable board or no server.";
+// The headings under which --help lists the options.
+constexpr const char* kPsGroup = "As in ps";
+constexpr const char* kOwnGroup = "Beyond ps";
+constexpr const char* kHistoryGroup = "Activity history";
+
+// ---- The end of --help ----
+
+// Whether ps lacks the column. Of the columns that come from the kernel, only ours have a JSON key.
+bool is_own_column(const Column& column) {
+  if (column.origin == ColumnOrigin::kKernel) return !column.json_key.empty();
+  return column.origin == ColumnOrigin::kPostgres;
 }
+
+// Lists either our own columns or the columns of ps after `label`, on as many lines as they need.
+std::string list_column_names(const std::string& label, bool own_columns) {
+  constexpr size_t kMaxLineLength = 79;
+  std::string finished_lines;
+  std::string line = label;
+  for (const Column& column : all_columns()) {
+    if (is_own_column(column) != own_columns) continue;
+    const std::string names = fmt::format(" {}", column.names);
+    if (line.size() + names.size() > kMaxLineLength) {
+      finished_lines += line + "\n";
+      line.assign(label.size(), ' ');
+    }
+    line += names;
+  }
+  return finished_lines + line + "\n";
+}
+
+std::string help_footer() {
+  return "Columns for -o and --sort:\n" + list_column_names("  as in ps:", /*own_columns=*/false) +
+         list_column_names("  our own: ", /*own_columns=*/true) +
+         "\nExit status: 0 on success, 1 if nothing matched, 2 if the arguments are invalid,\n"
+         "the data cannot be read or trusted, or no server is running.";
+}
+
+// ---- The options ----
+
+// A validator for CLI11, which returns an error message, or an empty string if the value is valid.
+std::string reject_empty_value(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
 
 void declare_ps_options(CLI::App& app, PsArguments& ps) {
-  const auto list = [&](const char* names, Words& words, const char* type, const char* description) {
-    app.add_option(names, words, description)->allow_extra_args(false)->type_name(type)->group("As in ps");
+  constexpr int kMaxScreenWidth = 1 << 20;
+  // A list option takes one argument, and may be repeated.
+  const auto add_list = [&](const char* names, Words& lists, const char* value_name, const char* help) {
+    app.add_option(names, lists, help)->allow_extra_args(false)->type_name(value_name)->group(kPsGroup);
   };
-  const auto flag = [&](const char* names, auto& value, const char* description) {
-    app.add_flag(names, value, description)->group("As in ps");
+  const auto add_flag = [&](const char* names, auto& value, const char* help) {
+    app.add_flag(names, value, help)->group(kPsGroup);
   };
-  flag("-e,-A", ps.select_all, "All of the server's processes");
-  list("-p,--pid", ps.pids, "PIDS", "These processes");
-  list("--ppid", ps.parents, "PIDS", "The children of these");
-  list("-u,-U,--user,--User", ps.users, "USERS", "Those of these operating-system users");
-  list("-C", ps.commands, "NAMES", "Those whose program has one of these names");
-  flag("-f", ps.full, "Full format");
-  list("-o,--format", ps.formats, "LIST", "Columns, each as NAME[:WIDTH][=HEADER]");
-  list("--sort", ps.sort_keys, "LIST", "Order, each key as [+|-]NAME");
-  flag("--forest", ps.forest, "Children under their postmaster");
-  flag("-H", ps.hierarchy, "The same, with plain indentation");
-  flag(
-      "-h,--no-headers,--no-header,--no-heading,--no-headings,--noheaders,--noheader,--noheading,--"
-      "noheadings",
-      ps.no_headers, "No header line");
-  flag("-w", ps.wide, "Wide output; twice for no limit");
-  app.add_option("--width,--cols,--columns", ps.width, "The screen's width")
-      ->check(CLI::Range(1, 1 << 20))
-      ->group("As in ps");
+
+  add_flag("-e,-A", ps.select_all, "Select all of the server's processes");
+  add_list("-p,--pid", ps.pids, "PIDS", "Select by process id");
+  add_list("--ppid", ps.parents, "PIDS", "Select by the parent's process id");
+  add_list("-u,-U,--user,--User", ps.users, "USERS", "Select by operating-system user");
+  add_list("-C", ps.commands, "NAMES", "Select by program name");
+  add_flag("-f", ps.full, "Use the full format");
+  add_list("-o,--format", ps.formats, "LIST", "Show these columns, each as NAME[:WIDTH][=HEADER]");
+  add_list("--sort", ps.sort_keys, "LIST", "Sort by these columns, each as [+|-]NAME");
+  add_flag("--forest", ps.forest, "Show the children under their postmaster, as a tree");
+  add_flag("-H", ps.hierarchy, "Like --forest, but indent with spaces only");
+  add_flag(
+      "-h,--no-headers,--no-header,--no-heading,--no-headings,"
+      "--noheaders,--noheader,--noheading,--noheadings",
+      ps.no_headers, "Leave out the header line");
+  add_flag("-w", ps.wide, "Use wide output; give it twice for unlimited width");
+  app.add_option("--width,--cols,--columns", ps.width, "Set the screen width")
+      ->check(CLI::Range(1, kMaxScreenWidth))
+      ->group(kPsGroup);
   app.add_option("BSD", ps.bsd_words,
-                 "Process ids, or the letters a x u w f h, and o p k U with a value: aux, axo pid");
+                 "Process ids, or the BSD-style options of ps, as in aux or axo pid.\n"
+                 "The letters are a x u w f h, and o p k U, which take a value");
 }
 
-constexpr const char* kPast = "The past";
-
-std::string not_empty(const std::string& value) { return value.empty() ? "its value is empty" : ""; }
-
-void declare_past_options(CLI::App& app, Options& options) {
-  const auto text = [&](const char* name, std::string& value, const char* type, const char* description) {
-    app.add_option(name, value, description)->type_name(type)->check(not_empty)->group(kPast);
+// Declares the options that choose a ReportType.
+void declare_report_options(CLI::App& app, Options& options) {
+  // Each of these options excludes all the others.
+  std::vector<CLI::Option*> declared;
+  const auto make_exclusive = [&](CLI::Option* option) {
+    for (CLI::Option* other : declared) option->excludes(other);
+    declared.push_back(option);
   };
-  text("--at", options.at, "TIME", "What stood still then: 2026-03-01 03:12:45, 03:12, -15m or '15 min ago'");
-  text("--since", options.since, "TIME", "The window of --top and --report; by default 15 minutes");
-  text("--until", options.until, "TIME", "Its end");
-  text("--by", options.group_by, "LIST", "Group --top by query (the default), wait, app, db or role");
-  text("--from", options.from_file, "FILE", "Read a recording or a saved history instead of a server");
-  text("--keep", options.keep, "TIME", "How long --record keeps the past; 7d for a new recording");
-  app.add_option("--max-size", options.max_size, "How large a recording may grow; 1GB for a new one")
-      ->transform(CLI::AsSizeValue(false))
-      ->option_text("SIZE")
-      ->group(kPast);
-  app.add_flag("--once", options.once, "With --record, copy what there is and stop")->group(kPast);
-}
-
-void declare_own_options(CLI::App& app, Options& options) {
-  constexpr const char* kGroup = "Beyond ps";
-  std::vector<CLI::Option*> reports;
-  const auto report = [&](const char* name, ReportType which, const char* description) {
-    CLI::Option* option = app.add_flag_callback(
-        name, [&options, which] { options.report = which; }, description);
-    for (CLI::Option* other : reports) option->excludes(other);
-    reports.push_back(option->group(kGroup));
-    return option;
+  const auto add_report = [&](const char* names, ReportType type, const char* group, const char* help) {
+    const auto choose = [&options, type] { options.report = type; };
+    make_exclusive(app.add_flag_callback(names, choose, help)->group(group));
   };
-  report("--history", ReportType::kTitleHistory, "Each backend's latest titles, with their durations");
-  CLI::Option* blockers =
-      report("--blockers,--tree", ReportType::kBlockers, "The tree of who waits for whom");
-  CLI::Option* metrics = report("--metrics", ReportType::kMetrics, "Metrics in Prometheus's text format");
-  CLI::Option* crash =
-      report("--crash", ReportType::kCrash, "The processes that were alive at the last crash");
-  const auto file = [&](const char* name, ReportType which, const char* description) {
-    const auto choose = [&options, which](const std::string& path) {
-      options.report = which;
+  const auto add_report_with_file = [&](const char* name, ReportType type, const char* help) {
+    const auto choose = [&options, type](const std::string& path) {
+      options.report = type;
       options.target_file = path;
     };
-    CLI::Option* option = app.add_option_function<std::string>(name, choose, description)->type_name("FILE");
-    for (CLI::Option* other : reports) option->excludes(other);
-    reports.push_back(option->check(not_empty)->group(kPast));
+    CLI::Option* option = app.add_option_function<std::string>(name, choose, help);
+    make_exclusive(option->type_name("FILE")->check(reject_empty_value)->group(kHistoryGroup));
   };
-  report("--top", ReportType::kTop, "Where the time went")->group(kPast);
-  file("--report", ReportType::kHtmlReport, "Write one HTML page about the window");
-  file("--record", ReportType::kRecord, "Copy the past to an SQLite file, and go on");
-  file("--normalize", ReportType::kNormalize, "Take the constants out of the statements in a recording");
-  app.add_flag("--json", options.json, "JSON instead of a table")
-      ->excludes(metrics)
-      ->excludes(blockers)
-      ->group(kGroup);
+
+  add_report("--history", ReportType::kTitleHistory, kOwnGroup,
+             "Show each backend's latest process titles, with their durations");
+  add_report("--blockers,--tree", ReportType::kBlockers, kOwnGroup,
+             "Show which process blocks which, as a tree");
+  add_report("--metrics", ReportType::kMetrics, kOwnGroup, "Print metrics in Prometheus's text format");
+  add_report("--crash", ReportType::kCrash, kOwnGroup,
+             "Show the processes that were alive at the last crash");
+  add_report("--top", ReportType::kTop, kHistoryGroup, "Show what the processes spent the most time on");
+  add_report_with_file("--report", ReportType::kHtmlReport, "Write an HTML page about a window of time");
+  add_report_with_file("--record", ReportType::kRecord,
+                       "Copy the activity history to an SQLite file, and keep adding to the file");
+  add_report_with_file("--normalize", ReportType::kNormalize,
+                       "Remove the constants from the statements in a recording");
+}
+
+// Declares the options that change how a report is shown. The report options must have been declared.
+void declare_output_options(CLI::App& app, Options& options) {
+  app.add_flag("--json", options.json, "Print JSON instead of a table")
+      ->excludes("--metrics")
+      ->excludes("--blockers")
+      ->group(kOwnGroup);
   app.add_flag("--no-query-text", options.no_query_text,
-               "Show each statement by its query id, or by a hash of its text")
-      ->group(kGroup);
-  app.add_flag("--unfold", options.unfold, "With --blockers, a line for each of many like waiters")
-      ->group(kGroup);
+               "Show each statement as its query id, or as a hash of its text")
+      ->group(kOwnGroup);
+  app.add_flag("--unfold", options.unfold, "With --blockers, show each waiter on its own line")
+      ->group(kOwnGroup);
   app.add_option("--watch", options.watch_seconds,
-                 "Repeat, by default every 2 seconds; a live screen on a terminal")
+                 "Repeat, by default every 2 seconds; on a terminal, show a live screen")
       ->option_text("[SECONDS]")
       ->check(CLI::Range(0.01, 1e6))
-      ->excludes(crash)
-      ->group(kGroup);
+      ->excludes("--crash")
+      ->group(kOwnGroup);
+}
+
+void declare_history_options(CLI::App& app, Options& options) {
+  const auto add_text = [&](const char* name, std::string& value, const char* value_name, const char* help) {
+    app.add_option(name, value, help)->type_name(value_name)->check(reject_empty_value)->group(kHistoryGroup);
+  };
+
+  add_text("--at", options.at, "TIME",
+           "Show the statements, waits and idle transactions that were under way at TIME,\n"
+           "if they lasted at least a second.\n"
+           "Examples: '2026-03-01 03:12:45', 03:12, -15m, '15 min ago'");
+  add_text("--since", options.since, "TIME",
+           "Start the window of --top or --report at TIME; by default it is 15 minutes long");
+  add_text("--until", options.until, "TIME", "End the window at TIME");
+  add_text("--by", options.group_by, "LIST", "Group --top by query (the default), wait, app, db or role");
+  add_text("--from", options.from_file, "FILE", "Read a recording or a saved history instead of a server");
+  add_text("--keep", options.keep, "DURATION",
+           "With --record, limit the data's age; the default for a new recording is 7d");
+  app.add_option("--max-size", options.max_size,
+                 "With --record, limit the file's size; the default for a new recording is 1GB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+      ->option_text("SIZE")
+      ->group(kHistoryGroup);
+  app.add_flag("--once", options.once, "With --record, copy the existing history and exit")
+      ->group(kHistoryGroup);
+}
+
+// Returns the arguments in reverse order, as CLI11 takes them. Two forms that CLI11 would misread are
+// rewritten: --watch without a number gets its default interval, and a word such as -aux loses its dash.
+Words prepare_arguments(int argc, const char* const* argv) {
+  Words arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    const std::string word = argv[i];
+    const bool is_followed_by_number = i + 1 < argc && parse_number<double>(argv[i + 1]);
+    if (word == "--watch" && !is_followed_by_number)
+      arguments.emplace_back("--watch=2");
+    else if (is_bsd_with_dash(word))
+      arguments.push_back(word.substr(1));
+    else
+      arguments.push_back(word);
+  }
+  return arguments;
 }
 
 }  // namespace
@@ -137,31 +197,30 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   app.set_help_flag("-?,--help", "Show this help");
   app.set_version_flag("-V,--version", "pg_fastps " PG_FASTPATHS_VERSION);
   app.add_option("-D,--pgdata", options.data_directory,
-                 "The server's data directory; without it, every server")
+                 "The server's data directory; without it, every server is shown")
       ->envname("PGDATA")
       ->type_name("DIR")
       ->take_last();
   declare_ps_options(app, ps);
-  declare_own_options(app, options);
-  declare_past_options(app, options);
-  app.footer(describe_columns);
+  declare_report_options(app, options);
+  declare_output_options(app, options);
+  declare_history_options(app, options);
+  app.footer(help_footer);
 
-  Words last_first;
-  for (int i = argc - 1; i > 0; --i) {
-    const std::string word = argv[i];
-    const bool lacks_interval = word == "--watch" && (i + 1 == argc || !parse_number<double>(argv[i + 1]));
-    last_first.push_back(lacks_interval ? "--watch=2" : word.substr(is_bsd_with_dash(word) ? 1 : 0));
-  }
+  Words arguments = prepare_arguments(argc, argv);
   try {
-    app.parse(last_first);
-  } catch (const CLI::Success& done) {
+    app.parse(arguments);
+  } catch (const CLI::Success& help_or_version) {
+    // The text goes through print(), which reports a failed write.
     std::ostringstream text;
-    app.exit(done, text);
+    app.exit(help_or_version, text);
     print(text.str());
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw Failure("{}; see pg_fastps --help", error.what());
   }
+
+  // CLI::Range accepts "nan".
   if (std::isnan(options.watch_seconds)) throw Failure("--watch needs a number of seconds");
   options.listing = make_listing_options(ps);
   check_option_combination(options);

@@ -1,11 +1,12 @@
-// The options that pg_fastps takes, and its help.
+// Parses the command line of pg_fastps.
 #pragma once
 
 #include "cli/reports/options.h"
 
 namespace fastpaths {
 
-// Empty if there is nothing left to do, as after --help. Throws on a bad call.
+// Returns nullopt after it has printed the answer to --help or --version. Throws if the arguments are
+// invalid.
 std::optional<Options> parse_options(int argc, const char* const* argv);
 
 }  // namespace fastpaths

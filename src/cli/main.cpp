@@ -1,4 +1,6 @@
-// pg_fastps: a ps for PostgreSQL that reads the board, and so needs no connection.
+// The entry point of pg_fastps, a ps for PostgreSQL. The program reads the extension's shared memory segment
+// (the board), so it needs no connection. This file opens what the requested report reads, and runs the
+// report.
 #include <clocale>
 
 #include "cli/command_line.h"
@@ -16,29 +18,36 @@
 namespace fastpaths {
 namespace {
 
-constexpr const char* kTextIsHidden = "statements are left out by --no-query-text";
+ExitStatus exit_status_for(const ReportOutput& output) {
+  return output.has_matches ? kSuccess : kNothingMatched;
+}
+
+ReportOutput make_history_report(const HistorySource& source, const Options& options) {
+  switch (options.report) {
+    case ReportType::kTop: return report_top(source, options);
+    case ReportType::kHtmlReport: return write_html_report(source, options);
+    default: return report_at_time(source, options);
+  }
+}
 
 ExitStatus run_on_history(const Options& options) {
   const std::unique_ptr<HistorySource> source =
       options.from_file.empty() ? find_history(options.data_directory) : open_history_file(options.from_file);
   if (options.no_query_text) source->hide_query_text();
-  const auto report = options.report == ReportType::kTop          ? report_top
-                      : options.report == ReportType::kHtmlReport ? write_html_report
-                                                                  : report_at_time;
-  const ReportOutput output = report(*source, options);
+  const ReportOutput output = make_history_report(*source, options);
   print_report(output);
   for (const std::string& warning : source->warnings()) print_warning(warning);
-  // The page says so itself.
-  if (options.no_query_text && options.report != ReportType::kHtmlReport) print_warning(kTextIsHidden);
-  return output.has_matches ? kSuccess : kNothingMatched;
+  // The HTML page has its own note about the missing statements.
+  if (options.no_query_text && options.report != ReportType::kHtmlReport) print_warning(kNoQueryTextWarning);
+  return exit_status_for(output);
 }
 
-// `boards` are LiveBoards or CrashedBoards.
+// `Boards` is LiveBoards or CrashedBoards.
 template <class Boards>
 void apply_no_query_text(const Boards& boards, const Options& options) {
   if (!options.no_query_text) return;
   for (const auto& board : boards) board->hide_query_text();
-  print_warning(kTextIsHidden);
+  print_warning(kNoQueryTextWarning);
 }
 
 ExitStatus run_on_crashed_servers(const Options& options) {
@@ -46,7 +55,7 @@ ExitStatus run_on_crashed_servers(const Options& options) {
   apply_no_query_text(boards, options);
   const ReportOutput output = report_crashes(boards, options);
   print_report(output);
-  return output.has_matches ? kSuccess : kNothingMatched;
+  return exit_status_for(output);
 }
 
 ExitStatus run_on_running_servers(const Options& options) {
@@ -56,10 +65,13 @@ ExitStatus run_on_running_servers(const Options& options) {
     if (!warning.empty() && options.report != ReportType::kMetrics) print_warning(warning);
   }
   apply_no_query_text(boards, options);
-  if (options.watch_seconds > 0) return watch(boards, options);
+  if (options.watch_seconds > 0) {
+    watch(boards, options);
+    return kSuccess;
+  }
   const ReportOutput output = make_live_report(boards, options);
   print_report(output);
-  return output.has_matches ? kSuccess : kNothingMatched;
+  return exit_status_for(output);
 }
 
 ExitStatus run(const Options& options) {

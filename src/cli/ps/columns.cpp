@@ -1,4 +1,5 @@
-// See columns.h.
+// Defines every column of a listing. A column has a function that returns its value, and may have a second
+// function that formats it for a table. The columns that ps also has must look exactly as in procps 4.
 #include "cli/ps/columns.h"
 
 #include <fmt/format.h>
@@ -16,272 +17,344 @@ namespace {
 
 using platform::ProcessStats;
 
-// ---- Values ----
-
-CellValue known(const std::string& text) { return text.empty() ? CellValue{} : text; }
+// An empty string and nullopt both become the unknown value.
+CellValue value_or_unknown(const std::string& text) { return text.empty() ? CellValue{} : text; }
 
 template <class T>
-CellValue known(const std::optional<T>& value) {
+CellValue value_or_unknown(const std::optional<T>& value) {
   return value ? CellValue{*value} : CellValue{};
 }
 
+// The value function of a column that is simply a member of ProcessRow.
 template <auto Member>
-CellValue member(const ProcessRow& row) {
-  return known(row.*Member);
+CellValue row_member(const ProcessRow& row) {
+  return value_or_unknown(row.*Member);
 }
 
+// The value function of a column that is simply a member of ProcessStats.
 template <auto Member>
-CellValue kernels(const ProcessRow& row) {
+CellValue kernel_member(const ProcessRow& row) {
   return row.kernel_stats().*Member;
 }
 
-template <double (*Figure)(const ProcessRow&)>
-CellValue figure(const ProcessRow& row) {
-  return Figure(row);
-}
+// ---- Who the process is ----
 
-template <double (*Figure)(const ProcessRow&)>
-CellValue whole(const ProcessRow& row) {
-  return static_cast<int64_t>(Figure(row));
-}
+CellValue pid_value(const ProcessRow& row) { return int64_t{row.pid}; }
+CellValue parent_value(const ProcessRow& row) { return value_or_unknown<int64_t>(row.parent()); }
+CellValue user_value(const ProcessRow& row) { return user_name(row.server->os_user); }
+CellValue program_value(const ProcessRow& row) { return std::string(row.kernel_stats().program.data()); }
+CellValue terminal_value(const ProcessRow& row) { return terminal_name(row); }
 
-template <Timestamp ProcessRow::*Start>
-CellValue age(const ProcessRow& row) {
-  return row.*Start == 0 ? CellValue{}
-                         : static_cast<double>(std::max<int64_t>(row.as_of - row.*Start, 0)) / 1e6;
-}
-
-CellValue pid(const ProcessRow& row) { return int64_t{row.pid}; }
-CellValue parent(const ProcessRow& row) { return known<int64_t>(row.parent()); }
-CellValue uid(const ProcessRow& row) {
+CellValue uid_value(const ProcessRow& row) {
   return platform::kIsUnix ? CellValue{int64_t{row.server->os_user}} : CellValue{};
 }
-CellValue user(const ProcessRow& row) { return user_name(row.server->os_user); }
-CellValue resident(const ProcessRow& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
-CellValue virtual_size(const ProcessRow& row) { return row.kernel_stats().virtual_bytes / 1024; }
-CellValue state(const ProcessRow& row) { return std::string(1, row.kernel_stats().state); }
-CellValue terminal(const ProcessRow& row) { return terminal_name(row); }
-CellValue executable(const ProcessRow& row) { return std::string(row.kernel_stats().program.data()); }
-CellValue title(const ProcessRow& row) { return row.has_title ? row.command : CellValue{}; }
-CellValue since(const ProcessRow& row) {
-  return row.activity_since != 0 ? format_iso_time(row.activity_since) : CellValue{};
-}
-CellValue query_id(const ProcessRow& row) {
-  return row.query_id != 0 ? static_cast<int64_t>(row.query_id) : CellValue{};
-}
-CellValue wait(const ProcessRow& row) {
-  return row.wait_event.empty() ? CellValue{} : row.wait_event_type + ":" + row.wait_event;
-}
-CellValue who(const ProcessRow& row) {
-  return known(row.backend_type == kClientBackend ? row.application_name.value_or("") : row.backend_type);
-}
-CellValue cpu(const ProcessRow& row) { return known(cpu_share(row)); }
-CellValue query(const ProcessRow& row) { return known(row.query()); }
-CellValue mapped(const ProcessRow& row) { return known(row.memory().shared_bytes); }
-CellValue page_tables(const ProcessRow& row) { return known(row.memory().page_table_bytes); }
 
-using Pids = std::optional<std::vector<int32_t>>;
-
-// A parallel group can be in the way more than once.
-Pids distinct_holders(const ProcessRow& row) {
-  if (!row.blockers) return std::nullopt;
-  const std::set<int32_t> pids(row.blockers->begin(), row.blockers->end());
-  return std::vector(pids.begin(), pids.end());
-}
-Pids known_candidates(const ProcessRow& row) { return row.blockers ? Pids(row.candidates) : std::nullopt; }
-
-CellValue blockers(const ProcessRow& row) { return known(row.lock_blockers()); }
-CellValue holders(const ProcessRow& row) { return known(distinct_holders(row)); }
-CellValue candidates(const ProcessRow& row) { return known(known_candidates(row)); }
-
-constexpr auto started = kernels<&ProcessStats::started>;
-
-// ---- Texts ----
-
-std::string percent(double share) {
-  const auto tenths = static_cast<int64_t>(share * 1000);
-  return tenths < 1000 ? fmt::format("{}.{}", tenths / 10, tenths % 10) : std::to_string(tenths / 10);
+// The application name of a client, or the type of any other process.
+CellValue who_value(const ProcessRow& row) {
+  const bool is_client = row.backend_type == kClientBackend;
+  return value_or_unknown(is_client ? row.application_name.value_or("") : row.backend_type);
 }
 
-std::string memory_percent(const ProcessRow& row) { return percent(memory_share(row)); }
+// ---- What the process is doing ----
 
-std::string cpu_percent(const ProcessRow& row) {
-  const std::optional<double> share = cpu_share(row);
-  return share ? percent(*share) : "-";
-}
-
-template <Timestamp ProcessRow::*Start>
-std::string age_text(const ProcessRow& row) {
-  return row.*Start == 0 ? "-" : format_elapsed(static_cast<int64_t>(std::get<double>(age<Start>(row))));
-}
-
-std::string whole_percent(const ProcessRow& row) {
-  const std::optional<double> share = cpu_share(row);
-  return share ? std::to_string(std::min(static_cast<int>(*share * 100), 99)) : "-";
-}
-std::string cpu_time(const ProcessRow& row) {
-  return format_elapsed(static_cast<int64_t>(cpu_seconds(row)), true);
-}
-std::string elapsed(const ProcessRow& row) {
-  return format_elapsed(static_cast<int64_t>(elapsed_seconds(row)));
-}
-
-std::string cpu_minutes(const ProcessRow& row) {
-  const auto seconds = static_cast<int64_t>(cpu_seconds(row));
-  return fmt::format("{}:{:02}", seconds / 60, seconds % 60);
-}
-
-bool is_a_day_old(const ProcessRow& row) { return elapsed_seconds(row) >= 86400; }
-std::string start_second(const ProcessRow& row) {
-  return format_time(start_time(row), is_a_day_old(row) ? "%b %d" : "%T");
-}
-std::string start_minute(const ProcessRow& row) {
-  return format_time(start_time(row), is_a_day_old(row) ? "%b %e" : "%R");
-}
-std::string start_in_full(const ProcessRow& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
-
-std::string start_in_brief(const ProcessRow& row) {
-  // Many have started in the same second.
-  static std::pair<time_t, time_t> last_times;
-  static std::string text;
-  const std::pair times(start_time(row), time(nullptr));
-  if (std::exchange(last_times, times) == times) return text;
-  const auto same = [&](const char* part) {
-    return format_time(times.first, part) == format_time(times.second, part);
-  };
-  return text = format_time(times.first, same("%F") ? "%R" : same("%Y") ? "%b%d" : "%Y");
-}
-
-// A question mark, because here the dash says that there is nobody.
-std::string pids_text(const Pids& pids, size_t unlisted) {
-  if (!pids) return "?";
-  if (pids->empty() && unlisted == 0) return "-";
-  return fmt::format("{}", fmt::join(*pids, ",")) + (unlisted > 0 ? fmt::format(",+{}", unlisted) : "");
-}
-
-std::string blockers_text(const ProcessRow& row) {
-  return pids_text(row.lock_blockers(), row.wait_kind == kLockWait ? row.unlisted_blockers : 0);
-}
-std::string holders_text(const ProcessRow& row) {
-  return pids_text(distinct_holders(row), row.unlisted_blockers);
-}
-std::string candidates_text(const ProcessRow& row) {
-  return pids_text(known_candidates(row), row.unlisted_candidates);
-}
-std::string waits_for_text(const ProcessRow& row) {
-  return !row.blockers ? "?" : row.is_blocked() ? row.waits_for : "-";
-}
-std::string blocks_text(const ProcessRow& row) {
-  return row.blocked_count ? std::to_string(*row.blocked_count) : "?";
-}
+CellValue state_value(const ProcessRow& row) { return std::string(1, row.kernel_stats().state); }
+CellValue title_value(const ProcessRow& row) { return row.has_title ? row.command : CellValue{}; }
+CellValue query_value(const ProcessRow& row) { return value_or_unknown(row.query()); }
 
 std::string query_text(const ProcessRow& row) {
   const std::string line = to_single_line(row.query().value_or(""));
   return line.empty() ? "-" : line;
 }
 
-bool is_out_of_sight(const Column& column, const ProcessRow& row) {
-  return column.origin == ColumnOrigin::kUnavailable ||
-         (column.origin == ColumnOrigin::kKernel && !row.server->are_processes_visible());
+// A query id is shown as a signed number, as in pg_stat_activity.
+CellValue query_id_value(const ProcessRow& row) {
+  return row.query_id != 0 ? static_cast<int64_t>(row.query_id) : CellValue{};
+}
+
+CellValue wait_value(const ProcessRow& row) {
+  return row.wait_event.empty() ? CellValue{} : row.wait_event_type + ":" + row.wait_event;
+}
+
+CellValue since_value(const ProcessRow& row) {
+  return row.activity_since != 0 ? format_iso_time(row.activity_since) : CellValue{};
+}
+
+// The seconds from `start` to the time that the row describes. A `start` of zero is unknown.
+std::optional<double> age_in_seconds(const ProcessRow& row, Timestamp start) {
+  if (start == 0) return std::nullopt;
+  return static_cast<double>(std::max<int64_t>(row.as_of - start, 0)) / kMicrosPerSecond;
+}
+
+template <Timestamp ProcessRow::*Start>
+CellValue age_value(const ProcessRow& row) {
+  return value_or_unknown(age_in_seconds(row, row.*Start));
+}
+
+template <Timestamp ProcessRow::*Start>
+std::string age_text(const ProcessRow& row) {
+  const std::optional<double> seconds = age_in_seconds(row, row.*Start);
+  return seconds ? format_elapsed(static_cast<int64_t>(*seconds)) : "-";
+}
+
+// ---- Blocking ----
+
+using PidList = std::optional<std::vector<int32_t>>;  // nullopt if the list is unknown
+
+// The blockers in pid order, each only once. A parallel query's leader can be listed once for each of its
+// workers.
+PidList distinct_blockers(const ProcessRow& row) {
+  if (!row.blockers) return std::nullopt;
+  const std::set<int32_t> pids(row.blockers->begin(), row.blockers->end());
+  return std::vector(pids.begin(), pids.end());
+}
+
+PidList known_candidates(const ProcessRow& row) {
+  if (!row.blockers) return std::nullopt;
+  return row.candidates;
+}
+
+// `unlisted` is the number of pids that did not fit in the list.
+std::string format_pid_list(const PidList& pids, size_t unlisted) {
+  if (!pids) return "?";
+  if (pids->empty() && unlisted == 0) return "-";
+  std::string text = fmt::format("{}", fmt::join(*pids, ","));
+  if (unlisted > 0) text += fmt::format(",+{}", unlisted);
+  return text;
+}
+
+CellValue lock_blockers_value(const ProcessRow& row) { return value_or_unknown(row.lock_blockers()); }
+CellValue all_blockers_value(const ProcessRow& row) { return value_or_unknown(distinct_blockers(row)); }
+CellValue candidates_value(const ProcessRow& row) { return value_or_unknown(known_candidates(row)); }
+
+std::string lock_blockers_text(const ProcessRow& row) {
+  return format_pid_list(row.lock_blockers(), row.wait_kind == kLockWait ? row.unlisted_blockers : 0);
+}
+
+std::string all_blockers_text(const ProcessRow& row) {
+  return format_pid_list(distinct_blockers(row), row.unlisted_blockers);
+}
+
+std::string candidates_text(const ProcessRow& row) {
+  return format_pid_list(known_candidates(row), row.unlisted_candidates);
+}
+
+std::string waits_for_text(const ProcessRow& row) {
+  if (!row.blockers) return "?";
+  return row.is_blocked() ? row.waits_for : "-";
+}
+
+std::string blocked_count_text(const ProcessRow& row) {
+  return row.blocked_count ? std::to_string(*row.blocked_count) : "?";
+}
+
+// ---- CPU and memory ----
+
+// Formats a fraction as a percentage, rounded down. It has one decimal place only if it is below 100.
+std::string format_percent(double share) {
+  const auto tenths = static_cast<int64_t>(share * 1000);
+  return tenths < 1000 ? fmt::format("{}.{}", tenths / 10, tenths % 10) : std::to_string(tenths / 10);
+}
+
+CellValue cpu_share_value(const ProcessRow& row) { return value_or_unknown(cpu_share(row)); }
+
+std::string cpu_percent_text(const ProcessRow& row) {
+  const std::optional<double> share = cpu_share(row);
+  return share ? format_percent(*share) : "-";
+}
+
+std::string two_digit_cpu_percent_text(const ProcessRow& row) {
+  const std::optional<double> share = cpu_share(row);
+  return share ? std::to_string(std::min(static_cast<int>(*share * 100), 99)) : "-";
+}
+
+CellValue cpu_time_value(const ProcessRow& row) { return cpu_seconds(row); }
+CellValue whole_cpu_seconds_value(const ProcessRow& row) { return static_cast<int64_t>(cpu_seconds(row)); }
+
+std::string cpu_time_text(const ProcessRow& row) {
+  return format_elapsed(static_cast<int64_t>(cpu_seconds(row)), /*always_hours=*/true);
+}
+
+std::string bsd_cpu_time_text(const ProcessRow& row) {
+  const auto seconds = static_cast<int64_t>(cpu_seconds(row));
+  return fmt::format("{}:{:02}", seconds / 60, seconds % 60);
+}
+
+CellValue resident_kb_value(const ProcessRow& row) { return row.memory().resident_bytes.value_or(0) / 1024; }
+CellValue virtual_kb_value(const ProcessRow& row) { return row.kernel_stats().virtual_bytes / 1024; }
+CellValue mapped_bytes_value(const ProcessRow& row) { return value_or_unknown(row.memory().shared_bytes); }
+CellValue page_tables_value(const ProcessRow& row) { return value_or_unknown(row.memory().page_table_bytes); }
+std::string memory_percent_text(const ProcessRow& row) { return format_percent(memory_share(row)); }
+
+// ---- When the process started ----
+
+CellValue start_value(const ProcessRow& row) { return row.kernel_stats().started; }
+CellValue elapsed_value(const ProcessRow& row) { return elapsed_seconds(row); }
+CellValue whole_elapsed_value(const ProcessRow& row) { return static_cast<int64_t>(elapsed_seconds(row)); }
+
+std::string elapsed_text(const ProcessRow& row) {
+  return format_elapsed(static_cast<int64_t>(elapsed_seconds(row)));
+}
+
+bool is_at_least_a_day_old(const ProcessRow& row) { return elapsed_seconds(row) >= 24 * 60 * 60; }
+
+std::string start_text(const ProcessRow& row) {
+  return format_time(start_time(row), is_at_least_a_day_old(row) ? "%b %d" : "%T");
+}
+
+std::string bsd_start_text(const ProcessRow& row) {
+  return format_time(start_time(row), is_at_least_a_day_old(row) ? "%b %e" : "%R");
+}
+
+std::string long_start_text(const ProcessRow& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
+
+// Returns the time of day if `start` is today, the day if it is in this year, and otherwise the year.
+std::string format_short_start(time_t start, time_t now) {
+  const bool is_today = format_time(start, "%F") == format_time(now, "%F");
+  if (is_today) return format_time(start, "%R");
+  const bool is_this_year = format_time(start, "%Y") == format_time(now, "%Y");
+  return format_time(start, is_this_year ? "%b%d" : "%Y");
+}
+
+// The last result is cached, because many processes in a row have often started in the same second.
+std::string short_start_text(const ProcessRow& row) {
+  static std::pair<time_t, time_t> cached_start_and_now;
+  static std::string cached_text;
+  const time_t start = start_time(row);
+  const time_t now = time(nullptr);
+  if (cached_start_and_now != std::pair(start, now)) {
+    cached_start_and_now = {start, now};
+    cached_text = format_short_start(start, now);
+  }
+  return cached_text;
+}
+
+// ---- The table of columns ----
+
+// Each entry has the members of Column in order: names, header, width, style, origin and value function,
+// and optionally a text function and a JSON key. --json prints its keys in the order of the entries.
+std::vector<Column> define_columns() {
+  using Row = ProcessRow;
+  constexpr ColumnStyle kNumber = ColumnStyle::kNumber;
+  constexpr ColumnStyle kPid = ColumnStyle::kPid;
+  constexpr ColumnStyle kWord = ColumnStyle::kWord;
+  constexpr ColumnStyle kUser = ColumnStyle::kUser;
+  constexpr ColumnStyle kCommand = ColumnStyle::kCommand;
+  constexpr ColumnStyle kText = ColumnStyle::kText;
+  constexpr ColumnOrigin kPostgres = ColumnOrigin::kPostgres;
+  constexpr ColumnOrigin kPsAndBoard = ColumnOrigin::kPsAndBoard;
+  constexpr ColumnOrigin kKernel = ColumnOrigin::kKernel;
+  const ColumnOrigin kUnixKernel = platform::kIsUnix ? kKernel : ColumnOrigin::kUnavailable;
+
+  return {
+      // The columns that --json prints.
+      {"pid", "PID", 5, kPid, kPsAndBoard, pid_value, nullptr, "pid"},
+      {"type", "TYPE", 0, kText, kPostgres, row_member<&Row::backend_type>, nullptr, "backend_type"},
+      {"db", "DB", 0, kText, kPostgres, row_member<&Row::datname>, nullptr, "datname"},
+      {"role", "ROLE", 0, kText, kPostgres, row_member<&Row::usename>, nullptr, "usename"},
+      {"app", "APP", 0, kText, kPostgres, row_member<&Row::application_name>, nullptr, "application_name"},
+      {"client", "CLIENT", 0, kText, kPostgres, row_member<&Row::client>, nullptr, "client"},
+      {"title", "TITLE", 0, kText, kPostgres, title_value, nullptr, "title"},
+      {"activity", "ACTIVITY", 0, kText, kPostgres, row_member<&Row::activity>, nullptr, "activity"},
+      {"since", "SINCE", 0, kText, kPostgres, since_value, nullptr, "since"},
+      {"wait_event_type", "WAIT_TYPE", 0, kText, kPostgres, row_member<&Row::wait_event_type>, nullptr,
+       "wait_event_type"},
+      {"wait_event", "WAIT_EVENT", 0, kText, kPostgres, row_member<&Row::wait_event>, nullptr, "wait_event"},
+      {"queryid", "QUERYID", 20, kNumber, kPostgres, query_id_value, nullptr, "query_id"},
+      {"blockers", "BLOCKERS", 0, kText, kPostgres, lock_blockers_value, lock_blockers_text, "blocked_by"},
+      {"query", "QUERY", 0, kText, kPostgres, query_value, query_text, "query"},
+      {"waits_for", "WAITS_FOR", 0, kText, kPostgres, row_member<&Row::waits_for>, waits_for_text,
+       "waits_for"},
+      {"held_up_by", "HELD_UP_BY", 0, kText, kPostgres, all_blockers_value, all_blockers_text, "held_up_by"},
+      {"candidates", "CANDIDATES", 0, kText, kPostgres, candidates_value, candidates_text, "candidates"},
+      {"blocks", "BLOCKS", 6, kNumber, kPostgres, row_member<&Row::blocked_count>, blocked_count_text,
+       "blocks"},
+      {"page_table_bytes", "PAGE_TABLE_BYTES", 16, kNumber, kKernel, page_tables_value, nullptr,
+       "page_table_bytes"},
+      {"mapped_bytes", "MAPPED_BYTES", 12, kNumber, kKernel, mapped_bytes_value, nullptr, "mapped_bytes"},
+
+      // Our other columns.
+      {"who", "WHO", 0, kText, kPostgres, who_value},
+      {"age", "AGE", 8, kNumber, kPostgres, age_value<&Row::activity_since>, age_text<&Row::activity_since>},
+      {"xact", "XACT", 8, kNumber, kPostgres, age_value<&Row::transaction_start>,
+       age_text<&Row::transaction_start>},
+      {"wait", "WAIT", 0, kText, kPostgres, wait_value},
+      {"overflows", "OVERFLOWS", 9, kNumber, kPostgres, row_member<&Row::overflows>},
+
+      // The other columns of ps. Some of them differ from each other only in their header.
+      {"args command", "COMMAND", 27, kCommand, kPsAndBoard, row_member<&Row::command>},
+      {"cmd", "CMD", 27, kCommand, kPsAndBoard, row_member<&Row::command>},
+      {"comm ucomm", "COMMAND", 15, kCommand, kKernel, program_value},
+      {"ucmd", "CMD", 15, kCommand, kKernel, program_value},
+      {"tgid", "TGID", 5, kPid, kPsAndBoard, pid_value},
+      {"ppid", "PPID", 5, kPid, kPsAndBoard, parent_value},
+      {"pgid", "PGID", 5, kPid, kUnixKernel, kernel_member<&ProcessStats::group>},
+      {"sid", "SID", 5, kPid, kUnixKernel, kernel_member<&ProcessStats::session>},
+      {"user uname", "USER", 8, kUser, kPsAndBoard, user_value},
+      {"euser", "EUSER", 8, kUser, kPsAndBoard, user_value},
+      {"uid", "UID", 5, kNumber, kPsAndBoard, uid_value},
+      {"euid", "EUID", 5, kNumber, kPsAndBoard, uid_value},
+      {"pcpu %cpu", "%CPU", 4, kNumber, kKernel, cpu_share_value, cpu_percent_text},
+      {"c", "C", 2, kNumber, kKernel, cpu_share_value, two_digit_cpu_percent_text},
+      {"pmem %mem", "%MEM", 4, kNumber, kKernel, resident_kb_value, memory_percent_text},
+      {"vsz vsize", "VSZ", 6, kNumber, kUnixKernel, virtual_kb_value},
+      {"rss rssize", "RSS", 5, kNumber, kKernel, resident_kb_value},
+      {"rsz", "RSZ", 5, kNumber, kKernel, resident_kb_value},
+      {"ni nice", "NI", 3, kNumber, kUnixKernel, kernel_member<&ProcessStats::nice>},
+      {"tty tt", "TT", 8, kWord, kUnixKernel, terminal_value},
+      {"tname", "TTY", 8, kWord, kUnixKernel, terminal_value},
+      {"stat", "STAT", 4, kWord, kUnixKernel, state_value, state_flags},
+      {"state s", "S", 1, kWord, kUnixKernel, state_value},
+      {"start", "STARTED", 8, kNumber, kKernel, start_value, start_text},
+      {"lstart", "STARTED", 24, kNumber, kKernel, start_value, long_start_text},
+      {"bsdstart", "START", 6, kNumber, kKernel, start_value, bsd_start_text},
+      {"start_time", "START", 5, kNumber, kKernel, start_value, short_start_text},
+      {"stime", "STIME", 5, kNumber, kKernel, start_value, short_start_text},
+      {"time cputime", "TIME", 8, kNumber, kKernel, cpu_time_value, cpu_time_text},
+      {"times cputimes", "TIME", 8, kNumber, kKernel, whole_cpu_seconds_value},
+      {"bsdtime", "TIME", 6, kNumber, kKernel, cpu_time_value, bsd_cpu_time_text},
+      {"etime", "ELAPSED", 11, kNumber, kKernel, elapsed_value, elapsed_text},
+      {"etimes", "ELAPSED", 7, kNumber, kKernel, whole_elapsed_value},
+  };
+}
+
+bool has_name(const Column& column, std::string_view name) {
+  if (!column.json_key.empty() && name == column.json_key) return true;
+  std::string_view remaining_names = column.names;
+  while (true) {
+    const size_t space = remaining_names.find(' ');
+    if (remaining_names.substr(0, space) == name) return true;
+    if (space == std::string_view::npos) return false;
+    remaining_names.remove_prefix(space + 1);
+  }
+}
+
+// The value and text functions of a column may be called only if this is true.
+bool is_column_available(const Column& column, const ProcessRow& row) {
+  if (column.origin == ColumnOrigin::kKernel) return row.server->are_processes_visible();
+  return column.origin != ColumnOrigin::kUnavailable;
 }
 
 }  // namespace
 
 const std::vector<Column>& all_columns() {
-  using S = ColumnStyle;
-  constexpr ColumnOrigin kOurs = ColumnOrigin::kPostgres;
-  constexpr ColumnOrigin kPsAndBoard = ColumnOrigin::kPsAndBoard;
-  constexpr ColumnOrigin kKernel = ColumnOrigin::kKernel;
-  const ColumnOrigin kUnix = platform::kIsUnix ? kKernel : ColumnOrigin::kUnavailable;
-  // ps gives some columns several names that differ in header or width, hence the near twins.
-  static const std::vector<Column> columns{
-      {"pid", "PID", 5, S::kPid, kPsAndBoard, pid, nullptr, "pid"},
-      {"type", "TYPE", 0, S::kText, kOurs, member<&ProcessRow::backend_type>, nullptr, "backend_type"},
-      {"db", "DB", 0, S::kText, kOurs, member<&ProcessRow::datname>, nullptr, "datname"},
-      {"role", "ROLE", 0, S::kText, kOurs, member<&ProcessRow::usename>, nullptr, "usename"},
-      {"app", "APP", 0, S::kText, kOurs, member<&ProcessRow::application_name>, nullptr, "application_name"},
-      {"who", "WHO", 0, S::kText, kOurs, who},
-      {"client", "CLIENT", 0, S::kText, kOurs, member<&ProcessRow::client>, nullptr, "client"},
-      {"title", "TITLE", 0, S::kText, kOurs, title, nullptr, "title"},
-      {"activity", "ACTIVITY", 0, S::kText, kOurs, member<&ProcessRow::activity>, nullptr, "activity"},
-      {"since", "SINCE", 0, S::kText, kOurs, since, nullptr, "since"},
-      {"wait_event_type", "WAIT_TYPE", 0, S::kText, kOurs, member<&ProcessRow::wait_event_type>, nullptr,
-       "wait_event_type"},
-      {"wait_event", "WAIT_EVENT", 0, S::kText, kOurs, member<&ProcessRow::wait_event>, nullptr,
-       "wait_event"},
-      {"queryid", "QUERYID", 20, S::kNumber, kOurs, query_id, nullptr, "query_id"},
-      {"blockers", "BLOCKERS", 0, S::kText, kOurs, blockers, blockers_text, "blocked_by"},
-      {"query", "QUERY", 0, S::kText, kOurs, query, query_text, "query"},
-      {"waits_for", "WAITS_FOR", 0, S::kText, kOurs, member<&ProcessRow::waits_for>, waits_for_text,
-       "waits_for"},
-      {"held_up_by", "HELD_UP_BY", 0, S::kText, kOurs, holders, holders_text, "held_up_by"},
-      {"candidates", "CANDIDATES", 0, S::kText, kOurs, candidates, candidates_text, "candidates"},
-      {"blocks", "BLOCKS", 6, S::kNumber, kOurs, member<&ProcessRow::blocked_count>, blocks_text, "blocks"},
-      {"page_table_bytes", "PAGE_TABLE_BYTES", 16, S::kNumber, kKernel, page_tables, nullptr,
-       "page_table_bytes"},
-      {"mapped_bytes", "MAPPED_BYTES", 12, S::kNumber, kKernel, mapped, nullptr, "mapped_bytes"},
-      {"age", "AGE", 8, S::kNumber, kOurs, age<&ProcessRow::activity_since>,
-       age_text<&ProcessRow::activity_since>},
-      {"xact", "XACT", 8, S::kNumber, kOurs, age<&ProcessRow::transaction_start>,
-       age_text<&ProcessRow::transaction_start>},
-      {"wait", "WAIT", 0, S::kText, kOurs, wait},
-      {"overflows", "OVERFLOWS", 9, S::kNumber, kOurs, member<&ProcessRow::overflows>},
-
-      {"args command", "COMMAND", 27, S::kCommand, kPsAndBoard, member<&ProcessRow::command>},
-      {"cmd", "CMD", 27, S::kCommand, kPsAndBoard, member<&ProcessRow::command>},
-      {"comm ucomm", "COMMAND", 15, S::kCommand, kKernel, executable},
-      {"ucmd", "CMD", 15, S::kCommand, kKernel, executable},
-      {"tgid", "TGID", 5, S::kPid, kPsAndBoard, pid},
-      {"ppid", "PPID", 5, S::kPid, kPsAndBoard, parent},
-      {"pgid", "PGID", 5, S::kPid, kUnix, kernels<&ProcessStats::group>},
-      {"sid", "SID", 5, S::kPid, kUnix, kernels<&ProcessStats::session>},
-      {"user uname", "USER", 8, S::kUser, kPsAndBoard, user},
-      {"euser", "EUSER", 8, S::kUser, kPsAndBoard, user},
-      {"uid", "UID", 5, S::kNumber, kPsAndBoard, uid},
-      {"euid", "EUID", 5, S::kNumber, kPsAndBoard, uid},
-      {"pcpu %cpu", "%CPU", 4, S::kNumber, kKernel, cpu, cpu_percent},
-      {"c", "C", 2, S::kNumber, kKernel, cpu, whole_percent},
-      {"pmem %mem", "%MEM", 4, S::kNumber, kKernel, resident, memory_percent},
-      {"vsz vsize", "VSZ", 6, S::kNumber, kUnix, virtual_size},
-      {"rss rssize", "RSS", 5, S::kNumber, kKernel, resident},
-      {"rsz", "RSZ", 5, S::kNumber, kKernel, resident},
-      {"ni nice", "NI", 3, S::kNumber, kUnix, kernels<&ProcessStats::nice>},
-      {"tty tt", "TT", 8, S::kWord, kUnix, terminal},
-      {"tname", "TTY", 8, S::kWord, kUnix, terminal},
-      {"stat", "STAT", 4, S::kWord, kUnix, state, state_flags},
-      {"state s", "S", 1, S::kWord, kUnix, state},
-      {"start", "STARTED", 8, S::kNumber, kKernel, started, start_second},
-      {"lstart", "STARTED", 24, S::kNumber, kKernel, started, start_in_full},
-      {"bsdstart", "START", 6, S::kNumber, kKernel, started, start_minute},
-      {"start_time", "START", 5, S::kNumber, kKernel, started, start_in_brief},
-      {"stime", "STIME", 5, S::kNumber, kKernel, started, start_in_brief},
-      {"time cputime", "TIME", 8, S::kNumber, kKernel, figure<cpu_seconds>, cpu_time},
-      {"times cputimes", "TIME", 8, S::kNumber, kKernel, whole<cpu_seconds>},
-      {"bsdtime", "TIME", 6, S::kNumber, kKernel, figure<cpu_seconds>, cpu_minutes},
-      {"etime", "ELAPSED", 11, S::kNumber, kKernel, figure<elapsed_seconds>, elapsed},
-      {"etimes", "ELAPSED", 7, S::kNumber, kKernel, whole<elapsed_seconds>},
-  };
+  static const std::vector<Column> columns = define_columns();
   return columns;
 }
 
 const Column& find_column(std::string_view name) {
-  for (const Column& column : all_columns()) {
-    if (!name.empty() && name == column.json_key) return column;
-    for (size_t begin = 0, end = 0; end != std::string_view::npos; begin = end + 1) {
-      end = column.names.find(' ', begin);
-      if (column.names.substr(begin, end - begin) == name) return column;
-    }
-  }
+  for (const Column& column : all_columns())
+    if (has_name(column, name)) return column;
   throw Failure("unknown column \"{}\"; see pg_fastps --help", name);
 }
 
 CellValue cell_value(const Column& column, const ProcessRow& row) {
-  return is_out_of_sight(column, row) ? CellValue{} : column.value(row);
+  return is_column_available(column, row) ? column.value(row) : CellValue{};
 }
 
 std::string cell_text(const Column& column, const ProcessRow& row) {
-  if (column.text != nullptr && !is_out_of_sight(column, row)) return column.text(row);
-  CellValue value = cell_value(column, row);
+  if (!is_column_available(column, row)) return "-";
+  if (column.text != nullptr) return column.text(row);
+  CellValue value = column.value(row);
   if (const auto* number = std::get_if<int64_t>(&value)) return std::to_string(*number);
   auto* text = std::get_if<std::string>(&value);
   return text != nullptr && !text->empty() ? std::move(*text) : "-";

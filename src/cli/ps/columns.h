@@ -1,4 +1,5 @@
-// The one table of columns, which drives -o, --sort, --json and --help.
+// Declares the columns that a listing can show. The same table of columns serves -o, --sort, --json and
+// --help.
 #pragma once
 
 #include <variant>
@@ -7,44 +8,49 @@
 
 namespace fastpaths {
 
-// The first alternative is "unknown".
+// A value as it is sorted, and as --json prints it. std::monostate means unknown. The vector is a list of
+// pids.
 using CellValue = std::variant<std::monostate, int64_t, double, std::string, std::vector<int32_t>>;
 
+// How a column is aligned, and what happens to a value that is too wide. The first two styles are aligned to
+// the right, and the others to the left.
 enum class ColumnStyle {
-  kNumber,   // set to the right
-  kPid,      // a number as wide as the largest pid
-  kWord,     // set to the left; pushes later columns aside if it is too long
-  kUser,     // cut to its width, with a plus sign
-  kCommand,  // cut to its width or, in the last column, to the screen; indented in a tree
-  kText,     // as wide as its longest value, unless a width is asked for
+  kNumber,   // never truncated
+  kPid,      // like kNumber, but the column is as wide as the system's largest pid
+  kWord,     // never truncated
+  kUser,     // truncated, with a plus sign at the end
+  kCommand,  // truncated; this is the column that --forest indents
+  kText,     // truncated, but by default the column is as wide as its longest value
 };
 
+// Where the values of a column come from.
 enum class ColumnOrigin {
-  kPostgres,     // what ps does not have
-  kPsAndBoard,   // what ps has, and the board knows too
-  kKernel,       // needs the process to be alive and in sight
-  kUnavailable,  // this system has no such thing
+  kPostgres,     // the server; ps has no such column
+  kPsAndBoard,   // ps has this column, but the value is known without asking the kernel
+  kKernel,       // the kernel, so the process must be alive and visible to this program
+  kUnavailable,  // nowhere, because this operating system has no such value
 };
 
 struct Column {
-  std::string_view names;  // separated by blanks
+  std::string_view names;  // the names that -o and --sort accept, separated by spaces
   std::string_view header;
-  size_t width;
+  size_t width;  // the default width; zero for ColumnStyle::kText
   ColumnStyle style;
   ColumnOrigin origin;
   CellValue (*value)(const ProcessRow&);
-  std::string (*text)(const ProcessRow&) = nullptr;  // if not simply the value
-  std::string_view json_key = {};                    // if it has one
+  std::string (*text)(const ProcessRow&) = nullptr;  // null if a table shows the value as it is
+  std::string_view json_key = {};                    // empty if --json leaves the column out
 };
 
 const std::vector<Column>& all_columns();
 
-// Throws if there is none of that name.
+// Finds a column by any of its names, or by its JSON key. Throws if there is no such column.
 const Column& find_column(std::string_view name);
 
 CellValue cell_value(const Column& column, const ProcessRow& row);
 
-// The row's value for people to read. A dash is unknown or none.
+// The text that a table shows. A dash means unknown or none, except that the columns about blocking show a
+// question mark for unknown.
 std::string cell_text(const Column& column, const ProcessRow& row);
 
 }  // namespace fastpaths

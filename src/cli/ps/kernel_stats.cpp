@@ -1,7 +1,7 @@
-// See kernel_figures.h.
+// Derives times, CPU and memory shares, and state flags from the kernel's statistics about a process. What is
+// the same for every process is read from the system once, and cached.
 #include "cli/ps/kernel_stats.h"
 
-#include <map>
 #include <utility>
 
 namespace fastpaths {
@@ -12,23 +12,36 @@ size_t pid_width() {
 }
 
 std::string user_name(platform::UserId uid) {
-  static std::map<platform::UserId, std::string> names;
-  const auto [name, is_new] = names.try_emplace(uid);
+  static std::map<platform::UserId, std::string> cached_names;
+  const auto [entry, is_new] = cached_names.try_emplace(uid);
   if (is_new) {
-    const char* found = platform::user_name(uid);
-    name->second = found != nullptr ? found : std::to_string(uid);
+    const char* name = platform::user_name(uid);
+    entry->second = name != nullptr ? name : std::to_string(uid);
   }
-  return name->second;
+  return entry->second;
+}
+
+bool has_exited(const ProcessRow& row) {
+  return row.server->are_processes_visible() && row.kernel_stats().state == '\0';
 }
 
 double cpu_seconds(const ProcessRow& row) { return row.kernel_stats().cpu_seconds; }
 
 double elapsed_seconds(const ProcessRow& row) {
-  // One reading for a whole listing, or sorting by it would depend on the order of the calls.
-  static Timestamp listing;
+  // The clock is read once for all rows with the same `as_of`. Otherwise the result of sorting by elapsed
+  // time would depend on the order of the calls.
+  static Timestamp listing_time;
   static double uptime;
-  if (std::exchange(listing, row.as_of) != row.as_of) uptime = platform::seconds_since_boot();
+  if (listing_time != row.as_of) {
+    listing_time = row.as_of;
+    uptime = platform::seconds_since_boot();
+  }
   return std::max(0.0, uptime - row.kernel_stats().started);
+}
+
+time_t start_time(const ProcessRow& row) {
+  static const time_t boot_time = platform::boot_time();
+  return boot_time + static_cast<time_t>(row.kernel_stats().started);
 }
 
 std::optional<double> cpu_share(const ProcessRow& row) {
@@ -38,27 +51,22 @@ std::optional<double> cpu_share(const ProcessRow& row) {
 }
 
 double memory_share(const ProcessRow& row) {
-  static const auto total = static_cast<double>(platform::memory_bytes());
-  return static_cast<double>(row.memory().resident_bytes.value_or(0)) / total;
-}
-
-time_t start_time(const ProcessRow& row) {
-  static const time_t boot = platform::boot_time();
-  return boot + static_cast<time_t>(row.kernel_stats().started);
+  static const auto total_bytes = static_cast<double>(platform::memory_bytes());
+  return static_cast<double>(row.memory().resident_bytes.value_or(0)) / total_bytes;
 }
 
 std::string state_flags(const ProcessRow& row) {
-  const platform::ProcessStats& figures = row.kernel_stats();
-  std::string flags(1, figures.state);
-  if (figures.nice != 0) flags += figures.nice < 0 ? '<' : 'N';
+  const platform::ProcessStats& stats = row.kernel_stats();
+  std::string flags(1, stats.state);
+  if (stats.nice < 0) flags += '<';
+  if (stats.nice > 0) flags += 'N';
   if (row.memory().locked_bytes.value_or(0) != 0) flags += 'L';
-  if (figures.session == row.pid) flags += 's';
-  if (figures.threads > 1) flags += 'l';
-  if (figures.is_in_foreground) flags += '+';
+  if (stats.session == row.pid) flags += 's';  // a session leader
+  if (stats.threads > 1) flags += 'l';
+  if (stats.is_in_foreground) flags += '+';
   return flags;
 }
 
-// Only a postmaster that was started in the foreground has one.
 std::string terminal_name(const ProcessRow& row) {
   const char* name = row.kernel_stats().terminal.data();
   return name[0] != '\0' ? name : "?";
@@ -66,21 +74,25 @@ std::string terminal_name(const ProcessRow& row) {
 
 void CpuMeter::measure(std::vector<ProcessRow>& rows) {
   const double now = platform::seconds_since_boot();
-  const std::optional<double> then = std::exchange(measured_at_, now);
-  const auto before = std::exchange(cpu_seconds_, {});
+  const double interval = previous_time_ ? now - *previous_time_ : 0;
+  std::map<ProcessKey, double> current_cpu_seconds;
   for (ProcessRow& row : rows) {
     row.uses_interval_cpu_share = true;
-    if (!row.server->are_processes_visible() || row.kernel_stats().state == '\0') continue;
-    const platform::ProcessStats& figures = row.kernel_stats();
-    const std::pair key(row.pid, figures.start_id);
-    cpu_seconds_[key] = figures.cpu_seconds;
-    const auto known = before.find(key);
-    if (!then || now <= *then) continue;
-    if (known != before.end())
-      row.interval_cpu_share = (figures.cpu_seconds - known->second) / (now - *then);
-    else if (figures.started >= *then)
-      row.interval_cpu_share = figures.cpu_seconds / (now - *then);
+    if (!row.server->are_processes_visible() || has_exited(row)) continue;
+    const platform::ProcessStats& stats = row.kernel_stats();
+    const ProcessKey key(row.pid, stats.start_id);
+    current_cpu_seconds[key] = stats.cpu_seconds;
+    if (interval <= 0) continue;
+
+    const auto previous = previous_cpu_seconds_.find(key);
+    const bool started_in_interval = stats.started >= *previous_time_;
+    if (previous != previous_cpu_seconds_.end())
+      row.interval_cpu_share = (stats.cpu_seconds - previous->second) / interval;
+    else if (started_in_interval)
+      row.interval_cpu_share = stats.cpu_seconds / interval;
   }
+  previous_cpu_seconds_ = std::move(current_cpu_seconds);
+  previous_time_ = now;
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,6 @@
-// The figures that ps derives from what the kernel says, derived and worded as procps 4 does.
+// Computes the values that ps derives from the kernel's statistics about a process, in the same way as
+// procps 4. The functions that take a row need its server's processes to be visible, unless they say
+// otherwise.
 #pragma once
 
 #include <ctime>
@@ -8,31 +10,46 @@
 
 namespace fastpaths {
 
-// As many digits as the largest pid can have.
+// The number of digits in the system's largest possible pid.
 size_t pid_width();
 
+// Returns the id as a number if the user has no name.
 std::string user_name(platform::UserId uid);
+
+// Whether the process has exited since it was listed. This is false if the process is not visible.
+bool has_exited(const ProcessRow& row);
 
 double cpu_seconds(const ProcessRow& row);
 double elapsed_seconds(const ProcessRow& row);
-// Over its life or, if it is metered, the last interval.
-std::optional<double> cpu_share(const ProcessRow& row);
-
-double memory_share(const ProcessRow& row);
 time_t start_time(const ProcessRow& row);
 
+// The fraction of one CPU that the process has used. This is the average over its lifetime, unless a CpuMeter
+// has measured the row.
+std::optional<double> cpu_share(const ProcessRow& row);
+
+// The process's resident memory, as a fraction of the machine's memory.
+double memory_share(const ProcessRow& row);
+
+// The text of the STAT column, such as "Ss".
 std::string state_flags(const ProcessRow& row);
+
+// Returns "?" if the process has no terminal. Only a postmaster that was started in the foreground has one.
 std::string terminal_name(const ProcessRow& row);
 
 // Measures the share of a CPU that each process has used since the previous listing, as top does.
 class CpuMeter {
  public:
-  // In the first listing, the shares are unknown.
+  // Stores the shares in the rows. They are unknown at the first call, and for processes that are not
+  // visible.
   void measure(std::vector<ProcessRow>& rows);
 
  private:
-  std::map<std::pair<int32_t, uint64_t>, double> cpu_seconds_;  // by pid and birth
-  std::optional<double> measured_at_;
+  // A pid with its ProcessStats::start_id, because a pid can be reused.
+  using ProcessKey = std::pair<int32_t, uint64_t>;
+
+  // The total CPU time of each process at the previous call, and the time of that call in seconds since boot.
+  std::map<ProcessKey, double> previous_cpu_seconds_;
+  std::optional<double> previous_time_;
 };
 
 }  // namespace fastpaths

@@ -8,13 +8,13 @@
 
 namespace fastpaths {
 
-// As in ps, a process is listed if any criterion picks it. With no criterion, all are.
+// As in ps, a process is listed if it matches any of the criteria. Without criteria, every process is listed.
 struct Selection {
-  bool select_all = false;
+  bool select_all = false;  // -e, -A, a or x, which override the criteria
   std::set<int32_t> pids;
   std::set<int32_t> parents;
   std::set<platform::UserId> users;
-  std::set<std::string> commands;
+  std::set<std::string> commands;  // the program names of -C
 
   bool has_criteria() const {
     return !pids.empty() || !parents.empty() || !users.empty() || !commands.empty();
@@ -27,30 +27,25 @@ struct SortKey {
 };
 
 struct ListingOptions {
-  bool has_ps_options = false;  // some option of ps was given, so the postmaster is listed too
+  // The command line has a BSD-style option, selects processes, chooses columns, or asks for a tree. The
+  // listing then replaces a call of ps, so it includes the postmaster.
+  bool has_ps_options = false;
+
   Selection selection;
-  std::vector<Field> fields;  // empty if the command line asks for no particular ones
-  std::string default_fields;
+  std::vector<Field> fields;   // empty if the command line chooses no columns
+  std::string default_fields;  // the columns of a plain listing if `fields` is empty, in the syntax of -o
   std::vector<SortKey> sort_keys;
-  std::string forest_indent;
+  std::string forest_indent;  // what --forest or -H puts before a child's command; empty without them
   TableLayout layout{};
 
-  bool uses_column(bool (*predicate)(const Column&)) const {
-    const auto matches = [=](const auto& use) { return predicate(*use.column); };
-    return std::any_of(fields.begin(), fields.end(), matches) ||
-           std::any_of(sort_keys.begin(), sort_keys.end(), matches);
-  }
-
-  bool needs_kernel_stats() const {
-    return uses_column([](const Column& column) { return column.origin == ColumnOrigin::kKernel; }) ||
-           !selection.commands.empty();
-  }
+  // Whether a column, a sort key or -C needs the kernel's statistics about the processes.
+  bool needs_kernel_stats() const;
 
   ProcessScope scope() const {
     return has_ps_options ? ProcessScope::kChildrenAndPostmaster : ProcessScope::kChildren;
   }
 
-  // Selects and orders the rows.
+  // Returns the selected rows in the requested order. For a tree, it also sets their tree_prefix.
   std::vector<ProcessRow> select_and_sort(std::vector<ProcessRow> rows) const;
 };
 

@@ -1,9 +1,8 @@
-// See grammar.h.
+// Turns the options of ps into ListingOptions. This includes parsing the BSD-style options, which the
+// command-line library passes on as plain words.
 #include "cli/ps/ps_arguments.h"
 
 #include <fmt/format.h>
-
-#include <utility>
 
 #include "cli/text/option_values.h"
 #include "cli/text/output.h"
@@ -11,7 +10,16 @@
 namespace fastpaths {
 namespace {
 
-// The list that a letter's value goes to. Null for a letter without a value.
+// Linux truncates the name of a program to this length, so ps truncates the names of -C too.
+constexpr size_t kMaxProgramNameLength = 15;
+
+// A single -w widens the output to at least this many columns.
+constexpr size_t kWideOutputWidth = 132;
+
+// ---- BSD-style options ----
+
+// If the letter takes a value, returns the list to which the caller must add that value. Otherwise applies
+// the letter, and returns null.
 Words* apply_bsd_letter(PsArguments& ps, char letter) {
   switch (letter) {
     case 'a':
@@ -28,88 +36,125 @@ Words* apply_bsd_letter(PsArguments& ps, char letter) {
   }
 }
 
-void read_bsd_words(PsArguments& ps) {
-  ps.bsd_style = !ps.bsd_words.empty();
-  Words* awaiting_value = nullptr;
+// Applies `ps.bsd_words` to the other members of `ps`. A word is a series of option letters. The value of a
+// letter is the rest of its word, or else the next word. A digit in place of a letter begins a list of pids.
+void apply_bsd_words(PsArguments& ps) {
+  Words* list_awaiting_value = nullptr;
   for (const std::string& word : ps.bsd_words) {
-    size_t at = 0;
-    for (; at < word.size() && awaiting_value == nullptr; ++at) {
-      if (isdigit(static_cast<unsigned char>(word[at])) != 0) break;
-      awaiting_value = apply_bsd_letter(ps, word[at]);
+    size_t position = 0;
+    while (position < word.size() && list_awaiting_value == nullptr) {
+      if (isdigit(static_cast<unsigned char>(word[position])) != 0) break;
+      list_awaiting_value = apply_bsd_letter(ps, word[position]);
+      ++position;
     }
-    if (at < word.size())
-      (awaiting_value != nullptr ? *std::exchange(awaiting_value, nullptr) : ps.pids)
-          .push_back(word.substr(at));
+    if (position == word.size()) continue;
+
+    Words& list = list_awaiting_value != nullptr ? *list_awaiting_value : ps.pids;
+    list.push_back(word.substr(position));
+    list_awaiting_value = nullptr;
   }
-  if (awaiting_value != nullptr) throw Failure("a value must follow \"{}\"", ps.bsd_words.back());
+  if (list_awaiting_value != nullptr) throw Failure("a value must follow \"{}\"", ps.bsd_words.back());
 }
 
-template <class Read>
-void for_each_item(const Words& lists, Read read) {
-  for (const std::string& list : lists)
-    for (const std::string& item : split_list(list)) read(item);
-}
+// ---- The values of the options ----
 
-int32_t to_pid(const std::string& text) {
+int32_t parse_pid(const std::string& text) {
   const int32_t pid = parse_number<int32_t>(text).value_or(0);
   if (pid <= 0) throw Failure("\"{}\" is not a process id", text);
   return pid;
 }
 
-platform::UserId to_uid(const std::string& text) {
-  if (const auto uid = parse_number<platform::UserId>(text); uid && platform::kIsUnix) return *uid;
-  if (const auto uid = platform::find_user(text.c_str())) return *uid;
-  throw Failure("there is no operating-system user \"{}\"", text);
+// Accepts a user's name or, on Unix, a numeric id.
+platform::UserId parse_user(const std::string& text) {
+  const auto numeric_id = parse_number<platform::UserId>(text);
+  if (numeric_id && platform::kIsUnix) return *numeric_id;
+  const auto id_of_name = platform::find_user(text.c_str());
+  if (!id_of_name) throw Failure("there is no operating-system user \"{}\"", text);
+  return *id_of_name;
 }
 
-SortKey to_sort_key(const std::string& text) {
-  return {&find_column(text.substr(text[0] == '-' || text[0] == '+' ? 1 : 0)), text[0] == '-'};
+// Parses [+|-]NAME.
+SortKey parse_sort_key(const std::string& text) {
+  const bool descending = text[0] == '-';
+  const bool has_sign = descending || text[0] == '+';
+  return {&find_column(text.substr(has_sign ? 1 : 0)), descending};
 }
 
-std::string requested_fields(const PsArguments& ps) {
-  if (static_cast<int>(ps.full) + static_cast<int>(ps.user_format) + static_cast<int>(!ps.formats.empty()) >
-      1)
-    throw Failure("only one of -f, u and -o can choose the columns");
-  if (ps.user_format) return "user,pid,pcpu,pmem,vsz,rss,tname,stat,start_time,bsdtime,args";
-  if (ps.full)
-    return fmt::format("user=UID,pid,ppid,c,stime,tname,{},cmd", ps.bsd_style ? "stat,bsdtime" : "time");
-  return fmt::format("{}", fmt::join(ps.formats, ","));
+// Returns the items of all the lists together.
+Words split_lists(const Words& lists) {
+  Words items;
+  for (const std::string& list : lists)
+    for (const std::string& item : split_list(list)) items.push_back(item);
+  return items;
+}
+
+Selection requested_selection(const PsArguments& ps) {
+  Selection selection;
+  selection.select_all = ps.select_all;
+  for (const std::string& item : split_lists(ps.pids)) selection.pids.insert(parse_pid(item));
+  for (const std::string& item : split_lists(ps.parents)) selection.parents.insert(parse_pid(item));
+  for (const std::string& item : split_lists(ps.users)) selection.users.insert(parse_user(item));
+  for (const std::string& item : split_lists(ps.commands))
+    selection.commands.insert(item.substr(0, kMaxProgramNameLength));
+  return selection;
+}
+
+// Returns no fields if the arguments do not choose the columns.
+std::vector<Field> requested_fields(const PsArguments& ps) {
+  const bool has_formats = !ps.formats.empty();
+  const int choices = (ps.full ? 1 : 0) + (ps.user_format ? 1 : 0) + (has_formats ? 1 : 0);
+  if (choices > 1) throw Failure("only one of -f, u and -o can choose the columns");
+
+  if (has_formats) return parse_fields(fmt::format("{}", fmt::join(ps.formats, ",")));
+  if (ps.user_format) return parse_fields("user,pid,pcpu,pmem,vsz,rss,tname,stat,start_time,bsdtime,args");
+  if (!ps.full) return {};
+  if (ps.bsd_words.empty()) return parse_fields("user=UID,pid,ppid,c,stime,tname,time,cmd");
+  return parse_fields("user=UID,pid,ppid,c,stime,tname,stat,bsdtime,cmd");
+}
+
+std::string requested_forest_indent(const PsArguments& ps) {
+  if (ps.forest) return " \\_ ";
+  return ps.hierarchy ? "  " : "";
 }
 
 size_t requested_width(const PsArguments& ps) {
+  if (ps.wide > 1) return kUnlimitedWidth;
   const size_t width = ps.width != 0 ? ps.width : screen_width();
-  return ps.wide == 0 ? width : ps.wide == 1 ? std::max<size_t>(width, 132) : kUnlimitedWidth;
+  return ps.wide == 1 ? std::max(width, kWideOutputWidth) : width;
 }
 
 }  // namespace
 
 bool is_bsd_with_dash(std::string_view word) {
-  const std::string_view letters = word.substr(0, word.find('o'));
-  return starts_with(letters, "-") && letters.find_first_not_of("auwfx", 1) == std::string_view::npos &&
-         std::count(letters.begin(), letters.end(), 'x') == 1;
+  if (!starts_with(word, "-")) return false;
+  // Whatever follows an o is the value of that option.
+  const std::string_view after_dash = word.substr(1);
+  const std::string_view letters = after_dash.substr(0, after_dash.find('o'));
+  const bool has_only_bsd_letters = letters.find_first_not_of("auwfx") == std::string_view::npos;
+  // The x decides, because it does not exist as a Unix-style option.
+  return has_only_bsd_letters && std::count(letters.begin(), letters.end(), 'x') == 1;
 }
 
 ListingOptions make_listing_options(PsArguments ps) {
-  ListingOptions listing;
-  read_bsd_words(ps);
-  Selection& selection = listing.selection;
-  selection.select_all = ps.select_all;
-  for_each_item(ps.pids, [&](const std::string& item) { selection.pids.insert(to_pid(item)); });
-  for_each_item(ps.parents, [&](const std::string& item) { selection.parents.insert(to_pid(item)); });
-  for_each_item(ps.users, [&](const std::string& item) { selection.users.insert(to_uid(item)); });
-  for_each_item(ps.commands, [&](const std::string& item) { selection.commands.insert(item.substr(0, 15)); });
-  for_each_item(ps.sort_keys,
-                [&](const std::string& item) { listing.sort_keys.push_back(to_sort_key(item)); });
+  apply_bsd_words(ps);
 
-  if (const std::string list = requested_fields(ps); !list.empty() || !ps.formats.empty())
-    listing.fields = parse_fields(list);
-  listing.forest_indent = ps.forest ? " \\_ " : ps.hierarchy ? "  " : "";
-  listing.layout = {requested_width(ps), !ps.no_headers};
-  listing.has_ps_options = ps.bsd_style || ps.select_all || selection.has_criteria() ||
+  ListingOptions listing;
+  listing.selection = requested_selection(ps);
+  for (const std::string& item : split_lists(ps.sort_keys)) listing.sort_keys.push_back(parse_sort_key(item));
+  listing.fields = requested_fields(ps);
+  listing.forest_indent = requested_forest_indent(ps);
+  listing.layout.screen_width = requested_width(ps);
+  listing.layout.with_header = !ps.no_headers;
+
+  const bool is_bsd_style = !ps.bsd_words.empty();
+  listing.has_ps_options = is_bsd_style || ps.select_all || listing.selection.has_criteria() ||
                            !listing.fields.empty() || !listing.forest_indent.empty();
-  listing.default_fields = !listing.has_ps_options ? "pid,age,args"
-                           : ps.bsd_style          ? "pid,tname,stat,bsdtime,args"
-                                                   : "pid,tname,time,ucmd";
+  if (is_bsd_style)
+    listing.default_fields = "pid,tname,stat,bsdtime,args";
+  else if (listing.has_ps_options)
+    listing.default_fields = "pid,tname,time,ucmd";
+  else
+    listing.default_fields = "pid,age,args";
   return listing;
 }
 

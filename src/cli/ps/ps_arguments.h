@@ -1,4 +1,5 @@
-// What the arguments of ps mean, in its three styles.
+// Interprets the options that pg_fastps shares with ps. They come in three styles: Unix (-ef), BSD (aux) and
+// GNU (--sort).
 #pragma once
 
 #include "cli/ps/listing.h"
@@ -7,24 +8,32 @@ namespace fastpaths {
 
 using Words = std::vector<std::string>;
 
-// The options of ps, as they were spelled.
+// The options of ps, as the user wrote them.
 struct PsArguments {
-  Words formats, pids, parents, users, commands, sort_keys, bsd_words;
-  bool select_all = false;
-  bool full = false;
-  bool user_format = false;
-  bool bsd_style = false;
-  bool no_headers = false;
-  bool forest = false;
-  bool hierarchy = false;
-  int wide = 0;
-  size_t width = 0;
+  // These options may be repeated. Each word is the list that was given with one occurrence.
+  Words formats;    // -o
+  Words pids;       // -p
+  Words parents;    // --ppid
+  Words users;      // -u
+  Words commands;   // -C
+  Words sort_keys;  // --sort
+
+  Words bsd_words;  // the arguments without a dash: BSD-style options, their values, and pids
+
+  bool select_all = false;   // -e
+  bool full = false;         // -f
+  bool user_format = false;  // the BSD-style option u
+  bool no_headers = false;   // -h
+  bool forest = false;       // --forest
+  bool hierarchy = false;    // -H
+  int wide = 0;              // how many times -w was given
+  size_t width = 0;          // --width, or zero if it was not given
 };
 
-// Where ps reads a word with a dash as BSD style, such as -aux and -axo.
+// Whether ps would read the word as BSD-style options although it begins with a dash, such as -aux or -axo.
 bool is_bsd_with_dash(std::string_view word);
 
-// Throws on a bad call.
+// Throws if the arguments are invalid.
 ListingOptions make_listing_options(PsArguments ps);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// See blocker_tree.h.
+// Turns the waits between processes into a tree. A waiter can have several blockers, and the waits can form a
+// cycle, but the tree shows each waiter only once, under the blocker that is nearest to a root.
 #include "cli/reports/blocker_tree.h"
 
 #include <map>
@@ -9,202 +10,312 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kDeepestIndent = 16;
-constexpr size_t kWideScreen = 180;
-constexpr size_t kLeastQueryWidth = 30;
-constexpr size_t kFewestFolded = 6;
+// Lines that are deeper in the tree are not indented any further.
+constexpr size_t kMaxIndentDepth = 16;
 
-using Nodes = std::vector<size_t>;  // positions among the rows
+// Similar waiters are collapsed into one line if there are at least this many.
+constexpr size_t kMinCollapsedWaiters = 6;
 
-// pg_blocking_pids() gives 0 for a prepared transaction, which has no process.
-ProcessRow prepared_transaction(const ProcessRow& waiter) {
+// The screen width from which the wide set of columns is used.
+constexpr size_t kWideScreenWidth = 180;
+
+// With the narrow set of columns, the statement gets at least this width.
+constexpr size_t kMinNarrowQueryWidth = 30;
+
+// A prepared transaction has no process. Like pg_blocking_pids(), we list it as this pid.
+constexpr int32_t kPreparedTransactionPid = 0;
+
+// Makes the one row that represents all the prepared transactions of the waiter's server.
+ProcessRow make_prepared_transaction_row(const ProcessRow& waiter) {
   ProcessRow row(*waiter.server, waiter.as_of);
-  row.command = row.activity = "prepared transaction";
+  row.pid = kPreparedTransactionPid;
+  row.activity = "prepared transaction";
+  row.command = row.activity;
   row.has_title = true;
-  row.blockers.emplace();
+  row.blockers = std::vector<int32_t>{};
   if (waiter.blocked_count) row.blocked_count = waiter.prepared_xacts_blocked_count;
   return row;
 }
 
-// `into` keeps what is true of both.
-void fold(ProcessRow& into, const ProcessRow& other) {
-  const auto keep_if_same = [](auto& own, const auto& others) {
-    if (own != others) own = "*";
-  };
+// Changes the row of a collapsed line so that it also describes `other`. A text in which they differ becomes
+// "*".
+void merge_waiter(ProcessRow& merged, const ProcessRow& other) {
   for (const auto member : {&ProcessRow::datname, &ProcessRow::usename, &ProcessRow::client,
-                            &ProcessRow::activity, &ProcessRow::command, &ProcessRow::backend_type})
-    keep_if_same(into.*member, other.*member);
-  keep_if_same(into.application_name, other.application_name);
-  if (into.query_id != other.query_id) into.query_id = 0;
+                            &ProcessRow::activity, &ProcessRow::command, &ProcessRow::backend_type}) {
+    if (merged.*member != other.*member) merged.*member = "*";
+  }
+  if (merged.application_name != other.application_name) merged.application_name = "*";
+  if (merged.query_id != other.query_id) merged.query_id = 0;
+}
+
+std::string tree_prefix_at(size_t depth) {
+  constexpr std::string_view kBranch = " \\_ ";
+  const size_t indent = kBranch.size() * (std::min(depth, kMaxIndentDepth) - 1);
+  return std::string(indent, ' ').append(kBranch);
 }
 
 class BlockerTree {
  public:
-  explicit BlockerTree(std::vector<ProcessRow> rows)
-      : rows_(std::move(rows)), waiters_(rows_.size()), children_(rows_.size()), placed_(rows_.size()) {
-    const size_t processes = rows_.size();
-    for (size_t i = 0; i < processes; ++i) by_pid_[{rows_[i].server, rows_[i].pid}] = i;
-    for (size_t i = 0; i < processes; ++i) link(i);
+  explicit BlockerTree(std::vector<ProcessRow> rows) : process_count_(rows.size()) {
+    nodes_.reserve(rows.size());
+    for (ProcessRow& row : rows) {
+      const ServerAndPid key(row.server, row.pid);
+      node_by_pid_[key] = add_node(std::move(row));
+    }
+    for (NodeId process = 0; process < process_count_; ++process) link_to_blockers(process);
 
-    for (size_t i = 0; i < rows_.size(); ++i)
-      if (!rows_[i].is_blocked() && !waiters_[i].empty()) roots_.push_back(i);
-    sort_by_blocked_count(roots_);
-    adopt(roots_);
-    for (size_t i = 0; i < processes; ++i) add_candidates(i);
-    // What is left is in a deadlock, or waits for somebody not yet known.
-    Nodes left;
-    for (size_t i = 0; i < processes; ++i)
-      if (rows_[i].is_blocked()) left.push_back(i);
-    sort_by_blocked_count(left);
-    for (const size_t i : left)
-      if (!placed_[i]) adopt({roots_.emplace_back(i)});
+    add_unblocked_roots();
+    for (NodeId process = 0; process < process_count_; ++process) add_candidates_of(process);
+    add_remaining_waiters();
   }
 
-  std::vector<ProcessRow> flatten(bool collapses_waiters) {
-    std::vector<ProcessRow> lines;
-    std::vector<std::pair<size_t, size_t>> stack;  // rows and their depths
-    const auto push = [&](const Nodes& all, size_t depth) {
-      const Nodes siblings = collapses_waiters ? folded(all) : all;
-      for (auto sibling = siblings.rbegin(); sibling != siblings.rend(); ++sibling)
-        stack.emplace_back(*sibling, depth);
+  // Returns the rows in depth-first order. They are moved out of the tree, so call this only once.
+  std::vector<ProcessRow> take_lines(bool collapses_waiters) {
+    // The tree can be as deep as there are processes, so the walk does not use recursion.
+    std::vector<std::pair<NodeId, size_t>> stack;  // nodes, with their depths
+    const auto push_siblings = [&](const NodeIds& siblings, size_t depth) {
+      const NodeIds shown = collapses_waiters ? collapse_similar_waiters(siblings) : siblings;
+      for (auto id = shown.rbegin(); id != shown.rend(); ++id) stack.emplace_back(*id, depth);
     };
-    for (push(roots_, 0); !stack.empty();) {
-      const auto [row, depth] = stack.back();
+
+    std::vector<ProcessRow> lines;
+    push_siblings(roots_, 0);
+    while (!stack.empty()) {
+      const auto [id, depth] = stack.back();
       stack.pop_back();
-      if (depth > 0)
-        rows_[row].tree_prefix = std::string(4 * (std::min(depth, kDeepestIndent) - 1), ' ') + " \\_ ";
-      lines.push_back(std::move(rows_[row]));
-      push(children_[row], depth + 1);
+      Node& node = nodes_[id];
+      if (depth > 0) node.row.tree_prefix = tree_prefix_at(depth);
+      lines.push_back(std::move(node.row));
+      push_siblings(node.children, depth + 1);
     }
     return lines;
   }
 
  private:
-  size_t add(ProcessRow row) {
-    rows_.push_back(std::move(row));
-    waiters_.emplace_back();
-    children_.emplace_back();
-    placed_.push_back(false);
-    return rows_.size() - 1;
+  using NodeId = size_t;  // an index into nodes_
+  using NodeIds = std::vector<NodeId>;
+  using ServerAndPid = std::pair<const ServerInfo*, int32_t>;
+
+  struct Node {
+    ProcessRow row;
+    NodeIds waiters = {};    // all the processes that this one blocks directly
+    NodeIds children = {};   // the processes that are shown directly under this one
+    bool is_placed = false;  // the process already has its place in the tree
+  };
+
+  // ---- Building the tree ----
+
+  // This invalidates all references to nodes.
+  NodeId add_node(ProcessRow row) {
+    nodes_.push_back({std::move(row)});
+    return nodes_.size() - 1;
   }
 
-  void link(size_t waiter) {
-    const ServerInfo* server = rows_[waiter].server;
-    for (const int32_t pid : rows_[waiter].blockers.value_or(std::vector<int32_t>{})) {
-      if (pid == 0 && by_pid_.count({server, pid}) == 0)
-        by_pid_[{server, pid}] = add(prepared_transaction(rows_[waiter]));
-      if (const auto holder = by_pid_.find({server, pid}); holder != by_pid_.end())
-        waiters_[holder->second].push_back(waiter);
+  // Adds the process to the `waiters` of each of its blockers.
+  void link_to_blockers(NodeId waiter) {
+    const ServerInfo* server = nodes_[waiter].row.server;
+    // The list is copied, because the loop can add a node.
+    const std::vector<int32_t> pids = nodes_[waiter].row.blockers.value_or(std::vector<int32_t>{});
+    for (const int32_t pid : pids) {
+      const ServerAndPid key(server, pid);
+      if (pid == kPreparedTransactionPid && node_by_pid_.count(key) == 0)
+        node_by_pid_[key] = add_node(make_prepared_transaction_row(nodes_[waiter].row));
+      const auto blocker = node_by_pid_.find(key);
+      if (blocker != node_by_pid_.end()) nodes_[blocker->second].waiters.push_back(waiter);
     }
   }
 
-  void sort_by_blocked_count(Nodes& nodes) const {
-    const auto blocked_count = [&](size_t i) {
-      return std::max<int64_t>(rows_[i].blocked_count.value_or(0), waiters_[i].size());
+  // Puts the nodes that block the most processes first. The number of direct waiters is used where the
+  // blocked count is unknown or smaller.
+  void sort_by_blocked_count(NodeIds& ids) const {
+    const auto blocked_count = [&](NodeId id) {
+      return std::max<int64_t>(nodes_[id].row.blocked_count.value_or(0), nodes_[id].waiters.size());
     };
-    std::stable_sort(nodes.begin(), nodes.end(),
-                     [&](size_t a, size_t b) { return blocked_count(a) > blocked_count(b); });
+    std::stable_sort(ids.begin(), ids.end(),
+                     [&](NodeId a, NodeId b) { return blocked_count(a) > blocked_count(b); });
   }
 
-  // Breadth first.
-  void adopt(Nodes queue) {
-    for (const size_t root : queue) placed_[root] = true;
-    for (size_t next = 0; next < queue.size(); ++next) {
-      for (const size_t waiter : waiters_[queue[next]]) {
-        if (placed_[waiter]) continue;
-        placed_[waiter] = true;
-        children_[queue[next]].push_back(waiter);
+  // Marks the given nodes as placed, and places under them all the processes that they block, directly or
+  // indirectly. The search is breadth first, so each waiter ends up as near to a root as possible.
+  void place_with_waiters(NodeIds queue) {
+    for (const NodeId id : queue) nodes_[id].is_placed = true;
+    for (size_t i = 0; i < queue.size(); ++i) {
+      Node& blocker = nodes_[queue[i]];
+      for (const NodeId waiter : blocker.waiters) {
+        if (nodes_[waiter].is_placed) continue;
+        nodes_[waiter].is_placed = true;
+        blocker.children.push_back(waiter);
         queue.push_back(waiter);
       }
     }
   }
 
-  // A candidate gets a marked line, whatever else it is. A waiter with no known holder stands under the
-  // first.
-  void add_candidates(size_t waiter) {
-    const ServerInfo* server = rows_[waiter].server;
-    for (const int32_t pid : std::vector(rows_[waiter].candidates)) {
-      const auto process = by_pid_.find({server, pid});
-      if (process == by_pid_.end()) continue;
-      const auto [line, is_new] = candidate_lines_.try_emplace(process->second, rows_.size());
-      if (is_new) rows_[roots_.emplace_back(add(rows_[process->second]))].tree_suffix = " (candidate)";
-      if (placed_[waiter] || !rows_[waiter].blockers.value_or(std::vector<int32_t>{}).empty()) continue;
-      children_[line->second].push_back(waiter);
-      adopt({waiter});
+  // The first roots are the processes that block others, but are not blocked themselves.
+  void add_unblocked_roots() {
+    for (NodeId id = 0; id < nodes_.size(); ++id)
+      if (!nodes_[id].row.is_blocked() && !nodes_[id].waiters.empty()) roots_.push_back(id);
+    sort_by_blocked_count(roots_);
+    place_with_waiters(roots_);
+  }
+
+  // Returns the root that shows this process as a candidate, and adds that root if necessary. The root is a
+  // copy, because the process can also be elsewhere in the tree, as a confirmed blocker or as a waiter.
+  NodeId find_or_add_candidate_root(NodeId process) {
+    const auto existing = candidate_roots_.find(process);
+    if (existing != candidate_roots_.end()) return existing->second;
+    const NodeId root = add_node(nodes_[process].row);
+    nodes_[root].row.tree_suffix = " (candidate)";
+    roots_.push_back(root);
+    candidate_roots_[process] = root;
+    return root;
+  }
+
+  // Makes a root of each process that may be blocking the waiter. If the waiter has no confirmed blocker, it
+  // is placed under the first of these candidates.
+  void add_candidates_of(NodeId waiter) {
+    const ProcessRow& row = nodes_[waiter].row;
+    const ServerInfo* server = row.server;
+    const bool has_confirmed_blocker = row.blockers && !row.blockers->empty();
+    // The list is copied, because the loop can add a node.
+    const std::vector<int32_t> pids = row.candidates;
+    for (const int32_t pid : pids) {
+      const auto candidate = node_by_pid_.find({server, pid});
+      if (candidate == node_by_pid_.end()) continue;
+      const NodeId root = find_or_add_candidate_root(candidate->second);
+      if (has_confirmed_blocker || nodes_[waiter].is_placed) continue;
+      nodes_[root].children.push_back(waiter);
+      place_with_waiters({waiter});
     }
   }
 
-  // The one that has waited longest stands for its like, where the first of them stood.
-  Nodes folded(const Nodes& siblings) {
-    const auto likeness = [&](size_t i) {
-      const ProcessRow& row = rows_[i];
-      return std::tuple(row.server, row.waits_for, row.wait_event, row.waits_for.empty() ? "" : row.datname);
-    };
-    const auto can_fold = [&](size_t i) {
-      return rows_[i].is_blocked() && children_[i].empty() && rows_[i].tree_suffix.empty();
-    };
-    std::map<decltype(likeness(0)), Nodes> alike;
-    for (const size_t i : siblings)
-      if (can_fold(i)) alike[likeness(i)].push_back(i);
+  // A waiter that still has no place is in a deadlock or behind one, or its root blocker is not known. Of
+  // these waiters, the ones that block the most processes become roots.
+  void add_remaining_waiters() {
+    NodeIds waiters;
+    for (NodeId process = 0; process < process_count_; ++process)
+      if (nodes_[process].row.is_blocked()) waiters.push_back(process);
+    sort_by_blocked_count(waiters);
+    for (const NodeId waiter : waiters) {
+      if (nodes_[waiter].is_placed) continue;
+      roots_.push_back(waiter);
+      place_with_waiters({waiter});
+    }
+  }
 
-    std::map<size_t, size_t> stand_ins;
-    std::set<size_t> hidden;
-    for (const auto& [key, group] : alike) {
-      if (group.size() < kFewestFolded) continue;
-      const size_t longest = *std::min_element(group.begin(), group.end(), [&](size_t a, size_t b) {
-        return rows_[a].blocked_since < rows_[b].blocked_since;
-      });
-      const std::optional<std::string> query = rows_[longest].query();
-      if (query &&
-          std::any_of(group.begin(), group.end(), [&](size_t i) { return rows_[i].query() != query; }))
-        rows_[longest].set_query("such as " + *query);
-      for (const size_t other : group) fold(rows_[longest], rows_[other]);
-      rows_[longest].tree_suffix = fmt::format(" and {} more", group.size() - 1);
-      stand_ins[group.front()] = longest;
+  // ---- Collapsing similar waiters ----
+
+  // Groups the siblings by what they wait for. Candidates, and nodes with children, are not in any group.
+  std::vector<NodeIds> group_by_wait(const NodeIds& siblings) const {
+    using WaitKey = std::tuple<const ServerInfo*, std::string, std::string, std::string>;
+    std::map<WaitKey, NodeIds> groups_by_wait;
+    for (const NodeId id : siblings) {
+      const ProcessRow& row = nodes_[id].row;
+      const bool is_candidate_root = !row.tree_suffix.empty();
+      if (!row.is_blocked() || is_candidate_root || !nodes_[id].children.empty()) continue;
+      // The same relation name means different relations in different databases.
+      const std::string database = row.waits_for.empty() ? "" : row.datname;
+      groups_by_wait[WaitKey(row.server, row.waits_for, row.wait_event, database)].push_back(id);
+    }
+
+    std::vector<NodeIds> groups;
+    groups.reserve(groups_by_wait.size());
+    for (auto& [key, group] : groups_by_wait) groups.push_back(std::move(group));
+    return groups;
+  }
+
+  // Changes the row of the group's longest waiter so that it describes the whole group, and returns its node.
+  NodeId merge_group(const NodeIds& group) {
+    const NodeId longest_waiter = *std::min_element(group.begin(), group.end(), [&](NodeId a, NodeId b) {
+      return nodes_[a].row.blocked_since < nodes_[b].row.blocked_since;
+    });
+    ProcessRow& merged = nodes_[longest_waiter].row;
+
+    const std::optional<std::string> query = merged.query();
+    const auto has_other_query = [&](NodeId id) { return nodes_[id].row.query() != query; };
+    if (query && std::any_of(group.begin(), group.end(), has_other_query))
+      merged.set_query("such as " + *query);
+
+    for (const NodeId id : group) merge_waiter(merged, nodes_[id].row);
+    merged.tree_suffix = fmt::format(" and {} more", group.size() - 1);
+    return longest_waiter;
+  }
+
+  // Returns the siblings, with each large group of similar waiters replaced by one node. That node takes the
+  // position of the group's first member.
+  NodeIds collapse_similar_waiters(const NodeIds& siblings) {
+    std::map<NodeId, NodeId> replacements;
+    std::set<NodeId> hidden;
+    for (const NodeIds& group : group_by_wait(siblings)) {
+      if (group.size() < kMinCollapsedWaiters) continue;
+      replacements[group.front()] = merge_group(group);
       hidden.insert(group.begin() + 1, group.end());
     }
-    Nodes kept;
-    for (const size_t i : siblings)
-      if (hidden.count(i) == 0) kept.push_back(stand_ins.try_emplace(i, i).first->second);
-    return kept;
+
+    NodeIds shown;
+    for (const NodeId id : siblings) {
+      if (hidden.count(id) != 0) continue;
+      const auto replacement = replacements.find(id);
+      shown.push_back(replacement != replacements.end() ? replacement->second : id);
+    }
+    return shown;
   }
 
-  std::vector<ProcessRow> rows_;
-  std::vector<Nodes> waiters_;  // for each row, those that it holds up
-  std::vector<Nodes> children_;
-  std::vector<bool> placed_;
-  Nodes roots_;
-  std::map<std::pair<const ServerInfo*, int32_t>, size_t> by_pid_;
-  std::map<size_t, size_t> candidate_lines_;
+  // The first process_count_ nodes are the given processes. The nodes for prepared transactions and the
+  // candidate roots follow them.
+  std::vector<Node> nodes_;
+  size_t process_count_;
+
+  NodeIds roots_;
+  std::map<ServerAndPid, NodeId> node_by_pid_;
+  std::map<NodeId, NodeId> candidate_roots_;  // by the node of the candidate's process
 };
+
+// The narrow set of columns has no column for waits, so a waiter's activity is replaced by what it waits for.
+void show_waits_as_activity(std::vector<ProcessRow>& rows) {
+  for (ProcessRow& row : rows) {
+    if (!row.is_blocked()) continue;
+    const std::string target = row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for;
+    row.activity = "wants " + target;
+  }
+}
+
+// Makes the first column show the tree, whatever column it is. It is then left-aligned, and as wide as
+// needed.
+void show_tree_in_first_field(std::vector<Field>& fields) {
+  for (Field& field : fields) field.shows_tree = false;
+  Field& first = fields.front();
+  first.shows_tree = true;
+  first.heading.style = ColumnStyle::kText;
+  first.heading.width = 0;
+}
 
 }  // namespace
 
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters) {
-  // An empty tree would say that nobody waits.
-  for (const ProcessRow& row : rows)
-    if (!row.blockers && !row.is_blocked())
-      throw Failure("who waits is not known: the collector of {} is not running", row.server->data_directory);
-  return BlockerTree(std::move(rows)).flatten(collapses_waiters);
+  // Without the collector no process appears to be blocked, and an empty tree would be misleading.
+  for (const ProcessRow& row : rows) {
+    const bool is_wait_unknown = !row.blockers && !row.is_blocked();
+    if (is_wait_unknown)
+      throw Failure("cannot tell which processes are blocked: the collector of {} is not running",
+                    row.server->data_directory);
+  }
+  return BlockerTree(std::move(rows)).take_lines(collapses_waiters);
 }
 
-std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptions& listing, const char* wide,
-                                const char* narrow) {
+std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
+                                const char* wide_fields, const char* narrow_fields) {
   TableLayout layout = listing.layout;
-  std::vector<Field> fields = listing.fields.empty() ? parse_fields(wide) : listing.fields;
-  // Where room is short, the tree tells the blockers, and a waiter's activity gives way to what it waits for.
-  if (listing.fields.empty() && layout.screen_width < kWideScreen) {
-    fields = parse_fields(narrow);
-    layout.min_last_column_width = kLeastQueryWidth;
-    for (ProcessRow& row : rows)
-      if (row.is_blocked())
-        row.activity =
-            "wants " + (row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for);
+  std::vector<Field> fields;
+  if (!listing.fields.empty()) {
+    fields = listing.fields;
+  } else if (layout.screen_width >= kWideScreenWidth) {
+    fields = parse_fields(wide_fields);
+  } else {
+    fields = parse_fields(narrow_fields);
+    layout.min_last_column_width = kMinNarrowQueryWidth;
+    show_waits_as_activity(rows);
   }
-  for (Field& field : fields) field.shows_tree = false;
-  fields.front().shows_tree = true;
-  fields.front().heading.style = ColumnStyle::kText;
-  fields.front().heading.width = 0;
+  show_tree_in_first_field(fields);
   return format_rows(fields, rows, layout);
 }
 

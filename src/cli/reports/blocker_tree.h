@@ -1,17 +1,21 @@
-// Who waits for whom.
+// Builds the tree of --blockers, in which each blocked process is indented under a process that blocks it.
 #pragma once
 
 #include "cli/ps/listing.h"
 
 namespace fastpaths {
 
-// Keeps the processes that are held up, and those that hold one up or may. Each waiter stands once, indented
-// under the blocker that is nearest to a root, and the root that blocks most comes first. With `folds`, many
-// that wait side by side for the same thing share a row.
+// Returns the lines of the tree, with their tree_prefix and tree_suffix set. The tree has only the processes
+// that are blocked, that block another process, or that are candidates for blocking one. The root that blocks
+// the most processes comes first. With `collapses_waiters`, many siblings that wait for the same thing share
+// one line.
+//
+// Throws if it is not known which processes are blocked.
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters);
 
-// In the listing's columns or, if it has chosen none, in those for a screen of its width.
-std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptions& listing, const char* wide,
-                                const char* narrow);
+// Formats the result of arrange_blocker_tree(). If the user has not chosen the columns, the width of the
+// screen decides between `wide_fields` and `narrow_fields`, which are in the syntax of -o.
+std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
+                                const char* wide_fields, const char* narrow_fields);
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// See json.h.
+// Converts processes, titles and episodes to JSON objects. An unknown value becomes null.
 #include "cli/reports/json.h"
 
 #include <nlohmann/json.hpp>
@@ -9,24 +9,38 @@
 namespace fastpaths {
 namespace {
 
+// A default-constructed Json is null.
 using Json = nlohmann::ordered_json;
 
-Json time_json(Timestamp time) { return time > 0 ? Json(format_iso_time(time)) : Json(); }
+Json text_or_null(std::string_view text) { return text.empty() ? Json() : Json(text); }
+Json time_or_null(Timestamp time) { return time > 0 ? Json(format_iso_time(time)) : Json(); }
 
-Json row_json(const ProcessRow& row) {
-  const auto to_json = [](const auto& value) {
-    if constexpr (std::is_same_v<decltype(value), const std::monostate&>)
-      return Json();
-    else
-      return Json(value);
-  };
+// A query id is a signed number, as in pg_stat_activity.
+Json query_id_or_null(uint64_t query_id) {
+  return query_id != 0 ? Json(static_cast<int64_t>(query_id)) : Json();
+}
+
+// Converts each alternative of a CellValue, for std::visit().
+struct CellValueToJson {
+  Json operator()(std::monostate /*unknown*/) const { return nullptr; }
+
+  template <class T>
+  Json operator()(const T& value) const {
+    return value;
+  }
+};
+
+Json process_object(const ProcessRow& row) {
   Json object;
-  for (const Column& column : all_columns())
-    if (!column.json_key.empty())
-      object[std::string(column.json_key)] = std::visit(to_json, cell_value(column, row));
+  for (const Column& column : all_columns()) {
+    if (column.json_key.empty()) continue;
+    object[std::string(column.json_key)] = std::visit(CellValueToJson(), cell_value(column, row));
+  }
+  // With --no-query-text, the query column has a label. It gets its own key, so that a program cannot mistake
+  // it for a statement.
   if (row.is_query_hidden) {
     const Json label = object["query"];
-    object["query"] = Json();
+    object["query"] = nullptr;
     object["query_label"] = label;
   }
   if (row.unlisted_blockers > 0) object["unlisted_blockers"] = row.unlisted_blockers;
@@ -35,56 +49,60 @@ Json row_json(const ProcessRow& row) {
   return object;
 }
 
-Json titles_json(const std::vector<TimedTitle>& titles) {
+Json title_array(const std::vector<TimedTitle>& titles) {
   Json array = Json::array();
-  for (const auto& [pid, seq, title, duration] : titles)
-    array.push_back(
-        {{"pid", pid},
-         {"seq", seq},
-         {"since", time_json(title.since)},
-         {"duration_ms", duration == kUnknown ? Json() : Json(static_cast<double>(duration) / 1e3)},
-         {"activity", title.activity.view()},
-         {"query_id", title.query_id == 0 ? Json() : Json(static_cast<int64_t>(title.query_id))}});
+  for (const auto& [pid, seq, title, duration] : titles) {
+    const Json duration_ms = duration == kUnknown ? Json() : Json(static_cast<double>(duration) / 1e3);
+    array.push_back({{"pid", pid},
+                     {"seq", seq},
+                     {"since", time_or_null(title.since)},
+                     {"duration_ms", duration_ms},
+                     {"activity", title.activity.view()},
+                     {"query_id", query_id_or_null(title.query_id)}});
+  }
   return array;
 }
 
 }  // namespace
 
 std::string dump_json(const Json& json) {
-  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+  constexpr int kOneLine = -1;
+  return json.dump(/*indent=*/kOneLine, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
+// The JSON library replaces the invalid sequences when it writes a string.
+std::string to_valid_utf8(std::string_view bytes) { return Json::parse(dump_json(bytes)).get<std::string>(); }
+
 std::string episodes_json(const std::vector<DecodedEpisode>& episodes, bool with_labels) {
-  const auto known = [](std::string_view text) { return text.empty() ? Json() : Json(text); };
   Json array = Json::array();
-  for (const DecodedEpisode& e : episodes) {
-    const std::optional<std::vector<int32_t>> blockers = e.blocker_pids();
-    array.push_back({{"pid", e.pid},
-                     {"began", time_json(e.began)},
-                     {"ended", time_json(e.ended)},
-                     {"datname", known(e.datname)},
-                     {"usename", known(e.usename)},
-                     {"application_name", e.application_name},
-                     {"activity", known(e.activity)},
-                     {"query_id", e.query_id == 0 ? Json() : Json(static_cast<int64_t>(e.query_id))},
-                     {"query", known(e.query)},
-                     {"wait_event_type", known(e.wait_event_type)},
-                     {"wait_event", known(e.wait_event)},
-                     {"waits_for", known(e.waits_for)},
+  for (const DecodedEpisode& episode : episodes) {
+    const std::optional<std::vector<int32_t>> blockers = episode.blocker_pids();
+    array.push_back({{"pid", episode.pid},
+                     {"began", time_or_null(episode.began)},
+                     {"ended", time_or_null(episode.ended)},
+                     {"datname", text_or_null(episode.datname)},
+                     {"usename", text_or_null(episode.usename)},
+                     {"application_name", episode.application_name},
+                     {"activity", text_or_null(episode.activity)},
+                     {"query_id", query_id_or_null(episode.query_id)},
+                     {"query", text_or_null(episode.query)},
+                     {"wait_event_type", text_or_null(episode.wait_event_type)},
+                     {"wait_event", text_or_null(episode.wait_event)},
+                     {"waits_for", text_or_null(episode.waits_for)},
                      {"held_up_by", blockers ? Json(*blockers) : Json()}});
-    if (with_labels) array.back()["query_label"] = known(e.query_label);
+    if (with_labels) array.back()["query_label"] = text_or_null(episode.query_label);
   }
   return dump_json(array);
 }
 
 std::string processes_json(const std::vector<ProcessRow>& rows) {
   Json array = Json::array();
-  for (const ProcessRow& row : rows) array.push_back(row_json(row));
+  for (const ProcessRow& row : rows) array.push_back(process_object(row));
   return dump_json(array);
 }
 
 std::string title_history_json(const std::vector<TimedTitle>& titles) {
-  return dump_json(titles_json(titles));
+  return dump_json(title_array(titles));
 }
 
 std::string crashes_json(const std::vector<CrashListing>& crashes) {
@@ -92,16 +110,14 @@ std::string crashes_json(const std::vector<CrashListing>& crashes) {
   for (const auto& [board, rows] : crashes) {
     const CrashInfo& crash = board->crash();
     for (const ProcessRow& row : rows) {
-      Json object = row_json(row);
-      object["crashed_at"] = time_json(crash.at);
+      Json object = process_object(row);
+      object["crashed_at"] = time_or_null(crash.at);
       object["died_first"] = crash.first_dead_pid == 0 ? Json() : Json(row.pid == crash.first_dead_pid);
-      object["history"] = titles_json(board->title_history(row));
+      object["history"] = title_array(board->title_history(row));
       array.push_back(std::move(object));
     }
   }
   return dump_json(array);
 }
-
-std::string to_valid_utf8(std::string_view bytes) { return Json::parse(dump_json(bytes)).get<std::string>(); }
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// The reports as JSON: each one array, on one line.
+// Formats the reports for --json. Each report is one array of objects, on one line that ends with a newline.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -7,28 +7,30 @@
 
 namespace fastpaths {
 
-// All but ASCII is escaped, so no control character of any kind reaches a terminal.
+// Returns the JSON text and a newline. Every character that is not ASCII is escaped, so that no Unicode
+// control character can reach a terminal.
 std::string dump_json(const nlohmann::ordered_json& json);
 
-// Keyed by the columns of pg_fast_episodes().
+// Replaces each invalid UTF-8 sequence with U+FFFD, the replacement character.
+std::string to_valid_utf8(std::string_view bytes);
+
+// The keys are the columns of pg_fast_episodes(). `with_labels` adds "query_label", which identifies a
+// statement whose text is not shown.
 std::string episodes_json(const std::vector<DecodedEpisode>& episodes, bool with_labels);
 
-// Keyed by the columns of pg_fast_titles(), and more.
+// The keys are the Column::json_key of the columns, which include all the columns of pg_fast_titles().
 std::string processes_json(const std::vector<ProcessRow>& rows);
 
-// Keyed by the columns of pg_fast_title_history().
+// The keys are the columns of pg_fast_title_history().
 std::string title_history_json(const std::vector<TimedTitle>& titles);
 
-// A crashed board, and those of its processes that the options select.
+// A crashed server, with the processes that the options select from it.
 struct CrashListing {
   const CrashedBoard* board;
   std::vector<ProcessRow> rows;
 };
 
-// As processes_json, with "crashed_at", "died_first" and "history" besides.
+// Like processes_json(), with the additional keys "crashed_at", "died_first" and "history".
 std::string crashes_json(const std::vector<CrashListing>& crashes);
-
-// What is not UTF-8 becomes the replacement character.
-std::string to_valid_utf8(std::string_view bytes);
 
 }  // namespace fastpaths

@@ -1,4 +1,5 @@
-// See metrics.h.
+// Defines the metrics of --metrics, and writes them in Prometheus's text format. docs/monitoring.md lists
+// them.
 #include "cli/reports/metrics.h"
 
 #include <fmt/core.h>
@@ -12,174 +13,224 @@
 namespace fastpaths {
 namespace {
 
-// The format has escapes for only three characters, so other controls become question marks.
-std::string label(std::string_view name, std::string_view value) {
+// Returns name="value". The format requires valid UTF-8, and can escape only a backslash, a double quote and
+// a newline. Any other control character becomes a question mark.
+std::string format_label(std::string_view name, std::string_view value) {
   using boost::locale::conv::utf_to_utf;
-  std::u32string text;
-  for (const char32_t c : utf_to_utf<char32_t>(to_valid_utf8(value))) {
-    if (c == '\\' || c == '"' || c == '\n') text += '\\';
-    text += c == '\n' ? U'n' : is_control_character(c) ? U'?' : c;
+  std::u32string escaped;
+  for (const char32_t character : utf_to_utf<char32_t>(to_valid_utf8(value))) {
+    switch (character) {
+      case U'\\': escaped += U"\\\\"; break;
+      case U'"': escaped += U"\\\""; break;
+      case U'\n': escaped += U"\\n"; break;
+      default: escaped += is_control_character(character) ? U'?' : character;
+    }
   }
-  return fmt::format("{}=\"{}\"", name, utf_to_utf<char>(text));
+  return fmt::format("{}=\"{}\"", name, utf_to_utf<char>(escaped));
 }
 
-// The samples of one metric have to stand together, whichever server they are from.
-class Exposition {
+// Collects samples one server at a time, and returns them grouped by metric. The format requires all the
+// samples of a metric to be together.
+class MetricWriter {
  public:
+  // The following samples get the labels of this server.
   void start_server(const ServerInfo& server) {
-    server_ = fmt::format("{},{},port=\"{}\"", label("cluster_name", server.cluster_name),
-                          label("data_directory", server.data_directory), server.port);
+    server_labels_ = fmt::format("{},{},port=\"{}\"", format_label("cluster_name", server.cluster_name),
+                                 format_label("data_directory", server.data_directory), server.port);
   }
 
-  // Makes this the metric that sample() adds to.
-  Exposition& metric(std::string_view name, std::string_view type, std::string_view help) {
+  // The following samples belong to this metric, which an earlier server may already have started.
+  void start_metric(std::string_view name, std::string_view type, std::string_view help) {
     const std::string full_name = fmt::format("pg_fastpaths_{}", name);
-    const auto is_it = [&](const Family& family) { return family.name == full_name; };
-    current_ = std::find_if(families_.begin(), families_.end(), is_it) - families_.begin();
-    if (current_ == families_.size())
-      families_.push_back(
-          {full_name, fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", full_name, help, type)});
-    return *this;
+    for (current_metric_ = 0; current_metric_ < metrics_.size(); ++current_metric_)
+      if (metrics_[current_metric_].name == full_name) return;
+    metrics_.push_back({full_name, fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", full_name, help, type)});
+  }
+
+  // `name_suffix` is for the series of a histogram, such as "_bucket".
+  template <class Number>
+  void add_sample(Number value, const std::string& extra_label = "", std::string_view name_suffix = "") {
+    Metric& metric = metrics_[current_metric_];
+    const std::string labels = extra_label.empty() ? server_labels_ : server_labels_ + "," + extra_label;
+    metric.lines += fmt::format("{}{}{{{}}} {}\n", metric.name, name_suffix, labels, value);
+  }
+
+  // These two functions add a metric that has one sample for each server.
+  template <class Number>
+  void add_counter(std::string_view name, std::string_view help, Number value) {
+    start_metric(name, "counter", help);
+    add_sample(value);
   }
 
   template <class Number>
-  void sample(Number value, const std::string& more_labels = "", std::string_view suffix = "") {
-    Family& family = families_[current_];
-    family.text += fmt::format("{}{}{{{}{}{}}} {}\n", family.name, suffix, server_,
-                               more_labels.empty() ? "" : ",", more_labels, value);
-  }
-
-  void counter(std::string_view name, std::string_view help, uint64_t value) {
-    metric(name, "counter", help).sample(value);
-  }
-
-  template <class Number>
-  void gauge(std::string_view name, std::string_view help, Number value) {
-    metric(name, "gauge", help).sample(value);
+  void add_gauge(std::string_view name, std::string_view help, Number value) {
+    start_metric(name, "gauge", help);
+    add_sample(value);
   }
 
   std::string text() const {
-    std::string all;
-    for (const Family& family : families_) all += family.text;
-    return all;
+    std::string text;
+    for (const Metric& metric : metrics_) text += metric.lines;
+    return text;
   }
 
  private:
-  struct Family {
+  struct Metric {
     std::string name;
-    std::string text;
+    std::string lines;  // the HELP and TYPE lines, and the samples so far
   };
 
-  std::vector<Family> families_;
-  size_t current_ = 0;
-  std::string server_;
+  std::vector<Metric> metrics_;
+  size_t current_metric_ = 0;  // an index into metrics_
+  std::string server_labels_;
 };
 
-template <class Micros>
-double seconds(Micros micros) {
-  return static_cast<double>(micros) / 1e6;
+template <class Integer>
+double micros_to_seconds(Integer micros) {
+  return static_cast<double>(micros) / kMicrosPerSecond;
 }
 
-void add_locks(Exposition& out, const ServerInfo& server, const ServerTotals& totals) {
-  out.gauge("lock_tap_up", "Whether lock requests can be counted.", totals.locks ? 1 : 0);
-  out.gauge("lock_slots", "Fast-path slots of each backend.", slots_at_size(server.size_index));
+void add_lock_metrics(MetricWriter& writer, const ServerInfo& server, const ServerTotals& totals) {
+  writer.add_gauge("lock_tap_up", "Whether lock requests can be counted.", totals.locks ? 1 : 0);
+  writer.add_gauge("lock_slots", "Fast-path slots of each backend.", slots_at_size(server.size_index));
   if (!totals.locks) return;
+
   const Counts& counts = *totals.locks;
-  out.counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());
-  out.counter("lock_fastpath_total", "Requests that took a fast-path slot.", counts[kFastpath]);
-  out.counter("lock_overflows_total", "Requests that found no free slot.", counts[kOverflows]);
-  out.counter("lock_strong_conflicts_total", "Requests kept off the fast path by a strong lock.",
-              counts[kStrongConflicts]);
-  out.counter("transactions_total", "Transactions ended.", counts.transactions());
-  out.counter("overflowed_transactions_total", "Transactions with an overflow.",
-              counts.overflowed_transactions(server.size_index));
-  out.counter("unattributed_overflows_total", "Overflows that found the table of relations full.",
-              totals.unattributed_overflows);
-  out.counter("dropped_spikes_total", "Lock spikes lost to a full queue.", counts[kDroppedSpikes]);
-  out.metric("shared_lock_requests_total", "counter", "Requests that went to the shared lock table.");
+  writer.add_counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());
+  writer.add_counter("lock_fastpath_total", "Weak requests that got a fast-path slot.", counts[kFastpath]);
+  writer.add_counter("lock_overflows_total", "Weak requests that found no free fast-path slot.",
+                     counts[kOverflows]);
+  writer.add_counter("lock_strong_conflicts_total",
+                     "Weak requests that a strong lock kept off the fast path.", counts[kStrongConflicts]);
+  writer.add_counter("transactions_total", "Transactions that have ended.", counts.transactions());
+  writer.add_counter("overflowed_transactions_total", "Transactions with a fast-path overflow.",
+                     counts.overflowed_transactions(server.size_index));
+  writer.add_counter("unattributed_overflows_total",
+                     "Overflows not attributed to a relation, because the table of relations was full.",
+                     totals.unattributed_overflows);
+  writer.add_counter("dropped_spikes_total", "Lock spikes that were lost because a backend's queue was full.",
+                     counts[kDroppedSpikes]);
+  writer.start_metric("shared_lock_requests_total", "counter",
+                      "Requests that went to the shared lock table.");
   for (size_t type = 0; type < kLockTypes; ++type)
-    out.sample(shared_requests(counts, type), label("locktype", kLockTypeNames[type]));
+    writer.add_sample(shared_requests(counts, type), format_label("locktype", kLockTypeNames[type]));
 }
 
-void add_lock_table(Exposition& out, const LockTableTotals& table) {
-  out.gauge("lock_table_capacity", "Nominal size of the shared lock table.", table.capacity);
-  if (table.used) out.gauge("lock_table_used", "How much of that is taken.", *table.used);
-  out.counter("lock_table_exhaustions_total", "Requests that found no room in it, and failed.",
-              table.exhaustions);
+void add_lock_table_metrics(MetricWriter& writer, const LockTableTotals& table) {
+  writer.add_gauge("lock_table_capacity", "Nominal size of the shared lock table.", table.capacity);
+  if (table.used)
+    writer.add_gauge("lock_table_used", "How much of the shared lock table's size is in use.", *table.used);
+  writer.add_counter("lock_table_exhaustions_total",
+                     "Requests that failed because the shared lock table was full.", table.exhaustions);
 }
 
-void add_exits(Exposition& out, const ServerTotals& totals) {
-  out.metric("exit_duration_seconds", "histogram", "Time that backends took to exit.");
-  uint64_t exits = 0;
+void add_pin_metric(MetricWriter& writer, const ServerTotals& totals) {
+  if (!totals.pin_spills) return;
+  writer.add_counter("pin_spills_total", "Buffer pins that did not fit in a backend's eight-entry array.",
+                     *totals.pin_spills);
+}
+
+void add_connect_metrics(MetricWriter& writer, const ServerTotals& totals) {
+  writer.add_counter("connects_total", "Client connections that became ready for a query.", totals.connects);
+  writer.add_counter("connect_seconds_total",
+                     "Time that client connections took to become ready for a query.",
+                     micros_to_seconds(totals.connect_micros));
+}
+
+void add_exit_histogram(MetricWriter& writer, const ServerTotals& totals) {
+  // To limit the number of series, only every third bound is reported: 10 us, 30 us, 100 us, and so on.
+  constexpr size_t kBoundStep = 3;
+  writer.start_metric("exit_duration_seconds", "histogram", "Time that backends took to exit.");
+  uint64_t cumulative_exits = 0;
   for (size_t i = 0; i < kBucketBounds.size(); ++i) {
-    exits += totals.exits_by_time[i];
-    if (i % 3 == 0)
-      out.sample(exits, fmt::format("le=\"{}\"", seconds(kBucketBounds[i])),
-                 "_bucket");  // 1 and 3 of each decade
+    cumulative_exits += totals.exits_by_time[i];
+    if (i % kBoundStep != 0) continue;
+    const std::string bound_label = fmt::format("le=\"{}\"", micros_to_seconds(kBucketBounds[i]));
+    writer.add_sample(cumulative_exits, bound_label, "_bucket");
   }
-  exits += totals.exits_by_time.back();
-  out.sample(exits, "le=\"+Inf\"", "_bucket");
-  out.sample(seconds(totals.exit_micros), "", "_sum");
-  out.sample(exits, "", "_count");
+  cumulative_exits += totals.exits_by_time.back();
+  writer.add_sample(cumulative_exits, "le=\"+Inf\"", "_bucket");
+  writer.add_sample(micros_to_seconds(totals.exit_micros), "", "_sum");
+  writer.add_sample(cumulative_exits, "", "_count");
 }
 
-void add_processes(Exposition& out, const LiveBoard& source, const ServerTotals& totals) {
-  int64_t oldest_transaction = 0;
-  size_t in_lock_manager = 0;
-  const std::vector<ProcessRow> rows = source.processes(ProcessScope::kChildren);
-  const StateCounts by_state = count_by_state(rows);
+void add_sampled_time_metrics(MetricWriter& writer, const ServerTotals& totals) {
+  writer.start_metric("sampled_seconds_total", "counter",
+                      "Sampled time of active processes, by wait event type.");
+  for (size_t i = 0; i < kWaitTypes.size(); ++i) {
+    writer.add_sample(micros_to_seconds(totals.sampled_ms[i] * 1000),
+                      format_label("wait_event_type", kWaitTypes[i]));
+  }
+  writer.add_counter("lock_manager_seconds_total", "Sampled time that was spent on LWLock:LockManager.",
+                     micros_to_seconds(totals.lock_manager_ms * 1000));
+}
+
+// In microseconds. It is zero if no client is in a transaction.
+int64_t oldest_client_transaction_age(const std::vector<ProcessRow>& rows) {
+  int64_t max_age = 0;
   for (const ProcessRow& row : rows) {
     if (reported_state(row) != kBackgroundProcess && row.transaction_start != 0)
-      oldest_transaction = std::max(oldest_transaction, row.as_of - row.transaction_start);
-    if (is_on_lock_manager(row.wait_event_type, row.wait_event)) ++in_lock_manager;
+      max_age = std::max(max_age, row.as_of - row.transaction_start);
+  }
+  return max_age;
+}
+
+size_t count_lock_manager_waiters(const std::vector<ProcessRow>& rows) {
+  size_t count = 0;
+  for (const ProcessRow& row : rows)
+    if (is_on_lock_manager(row.wait_event_type, row.wait_event)) ++count;
+  return count;
+}
+
+// The waits and the recovery state come from the collector, so they are left out while it is not running.
+void add_process_metrics(MetricWriter& writer, const LiveBoard& board, const ServerTotals& totals) {
+  const std::vector<ProcessRow> rows = board.processes(ProcessScope::kChildren);
+  const StateCounts state_counts = count_by_state(rows);
+  writer.start_metric("processes", "gauge",
+                      "Client backends by state, and all other processes as background.");
+  for (size_t state = 0; state < kReportedStates; ++state) {
+    if (state == kWaitingClient && !totals.collector_is_up) continue;
+    writer.add_sample(state_counts[state], format_label("state", kReportedStateNames[state]));
   }
 
-  const bool fresh = totals.collector_is_up;
-  out.metric("processes", "gauge", "Client backends by state, and all other processes as background.");
-  for (size_t state = 0; state < kReportedStates; ++state)
-    if (fresh || state != kWaitingClient)
-      out.sample(by_state[state], label("state", kReportedStateNames[state]));
-  out.gauge("max_connections", "The setting of that name.", source.server().max_connections);
-  out.gauge("reserved_connections", "How many of those are closed to ordinary roles.",
-            source.server().reserved_connections);
-  out.gauge("oldest_transaction_seconds", "Age of the oldest transaction of a client.",
-            seconds(oldest_transaction));
+  writer.add_gauge("max_connections", "The setting max_connections.", board.server().max_connections);
+  writer.add_gauge("reserved_connections", "Connections that ordinary roles cannot use.",
+                   board.server().reserved_connections);
+  writer.add_gauge("oldest_transaction_seconds", "Age of the oldest client transaction.",
+                   micros_to_seconds(oldest_client_transaction_age(rows)));
   if (const std::optional<MappedMemory> memory = total_mapped_memory(rows)) {
-    out.gauge("page_table_bytes", "Page tables of all the postmaster's children.", memory->page_table_bytes);
-    out.gauge("mapped_bytes", "Shared memory that they have touched, counted once for each.",
-              memory->mapped_bytes);
+    writer.add_gauge("page_table_bytes", "Page tables of all the postmaster's children.",
+                     memory->page_table_bytes);
+    writer.add_gauge("mapped_bytes",
+                     "Shared memory that each child of the postmaster has touched, summed over all children.",
+                     memory->mapped_bytes);
   }
-  out.gauge("collector_up", "Whether the collector has run in the last three seconds.", fresh ? 1 : 0);
-  if (!fresh) return;
-  out.gauge("lock_manager_waiters", "Processes that wait on LWLock:LockManager.", in_lock_manager);
-  out.gauge("in_recovery", "Whether the server is a standby, or recovering.", totals.is_in_recovery ? 1 : 0);
+
+  writer.add_gauge("collector_up", "Whether the collector has run in the last three seconds.",
+                   totals.collector_is_up ? 1 : 0);
+  if (!totals.collector_is_up) return;
+  writer.add_gauge("lock_manager_waiters", "Processes that are waiting on LWLock:LockManager.",
+                   count_lock_manager_waiters(rows));
+  writer.add_gauge("in_recovery", "Whether the server is a standby, or is recovering.",
+                   totals.is_in_recovery ? 1 : 0);
 }
 
 }  // namespace
 
 std::string format_metrics(const LiveBoards& boards) {
-  Exposition out;
-  for (const auto& source : boards) {
-    const ServerTotals totals = source->totals();
-    out.start_server(source->server());
-    add_locks(out, source->server(), totals);
-    add_lock_table(out, totals.lock_table);
-    if (totals.pin_spills)
-      out.counter("pin_spills_total", "Buffer pins that spilled from the eight-entry array.",
-                  *totals.pin_spills);
-    out.counter("connects_total", "Client connections that became ready for a query.", totals.connects);
-    out.metric("connect_seconds_total", "counter", "Time that those took to become ready.")
-        .sample(seconds(totals.connect_micros));
-    add_exits(out, totals);
-    out.metric("sampled_seconds_total", "counter",
-               "Time of processes at work, by what they were seen to wait for.");
-    for (size_t i = 0; i < kWaitTypes.size(); ++i)
-      out.sample(seconds(totals.sampled_ms[i] * 1000), label("wait_event_type", kWaitTypes[i]));
-    out.metric("lock_manager_seconds_total", "counter", "Of that, the time on LWLock:LockManager.")
-        .sample(seconds(totals.lock_manager_ms * 1000));
-    add_processes(out, *source, totals);
+  MetricWriter writer;
+  for (const auto& board : boards) {
+    const ServerTotals totals = board->totals();
+    writer.start_server(board->server());
+    add_lock_metrics(writer, board->server(), totals);
+    add_lock_table_metrics(writer, totals.lock_table);
+    add_pin_metric(writer, totals);
+    add_connect_metrics(writer, totals);
+    add_exit_histogram(writer, totals);
+    add_sampled_time_metrics(writer, totals);
+    add_process_metrics(writer, *board, totals);
   }
-  return out.text();
+  return writer.text();
 }
 
 }  // namespace fastpaths

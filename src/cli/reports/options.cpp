@@ -1,46 +1,112 @@
-// See request.h.
+// Checks that the options of a command line make sense together, so that none is silently ignored.
 #include "cli/reports/options.h"
 
 #include "cli/text/output.h"
 
 namespace fastpaths {
+namespace {
 
-void check_option_combination(const Options& options) {
+// Whether the report summarizes a window of the activity history.
+bool takes_window(ReportType report) {
+  return report == ReportType::kTop || report == ReportType::kHtmlReport;
+}
+
+bool writes_file(ReportType report) {
+  return report == ReportType::kHtmlReport || report == ReportType::kRecord ||
+         report == ReportType::kNormalize;
+}
+
+// The name of the report's option, for error messages.
+const char* option_name(ReportType report) {
+  switch (report) {
+    case ReportType::kProcesses: break;
+    case ReportType::kTitleHistory: return "--history";
+    case ReportType::kBlockers: return "--blockers";
+    case ReportType::kMetrics: return "--metrics";
+    case ReportType::kCrash: return "--crash";
+    case ReportType::kTop: return "--top";
+    case ReportType::kHtmlReport: return "--report";
+    case ReportType::kRecord: return "--record";
+    case ReportType::kNormalize: return "--normalize";
+  }
+  // The default report has no option of its own. It conflicts with other options only if it is in JSON.
+  return "--json";
+}
+
+Failure conflict(const char* description, ReportType report) {
+  return Failure("{} cannot be combined with {}", description, option_name(report));
+}
+
+// Checks that the report can use the options that it shares with ps.
+void check_ps_options(const Options& options) {
   const ReportType report = options.report;
   const ListingOptions& listing = options.listing;
-  const auto refuse_if = [&](bool given, const char* what) {
-    static constexpr std::array kNames{"--json", "--history", "--blockers", "--metrics",  "--crash",
-                                       "--top",  "--report",  "--record",   "--normalize"};
-    if (given) throw Failure("{} cannot be combined with {}", what, kNames[static_cast<size_t>(report)]);
-  };
-  if (options.json || report == ReportType::kTitleHistory || report == ReportType::kMetrics)
-    refuse_if(!listing.fields.empty(), "choosing columns (-o, -f, u)");
-  if (options.json || report != ReportType::kProcesses) refuse_if(!listing.forest_indent.empty(), "--forest");
-  if (report == ReportType::kBlockers || report == ReportType::kMetrics)
-    refuse_if(listing.selection.has_criteria() || !listing.sort_keys.empty(),
-              "selecting or sorting (-p, -u, -C, --ppid, --sort)");
-  const auto need = [](bool given, const char* what, bool is_there, const char* needed) {
-    if (given && !is_there) throw Failure("{} needs {}", what, needed);
-  };
-  need(!options.since.empty() || !options.until.empty(), "a window (--since, --until)",
-       report == ReportType::kTop || report == ReportType::kHtmlReport, "--top or --report");
-  need(!options.group_by.empty(), "--by", report == ReportType::kTop, "--top");
-  need(options.once || !options.keep.empty() || options.max_size, "each of --once, --keep and --max-size",
-       report == ReportType::kRecord, "--record");
-  need(!options.from_file.empty(), "--from", options.is_about_history() && report < ReportType::kRecord,
-       "--at, --top or --report");
-  if (report != ReportType::kProcesses && report != ReportType::kBlockers)
-    refuse_if(!options.at.empty(), "--at");
-  if (report >= ReportType::kTop)
-    refuse_if(listing.has_ps_options || !listing.sort_keys.empty(), "selecting processes or columns");
-  if (report >= ReportType::kHtmlReport) refuse_if(options.json, "--json");
-  if (options.is_about_history() && options.watch_seconds > 0) throw Failure("--watch is for the present");
-  if (options.is_about_history() && (listing.needs_kernel_stats() || !listing.forest_indent.empty()))
-    throw Failure("the past has none of the kernel's columns, and no --forest");
-  if (options.unfold && report != ReportType::kBlockers) throw Failure("--unfold needs --blockers");
-  if (report != ReportType::kCrash) return;
-  refuse_if(listing.needs_kernel_stats(),
-            "what only a live process has (-C, and columns such as rss and time)");
+
+  const bool has_fixed_columns =
+      options.json || report == ReportType::kTitleHistory || report == ReportType::kMetrics;
+  if (has_fixed_columns && !listing.fields.empty()) throw conflict("choosing columns (-o, -f, u)", report);
+
+  const bool is_process_table = report == ReportType::kProcesses && !options.json;
+  if (!is_process_table && !listing.forest_indent.empty()) throw conflict("--forest", report);
+
+  const bool needs_all_processes = report == ReportType::kBlockers || report == ReportType::kMetrics;
+  const bool selects_or_sorts = listing.selection.has_criteria() || !listing.sort_keys.empty();
+  if (needs_all_processes && selects_or_sorts)
+    throw conflict("selecting or sorting (-p, -u, -C, --ppid, --sort)", report);
+}
+
+// Checks that each option for the activity history comes with a report that uses it.
+void check_history_options(const Options& options) {
+  const ReportType report = options.report;
+
+  const bool has_window = !options.since.empty() || !options.until.empty();
+  if (has_window && !takes_window(report))
+    throw Failure("a window (--since, --until) needs --top or --report");
+
+  if (!options.group_by.empty() && report != ReportType::kTop) throw Failure("--by needs --top");
+
+  const bool has_recorder_option = options.once || !options.keep.empty() || options.max_size;
+  if (has_recorder_option && report != ReportType::kRecord)
+    throw Failure("each of --once, --keep and --max-size needs --record");
+
+  const bool writes_recording = report == ReportType::kRecord || report == ReportType::kNormalize;
+  const bool can_read_file = options.is_about_history() && !writes_recording;
+  if (!options.from_file.empty() && !can_read_file) throw Failure("--from needs --at, --top or --report");
+
+  const bool takes_time = report == ReportType::kProcesses || report == ReportType::kBlockers;
+  if (!options.at.empty() && !takes_time) throw conflict("--at", report);
+}
+
+// Checks that a request about the activity history has no option that applies only to other requests.
+void check_history_request(const Options& options) {
+  const ListingOptions& listing = options.listing;
+
+  // Of these requests, only --at lists processes.
+  const bool has_listing_options = listing.has_ps_options || !listing.sort_keys.empty();
+  if (options.at.empty() && has_listing_options)
+    throw conflict("selecting processes or columns", options.report);
+
+  if (options.json && writes_file(options.report)) throw conflict("--json", options.report);
+  if (options.watch_seconds > 0) throw Failure("--watch shows only the present, not the activity history");
+  if (listing.needs_kernel_stats() || !listing.forest_indent.empty())
+    throw Failure(
+        "--forest, -C and the columns that come from the kernel (such as rss and time) "
+        "cannot be used with the activity history");
+}
+
+}  // namespace
+
+bool Options::is_about_history() const {
+  return !at.empty() || report == ReportType::kTop || writes_file(report);
+}
+
+void check_option_combination(const Options& options) {
+  check_ps_options(options);
+  check_history_options(options);
+  if (options.is_about_history()) check_history_request(options);
+  if (options.unfold && options.report != ReportType::kBlockers) throw Failure("--unfold needs --blockers");
+  if (options.report == ReportType::kCrash && options.listing.needs_kernel_stats())
+    throw conflict("-C and the columns that come from the kernel (such as rss and time)", options.report);
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// What a run of pg_fastps has been asked for.
+// Describes what the command line asks pg_fastps to do.
 #pragma once
 
 #include "cli/ps/listing.h"
@@ -6,38 +6,45 @@
 namespace fastpaths {
 
 enum class ReportType {
-  kProcesses,
-  kTitleHistory,
-  kBlockers,
-  kMetrics,
-  kCrash,
-  kTop,
-  kHtmlReport,
-  kRecord,
-  kNormalize
+  kProcesses,     // the default
+  kTitleHistory,  // --history
+  kBlockers,      // --blockers
+  kMetrics,       // --metrics
+  kCrash,         // --crash
+  kTop,           // --top
+  kHtmlReport,    // --report
+  kRecord,        // --record
+  kNormalize,     // --normalize
 };
 
+// Most members have the name of their option.
 struct Options {
   ReportType report = ReportType::kProcesses;
   bool json = false;
   bool unfold = false;
   bool no_query_text = false;
-  double watch_seconds = 0;  // zero to report once
-  std::string data_directory;
+  double watch_seconds = 0;    // the interval of --watch, or zero to report only once
+  std::string data_directory;  // empty to search for servers
   ListingOptions listing;
 
-  // For the past, as they were written. Empty if they were not given.
-  std::string from_file;  // to read instead of a server
-  std::string at, since, until, group_by;
-  std::string target_file;  // to write
+  // The options for the activity history. The strings are not parsed yet, and are empty if their option was
+  // not given.
+  std::string from_file;
+  std::string at;
+  std::string since;
+  std::string until;
+  std::string group_by;
+  std::string target_file;  // the file of --report, --record or --normalize
   bool once = false;
   std::string keep;
-  std::optional<int64_t> max_size;
+  std::optional<int64_t> max_size;  // in bytes
 
-  bool is_about_history() const { return !at.empty() || report >= ReportType::kTop; }
+  // Whether the request is about the activity history, instead of the processes of a running or crashed
+  // server.
+  bool is_about_history() const;
 };
 
-// Throws if some part of it would have no effect.
+// Throws if an option would have no effect in combination with the others.
 void check_option_combination(const Options& options);
 
 }  // namespace fastpaths

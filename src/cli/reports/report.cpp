@@ -1,9 +1,9 @@
-// See report.h.
+// Builds the process listing and the reports of --history, --blockers and --crash. Each report reads its rows
+// from the boards (the servers' shared memory segments), and formats them as a table or as JSON.
 #include "cli/reports/report.h"
 
 #include <fmt/core.h>
 
-#include "cli/ps/kernel_stats.h"
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/json.h"
 #include "cli/reports/metrics.h"
@@ -13,56 +13,90 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kMinCrashQueryWidth = 60;
+// ---- Running servers ----
 
-std::vector<Field> fields_or(const ListingOptions& listing, const std::string& otherwise) {
-  return listing.fields.empty() ? parse_fields(otherwise) : listing.fields;
-}
-
-std::vector<ProcessRow> metered(std::vector<ProcessRow> rows, const ListingOptions& listing,
-                                CpuMeter* meter) {
+// Lists the processes. If there is a meter and the listing uses the kernel's statistics, it also measures
+// their CPU usage.
+std::vector<ProcessRow> list_and_measure(const LiveBoards& boards, ProcessScope scope,
+                                         const ListingOptions& listing, CpuMeter* meter) {
+  std::vector<ProcessRow> rows = list_processes(boards, scope);
   if (meter != nullptr && listing.needs_kernel_stats()) meter->measure(rows);
   return rows;
 }
 
+// Whether the field's values come from the blocker finder, the background worker that finds which process
+// blocks which.
+bool is_about_blocking(const Field& field) {
+  const std::string_view name = field.column->names;
+  return name == "blockers" || name == "waits_for" || name == "held_up_by" || name == "candidates" ||
+         name == "blocks";
+}
+
 ReportOutput report_processes(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
   const ListingOptions& listing = options.listing;
-  const std::vector<ProcessRow> rows = listing.select_and_sort(metered(
-      list_processes(boards, options.json ? ProcessScope::kChildren : listing.scope()), listing, meter));
+  const ProcessScope scope = options.json ? ProcessScope::kChildren : listing.scope();
+  const std::vector<ProcessRow> rows =
+      listing.select_and_sort(list_and_measure(boards, scope, listing, meter));
   if (options.json) return {processes_json(rows), !rows.empty(), {blockers_warning(rows)}};
-  const std::vector<Field> fields = fields_or(listing, listing.default_fields);
-  const auto is_blockers = [](const Field& field) {
-    constexpr std::array<std::string_view, 5> kFinders{"blockers", "waits_for", "held_up_by", "candidates",
-                                                       "blocks"};
-    return std::count(kFinders.begin(), kFinders.end(), field.column->names) != 0;
-  };
-  return {format_rows(fields, rows, listing.layout),
-          !rows.empty(),
-          {std::any_of(fields.begin(), fields.end(), is_blockers) ? blockers_warning(rows) : ""}};
+
+  const std::vector<Field> fields =
+      listing.fields.empty() ? parse_fields(listing.default_fields) : listing.fields;
+  ReportOutput output{format_rows(fields, rows, listing.layout), !rows.empty()};
+  if (std::any_of(fields.begin(), fields.end(), is_about_blocking))
+    output.warnings.push_back(blockers_warning(rows));
+  return output;
 }
 
 ReportOutput report_title_history(const LiveBoards& boards, const Options& options) {
-  const ListingOptions& listing = options.listing;
-  const std::vector<TimedTitle> titles =
-      title_history(boards, listing.select_and_sort(list_processes(boards)));
-  return {options.json ? title_history_json(titles) : format_title_history(titles, listing.layout),
-          !titles.empty()};
+  const std::vector<ProcessRow> rows = options.listing.select_and_sort(list_processes(boards));
+  const std::vector<TimedTitle> titles = title_history(boards, rows);
+  if (options.json) return {title_history_json(titles), !titles.empty()};
+  return {format_title_history(titles, options.listing.layout), !titles.empty()};
 }
 
 ReportOutput report_blockers(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
-  const ListingOptions& listing = options.listing;
-  std::vector<ProcessRow> rows =
-      arrange_blocker_tree(metered(list_processes(boards), listing, meter), !options.unfold);
-  const std::string text =
-      format_blocker_tree(rows, listing, "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query",
-                          "pid,who=APP,xact,blocks,activity=STATE,query");
-  return {text, !rows.empty(), {blockers_warning(rows)}};
+  constexpr const char* kWideFields = "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query";
+  constexpr const char* kNarrowFields = "pid,who=APP,xact,blocks,activity=STATE,query";
+  std::vector<ProcessRow> rows = list_and_measure(boards, ProcessScope::kChildren, options.listing, meter);
+  const std::vector<ProcessRow> tree =
+      arrange_blocker_tree(std::move(rows), /*collapses_waiters=*/!options.unfold);
+  const std::string text = format_blocker_tree(tree, options.listing, kWideFields, kNarrowFields);
+  return {text, !tree.empty(), {blockers_warning(tree)}};
 }
 
-std::string describe_crash(const ServerInfo& server, const CrashInfo& crash) {
+// ---- Crashed servers ----
+
+std::string describe_crash(const CrashedBoard& board) {
+  const CrashInfo& crash = board.crash();
+  const std::string cause = crash.cause.empty() ? "not known" : to_printable(crash.cause).text;
   return fmt::format("The server of {} crashed at {}.\nFirst to die: {}\n",
-                     to_printable(server.data_directory).text, format_local_time(crash.at),
-                     crash.cause.empty() ? "not known" : to_printable(crash.cause).text);
+                     to_printable(board.server().data_directory).text, format_local_time(crash.at), cause);
+}
+
+// The table of --crash if the user has not chosen the columns.
+std::string format_default_crash_table(const std::vector<ProcessRow>& rows, TableLayout layout) {
+  constexpr size_t kMinStatementWidth = 60;
+  std::vector<Field> fields = parse_fields("pid,age,xact,app,wait,args,query");
+  // ps truncates the command unless it is the last column. Here it is shown in full.
+  for (Field& field : fields) {
+    if (field.heading.style != ColumnStyle::kCommand) continue;
+    field.heading.style = ColumnStyle::kText;
+    field.heading.width = 0;
+  }
+  layout.min_last_column_width = kMinStatementWidth;
+  return format_rows(fields, rows, layout);
+}
+
+// The latest titles of the processes follow their table, unless the user has chosen the columns.
+std::string format_crash(const CrashListing& crash, const ListingOptions& listing) {
+  const std::string heading = listing.layout.with_header ? describe_crash(*crash.board) + "\n" : "";
+  if (!listing.fields.empty()) return heading + format_rows(listing.fields, crash.rows, listing.layout);
+
+  const std::string table = format_default_crash_table(crash.rows, listing.layout);
+  std::vector<TimedTitle> titles;
+  for (const ProcessRow& row : crash.rows)
+    for (const TimedTitle& title : crash.board->title_history(row)) titles.push_back(title);
+  return heading + table + "\n" + format_title_history(titles, listing.layout);
 }
 
 }  // namespace
@@ -71,36 +105,26 @@ ReportOutput make_live_report(const LiveBoards& boards, const Options& options, 
   switch (options.report) {
     case ReportType::kTitleHistory: return report_title_history(boards, options);
     case ReportType::kBlockers: return report_blockers(boards, options, meter);
-    case ReportType::kMetrics: return {format_metrics(boards), true};
+    case ReportType::kMetrics: return {format_metrics(boards), /*has_matches=*/true};
     default: return report_processes(boards, options, meter);
   }
 }
 
 ReportOutput report_crashes(const CrashedBoards& boards, const Options& options) {
-  const ListingOptions& listing = options.listing;
   std::vector<CrashListing> crashes;
-  crashes.reserve(boards.size());
-  for (const auto& board : boards)
-    crashes.push_back({board.get(), listing.select_and_sort(board->processes())});
-  ReportOutput output{
-      "", std::any_of(crashes.begin(), crashes.end(), [](const auto& each) { return !each.rows.empty(); })};
-  if (options.json) return {crashes_json(crashes), output.has_matches};
-  for (const auto& [board, rows] : crashes) {
-    if (board != crashes.front().board) output.text += "\n";
-    if (listing.layout.with_header) output.text += describe_crash(board->server(), board->crash()) + "\n";
-    std::vector<Field> fields = fields_or(listing, "pid,age,xact,app,wait,args,query");
-    if (listing.fields.empty())
-      fields[5].heading = {"COMMAND", 0, ColumnStyle::kText};  // whole, though it is not last
-    TableLayout layout = listing.layout;
-    if (listing.fields.empty()) layout.min_last_column_width = kMinCrashQueryWidth;
-    output.text += format_rows(fields, rows, layout);
-    if (!listing.fields.empty()) continue;
-    std::vector<TimedTitle> titles;
-    for (const ProcessRow& row : rows)
-      for (const TimedTitle& title : board->title_history(row)) titles.push_back(title);
-    output.text += "\n" + format_title_history(titles, listing.layout);
+  bool has_matches = false;
+  for (const auto& board : boards) {
+    crashes.push_back({board.get(), options.listing.select_and_sort(board->processes())});
+    if (!crashes.back().rows.empty()) has_matches = true;
   }
-  return output;
+  if (options.json) return {crashes_json(crashes), has_matches};
+
+  std::string text;
+  for (size_t i = 0; i < crashes.size(); ++i) {
+    if (i > 0) text += "\n";
+    text += format_crash(crashes[i], options.listing);
+  }
+  return {text, has_matches};
 }
 
 void print_report(const ReportOutput& output) {
@@ -110,40 +134,44 @@ void print_report(const ReportOutput& output) {
 }
 
 std::string format_title_history(const std::vector<TimedTitle>& titles, const TableLayout& layout) {
+  constexpr size_t kAutomaticWidth = 0;
+  const std::vector<Heading> headings{{"PID", pid_width(), ColumnStyle::kPid},
+                                      {"SEQ", kAutomaticWidth, ColumnStyle::kNumber},
+                                      {"SINCE", kAutomaticWidth, ColumnStyle::kText},
+                                      {"DURATION_MS", kAutomaticWidth, ColumnStyle::kNumber},
+                                      {"QUERYID", kAutomaticWidth, ColumnStyle::kNumber},
+                                      {"ACTIVITY", kAutomaticWidth, ColumnStyle::kText}};
   std::vector<Cells> lines;
   lines.reserve(titles.size());
-  for (const auto& [pid, seq, title, duration] : titles)
-    lines.push_back({std::to_string(pid), std::to_string(seq), format_local_time(title.since),
-                     duration == kUnknown ? "-" : fmt::format("{:.3f}", static_cast<double>(duration) / 1e3),
-                     title.query_id == 0 ? "-" : std::to_string(static_cast<int64_t>(title.query_id)),
-                     std::string(title.activity.view())});
-  return format_table({{"PID", pid_width(), ColumnStyle::kPid},
-                       {"SEQ", 0, ColumnStyle::kNumber},
-                       {"SINCE", 0, ColumnStyle::kText},
-                       {"DURATION_MS", 0, ColumnStyle::kNumber},
-                       {"QUERYID", 0, ColumnStyle::kNumber},
-                       {"ACTIVITY", 0, ColumnStyle::kText}},
-                      lines, layout);
+  for (const auto& [pid, seq, title, duration] : titles) {
+    const std::string duration_ms =
+        duration == kUnknown ? "-" : fmt::format("{:.3f}", static_cast<double>(duration) / 1e3);
+    const std::string query_id =
+        title.query_id == 0 ? "-" : std::to_string(static_cast<int64_t>(title.query_id));
+    lines.push_back({std::to_string(pid), std::to_string(seq), format_local_time(title.since), duration_ms,
+                     query_id, std::string(title.activity.view())});
+  }
+  return format_table(headings, lines, layout);
 }
 
 std::string visibility_warning(const ServerInfo& server) {
   if (server.are_processes_visible() || server.visibility == ProcessVisibility::kGone) return "";
-  return fmt::format("{}, so the kernel's columns are unknown: {}",
-                     server.visibility == ProcessVisibility::kHidden
-                         ? fmt::format("{} hides this server", platform::kSystemTerms.process_list)
-                         : "this server's pids are those of its container",
-                     server.data_directory);
+  const std::string reason = server.visibility == ProcessVisibility::kHidden
+                                 ? fmt::format("{} hides this server", platform::kSystemTerms.process_list)
+                                 : "this server's pids are those of its container";
+  return fmt::format("{}, so the kernel's columns are unknown: {}", reason, server.data_directory);
 }
 
 std::string blockers_warning(const std::vector<ProcessRow>& rows) {
-  int64_t lag = 0;
+  int64_t max_age = 0;
   for (const ProcessRow& row : rows) {
     if (row.finder_lacks_worker_slot)
       return "blockers are unknown: max_worker_processes leaves no slot for the worker that finds them";
-    lag = std::max(lag, row.stale_blockers_age);
+    max_age = std::max(max_age, row.stale_blockers_age);
   }
-  if (lag == 0) return "";
-  return fmt::format("the blockers shown are up to {} s old", (lag - 1) / kMicrosPerSecond + 1);
+  if (max_age == 0) return "";
+  const int64_t seconds_rounded_up = (max_age - 1) / kMicrosPerSecond + 1;
+  return fmt::format("the blockers shown are up to {} s old", seconds_rounded_up);
 }
 
 }  // namespace fastpaths

@@ -9,24 +9,29 @@
 namespace fastpaths {
 
 struct ReportOutput {
-  std::string text;
-  bool has_matches;
-  std::vector<std::string> warnings = {};  // for the error output; an empty one is left out
+  std::string text;                        // for stdout
+  bool has_matches;                        // if false, the exit status is kNothingMatched
+  std::vector<std::string> warnings = {};  // for stderr; empty strings are skipped
 };
 
-// With a meter, shares of a processor are those since its last report.
+// Makes the process listing, or the report of --history, --blockers or --metrics. With a `meter`, CPU usage
+// is measured since the previous report with that meter, instead of over each process's lifetime.
 ReportOutput make_live_report(const LiveBoards& boards, const Options& options, CpuMeter* meter = nullptr);
 
-// The report of --crash.
+// Makes the report of --crash.
 ReportOutput report_crashes(const CrashedBoards& boards, const Options& options);
 
 void print_report(const ReportOutput& output);
 
-// The table of --history.
+// Formats the table of --history.
 std::string format_title_history(const std::vector<TimedTitle>& titles, const TableLayout& layout);
 
-// These functions return a warning if a listing is incomplete or out of date, and otherwise an empty string.
+// Returns a warning if a running server's processes are not visible to this program, or else an empty string.
 std::string visibility_warning(const ServerInfo& server);
+
+// Returns a warning if the rows' blockers are out of date or cannot be found, or else an empty string.
 std::string blockers_warning(const std::vector<ProcessRow>& rows);
+
+constexpr const char* kNoQueryTextWarning = "statements are left out by --no-query-text";
 
 }  // namespace fastpaths

@@ -1,156 +1,201 @@
-// See screen.h.
+// Draws the screen of --watch with curses, and handles its keys. From top to bottom, the list view has the
+// summary, the table's header, one page of processes, and a status line.
 #include "cli/screen/screen.h"
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <sstream>
 
-#include "cli/screen/screen_text.h"
 #include "cli/source/reported_states.h"
 #include "cli/text/output.h"
 #include "platform/tool.h"
 
-#define NCURSES_NOMACROS  // they have names such as move and erase
+// The macros of curses have names such as move and erase, which the standard library also uses.
+#define NCURSES_NOMACROS
 #include <curses.h>
 
 namespace fastpaths {
 namespace {
 
-constexpr int kHeaderLine = Summary::kLines;
-constexpr int kEscape = 27;
+constexpr int kTableHeaderLine = Summary::kLines;
 
-// Less the header and the line of keys.
-int page() { return std::max(LINES - kHeaderLine - 2, 1); }
+constexpr int kEscapeKey = 27;
+constexpr int kDeleteKey = 127;
 
-bool is_enter(int key) { return key == '\n' || key == '\r' || key == KEY_ENTER; }
+// How long curses waits after an Escape, to see whether it begins the sequence of another key.
+constexpr int kEscapeDelayMs = 25;
 
-void put(int line, std::string_view text, attr_t style = A_NORMAL) {
-  PrintableText cut = to_printable(text, COLS);
-  cut.text.append(COLS - cut.width, ' ');
-  wattrset(stdscr, static_cast<int>(style));
-  mvaddstr(line, 0, cut.text.c_str());
+// LINES and COLS are the size of the terminal. curses keeps them up to date.
+int status_line() { return LINES - 1; }
+int rows_per_page() { return std::max(status_line() - kTableHeaderLine - 1, 1); }
+
+// Fills one line of the terminal with the text, which is truncated or padded as needed.
+void draw_line(int line, std::string_view text, attr_t attributes = A_NORMAL) {
+  PrintableText printable = to_printable(text, COLS);
+  printable.text.append(COLS - printable.width, ' ');
+  wattrset(stdscr, static_cast<int>(attributes));
+  mvaddstr(line, 0, printable.text.c_str());
 }
 
-bool mentions(const ProcessRow& row, const std::string& words) {
-  static const std::vector<Field> fields =
+bool is_enter_key(int key) { return key == '\n' || key == '\r' || key == KEY_ENTER; }
+bool is_backspace_key(int key) { return key == KEY_BACKSPACE || key == '\b' || key == kDeleteKey; }
+
+// Whether the key is one byte of a character. The codes of special keys are higher.
+bool is_text_key(int key) { return key >= ' ' && key <= 0xff; }
+
+void remove_last_utf8_character(std::string& text) {
+  const auto is_continuation_byte = [](char byte) { return (byte & 0xc0) == 0x80; };
+  while (!text.empty() && is_continuation_byte(text.back())) text.pop_back();
+  if (!text.empty()) text.pop_back();
+}
+
+// Limits a position to the range from zero to `max_position`. A negative `max_position` counts as zero.
+int clamp_position(int position, int max_position) {
+  return std::clamp(position, 0, std::max(max_position, 0));
+}
+
+// Returns the position in a list of `count` items after the key, which need not be a scrolling key.
+int position_after_key(int key, int position, int count) {
+  switch (key) {
+    case 'j':
+    case KEY_DOWN: ++position; break;
+    case 'k':
+    case KEY_UP: --position; break;
+    case ' ':
+    case KEY_NPAGE: position += rows_per_page(); break;
+    case KEY_PPAGE: position -= rows_per_page(); break;
+    case KEY_HOME: position = 0; break;
+    case KEY_END: position = count - 1; break;
+    default: break;
+  }
+  return clamp_position(position, count - 1);
+}
+
+// The search ignores case, and does not depend on which columns are shown.
+bool matches_filter(const ProcessRow& row, const std::string& filter_text) {
+  static const std::vector<Field> searched_fields =
       parse_fields("pid,type,db,role,app,client,activity,wait,waits_for,query");
-  return std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
-    return boost::icontains(cell_text(*field.column, row), words);
+  if (filter_text.empty()) return true;
+  return std::any_of(searched_fields.begin(), searched_fields.end(), [&](const Field& field) {
+    return boost::icontains(cell_text(*field.column, row), filter_text);
   });
 }
 
-// As it stands over the column, if that is shown.
-std::string_view header_of(const ListingOptions& listing, const Column& column) {
+// The header that the table shows for the column, or the column's default header if the table shows none.
+std::string_view displayed_header(const ListingOptions& listing, const Column& column) {
   for (const Field& field : listing.fields)
     if (field.column == &column && !field.heading.text.empty()) return field.heading.text;
   return column.header;
 }
 
-// Moves a place in a list of `count`.
-void scroll_by(int key, int& place, int count) {
-  switch (key) {
-    case 'j':
-    case KEY_DOWN: ++place; break;
-    case 'k':
-    case KEY_UP: --place; break;
-    case ' ':
-    case KEY_NPAGE: place += page(); break;
-    case KEY_PPAGE: place -= page(); break;
-    case KEY_HOME: place = 0; break;
-    case KEY_END: place = count; break;
-    default: break;
-  }
-  place = std::clamp(place, 0, std::max(count - 1, 0));
-}
-
 }  // namespace
 
 Screen::Screen(const LiveBoards& boards, ListingOptions listing)
-    : boards_(boards), listing_(std::move(listing)), reads_keys_(platform::input_is_terminal()) {
+    : boards_(boards), listing_(std::move(listing)), input_is_terminal_(platform::input_is_terminal()) {
   if (listing_.fields.empty())
     listing_.fields = parse_fields("pid,pcpu,age,xact,role,who=APP,wait,blocks,activity,query");
-  if (listing_.sort_keys.empty()) listing_.sort_keys = {{&find_column("age"), true}};
+  if (listing_.sort_keys.empty()) listing_.sort_keys.push_back({&find_column("age"), /*descending=*/true});
+
   if (newterm(nullptr, stdout, stdin) == nullptr)
     throw Failure("cannot draw on this terminal: set TERM, or send the output through a pipe");
-  cbreak();
-  set_escdelay(25);
+  cbreak();  // keys arrive without Enter
+  set_escdelay(kEscapeDelayMs);
   noecho();
-  curs_set(0);
-  keypad(stdscr, true);
-  nodelay(stdscr, true);
+  curs_set(0);            // hides the cursor
+  keypad(stdscr, true);   // special keys arrive as KEY_UP and so on
+  nodelay(stdscr, true);  // wgetch() does not wait
 }
 
 Screen::~Screen() { endwin(); }
 
-// With the postmaster, which is the busy one in a storm of connections.
+// ---- Reading the processes ----
+
 void Screen::update() {
+  // The postmaster is included, because it is the busiest process during a storm of connections.
   all_rows_ = list_processes(boards_, ProcessScope::kChildrenAndPostmaster);
   meter_.measure(all_rows_);
   summary_.update(boards_, all_rows_);
   filter_and_sort();
-  if (!detail_row_ || detail_process_has_exited_) return;
-  const auto same = std::find_if(all_rows_.begin(), all_rows_.end(), [&](const ProcessRow& row) {
-    return row.pid == detail_row_->pid && row.server == detail_row_->server;
-  });
-  if ((detail_process_has_exited_ = same == all_rows_.end())) return;
-  detail_row_ = *same;
-  detail_titles_ = title_history(boards_, {*same});
+  if (detail_row_ && !detail_process_has_exited_) update_detail_view();
+}
+
+void Screen::update_detail_view() {
+  for (const ProcessRow& row : all_rows_) {
+    if (row.pid != detail_row_->pid || row.server != detail_row_->server) continue;
+    detail_row_ = row;
+    detail_titles_ = title_history(boards_, {row});
+    return;
+  }
+  detail_process_has_exited_ = true;
 }
 
 void Screen::show_server_unavailable() {
   summary_.show_server_unavailable();
   all_rows_.clear();
-  rows_.clear();
+  listed_rows_.clear();
   detail_process_has_exited_ = true;
 }
 
 void Screen::filter_and_sort() {
-  rows_.clear();
-  for (const ProcessRow& row : all_rows_)
-    if (!(hides_idle_ && is_idle_and_harmless(row)) && (filter_.empty() || mentions(row, filter_)))
-      rows_.push_back(row);
-  // One that has just exited would have no line, and the selection would be off by it.
-  const auto has_exited = [](const ProcessRow& row) {
-    return row.server->are_processes_visible() && row.kernel_stats().state == '\0';
-  };
-  rows_.erase(std::remove_if(rows_.begin(), rows_.end(), has_exited), rows_.end());
-  rows_ = listing_.select_and_sort(std::move(rows_));
+  std::vector<ProcessRow> rows;
+  for (const ProcessRow& row : all_rows_) {
+    if (hides_idle_ && is_idle_and_harmless(row)) continue;
+    if (!matches_filter(row, filter_)) continue;
+    // format_rows() would leave this row out, and selected_row_ would then highlight the wrong line.
+    if (has_exited(row)) continue;
+    rows.push_back(row);
+  }
+  listed_rows_ = listing_.select_and_sort(std::move(rows));
 }
 
-void Screen::sort_by_adjacent_column(int step) {
-  const std::vector<Field>& fields = listing_.fields;
-  const auto is_key = [&](const Field& field) { return field.column == listing_.sort_keys.front().column; };
-  const size_t current = std::find_if(fields.begin(), fields.end(), is_key) - fields.begin();
-  const Column* next = fields[(current + fields.size() + step) % fields.size()].column;
-  listing_.sort_keys = {{next, next->style == ColumnStyle::kNumber}};
+// ---- Keys ----
+
+bool Screen::read_keys() {
+  // curses notices a resized terminal only in wgetch() or wrefresh().
+  if (!input_is_terminal_) {
+    wrefresh(stdscr);
+    return true;
+  }
+  for (int key = wgetch(stdscr); key != ERR; key = wgetch(stdscr)) {
+    if (is_editing_filter_)
+      handle_filter_key(key);
+    else if (key == 'q')
+      return false;
+    else if (detail_row_)
+      handle_detail_key(key);
+    else
+      handle_list_key(key);
+    filter_and_sort();
+  }
+  return true;
 }
 
-void Screen::edit_filter(int key) {
-  if (key == kEscape) filter_.clear();
-  if (key == kEscape || is_enter(key)) {
-    edits_filter_ = false;
-  } else if (key == KEY_BACKSPACE || key == '\b' || key == 127) {
-    const auto first_byte =
-        std::find_if(filter_.rbegin(), filter_.rend(), [](char c) { return (c & 0xc0) != 0x80; });
-    filter_.resize(std::max<ptrdiff_t>(filter_.rend() - first_byte - 1, 0));
-  } else if (key >= ' ' && key <= 0xff) {
+void Screen::handle_filter_key(int key) {
+  if (key == kEscapeKey) {
+    filter_.clear();
+    is_editing_filter_ = false;
+  } else if (is_enter_key(key)) {
+    is_editing_filter_ = false;
+  } else if (is_backspace_key(key)) {
+    remove_last_utf8_character(filter_);
+  } else if (is_text_key(key)) {
     filter_ += static_cast<char>(key);
   }
-  selected_ = 0;
+  selected_row_ = 0;
 }
 
-void Screen::handle_key(int key) {
-  if (detail_row_) {
-    if (key == kEscape || is_enter(key)) detail_row_.reset();
-    return scroll_by(key, detail_first_line_, INT_MAX / 2);
+void Screen::handle_detail_key(int key) {
+  if (key == kEscapeKey || is_enter_key(key)) {
+    detail_row_.reset();
+    return;
   }
-  const int count = static_cast<int>(rows_.size());
-  scroll_by(key, selected_, count);
-  if (is_enter(key) && count > 0) {
-    detail_row_ = rows_[selected_];
-    detail_titles_ = title_history(boards_, {rows_[selected_]});
-    detail_process_has_exited_ = false;
-    detail_first_line_ = 0;
-  }
+  // Only draw_detail_view() knows the number of lines, so it limits the position.
+  constexpr int kUnknownLineCount = INT_MAX / 2;
+  detail_first_line_ = position_after_key(key, detail_first_line_, kUnknownLineCount);
+}
+
+void Screen::handle_list_key(int key) {
+  selected_row_ = position_after_key(key, selected_row_, static_cast<int>(listed_rows_.size()));
+  if (is_enter_key(key) && !listed_rows_.empty()) open_detail_view(listed_rows_[selected_row_]);
   switch (key) {
     case 's':
     case '>':
@@ -159,72 +204,97 @@ void Screen::handle_key(int key) {
     case KEY_LEFT: sort_by_adjacent_column(-1); break;
     case 'r': listing_.sort_keys.front().descending = !listing_.sort_keys.front().descending; break;
     case 'i': hides_idle_ = !hides_idle_; break;
-    case '/': edits_filter_ = true; break;
-    case kEscape: filter_.clear(); break;
+    case '/': is_editing_filter_ = true; break;
+    case kEscapeKey: filter_.clear(); break;
     default: break;
   }
 }
 
-bool Screen::read_keys() {
-  if (!reads_keys_) wrefresh(stdscr);  // ncurses notices a resize here or in wgetch
-  for (int key = 0; reads_keys_ && (key = wgetch(stdscr)) != ERR; filter_and_sort()) {
-    if (edits_filter_)
-      edit_filter(key);
-    else if (key == 'q')
-      return false;
-    else
-      handle_key(key);
-  }
-  return true;
+void Screen::open_detail_view(const ProcessRow& row) {
+  detail_row_ = row;
+  detail_titles_ = title_history(boards_, {row});
+  detail_process_has_exited_ = false;
+  detail_first_line_ = 0;
 }
 
-// The selected row stays at the top for as long as there is more to scroll to.
-void Screen::draw_list() {
-  const auto summary = summary_.lines(COLS);
-  for (int line = 0; line < Summary::kLines; ++line)
-    put(line, summary[line], line == 0 || line == Summary::kLines - 1 ? A_BOLD : A_NORMAL);
-
-  const int count = static_cast<int>(rows_.size());
-  scroll_by(0, selected_, count);
-  const int first = std::clamp(selected_, 0, std::max(count - page(), 0));
-  const int end = std::min(first + page(), count);
-  std::istringstream table(
-      format_rows(listing_.fields, {rows_.begin() + first, rows_.begin() + end}, {kUnlimitedWidth}));
-  int index = 0;
-  for (std::string line; std::getline(table, line); ++index)
-    put(kHeaderLine + index, line,
-        index == 0                       ? A_REVERSE
-        : first + index - 1 == selected_ ? A_BOLD | A_UNDERLINE
-                                         : A_NORMAL);
-
-  const SortKey& key = listing_.sort_keys.front();
-  put(LINES - 1,
-      edits_filter_
-          ? fmt::format("filter: {}_  (Enter keeps it, Esc drops it)", filter_)
-          : fmt::format(
-                "{}-{} of {}  q quit  </> sort: {} {}  r reverse  i idle: {}  / filter{}  Enter one process",
-                std::min(first + 1, count), end, count, header_of(listing_, *key.column),
-                key.descending ? "desc" : "asc", hides_idle_ ? "hidden" : "shown",
-                filter_.empty() ? "" : ": " + filter_),
-      A_REVERSE);
+// `step` is 1 for the next column to the right, or -1 for the next to the left. The ends wrap around. A
+// numeric column is sorted in descending order.
+void Screen::sort_by_adjacent_column(int step) {
+  const std::vector<Field>& fields = listing_.fields;
+  const Column* sort_column = listing_.sort_keys.front().column;
+  const auto is_sort_field = [&](const Field& field) { return field.column == sort_column; };
+  const size_t index = std::find_if(fields.begin(), fields.end(), is_sort_field) - fields.begin();
+  const Column* adjacent = fields[(index + fields.size() + step) % fields.size()].column;
+  const bool descending = adjacent->style == ColumnStyle::kNumber;
+  listing_.sort_keys = {{adjacent, descending}};
 }
 
-void Screen::draw_process(const ProcessRow& row) {
-  const std::vector<std::string> lines = describe_process(row, detail_titles_, COLS);
-  const int count = static_cast<int>(lines.size());
-  detail_first_line_ = std::clamp(detail_first_line_, 0, std::max(count - (LINES - 1), 0));
-  for (int line = detail_first_line_; line < std::min(count, detail_first_line_ + LINES - 1); ++line)
-    put(line - detail_first_line_, lines[line]);
-  put(LINES - 1,
-      fmt::format("{}q quit  Enter back  up/down scroll",
-                  detail_process_has_exited_ ? "This process has gone.  " : ""),
-      A_REVERSE);
-}
+// ---- Drawing ----
 
 void Screen::draw() {
   werase(stdscr);
-  detail_row_ ? draw_process(*detail_row_) : draw_list();
+  if (detail_row_)
+    draw_detail_view();
+  else
+    draw_list_view();
   wrefresh(stdscr);
+}
+
+void Screen::draw_summary() const {
+  const auto texts = summary_.lines(COLS);
+  for (int line = 0; line < Summary::kLines; ++line) {
+    const bool is_heading_or_warning = line == 0 || line == Summary::kLines - 1;
+    draw_line(line, texts[line], is_heading_or_warning ? A_BOLD : A_NORMAL);
+  }
+}
+
+void Screen::draw_list_view() {
+  draw_summary();
+
+  // The page starts at the selected row, except near the end of the list, where the last full page is shown.
+  const int row_count = static_cast<int>(listed_rows_.size());
+  selected_row_ = clamp_position(selected_row_, row_count - 1);
+  const int first_row = clamp_position(selected_row_, row_count - rows_per_page());
+  const int end_row = std::min(first_row + rows_per_page(), row_count);
+  const std::vector<ProcessRow> page(listed_rows_.begin() + first_row, listed_rows_.begin() + end_row);
+
+  const int selected_line = kTableHeaderLine + 1 + selected_row_ - first_row;
+  std::istringstream table(format_rows(listing_.fields, page, TableLayout{kUnlimitedWidth}));
+  std::string text;
+  for (int line = kTableHeaderLine; std::getline(table, text); ++line) {
+    attr_t attributes = A_NORMAL;
+    if (line == kTableHeaderLine) attributes = A_REVERSE;
+    if (line == selected_line) attributes = A_BOLD | A_UNDERLINE;
+    draw_line(line, text, attributes);
+  }
+
+  draw_line(status_line(), list_status_line(first_row, end_row), A_REVERSE);
+}
+
+// The page shows the rows from `first_row` up to, but not including, `end_row`.
+std::string Screen::list_status_line(int first_row, int end_row) const {
+  if (is_editing_filter_) return fmt::format("filter: {}_  (Enter keeps it, Esc clears it)", filter_);
+
+  const int row_count = static_cast<int>(listed_rows_.size());
+  const SortKey& sort_key = listing_.sort_keys.front();
+  const std::string position =
+      fmt::format("{}-{} of {}", std::min(first_row + 1, row_count), end_row, row_count);
+  const std::string sort_order = fmt::format("{} {}", displayed_header(listing_, *sort_key.column),
+                                             sort_key.descending ? "desc" : "asc");
+  return fmt::format("{}  q quit  </> sort: {}  r reverse  i idle: {}  / filter{}  Enter details", position,
+                     sort_order, hides_idle_ ? "hidden" : "shown", filter_.empty() ? "" : ": " + filter_);
+}
+
+void Screen::draw_detail_view() {
+  const std::vector<std::string> texts = describe_process(*detail_row_, detail_titles_, COLS);
+  const int text_count = static_cast<int>(texts.size());
+  const int height = status_line();
+  detail_first_line_ = clamp_position(detail_first_line_, text_count - height);
+  for (int line = 0; line < height && detail_first_line_ + line < text_count; ++line)
+    draw_line(line, texts[detail_first_line_ + line]);
+
+  const std::string notice = detail_process_has_exited_ ? "This process has gone.  " : "";
+  draw_line(status_line(), notice + "q quit  Enter back  up/down scroll", A_REVERSE);
 }
 
 }  // namespace fastpaths

@@ -1,4 +1,4 @@
-// See summary.h.
+// Formats the summary and the detail view of --watch as plain lines of text. Nothing here uses curses.
 #include "cli/screen/screen_text.h"
 
 #include <fmt/core.h>
@@ -16,107 +16,156 @@
 namespace fastpaths {
 namespace {
 
-constexpr size_t kKeptRates = 60;
+// The number of intervals that a RateHistory keeps.
+constexpr size_t kMaxRates = 60;
+
+// In the detail view, the values begin at this position.
+constexpr size_t kLabelWidth = 17;
 
 // The counts are the same as those of the metric pg_fastpaths_processes.
-std::string describe_connections(const std::vector<ProcessRow>& rows, size_t limit) {
+std::string describe_connections(const LiveBoards& boards, const std::vector<ProcessRow>& rows) {
+  size_t max_connections = 0;
+  for (const auto& board : boards) max_connections += board->server().max_connections;
   const StateCounts counts = count_by_state(rows);
+  const size_t clients = rows.size() - counts[kBackgroundProcess];
   std::string text = fmt::format(
-      "connections {}/{}: {} active, {} waiting, {} idle in transaction, {} aborted, {} idle",
-      rows.size() - counts[kBackgroundProcess], limit, counts[kActiveClient], counts[kWaitingClient],
-      counts[kIdleInTransactionClient], counts[kIdleInAbortedTransactionClient], counts[kIdleClient]);
+      "connections {}/{}: {} active, {} waiting, {} idle in transaction, {} aborted, {} idle", clients,
+      max_connections, counts[kActiveClient], counts[kWaitingClient], counts[kIdleInTransactionClient],
+      counts[kIdleInAbortedTransactionClient], counts[kIdleClient]);
   if (counts[kUnknownClient] != 0) text += fmt::format(", {} unknown", counts[kUnknownClient]);
   return text;
 }
 
-// The commonest first.
+// Counts the processes by wait event, and lists the most common event first.
 std::string describe_waits(const std::vector<ProcessRow>& rows) {
-  std::map<std::string, size_t> counts;
-  for (const ProcessRow& row : rows)
+  std::map<std::string, size_t> count_by_event;
+  for (const ProcessRow& row : rows) {
     if (is_delayed_by_wait_event(row) && !row.wait_event.empty())
-      ++counts[row.wait_event_type + ":" + row.wait_event];
-  std::multimap<size_t, std::string, std::greater<>> ranked;
-  for (const auto& [event, count] : counts) ranked.emplace(count, event);
-  std::string text;
-  for (const auto& [count, event] : ranked)
-    text += fmt::format("{} {} {}", text.empty() ? "" : ",", count, event);
-  return "waits:" + (text.empty() ? " none" : text);
+      ++count_by_event[row.wait_event_type + ":" + row.wait_event];
+  }
+  if (count_by_event.empty()) return "waits: none";
+
+  std::multimap<size_t, std::string, std::greater<>> events_by_count;
+  for (const auto& [event, count] : count_by_event) events_by_count.emplace(count, event);
+  std::string list;
+  for (const auto& [count, event] : events_by_count) {
+    if (!list.empty()) list += ", ";
+    list += fmt::format("{} {}", count, event);
+  }
+  return "waits: " + list;
 }
 
 std::string describe_memory(const std::vector<ProcessRow>& rows) {
   const std::optional<MappedMemory> memory = total_mapped_memory(rows);
   if (!memory) return "page tables: unknown";
-  const auto megabytes = [](int64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
+  const auto megabytes = [](int64_t bytes) { return static_cast<double>(bytes) / (1024 * 1024); };
   return fmt::format("page tables: {:.1f} MB, for {:.0f} MB mapped", megabytes(memory->page_table_bytes),
                      megabytes(memory->mapped_bytes));
 }
 
-constexpr size_t kLabelWidth = 17;
+// The summary has room for one warning. Returns an empty string if none applies.
+std::string first_warning(const LiveBoards& boards, const std::vector<ProcessRow>& rows) {
+  std::string warning = blockers_warning(rows);
+  for (const auto& board : boards) {
+    if (warning.empty()) warning = visibility_warning(board->server());
+    if (warning.empty() && board->hides_query_text()) warning = kNoQueryTextWarning;
+  }
+  return warning;
+}
 
-// The text keeps its own lines, and a long one goes on under its beginning.
-void add_wrapped(std::vector<std::string>& lines, std::string_view label, const std::string& text,
-                 size_t width) {
-  const size_t room = std::max(width, kLabelWidth + 2) - kLabelWidth;
-  std::istringstream stream(
-      boost::replace_all_copy(boost::replace_all_copy(text, "\t", "    "), "\r\n", "\n"));
-  for (std::string line; std::getline(stream, line);) {
-    const std::string whole = to_printable(line).text;
-    size_t done = 0;
+// The character that shows one rate in a chart whose highest rate is `peak`.
+char chart_character(std::optional<double> rate, double peak) {
+  constexpr std::string_view kLowToHigh = ".:-=+*#";
+  if (!rate) return ' ';
+  if (*rate == 0) return '_';
+  return kLowToHigh[static_cast<size_t>(*rate / peak * (kLowToHigh.size() - 1))];
+}
+
+// Adds a label and its value to the detail view. The value keeps its line breaks, and long lines are wrapped.
+void add_labeled_value(std::vector<std::string>& lines, std::string_view label, std::string value,
+                       size_t width) {
+  // Each line must have room for the widest character, or the loop below would never end.
+  constexpr size_t kMaxCharacterWidth = 2;
+  const size_t room = std::max(width, kLabelWidth + kMaxCharacterWidth) - kLabelWidth;
+  // Only this many bytes are examined for each wrapped line, so that a long statement does not take quadratic
+  // time.
+  const size_t max_bytes_per_line = room * 8;
+
+  boost::replace_all(value, "\t", "    ");
+  boost::replace_all(value, "\r\n", "\n");
+  std::istringstream value_lines(value);
+  for (std::string value_line; std::getline(value_lines, value_line);) {
+    const std::string printable = to_printable(value_line).text;
+    std::string_view remaining = printable;
     do {
-      const std::string part = to_printable(std::string_view(whole).substr(done, room * 8), room).text;
-      lines.push_back(fmt::format("{:<{}}{}", std::exchange(label, ""), kLabelWidth, part));
-      done += part.size();
-    } while (done < whole.size());
+      const std::string part = to_printable(remaining.substr(0, max_bytes_per_line), room).text;
+      lines.push_back(fmt::format("{:<{}}{}", label, kLabelWidth, part));
+      remaining.remove_prefix(part.size());
+      label = "";  // only the first line has the label
+    } while (!remaining.empty());
   }
 }
 
 }  // namespace
 
 void RateHistory::update(std::optional<uint64_t> count, Timestamp now) {
-  const bool known = count && count_ && *count >= *count_ && now > sampled_at_;  // a reset makes it fall
-  rates_.push_back(
-      known ? static_cast<double>(*count - *count_) * 1e6 / static_cast<double>(now - sampled_at_) : -1);
-  if (rates_.size() > kKeptRates) rates_.pop_front();
-  count_ = count;
-  sampled_at_ = now;
+  std::optional<double> rate;
+  // A counter decreases when the statistics are reset, and the rate of that interval is then unknown.
+  const bool is_increase_known = count && previous_count_ && *count >= *previous_count_;
+  if (is_increase_known && now > previous_time_) {
+    const auto increase = static_cast<double>(*count - *previous_count_);
+    rate = increase * kMicrosPerSecond / static_cast<double>(now - previous_time_);
+  }
+  rates_.push_back(rate);
+  if (rates_.size() > kMaxRates) rates_.pop_front();
+  previous_count_ = count;
+  previous_time_ = now;
 }
 
 std::string RateHistory::line(std::string_view name, size_t width) const {
-  constexpr std::string_view kRamp = "_.:-=+*#";
-  const bool known = !rates_.empty() && rates_.back() >= 0;
-  std::string text = fmt::format("{:<11} {:>10}  ", name, known ? fmt::format("{:.1f}", rates_.back()) : "-");
-  const size_t shown = std::min(rates_.size(), width - std::min(width, text.size()));
-  if (shown == 0) return text;
-  const auto first = rates_.end() - static_cast<ptrdiff_t>(shown);
-  const double peak = *std::max_element(first, rates_.end());
-  for (auto rate = first; rate != rates_.end(); ++rate)
-    text +=
-        *rate < 0 ? ' ' : kRamp[*rate == 0 ? 0 : 1 + static_cast<size_t>(*rate / peak * (kRamp.size() - 2))];
+  const bool is_latest_known = !rates_.empty() && rates_.back();
+  const std::string latest = is_latest_known ? fmt::format("{:.1f}", *rates_.back()) : "-";
+  std::string text = fmt::format("{:<11} {:>10}  ", name, latest);
+
+  const size_t chart_width = width - std::min(width, text.size());
+  const size_t first = rates_.size() - std::min(rates_.size(), chart_width);
+  double peak = 0;
+  for (size_t i = first; i < rates_.size(); ++i) peak = std::max(peak, rates_[i].value_or(0));
+  for (size_t i = first; i < rates_.size(); ++i) text += chart_character(rates_[i], peak);
   return text;
 }
 
 void Summary::update(const LiveBoards& boards, const std::vector<ProcessRow>& rows) {
-  std::optional<uint64_t> overflows = 0;
+  texts_.heading = format_time(time(nullptr), "%T");
+  texts_.connections = describe_connections(boards, rows);
+  texts_.waits = describe_waits(rows);
+  texts_.memory = describe_memory(rows);
+  texts_.warning = first_warning(boards, rows);
+
+  std::vector<ServerTotals> all_totals;
+  for (const auto& board : boards) {
+    all_totals.push_back(board->totals());
+    texts_.heading += "  " + board->server().data_directory;
+    if (!all_totals.back().collector_is_up) {
+      texts_.heading += " (no collector: waits unknown)";
+      texts_.waits = "waits: unknown";
+    }
+  }
+  update_rates(all_totals);
+}
+
+void Summary::update_rates(const std::vector<ServerTotals>& all_totals) {
+  std::optional<uint64_t> overflows = 0;  // unknown if any server cannot count its lock requests
   uint64_t connects = 0;
   uint64_t exits = 0;
-  size_t limit = 0;
-  texts_ = {format_time(time(nullptr), "%T"), "", describe_waits(rows), describe_memory(rows),
-            blockers_warning(rows)};
-  for (const auto& source : boards) {
-    const ServerTotals totals = source->totals();
-    texts_.heading += fmt::format("  {}{}", source->server().data_directory,
-                                  totals.collector_is_up ? "" : " (no collector: waits unknown)");
-    if (!totals.collector_is_up) texts_.waits = "waits: unknown";
-    if (texts_.warning.empty()) texts_.warning = visibility_warning(source->server());
-    if (texts_.warning.empty() && source->hides_query_text())
-      texts_.warning = "statements are left out by --no-query-text";
-    overflows =
-        overflows && totals.locks ? std::optional(*overflows + (*totals.locks)[kOverflows]) : std::nullopt;
+  for (const ServerTotals& totals : all_totals) {
+    if (overflows && totals.locks)
+      *overflows += (*totals.locks)[kOverflows];
+    else
+      overflows.reset();
     connects += totals.connects;
     exits += totals.exits_since_start;
-    limit += source->server().max_connections;
   }
-  texts_.connections = describe_connections(rows, limit);
   const Timestamp now = current_time();
   overflows_.update(overflows, now);
   connects_.update(connects, now);
@@ -124,8 +173,9 @@ void Summary::update(const LiveBoards& boards, const std::vector<ProcessRow>& ro
 }
 
 void Summary::show_server_unavailable() {
-  texts_ = {"The server is restarting after a crash, or stopping; see pg_fastps --crash.", "", "", "", ""};
-  for (RateHistory* trend : {&overflows_, &connects_, &exits_}) trend->update(std::nullopt, 0);
+  texts_ = {};
+  texts_.heading = "The server is restarting after a crash, or stopping; see pg_fastps --crash.";
+  for (RateHistory* rates : {&overflows_, &connects_, &exits_}) rates->update(std::nullopt, /*now=*/0);
 }
 
 std::array<std::string, Summary::kLines> Summary::lines(size_t width) const {
@@ -141,17 +191,21 @@ std::array<std::string, Summary::kLines> Summary::lines(size_t width) const {
 
 std::vector<std::string> describe_process(const ProcessRow& row, const std::vector<TimedTitle>& titles,
                                           size_t width) {
+  constexpr const char* kColumnNames =
+      "pid type db role app client activity age xact wait waits_for held_up_by candidates "
+      "blocks overflows pcpu mapped_bytes page_table_bytes queryid";
   std::vector<std::string> lines;
-  for (const std::string& name :
-       split_list("pid type db role app client activity age xact wait waits_for held_up_by candidates "
-                  "blocks overflows pcpu mapped_bytes page_table_bytes queryid"))
-    add_wrapped(lines, name, cell_text(find_column(name), row), width);
+  for (const std::string& name : split_list(kColumnNames))
+    add_labeled_value(lines, name, cell_text(find_column(name), row), width);
+
+  // The statement does not come from cell_text(), which would remove its line breaks.
   const std::string query = row.query().value_or("");
-  add_wrapped(lines, "query", query.empty() ? "-" : query, width);
+  add_labeled_value(lines, "query", query.empty() ? "-" : query, width);
   if (titles.empty()) return lines;
+
   lines.emplace_back();
-  std::istringstream history(format_title_history(titles, {kUnlimitedWidth}));
-  for (std::string line; std::getline(history, line);) lines.push_back(line);
+  std::istringstream title_table(format_title_history(titles, TableLayout{kUnlimitedWidth}));
+  for (std::string line; std::getline(title_table, line);) lines.push_back(line);
   return lines;
 }
 

@@ -1,11 +1,11 @@
-// See watch.h.
+// Contains the two loops of --watch. A process listing on a terminal is shown as an interactive screen. Any
+// other report, or any output to a pipe or a file, is printed again at each interval.
 #include "cli/screen/watch.h"
 
 #include <chrono>
 
 #include "cli/reports/report.h"
 #include "cli/screen/screen.h"
-#include "cli/text/output.h"
 #include "platform/tool.h"
 
 namespace fastpaths {
@@ -14,60 +14,77 @@ namespace {
 using platform::Woken;
 using Clock = std::chrono::steady_clock;
 
-// Nothing wakes us when a postmaster lets go of its board.
-constexpr Clock::duration kLongestSleep = std::chrono::milliseconds(250);
+// No event announces that a postmaster has exited or has replaced its board, so we check this often.
+constexpr Clock::duration kServerCheckInterval = std::chrono::milliseconds(250);
 
-// Sleeps until the next interval, and follows the postmasters meanwhile.
-class Sleeper {
+// Times the refreshes. The first one is due immediately.
+class RefreshTimer {
  public:
-  Sleeper(const LiveBoards& boards, double seconds, bool hears_keys)
+  RefreshTimer(const LiveBoards& boards, double interval_seconds, bool wakes_on_key)
       : boards_(boards),
-        interval_(std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds))),
-        hears_keys_(hears_keys) {}
+        interval_(
+            std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(interval_seconds))),
+        wakes_on_key_(wakes_on_key) {}
 
-  Woken sleep() {
+  // Sleeps until the next refresh is due, the user presses a key or resizes the terminal, or the output is
+  // closed. Meanwhile it switches to the new board of any server that restarts after a crash. Throws if a
+  // postmaster has exited.
+  Woken wait() {
     do {
-      const Woken woken = platform::wait_for_user(
-          std::clamp(due_ - Clock::now(), Clock::duration{}, kLongestSleep), hears_keys_);
+      const Clock::duration timeout =
+          std::clamp(next_refresh_ - Clock::now(), Clock::duration::zero(), kServerCheckInterval);
+      const Woken woken = platform::wait_for_user(timeout, wakes_on_key_);
       if (woken != Woken::kByTime) return woken;
-      for (const auto& source : boards_) source->reopen_if_restarted();
-    } while (Clock::now() < due_);
-    // After a pause, such as a stop by Ctrl-Z, the missed intervals are not made up for.
-    due_ += interval_;
-    if (due_ < Clock::now()) due_ = Clock::now() + interval_;
+      for (const auto& board : boards_) board->reopen_if_restarted();
+    } while (Clock::now() < next_refresh_);
+
+    // Refreshes that were missed, for example while the program was suspended by Ctrl-Z, are skipped.
+    next_refresh_ += interval_;
+    if (next_refresh_ < Clock::now()) next_refresh_ = Clock::now() + interval_;
     return Woken::kByTime;
   }
 
  private:
   const LiveBoards& boards_;
   Clock::duration interval_;
-  bool hears_keys_;
-  Clock::time_point due_ = Clock::now();
+  bool wakes_on_key_;
+  Clock::time_point next_refresh_ = Clock::now();
 };
 
-bool are_current(const LiveBoards& boards) {
-  return std::all_of(boards.begin(), boards.end(), [](const auto& source) { return source->is_live(); });
+// This is false while a server is stopping, or restarting after a crash.
+bool are_all_live(const LiveBoards& boards) {
+  return std::all_of(boards.begin(), boards.end(), [](const auto& board) { return board->is_live(); });
 }
 
 #ifndef WITHOUT_CURSES
-void watch_on_screen(const LiveBoards& boards, const Options& options) {
-  Sleeper sleeper(boards, options.watch_seconds, platform::input_is_terminal());
+void run_interactive_screen(const LiveBoards& boards, const Options& options) {
+  RefreshTimer timer(boards, options.watch_seconds, /*wakes_on_key=*/platform::input_is_terminal());
   Screen screen(boards, options.listing);
-  for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput; screen.draw()) {
-    if (woken == Woken::kByTime)
-      are_current(boards) ? screen.update() : screen.show_server_unavailable();
-    else if (!screen.read_keys())
-      return;
+  while (true) {
+    const Woken woken = timer.wait();
+    if (woken == Woken::kByClosedOutput) return;
+    if (woken == Woken::kByUser) {
+      const bool should_continue = screen.read_keys();
+      if (!should_continue) return;
+    } else if (are_all_live(boards)) {
+      screen.update();
+    } else {
+      screen.show_server_unavailable();
+    }
+    screen.draw();
   }
 }
 #endif
 
-void watch_in_lines(const LiveBoards& boards, const Options& options) {
-  Sleeper sleeper(boards, options.watch_seconds, false);
+void print_repeatedly(const LiveBoards& boards, const Options& options) {
+  RefreshTimer timer(boards, options.watch_seconds, /*wakes_on_key=*/false);
   CpuMeter meter;
-  for (Woken woken{}; (woken = sleeper.sleep()) != Woken::kByClosedOutput;) {
-    if (woken != Woken::kByTime || !are_current(boards)) continue;
+  while (true) {
+    const Woken woken = timer.wait();
+    if (woken == Woken::kByClosedOutput) return;
+    if (woken != Woken::kByTime || !are_all_live(boards)) continue;
     ReportOutput output = make_live_report(boards, options, &meter);
+    // An empty line separates the reports, except in JSON, where each report is one line.
     if (!options.json) output.text += "\n";
     print_report(output);
   }
@@ -75,13 +92,14 @@ void watch_in_lines(const LiveBoards& boards, const Options& options) {
 
 }  // namespace
 
-ExitStatus watch(const LiveBoards& boards, const Options& options) {
+void watch(const LiveBoards& boards, const Options& options) {
 #ifndef WITHOUT_CURSES
-  if (platform::output_is_terminal() && options.report == ReportType::kProcesses && !options.json)
-    return watch_on_screen(boards, options), kSuccess;
+  if (platform::output_is_terminal() && options.report == ReportType::kProcesses && !options.json) {
+    run_interactive_screen(boards, options);
+    return;
+  }
 #endif
-  watch_in_lines(boards, options);
-  return kSuccess;
+  print_repeatedly(boards, options);
 }
 
 }  // namespace fastpaths

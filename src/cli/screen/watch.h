@@ -1,12 +1,13 @@
-// --watch: repeats a report until the user, the reader of the pipe or the server has had enough.
+// Runs --watch, which repeats a report at a fixed interval.
 #pragma once
 
 #include "cli/reports/options.h"
 #include "cli/source/live_board.h"
-#include "cli/text/output.h"
 
 namespace fastpaths {
 
-ExitStatus watch(const LiveBoards& boards, const Options& options);
+// Returns when the user quits or the output is closed. Continues through a crash restart, but throws when a
+// postmaster has exited.
+void watch(const LiveBoards& boards, const Options& options);
 
 }  // namespace fastpaths
