@@ -20,14 +20,14 @@ LINKAGE = -fPIC -fno-plt -fvisibility=hidden
 ifeq ($(SYSTEM),Linux)
 PLATFORM = posix linux linux_segments
 else ifeq ($(SYSTEM),Windows)
-PLATFORM = labels windows windows_memory windows_security
+PLATFORM = emulated_segments windows windows_memory windows_security
 TOOL_PLATFORM = windows_tool
 else ifeq ($(filter FreeBSD Darwin,$(SYSTEM)),)
 $(error pg_fastpaths does not support $(SYSTEM); for Windows, see docs/install.md)
 else ifneq ($(UNTESTED_PLATFORM),yes)
 $(error on $(SYSTEM) pg_fastpaths has been compiled but never run: to try it, though not in production, pass UNTESTED_PLATFORM=yes)
 else
-PLATFORM = posix bsd labels posix_memory
+PLATFORM = posix bsd emulated_segments posix_memory
 CXX_RUNTIME = -lc++
 endif
 

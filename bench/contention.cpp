@@ -27,7 +27,7 @@ struct alignas(64) CacheLine {
 
 void count_overflows(void* table_memory, uint32_t stripe, uint32_t relid) {
   const RelationTable table(table_memory, kTableSize, kEpoch, stripe);
-  const RelationKey key{kDatabaseOid, relid, kOverflowed};
+  const RelationKey key{kDatabaseOid, relid, kOverflowedRelation};
   for (int i = 0; i < kAddsPerThread; ++i) table.add(key, {1}, EvictionPolicy::kNeverEvict);
 }
 

@@ -33,7 +33,7 @@ CONFINED = [
     ("a call to the platform", r"platform::", f"platform/|board/|titles/|history/|cli/|{SERVER_CODE}"),
     ("a header of PostgreSQL", f'#include "(?!({TOP_FOLDERS})/)', "pg/compat.h"),
     ("a difference between versions", r"PG_VERSION_NUM|#.*EXEC_BACKEND", "pg/compat.h"),
-    ("the board, rather than a Source", r"\bBoard\b|\bBoardFile\b", "(?!cli/)|cli/source/"),
+    ("the board, rather than a BoardSource", r"\bBoard\b|\bBoardFile\b", "(?!cli/)|cli/source/"),
     ("errno by %m, since on Windows the server has another", r'err\w+\("[^;]*%m', "$"),
     ("a handler, which FATAL does not run", r"PG_(TRY|CATCH|FINALLY)\(", "$"),
 ]

@@ -96,7 +96,7 @@ eventually_like(
 
 # Take one more lock, let the collector sample the table, and then release all the locks.
 $session->query('SELECT pg_advisory_xact_lock(0)');
-wait_for_collector_round($monitor) for 1 .. 2;
+wait_for_collector_cycle($monitor) for 1 .. 2;
 $session->query('COMMIT');
 is(lock_table_value('used'), 0, 'no entry is used after the commit');
 is(lock_table_value('peak'), $held_locks + 1, 'the peak remains after the locks are released');

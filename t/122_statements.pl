@@ -146,7 +146,7 @@ eventually_ok(sub { !board_contains('first secret') }, 'turning track_query_text
 # While the setting is off, no text may reach the board, even when the server crashes.
 wait_for($client, "SELECT NOT current_setting('pg_fastpaths.track_query_text')::bool");
 $client->query("SELECT /* second secret */ FROM $twenty_tables WHERE false");
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 is(statement_in_json($client->pid), undef, 'with track_query_text off, pg_fastps shows no statement');
 is($monitor->query('SELECT count(query) FROM pg_fast_locks_by_query'),
 	0, 'with track_query_text off, pg_fast_locks_by_query shows no text');
@@ -170,7 +170,7 @@ statement_becomes($client->pid, 'SELECT 3', "with track_query_text on again, a s
 
 # A backend crashes after a statement that the suspended collector has not copied. The postmaster must copy that
 # statement for the crash report.
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 my $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
 $client->query('SELECT 4');
@@ -198,7 +198,7 @@ $client->query('SELECT 5');
 statement_becomes($client->pid, 'SELECT 5', "the client's statement is shown before the postmaster is killed");
 $bystander->query('SELECT 5');
 statement_becomes($bystander->pid, 'SELECT 5', "the bystander's statement is shown before the postmaster is killed");
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
 $client->query('SELECT 6');

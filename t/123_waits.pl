@@ -291,7 +291,7 @@ is($status, 2, '--unfold without --blockers exits with 2');
 
 # The report commits. One collector cycle must be enough to reset its blocked count.
 $report->query('COMMIT');
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 is(blocked_count($report), 0, 'a session that has released its locks blocks no process');
 
 done_testing();

@@ -116,7 +116,8 @@ $sessions{app30}->query('SELECT pg_advisory_xact_lock(1)');
 $sessions{app04}->start('SELECT pg_advisory_lock(1)');
 screen_shows(qr/ waiting,.*\nwaits: 2 Timeout:PgSleep, 1 Lock:advisory *\n/,
 	'the summary lists the most common wait event first');
-screen_shows(qr/: 0 active, 3 waiting,/, 'the summary counts a session with any wait event as waiting');
+screen_shows(qr/: 2 active, 1 waiting,/,
+	'the summary counts only sessions that are blocked on a heavyweight lock as waiting');
 
 # Hide the idle sessions, such as app05.
 tmux('send-keys', 'i');

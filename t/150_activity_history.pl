@@ -29,7 +29,7 @@ sub server_time
 sub time_before_next_step
 {
 	my $time = server_time();
-	wait_for_collector_round($monitor);
+	wait_for_collector_cycle($monitor);
 	return $time;
 }
 
@@ -85,7 +85,7 @@ $_->start('SELECT pg_sleep(1000) AS secret') for @sleepers;
 $reader->start('SELECT 1 FROM orders');
 wait_for($monitor, "SELECT count(*) = 3 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
 wait_for_lock($monitor, $reader_pid);
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 my $after_start = server_time();
 my $peer_counts_at_start = $has_wait_sampling ? wait_sampling_counts() : undef;
 

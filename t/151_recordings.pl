@@ -150,7 +150,7 @@ my @bad_times = (
 	{ time => '2999-01-01', cause => 'outside' });
 for my $case (@bad_times)
 {
-	my $cause = "$case->{cause}.*what is kept runs from 2";
+	my $cause = "$case->{cause}.*the history runs from 2";
 	is_refused("--at '$case->{time}'", $cause, fastps($node, '--at', $case->{time}));
 }
 

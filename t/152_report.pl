@@ -158,10 +158,10 @@ is($full->{title}, 'pg_fastpaths report', 'a script in a statement does not run'
 is($full->{images}, 0, 'markup in a statement adds no image to the page');
 
 unlike($full->{dragged}, qr/ALTER TABLE/, 'dragging over the end of a chart hides the earlier statements');
-like($full->{dragged}, qr/Nobody was held up/, 'dragging over the end of a chart hides the earlier queue');
+like($full->{dragged}, qr/Nobody was blocked/, 'dragging over the end of a chart hides the earlier queue');
 like(
 	$full->{dragged},
-	qr/Nobody was held up.*pg_sleep\(1000\)/s,
+	qr/Nobody was blocked.*pg_sleep\(1000\)/s,
 	'dragging over the end of a chart keeps the statement of that time in the table');
 is($full->{reset}, $full->{text}, 'the reset button shows the whole report again');
 

@@ -112,7 +112,7 @@ is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline(
 
 # The collector reads the clock at the start of a cycle, so only a later cycle is sure to give later times.
 my $before_activity = $monitor->query('SELECT clock_timestamp()');
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 $root->query("BEGIN; LOCK orders, $temp_table");
 $root->start('SELECT pg_advisory_xact_lock(1)');
 $sleeper->start('SELECT pg_sleep(1000)');

@@ -356,7 +356,7 @@ for (1 .. 8)
 	start_flood();
 	$shop->start(unique_sleep(1000));
 	wait_for($monitor, "SELECT wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = " . $shop->pid);
-	wait_for_collector_round($monitor);
+	wait_for_collector_cycle($monitor);
 	cancel_statement($shop);
 	finish_flood();
 }

@@ -199,7 +199,7 @@ is($permissions, '600', "the saved history has the permissions of the server's o
 # The server is stopped while a statement is running. The history must reach up to the collector's last cycle.
 my $stuck_session = add_running_episode('stuck');
 my $monitor = session($node);
-wait_for_collector_round($monitor);
+wait_for_collector_cycle($monitor);
 my $last_heartbeat = $monitor->query('SELECT collector_heartbeat FROM pg_fast_info');
 $node->stop;
 like(scalar fastps($node, '--at', $last_heartbeat),

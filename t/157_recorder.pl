@@ -134,7 +134,7 @@ sub release_lock_queue
 	my $release_time = $monitor->query('SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint');
 	$holder->query('COMMIT');
 	$_->finish for @waiters;
-	wait_for_collector_round($monitor);
+	wait_for_collector_cycle($monitor);
 	return $release_time;
 }
 

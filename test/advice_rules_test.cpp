@@ -8,7 +8,7 @@
 #include "advice/capacity_advice.h"
 #include "advice/findings.h"
 #include "advice/incident_advice.h"
-#include "cli/text/format.h"
+#include "cli/text/advice_format.h"
 #include "locks/error_context.h"
 
 namespace fastpaths {
@@ -31,9 +31,9 @@ testing::AssertionResult contains(const std::string& text, const std::string& pa
 
 // ---- Building the input ----
 
-// Returns the evidence for one overflow in one call. If the cause is kPartitions, the plan locks all 100
+// Returns the evidence for one overflow in one call. If the cause is kManyPartitions, the plan locks all 100
 // partitions of a table, and has no condition on the key.
-Evidence evidence_for(Cause cause, int index_count = 0) {
+Evidence evidence_for(OverflowCause cause, int index_count = 0) {
   Evidence evidence{};
   evidence.cause = cause;
   evidence.values[kDiagnosedOverflows] = 1;
@@ -51,10 +51,10 @@ Evidence evidence_for(Cause cause, int index_count = 0) {
   return evidence;
 }
 
-// Returns the evidence for a plan that compares the partition key with `comparands`.
-Evidence key_compared_with(int comparands, uint64_t locked_of_100 = 100) {
-  Evidence evidence = evidence_for(kPartitions);
-  evidence.worst_level.comparands = comparands;
+// Returns the evidence for a plan that compares the partition key as `column_tests` says.
+Evidence key_compared_with(int column_tests, uint64_t locked_of_100 = 100) {
+  Evidence evidence = evidence_for(kManyPartitions);
+  evidence.worst_level.column_tests = column_tests;
   evidence.worst_level.locked_children = locked_of_100;
   return evidence;
 }
@@ -70,7 +70,7 @@ constexpr uint32_t kMoreSlotsThanPossible = UINT32_MAX;
 // max_locks_per_transaction costs one megabyte.
 Workload workload_with(std::initializer_list<Transactions> transactions) {
   Workload workload{};
-  workload.format = format;
+  workload.format = format_advice_text;
   workload.slots_follow_setting = true;
   workload.max_locks = 16;
   workload.max_lock_holders = 100;
@@ -82,7 +82,7 @@ Workload workload_with(std::initializer_list<Transactions> transactions) {
   workload.waited_ms = 0;
   for (const auto [count, slots_needed] : transactions) {
     const uint32_t size_index =
-        slots_needed == kMoreSlotsThanPossible ? kFastPathSizes : size_index_for_setting(slots_needed);
+        slots_needed == kMoreSlotsThanPossible ? kFastPathSizeCount : size_index_for_setting(slots_needed);
     workload.totals[kTransactionsBySize + size_index] = count;
   }
   return workload;
@@ -107,7 +107,7 @@ Finding finding_for(const Evidence& evidence, uint64_t query_id = 1) {
 std::string kind_of(const Evidence& evidence) { return rule_for(evidence).kind; }
 
 std::string text_of(const std::optional<Advice>& advice) {
-  return advice ? advice->words.advice : "no advice";
+  return advice ? advice->text.advice : "no advice";
 }
 
 std::string text_for(const Evidence& evidence, const Workload& workload = small_workload(),
@@ -118,8 +118,8 @@ std::string text_for(const Evidence& evidence, const Workload& workload = small_
 // ---- Which rule applies ----
 
 TEST(AdviceRules, IndexesAreTheCauseOnlyIfTheTableHasMany) {
-  EXPECT_EQ(kind_of(evidence_for(kPlannerOnly, /*index_count=*/2)), "planner_indexes");
-  EXPECT_EQ(kind_of(evidence_for(kPlannerOnly, /*index_count=*/1)), "many_tables");
+  EXPECT_EQ(kind_of(evidence_for(kIndexesLockedByPlanner, /*index_count=*/2)), "planner_indexes");
+  EXPECT_EQ(kind_of(evidence_for(kIndexesLockedByPlanner, /*index_count=*/1)), "many_tables");
   EXPECT_EQ(kind_of(evidence_for(kManyWrites, /*index_count=*/5)), "written_indexes");
   EXPECT_EQ(kind_of(evidence_for(kManyWrites, /*index_count=*/4)), "many_tables");
 }
@@ -135,46 +135,50 @@ TEST(AdviceRules, WritesToPartitionsAreAboutRoutingUnlessOnePartitionFillsTheSlo
 
 TEST(AdviceRules, SomeCausesDetermineTheKindAlone) {
   EXPECT_EQ(kind_of(evidence_for(kEarlierStatements, /*index_count=*/20)), "long_transaction");
-  EXPECT_EQ(kind_of(evidence_for(kStaleCount)), "stale_slots");
-  EXPECT_EQ(kind_of(evidence_for(kCrowdedGroup)), "slot_group");
-  EXPECT_EQ(kind_of(evidence_for(kInheritance)), "inheritance");
+  EXPECT_EQ(kind_of(evidence_for(kStaleSlotCount)), "stale_slots");
+  EXPECT_EQ(kind_of(evidence_for(kSlotGroupFull)), "slot_group");
+  EXPECT_EQ(kind_of(evidence_for(kManyInheritanceChildren)), "inheritance");
 }
 
 TEST(PruningAdvice, KindDependsOnWhatTheKeyIsComparedWith) {
-  EXPECT_EQ(kind_of(evidence_for(kPartitions)), "unpruned_partitions");
-  EXPECT_EQ(kind_of(key_compared_with(kConstant)), "partition_range");
-  EXPECT_EQ(kind_of(key_compared_with(kParameter)), "generic_plan");
-  EXPECT_EQ(kind_of(key_compared_with(kJoined)), "joined_key");
-  EXPECT_EQ(kind_of(key_compared_with(kCoerced)), "type_mismatch");
-  EXPECT_EQ(kind_of(key_compared_with(kWrapped)), "wrapped_key");
+  EXPECT_EQ(kind_of(evidence_for(kManyPartitions)), "unpruned_partitions");
+  EXPECT_EQ(kind_of(key_compared_with(kComparedWithConstant)), "partition_range");
+  EXPECT_EQ(kind_of(key_compared_with(kComparedWithParameter)), "generic_plan");
+  EXPECT_EQ(kind_of(key_compared_with(kComparedWithOtherTable)), "joined_key");
+  EXPECT_EQ(kind_of(key_compared_with(kColumnImplicitlyCast)), "type_mismatch");
+  EXPECT_EQ(kind_of(key_compared_with(kColumnInExpression)), "wrapped_key");
 }
 
 TEST(PruningAdvice, ParameterOfAnotherTypeIsATypeMismatch) {
-  Evidence evidence = key_compared_with(kParameter);
+  Evidence evidence = key_compared_with(kComparedWithParameter);
   evidence.worst_level.operator_use = OperatorUse::kNeedsSameType;
   EXPECT_EQ(kind_of(evidence), "type_mismatch");
 }
 
 TEST(PruningAdvice, OperatorThatCannotPruneIsAnUnusableCondition) {
-  Evidence evidence = key_compared_with(kConstant);
+  Evidence evidence = key_compared_with(kComparedWithConstant);
   evidence.worst_level.operator_use = OperatorUse::kCannotPrune;
   EXPECT_EQ(kind_of(evidence), "unusable_condition");
 }
 
 TEST(PruningAdvice, StableExpressionIsTheCauseOnlyIfMostPartitionsAreLocked) {
-  EXPECT_EQ(kind_of(key_compared_with(kConstant | kExpression, /*locked_of_100=*/51)), "stable_expression");
-  EXPECT_EQ(kind_of(key_compared_with(kConstant | kExpression, /*locked_of_100=*/50)), "partition_range");
+  EXPECT_EQ(kind_of(key_compared_with(kComparedWithConstant | kComparedWithRuntimeExpression,
+                                      /*locked_of_100=*/51)),
+            "stable_expression");
+  EXPECT_EQ(kind_of(key_compared_with(kComparedWithConstant | kComparedWithRuntimeExpression,
+                                      /*locked_of_100=*/50)),
+            "partition_range");
 }
 
 TEST(PruningAdvice, DoesNotClaimThatAConditionIsMissingIfSomeWereNotRecorded) {
-  Evidence evidence = evidence_for(kPartitions);
+  Evidence evidence = evidence_for(kManyPartitions);
   evidence.worst_level.may_have_more_conditions = true;
   EXPECT_EQ(kind_of(evidence), "unusable_condition");
 }
 
 TEST(PruningAdvice, LevelWherePruningFailsIsWorseThanAWiderLevelWhereItWorks) {
-  const PartitionLevel failing = key_compared_with(kJoined, /*locked_of_100=*/60).worst_level;
-  const PartitionLevel working = key_compared_with(kConstant, /*locked_of_100=*/100).worst_level;
+  const PartitionLevel failing = key_compared_with(kComparedWithOtherTable, /*locked_of_100=*/60).worst_level;
+  const PartitionLevel working = key_compared_with(kComparedWithConstant, /*locked_of_100=*/100).worst_level;
   EXPECT_TRUE(is_worse_level(failing, working));
 }
 
@@ -212,7 +216,7 @@ TEST(MoreSlotsAdvice, RecommendsAnUpgradeBeforePostgres18) {
 
 Evidence failure_with_2000_locks() {
   Evidence evidence = evidence_for(kFilledLockTable);
-  evidence.values[kMaxLocks] = 2000;
+  evidence.values[kPeakTransactionLocks] = 2000;
   return evidence;
 }
 
@@ -299,12 +303,12 @@ Evidence random_evidence(std::mt19937& random) {
   if (random() % 4 == 0) {
     constexpr int kComparandBits = 7;
     const uint64_t locked_partitions = random() % 101;
-    const int comparand = 1 << (random() % kComparandBits);
-    return key_compared_with(comparand, locked_partitions);
+    const int column_test = 1 << (random() % kComparandBits);
+    return key_compared_with(column_test, locked_partitions);
   }
   const bool is_in_partition = random() % 2 == 0;
   const auto index_count = static_cast<int>(random() % 20);
-  const auto cause = static_cast<Cause>(random() % kFilledLockTable);
+  const auto cause = static_cast<OverflowCause>(random() % kFilledLockTable);
   Evidence evidence = evidence_for(cause, index_count);
   evidence.is_in_partition = is_in_partition;
   return evidence;
@@ -365,7 +369,7 @@ Episode episode_between(int32_t pid, int64_t first_second, int64_t last_second) 
 
 // The waiter then points into `blocker`.
 void set_blocker(Episode& waiter, const Episode& blocker) {
-  waiter.holders = {reinterpret_cast<const char*>(&blocker.pid), sizeof blocker.pid};
+  waiter.packed_blocker_pids = {reinterpret_cast<const char*>(&blocker.pid), sizeof blocker.pid};
 }
 
 // An idle transaction blocks a first waiter, which blocks a second waiter. Between the start of the window at
@@ -380,11 +384,11 @@ TEST(BlockerAdvice, RootOfAQueueIsChargedForAllWaitsWithinTheWindow) {
 
   std::array episodes{second_waiter, idle_transaction, first_waiter};
   const Window window{10 * kMicrosPerSecond, kLatestTime};
-  std::vector<Blame> blocked_times(2 * episodes.size());
-  std::vector<Culprit> clients;
+  std::vector<BlockedTime> blocked_times(2 * episodes.size());
+  std::vector<BlockingClient> clients;
   const auto ignore_interrupts = [] {};
-  for_each_culprit(episodes.data(), episodes.size(), window, blocked_times.data(), ignore_interrupts,
-                   [&](const Culprit& client) { clients.push_back(client); });
+  for_each_blocking_client(episodes.data(), episodes.size(), window, blocked_times.data(), ignore_interrupts,
+                           [&](const BlockingClient& client) { clients.push_back(client); });
 
   ASSERT_EQ(clients.size(), 1U);
   EXPECT_EQ(clients[0].worst->pid, idle_transaction.pid);
@@ -398,7 +402,7 @@ bool gets_churn_advice(uint64_t connects, uint64_t transactions) {
   churn.connects = connects;
   churn.transactions = transactions;
   churn.window_ms = 1;
-  return advise_on_churn(churn, format).has_value();
+  return advise_on_churn(churn, format_advice_text).has_value();
 }
 
 TEST(ChurnAdvice, NeedsFiftyConnectsWithAtMostThreeTransactionsEach) {
@@ -424,18 +428,18 @@ PageTableCost cost_of_processes(int process_count, uint64_t table_bytes) {
 }
 
 TEST(HugePagesAdvice, NeedsPageTablesOfTwoPercentOfSharedMemory) {
-  EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte), format));
-  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte), format));
+  EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte), format_advice_text));
+  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte), format_advice_text));
 }
 
 TEST(HugePagesAdvice, IsNotGivenIfTheNumberOfHugePagesIsUnknown) {
   PageTableCost cost = cost_of_processes(11, 3 * kMegabyte);
   cost.huge_pages_needed = -1;
-  EXPECT_FALSE(advise_on_page_tables(cost, format));
+  EXPECT_FALSE(advise_on_page_tables(cost, format_advice_text));
 }
 
 TEST(HugePagesAdvice, IsNotGivenIfTransparentHugePagesKeepThePageTablesSmall) {
-  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format));
+  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format_advice_text));
 }
 
 TEST(HugePagesAdvice, DoesNotGiveALowerBoundOfUnderOneMegabyte) {
@@ -443,7 +447,7 @@ TEST(HugePagesAdvice, DoesNotGiveALowerBoundOfUnderOneMegabyte) {
   cost.timed_exits = 10;
   cost.unmap_ms = 500;
   cost.max_bytes_at_exit = kGigabyte;
-  EXPECT_TRUE(contains(text_of(advise_on_page_tables(cost, format)), " kB of page tables"));
+  EXPECT_TRUE(contains(text_of(advise_on_page_tables(cost, format_advice_text)), " kB of page tables"));
 }
 
 // Returns the estimated page tables for the shared memory, in a process that has mapped 4 MB of it.
@@ -472,7 +476,7 @@ TEST(PageTableEstimate, IsAtMostWhatAllOfSharedMemoryNeeds) {
 // ---- The function that the advice names ----
 
 std::string function_name_in(std::string_view context_line) {
-  return std::string(function_in_context(context_line).view());
+  return std::string(function_name_in_context_line(context_line).view());
 }
 
 TEST(ErrorContext, FunctionNameHasNoSchemaQuotesOrArguments) {

@@ -67,9 +67,9 @@ TEST(BlockerReport, CountsAllBlockersButListsOnlyAsManyAsFit) {
   BlockerReport report{};
   for (int32_t pid = 1; pid <= 250; ++pid) report.add(pid, /*is_holder=*/true);
   for (int32_t pid = 251; pid <= 300; ++pid) report.add(pid, /*is_holder=*/false);
-  EXPECT_EQ(report.holders, 250U);
-  EXPECT_EQ(report.candidates, 50U);
-  EXPECT_EQ(report.listed(), kMaxBlockers);
+  EXPECT_EQ(report.holder_count, 250U);
+  EXPECT_EQ(report.candidate_count, 50U);
+  EXPECT_EQ(report.listed_count(), kMaxBlockers);
   EXPECT_EQ(report.pids.back(), 256);
 }
 
@@ -83,11 +83,11 @@ WaitTarget lock_wait_of_type(LockType type) {
   WaitTarget target{};
   target.kind = kLockWait;
   target.relation.relid = 9;
-  target.relation.file = 8;
+  target.relation.relfilenode = 8;
   target.block = 12;
   target.lock_type = type;
   target.mode.assign("ShareUpdateExclusiveLock");
-  target.key = {3, 15, 0, 0};
+  target.lock_tag_fields = {3, 15, 0, 0};
   return target;
 }
 
@@ -111,7 +111,7 @@ TEST(WaitDescription, ShowsTheOidOfARelationWhoseNameIsNotKnown) {
 TEST(WaitDescription, ShowsTheFilenodeOfAPinnedRelationWhoseOidIsNotKnown) {
   WaitTarget target{};
   target.kind = kPinWait;
-  target.relation.file = 8;
+  target.relation.relfilenode = 8;
   target.block = 12;
   EXPECT_EQ(description_of(target, /*relation_name=*/""), "a pin on filenode 8, block 12");
 }
@@ -131,20 +131,20 @@ class RelationNamesTest : public testing::Test {
   void SetUp() override {
     table.database = kDatabase;
     table.relid = 9;
-    ASSERT_TRUE(names.is_due(table, kWaitStart, kRequestTime));
-    names.ask(table, kRequestTime);
+    ASSERT_TRUE(names.needs_lookup(table, kWaitStart, kRequestTime));
+    names.request(table, kRequestTime);
   }
 
   // The simulated worker finds each name at the very time of the request.
   void run_naming_worker(uint32_t database) {
-    names.answer(database, [](RelationName& entry) {
-      entry.found_at = entry.asked_at;
+    names.answer_requests(database, [](RelationName& entry) {
+      entry.found_at = entry.requested_at;
       entry.name.assign("orders");
     });
   }
 
   const TestBoard test_board;
-  RelationNames& names = test_board.board.shared().relation_names;
+  RelationNames& names = test_board.board.global_state().relation_names;
   RelationRef table{};
 };
 
@@ -155,26 +155,26 @@ TEST_F(RelationNamesTest, AWorkerInAnotherDatabaseDoesNotAnswerTheRequest) {
 
 TEST_F(RelationNamesTest, AnUnansweredRequestCountsAsAFailureInItsDatabaseForThreeSeconds) {
   run_naming_worker(kOtherDatabase);
-  EXPECT_TRUE(names.has_just_failed(kDatabase, seconds_after_request(2)));
-  EXPECT_FALSE(names.has_just_failed(kDatabase, seconds_after_request(3)));
-  EXPECT_FALSE(names.has_just_failed(kOtherDatabase, seconds_after_request(2)));
+  EXPECT_TRUE(names.has_recent_unanswered_request(kDatabase, seconds_after_request(2)));
+  EXPECT_FALSE(names.has_recent_unanswered_request(kDatabase, seconds_after_request(3)));
+  EXPECT_FALSE(names.has_recent_unanswered_request(kOtherDatabase, seconds_after_request(2)));
 }
 
 TEST_F(RelationNamesTest, AnAnsweredRequestDoesNotCountAsAFailure) {
   run_naming_worker(kDatabase);
-  EXPECT_FALSE(names.has_just_failed(kDatabase, seconds_after_request(2)));
+  EXPECT_FALSE(names.has_recent_unanswered_request(kDatabase, seconds_after_request(2)));
 }
 
 TEST_F(RelationNamesTest, ANameIsNotLookedUpAgainForTheSameWait) {
   run_naming_worker(kDatabase);
-  EXPECT_FALSE(names.is_due(table, kWaitStart, seconds_after_request(900)));
+  EXPECT_FALSE(names.needs_lookup(table, kWaitStart, seconds_after_request(900)));
 }
 
 TEST_F(RelationNamesTest, ANameIsLookedUpAgainForALaterWaitButOnlyAfterThreeSeconds) {
   run_naming_worker(kDatabase);
   const Timestamp later_wait_start = seconds_after_request(1);
-  EXPECT_FALSE(names.is_due(table, later_wait_start, seconds_after_request(2)));
-  EXPECT_TRUE(names.is_due(table, later_wait_start, seconds_after_request(3)));
+  EXPECT_FALSE(names.needs_lookup(table, later_wait_start, seconds_after_request(2)));
+  EXPECT_TRUE(names.needs_lookup(table, later_wait_start, seconds_after_request(3)));
 }
 
 TEST_F(RelationNamesTest, ANameIsUsedForWaitsThatBeginUpToTenSecondsAfterItsLookup) {

@@ -43,12 +43,12 @@ void add_backend(const Board& board, uint32_t proc_number) {
   BackendIdentity identity{};
   identity.pid = pid;
   identity.datid = kDatabaseOid;
-  identity.first_title = 1;
+  identity.first_title_seq = 1;
   identity.backend_type.assign(kClientBackend);
   identity.client.assign("[local]");
   identity.charset.assign(kCharset);
-  board.backend_entry(proc_number).owner.store(identity);
-  board.current_query(proc_number).store(QueryHead{pid}, kStatement);
+  board.backend_entry(proc_number).identity.store(identity);
+  board.current_query(proc_number).store(CurrentQueryHeader{pid}, kStatement);
 
   Ring<Title>::Writer titles(board.titles(proc_number));
   Title title{};
@@ -73,7 +73,7 @@ void add_auxiliary_process(const Board& board, uint32_t proc_number) {
   cached.pid = pid_of(proc_number) + 10;  // this pid belongs to no backend
   cached.proc_number = proc_number;
   cached.title.assign("postgres: main: startup x");
-  board.shared().cached_titles[proc_number].store(cached);
+  board.global_state().cached_titles[proc_number].store(cached);
 }
 
 TestBoard make_busy_board() {
@@ -84,7 +84,7 @@ TestBoard make_busy_board() {
     add_backend(board, proc_number);
     add_auxiliary_process(board, proc_number);
   }
-  board.shared().collector_pid.set(kFirstBackendPid);
+  board.global_state().collector_pid.set(kFirstBackendPid);
   record_exit(board, Exit{}, /*pin_spills=*/1);
   return test_board;
 }
@@ -93,15 +93,15 @@ BlockerReport make_blocker_report(uint32_t proc_number, const RelationRef& relat
   BlockerReport report{};
   report.pid = pid_of(proc_number);
   report.wait_since = kWaitStart;
-  report.since = kWaitStart;
+  report.target_since = kWaitStart;
   report.found_at = now;
-  report.awaited.kind = wait_kind_of(proc_number);
-  report.awaited.datid = kDatabaseOid;
-  report.awaited.relation = relation;
-  report.awaited.lock_type = kRelationLock;
-  report.awaited.mode.assign("AccessShareLock");
-  report.holders = proc_number % 3;
-  report.candidates = 1;
+  report.target.kind = wait_kind_of(proc_number);
+  report.target.datid = kDatabaseOid;
+  report.target.relation = relation;
+  report.target.lock_type = kRelationLock;
+  report.target.mode.assign("AccessShareLock");
+  report.holder_count = proc_number % 3;
+  report.candidate_count = 1;
   report.pids[0] = kFirstBackendPid;  // the other pids are zero, which stands for a prepared transaction
   return report;
 }
@@ -110,21 +110,21 @@ BlockerReport make_blocker_report(uint32_t proc_number, const RelationRef& relat
 // written again for each input.
 void refresh_worker_records(const Board& board) {
   const Timestamp now = current_time();
-  GlobalState& shared = board.shared();
-  shared.heartbeat.set(now);
-  shared.queries_copied_at.set(now);
+  GlobalState& global = board.global_state();
+  global.heartbeat.set(now);
+  global.queries_copied_at.set(now);
 
   CrashedProcess crashed_process{};
   crashed_process.pid = kFirstBackendPid;
-  crashed_process.at = now;
-  shared.crashed_process.store(crashed_process);
+  crashed_process.died_at = now;
+  global.crashed_process.store(crashed_process);
 
   RelationRef relation{};
   relation.database = kDatabaseOid;
   relation.relid = kRelationOid;
-  shared.relation_names.ask(relation, now);
-  shared.relation_names.answer(kDatabaseOid, [](RelationName& entry) {
-    entry.found_at = entry.asked_at;
+  global.relation_names.request(relation, now);
+  global.relation_names.answer_requests(kDatabaseOid, [](RelationName& entry) {
+    entry.found_at = entry.requested_at;
     entry.name.assign("orders");
   });
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
@@ -155,10 +155,10 @@ void encode_timeline(BlockEncoder& block) {
 
   for (int64_t second = kFirstSecond; second < kEndSecond; ++second) {
     TimelineRow row{};
-    row.second = second;
-    row.seconds = 1;
-    row.values[kRunningMs] = 1000;
-    row.values[kWaitingMs] = 2000;
+    row.start_second = second;
+    row.duration_seconds = 1;
+    row.values[kNoWaitEventMs] = 1000;
+    row.values[kWaitEventMs] = 2000;
     encode(block, row);
 
     // The row has one sample, which is its milliseconds and its group. A zero ends the list of samples.
@@ -183,7 +183,7 @@ void encode_episodes(BlockEncoder& block) {
   episode.userid = kRoleOid;
   episode.datid = kDatabaseOid;
   episode.encoding = kEncoding;
-  episode.blocks = 1;
+  episode.max_blocked_count = 1;
   episode.began = kWaitStart;
   episode.ended = 9 * kMicrosPerSecond;
   episode.query_id = kQueryId;
@@ -200,7 +200,7 @@ void encode_episodes(BlockEncoder& block) {
   for (int32_t pid = 1; pid <= 3; ++pid) {
     const int32_t blocker_pid = pid % 3 + 1;
     episode.pid = pid;
-    episode.holders = {reinterpret_cast<const char*>(&blocker_pid), sizeof blocker_pid};
+    episode.packed_blocker_pids = {reinterpret_cast<const char*>(&blocker_pid), sizeof blocker_pid};
     encode(block, episode);
   }
 }
@@ -231,13 +231,13 @@ void write_corrupted_block(const Board& board, BlockType type, void (*encode_con
     const uint8_t type_selector = input[i];
     const uint8_t position = input[i + 1];
     const uint8_t value = input[i + 2];
-    if (type_selector % kBlockTypes == type) bytes[position % bytes.size()] = static_cast<char>(value);
+    if (type_selector % kBlockTypeCount == type) bytes[position % bytes.size()] = static_cast<char>(value);
   }
 
   Block block{};
-  block.head.type = type;
-  block.head.first = kFirstSecond * kMicrosPerSecond;
-  block.head.end = kEndSecond * kMicrosPerSecond;
+  block.header.type = type;
+  block.header.start = kFirstSecond * kMicrosPerSecond;
+  block.header.end = kEndSecond * kMicrosPerSecond;
   block.bytes = bytes;
   const uint32_t block_index = type;  // there is one block of each type
   board.history().store(block_index, block);
@@ -251,19 +251,18 @@ struct Area {
 // The parts of the board that pg_fastps reads. An area with a fixed size covers the start of a large
 // structure, or several adjacent members.
 std::vector<Area> patchable_areas(TestBoard& test_board) {
-  GlobalState& shared = test_board.board.shared();
+  GlobalState& global = test_board.board.global_state();
   BackendEntry& entry = test_board.board.backend_entry(1);
-  constexpr size_t kBytesAfterCounters =
-      32;  // the ring's head, the transaction start, the query id and the role
+  constexpr size_t kBytesThroughIdentity = offsetof(BackendEntry, identity) + sizeof entry.identity;
   void* const title_rings = &test_board.board.backend_entry(TestBoard::kSizes.backend_entries);
   return {{&test_board.header(), 160},
-          {&shared, 1024},
-          {&shared.cached_titles, 1024},
-          {&shared.exit_stats, sizeof shared.exit_stats},
-          {&entry, sizeof entry.counters + kBytesAfterCounters + sizeof entry.owner},
+          {&global, 1024},
+          {&global.cached_titles, 1024},
+          {&global.exit_stats, sizeof global.exit_stats},
+          {&entry, kBytesThroughIdentity},
           {&entry.baselines, 512},
           {&entry.blocked_count, 192},  // and the start of the blocker report
-          {&shared.relation_names, sizeof shared.relation_names},
+          {&global.relation_names, sizeof global.relation_names},
           {title_rings, 2560}};  // and the current statements, which follow the rings
 }
 

@@ -28,7 +28,7 @@ TEST_F(BoardOpen, RejectsASegmentThatIsTooShort) {
 }
 
 TEST_F(BoardOpen, AcceptsOnlyTheExactSizeOfABoardTruncatedAfterACrash) {
-  const size_t truncated_bytes = Board::trimmed_bytes_for(TestBoard::kSizes);
+  const size_t truncated_bytes = Board::bytes_through_history(TestBoard::kSizes);
   EXPECT_EQ(open(truncated_bytes), Board::Defect::kNone);
   EXPECT_EQ(open(truncated_bytes - 1), Board::Defect::kTruncated);
 }
@@ -53,8 +53,8 @@ class CountsByDatabase : public testing::Test {
   CountsByDatabase() : entries(kMaxDatabases + TestBoard::kSizes.backend_entries + 1) {
     BackendIdentity identity{};
     identity.datid = kDatabaseOid;
-    backend_entry.owner.store(identity);
-    backend_entry.counters[kFastpath].increment();
+    backend_entry.identity.store(identity);
+    backend_entry.counters[kFastPathGrants].increment();
   }
 
   // Fills `entries`, and returns the number of databases.
@@ -67,23 +67,23 @@ class CountsByDatabase : public testing::Test {
 
 TEST_F(CountsByDatabase, AreUnknownWhileABackendRewritesItsIdentity) {
   // The first word of a Seqlock is its version, which is odd during a write.
-  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(backend_entry.owner);
+  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(backend_entry.identity);
   ++version;
   EXPECT_EQ(read_counts(), std::nullopt);
 
   ++version;
   ASSERT_EQ(read_counts(), 1U);
-  EXPECT_EQ(entries[0].values[kFastpath], 1U);
+  EXPECT_EQ(entries[0].values[kFastPathGrants], 1U);
 }
 
 TEST_F(CountsByDatabase, AreUnknownWhileABackendExits) {
-  ChangeCount& changes = test_board.board.shared().database_changes;
+  ChangeCount& changes = test_board.board.global_state().database_changes;
   changes.begin_change();
   EXPECT_EQ(read_counts(), std::nullopt);
 
   changes.end_change();
   ASSERT_EQ(read_counts(), 1U);
-  EXPECT_EQ(entries[0].values[kFastpath], 1U);
+  EXPECT_EQ(entries[0].values[kFastPathGrants], 1U);
 }
 
 // A baseline stores only the low bits of its epoch, so this resets often enough for those bits to wrap
@@ -92,20 +92,20 @@ TEST(StatisticsReset, ZeroesTheTotalsWithoutWritingToTheCounters) {
   TestBoard test_board;
   const Board& board = test_board.board;
   AtomicValue<uint64_t>& counter = board.backend_entry(2).counters[kOverflows];
-  for (uint64_t increments = 1; increments < 3 * TaggedCounter::kTags; ++increments) {
+  for (uint64_t increments = 1; increments < 3 * TaggedCounter::kTagCount; ++increments) {
     counter.increment();
-    ASSERT_EQ(total_counts(board)[kOverflows], 1U);
+    ASSERT_EQ(total_counts_since_reset(board)[kOverflows], 1U);
 
     reset_statistics(board, /*now=*/1);
-    ASSERT_EQ(total_counts(board)[kOverflows], 0U);
+    ASSERT_EQ(total_counts_since_reset(board)[kOverflows], 0U);
     ASSERT_EQ(counter.get(), increments);
   }
 }
 
 TEST(Histogram, GivesAccuratePercentilesForEvenlySpreadValues) {
   constexpr uint64_t kMaxMicros = 10000;
-  std::array<uint64_t, kBuckets> bucket_counts{};
-  for (uint64_t micros = 1; micros <= kMaxMicros; ++micros) ++bucket_counts[bucket_of(micros)];
+  std::array<uint64_t, kExitBucketCount> bucket_counts{};
+  for (uint64_t micros = 1; micros <= kMaxMicros; ++micros) ++bucket_counts[exit_bucket_of(micros)];
 
   EXPECT_NEAR(percentile(bucket_counts.data(), 0.5, kMaxMicros), 5000, 1);
   EXPECT_NEAR(percentile(bucket_counts.data(), 0.99, kMaxMicros), 9900, 1);
@@ -113,8 +113,8 @@ TEST(Histogram, GivesAccuratePercentilesForEvenlySpreadValues) {
 
 TEST(Histogram, LimitsAPercentileInTheUnboundedBucketToTheMaximum) {
   constexpr uint64_t kHugeMicros = 1'000'000'000;
-  std::array<uint64_t, kBuckets> bucket_counts{};
-  ++bucket_counts[bucket_of(kHugeMicros)];
+  std::array<uint64_t, kExitBucketCount> bucket_counts{};
+  ++bucket_counts[exit_bucket_of(kHugeMicros)];
 
   EXPECT_EQ(bucket_counts.back(), 1U);
   EXPECT_LE(percentile(bucket_counts.data(), 0.99, kHugeMicros), static_cast<double>(kHugeMicros));

@@ -103,8 +103,8 @@ class SimulatedBackend final : public EpisodeContext {
     std::string description = cycle_number(episode.began) + "-" + cycle_number(episode.ended) + " ";
     description += episode.activity;
     if (!episode.wait_event.empty()) description += " in " + std::string(episode.wait_event);
-    if (!episode.holders.empty()) description += " blocked by";
-    episode.for_each_holder([&](int32_t pid) { description += " " + std::to_string(pid); });
+    if (!episode.packed_blocker_pids.empty()) description += " blocked by";
+    episode.for_each_blocker([&](int32_t pid) { description += " " + std::to_string(pid); });
     episodes.push_back(description);
     episode_times.push_back({episode.began, episode.ended});
   }

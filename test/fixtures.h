@@ -19,11 +19,11 @@ class TestBoard {
 
   // `size_index` is the size of the server's fast-path arrays.
   explicit TestBoard(uint32_t size_index = 0, uint32_t history_blocks = kSizes.history_blocks) {
-    Header server{};
+    BoardHeader server{};
     server.postmaster_pid = 1;
     server.sizes = kSizes;
     server.sizes.history_blocks = history_blocks;
-    server.level = size_index;
+    server.size_index = size_index;
     server.cluster_name.assign("main");
 
     const size_t board_bytes = Board::bytes_for(server.sizes);
@@ -38,7 +38,7 @@ class TestBoard {
 
   // A test can corrupt the board through these.
   void* memory() { return memory_.get(); }
-  Header& header() { return *static_cast<Header*>(memory()); }
+  BoardHeader& header() { return *static_cast<BoardHeader*>(memory()); }
 
   Board board;
 
@@ -46,7 +46,7 @@ class TestBoard {
   std::unique_ptr<void, decltype(&free)> memory_{nullptr, free};
 };
 
-using Table = SumTable<uint64_t, /*sums=*/1, /*maxima=*/1>;
+using TestSumTable = SumTable<uint64_t, /*sums=*/1, /*maxima=*/1>;
 
 // Owns the memory of a SumTable that has an integer key, one sum and one maximum.
 struct TestTable {
@@ -55,28 +55,29 @@ struct TestTable {
   explicit TestTable(uint32_t cell_count) : cells(cell_count) {}
 
   // Returns a view of the table, in which the entries of earlier epochs count as empty.
-  Table at(Epoch epoch) {
+  TestSumTable in_epoch(Epoch epoch) {
     return {cells.data(), static_cast<uint32_t>(cells.size()), kMaxProbes, &remainder, epoch};
   }
 
   // Returns false, and adds nothing, if the table has no room for the key.
-  bool add(Epoch epoch, uint64_t key, Table::Values values, EvictionPolicy policy) {
-    const Table::CellRef cell = at(epoch).find_or_insert(key, policy);
+  bool add(Epoch epoch, uint64_t key, TestSumTable::Values values, EvictionPolicy policy) {
+    const TestSumTable::CellRef cell = in_epoch(epoch).find_or_insert(key, policy);
     if (!cell) return false;
-    at(epoch).add(cell, values);
+    in_epoch(epoch).add(cell, values);
     return true;
   }
 
   // Returns one entry for each key, sorted by the bytes of the key.
-  std::vector<Table::Entry> entries(Epoch epoch) {
-    std::vector<Table::Entry> result;
-    at(epoch).for_each([&](const Table::Entry& entry, Table::CellRef /*cell*/) { result.push_back(entry); });
-    result.resize(merge_entries<Table>(result.data(), result.size()));
+  std::vector<TestSumTable::Entry> entries(Epoch epoch) {
+    std::vector<TestSumTable::Entry> result;
+    in_epoch(epoch).for_each(
+        [&](const TestSumTable::Entry& entry, TestSumTable::CellRef /*cell*/) { result.push_back(entry); });
+    result.resize(merge_entries<TestSumTable>(result.data(), result.size()));
     return result;
   }
 
-  std::vector<Table::Cell> cells;
-  Table::Remainder remainder{};
+  std::vector<TestSumTable::Cell> cells;
+  TestSumTable::Remainder remainder{};
 };
 
 }  // namespace fastpaths

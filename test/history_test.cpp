@@ -63,18 +63,19 @@ struct HistoryContents {
       : snapshot(board, {window, kSampleBlocks | kEpisodeBlocks}, allocator) {
     const auto on_row = [&](const TimelineRow& row) {
       rows.push_back(row);
-      covered_seconds += row.seconds;
+      covered_seconds += row.duration_seconds;
       lock_requests += row.values[kTimelineRequests];
       return true;
     };
     const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t ms) {
-      ms_by_query_id[decode_sample_group(group).key.query] += ms;
+      ms_by_query_id[decode_sample_group(group).key.query_id_or_hash] += ms;
       sampled_ms += ms;
     };
     snapshot.for_each_timeline_row(on_row, on_sample);
     snapshot.for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
-    snapshot.for_each_text(
-        [&](const StatementTextRecord& record) { texts_by_query_id[record.key.query] = record.text; });
+    snapshot.for_each_text([&](const StatementTextRecord& record) {
+      texts_by_query_id[record.key.query_id_or_hash] = record.text;
+    });
   }
 
   CountingAllocator allocator;
@@ -107,9 +108,9 @@ struct SimulatedServer {
       samples->clear();
       for (int j = 0; j < samples_per_second; ++j) add_random_sample();
       TimelineRow row{};
-      row.second = second;
-      row.seconds = 1;
-      row.run = run_id;
+      row.start_second = second;
+      row.duration_seconds = 1;
+      row.run_started_at = run_id;
       row.values[kTimelineRequests] = kRequestsPerSecond;
       store->add_timeline_row(row, *samples, kMsPerSample);
       ++second;
@@ -136,7 +137,7 @@ struct SimulatedServer {
     encode(encoder, group);
     samples->add(encoder.bytes(), 1);
     if (store->count_sample(group.key, /*has_constants=*/false)) {
-      const std::string text = std::string(300, 'x') + std::to_string(group.key.query);
+      const std::string text = std::string(300, 'x') + std::to_string(group.key.query_id_or_hash);
       store->add_text(text_record(group.key, text));
     }
   }
@@ -180,8 +181,8 @@ TEST(History, TheDefaultSizeKeepsAnHourOfTwentyBackendsByTheSecondAndDownsamples
 
   EXPECT_EQ(server.read(server.last_seconds(kSecondsPerHour)).rows.size(), size_t{kSecondsPerHour});
   const HistoryContents contents = server.read();
-  EXPECT_GT(contents.rows.front().seconds, 1);
-  EXPECT_EQ(contents.rows.front().second, kFirstSecond);
+  EXPECT_GT(contents.rows.front().duration_seconds, 1);
+  EXPECT_EQ(contents.rows.front().start_second, kFirstSecond);
   expect_complete_sums(contents, server);
   EXPECT_EQ(contents.ms_by_query_id.size(), server.statements);
 }
@@ -199,8 +200,8 @@ TEST(History, AFloodOfNewStatementsDoesNotEvictTheHourBeforeIt) {
   server.run(600);
 
   const HistoryContents quiet = server.read(quiet_window);
-  EXPECT_EQ(quiet.rows.front().second, kFirstSecond);
-  for (const TimelineRow& row : quiet.rows) ASSERT_LE(row.seconds, 60);
+  EXPECT_EQ(quiet.rows.front().start_second, kFirstSecond);
+  for (const TimelineRow& row : quiet.rows) ASSERT_LE(row.duration_seconds, 60);
   EXPECT_EQ(quiet.ms_by_query_id.count(0), 0U) << "samples were moved to the \"other\" group";
   for (uint64_t query_id = 1; query_id <= quiet_statements; ++query_id)
     EXPECT_EQ(quiet.texts_by_query_id.count(query_id), 1U);
@@ -226,7 +227,8 @@ TEST(History, SumsAndGapsSurviveDownsamplingAndACopyIntoTheSmallestHistory) {
     expect_complete_sums(contents, server);
     for (const TimelineRow& row : contents.rows) {
       for (const int64_t gap_start : gap_starts) {
-        const bool row_covers_gap = gap_start >= row.second && gap_start < row.second + row.seconds;
+        const bool row_covers_gap =
+            gap_start >= row.start_second && gap_start < row.start_second + row.duration_seconds;
         ASSERT_FALSE(row_covers_gap);
       }
     }
@@ -239,7 +241,7 @@ TEST(History, SumsSurviveRandomStepsOfTheClock) {
   server.samples_per_second = 40;
   for (int i = 0; i < 100; ++i) {
     server.run(static_cast<int64_t>(1 + server.random() % 100));
-    EXPECT_EQ(server.read().snapshot.extent().newest, server.now());
+    EXPECT_EQ(server.read().snapshot.extent().last_row_end, server.now());
     const int64_t step = kStepSizes[server.random() % kStepSizes.size()];
     const bool is_forward = server.random() % 2 == 0;
     server.second += is_forward ? step : -step;
@@ -255,9 +257,9 @@ TEST(History, OnlyTheRowsOfADamagedBlockAreLost) {
   server.run(400);
   const HistoryArea area = server.board().history();
   uint32_t index = 0;
-  while (area.load_head(index).type != kTimelineBlock) ++index;
-  const BlockHead head = area.load_head(index);
-  const int64_t rows_in_block = (head.end - head.first) / kMicrosPerSecond;
+  while (area.load_header(index).type != kTimelineBlock) ++index;
+  const BlockHeader header = area.load_header(index);
+  const int64_t rows_in_block = (header.end - header.start) / kMicrosPerSecond;
 
   // Flip one bit within the block's rows.
   const size_t block_offset = Board::bytes_without_history(server.board().sizes()) + index * kBlockSize;
@@ -270,8 +272,8 @@ TEST(History, ANewCollectorContinuesWithoutRewritingAnyBlock) {
   server.run(400);
   const HistoryArea area = server.board().history();
   std::map<uint32_t, uint64_t> versions_by_index;
-  for (uint32_t index = 0; index < area.blocks(); ++index) {
-    if (area.load_head(index).type != kFreeBlock) versions_by_index[index] = area.version(index);
+  for (uint32_t index = 0; index < area.main_blocks(); ++index) {
+    if (area.load_header(index).type != kFreeBlock) versions_by_index[index] = area.version(index);
   }
 
   server.restart_collector();
@@ -290,13 +292,13 @@ TEST(History, NothingIsCountedTwiceIfTheCollectorDiesDuringAMerge) {
   const HistoryContents before_merge = server.read();
   const Block older = before_merge.snapshot.begin()[0];
   const Block newer = before_merge.snapshot.begin()[1];
-  ASSERT_EQ(newer.head.type, kTimelineBlock);
+  ASSERT_EQ(newer.header.type, kTimelineBlock);
   const HistoryArea area = server.board().history();
-  const auto is_older_block = [&](const BlockHead& head) {
-    return head.type == kTimelineBlock && head.first_number == older.head.first_number;
+  const auto is_older_block = [&](const BlockHeader& header) {
+    return header.type == kTimelineBlock && header.first_number == older.header.first_number;
   };
   uint32_t index = 0;
-  while (!is_older_block(area.load_head(index))) ++index;
+  while (!is_older_block(area.load_header(index))) ++index;
   const auto merger = std::make_unique<BlockMerger>();
   area.store(index, merger->merge_timeline_rows(older, newer));
   EXPECT_EQ(server.read().sampled_ms, server.sampled_ms);
@@ -321,16 +323,16 @@ TEST(History, BlocksOfRandomBytesWithValidChecksumsCanBeInherited) {
   for (int i = 0; i < 10; ++i) {
     const TestBoard source(0, kBlocks);
     for (uint32_t index = 0; index < kBlocks; ++index) {
-      std::string bytes(random() % kBlockBytes, '\0');
+      std::string bytes(random() % kBlockPayloadBytes, '\0');
       fill_randomly(bytes, /*use_small_values=*/i % 2 != 0, random);
-      BlockHead head{};
-      head.type = static_cast<uint32_t>(1 + random() % (kBlockTypes - 1));  // any type but kFreeBlock
-      head.end = static_cast<Timestamp>(random() % kLatestTime);
-      head.dropped = random();
-      head.first_number = index;
-      head.last_number = index;
-      head.elapsed = static_cast<int64_t>(random() % kLatestTime);
-      source.board.history().store(index, {head, bytes});
+      BlockHeader header{};
+      header.type = static_cast<uint32_t>(1 + random() % (kBlockTypeCount - 1));  // any type but kFreeBlock
+      header.end = static_cast<Timestamp>(random() % kLatestTime);
+      header.dropped_episodes = random();
+      header.first_number = index;
+      header.last_number = index;
+      header.total_sampled_micros = static_cast<int64_t>(random() % kLatestTime);
+      source.board.history().store(index, {header, bytes});
     }
     SimulatedServer server(kMinHistoryBlocks);
     server.store->inherit(HistoryContents(source.board).snapshot);
@@ -377,9 +379,9 @@ TEST(History, TextBlocksHaveDistinctNumbersAfterACopyIntoASmallerHistory) {
   const HistoryArea area = smaller_server.board().history();
   std::set<uint64_t> numbers;
   size_t text_blocks = 0;
-  for (uint32_t index = 0; index < area.blocks(); ++index) {
-    if (area.load_head(index).type != kTextBlock) continue;
-    numbers.insert(area.load_head(index).first_number);
+  for (uint32_t index = 0; index < area.main_blocks(); ++index) {
+    if (area.load_header(index).type != kTextBlock) continue;
+    numbers.insert(area.load_header(index).first_number);
     ++text_blocks;
   }
   EXPECT_EQ(text_blocks, 4U) << "the texts should fill their share of the blocks";
@@ -437,7 +439,7 @@ TEST(History, WipingTheTextsWithConstantsKeepsTheNormalizedTexts) {
   with_constants.has_constants = 1;
   server.store->add_text(with_constants);
 
-  server.store->wipe_texts(TextsToWipe::kThoseWithConstants);
+  server.store->wipe_texts(TextsToWipe::kOnlyWithConstants);
   const HistoryContents contents = server.read();
   EXPECT_EQ(contents.texts_by_query_id, (std::map<uint64_t, std::string_view>{{1, "SELECT $1"}}));
 }
@@ -459,7 +461,7 @@ TEST(History, AReaderChecksForInterruptsAtEachBlockWhileTheCollectorIsStuckInACh
   SimulatedServer server(kSmallHistoryBlocks);
   server.samples_per_second = 10;
   server.run(10);
-  server.board().shared().history_changes.begin_change();
+  server.board().global_state().history_changes.begin_change();
 
   const HistoryContents contents = server.read();
   EXPECT_EQ(contents.rows.size(), 10U);
@@ -493,7 +495,7 @@ class HistoryWithTooManyEpisodes : public testing::Test {
     episode.userid = kRole;
     episode.datid = kDatabase;
     episode.encoding = kUtf8;
-    episode.blocks = blocked_count;
+    episode.max_blocked_count = blocked_count;
     episode.began = server.now() + pid;
     episode.ended = episode.began + 2 * kLongWaitTime;
     episode.activity = activity;
@@ -506,9 +508,9 @@ class HistoryWithTooManyEpisodes : public testing::Test {
 
 TEST_F(HistoryWithTooManyEpisodes, EveryDroppedEpisodeIsCounted) {
   const HistoryContents contents = server.read();
-  EXPECT_TRUE(contents.snapshot.lacks_episodes());
+  EXPECT_TRUE(contents.snapshot.has_dropped_episodes());
   uint64_t dropped = 0;
-  for (const Block& block : contents.snapshot) dropped += block.head.dropped;
+  for (const Block& block : contents.snapshot) dropped += block.header.dropped_episodes;
   EXPECT_EQ(contents.episodes.size() + dropped, size_t{kEpisodeCount});
 }
 
@@ -538,12 +540,12 @@ TEST(History, TheRecentEpisodeBlocksHoldTwoOfTheLargestEpisodesForEachProcess) {
   server.run(1);
   for (int32_t pid = 1; pid <= kEpisodeCount; ++pid) {
     // The texts begin with the pid, so that the encoder cannot share them between episodes.
-    const std::string text = std::to_string(pid) + std::string(kMaxStoredText, 'x');
+    const std::string text = std::to_string(pid) + std::string(kMaxStoredTextBytes, 'x');
     Episode episode{};
     episode.pid = pid;
     episode.began = server.now();
     episode.ended = server.now() + kLongWaitTime;
-    episode.query = std::string_view(text).substr(0, kMaxStoredText);
+    episode.query = std::string_view(text).substr(0, kMaxStoredTextBytes);
     episode.waits_for = std::string_view(text).substr(0, kMaxWaitsForBytes);
     episode.application_name = std::string_view(text).substr(0, kMaxNameBytes);
     server.store->add_closed_episode(episode);
@@ -551,7 +553,7 @@ TEST(History, TheRecentEpisodeBlocksHoldTwoOfTheLargestEpisodesForEachProcess) {
   server.store->flush();
 
   CountingAllocator allocator;
-  const uint32_t recent_blocks = block_types({kRecentEpisodeBlock});
+  const uint32_t recent_blocks = block_type_mask({kRecentEpisodeBlock});
   const HistorySnapshot snapshot(server.board(), {kAllTime, recent_blocks}, allocator);
   std::set<int32_t> pids;
   snapshot.for_each_episode([&](const Episode& episode) { pids.insert(episode.pid); }, recent_blocks);

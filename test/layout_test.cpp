@@ -11,33 +11,33 @@ namespace {
 
 // These two offsets must never change, whatever the version.
 TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
-  EXPECT_EQ(offsetof(Header, magic), 0U);
-  EXPECT_EQ(offsetof(Header, layout_version), 16U);
+  EXPECT_EQ(offsetof(BoardHeader, magic), 0U);
+  EXPECT_EQ(offsetof(BoardHeader, layout_version), 16U);
 }
 
 TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 7U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
-  EXPECT_EQ(Board::trimmed_bytes_for(TestBoard::kSizes), 1170112U);
+  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 1170112U);
   EXPECT_EQ(TestBoard::bytes(), 3571968U);
 }
 
 TEST(Layout, TheHeaderIsUnchanged) {
-  EXPECT_EQ(offsetof(Header, layout_version), 16U);
-  EXPECT_EQ(offsetof(Header, postmaster_pid), 20U);
-  EXPECT_EQ(offsetof(Header, postmaster_start_id), 24U);
-  EXPECT_EQ(offsetof(Header, system_identifier), 32U);
-  EXPECT_EQ(offsetof(Header, bytes), 40U);
-  EXPECT_EQ(offsetof(Header, sizes), 48U);
-  EXPECT_EQ(offsetof(Header, level), 72U);
-  EXPECT_EQ(offsetof(Header, port), 76U);
-  EXPECT_EQ(offsetof(Header, max_connections), 80U);
-  EXPECT_EQ(offsetof(Header, reserved_connections), 84U);
-  EXPECT_EQ(offsetof(Header, lock_capacity), 88U);
-  EXPECT_EQ(offsetof(Header, cluster_name), 96U);
-  EXPECT_EQ(offsetof(Header, data_directory), 160U);
-  EXPECT_EQ(offsetof(Header, made_at), 1184U);
-  EXPECT_EQ(sizeof(Header), 1216U);
+  EXPECT_EQ(offsetof(BoardHeader, layout_version), 16U);
+  EXPECT_EQ(offsetof(BoardHeader, postmaster_pid), 20U);
+  EXPECT_EQ(offsetof(BoardHeader, postmaster_start_id), 24U);
+  EXPECT_EQ(offsetof(BoardHeader, system_identifier), 32U);
+  EXPECT_EQ(offsetof(BoardHeader, bytes), 40U);
+  EXPECT_EQ(offsetof(BoardHeader, sizes), 48U);
+  EXPECT_EQ(offsetof(BoardHeader, size_index), 72U);
+  EXPECT_EQ(offsetof(BoardHeader, port), 76U);
+  EXPECT_EQ(offsetof(BoardHeader, max_connections), 80U);
+  EXPECT_EQ(offsetof(BoardHeader, reserved_connections), 84U);
+  EXPECT_EQ(offsetof(BoardHeader, lock_capacity), 88U);
+  EXPECT_EQ(offsetof(BoardHeader, cluster_name), 96U);
+  EXPECT_EQ(offsetof(BoardHeader, data_directory), 160U);
+  EXPECT_EQ(offsetof(BoardHeader, created_at), 1184U);
+  EXPECT_EQ(sizeof(BoardHeader), 1216U);
 
   EXPECT_EQ(offsetof(BoardSizes, titles_per_backend), 4U);
   EXPECT_EQ(offsetof(BoardSizes, relations), 8U);
@@ -53,12 +53,12 @@ TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, accepted_connections), 12U);
   EXPECT_EQ(offsetof(GlobalState, stats_reset), 16U);
   EXPECT_EQ(offsetof(GlobalState, ended_at), 24U);
-  EXPECT_EQ(offsetof(GlobalState, generation), 32U);
+  EXPECT_EQ(offsetof(GlobalState, history_generation), 32U);
   EXPECT_EQ(offsetof(GlobalState, crashed_process), 40U);
   EXPECT_EQ(offsetof(GlobalState, is_stopping), 320U);
   EXPECT_EQ(offsetof(GlobalState, is_kept_for_history), 324U);
   EXPECT_EQ(offsetof(GlobalState, queries_have_constants), 328U);
-  EXPECT_EQ(offsetof(GlobalState, finder_pid), 332U);
+  EXPECT_EQ(offsetof(GlobalState, blocker_finder_pid), 332U);
   EXPECT_EQ(offsetof(GlobalState, blocked_by_prepared), 336U);
   EXPECT_EQ(offsetof(GlobalState, pin_question), 344U);
   EXPECT_EQ(offsetof(GlobalState, relation_names), 488U);
@@ -78,12 +78,12 @@ TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, database_changes), 250968U);
   EXPECT_EQ(offsetof(GlobalState, session_changes), 250984U);
   EXPECT_EQ(offsetof(GlobalState, databases), 251000U);
-  EXPECT_EQ(offsetof(GlobalState, unattributed), 578752U);
+  EXPECT_EQ(offsetof(GlobalState, unattributed_overflows), 578752U);
   EXPECT_EQ(offsetof(GlobalState, lock_table), 578816U);
   EXPECT_EQ(sizeof(GlobalState), 579072U);
 
   EXPECT_EQ(offsetof(LockTableState, used), 8U);
-  EXPECT_EQ(offsetof(LockTableState, used_at), 16U);
+  EXPECT_EQ(offsetof(LockTableState, measured_at), 16U);
   EXPECT_EQ(offsetof(LockTableState, peak), 24U);
   EXPECT_EQ(offsetof(LockTableState, exhaustions), 48U);
   EXPECT_EQ(offsetof(LockTableState, last_exhaustion), 224U);
@@ -94,12 +94,12 @@ TEST(Layout, TheBackendEntryIsUnchanged) {
   EXPECT_EQ(offsetof(BackendEntry, newest_title_seq), 256U);
   EXPECT_EQ(offsetof(BackendEntry, transaction_start), 264U);
   EXPECT_EQ(offsetof(BackendEntry, query_id), 272U);
-  EXPECT_EQ(offsetof(BackendEntry, role), 280U);
-  EXPECT_EQ(offsetof(BackendEntry, statement), 288U);
-  EXPECT_EQ(offsetof(BackendEntry, uncounted_until), 312U);
-  EXPECT_EQ(offsetof(BackendEntry, owner), 320U);
+  EXPECT_EQ(offsetof(BackendEntry, statement_role), 280U);
+  EXPECT_EQ(offsetof(BackendEntry, statement_position), 288U);
+  EXPECT_EQ(offsetof(BackendEntry, track_counts_off_until), 312U);
+  EXPECT_EQ(offsetof(BackendEntry, identity), 320U);
   EXPECT_EQ(offsetof(BackendEntry, session), 1248U);
-  EXPECT_EQ(offsetof(BackendEntry, answering_pid), 1800U);
+  EXPECT_EQ(offsetof(BackendEntry, pin_handler_pid), 1800U);
   EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1808U);
   EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1832U);
   EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1840U);
@@ -112,7 +112,7 @@ TEST(Layout, TheBackendEntryIsUnchanged) {
   EXPECT_EQ(offsetof(BackendIdentity, datid), 4U);
   EXPECT_EQ(offsetof(BackendIdentity, userid), 8U);
   EXPECT_EQ(offsetof(BackendIdentity, encoding), 12U);
-  EXPECT_EQ(offsetof(BackendIdentity, first_title), 16U);
+  EXPECT_EQ(offsetof(BackendIdentity, first_title_seq), 16U);
   EXPECT_EQ(offsetof(BackendIdentity, backend_type), 24U);
   EXPECT_EQ(offsetof(BackendIdentity, datname), 88U);
   EXPECT_EQ(offsetof(BackendIdentity, usename), 152U);
@@ -156,16 +156,16 @@ TEST(Layout, TheWaitAndBlockerRecordsAreUnchanged) {
   EXPECT_EQ(offsetof(Wait, since), 16U);
   EXPECT_EQ(offsetof(Wait, event_type), 24U);
   EXPECT_EQ(offsetof(Wait, event), 40U);
-  EXPECT_EQ(offsetof(Wait, suffix), 104U);
+  EXPECT_EQ(offsetof(Wait, title_suffix), 104U);
   EXPECT_EQ(sizeof(Wait), 136U);
 
   EXPECT_EQ(offsetof(BlockerReport, padding), 4U);
   EXPECT_EQ(offsetof(BlockerReport, wait_since), 8U);
-  EXPECT_EQ(offsetof(BlockerReport, since), 16U);
+  EXPECT_EQ(offsetof(BlockerReport, target_since), 16U);
   EXPECT_EQ(offsetof(BlockerReport, found_at), 24U);
-  EXPECT_EQ(offsetof(BlockerReport, awaited), 32U);
-  EXPECT_EQ(offsetof(BlockerReport, holders), 112U);
-  EXPECT_EQ(offsetof(BlockerReport, candidates), 116U);
+  EXPECT_EQ(offsetof(BlockerReport, target), 32U);
+  EXPECT_EQ(offsetof(BlockerReport, holder_count), 112U);
+  EXPECT_EQ(offsetof(BlockerReport, candidate_count), 116U);
   EXPECT_EQ(offsetof(BlockerReport, pids), 120U);
   EXPECT_EQ(sizeof(BlockerReport), 1144U);
 
@@ -174,15 +174,15 @@ TEST(Layout, TheWaitAndBlockerRecordsAreUnchanged) {
   EXPECT_EQ(offsetof(WaitTarget, block), 24U);
   EXPECT_EQ(offsetof(WaitTarget, lock_type), 32U);
   EXPECT_EQ(offsetof(WaitTarget, mode), 40U);
-  EXPECT_EQ(offsetof(WaitTarget, key), 64U);
+  EXPECT_EQ(offsetof(WaitTarget, lock_tag_fields), 64U);
   EXPECT_EQ(sizeof(WaitTarget), 80U);
 
   EXPECT_EQ(offsetof(RelationRef, relid), 4U);
   EXPECT_EQ(offsetof(RelationRef, tablespace), 8U);
-  EXPECT_EQ(offsetof(RelationRef, file), 12U);
+  EXPECT_EQ(offsetof(RelationRef, relfilenode), 12U);
   EXPECT_EQ(sizeof(RelationRef), 16U);
 
-  EXPECT_EQ(offsetof(RelationName, asked_at), 16U);
+  EXPECT_EQ(offsetof(RelationName, requested_at), 16U);
   EXPECT_EQ(offsetof(RelationName, found_at), 24U);
   EXPECT_EQ(offsetof(RelationName, relid), 32U);
   EXPECT_EQ(offsetof(RelationName, encoding), 36U);
@@ -202,15 +202,15 @@ TEST(Layout, TheWaitAndBlockerRecordsAreUnchanged) {
 }
 
 TEST(Layout, TheEventRecordsAreUnchanged) {
-  EXPECT_EQ(offsetof(CrashedProcess, at), 8U);
+  EXPECT_EQ(offsetof(CrashedProcess, died_at), 8U);
   EXPECT_EQ(offsetof(CrashedProcess, message), 16U);
   EXPECT_EQ(sizeof(CrashedProcess), 272U);
 
-  EXPECT_EQ(offsetof(Spike, at), 8U);
+  EXPECT_EQ(offsetof(Spike, ended_at), 8U);
   EXPECT_EQ(offsetof(Spike, pid), 16U);
   EXPECT_EQ(offsetof(Spike, datid), 20U);
   EXPECT_EQ(offsetof(Spike, query_id), 24U);
-  EXPECT_EQ(offsetof(Spike, locks), 32U);
+  EXPECT_EQ(offsetof(Spike, requests), 32U);
   EXPECT_EQ(offsetof(Spike, overflows), 40U);
   EXPECT_EQ(offsetof(Spike, userid), 48U);
   EXPECT_EQ(sizeof(Spike), 56U);
@@ -234,19 +234,19 @@ TEST(Layout, TheEventRecordsAreUnchanged) {
 }
 
 TEST(Layout, TheHistoryRecordsAreUnchanged) {
-  EXPECT_EQ(offsetof(TimelineRow, seconds), 8U);
+  EXPECT_EQ(offsetof(TimelineRow, duration_seconds), 8U);
   EXPECT_EQ(offsetof(TimelineRow, values), 16U);
-  EXPECT_EQ(offsetof(TimelineRow, run), 104U);
+  EXPECT_EQ(offsetof(TimelineRow, run_started_at), 104U);
   EXPECT_EQ(sizeof(TimelineRow), 112U);
 
-  EXPECT_EQ(offsetof(BlockHead, checksum), 4U);
-  EXPECT_EQ(offsetof(BlockHead, first), 8U);
-  EXPECT_EQ(offsetof(BlockHead, end), 16U);
-  EXPECT_EQ(offsetof(BlockHead, dropped), 24U);
-  EXPECT_EQ(offsetof(BlockHead, first_number), 32U);
-  EXPECT_EQ(offsetof(BlockHead, last_number), 40U);
-  EXPECT_EQ(offsetof(BlockHead, elapsed), 48U);
-  EXPECT_EQ(sizeof(BlockHead), 56U);
+  EXPECT_EQ(offsetof(BlockHeader, checksum), 4U);
+  EXPECT_EQ(offsetof(BlockHeader, start), 8U);
+  EXPECT_EQ(offsetof(BlockHeader, end), 16U);
+  EXPECT_EQ(offsetof(BlockHeader, dropped_episodes), 24U);
+  EXPECT_EQ(offsetof(BlockHeader, first_number), 32U);
+  EXPECT_EQ(offsetof(BlockHeader, last_number), 40U);
+  EXPECT_EQ(offsetof(BlockHeader, total_sampled_micros), 48U);
+  EXPECT_EQ(sizeof(BlockHeader), 56U);
 }
 
 TEST(Layout, TheCounterIndexesAreUnchanged) {
@@ -257,9 +257,9 @@ TEST(Layout, TheCounterIndexesAreUnchanged) {
   EXPECT_EQ(kConnects, 5U);
   EXPECT_EQ(kConnectMicros, 6U);
   EXPECT_EQ(kTransactionsWithoutStatement, 7U);
-  EXPECT_EQ(kOtherRequests, 8U);
+  EXPECT_EQ(kIneligibleRequestsByType, 8U);
   EXPECT_EQ(kTransactionsBySize, 20U);
-  EXPECT_EQ(kCounters, 32U);
+  EXPECT_EQ(kCounterCount, 32U);
 }
 
 TEST(Layout, TheExitValueIndexesAreUnchanged) {
@@ -267,21 +267,21 @@ TEST(Layout, TheExitValueIndexesAreUnchanged) {
   EXPECT_EQ(kPinReleaseMicros, 2U);
   EXPECT_EQ(kUnmapMicros, 3U);
   EXPECT_EQ(kUnmapsTimed, 4U);
-  EXPECT_EQ(kTotalTime, 5U);
-  EXPECT_EQ(kFirstBucket, 6U);
+  EXPECT_EQ(kTotalExitMicros, 5U);
+  EXPECT_EQ(kFirstExitBucket, 6U);
   EXPECT_EQ(kMaxExitMicros, 49U);
 }
 
 TEST(Layout, TheConnectionValueIndexesAreUnchanged) {
-  EXPECT_EQ(kConnectTime, 1U);
-  EXPECT_EQ(kExitTime, 2U);
+  EXPECT_EQ(kSessionConnectMicros, 1U);
+  EXPECT_EQ(kSessionExitMicros, 2U);
   EXPECT_EQ(kSessionSeconds, 3U);
   EXPECT_EQ(kSessionExtraMicros, 4U);
   EXPECT_EQ(kSessionTransactions, 5U);
   EXPECT_EQ(kUncountedSessions, 6U);
   EXPECT_EQ(kUntimedExits, 7U);
   EXPECT_EQ(kOpenSessions, 8U);
-  EXPECT_EQ(kLastExit, 9U);
+  EXPECT_EQ(kLastSessionEnd, 9U);
 }
 
 TEST(Layout, TheWaitKindsAreUnchanged) {

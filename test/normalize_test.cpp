@@ -131,10 +131,10 @@ TEST(Normalize, ContinuesIfTheKeywordPasswordIsNotFollowedByAPassword) {
 }
 
 TEST(Normalize, KeepsAFailedStatementOnlyUpToItsFirstString) {
-  EXPECT_EQ(normalized_prefix(certain_part_of_failed("ALTER ROLE a PASSWORD 'it' is secret'")),
+  EXPECT_EQ(normalized_prefix(safe_prefix_of_failed_statement("ALTER ROLE a PASSWORD 'it' is secret'")),
             "ALTER ROLE a PASSWORD $1 ...");
-  EXPECT_EQ(normalized_prefix(certain_part_of_failed("DO $x$ BEGIN secret; END $x$")), "DO $1 ...");
-  EXPECT_EQ(certain_part_of_failed("SELECT 1 / 0, 'a'"), "SELECT 1 / 0, 'a'");
+  EXPECT_EQ(normalized_prefix(safe_prefix_of_failed_statement("DO $x$ BEGIN secret; END $x$")), "DO $1 ...");
+  EXPECT_EQ(safe_prefix_of_failed_statement("SELECT 1 / 0, 'a'"), "SELECT 1 / 0, 'a'");
 }
 
 TEST(Normalize, KeepsAFunctionBodyWhoseLanguageHasBecomeAPlaceholder) {

@@ -260,9 +260,9 @@ struct CounterDuringReset : rl::test_suite<CounterDuringReset, 3> {
       counter.increment();
       counter.increment();
     } else if (index == kResetThread) {
-      baseline.start(/*epoch=*/1, counter.get());
+      baseline.start_epoch(/*epoch=*/1, counter.get());
     } else {
-      const uint64_t baseline_value = baseline.get_any();
+      const uint64_t baseline_value = baseline.get_ignoring_tag();
       RL_ASSERT(counter.get() >= baseline_value);
     }
   }

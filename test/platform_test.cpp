@@ -1,7 +1,7 @@
 // Tests the behaviour that src/platform must have on every operating system.
 //
-// On Linux these tests are built twice. The second build defines LABELS, and uses the emulated segments of
-// Windows and the BSDs in place of the files in /dev/shm.
+// On Linux these tests are built twice. The second build defines EMULATED_SEGMENTS, and uses the emulated
+// segments of Windows and the BSDs in place of the files in /dev/shm.
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,25 +82,27 @@ constexpr size_t kLastByte = kSegmentBytes - 1;
 class Segment : public testing::Test {
  protected:
   ~Segment() override {
-    for (const Handle segment : open_handles_) close_segment(segment);
+    for (const SegmentHandle segment : open_handles_) close_segment(segment);
     remove_segment(name.data());
     remove_segment(other_name.data());
   }
 
   // Creates a segment under `name`.
-  Handle create() {
+  SegmentHandle create() {
     return close_after_test(create_segment(name.data(), kSegmentBytes, /*reader_group=*/std::nullopt));
   }
 
-  Handle open_for_reading(const SegmentName& full_name) {
+  SegmentHandle open_for_reading(const SegmentName& full_name) {
     return close_after_test(open_segment(full_name.data(), Access::kRead));
   }
 
-  static char* map(Handle segment, Access access) {
+  static char* map(SegmentHandle segment, Access access) {
     return static_cast<char*>(map_segment(segment, kSegmentBytes, access));
   }
 
-  static SegmentInfo info_of(Handle segment) { return examine_segment(segment).value_or(SegmentInfo{}); }
+  static SegmentInfo info_of(SegmentHandle segment) {
+    return examine_segment(segment).value_or(SegmentInfo{});
+  }
 
   // The full names of this test's segments, as list_segments() reports them.
   std::vector<std::string> listed_names() const {
@@ -117,16 +119,16 @@ class Segment : public testing::Test {
   const SegmentName other_name = segment_name((prefix + "b").c_str());
 
  private:
-  Handle close_after_test(Handle segment) {
-    if (segment != Handle::kNone) open_handles_.push_back(segment);
+  SegmentHandle close_after_test(SegmentHandle segment) {
+    if (segment != SegmentHandle::kNone) open_handles_.push_back(segment);
     return segment;
   }
 
-  std::vector<Handle> open_handles_;
+  std::vector<SegmentHandle> open_handles_;
 };
 
 TEST_F(Segment, StartsOutZeroedAndPrivateToItsOwner) {
-  const Handle segment = create();
+  const SegmentHandle segment = create();
   const char* memory = map(segment, Access::kWrite);
   ASSERT_NE(memory, nullptr);
   EXPECT_EQ(std::count(memory, memory + kSegmentBytes, 0), static_cast<ptrdiff_t>(kSegmentBytes));
@@ -137,7 +139,7 @@ TEST_F(Segment, StartsOutZeroedAndPrivateToItsOwner) {
   EXPECT_EQ(info.owner, own_user());
   EXPECT_TRUE(info.is_segment);
   EXPECT_FALSE(info.others_may_write);
-  EXPECT_FALSE(info.has_other_names);
+  EXPECT_FALSE(info.has_other_hard_links);
 }
 
 TEST_F(Segment, IsSharedWithAProcessThatOpensItByName) {
@@ -145,7 +147,7 @@ TEST_F(Segment, IsSharedWithAProcessThatOpensItByName) {
   ASSERT_NE(memory, nullptr);
   // The child writes after it has closed its handle, because the mapping must stay valid.
   const ChildProcess writer([&] {
-    const Handle segment = open_segment(name.data(), Access::kWrite);
+    const SegmentHandle segment = open_segment(name.data(), Access::kWrite);
     char* child_memory = map(segment, Access::kWrite);
     close_segment(segment);
     child_memory[kLastByte] = 'x';
@@ -155,28 +157,29 @@ TEST_F(Segment, IsSharedWithAProcessThatOpensItByName) {
 }
 
 TEST_F(Segment, OpeningAnUnusedNameFailsWithEnoent) {
-  EXPECT_EQ(open_for_reading(name), Handle::kNone);
+  EXPECT_EQ(open_for_reading(name), SegmentHandle::kNone);
   EXPECT_EQ(errno, ENOENT);
 }
 
 TEST_F(Segment, CreatingAnExistingNameFailsWithEexist) {
-  ASSERT_NE(create(), Handle::kNone);
-  EXPECT_EQ(create(), Handle::kNone);
+  ASSERT_NE(create(), SegmentHandle::kNone);
+  EXPECT_EQ(create(), SegmentHandle::kNone);
   EXPECT_EQ(errno, EEXIST);
 }
 
 TEST_F(Segment, CreationBeyondTheSizeLimitFailsAndLeavesTheNameFree) {
-  const size_t limit = room_for_segments();
+  const size_t limit = shared_memory_limit();
   if (limit == 0) GTEST_SKIP() << "this system reports no limit";
-  EXPECT_EQ(create_segment(name.data(), limit + kSegmentBytes, /*reader_group=*/std::nullopt), Handle::kNone);
+  EXPECT_EQ(create_segment(name.data(), limit + kSegmentBytes, /*reader_group=*/std::nullopt),
+            SegmentHandle::kNone);
   EXPECT_FALSE(examine_segment(name.data()));
-  EXPECT_NE(create(), Handle::kNone);
+  EXPECT_NE(create(), SegmentHandle::kNone);
 }
 
 TEST_F(Segment, CreatorIsTheHolderUntilItDies) {
-  ChildProcess creator([&] { return create() != Handle::kNone; });
+  ChildProcess creator([&] { return create() != SegmentHandle::kNone; });
   ASSERT_TRUE(creator.succeeded());
-  const Handle segment = open_for_reading(name);
+  const SegmentHandle segment = open_for_reading(name);
   EXPECT_EQ(segment_holder(segment), creator.pid());
   creator.kill();
   EXPECT_EQ(segment_holder(segment), std::nullopt);
@@ -186,7 +189,7 @@ TEST_F(Segment, CreatorRemainsTheHolderWhenItsChildClosesAHandle) {
   create();
   const int32_t parent_pid = own_pid();
   const auto check_holder_and_close = [&] {
-    const Handle segment = open_segment(name.data(), Access::kWrite);
+    const SegmentHandle segment = open_segment(name.data(), Access::kWrite);
     const bool is_parent_the_holder = segment_holder(segment) == parent_pid;
     close_segment(segment);
     return is_parent_the_holder;
@@ -197,13 +200,13 @@ TEST_F(Segment, CreatorRemainsTheHolderWhenItsChildClosesAHandle) {
 }
 
 TEST_F(Segment, KeepsItsIdentityAndContentsWhenItIsRenamedAndRemoved) {
-  const Handle original = create();
+  const SegmentHandle original = create();
   char* memory = map(original, Access::kWrite);
   memory[0] = 'x';
 
   // After the renaming, the old name is free for a different segment.
   rename_segment(name.data(), other_name.data());
-  const Handle replacement = create();
+  const SegmentHandle replacement = create();
   EXPECT_NE(info_of(replacement).identity, info_of(original).identity);
 
   const SegmentInfo renamed = examine_segment(other_name.data()).value_or(SegmentInfo{});
@@ -219,18 +222,18 @@ TEST_F(Segment, KeepsItsIdentityAndContentsWhenItIsRenamedAndRemoved) {
 
 TEST_F(Segment, CanBeTruncatedWhileItIsMapped) {
   constexpr size_t kTruncatedBytes = 100;
-  const Handle segment = create();
+  const SegmentHandle segment = create();
   volatile char* memory = map(segment, Access::kWrite);
   memory[0] = 'x';
   ASSERT_TRUE(shorten_segment(segment, kTruncatedBytes));
   EXPECT_EQ(info_of(segment).bytes, kTruncatedBytes);
   EXPECT_EQ(memory[0], 'x');
 
-#if defined(__linux__) && !defined(LABELS)
+#if defined(__linux__) && !defined(EMULATED_SEGMENTS)
   // Only a file in /dev/shm really shrinks, so that an access beyond its end raises SIGBUS.
   constexpr int kExitStatus = 2;
   const auto write_beyond_the_end = [&] {
-    exit_if_segment_is_cut("was truncated", kExitStatus);
+    exit_on_truncated_segment("was truncated", kExitStatus);
     memory[kLastByte] = 1;
   };
   EXPECT_EXIT(write_beyond_the_end(), testing::ExitedWithCode(kExitStatus), "was truncated");
@@ -239,7 +242,7 @@ TEST_F(Segment, CanBeTruncatedWhileItIsMapped) {
 
 TEST_F(Segment, UnmappingEarlyReducesTheProcessSizeAndKeepsTheContents) {
   const auto touched_shared_bytes = [] { return process_memory(own_pid()).shared_bytes.value_or(-1); };
-  const Handle segment = create();
+  const SegmentHandle segment = create();
   char* memory = map(segment, Access::kWrite);
   std::fill_n(memory, kSegmentBytes, 'x');
 
@@ -256,7 +259,7 @@ TEST_F(Segment, ProcessThatMapsItIsNotMistakenForAServer) {
   EXPECT_EQ(find_segment_use(".", name.data()), SegmentUse::kNoServerVisible);
 }
 
-#if defined(__linux__) && defined(LABELS)
+#if defined(__linux__) && defined(EMULATED_SEGMENTS)
 
 // An emulated segment consists of several shared memory objects, whose names begin with "pgfp.". On Linux
 // they can be seen in /dev/shm.
@@ -273,7 +276,7 @@ bool is_data_object(const fs::path& object) { return object.filename().string().
 
 TEST_F(Segment, RemovalLeavesNoMemoryObjectOfAKilledCreator) {
   const std::set<fs::path> objects_before = list_memory_objects();
-  ASSERT_TRUE(succeeds_in_child([&] { return create() != Handle::kNone; }));
+  ASSERT_TRUE(succeeds_in_child([&] { return create() != SegmentHandle::kNone; }));
   remove_segment(name.data());
   EXPECT_EQ(list_memory_objects(), objects_before);
 }
@@ -285,7 +288,7 @@ TEST_F(Segment, NameCanBeReusedAfterAnotherProgramHasRemovedTheDataObject) {
     const bool is_of_this_test = objects_before.count(object) == 0;
     if (is_of_this_test && is_data_object(object)) fs::remove(object);
   }
-  EXPECT_NE(create(), Handle::kNone);
+  EXPECT_NE(create(), SegmentHandle::kNone);
 }
 
 #endif
@@ -316,17 +319,17 @@ TEST(Process, IsDescribedOnlyUntilItDies) {
   ChildProcess child = start_idle_child();
   const int32_t pid = child.pid();
 
-  EXPECT_LE(std::to_string(pid).size(), pid_digits());
+  EXPECT_LE(std::to_string(pid).size(), max_pid_digits());
   EXPECT_EQ(title_of(pid).substr(0, program_path.size()), program_path);
   const ProcessStats stats = stats_of(pid);
   EXPECT_EQ(stats.program.data(), fs::path(program_path).stem());
   EXPECT_EQ(stats.parent, own_pid());
-  EXPECT_GE(stats.started, time_before_start - kClockToleranceSeconds);
-  EXPECT_LE(stats.started, seconds_since_boot());
+  EXPECT_GE(stats.started_after_boot, time_before_start - kClockToleranceSeconds);
+  EXPECT_LE(stats.started_after_boot, seconds_since_boot());
   EXPECT_EQ(stats_of(pid).start_id, stats.start_id) << "the start id must be the same in every call";
   EXPECT_EQ(process_user(pid), own_user());
   EXPECT_GT(process_memory(pid).resident_bytes, 0);
-  EXPECT_LT(process_memory(pid).resident_bytes, memory_bytes());
+  EXPECT_LT(process_memory(pid).resident_bytes, physical_memory_bytes());
 
   child.kill();
   EXPECT_EQ(title_of(pid), "");
@@ -419,7 +422,9 @@ TEST(File, DirectoryIsIdentifiedRegardlessOfHowItsPathIsSpelled) {
   EXPECT_TRUE(by_absolute_path.is_directory);
 }
 
-TEST(File, DirectoryIsDistinguishedFromItsParent) { EXPECT_FALSE(file_info_of(".").is(file_info_of(".."))); }
+TEST(File, DirectoryIsDistinguishedFromItsParent) {
+  EXPECT_FALSE(file_info_of(".").is_same_file(file_info_of("..")));
+}
 
 TEST(File, MissingPathHasNoFileInfo) { EXPECT_FALSE(stat_file("no such directory")); }
 
@@ -457,7 +462,7 @@ TEST(File, PrivateFileIsCreatedOnlyOnceAndOnlyForItsOwner) {
 TEST(WaitForUser, SleepsUntilTheTimeoutIfNothingHappens) {
   constexpr auto kTimeout = 20ms;
   const auto start = std::chrono::steady_clock::now();
-  EXPECT_EQ(wait_for_user(kTimeout, /*wake_on_key=*/false), Woken::kByTime);
+  EXPECT_EQ(wait_for_user(kTimeout, /*wake_on_key=*/false), WakeReason::kTimedOut);
   EXPECT_GE(std::chrono::steady_clock::now() - start, kTimeout);
 }
 

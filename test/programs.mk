@@ -31,13 +31,13 @@ PLATFORM_SOURCES := $(patsubst %,$(ROOT)/src/platform/%.cpp,$(PLATFORM) $(TOOL_P
 $(eval $(call test_program,unit,$(MEMORY_CHECKS),$(UNIT_TESTS) $(PLATFORM_SOURCES),$(CORE_FOLDERS) cli/text,$(GTEST) -lfmt))
 $(eval $(call test_program,threads,$(THREAD_CHECKS),$(THREAD_TESTS) $(PLATFORM_SOURCES),board,$(GTEST)))
 # The segments of Windows and the BSDs, on this system's POSIX shared memory.
-$(eval $(call test_program,labels,$(MEMORY_CHECKS) -DLABELS,$(addprefix $(ROOT)/test/,platform_test.cpp polled_watch.cpp) \
-	$(filter-out %/linux_segments.cpp,$(PLATFORM_SOURCES)) $(addprefix $(ROOT)/src/platform/,labels.cpp posix_memory.cpp),,$(GTEST)))
+$(eval $(call test_program,emulated_segments,$(MEMORY_CHECKS) -DEMULATED_SEGMENTS,$(addprefix $(ROOT)/test/,platform_test.cpp polled_watch.cpp) \
+	$(filter-out %/linux_segments.cpp,$(PLATFORM_SOURCES)) $(addprefix $(ROOT)/src/platform/,emulated_segments.cpp posix_memory.cpp),,$(GTEST)))
 $(eval $(call test_program,orderings,,$(ROOT)/test/orderings.cpp,))
 
 # Older sanitizers cannot cope with the address randomization of newer kernels.
 RUN = $(or $(EMULATOR),setarch -R)
-unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run $(if $(EMULATOR)$(filter labels,$(PLATFORM)),,$(BUILD)/labels/run)
+unitcheck: $(BUILD)/unit/run $(BUILD)/threads/run $(if $(EMULATOR)$(filter emulated_segments,$(PLATFORM)),,$(BUILD)/emulated_segments/run)
 	for program in $^; do $(RUN) $$program --gtest_brief=1 || exit 1; done
 orderingcheck: $(BUILD)/orderings/run
 	$<

@@ -210,7 +210,7 @@ class RandomSession {
     const bool evaluates_function = one_in(10);
     if (evaluates_function && !start_and_run(random_nested_query())) return false;
     backend.on_planner_end(outer_depth);
-    examine_plan_if_needed(PlanAge::kMade);
+    examine_plan_if_needed(PlanAge::kJustPlanned);
     return true;
   }
 
@@ -221,7 +221,7 @@ class RandomSession {
 
   bool run(HookedQuery query) {
     if (query.is_top_level) backend.statements().on_executor_run(Activity::of("SELECT"), query.query_id);
-    examine_plan_if_needed(PlanAge::kRun);
+    examine_plan_if_needed(PlanAge::kPossiblyCached);
     if (!take_random_locks()) return false;
 
     const bool commits_inside_statement = query.is_top_level && one_in(15);

@@ -13,7 +13,7 @@ constexpr int kShareUpdateExclusive = kRowExclusive + 1;  // the weakest mode th
 using Outcomes = std::map<Counter, uint64_t>;
 
 // The number of overflows with each cause.
-using Causes = std::map<Cause, uint64_t>;
+using Causes = std::map<OverflowCause, uint64_t>;
 
 class LockCounting : public testing::Test {
  protected:
@@ -44,7 +44,7 @@ class LockCounting : public testing::Test {
     backend.locks().count_pending_request();
     const Counts counts = test_backend.counts();
     Outcomes result;
-    for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
+    for (const Counter outcome : {kFastPathGrants, kOverflows, kStrongConflicts})
       if (counts[outcome] != 0) result[outcome] = counts[outcome];
     return result;
   }
@@ -52,7 +52,7 @@ class LockCounting : public testing::Test {
   Causes causes() const {
     Causes result;
     for (const DiagnosisTable::Entry& entry : test_backend.diagnoses())
-      result[static_cast<Cause>(entry.key.diagnosis.cause)] += entry.values[kDiagnosedOverflows];
+      result[static_cast<OverflowCause>(entry.key.diagnosis.cause)] += entry.values[kDiagnosedOverflows];
     return result;
   }
 
@@ -84,29 +84,29 @@ TEST_F(LockCounting, RepeatedLocksStrongerModesAndSharedCatalogsAreNotCounted) {
   lock_manager.acquire(relid, kAccessShare);
   lock_manager.acquire(relid, kShareUpdateExclusive);
   lock_manager.acquire(kSharedCatalog, kAccessShare);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 1}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 1}}));
 }
 
 TEST_F(LockCounting, SecondModeSharesTheSlotOfItsRelationUnlessAllSlotsAreUsed) {
   const uint32_t fifteenth = lock_new_relations(15);
   lock_manager.acquire(fifteenth, kRowExclusive);
   const uint32_t sixteenth = lock_new_relations(1);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 17}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 17}}));
 
   lock_manager.acquire(sixteenth, kRowExclusive);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 17}, {kOverflows, 1}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 17}, {kOverflows, 1}}));
 }
 
 TEST_F(LockCounting, SlotFreedByStrongLockerCountsAsUsedUntilTheNextRelease) {
   const uint32_t sixteenth = lock_new_relations(16);
   lock_manager.transfer_to_shared_table(sixteenth);
   const uint32_t seventeenth = lock_new_relations(1);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 16}, {kOverflows, 1}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 16}, {kOverflows, 1}}));
 
   // After the release a slot is free, so a request that gets none is a strong conflict and not an overflow.
   lock_manager.release(seventeenth, kAccessShare);
   request_against_strong_lock(new_relation(), SharedTableResult::kGranted);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 16}, {kOverflows, 1}, {kStrongConflicts, 1}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 16}, {kOverflows, 1}, {kStrongConflicts, 1}}));
 }
 
 // A cancelled wait leaves an entry in the LOCALLOCK table, which both lookups and requests then find.
@@ -140,7 +140,7 @@ TEST_F(LockCounting, FullLockTableIsDistinguishedFromRefusalAndRelease) {
   lock_manager.acquire(new_relation(), kAccessShare, SharedTableResult::kTableFull);
   lock_manager.acquire(new_relation(), kShareUpdateExclusive, SharedTableResult::kTableFull);
   EXPECT_EQ(test_backend.lock_table_full_count, 2);
-  EXPECT_EQ(shared_requests(test_backend.counts(), kRelationLock), 5U);
+  EXPECT_EQ(shared_table_requests(test_backend.counts(), kRelationLock), 5U);
 }
 
 TEST_F(LockCounting, NoOverflowIsLostWhenStatementHasMoreThanTheLogHolds) {
@@ -149,7 +149,7 @@ TEST_F(LockCounting, NoOverflowIsLostWhenStatementHasMoreThanTheLogHolds) {
   commit();
 
   lock_new_relations(kSlotsPerGroup + overflows);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 1 + kSlotsPerGroup}, {kOverflows, overflows}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 1 + kSlotsPerGroup}, {kOverflows, overflows}}));
   EXPECT_EQ(backend.locks().statement_locks().peak_added, kSlotsPerGroup + overflows);
   commit();
   EXPECT_EQ(test_backend.overflows_in_relation_table() + test_backend.unattributed_overflows(), overflows);
@@ -163,7 +163,7 @@ TEST_F(LockCounting, ListenerGetsTheOutcomeOfEveryRequest) {
   backend.locks().set_request_listener(nullptr);
 
   ASSERT_EQ(received.size(), 17U);
-  EXPECT_EQ(received.front(), kFastpath);
+  EXPECT_EQ(received.front(), kFastPathGrants);
   EXPECT_EQ(received.back(), kOverflows);
 }
 
@@ -183,7 +183,7 @@ TEST_F(LockCounting, SelfTestIsNotCountedAndCountingResumesEvenAfterAnError) {
   EXPECT_THROW(tracker.run_self_test(failing_self_test), std::runtime_error);
   backend.on_transaction_end(/*aborted=*/true);
   lock_new_relations(1);
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 2}}));
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 2}}));
 }
 
 // ---- The cause of an overflow ----
@@ -197,9 +197,9 @@ TEST_F(LockCounting, OverflowAfterPrepareTransactionIsDueToStaleCountAtEverySize
 
   lock_new_relations(1);
   commit();
-  EXPECT_EQ(outcomes(), (Outcomes{{kFastpath, 16}, {kOverflows, 1}}));
-  EXPECT_EQ(causes(), (Causes{{kStaleCount, 1}}));
-  EXPECT_EQ(overflowed_transactions_with(slots_at_size(kFastPathSizes - 1)), 1U);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 16}, {kOverflows, 1}}));
+  EXPECT_EQ(causes(), (Causes{{kStaleSlotCount, 1}}));
+  EXPECT_EQ(overflowed_transactions_with(slots_at_size(kFastPathSizeCount - 1)), 1U);
 }
 
 TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
@@ -224,7 +224,7 @@ TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
 // With the simple protocol, the commit comes before the end of the statement. In a transaction block it comes
 // after.
 TEST_F(LockCounting, OverflowsOfParallelWorkersAreNotBlamedForALaterTransaction) {
-  uint64_t rounds = 0;
+  uint64_t iterations = 0;
   for (const bool is_in_block : {false, true}) {
     backend.own().entry().workers_overflows.add(7);
     if (is_in_block) end_statement();
@@ -236,8 +236,8 @@ TEST_F(LockCounting, OverflowsOfParallelWorkersAreNotBlamedForALaterTransaction)
       end_statement();
     }
     commit();
-    ++rounds;
-    EXPECT_EQ(causes(), (Causes{{kManyTables, 7 * rounds}, {kEarlierStatements, 4 * rounds}}));
+    ++iterations;
+    EXPECT_EQ(causes(), (Causes{{kManyTables, 7 * iterations}, {kEarlierStatements, 4 * iterations}}));
   }
 }
 
@@ -248,12 +248,12 @@ TEST_F(LockCounting, OverflowsOnIndexesThatThePlanDoesNotScanAreDueToThePlanner)
   backend.on_planner_end(outer_depth);
 
   PlanShape plan{};
-  plan.age = PlanAge::kMade;
+  plan.age = PlanAge::kJustPlanned;
   plan.scanned_indexes = {&scanned_index, &scanned_index + 1};
   plan.range_table_locks = 1;
   backend.locks().examine_plan(plan);
   commit();
-  EXPECT_EQ(causes(), (Causes{{kPlannerOnly, 3}}));
+  EXPECT_EQ(causes(), (Causes{{kIndexesLockedByPlanner, 3}}));
 }
 
 // Ten overflows are divided between two trees, which have 6 and 14 partitions.
@@ -267,7 +267,7 @@ TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSi
   trees[1].partitions = 14;
   trees[1].uses_inheritance = true;
   PlanShape plan{};
-  plan.age = PlanAge::kRun;
+  plan.age = PlanAge::kPossiblyCached;
   plan.trees = {trees.data(), trees.data() + trees.size()};
 
   lock_new_relations(26);
@@ -275,10 +275,10 @@ TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSi
   backend.locks().examine_plan(plan);
   commit();
 
-  EXPECT_EQ(causes(), (Causes{{kPartitions, 3}, {kInheritance, 7}}));
+  EXPECT_EQ(causes(), (Causes{{kManyPartitions, 3}, {kManyInheritanceChildren, 7}}));
   for (const DiagnosisTable::Entry& entry : test_backend.diagnoses()) {
     const Diagnosis& diagnosis = entry.key.diagnosis;
-    EXPECT_EQ(diagnosis.root, diagnosis.cause == kPartitions ? kPartitionedTable : kInheritanceParent);
+    EXPECT_EQ(diagnosis.root, diagnosis.cause == kManyPartitions ? kPartitionedTable : kInheritanceParent);
   }
 }
 
@@ -286,7 +286,7 @@ TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSi
 
 void assert_board_has_true_counts(const RandomSession& session) {
   const Counts counts = session.test_backend.counts();
-  for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts})
+  for (const Counter outcome : {kFastPathGrants, kOverflows, kStrongConflicts})
     ASSERT_EQ(counts[outcome], session.lock_manager.true_counts[outcome]);
   ASSERT_EQ(counts.transactions(), session.transactions);
   const uint32_t size_index = session.test_backend.board().size_index();
@@ -323,11 +323,12 @@ TEST(LockCountingInRandomSessions, AgreesWithTheLockManager) {
     session.backend.detach();
     ASSERT_NO_FATAL_FAILURE(assert_every_overflow_is_accounted_for(session));
     ASSERT_EQ(session.test_backend.lock_table_full_count, 0);
-    for (size_t i = 0; i < kCounters; ++i) totals[i] += session.lock_manager.true_counts[i];
+    for (size_t i = 0; i < kCounterCount; ++i) totals[i] += session.lock_manager.true_counts[i];
   }
 
   // The sessions must have produced each outcome often enough for the test to mean something.
-  for (const Counter outcome : {kFastpath, kOverflows, kStrongConflicts}) EXPECT_GT(totals[outcome], 1000U);
+  for (const Counter outcome : {kFastPathGrants, kOverflows, kStrongConflicts})
+    EXPECT_GT(totals[outcome], 1000U);
 }
 
 }  // namespace

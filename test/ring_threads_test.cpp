@@ -87,7 +87,7 @@ TEST(Ring, EntriesMatchTheirSequenceNumbersWhileTheRingIsOverwritten) {
 
 TEST(Ring, ConcurrentWritersNeverProduceATornEntry) {
   FixedRing<Record, 4> storage{};
-  const auto write = [&](uint64_t number) { storage.ring().push_shared(Record::filled_with(number)); };
+  const auto write = [&](uint64_t number) { storage.ring().push_concurrently(Record::filled_with(number)); };
   const auto read = [&] {
     int checked_count = 0;
     storage.ring().for_each(/*first_seq=*/1, [&](const Record& record) {

@@ -17,7 +17,7 @@ constexpr uint32_t kDatabase = 5;
 constexpr uint32_t kLoginRole = 10;
 
 // In the simulation, the relations below this OID are shared catalogs, which cannot use the fast path.
-constexpr uint32_t kFirstOwnRelation = kFirstUserRelation;
+constexpr uint32_t kFirstOwnRelation = kFirstNormalOid;
 
 // The fields of a LOCALLOCK.
 struct SimulatedLocalLock {
@@ -171,7 +171,7 @@ class SimulatedLockManager {
   // This is called where the server would call the lock tap.
   std::function<void(LocalLockEvent, const SimulatedLocalLock&)> on_event;
 
-  // The true numbers of kFastpath, kOverflows and kStrongConflicts.
+  // The true numbers of kFastPathGrants, kOverflows and kStrongConflicts.
   Counts true_counts{};
 
  private:
@@ -211,7 +211,7 @@ class SimulatedLockManager {
       ++true_counts[kStrongConflicts];
       return false;
     }
-    ++true_counts[kFastpath];
+    ++true_counts[kFastPathGrants];
     grant_slot(lock);
     lock.has_proclock = false;
     return true;
@@ -290,7 +290,7 @@ class TestBackend {
   // ---- What the backend has written to the board ----
 
   const Board& board() const { return test_board_.board; }
-  Counts counts() const { return total_counts(board()); }
+  Counts counts() const { return total_counts_since_reset(board()); }
 
   std::vector<Title> titles() const {
     constexpr uint64_t kFirstSequenceNumber = 1;
@@ -303,19 +303,21 @@ class TestBackend {
 
   uint64_t overflows_in_relation_table() const {
     std::vector<RelationTable::Entry> entries;
-    board().relations(board().epoch()).read(entries);
+    board().relations(board().epoch()).read_merged(entries);
     uint64_t sum = 0;
     for (const RelationTable::Entry& entry : entries)
-      if (entry.key.fact == kOverflowed) sum += entry.values[kRelationOverflows];
+      if (entry.key.kind == kOverflowedRelation) sum += entry.values[kRelationOverflows];
     return sum;
   }
 
   // The overflows for which the table of relations had no room.
-  uint64_t unattributed_overflows() const { return board().shared().unattributed.get(board().epoch()); }
+  uint64_t unattributed_overflows() const {
+    return board().global_state().unattributed_overflows.get(board().epoch());
+  }
 
   std::vector<DiagnosisTable::Entry> diagnoses() const {
     std::vector<DiagnosisTable::Entry> entries;
-    board().diagnoses(board().epoch()).read(entries);
+    board().diagnoses(board().epoch()).read_merged(entries);
     return entries;
   }
 
@@ -354,9 +356,9 @@ class TestBackend {
     key.datid = kDatabase;
     key.userid = kLoginRole;
     key.query_id = 1;
-    const uint64_t worker_overflows = backend_->own().entry().workers_overflows.take();
+    const uint64_t worker_overflows = backend_->own().entry().workers_overflows.get_and_clear();
     if (worker_overflows != 0)
-      tracker.finish_diagnosis().add_worker_overflows({worker_overflows, kFirstUserRelation});
+      tracker.finish_diagnosis().add_worker_overflows({worker_overflows, kFirstNormalOid});
     tracker.finish_diagnosis().flush(board().diagnoses(board().epoch()), key, kLoginRole,
                                      /*overflows_since_reset=*/UINT64_MAX, server.clock);
   }

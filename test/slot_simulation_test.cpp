@@ -41,7 +41,7 @@ std::vector<LockEvent> random_transaction(std::mt19937& random) {
   constexpr uint32_t kFirstRelid = 16384;
   constexpr uint32_t kRelations = 100;
   constexpr uint32_t kMaxEvents = 200;
-  const uint32_t oid_distance = 1U << (random() % kFastPathSizes);
+  const uint32_t oid_distance = 1U << (random() % kFastPathSizeCount);
   const size_t event_count = random() % kMaxEvents;
 
   std::vector<LockEvent> events;
@@ -76,12 +76,12 @@ uint32_t find_size_index(SlotSizeFinder& finder, const std::vector<LockEvent>& e
 TEST(SlotSizeFinder, AgreesWithASeparateSimulationOfEachSize) {
   std::mt19937 random(1);
   const auto finder = std::make_unique<SlotSizeFinder>();
-  std::array<int, kFastPathSizes + 1> transactions_by_size_needed{};
+  std::array<int, kFastPathSizeCount + 1> transactions_by_size_needed{};
 
   for (int i = 0; i < 400; ++i) {
     const std::vector<LockEvent> events = random_transaction(random);
     const uint32_t size_index_needed = find_size_index(*finder, events);
-    for (uint32_t size_index = 0; size_index < kFastPathSizes; ++size_index) {
+    for (uint32_t size_index = 0; size_index < kFastPathSizeCount; ++size_index) {
       const bool is_too_small = size_index < size_index_needed;
       ASSERT_EQ(is_too_small, overflows_with_groups(events, /*group_count=*/1U << size_index));
     }

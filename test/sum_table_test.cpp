@@ -14,8 +14,8 @@ constexpr Epoch kNextEpoch = 2;
 constexpr size_t kSum = 0;
 constexpr size_t kMaximum = 1;
 
-Table::Values count_of(uint64_t count) { return {count, 0}; }
-Table::Values count_at_time(uint64_t count, uint64_t time) { return {count, time}; }
+TestSumTable::Values count_of(uint64_t count) { return {count, 0}; }
+TestSumTable::Values count_at_time(uint64_t count, uint64_t time) { return {count, time}; }
 
 using Keys = std::vector<uint64_t>;
 constexpr uint64_t kKeyA = 1;
@@ -25,7 +25,7 @@ constexpr uint64_t kKeyD = 4;
 
 Keys sorted_keys(TestTable& table, Epoch epoch) {
   Keys keys;
-  for (const Table::Entry& entry : table.entries(epoch)) keys.push_back(entry.key);
+  for (const TestSumTable::Entry& entry : table.entries(epoch)) keys.push_back(entry.key);
   return keys;
 }
 
@@ -35,7 +35,7 @@ TEST(SumTable, AddsUpSumsAndKeepsTheGreatestMaximum) {
   table.add(kEpoch, kKey, {/*sum=*/2, /*maximum=*/9}, EvictionPolicy::kNeverEvict);
   table.add(kEpoch, kKey, {/*sum=*/3, /*maximum=*/4}, EvictionPolicy::kNeverEvict);
 
-  const Table::Values values = table.entries(kEpoch).at(0).values;
+  const TestSumTable::Values values = table.entries(kEpoch).at(0).values;
   EXPECT_EQ(values[kSum], 5U);
   EXPECT_EQ(values[kMaximum], 9U);
 }
@@ -49,7 +49,7 @@ TEST(SumTable, FullTableEvictsAnEvictFirstKeyButNoNeverEvictKey) {
   EXPECT_TRUE(table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict));
   EXPECT_FALSE(table.add(kEpoch, kKeyD, count_of(1), EvictionPolicy::kNeverEvict));
   EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyB, kKeyC}));
-  EXPECT_EQ(table.at(kEpoch).remainder()[kSum], 5U);
+  EXPECT_EQ(table.in_epoch(kEpoch).remainder()[kSum], 5U);
 }
 
 TEST(SumTable, LeastRecentlyUsedKeyIsEvictedButNotByAnEvictFirstKey) {
@@ -66,12 +66,13 @@ TEST(SumTable, LeastRecentlyUsedKeyIsEvictedButNotByAnEvictFirstKey) {
 TEST(SumTable, WriterWhoseKeyWasEvictedAddsToTheRemainder) {
   // A writer finds the cell of A. Before the writer adds to the cell, B evicts A.
   TestTable table(/*size=*/1);
-  const Table::CellRef stale_cell = table.at(kEpoch).find_or_insert(kKeyA, EvictionPolicy::kEvictFirst);
+  const TestSumTable::CellRef stale_cell =
+      table.in_epoch(kEpoch).find_or_insert(kKeyA, EvictionPolicy::kEvictFirst);
   table.add(kEpoch, kKeyB, count_of(1), EvictionPolicy::kNeverEvict);
-  table.at(kEpoch).add(stale_cell, count_of(10));
+  table.in_epoch(kEpoch).add(stale_cell, count_of(10));
 
   EXPECT_EQ(table.entries(kEpoch).at(0).values[kSum], 1U);
-  EXPECT_EQ(table.at(kEpoch).remainder()[kSum], 10U);
+  EXPECT_EQ(table.in_epoch(kEpoch).remainder()[kSum], 10U);
 }
 
 TEST(SumTable, NextEpochStartsEmptyAndRefusesWritersOfThePreviousEpoch) {
@@ -83,13 +84,13 @@ TEST(SumTable, NextEpochStartsEmptyAndRefusesWritersOfThePreviousEpoch) {
   EXPECT_TRUE(table.add(kNextEpoch, kKeyB, count_of(1), EvictionPolicy::kEvictFirst));
   EXPECT_FALSE(table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict));
   EXPECT_EQ(sorted_keys(table, kNextEpoch), Keys{kKeyB});
-  EXPECT_EQ(table.at(kNextEpoch).remainder()[kSum], 0U);
+  EXPECT_EQ(table.in_epoch(kNextEpoch).remainder()[kSum], 0U);
 }
 
 // The stripes are used only if the main table has at least twice as many cells as all stripes together.
 constexpr uint32_t kStripeSize = 4;
-constexpr uint32_t kMainSizeThatEnablesStripes = 2 * kStripes * kStripeSize;
-using TestStripedTable = StripedTable<Table, kStripeSize>;
+constexpr uint32_t kMainSizeThatEnablesStripes = 2 * kStripeCount * kStripeSize;
+using TestStripedTable = StripedTable<TestSumTable, kStripeSize>;
 constexpr uint64_t kHotKeyThreshold = TestStripedTable::kHotKeyThreshold;
 
 struct alignas(kCacheLine) StripedTableMemory {
@@ -120,7 +121,7 @@ TEST(StripedTable, HotKeyIsCountedInTheWritersStripe) {
 
   // A reader gets one entry with the counts of all three batches.
   std::vector<TestStripedTable::Entry> entries;
-  table_of_writer(0).read(entries);
+  table_of_writer(0).read_merged(entries);
   ASSERT_EQ(entries.size(), 1U);
   EXPECT_EQ(entries[0].values[kSum], 3 * kAddsPerBatch);
 }
@@ -132,7 +133,7 @@ TEST(StripedTable, HotKeysNeverFillTheWholeMainTable) {
     StripedTableMemory memory{};
     for (uint64_t key = 1; key <= 1000; ++key) {
       const TestStripedTable table(&memory, main_size, kEpoch, /*writer_number=*/key);
-      const Table::Values values = count_at_time(kHotKeyThreshold, /*time=*/key);
+      const TestSumTable::Values values = count_at_time(kHotKeyThreshold, /*time=*/key);
       ASSERT_TRUE(table.add(key, values, EvictionPolicy::kLeastRecentlyUsed))
           << "key " << key << " in " << main_size << " cells";
     }

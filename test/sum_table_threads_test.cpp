@@ -26,7 +26,7 @@ TEST(SumTable, ConcurrentEvictionNeitherLosesValuesNorMovesThemToAnotherKey) {
     std::mt19937 random(seed);
     for (uint64_t i = 0; i < kAddsPerWriter; ++i) {
       const uint64_t key = 1 + random() % kKeyCount;
-      const Table::Values values{/*sum=*/1, /*maximum=*/key};
+      const TestSumTable::Values values{/*sum=*/1, /*maximum=*/key};
       if (!table.add(kEpoch, key, values, EvictionPolicy::kEvictFirst)) ++refused_adds;
     }
   };
@@ -34,8 +34,8 @@ TEST(SumTable, ConcurrentEvictionNeitherLosesValuesNorMovesThemToAnotherKey) {
   for (const unsigned seed : {1, 2, 3, 4}) writers.emplace_back(add_random_keys, seed);
   for (std::thread& writer : writers) writer.join();
 
-  uint64_t total = refused_adds + table.at(kEpoch).remainder()[kSum];
-  for (const Table::Entry& entry : table.entries(kEpoch)) {
+  uint64_t total = refused_adds + table.in_epoch(kEpoch).remainder()[kSum];
+  for (const TestSumTable::Entry& entry : table.entries(kEpoch)) {
     total += entry.values[kSum];
     EXPECT_EQ(entry.values[kMaximum], entry.key);
   }

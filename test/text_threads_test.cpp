@@ -1,4 +1,4 @@
-// Tests TextSeqlock, the seqlock for a fixed-size head and a text of variable length. These tests run under
+// Tests TextSeqlock, the seqlock for a fixed-size header and a text of variable length. These tests run under
 // ThreadSanitizer.
 #include <gtest/gtest.h>
 
@@ -11,7 +11,7 @@
 namespace fastpaths {
 namespace {
 
-struct Head {
+struct Header {
   uint64_t write_number;
 };
 
@@ -20,7 +20,7 @@ constexpr size_t kCapacity = 101;
 
 // The zeroed memory for one seqlock. Its first word is the seqlock's version.
 std::vector<std::atomic<uint64_t>> make_seqlock_memory() {
-  return std::vector<std::atomic<uint64_t>>(TextSeqlock<Head>::bytes_for(kCapacity) / kAtomicWordSize);
+  return std::vector<std::atomic<uint64_t>>(TextSeqlock<Header>::bytes_for(kCapacity) / kAtomicWordSize);
 }
 
 // Consecutive writes have texts of different letters and lengths. Some of the texts exceed the capacity.
@@ -30,19 +30,20 @@ std::string text_of_write(uint64_t write_number) {
   return std::string(length, letter);
 }
 
-TEST(TextSeqlock, ReaderGetsTheHeadAndTheTextOfTheSameWrite) {
+TEST(TextSeqlock, ReaderGetsTheHeaderAndTheTextOfTheSameWrite) {
   constexpr uint64_t kWrites = 50'000;
   std::vector<std::atomic<uint64_t>> memory = make_seqlock_memory();
-  const TextSeqlock<Head> seqlock(memory.data(), kCapacity);
+  const TextSeqlock<Header> seqlock(memory.data(), kCapacity);
   std::thread writer([&] {
-    for (uint64_t number = 1; number <= kWrites; ++number) seqlock.store(Head{number}, text_of_write(number));
+    for (uint64_t number = 1; number <= kWrites; ++number)
+      seqlock.store(Header{number}, text_of_write(number));
   });
 
   std::array<char, kCapacity> buffer{};
-  Head head{};
-  while (head.write_number != kWrites && !HasFailure()) {
-    const std::string_view text = seqlock.load(head, buffer.data());
-    EXPECT_EQ(text, text_of_write(head.write_number).substr(0, kCapacity));
+  Header header{};
+  while (header.write_number != kWrites && !HasFailure()) {
+    const std::string_view text = seqlock.load(header, buffer.data());
+    EXPECT_EQ(text, text_of_write(header.write_number).substr(0, kCapacity));
   }
   writer.join();
 }
@@ -50,8 +51,8 @@ TEST(TextSeqlock, ReaderGetsTheHeadAndTheTextOfTheSameWrite) {
 TEST(TextSeqlock, NextWriterErasesWhatADeadWriterLeftBehind) {
   std::vector<std::atomic<uint64_t>> memory = make_seqlock_memory();
   std::atomic<uint64_t>& version = memory.front();
-  const TextSeqlock<Head> seqlock(memory.data(), kCapacity);
-  seqlock.store(Head{1}, "secret");
+  const TextSeqlock<Header> seqlock(memory.data(), kCapacity);
+  seqlock.store(Header{1}, "secret");
 
   // Simulate a writer that died in the middle of a write. It has left an odd version, and some text beyond
   // the stored length.
@@ -59,10 +60,10 @@ TEST(TextSeqlock, NextWriterErasesWhatADeadWriterLeftBehind) {
   memory.back() = 1;
 
   std::array<char, kCapacity> buffer{};
-  Head head{};
-  EXPECT_EQ(seqlock.load(head, buffer.data()), "");
+  Header header{};
+  EXPECT_EQ(seqlock.load(header, buffer.data()), "");
 
-  seqlock.store(Head{}, /*text=*/{});
+  seqlock.store(Header{}, /*text=*/{});
   EXPECT_EQ(version % 2, 0U);
   for (size_t i = 1; i < memory.size(); ++i) EXPECT_EQ(memory[i].load(), 0U) << "in word " << i;
 }

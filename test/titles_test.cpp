@@ -11,7 +11,7 @@ namespace {
 std::string_view backend_type_in(std::string_view title) { return parse_title(title, "main").backend_type; }
 
 std::string_view activity_in(std::string_view title) {
-  return title.substr(parse_title(title, "main").activity_begin);
+  return title.substr(parse_title(title, "main").activity_offset);
 }
 
 TEST(ParseTitle, RecognizesAnAuxiliaryProcessWithoutAnActivity) {
@@ -65,16 +65,16 @@ class ProcessTitle : public testing::Test {
   ProcessTitle() {
     BackendIdentity identity{};
     identity.pid = kPid;
-    identity.first_title = 1;
+    identity.first_title_seq = 1;
     identity.usename.assign("me");
     identity.datname.assign("db");
     identity.client.assign("[local]");
-    board.backend_entry(kProcNumber).owner.store(identity);
+    board.backend_entry(kProcNumber).identity.store(identity);
 
     process.pid = kPid;
     process.proc_number = kProcNumber;
-    process.attached = true;
-    process.owner = identity;
+    process.is_attached = true;
+    process.identity = identity;
   }
 
   void publish_title(std::string_view activity) {
@@ -86,7 +86,7 @@ class ProcessTitle : public testing::Test {
   }
 
   std::string read_title() {
-    describe_from_ring(board, process);
+    describe_from_board(board, process);
     return std::string(process.title());
   }
 
@@ -100,7 +100,7 @@ class ProcessTitle : public testing::Test {
 TEST_F(ProcessTitle, LosesItsWaitingSuffixWhenTheNextTitleIsPublished) {
   publish_title("SELECT");
   process.wait.title_seq = 1;
-  process.wait.suffix.assign("waiting");
+  process.wait.title_suffix.assign("waiting");
   EXPECT_EQ(read_title(), "postgres: main: me db [local] SELECT waiting");
 
   publish_title(kIdle);
@@ -109,9 +109,9 @@ TEST_F(ProcessTitle, LosesItsWaitingSuffixWhenTheNextTitleIsPublished) {
 
 // A parallel worker has an empty activity, so the server's title has two spaces before "waiting".
 TEST_F(ProcessTitle, HasNoLeadingSpaceInAnActivityThatIsOnlyASuffix) {
-  process.owner = {};
-  process.owner.process_name.assign("parallel worker for PID 1");
-  describe_from_title(board, "postgres: main: parallel worker for PID 1  waiting", process);
+  process.identity = {};
+  process.identity.process_name.assign("parallel worker for PID 1");
+  describe_from_os_title(board, "postgres: main: parallel worker for PID 1  waiting", process);
   EXPECT_EQ(process.activity(), "waiting");
 }
 
@@ -127,9 +127,9 @@ TEST_F(ProcessTitle, IsUnknownWhileTheBackendIsStuckInTheMiddleOfWritingIt) {
 
 TEST_F(ProcessTitle, IsUnknownAfterAnotherProcessHasTakenTheBackendEntry) {
   publish_title("SELECT");
-  BackendIdentity next_process = process.owner;
-  next_process.first_title = 2;
-  board.backend_entry(kProcNumber).owner.store(next_process);
+  BackendIdentity next_process = process.identity;
+  next_process.first_title_seq = 2;
+  board.backend_entry(kProcNumber).identity.store(next_process);
   publish_title("DROP TABLE");
   EXPECT_EQ(read_title(), "");
 }

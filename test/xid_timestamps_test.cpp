@@ -17,13 +17,14 @@ TEST(XidTimestamp, KnowsThatOnlyTransactionsBeforeItsOldestXidHadEnded) {
     timestamp.oldest_xid = oldest_xid;
     const uint64_t next_xid = oldest_xid + 20;
     for (uint64_t xid = oldest_xid - 20; xid < next_xid; ++xid)
-      EXPECT_EQ(timestamp.follows(static_cast<uint32_t>(xid), next_xid), xid < oldest_xid) << "xid " << xid;
+      EXPECT_EQ(timestamp.had_transaction_ended(static_cast<uint32_t>(xid), next_xid), xid < oldest_xid)
+          << "xid " << xid;
   }
 }
 
 TEST(XidTimestamps, GiveAZeroedTimestampWhileThereAreNone) {
   const XidTimestamps timestamps{};
-  EXPECT_EQ(timestamps.nearest(/*now=*/kWeek, /*required_age=*/kWeek).at, 0);
+  EXPECT_EQ(timestamps.newest_old_enough(/*now=*/kWeek, /*required_age=*/kWeek).taken_at, 0);
 }
 
 // The collector runs once an hour for ten weeks, and the required age is one week.
@@ -32,11 +33,11 @@ TEST(XidTimestamps, AlwaysIncludeOneThatIsJustOldEnough) {
   for (int64_t now = 0; now < 10 * kWeek; now += kHour) {
     if (timestamps.is_due(now, kWeek)) {
       XidTimestamp timestamp{};
-      timestamp.at = now + 1;  // zero would mean "unused"
-      timestamp.steady = now;
+      timestamp.taken_at = now + 1;  // zero would mean "unused"
+      timestamp.monotonic_time = now;
       timestamps.add(timestamp);
     }
-    const int64_t age = now - timestamps.nearest(now, kWeek).steady;
+    const int64_t age = now - timestamps.newest_old_enough(now, kWeek).monotonic_time;
     ASSERT_GE(age, std::min(now, kWeek));  // during the first week, the oldest timestamp is returned
     ASSERT_LE(age, kWeek + kWeek / 8);
   }

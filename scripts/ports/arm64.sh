@@ -40,7 +40,7 @@ check() {
   export CXX="aarch64-linux-gnu-g++ -isystem $system/headers -idirafter $system/usr/include -L$system/$libraries"
   CXX+=" -L$system/${libraries#usr/} -idirafter $system/usr/include/aarch64-linux-gnu"
   CXX+=" -Wl,-rpath-link,$system/$libraries:$system/${libraries#usr/}"
-  export GTEST_FILTER='-Processes.AreListed*:Processes.HaveOne*'
+  export GTEST_FILTER='-Process.ChildrenAreListed*:Process.IsDescribed*:Process.OwnCpuTime*'
   export EMULATOR="qemu-aarch64 -L $system" MAKEFLAGS='MEMORY_CHECKS= THREAD_CHECKS='
   "$root/dev" test "$@"
 }

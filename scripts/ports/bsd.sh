@@ -26,7 +26,7 @@ compile() {
   local target file flags
   set_up
   for target in "${targets[@]}"; do
-    for file in "$root"/src/platform/{posix*,bsd,labels}.cpp; do
+    for file in "$root"/src/platform/{posix*,bsd,emulated_segments}.cpp; do
       cross_compile "$target" -c "$file" -o "$stage/object.o"
     done
     # clang-tidy needs zig's include directories and macros, which zig prints for -###.
@@ -44,9 +44,9 @@ build_for() {
     printf 'extern "C" void %s() {}\n' iconv iconv_open iconv_close
   fi >"$stage/$1.cpp"
   cross_compile "$1" -w -I/usr/src/googletest/googletest /usr/src/googletest/googletest/src/gtest{-all,_main}.cc \
-    "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,labels}.cpp \
+    "$root"/test/platform_test.cpp "$root"/src/platform/{posix*,bsd,emulated_segments}.cpp \
     "$root"/src/{board,titles,sessions,blocking,history,locks,advice}/*.cpp "$stage/$1.cpp" -o "$stage/$1"
-  for file in "$root"/src/{platform/{posix*,bsd,labels},{cli,extension}/{*,*/*},{pg,*/server}/*}.cpp; do
+  for file in "$root"/src/{platform/{posix*,bsd,emulated_segments},{cli,extension}/{*,*/*},{pg,*/server}/*}.cpp; do
     cross_compile "$1" -isystem "$stage/server" -idirafter "$root/src/pg/shim" -c "$file" -o "$stage/$1.o"
   done
   say "Built for $1: $(file -b "$stage/$1")"

@@ -53,7 +53,7 @@ compile() {
   make_stage
   mkdir "$stage/include"
   ln -s /usr/include/boost "$stage/include"
-  for file in "$root"/src/platform/{labels,windows*}.cpp "$root/test/windows_rights.cpp"; do
+  for file in "$root"/src/platform/{emulated_segments,windows*}.cpp "$root/test/windows_rights.cpp"; do
     tidy "$file" -w --target=$host -isystem "$stage/include" -isystem "$runtime" -isystem "$runtime/$host" \
       -idirafter /usr/$host/include
     $host-g++-posix -std=c++17 -Wall -Wextra -Werror -I"$root/src" -isystem "$stage/include" -c "$file" -o /dev/null
@@ -77,7 +77,8 @@ check() {
   cp zip/lib/* "windows/lib${suffix-}"
   cp -r zip/share/* "windows/share${suffix-}"
   $host-g++-posix -std=c++17 -Wall -Wextra -Werror -static -I"$root/src" "$root/test/windows_rights.cpp" \
-    "$root"/src/platform/{labels,windows,windows_memory,windows_security}.cpp -lntdll -o windows/bin/rights.exe
+    "$root"/src/platform/{emulated_segments,windows,windows_memory,windows_security}.cpp -lntdll \
+    -o windows/bin/rights.exe
   copy_to_work t test sql expected
   say "Testing under Wine"
   as_server_user env TESTDIR="$work" PATH="$PATH:/usr/lib/wine" \

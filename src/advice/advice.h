@@ -33,7 +33,7 @@ struct Advice {
   Severity severity;
   const char* kind;
   const char* object;  // the table, setting, application or other thing that the row is about
-  AdviceText words;
+  AdviceText text;
   std::optional<uint64_t> calls{};
   std::optional<uint64_t> overflows{};
   std::optional<uint64_t> waited_ms{};
@@ -65,7 +65,8 @@ inline bool is_worse(const Advice& a, const Advice& b) {
 }
 
 // Returns a text such as "1 call" or "2 calls".
-inline const char* counted(Format format, uint64_t count, const char* noun, const char* plural_ending = "s") {
+inline const char* count_with_noun(Format format, uint64_t count, const char* noun,
+                                   const char* plural_ending = "s") {
   return format("%llu %s%s", Count{count}, noun, count == 1 ? "" : plural_ending);
 }
 

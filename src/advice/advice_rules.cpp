@@ -15,20 +15,20 @@ constexpr int kManyIndexesToPlan = 2;
 constexpr int kManyIndexesToWrite = 5;
 constexpr int kManyIndexesOfPartition = kSlotsPerGroup - 1;
 
-template <Cause Wanted>
+template <OverflowCause Wanted>
 bool has_cause(const Evidence& evidence) {
   return evidence.cause == Wanted;
 }
 
 template <PruningObstacle Wanted>
 bool has_obstacle(const Evidence& evidence) {
-  return evidence.cause == kPartitions && find_obstacle(evidence.worst_level) == Wanted;
+  return evidence.cause == kManyPartitions && find_obstacle(evidence.worst_level) == Wanted;
 }
 
 bool is_in_other_database(const Evidence& evidence) { return evidence.other_database != nullptr; }
 
 bool is_unpruned_foreign_key_check(const Evidence& evidence) {
-  return evidence.cause == kPartitions && evidence.context.foreign_key != nullptr;
+  return evidence.cause == kManyPartitions && evidence.context.foreign_key != nullptr;
 }
 
 bool writes_many_partitions(const Evidence& evidence) {
@@ -37,7 +37,7 @@ bool writes_many_partitions(const Evidence& evidence) {
 }
 
 bool plans_many_indexes(const Evidence& evidence) {
-  return evidence.cause == kPlannerOnly && evidence.index_count >= kManyIndexesToPlan;
+  return evidence.cause == kIndexesLockedByPlanner && evidence.index_count >= kManyIndexesToPlan;
 }
 
 bool writes_many_indexes(const Evidence& evidence) {
@@ -70,16 +70,16 @@ const char* table_phrase(const Evidence& evidence) {
 
 // Returns a text such as "20 tables and 40 indexes".
 const char* tables_and_indexes_phrase(const Evidence& evidence, Format format) {
-  const uint64_t table_count = evidence.values[kMaxTables];
-  const uint64_t index_count = evidence.values[kMaxIndexes];
-  const char* tables = counted(format, table_count, "table");
+  const uint64_t table_count = evidence.values[kTablesInPlan];
+  const uint64_t index_count = evidence.values[kIndexesLocked];
+  const char* tables = count_with_noun(format, table_count, "table");
   if (index_count == 0) return format("%s with %s indexes", tables, table_count == 1 ? "its" : "their");
-  return format("%s and %s", tables, counted(format, index_count, "index", "es"));
+  return format("%s and %s", tables, count_with_noun(format, index_count, "index", "es"));
 }
 
 // Returns a text such as "20 of the 40 partitions of event". `noun` is "partitions" or "children".
 const char* locked_children_phrase(const Evidence& evidence, const char* noun, Format format) {
-  const uint64_t locked = evidence.values[kMaxTables];
+  const uint64_t locked = evidence.values[kTablesInPlan];
   // Some partitions may have been dropped since the statement ran.
   const uint64_t total = std::max(evidence.partition_count, locked);
   return format("%llu of the %llu %s of %s", Count{locked}, Count{total}, noun, evidence.parent_table);
@@ -194,7 +194,7 @@ AdviceText advise_stable_expression(const Evidence& evidence, const Workload& wo
       "it compares %s with an expression that the planner cannot evaluate, such as a call of now() or "
       "of another stable function, so partitions are pruned only after planning has locked them",
       partition_key_phrase(evidence, format));
-  const bool is_generic_plan = (evidence.worst_level.comparands & kParameter) != 0;
+  const bool is_generic_plan = (evidence.worst_level.column_tests & kComparedWithParameter) != 0;
   const char* remedy = format(
       "Compute the value in the client, and send it with the query.%s",
       is_generic_plan ? " The plan is generic, so it needs plan_cache_mode = force_custom_plan too." : "");
@@ -296,7 +296,7 @@ AdviceText advise_planner_indexes(const Evidence& evidence, const Workload& work
       "that the plan uses. %s",
       subject_phrase(evidence, format), tables_and_indexes_phrase(evidence, format), evidence.index_count,
       evidence.is_in_partition ? "a partition of " : "", table_phrase(evidence), how_to_reuse_plan(evidence));
-  const uint64_t reused_plan_locks = evidence.values[kCachedLocks];
+  const uint64_t reused_plan_locks = evidence.values[kLocksOfCachedPlan];
   const uint32_t slots = slots_at_size(workload.size_index);
   if (reused_plan_locks <= slots) return {text};
   return {
@@ -349,7 +349,7 @@ AdviceText advise_long_transaction(const Evidence& evidence, const Workload& wor
       "Earlier statements of a long transaction had filled the slots. This statement was the first to "
       "overflow, but it is not the cause. The transaction goes on to hold up to %llu locks, on tables such "
       "as %s. Commit sooner, unless the transaction needs a single snapshot, as a dump does.",
-      Count{evidence.values[kMaxLocks]}, table_phrase(evidence))};
+      Count{evidence.values[kPeakTransactionLocks]}, table_phrase(evidence))};
 }
 
 AdviceText advise_stale_slots(const Evidence& evidence, const Workload& workload) {
@@ -373,7 +373,7 @@ AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload
   const Format format = workload.format;
   const char* subject = subject_phrase(evidence, format);
   const uint32_t slots = slots_at_size(workload.size_index);
-  const uint64_t table_count = evidence.values[kMaxTables];
+  const uint64_t table_count = evidence.values[kTablesInPlan];
 
   // If the query is in a function, or has few tables for this many slots, then other queries of the
   // transaction have taken slots too.
@@ -391,7 +391,7 @@ AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload
       format("%s brings its transaction to %llu locks on tables and indexes, such as %s, and there are "
              "%u slots. Use fewer tables in one transaction, or %s. pg_fast_explain() lists what a query "
              "locks.",
-             subject, Count{evidence.values[kMaxLocks]}, table_phrase(evidence), slots,
+             subject, Count{evidence.values[kPeakTransactionLocks]}, table_phrase(evidence), slots,
              more_slots_phrase(workload))};
 }
 
@@ -404,7 +404,7 @@ constexpr Rule kRules[] = {
      Rule::kIsFailure | Rule::kCombinesStatements},
     {"other_database", is_in_other_database, advise_other_database, Rule::kCombinesStatements},
     {"foreign_key", is_unpruned_foreign_key_check, advise_foreign_key},
-    {"inheritance", has_cause<kInheritance>, advise_inheritance},
+    {"inheritance", has_cause<kManyInheritanceChildren>, advise_inheritance},
     {"unpruned_partitions", has_obstacle<PruningObstacle::kNoCondition>, advise_unpruned_partitions},
     {"generic_plan", has_obstacle<PruningObstacle::kGenericPlan>, advise_generic_plan},
     {"stable_expression", has_obstacle<PruningObstacle::kStableExpression>, advise_stable_expression},
@@ -413,14 +413,14 @@ constexpr Rule kRules[] = {
     {"wrapped_key", has_obstacle<PruningObstacle::kWrappedKey>, advise_wrapped_key},
     {"key_expression", has_obstacle<PruningObstacle::kKeyIsExpression>, advise_key_expression},
     {"unusable_condition", has_obstacle<PruningObstacle::kUnusableCondition>, advise_unusable_condition},
-    {"partition_range", has_cause<kPartitions>, advise_partition_range, Rule::kListsUnusedIndexes},
+    {"partition_range", has_cause<kManyPartitions>, advise_partition_range, Rule::kListsUnusedIndexes},
     {"partition_routing", writes_many_partitions, advise_partition_routing},
     {"planner_indexes", plans_many_indexes, advise_planner_indexes,
      Rule::kListsUnusedIndexes | Rule::kIsUnspecific},
     {"written_indexes", writes_many_indexes, advise_written_indexes, Rule::kListsUnusedIndexes},
     {"long_transaction", has_cause<kEarlierStatements>, advise_long_transaction, Rule::kIsUnspecific},
-    {"stale_slots", has_cause<kStaleCount>, advise_stale_slots},
-    {"slot_group", has_cause<kCrowdedGroup>, advise_slot_group, Rule::kIsUnspecific},
+    {"stale_slots", has_cause<kStaleSlotCount>, advise_stale_slots},
+    {"slot_group", has_cause<kSlotGroupFull>, advise_slot_group, Rule::kIsUnspecific},
     {"many_tables", always_applies, advise_many_tables, Rule::kIsUnspecific},
 };
 

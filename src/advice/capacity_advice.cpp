@@ -31,7 +31,7 @@ bool is_lock_count_known(const Evidence& evidence) {
 uint64_t max_locks_after_failure(const Evidence& evidence, const Workload& workload) {
   constexpr uint64_t kMarginIfKnown = 2;
   constexpr uint64_t kMarginIfUnknown = 4;
-  const uint64_t held_locks = std::max(evidence.values[kMaxLocks], workload.locks_when_full);
+  const uint64_t held_locks = std::max(evidence.values[kPeakTransactionLocks], workload.locks_when_full);
   const uint64_t wanted_capacity = is_lock_count_known(evidence)
                                        ? kMarginIfKnown * std::max(evidence.whole_tree_locks, held_locks)
                                        : kMarginIfUnknown * held_locks;
@@ -58,10 +58,10 @@ const char* how_to_hold_fewer_locks(const Evidence& evidence, Format format) {
 // Says what happened, and how to avoid it without changing the setting.
 const char* describe_failure(const Evidence& evidence, const Workload& workload) {
   const Format format = workload.format;
-  const char* times = counted(format, evidence.values[kDiagnosedCalls], "time");
+  const char* times = count_with_noun(format, evidence.values[kDiagnosedCalls], "time");
   const char* in_database =
       evidence.other_database != nullptr ? format(" in the database %s", evidence.other_database) : "";
-  const Count own_locks = evidence.values[kMaxLocks];
+  const Count own_locks = evidence.values[kPeakTransactionLocks];
   if (evidence.cause == kFilledLockTable) {
     return format(
         "This statement%s failed %s with \"out of shared memory\", because it filled the shared lock table. "
@@ -94,7 +94,7 @@ std::optional<uint32_t> choose_size_index(const Workload& workload) {
   // Fewer transactions than that do not justify a much larger array.
   constexpr uint32_t kMaxDoublingsIfNotSteady = 4;
 
-  const uint64_t curable = transactions_cured_at(kFastPathSizes - 1, workload);
+  const uint64_t curable = transactions_cured_at(kFastPathSizeCount - 1, workload);
   if (curable == 0) return std::nullopt;
   const bool is_steady = curable >= kMinSteadyTransactions;
   const uint64_t outliers = is_steady ? std::max(curable / 100, kMinOutliers) : 0;
@@ -117,12 +117,12 @@ const char* describe_total_wait(const Workload& workload) {
 
 uint64_t non_overflow_requests(const Counts& totals, size_t lock_type) {
   const uint64_t overflows = lock_type == kRelationLock ? totals[kOverflows] : 0;
-  return shared_requests(totals, lock_type) - overflows;
+  return shared_table_requests(totals, lock_type) - overflows;
 }
 
 size_t most_requested_lock_type(const Counts& totals) {
   size_t top_type = 0;
-  for (size_t type = 1; type < kLockTypes; ++type)
+  for (size_t type = 1; type < kLockTypeCount; ++type)
     if (non_overflow_requests(totals, type) > non_overflow_requests(totals, top_type)) top_type = type;
   return top_type;
 }
@@ -173,7 +173,7 @@ std::optional<Advice> advise_more_slots(const Workload& workload) {
   const Format format = workload.format;
   const char* effect = format(
       "gives enough slots to %llu of the %s that overflowed since %s (%llu%%), and adds %s of shared memory",
-      Count{cured}, counted(format, overflowed, "transaction"), workload.since,
+      Count{cured}, count_with_noun(format, overflowed, "transaction"), workload.since,
       Count{cured * 100 / overflowed}, added_memory_text(workload, max_locks, /*slots_follow_setting=*/true));
   AdviceText text{};
   if (workload.slots_follow_setting) {
@@ -199,7 +199,7 @@ std::optional<Advice> advise_more_slots(const Workload& workload) {
 
 uint64_t non_overflow_shared_requests(const Counts& totals) {
   uint64_t requests = 0;
-  for (size_t type = 0; type < kLockTypes; ++type) requests += non_overflow_requests(totals, type);
+  for (size_t type = 0; type < kLockTypeCount; ++type) requests += non_overflow_requests(totals, type);
   return requests;
 }
 

@@ -31,7 +31,7 @@ struct QueryContext {
 
 // What is known about one diagnosis, which is one cause of a statement's overflows or failures.
 struct Evidence {
-  Cause cause;
+  OverflowCause cause;
   DiagnosisTable::Values values;  // the sums among these cover only the time window of the advice
 
   // This is set if the statement ran in another database. We cannot read that database's catalogs, so all
@@ -44,15 +44,15 @@ struct Evidence {
   const char* table;
 
   // These describe the diagnosis's example of a relation that overflowed. They are not set for the causes
-  // kPartitions and kInheritance.
+  // kManyPartitions and kManyInheritanceChildren.
   bool is_catalog;
   bool is_in_partition;  // the relation belongs to a partition or an inheritance child
   int index_count;       // if the relation is an index, the number of indexes on its table; otherwise zero
 
-  // These are set for the causes kPartitions and kInheritance.
+  // These are set for the causes kManyPartitions and kManyInheritanceChildren.
   const char* parent_table;    // the parent that the query names, which may be below `table`
   uint64_t partition_count;    // the partitions or inheritance children below that parent
-  PartitionLevel worst_level;  // only for kPartitions
+  PartitionLevel worst_level;  // only for kManyPartitions
 
   // These are set for a statement that failed because the shared lock table was full.
   bool is_mostly_advisory;    // most of the session's locks were advisory locks

@@ -49,8 +49,8 @@ auto importance_key_of(const Finding& finding) {
 // ---- Merging ----
 
 void add_counts(Finding& target, const Finding& source) {
-  for (size_t i = 0; i < kDiagnosisSums; ++i) target.values[i] += source.values[i];
-  for (const DiagnosisValue maximum : {kMaxLocks, kWasReplanned, kHadWorkers})
+  for (size_t i = 0; i < kDiagnosisSumCount; ++i) target.values[i] += source.values[i];
+  for (const DiagnosisValue maximum : {kPeakTransactionLocks, kWasReplanned, kHadWorkers})
     target.values[maximum] = std::max(target.values[maximum], source.values[maximum]);
   target.waited_ms += source.waited_ms;
 }
@@ -143,12 +143,12 @@ std::optional<uint64_t> known_wait_ms(const Finding& finding, const Workload& wo
 const char* describe_overflows(const Finding& finding, const Workload& workload) {
   const Format format = workload.format;
   const char* text = format("Since %s: %s%s in %s", workload.since, workload.is_exact ? "" : "at least ",
-                            counted(format, overflow_count(finding), "overflow"),
-                            counted(format, finding.values[kDiagnosedCalls], "call"));
+                            count_with_noun(format, overflow_count(finding), "overflow"),
+                            count_with_noun(format, finding.values[kDiagnosedCalls], "call"));
   const uint64_t later_overflows = finding.values[kLaterOverflows];
   if (later_overflows == 0 || finding.evidence->cause == kEarlierStatements) return text;
   return format("%s (including %s in later statements of the same transaction)", text,
-                counted(format, later_overflows, "overflow"));
+                count_with_noun(format, later_overflows, "overflow"));
 }
 
 // Returns the end of the sentence that describe_overflows() begins.

@@ -44,19 +44,19 @@ size_t blocked_time_index(size_t episode_index, bool is_for_pin) {
 // root blocker is an idle transaction or the holder of a pin. If the waiter has no root blocker, the function
 // instead returns the earliest episode in which one of its blockers was itself blocked, or null.
 const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episodes, Window window,
-                                    Blame* blocked_times) {
-  const bool is_for_pin = is_wait_for_pins(waiter.wait_event);
+                                    BlockedTime* blocked_times) {
+  const bool is_for_pin = is_buffer_pin_wait(waiter.wait_event);
   const auto is_root = [&](const Episode& blocker) {
     return is_for_pin || starts_with(blocker.activity, kIdleInTransaction);
   };
 
   int64_t root_processes = 0;
   const Episode* next_waiter = nullptr;
-  waiter.for_each_holder([&](int32_t pid) {
+  waiter.for_each_blocker([&](int32_t pid) {
     bool has_root_episode = false;
     for_each_episode_of(pid, episodes, window, [&](const Episode& blocker) {
       if (is_root(blocker)) has_root_episode = true;
-      const bool is_blocked = !blocker.holders.empty();
+      const bool is_blocked = !blocker.packed_blocker_pids.empty();
       if (is_blocked && (next_waiter == nullptr || blocker.began < next_waiter->began))
         next_waiter = &blocker;
     });
@@ -64,7 +64,7 @@ const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episode
   });
   if (root_processes == 0) return next_waiter;
 
-  waiter.for_each_holder([&](int32_t pid) {
+  waiter.for_each_blocker([&](int32_t pid) {
     for_each_episode_of(pid, episodes, window, [&](const Episode& blocker) {
       if (!is_root(blocker)) return;
       const size_t index = blocked_time_index(&blocker - episodes.begin(), is_for_pin);
@@ -76,7 +76,7 @@ const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episode
 
 // Traces an episode's wait along the chain of blocked processes, and charges the root blockers for the time
 // during which the whole chain existed. An episode that is not a wait has no blockers, and charges nothing.
-void trace_wait(const Episode& episode, Span<Episode> episodes, Window window, Blame* blocked_times) {
+void trace_wait(const Episode& episode, Span<Episode> episodes, Window window, BlockedTime* blocked_times) {
   const Episode* waiter = &episode;
   for (int step = 0; waiter != nullptr && step < kMaxChainLength; ++step) {
     window = overlap_of(window, *waiter);
@@ -103,7 +103,7 @@ Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, For
 
 // ---- Sessions that block others ----
 
-size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Blame* blocked_times,
+size_t compute_blocked_times(Episode* episodes, size_t count, Window window, BlockedTime* blocked_times,
                              void (*check_interrupts)()) {
   std::sort(episodes, episodes + count, [](const Episode& a, const Episode& b) {
     return std::tie(a.pid, a.began) < std::tie(b.pid, b.began);
@@ -119,9 +119,9 @@ size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Bla
     trace_wait(episode, sorted_episodes, window, blocked_times);
   }
 
-  Blame* const end = std::remove_if(blocked_times, blocked_times + 2 * count,
-                                    [](const Blame& time) { return time.ms == 0; });
-  std::sort(blocked_times, end, [](const Blame& a, const Blame& b) {
+  BlockedTime* const end = std::remove_if(blocked_times, blocked_times + 2 * count,
+                                          [](const BlockedTime& time) { return time.ms == 0; });
+  std::sort(blocked_times, end, [](const BlockedTime& a, const BlockedTime& b) {
     return std::pair(client_key_of(a), largest_first(a.ms)) <
            std::pair(client_key_of(b), largest_first(b.ms));
   });
@@ -133,7 +133,8 @@ const char* describe_client(const char* role, const char* application, const cha
   return application != nullptr ? format("the application %s, as %s,", application, login) : login;
 }
 
-Advice advise_on_culprit(const Culprit& client, const char* object, const char* description, Format format) {
+Advice advise_on_blocking_client(const BlockingClient& client, const char* object, const char* description,
+                                 Format format) {
   const Episode& worst = *client.worst;
   const char* was_or_has_been = worst.ended != 0 ? "was" : "has been";
   const Window until_window_end{0, client.window_end};
@@ -176,7 +177,7 @@ std::optional<Advice> advise_on_churn(const ConnectionChurn& churn, Format forma
       "Clients of %s connected %llu times for %s. Connecting and exiting took %s, and each new backend also "
       "starts with cold caches and no plans. Keep connections open, in the application's pool or in a "
       "pooler.",
-      churn.description, Count{churn.connects}, counted(format, churn.transactions, "transaction"),
+      churn.description, Count{churn.connects}, count_with_noun(format, churn.transactions, "transaction"),
       duration_text(format, churn.lost_ms));
   Advice advice{
       is_harmless ? Severity::kHarmless : Severity::kWaiting, "connection_churn", churn.object, {text}};
@@ -234,8 +235,9 @@ std::optional<Advice> advise_on_page_tables(const PageTableCost& cost, Format fo
       "tables to map it, and %s took %s to unmap it. Huge pages would reduce both costs. Reserve %lld of "
       "them for this server with vm.nr_hugepages, in addition to any that are in use,%s and restart. Nothing "
       "else can use the reserved memory, so reserve it while the server is down.",
-      size_text(format, cost.shared_memory_bytes), page_table_size, counted(format, cost.timed_exits, "exit"),
-      duration_text(format, cost.unmap_ms), static_cast<long long>(cost.huge_pages_needed),
+      size_text(format, cost.shared_memory_bytes), page_table_size,
+      count_with_noun(format, cost.timed_exits, "exit"), duration_text(format, cost.unmap_ms),
+      static_cast<long long>(cost.huge_pages_needed),
       cost.are_huge_pages_off ? " set huge_pages = try," : "");
   if (cost.are_huge_pages_off) text.fix = "ALTER SYSTEM SET huge_pages = try;";
   Advice advice{are_exits_slow ? Severity::kWaiting : Severity::kHarmless, "huge_pages", "huge_pages", text};

@@ -12,7 +12,7 @@ namespace fastpaths {
 
 // While at least this many processes wait for heavyweight locks, waits on LWLock:LockManager are attributed
 // to deadlock checks. Each waiter runs one check, and each check walks the whole queue.
-constexpr uint64_t kLongQueue = 32;
+constexpr uint64_t kLongLockQueue = 32;
 
 // `waited_ms` is the time spent on LWLock:LockManager during such queues.
 Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, Format format);
@@ -23,7 +23,7 @@ Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, For
 // There is advice about two kinds of blocker: idle transactions, and holders of a buffer pin.
 
 // The time for which one episode blocked other processes, directly or through a chain of waiters.
-struct Blame {
+struct BlockedTime {
   const Episode* blocker;
   bool is_for_pin;  // the blocker held a buffer pin; otherwise it was idle in a transaction
   uint64_t ms;
@@ -31,7 +31,7 @@ struct Blame {
 
 // A client is one application that uses one role in one database. This struct sums up the client's episodes
 // that blocked others in the same way.
-struct Culprit {
+struct BlockingClient {
   bool is_for_pin;
   uint64_t episode_count;
   uint64_t blocked_ms;
@@ -40,7 +40,7 @@ struct Culprit {
 };
 
 // Blocked times with equal keys are summed up in one row of advice.
-inline auto client_key_of(const Blame& time) {
+inline auto client_key_of(const BlockedTime& time) {
   return std::tie(time.is_for_pin, time.blocker->usename, time.blocker->datname,
                   time.blocker->application_name);
 }
@@ -48,18 +48,18 @@ inline auto client_key_of(const Blame& time) {
 // Computes for how long each episode blocked others within the window, and returns the number of results.
 // They are sorted by client, and then with the longest time first. `blocked_times` must have room for two
 // elements for each episode. `episodes` is reordered.
-size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Blame* blocked_times,
+size_t compute_blocked_times(Episode* episodes, size_t count, Window window, BlockedTime* blocked_times,
                              void (*check_interrupts)());
 
 // Calls visit(client) for each client that blocked others. The other arguments are passed to
 // compute_blocked_times().
 template <class Visit>
-void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* blocked_times,
-                      void (*check_interrupts)(), Visit visit) {
+void for_each_blocking_client(Episode* episodes, size_t count, Window window, BlockedTime* blocked_times,
+                              void (*check_interrupts)(), Visit visit) {
   const size_t time_count = compute_blocked_times(episodes, count, window, blocked_times, check_interrupts);
   for (size_t i = 0; i < time_count;) {
-    const Blame& longest = blocked_times[i];
-    Culprit client{};
+    const BlockedTime& longest = blocked_times[i];
+    BlockingClient client{};
     client.is_for_pin = longest.is_for_pin;
     client.worst = longest.blocker;
     client.window_end = window.until;
@@ -75,7 +75,8 @@ void for_each_culprit(Episode* episodes, size_t count, Window window, Blame* blo
 const char* describe_client(const char* role, const char* application, const char* database, Format format);
 
 // `object` is the value for the column of that name. `description` comes from describe_client().
-Advice advise_on_culprit(const Culprit& client, const char* object, const char* description, Format format);
+Advice advise_on_blocking_client(const BlockingClient& client, const char* object, const char* description,
+                                 Format format);
 
 // ---- Clients that connect too often ----
 

@@ -40,19 +40,20 @@ struct PartitionLevel {
   bool key_is_expression;
   const char* next_key_column;  // the second column of a range key, or null
 
-  uint16_t comparands;  // what the conditions compare the column with, as Comparand bits
+  uint16_t column_tests;  // what the conditions compare the column with, as ColumnTest bits
   OperatorUse operator_use;
   bool is_equality;               // the column is compared by = with a constant or a parameter
   bool may_have_more_conditions;  // not all conditions of the plan could be recorded
 };
 
 inline PruningObstacle find_obstacle(const PartitionLevel& level) {
-  const auto has = [&](Comparand comparand) { return (level.comparands & comparand) != 0; };
+  const auto has = [&](ColumnTest column_test) { return (level.column_tests & column_test) != 0; };
   const bool operator_prunes = level.operator_use == OperatorUse::kPrunes;
 
   // A stable expression would defeat a custom plan too, unless an equality already selects the partition.
-  const bool custom_plan_would_prune = has(kParameter) && operator_prunes && !level.key_is_expression &&
-                                       (!has(kExpression) || level.is_equality);
+  const bool custom_plan_would_prune = has(kComparedWithParameter) && operator_prunes &&
+                                       !level.key_is_expression &&
+                                       (!has(kComparedWithRuntimeExpression) || level.is_equality);
   if (custom_plan_would_prune) return PruningObstacle::kGenericPlan;
 
   // If at least half of the partitions were pruned, then some condition works, whatever the others look like.
@@ -60,17 +61,18 @@ inline PruningObstacle find_obstacle(const PartitionLevel& level) {
 
   if (level.key_is_expression) return PruningObstacle::kKeyIsExpression;
   if (level.operator_use == OperatorUse::kNeedsSameType) return PruningObstacle::kTypeMismatch;
-  if (has(kExpression)) return PruningObstacle::kStableExpression;
-  if (has(kCoerced)) return PruningObstacle::kTypeMismatch;
-  if (has(kWrapped)) return PruningObstacle::kWrappedKey;
+  if (has(kComparedWithRuntimeExpression)) return PruningObstacle::kStableExpression;
+  if (has(kColumnImplicitlyCast)) return PruningObstacle::kTypeMismatch;
+  if (has(kColumnInExpression)) return PruningObstacle::kWrappedKey;
 
   // A comparison with a constant takes precedence over a join, unless the constant has pruned nothing.
-  const bool has_usable_constant = has(kConstant) && operator_prunes;
+  const bool has_usable_constant = has(kComparedWithConstant) && operator_prunes;
   const bool has_pruned_some = level.locked_children < level.children;
-  if (has_usable_constant && (!has(kJoined) || has_pruned_some)) return PruningObstacle::kWideRange;
-  if (has(kJoined)) return PruningObstacle::kJoinedValue;
+  if (has_usable_constant && (!has(kComparedWithOtherTable) || has_pruned_some))
+    return PruningObstacle::kWideRange;
+  if (has(kComparedWithOtherTable)) return PruningObstacle::kJoinedValue;
 
-  if (level.comparands != 0 || level.may_have_more_conditions) return PruningObstacle::kUnusableCondition;
+  if (level.column_tests != 0 || level.may_have_more_conditions) return PruningObstacle::kUnusableCondition;
   return PruningObstacle::kNoCondition;
 }
 

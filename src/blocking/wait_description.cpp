@@ -22,7 +22,7 @@ RelationLabel label_relation(const RelationRef& relation, std::string_view name)
   } else if (relation.relid != 0) {
     snprintf(label.data(), label.size(), "relation %u", relation.relid);
   } else {
-    snprintf(label.data(), label.size(), "filenode %u", relation.file);
+    snprintf(label.data(), label.size(), "filenode %u", relation.relfilenode);
   }
   return label;
 }
@@ -36,7 +36,7 @@ WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
   // The mode on the board need not be NUL-terminated, but this larger copy is.
   const auto terminated_mode = FixedText<32>::of(target.mode.view());
   const char* mode = terminated_mode.bytes.data();
-  const auto [field1, field2, field3, field4] = target.key;
+  const auto [field1, field2, field3, field4] = target.lock_tag_fields;
 
   switch (target.lock_type) {
     case kRelationLock: snprintf(output, kSize, "%s on %s", mode, relation); break;
@@ -66,7 +66,8 @@ WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
       }
       break;
     default: {
-      const char* type = target.lock_type < kLockTypes ? kLockTypeNames[target.lock_type].data() : "unknown";
+      const char* type =
+          target.lock_type < kLockTypeCount ? kLockTypeNames[target.lock_type].data() : "unknown";
       snprintf(output, kSize, "%s on %s", mode, type);
     }
   }

@@ -13,16 +13,16 @@ WaitDescription describe_wait_target(const WaitTarget& target, std::string_view 
 
 // Returns what the naming worker has found out about the report's relation. The result is zeroed if the wait
 // concerns no relation, or if the name is not known.
-inline RelationName relation_name_for(const RelationNames& names, const BlockerReport& report) {
-  if (!report.awaited.relation) return {};
-  return names.find(report.awaited.relation, report.since);
+inline RelationName find_awaited_relation_name(const RelationNames& names, const BlockerReport& report) {
+  if (!report.target.relation) return {};
+  return names.find(report.target.relation, report.target_since);
 }
 
-// `relation` is the result of relation_name_for(). `display_name` is that relation's name, which the caller
-// has converted to the encoding that it needs.
+// `relation` is the result of find_awaited_relation_name(). `display_name` is that relation's name, which the
+// caller has converted to the encoding that it needs.
 inline WaitDescription describe_blocked_wait(const BlockerReport& report, const RelationName& relation,
                                              std::string_view display_name) {
-  WaitTarget target = report.awaited;
+  WaitTarget target = report.target;
   // The report of a pin wait has only a filenode, but the naming worker may have found the OID.
   if (target.relation.relid == 0) target.relation.relid = relation.relid;
   return describe_wait_target(target, display_name);

@@ -12,9 +12,9 @@ struct RelationRef {
   uint32_t database;  // a database in which the relation can be looked up; set even for a shared catalog
   uint32_t relid;     // zero if only the file is known
   uint32_t tablespace;
-  uint32_t file;  // the relfilenode
+  uint32_t relfilenode;  // the relfilenode
 
-  explicit operator bool() const { return relid != 0 || file != 0; }
+  explicit operator bool() const { return relid != 0 || relfilenode != 0; }
   bool operator==(const RelationRef& other) const { return memcmp(this, &other, sizeof other) == 0; }
 };
 
@@ -26,9 +26,9 @@ struct WaitTarget {
   int64_t block;  // the block number within the relation, or kUnknown
 
   // The remaining members are set only for a heavyweight lock.
-  uint64_t lock_type;           // a LockType
-  FixedText<24> mode;           // as in pg_locks.mode
-  std::array<uint32_t, 4> key;  // the four fields of the LOCKTAG
+  uint64_t lock_type;                       // a LockType
+  FixedText<24> mode;                       // as in pg_locks.mode
+  std::array<uint32_t, 4> lock_tag_fields;  // the four fields of the LOCKTAG
 };
 
 constexpr size_t kMaxBlockers = 256;
@@ -42,27 +42,27 @@ struct BlockerReport {
 
   // When the wait for the present target began. That is later than `wait_since` if the process has gone from
   // waiting for one buffer straight to waiting for the next.
-  Timestamp since;
+  Timestamp target_since;
 
   Timestamp found_at;  // when the blocker finder made this report
-  WaitTarget awaited;
+  WaitTarget target;
 
   // The numbers of holders and candidates, including any that did not fit into `pids`.
-  uint32_t holders;
-  uint32_t candidates;
+  uint32_t holder_count;
+  uint32_t candidate_count;
   std::array<int32_t, kMaxBlockers> pids;  // the holders, followed by the candidates
 
   // How many holders `pids` contains, and how many processes it contains in all.
-  size_t listed_holders() const { return std::min<size_t>(holders, kMaxBlockers); }
-  size_t listed() const { return std::min(listed_holders() + candidates, kMaxBlockers); }
+  size_t listed_holder_count() const { return std::min<size_t>(holder_count, kMaxBlockers); }
+  size_t listed_count() const { return std::min(listed_holder_count() + candidate_count, kMaxBlockers); }
 
   // All holders must be added before the first candidate.
   void add(int32_t blocker_pid, bool is_holder) {
-    if (listed() < kMaxBlockers) pids[listed()] = blocker_pid;
+    if (listed_count() < kMaxBlockers) pids[listed_count()] = blocker_pid;
     if (is_holder) {
-      ++holders;
+      ++holder_count;
     } else {
-      ++candidates;
+      ++candidate_count;
     }
   }
 };
@@ -90,9 +90,9 @@ struct PinAnswer {
 
 // A request for the name of a relation, and the latest answer. See relation_names.h for the protocol.
 struct RelationName {
-  RelationRef ref;
-  Timestamp asked_at;  // when the blocker finder last requested the name
-  Timestamp found_at;  // when the naming worker last filled in the members below
+  RelationRef relation;
+  Timestamp requested_at;  // when the blocker finder last requested the name
+  Timestamp found_at;      // when the naming worker last filled in the members below
   uint32_t relid;
   uint32_t encoding;  // the encoding of `name`, as a pg_enc
   Charset charset;    // the encoding of `name`, for pg_fastps

@@ -22,9 +22,9 @@ bool are_sizes_in_range(const BoardSizes& sizes) {
          is_in_range(sizes.history_blocks, kMaxHistoryBlocks);
 }
 
-bool is_valid_header(const Header& header) {
-  return are_sizes_in_range(header.sizes) && header.level < kFastPathSizes && header.postmaster_pid > 0 &&
-         header.bytes == Board::bytes_for(header.sizes);
+bool is_valid_header(const BoardHeader& header) {
+  return are_sizes_in_range(header.sizes) && header.size_index < kFastPathSizeCount &&
+         header.postmaster_pid > 0 && header.bytes == Board::bytes_for(header.sizes);
 }
 
 }  // namespace
@@ -42,7 +42,8 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   add_part(processes * sizeof(BackendEntry));
   Offsets offsets{};
   offsets.title_rings = add_part(processes * sizes.titles_per_backend * sizeof(Seqlock<Title>));
-  offsets.current_queries = add_part(processes * TextSeqlock<QueryHead>::bytes_for(sizes.query_bytes));
+  offsets.current_queries =
+      add_part(processes * TextSeqlock<CurrentQueryHeader>::bytes_for(sizes.query_bytes));
   offsets.history = add_part((size_t{sizes.history_blocks} + sizes.recent_episode_blocks()) * kBlockSize);
   offsets.diagnoses = add_part(DiagnosisTable::bytes_for(kMaxDiagnoses));
   offsets.counter_snapshot = add_part(sizeof(SharedCounterSnapshot));
@@ -56,32 +57,34 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   return offsets;
 }
 
-Board Board::format(void* memory, const Header& server, Timestamp now) {
-  Header header = server;
+Board Board::format(void* memory, const BoardHeader& server, Timestamp now) {
+  BoardHeader header = server;
   header.layout_version = kLayoutVersion;
   header.bytes = bytes_for(header.sizes);
-  header.made_at = now;
+  header.created_at = now;
 
   // Zeroed memory is the valid initial state of everything that is not set here.
   constexpr Epoch kFirstEpoch = 1;
   const Board board(memory, header);
   for (uint32_t proc_number = 0; proc_number < header.sizes.backend_entries; ++proc_number) {
     new (&board.spike_queue(proc_number)) SpikeQueue;
-    for (TaggedCounter& baseline : board.backend_entry(proc_number).baselines) baseline.start(kFirstEpoch, 0);
+    for (TaggedCounter& baseline : board.backend_entry(proc_number).baselines)
+      baseline.start_epoch(kFirstEpoch, 0);
   }
-  board.shared().epoch = kFirstEpoch;
-  board.shared().stats_reset.set(now);
+  board.global_state().epoch = kFirstEpoch;
+  board.global_state().stats_reset.set(now);
   memcpy(memory, &header, sizeof header);
   return board;
 }
 
 Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   // The header of another layout may be shorter than ours, so the version is checked before the full length.
-  constexpr size_t kEndOfLayoutVersion = offsetof(Header, layout_version) + sizeof(Header::layout_version);
+  constexpr size_t kEndOfLayoutVersion =
+      offsetof(BoardHeader, layout_version) + sizeof(BoardHeader::layout_version);
   if (bytes < kEndOfLayoutVersion) return Defect::kTruncated;
 
   // The checks use a private copy, because the memory can change at any time.
-  Header header{};
+  BoardHeader header{};
   memcpy(&header, memory, std::min(bytes, sizeof header));
   if (header.magic.bytes != kMagic.bytes) return Defect::kForeign;
   if (header.layout_version != kLayoutVersion) return Defect::kOtherLayout;
@@ -89,7 +92,7 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   if (!is_valid_header(header)) return Defect::kCorrupt;
   if (bytes > header.bytes) return Defect::kCorrupt;
 
-  const bool has_history = bytes == header.bytes || bytes == trimmed_bytes_for(header.sizes);
+  const bool has_history = bytes == header.bytes || bytes == bytes_through_history(header.sizes);
   if (!has_history && bytes != bytes_without_history(header.sizes)) return Defect::kTruncated;
 
   board = Board(memory, header);

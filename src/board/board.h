@@ -3,7 +3,7 @@
 //
 // The board has these parts, in this order:
 //
-//   Header               facts about the server, and the sizes of the other parts
+//   BoardHeader          facts about the server, and the sizes of the other parts
 //   GlobalState          everything small that does not belong to one process
 //   backend entries      one BackendEntry for each PGPROC
 //   title rings          the latest process titles, for each PGPROC
@@ -72,7 +72,7 @@ struct BoardSizes {
 
 // The postmaster writes the header once, when it creates the board. `magic` and `layout_version` must keep
 // their offsets in every layout, so that any version of pg_fastps can recognize any board.
-struct alignas(kCacheLine) Header {
+struct alignas(kCacheLine) BoardHeader {
   FixedText<16> magic;  // kMagic, as soon as the board is ready for readers
   uint32_t layout_version;
   int32_t postmaster_pid;
@@ -80,14 +80,14 @@ struct alignas(kCacheLine) Header {
   uint64_t system_identifier;    // from pg_control
   uint64_t bytes;                // the size of the whole board, before any truncation
   BoardSizes sizes;
-  uint32_t level;  // the size index of this server's fast-path arrays; see fast_path_sizes.h
+  uint32_t size_index;  // the size index of this server's fast-path arrays; see fast_path_sizes.h
   uint32_t port;
   uint32_t max_connections;
   uint32_t reserved_connections;  // how many of those connections are closed to ordinary roles
   uint64_t lock_capacity;         // the number of locks that the shared lock table is sized for
   Name cluster_name;
   FixedText<1024> data_directory;
-  Timestamp made_at;  // when the board was created
+  Timestamp created_at;  // when the board was created
 };
 
 // ---- The state of one process ----
@@ -100,21 +100,21 @@ struct alignas(kCacheLine) BackendEntry {
 
   // Indexed by Counter. The counters are never zeroed, neither for the next process nor by a statistics
   // reset. So a reader that adds up all entries cannot miss an exiting process, or count it twice.
-  std::array<AtomicValue<uint64_t>, kCounters> counters;
+  std::array<AtomicValue<uint64_t>, kCounterCount> counters;
 
   std::atomic<uint64_t> newest_title_seq;    // the head of the entry's title ring
   AtomicValue<Timestamp> transaction_start;  // zero outside a transaction
   AtomicValue<uint64_t> query_id;            // of the current or last top-level statement
-  AtomicValue<uint32_t> role;                // the current role when that statement started
-  Seqlock<StatementPosition> statement;
+  AtomicValue<uint32_t> statement_role;      // the current role when that statement started
+  Seqlock<StatementPosition> statement_position;
 
   // When the last process that ran with track_counts off left this entry, or infinity while that process
   // lives. The server's counts of index scans are incomplete up to this time.
-  AtomicValue<Timestamp> uncounted_until;
+  AtomicValue<Timestamp> track_counts_off_until;
 
-  Seqlock<BackendIdentity> owner;
+  Seqlock<BackendIdentity> identity;
   Seqlock<ClientSession> session;
-  AtomicValue<int32_t> answering_pid;  // the process's pid, if its signal handler answers a PinQuestion
+  AtomicValue<int32_t> pin_handler_pid;  // the process's pid, if its signal handler answers a PinQuestion
   Seqlock<PinAnswer> pin_answer;
 
   // ---- Written by the process's parallel workers ----
@@ -125,7 +125,7 @@ struct alignas(kCacheLine) BackendEntry {
   // ---- Written at a statistics reset ----
 
   // The value of each counter at the last reset. See statistics.h.
-  alignas(kCacheLine) std::array<TaggedCounter, kCounters> baselines;
+  alignas(kCacheLine) std::array<TaggedCounter, kCounterCount> baselines;
 
   // ---- Written by the collector ----
 
@@ -152,9 +152,9 @@ enum ExitValue : size_t {
   kPinReleaseMicros,  // see Exit::pin_release_ns
   kUnmapMicros,       // see Exit::unmap_ns
   kUnmapsTimed,       // the exits whose unmap time is known
-  kTotalTime,         // see Exit::total_ns()
-  kFirstBucket,       // the first bucket of a histogram of the exit times; see histogram.h
-  kMaxExitMicros = kFirstBucket + kBuckets,  // the time of the slowest exit
+  kTotalExitMicros,   // see Exit::total_ns()
+  kFirstExitBucket,   // the first bucket of a histogram of the exit times; see histogram.h
+  kMaxExitMicros = kFirstExitBucket + kExitBucketCount,  // the time of the slowest exit
 };
 
 // The statistics of pg_fast_exit_stats. The key is the backend type.
@@ -169,7 +169,7 @@ struct FixedTable {
   static constexpr uint32_t kMaxProbes = 64;
 
   // Returns a view of the table, in which the entries of earlier epochs count as empty.
-  Table at(Epoch epoch) { return {cells.data(), Size, kMaxProbes, &remainder, epoch}; }
+  Table in_epoch(Epoch epoch) { return {cells.data(), Size, kMaxProbes, &remainder, epoch}; }
 
   std::array<typename Table::Cell, Size> cells;
   typename Table::Remainder remainder;
@@ -194,7 +194,7 @@ struct alignas(kCacheLine) GlobalState {
 
   // One more than the generation of the board or saved file from which the activity history was copied. This
   // identifies the newest history without relying on the system clock.
-  AtomicValue<uint64_t> generation;
+  AtomicValue<uint64_t> history_generation;
 
   // A board that is discarded is truncated just before this member. So a reader that still has such a board
   // mapped can read only the members above.
@@ -211,7 +211,7 @@ struct alignas(kCacheLine) GlobalState {
   // ---- Written by the blocker finder ----
 
   // Zero while no blocker finder runs. A new one claims this word, so there is never more than one.
-  std::atomic<int32_t> finder_pid;
+  std::atomic<int32_t> blocker_finder_pid;
   AtomicValue<uint32_t> blocked_by_prepared;  // how many processes are blocked by prepared transactions
   Seqlock<PinQuestion> pin_question;
   RelationNames relation_names;  // the naming worker writes these too
@@ -231,8 +231,8 @@ struct alignas(kCacheLine) GlobalState {
   // then.
   Seqlock<TimelineRow> totals_at_last_row;
 
-  // The sampled milliseconds for each of kWaitTypes. The extra last element is for LWLock:LockManager.
-  std::array<AtomicValue<uint64_t>, kWaitTypes.size() + 1> sampled_ms;
+  // The sampled milliseconds for each of kWaitEventTypes. The extra last element is for LWLock:LockManager.
+  std::array<AtomicValue<uint64_t>, kWaitEventTypes.size() + 1> sampled_ms;
 
   Seqlock<XidTimestamps> xid_timestamps;
   std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;  // the list ends at the first pid of zero
@@ -249,19 +249,19 @@ struct alignas(kCacheLine) GlobalState {
 
   // The overflows for which the table of relations had no room. They are left out of the table of queries
   // too, so that this one number applies to both tables.
-  alignas(kCacheLine) TaggedCounter unattributed;
+  alignas(kCacheLine) TaggedCounter unattributed_overflows;
 
   alignas(kCacheLine) LockTableState lock_table;
 };
 
-constexpr uint32_t kKeptSpikes = 1024;
+constexpr uint32_t kMaxRecentSpikes = 1024;
 constexpr uint32_t kMaxRecentExits = 1024;
 
 // Only the SQL functions read these rings, so they lie in the part of the board that is removed after a
 // crash.
 struct RecentEvents {
-  alignas(kCacheLine) FixedRing<Spike, kKeptSpikes> spikes;    // written by the collector
-  alignas(kCacheLine) FixedRing<Exit, kMaxRecentExits> exits;  // written by processes as they exit
+  alignas(kCacheLine) FixedRing<Spike, kMaxRecentSpikes> spikes;  // written by the collector
+  alignas(kCacheLine) FixedRing<Exit, kMaxRecentExits> exits;     // written by processes as they exit
 };
 
 // ---- Access to a board ----
@@ -279,13 +279,13 @@ class Board {
 
   // The sizes to which the board of a crashed server is truncated: first with its activity history, and then
   // without. The parts after the history must not be accessed on such a board.
-  static size_t trimmed_bytes_for(const BoardSizes& sizes) { return offsets_for(sizes).diagnoses; }
+  static size_t bytes_through_history(const BoardSizes& sizes) { return offsets_for(sizes).diagnoses; }
   static size_t bytes_without_history(const BoardSizes& sizes) { return offsets_for(sizes).history; }
 
   // Creates a board in zeroed memory of bytes_for(server.sizes). `server` is a header in which only the facts
   // about the server and the sizes are filled in. open() rejects the board until mark_as_ready() is called.
-  static Board format(void* memory, const Header& server, Timestamp now);
-  void mark_as_ready() const { reinterpret_cast<Header*>(base_)->magic = kMagic; }
+  static Board format(void* memory, const BoardHeader& server, Timestamp now);
+  void mark_as_ready() const { reinterpret_cast<BoardHeader*>(base_)->magic = kMagic; }
 
   enum class Defect {
     kNone,
@@ -301,17 +301,17 @@ class Board {
 
   // ---- The whole server ----
 
-  const Header& header() const { return *reinterpret_cast<const Header*>(base_); }
-  GlobalState& shared() const { return *reinterpret_cast<GlobalState*>(base_ + sizeof(Header)); }
+  const BoardHeader& header() const { return *reinterpret_cast<const BoardHeader*>(base_); }
+  GlobalState& global_state() const { return *reinterpret_cast<GlobalState*>(base_ + sizeof(BoardHeader)); }
   const BoardSizes& sizes() const { return sizes_; }
   uint32_t size_index() const { return size_index_; }  // of the server's fast-path arrays
-  Epoch epoch() const { return shared().epoch.load(); }
-  bool lock_tap_works() const { return shared().lock_tap_failed == 0; }
-  bool pin_tap_works() const { return shared().pin_tap_failed == 0; }
+  Epoch epoch() const { return global_state().epoch.load(); }
+  bool lock_tap_works() const { return global_state().lock_tap_failed == 0; }
+  bool pin_tap_works() const { return global_state().pin_tap_failed == 0; }
 
   // Whether the collector is running, so that what it copies to the board is up to date.
   bool collector_is_fresh(Timestamp now) const {
-    return shared().collector_pid.get() != 0 && is_fresh(shared().heartbeat.get(), now);
+    return global_state().collector_pid.get() != 0 && is_fresh(global_state().heartbeat.get(), now);
   }
 
   // The area has no blocks if the board has been truncated to bytes_without_history().
@@ -340,8 +340,8 @@ class Board {
   }
 
   // A copy of the process's pg_stat_activity.query, for pg_fastps.
-  TextSeqlock<QueryHead> current_query(uint32_t proc_number) const {
-    const size_t bytes_per_query = TextSeqlock<QueryHead>::bytes_for(sizes_.query_bytes);
+  TextSeqlock<CurrentQueryHeader> current_query(uint32_t proc_number) const {
+    const size_t bytes_per_query = TextSeqlock<CurrentQueryHeader>::bytes_for(sizes_.query_bytes);
     return {base_ + offsets_.current_queries + proc_number * bytes_per_query, sizes_.query_bytes};
   }
 
@@ -354,7 +354,7 @@ class Board {
   // Each of these returns a view in which the entries of earlier epochs count as empty. A backend that adds
   // to a striped table passes its proc number, which selects the stripe that it writes to.
   ConnectionTable connections(Epoch epoch) const {
-    return reinterpret_cast<ConnectionStorage*>(base_ + offsets_.connections)->at(epoch);
+    return reinterpret_cast<ConnectionStorage*>(base_ + offsets_.connections)->in_epoch(epoch);
   }
   DiagnosisTable diagnoses(Epoch epoch, uint32_t proc_number = 0) const {
     return {base_ + offsets_.diagnoses, kMaxDiagnoses, epoch, proc_number};
@@ -374,7 +374,7 @@ class Board {
  private:
   using ConnectionStorage = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
-  static constexpr size_t kBackendEntriesOffset = sizeof(Header) + sizeof(GlobalState);
+  static constexpr size_t kBackendEntriesOffset = sizeof(BoardHeader) + sizeof(GlobalState);
 
   // Where each of the later parts begins, in bytes from the start of the board.
   struct Offsets {
@@ -393,11 +393,11 @@ class Board {
   };
   static Offsets offsets_for(const BoardSizes& sizes);
 
-  Board(void* memory, const Header& header)
+  Board(void* memory, const BoardHeader& header)
       : base_(static_cast<char*>(memory)),
         sizes_(header.sizes),
         offsets_(offsets_for(sizes_)),
-        size_index_(header.level) {}
+        size_index_(header.size_index) {}
 
   char* base_ = nullptr;
   BoardSizes sizes_{};

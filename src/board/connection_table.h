@@ -18,9 +18,9 @@ struct ConnectionKey {
 
 // The indexes of the values in the ConnectionTable. All but the last are sums.
 enum ConnectionValue : size_t {
-  kConnected,    // the connections that reached their first ReadyForQuery
-  kConnectTime,  // the microseconds from the start of the backend to that ReadyForQuery
-  kExitTime,     // the microseconds that the backends took to exit
+  kSessionsStarted,       // the connections that reached their first ReadyForQuery
+  kSessionConnectMicros,  // the microseconds from the start of the backend to that ReadyForQuery
+  kSessionExitMicros,     // the microseconds that the backends took to exit
 
   // The duration of the sessions is the sum of these two. A single value would not be enough, because a
   // TaggedCounter can hold only 142 years in microseconds.
@@ -31,10 +31,10 @@ enum ConnectionValue : size_t {
   kUncountedSessions,    // the sessions whose transactions were not all counted
   kUntimedExits,         // the sessions that are missing from the exit time
   kOpenSessions,         // always zero on the board; read_connections() fills it in
-  kLastExit,             // a Timestamp; the key whose last session ended longest ago is evicted first
+  kLastSessionEnd,       // a Timestamp; the key whose last session ended longest ago is evicted first
 };
 
-using ConnectionTable = SumTable<ConnectionKey, /*sums=*/kLastExit, /*maxima=*/1>;
+using ConnectionTable = SumTable<ConnectionKey, /*sums=*/kLastSessionEnd, /*maxima=*/1>;
 constexpr uint32_t kMaxConnectionKeys = 1024;
 
 // An open client session, which begins with the backend's first ReadyForQuery.

@@ -32,15 +32,15 @@ class CounterIds {
   explicit CounterIds(Timestamp stats_reset) : stats_reset_(stats_reset) {}
 
   // The id of the total of a Counter over all backend entries.
-  uint64_t of_counter(size_t counter) const { return of(uint64_t{0}, counter); }
+  uint64_t id_of_counter(size_t counter) const { return id_of_table_value(uint64_t{0}, counter); }
 
   // The id of the count of unattributed overflows.
-  uint64_t of_unattributed() const { return of_counter(kCounters); }
+  uint64_t id_of_unattributed_overflows() const { return id_of_counter(kCounterCount); }
 
   // The id of one value of an entry in the table of diagnoses or of connections. The values of one entry have
   // consecutive ids.
   template <class Key>
-  uint64_t of(const Key& key, size_t value_index) const {
+  uint64_t id_of_table_value(const Key& key, size_t value_index) const {
     const std::array<uint64_t, 2> key_and_reset{AtomicWords<Key>::hash(key), stats_reset_};
     return AtomicWords<std::array<uint64_t, 2>>::hash(key_and_reset) + value_index;
   }
@@ -50,13 +50,13 @@ class CounterIds {
 };
 
 // The values of the ConnectionTable that a snapshot includes.
-constexpr std::array<ConnectionValue, 4> kConnectionValuesInSnapshot{kConnected, kConnectTime, kExitTime,
-                                                                     kSessionTransactions};
+constexpr std::array<ConnectionValue, 4> kConnectionValuesInSnapshot{
+    kSessionsStarted, kSessionConnectMicros, kSessionExitMicros, kSessionTransactions};
 
 // A snapshot has room for every Counter, for the unattributed overflows, and for every cell of the two
 // tables.
-constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripes * kDiagnosesPerStripe;
-constexpr size_t kMaxCounterValues = kCounters + 1 + kDiagnosisCells * kDiagnosisSums +
+constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripeCount * kDiagnosesPerStripe;
+constexpr size_t kMaxCounterValues = kCounterCount + 1 + kDiagnosisCells * kDiagnosisSumCount +
                                      kMaxConnectionKeys * kConnectionValuesInSnapshot.size();
 
 struct CounterSnapshot {
@@ -78,7 +78,7 @@ struct CounterSnapshot {
     }
   }
 
-  Timestamp at;
+  Timestamp taken_at;
   size_t count;                                        // how many elements of `values` are in use
   std::array<CounterValue, kMaxCounterValues> values;  // sorted by id; counters that are zero are left out
 };
@@ -88,13 +88,13 @@ struct CounterSnapshot {
 class SharedCounterSnapshot {
  public:
   void store(const CounterSnapshot& snapshot) {
-    taken_at_.set(snapshot.at);
+    taken_at_.set(snapshot.taken_at);
     count_.set(snapshot.count);
     for (size_t i = 0; i < snapshot.count; ++i) values_[i].store(snapshot.values[i]);
   }
 
   void load(CounterSnapshot& snapshot) const {
-    snapshot.at = taken_at_.get();
+    snapshot.taken_at = taken_at_.get();
     snapshot.count = std::min<size_t>(count_.get(), kMaxCounterValues);
     for (size_t i = 0; i < snapshot.count; ++i) values_[i].load(snapshot.values[i]);
   }

@@ -12,43 +12,46 @@
 namespace fastpaths {
 
 // The server's FirstNormalObjectId. A relation with a lower OID belongs to the system catalogs.
-constexpr uint32_t kFirstUserRelation = 16384;
+constexpr uint32_t kFirstNormalOid = 16384;
 
 // Why a statement's locks did not fit into the fast-path slots or, for the last two, into the shared lock
 // table.
-enum Cause : uint16_t {
+enum OverflowCause : uint16_t {
   kManyTables,         // the statement locked many tables and indexes, and no more specific cause applies
   kManyWrites,         // most of the overflows were locks for writing
-  kCrowdedGroup,       // the array had enough slots in all, but too many relations mapped to one group
+  kSlotGroupFull,      // the array had enough slots in all, but too many relations mapped to one group
   kEarlierStatements,  // earlier statements of the transaction had taken the slots
 
   // The server counted slots as used although their locks had been moved to the shared lock table.
-  kStaleCount,
+  kStaleSlotCount,
 
-  kPlannerOnly,            // the planner locked indexes that the plan does not use
-  kPartitions,             // the plan has many partitions
-  kInheritance,            // the plan has many inheritance children
-  kFilledLockTable,        // the statement failed, and its own backend held most of the shared lock table
-  kLockTableFullByOthers,  // the statement failed, and other backends held most of the shared lock table
+  kIndexesLockedByPlanner,   // the planner locked indexes that the plan does not use
+  kManyPartitions,           // the plan has many partitions
+  kManyInheritanceChildren,  // the plan has many inheritance children
+  kFilledLockTable,          // the statement failed, and its own backend held most of the shared lock table
+  kLockTableFullByOthers,    // the statement failed, and other backends held most of the shared lock table
 };
 
 // Flag bits that say how a plan's conditions test a column. If the column is a partition key, they explain
 // why the planner could or could not prune partitions.
-enum Comparand : uint16_t {
-  kConstant = 1 << 0,    // the column is compared with a constant, or tested as a boolean or for NULL
-  kParameter = 1 << 1,   // the column is compared with a parameter of the statement
-  kExpression = 1 << 2,  // the column is compared with an expression that the planner cannot evaluate
-  kJoined = 1 << 3,      // the column is compared with a column of another table, or with a subquery
-  kWrapped = 1 << 4,     // the column itself is inside a function call or another expression
-  kCoerced = 1 << 5,     // the column itself is inside an implicit cast, which the server has added
-  kUnusable = 1 << 6,    // the test has some other form, which pruning cannot use
+enum ColumnTest : uint16_t {
+  kComparedWithConstant =
+      1 << 0,  // the column is compared with a constant, or tested as a boolean or for NULL
+  kComparedWithParameter = 1 << 1,  // the column is compared with a parameter of the statement
+  kComparedWithRuntimeExpression =
+      1 << 2,  // the column is compared with an expression that the planner cannot evaluate
+  kComparedWithOtherTable =
+      1 << 3,                    // the column is compared with a column of another table, or with a subquery
+  kColumnInExpression = 1 << 4,  // the column itself is inside a function call or another expression
+  kColumnImplicitlyCast = 1 << 5,  // the column itself is inside an implicit cast, which the server has added
+  kUnprunableTest = 1 << 6,        // the test has some other form, which pruning cannot use
 };
 
 // A summary of all conditions that a plan has on one column of a tree.
 struct Condition {
-  int16_t column;        // the attribute number in the tree's root table; zero if this record is unused
-  uint16_t comparands;   // a combination of Comparand bits
-  uint32_t operator_id;  // the operator of a comparison with a constant or a parameter
+  int16_t column;         // the attribute number in the tree's root table; zero if this record is unused
+  uint16_t column_tests;  // a combination of ColumnTest bits
+  uint32_t operator_id;   // the operator of a comparison with a constant or a parameter
 
   // The OIDs of functions that are applied to a parameter before the comparison. Only the catalog says
   // whether they are immutable, so the reader checks that.
@@ -61,22 +64,22 @@ struct Conditions {
 };
 
 // Says what ran the query that overflowed, if the client did not send that query itself.
-struct Origin {
+struct QueryOrigin {
   uint32_t is_foreign_key_check;  // a foreign key's trigger ran the query
 
   // For a foreign key or a function: the OID of the table that the client's own statement writes to.
-  uint32_t target;
+  uint32_t written_table;
 
   Name function;  // the innermost SQL or procedural function that ran the query
 };
 
 struct Diagnosis {
-  uint16_t cause;               // a Cause
+  uint16_t cause;               // an OverflowCause
   uint16_t is_mostly_advisory;  // for a full lock table: most of the backend's own locks were advisory locks
   uint32_t root;                // for a tree: the OID of the parent table that the query names
   uint32_t view;                // the OID of the query's outermost view, if it has one
   Conditions conditions;        // for a tree: the plan's conditions on its columns
-  Origin origin;
+  QueryOrigin origin;
 };
 
 struct DiagnosisKey {
@@ -99,35 +102,38 @@ enum DiagnosisValue : size_t {
   kLaterOverflows,
 
   // These are maxima.
-  kMaxLocks,         // the locks that the transaction held
-  kMaxTables,        // the tables in the plan; for a tree, its partitions in the plan
-  kMaxIndexes,       // the indexes that were locked with those tables; zero if that is not known
-  kCachedLocks,      // the locks that the plan would take if it came from the plan cache
-  kFanOuts,          // for a tree: the packed form of a FanOuts
-  kExampleRelation,  // the OID of a relation that overflowed; for a tree, a partition in the plan
-  kWasReplanned,     // 1 if the statement is a prepared statement that was planned again
-  kHadWorkers,       // 1 if the overflows include those of parallel workers
-  kLastDiagnosed,    // a Timestamp; the diagnosis that was made longest ago is evicted first
+  kPeakTransactionLocks,  // the locks that the transaction held
+  kTablesInPlan,          // the tables in the plan; for a tree, its partitions in the plan
+  kIndexesLocked,         // the indexes that were locked with those tables; zero if that is not known
+  kLocksOfCachedPlan,     // the locks that the plan would take if it came from the plan cache
+  kLockedChildCounts,     // for a tree: the packed form of a LockedChildCounts
+  kExampleRelation,       // the OID of a relation that overflowed; for a tree, a partition in the plan
+  kWasReplanned,          // 1 if the statement is a prepared statement that was planned again
+  kHadWorkers,            // 1 if the overflows include those of parallel workers
+  kLastDiagnosed,         // a Timestamp; the diagnosis that was made longest ago is evicted first
 };
 
-constexpr size_t kDiagnosisSums = kMaxLocks;  // the number of sums, which is the index of the first maximum
-constexpr size_t kDiagnosisMaxima = kLastDiagnosed + 1 - kDiagnosisSums;
+constexpr size_t kDiagnosisSumCount =
+    kPeakTransactionLocks;  // the number of sums, which is the index of the first maximum
+constexpr size_t kDiagnosisMaxima = kLastDiagnosed + 1 - kDiagnosisSumCount;
 constexpr uint32_t kMaxDiagnoses = 2048;
 constexpr uint32_t kDiagnosesPerStripe = 16;
 using DiagnosisTable =
-    StripedTable<SumTable<DiagnosisKey, kDiagnosisSums, kDiagnosisMaxima>, kDiagnosesPerStripe>;
+    StripedTable<SumTable<DiagnosisKey, kDiagnosisSumCount, kDiagnosisMaxima>, kDiagnosesPerStripe>;
 
 // For each table on the path from a tree's root (depth 0) to the example partition, this records how many of
 // the table's children the plan locks. The counts are packed into one integer, so that the maximum in the
 // DiagnosisTable never mixes the counts of different plans.
-struct FanOuts {
+struct LockedChildCounts {
   // Each depth may be set only once. A count that is too large is capped.
   void set(size_t depth, uint64_t locked_children) {
     if (depth < kDepths) packed |= std::min(locked_children, kMaxCount) << shift_for(depth);
   }
 
   // Returns zero if the count is not known.
-  uint64_t at(size_t depth) const { return depth < kDepths ? (packed >> shift_for(depth)) & kMaxCount : 0; }
+  uint64_t at_depth(size_t depth) const {
+    return depth < kDepths ? (packed >> shift_for(depth)) & kMaxCount : 0;
+  }
 
   uint64_t packed;
 

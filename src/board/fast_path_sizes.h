@@ -10,15 +10,15 @@
 namespace fastpaths {
 
 constexpr uint32_t kSlotsPerGroup = 16;
-constexpr uint32_t kFastPathSizes = 11;  // the number of sizes, which range from 16 to 16384 slots
-constexpr uint32_t kMaxGroups = 1 << (kFastPathSizes - 1);
+constexpr uint32_t kFastPathSizeCount = 11;  // the number of sizes, which range from 16 to 16384 slots
+constexpr uint32_t kMaxGroups = 1 << (kFastPathSizeCount - 1);
 
 constexpr uint32_t slots_at_size(uint32_t size_index) { return kSlotsPerGroup << size_index; }
 
 // The size that PostgreSQL 18 chooses, in InitializeFastPathLocks().
 constexpr uint32_t size_index_for_setting(uint64_t max_locks_per_transaction) {
   uint32_t size_index = 0;
-  while (size_index < kFastPathSizes - 1 && slots_at_size(size_index) < max_locks_per_transaction)
+  while (size_index < kFastPathSizeCount - 1 && slots_at_size(size_index) < max_locks_per_transaction)
     ++size_index;
   return size_index;
 }

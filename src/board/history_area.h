@@ -28,20 +28,20 @@ enum BlockType : uint32_t {
   // early, so that a recorder which keeps up gets every episode.
   kRecentEpisodeBlock,
 
-  kBlockTypes,  // the number of types
+  kBlockTypeCount,  // the number of types
 };
 
 // The header of a block. The system clock can be set, so the order of blocks and their ages are never derived
 // from their Timestamps.
-struct BlockHead {
+struct BlockHeader {
   uint32_t type;      // a BlockType
   uint32_t checksum;  // the CRC-32 of the header, with a zero in this place, and the contents
 
   // The period that the block's records cover. The end is exclusive.
-  Timestamp first;
+  Timestamp start;
   Timestamp end;
 
-  uint64_t dropped;  // how many episodes of that period were dropped for lack of room
+  uint64_t dropped_episodes;  // how many episodes of that period were dropped for lack of room
 
   // The blocks of each type are numbered from 1, in the order of their creation. A block that was made by
   // merging others has the range of their numbers.
@@ -50,7 +50,7 @@ struct BlockHead {
 
   // For how many microseconds in all the history had been sampled when the block was last appended to. This
   // clock never runs backwards, so it is the measure of a block's age.
-  int64_t elapsed = 0;
+  int64_t total_sampled_micros = 0;
 };
 
 // Whether blocks of this BlockType are carried over to the next start of the server. The counters start again
@@ -61,7 +61,7 @@ inline bool survives_restart(uint32_t type) {
 
 // Orders blocks by type, and then oldest first. If the collector died during a merge, one of the input blocks
 // may still exist. The merged block then comes first, because it has the wider range of numbers.
-inline bool comes_before(const BlockHead& a, const BlockHead& b) {
+inline bool comes_before(const BlockHeader& a, const BlockHeader& b) {
   if (a.type != b.type) return a.type < b.type;
   if (a.first_number != b.first_number) return a.first_number < b.first_number;
   return a.last_number > b.last_number;
@@ -69,19 +69,19 @@ inline bool comes_before(const BlockHead& a, const BlockHead& b) {
 
 // A private copy of a block.
 struct Block {
-  BlockHead head;
+  BlockHeader header;
   std::string_view bytes;  // the encoded records, in a buffer that the Block does not own
 };
 
 // The size of a block including its header, and the room that this leaves for records.
 constexpr size_t kBlockSize = 16384;
-constexpr size_t kBlockBytes = kBlockSize - TextSeqlock<BlockHead>::bytes_for(0);
+constexpr size_t kBlockPayloadBytes = kBlockSize - TextSeqlock<BlockHeader>::bytes_for(0);
 
 // The limits of pg_fastpaths.past_size, in blocks.
 constexpr uint32_t kMinHistoryBlocks = 32;
 constexpr uint32_t kMaxHistoryBlocks = 16384;
 
-using BlockEncoder = Encoder<kBlockBytes, /*HashSize=*/4096>;
+using BlockEncoder = Encoder<kBlockPayloadBytes, /*HashSize=*/4096>;
 
 // A view of the area. The main blocks come first, and the blocks for the recent episodes follow them.
 class HistoryArea {
@@ -89,7 +89,7 @@ class HistoryArea {
   HistoryArea(char* memory, uint32_t main_blocks, uint32_t recent_blocks)
       : memory_(memory), main_blocks_(main_blocks), recent_blocks_(recent_blocks) {}
 
-  uint32_t blocks() const { return main_blocks_; }
+  uint32_t main_blocks() const { return main_blocks_; }
   uint32_t recent_blocks() const { return recent_blocks_; }
   uint32_t all_blocks() const { return main_blocks_ + recent_blocks_; }
 
@@ -98,44 +98,45 @@ class HistoryArea {
 
   // Computes the block's checksum, and stores the block.
   void store(uint32_t index, Block block) const {
-    block.head.checksum = compute_checksum(block);
-    seqlock(index).store(block.head, block.bytes);
+    block.header.checksum = compute_checksum(block);
+    seqlock(index).store(block.header, block.bytes);
   }
 
   // Copies only the header. The caller must check it with is_plausible().
-  BlockHead load_head(uint32_t index) const { return seqlock(index).load_head(); }
+  BlockHeader load_header(uint32_t index) const { return seqlock(index).load_header(); }
 
-  // Copies the records into `buffer`, which must have room for kBlockBytes. The caller must check the result
-  // with is_valid().
+  // Copies the records into `buffer`, which must have room for kBlockPayloadBytes. The caller must check the
+  // result with is_valid().
   Block load(uint32_t index, char* buffer) const {
     Block block{};
-    block.bytes = seqlock(index).load(block.head, buffer);
+    block.bytes = seqlock(index).load(block.header, buffer);
     return block;
   }
 
   // Whether the block is in use and undamaged.
   static bool is_valid(const Block& block) {
-    return is_plausible(block.head) && block.head.checksum == compute_checksum(block);
+    return is_plausible(block.header) && block.header.checksum == compute_checksum(block);
   }
 
   // The checks of is_valid() that need only the header.
-  static bool is_plausible(const BlockHead& head) {
+  static bool is_plausible(const BlockHeader& header) {
     const auto is_in_range = [](Timestamp time) { return time >= 0 && time <= kLatestTime; };
-    const bool has_valid_type = head.type != kFreeBlock && head.type < kBlockTypes;
-    return has_valid_type && is_in_range(head.first) && is_in_range(head.end) && is_in_range(head.elapsed);
+    const bool has_valid_type = header.type != kFreeBlock && header.type < kBlockTypeCount;
+    return has_valid_type && is_in_range(header.start) && is_in_range(header.end) &&
+           is_in_range(header.total_sampled_micros);
   }
 
  private:
   static uint32_t compute_checksum(Block block) {
-    block.head.checksum = 0;
+    block.header.checksum = 0;
     boost::crc_32_type crc;
-    crc.process_bytes(&block.head, sizeof block.head);
+    crc.process_bytes(&block.header, sizeof block.header);
     crc.process_bytes(block.bytes.data(), block.bytes.size());
     return crc.checksum();
   }
 
-  TextSeqlock<BlockHead> seqlock(uint32_t index) const {
-    return {memory_ + size_t{index} * kBlockSize, kBlockBytes};
+  TextSeqlock<BlockHeader> seqlock(uint32_t index) const {
+    return {memory_ + size_t{index} * kBlockSize, kBlockPayloadBytes};
   }
 
   char* memory_;

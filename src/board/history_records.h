@@ -32,10 +32,10 @@ constexpr Window kAllTime{0, kLatestTime};
 // The indexes of the values in a TimelineRow.
 enum TimelineValue : size_t {
   // The time that all processes together spent in each state, in milliseconds, as estimated from the samples.
-  kRunningMs,        // working, without a wait event
-  kWaitingMs,        // working, with a wait event of any type
-  kInTransactionMs,  // idle in a transaction
-  kIdleMs,           // idle; only client backends count
+  kNoWaitEventMs,        // working, without a wait event
+  kWaitEventMs,          // working, with a wait event of any type
+  kIdleInTransactionMs,  // idle in a transaction
+  kIdleMs,               // idle; only client backends count
 
   // How many of each event occurred during the row.
   kTimelineTransactions,
@@ -46,7 +46,7 @@ enum TimelineValue : size_t {
   kTimelineServerStarts,
 
   kTimelineUncountedSeconds,  // the seconds in which locks and transactions could not be counted
-  kTimelineValues,            // the number of values
+  kTimelineValueCount,        // the number of values
 };
 
 // One second of the timeline, or several consecutive seconds that have been downsampled into one row.
@@ -54,20 +54,20 @@ enum TimelineValue : size_t {
 // In a block, a row is followed by its samples, and then by the number zero. Each sample is a number of
 // milliseconds and a text, and that text is an encoded SampleGroup.
 struct TimelineRow {
-  int64_t second;   // the start of the row: a Timestamp divided by kMicrosPerSecond
-  int64_t seconds;  // the length of the row
-  std::array<uint64_t, kTimelineValues> values;
+  int64_t start_second;      // the start of the row: a Timestamp divided by kMicrosPerSecond
+  int64_t duration_seconds;  // the length of the row
+  std::array<uint64_t, kTimelineValueCount> values;
 
   // Identifies the row's sampling run by the time at which the run began. A run ends when the collector
   // restarts or the system clock is stepped. The rows of one run never overlap, but rows of two runs can.
-  Timestamp run = 0;
+  Timestamp run_started_at = 0;
 
-  Timestamp at() const { return second * kMicrosPerSecond; }
-  Timestamp end() const { return (second + seconds) * kMicrosPerSecond; }
+  Timestamp start() const { return start_second * kMicrosPerSecond; }
+  Timestamp end() const { return (start_second + duration_seconds) * kMicrosPerSecond; }
 
   template <class Self, class Visit>
   static void visit_members(Self& self, Visit visit) {
-    visit(self.second, self.seconds, self.run);
+    visit(self.start_second, self.duration_seconds, self.run_started_at);
     for (auto& value : self.values) visit(value);
   }
 };
@@ -77,10 +77,11 @@ struct TimelineRow {
 struct TextKey {
   uint32_t userid;
   uint32_t datid;
-  uint64_t query;  // the query id or, for a statement without one, a hash of its text
+  uint64_t query_id_or_hash;  // the query id or, for a statement without one, a hash of its text
 
   bool operator<(const TextKey& other) const {
-    return std::tie(userid, datid, query) < std::tie(other.userid, other.datid, other.query);
+    return std::tie(userid, datid, query_id_or_hash) <
+           std::tie(other.userid, other.datid, other.query_id_or_hash);
   }
 };
 
@@ -88,7 +89,7 @@ struct TextKey {
 // smallest are combined into one, which is encoded as an empty text and decodes to a zeroed SampleGroup.
 struct SampleGroup {
   TextKey key;
-  uint32_t has_query_id;  // whether key.query is a query id rather than a hash
+  uint32_t has_query_id;  // whether key.query_id_or_hash is a query id rather than a hash
   std::string_view datname;
   std::string_view usename;
   std::string_view application_name;
@@ -96,12 +97,12 @@ struct SampleGroup {
   std::string_view wait_event_type;
   std::string_view wait_event;
 
-  uint64_t query_id() const { return has_query_id != 0 ? key.query : 0; }
+  uint64_t query_id() const { return has_query_id != 0 ? key.query_id_or_hash : 0; }
 
   template <class Self, class Visit>
   static void visit_members(Self& self, Visit visit) {
-    visit(self.key.userid, self.key.datid, self.key.query, self.has_query_id, self.datname, self.usename,
-          self.application_name, self.backend_type, self.wait_event_type, self.wait_event);
+    visit(self.key.userid, self.key.datid, self.key.query_id_or_hash, self.has_query_id, self.datname,
+          self.usename, self.application_name, self.backend_type, self.wait_event_type, self.wait_event);
   }
 };
 
@@ -109,23 +110,23 @@ struct SampleGroup {
 
 // The wait event types by which pg_fastps --metrics reports sampled time. "CPU" stands for no wait event, and
 // "Other" for every type that is not listed.
-constexpr std::array<std::string_view, 11> kWaitTypes{
+constexpr std::array<std::string_view, 11> kWaitEventTypes{
     "CPU", "Buffer", "BufferPin", "Client", "Extension", "IO", "IPC", "Lock", "LWLock", "Timeout", "Other"};
 
 // Whether the wait is for a partition of the shared lock table, which is the contention that overflows cause.
-inline bool is_on_lock_manager(std::string_view wait_event_type, std::string_view wait_event) {
+inline bool is_lock_manager_wait(std::string_view wait_event_type, std::string_view wait_event) {
   return wait_event_type == "LWLock" && wait_event == "LockManager";
 }
 
 // PostgreSQL 19 has renamed the wait event BufferPin to BufferCleanup.
-inline bool is_wait_for_pins(std::string_view wait_event) {
+inline bool is_buffer_pin_wait(std::string_view wait_event) {
   return wait_event == "BufferPin" || wait_event == "BufferCleanup";
 }
 
 // ---- Statement texts ----
 
 // A statement text is truncated to this many bytes before it is stored.
-constexpr size_t kMaxStoredText = 1024;
+constexpr size_t kMaxStoredTextBytes = 1024;
 
 // The text of a sampled statement. A SampleGroup refers to it by its key.
 struct StatementTextRecord {
@@ -137,7 +138,7 @@ struct StatementTextRecord {
 
   template <class Self, class Visit>
   static void visit_members(Self& self, Visit visit) {
-    visit(self.key.userid, self.key.datid, self.key.query, self.encoding, self.charset, self.text,
+    visit(self.key.userid, self.key.datid, self.key.query_id_or_hash, self.encoding, self.charset, self.text,
           self.has_constants);
   }
 };
@@ -145,18 +146,18 @@ struct StatementTextRecord {
 // Which of the stored statement texts the present settings no longer allow.
 enum class TextsToWipe {
   kNone,
-  kThoseWithConstants,  // pg_fastpaths.keep_constants is off
-  kAll,                 // pg_fastpaths.track_query_text is off
+  kOnlyWithConstants,  // pg_fastpaths.keep_constants is off
+  kAll,                // pg_fastpaths.track_query_text is off
 };
 
 inline bool is_to_be_wiped(TextsToWipe to_wipe, bool has_constants) {
-  return to_wipe == TextsToWipe::kAll || (to_wipe == TextsToWipe::kThoseWithConstants && has_constants);
+  return to_wipe == TextsToWipe::kAll || (to_wipe == TextsToWipe::kOnlyWithConstants && has_constants);
 }
 
 // ---- Episodes ----
 
 // An episode lists at most this many of the processes that blocked it.
-constexpr size_t kMaxEpisodeHolders = 16;
+constexpr size_t kMaxEpisodeBlockers = 16;
 
 // An episode is a statement, wait or idle transaction of one process that lasted at least a second, or that
 // blocked other processes.
@@ -164,8 +165,8 @@ struct Episode {
   int32_t pid;
   uint32_t userid;
   uint32_t datid;
-  uint32_t encoding;  // the encoding of the statement text and of `waits_for`, as a pg_enc
-  uint32_t blocks;    // the highest number of processes that this process blocked at one time
+  uint32_t encoding;           // the encoding of the statement text and of `waits_for`, as a pg_enc
+  uint32_t max_blocked_count;  // the highest number of processes that this process blocked at one time
   Timestamp began;
   Timestamp ended;  // zero while the episode is still open
   uint64_t query_id;
@@ -178,33 +179,34 @@ struct Episode {
   std::string_view query;     // the statement text
   std::string_view wait_event_type;
   std::string_view wait_event;
-  std::string_view waits_for;  // describes the lock or buffer, for example "a row of orders"
-  std::string_view holders;    // the pids of the blockers, as the raw bytes of an int32_t array
+  std::string_view waits_for;            // describes the lock or buffer, for example "a row of orders"
+  std::string_view packed_blocker_pids;  // the pids of the blockers, as the raw bytes of an int32_t array
   uint32_t has_constants = 0;  // the statement text was stored while pg_fastpaths.keep_constants was on
 
   // False for a wait on a lock or a pin that the blocker finder has not examined. That happens if the wait
   // ends soon after its first second.
-  bool knows_holders() const {
-    const bool can_have_blockers = wait_event_type == "Lock" || is_wait_for_pins(wait_event);
+  bool is_blocker_list_known() const {
+    const bool can_have_blockers = wait_event_type == "Lock" || is_buffer_pin_wait(wait_event);
     return !can_have_blockers || !waits_for.empty();
   }
 
   // Calls visit(pid) for each blocker.
   template <class Visit>
-  void for_each_holder(Visit visit) const {
-    for (size_t offset = 0; offset + sizeof(int32_t) <= holders.size(); offset += sizeof(int32_t)) {
+  void for_each_blocker(Visit visit) const {
+    for (size_t offset = 0; offset + sizeof(int32_t) <= packed_blocker_pids.size();
+         offset += sizeof(int32_t)) {
       int32_t blocker_pid = 0;
-      memcpy(&blocker_pid, &holders[offset], sizeof blocker_pid);
+      memcpy(&blocker_pid, &packed_blocker_pids[offset], sizeof blocker_pid);
       visit(blocker_pid);
     }
   }
 
   template <class Self, class Visit>
   static void visit_members(Self& self, Visit visit) {
-    visit(self.pid, self.userid, self.datid, self.encoding, self.blocks, self.began, self.ended,
+    visit(self.pid, self.userid, self.datid, self.encoding, self.max_blocked_count, self.began, self.ended,
           self.query_id, self.charset, self.datname, self.usename, self.application_name, self.backend_type,
-          self.activity, self.query, self.wait_event_type, self.wait_event, self.waits_for, self.holders,
-          self.has_constants);
+          self.activity, self.query, self.wait_event_type, self.wait_event, self.waits_for,
+          self.packed_blocker_pids, self.has_constants);
   }
 };
 
@@ -267,7 +269,9 @@ void for_each_timeline_row(std::string_view block, OnRow on_row, OnSample on_sam
   Decoder decoder(block);
   while (decoder.has_more()) {
     const auto row = decode<TimelineRow>(decoder);
-    if (!decoder.is_valid() || row.seconds == 0 || row.second + row.seconds > kLatestSecond) return;
+    if (!decoder.is_valid() || row.duration_seconds == 0 ||
+        row.start_second + row.duration_seconds > kLatestSecond)
+      return;
 
     const bool wants_samples = on_row(row);
     for (uint64_t milliseconds = decoder.number(); milliseconds != 0; milliseconds = decoder.number()) {

@@ -3,26 +3,26 @@
 #pragma once
 
 #include "board/records.h"
+#include "lockfree/atomic_counters.h"
 #include "lockfree/seqlock.h"
-#include "lockfree/tally.h"
 
 namespace fastpaths {
 
 // The name of each LockType, as in pg_locks.locktype.
-constexpr std::array<std::string_view, kLockTypes> kLockTypeNames{
+constexpr std::array<std::string_view, kLockTypeCount> kLockTypeNames{
     "relation",   "extend",    "frozenid", "page",     "tuple",    "transactionid",
     "virtualxid", "spectoken", "object",   "userlock", "advisory", "applytransaction"};
 
 // How many requests for this LockType went to the shared lock table.
-inline uint64_t shared_requests(const Counts& counts, size_t lock_type) {
-  uint64_t requests = counts[kOtherRequests + lock_type];
+inline uint64_t shared_table_requests(const Counts& counts, size_t lock_type) {
+  uint64_t requests = counts[kIneligibleRequestsByType + lock_type];
   if (lock_type == kRelationLock) requests += counts[kOverflows] + counts[kStrongConflicts];
   return requests;
 }
 
 // How much of the table's nominal capacity is in use. The shared lock table consists of two hash tables, and
 // the server sizes them for two PROCLOCK entries per LOCK entry. The fuller of the two counts.
-constexpr uint64_t entries_used(uint64_t lock_entries, uint64_t proclock_entries) {
+constexpr uint64_t lock_table_entries_used(uint64_t lock_entries, uint64_t proclock_entries) {
   return std::max(lock_entries, (proclock_entries + 1) / 2);
 }
 
@@ -35,39 +35,39 @@ struct LockHolder {
 
 // The contents of the shared lock table, as counted by a backend that found the table exhausted.
 struct LockTableUsage {
-  Timestamp at;
-  uint64_t objects;                   // the number of LOCK entries
-  uint64_t holds;                     // the number of PROCLOCK entries
+  Timestamp counted_at;
+  uint64_t lock_entries;              // the number of LOCK entries
+  uint64_t proclock_entries;          // the number of PROCLOCK entries
   std::array<LockHolder, 3> holders;  // the holders with the most entries, in descending order
 };
 
 // A statement that failed because the table was exhausted.
 struct Exhaustion {
-  Timestamp at;
+  Timestamp failed_at;
   uint64_t query_id;
   uint64_t session_user;  // the role that logged in, which decides who may see the query id
 };
 
 struct LockTablePeak {
-  uint64_t used;  // a result of entries_used()
-  Timestamp at;
+  uint64_t used;  // a result of lock_table_entries_used()
+  Timestamp reached_at;
 };
 
 struct LockTableState {
-  // Raises the peak to `used_now`, a result of entries_used(). A peak from before the last statistics reset
-  // is replaced even by a lower value.
-  void note_use(uint64_t used_now, Timestamp now, Timestamp stats_reset) {
+  // Raises the peak to `used_now`, a result of lock_table_entries_used(). A peak from before the last
+  // statistics reset is replaced even by a lower value.
+  void update_peak(uint64_t used_now, Timestamp now, Timestamp stats_reset) {
     const LockTablePeak old_peak = peak.get();
-    if (old_peak.at < stats_reset || used_now > old_peak.used) peak.try_store({used_now, now});
+    if (old_peak.reached_at < stats_reset || used_now > old_peak.used) peak.try_store({used_now, now});
   }
 
   // ---- Written by the collector ----
 
   // Set while the collector measures the table. If that raises an error, the flag stays set, and the
   // restarted collector does not try again.
-  AtomicValue<uint32_t> cannot_be_read;
-  AtomicValue<uint64_t> used;      // the latest result of entries_used()
-  AtomicValue<Timestamp> used_at;  // when `used` was measured
+  AtomicValue<uint32_t> measurement_has_failed;
+  AtomicValue<uint64_t> used;          // the latest result of lock_table_entries_used()
+  AtomicValue<Timestamp> measured_at;  // when `used` was measured
 
   // ---- Written by any process that has measured the table ----
 

@@ -14,7 +14,7 @@ namespace fastpaths {
 // ---- By database ----
 
 // The lock counters of the backends that have exited. The key is the database's OID, and the values are the
-// first three Counters: kFastpath, kOverflows and kStrongConflicts.
+// first three Counters: kFastPathGrants, kOverflows and kStrongConflicts.
 using DatabaseTable = SumTable<uint64_t, /*sums=*/3, /*maxima=*/0>;
 constexpr uint32_t kMaxDatabases = 8192;
 
@@ -22,17 +22,17 @@ constexpr uint32_t kMaxDatabases = 8192;
 
 // What an entry in the table of relations records.
 enum RelationEntryKind : uint64_t {
-  kOverflowed,  // the entry counts the overflows on this relation
+  kOverflowedRelation,  // the entry counts the overflows on this relation
 
   // A plan that overflowed scans this index. The entry has no count. It keeps the advice from calling the
   // index unused before the scan has reached the server's own statistics.
-  kScanned,
+  kScannedIndex,
 };
 
 struct RelationKey {
   uint32_t datid;
   uint32_t relid;
-  uint64_t fact;  // a RelationEntryKind
+  uint64_t kind;  // a RelationEntryKind
 };
 
 enum RelationValue : size_t { kRelationOverflows };
@@ -77,7 +77,7 @@ struct QueryText {
 struct QueryTextCell {
   // A hash that identifies what is stored in `text`, so that a backend can skip storing a text again without
   // reading it. Zero if there is no text.
-  AtomicValue<uint64_t> stamp;
+  AtomicValue<uint64_t> fingerprint;
   Seqlock<QueryText> text;
 };
 

@@ -11,7 +11,7 @@ namespace fastpaths {
 class OwnEntry {
  public:
   // Takes over the entry of this process's PGPROC, and publishes `identity` in it. This function fills in the
-  // identity's first_title and counts_at_attach.
+  // identity's first_title_seq and counts_at_attach.
   void attach(const Board& board, uint32_t proc_number, const BackendIdentity& identity) {
     assert(!is_attached() && proc_number < board.sizes().backend_entries && identity.pid > 0);
     board_ = &board;
@@ -19,13 +19,13 @@ class OwnEntry {
     proc_number_ = proc_number;
     entry_->transaction_start.set(0);
     entry_->query_id.set(0);
-    entry_->role.set(0);
+    entry_->statement_role.set(0);
     entry_->workers_overflows.set(0);
 
     identity_ = identity;
-    identity_.first_title = board.titles(proc_number).head() + 1;
-    for (size_t i = 0; i < kCounters; ++i) identity_.counts_at_attach[i] = entry_->counters[i].get();
-    entry_->owner.store(identity_);
+    identity_.first_title_seq = board.titles(proc_number).head() + 1;
+    for (size_t i = 0; i < kCounterCount; ++i) identity_.counts_at_attach[i] = entry_->counters[i].get();
+    entry_->identity.store(identity_);
   }
 
   // Afterwards entry() must not be called, but identity() stays valid.
@@ -35,7 +35,7 @@ class OwnEntry {
   template <class Change>
   void update_identity(Change change) {
     change(identity_);
-    entry().owner.store(identity_);
+    entry().identity.store(identity_);
   }
 
   bool is_attached() const { return entry_ != nullptr; }

@@ -54,9 +54,10 @@ using Activity = FixedText<32>;
 
 constexpr std::string_view kIdle = "idle";
 constexpr std::string_view kIdleInTransaction = "idle in transaction";
-constexpr std::string_view kAborted = "idle in transaction (aborted)";
-constexpr std::string_view kActive = "active";            // a statement whose command tag is not known
-constexpr std::string_view kFunctionCall = "<FASTPATH>";  // the server's title for a FunctionCall message
+constexpr std::string_view kIdleInAbortedTransaction = "idle in transaction (aborted)";
+constexpr std::string_view kActive = "active";  // a statement whose command tag is not known
+constexpr std::string_view kFunctionCallActivity =
+    "<FASTPATH>";  // the server's title for a FunctionCall message
 
 // The backend type of a process that serves a client, as in pg_stat_activity.
 constexpr std::string_view kClientBackend = "client backend";
@@ -94,13 +95,13 @@ enum LockType : uint32_t {
   kUserLock,
   kAdvisoryLock,
   kApplyTransactionLock,
-  kLockTypes,  // the number of types
+  kLockTypeCount,  // the number of types
 };
 
 // The indexes of the counters in a backend entry.
 enum Counter : size_t {
   // Each weak relation lock request has one of these three outcomes.
-  kFastpath,         // the lock was granted on the fast path
+  kFastPathGrants,   // the lock was granted on the fast path
   kOverflows,        // no fast-path slot was free, so the request went to the shared lock table
   kStrongConflicts,  // a slot was free, but a strong lock kept the request off the fast path
 
@@ -113,26 +114,29 @@ enum Counter : size_t {
   kTransactionsWithoutStatement,
 
   // The first of one counter for each LockType. They count requests that are not eligible for the fast path.
-  kOtherRequests,
+  kIneligibleRequestsByType,
 
-  // The first of kFastPathSizes + 1 counters. Every transaction is counted under the smallest size index at
+  // The first of kFastPathSizeCount + 1 counters. Every transaction is counted under the smallest size index
+  // at
   // which it would not overflow, or in the last counter if it would overflow at every size.
-  kTransactionsBySize = kOtherRequests + size_t{kLockTypes},
+  kTransactionsBySize = kIneligibleRequestsByType + size_t{kLockTypeCount},
 
-  kCounters = kTransactionsBySize + kFastPathSizes + 1,  // the number of counters
+  kCounterCount = kTransactionsBySize + kFastPathSizeCount + 1,  // the number of counters
 };
 
 // A value for each Counter.
-struct Counts : std::array<uint64_t, kCounters> {
+struct Counts : std::array<uint64_t, kCounterCount> {
   // All weak relation lock requests.
-  uint64_t requests() const { return (*this)[kFastpath] + (*this)[kOverflows] + (*this)[kStrongConflicts]; }
+  uint64_t requests() const {
+    return (*this)[kFastPathGrants] + (*this)[kOverflows] + (*this)[kStrongConflicts];
+  }
 
   uint64_t transactions() const { return (*this)[kTransactionsBySize] + overflowed_transactions(0); }
 
   // The transactions that would overflow a fast-path array of this size.
   uint64_t overflowed_transactions(uint32_t size_index) const {
     uint64_t sum = 0;
-    for (size_t i = kTransactionsBySize + size_index + 1; i < kCounters; ++i) sum += (*this)[i];
+    for (size_t i = kTransactionsBySize + size_index + 1; i < kCounterCount; ++i) sum += (*this)[i];
     return sum;
   }
 };
@@ -144,9 +148,9 @@ struct Counts : std::array<uint64_t, kCounters> {
 struct BackendIdentity {
   int32_t pid;  // zero while the entry is free
   uint32_t datid;
-  uint32_t userid;       // the role that logged in, as in pg_stat_activity.usesysid
-  uint32_t encoding;     // the database's encoding, as a pg_enc
-  uint64_t first_title;  // titles with a lower sequence number belong to earlier processes
+  uint32_t userid;           // the role that logged in, as in pg_stat_activity.usesysid
+  uint32_t encoding;         // the database's encoding, as a pg_enc
+  uint64_t first_title_seq;  // titles with a lower sequence number belong to earlier processes
   Name backend_type;
   Name datname;
   Name usename;
@@ -169,18 +173,18 @@ struct StatementPosition {
 };
 
 // Stored with the copy of a backend's query string, to say which process the copy belongs to.
-struct QueryHead {
+struct CurrentQueryHeader {
   int64_t pid;
 };
 
 // A spike is a statement that took unusually many locks, as defined by pg_fastpaths.spike_min_locks.
 struct Spike {
-  uint64_t seq;  // the spike's sequence number in the ring of recent spikes
-  Timestamp at;  // when the statement ended
+  uint64_t seq;        // the spike's sequence number in the ring of recent spikes
+  Timestamp ended_at;  // when the statement ended
   int32_t pid;
   uint32_t datid;
   uint64_t query_id;
-  uint64_t locks;  // the statement's weak relation lock requests
+  uint64_t requests;  // the statement's weak relation lock requests
   uint64_t overflows;
   uint64_t userid;  // the role that logged in
 };
@@ -208,12 +212,12 @@ struct Wait {
   // kinds, this is when the collector first saw the wait.
   Timestamp since;
 
-  FixedText<16> event_type;  // as in pg_stat_activity.wait_event_type
-  Name event;                // as in pg_stat_activity.wait_event
-  FixedText<32> suffix;      // what the server appends to the process title, such as "waiting"
+  FixedText<16> event_type;    // as in pg_stat_activity.wait_event_type
+  Name event;                  // as in pg_stat_activity.wait_event
+  FixedText<32> title_suffix;  // what the server appends to the process title, such as "waiting"
 
   // Whether the wait is part of a single statement, so that a newer title proves that the wait is over.
-  bool ends_with_title() const { return kind != kNoWait || !suffix.empty(); }
+  bool ends_with_title() const { return kind != kNoWait || !title_suffix.empty(); }
 };
 
 // The blocker finder is started once a process has been blocked for this long, and it then scans at this
@@ -254,7 +258,7 @@ struct Exit {
 // The process whose death made the postmaster terminate all other processes.
 struct CrashedProcess {
   int64_t pid;
-  Timestamp at;
+  Timestamp died_at;
   FixedText<256> message;  // what the postmaster logged about the death
 };
 

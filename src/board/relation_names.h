@@ -18,12 +18,13 @@ class RelationNames {
   RelationName find(const RelationRef& relation, Timestamp wait_start) const {
     const RelationName entry = cells_[cell_index_for(relation)].get();
     const Timestamp oldest_usable = std::max<Timestamp>(wait_start, 0) - kMaxAgeAtWaitStart;
-    const bool is_usable = entry.ref == relation && entry.found_at > 0 && entry.found_at >= oldest_usable;
+    const bool is_usable =
+        entry.relation == relation && entry.found_at > 0 && entry.found_at >= oldest_usable;
     return is_usable ? entry : RelationName{};
   }
 
   // Whether the name should be requested now, for a wait that began at `wait_start`.
-  bool is_due(const RelationRef& relation, Timestamp wait_start, Timestamp now) const {
+  bool needs_lookup(const RelationRef& relation, Timestamp wait_start, Timestamp now) const {
     const RelationName entry = cells_[cell_index_for(relation)].get();
     if (!is_entry_for(entry, relation, now)) return true;
     return entry.found_at < wait_start && !was_requested_recently(entry, now);
@@ -31,7 +32,7 @@ class RelationNames {
 
   // Whether the last naming worker for this database has left a recent request unanswered. Another worker
   // would probably fail too, so the caller does not start one yet.
-  bool has_just_failed(uint32_t database, Timestamp now) const {
+  bool has_recent_unanswered_request(uint32_t database, Timestamp now) const {
     return std::any_of(cells_.begin(), cells_.end(), [&](const Seqlock<RelationName>& cell) {
       const RelationName entry = cell.get();
       return is_unanswered_in(entry, database) && was_requested_recently(entry, now);
@@ -39,18 +40,18 @@ class RelationNames {
   }
 
   // Stores a request. A name that is already cached stays available until the request is answered.
-  void ask(const RelationRef& relation, Timestamp now) {
+  void request(const RelationRef& relation, Timestamp now) {
     Seqlock<RelationName>& cell = cells_[cell_index_for(relation)];
     RelationName entry = cell.get();
     if (!is_entry_for(entry, relation, now)) entry = {};
-    entry.ref = relation;
-    entry.asked_at = now;
+    entry.relation = relation;
+    entry.requested_at = now;
     cell.try_store(entry);
   }
 
   // Calls look_up(RelationName&) for each unanswered request about this database, and stores the result.
   template <class LookUp>
-  void answer(uint32_t database, LookUp look_up) {
+  void answer_requests(uint32_t database, LookUp look_up) {
     for (Seqlock<RelationName>& cell : cells_) {
       RelationName entry = cell.get();
       if (!is_unanswered_in(entry, database)) continue;
@@ -67,15 +68,15 @@ class RelationNames {
 
   // An entry that seems to come from the future is ignored. It was made before the system clock was set back.
   static bool is_entry_for(const RelationName& entry, const RelationRef& relation, Timestamp now) {
-    return entry.ref == relation && entry.found_at <= now + kMinRequestInterval;
+    return entry.relation == relation && entry.found_at <= now + kMinRequestInterval;
   }
 
   static bool is_unanswered_in(const RelationName& entry, uint32_t database) {
-    return entry.ref.database == database && entry.found_at < entry.asked_at;
+    return entry.relation.database == database && entry.found_at < entry.requested_at;
   }
 
   static bool was_requested_recently(const RelationName& entry, Timestamp now) {
-    return std::abs(now - entry.asked_at) < kMinRequestInterval;
+    return std::abs(now - entry.requested_at) < kMinRequestInterval;
   }
 
   // Finds the relation's cell by linear probing. If the relation has none, this returns the probed cell with
@@ -87,9 +88,9 @@ class RelationNames {
     for (size_t i = 0; i < kMaxProbes; ++i) {
       const size_t index = (first_index + i) % kCellCount;
       const RelationName entry = cells_[index].get();
-      if (entry.ref == relation) return index;
-      if (entry.asked_at < oldest_request) {
-        oldest_request = entry.asked_at;
+      if (entry.relation == relation) return index;
+      if (entry.requested_at < oldest_request) {
+        oldest_request = entry.requested_at;
         oldest_index = index;
       }
     }

@@ -9,7 +9,7 @@ namespace {
 uint64_t counter_increase(const BackendEntry& entry, size_t counter, uint64_t earlier_value) {
   // The baseline is read first, with acquire semantics. Otherwise a concurrent reset could make it greater
   // than the value.
-  const uint64_t start = std::max(earlier_value, entry.baselines[counter].get_any());
+  const uint64_t start = std::max(earlier_value, entry.baselines[counter].get_ignoring_tag());
   const uint64_t value = entry.counters[counter].get();
   return value > start ? value - start : 0;
 }
@@ -20,12 +20,12 @@ uint64_t count_since_reset(const BackendEntry& entry, size_t counter) {
 
 // Sets the baseline of each counter that has none for this epoch yet.
 void set_baselines(BackendEntry& entry, Epoch epoch) {
-  for (size_t i = 0; i < kCounters; ++i) entry.baselines[i].start(epoch, entry.counters[i].get());
+  for (size_t i = 0; i < kCounterCount; ++i) entry.baselines[i].start_epoch(epoch, entry.counters[i].get());
 }
 
 DatabaseTable::Values lock_counts_of_backend(const BackendEntry& entry, const BackendIdentity& identity) {
   const Counts counts = counts_of_backend(entry, identity);
-  return {counts[kFastpath], counts[kOverflows], counts[kStrongConflicts]};
+  return {counts[kFastPathGrants], counts[kOverflows], counts[kStrongConflicts]};
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ DatabaseTable::Values lock_counts_of_backend(const BackendEntry& entry, const Ba
 
 Counts counts_since(const BackendEntry& entry, const Counts& earlier) {
   Counts counts{};
-  for (size_t i = 0; i < kCounters; ++i) counts[i] = counter_increase(entry, i, earlier[i]);
+  for (size_t i = 0; i < kCounterCount; ++i) counts[i] = counter_increase(entry, i, earlier[i]);
   return counts;
 }
 
@@ -46,42 +46,42 @@ uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& iden
   return counter_increase(entry, counter, identity.counts_at_attach[counter]);
 }
 
-Counts total_counts(const Board& board) {
+Counts total_counts_since_reset(const Board& board) {
   Counts counts{};
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const BackendEntry& entry = board.backend_entry(proc_number);
-    for (size_t i = 0; i < kCounters; ++i) counts[i] += count_since_reset(entry, i);
+    for (size_t i = 0; i < kCounterCount; ++i) counts[i] += count_since_reset(entry, i);
   }
   return counts;
 }
 
-Counts raw_counts(const Board& board) {
+Counts total_counts_ignoring_resets(const Board& board) {
   Counts counts{};
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const BackendEntry& entry = board.backend_entry(proc_number);
-    for (size_t i = 0; i < kCounters; ++i) counts[i] += entry.counters[i].get();
+    for (size_t i = 0; i < kCounterCount; ++i) counts[i] += entry.counters[i].get();
   }
   return counts;
 }
 
 void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnapshot& snapshot) {
-  const CounterIds ids(board.shared().stats_reset.get());
+  const CounterIds ids(board.global_state().stats_reset.get());
   const Epoch epoch = board.epoch();
   size_t value_count = 0;
   const auto add_value = [&](uint64_t id, uint64_t value) {
     if (value != 0) snapshot.values[value_count++] = {id, value};
   };
   const auto add_diagnosis = [&](const DiagnosisTable::Entry& entry) {
-    const uint64_t first_id = ids.of(entry.key, 0);
-    for (size_t i = 0; i < kDiagnosisSums; ++i) add_value(first_id + i, entry.values[i]);
+    const uint64_t first_id = ids.id_of_table_value(entry.key, 0);
+    for (size_t i = 0; i < kDiagnosisSumCount; ++i) add_value(first_id + i, entry.values[i]);
   };
   const auto add_connection = [&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*cell*/) {
-    const uint64_t first_id = ids.of(entry.key, 0);
+    const uint64_t first_id = ids.id_of_table_value(entry.key, 0);
     for (const ConnectionValue i : kConnectionValuesInSnapshot) add_value(first_id + i, entry.values[i]);
   };
 
-  for (size_t i = 0; i < kCounters; ++i) add_value(ids.of_counter(i), counts[i]);
-  add_value(ids.of_unattributed(), board.shared().unattributed.get(epoch));
+  for (size_t i = 0; i < kCounterCount; ++i) add_value(ids.id_of_counter(i), counts[i]);
+  add_value(ids.id_of_unattributed_overflows(), board.global_state().unattributed_overflows.get(epoch));
   board.diagnoses(epoch).for_each_cell(add_diagnosis);
   board.connections(epoch).for_each(add_connection);
   // One key can occupy several cells of a table.
@@ -91,12 +91,12 @@ void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnap
 std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
   size_t count = 0;
   const auto add_entry = [&](uint64_t datid, const DatabaseTable::Values& values) {
-    entries[count++] = {datid, values, /*cell=*/0};
+    entries[count++] = {datid, values, /*cell_index=*/0};
   };
 
   const auto read_exited_and_live_backends = [&] {
     count = 0;
-    const DatabaseTable exited = board.shared().databases.at(board.epoch());
+    const DatabaseTable exited = board.global_state().databases.in_epoch(board.epoch());
     exited.for_each([&](const DatabaseTable::Entry& entry, DatabaseTable::CellRef /*cell*/) {
       entries[count++] = entry;
     });
@@ -106,14 +106,15 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
     for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
       const BackendEntry& backend_entry = board.backend_entry(proc_number);
       BackendIdentity identity;
-      if (!backend_entry.owner.load(identity)) is_complete = false;
+      if (!backend_entry.identity.load(identity)) is_complete = false;
       if (identity.datid != 0) add_entry(identity.datid, lock_counts_of_backend(backend_entry, identity));
     }
     return is_complete;
   };
 
   // A backend that exits during the read could be counted twice or not at all.
-  if (!read_consistently(board.shared().database_changes, read_exited_and_live_backends)) return std::nullopt;
+  if (!read_consistently(board.global_state().database_changes, read_exited_and_live_backends))
+    return std::nullopt;
   return merge_entries<DatabaseTable>(entries, count);
 }
 
@@ -122,27 +123,27 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
 JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
   // After this, a reset that starts too late for us to see its epoch includes all our overflows in its
   // baseline.
-  entry.counters[kOverflows].flush();
+  entry.counters[kOverflows].memory_barrier();
   const Epoch epoch = board.epoch();
-  entry.baselines[kOverflows].start(epoch, entry.counters[kOverflows].get());
+  entry.baselines[kOverflows].start_epoch(epoch, entry.counters[kOverflows].get());
   return {epoch, count_since_reset(entry, kOverflows)};
 }
 
 void release_backend_entry(const Board& board, BackendEntry& entry, const BackendIdentity& identity) {
-  GlobalState& global = board.shared();
+  GlobalState& global = board.global_state();
   global.database_changes.begin_change();
   const Epoch epoch = board.epoch();
   // A reset that is in progress may not have reached this entry yet.
   set_baselines(entry, epoch);
   if (identity.datid != 0)
-    global.databases.at(epoch).add_by_key(identity.datid, lock_counts_of_backend(entry, identity));
-  entry.owner.store(BackendIdentity{});
+    global.databases.in_epoch(epoch).add_by_key(identity.datid, lock_counts_of_backend(entry, identity));
+  entry.identity.store(BackendIdentity{});
   global.database_changes.end_change();
 }
 
 void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
-  board.recent_events().exits.ring().push_shared(exit);
-  board.shared().exits_since_start.add(1);
+  board.recent_events().exits.ring().push_concurrently(exit);
+  board.global_state().exits_since_start.add(1);
 
   const uint64_t total_micros = nanos_to_micros(exit.total_ns());
   ExitTable::Values values{};
@@ -151,27 +152,27 @@ void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
   values[kPinReleaseMicros] = nanos_to_micros(exit.pin_release_ns);
   values[kUnmapMicros] = nanos_to_micros(exit.unmap_ns);
   values[kUnmapsTimed] = exit.unmap_ns == kUnknown ? 0 : 1;
-  values[kTotalTime] = total_micros;
-  values[kFirstBucket + bucket_of(total_micros)] = 1;
+  values[kTotalExitMicros] = total_micros;
+  values[kFirstExitBucket + exit_bucket_of(total_micros)] = 1;
   values[kMaxExitMicros] = total_micros;
-  board.shared().exit_stats.at(board.epoch()).add_by_key(exit.backend_type, values);
+  board.global_state().exit_stats.in_epoch(board.epoch()).add_by_key(exit.backend_type, values);
 }
 
 void reset_statistics(const Board& board, Timestamp now) {
-  GlobalState& global = board.shared();
+  GlobalState& global = board.global_state();
   const Epoch epoch = global.epoch.fetch_add(1) + 1;
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
     set_baselines(board.backend_entry(proc_number), epoch);
 
   // A TaggedCounter stores only the low bits of its epoch. The following counters are moved to every new
   // epoch, so that an old value cannot reappear when those bits wrap around.
-  global.exit_stats.at(epoch).start_epoch();
-  global.databases.at(epoch).start_epoch();
+  global.exit_stats.in_epoch(epoch).start_epoch();
+  global.databases.in_epoch(epoch).start_epoch();
   board.connections(epoch).start_epoch();
-  board.relations(epoch).main().start_epoch();
-  board.queries(epoch).main().start_epoch();
-  global.unattributed.start(epoch, 0);
-  global.lock_table.exhaustions.start(epoch, 0);
+  board.relations(epoch).main_table().start_epoch();
+  board.queries(epoch).main_table().start_epoch();
+  global.unattributed_overflows.start_epoch(epoch, 0);
+  global.lock_table.exhaustions.start_epoch(epoch, 0);
 
   global.stats_reset.set(now);
 }

@@ -24,12 +24,13 @@ Counts counts_of_backend(const BackendEntry& entry, const BackendIdentity& ident
 uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& identity, Counter counter);
 
 // What all processes, including those that have exited, have counted since the last reset.
-Counts total_counts(const Board& board);
+Counts total_counts_since_reset(const Board& board);
 
 // What all processes have counted since the board was created, regardless of resets.
-Counts raw_counts(const Board& board);
+Counts total_counts_ignoring_resets(const Board& board);
 
-// Fills in the values of `snapshot`, but not its time. `counts` must be a result of raw_counts().
+// Fills in the values of `snapshot`, but not its time. `counts` must be a result of
+// total_counts_ignoring_resets().
 void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnapshot& snapshot);
 
 // Fills `entries` with the lock counts of each database, for both live and exited backends. The array must

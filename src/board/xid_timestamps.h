@@ -11,14 +11,14 @@
 namespace fastpaths {
 
 struct XidTimestamp {
-  Timestamp at;
-  int64_t steady;       // the same moment according to monotonic_now()
-  uint64_t oldest_xid;  // a FullTransactionId; every earlier transaction had ended by that moment
+  Timestamp taken_at;
+  int64_t monotonic_time;  // the same moment according to monotonic_now()
+  uint64_t oldest_xid;     // a FullTransactionId; every earlier transaction had ended by that moment
 
   // Whether the transaction `xid` had ended when this timestamp was taken. `next_xid` is the server's present
   // next FullTransactionId. A row stores only 32 bits of its xid, so a row that was frozen long ago can be
   // mistaken for a new one. A new row is never mistaken for an old one.
-  bool follows(uint32_t xid, uint64_t next_xid) const {
+  bool had_transaction_ended(uint32_t xid, uint64_t next_xid) const {
     // The distance from `xid` to `next_xid`, which is between 1 and 2^32.
     const uint64_t xid_age = static_cast<uint32_t>(next_xid - 1 - xid) + uint64_t{1};
     return xid_age > next_xid - oldest_xid;
@@ -34,7 +34,7 @@ struct XidTimestamps : std::array<XidTimestamp, kXidTimestampCount> {
   bool is_due(int64_t now, int64_t required_age) const {
     constexpr int64_t kIntervalsPerAge = kXidTimestampCount / 2;
     const int64_t interval = std::max(kMicrosPerSecond, required_age / kIntervalsPerAge);
-    return front().at == 0 || now - front().steady >= interval;
+    return front().taken_at == 0 || now - front().monotonic_time >= interval;
   }
 
   void add(const XidTimestamp& timestamp) {
@@ -44,10 +44,10 @@ struct XidTimestamps : std::array<XidTimestamp, kXidTimestampCount> {
 
   // Returns the newest timestamp that is old enough, or the oldest if none is. The result is zeroed if there
   // are no timestamps. `now` comes from monotonic_now().
-  XidTimestamp nearest(int64_t now, int64_t required_age) const {
+  XidTimestamp newest_old_enough(int64_t now, int64_t required_age) const {
     for (size_t i = 0; i + 1 < size(); ++i) {
-      const bool is_old_enough = now - (*this)[i].steady >= required_age;
-      const bool is_oldest = (*this)[i + 1].at == 0;
+      const bool is_old_enough = now - (*this)[i].monotonic_time >= required_age;
+      const bool is_oldest = (*this)[i + 1].taken_at == 0;
       if (is_old_enough || is_oldest) return (*this)[i];
     }
     return back();

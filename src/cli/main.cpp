@@ -95,7 +95,8 @@ int main(int argc, char** argv) {
   using namespace fastpaths;
   setlocale(LC_ALL, "");
   platform::prepare_streams();
-  platform::exit_if_segment_is_cut("pg_fastps: the board was truncated while it was being read\n", kFailure);
+  platform::exit_on_truncated_segment("pg_fastps: the board was truncated while it was being read\n",
+                                      kFailure);
   try {
     const std::optional<Options> options = parse_options(argc, argv);
     return options ? run(*options) : kSuccess;

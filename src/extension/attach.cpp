@@ -103,15 +103,15 @@ void detach_from_board(int /*code*/, Datum /*unused*/) {
   BackendEntry& entry = backend.own().entry();
   const BackendIdentity& identity = backend.own().identity();
   stop_answering_pin_questions();
-  const bool exit_is_timed = time_detach(entry, identity);
+  const bool exit_is_timed = start_timing_detach(entry, identity);
   end_client_session(exit_is_timed);
   backend.detach();
   detach_protocol_tap();
   apply_track_settings();  // turns the taps off
 
   // The advice on unused indexes must know until when index scans may have gone uncounted.
-  const bool had_track_counts_off = entry.uncounted_until.get() == DT_NOEND || !pgstat_track_counts;
-  if (had_track_counts_off) entry.uncounted_until.set(GetCurrentTimestamp());
+  const bool had_track_counts_off = entry.track_counts_off_until.get() == DT_NOEND || !pgstat_track_counts;
+  if (had_track_counts_off) entry.track_counts_off_until.set(GetCurrentTimestamp());
 
   // If the postmaster has died, the entry is kept, so that pg_fastps --crash can show this process.
   const bool postmaster_has_died = IsUnderPostmaster && !PostmasterIsAlive();
@@ -120,7 +120,7 @@ void detach_from_board(int /*code*/, Datum /*unused*/) {
 
 void on_exit_end(int code, Datum /*unused*/) {
   const int64_t exit_nanoseconds = finish_exit_timer(backend.own().identity(), code);
-  add_session_exit(exit_nanoseconds);
+  add_session_exit_time(exit_nanoseconds);
 }
 
 }  // namespace
@@ -138,14 +138,14 @@ void attach_to_board() {
   const bool is_client_backend = has_client() && !am_walsender;
   BackendCallbacks callbacks{};
   callbacks.report_statement = report_statement;
-  callbacks.on_lock_table_full = note_exhaustion;
+  callbacks.on_lock_table_full = record_lock_table_exhaustion;
   callbacks.on_exit_noticed = start_exit_timer;
   backend.attach(board, proc_number_of(MyProc), initial_identity(), is_client_backend, callbacks);
 
   // A background worker can run even during a start that fails. Any other process shows that the server has
   // come up.
-  if (MyBackendType != B_BG_WORKER && board.shared().accepted_connections.get() == 0)
-    board.shared().accepted_connections.set(1);
+  if (MyBackendType != B_BG_WORKER && board.global_state().accepted_connections.get() == 0)
+    board.global_state().accepted_connections.set(1);
 
   before_shmem_exit(on_exit_start, 0);
   on_shmem_exit(detach_from_board, 0);
@@ -165,7 +165,7 @@ void finish_attaching() {
   if (!OidIsValid(MyDatabaseId)) return;
 
   // detach_from_board() replaces DT_NOEND with the time of the exit.
-  if (!pgstat_track_counts) backend.own().entry().uncounted_until.set(DT_NOEND);
+  if (!pgstat_track_counts) backend.own().entry().track_counts_off_until.set(DT_NOEND);
   start_answering_pin_questions(backend.own().entry());
   attach_lock_tap();
   self_test_lock_tap();
@@ -185,7 +185,7 @@ void apply_track_settings() {
   } else {
     set_lock_tap_mode(TapMode::kOff);
   }
-  if (is_attached && !backend.locks().is_counting()) note_session_uncounted();
+  if (is_attached && !backend.locks().is_counting()) mark_session_as_uncounted();
 }
 
 }  // namespace fastpaths

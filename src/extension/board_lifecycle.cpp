@@ -11,8 +11,8 @@
 namespace fastpaths {
 namespace {
 
-using platform::Handle;
 using platform::kSystemTerms;
+using platform::SegmentHandle;
 
 shmem_startup_hook_type prev_shmem_startup_hook;
 
@@ -25,7 +25,7 @@ uint64_t segment_identity;
 // The segment that the postmaster created last. A reader tests whether a segment is still held open by its
 // creator, to learn whether the postmaster is alive. So during a crash restart, the old segment stays open
 // until the new board is ready.
-Handle held_segment = Handle::kNone;
+SegmentHandle held_segment = SegmentHandle::kNone;
 
 // Between leave_board() and make_board(), this is the board from before the crash. It stays mapped so that
 // its activity history can be copied.
@@ -64,7 +64,7 @@ bool save_history_at_exit(bool is_failed_start) {
   // A start that fails may have had wrong settings. So it never removes the saved file, as save_history()
   // does when pg_fastpaths.save is off, and it rewrites the file only if it has something to add.
   if (!settings.save) return !has_unsaved_history;
-  const bool has_something_to_add = has_unsaved_history || board.shared().had_collector.get() != 0;
+  const bool has_something_to_add = has_unsaved_history || board.global_state().had_collector.get() != 0;
   if (!has_something_to_add) return true;
   return save_history(board);
 }
@@ -74,7 +74,7 @@ bool save_history_at_exit(bool is_failed_start) {
 // show it.
 void keep_board_for_its_history() {
   wipe_last_queries(board);
-  board.shared().is_kept_for_history.set(1);
+  board.global_state().is_kept_for_history.set(1);
 }
 
 // The postmaster passes code 0 after a clean or an immediate shutdown. It passes 1 after a crash or a failed
@@ -84,9 +84,9 @@ void leave_board(int code, Datum /*unused*/) {
   if (!IsPostmasterEnvironment) return;
 
   const bool is_clean_stop = code == 0;
-  board.shared().ended_at.set(GetCurrentTimestamp());
+  board.global_state().ended_at.set(GetCurrentTimestamp());
   if (!is_clean_stop && settings.track_query_text) record_last_queries(board);
-  const bool is_failed_start = !is_clean_stop && board.shared().accepted_connections.get() == 0;
+  const bool is_failed_start = !is_clean_stop && board.global_state().accepted_connections.get() == 0;
 
   // A crash restart need not save the history, because the next board inherits it.
   const bool should_save_history = proc_exit_inprogress && is_ordinary_server();
@@ -115,8 +115,8 @@ void leave_board(int code, Datum /*unused*/) {
 
 // ---- Making a board ----
 
-Header make_board_header() {
-  Header header{};
+BoardHeader make_board_header() {
+  BoardHeader header{};
   header.postmaster_pid = MyProcPid;
   if (const auto stats = platform::process_stats(MyProcPid)) header.postmaster_start_id = stats->start_id;
   header.system_identifier = GetSystemIdentifier();
@@ -128,27 +128,27 @@ Header make_board_header() {
   header.sizes.query_bytes = std::min(settings.max_query_length, pgstat_track_activity_query_size - 1);
   header.sizes.history_blocks = settings.past_size / (kBlockSize / 1024);
 
-  header.level = __builtin_ctz(fast_path_groups());  // the base-2 logarithm of a power of two
+  header.size_index = __builtin_ctz(fast_path_groups());  // the base-2 logarithm of a power of two
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
   header.reserved_connections = reserved_connections();
-  header.lock_capacity = uint64_t{lock_table_shares()} * max_locks_per_xact;
+  header.lock_capacity = uint64_t{max_lock_holders()} * max_locks_per_xact;
   header.cluster_name.assign(cluster_name);
   std::array<char, MAXPGPATH> path_buffer{};
-  header.data_directory.assign(platform::path_for_tool(DataDir, path_buffer.data(), path_buffer.size()));
+  header.data_directory.assign(platform::path_for_pg_fastps(DataDir, path_buffer.data(), path_buffer.size()));
   return header;
 }
 
 // Creates the named segment and maps it. Returns null, with errno set, on failure.
 void* map_named_segment(size_t bytes, const platform::FileInfo& data_directory) {
-  const bool is_first_segment = held_segment == Handle::kNone;
+  const bool is_first_segment = held_segment == SegmentHandle::kNone;
   if (is_first_segment && !clean_up_old_boards(board_names)) return nullptr;
 
   // The board is readable by the data directory's group if the server's own files are.
   std::optional<platform::GroupId> reading_group;
   if (pg_file_create_mode == PG_FILE_MODE_GROUP) reading_group = data_directory.group;
-  const Handle segment = platform::create_segment(board_names.live.data(), bytes, reading_group);
-  if (segment == Handle::kNone) return nullptr;
+  const SegmentHandle segment = platform::create_segment(board_names.live.data(), bytes, reading_group);
+  if (segment == SegmentHandle::kNone) return nullptr;
 
   const auto info = platform::examine_segment(segment);
   void* memory = info ? platform::map_segment(segment, bytes, platform::Access::kWrite) : nullptr;
@@ -178,7 +178,7 @@ void* map_board_memory(size_t bytes, const std::optional<platform::FileInfo>& da
             errdetail("%s", consequence_of_missing_name()),
             errhint("Make room in %s, and restart the server.", kSystemTerms.shared_memory));
   }
-  memory = platform::map_unnamed(bytes);
+  memory = platform::map_anonymous(bytes);
   if (memory == nullptr) {
     ereport(
         FATAL, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("pg_fastpaths could not map %zu bytes", bytes),
@@ -188,22 +188,23 @@ void* map_board_memory(size_t bytes, const std::optional<platform::FileInfo>& da
 }
 
 // Sets `board`. Readers refuse the board until the caller marks it as ready.
-void create_empty_board(const Header& header, const std::optional<platform::FileInfo>& data_directory) {
+void create_empty_board(const BoardHeader& header, const std::optional<platform::FileInfo>& data_directory) {
   void* memory = map_board_memory(Board::bytes_for(header.sizes), data_directory);
   board = Board::format(memory, header, GetCurrentTimestamp());
-  if (!kPinsCanBeTapped) board.shared().pin_tap_failed = 1;
-  board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
+  if (!kPinsCanBeTapped) board.global_state().pin_tap_failed = 1;
+  board.global_state().keeps_constants.set(settings.keep_constants ? 1 : 0);
 }
 
 // The history comes from the saved file, or from a board that an earlier postmaster has left behind.
-void make_first_board(const Header& header, const platform::FileInfo& data_directory) {
+void make_first_board(const BoardHeader& header, const platform::FileInfo& data_directory) {
   // A postmaster that was killed leaves its board under the live name, which the new board is about to take.
   const OldBoard left_by_kill = open_old_board(board_names.live);
   const OldBoard left_by_crash = open_old_board(board_names.crash);
 
   create_empty_board(header, data_directory);
   load_history(board, {left_by_kill.board, left_by_crash.board});
-  if (left_by_kill.board) has_unsaved_history = left_by_kill.board.shared().accepted_connections.get() == 0;
+  if (left_by_kill.board)
+    has_unsaved_history = left_by_kill.board.global_state().accepted_connections.get() == 0;
   board.mark_as_ready();
 
   close_old_board(left_by_kill);
@@ -211,19 +212,21 @@ void make_first_board(const Header& header, const platform::FileInfo& data_direc
 }
 
 // The history comes from previous_board.
-void make_board_after_crash(const Header& header, const std::optional<platform::FileInfo>& data_directory) {
+void make_board_after_crash(const BoardHeader& header,
+                            const std::optional<platform::FileInfo>& data_directory) {
   // The old board's tables are freed first, to make room for the new board.
-  const Handle old_segment = held_segment;
-  if (old_segment != Handle::kNone) truncate_to_drop_tables(old_segment, previous_board);
+  const SegmentHandle old_segment = held_segment;
+  if (old_segment != SegmentHandle::kNone) truncate_to_drop_tables(old_segment, previous_board);
 
   create_empty_board(header, data_directory);
   inherit_history(board, previous_board);
   has_unsaved_history = true;
   board.mark_as_ready();
 
-  platform::unmap(const_cast<Header*>(&previous_board.header()), Board::bytes_for(previous_board.sizes()));
+  platform::unmap(const_cast<BoardHeader*>(&previous_board.header()),
+                  Board::bytes_for(previous_board.sizes()));
   previous_board = {};
-  if (old_segment == Handle::kNone) return;
+  if (old_segment == SegmentHandle::kNone) return;
   trim_retired_board(old_segment);
   const bool holds_new_segment = held_segment != old_segment;
   if (holds_new_segment) platform::close_segment(old_segment);
@@ -236,7 +239,7 @@ void warn_if_shared_memory_is_tight() {
   if (const auto crashed = platform::examine_segment(board_names.crash.data()))
     used_bytes += std::min<size_t>(crashed->bytes, Board::bytes_without_history(board.sizes()));
 
-  const size_t limit_bytes = platform::room_for_segments();
+  const size_t limit_bytes = platform::shared_memory_limit();
   const bool has_limit = limit_bytes != 0;
   if (!has_limit || used_bytes <= limit_bytes / 4) return;
   ereport(WARNING,
@@ -245,11 +248,11 @@ void warn_if_shared_memory_is_tight() {
           errdetail("Parallel queries need room there too, and fail without it."),
           errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "
                   "pg_fastpaths.max_queries or pg_fastpaths.history_size.",
-                  kSystemTerms.for_more_room));
+                  kSystemTerms.how_to_enlarge));
 }
 
 void make_board() {
-  const Header header = make_board_header();
+  const BoardHeader header = make_board_header();
   std::optional<platform::FileInfo> data_directory;
   if (is_ordinary_server()) data_directory = derive_board_names();
 
@@ -272,8 +275,8 @@ void make_board() {
 // `board` stays empty in this process.
 void open_board_in_child() {
   if (!derive_board_names()) return;
-  const Handle segment = open_own_segment(board_names.live);
-  if (segment == Handle::kNone) return;
+  const SegmentHandle segment = open_own_segment(board_names.live);
+  if (segment == SegmentHandle::kNone) return;
   const auto info = platform::examine_segment(segment);
   const bool is_held_by_our_postmaster = info && platform::segment_holder(segment) == postmaster_pid();
   void* memory = nullptr;
@@ -316,7 +319,7 @@ const char* current_board_name() {
 
 void free_crashed_history_once_safe() {
   static bool is_done;
-  if (is_done || board.shared().accepted_connections.get() == 0) return;
+  if (is_done || board.global_state().accepted_connections.get() == 0) return;
   is_done = true;
   // A board without a name cannot be kept after a crash, so then the old copy of the history is still needed.
   if (current_board_name() == nullptr) return;
@@ -330,7 +333,7 @@ void warn_if_board_was_removed() {
   if (!was_removed) return;
   segment_identity = 0;
   ereport(WARNING, errmsg("pg_fastpaths board \"%s\" has been removed", board_names.live.data()),
-          errdetail("%s", consequence_of_missing_name()), errhint("%s", kSystemTerms.against_removal));
+          errdetail("%s", consequence_of_missing_name()), errhint("%s", kSystemTerms.how_to_prevent_removal));
 }
 
 }  // namespace fastpaths

@@ -27,9 +27,9 @@ using Duration = Schedule::Duration;
 
 // Readers trust what the earlier tasks of a cycle have copied only while the heartbeat is recent.
 void write_heartbeat(CollectorCycle& cycle) {
-  board.shared().in_recovery.set(RecoveryInProgress() ? 1 : 0);
-  board.shared().heartbeat.set(cycle.now);
-  board.shared().collector_pid.set(MyProcPid);
+  board.global_state().in_recovery.set(RecoveryInProgress() ? 1 : 0);
+  board.global_state().heartbeat.set(cycle.now);
+  board.global_state().collector_pid.set(MyProcPid);
 }
 
 const Task kHeartbeatTask{"write the heartbeat", 100ms, 10ms, write_heartbeat};
@@ -72,7 +72,7 @@ void read_system_clock(ClockStepDetector& step_detector, CollectorCycle& cycle) 
           errdetail("Earlier rows of the activity history keep the times that the clock showed then."));
 }
 
-void clear_collector_pid(int /*code*/, Datum /*unused*/) { board.shared().collector_pid.set(0); }
+void clear_collector_pid(int /*code*/, Datum /*unused*/) { board.global_state().collector_pid.set(0); }
 
 }  // namespace
 

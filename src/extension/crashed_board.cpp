@@ -8,15 +8,15 @@
 namespace fastpaths {
 namespace {
 
-using platform::Handle;
+using platform::SegmentHandle;
 
 // A discarded board keeps its first bytes, so that a reader that still has it mapped can see that it has
 // ended.
-constexpr size_t kDiscardedBoardBytes = sizeof(Header) + offsetof(GlobalState, crashed_process);
+constexpr size_t kDiscardedBoardBytes = sizeof(BoardHeader) + offsetof(GlobalState, crashed_process);
 
 // Maps the segment read-only, if it is a valid board of this cluster. The board's name does not prove that,
 // because a new data directory can get the inode of a removed one.
-OldBoard map_board_of_this_cluster(Handle segment) {
+OldBoard map_board_of_this_cluster(SegmentHandle segment) {
   const auto info = platform::examine_segment(segment);
   if (!info) return {};
   void* memory = platform::map_segment(segment, info->bytes, platform::Access::kRead);
@@ -31,33 +31,33 @@ OldBoard map_board_of_this_cluster(Handle segment) {
 }
 
 void unmap_old_board(const OldBoard& old) {
-  if (old.board) platform::unmap(const_cast<Header*>(&old.board.header()), old.mapped_bytes);
+  if (old.board) platform::unmap(const_cast<BoardHeader*>(&old.board.header()), old.mapped_bytes);
 }
 
 // Returns the size of the board without its statistics tables, or zero if the board is not worth keeping. The
 // board of a failed start normally is not, because it would replace the record of the crash before that
 // start.
-size_t bytes_worth_keeping(Handle segment) {
+size_t bytes_worth_keeping(SegmentHandle segment) {
   const OldBoard old = map_board_of_this_cluster(segment);
   if (!old.board) return 0;
-  const GlobalState& state = old.board.shared();
+  const GlobalState& state = old.board.global_state();
   const bool is_worth_keeping = state.accepted_connections.get() != 0 || state.is_kept_for_history.get() != 0;
   // If the activity history has been dropped already, sizes() has no blocks for it, so the segment does not
   // grow again.
-  const size_t trimmed_bytes = Board::trimmed_bytes_for(old.board.sizes());
+  const size_t trimmed_bytes = Board::bytes_through_history(old.board.sizes());
   unmap_old_board(old);
   return is_worth_keeping ? trimmed_bytes : 0;
 }
 
-void truncate_segment(Handle segment, size_t bytes) {
+void truncate_segment(SegmentHandle segment, size_t bytes) {
   if (platform::shorten_segment(segment, std::max(bytes, kDiscardedBoardBytes))) return;
   const int saved_errno = errno;
   ereport(LOG, errmsg("pg_fastpaths could not shorten an old board: %s", strerror(saved_errno)));
 }
 
 void discard_board(const platform::SegmentName& name) {
-  const Handle segment = open_own_segment(name);
-  if (segment != Handle::kNone) {
+  const SegmentHandle segment = open_own_segment(name);
+  if (segment != SegmentHandle::kNone) {
     truncate_segment(segment, 0);
     platform::close_segment(segment);
   }
@@ -66,15 +66,15 @@ void discard_board(const platform::SegmentName& name) {
 
 }  // namespace
 
-Handle open_own_segment(const platform::SegmentName& name) {
-  const Handle segment = platform::open_segment(name.data(), platform::Access::kWrite);
-  if (segment == Handle::kNone) return Handle::kNone;
+SegmentHandle open_own_segment(const platform::SegmentName& name) {
+  const SegmentHandle segment = platform::open_segment(name.data(), platform::Access::kWrite);
+  if (segment == SegmentHandle::kNone) return SegmentHandle::kNone;
   const auto info = platform::examine_segment(segment);
   const bool is_ours =
-      info && info->is_segment && info->owner == platform::own_user() && !info->has_other_names;
+      info && info->is_segment && info->owner == platform::own_user() && !info->has_other_hard_links;
   if (is_ours) return segment;
   platform::close_segment(segment);
-  return Handle::kNone;
+  return SegmentHandle::kNone;
 }
 
 void record_last_queries(const Board& board) {
@@ -82,15 +82,15 @@ void record_last_queries(const Board& board) {
   auto* buffer = static_cast<char*>(palloc_extended(buffer_size, MCXT_ALLOC_NO_OOM));
   if (buffer == nullptr) return;
 
-  const Timestamp copied_at = board.shared().queries_copied_at.get();
+  const Timestamp copied_at = board.global_state().queries_copied_at.get();
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    const BackendIdentity identity = board.backend_entry(proc_number).identity.get();
     if (identity.pid <= 0) continue;
-    const TextSeqlock<QueryHead> stored_query = board.current_query(proc_number);
-    QueryHead head{};
-    stored_query.load(head, buffer);
+    const TextSeqlock<CurrentQueryHeader> stored_query = board.current_query(proc_number);
+    CurrentQueryHeader header{};
+    stored_query.load(header, buffer);
     const bool is_up_to_date =
-        head.pid == identity.pid && has_begun_nothing_since(board, proc_number, identity, copied_at);
+        header.pid == identity.pid && has_started_no_statement_since(board, proc_number, identity, copied_at);
     if (is_up_to_date) continue;
 
     // This function is safe even if shared memory is corrupt. But it returns only ASCII, so the collector's
@@ -102,7 +102,7 @@ void record_last_queries(const Board& board) {
       stored_query.store({}, {});
     }
   }
-  board.shared().queries_copied_at.set(GetCurrentTimestamp());
+  board.global_state().queries_copied_at.set(GetCurrentTimestamp());
   pfree(buffer);
 }
 
@@ -112,8 +112,8 @@ void wipe_last_queries(const Board& board) {
 }
 
 OldBoard open_old_board(const platform::SegmentName& name) {
-  const Handle segment = open_own_segment(name);
-  if (segment == Handle::kNone) return {};
+  const SegmentHandle segment = open_own_segment(name);
+  if (segment == SegmentHandle::kNone) return {};
   const bool is_in_use = platform::segment_holder(segment).has_value();
   const OldBoard old = is_in_use ? OldBoard{} : map_board_of_this_cluster(segment);
 
@@ -135,12 +135,12 @@ void close_old_board(const OldBoard& old) {
 
 bool has_crashed_board_with_history(const BoardNames& names) {
   const OldBoard retired = open_old_board(names.crash);
-  const bool records_crash = retired.board && retired.board.shared().is_kept_for_history.get() == 0;
+  const bool records_crash = retired.board && retired.board.global_state().is_kept_for_history.get() == 0;
   close_old_board(retired);
   return records_crash;
 }
 
-void retire_board(Handle segment, const BoardNames& names) {
+void retire_board(SegmentHandle segment, const BoardNames& names) {
   if (bytes_worth_keeping(segment) != 0) {
     discard_board(names.crash);
     platform::rename_segment(names.live.data(), names.crash.data());
@@ -148,19 +148,19 @@ void retire_board(Handle segment, const BoardNames& names) {
   platform::remove_segment(names.live.data());
 }
 
-void truncate_to_drop_tables(Handle segment, const Board& board) {
-  truncate_segment(segment, Board::trimmed_bytes_for(board.sizes()));
+void truncate_to_drop_tables(SegmentHandle segment, const Board& board) {
+  truncate_segment(segment, Board::bytes_through_history(board.sizes()));
 }
 
 void truncate_to_drop_history(const OldBoard& old) {
   if (old.board) truncate_segment(old.segment, Board::bytes_without_history(old.board.sizes()));
 }
 
-void trim_retired_board(Handle segment) { truncate_segment(segment, bytes_worth_keeping(segment)); }
+void trim_retired_board(SegmentHandle segment) { truncate_segment(segment, bytes_worth_keeping(segment)); }
 
 bool clean_up_old_boards(const BoardNames& names) {
-  const Handle live = open_own_segment(names.live);
-  if (live != Handle::kNone) {
+  const SegmentHandle live = open_own_segment(names.live);
+  if (live != SegmentHandle::kNone) {
     // Another running server can have our name. Two containers can share their shared memory, while their
     // data directories have the same device and inode numbers.
     const bool is_in_use = platform::segment_holder(live).has_value();
@@ -173,10 +173,10 @@ bool clean_up_old_boards(const BoardNames& names) {
   }
   platform::remove_segment(names.live.data());
 
-  const Handle retired = open_own_segment(names.crash);
-  const bool is_worth_keeping = retired != Handle::kNone && bytes_worth_keeping(retired) != 0;
+  const SegmentHandle retired = open_own_segment(names.crash);
+  const bool is_worth_keeping = retired != SegmentHandle::kNone && bytes_worth_keeping(retired) != 0;
   if (!is_worth_keeping) platform::remove_segment(names.crash.data());
-  if (retired != Handle::kNone) {
+  if (retired != SegmentHandle::kNone) {
     trim_retired_board(retired);
     platform::close_segment(retired);
   }

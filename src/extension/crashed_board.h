@@ -18,8 +18,9 @@ struct BoardNames {
 };
 
 // Opens a segment for writing. Any user of the machine can create something under our names, so this returns
-// Handle::kNone unless it finds a real segment that belongs to the server's user and has no other name.
-platform::Handle open_own_segment(const platform::SegmentName& name);
+// SegmentHandle::kNone unless it finds a real segment that belongs to the server's user and has no other
+// name.
+platform::SegmentHandle open_own_segment(const platform::SegmentName& name);
 
 // ---- The last query of each process ----
 
@@ -34,7 +35,7 @@ void wipe_last_queries(const Board& board);
 
 struct OldBoard {
   Board board;  // mapped read-only; empty if no suitable board was found
-  platform::Handle segment = platform::Handle::kNone;
+  platform::SegmentHandle segment = platform::SegmentHandle::kNone;
   size_t mapped_bytes = 0;
 };
 
@@ -52,13 +53,13 @@ bool has_crashed_board_with_history(const BoardNames& names);
 
 // Renames the live board, which is open as `segment`, to the crash name, and discards any earlier board of
 // that name. If the live board is not worth keeping, it is removed instead.
-void retire_board(platform::Handle segment, const BoardNames& names);
+void retire_board(platform::SegmentHandle segment, const BoardNames& names);
 
-void truncate_to_drop_tables(platform::Handle segment, const Board& board);
+void truncate_to_drop_tables(platform::SegmentHandle segment, const Board& board);
 void truncate_to_drop_history(const OldBoard& old);
 
 // Drops the statistics tables of a retired board, or nearly everything if the board is not worth keeping.
-void trim_retired_board(platform::Handle segment);
+void trim_retired_board(platform::SegmentHandle segment);
 
 // Frees the live name for a new board, by retiring or removing what an earlier postmaster has left there, and
 // trims the retired board. Returns false, with errno set, if a running postmaster holds the live board.

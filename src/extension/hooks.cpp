@@ -74,7 +74,8 @@ void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jum
 PlannedStmt* on_planner(Query* query, const char* query_string, PLANNER_PARAMETERS) {
   const uint64_t query_id = query->queryId;
   const int outer_depth = backend.on_planner_start({query_id, query_string == debug_query_string});
-  const PlanAge age = backend.statements().take_fresh_analysis() ? PlanAge::kMade : PlanAge::kMadeAgain;
+  const PlanAge age =
+      backend.statements().take_fresh_analysis() ? PlanAge::kJustPlanned : PlanAge::kJustReplanned;
   PlannedStmt* plan = prev_planner_hook(query, query_string, PLANNER_ARGUMENTS);
   invalidate_cached_plan_shape(plan);
   backend.on_planner_end(outer_depth);
@@ -95,10 +96,10 @@ void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
 
   // The overflows of ExecutorStart belong to this plan. If they were left for later, they would be attributed
   // to the first nested query that runs.
-  examine_plan_if_needed(plan, PlanAge::kRun);
+  examine_plan_if_needed(plan, PlanAge::kPossiblyCached);
   prev_ExecutorRun_hook(query, EXECUTOR_RUN_ARGUMENTS);
   backend.locks().count_pending_request();
-  examine_plan_if_needed(plan, PlanAge::kRun);
+  examine_plan_if_needed(plan, PlanAge::kPossiblyCached);
 }
 
 void before_top_level_utility(const PlannedStmt* plan, const char* query_string) {
@@ -117,7 +118,7 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
                         QueryEnvironment* environment, DestReceiver* receiver, QueryCompletion* completion) {
   if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_attached())
     before_top_level_utility(plan, query_string);
-  if (backend.locks().is_counting()) watch_for_ddl(plan->utilityStmt);
+  if (backend.locks().is_counting()) start_tracking_relations_if_ddl(plan->utilityStmt);
   prev_ProcessUtility_hook(plan, query_string, read_only_tree, context, parameters, environment, receiver,
                            completion);
 }
@@ -125,10 +126,10 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
 // ---- Transaction callbacks ----
 
 void on_transaction_end(bool aborted) {
-  if (proc_exit_inprogress && aborted) time_abort_at_exit();
+  if (proc_exit_inprogress && aborted) start_timing_pin_release();
   if (proc_exit_inprogress && !aborted) start_exit_timer();
   backend.on_transaction_end(aborted);
-  if (backend.locks().overflows().watches_for_transients()) settle_transients(aborted);
+  if (backend.locks().overflows().tracks_transient_relations()) update_transient_relations(aborted);
 }
 
 void on_transaction_event(XactEvent event, void* /*unused*/) {
@@ -159,7 +160,7 @@ void on_transaction_event(XactEvent event, void* /*unused*/) {
 void on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId /*parent*/,
                              void* /*unused*/) {
   if (event != SUBXACT_EVENT_ABORT_SUB || !backend.own().is_attached()) return;
-  if (proc_exit_inprogress) time_abort_at_exit();
+  if (proc_exit_inprogress) start_timing_pin_release();
   backend.on_subtransaction_abort(subtransaction);
 }
 

@@ -8,18 +8,18 @@ namespace fastpaths {
 
 SQL_FUNCTION(pg_fast_info_v1) {
   Rows rows(fcinfo);
-  const GlobalState& shared = board.shared();
-  const int32_t collector_pid = shared.collector_pid.get();
+  const GlobalState& global = board.global_state();
+  const int32_t collector_pid = global.collector_pid.get();
   rows.text(PG_FASTPATHS_VERSION);
   rows.boolean(board.lock_tap_works());
   rows.boolean(board.pin_tap_works());
   rows.text(current_board_name());
   rows.bigint(Board::bytes_for(board.sizes()));
   rows.integer(collector_pid, collector_pid != 0);
-  rows.timestamp(shared.heartbeat.get());
-  rows.bigint(total_counts(board)[kDroppedSpikes], board.lock_tap_works());
-  rows.timestamp(shared.stats_reset.get());
-  rows.bigint(shared.unattributed.get(board.epoch()), board.lock_tap_works());
+  rows.timestamp(global.heartbeat.get());
+  rows.bigint(total_counts_since_reset(board)[kDroppedSpikes], board.lock_tap_works());
+  rows.timestamp(global.stats_reset.get());
+  rows.bigint(global.unattributed_overflows.get(board.epoch()), board.lock_tap_works());
   rows.emit();
   return Rows::done();
 }

@@ -22,7 +22,7 @@ CrashedProcess last_exited_child;
 
 void remember_child_exit(std::string_view message) {
   last_exited_child = {};
-  last_exited_child.at = GetCurrentTimestamp();
+  last_exited_child.died_at = GetCurrentTimestamp();
   last_exited_child.message.assign(message);
 
   constexpr std::string_view kPidLabel = "PID ";
@@ -33,8 +33,8 @@ void remember_child_exit(std::string_view message) {
 }
 
 void record_first_crash() {
-  Seqlock<CrashedProcess>& crashed_process = board.shared().crashed_process;
-  const bool is_already_recorded = crashed_process.get().at != 0;
+  Seqlock<CrashedProcess>& crashed_process = board.global_state().crashed_process;
+  const bool is_already_recorded = crashed_process.get().died_at != 0;
   if (is_already_recorded) return;
   crashed_process.store(last_exited_child);
   last_exited_child = {};
@@ -46,7 +46,7 @@ void observe_postmaster_message(std::string_view format, std::string_view messag
   } else if (format == kCrashRestartMessage) {
     record_first_crash();
   } else if (format == kSmartShutdownMessage || format == kFastShutdownMessage) {
-    board.shared().is_stopping.set(1);
+    board.global_state().is_stopping.set(1);
   }
 }
 

@@ -10,7 +10,7 @@ constexpr std::array<int64_t, 9> kResolutions{
     1, 10, 60, 600, 3600, 6 * 3600, kSecondsPerDay, 7 * kSecondsPerDay, 91 * kSecondsPerDay};
 
 // The limit on the samples of a downsampled row. Two such rows, with their other values, fit into one block.
-constexpr size_t kMaxDownsampledSampleBytes = kBlockBytes / 2 - 200;
+constexpr size_t kMaxDownsampledSampleBytes = kBlockPayloadBytes / 2 - 200;
 
 // The priority of an episode is its duration, multiplied by this weight if the episode blocked others.
 constexpr double kWeightOfBlocker = 1e4;
@@ -18,20 +18,20 @@ constexpr double kWeightOfBlocker = 1e4;
 // This is higher than any sample count, which is the priority of an unprotected text.
 constexpr double kPriorityOfProtectedText = 1e30;
 
-BlockHead merged_head(const Block& older, const Block& newer) {
-  BlockHead head = newer.head;
-  head.first = std::min(older.head.first, newer.head.first);
-  head.end = std::max(older.head.end, newer.head.end);
-  head.dropped += older.head.dropped;
-  head.first_number = older.head.first_number;
-  return head;
+BlockHeader merged_header(const Block& older, const Block& newer) {
+  BlockHeader header = newer.header;
+  header.start = std::min(older.header.start, newer.header.start);
+  header.end = std::max(older.header.end, newer.header.end);
+  header.dropped_episodes += older.header.dropped_episodes;
+  header.first_number = older.header.first_number;
+  return header;
 }
 
 // Whether `next` follows `row` without a gap, and both lie within one interval of `resolution` seconds.
 bool can_combine(const TimelineRow& row, const TimelineRow& next, int64_t resolution) {
-  const bool is_adjacent = next.run == row.run && next.at() == row.end();
-  const int64_t last_second = next.second + next.seconds - 1;
-  return is_adjacent && last_second / resolution == row.second / resolution;
+  const bool is_adjacent = next.run_started_at == row.run_started_at && next.start() == row.end();
+  const int64_t last_second = next.start_second + next.duration_seconds - 1;
+  return is_adjacent && last_second / resolution == row.start_second / resolution;
 }
 
 // Episodes are similar if they have the same application, activity, wait event and awaited object.
@@ -69,8 +69,8 @@ bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t
     if (!fits) return false;
     if (rows_in_combined > 0 && can_combine(combined, row, resolution)) {
       ++rows_in_combined;
-      combined.seconds += row.seconds;
-      for (size_t i = 0; i < kTimelineValues; ++i) combined.values[i] += row.values[i];
+      combined.duration_seconds += row.duration_seconds;
+      for (size_t i = 0; i < kTimelineValueCount; ++i) combined.values[i] += row.values[i];
     } else {
       write_combined();
       combined = row;
@@ -90,14 +90,14 @@ bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t
 }
 
 Block BlockMerger::merge_timeline_rows(const Block& older, const Block& newer) {
-  const BlockHead head = merged_head(older, newer);
+  const BlockHeader header = merged_header(older, newer);
   for (const int64_t resolution : kResolutions) {
-    if (try_downsample(older, newer, resolution, kBlockBytes)) return {head, output_.bytes()};
+    if (try_downsample(older, newer, resolution, kBlockPayloadBytes)) return {header, output_.bytes()};
   }
   // Gaps in the timeline keep too many rows apart, so give each row fewer sample groups.
   constexpr size_t kTooFewSampleBytes = 16;
   for (size_t bytes = kMaxDownsampledSampleBytes / 2; bytes > kTooFewSampleBytes; bytes /= 2) {
-    if (try_downsample(older, newer, kResolutions.back(), bytes)) return {head, output_.bytes()};
+    if (try_downsample(older, newer, kResolutions.back(), bytes)) return {header, output_.bytes()};
   }
   // There are more gaps than one block has room for rows, so the older block is dropped.
   return newer;
@@ -160,13 +160,13 @@ Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
   const auto rate = [](const Episode& episode, Candidate& candidate) {
     candidate.similarity_hash = similarity_hash_of(episode);
     candidate.priority = static_cast<double>(episode.ended - episode.began);
-    if (episode.blocks > 0) candidate.priority *= kWeightOfBlocker;
+    if (episode.max_blocked_count > 0) candidate.priority *= kWeightOfBlocker;
   };
   const size_t count = collect_candidates<Episode>(older, newer, rate);
   lower_priority_of_similar_episodes(count);
-  BlockHead head = merged_head(older, newer);
-  write_best_candidates<Episode>(count, [&](const Episode& /*episode*/) { ++head.dropped; });
-  return {head, output_.bytes()};
+  BlockHeader header = merged_header(older, newer);
+  write_best_candidates<Episode>(count, [&](const Episode& /*episode*/) { ++header.dropped_episodes; });
+  return {header, output_.bytes()};
 }
 
 Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& registry) {
@@ -177,7 +177,7 @@ Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegis
   const auto on_dropped = [&](const StatementTextRecord& record) { registry.on_text_removed(record); };
   const size_t count = collect_candidates<StatementTextRecord>(older, newer, rate);
   write_best_candidates<StatementTextRecord>(count, on_dropped);
-  return {merged_head(older, newer), output_.bytes()};
+  return {merged_header(older, newer), output_.bytes()};
 }
 
 // ---- Wiping texts ----
@@ -185,13 +185,13 @@ Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegis
 // The encoder does not find every repeated text, so a block can grow when it is encoded again. A record that
 // no longer fits is dropped, both here and in wipe_texts().
 Block BlockMerger::wipe_episodes(const Block& block, TextsToWipe texts) {
-  BlockHead head = block.head;
+  BlockHeader header = block.header;
   output_.clear();
   for_each_record<Episode>(block.bytes, [&](Episode episode) {
     if (is_to_be_wiped(texts, episode.has_constants != 0)) episode.query = {};
-    if (!try_write(episode)) ++head.dropped;
+    if (!try_write(episode)) ++header.dropped_episodes;
   });
-  return {head, output_.bytes()};
+  return {header, output_.bytes()};
 }
 
 Block BlockMerger::wipe_texts(const Block& block, TextsToWipe texts, TextRegistry& registry) {
@@ -200,7 +200,7 @@ Block BlockMerger::wipe_texts(const Block& block, TextsToWipe texts, TextRegistr
     const bool is_kept = !is_to_be_wiped(texts, record.has_constants != 0) && try_write(record);
     if (!is_kept) registry.on_text_removed(record);
   });
-  return {block.head, output_.bytes()};
+  return {block.header, output_.bytes()};
 }
 
 }  // namespace fastpaths

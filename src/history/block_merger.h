@@ -57,7 +57,7 @@ class BlockMerger {
 
   BlockEncoder output_;
   SampleSet samples_;  // the samples of the downsampled row that is being built
-  std::array<Candidate, 2 * kBlockBytes / kMinRecordBytes> candidates_;
+  std::array<Candidate, 2 * kBlockPayloadBytes / kMinRecordBytes> candidates_;
 };
 
 }  // namespace fastpaths

@@ -97,8 +97,8 @@ bool EpisodeTracker::resume(const Episode& episode, const Title& title, Timestam
   episode_.wait_event_type = copy_into(buffers_.wait_event_type, episode.wait_event_type);
   episode_.wait_event = copy_into(buffers_.wait_event, episode.wait_event);
   episode_.waits_for = copy_into(buffers_.waits_for, episode.waits_for);
-  episode_.holders = {};
-  episode.for_each_holder([&](int32_t pid) { add_blocker(pid); });
+  episode_.packed_blocker_pids = {};
+  episode.for_each_blocker([&](int32_t pid) { add_blocker(pid); });
   return true;
 }
 
@@ -289,8 +289,8 @@ void EpisodeTracker::update_open_episode(const ProcessSample& sample, bool is_ne
   // A busy blocker can finish its statement before the text is read. A later statement is then used instead.
   if (state_ == State::kBlocker && episode_.query.empty() && is_new_period) read_query(sample, context);
   if (state_ == State::kLongPeriod && has_waited_long(now)) enter_long_wait(sample.wait, context);
-  if (sample.blocked_count > episode_.blocks) {
-    episode_.blocks = sample.blocked_count;
+  if (sample.blocked_count > episode_.max_blocked_count) {
+    episode_.max_blocked_count = sample.blocked_count;
     context.on_open_episode_changed();
   }
   if (open_episode_has_wait() && sample.wait.kind != kNoWait) apply_blocker_report(sample, context);
@@ -334,7 +334,7 @@ void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeCo
     close_episode(report.found_at, context);
     state_ = state;
     episode_.began = report.found_at;
-    episode_.holders = {};
+    episode_.packed_blocker_pids = {};
   }
 
   const AwaitedObject awaited = context.describe_awaited_object(report);
@@ -346,9 +346,9 @@ void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeCo
     episode_.charset = copy_into(buffers_.charset, awaited.charset.view());
   }
 
-  const bool has_first_blockers = blocker_count() == 0 && report.listed_holders() != 0;
+  const bool has_first_blockers = blocker_count() == 0 && report.listed_holder_count() != 0;
   if (has_first_blockers) {
-    for (size_t i = 0; i < report.listed_holders(); ++i) {
+    for (size_t i = 0; i < report.listed_holder_count(); ++i) {
       if (!has_blocker(report.pids[i])) add_blocker(report.pids[i]);
     }
   }
@@ -357,8 +357,8 @@ void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeCo
 
 // Whether the episode and the report both list blockers, but have none in common.
 bool EpisodeTracker::have_all_blockers_changed(const BlockerReport& report) const {
-  if (blocker_count() == 0 || report.listed_holders() == 0) return false;
-  return std::none_of(report.pids.begin(), report.pids.begin() + report.listed_holders(),
+  if (blocker_count() == 0 || report.listed_holder_count() == 0) return false;
+  return std::none_of(report.pids.begin(), report.pids.begin() + report.listed_holder_count(),
                       [&](int32_t pid) { return has_blocker(pid); });
 }
 
@@ -372,7 +372,8 @@ void EpisodeTracker::add_blocker(int32_t pid) {
   const size_t count = blocker_count();
   if (count == buffers_.blockers.size()) return;
   buffers_.blockers[count] = pid;
-  episode_.holders = {reinterpret_cast<const char*>(buffers_.blockers.data()), (count + 1) * sizeof(int32_t)};
+  episode_.packed_blocker_pids = {reinterpret_cast<const char*>(buffers_.blockers.data()),
+                                  (count + 1) * sizeof(int32_t)};
 }
 
 }  // namespace fastpaths

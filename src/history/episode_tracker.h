@@ -90,7 +90,7 @@ class EpisodeTracker {
   template <class Visit>
   void for_each_blocker(const Wait& wait, Visit visit) const {
     if (state_ == State::kNoEpisode || wait.kind == kNoWait) return;
-    if (wait.pid == episode_.pid && wait.since == blocked_since_) episode_.for_each_holder(visit);
+    if (wait.pid == episode_.pid && wait.since == blocked_since_) episode_.for_each_blocker(visit);
   }
 
  private:
@@ -121,11 +121,11 @@ class EpisodeTracker {
     Name application_name;
     Name backend_type;
     Activity activity;
-    FixedText<kMaxStoredText> query;
+    FixedText<kMaxStoredTextBytes> query;
     decltype(Wait::event_type) wait_event_type;
     Name wait_event;
     AwaitedObject::Description waits_for;
-    std::array<int32_t, kMaxEpisodeHolders> blockers;
+    std::array<int32_t, kMaxEpisodeBlockers> blockers;
   };
 
   // Periods and waits.
@@ -155,7 +155,7 @@ class EpisodeTracker {
   bool have_all_blockers_changed(const BlockerReport& report) const;
   bool has_blocker(int32_t pid) const;
   void add_blocker(int32_t pid);
-  size_t blocker_count() const { return episode_.holders.size() / sizeof(int32_t); }
+  size_t blocker_count() const { return episode_.packed_blocker_pids.size() / sizeof(int32_t); }
 
   Period period_{};
   Timestamp period_start_ = 0;  // moves forward when an earlier part of the period has become an episode

@@ -1,5 +1,5 @@
-// Copies the requested blocks of the activity history. Of the other blocks only the head is read, so the cost
-// depends mostly on the requested window rather than on the size of the history.
+// Copies the requested blocks of the activity history. Of the other blocks only the header is read, so the
+// cost depends mostly on the requested window rather than on the size of the history.
 #include "history/history_snapshot.h"
 
 #include "board/statistics.h"
@@ -24,15 +24,15 @@ T* allocate_array(SnapshotAllocator& allocator, size_t count) {
 }
 
 char* allocate_block_buffer(SnapshotAllocator& allocator) {
-  return static_cast<char*>(allocator.allocate(kBlockBytes));
+  return static_cast<char*>(allocator.allocate(kBlockPayloadBytes));
 }
 
-// Computes a HistoryExtent from the heads of all blocks, which may come in any order.
+// Computes a HistoryExtent from the headers of all blocks, which may come in any order.
 class ExtentFinder {
  public:
-  void add(const BlockHead& head) {
-    if (head.type == kRecentEpisodeBlock) add_recent_block(head.first_number);
-    if (head.type == kTimelineBlock) add_timeline_block(head);
+  void add(const BlockHeader& header) {
+    if (header.type == kRecentEpisodeBlock) add_recent_block(header.first_number);
+    if (header.type == kTimelineBlock) add_timeline_block(header);
   }
 
   const HistoryExtent& extent() const { return extent_; }
@@ -44,17 +44,17 @@ class ExtentFinder {
     extent_.last_recent_block = std::max(extent_.last_recent_block, number);
   }
 
-  void add_timeline_block(const BlockHead& head) {
-    const bool is_empty = head.first >= head.end;
-    if (is_empty || !HistoryArea::is_plausible(head)) return;
+  void add_timeline_block(const BlockHeader& header) {
+    const bool is_empty = header.start >= header.end;
+    if (is_empty || !HistoryArea::is_plausible(header)) return;
     Window& window = extent_.window;
     const bool is_first = window.until == 0;
-    window.since = is_first ? head.first : std::min(window.since, head.first);
-    window.until = std::max(window.until, head.end);
-    if (head.last_number >= newest_timeline_number_) {
-      newest_timeline_number_ = head.last_number;
-      extent_.newest = head.end;
-      extent_.elapsed = head.elapsed;
+    window.since = is_first ? header.start : std::min(window.since, header.start);
+    window.until = std::max(window.until, header.end);
+    if (header.last_number >= newest_timeline_number_) {
+      newest_timeline_number_ = header.last_number;
+      extent_.last_row_end = header.end;
+      extent_.total_sampled_micros = header.total_sampled_micros;
     }
   }
 
@@ -69,19 +69,20 @@ void refresh_copy(BlockCopy& copy, const HistoryArea& area, uint32_t index, cons
   if (copy.is_loaded && copy.version == version) return;
   copy.is_loaded = true;
   copy.version = version;
-  copy.block = {area.load_head(index), {}};
-  if (!request.wants(copy.block.head)) return;
+  copy.block = {area.load_header(index), {}};
+  if (!request.wants(copy.block.header)) return;
   if (copy.buffer == nullptr) copy.buffer = allocate_block_buffer(allocator);
   copy.block = area.load(index, copy.buffer);
 }
 
 }  // namespace
 
-bool HistoryRequest::wants(const BlockHead& head) const {
-  if (!HistoryArea::is_plausible(head) || !mask_has_type(type_mask, head.type)) return false;
-  if (head.type == kTextBlock) return true;
-  if (head.type != kOpenEpisodeBlock && head.elapsed < min_total_sampled_micros) return false;
-  return window.overlaps(head.first, head.end);
+bool HistoryRequest::wants(const BlockHeader& header) const {
+  if (!HistoryArea::is_plausible(header) || !mask_has_type(type_mask, header.type)) return false;
+  if (header.type == kTextBlock) return true;
+  if (header.type != kOpenEpisodeBlock && header.total_sampled_micros < min_total_sampled_micros)
+    return false;
+  return window.overlaps(header.start, header.end);
 }
 
 size_t HistorySnapshot::max_bytes_for(size_t block_count) {
@@ -95,7 +96,7 @@ HistorySnapshot::HistorySnapshot(const Board& board, const HistoryRequest& reque
   auto* copies = allocate_array<BlockCopy>(allocator, area.all_blocks());
   // If the collector writes during an attempt, the next attempt is short, because it copies only the changed
   // blocks. If the collector is stuck in the middle of a change, the result of the last attempt is used.
-  read_consistently(board.shared().history_changes, [&] {
+  read_consistently(board.global_state().history_changes, [&] {
     for (uint32_t index = 0; index < area.all_blocks(); ++index) {
       allocator.check_for_interrupts();
       refresh_copy(copies[index], area, index, request, allocator);
@@ -107,8 +108,8 @@ HistorySnapshot::HistorySnapshot(const Board& board, const HistoryRequest& reque
   ExtentFinder extent_finder;
   for (uint32_t index = 0; index < area.all_blocks(); ++index) {
     const Block& block = copies[index].block;
-    extent_finder.add(block.head);
-    if (request.wants(block.head)) add_block_if_valid(block);
+    extent_finder.add(block.header);
+    if (request.wants(block.header)) add_block_if_valid(block);
   }
   extent_ = extent_finder.extent();
   sort_and_deduplicate_blocks();
@@ -120,11 +121,11 @@ HistorySnapshot::HistorySnapshot(const SavedHistoryFile& file, const HistoryRequ
   blocks_ = allocate_array<Block>(allocator, file.header().block_count);
   ExtentFinder extent_finder;
   for (uint32_t index = 0; index < file.header().block_count; ++index) {
-    const BlockHead head = file.load_head(index);
-    extent_finder.add(head);
-    // Unlike a board, a file has no free blocks, so any implausible head means damage.
-    if (!HistoryArea::is_plausible(head)) ++damaged_blocks_;
-    if (request.wants(head)) add_block_if_valid(file.load(index, allocate_block_buffer(allocator)));
+    const BlockHeader header = file.load_header(index);
+    extent_finder.add(header);
+    // Unlike a board, a file has no free blocks, so any implausible header means damage.
+    if (!HistoryArea::is_plausible(header)) ++damaged_blocks_;
+    if (request.wants(header)) add_block_if_valid(file.load(index, allocate_block_buffer(allocator)));
   }
   extent_ = extent_finder.extent();
   sort_and_deduplicate_blocks();
@@ -143,9 +144,9 @@ void HistorySnapshot::add_block_if_valid(const Block& block) {
 // A writer that dies in the middle of a merge leaves one of the two original blocks beside the merged block.
 // That duplicate is dropped here.
 void HistorySnapshot::sort_and_deduplicate_blocks() {
-  const auto is_older = [](const Block& a, const Block& b) { return comes_before(a.head, b.head); };
+  const auto is_older = [](const Block& a, const Block& b) { return comes_before(a.header, b.header); };
   const auto contains = [](const Block& merged, const Block& later) {
-    return later.head.type == merged.head.type && later.head.last_number <= merged.head.last_number;
+    return later.header.type == merged.header.type && later.header.last_number <= merged.header.last_number;
   };
   const auto drop_duplicate = [](Block& /*merged*/, const Block& /*duplicate*/) {};
   block_count_ = sort_and_merge(blocks_, block_count_, is_older, contains, drop_duplicate);

@@ -8,7 +8,7 @@
 namespace fastpaths {
 
 // Returns a mask with one bit for each of these types of block.
-constexpr uint32_t block_types(std::initializer_list<BlockType> types) {
+constexpr uint32_t block_type_mask(std::initializer_list<BlockType> types) {
   uint32_t mask = 0;
   for (const BlockType type : types) mask |= 1U << type;
   return mask;
@@ -17,9 +17,9 @@ constexpr uint32_t block_types(std::initializer_list<BlockType> types) {
 constexpr bool mask_has_type(uint32_t type_mask, uint32_t type) { return (type_mask & (1U << type)) != 0; }
 
 // The blocks that are needed to read the timeline, the samples with their statement texts, and the episodes.
-constexpr uint32_t kTimelineBlocks = block_types({kTimelineBlock});
-constexpr uint32_t kSampleBlocks = block_types({kTimelineBlock, kTextBlock});
-constexpr uint32_t kEpisodeBlocks = block_types({kEpisodeBlock, kOpenEpisodeBlock});
+constexpr uint32_t kTimelineBlocks = block_type_mask({kTimelineBlock});
+constexpr uint32_t kSampleBlocks = block_type_mask({kTimelineBlock, kTextBlock});
+constexpr uint32_t kEpisodeBlocks = block_type_mask({kEpisodeBlock, kOpenEpisodeBlock});
 
 // Says which blocks a snapshot copies. A statement text belongs to no particular time, so only `type_mask`
 // applies to the blocks of texts.
@@ -27,11 +27,11 @@ struct HistoryRequest {
   Window window;
   uint32_t type_mask;
 
-  // Blocks whose BlockHead::elapsed is lower are skipped, except for those of open episodes. A recorder uses
-  // this to copy only the blocks that have been added to since its last read.
+  // Blocks whose BlockHeader::total_sampled_micros is lower are skipped, except for those of open episodes. A
+  // recorder uses this to copy only the blocks that have been added to since its last read.
   int64_t min_total_sampled_micros = 0;
 
-  bool wants(const BlockHead& head) const;
+  bool wants(const BlockHeader& header) const;
 };
 
 // Describes the whole history, whichever part of it was requested. The times are zero if the timeline is
@@ -41,9 +41,9 @@ struct HistoryExtent {
 
   // The end of the timeline row that was sampled last. If the clock has been set back, this can be earlier
   // than the end of `window`.
-  Timestamp newest;
+  Timestamp last_row_end;
 
-  int64_t elapsed;  // how long the history had been sampled by then, in microseconds
+  int64_t total_sampled_micros;  // how long the history had been sampled by then, in microseconds
 
   // The lowest and the highest number among the blocks of recent episodes, or zero if there are no such
   // blocks.
@@ -86,9 +86,9 @@ class HistorySnapshot {
   template <class OnRow, class OnSample>
   void for_each_timeline_row(OnRow on_row, OnSample on_sample, BlockType type = kTimelineBlock) const {
     const auto on_row_if_in_window = [&](const TimelineRow& row) {
-      return window_.overlaps(row.at(), row.end()) && on_row(row);
+      return window_.overlaps(row.start(), row.end()) && on_row(row);
     };
-    for_each_block(block_types({type}), [&](const Block& block) {
+    for_each_block(block_type_mask({type}), [&](const Block& block) {
       fastpaths::for_each_timeline_row(block.bytes, on_row_if_in_window, on_sample);
     });
   }
@@ -107,20 +107,20 @@ class HistorySnapshot {
   // Calls visit(record) for each StatementTextRecord.
   template <class Visit>
   void for_each_text(Visit visit) const {
-    for_each_block(block_types({kTextBlock}),
+    for_each_block(block_type_mask({kTextBlock}),
                    [&](const Block& block) { for_each_record<StatementTextRecord>(block.bytes, visit); });
   }
 
   // Whether episodes were dropped from any of the copied blocks, for lack of room.
-  bool lacks_episodes() const {
-    return std::any_of(begin(), end(), [](const Block& block) { return block.head.dropped != 0; });
+  bool has_dropped_episodes() const {
+    return std::any_of(begin(), end(), [](const Block& block) { return block.header.dropped_episodes != 0; });
   }
 
  private:
   template <class Visit>
   void for_each_block(uint32_t type_mask, Visit visit) const {
     for (const Block& block : *this) {
-      if (!mask_has_type(type_mask, block.head.type)) continue;
+      if (!mask_has_type(type_mask, block.header.type)) continue;
       allocator_->check_for_interrupts();
       visit(block);
     }

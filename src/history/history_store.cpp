@@ -11,7 +11,7 @@ constexpr int64_t kMinute = 60 * kMicrosPerSecond;
 constexpr int64_t kHour = 60 * kMinute;
 
 // The limit on the samples of a new row. The remainder of the block is for the row's other values.
-constexpr size_t kMaxSampleBytesOfNewRow = kBlockBytes - 400;
+constexpr size_t kMaxSampleBytesOfNewRow = kBlockPayloadBytes - 400;
 
 // How many blocks of a type there may be. The recent episodes have a separate part of the area.
 uint32_t share_of(BlockType type, uint32_t total_blocks) {
@@ -30,16 +30,16 @@ uint32_t share_of(BlockType type, uint32_t total_blocks) {
 // ---- Continuing an earlier history ----
 
 HistoryStore::HistoryStore(HistoryArea area) : area_(area) {
-  assert(area.blocks() >= kMinHistoryBlocks && area.blocks() <= kMaxHistoryBlocks);
+  assert(area.main_blocks() >= kMinHistoryBlocks && area.main_blocks() <= kMaxHistoryBlocks);
   for (uint32_t index = 0; index < area_.all_blocks(); ++index) {
     const Block block = area_.load(index, buffers_[0].data());
-    const bool is_for_recent_episodes = index >= area_.blocks();
-    const bool is_misplaced = (block.head.type == kRecentEpisodeBlock) != is_for_recent_episodes;
+    const bool is_for_recent_episodes = index >= area_.main_blocks();
+    const bool is_misplaced = (block.header.type == kRecentEpisodeBlock) != is_for_recent_episodes;
     if (!HistoryArea::is_valid(block) || is_misplaced) {
       free_block(index);
       continue;
     }
-    if (!is_for_recent_episodes) blocks_[index] = {block.head, block.bytes.size()};
+    if (!is_for_recent_episodes) blocks_[index] = {block.header, block.bytes.size()};
     register_existing_block(block);
   }
   free_leftovers_of_merges();
@@ -47,24 +47,24 @@ HistoryStore::HistoryStore(HistoryArea area) : area_(area) {
 
 // Brings our private state up to date with a block that an earlier collector wrote.
 void HistoryStore::register_existing_block(const Block& block) {
-  const BlockHead& head = block.head;
-  const bool has_timeline_rows = head.type == kTimelineBlock && !block.bytes.empty();
-  if (has_timeline_rows && head.elapsed >= total_sampled_micros_) {
-    total_sampled_micros_ = head.elapsed;
-    last_row_end_ = head.end;
+  const BlockHeader& header = block.header;
+  const bool has_timeline_rows = header.type == kTimelineBlock && !block.bytes.empty();
+  if (has_timeline_rows && header.total_sampled_micros >= total_sampled_micros_) {
+    total_sampled_micros_ = header.total_sampled_micros;
+    last_row_end_ = header.end;
   }
-  reserve_block_number(head);
+  reserve_block_number(header);
   may_have_texts_ = true;
   may_have_constants_ = true;
-  if (head.type == kTextBlock) {
+  if (header.type == kTextBlock) {
     for_each_record<StatementTextRecord>(
         block.bytes, [&](const StatementTextRecord& record) { text_registry_.on_text_inherited(record); });
   }
 }
 
 // Makes sure that new blocks get higher numbers than this one.
-void HistoryStore::reserve_block_number(const BlockHead& head) {
-  last_block_numbers_[head.type] = std::max(last_block_numbers_[head.type], head.last_number);
+void HistoryStore::reserve_block_number(const BlockHeader& header) {
+  last_block_numbers_[header.type] = std::max(last_block_numbers_[header.type], header.last_number);
 }
 
 // A merge overwrites one block with the result, and then frees the other. If the writer died in between, the
@@ -75,10 +75,10 @@ void HistoryStore::free_leftovers_of_merges() {
     uint64_t highest_number = 0;
     for (size_t i = 0; i < count; ++i) {
       const uint32_t index = sorted_indexes_[i];
-      if (blocks_[index].head.last_number <= highest_number) {
+      if (blocks_[index].header.last_number <= highest_number) {
         free_block(index);
       } else {
-        highest_number = blocks_[index].head.last_number;
+        highest_number = blocks_[index].header.last_number;
       }
     }
   }
@@ -86,20 +86,20 @@ void HistoryStore::free_leftovers_of_merges() {
 
 void HistoryStore::inherit(const HistorySnapshot& history) {
   // A merged block of texts gets a new number, which must not be that of a block that is still to be copied.
-  for (const Block& block : history) reserve_block_number(block.head);
+  for (const Block& block : history) reserve_block_number(block.header);
 
   for (const Block& block : history) {
-    if (!survives_restart(block.head.type) || block.head.type == kOpenEpisodeBlock) continue;
+    if (!survives_restart(block.header.type) || block.header.type == kOpenEpisodeBlock) continue;
     register_existing_block(block);
-    const std::optional<uint32_t> index = allocate_block(static_cast<BlockType>(block.head.type));
+    const std::optional<uint32_t> index = allocate_block(static_cast<BlockType>(block.header.type));
     if (index) write_block(*index, block);
   }
 
   // The open episodes come last, because they end with the last timeline row.
   for (const Block& block : history) {
-    if (block.head.type != kOpenEpisodeBlock) continue;
+    if (block.header.type != kOpenEpisodeBlock) continue;
     for_each_record<Episode>(block.bytes, [&](const Episode& episode) { add_interrupted_episode(episode); });
-    tails_[kEpisodeBlock].head.dropped += block.head.dropped;
+    tails_[kEpisodeBlock].header.dropped_episodes += block.header.dropped_episodes;
   }
   flush();
 }
@@ -107,12 +107,12 @@ void HistoryStore::inherit(const HistorySnapshot& history) {
 // ---- Writing blocks ----
 
 void HistoryStore::write_block(uint32_t index, const Block& block) {
-  if (index < area_.blocks()) blocks_[index] = {block.head, block.bytes.size()};
+  if (index < area_.main_blocks()) blocks_[index] = {block.header, block.bytes.size()};
   area_.store(index, block);
 }
 
 void HistoryStore::flush_tail(Tail& tail) {
-  if (tail.is_dirty && tail.index) write_block(*tail.index, {tail.head, tail.encoder.bytes()});
+  if (tail.is_dirty && tail.index) write_block(*tail.index, {tail.header, tail.encoder.bytes()});
   tail.is_dirty = false;
 }
 
@@ -134,14 +134,14 @@ bool HistoryStore::start_tail(BlockType type) {
   if (!index) return false;
   ++last_block_numbers_[type];
   tail.index = index;
-  tail.head = {};
-  tail.head.type = type;
-  tail.head.first = kLatestTime;  // the first record lowers this
-  tail.head.first_number = last_block_numbers_[type];
-  tail.head.last_number = last_block_numbers_[type];
-  tail.head.elapsed = total_sampled_micros_;
+  tail.header = {};
+  tail.header.type = type;
+  tail.header.start = kLatestTime;  // the first record lowers this
+  tail.header.first_number = last_block_numbers_[type];
+  tail.header.last_number = last_block_numbers_[type];
+  tail.header.total_sampled_micros = total_sampled_micros_;
   tail.encoder.clear();
-  write_block(*index, {tail.head, {}});
+  write_block(*index, {tail.header, {}});
   return true;
 }
 
@@ -153,16 +153,16 @@ void HistoryStore::append(BlockType type, Timestamp start, Timestamp end, Write 
   const auto try_append = [&] { return tail.encoder.try_append([&] { write(tail.encoder); }); };
   bool is_appended = tail.index && try_append();
   if (!is_appended) is_appended = start_tail(type) && try_append();
-  if (!is_appended) ++tail.head.dropped;
+  if (!is_appended) ++tail.header.dropped_episodes;
   tail.is_dirty = true;
-  tail.head.first = std::min(tail.head.first, start);
-  tail.head.end = std::max(tail.head.end, end);
-  tail.head.elapsed = total_sampled_micros_;
+  tail.header.start = std::min(tail.header.start, start);
+  tail.header.end = std::max(tail.header.end, end);
+  tail.header.total_sampled_micros = total_sampled_micros_;
 }
 
 void HistoryStore::append_row(BlockType type, const TimelineRow& row, SampleSet& samples, double scale) {
   samples.keep_largest(kMaxSampleBytesOfNewRow);
-  append(type, row.at(), row.end(), [&](BlockEncoder& encoder) {
+  append(type, row.start(), row.end(), [&](BlockEncoder& encoder) {
     encode(encoder, row);
     samples.write(encoder, scale);
   });
@@ -174,18 +174,19 @@ void HistoryStore::append_row(BlockType type, const TimelineRow& row, SampleSet&
 // episodes cannot be merged, so for that type there may be no room.
 std::optional<uint32_t> HistoryStore::allocate_block(BlockType type) {
   // The blocks of recent episodes form a ring buffer behind the other blocks.
-  if (type == kRecentEpisodeBlock) return area_.blocks() + last_block_numbers_[type] % area_.recent_blocks();
+  if (type == kRecentEpisodeBlock)
+    return area_.main_blocks() + last_block_numbers_[type] % area_.recent_blocks();
 
   uint32_t used_blocks = 0;
-  for (uint32_t index = 0; index < area_.blocks(); ++index) {
-    if (blocks_[index].head.type == type) ++used_blocks;
+  for (uint32_t index = 0; index < area_.main_blocks(); ++index) {
+    if (blocks_[index].header.type == type) ++used_blocks;
   }
-  if (used_blocks >= share_of(type, area_.blocks())) {
+  if (used_blocks >= share_of(type, area_.main_blocks())) {
     if (type == kOpenEpisodeBlock) return std::nullopt;
     merge_two_blocks(type);
   }
-  for (uint32_t index = 0; index < area_.blocks(); ++index) {
-    if (blocks_[index].head.type == kFreeBlock) return index;
+  for (uint32_t index = 0; index < area_.main_blocks(); ++index) {
+    if (blocks_[index].header.type == kFreeBlock) return index;
   }
   return std::nullopt;
 }
@@ -199,14 +200,14 @@ void HistoryStore::merge_two_blocks(BlockType type) {
     merged = merger_.merge_texts(older, newer, text_registry_);
     // A new number makes this the last block to be merged again.
     ++last_block_numbers_[type];
-    merged.head.first_number = last_block_numbers_[type];
-    merged.head.last_number = last_block_numbers_[type];
+    merged.header.first_number = last_block_numbers_[type];
+    merged.header.last_number = last_block_numbers_[type];
   } else if (type == kEpisodeBlock) {
     merged = merger_.merge_episodes(older, newer);
   } else {
     merged = merger_.merge_timeline_rows(older, newer);
   }
-  merged.head.type = type;
+  merged.header.type = type;
   write_block(pair.first, merged);
   free_block(pair.second);
 }
@@ -214,13 +215,13 @@ void HistoryStore::merge_two_blocks(BlockType type) {
 // Fills sorted_indexes_ with the blocks of one type, oldest first, and returns how many there are.
 size_t HistoryStore::sort_blocks(BlockType type) {
   size_t count = 0;
-  for (uint32_t index = 0; index < area_.blocks(); ++index) {
-    if (blocks_[index].head.type != type) continue;
+  for (uint32_t index = 0; index < area_.main_blocks(); ++index) {
+    if (blocks_[index].header.type != type) continue;
     sorted_indexes_[count] = static_cast<uint16_t>(index);
     ++count;
   }
   std::sort(sorted_indexes_.begin(), sorted_indexes_.begin() + count,
-            [&](uint16_t a, uint16_t b) { return comes_before(blocks_[a].head, blocks_[b].head); });
+            [&](uint16_t a, uint16_t b) { return comes_before(blocks_[a].header, blocks_[b].header); });
   return count;
 }
 
@@ -233,12 +234,12 @@ size_t HistoryStore::sort_blocks(BlockType type) {
 HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
   constexpr double kPenaltyForWrongAge = 1e9;
   constexpr double kCostOfLosslessMerge = -1;
-  constexpr size_t kMaxBytesOfLosslessMerge = kBlockBytes * 9 / 10;
+  constexpr size_t kMaxBytesOfLosslessMerge = kBlockPayloadBytes * 9 / 10;
 
   const size_t count = sort_blocks(type);
   assert(count >= 2);
   const auto is_old = [&](uint16_t index) {
-    return blocks_[index].head.elapsed <= total_sampled_micros_ - kHour;
+    return blocks_[index].header.total_sampled_micros <= total_sampled_micros_ - kHour;
   };
   const size_t old_count = std::count_if(sorted_indexes_.begin(), sorted_indexes_.begin() + count, is_old);
   const bool should_merge_old_blocks = old_count >= 2 && old_count > count / 4;
@@ -248,9 +249,10 @@ HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
   for (size_t i = 1; i < count; ++i) {
     const BlockInfo& older = blocks_[sorted_indexes_[i - 1]];
     const BlockInfo& newer = blocks_[sorted_indexes_[i]];
-    const int64_t sampled_before_pair = i > 1 ? blocks_[sorted_indexes_[i - 2]].head.elapsed : 0;
-    const int64_t covered_time = newer.head.elapsed - sampled_before_pair;
-    const int64_t age = total_sampled_micros_ - newer.head.elapsed;
+    const int64_t sampled_before_pair =
+        i > 1 ? blocks_[sorted_indexes_[i - 2]].header.total_sampled_micros : 0;
+    const int64_t covered_time = newer.header.total_sampled_micros - sampled_before_pair;
+    const int64_t age = total_sampled_micros_ - newer.header.total_sampled_micros;
     double cost = static_cast<double>(covered_time) / static_cast<double>(age + kMinute);
     const bool is_old_pair = i < old_count;
     if (is_old_pair != should_merge_old_blocks) cost += kPenaltyForWrongAge;
@@ -268,7 +270,7 @@ HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
 HistoryStore::BlockPair HistoryStore::choose_text_blocks() {
   const size_t count = sort_blocks(kTextBlock);
   assert(count >= 2);
-  text_registry_.protect_smallest_roles(count * kBlockBytes / 2);
+  text_registry_.protect_smallest_roles(count * kBlockPayloadBytes / 2);
 
   // The best partner for each block is the older block with the fewest protected bytes.
   uint32_t partner = sorted_indexes_[0];
@@ -276,7 +278,7 @@ HistoryStore::BlockPair HistoryStore::choose_text_blocks() {
   for (size_t i = 1; i < count; ++i) {
     const uint32_t index = sorted_indexes_[i];
     const size_t bytes = protected_bytes_in(index);
-    if (partner_bytes + bytes <= kBlockBytes) return {partner, index};
+    if (partner_bytes + bytes <= kBlockPayloadBytes) return {partner, index};
     if (bytes < partner_bytes) {
       partner = index;
       partner_bytes = bytes;
@@ -297,16 +299,16 @@ size_t HistoryStore::protected_bytes_in(uint32_t index) {
 // ---- Adding records ----
 
 void HistoryStore::add_timeline_row(const TimelineRow& row, SampleSet& samples, double ms_per_sample) {
-  const bool follows_last_row = last_row_end_ != 0 && row.at() >= last_row_end_;
+  const bool follows_last_row = last_row_end_ != 0 && row.start() >= last_row_end_;
   if (follows_last_row) {
     // A long gap may be a forward step of the clock, which must not make the previous hour count as old.
-    total_sampled_micros_ += std::min(row.at() - last_row_end_, kMinute);
+    total_sampled_micros_ += std::min(row.start() - last_row_end_, kMinute);
   } else {
     // Readers take the end of the newest block as the end of the newest row. After the clock has been set
     // back, that is true only if the row starts a new block.
     finish_tail(kTimelineBlock);
   }
-  total_sampled_micros_ += row.end() - row.at();
+  total_sampled_micros_ += row.end() - row.start();
   last_row_end_ = row.end();
   append_row(kTimelineBlock, row, samples, ms_per_sample);
 }
@@ -319,11 +321,11 @@ void HistoryStore::add_counter_increases(const CounterSnapshot& before, const Co
   after.for_each_increase(before, [&](uint64_t id, uint64_t increase) {
     scratch.add({reinterpret_cast<const char*>(&id), sizeof id}, increase);
   });
-  const int64_t end_second = after.at / kMicrosPerSecond;
-  const bool has_earlier_snapshot = before.at != 0 && before.at < after.at;
+  const int64_t end_second = after.taken_at / kMicrosPerSecond;
+  const bool has_earlier_snapshot = before.taken_at != 0 && before.taken_at < after.taken_at;
   TimelineRow row{};
-  row.second = has_earlier_snapshot ? before.at / kMicrosPerSecond : end_second - 1;
-  row.seconds = end_second - row.second;
+  row.start_second = has_earlier_snapshot ? before.taken_at / kMicrosPerSecond : end_second - 1;
+  row.duration_seconds = end_second - row.start_second;
   append_row(kCounterIncreaseBlock, row, scratch, /*scale=*/1);
 }
 
@@ -342,8 +344,8 @@ void HistoryStore::add_interrupted_episode(Episode episode) {
 
 void HistoryStore::clear_open_episodes() {
   tails_[kOpenEpisodeBlock].index.reset();
-  for (uint32_t index = 0; index < area_.blocks(); ++index) {
-    if (blocks_[index].head.type == kOpenEpisodeBlock) free_block(index);
+  for (uint32_t index = 0; index < area_.main_blocks(); ++index) {
+    if (blocks_[index].header.type == kOpenEpisodeBlock) free_block(index);
   }
 }
 
@@ -369,7 +371,7 @@ void HistoryStore::wipe_texts(TextsToWipe texts) {
   // A tail that stayed in use would write its texts to the board again.
   for (const BlockType type : {kTextBlock, kEpisodeBlock, kRecentEpisodeBlock}) finish_tail(type);
   for (uint32_t index = 0; index < area_.all_blocks(); ++index) {
-    const uint32_t type = area_.load_head(index).type;
+    const uint32_t type = area_.load_header(index).type;
     if (type != kTextBlock && type != kEpisodeBlock && type != kRecentEpisodeBlock) continue;
     const Block block = area_.load(index, buffers_[0].data());
     const Block wiped = type == kTextBlock ? merger_.wipe_texts(block, texts, text_registry_)

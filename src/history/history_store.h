@@ -27,9 +27,9 @@ class HistoryStore {
   // Calls visit(episode) for each episode in the blocks of open episodes. `visit` may add to the store.
   template <class Visit>
   void for_each_open_episode(Visit visit) {
-    std::array<char, kBlockBytes> buffer;
-    for (uint32_t index = 0; index < area_.blocks(); ++index) {
-      if (blocks_[index].head.type == kOpenEpisodeBlock)
+    std::array<char, kBlockPayloadBytes> buffer;
+    for (uint32_t index = 0; index < area_.main_blocks(); ++index) {
+      if (blocks_[index].header.type == kOpenEpisodeBlock)
         for_each_record<Episode>(area_.load(index, buffer.data()).bytes, visit);
     }
   }
@@ -66,16 +66,16 @@ class HistoryStore {
   void flush();
 
  private:
-  // Our private copy of the head and the size of a block on the board.
+  // Our private copy of the header and the size of a block on the board.
   struct BlockInfo {
-    BlockHead head;
+    BlockHeader header;
     size_t size;
   };
 
   // The block to which the records of one type are being appended.
   struct Tail {
     std::optional<uint32_t> index;  // in the area; empty if the next record must start a new block
-    BlockHead head{};
+    BlockHeader header{};
     bool is_dirty = false;  // it has changed since it was last written to the board
     BlockEncoder encoder;
   };
@@ -88,7 +88,7 @@ class HistoryStore {
 
   // Continuing an earlier history.
   void register_existing_block(const Block& block);
-  void reserve_block_number(const BlockHead& head);
+  void reserve_block_number(const BlockHeader& header);
   void free_leftovers_of_merges();
 
   // Writing blocks.
@@ -112,18 +112,18 @@ class HistoryStore {
   HistoryArea area_;
   Timestamp last_row_end_ = 0;
   int64_t total_sampled_micros_ = 0;  // how long the history has been sampled; never decreases
-  std::array<uint64_t, kBlockTypes> last_block_numbers_{};
+  std::array<uint64_t, kBlockTypeCount> last_block_numbers_{};
 
   // These let wipe_texts(), which runs every second, return at once when there is nothing to wipe.
   bool may_have_texts_ = false;
   bool may_have_constants_ = false;
 
-  std::array<Tail, kBlockTypes> tails_;
+  std::array<Tail, kBlockTypeCount> tails_;
   TextRegistry text_registry_;
   BlockMerger merger_;
-  std::array<std::array<char, kBlockBytes>, 2> buffers_;    // for blocks that are loaded from the area
-  std::array<uint16_t, kMaxHistoryBlocks> sorted_indexes_;  // the result of sort_blocks()
-  std::array<BlockInfo, kMaxHistoryBlocks> blocks_;         // by index, without the blocks of recent episodes
+  std::array<std::array<char, kBlockPayloadBytes>, 2> buffers_;  // for blocks that are loaded from the area
+  std::array<uint16_t, kMaxHistoryBlocks> sorted_indexes_;       // the result of sort_blocks()
+  std::array<BlockInfo, kMaxHistoryBlocks> blocks_;  // by index, without the blocks of recent episodes
 };
 
 }  // namespace fastpaths

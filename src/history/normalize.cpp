@@ -428,7 +428,7 @@ uint64_t hash_of_text(std::string_view text) {
   return output.finish().hash;
 }
 
-std::string_view certain_part_of_failed(std::string_view statement) {
+std::string_view safe_prefix_of_failed_statement(std::string_view statement) {
   SqlLexer lexer(statement);
   Token token = lexer.next();
   while (token.kind != Token::kEnd && !token.is_string()) token = lexer.next();

@@ -14,7 +14,7 @@
 namespace fastpaths {
 
 // Normalizing cannot be cancelled, so a backend passes at most this much of a message.
-constexpr size_t kMostBytesToNormalize = 65536;
+constexpr size_t kMaxBytesToNormalize = 65536;
 
 struct NormalizedText {
   std::string_view text;  // in the caller's buffer; truncated between two tokens if the buffer is too small
@@ -35,7 +35,7 @@ uint64_t hash_of_text(std::string_view text);
 // SQL. This returns the statement up to and including the opening quote of its first string. The result must
 // be normalized as a truncated text. If there is no string, or only one single-quoted string at the very end,
 // the whole statement is safe and is returned.
-std::string_view certain_part_of_failed(std::string_view statement);
+std::string_view safe_prefix_of_failed_statement(std::string_view statement);
 
 // The server computes the query id of a utility statement from its constants, so anybody who knows the id can
 // test guesses at those constants. Returns whether `text` contains a utility statement whose constants may
@@ -44,6 +44,8 @@ bool query_id_may_reveal_password(std::string_view text);
 
 // Whether pg_stat_activity.query is SQL for this type of process. An autovacuum worker reports a description
 // instead, which has unquoted names and no constants, and must not be normalized.
-inline bool reports_sql(std::string_view backend_type) { return backend_type != "autovacuum worker"; }
+inline bool backend_type_reports_sql(std::string_view backend_type) {
+  return backend_type != "autovacuum worker";
+}
 
 }  // namespace fastpaths

@@ -46,7 +46,8 @@ struct ProcessSample {
   // Whether pg_stat_activity.query belongs to what the process is doing. During a function call message or an
   // exit, the server still shows the previous statement there.
   bool has_statement() const {
-    return works_under_idle_title() ? has_message_after_title : title.activity.view() != kFunctionCall;
+    return works_under_idle_title() ? has_message_after_title
+                                    : title.activity.view() != kFunctionCallActivity;
   }
 
   ProcessState state() const {

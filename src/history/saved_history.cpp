@@ -11,11 +11,11 @@ constexpr auto kSavedMagic = FixedText<24>::of("pg_fastpaths history");
 
 // A block as it is stored in the file.
 struct SavedBlock {
-  BlockHead head;
+  BlockHeader header;
   uint64_t size;  // how much of `bytes` is used
-  std::array<char, kBlockSize - sizeof(BlockHead) - sizeof(uint64_t)> bytes;
+  std::array<char, kBlockSize - sizeof(BlockHeader) - sizeof(uint64_t)> bytes;
 };
-static_assert(sizeof(SavedBlock) == kBlockSize && sizeof(SavedBlock::bytes) >= kBlockBytes);
+static_assert(sizeof(SavedBlock) == kBlockSize && sizeof(SavedBlock::bytes) >= kBlockPayloadBytes);
 static_assert(std::has_unique_object_representations_v<SavedHeader>, "the checksum would cover padding");
 
 uint32_t header_checksum(SavedHeader header) {
@@ -43,9 +43,9 @@ SavedHeader make_header(const Board& board, const platform::FileInfo& directory,
   header.directory_device = directory.device;
   header.directory_inode = directory.inode;
   header.file_inode = file_inode;
-  header.generation = board.shared().generation.get();
+  header.generation = board.global_state().history_generation.get();
   header.port = board.header().port;
-  header.keeps_constants = board.shared().keeps_constants.get();
+  header.keeps_constants = board.global_state().keeps_constants.get();
   header.cluster_name = board.header().cluster_name;
   header.data_directory = board.header().data_directory;
   return header;
@@ -55,11 +55,11 @@ SavedHeader make_header(const Board& board, const platform::FileInfo& directory,
 bool write_blocks_and_header(const Board& board, SavedHeader header, std::FILE* file) {
   if (!seek_to_block(file, 0)) return false;
   const HistoryArea area = board.history();
-  for (uint32_t index = 0; index < area.blocks(); ++index) {
+  for (uint32_t index = 0; index < area.main_blocks(); ++index) {
     SavedBlock saved{};
     const Block block = area.load(index, saved.bytes.data());
-    if (!survives_restart(block.head.type) || !HistoryArea::is_valid(block)) continue;
-    saved.head = block.head;
+    if (!survives_restart(block.header.type) || !HistoryArea::is_valid(block)) continue;
+    saved.header = block.header;
     saved.size = block.bytes.size();
     if (!write_struct(file, saved)) return false;
     ++header.block_count;
@@ -127,21 +127,21 @@ bool SavedHistoryFile::was_written_in(const char* data_directory) const {
   std::array<char, sizeof header_.data_directory + 1> saved_path{};
   header_.data_directory.view().copy(saved_path.data(), saved_path.size());
   const auto directory_at_saved_path = platform::stat_file(saved_path.data());
-  return directory_at_saved_path && directory_at_saved_path->is(*directory);
+  return directory_at_saved_path && directory_at_saved_path->is_same_file(*directory);
 }
 
-BlockHead SavedHistoryFile::load_head(uint32_t index) const {
-  BlockHead head{};
-  const bool is_read = seek_to_block(file_, index) && std::fread(&head, sizeof head, 1, file_) == 1;
-  return is_read ? head : BlockHead{};
+BlockHeader SavedHistoryFile::load_header(uint32_t index) const {
+  BlockHeader header{};
+  const bool is_read = seek_to_block(file_, index) && std::fread(&header, sizeof header, 1, file_) == 1;
+  return is_read ? header : BlockHeader{};
 }
 
 Block SavedHistoryFile::load(uint32_t index, char* buffer) const {
   SavedBlock saved{};
   const bool is_read = seek_to_block(file_, index) && std::fread(&saved, sizeof saved, 1, file_) == 1;
-  if (!is_read || saved.size > kBlockBytes) return {};
+  if (!is_read || saved.size > kBlockPayloadBytes) return {};
   memcpy(buffer, saved.bytes.data(), saved.size);
-  return {saved.head, {buffer, saved.size}};
+  return {saved.header, {buffer, saved.size}};
 }
 
 }  // namespace fastpaths

@@ -4,7 +4,7 @@
 // its own checksum, so only the damaged blocks of a damaged file are lost. Numbers are in the machine's byte
 // order.
 //
-// Files of earlier releases must stay readable. A change to this format, to BlockHead or to
+// Files of earlier releases must stay readable. A change to this format, to BlockHeader or to
 // board/history_records.h needs a new kSavedFormatVersion, code that reads the older versions, and a sample
 // file in test/saved_histories.
 #pragma once
@@ -67,8 +67,8 @@ class SavedHistoryFile {
   bool was_written_in(const char* data_directory) const;
 
   // These return a zeroed value if the block cannot be read. They do not verify the block's checksum.
-  // `buffer` must have room for kBlockBytes.
-  BlockHead load_head(uint32_t index) const;
+  // `buffer` must have room for kBlockPayloadBytes.
+  BlockHeader load_header(uint32_t index) const;
   Block load(uint32_t index, char* buffer) const;
 
  private:

@@ -26,11 +26,11 @@ class AtomicValue {
   void add(T amount) { value_.fetch_add(amount); }
 
   // Returns the value and sets it to zero, in one atomic step.
-  T take() { return value_.exchange(0); }
+  T get_and_clear() { return value_.exchange(0); }
 
   // Makes the caller's earlier changes of the value visible to all processes before the caller reads anything
   // else. Adding zero acts as a full memory barrier.
-  void flush() { value_.fetch_add(0); }
+  void memory_barrier() { value_.fetch_add(0); }
 
  private:
   std::atomic<T> value_;
@@ -48,7 +48,7 @@ class AtomicValue {
 class TaggedCounter {
  public:
   // The number of different tags.
-  static constexpr uint64_t kTags = 1 << 12;
+  static constexpr uint64_t kTagCount = 1 << 12;
 
   // Returns zero if the counter has a different tag.
   uint64_t get(uint64_t tag) const {
@@ -57,11 +57,11 @@ class TaggedCounter {
   }
 
   // Returns the value, whatever the tag is.
-  uint64_t get_any() const { return value_of(word_.load(std::memory_order_acquire)); }
+  uint64_t get_ignoring_tag() const { return value_of(word_.load(std::memory_order_acquire)); }
 
   // Returns false, and changes nothing, if the counter has a different tag.
   bool add(uint64_t tag, uint64_t amount) {
-    return update(tag, [amount](uint64_t word) { return word + amount * kTags; });
+    return update(tag, [amount](uint64_t word) { return word + amount * kTagCount; });
   }
 
   // Sets the counter to `value` unless it is higher already. Returns false, and changes nothing, if the
@@ -75,7 +75,7 @@ class TaggedCounter {
 
   // For a counter whose tags are epochs, this begins `epoch` with the given value. It does nothing if the
   // counter has already reached that epoch, so several processes may call it for the same reset.
-  void start(Epoch epoch, uint64_t value) {
+  void start_epoch(Epoch epoch, uint64_t value) {
     uint64_t word = word_.load();
     while (is_of_earlier_epoch(word, epoch)) {
       if (word_.compare_exchange_weak(word, make_word(epoch, value))) return;
@@ -83,15 +83,15 @@ class TaggedCounter {
   }
 
  private:
-  static uint64_t make_word(uint64_t tag, uint64_t value) { return value * kTags + tag % kTags; }
-  static uint64_t value_of(uint64_t word) { return word / kTags; }
-  static bool has_tag(uint64_t word, uint64_t tag) { return (word ^ tag) % kTags == 0; }
+  static uint64_t make_word(uint64_t tag, uint64_t value) { return value * kTagCount + tag % kTagCount; }
+  static uint64_t value_of(uint64_t word) { return word / kTagCount; }
+  static bool has_tag(uint64_t word, uint64_t tag) { return (word ^ tag) % kTagCount == 0; }
 
   // Tags wrap around, so they are compared as TransactionIdPrecedes() compares xids: half of all other tags
   // count as earlier.
   static bool is_of_earlier_epoch(uint64_t word, Epoch epoch) {
-    const uint64_t epochs_behind = (epoch - word) % kTags;
-    return epochs_behind != 0 && epochs_behind < kTags / 2;
+    const uint64_t epochs_behind = (epoch - word) % kTagCount;
+    return epochs_behind != 0 && epochs_behind < kTagCount / 2;
   }
 
   // Replaces the word by compute_word(word). Returns false if the word does not have the tag.

@@ -57,7 +57,7 @@ class Ring {
 
   // Appends to a ring that has several writers. An entry is lost only if a writer stalls while the others go
   // once around the ring, so that two writers compete for one cell.
-  void push_shared(T entry) const {
+  void push_concurrently(T entry) const {
     entry.seq = head_->fetch_add(1) + 1;
     cells_[entry.seq % size_].try_store(entry);
   }
@@ -78,7 +78,7 @@ class Ring {
 
     // Overwrites the member of the newest entry that begins at byte `Offset`.
     template <size_t Offset, class Member>
-    void amend(const Member& value) {
+    void amend_newest(const Member& value) {
       newest_cell().template store_member<Offset>(value);
     }
 

@@ -17,7 +17,7 @@
 
 namespace fastpaths {
 
-constexpr uint32_t kStripes = 16;
+constexpr uint32_t kStripeCount = 16;
 
 // `StripeSize` is the number of cells in each stripe. This object only points to the shared memory, which has
 // bytes_for(main_size) bytes and starts out zeroed. It is valid for one epoch and one writer.
@@ -48,9 +48,9 @@ class StripedTable {
         epoch_(epoch),
         main_table_(reinterpret_cast<Cell*>(fixed_ + 1), main_size, kMainMaxProbes, &fixed_->remainder,
                     epoch),
-        own_stripe_(stripe(writer_number % kStripes)) {}
+        own_stripe_(stripe(writer_number % kStripeCount)) {}
 
-  const Table& main() const { return main_table_; }
+  const Table& main_table() const { return main_table_; }
 
   // ---- Writing ----
 
@@ -73,11 +73,11 @@ class StripedTable {
   }
 
   // Allows any new key to evict this key, by setting the policy of its cells to kEvictFirst.
-  void release(const Key& key) const {
+  void make_evictable(const Key& key) const {
     const CellRef main_cell = main_table_.find(key);
     if (!main_cell) return;
     Table::set_eviction_policy(main_cell, EvictionPolicy::kEvictFirst);
-    for (uint32_t i = 0; i < kStripes; ++i) {
+    for (uint32_t i = 0; i < kStripeCount; ++i) {
       const CellRef stripe_cell = stripe(i).find(key);
       if (stripe_cell) Table::set_eviction_policy(stripe_cell, EvictionPolicy::kEvictFirst);
     }
@@ -85,12 +85,12 @@ class StripedTable {
 
   // Sets the policy of every key for which is_obsolete(key) is true to kEvictFirst.
   template <class Predicate, class InterruptCheck>
-  void release_if(Predicate is_obsolete, InterruptCheck check_interrupts) const {
+  void make_evictable_if(Predicate is_obsolete, InterruptCheck check_interrupts) const {
     const auto mark_if_obsolete = [&](const Entry& entry, CellRef cell) {
       if (is_obsolete(entry.key)) Table::set_eviction_policy(cell, EvictionPolicy::kEvictFirst);
     };
     main_table_.for_each(mark_if_obsolete, check_interrupts);
-    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(mark_if_obsolete);
+    for (uint32_t i = 0; i < kStripeCount; ++i) stripe(i).for_each(mark_if_obsolete);
   }
 
   // ---- Reading ----
@@ -103,12 +103,12 @@ class StripedTable {
       visit(Entry{entry.key, entry.values, kNoCell});
     };
     main_table_.for_each(visit_main_cell, check_interrupts);
-    for (uint32_t i = 0; i < kStripes; ++i) stripe(i).for_each(visit_stripe_cell);
+    for (uint32_t i = 0; i < kStripeCount; ++i) stripe(i).for_each(visit_stripe_cell);
   }
 
   // Fills `entries` with one merged entry for each key. It must be an empty container like std::vector.
   template <class Entries, class InterruptCheck = NoInterruptCheck>
-  void read(Entries& entries, InterruptCheck check_interrupts = {}) const {
+  void read_merged(Entries& entries, InterruptCheck check_interrupts = {}) const {
     for_each_cell([&](const Entry& entry) { entries.push_back(entry); }, check_interrupts);
     const size_t key_count = merge_entries<Table>(entries.data(), entries.size(), check_interrupts);
     entries.resize(key_count);
@@ -128,7 +128,7 @@ class StripedTable {
   // The beginning of the shared memory. The cells of the main table come directly after it.
   struct FixedPart {
     typename Table::Remainder remainder;
-    std::array<Stripe, kStripes> stripes;
+    std::array<Stripe, kStripeCount> stripes;
   };
 
   Table stripe(uint32_t index) const {
@@ -154,7 +154,7 @@ class StripedTable {
   bool should_insert_into_stripe(CellRef main_cell, uint64_t added, EvictionPolicy policy) const {
     // Each key in a stripe makes a main cell unevictable. The stripes are used only if that can affect at
     // most half of the main table.
-    if (main_table_.size() < 2 * kStripes * StripeSize) return false;
+    if (main_table_.size() < 2 * kStripeCount * StripeSize) return false;
     if (policy == EvictionPolicy::kEvictFirst) return false;
     // Testing for a multiple, and not for a minimum, avoids searching a full stripe for room on every call.
     const bool has_passed_multiple = Table::first_sum(main_cell) % kHotKeyThreshold < added;

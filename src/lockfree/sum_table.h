@@ -32,9 +32,9 @@
 
 #include <utility>
 
+#include "lockfree/atomic_counters.h"
 #include "lockfree/seqlock.h"
 #include "lockfree/sort_and_merge.h"
-#include "lockfree/tally.h"
 
 namespace fastpaths {
 
@@ -80,7 +80,7 @@ class SumTable {
   struct Entry {
     Key key;
     Values values;
-    uint32_t cell;  // the cell's index in the table
+    uint32_t cell_index;  // the cell's index in the table
   };
 
   // A pointer to a cell, with the state word that the cell had when it was found. A null CellRef is false.
@@ -167,7 +167,7 @@ class SumTable {
   // Resets the remainder for this table's epoch. Writers do that too when they use the remainder. But if it
   // stayed unused through thousands of resets, its tags would fall so far behind that they wrap around.
   void start_epoch() const {
-    for (TaggedCounter& counter : *remainder_) counter.start(epoch_, 0);
+    for (TaggedCounter& counter : *remainder_) counter.start_epoch(epoch_, 0);
   }
 
   // ---- Reading ----
@@ -182,7 +182,7 @@ class SumTable {
       if (is_busy(state) || epoch_of(state) != epoch_) continue;
 
       Entry entry{};
-      entry.cell = index;
+      entry.cell_index = index;
       cell.key.load(entry.key);
       for (size_t i = 0; i < kValueCount; ++i) entry.values[i] = cell.counters[i].get(tag_of(state));
 
@@ -212,12 +212,12 @@ class SumTable {
 
   // The state word has the tag in bits 0 to 11, the busy flag in bit 12, the eviction policy in bits 16 and
   // 17, and the epoch in bits 32 to 63.
-  static constexpr uint64_t kBusyFlag = TaggedCounter::kTags;
+  static constexpr uint64_t kBusyFlag = TaggedCounter::kTagCount;
   static constexpr int kPolicyShift = 16;
   static constexpr uint64_t kPolicyMask = uint64_t{3} << kPolicyShift;
   static constexpr int kEpochShift = 32;
 
-  static uint64_t tag_of(uint64_t state) { return state % TaggedCounter::kTags; }
+  static uint64_t tag_of(uint64_t state) { return state % TaggedCounter::kTagCount; }
   static bool is_busy(uint64_t state) { return (state & kBusyFlag) != 0; }
   static Epoch epoch_of(uint64_t state) { return static_cast<Epoch>(state >> kEpochShift); }
   static EvictionPolicy policy_of(uint64_t state) {
@@ -242,7 +242,7 @@ class SumTable {
   }
 
   void accumulate_in_remainder(size_t value_index, uint64_t value) const {
-    (*remainder_)[value_index].start(epoch_, 0);
+    (*remainder_)[value_index].start_epoch(epoch_, 0);
     accumulate((*remainder_)[value_index], value_index, epoch_, value);
   }
 
@@ -284,7 +284,7 @@ class SumTable {
     if (!cell.state.compare_exchange_strong(victim.state, victim.state | kBusyFlag)) return {};
 
     const bool is_eviction = epoch_of(victim.state) == epoch_;
-    const uint64_t new_tag = (tag_of(victim.state) + 1) % TaggedCounter::kTags;
+    const uint64_t new_tag = (tag_of(victim.state) + 1) % TaggedCounter::kTagCount;
     for (size_t i = 0; i < kValueCount; ++i) {
       const uint64_t old_value = cell.counters[i].reassign(new_tag);
       if (is_eviction && old_value != 0) accumulate_in_remainder(i, old_value);
@@ -314,7 +314,7 @@ size_t merge_entries(typename Table::Entry* entries, size_t count, InterruptChec
   const auto by_key_and_cell = [&](const Entry& a, const Entry& b) {
     check_interrupts();
     const int order = compare_keys(a, b);
-    return order != 0 ? order < 0 : a.cell < b.cell;
+    return order != 0 ? order < 0 : a.cell_index < b.cell_index;
   };
   const auto has_same_key = [&](const Entry& a, const Entry& b) { return compare_keys(a, b) == 0; };
   const auto merge = [](Entry& first, const Entry& other) { Table::merge(first.values, other.values); };

@@ -1,7 +1,7 @@
-// A seqlock for a fixed-size struct, called the "head", and a text of variable length. A read or a write
+// A seqlock for a fixed-size struct, called the "header", and a text of variable length. A read or a write
 // takes time in proportion to the length of the text, and not to the capacity that is reserved for it.
 //
-// There is one writer at a time. It makes a version counter odd, stores the head, the length and the text,
+// There is one writer at a time. It makes a version counter odd, stores the header, the length and the text,
 // and makes the version even again. A reader's copy is valid if the version was the same even number before
 // and after the copy. seqlock.h explains the memory orders.
 //
@@ -20,7 +20,7 @@
 namespace fastpaths {
 
 // This object only points to the shared memory, which has bytes_for(capacity) bytes and starts out zeroed.
-template <class Head>
+template <class Header>
 class TextSeqlock {
  public:
   static constexpr size_t bytes_for(size_t capacity) {
@@ -33,7 +33,7 @@ class TextSeqlock {
         capacity_(capacity) {}
 
   // The caller must be the only writer. The text is truncated to the capacity.
-  void store(const Head& head, std::string_view text) const {
+  void store(const Header& header, std::string_view text) const {
     text = text.substr(0, capacity_);
 
     // If the previous writer died in the middle of a write, the version is odd already, and the stored length
@@ -43,7 +43,7 @@ class TextSeqlock {
     const uint64_t odd_version = old_version | 1;
 
     fixed_->version.store(odd_version, std::memory_order_relaxed);
-    fixed_->head.store(head);
+    fixed_->header.store(header);
     fixed_->length.store(text.size(), std::memory_order_release);
     for (size_t i = 0; i < words_for(std::max(text.size(), old_length)); ++i) {
       const size_t offset = i * kAtomicWordSize;
@@ -54,13 +54,13 @@ class TextSeqlock {
     fixed_->version.store(odd_version + 1, std::memory_order_release);
   }
 
-  // Copies the head and the text, and returns the text. `buffer` must be as large as the capacity. If no
-  // attempt gets a valid copy, the head is zeroed and the text is empty.
-  std::string_view load(Head& head, char* buffer) const {
+  // Copies the header and the text, and returns the text. `buffer` must be as large as the capacity. If no
+  // attempt gets a valid copy, the header is zeroed and the text is empty.
+  std::string_view load(Header& header, char* buffer) const {
     for (int attempt = 0; attempt < kSeqlockReadAttempts; ++attempt) {
       const uint64_t version_before = version();
       if (is_write_in_progress(version_before)) continue;
-      fixed_->head.load(head);
+      fixed_->header.load(header);
       const size_t length = load_length();
       for (size_t offset = 0; offset < length; offset += kAtomicWordSize) {
         const uint64_t word = text_words_[offset / kAtomicWordSize].load(std::memory_order_acquire);
@@ -68,18 +68,18 @@ class TextSeqlock {
       }
       if (fixed_->version.load(std::memory_order_relaxed) == version_before) return {buffer, length};
     }
-    head = {};
+    header = {};
     return {};
   }
 
-  // Copies only the head. If no attempt gets a valid copy, the result is zeroed.
-  Head load_head() const {
+  // Copies only the header. If no attempt gets a valid copy, the result is zeroed.
+  Header load_header() const {
     for (int attempt = 0; attempt < kSeqlockReadAttempts; ++attempt) {
       const uint64_t version_before = version();
       if (is_write_in_progress(version_before)) continue;
-      Head head;
-      fixed_->head.load(head);
-      if (fixed_->version.load(std::memory_order_relaxed) == version_before) return head;
+      Header header;
+      fixed_->header.load(header);
+      if (fixed_->version.load(std::memory_order_relaxed) == version_before) return header;
     }
     return {};
   }
@@ -92,7 +92,7 @@ class TextSeqlock {
   struct FixedPart {
     std::atomic<uint64_t> version;
     std::atomic<uint64_t> length;  // of the text, in bytes
-    AtomicWords<Head> head;
+    AtomicWords<Header> header;
   };
 
   static constexpr size_t words_for(size_t bytes) { return (bytes + kAtomicWordSize - 1) / kAtomicWordSize; }

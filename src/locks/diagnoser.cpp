@@ -12,7 +12,7 @@ class OverflowSample {
   explicit OverflowSample(Span<Overflow> overflows) {
     for (size_t position = overflows.size(); position > 0 && count_ < sample_.size(); --position) {
       const Overflow& overflow = overflows.begin()[position - 1];
-      if (overflow.relid < kFirstUserRelation) continue;
+      if (overflow.relid < kFirstNormalOid) continue;
       sample_[count_] = overflow;
       ++count_;
     }
@@ -49,14 +49,14 @@ DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overfl
   const int32_t peak_locks = load.held_before + load.peak_added;
   DiagnosedOverflows diagnosed{};
   if (load.has_groups && peak_locks <= load.slots) {
-    diagnosed.diagnosis.cause = kCrowdedGroup;
+    diagnosed.diagnosis.cause = kSlotGroupFull;
   } else if (sample.is_mostly_writes()) {
     diagnosed.diagnosis.cause = kManyWrites;
   } else {
     diagnosed.diagnosis.cause = kManyTables;
   }
   diagnosed.values[kDiagnosedOverflows] = overflows;
-  diagnosed.values[kMaxLocks] = std::max(peak_locks, 0);
+  diagnosed.values[kPeakTransactionLocks] = std::max(peak_locks, 0);
   diagnosed.values[kExampleRelation] = sample.example_relid();
   diagnosed.is_secondary = !sample.has_user_relation();
   return diagnosed;
@@ -89,32 +89,33 @@ void add_to_diagnosis_table(const DiagnosisTable& table, const DiagnosisKey& key
 
 // ---- Choosing a cause ----
 
-void Diagnoser::plan_examined(const PlanShape& plan, const Unexamined& overflows, const SlotLoad& load) {
+void Diagnoser::diagnose_with_plan(const PlanShape& plan, const UnexaminedOverflows& overflows,
+                                   const SlotLoad& load) {
   const OverflowSample sample(overflows.latest);
   DiagnosedOverflows diagnosed = basic_diagnosis(sample, overflows.count, load);
   diagnosed.diagnosis.view = plan.view;
   diagnosed.diagnosis.origin = plan.origin;
-  diagnosed.values[kWasReplanned] = plan.age == PlanAge::kMadeAgain ? 1 : 0;
+  diagnosed.values[kWasReplanned] = plan.age == PlanAge::kJustReplanned ? 1 : 0;
   if (trees_explain_overflows(plan.trees, sample)) {
     diagnosed.is_secondary = false;
     divide_among_trees(plan.trees, diagnosed);
     return;
   }
 
-  diagnosed.values[kMaxTables] = plan.table_count;
-  if (plan.age != PlanAge::kRun) {
-    diagnosed.values[kCachedLocks] = plan.range_table_locks + plan.scanned_indexes.size();
+  diagnosed.values[kTablesInPlan] = plan.table_count;
+  if (plan.age != PlanAge::kPossiblyCached) {
+    diagnosed.values[kLocksOfCachedPlan] = plan.range_table_locks + plan.scanned_indexes.size();
 
     // If every lock was taken for this plan, the locks that are not on its tables and views are on indexes.
     const bool is_nested_query = !plan.origin.function.empty() || plan.origin.is_foreign_key_check != 0;
     const bool plan_has_all_locks = load.held_before == 0 && is_empty() && !is_nested_query;
     if (plan_has_all_locks)
-      diagnosed.values[kMaxIndexes] = std::max<int64_t>(int64_t{load.added} - plan.range_table_locks, 0);
+      diagnosed.values[kIndexesLocked] = std::max<int64_t>(int64_t{load.added} - plan.range_table_locks, 0);
 
     const bool is_due_to_planner =
         sample.is_mostly([&](const Overflow& overflow) { return is_needed_only_by_planner(overflow, plan); });
-    if (is_due_to_planner && diagnosed.diagnosis.cause != kCrowdedGroup)
-      diagnosed.diagnosis.cause = kPlannerOnly;
+    if (is_due_to_planner && diagnosed.diagnosis.cause != kSlotGroupFull)
+      diagnosed.diagnosis.cause = kIndexesLockedByPlanner;
   }
   add(diagnosed);
 }
@@ -134,22 +135,22 @@ void Diagnoser::divide_among_trees(Span<PartitionTree> trees, const DiagnosedOve
     if (share == 0) continue;
 
     DiagnosedOverflows diagnosed = whole_plan;
-    diagnosed.diagnosis.cause = tree.uses_inheritance ? kInheritance : kPartitions;
+    diagnosed.diagnosis.cause = tree.uses_inheritance ? kManyInheritanceChildren : kManyPartitions;
     diagnosed.diagnosis.root = tree.root;
     diagnosed.diagnosis.conditions = tree.conditions;
     diagnosed.values[kDiagnosedOverflows] = share;
-    diagnosed.values[kMaxTables] = tree.partitions;
-    diagnosed.values[kFanOuts] = tree.fan_outs.packed;
+    diagnosed.values[kTablesInPlan] = tree.partitions;
+    diagnosed.values[kLockedChildCounts] = tree.locked_child_counts.packed;
     diagnosed.values[kExampleRelation] = tree.example_partition;
     add(diagnosed);
   }
   assert(remaining_overflows == 0);
 }
 
-void Diagnoser::diagnose_without_plan(const Unexamined& overflows, const SlotLoad& load) {
+void Diagnoser::diagnose_without_plan(const UnexaminedOverflows& overflows, const SlotLoad& load) {
   const OverflowSample sample(overflows.latest);
   DiagnosedOverflows diagnosed = basic_diagnosis(sample, overflows.count, load);
-  const std::optional<Cause> outside_cause = load.cause_outside_statement();
+  const std::optional<OverflowCause> outside_cause = load.cause_outside_statement();
   if (outside_cause) {
     diagnosed.diagnosis.cause = *outside_cause;
     diagnosed.is_secondary = *outside_cause == kEarlierStatements;
@@ -167,13 +168,14 @@ void Diagnoser::diagnose_without_plan(const Unexamined& overflows, const SlotLoa
   }
 }
 
-DiagnosedOverflows diagnose_full_lock_table(Cause cause, const Unexamined& overflows, uint64_t held_locks) {
+DiagnosedOverflows diagnose_full_lock_table(OverflowCause cause, const UnexaminedOverflows& overflows,
+                                            uint64_t held_locks) {
   DiagnosedOverflows diagnosed{};
   diagnosed.diagnosis.cause = cause;
   diagnosed.values[kDiagnosedOverflows] = overflows.count;
   diagnosed.values[kDiagnosedCalls] = 1;
   diagnosed.values[kCallsAsMainCause] = 1;
-  diagnosed.values[kMaxLocks] = held_locks;
+  diagnosed.values[kPeakTransactionLocks] = held_locks;
   diagnosed.values[kExampleRelation] = OverflowSample(overflows.latest).example_relid();
   return diagnosed;
 }
@@ -217,7 +219,7 @@ void Diagnoser::add_to_main_diagnosis(uint64_t overflows) {
 
 WorkerOverflows Diagnoser::take_for_leader() {
   WorkerOverflows overflows{};
-  overflows.example_relid = heaviest().values[kExampleRelation];
+  overflows.example_relid = main_diagnosis().values[kExampleRelation];
   for (size_t i = 0; i < diagnosis_count_; ++i) overflows.count += diagnoses_[i].values[kDiagnosedOverflows];
   diagnosis_count_ = 0;
   transaction_ends_at_flush_ = false;
@@ -274,7 +276,7 @@ void Diagnoser::flush_secondary(const DiagnosisTable& table, const DiagnosedOver
   values[kDiagnosedOverflows] = diagnosed.values[kDiagnosedOverflows];
   values[kLaterOverflows] = diagnosed.values[kDiagnosedOverflows];
   values[kDiagnosedCalls] = transaction_row_has_call_ ? 0 : 1;
-  values[kMaxLocks] = diagnosed.values[kMaxLocks];
+  values[kPeakTransactionLocks] = diagnosed.values[kPeakTransactionLocks];
   values[kLastDiagnosed] = now;
   // A row with any other cause is about one statement, so its example must come from that statement.
   if (transaction_row_.diagnosis.cause == kEarlierStatements)

@@ -27,13 +27,13 @@ struct SlotLoad {
   bool has_groups;  // the slots are divided into groups, as they are from PostgreSQL 18 on
 
   // Returns a cause if the statement has too few locks to be the cause of its own overflows.
-  std::optional<Cause> cause_outside_statement() const {
+  std::optional<OverflowCause> cause_outside_statement() const {
     constexpr auto kGroupSize = static_cast<int32_t>(kSlotsPerGroup);
     const bool fits_in_one_group = peak_added <= kGroupSize;
     const bool fits_and_is_smaller_part = peak_added <= slots && peak_added <= held_before;
     if (held_before > 0 && (fits_in_one_group || fits_and_is_smaller_part)) return kEarlierStatements;
     // The whole transaction has too few locks to fill a group, so the server's count of used slots is wrong.
-    if (peak_added < kGroupSize) return kStaleCount;
+    if (peak_added < kGroupSize) return kStaleSlotCount;
     return std::nullopt;
   }
 };
@@ -54,10 +54,10 @@ struct WorkerOverflows {
 class Diagnoser {
  public:
   // Diagnoses the overflows that happened while this plan was made or run.
-  void plan_examined(const PlanShape& plan, const Unexamined& overflows, const SlotLoad& load);
+  void diagnose_with_plan(const PlanShape& plan, const UnexaminedOverflows& overflows, const SlotLoad& load);
 
   // Diagnoses the overflows that are left at the end of a statement or a transaction.
-  void diagnose_without_plan(const Unexamined& overflows, const SlotLoad& load);
+  void diagnose_without_plan(const UnexaminedOverflows& overflows, const SlotLoad& load);
 
   // Called in a parallel worker instead of flush(). Sums up the diagnoses, and forgets them. There must be at
   // least one.
@@ -78,7 +78,7 @@ class Diagnoser {
   bool is_empty() const { return diagnosis_count_ == 0; }
 
   // Returns the diagnosis with the most overflows. There must be at least one.
-  const DiagnosedOverflows& heaviest() const { return diagnoses_[main_diagnosis_index()]; }
+  const DiagnosedOverflows& main_diagnosis() const { return diagnoses_[main_diagnosis_index()]; }
 
  private:
   static constexpr size_t kMaxDiagnosesPerStatement = 8;
@@ -104,6 +104,7 @@ class Diagnoser {
 
 // Returns the diagnosis of a statement that has failed because the shared lock table is full. `held_locks` is
 // the number of entries that its backend has in that table.
-DiagnosedOverflows diagnose_full_lock_table(Cause cause, const Unexamined& overflows, uint64_t held_locks);
+DiagnosedOverflows diagnose_full_lock_table(OverflowCause cause, const UnexaminedOverflows& overflows,
+                                            uint64_t held_locks);
 
 }  // namespace fastpaths

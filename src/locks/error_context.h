@@ -41,7 +41,7 @@ inline Name function_name_in_signature(std::string_view signature) {
 //   SQL function "add_order" statement 1
 //
 // Returns an empty name if the line is not about a function, or is not in English.
-inline Name function_in_context(std::string_view line) {
+inline Name function_name_in_context_line(std::string_view line) {
   constexpr std::string_view kAfterLanguage = " function ";
   const std::string_view language = line.substr(0, line.find(' '));
   if (language != "SQL" && !starts_with(language, "PL/")) return {};

@@ -128,13 +128,13 @@ class LockTracker {
 
   void examine_plan(const PlanShape& plan) {
     record_index_scans(plan.scanned_indexes);
-    diagnoser_.plan_examined(plan, overflows_.take_unexamined(), slot_load());
+    diagnoser_.diagnose_with_plan(plan, overflows_.take_unexamined(), slot_load());
   }
 
   // ---- For the two callbacks of attach() ----
 
   // Returns the overflows that have no cause yet, and forgets them.
-  Unexamined take_unexamined_overflows() { return overflows_.take_unexamined(); }
+  UnexaminedOverflows take_unexamined_overflows() { return overflows_.take_unexamined(); }
 
   // Gives a cause to the overflows that no plan has explained, and returns the statement's diagnoses.
   Diagnoser& finish_diagnosis() {
@@ -195,7 +195,8 @@ class LockTracker {
   void record_index_scans(Span<uint32_t> indexes) const {
     const RelationTable table = own_->board().relations(own_->board().epoch());
     for (const uint32_t index : indexes)
-      table.main().find_or_insert({own_->identity().datid, index, kScanned}, EvictionPolicy::kEvictFirst);
+      table.main_table().find_or_insert({own_->identity().datid, index, kScannedIndex},
+                                        EvictionPolicy::kEvictFirst);
   }
 
   void drain_overflow_log() {

@@ -31,21 +31,22 @@ void OverflowLog::drain(const OwnEntry& own) {
   drop_drained_entries();
 
   if (unattributed != 0) {
-    board.shared().unattributed.start(epoch, 0);
-    board.shared().unattributed.add(epoch, unattributed);
+    board.global_state().unattributed_overflows.start_epoch(epoch, 0);
+    board.global_state().unattributed_overflows.add(epoch, unattributed);
   }
 }
 
 // Counts one overflow. Returns false if the table has no room for it.
 bool OverflowLog::add_to_relation_table(const RelationTable& table, uint32_t datid, uint32_t relid) {
-  const RelationKey key{datid, relid, kOverflowed};
+  const RelationKey key{datid, relid, kOverflowedRelation};
   const RelationTable::Values one_overflow{1};
   const bool is_transient = is_transient_ != nullptr && is_transient_(relid);
   if (!is_transient) return table.add(key, one_overflow, EvictionPolicy::kNeverEvict);
 
   // A transient relation that finds no cell is counted in the remainder, as it would be after its eviction.
   query_overflows_.has_transient_relation = true;
-  if (!table.add(key, one_overflow, EvictionPolicy::kEvictFirst)) table.main().add_to_remainder(one_overflow);
+  if (!table.add(key, one_overflow, EvictionPolicy::kEvictFirst))
+    table.main_table().add_to_remainder(one_overflow);
   return true;
 }
 

@@ -18,7 +18,7 @@ struct Overflow {
 };
 
 // The overflows that have no cause yet.
-struct Unexamined {
+struct UnexaminedOverflows {
   uint64_t count;
   Span<Overflow> latest;  // has fewer than `count` elements if draining has dropped the older overflows
 };
@@ -36,7 +36,7 @@ class OverflowLog {
   // this test is set, no relation counts as transient.
   using IsTransient = bool (*)(uint32_t relid);
   void set_transient_test(IsTransient is_transient) { is_transient_ = is_transient; }
-  bool watches_for_transients() const { return is_transient_ != nullptr; }
+  bool tracks_transient_relations() const { return is_transient_ != nullptr; }
 
   // How many more overflows fit. When this reaches zero, the caller must call drain().
   size_t room() const { return entries_.size() - entry_count_; }
@@ -52,7 +52,7 @@ class OverflowLog {
   }
 
   // The result points into the buffer, and is valid until the next add() or drain().
-  Unexamined take_unexamined() {
+  UnexaminedOverflows take_unexamined() {
     const uint64_t count = std::exchange(unexamined_count_, 0);
     return {count, latest_entries(std::min<uint64_t>(entry_count_, count))};
   }

@@ -13,8 +13,8 @@ struct PartitionTree {
   bool uses_inheritance;
   bool is_written;
   uint32_t example_partition;  // the OID of the partition whose ancestors have the most locked children
-  FanOuts fan_outs;            // how many children of each of those ancestors the plan locks
-  Conditions conditions;       // the plan's conditions on the columns of the root
+  LockedChildCounts locked_child_counts;  // how many children of each of those ancestors the plan locks
+  Conditions conditions;                  // the plan's conditions on the columns of the root
 };
 
 // A PlanShape has at most this many trees.
@@ -22,15 +22,16 @@ constexpr uint32_t kMaxPartitionTrees = 4;
 
 // How recently a plan was made.
 enum class PlanAge {
-  kRun,        // the executor is running the plan, which may have come from the plan cache
-  kMade,       // the planner has just returned the plan
-  kMadeAgain,  // the planner has just returned the plan, for a prepared statement that was analyzed earlier
+  kPossiblyCached,  // the executor is running the plan, which may have come from the plan cache
+  kJustPlanned,     // the planner has just returned the plan
+  kJustReplanned,   // the planner has just returned the plan, for a prepared statement that was analyzed
+                    // earlier
 };
 
 struct PlanShape {
   PlanAge age;
   uint32_t view;  // the OID of the outermost view in the query, or zero
-  Origin origin;
+  QueryOrigin origin;
 
   // This is empty unless partitions make up at least a third of the plan's tables.
   Span<PartitionTree> trees;

@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "board/records.h"
-#include "lockfree/tally.h"
+#include "lockfree/atomic_counters.h"
 #include "locks/slot_simulation.h"
 #include "locks/used_slot_count.h"
 
@@ -27,7 +27,7 @@ constexpr int kRowExclusive = 3;
 struct CountedRequest {
   uint32_t relid;
   int mode;
-  Counter outcome;  // kFastpath, kOverflows or kStrongConflicts
+  Counter outcome;  // kFastPathGrants, kOverflows or kStrongConflicts
 };
 
 // The weak locks of the current statement.
@@ -80,8 +80,8 @@ class RequestCounter {
     if (is_weak(lock)) {
       start_request(lock);
     } else {
-      const size_t lock_type = std::min<size_t>(Server::lock_type(lock), kLockTypes - 1);
-      counters_[kOtherRequests + lock_type].increment();
+      const size_t lock_type = std::min<size_t>(Server::lock_type(lock), kLockTypeCount - 1);
+      counters_[kIneligibleRequestsByType + lock_type].increment();
     }
   }
 
@@ -147,7 +147,7 @@ class RequestCounter {
 
     Counter outcome = kStrongConflicts;
     if (is_granted && !Server::has_proclock(lock)) {
-      outcome = kFastpath;
+      outcome = kFastPathGrants;
       if (!pending_had_slot_) used_slots_.count_new_slot(relid);
     } else if (used_slots_.is_group_full(relid)) {
       outcome = kOverflows;
@@ -249,7 +249,7 @@ class RequestCounter {
     if (simulated > server_size_index_) return simulated;
     // The server overflowed although it had free slots. Its count was too high, and would have been at any
     // size.
-    return kFastPathSizes;
+    return kFastPathSizeCount;
   }
 
   const LocalLock* pending_ = nullptr;
@@ -270,7 +270,7 @@ class RequestCounter {
   UsedSlotCount used_slots_;
   SlotSizeFinder size_finder_;
   AtomicValue<uint64_t>* board_counters_ = nullptr;
-  std::array<AtomicValue<uint64_t>, kCounters> discarded_counters_{};
+  std::array<AtomicValue<uint64_t>, kCounterCount> discarded_counters_{};
   StatementLocks statement_before_self_test_{};
 };
 

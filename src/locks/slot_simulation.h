@@ -44,7 +44,7 @@ class SimulatedSlots {
 
   // Splits every group in two. One more bit of the relation's hash decides which half it goes to.
   void double_size() {
-    assert(size_index_ + 1 < kFastPathSizes);
+    assert(size_index_ + 1 < kFastPathSizeCount);
     const uint32_t old_group_count = 1U << size_index_;
     ++size_index_;
     for (uint32_t index = 0; index < old_group_count; ++index) {
@@ -108,14 +108,16 @@ class SimulatedSlots {
 // locked relations. So whenever a request would overflow, the simulation doubles its array and carries on.
 class SlotSizeFinder {
  public:
-  // The smallest size without an overflow so far, or kFastPathSizes if even the largest size has had one.
-  uint32_t size_index_needed() const { return overflows_every_size_ ? kFastPathSizes : slots_.size_index(); }
+  // The smallest size without an overflow so far, or kFastPathSizeCount if even the largest size has had one.
+  uint32_t size_index_needed() const {
+    return overflows_every_size_ ? kFastPathSizeCount : slots_.size_index();
+  }
 
   // `takes_slot` is false if the request was not granted, or if a strong lock kept it off the fast path. Such
   // a request still overflows if its group is full. For `may_have_slot`, see SimulatedSlots::add_lock().
   void request(uint32_t relid, bool takes_slot, bool may_have_slot) {
     while (slots_.is_group_full(relid)) {
-      if (slots_.size_index() == kFastPathSizes - 1) {
+      if (slots_.size_index() == kFastPathSizeCount - 1) {
         overflows_every_size_ = true;
         return;
       }

@@ -1,30 +1,30 @@
 // Copies from a PgBackendStatus by the server's st_changecount protocol, but gives up after a few attempts.
-#include "pg/activity.h"
+#include "pg/backend_status.h"
 
 namespace fastpaths {
 
-ActivityRecords::ActivityRecords() {
+BackendStatusReader::BackendStatusReader() {
   bool found = false;
   void* array =
       ShmemInitStruct("Backend Status Array", sizeof(PgBackendStatus) * backend_status_count(), &found);
   if (found) status_array_ = static_cast<PgBackendStatus*>(array);
 }
 
-volatile PgBackendStatus* ActivityRecords::find_status(uint32_t proc_number, int32_t pid) const {
+volatile PgBackendStatus* BackendStatusReader::find_status(uint32_t proc_number, int32_t pid) const {
   const int index = backend_status_index(proc_number);
   if (status_array_ == nullptr || index < 0 || index >= MaxBackends) return nullptr;
   volatile PgBackendStatus* status = &status_array_[index];
   return status->st_procpid == pid ? status : nullptr;
 }
 
-std::optional<int> ActivityRecords::change_count(uint32_t proc_number, int32_t pid) const {
+std::optional<int> BackendStatusReader::change_count(uint32_t proc_number, int32_t pid) const {
   const volatile PgBackendStatus* status = find_status(proc_number, pid);
   if (status == nullptr) return std::nullopt;
   return int{status->st_changecount};
 }
 
-std::optional<ActivityRecords::Statement> ActivityRecords::read(uint32_t proc_number, int32_t pid,
-                                                                char* buffer, size_t size) const {
+std::optional<BackendStatusReader::Statement> BackendStatusReader::read(uint32_t proc_number, int32_t pid,
+                                                                        char* buffer, size_t size) const {
   constexpr int kMaxAttempts = 20;
   Assert(size < static_cast<size_t>(pgstat_track_activity_query_size));
   volatile PgBackendStatus* status = find_status(proc_number, pid);

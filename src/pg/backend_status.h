@@ -8,7 +8,7 @@
 
 namespace fastpaths {
 
-class ActivityRecords {
+class BackendStatusReader {
  public:
   struct Statement {
     std::string_view text;  // the query string, which may have been cut within a multibyte character
@@ -18,7 +18,7 @@ class ActivityRecords {
 
   // Looks up the server's array of PgBackendStatus by its name, which takes ShmemIndexLock. The other methods
   // take no lock.
-  ActivityRecords();
+  BackendStatusReader();
 
   // Returns st_changecount, which changes with each update of the backend's status. Returns nothing if the
   // PGPROC does not belong to a backend with this pid.

@@ -12,7 +12,7 @@ const char* relation_name(Oid relid) {
   return schema != nullptr ? quote_qualified_identifier(schema, name) : nullptr;
 }
 
-Oid table_of(Oid relid) {
+Oid owning_table(Oid relid) {
   const Oid indexed_table = IndexGetRelation(relid, /*missing_ok=*/true);
   const Oid table = OidIsValid(indexed_table) ? indexed_table : relid;
   if (get_rel_relkind(table) != RELKIND_TOASTVALUE) return table;
@@ -36,11 +36,12 @@ Oid parent_of(Oid table) {
   const auto keep_first = [&](HeapTuple row) {
     if (!OidIsValid(parent)) parent = fields_of<FormData_pg_inherits>(row).inhparent;
   };
-  for_each_row(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, table, keep_first);
+  for_each_catalog_row(InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, table,
+                       keep_first);
   return parent;
 }
 
-Oid RootFinder::of(Oid table) {
+Oid RootFinder::root_of(Oid table) {
   path_.resize(0);
   Oid ancestor = table;
   while (root_by_table_.find(ancestor) == nullptr) {
@@ -58,7 +59,7 @@ Oid RootFinder::of(Oid table) {
 }
 
 // This is a breadth-first search. With multiple inheritance, a table can be reached by several paths.
-Vector<Oid> with_descendants(Oid relid) {
+Vector<Oid> relation_and_descendants(Oid relid) {
   Vector<Oid> tables;
   OidMap<bool> visited;
   const auto add_child = [&](HeapTuple row) {
@@ -67,13 +68,14 @@ Vector<Oid> with_descendants(Oid relid) {
   };
   tables.push_back(relid);
   for (size_t i = 0; i < tables.size(); ++i)
-    for_each_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, tables[i], add_child);
+    for_each_catalog_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, tables[i],
+                         add_child);
   return tables;
 }
 
 int count_partitions(Oid root) {
   int count = 0;
-  for (const Oid table : with_descendants(root)) {
+  for (const Oid table : relation_and_descendants(root)) {
     CHECK_FOR_INTERRUPTS();
     if (table != root && get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE) ++count;
   }

@@ -14,7 +14,7 @@ const char* relation_name(Oid relid);
 
 // Returns the table that an index, a TOAST table or a TOAST index belongs to. Any other relation is returned
 // as it is.
-Oid table_of(Oid relid);
+Oid owning_table(Oid relid);
 
 inline bool is_sequence(Oid relid) { return get_rel_relkind(relid) == RELKIND_SEQUENCE; }
 
@@ -29,7 +29,7 @@ Oid parent_of(Oid table);
 // up, so that pg_inherits is searched only once for each table.
 class RootFinder {
  public:
-  Oid of(Oid table);
+  Oid root_of(Oid table);
 
  private:
   OidMap<Oid> root_by_table_;
@@ -37,7 +37,7 @@ class RootFinder {
 };
 
 // Returns the relation followed by all its descendants, without duplicates.
-Vector<Oid> with_descendants(Oid relid);
+Vector<Oid> relation_and_descendants(Oid relid);
 
 // Counts the descendants of `root` that are not themselves partitioned tables.
 int count_partitions(Oid root);
@@ -59,7 +59,8 @@ struct ColumnValue {
 // Calls visit(HeapTuple) for each row of a catalog that meets one or two conditions on columns of `index`.
 // Each call checks for interrupts, so any walk over the catalogs that uses this function can be cancelled.
 template <class Visit>
-void for_each_row(Oid catalog, Oid index, std::initializer_list<ColumnValue> conditions, Visit visit) {
+void for_each_catalog_row(Oid catalog, Oid index, std::initializer_list<ColumnValue> conditions,
+                          Visit visit) {
   CHECK_FOR_INTERRUPTS();
   Relation table = table_open(catalog, AccessShareLock);
   std::array<ScanKeyData, 2> keys;
@@ -77,14 +78,14 @@ void for_each_row(Oid catalog, Oid index, std::initializer_list<ColumnValue> con
 
 // A shorter form, for a single condition.
 template <class Visit>
-void for_each_row(Oid catalog, Oid index, AttrNumber column, Oid value, Visit visit) {
-  for_each_row(catalog, index, {{column, value}}, visit);
+void for_each_catalog_row(Oid catalog, Oid index, AttrNumber column, Oid value, Visit visit) {
+  for_each_catalog_row(catalog, index, {{column, value}}, visit);
 }
 
 // Calls visit(HeapTuple) with the pg_index row of each index of the table.
 template <class Visit>
 void for_each_index(Oid table, Visit visit) {
-  for_each_row(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, table, visit);
+  for_each_catalog_row(IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, table, visit);
 }
 
 }  // namespace fastpaths

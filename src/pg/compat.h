@@ -246,11 +246,11 @@ inline Oid relid_of_filenode(Oid tablespace, Oid filenode) {
 // has. Earlier versions have one group. fast_path_bits() returns this backend's lock bits, one word per
 // group.
 #if PG_VERSION_NUM >= 180000
-constexpr bool kSlotsFollowSetting = true;
+constexpr bool kFastPathSizeDependsOnSetting = true;
 inline uint32 fast_path_groups() { return FastPathLockGroupsPerBackend; }
 inline const uint64_t* fast_path_bits() { return MyProc->fpLockBits; }
 #else
-constexpr bool kSlotsFollowSetting = false;
+constexpr bool kFastPathSizeDependsOnSetting = false;
 constexpr uint32 fast_path_groups() { return 1; }
 // The cast is for macOS, where the server's uint64 is not the same type as uint64_t.
 inline const uint64_t* fast_path_bits() { return reinterpret_cast<const uint64_t*>(&MyProc->fpLockBits); }
@@ -274,7 +274,7 @@ inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** local_lock) 
 
 // The server sizes the shared lock table for this many transactions, each with max_locks_per_transaction
 // locks.
-inline uint32_t lock_table_shares() { return MaxBackends + max_prepared_xacts; }
+inline uint32_t max_lock_holders() { return MaxBackends + max_prepared_xacts; }
 
 // Before PostgreSQL 19, the server reserves 10% more memory than it estimates for the shared lock table.
 constexpr uint64_t kLockMemoryPercent = PG_VERSION_NUM >= 190000 ? 100 : 110;
@@ -401,7 +401,7 @@ using HookJumbleState = JumbleState;
 constexpr bool kSqlFunctionsHaveCustomPlans = PG_VERSION_NUM >= 180000;
 
 // Raises the executor's error if the current role lacks a privilege on a relation of the plan.
-inline void check_privileges(const PlannedStmt* plan) {
+inline void check_plan_privileges(const PlannedStmt* plan) {
 #if PG_VERSION_NUM >= 160000
   ExecCheckPermissions(plan->rtable, plan->permInfos, /*ereport_on_violation=*/true);
 #else
@@ -411,7 +411,7 @@ inline void check_privileges(const PlannedStmt* plan) {
 
 // Calls visit(relid) for each table that a plan writes to.
 template <class Visit>
-void for_each_target(const PlannedStmt* plan, Visit visit) {
+void for_each_result_relation(const PlannedStmt* plan, Visit visit) {
 #if PG_VERSION_NUM >= 190000
   const Bitmapset* indexes = plan->resultRelationRelids;
   for (int i = bms_next_member(indexes, -1); i >= 0; i = bms_next_member(indexes, i))
@@ -423,9 +423,9 @@ void for_each_target(const PlannedStmt* plan, Visit visit) {
 }
 
 // The first table that a plan writes to, or InvalidOid if the plan only reads.
-inline Oid first_target(const PlannedStmt* plan) {
+inline Oid first_result_relation(const PlannedStmt* plan) {
   Oid first = InvalidOid;
-  for_each_target(plan, [&](Oid relid) {
+  for_each_result_relation(plan, [&](Oid relid) {
     if (!OidIsValid(first)) first = relid;
   });
   return first;
@@ -433,7 +433,7 @@ inline Oid first_target(const PlannedStmt* plan) {
 
 // This is expression_tree_walker(), with a callback type that C++ accepts. It calls `visit` for each child of
 // the expression, and stops and returns true as soon as a call returns true.
-inline bool any_child(Node* expression, bool (*visit)(Node*, void*), void* context) {
+inline bool walk_expression_children(Node* expression, bool (*visit)(Node*, void*), void* context) {
 #if PG_VERSION_NUM >= 160000
   return expression_tree_walker_impl(expression, visit, context);
 #else

@@ -1,4 +1,4 @@
-// Containers that allocate in the current memory context, and helpers for the server's nodes and lists. The
+// Containers that allocate in the current memory context, and functions for the server's nodes and lists. The
 // standard containers would leak in the server, because ereport(ERROR) skips destructors.
 #pragma once
 
@@ -63,7 +63,7 @@ class Vector {
 template <class Table>
 Vector<typename Table::Entry> read_entries(const Table& table) {
   Vector<typename Table::Entry> entries;
-  table.read(entries, CheckForInterrupts{});
+  table.read_merged(entries, CheckForInterrupts{});
   return entries;
 }
 
@@ -102,7 +102,7 @@ class OidMap {
 
   // Returns the key's value. If the key has none yet, compute(key) is stored as its value.
   template <class Compute>
-  Value remember(Oid key, Compute compute) {
+  Value get_or_compute(Oid key, Compute compute) {
     if (const Value* cached = find(key)) return *cached;
     const Value value = compute(key);
     insert(key, value);
@@ -123,16 +123,16 @@ class OidMap {
 // Casts a node pointer. Unlike castNode(), this does not check the node's tag, so it also casts to a base
 // type such as Scan.
 template <class T>
-const T* as(const void* node) {
+const T* node_as(const void* node) {
   return static_cast<const T*>(node);
 }
 
 // Adapts a List for a range-based for loop. The loop gets Oids if T is Oid, and pointers to T otherwise. The
 // list must not change during the loop.
 template <class T>
-class Each {
+class ListElements {
  public:
-  explicit Each(const List* list) : begin_(list_head(list)), end_(begin_ + list_length(list)) {}
+  explicit ListElements(const List* list) : begin_(list_head(list)), end_(begin_ + list_length(list)) {}
 
   struct Iterator {
     const ListCell* cell;

@@ -31,7 +31,7 @@ Charset database_charset() {
   return Charset::of(name != nullptr ? name : "");
 }
 
-std::string_view in_our_encoding(std::string_view text, int source_encoding) {
+std::string_view to_database_encoding(std::string_view text, int source_encoding) {
   const int target_encoding = GetDatabaseEncoding();
   const bool involves_sql_ascii = source_encoding == PG_SQL_ASCII || target_encoding == PG_SQL_ASCII;
   if (source_encoding == target_encoding || involves_sql_ascii) return text;

@@ -11,6 +11,6 @@ Charset database_charset();
 
 // Converts text to the encoding of this process's database. A character that cannot be converted becomes a
 // question mark. The result is either `text` itself, or allocated in the current memory context.
-std::string_view in_our_encoding(std::string_view text, int source_encoding);
+std::string_view to_database_encoding(std::string_view text, int source_encoding);
 
 }  // namespace fastpaths

@@ -170,7 +170,7 @@ WaitTarget LockQueues::wait_target_of(uint32_t proc_number) const {
   const LOCKTAG& tag = waiter->tag;
   target.lock_type = tag.locktag_type;
   target.mode.assign(GetLockmodeName(tag.locktag_lockmethodid, waiter->mode));
-  target.key = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
+  target.lock_tag_fields = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
 
   const LOCKTAG& tuple_lock = tuple_locks_[waiter->proc_number];
   const bool waits_for_row =

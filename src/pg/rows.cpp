@@ -63,7 +63,7 @@ Rows& Rows::integers(const Vector<int32_t>& values) {
 
 Rows& Rows::lock_counters(const Counts& counts) {
   bigint(counts.requests());
-  bigint(counts[kFastpath]);
+  bigint(counts[kFastPathGrants]);
   bigint(counts[kOverflows]);
   bigint(counts[kStrongConflicts]);
   return *this;

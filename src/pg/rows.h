@@ -18,7 +18,7 @@ class Rows {
 
   // If `condition` is false, the following columns are NULL. That lasts until the next call, or the end of
   // the row.
-  Rows& only_if(bool condition) {
+  Rows& null_unless(bool condition) {
     forces_null_ = !condition;
     return *this;
   }

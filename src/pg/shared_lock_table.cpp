@@ -63,8 +63,8 @@ void add_process_to_usage(const PGPROC& proc, LockTableUsage& usage) {
   holder.userid = proc.roleId;
   const ProcLockCounts counts = count_proclocks(proc);
   holder.locks = counts.total;
-  usage.holds += counts.total;
-  usage.objects += counts.first_of_lock;
+  usage.proclock_entries += counts.total;
+  usage.lock_entries += counts.first_of_lock;
 
   // This inserts the process into the sorted list of the largest holders, and drops the smallest.
   for (LockHolder& listed : usage.holders) {
@@ -74,19 +74,19 @@ void add_process_to_usage(const PGPROC& proc, LockTableUsage& usage) {
 
 }  // namespace
 
-uint64_t lock_table_used() {
+uint64_t count_used_lock_entries() {
   static HTAB* lock_hash;
   static HTAB* proclock_hash;
-  const long max_locks = static_cast<long>(max_locks_per_xact) * lock_table_shares();
+  const long max_locks = static_cast<long>(max_locks_per_xact) * max_lock_holders();
   const long max_proclocks = kProcLocksPerLock * max_locks;
   if (lock_hash == nullptr)
     lock_hash = attach_lock_hash("LOCK hash", max_locks, sizeof(LOCKTAG), sizeof(LOCK));
   if (proclock_hash == nullptr)
     proclock_hash = attach_lock_hash("PROCLOCK hash", max_proclocks, sizeof(PROCLOCKTAG), sizeof(PROCLOCK));
-  return entries_used(hash_get_num_entries(lock_hash), hash_get_num_entries(proclock_hash));
+  return lock_table_entries_used(hash_get_num_entries(lock_hash), hash_get_num_entries(proclock_hash));
 }
 
-OwnHolds count_own_holds() {
+OwnProcLockCounts count_own_proclocks() {
   const ProcLockCounts counts = count_proclocks(*MyProc);
   return {counts.total, counts.advisory};
 }
@@ -105,8 +105,8 @@ LockTableUsage count_lock_table_usage() {
 }
 
 // This repeats the server's own calculation of the size of its shared memory.
-uint64_t lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays) {
-  const auto max_locks = static_cast<long>(max_locks_per_transaction * lock_table_shares());
+uint64_t estimate_lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays) {
+  const auto max_locks = static_cast<long>(max_locks_per_transaction * max_lock_holders());
   const uint64_t estimated_bytes = hash_estimate_size(max_locks, sizeof(LOCK)) +
                                    hash_estimate_size(kProcLocksPerLock * max_locks, sizeof(PROCLOCK));
   const uint64_t lock_table_bytes = estimated_bytes * kLockMemoryPercent / 100;

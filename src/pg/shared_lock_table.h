@@ -6,26 +6,26 @@
 
 namespace fastpaths {
 
-// Returns how full the table is, as a number of locks that entries_used() computes from both hash tables.
-// This takes no partition's LWLock. The first call in a process takes ShmemIndexLock to find the two hash
-// tables, and raises an error if they do not have the expected sizes.
-uint64_t lock_table_used();
+// Returns how full the table is, as a number of locks that lock_table_entries_used() computes from both hash
+// tables. This takes no partition's LWLock. The first call in a process takes ShmemIndexLock to find the two
+// hash tables, and raises an error if they do not have the expected sizes.
+uint64_t count_used_lock_entries();
 
 // How many PROCLOCKs this process has.
-struct OwnHolds {
-  uint64_t all;
+struct OwnProcLockCounts {
+  uint64_t total;
   uint64_t advisory;
 };
 
 // These two functions run in the middle of a lock request that has failed, so they do not wait, allocate or
 // raise an error. They acquire the partitions' LWLocks and TwoPhaseStateLock only conditionally, and what is
 // protected by a lock that stays busy is not counted.
-OwnHolds count_own_holds();
+OwnProcLockCounts count_own_proclocks();
 LockTableUsage count_lock_table_usage();
 
 // Estimates the bytes of shared memory that the shared lock table would take with this
 // max_locks_per_transaction. With `includes_fast_path_arrays`, it adds the fast-path arrays that PostgreSQL
 // 18 has for that value.
-uint64_t lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays);
+uint64_t estimate_lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays);
 
 }  // namespace fastpaths

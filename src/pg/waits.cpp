@@ -29,7 +29,7 @@ Timestamp first_seen_by_collector(const BackendEntry& entry, const Wait& wait) {
 void set_suffix_if_in_sync_rep(const volatile PGPROC& proc, Wait& wait) {
   const XLogRecPtr lsn = proc.waitLSN;
   if (proc.syncRepState != SYNC_REP_WAITING) return;
-  snprintf(wait.suffix.bytes.data(), wait.suffix.bytes.size(), kSyncRepTitleFormat,
+  snprintf(wait.title_suffix.bytes.data(), wait.title_suffix.bytes.size(), kSyncRepTitleFormat,
            static_cast<uint32>(lsn >> 32), static_cast<uint32>(lsn));
 }
 
@@ -51,7 +51,7 @@ Wait read_process_wait(const Board& board, uint32_t proc_number) {
   if (proc.waitLock != nullptr) {
     wait.kind = kLockWait;
     wait.since = static_cast<Timestamp>(pg_atomic_read_u64(&proc.waitStart));
-    wait.suffix.assign("waiting");
+    wait.title_suffix.assign("waiting");
   } else if (event == kBufferPinWaitEvent || event == WAIT_EVENT_RECOVERY_CONFLICT_SNAPSHOT) {
     wait.kind = event == kBufferPinWaitEvent ? kPinWait : kRecoveryWait;
     wait.since = first_seen_by_collector(board.backend_entry(proc_number), wait);
@@ -90,7 +90,7 @@ bool read_title_and_wait(const Board& board, uint32_t proc_number, const Backend
   const Ring<Title> titles = board.titles(proc_number);
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     const uint64_t title_seq = titles.head();
-    const bool has_title = title_seq >= identity.first_title;
+    const bool has_title = title_seq >= identity.first_title_seq;
     if (has_title && !titles.read_newest(title)) return false;
     const Wait current_wait = read_process_wait(board, proc_number);
     read_barrier();
@@ -118,9 +118,9 @@ BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
   BlockerReport report{};
   report.pid = wait.pid;
   report.wait_since = wait.since;
-  report.since = predates_clock_step ? now : wait.since;
+  report.target_since = predates_clock_step ? now : wait.since;
   report.found_at = now;
-  report.awaited = unknown_wait_target(wait.kind);
+  report.target = unknown_wait_target(wait.kind);
   return report;
 }
 

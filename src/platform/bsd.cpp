@@ -226,10 +226,10 @@ char state_letter(int state) {
 const SystemTerms kSystemTerms{
     /*shared_memory=*/"POSIX shared memory",
     /*process_list=*/"the system",
-    /*usual_remover=*/"a program that clears up shared memory",
-    /*against_removal=*/"Keep other programs from removing the server's shared memory.",
-    /*for_more_room=*/"with more memory or swap",
-    /*end_of_record=*/"a clean stop or a reboot",
+    /*likely_cause_of_removal=*/"a program that clears up shared memory",
+    /*how_to_prevent_removal=*/"Keep other programs from removing the server's shared memory.",
+    /*how_to_enlarge=*/"with more memory or swap",
+    /*what_removes_crashed_board=*/"a clean stop or a reboot",
 };
 const bool kIsUnix = true;
 
@@ -297,13 +297,13 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
   stats.state = state_letter(info.state);
   stats.is_in_foreground = info.foreground_group == info.process_group;
   stats.parent = info.parent_pid;
-  stats.group = info.process_group;
+  stats.process_group = info.process_group;
   stats.session = getsid(pid);
   stats.nice = info.nice;
   stats.threads = usage->threads;
   stats.virtual_bytes = usage->virtual_bytes;
   stats.start_id = to_start_id(info.start_time);
-  stats.started = to_seconds(info.start_time) - to_seconds(read_boot_time());
+  stats.started_after_boot = to_seconds(info.start_time) - to_seconds(read_boot_time());
   stats.cpu_seconds = usage->cpu_seconds;
   return stats;
 }
@@ -333,12 +333,12 @@ double seconds_since_boot() {
 int64_t boot_time() { return read_boot_time().tv_sec; }
 
 // The largest pid is 99999 on both systems.
-size_t pid_digits() { return 5; }
+size_t max_pid_digits() { return 5; }
 
 // ---- The standard streams ----
 
 // macOS has no ppoll(). So a resize that happens just before the sleep is noticed only when the sleep ends.
-Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
+WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   // poll() reports errors and hangups even if no event is requested. It ignores a negative descriptor.
   std::array<pollfd, 2> streams{};
   auto& [output, input] = streams;
@@ -350,8 +350,8 @@ Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   const int result = poll(streams.data(), streams.size(), timeout_ms);
 
   const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR)) != 0;
-  if (is_closed) return Woken::kByClosedOutput;
-  return result == 0 ? Woken::kByTime : Woken::kByUser;
+  if (is_closed) return WakeReason::kOutputClosed;
+  return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;
 }
 
 }  // namespace fastpaths::platform

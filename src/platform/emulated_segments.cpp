@@ -273,18 +273,18 @@ struct OpenSegment {
   ProcessWatch holder_watch = ProcessWatch::kNone;  // opened by segment_holder()
 };
 
-OpenSegment& segment_of(Handle handle) { return *reinterpret_cast<OpenSegment*>(handle); }
+OpenSegment& segment_of(SegmentHandle handle) { return *reinterpret_cast<OpenSegment*>(handle); }
 
 // Moves `segment` to the heap. Returns kNone, and closes the data object, if that object is not mapped or if
 // there is no memory.
-Handle make_handle(OpenSegment segment) {
-  if (!segment.data_object.is_mapped()) return Handle::kNone;
+SegmentHandle make_handle(OpenSegment segment) {
+  if (!segment.data_object.is_mapped()) return SegmentHandle::kNone;
   void* memory = malloc(sizeof(OpenSegment));
   if (memory == nullptr) {
     segment.data_object.close();
-    return Handle::kNone;
+    return SegmentHandle::kNone;
   }
-  return Handle{reinterpret_cast<intptr_t>(new (memory) OpenSegment(segment))};
+  return SegmentHandle{reinterpret_cast<intptr_t>(new (memory) OpenSegment(segment))};
 }
 
 // The pid and the start time identify this process, and a counter distinguishes its segments.
@@ -323,7 +323,7 @@ bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), v
 
 // NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer reports a leak when a pointer is cast to a handle
 
-Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
+SegmentHandle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
   const uint64_t own_start_id = process_stats(own_pid()).value_or(ProcessStats{}).start_id;
   const uint64_t identity = choose_identity(own_start_id);
   const ObjectName data_object_name = data_object_for(identity);
@@ -336,8 +336,8 @@ Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> rea
   segment.name_object_permissions = segment.data_object.permissions;  // the name object will get the same
   segment.is_from_create = true;
 
-  const Handle handle = make_handle(segment);
-  if (handle != Handle::kNone) {
+  const SegmentHandle handle = make_handle(segment);
+  if (handle != SegmentHandle::kNone) {
     // The header must be complete before the name makes the segment visible.
     SegmentHeader& header = segment.header();
     header.holder_start_id = own_start_id;
@@ -349,12 +349,12 @@ Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> rea
   const int saved_errno = errno;
   remove_object(data_object_name.data());
   errno = saved_errno;
-  return Handle::kNone;
+  return SegmentHandle::kNone;
 }
 
-Handle open_segment(const char* name, Access access) {
+SegmentHandle open_segment(const char* name, Access access) {
   auto name_object = MappedObject<StoredIdentity>::open(name_object_for(name), Access::kRead);
-  if (!name_object.is_mapped()) return Handle::kNone;
+  if (!name_object.is_mapped()) return SegmentHandle::kNone;
   OpenSegment segment;
   segment.identity = name_object.contents->load();
   segment.name_object_permissions = name_object.permissions;
@@ -364,7 +364,7 @@ Handle open_segment(const char* name, Access access) {
   return make_handle(segment);
 }
 
-void close_segment(Handle segment) {
+void close_segment(SegmentHandle segment) {
   OpenSegment& opened = segment_of(segment);
   const int saved_errno = errno;
   // A forked child inherits the creator's handle, but is not the holder.
@@ -376,7 +376,7 @@ void close_segment(Handle segment) {
   errno = saved_errno;
 }
 
-std::optional<int32_t> segment_holder(Handle segment) {
+std::optional<int32_t> segment_holder(SegmentHandle segment) {
   OpenSegment& opened = segment_of(segment);
   const int32_t holder_pid = opened.header().holder_pid;
   if (holder_pid <= 0) return std::nullopt;
@@ -386,7 +386,7 @@ std::optional<int32_t> segment_holder(Handle segment) {
   return holder_pid;
 }
 
-std::optional<SegmentInfo> examine_segment(Handle segment) {
+std::optional<SegmentInfo> examine_segment(SegmentHandle segment) {
   const OpenSegment& opened = segment_of(segment);
   const ObjectPermissions& data_permissions = opened.data_object.permissions;
   const ObjectPermissions& name_permissions = opened.name_object_permissions;
@@ -401,16 +401,16 @@ std::optional<SegmentInfo> examine_segment(Handle segment) {
 }
 
 std::optional<SegmentInfo> examine_segment(const char* name) {
-  const Handle segment = open_segment(name, Access::kRead);
-  if (segment == Handle::kNone) return std::nullopt;
+  const SegmentHandle segment = open_segment(name, Access::kRead);
+  if (segment == SegmentHandle::kNone) return std::nullopt;
   const std::optional<SegmentInfo> info = examine_segment(segment);
   close_segment(segment);
   return info;
 }
 
 void rename_segment(const char* old_name, const char* new_name) {
-  const Handle segment = open_segment(old_name, Access::kRead);
-  if (segment == Handle::kNone) return;
+  const SegmentHandle segment = open_segment(old_name, Access::kRead);
+  if (segment == SegmentHandle::kNone) return;
   const OpenSegment& opened = segment_of(segment);
   current_reader_group = opened.name_object_permissions.reader_group;
   remove_segment(new_name);
@@ -425,15 +425,15 @@ void remove_segment(const char* name) {
   if (identity != 0) remove_object(data_object_for(identity).data());
 }
 
-bool shorten_segment(Handle segment, size_t bytes) {
+bool shorten_segment(SegmentHandle segment, size_t bytes) {
   SegmentHeader& header = segment_of(segment).header();
   header.bytes = std::min<uint64_t>(header.bytes, bytes);
   return true;
 }
 
-size_t room_for_segments() { return 0; }
+size_t shared_memory_limit() { return 0; }
 
-void* map_segment(Handle segment, size_t bytes, Access access) {
+void* map_segment(SegmentHandle segment, size_t bytes, Access access) {
   return map_object(segment_of(segment).data_object.object, kContentsOffset, bytes, access);
 }
 

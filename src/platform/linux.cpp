@@ -107,7 +107,8 @@ SegmentUse segment_use_of_process(const char* process, const FileInfo& data_dire
   std::array<char, 300> path{};
   snprintf(path.data(), path.size(), "/proc/%s/cwd", process);
   const std::optional<FileInfo> working_directory = stat_file(path.data());
-  if (!working_directory || !working_directory->is(data_directory)) return SegmentUse::kNoServerVisible;
+  if (!working_directory || !working_directory->is_same_file(data_directory))
+    return SegmentUse::kNoServerVisible;
 
   // A shell may have the same working directory, but a server process also has a System V segment.
   bool is_server = false;
@@ -156,10 +157,10 @@ double ticks_to_seconds(int64_t ticks) {
 const SystemTerms kSystemTerms{
     /*shared_memory=*/"/dev/shm",
     /*process_list=*/"/proc",
-    /*usual_remover=*/"systemd's RemoveIPC",
-    /*against_removal=*/"Set RemoveIPC=no in systemd's logind.conf.",
-    /*for_more_room=*/"in Docker, with --shm-size",
-    /*end_of_record=*/"a clean stop or a reboot",
+    /*likely_cause_of_removal=*/"systemd's RemoveIPC",
+    /*how_to_prevent_removal=*/"Set RemoveIPC=no in systemd's logind.conf.",
+    /*how_to_enlarge=*/"in Docker, with --shm-size",
+    /*what_removes_crashed_board=*/"a clean stop or a reboot",
 };
 const bool kIsUnix = true;
 
@@ -247,13 +248,13 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
   stats.state = line[state_position];
   stats.is_in_foreground = fields[kTpgid] == fields[kPgrp];
   stats.parent = fields[kPpid];
-  stats.group = fields[kPgrp];
+  stats.process_group = fields[kPgrp];
   stats.session = fields[kSession];
   stats.nice = fields[kNice];
   stats.threads = fields[kNumThreads];
   stats.virtual_bytes = fields[kVsize];
   stats.start_id = fields[kStartTime];
-  stats.started = ticks_to_seconds(fields[kStartTime]);
+  stats.started_after_boot = ticks_to_seconds(fields[kStartTime]);
   stats.cpu_seconds = ticks_to_seconds(fields[kUtime] + fields[kStime]);
   return stats;
 }
@@ -301,7 +302,7 @@ int64_t boot_time() {
   return unix_time;
 }
 
-size_t pid_digits() {
+size_t max_pid_digits() {
   size_t digits = 5;  // for the kernel's default limit of 32768
   for_each_line("/proc/sys/kernel/pid_max", [&](std::string_view line) {
     digits = line.size() - 1;  // without the newline
@@ -311,7 +312,7 @@ size_t pid_digits() {
 
 // ---- The standard streams ----
 
-Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
+WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   // SIGWINCH stays blocked after this function returns, and is unblocked only during ppoll(). A resize that
   // happens between two calls therefore interrupts the next sleep, instead of being missed.
   sigset_t blocked_signals;
@@ -333,8 +334,8 @@ Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   const int result = ppoll(streams.data(), streams.size(), &poll_timeout, &blocked_during_sleep);
 
   const bool is_closed = output.revents != 0 || (input.revents & ~POLLIN) != 0;
-  if (is_closed) return Woken::kByClosedOutput;
-  return result == 0 ? Woken::kByTime : Woken::kByUser;
+  if (is_closed) return WakeReason::kOutputClosed;
+  return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;
 }
 
 }  // namespace fastpaths::platform

@@ -22,7 +22,7 @@ namespace {
 
 constexpr const char* kSegmentDirectory = "/dev/shm";
 
-int descriptor_of(Handle segment) { return static_cast<int>(segment); }
+int descriptor_of(SegmentHandle segment) { return static_cast<int>(segment); }
 
 SegmentInfo to_segment_info(const struct stat& status) {
   SegmentInfo info{};
@@ -31,7 +31,7 @@ SegmentInfo to_segment_info(const struct stat& status) {
   info.owner = status.st_uid;
   info.is_segment = S_ISREG(status.st_mode);
   info.others_may_write = (status.st_mode & (S_IWGRP | S_IWOTH)) != 0;
-  info.has_other_names = status.st_nlink > 1;
+  info.has_other_hard_links = status.st_nlink > 1;
   return info;
 }
 
@@ -76,31 +76,31 @@ bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), v
   return true;
 }
 
-Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
+SegmentHandle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
   const int fd = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (fd < 0) return Handle::kNone;
+  if (fd < 0) return SegmentHandle::kNone;
 
   // The lock must be taken first. Once the group can open the file, a member could take a conflicting lock.
   const bool is_locked = take_holder_lock(fd);
   allow_group_to_read(fd, name, reader_group);
-  if (is_locked && allocate_pages(fd, bytes)) return Handle{fd};
+  if (is_locked && allocate_pages(fd, bytes)) return SegmentHandle{fd};
 
   const int saved_errno = errno;
   close(fd);
   unlink(name);
   errno = saved_errno;
-  return Handle::kNone;
+  return SegmentHandle::kNone;
 }
 
-Handle open_segment(const char* name, Access access) {
+SegmentHandle open_segment(const char* name, Access access) {
   const int access_flag = access == Access::kWrite ? O_RDWR : O_RDONLY;
   const int fd = open(name, access_flag | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  return fd >= 0 ? Handle{fd} : Handle::kNone;
+  return fd >= 0 ? SegmentHandle{fd} : SegmentHandle::kNone;
 }
 
-void close_segment(Handle segment) { close(descriptor_of(segment)); }
+void close_segment(SegmentHandle segment) { close(descriptor_of(segment)); }
 
-std::optional<int32_t> segment_holder(Handle segment) {
+std::optional<int32_t> segment_holder(SegmentHandle segment) {
   // F_GETLK takes no lock. It replaces its argument with the lock that would conflict, if there is any.
   struct flock lock {};
   lock.l_type = F_RDLCK;
@@ -109,7 +109,7 @@ std::optional<int32_t> segment_holder(Handle segment) {
   return lock.l_pid;
 }
 
-std::optional<SegmentInfo> examine_segment(Handle segment) {
+std::optional<SegmentInfo> examine_segment(SegmentHandle segment) {
   struct stat status {};
   if (fstat(descriptor_of(segment), &status) != 0) return std::nullopt;
   return to_segment_info(status);
@@ -125,13 +125,13 @@ void rename_segment(const char* old_name, const char* new_name) { rename(old_nam
 
 void remove_segment(const char* name) { unlink(name); }
 
-bool shorten_segment(Handle segment, size_t bytes) {
+bool shorten_segment(SegmentHandle segment, size_t bytes) {
   return ftruncate(descriptor_of(segment), static_cast<off_t>(bytes)) == 0;
 }
 
 // An unmodified server never calls statfs(). So this reads the mount option "size=", which the kernel shows
 // in kilobytes. If /dev/shm is mounted more than once, the last mount is in effect.
-size_t room_for_segments() {
+size_t shared_memory_limit() {
   FILE* mounts = setmntent("/proc/self/mounts", "re");
   if (mounts == nullptr) return 0;
   size_t kilobytes = 0;
@@ -144,7 +144,7 @@ size_t room_for_segments() {
   return kilobytes * 1024;
 }
 
-void* map_segment(Handle segment, size_t bytes, Access access) {
+void* map_segment(SegmentHandle segment, size_t bytes, Access access) {
   const int protection = access == Access::kWrite ? PROT_READ | PROT_WRITE : PROT_READ;
   void* memory = mmap(nullptr, bytes, protection, MAP_SHARED, descriptor_of(segment), 0);
   return memory != MAP_FAILED ? memory : nullptr;

@@ -19,12 +19,14 @@ namespace fastpaths::platform {
 
 // The parts of our messages that differ between operating systems. The examples are those of Linux.
 struct SystemTerms {
-  const char* shared_memory;    // where shared memory is kept: "/dev/shm"
-  const char* process_list;     // where ps finds processes: "/proc"
-  const char* usual_remover;    // the likely cause if the board has been removed: "systemd's RemoveIPC"
-  const char* against_removal;  // a full sentence that says how to prevent the board's removal
-  const char* for_more_room;    // how to enlarge shared memory: "in Docker, with --shm-size"
-  const char* end_of_record;    // what removes the board of a crashed server: "a clean stop or a reboot"
+  const char* shared_memory;  // where shared memory is kept: "/dev/shm"
+  const char* process_list;   // where ps finds processes: "/proc"
+  const char*
+      likely_cause_of_removal;  // the likely cause if the board has been removed: "systemd's RemoveIPC"
+  const char* how_to_prevent_removal;  // a full sentence that says how to prevent the board's removal
+  const char* how_to_enlarge;          // how to enlarge shared memory: "in Docker, with --shm-size"
+  const char*
+      what_removes_crashed_board;  // what removes the board of a crashed server: "a clean stop or a reboot"
 };
 extern const SystemTerms kSystemTerms;
 
@@ -57,13 +59,13 @@ struct FileInfo {
   bool is_directory;
   bool is_regular_file;
 
-  bool is(const FileInfo& other) const { return device == other.device && inode == other.inode; }
+  bool is_same_file(const FileInfo& other) const { return device == other.device && inode == other.inode; }
 };
 std::optional<FileInfo> stat_file(const char* path);
 
 // Converts a path to the encoding that pg_fastps uses for paths. On Windows that is UTF-8, and elsewhere no
 // conversion is needed. The result points into `path` or into `buffer`.
-std::string_view path_for_tool(const char* path, char* buffer, size_t size);
+std::string_view path_for_pg_fastps(const char* path, char* buffer, size_t size);
 
 // The path under which the program or shared library that contains this address was loaded.
 const char* library_path(const void* address);
@@ -83,7 +85,7 @@ SegmentName segment_name(const char* short_name);
 bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context);
 
 // An open segment. Functions return kNone on failure.
-enum class Handle : intptr_t { kNone = -1 };
+enum class SegmentHandle : intptr_t { kNone = -1 };
 
 enum class Access { kRead, kWrite };
 
@@ -93,28 +95,28 @@ enum class Access { kRead, kWrite };
 //
 // The caller becomes the holder, and its children do not. The holder must not close any other handle of the
 // same segment, because on Linux that releases the file lock that identifies the holder.
-Handle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group);
+SegmentHandle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group);
 
 // Any user may have created something else under this name. So this neither follows a symbolic link nor
 // blocks on a FIFO, and the caller should check the result of examine_segment().
-Handle open_segment(const char* name, Access access);
+SegmentHandle open_segment(const char* name, Access access);
 
-void close_segment(Handle segment);
+void close_segment(SegmentHandle segment);
 
 // Returns the holder's pid, or nothing if the segment has no holder. The pid is 0 if the holder is in another
 // container's pid namespace. The holder itself must not call this.
-std::optional<int32_t> segment_holder(Handle segment);
+std::optional<int32_t> segment_holder(SegmentHandle segment);
 
 struct SegmentInfo {
   // This is never zero. While a segment is open, a later segment of the same name has a different identity.
   uint64_t identity;
   size_t bytes;
   UserId owner;
-  bool is_segment;        // false if something else, such as a directory, has the name
-  bool others_may_write;  // a user other than the owner has write permission
-  bool has_other_names;   // the file has more than one hard link
+  bool is_segment;            // false if something else, such as a directory, has the name
+  bool others_may_write;      // a user other than the owner has write permission
+  bool has_other_hard_links;  // the file has more than one hard link
 };
-std::optional<SegmentInfo> examine_segment(Handle segment);
+std::optional<SegmentInfo> examine_segment(SegmentHandle segment);
 std::optional<SegmentInfo> examine_segment(const char* name);
 
 // Renaming or removing a segment does not affect the processes that have it open or mapped.
@@ -123,16 +125,16 @@ void remove_segment(const char* name);
 
 // Reduces the segment's size to `bytes`. On Linux this frees the memory beyond that size, even if other
 // processes have mapped it. Elsewhere only the reported size changes.
-bool shorten_segment(Handle segment, size_t bytes);
+bool shorten_segment(SegmentHandle segment, size_t bytes);
 
 // The limit on the total size of all segments, in bytes. Returns 0 if there is no limit or it is unknown.
-size_t room_for_segments();
+size_t shared_memory_limit();
 
 // Returns null on failure. The mapping stays valid after the handle has been closed.
-void* map_segment(Handle segment, size_t bytes, Access access);
+void* map_segment(SegmentHandle segment, size_t bytes, Access access);
 
 // Maps zeroed memory that has no name, and that only forked children share. Returns null on failure.
-void* map_unnamed(size_t bytes);
+void* map_anonymous(size_t bytes);
 
 void unmap(void* memory, size_t bytes);
 
@@ -170,14 +172,14 @@ struct ProcessStats {
   char state;                     // the state letter of ps, such as R or S
   bool is_in_foreground;          // the process is in its terminal's foreground process group
   int64_t parent;                 // the parent's pid
-  int64_t group;                  // the process group id
+  int64_t process_group;          // the process group id
   int64_t session;                // the session id, as from getsid()
   int64_t nice;
   int64_t threads;
   int64_t virtual_bytes;
-  uint64_t start_id;   // the exact start time in any unit; it distinguishes processes that reuse a pid
-  double started;      // the value of seconds_since_boot() when the process started
-  double cpu_seconds;  // user and system time
+  uint64_t start_id;          // the exact start time in any unit; it distinguishes processes that reuse a pid
+  double started_after_boot;  // the value of seconds_since_boot() when the process started
+  double cpu_seconds;         // user and system time
 };
 
 // Returns nothing if the process does not exist.
@@ -216,9 +218,9 @@ double seconds_since_boot();
 int64_t boot_time();
 
 // The size of the physical memory.
-int64_t memory_bytes();
+int64_t physical_memory_bytes();
 
 // The number of decimal digits in the largest possible pid.
-size_t pid_digits();
+size_t max_pid_digits();
 
 }  // namespace fastpaths::platform

@@ -55,7 +55,7 @@ std::optional<FileInfo> stat_file(const char* path) {
   return file;
 }
 
-std::string_view path_for_tool(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }
+std::string_view path_for_pg_fastps(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }
 
 const char* library_path(const void* address) {
   Dl_info library{};
@@ -63,7 +63,7 @@ const char* library_path(const void* address) {
   return library.dli_fname;
 }
 
-void* map_unnamed(size_t bytes) {
+void* map_anonymous(size_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   return memory != MAP_FAILED ? memory : nullptr;
 }
@@ -94,6 +94,6 @@ std::chrono::microseconds own_cpu_time() {
   return std::chrono::seconds(used.tv_sec) + std::chrono::microseconds(used.tv_nsec / 1000);
 }
 
-int64_t memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+int64_t physical_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 }  // namespace fastpaths::platform

@@ -17,7 +17,7 @@
 namespace fastpaths::platform {
 namespace {
 
-// The arguments of exit_if_segment_is_cut().
+// The arguments of exit_on_truncated_segment().
 std::string_view bus_error_message;
 int bus_error_exit_status;
 
@@ -61,11 +61,11 @@ bool lock_file(const char* path) {
   }
 }
 
-void survive_file_size_limit() { signal(SIGXFSZ, SIG_IGN); }
+void ignore_file_size_signal() { signal(SIGXFSZ, SIG_IGN); }
 
 // ---- Truncated segments ----
 
-void exit_if_segment_is_cut(std::string_view message, int status) {
+void exit_on_truncated_segment(std::string_view message, int status) {
   bus_error_message = message;
   bus_error_exit_status = status;
   signal(SIGBUS, on_bus_error);

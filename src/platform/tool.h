@@ -20,7 +20,7 @@ bool create_private_file(const char* path);
 bool lock_file(const char* path);
 
 // Makes a write beyond the file size limit (ulimit -f) fail with an error, instead of killing this process.
-void survive_file_size_limit();
+void ignore_file_size_signal();
 
 // ---- Truncated segments ----
 //
@@ -29,11 +29,11 @@ void survive_file_size_limit();
 
 // Makes an access to the truncated part of a segment print `message` and exit with `status`. The message is
 // not copied, so it must stay valid.
-void exit_if_segment_is_cut(std::string_view message, int status);
+void exit_on_truncated_segment(std::string_view message, int status);
 
 // Calls read(). If that accesses the truncated part of a segment, this returns false instead of exiting.
 // `read` is then left by siglongjmp(), so it must not depend on destructors being run. The handler for this
-// is installed by exit_if_segment_is_cut(), which must be called first.
+// is installed by exit_on_truncated_segment(), which must be called first.
 bool try_reading_segment(const std::function<void()>& read);
 
 // ---- The standard streams ----
@@ -50,15 +50,15 @@ std::optional<size_t> terminal_width();
 void prepare_streams();
 
 // Why wait_for_user() returned.
-enum class Woken {
-  kByTime,          // the timeout has passed
-  kByUser,          // the user has pressed a key or resized the terminal
-  kByClosedOutput,  // the terminal or the output pipe has been closed
+enum class WakeReason {
+  kTimedOut,      // the timeout has passed
+  kUserInput,     // the user has pressed a key or resized the terminal
+  kOutputClosed,  // the terminal or the output pipe has been closed
 };
 
 // Sleeps for at most `timeout`. A key press ends the sleep only if `wake_on_key` is true. On Linux, a resize
 // of the terminal since the previous call ends it too.
-Woken wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key);
+WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key);
 
 // ---- Text ----
 

@@ -193,10 +193,10 @@ size_t read_title_from_event(HANDLE process, int32_t pid, char* buffer, size_t s
 const SystemTerms kSystemTerms{
     /*shared_memory=*/"session",
     /*process_list=*/"Windows",
-    /*usual_remover=*/"another program",
-    /*against_removal=*/"Keep other programs away from the server's handles.",
-    /*for_more_room=*/"with more memory or a larger paging file",
-    /*end_of_record=*/"the postmaster's exit",
+    /*likely_cause_of_removal=*/"another program",
+    /*how_to_prevent_removal=*/"Keep other programs away from the server's handles.",
+    /*how_to_enlarge=*/"with more memory or a larger paging file",
+    /*what_removes_crashed_board=*/"the postmaster's exit",
 };
 const bool kIsUnix = false;
 
@@ -224,7 +224,7 @@ std::optional<FileInfo> stat_file(const char* path) {
   return file;
 }
 
-std::string_view path_for_tool(const char* path, char* buffer, size_t size) {
+std::string_view path_for_pg_fastps(const char* path, char* buffer, size_t size) {
   std::array<wchar_t, 1024> wide_path{};
   MultiByteToWideChar(CP_ACP, 0, path, -1, wide_path.data(), wide_path.size() - 1);
   const int length_with_nul =
@@ -305,7 +305,7 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
     stats.state = '?';
     stats.parent = static_cast<int64_t>(information.InheritedFromUniqueProcessId);
     stats.start_id = to_ticks(times->created);
-    stats.started = to_unix_time(times->created);  // see seconds_since_boot()
+    stats.started_after_boot = to_unix_time(times->created);  // see seconds_since_boot()
     stats.cpu_seconds = static_cast<double>(times->cpu_ticks) / kTicksPerSecond;
     return stats;
   });
@@ -344,7 +344,7 @@ double seconds_since_boot() {
 
 int64_t boot_time() { return 0; }
 
-int64_t memory_bytes() {
+int64_t physical_memory_bytes() {
   MEMORYSTATUSEX status{};
   status.dwLength = sizeof status;
   GlobalMemoryStatusEx(&status);
@@ -352,6 +352,6 @@ int64_t memory_bytes() {
 }
 
 // Windows documents no largest pid, but a pid rarely has more digits than this.
-size_t pid_digits() { return 6; }
+size_t max_pid_digits() { return 6; }
 
 }  // namespace fastpaths::platform

@@ -121,7 +121,7 @@ void* map_object(MemoryObject object, size_t offset, size_t bytes, Access access
   return memory;
 }
 
-void* map_unnamed(size_t bytes) {
+void* map_anonymous(size_t bytes) {
   HANDLE mapping = create_file_mapping(nullptr, bytes);
   if (mapping == nullptr) return nullptr;
   void* memory = map_object(to_object(mapping), 0, bytes, Access::kWrite);

@@ -104,12 +104,12 @@ bool lock_file(const char* path) {
 }
 
 // Windows has no limit on the size of a process's files.
-void survive_file_size_limit() {}
+void ignore_file_size_signal() {}
 
 // ---- Truncated segments ----
 
 // A file mapping never shrinks on Windows, so an access to a truncated segment cannot fail.
-void exit_if_segment_is_cut(std::string_view /*message*/, int /*status*/) {}
+void exit_on_truncated_segment(std::string_view /*message*/, int /*status*/) {}
 
 bool try_reading_segment(const std::function<void()>& read) {
   read();
@@ -140,9 +140,9 @@ void prepare_streams() {
 }
 
 // pg_fastps has no interactive screen on Windows, so there are no keys to wait for.
-Woken wait_for_user(std::chrono::nanoseconds timeout, bool /*wake_on_key*/) {
+WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool /*wake_on_key*/) {
   Sleep(static_cast<DWORD>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count()));
-  return Woken::kByTime;
+  return WakeReason::kTimedOut;
 }
 
 // ---- Text ----

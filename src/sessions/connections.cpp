@@ -25,11 +25,11 @@ uint64_t connect_micros(const ClientSession& session) {
 // What the session contributes up to `now`. Anything from before the last statistics reset is left out.
 ConnectionTable::Values values_of_session(const Board& board, const BackendEntry& entry,
                                           const ClientSession& session, Timestamp now) {
-  const Timestamp stats_reset = board.shared().stats_reset.get();
+  const Timestamp stats_reset = board.global_state().stats_reset.get();
   ConnectionTable::Values values{};
   if (session.ready_at >= stats_reset) {
-    values[kConnected] = 1;
-    values[kConnectTime] = connect_micros(session);
+    values[kSessionsStarted] = 1;
+    values[kSessionConnectMicros] = connect_micros(session);
   }
 
   const Timestamp counted_from = std::max(session.started_at, stats_reset);
@@ -52,7 +52,7 @@ void open_session(BackendEntry& entry, ClientSession& session) {
   AtomicValue<uint64_t>& total_connect_micros = entry.counters[kConnectMicros];
   total_connect_micros.set(total_connect_micros.get() + connect_micros(session));
 
-  for (size_t i = 0; i < kCounters; ++i) session.counts_when_ready[i] = entry.counters[i].get();
+  for (size_t i = 0; i < kCounterCount; ++i) session.counts_when_ready[i] = entry.counters[i].get();
   entry.session.store(session);
 }
 
@@ -60,19 +60,19 @@ void close_session(const Board& board, BackendEntry& entry, const ClientSession&
                    Timestamp now) {
   ConnectionTable::Values values = values_of_session(board, entry, session, now);
   values[kUntimedExits] = is_exit_timed ? 0 : 1;
-  values[kLastExit] = now;
+  values[kLastSessionEnd] = now;
 
-  board.shared().session_changes.begin_change();
+  board.global_state().session_changes.begin_change();
   // Keys can be evicted, so that a client with a new application_name for each connection cannot fill the
   // table permanently.
   add_to_connections(board, session.key, values, EvictionPolicy::kLeastRecentlyUsed);
   entry.session.store({});
-  board.shared().session_changes.end_change();
+  board.global_state().session_changes.end_change();
 }
 
 void add_connection_exit_time(const Board& board, const ConnectionKey& key, uint64_t micros) {
   ConnectionTable::Values values{};
-  values[kExitTime] = micros;
+  values[kSessionExitMicros] = micros;
   // close_session() has just added the key. If the key is gone already, it must not evict a complete entry.
   add_to_connections(board, key, values, EvictionPolicy::kEvictFirst);
 }
@@ -80,7 +80,7 @@ void add_connection_exit_time(const Board& board, const ConnectionKey& key, uint
 ConnectionSums read_connections(const Board& board, ConnectionTable::Entry* entries, Timestamp now) {
   size_t count = 0;
   const auto add_entry = [&](const ConnectionKey& key, const ConnectionTable::Values& values) {
-    entries[count++] = {key, values, /*cell=*/0};
+    entries[count++] = {key, values, /*cell_index=*/0};
   };
 
   const auto read_closed_and_open_sessions = [&] {
@@ -104,7 +104,8 @@ ConnectionSums read_connections(const Board& board, ConnectionTable::Entry* entr
     return is_complete;
   };
 
-  const bool is_consistent = read_consistently(board.shared().session_changes, read_closed_and_open_sessions);
+  const bool is_consistent =
+      read_consistently(board.global_state().session_changes, read_closed_and_open_sessions);
   return {merge_entries<ConnectionTable>(entries, count), is_consistent};
 }
 

@@ -6,28 +6,29 @@
 
 namespace fastpaths {
 
-bool describe_from_ring(const Board& board, Process& process) {
+bool describe_from_board(const Board& board, Process& process) {
   process.publishes_titles = false;
-  process.newest = {};
+  process.newest_title = {};
   process.transaction_start = 0;
-  if (!process.attached) return false;
+  if (!process.is_attached) return false;
 
   const BackendEntry& entry = board.backend_entry(process.proc_number);
   const Ring<Title> titles = board.titles(process.proc_number);
   process.transaction_start = entry.transaction_start.get();
-  process.publishes_titles = titles.head() >= process.owner.first_title;
+  process.publishes_titles = titles.head() >= process.identity.first_title_seq;
   if (!process.publishes_titles) {
-    process.newest.query_id = entry.query_id.get();
+    process.newest_title.query_id = entry.query_id.get();
     return false;
   }
 
   // If another process has taken the entry in the meantime, the title may belong to another role.
-  const bool has_own_title =
-      titles.read_newest(process.newest) && entry.owner.get().first_title == process.owner.first_title;
-  if (!has_own_title) process.newest = {};
+  const bool has_own_title = titles.read_newest(process.newest_title) &&
+                             entry.identity.get().first_title_seq == process.identity.first_title_seq;
+  if (!has_own_title) process.newest_title = {};
 
   // The wait was read earlier than the title, and may belong to a statement that has ended.
-  const bool is_wait_over = process.wait.ends_with_title() && process.wait.title_seq != process.newest.seq;
+  const bool is_wait_over =
+      process.wait.ends_with_title() && process.wait.title_seq != process.newest_title.seq;
   if (is_wait_over) process.wait = {};
 
   compose_title(board, process);
@@ -35,46 +36,46 @@ bool describe_from_ring(const Board& board, Process& process) {
 }
 
 void compose_title(const Board& board, Process& process) {
-  std::string_view activity = process.newest.activity.view();
+  std::string_view activity = process.newest_title.activity.view();
   if (activity.empty()) {
-    process.newest.since = 0;
+    process.newest_title.since = 0;
   } else if (!board.lock_tap_works() && process.wait.kind == kLockWait && starts_with(activity, kIdle)) {
     // Without the lock tap, a statement that blocks on its first table has not published its title yet.
     activity = kActive;
-    process.newest.since = 0;
+    process.newest_title.since = 0;
   }
-  start_title(process.line, board.header().cluster_name.view(), process.owner);
-  process.activity_begin = process.line.append_word(activity);
-  if (!activity.empty()) process.line.append_word(process.wait.suffix.view());
+  build_title_prefix(process.line, board.header().cluster_name.view(), process.identity);
+  process.activity_offset = process.line.append_word(activity);
+  if (!activity.empty()) process.line.append_word(process.wait.title_suffix.view());
 }
 
-void describe_from_title(const Board& board, std::string_view title, Process& process) {
+void describe_from_os_title(const Board& board, std::string_view title, Process& process) {
   const std::string_view cluster_name = board.header().cluster_name.view();
   title = title.substr(0, TitleLine::kCapacity);
   const TitleParts parts = parse_title(title, cluster_name);
-  size_t activity_start = parts.activity_begin;
+  size_t activity_start = parts.activity_offset;
 
-  if (process.attached) {
+  if (process.is_attached) {
     // The identity says exactly how the title begins, even for a background worker. One exception is a WAL
     // sender on PostgreSQL 15, whose title lacks the database.
-    start_title(process.line, cluster_name, process.owner);
+    build_title_prefix(process.line, cluster_name, process.identity);
     const std::string_view fixed_part = process.line.view();
     if (starts_with(title, fixed_part)) activity_start = fixed_part.size() + 1;
   } else {
-    process.owner.backend_type.assign(parts.backend_type);
+    process.identity.backend_type.assign(parts.backend_type);
   }
 
   // If the activity is empty, the server still puts a second space before a suffix such as "waiting".
-  process.activity_begin = std::min(title.find_first_not_of(' ', activity_start), title.size());
+  process.activity_offset = std::min(title.find_first_not_of(' ', activity_start), title.size());
   process.line.clear();
   process.line.append(title);
 }
 
 bool describe_live_process(const Board& board, Process& process) {
-  if (describe_from_ring(board, process)) return true;
+  if (describe_from_board(board, process)) return true;
   std::array<char, TitleLine::kCapacity> buffer;
   const std::string_view title = platform::process_title(process.pid, buffer.data(), buffer.size());
-  describe_from_title(board, title, process);
+  describe_from_os_title(board, title, process);
   return !title.empty();
 }
 
@@ -89,11 +90,11 @@ bool mark_child_as_visited(int32_t* children, size_t child_count, int32_t pid) {
 
 bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait, BlockerReport& report) {
   if (wait.kind == kNoWait || !board.backend_entry(proc_number).blocker_report.load(report)) return false;
-  return report.pid == wait.pid && report.wait_since == wait.since && report.awaited.kind == wait.kind;
+  return report.pid == wait.pid && report.wait_since == wait.since && report.target.kind == wait.kind;
 }
 
-bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
-                             Timestamp time) {
+bool has_started_no_statement_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
+                                    Timestamp time) {
   // This walks back from the newest title. All titles must be idle ones, until a title from before `time` is
   // reached. A title that is missing, or that marks the end of tracking, makes a proof impossible.
   const Ring<Title> titles = board.titles(proc_number);
@@ -101,7 +102,7 @@ bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const Bac
   for (uint32_t i = 0; i < board.sizes().titles_per_backend; ++i) {
     const uint64_t seq = newest_seq - i;
     Title title{};
-    if (seq < identity.first_title || !titles.read(seq, title) || title.activity.empty()) return false;
+    if (seq < identity.first_title_seq || !titles.read(seq, title) || title.activity.empty()) return false;
     if (title.since < time) return true;
     if (!starts_with(title.activity.view(), kIdle)) return false;
   }

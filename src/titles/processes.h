@@ -18,18 +18,18 @@ struct Process {
   // The caller fills in these members before it calls a describe_...() function.
   int32_t pid = 0;
   uint32_t proc_number = kNoProcNumber;
-  bool attached = false;    // the process has attached to its backend entry
-  BackendIdentity owner{};  // from that entry; otherwise only the backend type is set, from the title
+  bool is_attached = false;    // the process has attached to its backend entry
+  BackendIdentity identity{};  // from that entry; otherwise only the backend type is set, from the title
   Wait wait{};
 
   // The describe_...() functions fill in these members.
   bool publishes_titles = false;  // the title comes from the board rather than from the operating system
-  Title newest{};                 // the newest title on the board; otherwise only the query id may be set
+  Title newest_title{};           // the newest title on the board; otherwise only the query id may be set
   Timestamp transaction_start = 0;
-  TitleLine line;             // the text of the whole title
-  size_t activity_begin = 0;  // the offset of the title's changing part within that text
+  TitleLine line;              // the text of the whole title
+  size_t activity_offset = 0;  // the offset of the title's changing part within that text
 
-  std::string_view activity() const { return line.view().substr(activity_begin); }
+  std::string_view activity() const { return line.view().substr(activity_offset); }
 
   // The whole title. It is empty if the process's current title is not known, for example because
   // pg_fastpaths.track_titles has been turned off.
@@ -41,10 +41,10 @@ struct Process {
 // ---- Describing one process ----
 
 // Fills in what the process has published on the board. Returns false if it has never published a title.
-bool describe_from_ring(const Board& board, Process& process);
+bool describe_from_board(const Board& board, Process& process);
 
 // Fills in the title of a process that publishes none. `title` comes from the operating system.
-void describe_from_title(const Board& board, std::string_view title, Process& process);
+void describe_from_os_title(const Board& board, std::string_view title, Process& process);
 
 // Calls the first of these two functions, and the second if necessary. Returns false if the process has
 // exited.
@@ -73,7 +73,7 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
   const auto describe_and_visit = [&](int32_t pid, uint32_t proc_number, const Wait& wait) {
     process.pid = pid;
     process.proc_number = proc_number;
-    process.attached = process.owner.pid == pid;
+    process.is_attached = process.identity.pid == pid;
     process.wait = wait.pid == pid ? wait : Wait{};
     if (describe_live_process(board, process)) visit(process);
   };
@@ -81,24 +81,24 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
   // First come the attached processes. They are visited even if they are not in `children`, because the
   // kernel's list can miss a child while other children start or exit.
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    board.backend_entry(proc_number).owner.load(process.owner);
-    if (process.owner.pid <= 0) continue;
-    mark_child_as_visited(children, child_count, process.owner.pid);
-    describe_and_visit(process.owner.pid, proc_number, read_wait(proc_number));
+    board.backend_entry(proc_number).identity.load(process.identity);
+    if (process.identity.pid <= 0) continue;
+    mark_child_as_visited(children, child_count, process.identity.pid);
+    describe_and_visit(process.identity.pid, proc_number, read_wait(proc_number));
   }
 
   // Next come the processes that have a PGPROC but have not attached, such as the checkpointer.
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const Wait wait = read_wait(proc_number);
     if (wait.pid <= 0 || !mark_child_as_visited(children, child_count, wait.pid)) continue;
-    process.owner = {};
+    process.identity = {};
     describe_and_visit(wait.pid, proc_number, wait);
   }
 
   // The remaining children have no PGPROC that we know of.
   for (size_t i = 0; i < child_count; ++i) {
     if (children[i] <= 0) continue;
-    process.owner = {};
+    process.identity = {};
     describe_and_visit(children[i], kNoProcNumber, Wait{});
   }
 }
@@ -110,8 +110,8 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
 bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait, BlockerReport& report);
 
 // Whether the titles on the board prove that the process has not started a statement at or after `time`.
-bool has_begun_nothing_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
-                             Timestamp time);
+bool has_started_no_statement_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
+                                    Timestamp time);
 
 // Calls visit(number, title, duration) for each title that the board still has for this process, oldest
 // first. The process's first title has the number 1. The duration is in microseconds, and is kUnknown if the
@@ -122,11 +122,11 @@ void for_each_title(const Board& board, uint32_t proc_number, const BackendIdent
                     Visit visit) {
   size_t count = 0;
   const auto copy_title = [&](const Title& title) { buffer[count++] = title; };
-  board.titles(proc_number).for_each(identity.first_title, copy_title);
+  board.titles(proc_number).for_each(identity.first_title_seq, copy_title);
 
   // If another process has taken the entry in the meantime, some of the titles may belong to another role.
-  const BackendIdentity identity_now = board.backend_entry(proc_number).owner.get();
-  if (identity_now.pid != identity.pid || identity_now.first_title != identity.first_title) return;
+  const BackendIdentity identity_now = board.backend_entry(proc_number).identity.get();
+  if (identity_now.pid != identity.pid || identity_now.first_title_seq != identity.first_title_seq) return;
 
   for (size_t i = 0; i < count; ++i) {
     const Title& title = buffer[i];
@@ -135,7 +135,7 @@ void for_each_title(const Board& board, uint32_t proc_number, const BackendIdent
     const bool has_next = i + 1 < count && buffer[i + 1].seq == title.seq + 1;
     const bool has_duration = has_next && title.since > 0 && buffer[i + 1].since >= title.since;
     const int64_t duration = has_duration ? buffer[i + 1].since - title.since : kUnknown;
-    visit(title.seq - identity.first_title + 1, title, duration);
+    visit(title.seq - identity.first_title_seq + 1, title, duration);
   }
 }
 

@@ -164,7 +164,7 @@ class StatementTracker {
       start_message(command_tag, query_id);
     } else if (state_.has_placeholder_title()) {
       state_.set_placeholder_title(false);
-      if (can_amend_title_) titles_.template amend<offsetof(Title, activity)>(command_tag);
+      if (can_amend_title_) titles_.template amend_newest<offsetof(Title, activity)>(command_tag);
     }
   }
 
@@ -173,7 +173,7 @@ class StatementTracker {
 
   void on_ready_for_query(TransactionStatus status) {
     static constexpr std::array kIdleTitles{Activity::of(kIdle), Activity::of(kIdleInTransaction),
-                                            Activity::of(kAborted)};
+                                            Activity::of(kIdleInAbortedTransaction)};
     // COMMIT AND CHAIN starts its new transaction after the statement has ended.
     if (status != TransactionStatus::kIdle) publish_transaction_start();
     if (has_new_application_name_) publish_application_name();
@@ -210,7 +210,7 @@ class StatementTracker {
     } else if (Server::has_query_string()) {
       start_query_message();
     } else if (Server::is_in_function_call_message()) {
-      start_message(Activity::of(kFunctionCall), 0);
+      start_message(Activity::of(kFunctionCallActivity), 0);
       state_.start_executing();
     }
   }
@@ -237,11 +237,11 @@ class StatementTracker {
     entry.query_id.set(query_id);
     if (Server::has_query_string()) {
       state_.advance_position(Server::statement_start());
-      entry.statement.store(state_.position());
+      entry.statement_position.store(state_.position());
     }
     publish_transaction_start();
     publish_title(activity, title_time(Server::statement_start()), query_id);
-    entry.role.set(Server::current_role());
+    entry.statement_role.set(Server::current_role());
   }
 
   void identify(uint64_t query_id) {
@@ -252,7 +252,7 @@ class StatementTracker {
   void publish_query_id() {
     const uint64_t query_id = state_.query_id();
     own_->entry().query_id.set(query_id);
-    if (can_amend_title_) titles_.template amend<offsetof(Title, query_id)>(query_id);
+    if (can_amend_title_) titles_.template amend_newest<offsetof(Title, query_id)>(query_id);
   }
 
   void publish_transaction_start() { own_->entry().transaction_start.set(Server::transaction_start()); }

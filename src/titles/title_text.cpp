@@ -50,7 +50,7 @@ size_t end_of_client_address(std::string_view text) {
 
 }  // namespace
 
-void start_title(TitleLine& line, std::string_view cluster_name, const BackendIdentity& identity) {
+void build_title_prefix(TitleLine& line, std::string_view cluster_name, const BackendIdentity& identity) {
   line.clear();
   line.append(kProgramPrefix);
   if (!cluster_name.empty()) {

@@ -35,11 +35,11 @@ class TitleLine {
 };
 
 // Replaces the contents of `line` with the part of a process's title that comes before the activity.
-void start_title(TitleLine& line, std::string_view cluster_name, const BackendIdentity& identity);
+void build_title_prefix(TitleLine& line, std::string_view cluster_name, const BackendIdentity& identity);
 
 struct TitleParts {
   std::string_view backend_type;  // empty if the process has not set its title yet
-  size_t activity_begin;          // the offset of the activity, or the title's length if there is no activity
+  size_t activity_offset;         // the offset of the activity, or the title's length if there is no activity
 };
 
 // Parses a title from the operating system. For a process that has not attached to the board, the title is

@@ -22,7 +22,7 @@ our @EXPORT = qw(
   @SIXTEEN_SLOTS new_node start_node session query major_version force_parallel crashes_in calls_of_all_functions
   has_test_modules
 
-  wait_until wait_for wait_for_lock wait_for_exit wait_for_collector_round wait_for_history_of_now wait_for_restart
+  wait_until wait_for wait_for_lock wait_for_exit wait_for_collector_cycle wait_for_history_of_now wait_for_restart
   wait_for_exiting_processes set_setting end_sessions create_lock_queue
 
   eventually_ok eventually_is eventually_like
@@ -183,7 +183,7 @@ sub wait_for_exit
 }
 
 # Waits until the collector has completed a cycle that began after this call.
-sub wait_for_collector_round
+sub wait_for_collector_cycle
 {
 	my ($session) = @_;
 	my $now = $session->query('SELECT clock_timestamp()');

@@ -259,7 +259,7 @@ for my $time ('1960-01-01 00:00', '9000-01-01')
 {
 	like(
 		windows_fastps('--at', $time)->{stderr},
-		qr/outside what is kept/,
+		qr/outside the activity history/,
 		"--at reports that $time is outside the activity history");
 }
 

@@ -42,8 +42,8 @@ SQL_FUNCTION(pg_fast_advice_v1) {
     add_nullable_bigint(rows, advice.calls);
     add_nullable_bigint(rows, advice.overflows);
     rows.real(static_cast<double>(advice.waited_ms.value_or(0)), advice.waited_ms.has_value());
-    rows.text(advice.words.advice);
-    rows.text(advice.words.fix);
+    rows.text(advice.text.advice);
+    rows.text(advice.text.fix);
     rows.emit();
   }
   return Rows::done();
@@ -59,7 +59,7 @@ SQL_FUNCTION(pg_fast_lock_advice_v1) {
     rows.text(advice.kind);
     rows.text(advice.object);
     add_nullable_bigint(rows, advice.overflows);
-    rows.text(advice.words.advice);
+    rows.text(advice.text.advice);
     rows.emit();
   }
   return Rows::done();

@@ -26,14 +26,14 @@ Diagnoser* tree_diagnoser;
 void diagnose_trees(const PlanShape& shape) {
   uint64_t partitions = 0;
   for (const PartitionTree& tree : shape.trees) partitions += tree.partitions;
-  if (partitions != 0) tree_diagnoser->plan_examined(shape, {partitions, {}}, SlotLoad{});
+  if (partitions != 0) tree_diagnoser->diagnose_with_plan(shape, {partitions, {}}, SlotLoad{});
 }
 
 // Calls visit(plan, table) for each table that the plans write to. Planning has already locked those tables.
 template <class Visit>
 void for_each_written_table(const List* plans, Visit visit) {
-  for (const auto* plan : Each<PlannedStmt>(plans)) {
-    for_each_target(plan, [&](Oid relid) {
+  for (const auto* plan : ListElements<PlannedStmt>(plans)) {
+    for_each_result_relation(plan, [&](Oid relid) {
       Relation table = table_open(relid, NoLock);
       visit(plan, table);
       table_close(table, NoLock);
@@ -54,7 +54,7 @@ void warm_up_caches(DryRun& dry_run) {
 // Returns the shape of the statement's own plan, and diagnoses the trees in that plan.
 PlanShape examine_top_level_plan(const List* plans) {
   PlanShape shape{};
-  if (plans != NIL) shape = shape_of(as<PlannedStmt>(linitial(plans)), PlanAge::kMade);
+  if (plans != NIL) shape = read_plan_shape(node_as<PlannedStmt>(linitial(plans)), PlanAge::kJustPlanned);
   shape.origin = {};  // the origin would describe the caller of pg_fast_check()
   diagnose_trees(shape);
   return shape;
@@ -62,14 +62,14 @@ PlanShape examine_top_level_plan(const List* plans) {
 
 // Runs the statement, and returns its locks at their peak. Nested queries get generic plans, as they would in
 // a connection that had already run them five times.
-DryRun::Most run_with_generic_plans(DryRun& dry_run) {
+DryRun::PeakLocks run_with_generic_plans(DryRun& dry_run) {
   const int guc_nest_level = NewGUCNestLevel();
   if (plan_cache_mode == PLAN_CACHE_MODE_AUTO) {
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       /*changeVal=*/true, /*elevel=*/0, /*is_reload=*/false);
   }
   set_plan_listener(diagnose_trees);
-  const DryRun::Most peak = dry_run.run_to_peak();
+  const DryRun::PeakLocks peak = dry_run.run_and_find_peak_locks();
   set_plan_listener(nullptr);
   AtEOXact_GUC(/*isCommit=*/true, guc_nest_level);
   return peak;
@@ -105,13 +105,13 @@ bool has_deferred_triggers(const Vector<WeakLock>& locks) {
 
 // Adds the sequences that the plans name, and the sequences owned by the tables that the plans insert into.
 void add_sequence_locks(const List* plans, Vector<WeakLock>& locks) {
-  for (const auto* plan : Each<PlannedStmt>(plans)) {
-    for (const Oid relid : Each<Oid>(plan->relationOids))
+  for (const auto* plan : ListElements<PlannedStmt>(plans)) {
+    for (const Oid relid : ListElements<Oid>(plan->relationOids))
       if (is_sequence(relid)) locks.push_back(row_exclusive_lock(relid));
   }
   for_each_written_table(plans, [&](const PlannedStmt* plan, Relation table) {
     if (!inserts_into(plan, RelationGetRelid(table))) return;
-    for (const Oid sequence : Each<Oid>(getOwnedSequences(RelationGetRelid(table))))
+    for (const Oid sequence : ListElements<Oid>(getOwnedSequences(RelationGetRelid(table))))
       locks.push_back(row_exclusive_lock(sequence));
   });
 }
@@ -120,7 +120,7 @@ void add_sequence_locks(const List* plans, Vector<WeakLock>& locks) {
 // tables. The further locks of triggers and of tuple routing cannot be predicted.
 void predict_executor_locks(const List* plans, NeededLocks& needed) {
   for_each_written_table(plans, [&](const PlannedStmt* /*plan*/, Relation table) {
-    for (const Oid index : Each<Oid>(RelationGetIndexList(table)))
+    for (const Oid index : ListElements<Oid>(RelationGetIndexList(table)))
       needed.locks.push_back(row_exclusive_lock(index));
     const bool is_predictable = table->trigdesc == nullptr && table->rd_rel->relkind == RELKIND_RELATION;
     if (!is_predictable) needed.why_incomplete = kIncompleteWithoutExecute;
@@ -137,7 +137,7 @@ NeededLocks find_needed_locks(DryRun& dry_run, const List* plans, bool execute) 
     if (has_deferred_triggers(taken_locks)) needed.why_incomplete = kIncompleteBeforeCommit;
     if (!saw_all_locks) needed.why_incomplete = kIncompleteAfterError;
   } else {
-    taken_locks = dry_run.taken().locks;
+    taken_locks = dry_run.taken_locks().locks;
     predict_executor_locks(plans, needed);
   }
 
@@ -186,7 +186,7 @@ bool is_explained_by_tree(const PlanShape& shape, size_t lock_count) {
   constexpr uint64_t kPlausibleLocksPerPartition = 8;
   if (tree_diagnoser->is_empty()) return false;
   if (!shape.trees.empty()) return true;
-  const uint64_t partitions = tree_diagnoser->heaviest().values[kMaxTables];
+  const uint64_t partitions = tree_diagnoser->main_diagnosis().values[kTablesInPlan];
   return partitions * kPlausibleLocksPerPartition >= lock_count;
 }
 
@@ -194,7 +194,7 @@ bool is_explained_by_tree(const PlanShape& shape, size_t lock_count) {
 DiagnosedOverflows diagnose_locks(const Vector<WeakLock>& locks, const PlanShape& shape,
                                   const Workload& workload) {
   const size_t lock_count = locks.size();
-  if (is_explained_by_tree(shape, lock_count)) return tree_diagnoser->heaviest();
+  if (is_explained_by_tree(shape, lock_count)) return tree_diagnoser->main_diagnosis();
 
   // A Diagnoser examines only the last few overflows, so it is given an evenly spaced sample of the locks.
   constexpr size_t kMaxSampleSize = 32;
@@ -212,8 +212,8 @@ DiagnosedOverflows diagnose_locks(const Vector<WeakLock>& locks, const PlanShape
   load.has_groups = workload.slots_follow_setting;
 
   Diagnoser diagnoser;
-  diagnoser.plan_examined(shape, {lock_count, {sample.begin(), sample.end()}}, load);
-  return diagnoser.heaviest();
+  diagnoser.diagnose_with_plan(shape, {lock_count, {sample.begin(), sample.end()}}, load);
+  return diagnoser.main_diagnosis();
 }
 
 // Returns the values of the columns "kind" and "advice". Both are null if the table has been dropped.
@@ -257,7 +257,7 @@ void emit_check_result(Rows& rows, const NeededLocks& needed, const PlanShape& s
 
   // If the known locks already overflow, the answer is certain even though some locks are unknown.
   const bool is_answer_certain = is_complete || !fits;
-  rows.only_if(is_answer_certain).boolean(fits).only_if(true);
+  rows.null_unless(is_answer_certain).boolean(fits).null_unless(true);
   rows.bigint(needed.locks.size(), is_complete);
   rows.integer(static_cast<int32_t>(slots_at_size(workload.size_index)));
   rows.bigint(overflows, is_complete);

@@ -13,7 +13,7 @@ namespace {
 // Counts the tables and indexes of a partition tree. An unpruned query locks them all.
 uint64_t count_whole_tree_locks(Oid root) {
   uint64_t locks = 0;
-  for (const Oid table : with_descendants(root)) locks += 1 + count_indexes(table);
+  for (const Oid table : relation_and_descendants(root)) locks += 1 + count_indexes(table);
   return locks;
 }
 
@@ -24,31 +24,32 @@ bool is_about_failure(const Evidence& evidence) { return rule_for(evidence).has(
 std::optional<Oid> EvidenceGatherer::examine_tree(const Diagnosis& diagnosis, Evidence& evidence) {
   evidence.parent_table = relation_name(diagnosis.root);
   if (evidence.parent_table == nullptr) return std::nullopt;
-  evidence.partition_count = partition_counts_.remember(diagnosis.root, count_partitions);
-  if (evidence.cause != kInheritance) {
+  evidence.partition_count = partition_counts_.get_or_compute(diagnosis.root, count_partitions);
+  if (evidence.cause != kManyInheritanceChildren) {
     const auto example_partition = static_cast<Oid>(evidence.values[kExampleRelation]);
     const std::optional<PartitionLevel> level = partition_keys_.find_worst_level(
-        diagnosis.root, example_partition, FanOuts{evidence.values[kFanOuts]}, diagnosis.conditions);
+        diagnosis.root, example_partition, LockedChildCounts{evidence.values[kLockedChildCounts]},
+        diagnosis.conditions);
     if (!level) return std::nullopt;
     evidence.worst_level = *level;
   }
-  return roots_.of(diagnosis.root);
+  return roots_.root_of(diagnosis.root);
 }
 
 Oid EvidenceGatherer::examine_example_relation(Evidence& evidence) {
   const auto relation = static_cast<Oid>(evidence.values[kExampleRelation]);
-  const Oid table = table_of(relation);
-  const Oid root = roots_.of(table);
+  const Oid table = owning_table(relation);
+  const Oid root = roots_.root_of(table);
   evidence.is_catalog = root < FirstNormalObjectId;
   evidence.is_in_partition = table != root;
   if (get_rel_relkind(relation) == RELKIND_INDEX)
-    evidence.index_count = index_counts_.remember(table, count_indexes);
+    evidence.index_count = index_counts_.get_or_compute(table, count_indexes);
 
   if (is_about_failure(evidence) && get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE) {
     // If the session held more locks than the tree has relations, then the tree did not fill the lock table.
     // It was only the last of many things that the session locked.
-    const uint64_t tree_locks = whole_tree_locks_.remember(root, count_whole_tree_locks);
-    if (tree_locks >= evidence.values[kMaxLocks]) evidence.whole_tree_locks = tree_locks;
+    const uint64_t tree_locks = whole_tree_locks_.get_or_compute(root, count_whole_tree_locks);
+    if (tree_locks >= evidence.values[kPeakTransactionLocks]) evidence.whole_tree_locks = tree_locks;
   }
   return root;
 }
@@ -57,7 +58,7 @@ std::optional<Finding> EvidenceGatherer::make_finding(const DiagnosisKey& key,
                                                       const DiagnosisTable::Values& values) {
   const Diagnosis& diagnosis = key.diagnosis;
   Evidence& evidence = *allocate<Evidence>(1);
-  evidence.cause = static_cast<Cause>(diagnosis.cause);
+  evidence.cause = static_cast<OverflowCause>(diagnosis.cause);
   evidence.is_mostly_advisory = diagnosis.is_mostly_advisory != 0;
   evidence.values = values;
 
@@ -90,17 +91,17 @@ std::optional<Finding> EvidenceGatherer::make_finding(const DiagnosisKey& key,
 
 IndexUsage EvidenceGatherer::index_usage(const Finding& finding) {
   if (!finding.rule->has(Rule::kListsUnusedIndexes) || finding.evidence->is_catalog) return {};
-  return index_usages_.remember(finding.table_oid, find_index_usage);
+  return index_usages_.get_or_compute(finding.table_oid, find_index_usage);
 }
 
 Workload workload_with_server_settings() {
   Workload workload{};
   workload.format = psprintf;
   workload.size_index = board.size_index();
-  workload.slots_follow_setting = kSlotsFollowSetting;
+  workload.slots_follow_setting = kFastPathSizeDependsOnSetting;
   workload.max_locks = max_locks_per_xact;
-  workload.max_lock_holders = lock_table_shares();
-  workload.lock_memory_for = lock_memory;
+  workload.max_lock_holders = max_lock_holders();
+  workload.lock_memory_for = estimate_lock_memory;
   return workload;
 }
 

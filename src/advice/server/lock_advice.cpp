@@ -53,7 +53,7 @@ LockManagerWaits read_lock_manager_waits(const WindowTotals& totals) {
     for (size_t i = first_wait_of_row; i < waits.by_statement.size(); ++i) {
       StatementWait& wait = waits.by_statement[i];
       waits.total_ms = waits.total_ms.value_or(0) + wait.ms;
-      if (queue_length < kLongQueue) continue;
+      if (queue_length < kLongLockQueue) continue;
       wait.ms_during_long_queue = wait.ms;
       waits.longest_queue = std::max(waits.longest_queue, queue_length);
     }
@@ -64,12 +64,12 @@ LockManagerWaits read_lock_manager_waits(const WindowTotals& totals) {
     CHECK_FOR_INTERRUPTS();
     finish_row();
     // Skip a row that began before the last reset. The overflows behind its waits are no longer counted.
-    return row.at() >= board.shared().stats_reset.get();
+    return row.start() >= board.global_state().stats_reset.get();
   };
   const auto on_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
     const SampleGroup group = decode_sample_group(encoded_group);
-    if (group.wait_event_type == "Lock") queued_ms_per_second += ms / row.seconds;
-    if (!is_on_lock_manager(group.wait_event_type, group.wait_event)) return;
+    if (group.wait_event_type == "Lock") queued_ms_per_second += ms / row.duration_seconds;
+    if (!is_lock_manager_wait(group.wait_event_type, group.wait_event)) return;
     StatementWait wait{};
     wait.datid = group.key.datid;
     wait.session_user = group.key.userid;
@@ -92,7 +92,7 @@ const char* describe_top_lock_holders(const LockTableUsage& usage) {
   const uint64_t largest_count = usage.holders[0].locks;
   if (largest_count < kMinLocks) return nullptr;
 
-  const char* text = psprintf(" Of the %llu locks in the table", Count{usage.holds});
+  const char* text = psprintf(" Of the %llu locks in the table", Count{usage.proclock_entries});
   for (const LockHolder& holder : usage.holders) {
     if (holder.locks < kMinLocks || holder.locks * 10 < largest_count) break;
     const char* name = holder.pid != 0 ? psprintf("pid %d", holder.pid) : "a prepared transaction";
@@ -107,10 +107,10 @@ Workload read_workload(const WindowTotals& totals, const LockManagerWaits& waits
   const Timestamp since_whole_second = totals.counted_since() / kMicrosPerSecond * kMicrosPerSecond;
   workload.since = pstrdup(timestamptz_to_str(since_whole_second));
   workload.is_exact = totals.is_exact();
-  workload.totals = totals.counts_in_window(total_counts(board));
+  workload.totals = totals.counts_in_window(total_counts_since_reset(board));
   workload.waited_ms = waits.total_ms;
-  const LockTableState& lock_table = board.shared().lock_table;
-  workload.locks_when_full = lock_table.last_usage.get().holds;
+  const LockTableState& lock_table = board.global_state().lock_table;
+  workload.locks_when_full = lock_table.last_usage.get().proclock_entries;
   workload.top_lock_holders = describe_top_lock_holders(lock_table.last_usage_by_others.get());
   return workload;
 }
@@ -122,7 +122,7 @@ Vector<Finding> read_findings(const WindowTotals& totals, EvidenceGatherer& gath
     CHECK_FOR_INTERRUPTS();
     if (static_cast<Timestamp>(entry.values[kLastDiagnosed]) < totals.window().since) continue;
     DiagnosisTable::Values values = entry.values;
-    for (size_t i = 0; i < kDiagnosisSums; ++i) values[i] = totals.value_in_window(entry, i);
+    for (size_t i = 0; i < kDiagnosisSumCount; ++i) values[i] = totals.value_in_window(entry, i);
     const std::optional<Finding> finding = gatherer.make_finding(entry.key, values);
     // Counts of overflows can be trusted only if the lock tap works. Failures are also seen without it.
     if (finding && (board.lock_tap_works() || finding->is_failure())) findings.push_back(*finding);
@@ -139,15 +139,15 @@ class StatementTextFinder {
   // The texts of the activity history are decoded when the first of them is needed.
   std::string_view text_in_history(const TextKey& key) {
     if (!history_texts_) history_texts_.emplace(history_);
-    return history_texts_->of(key);
+    return history_texts_->find(key);
   }
 
   // Returns the text that pg_fast_locks_by_query has for the statement, or an empty text.
   std::string_view text_of_finding(const Finding& finding) {
-    const QueryTable::Table table = board.queries(board.epoch()).main();
+    const QueryTable::Table table = board.queries(board.epoch()).main_table();
     const QueryTable::CellRef cell = table.find(finding.query);
     const uint32_t cell_index = cell ? table.index_of(cell) : QueryTable::kNoCell;
-    const QueryText stored = kept_text(finding.query, cell_index);
+    const QueryText stored = query_table_text(finding.query, cell_index);
     const std::string_view text = stored.text.view();
     if (text.empty()) return {};
 
@@ -157,7 +157,7 @@ class StatementTextFinder {
       return text_in_history({finding.session_user, finding.query.datid, finding.query.query_id});
 
     const std::string_view copy{pnstrdup(text.data(), text.size()), text.size()};
-    return in_our_encoding(copy, stored.encoding);
+    return to_database_encoding(copy, stored.encoding);
   }
 
  private:
@@ -257,7 +257,8 @@ void add_lock_advice(const WindowTotals& totals, Vector<Advice>& rows) {
     const std::optional<Advice> more_slots = advise_more_slots(workload);
     if (more_slots) rows.push_back(*more_slots);
   }
-  const uint64_t unattributed = totals.unattributed_in_window(board.shared().unattributed.get(board.epoch()));
+  const uint64_t unattributed =
+      totals.unattributed_in_window(board.global_state().unattributed_overflows.get(board.epoch()));
   if (unattributed != 0) rows.push_back(advise_on_unattributed(unattributed));
 }
 

@@ -89,12 +89,12 @@ bool is_mutable_function(Oid function) {
 }
 
 void apply_condition(const Condition& condition, const KeyColumn& key, PartitionLevel& level) {
-  level.comparands = condition.comparands;
+  level.column_tests = condition.column_tests;
   level.operator_use = classify_operator(condition.operator_id, key.operator_family);
   // If a parameter passes through a mutable function, even a custom plan cannot evaluate the result.
   const bool has_mutable_function =
       std::any_of(condition.functions.begin(), condition.functions.end(), is_mutable_function);
-  if (has_mutable_function) level.comparands |= kExpression;
+  if (has_mutable_function) level.column_tests |= kComparedWithRuntimeExpression;
   level.is_equality = !has_mutable_function && is_equality_operator(condition.operator_id);
 }
 
@@ -126,8 +126,8 @@ std::optional<PartitionLevel> describe_key_column(Oid root, Oid table, const Key
 
 int count_direct_children(Oid table) {
   int count = 0;
-  for_each_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, table,
-               [&](HeapTuple /*row*/) { ++count; });
+  for_each_catalog_row(InheritsRelationId, InheritsParentIndexId, Anum_pg_inherits_inhparent, table,
+                       [&](HeapTuple /*row*/) { ++count; });
   return count;
 }
 
@@ -148,7 +148,8 @@ Vector<Oid> path_from_root(Oid root, Oid partition) {
 
 }  // namespace
 
-std::optional<PartitionLevel> PartitionKeys::find_worst_level(Oid root, Oid partition, FanOuts fan_outs,
+std::optional<PartitionLevel> PartitionKeys::find_worst_level(Oid root, Oid partition,
+                                                              LockedChildCounts locked_child_counts,
                                                               const Conditions& conditions) {
   std::optional<PartitionLevel> worst;
   const Vector<Oid> path = path_from_root(root, partition);
@@ -157,9 +158,9 @@ std::optional<PartitionLevel> PartitionKeys::find_worst_level(Oid root, Oid part
     for (const KeyColumn& key : columns_needed_for_pruning(table)) {
       std::optional<PartitionLevel> level = describe_key_column(root, table, key, conditions);
       if (!level) continue;
-      level->children = child_counts_.remember(table, count_direct_children);
+      level->children = child_counts_.get_or_compute(table, count_direct_children);
       // If the number of locked children was not recorded for this depth, assume that all were locked.
-      const uint64_t locked_children = fan_outs.at(depth);
+      const uint64_t locked_children = locked_child_counts.at_depth(depth);
       level->locked_children = locked_children != 0 ? locked_children : level->children;
       if (!worst || is_worse_level(*level, *worst)) worst = level;
     }

@@ -10,9 +10,10 @@ namespace fastpaths {
 class PartitionKeys {
  public:
   // Examines each partitioned table on the path from `root` down to `partition`, and returns the level that
-  // the advice should be about. `fan_outs` says how many children the plan locks at each depth of that path.
-  // Returns nothing if `root` is not a partitioned table.
-  std::optional<PartitionLevel> find_worst_level(Oid root, Oid partition, FanOuts fan_outs,
+  // the advice should be about. `locked_child_counts` says how many children the plan locks at each depth of
+  // that path. Returns nothing if `root` is not a partitioned table.
+  std::optional<PartitionLevel> find_worst_level(Oid root, Oid partition,
+                                                 LockedChildCounts locked_child_counts,
                                                  const Conditions& conditions);
 
  private:

@@ -37,8 +37,9 @@ void for_each_dependent(Oid object_catalog, Oid object, Oid dependent_catalog, V
     const bool is_first_visit = visited.insert(dependency.objid, true);
     if (is_first_visit) visit(dependency.objid);
   };
-  for_each_row(DependRelationId, DependReferenceIndexId,
-               {{Anum_pg_depend_refclassid, object_catalog}, {Anum_pg_depend_refobjid, object}}, visit_row);
+  for_each_catalog_row(DependRelationId, DependReferenceIndexId,
+                       {{Anum_pg_depend_refclassid, object_catalog}, {Anum_pg_depend_refobjid, object}},
+                       visit_row);
 }
 
 // Returns the functions with this name, in any schema and with any arguments.
@@ -72,11 +73,12 @@ void identify_trigger(const Vector<Oid>& functions, Oid written_root, RootFinder
       const auto& trigger = fields_of<FormData_pg_trigger>(row);
       const bool is_copy_on_partition = OidIsValid(trigger.tgparentid);
       if (trigger.tgfoid != function || is_copy_on_partition) return;
-      const bool is_likely = roots.of(trigger.tgrelid) == written_root;
+      const bool is_likely = roots.root_of(trigger.tgrelid) == written_root;
       triggers.add_candidate({pstrdup(NameStr(trigger.tgname)), trigger.tgrelid}, is_likely);
     };
     for_each_dependent(ProcedureRelationId, function, TriggerRelationId, [&](Oid trigger_oid) {
-      for_each_row(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid, trigger_oid, consider_row);
+      for_each_catalog_row(TriggerRelationId, TriggerOidIndexId, Anum_pg_trigger_oid, trigger_oid,
+                           consider_row);
     });
   }
 
@@ -112,12 +114,12 @@ void identify_foreign_key(Oid checked_table, Oid written_root, RootFinder& roots
     const bool is_copy_for_partition = OidIsValid(key.conparentid);
     if (key.contype != CONSTRAINT_FOREIGN || is_copy_for_partition) return;
     const Oid other_table = key.conrelid == checked_table ? key.confrelid : key.conrelid;
-    const bool is_likely = roots.of(other_table) == written_root;
+    const bool is_likely = roots.root_of(other_table) == written_root;
     foreign_keys.add_candidate({pstrdup(NameStr(key.conname)), key.conrelid, key.confrelid}, is_likely);
   };
   for_each_dependent(RelationRelationId, checked_table, ConstraintRelationId, [&](Oid constraint) {
-    for_each_row(ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_oid, constraint,
-                 consider_row);
+    for_each_catalog_row(ConstraintRelationId, ConstraintOidIndexId, Anum_pg_constraint_oid, constraint,
+                         consider_row);
   });
 
   const Candidate* match = foreign_keys.match();
@@ -136,9 +138,10 @@ const char* quoted_role_name(Oid role) {
 }
 
 QueryContext find_query_context(const Diagnosis& diagnosis, RootFinder& roots) {
-  const Origin& origin = diagnosis.origin;
+  const QueryOrigin& origin = diagnosis.origin;
   // This is the table that the client's statement writes to or, for a partition, the root of its tree.
-  const Oid written_root = OidIsValid(origin.target) ? roots.of(origin.target) : InvalidOid;
+  const Oid written_root =
+      OidIsValid(origin.written_table) ? roots.root_of(origin.written_table) : InvalidOid;
 
   QueryContext context{};
   context.view = relation_name(diagnosis.view);

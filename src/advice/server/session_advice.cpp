@@ -42,17 +42,19 @@ void add_churn_advice(const WindowTotals& totals, const StatsPrivileges& privile
   for (const ConnectionTable::Entry& entry : read_connection_totals()) {
     const ConnectionKey& key = entry.key;
     const bool were_transactions_counted = entry.values[kUncountedSessions] == 0;
-    const bool exited_in_window = static_cast<Timestamp>(entry.values[kLastExit]) >= totals.window().since;
-    if (!privileges.may_see(key.userid) || !were_transactions_counted || !exited_in_window) continue;
+    const bool exited_in_window =
+        static_cast<Timestamp>(entry.values[kLastSessionEnd]) >= totals.window().since;
+    if (!privileges.may_see_activity_of(key.userid) || !were_transactions_counted || !exited_in_window)
+      continue;
 
     const ClientNames names =
         name_client(key.usename.view(), key.application_name.view(), key.datname.view());
-    const uint64_t lost_micros =
-        totals.value_in_window(entry, kConnectTime) + totals.value_in_window(entry, kExitTime);
+    const uint64_t lost_micros = totals.value_in_window(entry, kSessionConnectMicros) +
+                                 totals.value_in_window(entry, kSessionExitMicros);
     ConnectionChurn churn{};
     churn.object = names.object;
     churn.description = names.description;
-    churn.connects = totals.value_in_window(entry, kConnected);
+    churn.connects = totals.value_in_window(entry, kSessionsStarted);
     churn.transactions = totals.value_in_window(entry, kSessionTransactions);
     churn.lost_ms = lost_micros / 1000;
     churn.window_ms = static_cast<uint64_t>(totals.window().until - totals.counted_since()) / 1000;
@@ -65,19 +67,19 @@ void add_blocker_advice(const WindowTotals& totals, const StatsPrivileges& privi
   Vector<Episode> episodes;
   totals.history().for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
 
-  const auto add_row = [&](const Culprit& client) {
+  const auto add_row = [&](const BlockingClient& client) {
     const Episode& worst = *client.worst;
-    if (!privileges.may_see(worst.userid)) return;
+    if (!privileges.may_see_activity_of(worst.userid)) return;
     const ClientNames names = name_client(worst.usename, worst.application_name, worst.datname);
-    Advice advice = advise_on_culprit(client, names.object, names.description, psprintf);
+    Advice advice = advise_on_blocking_client(client, names.object, names.description, psprintf);
     advice.query_id = worst.query_id;
-    advice.query = readable_text(worst);
+    advice.query = readable_episode_query(worst);
     rows.push_back(advice);
   };
   const auto check_interrupts = [] { CHECK_FOR_INTERRUPTS(); };
-  auto* blocked_times = allocate<Blame>(2 * episodes.size());
-  for_each_culprit(episodes.data(), episodes.size(), totals.window(), blocked_times, check_interrupts,
-                   add_row);
+  auto* blocked_times = allocate<BlockedTime>(2 * episodes.size());
+  for_each_blocking_client(episodes.data(), episodes.size(), totals.window(), blocked_times, check_interrupts,
+                           add_row);
 }
 
 int64_t read_integer_setting(const char* name) {

@@ -38,14 +38,14 @@ Timestamp last_statistics_reset() {
 Timestamp last_time_without_track_counts() {
   Timestamp latest = 0;
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    latest = std::max(latest, board.backend_entry(proc_number).uncounted_until.get());
+    latest = std::max(latest, board.backend_entry(proc_number).track_counts_off_until.get());
   return std::min<Timestamp>(latest, GetCurrentTimestamp());
 }
 
 bool was_index_scanned(Oid index) {
   // A backend reports its scans to the server's statistics only between transactions. So first check the
   // board, which records at once the indexes that an overflowing plan scans.
-  if (board.relations(board.epoch()).main().find({MyDatabaseId, index, kScanned})) return true;
+  if (board.relations(board.epoch()).main_table().find({MyDatabaseId, index, kScannedIndex})) return true;
   const auto* relation = live_statistics<PgStatShared_Relation>(PGSTAT_KIND_RELATION, index);
   return relation != nullptr && relation->stats.numscans > 0;
 }
@@ -56,13 +56,14 @@ bool was_index_scanned(Oid index) {
 // its raw xmin unchanged.
 bool is_row_older_than(const XidTimestamp& cutoff, HeapTuple row) {
   const TransactionId xmin = HeapTupleHeaderGetRawXmin(row->t_data);
-  return !TransactionIdIsNormal(xmin) || cutoff.follows(xmin, ReadNextFullTransactionId().value);
+  return !TransactionIdIsNormal(xmin) ||
+         cutoff.had_transaction_ended(xmin, ReadNextFullTransactionId().value);
 }
 
 bool is_database_older_than(const XidTimestamp& cutoff) {
   bool is_older = false;
-  for_each_row(DatabaseRelationId, DatabaseOidIndexId, Anum_pg_database_oid, MyDatabaseId,
-               [&](HeapTuple row) { is_older = is_row_older_than(cutoff, row); });
+  for_each_catalog_row(DatabaseRelationId, DatabaseOidIndexId, Anum_pg_database_oid, MyDatabaseId,
+                       [&](HeapTuple row) { is_older = is_row_older_than(cutoff, row); });
   return is_older;
 }
 
@@ -78,8 +79,8 @@ Bitmapset* foreign_key_columns(Oid table) {
                                nullptr, nullptr);
     for (int i = 0; i < count; ++i) columns = bms_add_member(columns, referencing[i]);
   };
-  for_each_row(ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid, table,
-               add_columns);
+  for_each_catalog_row(ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid,
+                       table, add_columns);
   return columns;
 }
 
@@ -90,11 +91,12 @@ class UnusedIndexChecker {
 
   // A partitioned index is unused only if the indexes on all its partitions are unused too.
   bool is_unused(Oid index) {
-    for (const Oid member : with_descendants(index)) {
+    for (const Oid member : relation_and_descendants(index)) {
       bool is_candidate = false;
-      for_each_row(IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, member, [&](HeapTuple row) {
-        is_candidate = is_row_older_than(cutoff_, row) && !may_be_needed_without_scans(row);
-      });
+      for_each_catalog_row(
+          IndexRelationId, IndexRelidIndexId, Anum_pg_index_indexrelid, member, [&](HeapTuple row) {
+            is_candidate = is_row_older_than(cutoff_, row) && !may_be_needed_without_scans(row);
+          });
       if (!is_candidate || was_index_scanned(member)) return false;
     }
     return true;
@@ -115,7 +117,8 @@ class UnusedIndexChecker {
 
     // A foreign key needs its index whenever a referenced row is deleted, which may be rare. Dropping an
     // index on an expression also drops the planner's statistics for the expression.
-    const Bitmapset* referencing_columns = foreign_key_columns_.remember(index.indrelid, foreign_key_columns);
+    const Bitmapset* referencing_columns =
+        foreign_key_columns_.get_or_compute(index.indrelid, foreign_key_columns);
     return std::any_of(index.indkey.values, index.indkey.values + index.indnkeyatts, [&](int16 column) {
       const bool is_expression = column <= 0;
       return is_expression || bms_is_member(column, referencing_columns);
@@ -132,7 +135,7 @@ Vector<Oid> indexes_unused_since(const XidTimestamp& cutoff, Oid table) {
 
   // The indexes of an inheritance parent are never scanned, but are often the template for its children's.
   const bool is_inheritance_parent =
-      get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && with_descendants(table).size() > 1;
+      get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && relation_and_descendants(table).size() > 1;
   if (is_inheritance_parent) return unused;
 
   // A young database has the old catalog rows of its template, but none of the template's scan counts.
@@ -167,13 +170,13 @@ const char* list_index_names(const Vector<Oid>& indexes) {
 // ---- The collector's task ----
 
 void record_xid_timestamp(CollectorCycle& /*cycle*/) {
-  Seqlock<XidTimestamps>& shared_timestamps = board.shared().xid_timestamps;
+  Seqlock<XidTimestamps>& shared_timestamps = board.global_state().xid_timestamps;
   XidTimestamps timestamps = shared_timestamps.get();
 
   // The period in which scans are known to have been counted starts again after a promotion, or after
   // track_counts has been turned back on.
   if (RecoveryInProgress() || !pgstat_track_counts) {
-    const bool has_timestamps = timestamps.front().at != 0;
+    const bool has_timestamps = timestamps.front().taken_at != 0;
     if (has_timestamps) shared_timestamps.store({});
     return;
   }
@@ -196,17 +199,18 @@ IndexUsage find_index_usage(Oid table) {
 
   const int64_t required_age = unused_index_age_micros();
   const int64_t monotonic_time = monotonic_now();
-  const XidTimestamp cutoff = board.shared().xid_timestamps.get().nearest(monotonic_time, required_age);
-  if (cutoff.at == 0 || !pgstat_track_counts) return usage;
+  const XidTimestamp cutoff =
+      board.global_state().xid_timestamps.get().newest_old_enough(monotonic_time, required_age);
+  if (cutoff.taken_at == 0 || !pgstat_track_counts) return usage;
 
-  const bool is_cutoff_old_enough = monotonic_time - cutoff.steady >= required_age;
+  const bool is_cutoff_old_enough = monotonic_time - cutoff.monotonic_time >= required_age;
   Vector<Oid> unused;
   if (is_cutoff_old_enough) unused = indexes_unused_since(cutoff, table);
 
   // The time of the last reset must be read after the scan counts. Otherwise a reset between the two reads
   // would zero the counts unnoticed.
   const Timestamp counted_since =
-      std::max({cutoff.at, last_statistics_reset(), last_time_without_track_counts()});
+      std::max({cutoff.taken_at, last_statistics_reset(), last_time_without_track_counts()});
   const bool has_counted_long_enough =
       is_cutoff_old_enough && GetCurrentTimestamp() - counted_since >= required_age;
 

@@ -17,19 +17,19 @@ const CounterSnapshot* load_last_counter_snapshot() {
     board.last_counter_snapshot().load(*snapshot);
     return true;
   };
-  return read_consistently(board.shared().history_changes, load) ? snapshot : nullptr;
+  return read_consistently(board.global_state().history_changes, load) ? snapshot : nullptr;
 }
 
 }  // namespace
 
 WindowTotals::WindowTotals(Timestamp since)
-    : reset_time_(board.shared().stats_reset.get()),
+    : reset_time_(board.global_state().stats_reset.get()),
       counter_ids_(reset_time_),
       window_{std::max(since, reset_time_), GetCurrentTimestamp()},
       counted_since_(window_.since),
       last_snapshot_(since > reset_time_ ? load_last_counter_snapshot() : nullptr),
       history_(read_history({window_.since, kLatestTime},
-                            kSampleBlocks | kEpisodeBlocks | block_types({kCounterIncreaseBlock}))) {
+                            kSampleBlocks | kEpisodeBlocks | block_type_mask({kCounterIncreaseBlock}))) {
   // If the window starts at the reset, the counters on the board already have the right totals.
   if (since <= reset_time_) return;
   if (last_snapshot_ != nullptr) {
@@ -42,17 +42,17 @@ WindowTotals::WindowTotals(Timestamp since)
 void WindowTotals::add_up_increases() {
   // First take the increases since the collector's last snapshot.
   auto* current = static_cast<CounterSnapshot*>(palloc(sizeof(CounterSnapshot)));
-  take_counter_snapshot(board, raw_counts(board), *current);
+  take_counter_snapshot(board, total_counts_ignoring_resets(board), *current);
   current->for_each_increase(*last_snapshot_, [&](uint64_t counter_id, uint64_t increase) {
     increases_.push_back({counter_id, increase});
   });
 
   // Then take the increases up to that snapshot from the history. Later rows would count an increase twice.
-  Timestamp earliest = last_snapshot_->at;
+  Timestamp earliest = last_snapshot_->taken_at;
   const auto on_row = [&](const TimelineRow& row) {
     CHECK_FOR_INTERRUPTS();
-    earliest = std::min(earliest, row.at());
-    return row.end() <= last_snapshot_->at;
+    earliest = std::min(earliest, row.start());
+    return row.end() <= last_snapshot_->taken_at;
   };
   const auto on_increase = [&](const TimelineRow& /*row*/, std::string_view id_bytes, uint64_t increase) {
     uint64_t counter_id = 0;
@@ -77,8 +77,8 @@ uint64_t WindowTotals::part_in_window(uint64_t counter_id, uint64_t since_reset)
 
 Counts WindowTotals::counts_in_window(const Counts& since_reset) const {
   Counts counts{};
-  for (size_t i = 0; i < kCounters; ++i)
-    counts[i] = part_in_window(counter_ids_.of_counter(i), since_reset[i]);
+  for (size_t i = 0; i < kCounterCount; ++i)
+    counts[i] = part_in_window(counter_ids_.id_of_counter(i), since_reset[i]);
   return counts;
 }
 

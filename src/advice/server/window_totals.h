@@ -28,11 +28,11 @@ class WindowTotals {
   // Each of these takes totals since the last reset, and returns the part that falls into the window.
   Counts counts_in_window(const Counts& since_reset) const;
   uint64_t unattributed_in_window(uint64_t since_reset) const {
-    return part_in_window(counter_ids_.of_unattributed(), since_reset);
+    return part_in_window(counter_ids_.id_of_unattributed_overflows(), since_reset);
   }
   template <class Entry>
   uint64_t value_in_window(const Entry& entry, size_t value_index) const {
-    return part_in_window(counter_ids_.of(entry.key, value_index), entry.values[value_index]);
+    return part_in_window(counter_ids_.id_of_table_value(entry.key, value_index), entry.values[value_index]);
   }
 
   // The samples and episodes of the window.

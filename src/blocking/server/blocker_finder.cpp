@@ -62,7 +62,7 @@ class BlockerScan {
       Seqlock<BlockedCount>& published = board.backend_entry(proc_number).blocked_count;
       if (blocked.count != 0 || published.get().count != 0) published.store(blocked);
     }
-    board.shared().blocked_by_prepared.set(blocked_counts_[prepared_transactions()]);
+    board.global_state().blocked_by_prepared.set(blocked_counts_[prepared_transactions()]);
     for (const auto& [proc_number, report] : reports_)
       board.backend_entry(proc_number).blocker_report.store(report);
   }
@@ -82,7 +82,7 @@ class BlockerScan {
     if (!queues.find_blockers(proc_number, wait.pid, blockers_)) return;
 
     BlockerReport report = empty_blocker_report(wait, now_);
-    report.awaited = queues.wait_target_of(proc_number);
+    report.target = queues.wait_target_of(proc_number);
     for (const LockQueues::Blocker& blocker : blockers_) {
       report.add(blocker.pid, /*is_holder=*/true);
       counter.add_direct_blocker(waiter_index, std::min(blocker.proc_number, prepared_transactions()));
@@ -106,7 +106,7 @@ class BlockerScan {
 
     const size_t waiter_index = std::find(waiters_.begin(), waiters_.end(), waiter) - waiters_.begin();
     const int32_t* const holders_begin = pin_wait.report.pids.data();
-    const int32_t* const holders_end = holders_begin + pin_wait.report.listed_holders();
+    const int32_t* const holders_end = holders_begin + pin_wait.report.listed_holder_count();
     for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
       const int32_t pid = proc_at(proc_number).pid;
       const bool is_holder = std::find(holders_begin, holders_end, pid) != holders_end;
@@ -115,7 +115,7 @@ class BlockerScan {
   }
 
   void request_name(const BlockerReport& report) {
-    if (report.awaited.relation) name_requests_.push_back({report.awaited.relation, report.since});
+    if (report.target.relation) name_requests_.push_back({report.target.relation, report.target_since});
   }
 
   const uint32_t proc_count_ = board.sizes().backend_entries;
@@ -142,8 +142,8 @@ bool sleep_until_next_scan() {
 }
 
 void on_blocker_finder_exit(int /*code*/, Datum /*unused*/) {
-  board.shared().pin_question.store({});
-  board.shared().finder_pid = 0;
+  board.global_state().pin_question.store({});
+  board.global_state().blocker_finder_pid = 0;
 }
 
 // ---- Starting the blocker finder, in the collector ----
@@ -157,19 +157,19 @@ bool any_process_has_long_wait(const CollectorCycle& cycle) {
 }
 
 void start_blocker_finder_if_needed(CollectorCycle& cycle) {
-  GlobalState& shared = board.shared();
-  const bool is_running = shared.finder_pid != 0;
+  GlobalState& global = board.global_state();
+  const bool is_running = global.blocker_finder_pid != 0;
   if (is_running || !any_process_has_long_wait(cycle)) {
-    shared.finder_lacks_worker_slot.set(0);
+    global.finder_lacks_worker_slot.set(0);
     return;
   }
 
-  // A blocker finder that is still starting up is alive, but has not set finder_pid yet.
+  // A blocker finder that is still starting up is alive, but has not set blocker_finder_pid yet.
   const bool has_tried_recently = std::abs(cycle.now - last_start_attempt) < kLongWaitTime;
   if (has_tried_recently || blocker_finder.is_alive()) return;
   last_start_attempt = cycle.now;
   const bool got_worker_slot = blocker_finder.start(WorkerType::kBlockerFinder);
-  shared.finder_lacks_worker_slot.set(got_worker_slot ? 0 : 1);
+  global.finder_lacks_worker_slot.set(got_worker_slot ? 0 : 1);
 }
 
 }  // namespace
@@ -181,7 +181,8 @@ void blocker_finder_main() {
   // Only one blocker finder may run. A restarted collector can start a second one, because it has no handle
   // for the one that the previous collector started.
   int32_t expected_pid = 0;
-  const bool is_only_finder = board.shared().finder_pid.compare_exchange_strong(expected_pid, MyProcPid);
+  const bool is_only_finder =
+      board.global_state().blocker_finder_pid.compare_exchange_strong(expected_pid, MyProcPid);
   if (!is_only_finder) return;
   before_shmem_exit(on_blocker_finder_exit, 0);
 

@@ -80,13 +80,13 @@ PinWait make_pin_wait(uint32_t proc_number, const Wait& wait, Timestamp now) {
   const FoundBuffer& found = found_buffers[proc_number];
   const BlockLocation& location = found.awaited.location;
   PinWait pin_wait{found.awaited, empty_blocker_report(wait, now)};
-  pin_wait.report.since = found.buffer_since;
+  pin_wait.report.target_since = found.buffer_since;
 
-  WaitTarget& target = pin_wait.report.awaited;
+  WaitTarget& target = pin_wait.report.target;
   target.datid = location.database;
   target.relation.database = database_for_name_lookup(location.database, proc_number);
   target.relation.tablespace = location.tablespace;
-  target.relation.file = location.filenode;
+  target.relation.relfilenode = location.filenode;
   target.block = location.block;
   return pin_wait;
 }
@@ -97,7 +97,7 @@ constexpr int64_t kAnswerTimeout = kMicrosPerSecond / 5;
 
 // A backend that is not in a sleeping wait could not answer, so it is not disturbed with a signal.
 bool can_answer(uint32_t proc_number, int32_t pid) {
-  return board.backend_entry(proc_number).answering_pid.get() == pid &&
+  return board.backend_entry(proc_number).pin_handler_pid.get() == pid &&
          is_sleeping_wait(proc_at(proc_number).wait_event_info);
 }
 
@@ -117,7 +117,7 @@ class PinInquiry {
 
   // Publishes the question, signals the candidates, and waits a short time for their answers.
   void ask_candidates() const {
-    board.shared().pin_question.store(question_);
+    board.global_state().pin_question.store(question_);
     Vector<uint32_t> signalled;
     for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
       const int32_t pid = candidate_pids_[proc_number];
@@ -159,7 +159,8 @@ class PinInquiry {
 
   void find_candidates(size_t wait_index, const PinWait& pin_wait) {
     const BlockerReport& report = pin_wait.report;
-    const Oid relid = board.shared().relation_names.find(report.awaited.relation, report.since).relid;
+    const Oid relid =
+        board.global_state().relation_names.find(report.target.relation, report.target_since).relid;
     bool* const may_hold_pin = may_hold_pin_ + wait_index * proc_count_;
     find_possible_pin_holders(pin_wait.awaited_buffer.location.database, relid, may_hold_pin);
     may_hold_pin[pin_wait.awaited_buffer.waiter] = false;
@@ -200,7 +201,7 @@ BackendEntry* volatile answering_entry;
 void answer_pin_question() {
   BackendEntry* const entry = answering_entry;
   if (entry == nullptr) return;
-  const PinQuestion question = board.shared().pin_question.get();
+  const PinQuestion question = board.global_state().pin_question.get();
   if (question.number == 0) return;
 
   PinAnswer answer{};
@@ -253,12 +254,12 @@ void find_pin_holders(Vector<PinWait>& pin_waits) {
 void start_answering_pin_questions(BackendEntry& own_entry) {
   answering_entry = &own_entry;
   const bool has_handler = platform::install_pin_signal_handler(answer_pin_question);
-  own_entry.answering_pid.set(has_handler ? MyProcPid : 0);
+  own_entry.pin_handler_pid.set(has_handler ? MyProcPid : 0);
 }
 
 void stop_answering_pin_questions() {
   BackendEntry* const entry = answering_entry;
-  if (entry != nullptr) entry->answering_pid.set(0);
+  if (entry != nullptr) entry->pin_handler_pid.set(0);
   answering_entry = nullptr;
 }
 

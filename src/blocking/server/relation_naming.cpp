@@ -28,7 +28,7 @@ bool wait_for_naming_worker_to_exit(int64_t deadline) {
 
 bool needs_lookup(const NameRequest& request, Timestamp now) {
   return OidIsValid(request.relation.database) &&
-         board.shared().relation_names.is_due(request.relation, request.wait_since, now);
+         board.global_state().relation_names.needs_lookup(request.relation, request.wait_since, now);
 }
 
 // ---- In the naming worker ----
@@ -65,10 +65,12 @@ bool try_lock_database(Oid database) {
 // Fills in the answer to a request. The name stays empty if the relation does not exist.
 void look_up_relation_name(RelationName& entry) {
   CHECK_FOR_INTERRUPTS();
-  // A request counts as answered only if found_at is at least asked_at, and the system clock can be set back.
-  entry.found_at = std::max<Timestamp>(GetCurrentTimestamp(), entry.asked_at);
-  entry.relid = entry.ref.relid;
-  if (!OidIsValid(entry.relid)) entry.relid = relid_of_filenode(entry.ref.tablespace, entry.ref.file);
+  // A request counts as answered only if found_at is at least requested_at, and the system clock can be set
+  // back.
+  entry.found_at = std::max<Timestamp>(GetCurrentTimestamp(), entry.requested_at);
+  entry.relid = entry.relation.relid;
+  if (!OidIsValid(entry.relid))
+    entry.relid = relid_of_filenode(entry.relation.tablespace, entry.relation.relfilenode);
   entry.encoding = GetDatabaseEncoding();
   entry.charset = database_charset();
   entry.name = {};
@@ -84,17 +86,17 @@ void look_up_relation_name(RelationName& entry) {
 }  // namespace
 
 void find_relation_names(const Vector<NameRequest>& requests) {
-  RelationNames& names = board.shared().relation_names;
+  RelationNames& names = board.global_state().relation_names;
   const int64_t deadline = monotonic_now() + kMaxWaitForNames;
   const Timestamp now = GetCurrentTimestamp();
   int workers_started = 0;
-  Oid failed_database = InvalidOid;  // saves calling has_just_failed() again for each request
+  Oid failed_database = InvalidOid;  // saves calling has_recent_unanswered_request() again for each request
 
   for (size_t first = 0; first < requests.size() && workers_started < kMaxNamingWorkersPerScan; ++first) {
     const Oid database = requests[first].relation.database;
     if (database == failed_database || !needs_lookup(requests[first], now)) continue;
     if (!wait_for_naming_worker_to_exit(deadline)) return;
-    if (names.has_just_failed(database, now)) {
+    if (names.has_recent_unanswered_request(database, now)) {
       failed_database = database;
       continue;
     }
@@ -103,7 +105,7 @@ void find_relation_names(const Vector<NameRequest>& requests) {
     for (size_t i = first; i < requests.size(); ++i) {
       const NameRequest& request = requests[i];
       if (request.relation.database == database && needs_lookup(request, now))
-        names.ask(request.relation, now);
+        names.request(request.relation, now);
     }
     naming_worker.start(WorkerType::kNamingWorker, database);
     ++workers_started;
@@ -127,7 +129,7 @@ void naming_worker_main(Oid database) {
   if (!try_lock_database(database)) return;
   BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
   StartTransactionCommand();
-  board.shared().relation_names.answer(database, look_up_relation_name);
+  board.global_state().relation_names.answer_requests(database, look_up_relation_name);
   CommitTransactionCommand();
 }
 

@@ -50,11 +50,11 @@ void read_details_from_report(uint32_t proc_number, const Wait& wait, WaitDetail
   if (!load_blocker_report(board, proc_number, wait, report)) return;
   if (!is_fresh(report.found_at, GetCurrentTimestamp())) return;
 
-  details.target = report.awaited;
-  details.since = report.since;
+  details.target = report.target;
+  details.since = report.target_since;
   details.blockers_are_known = true;
-  for (size_t i = 0; i < report.listed(); ++i) {
-    Vector<int32_t>& pids = i < report.holders ? details.blocker_pids : details.candidate_pids;
+  for (size_t i = 0; i < report.listed_count(); ++i) {
+    Vector<int32_t>& pids = i < report.holder_count ? details.blocker_pids : details.candidate_pids;
     pids.push_back(report.pids[i]);
   }
 }
@@ -65,17 +65,18 @@ void add_relation_columns(Rows& rows, const WaitDetails& details, bool may_see_o
   const bool is_in_own_catalog = details.target.datid == MyDatabaseId || details.target.datid == InvalidOid;
   if (relation && is_in_own_catalog) {
     Oid relid = relation.relid;
-    if (!OidIsValid(relid)) relid = relid_of_filenode(relation.tablespace, relation.file);
+    if (!OidIsValid(relid)) relid = relid_of_filenode(relation.tablespace, relation.relfilenode);
     rows.oid(relid).text(relation_name(relid));
     return;
   }
 
   // The name of a relation in another database is known only if a naming worker has looked it up.
   RelationName found{};
-  if (relation) found = board.shared().relation_names.find(relation, details.since);
+  if (relation) found = board.global_state().relation_names.find(relation, details.since);
   rows.oid(OidIsValid(relation.relid) ? relation.relid : found.relid);
   std::string_view name;
-  if (may_see_other_databases) name = in_our_encoding(found.name.view(), static_cast<int>(found.encoding));
+  if (may_see_other_databases)
+    name = to_database_encoding(found.name.view(), static_cast<int>(found.encoding));
   rows.text(name);
 }
 
@@ -93,9 +94,9 @@ SQL_FUNCTION(pg_fast_waits_v1) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const Wait& wait = waits[proc_number];
     if (wait.kind == kNoWait) continue;
-    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    const BackendIdentity identity = board.backend_entry(proc_number).identity.get();
     const Oid role = identity.pid == wait.pid ? identity.userid : InvalidOid;
-    const bool may_see_details = privileges.may_see(role);
+    const bool may_see_details = privileges.may_see_activity_of(role);
 
     details.reset(wait);
     if (wait.kind == kLockWait) {
@@ -111,11 +112,11 @@ SQL_FUNCTION(pg_fast_waits_v1) {
 
     const WaitTarget& target = details.target;
     rows.integer(wait.pid);
-    rows.only_if(may_see_details);
+    rows.null_unless(may_see_details);
     rows.text(kWaitKindNames[wait.kind]).text(target.mode.view()).oid(target.datid);
     add_relation_columns(rows, details, privileges.may_see_all());
     rows.bigint(target.block, target.block != kUnknown).timestamp(details.since);
-    rows.only_if(may_see_details && details.blockers_are_known);
+    rows.null_unless(may_see_details && details.blockers_are_known);
     rows.integers(details.blocker_pids).integers(details.candidate_pids);
     rows.emit();
   }

@@ -36,7 +36,7 @@ ProcessRow episode_to_row(const ServerInfo& server, const DecodedEpisode& episod
 
   // Only a process that waited for a lock or a pin can have unknown blockers.
   const bool was_blocked = !episode.waits_for.empty() || !episode.are_blockers_known;
-  if (was_blocked) row.wait_kind = is_wait_for_pins(episode.wait_event) ? kPinWait : kLockWait;
+  if (was_blocked) row.wait_kind = is_buffer_pin_wait(episode.wait_event) ? kPinWait : kLockWait;
   return row;
 }
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "advice/incident_advice.h"
-#include "cli/text/format.h"
+#include "cli/text/advice_format.h"
 
 namespace fastpaths {
 namespace {
@@ -50,9 +50,10 @@ const char* describe_overflows(const HistorySource& source, Window window) {
     if (row.values[kTimelineUncountedSeconds] != 0) is_count_complete = false;
   });
   if (overflows != 0)
-    return format(
+    return format_advice_text(
         "The server had %s%s. pg_fast_advice() shows whether they caused the waits, and how to prevent them.",
-        is_count_complete ? "" : "at least ", counted(format, overflows, "fast-path overflow"));
+        is_count_complete ? "" : "at least ",
+        count_with_noun(format_advice_text, overflows, "fast-path overflow"));
   if (!is_count_complete) return "Overflows were not counted.";
   return "Nothing overflowed, so more fast-path slots will not help. pg_fast_shared_locks shows which other "
          "requests go to the shared lock table.";
@@ -80,23 +81,24 @@ void add_lock_manager_advice(const HistorySource& source, Window window, const S
   uint64_t longest_queue = 0;
   for (const Samples::Sample& sample : samples.samples) {
     const DecodedSampleGroup& group = samples.groups[sample.group_index];
-    if (!is_on_lock_manager(group.wait_event_type, group.wait_event)) continue;
+    if (!is_lock_manager_wait(group.wait_event_type, group.wait_event)) continue;
     const uint64_t row_length_ms = std::max<uint64_t>(sample.seconds, 1) * 1000;
     const uint64_t average_queue_length = blocked_ms[sample.second] / row_length_ms;
     longest_queue = std::max(longest_queue, average_queue_length);
-    LockManagerWaits& waits = average_queue_length >= kLongQueue ? during_long_queue : other_waits;
+    LockManagerWaits& waits = average_queue_length >= kLongLockQueue ? during_long_queue : other_waits;
     waits.total_ms += sample.ms;
     waits.ms_by_query[group.query_or_label()] += sample.ms;
   }
 
   if (during_long_queue.total_ms != 0) {
-    const Advice advice = advise_on_deadlock_checks(during_long_queue.total_ms, longest_queue, format);
+    const Advice advice =
+        advise_on_deadlock_checks(during_long_queue.total_ms, longest_queue, format_advice_text);
     rows.push_back(with_waits(advice, during_long_queue));
   }
   if (other_waits.total_ms != 0) {
-    const char* text =
-        format("Statements such as this one were seen waiting on LWLock:LockManager for %s. %s",
-               duration_text(format, other_waits.total_ms), describe_overflows(source, window));
+    const char* text = format_advice_text(
+        "Statements such as this one were seen waiting on LWLock:LockManager for %s. %s",
+        duration_text(format_advice_text, other_waits.total_ms), describe_overflows(source, window));
     const Advice advice{Severity::kWaiting, "shared_locks", /*object=*/nullptr, {text}};
     rows.push_back(with_waits(advice, other_waits));
   }
@@ -114,7 +116,7 @@ const char* describe_client_of(const Episode& episode) {
   const std::string application = truncate_name(episode.application_name);
   const std::string database = truncate_name(episode.datname);
   return describe_client(role.c_str(), application.empty() ? nullptr : application.c_str(), database.c_str(),
-                         format);
+                         format_advice_text);
 }
 
 void add_blocker_advice(const EpisodeList& decoded_episodes, Window window, std::vector<Advice>& rows) {
@@ -124,14 +126,16 @@ void add_blocker_advice(const EpisodeList& decoded_episodes, Window window, std:
     episodes.push_back(episode);
     episodes.back().query = episode.query_or_label();
   }
-  std::vector<Blame> workspace(2 * episodes.size());
+  std::vector<BlockedTime> workspace(2 * episodes.size());
   const auto ignore_interrupts = [] {};
-  const auto add_row = [&](const Culprit& client) {
-    Advice advice = advise_on_culprit(client, /*object=*/nullptr, describe_client_of(*client.worst), format);
+  const auto add_row = [&](const BlockingClient& client) {
+    Advice advice = advise_on_blocking_client(client, /*object=*/nullptr, describe_client_of(*client.worst),
+                                              format_advice_text);
     advice.query = client.worst->query;
     rows.push_back(advice);
   };
-  for_each_culprit(episodes.data(), episodes.size(), window, workspace.data(), ignore_interrupts, add_row);
+  for_each_blocking_client(episodes.data(), episodes.size(), window, workspace.data(), ignore_interrupts,
+                           add_row);
 }
 
 }  // namespace
@@ -152,7 +156,7 @@ std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window
     HistoryAdvice& copy = result.emplace_back();
     copy.severity = kSeverityNames[static_cast<size_t>(row.severity)];
     copy.kind = row.kind;
-    copy.advice = row.words.advice;
+    copy.advice = row.text.advice;
     copy.query = row.query;
   }
   return result;

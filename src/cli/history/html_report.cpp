@@ -91,10 +91,10 @@ void add_timeline(Json& data, const HistorySource& source, Window window, const 
   std::vector<BucketTotals> totals_by_bucket(buckets.count);
   source.for_each_timeline_row(window, [&](const TimelineRow& row) {
     if (row.values[kTimelineServerStarts] != 0 && server_starts.size() < kMaxServerStarts)
-      server_starts.push_back(to_unix_seconds(row.at()));
-    buckets.for_each_overlapping(row.second, row.seconds, [&](size_t bucket, double share) {
+      server_starts.push_back(to_unix_seconds(row.start()));
+    buckets.for_each_overlapping(row.start_second, row.duration_seconds, [&](size_t bucket, double share) {
       BucketTotals& totals = totals_by_bucket[bucket];
-      totals.sampled_seconds += share * static_cast<double>(row.seconds);
+      totals.sampled_seconds += share * static_cast<double>(row.duration_seconds);
       totals.uncounted_seconds += share * static_cast<double>(row.values[kTimelineUncountedSeconds]);
       totals.overflows += share * static_cast<double>(row.values[kTimelineOverflows]);
       totals.connects += share * static_cast<double>(row.values[kTimelineConnects]);
@@ -214,7 +214,7 @@ std::vector<const DecodedEpisode*> rank_root_blockers(const EpisodeList& blocker
     if (blocker.waits_for.empty()) roots.push_back(&blocker);
   }
   const auto cost = [&](const DecodedEpisode* root) {
-    return static_cast<double>(end_of_episode(*root, window) - root->began) * root->blocks;
+    return static_cast<double>(end_of_episode(*root, window) - root->began) * root->max_blocked_count;
   };
   std::stable_sort(roots.begin(), roots.end(),
                    [&](const DecodedEpisode* a, const DecodedEpisode* b) { return cost(a) > cost(b); });
@@ -223,7 +223,7 @@ std::vector<const DecodedEpisode*> rank_root_blockers(const EpisodeList& blocker
 
 bool is_blocked_by(const DecodedEpisode& episode, int32_t pid) {
   bool is_found = false;
-  episode.for_each_holder([&](int32_t blocker_pid) {
+  episode.for_each_blocker([&](int32_t blocker_pid) {
     if (blocker_pid == pid) is_found = true;
   });
   return is_found;
@@ -293,7 +293,7 @@ void add_trees(Json& data, const HistorySource& source, Window window) {
                              {"began", to_unix_seconds(root->began)},
                              {"ended", to_unix_seconds(root_end)},
                              {"pid", root->pid},
-                             {"blocks", root->blocks},
+                             {"blocks", root->max_blocked_count},
                              {"text", tree}});
   }
 }

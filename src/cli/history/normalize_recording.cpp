@@ -121,7 +121,7 @@ ReportOutput normalize_recording(const Options& options) {
   const std::string& path = options.target_file;
   if (!platform::stat_file(path.c_str()))
     throw Failure("cannot use the recording {}: {}", path, strerror(errno));
-  platform::survive_file_size_limit();
+  platform::ignore_file_size_signal();
   const RecordingLock lock(path);
   const RecordingDatabase database(path, RecordingDatabase::kModify);
 

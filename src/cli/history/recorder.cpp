@@ -149,7 +149,7 @@ void run_recorder(const Options& options) {
   const RecordingLimits limits = parse_limits(options);
   std::signal(SIGINT, on_stop_signal);
   std::signal(SIGTERM, on_stop_signal);
-  platform::survive_file_size_limit();
+  platform::ignore_file_size_signal();
 
   Recorder recorder(options, limits, find_first_source(options));
   while (!options.once && is_interrupted == 0) {

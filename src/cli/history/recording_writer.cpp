@@ -18,7 +18,7 @@
 namespace fastpaths {
 namespace {
 
-constexpr uint32_t kAllEpisodeBlocks = kEpisodeBlocks | block_types({kRecentEpisodeBlock});
+constexpr uint32_t kAllEpisodeBlocks = kEpisodeBlocks | block_type_mask({kRecentEpisodeBlock});
 
 // Creates the file, if it does not exist, so that only its owner can use it. An existing empty file gets the
 // same permissions. Returns `path`, so that this can run in a member initializer before SQLite opens the
@@ -44,8 +44,8 @@ std::optional<int64_t> null_if_zero(uint64_t value) {
 int64_t to_unix_micros(Timestamp time) { return time - kUnixEpoch; }
 
 // The start and the end of a timeline row, as Unix times in seconds.
-int64_t unix_start(const TimelineRow& row) { return row.second + kUnixSecondsAtTimestampZero; }
-int64_t unix_end(const TimelineRow& row) { return unix_start(row) + row.seconds; }
+int64_t unix_start(const TimelineRow& row) { return row.start_second + kUnixSecondsAtTimestampZero; }
+int64_t unix_end(const TimelineRow& row) { return unix_start(row) + row.duration_seconds; }
 
 // The value of the column episodes.scale: the smallest N for which the episode lasted at most 2^N seconds.
 int64_t episode_scale(Timestamp began, Timestamp ended) {
@@ -73,7 +73,7 @@ Timestamp end_of_last_run(const RecordingDatabase& database) {
 // happens without any step of the clock, if the server restarts within a second and without its saved
 // history.
 bool is_restart_in_same_second(const RecordingDatabase& database, const TimelineRow& row) {
-  return row.values[kTimelineServerStarts] != 0 && row.seconds == 1 &&
+  return row.values[kTimelineServerStarts] != 0 && row.duration_seconds == 1 &&
          database.select_int("SELECT max(at) FROM timeline") == unix_start(row);
 }
 
@@ -90,17 +90,18 @@ void store_totals(const RecordingDatabase& database, int64_t row_key, const Time
       "  idle_in_transaction_ms = idle_in_transaction_ms + ?5, idle_ms = idle_ms + ?6, "
       "  transactions = transactions + ?7, requests = requests + ?8, overflows = overflows + ?9, "
       "  connects = connects + ?10, exits = exits + ?11, starts = starts + ?12");
-  upsert.with_parameters(row_key, row.seconds, values[kRunningMs], values[kWaitingMs],
-                         values[kInTransactionMs], values[kIdleMs], null_if_uncounted(kTimelineTransactions),
-                         null_if_uncounted(kTimelineRequests), null_if_uncounted(kTimelineOverflows),
-                         values[kTimelineConnects], values[kTimelineExits], values[kTimelineServerStarts]);
+  upsert.with_parameters(row_key, row.duration_seconds, values[kNoWaitEventMs], values[kWaitEventMs],
+                         values[kIdleInTransactionMs], values[kIdleMs],
+                         null_if_uncounted(kTimelineTransactions), null_if_uncounted(kTimelineRequests),
+                         null_if_uncounted(kTimelineOverflows), values[kTimelineConnects],
+                         values[kTimelineExits], values[kTimelineServerStarts]);
   upsert.run();
 }
 
 // Whether the board had no room for some of the episodes that have not ended yet.
 bool lacks_open_episodes(const HistorySnapshot& history) {
   return std::any_of(history.begin(), history.end(), [](const Block& block) {
-    return block.head.type == kOpenEpisodeBlock && block.head.dropped != 0;
+    return block.header.type == kOpenEpisodeBlock && block.header.dropped_episodes != 0;
   });
 }
 
@@ -151,7 +152,7 @@ void RecordingWriter::remember_file(const std::string& path) {
 void RecordingWriter::check_files() const {
   for (const auto& [path, original_file] : files_) {
     const std::optional<platform::FileInfo> current_file = platform::stat_file(path.c_str());
-    if (!current_file || !current_file->is(original_file))
+    if (!current_file || !current_file->is_same_file(original_file))
       throw Failure("{} was removed or replaced while the recorder was using it", path);
   }
 }
@@ -171,9 +172,9 @@ void RecordingWriter::begin_source(const ServerInfo& server) {
 }
 
 // Migrates the file to the current format, and stores the server's identity and the settings. This runs in
-// the transaction of the first copy, so a file is migrated completely or not at all. `newest` is the end of
-// the source's timeline, or zero if that is empty.
-void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp newest) {
+// the transaction of the first copy, so a file is migrated completely or not at all. `last_row_end` is the
+// end of the source's timeline, or zero if that is empty.
+void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp last_row_end) {
   if (database_.format_version() == 1)
     print_warning(
         fmt::format("{0} contains statements as they were sent, perhaps with passwords; "
@@ -184,20 +185,21 @@ void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp newest) {
       .with_parameters(server.system_identifier, server.data_directory, server.cluster_name, server.port)
       .run();
 
-  const Timestamp last_sampled_at = newest != 0 ? newest : end_of_last_run(database_);
+  const Timestamp last_sampled_at = last_row_end != 0 ? last_row_end : end_of_last_run(database_);
   store_limits(database_, limits_, last_sampled_at / kMicrosPerSecond + kUnixSecondsAtTimestampZero);
   if (!with_query_text_) database_.execute("UPDATE settings SET lacks_query_text = 1");
   for (const char* suffix : {"-wal", "-shm"}) remember_file(real_path(database_.path()) + suffix);
 }
 
 void RecordingWriter::copy_from(const BlockHistorySource& source) {
-  const HistoryRequest changed_blocks{kAllTime, kSampleBlocks | kAllEpisodeBlocks, progress_.elapsed};
+  const HistoryRequest changed_blocks{kAllTime, kSampleBlocks | kAllEpisodeBlocks,
+                                      progress_.total_sampled_micros};
   const std::unique_ptr<HistoryCopy> copy = source.copy_history(changed_blocks);
   const HistorySnapshot& history = copy->snapshot();
 
   if (!is_prepared_) database_.enable_wal();  // SQLite does not allow this inside a transaction
   database_.execute("BEGIN IMMEDIATE");
-  if (!is_prepared_) prepare_file(source.server(), history.extent().newest);
+  if (!is_prepared_) prepare_file(source.server(), history.extent().last_row_end);
   database_.query("UPDATE settings SET keeps_constants = ?1 WHERE keeps_constants <> ?1")
       .with_parameters(copy->keeps_constants ? 1 : 0)
       .run();
@@ -210,13 +212,13 @@ void RecordingWriter::copy_from(const BlockHistorySource& source) {
 
   // Rows expire only once a minute. But the first copy from a source can bring back episodes that had already
   // been pruned.
-  const int64_t minute = history.extent().newest / kMicrosPerSecond / 60;
-  const bool is_first_copy = progress_.elapsed == 0;
+  const int64_t minute = history.extent().last_row_end / kMicrosPerSecond / 60;
+  const bool is_first_copy = progress_.total_sampled_micros == 0;
   if (is_first_copy || minute != pruned_in_minute_ || is_too_large(database_)) prune(database_);
   database_.execute("COMMIT");
 
   pruned_in_minute_ = minute;
-  progress_.elapsed = history.extent().elapsed;
+  progress_.total_sampled_micros = history.extent().total_sampled_micros;
   is_prepared_ = true;
 }
 
@@ -230,13 +232,13 @@ int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& group) cons
     RecordingDatabase::Query upsert_text = database_.query(
         "INSERT INTO queries VALUES (?1, ?2, ?3, ?4) "
         "ON CONFLICT (userid, datid, query_key) DO UPDATE SET query = ?4 WHERE query <> ?4");
-    upsert_text.with_parameters(key.userid, key.datid, key.query, group.query).run();
+    upsert_text.with_parameters(key.userid, key.datid, key.query_id_or_hash, group.query).run();
   }
 
   const auto run_with_group_columns = [&](const char* sql) {
-    return database_.select_int(sql, key.userid, key.datid, key.query, null_if_zero(group.query_id),
-                                group.datname, group.usename, group.application_name, group.backend_type,
-                                group.wait_event_type, group.wait_event);
+    return database_.select_int(
+        sql, key.userid, key.datid, key.query_id_or_hash, null_if_zero(group.query_id), group.datname,
+        group.usename, group.application_name, group.backend_type, group.wait_event_type, group.wait_event);
   };
   const std::optional<int64_t> existing_id = run_with_group_columns(
       "SELECT id FROM kinds "
@@ -263,8 +265,8 @@ bool RecordingWriter::subtract_recorded_part(TimelineRow& row, MsByGroupId& samp
       "FROM timeline WHERE at >= ? AND at < ?");
   recorded_totals.with_parameters(row_start, recorded_until);
   if (!recorded_totals.next() || recorded_totals.next_int() != recorded_seconds) return false;
-  row.second += recorded_seconds;
-  row.seconds -= recorded_seconds;
+  row.start_second += recorded_seconds;
+  row.duration_seconds -= recorded_seconds;
   for (size_t i = 0; i <= kTimelineServerStarts; ++i)
     row.values[i] -= std::min<uint64_t>(row.values[i], recorded_totals.next_int());
 
@@ -296,7 +298,7 @@ void RecordingWriter::add_timeline_row(const TimelineRow& row, const MsByGroupId
   if (existing_key && !is_restart_in_same_second(database_, row)) {
     RecordingDatabase::Query add_repeat = database_.query(
         "INSERT INTO repeats VALUES (?1, ?2) ON CONFLICT (at) DO UPDATE SET seconds = seconds + ?2");
-    add_repeat.with_parameters(row_key, row.seconds).run();
+    add_repeat.with_parameters(row_key, row.duration_seconds).run();
   }
   store_totals(database_, row_key, row);
 
@@ -324,7 +326,7 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (began_us) DO UPDATE SET until = ?3");
   SampleGroupTable group_table(history);
   std::map<uint32_t, int64_t> group_id_by_index;  // maps an index of group_table to an id in `kinds`
-  Timestamp new_since = history.extent().newest;
+  Timestamp new_since = history.extent().last_row_end;
 
   // The snapshot passes a row first and its samples afterwards. So a row stays pending until the next row
   // arrives.
@@ -335,11 +337,11 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
   const auto write_pending_row = [&] {
     if (!pending_row) return;
     TimelineRow& row = *pending_row;
-    extend_run.with_parameters(to_unix_micros(row.run), unix_start(row), unix_end(row)).run();
+    extend_run.with_parameters(to_unix_micros(row.run_started_at), unix_start(row), unix_end(row)).run();
     const bool is_entirely_new = unix_start(row) >= recorded_until;
     if (is_entirely_new || subtract_recorded_part(row, pending_samples, recorded_until))
       add_timeline_row(row, pending_samples);
-    new_since = std::min(new_since, row.at());
+    new_since = std::min(new_since, row.start());
     pending_row.reset();
     pending_samples.clear();
   };
@@ -347,7 +349,7 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
   // Returns whether the row's samples are needed.
   const auto on_row = [&](const TimelineRow& row) {
     write_pending_row();
-    const bool is_run_in_file = select_run_end.with_parameters(to_unix_micros(row.run)).next();
+    const bool is_run_in_file = select_run_end.with_parameters(to_unix_micros(row.run_started_at)).next();
     recorded_until = is_run_in_file ? select_run_end.next_int() : 0;
     const bool has_new_seconds = unix_end(row) > recorded_until;
     if (has_new_seconds) pending_row = row;
@@ -392,10 +394,10 @@ void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp re
     if (!is_open) ended_us = to_unix_micros(episode.ended);
 
     upsert.with_parameters(began_us, episode.pid, ended_us, episode_scale(episode.began, episode.ended),
-                           episode.blocks, episode.datname, episode.usename, episode.application_name,
-                           episode.backend_type, episode.activity, null_if_zero(episode.query_id),
-                           episode.query, episode.wait_event_type, episode.wait_event, episode.waits_for,
-                           blockers_as_json(episode));
+                           episode.max_blocked_count, episode.datname, episode.usename,
+                           episode.application_name, episode.backend_type, episode.activity,
+                           null_if_zero(episode.query_id), episode.query, episode.wait_event_type,
+                           episode.wait_event, episode.waits_for, blockers_as_json(episode));
     upsert.run();
     if (episode.query_id == 0 && episode.text_hash != 0)
       insert_hash.with_parameters(began_us, episode.pid, episode.text_hash).run();
@@ -426,10 +428,10 @@ void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timesta
       "INSERT INTO thinned SELECT ?1, ?2 "
       "WHERE NOT EXISTS (SELECT * FROM thinned WHERE since_us <= ?1 AND until_us >= ?2)");
   for (const Block& block : history) {
-    const BlockHead& header = block.head;
-    const bool has_dropped_episodes = header.type == kEpisodeBlock && header.dropped != 0;
+    const BlockHeader& header = block.header;
+    const bool has_dropped_episodes = header.type == kEpisodeBlock && header.dropped_episodes != 0;
     if (!has_dropped_episodes || header.end < new_since) continue;
-    const Timestamp since = std::max(header.first, new_since - kLongWaitTime);
+    const Timestamp since = std::max(header.start, new_since - kLongWaitTime);
     insert_unless_covered.with_parameters(to_unix_micros(since), to_unix_micros(header.end)).run();
   }
 }
@@ -444,7 +446,7 @@ void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history,
     return;
   }
 
-  const int64_t until_us = to_unix_micros(history.extent().newest);
+  const int64_t until_us = to_unix_micros(history.extent().last_row_end);
   if (rowid) {
     database_.query("UPDATE thinned SET until_us = max(until_us, ?) WHERE rowid = ?")
         .with_parameters(until_us, *rowid)

@@ -23,7 +23,7 @@ class RecordingWriter {
 
   // Whether the source has sampled anything since the last copy.
   bool is_behind(const BlockHistorySource& source) const {
-    return source.history_extent().elapsed != progress_.elapsed;
+    return source.history_extent().total_sampled_micros != progress_.total_sampled_micros;
   }
 
   // Adds everything that the file lacks and prunes the file, all in one transaction.
@@ -38,7 +38,8 @@ class RecordingWriter {
 
   // How far the current source has been copied.
   struct Progress {
-    int64_t elapsed = 0;  // HistoryExtent::elapsed at the last copy; zero before the first
+    // The value of HistoryExtent::total_sampled_micros at the last copy, or zero before the first copy.
+    int64_t total_sampled_micros = 0;
 
     // HistoryExtent::last_recent_block at the last copy.
     std::optional<uint64_t> recent_block;
@@ -49,7 +50,7 @@ class RecordingWriter {
   };
 
   void remember_file(const std::string& path);
-  void prepare_file(const ServerInfo& server, Timestamp newest);
+  void prepare_file(const ServerInfo& server, Timestamp last_row_end);
 
   int64_t find_or_add_group(const DecodedSampleGroup& group) const;
   bool subtract_recorded_part(TimelineRow& row, MsByGroupId& samples, int64_t recorded_until) const;

@@ -71,7 +71,7 @@ std::vector<std::string> clock_warnings(const HistorySource& source, Window wind
   Timestamp previous_row_end = 0;
   bool was_set_back = false;
   source.for_each_timeline_row(window, [&](const TimelineRow& row) {
-    if (row.at() < previous_row_end) was_set_back = true;
+    if (row.start() < previous_row_end) was_set_back = true;
     previous_row_end = row.end();
   });
   if (!was_set_back) return {};
@@ -94,8 +94,8 @@ bool is_being_sampled(const HistorySource& source, Timestamp time) {
 // Whether the row has samples from `time`. The first row after a server start begins at a whole second, which
 // can be before the collector began to sample.
 bool was_sampled_in_row(const TimelineRow& row, Timestamp time) {
-  const bool is_before_start = row.values[kTimelineServerStarts] != 0 && time < row.run;
-  return time >= row.at() && time < row.end() && !is_before_start;
+  const bool is_before_start = row.values[kTimelineServerStarts] != 0 && time < row.run_started_at;
+  return time >= row.start() && time < row.end() && !is_before_start;
 }
 
 }  // namespace

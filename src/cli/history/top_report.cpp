@@ -70,7 +70,8 @@ std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
   if (has_full_text && !is_for_json) return "full text " + group.query;
 
   // The key includes the text, because two roles can have different texts for one query id.
-  if (group.key.query != 0) return fmt::format("id {} {}", group.key.query, group.query);
+  if (group.key.query_id_or_hash != 0)
+    return fmt::format("id {} {}", group.key.query_id_or_hash, group.query);
 
   return is_combined_group(group) ? "combined" : "type " + group.backend_type;
 }
@@ -115,9 +116,9 @@ struct SampledTime {
 SampledTime measure_sampled_time(const HistorySource& source, Window window) {
   SampledTime sampled;
   source.for_each_timeline_row(window, [&](const TimelineRow& row) {
-    sampled.range.since = std::min(sampled.range.since, row.at());
+    sampled.range.since = std::min(sampled.range.since, row.start());
     sampled.range.until = std::max(sampled.range.until, row.end());
-    sampled.seconds += row.seconds;
+    sampled.seconds += row.duration_seconds;
   });
   return sampled;
 }
@@ -200,7 +201,7 @@ std::string format_top_table(const std::vector<TopRow>& rows, const GroupColumns
 
 std::string describe_query(const DecodedSampleGroup& group) {
   if (!group.query.empty()) return to_single_line(group.query);
-  if (group.key.query != 0) return statement_label(group.query_id, group.key.query);
+  if (group.key.query_id_or_hash != 0) return statement_label(group.query_id, group.key.query_id_or_hash);
   if (is_combined_group(group)) return kOtherLabel;
   if (group.backend_type == kClientBackend) return "(unknown)";
   return "(" + group.backend_type + ")";

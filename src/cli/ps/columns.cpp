@@ -40,7 +40,7 @@ CellValue kernel_member(const ProcessRow& row) {
 // ---- Who the process is ----
 
 CellValue pid_value(const ProcessRow& row) { return int64_t{row.pid}; }
-CellValue parent_value(const ProcessRow& row) { return value_or_unknown<int64_t>(row.parent()); }
+CellValue parent_value(const ProcessRow& row) { return value_or_unknown<int64_t>(row.parent_pid()); }
 CellValue user_value(const ProcessRow& row) { return user_name(row.server->os_user); }
 CellValue program_value(const ProcessRow& row) { return std::string(row.kernel_stats().program.data()); }
 CellValue terminal_value(const ProcessRow& row) { return terminal_name(row); }
@@ -187,7 +187,7 @@ std::string memory_percent_text(const ProcessRow& row) { return format_percent(m
 
 // ---- When the process started ----
 
-CellValue start_value(const ProcessRow& row) { return row.kernel_stats().started; }
+CellValue start_value(const ProcessRow& row) { return row.kernel_stats().started_after_boot; }
 CellValue elapsed_value(const ProcessRow& row) { return elapsed_seconds(row); }
 CellValue whole_elapsed_value(const ProcessRow& row) { return static_cast<int64_t>(elapsed_seconds(row)); }
 
@@ -198,21 +198,23 @@ std::string elapsed_text(const ProcessRow& row) {
 bool is_at_least_a_day_old(const ProcessRow& row) { return elapsed_seconds(row) >= 24 * 60 * 60; }
 
 std::string start_text(const ProcessRow& row) {
-  return format_time(start_time(row), is_at_least_a_day_old(row) ? "%b %d" : "%T");
+  return format_with_strftime(start_time(row), is_at_least_a_day_old(row) ? "%b %d" : "%T");
 }
 
 std::string bsd_start_text(const ProcessRow& row) {
-  return format_time(start_time(row), is_at_least_a_day_old(row) ? "%b %e" : "%R");
+  return format_with_strftime(start_time(row), is_at_least_a_day_old(row) ? "%b %e" : "%R");
 }
 
-std::string long_start_text(const ProcessRow& row) { return format_time(start_time(row), "%a %b %e %T %Y"); }
+std::string long_start_text(const ProcessRow& row) {
+  return format_with_strftime(start_time(row), "%a %b %e %T %Y");
+}
 
 // Returns the time of day if `start` is today, the day if it is in this year, and otherwise the year.
 std::string format_short_start(time_t start, time_t now) {
-  const bool is_today = format_time(start, "%F") == format_time(now, "%F");
-  if (is_today) return format_time(start, "%R");
-  const bool is_this_year = format_time(start, "%Y") == format_time(now, "%Y");
-  return format_time(start, is_this_year ? "%b%d" : "%Y");
+  const bool is_today = format_with_strftime(start, "%F") == format_with_strftime(now, "%F");
+  if (is_today) return format_with_strftime(start, "%R");
+  const bool is_this_year = format_with_strftime(start, "%Y") == format_with_strftime(now, "%Y");
+  return format_with_strftime(start, is_this_year ? "%b%d" : "%Y");
 }
 
 // The last result is cached, because many processes in a row have often started in the same second.
@@ -287,7 +289,7 @@ std::vector<Column> define_columns() {
       {"ucmd", "CMD", 15, kCommand, kKernel, program_value},
       {"tgid", "TGID", 5, kPid, kPsAndBoard, pid_value},
       {"ppid", "PPID", 5, kPid, kPsAndBoard, parent_value},
-      {"pgid", "PGID", 5, kPid, kUnixKernel, kernel_member<&ProcessStats::group>},
+      {"pgid", "PGID", 5, kPid, kUnixKernel, kernel_member<&ProcessStats::process_group>},
       {"sid", "SID", 5, kPid, kUnixKernel, kernel_member<&ProcessStats::session>},
       {"user uname", "USER", 8, kUser, kPsAndBoard, user_value},
       {"euser", "EUSER", 8, kUser, kPsAndBoard, user_value},

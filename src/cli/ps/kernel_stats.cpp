@@ -7,7 +7,7 @@
 namespace fastpaths {
 
 size_t pid_width() {
-  static const size_t width = platform::pid_digits();
+  static const size_t width = platform::max_pid_digits();
   return width;
 }
 
@@ -36,12 +36,12 @@ double elapsed_seconds(const ProcessRow& row) {
     listing_time = row.as_of;
     uptime = platform::seconds_since_boot();
   }
-  return std::max(0.0, uptime - row.kernel_stats().started);
+  return std::max(0.0, uptime - row.kernel_stats().started_after_boot);
 }
 
 time_t start_time(const ProcessRow& row) {
   static const time_t boot_time = platform::boot_time();
-  return boot_time + static_cast<time_t>(row.kernel_stats().started);
+  return boot_time + static_cast<time_t>(row.kernel_stats().started_after_boot);
 }
 
 std::optional<double> cpu_share(const ProcessRow& row) {
@@ -51,7 +51,7 @@ std::optional<double> cpu_share(const ProcessRow& row) {
 }
 
 double memory_share(const ProcessRow& row) {
-  static const auto total_bytes = static_cast<double>(platform::memory_bytes());
+  static const auto total_bytes = static_cast<double>(platform::physical_memory_bytes());
   return static_cast<double>(row.memory().resident_bytes.value_or(0)) / total_bytes;
 }
 
@@ -85,7 +85,7 @@ void CpuMeter::measure(std::vector<ProcessRow>& rows) {
     if (interval <= 0) continue;
 
     const auto previous = previous_cpu_seconds_.find(key);
-    const bool started_in_interval = stats.started >= *previous_time_;
+    const bool started_in_interval = stats.started_after_boot >= *previous_time_;
     if (previous != previous_cpu_seconds_.end())
       row.interval_cpu_share = (stats.cpu_seconds - previous->second) / interval;
     else if (started_in_interval)

@@ -15,7 +15,7 @@ bool matches_any_criterion(const ProcessRow& row, const Selection& selection) {
                   row.server->data_directory);
   if (selection.pids.count(row.pid) != 0) return true;
   if (selection.users.count(row.server->os_user) != 0) return true;
-  if (!selection.parents.empty() && selection.parents.count(row.parent().value_or(0)) != 0) return true;
+  if (!selection.parents.empty() && selection.parents.count(row.parent_pid().value_or(0)) != 0) return true;
   return !selection.commands.empty() && selection.commands.count(row.kernel_stats().program.data()) != 0;
 }
 

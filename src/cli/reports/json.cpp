@@ -111,7 +111,7 @@ std::string crashes_json(const std::vector<CrashListing>& crashes) {
     const CrashInfo& crash = board->crash();
     for (const ProcessRow& row : rows) {
       Json object = process_object(row);
-      object["crashed_at"] = time_or_null(crash.at);
+      object["crashed_at"] = time_or_null(crash.time);
       object["died_first"] = crash.first_dead_pid == 0 ? Json() : Json(row.pid == crash.first_dead_pid);
       object["history"] = title_array(board->title_history(row));
       array.push_back(std::move(object));

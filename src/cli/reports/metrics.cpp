@@ -97,7 +97,8 @@ void add_lock_metrics(MetricWriter& writer, const ServerInfo& server, const Serv
 
   const Counts& counts = *totals.locks;
   writer.add_counter("lock_requests_total", "Weak lock requests on relations.", counts.requests());
-  writer.add_counter("lock_fastpath_total", "Weak requests that got a fast-path slot.", counts[kFastpath]);
+  writer.add_counter("lock_fastpath_total", "Weak requests that got a fast-path slot.",
+                     counts[kFastPathGrants]);
   writer.add_counter("lock_overflows_total", "Weak requests that found no free fast-path slot.",
                      counts[kOverflows]);
   writer.add_counter("lock_strong_conflicts_total",
@@ -112,8 +113,8 @@ void add_lock_metrics(MetricWriter& writer, const ServerInfo& server, const Serv
                      counts[kDroppedSpikes]);
   writer.start_metric("shared_lock_requests_total", "counter",
                       "Requests that went to the shared lock table.");
-  for (size_t type = 0; type < kLockTypes; ++type)
-    writer.add_sample(shared_requests(counts, type), format_label("locktype", kLockTypeNames[type]));
+  for (size_t type = 0; type < kLockTypeCount; ++type)
+    writer.add_sample(shared_table_requests(counts, type), format_label("locktype", kLockTypeNames[type]));
 }
 
 void add_lock_table_metrics(MetricWriter& writer, const LockTableTotals& table) {
@@ -142,13 +143,13 @@ void add_exit_histogram(MetricWriter& writer, const ServerTotals& totals) {
   constexpr size_t kBoundStep = 3;
   writer.start_metric("exit_duration_seconds", "histogram", "Time that backends took to exit.");
   uint64_t cumulative_exits = 0;
-  for (size_t i = 0; i < kBucketBounds.size(); ++i) {
-    cumulative_exits += totals.exits_by_time[i];
+  for (size_t i = 0; i < kExitBucketBounds.size(); ++i) {
+    cumulative_exits += totals.exit_time_histogram[i];
     if (i % kBoundStep != 0) continue;
-    const std::string bound_label = fmt::format("le=\"{}\"", micros_to_seconds(kBucketBounds[i]));
+    const std::string bound_label = fmt::format("le=\"{}\"", micros_to_seconds(kExitBucketBounds[i]));
     writer.add_sample(cumulative_exits, bound_label, "_bucket");
   }
-  cumulative_exits += totals.exits_by_time.back();
+  cumulative_exits += totals.exit_time_histogram.back();
   writer.add_sample(cumulative_exits, "le=\"+Inf\"", "_bucket");
   writer.add_sample(micros_to_seconds(totals.exit_micros), "", "_sum");
   writer.add_sample(cumulative_exits, "", "_count");
@@ -157,9 +158,9 @@ void add_exit_histogram(MetricWriter& writer, const ServerTotals& totals) {
 void add_sampled_time_metrics(MetricWriter& writer, const ServerTotals& totals) {
   writer.start_metric("sampled_seconds_total", "counter",
                       "Sampled time of active processes, by wait event type.");
-  for (size_t i = 0; i < kWaitTypes.size(); ++i) {
+  for (size_t i = 0; i < kWaitEventTypes.size(); ++i) {
     writer.add_sample(micros_to_seconds(totals.sampled_ms[i] * 1000),
-                      format_label("wait_event_type", kWaitTypes[i]));
+                      format_label("wait_event_type", kWaitEventTypes[i]));
   }
   writer.add_counter("lock_manager_seconds_total", "Sampled time that was spent on LWLock:LockManager.",
                      micros_to_seconds(totals.lock_manager_ms * 1000));
@@ -178,7 +179,7 @@ int64_t oldest_client_transaction_age(const std::vector<ProcessRow>& rows) {
 size_t count_lock_manager_waiters(const std::vector<ProcessRow>& rows) {
   size_t count = 0;
   for (const ProcessRow& row : rows)
-    if (is_on_lock_manager(row.wait_event_type, row.wait_event)) ++count;
+    if (is_lock_manager_wait(row.wait_event_type, row.wait_event)) ++count;
   return count;
 }
 

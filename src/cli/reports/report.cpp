@@ -70,7 +70,7 @@ std::string describe_crash(const CrashedBoard& board) {
   const CrashInfo& crash = board.crash();
   const std::string cause = crash.cause.empty() ? "not known" : to_printable(crash.cause).text;
   return fmt::format("The server of {} crashed at {}.\nFirst to die: {}\n",
-                     to_printable(board.server().data_directory).text, format_local_time(crash.at), cause);
+                     to_printable(board.server().data_directory).text, format_local_time(crash.time), cause);
 }
 
 // The table of --crash if the user has not chosen the columns.

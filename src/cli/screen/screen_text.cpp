@@ -136,7 +136,7 @@ std::string RateHistory::line(std::string_view name, size_t width) const {
 }
 
 void Summary::update(const LiveBoards& boards, const std::vector<ProcessRow>& rows) {
-  texts_.heading = format_time(time(nullptr), "%T");
+  texts_.heading = format_with_strftime(time(nullptr), "%T");
   texts_.connections = describe_connections(boards, rows);
   texts_.waits = describe_waits(rows);
   texts_.memory = describe_memory(rows);

@@ -11,7 +11,7 @@
 namespace fastpaths {
 namespace {
 
-using platform::Woken;
+using platform::WakeReason;
 using Clock = std::chrono::steady_clock;
 
 // No event announces that a postmaster has exited or has replaced its board, so we check this often.
@@ -29,19 +29,19 @@ class RefreshTimer {
   // Sleeps until the next refresh is due, the user presses a key or resizes the terminal, or the output is
   // closed. Meanwhile it switches to the new board of any server that restarts after a crash. Throws if a
   // postmaster has exited.
-  Woken wait() {
+  WakeReason wait() {
     do {
       const Clock::duration timeout =
           std::clamp(next_refresh_ - Clock::now(), Clock::duration::zero(), kServerCheckInterval);
-      const Woken woken = platform::wait_for_user(timeout, wakes_on_key_);
-      if (woken != Woken::kByTime) return woken;
+      const WakeReason wake_reason = platform::wait_for_user(timeout, wakes_on_key_);
+      if (wake_reason != WakeReason::kTimedOut) return wake_reason;
       for (const auto& board : boards_) board->reopen_if_restarted();
     } while (Clock::now() < next_refresh_);
 
     // Refreshes that were missed, for example while the program was suspended by Ctrl-Z, are skipped.
     next_refresh_ += interval_;
     if (next_refresh_ < Clock::now()) next_refresh_ = Clock::now() + interval_;
-    return Woken::kByTime;
+    return WakeReason::kTimedOut;
   }
 
  private:
@@ -61,9 +61,9 @@ void run_interactive_screen(const LiveBoards& boards, const Options& options) {
   RefreshTimer timer(boards, options.watch_seconds, /*wakes_on_key=*/platform::input_is_terminal());
   Screen screen(boards, options.listing);
   while (true) {
-    const Woken woken = timer.wait();
-    if (woken == Woken::kByClosedOutput) return;
-    if (woken == Woken::kByUser) {
+    const WakeReason wake_reason = timer.wait();
+    if (wake_reason == WakeReason::kOutputClosed) return;
+    if (wake_reason == WakeReason::kUserInput) {
       const bool should_continue = screen.read_keys();
       if (!should_continue) return;
     } else if (are_all_live(boards)) {
@@ -80,9 +80,9 @@ void print_repeatedly(const LiveBoards& boards, const Options& options) {
   RefreshTimer timer(boards, options.watch_seconds, /*wakes_on_key=*/false);
   CpuMeter meter;
   while (true) {
-    const Woken woken = timer.wait();
-    if (woken == Woken::kByClosedOutput) return;
-    if (woken != Woken::kByTime || !are_all_live(boards)) continue;
+    const WakeReason wake_reason = timer.wait();
+    if (wake_reason == WakeReason::kOutputClosed) return;
+    if (wake_reason != WakeReason::kTimedOut || !are_all_live(boards)) continue;
     ReportOutput output = make_live_report(boards, options, &meter);
     // An empty line separates the reports, except in JSON, where each report is one line.
     if (!options.json) output.text += "\n";

@@ -13,9 +13,9 @@ constexpr bool kSkipSamples = false;
 
 bool matches_filter(const Episode& episode, EpisodeFilter filter) {
   if (filter == EpisodeFilter::kAll) return true;
-  const bool is_blocker = episode.blocks > 0;
+  const bool is_blocker = episode.max_blocked_count > 0;
   if (filter == EpisodeFilter::kOnlyBlockers) return is_blocker;
-  const bool is_blocked = !episode.holders.empty();
+  const bool is_blocked = !episode.packed_blocker_pids.empty();
   return is_blocker || is_blocked;
 }
 
@@ -53,14 +53,14 @@ uint32_t SampleGroupTable::index_of(std::string_view encoded_group) {
 }
 
 DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
-  DecodedEpisode decoded{episode, episode.knows_holders(), /*text_hash=*/0, /*query_label=*/{}};
+  DecodedEpisode decoded{episode, episode.is_blocker_list_known(), /*text_hash=*/0, /*query_label=*/{}};
   if (decoded.activity.empty()) decoded.activity = episode.backend_type;
-  if (!decoded.are_blockers_known) decoded.holders = {};
+  if (!decoded.are_blockers_known) decoded.packed_blocker_pids = {};
 
   // The strings still point into the snapshot, which the decoded episode will outlive.
   for (std::string_view* text :
        {&decoded.datname, &decoded.usename, &decoded.application_name, &decoded.backend_type,
-        &decoded.activity, &decoded.wait_event_type, &decoded.wait_event, &decoded.holders})
+        &decoded.activity, &decoded.wait_event_type, &decoded.wait_event, &decoded.packed_blocker_pids})
     *text = texts.store(*text);
   decoded.query = texts.store(to_utf8(std::string(episode.query), episode.charset));
   decoded.waits_for = texts.store(to_utf8(std::string(episode.waits_for), episode.charset));
@@ -105,10 +105,10 @@ Samples BlockHistorySource::read_samples(Window window, SampleResolution resolut
   const auto on_row = [](const TimelineRow& /*row*/) { return kVisitSamples; };
   const auto on_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
     const uint32_t group_index = group_table.index_of(encoded_group);
-    if (resolution == SampleResolution::kByMinute && !crosses_minute(row.second, row.seconds))
-      add_to_minute(start_of_minute(row.second), group_index, ms);
+    if (resolution == SampleResolution::kByMinute && !crosses_minute(row.start_second, row.duration_seconds))
+      add_to_minute(start_of_minute(row.start_second), group_index, ms);
     else
-      samples.push_back({row.second, static_cast<uint32_t>(row.seconds), group_index, ms});
+      samples.push_back({row.start_second, static_cast<uint32_t>(row.duration_seconds), group_index, ms});
   };
   copy->snapshot().for_each_timeline_row(on_row, on_sample);
   result.groups = std::move(group_table.groups());
@@ -118,7 +118,7 @@ Samples BlockHistorySource::read_samples(Window window, SampleResolution resolut
 EpisodeList BlockHistorySource::read_episodes(Window window, EpisodeFilter filter) const {
   const std::unique_ptr<HistoryCopy> copy = copy_history({window, kEpisodeBlocks});
   EpisodeList result;
-  result.is_incomplete = copy->snapshot().lacks_episodes();
+  result.is_incomplete = copy->snapshot().has_dropped_episodes();
   copy->snapshot().for_each_episode([&](const Episode& episode) {
     if (matches_filter(episode, filter)) result.add(decode_episode(episode, result.texts()));
   });

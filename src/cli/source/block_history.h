@@ -62,7 +62,7 @@ class BlockHistorySource : public HistorySource {
   virtual uint64_t generation() const = 0;
 
   Window stored_range() const final { return history_extent().window; }
-  Timestamp last_sampled_at() const final { return history_extent().newest; }
+  Timestamp last_sampled_at() const final { return history_extent().last_row_end; }
   HistoryExtent history_extent() const;
   void for_each_timeline_row(Window window, const std::function<void(const TimelineRow&)>& visit) const final;
 

@@ -7,15 +7,15 @@ namespace fastpaths {
 namespace {
 
 // The postmaster creates an empty segment, then sets its size, and writes the magic string last.
-bool is_unfinished(const Header* header, size_t bytes) {
+bool is_unfinished(const BoardHeader* header, size_t bytes) {
   if (bytes == 0) return true;
-  constexpr decltype(Header::magic) kAllZeroes{};
-  return bytes >= sizeof(Header) && header->magic.bytes == kAllZeroes.bytes;
+  constexpr decltype(BoardHeader::magic) kAllZeroes{};
+  return bytes >= sizeof(BoardHeader) && header->magic.bytes == kAllZeroes.bytes;
 }
 
 // Checks the header of the mapped segment, and sets `file.board`.
 void check_layout(BoardFile& file, size_t bytes) {
-  const auto* header = static_cast<const Header*>(file.mapping.get());
+  const auto* header = static_cast<const BoardHeader*>(file.mapping.get());
   if (is_unfinished(header, bytes))
     throw ServerIsDown(
         "the board {} is truncated or unfinished: its server is still starting, or was killed during startup",
@@ -37,8 +37,8 @@ void check_layout(BoardFile& file, size_t bytes) {
 }  // namespace
 
 std::optional<BoardFile> open_board(const std::string& path, std::optional<platform::UserId> expected_owner) {
-  const platform::Handle segment = platform::open_segment(path.c_str(), platform::Access::kRead);
-  if (segment == platform::Handle::kNone) {
+  const platform::SegmentHandle segment = platform::open_segment(path.c_str(), platform::Access::kRead);
+  if (segment == platform::SegmentHandle::kNone) {
     if (errno == ENOENT) return std::nullopt;
     if (errno == EACCES)
       throw SkippableFailure("cannot read the board {}: permission denied; run as the server's user", path);

@@ -46,14 +46,14 @@ struct BoardFile {
   std::string path;
   platform::UserId owner = 0;
   std::shared_ptr<void> mapping;
-  platform::Handle segment = platform::Handle::kNone;
+  platform::SegmentHandle segment = platform::SegmentHandle::kNone;
 
   // A postmaster holds a lock on its board for as long as it lives. After a crash, it keeps holding the old
   // board until the next board is ready.
   bool is_held_by_postmaster() const { return platform::segment_holder(segment).has_value(); }
 
   // Whether the postmaster is alive, and has not stopped using this board because of a crash or a shutdown.
-  bool is_running() const { return is_held_by_postmaster() && board.shared().ended_at.get() == 0; }
+  bool is_running() const { return is_held_by_postmaster() && board.global_state().ended_at.get() == 0; }
 };
 
 // Returns nullopt if there is no such file. Throws if the file is not a valid board, or if `expected_owner`

@@ -1,6 +1,6 @@
 // Builds a ProcessRow from the records on a board: the backend's own entry, the wait that the collector has
 // copied there, and the blocker finder's report. The server can change these records at any time, and gives a
-// backend entry to another process when its owner exits. So each record is used only if it has the right pid.
+// backend entry to another process when a process exits. So each record is used only if it has the right pid.
 #include "cli/source/board_source.h"
 
 #include <map>
@@ -16,7 +16,7 @@ namespace {
 
 // Describes the lock or buffer that a blocked process is waiting for, in UTF-8.
 std::string describe_wait_target(const Board& board, const BlockerReport& report) {
-  const RelationName relation = relation_name_for(board.shared().relation_names, report);
+  const RelationName relation = find_awaited_relation_name(board.global_state().relation_names, report);
   const std::string utf8_name = to_utf8(std::string(relation.name.view()), relation.charset.view());
   return std::string(describe_blocked_wait(report, relation, utf8_name).view());
 }
@@ -42,19 +42,19 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
 
   BlockerReport report;
   if (!load_blocker_report(board, process.proc_number, process.wait, report)) {
-    row.finder_lacks_worker_slot = board.shared().finder_lacks_worker_slot.get() != 0;
+    row.finder_lacks_worker_slot = board.global_state().finder_lacks_worker_slot.get() != 0;
     return;
   }
   row.waits_for = describe_wait_target(board, report);
 
   // The report lists the confirmed blockers first, and then the candidates.
   const int32_t* const pids = report.pids.data();
-  row.blockers = std::vector<int32_t>(pids, pids + report.listed_holders());
-  row.candidates.assign(pids + report.listed_holders(), pids + report.listed());
-  row.unlisted_blockers = report.holders - report.listed_holders();
-  row.unlisted_candidates = report.candidates - row.candidates.size();
+  row.blockers = std::vector<int32_t>(pids, pids + report.listed_holder_count());
+  row.candidates.assign(pids + report.listed_holder_count(), pids + report.listed_count());
+  row.unlisted_blockers = report.holder_count - report.listed_holder_count();
+  row.unlisted_candidates = report.candidate_count - row.candidates.size();
 
-  row.prepared_xacts_blocked_count = board.shared().blocked_by_prepared.get();
+  row.prepared_xacts_blocked_count = board.global_state().blocked_by_prepared.get();
   const bool is_report_stale = report.found_at > 0 && report.found_at < row.as_of - kStaleAfter;
   if (is_report_stale) row.stale_blockers_age = row.as_of - report.found_at;
 }
@@ -64,13 +64,13 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
 std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool collector_is_fresh) {
   std::map<int32_t, CachedTitle> processes;
   if (collector_is_fresh) {
-    for (const Seqlock<CachedTitle>& cell : board.shared().cached_titles) {
+    for (const Seqlock<CachedTitle>& cell : board.global_state().cached_titles) {
       const CachedTitle cached = cell.get();
       if (cached.pid > 0) processes[cached.pid] = cached;
     }
   }
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    const int32_t pid = board.backend_entry(proc_number).owner.get().pid;
+    const int32_t pid = board.backend_entry(proc_number).identity.get().pid;
     if (pid > 0) processes[pid].proc_number = proc_number;
   }
   return processes;
@@ -79,9 +79,9 @@ std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool 
 // Sets the identity and the wait of `process` from its backend entry, unless they are another process's.
 void read_backend_entry(const Board& board, bool collector_is_fresh, Process& process) {
   const BackendEntry& entry = board.backend_entry(process.proc_number);
-  const BackendIdentity identity = entry.owner.get();
-  process.attached = identity.pid == process.pid;
-  if (process.attached) process.owner = identity;
+  const BackendIdentity identity = entry.identity.get();
+  process.is_attached = identity.pid == process.pid;
+  if (process.is_attached) process.identity = identity;
 
   const Wait wait = entry.wait.get();
   if (collector_is_fresh && wait.pid == process.pid) process.wait = wait;
@@ -97,7 +97,7 @@ bool is_blocker_report_overdue(const ProcessRow& row) {
 }  // namespace
 
 BoardSource::BoardSource(BoardFile file, ProcessVisibility visibility) : file_(std::move(file)) {
-  const Header& header = board().header();
+  const BoardHeader& header = board().header();
   server_.data_directory = header.data_directory.view();
   server_.cluster_name = header.cluster_name.view();
   server_.postmaster_pid = header.postmaster_pid;
@@ -111,7 +111,7 @@ BoardSource::BoardSource(BoardFile file, ProcessVisibility visibility) : file_(s
 }
 
 ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& reference) const {
-  const BackendIdentity& identity = process.owner;
+  const BackendIdentity& identity = process.identity;
   ProcessRow row(server_, reference.time);
   row.pid = process.pid;
   row.backend_type = identity.backend_type.view();
@@ -121,15 +121,15 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   row.command = process.line.view();
   row.activity = process.activity();
   row.has_title = !process.title().empty();
-  row.activity_since = std::max<Timestamp>(process.newest.since, 0);
+  row.activity_since = std::max<Timestamp>(process.newest_title.since, 0);
   row.transaction_start = std::max<Timestamp>(process.transaction_start, 0);
-  row.query_id = process.newest.query_id;
+  row.query_id = process.newest_title.query_id;
   row.wait_event_type = process.wait.event_type.view();
   row.wait_event = process.wait.event.view();
   if (reference.collector_is_fresh) add_blocking_info(row, board(), process);
 
   // The remaining members are known only for a process that writes its own backend entry.
-  if (!process.attached) return row;
+  if (!process.is_attached) return row;
   row.proc_number = process.proc_number;
   row.query_reader = this;
   row.is_query_hidden = hides_query_text();
@@ -151,10 +151,10 @@ std::vector<ProcessRow> BoardSource::list_children_from_board(const ReferenceTim
 
     // Prefer the title that the process has published to the one that the collector has cached. If there is
     // neither, show just the fixed part of the title, which comes before the activity.
-    if (!describe_from_ring(board(), process)) describe_from_title(board(), cached.title.view(), process);
+    if (!describe_from_board(board(), process)) describe_from_os_title(board(), cached.title.view(), process);
     if (process.line.view().empty()) {
-      start_title(process.line, server_.cluster_name, process.owner);
-      process.activity_begin = process.line.view().size();
+      build_title_prefix(process.line, server_.cluster_name, process.identity);
+      process.activity_offset = process.line.view().size();
     }
     rows.push_back(make_row(process, reference));
   }
@@ -164,7 +164,7 @@ std::vector<ProcessRow> BoardSource::list_children_from_board(const ReferenceTim
 
 std::vector<TimedTitle> BoardSource::title_history(const ProcessRow& row) const {
   if (!row.proc_number) return {};
-  const BackendIdentity identity = board().backend_entry(*row.proc_number).owner.get();
+  const BackendIdentity identity = board().backend_entry(*row.proc_number).identity.get();
   if (identity.pid != row.pid) return {};
 
   std::vector<TimedTitle> titles;
@@ -178,13 +178,13 @@ std::vector<TimedTitle> BoardSource::title_history(const ProcessRow& row) const 
 
 std::optional<std::string> BoardSource::read_query(const ProcessRow& row) const {
   if (!row.proc_number) return std::nullopt;
-  const BackendIdentity identity = board().backend_entry(*row.proc_number).owner.get();
+  const BackendIdentity identity = board().backend_entry(*row.proc_number).identity.get();
   if (identity.pid != row.pid || !has_current_query(*row.proc_number, identity)) return std::nullopt;
 
   const std::unique_ptr<char[]> buffer(new char[board().sizes().query_bytes]);
-  QueryHead head{};
-  const std::string_view text = board().current_query(*row.proc_number).load(head, buffer.get());
-  if (head.pid != row.pid) return std::nullopt;
+  CurrentQueryHeader header{};
+  const std::string_view text = board().current_query(*row.proc_number).load(header, buffer.get());
+  if (header.pid != row.pid) return std::nullopt;
   if (hides_query_text()) return statement_label(row.query_id, hash_statement(text));
   return to_utf8(std::string(text), identity.charset.view());
 }
@@ -193,13 +193,13 @@ std::unique_ptr<HistoryCopy> BoardSource::copy_history(const HistoryRequest& req
   auto copy = std::make_unique<HistoryCopy>();
   const bool was_read_without_fault = platform::try_reading_segment([&] {
     copy->copy_from(board(), request);
-    copy->keeps_constants = board().shared().keeps_constants.get() != 0;
+    copy->keeps_constants = board().global_state().keeps_constants.get() != 0;
   });
 
   // Reading beyond the end of a truncated segment does not always fault, because the rest of its last page
   // reads as zeroes. So the size is checked too.
   const std::optional<platform::SegmentInfo> info = platform::examine_segment(file_.segment);
-  const bool is_too_short = info && info->bytes < Board::trimmed_bytes_for(board().sizes());
+  const bool is_too_short = info && info->bytes < Board::bytes_through_history(board().sizes());
   if (!was_read_without_fault || is_too_short)
     throw BoardTruncated(
         "the board {} was truncated while it was being read, which happens when the server restarts",
@@ -208,7 +208,7 @@ std::unique_ptr<HistoryCopy> BoardSource::copy_history(const HistoryRequest& req
 }
 
 std::optional<Timestamp> BoardSource::last_exhaustion() const {
-  const Timestamp time = board().shared().lock_table.last_exhaustion.get().at;
+  const Timestamp time = board().global_state().lock_table.last_exhaustion.get().failed_at;
   if (time == 0) return std::nullopt;
   return time;
 }

@@ -26,7 +26,7 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
 
   std::optional<std::string> read_query(const ProcessRow& row) const final;
   std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const final;
-  uint64_t generation() const final { return board().shared().generation.get(); }
+  uint64_t generation() const final { return board().global_state().history_generation.get(); }
   std::optional<Timestamp> last_exhaustion() const final;
 
  protected:

@@ -13,23 +13,23 @@ namespace {
 // crash from overflowing.
 constexpr Timestamp kMaxCrashTime = Timestamp{1} << 57;
 
-CrashInfo read_crash_info(const GlobalState& shared, int32_t postmaster_pid) {
+CrashInfo read_crash_info(const GlobalState& global, int32_t postmaster_pid) {
   CrashInfo crash{};
-  const CrashedProcess crashed_process = shared.crashed_process.get();
-  if (crashed_process.at != 0) {
-    crash.at = crashed_process.at;
+  const CrashedProcess crashed_process = global.crashed_process.get();
+  if (crashed_process.died_at != 0) {
+    crash.time = crashed_process.died_at;
     crash.first_dead_pid = static_cast<int32_t>(crashed_process.pid);
     crash.cause = crashed_process.message.view();
-  } else if (shared.ended_at.get() != 0) {
+  } else if (global.ended_at.get() != 0) {
     // The postmaster stopped using the board, but did not record which process had died.
-    crash.at = shared.ended_at.get();
+    crash.time = global.ended_at.get();
   } else {
     // The postmaster itself was killed. The collector's last heartbeat is the best estimate of the time.
-    crash.at = shared.heartbeat.get();
+    crash.time = global.heartbeat.get();
     crash.first_dead_pid = postmaster_pid;
     crash.cause = fmt::format("the postmaster (PID {}), without shutting down", postmaster_pid);
   }
-  crash.at = std::clamp<Timestamp>(crash.at, 0, kMaxCrashTime);
+  crash.time = std::clamp<Timestamp>(crash.time, 0, kMaxCrashTime);
   return crash;
 }
 
@@ -41,7 +41,7 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
   try {
     std::optional<BoardFile> file = open_board(path, expected_owner);
     if (!file || file->is_running()) return std::nullopt;
-    if (file->board.shared().accepted_connections.get() == 0) return std::nullopt;
+    if (file->board.global_state().accepted_connections.get() == 0) return std::nullopt;
     return file;
   } catch (const ServerIsDown&) {
     return std::nullopt;  // the postmaster has not finished creating this board
@@ -52,7 +52,7 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
 
 CrashedBoard::CrashedBoard(BoardFile file)
     : BoardSource(std::move(file), ProcessVisibility::kGone),
-      crash_(read_crash_info(board().shared(), server().postmaster_pid)) {}
+      crash_(read_crash_info(board().global_state(), server().postmaster_pid)) {}
 
 std::unique_ptr<CrashedBoard> CrashedBoard::open(const std::string& path,
                                                  std::optional<platform::UserId> expected_owner) {
@@ -61,7 +61,7 @@ std::unique_ptr<CrashedBoard> CrashedBoard::open(const std::string& path,
   if (!file) return nullptr;
 
   // The server also keeps a board without a crash, if it could not save the history to disk.
-  if (file->board.shared().is_kept_for_history.get() != 0) return nullptr;
+  if (file->board.global_state().is_kept_for_history.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
 
@@ -78,21 +78,21 @@ std::unique_ptr<CrashedBoard> CrashedBoard::open_for_history(const std::string& 
 }
 
 BoardSource::ReferenceTime CrashedBoard::reference_time() const {
-  const bool collector_was_running = is_fresh(board().shared().heartbeat.get(), crash_.at);
-  return {crash_.at, collector_was_running};
+  const bool collector_was_running = is_fresh(board().global_state().heartbeat.get(), crash_.time);
+  return {crash_.time, collector_was_running};
 }
 
 bool CrashedBoard::has_current_query(uint32_t proc_number, const BackendIdentity& identity) const {
   // A postmaster that survives a crash copies the statements of all backends to the board one last time.
-  const Timestamp ended_at = board().shared().ended_at.get();
-  const Timestamp copied_at = board().shared().queries_copied_at.get();
+  const Timestamp ended_at = board().global_state().ended_at.get();
+  const Timestamp copied_at = board().global_state().queries_copied_at.get();
   const bool was_copied_after_crash = ended_at != 0 && copied_at >= ended_at;
-  return was_copied_after_crash || has_begun_nothing_since(board(), proc_number, identity, copied_at);
+  return was_copied_after_crash || has_started_no_statement_since(board(), proc_number, identity, copied_at);
 }
 
 std::vector<std::string> CrashedBoard::warnings() const {
   // If the postmaster still holds this board long after the crash, it has failed to create the next board.
-  const bool server_lacks_new_board = file_.is_held_by_postmaster() && !is_fresh(crash_.at, current_time());
+  const bool server_lacks_new_board = file_.is_held_by_postmaster() && !is_fresh(crash_.time, current_time());
   if (!server_lacks_new_board) return {};
   return {
       "this is only the history before the last crash: the server has no new board, and its log says why"};

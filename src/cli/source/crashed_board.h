@@ -7,7 +7,7 @@
 namespace fastpaths {
 
 struct CrashInfo {
-  Timestamp at;
+  Timestamp time;
   int32_t first_dead_pid;  // the process whose death began the crash, or zero if that is unknown
   std::string cause;       // which process died, and how; empty if that is unknown
 };

@@ -156,7 +156,7 @@ bool is_postmaster_ready(const std::string& data_directory) {
     throw NoUsableBoard(
         "the board {} was removed while the server was running, perhaps by {}; "
         "restart the server to create a new one",
-        board_path, kSystemTerms.usual_remover);
+        board_path, kSystemTerms.likely_cause_of_removal);
   if (use == SegmentUse::kMapped)
     throw NoUsableBoard(
         "the server in {} uses another {}: run pg_fastps in its container, or share that directory",
@@ -194,7 +194,7 @@ CrashedBoards find_crashed_servers(const std::string& data_directory) {
       open_board_of_directory(CrashedBoard::open, stat_data_directory(data_directory));
   if (!board)
     throw Failure("no crash is on record for {}; {} removes the record", data_directory,
-                  platform::kSystemTerms.end_of_record);
+                  platform::kSystemTerms.what_removes_crashed_board);
   CrashedBoards boards;
   boards.push_back(std::move(board));
   return boards;

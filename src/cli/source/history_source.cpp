@@ -23,7 +23,7 @@ std::string_view TextPool::store(std::string_view text) {
 std::optional<std::vector<int32_t>> DecodedEpisode::blocker_pids() const {
   if (!are_blockers_known) return std::nullopt;
   std::vector<int32_t> pids;
-  for_each_holder([&](int32_t pid) { pids.push_back(pid); });
+  for_each_blocker([&](int32_t pid) { pids.push_back(pid); });
   return pids;
 }
 
@@ -38,7 +38,7 @@ Samples HistorySource::samples(Window window, SampleResolution resolution) const
   if (!lacks_query_text()) return result;
   for (DecodedSampleGroup& group : result.groups) {
     if (hides_query_text()) group.query.clear();
-    if (group.query.empty()) group.query_label = statement_label(group.query_id, group.key.query);
+    if (group.query.empty()) group.query_label = statement_label(group.query_id, group.key.query_id_or_hash);
   }
   return result;
 }

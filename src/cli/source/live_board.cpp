@@ -16,7 +16,7 @@ namespace {
 
 ProcessVisibility check_process_visibility(const BoardFile& file) {
   // The kernel reports the holder of the board by the pid that it has in our pid namespace.
-  const Header& header = file.board.header();
+  const BoardHeader& header = file.board.header();
   if (platform::segment_holder(file.segment) != header.postmaster_pid)
     return ProcessVisibility::kOtherNamespace;
 
@@ -53,7 +53,7 @@ std::optional<BoardFile> open_current_board(const std::string& path,
 
 // Sums the exit statistics of all backend types.
 ExitTable::Values sum_exit_stats(const Board& board) {
-  const ExitTable table = board.shared().exit_stats.at(board.epoch());
+  const ExitTable table = board.global_state().exit_stats.in_epoch(board.epoch());
   ExitTable::Values sums = table.remainder();
   table.for_each([&](const ExitTable::Entry& entry, ExitTable::CellRef /*cell*/) {
     ExitTable::merge(sums, entry.values);
@@ -75,7 +75,7 @@ std::unique_ptr<LiveBoard> LiveBoard::open(const std::string& path,
                                            std::optional<platform::UserId> expected_owner) {
   std::optional<BoardFile> file = open_current_board(path, expected_owner);
   if (!file) return nullptr;
-  const Header& header = file->board.header();
+  const BoardHeader& header = file->board.header();
 
   // The postmaster is examined before the check that it is still running. In the other order, it could exit
   // in between, and would then appear to be hidden or in a container.
@@ -117,7 +117,7 @@ BoardSource::ReferenceTime LiveBoard::reference_time() const {
 }
 
 bool LiveBoard::has_current_query(uint32_t /*proc_number*/, const BackendIdentity& /*identity*/) const {
-  return is_fresh(board().shared().queries_copied_at.get(), current_time());
+  return is_fresh(board().global_state().queries_copied_at.get(), current_time());
 }
 
 // Combines the board with the operating system's list of the postmaster's children.
@@ -139,12 +139,12 @@ std::vector<ProcessRow> LiveBoard::list_visible_children(const ReferenceTime& re
 ProcessRow LiveBoard::make_postmaster_row(const ReferenceTime& reference) const {
   Process process;
   process.pid = server().postmaster_pid;
-  process.owner.backend_type.assign("postmaster");
+  process.identity.backend_type.assign("postmaster");
   if (server().are_processes_visible()) {
     std::array<char, TitleLine::kCapacity> buffer{};
     process.line.append(platform::process_title(process.pid, buffer.data(), buffer.size()));
   }
-  process.activity_begin = process.line.view().size();  // the postmaster's title has no activity
+  process.activity_offset = process.line.view().size();  // the postmaster's title has no activity
   return make_row(process, reference);
 }
 
@@ -157,38 +157,38 @@ std::vector<ProcessRow> LiveBoard::processes(ProcessScope scope) const {
 }
 
 ServerTotals LiveBoard::totals() const {
-  const GlobalState& shared = board().shared();
-  const Counts counts = total_counts(board());
+  const GlobalState& global = board().global_state();
+  const Counts counts = total_counts_since_reset(board());
   const ExitTable::Values exit_sums = sum_exit_stats(board());
 
   ServerTotals totals{};
   if (board().lock_tap_works()) totals.locks = counts;
-  totals.unattributed_overflows = shared.unattributed.get(board().epoch());
+  totals.unattributed_overflows = global.unattributed_overflows.get(board().epoch());
 
   totals.lock_table.capacity = board().header().lock_capacity;
-  totals.lock_table.exhaustions = shared.lock_table.exhaustions.get(board().epoch());
-  if (reference_time().collector_is_fresh && shared.lock_table.used_at.get() != 0)
-    totals.lock_table.used = shared.lock_table.used.get();
+  totals.lock_table.exhaustions = global.lock_table.exhaustions.get(board().epoch());
+  if (reference_time().collector_is_fresh && global.lock_table.measured_at.get() != 0)
+    totals.lock_table.used = global.lock_table.used.get();
 
   if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
   totals.connects = counts[kConnects];
   totals.connect_micros = counts[kConnectMicros];
-  std::copy_n(&exit_sums[kFirstBucket], kBuckets, totals.exits_by_time.begin());
-  totals.exit_micros = exit_sums[kTotalTime];
-  totals.exits_since_start = shared.exits_since_start.get();
+  std::copy_n(&exit_sums[kFirstExitBucket], kExitBucketCount, totals.exit_time_histogram.begin());
+  totals.exit_micros = exit_sums[kTotalExitMicros];
+  totals.exits_since_start = global.exits_since_start.get();
 
   // The board's array has an element for each wait event type, and a last one for LWLock:LockManager.
-  for (size_t i = 0; i < kWaitTypes.size(); ++i) totals.sampled_ms[i] = shared.sampled_ms[i].get();
-  totals.lock_manager_ms = shared.sampled_ms.back().get();
+  for (size_t i = 0; i < kWaitEventTypes.size(); ++i) totals.sampled_ms[i] = global.sampled_ms[i].get();
+  totals.lock_manager_ms = global.sampled_ms.back().get();
 
   totals.collector_is_up = reference_time().collector_is_fresh;
-  totals.is_in_recovery = shared.in_recovery.get() != 0;
+  totals.is_in_recovery = global.in_recovery.get() != 0;
   return totals;
 }
 
 std::optional<Timestamp> LiveBoard::running_since() const {
   if (!file_.is_running()) return std::nullopt;
-  return board().header().made_at;
+  return board().header().created_at;
 }
 
 std::vector<std::string> LiveBoard::warnings() const {
@@ -196,8 +196,8 @@ std::vector<std::string> LiveBoard::warnings() const {
   if (board().collector_is_fresh(now)) return {};
 
   // It is normal for the collector to be missing while the server starts or stops.
-  const bool has_just_started = is_fresh(board().header().made_at, now);
-  if (has_just_started || !is_live() || board().shared().is_stopping.get() != 0) return {};
+  const bool has_just_started = is_fresh(board().header().created_at, now);
+  if (has_just_started || !is_live() || board().global_state().is_stopping.get() != 0) return {};
   return {"the server's collector is not running, so nothing is being sampled"};
 }
 

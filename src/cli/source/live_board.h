@@ -23,14 +23,16 @@ struct ServerTotals {
   LockTableTotals lock_table;
   std::optional<uint64_t> pin_spills;  // buffer pins that did not fit in PrivateRefCountArray, if known
   uint64_t connects;
-  uint64_t connect_micros;                       // the total time that those connections took to become ready
-  std::array<uint64_t, kBuckets> exits_by_time;  // a histogram of how long processes took to exit
-  uint64_t exit_micros;                          // the total time that those exits took
+  uint64_t connect_micros;  // the total time that those connections took to become ready
+  std::array<uint64_t, kExitBucketCount>
+      exit_time_histogram;  // a histogram of how long processes took to exit
+  uint64_t exit_micros;     // the total time that those exits took
 
   // These counters are not affected by a reset.
   uint64_t exits_since_start;
-  std::array<uint64_t, kWaitTypes.size()> sampled_ms;  // the sampled time of processes, by wait event type
-  uint64_t lock_manager_ms;                            // the sampled time in waits on LWLock:LockManager
+  std::array<uint64_t, kWaitEventTypes.size()>
+      sampled_ms;            // the sampled time of processes, by wait event type
+  uint64_t lock_manager_ms;  // the sampled time in waits on LWLock:LockManager
 
   bool collector_is_up;  // if false, current waits are unknown and `is_in_recovery` may be out of date
   bool is_in_recovery;

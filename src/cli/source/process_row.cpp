@@ -10,10 +10,10 @@ bool is_same_directory(const std::string& a, const std::string& b) {
   if (a == b) return true;
   const std::optional<platform::FileInfo> a_info = platform::stat_file(a.c_str());
   const std::optional<platform::FileInfo> b_info = platform::stat_file(b.c_str());
-  return a_info && b_info && a_info->is(*b_info);
+  return a_info && b_info && a_info->is_same_file(*b_info);
 }
 
-std::optional<int32_t> ProcessRow::parent() const {
+std::optional<int32_t> ProcessRow::parent_pid() const {
   if (!is_postmaster()) return server->postmaster_pid;
   if (!server->are_processes_visible()) return std::nullopt;
   return static_cast<int32_t>(kernel_stats().parent);

@@ -57,7 +57,7 @@ struct ProcessRow {
   bool is_blocked() const { return wait_kind != kNoWait; }
 
   // The pid of the parent process.
-  std::optional<int32_t> parent() const;
+  std::optional<int32_t> parent_pid() const;
 
   // What pg_blocking_pids() would return. Unlike `blockers`, this is empty for a process that waits for a
   // buffer pin or for a recovery conflict.

@@ -24,7 +24,7 @@ using Query = RecordingDatabase::Query;
 // A start and a length that are both within this limit add up to a valid Timestamp.
 constexpr int64_t kMaxStoredSeconds = kLatestTime / kMicrosPerSecond / 2;
 
-// Converts to seconds since 2000, as in TimelineRow::second.
+// Converts to seconds since 2000, as in TimelineRow::start_second.
 int64_t second_from_unix_seconds(int64_t unix_seconds) {
   return std::clamp(unix_seconds, kUnixSecondsAtTimestampZero, kMaxStoredSeconds) -
          kUnixSecondsAtTimestampZero;
@@ -92,10 +92,10 @@ void visit_repetitions(const TimelineRow& row, int64_t repeated_seconds,
   constexpr int kMaxRepetitions = 1000;  // in case the file is damaged
   for (int i = 0; i < kMaxRepetitions && repeated_seconds > 0; ++i) {
     TimelineRow empty_row{};
-    empty_row.second = row.second;
-    empty_row.seconds = std::min(repeated_seconds, row.seconds);
+    empty_row.start_second = row.start_second;
+    empty_row.duration_seconds = std::min(repeated_seconds, row.duration_seconds);
     visit(empty_row);
-    repeated_seconds -= row.seconds;
+    repeated_seconds -= row.duration_seconds;
   }
 }
 
@@ -257,15 +257,15 @@ void Recording::for_each_timeline_row(Window window,
   while (query.next()) {
     const int64_t key = query.next_int();
     TimelineRow row{};
-    row.second = second_from_unix_seconds(key);
-    row.seconds = clamp_length(query.next_int());
+    row.start_second = second_from_unix_seconds(key);
+    row.duration_seconds = clamp_length(query.next_int());
     for (uint64_t& value : row.values) value = query.next_int();
 
     // Readers need the start of the run only to find out exactly when the server started.
     const bool has_server_start = row.values[kTimelineServerStarts] != 0;
     if (has_server_start && !is_format_1_) {
       const auto run_start = database_.select_int("SELECT min(began_us) FROM runs WHERE since = ?", key);
-      row.run = timestamp_from_unix_micros(run_start.value_or(0));
+      row.run_started_at = timestamp_from_unix_micros(run_start.value_or(0));
     }
     visit(row);
     if (const auto repeat = repeats.find(key); repeat != repeats.end())
@@ -281,7 +281,7 @@ DecodedSampleGroup Recording::read_sample_group(Query& query, int64_t id) const 
   DecodedSampleGroup group{};
   group.key.userid = static_cast<uint32_t>(query.next_int());
   group.key.datid = static_cast<uint32_t>(query.next_int());
-  group.key.query = query.next_int();
+  group.key.query_id_or_hash = query.next_int();
   group.query_id = query.next_int();
   group.datname = query.next_text();
   group.usename = query.next_text();
@@ -297,7 +297,7 @@ DecodedSampleGroup Recording::read_sample_group(Query& query, int64_t id) const 
   // test guesses at a password.
   if (query_id_may_reveal_password(stored_text)) {
     group.query_id = 0;
-    group.key.query = hash_statement(group.query);
+    group.key.query_id_or_hash = hash_statement(group.query);
   }
   return group;
 }
@@ -342,7 +342,7 @@ Samples Recording::read_samples(Window window, SampleResolution resolution) cons
 DecodedEpisode Recording::read_episode(Query& query, TextPool& texts) const {
   DecodedEpisode episode{};
   episode.pid = static_cast<int32_t>(query.next_int());
-  episode.blocks = static_cast<uint32_t>(query.next_int());
+  episode.max_blocked_count = static_cast<uint32_t>(query.next_int());
   episode.began = timestamp_from_unix_micros(query.next_int());
   episode.ended = timestamp_from_unix_micros(query.next_int());
   episode.query_id = query.next_int();
@@ -364,7 +364,7 @@ DecodedEpisode Recording::read_episode(Query& query, TextPool& texts) const {
   // An Episode has the pids of its blockers as a string of raw bytes.
   if (const std::optional<std::vector<int32_t>> pids = parse_pid_array(query.next_text())) {
     const std::string_view bytes(reinterpret_cast<const char*>(pids->data()), pids->size() * sizeof(int32_t));
-    episode.holders = texts.store(bytes);
+    episode.packed_blocker_pids = texts.store(bytes);
     episode.are_blockers_known = true;
   }
   episode.text_hash = query.next_int();

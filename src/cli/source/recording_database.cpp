@@ -279,7 +279,7 @@ RecordingLock::RecordingLock(const std::string& recording_path) : path_(real_pat
 RecordingLock::~RecordingLock() {
   // If our lock file has been removed, a file with the same name belongs to another recorder and must stay.
   const std::optional<platform::FileInfo> current_file = platform::stat_file(path_.c_str());
-  if (current_file && current_file->is(locked_file_)) std::remove(path_.c_str());
+  if (current_file && current_file->is_same_file(locked_file_)) std::remove(path_.c_str());
 }
 
 }  // namespace fastpaths

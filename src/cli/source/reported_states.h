@@ -43,7 +43,7 @@ inline ReportedState reported_state(const ProcessRow& row) {
   if (state == ProcessState::kActive) return kActiveClient;
 
   if (row.activity == kIdleInTransaction) return kIdleInTransactionClient;
-  if (row.activity == kAborted) return kIdleInAbortedTransactionClient;
+  if (row.activity == kIdleInAbortedTransaction) return kIdleInAbortedTransactionClient;
   // The title says "idle in transaction", but the server has appended a suffix such as "waiting for
   // 0/3000060". So the backend is not really idle.
   return kActiveClient;

@@ -10,7 +10,7 @@
 namespace fastpaths {
 
 // The result is truncated to 2 kB, and stays valid until the program ends.
-[[gnu::format(printf, 1, 2)]] inline char* format(const char* pattern, ...) {
+[[gnu::format(printf, 1, 2)]] inline char* format_advice_text(const char* pattern, ...) {
   static std::deque<std::array<char, 2048>> texts;
   auto& text = texts.emplace_back();
   va_list arguments;

@@ -10,7 +10,7 @@ namespace fastpaths {
 Timestamp current_time();
 
 // Formats a time in the local time zone. `format` is as for strftime().
-std::string format_time(time_t unix_seconds, const char* format);
+std::string format_with_strftime(time_t unix_seconds, const char* format);
 
 // Whether the time is safely between the years 1970 and 3000. Windows has no local time outside that range.
 bool can_format_as_local_time(int64_t unix_seconds);

@@ -77,8 +77,8 @@ std::vector<Timestamp> instants_in_local_zone(WallClockTime time, const std::str
   for (const bool is_daylight_saving : {true, false}) {
     // If daylight saving time was guessed wrongly, the result converts back to a different local time.
     const time_t unix_seconds = local_to_unix_seconds(time, is_daylight_saving);
-    if (format_time(unix_seconds, "%F %T") != date::format("%F %T", whole_seconds)) continue;
-    if (!zone_name.empty() && !boost::iequals(format_time(unix_seconds, "%Z"), zone_name)) continue;
+    if (format_with_strftime(unix_seconds, "%F %T") != date::format("%F %T", whole_seconds)) continue;
+    if (!zone_name.empty() && !boost::iequals(format_with_strftime(unix_seconds, "%Z"), zone_name)) continue;
 
     const Timestamp instant = from_unix_time(std::chrono::seconds(unix_seconds) + fraction);
     if (instants.empty() || instants.front() != instant) instants.push_back(instant);

@@ -29,12 +29,12 @@ std::string normalize_to_string(std::string_view text, bool is_truncated) {
 
 std::string normalize_recorded_text(const std::string& text, std::string_view backend_type,
                                     std::string_view activity) {
-  if (!reports_sql(backend_type)) return text;
+  if (!backend_type_reports_sql(backend_type)) return text;
 
   // A statement that failed may have a misplaced quote, which would make the contents of a string look like
   // SQL. So the text from its first string on is dropped.
-  if (activity == kAborted) {
-    const std::string_view safe_prefix = certain_part_of_failed(text);
+  if (activity == kIdleInAbortedTransaction) {
+    const std::string_view safe_prefix = safe_prefix_of_failed_statement(text);
     if (safe_prefix.size() < text.size()) return normalize_to_string(safe_prefix, /*is_truncated=*/true);
   }
 

@@ -15,7 +15,7 @@ BackendEntry* leader_entry() {
 }
 
 bool statement_may_reveal_password(std::string_view text) {
-  text = text.substr(0, kMostBytesToNormalize);
+  text = text.substr(0, kMaxBytesToNormalize);
   if (kQueryIdOfCallIgnoresConstants && SqlLexer(text).peek().is_keyword("call")) return false;
   return query_id_may_reveal_password(text);
 }
@@ -28,7 +28,7 @@ uint64_t PostgresServer::parallel_leader_query_id() {
 bool PostgresServer::query_string_may_reveal_password() {
   if (debug_query_string == nullptr) return false;
   return statement_may_reveal_password(
-      {debug_query_string, strnlen(debug_query_string, kMostBytesToNormalize)});
+      {debug_query_string, strnlen(debug_query_string, kMaxBytesToNormalize)});
 }
 
 }  // namespace fastpaths

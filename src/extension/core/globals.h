@@ -18,7 +18,7 @@ extern Backend<PostgresServer> backend;
 BackendEntry* leader_entry();
 
 // Whether a password could be guessed from the query id of this utility statement. It reads at most
-// kMostBytesToNormalize of the text.
+// kMaxBytesToNormalize of the text.
 bool statement_may_reveal_password(std::string_view text);
 
 }  // namespace fastpaths

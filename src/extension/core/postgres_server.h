@@ -17,14 +17,14 @@ static_assert(int{kPageLock} == LOCKTAG_PAGE && int{kTupleLock} == LOCKTAG_TUPLE
 static_assert(int{kTransactionLock} == LOCKTAG_TRANSACTION &&
               int{kVirtualTransactionLock} == LOCKTAG_VIRTUALTRANSACTION);
 static_assert(int{kSpeculativeTokenLock} == LOCKTAG_SPECULATIVE_TOKEN && int{kObjectLock} == LOCKTAG_OBJECT);
-static_assert(int{kAdvisoryLock} == LOCKTAG_ADVISORY && int{kLockTypes} > LOCKTAG_LAST_TYPE);
-static_assert(kFirstUserRelation == FirstNormalObjectId);
+static_assert(int{kAdvisoryLock} == LOCKTAG_ADVISORY && int{kLockTypeCount} > LOCKTAG_LAST_TYPE);
+static_assert(kFirstNormalOid == FirstNormalObjectId);
 
 struct PostgresServer {
   // ---- An entry of the LOCALLOCK table ----
 
   using LocalLock = LOCALLOCK;
-  static constexpr bool kHasSlotGroups = kSlotsFollowSetting;
+  static constexpr bool kHasSlotGroups = kFastPathSizeDependsOnSetting;
 
   static Oid relid(const LOCALLOCK& lock) { return lock.tag.lock.locktag_field2; }
   static LOCKMODE mode(const LOCALLOCK& lock) { return lock.tag.mode; }

@@ -32,7 +32,7 @@ void note_library_was_replaced();
 template <class Visit>
 void for_each_backend(Visit visit) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    const BackendIdentity identity = board.backend_entry(proc_number).identity.get();
     if (identity.pid != 0) visit(proc_number, identity);
   }
 }
@@ -40,7 +40,7 @@ void for_each_backend(Visit visit) {
 // Calls visit(Process&) for each child of the postmaster, including the children that are not attached to the
 // board. read_wait(proc_number) must return the Wait of that PGPROC.
 template <class ReadWait, class Visit>
-void for_each_child(ReadWait read_wait, Visit visit) {
+void for_each_server_process(ReadWait read_wait, Visit visit) {
   auto* child_pids = allocate<int32_t>(max_children(board));
   size_t child_count = 0;
   if (IsUnderPostmaster)
@@ -56,7 +56,7 @@ class StatsPrivileges {
   bool may_see_all() const { return reads_all_stats_; }
 
   // Whether the current role may see what the sessions of `role` are doing.
-  bool may_see(uint64_t role) const {
+  bool may_see_activity_of(uint64_t role) const {
     return reads_all_stats_ || has_privs_of_role(GetUserId(), static_cast<Oid>(role));
   }
 

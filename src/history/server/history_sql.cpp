@@ -20,7 +20,7 @@ HistorySnapshot read_requested_history(FunctionCallInfo fcinfo, uint32_t type_ma
 
 // Adds the two columns that give the start of a timeline row and its length in seconds.
 void add_time_columns(Rows& rows, const TimelineRow& row) {
-  rows.timestamp(row.at()).integer(static_cast<int32_t>(row.seconds));
+  rows.timestamp(row.start()).integer(static_cast<int32_t>(row.duration_seconds));
 }
 
 }  // namespace
@@ -30,9 +30,9 @@ SQL_FUNCTION(pg_fast_timeline_v1) {
   const HistorySnapshot history = read_requested_history(fcinfo, kTimelineBlocks);
   const auto emit_row = [&](const TimelineRow& row) {
     add_time_columns(rows, row);
-    for (const TimelineValue state : {kRunningMs, kWaitingMs, kInTransactionMs, kIdleMs}) {
+    for (const TimelineValue state : {kNoWaitEventMs, kWaitEventMs, kIdleInTransactionMs, kIdleMs}) {
       const double mean_processes =
-          static_cast<double>(row.values[state]) / 1e3 / static_cast<double>(row.seconds);
+          static_cast<double>(row.values[state]) / 1e3 / static_cast<double>(row.duration_seconds);
       rows.real(mean_processes);
     }
     // These counters are NULL if the lock tap was out of order for any part of the row.
@@ -56,13 +56,13 @@ SQL_FUNCTION(pg_fast_samples_v1) {
   const auto emit_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
     CHECK_FOR_INTERRUPTS();
     const SampleGroup group = decode_sample_group(encoded_group);
-    if (!privileges.may_see(group.key.userid)) return;
+    if (!privileges.may_see_activity_of(group.key.userid)) return;
     // An application name can be empty. It is NULL only in the row that combines the smallest groups.
     const bool is_other_group = encoded_group.empty();
     add_time_columns(rows, row);
     rows.oid(group.key.datid).oid(group.key.userid);
     rows.text(group.application_name, !is_other_group).text(group.backend_type);
-    rows.query_id(group.query_id()).text(texts.of(group.key));
+    rows.query_id(group.query_id()).text(texts.find(group.key));
     rows.text(group.wait_event_type).text(group.wait_event);
     rows.real(static_cast<double>(ms)).emit();
   };
@@ -76,7 +76,7 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
   const StatsPrivileges privileges;
   Vector<Episode> episodes;
   read_requested_history(fcinfo, kEpisodeBlocks).for_each_episode([&](const Episode& episode) {
-    if (privileges.may_see(episode.userid)) episodes.push_back(episode);
+    if (privileges.may_see_activity_of(episode.userid)) episodes.push_back(episode);
   });
   episodes.sort(
       [](const Episode& a, const Episode& b) { return std::tie(a.began, a.pid) < std::tie(b.began, b.pid); });
@@ -84,18 +84,19 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
   Vector<int32_t> blockers;
   for (const Episode& episode : episodes) {
     blockers.resize(0);
-    episode.for_each_holder([&](int32_t pid) { blockers.push_back(pid); });
+    episode.for_each_blocker([&](int32_t pid) { blockers.push_back(pid); });
     // An ordinary role must not learn the names of relations in other databases.
     const bool may_see_awaited_object = privileges.may_see_all() || episode.datid == MyDatabaseId;
 
     rows.integer(episode.pid).timestamp(episode.began).timestamp(episode.ended);
     rows.text(episode.datname).text(episode.usename).text(episode.application_name, /*has_value=*/true);
     rows.text(episode.activity.empty() ? episode.backend_type : episode.activity);
-    rows.query_id(episode.query_id).text(readable_text(episode));
+    rows.query_id(episode.query_id).text(readable_episode_query(episode));
     rows.text(episode.wait_event_type).text(episode.wait_event);
-    rows.text(may_see_awaited_object ? in_our_encoding(episode.waits_for, static_cast<int>(episode.encoding))
-                                     : "");
-    rows.only_if(episode.knows_holders()).integers(blockers).emit();
+    rows.text(may_see_awaited_object
+                  ? to_database_encoding(episode.waits_for, static_cast<int>(episode.encoding))
+                  : "");
+    rows.null_unless(episode.is_blocker_list_known()).integers(blockers).emit();
   }
   return Rows::done();
 }

@@ -20,7 +20,7 @@ constexpr const char* kRejectedPath = "pg_stat/pg_fastpaths.history.rejected";
 // the server.
 class Arena final : public SnapshotAllocator {
  public:
-  explicit Arena(size_t bytes) : size_(bytes), memory_(static_cast<char*>(platform::map_unnamed(bytes))) {}
+  explicit Arena(size_t bytes) : size_(bytes), memory_(static_cast<char*>(platform::map_anonymous(bytes))) {}
 
   bool is_mapped() const { return memory_ != nullptr; }
   void unmap() { platform::unmap(memory_, size_); }
@@ -81,12 +81,14 @@ bool open_saved_file(SavedHistoryFile& file) {
 }
 
 // An empty Board is older than any history.
-uint64_t generation_of(const Board& board) { return board ? board.shared().generation.get() : 0; }
+uint64_t generation_of(const Board& board) {
+  return board ? board.global_state().history_generation.get() : 0;
+}
 
 // Also closes the file.
 void load_saved_file(const Board& board, SavedHistoryFile& file) {
   const SavedHeader header = file.header();
-  board.shared().generation.set(header.generation + 1);
+  board.global_state().history_generation.set(header.generation + 1);
   const std::optional<size_t> damaged_blocks = copy_history(board, file, header.block_count);
   file.close();
   if (!damaged_blocks) {
@@ -102,7 +104,7 @@ void load_saved_file(const Board& board, SavedHistoryFile& file) {
 }  // namespace
 
 void inherit_history(const Board& board, const Board& earlier_board) {
-  board.shared().generation.set(generation_of(earlier_board) + 1);
+  board.global_state().history_generation.set(generation_of(earlier_board) + 1);
   if (!copy_history(board, earlier_board, earlier_board.history().all_blocks()))
     ereport(LOG, errmsg("pg_fastpaths has lost its activity history: there is not enough memory to copy it"));
 }
@@ -120,7 +122,7 @@ void load_history(const Board& board, std::initializer_list<Board> leftover_boar
   if (newest_board) {
     inherit_history(board, newest_board);
   } else {
-    board.shared().generation.set(1);
+    board.global_state().history_generation.set(1);
   }
 }
 

@@ -29,7 +29,7 @@ HistorySnapshot read_history(Window window, uint32_t type_mask) {
 
 bool may_read_statements_of(Oid role) { return role == GetUserId() || StatsPrivileges().may_see_all(); }
 
-QueryText kept_text(const QueryKey& key, uint32_t cell) {
+QueryText query_table_text(const QueryKey& key, uint32_t cell) {
   if (cell == QueryTable::kNoCell) return {};
   const QueryText stored = board.query_text(cell).text.get();
   // The text can be left over from another statement that had this cell before.
@@ -37,10 +37,10 @@ QueryText kept_text(const QueryKey& key, uint32_t cell) {
   return is_for_key && is_allowed_by_settings(stored.has_constants != 0) ? stored : QueryText{};
 }
 
-std::string_view readable_text(const Episode& episode) {
+std::string_view readable_episode_query(const Episode& episode) {
   if (!is_allowed_by_settings(episode.has_constants != 0) || !may_read_statements_of(episode.userid))
     return {};
-  return in_our_encoding(episode.query, static_cast<int>(episode.encoding));
+  return to_database_encoding(episode.query, static_cast<int>(episode.encoding));
 }
 
 SampledTexts::SampledTexts(const HistorySnapshot& history) {
@@ -48,7 +48,7 @@ SampledTexts::SampledTexts(const HistorySnapshot& history) {
     CHECK_FOR_INTERRUPTS();
     if (!is_allowed_by_settings(record.has_constants != 0) || !may_read_statements_of(record.key.userid))
       return;
-    record.text = in_our_encoding(record.text, static_cast<int>(record.encoding));
+    record.text = to_database_encoding(record.text, static_cast<int>(record.encoding));
     records_.push_back(record);
   });
   // If a statement has both a normalized text and one with constants, the latter sorts first and is found.
@@ -59,7 +59,7 @@ SampledTexts::SampledTexts(const HistorySnapshot& history) {
   });
 }
 
-std::string_view SampledTexts::of(const TextKey& key) const {
+std::string_view SampledTexts::find(const TextKey& key) const {
   const StatementTextRecord* found = std::partition_point(
       records_.begin(), records_.end(), [&](const StatementTextRecord& record) { return record.key < key; });
   if (found == records_.end() || key < found->key) return "";

@@ -17,11 +17,11 @@ bool may_read_statements_of(Oid role);
 
 // Returns the text that is stored for a cell of the board's QueryTable, or a zeroed value if the cell has no
 // text for this key. The caller must check may_read_statements_of().
-QueryText kept_text(const QueryKey& key, uint32_t cell);
+QueryText query_table_text(const QueryKey& key, uint32_t cell);
 
 // Returns the episode's statement in this database's encoding, or an empty text if the current user may not
 // read it.
-std::string_view readable_text(const Episode& episode);
+std::string_view readable_episode_query(const Episode& episode);
 
 // Looks up the statement texts of a snapshot's samples. It has only the texts that the current user may read,
 // converted to this database's encoding.
@@ -30,7 +30,7 @@ class SampledTexts {
   explicit SampledTexts(const HistorySnapshot& history);
 
   // Returns an empty text if there is none for this key.
-  std::string_view of(const TextKey& key) const;
+  std::string_view find(const TextKey& key) const;
 
  private:
   Vector<StatementTextRecord> records_;  // sorted by key

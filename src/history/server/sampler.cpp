@@ -27,7 +27,7 @@ constexpr int64_t kMaxLeadOfLastRow = 2 * kMicrosPerSecond;
 // An auxiliary process does not attach to the board, so its type is taken from its cached title. Returns
 // false if its title has not been cached yet.
 bool identify_auxiliary_process(int32_t pid, BackendIdentity& identity) {
-  for (const Seqlock<CachedTitle>& cell : board.shared().cached_titles) {
+  for (const Seqlock<CachedTitle>& cell : board.global_state().cached_titles) {
     const CachedTitle cached = cell.get();
     if (cached.pid == 0) break;
     if (cached.pid != pid) continue;
@@ -40,11 +40,12 @@ bool identify_auxiliary_process(int32_t pid, BackendIdentity& identity) {
   return false;
 }
 
-// The position of a wait event type in kWaitTypes, whose first element means no wait and whose last element
-// means any type that is not listed.
+// The position of a wait event type in kWaitEventTypes, whose first element means no wait and whose last
+// element means any type that is not listed.
 size_t wait_type_index(std::string_view wait_event_type) {
   if (wait_event_type.empty()) return 0;
-  return std::find(kWaitTypes.begin() + 1, kWaitTypes.end() - 1, wait_event_type) - kWaitTypes.begin();
+  return std::find(kWaitEventTypes.begin() + 1, kWaitEventTypes.end() - 1, wait_event_type) -
+         kWaitEventTypes.begin();
 }
 
 // The timeline's counters since the board was created. A reset of the statistics does not affect them.
@@ -54,7 +55,7 @@ TimelineRow timeline_totals(const Counts& counts) {
   totals.values[kTimelineRequests] = counts.requests();
   totals.values[kTimelineOverflows] = counts[kOverflows];
   totals.values[kTimelineConnects] = counts[kConnects];
-  totals.values[kTimelineExits] = board.shared().exits_since_start.get();
+  totals.values[kTimelineExits] = board.global_state().exits_since_start.get();
   totals.values[kTimelineServerStarts] = 1;  // every start of the server creates a new board
   return totals;
 }
@@ -63,7 +64,7 @@ TimelineRow timeline_totals(const Counts& counts) {
 enum class EpisodePriority { kRootBlocker, kBlockedBlocker, kOther };
 
 EpisodePriority priority_of(const Episode& episode) {
-  if (episode.blocks == 0) return EpisodePriority::kOther;
+  if (episode.max_blocked_count == 0) return EpisodePriority::kOther;
   return episode.waits_for.empty() ? EpisodePriority::kRootBlocker : EpisodePriority::kBlockedBlocker;
 }
 
@@ -79,7 +80,7 @@ void sample_history(CollectorCycle& cycle) {
 
 // If only the collector exits, the episodes stay open, and the next collector resumes them.
 void finish_history_at_exit(CollectorCycle& cycle) {
-  if (history_sampler != nullptr && board.shared().is_stopping.get() != 0)
+  if (history_sampler != nullptr && board.global_state().is_stopping.get() != 0)
     history_sampler->shut_down(cycle.now, cycle.clock_steps);
 }
 
@@ -124,7 +125,7 @@ class HistorySampler::TrackerContext final : public EpisodeContext {
   }
 
   AwaitedObject describe_awaited_object(const BlockerReport& report) override {
-    const RelationName relation = relation_name_for(board.shared().relation_names, report);
+    const RelationName relation = find_awaited_relation_name(board.global_state().relation_names, report);
     AwaitedObject awaited{};
     awaited.description.assign(describe_blocked_wait(report, relation, relation.name.view()).view());
     awaited.encoding = relation.encoding;
@@ -144,9 +145,9 @@ HistorySampler::HistorySampler(Timestamp now)
       trackers_(allocate<EpisodeTracker>(board.sizes().backend_entries)),
       idle_titles_(allocate<IdleTitle>(board.sizes().backend_entries)),
       text_hashes_(allocate<CachedTextHash>(board.sizes().backend_entries)) {
-  GlobalState& shared = board.shared();
-  if (shared.had_collector.get() == 0) server_start_ = std::max<Timestamp>(now, 0);
-  shared.had_collector.set(1);
+  GlobalState& global = board.global_state();
+  if (global.had_collector.get() == 0) server_start_ = std::max<Timestamp>(now, 0);
+  global.had_collector.set(1);
   const int64_t lead_of_last_row = store_.last_row_end() - now;
   if (lead_of_last_row > kMaxLeadOfLastRow)
     ereport(LOG,
@@ -154,18 +155,18 @@ HistorySampler::HistorySampler(Timestamp now)
                    static_cast<long long>(lead_of_last_row / kMicrosPerSecond)),
             errdetail("Earlier rows of the activity history keep the times that the clock showed then."));
 
-  shared.history_changes.begin_change();
+  global.history_changes.begin_change();
   store_.for_each_open_episode([&](const Episode& episode) {
     if (!resume_episode(episode)) store_.add_interrupted_episode(episode);
   });
   open_episodes_changed_ = true;
   publish();
-  shared.history_changes.end_change();
+  global.history_changes.end_change();
 }
 
 // The whole cycle is marked as a change, because the store writes a block to the board as soon as it is full.
 void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps) {
-  board.shared().history_changes.begin_change();
+  board.global_state().history_changes.begin_change();
   wipe_open_episodes_if_settings_changed();
   // After a step of the clock, `now` cannot be compared with the times of the run, so the run ends with its
   // last cycle.
@@ -177,15 +178,15 @@ void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps)
   const bool may_have_new_row = cycles_in_second_ <= 1;
   if (has_closed_episode_ || may_have_new_row) publish();
   has_closed_episode_ = false;
-  board.shared().history_changes.end_change();
+  board.global_state().history_changes.end_change();
 }
 
 void HistorySampler::shut_down(Timestamp now, uint64_t clock_steps) {
-  board.shared().history_changes.begin_change();
+  board.global_state().history_changes.begin_change();
   const bool was_clock_stepped = clock_steps != clock_steps_;
   end_run(was_clock_stepped ? last_cycle_time_ + kCycleTime : now);
   publish();
-  board.shared().history_changes.end_change();
+  board.global_state().history_changes.end_change();
 }
 
 // ---- Runs and seconds ----
@@ -225,7 +226,7 @@ void HistorySampler::end_run(Timestamp sampled_until) {
 // The samples are scaled to the whole second, however few cycles ran in it, so a missed cycle does not lower
 // the estimates. Only the time before the server's start and after `sampled_until` is left out.
 void HistorySampler::store_current_second(Timestamp sampled_until) {
-  GlobalState& shared = board.shared();
+  GlobalState& global = board.global_state();
   const Timestamp start = server_start_ != 0 ? server_start_ : current_second_ * kMicrosPerSecond;
   const Timestamp end = (current_second_ + 1) * kMicrosPerSecond;
   const int64_t sampled_micros = std::max<int64_t>(std::min(end, sampled_until) - start, 0);
@@ -235,31 +236,31 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
     return std::llround(static_cast<double>(samples) * ms_per_sample);
   };
 
-  const Counts counts = raw_counts(board);
+  const Counts counts = total_counts_ignoring_resets(board);
   const TimelineRow totals = timeline_totals(counts);
-  const TimelineRow previous_totals = shared.totals_at_last_row.get();
+  const TimelineRow previous_totals = global.totals_at_last_row.get();
   TimelineRow row{};
-  row.second = current_second_;
-  row.seconds = 1;
-  row.run = run_start_;
+  row.start_second = current_second_;
+  row.duration_seconds = 1;
+  row.run_started_at = run_start_;
   // The first values of a row are sampled times, and the others are increases of counters.
   for (size_t i = 0; i < samples_by_state_.size(); ++i) row.values[i] = to_ms(samples_by_state_[i]);
-  for (size_t i = samples_by_state_.size(); i < kTimelineValues; ++i)
+  for (size_t i = samples_by_state_.size(); i < kTimelineValueCount; ++i)
     row.values[i] = totals.values[i] - previous_totals.values[i];
   row.values[kTimelineUncountedSeconds] = board.lock_tap_works() ? 0 : 1;
   store_.add_timeline_row(row, samples_, ms_per_sample);
-  shared.totals_at_last_row.store(totals);
+  global.totals_at_last_row.store(totals);
 
   store_counter_increases(counts, end);
   for (size_t i = 0; i < samples_by_wait_type_.size(); ++i)
-    shared.sampled_ms[i].set(shared.sampled_ms[i].get() + to_ms(samples_by_wait_type_[i]));
+    global.sampled_ms[i].set(global.sampled_ms[i].get() + to_ms(samples_by_wait_type_[i]));
   clear_current_second();
 }
 
 // pg_fast_advice() adds these increases up for its window of time. This overwrites samples_.
 void HistorySampler::store_counter_increases(const Counts& counts, Timestamp now) {
   board.last_counter_snapshot().load(previous_counters_);
-  current_counters_.at = now;
+  current_counters_.taken_at = now;
   take_counter_snapshot(board, counts, current_counters_);
   store_.add_counter_increases(previous_counters_, current_counters_, /*scratch=*/samples_);
   board.last_counter_snapshot().store(current_counters_);
@@ -302,7 +303,7 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   }
 
   BackendIdentity identity;
-  if (!entry.owner.load(identity, kSampledIdentityBytes)) return;
+  if (!entry.identity.load(identity, kSampledIdentityBytes)) return;
   ProcessSample sample{identity, wait};
   const bool is_attached = identity.pid == wait.pid;
   if (is_attached) {
@@ -318,7 +319,7 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
 
   const ProcessState state = sample.state();
   if (state == ProcessState::kIdle) ++samples_by_state_[kIdleMs];
-  if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kInTransactionMs];
+  if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kIdleInTransactionMs];
   if (is_working(state)) count_working_process(proc_number, sample);
   tracker.update(sample, now, earliest_episode_start_, context);
 
@@ -364,10 +365,10 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
   // The timeline's column `waiting` counts every working process that has a wait event. That is more than
   // ProcessState::kWaiting, which is only for heavyweight locks.
   const bool has_wait_event = !wait_event_type.empty();
-  ++samples_by_state_[has_wait_event ? kWaitingMs : kRunningMs];
+  ++samples_by_state_[has_wait_event ? kWaitEventMs : kNoWaitEventMs];
   ++samples_by_wait_type_[wait_type_index(wait_event_type)];
   // The extra last element counts the waits on LWLock:LockManager.
-  if (is_on_lock_manager(wait_event_type, wait_event)) ++samples_by_wait_type_.back();
+  if (is_lock_manager_wait(wait_event_type, wait_event)) ++samples_by_wait_type_.back();
 
   const BackendIdentity& identity = sample.identity;
   SampleGroup group{};
@@ -395,9 +396,9 @@ TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const
   const bool title_identifies_statement = sample.title.seq != 0 && !sample.works_under_idle_title();
   const bool is_hash_cached =
       title_identifies_statement && cached.pid == identity.pid && cached.title_seq == sample.title.seq;
-  if (key.query == 0 && is_hash_cached) key.query = cached.hash;
+  if (key.query_id_or_hash == 0 && is_hash_cached) key.query_id_or_hash = cached.hash;
 
-  const bool is_identified = key.query != 0;
+  const bool is_identified = key.query_id_or_hash != 0;
   if (is_identified) {
     const bool needs_text = store_.count_sample(key, settings.keep_constants);
     if (!needs_text) return key;
@@ -405,7 +406,7 @@ TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const
   const StoredText stored = statement_reader_.read(proc_number, sample);
   if (stored.text.empty()) return key;
   if (!is_identified) {
-    key.query = stored.hash;
+    key.query_id_or_hash = stored.hash;
     cached = {identity.pid, sample.title.seq, stored.hash};
     const bool needs_text = store_.count_sample(key, settings.keep_constants);
     if (!needs_text) return key;
@@ -429,9 +430,9 @@ bool HistorySampler::resume_episode(const Episode& episode) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     if (proc_at(proc_number).pid != episode.pid) continue;
     BackendIdentity identity;
-    if (!board.backend_entry(proc_number).owner.load(identity) || identity.pid != episode.pid) continue;
+    if (!board.backend_entry(proc_number).identity.load(identity) || identity.pid != episode.pid) continue;
     const Ring<Title> titles = board.titles(proc_number);
-    const bool has_published_title = titles.head() >= identity.first_title;
+    const bool has_published_title = titles.head() >= identity.first_title_seq;
     Title title{};
     if (!has_published_title || !titles.read_newest(title)) continue;
     if (trackers_[proc_number].resume(episode, title, store_.last_row_end())) return true;
@@ -472,7 +473,7 @@ void HistorySampler::store_open_episodes() {
 // because otherwise a reader could find the same episode both open and closed.
 void HistorySampler::publish() {
   store_.wipe_texts(texts_to_wipe());
-  board.shared().keeps_constants.set(settings.keep_constants ? 1 : 0);
+  board.global_state().keeps_constants.set(settings.keep_constants ? 1 : 0);
   if (open_episodes_changed_) store_open_episodes();
   open_episodes_changed_ = false;
   store_.flush();

@@ -90,7 +90,7 @@ class HistorySampler {
   uint64_t cycles_in_second_ = 0;
   Timestamp server_start_ = 0;                            // zero except during the server's first second
   std::array<uint64_t, kIdleMs + 1> samples_by_state_{};  // indexed by TimelineValue
-  std::array<uint64_t, kWaitTypes.size() + 1> samples_by_wait_type_{};  // as in GlobalState::sampled_ms
+  std::array<uint64_t, kWaitEventTypes.size() + 1> samples_by_wait_type_{};  // as in GlobalState::sampled_ms
   SampleSet samples_;
 
   // Scratch space.

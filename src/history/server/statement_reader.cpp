@@ -36,7 +36,7 @@ SentText statement_of_client(const SentText& message, Timestamp message_start,
   // a lock must have finished parsing, even if it has published no position.
   const bool is_position_for_message = position.message_start == message_start;
   if (!is_position_for_message) return waits_for_lock ? only_statement_in(message) : SentText{};
-  if (sample.title.activity.view() == kAborted) return failed_statement_in(message);
+  if (sample.title.activity.view() == kIdleInAbortedTransaction) return failed_statement_in(message);
   // Without titles, a statement may wait for its first lock before its position is published.
   if (waits_for_lock && sample.title.seq == 0) return only_statement_in(message);
   return statement_in(message, position.index);
@@ -50,13 +50,14 @@ StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& samp
   if (!may_store_text(sample)) return {};
   const BackendIdentity& identity = sample.identity;
   const size_t max_bytes = board.sizes().query_bytes;
-  const StatementPosition position = board.backend_entry(proc_number).statement.get();
+  const StatementPosition position = board.backend_entry(proc_number).statement_position.get();
   const auto record = activity_records_.read(proc_number, identity.pid, message_buffer_, max_bytes);
   if (!record || !message_matches_sample(proc_number, sample, record->start)) return {};
 
   const auto encoding = static_cast<int>(identity.encoding);
-  if (!reports_sql(identity.backend_type.view()))
-    return {cut_to_stored_size(record->text, encoding), hash_of_text(record->text), /*has_constants=*/false};
+  if (!backend_type_reports_sql(identity.backend_type.view()))
+    return {truncate_to_stored_size(record->text, encoding), hash_of_text(record->text),
+            /*has_constants=*/false};
 
   const bool may_be_truncated = record->text.size() == max_bytes;
   const SentText message{record->text, may_be_truncated};

@@ -4,7 +4,7 @@
 
 #include "history/process_sample.h"
 #include "history/server/stored_text.h"
-#include "pg/activity.h"
+#include "pg/backend_status.h"
 
 namespace fastpaths {
 
@@ -20,7 +20,7 @@ class StatementReader {
   bool has_message_after(uint32_t proc_number, int32_t pid, Timestamp time) const;
 
  private:
-  ActivityRecords activity_records_;
+  BackendStatusReader activity_records_;
   char* message_buffer_;  // the text as the server reports it
   TextBuffer normalized_buffer_{};
 };

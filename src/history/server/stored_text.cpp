@@ -8,7 +8,7 @@
 
 namespace fastpaths {
 
-bool fills_activity_record(std::string_view text) {
+bool may_be_truncated_by_server(std::string_view text) {
   return text.size() + 1 >= static_cast<size_t>(pgstat_track_activity_query_size);
 }
 
@@ -19,23 +19,23 @@ SentText statement_in(const SentText& message, uint64_t index) {
   const bool may_be_bound_statement = index == 0 && SqlLexer(message.text).peek().is_keyword("prepare");
   if (may_be_bound_statement) return only_statement_in(message);
   const StatementText statement = find_statement(message.text, index);
-  return {statement.text, message.is_cut && !statement.is_terminated};
+  return {statement.text, message.is_truncated && !statement.is_terminated};
 }
 
 SentText only_statement_in(const SentText& message) {
   const StatementText first = find_statement(message.text, 0);
   const bool has_second = !find_statement(message.text, 1).text.empty();
-  const bool may_have_lost_second = message.is_cut && first.is_terminated;
+  const bool may_have_lost_second = message.is_truncated && first.is_terminated;
   if (has_second || may_have_lost_second) return {};
-  return {first.text, message.is_cut};
+  return {first.text, message.is_truncated};
 }
 
 SentText failed_statement_in(const SentText& message) {
   const SentText statement = only_statement_in(message);
   if (settings.keep_constants) return statement;
-  const std::string_view safe_prefix = certain_part_of_failed(statement.text);
+  const std::string_view safe_prefix = safe_prefix_of_failed_statement(statement.text);
   const bool is_shortened = safe_prefix.size() < statement.text.size();
-  return {safe_prefix, statement.is_cut || is_shortened};
+  return {safe_prefix, statement.is_truncated || is_shortened};
 }
 
 SentText statement_of_worker(const SentText& message, uint64_t query_id) {
@@ -44,21 +44,22 @@ SentText statement_of_worker(const SentText& message, uint64_t query_id) {
 
 StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& buffer) {
   if (statement.text.empty()) return {};
-  const NormalizedText normalized = normalize(statement.text, statement.is_cut, buffer.data(), buffer.size());
+  const NormalizedText normalized =
+      normalize(statement.text, statement.is_truncated, buffer.data(), buffer.size());
   if (!settings.keep_constants) return {normalized.text, normalized.hash, /*has_constants=*/false};
-  return {cut_to_stored_size(statement.text, encoding), normalized.hash, /*has_constants=*/true};
+  return {truncate_to_stored_size(statement.text, encoding), normalized.hash, /*has_constants=*/true};
 }
 
-std::string_view cut_to_stored_size(std::string_view text, int encoding) {
+std::string_view truncate_to_stored_size(std::string_view text, int encoding) {
   if (text.empty() || !PG_VALID_BE_ENCODING(encoding)) return {};
   const auto length = static_cast<int>(text.size());
-  const int limit = std::min<int>(length, kMaxStoredText);
+  const int limit = std::min<int>(length, kMaxStoredTextBytes);
   return text.substr(0, pg_encoding_mbcliplen(encoding, text.data(), length, limit));
 }
 
 TextsToWipe texts_to_wipe() {
   if (!settings.track_query_text) return TextsToWipe::kAll;
-  return settings.keep_constants ? TextsToWipe::kNone : TextsToWipe::kThoseWithConstants;
+  return settings.keep_constants ? TextsToWipe::kNone : TextsToWipe::kOnlyWithConstants;
 }
 
 }  // namespace fastpaths

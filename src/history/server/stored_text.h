@@ -11,11 +11,11 @@ namespace fastpaths {
 // A message, or one statement of a message, as the client sent it.
 struct SentText {
   std::string_view text;  // empty if the text is not known
-  bool is_cut;            // the text may be only the beginning of what was sent
+  bool is_truncated;      // the text may be only the beginning of what was sent
 };
 
 // Whether the server may have truncated this text to track_activity_query_size.
-bool fills_activity_record(std::string_view text);
+bool may_be_truncated_by_server(std::string_view text);
 
 // Returns one statement of a client's message. `index` is a StatementPosition::index.
 SentText statement_in(const SentText& message, uint64_t index);
@@ -37,13 +37,13 @@ struct StoredText {
   bool has_constants;     // the text has not been normalized
 };
 
-using TextBuffer = std::array<char, kMaxStoredText>;
+using TextBuffer = std::array<char, kMaxStoredTextBytes>;
 
 // The text is normalized unless pg_fastpaths.keep_constants is on. `encoding` is that of the statement.
 StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& buffer);
 
-// Truncates a text to at most kMaxStoredText bytes, at a character boundary.
-std::string_view cut_to_stored_size(std::string_view text, int encoding);
+// Truncates a text to at most kMaxStoredTextBytes bytes, at a character boundary.
+std::string_view truncate_to_stored_size(std::string_view text, int encoding);
 
 // Returns which texts the current settings do not allow on the board.
 TextsToWipe texts_to_wipe();

@@ -20,7 +20,7 @@ void emit_database_row(Rows& rows, const DatabaseTable::Entry& entry) {
   std::copy(entry.values.begin(), entry.values.end(), counts.begin());
 
   rows.oid(datid).text(get_database_name(datid));
-  rows.only_if(board.lock_tap_works()).lock_counters(counts);
+  rows.null_unless(board.lock_tap_works()).lock_counters(counts);
   rows.emit();
 }
 
@@ -35,16 +35,16 @@ void emit_query_row(Rows& rows, const QueryKey& key, const QueryTable::Values& v
   rows.bigint(values[kOverflowedCalls]);
   rows.bigint(overflows).bigint(values[kPlanOverflows]).bigint(values[kExecOverflows]);
   rows.bigint(values[kPeakLocks]);
-  rows.only_if(shows_details).timestamp(static_cast<Timestamp>(values[kLastOverflow]));
+  rows.null_unless(shows_details).timestamp(static_cast<Timestamp>(values[kLastOverflow]));
   rows.emit();
 }
 
 // A text belongs to the role that logged in and sent it, which after SET ROLE is not the role in the key.
 void emit_query_entry(Rows& rows, const QueryTable::Entry& entry) {
-  const QueryText stored = kept_text(entry.key, entry.cell);
+  const QueryText stored = query_table_text(entry.key, entry.cell_index);
   const Oid text_owner = stored.text.empty() ? entry.key.userid : stored.session_user;
   if (may_read_statements_of(text_owner)) {
-    const std::string_view text = in_our_encoding(stored.text.view(), static_cast<int>(stored.encoding));
+    const std::string_view text = to_database_encoding(stored.text.view(), static_cast<int>(stored.encoding));
     emit_query_row(rows, entry.key, entry.values, text, /*shows_details=*/true);
   } else {
     const bool shows_details = may_read_statements_of(entry.key.userid);
@@ -60,7 +60,7 @@ void emit_relation_row(Rows& rows, RootFinder& root_finder, Oid datid, Oid relid
   const char* name = is_in_our_database && OidIsValid(relid) ? relation_name(relid) : nullptr;
   // The relation has been dropped. Our hook does not see every drop, for example one that a standby replays.
   if (is_in_our_database && name == nullptr) make_relation_evictable(relid);
-  const Oid root = name != nullptr ? root_finder.of(table_of(relid)) : InvalidOid;
+  const Oid root = name != nullptr ? root_finder.root_of(owning_table(relid)) : InvalidOid;
 
   rows.oid(datid);
   rows.oid(relid).text(name);
@@ -91,7 +91,7 @@ SQL_FUNCTION(pg_fast_locks_by_database_v1) {
   const std::optional<size_t> count = counts_by_database(board, entries);
   if (!count) {
     // Backends have been exiting too often for a consistent read. One row of NULLs shows that.
-    rows.only_if(false).oid(InvalidOid).text("").lock_counters({}).emit();
+    rows.null_unless(false).oid(InvalidOid).text("").lock_counters({}).emit();
     return Rows::done();
   }
   for (size_t i = 0; i < *count; ++i) emit_database_row(rows, entries[i]);
@@ -103,7 +103,7 @@ SQL_FUNCTION(pg_fast_locks_by_query_v1) {
   if (!board.lock_tap_works()) return Rows::done();
   const QueryTable table = board.queries(board.epoch());
   for (const QueryTable::Entry& entry : read_entries(table)) emit_query_entry(rows, entry);
-  emit_query_row(rows, QueryKey{}, table.main().remainder(), /*text=*/"", /*shows_details=*/true);
+  emit_query_row(rows, QueryKey{}, table.main_table().remainder(), /*text=*/"", /*shows_details=*/true);
   return Rows::done();
 }
 
@@ -117,7 +117,8 @@ SQL_FUNCTION(pg_fast_locks_by_relation_v1) {
   RootFinder root_finder;
   for (const RelationTable::Entry& entry : entries)
     emit_relation_row(rows, root_finder, entry.key.datid, entry.key.relid, entry.values[kRelationOverflows]);
-  emit_relation_row(rows, root_finder, InvalidOid, InvalidOid, table.main().remainder()[kRelationOverflows]);
+  emit_relation_row(rows, root_finder, InvalidOid, InvalidOid,
+                    table.main_table().remainder()[kRelationOverflows]);
   return Rows::done();
 }
 

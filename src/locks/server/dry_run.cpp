@@ -19,11 +19,11 @@ void reject_dry_run(int sqlstate, const char* message, const char* hint) {
 // ---- Finding the peak number of locks ----
 
 struct PeakSearch {
-  DryRun dry_run;     // a copy, because an error can unwind the stack on which the original is
-  DryRun::Most peak;  // the largest set of locks so far
+  DryRun dry_run;          // a copy, because an error can unwind the stack on which the original is
+  DryRun::PeakLocks peak;  // the largest set of locks so far
 };
 
-// This is set only during run_to_peak(), and points into the dry run's memory context.
+// This is set only during run_and_find_peak_locks(), and points into the dry run's memory context.
 PeakSearch* peak_search;
 
 ExecutorEnd_hook_type prev_ExecutorEnd_hook;
@@ -35,7 +35,7 @@ void update_lock_peak() {
   MemoryContext old_context = MemoryContextSwitchTo(scratch);
 
   Vector<WeakLock>& peak_locks = peak_search->peak.locks;
-  Vector<WeakLock> current_locks = peak_search->dry_run.taken().locks;
+  Vector<WeakLock> current_locks = peak_search->dry_run.taken_locks().locks;
   // Finding the sequences takes catalog lookups, so it is skipped if this cannot be a new peak anyway.
   if (current_locks.size() > peak_locks.size()) {
     const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
@@ -53,7 +53,7 @@ void update_lock_peak() {
 
 // ExecutorEnd() releases the locks on the indexes of the tables that were written, so a peak can end here.
 void update_peak_at_executor_end(QueryDesc* query) {
-  if (peak_search != nullptr && OidIsValid(first_target(query->plannedstmt))) update_lock_peak();
+  if (peak_search != nullptr && OidIsValid(first_result_relation(query->plannedstmt))) update_lock_peak();
   prev_ExecutorEnd_hook(query);
 }
 
@@ -136,13 +136,13 @@ void DryRun::analyze() {
 const List* DryRun::plan() {
   // ReleaseCachedPlan() is not needed, because the plan is in SPI's memory, which SPI_finish() frees.
   const CachedPlan* cached_plan = SPI_plan_get_cached_plan(spi_plan_);
-  for (const auto* statement : Each<PlannedStmt>(cached_plan->stmt_list)) {
+  for (const auto* statement : ListElements<PlannedStmt>(cached_plan->stmt_list)) {
     if (statement->commandType == CMD_UTILITY) {
       if (execute_) return NIL;
       reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, "a utility statement has no plan to explain",
                      "Pass execute => true to run it, in a transaction that you can roll back.");
     }
-    check_privileges(statement);
+    check_plan_privileges(statement);
   }
   return cached_plan->stmt_list;
 }
@@ -158,9 +158,9 @@ void DryRun::run() {
   }
 }
 
-DryRun::Most DryRun::run_to_peak() {
+DryRun::PeakLocks DryRun::run_and_find_peak_locks() {
   // COPY FROM releases its locks on indexes without calling ExecutorEnd(), so its peak would be missed.
-  const auto* source = as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(spi_plan_)));
+  const auto* source = node_as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(spi_plan_)));
   if (source->commandTag == CMDTAG_COPY) {
     reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s does not support COPY", function_name_),
                    "Pass it an INSERT or a SELECT of the same rows.");
@@ -174,11 +174,11 @@ DryRun::Most DryRun::run_to_peak() {
 
   run();
   update_lock_peak();
-  const Most& peak = peak_search->peak;
+  const PeakLocks& peak = peak_search->peak;
   peak_search = nullptr;
 
   // The result is copied to the caller's memory context, so that it outlives finish().
-  Most result{};
+  PeakLocks result{};
   result.is_complete = peak.is_complete;
   for (const WeakLock& lock : peak.locks) result.locks.push_back(lock);
   return result;
@@ -186,7 +186,7 @@ DryRun::Most DryRun::run_to_peak() {
 
 // Taking a lock that is already held raises LOCALLOCK.nLocks, which then stays raised until the transaction
 // ends. That shows which of the earlier locks the query needs too.
-DryRun::TakenLocks DryRun::taken() const {
+DryRun::TakenLocks DryRun::taken_locks() const {
   TakenLocks result{};
   for (const WeakLock& lock : held_weak_locks()) {
     const auto [earlier_lock, end] = std::equal_range(held_before_.begin(), held_before_.end(), lock);

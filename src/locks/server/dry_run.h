@@ -31,18 +31,18 @@ class DryRun {
 
   // Executes the query, and returns the largest set of weak locks that the query held at one time. The locks
   // at the end are not enough, because a write releases the locks on its indexes when it finishes.
-  struct Most {
+  struct PeakLocks {
     Vector<WeakLock> locks;  // without the locks on sequences
     bool is_complete;        // false if the query caught an error, which released locks that we did not see
   };
-  Most run_to_peak();
+  PeakLocks run_and_find_peak_locks();
 
   // Returns the weak locks that have been taken since the last analyze() began, and are still held.
   struct TakenLocks {
     Vector<WeakLock> locks;
     size_t already_held_count;  // how many of `locks` the transaction also held before
   };
-  TakenLocks taken() const;
+  TakenLocks taken_locks() const;
 
   void finish();
 

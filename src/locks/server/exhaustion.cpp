@@ -25,13 +25,13 @@ LockTableUsage recent_lock_table_usage(LockTableState& lock_table, Timestamp now
   if (!is_our_turn) return lock_table.last_usage.get();
 
   LockTableUsage usage = count_lock_table_usage();
-  usage.at = now;
+  usage.counted_at = now;
   lock_table.last_usage.try_store(usage);
   return usage;
 }
 
 // Adds the diagnosis of the failed statement to the board, and returns its key.
-DiagnosisKey record_failed_statement(Cause cause, uint64_t own_locks, uint64_t own_advisory_locks,
+DiagnosisKey record_failed_statement(OverflowCause cause, uint64_t own_locks, uint64_t own_advisory_locks,
                                      Epoch epoch, Timestamp now) {
   DiagnosedOverflows diagnosed =
       diagnose_full_lock_table(cause, backend.locks().take_unexamined_overflows(), own_locks);
@@ -64,31 +64,32 @@ bool is_exhaustion_missed_by_tap(const ErrorData& error) {
 }
 
 void on_emit_log(ErrorData* error) {
-  if (backend.own().is_attached() && is_exhaustion_missed_by_tap(*error)) note_exhaustion();
+  if (backend.own().is_attached() && is_exhaustion_missed_by_tap(*error)) record_lock_table_exhaustion();
   if (prev_emit_log_hook != nullptr) prev_emit_log_hook(error);
 }
 
 }  // namespace
 
-void note_exhaustion() {
-  LockTableState& lock_table = board.shared().lock_table;
+void record_lock_table_exhaustion() {
+  LockTableState& lock_table = board.global_state().lock_table;
   const Timestamp now = GetCurrentTimestamp();
   const Epoch epoch = board.epoch();
-  const auto [own_locks, own_advisory_locks] = count_own_holds();
+  const auto [own_locks, own_advisory_locks] = count_own_proclocks();
   const LockTableUsage usage = recent_lock_table_usage(lock_table, now);
 
-  const bool was_filled_by_others = 2 * own_locks < usage.holds;
+  const bool was_filled_by_others = 2 * own_locks < usage.proclock_entries;
   if (was_filled_by_others) lock_table.last_usage_by_others.try_store(usage);
 
   // Without a count from this very moment, only this backend's own entries are certain to be in use.
-  const bool is_usage_current = usage.at == now;
-  const uint64_t used_entries = is_usage_current ? entries_used(usage.objects, usage.holds) : own_locks;
-  lock_table.note_use(used_entries, now, board.shared().stats_reset.get());
+  const bool is_usage_current = usage.counted_at == now;
+  const uint64_t used_entries =
+      is_usage_current ? lock_table_entries_used(usage.lock_entries, usage.proclock_entries) : own_locks;
+  lock_table.update_peak(used_entries, now, board.global_state().stats_reset.get());
 
-  const Cause cause = was_filled_by_others ? kLockTableFullByOthers : kFilledLockTable;
+  const OverflowCause cause = was_filled_by_others ? kLockTableFullByOthers : kFilledLockTable;
   const DiagnosisKey key = record_failed_statement(cause, own_locks, own_advisory_locks, epoch, now);
   lock_table.last_exhaustion.try_store({now, key.query.query_id, key.session_user});
-  lock_table.exhaustions.start(epoch, 0);
+  lock_table.exhaustions.start_epoch(epoch, 0);
   lock_table.exhaustions.add(epoch, 1);
 }
 

@@ -6,7 +6,7 @@ namespace fastpaths {
 
 // Records that a request of this backend has just failed. The lock tap calls this before the server raises
 // the error, so an error that PL/pgSQL catches is recorded too.
-void note_exhaustion();
+void record_lock_table_exhaustion();
 
 // Installs an emit_log_hook, which records the failures that the lock tap does not see.
 void install_exhaustion_hook();

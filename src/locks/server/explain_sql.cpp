@@ -15,7 +15,7 @@ constexpr size_t kMaxRecordedRequests = 2'000'000;
 struct RecordedRequest {
   Oid relid;
   uint8_t mode;
-  uint8_t outcome;  // kFastpath, kOverflows or kStrongConflicts
+  uint8_t outcome;  // kFastPathGrants, kOverflows or kStrongConflicts
   Phase phase;
 };
 
@@ -108,7 +108,7 @@ SQL_FUNCTION(pg_fast_explain_v1) {
     dry_run.plan();
   }
   stop_recording();
-  warn_about_locks_already_held(dry_run.taken().already_held_count);
+  warn_about_locks_already_held(dry_run.taken_locks().already_held_count);
   SPI_finish();
 
   // The recording is in the dry run's memory, so finish() must come last.

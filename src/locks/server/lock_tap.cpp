@@ -58,7 +58,7 @@ HashCopyFunc key_copy_function(TapMode mode) {
 void disable_lock_tap(const char* reason) {
   set_lock_tap_mode(TapMode::kOff);
   local_lock_table = {};
-  const bool has_failed_before = board.shared().lock_tap_failed.exchange(1) != 0;
+  const bool has_failed_before = board.global_state().lock_tap_failed.exchange(1) != 0;
   if (has_failed_before) return;
   ereport(
       LOG_SERVER_ONLY,

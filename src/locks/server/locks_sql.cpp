@@ -19,9 +19,9 @@ void add_request_and_transaction_counts(Rows& rows, const Counts& counts) {
 
 // A spike is a statement that took unusually many locks. Everyone may see its process and its database.
 void emit_spike_row(Rows& rows, const Spike& spike, bool shows_details) {
-  rows.only_if(shows_details).timestamp(spike.at);
-  rows.only_if(true).integer(spike.pid).oid(spike.datid);
-  rows.only_if(shows_details).query_id(spike.query_id).bigint(spike.locks).bigint(spike.overflows);
+  rows.null_unless(shows_details).timestamp(spike.ended_at);
+  rows.null_unless(true).integer(spike.pid).oid(spike.datid);
+  rows.null_unless(shows_details).query_id(spike.query_id).bigint(spike.requests).bigint(spike.overflows);
   rows.emit();
 }
 
@@ -29,11 +29,11 @@ void emit_spike_row(Rows& rows, const Spike& spike, bool shows_details) {
 
 SQL_FUNCTION(pg_fast_locks_v1) {
   Rows rows(fcinfo);
-  rows.only_if(board.lock_tap_works());
-  add_request_and_transaction_counts(rows, total_counts(board));
-  rows.only_if(true);
+  rows.null_unless(board.lock_tap_works());
+  add_request_and_transaction_counts(rows, total_counts_since_reset(board));
+  rows.null_unless(true);
   rows.integer(static_cast<int32_t>(slots_at_size(board.size_index())));
-  rows.timestamp(board.shared().stats_reset.get());
+  rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
   return Rows::done();
 }
@@ -45,7 +45,7 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
     // A process without a database cannot take fast-path locks on relations.
     if (!OidIsValid(identity.datid)) return;
     rows.integer(identity.pid);
-    rows.only_if(board.lock_tap_works() && privileges.may_see(identity.userid));
+    rows.null_unless(board.lock_tap_works() && privileges.may_see_activity_of(identity.userid));
     add_request_and_transaction_counts(rows, counts_of_backend(board.backend_entry(proc_number), identity));
     rows.emit();
   });
@@ -55,10 +55,11 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
 // Has a row for each size that the fast-path array can have in PostgreSQL 18.
 SQL_FUNCTION(pg_fast_lock_sizing_v1) {
   Rows rows(fcinfo);
-  const Counts totals = total_counts(board);
-  const char* note =
-      kSlotsFollowSetting ? nullptr : "as on PostgreSQL 18; on this version the setting does not add slots";
-  for (uint32_t size_index = 0; size_index < kFastPathSizes; ++size_index) {
+  const Counts totals = total_counts_since_reset(board);
+  const char* note = kFastPathSizeDependsOnSetting
+                         ? nullptr
+                         : "as on PostgreSQL 18; on this version the setting does not add slots";
+  for (uint32_t size_index = 0; size_index < kFastPathSizeCount; ++size_index) {
     const auto slots = static_cast<int32_t>(slots_at_size(size_index));
     const int32_t max_locks_per_transaction = slots;
     const bool is_current = size_index == board.size_index();
@@ -73,53 +74,54 @@ SQL_FUNCTION(pg_fast_lock_sizing_v1) {
 SQL_FUNCTION(pg_fast_lock_spikes_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  const Timestamp last_reset = board.shared().stats_reset.get();
+  const Timestamp last_reset = board.global_state().stats_reset.get();
 
   constexpr uint64_t kFirstSequenceNumber = 1;
-  auto* spikes = allocate<Spike>(kKeptSpikes);
+  auto* spikes = allocate<Spike>(kMaxRecentSpikes);
   size_t count = 0;
   board.recent_events().spikes.ring().for_each(kFirstSequenceNumber, [&](const Spike& spike) {
-    if (spike.at < last_reset) return;
+    if (spike.ended_at < last_reset) return;
     spikes[count] = spike;
     ++count;
   });
   // The ring is not in time order, because the collector drains the backends' queues one after another.
-  std::sort(spikes, spikes + count, [](const Spike& a, const Spike& b) { return a.at < b.at; });
+  std::sort(spikes, spikes + count, [](const Spike& a, const Spike& b) { return a.ended_at < b.ended_at; });
 
-  for (size_t i = 0; i < count; ++i) emit_spike_row(rows, spikes[i], privileges.may_see(spikes[i].userid));
+  for (size_t i = 0; i < count; ++i)
+    emit_spike_row(rows, spikes[i], privileges.may_see_activity_of(spikes[i].userid));
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_lock_table_v1) {
   Rows rows(fcinfo);
-  LockTableState& lock_table = board.shared().lock_table;
-  const Timestamp last_reset = board.shared().stats_reset.get();
-  const uint64_t used = lock_table_used();
+  LockTableState& lock_table = board.global_state().lock_table;
+  const Timestamp last_reset = board.global_state().stats_reset.get();
+  const uint64_t used = count_used_lock_entries();
   const Timestamp now = GetCurrentTimestamp();
 
   // The update of the peak is skipped if another process is writing the peak, so it may still be too low.
-  lock_table.note_use(used, now, last_reset);
+  lock_table.update_peak(used, now, last_reset);
   LockTablePeak peak = lock_table.peak.get();
-  if (peak.at < last_reset || peak.used < used) peak = {used, now};
+  if (peak.reached_at < last_reset || peak.used < used) peak = {used, now};
 
   rows.bigint(board.header().lock_capacity).bigint(used);
-  rows.bigint(peak.used).timestamp(peak.at);
+  rows.bigint(peak.used).timestamp(peak.reached_at);
   rows.bigint(lock_table.exhaustions.get(board.epoch()));
 
   const Exhaustion last_exhaustion = lock_table.last_exhaustion.get();
   const bool may_see_query_id = may_read_statements_of(static_cast<Oid>(last_exhaustion.session_user));
-  rows.only_if(last_exhaustion.at >= last_reset);
-  rows.timestamp(last_exhaustion.at).query_id(may_see_query_id ? last_exhaustion.query_id : 0);
+  rows.null_unless(last_exhaustion.failed_at >= last_reset);
+  rows.timestamp(last_exhaustion.failed_at).query_id(may_see_query_id ? last_exhaustion.query_id : 0);
   rows.emit();
   return Rows::done();
 }
 
 SQL_FUNCTION(pg_fast_shared_locks_v1) {
   Rows rows(fcinfo);
-  const Counts totals = total_counts(board);
+  const Counts totals = total_counts_since_reset(board);
   for (size_t lock_type = 0; lock_type <= LOCKTAG_LAST_TYPE; ++lock_type) {
     rows.text(LockTagTypeNames[lock_type]);
-    rows.bigint(shared_requests(totals, lock_type), board.lock_tap_works());
+    rows.bigint(shared_table_requests(totals, lock_type), board.lock_tap_works());
     rows.emit();
   }
   return Rows::done();

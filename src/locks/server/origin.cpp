@@ -31,7 +31,7 @@ std::string_view context_line_of(const ErrorContextCallback* callback) {
 Name innermost_function_name() {
   const ErrorContextCallback* callback = error_context_stack;
   for (int depth = 0; callback != nullptr && depth < kMaxContextCallbacks; ++depth) {
-    const Name name = function_in_context(context_line_of(callback));
+    const Name name = function_name_in_context_line(context_line_of(callback));
     if (!name.empty()) return name;
     callback = callback->previous;
   }
@@ -48,8 +48,8 @@ bool is_foreign_key_query() {
 // Returns the first table that the client's statement writes to, or InvalidOid.
 Oid top_level_target_table() {
   if (ActivePortal == nullptr) return InvalidOid;
-  for (const auto* plan : Each<PlannedStmt>(ActivePortal->stmts)) {
-    const Oid target = first_target(plan);
+  for (const auto* plan : ListElements<PlannedStmt>(ActivePortal->stmts)) {
+    const Oid target = first_result_relation(plan);
     if (OidIsValid(target)) return target;
   }
   return InvalidOid;
@@ -57,15 +57,15 @@ Oid top_level_target_table() {
 
 }  // namespace
 
-Origin origin_of_query() {
-  Origin origin{};
+QueryOrigin origin_of_query() {
+  QueryOrigin origin{};
   if (is_foreign_key_query()) {
     origin.is_foreign_key_check = 1;
   } else {
     origin.function = innermost_function_name();
   }
   const bool is_nested_query = origin.is_foreign_key_check != 0 || !origin.function.empty();
-  if (is_nested_query) origin.target = top_level_target_table();
+  if (is_nested_query) origin.written_table = top_level_target_table();
   return origin;
 }
 

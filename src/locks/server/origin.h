@@ -6,8 +6,8 @@
 
 namespace fastpaths {
 
-// Returns a zeroed Origin for a query that the client has sent. This function allocates memory, so it must
-// not be called from inside the lock manager.
-Origin origin_of_query();
+// Returns a zeroed QueryOrigin for a query that the client has sent. This function allocates memory, so it
+// must not be called from inside the lock manager.
+QueryOrigin origin_of_query();
 
 }  // namespace fastpaths

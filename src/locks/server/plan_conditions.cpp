@@ -1,5 +1,5 @@
 // Reads the clauses of a partition's scan and of the plan's joins. For each column of the partitioned table
-// that they mention, it makes one Condition, whose Comparand bits say what the column is compared with.
+// that they mention, it makes one Condition, whose ColumnTest bits say what the column is compared with.
 #include "locks/server/plan_conditions.h"
 
 namespace fastpaths {
@@ -11,7 +11,7 @@ template <class Visit>
 bool subexpression_walker(Node* node, void* visit) {
   if (node == nullptr) return false;
   (*static_cast<Visit*>(visit))(node);
-  return any_child(node, subexpression_walker<Visit>, visit);
+  return walk_expression_children(node, subexpression_walker<Visit>, visit);
 }
 
 // Calls visit(node) for the expression and for every node inside it.
@@ -22,27 +22,27 @@ void for_each_subexpression(const Node* expression, Visit visit) {
 
 // Removes binary-compatible casts, which do not prevent pruning.
 const Node* strip_relabel_types(const void* node) {
-  while (IsA(node, RelabelType)) node = as<RelabelType>(node)->arg;
-  return as<Node>(node);
+  while (IsA(node, RelabelType)) node = node_as<RelabelType>(node)->arg;
+  return node_as<Node>(node);
 }
 
 // Returns the `x` of "x IS NULL", "x IS TRUE" or "NOT x". Any other clause is returned as it is.
 const Node* tested_expression(const Node* clause) {
-  if (IsA(clause, NullTest)) return as<Node>(as<NullTest>(clause)->arg);
-  if (IsA(clause, BooleanTest)) return as<Node>(as<BooleanTest>(clause)->arg);
-  if (is_notclause(clause)) return as<Node>(get_notclausearg(clause));
+  if (IsA(clause, NullTest)) return node_as<Node>(node_as<NullTest>(clause)->arg);
+  if (IsA(clause, BooleanTest)) return node_as<Node>(node_as<BooleanTest>(clause)->arg);
+  if (is_notclause(clause)) return node_as<Node>(get_notclausearg(clause));
   return clause;
 }
 
 // Returns the clauses that a scan or a join has in a field of its own, such as its index conditions.
 const List* node_specific_clauses(const Plan* node) {
   switch (nodeTag(node)) {
-    case T_IndexScan: return as<IndexScan>(node)->indexqualorig;
-    case T_IndexOnlyScan: return as<IndexOnlyScan>(node)->indexqual;
-    case T_BitmapHeapScan: return as<BitmapHeapScan>(node)->bitmapqualorig;
-    case T_ForeignScan: return as<ForeignScan>(node)->fdw_recheck_quals;
-    case T_HashJoin: return as<HashJoin>(node)->hashclauses;
-    case T_MergeJoin: return as<MergeJoin>(node)->mergeclauses;
+    case T_IndexScan: return node_as<IndexScan>(node)->indexqualorig;
+    case T_IndexOnlyScan: return node_as<IndexOnlyScan>(node)->indexqual;
+    case T_BitmapHeapScan: return node_as<BitmapHeapScan>(node)->bitmapqualorig;
+    case T_ForeignScan: return node_as<ForeignScan>(node)->fdw_recheck_quals;
+    case T_HashJoin: return node_as<HashJoin>(node)->hashclauses;
+    case T_MergeJoin: return node_as<MergeJoin>(node)->mergeclauses;
     default: return NIL;
   }
 }
@@ -57,10 +57,10 @@ Conditions empty_condition_list() {
   return conditions;
 }
 
-Condition make_condition(int16_t column, uint16_t comparands, Oid operator_id = InvalidOid) {
+Condition make_condition(int16_t column, uint16_t column_tests, Oid operator_id = InvalidOid) {
   Condition condition{};
   condition.column = column;
-  condition.comparands = comparands;
+  condition.column_tests = column_tests;
   condition.operator_id = operator_id;
   return condition;
 }
@@ -75,7 +75,7 @@ void add_function_to_condition(Condition& condition, Oid function) {
       return;
     }
   }
-  condition.comparands |= kExpression;
+  condition.column_tests |= kComparedWithRuntimeExpression;
 }
 
 // Merges the condition into the list's element for its column, or else into the first unused element.
@@ -84,7 +84,7 @@ void add_condition(Conditions& conditions, const Condition& condition) {
     const bool is_for_other_column = element.column != 0 && element.column != condition.column;
     if (is_for_other_column) continue;
     element.column = condition.column;
-    element.comparands |= condition.comparands;
+    element.column_tests |= condition.column_tests;
     if (!OidIsValid(element.operator_id)) element.operator_id = condition.operator_id;
     for (const Oid function : condition.functions) add_function_to_condition(element, function);
     return;
@@ -104,20 +104,21 @@ class ClauseReader {
 
   // Reads a list of clauses that are ANDed together.
   void read_clauses(const List* clauses, Conditions& conditions) const {
-    for (const auto* clause : Each<Node>(clauses)) read_clause(clause, conditions);
+    for (const auto* clause : ListElements<Node>(clauses)) read_clause(clause, conditions);
   }
 
  private:
   void read_clause(const Node* clause, Conditions& conditions) const {
     check_stack_depth();
     if (is_andclause(clause)) {
-      read_clauses(as<BoolExpr>(clause)->args, conditions);
+      read_clauses(node_as<BoolExpr>(clause)->args, conditions);
     } else if (is_orclause(clause)) {
-      read_or_clause(as<BoolExpr>(clause)->args, conditions);
-    } else if (IsA(clause, OpExpr) && list_length(as<OpExpr>(clause)->args) == 2) {
-      read_comparison(as<OpExpr>(clause)->opno, as<OpExpr>(clause)->args, conditions);
+      read_or_clause(node_as<BoolExpr>(clause)->args, conditions);
+    } else if (IsA(clause, OpExpr) && list_length(node_as<OpExpr>(clause)->args) == 2) {
+      read_comparison(node_as<OpExpr>(clause)->opno, node_as<OpExpr>(clause)->args, conditions);
     } else if (IsA(clause, ScalarArrayOpExpr)) {
-      read_comparison(as<ScalarArrayOpExpr>(clause)->opno, as<ScalarArrayOpExpr>(clause)->args, conditions);
+      read_comparison(node_as<ScalarArrayOpExpr>(clause)->opno, node_as<ScalarArrayOpExpr>(clause)->args,
+                      conditions);
     } else {
       read_other_clause(clause, conditions);
     }
@@ -127,7 +128,7 @@ class ClauseReader {
   void read_or_clause(const List* arms, Conditions& conditions) const {
     Conditions merged = empty_condition_list();
     std::array<int, kMaxConditionsOnTree> arm_counts{};  // how many arms have the column of merged.list[i]
-    for (const auto* arm : Each<Node>(arms)) {
+    for (const auto* arm : ListElements<Node>(arms)) {
       Conditions arm_conditions = empty_condition_list();
       read_clause(arm, arm_conditions);
       if (arm_conditions.is_complete == 0) merged.is_complete = 0;
@@ -144,7 +145,8 @@ class ClauseReader {
       const Condition& condition = merged.list[i];
       if (condition.column == 0) break;
       const bool is_in_every_arm = arm_counts[i] == list_length(arms);
-      add_condition(conditions, is_in_every_arm ? condition : make_condition(condition.column, kUnusable));
+      add_condition(conditions,
+                    is_in_every_arm ? condition : make_condition(condition.column, kUnprunableTest));
     }
   }
 
@@ -157,7 +159,9 @@ class ClauseReader {
         const Node* other_operand = strip_relabel_types(list_nth(operands, 1 - side));
         add_condition(conditions, describe_comparison(column, operator_id, other_operand));
       } else {
-        add_each_column(operand, is_implicit_cast_of_column(operand) ? kCoerced : kWrapped, conditions);
+        add_each_column(operand,
+                        is_implicit_cast_of_column(operand) ? kColumnImplicitlyCast : kColumnInExpression,
+                        conditions);
       }
     }
   }
@@ -165,23 +169,24 @@ class ClauseReader {
   // Reads a clause that is not an AND, an OR or a comparison.
   void read_other_clause(const Node* clause, Conditions& conditions) const {
     // IS NOT NULL is ignored, because the planner adds it by itself when it optimizes min() and max().
-    if (IsA(clause, NullTest) && as<NullTest>(clause)->nulltesttype == IS_NOT_NULL) return;
+    if (IsA(clause, NullTest) && node_as<NullTest>(clause)->nulltesttype == IS_NOT_NULL) return;
     // A test of a bare column, such as IS NULL, prunes as a comparison with a constant does.
     const bool tests_bare_column = root_column(tested_expression(clause)) != 0;
-    add_each_column(clause, tests_bare_column ? kConstant : kUnusable, conditions);
+    add_each_column(clause, tests_bare_column ? kComparedWithConstant : kUnprunableTest, conditions);
   }
 
   // Returns the condition for "column op value".
   Condition describe_comparison(int16_t column, Oid operator_id, const Node* value) const {
-    if (IsA(value, Const)) return make_condition(column, kConstant, operator_id);
+    if (IsA(value, Const)) return make_condition(column, kComparedWithConstant, operator_id);
 
-    Condition condition = make_condition(column, /*comparands=*/0, operator_id);
+    Condition condition = make_condition(column, /*column_tests=*/0, operator_id);
     for_each_subexpression(value, [&](const Node* node) { add_value_node(condition, node); });
-    if ((condition.comparands & kUnusable) != 0) return make_condition(column, kUnusable);
-    if ((condition.comparands & kJoined) != 0) return make_condition(column, kJoined);
-    if (condition.comparands == kParameter) return condition;
+    if ((condition.column_tests & kUnprunableTest) != 0) return make_condition(column, kUnprunableTest);
+    if ((condition.column_tests & kComparedWithOtherTable) != 0)
+      return make_condition(column, kComparedWithOtherTable);
+    if (condition.column_tests == kComparedWithParameter) return condition;
     // The planner would have reduced an immutable expression to a Const.
-    return make_condition(column, condition.comparands | kExpression);
+    return make_condition(column, condition.column_tests | kComparedWithRuntimeExpression);
   }
 
   // Records in the condition what one node of the compared value makes that value depend on.
@@ -189,48 +194,50 @@ class ClauseReader {
     switch (nodeTag(node)) {
       case T_Var:
         // A comparison of two columns of the partitioned table can never prune.
-        condition.comparands |= root_column(node) != 0 ? kUnusable : kJoined;
+        condition.column_tests |= root_column(node) != 0 ? kUnprunableTest : kComparedWithOtherTable;
         break;
       case T_Param:
         // Parameters of the other kinds get their value from a subquery or from the outer side of a join.
-        condition.comparands |= as<Param>(node)->paramkind == PARAM_EXTERN ? kParameter : kJoined;
+        condition.column_tests |= node_as<Param>(node)->paramkind == PARAM_EXTERN ? kComparedWithParameter
+                                                                                  : kComparedWithOtherTable;
         break;
-      case T_SubPlan: condition.comparands |= kJoined; break;
+      case T_SubPlan: condition.column_tests |= kComparedWithOtherTable; break;
       case T_SQLValueFunction:
-      case T_CoerceViaIO: condition.comparands |= kExpression; break;
-      case T_FuncExpr: add_function_to_condition(condition, as<FuncExpr>(node)->funcid); break;
-      case T_OpExpr: add_function_to_condition(condition, as<OpExpr>(node)->opfuncid); break;
+      case T_CoerceViaIO: condition.column_tests |= kComparedWithRuntimeExpression; break;
+      case T_FuncExpr: add_function_to_condition(condition, node_as<FuncExpr>(node)->funcid); break;
+      case T_OpExpr: add_function_to_condition(condition, node_as<OpExpr>(node)->opfuncid); break;
       default: break;
     }
   }
 
-  // Adds a condition with this comparand for each column of the partitioned table inside the expression.
-  void add_each_column(const Node* expression, Comparand comparand, Conditions& conditions) const {
+  // Adds a condition with this ColumnTest for each column of the partitioned table inside the expression.
+  void add_each_column(const Node* expression, ColumnTest column_test, Conditions& conditions) const {
     for_each_subexpression(expression, [&](const Node* node) {
       const int16_t column = root_column(node);
-      if (column != 0) add_condition(conditions, make_condition(column, comparand));
+      if (column != 0) add_condition(conditions, make_condition(column, column_test));
     });
   }
 
   bool is_implicit_cast_of_column(const Node* node) const {
-    if (!IsA(node, FuncExpr) || as<FuncExpr>(node)->funcformat != COERCE_IMPLICIT_CAST) return false;
-    return root_column(strip_relabel_types(linitial(as<FuncExpr>(node)->args))) != 0;
+    if (!IsA(node, FuncExpr) || node_as<FuncExpr>(node)->funcformat != COERCE_IMPLICIT_CAST) return false;
+    return root_column(strip_relabel_types(linitial(node_as<FuncExpr>(node)->args))) != 0;
   }
 
   // If the node is a column of the partitioned table, returns the column's number in the root of the tree.
   // Otherwise returns zero.
   int16_t root_column(const Node* node) const {
     if (node == nullptr || !IsA(node, Var)) return 0;
-    const auto* var = as<Var>(node);
+    const auto* var = node_as<Var>(node);
     return node_kind_ == NodeKind::kScan ? root_column_in_scan(var) : root_column_in_join(var);
   }
 
   int16_t root_column_in_scan(const Var* var) const {
     // In an index-only scan, a Var refers to a column of the index.
     if (var->varno == INDEX_VAR && IsA(tree_.scan, IndexOnlyScan)) {
-      const TargetEntry* entry = get_tle_by_resno(as<IndexOnlyScan>(tree_.scan)->indextlist, var->varattno);
+      const TargetEntry* entry =
+          get_tle_by_resno(node_as<IndexOnlyScan>(tree_.scan)->indextlist, var->varattno);
       if (entry == nullptr) return 0;
-      return root_column(as<Node>(entry->expr));
+      return root_column(node_as<Node>(entry->expr));
     }
     if (static_cast<Index>(var->varno) != tree_.scan->scanrelid) return 0;
 

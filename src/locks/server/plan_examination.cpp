@@ -27,7 +27,8 @@ std::array<uint32_t, kCachedShapes> plans_made;
 
 // Identifies a plan. The address alone is not enough, because it may have belonged to a plan that was freed.
 auto plan_fingerprint(const PlannedStmt* plan) {
-  const Oid last_relid = plan->rtable != NIL ? as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
+  const Oid last_relid =
+      plan->rtable != NIL ? node_as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
   return std::tuple(plan, plans_made[shape_cache_index(plan)], plan->queryId, list_length(plan->rtable),
                     last_relid, plan->planTree->total_cost);
 }
@@ -48,7 +49,7 @@ PlanShape shape_of_running_plan(const PlannedStmt* plan) {
   const bool is_cached = plan->queryId != 0 && cached.fingerprint == plan_fingerprint(plan);
   if (is_cached) {
     PlanShape shape{};
-    shape.age = PlanAge::kRun;
+    shape.age = PlanAge::kPossiblyCached;
     shape.view = cached.view;
     shape.table_count = cached.table_count;
     shape.trees = {cached.trees.data(), cached.trees.data() + cached.tree_count};
@@ -56,7 +57,7 @@ PlanShape shape_of_running_plan(const PlannedStmt* plan) {
     return shape;
   }
 
-  const PlanShape shape = shape_of(plan, PlanAge::kRun);
+  const PlanShape shape = read_plan_shape(plan, PlanAge::kPossiblyCached);
   cached.fingerprint = plan_fingerprint(plan);
   cached.view = shape.view;
   cached.table_count = shape.table_count;
@@ -73,7 +74,7 @@ void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(con
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
   MemoryContext old_context = MemoryContextSwitchTo(scratch);
-  use_shape(age == PlanAge::kRun ? shape_of_running_plan(plan) : shape_of(plan, age));
+  use_shape(age == PlanAge::kPossiblyCached ? shape_of_running_plan(plan) : read_plan_shape(plan, age));
   MemoryContextSwitchTo(old_context);
   MemoryContextDelete(scratch);
 }
@@ -91,7 +92,7 @@ void invalidate_cached_plan_shape(const PlannedStmt* plan) { ++plans_made[shape_
 void set_plan_listener(PlanListener listener) { plan_listener = listener; }
 
 void notify_plan_listener(const PlannedStmt* plan) {
-  if (plan_listener != nullptr) with_plan_shape(plan, PlanAge::kRun, plan_listener);
+  if (plan_listener != nullptr) with_plan_shape(plan, PlanAge::kPossiblyCached, plan_listener);
 }
 
 }  // namespace fastpaths

@@ -13,12 +13,12 @@ namespace {
 // Returns the children that a node has besides lefttree and righttree.
 const List* extra_children(const Plan* node) {
   switch (nodeTag(node)) {
-    case T_Append: return as<Append>(node)->appendplans;
-    case T_MergeAppend: return as<MergeAppend>(node)->mergeplans;
-    case T_BitmapAnd: return as<BitmapAnd>(node)->bitmapplans;
-    case T_BitmapOr: return as<BitmapOr>(node)->bitmapplans;
-    case T_CustomScan: return as<CustomScan>(node)->custom_plans;
-    case T_SubqueryScan: return list_make1(as<SubqueryScan>(node)->subplan);
+    case T_Append: return node_as<Append>(node)->appendplans;
+    case T_MergeAppend: return node_as<MergeAppend>(node)->mergeplans;
+    case T_BitmapAnd: return node_as<BitmapAnd>(node)->bitmapplans;
+    case T_BitmapOr: return node_as<BitmapOr>(node)->bitmapplans;
+    case T_CustomScan: return node_as<CustomScan>(node)->custom_plans;
+    case T_SubqueryScan: return list_make1(node_as<SubqueryScan>(node)->subplan);
     default: return NIL;
   }
 }
@@ -31,7 +31,7 @@ void for_each_plan_node(const PlannedStmt* plan, Visit visit) {
   const auto push = [&](const Plan* node) {
     if (node != nullptr) stack.push_back(node);
   };
-  for (const auto* subplan : Each<Plan>(plan->subplans)) push(subplan);
+  for (const auto* subplan : ListElements<Plan>(plan->subplans)) push(subplan);
   push(plan->planTree);
   while (!stack.empty()) {
     const Plan* node = stack[stack.size() - 1];
@@ -39,7 +39,7 @@ void for_each_plan_node(const PlannedStmt* plan, Visit visit) {
     visit(node);
     push(node->lefttree);
     push(node->righttree);
-    for (const auto* child : Each<Plan>(extra_children(node))) push(child);
+    for (const auto* child : ListElements<Plan>(extra_children(node))) push(child);
   }
 }
 
@@ -79,9 +79,9 @@ class PartitionTreeFinder {
         tables_(allocate<TableInfo>(array_size_)) {
     // The list has each parent before its children. It also has the branches of each UNION ALL, which have no
     // parent table.
-    for (const auto* link : Each<AppendRelInfo>(plan->appendRelations))
+    for (const auto* link : ListElements<AppendRelInfo>(plan->appendRelations))
       if (OidIsValid(link->parent_reloid)) link_to_parent(link);
-    for (const auto* link : Each<AppendRelInfo>(plan->appendRelations))
+    for (const auto* link : ListElements<AppendRelInfo>(plan->appendRelations))
       if (OidIsValid(link->parent_reloid)) count_partition(link);
   }
 
@@ -162,10 +162,10 @@ class PartitionTreeFinder {
   Vector<const Join*> find_scans_and_joins() {
     Vector<const Join*> joins;
     for_each_plan_node(plan_, [&](const Plan* node) {
-      if (is_join(node)) joins.push_back(as<Join>(node));
+      if (is_join(node)) joins.push_back(node_as<Join>(node));
       if (!is_table_scan(node)) return;
-      const Index root = tables_[as<Scan>(node)->scanrelid].root;
-      if (root != 0) tables_[root].scan = as<Scan>(node);
+      const Index root = tables_[node_as<Scan>(node)->scanrelid].root;
+      if (root != 0) tables_[root].scan = node_as<Scan>(node);
     });
     return joins;
   }
@@ -190,15 +190,15 @@ class PartitionTreeFinder {
   }
 
   // Returns the number of children of each ancestor of the partition, by the ancestor's depth in the tree.
-  FanOuts fan_outs_above(Index partition, Index root) const {
+  LockedChildCounts locked_child_counts_above(Index partition, Index root) const {
     size_t depth = 0;
     for (Index table = partition; table != root; table = parent_index(table)) ++depth;
-    FanOuts fan_outs{};
+    LockedChildCounts locked_child_counts{};
     for (Index table = partition; table != root; table = parent_index(table)) {
       --depth;
-      fan_outs.set(depth, tables_[parent_index(table)].children);
+      locked_child_counts.set(depth, tables_[parent_index(table)].children);
     }
-    return fan_outs;
+    return locked_child_counts;
   }
 
   PartitionTree describe_tree(Index root, const Vector<const Join*>& joins) const {
@@ -209,7 +209,7 @@ class PartitionTreeFinder {
     tree.uses_inheritance = uses_inheritance(root);
     tree.is_written = entry(root)->rellockmode == RowExclusiveLock;
     tree.example_partition = entry(root_info.example_partition)->relid;
-    tree.fan_outs = fan_outs_above(root_info.example_partition, root);
+    tree.locked_child_counts = locked_child_counts_above(root_info.example_partition, root);
     tree.conditions = find_conditions_on_tree({root, root_info.scan, parent_links_}, joins);
     return tree;
   }
@@ -232,7 +232,7 @@ Span<T> sorted_distinct(const Vector<T>& values) {
 
 Span<Oid> find_plain_tables(const PlannedStmt* plan) {
   Vector<Oid> tables;
-  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
+  for (const auto* entry : ListElements<RangeTblEntry>(plan->rtable))
     if (is_plain_table(entry)) tables.push_back(entry->relid);
   return sorted_distinct(tables);
 }
@@ -240,9 +240,9 @@ Span<Oid> find_plain_tables(const PlannedStmt* plan) {
 Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
   Vector<Oid> indexes;
   for_each_plan_node(plan, [&](const Plan* node) {
-    if (IsA(node, IndexScan)) indexes.push_back(as<IndexScan>(node)->indexid);
-    if (IsA(node, IndexOnlyScan)) indexes.push_back(as<IndexOnlyScan>(node)->indexid);
-    if (IsA(node, BitmapIndexScan)) indexes.push_back(as<BitmapIndexScan>(node)->indexid);
+    if (IsA(node, IndexScan)) indexes.push_back(node_as<IndexScan>(node)->indexid);
+    if (IsA(node, IndexOnlyScan)) indexes.push_back(node_as<IndexOnlyScan>(node)->indexid);
+    if (IsA(node, BitmapIndexScan)) indexes.push_back(node_as<BitmapIndexScan>(node)->indexid);
   });
   return sorted_distinct(indexes);
 }
@@ -250,7 +250,7 @@ Span<Oid> find_scanned_indexes(const PlannedStmt* plan) {
 // Counts the different pairs of a relation and a lock mode in the range table.
 uint32_t count_range_table_locks(const PlannedStmt* plan) {
   Vector<uint64_t> locks;
-  for (const auto* entry : Each<RangeTblEntry>(plan->rtable)) {
+  for (const auto* entry : ListElements<RangeTblEntry>(plan->rtable)) {
     if (!OidIsValid(entry->relid)) continue;
     const uint64_t relid_and_mode = uint64_t{entry->relid} * MaxLockMode + entry->rellockmode;
     locks.push_back(relid_and_mode);
@@ -260,24 +260,24 @@ uint32_t count_range_table_locks(const PlannedStmt* plan) {
 
 // Whether the plan writes to a table, and does so only by DELETE.
 bool writes_only_by_delete(const PlannedStmt* plan) {
-  if (!OidIsValid(first_target(plan))) return false;
+  if (!OidIsValid(first_result_relation(plan))) return false;
   bool has_other_write = false;
   for_each_plan_node(plan, [&](const Plan* node) {
-    if (IsA(node, ModifyTable) && as<ModifyTable>(node)->operation != CMD_DELETE) has_other_write = true;
+    if (IsA(node, ModifyTable) && node_as<ModifyTable>(node)->operation != CMD_DELETE) has_other_write = true;
   });
   return !has_other_write;
 }
 
 Oid outermost_view(const PlannedStmt* plan) {
-  for (const auto* entry : Each<RangeTblEntry>(plan->rtable))
+  for (const auto* entry : ListElements<RangeTblEntry>(plan->rtable))
     if (is_view(entry)) return entry->relid;
   return InvalidOid;
 }
 
 bool can_insert_rows(const ModifyTable* node) {
   if (node->operation == CMD_INSERT) return true;
-  for (const auto* actions : Each<List>(node->mergeActionLists)) {
-    for (const auto* action : Each<MergeAction>(actions))
+  for (const auto* actions : ListElements<List>(node->mergeActionLists)) {
+    for (const auto* action : ListElements<MergeAction>(actions))
       if (action->commandType == CMD_INSERT) return true;
   }
   return false;
@@ -285,7 +285,7 @@ bool can_insert_rows(const ModifyTable* node) {
 
 }  // namespace
 
-PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
+PlanShape read_plan_shape(const PlannedStmt* plan, PlanAge age) {
   PlanShape shape{};
   shape.age = age;
   if (plan->appendRelations != NIL) shape.trees = PartitionTreeFinder(plan).find_trees();
@@ -293,7 +293,7 @@ PlanShape shape_of(const PlannedStmt* plan, PlanAge age) {
     shape.tables = find_plain_tables(plan);
     shape.table_count = shape.tables.size();
   }
-  if (age != PlanAge::kRun) {
+  if (age != PlanAge::kPossiblyCached) {
     if (shape.trees.empty()) shape.range_table_locks = count_range_table_locks(plan);
     shape.scanned_indexes = find_scanned_indexes(plan);
     shape.only_deletes = writes_only_by_delete(plan);
@@ -307,7 +307,7 @@ bool inserts_into(const PlannedStmt* plan, Oid table) {
   bool found_insert = false;
   for_each_plan_node(plan, [&](const Plan* node) {
     if (!IsA(node, ModifyTable)) return;
-    const auto* modify_table = as<ModifyTable>(node);
+    const auto* modify_table = node_as<ModifyTable>(node);
     const Oid target = rt_fetch(static_cast<int>(modify_table->nominalRelation), plan->rtable)->relid;
     if (target == table && can_insert_rows(modify_table)) found_insert = true;
   });

@@ -8,7 +8,7 @@
 namespace fastpaths {
 
 // The arrays of the result are allocated in the current memory context.
-PlanShape shape_of(const PlannedStmt* plan, PlanAge age);
+PlanShape read_plan_shape(const PlannedStmt* plan, PlanAge age);
 
 // Whether the plan has an INSERT into the table, or a MERGE with an INSERT action. Either can be inside WITH.
 bool inserts_into(const PlannedStmt* plan, Oid table);

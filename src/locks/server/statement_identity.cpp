@@ -14,10 +14,10 @@ namespace {
 SentText isolate_current_statement() {
   const std::string_view text = current_statement_text();
   const bool is_from_activity_record = debug_query_string == nullptr;
-  const bool was_cut_by_server = is_from_activity_record && fills_activity_record(text);
+  const bool was_cut_by_server = is_from_activity_record && may_be_truncated_by_server(text);
   SentText sent{};
-  sent.text = text.substr(0, kMostBytesToNormalize);
-  sent.is_cut = was_cut_by_server || text.size() > kMostBytesToNormalize;
+  sent.text = text.substr(0, kMaxBytesToNormalize);
+  sent.is_truncated = was_cut_by_server || text.size() > kMaxBytesToNormalize;
 
   // If parse analysis has reported the statement's location, `text` is already that statement alone.
   const bool has_location =
@@ -26,7 +26,7 @@ SentText isolate_current_statement() {
 
   StatementPosition position{};
   if (const BackendEntry* leader = leader_entry()) {
-    position = leader->statement.get();
+    position = leader->statement_position.get();
   } else if (backend.statements().is_client()) {
     position = backend.statement().position();
     // After a syntax error, the position is still that of an earlier query string.
@@ -43,17 +43,17 @@ SentText isolate_current_statement() {
 uint64_t hash_current_statement() {
   const SentText statement = isolate_current_statement();
   if (statement.text.empty()) return 0;
-  if (!settings.keep_constants) return hash_of_normalized(statement.text, statement.is_cut);
+  if (!settings.keep_constants) return hash_of_normalized(statement.text, statement.is_truncated);
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(statement.text.data()),
                              static_cast<int>(statement.text.size()), /*seed=*/0);
 }
 
-// A stamp is one word that says which text a cell holds, so that a backend can see cheaply that it need not
-// store the text again. This returns the stamp of a text that was sent by the role in `key`.
-uint64_t query_text_stamp(const QueryKey& key, Epoch epoch) {
+// A fingerprint is one word that says which text a cell holds, so that a backend can see cheaply that it need
+// not store the text again. This returns the fingerprint of a text that was sent by the role in `key`.
+uint64_t query_text_fingerprint(const QueryKey& key, Epoch epoch) {
   constexpr uint64_t kKeepsConstantsBit = uint64_t{1} << 63;
-  const uint64_t stamp = AtomicWords<QueryKey>::hash(key) + epoch;
-  return settings.keep_constants ? stamp ^ kKeepsConstantsBit : stamp;
+  const uint64_t fingerprint = AtomicWords<QueryKey>::hash(key) + epoch;
+  return settings.keep_constants ? fingerprint ^ kKeepsConstantsBit : fingerprint;
 }
 
 // Stores the current statement's text for a cell of the table of queries, unless the cell has it already.
@@ -65,10 +65,11 @@ void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
   // A text belongs to the role that logged in. After SET ROLE, that is another role than the one in the key,
   // and the key's role may not read the text. So a text from the key's role replaces a text from another
   // role, but is never replaced by one.
-  const uint64_t stamp_of_key_role = query_text_stamp(key, epoch);
-  const uint64_t stamp_of_other_role = ~stamp_of_key_role;
-  const uint64_t stamp = statement_session_user() == key.userid ? stamp_of_key_role : stamp_of_other_role;
-  if (cell.stamp.get() == stamp_of_key_role || cell.stamp.get() == stamp) return;
+  const uint64_t fingerprint_of_key_role = query_text_fingerprint(key, epoch);
+  const uint64_t fingerprint_of_other_role = ~fingerprint_of_key_role;
+  const uint64_t fingerprint =
+      statement_session_user() == key.userid ? fingerprint_of_key_role : fingerprint_of_other_role;
+  if (cell.fingerprint.get() == fingerprint_of_key_role || cell.fingerprint.get() == fingerprint) return;
 
   TextBuffer buffer;
   const StoredText stored = text_to_store(isolate_current_statement(), GetDatabaseEncoding(), buffer);
@@ -82,8 +83,8 @@ void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
 
   // This fails if another process is writing to the cell.
   if (!cell.text.try_store(record)) return;
-  cell.stamp.set(stamp);
-  if (stored.has_constants) board.shared().queries_have_constants.set(1);
+  cell.fingerprint.set(fingerprint);
+  if (stored.has_constants) board.global_state().queries_have_constants.set(1);
 }
 
 }  // namespace
@@ -109,7 +110,7 @@ std::string_view current_statement_text() {
 
 Oid statement_session_user() {
   const BackendEntry* leader = leader_entry();
-  return leader != nullptr ? leader->owner.get().userid : backend.own().identity().userid;
+  return leader != nullptr ? leader->identity.get().userid : backend.own().identity().userid;
 }
 
 QueryKey current_query_key() {
@@ -117,7 +118,7 @@ QueryKey current_query_key() {
   const BackendEntry& entry = leader != nullptr ? *leader : backend.own().entry();
   QueryKey key{};
   key.datid = MyDatabaseId;
-  key.userid = entry.role.get();
+  key.userid = entry.statement_role.get();
   key.query_id = backend.statement().query_id();
   if (key.query_id == 0) key.text_hash = hash_current_statement();
   return key;
@@ -127,7 +128,7 @@ void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, E
                         EvictionPolicy policy) {
   const QueryTable table = board.queries(epoch, backend.own().proc_number());
   const auto store_text = [&](uint32_t cell_index) { store_query_text(cell_index, key, epoch); };
-  if (!table.add(key, values, policy, store_text)) table.main().add_to_remainder(values);
+  if (!table.add(key, values, policy, store_text)) table.main_table().add_to_remainder(values);
 }
 
 }  // namespace fastpaths

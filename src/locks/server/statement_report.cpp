@@ -109,11 +109,11 @@ void report_if_spike(uint64_t query_id, const StatementLocks& locks) {
   if (size < static_cast<uint64_t>(settings.spike_min_locks)) return;
 
   Spike spike{};
-  spike.at = GetCurrentTimestamp();
+  spike.ended_at = GetCurrentTimestamp();
   spike.pid = MyProcPid;
   spike.datid = MyDatabaseId;
   spike.query_id = query_id;
-  spike.locks = locks.requests;
+  spike.requests = locks.requests;
   spike.overflows = locks.overflows;
   spike.userid = statement_session_user();
   const bool was_queued = board.spike_queue(backend.own().proc_number()).push(spike);
@@ -171,13 +171,14 @@ void report_parse_or_bind() {
   unfinished_statement.key = current_query_key();
   unfinished_statement.locks = backend.locks().statement_locks();
   if (may_log_overflows())
-    unfinished_statement.text.assign(cut_to_stored_size(current_statement_text(), GetDatabaseEncoding()));
+    unfinished_statement.text.assign(
+        truncate_to_stored_size(current_statement_text(), GetDatabaseEncoding()));
 }
 
 // Returns the number of overflows that parallel workers have left in this backend's entry, and zeroes it.
 uint64_t take_worker_overflows() {
   AtomicValue<uint64_t>& counter = backend.own().entry().workers_overflows;
-  return counter.get() != 0 ? counter.take() : 0;
+  return counter.get() != 0 ? counter.get_and_clear() : 0;
 }
 
 // `has_already_ended` means that this report is for what happened after the statement, such as its commit.

@@ -19,18 +19,18 @@ void drain_spikes(CollectorCycle& /*cycle*/) {
 
 // Publishes how many entries of the shared lock table are in use, and updates the peak.
 void measure_lock_table(CollectorCycle& cycle) {
-  LockTableState& lock_table = board.shared().lock_table;
-  if (lock_table.cannot_be_read.get() != 0) return;
+  LockTableState& lock_table = board.global_state().lock_table;
+  if (lock_table.measurement_has_failed.get() != 0) return;
 
-  // An error in lock_table_used() ends the collector. The flag then stays set, so that the restarted
+  // An error in count_used_lock_entries() ends the collector. The flag then stays set, so that the restarted
   // collector does not fail again.
-  lock_table.cannot_be_read.set(1);
-  const uint64_t used = lock_table_used();
-  lock_table.cannot_be_read.set(0);
+  lock_table.measurement_has_failed.set(1);
+  const uint64_t used = count_used_lock_entries();
+  lock_table.measurement_has_failed.set(0);
 
   lock_table.used.set(used);
-  lock_table.used_at.set(cycle.now);
-  lock_table.note_use(used, cycle.now, board.shared().stats_reset.get());
+  lock_table.measured_at.set(cycle.now);
+  lock_table.update_peak(used, cycle.now, board.global_state().stats_reset.get());
 }
 
 // ---- Wiping the texts in the table of queries ----
@@ -39,21 +39,22 @@ void measure_lock_table(CollectorCycle& cycle) {
 constexpr uint32_t kCellsToWipePerRun = 2048;
 uint32_t next_cell_to_wipe;
 
-// A cell's stamp is zero if the cell has no text. statement_identity.cpp computes the other stamps.
+// A cell's fingerprint is zero if the cell has no text. statement_identity.cpp computes the other
+// fingerprints.
 void wipe_query_text(QueryTextCell& cell, TextsToWipe unwanted_texts) {
-  if (cell.stamp.get() == 0) return;
+  if (cell.fingerprint.get() == 0) return;
   if (!is_to_be_wiped(unwanted_texts, cell.text.get().has_constants != 0)) return;
 
-  // The stamp is cleared first. If a backend stores a text meanwhile, its stamp survives, and the next pass
-  // finds that text.
-  cell.stamp.set(0);
+  // The fingerprint is cleared first. If a backend stores a text meanwhile, its fingerprint survives, and the
+  // next pass finds that text.
+  cell.fingerprint.set(0);
   const bool was_wiped = cell.text.try_store({});
   if (was_wiped) return;
 
   // A backend is writing to the cell. Make sure that there is another pass, and that it checks this cell.
   constexpr uint64_t kAnyNonzeroStamp = 1;
-  cell.stamp.set(kAnyNonzeroStamp);
-  board.shared().queries_have_constants.set(1);
+  cell.fingerprint.set(kAnyNonzeroStamp);
+  board.global_state().queries_have_constants.set(1);
 }
 
 // Wipes the texts that pg_fastpaths.track_query_text and pg_fastpaths.keep_constants no longer allow. One
@@ -64,8 +65,8 @@ void wipe_query_texts(CollectorCycle& /*cycle*/) {
 
   // A search for constants starts only if a backend has stored some since the previous search started.
   const bool starts_pass = next_cell_to_wipe == 0;
-  if (starts_pass && unwanted_texts == TextsToWipe::kThoseWithConstants) {
-    AtomicValue<uint32_t>& queries_have_constants = board.shared().queries_have_constants;
+  if (starts_pass && unwanted_texts == TextsToWipe::kOnlyWithConstants) {
+    AtomicValue<uint32_t>& queries_have_constants = board.global_state().queries_have_constants;
     if (queries_have_constants.get() == 0) return;
     queries_have_constants.set(0);
   }

@@ -70,7 +70,7 @@ void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int colu
 }
 
 bool explains_create_table_as(const ExplainStmt* explain) {
-  const auto* query = as<Query>(explain->query);
+  const auto* query = node_as<Query>(explain->query);
   return IsA(query, Query) && query->utilityStmt != nullptr && IsA(query->utilityStmt, CreateTableAsStmt);
 }
 
@@ -78,7 +78,7 @@ bool explains_create_table_as(const ExplainStmt* explain) {
 // statement, which can refer back to itself.
 bool may_be_ddl(const Node* utility) {
   switch (nodeTag(utility)) {
-    case T_ExplainStmt: return explains_create_table_as(as<ExplainStmt>(utility));
+    case T_ExplainStmt: return explains_create_table_as(node_as<ExplainStmt>(utility));
 
     // Any DDL inside these two passes through ProcessUtility by itself.
     case T_CallStmt:
@@ -110,7 +110,7 @@ bool may_be_ddl(const Node* utility) {
 
 }  // namespace
 
-void watch_for_ddl(const Node* utility) {
+void start_tracking_relations_if_ddl(const Node* utility) {
   if (transient_relations != nullptr || !may_be_ddl(utility)) return;
 
   constexpr int kInitialSize = 16;
@@ -125,10 +125,10 @@ void watch_for_ddl(const Node* utility) {
   object_access_hook = on_object_access;
 }
 
-void settle_transients(bool aborted) {
+void update_transient_relations(bool aborted) {
   // The list itself is freed with TopTransactionContext.
   const List* relids = std::exchange(changed_relids, NIL);
-  for (const Oid relid : Each<Oid>(relids)) {
+  for (const Oid relid : ListElements<Oid>(relids)) {
     // A relation can be in the list twice, and may have been removed already.
     TransientRelation* entry = find_transient_relation(relid);
     if (entry == nullptr) continue;
@@ -143,7 +143,7 @@ void settle_transients(bool aborted) {
 }
 
 void make_relation_evictable(Oid relid) {
-  board.relations(board.epoch()).release({MyDatabaseId, relid, kOverflowed});
+  board.relations(board.epoch()).make_evictable({MyDatabaseId, relid, kOverflowedRelation});
 }
 
 // This takes one pass over each table, however many databases there are.
@@ -154,14 +154,14 @@ void make_databases_evictable(Span<Oid> databases) {
     return std::binary_search(databases.begin(), databases.end(), datid);
   };
   const CheckForInterrupts check_interrupts{};
-  board.relations(epoch).release_if([&](const RelationKey& key) { return is_dropped(key.datid); },
-                                    check_interrupts);
-  board.diagnoses(epoch).release_if([&](const DiagnosisKey& key) { return is_dropped(key.query.datid); },
-                                    check_interrupts);
-  board.queries(epoch).release_if([&](const QueryKey& key) { return is_dropped(key.datid); },
-                                  check_interrupts);
+  board.relations(epoch).make_evictable_if([&](const RelationKey& key) { return is_dropped(key.datid); },
+                                           check_interrupts);
+  board.diagnoses(epoch).make_evictable_if(
+      [&](const DiagnosisKey& key) { return is_dropped(key.query.datid); }, check_interrupts);
+  board.queries(epoch).make_evictable_if([&](const QueryKey& key) { return is_dropped(key.datid); },
+                                         check_interrupts);
   for (const Oid datid : databases) {
-    const DatabaseTable::CellRef cell = board.shared().databases.at(epoch).find(datid);
+    const DatabaseTable::CellRef cell = board.global_state().databases.in_epoch(epoch).find(datid);
     if (cell) DatabaseTable::set_eviction_policy(cell, EvictionPolicy::kEvictFirst);
   }
 }

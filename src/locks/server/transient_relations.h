@@ -8,10 +8,10 @@
 namespace fastpaths {
 
 // Called before each utility statement. The first one that may be DDL starts the tracking in this process.
-void watch_for_ddl(const Node* utility);
+void start_tracking_relations_if_ddl(const Node* utility);
 
 // Called at the end of each transaction, once the tracking has started.
-void settle_transients(bool aborted);
+void update_transient_relations(bool aborted);
 
 // For a relation of the current database that no longer exists.
 void make_relation_evictable(Oid relid);

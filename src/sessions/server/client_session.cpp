@@ -28,7 +28,7 @@ void begin_client_session() {
   open_session(backend.own().entry(), own_session);
 }
 
-void note_session_uncounted() {
+void mark_session_as_uncounted() {
   if (!has_client_session() || own_session.has_uncounted_transactions != 0) return;
   own_session.has_uncounted_transactions = 1;
   backend.own().entry().session.store(own_session);
@@ -39,7 +39,7 @@ void end_client_session(bool is_exit_timed) {
   close_session(board, backend.own().entry(), own_session, is_exit_timed, GetCurrentTimestamp());
 }
 
-void add_session_exit(int64_t nanoseconds) {
+void add_session_exit_time(int64_t nanoseconds) {
   if (!has_client_session()) return;
   add_connection_exit_time(board, own_session.key, nanos_to_micros(nanoseconds));
 }

@@ -11,13 +11,13 @@ namespace fastpaths {
 void begin_client_session();
 
 // Called when lock counting is turned off, after which the session's number of transactions is not known.
-void note_session_uncounted();
+void mark_session_as_uncounted();
 
 // Called during the exit, while the process still has its backend entry. `is_exit_timed` says whether the
 // exit timer is running.
 void end_client_session(bool is_exit_timed);
 
 // Called at the very end of the exit, with the time that the exit has taken.
-void add_session_exit(int64_t nanoseconds);
+void add_session_exit_time(int64_t nanoseconds);
 
 }  // namespace fastpaths

@@ -71,7 +71,7 @@ void start_exit_timer() {
   own_exit.spilled_pins = spilled_pins();
 }
 
-void time_abort_at_exit() {
+void start_timing_pin_release() {
   start_exit_timer();
   if (exit_start == 0) return;
   // The callback is registered this late because the server calls it three times for every portal and every
@@ -83,7 +83,7 @@ void time_abort_at_exit() {
   pin_release_start = monotonic_nanos();
 }
 
-bool time_detach(const BackendEntry& entry, const BackendIdentity& identity) {
+bool start_timing_detach(const BackendEntry& entry, const BackendIdentity& identity) {
   if (exit_start == 0) return false;
   detach_start = monotonic_nanos();
   own_pin_spills = count_of_backend(entry, identity, kPinSpills);

@@ -21,11 +21,11 @@ void start_exit_timer();
 
 // Called when a transaction or subtransaction aborts during the exit, just before the server releases its
 // pins. This also calls start_exit_timer().
-void time_abort_at_exit();
+void start_timing_pin_release();
 
 // Called at the start of phase 2, while the process still has its backend entry. Returns whether the timer is
 // running.
-bool time_detach(const BackendEntry& entry, const BackendIdentity& identity);
+bool start_timing_detach(const BackendEntry& entry, const BackendIdentity& identity);
 
 // Runs phase 3, and records the exit. Returns the nanoseconds that the exit has taken, or zero if it was not
 // timed.

@@ -24,7 +24,7 @@ void attach_pin_tap(AtomicValue<uint64_t>& spill_counter) {
   private_ref_count = find_private_table("PrivateRefCount", sizeof(Buffer));
   if (private_ref_count.table != nullptr) return;
 
-  const bool is_first_failure = board.shared().pin_tap_failed.exchange(1) == 0;
+  const bool is_first_failure = board.global_state().pin_tap_failed.exchange(1) == 0;
   if (is_first_failure)
     ereport(LOG_SERVER_ONLY, errmsg("pg_fastpaths cannot count spilled buffer pins on this server"),
             errdetail("The table of pins is not as expected. The pin counters will be NULL."));

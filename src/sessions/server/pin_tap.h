@@ -5,7 +5,7 @@
 // PostgreSQL 19 and later, where the table calls no function through a pointer.
 #pragma once
 
-#include "lockfree/tally.h"
+#include "lockfree/atomic_counters.h"
 
 namespace fastpaths {
 

@@ -20,17 +20,17 @@ void add_nanos_as_ms(Rows& rows, int64_t nanos) {
 void add_bigint_if_known(Rows& rows, int64_t value) { rows.bigint(value, value != kUnknown); }
 
 void emit_exit(Rows& rows, const Exit& exit, const StatsPrivileges& privileges) {
-  const bool may_see_process = privileges.may_see(exit.userid);
+  const bool may_see_process = privileges.may_see_activity_of(exit.userid);
   rows.integer(exit.pid);
 
-  rows.only_if(may_see_process);
+  rows.null_unless(may_see_process);
   rows.text(exit.backend_type.view());
 
-  rows.only_if(privileges.may_see_names(exit.userid, exit.usename));
+  rows.null_unless(privileges.may_see_names(exit.userid, exit.usename));
   rows.text(exit.datname.view());
   rows.text(exit.usename.view());
 
-  rows.only_if(may_see_process);
+  rows.null_unless(may_see_process);
   rows.timestamp(exit.exited_at);
   rows.real(micros_to_ms(exit.exited_at - exit.started_at));
   rows.integer(exit.exit_code);
@@ -47,17 +47,17 @@ void emit_exit(Rows& rows, const Exit& exit, const StatsPrivileges& privileges) 
 
 void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable::Values& values) {
   if (values[kExits] == 0) return;
-  const uint64_t* histogram = &values[kFirstBucket];
+  const uint64_t* histogram = &values[kFirstExitBucket];
   rows.text(backend_type);
   rows.bigint(values[kExits]);
   rows.bigint(values[kExitPinSpills], board.pin_tap_works());
   rows.real(micros_to_ms(values[kPinReleaseMicros]));
   rows.real(micros_to_ms(values[kUnmapMicros]), values[kUnmapsTimed] != 0);
-  rows.real(micros_to_ms(values[kTotalTime]));
+  rows.real(micros_to_ms(values[kTotalExitMicros]));
   rows.real(micros_to_ms(values[kMaxExitMicros]));
   rows.real(micros_to_ms(percentile(histogram, 0.5, values[kMaxExitMicros])));
   rows.real(micros_to_ms(percentile(histogram, 0.99, values[kMaxExitMicros])));
-  rows.timestamp(board.shared().stats_reset.get());
+  rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
 }
 
@@ -75,17 +75,17 @@ void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_co
   rows.text(key.usename.view());
   rows.text(key.application_name.view(), has_key);
 
-  rows.only_if(privileges.may_see(key.userid));
+  rows.null_unless(privileges.may_see_activity_of(key.userid));
   rows.text(key.client_host.view());
-  rows.bigint(values[kConnected]);
+  rows.bigint(values[kSessionsStarted]);
   rows.bigint(values[kOpenSessions], is_consistent);
-  rows.real(micros_to_ms(values[kConnectTime]));
-  rows.real(micros_to_ms(values[kExitTime]), values[kUntimedExits] == 0);
+  rows.real(micros_to_ms(values[kSessionConnectMicros]));
+  rows.real(micros_to_ms(values[kSessionExitMicros]), values[kUntimedExits] == 0);
   rows.real(session_ms, is_consistent);
   rows.bigint(values[kSessionTransactions], is_consistent && values[kUncountedSessions] == 0);
 
-  rows.only_if(true);
-  rows.timestamp(board.shared().stats_reset.get());
+  rows.null_unless(true);
+  rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
 }
 
@@ -96,7 +96,7 @@ SQL_FUNCTION(pg_fast_pins_v1) {
   const StatsPrivileges privileges;
   for_each_backend([&](uint32_t proc_number, const BackendIdentity& identity) {
     rows.integer(identity.pid);
-    rows.only_if(board.pin_tap_works() && privileges.may_see(identity.userid));
+    rows.null_unless(board.pin_tap_works() && privileges.may_see_activity_of(identity.userid));
     rows.bigint(count_of_backend(board.backend_entry(proc_number), identity, kPinSpills));
     rows.emit();
   });
@@ -107,7 +107,7 @@ SQL_FUNCTION(pg_fast_exits_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
   // A statistics reset does not clear the ring, so the older exits are skipped here.
-  const Timestamp stats_reset = board.shared().stats_reset.get();
+  const Timestamp stats_reset = board.global_state().stats_reset.get();
   constexpr uint64_t kFirstSeq = 1;
   board.recent_events().exits.ring().for_each(kFirstSeq, [&](const Exit& exit) {
     if (exit.exited_at >= stats_reset) emit_exit(rows, exit, privileges);
@@ -117,7 +117,7 @@ SQL_FUNCTION(pg_fast_exits_v1) {
 
 SQL_FUNCTION(pg_fast_exit_stats_v1) {
   Rows rows(fcinfo);
-  const ExitTable table = board.shared().exit_stats.at(board.epoch());
+  const ExitTable table = board.global_state().exit_stats.in_epoch(board.epoch());
   auto* entries = allocate<ExitTable::Entry>(kMaxExitBackendTypes);
   size_t count = 0;
   table.for_each(
@@ -144,9 +144,10 @@ SQL_FUNCTION(pg_fast_page_tables_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
   const auto ignore_wait = [](uint32_t /*proc_number*/) { return Wait{}; };
-  for_each_child(ignore_wait, [&](const Process& process) {
+  for_each_server_process(ignore_wait, [&](const Process& process) {
     platform::ProcessMemory memory{};
-    if (privileges.may_see(process.owner.userid)) memory = platform::process_memory(process.pid);
+    if (privileges.may_see_activity_of(process.identity.userid))
+      memory = platform::process_memory(process.pid);
     rows.integer(process.pid);
     rows.bigint(memory.shared_bytes.value_or(0), memory.shared_bytes.has_value());
     rows.bigint(memory.page_table_bytes.value_or(0), memory.page_table_bytes.has_value());

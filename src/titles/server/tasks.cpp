@@ -3,7 +3,7 @@
 // server's own shared memory, and because the processes are gone after a crash.
 #include "extension/core/settings.h"
 #include "extension/core/task.h"
-#include "pg/activity.h"
+#include "pg/backend_status.h"
 #include "pg/containers.h"
 #include "pg/waits.h"
 #include "titles/processes.h"
@@ -42,7 +42,7 @@ struct CopiedQuery {
 };
 
 // These are set up when the task first runs.
-std::optional<ActivityRecords> activity_records;
+std::optional<BackendStatusReader> activity_records;
 CopiedQuery* copied_queries;  // indexed by proc number
 char* query_buffer;
 
@@ -56,13 +56,13 @@ std::optional<int> copy_query(uint32_t proc_number, int32_t pid) {
   std::string_view text = statement->text;
   if (text.size() == max_bytes) {
     // The text may have been cut in the middle of a multibyte character.
-    const BackendIdentity identity = board.backend_entry(proc_number).owner.get();
+    const BackendIdentity identity = board.backend_entry(proc_number).identity.get();
     const auto encoding = static_cast<int>(identity.encoding);
     if (identity.pid != pid || !PG_VALID_BE_ENCODING(encoding)) return std::nullopt;
     const auto length = static_cast<int>(max_bytes);
     text = text.substr(0, pg_encoding_mbcliplen(encoding, query_buffer, length, length));
   }
-  board.current_query(proc_number).store(QueryHead{pid}, text);
+  board.current_query(proc_number).store(CurrentQueryHeader{pid}, text);
   return statement->change_count;
 }
 
@@ -75,7 +75,7 @@ void copy_query_if_changed(uint32_t proc_number, int32_t pid) {
   if (copied.is_valid && copied.pid == pid && copied.change_count == change_count) return;
 
   if (change_count.has_value()) change_count = copy_query(proc_number, pid);
-  if (!change_count.has_value()) board.current_query(proc_number).store(QueryHead{}, {});
+  if (!change_count.has_value()) board.current_query(proc_number).store(CurrentQueryHeader{}, {});
   copied.is_valid = true;
   copied.pid = pid;
   copied.change_count = change_count;
@@ -91,14 +91,14 @@ void copy_queries(CollectorCycle& cycle) {
     const int32_t pid = settings.track_query_text ? cycle.waits[proc_number].pid : 0;
     copy_query_if_changed(proc_number, pid);
   }
-  board.shared().queries_copied_at.set(cycle.now);
+  board.global_state().queries_copied_at.set(cycle.now);
 }
 
 // ---- Titles ----
 
 void cache_titles(CollectorCycle& cycle) {
   cycle.non_client_processes_changed = false;
-  auto& cache = board.shared().cached_titles;
+  auto& cache = board.global_state().cached_titles;
   size_t cached_count = 0;
   const auto wait_of = [&](uint32_t proc_number) { return cycle.waits[proc_number]; };
   const auto cache_title = [&](const Process& process) {

@@ -33,8 +33,8 @@ class BlockingPids {
 void reread_title_and_wait(Process& process) {
   Title title{};
   Wait wait{};
-  if (read_title_and_wait(board, process.proc_number, process.owner, title, wait)) {
-    process.newest = title;
+  if (read_title_and_wait(board, process.proc_number, process.identity, title, wait)) {
+    process.newest_title = title;
     process.wait = wait;
   } else {
     process.wait = {};
@@ -44,27 +44,27 @@ void reread_title_and_wait(Process& process) {
 
 void emit_process(Rows& rows, const Process& process, const StatsPrivileges& privileges,
                   BlockingPids& blocking_pids) {
-  const BackendIdentity& identity = process.owner;
-  const bool may_see_process = privileges.may_see(identity.userid);
+  const BackendIdentity& identity = process.identity;
+  const bool may_see_process = privileges.may_see_activity_of(identity.userid);
   const Vector<int32_t> no_pids;
   rows.integer(process.pid);
 
-  rows.only_if(may_see_process);
+  rows.null_unless(may_see_process);
   rows.text(identity.backend_type.view());
 
-  rows.only_if(privileges.may_see_names(identity.userid, identity.usename));
+  rows.null_unless(privileges.may_see_names(identity.userid, identity.usename));
   rows.text(identity.datname.view());
   rows.text(identity.usename.view());
-  rows.text(identity.application_name.view(), process.attached);
+  rows.text(identity.application_name.view(), process.is_attached);
 
-  rows.only_if(may_see_process);
+  rows.null_unless(may_see_process);
   rows.text(identity.client.view());
   rows.text(process.title());
   rows.text(process.activity());
-  rows.timestamp(process.newest.since);
+  rows.timestamp(process.newest_title.since);
   rows.text(process.wait.event_type.view());
   rows.text(process.wait.event.view());
-  rows.query_id(process.newest.query_id);
+  rows.query_id(process.newest_title.query_id);
   rows.integers(may_see_process ? blocking_pids.find(process) : no_pids);
   rows.emit();
 }
@@ -79,9 +79,9 @@ SQL_FUNCTION(pg_fast_titles_v1) {
   read_waits(board, waits);
 
   const auto wait_of = [&](uint32_t proc_number) { return waits[proc_number]; };
-  for_each_child(wait_of, [&](Process& process) {
+  for_each_server_process(wait_of, [&](Process& process) {
     const bool is_wait_outdated =
-        process.publishes_titles && process.newest.seq != waits[process.proc_number].title_seq;
+        process.publishes_titles && process.newest_title.seq != waits[process.proc_number].title_seq;
     if (is_wait_outdated) reread_title_and_wait(process);
     emit_process(rows, process, privileges, blocking_pids);
   });
@@ -97,7 +97,7 @@ SQL_FUNCTION(pg_fast_title_history_v1) {
 
   for_each_backend([&](uint32_t proc_number, const BackendIdentity& identity) {
     const bool is_requested = PG_ARGISNULL(0) || identity.pid == PG_GETARG_INT32(0);
-    if (!is_requested || !privileges.may_see(identity.userid)) return;
+    if (!is_requested || !privileges.may_see_activity_of(identity.userid)) return;
 
     const auto emit_title = [&](uint64_t number, const Title& title, int64_t duration) {
       rows.integer(identity.pid);
