@@ -117,8 +117,7 @@ enum Counter : size_t {
   kIneligibleRequestsByType,
 
   // The first of kFastPathSizeCount + 1 counters. Every transaction is counted under the smallest size index
-  // at
-  // which it would not overflow, or in the last counter if it would overflow at every size.
+  // at which it would not overflow, or in the last counter if it would overflow at every size.
   kTransactionsBySize = kIneligibleRequestsByType + size_t{kLockTypeCount},
 
   kCounterCount = kTransactionsBySize + kFastPathSizeCount + 1,  // the number of counters

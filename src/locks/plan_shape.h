@@ -24,8 +24,7 @@ constexpr uint32_t kMaxPartitionTrees = 4;
 enum class PlanAge {
   kPossiblyCached,  // the executor is running the plan, which may have come from the plan cache
   kJustPlanned,     // the planner has just returned the plan
-  kJustReplanned,   // the planner has just returned the plan, for a prepared statement that was analyzed
-                    // earlier
+  kJustReplanned,   // like kJustPlanned, but for a prepared statement that was analyzed earlier
 };
 
 struct PlanShape {
