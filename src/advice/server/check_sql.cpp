@@ -6,9 +6,9 @@
 #include "advice/server/evidence_gatherer.h"
 #include "extension/core/sql_function.h"
 #include "locks/diagnoser.h"
-#include "locks/server/dry_run.h"
 #include "locks/server/plan_examination.h"
 #include "locks/server/plans.h"
+#include "locks/server/query_probe.h"
 #include "locks/slot_simulation.h"
 #include "pg/catalog.h"
 #include "pg/containers.h"
@@ -44,9 +44,9 @@ void for_each_written_table(const List* plans, Visit visit) {
 // Filling the caches takes locks that a warm connection does not take, so the statement is planned once
 // before the locks are counted. Loading a partition's constraint even keeps its parents locked until the end
 // of the transaction.
-void warm_up_caches(DryRun& dry_run) {
-  dry_run.analyze();
-  const List* plans = dry_run.plan();
+void warm_up_caches(QueryProbe& probe) {
+  probe.analyze();
+  const List* plans = probe.plan();
   for_each_written_table(
       plans, [](const PlannedStmt* /*plan*/, Relation table) { RelationGetPartitionQual(table); });
 }
@@ -62,14 +62,14 @@ PlanShape examine_top_level_plan(const List* plans) {
 
 // Runs the statement, and returns its locks at their peak. Nested queries get generic plans, as they would in
 // a connection that had already run them five times.
-DryRun::PeakLocks run_with_generic_plans(DryRun& dry_run) {
+QueryProbe::PeakLocks run_with_generic_plans(QueryProbe& probe) {
   const int guc_nest_level = NewGUCNestLevel();
   if (plan_cache_mode == PLAN_CACHE_MODE_AUTO) {
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       /*changeVal=*/true, /*elevel=*/0, /*is_reload=*/false);
   }
   set_plan_listener(diagnose_trees);
-  const DryRun::PeakLocks peak = dry_run.run_and_find_peak_locks();
+  const QueryProbe::PeakLocks peak = probe.run_and_find_peak_locks();
   set_plan_listener(nullptr);
   AtEOXact_GUC(/*isCommit=*/true, guc_nest_level);
   return peak;
@@ -128,20 +128,20 @@ void predict_executor_locks(const List* plans, NeededLocks& needed) {
 }
 
 // Runs the statement if `execute` is set, and lists the locks that the statement needs.
-NeededLocks find_needed_locks(DryRun& dry_run, const List* plans, bool execute) {
+NeededLocks find_needed_locks(QueryProbe& probe, const List* plans, bool execute) {
   NeededLocks needed;
   Vector<WeakLock> taken_locks;
   if (execute) {
-    const auto [peak_locks, saw_all_locks] = run_with_generic_plans(dry_run);
+    const auto [peak_locks, saw_all_locks] = run_with_generic_plans(probe);
     taken_locks = peak_locks;
     if (has_deferred_triggers(taken_locks)) needed.why_incomplete = kIncompleteBeforeCommit;
     if (!saw_all_locks) needed.why_incomplete = kIncompleteAfterError;
   } else {
-    taken_locks = dry_run.taken_locks().locks;
+    taken_locks = probe.taken_locks().locks;
     predict_executor_locks(plans, needed);
   }
 
-  // The server locks a sequence only the first time that a transaction uses it, so the dry run may have
+  // The server locks a sequence only the first time that a transaction uses it, so the probe may have
   // missed that lock. The sequences are therefore taken from the plans.
   Vector<WeakLock>& locks = needed.locks;
   for (const WeakLock& lock : taken_locks)
@@ -283,17 +283,17 @@ SQL_FUNCTION(pg_fast_check_v1) {
   const bool execute = PG_GETARG_BOOL(1);
 
   SPI_connect();
-  DryRun dry_run("pg_fast_check", text_to_cstring(PG_GETARG_TEXT_PP(0)), execute);
+  QueryProbe probe("pg_fast_check", text_to_cstring(PG_GETARG_TEXT_PP(0)), execute);
   tree_diagnoser = new (allocate<Diagnoser>(1)) Diagnoser;
-  warm_up_caches(dry_run);
+  warm_up_caches(probe);
 
   // Nested queries must be planned again, whether or not this connection has run them before.
   ResetPlanCache();
-  dry_run.analyze();
-  const List* plans = dry_run.plan();
+  probe.analyze();
+  const List* plans = probe.plan();
   const PlanShape shape = examine_top_level_plan(plans);
-  const NeededLocks needed = find_needed_locks(dry_run, plans, execute);
-  dry_run.finish();
+  const NeededLocks needed = find_needed_locks(probe, plans, execute);
+  probe.finish();
 
   emit_check_result(rows, needed, shape, workload);
   SPI_finish();

@@ -2,7 +2,7 @@
 // lock requests with its outcome.
 #include "extension/core/globals.h"
 #include "extension/core/sql_function.h"
-#include "locks/server/dry_run.h"
+#include "locks/server/query_probe.h"
 #include "pg/catalog.h"
 
 namespace fastpaths {
@@ -97,23 +97,23 @@ SQL_FUNCTION(pg_fast_explain_v1) {
   const bool execute = PG_GETARG_BOOL(1);
 
   SPI_connect();
-  DryRun dry_run("pg_fast_explain", query, execute);
-  start_recording(dry_run.memory());
-  dry_run.analyze();
+  QueryProbe probe("pg_fast_explain", query, execute);
+  start_recording(probe.memory());
+  probe.analyze();
   if (execute) {
     set_recorded_phase(kExecuting);
-    dry_run.run();
+    probe.run();
   } else {
     set_recorded_phase(kPlanning);
-    dry_run.plan();
+    probe.plan();
   }
   stop_recording();
-  warn_about_locks_already_held(dry_run.taken_locks().already_held_count);
+  warn_about_locks_already_held(probe.taken_locks().already_held_count);
   SPI_finish();
 
-  // The recording is in the dry run's memory, so finish() must come last.
+  // The recording is in the probe's memory, so finish() must come last.
   emit_recorded_requests(rows);
-  dry_run.finish();
+  probe.finish();
   return Rows::done();
 }
 

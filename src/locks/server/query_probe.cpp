@@ -1,6 +1,6 @@
 // Runs a user's query through SPI, and finds the query's locks by comparing the backend's LOCALLOCK table
 // before and after.
-#include "locks/server/dry_run.h"
+#include "locks/server/query_probe.h"
 
 #include "extension/core/globals.h"
 #include "locks/server/plan_examination.h"
@@ -10,20 +10,20 @@
 namespace fastpaths {
 namespace {
 
-bool is_dry_run_in_progress;
+bool is_probe_in_progress;
 
-void reject_dry_run(int sqlstate, const char* message, const char* hint) {
+void reject_query(int sqlstate, const char* message, const char* hint) {
   ereport(ERROR, errcode(sqlstate), errmsg("%s", message), errhint("%s", hint));
 }
 
 // ---- Finding the peak number of locks ----
 
 struct PeakSearch {
-  DryRun dry_run;          // a copy, because an error can unwind the stack on which the original is
-  DryRun::PeakLocks peak;  // the largest set of locks so far
+  QueryProbe probe;            // a copy, because an error can unwind the stack on which the original is
+  QueryProbe::PeakLocks peak;  // the largest set of locks so far
 };
 
-// This is set only during run_and_find_peak_locks(), and points into the dry run's memory context.
+// This is set only during run_and_find_peak_locks(), and points into the probe's memory context.
 PeakSearch* peak_search;
 
 ExecutorEnd_hook_type prev_ExecutorEnd_hook;
@@ -35,7 +35,7 @@ void update_lock_peak() {
   MemoryContext old_context = MemoryContextSwitchTo(scratch);
 
   Vector<WeakLock>& peak_locks = peak_search->peak.locks;
-  Vector<WeakLock> current_locks = peak_search->dry_run.taken_locks().locks;
+  Vector<WeakLock> current_locks = peak_search->probe.taken_locks().locks;
   // Finding the sequences takes catalog lookups, so it is skipped if this cannot be a new peak anyway.
   if (current_locks.size() > peak_locks.size()) {
     const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
@@ -84,37 +84,37 @@ void infer_parameter_types(ParseState* state, void* argument) {
   setup_parse_variable_parameters(state, &parameters->types, &parameters->count);
 }
 
-void on_dry_run_memory_deleted(void* /*unused*/) {
+void on_probe_memory_deleted(void* /*unused*/) {
   backend.locks().set_request_listener(nullptr);
   set_plan_listener(nullptr);
-  is_dry_run_in_progress = false;
+  is_probe_in_progress = false;
   peak_search = nullptr;
 }
 
 }  // namespace
 
-DryRun::DryRun(const char* function_name, const char* query, bool execute)
+QueryProbe::QueryProbe(const char* function_name, const char* query, bool execute)
     : function_name_(function_name), query_(query), execute_(execute) {
   if (!board.lock_tap_works() || !backend.locks().is_counting()) {
-    reject_dry_run(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
-                   "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
+    reject_query(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
+                 "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
   }
-  if (is_dry_run_in_progress) {
-    reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot explain itself", function_name),
-                   "Pass it the inner query.");
+  if (is_probe_in_progress) {
+    reject_query(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot explain itself", function_name),
+                 "Pass it the inner query.");
   }
 
   // An abort frees the memory of the calling query while it is still releasing locks, which a listener can
   // see. So the parent of this context is the transaction's context.
-  memory_ = AllocSetContextCreate(CurTransactionContext, "pg_fastpaths dry run", ALLOCSET_SMALL_SIZES);
+  memory_ = AllocSetContextCreate(CurTransactionContext, "pg_fastpaths query probe", ALLOCSET_SMALL_SIZES);
   auto* callback =
       static_cast<MemoryContextCallback*>(MemoryContextAllocZero(memory_, sizeof(MemoryContextCallback)));
-  callback->func = on_dry_run_memory_deleted;
+  callback->func = on_probe_memory_deleted;
   MemoryContextRegisterResetCallback(memory_, callback);
-  is_dry_run_in_progress = true;
+  is_probe_in_progress = true;
 }
 
-void DryRun::analyze() {
+void QueryProbe::analyze() {
   MemoryContext old_context = MemoryContextSwitchTo(memory_);
   held_before_ = held_weak_locks();
   MemoryContextSwitchTo(old_context);
@@ -122,48 +122,47 @@ void DryRun::analyze() {
   auto* parameters = allocate<InferredParameters>(1);
   spi_plan_ = SPI_prepare_params(query_, infer_parameter_types, parameters, CURSOR_OPT_PARALLEL_OK);
   if (list_length(SPI_plan_get_plan_sources(spi_plan_)) != 1) {
-    reject_dry_run(ERRCODE_INVALID_PARAMETER_VALUE,
-                   psprintf("%s takes exactly one statement", function_name_),
-                   "Call it once for each statement.");
+    reject_query(ERRCODE_INVALID_PARAMETER_VALUE, psprintf("%s takes exactly one statement", function_name_),
+                 "Call it once for each statement.");
   }
   if (execute_ && parameters->count > 0) {
-    reject_dry_run(ERRCODE_UNDEFINED_PARAMETER, "cannot execute a query with parameters",
-                   "Replace the parameters with values, or leave execute false to see the generic plan's "
-                   "locks.");
+    reject_query(ERRCODE_UNDEFINED_PARAMETER, "cannot execute a query with parameters",
+                 "Replace the parameters with values, or leave execute false to see the generic plan's "
+                 "locks.");
   }
 }
 
-const List* DryRun::plan() {
+const List* QueryProbe::plan() {
   // ReleaseCachedPlan() is not needed, because the plan is in SPI's memory, which SPI_finish() frees.
   const CachedPlan* cached_plan = SPI_plan_get_cached_plan(spi_plan_);
   for (const auto* statement : ListElements<PlannedStmt>(cached_plan->stmt_list)) {
     if (statement->commandType == CMD_UTILITY) {
       if (execute_) return NIL;
-      reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, "a utility statement has no plan to explain",
-                     "Pass execute => true to run it, in a transaction that you can roll back.");
+      reject_query(ERRCODE_FEATURE_NOT_SUPPORTED, "a utility statement has no plan to explain",
+                   "Pass execute => true to run it, in a transaction that you can roll back.");
     }
     check_plan_privileges(statement);
   }
   return cached_plan->stmt_list;
 }
 
-void DryRun::run() {
+void QueryProbe::run() {
   SPIExecuteOptions options{};
   options.dest = None_Receiver;
   const int result = SPI_execute_plan_extended(spi_plan_, &options);
   if (result < 0) {
-    reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED,
-                   psprintf("this statement cannot run inside %s", function_name_),
-                   "Transaction control, and COPY from or to the client, are not supported.");
+    reject_query(ERRCODE_FEATURE_NOT_SUPPORTED,
+                 psprintf("this statement cannot run inside %s", function_name_),
+                 "Transaction control, and COPY from or to the client, are not supported.");
   }
 }
 
-DryRun::PeakLocks DryRun::run_and_find_peak_locks() {
+QueryProbe::PeakLocks QueryProbe::run_and_find_peak_locks() {
   // COPY FROM releases its locks on indexes without calling ExecutorEnd(), so its peak would be missed.
   const auto* source = node_as<CachedPlanSource>(linitial(SPI_plan_get_plan_sources(spi_plan_)));
   if (source->commandTag == CMDTAG_COPY) {
-    reject_dry_run(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s does not support COPY", function_name_),
-                   "Pass it an INSERT or a SELECT of the same rows.");
+    reject_query(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s does not support COPY", function_name_),
+                 "Pass it an INSERT or a SELECT of the same rows.");
   }
   install_peak_hooks_once();
 
@@ -186,7 +185,7 @@ DryRun::PeakLocks DryRun::run_and_find_peak_locks() {
 
 // Taking a lock that is already held raises LOCALLOCK.nLocks, which then stays raised until the transaction
 // ends. That shows which of the earlier locks the query needs too.
-DryRun::TakenLocks DryRun::taken_locks() const {
+QueryProbe::TakenLocks QueryProbe::taken_locks() const {
   TakenLocks result{};
   for (const WeakLock& lock : held_weak_locks()) {
     const auto [earlier_lock, end] = std::equal_range(held_before_.begin(), held_before_.end(), lock);
@@ -198,6 +197,6 @@ DryRun::TakenLocks DryRun::taken_locks() const {
   return result;
 }
 
-void DryRun::finish() { MemoryContextDelete(memory_); }
+void QueryProbe::finish() { MemoryContextDelete(memory_); }
 
 }  // namespace fastpaths

@@ -8,12 +8,12 @@ namespace fastpaths {
 
 // The caller must be connected to SPI. It calls analyze(), then any of the other functions, and finish() at
 // the end.
-class DryRun {
+class QueryProbe {
  public:
   // `function_name` is the name of the SQL function, for error messages. `execute` says whether the caller is
-  // going to execute the query. Raises an error if lock requests are not being counted, or if another dry run
+  // going to execute the query. Raises an error if lock requests are not being counted, or if another probe
   // is in progress.
-  DryRun(const char* function_name, const char* query, bool execute);
+  QueryProbe(const char* function_name, const char* query, bool execute);
 
   // This context is deleted by finish(), or by the abort after an error. Its deletion removes the listeners
   // that were set with set_request_listener() and set_plan_listener().
