@@ -38,9 +38,9 @@ class AtomicValue {
 
 // A counter that has many writers, and that can be reassigned to count something else while they are running.
 //
-// The "tag" is a small number that says what is being counted at present. It identifies either an epoch or,
-// in a SumTable, the key that occupies a cell. The tag and the value share one word: the tag is in the lowest
-// 12 bits, and the value is in the other 52.
+// The "tag" is a small number that says what is being counted at present. For example, it can be an epoch, or
+// it can stand for the current key of an entry in a hash table (see sum_table.h). The tag and the value share
+// one word: the tag is in the lowest 12 bits, and the value is in the other 52.
 //
 // A writer passes the tag that it expects, and changes the word with a compare-and-swap only if the word
 // still has that tag. So a writer that was delayed while the counter was reassigned cannot add to the wrong
@@ -61,12 +61,14 @@ class TaggedCounter {
 
   // Returns false, and changes nothing, if the counter has a different tag.
   bool add(uint64_t tag, uint64_t amount) {
+    // The multiplication shifts the amount past the tag's bits.
     return update(tag, [amount](uint64_t word) { return word + amount * kTagCount; });
   }
 
   // Sets the counter to `value` unless it is higher already. Returns false, and changes nothing, if the
   // counter has a different tag.
   bool raise_to(uint64_t tag, uint64_t value) {
+    // Both words have the same tag, so comparing the words compares their values.
     return update(tag, [tag, value](uint64_t word) { return std::max(word, make_word(tag, value)); });
   }
 
@@ -85,12 +87,13 @@ class TaggedCounter {
  private:
   static uint64_t make_word(uint64_t tag, uint64_t value) { return value * kTagCount + tag % kTagCount; }
   static uint64_t value_of(uint64_t word) { return word / kTagCount; }
-  static bool has_tag(uint64_t word, uint64_t tag) { return (word ^ tag) % kTagCount == 0; }
+  static uint64_t tag_of(uint64_t word) { return word % kTagCount; }
+  static bool has_tag(uint64_t word, uint64_t tag) { return tag_of(word) == tag % kTagCount; }
 
   // Tags wrap around, so they are compared as TransactionIdPrecedes() compares xids: half of all other tags
   // count as earlier.
   static bool is_of_earlier_epoch(uint64_t word, Epoch epoch) {
-    const uint64_t epochs_behind = (epoch - word) % kTagCount;
+    const uint64_t epochs_behind = (epoch - tag_of(word)) % kTagCount;
     return epochs_behind != 0 && epochs_behind < kTagCount / 2;
   }
 
@@ -100,7 +103,7 @@ class TaggedCounter {
     uint64_t word = word_.load(std::memory_order_relaxed);
     while (has_tag(word, tag)) {
       const uint64_t new_word = compute_word(word);
-      if (new_word == word) return true;
+      if (new_word == word) return true;  // there is nothing to write
       if (word_.compare_exchange_weak(word, new_word)) return true;
     }
     return false;
@@ -109,13 +112,13 @@ class TaggedCounter {
   std::atomic<uint64_t> word_;
 };
 
-// Lets a reader detect that a change of several variables overlapped its reading of them. For example, an
+// Lets a reader detect that several related variables were being changed while it read them. For example, an
 // exiting backend moves its counts to the totals of its database, and a reader that adds up both places
 // during the move could count them twice or not at all. Unlike a seqlock, this allows concurrent writers.
 //
 // A writer increments `begun_` before its change and `ended_` after it. A reader loads `ended_`, reads the
-// variables, and then loads `begun_`. If the two numbers are equal, every change that had begun by the end of
-// the read had already ended before the read.
+// variables, and then loads `begun_`. If the two numbers are equal, no change was in progress when the read
+// started, and no change began during the read.
 //
 // The fences are needed because the variables may be AtomicValues, which imply no memory barrier.
 class ChangeCount {

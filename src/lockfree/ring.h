@@ -33,8 +33,8 @@ class Ring {
   // Copies the entry with this sequence number. Returns false if that entry is not in the ring.
   bool read(uint64_t seq, T& entry) const { return cells_[seq % size_].load(entry) && entry.seq == seq; }
 
-  // Copies the newest entry. Returns false if the ring is empty or the entry cannot be read. A fast writer
-  // may have replaced the entry with a still newer entry, which is then the result.
+  // Copies the newest entry. Returns false if the ring is empty or the entry cannot be read. If the writer
+  // goes around the ring during this call, the result is the newer entry that it has stored in the same cell.
   bool read_newest(T& entry) const {
     const uint64_t seq = head();
     if (seq == 0) return false;
@@ -50,8 +50,9 @@ class Ring {
     const uint64_t requested_count = last_seq - first_seq + 1;
     const uint64_t stored_count = std::min<uint64_t>(last_seq, size_);
     for (uint64_t remaining = std::min(requested_count, stored_count); remaining > 0; --remaining) {
+      const uint64_t seq = last_seq - remaining + 1;
       T entry;
-      if (read(last_seq - remaining + 1, entry)) visit(entry);
+      if (read(seq, entry)) visit(entry);
     }
   }
 
@@ -76,7 +77,7 @@ class Ring {
       head_->store(newest_seq_, std::memory_order_release);
     }
 
-    // Overwrites the member of the newest entry that begins at byte `Offset`.
+    // Overwrites one member of the newest entry. `Offset` is that member's offsetof().
     template <size_t Offset, class Member>
     void amend_newest(const Member& value) {
       newest_cell().template store_member<Offset>(value);

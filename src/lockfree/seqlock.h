@@ -10,8 +10,8 @@
 // even number. Otherwise the reader retries, for a limited number of attempts.
 //
 // The struct is stored as atomic words, each of which is stored with release order and loaded with acquire
-// order. So a reader that has seen any word of a concurrent write also sees that write's odd version, or a
-// later version, and discards its copy.
+// order. So if a reader copies even one word from a concurrent write, its second load finds that the version
+// has changed, and it discards the copy.
 //
 // Zeroed memory is a valid seqlock that holds a zeroed struct.
 #pragma once
@@ -26,7 +26,8 @@ namespace fastpaths {
 
 constexpr size_t kAtomicWordSize = sizeof(uint64_t);
 
-// A reader gives up after this many attempts. They take some microseconds, and a write some nanoseconds.
+// A reader gives up after this many attempts. Together they take microseconds, while a write normally takes
+// only nanoseconds.
 constexpr int kSeqlockReadAttempts = 10000;
 
 constexpr bool is_write_in_progress(uint64_t seqlock_version) { return seqlock_version % 2 != 0; }
@@ -91,7 +92,7 @@ template <class T>
 class Seqlock {
  public:
   // The caller must be the only writer.
-  void store(const T& value) { store_member<0>(value); }
+  void store(const T& value) { store_member</*Offset=*/0>(value); }
 
   // Stores only the member that begins at byte `Offset`. The caller must be the only writer.
   template <size_t Offset, class Member>
@@ -102,8 +103,9 @@ class Seqlock {
     version_.store(version + 2, std::memory_order_release);
   }
 
-  // Stores a value that has several writers. A writer claims the seqlock by making the version odd with a
-  // compare-and-swap. Returns false, and stores nothing, if another writer has claimed it first.
+  // Like store(), but for a seqlock that has several writers. A writer claims the seqlock by making the
+  // version odd with a compare-and-swap. Returns false, and stores nothing, if another writer has claimed it
+  // first.
   bool try_store(const T& value) {
     uint64_t version = version_.load(std::memory_order_relaxed);
     if (is_write_in_progress(version)) return false;

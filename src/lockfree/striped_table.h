@@ -1,13 +1,14 @@
-// A SumTable (see sum_table.h) whose most frequently updated keys are counted in several places. Backends
-// that overflow on the same relations then do not also compete for the same cache lines.
+// A shared hash table of counters (a SumTable, see sum_table.h) that counts its most frequently updated keys
+// in several places. Backends that update the same key then do not all compete for one cache line.
 //
 // There is one large SumTable, the "main table", and there are 16 small SumTables, the "stripes". Each writer
-// is assigned to one stripe by its number. All these tables share one remainder.
+// is assigned to one stripe by its number. An entry of a table is called a "cell". All the tables share one
+// "remainder", the counters for amounts that belong to no cell.
 //
 // A writer first searches its own stripe for the key, and counts in the main table if the key is not there.
-// Whenever the key's first sum in the main table passes a multiple of kHotKeyThreshold, the key is "hot", and
-// the writer inserts it into its stripe if there is room. The writers of that stripe count the key there from
-// then on. What has been counted in the main table stays in the main table.
+// Whenever the key's first counter in the main table passes a multiple of kHotKeyThreshold, the key is "hot",
+// and the writer inserts the key into its stripe if there is room. The writers of that stripe count the key
+// there from then on. What has been counted in the main table stays in the main table.
 //
 // A key can therefore have a cell in the main table and in each stripe. A reader scans all the tables, and
 // merges the entries that have the same key.
@@ -20,7 +21,8 @@ namespace fastpaths {
 constexpr uint32_t kStripeCount = 16;
 
 // `StripeSize` is the number of cells in each stripe. This object only points to the shared memory, which has
-// bytes_for(main_size) bytes and starts out zeroed. It is valid for one epoch and one writer.
+// bytes_for(main_size) bytes and starts out zeroed. It serves one writer, during one epoch (the period
+// between two resets of the statistics).
 template <class TableType, uint32_t StripeSize>
 class StripedTable {
  public:
@@ -32,8 +34,8 @@ class StripedTable {
 
   static constexpr uint64_t kHotKeyThreshold = 64;
 
-  // The cell index of an entry that was read from a stripe. It is higher than any real index, so a merged
-  // entry has the index of its cell in the main table, if there is such a cell.
+  // The cell_index of an entry that was read from a stripe. Merging keeps the lowest cell_index, so the key's
+  // index in the main table takes precedence over this value.
   static constexpr uint32_t kNoCell = UINT32_MAX;
 
   // The result is rounded up to whole cache lines.
@@ -106,7 +108,8 @@ class StripedTable {
     for (uint32_t i = 0; i < kStripeCount; ++i) stripe(i).for_each(visit_stripe_cell);
   }
 
-  // Fills `entries` with one merged entry for each key. It must be an empty container like std::vector.
+  // Fills `entries` with one merged entry for each key. `entries` must be an empty container like
+  // std::vector.
   template <class Entries, class InterruptCheck = NoInterruptCheck>
   void read_merged(Entries& entries, InterruptCheck check_interrupts = {}) const {
     for_each_cell([&](const Entry& entry) { entries.push_back(entry); }, check_interrupts);
@@ -143,20 +146,21 @@ class StripedTable {
     main_table_.add(main_cell, values);
     if (!should_insert_into_stripe(main_cell, values[0], policy)) return main_cell;
 
-    // Once the key is counted in a stripe, the time of the last use in its main cell is not kept up to date.
-    // The main cell must not be evicted for that reason.
+    // Once a key is counted in a stripe, its cell in the main table is updated less often, and could be
+    // mistaken for the least recently used. So that cell is protected from eviction.
     const CellRef stripe_cell = own_stripe_.find_or_insert(key, EvictionPolicy::kNeverEvict);
     if (stripe_cell) Table::set_eviction_policy(main_cell, EvictionPolicy::kNeverEvict);
     return main_cell;
   }
 
-  // `added` is the amount that the caller has just added to the first sum of `main_cell`.
+  // `added` is the amount that the caller has just added to the first counter of `main_cell`.
   bool should_insert_into_stripe(CellRef main_cell, uint64_t added, EvictionPolicy policy) const {
     // Each key in a stripe makes a main cell unevictable. The stripes are used only if that can affect at
     // most half of the main table.
     if (main_table_.size() < 2 * kStripeCount * StripeSize) return false;
     if (policy == EvictionPolicy::kEvictFirst) return false;
-    // Testing for a multiple, and not for a minimum, avoids searching a full stripe for room on every call.
+    // With a threshold of 64, adding 5 to 126 passes the multiple 128, and 131 % 64 is less than 5. A test
+    // for "at least 64" would instead search a full stripe for room on every call.
     const bool has_passed_multiple = Table::first_sum(main_cell) % kHotKeyThreshold < added;
     return has_passed_multiple;
   }

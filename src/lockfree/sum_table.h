@@ -41,12 +41,12 @@ namespace fastpaths {
 // Decides whether a key loses its cell when a new key finds no empty cell. The policies are listed in the
 // order in which keys are evicted.
 enum class EvictionPolicy : uint64_t {
-  // Any new key can evict this key. Among such keys, the victim is the key whose first sum is lowest. A new
-  // key with this policy can evict only keys that have this policy too.
+  // A low-priority key, which any new key can evict. If there are several, the victim is the key with the
+  // lowest values[0]. When a low-priority key is inserted, it can evict only another low-priority key.
   kEvictFirst,
 
-  // Among such keys, the victim is the least recently used. The last of the table's values must be a maximum
-  // that holds the time of the last use.
+  // If no low-priority key is found, the victim is the least recently used key with this policy. The caller
+  // must pass the current time as the last of the key's values, which must be a maximum.
   kLeastRecentlyUsed,
 
   kNeverEvict,
@@ -58,8 +58,8 @@ struct NoInterruptCheck {
   void operator()() const {}
 };
 
-// Each key has SumCount sums followed by MaximumCount maxima. This object only points to the cells and the
-// remainder, which are in shared memory and start out zeroed. It is valid for one epoch.
+// The "values" of a key are SumCount sums followed by MaximumCount maxima. This object only points to the
+// cells and the remainder, which are in shared memory and start out zeroed. It is valid for one epoch.
 template <class KeyType, size_t SumCount, size_t MaximumCount>
 class SumTable {
  public:
@@ -110,9 +110,9 @@ class SumTable {
       Cell& cell = cells_[index];
       const uint64_t state = cell.state.load(std::memory_order_acquire);
       if (!is_busy(state)) {
-        if (epoch_of(state) != epoch_) break;
-        // The cell may have got this key only after `state` was loaded. The tag in `state` is then out of
-        // date, so add() will use the remainder.
+        if (epoch_of(state) != epoch_) break;  // an empty cell ends the search
+        // Another writer may have stored this key in the cell after we loaded `state`. That is harmless: the
+        // tag in `state` is then out of date, so add() will count in the remainder.
         if (cell.key.equals(key)) return {&cell, state};
       }
       index = next_index(index);
@@ -120,8 +120,8 @@ class SumTable {
     return {};
   }
 
-  // Returns null if the key is not in the table and no cell can be claimed for it. An existing key whose
-  // policy is kEvictFirst gets the given policy.
+  // Returns null if the key is not in the table and no cell can be claimed for it. If the key is found with
+  // the policy kEvictFirst, its policy is raised to `policy`.
   CellRef find_or_insert(const Key& key, EvictionPolicy policy) const {
     for (int attempt = 0; attempt < kInsertAttempts; ++attempt) {
       if (const CellRef found = find(key)) {
@@ -149,7 +149,8 @@ class SumTable {
     for (size_t i = 0; i < kValueCount; ++i) accumulate_in_remainder(i, values[i]);
   }
 
-  // Adds to a key that is never evicted, or to the remainder if there is no cell for the key.
+  // Adds the values to the key, which is first inserted with kNeverEvict if necessary. If there is no cell
+  // for the key, the values go to the remainder.
   void add_by_key(const Key& key, const Values& values) const {
     if (const CellRef ref = find_or_insert(key, EvictionPolicy::kNeverEvict)) {
       add(ref, values);
@@ -164,10 +165,11 @@ class SumTable {
     if (new_state != ref.state) ref.cell->state.compare_exchange_strong(ref.state, new_state);
   }
 
-  // Resets the remainder for this table's epoch. Writers do that too when they use the remainder. But if it
-  // stayed unused through thousands of resets, its tags would fall so far behind that they wrap around.
+  // Zeroes the remainder if it is still from an earlier epoch. Writers do that too before they add to it, but
+  // this must be called at each reset of the statistics. Otherwise the tags of an unused remainder would wrap
+  // around after thousands of resets, and its old values would reappear.
   void start_epoch() const {
-    for (TaggedCounter& counter : *remainder_) counter.start_epoch(epoch_, 0);
+    for (TaggedCounter& counter : *remainder_) counter.start_epoch(epoch_, /*value=*/0);
   }
 
   // ---- Reading ----
@@ -187,7 +189,8 @@ class SumTable {
       for (size_t i = 0; i < kValueCount; ++i) entry.values[i] = cell.counters[i].get(tag_of(state));
 
       const uint64_t state_after = cell.state.load();
-      if (without_policy(state_after) == without_policy(state)) visit(entry, CellRef{&cell, state});
+      const bool has_same_key = without_policy(state_after) == without_policy(state);
+      if (has_same_key) visit(entry, CellRef{&cell, state});
     }
   }
 
@@ -197,7 +200,7 @@ class SumTable {
     return values;
   }
 
-  // Returns zero if the key has been evicted since the cell was found.
+  // Returns the cell's values[0], or zero if the key has been evicted since the cell was found.
   static uint64_t first_sum(CellRef ref) { return ref.cell->counters[0].get(tag_of(ref.state)); }
 
   // Combines two private sets of values: adds the sums, and keeps the greater of each pair of maxima.
@@ -242,15 +245,15 @@ class SumTable {
   }
 
   void accumulate_in_remainder(size_t value_index, uint64_t value) const {
-    (*remainder_)[value_index].start_epoch(epoch_, 0);
+    (*remainder_)[value_index].start_epoch(epoch_, /*value=*/0);
     accumulate((*remainder_)[value_index], value_index, epoch_, value);
   }
 
-  // Chooses the cell for a new key: the first empty cell or, if there is none, the cell that EvictionPolicy
-  // ranks lowest. Returns null if no key may be evicted.
+  // Chooses the cell for a new key: the first empty cell or, if there is none, the cell whose key should be
+  // evicted according to EvictionPolicy. Returns null if no key may be evicted.
   CellRef choose_victim(const Key& new_key, EvictionPolicy new_key_policy) const {
-    // A rank is the policy, followed by the first sum or the time of the last use. No cell with kNeverEvict
-    // ranks below the initial value.
+    // The cell with the lowest rank is chosen. Ranks are compared by policy, and then by values[0] (for
+    // kEvictFirst) or by the time of the last use. The initial rank excludes all cells with kNeverEvict.
     using Rank = std::pair<EvictionPolicy, uint64_t>;
     Rank lowest_rank{EvictionPolicy::kNeverEvict, 0};
     CellRef victim{};

@@ -5,8 +5,8 @@
 // and makes the version even again. A reader's copy is valid if the version was the same even number before
 // and after the copy. seqlock.h explains the memory orders.
 //
-// A reader must use the length before it knows whether its copy is valid, and shared memory is not trusted.
-// So the length is limited to the capacity whenever it is loaded.
+// A reader has to use the stored length before it knows whether its copy is valid, and the shared memory
+// could also be corrupt. So the length is clamped to the capacity whenever it is loaded.
 //
 // A write zeroes whatever remains of a longer previous text. Storing an empty text therefore erases the old
 // text from shared memory.
@@ -37,7 +37,7 @@ class TextSeqlock {
     text = text.substr(0, capacity_);
 
     // If the previous writer died in the middle of a write, the version is odd already, and the stored length
-    // does not show how much text is left over.
+    // may be wrong. The whole capacity is then overwritten.
     const uint64_t old_version = fixed_->version.load(std::memory_order_relaxed);
     const size_t old_length = is_write_in_progress(old_version) ? capacity_ : load_length();
     const uint64_t odd_version = old_version | 1;

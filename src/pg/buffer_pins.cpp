@@ -21,8 +21,8 @@ std::optional<AwaitedBuffer> read_awaited_buffer(Buffer buffer) {
   if (!is_shared_buffer(buffer)) return std::nullopt;
   BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
 
-  // The waiter's own pin keeps the buffer's tag from changing. So the flag is checked before and after the
-  // copy.
+  // The buffer's tag cannot change while there is a waiter, because the waiter has the buffer pinned. We hold
+  // no lock, so we check for a waiter both before and after copying the tag.
   if (!has_pin_count_waiter(descriptor)) return std::nullopt;
   read_barrier();
   AwaitedBuffer awaited{};
@@ -34,8 +34,9 @@ std::optional<AwaitedBuffer> read_awaited_buffer(Buffer buffer) {
   return awaited;
 }
 
-// The events are listed one by one, because their class does not tell. For example, PgSleep and SpinDelay are
-// both in the Timeout class, but SpinDelay can occur in the middle of pinning a buffer.
+// The events are listed one by one, because the class of an event does not show whether the process is
+// asleep. For example, PgSleep and SpinDelay are both in the Timeout class, but SpinDelay can occur in the
+// middle of pinning a buffer.
 bool is_sleeping_wait(uint32 wait_event_info) {
   switch (wait_event_info) {
     case WAIT_EVENT_APPEND_READY:
@@ -57,8 +58,8 @@ bool is_sleeping_wait(uint32 wait_event_info) {
 
 // HoldingBufferPinThatDelaysRecovery() is the only exported function that reads a backend's private pin
 // counts. It checks the buffer that ProcGlobal->startupBufferPinWaitBufId names. The pointer ProcGlobal is
-// private to this process, so during the call it can point to a copy that names our buffer. Shared memory is
-// not changed.
+// private to this process, so we temporarily point it to a copy of the struct, in which that member names our
+// buffer. Shared memory is not changed.
 bool has_pinned(Buffer buffer) {
   if (!is_shared_buffer(buffer)) return false;
   PROC_HDR copy;

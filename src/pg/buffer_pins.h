@@ -23,8 +23,8 @@ std::optional<AwaitedBuffer> read_awaited_buffer(Buffer buffer);
 // middle of pinning or unpinning a buffer.
 bool is_sleeping_wait(uint32 wait_event_info);
 
-// Whether this process has the buffer pinned. This is for a signal handler. The signal must have interrupted
-// a sleeping wait, and all other signals must be blocked.
+// Whether this process has the buffer pinned. This is called from a signal handler. The signal must have
+// interrupted a wait for which is_sleeping_wait() is true, and all other signals must be blocked.
 bool has_pinned(Buffer buffer);
 
 // Sets may_hold_pin[n], for each PGPROC number n, to whether that process may have pinned a buffer of the

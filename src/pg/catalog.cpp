@@ -43,6 +43,8 @@ Oid parent_of(Oid table) {
 
 Oid RootFinder::root_of(Oid table) {
   path_.resize(0);
+
+  // Walk up the tree until a table's root is known. A table without a parent is its own root.
   Oid ancestor = table;
   while (root_by_table_.find(ancestor) == nullptr) {
     path_.push_back(ancestor);
@@ -58,7 +60,8 @@ Oid RootFinder::root_of(Oid table) {
   return root;
 }
 
-// This is a breadth-first search. With multiple inheritance, a table can be reached by several paths.
+// This is a breadth-first search. With multiple inheritance, a table can be reached by several paths, so the
+// visited tables are remembered.
 Vector<Oid> relation_and_descendants(Oid relid) {
   Vector<Oid> tables;
   OidMap<bool> visited;

@@ -1,5 +1,5 @@
 // Catalog lookups about relations, for our SQL functions. No function here locks a user's table, so none can
-// be blocked by such a lock. In return, each must cope with a relation that is dropped concurrently.
+// be blocked by DDL on that table. Because of that, a relation can be dropped in the middle of a lookup.
 #pragma once
 
 #include "pg/containers.h"
@@ -33,7 +33,7 @@ class RootFinder {
 
  private:
   OidMap<Oid> root_by_table_;
-  Vector<Oid> path_;  // the tables that the current call has passed
+  Vector<Oid> path_;  // the tables that the current call has visited on its way up
 };
 
 // Returns the relation followed by all its descendants, without duplicates.
@@ -56,8 +56,9 @@ struct ColumnValue {
   Oid value;
 };
 
-// Calls visit(HeapTuple) for each row of a catalog that meets one or two conditions on columns of `index`.
-// Each call checks for interrupts, so any walk over the catalogs that uses this function can be cancelled.
+// Calls visit(HeapTuple) for each row of a catalog that meets all the conditions. There can be at most two
+// conditions, and their columns must be in `index`. Each call checks for interrupts, so any walk over the
+// catalogs that uses this function can be cancelled.
 template <class Visit>
 void for_each_catalog_row(Oid catalog, Oid index, std::initializer_list<ColumnValue> conditions,
                           Visit visit) {

@@ -124,8 +124,8 @@ constexpr bool kChildrenAreForked = true;
 // pid_t has 64 bits with MinGW, but only 32 in a server that was built with MSVC.
 inline int32_t postmaster_pid() { return static_cast<int32_t>(PostmasterPid); }
 
-// The number of PGPROCs, not counting those of prepared transactions. The board has a backend entry for each
-// PGPROC, with the same number.
+// The number of PGPROCs, not counting those of prepared transactions. Our own shared memory has one
+// BackendEntry for each of them, at the same index.
 inline uint32_t proc_count() { return ProcGlobal->allProcCount; }
 
 inline uint32_t proc_number_of(const PGPROC* proc) {
@@ -137,8 +137,8 @@ inline const volatile PGPROC& proc_at(uint32_t proc_number) { return ProcGlobal-
 
 inline void read_barrier() { pg_read_barrier(); }
 
-// The length of the server's array of PgBackendStatus, and a backend's index in that array. Before PostgreSQL
-// 17, the index is negative for a process that has no backend id.
+// These return the length of the server's array of PgBackendStatus, and a backend's index in that array.
+// Before PostgreSQL 17, the index is negative for a process that has no backend id.
 #if PG_VERSION_NUM >= 170000
 inline size_t backend_status_count() { return MaxBackends + NUM_AUXILIARY_PROCS; }
 inline int backend_status_index(uint32_t proc_number) { return static_cast<int>(proc_number); }
@@ -206,8 +206,8 @@ inline TransactionId oldest_active_transaction() { return GetOldestActiveTransac
 
 // ---- Buffers ----
 
-// The pin tap needs PrivateRefCountHash to be a dynahash table. From PostgreSQL 19 on it is a simplehash
-// table, which has no callbacks to replace.
+// We count insertions into bufmgr.c's PrivateRefCountHash by replacing one of its dynahash callbacks, which
+// we call "tapping" the table. From PostgreSQL 19 on it is a simplehash table, which has no callbacks.
 constexpr bool kPinsCanBeTapped = PG_VERSION_NUM < 190000;
 
 #if PG_VERSION_NUM >= 190000
@@ -276,7 +276,8 @@ inline bool try_lock(const LOCKTAG& tag, LOCKMODE mode, LOCALLOCK** local_lock) 
 // locks.
 inline uint32_t max_lock_holders() { return MaxBackends + max_prepared_xacts; }
 
-// Before PostgreSQL 19, the server reserves 10% more memory than it estimates for the shared lock table.
+// The memory that the server reserves for the shared lock table, as a percentage of its own estimate. Before
+// PostgreSQL 19, it adds a safety margin of 10%.
 constexpr uint64_t kLockMemoryPercent = PG_VERSION_NUM >= 190000 ? 100 : 110;
 
 // Returns a handle for a hash table that the server has already created in shared memory.
@@ -286,15 +287,15 @@ inline HTAB* attach_shared_hash(const char* name, int64 max_entries, HASHCTL* co
 }
 #else
 inline HTAB* attach_shared_hash(const char* name, long max_entries, HASHCTL* control, int flags) {
-  return ShmemInitHash(name, max_entries / 2, max_entries, control, flags);
+  return ShmemInitHash(name, /*init_size=*/max_entries / 2, max_entries, control, flags);
 }
 #endif
 
-// The lock manager's lists are SHM_QUEUEs in PostgreSQL 15, and dlists later. Both kinds are circular, and
-// their head begins with a link that is part of the circle.
+// The lock manager's lists are SHM_QUEUEs in PostgreSQL 15, and dlists later. Both kinds are circular. The
+// list's head begins with a ListLink, to which the last element points back.
 using ListLink = decltype(PROCLOCK::lockLink);
 
-// The offset of the link by which a PGPROC is in a lock's wait queue.
+// The offset of the member that links a PGPROC into a lock's wait queue.
 #if PG_VERSION_NUM >= 190000
 constexpr size_t kWaitQueueLinkOffset = offsetof(PGPROC, waitLink);
 #else
@@ -342,7 +343,8 @@ inline int reserved_connections() {
 // replace the hook in this process.
 inline GucStringAssignHook& assign_hook_of(const char* name) {
 #if PG_VERSION_NUM >= 160000
-  config_generic* setting = find_option(name, /*create_placeholders=*/false, /*skip_errors=*/true, FATAL);
+  config_generic* setting =
+      find_option(name, /*create_placeholders=*/false, /*skip_errors=*/true, /*elevel=*/FATAL);
 #else
   config_generic* setting = nullptr;
   for (int i = 0; i < GetNumConfigOptions(); ++i) {
@@ -413,8 +415,8 @@ inline void check_plan_privileges(const PlannedStmt* plan) {
 template <class Visit>
 void for_each_result_relation(const PlannedStmt* plan, Visit visit) {
 #if PG_VERSION_NUM >= 190000
-  const Bitmapset* indexes = plan->resultRelationRelids;
-  for (int i = bms_next_member(indexes, -1); i >= 0; i = bms_next_member(indexes, i))
+  const Bitmapset* rt_indexes = plan->resultRelationRelids;
+  for (int i = bms_next_member(rt_indexes, -1); i >= 0; i = bms_next_member(rt_indexes, i))
     visit(rt_fetch(i, plan->rtable)->relid);
 #else
   for (int i = 0; i < list_length(plan->resultRelations); ++i)

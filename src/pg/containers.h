@@ -12,8 +12,8 @@ T* allocate(size_t count) {
   return static_cast<T*>(palloc_extended(sizeof(T) * count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
 }
 
-// The long scans and sorts of our plain C++ code regularly call a function object. Passing this one lets a
-// query cancel them.
+// Code that cannot include the server's headers takes a `check_interrupts` argument, which it calls during
+// long scans and sorts. Pass this struct to make those cancellable.
 struct CheckForInterrupts {
   void operator()() const { CHECK_FOR_INTERRUPTS(); }
 };
@@ -59,7 +59,8 @@ class Vector {
   T* data_ = allocate<T>(capacity_);
 };
 
-// Copies the contents of a StripedTable. The result has one entry for each key.
+// Copies a StripedTable, which is a hash table of counters in shared memory. The result has one entry for
+// each key.
 template <class Table>
 Vector<typename Table::Entry> read_entries(const Table& table) {
   Vector<typename Table::Entry> entries;

@@ -1,12 +1,13 @@
-// The board holds text from all databases, each in its own encoding. These functions let a reader convert it.
+// Our shared memory holds text from all databases, and each database can have a different encoding. These
+// functions let a reader convert such text.
 #pragma once
 
 #include "pg/compat.h"
 
 namespace fastpaths {
 
-// The encoding of this process's database, by the name that pg_fastps passes to iconv. It is empty if the
-// encoding has no such name.
+// Returns iconv's name for the encoding of this process's database, or an empty name if we know of none. The
+// pg_fastps program uses the name to convert text.
 Charset database_charset();
 
 // Converts text to the encoding of this process's database. A character that cannot be converted becomes a

@@ -5,10 +5,9 @@
 // partition, but the partition can be computed only from the LOCK's tag. So we dereference waitLock in two
 // steps:
 //
-// 1. The LOCK's tag is read without the right LWLock: by the constructor under no lock at all, and by
-//    copy_awaited_locks() under the lock of a partition that may be another one. This cannot crash, because a
-//    LOCK stays in shared memory even when it is freed. But the LOCK may have been reused for another tag, so
-//    the result is only a guess.
+// 1. We compute the partition from the LOCK's tag, without necessarily holding that partition's LWLock. This
+//    cannot crash, because a LOCK stays in shared memory even when it is freed. But the LOCK may have been
+//    reused for another tag, so the result is only a guess.
 // 2. Under the LWLock of the guessed partition, has_proclock_in_partition() confirms the guess. Only then are
 //    the LOCK's lists read.
 #include "pg/lock_queues.h"
@@ -64,7 +63,8 @@ LockQueues::LockQueues(Detail detail)
 
   for (uint32_t partition = 0; partition < NUM_LOCK_PARTITIONS; ++partition) {
     CHECK_FOR_INTERRUPTS();
-    if (!has_waiters[partition] && transaction_waiters_.empty()) continue;
+    const bool may_have_tuple_locks_to_copy = !transaction_waiters_.empty();
+    if (!has_waiters[partition] && !may_have_tuple_locks_to_copy) continue;
     LWLockAcquire(LockHashPartitionLockByIndex(partition), LW_SHARED);
     copy_awaited_locks(partition);
     copy_tuple_locks(partition);
@@ -133,9 +133,9 @@ Span<LockQueues::Waiter> LockQueues::waiters_in_group_of(uint32_t proc_number) c
   const uint32_t leader = lock_group_leader_of(proc_number);
   const Waiter* first = std::partition_point(waiters_.begin(), waiters_.end(),
                                              [&](const Waiter& waiter) { return waiter.leader < leader; });
-  const Waiter* last = first;
-  while (last != waiters_.end() && last->leader == leader) ++last;
-  return {first, last};
+  const Waiter* end = first;
+  while (end != waiters_.end() && end->leader == leader) ++end;
+  return {first, end};
 }
 
 bool LockQueues::find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker>& blockers) const {
@@ -146,7 +146,7 @@ bool LockQueues::find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker
   for (const Waiter& waiter : group_waiters) {
     for (size_t i = waiter.proclocks_begin; i < waiter.proclocks_end; ++i) {
       const ProcLockCopy& other = proclocks_[i];
-      if (other.leader == waiter.leader) continue;
+      if (other.leader == waiter.leader) continue;  // a lock group does not block itself
       const bool holds_conflicting_mode = (other.held_modes & waiter.conflicting_modes) != 0;
       const bool awaits_conflicting_mode = (other.awaited_mode & waiter.conflicting_modes) != 0;
       const bool is_ahead_in_queue = other.queue_position < waiter.queue_position;
@@ -162,6 +162,7 @@ WaitTarget LockQueues::wait_target_of(uint32_t proc_number) const {
   const Span<Waiter> group_waiters = waiters_in_group_of(proc_number);
   if (group_waiters.empty()) return target;
 
+  // Use the process's own wait if it has one, and otherwise the first wait in its lock group.
   const Waiter* waiter = group_waiters.begin();
   for (const Waiter& member : group_waiters) {
     if (member.proc_number == proc_number) waiter = &member;

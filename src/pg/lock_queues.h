@@ -17,12 +17,12 @@ namespace fastpaths {
 class LockQueues {
  public:
   enum Detail {
-    // Only the partitions in which a process waits are read.
+    // Only the partitions that contain a lock with a waiter are read.
     kQueuesOnly,
 
-    // This also finds the rows that are waited for. A process that waits for a row waits for the lock of a
-    // transaction, and meanwhile holds a tuple lock that identifies the row. That tuple lock can be in any
-    // partition, so all partitions are read if any process waits for a transaction.
+    // This also identifies the contended rows. A process that is blocked on a row sleeps on the transaction
+    // id lock of the row's locker. Meanwhile it holds a tuple lock, whose tag identifies the row. That tuple
+    // lock can be in any partition, so all partitions are read if any process waits for a transaction.
     kWithRows,
   };
 
@@ -38,8 +38,8 @@ class LockQueues {
   // the process was not waiting, or has exited.
   bool find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker>& blockers) const;
 
-  // Describes the lock that the process waits for. If it does not wait itself, this describes the lock that
-  // another member of its lock group waits for.
+  // Describes the lock that the process waits for. If the process is not waiting itself, this describes the
+  // lock that another member of its lock group waits for.
   WaitTarget wait_target_of(uint32_t proc_number) const;
 
  private:
@@ -60,12 +60,12 @@ class LockQueues {
     LOCKMASK conflicting_modes;
     uint32_t queue_position;
 
-    // The range of proclocks_ that belongs to the lock.
+    // The elements of proclocks_ that belong to the awaited lock.
     size_t proclocks_begin;
     size_t proclocks_end;
   };
 
-  // The caller of these three holds the partition's LWLock.
+  // The caller of these three methods must hold the partition's LWLock.
   void copy_awaited_locks(uint32_t partition);
   void copy_lock(const LOCK& lock);
   void copy_tuple_locks(uint32_t partition);
@@ -80,7 +80,7 @@ class LockQueues {
   Vector<uint32_t> transaction_waiters_;
 
   // These two arrays are indexed by PGPROC number.
-  LOCKTAG* tuple_locks_;       // the tuple lock that one of transaction_waiters_ holds, or zeroes
+  LOCKTAG* tuple_locks_;       // for a process in transaction_waiters_, its tuple lock; otherwise zeroes
   uint32_t* queue_positions_;  // counts from 1; zero until the process has been found in a wait queue
 };
 

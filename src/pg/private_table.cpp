@@ -28,8 +28,8 @@ struct HtabLayout {
 HtabLayout htab_layout;
 DynahashCallbacks blob_callbacks;
 
-// Only the addresses of these two functions matter. They are never called, because the sample table stays
-// empty.
+// Only the addresses of these two functions matter. They are never called, because the sample table in
+// learn_table_layout() stays empty, so their results are arbitrary.
 int sample_match(const void* /*a*/, const void* /*b*/, Size /*size*/) { return 2; }
 void* sample_keycopy(void* destination, const void* /*source*/, Size /*size*/) { return destination; }
 
@@ -46,8 +46,8 @@ T& htab_member(HTAB* table, ptrdiff_t offset) {
   return *reinterpret_cast<T*>(reinterpret_cast<char*>(table) + offset);
 }
 
-// Returns the offset of the word in the HTAB that holds `value`, or kUnknownOffset unless exactly one word
-// does.
+// Returns the offset of the word in the HTAB that holds `value`. Returns kUnknownOffset if no word or several
+// words hold it.
 template <class T>
 ptrdiff_t find_member_offset(HTAB* table, T value) {
   ptrdiff_t found = kUnknownOffset;
@@ -69,8 +69,10 @@ void learn_table_layout() {
   control.entrysize = kDistinctiveKeySize;
   control.match = sample_match;
   control.keycopy = sample_keycopy;
-  HTAB* sample = hash_create(kSampleName, 1, &control, HASH_ELEM | HASH_BLOBS | HASH_COMPARE | HASH_KEYCOPY);
+  HTAB* sample =
+      hash_create(kSampleName, /*nelem=*/1, &control, HASH_ELEM | HASH_BLOBS | HASH_COMPARE | HASH_KEYCOPY);
 
+  // The name is stored directly after the HTAB, so the distance between the two is the HTAB's size.
   const char* stored_name = find_stored_name(kSampleName);
   const intptr_t htab_size = reinterpret_cast<intptr_t>(stored_name) - reinterpret_cast<intptr_t>(sample);
   if (htab_size > 0 && htab_size <= kMaxPlausibleHtabSize) {
@@ -84,7 +86,7 @@ void learn_table_layout() {
   if (!htab_layout.is_complete()) return;
 
   // A second table, which is not given our callbacks, shows what the standard ones are.
-  sample = hash_create(kSampleName, 1, &control, HASH_ELEM | HASH_BLOBS);
+  sample = hash_create(kSampleName, /*nelem=*/1, &control, HASH_ELEM | HASH_BLOBS);
   blob_callbacks.match = htab_member<HashCompareFunc>(sample, htab_layout.match);
   blob_callbacks.keycopy = htab_member<HashCopyFunc>(sample, htab_layout.keycopy);
   hash_destroy(sample);

@@ -1,5 +1,5 @@
-// Finds one of the backend's private dynahash tables and the two callback pointers inside it. A tap replaces
-// those callbacks in order to observe the table's insertions and lookups.
+// Finds one of the backend's private dynahash tables and the two callback pointers inside it. The caller can
+// replace those callbacks in order to observe the table's insertions and lookups.
 //
 // The server exports neither the tables nor the layout of struct HTAB. So we find a table through the name of
 // its memory context, and we learn the layout from a table of our own that is created with known values.
@@ -28,8 +28,9 @@ struct DynahashCallbacks {
   HashCopyFunc keycopy;
 };
 
-// The callbacks of a HASH_BLOBS table, which are the server's memcmp and memcpy. We cannot simply name those
-// functions, because on Windows they have other addresses in our DLL.
+// The callbacks of a HASH_BLOBS table, which are the server's memcmp and memcpy. We cannot simply take the
+// addresses of memcmp and memcpy, because on Windows our DLL gets other addresses for them than the server
+// does.
 const DynahashCallbacks& standard_callbacks();
 
 }  // namespace fastpaths

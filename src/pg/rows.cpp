@@ -12,8 +12,9 @@ namespace {
   pg_unreachable();
 }
 
-// Text from the board can have been cut within a character, or can come from a database with another
-// encoding. Each byte that is not valid in this database's encoding becomes a question mark.
+// Text from our shared memory may have been truncated in the middle of a character, or may come from a
+// database with another encoding. Each byte that is not valid in this database's encoding becomes a question
+// mark.
 void replace_invalid_bytes(char* bytes, int length) {
   const int encoding = GetDatabaseEncoding();
   int valid_length = pg_encoding_verifymbstr(encoding, bytes, length);
@@ -26,7 +27,7 @@ void replace_invalid_bytes(char* bytes, int length) {
 }  // namespace
 
 Rows::Rows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
-  InitMaterializedSRF(fcinfo, 0);
+  InitMaterializedSRF(fcinfo, /*flags=*/0);
   row_context_ = AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths row", ALLOCSET_DEFAULT_SIZES);
 }
 
@@ -41,7 +42,7 @@ Rows& Rows::add_column(Oid type, Datum value, bool has_value) {
 }
 
 Rows& Rows::text(std::string_view value, bool has_value) {
-  if (!has_value || forces_null_) return add_column(TEXTOID, 0, /*has_value=*/false);
+  if (!has_value || forces_null_) return add_column(TEXTOID, /*value=*/0, /*has_value=*/false);
   const int length = static_cast<int>(value.size());
   void* varlena = MemoryContextAlloc(row_context_, VARHDRSZ + length);
   SET_VARSIZE(varlena, VARHDRSZ + length);
@@ -51,7 +52,7 @@ Rows& Rows::text(std::string_view value, bool has_value) {
 }
 
 Rows& Rows::integers(const Vector<int32_t>& values) {
-  if (forces_null_) return add_column(INT4ARRAYOID, 0, /*has_value=*/false);
+  if (forces_null_) return add_column(INT4ARRAYOID, /*value=*/0, /*has_value=*/false);
   MemoryContext old_context = MemoryContextSwitchTo(row_context_);
   auto* elements = allocate<Datum>(values.size());
   for (size_t i = 0; i < values.size(); ++i) elements[i] = Int32GetDatum(values[i]);

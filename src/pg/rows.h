@@ -16,14 +16,14 @@ class Rows {
  public:
   explicit Rows(FunctionCallInfo fcinfo);
 
-  // If `condition` is false, the following columns are NULL. That lasts until the next call, or the end of
-  // the row.
+  // If `condition` is false, the following columns are NULL. That lasts until the next call of null_unless(),
+  // or the end of the row.
   Rows& null_unless(bool condition) {
     forces_null_ = !condition;
     return *this;
   }
 
-  Rows& boolean(bool value) { return add_column(BOOLOID, BoolGetDatum(value), true); }
+  Rows& boolean(bool value) { return add_column(BOOLOID, BoolGetDatum(value), /*has_value=*/true); }
 
   // These columns are NULL if `has_value` is false.
   Rows& integer(int32_t value, bool has_value = true) {
@@ -32,7 +32,7 @@ class Rows {
   Rows& bigint(uint64_t value, bool has_value = true) {
     return add_column(INT8OID, Int64GetDatum(static_cast<int64>(value)), has_value);
   }
-  Rows& real(double value, bool has_value = true) {
+  Rows& real(double value, bool has_value = true) {  // the SQL type is double precision
     return add_column(FLOAT8OID, Float8GetDatum(value), has_value);
   }
   Rows& text(std::string_view value, bool has_value);
@@ -49,7 +49,8 @@ class Rows {
   // Adds a column of type integer[].
   Rows& integers(const Vector<int32_t>& values);
 
-  // Adds the four columns requests, fastpath, overflows and strong_conflicts.
+  // Adds four bigint columns that count lock requests: "requests", "fastpath", "overflows" and
+  // "strong_conflicts".
   Rows& lock_counters(const Counts& counts);
 
   // Stores the row, frees the memory of its columns, and checks for interrupts.
@@ -65,7 +66,7 @@ class Rows {
 
   ReturnSetInfo* result_;
   MemoryContext row_context_;
-  int column_count_ = 0;  // of the current row so far
+  int column_count_ = 0;  // how many columns have been added to the current row
   bool forces_null_ = false;
   std::array<Datum, kMaxColumns> values_{};
   std::array<bool, kMaxColumns> nulls_{};

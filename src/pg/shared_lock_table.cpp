@@ -8,7 +8,8 @@ namespace {
 // The server sizes the PROCLOCK table on this assumption.
 constexpr long kProcLocksPerLock = 2;
 
-// The server's own handles are private to lock.c. Our handle may be used only to count the entries.
+// Returns a handle for the LOCK or PROCLOCK hash table, because the server's own handles are private to
+// lock.c. The result may be used only to count the entries.
 HTAB* attach_lock_hash(const char* name, long max_entries, Size key_size, Size entry_size) {
   HASHCTL control{};
   control.keysize = key_size;
@@ -39,7 +40,8 @@ struct ProcLockCounts {
 ProcLockCounts count_proclocks(const PGPROC& proc) {
   ProcLockCounts counts{};
   for (int partition = 0; partition < NUM_LOCK_PARTITIONS; ++partition) {
-    // Most lists are empty, and are skipped without taking the LWLock.
+    // Most lists are empty, and are skipped without taking the LWLock. A list that has never been initialized
+    // has null links.
     const auto& list = proc.myProcLocks[partition];
     const bool is_empty = first_link(list) == nullptr || first_link(list) == head_link(list);
     if (is_empty) continue;
@@ -66,7 +68,8 @@ void add_process_to_usage(const PGPROC& proc, LockTableUsage& usage) {
   usage.proclock_entries += counts.total;
   usage.lock_entries += counts.first_of_lock;
 
-  // This inserts the process into the sorted list of the largest holders, and drops the smallest.
+  // usage.holders lists the processes with the most locks, in descending order. The swaps insert this process
+  // at its place, shift the later elements down, and drop the last.
   for (LockHolder& listed : usage.holders) {
     if (holder.locks > listed.locks) std::swap(holder, listed);
   }
@@ -112,10 +115,11 @@ uint64_t estimate_lock_memory(uint64_t max_locks_per_transaction, bool includes_
   const uint64_t lock_table_bytes = estimated_bytes * kLockMemoryPercent / 100;
   if (!includes_fast_path_arrays) return lock_table_bytes;
 
-  // A group has one word of lock bits, and an OID for each slot.
+  // A group of fast-path slots has one word of lock bits, and an OID for each slot.
   constexpr uint64_t kBytesPerGroup = sizeof(uint64) + kSlotsPerGroup * sizeof(Oid);
-  const uint64_t groups = slots_at_size(size_index_for_setting(max_locks_per_transaction)) / kSlotsPerGroup;
-  return lock_table_bytes + groups * kBytesPerGroup * (proc_count() + max_prepared_xacts);
+  const uint64_t slots_per_proc = slots_at_size(size_index_for_setting(max_locks_per_transaction));
+  const uint64_t bytes_per_proc = slots_per_proc / kSlotsPerGroup * kBytesPerGroup;
+  return lock_table_bytes + bytes_per_proc * (proc_count() + max_prepared_xacts);
 }
 
 }  // namespace fastpaths

@@ -5,8 +5,8 @@ namespace fastpaths {
 namespace {
 
 // pgstat_get_wait_event() raises an error for a custom wait event that has not been registered, and that
-// would end the collector. Such an event is named "Extension" instead, as every custom event is before
-// PostgreSQL 17.
+// would end the collector (our sampling background worker). Such an event is named "Extension" instead, as
+// every custom event is before PostgreSQL 17.
 const char* wait_event_name(uint32 wait_event_info) {
   static uint32 registered_count;
   if ((wait_event_info & kWaitEventClassMask) == PG_WAIT_EXTENSION) {
@@ -17,8 +17,8 @@ const char* wait_event_name(uint32 wait_event_info) {
   return pgstat_get_wait_event(wait_event_info);
 }
 
-// Returns the start time that the collector has stored on the board for this wait, or zero if it has not seen
-// it.
+// Returns the time when the collector first saw this wait, or zero if the collector has not seen it yet.
+// `entry` is the process's part of the board (our shared memory segment).
 Timestamp first_seen_by_collector(const BackendEntry& entry, const Wait& wait) {
   const Wait stored = entry.wait.get();
   const bool is_same_wait =
@@ -26,6 +26,8 @@ Timestamp first_seen_by_collector(const BackendEntry& entry, const Wait& wait) {
   return is_same_wait ? stored.since : 0;
 }
 
+// If the process is waiting for synchronous replication, this sets wait.title_suffix to what the server
+// appends to the process title.
 void set_suffix_if_in_sync_rep(const volatile PGPROC& proc, Wait& wait) {
   const XLogRecPtr lsn = proc.waitLSN;
   if (proc.syncRepState != SYNC_REP_WAITING) return;
@@ -61,8 +63,9 @@ Wait read_process_wait(const Board& board, uint32_t proc_number) {
   return wait;
 }
 
-// Passes a lock wait on to another member of the lock group, unless that member is blocked itself.
-void pass_on_lock_wait(const Wait& from, Wait& to) {
+// If `from` is a lock wait, this marks `to` as waiting since the same time. `to` belongs to another member of
+// the lock group, and is left unchanged if that member is already blocked.
+void propagate_lock_wait(const Wait& from, Wait& to) {
   if (from.kind != kLockWait || to.kind != kNoWait || to.pid == 0) return;
   to.kind = kLockWait;
   to.since = from.since;
@@ -74,13 +77,13 @@ void read_waits(const Board& board, Wait* waits) {
   const uint32_t count = board.sizes().backend_entries;
   for (uint32_t i = 0; i < count; ++i) waits[i] = read_process_wait(board, i);
 
-  // Lock waits are passed from the members of each lock group to the leader, and then from the leader to all
-  // members.
+  // Lock waits are propagated from the members of each lock group to the leader, and then from the leader to
+  // all members.
   for (uint32_t i = 0; i < count; ++i) {
-    if (waits[i].kind == kLockWait) pass_on_lock_wait(waits[i], waits[lock_group_leader_of(i)]);
+    if (waits[i].kind == kLockWait) propagate_lock_wait(waits[i], waits[lock_group_leader_of(i)]);
   }
   for (uint32_t i = 0; i < count; ++i) {
-    if (waits[i].pid != 0) pass_on_lock_wait(waits[lock_group_leader_of(i)], waits[i]);
+    if (waits[i].pid != 0) propagate_lock_wait(waits[lock_group_leader_of(i)], waits[i]);
   }
 }
 
@@ -90,14 +93,16 @@ bool read_title_and_wait(const Board& board, uint32_t proc_number, const Backend
   const Ring<Title> titles = board.titles(proc_number);
   for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     const uint64_t title_seq = titles.head();
+    // The ring can still hold the titles of an earlier process that used this PGPROC.
     const bool has_title = title_seq >= identity.first_title_seq;
     if (has_title && !titles.read_newest(title)) return false;
     const Wait current_wait = read_process_wait(board, proc_number);
     read_barrier();
-    if (titles.head() != title_seq) continue;
+    if (titles.head() != title_seq) continue;  // the title has changed meanwhile
 
-    // The caller's wait may have been passed on from another member of the lock group, which current_wait
-    // does not show. So a blocked process keeps that wait for as long as its title is the same.
+    // `wait` may be a lock wait that read_waits() propagated from another member of the lock group, and
+    // current_wait would not show that. So if `wait` says that the process is blocked, it is replaced only
+    // when the title has changed.
     const bool keeps_earlier_wait = wait.kind != kNoWait && wait.title_seq == title_seq;
     if (!keeps_earlier_wait) wait = current_wait;
     return wait.pid == identity.pid && current_wait.pid == identity.pid;
@@ -113,12 +118,12 @@ WaitTarget unknown_wait_target(uint32_t kind) {
 }
 
 BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
-  // A wait that seems to start in the future started before the system clock was set back.
-  const bool predates_clock_step = wait.since > now + kLongWaitTime;
+  // If a wait seems to start well in the future, the system clock has been set back since the wait began.
+  const bool was_clock_set_back = wait.since > now + kLongWaitTime;
   BlockerReport report{};
   report.pid = wait.pid;
   report.wait_since = wait.since;
-  report.target_since = predates_clock_step ? now : wait.since;
+  report.target_since = was_clock_set_back ? now : wait.since;
   report.found_at = now;
   report.target = unknown_wait_target(wait.kind);
   return report;

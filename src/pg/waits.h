@@ -1,4 +1,5 @@
-// Reads from the PGPROCs what other processes are waiting for.
+// Reads from the PGPROCs what other processes are waiting for. Some functions also read the board (our shared
+// memory segment), where each backend publishes its process titles.
 //
 // The PGPROCs are read without a lock, as pg_stat_activity reads wait events. No pointer in a PGPROC is
 // dereferenced here: waitLock is only tested for null, and lockGroupLeader is only turned into a number. (The
@@ -13,8 +14,9 @@ namespace fastpaths {
 // Fills in `waits`, which has an element for each PGPROC. If one member of a lock group waits for a lock, all
 // members get kLockWait, because pg_blocking_pids() treats the group as one process.
 //
-// The server records the start only of a wait for a lock. For a pin wait or a recovery wait, Wait::since is
-// the time when the collector first saw the wait, or zero if the collector has not seen it yet.
+// The server records a start time only for lock waits. For a wait on a buffer pin or a recovery conflict,
+// Wait::since is the time when the collector (our sampling background worker) first saw the wait, or zero if
+// the collector has not seen it yet.
 void read_waits(const Board& board, Wait* waits);
 
 // A process may have published many titles since read_waits() returned. This reads the process's newest
@@ -23,8 +25,8 @@ void read_waits(const Board& board, Wait* waits);
 bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
                          Title& title, Wait& wait);
 
-// The collector calls this to give a start time to a pin wait or a recovery wait that it sees for the first
-// time.
+// The collector calls this for each wait. It sets the start time of a wait on a buffer pin or a recovery
+// conflict, if that wait is seen for the first time.
 inline void set_wait_start_if_unknown(Wait& wait, Timestamp now) {
   if (wait.kind != kNoWait && wait.kind != kLockWait && wait.since == 0) wait.since = now;
 }
@@ -42,10 +44,11 @@ inline Oid database_for_name_lookup(Oid relation_database, uint32_t waiter_proc_
   return proc_at(waiter_proc_number).databaseId;
 }
 
-// Returns a WaitTarget of which only the WaitKind is known.
+// Returns a WaitTarget that has only its kind (a WaitKind) set. The awaited object is unknown.
 WaitTarget unknown_wait_target(uint32_t kind);
 
-// Returns a report about this wait, in which the caller has yet to fill in the target and the blockers.
+// Starts a report about what blocks this wait. The caller fills in the awaited object and the blocking
+// processes.
 BlockerReport empty_blocker_report(const Wait& wait, Timestamp now);
 
 // Returns the pids of the backends that have a snapshot, beginning with the oldest xmin. This takes

@@ -34,7 +34,7 @@ constexpr uint64_t kMicrosPerSecond = 1'000'000;
 // buffer, it returns only the size.
 template <size_t Length>
 size_t read_sysctl(std::array<int, Length> mib, void* buffer, size_t size) {
-  if (sysctl(mib.data(), Length, buffer, &size, nullptr, 0) != 0) return 0;
+  if (sysctl(mib.data(), Length, buffer, &size, /*newp=*/nullptr, /*newlen=*/0) != 0) return 0;
   return size;
 }
 
@@ -42,7 +42,7 @@ size_t read_sysctl(std::array<int, Length> mib, void* buffer, size_t size) {
 template <size_t Length, class Use>
 bool with_sysctl_value(std::array<int, Length> mib, Use use) {
   // A quarter is added, because the value can grow between the two calls.
-  const size_t capacity = read_sysctl(mib, nullptr, 0) * 5 / 4;
+  const size_t capacity = read_sysctl(mib, /*buffer=*/nullptr, /*size=*/0) * 5 / 4;
   if (capacity == 0) return false;
   void* value = malloc(capacity);
   if (value == nullptr) return false;
@@ -109,12 +109,14 @@ ProcessInfo process_info(const kinfo_proc& process) {
   return info;
 }
 
-// macOS stores the start time once, so it does not change when the clock is set.
+// Returns a number that tells apart two processes with the same pid. macOS stores the start time once, so it
+// does not change when the clock is set.
 uint64_t to_start_id(timeval start_time) { return start_time.tv_sec * kMicrosPerSecond + start_time.tv_usec; }
 
 std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   proc_taskinfo task{};
-  if (proc_pidinfo(process.kp_proc.p_pid, PROC_PIDTASKINFO, 0, &task, sizeof task) <= 0) return std::nullopt;
+  if (proc_pidinfo(process.kp_proc.p_pid, PROC_PIDTASKINFO, /*arg=*/0, &task, sizeof task) <= 0)
+    return std::nullopt;
   mach_timebase_info_data_t nanos_per_tick{};
   if (mach_timebase_info(&nanos_per_tick) != KERN_SUCCESS) return std::nullopt;
 
@@ -170,8 +172,8 @@ ProcessInfo process_info(const kinfo_proc& process) {
   return info;
 }
 
-// FreeBSD computes the start time from the boot time, and both change when the clock is set. Their difference
-// stays the same.
+// Returns a number that tells apart two processes with the same pid. FreeBSD computes the start time from the
+// boot time, and both change when the clock is set. Their difference stays the same.
 uint64_t to_start_id(timeval start_time) {
   const timeval boot = read_boot_time();
   return (start_time.tv_sec - boot.tv_sec) * kMicrosPerSecond + start_time.tv_usec - boot.tv_usec;
@@ -234,6 +236,8 @@ const SystemTerms kSystemTerms{
 const bool kIsUnix = true;
 
 // ---- Shared memory ----
+//
+// These two functions are implemented only on Linux.
 
 bool unmap_pages_early(void* /*memory*/, size_t /*bytes*/) { return false; }
 
@@ -248,7 +252,8 @@ ProcessWatch watch_process(int32_t pid) {
   const int queue = kqueue();
   if (queue < 0) return ProcessWatch::kNone;
   struct kevent exit_event {};
-  EV_SET(&exit_event, pid, EVFILT_PROC, EV_ADD, NOTE_EXIT, 0, nullptr);
+  EV_SET(&exit_event, pid, EVFILT_PROC, EV_ADD, NOTE_EXIT, /*data=*/0, /*udata=*/nullptr);
+  // This call registers one event, and asks for none back.
   if (kevent(queue, &exit_event, 1, nullptr, 0, nullptr) == 0) return ProcessWatch{queue};
   close(queue);
   return ProcessWatch::kNone;
@@ -280,7 +285,7 @@ size_t list_children(int32_t parent_pid, int32_t* pids, size_t capacity) {
 std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   const std::string_view title(buffer, read_arguments(pid, buffer, size));
   std::replace(buffer, buffer + title.size(), '\0', ' ');
-  return title.substr(0, title.find_last_not_of(' ') + 1);
+  return title.substr(0, title.find_last_not_of(' ') + 1);  // without trailing spaces
 }
 
 std::optional<ProcessStats> process_stats(int32_t pid) {
@@ -337,7 +342,8 @@ size_t max_pid_digits() { return 5; }
 
 // ---- The standard streams ----
 
-// macOS has no ppoll(). So a resize that happens just before the sleep is noticed only when the sleep ends.
+// macOS has no ppoll(). So a resize of the terminal that happens just before the sleep is noticed only when
+// the sleep ends.
 WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   // poll() reports errors and hangups even if no event is requested. It ignores a negative descriptor.
   std::array<pollfd, 2> streams{};
@@ -351,6 +357,7 @@ WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
 
   const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR)) != 0;
   if (is_closed) return WakeReason::kOutputClosed;
+  // A result other than 0 means that input has arrived, or that a signal such as SIGWINCH ended the sleep.
   return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;
 }
 

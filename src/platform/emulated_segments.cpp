@@ -60,6 +60,7 @@ uint64_t fnv1a_hash(std::string_view bytes) {
 
 using ObjectName = std::array<char, kMaxObjectNameLength + 1>;
 
+// Returns a name such as "pgfp.n1a2b". The letter `kind` keeps the names of the three kinds of objects apart.
 ObjectName format_object_name(char kind, uint64_t number) {
   ObjectName name{};
   snprintf(name.data(), name.size(), "pgfp.%c%llx", kind, static_cast<unsigned long long>(number));
@@ -73,7 +74,7 @@ ObjectName name_list_for(int32_t pid) { return format_object_name('p', pid); }
 // ---- Opening and mapping a memory object ----
 
 // An open memory object whose beginning is mapped as a T. There is no destructor, because this code runs in
-// the server, so the user must call close().
+// the server, where an error skips destructors. The caller must call close().
 template <class T>
 struct MappedObject {
   // Takes ownership of `opened`, which may be kNone. If anything fails, is_mapped() is false, errno is set,
@@ -84,7 +85,7 @@ struct MappedObject {
     result.object = opened;
     if (const std::optional<ObjectPermissions> permissions = object_permissions(opened)) {
       result.permissions = *permissions;
-      result.contents = static_cast<T*>(map_object(opened, 0, sizeof(T), access));
+      result.contents = static_cast<T*>(map_object(opened, /*offset=*/0, sizeof(T), access));
     }
     if (!result.is_mapped()) result.close();
     return result;
@@ -94,7 +95,7 @@ struct MappedObject {
     return map(open_object(name.data(), access), access);
   }
 
-  // Creates the object, or reuses an existing object that is_trusted().
+  // Creates the object, or reuses an existing object if is_trusted() is true for it.
   static MappedObject create_or_reuse(const ObjectName& name, std::optional<GroupId> reader_group) {
     MemoryObject opened = create_object(name.data(), sizeof(T), reader_group);
     if (opened == MemoryObject::kNone && errno == EEXIST) opened = open_object(name.data(), Access::kWrite);
@@ -140,8 +141,8 @@ struct AssignedName {
 std::array<AssignedName, kMaxNamesPerProcess> assigned_names;
 MappedObject<NameList> own_name_list;
 
-// The group that may read the name objects and the name list that this process creates. It is the group of
-// the segment that was last created or renamed.
+// The group that may read the name objects and the name list that this process creates. It is the group that
+// may read the most recently created or renamed segment.
 std::optional<GroupId> current_reader_group;
 
 bool is_unused(const AssignedName& assigned) { return assigned.name[0] == '\0'; }
@@ -205,7 +206,8 @@ bool assign_name(const char* name, uint64_t identity) {
     return false;
   }
 
-  // This process may have assigned the same name to an earlier segment, which another process then removed.
+  // If this process gave the same name to an earlier segment, and another process removed that segment,
+  // `assigned_names` still has the old element.
   forget_assigned_name(name);
   assigned->name = segment_name(name);
   assigned->name_object = name_object;
@@ -219,7 +221,8 @@ void remove_name_list_of_dead_holder(uint64_t identity) {
   auto data_object = MappedObject<SegmentHeader>::open(data_object_for(identity), Access::kRead);
   if (data_object.is_trusted()) {
     const int32_t holder_pid = data_object.contents->holder_pid.load();
-    if (holder_pid > 0 && !process_stats(holder_pid)) remove_object(name_list_for(holder_pid).data());
+    const bool is_holder_dead = holder_pid > 0 && !process_stats(holder_pid).has_value();
+    if (is_holder_dead) remove_object(name_list_for(holder_pid).data());
   }
   data_object.close();
 }
@@ -296,8 +299,9 @@ uint64_t choose_identity(uint64_t own_start_id) {
   return hash | 1;  // an identity must not be 0
 }
 
-// Returns kNone if the holder has exited. The start time is compared after the watch has been opened. If it
-// matches, the pid had not been reused by then, so the watch is on the right process.
+// Returns a handle for detecting the holder's exit, or kNone if the holder has already exited. Its pid may
+// have been reused, so the process's start time is checked. That is done after opening the handle, so that a
+// match proves that the handle refers to the holder.
 ProcessWatch watch_holder(int32_t holder_pid, const SegmentHeader& header) {
   const ProcessWatch watch = watch_process(holder_pid);
   if (watch == ProcessWatch::kNone) return watch;
@@ -315,7 +319,8 @@ SegmentName segment_name(const char* short_name) {
   return name;
 }
 
-// This finds only the names that a running process has assigned, and whose name list the caller may read.
+// This finds a name only if the process that assigned it is still running, and the caller may read that
+// process's name list.
 bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context) {
   ListRequest request{prefix, visit, context};
   return list_processes(visit_names_of_process, &request);
@@ -333,7 +338,8 @@ SegmentHandle create_segment(const char* name, size_t bytes, std::optional<Group
   OpenSegment segment;
   segment.data_object = MappedObject<SegmentHeader>::map(created, Access::kWrite);
   segment.identity = identity;
-  segment.name_object_permissions = segment.data_object.permissions;  // the name object will get the same
+  // assign_name() will create the name object with the same permissions as the data object.
+  segment.name_object_permissions = segment.data_object.permissions;
   segment.is_from_create = true;
 
   const SegmentHandle handle = make_handle(segment);
@@ -431,6 +437,7 @@ bool shorten_segment(SegmentHandle segment, size_t bytes) {
   return true;
 }
 
+// The limit is not known on these systems.
 size_t shared_memory_limit() { return 0; }
 
 void* map_segment(SegmentHandle segment, size_t bytes, Access access) {

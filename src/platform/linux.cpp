@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 #include "platform/tool.h"
@@ -110,7 +111,8 @@ SegmentUse segment_use_of_process(const char* process, const FileInfo& data_dire
   if (!working_directory || !working_directory->is_same_file(data_directory))
     return SegmentUse::kNoServerVisible;
 
-  // A shell may have the same working directory, but a server process also has a System V segment.
+  // A shell may have the same working directory, but only a server process also maps PostgreSQL's System V
+  // shared memory, which /proc/PID/maps lists as /SYSV.
   bool is_server = false;
   SegmentUse use = SegmentUse::kNotMapped;
   snprintf(path.data(), path.size(), "/proc/%s/maps", process);
@@ -166,10 +168,11 @@ const bool kIsUnix = true;
 
 // ---- Shared memory ----
 
-// This maps empty pages over the range. madvise() would work too, but an unmodified server never calls it.
-// munmap() would make a later read of these addresses crash.
+// This maps empty pages over the range. madvise() would work too, but an unmodified server never calls it, so
+// a seccomp filter may forbid it. munmap() would make a later read of these addresses crash.
 bool unmap_pages_early(void* memory, size_t bytes) {
-  return mmap(memory, bytes, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
+  constexpr int kFlags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
+  return mmap(memory, bytes, PROT_READ, kFlags, /*fd=*/-1, /*offset=*/0) != MAP_FAILED;
 }
 
 // The server is recognized by its working directory, because the pid in postmaster.pid may belong to another
@@ -216,14 +219,16 @@ size_t list_children(int32_t parent_pid, int32_t* pids, size_t capacity) {
   }
   close(fd);
 
+  // The file can change between two reads, so a pid may have been listed twice.
   std::sort(pids, pids + count);
   return std::unique(pids, pids + count) - pids;
 }
 
 std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   const std::string_view title = read_proc_file(pid, "cmdline", buffer, size);
+  // /proc/PID/cmdline separates the arguments with NULs.
   std::replace(buffer, buffer + title.size(), '\0', ' ');
-  return title.substr(0, title.find_last_not_of(' ') + 1);
+  return title.substr(0, title.find_last_not_of(' ') + 1);  // without trailing spaces
 }
 
 std::optional<ProcessStats> process_stats(int32_t pid) {
@@ -234,12 +239,12 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
   const size_t left_paren = line.find('(');
   const size_t right_paren = line.rfind(')');
   if (right_paren == std::string_view::npos || left_paren > right_paren) return std::nullopt;
-  const size_t state_position = right_paren + 2;
+  const size_t state_position = right_paren + strlen(") ");
   if (state_position >= line.size()) return std::nullopt;
   const std::string_view program = line.substr(left_paren + 1, right_paren - left_paren - 1);
 
   std::string_view numbers = line.substr(state_position + 1);
-  std::array<int64_t, kVsize + 1> fields{};
+  std::array<int64_t, kVsize + 1> fields{};  // indexed by StatField
   for (size_t i = kPpid; i < fields.size(); ++i) fields[i] = consume_number(numbers).value_or(0);
 
   ProcessStats stats{};
@@ -259,8 +264,8 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
   return stats;
 }
 
-// /proc/PID/smaps has more detail, but an exiting backend calls this function, and reading smaps would take
-// longer than the whole exit.
+// /proc/PID/smaps has more detail, but it is too slow. Backends call this function as they exit, and reading
+// smaps would take longer than the rest of the exit.
 ProcessMemory process_memory(int32_t pid) {
   std::array<char, 4096> buffer;
   const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());
@@ -333,8 +338,10 @@ WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   const timespec poll_timeout{whole_seconds.count(), (timeout - whole_seconds).count()};
   const int result = ppoll(streams.data(), streams.size(), &poll_timeout, &blocked_during_sleep);
 
+  // Any event other than readable input is an error or a hangup.
   const bool is_closed = output.revents != 0 || (input.revents & ~POLLIN) != 0;
   if (is_closed) return WakeReason::kOutputClosed;
+  // A result other than 0 means that input has arrived, or that a signal such as SIGWINCH ended the sleep.
   return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;
 }
 

@@ -3,6 +3,9 @@
 // The process that creates a segment, its "holder", keeps a POSIX write lock on the file. The kernel releases
 // the lock when that process exits, and children do not inherit it. Testing the lock shows whether the holder
 // is alive even from another container, where a stored pid would mean nothing.
+//
+// A seccomp filter may kill the server for any system call that an unmodified server does not make, so this
+// file avoids such calls.
 #include <dirent.h>
 #include <fcntl.h>
 #include <mntent.h>
@@ -101,7 +104,8 @@ SegmentHandle open_segment(const char* name, Access access) {
 void close_segment(SegmentHandle segment) { close(descriptor_of(segment)); }
 
 std::optional<int32_t> segment_holder(SegmentHandle segment) {
-  // F_GETLK takes no lock. It replaces its argument with the lock that would conflict, if there is any.
+  // F_GETLK takes no lock. It replaces its argument with the lock that would conflict, which is the holder's
+  // write lock, or sets l_type to F_UNLCK.
   struct flock lock {};
   lock.l_type = F_RDLCK;
   if (fcntl(descriptor_of(segment), F_GETLK, &lock) != 0) return std::nullopt;
@@ -138,7 +142,7 @@ size_t shared_memory_limit() {
   while (const mntent* mount = getmntent(mounts)) {
     if (strcmp(mount->mnt_dir, kSegmentDirectory) != 0) continue;
     const char* size_option = hasmntopt(mount, "size");
-    kilobytes = size_option != nullptr ? strtoull(size_option + strlen("size="), nullptr, 10) : 0;
+    kilobytes = size_option != nullptr ? strtoull(size_option + strlen("size="), nullptr, /*base=*/10) : 0;
   }
   endmntent(mounts);
   return kilobytes * 1024;
@@ -146,7 +150,7 @@ size_t shared_memory_limit() {
 
 void* map_segment(SegmentHandle segment, size_t bytes, Access access) {
   const int protection = access == Access::kWrite ? PROT_READ | PROT_WRITE : PROT_READ;
-  void* memory = mmap(nullptr, bytes, protection, MAP_SHARED, descriptor_of(segment), 0);
+  void* memory = mmap(nullptr, bytes, protection, MAP_SHARED, descriptor_of(segment), /*offset=*/0);
   return memory != MAP_FAILED ? memory : nullptr;
 }
 

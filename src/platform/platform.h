@@ -1,6 +1,6 @@
-// Declares everything that the extension needs from the operating system. tool.h adds what only pg_fastps
-// needs. The Makefile says which files implement these functions on each system, and test/platform_test.cpp
-// checks their behaviour.
+// Declares everything that the extension needs from the operating system. tool.h adds what only the pg_fastps
+// program needs. The Makefile says which files implement these functions on each system, and
+// test/platform_test.cpp checks their behaviour.
 //
 // This code runs inside the server, so it throws no exceptions, and it leaves nothing open that the caller
 // has to close, except for a segment's handle. A function that fails sets errno.
@@ -17,20 +17,25 @@
 
 namespace fastpaths::platform {
 
-// The parts of our messages that differ between operating systems. The examples are those of Linux.
+// The parts of our messages that differ between operating systems. The examples are those of Linux. The
+// "board" is our shared memory segment.
 struct SystemTerms {
-  const char* shared_memory;  // where shared memory is kept: "/dev/shm"
-  const char* process_list;   // where ps finds processes: "/proc"
-  const char*
-      likely_cause_of_removal;  // the likely cause if the board has been removed: "systemd's RemoveIPC"
-  const char* how_to_prevent_removal;  // a full sentence that says how to prevent the board's removal
-  const char* how_to_enlarge;          // how to enlarge shared memory: "in Docker, with --shm-size"
-  const char*
-      what_removes_crashed_board;  // what removes the board of a crashed server: "a clean stop or a reboot"
+  // Where shared memory is kept: "/dev/shm".
+  const char* shared_memory;
+  // Where ps finds processes: "/proc".
+  const char* process_list;
+  // The likely cause if the board has been removed: "systemd's RemoveIPC".
+  const char* likely_cause_of_removal;
+  // A full sentence that says how to prevent the board's removal.
+  const char* how_to_prevent_removal;
+  // How to enlarge shared memory: "in Docker, with --shm-size".
+  const char* how_to_enlarge;
+  // What removes the board of a crashed server: "a clean stop or a reboot".
+  const char* what_removes_crashed_board;
 };
 extern const SystemTerms kSystemTerms;
 
-// False on Windows. There a user has no number that could be shown, and a process has no process group,
+// False on Windows. There a user has no numeric id that could be shown, and a process has no process group,
 // session, terminal, state, nice value or virtual size.
 extern const bool kIsUnix;
 
@@ -97,18 +102,21 @@ enum class Access { kRead, kWrite };
 // same segment, because on Linux that releases the file lock that identifies the holder.
 SegmentHandle create_segment(const char* name, size_t bytes, std::optional<GroupId> reader_group);
 
-// Any user may have created something else under this name. So this neither follows a symbolic link nor
-// blocks on a FIFO, and the caller should check the result of examine_segment().
+// Opens an existing segment. Any user could have created a different kind of file under this name. So this
+// neither follows a symbolic link nor blocks on a FIFO, and the caller should check the result of
+// examine_segment().
 SegmentHandle open_segment(const char* name, Access access);
 
 void close_segment(SegmentHandle segment);
 
 // Returns the holder's pid, or nothing if the segment has no holder. The pid is 0 if the holder is in another
-// container's pid namespace. The holder itself must not call this.
+// container's pid namespace. The holder itself must not call this, because on Linux a process does not see
+// its own file lock.
 std::optional<int32_t> segment_holder(SegmentHandle segment);
 
 struct SegmentInfo {
-  // This is never zero. While a segment is open, a later segment of the same name has a different identity.
+  // A number that is never zero, such as an inode number. If the segment is replaced by another of the same
+  // name while the caller has it open, the two have different identities.
   uint64_t identity;
   size_t bytes;
   UserId owner;
@@ -177,7 +185,7 @@ struct ProcessStats {
   int64_t nice;
   int64_t threads;
   int64_t virtual_bytes;
-  uint64_t start_id;          // the exact start time in any unit; it distinguishes processes that reuse a pid
+  uint64_t start_id;          // the start time in a system-specific unit, for detecting a reused pid
   double started_after_boot;  // the value of seconds_since_boot() when the process started
   double cpu_seconds;         // user and system time
 };
@@ -198,13 +206,15 @@ ProcessMemory process_memory(int32_t pid);
 
 std::optional<UserId> process_user(int32_t pid);
 
-// Sends the signal that asks a backend whether it has a certain buffer pinned. The server does not use this
-// signal, and a process without a handler ignores it. The signal does not set the latch, so a process that
-// is sleeping on its latch or its socket continues to sleep. Returns false if the signal could not be sent.
+// Sends the "pin signal", with which we ask a backend whether it has a certain buffer pinned. The server does
+// not use this signal, and a process without a handler ignores it. The signal does not set the latch, so a
+// process that is sleeping on its latch or its socket continues to sleep. Returns false if the signal could
+// not be sent.
 bool send_pin_signal(int32_t pid);
 
-// The handler runs with all other signals blocked, and errno is restored after it. Returns false, and changes
-// nothing, if the signal already has a handler or, as on Windows, does not exist.
+// Installs the handler of the pin signal. The handler runs with all other signals blocked, and errno is
+// restored after it. Returns false, and changes nothing, if the signal already has a handler. On Windows
+// there is no such signal, so this always returns false.
 bool install_pin_signal_handler(void (*handler)());
 
 // The CPU time that this process has used.
@@ -217,7 +227,6 @@ double seconds_since_boot();
 // The Unix time at which seconds_since_boot() was zero.
 int64_t boot_time();
 
-// The size of the physical memory.
 int64_t physical_memory_bytes();
 
 // The number of decimal digits in the largest possible pid.

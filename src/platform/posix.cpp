@@ -15,8 +15,9 @@
 namespace fastpaths::platform {
 namespace {
 
-// SIGWINCH is ignored by default. The kernel sends it only to processes that have a terminal, and the
-// postmaster's children have none. The server's SIGUSR1 is not suitable, because it sets the latch.
+// The signal with which we ask a backend whether it has a certain buffer pinned. SIGWINCH is ignored by
+// default. The kernel sends it only to processes that have a terminal, and the postmaster's children have
+// none. The server's SIGUSR1 is not suitable, because it sets the latch.
 constexpr int kPinSignal = SIGWINCH;
 
 void (*pin_signal_handler)();
@@ -55,6 +56,7 @@ std::optional<FileInfo> stat_file(const char* path) {
   return file;
 }
 
+// Only on Windows do the server and the pg_fastps program use different encodings for paths.
 std::string_view path_for_pg_fastps(const char* path, char* /*buffer*/, size_t /*size*/) { return path; }
 
 const char* library_path(const void* address) {
@@ -64,7 +66,8 @@ const char* library_path(const void* address) {
 }
 
 void* map_anonymous(size_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  void* memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, /*fd=*/-1, /*offset=*/0);
   return memory != MAP_FAILED ? memory : nullptr;
 }
 

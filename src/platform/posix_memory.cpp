@@ -1,5 +1,5 @@
-// The memory objects of segment_primitives.h on FreeBSD and macOS, where they are made with shm_open(). A
-// MemoryObject is a file descriptor.
+// Creates, opens and maps named shared memory (the "memory objects" of segment_primitives.h) on FreeBSD and
+// macOS, with shm_open(). A MemoryObject is a file descriptor.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 namespace fastpaths::platform {
 namespace {
 
-// The name with the leading slash that shm_open() requires.
+// The name with the leading slash that shm_open() requires. The sizeof counts the slash and the final NUL.
 using ObjectPath = std::array<char, kMaxObjectNameLength + sizeof "/">;
 
 ObjectPath object_path(const char* name) {
@@ -25,7 +25,8 @@ ObjectPath object_path(const char* name) {
 }  // namespace
 
 MemoryObject create_object(const char* name, size_t bytes, std::optional<GroupId> reader_group) {
-  // The group's permission is decided beforehand, because macOS cannot change an existing object.
+  // The group's read permission must be passed to shm_open(), because macOS cannot change the permissions of
+  // an existing object.
   mode_t mode = S_IRUSR | S_IWUSR;
   if (reader_group == getegid()) mode |= S_IRGRP;
   const int fd = shm_open(object_path(name).data(), O_RDWR | O_CREAT | O_EXCL, mode);
@@ -41,7 +42,7 @@ MemoryObject create_object(const char* name, size_t bytes, std::optional<GroupId
 
 MemoryObject open_object(const char* name, Access access) {
   const int flags = access == Access::kWrite ? O_RDWR : O_RDONLY;
-  const int fd = shm_open(object_path(name).data(), flags, 0);
+  const int fd = shm_open(object_path(name).data(), flags, /*mode=*/0);
   return fd >= 0 ? MemoryObject{fd} : MemoryObject::kNone;
 }
 

@@ -1,5 +1,6 @@
-// The functions that pg_fastps needs on Linux, FreeBSD and macOS: private files, file locks, the handling of
-// SIGBUS, the terminal and character encodings. wait_for_user() differs, and is in linux.cpp and bsd.cpp.
+// The functions that the pg_fastps program needs on Linux, FreeBSD and macOS: private files, file locks, the
+// handling of SIGBUS, the terminal and character encodings. wait_for_user() differs, and is in linux.cpp and
+// bsd.cpp.
 #include <fcntl.h>
 #include <iconv.h>
 #include <sys/file.h>
@@ -56,7 +57,7 @@ bool lock_file(const char* path) {
     // The previous holder of the lock may have removed the file between open() and flock(). A lock on a
     // removed file excludes nobody, so in that case the loop starts again.
     const std::optional<FileInfo> file_at_path = stat_file(path);
-    if (file_at_path && file_at_path->inode == locked_file.st_ino) return true;
+    if (file_at_path && file_at_path->inode == locked_file.st_ino) return true;  // `fd` stays open
     close(fd);
   }
 }
@@ -64,6 +65,8 @@ bool lock_file(const char* path) {
 void ignore_file_size_signal() { signal(SIGXFSZ, SIG_IGN); }
 
 // ---- Truncated segments ----
+//
+// If the server truncates a shared memory segment, an access beyond the new end raises SIGBUS.
 
 void exit_on_truncated_segment(std::string_view message, int status) {
   bus_error_message = message;
@@ -95,6 +98,7 @@ std::optional<size_t> terminal_width() {
   return size.ws_col;
 }
 
+// A closed output pipe should end the program silently, even if the parent process has ignored SIGPIPE.
 void prepare_streams() { signal(SIGPIPE, SIG_DFL); }
 
 // ---- Text ----

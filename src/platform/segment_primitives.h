@@ -1,6 +1,6 @@
-// On Windows, FreeBSD and macOS, shared memory cannot be listed, renamed, truncated or locked, so the
-// segments of platform.h are emulated. This header declares the primitives that the emulation needs from each
-// of those systems.
+// On Windows, FreeBSD and macOS, shared memory cannot be listed, renamed, truncated or locked, so the named
+// shared memory segments of platform.h are emulated (see emulated_segments.cpp). This header declares the
+// primitives that the emulation needs from each of those systems.
 #pragma once
 
 #include "platform/platform.h"

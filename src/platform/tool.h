@@ -24,16 +24,16 @@ void ignore_file_size_signal();
 
 // ---- Truncated segments ----
 //
-// The server may truncate a segment that pg_fastps has mapped. On Linux, an access beyond the new end then
-// raises SIGBUS.
+// The server may truncate a shared memory segment that pg_fastps has mapped. On Linux, an access beyond the
+// new end then raises SIGBUS.
 
-// Makes an access to the truncated part of a segment print `message` and exit with `status`. The message is
-// not copied, so it must stay valid.
+// Installs a SIGBUS handler. If the truncated part of a segment is accessed later, the handler prints
+// `message` and exits with `status`. The message is not copied, so it must stay valid.
 void exit_on_truncated_segment(std::string_view message, int status);
 
-// Calls read(). If that accesses the truncated part of a segment, this returns false instead of exiting.
-// `read` is then left by siglongjmp(), so it must not depend on destructors being run. The handler for this
-// is installed by exit_on_truncated_segment(), which must be called first.
+// Calls read(). If that accesses the truncated part of a segment, this returns false instead of exiting. The
+// handler then jumps out of read() with siglongjmp(), so read() must not depend on destructors being run.
+// exit_on_truncated_segment() must have been called first.
 bool try_reading_segment(const std::function<void()>& read);
 
 // ---- The standard streams ----
@@ -44,9 +44,9 @@ bool output_is_terminal();
 // The number of columns of the terminal that is standard output.
 std::optional<size_t> terminal_width();
 
-// Must be called before any output. On Unix it makes a closed pipe end the program silently, even if the
-// parent process has ignored SIGPIPE. On Windows it selects UTF-8 output without newline translation, and
-// makes the C runtime use the system's time zone.
+// Sets up the process, and must be called before any output. On Unix it makes a closed pipe end the program
+// silently, even if the parent process has ignored SIGPIPE. On Windows it selects UTF-8 output without
+// newline translation, and makes the C runtime use the system's time zone.
 void prepare_streams();
 
 // Why wait_for_user() returned.

@@ -72,7 +72,7 @@ auto inspect_process(int32_t pid, Inspect inspect) {
 // Calls visit(entry) for each process of the machine. Returns false if they cannot be listed.
 template <class Visit>
 bool for_each_process(Visit visit) {
-  HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0);
+  HANDLE snapshot = CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, /*th32ProcessID=*/0);
   if (snapshot == INVALID_HANDLE_VALUE) {
     set_errno_from_last_error();
     return false;
@@ -91,7 +91,7 @@ bool for_each_process(Visit visit) {
 // Copies the path of the process's executable into `buffer`. The result is empty on failure.
 std::string_view executable_path(HANDLE process, char* buffer, size_t size) {
   auto length = static_cast<DWORD>(size);
-  if (QueryFullProcessImageNameA(process, 0, buffer, &length) == FALSE) length = 0;
+  if (QueryFullProcessImageNameA(process, /*dwFlags=*/0, buffer, &length) == FALSE) length = 0;
   return {buffer, length};
 }
 
@@ -136,7 +136,7 @@ HANDLE open_object_directory(HANDLE process) {
   UNICODE_STRING directory_name{};
   RtlInitUnicodeString(&directory_name, path.data());
   OBJECT_ATTRIBUTES attributes{};
-  InitializeObjectAttributes(&attributes, &directory_name, 0, nullptr, nullptr);
+  InitializeObjectAttributes(&attributes, &directory_name, /*Attributes=*/0, nullptr, nullptr);
   HANDLE directory = nullptr;
   if (!NT_SUCCESS(NtOpenDirectoryObject(&directory, kDirectoryQuery, &attributes))) return nullptr;
   return directory;
@@ -149,12 +149,12 @@ bool read_directory_entries(HANDLE directory, void* buffer, ULONG size, ULONG& p
     return NT_SUCCESS(
         NtQueryDirectoryObject(directory, buffer, size, single_entry, /*restart=*/FALSE, &position, nullptr));
   };
-  // Wine can return only a single entry for each call.
+  // The second call is for Wine, which can return only one entry at a time.
   return query(/*single_entry=*/FALSE) || query(/*single_entry=*/TRUE);
 }
 
-// The server has created the event's name from bytes in the system's ANSI code page. In pg_fastps, CP_ACP
-// does not mean that code page, because windows.manifest sets it to UTF-8.
+// Returns the system's ANSI code page, in which the server has written its process titles. CP_ACP normally
+// means that code page, but in the pg_fastps program it means UTF-8, because of windows.manifest.
 UINT server_code_page() {
   UINT code_page = CP_ACP;
   if (GetACP() == CP_UTF8) {
@@ -179,8 +179,9 @@ size_t read_title_from_event(HANDLE process, int32_t pid, char* buffer, size_t s
       const std::wstring_view name(entry->name.Buffer, entry->name.Length / sizeof(wchar_t));
       if (name.substr(0, prefix_length) != prefix.data()) continue;
       const std::wstring_view title = name.substr(prefix_length);
-      title_length = WideCharToMultiByte(server_code_page(), 0, title.data(), static_cast<int>(title.size()),
-                                         buffer, static_cast<int>(size), nullptr, nullptr);
+      title_length =
+          WideCharToMultiByte(server_code_page(), /*dwFlags=*/0, title.data(), static_cast<int>(title.size()),
+                              buffer, static_cast<int>(size), nullptr, nullptr);
       if (title_length != 0) break;
     }
   }
@@ -204,8 +205,9 @@ const bool kIsUnix = false;
 
 std::optional<FileInfo> stat_file(const char* path) {
   // FILE_FLAG_BACKUP_SEMANTICS is needed to open a directory.
-  HANDLE handle = CreateFileA(path, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, nullptr,
-                              OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
+  HANDLE handle =
+      CreateFileA(path, /*dwDesiredAccess=*/0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                  nullptr, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, nullptr);
   if (handle == INVALID_HANDLE_VALUE) {
     set_errno_from_last_error();
     return std::nullopt;
@@ -224,11 +226,13 @@ std::optional<FileInfo> stat_file(const char* path) {
   return file;
 }
 
+// Converts a path from the server's ANSI code page to UTF-8, by way of UTF-16. A length of -1 means that the
+// input is NUL-terminated.
 std::string_view path_for_pg_fastps(const char* path, char* buffer, size_t size) {
   std::array<wchar_t, 1024> wide_path{};
-  MultiByteToWideChar(CP_ACP, 0, path, -1, wide_path.data(), wide_path.size() - 1);
-  const int length_with_nul =
-      WideCharToMultiByte(CP_UTF8, 0, wide_path.data(), -1, buffer, static_cast<int>(size), nullptr, nullptr);
+  MultiByteToWideChar(CP_ACP, /*dwFlags=*/0, path, -1, wide_path.data(), wide_path.size() - 1);
+  const int length_with_nul = WideCharToMultiByte(CP_UTF8, /*dwFlags=*/0, wide_path.data(), -1, buffer,
+                                                  static_cast<int>(size), nullptr, nullptr);
   const bool was_converted = length_with_nul > 1;
   return was_converted ? buffer : path;
 }
@@ -249,12 +253,15 @@ const char* library_path(const void* address) {
 int32_t own_pid() { return static_cast<int32_t>(GetCurrentProcessId()); }
 
 ProcessWatch watch_process(int32_t pid) {
-  HANDLE process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | SYNCHRONIZE, FALSE, pid);
+  HANDLE process =
+      OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION | SYNCHRONIZE, /*bInheritHandle=*/FALSE, pid);
   if (process == nullptr) return ProcessWatch::kNone;
   return ProcessWatch{reinterpret_cast<intptr_t>(process)};
 }
 
-bool has_exited(ProcessWatch watch) { return WaitForSingleObject(to_handle(watch), 0) == WAIT_OBJECT_0; }
+bool has_exited(ProcessWatch watch) {
+  return WaitForSingleObject(to_handle(watch), /*dwMilliseconds=*/0) == WAIT_OBJECT_0;
+}
 
 void close_watch(ProcessWatch watch) { CloseHandle(to_handle(watch)); }
 
@@ -285,7 +292,7 @@ std::string_view process_title(int32_t pid, char* buffer, size_t size) {
   return inspect_process(pid, [&](HANDLE process) {
     for (int attempt = 0; attempt < kSearchAttempts; ++attempt) {
       const std::string_view title(buffer, read_title_from_event(process, pid, buffer, size));
-      if (!title.empty()) return title.substr(0, title.find_last_not_of(' ') + 1);
+      if (!title.empty()) return title.substr(0, title.find_last_not_of(' ') + 1);  // no trailing spaces
     }
     return executable_path(process, buffer, size);
   });
@@ -323,7 +330,8 @@ ProcessMemory process_memory(int32_t pid) {
 
 std::optional<UserId> process_user(int32_t pid) { return inspect_process(pid, user_of_process); }
 
-// There is no suitable signal on Windows. The server emulates signals there, and each of them sets the latch.
+// On Unix, we use a signal to ask a sleeping backend whether it has a buffer pinned, without waking it up.
+// That is not possible on Windows, where the server emulates signals and each of them sets the latch.
 bool send_pin_signal(int32_t /*pid*/) { return false; }
 bool install_pin_signal_handler(void (* /*handler*/)()) { return false; }
 
@@ -342,7 +350,7 @@ double seconds_since_boot() {
   return to_unix_time(now);
 }
 
-int64_t boot_time() { return 0; }
+int64_t boot_time() { return 0; }  // see seconds_since_boot()
 
 int64_t physical_memory_bytes() {
   MEMORYSTATUSEX status{};

@@ -1,5 +1,6 @@
-// Shared memory on Windows. A memory object of segment_primitives.h is a named file mapping object that is
-// backed by the paging file. Windows destroys such an object when its last handle is closed.
+// Creates, opens and maps shared memory on Windows. A MemoryObject (see segment_primitives.h) is a named file
+// mapping object that is backed by the paging file. Windows destroys such an object when its last handle is
+// closed.
 #include "platform/windows_security.h"
 // The following header needs <windows.h> to be included first.
 #include <aclapi.h>
@@ -37,7 +38,8 @@ HANDLE create_file_mapping(const char* name, size_t bytes) {
   const auto size_high = static_cast<DWORD>(bytes >> 32);
   const auto size_low = static_cast<DWORD>(bytes);
 
-  // If the name is in use, CreateFileMapping() opens the existing object. Only the last error shows that.
+  // If the name is in use, CreateFileMapping() opens the existing object. Only GetLastError() shows that this
+  // has happened.
   SetLastError(ERROR_SUCCESS);
   HANDLE mapping =
       CreateFileMappingA(INVALID_HANDLE_VALUE, &attributes, PAGE_READWRITE, size_high, size_low, name);
@@ -69,7 +71,7 @@ MemoryObject create_object(const char* name, size_t bytes, std::optional<GroupId
   for (const char* object_namespace : kNamespaces) {
     HANDLE mapping = create_file_mapping(qualified_name(object_namespace, name).data(), bytes);
     if (mapping != nullptr) return to_object(mapping);
-    if (errno != EACCES) break;
+    if (errno != EACCES) break;  // only a lack of permission is a reason to try the next namespace
   }
   return MemoryObject::kNone;
 }
@@ -80,7 +82,8 @@ MemoryObject open_object(const char* name, Access access) {
   // ENOENT is reported only if no namespace gives a different error.
   int reported_errno = ENOENT;
   for (const char* object_namespace : kNamespaces) {
-    HANDLE mapping = OpenFileMappingA(rights, FALSE, qualified_name(object_namespace, name).data());
+    HANDLE mapping =
+        OpenFileMappingA(rights, /*bInheritHandle=*/FALSE, qualified_name(object_namespace, name).data());
     if (mapping != nullptr) return to_object(mapping);
     set_errno_from_last_error();
     if (errno != ENOENT) reported_errno = errno;
@@ -91,6 +94,7 @@ MemoryObject open_object(const char* name, Access access) {
 
 void close_object(MemoryObject object) { CloseHandle(to_handle(object)); }
 
+// There is nothing to do, because the name disappears when the last handle is closed.
 void remove_object(const char* /*name*/) {}
 
 std::optional<ObjectPermissions> object_permissions(MemoryObject object) {
@@ -115,8 +119,8 @@ std::optional<ObjectPermissions> object_permissions(MemoryObject object) {
 }
 
 void* map_object(MemoryObject object, size_t offset, size_t bytes, Access access) {
-  void* memory =
-      MapViewOfFile(to_handle(object), mapping_rights(access), 0, static_cast<DWORD>(offset), bytes);
+  void* memory = MapViewOfFile(to_handle(object), mapping_rights(access), /*dwFileOffsetHigh=*/0,
+                               static_cast<DWORD>(offset), bytes);
   if (memory == nullptr) set_errno_from_last_error();
   return memory;
 }
@@ -124,13 +128,14 @@ void* map_object(MemoryObject object, size_t offset, size_t bytes, Access access
 void* map_anonymous(size_t bytes) {
   HANDLE mapping = create_file_mapping(nullptr, bytes);
   if (mapping == nullptr) return nullptr;
-  void* memory = map_object(to_object(mapping), 0, bytes, Access::kWrite);
+  void* memory = map_object(to_object(mapping), /*offset=*/0, bytes, Access::kWrite);
   CloseHandle(mapping);
   return memory;
 }
 
 void unmap(void* memory, size_t /*bytes*/) { UnmapViewOfFile(memory); }
 
+// The next two functions are implemented only on Linux.
 bool unmap_pages_early(void* /*memory*/, size_t /*bytes*/) { return false; }
 
 SegmentUse find_segment_use(const char* /*data_directory*/, const char* /*name*/) {

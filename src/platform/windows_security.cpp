@@ -15,7 +15,8 @@ struct SidBuffer {
   alignas(SID) std::array<BYTE, SECURITY_MAX_SID_SIZE> bytes;
 };
 
-// The SIDs that this process has seen. The user id of a SID is its index plus 1.
+// The SIDs that this process has seen. Windows has no numeric user ids, so we use the index in this array
+// plus 1 as the id. The id 0 means failure.
 std::array<SidBuffer, 64> seen_sids;
 UserId seen_sid_count;
 

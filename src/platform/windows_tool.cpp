@@ -1,5 +1,5 @@
-// The functions that pg_fastps needs on Windows: private files, file locks, the console and character
-// encodings. On Windows, pg_fastps always reads and writes UTF-8.
+// The functions that the pg_fastps program needs on Windows: private files, file locks, the console and
+// character encodings. On Windows, pg_fastps always reads and writes UTF-8.
 #include "platform/windows_security.h"
 // The following headers need <windows.h> to be included first.
 #include <fcntl.h>
@@ -60,8 +60,8 @@ int character_width(char32_t code) {
   // GetStringTypeW() cannot classify characters beyond 16 bits. Most of them are wide.
   if (code > kLast16BitCode) return 2;
   const auto character = static_cast<wchar_t>(code);
-  WORD type = C3_FULLWIDTH;
-  GetStringTypeW(CT_CTYPE3, &character, 1, &type);
+  WORD type = C3_FULLWIDTH;  // the result if the call fails
+  GetStringTypeW(CT_CTYPE3, &character, /*cchSrc=*/1, &type);
 
   const bool is_nonspacing = (type & C3_NONSPACING) != 0 && (type & C3_ALPHA) == 0;
   if (is_nonspacing && code >= kFirstCombiningMark) return 0;
@@ -76,7 +76,8 @@ int character_width(char32_t code) {
 bool create_private_file(const char* path) {
   PrivateAttributes attributes;
   if (!attributes.is_valid()) return false;
-  HANDLE file = CreateFileA(path, GENERIC_WRITE, 0, &attributes, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, nullptr);
+  HANDLE file = CreateFileA(path, GENERIC_WRITE, /*dwShareMode=*/0, &attributes, CREATE_NEW,
+                            FILE_ATTRIBUTE_NORMAL, nullptr);
   if (file != INVALID_HANDLE_VALUE) return CloseHandle(file) != FALSE;
   if (GetLastError() == ERROR_FILE_EXISTS) {
     errno = EEXIST;
@@ -97,18 +98,21 @@ bool lock_file(const char* path) {
     constexpr DWORD kLockFlags = LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY;
     constexpr DWORD kLockedBytes = 1;
     OVERLAPPED start_of_file{};
-    if (LockFileEx(file, kLockFlags, 0, kLockedBytes, 0, &start_of_file) != FALSE) return true;
+    if (LockFileEx(file, kLockFlags, /*dwReserved=*/0, kLockedBytes, /*nNumberOfBytesToLockHigh=*/0,
+                   &start_of_file) != FALSE)
+      return true;
   }
   set_errno_from_last_error();
   return false;
 }
 
-// Windows has no limit on the size of a process's files.
+// Windows has no file size limit like ulimit -f, and no SIGXFSZ.
 void ignore_file_size_signal() {}
 
 // ---- Truncated segments ----
 
-// A file mapping never shrinks on Windows, so an access to a truncated segment cannot fail.
+// On Unix, these two functions handle the SIGBUS from reading shared memory that the server has truncated. On
+// Windows a file mapping never shrinks, so there is nothing to handle.
 void exit_on_truncated_segment(std::string_view /*message*/, int /*status*/) {}
 
 bool try_reading_segment(const std::function<void()>& read) {
@@ -127,7 +131,7 @@ std::optional<size_t> terminal_width() {
   return screen.srWindow.Right - screen.srWindow.Left + 1;
 }
 
-// Windows has no SIGPIPE. A closed pipe makes the next write fail.
+// Selects the system's time zone, and UTF-8 output without newline translation.
 void prepare_streams() {
   // The C runtime does not understand a TZ such as Europe/Berlin, and would treat it as UTC.
   _putenv("TZ=");
@@ -163,14 +167,14 @@ std::string convert_to_utf8(std::string text, std::string_view charset) {
   const auto text_length = static_cast<int>(text.size());
   std::wstring utf16(text_length, L'\0');
   const int utf16_length =
-      MultiByteToWideChar(code_page, 0, text.data(), text_length, utf16.data(), text_length);
+      MultiByteToWideChar(code_page, /*dwFlags=*/0, text.data(), text_length, utf16.data(), text_length);
   if (utf16_length == 0) return text;
 
   constexpr int kMaxUtf8BytesPerUtf16Unit = 3;
   const int capacity = kMaxUtf8BytesPerUtf16Unit * utf16_length;
   std::string utf8(capacity, '\0');
-  const int utf8_length =
-      WideCharToMultiByte(CP_UTF8, 0, utf16.data(), utf16_length, utf8.data(), capacity, nullptr, nullptr);
+  const int utf8_length = WideCharToMultiByte(CP_UTF8, /*dwFlags=*/0, utf16.data(), utf16_length, utf8.data(),
+                                              capacity, nullptr, nullptr);
   utf8.resize(utf8_length);
   return utf8;
 }

@@ -1,2 +1,2 @@
-// This empty file stands in for <xlocale.h>, which the headers of a server built against an old glibc
-// include. Later versions of glibc have no such header, and declare its contents in <locale.h>.
+// If the server was built against an old glibc, its headers include <xlocale.h>. This empty file replaces
+// that header. Later versions of glibc have no such header, and declare its contents in <locale.h>.
