@@ -25,7 +25,7 @@ constexpr std::array<std::string_view, 3> kSeverityNames{"failing", "waiting", "
 // Every name in these texts is quoted as an identifier, so that a user can safely paste it into SQL.
 struct AdviceText {
   const char* advice;         // what was measured, and what to do about it
-  const char* fix = nullptr;  // an SQL command that follows the advice, if there is such a command
+  const char* fix = nullptr;  // an SQL command that carries out the advice, if there is such a command
 };
 
 // The members are the columns of pg_fast_advice(). A member that is null, empty or unset is shown as NULL.

@@ -1,5 +1,6 @@
-// Defines the rules of the advice about statements. Each rule is a row of kRules, near the end of this file,
-// with one function that says whether the rule applies and another that writes its text.
+// Defines the rules of the advice about statements that overflowed the fast-path slots, or that found the
+// shared lock table full. Each rule is a row of kRules, near the end of this file, with one function that
+// says whether the rule applies and another that writes its text.
 #include "advice/advice_rules.h"
 
 #include "advice/capacity_advice.h"
@@ -9,10 +10,10 @@ namespace {
 
 // ---- When each rule applies ----
 
-// If a table has fewer indexes than these, its indexes are not what fills the slots. The last number is the
-// one at which a single partition fills 16 slots.
+// The advice blames a table's indexes only if there are at least this many, for planning and for writing.
 constexpr int kManyIndexesToPlan = 2;
 constexpr int kManyIndexesToWrite = 5;
+// With this many indexes, a single partition fills 16 slots by itself.
 constexpr int kManyIndexesOfPartition = kSlotsPerGroup - 1;
 
 template <OverflowCause Wanted>
@@ -85,6 +86,7 @@ const char* locked_children_phrase(const Evidence& evidence, const char* noun, F
   return format("%llu of the %llu %s of %s", Count{locked}, Count{total}, noun, evidence.parent_table);
 }
 
+// Names the key column at the level of partitioning that the advice is about, which is `worst_level`.
 const char* partition_key_phrase(const Evidence& evidence, Format format) {
   const PartitionLevel& level = evidence.worst_level;
   const bool is_top_level = strcmp(level.table, evidence.parent_table) == 0;
@@ -194,6 +196,7 @@ AdviceText advise_stable_expression(const Evidence& evidence, const Workload& wo
       "it compares %s with an expression that the planner cannot evaluate, such as a call of now() or "
       "of another stable function, so partitions are pruned only after planning has locked them",
       partition_key_phrase(evidence, format));
+  // Only a generic plan still contains parameters.
   const bool is_generic_plan = (evidence.worst_level.column_tests & kComparedWithParameter) != 0;
   const char* remedy = format(
       "Compute the value in the client, and send it with the query.%s",
@@ -437,7 +440,7 @@ const char* advice_object(const Evidence& evidence) {
     return evidence.whole_tree_locks != 0 ? evidence.table : "max_locks_per_transaction";
   if (is_in_other_database(evidence)) return evidence.other_database;
   if (is_unpruned_foreign_key_check(evidence)) return evidence.context.foreign_key;
-  // For an unspecific rule the table is only one of many, so the view says more.
+  // For an unspecific rule, the table is only one of many that were locked, so the view is the better name.
   if (rule.has(Rule::kIsUnspecific) && evidence.context.view != nullptr) return evidence.context.view;
   return evidence.table;
 }

@@ -10,8 +10,8 @@ struct Rule {
   enum Flag : uint32_t {
     // The text ends with the table's unused indexes.
     kListsUnusedIndexes = 1,
-    // The rule describes little more than "many locks". Another cause in the same statement may be the real
-    // explanation, and the table is only one example of the tables that were locked.
+    // The rule says little more than "the statement takes many locks". Another cause in the same statement
+    // may be the real explanation, and the table is only one example of the tables that were locked.
     kIsUnspecific = 2,
     // The statement failed with an error.
     kIsFailure = 4,
@@ -33,8 +33,8 @@ const Rule& rule_for(const Evidence& evidence);
 // Returns the value of the "object" column, or null if the object has been dropped.
 const char* advice_object(const Evidence& evidence);
 
-// Returns the explanation and the recommendation, without the counts of overflows and waits. `index_usage` is
-// read only if the rule has the flag kListsUnusedIndexes.
+// Returns the explanation and the recommendation, without the measured counts and wait times. `index_usage`
+// is read only if the rule has the flag kListsUnusedIndexes.
 AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage);
 
 }  // namespace fastpaths

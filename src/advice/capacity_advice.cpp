@@ -27,7 +27,8 @@ bool is_lock_count_known(const Evidence& evidence) {
   return evidence.cause == kFilledLockTable && evidence.whole_tree_locks != 0;
 }
 
-// Returns a power of two that is above the current setting. The text of the advice names both margins.
+// Returns the max_locks_per_transaction to recommend, a power of two above the current setting. If the
+// margins change, so must the text in advise_lock_table_full().
 uint64_t max_locks_after_failure(const Evidence& evidence, const Workload& workload) {
   constexpr uint64_t kMarginIfKnown = 2;
   constexpr uint64_t kMarginIfUnknown = 4;
@@ -79,19 +80,21 @@ const char* describe_failure(const Evidence& evidence, const Workload& workload)
 
 // ---- More fast-path slots ----
 
-// Returns how many of the transactions that overflowed would have fitted into a larger fast-path array.
+// Returns how many of the transactions that overflowed the fast-path slots would have fitted into a larger
+// array, of 2^size_index groups of 16 slots.
 uint64_t transactions_cured_at(uint32_t size_index, const Workload& workload) {
   return workload.totals.overflowed_transactions(workload.size_index) -
          workload.totals.overflowed_transactions(size_index);
 }
 
-// Returns the size of the fast-path array to recommend, if any.
+// Returns the size index of the fast-path array to recommend, if any. A transaction is "curable" if the
+// largest array would have had enough slots for it.
 std::optional<uint32_t> choose_size_index(const Workload& workload) {
-  // From this many transactions on, the workload counts as steady. Its largest transactions, such as a dump,
-  // are then ignored as outliers: one in a hundred, and at least two.
+  // With at least this many curable transactions, the workload counts as steady. Its largest transactions,
+  // such as a dump, are then ignored as outliers: one in a hundred, and at least two.
   constexpr uint64_t kMinSteadyTransactions = 10;
   constexpr uint64_t kMinOutliers = 2;
-  // Fewer transactions than that do not justify a much larger array.
+  // A workload that is not steady does not justify a much larger array.
   constexpr uint32_t kMaxDoublingsIfNotSteady = 4;
 
   const uint64_t curable = transactions_cured_at(kFastPathSizeCount - 1, workload);

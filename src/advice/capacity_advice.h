@@ -9,18 +9,20 @@ namespace fastpaths {
 // Returns the text for a statement that failed because the shared lock table was full.
 AdviceText advise_lock_table_full(const Evidence& evidence, const Workload& workload);
 
-// Recommends the smallest max_locks_per_transaction whose fast-path slots suffice for the steady workload.
-// Returns nothing if more slots would not help, or if only a few very large transactions need them.
+// Recommends the smallest max_locks_per_transaction that gives nearly all transactions enough fast-path
+// slots. Returns nothing if more slots would not help, or if only a few very large transactions need them.
 std::optional<Advice> advise_more_slots(const Workload& workload);
 
-// Returns the number of requests that went to the shared lock table for a reason other than an overflow.
+// Returns the number of requests that went to the shared lock table for a reason other than an overflow. An
+// overflow is a weak lock request that found no free fast-path slot.
 uint64_t non_overflow_shared_requests(const Counts& totals);
 
 // Returns the row for the waits on LWLock:LockManager that are not attributed to any statement's overflows.
 // The row names the most frequent type of request to the shared lock table. `waited_ms` must not be zero.
 Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& workload);
 
-// Returns the row for the overflows that did not fit into the board's table of relations.
+// Returns the row for the overflows that could not be attributed to a relation, because our table of
+// relations in shared memory was full.
 Advice advise_on_unattributed(uint64_t overflows);
 
 }  // namespace fastpaths

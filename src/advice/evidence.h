@@ -1,5 +1,5 @@
-// Defines the input of the advice about locks. The files in advice/server fill these structs from the board
-// and the catalogs, so that the rules need no server and can be unit-tested.
+// Defines the input of the advice about locks. The files in advice/server fill these structs from our shared
+// memory and the catalogs, so that the rules need no server and can be unit-tested.
 //
 // Every name in these structs is quoted as an identifier, and is null if it is unknown or does not apply.
 #pragma once
@@ -11,7 +11,8 @@
 
 namespace fastpaths {
 
-// Where a query came from. The query that overflowed may be nested inside the client's statement.
+// Where a query came from. The query that overflowed the fast-path slots may be nested inside the client's
+// statement.
 struct QueryContext {
   const char* role;           // the role that logged in
   const char* written_table;  // the table that the client's statement writes to
@@ -32,7 +33,7 @@ struct QueryContext {
 // What is known about one diagnosis, which is one cause of a statement's overflows or failures.
 struct Evidence {
   OverflowCause cause;
-  DiagnosisTable::Values values;  // the sums among these cover only the time window of the advice
+  DiagnosisTable::Values values;  // the counts in here cover only the time window of the advice
 
   // This is set if the statement ran in another database. We cannot read that database's catalogs, so all
   // other names are then null.
@@ -43,8 +44,8 @@ struct Evidence {
   // The table on which locks overflowed or, for a partition or an inheritance child, its top-most parent.
   const char* table;
 
-  // These describe the diagnosis's example of a relation that overflowed. They are not set for the causes
-  // kManyPartitions and kManyInheritanceChildren.
+  // A diagnosis names one of the relations that overflowed as an example, and these describe that relation.
+  // They are not set for the causes kManyPartitions and kManyInheritanceChildren.
   bool is_catalog;
   bool is_in_partition;  // the relation belongs to a partition or an inheritance child
   int index_count;       // if the relation is an index, the number of indexes on its table; otherwise zero
@@ -52,18 +53,19 @@ struct Evidence {
   // These are set for the causes kManyPartitions and kManyInheritanceChildren.
   const char* parent_table;    // the parent that the query names, which may be below `table`
   uint64_t partition_count;    // the partitions or inheritance children below that parent
-  PartitionLevel worst_level;  // only for kManyPartitions
+  PartitionLevel worst_level;  // the level of partitioning to advise on; only for kManyPartitions
 
   // These are set for a statement that failed because the shared lock table was full.
-  bool is_mostly_advisory;    // most of the session's locks were advisory locks
-  uint64_t whole_tree_locks;  // if the partitions of `table` filled it, the locks needed to read them all
+  bool is_mostly_advisory;  // most of the session's locks were advisory locks
+  // The locks needed to read all partitions of `table`, or zero if those partitions were not the cause.
+  uint64_t whole_tree_locks;
 };
 
 // What the scan counts say about the indexes of a table.
 struct IndexUsage {
   bool is_standby;             // if this is set, the other members are left unset
   const char* counted_since;   // the time since which scans are known to have been counted, or null
-  const char* unmet_age;       // the value of unused_index_age if counting began more recently, or else null
+  const char* unmet_age;       // the setting unused_index_age, if counting has lasted less than that; or null
   const char* unused_indexes;  // a comma-separated list, or null
   bool is_partitioned;
 };
@@ -86,7 +88,7 @@ struct Workload {
   std::optional<uint64_t> waited_ms;  // all waits on LWLock:LockManager; unset if they were not sampled
 
   // These are from the last time that the shared lock table was full.
-  uint64_t locks_when_full;
+  uint64_t locks_when_full;      // the entries that all backends together had in the table
   const char* top_lock_holders;  // a sentence, with a leading space, that names the main holders; or null
 };
 

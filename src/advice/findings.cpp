@@ -1,5 +1,6 @@
 // Merges the findings about statements so that each problem gets one row of advice, attributes the sampled
-// waits to the findings, and adds the measured counts to the text of each row.
+// waits to the findings, and adds the measured counts to the text of each row. A finding is one cause of a
+// statement's fast-path overflows or failures, with the rule of advice for it.
 #include "advice/findings.h"
 
 #include "lockfree/sort_and_merge.h"
@@ -79,8 +80,9 @@ bool is_side_effect_of(const Finding& finding, const Finding& main_finding) {
   if (!finding.rule->has(Rule::kIsUnspecific)) return false;
   const bool is_in_same_function = empty_if_null(finding.evidence->context.function) ==
                                    empty_if_null(main_finding.evidence->context.function);
-  const bool is_much_smaller = overflow_count(finding) * 4 <= overflow_count(main_finding);
-  return is_in_same_function || is_much_smaller || finding.evidence->is_catalog || main_finding.is_failure();
+  const bool is_at_most_a_quarter = overflow_count(finding) * 4 <= overflow_count(main_finding);
+  return is_in_same_function || is_at_most_a_quarter || finding.evidence->is_catalog ||
+         main_finding.is_failure();
 }
 
 // Merges side effects into the most important of one statement's findings, which are those from `begin` to
@@ -124,13 +126,15 @@ void distribute_wait(StatementWait& wait, Finding* findings, size_t count) {
     wait.ms -= finding.waited_ms;
     remaining_overflows -= overflow_count(finding);
   }
+  // This is a part of wait.ms, which is zero by now. The time must not also be blamed on deadlock checks.
   wait.ms_during_long_queue = 0;
 }
 
 // Returns the finding's wait time, or nothing if that is not known.
 std::optional<uint64_t> known_wait_ms(const Finding& finding, const Workload& workload) {
   if (!workload.waited_ms) return std::nullopt;
-  // Without a query id, a zero proves nothing, unless no statement at all has waited.
+  // Waits are matched to statements by query id. So without an id, a wait time of zero is certain only if no
+  // statement at all has waited.
   const bool may_have_missed_waits =
       finding.query.query_id == 0 && finding.waited_ms == 0 && *workload.waited_ms != 0;
   if (may_have_missed_waits) return std::nullopt;
@@ -163,11 +167,11 @@ const char* describe_waits(const Finding& finding, const Workload& workload) {
   const bool is_under_one_percent = workload.is_exact && finding.values[kDiagnosedCalls] * 100 < transactions;
   if (is_under_one_percent) {
     return format(
-        ", and no wait seen on LWLock:LockManager. That is rare among %llu transactions, and needs "
-        "no action.",
+        ", and no wait seen on LWLock:LockManager. Its calls are rare among %llu transactions, so it "
+        "needs no action.",
         Count{transactions});
   }
-  // This statement's overflows may be part of the reason why other statements have waited.
+  // If other statements have waited, do not say "needs no action": these overflows may have contributed.
   if (*workload.waited_ms != 0) return ", and no wait seen on LWLock:LockManager.";
   return ", and no wait seen on LWLock:LockManager, so it needs no action now.";
 }
@@ -199,9 +203,11 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
   return merge_by_key(findings, output_count, row_key_of, add_counts, check_interrupts);
 }
 
+// Gives each finding a share of `unexplained_ms` for the overflows that it caused in later statements of the
+// same transaction. Returns the time that is still unexplained.
 uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, uint64_t unexplained_ms,
-                                             uint64_t other_requests) {
-  uint64_t remaining_requests = other_requests;
+                                             uint64_t non_overflow_requests) {
+  uint64_t remaining_requests = non_overflow_requests;
   for (size_t i = 0; i < count; ++i) remaining_requests += findings[i].values[kLaterOverflows];
   for (size_t i = 0; i < count; ++i) {
     const uint64_t later_overflows = findings[i].values[kLaterOverflows];
@@ -235,7 +241,7 @@ std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& 
     advice.calls = finding.values[kDiagnosedCalls];
     advice.overflows = overflow_count(finding);
   }
-  // The statements that filled the lock table come before the statements that failed because of them.
+  // If statement A filled the lock table and statement B failed because of that, B's row sorts after A's.
   advice.is_secondary = finding.is_failure() && finding.rule->has(Rule::kCombinesStatements);
   return advice;
 }

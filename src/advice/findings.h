@@ -1,6 +1,7 @@
-// Turns findings into rows of advice. A finding is a diagnosis from the board together with the rule that
-// applies to it. A statement often has several findings for one problem, so they are merged, and the
-// statement's waits on LWLock:LockManager are divided among the findings that remain.
+// Turns findings into rows of advice. A finding is a diagnosis (one cause of a statement's fast-path
+// overflows or failures) together with the rule of advice that applies to it. A statement often has several
+// findings for one problem, so they are merged, and the statement's waits on LWLock:LockManager are divided
+// among the findings that remain.
 #pragma once
 
 #include "advice/advice_rules.h"
@@ -37,11 +38,11 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
 
 // When a statement fills the slots, later statements of its transaction overflow too. Their overflows are
 // counted in the first statement's finding, but their waits are sampled under their own query ids, and so end
-// up in `unexplained_ms`. This function gives each finding a part of that time, in proportion to its later
-// overflows. `other_requests`, the requests to the shared lock table that were not overflows, count in the
-// proportion too. Returns the time that is still unexplained.
+// up in `unexplained_ms`. This function divides that time evenly over those later overflows and over
+// `non_overflow_requests`, the requests that went to the shared lock table for another reason. Each finding
+// gets the share of its later overflows. Returns the time that is still unexplained.
 uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, uint64_t unexplained_ms,
-                                             uint64_t other_requests);
+                                             uint64_t non_overflow_requests);
 
 // Returns the row of advice for a finding, without the query and its id. Returns nothing for a harmless
 // finding about a system catalog or a dropped table. With `hides_waits`, the text does not mention waits.

@@ -1,5 +1,6 @@
 // Writes the advice about long lock queues, blocking sessions, frequent connections and page tables. Most of
-// the work is to trace each wait in the activity history back to the session that caused it.
+// the code traces each recorded wait back to the session that caused it. It reads "episodes": statements,
+// waits and idle transactions that lasted at least a second, or that blocked others.
 #include "advice/incident_advice.h"
 
 namespace fastpaths {
@@ -40,9 +41,10 @@ size_t blocked_time_index(size_t episode_index, bool is_for_pin) {
   return 2 * episode_index + (is_for_pin ? 1 : 0);
 }
 
-// Divides the part of a wait that is within the window among the waiter's root blockers, and returns null. A
-// root blocker is an idle transaction or the holder of a pin. If the waiter has no root blocker, the function
-// instead returns the earliest episode in which one of its blockers was itself blocked, or null.
+// Takes one step along a chain of blocked processes. A "root blocker" is an idle transaction or the holder of
+// a buffer pin. If the waiter has root blockers, this divides its wait time within the window among them, and
+// returns null. Otherwise it returns the next waiter of the chain, which is the earliest episode in which one
+// of the waiter's blockers was itself blocked. That is null too if there is no such episode.
 const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episodes, Window window,
                                     BlockedTime* blocked_times) {
   const bool is_for_pin = is_buffer_pin_wait(waiter.wait_event);
@@ -110,7 +112,7 @@ size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Blo
   });
   for (size_t i = 0; i < count; ++i) {
     for (const bool is_for_pin : {false, true})
-      blocked_times[blocked_time_index(i, is_for_pin)] = {&episodes[i], is_for_pin, 0};
+      blocked_times[blocked_time_index(i, is_for_pin)] = {&episodes[i], is_for_pin, /*ms=*/0};
   }
 
   const Span<Episode> sorted_episodes{episodes, episodes + count};
@@ -137,7 +139,7 @@ Advice advise_on_blocking_client(const BlockingClient& client, const char* objec
                                  Format format) {
   const Episode& worst = *client.worst;
   const char* was_or_has_been = worst.ended != 0 ? "was" : "has been";
-  const Window until_window_end{0, client.window_end};
+  const Window until_window_end{/*since=*/0, client.window_end};
   const char* worst_duration = duration_text(format, overlap_micros(until_window_end, worst) / 1000);
   const char* blocked_duration = duration_text(format, client.blocked_ms);
 
@@ -196,7 +198,7 @@ void PageTableCost::add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, u
   // The program, its heap, its libraries and its stack each have partly used page tables at every level.
   constexpr uint64_t kPartlyUsedTableBytes = 64 << 10;
 
-  // The first estimate is whatever the process's other memory cannot account for.
+  // The first estimate is the total, minus the page tables that the process's other memory can have needed.
   const uint64_t other_memory_bytes = virtual_bytes - std::min(virtual_bytes, shared_memory_bytes);
   const uint64_t other_table_bytes = other_memory_bytes / kBytesMappedPerTableByte + kPartlyUsedTableBytes;
   const uint64_t unaccounted_bytes = total_table_bytes - std::min(total_table_bytes, other_table_bytes);

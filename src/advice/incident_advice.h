@@ -1,6 +1,7 @@
-// Declares the advice about problems other than overflows: long lock queues, sessions that block others,
-// clients that connect too often, and large page tables. None of it needs the catalogs, so pg_fastps can give
-// the first two kinds from the activity history alone.
+// Declares the advice about problems other than the fast-path slots: long lock queues, sessions that block
+// others, clients that connect too often, and large page tables. None of it needs the catalogs, so the
+// pg_fastps program can give the first two kinds from the activity history (the stored samples and episodes)
+// alone.
 #pragma once
 
 #include "advice/advice.h"
@@ -51,7 +52,7 @@ inline auto client_key_of(const BlockedTime& time) {
 size_t compute_blocked_times(Episode* episodes, size_t count, Window window, BlockedTime* blocked_times,
                              void (*check_interrupts)());
 
-// Calls visit(client) for each client that blocked others. The other arguments are passed to
+// Calls visit(client) for each client that blocked others. The arguments before `visit` are passed to
 // compute_blocked_times().
 template <class Visit>
 void for_each_blocking_client(Episode* episodes, size_t count, Window window, BlockedTime* blocked_times,
@@ -74,7 +75,8 @@ void for_each_blocking_client(Episode* episodes, size_t count, Window window, Bl
 // Returns a text such as "the role ann in the database shop". `application` may be null.
 const char* describe_client(const char* role, const char* application, const char* database, Format format);
 
-// `object` is the value for the column of that name. `description` comes from describe_client().
+// `object` goes into the "object" column of pg_fast_advice(). It is the client's application name or, if
+// there is none, its role. pg_fastps passes null. `description` comes from describe_client().
 Advice advise_on_blocking_client(const BlockingClient& client, const char* object, const char* description,
                                  Format format);
 
@@ -82,7 +84,7 @@ Advice advise_on_blocking_client(const BlockingClient& client, const char* objec
 
 // The totals of one client's sessions that have ended.
 struct ConnectionChurn {
-  const char* object;       // the value for the column of that name
+  const char* object;       // for the "object" column of pg_fast_advice(): the application, or else the role
   const char* description;  // from describe_client()
   uint64_t connects;
   uint64_t transactions;

@@ -50,7 +50,8 @@ inline PruningObstacle find_obstacle(const PartitionLevel& level) {
   const auto has = [&](ColumnTest column_test) { return (level.column_tests & column_test) != 0; };
   const bool operator_prunes = level.operator_use == OperatorUse::kPrunes;
 
-  // A stable expression would defeat a custom plan too, unless an equality already selects the partition.
+  // A custom plan knows a parameter's value, but still cannot evaluate a stable expression such as now().
+  // That does not matter if an equality with the parameter already selects the partition.
   const bool custom_plan_would_prune = has(kComparedWithParameter) && operator_prunes &&
                                        !level.key_is_expression &&
                                        (!has(kComparedWithRuntimeExpression) || level.is_equality);
@@ -65,7 +66,7 @@ inline PruningObstacle find_obstacle(const PartitionLevel& level) {
   if (has(kColumnImplicitlyCast)) return PruningObstacle::kTypeMismatch;
   if (has(kColumnInExpression)) return PruningObstacle::kWrappedKey;
 
-  // A comparison with a constant takes precedence over a join, unless the constant has pruned nothing.
+  // If the key is both compared with a constant and joined, the join is blamed only if nothing was pruned.
   const bool has_usable_constant = has(kComparedWithConstant) && operator_prunes;
   const bool has_pruned_some = level.locked_children < level.children;
   if (has_usable_constant && (!has(kComparedWithOtherTable) || has_pruned_some))

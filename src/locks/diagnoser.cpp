@@ -1,5 +1,6 @@
-// The rules that choose a cause for a batch of overflows, and the writing of the resulting diagnoses to the
-// board. The comment at the top of diagnoser.h explains main diagnoses and secondary overflows.
+// Chooses a cause for a batch of overflows (weak lock requests that found no free fast-path slot), and adds
+// the resulting diagnoses to the board (our shared memory segment). A statement's "main" diagnosis is the one
+// with the most overflows. An overflow is "secondary" if it has no cause in its own statement.
 #include "locks/diagnoser.h"
 
 namespace fastpaths {
@@ -44,7 +45,7 @@ class OverflowSample {
   std::array<Overflow, kMaxSize> sample_;
 };
 
-// Returns what can be said about a batch without a plan. The callers refine it.
+// Returns the diagnosis that can be made without a plan. The callers refine it.
 DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overflows, const SlotLoad& load) {
   const int32_t peak_locks = load.held_before + load.peak_added;
   DiagnosedOverflows diagnosed{};
@@ -62,15 +63,16 @@ DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overfl
   return diagnosed;
 }
 
-// Partitions that the plan only reads cannot explain overflows that are mostly write locks.
+// A tree is a partitioned table or an inheritance parent, with its descendants. Trees that the plan only
+// reads cannot explain overflows that are mostly write locks.
 bool trees_explain_overflows(Span<PartitionTree> trees, const OverflowSample& sample) {
   if (trees.empty()) return false;
   const auto is_written = [](const PartitionTree& tree) { return tree.is_written; };
   return std::any_of(trees.begin(), trees.end(), is_written) || !sample.is_mostly_writes();
 }
 
-// The planner locks every index of each table. This tells whether an overflow was on such an index, and the
-// executor will not need that index. INSERT and UPDATE need all indexes of the table that they write to.
+// Whether the overflow was on an index that the executor will not need. The planner locks every index of each
+// table, used or not. INSERT and UPDATE do need all indexes of the table that they write to.
 bool is_needed_only_by_planner(const Overflow& overflow, const PlanShape& plan) {
   if (overflow.phase != kPlanning) return false;
   if (overflow.is_write && !plan.only_deletes) return false;
@@ -108,8 +110,8 @@ void Diagnoser::diagnose_with_plan(const PlanShape& plan, const UnexaminedOverfl
 
     // If every lock was taken for this plan, the locks that are not on its tables and views are on indexes.
     const bool is_nested_query = !plan.origin.function.empty() || plan.origin.is_foreign_key_check != 0;
-    const bool plan_has_all_locks = load.held_before == 0 && is_empty() && !is_nested_query;
-    if (plan_has_all_locks)
+    const bool were_all_locks_for_plan = load.held_before == 0 && is_empty() && !is_nested_query;
+    if (were_all_locks_for_plan)
       diagnosed.values[kIndexesLocked] = std::max<int64_t>(int64_t{load.added} - plan.range_table_locks, 0);
 
     const bool is_due_to_planner =
@@ -269,7 +271,8 @@ void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32
   diagnosis_count_ = 0;
 }
 
-// Adds secondary overflows to the transaction row, in which the whole transaction counts as one call.
+// Adds secondary overflows to the "transaction row", the one row of the table that receives all secondary
+// overflows of this transaction. The whole transaction counts there as one call.
 void Diagnoser::flush_secondary(const DiagnosisTable& table, const DiagnosedOverflows& diagnosed,
                                 Timestamp now) {
   DiagnosisTable::Values values{};
@@ -301,7 +304,8 @@ void Diagnoser::choose_transaction_row(const DiagnosedOverflows& main_cause, con
   }
   transaction_row_ = {query, session_user, diagnosis};
   has_transaction_row_ = true;
-  // flush() has counted a call in the row of the main diagnosis. With another cause, this is another row.
+  // flush() has already counted a call in the row of the main diagnosis. The transaction row is that same row
+  // only if the two have the same cause.
   transaction_row_has_call_ = diagnosis.cause == main_cause.diagnosis.cause;
 }
 

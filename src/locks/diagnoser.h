@@ -1,5 +1,6 @@
-// Finds the causes of a statement's overflows, and adds them to the board's table of diagnoses, from which
-// pg_fast_advice() is computed. An overflow is a weak lock request that found no free fast-path slot.
+// Finds the causes of a statement's overflows, and adds them to the table of diagnoses on the board (our
+// shared memory segment). pg_fast_advice() is computed from that table. An overflow is a weak lock request
+// that found no free fast-path slot.
 //
 // Overflows are diagnosed in batches. There is a batch for each plan that has overflowed, and a last batch
 // for the overflows that no plan explains. Functions and triggers have plans of their own, so a statement can
@@ -26,12 +27,12 @@ struct SlotLoad {
   int32_t slots;
   bool has_groups;  // the slots are divided into groups, as they are from PostgreSQL 18 on
 
-  // Returns a cause if the statement has too few locks to be the cause of its own overflows.
+  // If the statement took too few locks to have caused its own overflows, returns what caused them instead.
   std::optional<OverflowCause> cause_outside_statement() const {
     constexpr auto kGroupSize = static_cast<int32_t>(kSlotsPerGroup);
     const bool fits_in_one_group = peak_added <= kGroupSize;
-    const bool fits_and_is_smaller_part = peak_added <= slots && peak_added <= held_before;
-    if (held_before > 0 && (fits_in_one_group || fits_and_is_smaller_part)) return kEarlierStatements;
+    const bool fits_and_holds_at_most_half = peak_added <= slots && peak_added <= held_before;
+    if (held_before > 0 && (fits_in_one_group || fits_and_holds_at_most_half)) return kEarlierStatements;
     // The whole transaction has too few locks to fill a group, so the server's count of used slots is wrong.
     if (peak_added < kGroupSize) return kStaleSlotCount;
     return std::nullopt;
@@ -66,12 +67,12 @@ class Diagnoser {
   // Called in the leader. Adds the overflows of its workers to the main diagnosis.
   void add_worker_overflows(const WorkerOverflows& overflows);
 
-  // Called at the end of a statement. Adds its diagnoses to `table`, and forgets them. If the statistics were
-  // reset during the statement, `overflows_since_reset` keeps the earlier overflows out of the table.
+  // Called at the end of a statement. Adds its diagnoses to `table`, and forgets them. At most
+  // `overflows_since_reset` overflows are added, in case the statistics were reset during the statement.
   void flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user,
              uint64_t overflows_since_reset, Timestamp now);
 
-  // Can be called before the flush() for the transaction's last statement, or after it.
+  // This can be called either before or after the flush() for the transaction's last statement.
   // `awaits_worker_overflows` says that add_worker_overflows() has yet to be called for that statement.
   void end_transaction(bool awaits_worker_overflows);
 
@@ -95,8 +96,8 @@ class Diagnoser {
 
   // The "transaction row" is the row of the table that receives the transaction's secondary overflows.
   bool has_transaction_row_ = false;
-  bool transaction_row_has_call_ = false;  // this transaction has been counted in the row's kDiagnosedCalls
-  bool transaction_ends_at_flush_ = false;
+  bool transaction_row_has_call_ = false;   // this transaction has been counted in the row's kDiagnosedCalls
+  bool transaction_ends_at_flush_ = false;  // end_transaction() came before the last statement's flush()
   DiagnosisKey transaction_row_{};
 
   std::array<DiagnosedOverflows, kMaxDiagnosesPerStatement> diagnoses_{};  // of the current statement

@@ -1,5 +1,5 @@
 // Extracts the name of a function from a line of an error's CONTEXT. server/origin.cpp gets those lines from
-// the server. This part needs no server, so that the unit tests can cover it.
+// the server. This file does not depend on the server, so that the unit tests can cover it.
 #pragma once
 
 #include "board/records.h"

@@ -1,10 +1,13 @@
 // Connects the three stages by which a backend accounts for its lock requests:
 //
 //   1. RequestCounter finds the outcome of each request, and counts it.
-//   2. OverflowLog remembers the requests that overflowed, and adds them to the board's table of relations.
+//   2. OverflowLog remembers the overflows (weak requests that found no free fast-path slot), and adds them
+//      to the table of relations on the board (our shared memory segment).
 //   3. Diagnoser assigns those overflows to a cause, with the help of the statement's plan.
 //
-// The lock tap and the hooks drive it, through extension/core/backend.h. For `Server`, see request_counter.h.
+// LockTracker is called by our hooks and by the lock tap (our callbacks in the LOCALLOCK hash table), through
+// extension/core/backend.h. The template parameter `Server` stands for PostgreSQL, or for a simulation of it
+// in the unit tests.
 #pragma once
 
 #include "board/own_entry.h"
@@ -63,7 +66,7 @@ class LockTracker {
     listener_ = listener;
   }
 
-  // See OverflowLog::set_transient_test().
+  // `is_transient` tells whether a relation is temporary, or was created or dropped by this transaction.
   void set_transient_test(OverflowLog::IsTransient is_transient) {
     overflows_.set_transient_test(is_transient);
   }
@@ -83,7 +86,8 @@ class LockTracker {
 
   void on_inserted(const LocalLock& lock) {
     count_pending_request();
-    // Overflows are recorded by database, and can happen before the first commit publishes the full identity.
+    // Overflows are recorded by database. The backend publishes its database at its first commit, but a
+    // request can overflow before that.
     if (own_->identity().datid == 0 && requests_.is_weak(lock))
       own_->update_identity([](BackendIdentity& identity) { identity.datid = Server::database(); });
     requests_.on_inserted(lock);
@@ -111,16 +115,16 @@ class LockTracker {
     if (is_lock_table_full) on_lock_table_full_();
   }
 
-  // Counts the latest request, if that has not been done yet. The server must have finished deciding the
-  // request.
+  // A request is "pending" from when it is made until its outcome is counted. This counts the pending
+  // request, if there is one. The server must have finished granting or refusing it.
   void count_pending_request() {
     if (requests_.has_pending_request()) count_and_log_request();
   }
 
   // ---- Finding the cause of overflows ----
 
-  // Whether there are overflows that the current plan may explain. If so, the caller passes that plan to
-  // examine_plan().
+  // Whether there are undiagnosed overflows that the current plan may explain. If so, the caller passes that
+  // plan to examine_plan().
   bool needs_plan() const {
     if (!overflows_.has_unexamined() || statement_->is_in_planner()) return false;
     return !slot_load().cause_outside_statement().has_value();
@@ -131,9 +135,9 @@ class LockTracker {
     diagnoser_.diagnose_with_plan(plan, overflows_.take_unexamined(), slot_load());
   }
 
-  // ---- For the two callbacks of attach() ----
+  // ---- Called by report_statement and on_lock_table_full, the callbacks given to attach() ----
 
-  // Returns the overflows that have no cause yet, and forgets them.
+  // Returns the overflows that have not been diagnosed yet, and forgets them.
   UnexaminedOverflows take_unexamined_overflows() { return overflows_.take_unexamined(); }
 
   // Gives a cause to the overflows that no plan has explained, and returns the statement's diagnoses.

@@ -1,4 +1,5 @@
-// Moves a backend's overflows from its private buffer to the board's table of relations.
+// Moves a backend's overflows (weak lock requests that found no free fast-path slot) from its private buffer
+// to the table of relations on the board (our shared memory segment).
 #include "locks/overflow_log.h"
 
 #include "board/statistics.h"
@@ -7,7 +8,7 @@ namespace fastpaths {
 
 void OverflowLog::drain(const OwnEntry& own) {
   const Board& board = own.board();
-  // The overflows from before the last reset of the statistics are discarded.
+  // Each reset of the statistics starts an epoch. The overflows of earlier epochs are discarded.
   const auto [epoch, overflows_since_reset] = join_current_epoch(board, own.entry());
   if (query_overflows_.epoch != epoch) {
     query_overflows_ = {};
@@ -18,8 +19,8 @@ void OverflowLog::drain(const OwnEntry& own) {
   const RelationTable table = board.relations(epoch, own.proc_number());
   const uint32_t datid = own.identity().datid;
   assert(datid != 0);
-  // An overflow that does not fit into the table of relations is left out of the table of queries too. One
-  // count of unattributed overflows then holds for both tables.
+  // An overflow that does not fit into the table of relations is left out of the table of queries too. So
+  // both tables miss the same overflows, which are counted as "unattributed".
   uint64_t unattributed = 0;
   for (const Overflow& overflow : latest_entries(count)) {
     if (add_to_relation_table(table, datid, overflow.relid)) {
@@ -31,7 +32,7 @@ void OverflowLog::drain(const OwnEntry& own) {
   drop_drained_entries();
 
   if (unattributed != 0) {
-    board.global_state().unattributed_overflows.start_epoch(epoch, 0);
+    board.global_state().unattributed_overflows.start_epoch(epoch, /*value=*/0);
     board.global_state().unattributed_overflows.add(epoch, unattributed);
   }
 }
@@ -43,7 +44,8 @@ bool OverflowLog::add_to_relation_table(const RelationTable& table, uint32_t dat
   const bool is_transient = is_transient_ != nullptr && is_transient_(relid);
   if (!is_transient) return table.add(key, one_overflow, EvictionPolicy::kNeverEvict);
 
-  // A transient relation that finds no cell is counted in the remainder, as it would be after its eviction.
+  // A transient relation is temporary, or was created or dropped by this transaction. If the table has no
+  // room for such a relation, its overflow goes to the "remainder", which sums up the evicted entries.
   query_overflows_.has_transient_relation = true;
   if (!table.add(key, one_overflow, EvictionPolicy::kEvictFirst))
     table.main_table().add_to_remainder(one_overflow);

@@ -1,9 +1,9 @@
 // A private buffer of this backend's latest overflows, which are the weak lock requests that found no free
 // fast-path slot. It is written inside the lock manager, so it never allocates.
 //
-// Each overflow is used twice, in either order. It is "drained" when it is added to the board's table of
-// relations, and it is "examined" when the Diagnoser gives it a cause. A full buffer is drained early, so a
-// statement of any size needs constant memory.
+// Each overflow is used twice, in either order. It is "drained" when it is added to the table of relations on
+// the board (our shared memory segment), and it is "examined" when the Diagnoser gives it a cause. A full
+// buffer is drained early, so a statement of any size needs constant memory.
 #pragma once
 
 #include "board/own_entry.h"
@@ -17,7 +17,7 @@ struct Overflow {
   bool is_write;  // the lock mode is RowExclusiveLock
 };
 
-// The overflows that have no cause yet.
+// The overflows that the Diagnoser has not examined yet.
 struct UnexaminedOverflows {
   uint64_t count;
   Span<Overflow> latest;  // has fewer than `count` elements if draining has dropped the older overflows
@@ -33,7 +33,7 @@ struct QueryOverflows {
 class OverflowLog {
  public:
   // A transient relation is a temporary relation, or one that this transaction has created or dropped. Until
-  // this test is set, no relation counts as transient.
+  // set_transient_test() is called, no relation counts as transient.
   using IsTransient = bool (*)(uint32_t relid);
   void set_transient_test(IsTransient is_transient) { is_transient_ = is_transient; }
   bool tracks_transient_relations() const { return is_transient_ != nullptr; }
@@ -60,7 +60,7 @@ class OverflowLog {
   // Adds the overflows to the board's table of relations, and makes room in the buffer.
   void drain(const OwnEntry& own);
 
-  // Returns the sums of all that has been drained since the previous call.
+  // Returns the counts of the overflows that have been drained since the previous call.
   QueryOverflows take_query_overflows() {
     assert(is_drained());
     return std::exchange(query_overflows_, {});

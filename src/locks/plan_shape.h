@@ -12,8 +12,8 @@ struct PartitionTree {
   uint64_t partitions;  // how many leaf partitions or inheritance children the plan locks
   bool uses_inheritance;
   bool is_written;
-  uint32_t example_partition;  // the OID of the partition whose ancestors have the most locked children
-  LockedChildCounts locked_child_counts;  // how many children of each of those ancestors the plan locks
+  uint32_t example_partition;             // the OID of a partition in the branch with the most locked tables
+  LockedChildCounts locked_child_counts;  // for each ancestor of that partition, its locked children
   Conditions conditions;                  // the plan's conditions on the columns of the root
 };
 

@@ -6,7 +6,7 @@
 // "pending" until the next event, by which time the entry shows the outcome.
 //
 // The template parameter `Server` reads a LOCALLOCK, so that the unit tests can simulate the lock manager.
-// The real one is in extension/core/postgres_server.h.
+// The implementation for PostgreSQL is in extension/core/postgres_server.h.
 #pragma once
 
 #include <algorithm>
@@ -45,8 +45,8 @@ class RequestCounter {
  public:
   using LocalLock = typename Server::LocalLock;
 
-  // `counters` are those of this backend's entry on the board. `size_index` is the size of its real fast-path
-  // array.
+  // `counters` are this backend's counters on the board (our shared memory segment). The server's real
+  // fast-path array has 2^size_index groups of 16 slots.
   void attach(AtomicValue<uint64_t>* counters, uint32_t size_index) {
     board_counters_ = counters;
     counters_ = counters;
@@ -98,8 +98,9 @@ class RequestCounter {
     start_request(lock);
   }
 
-  // An entry is removed while it is still granted only at the end of a transaction. After PREPARE TRANSACTION
-  // the lock is in the shared lock table, and then the server does not recount its slots.
+  // An entry is removed while it is still granted only at the end of a transaction. The server recounts its
+  // used slots only if the lock is a fast-path lock. After PREPARE TRANSACTION it is not, because it has been
+  // moved to the shared lock table.
   void on_granted_removed(const LocalLock& lock) {
     if (!Server::has_proclock(lock)) used_slots_.recount(Server::relid(lock));
   }
@@ -122,15 +123,15 @@ class RequestCounter {
   }
 
   // Whether an ungranted entry is being removed because the shared lock table is full. Such an entry has
-  // never been linked to a shared LOCK. The same is true of a released fast-path lock, but that is not
-  // pending.
+  // never been linked to a shared LOCK. A released fast-path lock has no shared LOCK either, but differs in
+  // that it is not the pending request.
   bool is_removed_for_lack_of_room(const LocalLock& lock) const {
     if (Server::has_shared_lock(lock)) return false;
     return !is_weak(lock) || is_pending(&lock);
   }
 
-  // Counts the pending request, which the server must have finished deciding. Returns nothing if the lookup
-  // turns out not to have been a request.
+  // Counts the pending request, which the server must have finished granting or refusing. Returns nothing if
+  // it turns out to have been a mere lookup of the entry of a cancelled wait.
   std::optional<CountedRequest> count_pending_request() {
     assert(has_pending_request());
     const LocalLock& lock = *std::exchange(pending_, nullptr);
@@ -158,7 +159,7 @@ class RequestCounter {
     ++statement_.requests;
 
     const bool would_take_slot = is_granted && outcome != kStrongConflicts;
-    size_finder_.request(relid, would_take_slot, !has_only_access_share_locks_);
+    size_finder_.request(relid, would_take_slot, /*may_have_slot=*/!has_only_access_share_locks_);
     return CountedRequest{relid, Server::mode(lock), outcome};
   }
 
@@ -201,8 +202,8 @@ class RequestCounter {
     statement_.added = 0;
   }
 
-  // The requests between these two calls show only in statement(), which starts at zero and is restored
-  // afterwards.
+  // The self-test takes a real lock to check that we see it. The requests between these two calls show only
+  // in statement(), which starts at zero and is restored afterwards.
   void begin_self_test() {
     counters_ = discarded_counters_.data();
     statement_before_self_test_ = std::exchange(statement_, {});
@@ -226,11 +227,10 @@ class RequestCounter {
   int32_t held_before_statement() const { return held_before_statement_; }
 
  private:
-  // The entry of a cancelled wait that has been looked up again, and the start of the last lock wait at that
-  // time.
+  // The ungranted entry that a cancelled lock wait has left behind, once it has been looked up again.
   struct CancelledWait {
     const LocalLock* lock;
-    Timestamp wait_start;
+    Timestamp wait_start;  // when this backend's most recent lock wait had started, as of that lookup
   };
 
   void start_request(const LocalLock& lock) {
@@ -241,14 +241,15 @@ class RequestCounter {
     pending_had_slot_ = !has_only_access_share_locks_ && used_slots_.has_slot(Server::relid(lock));
   }
 
-  // The smallest array in which this transaction would not have overflowed. What really happened on this
-  // server overrules the simulation, which does not see locks being moved to the shared lock table.
+  // Returns the size index of the smallest fast-path array in which this transaction would not have
+  // overflowed, or kFastPathSizeCount if no size would do. What really happened on this server overrules the
+  // simulation, which does not see locks being moved to the shared lock table.
   uint32_t size_index_needed() const {
     const uint32_t simulated = size_finder_.size_index_needed();
     if (!transaction_overflowed_) return std::min(simulated, server_size_index_);
     if (simulated > server_size_index_) return simulated;
-    // The server overflowed although it had free slots. Its count was too high, and would have been at any
-    // size.
+    // The server overflowed although it had free slots. Its count of used slots was stale, which a larger
+    // array would not have prevented.
     return kFastPathSizeCount;
   }
 

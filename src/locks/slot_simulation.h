@@ -17,19 +17,19 @@ class SimulatedSlots {
  public:
   uint32_t size_index() const { return size_index_; }
 
-  // Like the server, a caller treats a full group as an overflow even if the relation already has a slot in
-  // it.
+  // A request whose group is full "overflows" to the shared lock table. As in the server, that is so even if
+  // the relation already has a slot in the group.
   bool is_group_full(uint32_t relid) const { return groups_[group_index(relid)].used == kSlotsPerGroup; }
 
-  // Adds one lock, whose group must not be full. All lock modes of one relation share a slot. A caller that
-  // knows the relation to have no slot yet passes false for `may_have_slot`, which saves the search.
+  // Adds one lock, whose group must not be full. All lock modes of one relation share a slot. If the caller
+  // knows that the relation has no slot yet, it passes false for `may_have_slot`, which saves the search.
   void add_lock(uint32_t relid, bool may_have_slot = true) {
     Group& group = groups_[group_index(relid)];
     Slot* slot = may_have_slot ? group.find(relid) : nullptr;
     if (slot != nullptr) {
       ++slot->lock_count;
     } else {
-      group.append({relid, 1});
+      group.append({relid, /*lock_count=*/1});
     }
   }
 
@@ -42,7 +42,7 @@ class SimulatedSlots {
     if (slot->lock_count == 0) group.remove(*slot);
   }
 
-  // Splits every group in two. One more bit of the relation's hash decides which half it goes to.
+  // Splits every group in two. One more bit of the relation's hash decides which half the relation goes to.
   void double_size() {
     assert(size_index_ + 1 < kFastPathSizeCount);
     const uint32_t old_group_count = 1U << size_index_;

@@ -1,9 +1,9 @@
 // Our copy of FastPathLocalUseCount, the static variable in lock.c by which the server decides whether a lock
 // fits into the fast-path slots.
 //
-// The slot bits in PGPROC cannot replace it. The server raises the count for each slot that it takes, and
-// recomputes it from the bits only when it releases a lock. The count therefore stays too high after a strong
-// locker or PREPARE TRANSACTION has moved locks to the shared lock table.
+// The count cannot be derived from the slot bits in PGPROC. The server raises the count for each slot that it
+// takes, and recomputes it from the bits only when it releases a lock. The count therefore stays too high
+// after a strong locker or PREPARE TRANSACTION has moved locks to the shared lock table.
 #pragma once
 
 #include <array>
@@ -35,6 +35,7 @@ class UsedSlotCount {
   bool has_slot(uint32_t relid) const {
     const uint32_t group = group_index(relid);
     const uint32_t* relids = fields_.relids + size_t{group} * kSlotsPerGroup;
+    // Each iteration takes the lowest set bit, and then clears it.
     for (uint64_t remaining = used_slot_bits(group); remaining != 0; remaining &= remaining - 1) {
       const int slot = __builtin_ctzll(remaining) / kBitsPerSlot;
       if (relids[slot] == relid) return true;
@@ -54,7 +55,7 @@ class UsedSlotCount {
   static constexpr int kBitsPerSlot = 3;  // one for each weak lock mode
   static constexpr uint64_t kLowestBitOfEachSlot = 0x249249249249;
 
-  // Has the lowest bit of a slot set if any of the slot's three bits is set.
+  // Returns a word with one bit set for each used slot: the lowest of that slot's three bits.
   uint64_t used_slot_bits(uint32_t group) const {
     const uint64_t bits = fields_.lock_bits[group];
     return (bits | bits >> 1 | bits >> 2) & kLowestBitOfEachSlot;

@@ -1,5 +1,5 @@
 // Defines the SQL functions pg_fast_advice() and pg_fast_lock_advice(). The second returns only the rows
-// about locks, has fewer columns, and always covers the time since the last reset.
+// about locks, has fewer columns, and always covers the time since our statistics were last reset.
 #include "advice/server/lock_advice.h"
 #include "advice/server/session_advice.h"
 #include "extension/core/sql_function.h"

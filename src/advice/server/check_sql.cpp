@@ -1,8 +1,9 @@
 // Defines pg_fast_check(), which says whether the locks of one statement fit into the fast-path slots.
 //
 // The answer must not depend on the caller's caches, or on the locks that its transaction already holds. So
-// the function does not count real overflows. It plans the statement and optionally runs it, lists the locks
-// that the statement needs, and puts them into simulated slots.
+// the function does not count real overflows (weak lock requests that find no free slot). It plans the
+// statement and optionally runs it, lists the locks that the statement needs, and puts them into simulated
+// slots.
 #include "advice/server/evidence_gatherer.h"
 #include "extension/core/sql_function.h"
 #include "locks/diagnoser.h"
@@ -18,15 +19,17 @@ namespace {
 
 // ---- Planning and running the statement ----
 
-// Has a diagnosis for each partition or inheritance tree in the plans of the statement and of its nested
-// queries. It is a global because a plan listener takes no argument of ours.
+// Collects a diagnosis (a possible cause of overflows) for each "tree" in the plans of the statement and of
+// its nested queries. A tree is a partitioned table or an inheritance parent, with its descendants. This is a
+// global because a plan listener cannot be given an argument.
 Diagnoser* tree_diagnoser;
 
 // Each partition counts as one overflow, so that the largest tree becomes the main diagnosis.
 void diagnose_trees(const PlanShape& shape) {
   uint64_t partitions = 0;
   for (const PartitionTree& tree : shape.trees) partitions += tree.partitions;
-  if (partitions != 0) tree_diagnoser->diagnose_with_plan(shape, {partitions, {}}, SlotLoad{});
+  const UnexaminedOverflows overflows{/*count=*/partitions, /*latest=*/{}};
+  if (partitions != 0) tree_diagnoser->diagnose_with_plan(shape, overflows, SlotLoad{});
 }
 
 // Calls visit(plan, table) for each table that the plans write to. Planning has already locked those tables.
@@ -51,7 +54,7 @@ void warm_up_caches(QueryProbe& probe) {
       plans, [](const PlannedStmt* /*plan*/, Relation table) { RelationGetPartitionQual(table); });
 }
 
-// Returns the shape of the statement's own plan, and diagnoses the trees in that plan.
+// Returns a summary of what the statement's own plan locks, and diagnoses the trees in that plan.
 PlanShape examine_top_level_plan(const List* plans) {
   PlanShape shape{};
   if (plans != NIL) shape = read_plan_shape(node_as<PlannedStmt>(linitial(plans)), PlanAge::kJustPlanned);
@@ -149,6 +152,7 @@ NeededLocks find_needed_locks(QueryProbe& probe, const List* plans, bool execute
   add_sequence_locks(plans, locks);
 
   locks.sort(std::less<>());
+  // In a sorted list, a lock that is not less than its successor is equal to it.
   const auto is_duplicate = [](const WeakLock& a, const WeakLock& b) { return !(a < b); };
   const WeakLock* unique_end = std::unique(locks.begin(), locks.end(), is_duplicate);
   locks.resize(unique_end - locks.begin());
@@ -157,9 +161,9 @@ NeededLocks find_needed_locks(QueryProbe& probe, const List* plans, bool execute
 
 // ---- Simulating and explaining the overflows ----
 
-// Counts the overflows of the worst order of requests, in which each relation is locked once before any
-// relation is locked in a second mode. A second mode then overflows if its group is full. `locks` is sorted
-// by relation.
+// Counts the overflows for the worst order of requests: first each relation in its first lock mode, and then
+// all further modes. A further mode needs no slot of its own, but still overflows if the relation's group of
+// slots is full. `locks` is sorted by relation.
 uint64_t count_overflows(const Vector<WeakLock>& locks, uint32_t size_index) {
   auto* slots = new (allocate<SimulatedSlots>(1)) SimulatedSlots;
   while (slots->size_index() < size_index) slots->double_size();
@@ -180,8 +184,8 @@ uint64_t count_overflows(const Vector<WeakLock>& locks, uint32_t size_index) {
   return overflows;
 }
 
-// Whether a partition or inheritance tree is the cause. A tree that is only in a nested query must be large
-// enough to account for the statement's locks.
+// Whether a partition or inheritance tree is the cause. A tree that is only in a nested query counts as the
+// cause only if it is large enough to account for the statement's locks.
 bool is_explained_by_tree(const PlanShape& shape, size_t lock_count) {
   constexpr uint64_t kPlausibleLocksPerPartition = 8;
   if (tree_diagnoser->is_empty()) return false;
@@ -237,8 +241,9 @@ std::pair<const char*, const char*> kind_and_advice(const DiagnosedOverflows& ca
 Workload workload_from_argument(FunctionCallInfo fcinfo) {
   constexpr int kLowestMaxLocks = 10;  // the server's own minimum
   Workload workload = workload_with_server_settings();
-  if (PG_ARGISNULL(2)) return workload;
-  const int max_locks = PG_GETARG_INT32(2);
+  constexpr int kMaxLocksArgument = 2;
+  if (PG_ARGISNULL(kMaxLocksArgument)) return workload;
+  const int max_locks = PG_GETARG_INT32(kMaxLocksArgument);
   if (max_locks < kLowestMaxLocks) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("max_locks must be at least %d", kLowestMaxLocks),

@@ -1,5 +1,6 @@
-// Looks up the relations of a diagnosis in the catalogs, to build the evidence for the rules of the advice.
-// No user's table is locked, so any of the relations may have been dropped.
+// Looks up the relations of a diagnosis in the catalogs, to build the evidence for the rules of the advice. A
+// diagnosis is a backend's record of why a statement ran out of fast-path slots or lock table entries. No
+// user's table is locked, so any of the relations may have been dropped.
 #include "advice/server/evidence_gatherer.h"
 
 #include "advice/server/query_context.h"

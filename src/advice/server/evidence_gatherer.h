@@ -1,5 +1,6 @@
-// Turns a diagnosis on the board, which has only OIDs and counts, into the evidence that the rules of the
-// advice need. The names, partition keys and indexes are read from the catalogs.
+// Turns a diagnosis into the evidence that the rules of the advice need. A diagnosis is a backend's record of
+// why a statement ran out of fast-path slots or lock table entries, and has only OIDs and counts. The names,
+// partition keys and indexes are read from the catalogs.
 #pragma once
 
 #include "advice/findings.h"
@@ -8,8 +9,8 @@
 
 namespace fastpaths {
 
-// One gatherer should serve all diagnoses of a call. It caches its results, so that a large partition tree is
-// not walked again for each statement.
+// One gatherer should serve all diagnoses in one call of an SQL function. It caches its results, so that a
+// large partition tree is not walked again for each statement.
 class EvidenceGatherer {
  public:
   // Returns nothing if the advice would need a table or a database that has been dropped.
@@ -19,8 +20,8 @@ class EvidenceGatherer {
   IndexUsage index_usage(const Finding& finding);
 
  private:
-  // These two fill in the evidence, and return the OID for Evidence::table. The first returns nothing if the
-  // tree no longer exists.
+  // These two fill in the evidence, and return the OID for Evidence::table. examine_tree() is for a diagnosis
+  // about a partitioned table or an inheritance parent, and returns nothing if that table no longer exists.
   std::optional<Oid> examine_tree(const Diagnosis& diagnosis, Evidence& evidence);
   Oid examine_example_relation(Evidence& evidence);
 

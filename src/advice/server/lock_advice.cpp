@@ -1,5 +1,6 @@
-// Produces the advice about locks. It combines the diagnoses on the board, which say why statements
-// overflowed or failed, with the samples in the activity history, which say how long statements waited on
+// Produces the advice about locks. It combines two inputs from the board (our shared memory segment). The
+// diagnoses say why statements overflowed the fast-path slots, or failed. The activity history, which the
+// collector (our background worker) builds by sampling all processes, says how long statements waited on
 // LWLock:LockManager.
 #include "advice/server/lock_advice.h"
 
@@ -42,8 +43,9 @@ LockManagerWaits read_lock_manager_waits(const WindowTotals& totals) {
   LockManagerWaits waits;
   if (board.collector_is_fresh(totals.window().until)) waits.total_ms = 0;
 
-  // These describe the current row of the timeline. Each process that waits for a heavyweight lock throughout
-  // the row adds 1000 to queued_ms_per_second.
+  // The history has a "timeline row" for each second or longer period, with the sampled milliseconds by
+  // statement and wait event. These two variables describe the row that is being read. Each process that
+  // waits for a heavyweight lock throughout the row adds 1000 to queued_ms_per_second.
   size_t first_wait_of_row = 0;
   uint64_t queued_ms_per_second = 0;
 
@@ -85,8 +87,8 @@ LockManagerWaits read_lock_manager_waits(const WindowTotals& totals) {
 
 // ---- The workload and the findings ----
 
-// Returns the sentence for Workload::top_lock_holders. It leaves out any holder that had only one lock, or
-// less than a tenth as many as the largest holder.
+// Returns the sentence for Workload::top_lock_holders. The sentence leaves out any holder that had only one
+// lock, or less than a tenth as many as the largest holder.
 const char* describe_top_lock_holders(const LockTableUsage& usage) {
   constexpr uint64_t kMinLocks = 2;
   const uint64_t largest_count = usage.holders[0].locks;
@@ -115,7 +117,8 @@ Workload read_workload(const WindowTotals& totals, const LockManagerWaits& waits
   return workload;
 }
 
-// Returns a finding for each diagnosis that was made during the window.
+// Returns a finding (a diagnosis with its evidence and its rule of advice) for each diagnosis that was made
+// during the window.
 Vector<Finding> read_findings(const WindowTotals& totals, EvidenceGatherer& gatherer) {
   Vector<Finding> findings;
   for (const DiagnosisTable::Entry& entry : read_entries(board.diagnoses(board.epoch()))) {
@@ -124,7 +127,8 @@ Vector<Finding> read_findings(const WindowTotals& totals, EvidenceGatherer& gath
     DiagnosisTable::Values values = entry.values;
     for (size_t i = 0; i < kDiagnosisSumCount; ++i) values[i] = totals.value_in_window(entry, i);
     const std::optional<Finding> finding = gatherer.make_finding(entry.key, values);
-    // Counts of overflows can be trusted only if the lock tap works. Failures are also seen without it.
+    // Overflows are counted by the lock tap, our callbacks in the LOCALLOCK table, so their counts cannot be
+    // trusted if the tap has failed its self-test. Failures are also seen without the tap.
     if (finding && (board.lock_tap_works() || finding->is_failure())) findings.push_back(*finding);
   }
   return findings;
@@ -202,9 +206,9 @@ void name_longest_waiter(Advice& advice, const LockManagerWaits& waits,
   advice.query = texts.text_in_history({longest.session_user, longest.datid, longest.query_id});
 }
 
-// Explains the waits that merge_findings() has not moved to a finding. Waits during a long lock queue are
-// attributed to deadlock checks. Some of the other waits are added to `findings`, and the remainder gets a
-// row of the kind "shared_locks".
+// Explains the waits that merge_findings() has not moved to a finding. Waits during a long queue for
+// heavyweight locks are attributed to deadlock checks. Some of the other waits are added to `findings`, and
+// the remainder gets a row of the kind "shared_locks".
 void explain_remaining_waits(const LockManagerWaits& waits, const Workload& workload,
                              StatementTextFinder& texts, Vector<Finding>& findings, Vector<Advice>& rows) {
   uint64_t deadlock_check_ms = 0;

@@ -6,8 +6,8 @@
 
 namespace fastpaths {
 
-// Appends the advice about overflows, a full lock table, and waits on LWLock:LockManager, in no particular
-// order.
+// Appends the advice about overflows of the fast-path slots, a full lock table, and waits on
+// LWLock:LockManager, in no particular order.
 void add_lock_advice(const WindowTotals& totals, Vector<Advice>& rows);
 
 }  // namespace fastpaths

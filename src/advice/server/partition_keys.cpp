@@ -67,7 +67,7 @@ bool is_equality_operator(Oid operator_id) { return get_oprrest(operator_id) == 
 // The planner prunes only by an immutable operator from the key's operator family. For example, the operator
 // that compares a timestamptz with a date is in the family, but is only stable.
 OperatorUse classify_operator(Oid operator_id, Oid key_family) {
-  // If no operator was recorded, or if it has been dropped, then nothing is known against it.
+  // If no operator was recorded, or if it has been dropped, it is assumed to prune.
   const Oid function = OidIsValid(operator_id) ? get_opcode(operator_id) : InvalidOid;
   if (!OidIsValid(function)) return OperatorUse::kPrunes;
 
@@ -88,6 +88,7 @@ bool is_mutable_function(Oid function) {
   return exists && func_volatile(function) != PROVOLATILE_IMMUTABLE;
 }
 
+// Fills in what the plan's condition on the key column means for pruning.
 void apply_condition(const Condition& condition, const KeyColumn& key, PartitionLevel& level) {
   level.column_tests = condition.column_tests;
   level.operator_use = classify_operator(condition.operator_id, key.operator_family);

@@ -1,6 +1,6 @@
-// Works out from the catalogs which trigger or foreign key a query ran for. The diagnosis has only the bare
-// name of a function, or the fact that the query checked a foreign key. Several objects may match, and an
-// object is named only if the match is unambiguous.
+// Works out from the catalogs which trigger or foreign key a query ran for. The backend that ran the query
+// has recorded only the bare name of a function, or the fact that the query checked a foreign key. Several
+// objects may match, and an object is named only if the match is unambiguous.
 #include "advice/server/query_context.h"
 
 #include "pg/catalog.h"
@@ -60,7 +60,8 @@ bool is_written_in_sql(Oid function) {
   return language == SQLlanguageId;
 }
 
-// Looks for the trigger that calls one of the functions. A trigger on the written table is the likely one.
+// Looks for the trigger that calls one of the functions. If there are several, the likely one is on
+// `written_root`, the table that the client's statement writes to.
 void identify_trigger(const Vector<Oid>& functions, Oid written_root, RootFinder& roots,
                       QueryContext& context) {
   struct Candidate {
@@ -101,7 +102,8 @@ void identify_function(const char* name, Oid written_root, RootFinder& roots, Qu
 }
 
 // Looks for the foreign key whose check read `checked_table`. That table can be on either side, and pg_depend
-// links a foreign key to both of its tables. The likely key has the written table on its other side.
+// links a foreign key to both of its tables. If there are several, the likely one has `written_root` on its
+// other side.
 void identify_foreign_key(Oid checked_table, Oid written_root, RootFinder& roots, QueryContext& context) {
   struct Candidate {
     const char* name;

@@ -9,7 +9,7 @@ namespace fastpaths {
 // Returns null if the role does not exist.
 const char* quoted_role_name(Oid role);
 
-// Fills in everything except the role. This locks no user's table.
+// Returns where the query came from. The caller must set the result's `role`. This locks no user's table.
 QueryContext find_query_context(const Diagnosis& diagnosis, RootFinder& roots);
 
 }  // namespace fastpaths

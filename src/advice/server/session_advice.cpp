@@ -1,6 +1,6 @@
 // Collects the input for the advice about frequent connections, blocking sessions and page tables. The input
-// comes from the board, the activity history and the operating system. The rules are in
-// advice/incident_advice.cpp.
+// comes from the operating system and from the board (our shared memory segment), which also has the activity
+// history that our background worker samples. The rules are in advice/incident_advice.cpp.
 #include "advice/server/session_advice.h"
 
 #include "advice/incident_advice.h"
@@ -64,6 +64,8 @@ void add_churn_advice(const WindowTotals& totals, const StatsPrivileges& privile
 }
 
 void add_blocker_advice(const WindowTotals& totals, const StatsPrivileges& privileges, Vector<Advice>& rows) {
+  // An episode is a statement, wait or idle transaction that lasted at least a second, or that blocked
+  // others.
   Vector<Episode> episodes;
   totals.history().for_each_episode([&](const Episode& episode) { episodes.push_back(episode); });
 
@@ -77,6 +79,7 @@ void add_blocker_advice(const WindowTotals& totals, const StatsPrivileges& privi
     rows.push_back(advice);
   };
   const auto check_interrupts = [] { CHECK_FOR_INTERRUPTS(); };
+  // Each episode can block others in two ways: as an idle transaction, and by holding a buffer pin.
   auto* blocked_times = allocate<BlockedTime>(2 * episodes.size());
   for_each_blocking_client(episodes.data(), episodes.size(), totals.window(), blocked_times, check_interrupts,
                            add_row);
@@ -122,7 +125,7 @@ void add_page_table_advice(Window window, Vector<Advice>& rows) {
 
 void add_session_advice(const WindowTotals& totals, Vector<Advice>& rows) {
   const StatsPrivileges privileges;
-  // The ratio of transactions to connections cannot be computed from lower bounds.
+  // Totals that are not exact are lower bounds, which give no ratio of transactions to connections.
   if (totals.is_exact()) add_churn_advice(totals, privileges, rows);
   add_blocker_advice(totals, privileges, rows);
   if (privileges.may_see_all()) add_page_table_advice(totals.window(), rows);

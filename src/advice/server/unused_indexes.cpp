@@ -2,9 +2,9 @@
 //
 // A scan count of zero proves nothing if the index is young, or if the statistics were lost recently. The
 // server records neither when an index was created nor when a crash discarded the statistics. So the
-// collector regularly records an "xid timestamp" on the board: the time, and the oldest transaction id that
-// was still running. An xid timestamp proves that scans have been counted since that time, and it shows which
-// catalog rows are older than that time.
+// collector (our background worker) regularly records an "xid timestamp" on the board (our shared memory
+// segment): the time, and the oldest transaction id that was still running. An xid timestamp proves that
+// scans have been counted since that time, and it shows which catalog rows are older than that time.
 #include "advice/server/unused_indexes.h"
 
 #include "extension/core/globals.h"
@@ -44,7 +44,7 @@ Timestamp last_time_without_track_counts() {
 
 bool was_index_scanned(Oid index) {
   // A backend reports its scans to the server's statistics only between transactions. So first check the
-  // board, which records at once the indexes that an overflowing plan scans.
+  // board. When a plan overflows the fast-path slots, the indexes that it scans are recorded there at once.
   if (board.relations(board.epoch()).main_table().find({MyDatabaseId, index, kScannedIndex})) return true;
   const auto* relation = live_statistics<PgStatShared_Relation>(PGSTAT_KIND_RELATION, index);
   return relation != nullptr && relation->stats.numscans > 0;
@@ -75,6 +75,7 @@ Bitmapset* foreign_key_columns(Oid table) {
     std::array<AttrNumber, INDEX_MAX_KEYS> referencing{};
     std::array<AttrNumber, INDEX_MAX_KEYS> referenced{};
     int count = 0;
+    // The null arguments are optional outputs that are not needed here, such as the equality operators.
     DeconstructFkConstraintRow(row, &count, referencing.data(), referenced.data(), nullptr, nullptr, nullptr,
                                nullptr, nullptr);
     for (int i = 0; i < count; ++i) columns = bms_add_member(columns, referencing[i]);
@@ -111,7 +112,8 @@ class UnusedIndexChecker {
     // An invalid index could not have been scanned, so its scan count says nothing.
     if (!index.indisvalid) return true;
 
-    // A partial index can serve a foreign key whose check implies its predicate, whatever its columns are.
+    // A foreign key's check can use a partial index on any columns, if the check implies the index's
+    // predicate. An example is an index WHERE customer_id IS NOT NULL.
     const bool is_partial = !heap_attisnull(row, Anum_pg_index_indpred, nullptr);
     if (is_partial) return true;
 
@@ -133,7 +135,8 @@ class UnusedIndexChecker {
 Vector<Oid> indexes_unused_since(const XidTimestamp& cutoff, Oid table) {
   Vector<Oid> unused;
 
-  // The indexes of an inheritance parent are never scanned, but are often the template for its children's.
+  // The indexes of an inheritance parent are never scanned, but are often the template for the indexes of its
+  // children.
   const bool is_inheritance_parent =
       get_rel_relkind(table) != RELKIND_PARTITIONED_TABLE && relation_and_descendants(table).size() > 1;
   if (is_inheritance_parent) return unused;

@@ -1,5 +1,6 @@
-// Computes the totals for a time window, by adding up the increases of the counters that are stored in the
-// activity history.
+// Computes how much the counters on the board (our shared memory segment) have grown in a time window. Each
+// second, the collector (our background worker) stores the counters' increases as a row of the activity
+// history, and this file adds those increases up.
 #include "advice/server/window_totals.h"
 
 #include "board/statistics.h"
@@ -47,7 +48,8 @@ void WindowTotals::add_up_increases() {
     increases_.push_back({counter_id, increase});
   });
 
-  // Then take the increases up to that snapshot from the history. Later rows would count an increase twice.
+  // Then take the increases up to that snapshot from the history. Rows that end after the snapshot are
+  // skipped, because their increases have just been taken.
   Timestamp earliest = last_snapshot_->taken_at;
   const auto on_row = [&](const TimelineRow& row) {
     CHECK_FOR_INTERRUPTS();

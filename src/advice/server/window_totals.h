@@ -1,8 +1,9 @@
-// Says how much of each counter on the board was counted within a time window that ends now.
+// Says how much of each counter on the board (our shared memory segment) was counted within a time window
+// that ends now.
 //
-// The counters only hold totals since the last reset. Each second, the collector takes a snapshot of them and
-// stores their increases in the activity history. The total for a window is the sum of the stored increases,
-// plus the increase since the collector's last snapshot.
+// The counters only hold totals since the last reset. Each second, the collector (our background worker)
+// takes a snapshot of them and stores their increases in the activity history. The total for a window is the
+// sum of the stored increases, plus the increase since the collector's last snapshot.
 #pragma once
 
 #include "history/history_snapshot.h"
@@ -17,8 +18,8 @@ class WindowTotals {
 
   Window window() const { return window_; }
 
-  // The time from which the totals really run. It can be before the start of the window, because the history
-  // has rows of a second or more, and a row cannot be split.
+  // The time that the totals are really counted from. It can be before the start of the window, because the
+  // history has rows of a second or more, and a row cannot be split.
   Timestamp counted_since() const { return counted_since_; }
 
   // If this is false, the totals are only lower bounds. Either the history had no room to store every
@@ -35,7 +36,7 @@ class WindowTotals {
     return part_in_window(counter_ids_.id_of_table_value(entry.key, value_index), entry.values[value_index]);
   }
 
-  // The samples and episodes of the window.
+  // The part of the activity history that covers the window.
   const HistorySnapshot& history() const { return history_; }
 
  private:

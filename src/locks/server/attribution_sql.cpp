@@ -1,8 +1,9 @@
 // The SQL functions behind the views pg_fast_locks_by_database, pg_fast_locks_by_query and
 // pg_fast_locks_by_relation, which show where the fast-path slots have overflowed.
 //
-// Each of the board's tables has a "remainder", which sums up the entries that were evicted or found no room.
-// The views show it as a row whose key columns are NULL.
+// The views read tables on the board (our shared memory segment). Each table has a "remainder", which sums up
+// the entries that were evicted or found no room. The views show the remainder as a row whose key columns are
+// NULL.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
@@ -15,11 +16,12 @@ namespace {
 
 void emit_database_row(Rows& rows, const DatabaseTable::Entry& entry) {
   const auto datid = static_cast<Oid>(entry.key);
-  // The values of an entry are the first three counters.
+  // An entry's values are the first three Counters: kFastPathGrants, kOverflows and kStrongConflicts.
   Counts counts{};
   std::copy(entry.values.begin(), entry.values.end(), counts.begin());
 
   rows.oid(datid).text(get_database_name(datid));
+  // Nothing is counted if the lock tap, which observes the lock requests, has failed its self-test.
   rows.null_unless(board.lock_tap_works()).lock_counters(counts);
   rows.emit();
 }
@@ -39,7 +41,8 @@ void emit_query_row(Rows& rows, const QueryKey& key, const QueryTable::Values& v
   rows.emit();
 }
 
-// A text belongs to the role that logged in and sent it, which after SET ROLE is not the role in the key.
+// The right to read a text depends on the role that logged in and sent it. After SET ROLE, that is not the
+// role in the entry's key.
 void emit_query_entry(Rows& rows, const QueryTable::Entry& entry) {
   const QueryText stored = query_table_text(entry.key, entry.cell_index);
   const Oid text_owner = stored.text.empty() ? entry.key.userid : stored.session_user;
@@ -69,7 +72,8 @@ void emit_relation_row(Rows& rows, RootFinder& root_finder, Oid datid, Oid relid
   rows.emit();
 }
 
-// The entries of each database must be next to each other, as read_entries() returns them.
+// Lets other entries replace those of dropped databases. The entries of each database must be next to each
+// other, as read_entries() returns them.
 void make_dropped_databases_evictable(const Vector<RelationTable::Entry>& entries) {
   Vector<Oid> dropped;
   Oid previous_datid = InvalidOid;
@@ -90,7 +94,7 @@ SQL_FUNCTION(pg_fast_locks_by_database_v1) {
   auto* entries = allocate<DatabaseTable::Entry>(kMaxDatabases + board.sizes().backend_entries + 1);
   const std::optional<size_t> count = counts_by_database(board, entries);
   if (!count) {
-    // Backends have been exiting too often for a consistent read. One row of NULLs shows that.
+    // Backends have been exiting too often for a consistent read, so the result is one row of NULLs.
     rows.null_unless(false).oid(InvalidOid).text("").lock_counters({}).emit();
     return Rows::done();
   }

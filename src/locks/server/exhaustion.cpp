@@ -1,6 +1,6 @@
 // When the shared lock table is full, finds out whether this backend or other backends have filled it, and
-// records that on the board together with the failed statement. This can run inside the lock manager, so it
-// must not allocate memory, wait or raise an error.
+// records the answer and the failed statement on the board (our shared memory segment). This can run inside
+// the lock manager, so it must not allocate memory, wait or raise an error.
 #include "locks/server/exhaustion.h"
 
 #include "extension/core/globals.h"
@@ -10,12 +10,14 @@
 namespace fastpaths {
 namespace {
 
-// When the table is full, many backends fail at once. They share one count of its entries for this long.
+// When the table is full, many backends fail at once. For this long, they all use the result of one scan of
+// the table.
 constexpr int64_t kUsageCountInterval = kMicrosPerSecond / 10;
 
 emit_log_hook_type prev_emit_log_hook;
 
-// Returns who has entries in the table. It counts them, unless another backend has just started to count.
+// Scans the shared lock table to find who has entries in it. If another backend has just started such a scan,
+// returns the last stored result instead.
 LockTableUsage recent_lock_table_usage(LockTableState& lock_table, Timestamp now) {
   Timestamp last_count_start = lock_table.usage_count_started_at.load();
   const bool is_last_count_recent = now >= last_count_start && now < last_count_start + kUsageCountInterval;
@@ -30,7 +32,8 @@ LockTableUsage recent_lock_table_usage(LockTableState& lock_table, Timestamp now
   return usage;
 }
 
-// Adds the diagnosis of the failed statement to the board, and returns its key.
+// Adds a diagnosis (the cause of the failure, for pg_fast_advice()) to the board, and returns its key.
+// `epoch` numbers the period since the last reset of the statistics.
 DiagnosisKey record_failed_statement(OverflowCause cause, uint64_t own_locks, uint64_t own_advisory_locks,
                                      Epoch epoch, Timestamp now) {
   DiagnosedOverflows diagnosed =
@@ -53,6 +56,8 @@ bool error_field_equals(const char* field, std::string_view expected) {
   return field != nullptr && field == expected;
 }
 
+// Whether the error reports a full lock table that has not been recorded yet. The lock tap (our callbacks in
+// the LOCALLOCK table) records the failures of LockAcquireExtended() while it is counting.
 bool is_exhaustion_missed_by_tap(const ErrorData& error) {
   if (error.sqlerrcode != ERRCODE_OUT_OF_MEMORY) return false;
   if (!error_field_equals(error.message_id, "out of shared memory")) return false;
@@ -89,7 +94,7 @@ void record_lock_table_exhaustion() {
   const OverflowCause cause = was_filled_by_others ? kLockTableFullByOthers : kFilledLockTable;
   const DiagnosisKey key = record_failed_statement(cause, own_locks, own_advisory_locks, epoch, now);
   lock_table.last_exhaustion.try_store({now, key.query.query_id, key.session_user});
-  lock_table.exhaustions.start_epoch(epoch, 0);
+  lock_table.exhaustions.start_epoch(epoch, /*value=*/0);
   lock_table.exhaustions.add(epoch, 1);
 }
 

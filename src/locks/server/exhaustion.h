@@ -4,8 +4,8 @@
 
 namespace fastpaths {
 
-// Records that a request of this backend has just failed. The lock tap calls this before the server raises
-// the error, so an error that PL/pgSQL catches is recorded too.
+// Records that a request of this backend has just failed. The lock tap (our callbacks in the LOCALLOCK hash
+// table) calls this before the server raises the error, so an error that PL/pgSQL catches is recorded too.
 void record_lock_table_exhaustion();
 
 // Installs an emit_log_hook, which records the failures that the lock tap does not see.

@@ -49,7 +49,7 @@ void start_recording(MemoryContext memory) {
 }
 
 void set_recorded_phase(Phase phase) {
-  // A request that is still pending belongs to the previous phase.
+  // A request is counted only at the next lock event, so the previous phase may have left one uncounted.
   backend.locks().count_pending_request();
   recording.phase = phase;
 }

@@ -1,4 +1,5 @@
-// The lock tap's callbacks, their installation in the LOCALLOCK hash table, and the tap's self-test.
+// Implements the lock tap: our callbacks in the backend's LOCALLOCK hash table, which observe each lock
+// request and release. This file also installs the callbacks, and tests that they work.
 #include "locks/server/lock_tap.h"
 
 #include "extension/core/globals.h"
@@ -39,7 +40,8 @@ int compare_keys_and_count(const void* stored_key, const void* search_key, size_
   return 0;
 }
 
-// The key-copy function of TapMode::kTitlesOnly.
+// The key-copy function of TapMode::kTitlesOnly. It counts nothing, and only notes that a statement is
+// running, which the tracking of process titles needs to know.
 void* copy_key_and_note_activity(void* destination, const void* key, size_t size) {
   backend.statements().note_activity();
   return memcpy(destination, key, size);
@@ -54,7 +56,8 @@ HashCopyFunc key_copy_function(TapMode mode) {
 
 // ---- The self-test ----
 
-// Turns the tap off in this process and in all later ones. Only the first process to fail writes to the log.
+// Turns the tap off in this process and in every process that starts later. Only the first process to fail
+// writes to the log.
 void disable_lock_tap(const char* reason) {
   set_lock_tap_mode(TapMode::kOff);
   local_lock_table = {};
@@ -65,9 +68,9 @@ void disable_lock_tap(const char* reason) {
       errmsg("pg_fastpaths lock tap failed its self-test, so the lock counters will be NULL: %s", reason));
 }
 
-// Takes and releases a lock. Returns what went wrong, or null if the tap saw both correctly.
-const char* find_fault_with_real_lock() {
-  constexpr Oid kUnusedRelid = 7;
+// Takes and releases a lock. Returns what went wrong, or null if the tap saw the request and the release.
+const char* test_tap_with_real_lock() {
+  constexpr Oid kUnusedRelid = 7;  // no relation has this OID
   const RequestCounter<PostgresServer>& requests = backend.locks().requests();
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, kUnusedRelid);
@@ -97,7 +100,7 @@ void attach_lock_tap() {
 void self_test_lock_tap() {
   if (local_lock_table.table == nullptr) return;
   set_lock_tap_mode(TapMode::kCounting);
-  const char* fault = backend.locks().run_self_test(find_fault_with_real_lock);
+  const char* fault = backend.locks().run_self_test(test_tap_with_real_lock);
   if (fault != nullptr) disable_lock_tap(fault);
 }
 

@@ -17,8 +17,9 @@ enum class TapMode {
 // Finds the LOCALLOCK table. A second call does nothing.
 void attach_lock_tap();
 
-// Takes a real lock, and checks that the tap sees it. If the tap does not, it is turned off in this process
-// and in all later ones. The tap may be left in kCounting, so the caller must set the mode afterwards.
+// Takes a real lock, and checks that the tap sees it. If the check fails, the tap is turned off in this
+// process and in every process that starts later. The tap may be left in kCounting, so the caller must set
+// the mode afterwards.
 void self_test_lock_tap();
 
 void set_lock_tap_mode(TapMode mode);

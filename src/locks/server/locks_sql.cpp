@@ -1,7 +1,8 @@
 // The SQL functions behind the views of lock counters: pg_fast_locks, pg_fast_locks_by_backend,
 // pg_fast_lock_sizing, pg_fast_lock_spikes, pg_fast_lock_table and pg_fast_shared_locks.
 //
-// If the lock tap has failed its self-test, nothing counts lock requests, and those counters are NULL.
+// The counters are on the board (our shared memory segment). They are NULL if the lock tap, our callbacks
+// that observe the lock requests, has failed its self-test.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
@@ -52,7 +53,7 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
   return Rows::done();
 }
 
-// Has a row for each size that the fast-path array can have in PostgreSQL 18.
+// Returns a row for each size that the fast-path array can have in PostgreSQL 18.
 SQL_FUNCTION(pg_fast_lock_sizing_v1) {
   Rows rows(fcinfo);
   const Counts totals = total_counts_since_reset(board);
@@ -84,7 +85,8 @@ SQL_FUNCTION(pg_fast_lock_spikes_v1) {
     spikes[count] = spike;
     ++count;
   });
-  // The ring is not in time order, because the collector drains the backends' queues one after another.
+  // The ring is not in time order, because the collector (our background worker) fills it from one backend's
+  // queue after another.
   std::sort(spikes, spikes + count, [](const Spike& a, const Spike& b) { return a.ended_at < b.ended_at; });
 
   for (size_t i = 0; i < count; ++i)
@@ -99,7 +101,8 @@ SQL_FUNCTION(pg_fast_lock_table_v1) {
   const uint64_t used = count_used_lock_entries();
   const Timestamp now = GetCurrentTimestamp();
 
-  // The update of the peak is skipped if another process is writing the peak, so it may still be too low.
+  // update_peak() does nothing while another process is writing the peak, so the stored peak may still be
+  // lower than `used`.
   lock_table.update_peak(used, now, last_reset);
   LockTablePeak peak = lock_table.peak.get();
   if (peak.reached_at < last_reset || peak.used < used) peak = {used, now};

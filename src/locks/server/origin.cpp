@@ -8,11 +8,12 @@
 namespace fastpaths {
 namespace {
 
-// The search can be short, because only the query's own callbacks come before the callback of its function.
+// Only this many callbacks are searched, because only the query's own callbacks come before the callback of
+// its function.
 constexpr int kMaxContextCallbacks = 3;
 
-// Returns the CONTEXT line of one callback. GET DIAGNOSTICS calls GetErrorContextStack() too, but for the
-// whole stack, in which a line of a query's text could be mistaken for the line of a function.
+// Returns the CONTEXT line of one callback, by the means that GET DIAGNOSTICS uses. The callbacks are run one
+// at a time, because in their combined output a line of a query's text could look like a function's line.
 std::string_view context_line_of(const ErrorContextCallback* callback) {
   if (callback == nullptr) return "";
   // This callback would only list the values of the client's parameters.

@@ -1,5 +1,5 @@
-// Finds out whether the current query comes from a function or from a foreign key check, so that the advice
-// can say where the query is.
+// Finds out whether the current query comes from a function or from a foreign key check, so that
+// pg_fast_advice() can tell the user where to find the query.
 #pragma once
 
 #include "board/diagnoses.h"

@@ -49,7 +49,7 @@ const List* node_specific_clauses(const Plan* node) {
 
 // ---- Building a list of conditions ----
 
-constexpr size_t kMaxConditionsOnTree = std::tuple_size_v<decltype(Conditions::list)>;
+constexpr size_t kMaxConditions = std::tuple_size_v<decltype(Conditions::list)>;
 
 Conditions empty_condition_list() {
   Conditions conditions{};
@@ -99,8 +99,8 @@ class ClauseReader {
   enum class NodeKind { kScan, kJoin };
 
   // `node_kind` is the kind of plan node that the clauses belong to.
-  ClauseReader(const TreeInPlan& tree, NodeKind node_kind, JoinType join_type = JOIN_INNER)
-      : tree_(tree), node_kind_(node_kind), join_type_(join_type) {}
+  ClauseReader(const PartitionedTableInPlan& table, NodeKind node_kind, JoinType join_type = JOIN_INNER)
+      : table_(table), node_kind_(node_kind), join_type_(join_type) {}
 
   // Reads a list of clauses that are ANDed together.
   void read_clauses(const List* clauses, Conditions& conditions) const {
@@ -127,7 +127,7 @@ class ClauseReader {
   // An OR can prune by a column only if each of its arms has a condition on that column.
   void read_or_clause(const List* arms, Conditions& conditions) const {
     Conditions merged = empty_condition_list();
-    std::array<int, kMaxConditionsOnTree> arm_counts{};  // how many arms have the column of merged.list[i]
+    std::array<int, kMaxConditions> arm_counts{};  // how many arms have the column of merged.list[i]
     for (const auto* arm : ListElements<Node>(arms)) {
       Conditions arm_conditions = empty_condition_list();
       read_clause(arm, arm_conditions);
@@ -189,7 +189,8 @@ class ClauseReader {
     return make_condition(column, condition.column_tests | kComparedWithRuntimeExpression);
   }
 
-  // Records in the condition what one node of the compared value makes that value depend on.
+  // Examines one node of the value that the column is compared with, and sets the matching ColumnTest bit.
+  // For example, $1 sets kComparedWithParameter.
   void add_value_node(Condition& condition, const Node* node) const {
     switch (nodeTag(node)) {
       case T_Var:
@@ -223,8 +224,8 @@ class ClauseReader {
     return root_column(strip_relabel_types(linitial(node_as<FuncExpr>(node)->args))) != 0;
   }
 
-  // If the node is a column of the partitioned table, returns the column's number in the root of the tree.
-  // Otherwise returns zero.
+  // If the node is a column of the partitioned table, returns the number that the column has in the top-level
+  // (root) table. Otherwise returns zero.
   int16_t root_column(const Node* node) const {
     if (node == nullptr || !IsA(node, Var)) return 0;
     const auto* var = node_as<Var>(node);
@@ -233,21 +234,21 @@ class ClauseReader {
 
   int16_t root_column_in_scan(const Var* var) const {
     // In an index-only scan, a Var refers to a column of the index.
-    if (var->varno == INDEX_VAR && IsA(tree_.scan, IndexOnlyScan)) {
+    if (var->varno == INDEX_VAR && IsA(table_.scan, IndexOnlyScan)) {
       const TargetEntry* entry =
-          get_tle_by_resno(node_as<IndexOnlyScan>(tree_.scan)->indextlist, var->varattno);
+          get_tle_by_resno(node_as<IndexOnlyScan>(table_.scan)->indextlist, var->varattno);
       if (entry == nullptr) return 0;
       return root_column(node_as<Node>(entry->expr));
     }
-    if (static_cast<Index>(var->varno) != tree_.scan->scanrelid) return 0;
+    if (static_cast<Index>(var->varno) != table_.scan->scanrelid) return 0;
 
-    // A column can have a different number at each level of the tree.
+    // A column can have a different number at each level of partitioning.
     int16_t column = var->varattno;
-    const AppendRelInfo* link = tree_.parent_links[var->varno];
+    const AppendRelInfo* link = table_.parent_links[var->varno];
     while (link != nullptr) {
       if (column <= 0 || column > link->num_child_cols) return 0;
       column = link->parent_colnos[column - 1];
-      link = tree_.parent_links[link->parent_relid];
+      link = table_.parent_links[link->parent_relid];
     }
     return column;
   }
@@ -255,7 +256,7 @@ class ClauseReader {
   // In a join, varno and varattno refer to the output of a child node. varnosyn and varattnosyn still refer
   // to the table and the column that the query names.
   int16_t root_column_in_join(const Var* var) const {
-    if (var->varnosyn != tree_.root || is_on_preserved_side(var)) return 0;
+    if (var->varnosyn != table_.root || is_on_preserved_side(var)) return 0;
     return std::max<int16_t>(var->varattnosyn, 0);
   }
 
@@ -268,32 +269,32 @@ class ClauseReader {
     return is_on_outer_side == preserves_outer_side;
   }
 
-  const TreeInPlan& tree_;
+  const PartitionedTableInPlan& table_;
   NodeKind node_kind_;
   JoinType join_type_;
 };
 
 }  // namespace
 
-Conditions find_conditions_on_tree(const TreeInPlan& tree, const Vector<const Join*>& joins) {
-  if (tree.scan == nullptr) return {};
+Conditions find_conditions_on_table(const PartitionedTableInPlan& table, const Vector<const Join*>& joins) {
+  if (table.scan == nullptr) return {};
   Conditions conditions = empty_condition_list();
 
-  const ClauseReader scan_reader(tree, ClauseReader::NodeKind::kScan);
-  scan_reader.read_clauses(tree.scan->plan.qual, conditions);
-  scan_reader.read_clauses(node_specific_clauses(&tree.scan->plan), conditions);
+  const ClauseReader scan_reader(table, ClauseReader::NodeKind::kScan);
+  scan_reader.read_clauses(table.scan->plan.qual, conditions);
+  scan_reader.read_clauses(node_specific_clauses(&table.scan->plan), conditions);
 
   for (const Join* join : joins) {
-    const ClauseReader join_reader(tree, ClauseReader::NodeKind::kJoin, join->jointype);
+    const ClauseReader join_reader(table, ClauseReader::NodeKind::kJoin, join->jointype);
     join_reader.read_clauses(node_specific_clauses(&join->plan), conditions);
     join_reader.read_clauses(join->joinqual, conditions);
     // plan.qual filters the result of the join, so it restricts both sides even of an outer join.
-    const ClauseReader filter_reader(tree, ClauseReader::NodeKind::kJoin, JOIN_INNER);
+    const ClauseReader filter_reader(table, ClauseReader::NodeKind::kJoin, JOIN_INNER);
     filter_reader.read_clauses(join->plan.qual, conditions);
   }
 
-  // The conditions are part of a key on the board, which must not depend on the order of the clauses. The
-  // order is descending, so that the unused elements stay at the end.
+  // The conditions become part of a hash key in shared memory, and that key must not depend on the order of
+  // the clauses. The sort is descending, so that the unused elements stay at the end.
   std::sort(conditions.list.begin(), conditions.list.end(),
             [](const Condition& a, const Condition& b) { return a.column > b.column; });
   return conditions;

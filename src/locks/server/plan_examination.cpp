@@ -1,4 +1,5 @@
-// Computes the PlanShape of a plan, and passes it to the LockTracker or to a listener.
+// Computes the "shape" of a plan (a summary of the tables and indexes that it locks), and passes the shape to
+// the LockTracker or to a listener.
 //
 // The shapes of the plans that ran most recently are cached. Walking a large prepared plan at each execution
 // would cost more than counting its locks does.
@@ -22,7 +23,8 @@ size_t shape_cache_index(const PlannedStmt* plan) {
   return static_cast<uint64_t>(plan->queryId) % kCachedShapes;
 }
 
-// For each entry of the cache, the number of plans that have been made with that entry's index.
+// For each cache entry, counts the plans made so far that map to the entry. The count is part of a plan's
+// fingerprint, so making a plan invalidates the entry.
 std::array<uint32_t, kCachedShapes> plans_made;
 
 // Identifies a plan. The address alone is not enough, because it may have belonged to a plan that was freed.
@@ -82,7 +84,8 @@ void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(con
 }  // namespace
 
 void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
-  // A parallel worker has only a part of the plan, so its leader finds the cause of the worker's overflows.
+  // A parallel worker has only a part of the plan, so its leader finds out why the worker ran out of
+  // fast-path slots.
   if (!backend.locks().needs_plan() || IsParallelWorker()) return;
   with_plan_shape(plan, age, [](const PlanShape& shape) { backend.locks().examine_plan(shape); });
 }

@@ -1,5 +1,5 @@
-// The part of the planner and executor hooks that reads a plan, to find out why its statement needs so many
-// locks.
+// The planner and executor hooks call these functions to find out why a statement needs so many locks. The
+// functions reduce a plan to its "shape", a summary of the tables and indexes that the plan locks.
 #pragma once
 
 #include "locks/plan_shape.h"
@@ -7,7 +7,8 @@
 
 namespace fastpaths {
 
-// If there are overflows without a cause, gives the shape of this plan to the LockTracker.
+// If lock requests have overflowed the fast-path slots and are not diagnosed yet, gives the shape of this
+// plan to the LockTracker, which diagnoses them.
 void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age);
 
 // Called for each new plan. The new plan may have the address of a freed plan whose shape is still cached.

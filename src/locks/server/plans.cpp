@@ -1,4 +1,5 @@
-// Walks the nodes and the range table of a plan, to find its tables, indexes and partition trees.
+// Walks the nodes and the range table of a plan, to find its tables, indexes and partition trees. A "tree" is
+// a partitioned table or an inheritance parent, together with its descendants.
 #include "locks/server/plans.h"
 
 #include "locks/server/origin.h"
@@ -61,7 +62,8 @@ bool is_plain_table(const RangeTblEntry* entry) {
 
 // ---- Partition trees ----
 
-// If a plan has fewer partitions of a table than this, their indexes fill the slots, and not their number.
+// A tree with fewer partitions in the plan is ignored. If so few partitions fill the fast-path slots, the
+// cause is the number of their indexes.
 constexpr uint32_t kMinPartitionsInTree = 3;
 
 // The limit for inheritance is lower, because the planner locks every child, even one that it then excludes.
@@ -77,8 +79,8 @@ class PartitionTreeFinder {
         array_size_(list_length(plan->rtable) + 1),
         parent_links_(allocate<const AppendRelInfo*>(array_size_)),
         tables_(allocate<TableInfo>(array_size_)) {
-    // The list has each parent before its children. It also has the branches of each UNION ALL, which have no
-    // parent table.
+    // appendRelations has each parent before its children. It also has the branches of each UNION ALL, which
+    // have no parent table. The second loop needs the final numbers of children from the first.
     for (const auto* link : ListElements<AppendRelInfo>(plan->appendRelations))
       if (OidIsValid(link->parent_reloid)) link_to_parent(link);
     for (const auto* link : ListElements<AppendRelInfo>(plan->appendRelations))
@@ -97,6 +99,7 @@ class PartitionTreeFinder {
     const uint32_t partitions_of_first = tables_[roots_[0]].partitions;
     for (const Index root : roots_) {
       if (trees.size() == kMaxPartitionTrees) break;
+      // A tree with under a quarter of the first tree's partitions is left out.
       const bool is_negligible = tables_[root].partitions * kMaxPartitionTrees < partitions_of_first;
       const auto is_same_table = [&](const PartitionTree& tree) { return tree.root == entry(root)->relid; };
       if (is_negligible || std::any_of(trees.begin(), trees.end(), is_same_table)) continue;
@@ -170,8 +173,9 @@ class PartitionTreeFinder {
     return joins;
   }
 
-  // Puts the trees that are scanned first, and among those the largest. The planner's optimization of min()
-  // and max() leaves a table in the range table twice, and only one of the two entries is scanned.
+  // Sorts scanned trees before unscanned trees, and then larger trees before smaller trees. The planner's
+  // optimization of min() and max() leaves a table in the range table twice, and only one of the two entries
+  // is scanned.
   void sort_roots() {
     const auto rank = [&](Index root) {
       return std::pair(tables_[root].scan != nullptr, tables_[root].partitions);
@@ -189,7 +193,8 @@ class PartitionTreeFinder {
     return partitions * 2 >= other_tables;
   }
 
-  // Returns the number of children of each ancestor of the partition, by the ancestor's depth in the tree.
+  // Returns how many children the plan locks of each ancestor of the partition, indexed by the ancestor's
+  // depth.
   LockedChildCounts locked_child_counts_above(Index partition, Index root) const {
     size_t depth = 0;
     for (Index table = partition; table != root; table = parent_index(table)) ++depth;
@@ -210,7 +215,7 @@ class PartitionTreeFinder {
     tree.is_written = entry(root)->rellockmode == RowExclusiveLock;
     tree.example_partition = entry(root_info.example_partition)->relid;
     tree.locked_child_counts = locked_child_counts_above(root_info.example_partition, root);
-    tree.conditions = find_conditions_on_tree({root, root_info.scan, parent_links_}, joins);
+    tree.conditions = find_conditions_on_table({root, root_info.scan, parent_links_}, joins);
     return tree;
   }
 

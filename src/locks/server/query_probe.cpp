@@ -19,7 +19,7 @@ void reject_query(int sqlstate, const char* message, const char* hint) {
 // ---- Finding the peak number of locks ----
 
 struct PeakSearch {
-  QueryProbe probe;            // a copy, because an error can unwind the stack on which the original is
+  QueryProbe probe;            // a copy, because the original is on the stack, which an error can unwind
   QueryProbe::PeakLocks peak;  // the largest set of locks so far
 };
 
@@ -28,7 +28,7 @@ PeakSearch* peak_search;
 
 ExecutorEnd_hook_type prev_ExecutorEnd_hook;
 
-// Makes the locks that the query holds now the peak, if there are more of them.
+// If the query holds more locks now than at its peak so far, records the current locks as the peak.
 void update_lock_peak() {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths peak", ALLOCSET_DEFAULT_SIZES);
@@ -51,13 +51,14 @@ void update_lock_peak() {
   MemoryContextDelete(scratch);
 }
 
-// ExecutorEnd() releases the locks on the indexes of the tables that were written, so a peak can end here.
+// ExecutorEnd() releases the locks on the indexes of the tables that were written, so the locks must be
+// counted before it runs.
 void update_peak_at_executor_end(QueryDesc* query) {
   if (peak_search != nullptr && OidIsValid(first_result_relation(query->plannedstmt))) update_lock_peak();
   prev_ExecutorEnd_hook(query);
 }
 
-// The abort of a subtransaction releases its locks without a call of ExecutorEnd().
+// The abort of a subtransaction releases its locks without a call of ExecutorEnd(), so a peak may be missed.
 void note_subtransaction_abort(SubXactEvent event, SubTransactionId /*subtransaction*/,
                                SubTransactionId /*parent*/, void* /*unused*/) {
   if (peak_search != nullptr && event == SUBXACT_EVENT_ABORT_SUB) peak_search->peak.is_complete = false;
@@ -95,17 +96,20 @@ void on_probe_memory_deleted(void* /*unused*/) {
 
 QueryProbe::QueryProbe(const char* function_name, const char* query, bool execute)
     : function_name_(function_name), query_(query), execute_(execute) {
+  // The lock tap, our callbacks in the LOCALLOCK table, counts nothing if it has failed its self-test.
   if (!board.lock_tap_works() || !backend.locks().is_counting()) {
     reject_query(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "lock requests are not being counted",
-                 "Turn pg_fastpaths.track_locks on, and check pg_fast_info.lock_tap.");
+                 "Turn pg_fastpaths.track_locks on, and check that pg_fast_info.lock_tap is true.");
   }
   if (is_probe_in_progress) {
-    reject_query(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot explain itself", function_name),
-                 "Pass it the inner query.");
+    reject_query(
+        ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("%s cannot explain itself", function_name),
+        "Do not call pg_fast_explain() or pg_fast_check() from a query that one of them is examining.");
   }
 
-  // An abort frees the memory of the calling query while it is still releasing locks, which a listener can
-  // see. So the parent of this context is the transaction's context.
+  // The caller's request listener, which runs inside the lock manager, may write to this context. On abort,
+  // the server frees the calling query's memory before it has released all locks. So this context is a child
+  // of the transaction's context, and not of the query's.
   memory_ = AllocSetContextCreate(CurTransactionContext, "pg_fastpaths query probe", ALLOCSET_SMALL_SIZES);
   auto* callback =
       static_cast<MemoryContextCallback*>(MemoryContextAllocZero(memory_, sizeof(MemoryContextCallback)));
@@ -184,7 +188,7 @@ QueryProbe::PeakLocks QueryProbe::run_and_find_peak_locks() {
 }
 
 // Taking a lock that is already held raises LOCALLOCK.nLocks, which then stays raised until the transaction
-// ends. That shows which of the earlier locks the query needs too.
+// ends. So a raised count shows that the query also needs a lock that was held before.
 QueryProbe::TakenLocks QueryProbe::taken_locks() const {
   TakenLocks result{};
   for (const WeakLock& lock : held_weak_locks()) {

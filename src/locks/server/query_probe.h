@@ -10,6 +10,16 @@ namespace fastpaths {
 // the end.
 class QueryProbe {
  public:
+  struct PeakLocks {
+    Vector<WeakLock> locks;  // without the locks on sequences
+    bool is_complete;        // false if the query caught an error, which released locks that we did not see
+  };
+
+  struct TakenLocks {
+    Vector<WeakLock> locks;
+    size_t already_held_count;  // how many of `locks` the transaction also held before
+  };
+
   // `function_name` is the name of the SQL function, for error messages. `execute` says whether the caller is
   // going to execute the query. Raises an error if lock requests are not being counted, or if another probe
   // is in progress.
@@ -31,17 +41,9 @@ class QueryProbe {
 
   // Executes the query, and returns the largest set of weak locks that the query held at one time. The locks
   // at the end are not enough, because a write releases the locks on its indexes when it finishes.
-  struct PeakLocks {
-    Vector<WeakLock> locks;  // without the locks on sequences
-    bool is_complete;        // false if the query caught an error, which released locks that we did not see
-  };
   PeakLocks run_and_find_peak_locks();
 
   // Returns the weak locks that have been taken since the last analyze() began, and are still held.
-  struct TakenLocks {
-    Vector<WeakLock> locks;
-    size_t already_held_count;  // how many of `locks` the transaction also held before
-  };
   TakenLocks taken_locks() const;
 
   void finish();

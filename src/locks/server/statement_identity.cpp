@@ -1,5 +1,5 @@
-// Finds the current statement in the client's query string, makes its key, and stores its text in the board's
-// table of queries.
+// Finds the current statement in the client's query string, makes its key, and stores its text in the table
+// of queries on the board (our shared memory segment).
 #include "locks/server/statement_identity.h"
 
 #include "extension/core/globals.h"
@@ -24,22 +24,26 @@ SentText isolate_current_statement() {
       !is_from_activity_record && debug_query_string == backend.statement().location().query_string;
   if (has_location) return sent;
 
+  // A position says which statement of the query string is running. Its message_start is the time at which
+  // the string arrived, or zero if no position has been recorded.
   StatementPosition position{};
   if (const BackendEntry* leader = leader_entry()) {
+    // This is a parallel worker, which has its leader's query string.
     position = leader->statement_position.get();
   } else if (backend.statements().is_client()) {
     position = backend.statement().position();
     // After a syntax error, the position is still that of an earlier query string.
     if (position.message_start != PostgresServer::statement_start()) return {};
   } else {
+    // This is a background worker other than a parallel worker. It records no position.
     return statement_of_worker(sent, backend.statement().query_id());
   }
   const bool has_position = position.message_start != 0;
   return has_position ? statement_in(sent, position.index) : only_statement_in(sent);
 }
 
-// With pg_fastpaths.keep_constants on, calls with different constants have different stored texts, so they
-// need different rows.
+// Returns the hash that identifies a statement without a query id. With pg_fastpaths.keep_constants on, the
+// hash includes the constants (SQL literals), because each stored text needs a row of its own.
 uint64_t hash_current_statement() {
   const SentText statement = isolate_current_statement();
   if (statement.text.empty()) return 0;
@@ -49,7 +53,8 @@ uint64_t hash_current_statement() {
 }
 
 // A fingerprint is one word that says which text a cell holds, so that a backend can see cheaply that it need
-// not store the text again. This returns the fingerprint of a text that was sent by the role in `key`.
+// not store the text again. This returns the fingerprint of a text that was sent by the role in `key`. It
+// changes with `epoch`, that is, at each reset of the statistics.
 uint64_t query_text_fingerprint(const QueryKey& key, Epoch epoch) {
   constexpr uint64_t kKeepsConstantsBit = uint64_t{1} << 63;
   const uint64_t fingerprint = AtomicWords<QueryKey>::hash(key) + epoch;
@@ -62,14 +67,17 @@ void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
   if (IsParallelWorker() || !settings.track_query_text) return;
   QueryTextCell& cell = board.query_text(cell_index);
 
-  // A text belongs to the role that logged in. After SET ROLE, that is another role than the one in the key,
-  // and the key's role may not read the text. So a text from the key's role replaces a text from another
-  // role, but is never replaced by one.
-  const uint64_t fingerprint_of_key_role = query_text_fingerprint(key, epoch);
-  const uint64_t fingerprint_of_other_role = ~fingerprint_of_key_role;
+  // A text belongs to the role that logged in. If ann logs in and does SET ROLE app, then key.userid is app,
+  // but app may not read ann's text. So a text that app sent itself replaces ann's text, and is never
+  // replaced by it. The complement of the fingerprint marks a text that was sent after SET ROLE.
+  const uint64_t fingerprint_without_set_role = query_text_fingerprint(key, epoch);
+  const bool is_after_set_role = statement_session_user() != key.userid;
   const uint64_t fingerprint =
-      statement_session_user() == key.userid ? fingerprint_of_key_role : fingerprint_of_other_role;
-  if (cell.fingerprint.get() == fingerprint_of_key_role || cell.fingerprint.get() == fingerprint) return;
+      is_after_set_role ? ~fingerprint_without_set_role : fingerprint_without_set_role;
+  const bool has_preferred_text = cell.fingerprint.get() == fingerprint_without_set_role;
+  if (has_preferred_text) return;
+  const bool has_equivalent_text = cell.fingerprint.get() == fingerprint;
+  if (has_equivalent_text) return;
 
   TextBuffer buffer;
   const StoredText stored = text_to_store(isolate_current_statement(), GetDatabaseEncoding(), buffer);

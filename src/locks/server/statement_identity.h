@@ -1,4 +1,5 @@
-// Identifies the current top-level statement for the board's tables, by its key, its role and its text.
+// Provides the key, the role and the text of the current top-level statement, under which its locks are
+// recorded in the tables of the board (our shared memory segment).
 #pragma once
 
 #include "pg/compat.h"
@@ -17,6 +18,7 @@ Oid statement_session_user();
 QueryKey current_query_key();
 
 // Adds the values to a row of the table of queries, and stores the current statement's text with that row.
+// `epoch` numbers the period between two resets of the statistics that the values belong to.
 void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
                         EvictionPolicy policy);
 

@@ -1,5 +1,7 @@
-// Reports a statement's locks to four places: the board's table of queries, its table of diagnoses, the
-// server log, and the queue of spikes. A spike is a statement that took unusually many locks.
+// Reports a statement's locks and overflows (weak lock requests that found no free fast-path slot). They go
+// to the server log, and to three places on the board (our shared memory segment): the table of queries, the
+// table of diagnoses (the causes of overflows), and the queue of spikes (statements with unusually many
+// locks).
 //
 // With the simple query protocol, a statement is reported once. With the extended protocol, it can be
 // reported after Parse, after Bind, after Execute, and again after the commit that Sync causes. Therefore:
@@ -32,14 +34,15 @@ UnfinishedStatement unfinished_statement;
 // Whether the current statement has been counted in kOverflowedCalls.
 bool is_call_counted;
 
-// The start time of the last statement that ended after it was counted. The report for its commit uses this
-// to avoid counting the statement again.
+// The start time of the last finished statement that was counted in kOverflowedCalls. If that statement's
+// commit overflows too, this prevents a second count.
 Timestamp last_counted_statement_start;
 
 // ---- The table of queries ----
 
-// The locks of kPreparing are those of parse analysis, which count as planning, or those of a cached plan,
-// which count as execution. A statement that fails before it executes is assumed to have had no cached plan.
+// In the phase kPreparing, locks are taken either by parse analysis, which counts as planning, or for a
+// cached plan, which counts as execution. A statement that fails before it executes is assumed to have had no
+// cached plan.
 bool preparing_counts_as_planning(MessageEnd message_end) {
   const bool failed_before_executing =
       message_end == MessageEnd::kStatementFailed && !backend.statement().is_executing();
@@ -103,10 +106,11 @@ void report_diagnoses(const QueryKey& key, uint64_t worker_overflows) {
 
 // ---- Spikes ----
 
-// The collector moves the spike from this backend's queue to the ring that pg_fast_lock_spikes reads.
+// The collector (our background worker) later moves the spike from this backend's queue to the ring that
+// pg_fast_lock_spikes reads.
 void report_if_spike(uint64_t query_id, const StatementLocks& locks) {
-  const uint64_t size = std::max<uint64_t>(locks.peak_added, locks.overflows);
-  if (size < static_cast<uint64_t>(settings.spike_min_locks)) return;
+  const uint64_t lock_count = std::max<uint64_t>(locks.peak_added, locks.overflows);
+  if (lock_count < static_cast<uint64_t>(settings.spike_min_locks)) return;
 
   Spike spike{};
   spike.ended_at = GetCurrentTimestamp();
@@ -175,7 +179,8 @@ void report_parse_or_bind() {
         truncate_to_stored_size(current_statement_text(), GetDatabaseEncoding()));
 }
 
-// Returns the number of overflows that parallel workers have left in this backend's entry, and zeroes it.
+// Returns the number of overflows that parallel workers have left for this backend on the board, and resets
+// that number.
 uint64_t take_worker_overflows() {
   AtomicValue<uint64_t>& counter = backend.own().entry().workers_overflows;
   return counter.get() != 0 ? counter.get_and_clear() : 0;
@@ -186,8 +191,9 @@ void report_end_of_statement(MessageEnd message_end, bool has_already_ended) {
   const StatementLocks& locks = backend.locks().statement_locks();
   const uint64_t worker_overflows = take_worker_overflows();
 
-  // Without a query id, the key is a hash of the text. A worker has no location from parse analysis, so it
-  // finds the text by splitting the query string. The leader must split it too, to get the same key.
+  // Without a query id, the key is a hash of the text. A parallel worker does not get the statement's
+  // location from parse analysis, so it finds the text by splitting the query string. The leader must split
+  // it too, to get the same key.
   if (worker_overflows != 0 && backend.statement().query_id() == 0) backend.statements().forget_location();
 
   report_to_query_table(message_end, worker_overflows != 0);
@@ -205,8 +211,10 @@ void report_end_of_statement(MessageEnd message_end, bool has_already_ended) {
 void report_statement(MessageEnd message_end) {
   report_abandoned_statement_if_any();
 
-  // Unless this report continues that of a Parse or Bind, find out whether the call has been counted.
+  // A report between two messages is for work done after the statement has ended, such as its commit.
   const bool has_already_ended = backend.statement().is_between_messages();
+  // After a report for Parse or Bind, is_call_counted is still valid. Otherwise the call has been counted
+  // only if this is the commit of the statement that was counted last.
   if (!backend.locks().statement_locks().was_partly_reported)
     is_call_counted =
         has_already_ended && last_counted_statement_start == GetCurrentStatementStartTimestamp();

@@ -35,12 +35,12 @@ void measure_lock_table(CollectorCycle& cycle) {
 
 // ---- Wiping the texts in the table of queries ----
 
-// A pass over the table is spread over several runs of the task.
-constexpr uint32_t kCellsToWipePerRun = 2048;
+// The table of queries is on the board (our shared memory segment), and has a text cell for each entry. A
+// pass over the table is spread over several calls of wipe_query_texts().
+constexpr uint32_t kCellsToWipePerCall = 2048;
 uint32_t next_cell_to_wipe;
 
-// A cell's fingerprint is zero if the cell has no text. statement_identity.cpp computes the other
-// fingerprints.
+// A cell's fingerprint is one word that says which text the cell holds. It is zero if there is no text.
 void wipe_query_text(QueryTextCell& cell, TextsToWipe unwanted_texts) {
   if (cell.fingerprint.get() == 0) return;
   if (!is_to_be_wiped(unwanted_texts, cell.text.get().has_constants != 0)) return;
@@ -52,8 +52,8 @@ void wipe_query_text(QueryTextCell& cell, TextsToWipe unwanted_texts) {
   if (was_wiped) return;
 
   // A backend is writing to the cell. Make sure that there is another pass, and that it checks this cell.
-  constexpr uint64_t kAnyNonzeroStamp = 1;
-  cell.fingerprint.set(kAnyNonzeroStamp);
+  constexpr uint64_t kAnyNonzeroFingerprint = 1;
+  cell.fingerprint.set(kAnyNonzeroFingerprint);
   board.global_state().queries_have_constants.set(1);
 }
 
@@ -63,7 +63,8 @@ void wipe_query_texts(CollectorCycle& /*cycle*/) {
   const TextsToWipe unwanted_texts = texts_to_wipe();
   if (unwanted_texts == TextsToWipe::kNone) return;
 
-  // A search for constants starts only if a backend has stored some since the previous search started.
+  // A pass that wipes only the texts with constants (SQL literals) is needed only if a backend has stored
+  // such a text since the previous pass started.
   const bool starts_pass = next_cell_to_wipe == 0;
   if (starts_pass && unwanted_texts == TextsToWipe::kOnlyWithConstants) {
     AtomicValue<uint32_t>& queries_have_constants = board.global_state().queries_have_constants;
@@ -72,7 +73,7 @@ void wipe_query_texts(CollectorCycle& /*cycle*/) {
   }
 
   const uint32_t cell_count = board.sizes().queries;
-  const uint32_t end = std::min(next_cell_to_wipe + kCellsToWipePerRun, cell_count);
+  const uint32_t end = std::min(next_cell_to_wipe + kCellsToWipePerCall, cell_count);
   for (uint32_t i = next_cell_to_wipe; i < end; ++i) wipe_query_text(board.query_text(i), unwanted_texts);
   next_cell_to_wipe = end % cell_count;
 }

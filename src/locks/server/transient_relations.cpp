@@ -1,4 +1,6 @@
-// Tracks the relations that this process creates and drops, by means of object_access_hook.
+// Tracks "transient" relations by means of object_access_hook: temporary relations, and those that the
+// current transaction has created or dropped. Their entries on the board (our shared memory segment) are made
+// evictable, so that other relations can replace them.
 //
 // While that hook is set, the server calls it for every function in every query, and PostgreSQL 17 and later
 // stop caching search paths. So the hook is installed only in a process that runs DDL.
@@ -146,7 +148,7 @@ void make_relation_evictable(Oid relid) {
   board.relations(board.epoch()).make_evictable({MyDatabaseId, relid, kOverflowedRelation});
 }
 
-// This takes one pass over each table, however many databases there are.
+// This takes one pass over each of the board's tables, however many databases there are.
 void make_databases_evictable(Span<Oid> databases) {
   if (databases.empty()) return;
   const Epoch epoch = board.epoch();

@@ -1,6 +1,6 @@
-// Keeps short-lived relations from filling the board's tables. A relation is "transient" if it is temporary,
-// or if the current transaction has created or dropped it. The cell of a transient or dropped relation is
-// evictable, which means that any other relation may take it.
+// Keeps short-lived relations from filling the tables of lock statistics in our shared memory. A relation is
+// "transient" if it is temporary, or if the current transaction has created or dropped it. The entry of a
+// transient or dropped relation is "evictable": any other relation may replace it.
 #pragma once
 
 #include "pg/compat.h"
@@ -13,10 +13,10 @@ void start_tracking_relations_if_ddl(const Node* utility);
 // Called at the end of each transaction, once the tracking has started.
 void update_transient_relations(bool aborted);
 
-// For a relation of the current database that no longer exists.
+// Makes the entry of a dropped relation of the current database evictable.
 void make_relation_evictable(Oid relid);
 
-// For all relations, queries and diagnoses of databases that no longer exist. The OIDs must be sorted.
+// Makes all entries of these dropped databases evictable, in every table. The OIDs must be sorted.
 void make_databases_evictable(Span<Oid> databases);
 
 }  // namespace fastpaths
