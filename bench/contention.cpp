@@ -1,5 +1,8 @@
-// Measures how long it takes to count one overflow in the board's table of relations while a thread on every
-// core does the same. It prints three times in nanoseconds, which bench/readers.py reads:
+// Measures how long it takes to count one overflow (a lock request that found no free fast-path slot) in our
+// shared table of relations, while a thread on every core is counting too. The table has small sub-tables,
+// called stripes, so that writers of the same relation need not share a cache line.
+//
+// The program prints three times in nanoseconds, which bench/readers.py reads:
 //
 //   1. Each thread counts for a different relation.
 //   2. All threads count for the same relation, each in its own stripe of the table.
@@ -16,7 +19,7 @@ namespace {
 
 constexpr uint32_t kTableSize = 100'000;
 constexpr int kAddsPerThread = 10'000'000;
-constexpr Epoch kEpoch = 1;
+constexpr Epoch kEpoch = 1;  // this would change only at a reset of the statistics
 constexpr uint32_t kDatabaseOid = 5;
 constexpr uint32_t kFirstRelationOid = 16384;
 
@@ -28,7 +31,7 @@ struct alignas(64) CacheLine {
 void count_overflows(void* table_memory, uint32_t stripe, uint32_t relid) {
   const RelationTable table(table_memory, kTableSize, kEpoch, stripe);
   const RelationKey key{kDatabaseOid, relid, kOverflowedRelation};
-  for (int i = 0; i < kAddsPerThread; ++i) table.add(key, {1}, EvictionPolicy::kNeverEvict);
+  for (int i = 0; i < kAddsPerThread; ++i) table.add(key, {/*overflows=*/1}, EvictionPolicy::kNeverEvict);
 }
 
 double measure_nanos_per_add(bool same_relation, bool same_stripe) {

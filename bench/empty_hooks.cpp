@@ -8,11 +8,12 @@ PQcommMethods wrapped_methods;
 decltype(PQcommMethods::putmessage) prev_putmessage;
 
 // The real planner and ExecutorRun hooks do more work after the server's function has returned. Writing this
-// variable there keeps the compiler from making a tail call.
+// variable after the call keeps the compiler from making a tail call.
 volatile bool prevents_tail_call;
 
 int on_putmessage(char type, const char* body, size_t length) { return prev_putmessage(type, body, length); }
 
+// Wraps the function that sends protocol messages to the client, as pg_fastpaths does.
 void on_authentication(Port* /*port*/, int /*status*/) {
   wrapped_methods = *PqCommMethods;
   prev_putmessage = wrapped_methods.putmessage;

@@ -1,4 +1,8 @@
-// Tests the rules of the advice with made-up evidence, so that no server or catalog is needed.
+// Tests the rules behind pg_fast_advice() with made-up input, so that no server or catalog is needed.
+//
+// Most rules are about overflows, which are weak relation lock requests that found no free fast-path slot. An
+// Evidence holds what is known about one cause of a statement's overflows. A Finding is an Evidence together
+// with its statement and the rule that applies.
 #include <gtest/gtest.h>
 
 #include <map>
@@ -32,7 +36,8 @@ testing::AssertionResult contains(const std::string& text, const std::string& pa
 // ---- Building the input ----
 
 // Returns the evidence for one overflow in one call. If the cause is kManyPartitions, the plan locks all 100
-// partitions of a table, and has no condition on the key.
+// partitions of a table, and has no condition on the key. `worst_level` is the level of the partition
+// hierarchy that the advice will be about.
 Evidence evidence_for(OverflowCause cause, int index_count = 0) {
   Evidence evidence{};
   evidence.cause = cause;
@@ -66,8 +71,8 @@ struct Transactions {
 };
 constexpr uint32_t kMoreSlotsThanPossible = UINT32_MAX;
 
-// Returns the workload of a PostgreSQL 18 server with 16 slots, on which nothing has waited. Each step of
-// max_locks_per_transaction costs one megabyte.
+// Returns the workload of a PostgreSQL 18 server with 16 slots, on which nothing has waited. Raising
+// max_locks_per_transaction by one costs one megabyte.
 Workload workload_with(std::initializer_list<Transactions> transactions) {
   Workload workload{};
   workload.format = format_advice_text;
@@ -124,7 +129,8 @@ TEST(AdviceRules, IndexesAreTheCauseOnlyIfTheTableHasMany) {
   EXPECT_EQ(kind_of(evidence_for(kManyWrites, /*index_count=*/4)), "many_tables");
 }
 
-TEST(AdviceRules, WritesToPartitionsAreAboutRoutingUnlessOnePartitionFillsTheSlots) {
+// A partition and its 15 indexes take all 16 slots.
+TEST(AdviceRules, WritesToPartitionsGetRoutingAdviceUnlessOnePartitionFillsTheSlots) {
   Evidence evidence = evidence_for(kManyWrites);
   evidence.is_in_partition = true;
   evidence.index_count = 14;
@@ -133,7 +139,7 @@ TEST(AdviceRules, WritesToPartitionsAreAboutRoutingUnlessOnePartitionFillsTheSlo
   EXPECT_EQ(kind_of(evidence), "written_indexes");
 }
 
-TEST(AdviceRules, SomeCausesDetermineTheKindAlone) {
+TEST(AdviceRules, SomeCausesAlwaysGiveTheSameKindOfAdvice) {
   EXPECT_EQ(kind_of(evidence_for(kEarlierStatements, /*index_count=*/20)), "long_transaction");
   EXPECT_EQ(kind_of(evidence_for(kStaleSlotCount)), "stale_slots");
   EXPECT_EQ(kind_of(evidence_for(kSlotGroupFull)), "slot_group");
@@ -176,13 +182,15 @@ TEST(PruningAdvice, DoesNotClaimThatAConditionIsMissingIfSomeWereNotRecorded) {
   EXPECT_EQ(kind_of(evidence), "unusable_condition");
 }
 
-TEST(PruningAdvice, LevelWherePruningFailsIsWorseThanAWiderLevelWhereItWorks) {
+TEST(PruningAdvice, LevelThatCannotBePrunedIsWorseThanAPrunableLevelWithMoreLocks) {
   const PartitionLevel failing = key_compared_with(kComparedWithOtherTable, /*locked_of_100=*/60).worst_level;
   const PartitionLevel working = key_compared_with(kComparedWithConstant, /*locked_of_100=*/100).worst_level;
   EXPECT_TRUE(is_worse_level(failing, working));
 }
 
 // ---- max_locks_per_transaction ----
+//
+// A pair such as {99, 64} stands for 99 transactions that each needed 64 fast-path slots.
 
 TEST(MoreSlotsAdvice, IsNotGivenIfNoSettingWouldHelp) {
   EXPECT_FALSE(advise_more_slots(workload_with({{9, 16}, {3, kMoreSlotsThanPossible}})));
@@ -197,8 +205,17 @@ TEST(MoreSlotsAdvice, IgnoresOneHugeTransactionInASteadyWorkload) {
   ASSERT_TRUE(advice);
   EXPECT_STREQ(advice->kind, "raise_setting");
   EXPECT_TRUE(contains(text_of(advice), "Set max_locks_per_transaction = 64,"));
-  EXPECT_TRUE(contains(text_of(advice),
-                       "99 of the 100 transactions that overflowed since May (99%), and adds 48 MB"));
+}
+
+TEST(MoreSlotsAdvice, SaysHowManyTransactionsTheSettingWouldHelp) {
+  const std::string text = text_of(advise_more_slots(workload_with({{99, 64}, {1, 8192}})));
+  EXPECT_TRUE(contains(text, "99 of the 100 transactions that overflowed since May (99%)"));
+}
+
+// The setting rises from 16 to 64.
+TEST(MoreSlotsAdvice, SaysHowMuchMemoryTheSettingAdds) {
+  const std::string text = text_of(advise_more_slots(workload_with({{99, 64}, {1, 8192}})));
+  EXPECT_TRUE(contains(text, ", and adds 48 MB"));
 }
 
 TEST(MoreSlotsAdvice, CoversLargerTransactionsThatAreATenthOfTheWorkload) {
@@ -220,13 +237,14 @@ Evidence failure_with_2000_locks() {
   return evidence;
 }
 
-// A setting of 128 makes room for 12,800 locks, and 64 would be too little for 8,000.
+// The lock table has room for 100 times the setting, so 128 is the first power of two that fits 8,000 locks.
 TEST(LockTableFullAdvice, MakesRoomForFourTimesTheHeldLocks) {
   EXPECT_STREQ(advise_lock_table_full(failure_with_2000_locks(), small_workload()).fix,
                "ALTER SYSTEM SET max_locks_per_transaction = 128;");
 }
 
-TEST(LockTableFullAdvice, MakesRoomForTwoQueriesOnAWholePartitionTree) {
+// 1024 is the first power of two that fits 60,000 locks.
+TEST(LockTableFullAdvice, MakesRoomForTwoQueriesThatLockAllPartitions) {
   Evidence evidence = failure_with_2000_locks();
   evidence.whole_tree_locks = 30'000;
   EXPECT_TRUE(contains(advise_lock_table_full(evidence, small_workload()).fix, "= 1024;"));
@@ -240,9 +258,9 @@ TEST(LockTableFullAdvice, DoesNotDismissARareFailure) {
   EXPECT_FALSE(contains(text_for(failure_with_2000_locks(), workload_with({{9999, 16}})), "no action"));
 }
 
-// ---- The measurements and the indexes at the end of the text ----
+// ---- The end of the text, which gives measurements and names unused indexes ----
 
-TEST(MeasurementsInAdvice, CallsOverflowsRareOnlyBelowOnePercentOfTransactions) {
+TEST(MeasurementsInAdvice, OverflowsAreRareOnlyBelowOnePercentOfTransactions) {
   const Evidence one_call = evidence_for(kManyTables);
   EXPECT_FALSE(contains(text_for(one_call, workload_with({{99, 16}, {1, 32}})), "rare"));
   EXPECT_TRUE(contains(text_for(one_call, workload_with({{100, 16}, {1, 32}})), "rare among 101"));
@@ -292,18 +310,18 @@ TEST_F(UnusedIndexAdvice, NamesNoIndexIfTheStartOfCountingIsUnknown) {
 }
 
 TEST_F(UnusedIndexAdvice, NamesNoIndexIfCountingStartedRecently) {
-  usage_.unmet_age = "7d";
+  usage_.unmet_age = "7d";  // scans have been counted for less than an unused_index_age of 7 days
   EXPECT_FALSE(contains(text(), "idle_idx"));
 }
 
 // ---- Merging findings ----
 
-// Returns evidence of any cause except a failure.
+// Returns evidence of any cause except a full lock table. Those causes begin at kFilledLockTable.
 Evidence random_evidence(std::mt19937& random) {
   if (random() % 4 == 0) {
-    constexpr int kComparandBits = 7;
+    constexpr int kColumnTestCount = 7;  // the number of bits in the enum ColumnTest
     const uint64_t locked_partitions = random() % 101;
-    const int column_test = 1 << (random() % kComparandBits);
+    const int column_test = 1 << (random() % kColumnTestCount);
     return key_compared_with(column_test, locked_partitions);
   }
   const bool is_in_partition = random() % 2 == 0;
@@ -325,7 +343,7 @@ TEST(Findings, MergingLosesNoOverflowAndNoWaitTime) {
     std::map<uint64_t, uint64_t> overflows_before;  // by query id
     for (auto count = random() % 40; count > 0; --count) {
       Evidence& evidence = all_evidence.emplace_back(random_evidence(random));
-      ASSERT_TRUE(contains(text_for(evidence), kTableName));
+      ASSERT_TRUE(contains(text_for(evidence), kTableName)) << "every rule must name the table";
       const uint64_t query_id = 1 + random() % (kStatements - 1);
       evidence.values[kDiagnosedOverflows] = 1 + random() % 1000;
       overflows_before[query_id] += evidence.values[kDiagnosedOverflows];
@@ -348,8 +366,9 @@ TEST(Findings, MergingLosesNoOverflowAndNoWaitTime) {
       attributed_ms[query_id] += finding.waited_ms;
     }
     for (const StatementWait& wait : waits) {
-      const bool has_findings = overflows_before[wait.query_id] != 0;
       ASSERT_EQ(overflows_after[wait.query_id], overflows_before[wait.query_id]);
+      // Merging moves a statement's wait time from `waits` to its findings, if it has any.
+      const bool has_findings = overflows_before[wait.query_id] != 0;
       ASSERT_EQ(wait.ms, has_findings ? 0 : kWaitMs);
       ASSERT_EQ(attributed_ms[wait.query_id] + wait.ms, kWaitMs);
     }
@@ -358,16 +377,17 @@ TEST(Findings, MergingLosesNoOverflowAndNoWaitTime) {
 
 // ---- Blockers, connections and page tables ----
 
-Episode episode_between(int32_t pid, int64_t first_second, int64_t last_second) {
+// An episode is the record of one long statement, wait or idle transaction.
+Episode episode_between(int32_t pid, int64_t start_second, int64_t end_second) {
   Episode episode{};
   episode.pid = pid;
-  episode.began = first_second * kMicrosPerSecond;
-  episode.ended = last_second * kMicrosPerSecond;
+  episode.began = start_second * kMicrosPerSecond;
+  episode.ended = end_second * kMicrosPerSecond;
   episode.activity = "SELECT";
   return episode;
 }
 
-// The waiter then points into `blocker`.
+// `blocker` must outlive `waiter`, which keeps a pointer to the blocker's pid.
 void set_blocker(Episode& waiter, const Episode& blocker) {
   waiter.packed_blocker_pids = {reinterpret_cast<const char*>(&blocker.pid), sizeof blocker.pid};
 }
@@ -375,16 +395,16 @@ void set_blocker(Episode& waiter, const Episode& blocker) {
 // An idle transaction blocks a first waiter, which blocks a second waiter. Between the start of the window at
 // second 10 and the end of the transaction at second 20, they wait for 10 and for 5 seconds.
 TEST(BlockerAdvice, RootOfAQueueIsChargedForAllWaitsWithinTheWindow) {
-  Episode idle_transaction = episode_between(/*pid=*/1, 1, 20);
-  Episode first_waiter = episode_between(/*pid=*/2, 5, 20);
-  Episode second_waiter = episode_between(/*pid=*/3, 15, 30);
+  Episode idle_transaction = episode_between(/*pid=*/1, /*start_second=*/1, /*end_second=*/20);
+  Episode first_waiter = episode_between(/*pid=*/2, /*start_second=*/5, /*end_second=*/20);
+  Episode second_waiter = episode_between(/*pid=*/3, /*start_second=*/15, /*end_second=*/30);
   idle_transaction.activity = kIdleInTransaction;
   set_blocker(first_waiter, idle_transaction);
   set_blocker(second_waiter, first_waiter);
 
   std::array episodes{second_waiter, idle_transaction, first_waiter};
   const Window window{10 * kMicrosPerSecond, kLatestTime};
-  std::vector<BlockedTime> blocked_times(2 * episodes.size());
+  std::vector<BlockedTime> blocked_times(2 * episodes.size());  // scratch space of the required size
   std::vector<BlockingClient> clients;
   const auto ignore_interrupts = [] {};
   for_each_blocking_client(episodes.data(), episodes.size(), window, blocked_times.data(), ignore_interrupts,
@@ -427,6 +447,7 @@ PageTableCost cost_of_processes(int process_count, uint64_t table_bytes) {
   return cost;
 }
 
+// Two percent are 20.5 MB. Of the 3 MB that each process reports, 2 MB count as being for shared memory.
 TEST(HugePagesAdvice, NeedsPageTablesOfTwoPercentOfSharedMemory) {
   EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte), format_advice_text));
   EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte), format_advice_text));
@@ -442,7 +463,8 @@ TEST(HugePagesAdvice, IsNotGivenIfTransparentHugePagesKeepThePageTablesSmall) {
   EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format_advice_text));
 }
 
-TEST(HugePagesAdvice, DoesNotGiveALowerBoundOfUnderOneMegabyte) {
+// The usual format for sizes would give "at least under 1 MB". Here the advice is due to slow exits.
+TEST(HugePagesAdvice, ShowsSmallPageTablesInKilobytes) {
   PageTableCost cost = cost_of_processes(1, 100 * kKilobyte);
   cost.timed_exits = 10;
   cost.unmap_ms = 500;
@@ -457,14 +479,15 @@ uint64_t estimated_table_kb(uint64_t private_bytes, uint64_t reported_table_kb) 
   return cost.page_table_bytes / kKilobyte;
 }
 
-// Scattered pages need large page tables. 64 kB are subtracted for the private memory, and another 64 kB for
-// partly used tables.
-TEST(PageTableEstimate, IsWhatPrivateMemoryCannotAccountFor) {
+// The 4 MB can need large page tables if they are scattered. The estimate is the reported size, minus 64 kB
+// for mapping the 32 MB of private memory, minus a fixed 64 kB for partly used tables.
+TEST(PageTableEstimate, IsTheReportedSizeMinusThePartForPrivateMemory) {
   EXPECT_EQ(estimated_table_kb(/*private_bytes=*/32 * kMegabyte, /*reported_table_kb=*/2000),
             2000U - 64 - 64);
 }
 
-// The memory of a large sort could account for all of the page tables.
+// A gigabyte of private memory, as for a large sort, could account for all of the page tables. But the 4 MB
+// of shared memory still need 1024 entries of 8 bytes.
 TEST(PageTableEstimate, IsAtLeastOneEntryForEachMappedPage) {
   EXPECT_EQ(estimated_table_kb(/*private_bytes=*/kGigabyte, /*reported_table_kb=*/2000), 8U);
 }
@@ -473,7 +496,7 @@ TEST(PageTableEstimate, IsAtMostWhatAllOfSharedMemoryNeeds) {
   EXPECT_EQ(estimated_table_kb(/*private_bytes=*/0, /*reported_table_kb=*/9000), 2048U);
 }
 
-// ---- The function that the advice names ----
+// ---- Finding the function's name in a line of an error's CONTEXT ----
 
 std::string function_name_in(std::string_view context_line) {
   return std::string(function_name_in_context_line(context_line).view());

@@ -1,5 +1,5 @@
 // Tests the parts of blocker finding that need no server: the counts of blocked processes, the descriptions
-// of waits, and the board's cache of relation names.
+// of waits, and the cache of relation names on the board (our shared memory segment).
 #include <gtest/gtest.h>
 
 #include <numeric>
@@ -63,6 +63,7 @@ TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
   }
 }
 
+// A holder is known to block the waiter, and a candidate may block it. The list has room for 256 pids.
 TEST(BlockerReport, CountsAllBlockersButListsOnlyAsManyAsFit) {
   BlockerReport report{};
   for (int32_t pid = 1; pid <= 250; ++pid) report.add(pid, /*is_holder=*/true);
@@ -77,8 +78,7 @@ TEST(BlockerReport, CountsAllBlockersButListsOnlyAsManyAsFit) {
 //
 // These are the waits that a TAP test cannot make a real server stay in.
 
-// Returns a wait that concerns block 12 of relation 9, whose filenode is 8. Its lock tag begins with 3 and
-// 15.
+// Returns a wait with the fields for every lock type filled in. The description picks those of `type`.
 WaitTarget lock_wait_of_type(LockType type) {
   WaitTarget target{};
   target.kind = kLockWait;
@@ -118,7 +118,10 @@ TEST(WaitDescription, ShowsTheFilenodeOfAPinnedRelationWhoseOidIsNotKnown) {
 
 // ---- The cache of relation names ----
 
-// A wait for a table begins at second 99, and the blocker finder requests the table's name at second 100.
+// The background worker that finds blockers is not connected to a database. So it stores a request for a
+// relation's name, and starts a "naming worker" in the relation's database to answer the request.
+//
+// In each test, a wait for a table begins at second 99, and the table's name is requested at second 100.
 class RelationNamesTest : public testing::Test {
  protected:
   static constexpr uint32_t kDatabase = 5;
@@ -153,14 +156,19 @@ TEST_F(RelationNamesTest, AWorkerInAnotherDatabaseDoesNotAnswerTheRequest) {
   EXPECT_TRUE(names.find(table, kWaitStart).name.empty());
 }
 
-TEST_F(RelationNamesTest, AnUnansweredRequestCountsAsAFailureInItsDatabaseForThreeSeconds) {
+// While a request is recent and unanswered, no further naming worker is started in that database.
+TEST_F(RelationNamesTest, AnUnansweredRequestStaysRecentForThreeSeconds) {
   run_naming_worker(kOtherDatabase);
   EXPECT_TRUE(names.has_recent_unanswered_request(kDatabase, seconds_after_request(2)));
   EXPECT_FALSE(names.has_recent_unanswered_request(kDatabase, seconds_after_request(3)));
+}
+
+TEST_F(RelationNamesTest, AnUnansweredRequestDoesNotAffectOtherDatabases) {
+  run_naming_worker(kOtherDatabase);
   EXPECT_FALSE(names.has_recent_unanswered_request(kOtherDatabase, seconds_after_request(2)));
 }
 
-TEST_F(RelationNamesTest, AnAnsweredRequestDoesNotCountAsAFailure) {
+TEST_F(RelationNamesTest, AWorkerInTheSameDatabaseAnswersTheRequest) {
   run_naming_worker(kDatabase);
   EXPECT_FALSE(names.has_recent_unanswered_request(kDatabase, seconds_after_request(2)));
 }
@@ -170,7 +178,7 @@ TEST_F(RelationNamesTest, ANameIsNotLookedUpAgainForTheSameWait) {
   EXPECT_FALSE(names.needs_lookup(table, kWaitStart, seconds_after_request(900)));
 }
 
-TEST_F(RelationNamesTest, ANameIsLookedUpAgainForALaterWaitButOnlyAfterThreeSeconds) {
+TEST_F(RelationNamesTest, ANameIsLookedUpAgainForALaterWaitAfterThreeSeconds) {
   run_naming_worker(kDatabase);
   const Timestamp later_wait_start = seconds_after_request(1);
   EXPECT_FALSE(names.needs_lookup(table, later_wait_start, seconds_after_request(2)));

@@ -1,5 +1,6 @@
-// A libFuzzer target that corrupts a board, and then has pg_fastps make its reports from that board. A report
-// may fail with an error message, but it must not crash, hang or print a control character.
+// A libFuzzer target that corrupts a board (our shared memory segment), and then has pg_fastps make its
+// reports from that board. A report may fail with an error message, but it must not crash, hang or print a
+// control character.
 //
 // A board is megabytes long, so the fuzzer's input is not the board itself. It is a list of patches, which
 // are applied to a valid board with busy backends.
@@ -25,7 +26,7 @@ constexpr uint32_t kRoleOid = 1;
 constexpr uint32_t kDatabaseOid = 1;
 constexpr uint32_t kRelationOid = 2;
 constexpr uint64_t kQueryId = 7;
-constexpr uint64_t kTitlesPerBackend = 10;  // more than the ring holds, so that it wraps around
+constexpr uint64_t kTitlesPerBackend = 10;  // more process titles than the ring holds, so that it wraps
 constexpr Timestamp kWaitStart = 1;
 
 // The statement has a line break, and a character that must be converted to UTF-8.
@@ -67,7 +68,8 @@ void add_backend(const Board& board, uint32_t proc_number) {
   board.backend_entry(proc_number).wait.store(wait);
 }
 
-// Adds a process that is known only from a title that the collector has cached.
+// Adds a process without a backend entry. It is known only from its process title, which the collector (our
+// sampling background worker) has copied to the board.
 void add_auxiliary_process(const Board& board, uint32_t proc_number) {
   CachedTitle cached{};
   cached.pid = pid_of(proc_number) + 10;  // this pid belongs to no backend
@@ -100,9 +102,9 @@ BlockerReport make_blocker_report(uint32_t proc_number, const RelationRef& relat
   report.target.relation = relation;
   report.target.lock_type = kRelationLock;
   report.target.mode.assign("AccessShareLock");
-  report.holder_count = proc_number % 3;
-  report.candidate_count = 1;
-  report.pids[0] = kFirstBackendPid;  // the other pids are zero, which stands for a prepared transaction
+  report.holder_count = proc_number % 3;  // 0, 1 or 2 confirmed blockers
+  report.candidate_count = 1;             // and an unconfirmed one
+  report.pids[0] = kFirstBackendPid;      // the other pids are zero, which stands for a prepared transaction
   return report;
 }
 
@@ -132,6 +134,8 @@ void refresh_worker_records(const Board& board) {
 }
 
 // ---- A valid activity history ----
+//
+// The history is what the collector stores about earlier moments. It consists of blocks of encoded records.
 
 constexpr TextKey kTextKey{kRoleOid, kDatabaseOid, kQueryId};
 
@@ -140,6 +144,7 @@ constexpr int64_t kFirstSecond = 1;
 constexpr int64_t kEndSecond = 4;
 constexpr const char* kTimeWithinHistory = "2000-01-01T00:00:02Z";
 
+// The timeline has a row for each second. A row divides the sampled time among SampleGroups.
 void encode_timeline(BlockEncoder& block) {
   SampleGroup group{};
   group.key = kTextKey;
@@ -150,7 +155,7 @@ void encode_timeline(BlockEncoder& block) {
   group.backend_type = kClientBackend;
   group.wait_event_type = "Lock";
   group.wait_event = "relation";
-  Encoder<512, 0> encoded_group;
+  Encoder</*Capacity=*/512, /*HashSize=*/0> encoded_group;
   encode(encoded_group, group);
 
   for (int64_t second = kFirstSecond; second < kEndSecond; ++second) {
@@ -161,7 +166,7 @@ void encode_timeline(BlockEncoder& block) {
     row.values[kWaitEventMs] = 2000;
     encode(block, row);
 
-    // The row has one sample, which is its milliseconds and its group. A zero ends the list of samples.
+    // The row is followed by pairs of milliseconds and a group, here a single pair. A zero ends the list.
     block.number(1000);
     block.text(encoded_group.bytes());
     block.number(0);
@@ -177,7 +182,7 @@ void encode_statement_text(BlockEncoder& block) {
   encode(block, record);
 }
 
-// Three processes block each other in a cycle.
+// An episode is the record of one long statement or wait. Here three processes block each other in a cycle.
 void encode_episodes(BlockEncoder& block) {
   Episode episode{};
   episode.userid = kRoleOid;
@@ -210,7 +215,7 @@ void encode_episodes(BlockEncoder& block) {
 using FuzzerInput = std::vector<uint8_t>;
 using PatchBytes = std::array<char, 8>;
 
-// The input is read as an array of these.
+// The fuzzer's input is read as an array of Patches.
 struct Patch {
   uint8_t area;     // selects one of patchable_areas()
   uint16_t offset;  // selects a position in that area
@@ -218,8 +223,8 @@ struct Patch {
 };
 
 // A history block has a checksum, so patching it on the board would only get it discarded. Instead, the block
-// is corrupted before its checksum is computed. The first three bytes of each Patch are reused for that, as a
-// block type, a position and a value.
+// is corrupted before its checksum is computed. For this purpose, the first three bytes of each Patch are
+// read as a block type, a position and a value.
 void write_corrupted_block(const Board& board, BlockType type, void (*encode_contents)(BlockEncoder&),
                            const FuzzerInput& input) {
   static BlockEncoder encoder;
@@ -248,12 +253,13 @@ struct Area {
   size_t bytes;
 };
 
-// The parts of the board that pg_fastps reads. An area with a fixed size covers the start of a large
-// structure, or several adjacent members.
+// The parts of the board that pg_fastps reads. Where the size is a plain number, the area is the start of a
+// large structure, or spans several adjacent members.
 std::vector<Area> patchable_areas(TestBoard& test_board) {
   GlobalState& global = test_board.board.global_state();
   BackendEntry& entry = test_board.board.backend_entry(1);
   constexpr size_t kBytesThroughIdentity = offsetof(BackendEntry, identity) + sizeof entry.identity;
+  // The rings of titles begin just after the last backend entry.
   void* const title_rings = &test_board.board.backend_entry(TestBoard::kSizes.backend_entries);
   return {{&test_board.header(), 160},
           {&global, 1024},
@@ -278,7 +284,9 @@ std::vector<AppliedPatch> apply_patches(TestBoard& test_board, const FuzzerInput
     Patch patch{};
     memcpy(&patch, &input[i], sizeof patch);
     const Area& area = areas[patch.area % areas.size()];
-    const size_t aligned_offset = patch.offset % area.bytes / 4 * 4;
+    constexpr size_t kAlignment = 4;
+    const size_t offset = patch.offset % area.bytes;
+    const size_t aligned_offset = offset - offset % kAlignment;
 
     AppliedPatch& applied = applied_patches.emplace_back();
     applied.address = static_cast<char*>(area.start) + aligned_offset;

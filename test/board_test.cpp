@@ -1,4 +1,5 @@
-// Tests how Board::open() validates a board, and the statistics that are computed from a board.
+// Tests how Board::open() validates a board (our shared memory segment), and the statistics that are computed
+// from a board.
 #include <gtest/gtest.h>
 
 #include "board/statistics.h"
@@ -27,13 +28,14 @@ TEST_F(BoardOpen, RejectsASegmentThatIsTooShort) {
   EXPECT_EQ(open(TestBoard::bytes() - 1), Board::Defect::kTruncated);
 }
 
-TEST_F(BoardOpen, AcceptsOnlyTheExactSizeOfABoardTruncatedAfterACrash) {
+// After a crash, the postmaster frees memory by truncating the old board to this size.
+TEST_F(BoardOpen, AcceptsABoardTruncatedAfterACrashButNotOneByteLess) {
   const size_t truncated_bytes = Board::bytes_through_history(TestBoard::kSizes);
   EXPECT_EQ(open(truncated_bytes), Board::Defect::kNone);
   EXPECT_EQ(open(truncated_bytes - 1), Board::Defect::kTruncated);
 }
 
-// Each step keeps the damage of the steps before it.
+// Each step adds a more basic defect, and leaves the earlier defects in place.
 TEST_F(BoardOpen, ReportsTheMostBasicDefectOfTheHeader) {
   ++test_board.header().sizes.backend_entries;
   EXPECT_EQ(open(), Board::Defect::kCorrupt);
@@ -45,7 +47,7 @@ TEST_F(BoardOpen, ReportsTheMostBasicDefectOfTheHeader) {
   EXPECT_EQ(open(), Board::Defect::kForeign);
 }
 
-// One live backend has taken one fast-path lock.
+// One live backend has taken one fast-path lock, and has counted it in its own entry on the board.
 class CountsByDatabase : public testing::Test {
  protected:
   static constexpr uint32_t kDatabaseOid = 5;
@@ -57,12 +59,12 @@ class CountsByDatabase : public testing::Test {
     backend_entry.counters[kFastPathGrants].increment();
   }
 
-  // Fills `entries`, and returns the number of databases.
+  // Fills `entries`, and returns the number of databases. Returns nothing if no consistent read was possible.
   std::optional<size_t> read_counts() { return counts_by_database(test_board.board, entries.data()); }
 
   TestBoard test_board;
   BackendEntry& backend_entry = test_board.board.backend_entry(1);
-  std::vector<DatabaseTable::Entry> entries;
+  std::vector<DatabaseTable::Entry> entries;  // has the size that counts_by_database() requires
 };
 
 TEST_F(CountsByDatabase, AreUnknownWhileABackendRewritesItsIdentity) {
@@ -76,6 +78,7 @@ TEST_F(CountsByDatabase, AreUnknownWhileABackendRewritesItsIdentity) {
   EXPECT_EQ(entries[0].values[kFastPathGrants], 1U);
 }
 
+// An exiting backend moves its counts to its database's totals between begin_change() and end_change().
 TEST_F(CountsByDatabase, AreUnknownWhileABackendExits) {
   ChangeCount& changes = test_board.board.global_state().database_changes;
   changes.begin_change();
@@ -86,8 +89,8 @@ TEST_F(CountsByDatabase, AreUnknownWhileABackendExits) {
   EXPECT_EQ(entries[0].values[kFastPathGrants], 1U);
 }
 
-// A baseline stores only the low bits of its epoch, so this resets often enough for those bits to wrap
-// around.
+// A reset saves each counter's value as a baseline, which readers subtract. The baseline is tagged with the
+// low bits of the number of resets, and the loop runs long enough for those bits to wrap around.
 TEST(StatisticsReset, ZeroesTheTotalsWithoutWritingToTheCounters) {
   TestBoard test_board;
   const Board& board = test_board.board;
@@ -107,8 +110,8 @@ TEST(Histogram, GivesAccuratePercentilesForEvenlySpreadValues) {
   std::array<uint64_t, kExitBucketCount> bucket_counts{};
   for (uint64_t micros = 1; micros <= kMaxMicros; ++micros) ++bucket_counts[exit_bucket_of(micros)];
 
-  EXPECT_NEAR(percentile(bucket_counts.data(), 0.5, kMaxMicros), 5000, 1);
-  EXPECT_NEAR(percentile(bucket_counts.data(), 0.99, kMaxMicros), 9900, 1);
+  EXPECT_NEAR(percentile(bucket_counts.data(), /*fraction=*/0.5, kMaxMicros), 5000, 1);
+  EXPECT_NEAR(percentile(bucket_counts.data(), /*fraction=*/0.99, kMaxMicros), 9900, 1);
 }
 
 TEST(Histogram, LimitsAPercentileInTheUnboundedBucketToTheMaximum) {
@@ -117,7 +120,8 @@ TEST(Histogram, LimitsAPercentileInTheUnboundedBucketToTheMaximum) {
   ++bucket_counts[exit_bucket_of(kHugeMicros)];
 
   EXPECT_EQ(bucket_counts.back(), 1U);
-  EXPECT_LE(percentile(bucket_counts.data(), 0.99, kHugeMicros), static_cast<double>(kHugeMicros));
+  EXPECT_LE(percentile(bucket_counts.data(), /*fraction=*/0.99, kHugeMicros),
+            static_cast<double>(kHugeMicros));
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
-// A library for the TAP tests that delays the naming worker, so that a test can act while the worker is
-// connected to a database. If the database's name begins with "slow", the worker is delayed for 200 ms. If it
-// begins with "stuck", the worker sleeps until it is terminated.
+// A library for the TAP tests that delays the naming worker, our short-lived background worker that looks up
+// relation names. A test can then act while the worker is connected to a database.
+//
+// If the database's name begins with "slow", the worker is delayed for 200 ms. If it begins with "stuck", the
+// worker sleeps until it is terminated.
 #include "pg/compat.h"
 
 namespace {
@@ -15,7 +17,7 @@ bool is_naming_worker() {
 
 void sleep_until_terminated() {
   while (true) {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, /*timeout=*/-1, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }

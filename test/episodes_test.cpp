@@ -18,8 +18,9 @@ constexpr std::string_view kRelationWait = "relation";  // the only lock wait in
 
 using Descriptions = std::vector<std::string>;
 
-// A backend that follows a script, and is sampled once in each collector cycle. All durations are in cycles,
-// of which ten make a second. Each sample is taken just after the backend's action in that cycle.
+// A backend that follows a script. The collector, our sampling background worker, samples it once in each
+// cycle, just after the backend's action in that cycle. All durations are in cycles, of which ten make a
+// second.
 class SimulatedBackend final : public EpisodeContext {
  public:
   struct TimeRange {
@@ -35,7 +36,7 @@ class SimulatedBackend final : public EpisodeContext {
 
   // ---- The script ----
 
-  // Publishes a new title, and keeps it for some cycles.
+  // Publishes a new process title, and keeps it for some cycles.
   void run(std::string_view activity, int cycles, std::string_view wait_event = kNoWaitEvent) {
     publish_title(activity, /*cycles_ago=*/0);
     wait_for(wait_event, cycles);
@@ -64,7 +65,7 @@ class SimulatedBackend final : public EpisodeContext {
   // Closes the episode of the current statement.
   void become_idle() { run(kIdle, 1); }
 
-  // A title is dated from the start of its message, which may lie some cycles back.
+  // A title carries the start time of its protocol message, which may have arrived some cycles ago.
   void publish_title(std::string_view activity, int cycles_ago) {
     ++title_.seq;
     title_.since = now_ - cycles_ago * kCycleTime;
@@ -74,7 +75,7 @@ class SimulatedBackend final : public EpisodeContext {
 
   void set_clock_back(int cycles) { now_ -= cycles * kCycleTime; }
 
-  // Hands the open episode to a new tracker.
+  // Replaces the tracker with a new one, which resumes the open episode.
   void restart_collector() {
     const Episode* episode = tracker_->open_episode();
     ASSERT_NE(episode, nullptr);
@@ -88,7 +89,8 @@ class SimulatedBackend final : public EpisodeContext {
 
   // ---- The results ----
 
-  // The closed episodes, in the form "23-38 UPDATE in relation blocked by 3". The times are in cycles.
+  // The closed episodes. For example, "23-38 UPDATE in relation blocked by 3" is an UPDATE that lasted from
+  // cycle 23 to cycle 38, had the wait event "relation", and was blocked by pid 3.
   Descriptions episodes;
   std::vector<TimeRange> episode_times;
   int working_samples = 0;
@@ -114,13 +116,13 @@ class SimulatedBackend final : public EpisodeContext {
   EpisodeQuery read_query(const ProcessSample& /*sample*/) override { return {}; }
   AwaitedObject describe_awaited_object(const BlockerReport& /*report*/) override { return {}; }
 
-  // There is a new report in every cycle.
+  // The report on this backend's blockers counts as new in every cycle.
   uint64_t blocker_report_version() override { return now_; }
 
   bool read_blocker_report(const Wait& /*wait*/, BlockerReport& report) override {
     report = {};
     report.found_at = now_;
-    for (const int32_t pid : blockers) report.add(pid, true);
+    for (const int32_t pid : blockers) report.add(pid, /*is_holder=*/true);
     return true;
   }
 
@@ -167,6 +169,7 @@ TEST(Episodes, AWaitGetsASecondEpisodeOnlyWhenAllItsBlockersHaveChanged) {
                                             "40-60 LOCK TABLE in relation blocked by 5"}));
 }
 
+// Blockers are found only a second into a wait, so a blocker's episode is backdated by ten cycles.
 TEST(Episodes, ABlockerThatRunsManyShortStatementsHasOneEpisode) {
   SimulatedBackend backend;
   backend.run(kIdle, 20, kClientRead);
@@ -189,6 +192,8 @@ TEST(Episodes, AResumedEpisodeOfAnIdleBlockerEndsWhenItStopsBlocking) {
   EXPECT_EQ(backend.episodes, Descriptions{"10-40 idle"});
 }
 
+// The next four tests are about a backend that waits or is busy while its title still says "idle". That
+// happens during a Describe message, for example, or while it drops its temporary tables at exit.
 TEST(Episodes, AShortWaitUnderAnIdleTitleIsNotAnEpisode) {
   SimulatedBackend backend;
   backend.run(kIdle, 30, kClientRead);
@@ -211,14 +216,14 @@ TEST(Episodes, ALongWaitUnderAnIdleTitleExcludesTheIdleTimeAroundIt) {
                                             "95-115 idle in transaction in ClientRead"}));
 }
 
-TEST(Episodes, LongWorkUnderAnIdleTitleIsAnActiveEpisode) {
+TEST(Episodes, ALongBusyPeriodUnderAnIdleTitleIsAnActiveEpisode) {
   SimulatedBackend backend;
-  // The first piece of work spans a restart of the collector.
+  // The first busy period spans a restart of the collector.
   backend.run(kIdle, 30, kClientRead);
   backend.wait_for(kNoWaitEvent, 15);
   backend.restart_collector();
   backend.continue_for(5);
-  // The second piece of work gets its title late, and that title is dated from the start of the message.
+  // The second busy period gets its title late. That title is backdated, but the episodes must not overlap.
   backend.run(kIdle, 10, kClientRead);
   backend.wait_for("PgSleep", 20);
   backend.publish_title("SELECT", /*cycles_ago=*/21);
@@ -227,7 +232,9 @@ TEST(Episodes, LongWorkUnderAnIdleTitleIsAnActiveEpisode) {
   EXPECT_EQ(backend.episodes, (Descriptions{"30-50 active", "60-80 active in PgSleep", "80-95 SELECT"}));
 }
 
-TEST(Episodes, OneBusySampleOrClientWriteUnderAnIdleTitleDoesNotCountAsWorking) {
+// Every message begins and ends with a busy moment under an idle title. So the backend counts as working only
+// if two samples in a row find it busy under the same title. A wait for the client is not busy.
+TEST(Episodes, ASingleBusySampleUnderAnIdleTitleDoesNotCountAsWorking) {
   SimulatedBackend backend;
   // These are two busy samples in a row, but under different titles.
   backend.run(kIdle, 1);
@@ -241,7 +248,7 @@ TEST(Episodes, OneBusySampleOrClientWriteUnderAnIdleTitleDoesNotCountAsWorking) 
 
 TEST(Episodes, AWaitThatBeganBeforeTheClockWasSetBackIsStillAnEpisode) {
   SimulatedBackend backend;
-  backend.run("SELECT", 0, kRelationWait);
+  backend.run("SELECT", /*cycles=*/0, kRelationWait);
   backend.set_clock_back(600);
   backend.continue_for(20);
   backend.become_idle();
@@ -268,7 +275,7 @@ TEST(Episodes, TheEpisodesOfARandomScriptNeverOverlap) {
     }
   }
   const auto& times = backend.episode_times;
-  ASSERT_GT(times.size(), 5000U);
+  ASSERT_GT(times.size(), 5000U) << "too few episodes for the test to mean something";
   for (size_t i = 1; i < times.size(); ++i) ASSERT_LE(times[i - 1].ended, times[i].began) << "episode " << i;
 }
 

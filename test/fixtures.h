@@ -1,4 +1,5 @@
-// A small board and a small SumTable in ordinary memory, for the unit tests.
+// Gives the unit tests a small board (our shared memory segment) and a small SumTable, both in ordinary
+// memory.
 #pragma once
 
 #include <cstdlib>
@@ -17,7 +18,7 @@ class TestBoard {
       /*relations=*/64,      /*queries=*/16,
       /*query_bytes=*/100,   /*history_blocks=*/kMinHistoryBlocks};
 
-  // `size_index` is the size of the server's fast-path arrays.
+  // Each backend of the server has 2^size_index groups of 16 fast-path slots.
   explicit TestBoard(uint32_t size_index = 0, uint32_t history_blocks = kSizes.history_blocks) {
     BoardHeader server{};
     server.postmaster_pid = 1;
@@ -36,7 +37,7 @@ class TestBoard {
   // The size of a board with the default number of history blocks.
   static size_t bytes() { return Board::bytes_for(kSizes); }
 
-  // A test can corrupt the board through these.
+  // These two functions let a test corrupt the board.
   void* memory() { return memory_.get(); }
   BoardHeader& header() { return *static_cast<BoardHeader*>(memory()); }
 
@@ -46,7 +47,7 @@ class TestBoard {
   std::unique_ptr<void, decltype(&free)> memory_{nullptr, free};
 };
 
-using TestSumTable = SumTable<uint64_t, /*sums=*/1, /*maxima=*/1>;
+using TestSumTable = SumTable<uint64_t, /*SumCount=*/1, /*MaximumCount=*/1>;
 
 // Owns the memory of a SumTable that has an integer key, one sum and one maximum.
 struct TestTable {
@@ -54,7 +55,8 @@ struct TestTable {
 
   explicit TestTable(uint32_t cell_count) : cells(cell_count) {}
 
-  // Returns a view of the table, in which the entries of earlier epochs count as empty.
+  // Returns a view of the table. Each reset of the statistics starts a new epoch, in which the entries of
+  // earlier epochs count as empty.
   TestSumTable in_epoch(Epoch epoch) {
     return {cells.data(), static_cast<uint32_t>(cells.size()), kMaxProbes, &remainder, epoch};
   }
@@ -77,7 +79,7 @@ struct TestTable {
   }
 
   std::vector<TestSumTable::Cell> cells;
-  TestSumTable::Remainder remainder{};
+  TestSumTable::Remainder remainder{};  // receives the values of evicted keys
 };
 
 }  // namespace fastpaths

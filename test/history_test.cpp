@@ -1,5 +1,10 @@
 // Tests how the activity history is stored in blocks, merged and read. The tests simulate hours and days of
 // activity, which a test with a real server could not wait for.
+//
+// The activity history is what the collector, our sampling background worker, stores on the board (our shared
+// memory segment). It has a timeline with one row for each second, statement texts, and episodes, which are
+// records of long statements, waits and idle transactions. When the blocks run out, adjacent rows are
+// "downsampled" into one longer row.
 #include <gtest/gtest.h>
 
 #include <map>
@@ -26,7 +31,7 @@ constexpr uint32_t kDefaultHistoryBlocks = 256;  // the default of pg_fastpaths.
 constexpr uint32_t kRole = 10;
 constexpr uint32_t kOtherRole = 11;
 constexpr uint32_t kDatabase = 5;
-constexpr uint32_t kUtf8 = 6;
+constexpr uint32_t kUtf8 = 6;  // the server's PG_UTF8
 
 // With this many different statements, nearly every sample is of a new one.
 constexpr uint64_t kFloodOfStatements = 1'000'000;
@@ -57,7 +62,7 @@ class CountingAllocator final : public SnapshotAllocator {
   std::vector<std::vector<char>> chunks_;
 };
 
-// Everything that a reader finds in a window of a board's history.
+// Everything that a reader finds in a board's history for a period of time.
 struct HistoryContents {
   explicit HistoryContents(const Board& board, Window window = kAllTime)
       : snapshot(board, {window, kSampleBlocks | kEpisodeBlocks}, allocator) {
@@ -65,7 +70,7 @@ struct HistoryContents {
       rows.push_back(row);
       covered_seconds += row.duration_seconds;
       lock_requests += row.values[kTimelineRequests];
-      return true;
+      return true;  // visit the row's samples too
     };
     const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t ms) {
       ms_by_query_id[decode_sample_group(group).key.query_id_or_hash] += ms;
@@ -82,7 +87,7 @@ struct HistoryContents {
   HistorySnapshot snapshot;
   std::vector<TimelineRow> rows;
   std::vector<Episode> episodes;
-  std::map<uint64_t, uint64_t> ms_by_query_id;  // the "other" group has the query id 0
+  std::map<uint64_t, uint64_t> ms_by_query_id;  // samples that were combined for lack of room have the id 0
   std::map<uint64_t, std::string_view> texts_by_query_id;
 
   // Sums over all rows.
@@ -93,7 +98,9 @@ struct HistoryContents {
 
 // Writes the history of a random workload, as the collector would.
 struct SimulatedServer {
-  explicit SimulatedServer(uint32_t history_blocks) : test_board(0, history_blocks) { restart_collector(); }
+  explicit SimulatedServer(uint32_t history_blocks) : test_board(/*size_index=*/0, history_blocks) {
+    restart_collector();
+  }
 
   const Board& board() const { return test_board.board; }
   Timestamp now() const { return second * kMicrosPerSecond; }
@@ -110,7 +117,7 @@ struct SimulatedServer {
       TimelineRow row{};
       row.start_second = second;
       row.duration_seconds = 1;
-      row.run_started_at = run_id;
+      row.run_started_at = sampling_run_id;
       row.values[kTimelineRequests] = kRequestsPerSecond;
       store->add_timeline_row(row, *samples, kMsPerSample);
       ++second;
@@ -125,7 +132,7 @@ struct SimulatedServer {
   void add_random_sample() {
     constexpr std::array kWaitEvents{"A", "WALWrite", "LockManager", "BufferContent"};
     SampleGroup group{};
-    group.key = key_of(first_query_id + random() % statements, role);
+    group.key = key_of(first_query_id + random() % statement_count, role);
     group.has_query_id = 1;
     group.datname = "shop";
     group.usename = "shop_user";
@@ -133,7 +140,7 @@ struct SimulatedServer {
     group.backend_type = kClientBackend;
     group.wait_event_type = "LWLock";
     group.wait_event = kWaitEvents[random() % kWaitEvents.size()];
-    Encoder<512, 0> encoder;
+    Encoder</*Capacity=*/512, /*HashSize=*/0> encoder;
     encode(encoder, group);
     samples->add(encoder.bytes(), 1);
     if (store->count_sample(group.key, /*has_constants=*/false)) {
@@ -144,13 +151,14 @@ struct SimulatedServer {
 
   // The workload. A backend that is always working gives ten samples per second.
   int samples_per_second = 100;
-  uint64_t statements = 10;  // their query ids are consecutive
+  uint64_t statement_count = 10;  // the different statements, whose query ids are consecutive
   uint64_t first_query_id = 1;
   uint32_t role = kRole;
 
-  // The clock. The collector begins a new run whenever the clock is stepped.
+  // The clock. Whenever it is set, the collector begins a new "sampling run", and marks its rows with a new
+  // id.
   int64_t second = kFirstSecond;
-  Timestamp run_id = 1;
+  Timestamp sampling_run_id = 1;
 
   // The sums of all that has been written.
   int64_t covered_seconds = 0;
@@ -171,9 +179,11 @@ void expect_complete_sums(const HistoryContents& contents, const SimulatedServer
 
 // ---- The timeline ----
 
-TEST(History, TheDefaultSizeKeepsAnHourOfTwentyBackendsByTheSecondAndDownsamplesOlderRows) {
+// Five hours do not fit. The last hour has twenty busy backends, which give 200 samples per second.
+TEST(History, AtTheDefaultSizeOnlyRowsOlderThanAnHourAreDownsampled) {
   SimulatedServer server(kDefaultHistoryBlocks);
-  // 60 samples make nearly as many sample groups as 200 would, and take less time to simulate.
+  // A row stores one sum for each combination of statement and wait event. So 60 samples take nearly as much
+  // room as 200 would, and take less time to simulate.
   server.samples_per_second = 60;
   server.run(4 * kSecondsPerHour);
   server.samples_per_second = 200;
@@ -184,36 +194,38 @@ TEST(History, TheDefaultSizeKeepsAnHourOfTwentyBackendsByTheSecondAndDownsamples
   EXPECT_GT(contents.rows.front().duration_seconds, 1);
   EXPECT_EQ(contents.rows.front().start_second, kFirstSecond);
   expect_complete_sums(contents, server);
-  EXPECT_EQ(contents.ms_by_query_id.size(), server.statements);
+  EXPECT_EQ(contents.ms_by_query_id.size(), server.statement_count);
 }
 
 TEST(History, AFloodOfNewStatementsDoesNotEvictTheHourBeforeIt) {
   SimulatedServer server(kDefaultHistoryBlocks);
   server.samples_per_second = 40;
   server.run(kSecondsPerHour);
-  const uint64_t quiet_statements = server.statements;
+  const uint64_t quiet_statements = server.statement_count;
   // The last ten minutes of the quiet hour are not checked, because they may be merged with the flood.
   const Window quiet_window{0, server.now() - 600 * kMicrosPerSecond};
   server.samples_per_second = 400;
-  server.statements = kFloodOfStatements;
+  server.statement_count = kFloodOfStatements;
   server.first_query_id = 100;
   server.run(600);
 
   const HistoryContents quiet = server.read(quiet_window);
   EXPECT_EQ(quiet.rows.front().start_second, kFirstSecond);
   for (const TimelineRow& row : quiet.rows) ASSERT_LE(row.duration_seconds, 60);
-  EXPECT_EQ(quiet.ms_by_query_id.count(0), 0U) << "samples were moved to the \"other\" group";
+  EXPECT_EQ(quiet.ms_by_query_id.count(0), 0U) << "some samples have lost their query id";
   for (uint64_t query_id = 1; query_id <= quiet_statements; ++query_id)
     EXPECT_EQ(quiet.texts_by_query_id.count(query_id), 1U);
   EXPECT_EQ(server.read().sampled_ms, server.sampled_ms);
 }
 
-TEST(History, SumsAndGapsSurviveDownsamplingAndACopyIntoTheSmallestHistory) {
+// Periods of sampling alternate with gaps. The history is checked as it was written, and again after it has
+// been copied into the smallest history, which downsamples it further.
+TEST(History, DownsamplingPreservesSumsAndGaps) {
   SimulatedServer server(kSmallHistoryBlocks);
   std::vector<int64_t> gap_starts;
   for (int i = 0; i < 60; ++i) {
     const auto seconds = static_cast<int64_t>(1 + server.random() % 200);
-    server.statements = 1 + server.random() % 1000;
+    server.statement_count = 1 + server.random() % 1000;
     server.samples_per_second = static_cast<int>(server.random() % 60);
     server.run(seconds);
     gap_starts.push_back(server.second);
@@ -245,12 +257,14 @@ TEST(History, SumsSurviveRandomStepsOfTheClock) {
     const int64_t step = kStepSizes[server.random() % kStepSizes.size()];
     const bool is_forward = server.random() % 2 == 0;
     server.second += is_forward ? step : -step;
-    ++server.run_id;
+    ++server.sampling_run_id;
   }
   expect_complete_sums(server.read(), server);
 }
 
 // ---- Restarts and damage ----
+//
+// At a server restart, the postmaster copies the previous history to the new board with inherit().
 
 TEST(History, OnlyTheRowsOfADamagedBlockAreLost) {
   SimulatedServer server(kMinHistoryBlocks);
@@ -315,13 +329,13 @@ void fill_randomly(Bytes& bytes, bool use_small_values, Random& random) {
   for (char& byte : bytes) byte = static_cast<char>(random() % (use_small_values ? 8 : 256));
 }
 
-// The postmaster inherits the history, so no content may cause a crash.
+// inherit() runs in the postmaster, so no content may cause a crash.
 TEST(History, BlocksOfRandomBytesWithValidChecksumsCanBeInherited) {
   constexpr uint32_t kBlocks = 128;
   std::mt19937_64 random(1);
   size_t inherited_blocks = 0;
   for (int i = 0; i < 10; ++i) {
-    const TestBoard source(0, kBlocks);
+    const TestBoard source(/*size_index=*/0, kBlocks);
     for (uint32_t index = 0; index < kBlocks; ++index) {
       std::string bytes(random() % kBlockPayloadBytes, '\0');
       fill_randomly(bytes, /*use_small_values=*/i % 2 != 0, random);
@@ -339,7 +353,7 @@ TEST(History, BlocksOfRandomBytesWithValidChecksumsCanBeInherited) {
     const HistoryContents contents = server.read();
     inherited_blocks += contents.snapshot.end() - contents.snapshot.begin();
   }
-  EXPECT_GT(inherited_blocks, 100U);
+  EXPECT_GT(inherited_blocks, 100U) << "too few blocks for the test to mean something";
 }
 
 TEST(History, TextsDecodedFromRandomBytesLieWithinThoseBytes) {
@@ -363,15 +377,15 @@ TEST(History, TextsDecodedFromRandomBytesLieWithinThoseBytes) {
     };
     for_each_timeline_row(block, on_row, on_sample);
   }
-  EXPECT_GT(checked_texts, 1000U);
+  EXPECT_GT(checked_texts, 1000U) << "too few texts for the test to mean something";
 }
 
 // ---- Statement texts ----
 
-// A reader would drop a block with a repeated number as the leftover of a merge.
+// If two blocks had the same number, a reader would drop one of them as the leftover of an interrupted merge.
 TEST(History, TextBlocksHaveDistinctNumbersAfterACopyIntoASmallerHistory) {
   SimulatedServer server(kDefaultHistoryBlocks);
-  server.statements = kFloodOfStatements;
+  server.statement_count = kFloodOfStatements;
   server.run(300);
   SimulatedServer smaller_server(kMinHistoryBlocks);
   smaller_server.store->inherit(server.read().snapshot);
@@ -384,20 +398,20 @@ TEST(History, TextBlocksHaveDistinctNumbersAfterACopyIntoASmallerHistory) {
     numbers.insert(area.load_header(index).first_number);
     ++text_blocks;
   }
-  EXPECT_EQ(text_blocks, 4U) << "the texts should fill their share of the blocks";
+  EXPECT_EQ(text_blocks, 4U) << "the texts should fill their share, which is 4 of the 32 blocks";
   EXPECT_EQ(numbers.size(), text_blocks);
 }
 
 TEST(History, AFloodOfStatementsFromOneRoleEvictsNoTextOfAnotherRole) {
   constexpr uint64_t kFirstFloodQueryId = 1000;
   SimulatedServer server(kSmallHistoryBlocks);
-  server.statements = 100;
+  server.statement_count = 100;
   server.run(1);
   const size_t texts_before_flood = server.read().texts_by_query_id.size();
   ASSERT_GT(texts_before_flood, 50U);
 
   server.role = kOtherRole;
-  server.statements = kFloodOfStatements;
+  server.statement_count = kFloodOfStatements;
   server.first_query_id = kFirstFloodQueryId;
   server.run(2000);
 
@@ -407,9 +421,10 @@ TEST(History, AFloodOfStatementsFromOneRoleEvictsNoTextOfAnotherRole) {
   EXPECT_EQ(surviving_texts, texts_before_flood);
 }
 
+// The rate at which new texts are stored is limited for each role.
 TEST(History, AFloodOfStatementsFromOneRoleDoesNotRateLimitAnotherRole) {
   SimulatedServer server(kSmallHistoryBlocks);
-  server.statements = kFloodOfStatements;
+  server.statement_count = kFloodOfStatements;
   server.first_query_id = 1000;
   server.run(10);
   const bool is_text_wanted = server.store->count_sample(key_of(1, kOtherRole), /*has_constants=*/false);
@@ -425,6 +440,7 @@ TEST(History, AStatementWithTenSamplesBypassesTheRateLimitOfItsRole) {
   for (uint64_t query_id = 1000; sample_and_check_if_text_is_wanted(query_id); ++query_id)
     server.store->add_text(text_record(key_of(query_id), "noise"));
 
+  // Count the samples that another statement needs until its text is wanted.
   int samples = 1;
   while (samples < 100 && !sample_and_check_if_text_is_wanted(1)) ++samples;
   EXPECT_EQ(samples, 10);
@@ -456,7 +472,9 @@ TEST(History, ReadingAShortWindowCopiesOnlyTheBlocksOfThatWindow) {
   EXPECT_LT(last_minute.allocator.allocated_bytes, everything.allocator.allocated_bytes / 4);
 }
 
-TEST(History, AReaderChecksForInterruptsAtEachBlockWhileTheCollectorIsStuckInAChange) {
+// The collector begins a change of the history and never ends it, so the reader copies all blocks again and
+// again until it gives up. It must check for interrupts at every block of every attempt.
+TEST(History, AReaderCanBeCancelledWhileTheCollectorIsStuckInAChange) {
   constexpr size_t kAttemptsOfReader = 200;  // as in read_consistently()
   SimulatedServer server(kSmallHistoryBlocks);
   server.samples_per_second = 10;
@@ -471,7 +489,7 @@ TEST(History, AReaderChecksForInterruptsAtEachBlockWhileTheCollectorIsStuckInACh
 // ---- Episodes ----
 
 // The smallest history, with far more episodes than it has room for. The two oldest episodes are special: one
-// blocked others, and one has an activity of its own. All statement texts contain the word "secret".
+// blocked others, and one is the only COPY among SELECTs. All statement texts contain the word "secret".
 class HistoryWithTooManyEpisodes : public testing::Test {
  protected:
   static constexpr int32_t kBlockerPid = 1;
@@ -481,8 +499,8 @@ class HistoryWithTooManyEpisodes : public testing::Test {
   HistoryWithTooManyEpisodes() {
     server.samples_per_second = 0;
     server.run(1);
-    add_episode(kBlockerPid, "ALTER TABLE", "secret root", /*blocked_count=*/5000);
-    add_episode(kUnusualPid, "COPY", "secret and unlike");
+    add_episode(kBlockerPid, "ALTER TABLE", "secret blocker", /*blocked_count=*/5000);
+    add_episode(kUnusualPid, "COPY", "secret and unusual");
     for (int32_t pid = kUnusualPid + 1; pid <= kEpisodeCount; ++pid)
       add_episode(pid, "SELECT", "secret " + std::to_string(pid));
     server.store->flush();
@@ -522,16 +540,22 @@ TEST_F(HistoryWithTooManyEpisodes, ABlockerAndAnUnusualEpisodeAreKept) {
   EXPECT_EQ(pids.count(kUnusualPid), 1U);
 }
 
-TEST_F(HistoryWithTooManyEpisodes, WipingKeepsTheEpisodesAndLeavesNoTextAnywhereOnTheBoard) {
+TEST_F(HistoryWithTooManyEpisodes, WipingTheTextsKeepsTheEpisodes) {
   const size_t episodes_before = server.read().episodes.size();
   server.store->wipe_texts(TextsToWipe::kAll);
   EXPECT_EQ(server.read().episodes.size(), episodes_before);
+}
+
+TEST_F(HistoryWithTooManyEpisodes, WipingTheTextsLeavesNoTextAnywhereOnTheBoard) {
+  server.store->wipe_texts(TextsToWipe::kAll);
   const std::string_view memory(static_cast<char*>(server.test_board.memory()),
                                 Board::bytes_for(server.board().sizes()));
   EXPECT_EQ(memory.find("secret"), std::string_view::npos);
 }
 
-TEST(History, TheRecentEpisodeBlocksHoldTwoOfTheLargestEpisodesForEachProcess) {
+// These blocks hold a second copy of the episodes that ended last, so that pg_fastps can record every
+// episode. The test adds episodes of the maximum size, and looks for the last ones.
+TEST(History, TheRecentEpisodeBlocksHaveRoomForTwoEpisodesPerProcess) {
   constexpr int32_t kEpisodeCount = 1000;
   constexpr size_t kMaxWaitsForBytes = 400;
   constexpr size_t kMaxNameBytes = 63;

@@ -13,7 +13,7 @@ PGDLLEXPORT void impostor_main(Datum /*unused*/) {
   BackgroundWorkerUnblockSignals();
   BackgroundWorkerInitializeConnection("postgres", /*username=*/nullptr, /*flags=*/0);
   while (true) {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, /*timeout=*/-1, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }
@@ -24,7 +24,7 @@ PGDLLEXPORT void _PG_init() {
   BackgroundWorker worker{};
   worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
   worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-  worker.bgw_restart_time = 1;
+  worker.bgw_restart_time = 1;  // in seconds
   snprintf(worker.bgw_name, sizeof worker.bgw_name, "impostor");
   snprintf(worker.bgw_library_name, sizeof worker.bgw_library_name, "pg_fastpaths_impostor");
   snprintf(worker.bgw_function_name, sizeof worker.bgw_function_name, "impostor_main");

@@ -1,5 +1,5 @@
-// A library of SQL functions for the TAP tests. They put the server into states that plain SQL cannot keep it
-// in.
+// A library of SQL functions for the TAP tests. They keep the server in states that plain SQL can cause only
+// briefly, or not at all.
 #include "pg/compat.h"
 
 extern "C" {
@@ -17,9 +17,9 @@ PG_FUNCTION_INFO_V1(wait_under_unregistered_event);
 // cancelled.
 Datum jam_lock_table(FunctionCallInfo /*fcinfo*/) {
   for (int i = 0; i < NUM_LOCK_PARTITIONS; ++i) LWLockAcquire(LockHashPartitionLockByIndex(i), LW_EXCLUSIVE);
-  // CHECK_FOR_INTERRUPTS() does nothing while an LWLock is held.
+  // The flags are tested directly, because CHECK_FOR_INTERRUPTS() does nothing while an LWLock is held.
   while (QueryCancelPending == 0 && ProcDiePending == 0) {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, /*timeout=*/-1, PG_WAIT_EXTENSION);
     ResetLatch(MyLatch);
   }
   for (int i = NUM_LOCK_PARTITIONS - 1; i >= 0; --i) LWLockRelease(LockHashPartitionLockByIndex(i));
@@ -36,7 +36,7 @@ Datum lock_partition_address(FunctionCallInfo fcinfo) {
 Datum wait_under_unregistered_event(FunctionCallInfo /*fcinfo*/) {
   constexpr uint32 kUnregisteredEvent = PG_WAIT_EXTENSION | 99;
   while (true) {
-    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, kUnregisteredEvent);
+    WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, /*timeout=*/-1, kUnregisteredEvent);
     ResetLatch(MyLatch);
     CHECK_FOR_INTERRUPTS();
   }

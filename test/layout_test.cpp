@@ -1,5 +1,6 @@
-// Pins the board's layout to kLayoutVersion. A pg_fastps from another build reads the board at these offsets,
-// and the version is its only way to notice that they have changed.
+// Checks that the layout of the board (our shared memory segment) changes only together with kLayoutVersion.
+// A pg_fastps from another build reads the board at these offsets, and the version is its only way to notice
+// that they have changed.
 //
 // If a test here fails, raise kLayoutVersion. Then put the new version and the new numbers here.
 #include <gtest/gtest.h>

@@ -10,6 +10,7 @@ extern "C" {
 
 namespace {
 
+// An empty view can have a null pointer, which must not be passed to the server.
 Datum to_text_datum(std::string_view text) {
   return PointerGetDatum(
       cstring_to_text_with_len(text.empty() ? "" : text.data(), static_cast<int>(text.size())));
@@ -39,7 +40,7 @@ PGDLLEXPORT Datum tokens_without_literals(PG_FUNCTION_ARGS) {
   YYLTYPE location = 0;
   while (true) {
     const int token = core_yylex(&value, &location, scanner);
-    if (token == 0) break;
+    if (token == 0) break;  // the end of the text
     // The lexer has put a NUL after the token in its copy of the text.
     if (!is_literal(token)) appendStringInfo(&tokens, "%s ", extra.scanbuf + location);
   }

@@ -1,5 +1,6 @@
-// Tests the normalizer and the statement splitter on examples. In addition, t/154_normalizer.pl checks
-// against the server's lexer that no literal or comment survives.
+// Tests the normalizer, which removes the constants and comments from a statement, and find_statement(),
+// which splits a query string into statements. In addition, t/154_normalizer.pl checks against the server's
+// lexer that no literal or comment survives.
 #include "history/normalize.h"
 
 #include <gtest/gtest.h>
@@ -12,6 +13,7 @@ namespace fastpaths {
 namespace {
 
 constexpr size_t kAmpleBufferSize = 1024;
+constexpr size_t kSmallBufferSize = 16;
 
 std::string normalize_to_string(std::string_view text, bool is_truncated, size_t buffer_size) {
   std::string buffer(buffer_size, '\0');
@@ -88,6 +90,7 @@ TEST(Normalize, HidesAFunctionBodyInAnotherLanguage) {
   EXPECT_EQ(normalized(R"(DO LANGUAGE plperl $$ BEGIN print "secret" $$)"), "DO LANGUAGE plperl $1");
 }
 
+// The LANGUAGE clause may have been cut off, so the language has to be guessed.
 TEST(Normalize, HidesATruncatedFunctionBodyUnlessItBeginsLikePlpgsql) {
   EXPECT_EQ(normalized_prefix(R"(DO $$ connect("secret)"), "DO $1 ...");
   EXPECT_EQ(normalized_prefix(R"(DO $$ BEGIN { $x = "secret" )"), "DO $1 ...");
@@ -106,6 +109,7 @@ TEST(Normalize, StopsAtAQuoteThatShouldHaveBeenDoubled) {
   EXPECT_EQ(normalized("SELECT a IN ('b', 'c', 'O'Brien')"), "SELECT a IN ($1, ..., $2 ...");
 }
 
+// The # suggests a quote that should have been doubled, whereas || and :: often follow a string.
 TEST(Normalize, StopsInAFunctionBodyIfAnUnusualSymbolFollowsAString) {
   EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'a '#secret''; END $$"), "DO $$ BEGIN EXECUTE $1 ...");
   EXPECT_EQ(normalized("DO $$ BEGIN EXECUTE 'a '||b||'c'::text; END $$"),
@@ -130,6 +134,7 @@ TEST(Normalize, ContinuesIfTheKeywordPasswordIsNotFollowedByAPassword) {
     EXPECT_EQ(normalized(text), text);
 }
 
+// A statement may have failed because of its quoting, so the text after a string may belong to that string.
 TEST(Normalize, KeepsAFailedStatementOnlyUpToItsFirstString) {
   EXPECT_EQ(normalized_prefix(safe_prefix_of_failed_statement("ALTER ROLE a PASSWORD 'it' is secret'")),
             "ALTER ROLE a PASSWORD $1 ...");
@@ -148,15 +153,20 @@ TEST(Normalize, EndsATruncatedStatementWithAnEllipsis) {
   EXPECT_EQ(normalized_prefix("DELETE FROM t WHE"), "DELETE FROM t ...");
 }
 
-TEST(Normalize, TruncatesAfterNormalizingAndBetweenTokens) {
-  constexpr size_t kSmallBufferSize = 16;
+TEST(Normalize, DoesNotTruncateALongStatementWhoseNormalizedTextFits) {
   EXPECT_EQ(normalized("SELECT '" + std::string(5000, 'x') + "' FROM t", kSmallBufferSize),
             "SELECT $1 FROM t");
+}
+
+TEST(Normalize, TruncatesBetweenTokens) {
   EXPECT_EQ(normalized("SELECT a, b FROM orders", kSmallBufferSize), "SELECT a, b ...");
 }
 
-TEST(Normalize, HashesTheWholeStatementExceptItsConstantsAndComments) {
+TEST(Normalize, HashIgnoresConstantsAndComments) {
   EXPECT_EQ(normalized_hash("/* a */ SELECT 'it''s' FROM t1"), normalized_hash("SELECT 22 FROM t1;"));
+}
+
+TEST(Normalize, HashCoversTheEndOfALongStatement) {
   const std::string long_start = "SELECT " + std::string(2000, 'a') + " FROM ";
   EXPECT_NE(normalized_hash(long_start + "t1"), normalized_hash(long_start + "t2"));
 }
@@ -179,6 +189,8 @@ TEST(Normalize, LeavesANormalizedTextUnchanged) {
   }
 }
 
+// The query id of a utility statement can be a hash of its literals, against which passwords could be
+// guessed.
 TEST(QueryIdMayRevealPassword, IsTrueForAUtilityStatementThatMayContainAPassword) {
   for (const char* text :
        {"CREATE ROLE app PASSWORD 'x'", "/* c */ alter user app with encrypted password $$x$$",
@@ -201,9 +213,11 @@ TEST(FindStatement, SkipsEmptyStatementsAndSemicolonsInQuotesOrComments) {
   const char* message = ";; SELECT ';' /* ; */; ; TABLE \";\"; TABLE b";
   EXPECT_EQ(find_statement(message, 0).text, "SELECT ';' /* ; */");
   EXPECT_EQ(find_statement(message, 1).text, "TABLE \";\"");
+  EXPECT_EQ(find_statement(message, 3).text, "");
+
+  // Only the last statement has no semicolon after it.
   EXPECT_TRUE(find_statement(message, 1).is_terminated);
   EXPECT_FALSE(find_statement(message, 2).is_terminated);
-  EXPECT_EQ(find_statement(message, 3).text, "");
 }
 
 TEST(FindStatement, FindsNoStatementAfterAStringWhoseEndIsAmbiguous) {

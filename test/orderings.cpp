@@ -2,12 +2,12 @@
 // times, and simulates the reorderings that the C++ memory model allows, even those that this CPU never does.
 //
 // Each scenario must first pass with the code as it is. Then it is run again for each atomic operation that
-// has an order stronger than relaxed, with that operation weakened to relaxed. A known number of those runs
-// must fail, which shows that the scenario can detect a missing order.
+// has an order stronger than relaxed, with that operation weakened to relaxed. At least a given number of
+// those runs must fail, which shows that the scenario can detect a missing order.
 //
-// The headers are compiled unchanged. This file defines fastpaths::std::atomic, which they find before the
-// real std::atomic, and which forwards to Relacy. An operation is identified by its source file and line, so
-// a line of those headers must not have more than one atomic operation.
+// The headers are compiled unchanged. They are in the namespace fastpaths, so their "std::atomic" resolves to
+// the fastpaths::std::atomic below, which forwards to Relacy. An operation is identified by its source file
+// and line, so a line of those headers must not have more than one atomic operation.
 
 // Relacy defines macros that would break the standard headers. So every standard header that is used here or
 // in src/lockfree must be included before Relacy.
@@ -180,8 +180,8 @@ struct SeqlockWithTwoWriters : rl::test_suite<SeqlockWithTwoWriters, 3> {
   Seqlock<Record> seqlock;
 };
 
-// One thread pushes three entries into a ring of two cells. Once the reader has seen the head move, it must
-// be able to read the newest entry.
+// One thread pushes three entries into a ring of two cells. Once the head (the sequence number of the newest
+// entry) is not zero, the reader must be able to read the newest entry.
 struct RingWithOneWriter : rl::test_suite<RingWithOneWriter, 2> {
   static constexpr unsigned kWriterThread = 0;
 
@@ -202,7 +202,8 @@ struct RingWithOneWriter : rl::test_suite<RingWithOneWriter, 2> {
 };
 
 // Two writers with different keys evict each other from a table of one cell, while a third thread reads. Each
-// writer adds its key as the amount, so a sum that is not a multiple of its key includes the other writer's.
+// writer adds its key as the amount, so if a key's sum is not a multiple of that key, it includes an amount
+// of the other writer.
 struct SumTableWithEvictions : rl::test_suite<SumTableWithEvictions, 3> {
   using Table = SumTable<uint64_t, /*SumCount=*/1, /*MaximumCount=*/0>;
   static constexpr unsigned kReaderThread = 0;
@@ -238,7 +239,8 @@ struct SumTableWithEvictions : rl::test_suite<SumTableWithEvictions, 3> {
     }
   }
 
-  // Every amount must have ended up either in the cell or in the remainder.
+  // Every amount must have ended up either in the cell or in the remainder, which collects the amounts of
+  // keys that have no cell.
   void after() {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     uint64_t total = table().remainder()[0];
     table().for_each([&](const Table::Entry& entry, Table::CellRef /*ref*/) { total += entry.values[0]; });

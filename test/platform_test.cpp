@@ -1,7 +1,7 @@
 // Tests the behaviour that src/platform must have on every operating system.
 //
 // On Linux these tests are built twice. The second build defines EMULATED_SEGMENTS, and uses the emulated
-// segments of Windows and the BSDs in place of the files in /dev/shm.
+// shared memory segments of Windows and the BSDs in place of the files in /dev/shm.
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -127,13 +127,14 @@ class Segment : public testing::Test {
   std::vector<SegmentHandle> open_handles_;
 };
 
-TEST_F(Segment, StartsOutZeroedAndPrivateToItsOwner) {
-  const SegmentHandle segment = create();
-  const char* memory = map(segment, Access::kWrite);
+TEST_F(Segment, StartsOutZeroed) {
+  const char* memory = map(create(), Access::kWrite);
   ASSERT_NE(memory, nullptr);
   EXPECT_EQ(std::count(memory, memory + kSegmentBytes, 0), static_cast<ptrdiff_t>(kSegmentBytes));
+}
 
-  const SegmentInfo info = info_of(segment);
+TEST_F(Segment, IsDescribedAsAPrivateSegmentOfItsCreator) {
+  const SegmentInfo info = info_of(create());
   EXPECT_NE(info.identity, 0U);
   EXPECT_EQ(info.bytes, kSegmentBytes);
   EXPECT_EQ(info.owner, own_user());
@@ -167,7 +168,7 @@ TEST_F(Segment, CreatingAnExistingNameFailsWithEexist) {
   EXPECT_EQ(errno, EEXIST);
 }
 
-TEST_F(Segment, CreationBeyondTheSizeLimitFailsAndLeavesTheNameFree) {
+TEST_F(Segment, CreationBeyondTheSizeLimitFailsWithoutTakingTheName) {
   const size_t limit = shared_memory_limit();
   if (limit == 0) GTEST_SKIP() << "this system reports no limit";
   EXPECT_EQ(create_segment(name.data(), limit + kSegmentBytes, /*reader_group=*/std::nullopt),
@@ -176,6 +177,7 @@ TEST_F(Segment, CreationBeyondTheSizeLimitFailsAndLeavesTheNameFree) {
   EXPECT_NE(create(), SegmentHandle::kNone);
 }
 
+// By asking for the holder of the postmaster's segment, a reader finds out whether the server is running.
 TEST_F(Segment, CreatorIsTheHolderUntilItDies) {
   ChildProcess creator([&] { return create() != SegmentHandle::kNone; });
   ASSERT_TRUE(creator.succeeded());
@@ -199,7 +201,8 @@ TEST_F(Segment, CreatorRemainsTheHolderWhenItsChildClosesAHandle) {
   EXPECT_TRUE(succeeds_in_child(check_holder_and_close));
 }
 
-TEST_F(Segment, KeepsItsIdentityAndContentsWhenItIsRenamedAndRemoved) {
+// The identity is a number that distinguishes segments, even if they have had the same name.
+TEST_F(Segment, KeepsItsIdentityAndContentsWhenItIsRenamed) {
   const SegmentHandle original = create();
   char* memory = map(original, Access::kWrite);
   memory[0] = 'x';
@@ -213,8 +216,15 @@ TEST_F(Segment, KeepsItsIdentityAndContentsWhenItIsRenamedAndRemoved) {
   EXPECT_EQ(renamed.identity, info_of(original).identity);
   const char* renamed_memory = map(open_for_reading(other_name), Access::kRead);
   EXPECT_EQ(renamed_memory[0], 'x');
+}
 
-  // After the removal, the original is still mapped, but only the replacement is listed.
+TEST_F(Segment, RemovalAffectsOnlyTheName) {
+  char* memory = map(create(), Access::kWrite);
+  memory[0] = 'x';
+  rename_segment(name.data(), other_name.data());
+  create();
+
+  // After its removal, the first segment is still mapped, but only the second is listed.
   remove_segment(other_name.data());
   EXPECT_EQ(memory[0], 'x');
   EXPECT_EQ(listed_names(), std::vector<std::string>{name.data()});
@@ -240,7 +250,8 @@ TEST_F(Segment, CanBeTruncatedWhileItIsMapped) {
 #endif
 }
 
-TEST_F(Segment, UnmappingEarlyReducesTheProcessSizeAndKeepsTheContents) {
+// unmap_pages_early() does in advance what the kernel would do when the process exits.
+TEST_F(Segment, UnmappingEarlyShrinksTheProcessWithoutLosingTheContents) {
   const auto touched_shared_bytes = [] { return process_memory(own_pid()).shared_bytes.value_or(-1); };
   const SegmentHandle segment = create();
   char* memory = map(segment, Access::kWrite);
@@ -253,10 +264,10 @@ TEST_F(Segment, UnmappingEarlyReducesTheProcessSizeAndKeepsTheContents) {
   EXPECT_EQ(second_mapping[kLastByte], 'x');
 }
 
-// This process has mapped the segment, and runs in the given directory, but it is not a PostgreSQL server.
+// This process has mapped the segment, and runs in the given data directory, but is not a PostgreSQL server.
 TEST_F(Segment, ProcessThatMapsItIsNotMistakenForAServer) {
   map(create(), Access::kRead);
-  EXPECT_EQ(find_segment_use(".", name.data()), SegmentUse::kNoServerVisible);
+  EXPECT_EQ(find_segment_use(/*data_directory=*/".", name.data()), SegmentUse::kNoServerVisible);
 }
 
 #if defined(__linux__) && defined(EMULATED_SEGMENTS)
@@ -285,8 +296,8 @@ TEST_F(Segment, NameCanBeReusedAfterAnotherProgramHasRemovedTheDataObject) {
   const std::set<fs::path> objects_before = list_memory_objects();
   create();
   for (const fs::path& object : list_memory_objects()) {
-    const bool is_of_this_test = objects_before.count(object) == 0;
-    if (is_of_this_test && is_data_object(object)) fs::remove(object);
+    const bool was_created_by_this_test = objects_before.count(object) == 0;
+    if (was_created_by_this_test && is_data_object(object)) fs::remove(object);
   }
   EXPECT_NE(create(), SegmentHandle::kNone);
 }
@@ -347,7 +358,7 @@ TEST(Process, OwnCpuTimeAgreesWithTheProcessStats) {
   EXPECT_NEAR(stats_of(own_pid()).cpu_seconds, cpu_time.count(), kToleranceSeconds);
 }
 
-// ---- The signal that asks about buffer pins ----
+// ---- The signal that asks a backend whether it has a buffer pinned ----
 
 volatile sig_atomic_t has_handler_run;
 
@@ -357,7 +368,7 @@ void handler_that_changes_errno() {
 }
 
 // The next two tests install the handler in a child, because a handler cannot be removed again.
-TEST(PinSignal, RunsTheHandlerAndPreservesErrno) {
+TEST(PinSignal, HandlerRunsWithoutChangingErrno) {
   EXPECT_TRUE(succeeds_in_child([] {
     if (!install_pin_signal_handler(handler_that_changes_errno)) return false;
     errno = 0;
@@ -428,6 +439,7 @@ TEST(File, DirectoryIsDistinguishedFromItsParent) {
 
 TEST(File, MissingPathHasNoFileInfo) { EXPECT_FALSE(stat_file("no such directory")); }
 
+// library_path() returns the file that an address was loaded from, which here is the test program.
 TEST(File, LibraryPathOfAGlobalVariableIsARegularFile) {
   const fs::path program = library_path(&kSystemTerms);
   EXPECT_TRUE(fs::is_regular_file(program));
@@ -448,10 +460,16 @@ TEST(File, IsLockedByOnlyOneProcessAtATime) {
   fs::remove(path);
 }
 
-TEST(File, PrivateFileIsCreatedOnlyOnceAndOnlyForItsOwner) {
+TEST(File, PrivateFileIsAccessibleOnlyToItsOwner) {
   const fs::path path = temporary_file_path();
   EXPECT_TRUE(create_private_file(path.string().c_str()));
   EXPECT_EQ(fs::status(path).permissions(), kOwnerOnly);
+  fs::remove(path);
+}
+
+TEST(File, CreatingAPrivateFileAgainFailsWithEexist) {
+  const fs::path path = temporary_file_path();
+  ASSERT_TRUE(create_private_file(path.string().c_str()));
   EXPECT_FALSE(create_private_file(path.string().c_str()));
   EXPECT_EQ(errno, EEXIST);
   fs::remove(path);

@@ -1,6 +1,6 @@
-// Provides the process functions of platform/segment_primitives.h on Linux, so that the emulated segments of
-// Windows and the BSDs can be tested there. A ProcessWatch is just a pid that is polled, which is good enough
-// for a short test in which no pid is reused.
+// Provides the process functions of platform/segment_primitives.h on Linux, so that the emulation of shared
+// memory segments for Windows and the BSDs can be tested on Linux. A ProcessWatch is just a pid that is
+// polled, which is good enough for a short test in which no pid is reused.
 #include <cstdlib>
 #include <filesystem>
 
@@ -19,7 +19,7 @@ void close_watch(ProcessWatch /*watch*/) {}
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     // An entry that is not a process is visited as pid 0, which is harmless.
-    const auto pid = static_cast<int32_t>(strtol(entry.path().filename().c_str(), nullptr, 10));
+    const auto pid = static_cast<int32_t>(strtol(entry.path().filename().c_str(), nullptr, /*base=*/10));
     visit(pid, context);
   }
   return true;

@@ -1,6 +1,7 @@
-// Drives a Backend through a random session on the simulated server. The session has statements of both query
-// protocols, nested queries, errors, two-phase commits, and lock requests that wait, fail or meet a strong
-// lock. The same seed always gives the same session.
+// Drives a Backend, the class that holds our state in a server process, through a random session on the
+// simulated server. The session has statements of both query protocols, nested queries, errors, two-phase
+// commits, and lock requests that wait, fail or meet a strong lock. The same seed always gives the same
+// session.
 #pragma once
 
 #include <random>
@@ -54,7 +55,8 @@ class RandomSession {
   TestBackend test_backend;
   Backend<SimulatedServer>& backend = test_backend.backend();
 
-  // The true numbers, against which a test can check the board.
+  // The true numbers, against which a test can check the Backend's counts. A transaction has overflowed if
+  // one of its weak lock requests found no free fast-path slot.
   uint64_t transactions = 0;
   uint64_t overflowed_transactions = 0;
 
@@ -81,7 +83,8 @@ class RandomSession {
     return kFirstOwnRelation - 2 + number * stride;
   }
 
-  // A transaction that writes uses the three weak modes, and the first mode that is not weak.
+  // A transaction that writes uses the four modes from AccessShareLock to ShareUpdateExclusiveLock. The last
+  // of them cannot use the fast path.
   int random_lock_mode() {
     return is_read_only_ ? kAccessShare : kAccessShare + static_cast<int>(random_below(4));
   }
@@ -129,6 +132,7 @@ class RandomSession {
     server.clock += 2;
     server.process_title.assign(process_title);
     server.has_query_string = true;
+    // The server may or may not know the query id when the message starts.
     server.query_id = one_in(2) ? 0 : query_id_;
     begin_transaction_if_needed();
   }
@@ -154,7 +158,8 @@ class RandomSession {
     }
   }
 
-  // A function catches the error of a cancelled wait. It may then look the lock up, or request it again.
+  // A PL/pgSQL function catches the error of a cancelled wait, and its subtransaction aborts. The function
+  // may then look the lock up, or request it again.
   void recover_from_cancelled_wait(uint32_t relid, int mode) {
     backend.on_subtransaction_abort(server.subtransaction + 1);
     if (one_in(2)) lock_manager.look_up(relid, mode);
@@ -288,7 +293,8 @@ class RandomSession {
     return true;
   }
 
-  // Without a Parse message, this binds and executes the previous statement again.
+  // Sends Parse, Bind and Execute. Half of the time it leaves out Parse, and so runs the previous statement
+  // again.
   bool extended_statement() {
     const bool sends_parse = one_in(2);
     if (sends_parse) {

@@ -1,5 +1,6 @@
-// Tests how a backend counts its lock requests, and which causes it finds for its overflows. The requests go
-// to a simulated lock manager with 16 fast-path slots.
+// Tests how a backend counts its lock requests, and which causes it finds for its overflows. An overflow is a
+// weak relation lock request that found no free fast-path slot. The requests go to a simulated lock manager
+// with 16 slots.
 #include <gtest/gtest.h>
 
 #include "random_session.h"
@@ -9,7 +10,8 @@ namespace {
 
 constexpr int kShareUpdateExclusive = kRowExclusive + 1;  // the weakest mode that cannot use the fast path
 
-// The number of requests with each outcome. An outcome that no request has had is left out.
+// The number of requests with each outcome, without zeroes. A request gets a fast-path slot, overflows, or
+// has a "strong conflict": a slot is free, but another backend's strong lock keeps the request from using it.
 using Outcomes = std::map<Counter, uint64_t>;
 
 // The number of overflows with each cause.
@@ -71,7 +73,8 @@ class LockCounting : public testing::Test {
 
 // ---- The outcome of a request ----
 
-TEST_F(LockCounting, RequestIsCountedOnlyAtTheNextEvent) {
+// The backend sees a request before the server has decided it, so the request stays pending for a while.
+TEST_F(LockCounting, RequestIsCountedOnlyAtTheNextEventInTheLocalLockTable) {
   lock_new_relations(1);
   EXPECT_EQ(test_backend.counts().requests(), 0U);
   lock_new_relations(1);
@@ -125,7 +128,7 @@ TEST_F(LockCounting, AfterCancelledWaitNewRequestsAreCountedButLookupsAreNot) {
   EXPECT_EQ(backend.locks().statement_locks().added, 0);
 }
 
-// All three remove an ungranted entry from the LOCALLOCK table.
+// A full lock table, a refused request and a release each remove an ungranted entry from the LOCALLOCK table.
 TEST_F(LockCounting, FullLockTableIsDistinguishedFromRefusalAndRelease) {
   const uint32_t in_slot = lock_new_relations(16);
   const uint32_t in_shared_table = lock_new_relations(1);
@@ -140,10 +143,12 @@ TEST_F(LockCounting, FullLockTableIsDistinguishedFromRefusalAndRelease) {
   lock_manager.acquire(new_relation(), kAccessShare, SharedTableResult::kTableFull);
   lock_manager.acquire(new_relation(), kShareUpdateExclusive, SharedTableResult::kTableFull);
   EXPECT_EQ(test_backend.lock_table_full_count, 2);
+  // The shared lock table got the seventeenth request, the two refused ones, and the two that found it full.
   EXPECT_EQ(shared_table_requests(test_backend.counts(), kRelationLock), 5U);
 }
 
-TEST_F(LockCounting, NoOverflowIsLostWhenStatementHasMoreThanTheLogHolds) {
+// The backend collects overflows in a private buffer. This statement fills that buffer twice.
+TEST_F(LockCounting, NoOverflowIsLostWhenTheBufferFillsUp) {
   const uint64_t overflows = 2 * backend.locks().overflows().room() + 1;
   lock_new_relations(1);
   commit();
@@ -167,7 +172,8 @@ TEST_F(LockCounting, ListenerGetsTheOutcomeOfEveryRequest) {
   EXPECT_EQ(received.back(), kOverflows);
 }
 
-TEST_F(LockCounting, SelfTestIsNotCountedAndCountingResumesEvenAfterAnError) {
+// In its self-test, a backend takes a lock only to check that it can observe the request.
+TEST_F(LockCounting, RequestsOfTheSelfTestAreNotCounted) {
   LockTracker<SimulatedServer>& tracker = backend.locks();
   lock_new_relations(1);
   const uint64_t requests_seen_by_self_test = tracker.run_self_test([&] {
@@ -177,7 +183,12 @@ TEST_F(LockCounting, SelfTestIsNotCountedAndCountingResumesEvenAfterAnError) {
   });
   EXPECT_EQ(requests_seen_by_self_test, 2U);
   EXPECT_EQ(tracker.statement_locks().requests, 1U);
+  EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 1}}));
+}
 
+TEST_F(LockCounting, CountingResumesAfterAnErrorInTheSelfTest) {
+  LockTracker<SimulatedServer>& tracker = backend.locks();
+  lock_new_relations(1);
   // The exception takes the place of ereport(ERROR).
   const auto failing_self_test = []() -> int { throw std::runtime_error("error in the self-test"); };
   EXPECT_THROW(tracker.run_self_test(failing_self_test), std::runtime_error);
@@ -189,7 +200,7 @@ TEST_F(LockCounting, SelfTestIsNotCountedAndCountingResumesEvenAfterAnError) {
 // ---- The cause of an overflow ----
 
 // PREPARE TRANSACTION empties the slots, but leaves the server's count of used slots at 16.
-TEST_F(LockCounting, OverflowAfterPrepareTransactionIsDueToStaleCountAtEverySize) {
+TEST_F(LockCounting, OverflowAfterPrepareTransactionIsDueToTheStaleSlotCount) {
   lock_new_relations(16);
   backend.locks().count_pending_request();
   lock_manager.transfer_all_to_shared_table();
@@ -199,18 +210,19 @@ TEST_F(LockCounting, OverflowAfterPrepareTransactionIsDueToStaleCountAtEverySize
   commit();
   EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 16}, {kOverflows, 1}}));
   EXPECT_EQ(causes(), (Causes{{kStaleSlotCount, 1}}));
+  // Even the largest setting would not have prevented this overflow.
   EXPECT_EQ(overflowed_transactions_with(slots_at_size(kFastPathSizeCount - 1)), 1U);
 }
 
 TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
-  // The first statement overflows twice. The three overflows of the second are added to its diagnosis.
+  // The first statement overflows twice. The three overflows of the second get the same cause.
   lock_new_relations(18, kRowExclusive);
   end_statement();
   lock_new_relations(3);
   commit();
   EXPECT_EQ(causes(), (Causes{{kManyWrites, 5}}));
 
-  // Each of these statements would fit alone.
+  // Each of these statements would fit alone, and the last one overflows four times.
   for (int i = 0; i < 5; ++i) {
     lock_new_relations(4);
     end_statement();
@@ -221,9 +233,10 @@ TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
   EXPECT_EQ(overflowed_transactions_with(32), 0U);
 }
 
-// With the simple protocol, the commit comes before the end of the statement. In a transaction block it comes
-// after.
-TEST_F(LockCounting, OverflowsOfParallelWorkersAreNotBlamedForALaterTransaction) {
+// Parallel workers have overflowed 7 times during a statement. That must not change the cause that is found
+// in the next transaction. Outside a transaction block, the simple protocol commits before the statement
+// ends. Inside a block, the commit comes after.
+TEST_F(LockCounting, OverflowsOfParallelWorkersDoNotAffectTheCauseInALaterTransaction) {
   uint64_t iterations = 0;
   for (const bool is_in_block : {false, true}) {
     backend.own().entry().workers_overflows.add(7);
@@ -256,7 +269,8 @@ TEST_F(LockCounting, OverflowsOnIndexesThatThePlanDoesNotScanAreDueToThePlanner)
   EXPECT_EQ(causes(), (Causes{{kIndexesLockedByPlanner, 3}}));
 }
 
-// Ten overflows are divided between two trees, which have 6 and 14 partitions.
+// Ten overflows are divided between two trees: a table with 6 partitions, and a parent with 14 inheritance
+// children.
 TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSize) {
   constexpr uint32_t kPartitionedTable = 1;
   constexpr uint32_t kInheritanceParent = 2;
@@ -284,7 +298,8 @@ TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSi
 
 // ---- Random sessions ----
 
-void assert_board_has_true_counts(const RandomSession& session) {
+// Compares the backend's counts in shared memory with those that the simulation has kept.
+void assert_counts_are_true(const RandomSession& session) {
   const Counts counts = session.test_backend.counts();
   for (const Counter outcome : {kFastPathGrants, kOverflows, kStrongConflicts})
     ASSERT_EQ(counts[outcome], session.lock_manager.true_counts[outcome]);
@@ -293,8 +308,8 @@ void assert_board_has_true_counts(const RandomSession& session) {
   ASSERT_EQ(counts.overflowed_transactions(size_index), session.overflowed_transactions);
 }
 
-// Each overflow must have a diagnosis. It must also be either unattributed, or in both the table of relations
-// and the table of queries.
+// Each overflow must be in the table of diagnoses, which sums up overflows by cause. It must also be counted
+// under both its relation and its query or, if there was no room for that, as "unattributed".
 void assert_every_overflow_is_accounted_for(const RandomSession& session) {
   const TestBackend& test_backend = session.test_backend;
   const uint64_t true_overflows = session.lock_manager.true_counts[kOverflows];
@@ -317,7 +332,7 @@ TEST(LockCountingInRandomSessions, AgreesWithTheLockManager) {
     for (int i = 0; i < 300; ++i) {
       session.run_until_ready_for_query();
       session.backend.locks().count_pending_request();
-      ASSERT_NO_FATAL_FAILURE(assert_board_has_true_counts(session));
+      ASSERT_NO_FATAL_FAILURE(assert_counts_are_true(session));
     }
 
     session.backend.detach();

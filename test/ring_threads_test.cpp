@@ -20,7 +20,7 @@ struct Record {
 
   bool is_torn() const { return words != filled_with(words[0]).words; }
 
-  uint64_t seq;
+  uint64_t seq;  // the sequence number, which a ring fills in
   std::array<uint64_t, 7> words;
 };
 
@@ -53,6 +53,7 @@ TEST(Seqlock, ReaderNeverSeesATornOrAnOlderValue) {
   Seqlock<Record> seqlock{};
   uint64_t previous_number = 0;
   const auto write = [&](uint64_t number) { seqlock.store(Record::filled_with(number)); };
+  // Returns the number of records checked, which is 0 if the read has failed or has found nothing new.
   const auto read = [&] {
     Record record{};
     if (!seqlock.load(record)) return 0;

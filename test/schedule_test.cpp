@@ -1,4 +1,5 @@
-// Tests when the collector's tasks are due, and how the collector detects a step of the system clock.
+// Tests when the periodic tasks of the collector (our sampling background worker) are due, and how the
+// collector detects a step of the system clock, which is a jump forward or back.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -11,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Schedule::Duration kPeriod = 100ms;
-constexpr Schedule::Duration kBudget = 10ms;
+constexpr Schedule::Duration kBudget = 10ms;  // the CPU time that a task may use in each period
 
 // Each run starts late by less than a period, and stays within the budget.
 TEST(Schedule, LateRunsDoNotShiftTheSchedule) {
@@ -32,8 +33,9 @@ TEST(Schedule, MissedRunsAreSkipped) {
   EXPECT_EQ(schedule.next_due(), 5100ms);
 }
 
-// The first run exceeds the budget, so the run at 1 s is skipped.
-TEST(Schedule, AnEarlyRunDoesNotMoveTheNextRun) {
+// The first run exceeds the budget, so the next is due at 2 s instead of 1 s. An extra run at 300 ms must not
+// bring that time forward.
+TEST(Schedule, AnExtraRunDoesNotBringTheNextRunForward) {
   Schedule schedule(/*period=*/1s, kBudget);
   schedule.record_run(/*start=*/0s, /*cpu_time=*/15ms);
   schedule.record_run(/*start=*/300ms, /*cpu_time=*/1ms);
@@ -46,12 +48,13 @@ TEST(Schedule, ARunThatNeedsThreeBudgetsIsRepeatedAfterThreePeriods) {
   EXPECT_EQ(schedule.next_due(), 300ms);
 }
 
-TEST(Schedule, AnExpensiveRunDelaysTheNextRunByAtMostASecond) {
+TEST(Schedule, AnExpensiveRunAddsAtMostASecondToThePeriod) {
   Schedule schedule(kPeriod, kBudget);
   schedule.record_run(/*start=*/300ms, /*cpu_time=*/1h);
-  EXPECT_EQ(schedule.next_due(), 1400ms);
+  EXPECT_EQ(schedule.next_due(), 300ms + kPeriod + 1s);
 }
 
+// Readers ignore what a task has copied to shared memory once the copy is kStaleAfter microseconds old.
 TEST(Schedule, ADelayedTaskRunsBeforeItsDataBecomesStale) {
   constexpr Schedule::Duration kLongestTaskPeriod = 1s;
   EXPECT_LT(kLongestTaskPeriod + Schedule::kMaxExtraDelay, 1us * kStaleAfter);
@@ -69,7 +72,7 @@ double detect_step(ClockStepDetector& detector, int monotonic_before, int system
 // The monotonic clock stays at zero, so every change of the system clock is a step.
 TEST(ClockStepDetector, ReportsAStepInEitherDirection) {
   ClockStepDetector detector;
-  EXPECT_EQ(detect_step(detector, 0, 50, 0), 0);
+  EXPECT_EQ(detect_step(detector, /*monotonic_before=*/0, /*system_time=*/50, /*monotonic_after=*/0), 0);
   EXPECT_EQ(detect_step(detector, 0, 80, 0), 30);
   EXPECT_EQ(detect_step(detector, 0, 75, 0), -5);
 }
@@ -78,7 +81,7 @@ TEST(ClockStepDetector, ReportsAStepInEitherDirection) {
 // a time.
 TEST(ClockStepDetector, DoesNotMistakeAPauseOfTheProcessForAStep) {
   ClockStepDetector detector;
-  detect_step(detector, 0, 50, 0);
+  detect_step(detector, /*monotonic_before=*/0, /*system_time=*/50, /*monotonic_after=*/0);
   EXPECT_EQ(detect_step(detector, 0, 60, 10), 0) << "paused before reading the system clock";
   EXPECT_EQ(detect_step(detector, 10, 60, 20), 0) << "paused after reading the system clock";
   EXPECT_EQ(detect_step(detector, 30, 80, 30), 0) << "paused between two calls";

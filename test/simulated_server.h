@@ -1,7 +1,9 @@
-// A simulation of the parts of PostgreSQL that the class Backend observes, so that unit tests need no server.
+// Simulates the parts of PostgreSQL that our code observes, so that unit tests need no server. The code under
+// test is the class Backend, which holds our state in a server process.
 //
 // The simulated lock manager behaves as lock.c does, and keeps its own count of the outcome of each request.
-// It tells the Backend only what the real lock tap would see, so a test can compare the two counts.
+// It tells the Backend only what the real lock tap (our callbacks in the LOCALLOCK hash table) would see. A
+// test can then compare the Backend's counts with the lock manager's.
 #pragma once
 
 #include <functional>
@@ -49,7 +51,8 @@ struct ServerState {
 
 inline ServerState server;
 
-// The template argument of Backend. The real one is in extension/core/postgres_server.h.
+// The template argument through which Backend reads the server's state. The version for a real server is in
+// extension/core/postgres_server.h.
 struct SimulatedServer {
   using LocalLock = SimulatedLocalLock;
   static constexpr bool kHasSlotGroups = true;
@@ -80,7 +83,7 @@ struct SimulatedServer {
   static uint32_t database() { return kDatabase; }
   static const char* application_name() { return server.application_name; }
   static uint32_t current_role() { return server.role; }
-  static int spike_min_locks() { return 12; }
+  static int spike_min_locks() { return 12; }  // a statement with this many locks is reported
   static bool logs_every_statement() { return server.logs_every_statement; }
 };
 
@@ -171,7 +174,8 @@ class SimulatedLockManager {
   // This is called where the server would call the lock tap.
   std::function<void(LocalLockEvent, const SimulatedLocalLock&)> on_event;
 
-  // The true numbers of kFastPathGrants, kOverflows and kStrongConflicts.
+  // The true numbers of weak requests that got a slot (kFastPathGrants), found no free slot (kOverflows), or
+  // met a strong lock (kStrongConflicts).
   Counts true_counts{};
 
  private:
@@ -266,8 +270,9 @@ class SimulatedLockManager {
   std::vector<uint32_t> use_counts_;                                    // FastPathLocalUseCounts
 };
 
-// A Backend that is attached to a board of its own, and observes a SimulatedLockManager. Only the instance
-// that was constructed last may be used, because the Backend's callbacks are plain functions.
+// A Backend that is attached to a board (our shared memory segment) of its own, and observes a
+// SimulatedLockManager. Only the instance that was constructed last may be used, because the Backend's
+// callbacks are plain functions.
 class TestBackend {
  public:
   TestBackend(SimulatedLockManager& lock_manager, bool is_client) : test_board_(size_index_of(lock_manager)) {
@@ -292,6 +297,7 @@ class TestBackend {
   const Board& board() const { return test_board_.board; }
   Counts counts() const { return total_counts_since_reset(board()); }
 
+  // The process titles, oldest first.
   std::vector<Title> titles() const {
     constexpr uint64_t kFirstSequenceNumber = 1;
     std::vector<Title> result;
@@ -315,6 +321,7 @@ class TestBackend {
     return board().global_state().unattributed_overflows.get(board().epoch());
   }
 
+  // The sums of the overflows by statement and cause.
   std::vector<DiagnosisTable::Entry> diagnoses() const {
     std::vector<DiagnosisTable::Entry> entries;
     board().diagnoses(board().epoch()).read_merged(entries);
@@ -358,7 +365,7 @@ class TestBackend {
     key.query_id = 1;
     const uint64_t worker_overflows = backend_->own().entry().workers_overflows.get_and_clear();
     if (worker_overflows != 0)
-      tracker.finish_diagnosis().add_worker_overflows({worker_overflows, kFirstNormalOid});
+      tracker.finish_diagnosis().add_worker_overflows({worker_overflows, /*example_relid=*/kFirstNormalOid});
     tracker.finish_diagnosis().flush(board().diagnoses(board().epoch()), key, kLoginRole,
                                      /*overflows_since_reset=*/UINT64_MAX, server.clock);
   }

@@ -1,5 +1,8 @@
 // Tests SlotSizeFinder, which finds the number of fast-path slots that a transaction needs with a single
 // simulation. The test compares it with a separate, simple simulation of each array size.
+//
+// An array with the "size index" n has 2^n groups of 16 slots, and a relation can use only the group that its
+// OID selects. A request "overflows" if that group is full.
 #include "locks/slot_simulation.h"
 
 #include <gtest/gtest.h>
@@ -35,8 +38,8 @@ bool overflows_with_groups(const std::vector<LockEvent>& events, uint32_t group_
   return false;
 }
 
-// The OIDs of a transaction are a power of two apart. The larger that distance, the fewer groups they use,
-// and the larger the array that they need.
+// The OIDs that a transaction locks are spaced by a random power of two. The larger that distance, the fewer
+// groups they use, and the larger the array that they need.
 std::vector<LockEvent> random_transaction(std::mt19937& random) {
   constexpr uint32_t kFirstRelid = 16384;
   constexpr uint32_t kRelations = 100;

@@ -1,4 +1,5 @@
 // Tests how a backend tracks its current statement, and which process titles it publishes for that statement.
+// A "message" is a message of the client protocol, such as Query, Parse or Bind.
 #include <gtest/gtest.h>
 
 #include "random_session.h"
@@ -10,6 +11,8 @@ constexpr uint64_t kNoQueryId = 0;
 
 // ---- StatementState ----
 
+// Hooks report query ids with identify(), which returns whether the statement's id has changed. After the
+// first id of a message, all further ids belong to nested queries.
 TEST(StatementState, AcceptsOnlyTheFirstQueryIdOfAMessage) {
   StatementState statement;
   EXPECT_FALSE(statement.identify(9)) << "no message has started";
@@ -56,7 +59,7 @@ TEST(StatementStateDeathTest, ExecutingBetweenMessagesFailsAnAssertion) {
 
 // ---- The titles of a client backend ----
 
-// Each element is a title's activity and its query id.
+// Each element is a title's activity, such as "SELECT" or "idle", and its query id.
 using PublishedTitles = std::vector<std::pair<std::string, uint64_t>>;
 
 constexpr uint64_t kQueryId = 7;
@@ -84,7 +87,7 @@ class StatementTitles : public testing::Test {
     statements.on_top_level_query_analyzed(location, query_id, kind);
   }
 
-  // Returns the titles on the board, oldest first.
+  // Returns the titles that the backend has published in shared memory, oldest first.
   PublishedTitles titles() const {
     PublishedTitles result;
     for (const Title& title : test_backend.titles())
@@ -117,7 +120,8 @@ TEST_F(StatementTitles, EachMessageOfTheExtendedProtocolHasItsOwnTitle) {
   EXPECT_EQ(titles(), expected);
 }
 
-// With update_process_title off, the title is "active" until the command tag is known.
+// With update_process_title off, the server's own title is out of date. Our title is then the placeholder
+// "active" until the command tag is known.
 TEST_F(StatementTitles, OnlyTheTopLevelQueryReplacesThePlaceholderTitle) {
   server.updates_process_title = false;
   receive_message("stale");
@@ -141,7 +145,7 @@ TEST_F(StatementTitles, PrepareGetsTheQueryIdOfThePreparedStatement) {
   EXPECT_EQ(titles(), (PublishedTitles{{"PREPARE", kIdOfPreparedStatement}}));
 }
 
-TEST_F(StatementTitles, ProcedureThatCommitsKeepsItsTitleAndGetsANewTransactionStart) {
+TEST_F(StatementTitles, CommitInAProcedureChangesTheTransactionStartButNotTheTitle) {
   constexpr Timestamp kSecondTransactionStart = 99;
   receive_message("CALL");
   backend.on_utility(Activity::of("CALL"), kQueryId, StatementKind::kOther);
@@ -153,7 +157,8 @@ TEST_F(StatementTitles, ProcedureThatCommitsKeepsItsTitleAndGetsANewTransactionS
   EXPECT_EQ(backend.own().entry().transaction_start.get(), kSecondTransactionStart);
 }
 
-TEST_F(StatementTitles, TurningTitlesOffPublishesAnEmptyTitleThatGetsNoQueryIdLater) {
+// Turning titles off publishes an empty title. A query id that arrives later must not be put into that title.
+TEST_F(StatementTitles, TheEmptyTitleFromTurningTitlesOffGetsNoQueryId) {
   receive_message("SELECT");
   statements.note_activity();
   statements.set_title_tracking(false);
@@ -162,7 +167,8 @@ TEST_F(StatementTitles, TurningTitlesOffPublishesAnEmptyTitleThatGetsNoQueryIdLa
   EXPECT_EQ(titles(), (PublishedTitles{{"SELECT", kNoQueryId}, {"", kNoQueryId}}));
 }
 
-// The backend remembers only the latest id that it has withheld, and this Bind is for an earlier statement.
+// A query id is withheld if a password could be guessed from it. The backend remembers only the last id that
+// it has withheld, and this Bind is for an earlier statement.
 TEST_F(StatementTitles, BindWithholdsTheQueryIdOfAnEarlierStatementWithAPassword) {
   statements.withhold_query_id(kQueryId);
   statements.withhold_query_id(kOtherQueryId);

@@ -1,5 +1,7 @@
 // Tests SumTable and StripedTable with a single thread: how values are accumulated, which key is evicted from
 // a full table, what a reset does, and when a key is counted in a stripe.
+//
+// A SumTable is a hash table of fixed size. When a key is evicted, its sums go to the table's "remainder".
 #include <gtest/gtest.h>
 
 #include "fixtures.h"
@@ -7,6 +9,7 @@
 namespace fastpaths {
 namespace {
 
+// Each reset of the statistics starts a new epoch.
 constexpr Epoch kEpoch = 1;
 constexpr Epoch kNextEpoch = 2;
 
@@ -31,7 +34,7 @@ Keys sorted_keys(TestTable& table, Epoch epoch) {
 
 TEST(SumTable, AddsUpSumsAndKeepsTheGreatestMaximum) {
   constexpr uint64_t kKey = 7;
-  TestTable table(/*size=*/4);
+  TestTable table(/*cell_count=*/4);
   table.add(kEpoch, kKey, {/*sum=*/2, /*maximum=*/9}, EvictionPolicy::kNeverEvict);
   table.add(kEpoch, kKey, {/*sum=*/3, /*maximum=*/4}, EvictionPolicy::kNeverEvict);
 
@@ -40,32 +43,50 @@ TEST(SumTable, AddsUpSumsAndKeepsTheGreatestMaximum) {
   EXPECT_EQ(values[kMaximum], 9U);
 }
 
-TEST(SumTable, FullTableEvictsAnEvictFirstKeyButNoNeverEvictKey) {
-  TestTable table(/*size=*/2);
+TEST(SumTable, FullTableEvictsAKeyMarkedEvictFirst) {
+  TestTable table(/*cell_count=*/2);
   table.add(kEpoch, kKeyA, count_of(5), EvictionPolicy::kEvictFirst);
   table.add(kEpoch, kKeyB, count_of(1), EvictionPolicy::kNeverEvict);
 
-  // C evicts A, whose count goes to the remainder. After that there is no cell for D.
+  // C evicts A, whose count goes to the remainder.
   EXPECT_TRUE(table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict));
-  EXPECT_FALSE(table.add(kEpoch, kKeyD, count_of(1), EvictionPolicy::kNeverEvict));
   EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyB, kKeyC}));
   EXPECT_EQ(table.in_epoch(kEpoch).remainder()[kSum], 5U);
 }
 
-TEST(SumTable, LeastRecentlyUsedKeyIsEvictedButNotByAnEvictFirstKey) {
+TEST(SumTable, FullTableRefusesANewKeyIfNoKeyIsEvictable) {
+  // C evicts A, which leaves only keys that must not be evicted.
+  TestTable table(/*cell_count=*/2);
+  table.add(kEpoch, kKeyA, count_of(1), EvictionPolicy::kEvictFirst);
+  table.add(kEpoch, kKeyB, count_of(1), EvictionPolicy::kNeverEvict);
+  table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict);
+
+  EXPECT_FALSE(table.add(kEpoch, kKeyD, count_of(1), EvictionPolicy::kNeverEvict));
+  EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyB, kKeyC}));
+}
+
+// kEvictFirst is the lowest priority, so a new key with that policy can replace only another such key.
+TEST(SumTable, LowPriorityKeyCannotEvictAnLruKey) {
+  TestTable table(/*cell_count=*/1);
+  table.add(kEpoch, kKeyA, count_at_time(1, 100), EvictionPolicy::kLeastRecentlyUsed);
+
+  EXPECT_FALSE(table.add(kEpoch, kKeyB, count_at_time(1, 200), EvictionPolicy::kEvictFirst));
+  EXPECT_EQ(sorted_keys(table, kEpoch), Keys{kKeyA});
+}
+
+TEST(SumTable, FullTableEvictsTheLeastRecentlyUsedKey) {
   // B has the higher count, but A was used more recently.
-  TestTable table(/*size=*/2);
+  TestTable table(/*cell_count=*/2);
   table.add(kEpoch, kKeyA, count_at_time(1, 200), EvictionPolicy::kLeastRecentlyUsed);
   table.add(kEpoch, kKeyB, count_at_time(9, 100), EvictionPolicy::kLeastRecentlyUsed);
 
-  EXPECT_FALSE(table.add(kEpoch, kKeyC, count_at_time(1, 300), EvictionPolicy::kEvictFirst));
-  EXPECT_TRUE(table.add(kEpoch, kKeyD, count_at_time(1, 300), EvictionPolicy::kLeastRecentlyUsed));
-  EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyA, kKeyD}));
+  EXPECT_TRUE(table.add(kEpoch, kKeyC, count_at_time(1, 300), EvictionPolicy::kLeastRecentlyUsed));
+  EXPECT_EQ(sorted_keys(table, kEpoch), (Keys{kKeyA, kKeyC}));
 }
 
 TEST(SumTable, WriterWhoseKeyWasEvictedAddsToTheRemainder) {
   // A writer finds the cell of A. Before the writer adds to the cell, B evicts A.
-  TestTable table(/*size=*/1);
+  TestTable table(/*cell_count=*/1);
   const TestSumTable::CellRef stale_cell =
       table.in_epoch(kEpoch).find_or_insert(kKeyA, EvictionPolicy::kEvictFirst);
   table.add(kEpoch, kKeyB, count_of(1), EvictionPolicy::kNeverEvict);
@@ -75,19 +96,28 @@ TEST(SumTable, WriterWhoseKeyWasEvictedAddsToTheRemainder) {
   EXPECT_EQ(table.in_epoch(kEpoch).remainder()[kSum], 10U);
 }
 
-TEST(SumTable, NextEpochStartsEmptyAndRefusesWritersOfThePreviousEpoch) {
-  TestTable table(/*size=*/1);
+TEST(SumTable, NextEpochStartsEmpty) {
+  TestTable table(/*cell_count=*/1);
   table.add(kEpoch, kKeyA, count_of(5), EvictionPolicy::kNeverEvict);
   EXPECT_EQ(sorted_keys(table, kNextEpoch), Keys{});
 
-  // B takes the cell although A was never to be evicted. The writer of C has not noticed the reset yet.
+  // B takes the cell although A was never to be evicted, and A's count does not go to the remainder.
   EXPECT_TRUE(table.add(kNextEpoch, kKeyB, count_of(1), EvictionPolicy::kEvictFirst));
+  EXPECT_EQ(table.in_epoch(kNextEpoch).remainder()[kSum], 0U);
+}
+
+TEST(SumTable, WriterThatHasNotNoticedAResetCannotEvictAKeyOfTheNextEpoch) {
+  TestTable table(/*cell_count=*/1);
+  table.add(kNextEpoch, kKeyB, count_of(1), EvictionPolicy::kEvictFirst);
+
   EXPECT_FALSE(table.add(kEpoch, kKeyC, count_of(1), EvictionPolicy::kNeverEvict));
   EXPECT_EQ(sorted_keys(table, kNextEpoch), Keys{kKeyB});
   EXPECT_EQ(table.in_epoch(kNextEpoch).remainder()[kSum], 0U);
 }
 
-// The stripes are used only if the main table has at least twice as many cells as all stripes together.
+// A StripedTable has a main SumTable and several small ones, the stripes. A writer counts a hot (frequently
+// updated) key in its own stripe, so that writers do not compete for one cache line. The stripes are used
+// only if the main table has at least twice as many cells as all stripes together.
 constexpr uint32_t kStripeSize = 4;
 constexpr uint32_t kMainSizeThatEnablesStripes = 2 * kStripeCount * kStripeSize;
 using TestStripedTable = StripedTable<TestSumTable, kStripeSize>;
@@ -126,8 +156,9 @@ TEST(StripedTable, HotKeyIsCountedInTheWritersStripe) {
   EXPECT_EQ(entries[0].values[kSum], 3 * kAddsPerBatch);
 }
 
-// A key in a stripe is never evicted from the main table. Here every key is hot at once, and there are far
-// more keys than cells.
+// A key in a stripe makes its cell in the main table unevictable, so the stripes must never do that to all
+// cells. Here there are far more keys than cells, and each key becomes hot with its first add. Every add must
+// still find a cell.
 TEST(StripedTable, HotKeysNeverFillTheWholeMainTable) {
   for (const uint32_t main_size : {16U, 64U, kMainSizeThatEnablesStripes}) {
     StripedTableMemory memory{};

@@ -1,5 +1,5 @@
-// Tests the sum table with threads that constantly evict each other's keys. This test runs under
-// ThreadSanitizer.
+// Tests SumTable, our lock-free hash table of counters, with threads that constantly evict each other's keys.
+// This test runs under ThreadSanitizer.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -13,7 +13,7 @@ namespace {
 // The test table has one sum and one maximum. Each call adds 1 to the sum, so the sums must add up to the
 // number of calls. Each call passes its key as the maximum, so a value under the wrong key can be detected.
 TEST(SumTable, ConcurrentEvictionNeitherLosesValuesNorMovesThemToAnotherKey) {
-  constexpr Epoch kEpoch = 1;
+  constexpr Epoch kEpoch = 1;  // this would change only at a reset of the statistics
   constexpr size_t kSum = 0;
   constexpr size_t kMaximum = 1;
   constexpr uint32_t kCellCount = 16;
@@ -34,6 +34,7 @@ TEST(SumTable, ConcurrentEvictionNeitherLosesValuesNorMovesThemToAnotherKey) {
   for (const unsigned seed : {1, 2, 3, 4}) writers.emplace_back(add_random_keys, seed);
   for (std::thread& writer : writers) writer.join();
 
+  // The remainder has the sums of the evicted keys.
   uint64_t total = refused_adds + table.in_epoch(kEpoch).remainder()[kSum];
   for (const TestSumTable::Entry& entry : table.entries(kEpoch)) {
     total += entry.values[kSum];

@@ -61,8 +61,9 @@ TEST(TextSeqlock, NextWriterErasesWhatADeadWriterLeftBehind) {
 
   std::array<char, kCapacity> buffer{};
   Header header{};
-  EXPECT_EQ(seqlock.load(header, buffer.data()), "");
+  EXPECT_EQ(seqlock.load(header, buffer.data()), "") << "a reader must not get a half-written text";
 
+  // After an empty write, the version must be even again and all other words must be zero.
   seqlock.store(Header{}, /*text=*/{});
   EXPECT_EQ(version % 2, 0U);
   for (size_t i = 1; i < memory.size(); ++i) EXPECT_EQ(memory[i].load(), 0U) << "in word " << i;

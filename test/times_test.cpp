@@ -14,7 +14,8 @@ constexpr int64_t kDay = 24 * kHour;
 // The local zone is Central European Time: UTC+1 (CET) in winter, and UTC+2 (CEST) in summer.
 constexpr const char* kLocalZone = "CET-1CEST,M3.5.0,M10.5.0/3";
 
-// 2026-10-25 12:00 UTC. Earlier on this day, the local clocks were set back from 03:00 to 02:00.
+// 2026-10-25 12:00 UTC, which is 13:00 in the local zone. Earlier on this day, the local clocks were set back
+// from 03:00 to 02:00.
 constexpr Timestamp kNow = 846'244'800 * kMicrosPerSecond;
 
 // Most tests write this instant in different ways. It is a Wednesday, and 03:12 in the local zone.
@@ -70,6 +71,7 @@ TEST(ParseTime, IgnoresAZoneNameOrAFullStopAfterAnOffset) {
   EXPECT_EQ(parse("2026-07-01T06:42:00+05:30."), kJulyFirst);
 }
 
+// A text such as "03:00-03:30" is refused, because it may be a range rather than a time with an offset.
 TEST(ParseTime, AcceptsANegativeOffsetThatCannotBeTheEndOfARange) {
   EXPECT_EQ(parse("2026-06-30 20:12-05:00"), kJulyFirst);     // 05:00 is before 20:12
   EXPECT_EQ(parse("2026-07-01T00:12-01:00"), kJulyFirst);     // the time follows a T
@@ -99,7 +101,7 @@ TEST(ParseTime, AcceptsATimeRelativeToNow) {
     EXPECT_EQ(parse(text), kFifteenMinutesAgo) << text;
 }
 
-TEST(ParseTime, AcceptsUnixTime) {
+TEST(ParseTime, AcceptsUnixTimeInSecondsOrMilliseconds) {
   for (const char* text : {"1782868320", "@1782868320", "1782868320000"})
     EXPECT_EQ(parse(text), kJulyFirst) << text;
 }
@@ -148,6 +150,7 @@ TEST(ParseTime, AcceptsTheOutputOfSystemdAndOfTheDateCommand) {
 
 // ---- Times that are ambiguous ----
 
+// The hour from 02:00 to 03:00 occurs twice on the day when daylight saving time ends.
 TEST(ParseTime, ATimeInTheRepeatedHourHasTwoMeanings) {
   EXPECT_EQ(parse("2026-10-25 02:30"), "2026-10-25T00:30:00.000000Z or 2026-10-25T01:30:00.000000Z");
 }
@@ -156,7 +159,7 @@ TEST(ParseTime, AZoneNameSelectsOneMeaningInTheRepeatedHour) {
   EXPECT_EQ(parse("2026-10-25 02:30 CET"), "2026-10-25T01:30:00.000000Z");
 }
 
-TEST(ParseTime, ATimeWithoutADateMeansEachOccurrenceInTheRange) {
+TEST(ParseTime, ATimeWithoutADateHasTwoMeaningsIfTwoDaysAreSearched) {
   EXPECT_EQ(parse("12:00", /*earliest=*/kNow - 36 * kHour),
             "2026-10-24T10:00:00.000000Z or 2026-10-25T11:00:00.000000Z");
 }
@@ -213,7 +216,7 @@ TEST(ParseTime, RefusesAMalformedOffset) {
     EXPECT_EQ(parse(text), kRefused) << text;
 }
 
-TEST(ParseTime, RefusesWhatMayBeARange) {
+TEST(ParseTime, RefusesTextThatMayBeARangeOfTimes) {
   for (const char* text : {"2026-07-01 03:12 - 04:00", "2026-07-01 03:00-03:30", "03:00-03:30"})
     EXPECT_EQ(parse(text), kRefused) << text;
 }
@@ -259,15 +262,15 @@ TEST(ParseDuration, AddsUpNumbersWithUnits) {
 
 TEST(ParseDuration, RefusesANumberWithoutAUnit) { EXPECT_EQ(parse_duration("7").micros, std::nullopt); }
 
-TEST(ParseDuration, RefusesACapitalMThatCouldMeanMonths) {
+TEST(ParseDuration, RefusesUppercaseMThatCouldMeanMonths) {
   EXPECT_EQ(parse_duration("6M").micros, std::nullopt);
   EXPECT_PRED_FORMAT2(testing::IsSubstring, "ambiguous", parse_duration("6M").error_detail);
   EXPECT_EQ(parse("now-6M"), kRefused);
 }
 
-TEST(ParseDuration, ASmallMMeansMinutes) { EXPECT_EQ(parse_duration("6m").micros, 6 * kMinute); }
+TEST(ParseDuration, ReadsLowercaseMAsMinutes) { EXPECT_EQ(parse_duration("6m").micros, 6 * kMinute); }
 
-TEST(ParseDuration, ACapitalMAfterHoursMeansMinutes) {
+TEST(ParseDuration, ReadsUppercaseMAfterHoursAsMinutes) {
   EXPECT_EQ(parse_duration("1H30M").micros, 90 * kMinute);
 }
 
@@ -284,7 +287,7 @@ TEST(FormatZonedTime, PrintsLocalTimeWithItsOffset) {
 }
 
 TEST(FormatZonedTime, PrintsATimeBefore1970InUtc) {
-  constexpr Timestamp kStartOf1960 = -14610 * kDay;
+  constexpr Timestamp kStartOf1960 = -14610 * kDay;  // a Timestamp counts from 2000-01-01
   set_time_zone("NST3:30");
   EXPECT_EQ(format_zoned_time(kStartOf1960), "1960-01-01 00:00:00 +0000");
 }

@@ -1,5 +1,5 @@
 // Tests how a process title is parsed when it comes from the operating system, and how it is built when it
-// comes from the board.
+// comes from the board (our shared memory segment).
 #include <gtest/gtest.h>
 
 #include "fixtures.h"
@@ -8,10 +8,14 @@
 namespace fastpaths {
 namespace {
 
-std::string_view backend_type_in(std::string_view title) { return parse_title(title, "main").backend_type; }
+constexpr const char* kClusterName = "main";
+
+std::string_view backend_type_in(std::string_view title) {
+  return parse_title(title, kClusterName).backend_type;
+}
 
 std::string_view activity_in(std::string_view title) {
-  return title.substr(parse_title(title, "main").activity_offset);
+  return title.substr(parse_title(title, kClusterName).activity_offset);
 }
 
 TEST(ParseTitle, RecognizesAnAuxiliaryProcessWithoutAnActivity) {
@@ -56,7 +60,9 @@ TEST(ParseTitle, FindsNothingInThePostmastersCommandLine) {
   EXPECT_EQ(activity_in(title), "");
 }
 
-// A client backend has attached to the first backend entry. `process` is what a reader knows about it.
+// A client backend has attached to the first backend entry, which is the part of the board for one PGPROC.
+// `process` is what a reader knows about that backend. The backend's titles have sequence numbers that start
+// at 1.
 class ProcessTitle : public testing::Test {
  protected:
   static constexpr int32_t kPid = 7;
@@ -83,6 +89,16 @@ class ProcessTitle : public testing::Test {
     title.since = now;
     title.activity.assign(activity);
     title_writer.push(title);
+  }
+
+  // Returns the version of the seqlock that protects a title. The version is odd during a write.
+  std::atomic<uint64_t>& seqlock_version_of_title(uint64_t seq) {
+    // The first backend's ring of titles begins just after the last backend entry.
+    void* const end_of_entries = &board.backend_entry(TestBoard::kSizes.backend_entries);
+    auto* const ring_cells = static_cast<Seqlock<Title>*>(end_of_entries);
+    Seqlock<Title>& cell = ring_cells[seq % TestBoard::kSizes.titles_per_backend];
+    // The version is the first word of a Seqlock.
+    return reinterpret_cast<std::atomic<uint64_t>&>(cell);
   }
 
   std::string read_title() {
@@ -117,18 +133,14 @@ TEST_F(ProcessTitle, HasNoLeadingSpaceInAnActivityThatIsOnlyASuffix) {
 
 TEST_F(ProcessTitle, IsUnknownWhileTheBackendIsStuckInTheMiddleOfWritingIt) {
   publish_title("SELECT");
-  // The title rings lie just after the last backend entry, and the first title is in cell 1. The first word
-  // of a Seqlock is its version, which is odd during a write.
-  auto* cells = reinterpret_cast<Seqlock<Title>*>(&board.backend_entry(TestBoard::kSizes.backend_entries));
-  auto& version = reinterpret_cast<std::atomic<uint64_t>&>(cells[1]);
-  ++version;
+  ++seqlock_version_of_title(/*seq=*/1);
   EXPECT_EQ(read_title(), "");
 }
 
 TEST_F(ProcessTitle, IsUnknownAfterAnotherProcessHasTakenTheBackendEntry) {
   publish_title("SELECT");
   BackendIdentity next_process = process.identity;
-  next_process.first_title_seq = 2;
+  next_process.first_title_seq = 2;  // the SELECT belongs to the previous process
   board.backend_entry(kProcNumber).identity.store(next_process);
   publish_title("DROP TABLE");
   EXPECT_EQ(read_title(), "");

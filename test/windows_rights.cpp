@@ -1,5 +1,6 @@
-// A program for Windows that prints the owner and the access control list of the segment whose name is its
-// argument. The output is in the Security Descriptor Definition Language, and t/ports/windows.pl checks it.
+// A program for Windows that prints the owner and the access control list of the shared memory segment whose
+// name is its argument. The output is in the Security Descriptor Definition Language, and t/ports/windows.pl
+// checks it.
 #ifdef _WIN32
 #include "platform/windows_security.h"
 // The following headers need <windows.h> to be included first.
@@ -16,7 +17,8 @@ int main(int argc, char** argv) {
   const std::optional<SegmentInfo> segment = examine_segment(argv[1]);
   if (!segment) return 1;
 
-  // This must be the name that data_object_for() in src/platform gives to the object with the contents.
+  // On Windows, a segment consists of several file mappings. This is the name of the mapping that holds the
+  // segment's data. It must match data_object_for() in src/platform/emulated_segments.cpp.
   std::array<char, kMaxObjectNameLength + 1> object_name{};
   snprintf(object_name.data(), object_name.size(), "pgfp.b%llx",
            static_cast<unsigned long long>(segment->identity));
@@ -24,8 +26,9 @@ int main(int argc, char** argv) {
 
   constexpr DWORD kOwnerAndAcl = OWNER_SECURITY_INFORMATION | DACL_SECURITY_INFORMATION;
   PSECURITY_DESCRIPTOR descriptor = nullptr;
-  const DWORD status = GetSecurityInfo(object, SE_KERNEL_OBJECT, kOwnerAndAcl, nullptr, nullptr, nullptr,
-                                       nullptr, &descriptor);
+  const DWORD status =
+      GetSecurityInfo(object, SE_KERNEL_OBJECT, kOwnerAndAcl, /*ppsidOwner=*/nullptr, /*ppsidGroup=*/nullptr,
+                      /*ppDacl=*/nullptr, /*ppSacl=*/nullptr, &descriptor);
   if (status != ERROR_SUCCESS) return 1;
 
   char* sddl = nullptr;

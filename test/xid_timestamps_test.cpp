@@ -1,4 +1,5 @@
-// Tests the xid timestamps, by which the advice finds out whether a catalog row is older than a given age.
+// Tests the xid timestamps. Each records a time and the oldest transaction that was running at that time.
+// With them, pg_fast_advice() finds out from a catalog row's xid whether the row is older than a given age.
 #include "board/xid_timestamps.h"
 
 #include <gtest/gtest.h>
@@ -10,7 +11,7 @@ constexpr int64_t kHour = 3600 * kMicrosPerSecond;
 constexpr int64_t kWeek = 7 * 24 * kHour;
 
 // In the second and third cases, the tested transaction ids cross a wraparound of their 32 bits.
-TEST(XidTimestamp, KnowsThatOnlyTransactionsBeforeItsOldestXidHadEnded) {
+TEST(XidTimestamp, OnlyTransactionsBeforeTheOldestXidCountAsEnded) {
   constexpr uint64_t kWraparound = uint64_t{1} << 32;
   for (const uint64_t oldest_xid : {uint64_t{1000}, kWraparound - 2, 3 * kWraparound + 4}) {
     XidTimestamp timestamp{};
@@ -22,12 +23,13 @@ TEST(XidTimestamp, KnowsThatOnlyTransactionsBeforeItsOldestXidHadEnded) {
   }
 }
 
-TEST(XidTimestamps, GiveAZeroedTimestampWhileThereAreNone) {
+TEST(XidTimestamps, AnEmptyListGivesAZeroedTimestamp) {
   const XidTimestamps timestamps{};
   EXPECT_EQ(timestamps.newest_old_enough(/*now=*/kWeek, /*required_age=*/kWeek).taken_at, 0);
 }
 
-// The collector runs once an hour for ten weeks, and the required age is one week.
+// Once an hour for ten weeks, the test adds a timestamp if one is due. The required age is one week, so a
+// timestamp is due every eighth of a week.
 TEST(XidTimestamps, AlwaysIncludeOneThatIsJustOldEnough) {
   XidTimestamps timestamps{};
   for (int64_t now = 0; now < 10 * kWeek; now += kHour) {
