@@ -1,5 +1,6 @@
-// The records that say which process blocks which, and on what object. The blocker finder, our background
-// worker that examines long waits, writes them. Only PinAnswer and RelationName have other writers.
+// These records in shared memory say which process blocks which, and on what object. The blocker finder, our
+// background worker that examines long waits, writes them. Only PinAnswer and RelationName have other
+// writers.
 #pragma once
 
 #include "board/records.h"
@@ -12,7 +13,7 @@ struct RelationRef {
   uint32_t database;  // a database in which the relation can be looked up; set even for a shared catalog
   uint32_t relid;     // zero if only the file is known
   uint32_t tablespace;
-  uint32_t relfilenode;  // the relfilenode
+  uint32_t relfilenode;
 
   explicit operator bool() const { return relid != 0 || relfilenode != 0; }
   bool operator==(const RelationRef& other) const { return memcmp(this, &other, sizeof other) == 0; }
@@ -52,8 +53,10 @@ struct BlockerReport {
   uint32_t candidate_count;
   std::array<int32_t, kMaxBlockers> pids;  // the holders, followed by the candidates
 
-  // How many holders `pids` contains, and how many processes it contains in all.
+  // How many holders `pids` contains.
   size_t listed_holder_count() const { return std::min<size_t>(holder_count, kMaxBlockers); }
+
+  // How many holders and candidates `pids` contains.
   size_t listed_count() const { return std::min(listed_holder_count() + candidate_count, kMaxBlockers); }
 
   // All holders must be added before the first candidate.
@@ -92,10 +95,10 @@ struct PinAnswer {
 struct RelationName {
   RelationRef relation;
   Timestamp requested_at;  // when the blocker finder last requested the name
-  Timestamp found_at;      // when the naming worker last filled in the members below
+  Timestamp found_at;      // when the worker that looks up names last filled in the members below
   uint32_t relid;
   uint32_t encoding;  // the encoding of `name`, as a pg_enc
-  Charset charset;    // the encoding of `name`, for pg_fastps
+  Charset charset;    // the encoding of `name`, as iconv names it
 
   // The name is quoted if necessary, and has a schema unless that is public or pg_catalog. It is empty if the
   // relation was not found.

@@ -1,5 +1,5 @@
-// Computes where each part of the board lies, creates a new board, and validates a board that another process
-// has created.
+// Computes where each part of the board (our shared memory segment) lies, creates a new board, and validates
+// a board that another process has created.
 #include "board/board.h"
 
 #include <cinttypes>
@@ -9,7 +9,7 @@
 namespace fastpaths {
 namespace {
 
-static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a title should touch one cache line");
+static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a process title should touch one cache line");
 
 size_t round_up_to_cache_line(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
@@ -39,7 +39,7 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   };
 
   const size_t processes = sizes.backend_entries;
-  add_part(processes * sizeof(BackendEntry));
+  add_part(processes * sizeof(BackendEntry));  // the offset of this part is kBackendEntriesOffset
   Offsets offsets{};
   offsets.title_rings = add_part(processes * sizes.titles_per_backend * sizeof(Seqlock<Title>));
   offsets.current_queries =
@@ -63,13 +63,14 @@ Board Board::format(void* memory, const BoardHeader& server, Timestamp now) {
   header.bytes = bytes_for(header.sizes);
   header.created_at = now;
 
-  // Zeroed memory is the valid initial state of everything that is not set here.
+  // Zeroed memory is the valid initial state of everything that is not set here. An epoch is the period
+  // between two resets of the statistics.
   constexpr Epoch kFirstEpoch = 1;
   const Board board(memory, header);
   for (uint32_t proc_number = 0; proc_number < header.sizes.backend_entries; ++proc_number) {
     new (&board.spike_queue(proc_number)) SpikeQueue;
     for (TaggedCounter& baseline : board.backend_entry(proc_number).baselines)
-      baseline.start_epoch(kFirstEpoch, 0);
+      baseline.start_epoch(kFirstEpoch, /*value=*/0);
   }
   board.global_state().epoch = kFirstEpoch;
   board.global_state().stats_reset.set(now);
@@ -92,6 +93,7 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
   if (!is_valid_header(header)) return Defect::kCorrupt;
   if (bytes > header.bytes) return Defect::kCorrupt;
 
+  // The board of a crashed server has been truncated, either just after its activity history or just before.
   const bool has_history = bytes == header.bytes || bytes == bytes_through_history(header.sizes);
   if (!has_history && bytes != bytes_without_history(header.sizes)) return Defect::kTruncated;
 

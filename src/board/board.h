@@ -1,5 +1,7 @@
-// The layout of the board, which is our shared memory segment. Backends and our background workers write to
-// the board. The SQL functions read it, and so does the pg_fastps program, which maps it without connecting.
+// Defines the layout of the board, which is our shared memory segment. Backends and our background workers
+// write to the board. The SQL functions read it, and so does the pg_fastps program, which maps it without
+// connecting. Our workers are the collector, which samples all processes ten times a second, and the blocker
+// finder, which finds out which process blocks which.
 //
 // The board has these parts, in this order:
 //
@@ -8,13 +10,14 @@
 //   backend entries      one BackendEntry for each PGPROC
 //   title rings          the latest process titles, for each PGPROC
 //   current queries      a copy of the query string, for each PGPROC
-//   activity history     see history_area.h
-//   diagnoses            see diagnoses.h
-//   counter snapshot     see counter_snapshot.h
-//   recent events        the latest spikes and exits
+//   activity history     what the collector has stored about earlier moments; see history_area.h
+//   diagnoses            why statements ran out of fast-path lock slots; see diagnoses.h
+//   counter snapshot     the collector's latest copy of the cumulative counters; see counter_snapshot.h
+//   recent events        the latest process exits, and spikes (statements that took unusually many locks)
 //   spike queues         one SpikeQueue for each PGPROC
-//   connections          see connection_table.h
-//   overflow tables      relations, queries and query texts; see overflow_tables.h
+//   connections          sums over the closed client sessions; see connection_table.h
+//   overflow tables      overflows (lock requests that found no free fast-path slot) by relation and by
+//                        query, and the texts of those queries; see overflow_tables.h
 //
 // After a crash, the old board is kept for pg_fastps --crash. To free memory, the postmaster truncates that
 // board just after the activity history. The history is removed too, once the new server has come up.
@@ -65,8 +68,9 @@ struct BoardSizes {
   uint32_t query_bytes;         // the room for each process's current query string
   uint32_t history_blocks;      // pg_fastpaths.past_size, in blocks
 
-  // A recorder reads the recent episodes about once a second. These blocks can hold two of the largest
-  // episodes for each process, which is more than can end in that time.
+  // The extra history blocks for the episodes (long statements, waits and idle transactions) that ended last.
+  // pg_fastps --record reads them about once a second. They have room for two episodes of the largest size
+  // for each process, and fewer than that can end between two reads.
   uint32_t recent_episode_blocks() const { return history_blocks != 0 ? 2 + backend_entries / 4 : 0; }
 };
 
@@ -80,7 +84,7 @@ struct alignas(kCacheLine) BoardHeader {
   uint64_t system_identifier;    // from pg_control
   uint64_t bytes;                // the size of the whole board, before any truncation
   BoardSizes sizes;
-  uint32_t size_index;  // the size index of this server's fast-path arrays; see fast_path_sizes.h
+  uint32_t size_index;  // each fast-path array has 2^size_index groups of slots; see fast_path_sizes.h
   uint32_t port;
   uint32_t max_connections;
   uint32_t reserved_connections;  // how many of those connections are closed to ordinary roles
@@ -98,18 +102,18 @@ struct alignas(kCacheLine) BoardHeader {
 struct alignas(kCacheLine) BackendEntry {
   // ---- Written by the attached process ----
 
-  // Indexed by Counter. The counters are never zeroed, neither for the next process nor by a statistics
-  // reset. So a reader that adds up all entries cannot miss an exiting process, or count it twice.
+  // The array is indexed by Counter. The counters are never zeroed, neither for the next process nor by a
+  // statistics reset. So a reader that adds up all entries cannot miss an exiting process, or count it twice.
   std::array<AtomicValue<uint64_t>, kCounterCount> counters;
 
-  std::atomic<uint64_t> newest_title_seq;    // the head of the entry's title ring
+  std::atomic<uint64_t> newest_title_seq;    // the sequence number of the newest title in the ring
   AtomicValue<Timestamp> transaction_start;  // zero outside a transaction
   AtomicValue<uint64_t> query_id;            // of the current or last top-level statement
   AtomicValue<uint32_t> statement_role;      // the current role when that statement started
   Seqlock<StatementPosition> statement_position;
 
-  // When the last process that ran with track_counts off left this entry, or infinity while that process
-  // lives. The server's counts of index scans are incomplete up to this time.
+  // The server's counts of index scans are incomplete up to this time. A process with track_counts off sets
+  // this to infinity, and replaces that with the current time when it exits.
   AtomicValue<Timestamp> track_counts_off_until;
 
   Seqlock<BackendIdentity> identity;
@@ -148,16 +152,16 @@ struct alignas(kCacheLine) SpikeQueue
 // The indexes of the values in the ExitTable. All but the last are sums.
 enum ExitValue : size_t {
   kExits,             // the number of exits
-  kExitPinSpills,     // the spilled buffer pins that the processes had counted
+  kExitPinSpills,     // the sum of the kPinSpills counters of the exited processes
   kPinReleaseMicros,  // see Exit::pin_release_ns
   kUnmapMicros,       // see Exit::unmap_ns
-  kUnmapsTimed,       // the exits whose unmap time is known
+  kUnmapsTimed,       // the number of exits whose unmap time is known
   kTotalExitMicros,   // see Exit::total_ns()
   kFirstExitBucket,   // the first bucket of a histogram of the exit times; see histogram.h
   kMaxExitMicros = kFirstExitBucket + kExitBucketCount,  // the time of the slowest exit
 };
 
-// The statistics of pg_fast_exit_stats. The key is the backend type.
+// This table has the statistics of pg_fast_exit_stats. The key is the backend type.
 using ExitTable = SumTable<Name, /*sums=*/kMaxExitMicros, /*maxima=*/1>;
 constexpr uint32_t kMaxExitBackendTypes = 64;
 
@@ -168,25 +172,28 @@ template <class Table, uint32_t Size>
 struct FixedTable {
   static constexpr uint32_t kMaxProbes = 64;
 
-  // Returns a view of the table, in which the entries of earlier epochs count as empty.
+  // Returns a view of the table. An epoch is the period between two statistics resets, and the entries of
+  // earlier epochs count as empty.
   Table in_epoch(Epoch epoch) { return {cells.data(), Size, kMaxProbes, &remainder, epoch}; }
 
   std::array<typename Table::Cell, Size> cells;
   typename Table::Remainder remainder;
 };
 
-// The members are grouped by their writers, so that frequent writes do not disturb the cache lines of others.
+// The members are grouped by their writers, so that frequent writes to one group do not invalidate the cache
+// lines of another.
 struct alignas(kCacheLine) GlobalState {
   // ---- Read often and written rarely ----
 
   std::atomic<Epoch> epoch;  // starts at 1, and is incremented by each statistics reset
 
-  // Set if a tap, our callback in one of the server's private hash tables, cannot be used on this server. The
-  // tap's counters are then reported as NULL.
+  // A tap is our observing callback in one of the server's private hash tables: that of the locks, or that of
+  // the buffer pins. These flags are set if a tap cannot be used on this server. Its counters are then NULL.
   std::atomic<uint32_t> lock_tap_failed;
   std::atomic<uint32_t> pin_tap_failed;
 
-  // Set when the first process other than a background worker attaches, which shows that the server came up.
+  // A flag, not a count. It is set when the first process other than a background worker attaches, which
+  // shows that the server came up.
   AtomicValue<uint32_t> accepted_connections;
 
   AtomicValue<Timestamp> stats_reset;  // the time of the last statistics reset, or of the board's creation
@@ -196,25 +203,27 @@ struct alignas(kCacheLine) GlobalState {
   // identifies the newest history without relying on the system clock.
   AtomicValue<uint64_t> history_generation;
 
-  // A board that is discarded is truncated just before this member. So a reader that still has such a board
-  // mapped can read only the members above.
+  // When an old board is discarded, its segment is truncated just before this member. A reader that still has
+  // the segment mapped can then read only the members above.
   Seqlock<CrashedProcess> crashed_process;
 
   AtomicValue<uint32_t> is_stopping;  // the postmaster has received a smart or fast shutdown request
 
-  // The board is not the record of a crash. It was kept only because its history could not be saved to disk.
+  // Set if the board is kept without a crash, only because its history could not be saved to disk.
   AtomicValue<uint32_t> is_kept_for_history;
 
-  // The table of queries may have a text that was stored while pg_fastpaths.keep_constants was on.
+  // Set if the table of queries may have a text with its SQL constants, stored while
+  // pg_fastpaths.keep_constants was on.
   AtomicValue<uint32_t> queries_have_constants;
 
   // ---- Written by the blocker finder ----
 
-  // Zero while no blocker finder runs. A new one claims this word, so there is never more than one.
+  // Zero while no blocker finder runs. A blocker finder claims this word when it starts, so two never run at
+  // once.
   std::atomic<int32_t> blocker_finder_pid;
   AtomicValue<uint32_t> blocked_by_prepared;  // how many processes are blocked by prepared transactions
   Seqlock<PinQuestion> pin_question;
-  RelationNames relation_names;  // the naming worker writes these too
+  RelationNames relation_names;  // also written by the worker that looks up the names
 
   // ---- Written by the collector ----
 
@@ -225,24 +234,31 @@ struct alignas(kCacheLine) GlobalState {
   AtomicValue<uint32_t> finder_lacks_worker_slot;  // the blocker finder is needed, but could not be started
   AtomicValue<uint32_t> had_collector;             // a collector has begun to sample on this board
   AtomicValue<uint32_t> keeps_constants;           // the value of pg_fastpaths.keep_constants
-  ChangeCount history_changes;                     // covers the activity history and the counter snapshot
 
-  // The cumulative counts at the end of the newest timeline row. The next row stores the increases since
-  // then.
+  // Lets a reader detect that the activity history or the counter snapshot has changed during its read.
+  ChangeCount history_changes;
+
+  // The activity history has a timeline row for each second. These are the cumulative counts at the end of
+  // the newest row. The next row stores the increases since then.
   Seqlock<TimelineRow> totals_at_last_row;
 
   // The sampled milliseconds for each of kWaitEventTypes. The extra last element is for LWLock:LockManager.
   std::array<AtomicValue<uint64_t>, kWaitEventTypes.size() + 1> sampled_ms;
 
   Seqlock<XidTimestamps> xid_timestamps;
-  std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;  // the list ends at the first pid of zero
+
+  // The titles of the processes that write none to their title rings. The list ends at the first pid of zero.
+  std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;
 
   // ---- Written by processes as they exit ----
 
   alignas(kCacheLine) AtomicValue<uint64_t> exits_since_start;  // not affected by a statistics reset
   FixedTable<ExitTable, kMaxExitBackendTypes> exit_stats;
-  ChangeCount database_changes;  // covers moving a backend's lock counts from its entry to `databases`
-  ChangeCount session_changes;   // covers moving a ClientSession from its entry to the table of connections
+
+  // These two let a reader detect that the following moves overlapped its read.
+  ChangeCount database_changes;  // moving a backend's lock counts from its entry to `databases`
+  ChangeCount session_changes;   // moving a ClientSession from its entry to the table of connections
+
   FixedTable<DatabaseTable, kMaxDatabases> databases;
 
   // ---- Written by any backend ----
@@ -257,7 +273,7 @@ struct alignas(kCacheLine) GlobalState {
 constexpr uint32_t kMaxRecentSpikes = 1024;
 constexpr uint32_t kMaxRecentExits = 1024;
 
-// Only the SQL functions read these rings, so they lie in the part of the board that is removed after a
+// pg_fastps --crash does not need these rings, so they lie in the part of the board that is removed after a
 // crash.
 struct RecentEvents {
   alignas(kCacheLine) FixedRing<Spike, kMaxRecentSpikes> spikes;  // written by the collector
@@ -304,7 +320,7 @@ class Board {
   const BoardHeader& header() const { return *reinterpret_cast<const BoardHeader*>(base_); }
   GlobalState& global_state() const { return *reinterpret_cast<GlobalState*>(base_ + sizeof(BoardHeader)); }
   const BoardSizes& sizes() const { return sizes_; }
-  uint32_t size_index() const { return size_index_; }  // of the server's fast-path arrays
+  uint32_t size_index() const { return size_index_; }  // see BoardHeader::size_index
   Epoch epoch() const { return global_state().epoch.load(); }
   bool lock_tap_works() const { return global_state().lock_tap_failed == 0; }
   bool pin_tap_works() const { return global_state().pin_tap_failed == 0; }
@@ -351,8 +367,9 @@ class Board {
 
   // ---- The tables ----
 
-  // Each of these returns a view in which the entries of earlier epochs count as empty. A backend that adds
-  // to a striped table passes its proc number, which selects the stripe that it writes to.
+  // Each of these returns a view in which the entries of earlier epochs count as empty. The last three tables
+  // have several "stripes", so that backends do not compete for the cache lines of frequent keys. A backend
+  // that adds to them passes its proc number, which selects its stripe.
   ConnectionTable connections(Epoch epoch) const {
     return reinterpret_cast<ConnectionStorage*>(base_ + offsets_.connections)->in_epoch(epoch);
   }

@@ -1,5 +1,6 @@
-// The records behind pg_fast_connections: a table that sums up the closed client sessions, and the record of
-// one open session. sessions/connections.h has the functions that write and read them.
+// Defines the records in shared memory behind pg_fast_connections: a table that sums up the closed client
+// sessions, and the record of one open session. sessions/connections.h has the functions that write and read
+// them.
 #pragma once
 
 #include "board/records.h"
@@ -7,7 +8,7 @@
 
 namespace fastpaths {
 
-// Who has connected. The names are those that the session had when it began.
+// Identifies who has connected. The names are those that the session had when it began.
 struct ConnectionKey {
   uint64_t userid;
   Name datname;
@@ -22,15 +23,15 @@ enum ConnectionValue : size_t {
   kSessionConnectMicros,  // the microseconds from the start of the backend to that ReadyForQuery
   kSessionExitMicros,     // the microseconds that the backends took to exit
 
-  // The duration of the sessions is the sum of these two. A single value would not be enough, because a
-  // TaggedCounter can hold only 142 years in microseconds.
+  // The duration of the sessions is the sum of these two. A single value would not be enough, because a value
+  // of the table has 52 bits, which hold only 142 years in microseconds.
   kSessionSeconds,
   kSessionExtraMicros,
 
   kSessionTransactions,  // the transactions that ran a statement
   kUncountedSessions,    // the sessions whose transactions were not all counted
-  kUntimedExits,         // the sessions that are missing from the exit time
-  kOpenSessions,         // always zero on the board; read_connections() fills it in
+  kUntimedExits,         // the sessions whose exit was not timed
+  kOpenSessions,         // always zero in the table; read_connections() fills it in
   kLastSessionEnd,       // a Timestamp; the key whose last session ended longest ago is evicted first
 };
 
@@ -39,11 +40,11 @@ constexpr uint32_t kMaxConnectionKeys = 1024;
 
 // An open client session, which begins with the backend's first ReadyForQuery.
 struct ClientSession {
-  int32_t pid;                          // zero if the backend entry has no open session
+  int32_t pid;                          // zero if the process has no open session
   uint32_t has_uncounted_transactions;  // lock counting was off for some or all of the session
   Timestamp started_at;                 // as in pg_stat_activity.backend_start
   Timestamp ready_at;                   // the time of the first ReadyForQuery
-  Counts counts_when_ready;             // the backend entry's counters at that time
+  Counts counts_when_ready;             // the backend's lock and transaction counters at that time
   ConnectionKey key;
 };
 

@@ -1,9 +1,10 @@
-// Counter snapshots let the advice report on a window of time, although the board's counters and sums are
-// cumulative.
+// Counter snapshots let the advice report on a window of time, although the counters and sums on the board
+// (our shared memory segment) are cumulative.
 //
 // A snapshot has the value of each such counter at one moment, under a numeric id. Every second, the
-// collector takes a snapshot and stores the increases since the previous one in the activity history. It also
-// leaves the snapshot on the board, so that a reader can add the increases that are not in the history yet.
+// collector (our sampling background worker) takes a snapshot, and stores the increases since the previous
+// snapshot in its activity history. The collector also leaves the snapshot on the board, so that a reader can
+// add the increases that are not in the history yet.
 #pragma once
 
 #include "board/connection_table.h"
@@ -31,14 +32,14 @@ class CounterIds {
  public:
   explicit CounterIds(Timestamp stats_reset) : stats_reset_(stats_reset) {}
 
-  // The id of the total of a Counter over all backend entries.
-  uint64_t id_of_counter(size_t counter) const { return id_of_table_value(uint64_t{0}, counter); }
+  // The id of the total of a Counter over all processes.
+  uint64_t id_of_counter(size_t counter) const { return id_of_table_value(/*key=*/uint64_t{0}, counter); }
 
-  // The id of the count of unattributed overflows.
+  // The id of GlobalState::unattributed_overflows.
   uint64_t id_of_unattributed_overflows() const { return id_of_counter(kCounterCount); }
 
-  // The id of one value of an entry in the table of diagnoses or of connections. The values of one entry have
-  // consecutive ids.
+  // The id of one value of an entry in the DiagnosisTable or the ConnectionTable. The values of one entry
+  // have consecutive ids.
   template <class Key>
   uint64_t id_of_table_value(const Key& key, size_t value_index) const {
     const std::array<uint64_t, 2> key_and_reset{AtomicWords<Key>::hash(key), stats_reset_};
@@ -53,9 +54,9 @@ class CounterIds {
 constexpr std::array<ConnectionValue, 4> kConnectionValuesInSnapshot{
     kSessionsStarted, kSessionConnectMicros, kSessionExitMicros, kSessionTransactions};
 
-// A snapshot has room for every Counter, for the unattributed overflows, and for every cell of the two
-// tables.
 constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripeCount * kDiagnosesPerStripe;
+
+// A snapshot has room for every Counter, for unattributed_overflows, and for every cell of the two tables.
 constexpr size_t kMaxCounterValues = kCounterCount + 1 + kDiagnosisCells * kDiagnosisSumCount +
                                      kMaxConnectionKeys * kConnectionValuesInSnapshot.size();
 

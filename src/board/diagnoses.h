@@ -1,4 +1,5 @@
-// The board's table of diagnoses, which sums up overflows by statement and cause.
+// Defines the table of diagnoses in shared memory, which sums up overflows by statement and cause. An
+// overflow is a weak relation lock request that found no free fast-path slot.
 //
 // A diagnosis is what a backend can tell, without reading a catalog, about why its statement ran out of
 // fast-path slots. locks/diagnoser.h makes the diagnoses, and pg_fast_advice() turns them into advice.
@@ -19,7 +20,7 @@ constexpr uint32_t kFirstNormalOid = 16384;
 enum OverflowCause : uint16_t {
   kManyTables,         // the statement locked many tables and indexes, and no more specific cause applies
   kManyWrites,         // most of the overflows were locks for writing
-  kSlotGroupFull,      // the array had enough slots in all, but too many relations mapped to one group
+  kSlotGroupFull,      // other slots were free, but too many relations hashed to one group of slots
   kEarlierStatements,  // earlier statements of the transaction had taken the slots
 
   // The server counted slots as used although their locks had been moved to the shared lock table.
@@ -35,14 +36,13 @@ enum OverflowCause : uint16_t {
 // Flag bits that say how a plan's conditions test a column. If the column is a partition key, they explain
 // why the planner could or could not prune partitions.
 enum ColumnTest : uint16_t {
-  kComparedWithConstant =
-      1 << 0,  // the column is compared with a constant, or tested as a boolean or for NULL
-  kComparedWithParameter = 1 << 1,  // the column is compared with a parameter of the statement
-  kComparedWithRuntimeExpression =
-      1 << 2,  // the column is compared with an expression that the planner cannot evaluate
-  kComparedWithOtherTable =
-      1 << 3,                    // the column is compared with a column of another table, or with a subquery
-  kColumnInExpression = 1 << 4,  // the column itself is inside a function call or another expression
+  // These say what the column is compared with.
+  kComparedWithConstant = 1 << 0,           // a constant; also set for a boolean test and a test for NULL
+  kComparedWithParameter = 1 << 1,          // a parameter of the statement
+  kComparedWithRuntimeExpression = 1 << 2,  // an expression that the planner cannot evaluate
+  kComparedWithOtherTable = 1 << 3,         // a column of another table, or a subquery
+
+  kColumnInExpression = 1 << 4,    // the column itself is inside a function call or another expression
   kColumnImplicitlyCast = 1 << 5,  // the column itself is inside an implicit cast, which the server has added
   kUnprunableTest = 1 << 6,        // the test has some other form, which pruning cannot use
 };
@@ -113,17 +113,19 @@ enum DiagnosisValue : size_t {
   kLastDiagnosed,         // a Timestamp; the diagnosis that was made longest ago is evicted first
 };
 
-constexpr size_t kDiagnosisSumCount =
-    kPeakTransactionLocks;  // the number of sums, which is the index of the first maximum
-constexpr size_t kDiagnosisMaxima = kLastDiagnosed + 1 - kDiagnosisSumCount;
-constexpr uint32_t kMaxDiagnoses = 2048;
-constexpr uint32_t kDiagnosesPerStripe = 16;
-using DiagnosisTable =
-    StripedTable<SumTable<DiagnosisKey, kDiagnosisSumCount, kDiagnosisMaxima>, kDiagnosesPerStripe>;
+// The number of sums is the index of the first maximum.
+constexpr size_t kDiagnosisSumCount = kPeakTransactionLocks;
+constexpr size_t kDiagnosisMaximumCount = kLastDiagnosed + 1 - kDiagnosisSumCount;
 
-// For each table on the path from a tree's root (depth 0) to the example partition, this records how many of
-// the table's children the plan locks. The counts are packed into one integer, so that the maximum in the
-// DiagnosisTable never mixes the counts of different plans.
+constexpr uint32_t kMaxDiagnoses = 2048;
+constexpr uint32_t kDiagnosesPerStripe = 16;  // a stripe is a small extra table for the most frequent keys
+using DiagnosisTable =
+    StripedTable<SumTable<DiagnosisKey, kDiagnosisSumCount, kDiagnosisMaximumCount>, kDiagnosesPerStripe>;
+
+// For each table on the path from a tree's root (depth 0) to the partition in kExampleRelation, this records
+// how many of the table's children the plan locks. The DiagnosisTable keeps the maximum of each value
+// separately, so the counts are packed into one value. Otherwise the table could mix the counts of different
+// plans.
 struct LockedChildCounts {
   // Each depth may be set only once. A count that is too large is capped.
   void set(size_t depth, uint64_t locked_children) {
@@ -138,7 +140,7 @@ struct LockedChildCounts {
   uint64_t packed;
 
  private:
-  // Together the counts must fit into the 52 bits of a TaggedCounter's value.
+  // Together the counts must fit into the 52 bits that a value of the table has.
   static constexpr size_t kDepths = 3;
   static constexpr uint64_t kBitsPerCount = 17;
   static constexpr uint64_t kMaxCount = (uint64_t{1} << kBitsPerCount) - 1;

@@ -1,4 +1,4 @@
-// The sizes that a backend's array of fast-path lock slots can have.
+// Lists the sizes that a backend's array of fast-path lock slots can have.
 //
 // The array consists of groups of 16 slots, and a relation may use only the group that its OID selects. We
 // identify a size by its "size index": an array with size index n has 2^n groups. PostgreSQL 18 derives the

@@ -1,5 +1,5 @@
 // FixedText is a string of bounded length that can be stored in shared memory. This file also has Span and
-// starts_with(), which stand in for their namesakes in C++20.
+// starts_with(), which replace std::span and std::string_view::starts_with() of C++20.
 #pragma once
 
 #include <algorithm>

@@ -30,7 +30,8 @@ inline size_t exit_bucket_of(uint64_t micros) {
 // bucket. `bucket_counts` has kExitBucketCount elements, and `max_value` is the greatest value that they
 // include.
 inline double percentile(const uint64_t* bucket_counts, double fraction, uint64_t max_value) {
-  // The position of the percentile among all values. Further down, each earlier bucket is subtracted from it.
+  // The position of the percentile among all values. The second loop subtracts the count of each bucket that
+  // it passes, which leaves the position within the current bucket.
   double rank = 0;
   for (size_t i = 0; i < kExitBucketCount; ++i) rank += fraction * static_cast<double>(bucket_counts[i]);
 

@@ -1,5 +1,6 @@
-// The part of the board that holds the activity history. It is an array of 16 kB blocks, each of which has a
-// checksum and can be decoded by itself. history_records.h defines what the blocks contain.
+// Defines the area of shared memory that holds the activity history: what the collector, our sampling
+// background worker, has stored about earlier moments. The area is an array of 16 kB blocks, each of which
+// has a checksum and can be decoded by itself. history_records.h defines what the blocks contain.
 //
 // The postmaster fills the area with the previous history before the server starts. From then on, only the
 // collector writes to it.
@@ -15,27 +16,29 @@ namespace fastpaths {
 // The kind of record that a block contains.
 enum BlockType : uint32_t {
   kFreeBlock,
-  kTimelineBlock,     // TimelineRows with their samples
-  kTextBlock,         // StatementTextRecords
+  kTimelineBlock,  // TimelineRows, which each cover a second or more, with their samples
+  kTextBlock,      // StatementTextRecords
+
+  // An Episode is a statement, wait or idle transaction that lasted at least a second, or blocked others.
   kEpisodeBlock,      // Episodes that have ended; the least important are dropped when room runs out
   kOpenEpisodeBlock,  // Episodes that have not ended yet
 
-  // The increases between counter snapshots, in the format of the timeline. A row's values are all zero, and
-  // each "sample" is an increase, with the counter's id in place of the sample group.
+  // How much our cumulative counters have risen, in the format of a kTimelineBlock. Each TimelineRow has only
+  // its period set. It is followed by (increase, counter id) pairs instead of samples.
   kCounterIncreaseBlock,
 
   // A second copy of the Episodes that ended last. These blocks form a ring in which no episode is dropped
-  // early, so that a recorder which keeps up gets every episode.
+  // early, so that pg_fastps --record gets every episode as long as it keeps up.
   kRecentEpisodeBlock,
 
   kBlockTypeCount,  // the number of types
 };
 
-// The header of a block. The system clock can be set, so the order of blocks and their ages are never derived
+// The header of a block. The system clock can jump, so the order of blocks and their ages are never derived
 // from their Timestamps.
 struct BlockHeader {
   uint32_t type;      // a BlockType
-  uint32_t checksum;  // the CRC-32 of the header, with a zero in this place, and the contents
+  uint32_t checksum;  // the CRC-32 of the header and the records, computed while this member is zero
 
   // The period that the block's records cover. The end is exclusive.
   Timestamp start;
@@ -48,13 +51,14 @@ struct BlockHeader {
   uint64_t first_number = 0;
   uint64_t last_number = 0;
 
-  // For how many microseconds in all the history had been sampled when the block was last appended to. This
-  // clock never runs backwards, so it is the measure of a block's age.
+  // The total sampling time, in microseconds, at the last append to this block. A gap in the sampling counts
+  // for at most a minute. This total never decreases, so it is the measure of a block's age.
   int64_t total_sampled_micros = 0;
 };
 
-// Whether blocks of this BlockType are carried over to the next start of the server. The counters start again
-// from zero then, and the recent episodes are only a second copy.
+// Whether blocks of this BlockType are carried over to the next start of the server. The counter increases
+// are not, because the counters start again from zero. The recent episodes are not, because they are only a
+// second copy.
 inline bool survives_restart(uint32_t type) {
   return type != kCounterIncreaseBlock && type != kRecentEpisodeBlock;
 }
@@ -73,11 +77,13 @@ struct Block {
   std::string_view bytes;  // the encoded records, in a buffer that the Block does not own
 };
 
-// The size of a block including its header, and the room that this leaves for records.
+// The size of a block, including its header.
 constexpr size_t kBlockSize = 16384;
+
+// The room for records in a block. bytes_for(0) is the size of a block that has only a header.
 constexpr size_t kBlockPayloadBytes = kBlockSize - TextSeqlock<BlockHeader>::bytes_for(0);
 
-// The limits of pg_fastpaths.past_size, in blocks.
+// The limits of the area's size, in blocks. The setting pg_fastpaths.past_size gives that size.
 constexpr uint32_t kMinHistoryBlocks = 32;
 constexpr uint32_t kMaxHistoryBlocks = 16384;
 

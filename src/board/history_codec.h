@@ -1,4 +1,5 @@
-// Encodes and decodes the numbers and texts in a block of the activity history.
+// Encodes and decodes the numbers and texts in a block of the activity history (our stored samples of what
+// the server's processes did).
 //
 // A number is a varint (unsigned LEB128): seven bits in each byte, least significant first, with the high bit
 // set in every byte but the last.
@@ -19,8 +20,8 @@ namespace fastpaths {
 constexpr int kVarintBitsPerByte = 7;
 constexpr unsigned kVarintContinues = 1U << kVarintBitsPerByte;  // the high bit of a byte
 
-// Reads from bytes that may be corrupt. After the first error, is_valid() is false, every number is zero and
-// every text is empty.
+// Reads numbers and texts from bytes that may be corrupt. After the first error, is_valid() is false, every
+// number is zero and every text is empty.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes, size_t position = 0) : bytes_(bytes), position_(position) {}
@@ -106,9 +107,10 @@ class Encoder {
     if constexpr (HashSize > 0) {
       if (value.size() >= kMinLengthForBackReference) {
         uint16_t& offset = literal_offsets_[std::hash<std::string_view>{}(value) % HashSize];
-        // The entry may belong to another text, or to output that has since been removed.
+        // The offset is only a hint. It may belong to another text with this hash, or to output that has
+        // since been removed.
         if (Decoder(bytes(), offset).literal_text() == value) {
-          number(uint64_t{offset} * 2 + 1);
+          number(uint64_t{offset} * 2 + 1);  // the tag of a back-reference
           return;
         }
         offset = static_cast<uint16_t>(size_);
@@ -124,7 +126,7 @@ class Encoder {
   static constexpr size_t kMinLengthForBackReference = 3;
 
   void write_literal(std::string_view value) {
-    number(value.size() * 2);
+    number(value.size() * 2);  // the tag of a literal
     if (value.size() > Capacity - size_) is_full_ = true;
     if (is_full_) return;
     size_ += value.copy(bytes_.data() + size_, value.size());

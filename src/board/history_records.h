@@ -1,9 +1,11 @@
-// The records of the activity history, and the functions that encode and decode them. The activity history is
-// what the collector stores about earlier moments: a timeline with samples, statement texts, and episodes.
+// Defines the records of the activity history, and the functions that encode and decode them. The activity
+// history is what the collector, our sampling background worker, stores about earlier moments: a timeline
+// with samples, statement texts, and episodes (long statements, waits and idle transactions). The records are
+// stored in blocks of 16 kB.
 //
 // A record is stored as the sequence of its members, in the order in which its visit_members() lists them.
 // The texts of a decoded record point into the block that it came from. A change to a record changes both the
-// board's layout and the format of the saved history file.
+// layout of our shared memory and the format of the saved history file.
 #pragma once
 
 #include <tuple>
@@ -39,8 +41,8 @@ enum TimelineValue : size_t {
 
   // How many of each event occurred during the row.
   kTimelineTransactions,
-  kTimelineRequests,  // weak relation lock requests
-  kTimelineOverflows,
+  kTimelineRequests,   // weak relation lock requests
+  kTimelineOverflows,  // the requests that found no free fast-path slot
   kTimelineConnects,
   kTimelineExits,
   kTimelineServerStarts,
@@ -51,15 +53,15 @@ enum TimelineValue : size_t {
 
 // One second of the timeline, or several consecutive seconds that have been downsampled into one row.
 //
-// In a block, a row is followed by its samples, and then by the number zero. Each sample is a number of
-// milliseconds and a text, and that text is an encoded SampleGroup.
+// In a block, a row is followed by its samples, and then by the number zero. Each sample is a pair: a number
+// of milliseconds, and the SampleGroup that spent them, encoded as a text.
 struct TimelineRow {
   int64_t start_second;      // the start of the row: a Timestamp divided by kMicrosPerSecond
   int64_t duration_seconds;  // the length of the row
   std::array<uint64_t, kTimelineValueCount> values;
 
-  // Identifies the row's sampling run by the time at which the run began. A run ends when the collector
-  // restarts or the system clock is stepped. The rows of one run never overlap, but rows of two runs can.
+  // When the row's run began. A run is a stretch of sampling, which ends when the collector restarts or the
+  // system clock jumps. The rows of one run never overlap, but rows of two runs can.
   Timestamp run_started_at = 0;
 
   Timestamp start() const { return start_second * kMicrosPerSecond; }
@@ -86,7 +88,8 @@ struct TextKey {
 };
 
 // The columns by which the sampled time of a TimelineRow is grouped. When a row has too many groups, the
-// smallest are combined into one, which is encoded as an empty text and decodes to a zeroed SampleGroup.
+// smallest are combined into one group. That group is encoded as an empty text, and decodes to a zeroed
+// SampleGroup.
 struct SampleGroup {
   TextKey key;
   uint32_t has_query_id;  // whether key.query_id_or_hash is a query id rather than a hash
@@ -113,7 +116,7 @@ struct SampleGroup {
 constexpr std::array<std::string_view, 11> kWaitEventTypes{
     "CPU", "Buffer", "BufferPin", "Client", "Extension", "IO", "IPC", "Lock", "LWLock", "Timeout", "Other"};
 
-// Whether the wait is for a partition of the shared lock table, which is the contention that overflows cause.
+// Whether the wait is for a partition of the shared lock table. Overflows cause this contention.
 inline bool is_lock_manager_wait(std::string_view wait_event_type, std::string_view wait_event) {
   return wait_event_type == "LWLock" && wait_event == "LockManager";
 }
@@ -150,6 +153,7 @@ enum class TextsToWipe {
   kAll,                // pg_fastpaths.track_query_text is off
 };
 
+// `has_constants` says whether the text still has its SQL constants, instead of being normalized.
 inline bool is_to_be_wiped(TextsToWipe to_wipe, bool has_constants) {
   return to_wipe == TextsToWipe::kAll || (to_wipe == TextsToWipe::kOnlyWithConstants && has_constants);
 }
@@ -175,7 +179,7 @@ struct Episode {
   std::string_view usename;
   std::string_view application_name;
   std::string_view backend_type;
-  std::string_view activity;  // the changing part of the process title
+  std::string_view activity;  // the changing part of the process title, such as "UPDATE"
   std::string_view query;     // the statement text
   std::string_view wait_event_type;
   std::string_view wait_event;
@@ -183,8 +187,8 @@ struct Episode {
   std::string_view packed_blocker_pids;  // the pids of the blockers, as the raw bytes of an int32_t array
   uint32_t has_constants = 0;  // the statement text was stored while pg_fastpaths.keep_constants was on
 
-  // False for a wait on a lock or a pin that the blocker finder has not examined. That happens if the wait
-  // ends soon after its first second.
+  // False for a wait on a lock or a pin that the blocker finder (our worker that finds who blocks whom) has
+  // not examined. That happens if the wait ends soon after its first second.
   bool is_blocker_list_known() const {
     const bool can_have_blockers = wait_event_type == "Lock" || is_buffer_pin_wait(wait_event);
     return !can_have_blockers || !waits_for.empty();
@@ -265,13 +269,13 @@ void for_each_record(std::string_view block, Visit visit) {
 // true, this also calls on_sample(row, encoded_group, milliseconds) for each sample of that row.
 template <class OnRow, class OnSample>
 void for_each_timeline_row(std::string_view block, OnRow on_row, OnSample on_sample) {
-  constexpr int64_t kLatestSecond = kLatestTime / kMicrosPerSecond;
+  constexpr int64_t kMaxSecond = kLatestTime / kMicrosPerSecond;
   Decoder decoder(block);
   while (decoder.has_more()) {
     const auto row = decode<TimelineRow>(decoder);
-    if (!decoder.is_valid() || row.duration_seconds == 0 ||
-        row.start_second + row.duration_seconds > kLatestSecond)
-      return;
+    const bool has_valid_period =
+        row.duration_seconds != 0 && row.start_second + row.duration_seconds <= kMaxSecond;
+    if (!decoder.is_valid() || !has_valid_period) return;
 
     const bool wants_samples = on_row(row);
     for (uint64_t milliseconds = decoder.number(); milliseconds != 0; milliseconds = decoder.number()) {

@@ -1,4 +1,4 @@
-// The board's statistics about the server's shared lock table: how full it is, and what happened when it was
+// Defines our statistics about the server's shared lock table: how full it is, and what happened when it was
 // last exhausted. The table is "exhausted" when a lock request fails with "out of shared memory".
 #pragma once
 
@@ -15,13 +15,16 @@ constexpr std::array<std::string_view, kLockTypeCount> kLockTypeNames{
 
 // How many requests for this LockType went to the shared lock table.
 inline uint64_t shared_table_requests(const Counts& counts, size_t lock_type) {
+  // Besides the requests that can never use the fast path, there are the weak relation locks that found no
+  // free slot (kOverflows), or that a strong lock kept off the fast path.
   uint64_t requests = counts[kIneligibleRequestsByType + lock_type];
   if (lock_type == kRelationLock) requests += counts[kOverflows] + counts[kStrongConflicts];
   return requests;
 }
 
 // How much of the table's nominal capacity is in use. The shared lock table consists of two hash tables, and
-// the server sizes them for two PROCLOCK entries per LOCK entry. The fuller of the two counts.
+// the server sizes them for two PROCLOCK entries per LOCK entry. The result is the use of the fuller hash
+// table, in units of LOCK entries.
 constexpr uint64_t lock_table_entries_used(uint64_t lock_entries, uint64_t proclock_entries) {
   return std::max(lock_entries, (proclock_entries + 1) / 2);
 }
@@ -61,10 +64,10 @@ struct LockTableState {
     if (old_peak.reached_at < stats_reset || used_now > old_peak.used) peak.try_store({used_now, now});
   }
 
-  // ---- Written by the collector ----
+  // ---- Written by the collector, our sampling background worker ----
 
-  // Set while the collector measures the table. If that raises an error, the flag stays set, and the
-  // restarted collector does not try again.
+  // Set while the collector measures the table. If the measurement raises an error, the flag stays set, and
+  // the restarted collector does not try again.
   AtomicValue<uint32_t> measurement_has_failed;
   AtomicValue<uint64_t> used;          // the latest result of lock_table_entries_used()
   AtomicValue<Timestamp> measured_at;  // when `used` was measured
@@ -77,12 +80,15 @@ struct LockTableState {
 
   TaggedCounter exhaustions;  // since the last statistics reset
 
-  // When a backend last began to count a LockTableUsage. Many backends fail at once, so this limits the rate.
+  // When a backend last began to count a LockTableUsage. Many backends fail at once, and this time keeps them
+  // from all counting the table.
   std::atomic<Timestamp> usage_count_started_at;
   Seqlock<LockTableUsage> last_usage;
 
-  // The usage at the last failure of a backend that held less than half of the entries itself.
+  // The usage at the last failure for which other backends were to blame, because they held more than half of
+  // the entries.
   Seqlock<LockTableUsage> last_usage_by_others;
+
   Seqlock<Exhaustion> last_exhaustion;
 };
 

@@ -1,9 +1,9 @@
-// The keys and values of the board's tables that sum up overflows by database, by relation and by query. An
-// overflow is a weak relation lock request that found no free fast-path slot.
+// Defines the keys and values of the tables in shared memory that sum up overflows by database, by relation
+// and by query. An overflow is a weak relation lock request that found no free fast-path slot.
 //
 // Each table is a SumTable<Key, number of sums, number of maxima>, in which the sums come first among the
-// values. A StripedTable adds small extra tables ("stripes") of the given size, to spread out the hottest
-// keys.
+// values. A StripedTable adds small extra tables ("stripes"), so that backends do not compete for the cache
+// lines of the most frequent keys.
 #pragma once
 
 #include "board/fixed_text.h"
@@ -24,8 +24,8 @@ constexpr uint32_t kMaxDatabases = 8192;
 enum RelationEntryKind : uint64_t {
   kOverflowedRelation,  // the entry counts the overflows on this relation
 
-  // A plan that overflowed scans this index. The entry has no count. It keeps the advice from calling the
-  // index unused before the scan has reached the server's own statistics.
+  // This index is scanned by a plan that overflowed. The entry has no count. The server's own statistics show
+  // a scan only after a delay, and this entry keeps the advice from calling the index unused until then.
   kScannedIndex,
 };
 
@@ -57,8 +57,11 @@ enum QueryValue : size_t {
 
   // These are maxima.
   kPeakLocks,     // the most weak locks that the statement's transaction held
-  kLastOverflow,  // a Timestamp
-  kLastUsed,      // a Timestamp; the entry that was used longest ago is evicted first
+  kLastOverflow,  // the Timestamp of the latest overflow
+
+  // The Timestamp of the latest overflow, or of the latest failure on a full lock table. The entry with the
+  // oldest value is evicted first.
+  kLastUsed,
 };
 
 constexpr uint32_t kQueriesPerStripe = 60;
@@ -73,7 +76,7 @@ struct QueryText {
   FixedText<1024> text;
 };
 
-// The board has one QueryTextCell for each cell of the QueryTable, not counting the stripes.
+// There is one QueryTextCell for each cell of the QueryTable, not counting the stripes.
 struct QueryTextCell {
   // A hash that identifies what is stored in `text`, so that a backend can skip storing a text again without
   // reading it. Zero if there is no text.

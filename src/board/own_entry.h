@@ -1,5 +1,6 @@
-// This process's own backend entry on the board. The process is the only writer of the identity in that
-// entry, so it keeps a private copy of the identity here.
+// Gives a process access to its own backend entry, which is the part of the board (our shared memory segment)
+// that belongs to its PGPROC. The process is the only writer of the BackendIdentity in that entry, so it
+// keeps a private copy of the identity here.
 #pragma once
 
 #include <cassert>
@@ -22,6 +23,8 @@ class OwnEntry {
     entry_->statement_role.set(0);
     entry_->workers_overflows.set(0);
 
+    // The entry still has the process titles and the counts of earlier processes, so the identity says where
+    // ours begin.
     identity_ = identity;
     identity_.first_title_seq = board.titles(proc_number).head() + 1;
     for (size_t i = 0; i < kCounterCount; ++i) identity_.counts_at_attach[i] = entry_->counters[i].get();

@@ -1,10 +1,11 @@
-// The basic types of the board (our shared memory segment), and its records about single processes: their
-// titles, counters, identities, waits and exits.
+// Defines the basic types of the board (our shared memory segment), and its records about single processes:
+// their titles, counters, identities, waits and exits. The part of the board that belongs to one PGPROC is
+// its "backend entry".
 //
 // These rules apply to the records in every header of this folder:
 // - A change to a record changes the board's layout, so it needs a higher kLayoutVersion in board.h.
-// - pg_fastps does not trust the board's contents. A record therefore contains no pointer, bool or enum,
-//   since not every bit pattern is valid for those. Flags and enum values are stored as integers.
+// - The pg_fastps program does not trust the board's contents. A record therefore contains no pointer, bool
+//   or enum, since not every bit pattern is valid for those. Flags and enum values are stored as integers.
 // - Zero or an empty text means "not known", unless a comment says otherwise.
 #pragma once
 
@@ -36,7 +37,8 @@ inline int64_t monotonic_now() {
   return std::chrono::duration_cast<std::chrono::microseconds>(since_epoch).count();
 }
 
-// Readers ignore what a background worker has copied to the board once the copy is older than this.
+// Readers ignore what a background worker has copied to the board once the copy is older than this many
+// microseconds.
 constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
 
 // A time far in the future is stale too, because it was taken before the system clock was set back.
@@ -56,8 +58,9 @@ constexpr std::string_view kIdle = "idle";
 constexpr std::string_view kIdleInTransaction = "idle in transaction";
 constexpr std::string_view kIdleInAbortedTransaction = "idle in transaction (aborted)";
 constexpr std::string_view kActive = "active";  // a statement whose command tag is not known
-constexpr std::string_view kFunctionCallActivity =
-    "<FASTPATH>";  // the server's title for a FunctionCall message
+
+// The server's title for a FunctionCall protocol message. It has nothing to do with fast-path locks.
+constexpr std::string_view kFunctionCallActivity = "<FASTPATH>";
 
 // The backend type of a process that serves a client, as in pg_stat_activity.
 constexpr std::string_view kClientBackend = "client backend";
@@ -71,8 +74,9 @@ struct Title {
   Activity activity;  // an empty activity marks the moment at which pg_fastpaths.track_titles was turned off
 };
 
-// The operating system's title of a process that publishes no titles, such as the checkpointer. The collector
-// caches it for use after a crash, and for a reader to which the process is not visible.
+// A process such as the checkpointer writes no titles to the board. So the collector, our sampling background
+// worker, copies its title from the operating system. The copy is for use after a crash, and for a reader
+// that cannot see the process, for example from another container.
 struct CachedTitle {
   int32_t pid;
   uint32_t proc_number;  // kNoProcNumber if the process has no PGPROC
@@ -106,7 +110,7 @@ enum Counter : size_t {
   kStrongConflicts,  // a slot was free, but a strong lock kept the request off the fast path
 
   kPinSpills,      // buffer pins that moved from the backend's small array to its PrivateRefCount hash table
-  kDroppedSpikes,  // spikes that were lost because the backend's SpikeQueue was full
+  kDroppedSpikes,  // Spike records that were lost because the backend's SpikeQueue was full
   kConnects,       // client connections that reached their first ReadyForQuery
   kConnectMicros,  // the time that those connections took to get there
 
@@ -116,8 +120,9 @@ enum Counter : size_t {
   // The first of one counter for each LockType. They count requests that are not eligible for the fast path.
   kIneligibleRequestsByType,
 
-  // The first of kFastPathSizeCount + 1 counters. Every transaction is counted under the smallest size index
-  // at which it would not overflow, or in the last counter if it would overflow at every size.
+  // The first of kFastPathSizeCount + 1 counters, one for each size of the fast-path array (16 slots, 32, 64
+  // and so on). Every transaction is counted under the smallest size at which it would not overflow, or in
+  // the extra last counter if it would overflow at every size.
   kTransactionsBySize = kIneligibleRequestsByType + size_t{kLockTypeCount},
 
   kCounterCount = kTransactionsBySize + kFastPathSizeCount + 1,  // the number of counters
@@ -130,9 +135,12 @@ struct Counts : std::array<uint64_t, kCounterCount> {
     return (*this)[kFastPathGrants] + (*this)[kOverflows] + (*this)[kStrongConflicts];
   }
 
-  uint64_t transactions() const { return (*this)[kTransactionsBySize] + overflowed_transactions(0); }
+  // All transactions: those that fit into the smallest fast-path array, and those that would overflow it.
+  uint64_t transactions() const {
+    return (*this)[kTransactionsBySize] + overflowed_transactions(/*size_index=*/0);
+  }
 
-  // The transactions that would overflow a fast-path array of this size.
+  // The transactions that would overflow a fast-path array of slots_at_size(size_index) slots.
   uint64_t overflowed_transactions(uint32_t size_index) const {
     uint64_t sum = 0;
     for (size_t i = kTransactionsBySize + size_index + 1; i < kCounterCount; ++i) sum += (*this)[i];
@@ -143,7 +151,7 @@ struct Counts : std::array<uint64_t, kCounterCount> {
 // ---- Processes and their statements ----
 
 // Describes the process that occupies a backend entry. The titles and counters of an entry are not cleared
-// for the next process, so this record also says where those of the present process begin.
+// for the next process, so this record also says where the titles and counts of the present process begin.
 struct BackendIdentity {
   int32_t pid;  // zero while the entry is free
   uint32_t datid;
@@ -154,7 +162,7 @@ struct BackendIdentity {
   Name datname;
   Name usename;
   Name application_name;
-  Charset charset;             // the database's encoding, for pg_fastps
+  Charset charset;             // the database's encoding, as iconv names it
   FixedText<96> process_name;  // the name in the title, such as "walsender"; empty for a client backend
   FixedText<272> client;       // "host(port)" or "[local]"; empty if the process has no client
   Counts counts_at_attach;     // the entry's counters at the time when this process took the entry
@@ -163,8 +171,8 @@ struct BackendIdentity {
 // Says which statement of a client's query string is running, or ran last. A backend publishes the position
 // only after the string has been parsed, so text with a syntax error is never split into statements.
 struct StatementPosition {
-  // The index for Bind and Execute, which run a single statement. Their query string can still contain
-  // several, if the statement was created by the SQL command PREPARE.
+  // The value of `index` for the Bind and Execute messages, which run a single statement. If that statement
+  // was created by the SQL command PREPARE, its query string can still contain other statements.
   static constexpr uint64_t kOnlyStatement = UINT64_MAX;
 
   Timestamp message_start;  // as in pg_stat_activity.query_start; zero while track_activities is off
@@ -183,9 +191,9 @@ struct Spike {
   int32_t pid;
   uint32_t datid;
   uint64_t query_id;
-  uint64_t requests;  // the statement's weak relation lock requests
-  uint64_t overflows;
-  uint64_t userid;  // the role that logged in
+  uint64_t requests;   // the statement's weak relation lock requests
+  uint64_t overflows;  // the requests that found no free fast-path slot
+  uint64_t userid;     // the role that logged in
 };
 
 // ---- Waits ----
@@ -219,8 +227,9 @@ struct Wait {
   bool ends_with_title() const { return kind != kNoWait || !title_suffix.empty(); }
 };
 
-// The blocker finder is started once a process has been blocked for this long, and it then scans at this
-// interval. This is also how long a statement, wait or idle transaction must last to become an episode.
+// Once a process has been blocked for this many microseconds, we start the blocker finder (the worker that
+// finds who blocks whom), which then scans at this interval. A statement, wait or idle transaction that lasts
+// this long is also stored in the activity history, as an Episode.
 constexpr int64_t kLongWaitTime = kMicrosPerSecond;
 
 // A wait that seems to start in the future counts as long, because it began before the clock was set back.

@@ -1,9 +1,9 @@
-// A small cache on the board with the names of the relations that processes are waiting for.
+// A small cache in shared memory holds the names of the relations that processes are waiting for.
 //
-// Reading a name needs a connection to the relation's database, which neither the blocker finder nor
-// pg_fastps has. So the blocker finder stores a request here, and starts a short-lived "naming worker" in
-// that database to answer it. Tables are often renamed during the very migrations that cause long waits, so a
-// name is looked up again for each new wait.
+// Reading a name needs a connection to the relation's database, which neither the blocker finder (our worker
+// that finds who blocks whom) nor the pg_fastps program has. So the blocker finder stores a request here, and
+// starts a short-lived "naming worker" in that database to answer it. Tables are often renamed during the
+// very migrations that cause long waits, so a name is looked up again for each new wait.
 #pragma once
 
 #include "board/blocker_records.h"
@@ -17,6 +17,7 @@ class RelationNames {
   // cached, or was looked up too long before the wait.
   RelationName find(const RelationRef& relation, Timestamp wait_start) const {
     const RelationName entry = cells_[cell_index_for(relation)].get();
+    // Clamping at zero keeps the subtraction from overflowing, whatever `wait_start` is.
     const Timestamp oldest_usable = std::max<Timestamp>(wait_start, 0) - kMaxAgeAtWaitStart;
     const bool is_usable =
         entry.relation == relation && entry.found_at > 0 && entry.found_at >= oldest_usable;
@@ -26,7 +27,7 @@ class RelationNames {
   // Whether the name should be requested now, for a wait that began at `wait_start`.
   bool needs_lookup(const RelationRef& relation, Timestamp wait_start, Timestamp now) const {
     const RelationName entry = cells_[cell_index_for(relation)].get();
-    if (!is_entry_for(entry, relation, now)) return true;
+    if (!is_valid_entry_for(entry, relation, now)) return true;
     return entry.found_at < wait_start && !was_requested_recently(entry, now);
   }
 
@@ -43,7 +44,7 @@ class RelationNames {
   void request(const RelationRef& relation, Timestamp now) {
     Seqlock<RelationName>& cell = cells_[cell_index_for(relation)];
     RelationName entry = cell.get();
-    if (!is_entry_for(entry, relation, now)) entry = {};
+    if (!is_valid_entry_for(entry, relation, now)) entry = {};
     entry.relation = relation;
     entry.requested_at = now;
     cell.try_store(entry);
@@ -62,12 +63,13 @@ class RelationNames {
 
  private:
   static constexpr int64_t kMinRequestInterval = 3 * kMicrosPerSecond;  // for one relation
-  static constexpr int64_t kMaxAgeAtWaitStart = 10 * kMicrosPerSecond;
+  static constexpr int64_t kMaxAgeAtWaitStart = 10 * kMicrosPerSecond;  // of a name that find() returns
   static constexpr size_t kCellCount = 256;
   static constexpr size_t kMaxProbes = 8;
 
-  // An entry that seems to come from the future is ignored. It was made before the system clock was set back.
-  static bool is_entry_for(const RelationName& entry, const RelationRef& relation, Timestamp now) {
+  // Whether the entry is about this relation, and does not seem to come from the future. An entry from the
+  // future was made before the system clock was set back.
+  static bool is_valid_entry_for(const RelationName& entry, const RelationRef& relation, Timestamp now) {
     return entry.relation == relation && entry.found_at <= now + kMinRequestInterval;
   }
 

@@ -1,5 +1,8 @@
-// Adds up the counters of the backend entries, and maintains their baselines and the statistics of exited
-// processes. statistics.h explains epochs and baselines.
+// Adds up the counters in the backend entries (the parts of our shared memory that belong to each PGPROC),
+// and maintains the statistics of exited processes.
+//
+// A reset of the statistics does not zero the counters. It starts a new "epoch", and saves the value of each
+// counter as its "baseline", which readers subtract.
 #include "board/statistics.h"
 
 namespace fastpaths {
@@ -15,7 +18,7 @@ uint64_t counter_increase(const BackendEntry& entry, size_t counter, uint64_t ea
 }
 
 uint64_t count_since_reset(const BackendEntry& entry, size_t counter) {
-  return counter_increase(entry, counter, 0);
+  return counter_increase(entry, counter, /*earlier_value=*/0);
 }
 
 // Sets the baseline of each counter that has none for this epoch yet.
@@ -72,11 +75,11 @@ void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnap
     if (value != 0) snapshot.values[value_count++] = {id, value};
   };
   const auto add_diagnosis = [&](const DiagnosisTable::Entry& entry) {
-    const uint64_t first_id = ids.id_of_table_value(entry.key, 0);
+    const uint64_t first_id = ids.id_of_table_value(entry.key, /*value_index=*/0);
     for (size_t i = 0; i < kDiagnosisSumCount; ++i) add_value(first_id + i, entry.values[i]);
   };
   const auto add_connection = [&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*cell*/) {
-    const uint64_t first_id = ids.id_of_table_value(entry.key, 0);
+    const uint64_t first_id = ids.id_of_table_value(entry.key, /*value_index=*/0);
     for (const ConnectionValue i : kConnectionValuesInSnapshot) add_value(first_id + i, entry.values[i]);
   };
 
@@ -100,6 +103,7 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
     exited.for_each([&](const DatabaseTable::Entry& entry, DatabaseTable::CellRef /*cell*/) {
       entries[count++] = entry;
     });
+    // The remainder has the counts of the databases for which the table had no room.
     if (exited.remainder() != DatabaseTable::Values{}) add_entry(/*datid=*/0, exited.remainder());
 
     bool is_complete = true;
@@ -121,8 +125,8 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
 // ---- Writing ----
 
 JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
-  // After this, a reset that starts too late for us to see its epoch includes all our overflows in its
-  // baseline.
+  // A concurrent reset may start an epoch that we do not see below. The barrier makes sure that such a reset
+  // sees our whole kOverflows count, and includes it in its baseline.
   entry.counters[kOverflows].memory_barrier();
   const Epoch epoch = board.epoch();
   entry.baselines[kOverflows].start_epoch(epoch, entry.counters[kOverflows].get());
@@ -171,8 +175,8 @@ void reset_statistics(const Board& board, Timestamp now) {
   board.connections(epoch).start_epoch();
   board.relations(epoch).main_table().start_epoch();
   board.queries(epoch).main_table().start_epoch();
-  global.unattributed_overflows.start_epoch(epoch, 0);
-  global.lock_table.exhaustions.start_epoch(epoch, 0);
+  global.unattributed_overflows.start_epoch(epoch, /*value=*/0);
+  global.lock_table.exhaustions.start_epoch(epoch, /*value=*/0);
 
   global.stats_reset.set(now);
 }

@@ -1,9 +1,9 @@
-// Reads the counters in the backend entries, records what an exiting process has counted, and resets the
-// statistics.
+// Reads the counters in the backend entries (one for each PGPROC on the board, our shared memory segment),
+// records what an exiting process has counted, and resets the statistics.
 //
 // A reset never writes to a counter, and never stops a writer. It starts a new "epoch", in which the existing
-// entries of all tables count as empty. It then saves the value of each counter as that counter's "baseline",
-// which readers subtract.
+// entries of all tables count as empty. The reset then saves the value of each counter as that counter's
+// "baseline", which readers subtract.
 #pragma once
 
 #include <optional>
@@ -38,8 +38,8 @@ void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnap
 // for which the table had no room. Returns the number of entries, or nothing if no consistent read succeeded.
 std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries);
 
-// Calls read() until it returns true without a change in `changes` having overlapped it. Returns false if
-// that does not happen within a limited number of attempts.
+// Calls read() until one call returns true and overlaps no change that `changes` counts. Returns false if
+// that has not happened after kMaxAttempts calls.
 template <class Read>
 bool read_consistently(const ChangeCount& changes, Read read) {
   constexpr int kMaxAttempts = 200;
@@ -58,18 +58,19 @@ bool read_consistently(const ChangeCount& changes, Read read) {
 
 struct JoinedEpoch {
   Epoch epoch;         // the epoch under which the backend must add to the tables
-  uint64_t overflows;  // how many of the backend entry's latest overflows belong to that epoch
+  uint64_t overflows;  // how many overflows the backend entry has counted since that epoch began
 };
 
-// A backend calls this for its own entry before it adds overflows to the tables. If a reset is in progress,
-// either the reset or this function sets the baseline, whichever comes first. So each overflow belongs to the
-// same epoch in the counters as in the tables.
+// A backend calls this for its own entry before it adds overflows (lock requests that found no free fast-path
+// slot) to the tables. If a reset is in progress, either the reset or this function sets the baseline,
+// whichever comes first. So each overflow belongs to the same epoch in the counters as in the tables.
 JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry);
 
 // Marks the entry of an exiting process as free, and adds the process's lock counts to those of its database.
 void release_backend_entry(const Board& board, BackendEntry& entry, const BackendIdentity& identity);
 
-// Adds an exit to the recent exits and to the exit statistics. `pin_spills` is the process's own count.
+// Adds an exit to the recent exits and to the exit statistics. `pin_spills` is the process's kPinSpills
+// count.
 void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills);
 
 void reset_statistics(const Board& board, Timestamp now);

@@ -1,9 +1,11 @@
 // Finds out whether a catalog row is older than a given age. A row has a transaction id but no time, so the
-// collector periodically records the time together with the oldest running transaction.
+// collector (our sampling background worker) periodically records the time together with the oldest running
+// transaction.
 //
-// The advice needs this before it calls an index unused, because the server does not say since when it has
-// counted the index's scans. Crash recovery also zeroes those counts, without setting stats_reset. But a
-// crash creates a new board too, so an xid timestamp on this board proves that there has been no crash since.
+// Before pg_fast_advice() calls an index unused, it must know for how long the server has counted the index's
+// scans. The server does not say that: the index may be new, and crash recovery zeroes the counts without
+// setting stats_reset. A crash also discards all xid timestamps, so an existing xid timestamp proves that
+// there has been no crash since it was taken.
 #pragma once
 
 #include "board/records.h"

@@ -1,5 +1,7 @@
-// Builds a process's BackendIdentity, installs its taps, and registers the exit callbacks that time its exit
-// and release its backend entry.
+// Attaches a process to its backend entry, the part of the board (our shared memory segment) that belongs to
+// its PGPROC. This file builds the process's BackendIdentity, and installs the taps: our callbacks that
+// observe its lock requests, buffer pins and protocol messages. It also registers the exit callbacks that
+// time the exit and release the entry.
 #include "extension/attach.h"
 
 #include "blocking/server/pin_holders.h"
@@ -29,7 +31,8 @@ bool has_client() { return MyProcPort != nullptr && MyBgworkerEntry == nullptr; 
 void add_client_to_identity(BackendIdentity& identity, const Port& port) {
   identity.usename.assign(port.user_name);
   identity.datname.assign(port.database_name);
-  // The title of a client backend begins with the user's name, and that of a WAL sender with "walsender".
+  // The process title of a client backend begins with the user's name, and that of a WAL sender with
+  // "walsender".
   if (!am_walsender) identity.process_name = {};
   const char* format = port.remote_port[0] == '\0' ? "%s" : "%s(%s)";
   snprintf(identity.client.bytes.data(), identity.client.bytes.size(), format, port.remote_host,
@@ -51,12 +54,12 @@ BackendIdentity initial_identity() {
   return identity;
 }
 
-// Locks a shared catalog or one of its indexes until the end of the transaction, unless that would mean a
-// wait.
+// Locks a shared catalog or one of its indexes until the end of the transaction. Returns false instead of
+// waiting.
 bool try_lock_shared_relation(Oid relid) {
   LOCKTAG tag;
   SET_LOCKTAG_RELATION(tag, InvalidOid, relid);
-  return try_lock(tag, AccessShareLock, nullptr);
+  return try_lock(tag, AccessShareLock, /*local_lock=*/nullptr);
 }
 
 // Without pg_fastpaths, a worker would not read pg_database and pg_authid at this point, and we must not add
@@ -107,9 +110,10 @@ void detach_from_board(int /*code*/, Datum /*unused*/) {
   end_client_session(exit_is_timed);
   backend.detach();
   detach_protocol_tap();
-  apply_track_settings();  // turns the taps off
+  apply_track_settings();  // turns the taps off, because the process is no longer attached
 
-  // The advice on unused indexes must know until when index scans may have gone uncounted.
+  // With track_counts off, the server has not counted this process's index scans, so the advice on unused
+  // indexes needs the time of the exit. finish_attaching() has stored DT_NOEND if the setting was off then.
   const bool had_track_counts_off = entry.track_counts_off_until.get() == DT_NOEND || !pgstat_track_counts;
   if (had_track_counts_off) entry.track_counts_off_until.set(GetCurrentTimestamp());
 
@@ -147,9 +151,9 @@ void attach_to_board() {
   if (MyBackendType != B_BG_WORKER && board.global_state().accepted_connections.get() == 0)
     board.global_state().accepted_connections.set(1);
 
-  before_shmem_exit(on_exit_start, 0);
-  on_shmem_exit(detach_from_board, 0);
-  on_proc_exit(on_exit_end, 0);
+  before_shmem_exit(on_exit_start, /*arg=*/0);
+  on_shmem_exit(detach_from_board, /*arg=*/0);
+  on_proc_exit(on_exit_end, /*arg=*/0);
 
   attach_pin_tap(backend.own().entry().counters[kPinSpills]);
   if (has_client()) attach_lock_tap();
@@ -167,9 +171,9 @@ void finish_attaching() {
   // detach_from_board() replaces DT_NOEND with the time of the exit.
   if (!pgstat_track_counts) backend.own().entry().track_counts_off_until.set(DT_NOEND);
   start_answering_pin_questions(backend.own().entry());
-  attach_lock_tap();
+  attach_lock_tap();  // a process with a client has done this already
   self_test_lock_tap();
-  apply_track_settings();
+  apply_track_settings();  // the self-test may have changed the tap's mode
 }
 
 void apply_track_settings() {
@@ -181,6 +185,7 @@ void apply_track_settings() {
   if (is_attached && settings.track_locks) {
     set_lock_tap_mode(TapMode::kCounting);
   } else if (tracks_titles) {
+    // A statement's first lock request is how we notice that the statement has started.
     set_lock_tap_mode(TapMode::kTitlesOnly);
   } else {
     set_lock_tap_mode(TapMode::kOff);

@@ -1,9 +1,11 @@
-// Attaches a server process to the board, and detaches it at exit. Attaching means taking over the backend
-// entry of the process's PGPROC, publishing the process's identity there, and installing the taps.
+// Attaches a server process to the board (our shared memory segment), and detaches it at exit. An attaching
+// process takes over the board's entry for its PGPROC, and publishes its identity there. It also installs the
+// taps, which are our callbacks that observe its lock requests, its buffer pins and its messages to the
+// client.
 //
-// A process with a client attaches when it has authenticated, and a worker attaches at its first commit. The
-// collector and the blocker finder, which never commit, attach when they start. Auxiliary processes such as
-// the checkpointer never attach.
+// A process with a client attaches when it has authenticated, and a worker attaches at its first commit. Two
+// of our own workers, the collector and the blocker finder, never commit, and so attach when they start.
+// Auxiliary processes such as the checkpointer never attach.
 #pragma once
 
 namespace fastpaths {
@@ -18,8 +20,9 @@ void attach_to_board();
 // process if necessary, and completes its identity.
 void finish_attaching();
 
-// Turns the titles and the taps on or off, according to track_titles, track_locks and track_exits. In a
-// process that is not attached, all of them are off.
+// Applies three settings: track_titles to the publishing of process titles, track_locks to the lock tap, and
+// track_exits to the pin tap. The titles need the lock tap too. In a process that is not attached, everything
+// is turned off.
 void apply_track_settings();
 
 }  // namespace fastpaths

@@ -1,5 +1,9 @@
-// The postmaster runs make_board() whenever it creates the server's shared memory, and leave_board() whenever
-// it gives that memory up. During a crash restart it runs leave_board() and then make_board().
+// Creates and removes the board, our shared memory segment. The postmaster runs make_board() whenever it
+// creates the server's shared memory, and leave_board() whenever it gives that memory up. During a crash
+// restart it runs leave_board() and then make_board().
+//
+// Each new board inherits the activity history, our stored samples of earlier activity, from an old board or
+// from the saved file. The segment has a name, by which the pg_fastps program finds it.
 #include "extension/board_lifecycle.h"
 
 #include "extension/core/settings.h"
@@ -18,8 +22,8 @@ shmem_startup_hook_type prev_shmem_startup_hook;
 
 BoardNames board_names;
 
-// Distinguishes the board's segment from any other segment that gets its name. It is zero if the board has no
-// name.
+// Distinguishes the board's segment from any other segment that later gets the same name. It is zero if the
+// board has no name.
 uint64_t segment_identity;
 
 // The segment that the postmaster created last. A reader tests whether a segment is still held open by its
@@ -31,12 +35,13 @@ SegmentHandle held_segment = SegmentHandle::kNone;
 // its activity history can be copied.
 Board previous_board;
 
-// The board has inherited a history that must be saved even if the server does not come up. That is so after
-// a crash, and after a postmaster was killed before any client had connected, because its board is not kept.
+// True if the board has inherited a history that must be saved even if the server does not come up. That is
+// the case after a crash. It is also the case if the previous postmaster was killed before any client had
+// connected, because we do not keep that postmaster's board.
 bool has_unsaved_history;
 
-// This is false in single-user mode and during pg_upgrade. Those have an anonymous board, and neither load
-// nor save the activity history.
+// This is false in single-user mode and during pg_upgrade. The board is then anonymous memory, and the
+// activity history is neither loaded nor saved.
 bool is_ordinary_server() { return IsPostmasterEnvironment && !IsBinaryUpgrade; }
 
 // Sets board_names, and returns the data directory from which they are derived. On failure, errno is set.
@@ -61,9 +66,12 @@ const char* consequence_of_missing_name() {
 bool save_history_at_exit(bool is_failed_start) {
   if (!is_failed_start) return save_history(board);
 
-  // A start that fails may have had wrong settings. So it never removes the saved file, as save_history()
-  // does when pg_fastpaths.save is off, and it rewrites the file only if it has something to add.
+  // With pg_fastpaths.save off, save_history() would remove the saved file. A failed start must not do that,
+  // because its settings may be wrong.
   if (!settings.save) return !has_unsaved_history;
+
+  // The file is rewritten only if the board has inherited unsaved history, or if our collector worker has
+  // begun to sample.
   const bool has_something_to_add = has_unsaved_history || board.global_state().had_collector.get() != 0;
   if (!has_something_to_add) return true;
   return save_history(board);
@@ -77,8 +85,8 @@ void keep_board_for_its_history() {
   board.global_state().is_kept_for_history.set(1);
 }
 
-// The postmaster passes code 0 after a clean or an immediate shutdown. It passes 1 after a crash or a failed
-// start, whether or not it will restart.
+// The postmaster passes code 0 after any requested shutdown, even an immediate one. It passes 1 after a crash
+// or a failed start, whether or not it will restart.
 void leave_board(int code, Datum /*unused*/) {
   // In single-user mode, this process still needs the board to record its own exit.
   if (!IsPostmasterEnvironment) return;
@@ -93,8 +101,8 @@ void leave_board(int code, Datum /*unused*/) {
   bool save_has_failed = false;
   if (should_save_history) save_has_failed = !save_history_at_exit(is_failed_start);
 
-  // The board of a real crash is kept in any case. The board of a failed start must not replace that of an
-  // earlier crash, which has the same history.
+  // After a crash the board is kept in any case, so only a clean stop and a failed start matter here. The
+  // board of a failed start must not replace the board of an earlier crash, which has the same history.
   if (save_has_failed && is_clean_stop) keep_board_for_its_history();
   if (save_has_failed && is_failed_start && !has_crashed_board_with_history(board_names))
     keep_board_for_its_history();
@@ -108,7 +116,7 @@ void leave_board(int code, Datum /*unused*/) {
     if (still_has_name) platform::remove_segment(board_names.live.data());
     if (was_created_with_name) platform::remove_segment(board_names.crash.data());
   } else if (still_has_name) {
-    retire_board(held_segment, board_names);
+    retire_board(held_segment, board_names);  // renames it to board_names.crash, if it is worth keeping
   }
   segment_identity = 0;
 }
@@ -125,8 +133,10 @@ BoardHeader make_board_header() {
   header.sizes.titles_per_backend = settings.history_size;
   header.sizes.relations = settings.max_relations;
   header.sizes.queries = settings.max_queries;
+  // track_activity_query_size includes the terminating NUL.
   header.sizes.query_bytes = std::min(settings.max_query_length, pgstat_track_activity_query_size - 1);
-  header.sizes.history_blocks = settings.past_size / (kBlockSize / 1024);
+  constexpr size_t kKilobytesPerBlock = kBlockSize / 1024;
+  header.sizes.history_blocks = settings.past_size / kKilobytesPerBlock;
 
   header.size_index = __builtin_ctz(fast_path_groups());  // the base-2 logarithm of a power of two
   header.port = PostPortNumber;
@@ -164,8 +174,8 @@ void* map_named_segment(size_t bytes, const platform::FileInfo& data_directory) 
   return memory;
 }
 
-// Maps a named segment if possible, and anonymous memory otherwise. Without `data_directory`, no name is
-// tried.
+// Maps a named segment if possible, and anonymous memory otherwise. The name is derived from the data
+// directory, so without `data_directory` the memory is always anonymous.
 void* map_board_memory(size_t bytes, const std::optional<platform::FileInfo>& data_directory) {
   void* memory = data_directory ? map_named_segment(bytes, *data_directory) : nullptr;
   if (memory != nullptr) return memory;
@@ -191,11 +201,13 @@ void* map_board_memory(size_t bytes, const std::optional<platform::FileInfo>& da
 void create_empty_board(const BoardHeader& header, const std::optional<platform::FileInfo>& data_directory) {
   void* memory = map_board_memory(Board::bytes_for(header.sizes), data_directory);
   board = Board::format(memory, header, GetCurrentTimestamp());
+  // From PostgreSQL 19 on, we cannot install the pin tap, our callback that counts spilled buffer pins.
   if (!kPinsCanBeTapped) board.global_state().pin_tap_failed = 1;
   board.global_state().keeps_constants.set(settings.keep_constants ? 1 : 0);
 }
 
-// The history comes from the saved file, or from a board that an earlier postmaster has left behind.
+// Makes the postmaster's first board. Its history comes from the saved file, or from a board that an earlier
+// postmaster has left behind.
 void make_first_board(const BoardHeader& header, const platform::FileInfo& data_directory) {
   // A postmaster that was killed leaves its board under the live name, which the new board is about to take.
   const OldBoard left_by_kill = open_old_board(board_names.live);
@@ -211,10 +223,10 @@ void make_first_board(const BoardHeader& header, const platform::FileInfo& data_
   close_old_board(left_by_crash);
 }
 
-// The history comes from previous_board.
+// Makes the board for a crash restart. Its history comes from previous_board.
 void make_board_after_crash(const BoardHeader& header,
                             const std::optional<platform::FileInfo>& data_directory) {
-  // The old board's tables are freed first, to make room for the new board.
+  // The old board's statistics tables are freed first, to make room for the new board.
   const SegmentHandle old_segment = held_segment;
   if (old_segment != SegmentHandle::kNone) truncate_to_drop_tables(old_segment, previous_board);
 
@@ -228,6 +240,7 @@ void make_board_after_crash(const BoardHeader& header,
   previous_board = {};
   if (old_segment == SegmentHandle::kNone) return;
   trim_retired_board(old_segment);
+  // If the new board is anonymous, the old segment is still `held_segment`, and stays open.
   const bool holds_new_segment = held_segment != old_segment;
   if (holds_new_segment) platform::close_segment(old_segment);
 }
@@ -263,11 +276,11 @@ void make_board() {
     make_first_board(header, *data_directory);
   } else {
     // This board is anonymous, and starts without an activity history.
-    create_empty_board(header, std::nullopt);
+    create_empty_board(header, /*data_directory=*/std::nullopt);
     board.mark_as_ready();
   }
 
-  on_shmem_exit(leave_board, 0);
+  on_shmem_exit(leave_board, /*arg=*/0);
   if (segment_identity != 0) warn_if_shared_memory_is_tight();
 }
 

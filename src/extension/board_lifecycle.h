@@ -1,9 +1,9 @@
 // Creates and removes the board, our shared memory segment.
 //
 // The postmaster creates a board at each start and after each crash. The segment is named after the data
-// directory, so that pg_fastps can find it. At a clean stop the board is removed, and after a crash it is
-// kept under a second name (see crashed_board.h). history/server/persistence.h explains how the activity
-// history gets from one board to the next.
+// directory, so that the pg_fastps program can find it. At a clean stop the board is removed, and after a
+// crash it is kept under a second name (see crashed_board.h). history/server/persistence.h explains how the
+// activity history (our stored samples of earlier activity) gets from one board to the next.
 //
 // The board is anonymous memory in single-user mode, during pg_upgrade, and if the named segment cannot be
 // created.
@@ -20,11 +20,12 @@ void install_board_hooks();
 // somebody has removed or replaced the segment of that name.
 const char* current_board_name();
 
-// Called by the collector. Once this board has accepted a connection, it would itself be kept after a crash.
-// The crashed board's copy of the activity history is then no longer needed, and this frees its memory.
+// Called periodically by the collector, our sampling background worker. It frees the activity history of the
+// board from before a crash, once the server has accepted a connection. From then on the current board, which
+// has inherited that history, would be kept after another crash.
 void free_crashed_history_once_safe();
 
-// Called by the collector, which logs this warning only once.
+// Called periodically by the collector. Logs a warning, only once, if the board has lost its name.
 void warn_if_board_was_removed();
 
 }  // namespace fastpaths

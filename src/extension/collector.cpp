@@ -1,5 +1,6 @@
-// The collector's main loop, and the list of its tasks. Each feature defines its own tasks in its server/
-// folder.
+// The collector is our background worker that samples all processes, and writes what it finds to the board
+// (our shared memory segment). This file has its main loop and the list of its tasks. Each feature defines
+// its own tasks in its server/ folder.
 #include "extension/collector.h"
 
 #include "extension/board_lifecycle.h"
@@ -25,17 +26,18 @@ namespace {
 using namespace std::chrono_literals;
 using Duration = Schedule::Duration;
 
-// Readers trust what the earlier tasks of a cycle have copied only while the heartbeat is recent.
+// The heartbeat shows that the collector is running. If it is not recent, readers ignore what the other tasks
+// have copied to the board.
 void write_heartbeat(CollectorCycle& cycle) {
   board.global_state().in_recovery.set(RecoveryInProgress() ? 1 : 0);
   board.global_state().heartbeat.set(cycle.now);
   board.global_state().collector_pid.set(MyProcPid);
 }
 
-const Task kHeartbeatTask{"write the heartbeat", 100ms, 10ms, write_heartbeat};
-const Task kFreeCrashedHistoryTask{"free the crashed board's history", 100ms, 20ms,
+const Task kHeartbeatTask{"write the heartbeat", /*period=*/100ms, /*budget=*/10ms, write_heartbeat};
+const Task kFreeCrashedHistoryTask{"free the crashed board's history", /*period=*/100ms, /*budget=*/20ms,
                                    [](CollectorCycle& /*cycle*/) { free_crashed_history_once_safe(); }};
-const Task kCheckBoardNameTask{"check the name of the board", 1s, 10ms,
+const Task kCheckBoardNameTask{"check the name of the board", /*period=*/1s, /*budget=*/10ms,
                                [](CollectorCycle& /*cycle*/) { warn_if_board_was_removed(); }};
 
 // Tasks that are due at the same time run in this order.
@@ -45,7 +47,8 @@ constexpr std::array kTasks{
     &kHeartbeatTask,   &kStartBlockerFinderTask, &kXidTimestampTask,       &kCheckBoardNameTask,
 };
 
-// `elapsed` is the time from the collector's start to the start of this cycle.
+// `elapsed` is the time from the collector's start to the start of this cycle, which is one pass over all
+// tasks.
 void run_if_due(const Task& task, Schedule& schedule, Duration elapsed, CollectorCycle& cycle) {
   const bool is_due =
       elapsed >= schedule.next_due() || (task.is_needed_now != nullptr && task.is_needed_now(cycle));
@@ -59,7 +62,7 @@ void run_if_due(const Task& task, Schedule& schedule, Duration elapsed, Collecto
                            static_cast<long long>(cpu_time.count()), task.name));
 }
 
-// Sets cycle.now, and reports it if the system clock has been stepped since the previous call.
+// Sets cycle.now. If the system clock has jumped since the previous call, this counts and logs the jump.
 void read_system_clock(ClockStepDetector& step_detector, CollectorCycle& cycle) {
   const int64_t monotonic_before = monotonic_now();
   cycle.now = GetCurrentTimestamp();
@@ -77,7 +80,7 @@ void clear_collector_pid(int /*code*/, Datum /*unused*/) { board.global_state().
 }  // namespace
 
 void collector_main() {
-  before_shmem_exit(clear_collector_pid, 0);
+  before_shmem_exit(clear_collector_pid, /*arg=*/0);
   CollectorCycle cycle{};
   cycle.waits = allocate<Wait>(board.sizes().backend_entries);
   ClockStepDetector step_detector;

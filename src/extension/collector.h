@@ -1,6 +1,6 @@
-// The collector is the background worker that samples all processes ten times a second. It copies to the
-// board what only a server process can read, so that pg_fastps can show it, and it writes the activity
-// history.
+// The collector is the background worker that samples all processes ten times a second. Some state, such as
+// wait events, can be read only by a server process. The collector copies that state to our shared memory,
+// where the pg_fastps program can read it. It also stores its samples there, as the activity history.
 //
 // The collector is absent during crash recovery and shutdown, so no exact count depends on it.
 #pragma once

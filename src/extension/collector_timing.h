@@ -1,5 +1,5 @@
-// The collector's handling of time: when each of its tasks is due, and whether the system clock has jumped.
-// This needs no header of the server, so that it can be unit-tested.
+// Tells the collector (our sampling background worker) when each of its tasks is due, and whether the system
+// clock has jumped. This needs no header of the server, so that it can be unit-tested.
 #pragma once
 
 #include <algorithm>
@@ -17,8 +17,8 @@ class Schedule {
  public:
   using Duration = std::chrono::microseconds;
 
-  // The most by which an exceeded budget can delay a task. With a longer delay, readers would consider the
-  // data that the task copies to the board stale.
+  // A task that exceeds its CPU budget skips some periods, but at most for this long. With a longer delay,
+  // readers would ignore the task's data in shared memory as stale.
   static constexpr Duration kMaxExtraDelay = std::chrono::seconds(1);
 
   Schedule() = default;
@@ -30,8 +30,8 @@ class Schedule {
 
   Duration next_due() const { return next_due_; }
 
-  // Schedules the next run. Runs that were missed are not made up for. If this run needed N budgets, the next
-  // one is N periods later.
+  // Schedules the next run. Runs that were missed are not made up for. If this run used, for example, three
+  // times its budget, the next run is due three periods later instead of one.
   void record_run(Duration start, Duration cpu_time) {
     // Subtracting a microsecond makes a run that used exactly its budget count as within the budget.
     const int64_t extra_budgets = (cpu_time - Duration{1}) / budget_;
@@ -66,7 +66,7 @@ class ClockStepDetector {
   }
 
  private:
-  // A smaller step does not disturb the activity history, whose resolution is one second.
+  // A smaller step does no harm, because the collector stores its samples by whole seconds.
   static constexpr int64_t kMinStep = kMicrosPerSecond;
 
   // The range in which the system time minus the monotonic time must lie.

@@ -1,5 +1,6 @@
-// Opens, renames and truncates the segments of old boards. Their contents are not trusted, so each is checked
-// with Board::open() first.
+// Opens, renames and truncates old boards, which are our shared memory segments from before a crash or a
+// restart. To "retire" a board is to give it the crash name, under which pg_fastps --crash finds it. The
+// contents of an old board are not trusted, so each is checked with Board::open() first.
 #include "extension/crashed_board.h"
 
 #include "pg/compat.h"
@@ -10,8 +11,8 @@ namespace {
 
 using platform::SegmentHandle;
 
-// A discarded board keeps its first bytes, so that a reader that still has it mapped can see that it has
-// ended.
+// A discarded board keeps its first bytes, so that a reader that still has it mapped can read
+// GlobalState::ended_at.
 constexpr size_t kDiscardedBoardBytes = sizeof(BoardHeader) + offsetof(GlobalState, crashed_process);
 
 // Maps the segment read-only, if it is a valid board of this cluster. The board's name does not prove that,
@@ -34,9 +35,10 @@ void unmap_old_board(const OldBoard& old) {
   if (old.board) platform::unmap(const_cast<BoardHeader*>(&old.board.header()), old.mapped_bytes);
 }
 
-// Returns the size of the board without its statistics tables, or zero if the board is not worth keeping. The
-// board of a failed start normally is not, because it would replace the record of the crash before that
-// start.
+// Returns the size of the board without its statistics tables, or zero if the board is not worth keeping. A
+// board is worth keeping if its server came up, or if its activity history (our stored samples) could not be
+// saved to disk. Otherwise it is the board of a failed start, and must not replace the board of the crash
+// before that start.
 size_t bytes_worth_keeping(SegmentHandle segment) {
   const OldBoard old = map_board_of_this_cluster(segment);
   if (!old.board) return 0;
@@ -49,6 +51,7 @@ size_t bytes_worth_keeping(SegmentHandle segment) {
   return is_worth_keeping ? trimmed_bytes : 0;
 }
 
+// Never truncates to less than kDiscardedBoardBytes.
 void truncate_segment(SegmentHandle segment, size_t bytes) {
   if (platform::shorten_segment(segment, std::max(bytes, kDiscardedBoardBytes))) return;
   const int saved_errno = errno;
@@ -58,7 +61,7 @@ void truncate_segment(SegmentHandle segment, size_t bytes) {
 void discard_board(const platform::SegmentName& name) {
   const SegmentHandle segment = open_own_segment(name);
   if (segment != SegmentHandle::kNone) {
-    truncate_segment(segment, 0);
+    truncate_segment(segment, /*bytes=*/0);
     platform::close_segment(segment);
   }
   platform::remove_segment(name.data());
@@ -82,6 +85,7 @@ void record_last_queries(const Board& board) {
   auto* buffer = static_cast<char*>(palloc_extended(buffer_size, MCXT_ALLOC_NO_OOM));
   if (buffer == nullptr) return;
 
+  // The collector, our sampling background worker, last copied the queries to the board at this time.
   const Timestamp copied_at = board.global_state().queries_copied_at.get();
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const BackendIdentity identity = board.backend_entry(proc_number).identity.get();
@@ -93,13 +97,13 @@ void record_last_queries(const Board& board) {
         header.pid == identity.pid && has_started_no_statement_since(board, proc_number, identity, copied_at);
     if (is_up_to_date) continue;
 
-    // This function is safe even if shared memory is corrupt. But it returns only ASCII, so the collector's
-    // copy is better where that is up to date.
+    // The following function of the server is safe even if shared memory is corrupt. But it returns only
+    // ASCII, which is why an up-to-date copy is left alone above.
     const char* query = pgstat_get_crashed_backend_activity(identity.pid, buffer, buffer_size);
     if (query != nullptr) {
-      stored_query.store({identity.pid}, query);
+      stored_query.store(CurrentQueryHeader{identity.pid}, query);
     } else {
-      stored_query.store({}, {});
+      stored_query.store(CurrentQueryHeader{}, {});
     }
   }
   board.global_state().queries_copied_at.set(GetCurrentTimestamp());
@@ -108,7 +112,7 @@ void record_last_queries(const Board& board) {
 
 void wipe_last_queries(const Board& board) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
-    board.current_query(proc_number).store({}, {});
+    board.current_query(proc_number).store(CurrentQueryHeader{}, {});
 }
 
 OldBoard open_old_board(const platform::SegmentName& name) {
@@ -135,9 +139,9 @@ void close_old_board(const OldBoard& old) {
 
 bool has_crashed_board_with_history(const BoardNames& names) {
   const OldBoard retired = open_old_board(names.crash);
-  const bool records_crash = retired.board && retired.board.global_state().is_kept_for_history.get() == 0;
+  const bool is_from_crash = retired.board && retired.board.global_state().is_kept_for_history.get() == 0;
   close_old_board(retired);
-  return records_crash;
+  return is_from_crash;
 }
 
 void retire_board(SegmentHandle segment, const BoardNames& names) {

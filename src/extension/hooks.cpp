@@ -1,5 +1,7 @@
-// The hooks through which every statement and transaction passes. They tell `backend` the statement's query
-// id, its command tag and its phase, and they hand over the plan of a statement that has overflowed.
+// Every statement and transaction passes through these hooks. They report the statement's query id, command
+// tag and phase to the global `backend`, which publishes what this process is doing on the board (our shared
+// memory segment). They also examine the plan of a statement that has had overflows, which are lock requests
+// that found no free fast-path slot.
 #include "extension/hooks.h"
 
 #include "extension/attach.h"
@@ -12,14 +14,14 @@ namespace fastpaths {
 namespace {
 
 // Where no other extension had installed a hook, these point to the server's standard function. Parse
-// analysis has no standard function, so the first of them can be null.
+// analysis has no standard function, so prev_post_parse_analyze_hook can be null.
 post_parse_analyze_hook_type prev_post_parse_analyze_hook;
 planner_hook_type prev_planner_hook;
 ExecutorStart_hook_type prev_ExecutorStart_hook;
 ExecutorRun_hook_type prev_ExecutorRun_hook;
 ProcessUtility_hook_type prev_ProcessUtility_hook;
 
-// The name of each command tag, in the form in which a title holds it.
+// The name of each command tag, as the fixed-size text that we store for a process title.
 std::array<Activity, kLastCommandTag + 1> command_tag_names;
 
 bool has_finished_attaching;
@@ -28,6 +30,7 @@ bool has_finished_attaching;
 
 const Activity& active_portal_command_tag() { return command_tag_names[ActivePortal->commandTag]; }
 
+// Whether this is the statement that the client sent, and not a query nested in a function or a trigger.
 bool is_top_level(const QueryDesc* query) {
   return ActivePortal != nullptr && ActivePortal->sourceText == query->sourceText &&
          debug_query_string != nullptr;
@@ -51,7 +54,7 @@ uint64_t utility_query_id(const PlannedStmt* plan) {
 
 // The server computes the query id of a utility statement from its constants. If one of them may be a
 // password, the id must not reach the board, because a reader could use it to test guesses.
-void withhold_query_id_of_password(const Node* utility, TextLocation location, uint64_t query_id) {
+void withhold_query_id_if_it_reveals_password(const Node* utility, TextLocation location, uint64_t query_id) {
   if (utility == nullptr || IsA(utility, TransactionStmt) || location.query_string == nullptr) return;
   const char* text = CleanQuerytext(location.query_string, &location.offset, &location.length);
   if (statement_may_reveal_password({text, static_cast<size_t>(location.length)}))
@@ -65,7 +68,7 @@ void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jum
   backend.statements().on_query_analyzed(kind);
   if (state->p_sourcetext == debug_query_string) {
     const TextLocation location{debug_query_string, query->stmt_location, query->stmt_len};
-    withhold_query_id_of_password(query->utilityStmt, location, query->queryId);
+    withhold_query_id_if_it_reveals_password(query->utilityStmt, location, query->queryId);
     backend.statements().on_top_level_query_analyzed(location, query->queryId, kind);
   }
   if (prev_post_parse_analyze_hook != nullptr) prev_post_parse_analyze_hook(state, query, jumble);
@@ -73,7 +76,10 @@ void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jum
 
 PlannedStmt* on_planner(Query* query, const char* query_string, PLANNER_PARAMETERS) {
   const uint64_t query_id = query->queryId;
-  const int outer_depth = backend.on_planner_start({query_id, query_string == debug_query_string});
+  const int outer_depth =
+      backend.on_planner_start({query_id, /*is_top_level=*/query_string == debug_query_string});
+  // A query that has not just been through parse analysis is a prepared statement that is being planned
+  // again.
   const PlanAge age =
       backend.statements().take_fresh_analysis() ? PlanAge::kJustPlanned : PlanAge::kJustReplanned;
   PlannedStmt* plan = prev_planner_hook(query, query_string, PLANNER_ARGUMENTS);
@@ -98,17 +104,20 @@ void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
   // to the first nested query that runs.
   examine_plan_if_needed(plan, PlanAge::kPossiblyCached);
   prev_ExecutorRun_hook(query, EXECUTOR_RUN_ARGUMENTS);
+
+  // The run may have overflowed too. A lock request is counted only at the next event, so its last request
+  // may still be pending.
   backend.locks().count_pending_request();
   examine_plan_if_needed(plan, PlanAge::kPossiblyCached);
 }
 
 void before_top_level_utility(const PlannedStmt* plan, const char* query_string) {
-  // A prepared utility statement is not analyzed again, and the id of another statement may have been
-  // withheld since its analysis.
+  // Only the latest withheld id is remembered. A prepared utility statement is not analyzed again when it
+  // runs, and another statement may have replaced its id in the meantime. So the check is repeated here.
   if (backend.statements().has_withheld_query_id() && query_string == ActivePortal->sourceText) {
     const uint64_t query_id = plan->queryId != 0 ? plan->queryId : PostgresServer::query_id();
-    withhold_query_id_of_password(plan->utilityStmt, {query_string, plan->stmt_location, plan->stmt_len},
-                                  query_id);
+    withhold_query_id_if_it_reveals_password(plan->utilityStmt,
+                                             {query_string, plan->stmt_location, plan->stmt_len}, query_id);
   }
   backend.on_utility(active_portal_command_tag(), utility_query_id(plan), statement_kind(plan->utilityStmt));
 }
@@ -126,6 +135,8 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
 // ---- Transaction callbacks ----
 
 void on_transaction_end(bool aborted) {
+  // A transaction that ends during the exit is part of the exit's time. An abort is about to release the
+  // buffer pins, which is timed separately.
   if (proc_exit_inprogress && aborted) start_timing_pin_release();
   if (proc_exit_inprogress && !aborted) start_exit_timer();
   backend.on_transaction_end(aborted);
@@ -185,8 +196,8 @@ void install_statement_hooks() {
   prev_ExecutorRun_hook = install_hook(ExecutorRun_hook, on_executor_run, standard_ExecutorRun);
   prev_ProcessUtility_hook = install_hook(ProcessUtility_hook, on_process_utility, standard_ProcessUtility);
 
-  RegisterXactCallback(on_transaction_event, nullptr);
-  RegisterSubXactCallback(on_subtransaction_event, nullptr);
+  RegisterXactCallback(on_transaction_event, /*arg=*/nullptr);
+  RegisterSubXactCallback(on_subtransaction_event, /*arg=*/nullptr);
 }
 
 }  // namespace fastpaths

@@ -1,5 +1,5 @@
-// Our parser, planner, executor, utility and transaction hooks. They pass what the server is doing on to
-// `backend`.
+// Installs our parser, planner, executor, utility and transaction hooks. They report what the server is doing
+// to the global `backend`, which tracks this process's statements and locks.
 #pragma once
 
 namespace fastpaths {

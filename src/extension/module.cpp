@@ -1,5 +1,8 @@
-// The entry points of the library, other than its SQL functions: _PG_init and the main function of our
-// background workers.
+// Defines the entry points of the library, other than its SQL functions: _PG_init and the main function of
+// our background workers.
+//
+// The collector samples all processes, the blocker finder finds which process blocks which, and the naming
+// worker looks up relation names. All three write to the board, our shared memory segment.
 #include "blocking/server/blocker_finder.h"
 #include "blocking/server/relation_naming.h"
 #include "extension/attach.h"
@@ -16,7 +19,8 @@
 namespace fastpaths {
 namespace {
 
-// Sets up a worker that has no database connection, and sleeps in worker_sleep().
+// Sets up a worker that has no database connection. The signal handlers set flags, which worker_sleep() acts
+// on.
 void initialize_worker_without_database() {
   pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
   pqsignal(SIGHUP, SignalHandlerForConfigReload);
@@ -57,8 +61,8 @@ PG_MODULE_MAGIC;
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the server looks for this name
 PGDLLEXPORT void _PG_init() {
   using namespace fastpaths;
-  // A library that is loaded later installs nothing. Its SQL functions raise an error, or call the preloaded
-  // copy.
+  // Only the first copy of the library in shared_preload_libraries installs anything. The SQL functions of
+  // any other copy forward their calls to that copy, or raise an error if there is none.
   if (!process_shared_preload_libraries_in_progress || !register_as_preloaded_copy()) return;
   define_settings(apply_track_settings);
   EnableQueryId();
@@ -74,11 +78,13 @@ PGDLLEXPORT void _PG_init() {
 
 PGDLLEXPORT void pg_fastpaths_worker(Datum worker_type) {
   using namespace fastpaths;
+  // If this is a second copy of the library, the worker must run in the preloaded copy.
   if (void* preloaded_entry = find_forwarding_target(kWorkerFunctionName)) {
     reinterpret_cast<bgworker_main_type>(preloaded_entry)(worker_type);
     return;
   }
   if (!is_preloaded_copy()) ereport(FATAL, errmsg("pg_fastpaths was not loaded at server start"));
+  // With EXEC_BACKEND, this process may have failed to open the board.
   if (board) run_worker(static_cast<WorkerType>(DatumGetInt32(worker_type)));
 }
 }

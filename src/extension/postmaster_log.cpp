@@ -1,4 +1,6 @@
 // Recognizes a few log messages of postmaster.c by their format strings, which do not depend on lc_messages.
+// They reveal a crash or a shutdown request, which this file records on the board (our shared memory
+// segment).
 #include "extension/postmaster_log.h"
 
 #include <charconv>

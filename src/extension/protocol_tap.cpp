@@ -1,4 +1,5 @@
-// Turns the type of each outgoing protocol message into an event for `backend`. The message itself is not
+// The protocol tap is our wrapper around the function that sends a message to the client. It reports the type
+// of each message to the global `backend`, which tracks this process's statements. The message itself is not
 // changed.
 #include "extension/protocol_tap.h"
 
@@ -17,6 +18,7 @@ constexpr char kPortalSuspended = 's';
 constexpr char kErrorResponse = 'E';
 constexpr char kReadyForQuery = 'Z';
 
+// The server shows these words in the process title while it handles a Parse or a Bind message.
 constexpr Activity kParseTitle = Activity::of("PARSE");
 constexpr Activity kBindTitle = Activity::of("BIND");
 
@@ -26,7 +28,8 @@ ConnectionStage connection_stage;
 PQcommMethods tapped_methods;
 decltype(PQcommMethods::putmessage) prev_putmessage;
 
-// This is how PostgresMain() chooses its idle title. The status byte in ReadyForQuery can differ from it.
+// This is how PostgresMain() chooses its idle title. We do not use the status byte of ReadyForQuery, which
+// can disagree with that title.
 TransactionStatus transaction_status() {
   if (IsAbortedTransactionBlockState()) return TransactionStatus::kAborted;
   if (IsTransactionOrTransactionBlock()) return TransactionStatus::kInTransaction;
@@ -44,7 +47,8 @@ void on_ready_for_query() {
 void observe_message(char type) {
   switch (type) {
     case kDataRow:
-      // An Execute message that only fetches stored rows from a portal runs no hook.
+      // An Execute message that only fetches stored rows from a portal runs no hook, so its first row may be
+      // our first notice of the message.
       backend.statements().note_activity();
       break;
     case kParseComplete: backend.on_parse_or_bind_complete(kParseTitle); break;

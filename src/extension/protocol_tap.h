@@ -1,12 +1,14 @@
-// Observes the protocol messages that a client backend sends, by wrapping PqCommMethods. PostgreSQL has no
-// hook at the end of a statement, so the replies to the client are how we learn of it.
+// The protocol tap is our wrapper around PqCommMethods, which observes the messages that a backend sends to
+// its client. PostgreSQL has no hook at the end of a statement, so these messages are how we learn that a
+// statement has ended.
 #pragma once
 
 namespace fastpaths {
 
 void attach_protocol_tap();
 
-// Another library may have wrapped our methods since, so they stay in place and only pass each message on.
+// Stops observing. Our wrapper stays in place and only passes each message on, because another library may
+// have wrapped it in turn.
 void detach_protocol_tap();
 
 }  // namespace fastpaths

@@ -1,5 +1,6 @@
 // Computes what a client session contributes to pg_fast_connections, both when the session ends and when a
-// reader finds it still open.
+// reader finds it still open. An open session is in its backend's entry on the board (our shared memory
+// segment), and closed sessions are summed up in the board's table of connections.
 #include "sessions/connections.h"
 
 #include "board/statistics.h"
@@ -14,6 +15,7 @@ void add_to_connections(const Board& board, const ConnectionKey& key, const Conn
   if (cell) {
     table.add(cell, values);
   } else {
+    // The table has no room for the key. The remainder sums up everything that belongs to no key.
     table.add_to_remainder(values);
   }
 }
@@ -37,7 +39,8 @@ ConnectionTable::Values values_of_session(const Board& board, const BackendEntry
   values[kSessionSeconds] = session_micros / kMicrosPerSecond;
   values[kSessionExtraMicros] = session_micros % kMicrosPerSecond;
 
-  // The counters are not read at one instant, so the subtraction must guard against a negative result.
+  // Transactions that the server started by itself do not count. The counters are not read at one instant, so
+  // the subtraction must guard against a negative result.
   const Counts counts = counts_since(entry, session.counts_when_ready);
   const uint64_t transactions = counts.transactions();
   values[kSessionTransactions] = transactions - std::min(transactions, counts[kTransactionsWithoutStatement]);
@@ -73,7 +76,8 @@ void close_session(const Board& board, BackendEntry& entry, const ClientSession&
 void add_connection_exit_time(const Board& board, const ConnectionKey& key, uint64_t micros) {
   ConnectionTable::Values values{};
   values[kSessionExitMicros] = micros;
-  // close_session() has just added the key. If the key is gone already, it must not evict a complete entry.
+  // close_session() has just added the key. If the key has been evicted since, its new entry would have only
+  // an exit time. With this policy, such an entry cannot evict a complete entry.
   add_to_connections(board, key, values, EvictionPolicy::kEvictFirst);
 }
 

@@ -1,20 +1,20 @@
 // Writes and reads the statistics of client connections that pg_fast_connections shows.
 //
-// While a session is open, everything about it is in its backend entry. It is added to the board's table of
-// connections only when it ends, so no statement ever touches that table. A reader adds the open sessions to
-// the table's sums.
+// While a session is open, everything about it is in its backend entry, the part of the board (our shared
+// memory segment) that belongs to its PGPROC. The session is added to the board's table of connections only
+// when it ends, so no statement ever touches that table. A reader adds the open sessions to the table's sums.
 #pragma once
 
 #include "board/board.h"
 
 namespace fastpaths {
 
-// Counts the connection, and publishes `session` in the backend's entry. This function fills in the session's
-// counts_when_ready.
+// Counts the connection, and publishes `session` in the backend's entry. This also copies the entry's
+// counters into `session`, so that the session's own transactions can later be found by subtraction.
 void open_session(BackendEntry& entry, ClientSession& session);
 
-// Moves the session from the backend's entry to the table. `is_exit_timed` says whether the time of the
-// backend's exit will follow, through add_connection_exit_time().
+// Moves the session from the backend's entry to the table. `is_exit_timed` says whether the backend is timing
+// its exit, and will pass the duration to add_connection_exit_time().
 void close_session(const Board& board, BackendEntry& entry, const ClientSession& session, bool is_exit_timed,
                    Timestamp now);
 

@@ -1,5 +1,5 @@
-// Classifies a server process by what it is doing. The activity history, --watch and --metrics all use these
-// definitions, so that their counts agree.
+// Classifies a server process by what it is doing. Our stored samples, pg_fastps --watch and pg_fastps
+// --metrics all use these definitions, so that their counts agree.
 #pragma once
 
 #include "board/records.h"
@@ -37,6 +37,7 @@ inline bool is_background_sleep(std::string_view wait_event_type) {
 
 inline ProcessState classify_process(const ProcessActivity& process) {
   if (process.wait_kind == kLockWait) return ProcessState::kWaiting;
+  // A wait for a buffer pin or for a recovery conflict counts as work, because kWaiting means a lock.
   if (process.wait_kind != kNoWait) return ProcessState::kActive;
 
   if (!process.is_client_backend) {

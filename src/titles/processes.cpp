@@ -1,4 +1,5 @@
-// Works out the title of a process, either from the board or from the operating system. The process keeps
+// Works out the title of a process, as ps shows it. A client backend publishes its titles on the board (our
+// shared memory segment), and the titles of other processes come from the operating system. The process keeps
 // running, and can even exit, while it is being read.
 #include "titles/processes.h"
 
@@ -38,9 +39,11 @@ bool describe_from_board(const Board& board, Process& process) {
 void compose_title(const Board& board, Process& process) {
   std::string_view activity = process.newest_title.activity.view();
   if (activity.empty()) {
+    // The title is not known, for example because pg_fastpaths.track_titles has been turned off.
     process.newest_title.since = 0;
   } else if (!board.lock_tap_works() && process.wait.kind == kLockWait && starts_with(activity, kIdle)) {
-    // Without the lock tap, a statement that blocks on its first table has not published its title yet.
+    // We normally notice a new statement through the lock tap, our callback that observes lock requests.
+    // Without the tap, a statement that blocks on its first table still has the previous idle title.
     activity = kActive;
     process.newest_title.since = 0;
   }
@@ -56,11 +59,12 @@ void describe_from_os_title(const Board& board, std::string_view title, Process&
   size_t activity_start = parts.activity_offset;
 
   if (process.is_attached) {
-    // The identity says exactly how the title begins, even for a background worker. One exception is a WAL
-    // sender on PostgreSQL 15, whose title lacks the database.
+    // The identity says exactly how the title begins, even for a background worker. A WAL sender on
+    // PostgreSQL 15 is an exception, because its title lacks the database. The offset from parse_title() is
+    // then used.
     build_title_prefix(process.line, cluster_name, process.identity);
     const std::string_view fixed_part = process.line.view();
-    if (starts_with(title, fixed_part)) activity_start = fixed_part.size() + 1;
+    if (starts_with(title, fixed_part)) activity_start = fixed_part.size() + 1;  // after one space
   } else {
     process.identity.backend_type.assign(parts.backend_type);
   }
@@ -95,14 +99,16 @@ bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& w
 
 bool has_started_no_statement_since(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
                                     Timestamp time) {
-  // This walks back from the newest title. All titles must be idle ones, until a title from before `time` is
-  // reached. A title that is missing, or that marks the end of tracking, makes a proof impossible.
+  // This walks back from the newest title until it reaches a title from before `time`. Every title on the way
+  // must be an idle title. Nothing can be proved if a title is missing, or is the empty title that is
+  // published when pg_fastpaths.track_titles is turned off.
   const Ring<Title> titles = board.titles(proc_number);
   const uint64_t newest_seq = titles.head();
   for (uint32_t i = 0; i < board.sizes().titles_per_backend; ++i) {
     const uint64_t seq = newest_seq - i;
     Title title{};
-    if (seq < identity.first_title_seq || !titles.read(seq, title) || title.activity.empty()) return false;
+    const bool is_of_this_process = seq >= identity.first_title_seq;
+    if (!is_of_this_process || !titles.read(seq, title) || title.activity.empty()) return false;
     if (title.since < time) return true;
     if (!starts_with(title.activity.view(), kIdle)) return false;
   }

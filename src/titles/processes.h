@@ -1,8 +1,11 @@
-// Lists the processes of a server with their titles, for both pg_fast_titles() and pg_fastps.
+// Lists the processes of a server with their titles, for both pg_fast_titles() and the pg_fastps program.
 //
-// A title is a process title, as ps shows it. A client backend publishes its titles in a ring on the board,
-// whether or not update_process_title is on. For every other process, we read the title from the operating
-// system.
+// A title is a process title, as ps shows it. A client backend publishes its titles in a ring on the board
+// (our shared memory segment), whether or not update_process_title is on. For every other process, we read
+// the title from the operating system.
+//
+// The board has a "backend entry" for each PGPROC. A process has "attached" once it has published its
+// identity in that entry. Auxiliary processes never attach.
 #pragma once
 
 #include "board/board.h"
@@ -19,12 +22,12 @@ struct Process {
   int32_t pid = 0;
   uint32_t proc_number = kNoProcNumber;
   bool is_attached = false;    // the process has attached to its backend entry
-  BackendIdentity identity{};  // from that entry; otherwise only the backend type is set, from the title
+  BackendIdentity identity{};  // if not attached, only the backend type is set, from the title
   Wait wait{};
 
   // The describe_...() functions fill in these members.
   bool publishes_titles = false;  // the title comes from the board rather than from the operating system
-  Title newest_title{};           // the newest title on the board; otherwise only the query id may be set
+  Title newest_title{};           // if not publishes_titles, at most the query id is set
   Timestamp transaction_start = 0;
   TitleLine line;              // the text of the whole title
   size_t activity_offset = 0;  // the offset of the title's changing part within that text
@@ -46,8 +49,8 @@ bool describe_from_board(const Board& board, Process& process);
 // Fills in the title of a process that publishes none. `title` comes from the operating system.
 void describe_from_os_title(const Board& board, std::string_view title, Process& process);
 
-// Calls the first of these two functions, and the second if necessary. Returns false if the process has
-// exited.
+// Calls describe_from_board(), and then describe_from_os_title() if the process publishes no titles. Returns
+// false if the process has exited.
 bool describe_live_process(const Board& board, Process& process);
 
 // Builds the text of the title from the process's identity, its newest published title and its wait.
@@ -56,7 +59,8 @@ void compose_title(const Board& board, Process& process);
 // ---- Listing all processes ----
 
 // How much room to allocate for the pids of the postmaster's children. Besides the processes with a PGPROC,
-// there are the logger and any number of clients whose connections are about to be refused.
+// there are the logger and any number of clients whose connections are about to be refused. There is no exact
+// limit, so this is only a generous margin.
 inline size_t max_children(const Board& board) { return size_t{4} * board.sizes().backend_entries + 4096; }
 
 // Marks `pid` as visited in a sorted list of pids, by negating it. The list stays sorted by absolute value.
@@ -97,6 +101,7 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
 
   // The remaining children have no PGPROC that we know of.
   for (size_t i = 0; i < child_count; ++i) {
+    // A negative pid has been visited already.
     if (children[i] <= 0) continue;
     process.identity = {};
     describe_and_visit(children[i], kNoProcNumber, Wait{});
@@ -105,8 +110,8 @@ void for_each_process(const Board& board, int32_t* children, size_t child_count,
 
 // ---- Reading other parts of a backend entry ----
 
-// Loads the blocker finder's report about this wait, however old the report is. Returns false if there is
-// none.
+// Loads the report on which processes block this wait, however old the report is. Returns false if our
+// blocker finder worker has made no such report.
 bool load_blocker_report(const Board& board, uint32_t proc_number, const Wait& wait, BlockerReport& report);
 
 // Whether the titles on the board prove that the process has not started a statement at or after `time`.
@@ -130,6 +135,7 @@ void for_each_title(const Board& board, uint32_t proc_number, const BackendIdent
 
   for (size_t i = 0; i < count; ++i) {
     const Title& title = buffer[i];
+    // An empty title only marks the moment at which pg_fastpaths.track_titles was turned off.
     if (title.activity.empty()) continue;
     // A title ends when the next one starts, but the next one may have been overwritten during the copy.
     const bool has_next = i + 1 < count && buffer[i + 1].seq == title.seq + 1;

@@ -1,4 +1,4 @@
-// A state machine that follows the top-level statement of one backend.
+// StatementState is a state machine that tracks the top-level statement of one backend.
 //
 // PostgreSQL has no hook for the start or the end of a statement. For a client backend, a statement starts at
 // the first lock request or hook after a protocol message has arrived, and it ends when the backend sends the
@@ -7,6 +7,8 @@
 //
 //   kBetweenMessages -> kStarted -> kIdentified -> kExecuting
 //          ^---------- end_message(), from any state -------'
+//
+// A statement is "identified" once a hook has reported the statement's own query, with its query id if any.
 #pragma once
 
 #include <cassert>
@@ -18,10 +20,11 @@ namespace fastpaths {
 
 // The part of a statement's life in which a lock was requested.
 enum Phase : uint8_t {
-  kPreparing,  // parse analysis, or the locking of a cached plan; the two look alike until a later hook runs
+  // Parse analysis, or the locking of a cached plan. The two look alike until a later hook runs.
+  kPreparing,
   kPlanning,
   kExecuting,
-  kPhases,
+  kPhases,  // the number of phases
 };
 
 // The position of a statement in the query string of its message, as in Query.stmt_location and stmt_len.
@@ -45,8 +48,9 @@ class StatementState {
     has_placeholder_title_ = false;
   }
 
-  // Works out which statement of its query string has started. All statements of one query string have the
-  // same start time. A statement that has a query id from its very start must be a prepared statement.
+  // Works out the index of the new statement within its query string. All statements of one query string have
+  // the same start time, so an unchanged time means the next index. If the query id is known before parse
+  // analysis, this is a Bind or Execute message, which runs only one statement.
   void advance_position(Timestamp message_start) {
     uint64_t index = 0;
     if (query_id_ != 0) {
@@ -57,7 +61,7 @@ class StatementState {
     position_ = {message_start, index};
   }
 
-  // A placeholder title says only "active", because the command tag is not known yet.
+  // A placeholder title is a process title that says only "active", because the command tag is not known yet.
   void set_placeholder_title(bool is_placeholder) { has_placeholder_title_ = is_placeholder; }
 
   void set_location(const TextLocation& location) {
@@ -114,8 +118,8 @@ class StatementState {
     planner_depth_ = outer_depth;
   }
 
-  // An error leaves the planner without a call of leave_planner(). The outermost planner call has ended if
-  // the aborted subtransaction is the one in which that call ran, or a parent of it.
+  // After an error in the planner, leave_planner() is not called. The outermost planner call has ended if its
+  // own subtransaction, or a parent of that subtransaction, is aborted. A parent has a lower id.
   void abort_subtransaction(uint32_t subtransaction) {
     if (subtransaction <= planner_subtransaction_) planner_depth_ = 0;
   }
@@ -135,7 +139,7 @@ class StatementState {
     transaction_has_statement_ = true;
   }
 
-  // While this is off, no lock request or hook starts a statement.
+  // While `awaits` is false, no lock request or hook starts a statement.
   void set_awaits_first_activity(bool awaits) { awaits_first_activity_ = awaits; }
 
   // ---- The present state ----

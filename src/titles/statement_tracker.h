@@ -1,9 +1,9 @@
-// Publishes on the board what this backend is doing: its title (the activity that ps would show), its query
-// id, its application name and the start of its transaction. The hooks drive it, through
-// extension/core/backend.h.
+// Publishes on the board (our shared memory segment) what this backend is doing: its title (the activity that
+// ps would show), its query id, its application name and the start of its transaction. The hooks drive it,
+// through extension/core/backend.h.
 //
 // The template parameter `Server` reads the server's variables, so that the unit tests can simulate them. The
-// real one is in extension/core/postgres_server.h.
+// extension uses PostgresServer, from extension/core/postgres_server.h.
 #pragma once
 
 #include "board/own_entry.h"
@@ -41,7 +41,8 @@ class StatementTracker {
     on_exit_noticed_ = on_exit_noticed;
     titles_ = Ring<Title>::Writer(own.board().titles(own.proc_number()));
     tracks_titles_ = is_client;
-    // Logging in is not a statement, so a client backend starts to watch when its first transaction ends.
+    // Logging in is not a statement, so a client backend ignores lock requests and hooks until its first
+    // transaction ends.
     state_.set_awaits_first_activity(!is_client);
   }
 
@@ -58,7 +59,7 @@ class StatementTracker {
       tracks_titles_ = true;
     } else if (tracks_titles_) {
       // Without a final empty title, readers would show the last title as the current one.
-      publish_title({}, Server::now(), 0);
+      publish_title(Activity{}, Server::now(), /*query_id=*/0);
       stop_titles();
     }
   }
@@ -80,6 +81,8 @@ class StatementTracker {
   }
 
   // ---- Query ids from which a password could be guessed ----
+  //
+  // The query id of a statement such as ALTER ROLE ... PASSWORD is a hash that includes the password.
 
   // From now on, a statement with this query id is published without one.
   void withhold_query_id(uint64_t query_id) {
@@ -100,7 +103,8 @@ class StatementTracker {
   // Called after the parse analysis of any query, including a query inside a function.
   void on_query_analyzed(StatementKind kind) {
     note_activity();
-    // The analysis of EXECUTE does not analyze the prepared statement that is planned next.
+    // After EXECUTE has been analyzed, the planner gets the prepared statement, whose own analysis is not
+    // fresh.
     if (kind != StatementKind::kExecute) state_.note_parse_analysis();
   }
 
@@ -109,6 +113,7 @@ class StatementTracker {
     if (state_.is_unidentified()) {
       // In other processes we do not see the message end, so a location could outlive its query string.
       if (is_client_) state_.set_location(location);
+      // PREPARE and EXECUTE are identified later, with the query id of the prepared statement.
       if (kind != StatementKind::kOther) return;
       state_.mark_as_planned();
       identify(query_id);
@@ -128,7 +133,7 @@ class StatementTracker {
 
   void on_planner_end(int outer_depth) { state_.leave_planner(outer_depth); }
 
-  // See StatementState::take_fresh_analysis().
+  // Whether a query has been through parse analysis since the previous call.
   bool take_fresh_analysis() { return state_.take_fresh_analysis(); }
 
   void on_executor_start(HookedQuery query) {
@@ -137,8 +142,10 @@ class StatementTracker {
     const bool has_same_id = state_.query_id() != 0 && query.query_id == state_.query_id();
     if (has_same_id || query.is_top_level) identify(query.query_id);
     // If a client's statement is still unidentified, this query is in a function that runs before the
-    // statement does, such as the input function of a parameter.
-    if (!state_.is_unidentified() || !is_client_) state_.start_executing();
+    // statement does, such as the input function of a parameter. The statement itself is then not executing
+    // yet.
+    const bool runs_before_statement = is_client_ && state_.is_unidentified();
+    if (!runs_before_statement) state_.start_executing();
   }
 
   // Called when the executor runs the top-level query.
@@ -153,12 +160,14 @@ class StatementTracker {
     set_command_tag(command_tag, query_id != 0 ? query_id : Server::query_id());
     // PREPARE is identified later, by the parse analysis of the statement that it prepares.
     if (kind != StatementKind::kPrepare) identify(query_id);
+    // PREPARE still has to analyze its statement, and EXECUTE to lock or to make its plan.
     if (kind == StatementKind::kOther) state_.start_executing();
   }
 
   // ---- Replies to the client ----
 
-  // Starts the message if no lock request or hook has done so, or replaces a placeholder title.
+  // Starts the message if no lock request or hook has done so. If the message has started with the
+  // placeholder title "active", this replaces the placeholder with the command tag.
   void set_command_tag(const Activity& command_tag, uint64_t query_id) {
     if (state_.is_between_messages()) {
       start_message(command_tag, query_id);
@@ -172,13 +181,15 @@ class StatementTracker {
   void forget_location() { state_.forget_location(); }
 
   void on_ready_for_query(TransactionStatus status) {
+    // The array is indexed by TransactionStatus.
     static constexpr std::array kIdleTitles{Activity::of(kIdle), Activity::of(kIdleInTransaction),
                                             Activity::of(kIdleInAbortedTransaction)};
     // COMMIT AND CHAIN starts its new transaction after the statement has ended.
     if (status != TransactionStatus::kIdle) publish_transaction_start();
     if (has_new_application_name_) publish_application_name();
     state_.forget_query_id();
-    publish_title(kIdleTitles[static_cast<size_t>(status)], title_time(Server::state_start()), 0);
+    publish_title(kIdleTitles[static_cast<size_t>(status)], title_time(Server::state_start()),
+                  /*query_id=*/0);
   }
 
   // ---- Transactions ----
@@ -203,14 +214,15 @@ class StatementTracker {
     if (Server::is_exiting()) {
       on_exit_noticed_();
     } else if (!state_.is_between_messages()) {
+      // A procedure has committed, and the statement goes on.
       state_.continue_in_new_transaction();
       publish_transaction_start();
     } else if (!is_client_) {
-      if (Server::is_in_transaction()) start_message({}, Server::parallel_leader_query_id());
+      if (Server::is_in_transaction()) start_message(Activity{}, Server::parallel_leader_query_id());
     } else if (Server::has_query_string()) {
       start_query_message();
     } else if (Server::is_in_function_call_message()) {
-      start_message(Activity::of(kFunctionCallActivity), 0);
+      start_message(Activity::of(kFunctionCallActivity), /*query_id=*/0);
       state_.start_executing();
     }
   }
@@ -226,7 +238,7 @@ class StatementTracker {
 
   void start_message(const Activity& activity, uint64_t query_id) {
     // Only the latest withheld id is remembered, but Bind and Execute can refer to any earlier prepared
-    // statement.
+    // statement. So once an id has been withheld, the text of each such statement is checked again.
     if (query_id != 0 && has_withheld_query_id() && Server::query_string_may_reveal_password())
       withheld_query_id_ = query_id;
     if (query_id == withheld_query_id_) query_id = 0;
@@ -244,6 +256,7 @@ class StatementTracker {
     entry.statement_role.set(Server::current_role());
   }
 
+  // Takes this as the query id of the top-level statement, unless the statement is identified already.
   void identify(uint64_t query_id) {
     if (query_id == withheld_query_id_) query_id = 0;
     if (state_.identify(query_id)) publish_query_id();
@@ -267,7 +280,8 @@ class StatementTracker {
     if (!tracks_titles_) return;
     can_amend_title_ = true;
     last_title_time_ = since;
-    titles_.push({0, since, query_id, activity});
+    // The ring fills in the sequence number.
+    titles_.push({/*seq=*/0, since, query_id, activity});
   }
 
   void stop_titles() {
@@ -283,9 +297,11 @@ class StatementTracker {
   void (*on_exit_noticed_)() = nullptr;
   bool is_client_ = false;
   bool tracks_titles_ = false;
-  bool can_amend_title_ =
-      false;  // the newest title in the ring was published since tracking was last turned on
-  bool has_new_application_name_ = false;
+
+  // The newest title in the ring may be changed only if we have published it since tracking was turned on.
+  bool can_amend_title_ = false;
+
+  bool has_new_application_name_ = false;  // application_name was assigned since it was last published
 };
 
 }  // namespace fastpaths

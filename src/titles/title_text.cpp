@@ -1,5 +1,5 @@
 // Builds the fixed part of a process title as the server's init_ps_display() does, and finds the backend type
-// and the activity in an existing title.
+// and the activity (the changing part, such as "SELECT") in an existing title.
 #include "titles/title_text.h"
 
 namespace fastpaths {
@@ -60,7 +60,7 @@ void build_title_prefix(TitleLine& line, std::string_view cluster_name, const Ba
   line.append(identity.process_name.view());
   if (identity.client.empty()) return;
 
-  // append_word() would leave out the separator after a name that itself ends in a space.
+  // The spaces are added by hand, because append_word() would add none after a name that ends in a space.
   if (!identity.process_name.empty()) line.append(" ");
   for (const Name* name : {&identity.usename, &identity.datname}) {
     if (name->empty()) continue;
@@ -74,7 +74,7 @@ TitleParts parse_title(std::string_view title, std::string_view cluster_name) {
   // The part of the title after "postgres: cluster_name: ".
   std::string_view body = title;
   // A child that has not set its title yet still shows the postmaster's command line.
-  if (!consume_prefix(body, kProgramPrefix)) return {{}, title.size()};
+  if (!consume_prefix(body, kProgramPrefix)) return {/*backend_type=*/{}, title.size()};
   if (!cluster_name.empty() && consume_prefix(body, cluster_name))
     consume_prefix(body, kClusterNameSeparator);
 

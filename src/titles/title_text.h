@@ -1,8 +1,9 @@
 // Builds and parses the text of process titles. The server's titles, as ps shows them, have this form:
 //
-//   postgres: [cluster_name: ]process name or "user database client" [activity]
+//   postgres: [cluster_name: ]user database client [activity]    for a client backend
+//   postgres: [cluster_name: ]process_name [activity]            for most other processes
 //
-// Only the activity at the end changes during the life of a process.
+// Only the activity at the end, such as "SELECT" or "idle", changes during the life of a process.
 #pragma once
 
 #include "board/records.h"
@@ -42,8 +43,8 @@ struct TitleParts {
   size_t activity_offset;         // the offset of the activity, or the title's length if there is no activity
 };
 
-// Parses a title from the operating system. For a process that has not attached to the board, the title is
-// our only source of information.
+// Parses a title from the operating system. For a process that publishes nothing in our shared memory, such
+// as the checkpointer, the title is our only source of information.
 TitleParts parse_title(std::string_view title, std::string_view cluster_name);
 
 }  // namespace fastpaths

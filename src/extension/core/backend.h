@@ -1,11 +1,13 @@
-// The private state of one server process: its entry on the board, its StatementTracker and its LockTracker.
+// Backend holds the private state of one server process: its StatementTracker, its LockTracker, and access to
+// its entry on the board (our shared memory segment).
 //
 // An event that concerns only one of the trackers is sent to that tracker directly. This class has the events
-// that concern both, because their order matters. A lock request is attributed to the statement's phase at
-// the time when the request is counted, so a pending request must be counted before the phase changes.
+// that concern both, because their order matters. A lock request stays "pending" until the next event,
+// because only then is its outcome known. It is counted under the statement's phase at that time, such as
+// planning, so it must be counted before the phase changes.
 //
-// The template parameter `Server` reads the server's variables. The real one is in postgres_server.h, and the
-// unit tests have a simulated one.
+// The template parameter `Server` reads the server's variables. The extension uses PostgresServer
+// (postgres_server.h), and the unit tests use a simulated server.
 #pragma once
 
 #include "locks/lock_tracker.h"
@@ -13,12 +15,11 @@
 
 namespace fastpaths {
 
-// Functions that need the server's headers. StatementTracker::attach() and LockTracker::attach() describe
-// them.
+// The trackers cannot call these functions directly, because the functions need the server's headers.
 struct BackendCallbacks {
-  void (*report_statement)(MessageEnd);
-  void (*on_lock_table_full)();
-  void (*on_exit_noticed)();
+  void (*report_statement)(MessageEnd);  // called at the end of a message whose locks are worth reporting
+  void (*on_lock_table_full)();          // called when a request finds no room in the shared lock table
+  void (*on_exit_noticed)();             // called when a lock request or hook finds the process exiting
 };
 
 template <class Server>
@@ -50,6 +51,8 @@ class Backend {
   }
 
   // ---- The LOCALLOCK table ----
+  //
+  // These two are called when the server inserts an entry into that hash table, and when a lookup finds one.
 
   void on_lock_inserted(const LocalLock& lock) {
     locks_.on_inserted(lock);
@@ -98,6 +101,7 @@ class Backend {
     end_message(MessageEnd::kParseOrBind);
   }
 
+  // Called when the backend has finished with one protocol message from the client.
   void end_message(MessageEnd end) {
     locks_.end_message(end);
     statements_.end_message();
@@ -116,8 +120,9 @@ class Backend {
     locks_.end_transaction(aborted);
     statements_.on_transaction_end();
 
-    // The server sends an error before it stops the parallel workers. So the failed statement's workers can
-    // report their overflows after its message has ended.
+    // The server sends an error before it stops the parallel workers. So the workers of a failed statement
+    // can report their overflows (lock requests that found no free fast-path slot) after the message has
+    // ended. Ending it again adds those overflows to the statement.
     if (aborted && statement().is_between_messages() && locks_.has_overflows_from_workers())
       end_message(MessageEnd::kStatementFailed);
 

@@ -1,4 +1,5 @@
-// Defines the global objects, and the functions of PostgresServer that are too long to be inline.
+// Defines the global objects `board` (our shared memory) and `backend` (this process's own state), and the
+// functions of PostgresServer that are too long to be inline.
 #include "extension/core/globals.h"
 
 #include "history/normalize.h"

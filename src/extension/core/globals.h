@@ -1,5 +1,5 @@
-// The two global objects through which the server code of every feature reaches shared memory and this
-// process's own state. The only other mutable global that a header declares is `settings`, in settings.h.
+// Declares two global objects: `board` gives access to shared memory, and `backend` holds this process's own
+// state. The only other mutable global that a header declares is `settings`, in settings.h.
 #pragma once
 
 #include "board/board.h"
@@ -14,11 +14,11 @@ extern Board board;
 
 extern Backend<PostgresServer> backend;
 
-// The backend entry of this parallel worker's leader, or null if this process is not a parallel worker.
+// The board's entry for the leader of this parallel worker, or null if this process is not a parallel worker.
 BackendEntry* leader_entry();
 
-// Whether a password could be guessed from the query id of this utility statement. It reads at most
-// kMaxBytesToNormalize of the text.
+// Whether a password could be guessed from the query id of this utility statement, because the id is a hash
+// that includes the password. Only the first kMaxBytesToNormalize bytes of the text are examined.
 bool statement_may_reveal_password(std::string_view text);
 
 }  // namespace fastpaths

@@ -1,5 +1,6 @@
-// The real `Server` of the Backend template. It gives the trackers, which do not include postgres.h, access
-// to the server's variables. test/simulated_server.h has its counterpart for the unit tests.
+// PostgresServer reads the server's variables for StatementTracker and LockTracker, which do not include
+// postgres.h. It is their template parameter `Server`. test/simulated_server.h has its counterpart for the
+// unit tests.
 #pragma once
 
 #include "board/diagnoses.h"
@@ -9,7 +10,7 @@
 
 namespace fastpaths {
 
-// The plain C++ code has its own names for these constants of the server.
+// Our code that does not include postgres.h has its own copies of these constants.
 static_assert(kAccessShare == AccessShareLock && kRowExclusive == RowExclusiveLock);
 static_assert(kRowExclusive + 1 == ShareUpdateExclusiveLock);
 static_assert(int{kRelationLock} == LOCKTAG_RELATION && int{kExtendLock} == LOCKTAG_RELATION_EXTEND);
@@ -24,6 +25,8 @@ struct PostgresServer {
   // ---- An entry of the LOCALLOCK table ----
 
   using LocalLock = LOCALLOCK;
+
+  // From PostgreSQL 18 on, the fast-path slots are divided into groups.
   static constexpr bool kHasSlotGroups = kFastPathSizeDependsOnSetting;
 
   static Oid relid(const LOCALLOCK& lock) { return lock.tag.lock.locktag_field2; }
@@ -70,7 +73,7 @@ struct PostgresServer {
     return activity;
   }
 
-  // Zero unless this process is a parallel worker.
+  // Returns zero unless this process is a parallel worker.
   static uint64_t parallel_leader_query_id();
 
   // Whether a password could be guessed from the query id of the current query string.
@@ -88,6 +91,8 @@ struct PostgresServer {
     GetUserIdAndSecContext(&role, &security_context);
     return role;
   }
+
+  // ---- Our settings ----
 
   static int spike_min_locks() { return settings.spike_min_locks; }
   static bool logs_every_statement() { return settings.log_min_overflows == 0; }

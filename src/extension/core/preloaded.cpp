@@ -1,5 +1,5 @@
-// The copies of our library in one process find the preloaded copy through a rendezvous variable, which holds
-// its path.
+// A process can load our library from more than one file. A rendezvous variable holds the path of the copy
+// that was preloaded, so that any other copy can forward its calls there.
 #include "extension/core/preloaded.h"
 
 namespace fastpaths {
@@ -7,9 +7,9 @@ namespace {
 
 bool this_copy_is_preloaded;
 
-// The path is spelled as the server spelled it when it loaded the library. The server then finds the loaded
-// copy even if the file has been removed. Other versions of our library read this variable too, so it must
-// stay a plain string.
+// The path is exactly the string under which the server loaded the library. Given that string, the server
+// finds the loaded copy even if the file has been removed. Other versions of our library read this variable
+// too, so it must stay a plain string.
 char*& preloaded_path() {
   return *reinterpret_cast<char**>(find_rendezvous_variable("pg_fastpaths preloaded"));
 }
@@ -39,12 +39,13 @@ bool is_preloaded_copy() { return this_copy_is_preloaded; }
 
 void* find_forwarding_target(const char* function_name) {
   if (this_copy_is_preloaded || preloaded_path() == nullptr) return nullptr;
-  return load_external_function(preloaded_path(), function_name, /*signalNotFound=*/true, nullptr);
+  return load_external_function(preloaded_path(), function_name, /*signalNotFound=*/true,
+                                /*filehandle=*/nullptr);
 }
 
 void set_worker_library_name(BackgroundWorker& worker) {
-  // Before PostgreSQL 17, the field has only 96 bytes. The bare name may load a second copy, which forwards
-  // the call.
+  // Before PostgreSQL 17, bgw_library_name has only 96 bytes. If the path does not fit, we use the bare name.
+  // That may load a second copy, which forwards the call.
   const bool path_fits = strlen(preloaded_path()) < sizeof worker.bgw_library_name;
   const char* library = path_fits ? preloaded_path() : "pg_fastpaths";
   snprintf(worker.bgw_library_name, sizeof worker.bgw_library_name, "%s", library);

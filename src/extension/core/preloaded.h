@@ -1,5 +1,5 @@
-// Keeps track of which copy of our library the postmaster has preloaded. Only that copy has the board and the
-// hooks.
+// Keeps track of which copy of our library the postmaster has preloaded. Only that copy has set up our shared
+// memory and our hooks.
 //
 // A process can load a second copy, because the server loads a library once for each file, and the library's
 // name can resolve to another file. That happens if shared_preload_libraries gives a full path, or if

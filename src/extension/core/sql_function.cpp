@@ -1,4 +1,5 @@
-// The checks that run before the body of each of our SQL functions.
+// These checks run before the body of each of our SQL functions. The call must be in the preloaded copy of
+// the library, and the process must have mapped the board (our shared memory segment).
 #include "extension/core/sql_function.h"
 
 #include "extension/core/preloaded.h"
@@ -31,7 +32,8 @@ Datum run_sql_function(const char* name, PGFunction body, FunctionCallInfo fcinf
     return reinterpret_cast<PGFunction>(preloaded_function)(fcinfo);
   if (!board) raise_error_for_missing_board();
 
-  // The counters that the function reads should include this statement's latest lock request.
+  // A lock request is normally counted only at the next event. The counters that the function reads should
+  // include this statement's latest request.
   backend.locks().count_pending_request();
   return body(fcinfo);
 }

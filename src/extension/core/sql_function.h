@@ -1,5 +1,5 @@
-// What all our SQL functions share: the macro that defines one, loops over the server's processes, and the
-// checks of what the calling role may see.
+// This file has what all our SQL functions share: the macro that defines a function, two ways to iterate over
+// the server's processes, and the checks of what the calling role may see.
 #pragma once
 
 #include "extension/core/globals.h"
@@ -21,14 +21,15 @@
 namespace fastpaths {
 
 // Calls `body`, or forwards the call if another copy of the library was preloaded. Raises an error if this
-// process has no board.
+// process has not mapped the board, our shared memory segment.
 Datum run_sql_function(const char* name, PGFunction body, FunctionCallInfo fcinfo);
 
-// Called in an EXEC_BACKEND child that finds a board with another layout, so that the error can name that
-// cause.
+// Called in an EXEC_BACKEND child if the board's layout is not that of this library, which means that the
+// library file has been replaced. The error of run_sql_function() then says so.
 void note_library_was_replaced();
 
-// Calls visit(proc_number, const BackendIdentity&) for each process that is attached to the board.
+// Calls visit(proc_number, const BackendIdentity&) for each process that is attached to the board, which
+// means that it has published its identity there. Auxiliary processes never attach.
 template <class Visit>
 void for_each_backend(Visit visit) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {

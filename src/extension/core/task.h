@@ -1,13 +1,13 @@
-// A periodic task of the collector, our background worker that samples all processes. A feature defines its
-// tasks as `extern const Task`, and extension/collector.cpp lists them.
+// Defines Task, a periodic job of the collector, our background worker that samples all processes. A feature
+// defines its tasks as `extern const Task`, and extension/collector.cpp lists them.
 //
 // A task must not take a heavyweight lock, or an LWLock of the shared lock table. Those are contended during
 // the very incidents that the collector must record. The tasks take only these LWLocks:
 //
 // - ShmemIndexLock, a few times after the collector has started, to find the server's arrays and hash tables;
-// - XidGenLock and ProcArrayLock, in shared mode, for each xid timestamp;
+// - XidGenLock and ProcArrayLock, in shared mode, to record the oldest running transaction;
 // - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event;
-// - BackgroundWorkerLock, to start the blocker finder and to check whether it is still alive.
+// - BackgroundWorkerLock, to start our blocker finder worker and to check whether it is still alive.
 //
 // A task tests PGPROC.waitLock for null, but never dereferences it.
 #pragma once
@@ -16,25 +16,27 @@
 
 namespace fastpaths {
 
-// What the tasks of one cycle of the collector's loop share.
+// A cycle is one pass of the collector over its tasks. This is the state that the tasks share.
 struct CollectorCycle {
   Timestamp now;
-  Wait* waits;           // what each process was waiting for when last read, by PGPROC number
+  Wait* waits;           // one element for each PGPROC: what its process was waiting for when last read
   uint64_t clock_steps;  // how many times this collector has seen the system clock jump
 
-  // A process other than a client backend has started or exited since the titles were last cached.
+  // Set if a process other than a client backend has started or exited since the collector last copied the
+  // process titles from the operating system.
   bool non_client_processes_changed;
 };
 
 struct Task {
-  const char* name;  // completes the log message "collector took ... to"
+  const char* name;  // a verb phrase for the log, such as "write the heartbeat"
   std::chrono::milliseconds period;
   std::chrono::milliseconds budget;  // the CPU time for one run; a task that takes more is run less often
   void (*run)(CollectorCycle&);
 
-  // These two are optional. The first makes the task run before its period is over, if it returns true. The
-  // second is called once, when the collector exits.
+  // Optional. If this returns true, the task runs although its period is not over.
   bool (*is_needed_now)(const CollectorCycle&) = nullptr;
+
+  // Optional. This is called once, when the collector exits.
   void (*at_exit)(CollectorCycle&) = nullptr;
 };
 

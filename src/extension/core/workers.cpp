@@ -1,4 +1,6 @@
-// Fills in the BackgroundWorker struct for each of our workers, and registers it with the postmaster.
+// Fills in the BackgroundWorker struct for each of our workers, and registers it with the postmaster. The
+// collector, which samples all processes, always runs. The blocker finder, which finds who blocks whom, and
+// the naming worker, which looks up relation names, are started when needed.
 #include "extension/core/workers.h"
 
 #include "extension/core/preloaded.h"

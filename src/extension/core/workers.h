@@ -1,7 +1,9 @@
-// Starts our three background workers, and provides the sleep that the collector and the blocker finder use.
+// Starts our three background workers, and provides the sleep function for the two that run in a loop. The
+// collector samples all processes, the blocker finder finds which process blocks which, and the naming worker
+// looks up relation names.
 //
 // Only the naming worker connects to a database. The other two therefore take no part in ProcSignalBarriers,
-// and cannot delay a command such as DROP DATABASE that waits for one.
+// and cannot delay a command such as DROP DATABASE that waits for a barrier.
 #pragma once
 
 #include "pg/compat.h"
@@ -16,8 +18,8 @@ constexpr const char* kWorkerFunctionName = "pg_fastpaths_worker";
 // Called from _PG_init.
 void register_collector();
 
-// Starts a dynamic background worker, and keeps track of the one that was started last. Both methods take
-// BackgroundWorkerLock.
+// Starts a dynamic background worker, and keeps the handle of the worker that it started last. Both methods
+// take BackgroundWorkerLock.
 class WorkerHandle {
  public:
   // Returns false if no worker slot is free. `database` is passed to the worker in bgw_extra.

@@ -1,4 +1,5 @@
-// Fills in this backend's ClientSession from the server's variables, and passes it to sessions/connections.h.
+// Fills in this backend's ClientSession from the server's variables, and publishes it on the board (our
+// shared memory segment) for pg_fast_connections.
 #include "sessions/server/client_session.h"
 
 #include "extension/core/globals.h"
@@ -7,7 +8,8 @@
 namespace fastpaths {
 namespace {
 
-// A private copy of the session in our backend entry. It is still needed after the entry has been released.
+// A private copy of the session. add_session_exit_time() needs it after this process has given up its entry
+// on the board.
 ClientSession own_session;
 
 bool has_client_session() { return own_session.pid != 0; }

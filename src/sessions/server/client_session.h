@@ -10,11 +10,12 @@ namespace fastpaths {
 // Called at the first ReadyForQuery.
 void begin_client_session();
 
-// Called when lock counting is turned off, after which the session's number of transactions is not known.
+// Called when lock counting is turned off. That also stops the counting of transactions, so the session's
+// number of transactions is then not known.
 void mark_session_as_uncounted();
 
-// Called during the exit, while the process still has its backend entry. `is_exit_timed` says whether the
-// exit timer is running.
+// Called during the exit, while the process still has its entry in our shared memory. `is_exit_timed` says
+// whether the exit timer is running.
 void end_client_session(bool is_exit_timed);
 
 // Called at the very end of the exit, with the time that the exit has taken.

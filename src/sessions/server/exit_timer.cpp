@@ -1,4 +1,5 @@
-// Reads the clock at the boundaries between the phases of this process's exit, and builds its Exit record.
+// Reads the clock at the boundaries between the phases of this process's exit, and stores its Exit record on
+// the board (our shared memory segment).
 #include "sessions/server/exit_timer.h"
 
 #include <chrono>
@@ -12,7 +13,7 @@
 namespace fastpaths {
 namespace {
 
-// From GetHugePageSize(), which returns zero on every system but Linux.
+// The result of GetHugePageSize(), which is zero on every system but Linux.
 Size system_huge_page_size;
 
 // These are results of monotonic_nanos(), or zero if the phase has not started.
@@ -21,7 +22,7 @@ int64_t pin_release_start;  // zero again when the pins have been released
 int64_t detach_start;
 
 Exit own_exit;            // filled in as the exit proceeds
-uint64_t own_pin_spills;  // the process's kPinSpills count, saved before it releases its backend entry
+uint64_t own_pin_spills;  // the process's kPinSpills count, saved while it has its entry on the board
 bool is_release_callback_registered;
 
 int64_t monotonic_nanos() {
@@ -29,7 +30,7 @@ int64_t monotonic_nanos() {
 }
 
 // The server calls this for each resource owner, at the end of each of the three release phases. Buffer pins
-// are released in the first phase.
+// are released in the first phase, so the timing stops as soon as a later phase is seen.
 void on_resources_released(ResourceReleasePhase phase, bool /*is_commit*/, bool /*is_top_level*/,
                            void* /*unused*/) {
   if (phase != RESOURCE_RELEASE_BEFORE_LOCKS) pin_release_start = 0;
@@ -63,7 +64,7 @@ int64_t unmap_buffer_pool() {
 
 }  // namespace
 
-void prepare_exit_timer() { GetHugePageSize(&system_huge_page_size, nullptr); }
+void prepare_exit_timer() { GetHugePageSize(&system_huge_page_size, /*mmap_flags=*/nullptr); }
 
 void start_exit_timer() {
   if (exit_start != 0 || !settings.track_exits) return;
@@ -74,11 +75,11 @@ void start_exit_timer() {
 void start_timing_pin_release() {
   start_exit_timer();
   if (exit_start == 0) return;
-  // The callback is registered this late because the server calls it three times for every portal and every
-  // transaction.
+  // The callback is not registered before the exit, because it would slow down every statement: the server
+  // calls it three times for every portal and every transaction.
   if (!is_release_callback_registered) {
     is_release_callback_registered = true;
-    RegisterResourceReleaseCallback(on_resources_released, nullptr);
+    RegisterResourceReleaseCallback(on_resources_released, /*arg=*/nullptr);
   }
   pin_release_start = monotonic_nanos();
 }

@@ -1,5 +1,6 @@
-// Counts spilled pins by replacing the key-copy function of the PrivateRefCount hash table. dynahash calls
-// that function exactly once for each entry that is inserted.
+// A buffer pin "spills" when it moves from the backend's small array to the PrivateRefCount hash table. The
+// pin tap counts spills by replacing that table's key-copy function, which dynahash calls exactly once for
+// each entry that it inserts.
 #include "sessions/server/pin_tap.h"
 
 #include "extension/core/globals.h"
@@ -21,9 +22,10 @@ void* count_spill_and_copy_key(void* destination, const void* key, Size /*key_si
 void attach_pin_tap(AtomicValue<uint64_t>& spill_counter) {
   pin_spill_counter = &spill_counter;
   if (!kPinsCanBeTapped) return;
-  private_ref_count = find_private_table("PrivateRefCount", sizeof(Buffer));
+  private_ref_count = find_private_table("PrivateRefCount", /*key_size=*/sizeof(Buffer));
   if (private_ref_count.table != nullptr) return;
 
+  // The flag is in shared memory, so only one process logs the failure.
   const bool is_first_failure = board.global_state().pin_tap_failed.exchange(1) == 0;
   if (is_first_failure)
     ereport(LOG_SERVER_ONLY, errmsg("pg_fastpaths cannot count spilled buffer pins on this server"),

@@ -1,8 +1,8 @@
 // The pin tap counts the buffer pins that "spill". A backend tracks its pins in an array of eight entries,
 // and when the array is full, bufmgr.c moves a pin to the slower hash table PrivateRefCount.
 //
-// The tap is a callback of ours inside that hash table, which only observes. It cannot be installed on
-// PostgreSQL 19 and later, where the table calls no function through a pointer.
+// The tap is a callback that we install in that hash table, and it only observes. It cannot be installed on
+// PostgreSQL 19 and later, where the table has no function pointer that we could replace.
 #pragma once
 
 #include "lockfree/atomic_counters.h"

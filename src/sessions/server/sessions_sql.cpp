@@ -1,5 +1,9 @@
-// The SQL functions behind the views that show what sessions cost: pg_fast_pins, pg_fast_exits,
-// pg_fast_exit_stats, pg_fast_connections and pg_fast_page_tables.
+// Implements the SQL functions behind the views that show what sessions cost: pg_fast_pins, pg_fast_exits,
+// pg_fast_exit_stats, pg_fast_connections and pg_fast_page_tables. They read the board, our shared memory
+// segment.
+//
+// Rows adds one column for each call. A column is NULL if the call's second argument is false, or if the
+// condition of the latest null_unless() is false.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "sessions/connections.h"
@@ -13,7 +17,7 @@ double micros_to_ms(Number micros) {
   return static_cast<double>(micros) / 1e3;
 }
 
-// These two add a column that is NULL if the value is kUnknown.
+// These two functions add a column that is NULL if the value is kUnknown.
 void add_nanos_as_ms(Rows& rows, int64_t nanos) {
   rows.real(static_cast<double>(nanos) / 1e6, nanos != kUnknown);
 }
@@ -50,18 +54,20 @@ void emit_exit_stats(Rows& rows, std::string_view backend_type, const ExitTable:
   const uint64_t* histogram = &values[kFirstExitBucket];
   rows.text(backend_type);
   rows.bigint(values[kExits]);
+  // Without the pin tap (our callback in PrivateRefCount), spilled buffer pins are not counted.
   rows.bigint(values[kExitPinSpills], board.pin_tap_works());
   rows.real(micros_to_ms(values[kPinReleaseMicros]));
   rows.real(micros_to_ms(values[kUnmapMicros]), values[kUnmapsTimed] != 0);
   rows.real(micros_to_ms(values[kTotalExitMicros]));
   rows.real(micros_to_ms(values[kMaxExitMicros]));
-  rows.real(micros_to_ms(percentile(histogram, 0.5, values[kMaxExitMicros])));
-  rows.real(micros_to_ms(percentile(histogram, 0.99, values[kMaxExitMicros])));
+  rows.real(micros_to_ms(percentile(histogram, /*fraction=*/0.5, values[kMaxExitMicros])));
+  rows.real(micros_to_ms(percentile(histogram, /*fraction=*/0.99, values[kMaxExitMicros])));
   rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
 }
 
-// Without a consistent read, the columns that depend most on the open sessions are NULL.
+// `is_consistent` is false if exiting backends may have been missed or counted twice. The columns that depend
+// most on the open sessions are then NULL.
 void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_consistent,
                      const StatsPrivileges& privileges) {
   const ConnectionKey& key = entry.key;
@@ -84,7 +90,7 @@ void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_co
   rows.real(session_ms, is_consistent);
   rows.bigint(values[kSessionTransactions], is_consistent && values[kUncountedSessions] == 0);
 
-  rows.null_unless(true);
+  rows.null_unless(true);  // every role may see the last column
   rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
 }
@@ -106,7 +112,8 @@ SQL_FUNCTION(pg_fast_pins_v1) {
 SQL_FUNCTION(pg_fast_exits_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  // A statistics reset does not clear the ring, so the older exits are skipped here.
+  // A statistics reset does not clear the ring of recent exits, so the exits from before the reset are
+  // skipped here.
   const Timestamp stats_reset = board.global_state().stats_reset.get();
   constexpr uint64_t kFirstSeq = 1;
   board.recent_events().exits.ring().for_each(kFirstSeq, [&](const Exit& exit) {
@@ -134,6 +141,7 @@ SQL_FUNCTION(pg_fast_exit_stats_v1) {
 SQL_FUNCTION(pg_fast_connections_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
+  // There can be an entry for each key of the table, one for each open session, and one for the evicted keys.
   auto* entries = allocate<ConnectionTable::Entry>(kMaxConnectionKeys + board.sizes().backend_entries + 1);
   const ConnectionSums sums = read_connections(board, entries, GetCurrentTimestamp());
   for (size_t i = 0; i < sums.count; ++i) emit_connection(rows, entries[i], sums.is_consistent, privileges);

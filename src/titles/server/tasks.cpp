@@ -1,6 +1,7 @@
-// The collector's tasks that copy the state of each process to the board: its wait, its query string and, if
-// it publishes no titles, its process title. pg_fastps needs these copies, because it cannot read the
-// server's own shared memory, and because the processes are gone after a crash.
+// These tasks of the collector (our sampling background worker) copy the state of each process to the board
+// (our shared memory segment). They copy its wait, its query string and, unless the process writes its titles
+// to the board itself, its process title. The pg_fastps program needs these copies, because it cannot read
+// the server's own shared memory, and because the processes are gone after a crash.
 #include "extension/core/settings.h"
 #include "extension/core/task.h"
 #include "pg/backend_status.h"
@@ -19,7 +20,9 @@ void copy_waits(CollectorCycle& cycle) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     set_wait_start_if_unknown(cycle.waits[proc_number], cycle.now);
     Wait wait = cycle.waits[proc_number];
-    // Otherwise the copy would have to be rewritten for every new title of a busy backend.
+    // title_seq is the number of the process's newest title. Readers need it only for a wait that ends with
+    // the statement. Clearing it for other waits avoids rewriting the copy for every statement of a busy
+    // backend.
     if (!wait.ends_with_title()) wait.title_seq = 0;
 
     Seqlock<Wait>& wait_on_board = board.backend_entry(proc_number).wait;
@@ -38,11 +41,11 @@ void copy_waits(CollectorCycle& cycle) {
 struct CopiedQuery {
   bool is_valid;  // false until the first copy, since an earlier collector may have left any text there
   int32_t pid;
-  std::optional<int> change_count;  // PgBackendStatus.st_changecount; empty if the board has no text
+  std::optional<int> change_count;  // PgBackendStatus.st_changecount; empty if no text was copied
 };
 
 // These are set up when the task first runs.
-std::optional<BackendStatusReader> activity_records;
+std::optional<BackendStatusReader> backend_status_reader;
 CopiedQuery* copied_queries;  // indexed by proc number
 char* query_buffer;
 
@@ -50,7 +53,7 @@ char* query_buffer;
 // copied text, or nothing if the text could not be read.
 std::optional<int> copy_query(uint32_t proc_number, int32_t pid) {
   const size_t max_bytes = board.sizes().query_bytes;
-  const auto statement = activity_records->read(proc_number, pid, query_buffer, max_bytes);
+  const auto statement = backend_status_reader->read(proc_number, pid, query_buffer, max_bytes);
   if (!statement) return std::nullopt;
 
   std::string_view text = statement->text;
@@ -69,7 +72,7 @@ std::optional<int> copy_query(uint32_t proc_number, int32_t pid) {
 // With a `pid` of zero, this clears the copy on the board.
 void copy_query_if_changed(uint32_t proc_number, int32_t pid) {
   std::optional<int> change_count;
-  if (pid != 0) change_count = activity_records->change_count(proc_number, pid);
+  if (pid != 0) change_count = backend_status_reader->change_count(proc_number, pid);
 
   CopiedQuery& copied = copied_queries[proc_number];
   if (copied.is_valid && copied.pid == pid && copied.change_count == change_count) return;
@@ -82,8 +85,8 @@ void copy_query_if_changed(uint32_t proc_number, int32_t pid) {
 }
 
 void copy_queries(CollectorCycle& cycle) {
-  if (!activity_records) {
-    activity_records.emplace();
+  if (!backend_status_reader) {
+    backend_status_reader.emplace();
     copied_queries = allocate<CopiedQuery>(board.sizes().backend_entries);
     query_buffer = allocate<char>(board.sizes().query_bytes + 1);
   }
@@ -116,11 +119,12 @@ void cache_titles(CollectorCycle& cycle) {
   for_each_process(board, children, child_count, wait_of, cache_title);
   pfree(children);
 
-  // The previous list may have been longer.
+  // The previous list may have been longer, so its remaining entries are cleared.
   for (size_t i = cached_count; i < cache.size() && cache[i].get().pid != 0; ++i) cache[i].store({});
 }
 
-// The sampler takes the backend type of an auxiliary process from its cached title, so a change cannot wait.
+// The task that samples the processes takes the backend type of an auxiliary process from its cached title.
+// So when such a process starts or exits, the cache must be updated at once.
 bool must_cache_titles_now(const CollectorCycle& cycle) { return cycle.non_client_processes_changed; }
 
 }  // namespace

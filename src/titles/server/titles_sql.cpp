@@ -1,5 +1,6 @@
-// The SQL functions pg_fast_titles(), which lists every process with its current title, and
-// pg_fast_title_history(), which lists the recent titles of each backend.
+// Implements two SQL functions. pg_fast_titles() lists every process with its current title, as ps shows it.
+// pg_fast_title_history() lists the recent titles that each backend has kept on the board (our shared memory
+// segment).
 #include "extension/core/sql_function.h"
 #include "pg/lock_queues.h"
 #include "pg/waits.h"
@@ -28,8 +29,9 @@ class BlockingPids {
   Vector<int32_t> pids_;
 };
 
-// The process has published a new title since its wait was read. This reads both again, so that a row never
-// combines the title of one statement with the wait event of another. If that fails, the wait is left out.
+// Called if the process has published a new title since its wait was read. This reads both again, so that a
+// row never combines the title of one statement with the wait event of another. If that fails, the wait is
+// left out.
 void reread_title_and_wait(Process& process) {
   Title title{};
   Wait wait{};
@@ -55,7 +57,7 @@ void emit_process(Rows& rows, const Process& process, const StatsPrivileges& pri
   rows.null_unless(privileges.may_see_names(identity.userid, identity.usename));
   rows.text(identity.datname.view());
   rows.text(identity.usename.view());
-  rows.text(identity.application_name.view(), process.is_attached);
+  rows.text(identity.application_name.view(), /*has_value=*/process.is_attached);
 
   rows.null_unless(may_see_process);
   rows.text(identity.client.view());
@@ -103,7 +105,7 @@ SQL_FUNCTION(pg_fast_title_history_v1) {
       rows.integer(identity.pid);
       rows.bigint(number);
       rows.timestamp(title.since);
-      rows.real(static_cast<double>(duration) / kMicrosPerMillisecond, duration != kUnknown);
+      rows.real(static_cast<double>(duration) / kMicrosPerMillisecond, /*has_value=*/duration != kUnknown);
       rows.text(title.activity.view());
       rows.query_id(title.query_id);
       rows.emit();
