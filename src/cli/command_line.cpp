@@ -22,7 +22,8 @@ constexpr const char* kHistoryGroup = "Activity history";
 
 // ---- The end of --help ----
 
-// Whether ps lacks the column. Of the columns that come from the kernel, only ours have a JSON key.
+// Whether the column is ours, and does not exist in ps. Two of ours, mapped_bytes and page_table_bytes, come
+// from the kernel. They are the only kernel columns that have a JSON key.
 bool is_own_column(const Column& column) {
   if (column.origin == ColumnOrigin::kKernel) return !column.json_key.empty();
   return column.origin == ColumnOrigin::kPostgres;
@@ -126,8 +127,11 @@ void declare_report_options(CLI::App& app, Options& options) {
                        "Remove the constants from the statements in a recording");
 }
 
-// Declares the options that change how a report is shown. The report options must have been declared.
+// Declares the options that change how a report is shown. declare_report_options() must be called first,
+// because excludes() looks its options up by name.
 void declare_output_options(CLI::App& app, Options& options) {
+  constexpr double kMinWatchSeconds = 0.01;
+  constexpr double kMaxWatchSeconds = 1e6;
   app.add_flag("--json", options.json, "Print JSON instead of a table")
       ->excludes("--metrics")
       ->excludes("--blockers")
@@ -140,7 +144,7 @@ void declare_output_options(CLI::App& app, Options& options) {
   app.add_option("--watch", options.watch_seconds,
                  "Repeat, by default every 2 seconds; on a terminal, show a live screen")
       ->option_text("[SECONDS]")
-      ->check(CLI::Range(0.01, 1e6))
+      ->check(CLI::Range(kMinWatchSeconds, kMaxWatchSeconds))
       ->excludes("--crash")
       ->group(kOwnGroup);
 }

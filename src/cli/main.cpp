@@ -1,6 +1,6 @@
-// The entry point of pg_fastps, a ps for PostgreSQL. The program reads the extension's shared memory segment
-// (the board), so it needs no connection. This file opens what the requested report reads, and runs the
-// report.
+// This is the entry point of pg_fastps, a ps for PostgreSQL. The program reads the extension's shared memory
+// segment (the board), so it needs no connection. This file opens the boards or the history file that the
+// requested report needs, and runs the report.
 #include <clocale>
 
 #include "cli/command_line.h"
@@ -30,6 +30,7 @@ ReportOutput make_history_report(const HistorySource& source, const Options& opt
   }
 }
 
+// Runs --at, --top or --report, which read the server's samples of earlier activity.
 ExitStatus run_on_history(const Options& options) {
   const std::unique_ptr<HistorySource> source =
       options.from_file.empty() ? find_history(options.data_directory) : open_history_file(options.from_file);

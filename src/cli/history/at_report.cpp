@@ -1,5 +1,7 @@
-// Builds the output of --at. Episodes are converted to ProcessRows, so that they can be selected, sorted and
-// formatted by the same code as the processes of a running server.
+// Builds the output of --at, which lists the episodes that were in progress at one time. An episode is a
+// statement, wait or idle transaction that lasted at least a second, or that blocked others. Episodes are
+// converted to ProcessRows, so that they can be selected, sorted and formatted by the same code as the
+// processes of a running server.
 #include "cli/history/at_report.h"
 
 #include <map>
@@ -76,6 +78,7 @@ std::string format_episode_tree(std::vector<ProcessRow> rows, const ListingOptio
 ReportOutput report_at_time(const HistorySource& source, const Options& options) {
   const ListingOptions& listing = options.listing;
   auto [time, warnings] = resolve_time(source, options.at);
+  // The window is one microsecond long.
   const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
   if (episodes.is_incomplete)
     warnings.emplace_back("the board had no room for all episodes around that time, so some may be missing");
@@ -91,7 +94,7 @@ ReportOutput report_at_time(const HistorySource& source, const Options& options)
   rows = listing.select_and_sort(std::move(rows));
   const bool has_matches = !rows.empty();
   if (options.json)
-    return {episodes_json(episodes_of_rows(rows, episodes), source.lacks_query_text()), has_matches,
+    return {episodes_json(episodes_of_rows(rows, episodes), source.uses_query_labels()), has_matches,
             warnings};
   const auto fields = listing.fields.empty() ? parse_fields(kEpisodeTableColumns) : listing.fields;
   return {format_rows(fields, rows, listing.layout), has_matches, warnings};

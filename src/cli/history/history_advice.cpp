@@ -1,5 +1,7 @@
-// Finds three kinds of problem in the activity history: a full shared lock table, waits on
-// LWLock:LockManager, and clients that blocked others.
+// Finds three kinds of problem in the server's activity history: a full shared lock table, waits on
+// LWLock:LockManager, and clients that blocked others. The history has a timeline with a row of totals for
+// each second, samples of what the processes were doing, and episodes (long or blocking statements, waits and
+// idle transactions).
 #include "cli/history/history_advice.h"
 
 #include <map>
@@ -33,7 +35,8 @@ struct LockManagerWaits {
   std::map<std::string_view, uint64_t> ms_by_query;
 };
 
-// Adds the total time, and the statement that waited longest, to the advice. `waits` must not be empty.
+// Returns the advice with two members set: the total time, and the statement that waited longest. `waits`
+// must not be empty.
 Advice with_waits(Advice advice, const LockManagerWaits& waits) {
   const auto has_less_time = [](const auto& a, const auto& b) { return a.second < b.second; };
   advice.query = std::max_element(waits.ms_by_query.begin(), waits.ms_by_query.end(), has_less_time)->first;
@@ -41,7 +44,8 @@ Advice with_waits(Advice advice, const LockManagerWaits& waits) {
   return advice;
 }
 
-// Returns the part of the advice that says whether overflows can have caused the waits.
+// Returns the part of the advice that says whether fast-path overflows can have caused the waits. An overflow
+// is a lock request that found no free fast-path slot, and so went to the shared lock table.
 const char* describe_overflows(const HistorySource& source, Window window) {
   uint64_t overflows = 0;
   bool is_count_complete = true;
@@ -63,7 +67,8 @@ const char* describe_overflows(const HistorySource& source, Window window) {
 std::map<int64_t, uint64_t> sum_blocked_ms_by_second(const Samples& samples) {
   std::map<int64_t, uint64_t> blocked_ms;
   for (const Samples::Sample& sample : samples.samples) {
-    if (samples.groups[sample.group_index].wait_event_type == "Lock") blocked_ms[sample.second] += sample.ms;
+    if (samples.groups[sample.group_index].wait_event_type == "Lock")
+      blocked_ms[sample.start_second] += sample.ms;
   }
   return blocked_ms;
 }
@@ -82,8 +87,8 @@ void add_lock_manager_advice(const HistorySource& source, Window window, const S
   for (const Samples::Sample& sample : samples.samples) {
     const DecodedSampleGroup& group = samples.groups[sample.group_index];
     if (!is_lock_manager_wait(group.wait_event_type, group.wait_event)) continue;
-    const uint64_t row_length_ms = std::max<uint64_t>(sample.seconds, 1) * 1000;
-    const uint64_t average_queue_length = blocked_ms[sample.second] / row_length_ms;
+    const uint64_t row_length_ms = std::max<uint64_t>(sample.duration_seconds, 1) * 1000;
+    const uint64_t average_queue_length = blocked_ms[sample.start_second] / row_length_ms;
     longest_queue = std::max(longest_queue, average_queue_length);
     LockManagerWaits& waits = average_queue_length >= kLongLockQueue ? during_long_queue : other_waits;
     waits.total_ms += sample.ms;
@@ -126,6 +131,7 @@ void add_blocker_advice(const EpisodeList& decoded_episodes, Window window, std:
     episodes.push_back(episode);
     episodes.back().query = episode.query_or_label();
   }
+  // for_each_blocking_client() needs room for two elements for each episode.
   std::vector<BlockedTime> workspace(2 * episodes.size());
   const auto ignore_interrupts = [] {};
   const auto add_row = [&](const BlockingClient& client) {
@@ -142,7 +148,7 @@ void add_blocker_advice(const EpisodeList& decoded_episodes, Window window, std:
 
 std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window window,
                                              const Samples& samples, SampleResolution resolution) {
-  // The rows point to the statement texts in this list.
+  // This list must outlive `rows`, which point to its statement texts.
   const EpisodeList episodes = source.episodes(window, EpisodeFilter::kBlockersAndBlocked);
   std::vector<Advice> rows;
   add_exhaustion_advice(source, window, rows);

@@ -1,5 +1,10 @@
 // Collects the data of the HTML report as JSON, inserts it into the page, and writes the file. page.js
 // describes the JSON and draws it. The size of the page is bounded, however long the window is.
+//
+// The data comes from the server's activity history. Its timeline has a row of totals for each second, or for
+// several seconds if they were downsampled. Samples divide a row's time among sample groups, which are
+// combinations of statement, client and wait event. An episode is a statement, wait or idle transaction that
+// lasted at least a second, or that blocked others.
 #include "cli/history/html_report.h"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -24,12 +29,12 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int64_t kMaxBuckets = 1100;
+constexpr int64_t kMaxBuckets = 1100;  // time steps in a chart
 constexpr size_t kMaxServerStarts = 1000;
 constexpr size_t kMaxNamedWaits = 8;  // page.js has a color for each
 constexpr size_t kMaxNamedQueries = 200;
 constexpr size_t kMaxCellsPerBucket = 80;
-constexpr size_t kMaxTrees = 40;
+constexpr size_t kMaxTrees = 40;  // trees of blocked processes
 constexpr size_t kMaxTreeBytes = 8000;
 constexpr size_t kTreeScreenWidth = 160;
 
@@ -45,7 +50,9 @@ struct Buckets {
     start = window.since / kMicrosPerSecond / width * width;
     const bool is_history_empty = window.until == 0;
     const int64_t last_second = (window.until - 1) / kMicrosPerSecond;
-    count = is_history_empty ? 0 : last_second / width - start / width + 1;
+    const int64_t first_bucket = start / width;
+    const int64_t last_bucket = last_second / width;
+    count = is_history_empty ? 0 : last_bucket - first_bucket + 1;
   }
 
   // Returns the smallest round width at which kMaxBuckets buckets cover the window.
@@ -79,8 +86,8 @@ struct Buckets {
 // The sums are fractional because a downsampled timeline row is divided among the buckets that it overlaps.
 struct BucketTotals {
   double sampled_seconds = 0;
-  double uncounted_seconds = 0;
-  double overflows = 0;
+  double uncounted_seconds = 0;  // seconds in which the server could not count lock requests
+  double overflows = 0;          // lock requests that found no free fast-path slot
   double connects = 0;
   double exits = 0;
 };
@@ -131,6 +138,7 @@ Ranking rank_by_time(const Samples& samples, std::string (*describe)(const Decod
     group_labels.push_back(describe(samples.groups[i]));
     ms_by_label[group_labels.back()] += ms_by_group[i];
   }
+  // kOtherLabel is not ranked, because it always comes last.
   ms_by_label.erase(kOtherLabel);
 
   Ranking ranking;
@@ -159,8 +167,8 @@ struct CellKey {
 };
 using MsByCell = std::map<CellKey, double>;
 
-// Keeps the largest cells of a bucket. The time of the remaining cells keeps its wait, but goes to the
-// statement `other_query`.
+// Keeps the largest cells of a bucket. The remaining cells are merged into one cell for each wait, under the
+// statement `other_query`, which is the index of kOtherLabel.
 MsByCell merge_small_cells(const MsByCell& cells, size_t other_query) {
   std::vector<std::pair<CellKey, double>> largest_first(cells.begin(), cells.end());
   std::stable_sort(largest_first.begin(), largest_first.end(),
@@ -184,8 +192,8 @@ void add_samples(Json& data, const Samples& samples, const Buckets& buckets) {
   std::vector<MsByCell> cells_by_bucket(buckets.count);
   for (const Samples::Sample& sample : samples.samples) {
     const CellKey key{queries.label_of_group[sample.group_index], waits.label_of_group[sample.group_index]};
-    const int64_t length = std::max<int64_t>(sample.seconds, 1);
-    buckets.for_each_overlapping(sample.second, length, [&](size_t bucket, double share) {
+    const int64_t length = std::max<int64_t>(sample.duration_seconds, 1);
+    buckets.for_each_overlapping(sample.start_second, length, [&](size_t bucket, double share) {
       cells_by_bucket[bucket][key] += share * static_cast<double>(sample.ms);
     });
   }
@@ -206,8 +214,8 @@ Timestamp end_of_episode(const DecodedEpisode& episode, Window window) {
   return episode.ended != 0 ? episode.ended : window.until;
 }
 
-// Returns the blockers that were not blocked themselves. Those that blocked the most processes for the
-// longest time come first.
+// Returns the root blockers, which blocked others but were not blocked themselves. They are sorted by their
+// duration times the number of processes that they blocked, highest first.
 std::vector<const DecodedEpisode*> rank_root_blockers(const EpisodeList& blockers, Window window) {
   std::vector<const DecodedEpisode*> roots;
   for (const DecodedEpisode& blocker : blockers) {
@@ -229,9 +237,10 @@ bool is_blocked_by(const DecodedEpisode& episode, int32_t pid) {
   return is_found;
 }
 
-// Chooses the time for which the tree of a root blocker is shown. A queue is usually longest just before it
-// dissolves, so this is shortly before the end of the longest wait for the blocker. Only the blocker's last
-// hour is searched, which limits the number of episodes that are read.
+// Chooses the time for which the tree of a root blocker is shown. A lock queue is usually longest just before
+// the lock is released. So we find the process that waited longest for this blocker, and choose a time
+// shortly before its wait ended. Only the blocker's last hour is searched, which limits the number of
+// episodes that are read.
 Timestamp choose_time_of_tree(const HistorySource& source, const DecodedEpisode& root, Window window) {
   constexpr int64_t kHour = 3600 * kMicrosPerSecond;
   constexpr int64_t kMarginBeforeEnd = kLongWaitTime / 3;
@@ -246,6 +255,7 @@ Timestamp choose_time_of_tree(const HistorySource& source, const DecodedEpisode&
     const Timestamp wait_end = std::min(end_of_episode(waiter, window), until);
     const int64_t wait_length = wait_end - waiter.began;
     const Timestamp time = std::max({wait_end - kMarginBeforeEnd, waiter.began, since});
+    // Of two equally long waits, the later is chosen.
     if (std::tie(wait_length, time) > std::tie(longest_wait, chosen_time)) {
       longest_wait = wait_length;
       chosen_time = time;
@@ -288,6 +298,7 @@ void add_trees(Json& data, const HistorySource& source, Window window) {
     if (is_already_shown) continue;
     time_by_shown_tree[tree] = time;
 
+    // A tree that is too large is truncated at the end of a line.
     if (tree.size() > kMaxTreeBytes) tree = tree.substr(0, tree.rfind('\n', kMaxTreeBytes)) + "\n...";
     data["trees"].push_back({{"at", to_unix_seconds(time)},
                              {"began", to_unix_seconds(root->began)},
@@ -308,7 +319,7 @@ Json collect_page_data(const HistorySource& source, Window window) {
                                                : server.cluster_name + ", " + server.data_directory;
   data["first"] = buckets.start + kUnixSecondsAtTimestampZero;
   data["width"] = buckets.width;
-  data["lacks_query_text"] = source.lacks_query_text();
+  data["lacks_query_text"] = source.uses_query_labels();
   add_timeline(data, source, window, buckets);
 
   const bool are_buckets_whole_minutes = buckets.width % 60 == 0;
@@ -334,7 +345,8 @@ std::string render_page(const Json& data) {
 
 // ---- Writing the file ----
 
-// Whether the file begins like a recording, or like a history that a server has saved.
+// Whether the file begins like the SQLite file of --record, or like the history that a server saves at
+// shutdown.
 bool is_history_file(const std::string& path) {
   constexpr int kMaxSignatureBytes = sizeof "pg_fastpaths";
   std::error_code ignored;

@@ -1,5 +1,5 @@
-// Implements pg_fastps --report, which writes a period of the activity history as one self-contained HTML
-// page.
+// Implements pg_fastps --report, which writes a period of the activity history (the server's samples of
+// earlier activity) as one self-contained HTML page.
 #pragma once
 
 #include "cli/reports/report.h"

@@ -1,5 +1,8 @@
-// Normalizes or removes the statement texts of a recording in one transaction, and then rewrites the file
-// with VACUUM. The texts of samples are in the table `queries`, and each episode has its own text.
+// Replaces the constants in the statements of a recording (the SQLite file of --record) with placeholders, or
+// removes the statements altogether. That is done in one transaction, and VACUUM then rewrites the file.
+//
+// Two tables have statements. `queries` has the texts of sampled statements, to which the rows of `kinds`
+// refer. `episodes` has each long or blocking statement, wait or idle transaction, with its own text.
 #include "cli/history/normalize_recording.h"
 
 #include <cstring>
@@ -23,7 +26,9 @@ struct StoredStatement {
   std::string normalized() const { return normalize_recorded_text(text, backend_type, activity); }
 };
 
-// Each of these queries selects the members of the first StoredStatement after a given rowid.
+// Each of these queries selects the first row after a given rowid. The columns are the members of
+// StoredStatement. The table `queries` has no backend type, so that is taken from any matching row of
+// `kinds`.
 constexpr const char* kSelectNextQuery =
     "SELECT rowid, query, "
     "  (SELECT max(backend_type) FROM kinds k "
@@ -40,12 +45,12 @@ template <class Visit>
 void for_each_statement(const RecordingDatabase& database, const char* select_next_sql, Visit visit) {
   RecordingDatabase::Query select_next = database.query(select_next_sql);
   int64_t last_rowid = INT64_MIN;
-  while (select_next.with_parameters(last_rowid).next()) {
+  while (select_next.with_parameters(last_rowid).next_row()) {
     StoredStatement statement{};
-    statement.rowid = select_next.next_int();
-    statement.text = select_next.next_text();
-    statement.backend_type = select_next.next_text();
-    statement.activity = select_next.next_text();
+    statement.rowid = select_next.read_int_column();
+    statement.text = select_next.read_text_column();
+    statement.backend_type = select_next.read_text_column();
+    statement.activity = select_next.read_text_column();
     select_next.run();  // ends the scan
     visit(statement);
     last_rowid = statement.rowid;
@@ -56,8 +61,8 @@ void for_each_statement(const RecordingDatabase& database, const char* select_ne
 // statement such as ALTER ROLE ... PASSWORD can therefore test guesses at the password, even without the
 // text. This function must run while the texts are still unchanged, because it finds those ids by their text.
 void remove_query_ids_that_reveal_passwords(const RecordingDatabase& database) {
-  // The column query_key, which joins a sample group to its text, holds the query id too. It is set to the
-  // hash of the normalized text, as for any statement that has no query id.
+  // The column query_key, which joins `kinds` to `queries`, holds the query id too. It is set to the hash of
+  // the normalized text, as for any statement that has no query id.
   RecordingDatabase::Query update_groups = database.query(
       "UPDATE kinds SET query_key = ?1, query_id = NULL "
       "WHERE (query_key, userid, datid) = (SELECT query_key, userid, datid FROM queries WHERE rowid = ?2)");

@@ -1,4 +1,5 @@
-// Implements pg_fastps --normalize, which removes the constants from the statements in an existing recording.
+// Implements pg_fastps --normalize, which removes the constants from the statements in an existing recording
+// (the SQLite file of --record).
 #pragma once
 
 #include "cli/reports/report.h"

@@ -10,20 +10,20 @@
  * One time step of the charts.
  * @typedef {Object} Bucket
  * @property {number} seconds how many of the bucket's seconds were sampled
- * @property {?number} overflows null if overflows were not counted
+ * @property {?number} overflows lock requests that found no free fast-path slot; null if they were not counted
  * @property {number} connects
  * @property {number} exits
  * @property {number[][]} cells each is [index into queries, index into waits, milliseconds]
  */
 
 /**
- * The tree of blocked processes under one root blocker.
+ * The tree of blocked processes under one root blocker, a process that blocked others but was not blocked itself.
  * @typedef {Object} Tree
  * @property {string} text the tree, as pg_fastps prints it
  * @property {number} at the time that the text shows
  * @property {number} pid the root blocker
- * @property {number} began the start of the root blocker's episode
- * @property {number} ended the end of that episode
+ * @property {number} began when the root blocker's statement or idle transaction began
+ * @property {number} ended when that statement or idle transaction ended
  * @property {number} blocks the most processes that the root blocker blocked at one time
  */
 
@@ -38,8 +38,9 @@
  * @property {string[]} queries the statements that took the most time, followed by "(other)"
  * @property {Tree[]} trees
  * @property {number} omitted_trees how many trees were left out to limit the size of the page
- * @property {boolean} lacks_episodes the server had to drop episodes, so trees may be missing
- * @property {boolean} lacks_query_text
+ * @property {boolean} lacks_episodes the server had no room to store all long or blocking statements, waits and idle
+ *     transactions (episodes), so trees may be missing
+ * @property {boolean} lacks_query_text --no-query-text has replaced statements with labels
  * @property {{severity: string, kind: string, advice: string, query: string}[]} advice
  */
 
@@ -69,7 +70,8 @@ const waitColors = report.waits.map((name) => {
 
 /** Returns a time in UTC, such as "2026-03-01 03:12:45". */
 function formatTime(unixSeconds) {
-  return new Date(unixSeconds * 1000).toISOString().slice(0, 19).replace("T", " ");
+  const isoTime = new Date(unixSeconds * 1000).toISOString();
+  return isoTime.slice(0, "YYYY-MM-DDTHH:MM:SS".length).replace("T", " ");
 }
 
 /** Creates an element. A child that is a string becomes a text node. */
@@ -230,7 +232,7 @@ function drawChart(id, seriesColors, totalsOf, extraOptions) {
   });
 }
 
-/** Returns the seconds that processes spent in each wait. As a rate, that is the average number of processes. */
+/** Returns the seconds spent in each wait. Divided by the sampled seconds, that is the average number of processes. */
 function secondsByWait(bucket) {
   const seconds = zeroForEachWait();
   for (const [, wait, ms] of bucket.cells) seconds[wait] += ms / 1000;
@@ -274,7 +276,7 @@ function showReport() {
     byId("empty").hidden = false;
     return;
   }
-  // The charts take their size from their elements, so these must be visible first.
+  // The charts take their size from their elements, so the elements must be visible first.
   document.querySelector("main").hidden = false;
   showLegends();
   showCharts();

@@ -1,5 +1,5 @@
-// Works out which periods of a recording to keep, and deletes the rows outside them. All times in this file
-// are Unix times in seconds.
+// Works out which periods of a recording (the SQLite file of --record) to keep, and deletes the rows outside
+// them. docs/recordings.md describes the tables. All times in this file are Unix times in seconds.
 #include "cli/history/pruning.h"
 
 #include <fmt/core.h>
@@ -25,12 +25,10 @@ struct Period {
   int64_t until;
 };
 
-int64_t round_up_to_minute(int64_t time) { return start_of_minute(time + 59); }
-
 // ---- Deleting rows ----
 
-// Deletes the rows that start in the period. An episode stays if it continues after the period. Returns
-// whether any timeline row was deleted.
+// Deletes the rows that start in the period. An episode (a long or blocking statement, wait or idle
+// transaction) stays if it continues after the period. Returns whether any timeline row was deleted.
 bool delete_period(const RecordingDatabase& database, Period period) {
   const auto delete_from = [&](const char* table, const std::string& condition) {
     const std::string sql = fmt::format("DELETE FROM {} WHERE {}", table, condition);
@@ -49,7 +47,8 @@ bool delete_period(const RecordingDatabase& database, Period period) {
   return database.select_int("SELECT changes()") != 0;
 }
 
-// Deletes the statement texts that no sample group refers to, and returns the free pages to the file system.
+// Deletes the statement texts that no row of `kinds` refers to, and returns the free pages to the file
+// system.
 void delete_unused_texts_and_vacuum(const RecordingDatabase& database) {
   database.execute(
       "DELETE FROM queries WHERE NOT EXISTS (SELECT * FROM kinds k "
@@ -57,8 +56,8 @@ void delete_unused_texts_and_vacuum(const RecordingDatabase& database) {
   database.execute("PRAGMA incremental_vacuum");
 }
 
-// Rounds `time` down to a minute. If a downsampled row reaches into that minute, the row must be kept, so the
-// result is the minute in which the row starts.
+// Rounds `time` down to a minute. A timeline row can cover several seconds. If such a row starts earlier and
+// reaches into that minute, the row must be kept, so the result is the minute in which the row starts.
 int64_t first_minute_to_keep(const RecordingDatabase& database, int64_t time) {
   const int64_t minute = start_of_minute(time);
   const std::optional<int64_t> row_start = find_row_overlapping(database, minute, minute + 1);
@@ -88,22 +87,25 @@ void delete_between_and_after(const RecordingDatabase& database, const std::vect
 }
 
 // ---- Choosing what to keep ----
+//
+// A run is a period of sampling without a restart or a step of the clock. The table `runs` lists them.
 
 struct PeriodsToKeep {
   std::vector<Period> periods;     // sorted by their start
   bool has_reached_limit = false;  // the runs add up to at least the time that is to be kept
 };
 
-// Goes through the runs from the one that was recorded last, until they add up to `keep_seconds`. If all runs
-// together are shorter than that, the period of the first run is extended backwards by the difference.
+// Goes through the runs in the reverse order of recording, until their lengths add up to `keep_seconds`. If
+// all runs together are shorter than that, the period of the first recorded run is extended backwards by the
+// difference.
 PeriodsToKeep find_periods_to_keep(const RecordingDatabase& database, int64_t keep_seconds) {
   PeriodsToKeep result;
   std::vector<Period>& periods = result.periods;
   int64_t remaining_seconds = keep_seconds;
   RecordingDatabase::Query runs = database.query("SELECT since, until FROM runs ORDER BY id DESC");
-  while (remaining_seconds > 0 && runs.next()) {
-    const int64_t since = std::clamp<int64_t>(runs.next_int(), 0, kInfiniteSeconds);
-    const int64_t until = std::clamp<int64_t>(runs.next_int(), since, kInfiniteSeconds);
+  while (remaining_seconds > 0 && runs.next_row()) {
+    const int64_t since = std::clamp<int64_t>(runs.read_int_column(), 0, kInfiniteSeconds);
+    const int64_t until = std::clamp<int64_t>(runs.read_int_column(), since, kInfiniteSeconds);
     const int64_t seconds_from_run = std::min(until - since, remaining_seconds);
     periods.push_back({until - seconds_from_run, until});
     remaining_seconds -= seconds_from_run;
@@ -123,7 +125,7 @@ bool was_clock_set_back(const RecordingDatabase& database) {
   return database.select_int(sql).has_value();
 }
 
-// Deletes all but the `keep_seconds` that were sampled last.
+// Keeps the most recently sampled `keep_seconds` seconds, and deletes all other rows.
 void delete_expired_rows(const RecordingDatabase& database, int64_t keep_seconds) {
   const auto [periods, has_reached_limit] = find_periods_to_keep(database, keep_seconds);
   if (periods.empty()) return;
@@ -170,11 +172,12 @@ void store_default_limits(const RecordingDatabase& database, const RecordingLimi
 
 }  // namespace
 
-void store_limits(const RecordingDatabase& database, const RecordingLimits& given, int64_t newest_at) {
+void store_limits(const RecordingDatabase& database, const RecordingLimits& given,
+                  int64_t last_sampled_second) {
   const bool has_limits = database.select_int("SELECT max_bytes FROM settings").has_value();
   if (!has_limits) store_default_limits(database, given);
   if (given.keep_seconds && *given.keep_seconds < stored_keep_seconds(database))
-    delete_before(database, newest_at - *given.keep_seconds);
+    delete_before(database, last_sampled_second - *given.keep_seconds);
   const char* sql =
       "UPDATE settings SET keep_seconds = coalesce(?, keep_seconds), max_bytes = coalesce(?, max_bytes)";
   database.query(sql).with_parameters(given.keep_seconds, given.max_bytes).run();

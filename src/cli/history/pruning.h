@@ -1,8 +1,10 @@
-// Keeps a recording within its limits of age and size. The limits are stored in the recording itself.
+// Keeps a recording (the SQLite file of --record) within its limits of age and size. The limits are stored in
+// the recording itself.
 //
-// The system clock can be wrong, so the current time does not decide what is deleted. The age of a row is the
-// amount of time that has been sampled since. That is computed from the table `runs`, which has a row for
-// each period of sampling without a restart or a step of the clock. The time between two runs does not count.
+// The system clock can be wrong, so the current time does not decide what is deleted. The age of a row is how
+// many seconds have been sampled after that row. The age is computed from the table `runs`, which has a row
+// for each period of sampling without a restart or a step of the clock. The time between two runs does not
+// count.
 #pragma once
 
 #include "cli/source/recording_database.h"
@@ -17,9 +19,11 @@ struct RecordingLimits {
 
 // Stores the given limits, and sets defaults if the recording has no limits yet.
 //
-// A --keep that lowers the stored limit is the one case in which the clock is trusted. The rows that are more
-// than that long before `newest_at`, a Unix time in seconds, are deleted at once.
-void store_limits(const RecordingDatabase& database, const RecordingLimits& given, int64_t newest_at);
+// If --keep lowers the stored limit, the rows from before `last_sampled_second - keep_seconds` are deleted at
+// once. This is the only case in which timestamps decide what is deleted. `last_sampled_second` is the Unix
+// time at which the server's history ends.
+void store_limits(const RecordingDatabase& database, const RecordingLimits& given,
+                  int64_t last_sampled_second);
 
 // Whether the recording exceeds its stored limit of size.
 bool is_too_large(const RecordingDatabase& database);

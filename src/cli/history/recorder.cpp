@@ -1,5 +1,6 @@
-// The main loop of --record. It finds the server, and decides when to copy, when to wait and when to give up.
-// RecordingWriter does the copying.
+// Has the main loop of --record, which copies a server's activity history from its board (the extension's
+// shared memory segment) to an SQLite file. The loop finds the server, and decides when to copy, when to wait
+// and when to give up. RecordingWriter does the copying.
 #include "cli/history/recorder.h"
 
 #include <csignal>
@@ -70,15 +71,15 @@ class Recorder {
     if (!source_ && !is_exiting) try_to_find_server();
     if (!source_) return;
 
-    // This is checked before copying. If the server is found to be down, the copy is then sure to be
-    // complete.
+    // Check this before copying. In the other order, the server could sample more and then stop between the
+    // two steps, and we would close the source without having copied those samples.
     const bool is_server_running = source_->is_live();
     try {
       copy_new_history(/*is_last_copy=*/is_exiting || !is_server_running);
       if (!is_server_running) source_.reset();
     } catch (const BoardTruncated&) {
       // The server has restarted, and has moved the history to its new board. A later poll copies it from
-      // there.
+      // there. If we are exiting, there is no later poll, so this is an error.
       if (is_exiting) throw;
       source_.reset();
     }
@@ -90,23 +91,23 @@ class Recorder {
     if (data_directory_.empty()) data_directory_ = source->server().data_directory;
     source_ = std::move(source);
     failed_searches_ = 0;
-    polls_without_new_rows_ = 0;
+    polls_without_new_samples_ = 0;
   }
 
   // `is_last_copy` says that the current source will not be read again.
   void copy_new_history(bool is_last_copy) {
-    const bool has_new_rows = writer_.is_behind(*source_);
-    if (has_new_rows || is_last_copy) writer_.copy_from(*source_);
+    const bool has_new_samples = writer_.is_behind(*source_);
+    if (has_new_samples || is_last_copy) writer_.copy_from(*source_);
     if (is_last_copy) {
       for (const std::string& warning : source_->warnings()) print_warning(warning);
     }
 
-    if (has_new_rows) {
-      if (polls_without_new_rows_ >= kPollsInTenSeconds) print_warning("the server is sampling again");
-      polls_without_new_rows_ = 0;
+    if (has_new_samples) {
+      if (polls_without_new_samples_ >= kPollsInTenSeconds) print_warning("the server is sampling again");
+      polls_without_new_samples_ = 0;
     } else {
-      ++polls_without_new_rows_;
-      if (polls_without_new_rows_ == kPollsInTenSeconds)
+      ++polls_without_new_samples_;
+      if (polls_without_new_samples_ == kPollsInTenSeconds)
         print_warning("waiting for the server's collector, which has sampled nothing for 10 seconds");
     }
   }
@@ -140,7 +141,7 @@ class Recorder {
   std::unique_ptr<BlockHistorySource> source_;  // null while the recorder is looking for the server
   bool is_waiting_for_server_ = false;          // the user has been told that the server is down
   int64_t failed_searches_ = 0;                 // consecutive errors other than ServerIsDown
-  int64_t polls_without_new_rows_ = 0;
+  int64_t polls_without_new_samples_ = 0;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Implements pg_fastps --record, which continuously copies a server's activity history into an SQLite file.
-// Recording continues across shutdowns, crashes and restarts of the server.
+// Implements pg_fastps --record, which continuously copies a server's activity history (its samples of
+// earlier activity) into an SQLite file. Recording continues across shutdowns, crashes and restarts of the
+// server.
 #pragma once
 
 #include "cli/reports/options.h"

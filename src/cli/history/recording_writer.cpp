@@ -1,4 +1,8 @@
-// Writes timeline rows, samples and episodes to the tables of a recording.
+// Copies the activity history from the board (the extension's shared memory segment) or a saved file to the
+// tables of a recording, the SQLite file of --record. The timeline has a row of totals for each second, or
+// for several seconds if they were downsampled. Samples divide a row's time among sample groups, which are
+// combinations of statement, client and wait event. An episode is a statement, wait or idle transaction that
+// lasted at least a second, or that blocked others. It is open until it ends.
 //
 // A run is a period of sampling without a restart or a step of the clock. The table `runs` stores how far
 // each run has been recorded. So a restarted recorder knows which rows it already has, even if the clock has
@@ -20,7 +24,7 @@ namespace {
 
 constexpr uint32_t kAllEpisodeBlocks = kEpisodeBlocks | block_type_mask({kRecentEpisodeBlock});
 
-// Creates the file, if it does not exist, so that only its owner can use it. An existing empty file gets the
+// Creates the file if it does not exist, with permissions for its owner only. An existing empty file gets the
 // same permissions. Returns `path`, so that this can run in a member initializer before SQLite opens the
 // file.
 const std::string& ensure_private_file(const std::string& path) {
@@ -98,8 +102,8 @@ void store_totals(const RecordingDatabase& database, int64_t row_key, const Time
   upsert.run();
 }
 
-// Whether the board had no room for some of the episodes that have not ended yet.
-bool lacks_open_episodes(const HistorySnapshot& history) {
+// Whether the board had no room for some of the open episodes.
+bool has_dropped_open_episodes(const HistorySnapshot& history) {
   return std::any_of(history.begin(), history.end(), [](const Block& block) {
     return block.header.type == kOpenEpisodeBlock && block.header.dropped_episodes != 0;
   });
@@ -109,16 +113,17 @@ bool lacks_open_episodes(const HistorySnapshot& history) {
 using EpisodeKey = std::pair<Timestamp, int64_t>;
 
 // Ends each episode that is open in the file but is not in `open_on_server`. The server has lost such an
-// episode, so its real end is unknown. It is taken to end at `last_seen_at`, but to last at least a second.
+// episode, so its real end is unknown. We end it at `last_seen_at`, but no sooner than a second after it
+// began.
 void end_lost_episodes(const RecordingDatabase& database, const std::set<EpisodeKey>& open_on_server,
                        Timestamp last_seen_at) {
   std::vector<EpisodeKey> lost_episodes;
   RecordingDatabase::Query open_in_file =
       database.query("SELECT began_us, pid FROM episodes WHERE scale = ?");
   open_in_file.with_parameters(kUnfinishedEpisodeScale);
-  while (open_in_file.next()) {
-    const Timestamp began = open_in_file.next_int() + kUnixEpoch;
-    const int64_t pid = open_in_file.next_int();
+  while (open_in_file.next_row()) {
+    const Timestamp began = open_in_file.read_int_column() + kUnixEpoch;
+    const int64_t pid = open_in_file.read_int_column();
     if (open_on_server.count({began, pid}) == 0) lost_episodes.emplace_back(began, pid);
   }
 
@@ -144,7 +149,7 @@ RecordingWriter::RecordingWriter(const std::string& path, const RecordingLimits&
   remember_file(real_path(path));
 }
 
-// If the file exists, check_files() will from now on require that it stays.
+// Makes check_files() fail if this file is later removed or replaced. Does nothing if there is no such file.
 void RecordingWriter::remember_file(const std::string& path) {
   if (const auto file = platform::stat_file(path.c_str())) files_.emplace(path, *file);
 }
@@ -160,11 +165,11 @@ void RecordingWriter::check_files() const {
 void RecordingWriter::begin_source(const ServerInfo& server) {
   progress_ = {};
   RecordingDatabase::Query recorded = database_.query("SELECT system_identifier, data_directory FROM server");
-  if (!recorded.next()) return;
+  if (!recorded.next_row()) return;
 
   // The system identifier alone is not enough, because a standby has the same one as its primary.
-  const uint64_t system_identifier = recorded.next_int();
-  const std::string data_directory = recorded.next_text();
+  const uint64_t system_identifier = recorded.read_int_column();
+  const std::string data_directory = recorded.read_text_column();
   if (system_identifier != server.system_identifier ||
       !is_same_directory(data_directory, server.data_directory))
     throw Failure("{} is the recording of another server, not of the one in {}", database_.path(),
@@ -207,17 +212,17 @@ void RecordingWriter::copy_from(const BlockHistorySource& source) {
   const Timestamp recorded_until = end_of_last_run(database_);
   const Timestamp new_since = copy_timeline(history);
   copy_episodes(history, recorded_until);
-  mark_lost_episodes(history, new_since);
+  mark_missing_finished_episodes(history, new_since);
   mark_missing_open_episodes(history, new_since);
 
-  // Rows expire only once a minute. But the first copy from a source can bring back episodes that had already
-  // been pruned.
+  // Pruning deletes whole minutes, so once a minute is normally enough. The first copy from a source is
+  // pruned too, because it can bring back episodes that had already been deleted.
   const int64_t minute = history.extent().last_row_end / kMicrosPerSecond / 60;
   const bool is_first_copy = progress_.total_sampled_micros == 0;
-  if (is_first_copy || minute != pruned_in_minute_ || is_too_large(database_)) prune(database_);
+  if (is_first_copy || minute != minute_of_last_copy_ || is_too_large(database_)) prune(database_);
   database_.execute("COMMIT");
 
-  pruned_in_minute_ = minute;
+  minute_of_last_copy_ = minute;
   progress_.total_sampled_micros = history.extent().total_sampled_micros;
   is_prepared_ = true;
 }
@@ -245,14 +250,16 @@ int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& group) cons
       "WHERE (userid, datid, query_key, query_id, datname, usename, application_name, backend_type, "
       "  wait_event_type, wait_event) IS (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   if (existing_id) return *existing_id;
+  // SQLite assigns the id. The last column, last_at, is set by add_timeline_row().
   run_with_group_columns("INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)");
   return database_.select_int("SELECT last_insert_rowid()").value_or(0);
 }
 
-// While the recorder was not running, the server may have downsampled seconds that the file has and seconds
-// that it lacks into one row. This reduces such a row and its samples to the part from `recorded_until` on,
-// which is a Unix time in seconds. It returns false if the file does not have exactly the seconds before
-// that.
+// Removes from a downsampled row, and from its samples, the part that the file already has. For example, the
+// recorder stopped after second 3, and the server has since merged seconds 0 to 7 into one row. The row is
+// then reduced to seconds 4 to 7. `recorded_until` is the Unix time of the first second to keep. Returns
+// false if the file's rows do not cover exactly the seconds to remove, because their totals cannot then be
+// subtracted.
 bool RecordingWriter::subtract_recorded_part(TimelineRow& row, MsByGroupId& samples,
                                              int64_t recorded_until) const {
   const int64_t row_start = unix_start(row);
@@ -264,11 +271,12 @@ bool RecordingWriter::subtract_recorded_part(TimelineRow& row, MsByGroupId& samp
       "  sum(transactions), sum(requests), sum(overflows), sum(connects), sum(exits), sum(starts) "
       "FROM timeline WHERE at >= ? AND at < ?");
   recorded_totals.with_parameters(row_start, recorded_until);
-  if (!recorded_totals.next() || recorded_totals.next_int() != recorded_seconds) return false;
+  if (!recorded_totals.next_row() || recorded_totals.read_int_column() != recorded_seconds) return false;
   row.start_second += recorded_seconds;
   row.duration_seconds -= recorded_seconds;
-  for (size_t i = 0; i <= kTimelineServerStarts; ++i)
-    row.values[i] -= std::min<uint64_t>(row.values[i], recorded_totals.next_int());
+  constexpr size_t kStoredValueCount = kTimelineServerStarts + 1;
+  for (size_t i = 0; i < kStoredValueCount; ++i)
+    row.values[i] -= std::min<uint64_t>(row.values[i], recorded_totals.read_int_column());
 
   // Downsampling combines the smallest sample groups into one. If the file has more time for a group than the
   // row does, the row has that time in its combined group, so the excess is subtracted there.
@@ -276,9 +284,9 @@ bool RecordingWriter::subtract_recorded_part(TimelineRow& row, MsByGroupId& samp
   RecordingDatabase::Query recorded_samples =
       database_.query("SELECT kind, sum(backend_ms) FROM samples WHERE at >= ? AND at < ? GROUP BY kind");
   recorded_samples.with_parameters(row_start, recorded_until);
-  while (recorded_samples.next()) {
-    const int64_t group_id = recorded_samples.next_int();
-    const int64_t recorded_ms = recorded_samples.next_int();
+  while (recorded_samples.next_row()) {
+    const int64_t group_id = recorded_samples.read_int_column();
+    const int64_t recorded_ms = recorded_samples.read_int_column();
     const int64_t subtracted_ms = std::min(samples[group_id], recorded_ms);
     samples[group_id] -= subtracted_ms;
     excess_ms += recorded_ms - subtracted_ms;
@@ -318,8 +326,8 @@ void RecordingWriter::add_timeline_row(const TimelineRow& row, const MsByGroupId
   }
 }
 
-// Copies the rows that the file lacks, with their samples. Returns the earliest time among those rows, or the
-// end of the timeline if there are none.
+// Copies the rows that the file lacks, with their samples. Returns the start of the earliest new row, or the
+// end of the timeline if there is no new row.
 Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
   RecordingDatabase::Query select_run_end = database_.query("SELECT until FROM runs WHERE began_us = ?");
   RecordingDatabase::Query extend_run = database_.query(
@@ -349,8 +357,8 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
   // Returns whether the row's samples are needed.
   const auto on_row = [&](const TimelineRow& row) {
     write_pending_row();
-    const bool is_run_in_file = select_run_end.with_parameters(to_unix_micros(row.run_started_at)).next();
-    recorded_until = is_run_in_file ? select_run_end.next_int() : 0;
+    const bool is_run_in_file = select_run_end.with_parameters(to_unix_micros(row.run_started_at)).next_row();
+    recorded_until = is_run_in_file ? select_run_end.read_int_column() : 0;
     const bool has_new_seconds = unix_end(row) > recorded_until;
     if (has_new_seconds) pending_row = row;
     return has_new_seconds;
@@ -406,17 +414,18 @@ void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp re
   history.for_each_episode(copy_episode, kAllEpisodeBlocks);
 
   // If the board had no room for all open episodes, an episode that it does not list may still be open.
-  if (!lacks_open_episodes(history)) end_lost_episodes(database_, open_episodes, recorded_until);
+  if (!has_dropped_open_episodes(history)) end_lost_episodes(database_, open_episodes, recorded_until);
 }
 
 // Records in the table `thinned` the periods from which finished episodes are missing. `new_since` is the
-// result of copy_timeline().
+// start of the earliest timeline row that the current copy has added.
 //
-// The board drops episodes from its main blocks when it is full, but it keeps a copy of the latest episodes
-// in a ring of blocks. So the file lacks episodes only if the recorder has missed a block of that ring.
-void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timestamp new_since) {
-  const std::optional<uint64_t> last_copied_block = progress_.recent_block;
-  progress_.recent_block = history.extent().last_recent_block;
+// The history is stored in numbered blocks. When its episode blocks are full, the server drops episodes from
+// them, but it also keeps all the latest episodes in a ring of "recent" blocks. So the file lacks episodes
+// only if a recent block was overwritten before the recorder had copied it.
+void RecordingWriter::mark_missing_finished_episodes(const HistorySnapshot& history, Timestamp new_since) {
+  const std::optional<uint64_t> last_copied_block = progress_.last_recent_block;
+  progress_.last_recent_block = history.extent().last_recent_block;
   if (last_copied_block) {
     // The block that was copied last may have grown since, so it must still be in the ring. The number zero
     // means that the ring was empty, and then block 1 is needed.
@@ -439,8 +448,8 @@ void RecordingWriter::mark_lost_episodes(const HistorySnapshot& history, Timesta
 // Keeps a row in the table `thinned` for as long as the board has no room for all open episodes. Those
 // episodes are recorded when they end, so the row is deleted afterwards.
 void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since) {
-  std::optional<int64_t>& rowid = progress_.thinned_row;
-  if (!lacks_open_episodes(history)) {
+  std::optional<int64_t>& rowid = progress_.thinned_rowid;
+  if (!has_dropped_open_episodes(history)) {
     if (rowid) database_.query("DELETE FROM thinned WHERE rowid = ?").with_parameters(*rowid).run();
     rowid.reset();
     return;
@@ -454,7 +463,8 @@ void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history,
     return;
   }
 
-  // The period starts before the new rows, because an episode appears only after it has lasted a second.
+  // The period starts two seconds before the new rows, because the server lists an episode only after it has
+  // lasted a second.
   const Timestamp since = std::max(history.extent().window.since, new_since - 2 * kLongWaitTime);
   database_.query("INSERT INTO thinned VALUES (?, ?)").with_parameters(to_unix_micros(since), until_us).run();
   rowid = database_.select_int("SELECT last_insert_rowid()");

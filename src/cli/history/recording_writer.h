@@ -10,7 +10,8 @@
 
 namespace fastpaths {
 
-// One writer can copy from several sources in turn, because a server gets a new board at each restart.
+// One writer can copy from several sources in turn, because each restart moves the history to a new board
+// (the extension's shared memory segment).
 class RecordingWriter {
  public:
   // Creates the file, or opens it to append. Throws if it is not a recording, or if another recorder is using
@@ -33,7 +34,8 @@ class RecordingWriter {
   void check_files() const;
 
  private:
-  // The samples of one timeline row. The key is the sample group's id in the table `kinds`.
+  // The sampled milliseconds of one timeline row (usually one second), by sample group. A sample group is a
+  // combination of statement, client and wait event, and its id is from the table `kinds`.
   using MsByGroupId = std::map<int64_t, int64_t>;
 
   // How far the current source has been copied.
@@ -41,12 +43,13 @@ class RecordingWriter {
     // The value of HistoryExtent::total_sampled_micros at the last copy, or zero before the first copy.
     int64_t total_sampled_micros = 0;
 
-    // HistoryExtent::last_recent_block at the last copy.
-    std::optional<uint64_t> recent_block;
+    // The number of the newest block of recent episodes at the last copy, or nullopt before the first copy.
+    // An episode is a long or blocking statement, wait or idle transaction.
+    std::optional<uint64_t> last_recent_block;
 
-    // While the board has no room for all open episodes, the table `thinned` has a row for that period.
-    // This is its rowid.
-    std::optional<int64_t> thinned_row;
+    // The table `thinned` lists the periods from which episodes are missing. While the board has no room for
+    // all unfinished episodes, this is the rowid of the current period.
+    std::optional<int64_t> thinned_rowid;
   };
 
   void remember_file(const std::string& path);
@@ -58,7 +61,7 @@ class RecordingWriter {
   Timestamp copy_timeline(const HistorySnapshot& history) const;
 
   void copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const;
-  void mark_lost_episodes(const HistorySnapshot& history, Timestamp new_since);
+  void mark_missing_finished_episodes(const HistorySnapshot& history, Timestamp new_since);
   void mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since);
 
   RecordingLock lock_;
@@ -67,7 +70,7 @@ class RecordingWriter {
   bool with_query_text_;
   std::map<std::string, platform::FileInfo> files_;  // by path, the files that check_files() expects to find
   bool is_prepared_ = false;                         // the changes of prepare_file() have been committed
-  int64_t pruned_in_minute_ = 0;                     // the minute of the history at the last pruning
+  int64_t minute_of_last_copy_ = 0;                  // the minute in which the history ended at the last copy
   Progress progress_;
 };
 

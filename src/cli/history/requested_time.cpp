@@ -1,5 +1,6 @@
-// Decides which time a user means by --at, --since or --until, and whether the activity history has it. The
-// text itself is parsed by parse_time().
+// Decides which time a user means by --at, --since or --until, and whether the server's activity history
+// covers that time. The history's timeline has a row for each sampled second, or for several seconds
+// together. The text itself is parsed by parse_time().
 #include "cli/history/requested_time.h"
 
 #include "cli/text/clock.h"
@@ -92,7 +93,7 @@ bool is_being_sampled(const HistorySource& source, Timestamp time) {
 }
 
 // Whether the row has samples from `time`. The first row after a server start begins at a whole second, which
-// can be before the collector began to sample.
+// can be before the server began to sample, at run_started_at.
 bool was_sampled_in_row(const TimelineRow& row, Timestamp time) {
   const bool is_before_start = row.values[kTimelineServerStarts] != 0 && time < row.run_started_at;
   return time >= row.start() && time < row.end() && !is_before_start;
@@ -121,6 +122,7 @@ ResolvedTime resolve_time(const HistorySource& source, const std::string& text) 
     if (was_sampled_in_row(row, time)) was_sampled = true;
   });
 
+  // If nothing was sampled at `time` but sampling stopped just before it, as at a crash, use the last sample.
   const bool is_in_future = source.is_live() && time > current_time();
   if (!was_sampled && previous_row_end != 0 && !is_in_future) {
     const Timestamp last_sample = previous_row_end - 1;

@@ -1,5 +1,6 @@
 // Interprets the values of --at, --since and --until, and checks them against the period that the activity
-// history covers. Every error message about such a value also gives that period.
+// history (the server's samples of earlier activity) covers. Every error message about such a value also
+// gives that period.
 #pragma once
 
 #include "cli/source/history_source.h"
@@ -11,8 +12,9 @@ struct ResolvedTime {
   std::vector<std::string> warnings;
 };
 
-// Interprets the value of --at. Throws if the time is unreadable, ambiguous, outside the history or in a gap.
-// A time just after the last sample before a crash or a shutdown gives the time of that sample.
+// Interprets the value of --at. Throws if the time is unreadable, ambiguous, outside the history, or in a gap
+// in which nothing was sampled. If sampling stopped up to three seconds before that time, as at a crash or a
+// shutdown, the result is the time of the last sample, with a warning.
 ResolvedTime resolve_time(const HistorySource& source, const std::string& text);
 
 struct ResolvedWindow {

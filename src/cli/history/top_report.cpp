@@ -1,4 +1,5 @@
-// Builds the output of --top. The history has the time of each sample group, which is a combination of
+// Builds the output of --top. The server's activity history has a timeline, with a row for each second or for
+// several seconds together. Each row's time is divided among sample groups, which are combinations of
 // database, role, application, wait event and statement. This file sums that time by the columns of --by.
 #include "cli/history/top_report.h"
 
@@ -59,13 +60,14 @@ const std::string& name_in_column(const DecodedSampleGroup& group, GroupColumn c
 
 // ---- Summing ----
 //
-// Sample groups are summed into one row if they have equal keys in all chosen columns. Where a column has
-// several forms of key, each form begins with its own word, so that keys of different forms are never equal.
+// Sample groups are summed into one row if they have equal keys in all chosen columns. A key begins with a
+// word such as "name" or "id" where that is needed to avoid collisions. For example, a database called
+// "other" must not be summed with the combined group.
 
 std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
   // One text can have many query ids: CALL, for example, can have one for each set of constants. The table
-  // does not show ids, so it has one row for each text. That does not apply to a truncated text, which may be
-  // the beginning of several different statements.
+  // does not show ids, so it has one row for each text. A truncated text is still keyed by its id, because it
+  // may be the beginning of several different statements.
   const bool has_full_text = !group.query.empty() && !boost::ends_with(group.query, "...");
   if (has_full_text && !is_for_json) return "full text " + group.query;
 
@@ -109,8 +111,8 @@ std::vector<TopRow> sum_samples(const Samples& samples, const GroupColumns& colu
 
 // The time that is covered by the timeline rows that overlap a window.
 struct SampledTime {
-  Window range{kLatestTime, 0};  // from the first row to the last; meaningless if `seconds` is zero
-  int64_t seconds = 0;           // the total length of the rows, which does not include gaps
+  Window range{/*since=*/kLatestTime, /*until=*/0};  // spans all the rows; meaningless if there are none
+  int64_t seconds = 0;                               // the total length of the rows, without gaps
 };
 
 SampledTime measure_sampled_time(const HistorySource& source, Window window) {
@@ -168,7 +170,6 @@ std::string cell_text(const DecodedSampleGroup& group, GroupColumn column) {
 
 std::string format_top_table(const std::vector<TopRow>& rows, const GroupColumns& columns,
                              const SampledTime& sampled, const TableLayout& layout) {
-  constexpr size_t kAutomaticWidth = 0;
   std::vector<Heading> headings;
   for (const char* header : {"SECONDS", "SHARE", "BACKENDS"})
     headings.push_back({header, kAutomaticWidth, ColumnStyle::kNumber});

@@ -108,6 +108,7 @@ PidList distinct_blockers(const ProcessRow& row) {
   return std::vector(pids.begin(), pids.end());
 }
 
+// A candidate is a process that may be blocking this process, but could not be confirmed as a blocker.
 PidList known_candidates(const ProcessRow& row) {
   if (!row.blockers) return std::nullopt;
   return row.candidates;
@@ -138,6 +139,7 @@ std::string candidates_text(const ProcessRow& row) {
   return format_pid_list(known_candidates(row), row.unlisted_candidates);
 }
 
+// In the columns about blocking, "?" means unknown and "-" means none.
 std::string waits_for_text(const ProcessRow& row) {
   if (!row.blockers) return "?";
   return row.is_blocked() ? row.waits_for : "-";
@@ -149,7 +151,7 @@ std::string blocked_count_text(const ProcessRow& row) {
 
 // ---- CPU and memory ----
 
-// Formats a fraction as a percentage, rounded down. It has one decimal place only if it is below 100.
+// Formats a fraction as a percentage, rounded down. Only a percentage below 100 has a decimal place.
 std::string format_percent(double share) {
   const auto tenths = static_cast<int64_t>(share * 1000);
   return tenths < 1000 ? fmt::format("{}.{}", tenths / 10, tenths % 10) : std::to_string(tenths / 10);
@@ -217,7 +219,7 @@ std::string format_short_start(time_t start, time_t now) {
   return format_with_strftime(start, is_this_year ? "%b%d" : "%Y");
 }
 
-// The last result is cached, because many processes in a row have often started in the same second.
+// The last result is cached, because consecutive processes have often started in the same second.
 std::string short_start_text(const ProcessRow& row) {
   static std::pair<time_t, time_t> cached_start_and_now;
   static std::string cached_text;
@@ -232,8 +234,9 @@ std::string short_start_text(const ProcessRow& row) {
 
 // ---- The table of columns ----
 
-// Each entry has the members of Column in order: names, header, width, style, origin and value function,
-// and optionally a text function and a JSON key. --json prints its keys in the order of the entries.
+// Each entry has the members of Column in order: names, header, width, style, origin and value function, and
+// optionally a text function and a JSON key. A width of 0 means as wide as the longest value. --json prints
+// its keys in the order of the entries.
 std::vector<Column> define_columns() {
   using Row = ProcessRow;
   constexpr ColumnStyle kNumber = ColumnStyle::kNumber;

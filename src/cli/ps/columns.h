@@ -12,8 +12,8 @@ namespace fastpaths {
 // pids.
 using CellValue = std::variant<std::monostate, int64_t, double, std::string, std::vector<int32_t>>;
 
-// How a column is aligned, and what happens to a value that is too wide. The first two styles are aligned to
-// the right, and the others to the left.
+// How a column is aligned, and what happens to a value that is too wide. kNumber and kPid are aligned to the
+// right, and the others to the left.
 enum class ColumnStyle {
   kNumber,   // never truncated
   kPid,      // like kNumber, but the column is as wide as the system's largest pid
@@ -26,7 +26,7 @@ enum class ColumnStyle {
 // Where the values of a column come from.
 enum class ColumnOrigin {
   kPostgres,     // the server; ps has no such column
-  kPsAndBoard,   // ps has this column, but the value is known without asking the kernel
+  kPsAndBoard,   // our shared memory (the board), although ps has this column too
   kKernel,       // the kernel, so the process must be alive and visible to this program
   kUnavailable,  // nowhere, because this operating system has no such value
 };

@@ -1,5 +1,5 @@
-// Derives times, CPU and memory shares, and state flags from the kernel's statistics about a process. What is
-// the same for every process is read from the system once, and cached.
+// Derives times, CPU and memory shares, and state flags from the kernel's statistics about a process. Values
+// that are the same for every process, such as the boot time, are read once and cached.
 #include "cli/ps/kernel_stats.h"
 
 #include <utility>
@@ -21,6 +21,7 @@ std::string user_name(platform::UserId uid) {
   return entry->second;
 }
 
+// kernel_stats() returns zeroes for a process that no longer exists.
 bool has_exited(const ProcessRow& row) {
   return row.server->are_processes_visible() && row.kernel_stats().state == '\0';
 }
@@ -58,12 +59,12 @@ double memory_share(const ProcessRow& row) {
 std::string state_flags(const ProcessRow& row) {
   const platform::ProcessStats& stats = row.kernel_stats();
   std::string flags(1, stats.state);
-  if (stats.nice < 0) flags += '<';
-  if (stats.nice > 0) flags += 'N';
-  if (row.memory().locked_bytes.value_or(0) != 0) flags += 'L';
-  if (stats.session == row.pid) flags += 's';  // a session leader
-  if (stats.threads > 1) flags += 'l';
-  if (stats.is_in_foreground) flags += '+';
+  if (stats.nice < 0) flags += '<';                              // high priority
+  if (stats.nice > 0) flags += 'N';                              // low priority
+  if (row.memory().locked_bytes.value_or(0) != 0) flags += 'L';  // has locked pages
+  if (stats.session == row.pid) flags += 's';                    // a session leader
+  if (stats.threads > 1) flags += 'l';                           // multithreaded
+  if (stats.is_in_foreground) flags += '+';                      // in the foreground
   return flags;
 }
 

@@ -1,6 +1,6 @@
 // Computes the values that ps derives from the kernel's statistics about a process, in the same way as
-// procps 4. The functions that take a row need its server's processes to be visible, unless they say
-// otherwise.
+// procps 4. Unless its comment says otherwise, a function that takes a row requires
+// row.server->are_processes_visible().
 #pragma once
 
 #include <ctime>
@@ -13,7 +13,7 @@ namespace fastpaths {
 // The number of digits in the system's largest possible pid.
 size_t pid_width();
 
-// Returns the id as a number if the user has no name.
+// Returns the name of an operating-system user, or the numeric id if the user has no name.
 std::string user_name(platform::UserId uid);
 
 // Whether the process has exited since it was listed. This is false if the process is not visible.

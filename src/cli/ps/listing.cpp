@@ -34,14 +34,15 @@ int compare_ascending(const CellValue& a, const CellValue& b) {
   return b < a ? 1 : 0;
 }
 
-// Compares two values of one column. An unknown value comes last in either direction.
+// Compares two values of one column, whose types differ only if one of them is unknown. An unknown value
+// comes last in either direction.
 int compare_values(const CellValue& a, const CellValue& b, bool descending) {
   if (a.index() != b.index()) return std::holds_alternative<std::monostate>(a) ? 1 : -1;
   const int order = compare_ascending(a, b);
   return descending ? -order : order;
 }
 
-// `order` lists the present indexes of the rows in their new order.
+// Moves the row at position order[i] to position i.
 void reorder_rows(std::vector<ProcessRow>& rows, const std::vector<size_t>& order) {
   std::vector<ProcessRow> reordered;
   reordered.reserve(order.size());
@@ -49,7 +50,7 @@ void reorder_rows(std::vector<ProcessRow>& rows, const std::vector<size_t>& orde
   rows = std::move(reordered);
 }
 
-// The sort is stable.
+// Rows with equal keys keep their order.
 void sort_rows(std::vector<ProcessRow>& rows, const std::vector<SortKey>& keys) {
   if (keys.empty()) return;
   // Each value is computed once, instead of in every comparison.

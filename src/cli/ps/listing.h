@@ -27,9 +27,9 @@ struct SortKey {
 };
 
 struct ListingOptions {
-  // The command line has a BSD-style option, selects processes, chooses columns, or asks for a tree. The
-  // listing then replaces a call of ps, so it includes the postmaster.
-  bool has_ps_options = false;
+  // True if the command line has a BSD-style option, selects processes, chooses columns, or asks for a tree.
+  // The listing then includes the postmaster and has the default columns of ps.
+  bool imitates_ps = false;
 
   Selection selection;
   std::vector<Field> fields;   // empty if the command line chooses no columns
@@ -42,7 +42,7 @@ struct ListingOptions {
   bool needs_kernel_stats() const;
 
   ProcessScope scope() const {
-    return has_ps_options ? ProcessScope::kChildrenAndPostmaster : ProcessScope::kChildren;
+    return imitates_ps ? ProcessScope::kChildrenAndPostmaster : ProcessScope::kChildren;
   }
 
   // Returns the selected rows in the requested order. For a tree, it also sets their tree_prefix.

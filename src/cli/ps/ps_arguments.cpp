@@ -38,6 +38,7 @@ Words* apply_bsd_letter(PsArguments& ps, char letter) {
 
 // Applies `ps.bsd_words` to the other members of `ps`. A word is a series of option letters. The value of a
 // letter is the rest of its word, or else the next word. A digit in place of a letter begins a list of pids.
+// For example, "axo pid" equals "axopid", and "u123" equals "u p 123".
 void apply_bsd_words(PsArguments& ps) {
   Words* list_awaiting_value = nullptr;
   for (const std::string& word : ps.bsd_words) {
@@ -108,6 +109,7 @@ std::vector<Field> requested_fields(const PsArguments& ps) {
   if (has_formats) return parse_fields(fmt::format("{}", fmt::join(ps.formats, ",")));
   if (ps.user_format) return parse_fields("user,pid,pcpu,pmem,vsz,rss,tname,stat,start_time,bsdtime,args");
   if (!ps.full) return {};
+  // As in ps, -f has different columns if there is also a BSD-style option.
   if (ps.bsd_words.empty()) return parse_fields("user=UID,pid,ppid,c,stime,tname,time,cmd");
   return parse_fields("user=UID,pid,ppid,c,stime,tname,stat,bsdtime,cmd");
 }
@@ -131,7 +133,7 @@ bool is_bsd_with_dash(std::string_view word) {
   const std::string_view after_dash = word.substr(1);
   const std::string_view letters = after_dash.substr(0, after_dash.find('o'));
   const bool has_only_bsd_letters = letters.find_first_not_of("auwfx") == std::string_view::npos;
-  // The x decides, because it does not exist as a Unix-style option.
+  // Without an x, the word could be Unix-style options, such as -f or -u. There is no Unix-style -x.
   return has_only_bsd_letters && std::count(letters.begin(), letters.end(), 'x') == 1;
 }
 
@@ -146,12 +148,13 @@ ListingOptions make_listing_options(PsArguments ps) {
   listing.layout.screen_width = requested_width(ps);
   listing.layout.with_header = !ps.no_headers;
 
+  // Options that only change the order or the layout (--sort, -w, --no-headers) keep our own default listing.
   const bool is_bsd_style = !ps.bsd_words.empty();
-  listing.has_ps_options = is_bsd_style || ps.select_all || listing.selection.has_criteria() ||
-                           !listing.fields.empty() || !listing.forest_indent.empty();
+  listing.imitates_ps = is_bsd_style || ps.select_all || listing.selection.has_criteria() ||
+                        !listing.fields.empty() || !listing.forest_indent.empty();
   if (is_bsd_style)
     listing.default_fields = "pid,tname,stat,bsdtime,args";
-  else if (listing.has_ps_options)
+  else if (listing.imitates_ps)
     listing.default_fields = "pid,tname,time,ucmd";
   else
     listing.default_fields = "pid,age,args";

@@ -10,6 +10,7 @@ namespace fastpaths {
 namespace {
 
 constexpr size_t kMaxFieldWidth = 65536;
+constexpr size_t kColumnGap = 1;  // the blank between two columns
 
 // The width of a field for which the user has not chosen one.
 size_t default_width(const Column& column, const std::string& header) {
@@ -55,7 +56,7 @@ bool is_truncatable(ColumnStyle style) {
 size_t max_line_width(const std::vector<Heading>& headings, const TableLayout& layout) {
   const Heading& last = headings.back();
   size_t needed = is_truncatable(last.style) ? layout.min_last_column_width : last.width;
-  for (size_t i = 0; i + 1 < headings.size(); ++i) needed += headings[i].width + 1;
+  for (size_t i = 0; i + 1 < headings.size(); ++i) needed += headings[i].width + kColumnGap;
 
   const size_t screen = layout.screen_width;
   if (needed <= screen) return screen;
@@ -63,7 +64,8 @@ size_t max_line_width(const std::vector<Heading>& headings, const TableLayout& l
   return screens_needed * screen;
 }
 
-// Makes a cell printable, and truncates it to `room` if its style allows that.
+// Makes a cell printable, and truncates it to `room` if its style allows that. A truncated user name ends
+// with "+", as in ps.
 PrintableText fit_cell(const std::string& cell, ColumnStyle style, size_t room) {
   if (is_truncatable(style)) return to_printable(cell, room);
   PrintableText whole = to_printable(cell);
@@ -80,7 +82,7 @@ void append_line(std::string& table, const std::vector<Heading>& headings, const
   size_t line_end = 0;      // the width of what has been written to this line
   for (size_t i = 0; i < headings.size(); ++i) {
     const Heading& heading = headings[i];
-    const size_t earliest_start = i == 0 ? 0 : std::max(column_start, line_end + 1);
+    const size_t earliest_start = i == 0 ? 0 : std::max(column_start, line_end + kColumnGap);
 
     // The last column may use the rest of the line.
     const bool is_last = i + 1 == headings.size();
@@ -94,16 +96,16 @@ void append_line(std::string& table, const std::vector<Heading>& headings, const
     table += cell.text;
 
     line_end = start + cell.width;
-    column_start += heading.width + 1;
+    column_start += heading.width + kColumnGap;
   }
   table += '\n';
 }
 
-// Gives each column whose width is zero the width of its header or its longest cell.
+// Gives each column that has kAutomaticWidth the width of its header or its longest cell.
 void set_automatic_widths(std::vector<Heading>& headings, const std::vector<Cells>& lines) {
   for (size_t i = 0; i < headings.size(); ++i) {
     Heading& heading = headings[i];
-    if (heading.width != 0) continue;
+    if (heading.width != kAutomaticWidth) continue;
     heading.width = to_printable(heading.text).width;
     for (const Cells& cells : lines) heading.width = std::max(heading.width, to_printable(cells[i]).width);
   }

@@ -5,10 +5,13 @@
 
 namespace fastpaths {
 
+// A column of this width is made as wide as its header or its longest cell.
+constexpr size_t kAutomaticWidth = 0;
+
 // The header text and the layout of one column of a table.
 struct Heading {
   std::string text;
-  size_t width;  // zero makes the column as wide as its header or its longest cell
+  size_t width;  // in terminal columns, or kAutomaticWidth
   ColumnStyle style;
 };
 

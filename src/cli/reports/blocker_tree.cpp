@@ -1,5 +1,8 @@
 // Turns the waits between processes into a tree. A waiter can have several blockers, and the waits can form a
 // cycle, but the tree shows each waiter only once, under the blocker that is nearest to a root.
+//
+// A candidate is a process that may be blocking a waiter, but could not be confirmed as a blocker. Each
+// candidate is shown as an additional root.
 #include "cli/reports/blocker_tree.h"
 
 #include <map>
@@ -33,12 +36,13 @@ ProcessRow make_prepared_transaction_row(const ProcessRow& waiter) {
   row.command = row.activity;
   row.has_title = true;
   row.blockers = std::vector<int32_t>{};
+  // The counts of a server's rows are either all known or all unknown.
   if (waiter.blocked_count) row.blocked_count = waiter.prepared_xacts_blocked_count;
   return row;
 }
 
-// Changes the row of a collapsed line so that it also describes `other`. A text in which they differ becomes
-// "*".
+// `merged` is one row that stands for several similar waiters. This function adds `other` to them. Each text
+// in which the two rows differ becomes "*".
 void merge_waiter(ProcessRow& merged, const ProcessRow& other) {
   for (const auto member : {&ProcessRow::datname, &ProcessRow::usename, &ProcessRow::client,
                             &ProcessRow::activity, &ProcessRow::command, &ProcessRow::backend_type}) {
@@ -79,7 +83,7 @@ class BlockerTree {
     };
 
     std::vector<ProcessRow> lines;
-    push_siblings(roots_, 0);
+    push_siblings(roots_, /*depth=*/0);
     while (!stack.empty()) {
       const auto [id, depth] = stack.back();
       stack.pop_back();
@@ -125,8 +129,8 @@ class BlockerTree {
     }
   }
 
-  // Puts the nodes that block the most processes first. The number of direct waiters is used where the
-  // blocked count is unknown or smaller.
+  // Puts the nodes that block the most processes first. ProcessRow::blocked_count may be unknown or out of
+  // date, so the number of direct waiters is used if that is higher.
   void sort_by_blocked_count(NodeIds& ids) const {
     const auto blocked_count = [&](NodeId id) {
       return std::max<int64_t>(nodes_[id].row.blocked_count.value_or(0), nodes_[id].waiters.size());
@@ -223,7 +227,8 @@ class BlockerTree {
     return groups;
   }
 
-  // Changes the row of the group's longest waiter so that it describes the whole group, and returns its node.
+  // Finds the member of the group that has waited longest, changes its row to describe the whole group, and
+  // returns its node.
   NodeId merge_group(const NodeIds& group) {
     const NodeId longest_waiter = *std::min_element(group.begin(), group.end(), [&](NodeId a, NodeId b) {
       return nodes_[a].row.blocked_since < nodes_[b].row.blocked_since;
@@ -286,13 +291,14 @@ void show_tree_in_first_field(std::vector<Field>& fields) {
   Field& first = fields.front();
   first.shows_tree = true;
   first.heading.style = ColumnStyle::kText;
-  first.heading.width = 0;
+  first.heading.width = kAutomaticWidth;
 }
 
 }  // namespace
 
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters) {
-  // Without the collector no process appears to be blocked, and an empty tree would be misleading.
+  // The waits come from the collector, our background worker. Without it no process appears to be blocked,
+  // and an empty tree would be misleading.
   for (const ProcessRow& row : rows) {
     const bool is_wait_unknown = !row.blockers && !row.is_blocked();
     if (is_wait_unknown)

@@ -6,9 +6,9 @@
 namespace fastpaths {
 
 // Returns the lines of the tree, with their tree_prefix and tree_suffix set. The tree has only the processes
-// that are blocked, that block another process, or that are candidates for blocking one. The root that blocks
-// the most processes comes first. With `collapses_waiters`, many siblings that wait for the same thing share
-// one line.
+// that are blocked, that block another process, or that are suspected of blocking another process. The root
+// that blocks the most processes comes first. With `collapses_waiters`, many siblings that wait for the same
+// thing share one line.
 //
 // Throws if it is not known which processes are blocked.
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters);

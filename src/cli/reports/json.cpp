@@ -1,4 +1,5 @@
-// Converts processes, titles and episodes to JSON objects. An unknown value becomes null.
+// Converts processes, their ps titles, and episodes (long or blocking statements, waits and idle
+// transactions) to JSON objects. An unknown value becomes null.
 #include "cli/reports/json.h"
 
 #include <nlohmann/json.hpp>
@@ -36,8 +37,8 @@ Json process_object(const ProcessRow& row) {
     if (column.json_key.empty()) continue;
     object[std::string(column.json_key)] = std::visit(CellValueToJson(), cell_value(column, row));
   }
-  // With --no-query-text, the query column has a label. It gets its own key, so that a program cannot mistake
-  // it for a statement.
+  // With --no-query-text, the query column has a label such as "(query id 42)". The label gets its own key,
+  // so that a program cannot mistake it for a statement.
   if (row.is_query_hidden) {
     const Json label = object["query"];
     object["query"] = nullptr;

@@ -14,11 +14,12 @@ std::string dump_json(const nlohmann::ordered_json& json);
 // Replaces each invalid UTF-8 sequence with U+FFFD, the replacement character.
 std::string to_valid_utf8(std::string_view bytes);
 
-// The keys are the columns of pg_fast_episodes(). `with_labels` adds "query_label", which identifies a
-// statement whose text is not shown.
+// An episode is a long or blocking statement, wait or idle transaction. The keys are the columns of
+// pg_fast_episodes(). `with_labels` adds "query_label", which identifies a statement whose text is not shown.
 std::string episodes_json(const std::vector<DecodedEpisode>& episodes, bool with_labels);
 
-// The keys are the Column::json_key of the columns, which include all the columns of pg_fast_titles().
+// Each object has a key for every Column that has a json_key. These include all the columns of
+// pg_fast_titles().
 std::string processes_json(const std::vector<ProcessRow>& rows);
 
 // The keys are the columns of pg_fast_title_history().

@@ -1,5 +1,5 @@
-// Defines the metrics of --metrics, and writes them in Prometheus's text format. docs/monitoring.md lists
-// them.
+// Defines the metrics of --metrics, and writes them in Prometheus's text format. Most values come from each
+// server's board, which is the extension's shared memory segment. docs/monitoring.md lists the metrics.
 #include "cli/reports/metrics.h"
 
 #include <fmt/core.h>
@@ -33,13 +33,14 @@ std::string format_label(std::string_view name, std::string_view value) {
 // samples of a metric to be together.
 class MetricWriter {
  public:
-  // The following samples get the labels of this server.
+  // The samples that are added after this call get the labels of this server.
   void start_server(const ServerInfo& server) {
     server_labels_ = fmt::format("{},{},port=\"{}\"", format_label("cluster_name", server.cluster_name),
                                  format_label("data_directory", server.data_directory), server.port);
   }
 
-  // The following samples belong to this metric, which an earlier server may already have started.
+  // The samples that are added after this call belong to this metric. If the metric already has samples of
+  // another server, the new samples follow them.
   void start_metric(std::string_view name, std::string_view type, std::string_view help) {
     const std::string full_name = fmt::format("pg_fastpaths_{}", name);
     for (current_metric_ = 0; current_metric_ < metrics_.size(); ++current_metric_)
@@ -149,10 +150,10 @@ void add_exit_histogram(MetricWriter& writer, const ServerTotals& totals) {
     const std::string bound_label = fmt::format("le=\"{}\"", micros_to_seconds(kExitBucketBounds[i]));
     writer.add_sample(cumulative_exits, bound_label, "_bucket");
   }
-  cumulative_exits += totals.exit_time_histogram.back();
+  cumulative_exits += totals.exit_time_histogram.back();  // the last bucket has no upper bound
   writer.add_sample(cumulative_exits, "le=\"+Inf\"", "_bucket");
-  writer.add_sample(micros_to_seconds(totals.exit_micros), "", "_sum");
-  writer.add_sample(cumulative_exits, "", "_count");
+  writer.add_sample(micros_to_seconds(totals.exit_micros), /*extra_label=*/"", "_sum");
+  writer.add_sample(cumulative_exits, /*extra_label=*/"", "_count");
 }
 
 void add_sampled_time_metrics(MetricWriter& writer, const ServerTotals& totals) {
@@ -166,7 +167,7 @@ void add_sampled_time_metrics(MetricWriter& writer, const ServerTotals& totals) 
                      micros_to_seconds(totals.lock_manager_ms * 1000));
 }
 
-// In microseconds. It is zero if no client is in a transaction.
+// Returns microseconds, or zero if no client is in a transaction.
 int64_t oldest_client_transaction_age(const std::vector<ProcessRow>& rows) {
   int64_t max_age = 0;
   for (const ProcessRow& row : rows) {
@@ -183,13 +184,14 @@ size_t count_lock_manager_waiters(const std::vector<ProcessRow>& rows) {
   return count;
 }
 
-// The waits and the recovery state come from the collector, so they are left out while it is not running.
+// The waits and the recovery state come from the collector (the background worker that samples the
+// processes), so they are left out while it is not running.
 void add_process_metrics(MetricWriter& writer, const LiveBoard& board, const ServerTotals& totals) {
   const std::vector<ProcessRow> rows = board.processes(ProcessScope::kChildren);
   const StateCounts state_counts = count_by_state(rows);
   writer.start_metric("processes", "gauge",
                       "Client backends by state, and all other processes as background.");
-  for (size_t state = 0; state < kReportedStates; ++state) {
+  for (size_t state = 0; state < kReportedStateCount; ++state) {
     if (state == kWaitingClient && !totals.collector_is_up) continue;
     writer.add_sample(state_counts[state], format_label("state", kReportedStateNames[state]));
   }

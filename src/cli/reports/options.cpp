@@ -6,7 +6,8 @@
 namespace fastpaths {
 namespace {
 
-// Whether the report summarizes a window of the activity history.
+// Whether the report summarizes a period of the activity history, which is the server's samples of earlier
+// activity.
 bool takes_window(ReportType report) {
   return report == ReportType::kTop || report == ReportType::kHtmlReport;
 }
@@ -44,7 +45,11 @@ void check_ps_options(const Options& options) {
 
   const bool has_fixed_columns =
       options.json || report == ReportType::kTitleHistory || report == ReportType::kMetrics;
-  if (has_fixed_columns && !listing.fields.empty()) throw conflict("choosing columns (-o, -f, u)", report);
+  if (has_fixed_columns && !listing.fields.empty()) {
+    // The table of --crash can have any columns, so in that report the conflict is with --json.
+    const char* other_option = report == ReportType::kCrash ? "--json" : option_name(report);
+    throw Failure("choosing columns (-o, -f, u) cannot be combined with {}", other_option);
+  }
 
   const bool is_process_table = report == ReportType::kProcesses && !options.json;
   if (!is_process_table && !listing.forest_indent.empty()) throw conflict("--forest", report);
@@ -56,7 +61,7 @@ void check_ps_options(const Options& options) {
 }
 
 // Checks that each option for the activity history comes with a report that uses it.
-void check_history_options(const Options& options) {
+void check_history_options_are_used(const Options& options) {
   const ReportType report = options.report;
 
   const bool has_window = !options.since.empty() || !options.until.empty();
@@ -78,11 +83,11 @@ void check_history_options(const Options& options) {
 }
 
 // Checks that a request about the activity history has no option that applies only to other requests.
-void check_history_request(const Options& options) {
+void check_options_apply_to_history(const Options& options) {
   const ListingOptions& listing = options.listing;
 
-  // Of these requests, only --at lists processes.
-  const bool has_listing_options = listing.has_ps_options || !listing.sort_keys.empty();
+  // --at is the only request about the history that lists processes.
+  const bool has_listing_options = listing.imitates_ps || !listing.sort_keys.empty();
   if (options.at.empty() && has_listing_options)
     throw conflict("selecting processes or columns", options.report);
 
@@ -102,8 +107,8 @@ bool Options::is_about_history() const {
 
 void check_option_combination(const Options& options) {
   check_ps_options(options);
-  check_history_options(options);
-  if (options.is_about_history()) check_history_request(options);
+  check_history_options_are_used(options);
+  if (options.is_about_history()) check_options_apply_to_history(options);
   if (options.unfold && options.report != ReportType::kBlockers) throw Failure("--unfold needs --blockers");
   if (options.report == ReportType::kCrash && options.listing.needs_kernel_stats())
     throw conflict("-C and the columns that come from the kernel (such as rss and time)", options.report);

@@ -21,14 +21,14 @@ enum class ReportType {
 struct Options {
   ReportType report = ReportType::kProcesses;
   bool json = false;
-  bool unfold = false;
+  bool unfold = false;  // --blockers gives each waiter its own line
   bool no_query_text = false;
   double watch_seconds = 0;    // the interval of --watch, or zero to report only once
   std::string data_directory;  // empty to search for servers
   ListingOptions listing;
 
-  // The options for the activity history. The strings are not parsed yet, and are empty if their option was
-  // not given.
+  // These are the options for the activity history, which is the server's samples of earlier activity. The
+  // strings are not parsed yet, and are empty if their option was not given.
   std::string from_file;
   std::string at;
   std::string since;

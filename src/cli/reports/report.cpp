@@ -34,14 +34,15 @@ bool is_about_blocking(const Field& field) {
 
 ReportOutput report_processes(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
   const ListingOptions& listing = options.listing;
+  // Like pg_fast_titles(), JSON does not list the postmaster.
   const ProcessScope scope = options.json ? ProcessScope::kChildren : listing.scope();
   const std::vector<ProcessRow> rows =
       listing.select_and_sort(list_and_measure(boards, scope, listing, meter));
-  if (options.json) return {processes_json(rows), !rows.empty(), {blockers_warning(rows)}};
+  if (options.json) return {processes_json(rows), /*has_matches=*/!rows.empty(), {blockers_warning(rows)}};
 
   const std::vector<Field> fields =
       listing.fields.empty() ? parse_fields(listing.default_fields) : listing.fields;
-  ReportOutput output{format_rows(fields, rows, listing.layout), !rows.empty()};
+  ReportOutput output{format_rows(fields, rows, listing.layout), /*has_matches=*/!rows.empty()};
   if (std::any_of(fields.begin(), fields.end(), is_about_blocking))
     output.warnings.push_back(blockers_warning(rows));
   return output;
@@ -50,8 +51,8 @@ ReportOutput report_processes(const LiveBoards& boards, const Options& options, 
 ReportOutput report_title_history(const LiveBoards& boards, const Options& options) {
   const std::vector<ProcessRow> rows = options.listing.select_and_sort(list_processes(boards));
   const std::vector<TimedTitle> titles = title_history(boards, rows);
-  if (options.json) return {title_history_json(titles), !titles.empty()};
-  return {format_title_history(titles, options.listing.layout), !titles.empty()};
+  if (options.json) return {title_history_json(titles), /*has_matches=*/!titles.empty()};
+  return {format_title_history(titles, options.listing.layout), /*has_matches=*/!titles.empty()};
 }
 
 ReportOutput report_blockers(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
@@ -61,7 +62,7 @@ ReportOutput report_blockers(const LiveBoards& boards, const Options& options, C
   const std::vector<ProcessRow> tree =
       arrange_blocker_tree(std::move(rows), /*collapses_waiters=*/!options.unfold);
   const std::string text = format_blocker_tree(tree, options.listing, kWideFields, kNarrowFields);
-  return {text, !tree.empty(), {blockers_warning(tree)}};
+  return {text, /*has_matches=*/!tree.empty(), {blockers_warning(tree)}};
 }
 
 // ---- Crashed servers ----
@@ -81,13 +82,14 @@ std::string format_default_crash_table(const std::vector<ProcessRow>& rows, Tabl
   for (Field& field : fields) {
     if (field.heading.style != ColumnStyle::kCommand) continue;
     field.heading.style = ColumnStyle::kText;
-    field.heading.width = 0;
+    field.heading.width = kAutomaticWidth;
   }
   layout.min_last_column_width = kMinStatementWidth;
   return format_rows(fields, rows, layout);
 }
 
-// The latest titles of the processes follow their table, unless the user has chosen the columns.
+// Formats one crash: a heading, the table of processes, and their latest process titles. The titles are left
+// out if the user has chosen the columns.
 std::string format_crash(const CrashListing& crash, const ListingOptions& listing) {
   const std::string heading = listing.layout.with_header ? describe_crash(*crash.board) + "\n" : "";
   if (!listing.fields.empty()) return heading + format_rows(listing.fields, crash.rows, listing.layout);
@@ -134,7 +136,6 @@ void print_report(const ReportOutput& output) {
 }
 
 std::string format_title_history(const std::vector<TimedTitle>& titles, const TableLayout& layout) {
-  constexpr size_t kAutomaticWidth = 0;
   const std::vector<Heading> headings{{"PID", pid_width(), ColumnStyle::kPid},
                                       {"SEQ", kAutomaticWidth, ColumnStyle::kNumber},
                                       {"SINCE", kAutomaticWidth, ColumnStyle::kText},

@@ -1,4 +1,5 @@
-// Builds the reports about the processes of running and crashed servers.
+// Builds the reports about the processes of running and crashed servers. Each server is read from its board,
+// which is the extension's shared memory segment.
 #pragma once
 
 #include "cli/ps/kernel_stats.h"

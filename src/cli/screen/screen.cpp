@@ -17,6 +17,7 @@ namespace fastpaths {
 namespace {
 
 constexpr int kTableHeaderLine = Summary::kLines;
+constexpr int kFirstProcessLine = kTableHeaderLine + 1;
 
 constexpr int kEscapeKey = 27;
 constexpr int kDeleteKey = 127;
@@ -26,14 +27,14 @@ constexpr int kEscapeDelayMs = 25;
 
 // LINES and COLS are the size of the terminal. curses keeps them up to date.
 int status_line() { return LINES - 1; }
-int rows_per_page() { return std::max(status_line() - kTableHeaderLine - 1, 1); }
+int rows_per_page() { return std::max(status_line() - kFirstProcessLine, 1); }
 
 // Fills one line of the terminal with the text, which is truncated or padded as needed.
 void draw_line(int line, std::string_view text, attr_t attributes = A_NORMAL) {
   PrintableText printable = to_printable(text, COLS);
   printable.text.append(COLS - printable.width, ' ');
   wattrset(stdscr, static_cast<int>(attributes));
-  mvaddstr(line, 0, printable.text.c_str());
+  mvaddstr(line, /*x=*/0, printable.text.c_str());
 }
 
 bool is_enter_key(int key) { return key == '\n' || key == '\r' || key == KEY_ENTER; }
@@ -53,7 +54,8 @@ int clamp_position(int position, int max_position) {
   return std::clamp(position, 0, std::max(max_position, 0));
 }
 
-// Returns the position in a list of `count` items after the key, which need not be a scrolling key.
+// Returns the new position in a list of `count` items after the user has pressed `key`. Keys that do not
+// scroll leave the position unchanged, except that it is kept inside the list.
 int position_after_key(int key, int position, int count) {
   switch (key) {
     case 'j':
@@ -188,7 +190,7 @@ void Screen::handle_detail_key(int key) {
     detail_row_.reset();
     return;
   }
-  // Only draw_detail_view() knows the number of lines, so it limits the position.
+  // The number of lines is not known here. draw_detail_view() clamps the position later.
   constexpr int kUnknownLineCount = INT_MAX / 2;
   detail_first_line_ = position_after_key(key, detail_first_line_, kUnknownLineCount);
 }
@@ -199,9 +201,9 @@ void Screen::handle_list_key(int key) {
   switch (key) {
     case 's':
     case '>':
-    case KEY_RIGHT: sort_by_adjacent_column(1); break;
+    case KEY_RIGHT: sort_by_adjacent_column(/*step=*/1); break;
     case '<':
-    case KEY_LEFT: sort_by_adjacent_column(-1); break;
+    case KEY_LEFT: sort_by_adjacent_column(/*step=*/-1); break;
     case 'r': listing_.sort_keys.front().descending = !listing_.sort_keys.front().descending; break;
     case 'i': hides_idle_ = !hides_idle_; break;
     case '/': is_editing_filter_ = true; break;
@@ -217,14 +219,23 @@ void Screen::open_detail_view(const ProcessRow& row) {
   detail_first_line_ = 0;
 }
 
-// `step` is 1 for the next column to the right, or -1 for the next to the left. The ends wrap around. A
-// numeric column is sorted in descending order.
+// `step` is 1 for the next column to the right, or -1 for the next to the left. The ends wrap around. If the
+// present sort column is not displayed, 1 chooses the first column and -1 the last. A numeric column is
+// sorted in descending order.
 void Screen::sort_by_adjacent_column(int step) {
   const std::vector<Field>& fields = listing_.fields;
   const Column* sort_column = listing_.sort_keys.front().column;
   const auto is_sort_field = [&](const Field& field) { return field.column == sort_column; };
-  const size_t index = std::find_if(fields.begin(), fields.end(), is_sort_field) - fields.begin();
-  const Column* adjacent = fields[(index + fields.size() + step) % fields.size()].column;
+  const auto sort_field = std::find_if(fields.begin(), fields.end(), is_sort_field);
+
+  size_t new_index = 0;
+  if (sort_field != fields.end()) {
+    const size_t old_index = sort_field - fields.begin();
+    new_index = (old_index + fields.size() + step) % fields.size();
+  } else if (step < 0) {
+    new_index = fields.size() - 1;
+  }
+  const Column* adjacent = fields[new_index].column;
   const bool descending = adjacent->style == ColumnStyle::kNumber;
   listing_.sort_keys = {{adjacent, descending}};
 }
@@ -258,7 +269,7 @@ void Screen::draw_list_view() {
   const int end_row = std::min(first_row + rows_per_page(), row_count);
   const std::vector<ProcessRow> page(listed_rows_.begin() + first_row, listed_rows_.begin() + end_row);
 
-  const int selected_line = kTableHeaderLine + 1 + selected_row_ - first_row;
+  const int selected_line = kFirstProcessLine + selected_row_ - first_row;
   std::istringstream table(format_rows(listing_.fields, page, TableLayout{kUnlimitedWidth}));
   std::string text;
   for (int line = kTableHeaderLine; std::getline(table, text); ++line) {

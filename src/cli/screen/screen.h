@@ -58,7 +58,7 @@ class Screen {
   std::string filter_;
 
   // The process in the detail view, or nullopt in the list view. If the process exits, its last row and
-  // titles stay on the screen.
+  // process titles stay on the screen.
   std::optional<ProcessRow> detail_row_;
   std::vector<TimedTitle> detail_titles_;
   bool detail_process_has_exited_ = false;

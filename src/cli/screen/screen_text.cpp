@@ -36,7 +36,7 @@ std::string describe_connections(const LiveBoards& boards, const std::vector<Pro
   return text;
 }
 
-// Counts the processes by wait event, and lists the most common event first.
+// Counts the delayed processes by wait event, and lists the most common event first.
 std::string describe_waits(const std::vector<ProcessRow>& rows) {
   std::map<std::string, size_t> count_by_event;
   for (const ProcessRow& row : rows) {
@@ -89,7 +89,8 @@ void add_labeled_value(std::vector<std::string>& lines, std::string_view label, 
   const size_t room = std::max(width, kLabelWidth + kMaxCharacterWidth) - kLabelWidth;
   // Only this many bytes are examined for each wrapped line, so that a long statement does not take quadratic
   // time.
-  const size_t max_bytes_per_line = room * 8;
+  constexpr size_t kMaxBytesPerColumn = 8;
+  const size_t max_bytes_per_line = room * kMaxBytesPerColumn;
 
   boost::replace_all(value, "\t", "    ");
   boost::replace_all(value, "\r\n", "\n");
@@ -146,6 +147,7 @@ void Summary::update(const LiveBoards& boards, const std::vector<ProcessRow>& ro
   for (const auto& board : boards) {
     all_totals.push_back(board->totals());
     texts_.heading += "  " + board->server().data_directory;
+    // The collector is the background worker that samples the waits.
     if (!all_totals.back().collector_is_up) {
       texts_.heading += " (no collector: waits unknown)";
       texts_.waits = "waits: unknown";

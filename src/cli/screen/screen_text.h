@@ -47,13 +47,13 @@ class Summary {
   };
 
   Texts texts_;
-  RateHistory overflows_;
+  RateHistory overflows_;  // lock requests that found no free fast-path slot
   RateHistory connects_;
   RateHistory exits_;
 };
 
 // Returns the lines of the detail view: the columns of one process, wrapped to `width`, and then the table of
-// its latest titles.
+// its latest process titles.
 std::vector<std::string> describe_process(const ProcessRow& row, const std::vector<TimedTitle>& titles,
                                           size_t width);
 

@@ -14,7 +14,8 @@ namespace {
 using platform::WakeReason;
 using Clock = std::chrono::steady_clock;
 
-// No event announces that a postmaster has exited or has replaced its board, so we check this often.
+// No event announces that a postmaster has exited or has replaced its board (the extension's shared memory
+// segment), so we poll at this interval.
 constexpr Clock::duration kServerCheckInterval = std::chrono::milliseconds(250);
 
 // Times the refreshes. The first one is due immediately.

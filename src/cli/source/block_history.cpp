@@ -1,5 +1,6 @@
-// Decodes the blocks of a history snapshot into the timeline rows, samples and episodes that a HistorySource
-// returns.
+// Decodes a copy of the server's activity history into what a HistorySource returns: timeline rows (the
+// totals of each second), samples (the time spent in each combination of statement, client and wait event,
+// called a sample group), and episodes (long or blocking statements, waits and idle transactions).
 #include "cli/source/block_history.h"
 
 #include "cli/text/statement_text.h"
@@ -7,7 +8,8 @@
 namespace fastpaths {
 namespace {
 
-// The row callback of HistorySnapshot::for_each_timeline_row() returns one of these.
+// The row callback of HistorySnapshot::for_each_timeline_row() returns whether it wants the samples of that
+// row.
 constexpr bool kVisitSamples = true;
 constexpr bool kSkipSamples = false;
 
@@ -22,8 +24,8 @@ bool matches_filter(const Episode& episode, EpisodeFilter filter) {
 }  // namespace
 
 SampleGroupTable::SampleGroupTable(const HistorySnapshot& history) {
-  // A statement can have two texts while pg_fastpaths.keep_constants is on. The text with constants is
-  // preferred, as it is by the SQL functions.
+  // While pg_fastpaths.keep_constants is on, a statement can have both a normalized text and a text with its
+  // constants. Like the SQL functions, we prefer the text with constants.
   history.for_each_text([&](const StatementTextRecord& text) {
     StatementTextRecord& chosen = texts_.try_emplace(text.key, text).first->second;
     if (text.has_constants > chosen.has_constants) chosen = text;
@@ -93,11 +95,11 @@ Samples BlockHistorySource::read_samples(Window window, SampleResolution resolut
   // For each group, the position in `samples` of the sum for its latest minute.
   std::map<uint32_t, size_t> latest_sum_by_group;
   const auto add_to_minute = [&](int64_t minute_start, uint32_t group_index, uint64_t ms) {
-    const auto [entry, is_new_group] = latest_sum_by_group.try_emplace(group_index, 0);
+    const auto [entry, is_new_group] = latest_sum_by_group.try_emplace(group_index);
     size_t& position = entry->second;
-    if (is_new_group || samples[position].second != minute_start) {
+    if (is_new_group || samples[position].start_second != minute_start) {
       position = samples.size();
-      samples.push_back({minute_start, /*seconds=*/60, group_index, /*ms=*/0});
+      samples.push_back({minute_start, /*duration_seconds=*/60, group_index, /*ms=*/0});
     }
     samples[position].ms += ms;
   };

@@ -1,5 +1,6 @@
-// Reads an activity history that is stored in the collector's format, as encoded blocks of a fixed size. Both
-// a board and the file that a server saves at shutdown have that format.
+// Reads the activity history in the form in which the server stores it, as encoded blocks of a fixed size.
+// The blocks are on the board (the extension's shared memory segment), or in the file that the server saves
+// at shutdown.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 
 namespace fastpaths {
 
-// A HistorySnapshot together with the memory that it uses. The copy does not change while the collector
+// A HistorySnapshot together with the memory that it uses. The copy does not change while the server
 // continues to write, so everything that is read from one copy is consistent.
 class HistoryCopy final : public SnapshotAllocator {
  public:
@@ -31,8 +32,9 @@ class HistoryCopy final : public SnapshotAllocator {
   std::optional<HistorySnapshot> snapshot_;
 };
 
-// Decodes each distinct sample group of a snapshot once, looks up its statement text, and gives it an index.
-// The table must not outlive the snapshot.
+// A sample group is a combination of statement, client and wait event. This table decodes each distinct group
+// of a snapshot once, looks up its statement text, and gives the group an index. The table must not outlive
+// the snapshot.
 class SampleGroupTable {
  public:
   explicit SampleGroupTable(const HistorySnapshot& history);
@@ -49,16 +51,18 @@ class SampleGroupTable {
   std::vector<DecodedSampleGroup> groups_;
 };
 
-// Converts the episode's statement and wait description to UTF-8, and stores all its strings in `texts`.
+// An episode is a long or blocking statement, wait or idle transaction. This function converts its statement
+// and wait description to UTF-8, and stores all its strings in `texts`.
 DecodedEpisode decode_episode(const Episode& episode, TextPool& texts);
 
 class BlockHistorySource : public HistorySource {
  public:
-  // Throws BoardTruncated if the source is an old board, and the server has freed the memory of its history.
+  // Throws BoardTruncated if the source is a board from before a restart, and the server has freed the memory
+  // of its history.
   virtual std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const = 0;
 
-  // The generation increases whenever a server passes its history on to a new board. So a history includes
-  // the contents of the same server's histories with lower generations.
+  // The generation increases whenever a server copies its history to a new board, as at a restart. So of two
+  // histories of one server, the higher generation is the newer.
   virtual uint64_t generation() const = 0;
 
   Window stored_range() const final { return history_extent().window; }

@@ -1,4 +1,5 @@
-// Maps a board's shared memory segment, and turns each thing that can be wrong with it into an error message.
+// Maps a board (the extension's shared memory segment), and throws a specific error for each way in which the
+// board can be unusable.
 #include "cli/source/board_file.h"
 
 #include <cerrno>

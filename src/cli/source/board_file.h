@@ -1,5 +1,5 @@
 // Opens and maps a board, which is the extension's shared memory segment. Any local user can create a file
-// with a board's name, so its owner, its permissions and its header are checked before it is used.
+// with a board's name, so the file's owner, permissions and header are checked first.
 //
 // This file also has the kinds of failure that callers need to tell apart.
 #pragma once
@@ -39,8 +39,8 @@ class BoardTruncated : public Failure {
   using Failure::Failure;
 };
 
-// A board that is mapped read-only. Copies share the mapping, and the last one unmaps it and closes
-// `segment`.
+// A board that is mapped read-only. Copies of this struct share the mapping. Destroying the last copy unmaps
+// the board and closes `segment`.
 struct BoardFile {
   Board board;
   std::string path;

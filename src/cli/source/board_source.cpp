@@ -1,6 +1,10 @@
-// Builds a ProcessRow from the records on a board: the backend's own entry, the wait that the collector has
-// copied there, and the blocker finder's report. The server can change these records at any time, and gives a
-// backend entry to another process when a process exits. So each record is used only if it has the right pid.
+// Builds a ProcessRow from the records on a board, which is the extension's shared memory segment. Each
+// PGPROC has a backend entry there. The backend itself writes its identity and its process titles. Two
+// background workers add the rest: the collector copies each process's wait, and the blocker finder reports
+// who blocks whom.
+//
+// The server can change these records at any time, and reuses a backend entry after its process exits. So
+// each record is used only if it has the right pid.
 #include "cli/source/board_source.h"
 
 #include <map>
@@ -28,10 +32,11 @@ int64_t read_blocked_count(const Board& board, const Process& process) {
   return blocked.pid == process.pid ? blocked.count : 0;
 }
 
-// Sets the members of `row` that say whom the process blocks, and who blocks it.
+// Sets the members of `row` that say how many processes this process blocks, and which processes block it.
 void add_blocking_info(ProcessRow& row, const Board& board, const Process& process) {
   row.blocked_count = read_blocked_count(board, process);
 
+  // The board may be corrupt. kRecoveryWait is the last WaitKind.
   const bool is_valid_wait_kind = process.wait.kind <= kRecoveryWait;
   row.wait_kind = is_valid_wait_kind ? static_cast<WaitKind>(process.wait.kind) : kNoWait;
   if (!row.is_blocked()) {
@@ -47,7 +52,8 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
   }
   row.waits_for = describe_wait_target(board, report);
 
-  // The report lists the confirmed blockers first, and then the candidates.
+  // The report lists the confirmed blockers first, and then the candidates, which are only suspected of
+  // blocking.
   const int32_t* const pids = report.pids.data();
   row.blockers = std::vector<int32_t>(pids, pids + report.listed_holder_count());
   row.candidates.assign(pids + report.listed_holder_count(), pids + report.listed_count());
@@ -61,9 +67,9 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
 
 // Finds all processes that the board has a record of, by pid. A process that is known only from its backend
 // entry gets a CachedTitle with just its proc_number.
-std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool collector_is_fresh) {
+std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool collector_is_running) {
   std::map<int32_t, CachedTitle> processes;
-  if (collector_is_fresh) {
+  if (collector_is_running) {
     for (const Seqlock<CachedTitle>& cell : board.global_state().cached_titles) {
       const CachedTitle cached = cell.get();
       if (cached.pid > 0) processes[cached.pid] = cached;
@@ -76,15 +82,16 @@ std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool 
   return processes;
 }
 
-// Sets the identity and the wait of `process` from its backend entry, unless they are another process's.
-void read_backend_entry(const Board& board, bool collector_is_fresh, Process& process) {
+// Sets the identity and the wait of `process` from its backend entry, unless the entry has been reused by
+// another process.
+void read_backend_entry(const Board& board, bool collector_is_running, Process& process) {
   const BackendEntry& entry = board.backend_entry(process.proc_number);
   const BackendIdentity identity = entry.identity.get();
   process.is_attached = identity.pid == process.pid;
   if (process.is_attached) process.identity = identity;
 
   const Wait wait = entry.wait.get();
-  if (collector_is_fresh && wait.pid == process.pid) process.wait = wait;
+  if (collector_is_running && wait.pid == process.pid) process.wait = wait;
 }
 
 // Whether a process is blocked, and the blocker finder has failed to report its blockers. A wait that has
@@ -126,7 +133,7 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   row.query_id = process.newest_title.query_id;
   row.wait_event_type = process.wait.event_type.view();
   row.wait_event = process.wait.event.view();
-  if (reference.collector_is_fresh) add_blocking_info(row, board(), process);
+  if (reference.collector_is_running) add_blocking_info(row, board(), process);
 
   // The remaining members are known only for a process that writes its own backend entry.
   if (!process.is_attached) return row;
@@ -134,6 +141,7 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   row.query_reader = this;
   row.is_query_hidden = hides_query_text();
   row.application_name = identity.application_name.view();
+  // Fast-path overflows are counted by the lock tap, our callback in the backend's local lock table.
   if (identity.datid != 0 && board().lock_tap_works())
     row.overflows = count_of_backend(board().backend_entry(process.proc_number), identity, kOverflows);
   return row;
@@ -141,12 +149,12 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
 
 std::vector<ProcessRow> BoardSource::list_children_from_board(const ReferenceTime& reference) const {
   std::vector<ProcessRow> rows;
-  for (const auto& [pid, cached] : find_processes_on_board(board(), reference.collector_is_fresh)) {
+  for (const auto& [pid, cached] : find_processes_on_board(board(), reference.collector_is_running)) {
     Process process;
     process.pid = pid;
     if (cached.proc_number < board().sizes().backend_entries) {
       process.proc_number = cached.proc_number;
-      read_backend_entry(board(), reference.collector_is_fresh, process);
+      read_backend_entry(board(), reference.collector_is_running, process);
     }
 
     // Prefer the title that the process has published to the one that the collector has cached. If there is
@@ -220,7 +228,8 @@ void correct_blocked_counts(std::vector<ProcessRow>& rows) {
     return;
   }
 
-  // A process that no row lists as a blocker blocks nobody. That follows only if all the lists are complete.
+  // If no row lists a process as a blocker, that process no longer blocks anybody. This holds only if no
+  // list of blockers is truncated.
   std::unordered_set<int32_t> blocker_pids;
   for (const ProcessRow& row : rows) {
     if (row.unlisted_blockers != 0) return;

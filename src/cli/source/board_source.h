@@ -1,5 +1,5 @@
-// Reads processes, titles, statements and the activity history from a board, which is the extension's shared
-// memory segment. This is the part that LiveBoard and CrashedBoard have in common.
+// Reads processes, their ps titles, statements and the activity history from a board, which is the
+// extension's shared memory segment. This is the part that LiveBoard and CrashedBoard have in common.
 #pragma once
 
 #include "cli/source/block_history.h"
@@ -37,9 +37,10 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
   struct ReferenceTime {
     Timestamp time;
 
-    // The collector was running at that time. Otherwise the waits, blocked counts and cached titles on the
-    // board are out of date, and are not used.
-    bool collector_is_fresh;
+    // The collector (the background worker that samples the processes) was running at that time. Otherwise
+    // the waits, the counts of blocked processes and the titles of auxiliary processes on the board are out
+    // of date, and are not used.
+    bool collector_is_running;
   };
   virtual ReferenceTime reference_time() const = 0;
 
@@ -59,8 +60,9 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
   ServerInfo server_{};
 };
 
-// The blocked counts on the board are from the blocker finder's last scan. Given all rows of one server, this
-// function clears the counts that the current waits do not confirm.
+// ProcessRow::blocked_count comes from a background worker's last scan of the lock queues, and may be out of
+// date. Given all rows of one server, this function sets the count to zero for each process that is no longer
+// listed as a blocker. If the worker is late with the blockers of any waiter, all counts become unknown.
 void correct_blocked_counts(std::vector<ProcessRow>& rows);
 
 }  // namespace fastpaths

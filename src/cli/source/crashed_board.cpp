@@ -1,7 +1,8 @@
-// Finds the board of a server's latest crash, and determines when and why the server crashed.
+// Finds the board (the extension's shared memory segment) that a server's latest crash left behind, and
+// determines when and why the server crashed.
 //
 // When a child process crashes, the postmaster adds kCrashSuffix to the name of the board. When the
-// postmaster itself is killed, the board keeps its live name until the next start.
+// postmaster itself is killed, the board keeps its normal name, without the suffix, until the next start.
 #include "cli/source/crashed_board.h"
 
 #include "cli/text/clock.h"
@@ -24,7 +25,8 @@ CrashInfo read_crash_info(const GlobalState& global, int32_t postmaster_pid) {
     // The postmaster stopped using the board, but did not record which process had died.
     crash.time = global.ended_at.get();
   } else {
-    // The postmaster itself was killed. The collector's last heartbeat is the best estimate of the time.
+    // The postmaster itself was killed. The best estimate of the time is the last heartbeat of the collector,
+    // our background worker.
     crash.time = global.heartbeat.get();
     crash.first_dead_pid = postmaster_pid;
     crash.cause = fmt::format("the postmaster (PID {}), without shutting down", postmaster_pid);
@@ -33,8 +35,8 @@ CrashInfo read_crash_info(const GlobalState& global, int32_t postmaster_pid) {
   return crash;
 }
 
-// Opens the board under the live name, if its server has crashed. A board counts only if that server got as
-// far as accepting connections, so that a failed start does not hide the crash before it. The postmaster
+// Opens the board that has no kCrashSuffix, if its server is no longer running. The board is ignored if that
+// server never accepted connections, so that a failed start does not hide an earlier crash. The postmaster
 // follows the same rule when it decides which board to keep.
 std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
                                                      std::optional<platform::UserId> expected_owner) {
@@ -60,15 +62,16 @@ std::unique_ptr<CrashedBoard> CrashedBoard::open(const std::string& path,
   if (!file) file = open_board(path + kCrashSuffix, expected_owner);
   if (!file) return nullptr;
 
-  // The server also keeps a board without a crash, if it could not save the history to disk.
+  // This board records no crash. The server kept it only because the activity history could not be saved to
+  // disk.
   if (file->board.global_state().is_kept_for_history.get() != 0) return nullptr;
   return std::make_unique<CrashedBoard>(std::move(*file));
 }
 
 std::unique_ptr<CrashedBoard> CrashedBoard::open_for_history(const std::string& path,
                                                              std::optional<platform::UserId> expected_owner) {
-  // If both boards exist, the one under the live name is newer. But it may be unfinished, and is then
-  // skipped.
+  // If both boards exist, the board without the suffix is newer, so it is tried first. It is skipped if the
+  // postmaster did not finish creating it.
   for (const char* suffix : {"", kCrashSuffix}) {
     std::optional<BoardFile> file = try_open_board(path + suffix, expected_owner);
     const bool has_history = file && file->board.sizes().history_blocks != 0;
@@ -91,7 +94,8 @@ bool CrashedBoard::has_current_query(uint32_t proc_number, const BackendIdentity
 }
 
 std::vector<std::string> CrashedBoard::warnings() const {
-  // If the postmaster still holds this board long after the crash, it has failed to create the next board.
+  // The postmaster keeps its lock on a crashed board until the next board is ready. If it still has the lock
+  // several seconds after the crash, it has failed to create that board.
   const bool server_lacks_new_board = file_.is_held_by_postmaster() && !is_fresh(crash_.time, current_time());
   if (!server_lacks_new_board) return {};
   return {

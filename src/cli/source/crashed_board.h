@@ -1,5 +1,6 @@
-// Reads the board (the extension's shared memory segment) that a server has left behind in a crash. It shows
-// what each process was doing at that moment, and it has the activity history up to then.
+// Reads the board (the extension's shared memory segment) that a server has left behind in a crash. The board
+// shows what each process was doing at that moment, and has the activity history (the samples of earlier
+// activity) up to then.
 #pragma once
 
 #include "cli/source/board_source.h"

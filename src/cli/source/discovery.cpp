@@ -1,6 +1,6 @@
-// Finds servers without connecting to them. A board is named after the device and inode of its data
-// directory, so it can be found from that directory, or by listing all shared memory segments with our
-// prefix. If a server has no board, this file works out why.
+// Finds servers without connecting to them. A server's board (the extension's shared memory segment) is named
+// after the device and inode of the data directory. So a board can be found from that directory, or by
+// listing all shared memory segments with our prefix. If a server has no board, this file works out why.
 #include "cli/source/discovery.h"
 
 #include <filesystem>
@@ -85,6 +85,10 @@ std::unique_ptr<Source> require_single_server(std::vector<std::unique_ptr<Source
 }
 
 // ---- The history of a server that has no live board ----
+//
+// The activity history (the samples of earlier activity) can then be in two places. An old board is left in
+// shared memory by a crash, or by a stop that could not save the history. The saved history is a file that
+// the server writes to its data directory at shutdown.
 
 // Returns null if no old board has a history. Errors are ignored, because it is more useful for the caller to
 // report that the server is not running.
@@ -99,7 +103,7 @@ std::unique_ptr<BlockHistorySource> find_history_on_old_board(const std::string&
 }
 
 // Returns the history on an old board or the saved history, whichever is newer, or null if there is neither.
-// If the saved history is chosen, it gets `warning_if_saved` as a warning, unless that is empty.
+// A non-empty `warning_if_saved` is shown to the user if the saved history is chosen.
 std::unique_ptr<BlockHistorySource> find_old_history(const std::string& data_directory,
                                                      const std::string& warning_if_saved) {
   std::unique_ptr<BlockHistorySource> old_board = find_history_on_old_board(data_directory);
@@ -109,6 +113,7 @@ std::unique_ptr<BlockHistorySource> find_old_history(const std::string& data_dir
   try {
     saved = SavedHistorySource::open_in_data_directory(data_directory);
   } catch (const Failure&) {
+    // An unusable file is an error only if there is nothing else to read.
     if (!old_board) throw;
   }
   if (!saved) return old_board;

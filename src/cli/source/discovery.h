@@ -16,11 +16,13 @@ std::unique_ptr<LiveBoard> find_running_server(const std::string& data_directory
 // Finds the board of each server's latest crash, whether or not the server has restarted since.
 CrashedBoards find_crashed_servers(const std::string& data_directory);
 
-// Finds the activity history of one server. If the server is running, that is on its board. Otherwise it is
-// on an old board or in the file that the server saved in its data directory, whichever is newer.
+// Finds the activity history (the samples of earlier activity) of one server. If the server is running, the
+// history is on its board. Otherwise it is on a board that the server left behind, or in the file that the
+// server saved in its data directory, whichever is newer.
 std::unique_ptr<BlockHistorySource> find_history(const std::string& data_directory);
 
-// Opens the file of --from, which is either a recording or a history that a server saved.
+// Opens the file of --from, which is either an SQLite file from --record or the history that a server saved
+// at shutdown.
 std::unique_ptr<HistorySource> open_history_file(const std::string& path);
 
 }  // namespace fastpaths

@@ -1,5 +1,6 @@
-// Implements the parts of HistorySource that all sources share. --no-query-text is applied here, so that no
-// report can show a statement by mistake.
+// Has the code that all readers of the activity history share. --no-query-text is applied here, to the
+// samples and to the episodes (long or blocking statements, waits and idle transactions), so that no report
+// can show a statement by mistake.
 #include "cli/source/history_source.h"
 
 #include "cli/text/statement_text.h"
@@ -35,7 +36,8 @@ void remove_query_text(DecodedEpisode& episode) {
 
 Samples HistorySource::samples(Window window, SampleResolution resolution) const {
   Samples result = read_samples(window, resolution);
-  if (!lacks_query_text()) return result;
+  if (!uses_query_labels()) return result;
+  // A text is either hidden here by --no-query-text, or was never recorded. Both cases get a label.
   for (DecodedSampleGroup& group : result.groups) {
     if (hides_query_text()) group.query.clear();
     if (group.query.empty()) group.query_label = statement_label(group.query_id, group.key.query_id_or_hash);
@@ -48,7 +50,7 @@ EpisodeList HistorySource::episodes(Window window, EpisodeFilter filter) const {
   std::sort(result.begin(), result.end(), [](const DecodedEpisode& a, const DecodedEpisode& b) {
     return std::tie(a.began, a.pid) < std::tie(b.began, b.pid);
   });
-  if (!lacks_query_text()) return result;
+  if (!uses_query_labels()) return result;
   for (DecodedEpisode& episode : result) {
     if (hides_query_text()) remove_query_text(episode);
     if (episode.query.empty())

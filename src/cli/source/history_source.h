@@ -1,8 +1,10 @@
 // Defines HistorySource, the interface through which reports read a server's activity history. The history
-// may be on a board, in the file that the server saved at shutdown, or in a recording. It has three parts:
+// may be on a board (the extension's shared memory segment), in the file that the server saved at shutdown,
+// or in a recording (the SQLite file of --record). It has three parts:
 //
 //   - The timeline has a row of server-wide totals for each second. Old rows can cover several seconds.
-//   - Samples say how much time the processes spent in each sample group during each timeline row.
+//   - Samples say how much time the processes spent in each sample group (defined below) during each timeline
+//     row.
 //   - Episodes are the statements, waits and idle transactions that lasted at least a second or blocked
 //   others.
 //
@@ -27,7 +29,7 @@ struct DecodedSampleGroup {
   TextKey key;
   uint64_t query_id;
   std::string datname, usename, application_name, backend_type, wait_event_type, wait_event, query;
-  std::string query_label = {};  // set only if --no-query-text has removed `query`
+  std::string query_label = {};  // such as "(query id 42)"; set only if --no-query-text has removed `query`
 
   const std::string& query_or_label() const { return query.empty() ? query_label : query; }
 };
@@ -35,10 +37,10 @@ struct DecodedSampleGroup {
 struct Samples {
   // The time that processes spent in one sample group during one timeline row or one minute.
   struct Sample {
-    int64_t second;        // when that row or minute starts, as a Timestamp in seconds
-    uint32_t seconds;      // how long that row or minute is
-    uint32_t group_index;  // an index into `groups`
-    uint64_t ms;           // summed over all processes in the group
+    int64_t start_second;       // when that row or minute starts, in seconds since 2000
+    uint32_t duration_seconds;  // how long that row or minute is
+    uint32_t group_index;       // an index into `groups`
+    uint64_t ms;                // summed over all processes in the group
   };
   std::vector<DecodedSampleGroup> groups;
   std::vector<Sample> samples;
@@ -59,7 +61,8 @@ class TextPool {
 struct DecodedEpisode : Episode {
   bool are_blockers_known;  // if false, the episode lists no blockers although it may have had some
 
-  // These two are set only if --no-query-text has removed `query`.
+  // The hash of the statement, and a label such as "(query id 42)". They are set only if --no-query-text has
+  // removed `query`.
   uint64_t text_hash;
   std::string_view query_label;
 
@@ -82,7 +85,7 @@ class EpisodeList {
   auto begin() const { return episodes_.begin(); }
   auto end() const { return episodes_.end(); }
 
-  bool is_incomplete = false;  // the board had to drop some episodes in or near the requested window
+  bool is_incomplete = false;  // the server had no room for some episodes in or near the requested window
 
  private:
   std::vector<DecodedEpisode> episodes_;
@@ -99,11 +102,13 @@ enum class SampleResolution { kBySecond, kByMinute };
 inline bool crosses_minute(int64_t first_second, int64_t seconds) { return first_second % 60 + seconds > 60; }
 
 inline int64_t start_of_minute(int64_t second) { return second / 60 * 60; }
+inline int64_t round_up_to_minute(int64_t second) { return start_of_minute(second + 59); }
 
 // Replaces an episode's text with its hash.
 void remove_query_text(DecodedEpisode& episode);
 
-// A function that takes a window returns everything that overlaps the window, even partly.
+// Reads the history of one server. Each member function that takes a window returns everything that overlaps
+// the window, even partly.
 class HistorySource {
  public:
   virtual ~HistorySource() = default;
@@ -139,9 +144,9 @@ class HistorySource {
   void hide_query_text() { hides_query_text_ = true; }
   bool hides_query_text() const { return hides_query_text_; }
 
-  // Whether statements are missing because of --no-query-text, given either to this command or to the
-  // recorder.
-  virtual bool lacks_query_text() const { return hides_query_text_; }
+  // Whether labels replace some or all statements. That is so if --no-query-text was given to this command,
+  // or to the command that wrote the recording.
+  virtual bool uses_query_labels() const { return hides_query_text_; }
 
   // Warnings for the user, such as that part of the history is damaged. Call this after reading the history.
   virtual std::vector<std::string> warnings() const = 0;

@@ -1,4 +1,5 @@
-// Opens the board of a running server, lists its processes, and sums its statistics.
+// Opens the board (the extension's shared memory segment) of a running server, lists the server's processes,
+// and sums its statistics.
 //
 // After a crash, the postmaster adds kCrashSuffix to the name of its board and creates a new board. It holds
 // its lock on the old board until the new one is ready. That is how this file tells a restart from the death
@@ -15,7 +16,8 @@ namespace fastpaths {
 namespace {
 
 ProcessVisibility check_process_visibility(const BoardFile& file) {
-  // The kernel reports the holder of the board by the pid that it has in our pid namespace.
+  // The postmaster holds a lock on the board. The kernel reports the lock's holder by its pid in our
+  // namespace, whereas the header has the pid in the server's namespace.
   const BoardHeader& header = file.board.header();
   if (platform::segment_holder(file.segment) != header.postmaster_pid)
     return ProcessVisibility::kOtherNamespace;
@@ -98,7 +100,7 @@ std::unique_ptr<LiveBoard> LiveBoard::open(const std::string& path,
 void LiveBoard::reopen_if_restarted() {
   if (file_.is_held_by_postmaster()) return;
 
-  // If the postmaster is alive, it holds a newer board. That board may already have crashed too.
+  // If the postmaster is alive, it holds a newer board. After a second crash, that board has the suffix too.
   for (const char* suffix : {"", kCrashSuffix}) {
     std::optional<BoardFile> newer = try_open_board(file_.path + suffix, file_.owner);
     if (newer && newer->is_held_by_postmaster() && have_same_postmaster(*newer, file_)) {
@@ -128,7 +130,7 @@ std::vector<ProcessRow> LiveBoard::list_visible_children(const ReferenceTime& re
   std::vector<ProcessRow> rows;
   rows.reserve(child_count + 1);  // the caller may add the postmaster
   const auto read_wait = [&](uint32_t proc_number) {
-    return reference.collector_is_fresh ? board().backend_entry(proc_number).wait.get() : Wait{};
+    return reference.collector_is_running ? board().backend_entry(proc_number).wait.get() : Wait{};
   };
   const auto add_row = [&](const Process& process) { rows.push_back(make_row(process, reference)); };
   for_each_process(board(), pids.data(), child_count, read_wait, add_row);
@@ -162,12 +164,14 @@ ServerTotals LiveBoard::totals() const {
   const ExitTable::Values exit_sums = sum_exit_stats(board());
 
   ServerTotals totals{};
+  // Locks and pins are counted by taps, our callbacks in each backend's private hash tables. If a tap does
+  // not work, its counts are unknown.
   if (board().lock_tap_works()) totals.locks = counts;
   totals.unattributed_overflows = global.unattributed_overflows.get(board().epoch());
 
   totals.lock_table.capacity = board().header().lock_capacity;
   totals.lock_table.exhaustions = global.lock_table.exhaustions.get(board().epoch());
-  if (reference_time().collector_is_fresh && global.lock_table.measured_at.get() != 0)
+  if (reference_time().collector_is_running && global.lock_table.measured_at.get() != 0)
     totals.lock_table.used = global.lock_table.used.get();
 
   if (board().pin_tap_works()) totals.pin_spills = counts[kPinSpills];
@@ -181,7 +185,7 @@ ServerTotals LiveBoard::totals() const {
   for (size_t i = 0; i < kWaitEventTypes.size(); ++i) totals.sampled_ms[i] = global.sampled_ms[i].get();
   totals.lock_manager_ms = global.sampled_ms.back().get();
 
-  totals.collector_is_up = reference_time().collector_is_fresh;
+  totals.collector_is_up = reference_time().collector_is_running;
   totals.is_in_recovery = global.in_recovery.get() != 0;
   return totals;
 }
@@ -195,7 +199,8 @@ std::vector<std::string> LiveBoard::warnings() const {
   const Timestamp now = current_time();
   if (board().collector_is_fresh(now)) return {};
 
-  // It is normal for the collector to be missing while the server starts or stops.
+  // It is normal for the collector (the background worker that samples the processes) to be missing while the
+  // server starts or stops.
   const bool has_just_started = is_fresh(board().header().created_at, now);
   if (has_just_started || !is_live() || board().global_state().is_stopping.get() != 0) return {};
   return {"the server's collector is not running, so nothing is being sampled"};

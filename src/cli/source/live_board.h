@@ -11,7 +11,7 @@ namespace fastpaths {
 // The use of the server's shared lock table.
 struct LockTableTotals {
   uint64_t capacity;             // the nominal number of entries
-  std::optional<uint64_t> used;  // nullopt if the collector is not running, or has not measured it
+  std::optional<uint64_t> used;  // nullopt if there is no recent measurement
   uint64_t exhaustions;          // lock requests that failed because the table was full
 };
 
@@ -19,22 +19,22 @@ struct LockTableTotals {
 struct ServerTotals {
   // These counters start from zero when the statistics are reset.
   std::optional<Counts> locks;      // nullopt if the server cannot count lock requests
-  uint64_t unattributed_overflows;  // overflows for which the table of relations had no room
+  uint64_t unattributed_overflows;  // fast-path overflows that could not be counted by relation
   LockTableTotals lock_table;
   std::optional<uint64_t> pin_spills;  // buffer pins that did not fit in PrivateRefCountArray, if known
   uint64_t connects;
   uint64_t connect_micros;  // the total time that those connections took to become ready
-  std::array<uint64_t, kExitBucketCount>
-      exit_time_histogram;  // a histogram of how long processes took to exit
-  uint64_t exit_micros;     // the total time that those exits took
+  std::array<uint64_t, kExitBucketCount> exit_time_histogram;
+  uint64_t exit_micros;  // the total time that processes took to exit
 
   // These counters are not affected by a reset.
   uint64_t exits_since_start;
-  std::array<uint64_t, kWaitEventTypes.size()>
-      sampled_ms;            // the sampled time of processes, by wait event type
-  uint64_t lock_manager_ms;  // the sampled time in waits on LWLock:LockManager
+  std::array<uint64_t, kWaitEventTypes.size()> sampled_ms;  // process time, by wait event type
+  uint64_t lock_manager_ms;                                 // process time in LWLock:LockManager
 
-  bool collector_is_up;  // if false, current waits are unknown and `is_in_recovery` may be out of date
+  // The collector is the background worker that samples the processes. Without it, the current waits are
+  // unknown and `is_in_recovery` may be out of date.
+  bool collector_is_up;
   bool is_in_recovery;
 };
 
@@ -72,7 +72,7 @@ using LiveBoards = std::vector<std::unique_ptr<LiveBoard>>;
 std::vector<ProcessRow> list_processes(const LiveBoards& boards,
                                        ProcessScope scope = ProcessScope::kChildren);
 
-// The latest titles of each of `rows`, which must come from list_processes() with the same boards.
+// The latest process titles of each of `rows`, which must come from list_processes() with the same boards.
 std::vector<TimedTitle> title_history(const LiveBoards& boards, const std::vector<ProcessRow>& rows);
 
 }  // namespace fastpaths

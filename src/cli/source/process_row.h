@@ -1,4 +1,5 @@
-// Describes a server and its processes as pg_fastps lists them.
+// Describes a server and its processes as pg_fastps lists them. Most values come from the board, which is the
+// extension's shared memory segment.
 #pragma once
 
 #include <memory>
@@ -16,10 +17,10 @@ enum class ProcessVisibility {
   kFull,
   kHidden,  // the system hides the processes from this user, for example with the mount option hidepid
   kOtherNamespace,  // the server is in a different pid namespace, such as a container's
-  kGone,            // the information is from a crashed board or from a file
+  kGone,            // the information is from before a crash, or from a file
 };
 
-// A recording or a saved history does not store all of these members. The missing ones are zero.
+// A history file, as read by --from, does not store all of these members. The missing ones are zero.
 struct ServerInfo {
   std::string data_directory;
   std::string cluster_name;
@@ -28,7 +29,7 @@ struct ServerInfo {
   uint32_t port;
   uint32_t max_connections;
   uint32_t reserved_connections;  // how many of max_connections are not available to ordinary roles
-  uint32_t size_index;            // the size of each backend's fast-path array; see board/fast_path_sizes.h
+  uint32_t size_index;            // slots_at_size() converts this to a backend's number of fast-path slots
   ProcessVisibility visibility;
   uint64_t system_identifier;
 
@@ -56,14 +57,15 @@ struct ProcessRow {
   bool is_postmaster() const { return pid == server->postmaster_pid; }
   bool is_blocked() const { return wait_kind != kNoWait; }
 
-  // The pid of the parent process.
+  // Nullopt for a postmaster whose processes are not visible.
   std::optional<int32_t> parent_pid() const;
 
   // What pg_blocking_pids() would return. Unlike `blockers`, this is empty for a process that waits for a
   // buffer pin or for a recovery conflict.
   std::optional<std::vector<int32_t>> lock_blockers() const;
 
-  // The running statement, or else the last one. It is read at the first call, unless it has been set.
+  // The running statement, or else the last one. The text is read at the first call, unless set_query() has
+  // supplied it.
   const std::optional<std::string>& query() const;
   void set_query(std::string text) { query_ = std::make_shared<std::optional<std::string>>(std::move(text)); }
 
@@ -80,7 +82,7 @@ struct ProcessRow {
   // ---- Who the process is ----
 
   int32_t pid = 0;
-  std::optional<uint32_t> proc_number;  // the index of its backend entry on the board
+  std::optional<uint32_t> proc_number;  // the index of its PGPROC
   std::string backend_type;
   std::string datname;
   std::string usename;
@@ -114,10 +116,11 @@ struct ProcessRow {
   size_t unlisted_blockers = 0;     // how many did not fit in `blockers`
   size_t unlisted_candidates = 0;   // how many did not fit in `candidates`
   int64_t stale_blockers_age = 0;   // the age of the lists in microseconds if they are stale, otherwise zero
-  // The blocked count of all the server's prepared transactions together. They have no row of their own.
+  // How many processes are blocked by the server's prepared transactions, which have no row of their own.
   int64_t prepared_xacts_blocked_count = 0;
 
-  // `blockers` is unknown because max_worker_processes leaves no room to start the blocker finder.
+  // `blockers` is unknown because max_worker_processes leaves no room to start the background worker that
+  // finds blockers.
   bool finder_lacks_worker_slot = false;
 
   // How many processes this one blocks, directly or indirectly.
@@ -130,7 +133,7 @@ struct ProcessRow {
   bool uses_interval_cpu_share = false;
   std::optional<double> interval_cpu_share;
 
-  // In a tree, these go before and after the text of the column that is indented.
+  // In a tree, these surround the text of the indented column, for example " \_ " and " and 79 more".
   std::string tree_prefix;
   std::string tree_suffix;
 

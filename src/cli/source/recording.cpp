@@ -1,4 +1,8 @@
-// Implements HistorySource with SQL queries on a recording of any format version.
+// Reads the activity history from a recording (the SQLite file of pg_fastps --record) of any format version.
+// The timeline has a row of totals for each second, or for several seconds if the server has downsampled
+// them. Samples divide a row's time among sample groups, which are combinations of statement, client and wait
+// event. An episode is a statement, wait or idle transaction that lasted at least a second, or that blocked
+// others.
 //
 // A recording has Unix times: the column `at` is in seconds, and the columns that end in `_us` are in
 // microseconds. The file may be damaged, so times and lengths are clamped to keep arithmetic from
@@ -52,8 +56,10 @@ std::optional<std::vector<int32_t>> parse_pid_array(const std::string& text) {
 }
 
 // ---- The timeline ----
+//
+// The key of a timeline row is its column `at`, the Unix time at which the row starts.
 
-// The values of the column `at` from `since` to just before `until`.
+// The keys from `since` to just before `until`.
 struct KeyRange {
   int64_t since;
   int64_t until;
@@ -77,16 +83,16 @@ SecondsByKey select_seconds_by_key(const RecordingDatabase& database, const char
   SecondsByKey lengths;
   Query query = database.query(sql);
   query.with_parameters(keys.since, keys.until);
-  while (query.next()) {
-    const int64_t key = query.next_int();
-    lengths[key] = clamp_length(query.next_int());
+  while (query.next_row()) {
+    const int64_t key = query.read_int_column();
+    lengths[key] = clamp_length(query.read_int_column());
   }
   return lengths;
 }
 
 // When the system clock is set back, the recorder adds the repeated seconds to the rows that it already has
-// for that time. A HistorySource must have another row for each repetition, so this visits empty rows for
-// them.
+// for that time. Callers detect a clock that was set back by seeing overlapping rows, so this function visits
+// an empty row for each repetition.
 void visit_repetitions(const TimelineRow& row, int64_t repeated_seconds,
                        const std::function<void(const TimelineRow&)>& visit) {
   constexpr int kMaxRepetitions = 1000;  // in case the file is damaged
@@ -115,7 +121,7 @@ std::vector<SampleRange> split_into_minutes(KeyRange keys, const SecondsByKey& d
   for (const auto& [key, seconds] : downsampled_rows) {
     if (crosses_minute(key, seconds)) inexact_minutes.insert(start_of_minute(key));
   }
-  const int64_t whole_minutes_since = std::min(start_of_minute(keys.since + 59), keys.until);
+  const int64_t whole_minutes_since = std::min(round_up_to_minute(keys.since), keys.until);
   const int64_t whole_minutes_until = std::max(start_of_minute(keys.until), whole_minutes_since);
 
   std::vector<SampleRange> ranges;
@@ -150,8 +156,9 @@ constexpr const char* kSelectSampleGroup =
 
 // ---- Episodes ----
 
-// Builds a query for the episodes of scale ?1 that overlap the time from ?2 to ?3. The scale limits how long
-// before ?2 such an episode can have begun, so the query scans only a short range of an index.
+// Builds a query for the episodes that overlap the time from ?2 to ?3, and whose column `scale` is ?1. An
+// episode of scale N lasted at most 2^N seconds, so it began at most that long before ?2. The query therefore
+// scans only a short range of an index.
 std::string select_episodes_sql(EpisodeFilter filter, bool with_text_hash) {
   const char* text_hash = "NULL";
   if (with_text_hash)
@@ -189,7 +196,8 @@ Recording::Recording(const std::string& path) : database_(path, RecordingDatabas
 }
 
 void Recording::read_settings() {
-  // If the file was migrated from format 1, the rows from before the migration form a run without a began_us.
+  // The table `runs` lists the periods of uninterrupted sampling. If the file was migrated from format 1, the
+  // rows from before the migration form one run whose began_us is NULL.
   const std::optional<int64_t> end_of_format_1 =
       database_.select_int("SELECT until FROM runs WHERE began_us IS NULL");
   if (database_.select_int("SELECT keeps_constants FROM settings") == 1)
@@ -200,11 +208,11 @@ void Recording::read_settings() {
 void Recording::read_server_info() {
   server_.visibility = ProcessVisibility::kGone;
   Query query = database_.query("SELECT system_identifier, data_directory, cluster_name, port FROM server");
-  if (!query.next()) return;
-  server_.system_identifier = query.next_int();
-  server_.data_directory = query.next_text();
-  server_.cluster_name = query.next_text();
-  server_.port = static_cast<uint32_t>(query.next_int());
+  if (!query.next_row()) return;
+  server_.system_identifier = query.read_int_column();
+  server_.data_directory = query.read_text_column();
+  server_.cluster_name = query.read_text_column();
+  server_.port = static_cast<uint32_t>(query.read_int_column());
 }
 
 std::vector<std::string> Recording::warnings() const {
@@ -220,18 +228,18 @@ std::string Recording::query_for_display(const std::string& query, Timestamp tim
 Window Recording::stored_range() const {
   Query query = database_.query(
       "SELECT (SELECT min(at) FROM timeline), at, seconds FROM timeline ORDER BY at DESC LIMIT 1");
-  if (!query.next()) return {};
-  const Timestamp first_row_start = timestamp_from_unix_seconds(query.next_int());
-  const Timestamp last_row_start = timestamp_from_unix_seconds(query.next_int());
-  const int64_t last_row_seconds = clamp_length(query.next_int());
+  if (!query.next_row()) return {};
+  const Timestamp first_row_start = timestamp_from_unix_seconds(query.read_int_column());
+  const Timestamp last_row_start = timestamp_from_unix_seconds(query.read_int_column());
+  const int64_t last_row_seconds = clamp_length(query.read_int_column());
   return {first_row_start, last_row_start + last_row_seconds * kMicrosPerSecond};
 }
 
 Timestamp Recording::last_sampled_at() const {
   if (is_format_1_) return stored_range().until;
 
-  // A run is a period of sampling without a restart or a step of the clock. This query has a result only if
-  // the last run ends before an earlier run does, which means that the clock was set back.
+  // This query has a result only if the run that was recorded last ends before an earlier run does, which
+  // means that the clock was set back.
   const std::optional<int64_t> end_of_last_run = database_.select_int(
       "SELECT until FROM (SELECT * FROM runs ORDER BY id DESC LIMIT 1) "
       "WHERE until < (SELECT max(until) FROM runs)");
@@ -254,12 +262,12 @@ void Recording::for_each_timeline_row(Window window,
       "  overflows, connects, exits, starts, overflows IS NULL "
       "FROM timeline WHERE at >= ? AND at < ? ORDER BY at");
   query.with_parameters(keys.since, keys.until);
-  while (query.next()) {
-    const int64_t key = query.next_int();
+  while (query.next_row()) {
+    const int64_t key = query.read_int_column();
     TimelineRow row{};
     row.start_second = second_from_unix_seconds(key);
-    row.duration_seconds = clamp_length(query.next_int());
-    for (uint64_t& value : row.values) value = query.next_int();
+    row.duration_seconds = clamp_length(query.read_int_column());
+    for (uint64_t& value : row.values) value = query.read_int_column();
 
     // Readers need the start of the run only to find out exactly when the server started.
     const bool has_server_start = row.values[kTimelineServerStarts] != 0;
@@ -275,22 +283,22 @@ void Recording::for_each_timeline_row(Window window,
 
 // `query` is the prepared kSelectSampleGroup.
 DecodedSampleGroup Recording::read_sample_group(Query& query, int64_t id) const {
-  if (!query.with_parameters(id).next())
+  if (!query.with_parameters(id).next_row())
     throw Failure("the recording {} is damaged: its table \"kinds\" has no row with id {}", database_.path(),
                   id);
   DecodedSampleGroup group{};
-  group.key.userid = static_cast<uint32_t>(query.next_int());
-  group.key.datid = static_cast<uint32_t>(query.next_int());
-  group.key.query_id_or_hash = query.next_int();
-  group.query_id = query.next_int();
-  group.datname = query.next_text();
-  group.usename = query.next_text();
-  group.application_name = query.next_text();
-  group.backend_type = query.next_text();
-  group.wait_event_type = query.next_text();
-  group.wait_event = query.next_text();
-  const Timestamp last_sampled = timestamp_from_unix_seconds(query.next_int());
-  const std::string stored_text = query.next_text();
+  group.key.userid = static_cast<uint32_t>(query.read_int_column());
+  group.key.datid = static_cast<uint32_t>(query.read_int_column());
+  group.key.query_id_or_hash = query.read_int_column();
+  group.query_id = query.read_int_column();
+  group.datname = query.read_text_column();
+  group.usename = query.read_text_column();
+  group.application_name = query.read_text_column();
+  group.backend_type = query.read_text_column();
+  group.wait_event_type = query.read_text_column();
+  group.wait_event = query.read_text_column();
+  const Timestamp last_sampled = timestamp_from_unix_seconds(query.read_int_column());
+  const std::string stored_text = query.read_text_column();
   group.query = query_for_display(stored_text, last_sampled, group.backend_type, /*activity=*/"");
 
   // The server computes the query id of a utility statement from its constants, so the id could be used to
@@ -325,13 +333,13 @@ Samples Recording::read_samples(Window window, SampleResolution resolution) cons
                                    : "SELECT at, kind, backend_ms FROM samples WHERE at >= ? AND at < ?";
     Query query = database_.query(sql);
     query.with_parameters(range.keys.since, range.keys.until);
-    while (query.next()) {
-      const int64_t key = query.next_int();
+    while (query.next_row()) {
+      const int64_t key = query.read_int_column();
       Samples::Sample sample{};
-      sample.second = second_from_unix_seconds(key);
-      sample.seconds = is_by_minute ? 60 : length_of_timeline_row(key, downsampled_rows);
-      sample.group_index = index_of_group(query.next_int());
-      sample.ms = query.next_int();
+      sample.start_second = second_from_unix_seconds(key);
+      sample.duration_seconds = is_by_minute ? 60 : length_of_timeline_row(key, downsampled_rows);
+      sample.group_index = index_of_group(query.read_int_column());
+      sample.ms = query.read_int_column();
       result.samples.push_back(sample);
     }
   }
@@ -341,33 +349,33 @@ Samples Recording::read_samples(Window window, SampleResolution resolution) cons
 // Reads the current row of a query from select_episodes_sql(), and stores its strings in `texts`.
 DecodedEpisode Recording::read_episode(Query& query, TextPool& texts) const {
   DecodedEpisode episode{};
-  episode.pid = static_cast<int32_t>(query.next_int());
-  episode.max_blocked_count = static_cast<uint32_t>(query.next_int());
-  episode.began = timestamp_from_unix_micros(query.next_int());
-  episode.ended = timestamp_from_unix_micros(query.next_int());
-  episode.query_id = query.next_int();
-  episode.datname = texts.store(query.next_text());
-  episode.usename = texts.store(query.next_text());
-  episode.application_name = texts.store(query.next_text());
-  episode.backend_type = texts.store(query.next_text());
-  episode.activity = texts.store(query.next_text());
+  episode.pid = static_cast<int32_t>(query.read_int_column());
+  episode.max_blocked_count = static_cast<uint32_t>(query.read_int_column());
+  episode.began = timestamp_from_unix_micros(query.read_int_column());
+  episode.ended = timestamp_from_unix_micros(query.read_int_column());
+  episode.query_id = query.read_int_column();
+  episode.datname = texts.store(query.read_text_column());
+  episode.usename = texts.store(query.read_text_column());
+  episode.application_name = texts.store(query.read_text_column());
+  episode.backend_type = texts.store(query.read_text_column());
+  episode.activity = texts.store(query.read_text_column());
 
-  const std::string stored_text = query.next_text();
+  const std::string stored_text = query.read_text_column();
   if (query_id_may_reveal_password(stored_text)) episode.query_id = 0;
   episode.query =
       texts.store(query_for_display(stored_text, episode.began, episode.backend_type, episode.activity));
 
-  episode.wait_event_type = texts.store(query.next_text());
-  episode.wait_event = texts.store(query.next_text());
-  episode.waits_for = texts.store(query.next_text());
+  episode.wait_event_type = texts.store(query.read_text_column());
+  episode.wait_event = texts.store(query.read_text_column());
+  episode.waits_for = texts.store(query.read_text_column());
 
   // An Episode has the pids of its blockers as a string of raw bytes.
-  if (const std::optional<std::vector<int32_t>> pids = parse_pid_array(query.next_text())) {
+  if (const std::optional<std::vector<int32_t>> pids = parse_pid_array(query.read_text_column())) {
     const std::string_view bytes(reinterpret_cast<const char*>(pids->data()), pids->size() * sizeof(int32_t));
     episode.packed_blocker_pids = texts.store(bytes);
     episode.are_blockers_known = true;
   }
-  episode.text_hash = query.next_int();
+  episode.text_hash = query.read_int_column();
   return episode;
 }
 
@@ -385,7 +393,7 @@ EpisodeList Recording::read_episodes(Window window, EpisodeFilter filter) const 
   Query query = database_.query(sql.c_str());
   for (int64_t scale = 0; scale <= kUnfinishedEpisodeScale; ++scale) {
     query.with_parameters(scale, since_us, until_us);
-    while (query.next()) result.add(read_episode(query, result.texts()));
+    while (query.next_row()) result.add(read_episode(query, result.texts()));
   }
   return result;
 }

@@ -7,16 +7,18 @@
 
 namespace fastpaths {
 
-// The column episodes.scale says that an episode lasted at most 2^scale seconds. An episode that has not
-// ended has this scale, which is the highest.
+// An episode is a long or blocking statement, wait or idle transaction. The column episodes.scale says that
+// it lasted at most 2^scale seconds. An episode that has not ended gets this scale, which is the highest.
 constexpr int kUnfinishedEpisodeScale = 40;
 
-// Finds the last timeline row that overlaps the time from `since` to just before `until`, and returns its
-// key, timeline.at. All three values are Unix times in seconds.
+// The table `timeline` has a row of totals for each second, or for several seconds together. This function
+// finds the last row that overlaps the time from `since` to just before `until`, and returns its key,
+// timeline.at. All three values are Unix times in seconds.
 std::optional<int64_t> find_row_overlapping(const RecordingDatabase& database, int64_t since, int64_t until);
 
-// Statements are normalized as they are read, because version 0.2.0 recorded them with their constants. If
-// the recorded server last had pg_fastpaths.keep_constants on, only the statements from 0.2.0 are normalized.
+// Reads one recording. The constants of statements are replaced with placeholders as the statements are read,
+// because pg_fastps 0.2.0 recorded them unchanged. If the server had pg_fastpaths.keep_constants on when it
+// was last recorded, only the statements that 0.2.0 recorded lose their constants.
 class Recording final : public HistorySource {
  public:
   explicit Recording(const std::string& path);
@@ -26,7 +28,7 @@ class Recording final : public HistorySource {
   Timestamp last_sampled_at() const override;
   void for_each_timeline_row(Window window,
                              const std::function<void(const TimelineRow&)>& visit) const override;
-  bool lacks_query_text() const override { return hides_query_text() || was_recorded_without_text_; }
+  bool uses_query_labels() const override { return hides_query_text() || was_recorded_without_text_; }
   std::vector<std::string> warnings() const override;
 
  private:

@@ -1,5 +1,6 @@
-// Defines the schema of a recording, opens and checks the file, and wraps the SQLite calls that pg_fastps
-// needs. It also has the lock that keeps two programs from changing one recording.
+// Defines the schema of a recording (the SQLite file of pg_fastps --record), opens and checks the file, and
+// wraps the SQLite calls that pg_fastps needs. It also has the lock that keeps two programs from changing one
+// recording.
 #include "cli/source/recording_database.h"
 
 #include <sqlite3.h>
@@ -73,6 +74,7 @@ bool is_in_wal_mode(const std::string& path) {
   return file.get() == kWalWriteVersion;
 }
 
+// Percent-encodes the characters that have a special meaning in a URI.
 std::string to_file_uri(const std::string& absolute_path) {
   std::string uri = "file://";
   if (absolute_path[0] != '/') uri += '/';  // before a Windows drive letter
@@ -128,13 +130,14 @@ void RecordingDatabase::open_connection(Mode mode) {
   sqlite3_busy_timeout(connection, kBusyTimeoutMs);
 
   // The file is not trusted. A trigger, or a view with the name of one of our tables, could run forever.
-  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
-  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_VIEW, /*enable=*/0, nullptr);
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, /*enable=*/0, nullptr);
 
   if (is_reading_copy) {
     // In exclusive mode, SQLite keeps the index of the log in private memory and needs no -shm file.
     execute("PRAGMA locking_mode = exclusive");
-    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+    // Closing the connection must not checkpoint the log, because the copy is only being read.
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, /*enable=*/1, nullptr);
   }
 }
 
@@ -156,8 +159,8 @@ void RecordingDatabase::check_format() const {
 }
 
 void RecordingDatabase::check_integrity() const {
-  Query quick_check = query("PRAGMA quick_check(1)");
-  if (quick_check.next() && quick_check.next_text() != "ok")
+  Query quick_check = query("PRAGMA quick_check(1)");  // stops at the first error
+  if (quick_check.next_row() && quick_check.read_text_column() != "ok")
     throw Failure("the recording {} is damaged", path_);
 }
 
@@ -182,7 +185,8 @@ void RecordingDatabase::enable_wal() const {
 }
 
 void RecordingDatabase::checkpoint_and_leave_wal() const {
-  sqlite3_busy_timeout(connection_.get(), 0);
+  sqlite3_busy_timeout(connection_.get(), /*ms=*/0);
+  // Errors are ignored, because this runs in a destructor, and there may be no transaction to roll back.
   for (const char* sql : {"ROLLBACK", "PRAGMA wal_checkpoint(truncate)", "PRAGMA journal_mode = delete"})
     sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr);
 }
@@ -208,8 +212,9 @@ void RecordingDatabase::check_status(int status) const {
 }
 
 RecordingDatabase::Query RecordingDatabase::query(const char* sql) const {
+  constexpr int kUpToTerminator = -1;
   sqlite3_stmt* statement = nullptr;
-  check_status(sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
+  check_status(sqlite3_prepare_v2(connection_.get(), sql, kUpToTerminator, &statement, nullptr));
   return {*this, statement};
 }
 
@@ -235,7 +240,7 @@ void RecordingDatabase::Query::bind(int parameter_number, std::string_view value
                                             static_cast<int>(value.size()), SQLITE_TRANSIENT));
 }
 
-bool RecordingDatabase::Query::next() {
+bool RecordingDatabase::Query::next_row() {
   next_column_ = 0;
   const int status = sqlite3_step(statement_.get());
   database_->check_status(status);
@@ -243,7 +248,7 @@ bool RecordingDatabase::Query::next() {
 }
 
 void RecordingDatabase::Query::run() {
-  while (next()) {
+  while (next_row()) {
   }
 }
 
@@ -251,11 +256,11 @@ bool RecordingDatabase::Query::is_next_column_null() const {
   return sqlite3_column_type(statement_.get(), next_column_) == SQLITE_NULL;
 }
 
-int64_t RecordingDatabase::Query::next_int() {
+int64_t RecordingDatabase::Query::read_int_column() {
   return sqlite3_column_int64(statement_.get(), next_column_++);
 }
 
-std::string RecordingDatabase::Query::next_text() {
+std::string RecordingDatabase::Query::read_text_column() {
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), next_column_++));
   return text != nullptr ? text : "";
 }

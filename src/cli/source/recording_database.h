@@ -52,14 +52,15 @@ class RecordingDatabase {
     }
 
     // Advances to the next row. Returns false if there is none.
-    bool next();
+    bool next_row();
 
     // Executes the statement to its end, and discards any rows.
     void run();
 
-    // These return the columns of the current row, one for each call. NULL is returned as zero or as "".
-    int64_t next_int();
-    std::string next_text();
+    // Each call returns one column of the current row, and advances to the next column. NULL is returned as
+    // zero or as "".
+    int64_t read_int_column();
+    std::string read_text_column();
 
    private:
     friend RecordingDatabase;
@@ -74,7 +75,7 @@ class RecordingDatabase {
     int next_column_ = 0;
   };
 
-  // Prepares one statement. It is not executed until Query::next() or Query::run() is called.
+  // Prepares one statement. It is not executed until Query::next_row() or Query::run() is called.
   Query query(const char* sql) const;
 
   // Executes one or more statements that have no parameters.
@@ -85,8 +86,8 @@ class RecordingDatabase {
   std::optional<int64_t> select_int(const char* sql, const Values&... values) const {
     Query select = query(sql);
     select.with_parameters(values...);
-    if (!select.next() || select.is_next_column_null()) return std::nullopt;
-    return select.next_int();
+    if (!select.next_row() || select.is_next_column_null()) return std::nullopt;
+    return select.read_int_column();
   }
 
   // Switches to a write-ahead log, so that readers and the writer do not wait for each other.

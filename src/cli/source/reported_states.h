@@ -15,11 +15,11 @@ enum ReportedState : size_t {
   kIdleClient,
   kUnknownClient,      // its process title is not known
   kBackgroundProcess,  // any process that is not a client backend, whatever it is doing
-  kReportedStates      // the number of states
+  kReportedStateCount  // the number of states
 };
 
 // The values of the metric's label "state".
-constexpr std::array<std::string_view, kReportedStates> kReportedStateNames{
+constexpr std::array<std::string_view, kReportedStateCount> kReportedStateNames{
     "active", "waiting", "idle_in_transaction", "idle_in_transaction_aborted",
     "idle",   "unknown", "background"};
 
@@ -50,7 +50,7 @@ inline ReportedState reported_state(const ProcessRow& row) {
 }
 
 // The number of processes in each ReportedState.
-using StateCounts = std::array<size_t, kReportedStates>;
+using StateCounts = std::array<size_t, kReportedStateCount>;
 
 inline StateCounts count_by_state(const std::vector<ProcessRow>& rows) {
   StateCounts counts{};
@@ -58,8 +58,9 @@ inline StateCounts count_by_state(const std::vector<ProcessRow>& rows) {
   return counts;
 }
 
-// Whether the process has a wait event that delays its work, as opposed to one under which it sleeps until
-// there is more work. The "waits:" line of --watch counts these processes.
+// Whether the process has a wait event that delays its work, such as Lock:relation. Sleeping until there is
+// more work, as in Activity:CheckpointerMain, is not a delay. The "waits:" line of --watch counts these
+// processes.
 inline bool is_delayed_by_wait_event(const ProcessRow& row) {
   if (row.is_blocked()) return true;
   if (row.wait_event.empty() || row.wait_event_type == "Activity") return false;

@@ -1,4 +1,5 @@
-// Opens a saved history, and turns each thing that can be wrong with the file into a message.
+// Opens the file in which a server has saved its activity history at shutdown, and throws a specific error
+// for each way in which the file can be unusable.
 #include "cli/source/saved_history_source.h"
 
 #include "cli/text/output.h"

@@ -44,6 +44,7 @@ std::string format_zoned_time(Timestamp time) {
   date::sys_seconds local_as_utc;
   std::istringstream(local_text) >> date::parse("%F %T", local_as_utc);
   const int64_t offset_minutes = (local_as_utc - utc).count() / 60;
+  // For example, 330 minutes become 530, which is printed as "+0530".
   const int64_t offset_hhmm = offset_minutes / 60 * 100 + offset_minutes % 60;
   return fmt::format("{} {:+05}", local_text, offset_hhmm);
 }

@@ -23,7 +23,8 @@ constexpr Microseconds kHourUnit = std::chrono::hours(1);
 constexpr Microseconds kDayUnit = date::days(1);
 constexpr Microseconds kWeekUnit = date::weeks(1);
 
-// About 3,000 years. Subtracting a shorter duration from a timestamp cannot overflow.
+// About 3,000 years. Longer durations are refused, so that subtracting a duration from a timestamp cannot
+// overflow.
 constexpr double kMaxDurationMicros = 1e17;
 
 std::optional<Microseconds> parse_duration_unit(const std::string& text) {
@@ -91,14 +92,15 @@ std::vector<Timestamp> instants_on_day(const WrittenTime& written, date::local_d
   const WallClockTime time = day + written.time_of_day;
   const Microseconds since_1970 = time.time_since_epoch();
   if (written.utc_offset) return {from_unix_time(since_1970 - *written.utc_offset)};
-  // A time for which the system may not know the local zone is taken to be in UTC.
+  // Outside the years 1970 to 3000 the system may not know the local zone, so UTC is assumed.
   if (!can_format_as_local_time(since_1970.count() / kMicrosPerSecond)) return {from_unix_time(since_1970)};
   return instants_in_local_zone(time, written.zone_name);
 }
 
-// The days that the written time could be on, if it is no later than `latest`. It is not necessary to list
-// them all, because two are enough to show that the time is ambiguous. The search starts one day or year
-// after `latest`, because the date in the written time's zone can be ahead of the date in UTC.
+// Returns the days that the written time could be on. If its date is incomplete, these are the last few
+// matching days up to `latest`. Earlier days are not needed, because two matches already show that the time
+// is ambiguous. The search starts one day or year after `latest`, because the date in the written time's zone
+// can be ahead of the date in UTC.
 std::vector<date::local_days> candidate_days(const WrittenTime& written, Timestamp latest) {
   constexpr int kDaysToSearch = 2;
   constexpr int kYearsToSearch = 4;  // far enough to reach a February 29
@@ -142,6 +144,7 @@ ParsedTime resolve_written_time(const WrittenTime& written, Timestamp earliest, 
   }
   std::sort(instants.begin(), instants.end());
   if (!has_full_date) {
+    // Drop the instants before the range. If all are before the range, keep the last of them.
     while (instants.size() > 1 && instants.front() < earliest) instants.erase(instants.begin());
   }
   if (!instants.empty()) return {instants};
@@ -202,8 +205,8 @@ ParsedTime parse_time(std::string_view text, Timestamp now, Timestamp earliest, 
   const std::string upper_case = boost::to_upper_copy(trimmed, std::locale::classic());
   if (upper_case == "NOW") return single_instant(now);
 
-  // A duration keeps its letter case, because "6M" is refused and "6m" is not. If this is no duration after
-  // all, the text may still be a log line that happens to end with "ago".
+  // A duration is parsed in its original letter case, because "6M" is refused and "6m" is not. If parsing
+  // fails, we go on, because the text may be a log line that happens to end with "ago".
   if (const std::optional<std::string> duration_text = duration_of_relative_time(trimmed)) {
     const ParsedDuration duration = parse_duration(*duration_text);
     if (duration.micros) return single_instant(now - *duration.micros);

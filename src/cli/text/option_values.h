@@ -42,7 +42,8 @@ struct ParsedTime {
 // `now`. A time without a date or without a year, such as "03:12", means its occurrences from `earliest` to
 // `latest`. If it has none in that range, it means its last occurrence before the range.
 //
-// No part of the text that could change its meaning is ever ignored. The text is refused instead.
+// The rest of a log line may follow the time, and is ignored. But if that rest could change the time, as "PM"
+// would, the whole text is refused.
 ParsedTime parse_time(std::string_view text, Timestamp now, Timestamp earliest, Timestamp latest);
 
 }  // namespace fastpaths

@@ -51,7 +51,7 @@ PrintableText to_printable(std::string_view bytes, size_t max_width) {
 
 size_t screen_width() {
   if (const char* columns = getenv("COLUMNS")) {
-    const long width = strtol(columns, nullptr, 10);
+    const long width = strtol(columns, nullptr, /*base=*/10);
     if (width > 0) return width;
   }
   if (!platform::output_is_terminal()) return kUnlimitedWidth;

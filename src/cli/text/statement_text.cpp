@@ -19,7 +19,9 @@ constexpr size_t kShortestTruncatedText = 1020;
 
 std::string normalize_to_string(std::string_view text, bool is_truncated) {
   // The text can grow, because a placeholder such as $10 can be longer than the literal that it replaces.
-  std::string buffer(4 * text.size() + 64, '\0');
+  constexpr size_t kGrowthFactor = 4;
+  constexpr size_t kSpareBytes = 64;
+  std::string buffer(kGrowthFactor * text.size() + kSpareBytes, '\0');
   const size_t length = normalize(text, is_truncated, buffer.data(), buffer.size()).text.size();
   buffer.resize(length);
   return buffer;
@@ -32,7 +34,7 @@ std::string normalize_recorded_text(const std::string& text, std::string_view ba
   if (!backend_type_reports_sql(backend_type)) return text;
 
   // A statement that failed may have a misplaced quote, which would make the contents of a string look like
-  // SQL. So the text from its first string on is dropped.
+  // SQL. So everything from the first string literal onward is dropped.
   if (activity == kIdleInAbortedTransaction) {
     const std::string_view safe_prefix = safe_prefix_of_failed_statement(text);
     if (safe_prefix.size() < text.size()) return normalize_to_string(safe_prefix, /*is_truncated=*/true);
@@ -45,8 +47,7 @@ std::string normalize_recorded_text(const std::string& text, std::string_view ba
 }
 
 uint64_t hash_statement(std::string_view text) {
-  constexpr bool kIsTruncated = false;
-  return text.empty() ? 0 : hash_of_normalized(text, kIsTruncated);
+  return text.empty() ? 0 : hash_of_normalized(text, /*is_truncated=*/false);
 }
 
 std::string statement_label(uint64_t query_id, uint64_t text_hash) {

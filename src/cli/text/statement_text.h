@@ -8,8 +8,9 @@
 
 namespace fastpaths {
 
-// Removes the constants from a statement that was read from a recording. A text that is already normalized
-// does not change. `activity` is the activity of the statement's episode, or empty for a sampled statement.
+// Removes the constants from a statement that was read from a recording, the SQLite file of --record. A text
+// that is already normalized does not change. `activity` is the end of the process title, such as "idle in
+// transaction (aborted)", or empty if it was not recorded.
 std::string normalize_recorded_text(const std::string& text, std::string_view backend_type,
                                     std::string_view activity);
 
@@ -26,7 +27,7 @@ std::string statement_label(uint64_t query_id, uint64_t text_hash);
 std::string to_utf8(std::string text, std::string_view charset);
 
 // Replaces each line break or tab, together with the white space around it, with one space. At the start and
-// the end of the text, they are removed instead.
+// the end of the text, no space is left.
 std::string to_single_line(std::string_view text);
 
 }  // namespace fastpaths

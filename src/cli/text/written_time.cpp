@@ -1,6 +1,7 @@
 // Parses an absolute time from left to right: the weekday, the date, the time of day and the zone. The rest
-// of a log line may follow. It is ignored, unless it looks like a further part of the time, such as "PM" or a
-// second offset. Then the whole text is refused, because ignoring that part would give a wrong time.
+// of a log line may follow. That rest is ignored, unless it looks like a further part of the time, such as
+// "PM" or a second offset. Then the whole text is refused, because ignoring that part would give a wrong
+// time.
 #include "cli/text/written_time.h"
 
 #include <boost/algorithm/string/predicate.hpp>
@@ -49,7 +50,10 @@ class Cursor {
     *this = ahead;
     return std::stoi(digits);
   }
-  std::optional<int> take_number(size_t exact_digits) { return take_number(exact_digits, exact_digits); }
+  std::optional<int> take_number_of_length(size_t digits) { return take_number(digits, digits); }
+  std::optional<int> take_one_or_two_digit_number() {
+    return take_number(/*min_digits=*/1, /*max_digits=*/2);
+  }
 
   // Takes a point or a comma and the fraction of a second after it. Returns zero if there is none.
   Microseconds take_fraction() {
@@ -105,19 +109,19 @@ std::optional<Microseconds> make_time_of_day(int hours, int minutes, int seconds
 
 // Takes a time such as "03:12" or "03:12:45.678". After a failure, the position of the cursor is undefined.
 std::optional<Microseconds> take_time_with_colons(Cursor& cursor) {
-  const std::optional<int> hours = cursor.take_number(1, 2);
+  const std::optional<int> hours = cursor.take_one_or_two_digit_number();
   if (!hours || !cursor.take(":")) return std::nullopt;
-  const std::optional<int> minutes = cursor.take_number(2);
+  const std::optional<int> minutes = cursor.take_number_of_length(2);
   if (!minutes) return std::nullopt;
   if (!cursor.take(":")) return make_time_of_day(*hours, *minutes, /*seconds=*/0, /*fraction=*/{});
-  const std::optional<int> seconds = cursor.take_number(2);
+  const std::optional<int> seconds = cursor.take_number_of_length(2);
   if (!seconds) return std::nullopt;
   return make_time_of_day(*hours, *minutes, *seconds, cursor.take_fraction());
 }
 
 // Takes the time after the "T" of ISO 8601, which may also be written without colons, as in "031245".
 std::optional<Microseconds> take_iso_time_of_day(Cursor& cursor) {
-  const std::optional<int> hhmmss = cursor.take_number(6);
+  const std::optional<int> hhmmss = cursor.take_number_of_length(6);
   if (!hhmmss) return take_time_with_colons(cursor);
   return make_time_of_day(*hhmmss / 10000, *hhmmss / 100 % 100, *hhmmss % 100, cursor.take_fraction());
 }
@@ -126,7 +130,7 @@ std::optional<Microseconds> take_iso_time_of_day(Cursor& cursor) {
 int take_offset_minutes(Cursor& cursor) {
   Cursor ahead = cursor;
   if (!ahead.take(":")) return 0;
-  const std::optional<int> minutes = ahead.take_number(2);
+  const std::optional<int> minutes = ahead.take_number_of_length(2);
   if (!minutes) return 0;
 
   // With a log_line_prefix of '%t:%r', the colon is followed by the client's address, as in "+02:10.0.0.1".
@@ -146,10 +150,10 @@ std::optional<Microseconds> take_utc_offset(Cursor& cursor) {
 
   int hours = 0;
   int minutes = 0;
-  if (const std::optional<int> hhmm = ahead.take_number(4)) {
+  if (const std::optional<int> hhmm = ahead.take_number_of_length(4)) {
     hours = *hhmm / 100;
     minutes = *hhmm % 100;
-  } else if (const std::optional<int> hh = ahead.take_number(1, 2)) {
+  } else if (const std::optional<int> hh = ahead.take_one_or_two_digit_number()) {
     hours = *hh;
     minutes = take_offset_minutes(ahead);
   } else {
@@ -164,8 +168,8 @@ std::optional<Microseconds> take_utc_offset(Cursor& cursor) {
 
 // ---- Log lines ----
 
-// Returns a cursor that is past any bracket or quote that a log line has before its time, and past the key of
-// a line in the server's jsonlog format.
+// Skips what a log line can have before its time: brackets, quotes, and the {"timestamp": with which the
+// server's jsonlog format begins.
 Cursor skip_to_time(std::string_view text) {
   Cursor cursor(text);
   cursor.take("{\"TIMESTAMP\":");
@@ -243,15 +247,15 @@ class WrittenTimeParser {
     std::optional<int> year;
     std::optional<int> month;
     std::optional<int> day;
-    if (const std::optional<int> yyyymmdd = ahead.take_number(8)) {
+    if (const std::optional<int> yyyymmdd = ahead.take_number_of_length(8)) {
       if (!ahead.is_at("T")) return false;
       year = *yyyymmdd / 10000;
       month = *yyyymmdd / 100 % 100;
       day = *yyyymmdd % 100;
     } else {
-      year = ahead.take_number(4);
-      if (ahead.take("-")) month = ahead.take_number(1, 2);
-      if (ahead.take("-")) day = ahead.take_number(1, 2);
+      year = ahead.take_number_of_length(4);
+      if (ahead.take("-")) month = ahead.take_one_or_two_digit_number();
+      if (ahead.take("-")) day = ahead.take_one_or_two_digit_number();
       if (!year || !month || !day) return false;
     }
     time_.year = date::year(*year);
@@ -266,7 +270,7 @@ class WrittenTimeParser {
         cursor_.take_name({"JANUARY", "FEBRUARY", "MARCH", "APRIL", "MAY", "JUNE", "JULY", "AUGUST",
                            "SEPTEMBER", "OCTOBER", "NOVEMBER", "DECEMBER"});
     if (!month) return;
-    if (const std::optional<int> day = cursor_.take_number(1, 2))
+    if (const std::optional<int> day = cursor_.take_one_or_two_digit_number())
       time_.month_and_day = date::month(*month) / date::day(*day);
   }
 
@@ -275,7 +279,7 @@ class WrittenTimeParser {
     if (!has_date() || time_.year) return;
     Cursor ahead = cursor_;
     if (!ahead.take_blanks()) return;
-    if (const std::optional<int> year = ahead.take_number(4)) {
+    if (const std::optional<int> year = ahead.take_number_of_length(4)) {
       time_.year = date::year(*year);
       cursor_ = ahead;
     }
@@ -374,7 +378,7 @@ class WrittenTimeParser {
   // Whether the text ends with the seconds of an offset, as in "-04:00:30".
   bool is_at_offset_seconds() const {
     Cursor ahead = cursor_;
-    return ahead.take(":") && ahead.take_number(2) && ahead.is_at_end();
+    return ahead.take(":") && ahead.take_number_of_length(2) && ahead.is_at_end();
   }
 
   // Whether the text after the zone looks like a further part of the time.
@@ -391,7 +395,8 @@ class WrittenTimeParser {
     const bool has_nonzero_offset = time_.utc_offset && time_.utc_offset->count() != 0;
     if (has_nonzero_offset && is_name_for_utc(next_word)) return true;
 
-    // No log line has a time without a date. So anything but a bracket after such a time may be its date.
+    // A time without a date is not from a log line. Whatever follows it could be the date, except for a
+    // bracket as in "[4711]".
     if (!has_date()) return !ahead.is_at_end() && !ahead.is_at("[");
 
     // A sign and a number may be a second offset.
@@ -404,8 +409,8 @@ class WrittenTimeParser {
   WrittenTime time_;
   std::string& error_detail_;
 
-  // The time of day is a plain "03:00", as a person would write the start of a range. A time with seconds, or
-  // with a "T" before it, was probably printed by a program, so a "-03:30" after it is an offset.
+  // True if the time of day is a plain "03:00", as a person would write the start of a range. A time with
+  // seconds, or with a "T" before it, was probably printed by a program, so a "-03:30" after it is an offset.
   bool could_start_range_ = false;
 };
 
@@ -439,6 +444,7 @@ std::optional<Microseconds> parse_unix_time(std::string_view text) {
   const bool has_valid_end = has_blank ? is_at_pid_or_severity(cursor) : cursor.is_at_end();
   if (!has_valid_end) return std::nullopt;
 
+  // Appending zeroes, or dropping the last digits of nanoseconds, converts each unit to microseconds.
   digits.resize(kDigitsOfMicroseconds, '0');
   return Microseconds(std::stoll(digits)) + fraction;
 }
