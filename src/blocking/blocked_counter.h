@@ -11,8 +11,7 @@
 
 namespace fastpaths {
 
-// A "process" is a number from 0 to process_count - 1. A "waiter" is an index into the list of waiting
-// processes.
+// A "process" is a number from 0 to process_count - 1. A "waiter" is an index into `waiting_processes`.
 class BlockedCounter {
  public:
   // The working memory holds a bitmap for each waiter, and one more as scratch space.
@@ -48,24 +47,25 @@ class BlockedCounter {
  private:
   static constexpr size_t kBitsPerWord = 64;
 
-  // Completes the waiter's bitmap, by merging in the bitmap of each blocker that is itself a waiter, until no
-  // such blocker is left. The bitmaps of all earlier waiters must be complete already.
+  // Completes the waiter's bitmap. If a blocker is itself waiting, its own blockers are added, and so on
+  // until nothing is left to merge. The bitmaps of all earlier waiters must be complete already.
   void add_indirect_blockers(size_t waiter) {
     uint64_t* const blockers = bitmap_at(waiter);
-    uint64_t* const already_merged = bitmap_at(waiter_count_);
+    uint64_t* const already_merged = bitmap_at(waiter_count_);  // the scratch bitmap
     std::fill_n(already_merged, bitmap_words_, 0);
 
     bool has_merged_any = true;
     while (has_merged_any) {
       has_merged_any = false;
-      // Going backwards finds the waiter's direct predecessor in a lock queue first. Its complete bitmap
-      // covers the whole queue, so one merge is enough.
+      // Going backwards finds the waiter's direct predecessor in a lock queue first. The predecessor's bitmap
+      // is complete and covers the rest of the queue, so one merge is enough.
       for (size_t remaining = waiter_count_; remaining > 0; --remaining) {
         const size_t other = remaining - 1;
         const uint32_t other_process = waiting_processes_[other];
         if (!contains(blockers, other_process) || contains(already_merged, other_process)) continue;
         insert_all(blockers, bitmap_at(other));
         insert(already_merged, other_process);
+        // A complete bitmap already has the blockers of its members, so their bitmaps need no merge.
         const bool other_is_complete = other < waiter;
         if (other_is_complete) insert_all(already_merged, bitmap_at(other));
         has_merged_any = true;

@@ -1,4 +1,5 @@
-// Formats the description of each kind of wait and each type of heavyweight lock.
+// Describes in words what a blocked process waits for: a heavyweight lock of any type, a buffer pin, or the
+// snapshots that conflict with recovery.
 #include "blocking/wait_description.h"
 
 #include <cinttypes>
@@ -33,7 +34,7 @@ WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
   char* const output = description.bytes.data();
   constexpr size_t kSize = sizeof description;
 
-  // The mode on the board need not be NUL-terminated, but this larger copy is.
+  // The mode comes from shared memory and need not be NUL-terminated, but this larger copy is.
   const auto terminated_mode = FixedText<32>::of(target.mode.view());
   const char* mode = terminated_mode.bytes.data();
   const auto [field1, field2, field3, field4] = target.lock_tag_fields;
@@ -44,7 +45,8 @@ WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
     case kPageLock: snprintf(output, kSize, "%s on %s, block %" PRId64, mode, relation, target.block); break;
     case kTupleLock: snprintf(output, kSize, "a row of %s", relation); break;
     case kTransactionLock:
-      // A wait for a transaction has a relation if the waiter holds a tuple lock.
+      // A process that is blocked on a row waits for the holder's transaction. The relation is then known
+      // from the tuple lock that the waiter holds.
       if (target.relation) {
         snprintf(output, kSize, "a row of %s", relation);
       } else {

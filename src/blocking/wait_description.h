@@ -1,5 +1,5 @@
 // Describes in words what a blocked process waits for, such as "AccessExclusiveLock on orders" or "a row of
-// orders". pg_fastps shows these descriptions, and the activity history stores them.
+// orders". The pg_fastps program shows these descriptions, and pg_fast_episodes() returns them.
 #pragma once
 
 #include "board/relation_names.h"
@@ -11,8 +11,8 @@ using WaitDescription = FixedText<1024>;
 // If `relation_name` is empty, the relation is shown by its OID or its filenode.
 WaitDescription describe_wait_target(const WaitTarget& target, std::string_view relation_name);
 
-// Returns what the naming worker has found out about the report's relation. The result is zeroed if the wait
-// concerns no relation, or if the name is not known.
+// Returns the name of the report's relation, as our naming worker has looked it up in the relation's
+// database. The result is zeroed if the wait concerns no relation, or if the name is not known.
 inline RelationName find_awaited_relation_name(const RelationNames& names, const BlockerReport& report) {
   if (!report.target.relation) return {};
   return names.find(report.target.relation, report.target_since);
@@ -23,7 +23,7 @@ inline RelationName find_awaited_relation_name(const RelationNames& names, const
 inline WaitDescription describe_blocked_wait(const BlockerReport& report, const RelationName& relation,
                                              std::string_view display_name) {
   WaitTarget target = report.target;
-  // The report of a pin wait has only a filenode, but the naming worker may have found the OID.
+  // The report of a wait for a buffer pin has only a filenode, but the naming worker may have found the OID.
   if (target.relation.relid == 0) target.relation.relid = relation.relid;
   return describe_wait_target(target, display_name);
 }

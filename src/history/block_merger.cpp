@@ -1,21 +1,27 @@
-// Merges two blocks of the activity history into one, and removes statement texts from a block.
+// Merges two blocks of the activity history (our record of what all processes did) into one, and removes
+// statement texts from a block. A block holds timeline rows (the totals and samples of a second or more),
+// statement texts, or episodes (statements, waits and idle transactions that were long or blocked others).
 #include "history/block_merger.h"
 
 namespace fastpaths {
 namespace {
 
-// The resolutions to which timeline rows are downsampled, in seconds. The last is about three months.
 constexpr int64_t kSecondsPerDay = 86400;
+
+// The resolutions to which timeline rows are downsampled, in seconds. The last is about three months.
 constexpr std::array<int64_t, 9> kResolutions{
     1, 10, 60, 600, 3600, 6 * 3600, kSecondsPerDay, 7 * kSecondsPerDay, 91 * kSecondsPerDay};
 
-// The limit on the samples of a downsampled row. Two such rows, with their other values, fit into one block.
-constexpr size_t kMaxDownsampledSampleBytes = kBlockPayloadBytes / 2 - 200;
+// Two downsampled rows must fit into one block. So the samples of each get half a block, less the room for
+// the row's other members.
+constexpr size_t kBytesReservedForDownsampledRow = 200;
+constexpr size_t kMaxDownsampledSampleBytes = kBlockPayloadBytes / 2 - kBytesReservedForDownsampledRow;
 
 // The priority of an episode is its duration, multiplied by this weight if the episode blocked others.
 constexpr double kWeightOfBlocker = 1e4;
 
-// This is higher than any sample count, which is the priority of an unprotected text.
+// The priority of a text is its number of samples. But the texts of the roles that use the least space are
+// "protected" from eviction, and get this priority, which is higher than any number of samples.
 constexpr double kPriorityOfProtectedText = 1e30;
 
 BlockHeader merged_header(const Block& older, const Block& newer) {
@@ -27,7 +33,9 @@ BlockHeader merged_header(const Block& older, const Block& newer) {
   return header;
 }
 
-// Whether `next` follows `row` without a gap, and both lie within one interval of `resolution` seconds.
+// Whether `next` follows `row` without a gap, a restart or a step of the clock, and both lie within one
+// interval of `resolution` seconds. With a resolution of 60, for example, both must lie within the same
+// minute.
 bool can_combine(const TimelineRow& row, const TimelineRow& next, int64_t resolution) {
   const bool is_adjacent = next.run_started_at == row.run_started_at && next.start() == row.end();
   const int64_t last_second = next.start_second + next.duration_seconds - 1;
@@ -65,6 +73,7 @@ bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t
       samples_.write(output_);
     });
   };
+  // Returns whether on_sample() is to be called for the samples of the row.
   const auto on_row = [&](const TimelineRow& row) {
     if (!fits) return false;
     if (rows_in_combined > 0 && can_combine(combined, row, resolution)) {
@@ -92,23 +101,25 @@ bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t
 Block BlockMerger::merge_timeline_rows(const Block& older, const Block& newer) {
   const BlockHeader header = merged_header(older, newer);
   for (const int64_t resolution : kResolutions) {
-    if (try_downsample(older, newer, resolution, kBlockPayloadBytes)) return {header, output_.bytes()};
+    if (try_downsample(older, newer, resolution, /*max_sample_bytes=*/kBlockPayloadBytes))
+      return {header, output_.bytes()};
   }
-  // Gaps in the timeline keep too many rows apart, so give each row fewer sample groups.
+  // Rows cannot be combined across a gap in the timeline, and too many rows remain. So make each row smaller,
+  // by moving more of its samples into the "other" group.
   constexpr size_t kTooFewSampleBytes = 16;
   for (size_t bytes = kMaxDownsampledSampleBytes / 2; bytes > kTooFewSampleBytes; bytes /= 2) {
     if (try_downsample(older, newer, kResolutions.back(), bytes)) return {header, output_.bytes()};
   }
-  // There are more gaps than one block has room for rows, so the older block is dropped.
+  // Even with almost no samples, the rows do not fit into one block. So the older block is dropped.
   return newer;
 }
 
 // ---- Episodes and texts ----
 
-// Fills candidates_ with the records of both blocks, and returns their number. It calls
-// rate(record, candidate) to set the priority of each.
-template <class Record, class Rate>
-size_t BlockMerger::collect_candidates(const Block& older, const Block& newer, Rate rate) {
+// Fills candidates_ with the records of both blocks, and returns their number. For each record, it calls
+// set_priority(record, candidate).
+template <class Record, class SetPriority>
+size_t BlockMerger::collect_candidates(const Block& older, const Block& newer, SetPriority set_priority) {
   size_t count = 0;
   for (const Block* block : {&older, &newer}) {
     Decoder decoder(block->bytes);
@@ -118,7 +129,7 @@ size_t BlockMerger::collect_candidates(const Block& older, const Block& newer, R
       candidate.offset = decoder.position();
       const auto record = decode<Record>(decoder);
       if (!decoder.is_valid()) break;
-      rate(record, candidate);
+      set_priority(record, candidate);
       candidates_[count] = candidate;
       ++count;
     }
@@ -126,8 +137,8 @@ size_t BlockMerger::collect_candidates(const Block& older, const Block& newer, R
   return count;
 }
 
-// Divides the priority of the Nth best of a group of similar episodes by N. Otherwise the waiters of one
-// large lock queue would evict everything else.
+// Within a group of similar episodes, the second most important gets half of its priority, the third a third,
+// and so on. Otherwise the waiters of one large lock queue would evict everything else.
 void BlockMerger::lower_priority_of_similar_episodes(size_t count) {
   std::sort(candidates_.begin(), candidates_.begin() + count, [](const Candidate& a, const Candidate& b) {
     if (a.similarity_hash != b.similarity_hash) return a.similarity_hash < b.similarity_hash;
@@ -157,12 +168,12 @@ void BlockMerger::write_best_candidates(size_t count, OnDropped on_dropped) {
 }
 
 Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
-  const auto rate = [](const Episode& episode, Candidate& candidate) {
+  const auto set_priority = [](const Episode& episode, Candidate& candidate) {
     candidate.similarity_hash = similarity_hash_of(episode);
     candidate.priority = static_cast<double>(episode.ended - episode.began);
     if (episode.max_blocked_count > 0) candidate.priority *= kWeightOfBlocker;
   };
-  const size_t count = collect_candidates<Episode>(older, newer, rate);
+  const size_t count = collect_candidates<Episode>(older, newer, set_priority);
   lower_priority_of_similar_episodes(count);
   BlockHeader header = merged_header(older, newer);
   write_best_candidates<Episode>(count, [&](const Episode& /*episode*/) { ++header.dropped_episodes; });
@@ -170,34 +181,34 @@ Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
 }
 
 Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& registry) {
-  const auto rate = [&](const StatementTextRecord& record, Candidate& candidate) {
+  const auto set_priority = [&](const StatementTextRecord& record, Candidate& candidate) {
     const double samples = registry.read_and_halve_samples(record);
     candidate.priority = registry.is_protected(record) ? kPriorityOfProtectedText : samples;
   };
   const auto on_dropped = [&](const StatementTextRecord& record) { registry.on_text_removed(record); };
-  const size_t count = collect_candidates<StatementTextRecord>(older, newer, rate);
+  const size_t count = collect_candidates<StatementTextRecord>(older, newer, set_priority);
   write_best_candidates<StatementTextRecord>(count, on_dropped);
   return {merged_header(older, newer), output_.bytes()};
 }
 
 // ---- Wiping texts ----
 
-// The encoder does not find every repeated text, so a block can grow when it is encoded again. A record that
-// no longer fits is dropped, both here and in wipe_texts().
-Block BlockMerger::wipe_episodes(const Block& block, TextsToWipe texts) {
+// The encoder compresses repeated texts, but does not find every repetition. So a block can grow when it is
+// encoded again. A record that no longer fits is dropped, both here and in wipe_text_block().
+Block BlockMerger::wipe_queries_of_episodes(const Block& block, TextsToWipe to_wipe) {
   BlockHeader header = block.header;
   output_.clear();
   for_each_record<Episode>(block.bytes, [&](Episode episode) {
-    if (is_to_be_wiped(texts, episode.has_constants != 0)) episode.query = {};
+    if (is_to_be_wiped(to_wipe, episode.has_constants != 0)) episode.query = {};
     if (!try_write(episode)) ++header.dropped_episodes;
   });
   return {header, output_.bytes()};
 }
 
-Block BlockMerger::wipe_texts(const Block& block, TextsToWipe texts, TextRegistry& registry) {
+Block BlockMerger::wipe_text_block(const Block& block, TextsToWipe to_wipe, TextRegistry& registry) {
   output_.clear();
   for_each_record<StatementTextRecord>(block.bytes, [&](const StatementTextRecord& record) {
-    const bool is_kept = !is_to_be_wiped(texts, record.has_constants != 0) && try_write(record);
+    const bool is_kept = !is_to_be_wiped(to_wipe, record.has_constants != 0) && try_write(record);
     if (!is_kept) registry.on_text_removed(record);
   });
   return {block.header, output_.bytes()};

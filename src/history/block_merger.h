@@ -1,6 +1,9 @@
-// Rewrites blocks of the activity history. It merges two blocks into one when the history is full, by
-// downsampling timeline rows or by dropping the least useful records. It also removes statement texts from a
-// block.
+// Rewrites blocks of the activity history, our record of what all processes did. A block holds timeline rows
+// (the totals and samples of a second or more), statement texts, or episodes (statements, waits and idle
+// transactions that were long or blocked others).
+//
+// When the history is full, two blocks are merged into one, by downsampling the rows or by dropping the least
+// useful texts or episodes. When the settings no longer allow a statement text, it is removed from its block.
 #pragma once
 
 #include "board/history_area.h"
@@ -10,24 +13,25 @@
 
 namespace fastpaths {
 
-// This is too large for the stack. The bytes of a returned block are valid until the next call.
+// A BlockMerger is too large for the stack. The bytes of a returned block are valid until the next call.
 class BlockMerger {
  public:
   // Downsamples the rows to the finest resolution at which they fit into one block. Rows on opposite sides of
   // a gap in the timeline are never combined.
   Block merge_timeline_rows(const Block& older, const Block& newer);
 
-  // Prefers the episodes that blocked others, then long episodes. Among many similar episodes, it prefers the
-  // longest few.
+  // Keeps the episodes that blocked others, then the long episodes, as far as they fit. Of many similar
+  // episodes, it prefers the longest few.
   Block merge_episodes(const Block& older, const Block& newer);
 
-  // Prefers the texts of protected roles, then the texts with the most samples. The sample count of every
-  // text in the two blocks is halved.
+  // Keeps the texts of the database roles that use the least space (TextRegistry::is_protected()), then the
+  // texts with the most samples, as far as they fit. The sample count of every text in the two blocks is
+  // halved, so that old samples matter less than recent ones.
   Block merge_texts(const Block& older, const Block& newer, TextRegistry& registry);
 
   // These return the block without the given statement texts. An episode stays, with an empty query.
-  Block wipe_episodes(const Block& block, TextsToWipe texts);
-  Block wipe_texts(const Block& block, TextsToWipe texts, TextRegistry& registry);
+  Block wipe_queries_of_episodes(const Block& block, TextsToWipe to_wipe);
+  Block wipe_text_block(const Block& block, TextsToWipe to_wipe, TextRegistry& registry);
 
  private:
   // A record that may be copied to the merged block.
@@ -38,12 +42,12 @@ class BlockMerger {
     double priority;         // the records with the highest priority are kept
   };
 
-  static constexpr size_t kMinRecordBytes = 6;
+  static constexpr size_t kMinRecordBytes = 6;  // no encoded text or episode is smaller
 
   bool try_downsample(const Block& older, const Block& newer, int64_t resolution, size_t max_sample_bytes);
 
-  template <class Record, class Rate>
-  size_t collect_candidates(const Block& older, const Block& newer, Rate rate);
+  template <class Record, class SetPriority>
+  size_t collect_candidates(const Block& older, const Block& newer, SetPriority set_priority);
 
   void lower_priority_of_similar_episodes(size_t count);
 

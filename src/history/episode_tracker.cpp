@@ -1,4 +1,7 @@
-// The state machine that opens and closes the episodes of one process. Its transitions are:
+// The state machine that opens and closes the episodes of one process. An episode is a statement, wait or
+// idle transaction that lasted at least a second, or a time during which the process blocked others. A period
+// is the time under one process title, such as "SELECT" or "idle". For a process that publishes no titles, a
+// period is a transaction, or the time between two. The transitions are:
 //
 //   kNoEpisode  -> kLongPeriod  the period has lasted a second
 //   kNoEpisode  -> kBlocker     the period is not long, but the process blocks others
@@ -15,7 +18,8 @@
 namespace fastpaths {
 namespace {
 
-// A timestamp that lies in the future must have been taken before the system clock was set back.
+// A timestamp that lies in the future must have been taken before the system clock was set back. A second of
+// tolerance is allowed, because the process keeps running after `now` has been read.
 bool predates_clock_step(Timestamp time, Timestamp now) { return time > now + kLongWaitTime; }
 
 // Returns a view of the copy.
@@ -46,11 +50,12 @@ void EpisodeTracker::update(const ProcessSample& sample, Timestamp now, Timestam
     period_start_ = std::max(period_start_, wait_start_);
 
   const bool is_long = is_long_period(sample, now);
-  close_if_state_has_ended(sample, is_long, now, context);
+  close_episode_within_period(sample, is_long, now, context);
   if (state_ == State::kNoEpisode && is_long) {
     start_episode(State::kLongPeriod, period_start_, sample, context);
   } else if (state_ == State::kNoEpisode && sample.blocked_count != 0) {
-    // The blocker finder starts a second into a wait, so the blocking is taken to have begun a second ago.
+    // The count comes from the blocker finder, our worker that starts when a wait has lasted a second. So
+    // assume that the blocking began a second ago.
     const Timestamp began = std::max({now - kLongWaitTime, previous_episode_end_, earliest_start});
     start_episode(State::kBlocker, began, sample, context);
   }
@@ -58,13 +63,15 @@ void EpisodeTracker::update(const ProcessSample& sample, Timestamp now, Timestam
 }
 
 void EpisodeTracker::on_process_gone(Timestamp now, EpisodeContext& context) {
-  if (state_ != State::kNoEpisode) close_episode(latest_possible_end(now), context);
+  if (state_ != State::kNoEpisode) close_episode(estimated_end(now), context);
   period_ = {};
   previous_episode_end_ = 0;
 }
 
 bool EpisodeTracker::resume(const Episode& episode, const Title& title, Timestamp sampled_until) {
   if (title.activity.empty() || title.since > episode.began) return false;
+  // A backend can be busy while its title says "idle", for example during Describe. Such an episode has the
+  // activity "active".
   const bool works_under_idle_title =
       starts_with(title.activity.view(), kIdle) && episode.activity == kActive;
   period_ = {};
@@ -78,7 +85,8 @@ bool EpisodeTracker::resume(const Episode& episode, const Title& title, Timestam
   wait_start_ = episode.began;
   applied_report_version_ = 0;
 
-  // The state is not stored with an episode, so it has to be inferred.
+  // The state is not stored with an episode, so it has to be inferred. An idle process outside a transaction
+  // has an episode only if it blocks others.
   if (episode.activity == kIdle) {
     state_ = State::kBlocker;
   } else {
@@ -102,9 +110,9 @@ bool EpisodeTracker::resume(const Episode& episode, const Title& title, Timestam
   return true;
 }
 
-bool EpisodeTracker::wipe_query(TextsToWipe texts) {
+bool EpisodeTracker::wipe_query(TextsToWipe to_wipe) {
   if (state_ == State::kNoEpisode || episode_.query.empty()) return false;
-  if (!is_to_be_wiped(texts, episode_.has_constants != 0)) return false;
+  if (!is_to_be_wiped(to_wipe, episode_.has_constants != 0)) return false;
   episode_.query = {};
   buffers_.query = {};
   return true;
@@ -129,7 +137,7 @@ bool EpisodeTracker::Period::operator!=(const Period& other) const {
          works_under_idle_title != other.works_under_idle_title;
 }
 
-// Closes the episode of period_, because `sample` belongs to a later period.
+// Closes the open episode, if any, because `sample` belongs to a later period than period_.
 void EpisodeTracker::end_period(const ProcessSample& sample, Timestamp now, EpisodeContext& context) {
   if (state_ == State::kNoEpisode) return;
   const bool is_same_process = sample.identity.pid == period_.pid;
@@ -145,13 +153,14 @@ void EpisodeTracker::end_period(const ProcessSample& sample, Timestamp now, Epis
 Timestamp EpisodeTracker::end_of_open_episode(bool is_same_process, Timestamp now,
                                               EpisodeContext& context) const {
   const bool ends_at_next_title = is_same_process && state_ != State::kBlocker && period_.title_seq != 0;
-  if (!ends_at_next_title) return latest_possible_end(now);
+  if (!ends_at_next_title) return estimated_end(now);
   const Timestamp next_title_start = context.start_of_title_after(period_.title_seq);
-  // A title is dated from the start of its message. If the backend has worked on that message under an idle
-  // title, the date is that of the episode's beginning rather than its end.
-  const bool is_too_early = next_title_start <= (period_.works_under_idle_title ? episode_.began : 0);
-  if (is_too_early || predates_clock_step(next_title_start, now)) return latest_possible_end(now);
-  return next_title_start;
+  const bool is_known = next_title_start > 0;
+  // The start time of a title is the arrival of its protocol message. If the backend first worked on that
+  // message under its idle title, this time is when the episode began, and so cannot be its end.
+  const bool is_too_early = period_.works_under_idle_title && next_title_start <= episode_.began;
+  const bool is_usable = is_known && !is_too_early && !predates_clock_step(next_title_start, now);
+  return is_usable ? next_title_start : estimated_end(now);
 }
 
 // Returns when the period of `sample` began. period_ is still the previous period.
@@ -160,7 +169,8 @@ Timestamp EpisodeTracker::start_of_new_period(const ProcessSample& sample, Times
   const bool has_same_title = next.pid == period_.pid && next.title_seq == period_.title_seq;
   Timestamp start = now;
   if (next.works_under_idle_title) {
-    // The title does not show when such work began, so use the wait, or else the first busy sample.
+    // The idle title does not show when the work began. So use the start of the wait, or else the time of the
+    // first busy sample.
     if (sample.wait.since != 0) {
       start = sample.wait.since;
     } else if (sample.was_busy_in_previous_cycle) {
@@ -183,14 +193,15 @@ void EpisodeTracker::track_wait(const ProcessSample& sample, bool is_new_period,
   const Wait& wait = sample.wait;
   if (is_new_period || is_different_wait(wait)) {
     if (open_episode_has_wait()) {
-      period_start_ = latest_possible_end(now);
+      period_start_ = estimated_end(now);
       close_episode(period_start_, context);
     }
     wait_event_ = wait.event;
-    // The server does not time most waits. A wait is taken to have begun with its period if the period is
-    // very young, or is an idle transaction.
-    const bool began_with_period = is_new_period && (now - period_start_ < 2 * kCycleTime ||
-                                                     sample.state() == ProcessState::kIdleInTransaction);
+    // The server does not time most waits. Assume that a wait began with its period if this is the period's
+    // first sample, and the period is less than two cycles old or is an idle transaction.
+    const bool is_young_period = now - period_start_ < 2 * kCycleTime;
+    const bool began_with_period =
+        is_new_period && (is_young_period || sample.state() == ProcessState::kIdleInTransaction);
     wait_start_ = began_with_period ? period_start_ : now;
   }
   blocked_since_ = wait.since;
@@ -203,7 +214,9 @@ void EpisodeTracker::track_wait(const ProcessSample& sample, bool is_new_period,
 // the start times are compared too.
 bool EpisodeTracker::is_different_wait(const Wait& wait) const {
   if (wait.event.bytes != wait_event_.bytes) return true;
-  return blocked_since_ != 0 ? wait.since != blocked_since_ : wait.since > sampled_at_;
+  if (blocked_since_ != 0) return wait.since != blocked_since_;
+  // The last sample had no start time to compare with.
+  return wait.since > sampled_at_;
 }
 
 // Whether the process has been working, or idle in a transaction, for at least a second of its period.
@@ -218,23 +231,24 @@ bool EpisodeTracker::has_waited_long(Timestamp now) const {
   return !wait_event_.empty() && now - wait_start_ >= kLongWaitTime;
 }
 
-// The end of an episode whose exact end is not known. If the collector has missed cycles, the episode ends
-// shortly after its last sample, because nothing is known about the time since.
-Timestamp EpisodeTracker::latest_possible_end(Timestamp now) const {
+// The end of an episode whose exact end is not known. That is normally `now`. If sampling has missed cycles,
+// the episode ends two cycles after its last sample, because nothing is known about the time since.
+Timestamp EpisodeTracker::estimated_end(Timestamp now) const {
   return std::min(now, sampled_at_ + 2 * kCycleTime);
 }
 
 // ---- Changes of state ----
 
-// Handles the episodes that end although the period and the wait go on. `is_long` is is_long_period().
-void EpisodeTracker::close_if_state_has_ended(const ProcessSample& sample, bool is_long, Timestamp now,
-                                              EpisodeContext& context) {
+// Closes an episode that ends although the period goes on. `is_long` is the result of is_long_period().
+void EpisodeTracker::close_episode_within_period(const ProcessSample& sample, bool is_long, Timestamp now,
+                                                 EpisodeContext& context) {
   if (state_ == State::kBlocker && (is_long || sample.blocked_count == 0)) {
     // A long period gets an episode of its own, so the blocker's episode ends where that period began.
     close_episode(is_long ? std::max(period_start_, episode_.began) : now, context);
     period_start_ = std::max(period_start_, previous_episode_end_);
   } else if (state_ == State::kLongPeriod && has_waited_long(now)) {
-    // The time before the wait remains a separate episode only if it is long too.
+    // The time before the wait remains a separate episode only if it lasted a second too. Otherwise
+    // update_open_episode() turns the whole episode into a long wait.
     if (wait_start_ - episode_.began < kLongWaitTime) return;
     period_start_ = wait_start_;
     close_episode(wait_start_, context);
@@ -296,8 +310,8 @@ void EpisodeTracker::update_open_episode(const ProcessSample& sample, bool is_ne
   if (open_episode_has_wait() && sample.wait.kind != kNoWait) apply_blocker_report(sample, context);
 }
 
-// This is true in kLongWait. It is also true in kBlocker if resume() was given a wait with the activity
-// "idle".
+// This is true in the state kLongWait. It is also true in kBlocker if resume() was given an episode that has
+// both a wait event and the activity "idle".
 bool EpisodeTracker::open_episode_has_wait() const {
   return state_ != State::kNoEpisode && !episode_.wait_event.empty();
 }
@@ -320,8 +334,8 @@ void EpisodeTracker::read_query(const ProcessSample& sample, EpisodeContext& con
 
 // Takes the blockers and the awaited object from the blocker finder's report, if there is a new report.
 //
-// An episode keeps the blockers that were found first. A second episode is begun only when all of them have
-// gone, because otherwise every waiter in a moving lock queue would get an episode for each report.
+// An episode keeps the blockers that were found first. A second episode begins only when none of them blocks
+// the process any more. Otherwise every waiter in a moving lock queue would get an episode for each report.
 void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeContext& context) {
   const uint64_t version = context.blocker_report_version();
   if (version == applied_report_version_) return;
@@ -330,6 +344,7 @@ void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeCo
   applied_report_version_ = version;
 
   if (have_all_blockers_changed(report) && report.found_at > episode_.began) {
+    // Close the episode, and reuse its contents for the next one, which begins at the time of the report.
     const State state = state_;
     close_episode(report.found_at, context);
     state_ = state;
@@ -346,13 +361,13 @@ void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeCo
     episode_.charset = copy_into(buffers_.charset, awaited.charset.view());
   }
 
-  const bool has_first_blockers = blocker_count() == 0 && report.listed_holder_count() != 0;
-  if (has_first_blockers) {
+  const bool are_first_blockers_found = blocker_count() == 0 && report.listed_holder_count() != 0;
+  if (are_first_blockers_found) {
     for (size_t i = 0; i < report.listed_holder_count(); ++i) {
       if (!has_blocker(report.pids[i])) add_blocker(report.pids[i]);
     }
   }
-  if (has_new_description || has_first_blockers) context.on_open_episode_changed();
+  if (has_new_description || are_first_blockers_found) context.on_open_episode_changed();
 }
 
 // Whether the episode and the report both list blockers, but have none in common.

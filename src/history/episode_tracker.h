@@ -1,9 +1,9 @@
 // Finds the episodes of one process from its samples. An episode is a statement, wait or idle transaction
 // that lasted at least a second, or a time during which the process blocked others.
 //
-// The tracker divides the life of a process into periods. A period is the time under one title: a statement,
-// or the idle time between two statements. For a process without titles, it is a transaction, or the time
-// between two transactions.
+// The tracker divides the life of a process into periods. A period is the time under one title (a process
+// title such as "SELECT" or "idle"): a statement, or the idle time between two statements. For a process that
+// publishes no titles, a period is a transaction, or the time between two transactions.
 //
 // At most one episode is open at a time, so the episodes of a process never overlap. A long wait within a
 // long statement therefore splits the statement into up to three episodes: before, during and after the wait.
@@ -17,7 +17,7 @@ namespace fastpaths {
 
 struct EpisodeQuery {
   std::string_view text;  // empty if the statement is not known
-  bool has_constants;     // the text has not been normalized
+  bool has_constants;     // the text still has its SQL literals
 };
 
 // What a blocked process waits for.
@@ -25,8 +25,8 @@ struct AwaitedObject {
   using Description = FixedText<400>;
 
   Description description;  // the text for Episode::waits_for
-  uint32_t encoding;        // this and `charset` give the encoding of the relation name in the description
-  Charset charset;
+  uint32_t encoding;        // of the relation name in the description, as a pg_enc
+  Charset charset;          // iconv's name for `encoding`
 };
 
 // Receives a tracker's episodes, and reads the details about its process that a sample does not contain.
@@ -42,7 +42,8 @@ class EpisodeContext {
 
   virtual EpisodeQuery read_query(const ProcessSample& sample) = 0;
 
-  // Changes whenever the blocker finder writes a report on the process.
+  // Changes whenever the blocker finder, our worker that finds who blocks whom, writes a report on the
+  // process.
   virtual uint64_t blocker_report_version() = 0;
 
   // Returns false if the blocker finder has not reported on this wait.
@@ -54,12 +55,12 @@ class EpisodeContext {
   ~EpisodeContext() = default;
 };
 
-// There is one tracker for each backend entry. Zeroed memory is a valid tracker in its initial state.
+// There is one tracker for each PGPROC. Zeroed memory is a valid tracker in its initial state.
 class EpisodeTracker {
  public:
   EpisodeTracker() = default;
 
-  // The texts of a copy's episode would point into the original.
+  // A tracker cannot be copied, because the texts of episode_ point into its buffers_.
   EpisodeTracker(const EpisodeTracker&) = delete;
   EpisodeTracker& operator=(const EpisodeTracker&) = delete;
 
@@ -69,28 +70,30 @@ class EpisodeTracker {
   // Closes the open episode, because the process has exited or because sampling stops.
   void on_process_gone(Timestamp now, EpisodeContext& context);
 
-  // Continues an episode that the previous collector left open, and had sampled until `sampled_until`.
-  // `title` is the latest title of the process. Returns false if that title is empty or newer than the
-  // episode.
+  // Continues an episode that was still open when the previous collector (our sampling worker) exited. That
+  // collector had sampled until `sampled_until`. `title` is the latest title of the process. Returns false if
+  // that title is empty or newer than the episode.
   bool resume(const Episode& episode, const Title& title, Timestamp sampled_until);
 
-  // Removes the open episode's statement text if it is among `texts`. Returns whether it did so.
-  bool wipe_query(TextsToWipe texts);
+  // Removes the open episode's statement text if `to_wipe` applies to it. Returns whether it did so.
+  bool wipe_query(TextsToWipe to_wipe);
 
   // Null if no episode is open.
   const Episode* open_episode() const { return state_ != State::kNoEpisode ? &episode_ : nullptr; }
 
-  // Gives the value of ProcessSample::was_busy_in_previous_cycle for the next sample.
+  // Whether the last sample had this pid and title, and was not waiting for the client. This is the value of
+  // ProcessSample::was_busy_in_previous_cycle for the next sample.
   bool was_busy_under(int32_t pid, const Title& title) const {
     return was_busy_ && period_.pid == pid && period_.title_seq == title.seq;
   }
 
-  // Calls visit(pid) for each known blocker of the process, provided that `wait` is the wait that the last
-  // sample showed.
+  // Calls visit(pid) for each known blocker of the process. Does nothing if `wait` is not the wait of the
+  // last sample.
   template <class Visit>
   void for_each_blocker(const Wait& wait, Visit visit) const {
     if (state_ == State::kNoEpisode || wait.kind == kNoWait) return;
-    if (wait.pid == episode_.pid && wait.since == blocked_since_) episode_.for_each_blocker(visit);
+    const bool is_same_wait = wait.pid == episode_.pid && wait.since == blocked_since_;
+    if (is_same_wait) episode_.for_each_blocker(visit);
   }
 
  private:
@@ -107,7 +110,7 @@ class EpisodeTracker {
     int32_t pid;
     uint64_t title_seq;           // zero for a process without titles
     Timestamp transaction_start;  // zero for a process with titles
-    bool works_under_idle_title;
+    bool works_under_idle_title;  // the title says "idle", but the backend is busy, as during Describe
 
     static Period of(const ProcessSample& sample);
     bool operator!=(const Period& other) const;
@@ -136,11 +139,11 @@ class EpisodeTracker {
   bool is_different_wait(const Wait& wait) const;
   bool is_long_period(const ProcessSample& sample, Timestamp now) const;
   bool has_waited_long(Timestamp now) const;
-  Timestamp latest_possible_end(Timestamp now) const;
+  Timestamp estimated_end(Timestamp now) const;
 
   // Changes of state.
-  void close_if_state_has_ended(const ProcessSample& sample, bool is_long, Timestamp now,
-                                EpisodeContext& context);
+  void close_episode_within_period(const ProcessSample& sample, bool is_long, Timestamp now,
+                                   EpisodeContext& context);
   void start_episode(State state, Timestamp began, const ProcessSample& sample, EpisodeContext& context);
   void enter_long_wait(const Wait& wait, EpisodeContext& context);
   void close_episode(Timestamp ended, EpisodeContext& context);
@@ -158,7 +161,7 @@ class EpisodeTracker {
   size_t blocker_count() const { return episode_.packed_blocker_pids.size() / sizeof(int32_t); }
 
   Period period_{};
-  Timestamp period_start_ = 0;  // moves forward when an earlier part of the period has become an episode
+  Timestamp period_start_ = 0;  // the start of the part of the period that no closed episode covers
 
   // The last sample.
   Timestamp sampled_at_ = 0;

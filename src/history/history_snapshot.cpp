@@ -1,4 +1,5 @@
-// Copies the requested blocks of the activity history. Of the other blocks only the header is read, so the
+// Copies the requested blocks of the activity history (our record of what all processes did) from a board
+// (our shared memory segment) or from the saved file. Only the headers of the other blocks are read, so the
 // cost depends mostly on the requested window rather than on the size of the history.
 #include "history/history_snapshot.h"
 
@@ -31,14 +32,14 @@ char* allocate_block_buffer(SnapshotAllocator& allocator) {
 class ExtentFinder {
  public:
   void add(const BlockHeader& header) {
-    if (header.type == kRecentEpisodeBlock) add_recent_block(header.first_number);
+    if (header.type == kRecentEpisodeBlock) add_recent_episode_block(header.first_number);
     if (header.type == kTimelineBlock) add_timeline_block(header);
   }
 
   const HistoryExtent& extent() const { return extent_; }
 
  private:
-  void add_recent_block(uint64_t number) {
+  void add_recent_episode_block(uint64_t number) {
     const bool is_first = extent_.first_recent_block == 0;
     extent_.first_recent_block = is_first ? number : std::min(extent_.first_recent_block, number);
     extent_.last_recent_block = std::max(extent_.last_recent_block, number);
@@ -69,7 +70,7 @@ void refresh_copy(BlockCopy& copy, const HistoryArea& area, uint32_t index, cons
   if (copy.is_loaded && copy.version == version) return;
   copy.is_loaded = true;
   copy.version = version;
-  copy.block = {area.load_header(index), {}};
+  copy.block = {area.load_header(index), /*bytes=*/{}};
   if (!request.wants(copy.block.header)) return;
   if (copy.buffer == nullptr) copy.buffer = allocate_block_buffer(allocator);
   copy.block = area.load(index, copy.buffer);
@@ -79,13 +80,16 @@ void refresh_copy(BlockCopy& copy, const HistoryArea& area, uint32_t index, cons
 
 bool HistoryRequest::wants(const BlockHeader& header) const {
   if (!HistoryArea::is_plausible(header) || !mask_has_type(type_mask, header.type)) return false;
+  // A statement text belongs to no particular time.
   if (header.type == kTextBlock) return true;
-  if (header.type != kOpenEpisodeBlock && header.total_sampled_micros < min_total_sampled_micros)
-    return false;
+  const bool is_too_old = header.total_sampled_micros < min_total_sampled_micros;
+  if (is_too_old && header.type != kOpenEpisodeBlock) return false;
   return window.overlaps(header.start, header.end);
 }
 
 size_t HistorySnapshot::max_bytes_for(size_t block_count) {
+  // The extra block leaves room for alignment, and for the arrays of an empty history, which have one
+  // element.
   return (block_count + 1) * (kBlockSize + sizeof(BlockCopy) + sizeof(Block));
 }
 
@@ -94,8 +98,9 @@ HistorySnapshot::HistorySnapshot(const Board& board, const HistoryRequest& reque
     : window_(request.window), allocator_(&allocator) {
   const HistoryArea area = board.history();
   auto* copies = allocate_array<BlockCopy>(allocator, area.all_blocks());
-  // If the collector writes during an attempt, the next attempt is short, because it copies only the changed
-  // blocks. If the collector is stuck in the middle of a change, the result of the last attempt is used.
+  // read_consistently() tries again if the collector (our sampling worker) has written meanwhile. Each
+  // further attempt is short, because it copies only the changed blocks. If the collector is stuck in the
+  // middle of a change, the result of the last attempt is used.
   read_consistently(board.global_state().history_changes, [&] {
     for (uint32_t index = 0; index < area.all_blocks(); ++index) {
       allocator.check_for_interrupts();
@@ -141,8 +146,8 @@ void HistorySnapshot::add_block_if_valid(const Block& block) {
   }
 }
 
-// A writer that dies in the middle of a merge leaves one of the two original blocks beside the merged block.
-// That duplicate is dropped here.
+// The writer makes room by merging two blocks into one. If it dies in the middle of that, one of the two
+// original blocks remains beside the merged block. That duplicate is dropped here.
 void HistorySnapshot::sort_and_deduplicate_blocks() {
   const auto is_older = [](const Block& a, const Block& b) { return comes_before(a.header, b.header); };
   const auto contains = [](const Block& merged, const Block& later) {

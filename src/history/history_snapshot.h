@@ -1,4 +1,7 @@
-// A reader's private copy of part of the activity history, taken from a board or from the saved history file.
+// A reader's private copy of part of the activity history, taken from a board (our shared memory segment) or
+// from the saved history file. The history consists of blocks, which hold timeline rows (the totals and
+// samples of a second or more), statement texts, or episodes. An episode is a statement, wait or idle
+// transaction that was long or blocked others, and is "open" until it ends.
 #pragma once
 
 #include "board/board.h"
@@ -16,7 +19,8 @@ constexpr uint32_t block_type_mask(std::initializer_list<BlockType> types) {
 
 constexpr bool mask_has_type(uint32_t type_mask, uint32_t type) { return (type_mask & (1U << type)) != 0; }
 
-// The blocks that are needed to read the timeline, the samples with their statement texts, and the episodes.
+// The types of block that are needed for each purpose. The samples are in the timeline, and refer to
+// statement texts.
 constexpr uint32_t kTimelineBlocks = block_type_mask({kTimelineBlock});
 constexpr uint32_t kSampleBlocks = block_type_mask({kTimelineBlock, kTextBlock});
 constexpr uint32_t kEpisodeBlocks = block_type_mask({kEpisodeBlock, kOpenEpisodeBlock});
@@ -27,8 +31,9 @@ struct HistoryRequest {
   Window window;
   uint32_t type_mask;
 
-  // Blocks whose BlockHeader::total_sampled_micros is lower are skipped, except for those of open episodes. A
-  // recorder uses this to copy only the blocks that have been added to since its last read.
+  // A block is skipped if it was last appended to before the total sampling time reached this value. With
+  // this, pg_fastps --record copies only the blocks that have grown since its last read. Blocks of open
+  // episodes are never skipped.
   int64_t min_total_sampled_micros = 0;
 
   bool wants(const BlockHeader& header) const;
@@ -43,10 +48,10 @@ struct HistoryExtent {
   // than the end of `window`.
   Timestamp last_row_end;
 
-  int64_t total_sampled_micros;  // how long the history had been sampled by then, in microseconds
+  int64_t total_sampled_micros;  // the total sampling time up to last_row_end
 
-  // The lowest and the highest number among the blocks of recent episodes, or zero if there are no such
-  // blocks.
+  // The lowest and the highest block number in the ring that has a second copy of the most recent episodes.
+  // Both are zero if that ring is empty.
   uint64_t first_recent_block;
   uint64_t last_recent_block;
 };
@@ -81,8 +86,9 @@ class HistorySnapshot {
   size_t damaged_blocks() const { return damaged_blocks_; }
 
   // Calls on_row(row) for each timeline row in the window, in the order of sampling. If that returns true,
-  // calls on_sample(row, encoded SampleGroup, milliseconds) for each of the row's sample groups. `type` can
-  // also be kCounterIncreaseBlock, which has the same format.
+  // calls on_sample(row, encoded SampleGroup, milliseconds) for each combination of database, role,
+  // application, statement and wait event that was sampled in the row. `type` can also be
+  // kCounterIncreaseBlock, which has the same format.
   template <class OnRow, class OnSample>
   void for_each_timeline_row(OnRow on_row, OnSample on_sample, BlockType type = kTimelineBlock) const {
     const auto on_row_if_in_window = [&](const TimelineRow& row) {

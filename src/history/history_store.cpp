@@ -1,5 +1,10 @@
 // Decides where each block of the activity history goes, and which two blocks to merge when a type of block
-// has used up its share.
+// has used up its share. The blocks are on the board (our shared memory segment), and the collector (our
+// sampling worker) writes them.
+//
+// The blocks hold timeline rows (one for each second, until they are downsampled), statement texts, and
+// episodes (statements, waits and idle transactions that were long or blocked others). A "tail" is the block
+// to which the records of one type are being appended.
 #include "history/history_store.h"
 
 #include <cassert>
@@ -10,10 +15,12 @@ namespace {
 constexpr int64_t kMinute = 60 * kMicrosPerSecond;
 constexpr int64_t kHour = 60 * kMinute;
 
-// The limit on the samples of a new row. The remainder of the block is for the row's other values.
-constexpr size_t kMaxSampleBytesOfNewRow = kBlockPayloadBytes - 400;
+// A new row must fit into one block, so its samples must leave room for its other members.
+constexpr size_t kBytesReservedForRow = 400;
+constexpr size_t kMaxSampleBytesOfNewRow = kBlockPayloadBytes - kBytesReservedForRow;
 
-// How many blocks of a type there may be. The recent episodes have a separate part of the area.
+// How many blocks of a type there may be. The shares add up to 32/32. The blocks of recent episodes need no
+// share, because they have a separate part of the area.
 uint32_t share_of(BlockType type, uint32_t total_blocks) {
   switch (type) {
     case kTimelineBlock: return total_blocks * 18 / 32;
@@ -54,6 +61,8 @@ void HistoryStore::register_existing_block(const Block& block) {
     last_row_end_ = header.end;
   }
   reserve_block_number(header);
+  // We do not know what the earlier collector was allowed to store, so assume statement texts with SQL
+  // literals.
   may_have_texts_ = true;
   may_have_constants_ = true;
   if (header.type == kTextBlock) {
@@ -64,7 +73,7 @@ void HistoryStore::register_existing_block(const Block& block) {
 
 // Makes sure that new blocks get higher numbers than this one.
 void HistoryStore::reserve_block_number(const BlockHeader& header) {
-  last_block_numbers_[header.type] = std::max(last_block_numbers_[header.type], header.last_number);
+  highest_block_numbers_[header.type] = std::max(highest_block_numbers_[header.type], header.last_number);
 }
 
 // A merge overwrites one block with the result, and then frees the other. If the writer died in between, the
@@ -85,7 +94,8 @@ void HistoryStore::free_leftovers_of_merges() {
 }
 
 void HistoryStore::inherit(const HistorySnapshot& history) {
-  // A merged block of texts gets a new number, which must not be that of a block that is still to be copied.
+  // Copying can merge two blocks of texts, and the result gets a new number. Reserve the numbers of all
+  // blocks first, so that no number is used twice.
   for (const Block& block : history) reserve_block_number(block.header);
 
   for (const Block& block : history) {
@@ -95,7 +105,7 @@ void HistoryStore::inherit(const HistorySnapshot& history) {
     if (index) write_block(*index, block);
   }
 
-  // The open episodes come last, because they end with the last timeline row.
+  // The open episodes come last, because they are closed at the end of the last timeline row.
   for (const Block& block : history) {
     if (block.header.type != kOpenEpisodeBlock) continue;
     for_each_record<Episode>(block.bytes, [&](const Episode& episode) { add_interrupted_episode(episode); });
@@ -132,27 +142,27 @@ bool HistoryStore::start_tail(BlockType type) {
   flush_tail(tail);
   const std::optional<uint32_t> index = allocate_block(type);
   if (!index) return false;
-  ++last_block_numbers_[type];
+  ++highest_block_numbers_[type];
   tail.index = index;
   tail.header = {};
   tail.header.type = type;
   tail.header.start = kLatestTime;  // the first record lowers this
-  tail.header.first_number = last_block_numbers_[type];
-  tail.header.last_number = last_block_numbers_[type];
+  tail.header.first_number = highest_block_numbers_[type];
+  tail.header.last_number = highest_block_numbers_[type];
   tail.header.total_sampled_micros = total_sampled_micros_;
   tail.encoder.clear();
   write_block(*index, {tail.header, {}});
   return true;
 }
 
-// Appends one record, which write(encoder) encodes, and which covers the time from `start` to `end`. If there
-// is no room for the record, it is counted as dropped.
+// Appends one record that covers the time from `start` to `end`. write(encoder) must encode the record.
 template <class Write>
 void HistoryStore::append(BlockType type, Timestamp start, Timestamp end, Write write) {
   Tail& tail = tails_[type];
   const auto try_append = [&] { return tail.encoder.try_append([&] { write(tail.encoder); }); };
   bool is_appended = tail.index && try_append();
   if (!is_appended) is_appended = start_tail(type) && try_append();
+  // Only an open episode can fail to fit, because for all other records a merge makes room.
   if (!is_appended) ++tail.header.dropped_episodes;
   tail.is_dirty = true;
   tail.header.start = std::min(tail.header.start, start);
@@ -160,11 +170,12 @@ void HistoryStore::append(BlockType type, Timestamp start, Timestamp end, Write 
   tail.header.total_sampled_micros = total_sampled_micros_;
 }
 
-void HistoryStore::append_row(BlockType type, const TimelineRow& row, SampleSet& samples, double scale) {
+void HistoryStore::append_row(BlockType type, const TimelineRow& row, SampleSet& samples,
+                              double weight_per_sample) {
   samples.keep_largest(kMaxSampleBytesOfNewRow);
   append(type, row.start(), row.end(), [&](BlockEncoder& encoder) {
     encode(encoder, row);
-    samples.write(encoder, scale);
+    samples.write(encoder, weight_per_sample);
   });
 }
 
@@ -175,7 +186,7 @@ void HistoryStore::append_row(BlockType type, const TimelineRow& row, SampleSet&
 std::optional<uint32_t> HistoryStore::allocate_block(BlockType type) {
   // The blocks of recent episodes form a ring buffer behind the other blocks.
   if (type == kRecentEpisodeBlock)
-    return area_.main_blocks() + last_block_numbers_[type] % area_.recent_blocks();
+    return area_.main_blocks() + highest_block_numbers_[type] % area_.recent_blocks();
 
   uint32_t used_blocks = 0;
   for (uint32_t index = 0; index < area_.main_blocks(); ++index) {
@@ -198,10 +209,10 @@ void HistoryStore::merge_two_blocks(BlockType type) {
   Block merged{};
   if (type == kTextBlock) {
     merged = merger_.merge_texts(older, newer, text_registry_);
-    // A new number makes this the last block to be merged again.
-    ++last_block_numbers_[type];
-    merged.header.first_number = last_block_numbers_[type];
-    merged.header.last_number = last_block_numbers_[type];
+    // Renumber the result as the newest block, so that the other blocks of texts are merged before it.
+    ++highest_block_numbers_[type];
+    merged.header.first_number = highest_block_numbers_[type];
+    merged.header.last_number = highest_block_numbers_[type];
   } else if (type == kEpisodeBlock) {
     merged = merger_.merge_episodes(older, newer);
   } else {
@@ -229,11 +240,14 @@ size_t HistoryStore::sort_blocks(BlockType type) {
 //
 // The cost of a pair is the time that it covers, divided by its age. So the resolution of the history falls
 // with age, and a burst of activity, whose blocks cover little time, is downsampled before the quiet hour
-// that preceded it. The history that is more than an hour old gets a quarter of the blocks, or more if the
-// last hour does not need them.
+// that preceded it. Two rules override that cost:
+//
+// 1. A pair that is small enough to be merged without any loss is always chosen.
+// 2. If more than a quarter of the blocks are over an hour old, two of those old blocks are merged. Otherwise
+//    a more recent pair is merged.
 HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
-  constexpr double kPenaltyForWrongAge = 1e9;
-  constexpr double kCostOfLosslessMerge = -1;
+  constexpr double kCostOfLosslessMerge = -1;       // lower than any other cost
+  constexpr double kPenaltyForOtherAgeGroup = 1e9;  // far more than the cost of any pair
   constexpr size_t kMaxBytesOfLosslessMerge = kBlockPayloadBytes * 9 / 10;
 
   const size_t count = sort_blocks(type);
@@ -253,10 +267,13 @@ HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
         i > 1 ? blocks_[sorted_indexes_[i - 2]].header.total_sampled_micros : 0;
     const int64_t covered_time = newer.header.total_sampled_micros - sampled_before_pair;
     const int64_t age = total_sampled_micros_ - newer.header.total_sampled_micros;
+    // The extra minute prevents a division by zero for the newest pair.
     double cost = static_cast<double>(covered_time) / static_cast<double>(age + kMinute);
     const bool is_old_pair = i < old_count;
-    if (is_old_pair != should_merge_old_blocks) cost += kPenaltyForWrongAge;
-    if (older.size + newer.size <= kMaxBytesOfLosslessMerge) cost = kCostOfLosslessMerge;
+    const bool is_in_preferred_age_group = should_merge_old_blocks ? is_old_pair : !is_old_pair;
+    if (!is_in_preferred_age_group) cost += kPenaltyForOtherAgeGroup;
+    const bool is_lossless = older.size + newer.size <= kMaxBytesOfLosslessMerge;
+    if (is_lossless) cost = kCostOfLosslessMerge;
     if (cost < lowest_cost) {
       lowest_cost = cost;
       cheapest = {sorted_indexes_[i - 1], sorted_indexes_[i]};
@@ -265,12 +282,14 @@ HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
   return cheapest;
 }
 
-// Chooses the oldest two blocks whose protected texts fit into one block. Such a pair exists, because the
-// protected texts take at most half of the room for texts.
+// A merge must keep the "protected" texts, which are those of the database roles that use the least space. So
+// one role cannot evict the texts of the others. This chooses the oldest two blocks whose protected texts fit
+// into one block. Such a pair exists, because the protected texts take at most half of the room for texts.
 HistoryStore::BlockPair HistoryStore::choose_text_blocks() {
   const size_t count = sort_blocks(kTextBlock);
   assert(count >= 2);
-  text_registry_.protect_smallest_roles(count * kBlockPayloadBytes / 2);
+  const size_t half_of_room = count * kBlockPayloadBytes / 2;
+  text_registry_.protect_roles_using_least_space(half_of_room);
 
   // The best partner for each block is the older block with the fewest protected bytes.
   uint32_t partner = sorted_indexes_[0];
@@ -304,8 +323,8 @@ void HistoryStore::add_timeline_row(const TimelineRow& row, SampleSet& samples, 
     // A long gap may be a forward step of the clock, which must not make the previous hour count as old.
     total_sampled_micros_ += std::min(row.start() - last_row_end_, kMinute);
   } else {
-    // Readers take the end of the newest block as the end of the newest row. After the clock has been set
-    // back, that is true only if the row starts a new block.
+    // This is the first row, or the clock has been set back. Readers take the end of the newest block as the
+    // end of the newest row, so this row must not share a block with rows that end later.
     finish_tail(kTimelineBlock);
   }
   total_sampled_micros_ += row.end() - row.start();
@@ -314,7 +333,7 @@ void HistoryStore::add_timeline_row(const TimelineRow& row, SampleSet& samples, 
 }
 
 // The increases are stored in the format of a timeline row and its samples, so that they are downsampled by
-// the same code. The id of each counter takes the place of the sample group.
+// the same code. Each "sample" of this row is the id of a counter with its increase.
 void HistoryStore::add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& after,
                                          SampleSet& scratch) {
   scratch.clear();
@@ -326,7 +345,7 @@ void HistoryStore::add_counter_increases(const CounterSnapshot& before, const Co
   TimelineRow row{};
   row.start_second = has_earlier_snapshot ? before.taken_at / kMicrosPerSecond : end_second - 1;
   row.duration_seconds = end_second - row.start_second;
-  append_row(kCounterIncreaseBlock, row, scratch, /*scale=*/1);
+  append_row(kCounterIncreaseBlock, row, scratch, /*weight_per_sample=*/1);
 }
 
 void HistoryStore::add_closed_episode(const Episode& episode) {
@@ -338,7 +357,10 @@ void HistoryStore::add_closed_episode(const Episode& episode) {
 }
 
 void HistoryStore::add_interrupted_episode(Episode episode) {
-  episode.ended = std::min(std::max(last_row_end_, episode.began + kLongWaitTime), kLatestTime);
+  // Sampling stopped during this episode. End it with the last timeline row, but give it at least a second.
+  const Timestamp earliest_end = episode.began + kLongWaitTime;
+  const Timestamp ended = std::max(last_row_end_, earliest_end);
+  episode.ended = std::min(ended, kLatestTime);
   add_closed_episode(episode);
 }
 
@@ -350,32 +372,35 @@ void HistoryStore::clear_open_episodes() {
 }
 
 void HistoryStore::add_open_episode(const Episode& episode) {
-  append(kOpenEpisodeBlock, episode.began, kLatestTime,
+  append(kOpenEpisodeBlock, episode.began, /*end=*/kLatestTime,
          [&](BlockEncoder& encoder) { encode(encoder, episode); });
 }
 
 void HistoryStore::add_text(const StatementTextRecord& record) {
   may_have_texts_ = true;
   if (record.has_constants != 0) may_have_constants_ = true;
-  append(kTextBlock, last_row_end_, last_row_end_, [&](BlockEncoder& encoder) { encode(encoder, record); });
+  // A text belongs to no particular time, and readers ignore the period of its block.
+  append(kTextBlock, /*start=*/last_row_end_, /*end=*/last_row_end_,
+         [&](BlockEncoder& encoder) { encode(encoder, record); });
   text_registry_.on_text_added(record);
 }
 
-void HistoryStore::wipe_texts(TextsToWipe texts) {
-  if (texts == TextsToWipe::kNone) return;
-  const bool may_have_such_texts = texts == TextsToWipe::kAll ? may_have_texts_ : may_have_constants_;
+void HistoryStore::wipe_texts(TextsToWipe to_wipe) {
+  if (to_wipe == TextsToWipe::kNone) return;
+  const bool may_have_such_texts = to_wipe == TextsToWipe::kAll ? may_have_texts_ : may_have_constants_;
   if (!may_have_such_texts) return;
   may_have_constants_ = false;
-  if (texts == TextsToWipe::kAll) may_have_texts_ = false;
+  if (to_wipe == TextsToWipe::kAll) may_have_texts_ = false;
 
-  // A tail that stayed in use would write its texts to the board again.
+  // Each tail has a private copy of its block. If it stayed in use, it would write the wiped texts to the
+  // board again.
   for (const BlockType type : {kTextBlock, kEpisodeBlock, kRecentEpisodeBlock}) finish_tail(type);
   for (uint32_t index = 0; index < area_.all_blocks(); ++index) {
     const uint32_t type = area_.load_header(index).type;
     if (type != kTextBlock && type != kEpisodeBlock && type != kRecentEpisodeBlock) continue;
     const Block block = area_.load(index, buffers_[0].data());
-    const Block wiped = type == kTextBlock ? merger_.wipe_texts(block, texts, text_registry_)
-                                           : merger_.wipe_episodes(block, texts);
+    const Block wiped = type == kTextBlock ? merger_.wipe_text_block(block, to_wipe, text_registry_)
+                                           : merger_.wipe_queries_of_episodes(block, to_wipe);
     if (wiped.bytes != block.bytes) write_block(index, wiped);
   }
 }

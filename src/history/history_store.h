@@ -1,4 +1,8 @@
-// Writes the activity history into the fixed-size blocks that the board has for it.
+// Writes the activity history into its fixed-size blocks on the board (our shared memory segment). The writer
+// is the collector, our background worker that samples all processes. The history consists of timeline rows
+// (the totals and samples of one second, or of a longer time), statement texts, and episodes. An episode is a
+// statement, wait or idle transaction that lasted at least a second or blocked others, and is "open" until it
+// ends.
 //
 // Each type of block has a fixed share of the blocks. When a type has used up its share, two of its blocks
 // are merged into one to make room. A ring buffer would be simpler, but there one burst of activity would
@@ -13,7 +17,7 @@
 
 namespace fastpaths {
 
-// This is too large for the stack. What has been added may not reach the board until flush() is called.
+// A HistoryStore is too large for the stack. Added records may not reach the board until flush() is called.
 class HistoryStore {
  public:
   // Continues the history that is in the area, and frees any damaged blocks. The other blocks stay where they
@@ -38,10 +42,11 @@ class HistoryStore {
   // later.
   Timestamp last_row_end() const { return last_row_end_; }
 
-  // The amounts in `samples` are numbers of samples.
+  // The amounts in `samples` are numbers of samples. They are stored as milliseconds.
   void add_timeline_row(const TimelineRow& row, SampleSet& samples, double ms_per_sample);
 
-  // Stores by how much each counter has grown between two snapshots, whose times are whole seconds.
+  // Stores by how much each counter has grown between two snapshots. The times of the snapshots must be whole
+  // seconds.
   void add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& after, SampleSet& scratch);
 
   void add_closed_episode(const Episode& episode);
@@ -55,13 +60,14 @@ class HistoryStore {
   void add_open_episode(const Episode& episode);
 
   // Counts one sample of a statement, and returns whether the caller should pass its text to add_text().
+  // `has_constants` says that the text would be stored with its SQL literals.
   bool count_sample(const TextKey& key, bool has_constants) {
     return text_registry_.count_sample(key, has_constants, total_sampled_micros_);
   }
   void add_text(const StatementTextRecord& record);
 
   // Removes statement texts from all blocks except those of the open episodes, which the caller must replace.
-  void wipe_texts(TextsToWipe texts);
+  void wipe_texts(TextsToWipe to_wipe);
 
   void flush();
 
@@ -76,7 +82,7 @@ class HistoryStore {
   struct Tail {
     std::optional<uint32_t> index;  // in the area; empty if the next record must start a new block
     BlockHeader header{};
-    bool is_dirty = false;  // it has changed since it was last written to the board
+    bool is_dirty = false;  // the block has changed since it was last written to the board
     BlockEncoder encoder;
   };
 
@@ -99,7 +105,7 @@ class HistoryStore {
   bool start_tail(BlockType type);
   template <class Write>
   void append(BlockType type, Timestamp start, Timestamp end, Write write);
-  void append_row(BlockType type, const TimelineRow& row, SampleSet& samples, double scale);
+  void append_row(BlockType type, const TimelineRow& row, SampleSet& samples, double weight_per_sample);
 
   // Making room.
   std::optional<uint32_t> allocate_block(BlockType type);
@@ -112,9 +118,10 @@ class HistoryStore {
   HistoryArea area_;
   Timestamp last_row_end_ = 0;
   int64_t total_sampled_micros_ = 0;  // how long the history has been sampled; never decreases
-  std::array<uint64_t, kBlockTypeCount> last_block_numbers_{};
+  std::array<uint64_t, kBlockTypeCount> highest_block_numbers_{};
 
-  // These let wipe_texts(), which runs every second, return at once when there is nothing to wipe.
+  // Whether any block may contain a statement text, or a text with SQL literals. With these flags
+  // wipe_texts(), which runs every second, can return at once when there is nothing to wipe.
   bool may_have_texts_ = false;
   bool may_have_constants_ = false;
 

@@ -27,7 +27,8 @@ class TokenWriter {
     if (with_space_before && !is_empty_) append(" ");
     append(token);
     is_empty_ = false;
-    const bool leaves_room_for_ellipsis = size_ + 1 + kEllipsis.size() <= capacity_;
+    const size_t space_and_ellipsis = 1 + kEllipsis.size();
+    const bool leaves_room_for_ellipsis = size_ + space_and_ellipsis <= capacity_;
     if (!is_full_ && leaves_room_for_ellipsis) size_before_ellipsis_ = size_;
   }
 
@@ -38,6 +39,7 @@ class TokenWriter {
 
   // If some tokens did not fit, this replaces the end of the text with an ellipsis.
   NormalizedText finish() {
+    // The hash is taken first, so that it does not depend on the size of the buffer.
     const uint64_t nonzero_hash = hash_ | 1;
     if (is_full_) {
       is_full_ = false;
@@ -49,7 +51,7 @@ class TokenWriter {
   }
 
  private:
-  // The hash is FNV-1a. Recordings store it, so it must be the same on every machine.
+  // The hash is FNV-1a. The files of pg_fastps --record store it, so it must be the same on every machine.
   static constexpr uint64_t kFnvOffsetBasis = 0xcbf29ce484222325;
   static constexpr uint64_t kFnvPrime = 0x100000001b3;
 
@@ -109,12 +111,14 @@ bool try_read_symbol(SqlLexer& lexer, char symbol) {
 }
 
 // A quote that should have been doubled, as in 'O'Brien', ends a string early. The remainder of the string
-// then looks like SQL, and must not be stored. The server does not parse a function body together with its
-// statement, so such mistakes are more likely there, and only a few symbols may directly follow a string.
+// then looks like SQL, and must not be stored. This returns whether the token directly after a string
+// suggests that mistake.
 bool is_followed_by_stray_text(const Token& literal, const SqlLexer& lexer, bool is_function_body) {
   const Token next = lexer.peek();
   if (!literal.is_string() || next.follows_space || next.kind == Token::kEnd) return false;
   if (next.kind != Token::kSymbol) return true;
+  // The server does not parse a function body together with its statement, so the mistake is more likely
+  // there. In a body, we accept only a few symbols directly after a string.
   return is_function_body && !is_any_symbol(next, ",);]:|");
 }
 
@@ -158,7 +162,7 @@ struct ConstantList {
 };
 
 ConstantList read_constant_list(SqlLexer lexer) {
-  ConstantList list{0, nullptr, lexer};
+  ConstantList list{/*item_count=*/0, /*end_of_first_item=*/nullptr, /*after_last_item=*/lexer};
   while (try_read_list_item(lexer)) {
     // In "1, 2 + x" the 2 is only the beginning of an item.
     const Token next = lexer.peek();
@@ -186,8 +190,8 @@ struct RecentTokens {
 };
 
 // Returns the list that begins at the current token, if it is long enough to be shortened. Two items are
-// enough where a list can have any length: in rows, IN lists and arrays. Elsewhere, two constants are more
-// often the arguments of a function.
+// enough in a list of rows, an IN list or an array. Elsewhere three are needed, because two constants are
+// usually the arguments of a function.
 std::optional<ConstantList> find_list_to_shorten(const SqlLexer& before_token, const RecentTokens& tokens) {
   const bool starts_item = expects_value(tokens.previous) || tokens.previous.is_keyword("values");
   if (!starts_item) return std::nullopt;
@@ -201,8 +205,8 @@ std::optional<ConstantList> find_list_to_shorten(const SqlLexer& before_token, c
 
 // ---- Passwords ----
 
-// Detects a password in CREATE ROLE or ALTER ROLE that is not written as a string, because it has double
-// quotes or none. Such a password would otherwise be kept as an identifier.
+// Detects a password in CREATE ROLE or ALTER ROLE that was written by mistake in double quotes or without
+// quotes. Such a password would otherwise be kept as an identifier.
 class UnquotedPasswordDetector {
  public:
   // This must be called for every token, in order.
@@ -225,8 +229,8 @@ class UnquotedPasswordDetector {
 
 // `language` is the token after LANGUAGE.
 bool is_sql_or_plpgsql(Token language) {
-  // A placeholder here means that the text has already been normalized. A body in any other language would
-  // have become a placeholder too.
+  // LANGUAGE $1 means that the text has already been normalized. If the body is still there, it must be in
+  // SQL or PL/pgSQL, because any other body would have become a placeholder.
   if (language.kind == Token::kParameter) return true;
   if (language.kind == Token::kString || language.kind == Token::kQuotedIdentifier) {
     const std::string_view without_quotes = language.text.substr(1, language.text.size() - 2);
@@ -272,8 +276,10 @@ const char* find_sql_body(SqlLexer lexer) {
     }
     previous = token;
   }
-  if (body.kind == Token::kEnd || has_other_language) return nullptr;
-  // A missing LANGUAGE clause may have been lost when the text was truncated, so then the body must decide.
+  const bool has_body = body.kind != Token::kEnd;
+  if (!has_body || has_other_language) return nullptr;
+  // If there is no LANGUAGE clause, it may have been lost when the text was truncated. Then the language is
+  // guessed from the body.
   const bool is_sql = has_language_clause || begins_like_plpgsql(body.dollar_quoted_text());
   return is_sql ? body.text.data() : nullptr;
 }
@@ -305,8 +311,8 @@ class Normalizer {
     UnquotedPasswordDetector password_detector;
     const char* sql_body = nullptr;  // the result of find_sql_body() for the current statement
 
-    // The lists whose first item is being written. There are two, because the first row of a list of rows can
-    // itself contain a list of values.
+    // Each of these is set while the first item of a list that will be shortened is being written. There are
+    // two, because the first row of a list of rows can itself contain a list of values.
     std::optional<ConstantList> value_list;
     std::optional<ConstantList> row_list;
 
@@ -376,7 +382,8 @@ class Normalizer {
   }
 
   void write_placeholder(const Token& literal) {
-    std::array<char, 24> text{'$'};
+    constexpr size_t kMaxPlaceholderLength = 24;  // enough for "$" and any 64-bit number
+    std::array<char, kMaxPlaceholderLength> text{'$'};
     const char* end = std::to_chars(text.data() + 1, text.data() + text.size(), next_placeholder_).ptr;
     ++next_placeholder_;
     const bool needs_space = literal.follows_space || last_written_ != Written::kOther;
@@ -394,7 +401,8 @@ class Normalizer {
     const bool would_join_previous =
         is_word && (last_written_ == Written::kPlaceholder || last_written_ == Written::kDollarQuote);
     output_.write(token.text, token.follows_space || would_join_previous);
-    // A placeholder must be kept apart from a lone dollar sign, just as from a word.
+    // A lone dollar sign counts as a word, so that a placeholder after it gets a space and does not form
+    // "$$".
     last_written_ = is_word || token.is_symbol('$') ? Written::kWord : Written::kOther;
   }
 
@@ -404,13 +412,14 @@ class Normalizer {
   Written last_written_ = Written::kOther;
 };
 
-// A dry run finds exactly the parameters that will be written, including those inside a function body.
+// Normalizes the statement once without keeping the output. That finds exactly the parameters that will be
+// written, including those inside a function body.
 uint32_t find_highest_parameter(std::string_view statement, bool is_truncated) {
   if (statement.find('$') == std::string_view::npos) return 0;
-  TokenWriter discarded_output(nullptr, 0);
-  Normalizer dry_run(discarded_output, /*first_placeholder=*/1);
-  dry_run.write(statement, is_truncated);
-  return dry_run.highest_parameter();
+  TokenWriter discarded_output(/*buffer=*/nullptr, /*capacity=*/0);
+  Normalizer normalizer(discarded_output, /*first_placeholder=*/1);
+  normalizer.write(statement, is_truncated);
+  return normalizer.highest_parameter();
 }
 
 }  // namespace
@@ -423,7 +432,7 @@ NormalizedText normalize(std::string_view statement, bool is_truncated, char* bu
 }
 
 uint64_t hash_of_text(std::string_view text) {
-  TokenWriter output(nullptr, 0);
+  TokenWriter output(/*buffer=*/nullptr, /*capacity=*/0);
   output.write(text, /*with_space_before=*/false);
   return output.finish().hash;
 }
@@ -437,13 +446,13 @@ std::string_view safe_prefix_of_failed_statement(std::string_view statement) {
   if (is_single_quoted && lexer.peek().kind == Token::kEnd) return statement;
 
   const size_t token_offset = token.text.data() - statement.data();
-  const size_t opening_quote_length =
-      (is_single_quoted ? token.text.find('\'') : token.text.find('$', 1)) + 1;
-  return statement.substr(0, token_offset + opening_quote_length);
+  // The opening quote can be longer than one character, as in E' or $tag$.
+  const size_t last_char_of_quote = is_single_quoted ? token.text.find('\'') : token.text.find('$', 1);
+  return statement.substr(0, token_offset + last_char_of_quote + 1);
 }
 
 // A URI or an argument of CALL can contain a password without the word "password". The text may have several
-// statements, because recordings of version 0.2.0 contain whole messages.
+// statements, because version 0.2.0 of pg_fastps --record stored whole query strings.
 bool query_id_may_reveal_password(std::string_view text) {
   const bool mentions_password =
       contains_ignoring_case(text, "password") || contains_ignoring_case(text, "://");

@@ -1,9 +1,10 @@
 // Removes the constants and comments from a statement, so that its text can be stored without revealing data.
 //
-// Each literal becomes $n, numbered after the statement's own parameters. A list of literals becomes its
-// first item and ", ...". Comments are removed, and each run of white space becomes one space. The body of DO
-// or CREATE FUNCTION is normalized too if it is in SQL or PL/pgSQL, and otherwise counts as one literal. If
-// the end of a statement is missing, or cannot be tokenized with certainty, the result ends with "...".
+// Each literal becomes $n, numbered after the statement's own parameters. A list of literals is shortened, so
+// that IN (1, 2, 3) becomes IN ($1, ...). Comments are removed, and each run of white space becomes one
+// space. The body of DO or CREATE FUNCTION is normalized too if it is in SQL or PL/pgSQL, and otherwise
+// counts as one literal. If the end of a statement is missing, or cannot be tokenized with certainty, the
+// result ends with "...".
 //
 // Normalizing a normalized text changes nothing. The code allocates no memory, and takes linear time.
 #pragma once
@@ -13,7 +14,7 @@
 
 namespace fastpaths {
 
-// Normalizing cannot be cancelled, so a backend passes at most this much of a message.
+// Normalizing cannot be cancelled, so a backend passes at most this much of a query string.
 constexpr size_t kMaxBytesToNormalize = 65536;
 
 struct NormalizedText {
@@ -25,7 +26,7 @@ struct NormalizedText {
 NormalizedText normalize(std::string_view statement, bool is_truncated, char* buffer, size_t buffer_size);
 
 inline uint64_t hash_of_normalized(std::string_view statement, bool is_truncated) {
-  return normalize(statement, is_truncated, nullptr, 0).hash;
+  return normalize(statement, is_truncated, /*buffer=*/nullptr, /*buffer_size=*/0).hash;
 }
 
 // Applies the hash function of normalize() to a text, without normalizing the text.

@@ -1,5 +1,6 @@
 // What the collector reads about one process in one cycle. The collector is our background worker that
-// samples all processes ten times a second.
+// samples all processes ten times a second. A "title" is a process title such as "SELECT" or "idle", which a
+// client backend publishes in our shared memory.
 #pragma once
 
 #include "titles/process_state.h"
@@ -10,15 +11,14 @@ namespace fastpaths {
 constexpr int64_t kCycleTime = kMicrosPerSecond / 10;
 
 // Whether the wait event is ClientRead or ClientWrite. This runs for every idle process in every cycle, so it
-// compares only a prefix.
+// compares only a prefix. kNoWait means "not blocked by another process", and does not rule out a wait event.
 inline bool is_waiting_for_client(const Wait& wait) {
   constexpr std::string_view kPrefix = "Client";
   return wait.kind == kNoWait && std::string_view(wait.event.bytes.data(), kPrefix.size()) == kPrefix;
 }
 
 struct ProcessSample {
-  // For an auxiliary process, only the pid and the backend type are set.
-  const BackendIdentity& identity;
+  const BackendIdentity& identity;  // for an auxiliary process, only the pid and the backend type are set
   const Wait& wait;
   Title title{};                    // zeroed if the process publishes no titles
   Timestamp transaction_start = 0;  // zero outside a transaction
@@ -35,19 +35,22 @@ struct ProcessSample {
   bool has_title() const { return !title.activity.empty(); }
   bool is_client_backend() const { return identity.backend_type.view() == kClientBackend; }
 
-  // A backend keeps its idle title while it handles a Describe message or a function call message that takes
-  // no lock, and while it drops its temporary tables at exit. Unless the backend is blocked, two samples in a
-  // row must find it busy, because every message begins and ends with a busy moment under an idle title.
+  // Whether the backend is working although its title says "idle". That happens during a Describe message,
+  // during a function call message that takes no lock, and while the backend drops its temporary tables at
+  // exit.
   bool works_under_idle_title() const {
     if (!starts_with(title.activity.view(), kIdle) || !is_client_backend()) return false;
-    return wait.kind != kNoWait || (was_busy_in_previous_cycle && !is_waiting_for_client(wait));
+    const bool is_blocked = wait.kind != kNoWait;
+    if (is_blocked) return true;
+    // Every message begins and ends with a busy moment under an idle title, so one busy sample is not enough.
+    return was_busy_in_previous_cycle && !is_waiting_for_client(wait);
   }
 
   // Whether pg_stat_activity.query belongs to what the process is doing. During a function call message or an
   // exit, the server still shows the previous statement there.
   bool has_statement() const {
-    return works_under_idle_title() ? has_message_after_title
-                                    : title.activity.view() != kFunctionCallActivity;
+    if (works_under_idle_title()) return has_message_after_title;
+    return title.activity.view() != kFunctionCallActivity;
   }
 
   ProcessState state() const {

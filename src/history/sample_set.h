@@ -54,16 +54,18 @@ class SampleSet {
     group_count_ = fitting_groups;
   }
 
-  // Writes the groups as they follow a TimelineRow in a block. Each amount is multiplied by `scale`.
-  void write(BlockEncoder& encoder, double scale = 1) const {
+  // Encodes the groups as a list of (amount, key) pairs, which follows a TimelineRow in a block. Each amount
+  // is multiplied by `weight_per_sample`, for example to turn it into milliseconds.
+  void write(BlockEncoder& encoder, double weight_per_sample = 1) const {
     const auto write_group = [&](std::string_view key, uint64_t amount) {
+      const uint64_t weighted_amount = std::llround(static_cast<double>(amount) * weight_per_sample);
       // A zero marks the end of the list, so an amount must not be rounded down to zero.
-      encoder.number(std::max<uint64_t>(std::llround(static_cast<double>(amount) * scale), 1));
+      encoder.number(std::max<uint64_t>(weighted_amount, 1));
       encoder.text(key);
     };
     for (size_t i = 0; i < group_count_; ++i) write_group(groups_[i].key, groups_[i].amount);
-    if (other_amount_ != 0) write_group({}, other_amount_);
-    encoder.number(0);
+    if (other_amount_ != 0) write_group(/*key=*/{}, other_amount_);
+    encoder.number(0);  // the end of the list
   }
 
  private:
@@ -86,7 +88,7 @@ class SampleSet {
   size_t group_count_ = 0;
   size_t used_key_bytes_ = 0;
   uint64_t other_amount_ = 0;
-  std::array<uint16_t, 2 * kMaxGroups> buckets_{};  // an index into groups_ plus one, or zero if empty
+  std::array<uint16_t, 2 * kMaxGroups> buckets_{};  // n refers to groups_[n - 1]; zero is an empty bucket
   std::array<Group, kMaxGroups> groups_;
   std::array<char, kMaxGroups * kAverageKeyBytes> key_bytes_;
 };

@@ -1,5 +1,7 @@
-// Reads and writes the file in which the activity history is kept while the server is down. This code runs in
-// the postmaster as well as in pg_fastps, so it reports failures by return values only.
+// Reads and writes the file in which the activity history (our record of what all processes did) is kept
+// while the server is down. While the server runs, the history is on the board, our shared memory segment.
+// This code runs in the postmaster as well as in the pg_fastps program, so it reports failures by return
+// values only.
 #include "history/saved_history.h"
 
 #include <cerrno>
@@ -53,7 +55,7 @@ SavedHeader make_header(const Board& board, const platform::FileInfo& directory,
 
 // The header is written last, when the number of blocks is known.
 bool write_blocks_and_header(const Board& board, SavedHeader header, std::FILE* file) {
-  if (!seek_to_block(file, 0)) return false;
+  if (!seek_to_block(file, /*index=*/0)) return false;
   const HistoryArea area = board.history();
   for (uint32_t index = 0; index < area.main_blocks(); ++index) {
     SavedBlock saved{};
@@ -118,12 +120,14 @@ void SavedHistoryFile::close() {
   errno = saved_errno;
 }
 
-// Both inodes must match. Of the device and the path only one must match, because a reboot can renumber the
-// devices, and a data directory can be renamed.
+// The inodes of the directory and of the file must both match. In addition, either the device or the path
+// must match. Requiring both would be too strict: a reboot can renumber the devices, and a data directory can
+// be renamed.
 bool SavedHistoryFile::was_written_in(const char* data_directory) const {
   const auto directory = platform::stat_file(data_directory);
   if (!directory || directory->inode != header_.directory_inode || inode_ != header_.file_inode) return false;
   if (directory->device == header_.directory_device) return true;
+  // The path in the file need not be NUL-terminated, but this larger copy is.
   std::array<char, sizeof header_.data_directory + 1> saved_path{};
   header_.data_directory.view().copy(saved_path.data(), saved_path.size());
   const auto directory_at_saved_path = platform::stat_file(saved_path.data());

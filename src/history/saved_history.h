@@ -1,4 +1,5 @@
-// The file in which the activity history is kept while the server is down.
+// The file in which the activity history (our record of what all processes did) is kept while the server is
+// down.
 //
 // The file is a SavedHeader, followed by the blocks of the history at intervals of kBlockSize. Each block has
 // its own checksum, so only the damaged blocks of a damaged file are lost. Numbers are in the machine's byte
@@ -32,7 +33,7 @@ struct SavedHeader {
   uint64_t directory_inode;
   uint64_t file_inode;
 
-  uint64_t generation;  // of the saved board; of two histories, the one with the higher generation is newer
+  uint64_t generation;  // rises with each start of the server, so a higher number means a newer history
   uint32_t block_count;
   uint32_t port;
   uint64_t keeps_constants;  // the value of pg_fastpaths.keep_constants
@@ -40,8 +41,8 @@ struct SavedHeader {
   FixedText<1024> data_directory;
 };
 
-// Writes the board's history to `path`. No process may be changing that history. On failure, returns false
-// with errno set.
+// Writes the history from the board (our shared memory segment) to `path`. No process may be changing that
+// history. On failure, returns false with errno set.
 bool write_saved_history(const Board& board, const char* data_directory, const char* path);
 
 // Reads a saved history. No byte of the file is trusted.
@@ -56,7 +57,8 @@ class SavedHistoryFile {
     kDamaged,      // the header is damaged
   };
 
-  // The caller must call close() if, and only if, this returns kNone.
+  // On success this returns kNone, and the caller must later call close(). On failure the file is not left
+  // open.
   Defect open(const char* path);
   void close();
 

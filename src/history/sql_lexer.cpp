@@ -1,5 +1,6 @@
-// Splits SQL text into tokens, and a message into statements. Each function named ..._length() is given text
-// that begins with a token of its kind, and returns the length of that token or kNoEnd.
+// Splits SQL text into tokens, and a message (a client's query string) into statements. Each function named
+// ..._length() is given text that begins with a token of its kind, and returns the length of that token or
+// kNoEnd.
 #include "history/sql_lexer.h"
 
 #include <algorithm>
@@ -92,7 +93,7 @@ size_t string_length(std::string_view text, Quoting quoting) {
   while (position < text.size()) {
     const char next = char_at(text, position + 1);
     if (text[position] == '\\' && may_have_escapes) {
-      // Whether this quote ends the string depends on standard_conforming_strings.
+      // Whether \' ends the string depends on standard_conforming_strings, so the end is not known.
       if (next == '\'' && quoting == Quoting::kUnknown) return kNoEnd;
       position += 2;
     } else if (text[position] != '\'') {
@@ -137,7 +138,7 @@ KindAndLength scan_dollar(std::string_view text) {
   const size_t tag_end = skip_while(text, 1, is_letter_or_digit);
   if (tag_end == text.size()) return {Token::kUnfinished, kNoEnd};
   if (text[tag_end] == '$') return {Token::kDollarString, dollar_string_length(text, tag_end + 1)};
-  return {Token::kSymbol, 1};
+  return {Token::kSymbol, /*length=*/1};
 }
 
 KindAndLength scan_quoted_identifier(std::string_view text) {
@@ -164,9 +165,9 @@ KindAndLength scan_token(std::string_view text) {
     if (char_at(text, 2) == '"') return scan_quoted_identifier(text);
   }
   if (is_letter(first)) return {Token::kWord, skip_while(text, 0, is_identifier_char)};
-  if (first == '.' && second == '.') return {Token::kSymbol, 2};
+  if (first == '.' && second == '.') return {Token::kSymbol, /*length=*/2};
   if (is_digit(first) || (first == '.' && is_digit(second))) return {Token::kNumber, number_length(text)};
-  return {Token::kSymbol, 1};
+  return {Token::kSymbol, /*length=*/1};
 }
 
 // Reads one statement and its semicolon. For an empty statement, the returned text is empty.
@@ -181,7 +182,8 @@ StatementText read_statement(SqlLexer& lexer) {
   for (Token token = lexer.next(); token.kind != Token::kEnd; token = lexer.next()) {
     if (token.is_symbol(';') && parenthesis_depth <= 0 && !is_in_atomic_block) {
       const bool is_empty = previous.kind == Token::kEnd;
-      return {start.substr(0, is_empty ? 0 : token.text.data() - start.data()), true};
+      const size_t length = is_empty ? 0 : token.text.data() - start.data();
+      return {start.substr(0, length), /*is_terminated=*/true};
     }
     if (token.is_symbol('(')) ++parenthesis_depth;
     if (token.is_symbol(')')) --parenthesis_depth;
@@ -192,7 +194,8 @@ StatementText read_statement(SqlLexer& lexer) {
     if (token.is_keyword("end") && follows_statement) is_in_atomic_block = false;
     previous = token;
   }
-  return {previous.kind == Token::kEnd ? "" : start, false};
+  const bool is_empty = previous.kind == Token::kEnd;
+  return {is_empty ? "" : start, /*is_terminated=*/false};
 }
 
 bool equals_ignoring_case(char any_case, char lower_case) { return to_lower(any_case) == lower_case; }
@@ -210,7 +213,8 @@ bool Token::is_keyword(std::string_view keyword) const {
 
 std::string_view Token::dollar_quoted_text() const {
   const size_t tag_length = text.find('$', 1) + 1;
-  return text.substr(tag_length, is_unterminated ? kNoEnd : text.size() - 2 * tag_length);
+  if (is_unterminated) return text.substr(tag_length);
+  return text.substr(tag_length, text.size() - 2 * tag_length);
 }
 
 Token SqlLexer::next() {

@@ -1,8 +1,8 @@
 // Splits SQL text into tokens by the rules of the server's scan.l, and skips white space and comments.
 //
 // The server's own lexer cannot be used here. It raises an error on truncated text, it needs to know the
-// value of standard_conforming_strings, and it is not available in pg_fastps. All server encodings are safe
-// to read byte by byte, because no byte of a multibyte character is an ASCII character.
+// value of standard_conforming_strings, and it is not available in the pg_fastps program. All server
+// encodings are safe to read byte by byte, because no byte of a multibyte character is an ASCII character.
 #pragma once
 
 #include <string_view>
@@ -61,7 +61,8 @@ bool contains_ignoring_case(std::string_view text, std::string_view part);
 // Whether the next tokens are CREATE [OR REPLACE] FUNCTION or PROCEDURE.
 bool is_at_create_function(SqlLexer lexer);
 
-// One statement of a message that may have several, without its semicolon.
+// One statement, without its semicolon. It is part of a message (a client's query string), which may have
+// several.
 struct StatementText {
   std::string_view text;  // empty if the message has no such statement, or if its start cannot be found
   bool is_terminated;     // a semicolon follows, so the statement is complete even in a truncated message

@@ -1,5 +1,6 @@
-// Counts the samples of each statement and the text of each role, in hash tables of fixed size. These counts
-// decide which statement texts the activity history stores and keeps.
+// Counts the samples of each statement and the bytes of stored text of each database role, in hash tables of
+// fixed size. These counts decide which statement texts the activity history (our record of what all
+// processes did) stores and keeps.
 #include "history/text_registry.h"
 
 #include "lockfree/seqlock.h"
@@ -14,10 +15,12 @@ constexpr int64_t kTextsPerSecond = 4;
 // A statement with this many samples, which is one second of running, is exempt from the rate limit.
 constexpr float kSamplesToBypassRateLimit = 10;
 
-// The counts of an earlier collector are lost, so each of its texts starts with this count.
+// The sample counts are lost when the sampling worker restarts, so each text from before starts with this
+// count.
 constexpr float kSamplesOfInheritedText = 10;
 
-// A text with constants and the normalized text of the same statement get different hashes.
+// A text with its SQL literals and the normalized text of the same statement get different hashes. The hash
+// is never zero, which marks an unused entry.
 uint64_t statement_hash(const TextKey& key, bool has_constants) {
   constexpr uint64_t kNeverZero = uint64_t{1} << 63;
   const uint64_t hash = AtomicWords<TextKey>::hash(key) + (has_constants ? 1 : 0);
@@ -30,16 +33,18 @@ uint64_t statement_hash(const StatementTextRecord& record) {
 
 }  // namespace
 
-// Returns the entry of stored_ with this hash. If there is none, returns the entry that it would replace,
-// which is the one with the fewest samples in the bucket.
+// Returns the entry of stored_ with this hash. If there is none, returns the entry to replace: the one with
+// the fewest samples in the bucket.
 TextRegistry::SampleCount& TextRegistry::find_count_or_victim(uint64_t hash) {
   auto& bucket = stored_[hash % stored_.size()];
-  return *std::min_element(bucket.begin(), bucket.end(), [&](const SampleCount& a, const SampleCount& b) {
-    return std::pair(a.hash != hash, a.samples) < std::pair(b.hash != hash, b.samples);
-  });
+  for (SampleCount& count : bucket) {
+    if (count.hash == hash) return count;
+  }
+  return *std::min_element(bucket.begin(), bucket.end(),
+                           [](const SampleCount& a, const SampleCount& b) { return a.samples < b.samples; });
 }
 
-// An entry without any text counts as free. If no entry is free, the role shares one with another role.
+// The entry of a role without any stored text counts as free. If no entry is free, two roles share an entry.
 TextRegistry::Role& TextRegistry::find_or_add_role(uint32_t userid) {
   constexpr size_t kMaxProbes = 32;
   const size_t first_index = AtomicWords<uint64_t>::hash(userid) % kMaxRoles;
@@ -56,17 +61,17 @@ TextRegistry::Role& TextRegistry::find_or_add_role(uint32_t userid) {
 }
 
 // Whether the rate limit allows the role one more text.
-bool TextRegistry::has_allowance(uint32_t userid, int64_t total_sampled_micros) {
+bool TextRegistry::is_within_rate_limit(uint32_t userid, int64_t total_sampled_micros) {
   Role& role = find_or_add_role(userid);
   const int64_t second = total_sampled_micros / kMicrosPerSecond;
-  const int64_t refill = (second - role.refill_second) * kTextsPerSecond;
-  role.used_allowance = static_cast<int32_t>(std::max<int64_t>(role.used_allowance - refill, 0));
-  role.refill_second = second;
-  return role.used_allowance < kBurstOfTexts;
+  const int64_t expired_texts = (second - role.lowered_at_second) * kTextsPerSecond;
+  role.recent_texts = static_cast<int32_t>(std::max<int64_t>(role.recent_texts - expired_texts, 0));
+  role.lowered_at_second = second;
+  return role.recent_texts < kBurstOfTexts;
 }
 
-// Returns whether the statement has enough samples to bypass the rate limit. When two statements collide in
-// the table, a sample of one lowers the count of the other, so the more frequent statement keeps the entry.
+// Returns whether the statement has enough samples to bypass the rate limit. If the entry belongs to another
+// statement, this lowers that statement's count instead, so the more frequent statement keeps the entry.
 bool TextRegistry::count_rate_limited_sample(uint64_t hash) {
   SampleCount& count = rate_limited_[hash % rate_limited_.size()];
   if (count.hash == hash) {
@@ -74,7 +79,7 @@ bool TextRegistry::count_rate_limited_sample(uint64_t hash) {
   } else if (count.samples > 1) {
     --count.samples;
   } else {
-    count = {hash, 1};
+    count = {hash, /*samples=*/1};
   }
   return count.hash == hash && count.samples >= kSamplesToBypassRateLimit;
 }
@@ -87,14 +92,14 @@ bool TextRegistry::count_sample(const TextKey& key, bool has_constants, int64_t 
     ++count.samples;
     return false;
   }
-  if (has_allowance(key.userid, total_sampled_micros)) return true;
+  if (is_within_rate_limit(key.userid, total_sampled_micros)) return true;
   return count_rate_limited_sample(hash);
 }
 
 void TextRegistry::on_text_added(const StatementTextRecord& record) {
   const uint64_t hash = statement_hash(record);
-  // The statement keeps the samples that it collected while the rate limit kept its text out.
-  SampleCount count{hash, 1};
+  // The statement keeps the samples that it collected while the rate limit refused its text.
+  SampleCount count{hash, /*samples=*/1};
   SampleCount& rate_limited = rate_limited_[hash % rate_limited_.size()];
   if (rate_limited.hash == hash) {
     count = rate_limited;
@@ -104,7 +109,7 @@ void TextRegistry::on_text_added(const StatementTextRecord& record) {
 
   Role& role = find_or_add_role(record.key.userid);
   role.bytes += max_encoded_size(record);
-  role.used_allowance = std::min(role.used_allowance + 1, kBurstOfTexts);
+  role.recent_texts = std::min(role.recent_texts + 1, kBurstOfTexts);
 }
 
 void TextRegistry::on_text_inherited(const StatementTextRecord& record) {
@@ -130,7 +135,7 @@ double TextRegistry::read_and_halve_samples(const StatementTextRecord& record) {
   return samples;
 }
 
-void TextRegistry::protect_smallest_roles(size_t max_bytes) {
+void TextRegistry::protect_roles_using_least_space(size_t max_bytes) {
   std::array<size_t, kMaxRoles> role_sizes{};
   for (size_t i = 0; i < kMaxRoles; ++i) role_sizes[i] = roles_[i].bytes;
   std::sort(role_sizes.begin(), role_sizes.end());
@@ -138,6 +143,7 @@ void TextRegistry::protect_smallest_roles(size_t max_bytes) {
   for (const size_t size : role_sizes) {
     total += size;
     if (total > max_bytes) {
+      // This role does not fit, so only the roles that use less space are protected.
       max_bytes_of_protected_role_ = size - 1;
       return;
     }

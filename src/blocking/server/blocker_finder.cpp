@@ -1,4 +1,7 @@
-// The blocker finder's scan and main loop, and the collector's task that starts the blocker finder.
+// The blocker finder is our background worker that finds which process blocks which, and publishes that on
+// the board (our shared memory segment). The collector, our permanent worker, starts it when there is a long
+// wait, which is a wait of at least a second. This file has the scan, the main loop, and that task of the
+// collector.
 #include "blocking/server/blocker_finder.h"
 
 #include "blocking/blocked_counter.h"
@@ -34,7 +37,7 @@ class BlockerScan {
   bool has_long_wait() const { return !waiters_.empty() && is_long_wait(waits_[waiters_[0]], now_); }
 
   void find_blockers() {
-    const size_t process_count = prepared_transactions() + 1;
+    const size_t process_count = prepared_xacts_proc_number() + 1;
     auto* counter_memory = allocate<uint64_t>(BlockedCounter::memory_words(process_count, waiters_.size()));
     BlockedCounter counter(process_count, waiters_.data(), waiters_.size(), counter_memory);
 
@@ -45,8 +48,8 @@ class BlockerScan {
       if (wait.kind == kRecoveryWait && is_long_wait(wait, now_)) examine_recovery_wait(waiters_[i]);
     }
 
-    // The names are looked up before the pin holders, because that lookup also turns a buffer's filenode into
-    // the OID by which find_pin_holders() narrows down the candidates.
+    // Relation names are looked up before the pin holders, because the lookup also turns a buffer's filenode
+    // into an OID. find_pin_holders() needs that OID to ask only the backends that have the relation locked.
     Vector<PinWait> pin_waits = find_pin_waits(waits_, now_);
     for (const PinWait& pin_wait : pin_waits) request_name(pin_wait.report);
     find_relation_names(name_requests_);
@@ -60,9 +63,11 @@ class BlockerScan {
     for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
       const BlockedCount blocked{proc_at(proc_number).pid, blocked_counts_[proc_number]};
       Seqlock<BlockedCount>& published = board.backend_entry(proc_number).blocked_count;
-      if (blocked.count != 0 || published.get().count != 0) published.store(blocked);
+      const bool remains_zero = blocked.count == 0 && published.get().count == 0;
+      if (remains_zero) continue;
+      published.store(blocked);
     }
-    board.global_state().blocked_by_prepared.set(blocked_counts_[prepared_transactions()]);
+    board.global_state().blocked_by_prepared.set(blocked_counts_[prepared_xacts_proc_number()]);
     for (const auto& [proc_number, report] : reports_)
       board.backend_entry(proc_number).blocker_report.store(report);
   }
@@ -73,8 +78,8 @@ class BlockerScan {
     BlockerReport report;
   };
 
-  // In the blocked counts, all prepared transactions together are one extra process, which has this number.
-  uint32_t prepared_transactions() const { return proc_count_; }
+  // The BlockedCounter treats all prepared transactions together as one extra process, which has this number.
+  uint32_t prepared_xacts_proc_number() const { return proc_count_; }
 
   void examine_lock_wait(size_t waiter_index, const LockQueues& queues, BlockedCounter& counter) {
     const uint32_t proc_number = waiters_[waiter_index];
@@ -85,21 +90,23 @@ class BlockerScan {
     report.target = queues.wait_target_of(proc_number);
     for (const LockQueues::Blocker& blocker : blockers_) {
       report.add(blocker.pid, /*is_holder=*/true);
-      counter.add_direct_blocker(waiter_index, std::min(blocker.proc_number, prepared_transactions()));
+      const bool is_prepared_xact = blocker.proc_number >= proc_count_;
+      counter.add_direct_blocker(waiter_index,
+                                 is_prepared_xact ? prepared_xacts_proc_number() : blocker.proc_number);
     }
     reports_.push_back({proc_number, report});
     request_name(report);
   }
 
   // The startup process does not publish which snapshots it waits for, nor in which database. So every
-  // backend that has a snapshot is a candidate.
+  // backend that has a snapshot is reported as a candidate, which is a process that may be a blocker.
   void examine_recovery_wait(uint32_t proc_number) {
     BlockerReport report = empty_blocker_report(waits_[proc_number], now_);
     for (const int32_t pid : find_snapshot_holders()) report.add(pid, /*is_holder=*/false);
     reports_.push_back({proc_number, report});
   }
 
-  // Only the confirmed holders of the pin count as blockers, and the other candidates do not.
+  // Only the backends that have confirmed their pin count as blockers. The candidates do not.
   void add_pin_wait(const PinWait& pin_wait, BlockedCounter& counter) {
     const uint32_t waiter = pin_wait.awaited_buffer.waiter;
     reports_.push_back({waiter, pin_wait.report});
@@ -123,7 +130,7 @@ class BlockerScan {
 
   // These two arrays are indexed by PGPROC number.
   Wait* const waits_ = allocate<Wait>(proc_count_);
-  uint32_t* const blocked_counts_ = allocate<uint32_t>(prepared_transactions() + 1);
+  uint32_t* const blocked_counts_ = allocate<uint32_t>(prepared_xacts_proc_number() + 1);
 
   Vector<uint32_t> waiters_;              // the PGPROC numbers of the blocked processes, longest wait first
   Vector<LockQueues::Blocker> blockers_;  // reused for each lock wait
@@ -142,6 +149,7 @@ bool sleep_until_next_scan() {
 }
 
 void on_blocker_finder_exit(int /*code*/, Datum /*unused*/) {
+  // Withdraw the question to the backends about their buffer pins.
   board.global_state().pin_question.store({});
   board.global_state().blocker_finder_pid = 0;
 }
@@ -164,8 +172,9 @@ void start_blocker_finder_if_needed(CollectorCycle& cycle) {
     return;
   }
 
-  // A blocker finder that is still starting up is alive, but has not set blocker_finder_pid yet.
+  // The difference is negative if the system clock has been set back.
   const bool has_tried_recently = std::abs(cycle.now - last_start_attempt) < kLongWaitTime;
+  // A blocker finder that is still starting up is alive, but has not set blocker_finder_pid yet.
   if (has_tried_recently || blocker_finder.is_alive()) return;
   last_start_attempt = cycle.now;
   const bool got_worker_slot = blocker_finder.start(WorkerType::kBlockerFinder);
@@ -174,7 +183,7 @@ void start_blocker_finder_if_needed(CollectorCycle& cycle) {
 
 }  // namespace
 
-extern const Task kStartBlockerFinderTask{"start the blocker finder", 100ms, 10ms,
+extern const Task kStartBlockerFinderTask{"start the blocker finder", /*period=*/100ms, /*budget=*/10ms,
                                           start_blocker_finder_if_needed};
 
 void blocker_finder_main() {
@@ -184,7 +193,7 @@ void blocker_finder_main() {
   const bool is_only_finder =
       board.global_state().blocker_finder_pid.compare_exchange_strong(expected_pid, MyProcPid);
   if (!is_only_finder) return;
-  before_shmem_exit(on_blocker_finder_exit, 0);
+  before_shmem_exit(on_blocker_finder_exit, /*arg=*/0);
 
   int idle_scans = 0;
   do {

@@ -1,17 +1,20 @@
 // The blocker finder is the background worker that finds which process blocks which, and on what. It scans
-// once a second, and writes a BlockerReport for each blocked process to the board.
+// once a second, and writes a BlockerReport for each blocked process to the board (our shared memory
+// segment).
 //
-// The collector starts the blocker finder when a wait has lasted a second. The blocker finder exits soon
-// after the last such wait, so that it does not take a worker slot away from parallel queries.
+// The collector, our background worker that samples all processes, starts the blocker finder when a wait has
+// lasted a second. The blocker finder exits soon after the last such wait, so that it does not take a worker
+// slot away from parallel queries.
 //
-// This is not a task of the collector, because it needs the LWLocks of the lock manager, and can fall behind
-// when those are contended. The blocker finder takes these LWLocks, and never two at a time:
+// The collector does not do this work itself, because finding blockers needs the LWLocks of the lock manager,
+// and can fall behind when those are contended. The blocker finder takes these LWLocks, and never two at a
+// time:
 //
 // - the partition locks of the shared lock table, in shared mode, to copy the wait queues (pg/lock_queues.h);
-// - each backend's fpInfoLock and one partition lock, in shared mode, for a pin wait (pg/buffer_pins.h);
-// - XidGenLock, in shared mode, for a recovery wait;
+// - each backend's fpInfoLock and one partition lock, in shared mode, for a buffer pin (pg/buffer_pins.h);
+// - XidGenLock, in shared mode, for a recovery conflict with snapshots;
 // - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event;
-// - BackgroundWorkerLock, to start a naming worker and to check whether it has exited.
+// - BackgroundWorkerLock, to start the worker that looks up relation names, and to check whether it is alive.
 #pragma once
 
 namespace fastpaths {

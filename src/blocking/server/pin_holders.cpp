@@ -1,5 +1,7 @@
-// Searches the buffer pool for the buffers that are waited for, and implements both sides of the exchange in
-// which backends are asked about their pins.
+// Finds out who blocks a "pin wait", which is a wait for the cleanup lock of a buffer. The blocker finder
+// (our worker that examines long waits) first searches the buffer pool for that buffer. It then writes a
+// question to the board (our shared memory segment), and signals the "candidates", the backends that may have
+// the buffer pinned. Their signal handlers write the answers.
 #include "blocking/server/pin_holders.h"
 
 #include "extension/core/globals.h"
@@ -22,7 +24,7 @@ struct FoundBuffer {
   Timestamp wait_since;  // Wait::since, which identifies the wait
 
   // When the wait for this buffer began. That is later than wait_since if the process went from one buffer to
-  // the next so quickly that the collector saw only one wait.
+  // the next so quickly that our sampling saw only one wait.
   Timestamp buffer_since;
 };
 
@@ -41,8 +43,8 @@ bool is_buffer_known(uint32_t proc_number, const Wait& wait) {
   return found.wait_since == wait.since && is_still_awaited(found.awaited);
 }
 
-// If a long pin wait is for this buffer, and that was not known yet, this updates found_buffers and returns
-// true.
+// If a process has been waiting long for this buffer, records that in found_buffers. Returns true only if it
+// was not already recorded.
 bool record_if_newly_awaited(Buffer buffer, const Wait* waits, Timestamp now) {
   const std::optional<AwaitedBuffer> awaited = read_awaited_buffer(buffer);
   if (!awaited) return false;
@@ -60,7 +62,8 @@ bool record_if_newly_awaited(Buffer buffer, const Wait* waits, Timestamp now) {
 
 // Continues the search where the previous one stopped, until the buffers of all long pin waits are known.
 void search_buffer_pool(const Wait* waits, Timestamp now) {
-  // The startup process publishes the buffer that it waits for, so that buffer needs no search.
+  // The startup process publishes the buffer that it waits for, so that buffer needs no search. It publishes
+  // a buffer id, which is one less than the Buffer number.
   record_if_newly_awaited(ProcGlobal->startupBufferPinWaitBufId + 1, waits, now);
 
   int missing_count = 0;
@@ -94,15 +97,18 @@ PinWait make_pin_wait(uint32_t proc_number, const Wait& wait, Timestamp now) {
 // ---- Asking the backends ----
 
 constexpr int64_t kAnswerTimeout = kMicrosPerSecond / 5;
+constexpr std::chrono::milliseconds kAnswerPollInterval{1};
 
-// A backend that is not in a sleeping wait could not answer, so it is not disturbed with a signal.
+// A backend can answer only if it has our signal handler, and is asleep on its latch or socket. Other
+// backends are not disturbed with a signal.
 bool can_answer(uint32_t proc_number, int32_t pid) {
   return board.backend_entry(proc_number).pin_handler_pid.get() == pid &&
          is_sleeping_wait(proc_at(proc_number).wait_event_info);
 }
 
 // One question about the buffers of all pin waits, and the answers to it. Buffer i of the question belongs to
-// pin wait i. If there are more than kMaxAskedBuffers waits, the others get only candidates.
+// pin wait i. If there are more than kMaxAskedBuffers waits, the remaining waits are not asked about, and so
+// their candidates stay unconfirmed.
 class PinInquiry {
  public:
   explicit PinInquiry(const Vector<PinWait>& pin_waits)
@@ -129,7 +135,7 @@ class PinInquiry {
     for (const uint32_t proc_number : signalled) {
       const Seqlock<PinAnswer>& answer = board.backend_entry(proc_number).pin_answer;
       while (answer.get().number != question_.number && monotonic_now() < deadline) {
-        if (!worker_sleep(std::chrono::milliseconds(1))) break;
+        if (!worker_sleep(kAnswerPollInterval)) break;
       }
     }
   }
@@ -142,7 +148,8 @@ class PinInquiry {
     }
   }
 
-  // A report must list all its holders before its first candidate.
+  // There are two loops, because a report must list all confirmed holders before the first unconfirmed
+  // candidate.
   void add_pids_to_report(size_t wait_index, BlockerReport& report) const {
     for (uint32_t proc_number = 0; proc_number < proc_count_; ++proc_number) {
       if (holds_pin(wait_index, proc_number) == HoldsPin::kYes)
@@ -187,7 +194,7 @@ class PinInquiry {
   // This matrix has a row for each pin wait, and a column for each PGPROC.
   bool* const may_hold_pin_;
 
-  // These two arrays are indexed by PGPROC number. The pid is zero for a process that is a candidate for no
+  // These two arrays are indexed by PGPROC number. The pid is zero if the process is not a candidate for any
   // wait.
   int32_t* const candidate_pids_ = allocate<int32_t>(proc_count_);
   PinAnswer* const answers_ = allocate<PinAnswer>(proc_count_);
@@ -195,18 +202,21 @@ class PinInquiry {
 
 // ---- Answering, in a signal handler ----
 
-// This is null while the process does not answer.
+// This process's part of the board, to which it writes its answers. Null while the process does not answer
+// questions.
 BackendEntry* volatile answering_entry;
 
 void answer_pin_question() {
   BackendEntry* const entry = answering_entry;
   if (entry == nullptr) return;
   const PinQuestion question = board.global_state().pin_question.get();
-  if (question.number == 0) return;
+  const bool has_question = question.number != 0;
+  if (!has_question) return;
 
   PinAnswer answer{};
   answer.number = question.number;
-  // Outside a sleeping wait, the signal may have interrupted a change to the pin counts.
+  // Unless the process was asleep on its latch or socket, the signal may have interrupted a change to the pin
+  // counts.
   const volatile PGPROC* own_proc = MyProc;
   if (!proc_exit_inprogress && is_sleeping_wait(own_proc->wait_event_info)) {
     answer.is_known = 1;
@@ -241,6 +251,7 @@ void find_pin_holders(Vector<PinWait>& pin_waits) {
   if (settings.ask_pin_holders) inquiry.ask_candidates();
   inquiry.read_answers();
 
+  // Fill in the reports, and remove the waits that have ended meanwhile.
   size_t ongoing_count = 0;
   for (size_t i = 0; i < pin_waits.size(); ++i) {
     inquiry.add_pids_to_report(i, pin_waits[i].report);

@@ -1,10 +1,10 @@
 // Finds which buffer a process needs a cleanup lock on, and which other processes have that buffer pinned.
 //
-// A backend's pins are recorded only in its private memory, so the blocker finder has to ask. It writes a
-// PinQuestion to the board, and signals the backends that may hold a pin. Their signal handlers each write a
-// PinAnswer. A backend can answer only while it is idle or waiting. A backend that answers yes is reported as
-// a "holder", and a backend that cannot answer is reported as a "candidate". docs/safety.md explains why the
-// signal handler is safe.
+// A backend's pins are recorded only in its private memory, so the blocker finder (our worker that examines
+// long waits) has to ask. It writes a PinQuestion to the board (our shared memory segment), and signals the
+// backends that may hold a pin. Their signal handlers each write a PinAnswer. A backend can answer only while
+// it is idle or waiting. A backend that answers yes is reported as a "holder", and a backend that cannot
+// answer is reported as a "candidate". docs/safety.md explains why the signal handler is safe.
 #pragma once
 
 #include "pg/buffer_pins.h"
@@ -19,9 +19,9 @@ struct PinWait {
   BlockerReport report;
 };
 
-// Returns the long pin waits among `waits`, which is indexed by PGPROC number. The reports have no pids yet.
-// Each call searches only a part of a very large buffer pool, so it can take several calls until a wait is
-// returned.
+// Returns the waits for a cleanup lock that have lasted at least a second. `waits` is indexed by PGPROC
+// number. The reports have no pids yet. Each call searches only a part of a very large buffer pool, so it can
+// take several calls until a wait is returned.
 Vector<PinWait> find_pin_waits(const Wait* waits, Timestamp now);
 
 // Adds the holders and the candidates to the reports, and removes the waits that have ended meanwhile. Each
@@ -30,7 +30,7 @@ void find_pin_holders(Vector<PinWait>& pin_waits);
 
 // ---- In each process that is connected to a database ----
 
-// Installs the signal handler, which writes its answers to this process's backend entry.
+// Installs the signal handler, which writes its answers to `own_entry`, this process's part of the board.
 void start_answering_pin_questions(BackendEntry& own_entry);
 void stop_answering_pin_questions();
 

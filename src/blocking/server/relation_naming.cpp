@@ -1,4 +1,6 @@
-// Starts naming workers from the blocker finder, one after another, and implements the naming worker itself.
+// Looks up the names of the relations that processes wait for. The blocker finder (our worker that examines
+// long waits) has no database connection. So it writes its requests to the board (our shared memory segment),
+// and starts a short-lived "naming worker" in each database, one after another. This file has both sides.
 #include "blocking/server/relation_naming.h"
 
 #include "extension/core/globals.h"
@@ -12,16 +14,17 @@ namespace {
 
 constexpr int kMaxNamingWorkersPerScan = 4;
 constexpr int64_t kMaxWaitForNames = kMicrosPerSecond / 4;
+constexpr std::chrono::milliseconds kExitPollInterval{2};
 
 WorkerHandle naming_worker;
 
 // Returns false if the deadline has passed, or if the blocker finder has been asked to exit. This has to
-// poll, because a worker without a database connection ignores the signal by which the postmaster reports an
-// exit.
+// poll. The postmaster reports a worker's exit with SIGUSR1, which the blocker finder ignores, as does every
+// worker without a database connection.
 bool wait_for_naming_worker_to_exit(int64_t deadline) {
   while (naming_worker.is_alive()) {
     if (monotonic_now() >= deadline) return false;
-    if (!worker_sleep(std::chrono::milliseconds(2))) return false;
+    if (!worker_sleep(kExitPollInterval)) return false;
   }
   return true;
 }
@@ -54,10 +57,10 @@ void release_database_lock(int /*code*/, Datum /*unused*/) { LockReleaseSession(
 // worker.
 bool try_lock_database(Oid database) {
   LOCKTAG tag;
-  SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, 0);
+  SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, database, /*objsubid=*/0);
   // Exit callbacks run in reverse order, so this one runs after RemoveProcFromArray(), which is registered
   // later.
-  on_shmem_exit(release_database_lock, 0);
+  on_shmem_exit(release_database_lock, /*arg=*/0);
   return LockAcquire(&tag, RowExclusiveLock, /*sessionLock=*/true, /*dontWait=*/true) !=
          LOCKACQUIRE_NOT_AVAIL;
 }
@@ -90,12 +93,13 @@ void find_relation_names(const Vector<NameRequest>& requests) {
   const int64_t deadline = monotonic_now() + kMaxWaitForNames;
   const Timestamp now = GetCurrentTimestamp();
   int workers_started = 0;
-  Oid failed_database = InvalidOid;  // saves calling has_recent_unanswered_request() again for each request
+  Oid failed_database = InvalidOid;  // the database that was last skipped, so that it is not checked again
 
   for (size_t first = 0; first < requests.size() && workers_started < kMaxNamingWorkersPerScan; ++first) {
     const Oid database = requests[first].relation.database;
     if (database == failed_database || !needs_lookup(requests[first], now)) continue;
     if (!wait_for_naming_worker_to_exit(deadline)) return;
+    // The last worker in this database has just failed, and another one would probably fail too.
     if (names.has_recent_unanswered_request(database, now)) {
       failed_database = database;
       continue;
@@ -114,11 +118,12 @@ void find_relation_names(const Vector<NameRequest>& requests) {
 }
 
 void naming_worker_main(Oid database) {
-  static ErrorContextCallback error_context{nullptr, add_naming_error_context, nullptr};
+  static ErrorContextCallback error_context{/*previous=*/nullptr, add_naming_error_context, /*arg=*/nullptr};
   error_context_stack = &error_context;
   pqsignal(SIGTERM, die);
   BackgroundWorkerUnblockSignals();
   enable_timeout_after(RegisterTimeout(USER_TIMEOUT, on_naming_worker_timeout), kNamingWorkerTimeoutMs);
+  // A connected process can delay DROP DATABASE, so wait at most a millisecond for any lock.
   SetConfigOption("lock_timeout", "1", PGC_SUSET, PGC_S_OVERRIDE);
 
   // These override ALTER DATABASE SET, by which the database's owner could make the worker fail or flood the
@@ -127,7 +132,7 @@ void naming_worker_main(Oid database) {
   SetConfigOption("log_min_messages", "error", PGC_SUSET, PGC_S_OVERRIDE);
 
   if (!try_lock_database(database)) return;
-  BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+  BackgroundWorkerInitializeConnectionByOid(database, /*useroid=*/InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
   StartTransactionCommand();
   board.global_state().relation_names.answer_requests(database, look_up_relation_name);
   CommitTransactionCommand();

@@ -1,8 +1,9 @@
 // The SQL function pg_fast_waits(), which lists the blocked processes, what they wait for, and who blocks
 // them.
 //
-// The blockers of a lock wait are read from the shared lock table during the call. Those of a pin wait or a
-// recovery wait are taken from the blocker finder's latest report.
+// The blockers of a lock wait are read from the shared lock table during the call. For a wait on a buffer pin
+// or a recovery conflict, they are taken from the latest report of the blocker finder, our background worker
+// that examines long waits. Its reports are on the board (our shared memory segment).
 #include "extension/core/sql_function.h"
 #include "pg/catalog.h"
 #include "pg/encodings.h"
@@ -54,6 +55,7 @@ void read_details_from_report(uint32_t proc_number, const Wait& wait, WaitDetail
   details.since = report.target_since;
   details.blockers_are_known = true;
   for (size_t i = 0; i < report.listed_count(); ++i) {
+    // The report lists the confirmed blockers first.
     Vector<int32_t>& pids = i < report.holder_count ? details.blocker_pids : details.candidate_pids;
     pids.push_back(report.pids[i]);
   }
@@ -70,7 +72,8 @@ void add_relation_columns(Rows& rows, const WaitDetails& details, bool may_see_o
     return;
   }
 
-  // The name of a relation in another database is known only if a naming worker has looked it up.
+  // The name of a relation in another database is known only if our naming worker has connected to that
+  // database and looked it up.
   RelationName found{};
   if (relation) found = board.global_state().relation_names.find(relation, details.since);
   rows.oid(OidIsValid(relation.relid) ? relation.relid : found.relid);
@@ -115,7 +118,7 @@ SQL_FUNCTION(pg_fast_waits_v1) {
     rows.null_unless(may_see_details);
     rows.text(kWaitKindNames[wait.kind]).text(target.mode.view()).oid(target.datid);
     add_relation_columns(rows, details, privileges.may_see_all());
-    rows.bigint(target.block, target.block != kUnknown).timestamp(details.since);
+    rows.bigint(target.block, /*has_value=*/target.block != kUnknown).timestamp(details.since);
     rows.null_unless(may_see_details && details.blockers_are_known);
     rows.integers(details.blocker_pids).integers(details.candidate_pids);
     rows.emit();

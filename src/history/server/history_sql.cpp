@@ -1,5 +1,8 @@
-// The SQL functions that read the activity history: pg_fast_timeline(), pg_fast_samples() and
-// pg_fast_episodes().
+// The SQL functions that read the activity history, our record of what all processes did:
+//
+// - pg_fast_timeline() has a row of totals for each second, or for a longer time in downsampled history.
+// - pg_fast_samples() splits the sampled time of each such row by role, statement, wait event and so on.
+// - pg_fast_episodes() lists the statements, waits and idle transactions that were long or blocked others.
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
 #include "pg/encodings.h"
@@ -31,11 +34,11 @@ SQL_FUNCTION(pg_fast_timeline_v1) {
   const auto emit_row = [&](const TimelineRow& row) {
     add_time_columns(rows, row);
     for (const TimelineValue state : {kNoWaitEventMs, kWaitEventMs, kIdleInTransactionMs, kIdleMs}) {
-      const double mean_processes =
-          static_cast<double>(row.values[state]) / 1e3 / static_cast<double>(row.duration_seconds);
+      const double seconds_in_state = static_cast<double>(row.values[state]) / 1e3;
+      const double mean_processes = seconds_in_state / static_cast<double>(row.duration_seconds);
       rows.real(mean_processes);
     }
-    // These counters are NULL if the lock tap was out of order for any part of the row.
+    // These counters are NULL if our interception of lock requests was out of order for any part of the row.
     const bool were_locks_counted = row.values[kTimelineUncountedSeconds] == 0;
     for (const TimelineValue counter : {kTimelineTransactions, kTimelineRequests, kTimelineOverflows})
       rows.bigint(row.values[counter], were_locks_counted);
@@ -61,7 +64,7 @@ SQL_FUNCTION(pg_fast_samples_v1) {
     const bool is_other_group = encoded_group.empty();
     add_time_columns(rows, row);
     rows.oid(group.key.datid).oid(group.key.userid);
-    rows.text(group.application_name, !is_other_group).text(group.backend_type);
+    rows.text(group.application_name, /*has_value=*/!is_other_group).text(group.backend_type);
     rows.query_id(group.query_id()).text(texts.find(group.key));
     rows.text(group.wait_event_type).text(group.wait_event);
     rows.real(static_cast<double>(ms)).emit();
@@ -93,9 +96,10 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
     rows.text(episode.activity.empty() ? episode.backend_type : episode.activity);
     rows.query_id(episode.query_id).text(readable_episode_query(episode));
     rows.text(episode.wait_event_type).text(episode.wait_event);
-    rows.text(may_see_awaited_object
-                  ? to_database_encoding(episode.waits_for, static_cast<int>(episode.encoding))
-                  : "");
+    std::string_view waits_for;
+    if (may_see_awaited_object)
+      waits_for = to_database_encoding(episode.waits_for, static_cast<int>(episode.encoding));
+    rows.text(waits_for);
     rows.null_unless(episode.is_blocker_list_known()).integers(blockers).emit();
   }
   return Rows::done();

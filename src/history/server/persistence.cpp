@@ -1,5 +1,6 @@
-// Fills a new board with the activity history from the saved file or from an earlier board, and writes the
-// saved file when the postmaster exits.
+// Fills a new board (our shared memory segment) with the activity history (our record of what all processes
+// did). The history comes from the saved file or from an earlier board. This also writes the saved file when
+// the postmaster exits.
 #include "history/server/persistence.h"
 
 #include "extension/core/settings.h"
@@ -48,6 +49,7 @@ std::optional<size_t> copy_history(const Board& board, const Source& source, siz
   const HistoryRequest request{kAllTime, kSampleBlocks | kEpisodeBlocks};
   const HistorySnapshot history(source, request, arena);
   store->inherit(history);
+  // The settings may no longer allow statement texts that they allowed before the restart.
   store->wipe_texts(texts_to_wipe());
   const size_t damaged_blocks = history.damaged_blocks();
   arena.unmap();
@@ -80,12 +82,13 @@ bool open_saved_file(SavedHistoryFile& file) {
   return false;
 }
 
-// An empty Board is older than any history.
+// The generation rises with each start of the server, so a higher one means a newer history. A board that
+// does not exist has generation zero.
 uint64_t generation_of(const Board& board) {
   return board ? board.global_state().history_generation.get() : 0;
 }
 
-// Also closes the file.
+// Copies the file's history to the board, and closes the file.
 void load_saved_file(const Board& board, SavedHistoryFile& file) {
   const SavedHeader header = file.header();
   board.global_state().history_generation.set(header.generation + 1);

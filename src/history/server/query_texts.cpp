@@ -1,5 +1,6 @@
-// Reads the activity history and the stored statement texts for SQL functions, and applies the privilege
-// checks and the settings to those texts.
+// Reads the activity history (our record of what all processes did) and the stored statement texts from the
+// board (our shared memory segment) for SQL functions, and applies the privilege checks and the settings to
+// those texts.
 #include "history/server/query_texts.h"
 
 #include "extension/core/sql_function.h"
@@ -9,7 +10,8 @@
 namespace fastpaths {
 namespace {
 
-// When the settings stop allowing a text, the collector takes a moment to wipe it. Readers hide it at once.
+// When the settings stop allowing a text, our background worker takes a moment to wipe it. Readers hide it at
+// once.
 bool is_allowed_by_settings(bool has_constants) { return !is_to_be_wiped(texts_to_wipe(), has_constants); }
 
 class PallocAllocator final : public SnapshotAllocator {
@@ -51,7 +53,8 @@ SampledTexts::SampledTexts(const HistorySnapshot& history) {
     record.text = to_database_encoding(record.text, static_cast<int>(record.encoding));
     records_.push_back(record);
   });
-  // If a statement has both a normalized text and one with constants, the latter sorts first and is found.
+  // A statement can have both a normalized text and one with constants. The text with constants sorts first,
+  // so find() returns that text.
   records_.sort([](const StatementTextRecord& a, const StatementTextRecord& b) {
     if (a.key < b.key) return true;
     if (b.key < a.key) return false;

@@ -1,4 +1,11 @@
-// The collector's task that samples all processes for the activity history.
+// Samples all processes ten times a second, as a task of the collector (our background worker). The results
+// go into the activity history on the board (our shared memory segment): a timeline row for each second,
+// statement texts, and episodes. An episode is a statement, wait or idle transaction that lasted at least a
+// second or blocked others.
+//
+// Each PGPROC has a backend entry on the board, where the process publishes its identity and its titles
+// (process titles, such as "SELECT" or "idle"). A run is a stretch of sampling without a restart of the
+// collector or a step of the system clock.
 #include "history/server/sampler.h"
 
 #include "blocking/wait_description.h"
@@ -15,17 +22,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Only the beginning of a BackendIdentity is copied. Its remaining members are for titles and counters.
+// Only the beginning of a BackendIdentity is copied. A sample does not need the remaining members.
 constexpr size_t kSampledIdentityBytes = offsetof(BackendIdentity, process_name);
 static_assert(kSampledIdentityBytes % sizeof(uint64_t) == 0);
 
 // The last row before a shutdown covers a whole second, so after a quick restart it can end in the future. If
-// it ends at most this far ahead, new samples are counted towards the second after it, so that no rows
-// overlap. A larger difference means that the clock has been set back.
+// that row ends at most this far ahead of the clock, new samples go into the following second, so that no
+// rows overlap. A larger difference means that the clock has been set back.
 constexpr int64_t kMaxLeadOfLastRow = 2 * kMicrosPerSecond;
 
-// An auxiliary process does not attach to the board, so its type is taken from its cached title. Returns
-// false if its title has not been cached yet.
+// An auxiliary process does not attach to the board, so its type is taken from the copy of its process title
+// that the collector caches. Returns false if that title has not been cached yet.
 bool identify_auxiliary_process(int32_t pid, BackendIdentity& identity) {
   for (const Seqlock<CachedTitle>& cell : board.global_state().cached_titles) {
     const CachedTitle cached = cell.get();
@@ -40,12 +47,12 @@ bool identify_auxiliary_process(int32_t pid, BackendIdentity& identity) {
   return false;
 }
 
-// The position of a wait event type in kWaitEventTypes, whose first element means no wait and whose last
-// element means any type that is not listed.
+// The index of a wait event type in kWaitEventTypes. The first element ("CPU") stands for no wait event, and
+// the last ("Other") for any type that is not listed.
 size_t wait_type_index(std::string_view wait_event_type) {
   if (wait_event_type.empty()) return 0;
-  return std::find(kWaitEventTypes.begin() + 1, kWaitEventTypes.end() - 1, wait_event_type) -
-         kWaitEventTypes.begin();
+  const auto other = kWaitEventTypes.end() - 1;
+  return std::find(kWaitEventTypes.begin() + 1, other, wait_event_type) - kWaitEventTypes.begin();
 }
 
 // The timeline's counters since the board was created. A reset of the statistics does not affect them.
@@ -60,7 +67,8 @@ TimelineRow timeline_totals(const Counts& counts) {
   return totals;
 }
 
-// There may not be room for all open episodes, so they are stored in this order.
+// There may not be room for all open episodes, so they are stored in this order. A root blocker blocks
+// others, and is not blocked itself.
 enum class EpisodePriority { kRootBlocker, kBlockedBlocker, kOther };
 
 EpisodePriority priority_of(const Episode& episode) {
@@ -74,7 +82,7 @@ HistorySampler* history_sampler;
 
 void sample_history(CollectorCycle& cycle) {
   if (history_sampler == nullptr)
-    history_sampler = new (allocate<HistorySampler>(1)) HistorySampler(cycle.now);
+    history_sampler = new (allocate<HistorySampler>(/*count=*/1)) HistorySampler(cycle.now);
   history_sampler->run_cycle(cycle.waits, cycle.now, cycle.clock_steps);
 }
 
@@ -146,7 +154,8 @@ HistorySampler::HistorySampler(Timestamp now)
       idle_titles_(allocate<IdleTitle>(board.sizes().backend_entries)),
       text_hashes_(allocate<CachedTextHash>(board.sizes().backend_entries)) {
   GlobalState& global = board.global_state();
-  if (global.had_collector.get() == 0) server_start_ = std::max<Timestamp>(now, 0);
+  const bool is_first_collector = global.had_collector.get() == 0;
+  if (is_first_collector) server_start_ = std::max<Timestamp>(now, 0);
   global.had_collector.set(1);
   const int64_t lead_of_last_row = store_.last_row_end() - now;
   if (lead_of_last_row > kMaxLeadOfLastRow)
@@ -164,10 +173,11 @@ HistorySampler::HistorySampler(Timestamp now)
   global.history_changes.end_change();
 }
 
-// The whole cycle is marked as a change, because the store writes a block to the board as soon as it is full.
+// Readers retry if they overlap the time from begin_change() to end_change(). That time must cover the whole
+// cycle, because the store writes a block to the board as soon as the block is full.
 void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps) {
   board.global_state().history_changes.begin_change();
-  wipe_open_episodes_if_settings_changed();
+  wipe_queries_if_settings_changed();
   // After a step of the clock, `now` cannot be compared with the times of the run, so the run ends with its
   // last cycle.
   if (clock_steps != clock_steps_) end_run(last_cycle_time_ + kCycleTime);
@@ -175,6 +185,7 @@ void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps)
   if (run_start_ == 0) begin_run(now);
   if (run_start_ != 0) sample_all_processes(waits, now);
 
+  // The first cycle of each second stores the row of the previous second.
   const bool may_have_new_row = cycles_in_second_ <= 1;
   if (has_closed_episode_ || may_have_new_row) publish();
   has_closed_episode_ = false;
@@ -199,7 +210,8 @@ void HistorySampler::begin_run(Timestamp now) {
   const bool is_quick_restart = lead_of_last_row > 0 && lead_of_last_row <= kMaxLeadOfLastRow;
   current_second_ = (is_quick_restart ? store_.last_row_end() : now) / kMicrosPerSecond;
 
-  // A new episode must not overlap one that an earlier run has closed for the same process.
+  // A new episode must not overlap one that an earlier run has closed for the same process. The end of the
+  // last row is a safe limit only if the clock has not been stepped, and has passed that end.
   const bool follows_last_row = clock_steps_ == 0 && lead_of_last_row <= 0;
   if (follows_last_row) {
     earliest_episode_start_ = store_.last_row_end();
@@ -230,8 +242,8 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
   const Timestamp start = server_start_ != 0 ? server_start_ : current_second_ * kMicrosPerSecond;
   const Timestamp end = (current_second_ + 1) * kMicrosPerSecond;
   const int64_t sampled_micros = std::max<int64_t>(std::min(end, sampled_until) - start, 0);
-  const double ms_per_sample =
-      static_cast<double>(sampled_micros) / 1e3 / static_cast<double>(cycles_in_second_);
+  const double sampled_ms = static_cast<double>(sampled_micros) / 1e3;
+  const double ms_per_sample = sampled_ms / static_cast<double>(cycles_in_second_);
   const auto to_ms = [&](uint64_t samples) {
     return std::llround(static_cast<double>(samples) * ms_per_sample);
   };
@@ -244,9 +256,10 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
   row.duration_seconds = 1;
   row.run_started_at = run_start_;
   // The first values of a row are sampled times, and the others are increases of counters.
-  for (size_t i = 0; i < samples_by_state_.size(); ++i) row.values[i] = to_ms(samples_by_state_[i]);
-  for (size_t i = samples_by_state_.size(); i < kTimelineValueCount; ++i)
+  for (size_t i = 0; i < kStateCount; ++i) row.values[i] = to_ms(samples_by_state_[i]);
+  for (size_t i = kStateCount; i < kTimelineValueCount; ++i)
     row.values[i] = totals.values[i] - previous_totals.values[i];
+  // Locks and transactions are counted only while the lock tap (our interception of lock requests) works.
   row.values[kTimelineUncountedSeconds] = board.lock_tap_works() ? 0 : 1;
   store_.add_timeline_row(row, samples_, ms_per_sample);
   global.totals_at_last_row.store(totals);
@@ -257,7 +270,8 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
   clear_current_second();
 }
 
-// pg_fast_advice() adds these increases up for its window of time. This overwrites samples_.
+// Stores how much each counter has grown since the previous row. pg_fast_advice() adds these increases up for
+// its window of time. This overwrites samples_.
 void HistorySampler::store_counter_increases(const Counts& counts, Timestamp now) {
   board.last_counter_snapshot().load(previous_counters_);
   current_counters_.taken_at = now;
@@ -305,15 +319,15 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   BackendIdentity identity;
   if (!entry.identity.load(identity, kSampledIdentityBytes)) return;
   ProcessSample sample{identity, wait};
-  const bool is_attached = identity.pid == wait.pid;
-  if (is_attached) {
+  const bool has_backend_entry = identity.pid == wait.pid;
+  if (has_backend_entry) {
     if (!read_backend_entry(proc_number, wait, now, sample)) return;
   } else if (!identify_auxiliary_process(wait.pid, identity)) {
     tracker.on_process_gone(now, context);
     return;
   }
-  // The blocker finder's count can be out of date, so it is used only while some process still waits for this
-  // one.
+  // The blocker finder (another worker of ours) counts how many processes each process blocks. That count can
+  // be out of date, so it is used only while some process still waits for this one.
   const BlockedCount blocked = entry.blocked_count.get();
   if (blocked.pid == identity.pid && may_be_blocker(identity.pid)) sample.blocked_count = blocked.count;
 
@@ -323,11 +337,12 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   if (is_working(state)) count_working_process(proc_number, sample);
   tracker.update(sample, now, earliest_episode_start_, context);
 
-  const bool is_idle_under_title =
+  // Remember an idle backend, so that is_still_idle() can skip it in the next cycle.
+  const bool has_idle_title =
       state == ProcessState::kIdle && sample.title.seq != 0 && is_waiting_for_client(wait);
   const bool needs_tracking = sample.blocked_count != 0 || tracker.open_episode() != nullptr;
   idle_titles_[proc_number] = {};
-  if (is_idle_under_title && !needs_tracking) idle_titles_[proc_number] = {identity.pid, sample.title.seq};
+  if (has_idle_title && !needs_tracking) idle_titles_[proc_number] = {identity.pid, sample.title.seq};
 }
 
 // Most backends are idle, and most of a cycle's time goes to cache misses. So nothing more is read of a
@@ -338,9 +353,9 @@ bool HistorySampler::is_still_idle(uint32_t proc_number, const Wait& wait) const
   return idle_title.title_seq == board.titles(proc_number).head();
 }
 
-// Fills in the part of the sample that the process itself publishes. `wait`, to which the sample refers, is
-// read again so that it matches the title. Returns false if the process has exited, or changes its title too
-// quickly.
+// Fills in the part of the sample that the process itself publishes. This also reads `wait` again, so that it
+// is from the same moment as the title. (sample.wait is a reference to `wait`.) Returns false if the process
+// has exited, or changes its title too quickly.
 bool HistorySampler::read_backend_entry(uint32_t proc_number, Wait& wait, Timestamp now,
                                         ProcessSample& sample) const {
   const BackendEntry& entry = board.backend_entry(proc_number);
@@ -371,6 +386,7 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
   if (is_lock_manager_wait(wait_event_type, wait_event)) ++samples_by_wait_type_.back();
 
   const BackendIdentity& identity = sample.identity;
+  // Samples that agree in all these members are added up.
   SampleGroup group{};
   group.key = identify_and_store_statement(proc_number, sample);
   group.has_query_id = sample.query_id != 0 ? 1 : 0;
@@ -380,13 +396,13 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
   group.backend_type = identity.backend_type.view();
   group.wait_event_type = wait_event_type;
   group.wait_event = wait_event;
-  group_encoder_.clear();
-  group_encoder_.try_append([&] { encode(group_encoder_, group); });
-  samples_.add(group_encoder_.bytes(), 1);
+  sample_group_encoder_.clear();
+  sample_group_encoder_.try_append([&] { encode(sample_group_encoder_, group); });
+  samples_.add(sample_group_encoder_.bytes(), /*amount=*/1);
 }
 
-// Returns the key of the sample's statement, and stores the statement's text if the history needs it. The
-// text is read only if it is needed for one of those two purposes.
+// Returns the key of the sample's statement, and stores the statement's text if the history needs it. The key
+// has the query id or, without one, a hash of the text. The text is read only if it must be hashed or stored.
 TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const ProcessSample& sample) {
   const BackendIdentity& identity = sample.identity;
   TextKey key{identity.userid, identity.datid, sample.query_id};
@@ -440,6 +456,8 @@ bool HistorySampler::resume_episode(const Episode& episode) {
   return false;
 }
 
+// Sets the bit of each process that blocks the wait of an open episode. The bitmap is indexed by the low 16
+// bits of the pid.
 void HistorySampler::collect_blocker_pids(const Wait* waits) {
   blocker_pids_.reset();
   const auto add_blocker = [&](int32_t pid) { blocker_pids_[static_cast<uint16_t>(pid)] = true; };
@@ -449,13 +467,14 @@ void HistorySampler::collect_blocker_pids(const Wait* waits) {
   }
 }
 
-void HistorySampler::wipe_open_episodes_if_settings_changed() {
-  const TextsToWipe texts = texts_to_wipe();
-  if (texts == last_wiped_) return;
+// Removes the statement texts that the settings no longer allow from the open episodes.
+void HistorySampler::wipe_queries_if_settings_changed() {
+  const TextsToWipe to_wipe = texts_to_wipe();
+  if (to_wipe == last_wiped_) return;
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
-    if (trackers_[proc_number].wipe_query(texts)) open_episodes_changed_ = true;
+    if (trackers_[proc_number].wipe_query(to_wipe)) open_episodes_changed_ = true;
   }
-  last_wiped_ = texts;
+  last_wiped_ = to_wipe;
 }
 
 void HistorySampler::store_open_episodes() {

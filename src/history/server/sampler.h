@@ -1,5 +1,7 @@
-// Samples every process in each collector cycle, and adds the results to the activity history: a timeline row
-// with its samples for each second, the statement texts, and the episodes.
+// Samples every process ten times a second, in the collector (our background worker). The results go into the
+// activity history on the board (our shared memory segment): a timeline row with the totals and samples of
+// each second, the statement texts, and the episodes. An episode is a statement, wait or idle transaction
+// that lasted at least a second or blocked others.
 //
 // A run is a stretch of sampling by one collector during which the system clock is not stepped. The timeline
 // rows of one run never overlap, and every episode is closed when a run ends.
@@ -13,13 +15,14 @@
 
 namespace fastpaths {
 
-// This is too large for the stack.
+// A HistorySampler is too large for the stack.
 class HistorySampler {
  public:
   // Continues the history that the postmaster or an earlier collector has left on the board.
   explicit HistorySampler(Timestamp now);
 
-  // The arguments are the members of a CollectorCycle. The waits are updated as the processes are read.
+  // Samples each process once. `waits` has one element for each PGPROC, and is refreshed here. `clock_steps`
+  // counts the jumps of the system clock so far.
   void run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps);
 
   // Called when the server shuts down. Stores the incomplete current second, and closes all episodes.
@@ -28,7 +31,14 @@ class HistorySampler {
  private:
   class TrackerContext;
 
-  // The title under which a backend was found idle in the previous cycle, or zeroes if it was not idle.
+  // The first TimelineValues are the sampled times by process state, and kIdleMs is the last of them.
+  static constexpr size_t kStateCount = kIdleMs + 1;
+
+  // Room for an encoded SampleGroup: the database, role, application, statement and wait event of a sample.
+  static constexpr size_t kMaxSampleGroupBytes = 512;
+
+  // The process title under which a backend was found idle in the previous cycle, or zeroes if it was not
+  // idle.
   struct IdleTitle {
     int32_t pid;
     uint64_t title_seq;
@@ -61,14 +71,14 @@ class HistorySampler {
   bool resume_episode(const Episode& episode);
   void collect_blocker_pids(const Wait* waits);
   bool may_be_blocker(int32_t pid) const { return blocker_pids_[static_cast<uint16_t>(pid)]; }
-  void wipe_open_episodes_if_settings_changed();
+  void wipe_queries_if_settings_changed();
   void store_open_episodes();
   void publish();
 
   HistoryStore store_;
   StatementReader statement_reader_;
 
-  // These arrays have one element for each backend entry.
+  // These arrays have one element for each PGPROC.
   EpisodeTracker* trackers_;
   IdleTitle* idle_titles_;
   CachedTextHash* text_hashes_;
@@ -85,18 +95,19 @@ class HistorySampler {
   bool has_closed_episode_ = false;              // in this cycle
   bool open_episodes_changed_ = false;           // since they were last stored
 
-  // The second that is being sampled. Until the second is stored, the counts are numbers of samples.
+  // The second that is being sampled. The two arrays and samples_ count samples, which store_current_second()
+  // converts to milliseconds.
   int64_t current_second_ = 0;
   uint64_t cycles_in_second_ = 0;
-  Timestamp server_start_ = 0;                            // zero except during the server's first second
-  std::array<uint64_t, kIdleMs + 1> samples_by_state_{};  // indexed by TimelineValue
+  Timestamp server_start_ = 0;                            // set only during the server's first second
+  std::array<uint64_t, kStateCount> samples_by_state_{};  // indexed by TimelineValue
   std::array<uint64_t, kWaitEventTypes.size() + 1> samples_by_wait_type_{};  // as in GlobalState::sampled_ms
   SampleSet samples_;
 
   // Scratch space.
   CounterSnapshot previous_counters_;
   CounterSnapshot current_counters_;
-  Encoder<512, 0> group_encoder_;
+  Encoder<kMaxSampleGroupBytes, /*HashSize=*/0> sample_group_encoder_;  // builds a key of samples_
 };
 
 }  // namespace fastpaths

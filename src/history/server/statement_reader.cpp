@@ -1,5 +1,7 @@
-// Reads the statement of a sampled process. The process keeps running meanwhile, so the text is used only if
-// the backend entry still shows the sample's title and query id after the text has been copied.
+// Reads the statement of a sampled process. The process keeps running meanwhile, so after the text has been
+// copied, the process must still have the sample's process title (such as "SELECT") and query id. The process
+// publishes both in its backend entry on the board, our shared memory segment. A "message" is the whole query
+// string, which may have several statements.
 #include "history/server/statement_reader.h"
 
 #include "extension/core/globals.h"
@@ -20,20 +22,25 @@ bool may_store_text(const ProcessSample& sample) {
 bool message_matches_sample(uint32_t proc_number, const ProcessSample& sample, Timestamp message_start) {
   const BackendEntry& entry = board.backend_entry(proc_number);
   if (sample.query_id != 0 && entry.query_id.get() != sample.query_id) return false;
-  if (sample.title.seq == 0) return entry.query_id.get() == sample.query_id;
-  // Normally a message arrives before its title is published. Under an idle title it is the other way round.
+  const bool publishes_titles = sample.title.seq != 0;
+  if (!publishes_titles) return entry.query_id.get() == sample.query_id;
+  // Normally the message must not be newer than the title. But if the backend is busy while its title still
+  // says "idle", as during Describe, the message must be newer.
   const bool arrived_after_title = message_start > sample.title.since;
-  if (arrived_after_title != sample.works_under_idle_title()) return false;
+  const bool has_expected_order =
+      sample.works_under_idle_title() ? arrived_after_title : !arrived_after_title;
+  if (!has_expected_order) return false;
   return board.titles(proc_number).head() == sample.title.seq;
 }
 
-// Returns the statement of a client's message that is running, or an empty text if none may be stored.
+// Returns the statement that is running, out of a client's message, or an empty text if none may be stored.
 SentText statement_of_client(const SentText& message, Timestamp message_start,
                              const StatementPosition& position, const ProcessSample& sample) {
   const bool waits_for_lock = sample.wait.kind == kLockWait;
-  // A backend publishes its position once it has parsed the message. Until then the message may have a syntax
-  // error, such as a stray quote, which would make its constants look like SQL. But a backend that waits for
-  // a lock must have finished parsing, even if it has published no position.
+  // The position says which statement of the message is running. A backend publishes it once it has parsed
+  // the message. Until then the message may have a syntax error, such as a stray quote, which would make its
+  // constants look like SQL. But a backend that waits for a lock must have finished parsing, even if it has
+  // published no position.
   const bool is_position_for_message = position.message_start == message_start;
   if (!is_position_for_message) return waits_for_lock ? only_statement_in(message) : SentText{};
   if (sample.title.activity.view() == kIdleInAbortedTransaction) return failed_statement_in(message);
@@ -69,7 +76,7 @@ StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& samp
 
 bool StatementReader::has_message_after(uint32_t proc_number, int32_t pid, Timestamp time) const {
   // Only the start time is needed, so no text is copied.
-  const auto record = activity_records_.read(proc_number, pid, message_buffer_, 0);
+  const auto record = activity_records_.read(proc_number, pid, message_buffer_, /*size=*/0);
   return record && record->start > time;
 }
 

@@ -1,5 +1,6 @@
 // Reads the statement of a sampled process from the server's activity record, which is the PgBackendStatus
-// behind pg_stat_activity. The text is returned in the form in which the activity history stores it.
+// behind pg_stat_activity. The text is returned in the form in which we store it: truncated and, unless
+// pg_fastpaths.keep_constants is on, normalized.
 #pragma once
 
 #include "history/process_sample.h"
@@ -16,7 +17,8 @@ class StatementReader {
   // sample, if the statement lies beyond track_activity_query_size, or if the text must not be stored.
   StoredText read(uint32_t proc_number, const ProcessSample& sample);
 
-  // Whether the process's pg_stat_activity.query_start is later than `time`.
+  // Whether the process's pg_stat_activity.query_start is later than `time`, which means that another query
+  // message has arrived since.
   bool has_message_after(uint32_t proc_number, int32_t pid, Timestamp time) const;
 
  private:

@@ -1,4 +1,5 @@
-// Picks one statement out of a message with our lexer, and normalizes it or not according to the settings.
+// Picks one statement out of a message (a client's query string) with our lexer, and normalizes it or not
+// according to the settings.
 #include "history/server/stored_text.h"
 
 #include "extension/core/settings.h"
@@ -9,22 +10,25 @@
 namespace fastpaths {
 
 bool may_be_truncated_by_server(std::string_view text) {
+  // The setting includes the terminating NUL.
   return text.size() + 1 >= static_cast<size_t>(pgstat_track_activity_query_size);
 }
 
 SentText statement_in(const SentText& message, uint64_t index) {
   if (index == StatementPosition::kOnlyStatement) return only_statement_in(message);
   // When a client binds a statement that was created by PREPARE, the server reports the whole message that
-  // contained the PREPARE. Without a query id, the position then wrongly points to the first statement.
+  // contained the PREPARE. If query ids are off, `index` is then 0, even if the bound statement is not the
+  // first.
   const bool may_be_bound_statement = index == 0 && SqlLexer(message.text).peek().is_keyword("prepare");
   if (may_be_bound_statement) return only_statement_in(message);
   const StatementText statement = find_statement(message.text, index);
-  return {statement.text, message.is_truncated && !statement.is_terminated};
+  const bool is_truncated = message.is_truncated && !statement.is_terminated;
+  return {statement.text, is_truncated};
 }
 
 SentText only_statement_in(const SentText& message) {
-  const StatementText first = find_statement(message.text, 0);
-  const bool has_second = !find_statement(message.text, 1).text.empty();
+  const StatementText first = find_statement(message.text, /*index=*/0);
+  const bool has_second = !find_statement(message.text, /*index=*/1).text.empty();
   const bool may_have_lost_second = message.is_truncated && first.is_terminated;
   if (has_second || may_have_lost_second) return {};
   return {first.text, message.is_truncated};
@@ -39,6 +43,8 @@ SentText failed_statement_in(const SentText& message) {
 }
 
 SentText statement_of_worker(const SentText& message, uint64_t query_id) {
+  // A query id belongs to one statement, and a background worker does not publish which statement of its text
+  // is running.
   return query_id != 0 ? only_statement_in(message) : message;
 }
 
