@@ -43,7 +43,7 @@ sub start_in_tmux
 	return;
 }
 
-# Checks that the screen comes to match the pattern. The optional $workload is run before each attempt.
+# Checks that the screen eventually matches the pattern. The optional $workload is run before each attempt.
 sub screen_shows
 {
 	my ($pattern, $name, $workload) = @_;
@@ -74,19 +74,21 @@ sub three_listings_from_pipe
 # QUERY is the last column, so the first row of the table comes right after this pattern.
 my $header_end = qr/QUERY *\n/;
 
-# The first screen shows a quiet server.
+# The first screen shows a quiet server. The summary and the other fixed lines leave 13 rows for the table.
 start_in_tmux('--watch=0.1');
 screen_shows(qr{connections 30/300: 0 active, 0 waiting, 1 idle in transaction, 0 aborted, 29 idle},
 	'the summary counts the connections by state');
 screen_shows(qr/$header_end.* app01 .*\n.* app02 /s, 'the process with the oldest activity is listed first');
-screen_shows(qr/^1-13 of.*sort: AGE desc/ms, 'the status line describes the initial view');
-screen_shows(qr{overflows/s +0.0 +_+$}m, 'the rate of overflows is zero on a quiet server');
+screen_shows(qr/^1-13 of/m, 'the status line shows which rows are visible at first');
+screen_shows(qr/sort: AGE desc/, 'the status line shows the initial sort order');
 
-# Each rate is followed by a graph of its recent values, in which "_" is zero and "#" is the peak.
+# Each rate is followed by a graph of its recent values, in which "_" is zero and "#" is the peak. An overflow is a lock
+# request that found no free fast-path slot.
+screen_shows(qr{overflows/s +0.0 +_+$}m, 'the rate of overflows is zero on a quiet server');
 my $rising_rate = qr/ +[1-9][\d.]* +_+.*#/;
-my $overflow_slots = sub { run_case($sessions{app29}, 'one_group') };
+my $cause_overflows = sub { run_case($sessions{app29}, 'one_group') };
 my $connect_and_exit = sub { session($node)->close };
-screen_shows(qr{overflows/s$rising_rate}, 'the summary shows a rising rate of overflows', $overflow_slots);
+screen_shows(qr{overflows/s$rising_rate}, 'the summary shows a rising rate of overflows', $cause_overflows);
 screen_shows(qr{connects/s$rising_rate}, 'the summary shows a rising rate of connects', $connect_and_exit);
 screen_shows(qr{exits/s$rising_rate}, 'the summary shows a rising rate of exits', $connect_and_exit);
 
@@ -135,8 +137,10 @@ tmux('send-keys', 'Enter', 'Down', 'Enter');
 my $selected_pid = $sessions{app02}->pid;
 my $pid_line = qr/^pid +$selected_pid *$/m;
 my $wrapped_statement = qr/^query +SELECT pg_sleep\(1000\), *\n +'x+ *\n +x+the end'/m;
-my $history_header = qr/DURATION_MS/;
-screen_shows(qr/$pid_line.*$wrapped_statement.*$history_header/s, 'the Enter key shows the selected process in full');
+my $latest_titles_header = qr/DURATION_MS/;
+screen_shows($pid_line, 'the Enter key opens the details of the selected process');
+screen_shows(qr/$pid_line.*$wrapped_statement/s, 'the details wrap a statement that is wider than the screen');
+screen_shows(qr/$wrapped_statement.*$latest_titles_header/s, 'the details list the latest process titles');
 kill 'TERM', $selected_pid;
 screen_shows(qr/app02.*This process has gone/s, 'the details of a process stay on the screen after it has exited');
 
@@ -144,13 +148,15 @@ screen_shows(qr/app02.*This process has gone/s, 'the details of a process stay o
 tmux('send-keys', 'Enter', 'Escape');
 screen_shows(qr/app30.*filter  Enter/s, 'the Escape key clears the filter');
 
-# A session that has been idle all its life starts to compute. Its %CPU must be 30 or more.
+# A session that has been idle since it connected starts an endless loop.
 my $busy_session = $sessions{app05};
 my $busy_pid = $busy_session->pid;
 $busy_session->start('DO $$ BEGIN LOOP END LOOP; END $$');
-screen_shows(qr/^ *$busy_pid +(\d{3}|[3-9]\d\.\d) /m, 'the screen shows the CPU usage of the last interval');
+my $thirty_percent_or_more = qr/\d{3}|[3-9]\d\.\d/;
+screen_shows(qr/^ *$busy_pid +$thirty_percent_or_more /m, 'the screen shows the CPU usage of the last interval');
 
-# Cancel the loop once the average over the session's life, which ps shows, is well above zero.
+# ps shows the average CPU usage over the life of a process. Cancel the loop once that average is 5%, so that it cannot
+# be mistaken for the usage in a later interval, which is zero.
 wait_until('ps shows that the session has used the CPU',
 	sub { run_program('ps', '-o', 'pcpu=', '-p', $busy_pid) >= 5 });
 kill 'INT', $busy_pid;
@@ -160,8 +166,9 @@ my ($first_listing, undef, $third_listing) = split /\n\n/, $cpu_listings;
 like($first_listing, qr/\A +-\z/, 'in a pipe, the CPU usage is unknown in the first listing');
 like($third_listing, qr/\A +0\.0\z/, 'in a pipe, later listings show the CPU usage of the last interval');
 
-# Crash the server. Readers take the postmaster's file lock on the board as proof that the server is alive, so the lock
-# on the old board must last until the new board is ready. gdb lists the file locks while the new board is being made.
+# Crash the server, which makes the postmaster replace the board (our shared memory segment). pg_fastps takes the
+# postmaster's file lock on the board as proof that the server is alive, so the lock on the old board must last until
+# the new board is ready. gdb lists the file locks while the new board is being made.
 my $postmaster_pid = $node->{_pid};
 my $board_path = $sessions{app01}->query('SELECT board FROM pg_fast_info');
 my (undef, $board_inode) = stat $board_path;
@@ -181,7 +188,7 @@ screen_shows(qr{connections 0/300}, 'the screen shows the restarted server after
 
 # Quit. The shell's output is at the top of the screen only if pg_fastps has restored the terminal.
 tmux('send-keys', 'q');
-screen_shows(qr/status 0/, 'the q key exits with 0');
+screen_shows(qr/status 0/, 'the q key makes pg_fastps exit with status 0');
 screen_shows(qr/\Astatus 0/, 'pg_fastps restores the terminal when it quits');
 tmux('kill-server');
 wait_until(
@@ -193,7 +200,7 @@ wait_until(
 
 # Into a pipe, --watch repeats the default listing.
 my $listings = three_listings_from_pipe(qr/^ *PID +AGE COMMAND$/m, '--watch', '0.05');
-unlike($listings, qr/\e/, 'in a pipe, --watch prints repeated listings without escape sequences');
+unlike($listings, qr/\e/, 'in a pipe, --watch prints no escape sequences');
 
 # Stop the server while pg_fastps watches it, both in a pipe and on a screen. The interval is far longer than the test
 # may take, so pg_fastps must notice the stop between two refreshes.
@@ -201,17 +208,18 @@ my $pipe_output = '';
 my $pipe_errors = '';
 my $piped_watch = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch=100000', '--json' ],
 	'>', \$pipe_output, '2>', \$pipe_errors, IPC::Run::timeout(180));
-$piped_watch->pump until $pipe_output =~ /\]\n/;
+my $end_of_json_listing = qr/\]\n/;
+$piped_watch->pump until $pipe_output =~ $end_of_json_listing;
 start_in_tmux('--watch=100000');
 screen_shows(qr/connections/, 'the first screen appears without waiting for the interval');
 $node->stop;
 screen_shows(qr/is gone/, 'on a screen, --watch reports a stopped server without waiting for the interval');
-screen_shows(qr/is gone.*status 2/s, 'on a screen, --watch exits with 2 when the server stops');
+screen_shows(qr/is gone.*status 2/s, 'on a screen, --watch exits with status 2 when the server stops');
 $piped_watch->finish;
 like(
 	$pipe_errors,
 	qr/\Apg_fastps: .* is gone/,
 	'in a pipe, --watch reports a stopped server without waiting for the interval');
-is($piped_watch->result, 2, 'in a pipe, --watch exits with 2 when the server stops');
+is($piped_watch->result, 2, 'in a pipe, --watch exits with status 2 when the server stops');
 
 done_testing();

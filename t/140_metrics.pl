@@ -22,6 +22,8 @@ END
 # Both servers listen on TCP, for the SQL exporter.
 my $primary = start_node('primary', @SIXTEEN_SLOTS, "listen_addresses = '127.0.0.1'", { allows_streaming => 1 });
 set_up_cases($primary, 'one_group');
+
+# From PostgreSQL 16 on, a second setting reserves connections, and the metric must include both.
 if (major_version($primary) >= 16)
 {
 	$primary->append_conf('postgresql.conf', 'reserved_connections = 2');
@@ -34,7 +36,7 @@ $standby->init_from_backup($primary, 'base', has_streaming => 1);
 $standby->start;
 
 # Resets a server's counters, runs some transactions, and returns the number of overflows that they must have caused.
-# Each transaction locks 20 tables and has 16 fast-path slots, so it overflows four times.
+# An overflow is a lock request that finds no free fast-path slot. Each transaction locks 20 tables and has 16 slots.
 sub cause_overflows
 {
 	my ($node, $transaction_count) = @_;
@@ -43,10 +45,10 @@ sub cause_overflows
 	run_case($client, 'one_group') for 1 .. $transaction_count;
 	$client->close;
 	wait_for_exit($client->pid);
-	return 4 * $transaction_count;
+	return (20 - 16) * $transaction_count;
 }
 
-sub promtool_accepts
+sub promtool_accepts_ok
 {
 	my ($metrics, $description) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -66,7 +68,7 @@ my $standby_overflows = cause_overflows($standby, 5);
 my $idle_client = session($primary);
 $idle_client->query('BEGIN');
 my $metrics = fastps($primary, '--metrics');
-promtool_accepts($metrics, 'the metrics');
+promtool_accepts_ok($metrics, 'the metrics');
 like(
 	$metrics,
 	qr/^pg_fastpaths_processes\{.*state="idle_in_transaction"\} 1$/m,
@@ -89,15 +91,16 @@ is_deeply(\@unknown_names, [], 'the alerts use only metrics that exist');
 like(scalar run_program(qw(promtool test rules monitoring/alerts_test.yml)),
 	qr/SUCCESS/, 'the alerts pass the tests in monitoring/alerts_test.yml');
 
-# The data directory is the value of a label. This one has a quote, a backslash and a newline, which must be escaped,
-# and then two control characters, a right-to-left override and an invalid byte, which must be replaced.
+# The path of the data directory is the value of a label. This path has a quote, a backslash and a newline, which must
+# be escaped. Then come two control characters and a right-to-left override, which must each become "?", and an invalid
+# byte, which must become U+FFFD.
 my $unusual_node = new_node('unusual');
 my $unusual_directory = $unusual_node->basedir . "/a\"b\\\n\t\xc2\x9b\xe2\x80\xae\xff";
 rename $unusual_node->data_dir, $unusual_directory;
 push @background_programs, IPC::Run::start([ 'postgres', '-D', $unusual_directory ], '>&', '/dev/null');
 my $unusual_metrics = wait_until('the server in the unusual directory has metrics',
 	sub { scalar run_program('pg_fastps', '--metrics', '-D', $unusual_directory) });
-promtool_accepts($unusual_metrics, 'the metrics of a server with an unusual directory name');
+promtool_accepts_ok($unusual_metrics, 'the metrics of a server with an unusual directory name');
 like(
 	$unusual_metrics,
 	qr{/a\\"b\\\\\\n\?\?\?\xef\xbf\xbd"},
@@ -140,7 +143,8 @@ append_to_file("$directory/prometheus.yml", encode_json($prometheus_config));
 my $prometheus_address =
   start_web_program('prometheus', "--config.file=$directory/prometheus.yml", "--storage.tsdb.path=$directory/tsdb");
 
-# Waits until Prometheus has at least two series for the expression. Returns a hash of their values, keyed by a label.
+# Waits until Prometheus has at least two series for the expression, since there are two servers. Returns a hash of the
+# values of the series, keyed by the given label.
 sub scraped_values
 {
 	my ($expression, $label) = @_;
@@ -158,7 +162,7 @@ sub scraped_values
 	my %value_by_label;
 	for my $series (@series)
 	{
-		my (undef, $value) = @{ $series->{value} };
+		my (undef, $value) = @{ $series->{value} };    # a timestamp and a value
 		$value_by_label{ $series->{metric}{$label} } = $value;
 	}
 	return \%value_by_label;

@@ -1,5 +1,7 @@
-# Tests the activity history as pg_fast_timeline(), pg_fast_samples() and pg_fast_episodes() show it. The history is
-# compared with a known workload, with pg_wait_sampling and with the counters, and it has to survive a crash.
+# Tests the activity history, which the collector (our background worker) stores by sampling all processes ten times a
+# second. pg_fast_timeline() has the totals for each second, pg_fast_samples() has the time by statement and wait event,
+# and pg_fast_episodes() has the episodes: the statements, waits and idle transactions that lasted at least a second.
+# The history is compared with a known workload, with pg_wait_sampling and with the metrics, and must survive a crash.
 #
 # No expected value assumes that a step is quick. A statement runs until the test cancels it, and the times in the
 # history are compared with times that the server's clock showed before and after each step.
@@ -24,8 +26,8 @@ sub server_time
 	return $monitor->query('SELECT extract(epoch FROM clock_timestamp())');
 }
 
-# Returns a time that is earlier than any time which the collector can give to the test's next step. The collector
-# reads the clock at the start of a cycle, so this has to wait for another cycle.
+# Returns a lower bound for the times that the history will show for the test's next step. The collector reads the clock
+# only at the start of a sampling cycle, so this function waits until a cycle that began earlier has ended.
 sub time_before_next_step
 {
 	my $time = server_time();
@@ -34,7 +36,7 @@ sub time_before_next_step
 }
 
 # Checks that a time, in seconds since 1970, lies between two others.
-sub time_is_between
+sub time_between_ok
 {
 	my ($time, $earliest, $latest, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -42,7 +44,8 @@ sub time_is_between
 	return ok($is_between, $name) || diag("$time is not between $earliest and $latest");
 }
 
-# Waits until the timeline has this many rows that begin after a time. Returns the start and the end of all such rows.
+# Waits until at least $count rows of the timeline begin after the time $after. Returns the start and the end of
+# the period that those rows cover. All times are in seconds since 1970.
 sub wait_for_whole_seconds
 {
 	my ($count, $after) = @_;
@@ -53,7 +56,7 @@ sub wait_for_whole_seconds
 }
 
 # Returns how many samples pg_wait_sampling has of lock waits and of sleeps, by wait event.
-sub wait_sampling_counts
+sub wait_sampling_profile
 {
 	my $rows = $monitor->query(<<'SQL');
 SELECT event, sum(count) FROM pg_wait_sampling_profile WHERE event IN ('relation', 'PgSleep') GROUP BY event
@@ -87,11 +90,12 @@ wait_for($monitor, "SELECT count(*) = 3 FROM pg_stat_activity WHERE wait_event =
 wait_for_lock($monitor, $reader_pid);
 wait_for_collector_cycle($monitor);
 my $after_start = server_time();
-my $peer_counts_at_start = $has_wait_sampling ? wait_sampling_counts() : undef;
+my $profile_at_start = $has_wait_sampling ? wait_sampling_profile() : undef;
 
-# These sessions overflow, so that the timeline has overflows to count.
+# These sessions need more locks than they have fast-path slots, so that the timeline has overflows to count.
 run_case(session($node), 'one_group') for 1 .. 5;
 
+# The episode has no end yet. The column held_up_by lists the blockers.
 my $open_wait = <<"SQL";
 SELECT ended, activity, query, wait_event, waits_for, held_up_by
 FROM pg_fast_episodes(now()) WHERE pid = $reader_pid
@@ -99,20 +103,20 @@ SQL
 eventually_is(
 	sub { $monitor->query($open_wait) },
 	"NULL|SELECT|SELECT \$1 FROM orders|relation|AccessShareLock on orders|{$blocker_pid}",
-	'a lock wait is an episode while the wait lasts');
+	'a lock wait that has not ended is a fully described episode');
 my $wait_start = $monitor->query('SELECT extract(epoch FROM since) FROM pg_fast_waits');
 
-# All four sessions wait from the start to the end of each of these seconds.
+# The steady window is a period of at least three seconds, throughout which all four sessions wait.
 my ($steady_since, $steady_until) = wait_for_whole_seconds(3, $after_start);
 my $steady_window = "to_timestamp($steady_since), to_timestamp($steady_until)";
-my $peer_counts_at_end = $has_wait_sampling ? wait_sampling_counts() : undef;
+my $profile_at_end = $has_wait_sampling ? wait_sampling_profile() : undef;
 
 my $before_cancel = time_before_next_step();
 $monitor->query("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE application_name = 'sleeper'");
 $_->outcome for @sleepers;
 my $after_cancel = server_time();
 
-# The blocker stays idle in its transaction until that is an episode too.
+# The blocker stays idle in its transaction until the idle time is an episode too.
 $blocker->query('ROLLBACK TO before_sleep');
 wait_for($monitor, <<"SQL");
 SELECT count(*) = 1 FROM pg_fast_episodes(now())
@@ -128,17 +132,18 @@ wait_for_history_of_now($monitor);
 my $is_sleep = "application_name = 'sleeper' AND wait_event = 'PgSleep'";
 my $steady_seconds = $monitor->query("SELECT sum(seconds) FROM pg_fast_timeline($steady_window)");
 my $steady_sleep_ms = $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($steady_window) WHERE $is_sleep");
-cmp_ok(abs($steady_sleep_ms / (3000 * $steady_seconds) - 1),
+my $expected_sleep_ms = @sleepers * $steady_seconds * 1000;
+cmp_ok(abs($steady_sleep_ms / $expected_sleep_ms - 1),
 	'<', 0.05, 'three sleeping sessions are sampled for three seconds in each second');
 is($monitor->query(<<"SQL"), 0, 'no sleep is sampled in a second in which no session slept');
 SELECT count(*) FROM pg_fast_samples()
 WHERE $is_sleep AND extract(epoch FROM at) NOT BETWEEN floor($before_start) AND $after_cancel
 SQL
-is( $monitor->query("SELECT min(query), min(backend_type), min(userid::regrole::text) FROM pg_fast_samples() "
-		  . "WHERE $is_sleep"),
-	'SELECT pg_sleep($1) AS secret|client backend|ann',
-	'the samples of the sleeps say who ran which statement');
-is($monitor->query("SELECT count(DISTINCT query_id) FROM pg_fast_samples() WHERE $is_sleep"),
+my $sleep_samples = "FROM pg_fast_samples() WHERE $is_sleep";
+is($monitor->query("SELECT min(query) $sleep_samples"), 'SELECT pg_sleep($1) AS secret', 'a sample has its statement');
+is($monitor->query("SELECT min(backend_type) $sleep_samples"), 'client backend', 'a sample has its backend type');
+is($monitor->query("SELECT min(userid::regrole::text) $sleep_samples"), 'ann', 'a sample has its role');
+is($monitor->query("SELECT count(DISTINCT query_id) $sleep_samples"),
 	1, 'the samples of one statement have one query id');
 
 SKIP:
@@ -147,19 +152,22 @@ SKIP:
 
 	# pg_wait_sampling samples every 10 ms or less often, so ratios are compared. Both ratios are from a time in
 	# which no session changed its wait, so it does not matter when either sampler got to run.
-	my $peer_lock_samples = $peer_counts_at_end->{relation} - $peer_counts_at_start->{relation};
-	my $peer_sleep_samples = $peer_counts_at_end->{PgSleep} - $peer_counts_at_start->{PgSleep};
-	my $peer_ratio = $peer_lock_samples / $peer_sleep_samples;
+	my $profile_lock_samples = $profile_at_end->{relation} - $profile_at_start->{relation};
+	my $profile_sleep_samples = $profile_at_end->{PgSleep} - $profile_at_start->{PgSleep};
+	my $profile_ratio = $profile_lock_samples / $profile_sleep_samples;
 	my $steady_lock_ms =
 	  $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($steady_window) WHERE wait_event = 'relation'");
 	my $our_ratio = $steady_lock_ms / $steady_sleep_ms;
-	cmp_ok(abs($peer_ratio / $our_ratio - 1),
+	cmp_ok(abs($profile_ratio / $our_ratio - 1),
 		'<', 0.1, "the ratio of lock waits to sleeps is that of pg_wait_sampling's profile");
 }
 
-is($monitor->query(<<'SQL'), 'NULL|SELECT $1 FROM orders', 'a statement that waits before it has an id has its text');
-SELECT DISTINCT query_id, query FROM pg_fast_samples() WHERE application_name = 'reader' AND wait_event = 'relation'
-SQL
+# The reader was blocked during parse analysis, before the server had computed its query id.
+my $reader_samples = "FROM pg_fast_samples() WHERE application_name = 'reader' AND wait_event = 'relation'";
+is($monitor->query("SELECT DISTINCT query_id $reader_samples"),
+	'NULL', 'the samples of a wait during parse analysis have no query id');
+is($monitor->query("SELECT DISTINCT query $reader_samples"),
+	'SELECT $1 FROM orders', 'the samples of a wait during parse analysis have the text of the statement');
 
 # ---- The episodes of that workload ----
 
@@ -170,9 +178,9 @@ is($monitor->query("SELECT DISTINCT query $sleep_episodes"),
 for my $number (1 .. @sleepers)
 {
 	my $episode = "$sleep_episodes AND pid = " . $sleepers[ $number - 1 ]->pid;
-	time_is_between($monitor->query("SELECT extract(epoch FROM min(began)) $episode"),
+	time_between_ok($monitor->query("SELECT extract(epoch FROM min(began)) $episode"),
 		$before_start, $after_start, "the episode of sleeper $number begins when its statement began");
-	time_is_between($monitor->query("SELECT extract(epoch FROM max(ended)) $episode"),
+	time_between_ok($monitor->query("SELECT extract(epoch FROM max(ended)) $episode"),
 		$before_cancel, $after_cancel, "the episode of sleeper $number ends when its statement ended");
 }
 
@@ -182,11 +190,12 @@ my $wait_episodes =
 is($monitor->query("SELECT count(*) $wait_episodes"), 1, 'a long lock wait is one episode');
 is($monitor->query("SELECT bool_and(ended IS NOT NULL) $wait_episodes"),
 	't', 'the episode of a lock wait has ended once the lock is granted');
-time_is_between($monitor->query("SELECT extract(epoch FROM min(began)) $wait_episodes"),
+time_between_ok($monitor->query("SELECT extract(epoch FROM min(began)) $wait_episodes"),
 	$before_start, $wait_start, 'the episode of a lock wait begins between the start of its statement and the wait');
 
 # ---- The timeline of that workload ----
 
+# The column "waiting" counts every wait event, so it includes the three sleepers as well as the reader.
 cmp_ok($monitor->query('SELECT max(waiting) FROM pg_fast_timeline()'),
 	'>=', 4, 'the timeline counts the sessions that have a wait event');
 cmp_ok($monitor->query('SELECT max(idle_in_transaction) FROM pg_fast_timeline()'),
@@ -202,9 +211,8 @@ SQL
 
 # ---- Parts of a second ----
 
-# A statement of one and a half seconds fills some second only in part. Its sampled time is accurate only if the
-# collector ran evenly, so the statement is repeated if necessary. A history that counted whole seconds would be
-# wrong by half a second each time.
+# Sleeps for 1.5 seconds, and returns how far the sampled time is from the true duration. A history that counted only
+# whole seconds would always be wrong by at least 500 ms.
 sub sampling_error_of_one_sleep_ms
 {
 	my $before_sleep = time_before_next_step();
@@ -216,6 +224,8 @@ sub sampling_error_of_one_sleep_ms
 	note "slept for $slept_ms ms, sampled for $sampled_ms ms";
 	return abs($sampled_ms - $slept_ms);
 }
+
+# The sampled time is accurate only if the collector ran at even intervals, so the sleep is repeated if necessary.
 eventually_ok(sub { sampling_error_of_one_sleep_ms() < 200 },
 	'the sampled time of a statement is the duration that the server measured');
 
@@ -231,21 +241,24 @@ my @pgbench_command = (
 my $pgbench = IPC::Run::start(\@pgbench_command, '>&', '/dev/null');
 my $pgbench_samples = "FROM pg_fast_samples() WHERE application_name = 'pgbench'";
 wait_for($monitor, "SELECT sum(backend_ms) > 10000 $pgbench_samples");
+
+# A mismatch would be the result of a race, so the check is repeated many times.
 my $mismatches = 0;
 for (1 .. 500)
 {
 	$mismatches +=
 	  $monitor->query("SELECT count(*) FROM pg_fast_titles() WHERE activity = 'SELECT' AND wait_event = 'ClientRead'");
 }
-is($mismatches, 0, 'pg_fast_titles() never shows a statement with the wait that came before the statement');
+is($mismatches, 0, 'pg_fast_titles() never shows a short SELECT with the ClientRead wait that preceded it');
 $pgbench->kill_kill;
 is($monitor->query("SELECT sum(backend_ms) $pgbench_samples AND wait_event = 'ClientRead'"),
-	'NULL', 'no sample has a statement with the wait that came before the statement');
+	'NULL', 'no sample has a short SELECT with the ClientRead wait that preceded it');
 
 # ---- Workers that have exited ----
 
-# The blocker finder ran during the lock wait. A process that has exited has no wait event, so it could be mistaken
-# for a running process. The live auxiliary processes are left out, because they do run now and then.
+# The blocker finder, our worker that finds which process blocks which, ran during the lock wait and then exits. A
+# process that has exited has no wait event, so it could be mistaken for a running process. The query leaves out the
+# types of process that still exist, because those do run now and then.
 wait_for_exiting_processes($node, $monitor);
 my ($since_exit) = wait_for_whole_seconds(2, server_time());
 is($monitor->query(<<"SQL"), '', 'a worker that has exited is not sampled as running');
@@ -255,8 +268,9 @@ SQL
 
 # ---- The timeline and the metrics ----
 
-# No session runs a statement between the reading of the metrics and the end of the second $quiet_second, so the
-# timeline up to there has to hold exactly what the metrics counted.
+# No session runs a statement from when the metrics are read until $quiet_second has ended, so the timeline up to then
+# must add up to exactly the metrics. To wait without running a statement, the test calls --top, which fails with
+# status 2 as long as its --since is outside the history.
 my $metrics = fastps($node, '--metrics');
 my $quiet_second = time + 1;
 wait_until(
@@ -276,17 +290,18 @@ for my $column (sort keys %metric_of_column)
 {
 	is( $monitor->query("SELECT sum($column) FROM pg_fast_timeline($counted_window)"),
 		metric_value($metrics, $metric_of_column{$column}),
-		"the timeline's sum of $column equals the counter");
+		"the timeline's sum of $column equals the corresponding metric");
 }
 cmp_ok(metric_value($metrics, 'lock_overflows_total'), '>', 0, 'the workload had overflows');
 my $timeout_ms =
   $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($counted_window) WHERE wait_event_type = 'Timeout'");
-cmp_ok(abs(metric_value($metrics, 'sampled_seconds_total.*"Timeout"') * 1000 / $timeout_ms - 1),
-	'<', 0.05, 'the metrics have the sampled time of the sleeps');
+my $timeout_metric_ms = metric_value($metrics, 'sampled_seconds_total.*"Timeout"') * 1000;
+cmp_ok(abs($timeout_metric_ms / $timeout_ms - 1), '<', 0.05, 'the metrics have the sampled time of the sleeps');
 
 # ---- Privileges and windows ----
 
-# This session can find samples and episodes of its own statements, so the pattern must not match its own text.
+# The sleeps of ann have the alias "secret". The query below may itself be sampled, and the brackets keep its pattern
+# from matching its own text.
 my $ordinary = session($node, user => 'bob');
 is($ordinary->query("SELECT * FROM pg_fast_samples() WHERE userid <> 'bob'::regrole OR query ~ 's[e]cret'"),
 	'', 'an ordinary role sees no sample of another role');
@@ -295,7 +310,7 @@ is($ordinary->query('SELECT DISTINCT usename FROM pg_fast_episodes() WHERE usena
 cmp_ok($ordinary->query('SELECT count(*) FROM pg_fast_timeline()'), '>', 0, 'an ordinary role sees the timeline');
 $ordinary->close;
 
-# On a slow machine, one of the test's own statements can be an open episode for a moment.
+# This check is retried, because on a slow machine one of the test's own statements can be an episode for a moment.
 eventually_is(sub { $monitor->query('SELECT count(*) FROM pg_fast_episodes(now())') },
 	0, 'a window leaves out the episodes that ended before its start');
 is($monitor->query("SELECT count(*) FROM pg_fast_samples('-infinity', '2001-01-01')"),
@@ -323,36 +338,37 @@ is($monitor->query($history_checksum),
 
 # ---- A crash ----
 
-# While a statement runs, the collector is stopped for three seconds, which leaves a gap. Killing the collector then
-# makes the server restart.
+# While a statement runs, the collector is suspended for three seconds, which leaves a gap in the history. Killing the
+# collector then makes the server restart.
 $reader->start('SELECT pg_sleep(1000) AS endless');
 my $endless_episode = "FROM pg_fast_episodes() WHERE query ~ 'e[n]dless' AND wait_event = 'PgSleep'";
 wait_for($monitor, "SELECT count(*) = 1 $endless_episode AND ended IS NULL");
 $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
-my $stopped_at = server_time();
-wait_for($monitor, "SELECT now() > to_timestamp($stopped_at + 3)");
+my $suspended_at = server_time();
+wait_for($monitor, "SELECT now() > to_timestamp($suspended_at + 3)");
 kill 'KILL', $collector_pid;
 wait_for_restart($node, 1);
 $monitor = session($node);
 wait_for_history_of_now($monitor);
 is($monitor->query($history_checksum), $original_checksum, 'the history survives a crash');
-my $gap = "to_timestamp($stopped_at + 1), to_timestamp($stopped_at + 2)";
+my $gap = "to_timestamp($suspended_at + 1), to_timestamp($suspended_at + 2)";
 is($monitor->query("SELECT count(*) FROM pg_fast_timeline($gap)"),
-	0, 'the timeline has no row for a time in which the collector was stopped');
-is($monitor->query("SELECT ended <= to_timestamp($stopped_at + 1) $endless_episode"),
-	't', 'an episode that was open at a crash ends where the collector last saw the process');
+	0, 'the timeline has no row for a time in which the collector was suspended');
+is($monitor->query("SELECT ended <= to_timestamp($suspended_at + 1) $endless_episode"),
+	't', 'an episode that a crash interrupts ends when the collector last sampled the process');
 
 # ---- Turning pg_fastpaths.track_query_text off ----
 
+# The history is stored on the board, our shared memory segment, which the test reads as a file.
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
-sub board_has_statement { return index(slurp_file($board), 'secret') >= 0; }
+sub board_has_text_of_sleeps { return index(slurp_file($board), 'secret') >= 0; }
 
-ok(board_has_statement(), 'the board has the statements of the history');
+ok(board_has_text_of_sleeps(), 'the board has the statements of the history');
 set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
-eventually_ok(sub { !board_has_statement() }, 'turning track_query_text off wipes the statements from the board');
+eventually_ok(sub { !board_has_text_of_sleeps() }, 'turning track_query_text off wipes the statements from the board');
 cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_episodes()'),
-	'>', 3, 'turning track_query_text off keeps the episodes');
+	'>', scalar @sleepers, 'turning track_query_text off keeps the episodes');
 is($monitor->query('SELECT count(query) FROM pg_fast_episodes()'),
 	0, 'with track_query_text off, no episode has a statement');
 

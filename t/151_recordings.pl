@@ -1,6 +1,9 @@
 # Tests how pg_fastps answers questions about the activity history of a live server, a killed server and a recording.
-# The answers are compared with the SQL functions and with each other. It also tests that a recording stays intact
-# when the server or the recorder is killed, when the disk is full, and when old rows are pruned.
+# A server keeps its history of sampled activity on the board (our shared memory segment). A recording is an SQLite file
+# into which the recorder, pg_fastps --record, copies that history.
+#
+# The answers are compared with the SQL functions and with each other. This file also tests that a recording stays
+# intact when the server or the recorder is killed, when the disk is full, and when old rows are pruned.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -24,7 +27,7 @@ sub start_recorder
 	return IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--record', $recording ], '2>', \$recorder_errors);
 }
 
-# Waits until the recording has a second that begins after this call.
+# Waits until the recording has a second that begins after this call. The table "timeline" has a row for each second.
 sub wait_for_recorder
 {
 	my $now = time;
@@ -37,8 +40,9 @@ sub wait_for_recorder
 		});
 }
 
-# Checks that pg_fastps has refused a request for a cause. The last three arguments are what run_program() returned.
-sub is_refused
+# Checks that pg_fastps has refused a request, with a message that matches $cause. $request is a description for the
+# test names. The last three arguments are what run_program() returned.
+sub refused_ok
 {
 	my ($request, $cause, $output, $error, $status) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -48,8 +52,8 @@ sub is_refused
 	return;
 }
 
-# Checks that pg_fastps has succeeded without a word. The last three arguments are what run_program() returned.
-sub succeeds_silently
+# Checks that pg_fastps has succeeded without any output. The last three arguments are what run_program() returned.
+sub silent_success_ok
 {
 	my ($request, $output, $error, $status) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -59,8 +63,8 @@ sub succeeds_silently
 	return;
 }
 
-# Checks that a recording counts each second once.
-sub has_no_second_twice
+# Checks that a recording counts each second once. The table "minutes" has the rows of "samples", summed by minute.
+sub no_second_twice_ok
 {
 	my ($file, $description) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -75,27 +79,29 @@ my $recorder = start_recorder();
 
 # ---- Questions to a live server ----
 
-# A lock queue forms and dissolves. The questions are about that queue.
+# An idle transaction blocks an ALTER TABLE, which blocks a reader. The questions are asked after that queue has ended.
 my $before_queue = time;
-my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
-my ($root_pid, $alter_pid, $reader_pid) = map { $_->pid } $root, $alter, $reader;
+my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor);
+my ($blocker_pid, $alter_pid, $reader_pid) = map { $_->pid } $blocker, $alter, $reader;
 my $during_queue = $monitor->query("SELECT now() - interval '0.2 s'");
 wait_for_history_of_now($monitor);
-$root->query('COMMIT');
+$blocker->query('COMMIT');
 $_->finish for $alter, $reader;
 wait_for_history_of_now($monitor);
 my $after_queue = utc_timestamp(time);
 
-my $root_line = qr/$root_pid +report .* idle in transaction .*\n/;
+my $blocker_line = qr/$blocker_pid +report .* idle in transaction .*\n/;
 my $alter_line = qr/ \\_ $alter_pid +migrate .* AccessExclusiveLock on orders +ALTER TABLE orders .*\n/;
 my $reader_line = qr/ {5}\\_ $reader_pid +web .*\n/;
 like(
 	scalar fastps($node, '--at', $during_queue, '--blockers'),
-	qr/\APID .*\n$root_line$alter_line$reader_line\z/,
-	'--at --blockers shows the tree of a queue that has dissolved');
+	qr/\APID .*\n$blocker_line$alter_line$reader_line\z/,
+	'--at --blockers shows the tree of a lock queue that has ended');
 
-# The server turns the JSON back into rows. On a slow machine, the monitor's own statement can be an episode too.
-my $episode_columns = $monitor->query("SELECT substr(pg_get_function_result('pg_fast_episodes'::regproc), 6)");
+# --at lists the episodes at a time: the statements, waits and idle transactions that lasted at least a second. The
+# server turns the JSON back into rows, with the column list from the result type "TABLE(...)" of pg_fast_episodes().
+# The count leaves out the monitor, because on a slow machine its own statement can be an episode too.
+my $episode_columns = $monitor->query("SELECT pg_get_function_result('pg_fast_episodes'::regproc)") =~ s/^TABLE//r;
 my $episodes_json = fastps($node, '--at', $during_queue, '--json');
 my $json_rows = "json_to_recordset(\$json\$$episodes_json\$json\$) episode $episode_columns";
 my $sql_rows = "pg_fast_episodes('$during_queue', '$during_queue'::timestamptz + '1 us') episode";
@@ -141,7 +147,7 @@ SQL
 
 # ---- Requests that are refused ----
 
-# The refusal of a time also says which times the history has.
+# The refusal of a time also gives the period that the history covers. The "2" in the pattern is the start of a year.
 my @bad_times = (
 	{ time => 'teatime', cause => 'cannot read' },
 	{ time => '01/02/2026', cause => 'ambiguous' },
@@ -151,7 +157,7 @@ my @bad_times = (
 for my $case (@bad_times)
 {
 	my $cause = "$case->{cause}.*the history runs from 2";
-	is_refused("--at '$case->{time}'", $cause, fastps($node, '--at', $case->{time}));
+	refused_ok("--at '$case->{time}'", $cause, fastps($node, '--at', $case->{time}));
 }
 
 my @bad_requests = (
@@ -171,7 +177,7 @@ my @bad_requests = (
 for my $case (@bad_requests)
 {
 	my @arguments = @{ $case->{arguments} };
-	is_refused("@arguments", $case->{cause}, fastps($node, @arguments));
+	refused_ok("@arguments", $case->{cause}, fastps($node, @arguments));
 }
 
 # ---- A recording that is being written ----
@@ -196,12 +202,12 @@ for my $file ($recording, "$recording-wal")
 	my $mode = (stat $file)[2] & 0777;
 	is(sprintf('%o', $mode), '600', "only the owner can read $file");
 }
-is_refused('a second recorder', 'another pg_fastps is recording', fastps($node, '--record', $recording, '--once'));
+refused_ok('a second recorder', 'another pg_fastps is recording', fastps($node, '--record', $recording, '--once'));
 
 # ---- A server that crashes and restarts ----
 
-# A backend is killed. gdb stops the postmaster when it leaves its board, when it has no board, and when the next
-# board is half made. pg_fastps runs at each of those stops.
+# A backend is killed. gdb stops the postmaster three times: before it gives up the old board, before it creates the new
+# board, and before it initializes the new board. pg_fastps runs at each of those stops.
 my @breakpoints = qw(retire_board platform::create_segment Board::format);
 my ($gdb, $gdb_output);
 if (!$ENV{EMULATOR})
@@ -211,7 +217,7 @@ if (!$ENV{EMULATOR})
 	my @at_later_stops = ('continue', $run_fastps) x $#breakpoints;
 	($gdb, $gdb_output) = attach_gdb($node->{_pid}, \@set_breakpoints, $run_fastps, @at_later_stops);
 }
-kill 'KILL', $root_pid;
+kill 'KILL', $blocker_pid;
 $gdb->finish if $gdb;
 SKIP:
 {
@@ -225,19 +231,20 @@ SKIP:
 wait_for_restart($node, 1);
 wait_for_recorder();
 
-# The server is then restarted in the ordinary way, while the recording has an open episode.
+# The server is then restarted in the ordinary way, while the recording has an open episode, which has not ended.
 my $sleeper = session($node)->start('SELECT pg_sleep(1000)');
 my $sleeper_pid = $sleeper->pid;
 my $open_episode_count = 'SELECT count(*) FROM episodes WHERE ended_us IS NULL';
 wait_until('the open episode is recorded', sub { sqlite($recording, "$open_episode_count AND pid = $sleeper_pid") });
 $node->restart;
 wait_for_recorder();
-is(sqlite($recording, 'SELECT sum(starts) FROM timeline'), 3, 'the recorder continues after a crash and a restart');
+is(sqlite($recording, 'SELECT sum(starts) FROM timeline'),
+	3, "the recording has all three of the server's starts, including those after a crash and a restart");
 is(sqlite($recording, $open_episode_count), 0, 'a restart of the server leaves no episode of the recording open');
 
 # ---- A recorder that is killed ----
 
-# The random delay does not wait for anything. It makes the signal arrive at any point from the recorder's start on.
+# The recorder is killed and restarted many times. The random delay varies the point at which SIGKILL arrives.
 srand($ENV{SEED} // 1);
 for (1 .. 15)
 {
@@ -251,13 +258,13 @@ $recorder->signal('TERM');
 ok($recorder->finish, 'a recorder exits with success at SIGTERM');
 is_deeply([ glob "'$recording'-*" ], [], 'a recorder that ends at SIGTERM leaves no file beside the recording');
 is(sqlite($recording, 'PRAGMA integrity_check'), 'ok', 'a recording is intact after its recorders were killed');
-has_no_second_twice($recording, 'a recording whose recorders were killed');
+no_second_twice_ok($recording, 'a recording whose recorders were killed');
 is_deeply(answers_of_recording(), \@answers_of_board, 'a recording answers as before after its recorders were killed');
 
 # ---- A server that has been killed ----
 
 # One last statement runs until the history has it. Then the postmaster is killed, which leaves the board behind.
-# The argument's type gives this sleep another query id than the earlier sleep, whose text it would otherwise share.
+# The history keeps one text for each query id, so this sleep has a numeric argument to give it an id of its own.
 $monitor = session($node);
 my $last_sleeper = session($node)->start('SELECT pg_sleep(1000.0) AS last');
 wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_episodes(now()) WHERE wait_event = 'PgSleep'");
@@ -270,7 +277,7 @@ wait_for_exit($_) for @server_pids;
 like(scalar fastps($node, '--top'), qr/SELECT pg_sleep\(\$1\) AS last/, '--top reads the board of a killed server');
 
 my $late_recording = $node->basedir . '/late.db';
-succeeds_silently('recording the board of a killed server',
+silent_success_ok('recording the board of a killed server',
 	fastps($node, '--record', $late_recording, '--once', '--no-query-text'));
 cmp_ok(sqlite($late_recording, 'SELECT count(*) FROM episodes'), '>', 0, "a killed server's episodes are recorded");
 is(sqlite($late_recording, 'SELECT count(query) FROM episodes'), 0, '--no-query-text records no text of an episode');
@@ -278,11 +285,11 @@ is(sqlite($late_recording, 'SELECT count(*) FROM queries'), 0, '--no-query-text 
 wait_until('the postmaster has been reaped', sub { !kill 0, $postmaster_pid });
 $node->start;
 
-# The recording is changed to name the data directory as a server would that was started through a symbolic link.
+# The recording is edited to name the data directory by a symbolic link, as if the server had been started that way.
 my $link = $node->basedir . '/link';
 symlink $node->data_dir, $link;
 sqlite($late_recording, "UPDATE server SET data_directory = '$link'");
-succeeds_silently('adding to a recording that names the data directory by a symbolic link',
+silent_success_ok('adding to a recording that names the data directory by a symbolic link',
 	fastps($node, '--record', $late_recording, '--once'));
 
 # ---- Files that pg_fastps must not write to ----
@@ -312,7 +319,8 @@ my @unusable_files = (
 		cause => 'damaged',
 		create => sub {
 			copy($recording, $other_file);
-			truncate $other_file, 12288;
+			my $sqlite_page_size = 4096;
+			truncate $other_file, 3 * $sqlite_page_size;
 		}
 	});
 for my $case (@unusable_files)
@@ -321,13 +329,13 @@ for my $case (@unusable_files)
 	$case->{create}->();
 	my $original_bytes = slurp_file($other_file);
 	my $cause = "\Q$other_file\E.*$case->{cause}";
-	is_refused("--record to $case->{description}", $cause, fastps($node, '--record', $other_file, '--once'));
-	is_refused("--from $case->{description}", $cause, fastps($node, '--from', $other_file, '--top'));
+	refused_ok("--record to $case->{description}", $cause, fastps($node, '--record', $other_file, '--once'));
+	refused_ok("--from $case->{description}", $cause, fastps($node, '--from', $other_file, '--top'));
 	ok(slurp_file($other_file) eq $original_bytes, "pg_fastps leaves $case->{description} unchanged");
 }
 copy($recording, $other_file);
 sqlite($other_file, 'UPDATE server SET system_identifier = 1');
-is_refused("--record to another server's recording",
+refused_ok("--record to another server's recording",
 	'another server', fastps($node, '--record', $other_file, '--once'));
 
 # ---- A full disk ----
@@ -338,7 +346,7 @@ SKIP:
 	my $disk = $node->basedir . '/disk';
 	mkdir $disk;
 	my @with_small_disk = in_namespaces("mount -t tmpfs -o size=256k small '$disk'");
-	skip 'this kernel gives us no file system of our own', 3 unless @with_small_disk;
+	skip 'this kernel does not allow a private file system', 3 unless @with_small_disk;
 	my $script = <<'SH';
 pg_fastps -D "$1" --record "$2/recording" --once
 cat /dev/zero > "$2/filler" 2>/dev/null
@@ -356,7 +364,8 @@ SH
 
 # ---- Pruning ----
 
-# A copy of the recording is given three earlier days, with a row for every ten seconds.
+# A copy of the recording is given three earlier days, with a timeline row and four samples for every ten seconds. A row
+# of "kinds" is the combination of statement, wait event and so on that a sample refers to.
 my $long_recording = $node->basedir . '/long.db';
 copy($recording, $long_recording);
 my $first_minute = sqlite($recording, 'SELECT min(at) / 60 * 60 FROM timeline');
@@ -366,7 +375,7 @@ INSERT INTO timeline (at, seconds)
 INSERT INTO samples SELECT at, id, 100 FROM timeline, (SELECT id FROM kinds LIMIT 4) WHERE at < $first_minute;
 INSERT INTO minutes SELECT at / 60 * 60, kind, sum(backend_ms) FROM samples WHERE at < $first_minute GROUP BY 1, 2
 SQL
-is_refused(
+refused_ok(
 	'a time of day that a recording has three times',
 	'ambiguous: it may be',
 	run_program('pg_fastps', '--from', $long_recording, '--at', '03:12'));
@@ -374,7 +383,8 @@ is_refused(
 $monitor = session($node);
 wait_for_history_of_now($monitor);
 fastps($node, '--record', $long_recording, '--once', '--keep', '2 days');
-is(sqlite($long_recording, 'SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline'), 48, '--keep prunes by age');
+is(sqlite($long_recording, 'SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline'),
+	48, "--keep '2 days' prunes a recording to 48 hours");
 
 my $megabyte = 2**20;
 wait_for_history_of_now($monitor);
@@ -383,12 +393,12 @@ fastps($node, '--record', $long_recording, '--once', '--max-size', '1MB');
 cmp_ok(-s $long_recording, '<=', $megabyte, '--max-size prunes by size');
 cmp_ok(sqlite($long_recording, 'SELECT max(at) - min(at) FROM timeline'),
 	'>', 86400, '--max-size 1MB keeps more than a day of the recording');
-has_no_second_twice($long_recording, 'a pruned recording');
+no_second_twice_ok($long_recording, 'a pruned recording');
 
 # ---- Released formats ----
 
 # Each released format has a recording, and a transcript beside it. In the transcript, a line that starts with "$ "
-# has the arguments of pg_fastps, and the lines after that one have the answer.
+# has the arguments of pg_fastps, and the following lines have the expected output.
 my @released_recordings = glob 'test/recordings/*.db';
 for my $released (@released_recordings)
 {

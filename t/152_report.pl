@@ -1,5 +1,5 @@
 # Tests the HTML page that pg_fastps --report writes. The pages are made from a server that had a lock queue and from
-# edited recordings of that server, and test/browse.py opens them in Chromium.
+# edited recordings (SQLite copies of that server's sampled activity). test/browse.py opens the pages in Chromium.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -32,18 +32,19 @@ my $duration = qr/(?:\d{1,4} ms|\d{2,} s)/;
 
 # ---- The workload ----
 
-# A statement in a lock queue has a comment that looks like markup. Only keep_constants lets a comment into the page.
+# An idle transaction blocks an ALTER TABLE, which blocks a reader. The ALTER TABLE has a comment with markup, with the
+# page template's placeholder @DATA@, and with escapes. keep_constants is on, because comments are otherwise removed.
 my $node = start_node('report', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
 my $markup = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
-my ($root, $alter, $reader) = create_lock_queue($node, $monitor, "/* $markup */");
-$root->query('COMMIT');
+my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor, "/* $markup */");
+$blocker->query('COMMIT');
 $_->finish for $alter, $reader;
 my $queue_end = $monitor->query('SELECT now()');
 
-# The browser will drag over the last quarter of a chart, which must have a sleep and no part of the queue. So the
-# sleep lasts until the queue is in the first three quarters of the history, and until the reports are written. The
-# two seconds allow for the rounding of both times to whole seconds.
+# The browser will select the last quarter of a chart by dragging, and that quarter must show a sleep but not the queue.
+# So start a sleep, and wait until the queue lies within the first three quarters of the sampled time. The margin of two
+# seconds allows for rounding to whole seconds.
 my $sleeper = session($node)->start("SELECT pg_sleep(1000), 'late'");
 wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_samples() WHERE wait_event = 'PgSleep'");
 wait_for($monitor,
@@ -87,19 +88,21 @@ sub report_of_recording
 	return slurp_file($recording_page);
 }
 
+# Returns the number of blocker trees in the report on the recording. The data of each tree has one key "blocks".
 sub count_trees
 {
 	my @trees = report_of_recording() =~ /"blocks":/g;
 	return scalar @trees;
 }
 
-# Returns the advice of that report, with a line for each finding.
+# Returns the advice in the report on the recording, with a line for each finding.
 sub advice_of_recording
 {
 	return join "\n", report_of_recording() =~ /"advice": ?"([^"]*)/g;
 }
 
-# The recording is given a copy of its episodes and its timeline, ten minutes earlier.
+# The queue is made to occur twice. The recording's episodes (its long statements, waits and idle transactions) and its
+# timeline (a row for each second) are copied to ten minutes earlier.
 my $original_tree_count = count_trees();
 cmp_ok($original_tree_count, '>', 0, 'a report from a recording has the tree of the queue');
 sqlite($recording, <<'SQL');
@@ -111,9 +114,14 @@ UPDATE earlier_timeline SET at = at - 600;
 INSERT INTO timeline SELECT * FROM earlier_timeline
 SQL
 is(count_trees(), 2 * $original_tree_count, 'a queue that recurs with the same tree is shown both times');
-like(advice_of_recording(), qr/\ASessions of the application report.*\z/, 'a report from a recording has the advice');
 
-# The sleep is turned into a wait for the lock manager, first without overflows and then with some.
+# The blocker's application_name is "report".
+my $advice = advice_of_recording();
+like($advice, qr/\ASessions of the application report/, 'a report from a recording has advice on the blocker');
+unlike($advice, qr/\n/, 'a report from a recording has only one finding for a queue that recurs');
+
+# The sleep's samples are turned into a wait for the lock manager, by changing their wait event in the table "kinds".
+# The recording at first has no overflows (lock requests that found no free fast-path slot), and then has seven.
 sqlite($recording, <<'SQL');
 UPDATE kinds SET wait_event_type = 'LWLock', wait_event = 'LockManager' WHERE wait_event = 'PgSleep';
 UPDATE timeline SET overflows = 0
@@ -140,23 +148,27 @@ my @browser_errors = map { @{ $_->{errors} } } $full, $textless, $empty;
 is_deeply(\@browser_errors, [], 'the browser logs no error for any report');
 is($full->{requests}, 0, 'a report makes the browser fetch nothing');
 
-like($full->{text}, qr/What happened on report/, 'the report names the server');
+like($full->{text}, qr/What happened on report/, 'the report names the server, whose cluster_name is "report"');
 like($full->{text}, qr/Lock:relation/, 'the report shows the wait event of the queue');
 like(
 	$full->{text},
 	qr/\\_ \d+ +migrate .* wants AccessExclusiveLock on orders/,
 	'the report shows the tree of the queue');
-like($full->{text}, qr/Starts of the server\s+2/, 'the report shows when the server started');
-unlike($full->{text}, qr/ idle  /, 'the report shows no idle session as the blocker of a queue that had dissolved');
+like($full->{text}, qr/Starts of the server\s+2\d{3}/, 'the report shows the date on which the server started');
+
+# The two spaces keep this pattern from matching "idle in transaction".
+unlike($full->{text}, qr/ idle  /, 'the report does not show the blocker as idle, which it was only after the queue');
 is($full->{painted_charts}, 3, 'the three charts of the report are drawn');
 my $blocker_advice = qr/waiting: idle_transaction\. Sessions of the application report, as the role /;
-like($full->{text}, qr/$blocker_advice.* others waited $duration in all/, 'the report has advice on the blocker');
+like($full->{text}, $blocker_advice, 'the report has advice on the blocker');
+like($full->{text}, qr/$blocker_advice.* others waited $duration in all/, 'the advice says how long others waited');
 is($full->{phone_overflow}, 0, "the report fits the width of a phone's screen");
 
 ok(index($full->{text}, $markup) >= 0, 'markup in a statement is shown as text');
 is($full->{title}, 'pg_fastpaths report', 'a script in a statement does not run');
 is($full->{images}, 0, 'markup in a statement adds no image to the page');
 
+# "dragged" is the page's text after the drag, and "reset" is its text after a click on the reset button.
 unlike($full->{dragged}, qr/ALTER TABLE/, 'dragging over the end of a chart hides the earlier statements');
 like($full->{dragged}, qr/Nobody was blocked/, 'dragging over the end of a chart hides the earlier queue');
 like(

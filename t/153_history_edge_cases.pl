@@ -1,11 +1,15 @@
 # Tests the activity history of a server that has little room for it. The cases are a collector that restarts, a lock
 # queue that does not fit, idle sessions that become active, and a recorder that resumes after rows were downsampled.
+#
+# The collector is our background worker that samples all processes. The history that it stores has a timeline, with a
+# row for each second, and episodes: the statements, waits and idle transactions that lasted at least a second.
 use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
+# past_size is the amount of shared memory for the history.
 my $node = start_node('history_edge_cases', 'pg_fastpaths.past_size = 512kB', 'max_connections = 100');
 my $monitor = session($node);
 my $open_episodes = 'FROM pg_fast_episodes(now()) WHERE ended IS NULL';
@@ -19,8 +23,9 @@ sub pid_list
 
 # ---- A collector that restarts ----
 
-# The collector is restarted while a lock queue lasts. It is ended near the middle of a second, so that its successor,
-# which starts a whole number of seconds later, samples only a part of its first second.
+# An idle transaction, the root of the lock queue, blocks an ALTER TABLE, which blocks a reader. Meanwhile the collector
+# is terminated near the middle of a second. The next collector starts a whole number of seconds later, and so samples
+# only a part of its first second.
 my ($root, $alter, $reader) = create_lock_queue($node, $monitor);
 my $is_in_queue = 'pid IN (' . pid_list($root, $alter, $reader) . ')';
 wait_for($monitor, "SELECT count(wait_event) = 3 $open_episodes AND $is_in_queue");
@@ -34,14 +39,14 @@ wait_for($monitor, "SELECT collector_pid <> $collector_pid FROM pg_fast_info");
 wait_for_history_of_now($monitor);
 is($monitor->query($queue_episodes), $episodes_before_restart, 'a restarted collector continues the open episodes');
 is($monitor->query("SELECT min(idle_in_transaction) FROM pg_fast_timeline('$queued_second')"),
-	1, 'a second that was sampled in part has the mean of that part');
+	1, 'an idle transaction counts as one whole process even in a second that was only partly sampled');
 $root->query('COMMIT');
 $_->finish for $alter, $reader;
 
 # ---- A lock queue that does not fit ----
 
-# Seventy sessions with long statements wait for one blocker. The order of the backend entries must not decide which
-# episodes are kept, so one blocker has connected after the waiters and the other before them.
+# Seventy sessions with long statements wait for one blocker. The order in which the collector visits the processes must
+# not decide which episodes are kept. So this runs twice, with blockers that connected after and before the waiters.
 my @waiters = map { session($node) } 1 .. 70;
 my $late_blocker = session($node);
 my $many_columns = join ', ', map { "NULL AS column_$_" } 1 .. 45;
@@ -56,7 +61,7 @@ for my $case ({ blocker => $late_blocker, connected => 'last' }, { blocker => $r
 	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
 	wait_for_history_of_now($monitor);
 
-	# Every wait is an episode by now, but the blocker finder may not yet have found the root of the queue.
+	# Every wait is an episode by now, but our worker that looks for blockers may not yet have found the root.
 	eventually_is(sub { $monitor->query("SELECT count(*) $open_episodes AND pid = " . $blocker->pid) },
 		1, "the root of a queue that does not fit is kept, if the root connected $case->{connected}");
 	cmp_ok($monitor->query("SELECT count(*) $open_episodes"),
@@ -73,10 +78,14 @@ sub start_function_call
 {
 	my ($session, $function, $argument) = @_;
 	my $oid = $monitor->query("SELECT '$function'::regprocedure::oid");
-	return $session->message('F', pack('Nnn N/a n', $oid, 0, 1, $argument, 0));
+	my $format_code_count = 0;
+	my $argument_count = 1;
+	my $result_format = 0;    # text
+	my $body = pack 'N n n N/a n', $oid, $format_code_count, $argument_count, $argument, $result_format;
+	return $session->message('F', $body);
 }
 
-# Checks that a column of the session's open episode comes to have a value.
+# Checks that a column of the session's open episode eventually has the expected value.
 sub open_episode_is
 {
 	my ($session, $column, $expected, $name) = @_;
@@ -86,7 +95,7 @@ sub open_episode_is
 }
 
 # The collector skips a session that was idle in its last cycle, unless something shows that the session has become
-# active. Each of these sessions will show that in only one way.
+# active. Each of these sessions will give a different sign of that. Two are reused from the first lock queue.
 my $sleeper = $alter;
 my $advisory_holder = $reader;
 my $describer = session($node, application_name => 'client describer');
@@ -102,7 +111,9 @@ my $temp_table = $temp_table_owner->query('SELECT pg_my_temp_schema()::regnamesp
 $advisory_holder->query('SELECT pg_advisory_lock(1)');
 $describer->parse('TABLE orders', 'orders')->sync->finish;
 
-# Seven sessions stay idle for a whole row of the timeline. The monitor is idle for a part of that time.
+# These six sessions and $root stay idle for a whole row of the timeline. The monitor is idle for a part of that time,
+# so the row counts between 7 and 8. The first wait for the history ensures that $quiet_second has no earlier activity,
+# and the second that its row is stored.
 wait_for($monitor, "SELECT count(*) = 7 FROM pg_stat_activity WHERE state = 'idle' AND wait_event = 'ClientRead'");
 wait_for_history_of_now($monitor);
 my $quiet_second = $monitor->query("SELECT date_trunc('second', now())");
@@ -110,13 +121,14 @@ wait_for_history_of_now($monitor);
 is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline('$quiet_second')"),
 	't', 'sessions that stay idle are counted in the timeline');
 
-# The collector reads the clock at the start of a cycle, so only a later cycle is sure to give later times.
+# The collector reads the clock only at the start of a sampling cycle. Wait for another cycle, so that the activity
+# below cannot get a time before $before_activity.
 my $before_activity = $monitor->query('SELECT clock_timestamp()');
 wait_for_collector_cycle($monitor);
 $root->query("BEGIN; LOCK orders, $temp_table");
 $root->start('SELECT pg_advisory_xact_lock(1)');
 $sleeper->start('SELECT pg_sleep(1000)');
-$describer->message('D', "Sorders\0");    # A Describe message does not change the title.
+$describer->message('D', "Sorders\0");    # A Describe message leaves the process title at "idle".
 start_function_call($sleep_caller, 'pg_sleep(float8)', 1000);
 start_function_call($lock_caller, 'pg_advisory_lock(bigint)', 1);
 $temp_table_owner->close;
@@ -133,8 +145,8 @@ open_episode_is($temp_table_owner, 'wait_event', 'relation',
 	'an idle session is noticed when it waits to drop its temporary tables at exit');
 wait_for_history_of_now($monitor);
 
-# Four of those sessions are active outside any statement. A session that took a second to reach its wait also has an
-# episode that has ended.
+# The four sessions named "client ..." are active outside any statement. Only episodes with a wait event are counted,
+# because a session that took a second to reach its wait has a second episode for that time.
 my $is_outside_statement = "application_name LIKE 'client %'";
 my $outside_episodes = "FROM pg_fast_episodes('$before_activity') WHERE $is_outside_statement";
 is($monitor->query("SELECT count(*) $outside_episodes AND wait_event IS NOT NULL"),
@@ -153,8 +165,11 @@ wait_for_exit($temp_table_owner->pid);
 
 # ---- A recorder that resumes within a downsampled row ----
 
-# Adds to a recording every second, until the board has downsampled a row across the end of an earlier state of that
-# recording. Returns where that state ends, in seconds since 1970, and the bytes that the file had then.
+# The recorder, pg_fastps --record, copies the history into an SQLite file. A server whose history is full downsamples
+# it by merging timeline rows. A recording that ends at second 13 may then have to resume within a row for 10 to 20.
+#
+# This function adds to a recording every second, and keeps each version of the file, until some version ends within a
+# downsampled row. It returns the end of that version, in seconds since 1970, and the version's bytes.
 sub record_until_downsampled
 {
 	my ($recording) = @_;
@@ -192,7 +207,7 @@ SKIP:
 	$pgbench->kill_kill;
 
 	# The interrupted recording is resumed, and a fresh recording is made for comparison. Both are made again if the
-	# board has downsampled more rows meanwhile, because their rows could then end at different times.
+	# server has downsampled more rows meanwhile, because their rows could then end at different times.
 	my $downsampled_rows = 'SELECT at, seconds FROM pg_fast_timeline(NULL) WHERE seconds > 1';
 	wait_until(
 		'both recordings are made from the same rows',

@@ -1,8 +1,9 @@
-# Tests the normalizer against the server's own lexer and parser, on seeded random text.
+# Tests the normalizer, which replaces a statement's literals with $n and removes its comments before we store the text.
+# It is compared with the server's own lexer and parser, on seeded random text.
 #
 # Each text is a random mix of quotes, backslashes, comment marks and markers. A marker is a Chinese character that
 # occurs only once in its text. The generator does not know which markers end up in a literal or a comment; the
-# server's lexer decides that. The other markers are called public, because they may appear in a normalized text.
+# server's lexer decides that. A marker outside all literals and comments is public: it may appear in a normalized text.
 # The only digit in a text is 7, so a 7 in a result is part of a number that survived.
 use strict;
 use warnings;
@@ -16,6 +17,8 @@ plan skip_all => 'this needs make install-test-modules' unless has_test_modules(
 srand($ENV{SEED} // 1);
 my $node = start_node('normalizer', 'log_min_messages = error', 'client_min_messages = error');
 my $session = session($node);
+
+# The C functions are in test/lexer.cpp.
 $session->query(<<'SQL');
 CREATE FUNCTION tokens_without_literals(text) RETURNS text AS 'pg_fastpaths_lexer' LANGUAGE c;
 CREATE FUNCTION statement_by_server(text, int) RETURNS text AS 'pg_fastpaths_lexer' LANGUAGE c;
@@ -84,13 +87,15 @@ my $marker_count = 0;
 
 sub next_marker
 {
-	my $marker = chr(0x4e00 + $marker_count % 20000);
+	my $first_chinese_character = 0x4e00;
+	my $distinct_markers = 20000;
+	my $marker = chr($first_chinese_character + $marker_count % $distinct_markers);
 	$marker_count++;
 	return $marker;
 }
 
-# Returns a marker, a number, a special sequence, an operator, or up to four markers and special sequences between
-# delimiters.
+# Returns a single marker, number, special sequence or operator, or else a pair of delimiters. Between the delimiters
+# are one to four items, each a marker or a special sequence.
 sub random_piece
 {
 	my $choice = rand;
@@ -143,8 +148,8 @@ SKIP:
 
 # ---- What the normalizer removes ----
 
-# Each text is put into a statement, which is cut at every position within and around the text. The normalizer is
-# run both with and without being told of the cut.
+# Each text is put into a statement, which is cut at every position from just before the text to the end. (Up to seven
+# characters follow the text, hence the 8.) The normalizer runs both with and without being told of the cut.
 #
 # A marker has leaked if the result has a character that is neither ASCII nor public. A number has leaked if the
 # result has a 7, with two exceptions. A 7 after a letter or a dollar sign is part of a name, a parameter or a
@@ -171,13 +176,13 @@ SQL
 # ---- What the normalizer keeps ----
 
 # A result that ends with "..." says that the rest of the statement is missing.
-is($session->query(<<'SQL'), '', 'a whole statement keeps every name, unless its result says that the end is missing');
+is($session->query(<<'SQL'), '', 'an uncut statement keeps every public marker, unless its result ends with "..."');
 SELECT sql, result FROM lexed_texts, normalized_by_us('SELECT ' || sql, false) result
 WHERE markers_in(result) <> public AND result NOT LIKE '%...' LIMIT 3
 SQL
 my $incomplete_share =
   $session->query(q{SELECT avg((normalized_by_us('SELECT ' || sql, false) LIKE '%...')::int) FROM lexed_texts});
-cmp_ok($incomplete_share, '<', 0.25, 'few normalized statements say that their end is missing');
+cmp_ok($incomplete_share, '<', 0.25, 'less than a quarter of the results for uncut statements end with "..."');
 
 # ---- Messages of several statements ----
 
@@ -196,6 +201,7 @@ my @statements = (
 	'SELECT begin atomic FROM t',
 	'SELECT CASE WHEN a THEN b END');
 
+# Returns one to five statements, joined by semicolons.
 sub random_message
 {
 	my @chosen = map { pick_random(@statements) } 0 .. rand 5;

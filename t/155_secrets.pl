@@ -1,6 +1,10 @@
-# Tests that no constant or comment outlasts its statement, that each stored text belongs to its own statement and
-# role, and that --no-query-text leaves the texts out of every output. Sessions send statements with marked secrets,
-# which are then searched for in the SQL functions, on the board, and in the files that the product writes.
+# Tests that we store statements without their constants and comments, that each stored text belongs to the right
+# statement and role, and that --no-query-text leaves the texts out of every output. Sessions send constants such as
+# 'secret1' and 4711001. The test searches for them in the SQL functions, on the board (our shared memory segment), and
+# in the files that we write: the saved history, HTML reports, and recordings (SQLite copies of the history).
+#
+# The history consists of samples of all processes, and of episodes: the statements, waits and idle transactions that
+# lasted at least a second.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -24,7 +28,7 @@ my $report = $node->basedir . '/report.html';
 my @history_functions = qw(pg_fast_samples pg_fast_episodes);
 my $open_episodes = 'FROM pg_fast_episodes() WHERE ended IS NULL';
 
-# Returns the texts that a function of the history has for the waits of an application.
+# Returns the statement texts that $function, one of @history_functions, shows for the waits of an application.
 sub texts_of
 {
 	my ($function, $application) = @_;
@@ -43,7 +47,7 @@ sub texts_visible_to
 	return join "\n", map { $session->query("SELECT query FROM $_") } @sources;
 }
 
-# Counts the different labels that stand in for statements in an output of pg_fastps.
+# Counts the distinct labels, such as "(query id 123)", that pg_fastps has printed in place of statement texts.
 sub count_labels
 {
 	my ($output) = @_;
@@ -70,7 +74,9 @@ sub wait_for_sleep_episode
 
 # ---- Statements that are full of secrets ----
 
-# An idle transaction blocks the second statement of one message, which blocks the second statement of another.
+# The holder's idle transaction blocks the changer's ALTER TABLE, which blocks the reader. Both blocked statements are
+# the second in their message. The query on "event" overflows the fast-path slots, which puts its text into
+# pg_fast_locks_by_query.
 my $holder = session($node, user => 'alice', application_name => 'holder');
 my $changer = session($node, application_name => 'changer');
 my $reader = session($node, user => 'alice', application_name => 'reader');
@@ -92,7 +98,7 @@ my $misquoted = session($node, application_name => 'misquoted');
 $misquoted->query('BEGIN');
 $misquoted->error_of(q{DO $$ BEGIN EXECUTE 'ALTER ROLE alice PASSWORD '#secret13''; END $$});
 
-# Two sessions run the second of two statements that were prepared in one message. One of them has no query ids.
+# Two sessions run the second of two statements that were prepared in one message. One session has no query ids.
 my $prepare_both = 'PREPARE first AS SELECT 1; PREPARE second AS SELECT pg_sleep(1000), 2';
 my $prepared = session($node, application_name => 'prepared');
 $prepared->query($prepare_both);
@@ -102,6 +108,7 @@ $prepared_without_id->query('SET compute_query_id = off');
 $prepared_without_id->query($prepare_both);
 $prepared_without_id->bind('second')->execute->sync;
 
+# Wait until all eight sessions have an episode, of which two are lock waits.
 wait_for($monitor, "SELECT count(waits_for) = 2 AND count(wait_event) = 8 $open_episodes");
 my $during_queue = $monitor->query('SELECT now()');
 wait_for_history_of_now($monitor);
@@ -115,7 +122,7 @@ for my $function (@history_functions)
 {
 	is( texts_of($function, 'changer'),
 		'ALTER TABLE accounts ADD pin text DEFAULT $1',
-		"$function has a later statement of a message without the earlier one");
+		"$function has only the running statement of a message with two statements");
 	is( texts_of($function, 'reader'),
 		'SELECT id FROM accounts WHERE note = $1',
 		"$function has the statement that waits for its first lock in the middle of a message");
@@ -126,7 +133,7 @@ for my $function (@history_functions)
 is(texts_of('pg_fast_episodes', 'broken'), '', 'a statement with a syntax error is not stored');
 is(texts_of('pg_fast_episodes', 'misquoted'), 'DO $1 ...', 'the body of a statement that failed is not stored');
 is(texts_of('pg_fast_samples', 'prepared'),
-	'', 'a statement that was prepared with others does not get the text of the first');
+	'', 'no text is stored for the second of two statements that were prepared in one message');
 
 like(
 	$monitor->query('SELECT query FROM pg_fast_locks_by_query'),
@@ -143,18 +150,20 @@ fastps($node, '--report', $report);
 for my $file ($recording, $report)
 {
 	my $content = slurp_file($file);
-	ok(index($content, 'ALTER TABLE accounts ADD pin') >= 0, "$file has the statements");
+	ok(index($content, 'ALTER TABLE accounts ADD pin') >= 0, "$file has the text of the blocked ALTER TABLE");
 	my @secrets = $content =~ /secret\d+/g;
 	is("@secrets", '', "$file has no constant or comment");
 }
 
 # ---- Who may read a text ----
 
-# The manager is a member of alice, and so may see what alice's sessions do, but may not read their statements.
+# The first match is in the episodes, and the second in the advice.
 like(
 	texts_visible_to(session($node, user => 'alice')),
 	qr/UPDATE accounts.*UPDATE accounts/s,
 	'a role reads its own statement in the episodes and the advice');
+
+# The manager is a member of alice, and so may see what alice's sessions do, but may not read their statements.
 my $manager = session($node, user => 'manager');
 is($manager->query("SELECT count(*) $open_episodes AND usename = 'alice' AND wait_event IS NOT NULL"),
 	2, "a member of a role sees that role's episodes");
@@ -178,7 +187,7 @@ for my $arguments (@outputs)
 {
 	my ($output, $error) = fastps($node, @$arguments, '--no-query-text');
 	unlike($output, qr/ADD pin|pg_sleep|SET note|SELECT id/, "@$arguments --no-query-text shows no statement");
-	cmp_ok(count_labels($output), '>=', 3, "@$arguments --no-query-text tells the statements apart");
+	cmp_ok(count_labels($output), '>=', 3, "@$arguments --no-query-text gives the statements distinct labels");
 	like($error, qr/left out by --no-query-text/, "@$arguments --no-query-text says that the texts are left out");
 }
 is(fastps_json_for_pid($node, $reader->pid, '--no-query-text')->{query},
@@ -194,15 +203,15 @@ fastps($node, '--record', $textless_recording, '--once', '--no-query-text');
 unlike(slurp_file($textless_recording), qr/ADD pin|SET note/, 'a recording made with --no-query-text has no statement');
 my ($textless_tree, $textless_notice) =
   run_program('pg_fastps', '--from', $textless_recording, '--at', $during_queue, '--blockers');
-is(count_labels($textless_tree), 3, 'a recording made with --no-query-text tells the statements apart');
+is(count_labels($textless_tree), 3, 'a recording made with --no-query-text gives the statements distinct labels');
 like($textless_notice, qr/--no-query-text/, 'pg_fastps says when a recording was made with --no-query-text');
 
 end_sessions($holder, $changer, $reader, $sleeper, $broken, $misquoted, $prepared, $prepared_without_id);
 
 # ---- The query id of a statement that sets a password ----
 
-# The server computes that id from the password, so the id would let its reader test guesses. The statements wait for
-# a transaction that has changed the same role, and so they are certain to be sampled.
+# The server computes the query id from the password, so anybody who saw the id could test guesses at the password. The
+# statements wait for a transaction that has changed the same role, and so they are certain to be sampled.
 $monitor->query('CREATE ROLE carol');
 my $role_changer = session($node);
 $role_changer->query('BEGIN; ALTER ROLE carol LOGIN');
@@ -241,14 +250,14 @@ end_sessions($caller);
 
 # ---- A report that replaces a public file ----
 
-# The file is emptied and made readable by all, and a reader has it open when the report is written.
+# The old report is emptied and made readable by all, and the test has it open while the next report is written.
 chmod 0644, $report;
-open my $earlier_reader, '<', $report or die $!;
+open my $public_file_handle, '<', $report or die $!;
 truncate $report, 0;
 fastps($node, '--report', $report);
 my $report_mode = (stat $report)[2] & 0777;
 is(sprintf('%o', $report_mode), '600', 'a report that replaces a public file is private');
-is(-s $earlier_reader, 0, 'somebody who had the public file open cannot read the report');
+is(-s $public_file_handle, 0, 'somebody who had the public file open cannot read the report');
 
 # ---- Two roles with one query id ----
 
@@ -278,7 +287,8 @@ cmp_ok($ms_by_alias{from_alice} // 0, '>', $ms_by_alias{from_bob}, "--top shows 
 fastps($node, '--report', $report);
 like(slurp_file($report), qr/AS from_alice/, "the report shows each role's time under its own text");
 
-# Both sessions switch to one role, and run statements that overflow and have one query id. Only alice has three calls.
+# Both sessions switch to one role, and run statements that overflow the fast-path slots and have one query id. The
+# advice for alice is recognized by its three calls.
 $monitor->query('CREATE ROLE readers IN ROLE pg_read_all_data ROLE alice, bob; SELECT pg_fast_reset()');
 $_->query('SET ROLE readers') for $bob, $alice;
 $bob->query('SELECT count(*) AS from_bob FROM event');
@@ -291,7 +301,7 @@ is($monitor->query("SELECT count(*) $advice_for_alice AND query ~ 'from_bob'"),
 
 # ---- One text with several query ids ----
 
-# Before 17, each of these calls has another query id. All of them run until they have been sampled.
+# Before PostgreSQL 17, these calls have different query ids. All of them run until they have been sampled.
 $monitor->query('CREATE PROCEDURE pay(int) BEGIN ATOMIC SELECT pg_sleep(1000); END');
 my @payers = map { session($node)->start("CALL pay($_)") } 1 .. 4;
 wait_for_sleep_episode($_) for @payers;
@@ -302,15 +312,16 @@ is(scalar @rows_of_call, 1, '--top has one row for a statement whose constants c
 
 # ---- A flood of new statements ----
 
-# Each role may store only so many new texts in a second. Forty sessions of bob use up that allowance, and a session
-# of alice must still get its texts. The flood has both the lowest and the highest backend entries, so that the order
-# in which the collector visits them cannot help alice.
+# The collector (our sampling worker) stores only a limited number of new texts a second for each role. Forty sessions
+# of bob use up that allowance, and the session "shop" of alice must still get its texts. Half of bob's sessions connect
+# before hers and half after, so that the order in which the collector visits the processes cannot favour her.
 my @flooders = map { session($node, user => 'bob') } 1 .. 20;
 my $shop = session($node, user => 'alice', application_name => 'shop');
 push @flooders, map { session($node, user => 'bob') } 1 .. 20;
 my $statement_count = 0;
 
-# Returns a sleep with a query id that no earlier statement had. Its columns spell a serial number in binary.
+# Returns a sleep with a query id that no earlier statement had. A query id depends on the types of constants but not on
+# their values, so the columns spell a serial number in binary, with a boolean for 1 and an integer for 0.
 sub unique_sleep
 {
 	my ($seconds) = @_;
@@ -340,8 +351,8 @@ sub count_samples_without_text
 		"SELECT count(*) FROM pg_fast_samples() WHERE wait_event = 'PgSleep' AND query IS NULL AND $condition");
 }
 
-# A few samples can lack their text because the statement ended before it was copied. So the flood goes on until more
-# texts are missing than one statement of each session could account for.
+# A few samples can lack their text merely because the statement ended before the collector copied it. So the flood goes
+# on until more samples lack a text than there are flooding sessions.
 eventually_ok(
 	sub {
 		start_flood();
@@ -350,7 +361,7 @@ eventually_ok(
 	},
 	'a flood of new statements loses some of its texts');
 
-# Each statement of the shop runs until the collector has seen it.
+# The shop runs eight new statements during the flood, each until the collector has sampled it.
 for (1 .. 8)
 {
 	start_flood();
@@ -367,7 +378,7 @@ end_sessions(@flooders);
 
 # ---- pg_fastpaths.keep_constants ----
 
-# With the setting on, one statement becomes an episode and another overflows.
+# With the setting on, one statement becomes an episode and another overflows the fast-path slots.
 set_setting($monitor, 'pg_fastpaths.keep_constants', 'on');
 wait_for_history_of_now($monitor);
 my $verbatim = session($node, application_name => 'verbatim');
@@ -406,7 +417,7 @@ unlike($saved_history, qr/secret\d/, 'the saved history has no constant or comme
 
 # ---- Recordings of 0.2.0 ----
 
-# That release recorded statements as they were sent.
+# Release 0.2.0 recorded statements as they were sent. This recording has a lock queue of pgbench's statements.
 my $released_recording = 'test/recordings/1.db';
 my $during_old_queue = '2026-12-26T12:59:21Z';
 my $old_constant = qr/aid = \d/;
@@ -429,23 +440,25 @@ DELETE FROM queries WHERE query_key = 1
 SQL
 	like(slurp_file($old_recording), qr/pruned secret1/, 'an old recording can hold a text that was deleted');
 
-	my @show_tree = ('pg_fastps', '--from', $old_recording, '--at', $during_old_queue, '--blockers');
+	my @show_lock_queue = ('pg_fastps', '--from', $old_recording, '--at', $during_old_queue, '--blockers');
 	my @normalize = ('pg_fastps', '--normalize', $old_recording);
-	my $original_tree = run_program(@show_tree);
+	my $original_queue = run_program(@show_lock_queue);
 	like(scalar run_program(@normalize), qr/\A[1-9]\d* texts normalized\n\z/, '--normalize counts the changed texts');
 	unlike(
 		slurp_file($old_recording),
 		qr/$old_constant|pruned secret1/,
 		'after --normalize, no part of the file has a constant');
-	is(scalar run_program(@show_tree), $original_tree, 'after --normalize, the recording gives the same answers');
+	is(scalar run_program(@show_lock_queue), $original_queue, 'after --normalize, --at shows the same lock queue');
 	is(scalar run_program(@normalize), "0 texts normalized\n", 'a second --normalize changes nothing');
 
 	run_program(@normalize, '--no-query-text');
 	unlike(slurp_file($old_recording), qr/SELECT abalance/, '--normalize --no-query-text removes the statements');
-	is(count_labels(scalar run_program(@show_tree)), 3, '--normalize --no-query-text keeps the statements apart');
+	is(count_labels(scalar run_program(@show_lock_queue)),
+		3, "after --normalize --no-query-text, the lock queue's three statements have distinct labels");
 	is_deeply([ glob "$old_recording?*" ], [], '--normalize leaves no file beside the recording');
 
 	# In another copy, one sampled statement and every episode are replaced by a statement that sets a password.
+	# A sample refers to a row of "kinds", which refers to its text in "queries" by query_key.
 	my $password_recording = $node->basedir . '/with_password.db';
 	copy($released_recording, $password_recording);
 	my $password_text = "'BEGIN; ALTER ROLE app PASSWORD ''secret2'' LOGIN'";

@@ -1,6 +1,7 @@
 # Tests that the activity history survives every kind of stop, crash and failed start, and that a copy of the data
-# directory does not adopt it. The history is kept on the board (our shared memory segment), and an exiting postmaster
-# saves it to a file. The test runs statements with known names, and looks for them with SQL and with pg_fastps.
+# directory does not adopt it. The collector (our sampling worker) keeps the history on the board (our shared memory
+# segment), and an exiting postmaster saves it to a file. A statement that lasts at least a second is stored there as an
+# "episode". The test runs such statements with known names, and looks for them with SQL and with pg_fastps.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -16,6 +17,9 @@ my $FORMAT_VERSION_OFFSET = 24;
 my $CHECKSUM_OFFSET = 28;
 my $SYSTEM_IDENTIFIER_OFFSET = 32;
 my $LOCATION_OFFSET = 40;    # the device and inode of the data directory, and then the inode of the file
+
+# pg_fastps exits with 0 if it has listed something, with 1 if nothing matched, and with this status after an error.
+my $EXIT_ERROR = 2;
 
 $ENV{TZ} = 'UTC';
 my $node = start_node('saved', 'restart_after_crash = off', { allows_streaming => 1 });
@@ -148,14 +152,14 @@ sub fail_start_with_setting
 	return;
 }
 
-# A reboot empties shared memory, so the board and any older board that was kept beside it are lost.
+# A reboot empties shared memory. That removes the board, and also any board that was kept from a crash.
 sub simulate_reboot
 {
 	unlink glob "$board*";
 	return;
 }
 
-# A postmaster that is killed while it creates its board leaves an empty file.
+# Leaves an empty file in the place of the board, as a postmaster does that is killed while it creates the board.
 sub create_unfinished_board
 {
 	append_to_file($board, '');
@@ -204,9 +208,11 @@ my $last_heartbeat = $monitor->query('SELECT collector_heartbeat FROM pg_fast_in
 $node->stop;
 like(scalar fastps($node, '--at', $last_heartbeat),
 	qr/AS stuck/, 'the history includes the last fraction of a second before a stop');
+is(fastps_exit_status('--crash'), $EXIT_ERROR, '--crash fails after a clean stop, which leaves no crash on record');
+
+# The statement may have ended before this line was logged, so --at need not list anything.
 isnt(fastps_exit_status('--at', last_log_line_with('database system is shut down')),
-	2, '--at accepts the log line of a shutdown as a time');
-is(fastps_exit_status('--crash'), 2, '--crash finds no crash after a clean stop');
+	$EXIT_ERROR, '--at accepts the log line of a shutdown as a time');
 
 $node->start;
 is(query($node, <<"SQL"), 't', 'an episode that a stop interrupts ends at the time of the stop');
@@ -217,8 +223,8 @@ SQL
 
 # ---- Crashes and failed starts ----
 
-# A backend is killed, which makes the postmaster exit, and the next two starts fail. In the second case a directory in
-# the place of the temporary file keeps the history from being saved, as a full disk would.
+# A backend is killed, which makes the postmaster exit, and the next two starts fail. When $can_save is false, a
+# directory in the place of the temporary file keeps the history from being saved, as a full disk would.
 for my $can_save (1, 0)
 {
 	my $case = $can_save ? 'crash' : 'crash_without_disk';
@@ -246,8 +252,8 @@ for my $can_save (1, 0)
 }
 
 # The server tries to restart after a crash, and the recovery fails because recovery.signal needs a restore_command.
-# Depending on the server's version, the postmaster then either exits or keeps running until it is stopped, with or
-# without our library. SIGQUIT ends a postmaster that is still running.
+# Depending on the server's version, the postmaster then either exits or keeps running. That is PostgreSQL's own
+# behaviour, and is not caused by our library. SIGQUIT ends a postmaster that is still running.
 add_finished_episode('failed_recovery');
 my $crashing_session = session($node);
 set_setting($crashing_session, 'restart_after_crash', 'on');
@@ -268,8 +274,8 @@ top_shows_episode_ok('killed', 'pg_fastps prefers the board of a killed postmast
 $node->start;
 server_has_whole_history_ok('the next start takes the history from the board of a killed postmaster');
 
-# After a backend has crashed, two later postmasters are killed before they serve a client. --crash must go on showing
-# the backend's crash.
+# After a backend has crashed, two later postmasters are killed before they serve a client: the first (simulated) while
+# it creates its board, and the second once it is up. --crash must go on showing the backend's crash.
 my $crashed_session = session($node);
 my $crashed_pid = $crashed_session->pid;
 my $backend_crash = qr/First to die: .*PID $crashed_pid\b/;
@@ -282,13 +288,14 @@ like(scalar fastps($node, '--crash'),
 	$backend_crash, 'a later postmaster that is killed before any client connects does not hide a crash');
 $node->start;
 
-# A board that no client has used is not kept for --crash. The history must survive the loss of that board, even if the
-# next start has saving turned off and then fails.
+# If a postmaster is killed before any client has connected, the next start discards its board. The history must survive
+# that, even if the next start has saving turned off and then fails.
 $node->restart;
 kill_postmaster();
 fail_start_with_setting('pg_fastpaths.save=off');
 $node->start;
-server_has_whole_history_ok('a failed start with save=off loses no history after an unused server was killed');
+server_has_whole_history_ok(
+	'the history survives killing a postmaster that had no clients, followed by a failed start with save=off');
 
 # A loss of power kills the postmaster and empties shared memory, so that only the file is left.
 $node->restart;
@@ -309,13 +316,17 @@ like($full_disk_lines[0],
 	qr/could not save its activity history.*No space left/, 'the log line about a full disk names the cause');
 ok(history_file_equals($bytes_before_full_disk), 'a stop with a full disk leaves the older saved history unchanged');
 top_shows_episode_ok('full_disk', 'pg_fastps reads the history that could not be saved');
-is(fastps_exit_status('--crash'), 2, '--crash finds no crash after a stop with a full disk');
+is(fastps_exit_status('--crash'), $EXIT_ERROR, '--crash does not mistake a stop with a full disk for a crash');
 $node->start;
 server_has_whole_history_ok('the next start has the history that could not be saved');
 
 # ---- Other settings and single-user mode ----
 
-# These settings would shrink or remove the file at a normal stop. A start that fails must do neither.
+# The checks from here on look for this episode as a sign that the history is there.
+my $latest_episode = $expected_episodes[-1];
+
+# past_size is the amount of memory for the history. At a normal stop, a lower past_size would shrink the file, and
+# save=off would remove it. A start that fails must do neither.
 $node->stop;
 my $bytes_before_failed_starts = slurp_file($history_file);
 for my $setting ('pg_fastpaths.past_size=512kB', 'pg_fastpaths.save=off')
@@ -327,12 +338,12 @@ for my $setting ('pg_fastpaths.past_size=512kB', 'pg_fastpaths.save=off')
 
 # pg_fastps normally prefers a board to the file, but an unfinished board has no history.
 create_unfinished_board();
-top_shows_episode_ok('full_disk', 'an unfinished board does not hide the saved history');
+top_shows_episode_ok($latest_episode, 'an unfinished board does not hide the saved history');
 
 # The file is loaded into a board that has less room for the history than the board that was saved.
 $node->append_conf('postgresql.conf', 'pg_fastpaths.past_size = 512kB');
 $node->start;
-server_has_whole_history_ok('a start with a smaller past_size keeps the history');
+server_has_whole_history_ok('a start with less memory for the history keeps the history');
 $node->stop;
 
 # Single-user mode uses a board in anonymous memory, and must not save that board over the history.
@@ -356,7 +367,7 @@ for my $backup (qw(base cold))
 	like($stderr,
 		qr/written in another data directory/,
 		"$backup backup: pg_fastps says that the history is from another data directory");
-	is($status, 2, "$backup backup: pg_fastps exits with status 2");
+	is($status, $EXIT_ERROR, "$backup backup: pg_fastps exits with an error");
 
 	my @lines = our_log_lines_during($copy, sub { $copy->start });
 	is(scalar @lines, 1, "$backup backup: pg_fastpaths logs one line at the start");
@@ -367,7 +378,7 @@ for my $backup (qw(base cold))
 
 	my $rejected_file = $copy->data_dir . '/pg_stat/pg_fastpaths.history.rejected';
 	like(scalar run_program('pg_fastps', '--from', $rejected_file, '--top', '--by', 'app'),
-		qr/full_disk/, "$backup backup: --from reads the history that the server rejected");
+		qr/$latest_episode/, "$backup backup: --from reads the history that the server rejected");
 	$copy->stop;
 }
 
@@ -376,12 +387,13 @@ $node->stop;
 my $renamed_directory = $node->data_dir . '.renamed';
 rename $node->data_dir, $renamed_directory;
 like(scalar run_program('pg_fastps', '-D', "$renamed_directory/", '--top', '--by', 'app'),
-	qr/full_disk/, 'a renamed data directory keeps its history');
+	qr/$latest_episode/, 'a renamed data directory keeps its history');
 rename $renamed_directory, $node->data_dir;
 
 # ---- Damaged files ----
 
 # The server rejects a file whose header it cannot use. If only a block is damaged, the server loads the other blocks.
+# The offsets 70 and 100 are arbitrary places within the first block and the header, which both have a checksum.
 my @damage_cases = (
 	{
 		name => 'a changed block',
@@ -411,7 +423,8 @@ my @damage_cases = (
 		log_message => qr/it is damaged/,
 	});
 
-# The header has the file's own inode number. A hard link keeps that inode, so that each case can start from it.
+# The header has the file's own inode number, and the server replaces the file at each stop. A hard link keeps the
+# original inode, so that each case can begin with a file that the server does not take for a copy.
 my $intact_bytes = slurp_file($history_file);
 my $hard_link = $node->basedir . '/original.history';
 link $history_file, $hard_link;
@@ -435,8 +448,8 @@ for my $case (@damage_cases)
 
 # ---- Each released file format ----
 
-# Each fixture has a .txt file beside it. There, a line with "$ " and the arguments for pg_fastps is followed by the
-# expected output. This returns a hash from the arguments to that output.
+# A fixture is a saved history in test/saved_histories, with a .txt file beside it. In that file, a line with "$ " and
+# the arguments for pg_fastps is followed by the expected output. Returns a hash from the arguments to the output.
 sub expected_outputs_for
 {
 	my ($fixture) = @_;

@@ -1,6 +1,9 @@
 # Tests the recorder, pg_fastps --record, which copies a server's activity history into an SQLite file. The recorder
 # must lose nothing, delete only what its limits call for, and either make progress or say why it cannot. The test runs
 # it against a live server, and reads the recordings with sqlite3.
+#
+# The server keeps the history on the board (our shared memory segment). It has a timeline, with a row for each second,
+# samples of all processes, and episodes: the statements, waits and idle transactions that lasted at least a second.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -11,6 +14,8 @@ use Test::More;
 plan skip_all => 'this needs sqlite3' unless has_program('sqlite3');
 
 $ENV{TZ} = 'UTC';
+
+# A small past_size gives the history little room on the board.
 my $node =
   start_node('recorder', 'restart_after_crash = on', 'max_connections = 100', 'pg_fastpaths.past_size = 512kB');
 my $monitor = session($node);
@@ -60,7 +65,8 @@ sub wait_for_recorder_exit
 {
 	wait_for_exit(recorder_pid());
 	$recorder->finish;
-	return $recorder->full_result(0) >> 8;
+	my $wait_status = $recorder->full_result(0);    # of the first and only child
+	return $wait_status >> 8;
 }
 
 # Waits until the recording has a second that began after this call.
@@ -92,7 +98,7 @@ sub record_once
 	return run_fastps('-D', $node->data_dir, '--record', $recording, '--once', @options);
 }
 
-# Checks that a result of run_fastps is an error with the expected message. $request says what was asked for.
+# Checks that a result of run_fastps is an error with the expected message. $request is used in the test names.
 sub refused_ok
 {
 	my ($result, $message, $request) = @_;
@@ -138,7 +144,7 @@ sub release_lock_queue
 	return $release_time;
 }
 
-# Counts the waits of one queue that the recording has in full, with a statement text and an end.
+# Counts the recorded waits of the queue that was released at this time. A wait counts only if it has a text and an end.
 sub count_complete_waits
 {
 	my ($recording, $release_time) = @_;
@@ -159,10 +165,12 @@ sub count_incomplete_periods
 sub warnings_during_queue
 {
 	my ($recording, $release_time) = @_;
-	return run_fastps('--from', $recording, '--at', $release_time - 500_000)->{stderr};
+	my $half_second_in_microseconds = 500_000;
+	return run_fastps('--from', $recording, '--at', $release_time - $half_second_in_microseconds)->{stderr};
 }
 
-# A recorder that keeps up gets each episode as it ends, even if the board then drops that episode.
+# A recorder that keeps up gets each episode as it ends, even if the board then drops that episode. The board has no
+# room for the episodes of two queues.
 my $busy_recording = "$directory/episodes.db";
 start_recorder($busy_recording);
 wait_for_recording($busy_recording);
@@ -189,7 +197,8 @@ is($incomplete_periods_during_last_queue,
 is(count_incomplete_periods($busy_recording),
 	0, 'after all episodes have ended, the recording no longer notes that episodes are missing');
 
-# The recorder is suspended during nine more queues, so the board drops episodes before the recorder has read them.
+# The recorder is suspended during nine more queues, which is enough for the board to drop episodes of the first queue
+# before the recorder has read them.
 kill 'STOP', recorder_pid();
 my @missed_release_times;
 for (1 .. 9)
@@ -223,7 +232,8 @@ refused_ok(run_fastps('--normalize', $busy_recording),
 	qr/another pg_fastps is recording/, '--normalize on a recording that is being written');
 
 # The live recording is copied in three ways, into a directory whose name has characters that are special in SQLite's
-# URIs. --from must read each copy without creating a file beside it.
+# URIs. --from must read each copy without creating a file beside it. The recorder is suspended while its files are
+# copied, so that they match each other.
 my $archive = "$directory/an archive?#%41";
 mkdir $archive;
 sqlite($busy_recording, ".backup '$archive/backup.db'");
@@ -267,7 +277,7 @@ for my $suffix ('', '-wal', '-lock')
 }
 
 # After a crash, the restarted server takes over the history of the old board and truncates the old board. gdb holds
-# the recorder at the start of a read until that has happened.
+# the recorder at the start of a read of the old board until the truncation is done.
 my $restart_recording = "$directory/restarts.db";
 start_recorder($restart_recording);
 wait_for_recording($restart_recording);
@@ -291,7 +301,8 @@ SKIP:
 		'the history has been removed from the old board',
 		sub {
 			my $is_truncated = (-s $old_board) < $full_board_size / 2;
-			return $is_truncated && slurp_file($old_board) !~ /column_1_of/;
+			my $text_from_first_queue = qr/column_1_of/;
+			return $is_truncated && slurp_file($old_board) !~ $text_from_first_queue;
 		});
 
 	append_to_file($resume_file, '');
@@ -300,11 +311,12 @@ SKIP:
 	unlike(read_recorder_stderr(),
 		qr/truncated/, 'the recorder reports no error when the old board is truncated during a read');
 	is(sqlite($restart_recording, 'SELECT sum(starts) FROM timeline'),
-		2, 'the recording has the server start that followed the crash');
+		2, "the recording has both the server's first start and the start after the crash");
 }
 stop_recorder();
 
-# A recorder is started while the server is down. Only the saved history has the last statement.
+# A recorder is started while the server is down. It can get the last statement only from the saved history, the file
+# that the server writes when it stops.
 session($node)->query('SELECT pg_sleep(1.2) AS before_the_stop');
 $node->stop;
 start_recorder($restart_recording);
@@ -321,7 +333,7 @@ like(read_recorder_stderr(), qr/the server is back/, 'a waiting recorder says wh
 is(sqlite($restart_recording, 'SELECT count(*) FROM repeats'), 0, 'no second of the saved history is recorded twice');
 
 # A restart takes a fraction of a second, so after some of these restarts the server samples a second that was also
-# sampled before the restart.
+# sampled before the restart. The recorder must not conclude that the clock was set back, and add a row to "repeats".
 $node->append_conf('postgresql.conf', 'pg_fastpaths.save = off');
 for (1 .. 5)
 {
@@ -333,7 +345,7 @@ is(sqlite($restart_recording, 'SELECT count(*) FROM repeats'),
 $node->append_conf('postgresql.conf', 'pg_fastpaths.save = on');
 
 # An upgrade is simulated by changing the layout version of the restarted server's board while the recorder is
-# suspended. That field has the same offset in every release.
+# suspended. The layout version has the same offset in every release.
 my $LAYOUT_VERSION_OFFSET = 16;
 kill 'STOP', recorder_pid();
 $node->restart;
@@ -381,18 +393,19 @@ my $without_flags = record_once($limited_recording);
 is($without_flags->{status}, 0, 'a recording can be continued without --keep or --max-size');
 is($without_flags->{stdout}, '', 'continuing a recording prints nothing to standard output');
 is($without_flags->{stderr}, '', 'continuing a recording prints nothing to standard error');
-is(count_rows_older_than_a_day($limited_recording), 2, 'a continued recording applies its stored --keep');
+is(count_rows_older_than_a_day($limited_recording),
+	2, 'a continued recording applies its stored --keep of 90 days, which leaves two of the old rows');
 is(sqlite($limited_recording, 'SELECT max_bytes FROM settings'),
 	5 * 1024**3, 'a continued recording retains its stored --max-size');
 
 # "6M" could mean minutes or months, and a wrong guess would delete data.
 refused_ok(record_once($limited_recording, '--keep', '6M'), qr/M is ambiguous/, '--keep 6M');
 record_once($limited_recording, '--keep', '30d');
-is(count_rows_older_than_a_day($limited_recording), 1, 'an explicit --keep lowers the stored limit');
+is(count_rows_older_than_a_day($limited_recording), 1, '--keep 30d lowers the stored limit, which leaves one old row');
 
 # ---- Migration from format 1 ----
 
-# The fixture was recorded from another server, so the recorder must not touch it.
+# Format 1 is the file format of release 0.2.0. The fixture is from another server, so the recorder must not touch it.
 my $old_recording = "$directory/format_1.db";
 copy('test/recordings/1.db', $old_recording);
 my $original_bytes = slurp_file($old_recording);
@@ -459,11 +472,13 @@ sub peak_kb_of_report
 	return $peak_kb;
 }
 
-# A report on a whole day can read the sums by minute and not the samples of each second. That must still hold after the
-# first ten minutes have been downsampled into one timeline row.
+# A report on a whole day saves memory by reading the table "minutes", which has the samples summed by minute. It must
+# still do so after the first ten minutes have been downsampled into one timeline row. The day starts at an arbitrary
+# Unix time, 1800000000, and has up to ten samples in each second.
 SKIP:
 {
-	skip 'this needs the memory of pg_fastps alone', 1 if $ENV{SANITIZE} || $ENV{EMULATOR} || !has_program('time');
+	skip 'this needs the program time', 1 unless has_program('time');
+	skip 'a sanitizer or an emulator uses memory of its own', 1 if $ENV{SANITIZE} || $ENV{EMULATOR};
 	sqlite($limited_recording, <<'SQL');
 DELETE FROM timeline;
 DELETE FROM samples;

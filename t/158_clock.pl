@@ -1,4 +1,7 @@
-# Tests that a step of the system clock deletes no activity history, and stops neither the collector nor the recorder.
+# Tests that a step of the system clock deletes no activity history, and stops neither the server's sampling nor the
+# recorder (pg_fastps --record, which copies the history into an SQLite file). The history has samples of all processes,
+# and episodes: the statements, waits and idle transactions that lasted at least a second.
+#
 # The server and pg_fastps run under libfaketime, which changes their system clock but not their monotonic clock.
 use strict;
 use warnings;
@@ -97,7 +100,7 @@ SQL
 my @phases;
 
 # Runs the statement of a new phase. Then checks that the server and the recording have the statements of all phases.
-sub check_nothing_is_lost
+sub run_phase_and_check_history
 {
 	my ($phase) = @_;
 	push @phases, $phase;
@@ -120,12 +123,14 @@ SQL
 	eventually_is(sub { sqlite($recording, $recorded_episodes) },
 		$expected, "$phase: the recording has the episode of every phase so far");
 
+	# In a recording, a sample's application and wait event are in the table "kinds".
 	my $recorded_samples = sampled_applications_query('samples JOIN kinds ON kind = id');
 	eventually_is(sub { sqlite($recording, $recorded_samples) },
 		$expected, "$phase: the recording has the samples of every phase so far");
 	return;
 }
 
+# Runs pg_fastps --top under the fake clock, and returns what run_program returns.
 sub top_by_application
 {
 	my (@arguments) = @_;
@@ -134,12 +139,13 @@ sub top_by_application
 
 set_clock(0);
 start_server_and_recorder();
-check_nothing_is_lost('true_time');
+run_phase_and_check_history('true_time');
 
-# The clock steps forward by 30 days. By that clock, all that has been recorded is older than the default --keep.
+# The clock steps forward by 30 days (2592000 seconds). All that has been recorded then seems older than the recorder's
+# default --keep of 7 days.
 step_clock(30 * $SECONDS_PER_DAY);
 like(slurp_file($node->logfile), qr/system clock jump forward by 2592000 seconds/, 'the server logs a step forward');
-check_nothing_is_lost('ahead');
+run_phase_and_check_history('ahead');
 
 # A lock wait begins while the clock is ahead, and continues after the clock has been corrected.
 $monitor->query('CREATE TABLE orders ()');
@@ -153,6 +159,7 @@ wait_for_lock($monitor, $waiter_pid);
 step_clock(0);
 like(slurp_file($node->logfile), qr/system clock jump back by 2592000 seconds/, 'the server logs a step back');
 
+# The column held_up_by lists the blockers.
 my $open_wait_query = <<"SQL";
 SELECT waits_for, held_up_by FROM pg_fast_episodes() WHERE ended IS NULL AND began < now() AND pid = $waiter_pid
 SQL
@@ -161,9 +168,10 @@ eventually_is(
 	"AccessShareLock on orders|{$holder_pid}",
 	'a lock wait that began before a step back continues as a fully described episode');
 end_sessions($holder, $waiter);
-check_nothing_is_lost('corrected');
+run_phase_and_check_history('corrected');
 
-# The history has rows that are dated 30 days ahead. The default window must end at the row that was sampled last.
+# The history has rows that are dated 30 days ahead. Without --until, the window of --top must end at the row that was
+# sampled last, and so show the phase "corrected".
 like(scalar top_by_application('-D', $node->data_dir),
 	qr/corrected/, "the default window on the server's history ends at the last sample, not in the future");
 like(scalar top_by_application('--from', $recording),
@@ -174,12 +182,13 @@ is($monitor->query("SELECT count(*) FROM pg_fast_episodes(NULL) WHERE ended - be
 # The clock is set back to the first second of the history, so that it shows seconds that were already sampled.
 my $first_second = $monitor->query('SELECT extract(epoch FROM min(at))::bigint FROM pg_fast_timeline(NULL)');
 step_clock($first_second - time);
-check_nothing_is_lost('repeated');
+run_phase_and_check_history('repeated');
 cmp_ok(sqlite($recording, 'SELECT count(*) FROM repeats'),
 	'>', 0, 'the recording notes the seconds that the clock showed twice');
 stop_server_and_recorder();
 
-# After the recorder has added the rest of the saved history, both must have counted each sample exactly once.
+# The server has saved its history to a file at the stop. Once the recorder has added the last seconds from that file,
+# the recording and the file must both count each sample exactly once.
 my @whole_history_as_json = ('--since', '2001-01-01', '--until', '2999-01-01', '--json');
 run_program('pg_fastps', '-D', $node->data_dir, '--record', $recording, '--once');
 my ($saved_sums) = top_by_application('-D', $node->data_dir, @whole_history_as_json);
@@ -190,19 +199,19 @@ like($warnings, qr/clock was set back/, 'pg_fastps warns when its window has sec
 # The clock steps forward, and then back, while neither the server nor the recorder is running.
 set_clock(400 * $SECONDS_PER_DAY);
 start_server_and_recorder();
-check_nothing_is_lost('started_ahead');
+run_phase_and_check_history('started_ahead');
 stop_server_and_recorder();
 
 set_clock(-400 * $SECONDS_PER_DAY);
 start_server_and_recorder();
-check_nothing_is_lost('started_behind');
+run_phase_and_check_history('started_behind');
 like(slurp_file($node->logfile),
 	qr/found the system clock \d+ seconds behind/, 'a starting server logs that the clock is behind its history');
 stop_server_and_recorder();
 
-# A run is a period of sampling without a restart or a step of the clock. Two hours are added to the start of the first
-# run, and the limit is set to one hour, so about one of those hours must be deleted. The clock is still 400 days
-# behind, so the rows to delete have later times than the rows that were recorded last.
+# A run is a period of sampling without a restart or a step of the clock. The first run is extended backwards by two
+# hours, and the recording is told to keep one hour, so about one of the added hours must be deleted. The clock is still
+# 400 days behind, so the rows to delete have later times than the rows that were recorded last.
 my $first_run_start = sqlite($recording, 'SELECT since FROM runs ORDER BY id LIMIT 1');
 my $first_added_second = $first_run_start - 7200;
 my $last_added_second = $first_run_start - 1;
@@ -212,7 +221,7 @@ UPDATE settings SET keep_seconds = 3600;
 INSERT INTO timeline (at, seconds) SELECT value, 1 FROM generate_series($first_added_second, $last_added_second)
 SQL
 start_server_and_recorder();
-check_nothing_is_lost('pruned');
+run_phase_and_check_history('pruned');
 my $added_hours_left = sqlite($recording,
 	"SELECT round(count(*) / 3600.0) FROM timeline WHERE at BETWEEN $first_added_second AND $last_added_second");
 is($added_hours_left, '1.0', 'pruning deletes the rows that were recorded first, whatever the clock showed');

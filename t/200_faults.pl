@@ -26,15 +26,17 @@ my $monitor = session($node);
 
 # ---- A background worker that has a Port ----
 
-# The test module's worker points MyProcPort to a blank Port, as the workers of some replication extensions do.
-eventually_is(
-	sub { $monitor->query("SELECT datname, client IS NULL FROM pg_fast_titles() WHERE backend_type = 'impostor'") },
-	'postgres|t',
-	'a background worker with a blank Port is shown as a worker, not as a client');
+# The test module's worker, "impostor", points MyProcPort to a blank Port, as some replication extensions do.
+my $impostor_row = "FROM pg_fast_titles() WHERE backend_type = 'impostor'";
+eventually_is(sub { $monitor->query("SELECT datname $impostor_row") },
+	'postgres', 'a background worker with a blank Port is shown with its database');
+eventually_is(sub { $monitor->query("SELECT client IS NULL $impostor_row") },
+	't', 'a background worker with a blank Port is not shown as having a client');
 
 # ---- Suspended processes ----
 
-# The collector is suspended, so a command that waited for the collector would never return.
+# The collector (our background worker that samples all processes) is suspended, so a command that waited for it would
+# never return.
 my $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
 $monitor->query('CREATE DATABASE scratch');
@@ -68,16 +70,18 @@ for my $call ('pg_fast_title_history(nullif(i, i))', "pg_fast_explain('TABLE eve
 
 # The RESET can itself run into the timeout.
 wait_until('the timeout is reset', sub { $monitor->error_of('RESET statement_timeout') eq 'no error' });
-is(overflow_sum_mismatch($monitor), '', 'the overflow counters add up after cancelled queries');
+is(overflow_sum_mismatch($monitor), '', 'the counters of fast-path overflows add up after cancelled queries');
 
 # ---- Every kind of PGPROC in use at once ----
 
+# Each prepared transaction takes a PGPROC.
 for my $gid (qw(first second))
 {
 	$client->query("BEGIN; PREPARE TRANSACTION '$gid'");
 }
 
-# The cost limit of this table keeps the only autovacuum worker busy for a long time.
+# The cost limit of this table keeps the only autovacuum worker busy for a long time. The statistics are flushed so that
+# autovacuum sees the inserted rows at once.
 $client->query(<<'SQL');
 CREATE TABLE measurements WITH (autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1)
 AS SELECT generate_series(1, 500000)
@@ -96,7 +100,8 @@ for my $leader (@parallel_leaders)
 	$leader->start('SELECT pg_sleep(1000)');
 }
 
-# pg_fast_pins has a row only for a process that has a backend entry on the board.
+# The board (our shared memory segment) has a backend entry for each PGPROC. The join with pg_fast_pins leaves only the
+# processes that have taken their entry.
 my $backend_entries_by_type = <<'SQL';
 SELECT backend_type, count(*) FROM pg_fast_titles() JOIN pg_fast_pins USING (pid) GROUP BY 1 ORDER BY 1
 SQL
@@ -168,9 +173,11 @@ rmdir $board;
 like(slurp_file($node->logfile), qr/could not create its board/, "the server warns when the board's name is taken");
 SKIP:
 {
-	skip 'only a forked child can use an anonymous board', 1 unless children_are_forked();
-	is(query($node, 'SELECT board, lock_tap, count(*) > 3 FROM pg_fast_info, pg_fast_titles() GROUP BY 1, 2'),
-		'NULL|t|t', 'the SQL functions work with an anonymous board');
+	skip 'only a forked child can use an anonymous board', 3 unless children_are_forked();
+	is(query($node, 'SELECT board FROM pg_fast_info'), 'NULL', 'an anonymous board has no file name');
+	is(query($node, 'SELECT lock_tap FROM pg_fast_info'), 't', 'lock requests can be observed with an anonymous board');
+	cmp_ok(query($node, 'SELECT count(*) FROM pg_fast_titles()'),
+		'>', 3, 'pg_fast_titles() lists several processes with an anonymous board');
 }
 
 done_testing();

@@ -10,8 +10,9 @@ plan skip_all => 'this needs make install-test-modules' unless has_test_modules(
 my $node = start_node('hooks', "shared_preload_libraries = 'pg_fastpaths, pg_fastpaths_impostor'");
 my $monitor = session($node);
 
-# The test module's background worker connects without naming a role, so a stock server does not read pg_authid for it.
-# Our hook does read pg_authid, to get the name of the role. The worker is fully started once it sleeps on its latch.
+# The test module's background worker, "impostor", connects without naming a role, so a stock server does not read
+# pg_authid for it. Our hook does read pg_authid, to get the name of the role. The worker has fully started once it
+# sleeps on its latch, with the wait event type Extension.
 my $sleeping_worker_query =
   "SELECT pid FROM pg_stat_activity WHERE backend_type = 'impostor' AND wait_event_type = 'Extension'";
 my $first_worker_pid = wait_until('the worker has started', sub { $monitor->query($sleeping_worker_query) });
@@ -19,6 +20,7 @@ is($monitor->query("SELECT usename = current_user FROM pg_fast_titles() WHERE pi
 	't', 'a background worker is shown with the name of its role');
 
 # Returns 'Extension' if the restarted worker sleeps on its latch, 'Lock' if it is blocked, and otherwise undef.
+# This uses pg_fastps, which needs no connection and so works while pg_authid is locked.
 sub wait_type_of_restarted_worker
 {
 	my $processes = fastps($node, '-o', 'pid=,wait=,type=');

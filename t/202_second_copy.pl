@@ -1,5 +1,6 @@
 # Tests a server that has preloaded the library from one path, while the name "pg_fastpaths" resolves to another copy
-# of the file or to no file. Our background workers must still start, and must write to the one board that exists.
+# of the file or to no file. Our background workers must still start, and must use the shared memory of the preloaded
+# copy. They are the collector, which always runs, and the blocker finder, which runs during long lock waits.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -20,7 +21,7 @@ sub copy_library_into
 	return $directory;
 }
 
-# Returns true if the server has started.
+# Starts the server with this value of shared_preload_libraries, and returns whether the start succeeded.
 sub start_with_preload
 {
 	my ($libraries) = @_;
@@ -28,6 +29,7 @@ sub start_with_preload
 	return $node->start(fail_ok => 1);
 }
 
+# Checks that a collector with a pid other than $old_pid eventually runs.
 sub collector_is_replaced_ok
 {
 	my ($session, $old_pid, $test_name) = @_;

@@ -1,5 +1,5 @@
-# Tests how much of /dev/shm the extension uses, and what happens when /dev/shm is small. The server runs in a mount
-# namespace with a /dev/shm of its own, so that the kernel's count of used blocks covers nothing else.
+# Tests how much of /dev/shm the board (our shared memory segment) uses, and what happens when /dev/shm is small. The
+# server runs in a mount namespace with a /dev/shm of its own, so that the count of used blocks covers nothing else.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -15,8 +15,8 @@ sub with_private_shm
 
 plan skip_all => 'this kernel does not allow a private /dev/shm' unless with_private_shm('1m');
 
-# The server's own dynamic shared memory is kept out of /dev/shm. The logging collector is on because it survives a
-# crash, and any old board that it still had mapped could not be freed.
+# The server's own dynamic shared memory is kept out of /dev/shm. The logging collector is on because that process
+# survives a crash: if it kept an old board mapped, the kernel could not free the board, and the test would fail.
 my $node = new_node(
 	'shm',
 	'max_connections = 100',
@@ -71,7 +71,8 @@ sub count_crash_restarts
 	return scalar @messages;
 }
 
-# The backend runs stat, because the test itself is outside the server's mount namespace.
+# Returns how many MiB of the server's /dev/shm are in use. The backend runs stat, because the test itself is outside
+# the server's mount namespace.
 sub used_shm_mib
 {
 	my ($session) = @_;
@@ -85,8 +86,9 @@ SQL
 	return ($total_blocks - $free_blocks) * $block_size / 2**20;
 }
 
-# Docker gives a container 64 MB by default. The board of the last crash is kept, but the use must not grow with each
-# crash. It is higher for a moment after a restart, until the old board's activity history has been taken over.
+# Docker gives a container 64 MB by default. The board of the last crash is kept, and docs/install.md promises that both
+# boards together take under 16 MiB. The usage is higher for a moment after a restart, until the sampled history has
+# been copied to the new board and cut off the old board.
 my $session = start_server('64m');
 for my $crash_count (0 .. 2)
 {
@@ -112,9 +114,10 @@ like(whole_log(),
 	qr/could not create its board.*No space left/, 'the server warns when the board does not fit in /dev/shm');
 SKIP:
 {
-	skip 'only a forked child can use an anonymous board', 1 unless children_are_forked();
-	is($session->query('SELECT board, requests > 0 FROM pg_fast_info, pg_fast_locks'),
-		'NULL|t', 'lock requests are counted on an anonymous board');
+	skip 'only a forked child can use an anonymous board', 2 unless children_are_forked();
+	is($session->query('SELECT board FROM pg_fast_info'), 'NULL', 'an anonymous board has no file name');
+	is($session->query('SELECT requests > 0 FROM pg_fast_locks'),
+		't', 'lock requests are counted on an anonymous board');
 }
 stop_server();
 

@@ -43,9 +43,9 @@ sub trace_server
 	return @system_calls;
 }
 
-# Waits until our workers have described the lock wait on "orders", and then calls our SQL functions, except for the
-# two that take a query.
-sub use_extension
+# Waits until our background workers have described the lock wait on "orders". Then calls our SQL functions, except for
+# the two that take a query, and checks the permissions of the board (our shared memory segment).
+sub use_and_check_extension
 {
 	my ($monitor) = @_;
 	$monitor->query('CREATE EXTENSION pg_fastpaths');
@@ -61,7 +61,8 @@ sub use_extension
 	return;
 }
 
-# Takes a running server through ordinary statements, a lock wait and a crash.
+# Takes a running server through ordinary statements, a lock wait and a crash. The statements are varied in order to
+# cover more of a stock server's system calls. For example, log_statement_stats makes it call getrusage().
 sub run_workload
 {
 	my ($node, $monitor, $has_library) = @_;
@@ -73,7 +74,7 @@ sub run_workload
 	$holder->query('BEGIN; LOCK orders');
 	$waiter->start('TABLE orders');
 	wait_for_lock($monitor, $waiter->pid);
-	use_extension($monitor) if $has_library;
+	use_and_check_extension($monitor) if $has_library;
 	end_sessions($waiter);
 
 	kill 'KILL', $holder->pid;
@@ -81,8 +82,8 @@ sub run_workload
 	return;
 }
 
-# Traces a new server through the workload, and then through a second start, at which our library loads the history
-# that it saved. Returns a hash whose keys are the system calls.
+# Traces a new server through the workload, and then through a second start, at which our library loads the file that
+# it wrote at the stop. Returns a hash whose keys are the system calls.
 sub system_calls_of_server
 {
 	my ($node_name, $libraries) = @_;
@@ -97,13 +98,14 @@ sub system_calls_of_server
 		run_workload($node, $monitor, $libraries ne '');
 	};
 	my @system_calls = trace_server($node, 'first_start.strace', $workload);
-	push @system_calls, trace_server($node, 'second_start.strace', sub { });
+	my $no_workload = sub { };
+	push @system_calls, trace_server($node, 'second_start.strace', $no_workload);
 	return map { $_ => 1 } @system_calls;
 }
 
 my %stock_calls = system_calls_of_server('stock', '');
 my %calls_with_library = system_calls_of_server('with_library', 'pg_fastpaths');
-cmp_ok(scalar keys %stock_calls, '>', 40, 'strace lists the system calls of a stock server');
+cmp_ok(scalar keys %stock_calls, '>', 40, 'strace lists more than 40 system calls for a stock server');
 
 # A stock server makes these calls too, but not in every run.
 $stock_calls{clock_gettime} = 1;      # when the kernel has no vDSO for its clock

@@ -28,17 +28,18 @@ for my $order (@load_orders)
 	$session->query('SELECT pg_stat_statements_reset(), pg_fast_reset()');
 	my $log_offset = -s $node->logfile;
 
-	# One query and one utility statement overflow the 16 fast-path slots. The query locks 20 tables and their 20
-	# indexes, so it has 24 overflows. The SELECT after the LOCK makes the message a transaction block.
+	# One query and one utility statement need more than the 16 fast-path slots. The query locks 20 tables and their 20
+	# indexes, so 24 of its locks overflow. LOCK needs a transaction block, which the SELECT in its message provides.
 	run_case($session, 'twenty_tables');
 	$session->query("LOCK $twenty_tables IN ROW SHARE MODE; SELECT");
 
-	my $query_counts = $session->query(<<'SQL');
+	my ($query_calls, $query_overflows) = split /\|/, $session->query(<<'SQL');
 SELECT calls, overflows
 FROM pg_stat_statements JOIN pg_fast_locks_by_query ON queryid = query_id
 ORDER BY overflows DESC LIMIT 1
 SQL
-	is($query_counts, '1|24', "$order->{name}: a query is counted under the same query id as in pg_stat_statements");
+	is($query_calls, 1, "$order->{name}: pg_stat_statements counts a query once");
+	is($query_overflows, 24, "$order->{name}: a query's overflows have the same query id as in pg_stat_statements");
 
 	my $utility_calls = $session->query(<<'SQL');
 SELECT calls
@@ -51,7 +52,7 @@ SQL
 	like(slurp_file($node->logfile, $log_offset),
 		qr/Index Scan using branch20_pkey/, "$order->{name}: auto_explain logs the plan of a query");
 	is($session->query('SELECT activity FROM pg_fast_titles() WHERE pid = pg_backend_pid()'),
-		'SELECT', "$order->{name}: a backend's title shows its current command");
+		'SELECT', "$order->{name}: pg_fast_titles() shows a backend's current command");
 
 	# A second session sleeps, so that pg_wait_sampling has a wait to sample.
   SKIP:

@@ -9,7 +9,7 @@ use Test::More;
 my $primary = start_node('primary', @SIXTEEN_SLOTS, { allows_streaming => 'logical' });
 set_up_cases($primary, qw(one_group unpruned_partitions));
 
-# This query locks 20 tables, of which 16 get a fast-path slot and 4 overflow.
+# This query locks 20 tables, of which 16 get a fast-path slot. The other 4 overflow into the shared lock table.
 my $overflowing_query = case_sql('one_group') =~ s/;\n//r;
 my $EXPECTED_OVERFLOWS = 4;
 
@@ -24,7 +24,8 @@ sub count_query_overflows
 
 # ---- A standby ----
 
-# The standby runs on the same machine as the primary, with the same system identifier.
+# The standby runs on the same machine as the primary, with the same system identifier. It must still get a board (our
+# shared memory segment) of its own.
 $primary->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($primary, 'base', has_streaming => 1);
@@ -44,7 +45,7 @@ is(count_query_overflows($standby), $EXPECTED_OVERFLOWS, 'a promoted standby cou
 # ---- Logical replication ----
 
 # The promoted standby subscribes to a partitioned table. Its apply worker routes one row to each of the 40 partitions
-# in one transaction, and so overflows its fast-path slots without running any query.
+# in one transaction. With three indexes on each partition, that makes over 100 overflows without any query.
 my $connection_string = $primary->connstr('postgres');
 query($primary, 'CREATE PUBLICATION events FOR TABLE event WITH (publish_via_partition_root)');
 query($standby,
@@ -81,7 +82,8 @@ my $E_ACUTE_LATIN1 = "\xe9";
 my $EURO_SIGN_UTF8 = "\xe2\x82\xac";
 my $thousand_euro_signs = $EURO_SIGN_UTF8 x 1000;
 
-# The second alias is longer than the 1,024 bytes that are stored of a query.
+# A query that overflows is stored in normalized form: with $n for its constants, and without comments. Here the second
+# alias is longer than the 1,024 bytes that are stored.
 my $utf8_reader = session($primary);
 $utf8_reader->query('SELECT pg_fast_reset()');
 $utf8_reader->query(
@@ -94,7 +96,8 @@ is( $utf8_reader->query('SELECT query FROM pg_fast_locks_by_query'),
 set_setting($utf8_reader, 'pg_fastpaths.keep_constants', 'on');
 
 # A query and a role name get the byte 0xE9 in a database of another encoding, and are read from the UTF8 database.
-# The byte can be converted only if its encoding is known. That is not so for SQL_ASCII, nor for the name of any role.
+# The byte in a LATIN1 query can be converted. SQL_ASCII text and role names have no known encoding, so there it must be
+# shown as "?". The comment's text is at position 8 of the query, after "TABLE/*".
 my @encodings = ({ name => 'LATIN1', shown_in_utf8 => $E_ACUTE_UTF8 }, { name => 'SQL_ASCII', shown_in_utf8 => '?' });
 for my $encoding (@encodings)
 {
@@ -117,11 +120,13 @@ SQL
 		"$encoding->{name}?", "a role name in $encoding->{name} is shown with a question mark for its non-ASCII byte");
 }
 
-# The 9 bytes at the start of this query leave room for 338 whole euro signs of 3 bytes each. LATIN1 has no euro sign.
+# Of the 1,024 bytes, the 9 at the start of this query leave room for 338 whole euro signs of 3 bytes each.
 $utf8_reader->query('SELECT pg_fast_reset()');
 $utf8_reader->query("TABLE/*$E_ACUTE_UTF8$thousand_euro_signs*/ shard1 UNION ALL $overflowing_query");
 is($utf8_reader->query('SELECT octet_length(query) FROM pg_fast_locks_by_query'),
 	9 + 3 * 338, 'a long query with constants is cut between characters');
+
+# The comment starts with an e-acute, which LATIN1 has, and a euro sign, which LATIN1 lacks.
 my $comment_start_query = "SELECT substr(query, 8, 2) FROM pg_fast_locks_by_query WHERE query ~ '^TABLE/'";
 is(query($primary, $comment_start_query, database => 'LATIN1'),
 	"$E_ACUTE_LATIN1?", 'a query in UTF8 is shown in LATIN1 with a question mark for a character that LATIN1 lacks');
@@ -150,7 +155,7 @@ IPC::Run::run([ 'postgres', '--single', '-D', $primary->data_dir, 'postgres' ],
 	'<', \$single_user_input, '>&', \$single_user_output);
 is($?, 0, 'single-user mode exits with status 0');
 like($single_user_output, qr/overflows = "$EXPECTED_OVERFLOWS"/, 'single-user mode counts overflows');
-like($single_user_output, qr/anonymous = "t"/, 'single-user mode uses an anonymous board');
+like($single_user_output, qr/anonymous = "t"/, 'single-user mode keeps the board in anonymous memory');
 like($single_user_output, qr/processes = "1"/, 'single-user mode lists one process');
 
 # ---- pg_upgrade ----

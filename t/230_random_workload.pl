@@ -1,5 +1,6 @@
-# Tests that readers of the board see consistent data while six clients run a random workload. A reader must never get
-# a torn row, which is a row that mixes two writes. SEED chooses another workload, and SOAK makes the test far longer.
+# Tests that readers of the board (our shared memory segment) see consistent data while six clients run a random
+# workload. A reader must never get a torn row, which is a row that mixes two writes. The environment variable SEED
+# chooses another workload, and SOAK makes the test far longer.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -27,7 +28,7 @@ $monitor->query("CREATE ROLE app$_ LOGIN SUPERUSER") for @client_numbers;
 # ---- The reader ----
 
 # The reader loops until the monitor releases this advisory lock, and fails at the first torn row. Each client has the
-# name of its role as its application_name, so a row whose role, application and title disagree is torn.
+# name of its role as its application_name, so a row whose role, application and process title disagree is torn.
 $monitor->query('SELECT pg_advisory_lock(1)');
 my $reader = session($node);
 $reader->start(<<'SQL');
@@ -36,7 +37,7 @@ DECLARE
   torn_row text;
 BEGIN
   LOOP
-    -- A process that has not yet written a title to the board has the kernel's title, which an emulator replaces.
+    -- Until a process writes a title to the board, its title comes from /proc, where QEMU shows its own command line.
     SELECT process INTO torn_row
     FROM pg_fast_titles() process
     WHERE usename ~ '^app\d$' AND client IS NOT NULL AND title !~ '^qemu'
@@ -113,9 +114,11 @@ sub random_parallel_setting
 	return force_parallel($node) =~ s/on$/$value/r;
 }
 
-# Each choice is either a statement or a function that returns a statement.
+# These queries overflow, which means that they need more locks than there are fast-path slots.
 my @overflowing_queries = map { case_sql($_) } qw(twenty_tables many_indexes unpruned_partitions one_group);
 my @transaction_commands = ('BEGIN', 'COMMIT', 'ROLLBACK', 'SAVEPOINT s', 'ROLLBACK TO s');
+
+# Each choice is either a statement or a function that returns a statement. "x 2" doubles the chance of a choice.
 my @statement_choices = (
 	(@overflowing_queries) x 2,
 	(@transaction_commands) x 2,
@@ -161,6 +164,8 @@ sub roll_back_prepared_transactions
 
 my $collector_pid = collector_pid_of($monitor);
 
+# Returns the private memory of two processes that would accumulate a leak: the postmaster, and the collector (our
+# background worker that samples all processes).
 sub collector_and_postmaster_kb
 {
 	return proc_status_kb($collector_pid, 'RssAnon') + proc_status_kb($node->{_pid}, 'RssAnon');
@@ -182,9 +187,11 @@ for my $step (1 .. $step_count)
 		$lost_connections++ if defined $error && $error eq 'connection lost';
 	}
 
-	# 2% of the steps use a new connection, and another 5% cancel their statement.
+	# 2% of the steps use a new connection, and another 5% cancel their statement. Half use the extended query protocol.
 	my $chance = rand;
-	if ($chance < 0.02)
+	my $should_reconnect = $chance < 0.02;
+	my $should_cancel = $chance > 0.95;
+	if ($should_reconnect)
 	{
 		$clients[$number]->close;
 		$clients[$number] = connect_client($number);
@@ -200,8 +207,9 @@ for my $step (1 .. $step_count)
 		$client->parse($sql)->bind->execute->sync;
 	}
 	$has_pending_reply[$number] = 1;
-	kill 'INT', $client->pid if $chance > 0.95;
+	kill 'INT', $client->pid if $should_cancel;
 
+	# A prepared transaction keeps its locks, and there is room for only 20.
 	roll_back_prepared_transactions() if $step % 20 == 0;
 
 	# pg_fastps reads the board too. decode_json dies if the output is not valid JSON.

@@ -1,6 +1,6 @@
 # Tests that our library does not change what a client sees. An ordinary role runs the same random workload on a stock
 # server and on a server with our library, and both must give the same results, errors and timeouts.
-# SEED chooses another workload, and SOAK makes the test far longer.
+# The environment variable SEED chooses another workload, and SOAK makes the test far longer.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -30,7 +30,7 @@ sub comparable_text
 		return join ' ', @fields;
 	}
 
-	# Of a RowDescription: the names of the columns.
+	# Of a RowDescription: the names of the columns, without the 18 bytes of OIDs and sizes that follow each name.
 	return join(' ', unpack('n/(Z* x18)', $body)) if $type eq 'T';
 
 	# Of a ParameterDescription: the number of parameters.
@@ -51,11 +51,12 @@ sub comparable_text
 sub record_message
 {
 	my ($client, $type, $body) = @_;
-	$client->{transaction_status} = $body if $type eq 'Z';
+	$client->{transaction_status} = $body if $type eq 'Z';    # ReadyForQuery
 	my $text = comparable_text($type, $body);
 	return unless defined $text;
 
-	# The numbers of temporary schemas and the OIDs differ between servers. A number after a "C" is a SQLSTATE.
+	# The numbers of temporary schemas and the OIDs differ between servers, so they become "N". Any number of five or
+	# more digits is taken for an OID, unless it follows a "C", which marks a SQLSTATE.
 	my $line = "$type $text\n";
 	$line =~ s/(?<=temp_)\d+/N/g;
 	$line =~ s/(?<![C\d])\d{5,}/N/g;
@@ -76,7 +77,8 @@ sub connect_client
 	return $client;
 }
 
-# Sends messages in the format of Workload.pm, and returns the transcript of the server's replies.
+# Sends messages, and returns the transcript of the server's replies. A message is an array of the name of a method of
+# Session and its arguments. For example, [ start => $sql ] sends a simple Query message.
 sub run_step
 {
 	my ($client, @messages) = @_;
@@ -92,11 +94,12 @@ sub run_step
 	my (undef, $error) = $session->outcome;
 
 	# A simple query between a Describe and its Sync gets a ReadyForQuery of its own, unless the Describe has failed.
-	# A successful Describe is answered with a ParameterDescription, and then a RowDescription or NoData.
+	# A successful Describe is answered with a ParameterDescription (t), any notices (N), and then a RowDescription (T)
+	# or NoData (n).
 	my $describe_succeeded = $client->{transcript} =~ /^t .*\n(N .*\n)*[Tn] /m;
 	$session->outcome if $describe_succeeded && $has_simple_query;
 
-	# A statement timeout can strike before or after the RowDescription is sent, so that message is left out.
+	# A statement timeout (57014) can occur before or after the RowDescription is sent, so that message is left out.
 	my $transcript = $client->{transcript} =~ s/^T .*\n(?=E \w+ C57014)//mr;
 	$transcript .= $error if defined $error && $error eq 'connection lost';
 	return $transcript;
@@ -135,7 +138,7 @@ my $monitor = session($our_node);
 my $insider = session($our_node, user => 'insider', lock_timeout => '5ms');
 my @function_calls = grep { !/reset/ } calls_of_all_functions($monitor);
 
-# Calls one of our functions as "insider", and returns any rows that have the password from the workload's statements.
+# Calls one of our functions as "insider", and returns any rows with "hunter2", a word from the workload's statements.
 sub rows_leaked_to_insider
 {
 	my ($rows) = $insider->start(pick_random(@function_calls))->outcome;
@@ -153,8 +156,9 @@ sub change_tracking_settings
 	return;
 }
 
-# To find who has a buffer pinned, the blocker finder sends SIGWINCH to backends, whose signal handler answers. A VACUUM
-# in another database waits for a cursor's pin throughout the test, so that the handler always has a request to answer.
+# To find who has a buffer pinned, one of our background workers sends SIGWINCH to backends, whose signal handler
+# answers. A VACUUM in another database waits for a cursor's pin throughout the test, so that the handler always has a
+# request to answer. The column held_up_by lists the blockers of a wait.
 $monitor->query('CREATE DATABASE archive');
 my $pin_holder = session($our_node, database => 'archive');
 my $vacuum = session($our_node, database => 'archive');
@@ -164,8 +168,8 @@ $pin_holder->query('BEGIN; DECLARE all_orders CURSOR FOR TABLE orders; MOVE all_
 $vacuum->start('VACUUM FREEZE orders');
 wait_for($monitor, "SELECT held_up_by = '{$pin_holder_pid}' FROM pg_fast_waits WHERE kind = 'pin'");
 
-# This program sends that signal to all of the postmaster's children, far more often than the blocker finder would, so
-# that the handler interrupts backends at arbitrary points. The program exits when the test or the postmaster does.
+# This program sends SIGWINCH to all of the postmaster's children, far more often than our worker would, so that
+# the handler interrupts backends at arbitrary points. The program exits when the test or the postmaster does.
 my $signal_sender = IPC::Run::start([ 'perl', '-e', <<'PERL', $our_node->{_pid} ]);
 my ($postmaster_pid) = @ARGV;
 my $test_pid = getppid;
@@ -177,7 +181,8 @@ while (getppid == $test_pid)
 }
 PERL
 
-# SigCgt is a hexadecimal mask of the signals that a process catches. Its lowest bit stands for signal 1.
+# Returns whether a process has a handler for SIGWINCH. SigCgt is a mask of the signals that the process catches, in 16
+# hexadecimal digits. Its lowest bit stands for signal 1.
 sub catches_sigwinch
 {
 	my ($pid) = @_;
@@ -188,8 +193,8 @@ sub catches_sigwinch
 
 # ---- The order of portals ----
 
-# Portals are listed, and are dropped at commit, in the order of a hash table whose callbacks we replace. This opens
-# several cursors, and returns the transcript of statements whose results depend on that order.
+# Portals are listed, and are dropped at commit, in the order of a hash table whose callbacks we replace. This function
+# opens several cursors, and returns the transcript of statements whose results depend on that order.
 sub portal_order_transcript
 {
 	my ($client) = @_;
@@ -262,7 +267,7 @@ ok($steps_by_sqlstate{'57014'}, 'some steps run into the statement timeout');
 
 reconnect_clients();
 cmp_ok($monitor->query('SELECT overflowed_transactions FROM pg_fast_locks'),
-	'>', $step_count / 20, "many of the workload's transactions overflow");
+	'>', $step_count / 20, "many of the workload's transactions overflow their fast-path slots");
 is(join("\n", @leaked_rows), '', 'a role that the workload switches to cannot read the statement texts');
 eventually_is(sub { overflow_sum_mismatch($monitor) }, '', 'the overflow counters add up after the workload');
 is(crashes_in($our_node), '', 'the log of the server with our library shows no crash');

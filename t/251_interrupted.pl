@@ -1,6 +1,6 @@
 # Tests that each of our SQL functions can be interrupted at a random point by a cancel, a termination, a timeout or a
-# closed socket. The backend must not crash, and must react within a second. SEED chooses other points, and SOAK makes
-# the test far longer.
+# closed socket. The backend must not crash, and must react within a second. The environment variable SEED chooses other
+# points, and SOAK makes the test far longer.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -11,6 +11,9 @@ use Workload;
 
 my $repetitions = $ENV{SOAK} ? 30 : 2;
 my $node = start_node('interrupted', @SIXTEEN_SLOTS, 'log_min_messages = log', 'client_connection_check_interval = 10');
+
+# This creates the role "app" and the objects of test/odd_schema.sql. There, "part" is a partitioned table, wide() locks
+# all its partitions, "diamond0" is the root of an inheritance tree, and "late" is an ordinary table.
 set_up_odd_schema($node);
 query($node, 'GRANT EXECUTE ON FUNCTION pg_fast_reset TO app');
 my $monitor = session($node, user => 'app');
@@ -67,7 +70,8 @@ sub seconds_until_exit
 		"process $pid has exited",
 		sub {
 			$queued_at_end = run_queue_nanoseconds($pid) // $queued_at_end;
-			return kernel_title($pid) eq '';
+			my $has_exited = kernel_title($pid) eq '';
+			return $has_exited;
 		});
 	my $elapsed_seconds = time - $start_time;
 	my $queued_seconds = ($queued_at_end - $queued_at_start) / 1e9;
@@ -98,11 +102,14 @@ sub interrupt_call
 	my $sql = endless_loop_of($call);
 	$sql = "SET LOCAL statement_timeout = $delay_ms; $sql" if $interruption->{sets_timeout};
 	$session->start($sql);
+
+	# The delay begins once the backend has received the DO block.
 	wait_for($monitor, "SELECT strpos(query, 'DO \$do') > 0 FROM pg_stat_activity WHERE pid = $pid");
 	usleep 1000 * $delay_ms;
 
-	# A backend that survives must still be usable. Its next queries and a Terminate message are sent in advance, so
-	# that the backend exits by itself after every kind of interruption.
+	# A backend that survives must still be usable: pg_fast_explain() must list more locks for "part" than the 16 that
+	# fit in the fast-path slots. The next queries and a Terminate message (X) are sent in advance, so that the backend
+	# exits by itself after every kind of interruption.
 	if ($interruption->{backend_survives})
 	{
 		$session->start('ROLLBACK');
@@ -149,7 +156,7 @@ like($session->error_of("SELECT pg_fast_explain('$terminating_query', true)"),
 	qr/terminating/, 'a query that pg_fast_explain() runs can terminate its own backend');
 wait_for_exit($session->pid);
 
-is(overflow_sum_mismatch($monitor), '', 'the overflow counters add up after all interruptions');
+is(overflow_sum_mismatch($monitor), '', 'the counters of fast-path overflows add up after all interruptions');
 is(crashes_in($node), '', 'the log shows no crash after all interruptions');
 
 done_testing();

@@ -13,9 +13,11 @@ my $session = session($node);
 
 my $reference = slurp_file('docs/reference.md');
 
-# Several functions return the lock counters. The reference describes those columns once, and refers to them elsewhere.
+# Several functions return the lock counters. The reference describes those columns once, and other sections only say
+# "the counters".
 my ($counters_description) = $reference =~ /These are the \*counters\*:(.*?)^###/ms;
 
+# Returns the section that describes a function, with the description of the lock counters if the section refers to it.
 sub reference_section_for
 {
 	my ($function) = @_;
@@ -61,7 +63,8 @@ is_deeply(
 
 # ---- The documentation of pg_fastps ----
 
-# Both pages must mention each long flag in --help, and each column that ps does not have.
+# Both pages must mention each long flag in --help, and each column that ps does not have. --help lists those columns
+# after "our own:". The minimum count guards against patterns that no longer match the help text.
 my $help = run_program('pg_fastps', '--help');
 my @flags = $help =~ /^  (?:-.,)*(--[\w-]+)/mg;
 my ($column_list) = $help =~ /our own:(.*?)\n\n/s;
@@ -100,7 +103,7 @@ for my $case (@completion_cases)
 
 # ---- Example queries ----
 
-# Every query that a page shows after the psql prompt "=#" must run. Some of the queries use these tables.
+# Every query that a page shows after the psql prompt "=#" must run. Some of the queries use the tables of this case.
 set_up_cases($node, 'unpruned_partitions');
 for my $page ('README.md', glob 'docs/*.md')
 {
@@ -144,8 +147,8 @@ like($session->error_of('SELECT * FROM wrong_type()'),
 
 # ---- The library's file ----
 
-# The first check shows that the library is not stripped, without which the next two would prove nothing. A sanitizer
-# adds constructors of its own.
+# The first check shows that the library is not stripped, because otherwise the next two checks would prove nothing.
+# Those two are left out under a sanitizer, which adds constructors of its own.
 my $library = pg_config('pkglibdir') . '/pg_fastpaths.so';
 my $symbols = run_program('nm', $library);
 like($symbols, qr/^\S+ t _ZN9fastpaths/m, "nm lists the library's local symbols");

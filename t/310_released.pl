@@ -19,12 +19,13 @@ for my $script (glob(pg_config('sharedir') . '/extension/pg_fastpaths--*.sql'))
 	push @current_interface, 'script ' . basename($script) . " $checksum";
 }
 
-# To record a release, copy this file to test/released.
+# When you make a release, copy the interface.txt that is written here to test/released/VERSION.txt.
 append_to_file("$PostgreSQL::Test::Utils::log_path/interface.txt", join('', map { "$_\n" } @current_interface));
 
 my %is_in_current_interface = map { $_ => 1 } @current_interface;
 
-# Pin spills cannot be counted from PostgreSQL 19 on, so their metric is allowed to be missing there.
+# A pin spill is a buffer pin that does not fit in the backend's small array of pins. Spills cannot be counted from
+# PostgreSQL 19 on, so their metric is allowed to be missing there.
 if (major_version($node) >= 19)
 {
 	$is_in_current_interface{'metric pg_fastpaths_pin_spills_total counter'} = 1;
@@ -35,7 +36,8 @@ my @new_installation_objects = sql_interface(session($node));
 my $library_version = query($node, 'SELECT version FROM pg_fast_info');
 
 # Builds on the extension as a user might. Each of our functions and views gets a view on top of it, and a table with
-# the same columns. Returns a hash for each, with the query that reads our object and the names of the view and table.
+# the same columns. Returns a list of hashes, each with the query that reads our object and the names of the user's view
+# and table.
 sub create_user_objects
 {
 	my ($session) = @_;
@@ -61,7 +63,8 @@ sub run_snapshot_job
 	my @errors;
 	for my $object (@user_objects)
 	{
-		# This is repeated so that there are overflows to copy, since one of the objects is pg_fast_reset().
+		# This workload overflows the fast-path slots, which gives our views rows to copy. It runs before each object,
+		# because one of the objects is pg_fast_reset().
 		run_case($session, 'unpruned_partitions');
 		my $error = $session->error_of(<<"SQL");
 INSERT INTO $object->{table} $object->{query};
@@ -92,20 +95,21 @@ for my $version (@released_versions)
 	# The library has been upgraded, but the database still has the SQL objects of the release.
 	query($node, 'CREATE DATABASE original');
 	query($node, 'CREATE DATABASE restored');
-	my $original = session($node, database => 'original');
-	$original->query("CREATE EXTENSION pg_fastpaths VERSION '$version'");
-	$original->query(case_sql('unpruned_partitions', 'setup'));
-	my @user_objects = create_user_objects($original);
-	is(run_snapshot_job($original, @user_objects), '', "$version: the released SQL objects work with this library");
+	my $original_session = session($node, database => 'original');
+	$original_session->query("CREATE EXTENSION pg_fastpaths VERSION '$version'");
+	$original_session->query(case_sql('unpruned_partitions', 'setup'));
+	my @user_objects = create_user_objects($original_session);
+	is(run_snapshot_job($original_session, @user_objects),
+		'', "$version: the released SQL objects work with this library");
 
 	# The extension is updated while the user's views depend on its objects.
-	is($original->error_of('ALTER EXTENSION pg_fastpaths UPDATE'),
+	is($original_session->error_of('ALTER EXTENSION pg_fastpaths UPDATE'),
 		'no error', "$version: the extension can be updated while a user's views depend on it");
-	is($original->query("SELECT extversion FROM pg_extension WHERE extname = 'pg_fastpaths'"),
+	is($original_session->query("SELECT extversion FROM pg_extension WHERE extname = 'pg_fastpaths'"),
 		$library_version, "$version: the update reaches the version of the library");
-	is_deeply([ sql_interface($original) ],
+	is_deeply([ sql_interface($original_session) ],
 		\@new_installation_objects, "$version: the update gives the SQL objects of a new installation");
-	is(run_snapshot_job($original, @user_objects), '', "$version: a user's job still runs after the update");
+	is(run_snapshot_job($original_session, @user_objects), '', "$version: a user's job still runs after the update");
 
 	# The updated database is dumped and restored, with the user's views and the rows that the job has copied.
 	my $dump_file = $node->basedir . '/dump';
@@ -113,11 +117,11 @@ for my $version (@released_versions)
 		"$version: the updated database can be dumped");
 	$node->command_ok([ 'pg_restore', '--exit-on-error', '-d', 'restored', $dump_file ],
 		"$version: the dump of the updated database can be restored");
-	my $restored = session($node, database => 'restored');
-	my $original_rows = all_snapshot_rows($original, @user_objects);
+	my $restored_session = session($node, database => 'restored');
+	my $original_rows = all_snapshot_rows($original_session, @user_objects);
 	like($original_rows, qr/event_/, "$version: a user's job has copied rows about the overflowing partitions");
-	is(all_snapshot_rows($restored, @user_objects), $original_rows, "$version: every copied row is restored");
-	is(run_snapshot_job($restored, @user_objects), '', "$version: a user's job runs in the restored database");
+	is(all_snapshot_rows($restored_session, @user_objects), $original_rows, "$version: every copied row is restored");
+	is(run_snapshot_job($restored_session, @user_objects), '', "$version: a user's job runs in the restored database");
 
 	query($node, 'DROP DATABASE original WITH (FORCE)');
 	query($node, 'DROP DATABASE restored WITH (FORCE)');

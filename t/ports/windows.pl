@@ -11,7 +11,7 @@ use Test::More;
 
 $ENV{WINEPREFIX} = getcwd() . '/wine';
 $ENV{WINEDEBUG} = '-all';
-$ENV{WINEDLLOVERRIDES} = 'mscoree,mshtml=';
+$ENV{WINEDLLOVERRIDES} = 'mscoree,mshtml=';    # keeps Wine from offering to install Mono and Gecko
 
 # This class has the few methods of PostgreSQL::Test::Cluster that Session.pm and Fastpaths.pm need here.
 package WindowsServer
@@ -34,7 +34,8 @@ package WindowsServer
 }
 my $node = bless { port => PostgreSQL::Test::Cluster::get_free_port() }, 'WindowsServer';
 
-# The names of these files are not ASCII, to test how paths are passed to Windows.
+# These names are not ASCII, to test how paths are passed to Windows. A recording is an SQLite file into which pg_fastps
+# copies the server's sampled activity history.
 my $data_dir = 'dätä';
 my $recording = 'recording_ä.db';
 
@@ -78,6 +79,7 @@ sub windows_pg_ctl
 my $wineserver = IPC::Run::start([ 'sh', '-c', 'mkdir wine && exec wineserver --foreground --persistent' ]);
 my $wineserver_pid = $wineserver->{KIDS}[0]{PID};
 
+# At the end, show the server's log if the test has failed or died, and stop Wine.
 END
 {
 	local $?;
@@ -107,11 +109,14 @@ my $monitor = session($node);
 note $monitor->query('SELECT version()');
 $monitor->query('CREATE EXTENSION pg_fastpaths');
 is($monitor->query('SHOW update_process_title'), 'off', 'update_process_title is off by default on Windows');
+
+# A tap is a callback of ours in a private hash table of the server, which observes lock requests or buffer pins.
 is($monitor->query('SELECT lock_tap FROM pg_fast_info'), 't', 'the lock tap passes its checks');
 is($monitor->query('SELECT pin_tap FROM pg_fast_info'), 't', 'the pin tap passes its checks');
 
-# rights.exe, which is built from test/windows_rights.cpp, prints a security descriptor in SDDL. The board's descriptor
-# must have two entries: one for the owner, and one that lets the built-in administrators (BA) read.
+# rights.exe, which is built from test/windows_rights.cpp, prints the security descriptor of the board (our shared
+# memory segment) in SDDL. It must have two entries: one for the owner (O:), and one that lets the built-in
+# administrators (BA) read. The pattern allows three spellings of the right to read.
 my $board_name = $monitor->query('SELECT board FROM pg_fast_info');
 like(
 	run_in_wine('rights', $board_name)->{stdout},
@@ -135,7 +140,7 @@ sub lock_counts_of_case
 	return lock_counts(session($server), $session, sub { run_case($session, $case) });
 }
 
-# Run each case on both servers.
+# Run each case (a workload in test/cases that needs more than the 16 fast-path slots) on both servers.
 my $linux_node = start_node('linux', @common_settings);
 set_up_cases($node, @CASES);
 set_up_cases($linux_node, @CASES);
@@ -158,7 +163,9 @@ like(
 	qr/division by zero/,
 	'an error inside pg_fast_check() reaches the client');
 
-# ---- The cost of titles ----
+# ---- The cost of process titles ----
+
+# The server's own titles (update_process_title) need kernel calls. Ours (track_titles) are only written to the board.
 
 # Under Wine, wineserver does the work of the Windows kernel, and writes one reply for each call that a process makes.
 sub count_kernel_calls
@@ -221,7 +228,7 @@ SELECT count(*) FROM pg_stat_activity a LEFT JOIN pg_fast_titles() t USING (pid)
 WHERE a.backend_type IS DISTINCT FROM t.backend_type
 SQL
 
-# The sessions of the cases have exited by now.
+# The sessions that ran the cases above have exited by now.
 cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_exits'), '>', 0, 'pg_fast_exits has rows');
 is($monitor->query('SELECT count(unmap_ms) FROM pg_fast_exits'), 0, 'unmap_ms is always NULL on Windows');
 is($monitor->query('SELECT count(mapped_bytes) FROM pg_fast_exits'), 0, 'mapped_bytes is always NULL on Windows');
@@ -240,7 +247,8 @@ like(
 	qr/would overwrite/,
 	'--report refuses to overwrite a recording');
 
-# Opening a directory as a recording fails with a Windows error code, which has another meaning as an errno.
+# Opening the directory "windows" as a recording fails with a Windows error code. If that number were taken for an
+# errno, the message would be "No such device".
 unlike(
 	run_in_wine(qw(pg_fastps --top --from windows))->{stderr},
 	qr/No such device/,
@@ -267,10 +275,10 @@ for my $time ('1960-01-01 00:00', '9000-01-01')
 like(windows_fastps(qw(--top --by wait))->{stdout}, qr/Lock:relation/, '--top shows the lock wait');
 is(windows_fastps(qw(--report report.html))->{status}, 0, '--report succeeds');
 like(slurp_file('report.html'), qr/ALTER TABLE orders/, 'the report has the blocked statement');
-like(
-	windows_fastps('aux')->{stdout},
-	qr/ \d\d:\d\d +\d+:\d\d postgres: zoë postgres \S+ idle$/m,
-	'aux shows the times of a backend, followed by its title in UTF-8');
+my $aux_listing = windows_fastps('aux')->{stdout};
+my $non_ascii_title = qr/postgres: zoë postgres \S+ idle$/m;
+like($aux_listing, $non_ascii_title, 'pg_fastps aux shows the title of a backend in UTF-8');
+like($aux_listing, qr/ \d\d:\d\d +\d+:\d\d $non_ascii_title/, "pg_fastps aux shows a backend's start and CPU times");
 
 # Windows has no terminals, process groups or numeric user ids, and its executable is named postgres.exe.
 my $unix_columns = windows_fastps('-p', $alter_pid, '-o', 'tty=,pgid=,uid=')->{stdout};
@@ -330,10 +338,9 @@ like(
 # Killing a backend makes the postmaster restart the server with a fresh board.
 run_in_wine(qw(taskkill /f /pid), $blocker_pid);
 wait_for_restart($node, 1);
-like(
-	windows_fastps('--crash')->{stdout},
-	qr/PID $blocker_pid.*ALTER TABLE orders/s,
-	'--crash shows the crashed process, followed by the statements that were running');
+my $crash_report = windows_fastps('--crash')->{stdout};
+like($crash_report, qr/PID $blocker_pid/, '--crash names the crashed process');
+like($crash_report, qr/PID $blocker_pid.*ALTER TABLE orders/s, '--crash shows a statement that ran during the crash');
 $monitor = session($node);
 eventually_is(sub { $monitor->query("SELECT count(*) > 0 FROM pg_fast_episodes() WHERE pid = $alter_pid") },
 	't', 'the activity history survives a crash');
