@@ -1,5 +1,6 @@
 # This file tests the process titles in pg_fast_titles() and pg_fast_title_history(), with update_process_title on
-# and off. It compares them with the titles that the kernel has, and with pg_stat_activity.
+# and off. It compares them with pg_stat_activity, and with the kernel's titles, which are those that ps shows.
+# A title's "activity" is the part that changes, such as "idle" or "SELECT waiting".
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,8 +9,9 @@ use Test::More;
 
 my $node = start_node(
 	'titles',
-	'logging_collector = on',
 	'pg_fastpaths.history_size = 8',
+	# The last scenario needs the logger, a TCP client, the archiver and WAL senders.
+	'logging_collector = on',
 	"listen_addresses = '127.0.0.1'",
 	'archive_mode = on',
 	"archive_command = 'true'",
@@ -137,7 +139,7 @@ for my $mode (qw(on off))
 			check => sub { $check_activity->($situation, $case->{activity}, $case->{activity_when_off}) });
 	}
 
-	# Between the messages of the extended protocol, the title of the last message stays.
+	# Between two messages of the extended protocol, a backend keeps the title of the earlier message.
 	$session->parse('UPDATE items SET i = 2')->flush->read_until('1');    # ParseComplete
 	$check_activity->('after Parse', 'PARSE');
 	$session->bind->flush->read_until('2');    # BindComplete
@@ -147,13 +149,14 @@ for my $mode (qw(on off))
 	$session->sync->finish;
 	$check_activity->('after Sync', 'idle');
 
-	# The rows of a held cursor are already stored, so fetching them calls no hook and takes no lock.
+	# The rows of a held cursor are already stored, so fetching them calls no hook and takes no lock. With
+	# update_process_title off, the extension therefore cannot learn the command. The Execute asks for one row.
 	$session->query('DECLARE held CURSOR WITH HOLD FOR VALUES (1), (2)');
 	$session->execute('held', 1)->flush->read_until('s');    # PortalSuspended
 	$check_activity->('after a fetch from a held cursor', 'SELECT', 'active');
 	$session->sync->finish;
 
-	# These two requests make eight titles, which is the history_size of this server.
+	# Each backend keeps its last history_size titles, here eight. These two requests make exactly that many.
 	$session->parse('UPDATE items SET i = 2')->bind->execute->sync->finish;
 	$session->query('SELECT 1; VALUES (2); DELETE FROM items');
 	is( aggregate_history($session, "string_agg(activity, ',')"),
@@ -174,7 +177,7 @@ for my $mode (qw(on off))
 # A client sends a simple query between Execute and Sync. On PostgreSQL 18 this leaves the backend in a transaction,
 # although the backend tells the client that no transaction is open.
 my $mixed_protocols = session($node);
-$mixed_protocols->parse('TABLE items')->bind->execute->flush->read_until('C');
+$mixed_protocols->parse('TABLE items')->bind->execute->flush->read_until('C');    # CommandComplete
 $mixed_protocols->query('SELECT 1');
 $mixed_protocols->sync->finish;
 is( title_columns($mixed_protocols, 'title'),
@@ -183,7 +186,7 @@ is( title_columns($mixed_protocols, 'title'),
 $mixed_protocols->close;
 wait_for_exit($mixed_protocols->pid);
 
-# The backends above have exited, so the next backend can reuse one of their backend entries.
+# The backends above have exited, so the next backend can reuse the shared memory that held their titles.
 my $session = session($node, application_name => 'first');
 is( aggregate_history($session, "string_agg(activity, ',')"),
 	'idle', 'a new backend does not inherit the title history of an earlier backend');
@@ -191,7 +194,7 @@ is( title_columns($session, 'backend_type, datname, application_name, client, bl
 	'client backend|postgres|first|[local]|{}',
 	'pg_fast_titles() identifies a new backend');
 
-# The application name is the latest that is still in effect.
+# pg_fast_titles() must show the application name that is in effect when the session becomes idle.
 $session->query("SET application_name = 'second'");
 is(title_columns($session, 'application_name'), 'second', 'a changed application name is shown');
 
@@ -201,6 +204,7 @@ is( title_columns($session, 'application_name'),
 	'second', 'an application name that was local to a transaction is not shown after the transaction');
 
 # One message changes the application name several times, and ends with the name that the session had before.
+# The number of changes varies, because a new name can be allocated at the address of an earlier one.
 for my $intermediate_count (0 .. 4)
 {
 	my @names = map { "other$_" } 1 .. $intermediate_count;
@@ -245,9 +249,9 @@ while_blocked(
 		is(title_columns($session, 'activity'), 'SELECT waiting', 'with track_locks off, a blocked statement is shown');
 	});
 
-# The rest of this file has every kind of postmaster child running at once, beside the auxiliary processes.
-# The server is made to wait for a standby that does not exist, and to ask one role for a password. That role has the
-# name of an auxiliary process, so that its title begins as the title of that process does.
+# The last scenario runs many kinds of postmaster child at once, and compares all their titles with the kernel's.
+# Commits are made to wait for a standby that does not exist, and one role is asked for a password. The role is named
+# "checkpointer", so that its backend's title could be mistaken for the title of the real checkpointer.
 $monitor->query('CREATE ROLE checkpointer LOGIN');
 $node->append_conf('postgresql.conf', "synchronous_standby_names = 'nobody'");
 my $hba_file = $node->data_dir . '/pg_hba.conf';
@@ -257,7 +261,7 @@ $node->append_conf('pg_hba.conf', "local all checkpointer password\n$default_rul
 $node->reload;
 wait_for($monitor, "SELECT current_setting('synchronous_standby_names') = 'nobody'");
 
-# This client has been asked for its password, and does not answer.
+# This client reads the request for its password (the message 'R'), and does not answer.
 my $authenticating = session($node, user => 'checkpointer', no_wait => 1)->read_until('R');
 
 # These connections are served by WAL senders.

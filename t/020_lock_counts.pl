@@ -1,5 +1,8 @@
 # This file tests the lock counters in pg_fast_locks and its related views. It compares them with pg_locks, and with
 # the known counts of the workloads in test/cases.
+#
+# A "request" asks for a weak relation lock, and has one of three outcomes. It gets a fast-path slot, or it overflows
+# (finds no free slot), or it has a strong conflict (a strong lock forces it into the shared lock table).
 use strict;
 use warnings;
 use lib 't/lib';
@@ -11,7 +14,7 @@ set_up_cases($node, @CASES);
 my $monitor = session($node);
 is($monitor->query('SELECT slots FROM pg_fast_locks'), 16, 'with max_locks_per_transaction = 16 there are 16 slots');
 
-# This query locks 40 relations, so 24 of its requests overflow.
+# This query locks the tables branch1 to branch20 and their 20 indexes, so 24 of its 40 requests overflow.
 my $twenty_tables = case_sql('twenty_tables');
 
 # Counting must work on a server whose statistics have never been reset. Cold caches can add overflows.
@@ -25,7 +28,8 @@ is( $monitor->query("SELECT overflows FROM pg_fast_locks_by_query WHERE query ~ 
 	'a new server keeps the overflows of a query after the backend has exited');
 is(overflow_sum_mismatch($monitor), '', 'the overflow sums agree on a new server');
 
-# Each case runs in a transaction that stays open, so that pg_locks still shows the locks.
+# Each case runs in a transaction that stays open, so that pg_locks still shows the locks. The expected overflows are
+# the case's locks minus the 16 slots.
 my %overflows_of_case = (
 	twenty_tables => 24,
 	many_indexes => 6,
@@ -75,7 +79,7 @@ is_deeply(
 	'a strong lock on a table causes a strong conflict for the table only');
 $locker->query('COMMIT');
 
-# Only weak relation locks that the transaction does not hold yet are requests.
+# Only weak relation locks that the transaction does not hold yet are requests. Here those are branch1 and its index.
 is_deeply(
 	request_outcomes('SELECT FROM branch1; SELECT FROM branch1'),
 	{ fastpath => 2, overflows => 0, strong_conflicts => 0 },
@@ -148,7 +152,7 @@ is( $monitor->query('SELECT overflows FROM pg_fast_locks_by_backend WHERE pid = 
 $session->close;
 wait_for_exit($session->pid);
 is( $monitor->query('SELECT overflows, overflowed_transactions FROM pg_fast_locks'),
-	'72|3', 'the totals keep the counts of a backend that has exited');
+	'72|3', 'the totals keep the counts of a backend that has exited');    # three runs with 24 overflows each
 is( $monitor->query('SELECT requests = fastpath + overflows + strong_conflicts FROM pg_fast_locks'),
 	't', 'the total of requests is the sum of the three outcomes');
 

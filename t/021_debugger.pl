@@ -1,5 +1,6 @@
 # This file tests the counts of overflows and strong conflicts against gdb. A breakpoint counts the weak relation locks
-# that the server's LockAcquire sends to the shared lock table, independently of the extension.
+# that the server's LockAcquire sends to the shared lock table, independently of the extension. Such a lock is an
+# "overflow" if it found no free fast-path slot, and a "strong conflict" if a strong lock kept it off the fast path.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -22,9 +23,9 @@ my $locker = session($node);
 # The arguments of SetupLockInTable(method, proc, tag, hash, mode) are in rdi, rsi, rdx, rcx and r8.
 my $weak_lock_breakpoint = '*SetupLockInTable if ' . join(
 	' && ',
-	'*(char*)($rdx+14) == 0',    # the lock is on a relation
-	'*(unsigned*)$rdx != 0',    # the relation is not shared by all databases
-	'(int)$r8 < 4',    # the lock mode is weak
+	'*(char*)($rdx+14) == 0',    # tag->locktag_type is LOCKTAG_RELATION
+	'*(unsigned*)$rdx != 0',    # the tag has a database OID, so the relation is not a shared catalog
+	'(int)$r8 < 4',    # the mode is weaker than ShareUpdateExclusiveLock
 	'$_caller_is("LockAcquireExtended")');    # the lock is being requested, not moved out of a fast-path slot
 
 # Runs the code with gdb attached to a process, and returns how often the process hit the breakpoint meanwhile.
@@ -32,7 +33,8 @@ sub count_breakpoint_hits
 {
 	my ($pid, $breakpoint, $code) = @_;
 
-	# gdb counts the hits without stopping. It stops at SIGPWR, which PostgreSQL does not use, and prints the count.
+	# "ignore" makes gdb count the hits of breakpoint 1 without stopping. gdb stops only at SIGPWR, which PostgreSQL
+	# does not use, and then prints the count.
 	my @setup_commands = (
 		'handle SIGINT nostop noprint pass',
 		'handle SIGPWR stop print nopass',
@@ -130,8 +132,8 @@ compare_with_gdb(
 		$session->query('TABLE reading; COMMIT');
 	});
 
-# A cancelled wait leaves an entry in the backend's local lock table. Asking for that lock again is a request.
-# Merely looking the entry up is not, and a server with assertions does that for each relation that it opens.
+# A cancelled wait leaves an entry in the backend's local lock table. Asking for that lock again must be counted.
+# A mere lookup of the entry must not be counted; a server with assertions makes one whenever it opens a relation.
 $session->query('TABLE orders');
 $locker->query('BEGIN; LOCK orders');
 my @failing_requests = ('TABLE orders', 'TABLE orders', 'LOCK orders IN ACCESS SHARE MODE NOWAIT', 'TABLE orders');
@@ -158,7 +160,8 @@ sub wait_for_advisory_waiter
 	return wait_until("a process waits for advisory lock $key", sub { $monitor->query($sql) });
 }
 
-# Two advisory locks stop a parallel worker before and after it reads the partitions, so that gdb can attach and detach.
+# A parallel worker waits for advisory lock 1 while gdb attaches. It then reads the partitions, and waits for advisory
+# lock 2 while gdb detaches.
 $locker->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
 $session->query(force_parallel($node));
 $session->start('SELECT read_events_between_locks()');
@@ -182,6 +185,8 @@ is($session->finish, 1, "the parallel worker's result reaches the client");
 SKIP:
 {
 	skip 'this needs make install-test-modules', 1 unless has_test_modules();
+
+	# partition_address() returns the address of the LWLock of one of the lock table's 16 partitions.
 	$monitor->query('CREATE FUNCTION partition_address(int) RETURNS bigint'
 		  . " AS 'pg_fastpaths_jam', 'lock_partition_address' LANGUAGE c");
 	my $first_address = $monitor->query('SELECT partition_address(0)');

@@ -1,5 +1,5 @@
 # This file tests the overflow count against pg_stat_lock.fastpath_exceeded, which the server itself counts from
-# PostgreSQL 19 on.
+# PostgreSQL 19 on. An overflow is a lock request that finds no free fast-path slot.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -32,7 +32,7 @@ sub read_overflow_counts
 sub run_random_workload
 {
 	my ($node, $session) = @_;
-	my $transaction_status = 'I';
+	my $transaction_status = 'I';    # idle
 	$session->on_message(
 		sub {
 			my ($type, $body) = @_;
@@ -44,7 +44,8 @@ sub run_random_workload
 	{
 		my @messages = random_step($node, $transaction_status);
 
-		# The server may answer twice with ReadyForQuery if a step mixes a simple query with other messages.
+		# A message is a method of Session with its arguments, and the method "start" sends a simple Query. Skip a step
+		# that mixes such a query with other messages, because the server may answer it twice with ReadyForQuery.
 		my $has_simple_query = grep { $_->[0] eq 'start' } @messages;
 		next if $has_simple_query && @messages > 1;
 
@@ -53,22 +54,24 @@ sub run_random_workload
 			my ($method, @arguments) = @$message;
 			$session->$method(@arguments);
 		}
-		$session->outcome;
+		$session->outcome;    # waits for ReadyForQuery
 	}
 	return;
 }
 
 for my $slots (16, 64)
 {
-	my $node = start_node("slots$slots", @SIXTEEN_SLOTS, "max_locks_per_transaction = $slots",
+	# max_locks_per_transaction is the number of slots. The high max_connections keeps the shared lock table large.
+	my $node = start_node("slots$slots", "max_locks_per_transaction = $slots", 'max_connections = 300',
 		'max_prepared_transactions = 1');
 	set_up_cases($node, @CASES);
-	set_up_odd_schema($node);
+	set_up_odd_schema($node);    # creates the role "app" and the tables for the random workload
 	my $monitor = session($node);
 	read_overflow_counts($node, $monitor);    # fills the monitor's caches
 
-	# Passes a new session to the code, and checks that both counts grow equally. The options are for the session.
 	my $compared_overflows = 0;
+
+	# Runs the code in a new session, and checks that the extension and the server count the same number of overflows.
 	my $compare_with_server = sub {
 		my ($scenario, $code, %session_options) = @_;
 		my $before = read_overflow_counts($node, $monitor);

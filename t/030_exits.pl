@@ -24,7 +24,7 @@ sub exit_columns
 	return $monitor->query("SELECT $columns FROM pg_fast_exits WHERE pid = " . $session->pid);
 }
 
-# This table has one row on each page, and a size of a little over 400 MB.
+# The low fillfactor puts one row on each page, so the table has a size of a little over 400 MB.
 query($node, <<'SQL');
 CREATE UNLOGGED TABLE big WITH (fillfactor = 10) AS SELECT i, repeat('x', 500) FROM generate_series(1, 52000) i
 SQL
@@ -71,8 +71,9 @@ is( exit_columns($pin_holder, 'spilled_at_exit >= 12'),
 	$true_if_counted, 'an exit counts the pins that are still spilled, on versions before 19');
 is(exit_columns($pin_holder, 'pin_release_ms > 0'), 't', 'the time to release the pins of open cursors is measured');
 
-# The server registers its callback that drops temporary tables after the extension's exit callbacks, and so runs it
-# first. A lock on pg_depend blocks that callback, to show that the exit is already being timed.
+# The server drops temporary tables in an exit callback that runs before the extension's exit callbacks. The time of the
+# exit must still include that work. A lock on pg_depend blocks the drop, so the recorded start of the exit must be
+# earlier than $blocked_at.
 my $temp_table_owner = session($node);
 my $locker = session($node);
 $temp_table_owner->query('CREATE TEMP TABLE scratch (i int)');
@@ -89,9 +90,9 @@ my $untracked = session($node, 'pg_fastpaths.track_exits' => 'off');
 $untracked->close;
 is(exit_columns($untracked, 'count(*)'), 0, 'with track_exits off, an exit is not recorded');
 
-# Evaluates a condition on the row of pg_fast_exit_stats for client backends. The condition can refer to "listed",
-# which has the count, sum and max of total_ms over the rows of pg_fast_exits for client backends.
-sub exit_stats_satisfy
+# Evaluates an SQL condition on the row of pg_fast_exit_stats for client backends. The condition can also use
+# listed.count, listed.sum and listed.max, which aggregate total_ms over the client backends in pg_fast_exits.
+sub eval_on_exit_stats
 {
 	my ($condition) = @_;
 	return $monitor->query(<<"SQL");
@@ -102,12 +103,13 @@ WHERE backend_type = 'client backend'
 SQL
 }
 
-# pg_fast_exit_stats summarizes the exits above.
-is(exit_stats_satisfy('exits = listed.count'), 't', 'pg_fast_exit_stats counts every exit');
-is(exit_stats_satisfy('abs(total_ms - listed.sum) < 0.01'), 't', 'pg_fast_exit_stats has the total time of the exits');
-is(exit_stats_satisfy('abs(max_ms - listed.max) < 0.01'), 't', 'pg_fast_exit_stats has the time of the longest exit');
-is(exit_stats_satisfy('p50_ms <= p99_ms AND p99_ms <= max_ms'), 't', 'the percentiles of exit times are in order');
-is( exit_stats_satisfy('pin_spills >= 12'),
+# pg_fast_exit_stats summarizes the exits above. The times may differ from the listed ones by rounding.
+is(eval_on_exit_stats('exits = listed.count'), 't', 'pg_fast_exit_stats counts every exit');
+is(eval_on_exit_stats('abs(total_ms - listed.sum) < 0.01'), 't', 'pg_fast_exit_stats has the total time of the exits');
+is(eval_on_exit_stats('abs(max_ms - listed.max) < 0.01'), 't', 'pg_fast_exit_stats has the time of the longest exit');
+is(eval_on_exit_stats('p50_ms <= p99_ms'), 't', 'the median exit time is at most the 99th percentile');
+is(eval_on_exit_stats('p99_ms <= max_ms'), 't', 'the 99th percentile of exit times is at most the maximum');
+is( eval_on_exit_stats('pin_spills >= 12'),
 	$true_if_counted, 'pg_fast_exit_stats has the sum of the spills, on versions before 19');
 
 $monitor->query('SELECT pg_fast_reset()');

@@ -61,11 +61,14 @@ $monitor->query('SELECT pg_fast_reset()');
 my $sessions_before = server_session_count();
 my $pgbench_output = run_pgbench('unpooled', '-C', '-c', 2, '-t', 100);
 my ($average_connect_ms) = $pgbench_output =~ /average connection time = ([\d.]+)/;
-is( connection_columns('unpooled', 'datname, usename, client_host, connects, open, transactions'),
-	'postgres|ann|[local]|201|0|200',
-	'pg_fast_connections counts every connection of pgbench -C');
+is( connection_columns('unpooled', 'datname, usename, client_host'),
+	'postgres|ann|[local]', 'pg_fast_connections identifies the client');
+is(connection_columns('unpooled', 'connects'), 201, 'pg_fast_connections counts every connection of pgbench -C');
+is(connection_columns('unpooled', 'open'), 0, 'no connection is open after pgbench has ended');
+is(connection_columns('unpooled', 'transactions'), 200, 'pg_fast_connections counts every transaction of pgbench -C');
 is(server_session_count() - $sessions_before, 201, 'pg_stat_database counts as many sessions as pg_fast_connections');
-is( connection_columns('unpooled', "connect_ms BETWEEN 1 AND $average_connect_ms * 201 * 2"),
+is(connection_columns('unpooled', 'connect_ms >= 1'), 't', 'connect_ms is measured');
+is( connection_columns('unpooled', "connect_ms <= $average_connect_ms * 201 * 2"),
 	't', 'connect_ms is at most twice the time that pgbench measured');
 is(connection_columns('unpooled', 'session_ms > connect_ms'), 't', 'session_ms is greater than connect_ms');
 my $listed_exit_ms = "(SELECT sum(total_ms) FROM pg_fast_exits WHERE usename = 'ann')";
@@ -76,16 +79,19 @@ my $connect_seconds = metric('connect_seconds_total');
 is( connection_columns('unpooled', "abs(connect_ms / 1000 - $connect_seconds) < 1e-6"),
 	't', 'the metric connect_seconds_total agrees with connect_ms');
 
-# Without -C, the two clients of pgbench keep their connections. This time they connect over TCP.
+# Without -C, pgbench connects three times: once when it starts, and once for each client. This time it uses TCP.
 run_pgbench('pooled', '-c', 2, '-t', 100, '-h', '127.0.0.1');
-is( connection_columns('pooled', 'client_host, connects, transactions'),
-	'127.0.0.1|3|200', 'a TCP client that keeps its connections has many transactions for each connect');
+is(connection_columns('pooled', 'client_host'), '127.0.0.1', 'a TCP client is identified by its host, without a port');
+is( connection_columns('pooled', 'connects, transactions'),
+	'3|200', 'a client that keeps its connections has many transactions for each connect');
 
 # A session that is still open has ended two transactions, has changed its application name, and is in a third.
 my $open_session = session($node, user => 'bob', application_name => 'shop');
 $open_session->query($_) for 'SELECT 1', "SET application_name = 'renamed'", 'BEGIN';
-is( connection_columns('shop', 'connects, open, transactions, exit_ms'),
-	'1|1|2|0', 'an open session is counted under the application name that it connected with');
+is( connection_columns('shop', 'connects, open'),
+	'1|1', 'an open session is counted under the application name that it connected with');
+is(connection_columns('shop', 'transactions'), 2, 'an open session counts only the transactions that have ended');
+is(connection_columns('shop', 'exit_ms'), 0, 'an open session has no exit time yet');
 my $ms_since_backend_start =
   "(SELECT 1000 * extract(epoch FROM clock_timestamp() - backend_start) FROM pg_stat_activity WHERE usename = 'bob')";
 is( connection_columns('shop', "abs(session_ms - $ms_since_backend_start) < 500"),
@@ -127,7 +133,7 @@ is(connection_columns('exits_off', 'exit_ms'), 'NULL', 'with track_exits off, ex
 is(connection_columns('exits_off', 'transactions'), 1, 'with track_exits off, transactions are still counted');
 
 # When enough cache invalidations are pending, an idle backend processes them in a transaction of its own.
-# The monitor creates and drops a table until that has happened. The backend's first transaction was its login.
+# The monitor creates and drops a table until the idle backend has had a second transaction; the first was its login.
 $monitor->query('SELECT pg_fast_reset()');
 my $idle_session = session($node, application_name => 'pool');
 my $has_second_transaction = 'SELECT transactions > 1 FROM pg_fast_locks_by_backend WHERE pid = ' . $idle_session->pid;
@@ -139,14 +145,18 @@ wait_until(
 	});
 is(connection_columns('pool', 'transactions'), 0, "processing cache invalidations is not a client's transaction");
 
-# 1200 application names overfill the table of 1024 rows. One more application connects after that.
+# The table behind pg_fast_connections has 1024 rows, and 1200 application names overfill it. After that, one more
+# application connects three times. The session "pool" has made the only other connect since the reset.
 query($node, 'SELECT 1', application_name => "app$_") for 1 .. 1200;
 query($node, 'SELECT 1', application_name => 'latest') for 1 .. 3;
 is( connection_columns('pool', 'connects, open, connect_ms > 0'),
 	'1|1|t', 'an open session keeps its row when the table of connections is full');
 $idle_session->close;
 wait_for_other_clients_to_exit();
-cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_connections'), '<=', 1026, 'pg_fast_connections has a size limit');
+
+# Beside the table's rows, the view can have one row for all evicted rows, and one for the monitor's open session.
+cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_connections'),
+	'<=', 1024 + 2, 'pg_fast_connections has a size limit');
 is( $monitor->query('SELECT sum(connects) FROM pg_fast_connections'),
 	1 + 1200 + 3, 'a full table of connections loses no connect');
 my $except_monitor = "application_name IS DISTINCT FROM 'monitor'";
@@ -183,6 +193,7 @@ is_deeply(\@listed_pids, \@child_pids, 'pg_fast_page_tables has a row for each c
 
 SKIP:
 {
+	# pg_fastps reads /proc only if the postmaster's start time there is the one that the server has recorded.
 	if ($ENV{EMULATOR})
 	{
 		my (undef, $stderr) = fastps($node);

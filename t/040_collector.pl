@@ -1,6 +1,7 @@
 # This file tests the collector, which is the extension's background worker, and the spikes that it gathers.
 # A spike is a statement that took unusually many locks. Each backend has a queue of 32 spikes, which the collector
 # moves to pg_fast_lock_spikes. The expected lock counts are those of the workload unpruned_partitions in test/cases.
+# Each lock beyond the 16 fast-path slots is an "overflow".
 use strict;
 use warnings;
 use lib 't/lib';
@@ -32,7 +33,8 @@ is( $monitor->query("SELECT locks, overflows $from_spikes AND query_id = $query_
 	"$lock_count|$overflow_count", 'a statement that takes many locks is recorded as a spike');
 is($monitor->query("SELECT count(*) $from_spikes"), 1, 'a statement that takes few locks is not recorded as a spike');
 
-# While the collector is stopped, the session makes more spikes than its queue holds. The session must not wait.
+# While the collector is suspended, the session makes 50 spikes, which is more than its queue holds. The session must
+# not wait for the collector.
 kill 'STOP', $collector_pid;
 run_case($session, 'unpruned_partitions') for 1 .. 50;
 is( $monitor->query('SELECT dropped_spikes FROM pg_fast_info'),
@@ -41,10 +43,11 @@ is( $monitor->query('SELECT dropped_spikes FROM pg_fast_info'),
 kill 'CONT', $collector_pid;
 eventually_is(
 	sub { $monitor->query("SELECT count(*) $from_spikes") },
-	1 + $queue_size,
+	1 + $queue_size,    # the first spike was recorded before the collector was suspended
 	'the queued spikes appear when the collector continues');
 
 # From PostgreSQL 17 on, the server raises an error when it is asked for the name of an unregistered wait event.
+# The collector looks up such names for pg_fastps, and must not fail.
 SKIP:
 {
 	skip 'the test modules are not installed', 2 unless has_test_modules();

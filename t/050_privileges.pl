@@ -21,7 +21,8 @@ my $bob = session($node, user => 'bob', application_name => 'bob-app');
 my $member_of_alice = session($node, user => 'manager', application_name => 'manager-app');
 my $monitor = session($node, user => 'monitoring', application_name => 'monitoring-app');
 
-# One backend of alice exits, and another runs a query that overflows, so that every view has a row of hers.
+# One backend of alice exits, and another runs a query that overflows its fast-path lock slots, so that every view has a
+# row of hers.
 my $exited = session($node, user => 'alice');
 $exited->close;
 wait_for_exit($exited->pid);
@@ -73,9 +74,9 @@ is( $bob->query("SELECT query $from_queries_of_alice"),
 is($bob->query("SELECT overflows > 0 $from_queries_of_alice"), 't', "the counts of another role's query are visible");
 is( $bob->query("SELECT datname, usename, application_name FROM pg_fast_titles() $where_alice"),
 	$bob->query("SELECT datname, usename, application_name FROM pg_stat_activity $where_alice"),
-	'pg_fast_titles() shows every role the names that pg_stat_activity shows every role');
+	"pg_fast_titles() shows the names of another role's session, as pg_stat_activity does");
 
-# The only title that bob may see is the title of his own backend.
+# The only process title that bob may see is the title of his own backend.
 is( $bob->query('SELECT count(title) FROM pg_fast_titles()'),
 	1, 'the titles of auxiliary processes are hidden from an ordinary role');
 
@@ -90,7 +91,7 @@ for my $execute (qw(false true))
 
 # Somebody types a password in place of the user name, and the login is refused.
 my $refused = session($node, user => 'hunter2', no_wait => 1);
-$refused->outcome;
+$refused->outcome;    # waits for the refusal
 my $count_refused_exits = "SELECT count(*) FROM pg_fast_exits WHERE usename = 'hunter2'";
 wait_for($monitor, "SELECT ($count_refused_exits) = 1");
 is($bob->query($count_refused_exits), 0, 'the user name of a refused login is hidden from an ordinary role');

@@ -1,5 +1,5 @@
-# This file tests who can read the text of a statement that ran under another role than its session logged in as.
-# The text belongs to the role that logged in and sent it, and must be hidden from the role that it ran as.
+# This file tests who can read the text of a statement after a change of role. If alice logs in and runs a statement
+# after SET ROLE bob, the text belongs to alice, and must be hidden from bob.
 # Query ids are compared with those that pg_stat_statements shows.
 use strict;
 use warnings;
@@ -14,7 +14,8 @@ my $node = start_node(
 	"shared_preload_libraries = 'pg_stat_statements, pg_fastpaths'");
 set_up_cases($node, 'unpruned_partitions');
 
-# count_events() overflows, so every statement that calls it is stored in pg_fast_locks_by_query.
+# count_events() overflows the fast-path lock slots, so every statement that calls it is stored in
+# pg_fast_locks_by_query.
 query($node, <<'SQL');
 CREATE EXTENSION pg_stat_statements;
 CREATE ROLE app LOGIN IN ROLE pg_read_all_data;
@@ -30,7 +31,8 @@ my $superuser = session($node);
 my $app = session($node, user => 'app');
 my $monitor = session($node, user => 'monitoring');
 
-# Returns whether any function of the extension shows the secret 'hunter2' to the session.
+# Returns whether any function of the extension shows the secret 'hunter2' to the session. pg_fast_reset() is not
+# called, because it would erase the secret.
 sub can_read_secret
 {
 	my ($session) = @_;
@@ -80,6 +82,8 @@ my @cases = (
 		messages =>
 		  [ 'SET compute_query_id = off', $set_parallel, 'SET SESSION AUTHORIZATION app', $select_with_secret ],
 	});
+
+# This query counts the query ids that our view shows to its caller although pg_stat_statements does not.
 my $count_leaked_query_ids = <<'SQL';
 SELECT count(query_id) FROM pg_fast_locks_by_query
 WHERE query_id NOT IN (SELECT queryid FROM pg_stat_statements WHERE queryid IS NOT NULL)
@@ -104,12 +108,16 @@ ok(!can_read_secret($app), 'the target of SET ROLE cannot read a statement that 
 
 # app then sends the same query with another constant. Both calls are counted in one row.
 $app->query("SELECT count_events(), 'mine'");
-is( $app->query("SELECT query, overflowed_calls FROM pg_fast_locks_by_query WHERE query ~ '^SELECT count_events'"),
-	"SELECT count_events(), 'mine'|2",
+my $from_shared_row = "FROM pg_fast_locks_by_query WHERE query ~ '^SELECT count_events'";
+is( $app->query("SELECT query $from_shared_row"),
+	"SELECT count_events(), 'mine'",
 	'a role that sends the same query as another role sees its own text');
+is( $app->query("SELECT overflowed_calls $from_shared_row"),
+	2, 'calls that ran as the same role share a row, whichever role logged in');
 
-# A function has the secret in its body, and runs that query in a parallel worker. The worker receives the text of the
-# query, which the function's caller never sent. The query lasts over a second, so that it enters the activity history.
+# A function runs a query that contains the secret, in a parallel worker. The worker receives the text of that query,
+# which the function's caller never sent. The query lasts over a second, so that the extension also stores it in its
+# history of long statements, pg_fast_episodes().
 $superuser->query(<<"SQL");
 CREATE FUNCTION with_secret() RETURNS int SECURITY DEFINER $set_parallel LANGUAGE plpgsql
 AS 'BEGIN PERFORM count_events(), pg_sleep(1.2), ''hunter2''; RETURN 1; END';

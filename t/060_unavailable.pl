@@ -20,6 +20,7 @@ for my $call (@calls)
 }
 
 # The server restarts with the library preloaded, and debug_break_tap makes the self-test of the lock tap fail.
+# The query of the case twenty_tables takes 40 locks, and returns the value 7.
 $node->append_conf('postgresql.conf', "shared_preload_libraries = 'pg_fastpaths'\npg_fastpaths.debug_break_tap = on");
 $node->restart;
 set_up_cases($node, 'twenty_tables');
@@ -40,7 +41,8 @@ for my $view (qw(pg_fast_locks pg_fast_locks_by_backend))
 my @logged_failures = slurp_file($node->logfile) =~ /failed its self-test.*a request went unseen/g;
 is(scalar @logged_failures, 1, 'the reason for the failed self-test is logged once');
 
-# A statement is blocked before it reaches any hook, and the broken lock tap does not report the lock request.
+# A statement is blocked during parse analysis, before it reaches any hook. With the lock tap broken, the extension does
+# not see the statement begin.
 my $blocked = session($node);
 $session->query('BEGIN; LOCK branch1');
 $blocked->start('TABLE branch1');

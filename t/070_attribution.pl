@@ -1,5 +1,6 @@
 # This file tests that each overflow is attributed to the right database, query and relation, and that statements with
-# overflows are logged. It compares query ids with pg_stat_statements, and relations with pg_locks.
+# overflows are logged. An overflow is a lock request that finds none of the 16 fast-path slots free. Query ids are
+# compared with pg_stat_statements, and relations with pg_locks.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -29,8 +30,9 @@ my $twenty_tables = case_sql('twenty_tables') =~ s/;\n//r;
 my $twenty_tables_normalized = $twenty_tables =~ s/\n/ /gr;
 $twenty_tables_normalized =~ s/= 7/= \$$_/ for 1 .. 20;
 
-# Runs a scenario once to fill the caches, resets the statistics, runs it again, and checks that the overflow sums
-# agree. The scenario is either code, or SQL for $session, which is allowed to fail.
+# Runs a scenario once to fill the caches, resets the statistics, and runs the scenario again. Then checks that the
+# overflows by database, by query and by relation each add up to the total. The scenario is either code or SQL. SQL runs
+# in $session, and may fail.
 sub run_scenario
 {
 	my ($description, $sql_or_code) = @_;
@@ -45,7 +47,7 @@ sub run_scenario
 
 # Returns columns of pg_fast_locks_by_query, with the fewest overflows first. The extra column in_pg_stat_statements
 # says whether pg_stat_statements has a row with the same database, role and query id.
-sub by_query
+sub query_view_columns
 {
 	my ($columns) = @_;
 	return $monitor->query(<<"SQL");
@@ -59,16 +61,16 @@ SQL
 }
 
 # Asserts that pg_fast_locks_by_query has exactly one row, which has the expected values. The keys of the hash are
-# columns of by_query, or expressions over them.
+# columns that query_view_columns() can return, or SQL expressions over those columns.
 sub query_row_is
 {
 	my ($expected, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my %actual = map { $_ => by_query($_) } keys %$expected;
+	my %actual = map { $_ => query_view_columns($_) } keys %$expected;
 	return is_deeply(\%actual, $expected, $name);
 }
 
-# These values describe a query that has the id that pg_stat_statements gives it, and that overflowed in one call.
+# Most scenarios expect these two values: the query id matches pg_stat_statements, and one call has overflowed.
 my %one_call = (in_pg_stat_statements => 't', overflowed_calls => 1);
 
 # ---- Simple and prepared statements ----
@@ -77,11 +79,12 @@ my %one_call = (in_pg_stat_statements => 't', overflowed_calls => 1);
 run_scenario('a simple query', $twenty_tables);
 query_row_is({ %one_call, plan_overflows => 24, exec_overflows => 0, peak_locks => 40 },
 	'the overflows of a simple query are counted as planning');
-is(by_query('query'), $twenty_tables_normalized, 'the text of a query is stored in normalized form');
-is(by_query('last_overflow <= now()'), 't', 'a query has the time of its last overflow');
+is(query_view_columns('query'), $twenty_tables_normalized, 'the text of a query is stored in normalized form');
+is(query_view_columns('last_overflow <= now()'), 't', 'a query has the time of its last overflow');
 
 # The query runs again in a transaction that stays open, so that pg_locks shows which relations found no slot.
-# The root of the index branchN_pkey is the table branchN.
+# The column "root" is the table that a relation belongs to: branchN for the index branchN_pkey. Each relation has
+# overflowed once.
 my $counted_relations = $monitor->query('SELECT relation, root, overflows FROM pg_fast_locks_by_relation ORDER BY 1');
 $session->query("BEGIN; $twenty_tables");
 my $relations_in_lock_table = $monitor->query(<<'SQL');
@@ -93,7 +96,8 @@ is( $counted_relations, $relations_in_lock_table,
 	'pg_fast_locks_by_relation has the relations that pg_locks shows outside the fast path');
 
 run_scenario('a message with several statements', "SELECT 1; $twenty_tables; SELECT 2");
-is(by_query('query'), $twenty_tables_normalized, 'only the statement that overflowed is stored from a longer message');
+is( query_view_columns('query'),
+	$twenty_tables_normalized, 'only the statement that overflowed is stored from a longer message');
 
 run_scenario('an extended-protocol query', sub { $session->parse($twenty_tables)->bind->execute->sync->finish });
 query_row_is({ %one_call, plan_overflows => 24, exec_overflows => 0, peak_locks => 40 },
@@ -110,8 +114,8 @@ run_scenario(
 query_row_is({ %one_call, plan_overflows => 0, exec_overflows => 24, peak_locks => 40 },
 	'the overflows of a cached plan are counted as execution');
 
-# A frequent query is counted partly in the main table of queries, and partly in a smaller table that fewer backends
-# share (see striped_table.h). The view must add the two up.
+# To reduce contention, the later calls of a frequent query are counted in a second hash table, which fewer backends
+# share (see striped_table.h). The view must add up the counts from both tables.
 run_scenario('200 calls of a cached plan', sub { $session->bind('cached')->execute->sync->finish for 1 .. 200 });
 query_row_is(
 	{
@@ -122,14 +126,14 @@ query_row_is(
 		peak_locks => 40
 	},
 	'every call of a frequent query is counted');
-is(by_query('query'), $twenty_tables_normalized, 'a frequent query keeps its text');
+is(query_view_columns('query'), $twenty_tables_normalized, 'a frequent query keeps its text');
 
 # EXECUTE and LOCK are utility statements.
 $session->query("PREPARE by_name AS $twenty_tables");
 run_scenario('EXECUTE', 'EXECUTE by_name');
 query_row_is({ %one_call, plan_overflows => 0, exec_overflows => 24, peak_locks => 40 },
 	'EXECUTE is counted under the id of its prepared statement');
-is(by_query('query'), 'EXECUTE by_name', 'EXECUTE is stored with its own text');
+is(query_view_columns('query'), 'EXECUTE by_name', 'EXECUTE is stored with its own text');
 
 run_scenario('a utility statement', 'LOCK event IN ACCESS SHARE MODE; SELECT 1');
 query_row_is({ %one_call, plan_overflows => 0 }, 'the overflows of a utility statement are counted as execution');
@@ -147,12 +151,12 @@ run_scenario('a deferred trigger at Sync', sub { $session->parse($insert)->bind-
 query_row_is({ %one_call, query => $insert_normalized }, 'a deferred trigger at Sync is attributed to the statement');
 
 run_scenario('a deferred trigger at COMMIT', "BEGIN; $insert; COMMIT");
-is(by_query('query'), 'COMMIT', 'a deferred trigger at an explicit COMMIT is attributed to the COMMIT');
+is(query_view_columns('query'), 'COMMIT', 'a deferred trigger at an explicit COMMIT is attributed to the COMMIT');
 
 # ---- Errors ----
 
 # catch_planning_error() catches an error that is raised while 1 / 0 is planned, and then overflows.
-# call_while_planning() is immutable, so the planner of the top-level statement calls it.
+# call_while_planning() is immutable, so it is called while the top-level statement is being planned.
 $monitor->query(<<'SQL');
 CREATE FUNCTION catch_planning_error() RETURNS int LANGUAGE plpgsql AS
   'BEGIN PERFORM 1 / 0; EXCEPTION WHEN division_by_zero THEN LOCK event IN ACCESS SHARE MODE; RETURN 1; END';
@@ -172,12 +176,13 @@ run_scenario('a statement that fails during execution', 'SELECT 1 / (day - 20) F
 query_row_is({ 'query_id IS NOT NULL' => 't', plan_overflows => unpruned_case_lock_count($node) - 16 },
 	'a statement that fails during execution is counted under its query id');
 
-# This statement locks twenty tables, and fails before the server has computed its query id.
+# This statement fails before the server has computed its query id. By then it has locked twenty tables, four more than
+# there are slots.
 my $fails_in_analysis = "$twenty_tables UNION TABLE missing";
 run_scenario('a statement that fails during analysis', $fails_in_analysis);
 query_row_is({ query_id => 'NULL', 'plan_overflows >= 4' => 't', exec_overflows => 0 },
 	'a statement that fails during analysis is counted without a query id');
-is( by_query('query'),
+is( query_view_columns('query'),
 	"$twenty_tables_normalized UNION TABLE missing",
 	'a statement that fails during analysis is stored in normalized form');
 
@@ -205,27 +210,30 @@ query_row_is({ %one_call, plan_overflows => 0 }, 'with track_activities off, a c
 # With compute_query_id off, no statement has an id.
 $session->query('RESET ALL; SET compute_query_id = off');
 run_scenario('two queries without ids', sub { run_case($session, $_) for qw(twenty_tables many_indexes) });
-is( by_query('query_id, left(query, 12)'),
-	"NULL|SELECT id FR\nNULL|SELECT balan",
+is(query_view_columns('query_id'), "NULL\nNULL", 'with compute_query_id off, two queries are stored without ids');
+is( query_view_columns('left(query, 12)'),
+	"SELECT id FR\nSELECT balan",
 	'queries without ids are told apart by their text');
 
-# A Describe message takes locks but begins no statement. The next message has a syntax error, so it begins no statement
-# either. The server stores that message at the same address as the earlier, longer message, so the position of the
-# earlier message's last statement must not be used to find a text.
+# The session sends three messages: a long query, a Describe that overflows, and a short query with a syntax error.
+# Neither of the last two begins a statement, so the overflows have no text. The server stores the short query at the
+# same address as the long one. The extension must not look for a text there at the offset of 'further on'.
 $session->parse($twenty_tables, 'described')->sync->finish;
 run_scenario(
 	'a Describe that is followed by a syntax error',
 	sub {
 		my $padding = 'x' x 500;
 		$session->query("SELECT '$padding'; SELECT 'further on'");
-		$session->message('D', "Sdescribed\0");
+		$session->message('D', "Sdescribed\0");    # Describe the statement (S) named "described"
 		$session->error_of('oops');
 	});
-is(by_query('query'), 'NULL', 'the overflows of a Describe that is followed by a syntax error have no query text');
+is( query_view_columns('query'),
+	'NULL', 'the overflows of a Describe that is followed by a syntax error have no query text');
 
 # ---- Parallel queries ----
 
-# in_worker() overflows in a parallel worker. Query ids are still off, so the worker's text must match the leader's.
+# in_worker() overflows in a parallel worker. Query ids are still off, so the worker's overflows reach the leader's row
+# only if both processes report the same statement text.
 my %call_with_worker = (overflowed_calls => 1, query => 'SELECT in_worker()', 'overflows > 100' => 't');
 $session->query(force_parallel($node));
 run_scenario('a parallel query without an id', 'SELECT in_worker();');
@@ -251,14 +259,14 @@ run_scenario('a rollback in a procedure', 'CALL read_and_roll_back()');
 query_row_is({ overflowed_calls => 1, query => 'CALL read_and_roll_back()' },
 	'a procedure that rolls back after a parallel query counts as one call');
 
-# When a parallel query is cancelled, the leader reports its counts first. The worker is stopped, and reports, later.
+# When a parallel query is cancelled, the leader reports its overflows before the worker reports its own.
 # The worker's overflows must not be counted as a second call, or for the leader's next statement.
 $monitor->query('SELECT pg_fast_reset()');
 $session->start('SELECT in_worker(), pg_sleep(1000)');
 wait_for($monitor,
 	"SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND backend_type = 'parallel worker'");
 kill 'INT', $session->pid;
-$session->outcome;
+$session->outcome;    # waits for the cancellation error
 $session->query('RESET ALL');
 is( $monitor->query('SELECT count(*) FROM pg_fast_locks_by_query'),
 	1, 'no overflow of a cancelled parallel query is attributed to the next statement');
@@ -338,7 +346,7 @@ sub logged_overflows
 	return join "\n", @messages;
 }
 
-# With warm caches, this query has 6 overflows.
+# With warm caches, this query locks a table and its 21 indexes, so 6 of its 22 requests overflow.
 my $lookup = case_sql('many_indexes') =~ s/;\n//r;
 my $lookup_message = "6 of 22 lock requests  statement: $lookup";
 my $run_lookup = sub { $session->query($lookup) };

@@ -1,6 +1,7 @@
-# This file tests the limits of the shared tables behind pg_fast_locks_by_relation and pg_fast_locks_by_query.
-# Short-lived relations must not fill them, and a table that is full must say so. A statement that overflows on more
-# relations than its backend's private buffer holds must still be counted as pg_locks shows it.
+# This file tests the limits of the shared hash tables behind pg_fast_locks_by_relation and pg_fast_locks_by_query.
+# These count overflows, which are lock requests that find no free fast-path slot. Short-lived relations must not fill
+# the hash tables, and overflows that find no room must be reported as "unattributed". The last scenario has a statement
+# with thousands of overflows, more than a backend can buffer until the statement ends.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -12,7 +13,8 @@ set_up_cases($node, qw(twenty_tables many_indexes unpruned_partitions));
 my $monitor = session($node);
 my $session = warm_up(session($node), 'many_indexes');
 
-# Each kind of churn creates one table, and overflows on that table because all slots are taken.
+# There are three kinds of short-lived table. Each overflow_once creates one such table, takes all 16 slots, and then
+# reads the table, which overflows.
 my @churn_kinds = (
 	{
 		tables => 'dropped tables',
@@ -37,8 +39,8 @@ my @churn_kinds = (
 		},
 	});
 
-# The table "project" overflows before the churn, and the "branch" tables overflow after it. The churn has three times
-# as many relations as max_relations.
+# The case many_indexes has 6 overflows on the table "project". Then 300 short-lived tables overflow, which is three
+# times max_relations, so over 200 must be evicted. Finally twenty_tables overflows on 24 "branch" tables and indexes.
 for my $churn (@churn_kinds)
 {
 	$monitor->query('SELECT pg_fast_reset()');
@@ -89,7 +91,8 @@ $session->query('SELECT FROM sales; SELECT pg_fast_reset()');
 $session->query('BEGIN; SELECT FROM sales');
 my $overflow_count = $monitor->query("SELECT count(*) FROM pg_locks WHERE locktype = 'relation' AND NOT fastpath");
 my $large_query = "a query over $partition_count partitions";
-cmp_ok($overflow_count, '>', 3 * $partition_count - 16, "$large_query locks every partition with its indexes");
+my $partition_lock_count = 3 * $partition_count;    # each partition and its two indexes
+cmp_ok($overflow_count, '>', $partition_lock_count - 16, "$large_query locks every partition with its indexes");
 is( $monitor->query("SELECT count(*), sum(overflows) FROM pg_fast_locks_by_relation WHERE root = 'sales'"),
 	"$overflow_count|$overflow_count", "$large_query has one overflow for each relation in the shared lock table");
 is( $monitor->query('SELECT plan_overflows FROM pg_fast_locks_by_query'),

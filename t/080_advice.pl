@@ -1,6 +1,8 @@
-# This file tests the advice about overflows, on a server with 16 fast-path slots. Most scenarios check that a workload
-# gets one row of advice, and that following the advice ends the overflows. The advice about partition pruning is tested
-# in 084_pruning.pl.
+# This file tests the advice about overflows (lock requests that find no free fast-path slot), on a server with 16
+# slots. The advice about partition pruning is tested in 084_pruning.pl.
+#
+# Most scenarios call check_advice_and_cure(). It runs the "workload", and expects one row of advice with the given kind
+# and object, whose text matches "says". It then runs the "cure", which follows the advice, and expects no overflows.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -24,12 +26,13 @@ sub separate_queries
 }
 
 # A query on two tables fits the slots, so there is nothing to advise.
-is(count_overflows({ sql => 'SELECT FROM branch1, branch2' }), 0, 'a query on two tables has no overflows');
+is(run_and_count_overflows({ sql => 'SELECT FROM branch1, branch2' }), 0, 'a query on two tables has no overflows');
 is($monitor->query('TABLE pg_fast_lock_advice'), '', 'pg_fast_lock_advice is empty without overflows');
 is(scalar advice_rows(), 0, 'pg_fast_advice() is empty without overflows');
 
-# One INSERT writes to all 40 partitions. The cure is an INSERT for each partition.
-advice_cures_overflows(
+# One INSERT writes to all 40 partitions of "event". The cure is an INSERT for each partition. Here and below, a random
+# negative id avoids duplicate keys when a statement is repeated.
+check_advice_and_cure(
 	name => 'an INSERT into 40 partitions',
 	workload => { sql => 'INSERT INTO event SELECT -1 - random() * 1e9, i FROM generate_series(0, 39) i' },
 	kind => 'partition_routing',
@@ -38,8 +41,9 @@ advice_cures_overflows(
 	cure => separate_queries(map { "INSERT INTO event SELECT -1 - random() * 1e9, $_" } 0 .. 39));
 
 # Each statement of the long transaction would fit the slots alone. The cure is to leave out BEGIN and COMMIT.
+# The advice names model10, which is one of the tables that the transaction locks after the slots are full.
 my @small_statements = grep { !/^(BEGIN|COMMIT)/ } split /;\n/, case_sql('long_transaction');
-my $long_transaction_row = advice_cures_overflows(
+my $long_transaction_row = check_advice_and_cure(
 	name => 'a long transaction',
 	workload => { case => 'long_transaction' },
 	kind => 'long_transaction',
@@ -49,7 +53,7 @@ my $long_transaction_row = advice_cures_overflows(
 is($long_transaction_row->{calls}, 1, 'a long transaction counts as one call');
 
 # When the first statement fills the slots by itself, the overflows of later statements are attributed to the first.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a transaction that begins with an unpruned query',
 	workload => separate_queries('BEGIN', 'SELECT FROM event WHERE kind = 9', @small_statements, 'COMMIT'),
 	kind => 'unpruned_partitions',
@@ -58,6 +62,7 @@ advice_cures_overflows(
 	cure => separate_queries('BEGIN', 'SELECT FROM event WHERE day = 1', $small_statements[0], 'COMMIT'));
 
 # After PREPARE TRANSACTION the server still counts the transaction's slots as used, so even a single lock overflows.
+# setup_sql fills the caches in place of a warm-up run.
 my $lock_one_table = 'LOCK project IN ACCESS SHARE MODE; SELECT';
 my $prepare_then_lock = sub {
 	my ($session) = @_;
@@ -65,7 +70,7 @@ my $prepare_then_lock = sub {
 	$session->query($lock_one_table);
 	$monitor->query("COMMIT PREPARED 'x'");
 };
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a single lock after PREPARE TRANSACTION',
 	workload => { code => $prepare_then_lock, setup_sql => "$FILL_SLOTS; TABLE project", warm_up_runs => 0 },
 	kind => 'stale_slots',
@@ -73,8 +78,8 @@ advice_cures_overflows(
 	says => qr/PREPARE TRANSACTION/,
 	cure => separate_queries("BEGIN; $FILL_SLOTS; COMMIT", $lock_one_table));
 
-# One query reads 20 tables. The cure is a query for each table.
-advice_cures_overflows(
+# One query reads 20 tables, and the advice names one of them. The cure is a query for each table.
+check_advice_and_cure(
 	name => 'a query on 20 tables',
 	workload => { case => 'twenty_tables' },
 	kind => 'many_tables',
@@ -103,7 +108,8 @@ create_join_view('wide_view', 11);
 create_join_view('narrow_view', 7);
 $monitor->query('ANALYZE');
 
-# Returns a workload that runs a prepared query on a view often enough for the server to reuse the plan.
+# Returns a workload that runs a prepared query on a view. The server considers a reusable generic plan at the sixth
+# run, so the warm-up goes past that run.
 sub prepared_query_on
 {
 	my ($view, %overrides) = @_;
@@ -115,15 +121,16 @@ sub prepared_query_on
 	};
 }
 
+# With a reused plan, the wide view still takes 23 locks: the view itself, 11 tables and 11 indexes.
 my $locks_of_wide_view = qr/view wide_view locks 11 tables and 44 indexes /;
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'an unprepared query on the wide view',
 	workload => { sql => 'SELECT * FROM wide_view WHERE id = 7' },
 	kind => 'planner_indexes',
 	object => 'wide_view',
 	says => qr/$locks_of_wide_view.*Prepare the statement.* still takes 23 locks.* fewer joins/,
 	cure => prepared_query_on('narrow_view'));
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a prepared query on the wide view',
 	workload => prepared_query_on('wide_view'),
 	kind => 'many_tables',
@@ -131,7 +138,7 @@ advice_cures_overflows(
 	says => qr/view wide_view locks 11 tables/,
 	does_not_say => qr/Prepare/,
 	cure => prepared_query_on('narrow_view'));
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a prepared query that is planned at each run',
 	workload => prepared_query_on('narrow_view', connect_with => { plan_cache_mode => 'force_custom_plan' }),
 	kind => 'planner_indexes',
@@ -147,7 +154,7 @@ my $run_unnamed_statement = sub {
 	my ($session) = @_;
 	$session->parse($parameterized_query)->bind('', 7)->execute->sync->finish;
 };
-my $unnamed_statement_row = advice_cures_overflows(
+my $unnamed_statement_row = check_advice_and_cure(
 	name => 'an unnamed statement',
 	workload => { code => $run_unnamed_statement },
 	kind => 'planner_indexes',
@@ -164,9 +171,9 @@ $monitor->query("CREATE TABLE $parent (i int, big text)");
 $monitor->query("CREATE TABLE child$_ () INHERITS ($parent)") for 1 .. 20;
 $monitor->query('ALTER TABLE child20 ALTER big SET STORAGE EXTERNAL');
 $monitor->query("INSERT INTO child20 VALUES (1, repeat('x', 10000))");
-count_overflows({ sql => "SELECT md5(big) FROM $parent" });
+run_and_count_overflows({ sql => "SELECT md5(big) FROM $parent" });
 is($monitor->query("SELECT DISTINCT root FROM pg_fast_locks_by_relation WHERE relation ~ '^pg_toast'"),
-	$parent, "the root of a child's TOAST index is the inheritance parent");
+	$parent, "pg_fast_locks_by_relation traces a child's TOAST index to the inheritance parent");
 is($monitor->query('SELECT kind, object FROM pg_fast_lock_advice LIMIT 1'),
 	"inheritance|$parent", 'the advice about inheritance quotes the name of the parent');
 is( $monitor->query('SELECT kind, object, overflows, advice FROM pg_fast_lock_advice'),
@@ -175,17 +182,17 @@ is( $monitor->query('SELECT kind, object, overflows, advice FROM pg_fast_lock_ad
 
 # An ordinary role reads the advice, first about a superuser's statement and then about the role's own statement.
 $monitor->query('CREATE ROLE ann LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO ann');
-count_overflows({ case => 'many_indexes' });
+run_and_count_overflows({ case => 'many_indexes' });
 my $ann = session($node, user => 'ann');
-my ($superusers_row) = statement_rows(session => $ann);
+my ($superusers_row) = advice_except_more_slots(session => $ann);
 is($superusers_row->{kind}, 'planner_indexes', "an ordinary role sees the kind of advice for another role's statement");
 is($superusers_row->{query_id}, undef, "another role's query id is hidden");
 is($superusers_row->{query}, '<insufficient privilege>', "another role's query text is hidden");
 is($superusers_row->{waited_ms}, undef, "another role's wait time is hidden");
 unlike($superusers_row->{advice}, qr/seen/, "the text of the advice does not mention another role's waits");
 
-count_overflows({ case => 'many_indexes', connect_with => { user => 'ann' } });
-my ($own_row) = statement_rows(session => $ann);
+run_and_count_overflows({ case => 'many_indexes', connect_with => { user => 'ann' } });
+my ($own_row) = advice_except_more_slots(session => $ann);
 like($own_row->{query}, qr/^SELECT .* project/, 'an ordinary role sees its own query text');
 
 # Planning a SELECT or a DELETE locks all 21 indexes of the table "project". A reused plan does not.
@@ -196,7 +203,7 @@ my %statements_on_project = (
 for my $description (sort keys %statements_on_project)
 {
 	my $sql = $statements_on_project{$description};
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => "$description on a table with 21 indexes",
 		workload => { sql => $sql },
 		kind => 'planner_indexes',
@@ -213,8 +220,8 @@ CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql
 CREATE TRIGGER "Audit" AFTER INSERT ON "order" FOR EACH ROW EXECUTE FUNCTION audit();
 CREATE TRIGGER audit_branch AFTER INSERT ON branch1 FOR EACH ROW EXECUTE FUNCTION audit();
 SQL
-count_overflows({ sql => 'INSERT INTO "order" VALUES (1)' });
-my @trigger_rows = statement_rows();
+run_and_count_overflows({ sql => 'INSERT INTO "order" VALUES (1)' });
+my @trigger_rows = advice_except_more_slots();
 is(scalar @trigger_rows, 1, 'a statement that overflows in a trigger gets one row of advice');
 like(
 	$trigger_rows[0]{advice},
@@ -224,7 +231,7 @@ like(
 # An INSERT locks every index whether or not it is prepared, so the only cure is to drop indexes.
 my $insert = 'INSERT INTO project SELECT -1 - random() * 1e9';
 my $ten_indexes = join ', ', map { "project_c${_}_idx" } 1 .. 10;
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'an INSERT into a table with 21 indexes',
 	workload => { sql => $insert },
 	kind => 'written_indexes',

@@ -1,5 +1,6 @@
 # This file tests pg_fast_lock_sizing, which predicts how many transactions would overflow at each value of
-# max_locks_per_transaction. The predictions are checked by restarting the server with those values.
+# max_locks_per_transaction. A transaction overflows if one of its lock requests finds no free fast-path slot. The
+# predictions are checked by restarting the server with those values. A "case" is a workload in test/cases.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -36,7 +37,8 @@ for my $case (@CASES)
 	  ->query('SELECT min(max_locks_per_transaction) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0');
 }
 
-# The case one_group locks 20 tables whose OIDs all select the same group of 16 slots when there are 64 slots.
+# From PostgreSQL 18 on, the slots come in groups of 16, and a relation's OID selects its group. The case one_group
+# locks 20 tables, shard1 to shard20, that all fall into the same group when there are 64 slots.
 my $session = run_case_after_reset('one_group');
 is($session->query('SELECT count(*), min(slots), max(slots) FROM pg_fast_lock_sizing'),
 	'11|16|16384', 'the view has a row for each power of two from 16 to 16384 slots');

@@ -29,7 +29,8 @@ sub catalog_rows_read
 	return $count_after - $count_before;
 }
 
-# Leaves in the statistics only the overflows of one scan of a table.
+# Resets the statistics and scans a table. Our views then have only that scan's overflows, which are the lock requests
+# that found no free fast-path slot.
 sub scan_after_reset
 {
 	my ($table) = @_;
@@ -39,6 +40,7 @@ sub scan_after_reset
 }
 
 # Stack ten diamonds of multiple inheritance. There are only 40 rows in pg_inherits, but 1024 paths from top to bottom.
+# Each limit in this file is a small multiple of the linear cost, and far below the cost of a naive search.
 my $diamond_links = 40;
 $session->query('CREATE TABLE diamond0 (a int)');
 for my $level (1 .. 10)
@@ -51,7 +53,7 @@ for my $level (1 .. 10)
 scan_after_reset('diamond0');
 like(
 	$session->query("SELECT advice FROM pg_fast_lock_advice WHERE object = 'diamond0'"),
-	qr/30 of the 30 /,
+	qr/30 of the 30 /,    # each of the ten levels has three tables
 	'the advice counts a child with two parents once');
 cmp_ok(catalog_rows_read('pg_fast_lock_advice', @pg_inherits_indexes),
 	'<=', 5 * $diamond_links, 'the advice does not visit a child again for each path that leads to the child');
@@ -90,8 +92,9 @@ sub minor_page_faults
 	return $fields[9];
 }
 
-# With max_relations at a million, a view must allocate memory only for the entries in use. The memory is freed before
-# the query returns, so page faults are the only way to see the allocation. The first read fills the caches.
+# max_relations gives our shared hash table of relations a million entries. A view must allocate memory only for the
+# entries in use. The memory is freed before the query returns, so page faults are the only way to see the allocation.
+# The first read fills the caches. A build with sanitizers reads the views, but its page faults are not checked.
 my $reader = session($node);
 for my $view (@views)
 {

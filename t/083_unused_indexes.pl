@@ -1,6 +1,7 @@
-# This file tests which indexes the advice names as unused. An index may be named only if its scan count is known to
-# have been zero for pg_fastpaths.unused_index_age, and never if the server needs the index for more than scans. The
-# tests interrupt the counting with statistics resets, a crash and a promotion.
+# This file tests which indexes pg_fast_lock_advice names as unused, when a query locks more indexes than fit in the
+# fast-path slots (it "overflows"). An index may be named only if its scan count is known to have been zero for
+# pg_fastpaths.unused_index_age, and never if the server needs the index for more than scans. The tests interrupt the
+# counting of scans with statistics resets, a crash and a promotion.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -57,7 +58,7 @@ sub named_indexes
 sub wait_for_unused_since
 {
 	my ($reader) = @_;
-	advice_about($reader, 'project');
+	advice_about($reader, 'project');    # causes the overflows that the advice is about
 	return wait_until(
 		'the advice names unused indexes',
 		sub {
@@ -84,7 +85,8 @@ set_setting($session, 'pg_fastpaths.unused_index_age', '1s');
 eventually_is(sub { named_indexes($session, 'project') },
 	"@unused_indexes", 'after unused_index_age, the advice names exactly the indexes that nothing needs');
 
-# One partition of "event" has a foreign key on the column "account", so event_account_idx must not be named.
+# The table "event" has indexes on "account" and on "kind". One partition has a foreign key on "account", so only the
+# index on "kind" may be named.
 my $event_indexes = wait_until('an index of "event" is named', sub { named_indexes($session, 'event') });
 is($event_indexes, 'event_kind_idx', "a partitioned index is not named if one partition's foreign key needs the index");
 like(
@@ -100,7 +102,7 @@ unlike($session->query('SELECT advice FROM pg_fast_lock_advice'),
 $other_session->query('COMMIT');
 
 # A reset of the server's statistics loses scan counts, so the advice may rely only on the time after the reset. The
-# reading transaction first takes a snapshot of the statistics, which must not hide the reset.
+# transaction that reads the advice has cached the statistics from before the reset, and must still notice the reset.
 for my $reset ('pg_stat_reset()', "pg_stat_reset_single_table_counters('project_c20_idx'::regclass)")
 {
 	$session->query('BEGIN; TABLE pg_stat_database; TABLE pg_fast_lock_advice');
@@ -151,7 +153,8 @@ is($session->query("SELECT '$since_crash' > '$crash_time'::timestamptz"),
 	't', 'crash recovery restarts the unused period');
 
 # A standby's scan counts do not show which indexes the primary needs. Let the standby run for longer than
-# unused_index_age, so that being a standby is the only reason to name no index.
+# unused_index_age, so that being a standby is the only reason to name no index. collector_heartbeat shows that our
+# background worker, which records since when scans have been counted, has been running too.
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);

@@ -1,6 +1,8 @@
 # This file tests the advice about partitions that are locked because the planner could not prune them, on a server
-# with 16 fast-path slots. The queries look alike but have different causes. Each scenario checks that the advice names
-# the right cause, and that following the advice ends the overflows.
+# with 16 fast-path slots. The queries look alike, but they overflow (run out of slots) for different reasons.
+#
+# Most scenarios call check_advice_and_cure(). It runs the "workload", and expects one row of advice with the given kind
+# and object, whose text matches "says". It then runs the "cure", which follows the advice, and expects no overflows.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -8,7 +10,8 @@ use Advice;
 use Fastpaths;
 use Test::More;
 
-# The two cases create the tables "event" and "reading". Each has 40 partitions, one for each value of the column "day".
+# The two workloads from test/cases create the tables "event" and "reading". Each table has 40 partitions, one for each
+# value of the column "day".
 my $node = start_node('pruning', @SIXTEEN_SLOTS, "timezone = 'UTC'");
 set_up_cases($node, qw(unpruned_partitions generic_plan_spike));
 my $monitor = use_node_for_advice($node);
@@ -52,7 +55,7 @@ my $force_custom_plan = { plan_cache_mode => 'force_custom_plan' };
 # These statements have no condition on the partition key.
 my $bind_and_execute = sub {
 	my ($session) = @_;
-	$session->bind('p', 7)->execute->sync->finish;
+	$session->bind('p', 7)->execute->sync->finish;    # runs the prepared statement p with $1 = 7
 };
 my %workloads_without_key = (
 	'a query with a condition on another column' => { case => 'unpruned_partitions' },
@@ -65,7 +68,7 @@ my %workloads_without_key = (
 	});
 for my $name (sort keys %workloads_without_key)
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => $name,
 		workload => $workloads_without_key{$name},
 		kind => 'unpruned_partitions',
@@ -87,7 +90,7 @@ my @wide_ranges = (
 	{ name => 'an OR of 30 days', condition => $thirty_alternatives, partitions => 30 });
 for my $range (@wide_ranges)
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => $range->{name},
 		workload => { sql => "SELECT FROM event WHERE $range->{condition}" },
 		kind => 'partition_range',
@@ -99,7 +102,7 @@ for my $range (@wide_ranges)
 # These conditions mention the partition key, but do not narrow the key to a few values.
 for my $condition ('day = 3 OR account = 7', 'day <> 3', 'day = kind')
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => "the condition $condition",
 		workload => { sql => "SELECT FROM event WHERE $condition" },
 		kind => 'unusable_condition',
@@ -117,7 +120,7 @@ my %queries_with_current_time = (
 	  "SELECT FROM heartbeat WHERE at BETWEEN current_timestamp AND '2999-01-01'");
 for my $name (sort keys %queries_with_current_time)
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => $name,
 		workload => { sql => $queries_with_current_time{$name} },
 		kind => 'stable_expression',
@@ -137,10 +140,11 @@ sub prepared_heartbeat_query
 	};
 }
 
-# These generic plans have both a stable expression and a parameter, so the cure needs two changes.
+# These generic plans have both a stable expression and a parameter. The cure therefore needs two changes: the client
+# computes the value, and the plan is a custom plan.
 for my $condition ("at > \$1 - interval '1 day'", "at > now() - interval '1 day' AND at < \$1")
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => "a generic plan with the condition $condition",
 		workload => prepared_heartbeat_query($condition, $force_generic_plan),
 		kind => 'stable_expression',
@@ -152,7 +156,7 @@ for my $condition ("at > \$1 - interval '1 day'", "at > now() - interval '1 day'
 # An immutable expression of a parameter needs only a custom plan.
 my %next_day_query =
   (setup_sql => 'PREPARE p (int) AS SELECT FROM event WHERE day = $1 + 1', sql => 'EXECUTE p (3)');
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a generic plan with an immutable expression of a parameter',
 	workload => { %next_day_query, connect_with => $force_generic_plan },
 	kind => 'generic_plan',
@@ -163,7 +167,7 @@ advice_cures_overflows(
 # The range key has two columns, and all partitions have the same value in the first column.
 $monitor->query('CREATE TABLE invoice (tenant int, month int) PARTITION BY RANGE (tenant, month)');
 $monitor->query(create_partitions_sql('invoice', 'FROM (1, ?) TO (1, ? + 1)', 1 .. 20));
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a condition on only the first column of a range key',
 	workload => { sql => 'SELECT FROM invoice WHERE tenant = 1' },
 	kind => 'partition_range',
@@ -172,14 +176,14 @@ advice_cures_overflows(
 	cure => { sql => 'SELECT FROM invoice WHERE tenant = 1 AND month = 1' });
 
 # A stable expression can also be hidden in a view, or have nothing to do with the time.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a view that compares the key with current_date',
 	workload => { sql => 'TABLE recent_heartbeat' },
 	kind => 'stable_expression',
 	object => 'heartbeat',
 	says => qr/on the view recent_heartbeat/,
 	cure => $pruned_heartbeat_query);
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a comparison with current_setting()',
 	workload => { sql => "SELECT FROM event WHERE day = current_setting('extra_float_digits')::int" },
 	kind => 'stable_expression',
@@ -190,7 +194,7 @@ advice_cures_overflows(
 # A cast or a function around the partition key hides the key from the planner.
 for my $expression ('at::date', "date_trunc('day', at)")
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => "a condition on $expression",
 		workload => { sql => "SELECT FROM heartbeat WHERE $expression = '$today'" },
 		kind => 'wrapped_key',
@@ -202,7 +206,7 @@ for my $expression ('at::date', "date_trunc('day', at)")
 # The partition key is compared with a constant of another type.
 for my $type (qw(date timestamp))
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => "a comparison of a timestamptz key with a $type",
 		workload => { sql => "SELECT FROM heartbeat WHERE at >= $type '$today'" },
 		kind => 'type_mismatch',
@@ -210,7 +214,7 @@ for my $type (qw(date timestamp))
 		says => qr/another type.* as timestamp with time zone/,
 		cure => $pruned_heartbeat_query);
 }
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a comparison of an integer key with a numeric',
 	workload => { sql => 'SELECT FROM event WHERE day = 3.0' },
 	kind => 'type_mismatch',
@@ -219,7 +223,7 @@ advice_cures_overflows(
 	cure => $pruned_event_query);
 
 # The partition key is an expression, and the query has a condition only on the underlying column.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a condition on the column of a key expression',
 	workload => { sql => "SELECT FROM word WHERE spelling = 'ab'" },
 	kind => 'key_expression',
@@ -227,11 +231,12 @@ advice_cures_overflows(
 	says => qr/an expression of spelling/,
 	cure => { sql => "SELECT FROM word WHERE left(spelling, 1) = 'a'" });
 
-# Only the first expression of a range key prunes. Its column comes later in the table than that of the second.
+# This range key has two expressions, and pruning needs the first. The advice must therefore name the column "taken",
+# although "sensor" comes first in the table.
 query($node,
 	'CREATE TABLE gauge (sensor int, taken int) PARTITION BY RANGE ((taken / 10), (sensor / 10));'
 	  . join('', map { "CREATE TABLE gauge_$_ PARTITION OF gauge FOR VALUES FROM ($_, 0) TO ($_, 99);" } 1 .. 20));
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a partition key with two expressions',
 	workload => { sql => 'SELECT FROM gauge WHERE taken = 15' },
 	kind => 'key_expression',
@@ -262,7 +267,7 @@ for my $method (@join_methods)
 }
 for my $name (sort keys %workloads_with_joined_key)
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => $name,
 		workload => $workloads_with_joined_key{$name},
 		kind => 'joined_key',
@@ -279,7 +284,7 @@ for my $method (@join_methods)
 {
 	for my $join (sort keys %joins_that_read_all_events)
 	{
-		advice_cures_overflows(
+		check_advice_and_cure(
 			name => "$join as a $method",
 			workload =>
 			  { sql => $joins_that_read_all_events{$join}, connect_with => $settings_for_join_method{$method} },
@@ -293,21 +298,21 @@ for my $method (@join_methods)
 # ---- Other shapes of tables and plans ----
 
 # With two levels of partitions, the advice must name the key of the level that was not pruned.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a condition on only the upper of two partition keys',
 	workload => { sql => 'SELECT FROM sample WHERE batch = 5' },
 	kind => 'unpruned_partitions',
 	object => 'sample',
 	says => qr/20 of the 400 .* no condition on tray \(the partition key of sample_5/,
 	cure => $pruned_sample_query);
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a condition on only the lower of two partition keys',
 	workload => { sql => 'SELECT FROM sample WHERE tray = 5' },
 	kind => 'unpruned_partitions',
 	object => 'sample',
 	says => qr/no condition on the partition key batch/,
 	cure => $pruned_sample_query);
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a function around the lower of two partition keys',
 	workload => { sql => 'SELECT FROM sample WHERE batch = 5 AND abs(tray) = 5' },
 	kind => 'wrapped_key',
@@ -316,7 +321,7 @@ advice_cures_overflows(
 	cure => $pruned_sample_query);
 
 # Hash partitions can be pruned only by equality on every column of the key.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a range condition on a hash key',
 	workload => { sql => 'SELECT FROM sample_5 WHERE tray < 5' },
 	kind => 'unusable_condition',
@@ -326,7 +331,7 @@ advice_cures_overflows(
 
 $monitor->query('CREATE TABLE pair (a int, b int) PARTITION BY HASH (a, b)');
 $monitor->query(create_partitions_sql('pair', 'WITH (MODULUS 20, REMAINDER ?)', 0 .. 19));
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a generic plan with a parameter for only one column of a hash key',
 	workload => {
 		setup_sql => 'PREPARE p (int) AS SELECT FROM pair WHERE a = $1',
@@ -345,7 +350,7 @@ my $prefer_parallel_plan = {
 	min_parallel_table_scan_size => 0,
 	parallel_leader_participation => 0
 };
-my $parallel_row = advice_cures_overflows(
+my $parallel_row = check_advice_and_cure(
 	name => 'a parallel query',
 	workload => { sql => 'SELECT sum(kind) FROM event', connect_with => $prefer_parallel_plan },
 	kind => 'unpruned_partitions',
@@ -355,21 +360,21 @@ my $parallel_row = advice_cures_overflows(
 is($parallel_row->{calls}, 1, 'a parallel query counts as one call');
 
 # One statement reads two partitioned tables, and each table is unpruned for a different reason.
-count_overflows({ sql => 'SELECT FROM event, heartbeat WHERE at > now() LIMIT 0' });
+run_and_count_overflows({ sql => 'SELECT FROM event, heartbeat WHERE at > now() LIMIT 0' });
 is_deeply(
-	select_columns([ statement_rows() ], qw(kind object)),
+	select_columns([ advice_except_more_slots() ], qw(kind object)),
 	[ { kind => 'unpruned_partitions', object => 'event' }, { kind => 'stable_expression', object => 'heartbeat' } ],
 	'a statement with two causes gets a row of advice for each cause');
 
 # The inheritance children already have CHECK constraints and the query is already prepared, so the advice must suggest
-# neither. Each child has nine indexes.
+# neither. Each child has nine indexes, so one child fits the slots but two do not.
 $monitor->query('CREATE TABLE journal (period int, a int)');
 for my $period (1 .. 2)
 {
 	$monitor->query("CREATE TABLE journal_$period (CHECK (period = $period)) INHERITS (journal)");
 	$monitor->query("CREATE INDEX ON journal_$period (a)") for 1 .. 9;
 }
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a prepared query on an inheritance parent',
 	workload =>
 	  { setup_sql => 'PREPARE p (int) AS SELECT max(a) FROM journal WHERE period = $1', sql => 'EXECUTE p (1)' },
@@ -390,7 +395,7 @@ my %workloads_on_stock = (
 	  { setup_sql => 'PREPARE p (int) AS SELECT FROM stock WHERE day = $1', sql => 'EXECUTE p (3)' });
 for my $description (sort keys %workloads_on_stock)
 {
-	advice_cures_overflows(
+	check_advice_and_cure(
 		name => "$description on one partition with 18 indexes",
 		workload => $workloads_on_stock{$description},
 		kind => 'planner_indexes',
@@ -402,8 +407,8 @@ for my $description (sort keys %workloads_on_stock)
 
 # ---- Generic plans, functions and foreign keys ----
 
-# The scenarios without a cure execute the SQL in the "fix" column. To test the quoting in that SQL, the role and the
-# first function have awkward names.
+# If a scenario has no "cure", the SQL in the advice's "fix" column is executed, and the workload runs again. To test
+# the quoting in that SQL, the role and the first function have awkward names.
 my $role = 'a"; DROP';
 my $quoted_role = '"a""; DROP"';
 $monitor->query("CREATE ROLE $quoted_role LOGIN SUPERUSER");
@@ -419,20 +424,20 @@ SQL
 my %settings_for_generic_plan = ('only considered' => {}, 'executed' => $force_generic_plan);
 for my $plan_use (sort keys %settings_for_generic_plan)
 {
-	count_overflows({ case => 'generic_plan_spike', connect_with => $settings_for_generic_plan{$plan_use} });
-	my @kinds = map { $_->{kind} } statement_rows();
+	run_and_count_overflows({ case => 'generic_plan_spike', connect_with => $settings_for_generic_plan{$plan_use} });
+	my @kinds = map { $_->{kind} } advice_except_more_slots();
 	is_deeply(\@kinds, ['generic_plan'], "a generic plan that is $plan_use gets one row, of kind generic_plan");
 }
 
 # The fix sets plan_cache_mode for the role or, if the query is in a function, for the function.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'the sixth run of a prepared statement',
 	workload => { case => 'generic_plan_spike', connect_with => { user => $role } },
 	kind => 'generic_plan',
 	object => 'reading',
 	says => qr/40 of the 40.* key day with a parameter.*force_custom_plan for the role/);
 $monitor->query("ALTER ROLE $quoted_role RESET ALL");
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'the sixth run of a query in PL/pgSQL',
 	workload => { sql => 'SELECT "s.("."count ""it"""(3)', warm_up_runs => 5 },
 	kind => 'generic_plan',
@@ -454,20 +459,20 @@ if (major_version($node) < 18)
 CREATE OR REPLACE FUNCTION count_day(d int) RETURNS bigint LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan
   AS 'BEGIN RETURN (SELECT count(*) FROM reading WHERE day = d); END'
 SQL
-	my $row = advice_cures_overflows(
+	my $row = check_advice_and_cure(
 		%sql_function_test,
 		says => qr{Rewrite it in PL/pgSQL},
 		cure => { setup_sql => $rewrite_in_plpgsql, sql => 'SELECT count_day(3)' });
-	is($row->{fix}, undef, 'before 18, the advice for a function in SQL has no fix');
+	is($row->{fix}, undef, 'before PostgreSQL 18, the "fix" column is NULL for a function in SQL');
 }
 else
 {
-	my $row = advice_cures_overflows(%sql_function_test, says => qr/for the function/);
-	isnt($row->{fix}, undef, 'from 18 on, the advice for a function in SQL has a fix');
+	my $row = check_advice_and_cure(%sql_function_test, says => qr/for the function/);
+	isnt($row->{fix}, undef, 'from PostgreSQL 18 on, the "fix" column is set for a function in SQL');
 }
 
 # A query in a function has no condition at all, and the advice must name the function.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'an unpruned query in a function',
 	workload => { sql => 'SELECT count_all()' },
 	kind => 'unpruned_partitions',
@@ -482,7 +487,7 @@ CREATE TABLE reply (at timestamp, device int, CONSTRAINT "Reply_fkey" FOREIGN KE
 CREATE TABLE alert (at timestamptz, device int, FOREIGN KEY (at, device) REFERENCES heartbeat);
 SQL
 my $insert_reply = "INSERT INTO reply VALUES ('$today', 0)";
-my $other_type_row = advice_cures_overflows(
+my $other_type_row = check_advice_and_cure(
 	name => 'a foreign key whose type differs from the partition key',
 	workload => { sql => $insert_reply },
 	kind => 'foreign_key',
@@ -494,11 +499,11 @@ my $other_type_row = advice_cures_overflows(
 		connect_with => $force_custom_plan
 	});
 
-# Setting force_custom_plan without changing the type would add overflows.
-is($other_type_row->{fix}, undef, 'the advice for a foreign key of another type has no fix');
+# The usual fix, force_custom_plan, would add overflows unless the type is changed too, so it must not be offered.
+is($other_type_row->{fix}, undef, 'the "fix" column is NULL if a foreign key and its partition key differ in type');
 
 # The previous cure made the types equal. The remaining cause is the generic plan of the foreign key's check.
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'the sixth check of a foreign key',
 	workload => { sql => $insert_reply, warm_up_runs => 5, connect_with => { user => $role } },
 	kind => 'foreign_key',
@@ -518,7 +523,7 @@ my $add_day_to_foreign_key = <<'SQL';
 TRUNCATE event;
 ALTER TABLE event DROP CONSTRAINT owner, ADD FOREIGN KEY (account, day) REFERENCES account (id, day);
 SQL
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a foreign key that lacks the partition key',
 	workload => { sql => $delete_account },
 	kind => 'foreign_key',
@@ -535,7 +540,7 @@ INSERT INTO employee TABLE shop;
 CREATE FUNCTION count_events() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM count(*) FROM event; RETURN OLD; END';
 CREATE TRIGGER count_events BEFORE DELETE ON employee FOR EACH ROW EXECUTE FUNCTION count_events();
 SQL
-advice_cures_overflows(
+check_advice_and_cure(
 	name => 'a trigger that a cascading DELETE fires',
 	workload => { sql => 'DELETE FROM shop WHERE id = (SELECT max(id) FROM shop)' },
 	kind => 'unpruned_partitions',

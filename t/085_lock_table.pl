@@ -1,6 +1,6 @@
 # This file tests what we report about the shared lock table, on a server where that table is small. The counts of
 # requests and of used entries are compared with pg_locks. Then statements fill the table, to test the advice about
-# "out of shared memory".
+# "out of shared memory". An "exhaustion" is a lock request that fails because the table is full.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -82,19 +82,23 @@ is(lock_table_value('used'), $held_locks, 'the number of used entries agrees wit
 # workers are the autovacuum launcher and, from 17 on, the replication slot synchronization worker.
 my $special_workers = major_version($node) < 17 ? 1 : 2;
 my $autovacuum_setting = major_version($node) < 18 ? 'autovacuum_max_workers' : 'autovacuum_worker_slots';
-my $lock_holders = $special_workers;
+my $possible_lock_holders = $special_workers;
 for my $setting (qw(max_connections max_worker_processes max_prepared_transactions), $autovacuum_setting)
 {
-	$lock_holders += $monitor->query("SHOW $setting");
+	$possible_lock_holders += $monitor->query("SHOW $setting");
 }
-is(lock_table_value('capacity'), 64 * $lock_holders, "the capacity follows the formula in PostgreSQL's manual");
+my $max_locks_per_transaction = 64;    # the default of start_node()
+is( lock_table_value('capacity'),
+	$max_locks_per_transaction * $possible_lock_holders,
+	"the capacity follows the formula in PostgreSQL's manual");
 
 eventually_like(
 	sub { scalar fastps($node, '--metrics') },
 	qr/^pg_fastpaths_lock_table_used\S+ $held_locks$/m,
 	'--metrics has the number of used entries');
 
-# Take one more lock, let the collector sample the table, and then release all the locks.
+# Take one more lock, let the collector (our background worker) sample the table, and then release all the locks.
+# Waiting for two cycles allows for a cycle in which the collector skips that sample.
 $session->query('SELECT pg_advisory_xact_lock(0)');
 wait_for_collector_cycle($monitor) for 1 .. 2;
 $session->query('COMMIT');
@@ -106,8 +110,12 @@ is(lock_table_value('exhaustions, last_exhaustion'), '0|NULL', 'no exhaustion is
 # ---- Statements that find the table full ----
 
 # Checks that a statement fails because the lock table is full, and that the failure is reported. Returns the row of
-# advice. The arguments are a name for the statement, the session, the sql, and a pattern for what the advice says.
-sub fails_on_full_lock_table
+# advice. The arguments are:
+#   name      a noun phrase that describes the statement
+#   session   the session that runs the statement
+#   sql       the statement
+#   says      a pattern that the text of the advice must match
+sub check_lock_table_failure
 {
 	my (%test) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -132,9 +140,9 @@ sub fails_on_full_lock_table
 	return $row;
 }
 
-# Planning this query locks every partition with its indexes.
+# Planning this query locks 1 + 25 + 1250 tables and two indexes of each, which makes 3828 locks.
 my $unpruned_query = 'SELECT count(*) FROM sample WHERE a = 5';
-my $unpruned_query_row = fails_on_full_lock_table(
+my $unpruned_query_row = check_lock_table_failure(
 	name => 'an unpruned query',
 	session => $session,
 	sql => $unpruned_query,
@@ -143,18 +151,18 @@ is($unpruned_query_row->{object}, 'sample', 'the advice for an unpruned query is
 is( $unpruned_query_row->{query},
 	'SELECT count(*) FROM sample WHERE a = $1',
 	'the advice for an unpruned query has the normalized query text');
-is($session->error_of("$unpruned_query AND batch = 1"), 'no error', 'the query succeeds with a filter on the key');
+is($session->error_of("$unpruned_query AND batch = 1"), 'no error', 'the query succeeds once it can be pruned');
 
 # DDL and advisory locks fill the table too, and each needs different advice.
 my $drop_tables = 'DROP TABLE ' . join(', ', @staging_tables);
-my $drop_tables_row = fails_on_full_lock_table(
+my $drop_tables_row = check_lock_table_failure(
 	name => 'a DROP of 1300 tables',
 	session => $session,
 	sql => $drop_tables,
 	says => qr/in batches/);
 
 my $advisory_loop = 'DO $$ BEGIN FOR i IN 1..6000 LOOP PERFORM pg_advisory_xact_lock(i); END LOOP; END $$';
-my $advisory_loop_row = fails_on_full_lock_table(
+my $advisory_loop_row = check_lock_table_failure(
 	name => 'a loop of advisory locks',
 	session => $session,
 	sql => $advisory_loop,
@@ -166,7 +174,7 @@ like(
 
 # A failure is reported even for a session whose lock requests are not counted.
 my $untracked_session = session($node, 'pg_fastpaths.track_locks' => 'off');
-fails_on_full_lock_table(
+check_lock_table_failure(
 	name => 'a loop of advisory locks with track_locks off',
 	session => $untracked_session,
 	sql => $advisory_loop,
@@ -181,10 +189,10 @@ SQL
 $session->query('SELECT pg_advisory_unlock(i) FROM generate_series(1, 30) i');
 is(lock_table_value('exhaustions'), 1, 'an error that PL/pgSQL catches counts as an exhaustion');
 
-# A modest query in another session then fails, and the advice must name the session that filled the table. The holders
-# are searched for at most once in 0.1 s, so the second failure has to come later than that.
+# A modest query in another session then fails, and the advice must name the session that filled the table. A failing
+# backend counts who holds the locks only if no backend has done so in the last 0.1 s, so wait for that long first.
 wait_for($monitor, "SELECT clock_timestamp() > last_exhaustion + interval '0.1 s' FROM pg_fast_lock_table");
-fails_on_full_lock_table(
+check_lock_table_failure(
 	name => 'a small query after another session has filled the table',
 	session => $monitor,
 	sql => 'SELECT FROM sample_1',
@@ -225,8 +233,10 @@ my $is_setting_raised = 0;
 for my $failure (@failures)
 {
 	restart_after('ALTER SYSTEM RESET max_locks_per_transaction') if $is_setting_raised;
-	$monitor = fix_adds_predicted_memory($failure->{row}, $failure->{name});
+	my $mb_before = shared_memory_mb();
+	$monitor = restart_after($failure->{row}{fix});
 	$is_setting_raised = 1;
+	memory_grew_as_predicted_ok($failure->{row}, $mb_before, $failure->{name});
 	is($monitor->error_of($failure->{sql}), 'no error', "$failure->{name} succeeds after $failure->{row}{fix}");
 }
 

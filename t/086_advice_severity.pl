@@ -1,5 +1,9 @@
 # This file tests that pg_fast_advice() covers only the requested time window, and ranks its rows by the time that was
-# lost. A test module causes the waits on LWLock:LockManager. If SOAK is set, real deadlock checks cause such waits too.
+# lost. Overflows (lock requests that find no free fast-path slot) are "harmless" unless a wait was seen too.
+# A test module causes waits on LWLock:LockManager. If SOAK is set, real deadlock checks cause such waits too.
+#
+# The advice for a window comes from the activity history, in which our background worker, the collector, stores one row
+# of samples and counts for each second.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -26,12 +30,13 @@ my $rare_query = 'SELECT count(*) FROM reading WHERE account = 7';
 $session->query($frequent_query);
 $session->query($rare_query);
 
-# Returns "SEVERITY KIND OBJECT CALLS" for each row of statement_rows(), separated by commas.
+# Returns "SEVERITY KIND OBJECT CALLS" for each row of advice, separated by commas. The advice to get more slots is left
+# out.
 sub advice_summary
 {
 	my (%options) = @_;
 	my @summaries;
-	for my $row (statement_rows(%options))
+	for my $row (advice_except_more_slots(%options))
 	{
 		my $calls = $row->{calls} // '-';
 		push @summaries, "$row->{severity} $row->{kind} $row->{object} $calls";
@@ -39,10 +44,12 @@ sub advice_summary
 	return join ', ', @summaries;
 }
 
-# Returns the current time, after waiting until all earlier activity is in earlier rows of the timeline.
+# Returns a time at which a window can start without including any earlier activity. A window includes the whole second
+# in which it starts, so this function waits for the collector to store two more seconds.
 sub start_window
 {
-	wait_for_history_of_now($monitor) for 1 .. 2;
+	wait_for_history_of_now($monitor);    # the second that has the latest activity
+	wait_for_history_of_now($monitor);    # one more, as a margin
 	return $monitor->query('SELECT clock_timestamp()');
 }
 
@@ -53,7 +60,8 @@ sub interval_from
 	return "clock_timestamp() - '$time'";
 }
 
-# This reads the metrics with pg_fastps, because a query could itself block on the jammed lock table.
+# Returns the time that all processes have waited on LWLock:LockManager so far. The value is read with pg_fastps, which
+# needs no connection, because a query could itself block on the jammed lock table.
 sub lock_manager_wait_seconds
 {
 	my ($seconds) = fastps($node, '--metrics') =~ /^pg_fastpaths_lock_manager_seconds_total\S+ (\S+)/m;
@@ -65,6 +73,8 @@ sub run_with_lock_manager_wait
 {
 	my ($sql) = @_;
 	$jammer->start('SELECT jam()');
+
+	# jam() shows the wait event "Extension" once it holds all the LWLocks.
 	wait_until('the lock table is jammed', sub { fastps($node, '-o', 'wait=', '-p', $jammer->pid) =~ /Extension/ });
 	my $seconds_before = lock_manager_wait_seconds();
 	$session->start($sql);
@@ -98,8 +108,8 @@ is(scalar advice_rows(since => $window), 0, 'a window without activity has no ad
 $session->query($frequent_query) for 1 .. 7;
 is( advice_summary(since => $window),
 	'harmless unpruned_partitions event 7',
-	'a window immediately counts exactly the calls that were made inside the window');
-my ($seven_calls_row) = statement_rows(since => $window);
+	'a window counts its calls without waiting for them to reach the activity history');
+my ($seven_calls_row) = advice_except_more_slots(since => $window);
 my $overflows_per_call = $seven_calls_row->{overflows} / 7;
 
 # Make the rare query wait. By the time that the wait is over, the seven calls are in the activity history.
@@ -108,8 +118,8 @@ is( advice_summary(since => $window),
 	'waiting unpruned_partitions reading 1, harmless unpruned_partitions event 7',
 	'a row with a wait comes before a harmless row with more calls');
 
-# The default window covers everything since the reset.
-my ($rare_row, $frequent_row) = statement_rows();
+# The default window covers everything since the reset, which is 50 + 7 calls of the frequent query.
+my ($rare_row, $frequent_row) = advice_except_more_slots();
 is($frequent_row->{calls}, 57, 'the default window has all 57 calls');
 is($frequent_row->{overflows}, $overflows_per_call * 57, 'the default window has the overflows of all 57 calls');
 my $sampled_ms = $monitor->query(<<"SQL");
@@ -143,11 +153,12 @@ is_deeply(
 	'a wait without an overflow gets one row, of kind shared_locks');
 like(
 	$advisory_rows[0]{advice},
-	qr/2000 were for advisory locks .* more slots will not help/,
+	qr/2000 were for advisory locks /,
 	'the shared_locks row says which type of lock went to the shared table');
+like($advisory_rows[0]{advice}, qr/ more slots will not help/, 'the shared_locks row advises against more slots');
 
-# A statement waits on LWLock:LockManager while 40 sessions are queued behind an idle transaction. With a queue of that
-# length, the advice attributes the wait to deadlock checks.
+# A statement waits on LWLock:LockManager while 40 sessions are queued behind an idle transaction. With 32 or more
+# sessions queued, the advice attributes such a wait to deadlock checks.
 $blocker->query('BEGIN; LOCK orders');
 my @waiters = map { session($node)->start('TABLE orders') } 1 .. 40;
 wait_for($monitor, "SELECT count(*) = 40 FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
@@ -166,6 +177,7 @@ for my $waiter (@waiters)
 
 # ---- The recommended setting ----
 
+# Returns the row of advice that recommends more fast-path slots.
 sub more_slots_row
 {
 	my ($row) = grep { $_->{object} eq 'max_locks_per_transaction' } advice_rows();
@@ -192,27 +204,35 @@ is( $recommended_setting,
 # only when its backend exits.
 run_program('pg_dump', '--schema-only', '-d', $node->connstr('postgres') . ' application_name=dump');
 wait_for($monitor, "SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'dump'");
+my $slots_advice = more_slots_row()->{advice};
+like($slots_advice, qr/ $recommended_setting\b.* enough slots/, 'one dump does not change the recommended setting');
+
+# Beside the 300 calls and the dump, a few other transactions may have overflowed.
 like(
-	more_slots_row()->{advice},
-	qr/ $recommended_setting\b.* enough slots to 30\d of the 30\d transactions .*\(99%\)/,
-	'one dump does not change the recommended setting');
+	$slots_advice,
+	qr/enough slots to 30\d of the 30\d transactions /,
+	'the advice counts the transactions that the recommended setting would serve');
+like($slots_advice, qr/ transactions .*\(99%\)/, 'the advice gives the share of transactions that would be served');
 like(
 	advice_summary(),
 	qr/^harmless unpruned_partitions event 300, harmless (long_transaction|many_tables) \w+ 1$/,
 	'a dump gets one harmless row');
-my (undef, $dump_row) = statement_rows();
+my (undef, $dump_row) = advice_except_more_slots();
 like($dump_row->{advice}, qr/rare .* needs no action/, 'the advice says that a rare dump needs no action');
 
 # Follow the recommendation, if the server's version allows that.
 if (major_version($node) < 18)
 {
-	is(more_slots_row()->{fix}, undef, 'before 18, the advice to get more slots has no fix');
+	is(more_slots_row()->{fix}, undef, 'before PostgreSQL 18, the "fix" column of the advice for more slots is NULL');
 }
 SKIP:
 {
 	skip 'before 18, max_locks_per_transaction does not add slots', 2 if major_version($node) < 18;
-	$monitor = fix_adds_predicted_memory(more_slots_row(), 'a steady workload');
-	is(count_overflows({ sql => $frequent_query }), 0, 'the recommended setting ends the overflows');
+	my $row = more_slots_row();
+	my $mb_before = shared_memory_mb();
+	$monitor = restart_after($row->{fix});
+	memory_grew_as_predicted_ok($row, $mb_before, 'a steady workload');
+	is(run_and_count_overflows({ sql => $frequent_query }), 0, 'the recommended setting ends the overflows');
 }
 
 # ---- Real deadlock checks ----
@@ -230,11 +250,14 @@ sub deadlock_check_wait_ms
 # still waiting after one second runs a deadlock check. Returns the time at which the queue began, and the sessions.
 sub run_long_lock_queue
 {
-	my ($lock_timeout_ms) = @_;
+	my (%options) = @_;
+	my $lock_timeout_ms = $options{lock_timeout_ms};
 	$blocker = session($node);
 	$blocker->query('BEGIN; LOCK orders');
 	my @sessions = map { session($node, deadlock_timeout => '1s', lock_timeout => $lock_timeout_ms) } 1 .. 800;
 	my $start_time = start_window();
+
+	# Exclusive and shared requests alternate.
 	for my $i (0 .. $#sessions)
 	{
 		my $sql = $i % 2 ? 'BEGIN; LOCK orders; COMMIT' : 'TABLE orders';
@@ -252,7 +275,7 @@ SKIP:
 	$monitor = restart_after('ALTER SYSTEM SET max_connections = 850');
 
 	# Without a lock_timeout, all the sessions run deadlock checks.
-	my ($start_time, @sessions) = run_long_lock_queue(0);
+	my ($start_time, @sessions) = run_long_lock_queue(lock_timeout_ms => 0);
 	my $ms_without_timeout = deadlock_check_wait_ms($start_time);
 	is(deadlock_check_wait_ms(start_window()), 0, 'the waits for deadlock checks end when the blocker commits');
 	end_sessions(@sessions);
@@ -260,7 +283,7 @@ SKIP:
 
 	# With a lock_timeout below deadlock_timeout, the sessions give up before their checks. Some waits remain, because
 	# sessions that give up at the same moment still contend for the lock table.
-	($start_time, @sessions) = run_long_lock_queue(500);
+	($start_time, @sessions) = run_long_lock_queue(lock_timeout_ms => 500);
 	my $ms_with_timeout = deadlock_check_wait_ms($start_time);
 	end_sessions(@sessions);
 	cmp_ok(

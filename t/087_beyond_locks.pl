@@ -1,5 +1,6 @@
-# This file tests the advice that is not about overflows: clients that connect too often, sessions that block others,
-# and large page tables. The figures in the advice are compared with pg_fast_episodes() and with the kernel's figures.
+# This file tests the advice that is not about fast-path locks: clients that connect too often, sessions that block
+# others, and large page tables. The figures in the advice are compared with the kernel's, and with pg_fast_episodes(),
+# which lists each wait that has lasted at least a second.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -47,17 +48,18 @@ is_deeply(
 	select_columns(\@churn_rows, qw(object calls)),
 	[ { object => '"web app"', calls => 60 } ],
 	'only the application that connects for each transaction gets a connection_churn row');
-like(
-	$churn_rows[0]{advice},
-	qr/connected 60 times for 60 transactions.* took \d+ ms.* pool/,
-	'the connection_churn row says how much time the connections took');
+my $churn_advice = $churn_rows[0]{advice};
+like($churn_advice, qr/connected 60 times for 60 transactions/, 'the connection_churn row counts the connections');
+like($churn_advice, qr/ took \d+ ms/, 'the connection_churn row says how much time the connections took');
+like($churn_advice, qr/ pool/, 'the connection_churn row recommends a pool');
 my $ann = session($node, user => 'ann');
 is(scalar rows_of_kind('connection_churn', session => $ann),
 	0, "an ordinary role sees no advice about another role's connections");
 
 # ---- Blockers ----
 
-# The first blocker is an idle transaction. It blocks an ALTER TABLE, which in turn blocks a reader.
+# The first blocker is an idle transaction of the application "report", which has read the table "orders". It blocks an
+# ALTER TABLE, which in turn blocks a reader.
 my ($idle_blocker, $alter, $reader) = create_lock_queue($node, $monitor);
 
 # The second blocker is running a statement, so there is no advice to give about it.
@@ -75,7 +77,8 @@ $bystander->query('BEGIN; SELECT count(*) FROM pinned');
 $cursor->query('BEGIN; DECLARE c CURSOR FOR TABLE pinned; MOVE 300 c');
 $vacuum->start('VACUUM FREEZE pinned');
 
-# When all four waits are in the activity history, end the first and the third blocker's transactions.
+# Wait until pg_fast_episodes() has the blockers (held_up_by) of all four waiters: the ALTER TABLE, the reader, the
+# advisory lock's waiter and VACUUM. Then the first and the third blocker commit, which ends three of the waits.
 wait_for($monitor, "SELECT count(*) = 4 FROM pg_fast_episodes() WHERE held_up_by <> '{}'");
 $idle_blocker->query('COMMIT');
 $cursor->query('COMMIT');
@@ -129,6 +132,7 @@ sub end_table_readers
 }
 
 # Replaces the table readers with 36 fresh sessions, each of which reads one page in every $stride pages of the table.
+# That many sessions have enough page tables together to get the advice.
 # Returns the total size of their page tables in megabytes, according to the kernel.
 sub page_table_mb_after_reading
 {
@@ -145,12 +149,13 @@ sub page_table_mb_after_reading
 my $huge_pages_needed = $monitor->query('SHOW shared_memory_size_in_huge_pages');
 SKIP:
 {
+	# Each of the two strides has three assertions, and three more follow.
 	skip 'this kernel has no huge pages', 9 if $huge_pages_needed < 0;
 
-	# Reading a few scattered pages needs as many page tables as reading all pages. Under AddressSanitizer those page
-	# tables cannot be told apart from the page tables for the sanitizer's own huge mappings.
+	# Reading a few scattered pages needs as many page tables as reading all pages. That case is left out under
+	# AddressSanitizer, whose own huge mappings add page tables that cannot be told apart from those of the buffers.
 	my @strides = $ENV{SANITIZE} ? (1) : (1, 100);
-	my ($row, $advised_mb, $kernel_mb);
+	my ($row, $reported_mb, $kernel_mb);
 	for my $stride (@strides)
 	{
 		my $scenario = "after backends read one page in $stride";
@@ -161,10 +166,10 @@ SKIP:
 			qr/take at least \d+ MB of page tables.* Reserve $huge_pages_needed of them/,
 			"$scenario, the advice recommends as many huge pages as the server needs");
 
-		($advised_mb) = $row->{advice} =~ /take at least (\d+) MB/;
-		cmp_ok($advised_mb, '<=', $kernel_mb + 1, "$scenario, the advice does not overstate the page tables");
+		($reported_mb) = $row->{advice} =~ /take at least (\d+) MB/;
+		cmp_ok($reported_mb, '<=', $kernel_mb + 1, "$scenario, the advice does not overstate the page tables");
 		next if $ENV{SANITIZE};
-		cmp_ok($advised_mb, '>', $kernel_mb / 2, "$scenario, the advice accounts for over half of the page tables");
+		cmp_ok($reported_mb, '>', $kernel_mb / 2, "$scenario, the advice accounts for over half of the page tables");
 	}
 
 	# Count the available huge pages before the restart, since the restarted server may take them.
@@ -178,7 +183,7 @@ SKIP:
 
 	skip "this needs vm.nr_hugepages = $huge_pages_needed", 2 if $huge_pages_available < $huge_pages_needed;
 	my $saved_mb = $kernel_mb - page_table_mb_after_reading($strides[-1]);
-	cmp_ok($saved_mb, '>', $advised_mb * 0.8, 'huge pages save over 80% of the page tables that the advice reported');
+	cmp_ok($saved_mb, '>', $reported_mb * 0.8, 'huge pages save over 80% of the page tables that the advice reported');
 	is(scalar rows_of_kind('huge_pages'), 0, 'huge pages are not recommended once the server uses them');
 }
 

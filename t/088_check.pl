@@ -1,5 +1,6 @@
 # This file tests pg_fast_check(), which says whether a statement's locks fit the fast-path slots. The answers are
 # compared with pg_locks, and must not depend on what the connection or the transaction has done before.
+# An "overflow" is a lock that finds no free slot, and "kind" names the cause of the overflows.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -18,7 +19,7 @@ CREATE FUNCTION count_day(d int) RETURNS bigint LANGUAGE plpgsql
 SQL
 
 # Returns pg_fast_check()'s answer as "FITS|LOCKS|OVERFLOWS|KIND". With execute => 1, the statement is also executed.
-sub check_statement
+sub fast_check_answer
 {
 	my ($session, $sql, %options) = @_;
 	my $arguments = '$q$' . $sql . '$q$';
@@ -38,6 +39,8 @@ sub observe_in_pg_locks
 	# An INSERT releases its index locks when it ends, so a trigger has to block the INSERT just before that.
 	my ($target_table) = $sql =~ /INSERT INTO (\w+)/;
 	$monitor->query("CREATE TRIGGER pause AFTER INSERT ON $target_table EXECUTE FUNCTION pause()") if $target_table;
+
+	# Fill the catalog caches, but keep no plan, because pg_fast_check() counts the locks of planning too.
 	$session->query("BEGIN; $sql; ROLLBACK; DISCARD PLANS");
 
 	$monitor->query('SELECT pg_advisory_lock(1)');
@@ -59,6 +62,7 @@ SQL
 # ---- Agreement with pg_locks ----
 
 # The expected kind is NULL if the statement fits. This server has 16 slots before PostgreSQL 18, and 64 from 18 on.
+# The INSERTs use random negative ids to avoid duplicate keys when they are repeated.
 my $has_16_slots = major_version($node) < 18;
 my @statements = (
 	{ name => 'a query on one partition', sql => 'SELECT * FROM event WHERE day = 3', kind => 'NULL' },
@@ -110,7 +114,7 @@ for my $statement (@statements)
 	my $sql = $statement->{sql};
 	my $expected = observe_in_pg_locks($sql) . "|$statement->{kind}";
 	my $session = session($node);
-	my $check = sub { check_statement($session, $sql, execute => $statement->{execute}) };
+	my $check = sub { fast_check_answer($session, $sql, execute => $statement->{execute}) };
 
 	is($check->(), $expected, "the check of $name agrees with pg_locks on a fresh connection");
 
@@ -128,17 +132,17 @@ for my $statement (@statements)
 
 # A foreign key is checked only during execution, and a deferred foreign key only at the commit.
 my $session = session($node);
-is(check_statement($session, 'INSERT INTO note VALUES (1, 3, 3)'),
+is(fast_check_answer($session, 'INSERT INTO note VALUES (1, 3, 3)'),
 	$unknown_answer, 'without execute, the answer for an INSERT that checks a foreign key is unknown');
 $session->query(<<'SQL');
 BEGIN;
 CREATE TABLE deferred_note (event int, day int, FOREIGN KEY (event, day) REFERENCES event INITIALLY DEFERRED);
 SQL
 my $deferred_insert = 'INSERT INTO deferred_note VALUES (3, 3)';
-is(check_statement($session, $deferred_insert, execute => 1),
+is(fast_check_answer($session, $deferred_insert, execute => 1),
 	$unknown_answer, 'the answer for an INSERT with a deferred foreign key is unknown');
 $session->query('SET CONSTRAINTS ALL IMMEDIATE');
-like(check_statement($session, $deferred_insert, execute => 1),
+like(fast_check_answer($session, $deferred_insert, execute => 1),
 	qr/^f\|\d+\|\d+\|/, 'after SET CONSTRAINTS ALL IMMEDIATE, the locks of a deferrable foreign key are counted');
 $session->query('ROLLBACK');
 
@@ -148,13 +152,16 @@ is($session->query(q{SELECT kind FROM pg_fast_check('SELECT FROM event WHERE day
 
 # Each of these statements would lock two relations: the table, and the sequence of its identity column.
 $session->query('CREATE TABLE ticket (id int GENERATED ALWAYS AS IDENTITY, n int)');
-is(check_statement($session, 'WITH x AS (INSERT INTO ticket (n) VALUES (1)) SELECT'),
+is(fast_check_answer($session, 'WITH x AS (INSERT INTO ticket (n) VALUES (1)) SELECT'),
 	't|2|0|NULL', 'the sequence of an identity column is counted for an INSERT inside WITH');
-is(check_statement($session, 'MERGE INTO ticket USING (SELECT) s ON false WHEN NOT MATCHED THEN INSERT (n) VALUES (1)'),
+my $merge = 'MERGE INTO ticket USING (SELECT) s ON false WHEN NOT MATCHED THEN INSERT (n) VALUES (1)';
+is(fast_check_answer($session, $merge),
 	't|2|0|NULL', 'the sequence of an identity column is counted for a MERGE');
 
-# insert_duplicate() catches an error, which releases the locks of its INSERT. insert_then_read() holds the most locks,
-# 22, during its INSERT. After the INSERT has released the indexes, the function locks sequences and further tables.
+# insert_duplicate() catches an error, and the rollback releases the locks of its INSERT.
+#
+# insert_then_read() reaches its peak of 22 locks during its INSERT: the table and its 21 indexes. It locks sequences
+# and further tables only after the INSERT has released the indexes.
 $session->query(<<'SQL');
 CREATE SEQUENCE s1;
 CREATE SEQUENCE s2;
@@ -168,13 +175,14 @@ BEGIN
   PERFORM FROM branch1, branch2, branch3, branch4, branch5, branch6, branch7, branch8, branch9, ticket LIMIT 0;
 END $$;
 SQL
-is(check_statement($session, 'SELECT insert_duplicate()', execute => 1),
+is(fast_check_answer($session, 'SELECT insert_duplicate()', execute => 1),
 	$unknown_answer, 'the answer is unknown if a caught error has released locks');
-like(check_statement($session, 'SELECT insert_then_read()', execute => 1),
+like(fast_check_answer($session, 'SELECT insert_then_read()', execute => 1),
 	qr/^.\|22\|/, 'later locks on sequences do not change the peak number of locks');
 
 # A function plans a query on a view at each call, and the view alternates between two definitions. Each check must
-# describe the current plan, and not the plan of the previous check.
+# describe the current plan, and not the plan of the previous check. The condition "region + 0 = 1" hides the partition
+# key in an expression (wrapped_key), and "amount + 0 = 1" does not mention the key (unpruned_partitions).
 $session->query(<<'SQL');
 CREATE FUNCTION read_view() RETURNS void LANGUAGE plpgsql AS $$BEGIN EXECUTE 'SELECT count(*) FROM some_sales'; END$$;
 CREATE TABLE sale (region int, amount int) PARTITION BY LIST (region);
@@ -184,7 +192,7 @@ my @reported_kinds;
 for my $column (('region', 'amount') x 10)
 {
 	$session->query("CREATE OR REPLACE VIEW some_sales AS SELECT * FROM sale WHERE $column + 0 = 1");
-	my ($kind) = check_statement($session, 'SELECT read_view()', execute => 1) =~ /(\w+)$/;
+	my ($kind) = fast_check_answer($session, 'SELECT read_view()', execute => 1) =~ /(\w+)$/;
 	push @reported_kinds, $kind;
 }
 is_deeply(
@@ -214,7 +222,8 @@ is(fits_and_slots($half_of_needed + 1),
 	"t|$needed_slots", 'a query fits when max_locks rounds up to the slots that pg_fast_lock_sizing asks for');
 is(fits_and_slots(100_000), 't|16384', 'a very large max_locks gives the maximum of 16384 slots');
 
-# Each of these calls raises an error. The session must be usable as before afterwards.
+# Each of these calls raises an error, which must leave no trace in the session. In the arguments, "true" or "false" is
+# the parameter "execute", and the number after it is max_locks.
 my @failing_calls = (
 	{ name => 'max_locks below 10', arguments => "'SELECT', false, 9", error => qr/at least 10/ },
 	{ name => 'a NULL query', arguments => 'NULL', error => qr/must not be NULL/ },
@@ -229,7 +238,7 @@ for my $call (@failing_calls)
 	like($error, $call->{error}, "pg_fast_check() raises an error for $call->{name}");
 }
 is($session->query('SHOW plan_cache_mode'), 'auto', 'failed checks leave plan_cache_mode unchanged');
-is(check_statement($session, 'SELECT'), 't|0|0|NULL', 'failed checks do not affect the next check');
+is(fast_check_answer($session, 'SELECT'), 't|0|0|NULL', 'failed checks do not affect the next check');
 
 like(
 	session($node, user => 'ann')->error_of("SELECT pg_fast_check('TABLE event')"),
@@ -242,8 +251,8 @@ my @warnings;
 $session->on_message(
 	sub {
 		my ($type, $body) = @_;
-		return if $type ne 'N';
-		my ($message) = $body =~ /\0M([^\0]*)/;
+		return if $type ne 'N';    # NoticeResponse
+		my ($message) = $body =~ /\0M([^\0]*)/;    # the field M is the primary message
 		push @warnings, $message;
 	});
 $session->query("BEGIN; SELECT count(*) FROM pg_fast_explain($quoted_query)");

@@ -1,5 +1,5 @@
 # Tests that pg_fastps can replace ps. Both programs are run with the same arguments, and must print the same output
-# for the processes of the test's server.
+# for the processes of the test's server. A "title" is the command line that ps shows for a process.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -43,9 +43,9 @@ sub keep_server_processes
 # Checks that pg_fastps behaves as ps does. The arguments are a string of words, or a reference to an array.
 #
 # Options:
-#   pid_column  For arguments that make ps list other programs' processes too: the index of the column with the pid.
+#   pid_column  The index of the pid column, from 0. If given, other programs' processes are removed from ps's output.
 #   name        Describes the arguments in the names of the assertions.
-sub behaves_as_ps
+sub compare_with_ps
 {
 	my ($arguments, %options) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -75,12 +75,12 @@ sub behaves_as_ps
 for my $arguments ('aux', 'auxww', '-aux', '-ef', '-e -f', '-efww', 'aux --no-headers', "-fu $user_name",
 	'-fC postgres')
 {
-	behaves_as_ps($arguments, pid_column => 1);
+	compare_with_ps($arguments, pid_column => 1);
 }
 for my $arguments ('-e', '-A', 'ax', 'axo pid,stat,args', '-axo pid,comm', '-eo pid,ppid,user', "-u $user_name",
 	"-U $>", '-C postgres')
 {
-	behaves_as_ps($arguments, pid_column => 0);
+	compare_with_ps($arguments, pid_column => 0);
 }
 
 # -o accepts the columns of ps under their various names, with custom headers and widths.
@@ -95,7 +95,7 @@ my @formats = (
 	'pid=PROCESS_NUMBER,comm=X,rss',
 	'pid:12,args:14,user:3,rss:2,stat',
 	'pid -o args');
-behaves_as_ps("-p $server_pids -o $_") for @formats;
+compare_with_ps("-p $server_pids -o $_") for @formats;
 
 # Processes can be selected by pid or by parent, in the UNIX, BSD and GNU styles of options.
 my @selections = (
@@ -116,33 +116,33 @@ my @selections = (
 	"-o pid,rss $first_pid",
 	"--ppid $postmaster_pid",
 	"--ppid $postmaster_pid -p $postmaster_pid -o pid,ppid");
-behaves_as_ps($_) for @selections;
+compare_with_ps($_) for @selections;
 
 # Processes can be sorted, or arranged as a tree.
 for my $order ('--sort=-pid', '--sort -rss', '--sort=+vsz,-pid', '--sort=args', '--sort=-start_time,pid',
 	'--sort=user,-time')
 {
-	behaves_as_ps("-p $server_pids -o pid,rss,args $order");
+	compare_with_ps("-p $server_pids -o pid,rss,args $order");
 }
 for my $layout ('-f --forest', '-o pid,args --forest', '-H', '-o pid,comm --forest --sort=-pid', 'uf', 'o pid k-pid')
 {
-	behaves_as_ps("-p $server_pids $layout");
+	compare_with_ps("-p $server_pids $layout");
 }
-behaves_as_ps("--ppid $postmaster_pid -o pid,args --forest");
+compare_with_ps("--ppid $postmaster_pid -o pid,args --forest");
 
 # The width of the output comes from an option, or from the environment.
 for my $layout ('u --cols 90', 'u --width=40', 'uw --columns 70', '-o args,args --cols 20')
 {
-	behaves_as_ps("-p $server_pids $layout");
+	compare_with_ps("-p $server_pids $layout");
 }
 for my $layout ('u', '-f', '-fw', '-fww')
 {
 	local $ENV{COLUMNS} = 75;
-	behaves_as_ps("-p $server_pids $layout", name => "-p $server_pids $layout, with COLUMNS=75");
+	compare_with_ps("-p $server_pids $layout", name => "-p $server_pids $layout, with COLUMNS=75");
 }
 
-# These selections match no process.
-behaves_as_ps($_) for '-p 4194303', '-p 4194303 -o pid=', '-C no_such_program', "--ppid $first_pid";
+# These selections match no process. 4194303 is the highest pid that Linux can assign, so it is almost never in use.
+compare_with_ps($_) for '-p 4194303', '-p 4194303 -o pid=', '-C no_such_program', "--ppid $first_pid";
 
 # Without arguments, pg_fastps differs from ps: it lists the children of the postmaster.
 my ($header, @lines) = split /\n/, scalar fastps($node);
@@ -151,15 +151,15 @@ my %listed_titles = map { /^ *(\d+) +\S+ (.*)/ } @lines;
 my %kernel_titles = map { $_ => kernel_title($_) } postmaster_children($node);
 is_deeply(\%listed_titles, \%kernel_titles, 'the default listing has the title of every child of the postmaster');
 
-# When there are many processes, pg_fastps reads /proc on several cores, unless the processes are selected by pid.
+# A long listing must match too, whether its 250 backends are selected by pid or by parent.
 $node->append_conf('postgresql.conf', 'max_connections = 260');
 $node->restart;
 @sessions = map { session($node) } 1 .. 250;
 my $session_pids = join ',', map { $_->pid } @sessions;
-behaves_as_ps("-o pid,stat,vsz,rss,lstart -p $session_pids", name => '-o pid,stat,vsz,rss,lstart -p, with 250 pids');
+compare_with_ps("-o pid,stat,vsz,rss,lstart -p $session_pids", name => '-o pid,stat,vsz,rss,lstart -p, with 250 pids');
 for my $format ('pid,stat,vsz,rss,lstart', 'pid,vsz', 'pid --sort=-rss,pid')
 {
-	behaves_as_ps("--ppid $node->{_pid} -o $format");
+	compare_with_ps("--ppid $node->{_pid} -o $format");
 }
 
 done_testing();

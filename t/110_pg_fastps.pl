@@ -1,5 +1,6 @@
-# Tests what pg_fastps does beyond ps. Its own columns are compared with pg_stat_activity. It must find a server in
-# several ways, and must refuse bad arguments and any board (our shared memory segment) that it cannot trust.
+# Tests the features that pg_fastps has in addition to those of ps. Its extra columns are compared with
+# pg_stat_activity. pg_fastps must find a server in several ways, and must refuse bad arguments. It must also refuse any
+# board (our shared memory segment, which is a file in /dev/shm) that it cannot trust.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -13,7 +14,7 @@ my $board_path = $monitor->query('SELECT board FROM pg_fast_info');
 
 # Checks that a run of pg_fastps failed with a message that contains $cause. The last three arguments are the list
 # that fastps() and run_program() return.
-sub is_refused
+sub check_refusal
 {
 	my ($situation, $cause, $output, $errors, $status) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -30,14 +31,15 @@ sub columns_of
 	return scalar fastps($node, '-o', $format, '-p', $session->pid);
 }
 
-# Use up all connections, because pg_fastps must work when nobody can connect.
+# Use up all five connections, because pg_fastps must work when nobody can connect.
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'");
 my @sessions = map { session($node, application_name => "app$_") } 1 .. 4;
 my ($holder, $waiter, undef, $transaction_session) = @sessions;
 eval { session($node) };
 like($@, qr/too many clients/, 'the server has no free connection');
 
-# The waiter overflows its fast-path slots and then waits for a lock, so that each of its columns has a value.
+# The waiter runs out of fast-path slots, which the column "overflows" counts, and then waits for a lock. Each of its
+# columns then has a value.
 run_case($waiter, 'one_group');
 $holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
 $waiter->start('SELECT pg_advisory_xact_lock(1)');
@@ -53,10 +55,14 @@ FROM pg_stat_activity JOIN pg_fast_locks_by_backend USING (pid)
 WHERE pid = $waiter_pid
 SQL
 is($waiter_row, $expected_row, "pg_fastps's own columns agree with SQL while the server has no free connection");
-like(columns_of($holder, 'age=,xact='), qr/^ +00:\d\d +00:\d\d$/, 'ages are shown for a backend in a transaction');
+like(
+	columns_of($holder, 'age=,xact='),
+	qr/^ +00:\d\d +00:\d\d$/,
+	'the age and xact columns show durations for a backend in a transaction');
 like(columns_of($monitor, 'xact='), qr/^ +-$/, 'an idle backend has no transaction age');
 
-# A transaction is ended, chained or aborted. pg_fastps must show its age exactly when pg_stat_activity has its start.
+# A transaction is ended, chained or aborted. The xact column must have a value if and only if
+# pg_stat_activity.xact_start has one.
 for my $statements ('COMMIT AND CHAIN', 'ROLLBACK AND CHAIN', 'COMMIT; BEGIN', 'SAVEPOINT s; SELECT 1 / 0',
 	'SELECT 1 / 0', 'COMMIT')
 {
@@ -100,29 +106,31 @@ my @bad_calls = (
 for my $call (@bad_calls)
 {
 	my @arguments = split ' ', $call->{arguments};
-	is_refused("the arguments \"@arguments\"", $call->{cause}, fastps($node, @arguments));
+	check_refusal("the arguments \"@arguments\"", $call->{cause}, fastps($node, @arguments));
 }
 
 # Output that cannot be written is an error, and so is a directory without a running server.
 for my $option ('--help', '--version')
 {
-	is_refused("$option into a full device", 'cannot write', run_program('sh', '-c', "pg_fastps $option >/dev/full"));
+	check_refusal("$option into a full device",
+		'cannot write', run_program('sh', '-c', "pg_fastps $option >/dev/full"));
 }
-is_refused('a directory that does not exist', 'No such file', run_program('pg_fastps', '-D', "$data_directory/none"));
-is_refused('a directory without a server', 'no server is running', run_program('pg_fastps', '-D', $node->basedir));
+check_refusal('a directory that does not exist',
+	'No such file', run_program('pg_fastps', '-D', "$data_directory/none"));
+check_refusal('a directory without a server', 'no server is running', run_program('pg_fastps', '-D', $node->basedir));
 
 # The board's permissions are too strict, and then too lax.
 chmod 0, $board_path;
-is_refused('a board that may not be read', 'permission denied', fastps($node));
+check_refusal('a board that may not be read', 'permission denied', fastps($node));
 chmod 0666, $board_path;
-is_refused('a board that anybody may write', 'cannot be trusted', fastps($node));
+check_refusal('a board that anybody may write', 'cannot be trusted', fastps($node));
 chmod 0600, $board_path;
 
 # Stop the server, but first keep a copy of its board for the next scenario.
 my $board_contents = slurp_file($board_path);
 $node->stop;
 ok(!-e $board_path, 'a clean stop removes the board');
-is_refused('a stopped server', 'no server is running', fastps($node));
+check_refusal('a stopped server', 'no server is running', fastps($node));
 
 # Returns the board's contents with one 32-bit field of the header overwritten.
 sub board_with_field
@@ -133,7 +141,8 @@ sub board_with_field
 	return $contents;
 }
 
-# Put invalid files where the stopped server had its board.
+# Put invalid files where the stopped server had its board. The offsets are those of two fields in the board's header:
+# the version of its layout, and the number of its per-process entries.
 my $layout_version_offset = 16;
 my $backend_entry_count_offset = 48;
 my @invalid_boards = (
@@ -156,7 +165,7 @@ for my $board (@invalid_boards)
 	open my $file, '>:raw', $board_path or die "cannot write $board_path: $!";
 	print $file $board->{contents};
 	close $file;
-	is_refused($board->{name}, $board->{cause}, fastps($node));
+	check_refusal($board->{name}, $board->{cause}, fastps($node));
 }
 $node->start;
 my (undef, undef, $status) = fastps($node);
@@ -165,7 +174,7 @@ is($status, 0, 'a starting server replaces an invalid board with one that pg_fas
 # Remove the board's file while the server runs, as systemd's RemoveIPC does. Forked backends inherit the mapping, but
 # the backends of an EXEC_BACKEND build have to open the board by its name.
 unlink $board_path;
-is_refused('a removed board', 'RemoveIPC', fastps($node));
+check_refusal('a removed board', 'RemoveIPC', fastps($node));
 if (children_are_forked())
 {
 	is(query($node, 'SELECT board FROM pg_fast_info'), 'NULL', 'pg_fast_info has no path for a removed board');
@@ -185,6 +194,6 @@ eventually_like(sub { slurp_file($node->logfile) }, qr/board .* has been removed
 # A server that has not loaded the library has no board.
 $node->append_conf('postgresql.conf', "shared_preload_libraries = ''");
 $node->restart;
-is_refused('a server without the library', 'shared_preload_libraries', fastps($node));
+check_refusal('a server without the library', 'shared_preload_libraries', fastps($node));
 
 done_testing();

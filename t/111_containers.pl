@@ -7,7 +7,8 @@ use Fastpaths;
 use Test::More;
 use JSON::PP 'decode_json';
 
-# Each of these prefixes runs the command that follows it in new namespaces.
+# Each of these prefixes runs the command that follows it in new namespaces. The first gives the command its own pids
+# and /proc, and needs no setup command, hence 'true'. The second gives the command an empty /dev/shm.
 my @in_container = in_namespaces('true', qw(--pid --fork --kill-child --mount-proc));
 plan skip_all => 'the kernel does not allow a new pid namespace' unless @in_container;
 my @with_other_shm = in_namespaces('mount -t tmpfs other /dev/shm');
@@ -22,7 +23,7 @@ sub fastps_with_prefix
 }
 
 # Checks that pg_fastps explains its failure when it does not share /dev/shm with the server.
-sub other_shm_is_reported
+sub check_other_shm_error
 {
 	my ($server) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -37,7 +38,7 @@ my $container = IPC::Run::start([ @in_container, 'postgres', '-D', $node->data_d
 
 END
 {
-	local $?;
+	local $?;    # keeps the exit status of the test
 	$container->kill_kill if $container;
 }
 
@@ -48,7 +49,7 @@ my $waiter = session($node, application_name => 'waiter');
 $holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
 $waiter->start('SELECT pg_advisory_xact_lock(1)');
 
-# Returns whether pg_fastps and pg_fast_titles() list the same pids with the same titles.
+# Returns whether pg_fastps and pg_fast_titles() list the same pids with the same process titles.
 sub listing_agrees_with_sql
 {
 	my ($prefix) = @_;
@@ -61,7 +62,8 @@ sub listing_agrees_with_sql
 	return $listed eq $expected;
 }
 
-# Outside the server's container, pg_fastps can show what the board has, but nothing that comes from /proc.
+# Outside the server's container, pg_fastps can show what is on the board (our shared memory segment in /dev/shm), but
+# nothing that comes from /proc. An unknown column is shown as "-".
 my @places = ({ name => 'on the host', prefix => [] }, { name => 'in a sidecar', prefix => \@in_container });
 for my $place (@places)
 {
@@ -91,20 +93,23 @@ for my $place (@places)
 		"$where, --blockers shows the waiter below the holder");
 
 	my $metrics = fastps_with_prefix($prefix, '--metrics');
-	like($metrics, qr/^pg_fastpaths_collector_up\S+ 1$/m, "$where, --metrics reports that the collector is up");
+	like($metrics, qr/^pg_fastpaths_collector_up\S+ 1$/m, "$where, --metrics reports that our worker is running");
 
 	(undef, $errors, $status) = fastps_with_prefix($prefix, '--crash');
 	like($errors, qr/no crash is on record/, "$where, --crash reports that there has been no crash");
 	is($status, 2, "$where, --crash exits with 2 if there has been no crash");
 }
 
-other_shm_is_reported('a server in a container');
+check_other_shm_error('a server in a container');
 
-# Kill the container while a sidecar watches the server, with an interval far longer than the test may take.
+# Kill the container while a sidecar runs --watch. The refresh interval is far longer than the test may take, so --watch
+# has to notice the server's death between two refreshes.
 my $watch_output = '';
 my $watch_errors = '';
 my $watch = IPC::Run::start([ @in_container, 'pg_fastps', '-D', $node->data_dir, '--watch=100000' ],
 	'>', \$watch_output, '2>', \$watch_errors, IPC::Run::timeout(180));
+
+# The first listing has been printed once the output has the checkpointer.
 $watch->pump until $watch_output =~ /checkpointer/ || !$watch->pumpable;
 my $container_pid = $container->{KIDS}[0]{PID};
 kill 'KILL', $container_pid;
@@ -117,6 +122,7 @@ like($crash_report, qr/First to die: the postmaster/, '--crash says that the pos
 like($crash_report, qr/First to die: .* holder /s, '--crash lists the sessions of a killed container');
 
 # Start the server outside any container, so that its pids are valid here. Then hide two of its processes in /proc.
+# The killed postmaster's lock file has to go, because its pid of 1 belongs to a live process here.
 unlink $node->data_dir . '/postmaster.pid';
 wait_until('the server starts', sub { $node->start(fail_ok => 1) });
 my $client = session($node, application_name => 'web');
@@ -128,6 +134,6 @@ like($output, qr/\Aweb +-\n\z/, 'a process that /proc hides is listed with only 
 like($errors, qr{\Apg_fastps: /proc hides}, 'pg_fastps warns that /proc hides the server');
 is($status, 0, 'pg_fastps exits with 0 although /proc hides the server');
 
-other_shm_is_reported('a server in the same pid namespace');
+check_other_shm_error('a server in the same pid namespace');
 
 done_testing();

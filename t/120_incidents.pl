@@ -63,6 +63,7 @@ for my $waiter (sort keys %waiter_pids)
 	is($blockers, "$expected\n", "the blockers column agrees with pg_blocking_pids() for the $waiter");
 }
 
+# The number after a process's activity is how many processes it blocks. A prepared transaction is shown as pid 0.
 my $migration_wait = qr/Lock:relation +$report_pid +ALTER TABLE waiting +1 AccessExclusiveLock on orders/;
 my $expected_tree = exactly_these_lines(
 	qr/PID +APP +XACT .*/,
@@ -78,7 +79,7 @@ like(scalar fastps($node, '--blockers'), $expected_tree, '--blockers describes e
 # Options:
 #   arguments   The arguments that make pg_fastps print the equivalent of the function.
 #   extra_keys  The keys that the JSON has in addition to the function's columns.
-sub json_agrees_with_function
+sub compare_json_with_function
 {
 	my ($function, %options) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -105,13 +106,14 @@ SQL
 	return;
 }
 
-# While the sessions are blocked, their titles do not change, so JSON and SQL can be compared exactly.
-json_agrees_with_function(
+# While the sessions are blocked, their process titles do not change, so JSON and SQL can be compared exactly.
+compare_json_with_function(
 	'pg_fast_titles',
 	arguments => ['--json'],
 	extra_keys => [qw(query waits_for held_up_by candidates blocks page_table_bytes mapped_bytes)]);
-json_agrees_with_function('pg_fast_title_history', arguments => [ '--json', '--history' ]);
+compare_json_with_function('pg_fast_title_history', arguments => [ '--json', '--history' ]);
 
+# The report's titles were idle, BEGIN, SELECT (with a duration and a query id), and idle in transaction (with neither).
 my $expected_history = exactly_these_lines(
 	qr/ *PID +SEQ +SINCE +DURATION_MS.*/,
 	qr/.* 1 .* idle/,
@@ -136,7 +138,8 @@ for my $arguments ('--json -o pid', '--metrics -p 1', '--history --crash', '--cr
 	is($status, 2, "pg_fastps $arguments exits with 2");
 }
 
-# Suspend the collector, so that the waits that it has copied to the board become too old to be shown.
+# The collector, our background worker, copies each process's wait to the board (our shared memory segment), where
+# pg_fastps reads it. Suspend the collector, so that those copies become too old to be shown.
 my $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
 wait_until("the reader's wait is shown as unknown",
@@ -164,6 +167,7 @@ my @unusual_roles = (
 	{ contains => 'ASCII control characters', name => "a\e[2J$newline_or_tab\"b\\", shown_as => 'a?[2J?"b\\' },
 	{ contains => 'a C1 control character', name => "c\xc2\x9b", shown_as => 'c?' },
 	{
+		# These are a right-to-left override, a left-to-right isolate, a right-to-left mark and a line separator.
 		contains => 'Unicode formatting characters',
 		name => "d\xe2\x80\x{ae}e\xe2\x81\x{a6}f\xe2\x80\x8f\xe2\x80\xa8",
 		shown_as => 'd?e?f??'
@@ -231,7 +235,7 @@ like(
 like($crash_report, qr/checkpointer/, '--crash lists auxiliary processes');
 like($crash_report, qr/^ *$report_pid .* BEGIN$/m, "--crash shows a backend's earlier titles");
 (undef, undef, $status) = fastps($node, '-p', $report_pid);
-is($status, 1, 'the ordinary listing does not have a backend from before the crash');
+is($status, 1, 'without --crash, -p exits with 1 for a backend from before the crash');
 
 # Kill the postmaster, which then has no chance to record the crash or to remove its board.
 my $idle_client = session($node);
@@ -247,7 +251,7 @@ wait_for_exit($_) for $postmaster_pid, @child_pids;
 like($errors, qr/is gone/, 'pg_fastps reports that a killed postmaster is gone');
 is($status, 2, 'pg_fastps exits with 2 after the postmaster was killed');
 
-sub killed_postmaster_is_reported
+sub check_report_of_killed_postmaster
 {
 	my ($when) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -260,10 +264,10 @@ sub killed_postmaster_is_reported
 	return;
 }
 
-killed_postmaster_is_reported('while the server is down');
+check_report_of_killed_postmaster('while the server is down');
 wait_until('the postmaster has been reaped', sub { !kill(0, $postmaster_pid) });
 $node->start;
-killed_postmaster_is_reported('after the server has been started again');
+check_report_of_killed_postmaster('after the server has been started again');
 $node->stop;
 is_deeply([ glob "$board_path*" ], [], 'a clean stop removes every board, including the board of a crash');
 

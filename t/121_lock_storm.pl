@@ -1,5 +1,8 @@
 # Tests the blockers that we report for long lock queues, against pg_blocking_pids(). It also tests what pg_fastps
 # still shows while the shared lock table cannot be read. If SOAK is set, the queues have 800 waiters.
+#
+# pg_fastps gets its data from two background workers. The collector samples each process's wait without taking a lock.
+# The blocker finder reads the shared lock table to find which process blocks which.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -10,8 +13,9 @@ use JSON::PP 'decode_json';
 plan skip_all => 'this needs make install-test-modules' unless has_test_modules();
 
 my $client_count = $ENV{SOAK} ? 800 : 60;
-my $max_listed_blockers = 256;
-my $prepared_count = $max_listed_blockers + 4;
+my $max_listed_blockers = 256;    # our shared memory has room for this many blockers of each process
+my $excess_blockers = 4;
+my $prepared_count = $max_listed_blockers + $excess_blockers;
 my $node = start_node(
 	'storm',
 	'max_connections = ' . ($client_count + 20),
@@ -74,7 +78,8 @@ for my $client (@clients)
 $parallel_leader->query(force_parallel($node));
 $parallel_leader->start('SELECT read_orders()');
 
-# The parallel leader does not wait for a lock itself, but it counts as blocked because its worker is blocked.
+# The clients and the parallel worker wait for locks. The parallel leader does not, but it counts as blocked because its
+# worker is blocked.
 my $waiter_count = $client_count + 1;
 my $blocked_count = $waiter_count + 1;
 wait_for($monitor, "SELECT count(*) = $waiter_count FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
@@ -92,6 +97,7 @@ eventually_is(\&listed_blockers, $expected_blockers, 'pg_fastps agrees with pg_b
 
 # Jam the lock table: one session holds all of its partition locks until it is cancelled. That stops the blocker
 # finder, but must not stop the collector. The holder then starts to wait for a partition lock.
+# jam_lock_table() shows the wait event "Extension" once it holds all the locks.
 $jammer->start('SELECT jam_lock_table()');
 wait_until('the lock table is jammed', sub { fastps($node, '-o', 'wait=', '-p', $jammer->pid) =~ /Extension/ });
 $holder->start('SELECT pg_advisory_lock(1)');
@@ -120,7 +126,7 @@ kill 'INT', map { $_->pid } @clients, $parallel_leader;
 eventually_ok(sub { fastps($node) !~ /blocker finder/ }, 'the blocker finder exits when no process waits');
 $monitor->query("ROLLBACK PREPARED 'forgotten'");
 
-# One statement is blocked by more prepared transactions than the board can list.
+# One statement is blocked by more prepared transactions than pg_fastps can list.
 $monitor->query('CREATE TABLE products ()');
 $monitor->query("BEGIN; LOCK products IN SHARE MODE; PREPARE TRANSACTION '$_'") for 1 .. $prepared_count;
 my $dropper = session($node);
@@ -132,7 +138,7 @@ my $dropper_row = wait_until(
 		return $row;
 	});
 is(scalar @{ $dropper_row->{blocked_by} }, $max_listed_blockers, "at most $max_listed_blockers blockers are listed");
-is($dropper_row->{unlisted_blockers}, 4, 'unlisted_blockers counts the blockers beyond the limit');
+is($dropper_row->{unlisted_blockers}, $excess_blockers, 'unlisted_blockers counts the blockers beyond the limit');
 $monitor->query("ROLLBACK PREPARED '$_'") for 1 .. $prepared_count;
 
 # The collector takes the only worker slot, so the blocker finder cannot start.

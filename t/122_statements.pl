@@ -1,5 +1,8 @@
 # Tests the statement that pg_fastps shows for each process, against pg_stat_activity and against the text that was
 # sent. It covers long texts, encodings, pg_fastpaths.track_query_text, and the statements in a crash report.
+#
+# pg_fastps reads the statements from the board, which is our shared memory segment. The collector, our background
+# worker, copies them there ten times a second.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -7,6 +10,7 @@ use Fastpaths;
 use Test::More;
 use Encode 'encode';
 
+# keep_constants stores statements as they were sent, instead of normalizing them.
 my $node = start_node('statements', @SIXTEEN_SLOTS, 'restart_after_crash = on', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
 my $board_path = $monitor->query('SELECT board FROM pg_fast_info');
@@ -38,7 +42,7 @@ sub statement_in_pg_stat_activity
 }
 
 # Checks the statement in --json, allowing the collector time to copy it to the board.
-sub statement_becomes
+sub statement_eventually_is
 {
 	my ($pid, $expected, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -61,16 +65,16 @@ sub cancel_statement
 
 # A session is new, then idle, then busy with a statement of the extended protocol.
 my $client = session($node);
-statement_becomes($client->pid, '', 'a new session has an empty statement');
+statement_eventually_is($client->pid, '', 'a new session has an empty statement');
 $client->query('SELECT 1; SELECT 2');
-statement_becomes($client->pid, 'SELECT 1; SELECT 2', 'an idle session shows its last statement');
+statement_eventually_is($client->pid, 'SELECT 1; SELECT 2', 'an idle session shows its last statement');
 $client->parse('SELECT pg_sleep($1)')->bind(undef, 1000)->execute->sync;
-statement_becomes($client->pid, 'SELECT pg_sleep($1)', 'a busy session shows its running statement');
+statement_eventually_is($client->pid, 'SELECT pg_sleep($1)', 'a busy session shows its running statement');
 cancel_statement($client);
 
 # A statement contains line breaks, a terminal escape sequence, a bell and a right-to-left override.
 $client->query("SELECT 1,\r\n\t  2 -- \e[2J\x07 \xe2\x80\xae!\n");
-statement_becomes(
+statement_eventually_is(
 	$client->pid,
 	statement_in_pg_stat_activity($client->pid),
 	'JSON preserves the control characters in a statement');
@@ -78,19 +82,19 @@ is( statement_in_table($client->pid),
 	"SELECT 1, 2 -- ?[2J? ?!\n",
 	'a table shows a statement with control characters as one printable line');
 
-# A statement of over a megabyte consists of three-byte characters. The padding moves the length limit to each byte of
-# a character in turn.
+# A statement of over a megabyte consists of three-byte characters. The padding shifts the characters, so that the
+# length limit falls on each of a character's three bytes in turn.
 for my $padding (0 .. 2)
 {
 	$client->query('SELECT 1 -- ' . ('x' x $padding) . ($kanji_utf8 x 400_000));
-	statement_becomes(
+	statement_eventually_is(
 		$client->pid,
 		statement_in_pg_stat_activity($client->pid),
 		"a long statement is truncated at the same character as in pg_stat_activity, with padding $padding");
 }
 
 # Statements are converted from the encoding of their database to UTF-8. The byte 0x81 is undefined in WIN1252, and
-# SQL_ASCII gives no meaning to 0xff.
+# becomes "?". SQL_ASCII gives no meaning to 0xff, which becomes the replacement character U+FFFD.
 my @conversions = (
 	{ database => 'latin1', sent => "caf\xe9", utf8 => "caf$e_acute_utf8" },
 	{ database => 'win1252', sent => "\x80 \x81", utf8 => "\xe2\x82\xac ?" },
@@ -102,17 +106,19 @@ for my $conversion (@conversions)
 	my $database = $conversion->{database};
 	my $session = session($node, database => $database);
 	$session->query("SELECT 1 -- $conversion->{sent}");
-	statement_becomes($session->pid, "SELECT 1 -- $conversion->{utf8}", "JSON shows a statement in $database as UTF-8");
+	statement_eventually_is($session->pid, "SELECT 1 -- $conversion->{utf8}",
+		"JSON shows a statement in $database as UTF-8");
 	like(
 		statement_in_table($session->pid),
 		qr/\ASELECT 1 -- [^\n\xff]+\n\z/,
 		"a table shows a statement in $database as one printable line");
 }
 
-# The server keeps 1023 bytes of a statement. After the first 12, that leaves room for 505 two-byte characters.
+# The server keeps 1023 bytes of a statement. After the 12 bytes of "SELECT 1 -- ", that leaves room for 505 two-byte
+# characters.
 my $euc_jp_client = session($node, database => 'euc_jp');
 $euc_jp_client->query('SELECT 1 -- ' . ($kanji_euc_jp x 1000));
-statement_becomes(
+statement_eventually_is(
 	$euc_jp_client->pid,
 	'SELECT 1 -- ' . ($kanji_utf8 x 505),
 	"a long statement is truncated at a character boundary of its database's encoding");
@@ -122,17 +128,17 @@ $client->query(force_parallel($node));
 $client->start('SELECT pg_sleep(1001)');
 my $worker_pid = wait_until('a parallel worker runs',
 	sub { $monitor->query('SELECT pid FROM pg_stat_activity WHERE leader_pid = ' . $client->pid) });
-statement_becomes($worker_pid, 'SELECT pg_sleep(1001)', "a parallel worker shows its leader's statement");
+statement_eventually_is($worker_pid, 'SELECT pg_sleep(1001)', "a parallel worker shows its leader's statement");
 unlike(scalar fastps($node, '--metrics'), qr/pg_sleep/, 'the metrics contain no statement text');
 cancel_statement($client);
 
-# A statement that overflows the fast-path slots is on the board twice: as the statement of its process, and in its
-# row of pg_fast_locks_by_query. Turning track_query_text off must erase both copies.
+# A statement that overflows (runs out of fast-path lock slots) is on the board twice: as the statement of its process,
+# and in its row of pg_fast_locks_by_query. Turning track_query_text off must erase both copies.
 set_up_cases($node, 'twenty_tables');
 my $twenty_tables = join ', ', map { "branch$_" } 1 .. 20;
 $client = session($node);
 $client->query("SELECT /* first secret */ FROM $twenty_tables LIMIT 0");
-statement_becomes(
+statement_eventually_is(
 	$client->pid,
 	statement_in_pg_stat_activity($client->pid),
 	'pg_fastps shows a statement that overflowed');
@@ -154,7 +160,7 @@ cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_locks_by_query'),
 	'>', 1, 'with track_query_text off, pg_fast_locks_by_query still gains rows');
 ok(!board_contains('second secret'), 'with track_query_text off, a new statement is not stored on the board');
 kill 'KILL', $client->pid;
-wait_for_restart($node, 1);
+wait_for_restart($node, 1);    # the first crash of this server
 unlike(slurp_file("$board_path.crash"), qr/secret/, 'with track_query_text off, a crash stores no statement');
 
 # Turn the setting on again.
@@ -165,8 +171,9 @@ my $bystander = session($node);
 my $non_ascii_statement = "SELECT '$e_acute_utf8'";
 $client->query('SELECT 3');
 $bystander->query($non_ascii_statement);
-statement_becomes($bystander->pid, $non_ascii_statement, 'with track_query_text on again, a statement is shown');
-statement_becomes($client->pid, 'SELECT 3', "with track_query_text on again, a second session's statement is shown");
+statement_eventually_is($bystander->pid, $non_ascii_statement, 'with track_query_text on again, a statement is shown');
+statement_eventually_is($client->pid, 'SELECT 3',
+	"with track_query_text on again, a second session's statement is shown");
 
 # A backend crashes after a statement that the suspended collector has not copied. The postmaster must copy that
 # statement for the crash report.
@@ -175,11 +182,13 @@ my $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
 $client->query('SELECT 4');
 my $client_pid = $client->pid;
-statement_becomes($client_pid, undef, 'statements are unknown while the collector is not running');
+statement_eventually_is($client_pid, undef, 'statements are unknown while the collector is not running');
 kill 'KILL', $client_pid;
+
+# The bystander's exit shows that the postmaster has noticed the crash. The suspended collector cannot exit by itself.
 wait_for_exit($bystander->pid);
 kill 'KILL', $collector_pid;
-wait_for_restart($node, 2);
+wait_for_restart($node, 2);    # the second crash of this server
 is(statement_in_json($client_pid, '--crash'),
 	'SELECT 4', '--crash --json has a statement that the collector had not copied');
 is(statement_in_json($bystander->pid, '--crash'),
@@ -189,15 +198,16 @@ like(
 	qr/^ *$client_pid .* SELECT 4$/m,
 	'the table of --crash has a statement that the collector had not copied');
 
-# A killed postmaster cannot copy any statement. The crash report may then show the collector's copy only for a backend
-# that has begun no later statement.
+# A killed postmaster cannot copy any statement, so the crash report has only the collector's copies. It must not show a
+# copy that is out of date: here the client runs another statement after the last copy, and the bystander does not.
 $monitor = session($node);
 $client = session($node);
 $bystander = session($node);
 $client->query('SELECT 5');
-statement_becomes($client->pid, 'SELECT 5', "the client's statement is shown before the postmaster is killed");
+statement_eventually_is($client->pid, 'SELECT 5', "the client's statement is shown before the postmaster is killed");
 $bystander->query('SELECT 5');
-statement_becomes($bystander->pid, 'SELECT 5', "the bystander's statement is shown before the postmaster is killed");
+statement_eventually_is($bystander->pid, 'SELECT 5',
+	"the bystander's statement is shown before the postmaster is killed");
 wait_for_collector_cycle($monitor);
 $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
@@ -221,7 +231,7 @@ $node->start;
 $client = session($node);
 my $long_statement = 'SELECT 1 -- ' . ('x' x 2**20);
 $client->query($long_statement);
-statement_becomes(
+statement_eventually_is(
 	$client->pid,
 	substr($long_statement, 0, $max_query_length),
 	'a statement is truncated to max_query_length bytes');

@@ -66,7 +66,8 @@ sub wait_columns
 	return $monitor->query("SELECT $columns FROM pg_fast_waits WHERE pid = " . $waiter->pid);
 }
 
-# Start a wait for each kind of lock. All of these waits go on at the same time.
+# Start a wait for each kind of lock. All of these waits go on at the same time. "description" is what the waits_for
+# column of pg_fastps must show.
 my @cases = (
 	{
 		name => 'a table',
@@ -129,7 +130,7 @@ my @cases = (
 		name => 'a role',
 		holder_runs => "COMMENT ON ROLE bob IS ''",
 		waiter_runs => "COMMENT ON ROLE bob IS ''",
-		description => qr/^ShareUpdateExclusiveLock on object \d+ of class 1260$/
+		description => qr/^ShareUpdateExclusiveLock on object \d+ of class 1260$/    # the OID of pg_authid
 	});
 my (%holder_of, %waiter_for);
 for my $case (@cases)
@@ -138,7 +139,7 @@ for my $case (@cases)
 	($holder_of{$name}, $waiter_for{$name}) = start_lock_wait(%$case);
 }
 
-# Use up the remaining connections, because names must be found even when no client can connect.
+# Use up the remaining connections, because the names of relations must be found even when no client can connect.
 my @idle_sessions;
 while (1)
 {
@@ -168,6 +169,7 @@ WHERE (kind, waits.mode, since) IS DISTINCT FROM ('lock', locks.mode, waitstart)
 SQL
 is($pids_with_wrong_wait, '', 'pg_fast_waits describes each lock request as pg_locks does');
 
+# held_up_by lists the confirmed blockers, and candidates the unconfirmed ones. A lock wait never has candidates.
 my $pids_with_wrong_blockers = $monitor->query(<<"SQL");
 SELECT pid FROM $waits_and_locks
 WHERE (held_up_by, candidates) IS DISTINCT FROM
@@ -213,7 +215,7 @@ eventually_is(sub { $monitor->query($wait_query) },
 is(query($node, $wait_query, user => 'ann'),
 	'AccessShareLock|t|NULL', "an ordinary role does not see the name of another database's relation");
 
-# Rename the table while its old name is cached on the board, and wait for the table again.
+# Rename the table while its old name is cached in our shared memory, and wait for the table again.
 $holder->query('ALTER TABLE orders RENAME TO sales; COMMIT');
 $waiter->outcome;
 end_sessions($holder, $waiter);
@@ -261,13 +263,15 @@ my $report_pid = $report->pid;
 my $migration_pid = $migration->pid;
 my $advisory_holder_pid = $advisory_holder->pid;
 my $advisory_waiter_pid = $advisory_waiter->pid;
+
+# The columns are pid, application, role, number of blocked processes, lock and statement. A dash means "none".
 my $tree_lines = join '\n',
   qr/$report_pid +- +\w+ +31 - +BEGIN; SELECT count.*/,
   qr/ \\_ $migration_pid +- +\w+ +30 AccessExclusiveLock on sales +BEGIN; ALTER.*/,
   qr/     \\_ .*/,
   qr/$advisory_holder_pid .*/,
   qr/ \\_ $advisory_waiter_pid .*/;
-eventually_like(\&blocker_tree, qr/\A$tree_lines\n\z/, '--blockers lists the root that blocks most processes first');
+eventually_like(\&blocker_tree, qr/\A$tree_lines\n\z/, '--blockers lists the queue with the most waiters first');
 
 # The readers have different roles, so the role column of their shared line has an asterisk.
 eventually_like(
@@ -289,7 +293,8 @@ my (undef, $errors, $status) = fastps($node, '--unfold');
 like($errors, qr/needs --blockers/, 'pg_fastps reports that --unfold needs --blockers');
 is($status, 2, '--unfold without --blockers exits with 2');
 
-# The report commits. One collector cycle must be enough to reset its blocked count.
+# The report commits. One cycle of the collector (our background worker that samples all processes) must be enough to
+# reset the number of processes that the report blocks.
 $report->query('COMMIT');
 wait_for_collector_cycle($monitor);
 is(blocked_count($report), 0, 'a session that has released its locks blocks no process');

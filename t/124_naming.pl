@@ -1,5 +1,6 @@
 # Tests the naming worker, the background worker that connects to a database to look up the names of the relations
-# that processes wait for. It must not obstruct any command. When it cannot find a name, the OID is shown instead.
+# that processes wait for. The worker must not make any command fail. When it cannot find a name, pg_fastps and
+# pg_fast_waits show the relation's OID instead.
 #
 # The test module pg_fastpaths_dawdle delays the worker: briefly in a database whose name begins with "slow", and until
 # the worker is terminated in a database whose name begins with "stuck".
@@ -17,7 +18,7 @@ $monitor->query('CREATE ROLE owner LOGIN CREATEDB');
 my $owner = session($node, user => 'owner');
 
 # Creates a database in which one session waits for a table that another has locked. Returns a hash with the holder,
-# the waiter and the table_oid. With the option lock_catalog, the holder locks pg_class too, which takes a superuser.
+# the waiter and the table_oid. With the option lock_catalog, a superuser is the holder, and locks pg_class too.
 sub start_wait_in_new_database
 {
 	my ($database, %options) = @_;
@@ -38,7 +39,7 @@ sub start_wait_in_new_database
 }
 
 # Checks how pg_fastps names the table of a wait from start_wait_in_new_database().
-sub table_is_shown_as
+sub table_is_eventually_shown_as
 {
 	my ($wait, $expected, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -62,9 +63,9 @@ sub naming_worker_error
 	return $error // '';
 }
 
-# The worker cannot read pg_class while it is locked, and must not queue for it.
+# While pg_class is locked, the worker cannot look up names, and must give up instead of queueing for the lock.
 my $wait = start_wait_in_new_database('locked_catalog', lock_catalog => 1);
-table_is_shown_as($wait, "relation $wait->{table_oid}", 'the OID is shown while pg_class is locked');
+table_is_eventually_shown_as($wait, "relation $wait->{table_oid}", 'the OID is shown while pg_class is locked');
 eventually_like(\&naming_worker_error, qr/lock timeout/, 'the naming worker gives up waiting for a locked catalog');
 
 # Release pg_class, and repeat the wait for the table.
@@ -72,7 +73,7 @@ $wait->{holder}->query('ROLLBACK; BEGIN');
 $wait->{waiter}->outcome;
 $wait->{holder}->query('LOCK orders');
 $wait->{waiter}->start('TABLE orders');
-table_is_shown_as($wait, 'orders', 'the name is shown once pg_class is no longer locked');
+table_is_eventually_shown_as($wait, 'orders', 'the name is shown once pg_class is no longer locked');
 end_sessions($wait->{holder}, $wait->{waiter});
 
 # The owner of a database gives it settings that would break a new connection. MULE_INTERNAL cannot be converted to
@@ -85,7 +86,7 @@ for my $setting ("client_encoding = '$client_encoding'", "default_text_search_co
 	query($node, "ALTER DATABASE misconfigured SET $setting", user => 'owner', database => 'japan');
 }
 my $log_offset = -s $node->logfile;
-table_is_shown_as($wait, 'orders', "a database's invalid settings do not stop the naming worker");
+table_is_eventually_shown_as($wait, 'orders', "a database's invalid settings do not stop the naming worker");
 is(slurp_file($node->logfile, $log_offset), '', "a database's invalid settings do not make the naming worker log");
 end_sessions($wait->{holder}, $wait->{waiter});
 
@@ -104,21 +105,26 @@ for my $command (@commands)
 		'no error', "an ordinary owner can run $command->{sql} while the naming worker is connected");
 }
 
-# The worker hangs in its database. Stop the server while the next worker hangs there too.
+# A worker that hangs exits after a timeout. A few seconds later another worker is started for the same name, and hangs
+# too. The server is stopped while that second worker hangs.
 $wait = start_wait_in_new_database('stuck');
 my $stuck_worker_pid = wait_for_naming_worker('stuck');
-eventually_is(sub { kernel_title($stuck_worker_pid) }, '', 'a naming worker that hangs is ended');
-table_is_shown_as($wait, "relation $wait->{table_oid}", 'the OID is shown when the naming worker hangs');
+my $stuck_worker_has_exited = sub { kernel_title($stuck_worker_pid) eq '' };    # an exited process has no ps title
+eventually_ok($stuck_worker_has_exited, 'a naming worker that hangs exits after its timeout');
+table_is_eventually_shown_as($wait, "relation $wait->{table_oid}", 'the OID is shown when the naming worker hangs');
 wait_for_naming_worker('stuck');
 $node->stop;
+
+# The postmaster logs "recalcitrant children" if it has to kill a process, and "abnormal" after an unclean shutdown.
 unlike(slurp_file($node->logfile), qr/recalcitrant|abnormal/, 'the server stops cleanly while a naming worker hangs');
 
-# The collector and the blocker finder take both worker slots, so the naming worker cannot start.
+# Our two other background workers take both worker slots, so the naming worker cannot start.
 $node->append_conf('postgresql.conf', "max_worker_processes = 2\nmax_logical_replication_workers = 0");
 $node->start;
 $owner = session($node, user => 'owner');
 $wait = start_wait_in_new_database('shop');
-table_is_shown_as($wait, "relation $wait->{table_oid}", 'pg_fastps shows the OID when no worker slot is free');
+table_is_eventually_shown_as($wait, "relation $wait->{table_oid}",
+	'pg_fastps shows the OID when no worker slot is free');
 is(query($node, 'SELECT relid, relation FROM pg_fast_waits'),
 	"$wait->{table_oid}|NULL", 'pg_fast_waits shows only the OID when no worker slot is free');
 is(crashes_in($node), '', 'no server process has crashed');

@@ -1,9 +1,10 @@
 # Tests that pg_fast_waits and pg_fastps find the process that holds the buffer pin that VACUUM waits for. The page is
 # checked against pg_buffercache.
 #
-# The blocker finder sends a signal to each process that has the table locked, to ask whether it has the pin. A process
-# that cannot answer is reported as a candidate. Each table also has a bystander: a session that has the table locked,
-# but holds no pin and must not be reported.
+# The blocker finder, one of our background workers, sends a signal to each process that has the table locked, to ask
+# whether it has the pin. A process that confirms the pin is listed in held_up_by, and a process that cannot answer is
+# listed in candidates. Each table also has a bystander: a session that has the table locked, but holds no pin and must
+# not be reported.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -12,6 +13,8 @@ use Test::More;
 
 my $node = start_node('pins', 'max_connections = 50', 'log_lock_waits = on');
 my $monitor = session($node);
+
+# The monitor keeps advisory lock 1 throughout, so that the holder in the case "blocked" has a lock to wait for.
 $monitor->query(<<'SQL');
 CREATE EXTENSION pg_buffercache;
 CREATE ROLE ann LOGIN;
@@ -20,16 +23,17 @@ SELECT pg_advisory_lock(1)
 SQL
 $monitor->query("CREATE TABLE lookup$_ AS SELECT 1") for 1 .. 20;
 
-# Twenty more pins push a backend's first pin out of its small array of pins and into its hash table.
+# Twenty more pins push a backend's first pin out of its array of eight pins: the pin "spills" into a hash table.
 my $pin_twenty_more_pages = join '; ', map { "DECLARE c$_ CURSOR FOR TABLE lookup$_; MOVE c$_" } 1 .. 20;
 
 # Each case has a table of its own, in which the row with id 300 is in block 1. The keys are:
+#   name          Identifies the case in the rest of this file.
 #   description   Describes the process that holds the pin.
 #   runs          The statements that the holder completes in its transaction.
 #   starts        The statement that the holder then starts and does not complete.
 #   wait_event    The wait that this statement ends up in.
 #   index         The index that has the pinned page, if the page is not in the table.
-#   is_candidate  The holder cannot answer the signal.
+#   is_candidate  True if the holder cannot answer the signal.
 my @cases = (
 	{
 		name => 'idle',
@@ -114,6 +118,7 @@ $monitor->query('DELETE FROM accounts WHERE id > 900');
 my (%holder_session, %bystander_session, %vacuum_session);
 my (%holder_pid, %bystander_pid, %vacuum_pid);
 
+# Do not leave a suspended backend behind if the test dies.
 END
 {
 	kill 'CONT', $holder_pid{stopped} if $holder_pid{stopped};
@@ -135,7 +140,7 @@ sub pin_page
 		return wait_until("$case->{description} reaches its wait", sub { $monitor->query($sql) });
 	}
 
-	# A statement that never waits has no wait event to show that it has reached the page.
+	# This statement never waits, so only pg_buffercache can show that it has pinned the page.
 	wait_for($monitor, <<"SQL");
 SELECT count(*) = 1 FROM pg_buffercache
 WHERE relfilenode = pg_relation_filenode('$case->{table}') AND pinning_backends > 0 AND relblocknumber = 1
@@ -144,7 +149,7 @@ SQL
 }
 
 # Returns columns of the row that pg_fast_waits has for the VACUUM of a case.
-sub vacuum_wait
+sub vacuum_wait_columns
 {
 	my ($case_name, $columns) = @_;
 	return $monitor->query("SELECT $columns FROM pg_fast_waits WHERE pid = $vacuum_pid{$case_name}");
@@ -185,7 +190,7 @@ SELECT min(relblocknumber) FROM pg_buffercache
 WHERE relfilenode = pg_relation_filenode('$relation') AND relforknumber = 0 AND pinning_backends = 2
 SQL
 	eventually_is(
-		sub { vacuum_wait($name, 'kind, relation, block, held_up_by, candidates') },
+		sub { vacuum_wait_columns($name, 'kind, relation, block, held_up_by, candidates') },
 		"pin|$relation|$block|{@holders}|{@candidates}",
 		"pg_fast_waits describes the wait for $pin");
 
@@ -209,7 +214,7 @@ else
 is($monitor->query("SELECT pg_relation_filenode('payments') <> 'payments'::regclass"),
 	't', 'the file number of the rewritten table differs from its OID');
 
-# Pin waits appear in the tree of --blockers. The monitor is the first root, because it blocks two processes: a session
+# Pin waits appear in the tree of --blockers. The monitor comes first, because it blocks two processes: a session
 # that waits for its advisory lock, and the VACUUM that waits for that session's pin.
 my $tree = fastps($node, '--blockers');
 my $monitor_pid = $monitor->pid;
@@ -238,28 +243,29 @@ is(scalar @logged_waits, 1, 'asking a process about its pins does not make it lo
 
 # Resume the stopped holder.
 kill 'CONT', $holder_pid{stopped};
-eventually_is(sub { vacuum_wait('stopped', 'held_up_by, candidates') },
+eventually_is(sub { vacuum_wait_columns('stopped', 'held_up_by, candidates') },
 	"{$holder_pid{stopped}}|{}", 'a candidate becomes a confirmed holder once it can answer');
 
 # The idle session's cursor moves to the next page. VACUUM is suspended meanwhile, so that it cannot get there first.
 kill 'STOP', $vacuum_pid{idle};
 $holder_session{idle}->query('MOVE 200 c');
 kill 'CONT', $vacuum_pid{idle};
-eventually_is(sub { vacuum_wait('idle', 'block, held_up_by') },
+eventually_is(sub { vacuum_wait_columns('idle', 'block, held_up_by') },
 	"2|{$holder_pid{idle}}", 'pg_fast_waits shows the new page when VACUUM goes on to wait for another pin');
 
 # When no process is asked about its pins, the holder cannot be told apart from the bystander.
 $monitor->query('ALTER SYSTEM SET pg_fastpaths.ask_pin_holders = off');
 $node->reload;
 my $lock_holder_pids = join ',', sort { $a <=> $b } $holder_pid{idle}, $bystander_pid{idle};
-eventually_is(sub { vacuum_wait('idle', 'held_up_by, ARRAY(SELECT unnest(candidates) ORDER BY 1)') },
+eventually_is(sub { vacuum_wait_columns('idle', 'held_up_by, ARRAY(SELECT unnest(candidates) ORDER BY 1)') },
 	"{}|{$lock_holder_pids}", 'with ask_pin_holders off, every process that has the table locked is only a candidate');
 
 # The idle session commits, which releases its pin.
 $holder_session{idle}->query('COMMIT');
 my (undef, $vacuum_error) = $vacuum_session{idle}->outcome;
 is($vacuum_error, undef, 'VACUUM completes when the holder of the pin commits');
-eventually_is(sub { vacuum_wait('idle', 'count(*)') }, 0, 'pg_fast_waits has no row for a VACUUM that has completed');
+eventually_is(sub { vacuum_wait_columns('idle', 'count(*)') },
+	0, 'pg_fast_waits has no row for a VACUUM that has completed');
 
 is(crashes_in($node), '', 'no server process has crashed');
 $node->stop('immediate');

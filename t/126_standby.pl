@@ -1,5 +1,6 @@
 # Tests that pg_fast_waits and pg_fastps --blockers show what blocks WAL replay on a standby. Sessions on the standby
-# cause each kind of conflict in turn: on a lock, on a buffer pin, and on a snapshot.
+# cause each kind of conflict in turn: on a lock, on a buffer pin, and on a snapshot. In pg_fast_waits, held_up_by lists
+# the confirmed blockers, and candidates lists the possible blockers that could not be confirmed.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -30,14 +31,15 @@ sub flush_wal
 }
 
 # Returns columns of the row that pg_fast_waits has for the startup process, which replays the WAL.
-sub replay_wait
+sub replay_wait_columns
 {
 	my ($columns) = @_;
 	return $monitor->query("SELECT $columns FROM pg_fast_waits WHERE pid = $startup_pid");
 }
 
-# Checks that the tree of --blockers comes to consist of exactly these lines, each given as a pattern.
-sub tree_becomes
+# Asserts that the output of --blockers eventually consists of exactly these lines, each given as a pattern. The columns
+# are the pid, the number of processes that it blocks, and what it waits for.
+sub tree_eventually_is
 {
 	my ($line_patterns, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
@@ -54,11 +56,11 @@ $report->query('BEGIN; TABLE orders');
 $writer->query('ALTER TABLE orders ADD note int');
 flush_wal();
 eventually_is(
-	sub { replay_wait('kind, mode, relation, held_up_by') },
+	sub { replay_wait_columns('kind, mode, relation, held_up_by') },
 	"lock|AccessExclusiveLock|orders|{$report_pid}",
 	'pg_fast_waits shows the lock that blocks replay');
 $reader->start('TABLE orders');
-tree_becomes(
+tree_eventually_is(
 	[
 		qr/$report_pid +2 -/,
 		qr/ \\_ $startup_pid +1 AccessExclusiveLock on orders/,
@@ -75,17 +77,18 @@ $reader->query('BEGIN; TABLE invoices');
 $writer->query('VACUUM invoices');
 flush_wal();
 eventually_is(
-	sub { replay_wait('kind, relation, block, held_up_by, candidates') },
+	sub { replay_wait_columns('kind, relation, block, held_up_by, candidates') },
 	"pin|invoices|0|{$report_pid}|{}",
 	'pg_fast_waits shows the pin that blocks replay');
-tree_becomes([ qr/$report_pid +1 -/, qr/ \\_ $startup_pid +0 a pin on invoices, block 0/ ],
+tree_eventually_is([ qr/$report_pid +1 -/, qr/ \\_ $startup_pid +0 a pin on invoices, block 0/ ],
 	'--blockers shows the startup process below the holder of a pin');
 $report->query('COMMIT');
 $reader->query('COMMIT');
 $primary->wait_for_catchup($standby);
 
 # Two snapshots block the replay of a VACUUM. The export connected last but takes the older snapshot, so that the order
-# of the snapshots differs from the order of the processes. The reader locks the table but has no snapshot.
+# of the snapshots differs from the order of the processes. The INSERT between the two snapshots makes their ages
+# differ. The reader locks the table but has no snapshot.
 for my $session ($export, $report)
 {
 	$session->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
@@ -97,12 +100,12 @@ $writer->query('DELETE FROM events');
 $writer->query('VACUUM (TRUNCATE false) events');
 flush_wal();
 eventually_is(
-	sub { replay_wait('kind, held_up_by, candidates[:2]') },
+	sub { replay_wait_columns('kind, held_up_by, candidates[:2]') },
 	"recovery|{}|{$export_pid,$report_pid}",
 	'pg_fast_waits shows only candidates for a snapshot conflict, with the oldest snapshot first');
-is(replay_wait("$reader_pid = ANY (candidates)"),
+is(replay_wait_columns("$reader_pid = ANY (candidates)"),
 	'f', 'a session without a snapshot is not a candidate for a snapshot conflict');
-tree_becomes(
+tree_eventually_is(
 	[
 		qr/$export_pid \(candidate\) +0 -/,
 		qr/ \\_ $startup_pid +0 the end of old snapshots/,
@@ -119,7 +122,8 @@ $export->query('COMMIT');
 $report->query('COMMIT');
 $primary->wait_for_catchup($standby);
 flush_wal();
-eventually_is(sub { replay_wait('count(*)') }, 0, 'pg_fast_waits has no row for replay once the conflict has ended');
+eventually_is(sub { replay_wait_columns('count(*)') },
+	0, 'pg_fast_waits has no row for replay once the conflict has ended');
 is(crashes_in($standby), '', 'no process of the standby has crashed');
 
 done_testing();

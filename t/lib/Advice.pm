@@ -1,5 +1,6 @@
 # This module has the functions that the tests of pg_fast_advice() share. They run a workload, read the advice about
-# the workload, and check that following the advice helps. Call use_node_for_advice() first.
+# the workload, and check that following the advice ends its overflows (lock requests that find no free fast-path slot).
+# Call use_node_for_advice() first.
 package Advice;
 
 use strict;
@@ -10,8 +11,8 @@ use JSON::PP 'decode_json';
 use Test::More;
 
 our @EXPORT = qw(
-  use_node_for_advice advice_rows statement_rows select_columns count_overflows advice_cures_overflows
-  create_partitions_sql restart_after fix_adds_predicted_memory);
+  use_node_for_advice advice_rows advice_except_more_slots select_columns run_and_count_overflows check_advice_and_cure
+  create_partitions_sql restart_after shared_memory_mb memory_grew_as_predicted_ok);
 
 my $node;                # the server under test
 my $monitor;             # the session that reads the advice
@@ -39,8 +40,9 @@ sub advice_rows
 	return @{ decode_json($json) };
 }
 
-# Like advice_rows(), but without the row that recommends more slots, which counts the other rows' overflows again.
-sub statement_rows
+# Returns the rows of advice_rows() except the one that recommends more fast-path slots. That row is about the same
+# overflows as the other rows.
+sub advice_except_more_slots
 {
 	my (%options) = @_;
 	return grep { $_->{kind} !~ /^(raise_setting|upgrade)$/ } advice_rows(%options);
@@ -76,7 +78,7 @@ sub run_workload
 #   setup_sql      a query to run once, before the warm-up
 #   warm_up_runs   the number of runs before the reset, by default 1
 #   connect_with   a hash of start-up parameters for the session, such as the user or a setting
-sub count_overflows
+sub run_and_count_overflows
 {
 	my ($workload) = @_;
 	$workload_session->close if $workload_session;
@@ -104,20 +106,20 @@ sub count_overflows
 # Checks that a workload gets exactly one row of advice, and that following the advice ends the overflows. Returns the
 # row. The arguments are:
 #   name           a noun phrase that describes the workload, for the names of the assertions
-#   workload       the workload, in the form that count_overflows() takes
+#   workload       the workload, as for run_and_count_overflows()
 #   kind, object   the expected values of these columns
 #   says           a pattern that the text of the advice must match
 #   does_not_say   optionally, a pattern that the text must not match
 #   cure           the workload as changed to follow the advice. If there is no cure, the SQL in the row's "fix" column
 #                  is executed, and the original workload is run again.
-sub advice_cures_overflows
+sub check_advice_and_cure
 {
 	my (%test) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my $name = $test{name};
 
-	my $overflows = count_overflows($test{workload});
-	my @rows = statement_rows();
+	my $overflows = run_and_count_overflows($test{workload});
+	my @rows = advice_except_more_slots();
 	my $row = $rows[0];
 	is_deeply([ map { $_->{kind} } @rows ], [ $test{kind} ], "$name gets one row of advice, of kind $test{kind}");
 	is($row->{object}, $test{object}, "the advice for $name is about $test{object}");
@@ -130,12 +132,12 @@ sub advice_cures_overflows
 
 	$monitor->query($row->{fix}) unless $test{cure};
 	my $cured_workload = $test{cure} // $test{workload};
-	is(count_overflows($cured_workload), 0, "following the advice for $name ends the overflows");
+	is(run_and_count_overflows($cured_workload), 0, "following the advice for $name ends the overflows");
 	return $row;
 }
 
-# Returns the SQL that creates a partition TABLE_SUFFIX for each suffix. In $bounds, which is the text that follows FOR
-# VALUES, each question mark stands for the suffix.
+# Returns the SQL that creates a partition for each suffix. Each question mark in $bounds stands for the suffix. For
+# example, ('t', 'IN (?)', 1, 2) creates t_1 FOR VALUES IN (1) and t_2 FOR VALUES IN (2).
 sub create_partitions_sql
 {
 	my ($table, $bounds, @suffixes) = @_;
@@ -162,19 +164,17 @@ sub shared_memory_mb
 	return $monitor->query("SELECT setting FROM pg_settings WHERE name = 'shared_memory_size'");
 }
 
-# Applies the fix of a row of advice, restarts the server, and checks that shared memory has grown by the amount that
-# the advice predicted. $name describes the workload. Returns the monitor for the restarted server.
-sub fix_adds_predicted_memory
+# Asserts that shared memory has grown from $mb_before by the amount that a row of advice predicted. The caller has
+# applied the row's fix and restarted the server. $name describes the workload.
+sub memory_grew_as_predicted_ok
 {
-	my ($row, $name) = @_;
+	my ($row, $mb_before, $name) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	my ($predicted_mb) = $row->{advice} =~ /adds (?:under )?(\d+) MB/;
-	my $mb_before = shared_memory_mb();
-	restart_after($row->{fix});
 	my $added_mb = shared_memory_mb() - $mb_before;
 	cmp_ok(abs($added_mb - $predicted_mb),
 		'<=', 1, "the fix for $name adds the predicted $predicted_mb MB of shared memory, to within 1 MB");
-	return $monitor;
+	return;
 }
 
 1;

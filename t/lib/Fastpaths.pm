@@ -17,7 +17,7 @@ use Session;
 use Test::More;
 use Time::HiRes qw(time usleep);
 
-# Each group of names is a section of this file, except the last, which comes from PostgreSQL::Test::Utils.
+# The names are grouped as the sections of this file are. The last two are re-exported from PostgreSQL::Test::Utils.
 our @EXPORT = qw(
   @SIXTEEN_SLOTS new_node start_node session query major_version force_parallel crashes_in calls_of_all_functions
   has_test_modules
@@ -125,8 +125,8 @@ sub crashes_in
 	return join '', @crash_lines;
 }
 
-# Returns a list of queries, one for each C function of the extension, that call the function. A function that requires
-# an argument is passed the text 'SELECT 1'.
+# Returns one query for each C function of the extension, such as "SELECT * FROM pg_fast_titles()". A function that
+# requires an argument is passed the text 'SELECT 1'.
 sub calls_of_all_functions
 {
 	my ($session) = @_;
@@ -182,7 +182,8 @@ sub wait_for_exit
 	return wait_until("process $pid has exited", sub { kernel_title($pid) eq '' });
 }
 
-# Waits until the collector has completed a cycle that began after this call.
+# Waits until the collector (our background worker that samples all processes ten times a second) has completed a cycle
+# that began after this call.
 sub wait_for_collector_cycle
 {
 	my ($session) = @_;
@@ -190,7 +191,8 @@ sub wait_for_collector_cycle
 	return wait_for($session, "SELECT collector_heartbeat > '$now' FROM pg_fast_info");
 }
 
-# Waits until the activity history includes the moment of this call.
+# Waits until the activity history (the collector's stored samples) has caught up with the time of this call. That takes
+# up to about a second, because the collector stores each second's samples when that second is over.
 sub wait_for_history_of_now
 {
 	my ($session) = @_;
@@ -211,8 +213,9 @@ sub wait_for_restart
 	return wait_until('the server accepts connections', sub { eval { query($node, 'SELECT 1') } });
 }
 
-# Waits until pg_stat_activity lists every child of the postmaster except the collector. A backend leaves that view
-# before it has finished exiting, and the blocker finder is never in it, so both kinds of process are then gone.
+# Waits until no backend is in the middle of exiting, and the blocker finder (our background worker that finds which
+# process blocks which) has exited too. Such processes are children of the postmaster that pg_stat_activity does not
+# list. The collector is not listed there either, but it never exits, so it is ignored.
 sub wait_for_exiting_processes
 {
 	my ($node, $monitor) = @_;
@@ -247,8 +250,8 @@ sub end_sessions
 	return;
 }
 
-# Creates the table "orders" and three sessions that queue for its lock. The application "report" has read the table
-# and is idle in its transaction. It blocks an ALTER TABLE from "migrate", which blocks a read from "web".
+# Creates the table "orders" and three sessions that queue for its lock. The session "report" has read the table and
+# is idle in its transaction. That blocks an ALTER TABLE from "migrate", which blocks a read from "web".
 # Returns the sessions in that order, once the activity history has both waits and they have lasted 1.5 seconds.
 # The optional $sql_comment is appended to the ALTER TABLE.
 sub create_lock_queue
@@ -317,7 +320,8 @@ sub eventually_like
 # ---- The workloads in test/cases ----
 #
 # A case is a directory of SQL files: setup.sql creates the tables, txn.sql is a transaction that overflows 16 fast-path
-# slots, and the optional warm.sql prepares a session for that transaction.
+# slots, and the optional warm.sql prepares a session for that transaction. An overflow is a lock request that finds no
+# free fast-path slot.
 
 our @CASES = qw(twenty_tables many_indexes unpruned_partitions generic_plan_spike long_transaction one_group);
 
@@ -388,7 +392,8 @@ sub lock_counts
 }
 
 # Checks that the overflows by database, by query and by relation each add up to the total in pg_fast_locks.
-# Returns an empty string if they do, and otherwise a row with all the sums.
+# Returns an empty string if they do, and otherwise a row with all the sums. Overflows that found our table of relations
+# full are "unattributed", and are expected to be missing from the sums by query and by relation.
 sub overflow_sum_mismatch
 {
 	my ($session) = @_;
@@ -427,11 +432,12 @@ sub has_program
 	return scalar grep { -x "$_/$program" } @directories;
 }
 
-# Runs SQL on an SQLite file, such as a recording of pg_fastps, and returns the rows without the final newline.
+# Runs SQL on an SQLite file, such as one that pg_fastps has recorded, and returns the rows without the final newline.
 sub sqlite
 {
 	my ($file, $sql) = @_;
-	my $rows = run_program('sqlite3', '-cmd', '.timeout 10000', $file, $sql);
+	my $wait_while_file_is_locked = '.timeout 10000';    # milliseconds
+	my $rows = run_program('sqlite3', '-cmd', $wait_while_file_is_locked, $file, $sql);
 	return $rows =~ s/\n\z//r;
 }
 
@@ -448,7 +454,7 @@ sub in_namespaces
 	return @prefix;
 }
 
-# Runs pg_fastps on the node's data directory, and returns what run_program returns.
+# Runs pg_fastps (our replacement for ps) on the node's data directory, and returns what run_program returns.
 sub fastps
 {
 	my ($node, @arguments) = @_;
@@ -525,8 +531,8 @@ sub collector_pid_of
 	return wait_until('the collector runs', $get_pid);
 }
 
-# Returns the title of a process as the kernel has it, without trailing blanks. Returns an empty string if the process
-# has exited.
+# Returns the process title that ps would show, without trailing blanks. The title is read from the kernel's /proc, and
+# not from the extension. Returns an empty string if the process has exited.
 sub kernel_title
 {
 	my ($pid) = @_;

@@ -1,5 +1,6 @@
 # Lists every name of ours that a user's program can depend on: SQL objects, settings, the flags and columns of
-# pg_fastps, alerts, metrics and JSON keys. Each becomes one line, in the format of the files in test/released.
+# pg_fastps, alerts, metrics and JSON keys. Each name becomes one line, such as "flag --json", in the format of the
+# files in test/released.
 package Interface;
 
 use strict;
@@ -45,7 +46,7 @@ sub command_line_interface
 	# The spellings of one flag are separated by commas.
 	my @flags = map { split /,/ } $flag_section =~ /^  (-[^\s{]+)/mg;
 
-	# The list of columns has two labels in it, and ends at the first empty line.
+	# The list of columns ends at the first empty line. Its two subheadings are not columns.
 	$column_section =~ s/\n\n.*//s;
 	$column_section =~ s/as in ps:|our own://g;
 	my @columns = split ' ', $column_section;
@@ -55,12 +56,13 @@ sub command_line_interface
 	return @lines;
 }
 
-# Returns a line for each alert rule, each metric and each series.
+# Returns a line for each Prometheus alert rule, each metric, and each series (a metric with its labels).
 sub monitoring_interface
 {
 	my ($node) = @_;
 	my @lines = map { "alert $_" } slurp_file('monitoring/alerts.yml') =~ /alert: (\w+)/g;
 
+	# Some metrics, such as in_recovery, appear only after the collector (our background worker) has run.
 	my $metrics;
 	wait_until(
 		'the metrics that come from the collector are shown',
@@ -79,8 +81,8 @@ sub monitoring_interface
 	return @lines;
 }
 
-# Returns a line with the dotted path of each key in a decoded JSON value, at any depth. An array adds nothing to the
-# path of its elements.
+# Returns a line with the dotted path of each key in a decoded JSON value, at any depth. Arrays are skipped: for the
+# path "top" and the value [{"a": {"b": 1}}], the lines are "json top.a" and "json top.a.b".
 sub json_key_lines
 {
 	my ($path, $value) = @_;
@@ -108,7 +110,7 @@ sub json_interface
 	$json_by_output{processes} = fastps($node, '--json');
 	$json_by_output{history} = fastps($node, '--json', '--history');
 
-	# --at and --top print rows only if the activity history has a statement.
+	# --at and --top read the collector's stored samples, and print rows only if a statement has been sampled.
 	my $time_during_sleep = $session->query("SELECT now() + interval '0.5 s' FROM pg_sleep(1.5)");
 	wait_for_history_of_now($session);
 	$json_by_output{at} = fastps($node, '--json', '--at', $time_during_sleep);

@@ -86,7 +86,8 @@ sub message
 	return $self->write_bytes($type . pack('N', 4 + length $body) . $body);
 }
 
-# Sends a Query message, which starts the SQL over the simple protocol.
+# Sends the SQL in a Query message of the simple protocol, without waiting for the result. finish() or outcome() reads
+# the result.
 sub start
 {
 	my ($self, $sql) = @_;
@@ -115,7 +116,9 @@ sub bind_portal
 	my ($self, $portal, $statement_name, @values) = @_;
 	my $names = pack('Z* Z*', $portal, $statement_name // '');
 	my $no_format_codes = pack('n', 0);
-	my $parameters = pack('n/(N/a)', @values);
+	my $parameters = pack('n/(N/a)', @values);    # the number of values, and then the length and bytes of each
+
+	# The first list of format codes is for the parameters, and the second is for the result columns.
 	return $self->message('B', $names . $no_format_codes . $parameters . $no_format_codes);
 }
 
@@ -177,7 +180,7 @@ sub on_message
 sub read_message
 {
 	my ($self) = @_;
-	my $header_length = 5;
+	my $header_length = 5;    # the type letter, and a four-byte length that counts itself
 	my $bytes_read = read($self->{socket}, my $header, $header_length) // 0;
 	return if $bytes_read != $header_length;
 
@@ -200,6 +203,7 @@ sub store_message
 	}
 	elsif ($type eq 'E')    # ErrorResponse
 	{
+		# Each field is a code letter and a string. M is the message, and H is the hint.
 		my @message_and_hint = $body =~ /\0[MH]([^\0]*)/g;
 		$self->{error} = join ' ', @message_and_hint;
 	}

@@ -1,8 +1,12 @@
-# Generates a random workload that an ordinary role can run on test/odd_schema.sql. The server's reply to a step depends
-# only on the steps before it, so two servers that get the same steps must give the same replies.
+# Generates a random workload that an ordinary role can run on test/odd_schema.sql. The workload is a series of steps,
+# each of which is a few protocol messages. The server's reply to a step depends only on the steps so far, so two
+# servers that get the same steps must give the same replies.
+#
+# The workload avoids several sequences that crash even a stock server, which is PostgreSQL without our extension.
 #
 # A seed must keep giving the same workload, so that a failure can be repeated. Every call of rand() or pick_random()
-# uses up one random number, even for a choice that is then discarded. Do not reorder these calls.
+# uses up one random number, even for a choice that is then discarded. Do not reorder these calls. A choice that is
+# listed several times is that much more likely.
 package Workload;
 
 use strict;
@@ -15,9 +19,10 @@ our @EXPORT = qw(set_up_odd_schema random_step);
 # These options leave out most of what varies from one run of a query to the next.
 my $EXPLAIN_ANALYZE = 'EXPLAIN (ANALYZE, COSTS OFF, TIMING OFF, SUMMARY OFF, BUFFERS OFF)';
 
-my $INT4ABS_OID = 1251;
+my $INT4ABS_OID = 1251;    # the built-in function int4abs(), whose OID is fixed
 
-# Creates the role "app", which owns the schema's objects, and the role "insider", of which app is a member.
+# Creates the objects that the random workload uses, such as nested partitions, inheritance diamonds and recursive
+# triggers. They belong to the role "app", which is a member of the role "insider".
 sub set_up_odd_schema
 {
 	my ($node) = @_;
@@ -49,8 +54,9 @@ sub quote_literal
 	return "'$text'";
 }
 
-# Some of these queries fail on purpose, during parse analysis, planning or execution. The last query has the word
-# "hunter2", which a test can search for to see whether a statement's text is shown to another role.
+# Some of these queries fail on purpose, during parse analysis, planning or execution. The function wide() locks every
+# partition of "part". The other functions and the domain "checked" call wide(). The last query has the word "hunter2",
+# which a test can search for to see whether a statement's text is shown to another role.
 sub random_select
 {
 	my @table_counts = map { 'SELECT count(*) FROM ' . random_table() } 1 .. 3;
@@ -168,9 +174,10 @@ sub random_statement
 	}
 	return $sql if rand() < 0.9;
 
-	# One statement in ten runs inside a function that catches its errors, during either execution or planning. A stock
-	# server uses freed memory if planning removes the portal or the prepared statement that is being planned.
+	# One statement in ten runs inside a function that catches its errors, during either execution or planning.
 	my @functions = ('attempt');
+
+	# A stock server uses freed memory if planning removes the portal or the prepared statement that is being planned.
 	push @functions, 'attempt_while_planning' if $sql !~ /CLOSE|DEALLOCATE/;
 	my $function = pick_random(@functions);
 	return "SELECT $function(" . quote_literal($sql) . ')';
@@ -178,7 +185,8 @@ sub random_statement
 
 # ---- Protocol messages ----
 #
-# A message is an array that holds the name of a method of Session, followed by the arguments for that method.
+# A message is an array that holds the name of a method of Session, followed by the arguments for that method. For
+# example, [ start => $sql ] stands for $session->start($sql), which sends a simple Query.
 
 sub query_message
 {
@@ -223,7 +231,7 @@ sub random_extended_messages
 	my ($executed_name) = $sql =~ m{(?:^|\*/ |AS )EXECUTE (\w)};
 	$statement_name = '' if defined $executed_name && $executed_name le $statement_name;
 
-	# A stock server crashes when EXECUTE ends the transaction.
+	# A stock server crashes when EXECUTE ends the transaction. EXECUTE cannot refer to the unnamed statement.
 	$statement_name = '' if $sql =~ /BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE/;
 
 	# A stock server crashes when EXECUTE removes the statement that is being planned, and when it describes a FETCH
@@ -234,8 +242,8 @@ sub random_extended_messages
 		$portal_name = '';
 	}
 
-	my @parameters = $sql =~ /\$1/ ? (2) : ();
-	my $row_limit = pick_random(0, 0, 2);
+	my @parameters = $sql =~ /\$1/ ? (2) : ();    # $1 is always given the value 2
+	my $row_limit = pick_random(0, 0, 2);    # 0 means no limit
 	my $close_statement = close_message('S', $statement_name);
 	my $parse = [ parse => $sql, $statement_name ];
 	my $bind = [ bind_portal => $portal_name, $statement_name, @parameters ];
@@ -258,7 +266,7 @@ sub random_extended_messages
 }
 
 # Returns the messages of one step. The server answers the last message with ReadyForQuery. $transaction_status is the
-# status in the ReadyForQuery that ended the previous step: 'I', 'T' or 'E'.
+# status in the ReadyForQuery that ended the previous step: 'I' (idle), 'T' (in a transaction) or 'E' (aborted).
 sub random_step
 {
 	my ($node, $transaction_status) = @_;
@@ -269,6 +277,8 @@ sub random_step
 	{
 		return query_message(pick_random('ROLLBACK', 'ROLLBACK', 'ROLLBACK TO s'));
 	}
+
+	# The thresholds for $choice are cumulative: 2% of the steps time out, 1% are a FunctionCall, and so on.
 	if ($choice < 0.02)
 	{
 		my $endless_query = pick_random('SELECT pg_sleep(1000)', 'SELECT plans_for_ever()');
