@@ -403,7 +403,7 @@ TEST(BlockerAdvice, RootOfAQueueIsChargedForAllWaitsWithinTheWindow) {
   set_blocker(second_waiter, first_waiter);
 
   std::array episodes{second_waiter, idle_transaction, first_waiter};
-  const Window window{10 * kMicrosPerSecond, kLatestTime};
+  const Window window{10 * kMicrosPerSecond, kMaxTimestamp};
   std::vector<BlockedTime> blocked_times(2 * episodes.size());  // scratch space of the required size
   std::vector<BlockingClient> clients;
   const auto ignore_interrupts = [] {};

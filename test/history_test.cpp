@@ -104,7 +104,7 @@ struct SimulatedServer {
 
   const Board& board() const { return test_board.board; }
   Timestamp now() const { return second * kMicrosPerSecond; }
-  Window last_seconds(int64_t seconds) const { return {now() - seconds * kMicrosPerSecond, kLatestTime}; }
+  Window last_seconds(int64_t seconds) const { return {now() - seconds * kMicrosPerSecond, kMaxTimestamp}; }
   HistoryContents read(Window window = kAllTime) const { return HistoryContents(board(), window); }
   void restart_collector() { store = std::make_unique<HistoryStore>(board().history()); }
 
@@ -341,11 +341,11 @@ TEST(History, BlocksOfRandomBytesWithValidChecksumsCanBeInherited) {
       fill_randomly(bytes, /*use_small_values=*/i % 2 != 0, random);
       BlockHeader header{};
       header.type = static_cast<uint32_t>(1 + random() % (kBlockTypeCount - 1));  // any type but kFreeBlock
-      header.end = static_cast<Timestamp>(random() % kLatestTime);
+      header.end = static_cast<Timestamp>(random() % kMaxTimestamp);
       header.dropped_episodes = random();
       header.first_number = index;
       header.last_number = index;
-      header.total_sampled_micros = static_cast<int64_t>(random() % kLatestTime);
+      header.total_sampled_micros = static_cast<int64_t>(random() % kMaxTimestamp);
       source.board.history().store(index, {header, bytes});
     }
     SimulatedServer server(kMinHistoryBlocks);

@@ -140,7 +140,7 @@ TEST(Layout, TheConnectionRecordsAreUnchanged) {
   EXPECT_EQ(offsetof(ClientSession, has_uncounted_transactions), 4U);
   EXPECT_EQ(offsetof(ClientSession, started_at), 8U);
   EXPECT_EQ(offsetof(ClientSession, ready_at), 16U);
-  EXPECT_EQ(offsetof(ClientSession, counts_when_ready), 24U);
+  EXPECT_EQ(offsetof(ClientSession, counts_at_session_start), 24U);
   EXPECT_EQ(offsetof(ClientSession, key), 280U);
   EXPECT_EQ(sizeof(ClientSession), 544U);
 

@@ -243,7 +243,7 @@ TEST_F(Segment, CanBeTruncatedWhileItIsMapped) {
   // Only a file in /dev/shm really shrinks, so that an access beyond its end raises SIGBUS.
   constexpr int kExitStatus = 2;
   const auto write_beyond_the_end = [&] {
-    exit_on_truncated_segment("was truncated", kExitStatus);
+    install_truncated_segment_handler("was truncated", kExitStatus);
     memory[kLastByte] = 1;
   };
   EXPECT_EXIT(write_beyond_the_end(), testing::ExitedWithCode(kExitStatus), "was truncated");

@@ -42,7 +42,7 @@ TEST(StatementState, PlanningEndsWhenItsOwnSubtransactionAbortsButNotAnInnerOne)
   constexpr uint32_t kInnerSubtransaction = 6;
   StatementState statement;
   statement.start_message(kNoQueryId);
-  EXPECT_EQ(statement.phase(), kPreparing);
+  EXPECT_EQ(statement.phase(), kBeforePlanning);
 
   statement.start_executing();
   statement.enter_planner(kPlannerSubtransaction);

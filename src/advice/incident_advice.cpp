@@ -13,7 +13,7 @@ constexpr int kMaxChainLength = 8;
 
 // Returns the part of the window during which the episode lasted.
 Window overlap_of(Window window, const Episode& episode) {
-  const Timestamp ended = episode.ended != 0 ? episode.ended : kLatestTime;
+  const Timestamp ended = episode.ended != 0 ? episode.ended : kMaxTimestamp;
   return {std::max(window.since, episode.began), std::min(window.until, ended)};
 }
 

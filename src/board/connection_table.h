@@ -44,7 +44,7 @@ struct ClientSession {
   uint32_t has_uncounted_transactions;  // lock counting was off for some or all of the session
   Timestamp started_at;                 // as in pg_stat_activity.backend_start
   Timestamp ready_at;                   // the time of the first ReadyForQuery
-  Counts counts_when_ready;             // the backend's lock and transaction counters at that time
+  Counts counts_at_session_start;       // the backend's lock and transaction counters at that time
   ConnectionKey key;
 };
 

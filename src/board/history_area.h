@@ -126,7 +126,7 @@ class HistoryArea {
 
   // The checks of is_valid() that need only the header.
   static bool is_plausible(const BlockHeader& header) {
-    const auto is_in_range = [](Timestamp time) { return time >= 0 && time <= kLatestTime; };
+    const auto is_in_range = [](Timestamp time) { return time >= 0 && time <= kMaxTimestamp; };
     const bool has_valid_type = header.type != kFreeBlock && header.type < kBlockTypeCount;
     return has_valid_type && is_in_range(header.start) && is_in_range(header.end) &&
            is_in_range(header.total_sampled_micros);

@@ -17,7 +17,7 @@ namespace fastpaths {
 
 // Times that are read from a block are limited to this value, which is more than 30,000 years from now. So
 // arithmetic on them cannot overflow, even if the block is corrupt.
-constexpr Timestamp kLatestTime = Timestamp{1} << 60;
+constexpr Timestamp kMaxTimestamp = Timestamp{1} << 60;
 
 // A period of time, which includes `since` and excludes `until`.
 struct Window {
@@ -27,7 +27,7 @@ struct Window {
   bool overlaps(Timestamp start, Timestamp end) const { return start < until && end > since; }
 };
 
-constexpr Window kAllTime{0, kLatestTime};
+constexpr Window kAllTime{0, kMaxTimestamp};
 
 // ---- The timeline and its samples ----
 
@@ -231,7 +231,7 @@ void decode_member(Decoder& decoder, Member& member) {
     member = decoder.text();
   } else if constexpr (std::is_same_v<Member, int64_t>) {
     // Every member of this type is a time or a duration.
-    member = static_cast<int64_t>(std::min<uint64_t>(decoder.number(), kLatestTime));
+    member = static_cast<int64_t>(std::min<uint64_t>(decoder.number(), kMaxTimestamp));
   } else {
     member = static_cast<Member>(decoder.number());
   }
@@ -269,7 +269,7 @@ void for_each_record(std::string_view block, Visit visit) {
 // true, this also calls on_sample(row, encoded_group, milliseconds) for each sample of that row.
 template <class OnRow, class OnSample>
 void for_each_timeline_row(std::string_view block, OnRow on_row, OnSample on_sample) {
-  constexpr int64_t kMaxSecond = kLatestTime / kMicrosPerSecond;
+  constexpr int64_t kMaxSecond = kMaxTimestamp / kMicrosPerSecond;
   Decoder decoder(block);
   while (decoder.has_more()) {
     const auto row = decode<TimelineRow>(decoder);

@@ -175,8 +175,8 @@ struct StatementPosition {
   // was created by the SQL command PREPARE, its query string can still contain other statements.
   static constexpr uint64_t kOnlyStatement = UINT64_MAX;
 
-  Timestamp message_start;  // as in pg_stat_activity.query_start; zero while track_activities is off
-  uint64_t index;           // the first statement has index 0
+  Timestamp message_start_time;  // as in pg_stat_activity.query_start; zero while track_activities is off
+  uint64_t index;                // the first statement has index 0
 };
 
 // Stored with the copy of a backend's query string, to say which process the copy belongs to.

@@ -95,9 +95,9 @@ ExitStatus run(const Options& options) {
 int main(int argc, char** argv) {
   using namespace fastpaths;
   setlocale(LC_ALL, "");
-  platform::prepare_streams();
-  platform::exit_on_truncated_segment("pg_fastps: the board was truncated while it was being read\n",
-                                      kFailure);
+  platform::prepare_process();
+  platform::install_truncated_segment_handler("pg_fastps: the board was truncated while it was being read\n",
+                                              kFailure);
   try {
     const std::optional<Options> options = parse_options(argc, argv);
     return options ? run(*options) : kSuccess;

@@ -104,7 +104,7 @@ class HistorySnapshot {
   void for_each_episode(Visit visit, uint32_t type_mask = kEpisodeBlocks) const {
     for_each_block(type_mask, [&](const Block& block) {
       for_each_record<Episode>(block.bytes, [&](const Episode& episode) {
-        const Timestamp ended = episode.ended != 0 ? episode.ended : kLatestTime;
+        const Timestamp ended = episode.ended != 0 ? episode.ended : kMaxTimestamp;
         if (window_.overlaps(episode.began, ended)) visit(episode);
       });
     });

@@ -146,7 +146,7 @@ bool HistoryStore::start_tail(BlockType type) {
   tail.index = index;
   tail.header = {};
   tail.header.type = type;
-  tail.header.start = kLatestTime;  // the first record lowers this
+  tail.header.start = kMaxTimestamp;  // the first record lowers this
   tail.header.first_number = highest_block_numbers_[type];
   tail.header.last_number = highest_block_numbers_[type];
   tail.header.total_sampled_micros = total_sampled_micros_;
@@ -360,7 +360,7 @@ void HistoryStore::add_interrupted_episode(Episode episode) {
   // Sampling stopped during this episode. End it with the last timeline row, but give it at least a second.
   const Timestamp earliest_end = episode.began + kLongWaitTime;
   const Timestamp ended = std::max(last_row_end_, earliest_end);
-  episode.ended = std::min(ended, kLatestTime);
+  episode.ended = std::min(ended, kMaxTimestamp);
   add_closed_episode(episode);
 }
 
@@ -372,7 +372,7 @@ void HistoryStore::clear_open_episodes() {
 }
 
 void HistoryStore::add_open_episode(const Episode& episode) {
-  append(kOpenEpisodeBlock, episode.began, /*end=*/kLatestTime,
+  append(kOpenEpisodeBlock, episode.began, /*end=*/kMaxTimestamp,
          [&](BlockEncoder& encoder) { encode(encoder, episode); });
 }
 

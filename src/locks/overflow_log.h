@@ -26,7 +26,7 @@ struct UnexaminedOverflows {
 // The overflows that are in the table of relations, and have still to be added to the table of queries.
 struct QueryOverflows {
   Epoch epoch;  // changes at each reset of the statistics
-  std::array<uint64_t, kPhases> by_phase;
+  std::array<uint64_t, kPhaseCount> by_phase;
   bool has_transient_relation;
 };
 

@@ -57,7 +57,7 @@ LockQueues::LockQueues(Detail detail)
     const LOCK* lock = proc_at(proc_number).waitLock;
     if (lock == nullptr) continue;
     has_waiters[guess_partition(lock)] = true;
-    if (detail == kWithRows && lock->tag.locktag_type == LOCKTAG_TRANSACTION)
+    if (detail == kWithContendedRows && lock->tag.locktag_type == LOCKTAG_TRANSACTION)
       transaction_waiters_.push_back(proc_number);
   }
 

@@ -23,7 +23,7 @@ class LockQueues {
     // This also identifies the contended rows. A process that is blocked on a row sleeps on the transaction
     // id lock of the row's locker. Meanwhile it holds a tuple lock, whose tag identifies the row. That tuple
     // lock can be in any partition, so all partitions are read if any process waits for a transaction.
-    kWithRows,
+    kWithContendedRows,
   };
 
   // A blocker that is a prepared transaction has pid 0, and a proc_number of proc_count() or higher.

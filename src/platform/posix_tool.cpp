@@ -18,7 +18,7 @@
 namespace fastpaths::platform {
 namespace {
 
-// The arguments of exit_on_truncated_segment().
+// The arguments of install_truncated_segment_handler().
 std::string_view bus_error_message;
 int bus_error_exit_status;
 
@@ -68,7 +68,7 @@ void ignore_file_size_signal() { signal(SIGXFSZ, SIG_IGN); }
 //
 // If the server truncates a shared memory segment, an access beyond the new end raises SIGBUS.
 
-void exit_on_truncated_segment(std::string_view message, int status) {
+void install_truncated_segment_handler(std::string_view message, int status) {
   bus_error_message = message;
   bus_error_exit_status = status;
   signal(SIGBUS, on_bus_error);
@@ -99,7 +99,7 @@ std::optional<size_t> terminal_width() {
 }
 
 // A closed output pipe should end the program silently, even if the parent process has ignored SIGPIPE.
-void prepare_streams() { signal(SIGPIPE, SIG_DFL); }
+void prepare_process() { signal(SIGPIPE, SIG_DFL); }
 
 // ---- Text ----
 

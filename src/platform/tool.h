@@ -29,11 +29,11 @@ void ignore_file_size_signal();
 
 // Installs a SIGBUS handler. If the truncated part of a segment is accessed later, the handler prints
 // `message` and exits with `status`. The message is not copied, so it must stay valid.
-void exit_on_truncated_segment(std::string_view message, int status);
+void install_truncated_segment_handler(std::string_view message, int status);
 
 // Calls read(). If that accesses the truncated part of a segment, this returns false instead of exiting. The
 // handler then jumps out of read() with siglongjmp(), so read() must not depend on destructors being run.
-// exit_on_truncated_segment() must have been called first.
+// install_truncated_segment_handler() must have been called first.
 bool try_reading_segment(const std::function<void()>& read);
 
 // ---- The standard streams ----
@@ -47,7 +47,7 @@ std::optional<size_t> terminal_width();
 // Sets up the process, and must be called before any output. On Unix it makes a closed pipe end the program
 // silently, even if the parent process has ignored SIGPIPE. On Windows it selects UTF-8 output without
 // newline translation, and makes the C runtime use the system's time zone.
-void prepare_streams();
+void prepare_process();
 
 // Why wait_for_user() returned.
 enum class WakeReason {

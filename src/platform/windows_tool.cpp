@@ -113,7 +113,7 @@ void ignore_file_size_signal() {}
 
 // On Unix, these two functions handle the SIGBUS from reading shared memory that the server has truncated. On
 // Windows a file mapping never shrinks, so there is nothing to handle.
-void exit_on_truncated_segment(std::string_view /*message*/, int /*status*/) {}
+void install_truncated_segment_handler(std::string_view /*message*/, int /*status*/) {}
 
 bool try_reading_segment(const std::function<void()>& read) {
   read();
@@ -132,7 +132,7 @@ std::optional<size_t> terminal_width() {
 }
 
 // Selects the system's time zone, and UTF-8 output without newline translation.
-void prepare_streams() {
+void prepare_process() {
   // The C runtime does not understand a TZ such as Europe/Berlin, and would treat it as UTC.
   _putenv("TZ=");
   _tzset();

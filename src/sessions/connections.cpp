@@ -41,7 +41,7 @@ ConnectionTable::Values values_of_session(const Board& board, const BackendEntry
 
   // Transactions that the server started by itself do not count. The counters are not read at one instant, so
   // the subtraction must guard against a negative result.
-  const Counts counts = counts_since(entry, session.counts_when_ready);
+  const Counts counts = counts_since(entry, session.counts_at_session_start);
   const uint64_t transactions = counts.transactions();
   values[kSessionTransactions] = transactions - std::min(transactions, counts[kTransactionsWithoutStatement]);
   values[kUncountedSessions] = session.has_uncounted_transactions;
@@ -55,7 +55,7 @@ void open_session(BackendEntry& entry, ClientSession& session) {
   AtomicValue<uint64_t>& total_connect_micros = entry.counters[kConnectMicros];
   total_connect_micros.set(total_connect_micros.get() + connect_micros(session));
 
-  for (size_t i = 0; i < kCounterCount; ++i) session.counts_when_ready[i] = entry.counters[i].get();
+  for (size_t i = 0; i < kCounterCount; ++i) session.counts_at_session_start[i] = entry.counters[i].get();
   entry.session.store(session);
 }
 

@@ -21,10 +21,10 @@ namespace fastpaths {
 // The part of a statement's life in which a lock was requested.
 enum Phase : uint8_t {
   // Parse analysis, or the locking of a cached plan. The two look alike until a later hook runs.
-  kPreparing,
+  kBeforePlanning,
   kPlanning,
   kExecuting,
-  kPhases,  // the number of phases
+  kPhaseCount,  // the number of phases
 };
 
 // The position of a statement in the query string of its message, as in Query.stmt_location and stmt_len.
@@ -51,14 +51,14 @@ class StatementState {
   // Works out the index of the new statement within its query string. All statements of one query string have
   // the same start time, so an unchanged time means the next index. If the query id is known before parse
   // analysis, this is a Bind or Execute message, which runs only one statement.
-  void advance_position(Timestamp message_start) {
+  void advance_position(Timestamp message_start_time) {
     uint64_t index = 0;
     if (query_id_ != 0) {
       index = StatementPosition::kOnlyStatement;
-    } else if (message_start == position_.message_start) {
+    } else if (message_start_time == position_.message_start_time) {
       index = position_.index + 1;
     }
-    position_ = {message_start, index};
+    position_ = {message_start_time, index};
   }
 
   // A placeholder title is a process title that says only "active", because the command tag is not known yet.
@@ -164,7 +164,7 @@ class StatementState {
 
   Phase phase() const {
     if (is_in_planner()) return kPlanning;
-    if (is_unidentified() || is_identified()) return kPreparing;
+    if (is_unidentified() || is_identified()) return kBeforePlanning;
     return kExecuting;
   }
 

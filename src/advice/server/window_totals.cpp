@@ -29,7 +29,7 @@ WindowTotals::WindowTotals(Timestamp since)
       window_{std::max(since, reset_time_), GetCurrentTimestamp()},
       counted_since_(window_.since),
       last_snapshot_(since > reset_time_ ? load_last_counter_snapshot() : nullptr),
-      history_(read_history({window_.since, kLatestTime},
+      history_(read_history({window_.since, kMaxTimestamp},
                             kSampleBlocks | kEpisodeBlocks | block_type_mask({kCounterIncreaseBlock}))) {
   // If the window starts at the reset, the counters on the board already have the right totals.
   if (since <= reset_time_) return;

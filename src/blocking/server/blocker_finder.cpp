@@ -41,7 +41,7 @@ class BlockerScan {
     auto* counter_memory = allocate<uint64_t>(BlockedCounter::memory_words(process_count, waiters_.size()));
     BlockedCounter counter(process_count, waiters_.data(), waiters_.size(), counter_memory);
 
-    const LockQueues queues(LockQueues::kWithRows);
+    const LockQueues queues(LockQueues::kWithContendedRows);
     for (size_t i = 0; i < waiters_.size() && ShutdownRequestPending == 0; ++i) {
       const Wait& wait = waits_[waiters_[i]];
       if (wait.kind == kLockWait) examine_lock_wait(i, queues, counter);

@@ -90,7 +90,7 @@ SQL_FUNCTION(pg_fast_waits_v1) {
   const StatsPrivileges privileges;
   auto* waits = allocate<Wait>(board.sizes().backend_entries);
   read_waits(board, waits);
-  const LockQueues queues(LockQueues::kWithRows);
+  const LockQueues queues(LockQueues::kWithContendedRows);
   Vector<LockQueues::Blocker> blockers;
   WaitDetails details{};
 

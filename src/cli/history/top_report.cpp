@@ -111,8 +111,8 @@ std::vector<TopRow> sum_samples(const Samples& samples, const GroupColumns& colu
 
 // The time that is covered by the timeline rows that overlap a window.
 struct SampledTime {
-  Window range{/*since=*/kLatestTime, /*until=*/0};  // spans all the rows; meaningless if there are none
-  int64_t seconds = 0;                               // the total length of the rows, without gaps
+  Window range{/*since=*/kMaxTimestamp, /*until=*/0};  // spans all the rows; meaningless if there are none
+  int64_t seconds = 0;                                 // the total length of the rows, without gaps
 };
 
 SampledTime measure_sampled_time(const HistorySource& source, Window window) {

@@ -26,7 +26,7 @@ using Query = RecordingDatabase::Query;
 // ---- Converting stored values ----
 
 // A start and a length that are both within this limit add up to a valid Timestamp.
-constexpr int64_t kMaxStoredSeconds = kLatestTime / kMicrosPerSecond / 2;
+constexpr int64_t kMaxStoredSeconds = kMaxTimestamp / kMicrosPerSecond / 2;
 
 // Converts to seconds since 2000, as in TimelineRow::start_second.
 int64_t second_from_unix_seconds(int64_t unix_seconds) {
@@ -40,7 +40,7 @@ Timestamp timestamp_from_unix_seconds(int64_t unix_seconds) {
 
 // A NULL, which is read as zero, becomes the Timestamp zero.
 Timestamp timestamp_from_unix_micros(int64_t unix_micros) {
-  return std::clamp(unix_micros, -kUnixEpoch, kLatestTime) + kUnixEpoch;
+  return std::clamp(unix_micros, -kUnixEpoch, kMaxTimestamp) + kUnixEpoch;
 }
 
 int64_t clamp_length(int64_t seconds) { return std::clamp<int64_t>(seconds, 1, kMaxStoredSeconds); }

@@ -47,8 +47,8 @@ class Recording final : public HistorySource {
   RecordingDatabase database_;
   ServerInfo server_{};
   bool is_format_1_ = false;  // format 1 lacks the tables settings, runs, repeats and episode_hashes
-  Timestamp constants_shown_from_ = kLatestTime;  // statements from before this time are normalized
-  bool was_recorded_without_text_ = false;        // --no-query-text has removed some or all statements
+  Timestamp constants_shown_from_ = kMaxTimestamp;  // statements from before this time are normalized
+  bool was_recorded_without_text_ = false;          // --no-query-text has removed some or all statements
 };
 
 }  // namespace fastpaths

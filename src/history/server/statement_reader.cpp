@@ -19,14 +19,14 @@ bool may_store_text(const ProcessSample& sample) {
 }
 
 // Whether the message that has just been copied is the one that the process was running when it was sampled.
-bool message_matches_sample(uint32_t proc_number, const ProcessSample& sample, Timestamp message_start) {
+bool message_matches_sample(uint32_t proc_number, const ProcessSample& sample, Timestamp message_start_time) {
   const BackendEntry& entry = board.backend_entry(proc_number);
   if (sample.query_id != 0 && entry.query_id.get() != sample.query_id) return false;
   const bool publishes_titles = sample.title.seq != 0;
   if (!publishes_titles) return entry.query_id.get() == sample.query_id;
   // Normally the message must not be newer than the title. But if the backend is busy while its title still
   // says "idle", as during Describe, the message must be newer.
-  const bool arrived_after_title = message_start > sample.title.since;
+  const bool arrived_after_title = message_start_time > sample.title.since;
   const bool has_expected_order =
       sample.works_under_idle_title() ? arrived_after_title : !arrived_after_title;
   if (!has_expected_order) return false;
@@ -34,14 +34,14 @@ bool message_matches_sample(uint32_t proc_number, const ProcessSample& sample, T
 }
 
 // Returns the statement that is running, out of a client's message, or an empty text if none may be stored.
-SentText statement_of_client(const SentText& message, Timestamp message_start,
+SentText statement_of_client(const SentText& message, Timestamp message_start_time,
                              const StatementPosition& position, const ProcessSample& sample) {
   const bool waits_for_lock = sample.wait.kind == kLockWait;
   // The position says which statement of the message is running. A backend publishes it once it has parsed
   // the message. Until then the message may have a syntax error, such as a stray quote, which would make its
   // constants look like SQL. But a backend that waits for a lock must have finished parsing, even if it has
   // published no position.
-  const bool is_position_for_message = position.message_start == message_start;
+  const bool is_position_for_message = position.message_start_time == message_start_time;
   if (!is_position_for_message) return waits_for_lock ? only_statement_in(message) : SentText{};
   if (sample.title.activity.view() == kIdleInAbortedTransaction) return failed_statement_in(message);
   // Without titles, a statement may wait for its first lock before its position is published.
@@ -70,7 +70,7 @@ StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& samp
   const SentText message{record->text, may_be_truncated};
   const SentText statement = sample.is_client_backend()
                                  ? statement_of_client(message, record->start, position, sample)
-                                 : statement_of_worker(message, sample.query_id);
+                                 : statement_of_background_worker(message, sample.query_id);
   return text_to_store(statement, encoding, normalized_buffer_);
 }
 

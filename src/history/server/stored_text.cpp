@@ -42,7 +42,7 @@ SentText failed_statement_in(const SentText& message) {
   return {safe_prefix, statement.is_truncated || is_shortened};
 }
 
-SentText statement_of_worker(const SentText& message, uint64_t query_id) {
+SentText statement_of_background_worker(const SentText& message, uint64_t query_id) {
   // A query id belongs to one statement, and a background worker does not publish which statement of its text
   // is running.
   return query_id != 0 ? only_statement_in(message) : message;

@@ -27,7 +27,7 @@ SentText only_statement_in(const SentText& message);
 // A background worker does not publish which of its statements is running. If the worker has a query id, its
 // text is used only if the text is a single statement. Without a query id, the whole text counts as one
 // statement.
-SentText statement_of_worker(const SentText& message, uint64_t query_id);
+SentText statement_of_background_worker(const SentText& message, uint64_t query_id);
 
 // Returns the part of a failed statement that is safe to store. If the message has several statements, it is
 // not known which of them failed, and the result is empty.

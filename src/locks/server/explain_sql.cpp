@@ -43,7 +43,7 @@ void start_recording(MemoryContext memory) {
   const size_t bytes = kMaxRecordedRequests * sizeof(RecordedRequest);
   recording.requests = static_cast<RecordedRequest*>(MemoryContextAlloc(memory, bytes));
   recording.count = 0;
-  recording.phase = kPreparing;
+  recording.phase = kBeforePlanning;
   recording.outer_planner_depth = backend.statement().planner_depth();
   backend.locks().set_request_listener(record_request);
 }
@@ -75,7 +75,7 @@ void warn_about_locks_already_held(size_t count) {
 
 void emit_recorded_requests(Rows& rows) {
   // These are indexed by Phase and by Counter.
-  static constexpr std::array<std::string_view, kPhases> kPhaseNames{"parse", "plan", "execute"};
+  static constexpr std::array<std::string_view, kPhaseCount> kPhaseNames{"parse", "plan", "execute"};
   static constexpr std::array<std::string_view, 3> kOutcomeNames{"fastpath", "overflow", "strong_conflict"};
 
   for (size_t i = 0; i < recording.count; ++i) {

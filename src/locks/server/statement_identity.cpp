@@ -24,8 +24,8 @@ SentText isolate_current_statement() {
       !is_from_activity_record && debug_query_string == backend.statement().location().query_string;
   if (has_location) return sent;
 
-  // A position says which statement of the query string is running. Its message_start is the time at which
-  // the string arrived, or zero if no position has been recorded.
+  // A position says which statement of the query string is running. Its message_start_time is the time at
+  // which the string arrived, or zero if no position has been recorded.
   StatementPosition position{};
   if (const BackendEntry* leader = leader_entry()) {
     // This is a parallel worker, which has its leader's query string.
@@ -33,12 +33,12 @@ SentText isolate_current_statement() {
   } else if (backend.statements().is_client()) {
     position = backend.statement().position();
     // After a syntax error, the position is still that of an earlier query string.
-    if (position.message_start != PostgresServer::statement_start()) return {};
+    if (position.message_start_time != PostgresServer::statement_start()) return {};
   } else {
     // This is a background worker other than a parallel worker. It records no position.
-    return statement_of_worker(sent, backend.statement().query_id());
+    return statement_of_background_worker(sent, backend.statement().query_id());
   }
-  const bool has_position = position.message_start != 0;
+  const bool has_position = position.message_start_time != 0;
   return has_position ? statement_in(sent, position.index) : only_statement_in(sent);
 }
 

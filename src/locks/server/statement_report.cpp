@@ -40,7 +40,7 @@ Timestamp last_counted_statement_start;
 
 // ---- The table of queries ----
 
-// In the phase kPreparing, locks are taken either by parse analysis, which counts as planning, or for a
+// In the phase kBeforePlanning, locks are taken either by parse analysis, which counts as planning, or for a
 // cached plan, which counts as execution. A statement that fails before it executes is assumed to have had no
 // cached plan.
 bool preparing_counts_as_planning(MessageEnd message_end) {
@@ -54,9 +54,9 @@ void report_to_query_table(MessageEnd message_end, bool workers_overflowed) {
   uint64_t in_planning = overflows.by_phase[kPlanning];
   uint64_t in_execution = overflows.by_phase[kExecuting];
   if (preparing_counts_as_planning(message_end)) {
-    in_planning += overflows.by_phase[kPreparing];
+    in_planning += overflows.by_phase[kBeforePlanning];
   } else {
-    in_execution += overflows.by_phase[kPreparing];
+    in_execution += overflows.by_phase[kBeforePlanning];
   }
   const bool has_own_overflows = in_planning + in_execution != 0;
   if (!has_own_overflows && !workers_overflowed) return;
