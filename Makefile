@@ -81,8 +81,9 @@ OPTIMIZE ?= -O2 -g
 WARNINGS = -Wall -Wextra -Wno-unknown-warning-option -Wno-subobject-linkage $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \
 	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
+# A jump table is on a page of its own, which the protocol tap would have to fetch again for each statement.
 LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
-	-fno-strict-aliasing -fwrapv $(ASSERTIONS)
+	-fno-strict-aliasing -fwrapv -fno-jump-tables $(ASSERTIONS)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/pg/shim
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js

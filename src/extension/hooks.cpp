@@ -61,9 +61,13 @@ void withhold_query_id_if_it_reveals_password(const Node* utility, TextLocation 
     backend.statements().withhold_query_id(query_id);
 }
 
+void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
+  if (backend.locks().overflows().has_unexamined()) examine_plan_for_overflows(plan, age);
+}
+
 // ---- Statement hooks ----
 
-void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jumble) {
+[[gnu::hot]] void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jumble) {
   const StatementKind kind = statement_kind(query->utilityStmt);
   backend.statements().on_query_analyzed(kind);
   if (state->p_sourcetext == debug_query_string) {
@@ -74,7 +78,7 @@ void on_post_parse_analyze(ParseState* state, Query* query, HookJumbleState* jum
   if (prev_post_parse_analyze_hook != nullptr) prev_post_parse_analyze_hook(state, query, jumble);
 }
 
-PlannedStmt* on_planner(Query* query, const char* query_string, PLANNER_PARAMETERS) {
+[[gnu::hot]] PlannedStmt* on_planner(Query* query, const char* query_string, PLANNER_PARAMETERS) {
   const uint64_t query_id = query->queryId;
   const int outer_depth =
       backend.on_planner_start({query_id, /*is_top_level=*/query_string == debug_query_string});
@@ -89,14 +93,14 @@ PlannedStmt* on_planner(Query* query, const char* query_string, PLANNER_PARAMETE
   return plan;
 }
 
-void on_executor_start(QueryDesc* query, int flags) {
+[[gnu::hot]] void on_executor_start(QueryDesc* query, int flags) {
   const uint64_t query_id = query->plannedstmt->queryId;
   backend.on_executor_start({query_id, is_top_level(query)});
-  notify_plan_listener(query->plannedstmt);
+  if (backend.locks().plan_listener() != nullptr) notify_plan_listener(query->plannedstmt);
   prev_ExecutorStart_hook(query, flags);
 }
 
-void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
+[[gnu::hot]] void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
   const PlannedStmt* plan = query->plannedstmt;
   if (is_top_level(query)) backend.statements().on_executor_run(active_portal_command_tag(), plan->queryId);
 
@@ -134,7 +138,7 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
 
 // ---- Transaction callbacks ----
 
-void on_transaction_end(bool aborted) {
+[[gnu::hot]] void on_transaction_end(bool aborted) {
   // A transaction that ends during the exit is part of the exit's time. An abort is about to release the
   // buffer pins, which is timed separately.
   if (proc_exit_inprogress && aborted) start_timing_pin_release();
@@ -143,7 +147,7 @@ void on_transaction_end(bool aborted) {
   if (backend.locks().overflows().tracks_transient_relations()) update_transient_relations(aborted);
 }
 
-void on_transaction_event(XactEvent event, void* /*unused*/) {
+[[gnu::hot]] void on_transaction_event(XactEvent event, void* /*unused*/) {
   // A process knows its database and its role by its first commit. Workers do not run the authentication
   // hook, so this is also where they attach to the board.
   if (event == XACT_EVENT_PRE_COMMIT && !has_finished_attaching) {

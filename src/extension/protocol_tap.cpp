@@ -11,6 +11,7 @@ namespace {
 
 constexpr char kParseComplete = '1';
 constexpr char kBindComplete = '2';
+constexpr char kRowDescription = 'T';
 constexpr char kDataRow = 'D';
 constexpr char kCommandComplete = 'C';
 constexpr char kEmptyQueryResponse = 'I';
@@ -44,7 +45,7 @@ void on_ready_for_query() {
   backend.on_ready_for_query(transaction_status());
 }
 
-void observe_message(char type) {
+[[gnu::hot, gnu::noinline]] void observe_message(char type) {
   switch (type) {
     case kDataRow:
       // An Execute message that only fetches stored rows from a portal runs no hook, so its first row may be
@@ -62,8 +63,11 @@ void observe_message(char type) {
   }
 }
 
-int tapped_putmessage(char type, const char* body, size_t length) {
-  if (connection_stage != ConnectionStage::kDetached) observe_message(type);
+[[gnu::hot]] int tapped_putmessage(char type, const char* body, size_t length) {
+  // A result can have millions of rows, and only the first of them can start a statement.
+  const bool is_result =
+      type == kRowDescription || (type == kDataRow && !backend.statement().awaits_first_activity());
+  if (!is_result && connection_stage != ConnectionStage::kDetached) observe_message(type);
   return prev_putmessage(type, body, length);
 }
 

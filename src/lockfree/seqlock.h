@@ -47,6 +47,8 @@ class AtomicWords {
     static_assert(Offset % kAtomicWordSize == 0 && sizeof(Part) % kAtomicWordSize == 0);
     static_assert(Offset + sizeof(Part) <= sizeof(T));
     constexpr size_t kFirstWord = Offset / kAtomicWordSize;
+    // Every statement stores titles with this loop, and GCC does not unroll it at -O2.
+#pragma GCC unroll 8
     for (size_t i = 0; i < sizeof(Part) / kAtomicWordSize; ++i)
       words_[kFirstWord + i].store(nth_word(part, i), std::memory_order_release);
   }

@@ -27,6 +27,9 @@ enum class MessageEnd {
 // A listener is called with the outcome of every request. It runs inside the lock manager.
 using RequestListener = void (*)(CountedRequest);
 
+// Is called with the shape of each plan that the executor starts.
+using PlanListener = void (*)(const PlanShape&);
+
 template <class Server>
 class LockTracker {
  public:
@@ -82,14 +85,17 @@ class LockTracker {
     return result;
   }
 
+  // Null removes the listener.
+  void set_plan_listener(PlanListener listener) { plan_listener_ = listener; }
+  PlanListener plan_listener() const { return plan_listener_; }
+
   // ---- Events in the LOCALLOCK table ----
 
   void on_inserted(const LocalLock& lock) {
     count_pending_request();
     // Overflows are recorded by database. The backend publishes its database at its first commit, but a
     // request can overflow before that.
-    if (own_->identity().datid == 0 && requests_.is_weak(lock))
-      own_->update_identity([](BackendIdentity& identity) { identity.datid = Server::database(); });
+    if (own_->identity().datid == 0 && requests_.is_weak(lock)) publish_database();
     requests_.on_inserted(lock);
   }
 
@@ -103,7 +109,7 @@ class LockTracker {
     requests_.on_ungranted_found(lock);
   }
 
-  void on_removed(const LocalLock& lock) {
+  [[gnu::hot]] void on_removed(const LocalLock& lock) {
     if (Server::is_granted(lock)) {
       requests_.on_granted_removed(lock);
       return;
@@ -161,20 +167,20 @@ class LockTracker {
 
   // ---- Statements and transactions ----
 
-  void end_message(MessageEnd end) {
+  [[gnu::hot]] void end_message(MessageEnd end) {
     count_pending_request();
-    if (is_statement_worth_reporting()) report_statement_(end);
+    if (is_statement_worth_reporting()) {
+      has_reported_in_transaction_ = true;
+      report_statement_(end);
+    }
     if (end != MessageEnd::kParseOrBind) requests_.end_statement();
   }
 
   // Called at the commit, abort or prepare event, while the transaction still holds its locks.
   void end_transaction(bool aborted) {
     count_pending_request();
-    if (requests_.transaction_overflowed()) {
-      finish_diagnosis();
-      drain_overflow_log();
-    }
-    diagnoser_.end_transaction(has_overflows_from_workers());
+    if (requests_.transaction_overflowed() || has_reported_in_transaction_ || has_overflows_from_workers())
+      end_diagnoses_of_transaction();
     requests_.end_transaction(aborted);
     if (is_counting() && !statement_->transaction_has_statement())
       own_->entry().counters[kTransactionsWithoutStatement].increment();
@@ -184,7 +190,17 @@ class LockTracker {
   bool has_overflows_from_workers() const { return own_->entry().workers_overflows.get() != 0; }
 
  private:
-  void count_and_log_request() {
+  [[gnu::cold]] void publish_database() {
+    own_->update_identity([](BackendIdentity& identity) { identity.datid = Server::database(); });
+  }
+
+  [[gnu::noinline]] void end_diagnoses_of_transaction() {
+    finish_diagnosis().end_transaction(has_overflows_from_workers());
+    drain_overflow_log();
+    has_reported_in_transaction_ = false;
+  }
+
+  [[gnu::hot]] void count_and_log_request() {
     const std::optional<CountedRequest> request = requests_.count_pending_request();
     if (!request) return;
     if (listener_ != nullptr) listener_(*request);
@@ -203,7 +219,7 @@ class LockTracker {
                                         EvictionPolicy::kEvictFirst);
   }
 
-  void drain_overflow_log() {
+  [[gnu::noinline]] void drain_overflow_log() {
     if (overflows_.is_drained()) return;
     requests_.update_peak_held();
     overflows_.drain(*own_);
@@ -230,6 +246,8 @@ class LockTracker {
   RequestListener listener_ = nullptr;
   ReportStatement report_statement_ = nullptr;
   void (*on_lock_table_full_)() = nullptr;
+  PlanListener plan_listener_ = nullptr;
+  bool has_reported_in_transaction_ = false;  // the diagnoser may have state for this transaction
   RequestCounter<Server> requests_;
   OverflowLog overflows_;
   Diagnoser diagnoser_;

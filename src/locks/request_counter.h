@@ -132,7 +132,7 @@ class RequestCounter {
 
   // Counts the pending request, which the server must have finished granting or refusing. Returns nothing if
   // it turns out to have been a mere lookup of the entry of a cancelled wait.
-  std::optional<CountedRequest> count_pending_request() {
+  [[gnu::hot]] std::optional<CountedRequest> count_pending_request() {
     assert(has_pending_request());
     const LocalLock& lock = *std::exchange(pending_, nullptr);
     const uint32_t relid = Server::relid(lock);

@@ -61,11 +61,17 @@ class UsedSlotCount {
     return (bits | bits >> 1 | bits >> 2) & kLowestBitOfEachSlot;
   }
 
-  uint32_t count_used_slots(uint32_t group) const { return __builtin_popcountll(used_slot_bits(group)); }
+  // On plain x86-64, __builtin_popcountll() would be a call into libgcc.
+  uint32_t count_used_slots(uint32_t group) const {
+    uint32_t count = 0;
+    for (uint64_t remaining = used_slot_bits(group); remaining != 0; remaining &= remaining - 1) ++count;
+    return count;
+  }
+
   uint32_t group_index(uint32_t relid) const { return group_of(relid, fields_.group_count - 1); }
 
   FastPathFields fields_{};
-  std::array<uint32_t, kMaxGroups> counts_{};
+  std::array<uint8_t, kMaxGroups> counts_{};
 };
 
 }  // namespace fastpaths

@@ -74,7 +74,7 @@ class StatementTracker {
     }
   }
 
-  void publish_application_name() {
+  [[gnu::cold]] void publish_application_name() {
     has_new_application_name_ = false;
     own_->update_identity(
         [](BackendIdentity& identity) { identity.application_name.assign(Server::application_name()); });
@@ -210,7 +210,7 @@ class StatementTracker {
   bool is_attached() const { return own_ != nullptr; }
 
   // Finds out what the process has started to do.
-  void on_first_activity() {
+  [[gnu::hot]] void on_first_activity() {
     if (Server::is_exiting()) {
       on_exit_noticed_();
     } else if (!state_.is_between_messages()) {
@@ -236,7 +236,7 @@ class StatementTracker {
     if (!has_server_title) state_.set_placeholder_title(true);
   }
 
-  void start_message(const Activity& activity, uint64_t query_id) {
+  [[gnu::hot]] void start_message(const Activity& activity, uint64_t query_id) {
     // Only the latest withheld id is remembered, but Bind and Execute can refer to any earlier prepared
     // statement. So once an id has been withheld, the text of each such statement is checked again.
     if (query_id != 0 && has_withheld_query_id() && Server::query_string_may_reveal_password())

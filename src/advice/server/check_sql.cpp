@@ -71,9 +71,9 @@ QueryProbe::PeakLocks run_with_generic_plans(QueryProbe& probe) {
     set_config_option("plan_cache_mode", "force_generic_plan", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
                       /*changeVal=*/true, /*elevel=*/0, /*is_reload=*/false);
   }
-  set_plan_listener(diagnose_trees);
+  backend.locks().set_plan_listener(diagnose_trees);
   const QueryProbe::PeakLocks peak = probe.run_and_find_peak_locks();
-  set_plan_listener(nullptr);
+  backend.locks().set_plan_listener(nullptr);
   AtEOXact_GUC(/*isCommit=*/true, guc_nest_level);
   return peak;
 }

@@ -18,7 +18,7 @@ TapMode tap_mode;
 // under LWLocks that it acquires conditionally.
 
 // Replaces the table's key-copy function. Dynahash copies a key only when it inserts an entry.
-void* copy_key_and_count(void* destination, const void* key, size_t /*size*/) {
+[[gnu::hot]] void* copy_key_and_count(void* destination, const void* key, size_t /*size*/) {
   auto* lock = static_cast<LOCALLOCK*>(destination);
   memcpy(&lock->tag, key, sizeof lock->tag);
   backend.on_lock_inserted(*lock);
@@ -26,7 +26,7 @@ void* copy_key_and_count(void* destination, const void* key, size_t /*size*/) {
 }
 
 // Replaces the table's key-comparison function. Like memcmp(), it returns zero for equal keys.
-int compare_keys_and_count(const void* stored_key, const void* search_key, size_t /*size*/) {
+[[gnu::hot]] int compare_keys_and_count(const void* stored_key, const void* search_key, size_t /*size*/) {
   // The key is the first member of its entry.
   const auto& lock = *static_cast<const LOCALLOCK*>(stored_key);
 

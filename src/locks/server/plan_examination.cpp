@@ -13,8 +13,6 @@
 namespace fastpaths {
 namespace {
 
-PlanListener plan_listener;
-
 // ---- The cache of plan shapes ----
 
 constexpr size_t kCachedShapes = 16;
@@ -83,7 +81,7 @@ void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(con
 
 }  // namespace
 
-void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
+void examine_plan_for_overflows(const PlannedStmt* plan, PlanAge age) {
   // A parallel worker has only a part of the plan, so its leader finds out why the worker ran out of
   // fast-path slots.
   if (!backend.locks().needs_plan() || IsParallelWorker()) return;
@@ -92,10 +90,8 @@ void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
 
 void invalidate_cached_plan_shape(const PlannedStmt* plan) { ++plans_made[shape_cache_index(plan)]; }
 
-void set_plan_listener(PlanListener listener) { plan_listener = listener; }
-
 void notify_plan_listener(const PlannedStmt* plan) {
-  if (plan_listener != nullptr) with_plan_shape(plan, PlanAge::kPossiblyCached, plan_listener);
+  with_plan_shape(plan, PlanAge::kPossiblyCached, backend.locks().plan_listener());
 }
 
 }  // namespace fastpaths

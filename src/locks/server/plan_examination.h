@@ -9,14 +9,12 @@ namespace fastpaths {
 
 // If lock requests have overflowed the fast-path slots and are not diagnosed yet, gives the shape of this
 // plan to the LockTracker, which diagnoses them.
-void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age);
+void examine_plan_for_overflows(const PlannedStmt* plan, PlanAge age);
 
 // Called for each new plan. The new plan may have the address of a freed plan whose shape is still cached.
 void invalidate_cached_plan_shape(const PlannedStmt* plan);
 
-// The listener is called with the shape of each plan that the executor starts. Null removes the listener.
-using PlanListener = void (*)(const PlanShape&);
-void set_plan_listener(PlanListener listener);
+// Calls the LockTracker's plan listener, which must be set, with the shape of this plan.
 void notify_plan_listener(const PlannedStmt* plan);
 
 }  // namespace fastpaths

@@ -87,7 +87,7 @@ void infer_parameter_types(ParseState* state, void* argument) {
 
 void on_probe_memory_deleted(void* /*unused*/) {
   backend.locks().set_request_listener(nullptr);
-  set_plan_listener(nullptr);
+  backend.locks().set_plan_listener(nullptr);
   is_probe_in_progress = false;
   peak_search = nullptr;
 }
