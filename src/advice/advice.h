@@ -35,7 +35,7 @@ struct Advice {
   const char* object;  // the table, setting, application or other thing that the row is about
   AdviceText text;
   std::optional<uint64_t> calls{};
-  std::optional<uint64_t> overflows{};
+  std::optional<uint64_t> overflows{};  // weak lock requests that found no free fast-path slot
   std::optional<uint64_t> waited_ms{};
   uint64_t query_id = 0;
   std::string_view query{};

@@ -10,7 +10,8 @@ namespace {
 
 // ---- When each rule applies ----
 
-// The advice blames a table's indexes only if there are at least this many, for planning and for writing.
+// A table must have at least this many indexes before the advice blames them. The first limit is for locks
+// that the planner takes, and the second for locks that a write takes.
 constexpr int kManyIndexesToPlan = 2;
 constexpr int kManyIndexesToWrite = 5;
 // With this many indexes, a single partition fills 16 slots by itself.
@@ -74,6 +75,7 @@ const char* tables_and_indexes_phrase(const Evidence& evidence, Format format) {
   const uint64_t table_count = evidence.values[kTablesInPlan];
   const uint64_t index_count = evidence.values[kIndexesLocked];
   const char* tables = count_with_noun(format, table_count, "table");
+  // An index count of zero means that the number is not known.
   if (index_count == 0) return format("%s with %s indexes", tables, table_count == 1 ? "its" : "their");
   return format("%s and %s", tables, count_with_noun(format, index_count, "index", "es"));
 }
@@ -99,8 +101,8 @@ const char* more_slots_phrase(const Workload& workload) {
                                        : "upgrade to PostgreSQL 18, which has more slots";
 }
 
-// Recommends force_custom_plan for the query's function if that can be named, and otherwise for the role. The
-// caller puts "Set" before the text.
+// Recommends force_custom_plan for the function that contains the query or, if no single function is known,
+// for the role. The text is the rest of a sentence, which the caller begins with "Set".
 AdviceText custom_plan_setting(const QueryContext& context, Format format) {
   if (context.function_signature != nullptr) {
     return {
@@ -436,8 +438,9 @@ const Rule& rule_for(const Evidence& evidence) {
 
 const char* advice_object(const Evidence& evidence) {
   const Rule& rule = rule_for(evidence);
+  const bool partitions_filled_lock_table = evidence.whole_tree_locks != 0;
   if (rule.has(Rule::kIsFailure))
-    return evidence.whole_tree_locks != 0 ? evidence.table : "max_locks_per_transaction";
+    return partitions_filled_lock_table ? evidence.table : "max_locks_per_transaction";
   if (is_in_other_database(evidence)) return evidence.other_database;
   if (is_unpruned_foreign_key_check(evidence)) return evidence.context.foreign_key;
   // For an unspecific rule, the table is only one of many that were locked, so the view is the better name.

@@ -12,7 +12,7 @@ const char* set_max_locks_sql(uint64_t max_locks, Format format) {
   return format("ALTER SYSTEM SET max_locks_per_transaction = %llu;", Count{max_locks});
 }
 
-// Returns, as text, how much more shared memory a setting takes than the current setting does.
+// Returns, as text, how much shared memory it would add to raise max_locks_per_transaction to `max_locks`.
 const char* added_memory_text(const Workload& workload, uint64_t max_locks, bool slots_follow_setting) {
   const uint64_t current_bytes = workload.lock_memory_for(workload.max_locks, workload.slots_follow_setting);
   const uint64_t new_bytes = workload.lock_memory_for(max_locks, slots_follow_setting);
@@ -27,8 +27,8 @@ bool is_lock_count_known(const Evidence& evidence) {
   return evidence.cause == kFilledLockTable && evidence.whole_tree_locks != 0;
 }
 
-// Returns the max_locks_per_transaction to recommend, a power of two above the current setting. If the
-// margins change, so must the text in advise_lock_table_full().
+// Returns the max_locks_per_transaction to recommend, a power of two above the current setting. The text in
+// advise_lock_table_full() states both margins in words, and must be changed with them.
 uint64_t max_locks_after_failure(const Evidence& evidence, const Workload& workload) {
   constexpr uint64_t kMarginIfKnown = 2;
   constexpr uint64_t kMarginIfUnknown = 4;

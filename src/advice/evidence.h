@@ -57,7 +57,8 @@ struct Evidence {
 
   // These are set for a statement that failed because the shared lock table was full.
   bool is_mostly_advisory;  // most of the session's locks were advisory locks
-  // The locks needed to read all partitions of `table`, or zero if those partitions were not the cause.
+  // The number of locks that a query on all partitions of `table` takes, including those on indexes. It is
+  // zero unless those partitions filled the lock table.
   uint64_t whole_tree_locks;
 };
 
@@ -65,7 +66,7 @@ struct Evidence {
 struct IndexUsage {
   bool is_standby;             // if this is set, the other members are left unset
   const char* counted_since;   // the time since which scans are known to have been counted, or null
-  const char* unmet_age;       // the setting unused_index_age, if counting has lasted less than that; or null
+  const char* unmet_age;       // the value of unused_index_age if counted_since is too recent; or null
   const char* unused_indexes;  // a comma-separated list, or null
   bool is_partitioned;
 };

@@ -126,7 +126,8 @@ void distribute_wait(StatementWait& wait, Finding* findings, size_t count) {
     wait.ms -= finding.waited_ms;
     remaining_overflows -= overflow_count(finding);
   }
-  // This is a part of wait.ms, which is zero by now. The time must not also be blamed on deadlock checks.
+  // The findings have taken all of wait.ms, including the time during long lock queues. That time must not be
+  // blamed on deadlock checks as well.
   wait.ms_during_long_queue = 0;
 }
 

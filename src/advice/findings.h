@@ -38,9 +38,10 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
 
 // When a statement fills the slots, later statements of its transaction overflow too. Their overflows are
 // counted in the first statement's finding, but their waits are sampled under their own query ids, and so end
-// up in `unexplained_ms`. This function divides that time evenly over those later overflows and over
-// `non_overflow_requests`, the requests that went to the shared lock table for another reason. Each finding
-// gets the share of its later overflows. Returns the time that is still unexplained.
+// up in `unexplained_ms`. This function assumes that each later overflow waited as long as each of the
+// `non_overflow_requests`, which went to the shared lock table for another reason. It adds the resulting
+// share of `unexplained_ms` to each finding that has later overflows. Returns the time that is still
+// unexplained.
 uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, uint64_t unexplained_ms,
                                              uint64_t non_overflow_requests);
 

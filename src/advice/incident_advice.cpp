@@ -37,19 +37,19 @@ void for_each_episode_of(int32_t pid, Span<Episode> episodes, Window window, Vis
 
 // Each episode has two elements in the array of blocked times: one as an idle transaction, and one as the
 // holder of a pin.
-size_t blocked_time_index(size_t episode_index, bool is_for_pin) {
-  return 2 * episode_index + (is_for_pin ? 1 : 0);
+size_t blocked_time_index(size_t episode_index, bool is_pin_holder) {
+  return 2 * episode_index + (is_pin_holder ? 1 : 0);
 }
 
 // Takes one step along a chain of blocked processes. A "root blocker" is an idle transaction or the holder of
 // a buffer pin. If the waiter has root blockers, this divides its wait time within the window among them, and
 // returns null. Otherwise it returns the next waiter of the chain, which is the earliest episode in which one
-// of the waiter's blockers was itself blocked. That is null too if there is no such episode.
+// of the waiter's blockers was itself blocked. If no blocker was blocked, it returns null.
 const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episodes, Window window,
                                     BlockedTime* blocked_times) {
-  const bool is_for_pin = is_buffer_pin_wait(waiter.wait_event);
+  const bool waits_for_pin = is_buffer_pin_wait(waiter.wait_event);
   const auto is_root = [&](const Episode& blocker) {
-    return is_for_pin || starts_with(blocker.activity, kIdleInTransaction);
+    return waits_for_pin || starts_with(blocker.activity, kIdleInTransaction);
   };
 
   int64_t root_processes = 0;
@@ -69,7 +69,7 @@ const Episode* charge_root_blockers(const Episode& waiter, Span<Episode> episode
   waiter.for_each_blocker([&](int32_t pid) {
     for_each_episode_of(pid, episodes, window, [&](const Episode& blocker) {
       if (!is_root(blocker)) return;
-      const size_t index = blocked_time_index(&blocker - episodes.begin(), is_for_pin);
+      const size_t index = blocked_time_index(&blocker - episodes.begin(), /*is_pin_holder=*/waits_for_pin);
       blocked_times[index].ms += overlap_micros(window, blocker) / 1000 / root_processes;
     });
   });
@@ -111,8 +111,8 @@ size_t compute_blocked_times(Episode* episodes, size_t count, Window window, Blo
     return std::tie(a.pid, a.began) < std::tie(b.pid, b.began);
   });
   for (size_t i = 0; i < count; ++i) {
-    for (const bool is_for_pin : {false, true})
-      blocked_times[blocked_time_index(i, is_for_pin)] = {&episodes[i], is_for_pin, /*ms=*/0};
+    for (const bool is_pin_holder : {false, true})
+      blocked_times[blocked_time_index(i, is_pin_holder)] = {&episodes[i], is_pin_holder, /*ms=*/0};
   }
 
   const Span<Episode> sorted_episodes{episodes, episodes + count};
@@ -144,7 +144,7 @@ Advice advise_on_blocking_client(const BlockingClient& client, const char* objec
   const char* blocked_duration = duration_text(format, client.blocked_ms);
 
   const char* text = nullptr;
-  if (client.is_for_pin) {
+  if (client.is_pin_holder) {
     text = format(
         "Sessions of %s kept a buffer pinned. A vacuum or WAL replay, and the processes that it blocked, "
         "waited %s for the pin. The worst session, pid %d, %s in the same state for %s, during or after this "
@@ -159,7 +159,7 @@ Advice advise_on_blocking_client(const BlockingClient& client, const char* objec
         "back its transaction.",
         description, blocked_duration, worst.pid, was_or_has_been, worst_duration);
   }
-  Advice advice{Severity::kWaiting, client.is_for_pin ? "held_pin" : "idle_transaction", object, {text}};
+  Advice advice{Severity::kWaiting, client.is_pin_holder ? "held_pin" : "idle_transaction", object, {text}};
   advice.calls = client.episode_count;
   advice.waited_ms = client.blocked_ms;
   return advice;
@@ -198,13 +198,14 @@ void PageTableCost::add_process(uint64_t mapped_bytes, uint64_t virtual_bytes, u
   // The program, its heap, its libraries and its stack each have partly used page tables at every level.
   constexpr uint64_t kPartlyUsedTableBytes = 64 << 10;
 
-  // The first estimate is the total, minus the page tables that the process's other memory can have needed.
+  // The larger of two estimates is used. The first is the total, minus the most that the process's other
+  // memory can need.
   const uint64_t other_memory_bytes = virtual_bytes - std::min(virtual_bytes, shared_memory_bytes);
   const uint64_t other_table_bytes = other_memory_bytes / kBytesMappedPerTableByte + kPartlyUsedTableBytes;
   const uint64_t unaccounted_bytes = total_table_bytes - std::min(total_table_bytes, other_table_bytes);
 
-  // The second estimate is one entry for each mapped page. That is too much if the kernel uses transparent
-  // huge pages, which is why the result is limited to the reported total.
+  // The second estimate is one entry for each mapped page. Transparent huge pages need fewer entries, so the
+  // result is limited to the reported total.
   const uint64_t estimate = std::max(unaccounted_bytes, mapped_bytes / kBytesMappedPerTableByte);
   const uint64_t bytes_if_fully_mapped = shared_memory_bytes / kBytesMappedPerTableByte;
   page_table_bytes += std::min({estimate, total_table_bytes, bytes_if_fully_mapped});

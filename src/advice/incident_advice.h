@@ -1,7 +1,7 @@
 // Declares the advice about problems other than the fast-path slots: long lock queues, sessions that block
-// others, clients that connect too often, and large page tables. None of it needs the catalogs, so the
-// pg_fastps program can give the first two kinds from the activity history (the stored samples and episodes)
-// alone.
+// others, clients that connect too often, and large page tables. This advice needs no catalogs, so the
+// pg_fastps program can also advise on lock queues and blockers, from the activity history (the stored
+// samples and episodes) alone.
 #pragma once
 
 #include "advice/advice.h"
@@ -15,7 +15,7 @@ namespace fastpaths {
 // to deadlock checks. Each waiter runs one check, and each check walks the whole queue.
 constexpr uint64_t kLongLockQueue = 32;
 
-// `waited_ms` is the time spent on LWLock:LockManager during such queues.
+// `waited_ms` is the time spent on LWLock:LockManager while at least kLongLockQueue processes were queued.
 Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, Format format);
 
 // ---- Sessions that block others ----
@@ -26,14 +26,14 @@ Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, For
 // The time for which one episode blocked other processes, directly or through a chain of waiters.
 struct BlockedTime {
   const Episode* blocker;
-  bool is_for_pin;  // the blocker held a buffer pin; otherwise it was idle in a transaction
+  bool is_pin_holder;  // the blocker held a buffer pin; otherwise it was idle in a transaction
   uint64_t ms;
 };
 
 // A client is one application that uses one role in one database. This struct sums up the client's episodes
 // that blocked others in the same way.
 struct BlockingClient {
-  bool is_for_pin;
+  bool is_pin_holder;
   uint64_t episode_count;
   uint64_t blocked_ms;
   const Episode* worst;  // the episode that cost other processes the most time
@@ -42,7 +42,7 @@ struct BlockingClient {
 
 // Blocked times with equal keys are summed up in one row of advice.
 inline auto client_key_of(const BlockedTime& time) {
-  return std::tie(time.is_for_pin, time.blocker->usename, time.blocker->datname,
+  return std::tie(time.is_pin_holder, time.blocker->usename, time.blocker->datname,
                   time.blocker->application_name);
 }
 
@@ -61,7 +61,7 @@ void for_each_blocking_client(Episode* episodes, size_t count, Window window, Bl
   for (size_t i = 0; i < time_count;) {
     const BlockedTime& longest = blocked_times[i];
     BlockingClient client{};
-    client.is_for_pin = longest.is_for_pin;
+    client.is_pin_holder = longest.is_pin_holder;
     client.worst = longest.blocker;
     client.window_end = window.until;
     for (; i < time_count && client_key_of(blocked_times[i]) == client_key_of(longest); ++i) {

@@ -51,7 +51,8 @@ inline PruningObstacle find_obstacle(const PartitionLevel& level) {
   const bool operator_prunes = level.operator_use == OperatorUse::kPrunes;
 
   // A custom plan knows a parameter's value, but still cannot evaluate a stable expression such as now().
-  // That does not matter if an equality with the parameter already selects the partition.
+  // The stable expression is no obstacle, though, if an equality with the parameter already selects the
+  // partition.
   const bool custom_plan_would_prune = has(kComparedWithParameter) && operator_prunes &&
                                        !level.key_is_expression &&
                                        (!has(kComparedWithRuntimeExpression) || level.is_equality);

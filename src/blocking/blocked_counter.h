@@ -33,8 +33,8 @@ class BlockedCounter {
     insert(bitmap_at(waiter), blocking_process);
   }
 
-  // `blocked_counts` must be a zeroed array with an element for each process. A process in a deadlock is not
-  // counted as blocking itself.
+  // Sets blocked_counts[p] to the number of processes that process p blocks. The array must be zeroed, and
+  // have an element for each process. A process in a deadlock is not counted as blocking itself.
   void count(uint32_t* blocked_counts) {
     for (size_t waiter = 0; waiter < waiter_count_; ++waiter) {
       add_indirect_blockers(waiter);

@@ -12,8 +12,8 @@ constexpr int64_t kSecondsPerDay = 86400;
 constexpr std::array<int64_t, 9> kResolutions{
     1, 10, 60, 600, 3600, 6 * 3600, kSecondsPerDay, 7 * kSecondsPerDay, 91 * kSecondsPerDay};
 
-// Two downsampled rows must fit into one block. So the samples of each get half a block, less the room for
-// the row's other members.
+// Two downsampled rows must fit into one block. So the samples of one row may take half a block, minus the
+// room for the row's other members.
 constexpr size_t kBytesReservedForDownsampledRow = 200;
 constexpr size_t kMaxDownsampledSampleBytes = kBlockPayloadBytes / 2 - kBytesReservedForDownsampledRow;
 
@@ -105,7 +105,7 @@ Block BlockMerger::merge_timeline_rows(const Block& older, const Block& newer) {
       return {header, output_.bytes()};
   }
   // Rows cannot be combined across a gap in the timeline, and too many rows remain. So make each row smaller,
-  // by moving more of its samples into the "other" group.
+  // by adding up more of its smallest sample groups into one "other" group.
   constexpr size_t kTooFewSampleBytes = 16;
   for (size_t bytes = kMaxDownsampledSampleBytes / 2; bytes > kTooFewSampleBytes; bytes /= 2) {
     if (try_downsample(older, newer, kResolutions.back(), bytes)) return {header, output_.bytes()};

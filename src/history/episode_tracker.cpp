@@ -1,7 +1,7 @@
 // The state machine that opens and closes the episodes of one process. An episode is a statement, wait or
 // idle transaction that lasted at least a second, or a time during which the process blocked others. A period
-// is the time under one process title, such as "SELECT" or "idle". For a process that publishes no titles, a
-// period is a transaction, or the time between two. The transitions are:
+// is the time during which the process has one process title, such as "SELECT" or "idle". For a process that
+// publishes no titles, a period is a transaction, or the time between two. The transitions are:
 //
 //   kNoEpisode  -> kLongPeriod  the period has lasted a second
 //   kNoEpisode  -> kBlocker     the period is not long, but the process blocks others
@@ -54,7 +54,7 @@ void EpisodeTracker::update(const ProcessSample& sample, Timestamp now, Timestam
   if (state_ == State::kNoEpisode && is_long) {
     start_episode(State::kLongPeriod, period_start_, sample, context);
   } else if (state_ == State::kNoEpisode && sample.blocked_count != 0) {
-    // The count comes from the blocker finder, our worker that starts when a wait has lasted a second. So
+    // blocked_count comes from the blocker finder, our worker that starts when a wait has lasted a second. So
     // assume that the blocking began a second ago.
     const Timestamp began = std::max({now - kLongWaitTime, previous_episode_end_, earliest_start});
     start_episode(State::kBlocker, began, sample, context);
@@ -72,15 +72,15 @@ bool EpisodeTracker::resume(const Episode& episode, const Title& title, Timestam
   if (title.activity.empty() || title.since > episode.began) return false;
   // A backend can be busy while its title says "idle", for example during Describe. Such an episode has the
   // activity "active".
-  const bool works_under_idle_title =
+  const bool is_busy_despite_idle_title =
       starts_with(title.activity.view(), kIdle) && episode.activity == kActive;
   period_ = {};
   period_.pid = episode.pid;
   period_.title_seq = title.seq;
-  period_.works_under_idle_title = works_under_idle_title;
+  period_.is_busy_despite_idle_title = is_busy_despite_idle_title;
   period_start_ = episode.began;
   sampled_at_ = std::max(sampled_until, episode.began + kLongWaitTime);
-  was_busy_ = works_under_idle_title;
+  was_busy_ = is_busy_despite_idle_title;
   wait_event_.assign(episode.wait_event);
   wait_start_ = episode.began;
   applied_report_version_ = 0;
@@ -100,7 +100,8 @@ bool EpisodeTracker::resume(const Episode& episode, const Title& title, Timestam
   episode_.usename = copy_into(buffers_.usename, episode.usename);
   episode_.application_name = copy_into(buffers_.application_name, episode.application_name);
   episode_.backend_type = copy_into(buffers_.backend_type, episode.backend_type);
-  episode_.activity = copy_into(buffers_.activity, works_under_idle_title ? kActive : title.activity.view());
+  episode_.activity =
+      copy_into(buffers_.activity, is_busy_despite_idle_title ? kActive : title.activity.view());
   episode_.query = copy_into(buffers_.query, episode.query);
   episode_.wait_event_type = copy_into(buffers_.wait_event_type, episode.wait_event_type);
   episode_.wait_event = copy_into(buffers_.wait_event, episode.wait_event);
@@ -128,13 +129,13 @@ EpisodeTracker::Period EpisodeTracker::Period::of(const ProcessSample& sample) {
   } else {
     period.transaction_start = sample.transaction_start;
   }
-  period.works_under_idle_title = sample.works_under_idle_title();
+  period.is_busy_despite_idle_title = sample.is_busy_despite_idle_title();
   return period;
 }
 
 bool EpisodeTracker::Period::operator!=(const Period& other) const {
   return pid != other.pid || title_seq != other.title_seq || transaction_start != other.transaction_start ||
-         works_under_idle_title != other.works_under_idle_title;
+         is_busy_despite_idle_title != other.is_busy_despite_idle_title;
 }
 
 // Closes the open episode, if any, because `sample` belongs to a later period than period_.
@@ -156,9 +157,10 @@ Timestamp EpisodeTracker::end_of_open_episode(bool is_same_process, Timestamp no
   if (!ends_at_next_title) return estimated_end(now);
   const Timestamp next_title_start = context.start_of_title_after(period_.title_seq);
   const bool is_known = next_title_start > 0;
-  // The start time of a title is the arrival of its protocol message. If the backend first worked on that
-  // message under its idle title, this time is when the episode began, and so cannot be its end.
-  const bool is_too_early = period_.works_under_idle_title && next_title_start <= episode_.began;
+  // The start time of a title is the arrival of its protocol message. If the backend began to work on that
+  // message while its title still said "idle", the arrival is the start of the episode, and so cannot be its
+  // end.
+  const bool is_too_early = period_.is_busy_despite_idle_title && next_title_start <= episode_.began;
   const bool is_usable = is_known && !is_too_early && !predates_clock_step(next_title_start, now);
   return is_usable ? next_title_start : estimated_end(now);
 }
@@ -168,7 +170,7 @@ Timestamp EpisodeTracker::start_of_new_period(const ProcessSample& sample, Times
   const Period next = Period::of(sample);
   const bool has_same_title = next.pid == period_.pid && next.title_seq == period_.title_seq;
   Timestamp start = now;
-  if (next.works_under_idle_title) {
+  if (next.is_busy_despite_idle_title) {
     // The idle title does not show when the work began. So use the start of the wait, or else the time of the
     // first busy sample.
     if (sample.wait.since != 0) {
@@ -177,7 +179,7 @@ Timestamp EpisodeTracker::start_of_new_period(const ProcessSample& sample, Times
       start = std::max(sampled_at_, now - kCycleTime);
     }
     start = std::max(start, sample.title.since);
-  } else if (period_.works_under_idle_title && has_same_title) {
+  } else if (period_.is_busy_despite_idle_title && has_same_title) {
     // The backend is idle again, and its title dates from before the work.
     start = now;
   } else {
@@ -215,7 +217,8 @@ void EpisodeTracker::track_wait(const ProcessSample& sample, bool is_new_period,
 bool EpisodeTracker::is_different_wait(const Wait& wait) const {
   if (wait.event.bytes != wait_event_.bytes) return true;
   if (blocked_since_ != 0) return wait.since != blocked_since_;
-  // The last sample had no start time to compare with.
+  // The last sample had no start time to compare with, so the wait is different if it began after that
+  // sample.
   return wait.since > sampled_at_;
 }
 
@@ -310,15 +313,16 @@ void EpisodeTracker::update_open_episode(const ProcessSample& sample, bool is_ne
   if (open_episode_has_wait() && sample.wait.kind != kNoWait) apply_blocker_report(sample, context);
 }
 
-// This is true in the state kLongWait. It is also true in kBlocker if resume() was given an episode that has
-// both a wait event and the activity "idle".
+// Whether the open episode has a wait event. That is so in the state kLongWait, and also in kBlocker if
+// resume() was given an episode with both a wait event and the activity "idle".
 bool EpisodeTracker::open_episode_has_wait() const {
   return state_ != State::kNoEpisode && !episode_.wait_event.empty();
 }
 
 // Sets the activity, and the query id that goes with it.
 void EpisodeTracker::set_activity(const ProcessSample& sample) {
-  const std::string_view activity = period_.works_under_idle_title ? kActive : sample.title.activity.view();
+  const std::string_view activity =
+      period_.is_busy_despite_idle_title ? kActive : sample.title.activity.view();
   episode_.activity = copy_into(buffers_.activity, activity);
   episode_.query_id = sample.query_id;
 }

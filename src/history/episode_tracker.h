@@ -1,9 +1,9 @@
 // Finds the episodes of one process from its samples. An episode is a statement, wait or idle transaction
 // that lasted at least a second, or a time during which the process blocked others.
 //
-// The tracker divides the life of a process into periods. A period is the time under one title (a process
-// title such as "SELECT" or "idle"): a statement, or the idle time between two statements. For a process that
-// publishes no titles, a period is a transaction, or the time between two transactions.
+// The tracker divides the life of a process into periods. A period is the time during which it has one title
+// (a process title such as "SELECT" or "idle"): a statement, or the idle time between two statements. For a
+// process that publishes no titles, a period is a transaction, or the time between two transactions.
 //
 // At most one episode is open at a time, so the episodes of a process never overlap. A long wait within a
 // long statement therefore splits the statement into up to three episodes: before, during and after the wait.
@@ -100,7 +100,7 @@ class EpisodeTracker {
   // Why the open episode exists.
   enum class State : uint8_t {
     kNoEpisode,
-    kBlocker,     // the process blocks others, but its period is short or is idle time outside a transaction
+    kBlocker,     // the process blocks others, but its period is short, or it is idle outside a transaction
     kLongPeriod,  // a statement or an idle transaction has lasted a second
     kLongWait,    // a long period has had the same wait event for a second
   };
@@ -108,9 +108,9 @@ class EpisodeTracker {
   // Identifies a period. A new period begins when any member changes.
   struct Period {
     int32_t pid;
-    uint64_t title_seq;           // zero for a process without titles
-    Timestamp transaction_start;  // zero for a process with titles
-    bool works_under_idle_title;  // the title says "idle", but the backend is busy, as during Describe
+    uint64_t title_seq;               // zero for a process without titles
+    Timestamp transaction_start;      // zero for a process with titles
+    bool is_busy_despite_idle_title;  // the title says "idle", but the backend is busy, as during Describe
 
     static Period of(const ProcessSample& sample);
     bool operator!=(const Period& other) const;

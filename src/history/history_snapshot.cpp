@@ -88,8 +88,8 @@ bool HistoryRequest::wants(const BlockHeader& header) const {
 }
 
 size_t HistorySnapshot::max_bytes_for(size_t block_count) {
-  // The extra block leaves room for alignment, and for the arrays of an empty history, which have one
-  // element.
+  // The extra block leaves room for alignment. It also covers an empty history, for which allocate_array()
+  // still allocates one element.
   return (block_count + 1) * (kBlockSize + sizeof(BlockCopy) + sizeof(Block));
 }
 

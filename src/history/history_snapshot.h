@@ -31,9 +31,9 @@ struct HistoryRequest {
   Window window;
   uint32_t type_mask;
 
-  // A block is skipped if it was last appended to before the total sampling time reached this value. With
-  // this, pg_fastps --record copies only the blocks that have grown since its last read. Blocks of open
-  // episodes are never skipped.
+  // Each block records for how long the history had been sampled when the block last grew. A block is skipped
+  // if that total is below this value. In this way pg_fastps --record copies only the blocks that have grown
+  // since its last read. Blocks of open episodes are never skipped.
   int64_t min_total_sampled_micros = 0;
 
   bool wants(const BlockHeader& header) const;
@@ -50,8 +50,8 @@ struct HistoryExtent {
 
   int64_t total_sampled_micros;  // the total sampling time up to last_row_end
 
-  // The lowest and the highest block number in the ring that has a second copy of the most recent episodes.
-  // Both are zero if that ring is empty.
+  // The most recent episodes are stored a second time, in a ring of numbered blocks. These are the lowest and
+  // the highest number in that ring, or zero if the ring is empty.
   uint64_t first_recent_block;
   uint64_t last_recent_block;
 };

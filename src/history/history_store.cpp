@@ -12,8 +12,8 @@
 namespace fastpaths {
 namespace {
 
-constexpr int64_t kMinute = 60 * kMicrosPerSecond;
-constexpr int64_t kHour = 60 * kMinute;
+constexpr int64_t kMicrosPerMinute = 60 * kMicrosPerSecond;
+constexpr int64_t kMicrosPerHour = 60 * kMicrosPerMinute;
 
 // A new row must fit into one block, so its samples must leave room for its other members.
 constexpr size_t kBytesReservedForRow = 400;
@@ -162,7 +162,7 @@ void HistoryStore::append(BlockType type, Timestamp start, Timestamp end, Write 
   const auto try_append = [&] { return tail.encoder.try_append([&] { write(tail.encoder); }); };
   bool is_appended = tail.index && try_append();
   if (!is_appended) is_appended = start_tail(type) && try_append();
-  // Only an open episode can fail to fit, because for all other records a merge makes room.
+  // A record that did not fit must be an open episode, because for all other records a merge makes room.
   if (!is_appended) ++tail.header.dropped_episodes;
   tail.is_dirty = true;
   tail.header.start = std::min(tail.header.start, start);
@@ -253,7 +253,7 @@ HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
   const size_t count = sort_blocks(type);
   assert(count >= 2);
   const auto is_old = [&](uint16_t index) {
-    return blocks_[index].header.total_sampled_micros <= total_sampled_micros_ - kHour;
+    return blocks_[index].header.total_sampled_micros <= total_sampled_micros_ - kMicrosPerHour;
   };
   const size_t old_count = std::count_if(sorted_indexes_.begin(), sorted_indexes_.begin() + count, is_old);
   const bool should_merge_old_blocks = old_count >= 2 && old_count > count / 4;
@@ -268,7 +268,7 @@ HistoryStore::BlockPair HistoryStore::choose_neighbours(BlockType type) {
     const int64_t covered_time = newer.header.total_sampled_micros - sampled_before_pair;
     const int64_t age = total_sampled_micros_ - newer.header.total_sampled_micros;
     // The extra minute prevents a division by zero for the newest pair.
-    double cost = static_cast<double>(covered_time) / static_cast<double>(age + kMinute);
+    double cost = static_cast<double>(covered_time) / static_cast<double>(age + kMicrosPerMinute);
     const bool is_old_pair = i < old_count;
     const bool is_in_preferred_age_group = should_merge_old_blocks ? is_old_pair : !is_old_pair;
     if (!is_in_preferred_age_group) cost += kPenaltyForOtherAgeGroup;
@@ -291,7 +291,8 @@ HistoryStore::BlockPair HistoryStore::choose_text_blocks() {
   const size_t half_of_room = count * kBlockPayloadBytes / 2;
   text_registry_.protect_roles_using_least_space(half_of_room);
 
-  // The best partner for each block is the older block with the fewest protected bytes.
+  // Each block is tried with one partner: of all the blocks older than it, the one with the fewest protected
+  // bytes.
   uint32_t partner = sorted_indexes_[0];
   size_t partner_bytes = protected_bytes_in(partner);
   for (size_t i = 1; i < count; ++i) {
@@ -318,10 +319,11 @@ size_t HistoryStore::protected_bytes_in(uint32_t index) {
 // ---- Adding records ----
 
 void HistoryStore::add_timeline_row(const TimelineRow& row, SampleSet& samples, double ms_per_sample) {
-  const bool follows_last_row = last_row_end_ != 0 && row.start() >= last_row_end_;
-  if (follows_last_row) {
-    // A long gap may be a forward step of the clock, which must not make the previous hour count as old.
-    total_sampled_micros_ += std::min(row.start() - last_row_end_, kMinute);
+  const bool is_after_last_row = last_row_end_ != 0 && row.start() >= last_row_end_;
+  if (is_after_last_row) {
+    // A gap counts as at most a minute. A long gap may be a forward step of the clock, which must not make
+    // the previous hour count as old.
+    total_sampled_micros_ += std::min(row.start() - last_row_end_, kMicrosPerMinute);
   } else {
     // This is the first row, or the clock has been set back. Readers take the end of the newest block as the
     // end of the newest row, so this row must not share a block with rows that end later.

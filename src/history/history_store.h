@@ -130,7 +130,7 @@ class HistoryStore {
   BlockMerger merger_;
   std::array<std::array<char, kBlockPayloadBytes>, 2> buffers_;  // for blocks that are loaded from the area
   std::array<uint16_t, kMaxHistoryBlocks> sorted_indexes_;       // the result of sort_blocks()
-  std::array<BlockInfo, kMaxHistoryBlocks> blocks_;  // by index, without the blocks of recent episodes
+  std::array<BlockInfo, kMaxHistoryBlocks> blocks_;  // by index in the area; only its main_blocks()
 };
 
 }  // namespace fastpaths

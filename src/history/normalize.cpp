@@ -196,9 +196,10 @@ std::optional<ConstantList> find_list_to_shorten(const SqlLexer& before_token, c
   const bool starts_item = expects_value(tokens.previous) || tokens.previous.is_keyword("values");
   if (!starts_item) return std::nullopt;
   const bool is_row = tokens.current.is_symbol('(');
-  const bool is_in_list = tokens.previous.is_symbol('(') && tokens.before_previous.is_keyword("in");
+  const bool is_list_after_in_keyword =
+      tokens.previous.is_symbol('(') && tokens.before_previous.is_keyword("in");
   const bool is_array = tokens.previous.is_symbol('[');
-  const size_t min_items = is_row || is_in_list || is_array ? 2 : 3;
+  const size_t min_items = is_row || is_list_after_in_keyword || is_array ? 2 : 3;
   const ConstantList list = read_constant_list(before_token);
   return list.item_count >= min_items ? std::optional(list) : std::nullopt;
 }
@@ -302,7 +303,7 @@ class Normalizer {
 
  private:
   // What was written last. This decides whether the next token needs a space to remain a separate token.
-  enum class Written { kWord, kPlaceholder, kDollarQuote, kOther };
+  enum class WrittenKind { kWord, kPlaceholder, kDollarQuote, kOther };
 
   // Returns false if the text is truncated, or if its remainder was unsafe to write.
   bool write_tokens(std::string_view text, bool is_truncated, bool is_function_body) {
@@ -364,7 +365,7 @@ class Normalizer {
     output_.write(kEllipsis, /*with_space_before=*/true);
     lexer = list->after_last_item;
     list.reset();
-    last_written_ = Written::kOther;
+    last_written_ = WrittenKind::kOther;
   }
 
   // Returns false if the body could not be written completely.
@@ -378,7 +379,7 @@ class Normalizer {
 
   void write_dollar_quote() {
     output_.write("$$", /*with_space_before=*/true);
-    last_written_ = Written::kDollarQuote;
+    last_written_ = WrittenKind::kDollarQuote;
   }
 
   void write_placeholder(const Token& literal) {
@@ -386,9 +387,9 @@ class Normalizer {
     std::array<char, kMaxPlaceholderLength> text{'$'};
     const char* end = std::to_chars(text.data() + 1, text.data() + text.size(), next_placeholder_).ptr;
     ++next_placeholder_;
-    const bool needs_space = literal.follows_space || last_written_ != Written::kOther;
+    const bool needs_space = literal.follows_space || last_written_ != WrittenKind::kOther;
     output_.write({text.data(), static_cast<size_t>(end - text.data())}, needs_space);
-    last_written_ = Written::kPlaceholder;
+    last_written_ = WrittenKind::kPlaceholder;
   }
 
   void write_unchanged(const Token& token) {
@@ -399,17 +400,17 @@ class Normalizer {
     }
     const bool is_word = token.kind == Token::kWord;
     const bool would_join_previous =
-        is_word && (last_written_ == Written::kPlaceholder || last_written_ == Written::kDollarQuote);
+        is_word && (last_written_ == WrittenKind::kPlaceholder || last_written_ == WrittenKind::kDollarQuote);
     output_.write(token.text, token.follows_space || would_join_previous);
-    // A lone dollar sign counts as a word, so that a placeholder after it gets a space and does not form
-    // "$$".
-    last_written_ = is_word || token.is_symbol('$') ? Written::kWord : Written::kOther;
+    // A lone dollar sign counts as a word, so that a space separates it from a following placeholder. Without
+    // the space, the two would form "$$".
+    last_written_ = is_word || token.is_symbol('$') ? WrittenKind::kWord : WrittenKind::kOther;
   }
 
   TokenWriter& output_;
   uint64_t next_placeholder_;
   uint32_t highest_parameter_ = 0;
-  Written last_written_ = Written::kOther;
+  WrittenKind last_written_ = WrittenKind::kOther;
 };
 
 // Normalizes the statement once without keeping the output. That finds exactly the parameters that will be
@@ -451,8 +452,8 @@ std::string_view safe_prefix_of_failed_statement(std::string_view statement) {
   return statement.substr(0, token_offset + last_char_of_quote + 1);
 }
 
-// A URI or an argument of CALL can contain a password without the word "password". The text may have several
-// statements, because version 0.2.0 of pg_fastps --record stored whole query strings.
+// A password need not come with the word "password": it can also be in a URI, or be an argument of CALL. The
+// text may have several statements, because version 0.2.0 of pg_fastps --record stored whole query strings.
 bool query_id_may_reveal_password(std::string_view text) {
   const bool mentions_password =
       contains_ignoring_case(text, "password") || contains_ignoring_case(text, "://");

@@ -35,7 +35,7 @@ uint64_t statement_hash(const StatementTextRecord& record) {
 
 // Returns the entry of stored_ with this hash. If there is none, returns the entry to replace: the one with
 // the fewest samples in the bucket.
-TextRegistry::SampleCount& TextRegistry::find_count_or_victim(uint64_t hash) {
+TextRegistry::SampleCount& TextRegistry::find_entry_or_eviction_victim(uint64_t hash) {
   auto& bucket = stored_[hash % stored_.size()];
   for (SampleCount& count : bucket) {
     if (count.hash == hash) return count;
@@ -70,8 +70,9 @@ bool TextRegistry::is_within_rate_limit(uint32_t userid, int64_t total_sampled_m
   return role.recent_texts < kBurstOfTexts;
 }
 
-// Returns whether the statement has enough samples to bypass the rate limit. If the entry belongs to another
-// statement, this lowers that statement's count instead, so the more frequent statement keeps the entry.
+// Counts a sample of a statement whose text the rate limit has refused, and returns whether the statement has
+// enough samples to bypass the limit. If the hash table entry belongs to another statement, this lowers that
+// statement's count instead, so the more frequent statement keeps the entry.
 bool TextRegistry::count_rate_limited_sample(uint64_t hash) {
   SampleCount& count = rate_limited_[hash % rate_limited_.size()];
   if (count.hash == hash) {
@@ -86,7 +87,7 @@ bool TextRegistry::count_rate_limited_sample(uint64_t hash) {
 
 bool TextRegistry::count_sample(const TextKey& key, bool has_constants, int64_t total_sampled_micros) {
   const uint64_t hash = statement_hash(key, has_constants);
-  SampleCount& count = find_count_or_victim(hash);
+  SampleCount& count = find_entry_or_eviction_victim(hash);
   const bool is_stored = count.hash == hash;
   if (is_stored) {
     ++count.samples;
@@ -105,7 +106,7 @@ void TextRegistry::on_text_added(const StatementTextRecord& record) {
     count = rate_limited;
     rate_limited = {};
   }
-  find_count_or_victim(hash) = count;
+  find_entry_or_eviction_victim(hash) = count;
 
   Role& role = find_or_add_role(record.key.userid);
   role.bytes += max_encoded_size(record);
@@ -114,13 +115,13 @@ void TextRegistry::on_text_added(const StatementTextRecord& record) {
 
 void TextRegistry::on_text_inherited(const StatementTextRecord& record) {
   const uint64_t hash = statement_hash(record);
-  find_count_or_victim(hash) = {hash, kSamplesOfInheritedText};
+  find_entry_or_eviction_victim(hash) = {hash, kSamplesOfInheritedText};
   find_or_add_role(record.key.userid).bytes += max_encoded_size(record);
 }
 
 void TextRegistry::on_text_removed(const StatementTextRecord& record) {
   const uint64_t hash = statement_hash(record);
-  SampleCount& count = find_count_or_victim(hash);
+  SampleCount& count = find_entry_or_eviction_victim(hash);
   if (count.hash == hash) count = {};
   Role& role = find_or_add_role(record.key.userid);
   role.bytes -= std::min(role.bytes, max_encoded_size(record));
@@ -128,7 +129,7 @@ void TextRegistry::on_text_removed(const StatementTextRecord& record) {
 
 double TextRegistry::read_and_halve_samples(const StatementTextRecord& record) {
   const uint64_t hash = statement_hash(record);
-  SampleCount& count = find_count_or_victim(hash);
+  SampleCount& count = find_entry_or_eviction_victim(hash);
   if (count.hash != hash) return 0;
   const double samples = count.samples;
   count.samples /= 2;

@@ -58,7 +58,7 @@ class TextRegistry {
   static constexpr size_t kHashBuckets = 4096;
   static constexpr size_t kCountsPerBucket = 4;
 
-  SampleCount& find_count_or_victim(uint64_t hash);
+  SampleCount& find_entry_or_eviction_victim(uint64_t hash);
   Role& find_or_add_role(uint32_t userid);
   bool is_within_rate_limit(uint32_t userid, int64_t total_sampled_micros);
   bool count_rate_limited_sample(uint64_t hash);

@@ -24,7 +24,8 @@ namespace {
 // global because a plan listener cannot be given an argument.
 Diagnoser* tree_diagnoser;
 
-// Each partition counts as one overflow, so that the largest tree becomes the main diagnosis.
+// Gives the trees of one plan to tree_diagnoser. Each partition is counted as one overflow, so that the
+// largest tree becomes the main diagnosis.
 void diagnose_trees(const PlanShape& shape) {
   uint64_t partitions = 0;
   for (const PartitionTree& tree : shape.trees) partitions += tree.partitions;
@@ -206,7 +207,7 @@ DiagnosedOverflows diagnose_locks(const Vector<WeakLock>& locks, const PlanShape
   Vector<Overflow> sample;
   for (size_t i = 0; i < lock_count; i += stride) {
     const bool is_write = locks[i].mode == RowExclusiveLock;
-    sample.push_back({locks[i].relid, kPlanning, is_write});
+    sample.push_back({locks[i].relid, /*phase=*/kPlanning, is_write});
   }
 
   SlotLoad load{};
@@ -221,16 +222,16 @@ DiagnosedOverflows diagnose_locks(const Vector<WeakLock>& locks, const PlanShape
 }
 
 // Returns the values of the columns "kind" and "advice". Both are null if the table has been dropped.
-std::pair<const char*, const char*> kind_and_advice(const DiagnosedOverflows& cause,
+std::pair<const char*, const char*> kind_and_advice(const DiagnosedOverflows& diagnosed,
                                                     const Workload& workload) {
   DiagnosisKey key{};
   key.query.datid = MyDatabaseId;
   key.query.userid = GetUserId();
   key.session_user = GetSessionUserId();
-  key.diagnosis = cause.diagnosis;
+  key.diagnosis = diagnosed.diagnosis;
 
   EvidenceGatherer gatherer;
-  const std::optional<Finding> finding = gatherer.make_finding(key, cause.values);
+  const std::optional<Finding> finding = gatherer.make_finding(key, diagnosed.values);
   if (!finding) return {nullptr, nullptr};
   const AdviceText text = advice_text(*finding->evidence, workload, gatherer.index_usage(*finding));
   return {finding->rule->kind, text.advice};
@@ -262,7 +263,8 @@ void emit_check_result(Rows& rows, const NeededLocks& needed, const PlanShape& s
 
   // If the known locks already overflow, the answer is certain even though some locks are unknown.
   const bool is_answer_certain = is_complete || !fits;
-  rows.null_unless(is_answer_certain).boolean(fits).null_unless(true);
+  rows.null_unless(is_answer_certain).boolean(fits);
+  rows.null_unless(true);  // stop forcing the following columns to NULL
   rows.bigint(needed.locks.size(), is_complete);
   rows.integer(static_cast<int32_t>(slots_at_size(workload.size_index)));
   rows.bigint(overflows, is_complete);

@@ -1,6 +1,7 @@
 // Turns a diagnosis into the evidence that the rules of the advice need. A diagnosis is a backend's record of
 // why a statement ran out of fast-path slots or lock table entries, and has only OIDs and counts. The names,
-// partition keys and indexes are read from the catalogs.
+// partition keys and indexes are read from the catalogs. The result is a Finding: the evidence, together with
+// the rule that applies to it.
 #pragma once
 
 #include "advice/findings.h"
@@ -22,6 +23,8 @@ class EvidenceGatherer {
  private:
   // These two fill in the evidence, and return the OID for Evidence::table. examine_tree() is for a diagnosis
   // about a partitioned table or an inheritance parent, and returns nothing if that table no longer exists.
+  // examine_example_relation() is for any other diagnosis, which records one of the locked relations as an
+  // example.
   std::optional<Oid> examine_tree(const Diagnosis& diagnosis, Evidence& evidence);
   Oid examine_example_relation(Evidence& evidence);
 

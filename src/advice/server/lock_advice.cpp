@@ -44,8 +44,8 @@ LockManagerWaits read_lock_manager_waits(const WindowTotals& totals) {
   if (board.collector_is_fresh(totals.window().until)) waits.total_ms = 0;
 
   // The history has a "timeline row" for each second or longer period, with the sampled milliseconds by
-  // statement and wait event. These two variables describe the row that is being read. Each process that
-  // waits for a heavyweight lock throughout the row adds 1000 to queued_ms_per_second.
+  // statement and wait event. These two variables describe the row that is being read. queued_ms_per_second
+  // is 1000 times the average number of processes that waited for a heavyweight lock during the row.
   size_t first_wait_of_row = 0;
   uint64_t queued_ms_per_second = 0;
 
@@ -113,6 +113,7 @@ Workload read_workload(const WindowTotals& totals, const LockManagerWaits& waits
   workload.waited_ms = waits.total_ms;
   const LockTableState& lock_table = board.global_state().lock_table;
   workload.locks_when_full = lock_table.last_usage.get().proclock_entries;
+  // last_usage_by_others is from the last failure at which other backends held most of the locks.
   workload.top_lock_holders = describe_top_lock_holders(lock_table.last_usage_by_others.get());
   return workload;
 }
@@ -196,8 +197,8 @@ uint64_t ms_outside_queue(const StatementWait& wait) { return wait.ms - wait.ms_
 
 // Sets the query of a row to the statement with the largest wait_ms(), if the caller may read that statement.
 // There must be at least one wait.
-void name_longest_waiter(Advice& advice, const LockManagerWaits& waits,
-                         uint64_t (*wait_ms)(const StatementWait&), StatementTextFinder& texts) {
+void set_query_to_longest_waiter(Advice& advice, const LockManagerWaits& waits,
+                                 uint64_t (*wait_ms)(const StatementWait&), StatementTextFinder& texts) {
   const auto less = [&](const StatementWait& a, const StatementWait& b) { return wait_ms(a) < wait_ms(b); };
   const StatementWait& longest =
       *std::max_element(waits.by_statement.begin(), waits.by_statement.end(), less);
@@ -220,7 +221,7 @@ void explain_remaining_waits(const LockManagerWaits& waits, const Workload& work
 
   if (deadlock_check_ms != 0) {
     Advice advice = advise_on_deadlock_checks(deadlock_check_ms, waits.longest_queue, psprintf);
-    name_longest_waiter(advice, waits, ms_during_queue, texts);
+    set_query_to_longest_waiter(advice, waits, ms_during_queue, texts);
     rows.push_back(advice);
   }
 
@@ -228,7 +229,7 @@ void explain_remaining_waits(const LockManagerWaits& waits, const Workload& work
                                                        non_overflow_shared_requests(workload.totals));
   if (unexplained_ms != 0 && board.lock_tap_works()) {
     Advice advice = advise_on_shared_locks(unexplained_ms, workload);
-    name_longest_waiter(advice, waits, ms_outside_queue, texts);
+    set_query_to_longest_waiter(advice, waits, ms_outside_queue, texts);
     rows.push_back(advice);
   }
 }

@@ -120,8 +120,10 @@ std::optional<PartitionLevel> describe_key_column(Oid root, Oid table, const Key
   if (column_name == nullptr) return level;
   // The conditions use the column numbers of the root, which can differ from those of a partition.
   const AttrNumber root_column = get_attnum(root, column_name);
-  for (const Condition& condition : conditions.list)
-    if (condition.column != 0 && condition.column == root_column) apply_condition(condition, key, level);
+  for (const Condition& condition : conditions.list) {
+    const bool is_used = condition.column != 0;
+    if (is_used && condition.column == root_column) apply_condition(condition, key, level);
+  }
   return level;
 }
 

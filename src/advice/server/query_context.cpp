@@ -60,7 +60,7 @@ bool is_written_in_sql(Oid function) {
   return language == SQLlanguageId;
 }
 
-// Looks for the trigger that calls one of the functions. If there are several, the likely one is on
+// Looks for the trigger that calls one of the functions. If several triggers do, it prefers the trigger on
 // `written_root`, the table that the client's statement writes to.
 void identify_trigger(const Vector<Oid>& functions, Oid written_root, RootFinder& roots,
                       QueryContext& context) {
@@ -102,8 +102,8 @@ void identify_function(const char* name, Oid written_root, RootFinder& roots, Qu
 }
 
 // Looks for the foreign key whose check read `checked_table`. That table can be on either side, and pg_depend
-// links a foreign key to both of its tables. If there are several, the likely one has `written_root` on its
-// other side.
+// links a foreign key to both of its tables. If several foreign keys match, it prefers the key whose other
+// table is `written_root`, the table that the client's statement writes to.
 void identify_foreign_key(Oid checked_table, Oid written_root, RootFinder& roots, QueryContext& context) {
   struct Candidate {
     const char* name;

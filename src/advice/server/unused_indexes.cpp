@@ -33,8 +33,8 @@ Timestamp last_statistics_reset() {
   return database != nullptr ? database->stats.stat_reset_timestamp : 0;
 }
 
-// Returns the last time at which a session had track_counts off, or zero. While such a session is connected,
-// the result is the current time.
+// Returns the last time at which a session had track_counts off, or zero. While a connected session has
+// track_counts off, the board says "infinity", and the result is the current time.
 Timestamp last_time_without_track_counts() {
   Timestamp latest = 0;
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
@@ -52,8 +52,8 @@ bool was_index_scanned(Oid index) {
 
 // ---- The catalogs ----
 
-// Whether the transaction that wrote a catalog row had ended by the time of `cutoff`. Freezing a row leaves
-// its raw xmin unchanged.
+// Whether the transaction that wrote a catalog row had ended by the time of `cutoff`. This works for a frozen
+// row too, because freezing leaves the raw xmin unchanged.
 bool is_row_older_than(const XidTimestamp& cutoff, HeapTuple row) {
   const TransactionId xmin = HeapTupleHeaderGetRawXmin(row->t_data);
   return !TransactionIdIsNormal(xmin) ||

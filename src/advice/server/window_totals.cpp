@@ -59,7 +59,8 @@ void WindowTotals::add_up_increases() {
   const auto on_increase = [&](const TimelineRow& /*row*/, std::string_view id_bytes, uint64_t increase) {
     uint64_t counter_id = 0;
     const size_t id_length = id_bytes.copy(reinterpret_cast<char*>(&counter_id), sizeof counter_id);
-    // When a row has too many counters, the smallest increases are combined into one that has no id.
+    // When a row has too many counters, the smallest increases are combined into one increase without a
+    // counter id.
     if (id_length != sizeof counter_id) is_exact_ = false;
     increases_.push_back({counter_id, increase});
   };
@@ -70,7 +71,8 @@ void WindowTotals::add_up_increases() {
 }
 
 uint64_t WindowTotals::part_in_window(uint64_t counter_id, uint64_t since_reset) const {
-  if (counted_since_ == reset_time_) return since_reset;
+  const bool window_starts_at_reset = counted_since_ == reset_time_;
+  if (window_starts_at_reset) return since_reset;
   const CounterValue* found = std::partition_point(
       increases_.begin(), increases_.end(), [&](const CounterValue& other) { return other.id < counter_id; });
   if (found == increases_.end() || found->id != counter_id) return 0;

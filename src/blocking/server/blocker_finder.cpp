@@ -1,7 +1,7 @@
 // The blocker finder is our background worker that finds which process blocks which, and publishes that on
 // the board (our shared memory segment). The collector, our permanent worker, starts it when there is a long
-// wait, which is a wait of at least a second. This file has the scan, the main loop, and that task of the
-// collector.
+// wait, which is a wait of at least a second. This file has the scan, the main loop, and the collector's task
+// that starts the worker.
 #include "blocking/server/blocker_finder.h"
 
 #include "blocking/blocked_counter.h"
@@ -20,6 +20,8 @@ using namespace std::chrono_literals;
 
 // The blocker finder exits after this many scans in a row have found no long wait.
 constexpr int kIdleScansBeforeExit = 5;
+
+constexpr int64_t kScanIntervalMicros = kLongWaitTime;
 
 // One scan of all blocked processes. Its results are published together at the end, so that a reader normally
 // finds the name of a relation as soon as it finds the report.
@@ -141,7 +143,7 @@ class BlockerScan {
 // Sleeps for the whole time, even if a configuration reload sets the latch. Returns false if the worker has
 // been asked to exit.
 bool sleep_until_next_scan() {
-  const int64_t next_scan = monotonic_now() + kLongWaitTime;
+  const int64_t next_scan = monotonic_now() + kScanIntervalMicros;
   while (monotonic_now() < next_scan) {
     if (!worker_sleep(std::chrono::microseconds(next_scan - monotonic_now()))) return false;
   }
@@ -172,7 +174,7 @@ void start_blocker_finder_if_needed(CollectorCycle& cycle) {
     return;
   }
 
-  // The difference is negative if the system clock has been set back.
+  // Try at most once a second. abs() is needed because the system clock may have been set back.
   const bool has_tried_recently = std::abs(cycle.now - last_start_attempt) < kLongWaitTime;
   // A blocker finder that is still starting up is alive, but has not set blocker_finder_pid yet.
   if (has_tried_recently || blocker_finder.is_alive()) return;

@@ -43,8 +43,8 @@ bool is_buffer_known(uint32_t proc_number, const Wait& wait) {
   return found.wait_since == wait.since && is_still_awaited(found.awaited);
 }
 
-// If a process has been waiting long for this buffer, records that in found_buffers. Returns true only if it
-// was not already recorded.
+// If a process has been waiting long for this buffer, records that in found_buffers. Returns true if this
+// call recorded a wait or a buffer that was not known before.
 bool record_if_newly_awaited(Buffer buffer, const Wait* waits, Timestamp now) {
   const std::optional<AwaitedBuffer> awaited = read_awaited_buffer(buffer);
   if (!awaited) return false;
@@ -96,7 +96,7 @@ PinWait make_pin_wait(uint32_t proc_number, const Wait& wait, Timestamp now) {
 
 // ---- Asking the backends ----
 
-constexpr int64_t kAnswerTimeout = kMicrosPerSecond / 5;
+constexpr int64_t kAnswerTimeoutMicros = kMicrosPerSecond / 5;
 constexpr std::chrono::milliseconds kAnswerPollInterval{1};
 
 // A backend can answer only if it has our signal handler, and is asleep on its latch or socket. Other
@@ -131,7 +131,7 @@ class PinInquiry {
       if (platform::send_pin_signal(pid)) signalled.push_back(proc_number);
     }
 
-    const int64_t deadline = monotonic_now() + kAnswerTimeout;
+    const int64_t deadline = monotonic_now() + kAnswerTimeoutMicros;
     for (const uint32_t proc_number : signalled) {
       const Seqlock<PinAnswer>& answer = board.backend_entry(proc_number).pin_answer;
       while (answer.get().number != question_.number && monotonic_now() < deadline) {
@@ -215,8 +215,8 @@ void answer_pin_question() {
 
   PinAnswer answer{};
   answer.number = question.number;
-  // Unless the process was asleep on its latch or socket, the signal may have interrupted a change to the pin
-  // counts.
+  // The pin counts are read only if the process was asleep on its latch or socket. Otherwise the signal may
+  // have interrupted a change to them, and the answer is "not known".
   const volatile PGPROC* own_proc = MyProc;
   if (!proc_exit_inprogress && is_sleeping_wait(own_proc->wait_event_info)) {
     answer.is_known = 1;

@@ -13,7 +13,7 @@ namespace {
 // ---- In the blocker finder ----
 
 constexpr int kMaxNamingWorkersPerScan = 4;
-constexpr int64_t kMaxWaitForNames = kMicrosPerSecond / 4;
+constexpr int64_t kMaxWaitForNamesMicros = kMicrosPerSecond / 4;
 constexpr std::chrono::milliseconds kExitPollInterval{2};
 
 WorkerHandle naming_worker;
@@ -90,10 +90,10 @@ void look_up_relation_name(RelationName& entry) {
 
 void find_relation_names(const Vector<NameRequest>& requests) {
   RelationNames& names = board.global_state().relation_names;
-  const int64_t deadline = monotonic_now() + kMaxWaitForNames;
+  const int64_t deadline = monotonic_now() + kMaxWaitForNamesMicros;
   const Timestamp now = GetCurrentTimestamp();
   int workers_started = 0;
-  Oid failed_database = InvalidOid;  // the database that was last skipped, so that it is not checked again
+  Oid failed_database = InvalidOid;  // remembered so that its further requests are skipped at once
 
   for (size_t first = 0; first < requests.size() && workers_started < kMaxNamingWorkersPerScan; ++first) {
     const Oid database = requests[first].relation.database;

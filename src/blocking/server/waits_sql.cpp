@@ -64,8 +64,8 @@ void read_details_from_report(uint32_t proc_number, const Wait& wait, WaitDetail
 // Adds the columns relid and relation.
 void add_relation_columns(Rows& rows, const WaitDetails& details, bool may_see_other_databases) {
   const RelationRef& relation = details.target.relation;
-  const bool is_in_own_catalog = details.target.datid == MyDatabaseId || details.target.datid == InvalidOid;
-  if (relation && is_in_own_catalog) {
+  const bool is_local_or_shared = details.target.datid == MyDatabaseId || details.target.datid == InvalidOid;
+  if (relation && is_local_or_shared) {
     Oid relid = relation.relid;
     if (!OidIsValid(relid)) relid = relid_of_filenode(relation.tablespace, relation.relfilenode);
     rows.oid(relid).text(relation_name(relid));
@@ -103,7 +103,8 @@ SQL_FUNCTION(pg_fast_waits_v1) {
 
     details.reset(wait);
     if (wait.kind == kLockWait) {
-      if (!queues.find_blockers(proc_number, wait.pid, blockers)) continue;
+      const bool is_still_waiting = queues.find_blockers(proc_number, wait.pid, blockers);
+      if (!is_still_waiting) continue;
       details.target = queues.wait_target_of(proc_number);
       set_lock_blockers(blockers, details);
     } else {
@@ -115,6 +116,7 @@ SQL_FUNCTION(pg_fast_waits_v1) {
 
     const WaitTarget& target = details.target;
     rows.integer(wait.pid);
+    // Each null_unless() applies to all following columns, until the next call.
     rows.null_unless(may_see_details);
     rows.text(kWaitKindNames[wait.kind]).text(target.mode.view()).oid(target.datid);
     add_relation_columns(rows, details, privileges.may_see_all());

@@ -36,7 +36,7 @@ constexpr int64_t kMaxLeadOfLastRow = 2 * kMicrosPerSecond;
 bool identify_auxiliary_process(int32_t pid, BackendIdentity& identity) {
   for (const Seqlock<CachedTitle>& cell : board.global_state().cached_titles) {
     const CachedTitle cached = cell.get();
-    if (cached.pid == 0) break;
+    if (cached.pid == 0) break;  // the end of the list
     if (cached.pid != pid) continue;
     identity = {};
     identity.pid = pid;
@@ -155,7 +155,7 @@ HistorySampler::HistorySampler(Timestamp now)
       text_hashes_(allocate<CachedTextHash>(board.sizes().backend_entries)) {
   GlobalState& global = board.global_state();
   const bool is_first_collector = global.had_collector.get() == 0;
-  if (is_first_collector) server_start_ = std::max<Timestamp>(now, 0);
+  if (is_first_collector) first_second_start_ = std::max<Timestamp>(now, 0);
   global.had_collector.set(1);
   const int64_t lead_of_last_row = store_.last_row_end() - now;
   if (lead_of_last_row > kMaxLeadOfLastRow)
@@ -173,8 +173,8 @@ HistorySampler::HistorySampler(Timestamp now)
   global.history_changes.end_change();
 }
 
-// Readers retry if they overlap the time from begin_change() to end_change(). That time must cover the whole
-// cycle, because the store writes a block to the board as soon as the block is full.
+// A reader retries if it has read anything between begin_change() and end_change(). The two calls must
+// enclose the whole cycle, because the store writes a block to the board as soon as the block is full.
 void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps) {
   board.global_state().history_changes.begin_change();
   wipe_queries_if_settings_changed();
@@ -210,13 +210,14 @@ void HistorySampler::begin_run(Timestamp now) {
   const bool is_quick_restart = lead_of_last_row > 0 && lead_of_last_row <= kMaxLeadOfLastRow;
   current_second_ = (is_quick_restart ? store_.last_row_end() : now) / kMicrosPerSecond;
 
-  // A new episode must not overlap one that an earlier run has closed for the same process. The end of the
-  // last row is a safe limit only if the clock has not been stepped, and has passed that end.
-  const bool follows_last_row = clock_steps_ == 0 && lead_of_last_row <= 0;
-  if (follows_last_row) {
+  // An episode is backdated to when its activity began, but must not overlap an episode that an earlier run
+  // has closed. So it may be backdated to the end of the last row. If the clock has been stepped, or is still
+  // before that end, it may be backdated only to the start of this run.
+  const bool is_after_last_row = clock_steps_ == 0 && lead_of_last_row <= 0;
+  if (is_after_last_row) {
     earliest_episode_start_ = store_.last_row_end();
   } else {
-    earliest_episode_start_ = server_start_ != 0 ? server_start_ : now;
+    earliest_episode_start_ = first_second_start_ != 0 ? first_second_start_ : now;
   }
 }
 
@@ -239,7 +240,7 @@ void HistorySampler::end_run(Timestamp sampled_until) {
 // the estimates. Only the time before the server's start and after `sampled_until` is left out.
 void HistorySampler::store_current_second(Timestamp sampled_until) {
   GlobalState& global = board.global_state();
-  const Timestamp start = server_start_ != 0 ? server_start_ : current_second_ * kMicrosPerSecond;
+  const Timestamp start = first_second_start_ != 0 ? first_second_start_ : current_second_ * kMicrosPerSecond;
   const Timestamp end = (current_second_ + 1) * kMicrosPerSecond;
   const int64_t sampled_micros = std::max<int64_t>(std::min(end, sampled_until) - start, 0);
   const double sampled_ms = static_cast<double>(sampled_micros) / 1e3;
@@ -256,8 +257,8 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
   row.duration_seconds = 1;
   row.run_started_at = run_start_;
   // The first values of a row are sampled times, and the others are increases of counters.
-  for (size_t i = 0; i < kStateCount; ++i) row.values[i] = to_ms(samples_by_state_[i]);
-  for (size_t i = kStateCount; i < kTimelineValueCount; ++i)
+  for (size_t i = 0; i < kProcessStateCount; ++i) row.values[i] = to_ms(samples_by_state_[i]);
+  for (size_t i = kProcessStateCount; i < kTimelineValueCount; ++i)
     row.values[i] = totals.values[i] - previous_totals.values[i];
   // Locks and transactions are counted only while the lock tap (our interception of lock requests) works.
   row.values[kTimelineUncountedSeconds] = board.lock_tap_works() ? 0 : 1;
@@ -272,9 +273,9 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
 
 // Stores how much each counter has grown since the previous row. pg_fast_advice() adds these increases up for
 // its window of time. This overwrites samples_.
-void HistorySampler::store_counter_increases(const Counts& counts, Timestamp now) {
+void HistorySampler::store_counter_increases(const Counts& counts, Timestamp row_end) {
   board.last_counter_snapshot().load(previous_counters_);
-  current_counters_.taken_at = now;
+  current_counters_.taken_at = row_end;
   take_counter_snapshot(board, counts, current_counters_);
   store_.add_counter_increases(previous_counters_, current_counters_, /*scratch=*/samples_);
   board.last_counter_snapshot().store(current_counters_);
@@ -282,7 +283,7 @@ void HistorySampler::store_counter_increases(const Counts& counts, Timestamp now
 
 void HistorySampler::clear_current_second() {
   cycles_in_second_ = 0;
-  server_start_ = 0;
+  first_second_start_ = 0;
   samples_by_state_ = {};
   samples_by_wait_type_ = {};
   samples_.clear();
@@ -307,7 +308,8 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   const BackendEntry& entry = board.backend_entry(proc_number);
   EpisodeTracker& tracker = trackers_[proc_number];
   TrackerContext context(*this, proc_number);
-  if (wait.pid == 0 || wait.pid == MyProcPid) {
+  const bool is_unused_or_collector = wait.pid == 0 || wait.pid == MyProcPid;
+  if (is_unused_or_collector) {
     tracker.on_process_gone(now, context);
     return;
   }
@@ -367,9 +369,8 @@ bool HistorySampler::read_backend_entry(uint32_t proc_number, Wait& wait, Timest
   sample.transaction_start = entry.transaction_start.get();
   sample.query_id = sample.title.seq != 0 ? sample.title.query_id : entry.query_id.get();
   sample.was_busy_in_previous_cycle = trackers_[proc_number].was_busy_under(pid, sample.title);
-  if (sample.works_under_idle_title())
-    sample.has_message_after_title =
-        statement_reader_.has_message_after(proc_number, pid, sample.title.since);
+  if (sample.is_busy_despite_idle_title())
+    sample.got_query_since_title = statement_reader_.has_message_after(proc_number, pid, sample.title.since);
   // If another process has taken over the PGPROC meanwhile, what was read may belong to a different role.
   return proc_at(proc_number).pid == pid;
 }
@@ -403,13 +404,14 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
 
 // Returns the key of the sample's statement, and stores the statement's text if the history needs it. The key
 // has the query id or, without one, a hash of the text. The text is read only if it must be hashed or stored.
+// So the sample is counted before the text is read if the key is already known, and afterwards if not.
 TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const ProcessSample& sample) {
   const BackendIdentity& identity = sample.identity;
   TextKey key{identity.userid, identity.datid, sample.query_id};
   if (!settings.track_query_text || !sample.has_statement()) return key;
 
   CachedTextHash& cached = text_hashes_[proc_number];
-  const bool title_identifies_statement = sample.title.seq != 0 && !sample.works_under_idle_title();
+  const bool title_identifies_statement = sample.title.seq != 0 && !sample.is_busy_despite_idle_title();
   const bool is_hash_cached =
       title_identifies_statement && cached.pid == identity.pid && cached.title_seq == sample.title.seq;
   if (key.query_id_or_hash == 0 && is_hash_cached) key.query_id_or_hash = cached.hash;

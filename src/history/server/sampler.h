@@ -32,13 +32,13 @@ class HistorySampler {
   class TrackerContext;
 
   // The first TimelineValues are the sampled times by process state, and kIdleMs is the last of them.
-  static constexpr size_t kStateCount = kIdleMs + 1;
+  static constexpr size_t kProcessStateCount = kIdleMs + 1;
 
   // Room for an encoded SampleGroup: the database, role, application, statement and wait event of a sample.
   static constexpr size_t kMaxSampleGroupBytes = 512;
 
-  // The process title under which a backend was found idle in the previous cycle, or zeroes if it was not
-  // idle.
+  // Identifies the process title that a backend had in the previous cycle, if the backend was idle. Otherwise
+  // both members are zero.
   struct IdleTitle {
     int32_t pid;
     uint64_t title_seq;
@@ -56,7 +56,7 @@ class HistorySampler {
   void begin_run(Timestamp now);
   void end_run(Timestamp sampled_until);
   void store_current_second(Timestamp sampled_until);
-  void store_counter_increases(const Counts& counts, Timestamp now);
+  void store_counter_increases(const Counts& counts, Timestamp row_end);
   void clear_current_second();
 
   // Sampling.
@@ -99,8 +99,8 @@ class HistorySampler {
   // converts to milliseconds.
   int64_t current_second_ = 0;
   uint64_t cycles_in_second_ = 0;
-  Timestamp server_start_ = 0;                            // set only during the server's first second
-  std::array<uint64_t, kStateCount> samples_by_state_{};  // indexed by TimelineValue
+  Timestamp first_second_start_ = 0;  // the server's start; zero after its first second
+  std::array<uint64_t, kProcessStateCount> samples_by_state_{};              // indexed by TimelineValue
   std::array<uint64_t, kWaitEventTypes.size() + 1> samples_by_wait_type_{};  // as in GlobalState::sampled_ms
   SampleSet samples_;
 

@@ -28,7 +28,7 @@ bool message_matches_sample(uint32_t proc_number, const ProcessSample& sample, T
   // says "idle", as during Describe, the message must be newer.
   const bool arrived_after_title = message_start_time > sample.title.since;
   const bool has_expected_order =
-      sample.works_under_idle_title() ? arrived_after_title : !arrived_after_title;
+      sample.is_busy_despite_idle_title() ? arrived_after_title : !arrived_after_title;
   if (!has_expected_order) return false;
   return board.titles(proc_number).head() == sample.title.seq;
 }
