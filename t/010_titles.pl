@@ -156,7 +156,7 @@ for my $mode (qw(on off))
 	$check_activity->('after a fetch from a held cursor', 'SELECT', 'active');
 	$session->sync->finish;
 
-	# Each backend keeps its last history_size titles, here eight. These two requests make exactly that many.
+	# Each backend keeps its last history_size titles, here eight. Each of these two requests makes four titles.
 	$session->parse('UPDATE items SET i = 2')->bind->execute->sync->finish;
 	$session->query('SELECT 1; VALUES (2); DELETE FROM items');
 	is( aggregate_history($session, "string_agg(activity, ',')"),
@@ -204,7 +204,7 @@ is( title_columns($session, 'application_name'),
 	'second', 'an application name that was local to a transaction is not shown after the transaction');
 
 # One message changes the application name several times, and ends with the name that the session had before.
-# The number of changes varies, because a new name can be allocated at the address of an earlier one.
+# The number of changes varies, so that the final name is sometimes allocated at the address of an earlier name.
 for my $intermediate_count (0 .. 4)
 {
 	my @names = map { "other$_" } 1 .. $intermediate_count;
@@ -283,7 +283,8 @@ $leader->query(force_parallel($node));
 $leader->start('SELECT pg_sleep(1000)');
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
 
-# The monitor is idle while the kernel's titles are read, but is running a SELECT while it reads pg_fast_titles().
+# The monitor is idle while the kernel's titles are read, but is running a SELECT while it reads pg_fast_titles(). The
+# monitor's expected title is adjusted for that.
 my %kernel_titles = map { $_ => kernel_title($_) } postmaster_children($node);
 $kernel_titles{ $monitor->pid } =~ s/idle$/SELECT/;
 my %our_titles;

@@ -15,7 +15,7 @@ my $monitor = session($node);
 is($monitor->query('SELECT slots FROM pg_fast_locks'), 16, 'with max_locks_per_transaction = 16 there are 16 slots');
 
 # This query locks the tables branch1 to branch20 and their 20 indexes, so 24 of its 40 requests overflow.
-my $twenty_tables = case_sql('twenty_tables');
+my $twenty_tables_sql = case_sql('twenty_tables');
 
 # Counting must work on a server whose statistics have never been reset. Cold caches can add overflows.
 my $first_session = session($node);
@@ -79,7 +79,8 @@ is_deeply(
 	'a strong lock on a table causes a strong conflict for the table only');
 $locker->query('COMMIT');
 
-# Only weak relation locks that the transaction does not hold yet are requests. Here those are branch1 and its index.
+# A request is counted only for a weak relation lock that the transaction does not hold yet. The first SELECT makes two
+# requests, for branch1 and its index, and the second SELECT makes none.
 is_deeply(
 	request_outcomes('SELECT FROM branch1; SELECT FROM branch1'),
 	{ fastpath => 2, overflows => 0, strong_conflicts => 0 },
@@ -92,14 +93,14 @@ is_deeply(
 
 # The query is sent as Parse, Bind and Execute.
 is_deeply(
-	request_outcomes(sub { $session->parse($twenty_tables)->bind->execute->sync->finish }),
+	request_outcomes(sub { $session->parse($twenty_tables_sql)->bind->execute->sync->finish }),
 	{ fastpath => 16, overflows => 24, strong_conflicts => 0 },
 	'requests are counted over the extended protocol');
 
 # The query runs twice, and its locks are released in between.
 $session->query('BEGIN; SAVEPOINT a');
 is_deeply(
-	request_outcomes("$twenty_tables; ROLLBACK TO a; $twenty_tables"),
+	request_outcomes("$twenty_tables_sql; ROLLBACK TO a; $twenty_tables_sql"),
 	{ fastpath => 32, overflows => 48, strong_conflicts => 0 },
 	'rolling back to a savepoint frees the slots');
 $session->query('ROLLBACK');
@@ -107,12 +108,12 @@ $session->query('ROLLBACK');
 # Counting is turned off, and is turned on again in a transaction that has already taken two slots.
 $session->query('SET pg_fastpaths.track_locks = off');
 is_deeply(
-	request_outcomes($twenty_tables),
+	request_outcomes($twenty_tables_sql),
 	{ fastpath => 0, overflows => 0, strong_conflicts => 0 },
 	'with track_locks off, nothing is counted');
 $session->query('BEGIN; SELECT FROM branch1; SET pg_fastpaths.track_locks = on');
 is_deeply(
-	request_outcomes($twenty_tables),
+	request_outcomes($twenty_tables_sql),
 	{ fastpath => 14, overflows => 24, strong_conflicts => 0 },
 	'slots that were taken before track_locks was turned on are known to be in use');
 $session->query('COMMIT');
@@ -124,7 +125,7 @@ CREATE ROLE app LOGIN;
 SQL
 for my $last_statement ('SELECT untracked()', 'SET LOCAL pg_fastpaths.track_locks = off')
 {
-	my $counts = lock_counts($monitor, $session, sub { $session->query($twenty_tables . $last_statement) });
+	my $counts = lock_counts($monitor, $session, sub { $session->query($twenty_tables_sql . $last_statement) });
 	is($counts->{transactions}, 1, "a transaction that ends with $last_statement is counted");
 	is($counts->{overflowed_transactions}, 1, "a transaction that ends with $last_statement is counted as overflowed");
 }

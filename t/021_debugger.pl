@@ -108,7 +108,8 @@ compare_with_gdb(
 		$session->query("BEGIN; TABLE branch1; SAVEPOINT a; $read_all_partitions ROLLBACK TO a;"
 			  . " $read_all_partitions RELEASE a; TABLE reading; COMMIT");
 	});
-compare_with_gdb('a statement that fails', $session, sub { $session->error_of('SELECT 1 / (day - 20) FROM event') });
+compare_with_gdb('a statement that fails', $session,
+	sub { $session->query_ignoring_error('SELECT 1 / (day - 20) FROM event') });
 
 # After PREPARE TRANSACTION, the server still counts the backend's slots as taken.
 compare_with_gdb(
@@ -133,7 +134,8 @@ compare_with_gdb(
 	});
 
 # A cancelled wait leaves an entry in the backend's local lock table. Asking for that lock again must be counted.
-# A mere lookup of the entry must not be counted; a server with assertions makes one whenever it opens a relation.
+# A mere lookup of the entry must not be counted; a server with assertions does such a lookup whenever it opens
+# a relation.
 $session->query('TABLE orders');
 $locker->query('BEGIN; LOCK orders');
 my @failing_requests = ('TABLE orders', 'TABLE orders', 'LOCK orders IN ACCESS SHARE MODE NOWAIT', 'TABLE orders');
@@ -144,7 +146,7 @@ compare_with_gdb(
 		$session->query('BEGIN; SET LOCAL lock_timeout = 1; SAVEPOINT a');
 		for my $request (@failing_requests)
 		{
-			$session->error_of($request);
+			$session->query_ignoring_error($request);
 			$session->query('ROLLBACK TO a');
 		}
 		$locker->query('COMMIT');
@@ -168,7 +170,7 @@ $session->start('SELECT read_events_between_locks()');
 my $worker_pid = wait_for_advisory_waiter(1);
 isnt($worker_pid, $session->pid, 'the parallel-safe function runs in a parallel worker');
 
-# The worker has no connection, but compare_with_gdb needs only the pid of a Session.
+# The worker has no connection, so it gets a dummy Session. compare_with_gdb uses only the pid.
 my $worker = bless { pid => $worker_pid }, 'Session';
 compare_with_gdb(
 	'a parallel worker',

@@ -7,7 +7,7 @@ use Fastpaths;
 use Test::More;
 use Workload;
 
-plan skip_all => 'this needs PostgreSQL 19' if pg_config('version') =~ /PostgreSQL 1[5-8]/;
+plan skip_all => 'this needs PostgreSQL 19 or later' if pg_config('version') =~ /PostgreSQL 1[5-8]/;
 
 # Returns the overflows so far, as the extension and as the server count them, in a hash with those two keys.
 #

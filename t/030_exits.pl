@@ -72,8 +72,8 @@ is( exit_columns($pin_holder, 'spilled_at_exit >= 12'),
 is(exit_columns($pin_holder, 'pin_release_ms > 0'), 't', 'the time to release the pins of open cursors is measured');
 
 # The server drops temporary tables in an exit callback that runs before the extension's exit callbacks. The time of the
-# exit must still include that work. A lock on pg_depend blocks the drop, so the recorded start of the exit must be
-# earlier than $blocked_at.
+# exit must still include that work. A lock on pg_depend blocks the drop. $blocked_at is a time while the drop is
+# blocked, so the recorded start of the exit must be earlier.
 my $temp_table_owner = session($node);
 my $locker = session($node);
 $temp_table_owner->query('CREATE TEMP TABLE scratch (i int)');
@@ -92,7 +92,7 @@ is(exit_columns($untracked, 'count(*)'), 0, 'with track_exits off, an exit is no
 
 # Evaluates an SQL condition on the row of pg_fast_exit_stats for client backends. The condition can also use
 # listed.count, listed.sum and listed.max, which aggregate total_ms over the client backends in pg_fast_exits.
-sub eval_on_exit_stats
+sub exit_stats_satisfy
 {
 	my ($condition) = @_;
 	return $monitor->query(<<"SQL");
@@ -104,12 +104,12 @@ SQL
 }
 
 # pg_fast_exit_stats summarizes the exits above. The times may differ from the listed ones by rounding.
-is(eval_on_exit_stats('exits = listed.count'), 't', 'pg_fast_exit_stats counts every exit');
-is(eval_on_exit_stats('abs(total_ms - listed.sum) < 0.01'), 't', 'pg_fast_exit_stats has the total time of the exits');
-is(eval_on_exit_stats('abs(max_ms - listed.max) < 0.01'), 't', 'pg_fast_exit_stats has the time of the longest exit');
-is(eval_on_exit_stats('p50_ms <= p99_ms'), 't', 'the median exit time is at most the 99th percentile');
-is(eval_on_exit_stats('p99_ms <= max_ms'), 't', 'the 99th percentile of exit times is at most the maximum');
-is( eval_on_exit_stats('pin_spills >= 12'),
+is(exit_stats_satisfy('exits = listed.count'), 't', 'pg_fast_exit_stats counts every exit');
+is(exit_stats_satisfy('abs(total_ms - listed.sum) < 0.01'), 't', 'pg_fast_exit_stats has the total time of the exits');
+is(exit_stats_satisfy('abs(max_ms - listed.max) < 0.01'), 't', 'pg_fast_exit_stats has the time of the longest exit');
+is(exit_stats_satisfy('p50_ms <= p99_ms'), 't', 'the median exit time is at most the 99th percentile');
+is(exit_stats_satisfy('p99_ms <= max_ms'), 't', 'the 99th percentile of exit times is at most the maximum');
+is( exit_stats_satisfy('pin_spills >= 12'),
 	$true_if_counted, 'pg_fast_exit_stats has the sum of the spills, on versions before 19');
 
 $monitor->query('SELECT pg_fast_reset()');

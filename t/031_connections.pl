@@ -69,7 +69,7 @@ is(connection_columns('unpooled', 'transactions'), 200, 'pg_fast_connections cou
 is(server_session_count() - $sessions_before, 201, 'pg_stat_database counts as many sessions as pg_fast_connections');
 is(connection_columns('unpooled', 'connect_ms >= 1'), 't', 'connect_ms is measured');
 is( connection_columns('unpooled', "connect_ms <= $average_connect_ms * 201 * 2"),
-	't', 'connect_ms is at most twice the time that pgbench measured');
+	't', 'connect_ms is at most twice the time that pgbench measured for its 201 connections');
 is(connection_columns('unpooled', 'session_ms > connect_ms'), 't', 'session_ms is greater than connect_ms');
 my $listed_exit_ms = "(SELECT sum(total_ms) FROM pg_fast_exits WHERE usename = 'ann')";
 is( connection_columns('unpooled', "abs(exit_ms - $listed_exit_ms) < 0.2"),
@@ -105,7 +105,8 @@ like(
 	qr/\Aann\|\[local\]\|201\|[\d.]+\z/,
 	'an ordinary role sees the details of its own connections');
 is( $ann->query("$select_details WHERE application_name = 'shop'"),
-	'bob|NULL|NULL|NULL', "an ordinary role sees only the names of another role's connections");
+	'bob|NULL|NULL|NULL',
+	"an ordinary role sees only the role name, and no details, of another role's connections");
 $ann->close;
 
 # The statistics are reset while the session is open. The session then commits its third transaction.
@@ -154,7 +155,7 @@ is( connection_columns('pool', 'connects, open, connect_ms > 0'),
 $idle_session->close;
 wait_for_other_clients_to_exit();
 
-# Beside the table's rows, the view can have one row for all evicted rows, and one for the monitor's open session.
+# Besides the table's rows, the view can have one row for all evicted rows, and one for the monitor's open session.
 cmp_ok($monitor->query('SELECT count(*) FROM pg_fast_connections'),
 	'<=', 1024 + 2, 'pg_fast_connections has a size limit');
 is( $monitor->query('SELECT sum(connects) FROM pg_fast_connections'),
@@ -171,7 +172,8 @@ my $reader = session($node);
 $reader->query("CREATE TABLE big AS SELECT generate_series(1, 400000); SELECT pg_prewarm('big')");
 my $reader_pid = $reader->pid;
 
-# Returns whether the two sizes, in bytes, equal those that the kernel now reports for the reader.
+# Returns whether the two sizes, in bytes, equal those that the kernel now reports for the reader. They are compared as
+# strings, because a size can be 'NULL'.
 sub sizes_match_kernel
 {
 	my ($mapped_bytes, $page_table_bytes) = @_;

@@ -30,7 +30,8 @@ run_case($alice, 'unpruned_partitions');
 my $where_alice = 'WHERE pid = ' . $alice->pid;
 wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_lock_spikes $where_alice");
 
-# Each query counts the private values about alice that its caller can see in one view.
+# A value is "private" if an unrelated role must not see it. Each query counts the private values about alice that its
+# caller can see in one view.
 my %count_private_values_in = (
 	'pg_fast_titles()' => 'SELECT num_nonnulls(backend_type, client, title, activity, since, wait_event, blocked_by)'
 	  . " FROM pg_fast_titles() $where_alice",

@@ -12,7 +12,7 @@ my $node = start_node(
 	'roles', @SIXTEEN_SLOTS,
 	'pg_fastpaths.keep_constants = on',
 	"shared_preload_libraries = 'pg_stat_statements, pg_fastpaths'");
-set_up_cases($node, 'unpruned_partitions');
+set_up_cases($node, 'unpruned_partitions');    # creates the partitioned table "event"
 
 # count_events() overflows the fast-path lock slots, so every statement that calls it is stored in
 # pg_fast_locks_by_query.
@@ -44,8 +44,8 @@ sub can_read_secret
 my $set_parallel = force_parallel($node);
 my $select_with_secret = "SELECT count_events(), 'hunter2'";
 
-# In each case, a superuser sends the secret in a statement that overflows while the current role is app.
-my @cases = (
+# In each scenario, a superuser sends the secret in a statement that overflows while the current role is app.
+my @role_changes = (
 	{
 		name => 'SET ROLE in a DO block',
 		messages => [q{DO $$ BEGIN SET ROLE app; PERFORM count_events(); RESET ROLE; PERFORM 'hunter2'; END $$}],
@@ -67,6 +67,8 @@ my @cases = (
 		messages => [ 'SET ROLE app', $select_with_secret ],
 	},
 	{
+		# The first message has the secret, switches to app, and fails during parse analysis of its third statement,
+		# because the table "missing" does not exist. The last two messages then run a statement that overflows as app.
 		name => 'SET LOCAL ROLE in a message that fails',
 		messages => [
 			"SELECT 'hunter2'; SET LOCAL ROLE app; TABLE event UNION TABLE missing; SELECT",
@@ -88,15 +90,16 @@ my $count_leaked_query_ids = <<'SQL';
 SELECT count(query_id) FROM pg_fast_locks_by_query
 WHERE query_id NOT IN (SELECT queryid FROM pg_stat_statements WHERE queryid IS NOT NULL)
 SQL
-for my $case (@cases)
+for my $role_change (@role_changes)
 {
 	$superuser->query('SELECT pg_fast_reset()');
 	my $sender = session($node);
-	$sender->error_of($_) for @{ $case->{messages} };
-	ok(can_read_secret($monitor), "$case->{name}: pg_read_all_stats can read the statement's text");
-	ok(!can_read_secret($app), "$case->{name}: the role that the statement ran as cannot read the text");
+	my $name = $role_change->{name};
+	$sender->query_ignoring_error($_) for @{ $role_change->{messages} };
+	ok(can_read_secret($monitor), "$name: pg_read_all_stats can read the statement's text");
+	ok(!can_read_secret($app), "$name: the role that the statement ran as cannot read the text");
 	is( $app->query($count_leaked_query_ids),
-		0, "$case->{name}: the role that the statement ran as sees no query id that pg_stat_statements hides");
+		0, "$name: the role that the statement ran as sees no query id that pg_stat_statements hides");
 }
 
 # The sender is an ordinary role, which switches to app as a connection pooler would.

@@ -10,7 +10,7 @@ use Test::More;
 my $node = start_node('unavailable', "shared_preload_libraries = ''");
 my $session = session($node);
 my @calls = calls_of_all_functions($session);
-cmp_ok(scalar @calls, '>=', 10, 'the extension can be created without preloading');
+cmp_ok(scalar @calls, '>=', 10, 'without preloading, CREATE EXTENSION creates at least ten functions');
 for my $call (@calls)
 {
 	like(

@@ -23,7 +23,7 @@ SQL
 my $monitor = session($node);
 my $session = session($node);
 
-# This query locks 40 relations, so 24 of its requests overflow.
+# This query locks 20 tables and their 20 indexes, so 24 of its 40 requests overflow.
 my $twenty_tables = case_sql('twenty_tables') =~ s/;\n//r;
 
 # The extension stores the query on one line, with $1, $2 and so on in place of its constants.
@@ -37,7 +37,7 @@ sub run_scenario
 {
 	my ($description, $sql_or_code) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $code = ref $sql_or_code ? $sql_or_code : sub { $session->error_of($sql_or_code) };
+	my $code = ref $sql_or_code ? $sql_or_code : sub { $session->query_ignoring_error($sql_or_code) };
 	$code->();
 	$monitor->query('SELECT pg_fast_reset()');
 	$code->();
@@ -215,9 +215,10 @@ is( query_view_columns('left(query, 12)'),
 	"SELECT id FR\nSELECT balan",
 	'queries without ids are told apart by their text');
 
-# The session sends three messages: a long query, a Describe that overflows, and a short query with a syntax error.
-# Neither of the last two begins a statement, so the overflows have no text. The server stores the short query at the
-# same address as the long one. The extension must not look for a text there at the offset of 'further on'.
+# The extension must not apply a statement's offset within its message to a later, shorter message that the server
+# stores at the same address. The session sends a long message whose last statement is at an offset of over 500 bytes,
+# a Describe that overflows, and a four-byte message with a syntax error. Neither the Describe nor the syntax error
+# begins a statement, so the overflows have no text.
 $session->parse($twenty_tables, 'described')->sync->finish;
 run_scenario(
 	'a Describe that is followed by a syntax error',
@@ -225,14 +226,14 @@ run_scenario(
 		my $padding = 'x' x 500;
 		$session->query("SELECT '$padding'; SELECT 'further on'");
 		$session->message('D', "Sdescribed\0");    # Describe the statement (S) named "described"
-		$session->error_of('oops');
+		$session->query_ignoring_error('oops');
 	});
 is( query_view_columns('query'),
 	'NULL', 'the overflows of a Describe that is followed by a syntax error have no query text');
 
 # ---- Parallel queries ----
 
-# in_worker() overflows in a parallel worker. Query ids are still off, so the worker's overflows reach the leader's row
+# in_worker() overflows in a parallel worker. Query ids are still off, so the worker and the leader share a row
 # only if both processes report the same statement text.
 my %call_with_worker = (overflowed_calls => 1, query => 'SELECT in_worker()', 'overflows > 100' => 't');
 $session->query(force_parallel($node));
@@ -305,7 +306,9 @@ interrupt_statement(
 
 # ---- Names of relations ----
 
-# Another session holds exclusive locks on relations that have overflowed. Reading their names must not lock them.
+# Another session holds exclusive locks on several relations, including branch20, which has just overflowed. Reading the
+# names of relations must not lock them. The case long_transaction uses only other tables, so it is not blocked. Its
+# overflows give the advice more to report.
 $locker->query('BEGIN; LOCK event, project, branch20; DROP INDEX event_kind_idx');
 run_case($session, 'long_transaction');
 $monitor->query("SET lock_timeout = '1ms'");
@@ -347,23 +350,26 @@ sub logged_overflows
 }
 
 # With warm caches, this query locks a table and its 21 indexes, so 6 of its 22 requests overflow.
-my $lookup = case_sql('many_indexes') =~ s/;\n//r;
-my $lookup_message = "6 of 22 lock requests  statement: $lookup";
-my $run_lookup = sub { $session->query($lookup) };
-$run_lookup->();
+my $project_query = case_sql('many_indexes') =~ s/;\n//r;
+my $project_query_message = "6 of 22 lock requests  statement: $project_query";
+my $run_project_query = sub { $session->query($project_query) };
+$run_project_query->();
 
-is(logged_overflows(6, $run_lookup), $lookup_message, 'a statement with exactly log_min_overflows overflows is logged');
-is(logged_overflows(7, $run_lookup), '', 'a statement with fewer than log_min_overflows overflows is not logged');
-is(logged_overflows(-1, $run_lookup), '', 'with log_min_overflows = -1, a statement that overflows is not logged');
-is( logged_overflows(1, sub { $session->parse($lookup)->bind->execute->sync->finish }),
-	$lookup_message, 'an extended-protocol statement is logged once');
-is( logged_overflows(1, sub { $session->parse($lookup)->bind->parse('SELECT')->bind->execute->sync->finish }),
-	$lookup_message, 'a statement that is bound but never executed is logged once');
+is(logged_overflows(6, $run_project_query),
+	$project_query_message, 'a statement with exactly log_min_overflows overflows is logged');
+is(logged_overflows(7, $run_project_query),
+	'', 'a statement with fewer than log_min_overflows overflows is not logged');
+is(logged_overflows(-1, $run_project_query),
+	'', 'with log_min_overflows = -1, a statement that overflows is not logged');
+is( logged_overflows(1, sub { $session->parse($project_query)->bind->execute->sync->finish }),
+	$project_query_message, 'an extended-protocol statement is logged once');
+is( logged_overflows(1, sub { $session->parse($project_query)->bind->parse('SELECT')->bind->execute->sync->finish }),
+	$project_query_message, 'a statement that is bound but never executed is logged once');
 is( logged_overflows(0, sub { $session->query('SELECT') }),
 	'0 of 0 lock requests  statement: SELECT',
 	'with log_min_overflows = 0, a statement without overflows is logged');
 like(
-	logged_overflows(1, sub { $session->error_of($fails_in_analysis) }),
+	logged_overflows(1, sub { $session->query_ignoring_error($fails_in_analysis) }),
 	qr/^\d+ of \d+ lock requests  statement: SELECT balance/,
 	'a statement that fails after it has overflowed is logged');
 

@@ -13,8 +13,8 @@ set_up_cases($node, qw(twenty_tables many_indexes unpruned_partitions));
 my $monitor = session($node);
 my $session = warm_up(session($node), 'many_indexes');
 
-# There are three kinds of short-lived table. Each overflow_once creates one such table, takes all 16 slots, and then
-# reads the table, which overflows.
+# There are three kinds of short-lived table. For each kind, overflow_once creates one such table, takes all 16 slots,
+# and then reads the table, which overflows.
 my @churn_kinds = (
 	{
 		tables => 'dropped tables',
@@ -54,7 +54,7 @@ for my $churn (@churn_kinds)
 	is( $monitor->query("SELECT count(*) FROM pg_fast_locks_by_relation WHERE root ~ '^branch'"),
 		24, "$tables leave room for relations that overflow later");
 	is( $monitor->query('SELECT sum(overflows) > 200 FROM pg_fast_locks_by_relation WHERE relid IS NULL'),
-		't', "the overflows of evicted $tables are kept in the row without a relation");
+		't', "the overflows of evicted $tables are kept in the row whose relid is NULL");
 	is( $monitor->query("SELECT count(*) FROM pg_fast_locks_by_query WHERE query ~ '^SELECT balance'"),
 		1, "queries on $tables leave room for a query that overflows later");
 	is($monitor->query('SELECT unattributed_overflows FROM pg_fast_info'), 0, "$tables leave no overflow unattributed");

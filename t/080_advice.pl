@@ -62,7 +62,8 @@ check_advice_and_cure(
 	cure => separate_queries('BEGIN', 'SELECT FROM event WHERE day = 1', $small_statements[0], 'COMMIT'));
 
 # After PREPARE TRANSACTION the server still counts the transaction's slots as used, so even a single lock overflows.
-# setup_sql fills the caches in place of a warm-up run.
+# setup_sql fills the caches in place of a warm-up run. LOCK needs a transaction block, which the second statement of
+# the message, an empty SELECT, provides implicitly.
 my $lock_one_table = 'LOCK project IN ACCESS SHARE MODE; SELECT';
 my $prepare_then_lock = sub {
 	my ($session) = @_;
@@ -189,6 +190,8 @@ is($superusers_row->{kind}, 'planner_indexes', "an ordinary role sees the kind o
 is($superusers_row->{query_id}, undef, "another role's query id is hidden");
 is($superusers_row->{query}, '<insufficient privilege>', "another role's query text is hidden");
 is($superusers_row->{waited_ms}, undef, "another role's wait time is hidden");
+
+# Every sentence about waits has the word "seen", as in "no wait seen on LWLock:LockManager".
 unlike($superusers_row->{advice}, qr/seen/, "the text of the advice does not mention another role's waits");
 
 run_and_count_overflows({ case => 'many_indexes', connect_with => { user => 'ann' } });

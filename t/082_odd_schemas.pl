@@ -39,9 +39,10 @@ sub scan_after_reset
 	return;
 }
 
-# Stack ten diamonds of multiple inheritance. There are only 40 rows in pg_inherits, but 1024 paths from top to bottom.
+# Stack ten diamonds of multiple inheritance. In each, two tables inherit from one parent, and a third inherits from
+# both. There are only 40 rows in pg_inherits, but 1024 paths from top to bottom.
 # Each limit in this file is a small multiple of the linear cost, and far below the cost of a naive search.
-my $diamond_links = 40;
+my $pg_inherits_row_count = 40;
 $session->query('CREATE TABLE diamond0 (a int)');
 for my $level (1 .. 10)
 {
@@ -56,7 +57,8 @@ like(
 	qr/30 of the 30 /,    # each of the ten levels has three tables
 	'the advice counts a child with two parents once');
 cmp_ok(catalog_rows_read('pg_fast_lock_advice', @pg_inherits_indexes),
-	'<=', 5 * $diamond_links, 'the advice does not visit a child again for each path that leads to the child');
+	'<=', 5 * $pg_inherits_row_count,
+	'the advice does not visit a child again for each path that leads to the child');
 
 # Make a chain of tables in which each inherits from the one before. Searching for the root separately from each table
 # would take quadratic time.

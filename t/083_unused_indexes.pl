@@ -12,7 +12,8 @@ my $node = start_node('indexes', @SIXTEEN_SLOTS, 'restart_after_crash = on', { a
 set_up_cases($node, qw(many_indexes unpruned_partitions));
 
 # The table "project" has an index on each of the columns c1 to c20. Three of these must not be named: c1 is a foreign
-# key, the table is clustered on c2, and c20 is scanned. None of the indexes that are added here may be named either.
+# key, the table is clustered on c2, and c20 is scanned. The indexes that are added here must not be named either:
+# they enforce a constraint, involve the foreign key's column, or are on an expression.
 query($node, <<'SQL');
 CREATE TABLE owner (id int PRIMARY KEY);
 ALTER TABLE project
@@ -35,7 +36,8 @@ my %overflowing_query_on = (
 	project => 'SELECT FROM project WHERE id = 1',
 	event => 'SELECT FROM event WHERE day < 6');
 
-# Runs a query that overflows on a table, and returns the text of the advice about that table.
+# Runs a query that overflows on a table, and returns the text of the advice about that table. $reader is the session
+# that does both.
 sub advice_about
 {
 	my ($reader, $table) = @_;

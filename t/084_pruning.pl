@@ -41,7 +41,7 @@ $monitor->query('CREATE TABLE holiday (id int PRIMARY KEY, day int); INSERT INTO
 $monitor->query('CREATE VIEW recent_heartbeat AS SELECT device FROM heartbeat WHERE at >= current_date');
 $monitor->query('ANALYZE');
 
-# Each of these queries is pruned to one partition, and is the cure in several scenarios.
+# Each of these queries is pruned to one partition, and serves as the cure in several scenarios.
 my $today = $monitor->query('SELECT current_date');
 my $pruned_event_query = { sql => 'SELECT count(*) FROM event WHERE account = 7 AND day = 3' };
 my $pruned_heartbeat_query = { sql => "SELECT max(device) FROM heartbeat WHERE at >= '$today'" };
@@ -175,7 +175,8 @@ check_advice_and_cure(
 	says => qr/Add a condition on month, the key's next/,
 	cure => { sql => 'SELECT FROM invoice WHERE tenant = 1 AND month = 1' });
 
-# A stable expression can also be hidden in a view, or have nothing to do with the time.
+# A stable expression can also be hidden in a view, or have nothing to do with the time. extra_float_digits is merely a
+# setting whose value is a small integer.
 check_advice_and_cure(
 	name => 'a view that compares the key with current_date',
 	workload => { sql => 'TABLE recent_heartbeat' },
@@ -409,9 +410,9 @@ for my $description (sort keys %workloads_on_stock)
 
 # If a scenario has no "cure", the SQL in the advice's "fix" column is executed, and the workload runs again. To test
 # the quoting in that SQL, the role and the first function have awkward names.
-my $role = 'a"; DROP';
-my $quoted_role = '"a""; DROP"';
-$monitor->query("CREATE ROLE $quoted_role LOGIN SUPERUSER");
+my $awkward_role = 'a"; DROP';
+my $awkward_role_quoted = '"a""; DROP"';
+$monitor->query("CREATE ROLE $awkward_role_quoted LOGIN SUPERUSER");
 $monitor->query(<<'SQL');
 CREATE SCHEMA "s.(";
 CREATE FUNCTION "s.("."count ""it"""(d int) RETURNS bigint LANGUAGE plpgsql
@@ -421,7 +422,7 @@ SQL
 
 # At the sixth run of a prepared statement the server builds a generic plan. Building the plan locks every partition,
 # even if the server then chooses a custom plan.
-my %settings_for_generic_plan = ('only considered' => {}, 'executed' => $force_generic_plan);
+my %settings_for_generic_plan = ('built but not chosen' => {}, 'executed' => $force_generic_plan);
 for my $plan_use (sort keys %settings_for_generic_plan)
 {
 	run_and_count_overflows({ case => 'generic_plan_spike', connect_with => $settings_for_generic_plan{$plan_use} });
@@ -432,11 +433,11 @@ for my $plan_use (sort keys %settings_for_generic_plan)
 # The fix sets plan_cache_mode for the role or, if the query is in a function, for the function.
 check_advice_and_cure(
 	name => 'the sixth run of a prepared statement',
-	workload => { case => 'generic_plan_spike', connect_with => { user => $role } },
+	workload => { case => 'generic_plan_spike', connect_with => { user => $awkward_role } },
 	kind => 'generic_plan',
 	object => 'reading',
 	says => qr/40 of the 40.* key day with a parameter.*force_custom_plan for the role/);
-$monitor->query("ALTER ROLE $quoted_role RESET ALL");
+$monitor->query("ALTER ROLE $awkward_role_quoted RESET ALL");
 check_advice_and_cure(
 	name => 'the sixth run of a query in PL/pgSQL',
 	workload => { sql => 'SELECT "s.("."count ""it"""(3)', warm_up_runs => 5 },
@@ -505,7 +506,7 @@ is($other_type_row->{fix}, undef, 'the "fix" column is NULL if a foreign key and
 # The previous cure made the types equal. The remaining cause is the generic plan of the foreign key's check.
 check_advice_and_cure(
 	name => 'the sixth check of a foreign key',
-	workload => { sql => $insert_reply, warm_up_runs => 5, connect_with => { user => $role } },
+	workload => { sql => $insert_reply, warm_up_runs => 5, connect_with => { user => $awkward_role } },
 	kind => 'foreign_key',
 	object => '"Reply_fkey"',
 	says => qr/generic plan/,

@@ -98,7 +98,7 @@ eventually_like(
 	'--metrics has the number of used entries');
 
 # Take one more lock, let the collector (our background worker) sample the table, and then release all the locks.
-# Waiting for two cycles allows for a cycle in which the collector skips that sample.
+# Waiting for two cycles allows for a cycle in which the collector does not sample the lock table.
 $session->query('SELECT pg_advisory_xact_lock(0)');
 wait_for_collector_cycle($monitor) for 1 .. 2;
 $session->query('COMMIT');
@@ -205,8 +205,8 @@ is($monitor->error_of('SELECT FROM sample_1'),
 # and a full table of predicate locks.
 reset_statistics();
 $session->query('SELECT pg_advisory_lock(1)');
-$monitor->error_of('SELECT pg_try_advisory_lock(1)');
-$monitor->error_of('SET LOCAL lock_timeout = 1; SELECT pg_advisory_lock(1)');
+$monitor->query_ignoring_error('SELECT pg_try_advisory_lock(1)');
+$monitor->query_ignoring_error('SET LOCAL lock_timeout = 1; SELECT pg_advisory_lock(1)');
 $session->query('SELECT pg_advisory_unlock(1)');
 $session->query('CREATE TABLE big AS SELECT generate_series(1, 20000) i; CREATE INDEX ON big (i)');
 my $predicate_lock_error = $session->error_of(<<'SQL');
@@ -224,7 +224,8 @@ is(scalar @failing_rows, 0, 'other lock failures get no advice with the severity
 
 # ---- The fixes ----
 
-# Each fix raises max_locks_per_transaction. Apply each fix to the original configuration, and run the statement again.
+# The "fix" column of each row of advice has an ALTER SYSTEM that raises max_locks_per_transaction. Apply each fix to
+# the original configuration, and run the statement again.
 my @failures = (
 	{ name => 'an unpruned query', row => $unpruned_query_row, sql => $unpruned_query },
 	{ name => 'a DROP of 1300 tables', row => $drop_tables_row, sql => "BEGIN; $drop_tables; ROLLBACK" },
@@ -232,9 +233,9 @@ my @failures = (
 my $is_setting_raised = 0;
 for my $failure (@failures)
 {
-	restart_after('ALTER SYSTEM RESET max_locks_per_transaction') if $is_setting_raised;
+	run_sql_and_restart('ALTER SYSTEM RESET max_locks_per_transaction') if $is_setting_raised;
 	my $mb_before = shared_memory_mb();
-	$monitor = restart_after($failure->{row}{fix});
+	$monitor = run_sql_and_restart($failure->{row}{fix});
 	$is_setting_raised = 1;
 	memory_grew_as_predicted_ok($failure->{row}, $mb_before, $failure->{name});
 	is($monitor->error_of($failure->{sql}), 'no error', "$failure->{name} succeeds after $failure->{row}{fix}");

@@ -20,7 +20,7 @@ my $session = session($node);
 my $blocker = session($node);
 my $jammer = session($node);
 
-# jam() holds the LWLocks of all partitions of the shared lock table until the query is cancelled.
+# jam() holds the LWLocks of all partitions of the shared lock table until the query is cancelled. $jammer runs it.
 $monitor->query("CREATE FUNCTION jam() RETURNS void AS 'pg_fastpaths_jam', 'jam_lock_table' LANGUAGE c");
 $monitor->query('CREATE TABLE orders ()');
 
@@ -53,7 +53,7 @@ sub start_window
 	return $monitor->query('SELECT clock_timestamp()');
 }
 
-# Returns an SQL expression for the interval from a time until now.
+# Returns an SQL expression for the interval from a time until now, which pg_fast_advice() takes as its window.
 sub interval_from
 {
 	my ($time) = @_;
@@ -80,7 +80,7 @@ sub run_with_lock_manager_wait
 	$session->start($sql);
 	wait_until('the wait is sampled', sub { lock_manager_wait_seconds() > $seconds_before });
 	kill 'INT', $jammer->pid;
-	$jammer->outcome;
+	$jammer->outcome;    # waits for the cancellation error
 	$session->finish;
 	wait_for_history_of_now($monitor);
 	return;
@@ -207,7 +207,7 @@ wait_for($monitor, "SELECT count(*) = 0 FROM pg_stat_activity WHERE application_
 my $slots_advice = more_slots_row()->{advice};
 like($slots_advice, qr/ $recommended_setting\b.* enough slots/, 'one dump does not change the recommended setting');
 
-# Beside the 300 calls and the dump, a few other transactions may have overflowed.
+# Besides the 300 calls and the dump, a few other transactions may have overflowed.
 like(
 	$slots_advice,
 	qr/enough slots to 30\d of the 30\d transactions /,
@@ -230,7 +230,7 @@ SKIP:
 	skip 'before 18, max_locks_per_transaction does not add slots', 2 if major_version($node) < 18;
 	my $row = more_slots_row();
 	my $mb_before = shared_memory_mb();
-	$monitor = restart_after($row->{fix});
+	$monitor = run_sql_and_restart($row->{fix});
 	memory_grew_as_predicted_ok($row, $mb_before, 'a steady workload');
 	is(run_and_count_overflows({ sql => $frequent_query }), 0, 'the recommended setting ends the overflows');
 }
@@ -272,7 +272,7 @@ sub run_long_lock_queue
 SKIP:
 {
 	skip 'this needs SOAK', 3 unless $ENV{SOAK};
-	$monitor = restart_after('ALTER SYSTEM SET max_connections = 850');
+	$monitor = run_sql_and_restart('ALTER SYSTEM SET max_connections = 850');
 
 	# Without a lock_timeout, all the sessions run deadlock checks.
 	my ($start_time, @sessions) = run_long_lock_queue(lock_timeout_ms => 0);

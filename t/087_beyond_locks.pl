@@ -70,18 +70,18 @@ my $advisory_waiter = session($node)->start('SELECT pg_advisory_xact_lock(1)');
 
 # The third blocker has an open cursor, which pins a page that VACUUM needs. Another idle transaction has read the same
 # table, but blocks nobody.
-my $cursor = session($node, application_name => 'cursor');
+my $cursor_holder = session($node, application_name => 'cursor');
 my $bystander = session($node, application_name => 'bystander');
 my $vacuum = session($node, application_name => 'vacuum');
 $bystander->query('BEGIN; SELECT count(*) FROM pinned');
-$cursor->query('BEGIN; DECLARE c CURSOR FOR TABLE pinned; MOVE 300 c');
+$cursor_holder->query('BEGIN; DECLARE c CURSOR FOR TABLE pinned; MOVE 300 c');
 $vacuum->start('VACUUM FREEZE pinned');
 
 # Wait until pg_fast_episodes() has the blockers (held_up_by) of all four waiters: the ALTER TABLE, the reader, the
 # advisory lock's waiter and VACUUM. Then the first and the third blocker commit, which ends three of the waits.
 wait_for($monitor, "SELECT count(*) = 4 FROM pg_fast_episodes() WHERE held_up_by <> '{}'");
 $idle_blocker->query('COMMIT');
-$cursor->query('COMMIT');
+$cursor_holder->query('COMMIT');
 my (undef, $alter_error) = $alter->outcome;
 is($alter_error, undef, 'the blocked ALTER TABLE completes after the idle transaction commits');
 my (undef, $reader_error) = $reader->outcome;
@@ -152,18 +152,18 @@ SKIP:
 	# Each of the two strides has three assertions, and three more follow.
 	skip 'this kernel has no huge pages', 9 if $huge_pages_needed < 0;
 
-	# Reading a few scattered pages needs as many page tables as reading all pages. That case is left out under
-	# AddressSanitizer, whose own huge mappings add page tables that cannot be told apart from those of the buffers.
+	# Reading a few scattered pages needs as many page tables as reading all pages. The stride of 100 is left out under
+	# AddressSanitizer, whose own large mappings add page tables that cannot be told apart from those of the buffers.
 	my @strides = $ENV{SANITIZE} ? (1) : (1, 100);
 	my ($row, $reported_mb, $kernel_mb);
 	for my $stride (@strides)
 	{
-		my $scenario = "after backends read one page in $stride";
+		my $scenario = "after backends read the table's pages with a stride of $stride";
 		$kernel_mb = page_table_mb_after_reading($stride);
 		($row) = rows_of_kind('huge_pages');
 		like(
 			$row->{advice},
-			qr/take at least \d+ MB of page tables.* Reserve $huge_pages_needed of them/,
+			qr/take at least \d+ MB of page tables.* Reserve $huge_pages_needed of them/,    # "them" is huge pages
 			"$scenario, the advice recommends as many huge pages as the server needs");
 
 		($reported_mb) = $row->{advice} =~ /take at least (\d+) MB/;
@@ -176,9 +176,9 @@ SKIP:
 	my %huge_page_counts = slurp_file('/proc/meminfo') =~ /^HugePages_(\w+): +(\d+)/gm;
 	my $huge_pages_available = $huge_page_counts{Free} - $huge_page_counts{Rsvd};
 
-	# The fix must be safe whether or not the administrator has reserved the pages.
+	# The SQL in the row's "fix" column must be safe whether or not the administrator has reserved the pages.
 	end_table_readers();
-	$monitor = restart_after($row->{fix});
+	$monitor = run_sql_and_restart($row->{fix});
 	is($monitor->query('SHOW huge_pages'), 'try', 'the server starts with huge_pages = try after the fix');
 
 	skip "this needs vm.nr_hugepages = $huge_pages_needed", 2 if $huge_pages_available < $huge_pages_needed;

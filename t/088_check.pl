@@ -18,7 +18,8 @@ CREATE FUNCTION count_day(d int) RETURNS bigint LANGUAGE plpgsql
   AS 'BEGIN RETURN (SELECT count(*) FROM event WHERE day = d); EXCEPTION WHEN others THEN END';
 SQL
 
-# Returns pg_fast_check()'s answer as "FITS|LOCKS|OVERFLOWS|KIND". With execute => 1, the statement is also executed.
+# Returns pg_fast_check()'s answer as "FITS|LOCKS|OVERFLOWS|KIND". With execute => 1, pg_fast_check() also executes the
+# statement, instead of only planning it.
 sub fast_check_answer
 {
 	my ($session, $sql, %options) = @_;
@@ -33,6 +34,8 @@ my $unknown_answer = 'NULL|NULL|NULL|NULL';
 sub observe_in_pg_locks
 {
 	my ($sql) = @_;
+
+	# pg_fast_check() gives nested queries generic plans, so this session does too.
 	my $session = session($node, plan_cache_mode => 'force_generic_plan');
 	my $pid = $session->pid;
 
@@ -211,6 +214,7 @@ $session->query($unpruned_query);
 my $needed_slots = $session->query('SELECT min(slots) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0');
 my $half_of_needed = $needed_slots / 2;
 
+# Checks the unpruned query as if max_locks_per_transaction were $max_locks, and returns "FITS|SLOTS".
 sub fits_and_slots
 {
 	my ($max_locks) = @_;

@@ -71,7 +71,8 @@ sub compare_with_ps
 	return;
 }
 
-# These arguments also select processes of other programs. The formats that begin with the user have the pid second.
+# These arguments also select processes of other programs. The first list prints the user and then the pid, and the
+# second list prints the pid first.
 for my $arguments ('aux', 'auxww', '-aux', '-ef', '-e -f', '-efww', 'aux --no-headers', "-fu $user_name",
 	'-fC postgres')
 {

@@ -34,7 +34,7 @@ sub columns_of
 # Use up all five connections, because pg_fastps must work when nobody can connect.
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type = 'client backend'");
 my @sessions = map { session($node, application_name => "app$_") } 1 .. 4;
-my ($holder, $waiter, undef, $transaction_session) = @sessions;
+my ($holder, $waiter, undef, $transaction_session) = @sessions;    # the third only takes up a connection
 eval { session($node) };
 like($@, qr/too many clients/, 'the server has no free connection');
 
@@ -48,6 +48,8 @@ wait_until('pg_fastps shows the lock wait', sub { columns_of($waiter, 'wait=') =
 my $waiter_pid = $waiter->pid;
 my $waiter_row = columns_of($waiter, 'type=,db=,role=,app=,client=,activity=,wait=,queryid=,overflows=');
 $waiter_row =~ s/\s+/ /g;
+
+# The final '' adds a trailing blank, because the newline that ends the row of pg_fastps has become a blank.
 my $expected_row = $monitor->query(<<"SQL");
 SELECT concat_ws(' ', backend_type, datname, usename, application_name, '[local] SELECT waiting Lock:advisory',
                  query_id, overflows, '')
@@ -68,7 +70,7 @@ for my $statements ('COMMIT AND CHAIN', 'ROLLBACK AND CHAIN', 'COMMIT; BEGIN', '
 {
 	my $pid = $transaction_session->pid;
 	$transaction_session->query('BEGIN');
-	$transaction_session->error_of($statements);
+	$transaction_session->query_ignoring_error($statements);
 	my $has_age = columns_of($transaction_session, 'xact=') =~ /\d/ ? 't' : 'f';
 	my $has_start = $monitor->query("SELECT xact_start IS NOT NULL FROM pg_stat_activity WHERE pid = $pid");
 	is($has_age, $has_start, "the xact column agrees with pg_stat_activity after $statements");

@@ -22,7 +22,8 @@ sub fastps_with_prefix
 	return run_program(@$prefix, 'pg_fastps', '-D', $node->data_dir, @arguments);
 }
 
-# Checks that pg_fastps explains its failure when it does not share /dev/shm with the server.
+# Checks that pg_fastps explains its failure when it does not share /dev/shm with the server. $server describes the
+# server in the names of the assertions.
 sub check_other_shm_error
 {
 	my ($server) = @_;
@@ -93,7 +94,7 @@ for my $place (@places)
 		"$where, --blockers shows the waiter below the holder");
 
 	my $metrics = fastps_with_prefix($prefix, '--metrics');
-	like($metrics, qr/^pg_fastpaths_collector_up\S+ 1$/m, "$where, --metrics reports that our worker is running");
+	like($metrics, qr/^pg_fastpaths_collector_up\S+ 1$/m, "$where, --metrics reports that the collector is running");
 
 	(undef, $errors, $status) = fastps_with_prefix($prefix, '--crash');
 	like($errors, qr/no crash is on record/, "$where, --crash reports that there has been no crash");

@@ -63,7 +63,8 @@ for my $waiter (sort keys %waiter_pids)
 	is($blockers, "$expected\n", "the blockers column agrees with pg_blocking_pids() for the $waiter");
 }
 
-# The number after a process's activity is how many processes it blocks. A prepared transaction is shown as pid 0.
+# In each line, the number after the activity (such as "idle in transaction") is how many processes that process
+# blocks. A prepared transaction is shown as pid 0.
 my $migration_wait = qr/Lock:relation +$report_pid +ALTER TABLE waiting +1 AccessExclusiveLock on orders/;
 my $expected_tree = exactly_these_lines(
 	qr/PID +APP +XACT .*/,
@@ -140,6 +141,7 @@ for my $arguments ('--json -o pid', '--metrics -p 1', '--history --crash', '--cr
 
 # The collector, our background worker, copies each process's wait to the board (our shared memory segment), where
 # pg_fastps reads it. Suspend the collector, so that those copies become too old to be shown.
+# The wait is then shown as "-", and the blockers as "?".
 my $collector_pid = collector_pid_of($monitor);
 kill 'STOP', $collector_pid;
 wait_until("the reader's wait is shown as unknown",

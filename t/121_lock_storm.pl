@@ -96,7 +96,8 @@ SQL
 eventually_is(\&listed_blockers, $expected_blockers, 'pg_fastps agrees with pg_blocking_pids() for every process');
 
 # Jam the lock table: one session holds all of its partition locks until it is cancelled. That stops the blocker
-# finder, but must not stop the collector. The holder then starts to wait for a partition lock.
+# finder, but must not stop the collector. The holder then requests an advisory lock, which makes it wait for a
+# partition lock.
 # jam_lock_table() shows the wait event "Extension" once it holds all the locks.
 $jammer->start('SELECT jam_lock_table()');
 wait_until('the lock table is jammed', sub { fastps($node, '-o', 'wait=', '-p', $jammer->pid) =~ /Extension/ });
@@ -141,7 +142,7 @@ is(scalar @{ $dropper_row->{blocked_by} }, $max_listed_blockers, "at most $max_l
 is($dropper_row->{unlisted_blockers}, $excess_blockers, 'unlisted_blockers counts the blockers beyond the limit');
 $monitor->query("ROLLBACK PREPARED '$_'") for 1 .. $prepared_count;
 
-# The collector takes the only worker slot, so the blocker finder cannot start.
+# Restart with only one background worker slot. The collector takes that slot, so the blocker finder cannot start.
 $node->append_conf('postgresql.conf', "max_worker_processes = 1\nmax_logical_replication_workers = 0");
 $node->restart;
 $holder = session($node);

@@ -59,7 +59,7 @@ sub cancel_statement
 {
 	my ($session) = @_;
 	kill 'INT', $session->pid;
-	$session->outcome;
+	$session->outcome;    # waits for the cancellation error
 	return;
 }
 
@@ -185,7 +185,8 @@ my $client_pid = $client->pid;
 statement_eventually_is($client_pid, undef, 'statements are unknown while the collector is not running');
 kill 'KILL', $client_pid;
 
-# The bystander's exit shows that the postmaster has noticed the crash. The suspended collector cannot exit by itself.
+# The bystander's exit shows that the postmaster has noticed the crash. The restart needs all processes to exit, and
+# the suspended collector cannot exit by itself, so it is killed.
 wait_for_exit($bystander->pid);
 kill 'KILL', $collector_pid;
 wait_for_restart($node, 2);    # the second crash of this server

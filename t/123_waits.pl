@@ -273,7 +273,7 @@ my $tree_lines = join '\n',
   qr/ \\_ $advisory_waiter_pid .*/;
 eventually_like(\&blocker_tree, qr/\A$tree_lines\n\z/, '--blockers lists the queue with the most waiters first');
 
-# The readers have different roles, so the role column of their shared line has an asterisk.
+# The readers have different roles, so the role column of the one line that stands for all of them has an asterisk.
 eventually_like(
 	\&blocker_tree,
 	qr/^     \\_ \d+ and 29 more web \* +0 AccessShareLock on sales +such as SELECT \d+ FROM sales$/m,

@@ -56,7 +56,8 @@ sub wait_for_naming_worker
 	return wait_until("a naming worker is connected to $database", sub { $monitor->query($sql) });
 }
 
-# Returns the first error that a naming worker has logged, or an empty string.
+# Returns the first error that a naming worker has logged, or an empty string. Such an error is recognized by the words
+# "looking up names" in one of the next two lines.
 sub naming_worker_error
 {
 	my ($error) = slurp_file($node->logfile) =~ /(ERROR.*\n(?:.*\n)?.*looking up names.*)/;
@@ -118,7 +119,8 @@ $node->stop;
 # The postmaster logs "recalcitrant children" if it has to kill a process, and "abnormal" after an unclean shutdown.
 unlike(slurp_file($node->logfile), qr/recalcitrant|abnormal/, 'the server stops cleanly while a naming worker hangs');
 
-# Our two other background workers take both worker slots, so the naming worker cannot start.
+# Restart with two background worker slots. Our other background workers, the collector and the blocker finder, take
+# both, so the naming worker cannot start.
 $node->append_conf('postgresql.conf', "max_worker_processes = 2\nmax_logical_replication_workers = 0");
 $node->start;
 $owner = session($node, user => 'owner');

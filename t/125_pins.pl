@@ -29,9 +29,10 @@ my $pin_twenty_more_pages = join '; ', map { "DECLARE c$_ CURSOR FOR TABLE looku
 # Each case has a table of its own, in which the row with id 300 is in block 1. The keys are:
 #   name          Identifies the case in the rest of this file.
 #   description   Describes the process that holds the pin.
+#   table         The table that VACUUM processes.
 #   runs          The statements that the holder completes in its transaction.
 #   starts        The statement that the holder then starts and does not complete.
-#   wait_event    The wait that this statement ends up in.
+#   wait_event    The wait event in which the statement in "starts" remains, if any.
 #   index         The index that has the pinned page, if the page is not in the table.
 #   is_candidate  True if the holder cannot answer the signal.
 my @cases = (
@@ -201,7 +202,7 @@ SQL
 	is_deeply($process->{blocked_by}, [], "pg_fastps lists no lock blockers for $pin");
 }
 
-# Confirm that two of the cases were set up as intended. Spills cannot be counted on PostgreSQL 19.
+# Confirm that two of the cases were set up as intended. Spills cannot be counted from PostgreSQL 19 on.
 my $has_spilled = $monitor->query("SELECT pin_spills > 10 FROM pg_fast_pins WHERE pid = $holder_pid{spilled}");
 if (major_version($node) < 19)
 {
@@ -246,7 +247,8 @@ kill 'CONT', $holder_pid{stopped};
 eventually_is(sub { vacuum_wait_columns('stopped', 'held_up_by, candidates') },
 	"{$holder_pid{stopped}}|{}", 'a candidate becomes a confirmed holder once it can answer');
 
-# The idle session's cursor moves to the next page. VACUUM is suspended meanwhile, so that it cannot get there first.
+# The idle session's cursor moves to the next page. VACUUM is suspended meanwhile, so that it cannot pass that page
+# before the cursor has pinned it.
 kill 'STOP', $vacuum_pid{idle};
 $holder_session{idle}->query('MOVE 200 c');
 kill 'CONT', $vacuum_pid{idle};

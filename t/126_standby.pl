@@ -23,7 +23,8 @@ $standby->start;
 my $monitor = session($standby);
 my $startup_pid = $monitor->query("SELECT pid FROM pg_stat_activity WHERE backend_type = 'startup'");
 
-# Makes the primary flush its WAL, so that the standby receives all changes so far.
+# Makes the primary flush its WAL, so that the standby receives all changes so far. Taking a transaction id makes
+# the statement write a commit record.
 sub flush_wal
 {
 	$writer->query('SELECT pg_current_xact_id(), pg_switch_wal()');
@@ -86,9 +87,9 @@ $report->query('COMMIT');
 $reader->query('COMMIT');
 $primary->wait_for_catchup($standby);
 
-# Two snapshots block the replay of a VACUUM. The export connected last but takes the older snapshot, so that the order
-# of the snapshots differs from the order of the processes. The INSERT between the two snapshots makes their ages
-# differ. The reader locks the table but has no snapshot.
+# Two snapshots block the replay of a VACUUM. The session $export connected last but takes the older snapshot, so that
+# the order of the snapshots differs from the order of the processes. The INSERT between the two snapshots makes their
+# ages differ. The reader locks the table but has no snapshot.
 for my $session ($export, $report)
 {
 	$session->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');

@@ -12,7 +12,7 @@ use Test::More;
 
 our @EXPORT = qw(
   use_node_for_advice advice_rows advice_except_more_slots select_columns run_and_count_overflows check_advice_and_cure
-  create_partitions_sql restart_after shared_memory_mb memory_grew_as_predicted_ok);
+  create_partitions_sql run_sql_and_restart shared_memory_mb memory_grew_as_predicted_ok);
 
 my $node;                # the server under test
 my $monitor;             # the session that reads the advice
@@ -40,8 +40,8 @@ sub advice_rows
 	return @{ decode_json($json) };
 }
 
-# Returns the rows of advice_rows() except the one that recommends more fast-path slots. That row is about the same
-# overflows as the other rows.
+# Returns the rows of advice_rows() except the one that recommends more fast-path slots. That row has no cause of
+# its own: it counts the overflows of the other rows again.
 sub advice_except_more_slots
 {
 	my (%options) = @_;
@@ -61,6 +61,7 @@ sub select_columns
 	return \@selected_rows;
 }
 
+# Runs a workload once. Workloads are described at run_and_count_overflows().
 sub run_workload
 {
 	my ($session, $workload) = @_;
@@ -151,7 +152,7 @@ sub create_partitions_sql
 }
 
 # Runs a statement such as ALTER SYSTEM, and restarts the server. Returns the monitor for the restarted server.
-sub restart_after
+sub run_sql_and_restart
 {
 	my ($sql) = @_;
 	$monitor->query($sql);

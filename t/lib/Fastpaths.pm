@@ -137,7 +137,8 @@ SQL
 	return split /\n/, $calls;
 }
 
-# Returns whether "make install-test-modules" has installed the libraries that only the tests use.
+# Returns whether "make install-test-modules" has installed the libraries that only the tests use. They are installed
+# together, so checking for one of them is enough.
 sub has_test_modules
 {
 	my $library = pg_config('pkglibdir') . '/pg_fastpaths_impostor.so';
@@ -213,9 +214,9 @@ sub wait_for_restart
 	return wait_until('the server accepts connections', sub { eval { query($node, 'SELECT 1') } });
 }
 
-# Waits until no backend is in the middle of exiting, and the blocker finder (our background worker that finds which
-# process blocks which) has exited too. Such processes are children of the postmaster that pg_stat_activity does not
-# list. The collector is not listed there either, but it never exits, so it is ignored.
+# Waits until pg_stat_activity lists every child of the postmaster. It does not list a backend that is in the middle of
+# exiting, or the blocker finder (our background worker that finds which process blocks which), so this waits for them
+# to exit. The collector is not listed either, but it never exits, so it is ignored.
 sub wait_for_exiting_processes
 {
 	my ($node, $monitor) = @_;
@@ -392,8 +393,9 @@ sub lock_counts
 }
 
 # Checks that the overflows by database, by query and by relation each add up to the total in pg_fast_locks.
-# Returns an empty string if they do, and otherwise a row with all the sums. Overflows that found our table of relations
-# full are "unattributed", and are expected to be missing from the sums by query and by relation.
+# Returns an empty string if they do, and otherwise a row with all the sums. An overflow is "unattributed" if the shared
+# hash table behind pg_fast_locks_by_relation had no room for its relation. The extension then deliberately leaves the
+# overflow out of pg_fast_locks_by_query too, so it is expected to be missing from both sums.
 sub overflow_sum_mismatch
 {
 	my ($session) = @_;
@@ -448,6 +450,8 @@ sub in_namespaces
 {
 	my ($setup_command, @unshare_flags) = @_;
 	my @unshare = (qw(unshare --map-current-user --keep-caps --mount), @unshare_flags);
+
+	# The last 'sh' becomes $0 of the shell, so that "$@" is the program with its arguments.
 	my @prefix = (@unshare, 'sh', '-c', "$setup_command && exec \"\$@\"", 'sh');
 	my (undef, undef, $exit_status) = run_program(@prefix, 'true');
 	return if $exit_status != 0;
@@ -501,7 +505,8 @@ sub pg_config
 sub postmaster_children
 {
 	my ($node) = @_;
-	my $pids = run_program('ps', '-o', 'pid=', '--ppid', $node->{_pid});
+	my $postmaster_pid = $node->{_pid};
+	my $pids = run_program('ps', '-o', 'pid=', '--ppid', $postmaster_pid);
 	return split ' ', $pids;
 }
 

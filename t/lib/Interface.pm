@@ -46,7 +46,7 @@ sub command_line_interface
 	# The spellings of one flag are separated by commas.
 	my @flags = map { split /,/ } $flag_section =~ /^  (-[^\s{]+)/mg;
 
-	# The list of columns ends at the first empty line. Its two subheadings are not columns.
+	# The list of columns ends at the first empty line. The list has two subheadings, which are removed.
 	$column_section =~ s/\n\n.*//s;
 	$column_section =~ s/as in ps:|our own://g;
 	my @columns = split ' ', $column_section;
@@ -81,8 +81,8 @@ sub monitoring_interface
 	return @lines;
 }
 
-# Returns a line with the dotted path of each key in a decoded JSON value, at any depth. Arrays are skipped: for the
-# path "top" and the value [{"a": {"b": 1}}], the lines are "json top.a" and "json top.a.b".
+# Returns a line with the dotted path of each key in a decoded JSON value, at any depth. Array indexes are left out of
+# the paths: for the path "top" and the value [{"a": {"b": 1}}], the lines are "json top.a" and "json top.a.b".
 sub json_key_lines
 {
 	my ($path, $value) = @_;
@@ -124,7 +124,8 @@ sub json_interface
 	return map { json_key_lines($_, decode_json($json_by_output{$_})) } keys %json_by_output;
 }
 
-# Returns all the lines, sorted and without duplicates. This crashes the server, so restart_after_crash must be on.
+# Returns a line for every name in the interface, sorted and without duplicates. This function crashes the server, so
+# restart_after_crash must be on.
 sub whole_interface
 {
 	my ($node) = @_;

@@ -102,7 +102,7 @@ sub parse
 	return $self->message('P', pack('Z* Z* n', $statement_name // '', $sql, $parameter_type_count));
 }
 
-# Sends Bind for the unnamed portal. The other arguments are as for bind_portal.
+# Sends Bind for the unnamed portal. $statement_name and @values are as for bind_portal.
 sub bind
 {
 	my ($self, $statement_name, @values) = @_;
@@ -269,6 +269,14 @@ sub error_of
 	my ($self, $sql) = @_;
 	my (undef, $error) = $self->start($sql)->outcome;
 	return $error // 'no error';
+}
+
+# Runs SQL over the simple protocol, and discards its rows and its error.
+sub query_ignoring_error
+{
+	my ($self, $sql) = @_;
+	$self->start($sql)->outcome;
+	return;
 }
 
 1;

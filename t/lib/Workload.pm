@@ -5,8 +5,9 @@
 # The workload avoids several sequences that crash even a stock server, which is PostgreSQL without our extension.
 #
 # A seed must keep giving the same workload, so that a failure can be repeated. Every call of rand() or pick_random()
-# uses up one random number, even for a choice that is then discarded. Do not reorder these calls. A choice that is
-# listed several times is that much more likely.
+# uses up one random number, even for a choice that is then discarded. Do not reorder these calls.
+#
+# Some arguments of pick_random() are repeated, to make those choices more likely.
 package Workload;
 
 use strict;
@@ -75,8 +76,8 @@ sub random_select
 		"SELECT 'hunter2' AS hunter2, $function_call");
 }
 
-# Inserting -1 into "echo" makes its trigger recurse until the stack is exhausted. Inserting 0 into "late" makes its
-# deferred trigger fail at commit.
+# Inserting -1 into the table "echo" makes its trigger recurse until the stack is exhausted. Inserting 0 into the table
+# "late" makes its deferred trigger fail at commit.
 sub random_dml
 {
 	my $table_to_empty = pick_random(qw(late echo));
@@ -136,7 +137,7 @@ sub random_transaction_or_set_command
 	my $plan_cache_mode = pick_random(qw(force_generic_plan force_custom_plan));
 	my $application_name = random_name();
 	my $parallel_mode = pick_random(qw(on off off));
-	my $set_parallel_mode = force_parallel($node) =~ s/on$/$parallel_mode/r;
+	my $set_parallel_mode = force_parallel($node) =~ s/on$/$parallel_mode/r;    # replaces the value in "SET ... = on"
 	return pick_random(
 		('BEGIN') x 2,
 		'COMMIT',
@@ -231,11 +232,12 @@ sub random_extended_messages
 	my ($executed_name) = $sql =~ m{(?:^|\*/ |AS )EXECUTE (\w)};
 	$statement_name = '' if defined $executed_name && $executed_name le $statement_name;
 
-	# A stock server crashes when EXECUTE ends the transaction. EXECUTE cannot refer to the unnamed statement.
+	# A stock server crashes when EXECUTE ends the transaction. Transaction commands are therefore sent as the unnamed
+	# statement, to which EXECUTE cannot refer.
 	$statement_name = '' if $sql =~ /BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE/;
 
 	# A stock server crashes when EXECUTE removes the statement that is being planned, and when it describes a FETCH
-	# whose cursor no longer exists.
+	# whose cursor no longer exists. These commands therefore get no name by which a later step could refer to them.
 	if ($sql =~ /FETCH|CLOSE|DEALLOCATE/)
 	{
 		$statement_name = '';
