@@ -1,6 +1,6 @@
 // These records in shared memory say which process blocks which, and on what object. The blocker finder, our
-// background worker that examines long waits, writes them. Only PinAnswer and RelationName have other
-// writers.
+// background worker that examines long waits, writes them. The exceptions are a PinAnswer, which a backend
+// writes, and the answer in a RelationName, which comes from the worker that looks up names.
 #pragma once
 
 #include "board/records.h"
@@ -41,8 +41,8 @@ struct BlockerReport {
   uint32_t padding;
   Timestamp wait_since;  // a copy of Wait::since, which identifies the wait that this report is about
 
-  // When the wait for the present target began. That is later than `wait_since` if the process has gone from
-  // waiting for one buffer straight to waiting for the next.
+  // When the wait for the present `target` began, which is the start time that users see. It is later than
+  // `wait_since` if the process has gone from waiting for one buffer straight to waiting for the next.
   Timestamp target_since;
 
   Timestamp found_at;  // when the blocker finder made this report
@@ -87,7 +87,7 @@ struct PinQuestion {
 
 struct PinAnswer {
   uint64_t number;    // the number of the question
-  uint32_t is_known;  // false if the backend was not asleep, in which case it cannot safely read its pins
+  uint32_t is_known;  // false if the backend was not asleep, and so may have been changing its pin counts
   uint32_t pinned;    // bit i is set if the backend has pinned buffers[i]
 };
 
@@ -96,9 +96,9 @@ struct RelationName {
   RelationRef relation;
   Timestamp requested_at;  // when the blocker finder last requested the name
   Timestamp found_at;      // when the worker that looks up names last filled in the members below
-  uint32_t relid;
-  uint32_t encoding;  // the encoding of `name`, as a pg_enc
-  Charset charset;    // the encoding of `name`, as iconv names it
+  uint32_t relid;          // the relation's OID, which `relation` lacks if it has only the file
+  uint32_t encoding;       // the encoding of `name`, as a pg_enc
+  Charset charset;         // the encoding of `name`, as iconv names it
 
   // The name is quoted if necessary, and has a schema unless that is public or pg_catalog. It is empty if the
   // relation was not found.

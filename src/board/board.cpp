@@ -57,14 +57,14 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   return offsets;
 }
 
-Board Board::format(void* memory, const BoardHeader& server, Timestamp now) {
-  BoardHeader header = server;
+Board Board::format(void* memory, const BoardHeader& partial_header, Timestamp now) {
+  BoardHeader header = partial_header;
   header.layout_version = kLayoutVersion;
   header.bytes = bytes_for(header.sizes);
   header.created_at = now;
 
-  // Zeroed memory is the valid initial state of everything that is not set here. An epoch is the period
-  // between two resets of the statistics.
+  // Zeroed memory is the valid initial state of everything that is not set here. The statistics begin in
+  // epoch 1, and each reset starts the next epoch.
   constexpr Epoch kFirstEpoch = 1;
   const Board board(memory, header);
   for (uint32_t proc_number = 0; proc_number < header.sizes.backend_entries; ++proc_number) {
@@ -84,7 +84,7 @@ Board::Defect Board::open(void* memory, size_t bytes, Board& board) {
       offsetof(BoardHeader, layout_version) + sizeof(BoardHeader::layout_version);
   if (bytes < kEndOfLayoutVersion) return Defect::kTruncated;
 
-  // The checks use a private copy, because the memory can change at any time.
+  // The checks use a private copy of the header, because another process can change the memory at any time.
   BoardHeader header{};
   memcpy(&header, memory, std::min(bytes, sizeof header));
   if (header.magic.bytes != kMagic.bytes) return Defect::kForeign;

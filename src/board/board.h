@@ -69,8 +69,9 @@ struct BoardSizes {
   uint32_t history_blocks;      // pg_fastpaths.past_size, in blocks
 
   // The extra history blocks for the episodes (long statements, waits and idle transactions) that ended last.
-  // pg_fastps --record reads them about once a second. They have room for two episodes of the largest size
-  // for each process, and fewer than that can end between two reads.
+  // pg_fastps --record reads them about once a second. A process ends fewer than two episodes between two
+  // reads, so the blocks are sized for two of the largest episodes per process: one block for every four
+  // processes.
   uint32_t recent_episode_blocks() const { return history_blocks != 0 ? 2 + backend_entries / 4 : 0; }
 };
 
@@ -112,8 +113,8 @@ struct alignas(kCacheLine) BackendEntry {
   AtomicValue<uint32_t> statement_role;      // the current role when that statement started
   Seqlock<StatementPosition> statement_position;
 
-  // The server's counts of index scans are incomplete up to this time. A process with track_counts off sets
-  // this to infinity, and replaces that with the current time when it exits.
+  // The last time at which a process in this entry had track_counts off, so that the server did not count its
+  // index scans. Such a process sets this to infinity, and then to the current time when it exits.
   AtomicValue<Timestamp> track_counts_off_until;
 
   Seqlock<BackendIdentity> identity;
@@ -152,7 +153,7 @@ struct alignas(kCacheLine) SpikeQueue
 // The indexes of the values in the ExitTable. All but the last are sums.
 enum ExitValue : size_t {
   kExits,             // the number of exits
-  kExitPinSpills,     // the sum of the kPinSpills counters of the exited processes
+  kExitPinSpills,     // buffer pins that went to the PrivateRefCount hash table; see kPinSpills
   kPinReleaseMicros,  // see Exit::pin_release_ns
   kUnmapMicros,       // see Exit::unmap_ns
   kUnmapsTimed,       // the number of exits whose unmap time is known
@@ -161,7 +162,8 @@ enum ExitValue : size_t {
   kMaxExitMicros = kFirstExitBucket + kExitBucketCount,  // the time of the slowest exit
 };
 
-// This table has the statistics of pg_fast_exit_stats. The key is the backend type.
+// This table has the statistics of pg_fast_exit_stats. The key is the backend type. The index of the only
+// maximum, kMaxExitMicros, is also the number of sums.
 using ExitTable = SumTable<Name, /*sums=*/kMaxExitMicros, /*maxima=*/1>;
 constexpr uint32_t kMaxExitBackendTypes = 64;
 
@@ -170,7 +172,7 @@ constexpr uint32_t kMaxCachedTitles = 512;
 // The storage for a SumTable whose size is fixed at compile time.
 template <class Table, uint32_t Size>
 struct FixedTable {
-  static constexpr uint32_t kMaxProbes = 64;
+  static constexpr uint32_t kMaxProbes = 64;  // how many cells are searched for one key
 
   // Returns a view of the table. An epoch is the period between two statistics resets, and the entries of
   // earlier epochs count as empty.
@@ -188,23 +190,25 @@ struct alignas(kCacheLine) GlobalState {
   std::atomic<Epoch> epoch;  // starts at 1, and is incremented by each statistics reset
 
   // A tap is our observing callback in one of the server's private hash tables: that of the locks, or that of
-  // the buffer pins. These flags are set if a tap cannot be used on this server. Its counters are then NULL.
+  // the buffer pins. Each flag is set if its tap cannot be used on this server. The SQL functions then show
+  // NULL for what that tap would count.
   std::atomic<uint32_t> lock_tap_failed;
   std::atomic<uint32_t> pin_tap_failed;
 
-  // A flag, not a count. It is set when the first process other than a background worker attaches, which
-  // shows that the server came up.
+  // This flag is set when the first process other than a background worker attaches, which shows that the
+  // server came up.
   AtomicValue<uint32_t> accepted_connections;
 
   AtomicValue<Timestamp> stats_reset;  // the time of the last statistics reset, or of the board's creation
   AtomicValue<Timestamp> ended_at;     // when the postmaster stopped using this board; zero until then
 
-  // One more than the generation of the board or saved file from which the activity history was copied. This
-  // identifies the newest history without relying on the system clock.
+  // The activity history is copied from board to board across restarts, sometimes through a saved file. Each
+  // new board gets the generation of its source plus one. So the highest generation identifies the newest
+  // history without relying on the system clock.
   AtomicValue<uint64_t> history_generation;
 
-  // When an old board is discarded, its segment is truncated just before this member. A reader that still has
-  // the segment mapped can then read only the members above.
+  // The position of this member matters. To free a board that is no longer needed, the postmaster truncates
+  // the segment here. The members above remain, so a reader that still has it mapped can read `ended_at`.
   Seqlock<CrashedProcess> crashed_process;
 
   AtomicValue<uint32_t> is_stopping;  // the postmaster has received a smart or fast shutdown request
@@ -247,7 +251,8 @@ struct alignas(kCacheLine) GlobalState {
 
   Seqlock<XidTimestamps> xid_timestamps;
 
-  // The titles of the processes that write none to their title rings. The list ends at the first pid of zero.
+  // The titles of the processes, such as the checkpointer, that do not publish their own titles. The list
+  // ends at the first pid of zero.
   std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;
 
   // ---- Written by processes as they exit ----
@@ -255,7 +260,8 @@ struct alignas(kCacheLine) GlobalState {
   alignas(kCacheLine) AtomicValue<uint64_t> exits_since_start;  // not affected by a statistics reset
   FixedTable<ExitTable, kMaxExitBackendTypes> exit_stats;
 
-  // These two let a reader detect that the following moves overlapped its read.
+  // An exiting backend moves data from its entry to a table. A reader of both places uses these two members
+  // to detect that such a move overlapped its read.
   ChangeCount database_changes;  // moving a backend's lock counts from its entry to `databases`
   ChangeCount session_changes;   // moving a ClientSession from its entry to the table of connections
 
@@ -298,9 +304,9 @@ class Board {
   static size_t bytes_through_history(const BoardSizes& sizes) { return offsets_for(sizes).diagnoses; }
   static size_t bytes_without_history(const BoardSizes& sizes) { return offsets_for(sizes).history; }
 
-  // Creates a board in zeroed memory of bytes_for(server.sizes). `server` is a header in which only the facts
+  // Creates a board in zeroed memory of bytes_for(partial_header.sizes). In `partial_header`, only the facts
   // about the server and the sizes are filled in. open() rejects the board until mark_as_ready() is called.
-  static Board format(void* memory, const BoardHeader& server, Timestamp now);
+  static Board format(void* memory, const BoardHeader& partial_header, Timestamp now);
   void mark_as_ready() const { reinterpret_cast<BoardHeader*>(base_)->magic = kMagic; }
 
   enum class Defect {
@@ -367,9 +373,9 @@ class Board {
 
   // ---- The tables ----
 
-  // Each of these returns a view in which the entries of earlier epochs count as empty. The last three tables
-  // have several "stripes", so that backends do not compete for the cache lines of frequent keys. A backend
-  // that adds to them passes its proc number, which selects its stripe.
+  // Each of these returns a view in which the entries of earlier epochs count as empty. The diagnoses,
+  // relations and queries have several "stripes", so that backends do not compete for the cache lines of
+  // frequent keys. A backend that adds to them passes its proc number, which selects its stripe.
   ConnectionTable connections(Epoch epoch) const {
     return reinterpret_cast<ConnectionStorage*>(base_ + offsets_.connections)->in_epoch(epoch);
   }

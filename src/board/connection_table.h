@@ -23,8 +23,8 @@ enum ConnectionValue : size_t {
   kSessionConnectMicros,  // the microseconds from the start of the backend to that ReadyForQuery
   kSessionExitMicros,     // the microseconds that the backends took to exit
 
-  // The duration of the sessions is the sum of these two. A single value would not be enough, because a value
-  // of the table has 52 bits, which hold only 142 years in microseconds.
+  // Each session's duration is split into whole seconds and the remaining microseconds. A single value would
+  // not be enough, because a value of the table has 52 bits, which hold only 142 years in microseconds.
   kSessionSeconds,
   kSessionExtraMicros,
 
@@ -35,6 +35,7 @@ enum ConnectionValue : size_t {
   kLastSessionEnd,       // a Timestamp; the key whose last session ended longest ago is evicted first
 };
 
+// The index of the only maximum, kLastSessionEnd, is also the number of sums.
 using ConnectionTable = SumTable<ConnectionKey, /*sums=*/kLastSessionEnd, /*maxima=*/1>;
 constexpr uint32_t kMaxConnectionKeys = 1024;
 
@@ -44,7 +45,7 @@ struct ClientSession {
   uint32_t has_uncounted_transactions;  // lock counting was off for some or all of the session
   Timestamp started_at;                 // as in pg_stat_activity.backend_start
   Timestamp ready_at;                   // the time of the first ReadyForQuery
-  Counts counts_at_session_start;       // the backend's lock and transaction counters at that time
+  Counts counts_at_session_start;       // the backend's lock and transaction counters at `ready_at`
   ConnectionKey key;
 };
 

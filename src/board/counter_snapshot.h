@@ -1,5 +1,5 @@
-// Counter snapshots let the advice report on a window of time, although the counters and sums on the board
-// (our shared memory segment) are cumulative.
+// Counter snapshots let pg_fast_advice() report on a window of time, although the counters and sums on the
+// board (our shared memory segment) are cumulative.
 //
 // A snapshot has the value of each such counter at one moment, under a numeric id. Every second, the
 // collector (our sampling background worker) takes a snapshot, and stores the increases since the previous
@@ -32,10 +32,11 @@ class CounterIds {
  public:
   explicit CounterIds(Timestamp stats_reset) : stats_reset_(stats_reset) {}
 
-  // The id of the total of a Counter over all processes.
+  // The id of the total of a Counter over all processes. The Counters are treated as the values of one table
+  // entry with a dummy key.
   uint64_t id_of_counter(size_t counter) const { return id_of_table_value(/*key=*/uint64_t{0}, counter); }
 
-  // The id of GlobalState::unattributed_overflows.
+  // The id of GlobalState::unattributed_overflows, which takes the first index that no Counter uses.
   uint64_t id_of_unattributed_overflows() const { return id_of_counter(kCounterCount); }
 
   // The id of one value of an entry in the DiagnosisTable or the ConnectionTable. The values of one entry
@@ -54,6 +55,7 @@ class CounterIds {
 constexpr std::array<ConnectionValue, 4> kConnectionValuesInSnapshot{
     kSessionsStarted, kSessionConnectMicros, kSessionExitMicros, kSessionTransactions};
 
+// The number of cells in the DiagnosisTable, including those of its stripes.
 constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripeCount * kDiagnosesPerStripe;
 
 // A snapshot has room for every Counter, for unattributed_overflows, and for every cell of the two tables.

@@ -15,8 +15,8 @@ namespace fastpaths {
 // The server's FirstNormalObjectId. A relation with a lower OID belongs to the system catalogs.
 constexpr uint32_t kFirstNormalOid = 16384;
 
-// Why a statement's locks did not fit into the fast-path slots or, for the last two, into the shared lock
-// table.
+// Why a statement's locks did not fit into the fast-path slots. kFilledLockTable and kLockTableFullByOthers
+// say instead why they did not fit into the shared lock table.
 enum OverflowCause : uint16_t {
   kManyTables,         // the statement locked many tables and indexes, and no more specific cause applies
   kManyWrites,         // most of the overflows were locks for writing
@@ -53,8 +53,8 @@ struct Condition {
   uint16_t column_tests;  // a combination of ColumnTest bits
   uint32_t operator_id;   // the operator of a comparison with a constant or a parameter
 
-  // The OIDs of functions that are applied to a parameter before the comparison. Only the catalog says
-  // whether they are immutable, so the reader checks that.
+  // The OIDs of functions that are applied to a parameter before the comparison. It matters whether they are
+  // immutable. The backend reads no catalog, so pg_fast_advice() looks that up.
   std::array<uint32_t, 2> functions;
 };
 
@@ -67,7 +67,8 @@ struct Conditions {
 struct QueryOrigin {
   uint32_t is_foreign_key_check;  // a foreign key's trigger ran the query
 
-  // For a foreign key or a function: the OID of the table that the client's own statement writes to.
+  // If a foreign key or a function ran the query: the OID of the table that the client's own statement writes
+  // to.
   uint32_t written_table;
 
   Name function;  // the innermost SQL or procedural function that ran the query
@@ -123,9 +124,8 @@ using DiagnosisTable =
     StripedTable<SumTable<DiagnosisKey, kDiagnosisSumCount, kDiagnosisMaximumCount>, kDiagnosesPerStripe>;
 
 // For each table on the path from a tree's root (depth 0) to the partition in kExampleRelation, this records
-// how many of the table's children the plan locks. The DiagnosisTable keeps the maximum of each value
-// separately, so the counts are packed into one value. Otherwise the table could mix the counts of different
-// plans.
+// how many of its children the plan locks. The DiagnosisTable keeps the maximum of each value separately, so
+// the counts are packed into one value. Otherwise one entry could mix the counts of different plans.
 struct LockedChildCounts {
   // Each depth may be set only once. A count that is too large is capped.
   void set(size_t depth, uint64_t locked_children) {
@@ -140,7 +140,7 @@ struct LockedChildCounts {
   uint64_t packed;
 
  private:
-  // Together the counts must fit into the 52 bits that a value of the table has.
+  // Together the counts must fit into the 52 bits that a value of the DiagnosisTable has.
   static constexpr size_t kDepths = 3;
   static constexpr uint64_t kBitsPerCount = 17;
   static constexpr uint64_t kMaxCount = (uint64_t{1} << kBitsPerCount) - 1;

@@ -51,8 +51,9 @@ struct BlockHeader {
   uint64_t first_number = 0;
   uint64_t last_number = 0;
 
-  // The total sampling time, in microseconds, at the last append to this block. A gap in the sampling counts
-  // for at most a minute. This total never decreases, so it is the measure of a block's age.
+  // For how many microseconds the history had been sampled in all, as of the last append to this block. A gap
+  // in the sampling counts for at most a minute. Unlike the system clock, this total never goes back, so a
+  // block's age is measured with it.
   int64_t total_sampled_micros = 0;
 };
 
@@ -63,8 +64,9 @@ inline bool survives_restart(uint32_t type) {
   return type != kCounterIncreaseBlock && type != kRecentEpisodeBlock;
 }
 
-// Orders blocks by type, and then oldest first. If the collector died during a merge, one of the input blocks
-// may still exist. The merged block then comes first, because it has the wider range of numbers.
+// Orders blocks by type, and then oldest first. If the collector died while it merged blocks, one of the
+// input blocks may still exist beside the result. The merged block then comes first, because it has the wider
+// range of numbers.
 inline bool comes_before(const BlockHeader& a, const BlockHeader& b) {
   if (a.type != b.type) return a.type < b.type;
   if (a.first_number != b.first_number) return a.first_number < b.first_number;

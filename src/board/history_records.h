@@ -188,7 +188,8 @@ struct Episode {
   uint32_t has_constants = 0;  // the statement text was stored while pg_fastpaths.keep_constants was on
 
   // False for a wait on a lock or a pin that the blocker finder (our worker that finds who blocks whom) has
-  // not examined. That happens if the wait ends soon after its first second.
+  // not examined. The blocker finder examines a wait only after a second, so it can miss a wait that is only
+  // slightly longer.
   bool is_blocker_list_known() const {
     const bool can_have_blockers = wait_event_type == "Lock" || is_buffer_pin_wait(wait_event);
     return !can_have_blockers || !waits_for.empty();

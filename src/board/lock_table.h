@@ -15,8 +15,8 @@ constexpr std::array<std::string_view, kLockTypeCount> kLockTypeNames{
 
 // How many requests for this LockType went to the shared lock table.
 inline uint64_t shared_table_requests(const Counts& counts, size_t lock_type) {
-  // Besides the requests that can never use the fast path, there are the weak relation locks that found no
-  // free slot (kOverflows), or that a strong lock kept off the fast path.
+  // Every request that is not eligible for the fast path goes to the shared lock table. So does a weak
+  // relation lock that found no free slot (kOverflows), or that a strong lock kept off the fast path.
   uint64_t requests = counts[kIneligibleRequestsByType + lock_type];
   if (lock_type == kRelationLock) requests += counts[kOverflows] + counts[kStrongConflicts];
   return requests;
@@ -80,8 +80,8 @@ struct LockTableState {
 
   TaggedCounter exhaustions;  // since the last statistics reset
 
-  // When a backend last began to count a LockTableUsage. Many backends fail at once, and this time keeps them
-  // from all counting the table.
+  // When a backend last began to count a LockTableUsage. Many backends fail at once, and they check this
+  // timestamp so that only one of them does the count.
   std::atomic<Timestamp> usage_count_started_at;
   Seqlock<LockTableUsage> last_usage;
 

@@ -24,8 +24,9 @@ constexpr uint32_t kMaxDatabases = 8192;
 enum RelationEntryKind : uint64_t {
   kOverflowedRelation,  // the entry counts the overflows on this relation
 
-  // This index is scanned by a plan that overflowed. The entry has no count. The server's own statistics show
-  // a scan only after a delay, and this entry keeps the advice from calling the index unused until then.
+  // The relation is an index that an overflowing plan scans. The entry has no count. The server's own
+  // statistics show a scan only after a delay, and until then this entry keeps pg_fast_advice() from
+  // reporting the index as unused.
   kScannedIndex,
 };
 

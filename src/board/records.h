@@ -41,7 +41,8 @@ inline int64_t monotonic_now() {
 // microseconds.
 constexpr int64_t kStaleAfter = 3 * kMicrosPerSecond;
 
-// A time far in the future is stale too, because it was taken before the system clock was set back.
+// Whether `written_at` is within kStaleAfter of `now`. A time far in the future is stale too, because it was
+// taken before the system clock was set back.
 inline bool is_fresh(Timestamp written_at, Timestamp now) {
   return written_at > now - kStaleAfter && written_at < now + kStaleAfter;
 }
@@ -65,8 +66,8 @@ constexpr std::string_view kFunctionCallActivity = "<FASTPATH>";
 // The backend type of a process that serves a client, as in pg_stat_activity.
 constexpr std::string_view kClientBackend = "client backend";
 
-// A title is a process title, as ps shows it. Each client backend keeps its latest titles in a ring on the
-// board. Only the changing part is stored here, and a reader builds the rest from the BackendIdentity.
+// One process title, as ps shows it. Each client backend keeps its latest titles in a ring on the board. Only
+// the changing part is stored here, and a reader builds the rest from the BackendIdentity.
 struct Title {
   uint64_t seq;  // the title's sequence number in its ring, from 1
   Timestamp since;
@@ -79,7 +80,7 @@ struct Title {
 // that cannot see the process, for example from another container.
 struct CachedTitle {
   int32_t pid;
-  uint32_t proc_number;  // kNoProcNumber if the process has no PGPROC
+  uint32_t proc_number;  // kNoProcNumber (see titles/processes.h) if the process has no PGPROC
   FixedText<248> title;
 };
 
@@ -171,8 +172,9 @@ struct BackendIdentity {
 // Says which statement of a client's query string is running, or ran last. A backend publishes the position
 // only after the string has been parsed, so text with a syntax error is never split into statements.
 struct StatementPosition {
-  // The value of `index` for the Bind and Execute messages, which run a single statement. If that statement
-  // was created by the SQL command PREPARE, its query string can still contain other statements.
+  // The value of `index` for the Bind and Execute messages, which run a single statement. Index 0 would not
+  // always be right for them: the query string of a statement from the SQL command PREPARE can contain other
+  // statements too.
   static constexpr uint64_t kOnlyStatement = UINT64_MAX;
 
   Timestamp message_start_time;  // as in pg_stat_activity.query_start; zero while track_activities is off
@@ -247,7 +249,7 @@ struct Exit {
   int32_t pid;
   int32_t exit_code;
   uint64_t userid;
-  int64_t spilled_pins;      // the size of the PrivateRefCount table when the exit began, or kUnknown
+  int64_t spilled_pins;      // entries in the PrivateRefCount hash table when the exit began, or kUnknown
   int64_t pin_release_ns;    // releasing the pins and other resources of an open transaction
   int64_t cleanup_ns;        // the rest of the abort, dropping temporary tables and flushing statistics
   int64_t detach_ns;         // leaving shared memory

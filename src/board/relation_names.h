@@ -67,8 +67,8 @@ class RelationNames {
   static constexpr size_t kCellCount = 256;
   static constexpr size_t kMaxProbes = 8;
 
-  // Whether the entry is about this relation, and does not seem to come from the future. An entry from the
-  // future was made before the system clock was set back.
+  // Whether the entry is about this relation, and does not seem to come from the future. An entry that is
+  // more than kMinRequestInterval ahead of `now` was made before the system clock was set back.
   static bool is_valid_entry_for(const RelationName& entry, const RelationRef& relation, Timestamp now) {
     return entry.relation == relation && entry.found_at <= now + kMinRequestInterval;
   }

@@ -10,8 +10,8 @@ namespace {
 
 // How much a counter has risen since it had `earlier_value`, or since the last reset if that is later.
 uint64_t counter_increase(const BackendEntry& entry, size_t counter, uint64_t earlier_value) {
-  // The baseline is read first, with acquire semantics. Otherwise a concurrent reset could make it greater
-  // than the value.
+  // The baseline is read first, with acquire semantics. Otherwise a concurrent reset could make the baseline
+  // greater than the counter value that we have read.
   const uint64_t start = std::max(earlier_value, entry.baselines[counter].get_ignoring_tag());
   const uint64_t value = entry.counters[counter].get();
   return value > start ? value - start : 0;

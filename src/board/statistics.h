@@ -21,6 +21,8 @@ Counts counts_since(const BackendEntry& entry, const Counts& earlier);
 
 // What the entry's process has counted since it attached, or since the last reset if that is later.
 Counts counts_of_backend(const BackendEntry& entry, const BackendIdentity& identity);
+
+// Like counts_of_backend(), but for a single Counter.
 uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& identity, Counter counter);
 
 // What all processes, including those that have exited, have counted since the last reset.
@@ -61,7 +63,8 @@ struct JoinedEpoch {
   uint64_t overflows;  // how many overflows the backend entry has counted since that epoch began
 };
 
-// A backend calls this for its own entry before it adds overflows (lock requests that found no free fast-path
+// Returns the current epoch, and makes sure that the entry's kOverflows counter has a baseline for it. A
+// backend calls this for its own entry before it adds overflows (lock requests that found no free fast-path
 // slot) to the tables. If a reset is in progress, either the reset or this function sets the baseline,
 // whichever comes first. So each overflow belongs to the same epoch in the counters as in the tables.
 JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry);

@@ -1,6 +1,6 @@
 // Finds out whether a catalog row is older than a given age. A row has a transaction id but no time, so the
-// collector (our sampling background worker) periodically records the time together with the oldest running
-// transaction.
+// collector (our sampling background worker) periodically records an "xid timestamp": the time, together with
+// the oldest running transaction.
 //
 // Before pg_fast_advice() calls an index unused, it must know for how long the server has counted the index's
 // scans. The server does not say that: the index may be new, and crash recovery zeroes the counts without
@@ -21,7 +21,8 @@ struct XidTimestamp {
   // next FullTransactionId. A row stores only 32 bits of its xid, so a row that was frozen long ago can be
   // mistaken for a new one. A new row is never mistaken for an old one.
   bool had_transaction_ended(uint32_t xid, uint64_t next_xid) const {
-    // The distance from `xid` to `next_xid`, which is between 1 and 2^32.
+    // The distance from `xid` to `next_xid`, modulo 2^32. Subtracting and adding 1 turns a distance of 0 into
+    // 2^32.
     const uint64_t xid_age = static_cast<uint32_t>(next_xid - 1 - xid) + uint64_t{1};
     return xid_age > next_xid - oldest_xid;
   }

@@ -26,8 +26,8 @@ namespace fastpaths {
 
 constexpr size_t kAtomicWordSize = sizeof(uint64_t);
 
-// A reader gives up after this many attempts. Together they take microseconds, while a write normally takes
-// only nanoseconds.
+// A reader gives up after this many attempts. All the attempts together take microseconds, while a write
+// normally takes only nanoseconds.
 constexpr int kSeqlockReadAttempts = 10000;
 
 constexpr bool is_write_in_progress(uint64_t seqlock_version) { return seqlock_version % 2 != 0; }
@@ -47,7 +47,8 @@ class AtomicWords {
     static_assert(Offset % kAtomicWordSize == 0 && sizeof(Part) % kAtomicWordSize == 0);
     static_assert(Offset + sizeof(Part) <= sizeof(T));
     constexpr size_t kFirstWord = Offset / kAtomicWordSize;
-    // Every statement stores titles with this loop, and GCC does not unroll it at -O2.
+    // This loop publishes the process titles of every SQL statement, so it must be fast. GCC does not unroll
+    // it by itself at -O2.
 #pragma GCC unroll 8
     for (size_t i = 0; i < sizeof(Part) / kAtomicWordSize; ++i)
       words_[kFirstWord + i].store(nth_word(part, i), std::memory_order_release);

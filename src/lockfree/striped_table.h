@@ -2,7 +2,7 @@
 // in several places. Backends that update the same key then do not all compete for one cache line.
 //
 // There is one large SumTable, the "main table", and there are 16 small SumTables, the "stripes". Each writer
-// is assigned to one stripe by its number. An entry of a table is called a "cell". All the tables share one
+// has a number, which selects its stripe. An entry of a table is called a "cell". All the tables share one
 // "remainder", the counters for amounts that belong to no cell.
 //
 // A writer first searches its own stripe for the key, and counts in the main table if the key is not there.
@@ -159,8 +159,9 @@ class StripedTable {
     // most half of the main table.
     if (main_table_.size() < 2 * kStripeCount * StripeSize) return false;
     if (policy == EvictionPolicy::kEvictFirst) return false;
-    // With a threshold of 64, adding 5 to 126 passes the multiple 128, and 131 % 64 is less than 5. A test
-    // for "at least 64" would instead search a full stripe for room on every call.
+    // The addition has passed a multiple of the threshold if the sum exceeds that multiple by less than
+    // `added`. A test for "at least the threshold" would stay true, so that every later call would search a
+    // full stripe for room in vain.
     const bool has_passed_multiple = Table::first_sum(main_cell) % kHotKeyThreshold < added;
     return has_passed_multiple;
   }

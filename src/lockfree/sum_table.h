@@ -45,8 +45,9 @@ enum class EvictionPolicy : uint64_t {
   // lowest values[0]. When a low-priority key is inserted, it can evict only another low-priority key.
   kEvictFirst,
 
-  // If no low-priority key is found, the victim is the least recently used key with this policy. The caller
-  // must pass the current time as the last of the key's values, which must be a maximum.
+  // If no low-priority key is found, the victim is the least recently used key with this policy. The last of
+  // the key's values records its last use. So that value must be one of the maxima, and the caller must pass
+  // the current time for it.
   kLeastRecentlyUsed,
 
   kNeverEvict,
@@ -165,9 +166,10 @@ class SumTable {
     if (new_state != ref.state) ref.cell->state.compare_exchange_strong(ref.state, new_state);
   }
 
-  // Zeroes the remainder if it is still from an earlier epoch. Writers do that too before they add to it, but
-  // this must be called at each reset of the statistics. Otherwise the tags of an unused remainder would wrap
-  // around after thousands of resets, and its old values would reappear.
+  // Zeroes the remainder if it is still from an earlier epoch. This must be called at each reset of the
+  // statistics, although writers also zero an outdated remainder before they add to it. If nobody wrote to
+  // the remainder for thousands of resets, its tags would match the epoch again, and its old values would
+  // reappear.
   void start_epoch() const {
     for (TaggedCounter& counter : *remainder_) counter.start_epoch(epoch_, /*value=*/0);
   }

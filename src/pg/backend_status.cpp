@@ -4,6 +4,7 @@
 namespace fastpaths {
 
 BackendStatusReader::BackendStatusReader() {
+  // The server's pointer to the array is private. For a name that exists, ShmemInitStruct() only looks it up.
   bool found = false;
   void* array =
       ShmemInitStruct("Backend Status Array", sizeof(PgBackendStatus) * backend_status_count(), &found);
@@ -12,6 +13,7 @@ BackendStatusReader::BackendStatusReader() {
 
 volatile PgBackendStatus* BackendStatusReader::find_status(uint32_t proc_number, int32_t pid) const {
   const int index = backend_status_index(proc_number);
+  // The elements from MaxBackends on belong to auxiliary processes, which run no queries.
   if (status_array_ == nullptr || index < 0 || index >= MaxBackends) return nullptr;
   volatile PgBackendStatus* status = &status_array_[index];
   return status->st_procpid == pid ? status : nullptr;

@@ -6,6 +6,9 @@ namespace {
 
 bool is_shared_buffer(Buffer buffer) { return buffer >= 1 && buffer <= NBuffers; }
 
+// Buffer numbers count from 1, and the server's buffer ids from 0.
+int buffer_id_of(Buffer buffer) { return buffer - 1; }
+
 bool has_pin_count_waiter(BufferDesc* descriptor) {
   return (read_buffer_state(descriptor) & BM_PIN_COUNT_WAITER) != 0;
 }
@@ -19,7 +22,7 @@ bool vxid_less(const VirtualTransactionId& a, const VirtualTransactionId& b) {
 
 std::optional<AwaitedBuffer> read_awaited_buffer(Buffer buffer) {
   if (!is_shared_buffer(buffer)) return std::nullopt;
-  BufferDesc* descriptor = GetBufferDescriptor(buffer - 1);
+  BufferDesc* descriptor = GetBufferDescriptor(buffer_id_of(buffer));
 
   // The buffer's tag cannot change while there is a waiter, because the waiter has the buffer pinned. We hold
   // no lock, so we check for a waiter both before and after copying the tag.
@@ -64,7 +67,7 @@ bool has_pinned(Buffer buffer) {
   if (!is_shared_buffer(buffer)) return false;
   PROC_HDR copy;
   memcpy(&copy, ProcGlobal, sizeof copy);
-  copy.startupBufferPinWaitBufId = buffer - 1;
+  copy.startupBufferPinWaitBufId = buffer_id_of(buffer);
 
   PROC_HDR* const real_proc_global = ProcGlobal;
   ProcGlobal = &copy;

@@ -121,7 +121,8 @@ constexpr bool kChildrenAreForked = false;
 constexpr bool kChildrenAreForked = true;
 #endif
 
-// pid_t has 64 bits with MinGW, but only 32 in a server that was built with MSVC.
+// Only the low 32 bits of PostmasterPid are used. On Windows our compiler, MinGW, has a 64-bit pid_t, but the
+// variable has only 32 bits if the server was built with MSVC.
 inline int32_t postmaster_pid() { return static_cast<int32_t>(PostmasterPid); }
 
 // The number of PGPROCs, not counting those of prepared transactions. Our own shared memory has one

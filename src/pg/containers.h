@@ -12,8 +12,8 @@ T* allocate(size_t count) {
   return static_cast<T*>(palloc_extended(sizeof(T) * count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
 }
 
-// Code that cannot include the server's headers takes a `check_interrupts` argument, which it calls during
-// long scans and sorts. Pass this struct to make those cancellable.
+// Our code that does not include the server's headers, such as SumTable, takes a `check_interrupts` argument,
+// which it calls during long scans and sorts. Pass this struct to make those cancellable.
 struct CheckForInterrupts {
   void operator()() const { CHECK_FOR_INTERRUPTS(); }
 };

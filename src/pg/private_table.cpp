@@ -26,7 +26,7 @@ struct HtabLayout {
 };
 
 HtabLayout htab_layout;
-DynahashCallbacks blob_callbacks;
+DynahashCallbacks blob_callbacks;  // the standard callbacks of a HASH_BLOBS table
 
 // Only the addresses of these two functions matter. They are never called, because the sample table in
 // learn_table_layout() stays empty, so their results are arbitrary.

@@ -32,8 +32,8 @@ struct ProcLockCounts {
   uint64_t total;
   uint64_t advisory;
 
-  // The PROCLOCKs that come first in their LOCK's list. Summed over all processes, this is the number of
-  // LOCKs.
+  // The PROCLOCKs that come first in their LOCK's list. Each LOCK has exactly one such PROCLOCK, so the sum
+  // over all processes is the number of LOCKs.
   uint64_t first_of_lock;
 };
 

@@ -119,6 +119,8 @@ WaitTarget unknown_wait_target(uint32_t kind) {
 
 BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
   // If a wait seems to start well in the future, the system clock has been set back since the wait began.
+  // Then only target_since, the start time that users see, is corrected. wait_since must stay equal to
+  // Wait::since, because readers match a report to its wait by that value.
   const bool was_clock_set_back = wait.since > now + kLongWaitTime;
   BlockerReport report{};
   report.pid = wait.pid;
@@ -136,7 +138,8 @@ Vector<int32_t> find_snapshot_holders() {
   };
 
   // Transaction ids wrap around, so the xmins are compared by their distance from a reference id. That id
-  // lies far in the future, so that even a snapshot taken during the loop is older.
+  // lies far in the future, so that it is newer than every xmin, even that of a snapshot taken during the
+  // loop.
   constexpr uint32_t kFarAhead = 1U << 30;
   const TransactionId reference_xid = XidFromFullTransactionId(ReadNextFullTransactionId()) + kFarAhead;
 

@@ -60,13 +60,15 @@ uint64_t fnv1a_hash(std::string_view bytes) {
 
 using ObjectName = std::array<char, kMaxObjectNameLength + 1>;
 
-// Returns a name such as "pgfp.n1a2b". The letter `kind` keeps the names of the three kinds of objects apart.
+// Returns a name such as "pgfp.n1a2b". The letter `kind` is 'b' for a data object, 'n' for a name object and
+// 'p' for a name list.
 ObjectName format_object_name(char kind, uint64_t number) {
   ObjectName name{};
   snprintf(name.data(), name.size(), "pgfp.%c%llx", kind, static_cast<unsigned long long>(number));
   return name;
 }
 
+// These three functions return the system's name for a memory object. They do not open the object.
 ObjectName data_object_for(uint64_t identity) { return format_object_name('b', identity); }
 ObjectName name_object_for(const char* name) { return format_object_name('n', fnv1a_hash(name)); }
 ObjectName name_list_for(int32_t pid) { return format_object_name('p', pid); }
@@ -400,7 +402,8 @@ std::optional<SegmentInfo> examine_segment(SegmentHandle segment) {
   info.identity = opened.identity;
   info.bytes = static_cast<size_t>(opened.header().bytes.load());
   info.owner = data_permissions.owner;
-  // Another user could create a name object that refers to our data object, much like a symbolic link.
+  // Another user could create a name object that refers to our data object, much like a symbolic link. So the
+  // name counts as a segment only if both objects have the same owner.
   info.is_segment = data_permissions.owner == name_permissions.owner;
   info.others_may_write = data_permissions.others_may_write || name_permissions.others_may_write;
   return info;

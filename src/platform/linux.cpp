@@ -338,7 +338,8 @@ WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   const timespec poll_timeout{whole_seconds.count(), (timeout - whole_seconds).count()};
   const int result = ppoll(streams.data(), streams.size(), &poll_timeout, &blocked_during_sleep);
 
-  // Any event other than readable input is an error or a hangup.
+  // Any event other than readable input is an error or a hangup. On standard input, that means that the
+  // terminal has been closed.
   const bool is_closed = output.revents != 0 || (input.revents & ~POLLIN) != 0;
   if (is_closed) return WakeReason::kOutputClosed;
   // A result other than 0 means that input has arrived, or that a signal such as SIGWINCH ended the sleep.

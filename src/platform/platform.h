@@ -2,8 +2,8 @@
 // program needs. The Makefile says which files implement these functions on each system, and
 // test/platform_test.cpp checks their behaviour.
 //
-// This code runs inside the server, so it throws no exceptions, and it leaves nothing open that the caller
-// has to close, except for a segment's handle. A function that fails sets errno.
+// This code runs inside the server, so it throws no exceptions, and a segment's handle is the only thing that
+// a caller has to close. A function that fails sets errno.
 //
 // A service that is hardened with seccomp kills a process for any system call that is not on its list. So the
 // functions that the server uses make only system calls that an unmodified server makes too.
@@ -20,7 +20,7 @@ namespace fastpaths::platform {
 // The parts of our messages that differ between operating systems. The examples are those of Linux. The
 // "board" is our shared memory segment.
 struct SystemTerms {
-  // Where shared memory is kept: "/dev/shm".
+  // Where shared memory is kept, as in "the server uses another /dev/shm".
   const char* shared_memory;
   // Where ps finds processes: "/proc".
   const char* process_list;

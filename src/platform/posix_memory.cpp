@@ -13,7 +13,8 @@
 namespace fastpaths::platform {
 namespace {
 
-// The name with the leading slash that shm_open() requires. The sizeof counts the slash and the final NUL.
+// The name with the leading slash that shm_open() requires. `sizeof "/"` is 2, which makes room for the slash
+// and the final NUL.
 using ObjectPath = std::array<char, kMaxObjectNameLength + sizeof "/">;
 
 ObjectPath object_path(const char* name) {

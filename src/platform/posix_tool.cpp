@@ -27,6 +27,7 @@ thread_local sigjmp_buf* volatile bus_error_jump_target;
 
 void on_bus_error(int /*signal*/) {
   if (bus_error_jump_target != nullptr) siglongjmp(*bus_error_jump_target, 1);
+  // A failed write cannot be reported. The result is stored only to avoid the compiler's warning.
   [[maybe_unused]] const ssize_t written =
       write(STDERR_FILENO, bus_error_message.data(), bus_error_message.size());
   _exit(bus_error_exit_status);
@@ -75,7 +76,7 @@ void install_truncated_segment_handler(std::string_view message, int status) {
 }
 
 bool try_reading_segment(const std::function<void()>& read) {
-  // The destructor clears the pointer even if read() throws an exception.
+  // The destructor clears the pointer even if the callback throws an exception.
   struct JumpTarget {
     JumpTarget() { bus_error_jump_target = &buffer; }
     ~JumpTarget() { bus_error_jump_target = nullptr; }

@@ -31,9 +31,9 @@ void ignore_file_size_signal();
 // `message` and exits with `status`. The message is not copied, so it must stay valid.
 void install_truncated_segment_handler(std::string_view message, int status);
 
-// Calls read(). If that accesses the truncated part of a segment, this returns false instead of exiting. The
-// handler then jumps out of read() with siglongjmp(), so read() must not depend on destructors being run.
-// install_truncated_segment_handler() must have been called first.
+// Calls the callback `read`. If the callback accesses the truncated part of a segment, this returns false
+// instead of exiting. The handler then jumps out of the callback with siglongjmp(), so the callback must not
+// depend on destructors being run. install_truncated_segment_handler() must have been called first.
 bool try_reading_segment(const std::function<void()>& read);
 
 // ---- The standard streams ----

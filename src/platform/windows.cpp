@@ -124,6 +124,7 @@ struct DirectoryEntry {
 // Opens the directory of named objects of the logon session in which the process runs. Returns null on
 // failure.
 HANDLE open_object_directory(HANDLE process) {
+  // These are the values of Windows' ProcessSessionInformation and DIRECTORY_QUERY.
   constexpr auto kProcessSessionInformation = static_cast<PROCESSINFOCLASS>(24);
   constexpr ACCESS_MASK kDirectoryQuery = 1;
 
@@ -192,7 +193,7 @@ size_t read_title_from_event(HANDLE process, int32_t pid, char* buffer, size_t s
 }  // namespace
 
 const SystemTerms kSystemTerms{
-    /*shared_memory=*/"session",
+    /*shared_memory=*/"session",  // a logon session has its own namespace of shared memory objects
     /*process_list=*/"Windows",
     /*likely_cause_of_removal=*/"another program",
     /*how_to_prevent_removal=*/"Keep other programs away from the server's handles.",
@@ -243,7 +244,8 @@ const char* library_path(const void* address) {
   GetModuleHandleExA(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
                      static_cast<const char*>(address), &library);
   GetModuleFileNameA(library, path.data(), path.size() - 1);
-  // The server would search dynamic_library_path for a name that has no forward slash.
+  // The path may be passed to the server to load the library. Without a forward slash in it, the server would
+  // take it for a bare name, and search dynamic_library_path.
   std::replace(path.begin(), path.end(), '\\', '/');
   return path.data();
 }
