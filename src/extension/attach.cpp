@@ -62,8 +62,8 @@ bool try_lock_shared_relation(Oid relid) {
   return try_lock(tag, AccessShareLock, /*local_lock=*/nullptr);
 }
 
-// Without pg_fastpaths, a worker would not read pg_database and pg_authid at this point, and we must not add
-// a wait. So a name stays empty if its catalog is locked.
+// Looks up the names of a worker's database and role. The worker reads pg_database and pg_authid here only
+// for our sake, so it must not wait for them. A name stays empty if its catalog is locked.
 void add_worker_names_to_identity(BackendIdentity& identity) {
   if (try_lock_shared_relation(DatabaseRelationId) && try_lock_shared_relation(DatabaseOidIndexId)) {
     const char* database_name = get_database_name(MyDatabaseId);
@@ -109,11 +109,12 @@ void detach_from_board(int /*code*/, Datum /*unused*/) {
   const bool exit_is_timed = start_timing_detach(entry, identity);
   end_client_session(exit_is_timed);
   backend.detach();
-  detach_protocol_tap();
+  mute_protocol_tap();
   apply_track_settings();  // turns the taps off, because the process is no longer attached
 
   // With track_counts off, the server has not counted this process's index scans, so the advice on unused
-  // indexes needs the time of the exit. finish_attaching() has stored DT_NOEND if the setting was off then.
+  // indexes needs the time of the exit. finish_attaching() has stored DT_NOEND if the setting was off at the
+  // first commit.
   const bool had_track_counts_off = entry.track_counts_off_until.get() == DT_NOEND || !pgstat_track_counts;
   if (had_track_counts_off) entry.track_counts_off_until.set(GetCurrentTimestamp());
 
@@ -156,6 +157,7 @@ void attach_to_board() {
   on_proc_exit(on_exit_end, /*arg=*/0);
 
   attach_pin_tap(backend.own().entry().counters[kPinSpills]);
+  // A process without a client gets the lock tap in finish_attaching(), and only if it has a database.
   if (has_client()) attach_lock_tap();
   if (is_client_backend) attach_protocol_tap();
   apply_track_settings();

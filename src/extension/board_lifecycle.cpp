@@ -1,6 +1,6 @@
 // Creates and removes the board, our shared memory segment. The postmaster runs make_board() whenever it
-// creates the server's shared memory, and leave_board() whenever it gives that memory up. During a crash
-// restart it runs leave_board() and then make_board().
+// creates the server's shared memory, and release_board() whenever it gives that memory up. During a crash
+// restart it runs release_board() and then make_board().
 //
 // Each new board inherits the activity history, our stored samples of earlier activity, from an old board or
 // from the saved file. The segment has a name, by which the pg_fastps program finds it.
@@ -31,13 +31,13 @@ uint64_t segment_identity;
 // until the new board is ready.
 SegmentHandle held_segment = SegmentHandle::kNone;
 
-// Between leave_board() and make_board(), this is the board from before the crash. It stays mapped so that
+// Between release_board() and make_board(), this is the board from before the crash. It stays mapped so that
 // its activity history can be copied.
 Board previous_board;
 
-// True if the board has inherited a history that must be saved even if the server does not come up. That is
-// the case after a crash. It is also the case if the previous postmaster was killed before any client had
-// connected, because we do not keep that postmaster's board.
+// True if the board has inherited a history that must be saved even if the server does not come up. This is
+// set after a crash restart. It is also set if the previous postmaster was killed before any client had
+// connected: the board of such a postmaster is removed, so the new board has the only copy of its history.
 bool has_unsaved_history;
 
 // This is false in single-user mode and during pg_upgrade. The board is then anonymous memory, and the
@@ -60,7 +60,7 @@ const char* consequence_of_missing_name() {
   return "New processes are not counted, and pg_fastps will not find this server until it is restarted.";
 }
 
-// ---- Leaving a board ----
+// ---- Releasing a board ----
 
 // Returns false if the activity history has not been saved, and would be lost with the board.
 bool save_history_at_exit(bool is_failed_start) {
@@ -85,9 +85,10 @@ void keep_board_for_its_history() {
   board.global_state().is_kept_for_history.set(1);
 }
 
-// The postmaster passes code 0 after any requested shutdown, even an immediate one. It passes 1 after a crash
-// or a failed start, whether or not it will restart.
-void leave_board(int code, Datum /*unused*/) {
+// Saves the activity history, and then removes the board or keeps it under the crash name. The postmaster
+// passes code 0 after any requested shutdown, even an immediate one. It passes 1 after a crash or a failed
+// start, whether or not it will restart.
+void release_board(int code, Datum /*unused*/) {
   // In single-user mode, this process still needs the board to record its own exit.
   if (!IsPostmasterEnvironment) return;
 
@@ -101,8 +102,9 @@ void leave_board(int code, Datum /*unused*/) {
   bool save_has_failed = false;
   if (should_save_history) save_has_failed = !save_history_at_exit(is_failed_start);
 
-  // After a crash the board is kept in any case, so only a clean stop and a failed start matter here. The
-  // board of a failed start must not replace the board of an earlier crash, which has the same history.
+  // If a server that had come up crashes, its board is kept whether or not the history was saved. After a
+  // clean stop or a failed start, the board is kept only to rescue an unsaved history. A failed start needs
+  // no rescue if the board of an earlier crash still has that history, and must not replace that board.
   if (save_has_failed && is_clean_stop) keep_board_for_its_history();
   if (save_has_failed && is_failed_start && !has_crashed_board_with_history(board_names))
     keep_board_for_its_history();
@@ -114,6 +116,7 @@ void leave_board(int code, Datum /*unused*/) {
   const bool was_created_with_name = segment_identity != 0;
   if (is_clean_stop && !save_has_failed) {
     if (still_has_name) platform::remove_segment(board_names.live.data());
+    // A clean stop also removes the board of any earlier crash.
     if (was_created_with_name) platform::remove_segment(board_names.crash.data());
   } else if (still_has_name) {
     retire_board(held_segment, board_names);  // renames it to board_names.crash, if it is worth keeping
@@ -130,6 +133,7 @@ BoardHeader make_board_header() {
   header.system_identifier = GetSystemIdentifier();
 
   header.sizes.backend_entries = proc_count();
+  // Despite its name, history_size is the number of process titles. past_size sizes the activity history.
   header.sizes.titles_per_backend = settings.history_size;
   header.sizes.relations = settings.max_relations;
   header.sizes.queries = settings.max_queries;
@@ -201,7 +205,8 @@ void* map_board_memory(size_t bytes, const std::optional<platform::FileInfo>& da
 void create_empty_board(const BoardHeader& header, const std::optional<platform::FileInfo>& data_directory) {
   void* memory = map_board_memory(Board::bytes_for(header.sizes), data_directory);
   board = Board::format(memory, header, GetCurrentTimestamp());
-  // From PostgreSQL 19 on, we cannot install the pin tap, our callback that counts spilled buffer pins.
+  // From PostgreSQL 19 on, we cannot install the pin tap, our callback that counts the buffer pins that do
+  // not fit into a backend's PrivateRefCountArray.
   if (!kPinsCanBeTapped) board.global_state().pin_tap_failed = 1;
   board.global_state().keeps_constants.set(settings.keep_constants ? 1 : 0);
 }
@@ -228,7 +233,7 @@ void make_board_after_crash(const BoardHeader& header,
                             const std::optional<platform::FileInfo>& data_directory) {
   // The old board's statistics tables are freed first, to make room for the new board.
   const SegmentHandle old_segment = held_segment;
-  if (old_segment != SegmentHandle::kNone) truncate_to_drop_tables(old_segment, previous_board);
+  if (old_segment != SegmentHandle::kNone) shrink_to_free_statistics(old_segment, previous_board);
 
   create_empty_board(header, data_directory);
   inherit_history(board, previous_board);
@@ -280,7 +285,7 @@ void make_board() {
     board.mark_as_ready();
   }
 
-  on_shmem_exit(leave_board, /*arg=*/0);
+  on_shmem_exit(release_board, /*arg=*/0);
   if (segment_identity != 0) warn_if_shared_memory_is_tight();
 }
 
@@ -337,7 +342,7 @@ void free_crashed_history_once_safe() {
   // A board without a name cannot be kept after a crash, so then the old copy of the history is still needed.
   if (current_board_name() == nullptr) return;
   const OldBoard crashed = open_old_board(board_names.crash);
-  truncate_to_drop_history(crashed);
+  shrink_to_free_history(crashed);
   close_old_board(crashed);
 }
 

@@ -21,8 +21,9 @@ void install_board_hooks();
 const char* current_board_name();
 
 // Called periodically by the collector, our sampling background worker. It frees the activity history of the
-// board from before a crash, once the server has accepted a connection. From then on the current board, which
-// has inherited that history, would be kept after another crash.
+// board from before a crash, once the server has accepted a connection. That is safe because the current
+// board has inherited the history, and from the first connection on, the current board is itself kept if the
+// server crashes.
 void free_crashed_history_once_safe();
 
 // Called periodically by the collector. Logs a warning, only once, if the board has lost its name.

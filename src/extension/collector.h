@@ -2,7 +2,8 @@
 // wait events, can be read only by a server process. The collector copies that state to our shared memory,
 // where the pg_fastps program can read it. It also stores its samples there, as the activity history.
 //
-// The collector is absent during crash recovery and shutdown, so no exact count depends on it.
+// The collector is absent during crash recovery and shutdown, so any count that must be exact is kept by the
+// backends themselves.
 #pragma once
 
 namespace fastpaths {

@@ -11,8 +11,8 @@ namespace {
 
 using platform::SegmentHandle;
 
-// A discarded board keeps its first bytes, so that a reader that still has it mapped can read
-// GlobalState::ended_at.
+// A discarded board keeps its header and the members of GlobalState before crashed_process, so that a reader
+// that still has it mapped can read GlobalState::ended_at.
 constexpr size_t kDiscardedBoardBytes = sizeof(BoardHeader) + offsetof(GlobalState, crashed_process);
 
 // Maps the segment read-only, if it is a valid board of this cluster. The board's name does not prove that,
@@ -44,8 +44,8 @@ size_t bytes_worth_keeping(SegmentHandle segment) {
   if (!old.board) return 0;
   const GlobalState& state = old.board.global_state();
   const bool is_worth_keeping = state.accepted_connections.get() != 0 || state.is_kept_for_history.get() != 0;
-  // If the activity history has been dropped already, sizes() has no blocks for it, so the segment does not
-  // grow again.
+  // If the activity history has been dropped already, sizes() has no blocks for it. So truncating the segment
+  // to this size never enlarges it.
   const size_t trimmed_bytes = Board::bytes_through_history(old.board.sizes());
   unmap_old_board(old);
   return is_worth_keeping ? trimmed_bytes : 0;
@@ -127,7 +127,7 @@ OldBoard open_old_board(const platform::SegmentName& name) {
     platform::close_segment(segment);
     return {};
   }
-  truncate_to_drop_tables(segment, old.board);
+  shrink_to_free_statistics(segment, old.board);
   return old;
 }
 
@@ -149,14 +149,15 @@ void retire_board(SegmentHandle segment, const BoardNames& names) {
     discard_board(names.crash);
     platform::rename_segment(names.live.data(), names.crash.data());
   }
+  // The live name still exists if the board is not worth keeping, or if the renaming has failed.
   platform::remove_segment(names.live.data());
 }
 
-void truncate_to_drop_tables(SegmentHandle segment, const Board& board) {
+void shrink_to_free_statistics(SegmentHandle segment, const Board& board) {
   truncate_segment(segment, Board::bytes_through_history(board.sizes()));
 }
 
-void truncate_to_drop_history(const OldBoard& old) {
+void shrink_to_free_history(const OldBoard& old) {
   if (old.board) truncate_segment(old.segment, Board::bytes_without_history(old.board.sizes()));
 }
 

@@ -62,11 +62,14 @@ bool has_crashed_board_with_history(const BoardNames& names);
 // that name. If the live board is not worth keeping, it is removed instead.
 void retire_board(platform::SegmentHandle segment, const BoardNames& names);
 
-void truncate_to_drop_tables(platform::SegmentHandle segment, const Board& board);
-void truncate_to_drop_history(const OldBoard& old);
+// Truncates the segment just after the activity history.
+void shrink_to_free_statistics(platform::SegmentHandle segment, const Board& board);
 
-// Drops the statistics tables of a retired board. If the board is not worth keeping, this drops all but its
-// first few bytes.
+// Truncates the segment just before the activity history.
+void shrink_to_free_history(const OldBoard& old);
+
+// Like shrink_to_free_statistics(), but for a retired board that the caller need not have mapped. If the
+// board is not worth keeping, this frees all but its first few bytes.
 void trim_retired_board(platform::SegmentHandle segment);
 
 // Frees the live name for a new board. If an earlier postmaster has left a board under that name, this

@@ -116,8 +116,9 @@ void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
 }
 
 void before_top_level_utility(const PlannedStmt* plan, const char* query_string) {
-  // Only the latest withheld id is remembered. A prepared utility statement is not analyzed again when it
-  // runs, and another statement may have replaced its id in the meantime. So the check is repeated here.
+  // Parse analysis has checked whether the query id reveals a password, but only the latest such id is
+  // remembered. A prepared utility statement is not analyzed again when it runs, and its id may have been
+  // forgotten by then. So the check is repeated here.
   if (backend.statements().has_withheld_query_id() && query_string == ActivePortal->sourceText) {
     const uint64_t query_id = plan->queryId != 0 ? plan->queryId : PostgresServer::query_id();
     withhold_query_id_if_it_reveals_password(plan->utilityStmt,
@@ -139,12 +140,13 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
 // ---- Transaction callbacks ----
 
 [[gnu::hot]] void on_transaction_end(bool aborted) {
-  // A transaction that ends during the exit is part of the exit's time. An abort is about to release the
-  // buffer pins, which is timed separately.
+  // A transaction that ends during the exit is part of the exit's time. After an abort, the server is about
+  // to release the transaction's buffer pins, and that step has a timer of its own.
   if (proc_exit_inprogress && aborted) start_timing_pin_release();
   if (proc_exit_inprogress && !aborted) start_exit_timer();
   backend.on_transaction_end(aborted);
-  if (backend.locks().overflows().tracks_transient_relations()) update_transient_relations(aborted);
+  if (backend.locks().overflows().tracks_transient_relations())
+    transient_relations_at_transaction_end(aborted);
 }
 
 [[gnu::hot]] void on_transaction_event(XactEvent event, void* /*unused*/) {

@@ -23,7 +23,7 @@ constexpr char kReadyForQuery = 'Z';
 constexpr Activity kParseTitle = Activity::of("PARSE");
 constexpr Activity kBindTitle = Activity::of("BIND");
 
-enum class ConnectionStage { kLoggingIn, kInSession, kDetached };
+enum class ConnectionStage { kLoggingIn, kInSession, kMuted };
 
 ConnectionStage connection_stage;
 PQcommMethods tapped_methods;
@@ -45,11 +45,13 @@ void on_ready_for_query() {
   backend.on_ready_for_query(transaction_status());
 }
 
-[[gnu::hot, gnu::noinline]] void observe_message(char type) {
+// `type` is the type of the outgoing reply. The message that backend.end_message() ends is the client's
+// request, such as Query or Execute.
+[[gnu::hot, gnu::noinline]] void observe_reply(char type) {
   switch (type) {
     case kDataRow:
-      // An Execute message that only fetches stored rows from a portal runs no hook, so its first row may be
-      // our first notice of the message.
+      // An Execute that only fetches stored rows from a portal runs no hook, so a DataRow may be the first
+      // sign that the Execute has started.
       backend.statements().note_activity();
       break;
     case kParseComplete: backend.on_parse_or_bind_complete(kParseTitle); break;
@@ -65,9 +67,9 @@ void on_ready_for_query() {
 
 [[gnu::hot]] int tapped_putmessage(char type, const char* body, size_t length) {
   // A result can have millions of rows, and only the first of them can start a statement.
-  const bool is_result =
+  const bool is_ignored_result =
       type == kRowDescription || (type == kDataRow && !backend.statement().awaits_first_activity());
-  if (!is_result && connection_stage != ConnectionStage::kDetached) observe_message(type);
+  if (!is_ignored_result && connection_stage != ConnectionStage::kMuted) observe_reply(type);
   return prev_putmessage(type, body, length);
 }
 
@@ -80,6 +82,6 @@ void attach_protocol_tap() {
   PqCommMethods = &tapped_methods;
 }
 
-void detach_protocol_tap() { connection_stage = ConnectionStage::kDetached; }
+void mute_protocol_tap() { connection_stage = ConnectionStage::kMuted; }
 
 }  // namespace fastpaths

@@ -9,6 +9,6 @@ void attach_protocol_tap();
 
 // Stops observing. Our wrapper stays in place and only passes each message on, because another library may
 // have wrapped it in turn.
-void detach_protocol_tap();
+void mute_protocol_tap();
 
 }  // namespace fastpaths

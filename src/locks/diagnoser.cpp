@@ -6,8 +6,8 @@
 namespace fastpaths {
 namespace {
 
-// The latest overflows of a batch, from which the rules judge the whole batch. Overflows on system catalogs
-// are left out, because in a backend with cold caches they would outnumber all others.
+// The latest overflows of a batch, from which the cause of the whole batch is inferred. Overflows on system
+// catalogs are left out, because in a backend with cold caches they would outnumber all others.
 class OverflowSample {
  public:
   explicit OverflowSample(Span<Overflow> overflows) {
@@ -49,6 +49,7 @@ class OverflowSample {
 DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overflows, const SlotLoad& load) {
   const int32_t peak_locks = load.held_before + load.peak_added;
   DiagnosedOverflows diagnosed{};
+  // If the whole array had room for all the locks, only one group of slots can have been full.
   if (load.has_groups && peak_locks <= load.slots) {
     diagnosed.diagnosis.cause = kSlotGroupFull;
   } else if (sample.is_mostly_writes()) {
@@ -110,7 +111,8 @@ void Diagnoser::diagnose_with_plan(const PlanShape& plan, const UnexaminedOverfl
 
     // If every lock was taken for this plan, the locks that are not on its tables and views are on indexes.
     const bool is_nested_query = !plan.origin.function.empty() || plan.origin.is_foreign_key_check != 0;
-    const bool were_all_locks_for_plan = load.held_before == 0 && is_empty() && !is_nested_query;
+    const bool is_first_diagnosis = is_empty();
+    const bool were_all_locks_for_plan = load.held_before == 0 && is_first_diagnosis && !is_nested_query;
     if (were_all_locks_for_plan)
       diagnosed.values[kIndexesLocked] = std::max<int64_t>(int64_t{load.added} - plan.range_table_locks, 0);
 
@@ -161,7 +163,7 @@ void Diagnoser::diagnose_without_plan(const UnexaminedOverflows& overflows, cons
     diagnosed.is_secondary = false;
     add(diagnosed);
   } else if (is_empty()) {
-    // Without a plan, nothing shows that these reads are the cause.
+    // The statement has no other diagnosis, and no plan shows that these read locks are the cause.
     diagnosed.is_secondary = true;
     add(diagnosed);
   } else {

@@ -31,8 +31,9 @@ struct SlotLoad {
   std::optional<OverflowCause> cause_outside_statement() const {
     constexpr auto kGroupSize = static_cast<int32_t>(kSlotsPerGroup);
     const bool fits_in_one_group = peak_added <= kGroupSize;
-    const bool fits_and_holds_at_most_half = peak_added <= slots && peak_added <= held_before;
-    if (held_before > 0 && (fits_in_one_group || fits_and_holds_at_most_half)) return kEarlierStatements;
+    // The statement alone would fit into the slots, and has taken at most half of the transaction's locks.
+    const bool is_smaller_part_and_would_fit = peak_added <= slots && peak_added <= held_before;
+    if (held_before > 0 && (fits_in_one_group || is_smaller_part_and_would_fit)) return kEarlierStatements;
     // The whole transaction has too few locks to fill a group, so the server's count of used slots is wrong.
     if (peak_added < kGroupSize) return kStaleSlotCount;
     return std::nullopt;
@@ -76,6 +77,7 @@ class Diagnoser {
   // `awaits_worker_overflows` says that add_worker_overflows() has yet to be called for that statement.
   void end_transaction(bool awaits_worker_overflows);
 
+  // Whether the current statement has no diagnosis yet.
   bool is_empty() const { return diagnosis_count_ == 0; }
 
   // Returns the diagnosis with the most overflows. There must be at least one.

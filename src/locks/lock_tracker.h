@@ -24,10 +24,11 @@ enum class MessageEnd {
   kStatementFailed,
 };
 
-// A listener is called with the outcome of every request. It runs inside the lock manager.
+// A RequestListener is called with the outcome of every request. It runs inside the lock manager.
 using RequestListener = void (*)(CountedRequest);
 
-// Is called with the shape of each plan that the executor starts.
+// A PlanListener is called with the shape (a summary of the tables and indexes) of each plan that the
+// executor starts.
 using PlanListener = void (*)(const PlanShape&);
 
 template <class Server>
@@ -66,7 +67,7 @@ class LockTracker {
   // Null removes the listener.
   void set_request_listener(RequestListener listener) {
     count_pending_request();
-    listener_ = listener;
+    request_listener_ = listener;
   }
 
   // `is_transient` tells whether a relation is temporary, or was created or dropped by this transaction.
@@ -203,7 +204,7 @@ class LockTracker {
   [[gnu::hot]] void count_and_log_request() {
     const std::optional<CountedRequest> request = requests_.count_pending_request();
     if (!request) return;
-    if (listener_ != nullptr) listener_(*request);
+    if (request_listener_ != nullptr) request_listener_(*request);
     if (request->outcome != kOverflows) return;
     const bool is_write = request->mode == kRowExclusive;
     overflows_.add({request->relid, statement_->phase(), is_write});
@@ -243,7 +244,7 @@ class LockTracker {
 
   OwnEntry* own_ = nullptr;
   const StatementState* statement_ = nullptr;
-  RequestListener listener_ = nullptr;
+  RequestListener request_listener_ = nullptr;
   ReportStatement report_statement_ = nullptr;
   void (*on_lock_table_full_)() = nullptr;
   PlanListener plan_listener_ = nullptr;

@@ -14,7 +14,7 @@ void OverflowLog::drain(const OwnEntry& own) {
     query_overflows_ = {};
     query_overflows_.epoch = epoch;
   }
-  const size_t count = std::min<uint64_t>(entry_count_ - drained_count_, overflows_since_reset);
+  const size_t count_to_drain = std::min<uint64_t>(entry_count_ - drained_count_, overflows_since_reset);
 
   const RelationTable table = board.relations(epoch, own.proc_number());
   const uint32_t datid = own.identity().datid;
@@ -22,7 +22,7 @@ void OverflowLog::drain(const OwnEntry& own) {
   // An overflow that does not fit into the table of relations is left out of the table of queries too. So
   // both tables miss the same overflows, which are counted as "unattributed".
   uint64_t unattributed = 0;
-  for (const Overflow& overflow : latest_entries(count)) {
+  for (const Overflow& overflow : latest_entries(count_to_drain)) {
     if (add_to_relation_table(table, datid, overflow.relid)) {
       ++query_overflows_.by_phase[overflow.phase];
     } else {
@@ -32,6 +32,7 @@ void OverflowLog::drain(const OwnEntry& own) {
   drop_drained_entries();
 
   if (unattributed != 0) {
+    // This zeroes the counter only if it is still from an earlier epoch.
     board.global_state().unattributed_overflows.start_epoch(epoch, /*value=*/0);
     board.global_state().unattributed_overflows.add(epoch, unattributed);
   }

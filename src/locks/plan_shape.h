@@ -12,7 +12,9 @@ struct PartitionTree {
   uint64_t partitions;  // how many leaf partitions or inheritance children the plan locks
   bool uses_inheritance;
   bool is_written;
-  uint32_t example_partition;             // the OID of a partition in the branch with the most locked tables
+  // The OID of the partition that stands for all the locked partitions in the advice. It is the leaf whose
+  // ancestors have the most locked children in total.
+  uint32_t example_partition;
   LockedChildCounts locked_child_counts;  // for each ancestor of that partition, its locked children
   Conditions conditions;                  // the plan's conditions on the columns of the root
 };
@@ -24,7 +26,10 @@ constexpr uint32_t kMaxPartitionTrees = 4;
 enum class PlanAge {
   kPossiblyCached,  // the executor is running the plan, which may have come from the plan cache
   kJustPlanned,     // the planner has just returned the plan
-  kJustReplanned,   // like kJustPlanned, but for a prepared statement that was analyzed earlier
+
+  // Like kJustPlanned, but the query's parse analysis took place earlier, at PREPARE or Parse. The advice
+  // then knows that the statement is prepared already.
+  kJustReplanned,
 };
 
 struct PlanShape {

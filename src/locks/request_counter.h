@@ -146,6 +146,7 @@ class RequestCounter {
       last_found_granted_ = nullptr;
     }
 
+    // A request that got no slot although its group had room was kept off the fast path by a strong lock.
     Counter outcome = kStrongConflicts;
     if (is_granted && !Server::has_proclock(lock)) {
       outcome = kFastPathGrants;
@@ -263,8 +264,9 @@ class RequestCounter {
   bool transaction_overflowed_ = false;
   bool pending_had_slot_ = false;  // the pending request's relation already had a slot, for another lock mode
 
-  // While all weak locks of the transaction have one mode, a newly requested relation cannot have a slot
-  // already. That saves two searches of the slots for each request of a read-only transaction.
+  // Each pair of a relation and a mode has its own LOCALLOCK. So while all weak locks of the transaction are
+  // AccessShareLocks, a new request is for a relation that has no slot yet. That saves two searches of the
+  // slots for each request of a read-only transaction.
   bool has_only_access_share_locks_ = false;
 
   CancelledWait cancelled_wait_{};

@@ -52,8 +52,8 @@ class UsedSlotCount {
   }
 
  private:
-  static constexpr int kBitsPerSlot = 3;  // one for each weak lock mode
-  static constexpr uint64_t kLowestBitOfEachSlot = 0x249249249249;
+  static constexpr int kBitsPerSlot = 3;                            // one for each weak lock mode
+  static constexpr uint64_t kLowestBitOfEachSlot = 0x249249249249;  // binary 001, repeated for 16 slots
 
   // Returns a word with one bit set for each used slot: the lowest of that slot's three bits.
   uint64_t used_slot_bits(uint32_t group) const {

@@ -65,6 +65,7 @@ void close_session(const Board& board, BackendEntry& entry, const ClientSession&
   values[kUntimedExits] = is_exit_timed ? 0 : 1;
   values[kLastSessionEnd] = now;
 
+  // A reader that overlaps this change tries again, so that it sees the session in exactly one place.
   board.global_state().session_changes.begin_change();
   // Keys can be evicted, so that a client with a new application_name for each connection cannot fill the
   // table permanently.

@@ -16,6 +16,7 @@ bool describe_from_board(const Board& board, Process& process) {
   const BackendEntry& entry = board.backend_entry(process.proc_number);
   const Ring<Title> titles = board.titles(process.proc_number);
   process.transaction_start = entry.transaction_start.get();
+  // The ring outlives its processes. Titles numbered below first_title_seq are those of earlier processes.
   process.publishes_titles = titles.head() >= process.identity.first_title_seq;
   if (!process.publishes_titles) {
     process.newest_title.query_id = entry.query_id.get();
@@ -84,7 +85,7 @@ bool describe_live_process(const Board& board, Process& process) {
 }
 
 bool mark_child_as_visited(int32_t* children, size_t child_count, int32_t pid) {
-  const auto has_lower_pid = [](int32_t a, int32_t b) { return std::abs(a) < b; };
+  const auto has_lower_pid = [](int32_t listed, int32_t wanted) { return std::abs(listed) < wanted; };
   int32_t* const end = children + child_count;
   int32_t* const child = std::lower_bound(children, end, pid, has_lower_pid);
   if (child == end || *child != pid) return false;

@@ -49,8 +49,8 @@ class StatementState {
   }
 
   // Works out the index of the new statement within its query string. All statements of one query string have
-  // the same start time, so an unchanged time means the next index. If the query id is known before parse
-  // analysis, this is a Bind or Execute message, which runs only one statement.
+  // the same start time, so if the time is unchanged, this is the string's next statement. If the query id is
+  // known before parse analysis, this is a Bind or Execute message, which runs only one statement.
   void advance_position(Timestamp message_start_time) {
     uint64_t index = 0;
     if (query_id_ != 0) {

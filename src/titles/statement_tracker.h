@@ -209,7 +209,8 @@ class StatementTracker {
  private:
   bool is_attached() const { return own_ != nullptr; }
 
-  // Finds out what the process has started to do.
+  // Called at the first lock request or hook after a message or a transaction has ended. Finds out whether
+  // the process is exiting, continuing a statement, or starting a new one.
   [[gnu::hot]] void on_first_activity() {
     if (Server::is_exiting()) {
       on_exit_noticed_();
@@ -237,8 +238,9 @@ class StatementTracker {
   }
 
   [[gnu::hot]] void start_message(const Activity& activity, uint64_t query_id) {
-    // Only the latest withheld id is remembered, but Bind and Execute can refer to any earlier prepared
-    // statement. So once an id has been withheld, the text of each such statement is checked again.
+    // A withheld id is one that could reveal a password. Only the latest is remembered, but Bind and Execute
+    // can refer to any earlier prepared statement. So once an id has been withheld, the text of each
+    // statement that starts with a known id is checked again.
     if (query_id != 0 && has_withheld_query_id() && Server::query_string_may_reveal_password())
       withheld_query_id_ = query_id;
     if (query_id == withheld_query_id_) query_id = 0;

@@ -3,8 +3,8 @@
 //
 // An event that concerns only one of the trackers is sent to that tracker directly. This class has the events
 // that concern both, because their order matters. A lock request stays "pending" until the next event,
-// because only then is its outcome known. It is counted under the statement's phase at that time, such as
-// planning, so it must be counted before the phase changes.
+// because only then is its outcome known. The request is counted under the phase, such as planning, that the
+// statement is in when it is counted. So it must be counted before the phase changes.
 //
 // The template parameter `Server` reads the server's variables. The extension uses PostgresServer
 // (postgres_server.h), and the unit tests use a simulated server.
@@ -100,7 +100,8 @@ class Backend {
 
   // ---- Replies to the client ----
 
-  // Parse and Bind may take no lock and run no hook, so this can be our first notice of the message.
+  // Parse and Bind may take no lock and run no hook, so the reply can be the first sign that the message has
+  // arrived.
   void on_parse_or_bind_complete(const Activity& title) {
     statements_.set_command_tag(title, Server::query_id());
     end_message(MessageEnd::kParseOrBind);
@@ -127,7 +128,7 @@ class Backend {
 
     // The server sends an error before it stops the parallel workers. So the workers of a failed statement
     // can report their overflows (lock requests that found no free fast-path slot) after the message has
-    // ended. Ending it again adds those overflows to the statement.
+    // ended. Calling end_message() again adds those overflows to the statement.
     if (aborted && statement().is_between_messages() && locks_.has_overflows_from_workers())
       end_message(MessageEnd::kStatementFailed);
 

@@ -17,6 +17,7 @@ BackendEntry* leader_entry() {
 
 bool statement_may_reveal_password(std::string_view text) {
   text = text.substr(0, kMaxBytesToNormalize);
+  // If the id of a CALL does not depend on its arguments, it cannot reveal a password among them.
   if (kQueryIdOfCallIgnoresConstants && SqlLexer(text).peek().is_keyword("call")) return false;
   return query_id_may_reveal_password(text);
 }

@@ -57,6 +57,7 @@ struct PostgresServer {
   // ---- The current statement ----
 
   static bool has_query_string() { return debug_query_string != nullptr; }
+  // STATE_FASTPATH stands for the protocol's FunctionCall message, and has nothing to do with locks.
   static bool is_in_function_call_message() { return MyBEEntry->st_state == STATE_FASTPATH; }
   static bool is_in_transaction() { return IsTransactionState(); }
   static bool is_exiting() { return proc_exit_inprogress; }

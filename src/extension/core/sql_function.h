@@ -20,8 +20,9 @@
 
 namespace fastpaths {
 
-// Calls `body`, or forwards the call if another copy of the library was preloaded. Raises an error if this
-// process has not mapped the board, our shared memory segment.
+// Calls `body`. If the server has preloaded our library from another path (see preloaded.h), this calls the
+// function `name` of that copy instead. Raises an error if this process has not mapped the board, our shared
+// memory segment.
 Datum run_sql_function(const char* name, PGFunction body, FunctionCallInfo fcinfo);
 
 // Called in an EXEC_BACKEND child if the board's layout is not that of this library, which means that the

@@ -56,7 +56,8 @@ void emit_query_entry(Rows& rows, const QueryTable::Entry& entry) {
 }
 
 void emit_relation_row(Rows& rows, RootFinder& root_finder, Oid datid, Oid relid, uint64_t overflows) {
-  // This also skips the entries that only record that an index was scanned.
+  // For pg_fast_advice(), the table also has entries that mark an index as scanned. They have no overflows,
+  // and are not shown.
   if (overflows == 0) return;
 
   const bool is_in_our_database = datid == MyDatabaseId;

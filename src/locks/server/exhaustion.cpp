@@ -12,18 +12,18 @@ namespace {
 
 // When the table is full, many backends fail at once. For this long, they all use the result of one scan of
 // the table.
-constexpr int64_t kUsageCountInterval = kMicrosPerSecond / 10;
+constexpr int64_t kMinMicrosBetweenScans = kMicrosPerSecond / 10;
 
 emit_log_hook_type prev_emit_log_hook;
 
 // Scans the shared lock table to find who has entries in it. If another backend has just started such a scan,
 // returns the last stored result instead.
 LockTableUsage recent_lock_table_usage(LockTableState& lock_table, Timestamp now) {
-  Timestamp last_count_start = lock_table.usage_count_started_at.load();
-  const bool is_last_count_recent = now >= last_count_start && now < last_count_start + kUsageCountInterval;
-  if (is_last_count_recent) return lock_table.last_usage.get();
+  Timestamp last_scan_start = lock_table.usage_count_started_at.load();
+  const bool is_last_scan_recent = now >= last_scan_start && now < last_scan_start + kMinMicrosBetweenScans;
+  if (is_last_scan_recent) return lock_table.last_usage.get();
 
-  const bool is_our_turn = lock_table.usage_count_started_at.compare_exchange_strong(last_count_start, now);
+  const bool is_our_turn = lock_table.usage_count_started_at.compare_exchange_strong(last_scan_start, now);
   if (!is_our_turn) return lock_table.last_usage.get();
 
   LockTableUsage usage = count_lock_table_usage();
@@ -82,10 +82,11 @@ void record_lock_table_exhaustion() {
   const auto [own_locks, own_advisory_locks] = count_own_proclocks();
   const LockTableUsage usage = recent_lock_table_usage(lock_table, now);
 
+  // Other backends are the cause if this backend has less than half of the table's PROCLOCKs.
   const bool was_filled_by_others = 2 * own_locks < usage.proclock_entries;
   if (was_filled_by_others) lock_table.last_usage_by_others.try_store(usage);
 
-  // Without a count from this very moment, only this backend's own entries are certain to be in use.
+  // Unless this call has scanned the table itself, only this backend's own entries are certain to be in use.
   const bool is_usage_current = usage.counted_at == now;
   const uint64_t used_entries =
       is_usage_current ? lock_table_entries_used(usage.lock_entries, usage.proclock_entries) : own_locks;

@@ -74,7 +74,7 @@ void warn_about_locks_already_held(size_t count) {
 }
 
 void emit_recorded_requests(Rows& rows) {
-  // These are indexed by Phase and by Counter.
+  // These are indexed by RecordedRequest::phase and by RecordedRequest::outcome.
   static constexpr std::array<std::string_view, kPhaseCount> kPhaseNames{"parse", "plan", "execute"};
   static constexpr std::array<std::string_view, 3> kOutcomeNames{"fastpath", "overflow", "strong_conflict"};
 

@@ -76,6 +76,7 @@ const char* test_tap_with_real_lock() {
   SET_LOCKTAG_RELATION(tag, MyDatabaseId, kUnusedRelid);
 
   LOCALLOCK* lock = nullptr;
+  // If the server refuses the lock, all that can be checked is that the tap has counted the request.
   if (!try_lock(tag, AccessShareLock, &lock))
     return requests.statement().requests == 1 ? nullptr : "a refused request went unseen";
   const bool saw_request = lock != nullptr && requests.is_pending(lock);

@@ -3,6 +3,9 @@
 //
 // The counters are on the board (our shared memory segment). They are NULL if the lock tap, our callbacks
 // that observe the lock requests, has failed its self-test.
+//
+// Rows adds one column for each call. After null_unless(false), all further columns of the row are NULL,
+// until null_unless(true) is called.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
@@ -57,6 +60,7 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
 SQL_FUNCTION(pg_fast_lock_sizing_v1) {
   Rows rows(fcinfo);
   const Counts totals = total_counts_since_reset(board);
+  // Before PostgreSQL 18, max_locks_per_transaction does not add slots, so the rows are hypothetical.
   const char* note = kFastPathSizeDependsOnSetting
                          ? nullptr
                          : "as on PostgreSQL 18; on this version the setting does not add slots";
@@ -65,7 +69,7 @@ SQL_FUNCTION(pg_fast_lock_sizing_v1) {
     const int32_t max_locks_per_transaction = slots;
     const bool is_current = size_index == board.size_index();
     rows.integer(max_locks_per_transaction).integer(slots);
-    rows.bigint(totals.overflowed_transactions(size_index), board.lock_tap_works());
+    rows.bigint(totals.overflowed_transactions(size_index), /*has_value=*/board.lock_tap_works());
     rows.boolean(is_current).text(note);
     rows.emit();
   }
@@ -109,9 +113,12 @@ SQL_FUNCTION(pg_fast_lock_table_v1) {
 
   rows.bigint(board.header().lock_capacity).bigint(used);
   rows.bigint(peak.used).timestamp(peak.reached_at);
+  // An exhaustion is an "out of shared memory" error. Each reset of the statistics starts a new epoch.
   rows.bigint(lock_table.exhaustions.get(board.epoch()));
 
   const Exhaustion last_exhaustion = lock_table.last_exhaustion.get();
+  // This query id is shown only to those who may read the statement's text, which belongs to the role that
+  // logged in.
   const bool may_see_query_id = may_read_statements_of(static_cast<Oid>(last_exhaustion.session_user));
   rows.null_unless(last_exhaustion.failed_at >= last_reset);
   rows.timestamp(last_exhaustion.failed_at).query_id(may_see_query_id ? last_exhaustion.query_id : 0);
@@ -124,7 +131,7 @@ SQL_FUNCTION(pg_fast_shared_locks_v1) {
   const Counts totals = total_counts_since_reset(board);
   for (size_t lock_type = 0; lock_type <= LOCKTAG_LAST_TYPE; ++lock_type) {
     rows.text(LockTagTypeNames[lock_type]);
-    rows.bigint(shared_table_requests(totals, lock_type), board.lock_tap_works());
+    rows.bigint(shared_table_requests(totals, lock_type), /*has_value=*/board.lock_tap_works());
     rows.emit();
   }
   return Rows::done();

@@ -8,8 +8,8 @@
 namespace fastpaths {
 namespace {
 
-// Only this many callbacks are searched, because only the query's own callbacks come before the callback of
-// its function.
+// If a function runs the query, the function's callback is near the top of the stack, below only the few
+// callbacks of the query itself. So the search stops after this many.
 constexpr int kMaxContextCallbacks = 3;
 
 // Returns the CONTEXT line of one callback, by the means that GET DIAGNOSTICS uses. The callbacks are run one

@@ -78,7 +78,8 @@ void add_function_to_condition(Condition& condition, Oid function) {
   condition.column_tests |= kComparedWithRuntimeExpression;
 }
 
-// Merges the condition into the list's element for its column, or else into the first unused element.
+// Merges the condition into the list's element for its column, or else into the first unused element. An
+// unused element has column zero.
 void add_condition(Conditions& conditions, const Condition& condition) {
   for (Condition& element : conditions.list) {
     const bool is_for_other_column = element.column != 0 && element.column != condition.column;
@@ -184,6 +185,8 @@ class ClauseReader {
     if ((condition.column_tests & kUnprunableTest) != 0) return make_condition(column, kUnprunableTest);
     if ((condition.column_tests & kComparedWithOtherTable) != 0)
       return make_condition(column, kComparedWithOtherTable);
+    // The value consists only of parameters and functions of them, such as f($1). The operator and the
+    // functions are kept, so that the advice can look them up.
     if (condition.column_tests == kComparedWithParameter) return condition;
     // The planner would have reduced an immutable expression to a Const.
     return make_condition(column, condition.column_tests | kComparedWithRuntimeExpression);
@@ -277,7 +280,7 @@ class ClauseReader {
 }  // namespace
 
 Conditions find_conditions_on_table(const PartitionedTableInPlan& table, const Vector<const Join*>& joins) {
-  if (table.scan == nullptr) return {};
+  if (table.scan == nullptr) return {};  // is_complete is zero
   Conditions conditions = empty_condition_list();
 
   const ClauseReader scan_reader(table, ClauseReader::NodeKind::kScan);

@@ -21,8 +21,8 @@ size_t shape_cache_index(const PlannedStmt* plan) {
   return static_cast<uint64_t>(plan->queryId) % kCachedShapes;
 }
 
-// For each cache entry, counts the plans made so far that map to the entry. The count is part of a plan's
-// fingerprint, so making a plan invalidates the entry.
+// For each cache entry, how many plans with that cache index the planner has made. The count is part of a
+// plan's fingerprint, so each new plan invalidates the cache entry at its index.
 std::array<uint32_t, kCachedShapes> plans_made;
 
 // Identifies a plan. The address alone is not enough, because it may have belonged to a plan that was freed.

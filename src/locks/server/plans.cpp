@@ -93,14 +93,14 @@ class PartitionTreeFinder {
     if (roots_.empty()) return {};
     const Vector<const Join*> joins = find_scans_and_joins();
     sort_roots();
-    if (!has_enough_partitions()) return {};
+    if (!has_large_share_of_partitions()) return {};
 
     Vector<PartitionTree> trees;
     const uint32_t partitions_of_first = tables_[roots_[0]].partitions;
     for (const Index root : roots_) {
       if (trees.size() == kMaxPartitionTrees) break;
       // A tree with under a quarter of the first tree's partitions is left out.
-      const bool is_negligible = tables_[root].partitions * kMaxPartitionTrees < partitions_of_first;
+      const bool is_negligible = tables_[root].partitions * 4 < partitions_of_first;
       const auto is_same_table = [&](const PartitionTree& tree) { return tree.root == entry(root)->relid; };
       if (is_negligible || std::any_of(trees.begin(), trees.end(), is_same_table)) continue;
       trees.push_back(describe_tree(root, joins));
@@ -184,7 +184,7 @@ class PartitionTreeFinder {
   }
 
   // Whether there are at least half as many partitions as tables outside any tree.
-  bool has_enough_partitions() const {
+  bool has_large_share_of_partitions() const {
     uint64_t partitions = 0;
     for (const Index root : roots_) partitions += tables_[root].partitions;
     uint64_t other_tables = 0;

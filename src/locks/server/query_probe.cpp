@@ -36,7 +36,9 @@ void update_lock_peak() {
 
   Vector<WeakLock>& peak_locks = peak_search->peak.locks;
   Vector<WeakLock> current_locks = peak_search->probe.taken_locks().locks;
-  // Finding the sequences takes catalog lookups, so it is skipped if this cannot be a new peak anyway.
+  // Locks on sequences are left out, because pg_fast_check() finds the sequences in the plans instead.
+  // Recognizing a sequence takes a catalog lookup, so this step is skipped if this cannot be a new peak
+  // anyway.
   if (current_locks.size() > peak_locks.size()) {
     const auto is_on_sequence = [](const WeakLock& lock) { return is_sequence(lock.relid); };
     const WeakLock* end = std::remove_if(current_locks.begin(), current_locks.end(), is_on_sequence);

@@ -13,15 +13,15 @@ namespace {
 // there is no safe way to tell which statement is running.
 SentText isolate_current_statement() {
   const std::string_view text = current_statement_text();
-  const bool is_from_activity_record = debug_query_string == nullptr;
-  const bool was_cut_by_server = is_from_activity_record && may_be_truncated_by_server(text);
+  const bool is_from_pg_stat_activity = debug_query_string == nullptr;
+  const bool was_cut_by_server = is_from_pg_stat_activity && may_be_truncated_by_server(text);
   SentText sent{};
   sent.text = text.substr(0, kMaxBytesToNormalize);
   sent.is_truncated = was_cut_by_server || text.size() > kMaxBytesToNormalize;
 
   // If parse analysis has reported the statement's location, `text` is already that statement alone.
   const bool has_location =
-      !is_from_activity_record && debug_query_string == backend.statement().location().query_string;
+      !is_from_pg_stat_activity && debug_query_string == backend.statement().location().query_string;
   if (has_location) return sent;
 
   // A position says which statement of the query string is running. Its message_start_time is the time at
@@ -68,8 +68,9 @@ void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
   QueryTextCell& cell = board.query_text(cell_index);
 
   // A text belongs to the role that logged in. If ann logs in and does SET ROLE app, then key.userid is app,
-  // but app may not read ann's text. So a text that app sent itself replaces ann's text, and is never
-  // replaced by it. The complement of the fingerprint marks a text that was sent after SET ROLE.
+  // but app may not read ann's text. So a text from a session that logged in as app is preferred: it replaces
+  // ann's text, and ann's text never replaces it. The complement of the fingerprint marks a text that was
+  // sent after SET ROLE.
   const uint64_t fingerprint_without_set_role = query_text_fingerprint(key, epoch);
   const bool is_after_set_role = statement_session_user() != key.userid;
   const uint64_t fingerprint =

@@ -40,10 +40,10 @@ Timestamp last_counted_statement_start;
 
 // ---- The table of queries ----
 
-// In the phase kBeforePlanning, locks are taken either by parse analysis, which counts as planning, or for a
-// cached plan, which counts as execution. A statement that fails before it executes is assumed to have had no
-// cached plan.
-bool preparing_counts_as_planning(MessageEnd message_end) {
+// Early locks are those of the phase kBeforePlanning. They are taken either by parse analysis, which counts
+// as planning, or for a cached plan, which counts as execution. A statement that fails before it executes is
+// assumed to have had no cached plan.
+bool early_locks_count_as_planning(MessageEnd message_end) {
   const bool failed_before_executing =
       message_end == MessageEnd::kStatementFailed && !backend.statement().is_executing();
   return backend.statement().was_planned() || failed_before_executing;
@@ -53,7 +53,7 @@ void report_to_query_table(MessageEnd message_end, bool workers_overflowed) {
   const QueryOverflows overflows = backend.locks().take_query_overflows();
   uint64_t in_planning = overflows.by_phase[kPlanning];
   uint64_t in_execution = overflows.by_phase[kExecuting];
-  if (preparing_counts_as_planning(message_end)) {
+  if (early_locks_count_as_planning(message_end)) {
     in_planning += overflows.by_phase[kBeforePlanning];
   } else {
     in_execution += overflows.by_phase[kBeforePlanning];
@@ -109,6 +109,7 @@ void report_diagnoses(const QueryKey& key, uint64_t worker_overflows) {
 // The collector (our background worker) later moves the spike from this backend's queue to the ring that
 // pg_fast_lock_spikes reads.
 void report_if_spike(uint64_t query_id, const StatementLocks& locks) {
+  // A statement that releases locks as it goes can have more overflows than it ever holds locks.
   const uint64_t lock_count = std::max<uint64_t>(locks.peak_added, locks.overflows);
   if (lock_count < static_cast<uint64_t>(settings.spike_min_locks)) return;
 
@@ -133,6 +134,7 @@ bool may_log_overflows() {
 // Writes the log line, if the statement has reached pg_fastpaths.log_min_overflows.
 void log_overflows(std::string_view text, const StatementLocks& locks) {
   if (locks.overflows < static_cast<uint64_t>(settings.log_min_overflows)) return;
+  // With log_min_overflows = 0, a line with neither a statement nor an overflow would say nothing.
   if (text.empty() && locks.overflows == 0) return;
 
   // The backend may be in the middle of sending a message to the client, even an error. So this ereport()

@@ -22,8 +22,8 @@ void measure_lock_table(CollectorCycle& cycle) {
   LockTableState& lock_table = board.global_state().lock_table;
   if (lock_table.measurement_has_failed.get() != 0) return;
 
-  // An error in count_used_lock_entries() ends the collector. The flag then stays set, so that the restarted
-  // collector does not fail again.
+  // The flag is set in advance, and cleared on success. An error in count_used_lock_entries() ends the
+  // collector and leaves the flag set, so that the restarted collector does not fail again.
   lock_table.measurement_has_failed.set(1);
   const uint64_t used = count_used_lock_entries();
   lock_table.measurement_has_failed.set(0);

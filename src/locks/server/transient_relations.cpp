@@ -60,7 +60,8 @@ void on_relation_created(Oid relid) {
 
 void on_object_access(ObjectAccessType access, Oid catalog, Oid object, int column, void* argument) {
   if (prev_object_access_hook != nullptr) prev_object_access_hook(access, catalog, object, column, argument);
-  if (column != 0 || !backend.own().is_attached()) return;
+  const bool is_about_one_column = column != 0;
+  if (is_about_one_column || !backend.own().is_attached()) return;
 
   if (catalog == RelationRelationId && access == OAT_POST_CREATE) {
     on_relation_created(object);
@@ -127,7 +128,7 @@ void start_tracking_relations_if_ddl(const Node* utility) {
   object_access_hook = on_object_access;
 }
 
-void update_transient_relations(bool aborted) {
+void transient_relations_at_transaction_end(bool aborted) {
   // The list itself is freed with TopTransactionContext.
   const List* relids = std::exchange(changed_relids, NIL);
   for (const Oid relid : ListElements<Oid>(relids)) {

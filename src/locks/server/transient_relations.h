@@ -10,8 +10,9 @@ namespace fastpaths {
 // Called before each utility statement. The first one that may be DDL starts the tracking in this process.
 void start_tracking_relations_if_ddl(const Node* utility);
 
-// Called at the end of each transaction, once the tracking has started.
-void update_transient_relations(bool aborted);
+// Called at the end of each transaction, once the tracking has started. Makes the entries of the relations
+// that no longer exist evictable, and goes on tracking only the temporary relations that remain.
+void transient_relations_at_transaction_end(bool aborted);
 
 // Makes the entry of a dropped relation of the current database evictable.
 void make_relation_evictable(Oid relid);

@@ -10,8 +10,8 @@ namespace fastpaths {
 // Called at the first ReadyForQuery.
 void begin_client_session();
 
-// Called when lock counting is turned off. That also stops the counting of transactions, so the session's
-// number of transactions is then not known.
+// Called when lock counting is turned off. Transactions are counted only together with locks, so this marks
+// the session's number of transactions as unknown.
 void mark_session_as_uncounted();
 
 // Called during the exit, while the process still has its entry in our shared memory. `is_exit_timed` says

@@ -49,7 +49,8 @@ int64_t unmap_buffer_pool() {
   if (!IsUnderPostmaster || system_huge_page_size == 0) return kUnknown;
 
   // Other shared memory lies on both sides of the pool, so only the huge pages that are wholly inside the
-  // pool can be unmapped. The negated address gives the distance to the next page boundary.
+  // pool can be unmapped. In unsigned arithmetic, -address % size is the distance from the address to the
+  // next page boundary.
   const size_t pool_bytes = static_cast<Size>(NBuffers) * BLCKSZ;
   const auto pool_address = reinterpret_cast<uintptr_t>(BufferBlocks);
   const size_t skipped_at_start = -pool_address % system_huge_page_size;

@@ -2,8 +2,8 @@
 // pg_fast_exit_stats, pg_fast_connections and pg_fast_page_tables. They read the board, our shared memory
 // segment.
 //
-// Rows adds one column for each call. A column is NULL if the call's second argument is false, or if the
-// condition of the latest null_unless() is false.
+// Each call such as rows.bigint() adds one column to the current row. A column is NULL if the call's second
+// argument is false, or if the condition of the latest null_unless() is false.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "sessions/connections.h"
@@ -115,8 +115,8 @@ SQL_FUNCTION(pg_fast_exits_v1) {
   // A statistics reset does not clear the ring of recent exits, so the exits from before the reset are
   // skipped here.
   const Timestamp stats_reset = board.global_state().stats_reset.get();
-  constexpr uint64_t kFirstSeq = 1;
-  board.recent_events().exits.ring().for_each(kFirstSeq, [&](const Exit& exit) {
+  constexpr uint64_t kFirstSequenceNumber = 1;
+  board.recent_events().exits.ring().for_each(kFirstSequenceNumber, [&](const Exit& exit) {
     if (exit.exited_at >= stats_reset) emit_exit(rows, exit, privileges);
   });
   return Rows::done();

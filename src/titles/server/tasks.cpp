@@ -123,7 +123,7 @@ void cache_titles(CollectorCycle& cycle) {
   for (size_t i = cached_count; i < cache.size() && cache[i].get().pid != 0; ++i) cache[i].store({});
 }
 
-// The task that samples the processes takes the backend type of an auxiliary process from its cached title.
+// When the activity history is sampled, the backend type of an auxiliary process comes from its cached title.
 // So when such a process starts or exits, the cache must be updated at once.
 bool must_cache_titles_now(const CollectorCycle& cycle) { return cycle.non_client_processes_changed; }
 
