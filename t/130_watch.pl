@@ -9,7 +9,7 @@ use Test::More;
 my $node = start_node('watch', @SIXTEEN_SLOTS, 'restart_after_crash = on');
 set_up_cases($node, 'one_group');
 
-# Thirty sessions, named app01 to app30, are more than fit on the screen. They are keyed by that name.
+# Thirty sessions are more than fit on the screen. The key of %sessions is the application name, app01 to app30.
 my %sessions;
 for my $number (1 .. 30)
 {
@@ -103,10 +103,11 @@ screen_shows(qr/sort: APP desc/, 'the status line shows the sort order that was 
 screen_shows(qr/$header_end[^\n]* walwriter /, 'the APP column shows the type of a process that is not a client');
 screen_shows(qr/$header_end[^\n]* walwriter .* postmaster .* app30 /s, 'the table is sorted by the chosen column');
 
-# Shrink the terminal to almost nothing, and then make it ten rows taller than it was.
+# Shrink the terminal to almost nothing, and then make it 33 rows high, ten more than at the start.
 tmux('resize-window', '-x', 3, '-y', 2);
 tmux('resize-window', '-x', 110, '-y', 33);
 screen_shows(qr/^1-23 of/m, 'the table adapts to a resized terminal');
+
 screen_shows(qr/^page tables: [1-9][\d.]* MB, for [1-9]\d* MB mapped/m,
 	'the summary shows the total size of the page tables');
 
@@ -144,7 +145,7 @@ screen_shows(qr/$wrapped_statement.*$latest_titles_header/s, 'the details list t
 kill 'TERM', $selected_pid;
 screen_shows(qr/app02.*This process has gone/s, 'the details of a process stay on the screen after it has exited');
 
-# Close the details. The status line lists the keys again once there is no filter.
+# Close the details, and clear the filter. Without a filter's text, the status line ends in "/ filter  Enter details".
 tmux('send-keys', 'Enter', 'Escape');
 screen_shows(qr/app30.*filter  Enter/s, 'the Escape key clears the filter');
 
@@ -168,7 +169,7 @@ like($third_listing, qr/\A +0\.0\z/, 'in a pipe, later listings show the CPU usa
 
 # Crash the server, which makes the postmaster replace the board (our shared memory segment). pg_fastps takes the
 # postmaster's file lock on the board as proof that the server is alive, so the lock on the old board must last until
-# the new board is ready. gdb lists the file locks while the new board is being made.
+# the new board is ready. gdb lists the file locks when the postmaster initializes the new board in Board::format().
 my $postmaster_pid = $node->{_pid};
 my $board_path = $sessions{app01}->query('SELECT board FROM pg_fast_info');
 my (undef, $board_inode) = stat $board_path;

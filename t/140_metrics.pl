@@ -168,7 +168,7 @@ sub scraped_values
 	return \%value_by_label;
 }
 
-# Other tests' servers may be running too, so select this test's servers by name and port.
+# The textfile covers the servers of any concurrent tests too, so select this test's servers by name and port.
 my $port_pattern = join '|', @ports;
 my $server_selector = qq[{cluster_name=~"primary|standby",port=~"$port_pattern"}];
 is_deeply(

@@ -103,10 +103,10 @@ SQL
 eventually_is(
 	sub { $monitor->query($open_wait) },
 	"NULL|SELECT|SELECT \$1 FROM orders|relation|AccessShareLock on orders|{$blocker_pid}",
-	'a lock wait that has not ended is a fully described episode');
+	'an ongoing lock wait is an episode with its statement, its lock and its blocker');
 my $wait_start = $monitor->query('SELECT extract(epoch FROM since) FROM pg_fast_waits');
 
-# The steady window is a period of at least three seconds, throughout which all four sessions wait.
+# $steady_window has the arguments since and until, for three or more seconds in which all four sessions wait.
 my ($steady_since, $steady_until) = wait_for_whole_seconds(3, $after_start);
 my $steady_window = "to_timestamp($steady_since), to_timestamp($steady_until)";
 my $profile_at_end = $has_wait_sampling ? wait_sampling_profile() : undef;
@@ -134,7 +134,7 @@ my $steady_seconds = $monitor->query("SELECT sum(seconds) FROM pg_fast_timeline(
 my $steady_sleep_ms = $monitor->query("SELECT sum(backend_ms) FROM pg_fast_samples($steady_window) WHERE $is_sleep");
 my $expected_sleep_ms = @sleepers * $steady_seconds * 1000;
 cmp_ok(abs($steady_sleep_ms / $expected_sleep_ms - 1),
-	'<', 0.05, 'three sleeping sessions are sampled for three seconds in each second');
+	'<', 0.05, 'three sleeping sessions add three seconds of sampled time for each elapsed second');
 is($monitor->query(<<"SQL"), 0, 'no sleep is sampled in a second in which no session slept');
 SELECT count(*) FROM pg_fast_samples()
 WHERE $is_sleep AND extract(epoch FROM at) NOT BETWEEN floor($before_start) AND $after_cancel
@@ -184,7 +184,8 @@ for my $number (1 .. @sleepers)
 		$before_cancel, $after_cancel, "the episode of sleeper $number ends when its statement ended");
 }
 
-# The episode of a wait includes the start of its statement, unless the statement ran for a second before the wait.
+# The episode of a wait begins when its statement began. Only if the statement had already run for a second, as it may
+# on a slow machine, does the episode begin with the wait itself.
 my $wait_episodes =
   "FROM pg_fast_episodes(to_timestamp($after_start), to_timestamp($before_commit)) WHERE pid = $reader_pid";
 is($monitor->query("SELECT count(*) $wait_episodes"), 1, 'a long lock wait is one episode');
@@ -203,7 +204,7 @@ cmp_ok($monitor->query('SELECT max(idle_in_transaction) FROM pg_fast_timeline()'
 is($monitor->query('SELECT min(seconds) FROM pg_fast_timeline()'), 1, 'the timeline has rows of one second');
 is($monitor->query('SELECT count(*) = count(DISTINCT at) FROM pg_fast_timeline()'),
 	't', 'the timeline has no second twice');
-is($monitor->query(<<'SQL'), 't', "the timeline's active processes add up to the samples of each second");
+is($monitor->query(<<'SQL'), 't', "in each second, the timeline's running and waiting processes match the samples");
 SELECT max(abs((running + waiting) * 1000 - sampled_ms)) < 10
 FROM pg_fast_timeline() JOIN (SELECT at, sum(backend_ms) AS sampled_ms FROM pg_fast_samples() GROUP BY at) sums
   USING (at)
@@ -260,9 +261,9 @@ is($monitor->query("SELECT sum(backend_ms) $pgbench_samples AND wait_event = 'Cl
 # process that has exited has no wait event, so it could be mistaken for a running process. The query leaves out the
 # types of process that still exist, because those do run now and then.
 wait_for_exiting_processes($node, $monitor);
-my ($since_exit) = wait_for_whole_seconds(2, server_time());
+my ($second_after_exit) = wait_for_whole_seconds(2, server_time());
 is($monitor->query(<<"SQL"), '', 'a worker that has exited is not sampled as running');
-SELECT at, backend_type, backend_ms FROM pg_fast_samples(to_timestamp($since_exit))
+SELECT at, backend_type, backend_ms FROM pg_fast_samples(to_timestamp($second_after_exit))
 WHERE wait_event IS NULL AND backend_type NOT IN (SELECT backend_type FROM pg_stat_activity)
 SQL
 
@@ -279,7 +280,7 @@ wait_until(
 		my (undef, undef, $status) = fastps($node, '--top', '--since', utc_timestamp($quiet_second));
 		return $status != 2;
 	});
-my $counted_window = "NULL, to_timestamp($quiet_second + 1)";
+my $counted_window = "NULL, to_timestamp($quiet_second + 1)";    # since and until; NULL means no bound
 my %metric_of_column = (
 	transactions => 'transactions_total',
 	requests => 'lock_requests_total',
@@ -298,10 +299,10 @@ my $timeout_ms =
 my $timeout_metric_ms = metric_value($metrics, 'sampled_seconds_total.*"Timeout"') * 1000;
 cmp_ok(abs($timeout_metric_ms / $timeout_ms - 1), '<', 0.05, 'the metrics have the sampled time of the sleeps');
 
-# ---- Privileges and windows ----
+# ---- Privileges, and time windows (the arguments since and until) ----
 
-# The sleeps of ann have the alias "secret". The query below may itself be sampled, and the brackets keep its pattern
-# from matching its own text.
+# The sleeps of the role ann have the alias "secret". The query below may itself be sampled, and the brackets keep its
+# pattern from matching its own text.
 my $ordinary = session($node, user => 'bob');
 is($ordinary->query("SELECT * FROM pg_fast_samples() WHERE userid <> 'bob'::regrole OR query ~ 's[e]cret'"),
 	'', 'an ordinary role sees no sample of another role');
@@ -339,7 +340,7 @@ is($monitor->query($history_checksum),
 # ---- A crash ----
 
 # While a statement runs, the collector is suspended for three seconds, which leaves a gap in the history. Killing the
-# collector then makes the server restart.
+# collector then makes the server restart. The brackets in 'e[n]dless' keep the monitor's query from matching itself.
 $reader->start('SELECT pg_sleep(1000) AS endless');
 my $endless_episode = "FROM pg_fast_episodes() WHERE query ~ 'e[n]dless' AND wait_event = 'PgSleep'";
 wait_for($monitor, "SELECT count(*) = 1 $endless_episode AND ended IS NULL");
@@ -360,7 +361,8 @@ is($monitor->query("SELECT ended <= to_timestamp($suspended_at + 1) $endless_epi
 
 # ---- Turning pg_fastpaths.track_query_text off ----
 
-# The history is stored on the board, our shared memory segment, which the test reads as a file.
+# The history is stored on the board, our shared memory segment, which the test reads as a file. "secret" is the alias
+# in the statement of the three sleepers.
 my $board = $monitor->query('SELECT board FROM pg_fast_info');
 sub board_has_text_of_sleeps { return index(slurp_file($board), 'secret') >= 0; }
 

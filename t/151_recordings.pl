@@ -83,7 +83,7 @@ my $recorder = start_recorder();
 my $before_queue = time;
 my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor);
 my ($blocker_pid, $alter_pid, $reader_pid) = map { $_->pid } $blocker, $alter, $reader;
-my $during_queue = $monitor->query("SELECT now() - interval '0.2 s'");
+my $during_queue = $monitor->query("SELECT now() - interval '0.2 s'");    # both waits are at least 1.5 s old by now
 wait_for_history_of_now($monitor);
 $blocker->query('COMMIT');
 $_->finish for $alter, $reader;
@@ -147,7 +147,7 @@ SQL
 
 # ---- Requests that are refused ----
 
-# The refusal of a time also gives the period that the history covers. The "2" in the pattern is the start of a year.
+# The refusal of a time also gives the period that the history covers. The "2" in the pattern is a year's first digit.
 my @bad_times = (
 	{ time => 'teatime', cause => 'cannot read' },
 	{ time => '01/02/2026', cause => 'ambiguous' },
@@ -207,14 +207,15 @@ refused_ok('a second recorder', 'another pg_fastps is recording', fastps($node, 
 # ---- A server that crashes and restarts ----
 
 # A backend is killed. gdb stops the postmaster three times: before it gives up the old board, before it creates the new
-# board, and before it initializes the new board. pg_fastps runs at each of those stops.
+# board, and before it initializes the new board. pg_fastps runs at each of those stops. gdb cannot attach to a server
+# that runs under an emulator.
 my @breakpoints = qw(retire_board platform::create_segment Board::format);
 my ($gdb, $gdb_output);
 if (!$ENV{EMULATOR})
 {
 	my @set_breakpoints = map { "tbreak fastpaths::$_" } @breakpoints;
 	my $run_fastps = "shell pg_fastps -D '" . $node->data_dir . "'";
-	my @at_later_stops = ('continue', $run_fastps) x $#breakpoints;
+	my @at_later_stops = ('continue', $run_fastps) x (@breakpoints - 1);
 	($gdb, $gdb_output) = attach_gdb($node->{_pid}, \@set_breakpoints, $run_fastps, @at_later_stops);
 }
 kill 'KILL', $blocker_pid;
@@ -231,7 +232,7 @@ SKIP:
 wait_for_restart($node, 1);
 wait_for_recorder();
 
-# The server is then restarted in the ordinary way, while the recording has an open episode, which has not ended.
+# The server is then restarted in the ordinary way, while the recording has an open (unfinished) episode.
 my $sleeper = session($node)->start('SELECT pg_sleep(1000)');
 my $sleeper_pid = $sleeper->pid;
 my $open_episode_count = 'SELECT count(*) FROM episodes WHERE ended_us IS NULL';
@@ -264,7 +265,8 @@ is_deeply(answers_of_recording(), \@answers_of_board, 'a recording answers as be
 # ---- A server that has been killed ----
 
 # One last statement runs until the history has it. Then the postmaster is killed, which leaves the board behind.
-# The history keeps one text for each query id, so this sleep has a numeric argument to give it an id of its own.
+# The history keeps one text for each query id. The argument 1000.0 has another type than the 1000 of the earlier sleep,
+# which gives this statement an id of its own.
 $monitor = session($node);
 my $last_sleeper = session($node)->start('SELECT pg_sleep(1000.0) AS last');
 wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_episodes(now()) WHERE wait_event = 'PgSleep'");
@@ -365,7 +367,7 @@ SH
 # ---- Pruning ----
 
 # A copy of the recording is given three earlier days, with a timeline row and four samples for every ten seconds. A row
-# of "kinds" is the combination of statement, wait event and so on that a sample refers to.
+# of "kinds" is a sample group: the combination of statement, wait event and so on that a sample refers to.
 my $long_recording = $node->basedir . '/long.db';
 copy($recording, $long_recording);
 my $first_minute = sqlite($recording, 'SELECT min(at) / 60 * 60 FROM timeline');
@@ -376,7 +378,7 @@ INSERT INTO samples SELECT at, id, 100 FROM timeline, (SELECT id FROM kinds LIMI
 INSERT INTO minutes SELECT at / 60 * 60, kind, sum(backend_ms) FROM samples WHERE at < $first_minute GROUP BY 1, 2
 SQL
 refused_ok(
-	'a time of day that a recording has three times',
+	'a time of day that occurs on three days of a recording',
 	'ambiguous: it may be',
 	run_program('pg_fastps', '--from', $long_recording, '--at', '03:12'));
 

@@ -47,8 +47,8 @@ my $queue_end = $monitor->query('SELECT now()');
 # seconds allows for rounding to whole seconds.
 my $sleeper = session($node)->start("SELECT pg_sleep(1000), 'late'");
 wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_samples() WHERE wait_event = 'PgSleep'");
-wait_for($monitor,
-	"SELECT '$queue_end'::timestamptz + '2 s' < min(at) + (max(at) + '1 s' - min(at)) * 0.75 FROM pg_fast_timeline()");
+my $last_quarter_start = "min(at) + (max(at) + '1 s' - min(at)) * 0.75";
+wait_for($monitor, "SELECT '$queue_end'::timestamptz + '2 s' < $last_quarter_start FROM pg_fast_timeline()");
 
 # ---- Writing a report ----
 
@@ -162,6 +162,8 @@ is($full->{painted_charts}, 3, 'the three charts of the report are drawn');
 my $blocker_advice = qr/waiting: idle_transaction\. Sessions of the application report, as the role /;
 like($full->{text}, $blocker_advice, 'the report has advice on the blocker');
 like($full->{text}, qr/$blocker_advice.* others waited $duration in all/, 'the advice says how long others waited');
+
+# phone_overflow is the number of pixels by which the page is too wide for a phone.
 is($full->{phone_overflow}, 0, "the report fits the width of a phone's screen");
 
 ok(index($full->{text}, $markup) >= 0, 'markup in a statement is shown as text');

@@ -1,5 +1,6 @@
 # Tests the activity history of a server that has little room for it. The cases are a collector that restarts, a lock
 # queue that does not fit, idle sessions that become active, and a recorder that resumes after rows were downsampled.
+# The last case also checks that --report does not overwrite a recording.
 #
 # The collector is our background worker that samples all processes. The history that it stores has a timeline, with a
 # row for each second, and episodes: the statements, waits and idle transactions that lasted at least a second.
@@ -45,8 +46,9 @@ $_->finish for $alter, $reader;
 
 # ---- A lock queue that does not fit ----
 
-# Seventy sessions with long statements wait for one blocker. The order in which the collector visits the processes must
-# not decide which episodes are kept. So this runs twice, with blockers that connected after and before the waiters.
+# Seventy sessions wait for one blocker. Each waiter has a long, distinct text, so that the episodes do not all fit.
+# The order in which the collector visits the processes must not decide which episodes are kept. So this runs twice,
+# with a blocker that connected after the waiters and with one that connected before them.
 my @waiters = map { session($node) } 1 .. 70;
 my $late_blocker = session($node);
 my $many_columns = join ', ', map { "NULL AS column_$_" } 1 .. 45;
@@ -61,7 +63,7 @@ for my $case ({ blocker => $late_blocker, connected => 'last' }, { blocker => $r
 	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
 	wait_for_history_of_now($monitor);
 
-	# Every wait is an episode by now, but our worker that looks for blockers may not yet have found the root.
+	# Every wait is an episode by now, but the blocker finder (our background worker) may not yet have found the root.
 	eventually_is(sub { $monitor->query("SELECT count(*) $open_episodes AND pid = " . $blocker->pid) },
 		1, "the root of a queue that does not fit is kept, if the root connected $case->{connected}");
 	cmp_ok($monitor->query("SELECT count(*) $open_episodes"),
@@ -95,7 +97,8 @@ sub open_episode_is
 }
 
 # The collector skips a session that was idle in its last cycle, unless something shows that the session has become
-# active. Each of these sessions will give a different sign of that. Two are reused from the first lock queue.
+# active. Each of these sessions will give a different sign of that. Three are reused from the first lock queue.
+my $table_locker = $root;
 my $sleeper = $alter;
 my $advisory_holder = $reader;
 my $describer = session($node, application_name => 'client describer');
@@ -111,9 +114,9 @@ my $temp_table = $temp_table_owner->query('SELECT pg_my_temp_schema()::regnamesp
 $advisory_holder->query('SELECT pg_advisory_lock(1)');
 $describer->parse('TABLE orders', 'orders')->sync->finish;
 
-# These six sessions and $root stay idle for a whole row of the timeline. The monitor is idle for a part of that time,
-# so the row counts between 7 and 8. The first wait for the history ensures that $quiet_second has no earlier activity,
-# and the second that its row is stored.
+# These seven sessions stay idle for a whole row of the timeline. The monitor is idle for a part of that time, so the
+# row's average of idle sessions is between 7 and 8. The first wait_for_history_of_now() ensures that $quiet_second has
+# no earlier activity, and the next call ensures that the row of $quiet_second is stored.
 wait_for($monitor, "SELECT count(*) = 7 FROM pg_stat_activity WHERE state = 'idle' AND wait_event = 'ClientRead'");
 wait_for_history_of_now($monitor);
 my $quiet_second = $monitor->query("SELECT date_trunc('second', now())");
@@ -125,13 +128,15 @@ is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline(
 # below cannot get a time before $before_activity.
 my $before_activity = $monitor->query('SELECT clock_timestamp()');
 wait_for_collector_cycle($monitor);
-$root->query("BEGIN; LOCK orders, $temp_table");
-$root->start('SELECT pg_advisory_xact_lock(1)');
+$table_locker->query("BEGIN; LOCK orders, $temp_table");
+$table_locker->start('SELECT pg_advisory_xact_lock(1)');    # blocked by $advisory_holder
 $sleeper->start('SELECT pg_sleep(1000)');
-$describer->message('D', "Sorders\0");    # A Describe message leaves the process title at "idle".
+
+# A Describe message (D) for the prepared statement (S) "orders" leaves the process title at "idle".
+$describer->message('D', "Sorders\0");    # blocked by $table_locker
 start_function_call($sleep_caller, 'pg_sleep(float8)', 1000);
-start_function_call($lock_caller, 'pg_advisory_lock(bigint)', 1);
-$temp_table_owner->close;
+start_function_call($lock_caller, 'pg_advisory_lock(bigint)', 1);    # blocked by $advisory_holder
+$temp_table_owner->close;    # blocked by $table_locker when it drops its table
 
 open_episode_is($sleeper, 'wait_event', 'PgSleep', 'an idle session is noticed when it begins a statement');
 open_episode_is($describer, 'wait_event', 'relation',
@@ -146,7 +151,7 @@ open_episode_is($temp_table_owner, 'wait_event', 'relation',
 wait_for_history_of_now($monitor);
 
 # The four sessions named "client ..." are active outside any statement. Only episodes with a wait event are counted,
-# because a session that took a second to reach its wait has a second episode for that time.
+# because a session that took a second to reach its wait has an extra episode for that time.
 my $is_outside_statement = "application_name LIKE 'client %'";
 my $outside_episodes = "FROM pg_fast_episodes('$before_activity') WHERE $is_outside_statement";
 is($monitor->query("SELECT count(*) $outside_episodes AND wait_event IS NOT NULL"),
@@ -160,7 +165,7 @@ is($monitor->query("SELECT count(DISTINCT application_name) $outside_samples"),
 	4, 'each session that is active outside a statement is sampled');
 is($monitor->query("SELECT count(query) $outside_samples"),
 	0, "a sample outside a statement does not get the text of the session's last statement");
-end_sessions($sleeper, $advisory_holder, $describer, $sleep_caller, $lock_caller, $root);
+end_sessions($sleeper, $advisory_holder, $describer, $sleep_caller, $lock_caller, $table_locker);
 wait_for_exit($temp_table_owner->pid);
 
 # ---- A recorder that resumes within a downsampled row ----
@@ -168,8 +173,8 @@ wait_for_exit($temp_table_owner->pid);
 # The recorder, pg_fastps --record, copies the history into an SQLite file. A server whose history is full downsamples
 # it by merging timeline rows. A recording that ends at second 13 may then have to resume within a row for 10 to 20.
 #
-# This function adds to a recording every second, and keeps each version of the file, until some version ends within a
-# downsampled row. It returns the end of that version, in seconds since 1970, and the version's bytes.
+# Once a second, this function runs --record --once and keeps a copy of the file, until the timeline of some copy ends
+# inside a downsampled row. It returns the time at which that copy ends, in seconds since 1970, and the copy's bytes.
 sub record_until_downsampled
 {
 	my ($recording) = @_;
@@ -196,7 +201,7 @@ SKIP:
 	my $resumed = $node->basedir . '/resumed.db';
 	my $fresh = $node->basedir . '/fresh.db';
 
-	# Each statement of these clients has another application name, so their samples soon fill the history.
+	# Each statement of these clients sets a random application name, so their samples soon fill the history.
 	my $script = $node->basedir . '/rename.sql';
 	append_to_file($script,
 		"SELECT set_config('application_name', repeat(random()::text, 3), false), pg_sleep(0.1);\n");
@@ -219,6 +224,7 @@ SKIP:
 			return $monitor->query($downsampled_rows) eq $rows_before;
 		});
 
+	# $row_end is the end of the downsampled row within which the recording was interrupted.
 	my $row_end = sqlite($fresh, "SELECT min(at + seconds) FROM timeline WHERE at + seconds > $interrupted_at");
 	for my $column (qw(seconds transactions connects waiting_ms))
 	{
@@ -232,6 +238,7 @@ SKIP:
 	is(sqlite($resumed, "SELECT min(backend_ms) > 0 FROM samples WHERE at < $row_end"),
 		1, 'a recorder that resumes within a downsampled row writes only samples with a positive time');
 
+	# The two files also serve to check that --report refuses to overwrite a recording other than the one that it reads.
 	my (undef, $error, $status) = run_program('pg_fastps', '--from', $resumed, '--report', $fresh);
 	like($error, qr/would overwrite/, '--report says that it would overwrite another recording');
 	is($status, 2, '--report fails if it would overwrite another recording');

@@ -18,7 +18,7 @@ srand($ENV{SEED} // 1);
 my $node = start_node('normalizer', 'log_min_messages = error', 'client_min_messages = error');
 my $session = session($node);
 
-# The C functions are in test/lexer.cpp.
+# The C functions are described in test/lexer.cpp. The column lexed_texts.public has a text's public markers.
 $session->query(<<'SQL');
 CREATE FUNCTION tokens_without_literals(text) RETURNS text AS 'pg_fastpaths_lexer' LANGUAGE c;
 CREATE FUNCTION statement_by_server(text, int) RETURNS text AS 'pg_fastpaths_lexer' LANGUAGE c;
@@ -61,6 +61,7 @@ my @numbers = qw(7 77.7 .7 7. 7e7 7.7E-7 -7 7..7);
 my @separators = (' ', ' ', ' ', '', "\n", ', ');
 
 # These enclose strings, quoted names, comments and lists. The plain string is listed twice to make it more frequent.
+# The delimiters with both quotes and a newline make a string that continues on the next line, as SQL allows.
 my @delimiters = (
 	{ open => "'", close => "'" },
 	{ open => "'", close => "'" },
@@ -148,12 +149,13 @@ SKIP:
 
 # ---- What the normalizer removes ----
 
-# Each text is put into a statement, which is cut at every position from just before the text to the end. (Up to seven
-# characters follow the text, hence the 8.) The normalizer runs both with and without being told of the cut.
+# Each text is put into a statement, which is cut at every position from before the text to the end. At most seven
+# characters follow the text, so a cut at length(sql) + 8 from the end is always before the text. The normalizer runs
+# both with and without being told of the cut.
 #
-# A marker has leaked if the result has a character that is neither ASCII nor public. A number has leaked if the
-# result has a 7, with two exceptions. A 7 after a letter or a dollar sign is part of a name, a parameter or a
-# placeholder, and a quoted name can have a 7 anywhere.
+# A marker has leaked if the result, without its public markers, has more bytes than characters and so is not ASCII.
+# A number has leaked if the result has a 7, with two exceptions. A 7 after a letter or a dollar sign is part of a name,
+# a parameter or a placeholder, and a quoted name can have a 7 anywhere.
 my %statement_by_place = (
 	'a statement' => "'SELECT ' || sql",
 	'the body of DO' => q{'DO $body$ BEGIN NULL ' || sql || E'\n$body$'},

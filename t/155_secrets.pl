@@ -98,7 +98,8 @@ my $misquoted = session($node, application_name => 'misquoted');
 $misquoted->query('BEGIN');
 $misquoted->error_of(q{DO $$ BEGIN EXECUTE 'ALTER ROLE alice PASSWORD '#secret13''; END $$});
 
-# Two sessions run the second of two statements that were prepared in one message. One session has no query ids.
+# Two sessions run the second of two statements that were prepared in one message. The server then reports the whole
+# message, so we cannot tell which statement is running. One of the sessions has compute_query_id off.
 my $prepare_both = 'PREPARE first AS SELECT 1; PREPARE second AS SELECT pg_sleep(1000), 2';
 my $prepared = session($node, application_name => 'prepared');
 $prepared->query($prepare_both);
@@ -108,7 +109,7 @@ $prepared_without_id->query('SET compute_query_id = off');
 $prepared_without_id->query($prepare_both);
 $prepared_without_id->bind('second')->execute->sync;
 
-# Wait until all eight sessions have an episode, of which two are lock waits.
+# Wait until each of the eight sessions has an episode. Two of the episodes are lock waits.
 wait_for($monitor, "SELECT count(waits_for) = 2 AND count(wait_event) = 8 $open_episodes");
 my $during_queue = $monitor->query('SELECT now()');
 wait_for_history_of_now($monitor);
@@ -265,13 +266,15 @@ is(-s $public_file_handle, 0, 'somebody who had the public file open cannot read
 # until it has more sampled time than the statement of bob.
 my $alice = session($node, user => 'alice', application_name => 'long');
 my $bob = session($node, user => 'bob', application_name => 'short');
-my $sleep_ms = "SELECT sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'PgSleep' AND application_name";
+my $sleep_ms = "SELECT sum(backend_ms) FROM pg_fast_samples() WHERE wait_event = 'PgSleep'";
+my $alice_ms = "($sleep_ms AND application_name = 'long')";
+my $bob_ms = "($sleep_ms AND application_name = 'short')";
 $alice->start('SELECT pg_sleep(1000), 1 + 1 AS from_alice');
 $bob->start('SELECT pg_sleep(1000), 1 + 1 AS from_bob');
-wait_for($monitor, "SELECT ($sleep_ms = 'short') > 0");
+wait_for($monitor, "SELECT $bob_ms > 0");
 cancel_statement($bob);
 wait_for_history_of_now($monitor);
-wait_for($monitor, "SELECT ($sleep_ms = 'long') > ($sleep_ms = 'short') + 500");
+wait_for($monitor, "SELECT $alice_ms > $bob_ms + 500");
 cancel_statement($alice);
 wait_for_history_of_now($monitor);
 is($monitor->query("SELECT count(DISTINCT query_id) FROM pg_fast_samples() WHERE query ~ 'AS from_(alice|bob)'"),
@@ -297,7 +300,7 @@ my $advice_for_alice = 'FROM pg_fast_advice() WHERE query_id IS NOT NULL AND cal
 is($monitor->query("SELECT count(*) $advice_for_alice"),
 	1, 'the advice counts the calls of two roles separately after both have switched to one role');
 is($monitor->query("SELECT count(*) $advice_for_alice AND query ~ 'from_bob'"),
-	0, "the advice does not give a role's statement the text of another role that has switched to the same role");
+	0, "the advice does not show one login role's text for another's statement, even after the same SET ROLE");
 
 # ---- One text with several query ids ----
 
@@ -331,7 +334,7 @@ sub unique_sleep
 	return "SELECT pg_sleep($seconds), " . join(', ', @columns);
 }
 
-# The flood's statements are short, because a statement with a second of samples gets its text in any case.
+# The flood's statements are brief, because the limit does not apply to a statement that has a second of samples.
 sub start_flood
 {
 	$_->start(unique_sleep(0.15)) for @flooders;
@@ -432,7 +435,8 @@ SKIP:
 {
 	skip 'this needs sqlite3', 16 unless has_program('sqlite3');
 
-	# A text that was pruned stays in a free page of the file, where --normalize has to remove it too.
+	# A text that was pruned stays in a free page of the file, where --normalize has to remove it too. The padding makes
+	# this text larger than a page.
 	sqlite($old_recording, <<'SQL');
 PRAGMA secure_delete = off;
 INSERT INTO queries VALUES (0, 0, 1, 'pruned secret1' || zeroblob(9000));

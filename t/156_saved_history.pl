@@ -10,7 +10,7 @@ use Fastpaths;
 use File::Copy 'copy';
 use Test::More;
 
-# These describe the format of the saved file, which begins with a SavedHeader. All are in bytes.
+# These sizes and offsets, in bytes, describe the saved file: a struct SavedHeader, followed by blocks of history.
 my $HEADER_SIZE = 1176;
 my $BLOCK_SIZE = 16384;
 my $FORMAT_VERSION_OFFSET = 24;
@@ -144,7 +144,8 @@ sub fail_start_in_recovery
 	return;
 }
 
-# Makes a start with the given setting fail early: the postmaster creates shared memory, and then finds no pg_hba.conf.
+# Starts the server with the given setting, and makes that start fail early for an unrelated reason: the postmaster
+# creates shared memory, and then finds no pg_hba.conf.
 sub fail_start_with_setting
 {
 	my ($setting) = @_;
@@ -336,7 +337,7 @@ for my $setting ('pg_fastpaths.past_size=512kB', 'pg_fastpaths.save=off')
 		"a failed start with $setting leaves the saved history unchanged");
 }
 
-# pg_fastps normally prefers a board to the file, but an unfinished board has no history.
+# pg_fastps normally prefers a board to the file, but an unfinished board (an empty file) has no history.
 create_unfinished_board();
 top_shows_episode_ok($latest_episode, 'an unfinished board does not hide the saved history');
 

@@ -110,7 +110,7 @@ sub refused_ok
 
 # ---- More episodes than the board has room for ----
 
-# Ninety sessions queue for one table, each with a different long statement. Their episodes do not all fit on the board.
+# Ninety sessions queue for one table, each with a long, distinct text. Their episodes do not all fit on the board.
 my $QUEUE_LENGTH = 90;
 $monitor->query('CREATE TABLE orders (a int)');
 my $holder = session($node);
@@ -272,8 +272,8 @@ for my $suffix ('', '-wal', '-lock')
 	start_recorder($recording);
 	wait_for_recording($recording);
 	unlink $removed_file;
-	is(wait_for_recorder_exit(), 2, "the recorder exits with status 2 when FILE$suffix is removed");
-	like($recorder_stderr, qr/\Q$removed_file\E was removed/, "the recorder says that FILE$suffix was removed");
+	is(wait_for_recorder_exit(), 2, "the recorder exits with status 2 when RECORDING$suffix is removed");
+	like($recorder_stderr, qr/\Q$removed_file\E was removed/, "the recorder says that RECORDING$suffix was removed");
 }
 
 # After a crash, the restarted server takes over the history of the old board and truncates the old board. gdb holds
@@ -357,8 +357,10 @@ kill 'CONT', recorder_pid();
 is(wait_for_recorder_exit(), 2, "the recorder exits with status 2 when an upgrade changes the board's layout");
 like($recorder_stderr, qr/layout version 999/, 'the recorder names the layout version that it cannot read');
 
-# The server is restarted without our library, so there is no board to wait for.
+# This restart replaces the board whose layout version was changed.
 $node->restart;
+
+# While a recorder runs, the server is restarted without our library, so there is no board to wait for.
 start_recorder($restart_recording);
 wait_for_recording($restart_recording);
 $node->append_conf('postgresql.conf', "shared_preload_libraries = ''");
@@ -452,6 +454,7 @@ cmp_ok(sqlite($old_recording, 'SELECT max(at) FROM timeline'),
 	'>', $last_old_second, 'a migrated recording has the newly recorded seconds');
 
 # Format 1 stored statements with their constants. pg_fastps must hide those even if the server has keep_constants on.
+# The two times lie within the period that the fixture covers.
 my @at_old_time = ('--from', $old_recording, '--at', '2026-12-26T12:59:21Z');
 my @top_of_old_rows = ('--from', $old_recording, '--top', '--until', '2026-12-26T12:59:29Z');
 like(run_fastps(@at_old_time)->{stdout}, qr/aid = \$1$/m, '--at normalizes the old statements of a migrated recording');

@@ -20,7 +20,7 @@ my $node = new_node('clock');
 my $clock_file = $node->basedir . '/clock';
 my $recording = $node->basedir . '/recording.db';
 
-# A command that is prefixed with these words reads the offset of its clock from $clock_file at every call.
+# A command with this prefix reads the offset of its clock from $clock_file each time that it asks for the time.
 my @with_fake_clock = (
 	'env',
 	"LD_PRELOAD=$libfaketime",
@@ -107,6 +107,7 @@ sub run_phase_and_check_history
 	session($node, application_name => $phase)->query('SELECT pg_sleep(1.3)');
 	my $expected = join "\n", sort @phases;
 
+	# The argument NULL selects the whole history. By default, the functions start 15 minutes ago.
 	my $server_episodes = <<'SQL';
 SELECT application_name FROM pg_fast_episodes(NULL) WHERE wait_event = 'PgSleep' AND ended IS NOT NULL ORDER BY 1
 SQL
@@ -123,7 +124,7 @@ SQL
 	eventually_is(sub { sqlite($recording, $recorded_episodes) },
 		$expected, "$phase: the recording has the episode of every phase so far");
 
-	# In a recording, a sample's application and wait event are in the table "kinds".
+	# In a recording, a sample's application and wait event are in its sample group, a row of the table "kinds".
 	my $recorded_samples = sampled_applications_query('samples JOIN kinds ON kind = id');
 	eventually_is(sub { sqlite($recording, $recorded_samples) },
 		$expected, "$phase: the recording has the samples of every phase so far");
@@ -159,14 +160,14 @@ wait_for_lock($monitor, $waiter_pid);
 step_clock(0);
 like(slurp_file($node->logfile), qr/system clock jump back by 2592000 seconds/, 'the server logs a step back');
 
-# The column held_up_by lists the blockers.
+# The wait's episode must be open, and must not begin in the future. The column held_up_by lists the blockers.
 my $open_wait_query = <<"SQL";
 SELECT waits_for, held_up_by FROM pg_fast_episodes() WHERE ended IS NULL AND began < now() AND pid = $waiter_pid
 SQL
 eventually_is(
 	sub { $monitor->query($open_wait_query) },
 	"AccessShareLock on orders|{$holder_pid}",
-	'a lock wait that began before a step back continues as a fully described episode');
+	'after a step back, the episode of an ongoing lock wait still has its lock and its blocker');
 end_sessions($holder, $waiter);
 run_phase_and_check_history('corrected');
 
@@ -209,9 +210,12 @@ like(slurp_file($node->logfile),
 	qr/found the system clock \d+ seconds behind/, 'a starting server logs that the clock is behind its history');
 stop_server_and_recorder();
 
-# A run is a period of sampling without a restart or a step of the clock. The first run is extended backwards by two
-# hours, and the recording is told to keep one hour, so about one of the added hours must be deleted. The clock is still
-# 400 days behind, so the rows to delete have later times than the rows that were recorded last.
+# Pruning keeps the last keep_seconds of recorded time, in the order of recording. It finds that order in the table
+# "runs", where a run is a period of sampling without a restart or a step of the clock.
+#
+# The real runs last only seconds. The first run is extended backwards by two hours, and the recording is told to keep
+# one hour, so about one of the added hours must be deleted. The clock is still 400 days behind, so the rows to delete
+# have later times than the rows that were recorded last.
 my $first_run_start = sqlite($recording, 'SELECT since FROM runs ORDER BY id LIMIT 1');
 my $first_added_second = $first_run_start - 7200;
 my $last_added_second = $first_run_start - 1;

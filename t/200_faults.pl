@@ -24,7 +24,7 @@ my $node = start_node(
 set_up_cases($node, 'unpruned_partitions');
 my $monitor = session($node);
 
-# ---- A background worker that has a Port ----
+# ---- A background worker that has a Port (the struct of a client connection) ----
 
 # The test module's worker, "impostor", points MyProcPort to a blank Port, as some replication extensions do.
 my $impostor_row = "FROM pg_fast_titles() WHERE backend_type = 'impostor'";
@@ -58,7 +58,7 @@ is($monitor->error_of($read_everything), 'no error', 'our SQL objects do not wai
 kill 'CONT', $collector_pid, $client->pid;
 $client->query('COMMIT');
 
-# ---- Cancelled readers ----
+# ---- Cancelled calls of our functions ----
 
 # Each function is called in a long loop. Its argument depends on the loop variable, so that every call is evaluated.
 $monitor->query("SET statement_timeout = '1ms'");
@@ -100,8 +100,8 @@ for my $leader (@parallel_leaders)
 	$leader->start('SELECT pg_sleep(1000)');
 }
 
-# The board (our shared memory segment) has a backend entry for each PGPROC. The join with pg_fast_pins leaves only the
-# processes that have taken their entry.
+# The board (our shared memory segment) has a backend entry for each PGPROC. pg_fast_pins has a row for each backend
+# entry in use, so the join leaves only the processes that have taken their entry.
 my $backend_entries_by_type = <<'SQL';
 SELECT backend_type, count(*) FROM pg_fast_titles() JOIN pg_fast_pins USING (pid) GROUP BY 1 ORDER BY 1
 SQL

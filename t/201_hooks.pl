@@ -10,9 +10,9 @@ plan skip_all => 'this needs make install-test-modules' unless has_test_modules(
 my $node = start_node('hooks', "shared_preload_libraries = 'pg_fastpaths, pg_fastpaths_impostor'");
 my $monitor = session($node);
 
-# The test module's background worker, "impostor", connects without naming a role, so a stock server does not read
-# pg_authid for it. Our hook does read pg_authid, to get the name of the role. The worker has fully started once it
-# sleeps on its latch, with the wait event type Extension.
+# The test module's background worker, "impostor", connects without naming a role, and so runs as the bootstrap
+# superuser. A stock server does not read pg_authid for that worker, but our hook does, to get the name of the role. The
+# worker has fully started once it sleeps on its latch, with the wait event type Extension.
 my $sleeping_worker_query =
   "SELECT pid FROM pg_stat_activity WHERE backend_type = 'impostor' AND wait_event_type = 'Extension'";
 my $first_worker_pid = wait_until('the worker has started', sub { $monitor->query($sleeping_worker_query) });

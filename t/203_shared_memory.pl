@@ -6,7 +6,7 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-# Returns the words to put before a command, so that the command gets a private /dev/shm of this size.
+# Returns a command prefix that gives the command a private /dev/shm of this size.
 sub with_private_shm
 {
 	my ($size) = @_;
@@ -102,7 +102,7 @@ for my $crash_count (0 .. 2)
 unlike(whole_log(), qr/quarter/, 'the server does not warn about a /dev/shm of 64 MB');
 stop_server();
 
-# The board fits in 24 MB, but takes more than a quarter of that.
+# The board fits in 24 MB, but the server warns when the board takes more than a quarter of /dev/shm.
 start_server('24m');
 like(whole_log(), qr{WARNING.*over a quarter of /dev/shm}, 'the server warns about a /dev/shm of 24 MB');
 stop_server();

@@ -30,6 +30,8 @@ sub trace_server
 {
 	my ($node, $summary_name, $code) = @_;
 	my $summary_file = $node->basedir . "/$summary_name";
+
+	# These options make strace follow child processes, and write a summary with only the name of each call.
 	my @command = (qw(strace -f -c -U name -o), $summary_file, 'postgres', '-D', $node->data_dir);
 	$traced_server = IPC::Run::start(\@command, '2>>', $node->logfile);
 	my $monitor = wait_until('the server accepts connections', sub { eval { session($node) } });
@@ -43,8 +45,8 @@ sub trace_server
 	return @system_calls;
 }
 
-# Waits until our background workers have described the lock wait on "orders". Then calls our SQL functions, except for
-# the two that take a query, and checks the permissions of the board (our shared memory segment).
+# Waits until our background workers have stored the lock wait on "orders". Then calls our SQL functions, except for
+# pg_fast_explain() and pg_fast_check(), and checks the permissions of the board (our shared memory segment).
 sub use_and_check_extension
 {
 	my ($monitor) = @_;

@@ -13,7 +13,7 @@ my $has_wait_sampling = grep { $_ eq 'pg_wait_sampling' } @other_libraries;
 
 my $node = start_node('neighbours', @SIXTEEN_SLOTS, 'auto_explain.log_min_duration = 0');
 set_up_cases($node, 'twenty_tables');
-my $twenty_tables = join ', ', map { "branch$_" } 1 .. 20;
+my $twenty_tables = join ', ', map { "branch$_" } 1 .. 20;    # the tables that the case has created
 
 my @load_orders = (
 	{ name => 'pg_fastpaths loaded first', libraries => [ 'pg_fastpaths', @other_libraries ] },

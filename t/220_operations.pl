@@ -96,8 +96,8 @@ is( $utf8_reader->query('SELECT query FROM pg_fast_locks_by_query'),
 set_setting($utf8_reader, 'pg_fastpaths.keep_constants', 'on');
 
 # A query and a role name get the byte 0xE9 in a database of another encoding, and are read from the UTF8 database.
-# The byte in a LATIN1 query can be converted. SQL_ASCII text and role names have no known encoding, so there it must be
-# shown as "?". The comment's text is at position 8 of the query, after "TABLE/*".
+# The byte in a LATIN1 query can be converted. The byte must become "?" in an SQL_ASCII query, and in any role name,
+# because their encoding is unknown. The comment's text is at position 8 of the query, after "TABLE/*".
 my @encodings = ({ name => 'LATIN1', shown_in_utf8 => $E_ACUTE_UTF8 }, { name => 'SQL_ASCII', shown_in_utf8 => '?' });
 for my $encoding (@encodings)
 {
@@ -120,11 +120,11 @@ SQL
 		"$encoding->{name}?", "a role name in $encoding->{name} is shown with a question mark for its non-ASCII byte");
 }
 
-# Of the 1,024 bytes, the 9 at the start of this query leave room for 338 whole euro signs of 3 bytes each.
+# Only 1,024 bytes are stored. "TABLE/*" and the e-acute take 9, which leaves room for 338 euro signs of 3 bytes each.
 $utf8_reader->query('SELECT pg_fast_reset()');
 $utf8_reader->query("TABLE/*$E_ACUTE_UTF8$thousand_euro_signs*/ shard1 UNION ALL $overflowing_query");
 is($utf8_reader->query('SELECT octet_length(query) FROM pg_fast_locks_by_query'),
-	9 + 3 * 338, 'a long query with constants is cut between characters');
+	9 + 3 * 338, 'with keep_constants, a long query is cut between characters');
 
 # The comment starts with an e-acute, which LATIN1 has, and a euro sign, which LATIN1 lacks.
 my $comment_start_query = "SELECT substr(query, 8, 2) FROM pg_fast_locks_by_query WHERE query ~ '^TABLE/'";

@@ -29,6 +29,7 @@ $monitor->query("CREATE ROLE app$_ LOGIN SUPERUSER") for @client_numbers;
 
 # The reader loops until the monitor releases this advisory lock, and fails at the first torn row. Each client has the
 # name of its role as its application_name, so a row whose role, application and process title disagree is torn.
+# The other assertions look for impossible values, such as a negative duration or more than 1e12 lock requests.
 $monitor->query('SELECT pg_advisory_lock(1)');
 my $reader = session($node);
 $reader->start(<<'SQL');
@@ -111,7 +112,8 @@ sub random_tracking_setting
 sub random_parallel_setting
 {
 	my $value = pick_random(qw(on off off));
-	return force_parallel($node) =~ s/on$/$value/r;
+	my $set_to_on = force_parallel($node);
+	return $set_to_on =~ s/on$/$value/r;
 }
 
 # These queries overflow, which means that they need more locks than there are fast-path slots.

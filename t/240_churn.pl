@@ -62,6 +62,7 @@ eventually_is(sub { $monitor->query("SELECT exits >= $churn_count $client_exits"
 
 # Each temporary table is read while all fast-path slots are taken, so its lock overflows into the shared lock table. We
 # keep statistics for such relations, but only for pg_fastpaths.max_relations of them, and there are more tables here.
+# $FILL_SLOTS is a LOCK statement that takes all 16 slots.
 my $session = session($node);
 for (1 .. $churn_count)
 {

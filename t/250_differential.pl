@@ -23,20 +23,21 @@ sub comparable_text
 {
 	my ($type, $body) = @_;
 
-	# Of an ErrorResponse or a NoticeResponse: the severity, SQLSTATE, message, detail and hint.
+	# For an ErrorResponse or a NoticeResponse, compare the severity, SQLSTATE, message, detail and hint.
 	if ($type eq 'E' || $type eq 'N')
 	{
 		my @fields = "\0$body" =~ /\0([SCMDH][^\0]*)/g;
 		return join ' ', @fields;
 	}
 
-	# Of a RowDescription: the names of the columns, without the 18 bytes of OIDs and sizes that follow each name.
+	# For a RowDescription, compare the names of the columns, but not the 18 bytes of OIDs and sizes after each name.
 	return join(' ', unpack('n/(Z* x18)', $body)) if $type eq 'T';
 
-	# Of a ParameterDescription: the number of parameters.
+	# For a ParameterDescription, compare the number of parameters.
 	return unpack('n', $body) if $type eq 't';
 
-	# Of a DataRow: the values, except for the parts of EXPLAIN ANALYZE that depend on how parallel workers shared rows.
+	# For a DataRow, compare the values, except for the parts of EXPLAIN ANALYZE that depend on how parallel workers
+	# shared the rows.
 	if ($type eq 'D')
 	{
 		my $row = join '|', Session::columns($body);
@@ -99,7 +100,8 @@ sub run_step
 	my $describe_succeeded = $client->{transcript} =~ /^t .*\n(N .*\n)*[Tn] /m;
 	$session->outcome if $describe_succeeded && $has_simple_query;
 
-	# A statement timeout (57014) can occur before or after the RowDescription is sent, so that message is left out.
+	# A statement timeout (57014) can occur before or after the RowDescription (T) is sent, so a RowDescription that
+	# directly precedes a timeout is left out.
 	my $transcript = $client->{transcript} =~ s/^T .*\n(?=E \w+ C57014)//mr;
 	$transcript .= $error if defined $error && $error eq 'connection lost';
 	return $transcript;

@@ -13,7 +13,8 @@ my $repetitions = $ENV{SOAK} ? 30 : 2;
 my $node = start_node('interrupted', @SIXTEEN_SLOTS, 'log_min_messages = log', 'client_connection_check_interval = 10');
 
 # This creates the role "app" and the objects of test/odd_schema.sql. There, "part" is a partitioned table, wide() locks
-# all its partitions, "diamond0" is the root of an inheritance tree, and "late" is an ordinary table.
+# all its partitions, "diamond0" is the root of an inheritance tree, and "late" is an ordinary table. attempt() runs a
+# statement in a subtransaction, and plans_for_ever() is an endless loop that the planner evaluates.
 set_up_odd_schema($node);
 query($node, 'GRANT EXECUTE ON FUNCTION pg_fast_reset TO app');
 my $monitor = session($node, user => 'app');
@@ -24,7 +25,8 @@ my $waiter = session($node, user => 'app');
 $holder->query('BEGIN; LOCK late');
 $waiter->start('TABLE late');
 
-# pg_fast_explain() runs a user's query, so it is also interrupted in each place where such a query can spend time.
+# pg_fast_explain() plans a user's query, and executes it if the second argument is true. So the function is also
+# interrupted in each place where that query can spend time.
 my @explain_arguments = (
 	q{'TABLE diamond0', true},                                                  # in a large inheritance tree
 	q{'TABLE late'},                                                            # in a lock wait
@@ -70,7 +72,7 @@ sub seconds_until_exit
 		"process $pid has exited",
 		sub {
 			$queued_at_end = run_queue_nanoseconds($pid) // $queued_at_end;
-			my $has_exited = kernel_title($pid) eq '';
+			my $has_exited = kernel_title($pid) eq '';    # /proc has no title for a process that has exited
 			return $has_exited;
 		});
 	my $elapsed_seconds = time - $start_time;

@@ -63,8 +63,9 @@ is_deeply(
 
 # ---- The documentation of pg_fastps ----
 
-# Both pages must mention each long flag in --help, and each column that ps does not have. --help lists those columns
-# after "our own:". The minimum count guards against patterns that no longer match the help text.
+# The man page and the Markdown page must each mention every long flag in --help, and every column that ps does not
+# have. --help lists those columns after "our own:". The minimum count guards against patterns that no longer match
+# the help text.
 my $help = run_program('pg_fastps', '--help');
 my @flags = $help =~ /^  (?:-.,)*(--[\w-]+)/mg;
 my ($column_list) = $help =~ /our own:(.*?)\n\n/s;
@@ -103,7 +104,8 @@ for my $case (@completion_cases)
 
 # ---- Example queries ----
 
-# Every query that a page shows after the psql prompt "=#" must run. Some of the queries use the tables of this case.
+# Every query that a page shows after the psql prompt "=#" must run. Some of the queries use the tables that
+# set_up_cases() creates here.
 set_up_cases($node, 'unpruned_partitions');
 for my $page ('README.md', glob 'docs/*.md')
 {

@@ -35,9 +35,9 @@ if (major_version($node) >= 19)
 my @new_installation_objects = sql_interface(session($node));
 my $library_version = query($node, 'SELECT version FROM pg_fast_info');
 
-# Builds on the extension as a user might. Each of our functions and views gets a view on top of it, and a table with
-# the same columns. Returns a list of hashes, each with the query that reads our object and the names of the user's view
-# and table.
+# Creates objects that depend on the extension, as a user might. Each of our functions and views gets a view on top of
+# it, and a table with the same columns. Returns a list of hashes, each with the query that reads our object and the
+# names of the user's view and table.
 sub create_user_objects
 {
 	my ($session) = @_;

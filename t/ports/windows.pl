@@ -88,6 +88,8 @@ END
 	diag(scalar run_program(qw(tail -n 30 server.log))) unless $has_passed;
 	system 'wineserver', '--kill' if $wineserver;
 }
+
+# The process starts as a shell, and has become Wine's server once its title names wineserver64.
 wait_until('Wine has started',
 	sub { proc_status_kb($wineserver_pid, 'VmRSS') && kernel_title($wineserver_pid) =~ /wineserver64/ });
 
@@ -286,6 +288,7 @@ is($unix_columns =~ s/\s+//gr, '---', 'the columns that Windows lacks are shown 
 like(windows_fastps(qw(-C postgres -o pid=))->{stdout}, qr/ $alter_pid$/m, '-C matches the name without ".exe"');
 like(windows_fastps(qw(-u 1))->{stderr}, qr/no operating-system user/, '-u refuses a numeric user id');
 
+# The two waiting processes are the ALTER TABLE and the reader.
 like(
 	run_in_wine(qw(pg_fastps --metrics))->{stdout},
 	qr/^pg_fastpaths_processes\{.*\/$data_dir",.*state="waiting"\} 2$/m,
@@ -298,8 +301,8 @@ windows_pg_ctl(qw(stop -m fast));
 like(windows_fastps()->{stderr}, qr/no server is running/, 'after a stop, pg_fastps finds no running server');
 like(windows_fastps('--top')->{stdout}, qr/ALTER TABLE orders/, 'after a stop, pg_fastps reads the saved history');
 
-# Allow so few connections that the test can use them all. Windows ignores the case of a path, so spell the data
-# directory in upper case from here on.
+# Allow so few connections that the test can use them all. That shrinks the shared lock table, so allow more locks for
+# each connection. Windows ignores the case of a path, so spell the data directory in upper case from here on.
 append_to_file("$data_dir/postgresql.conf", "max_connections = 5\nmax_locks_per_transaction = 64\n");
 $data_dir = 'DÄTÄ';
 windows_pg_ctl('start');
