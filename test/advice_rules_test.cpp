@@ -56,11 +56,12 @@ Evidence evidence_for(OverflowCause cause, int index_count = 0) {
   return evidence;
 }
 
-// Returns the evidence for a plan that compares the partition key as `column_tests` says.
-Evidence key_compared_with(int column_tests, uint64_t locked_of_100 = 100) {
+// Returns the evidence for a plan that compares the partition key as the ColumnTest bits in `column_tests`
+// say, and locks some of the 100 partitions.
+Evidence key_compared_with(int column_tests, uint64_t locked_partitions = 100) {
   Evidence evidence = evidence_for(kManyPartitions);
   evidence.worst_level.column_tests = column_tests;
-  evidence.worst_level.locked_children = locked_of_100;
+  evidence.worst_level.locked_children = locked_partitions;
   return evidence;
 }
 
@@ -93,6 +94,7 @@ Workload workload_with(std::initializer_list<Transactions> transactions) {
   return workload;
 }
 
+// All five transactions of this workload have overflowed.
 Workload small_workload() { return workload_with({{/*count=*/5, /*slots_needed=*/32}}); }
 
 Finding finding_for(const Evidence& evidence, uint64_t query_id = 1) {
@@ -167,12 +169,13 @@ TEST(PruningAdvice, OperatorThatCannotPruneIsAnUnusableCondition) {
   EXPECT_EQ(kind_of(evidence), "unusable_condition");
 }
 
+// A stable expression, such as now(), cannot prune partitions at plan time.
 TEST(PruningAdvice, StableExpressionIsTheCauseOnlyIfMostPartitionsAreLocked) {
   EXPECT_EQ(kind_of(key_compared_with(kComparedWithConstant | kComparedWithRuntimeExpression,
-                                      /*locked_of_100=*/51)),
+                                      /*locked_partitions=*/51)),
             "stable_expression");
   EXPECT_EQ(kind_of(key_compared_with(kComparedWithConstant | kComparedWithRuntimeExpression,
-                                      /*locked_of_100=*/50)),
+                                      /*locked_partitions=*/50)),
             "partition_range");
 }
 
@@ -183,9 +186,11 @@ TEST(PruningAdvice, DoesNotClaimThatAConditionIsMissingIfSomeWereNotRecorded) {
 }
 
 TEST(PruningAdvice, LevelThatCannotBePrunedIsWorseThanAPrunableLevelWithMoreLocks) {
-  const PartitionLevel failing = key_compared_with(kComparedWithOtherTable, /*locked_of_100=*/60).worst_level;
-  const PartitionLevel working = key_compared_with(kComparedWithConstant, /*locked_of_100=*/100).worst_level;
-  EXPECT_TRUE(is_worse_level(failing, working));
+  const PartitionLevel unprunable =
+      key_compared_with(kComparedWithOtherTable, /*locked_partitions=*/60).worst_level;
+  const PartitionLevel prunable =
+      key_compared_with(kComparedWithConstant, /*locked_partitions=*/100).worst_level;
+  EXPECT_TRUE(is_worse_level(unprunable, prunable));
 }
 
 // ---- max_locks_per_transaction ----
@@ -231,19 +236,21 @@ TEST(MoreSlotsAdvice, RecommendsAnUpgradeBeforePostgres18) {
   EXPECT_TRUE(contains(text_of(advice), "This version has 16 slots"));
 }
 
+// Returns the evidence for a transaction that held 2,000 locks when it found the shared lock table full.
 Evidence failure_with_2000_locks() {
   Evidence evidence = evidence_for(kFilledLockTable);
   evidence.values[kPeakTransactionLocks] = 2000;
   return evidence;
 }
 
-// The lock table has room for 100 times the setting, so 128 is the first power of two that fits 8,000 locks.
+// With 100 lock holders, the table has room for 100 times the setting. So 128 is the first power of two that
+// fits 8,000 locks.
 TEST(LockTableFullAdvice, MakesRoomForFourTimesTheHeldLocks) {
   EXPECT_STREQ(advise_lock_table_full(failure_with_2000_locks(), small_workload()).fix,
                "ALTER SYSTEM SET max_locks_per_transaction = 128;");
 }
 
-// 1024 is the first power of two that fits 60,000 locks.
+// A query that reads all partitions needs 30,000 locks, and 1024 is the first power of two that fits 60,000.
 TEST(LockTableFullAdvice, MakesRoomForTwoQueriesThatLockAllPartitions) {
   Evidence evidence = failure_with_2000_locks();
   evidence.whole_tree_locks = 30'000;
@@ -254,19 +261,20 @@ TEST(LockTableFullAdvice, CallsTheHeldLocksALowerBound) {
   EXPECT_TRUE(contains(text_for(failure_with_2000_locks()), "lower bound"));
 }
 
-TEST(LockTableFullAdvice, DoesNotDismissARareFailure) {
+TEST(LockTableFullAdvice, DoesNotCallARareFailureHarmless) {
   EXPECT_FALSE(contains(text_for(failure_with_2000_locks(), workload_with({{9999, 16}})), "no action"));
 }
 
 // ---- The end of the text, which gives measurements and names unused indexes ----
 
 TEST(MeasurementsInAdvice, OverflowsAreRareOnlyBelowOnePercentOfTransactions) {
-  const Evidence one_call = evidence_for(kManyTables);
-  EXPECT_FALSE(contains(text_for(one_call, workload_with({{99, 16}, {1, 32}})), "rare"));
-  EXPECT_TRUE(contains(text_for(one_call, workload_with({{100, 16}, {1, 32}})), "rare among 101"));
+  const Evidence one_overflowing_call = evidence_for(kManyTables);
+  EXPECT_FALSE(contains(text_for(one_overflowing_call, workload_with({{99, 16}, {1, 32}})), "rare"));
+  EXPECT_TRUE(
+      contains(text_for(one_overflowing_call, workload_with({{100, 16}, {1, 32}})), "rare among 101"));
 }
 
-TEST(MeasurementsInAdvice, DoesNotDismissOverflowsIfWaitsWereNotSampled) {
+TEST(MeasurementsInAdvice, DoesNotCallOverflowsHarmlessIfWaitsWereNotSampled) {
   Workload workload = workload_with({{9999, 16}});
   workload.waited_ms.reset();
   const std::string text = text_for(evidence_for(kManyTables), workload);
@@ -316,7 +324,8 @@ TEST_F(UnusedIndexAdvice, NamesNoIndexIfCountingStartedRecently) {
 
 // ---- Merging findings ----
 
-// Returns evidence of any cause except a full lock table. Those causes begin at kFilledLockTable.
+// Returns evidence with a random cause. The causes from kFilledLockTable on are about a full lock table, and
+// are left out.
 Evidence random_evidence(std::mt19937& random) {
   if (random() % 4 == 0) {
     constexpr int kColumnTestCount = 7;  // the number of bits in the enum ColumnTest
@@ -411,10 +420,11 @@ TEST(BlockerAdvice, RootOfAQueueIsChargedForAllWaitsWithinTheWindow) {
                            [&](const BlockingClient& client) { clients.push_back(client); });
 
   ASSERT_EQ(clients.size(), 1U);
-  EXPECT_EQ(clients[0].worst->pid, idle_transaction.pid);
+  EXPECT_EQ(clients[0].worst->pid, idle_transaction.pid);  // the episode that cost others the most time
   EXPECT_EQ(clients[0].blocked_ms, 15'000U);
 }
 
+// Connection churn means that a client connects often, and does little in each connection.
 bool gets_churn_advice(uint64_t connects, uint64_t transactions) {
   ConnectionChurn churn{};
   churn.object = "web";
@@ -447,7 +457,8 @@ PageTableCost cost_of_processes(int process_count, uint64_t table_bytes) {
   return cost;
 }
 
-// Two percent are 20.5 MB. Of the 3 MB that each process reports, 2 MB count as being for shared memory.
+// Two percent of the gigabyte is 20.5 MB. Of each process's 3 MB of page tables, 2 MB are for shared memory.
+// So eleven processes reach the threshold, and ten do not.
 TEST(HugePagesAdvice, NeedsPageTablesOfTwoPercentOfSharedMemory) {
   EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte), format_advice_text));
   EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte), format_advice_text));
@@ -463,7 +474,8 @@ TEST(HugePagesAdvice, IsNotGivenIfTransparentHugePagesKeepThePageTablesSmall) {
   EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format_advice_text));
 }
 
-// The usual format for sizes would give "at least under 1 MB". Here the advice is due to slow exits.
+// The advice says "at least" before the size, so it cannot use the usual wording "under 1 MB". Page tables
+// this small get advice only because ten exits took 500 ms to unmap the shared memory.
 TEST(HugePagesAdvice, ShowsSmallPageTablesInKilobytes) {
   PageTableCost cost = cost_of_processes(1, 100 * kKilobyte);
   cost.timed_exits = 10;

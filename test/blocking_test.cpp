@@ -47,12 +47,12 @@ TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
     std::vector<uint64_t> memory(BlockedCounter::memory_words(process_count, waiters.size()));
     BlockedCounter counter(process_count, waiters.data(), waiters.size(), memory.data());
     BlockingGraph graph(process_count);
-    for (size_t waiter = 0; waiter < waiters.size(); ++waiter) {
+    for (size_t waiter_index = 0; waiter_index < waiters.size(); ++waiter_index) {
       const size_t blocker_count = random() % 3;
       for (size_t i = 0; i < blocker_count; ++i) {
         const auto blocker = static_cast<uint32_t>(random() % process_count);
-        counter.add_direct_blocker(waiter, blocker);
-        graph[blocker].push_back(waiters[waiter]);
+        counter.add_direct_blocker(waiter_index, blocker);
+        graph[blocker].push_back(waiters[waiter_index]);
       }
     }
     std::vector<uint32_t> blocked_counts(process_count);
@@ -63,7 +63,8 @@ TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
   }
 }
 
-// A holder is known to block the waiter, and a candidate may block it. The list has room for 256 pids.
+// A holder is known to block the waiter, whereas a candidate is only suspected of it. The list has room for
+// 256 pids.
 TEST(BlockerReport, CountsAllBlockersButListsOnlyAsManyAsFit) {
   BlockerReport report{};
   for (int32_t pid = 1; pid <= 250; ++pid) report.add(pid, /*is_holder=*/true);
@@ -87,7 +88,7 @@ WaitTarget lock_wait_of_type(LockType type) {
   target.block = 12;
   target.lock_type = type;
   target.mode.assign("ShareUpdateExclusiveLock");
-  target.lock_tag_fields = {3, 15, 0, 0};
+  target.lock_tag_fields = {3, 15, 0, 0};  // read as the virtual transaction 3/15, or as the transaction 3
   return target;
 }
 

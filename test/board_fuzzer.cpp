@@ -36,7 +36,7 @@ constexpr uint32_t kEncoding = 1;  // the server's PG_EUC_JP
 
 int32_t pid_of(uint32_t proc_number) { return static_cast<int32_t>(kFirstBackendPid + proc_number); }
 
-// Each of the four backends has a different WaitKind.
+// Each of the four backends has a different WaitKind. kRecoveryWait is the last of the kinds.
 uint32_t wait_kind_of(uint32_t proc_number) { return proc_number % (kRecoveryWait + 1); }
 
 void add_backend(const Board& board, uint32_t proc_number) {
@@ -135,7 +135,7 @@ void refresh_worker_records(const Board& board) {
 
 // ---- A valid activity history ----
 //
-// The history is what the collector stores about earlier moments. It consists of blocks of encoded records.
+// The history holds the collector's samples, as blocks of encoded records.
 
 constexpr TextKey kTextKey{kRoleOid, kDatabaseOid, kQueryId};
 
@@ -144,7 +144,8 @@ constexpr int64_t kFirstSecond = 1;
 constexpr int64_t kEndSecond = 4;
 constexpr const char* kTimeWithinHistory = "2000-01-01T00:00:02Z";
 
-// The timeline has a row for each second. A row divides the sampled time among SampleGroups.
+// The timeline has a row for each second. A row divides the sampled time among SampleGroups, each of which is
+// a combination of statement, database, role, application, backend type and wait event.
 void encode_timeline(BlockEncoder& block) {
   SampleGroup group{};
   group.key = kTextKey;
@@ -385,7 +386,8 @@ void fuzz(const FuzzerInput& input) {
   BoardFile file;
   file.path = "board";
   if (Board::open(test_board.memory(), TestBoard::bytes(), file.board) == Board::Defect::kNone) {
-    // The number of patches lets the fuzzer choose how the board is read.
+    // Through the number of patches, the fuzzer chooses between a running server, one whose processes are
+    // hidden from this user, and a crashed one.
     switch (applied_patches.size() % 3) {
       case 0: check_reports_of_live_board(file, ProcessVisibility::kFull); break;
       case 1: check_reports_of_live_board(file, ProcessVisibility::kHidden); break;

@@ -44,7 +44,7 @@ TEST_F(BoardOpen, ReportsTheMostBasicDefectOfTheHeader) {
   EXPECT_EQ(open(), Board::Defect::kOtherLayout);
 
   test_board.header().magic = {};
-  EXPECT_EQ(open(), Board::Defect::kForeign);
+  EXPECT_EQ(open(), Board::Defect::kForeign);  // not a board at all
 }
 
 // One live backend has taken one fast-path lock, and has counted it in its own entry on the board.
@@ -90,7 +90,7 @@ TEST_F(CountsByDatabase, AreUnknownWhileABackendExits) {
 }
 
 // A reset saves each counter's value as a baseline, which readers subtract. The baseline is tagged with the
-// low bits of the number of resets, and the loop runs long enough for those bits to wrap around.
+// low bits of the number of resets, and the loop runs long enough for that tag to wrap around.
 TEST(StatisticsReset, ZeroesTheTotalsWithoutWritingToTheCounters) {
   TestBoard test_board;
   const Board& board = test_board.board;
@@ -105,6 +105,7 @@ TEST(StatisticsReset, ZeroesTheTotalsWithoutWritingToTheCounters) {
   }
 }
 
+// The histogram counts how long processes took to exit. Its last bucket has no upper bound.
 TEST(Histogram, GivesAccuratePercentilesForEvenlySpreadValues) {
   constexpr uint64_t kMaxMicros = 10000;
   std::array<uint64_t, kExitBucketCount> bucket_counts{};

@@ -36,7 +36,8 @@ class SimulatedBackend final : public EpisodeContext {
 
   // ---- The script ----
 
-  // Publishes a new process title, and keeps it for some cycles.
+  // Publishes a new process title, and keeps it for some cycles. The activity is the last part of a title,
+  // such as "SELECT" or "idle".
   void run(std::string_view activity, int cycles, std::string_view wait_event = kNoWaitEvent) {
     publish_title(activity, /*cycles_ago=*/0);
     wait_for(wait_event, cycles);
@@ -57,6 +58,7 @@ class SimulatedBackend final : public EpisodeContext {
       sample.blocked_count = blocked_count;
       sample.was_busy_in_previous_cycle = tracker_->was_busy_under(kPid, title_);
       if (is_working(sample.state())) ++working_samples;
+      // The sample is taken a microsecond after the action.
       tracker_->update(sample, now_ + 1, /*earliest_start=*/0, *this);
       now_ += kCycleTime;
     }
@@ -93,7 +95,7 @@ class SimulatedBackend final : public EpisodeContext {
   // cycle 23 to cycle 38, had the wait event "relation", and was blocked by pid 3.
   Descriptions episodes;
   std::vector<TimeRange> episode_times;
-  int working_samples = 0;
+  int working_samples = 0;  // the samples in which the backend counted as working
 
  private:
   static constexpr int32_t kPid = 7;
@@ -194,7 +196,7 @@ TEST(Episodes, AResumedEpisodeOfAnIdleBlockerEndsWhenItStopsBlocking) {
 
 // The next four tests are about a backend that waits or is busy while its title still says "idle". That
 // happens during a Describe message, for example, or while it drops its temporary tables at exit.
-TEST(Episodes, AShortWaitUnderAnIdleTitleIsNotAnEpisode) {
+TEST(Episodes, AShortWaitWhileTheTitleSaysIdleIsNotAnEpisode) {
   SimulatedBackend backend;
   backend.run(kIdle, 30, kClientRead);
   backend.wait_for(kRelationWait, 4);
@@ -203,7 +205,7 @@ TEST(Episodes, AShortWaitUnderAnIdleTitleIsNotAnEpisode) {
   EXPECT_EQ(backend.episodes, Descriptions{});
 }
 
-TEST(Episodes, ALongWaitUnderAnIdleTitleExcludesTheIdleTimeAroundIt) {
+TEST(Episodes, ALongWaitWhileTheTitleSaysIdleExcludesTheIdleTimeAroundIt) {
   SimulatedBackend backend;
   backend.run(kIdle, 30, kClientRead);
   backend.wait_for(kRelationWait, 15);
@@ -216,14 +218,15 @@ TEST(Episodes, ALongWaitUnderAnIdleTitleExcludesTheIdleTimeAroundIt) {
                                             "95-115 idle in transaction in ClientRead"}));
 }
 
-TEST(Episodes, ALongBusyPeriodUnderAnIdleTitleIsAnActiveEpisode) {
+TEST(Episodes, ALongBusyPeriodWhileTheTitleSaysIdleIsAnActiveEpisode) {
   SimulatedBackend backend;
   // The first busy period spans a restart of the collector.
   backend.run(kIdle, 30, kClientRead);
   backend.wait_for(kNoWaitEvent, 15);
   backend.restart_collector();
   backend.continue_for(5);
-  // The second busy period gets its title late. That title is backdated, but the episodes must not overlap.
+  // The second busy period gets its title only after 20 cycles. The title's start time is before that period,
+  // but the episodes must not overlap.
   backend.run(kIdle, 10, kClientRead);
   backend.wait_for("PgSleep", 20);
   backend.publish_title("SELECT", /*cycles_ago=*/21);
@@ -232,14 +235,16 @@ TEST(Episodes, ALongBusyPeriodUnderAnIdleTitleIsAnActiveEpisode) {
   EXPECT_EQ(backend.episodes, (Descriptions{"30-50 active", "60-80 active in PgSleep", "80-95 SELECT"}));
 }
 
-// Every message begins and ends with a busy moment under an idle title. So the backend counts as working only
-// if two samples in a row find it busy under the same title. A wait for the client is not busy.
-TEST(Episodes, ASingleBusySampleUnderAnIdleTitleDoesNotCountAsWorking) {
+// A backend is busy if it is not waiting for the client. Before and after every protocol message, it is
+// briefly busy while its title says "idle". So it counts as working only if two samples in a row find it busy
+// with the same title.
+TEST(Episodes, ASingleBusySampleWhileTheTitleSaysIdleDoesNotCountAsWorking) {
   SimulatedBackend backend;
-  // These are two busy samples in a row, but under different titles.
+  // These are two busy samples in a row, but each run() publishes a new title.
   backend.run(kIdle, 1);
   backend.run(kIdle, 1);
   backend.wait_for(kClientRead, 5);
+  // This busy sample is between two waits for the client.
   backend.wait_for(kNoWaitEvent, 1);
   backend.wait_for("ClientWrite", 30);
   backend.become_idle();

@@ -20,17 +20,17 @@ class TestBoard {
 
   // Each backend of the server has 2^size_index groups of 16 fast-path slots.
   explicit TestBoard(uint32_t size_index = 0, uint32_t history_blocks = kSizes.history_blocks) {
-    BoardHeader server{};
-    server.postmaster_pid = 1;
-    server.sizes = kSizes;
-    server.sizes.history_blocks = history_blocks;
-    server.size_index = size_index;
-    server.cluster_name.assign("main");
+    BoardHeader initial_header{};
+    initial_header.postmaster_pid = 1;
+    initial_header.sizes = kSizes;
+    initial_header.sizes.history_blocks = history_blocks;
+    initial_header.size_index = size_index;
+    initial_header.cluster_name.assign("main");
 
-    const size_t board_bytes = Board::bytes_for(server.sizes);
+    const size_t board_bytes = Board::bytes_for(initial_header.sizes);
     memory_.reset(aligned_alloc(kCacheLine, board_bytes));
     memset(memory(), 0, board_bytes);
-    board = Board::format(memory(), server, /*now=*/1);
+    board = Board::format(memory(), initial_header, /*now=*/1);
     board.mark_as_ready();
   }
 

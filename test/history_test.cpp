@@ -22,7 +22,7 @@ namespace {
 constexpr int64_t kSecondsPerHour = 3600;
 constexpr int64_t kSecondsPerDay = 24 * kSecondsPerHour;
 
-constexpr int64_t kFirstSecond = 800'000'000;
+constexpr int64_t kFirstSecond = 800'000'000;  // after 2000-01-01, so in 2025
 
 // Sizes of the history, in blocks.
 constexpr uint32_t kSmallHistoryBlocks = 64;
@@ -34,7 +34,7 @@ constexpr uint32_t kDatabase = 5;
 constexpr uint32_t kUtf8 = 6;  // the server's PG_UTF8
 
 // With this many different statements, nearly every sample is of a new one.
-constexpr uint64_t kFloodOfStatements = 1'000'000;
+constexpr uint64_t kStatementsInAFlood = 1'000'000;
 
 TextKey key_of(uint64_t query_id, uint32_t role = kRole) { return {role, kDatabase, query_id}; }
 
@@ -143,7 +143,8 @@ struct SimulatedServer {
     Encoder</*Capacity=*/512, /*HashSize=*/0> encoder;
     encode(encoder, group);
     samples->add(encoder.bytes(), 1);
-    if (store->count_sample(group.key, /*has_constants=*/false)) {
+    const bool is_text_wanted = store->count_sample(group.key, /*has_constants=*/false);
+    if (is_text_wanted) {
       const std::string text = std::string(300, 'x') + std::to_string(group.key.query_id_or_hash);
       store->add_text(text_record(group.key, text));
     }
@@ -155,8 +156,8 @@ struct SimulatedServer {
   uint64_t first_query_id = 1;
   uint32_t role = kRole;
 
-  // The clock. Whenever it is set, the collector begins a new "sampling run", and marks its rows with a new
-  // id.
+  // The simulated clock. Whenever the system clock jumps, the collector begins a new "sampling run". Each row
+  // records the id of its run.
   int64_t second = kFirstSecond;
   Timestamp sampling_run_id = 1;
 
@@ -179,7 +180,8 @@ void expect_complete_sums(const HistoryContents& contents, const SimulatedServer
 
 // ---- The timeline ----
 
-// Five hours do not fit. The last hour has twenty busy backends, which give 200 samples per second.
+// The test writes five hours, which do not fit at one row per second. The last hour has twenty busy backends,
+// which give 200 samples per second.
 TEST(History, AtTheDefaultSizeOnlyRowsOlderThanAnHourAreDownsampled) {
   SimulatedServer server(kDefaultHistoryBlocks);
   // A row stores one sum for each combination of statement and wait event. So 60 samples take nearly as much
@@ -205,7 +207,7 @@ TEST(History, AFloodOfNewStatementsDoesNotEvictTheHourBeforeIt) {
   // The last ten minutes of the quiet hour are not checked, because they may be merged with the flood.
   const Window quiet_window{0, server.now() - 600 * kMicrosPerSecond};
   server.samples_per_second = 400;
-  server.statement_count = kFloodOfStatements;
+  server.statement_count = kStatementsInAFlood;
   server.first_query_id = 100;
   server.run(600);
 
@@ -370,7 +372,7 @@ TEST(History, TextsDecodedFromRandomBytesLieWithinThoseBytes) {
       ASSERT_LE(text.data() + text.size() - block.data(), static_cast<ptrdiff_t>(block.size()));
     };
     for_each_record<Episode>(block, [&](const Episode& episode) { check_text(episode.query); });
-    // Calling end() lets UBSan check that the decoded times cannot overflow.
+    // end() is called only so that UBSan checks that its sum of decoded times cannot overflow.
     const auto on_row = [](const TimelineRow& row) { return row.end() > 0; };
     const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t /*ms*/) {
       check_text(decode_sample_group(group).datname);
@@ -382,10 +384,11 @@ TEST(History, TextsDecodedFromRandomBytesLieWithinThoseBytes) {
 
 // ---- Statement texts ----
 
-// If two blocks had the same number, a reader would drop one of them as the leftover of an interrupted merge.
+// The blocks of each type are numbered in the order of their creation. If two had the same number, a reader
+// would drop one as the leftover of an interrupted merge.
 TEST(History, TextBlocksHaveDistinctNumbersAfterACopyIntoASmallerHistory) {
   SimulatedServer server(kDefaultHistoryBlocks);
-  server.statement_count = kFloodOfStatements;
+  server.statement_count = kStatementsInAFlood;
   server.run(300);
   SimulatedServer smaller_server(kMinHistoryBlocks);
   smaller_server.store->inherit(server.read().snapshot);
@@ -411,7 +414,7 @@ TEST(History, AFloodOfStatementsFromOneRoleEvictsNoTextOfAnotherRole) {
   ASSERT_GT(texts_before_flood, 50U);
 
   server.role = kOtherRole;
-  server.statement_count = kFloodOfStatements;
+  server.statement_count = kStatementsInAFlood;
   server.first_query_id = kFirstFloodQueryId;
   server.run(2000);
 
@@ -424,7 +427,7 @@ TEST(History, AFloodOfStatementsFromOneRoleEvictsNoTextOfAnotherRole) {
 // The rate at which new texts are stored is limited for each role.
 TEST(History, AFloodOfStatementsFromOneRoleDoesNotRateLimitAnotherRole) {
   SimulatedServer server(kSmallHistoryBlocks);
-  server.statement_count = kFloodOfStatements;
+  server.statement_count = kStatementsInAFlood;
   server.first_query_id = 1000;
   server.run(10);
   const bool is_text_wanted = server.store->count_sample(key_of(1, kOtherRole), /*has_constants=*/false);
@@ -472,8 +475,8 @@ TEST(History, ReadingAShortWindowCopiesOnlyTheBlocksOfThatWindow) {
   EXPECT_LT(last_minute.allocator.allocated_bytes, everything.allocator.allocated_bytes / 4);
 }
 
-// The collector begins a change of the history and never ends it, so the reader copies all blocks again and
-// again until it gives up. It must check for interrupts at every block of every attempt.
+// The collector announces a change of the history and never finishes the change, so the reader copies all
+// blocks again and again until it gives up. It must check for interrupts at every block of every attempt.
 TEST(History, AReaderCanBeCancelledWhileTheCollectorIsStuckInAChange) {
   constexpr size_t kAttemptsOfReader = 200;  // as in read_consistently()
   SimulatedServer server(kSmallHistoryBlocks);
@@ -514,7 +517,7 @@ class HistoryWithTooManyEpisodes : public testing::Test {
     episode.datid = kDatabase;
     episode.encoding = kUtf8;
     episode.max_blocked_count = blocked_count;
-    episode.began = server.now() + pid;
+    episode.began = server.now() + pid;  // so that the episodes begin in the order of their pids
     episode.ended = episode.began + 2 * kLongWaitTime;
     episode.activity = activity;
     episode.query = query;
@@ -553,8 +556,8 @@ TEST_F(HistoryWithTooManyEpisodes, WipingTheTextsLeavesNoTextAnywhereOnTheBoard)
   EXPECT_EQ(memory.find("secret"), std::string_view::npos);
 }
 
-// These blocks hold a second copy of the episodes that ended last, so that pg_fastps can record every
-// episode. The test adds episodes of the maximum size, and looks for the last ones.
+// The "recent episode" blocks hold a second copy of the episodes that ended last, so that pg_fastps can
+// record every episode. The test adds episodes of the maximum size, and looks for the last ones.
 TEST(History, TheRecentEpisodeBlocksHaveRoomForTwoEpisodesPerProcess) {
   constexpr int32_t kEpisodeCount = 1000;
   constexpr size_t kMaxWaitsForBytes = 400;

@@ -47,7 +47,7 @@ TEST(Normalize, KeepsNamesOperatorsAndKeywords) {
     EXPECT_EQ(normalized(text), text);
 }
 
-TEST(Normalize, KeepsAMinusThatSubtracts) {
+TEST(Normalize, DoesNotTakeASubtractionForANegativeNumber) {
   EXPECT_EQ(normalized("SELECT a -1, (b)-2"), "SELECT a -$1, (b)-$2");
 }
 
@@ -98,6 +98,8 @@ TEST(Normalize, HidesATruncatedFunctionBodyUnlessItBeginsLikePlpgsql) {
   EXPECT_EQ(normalized_prefix("DO $$ BEGIN PERFORM f('sec"), "DO $$ BEGIN PERFORM f($1 ...");
 }
 
+// If it is unclear where a string ends, the following text may belong to the string. The normalizer then
+// replaces the rest of the statement with "...".
 TEST(Normalize, StopsAtAStringWhoseEndDependsOnStandardConformingStrings) {
   EXPECT_EQ(normalized(R"(SELECT 'a\', secret, 'b')"), "SELECT $1 ...");
   EXPECT_EQ(normalized(R"(SELECT 'a\\', 'c:\d' FROM t)"), "SELECT $1, $2 FROM t");
@@ -142,6 +144,7 @@ TEST(Normalize, KeepsAFailedStatementOnlyUpToItsFirstString) {
   EXPECT_EQ(safe_prefix_of_failed_statement("SELECT 1 / 0, 'a'"), "SELECT 1 / 0, 'a'");
 }
 
+// A text can be normalized twice. The second time, its LANGUAGE clause no longer names the language.
 TEST(Normalize, KeepsAFunctionBodyWhoseLanguageHasBecomeAPlaceholder) {
   const std::string once = normalized("CREATE FUNCTION f() RETURNS int LANGUAGE 'sql' AS $$ SELECT 1 $$");
   EXPECT_EQ(once, "CREATE FUNCTION f() RETURNS int LANGUAGE $1 AS $$ SELECT $2 $$");
@@ -210,14 +213,14 @@ TEST(QueryIdMayRevealPassword, IsFalseForAStatementWhoseQueryIdCannotDependOnAPa
 }
 
 TEST(FindStatement, SkipsEmptyStatementsAndSemicolonsInQuotesOrComments) {
-  const char* message = ";; SELECT ';' /* ; */; ; TABLE \";\"; TABLE b";
-  EXPECT_EQ(find_statement(message, 0).text, "SELECT ';' /* ; */");
-  EXPECT_EQ(find_statement(message, 1).text, "TABLE \";\"");
-  EXPECT_EQ(find_statement(message, 3).text, "");
+  const char* query_string = ";; SELECT ';' /* ; */; ; TABLE \";\"; TABLE b";
+  EXPECT_EQ(find_statement(query_string, 0).text, "SELECT ';' /* ; */");
+  EXPECT_EQ(find_statement(query_string, 1).text, "TABLE \";\"");
+  EXPECT_EQ(find_statement(query_string, 3).text, "");
 
   // Only the last statement has no semicolon after it.
-  EXPECT_TRUE(find_statement(message, 1).is_terminated);
-  EXPECT_FALSE(find_statement(message, 2).is_terminated);
+  EXPECT_TRUE(find_statement(query_string, 1).is_terminated);
+  EXPECT_FALSE(find_statement(query_string, 2).is_terminated);
 }
 
 TEST(FindStatement, FindsNoStatementAfterAStringWhoseEndIsAmbiguous) {

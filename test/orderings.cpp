@@ -22,8 +22,9 @@
 #include <sstream>
 #include <type_traits>
 #include <utility>
-// These macros of Relacy would break our own headers too, and are removed.
+// Relacy comes last.
 #include <relacy/relacy.hpp>
+// These macros of Relacy would break our own headers too, and are removed.
 #undef memory_order_relaxed
 #undef memory_order_acquire
 #undef memory_order_release
@@ -191,6 +192,7 @@ struct RingWithOneWriter : rl::test_suite<RingWithOneWriter, 2> {
       Ring<Record>::Writer writer(ring);
       for (uint64_t seq = 1; seq <= 3; ++seq) writer.push(Record::filled_with(seq));
     } else {
+      // Relacy requires a spin loop to yield, so that it can schedule the other thread.
       while (ring.head() == 0) rl::yield(1, SourceLine::current().for_relacy());
       Record newest{};
       RL_ASSERT(ring.read_newest(newest));

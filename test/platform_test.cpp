@@ -177,7 +177,8 @@ TEST_F(Segment, CreationBeyondTheSizeLimitFailsWithoutTakingTheName) {
   EXPECT_NE(create(), SegmentHandle::kNone);
 }
 
-// By asking for the holder of the postmaster's segment, a reader finds out whether the server is running.
+// A segment's "holder" is the process that created it, for as long as that process lives. By asking for the
+// holder of the postmaster's segment, a reader finds out whether the server is running.
 TEST_F(Segment, CreatorIsTheHolderUntilItDies) {
   ChildProcess creator([&] { return create() != SegmentHandle::kNone; });
   ASSERT_TRUE(creator.succeeded());
@@ -187,6 +188,8 @@ TEST_F(Segment, CreatorIsTheHolderUntilItDies) {
   EXPECT_EQ(segment_holder(segment), std::nullopt);
 }
 
+// On Linux, the holder is identified by a file lock, which closing a handle in another process must not
+// release.
 TEST_F(Segment, CreatorRemainsTheHolderWhenItsChildClosesAHandle) {
   create();
   const int32_t parent_pid = own_pid();
@@ -337,7 +340,8 @@ TEST(Process, IsDescribedOnlyUntilItDies) {
   EXPECT_EQ(stats.parent, own_pid());
   EXPECT_GE(stats.started_after_boot, time_before_start - kClockToleranceSeconds);
   EXPECT_LE(stats.started_after_boot, seconds_since_boot());
-  EXPECT_EQ(stats_of(pid).start_id, stats.start_id) << "the start id must be the same in every call";
+  EXPECT_EQ(stats_of(pid).start_id, stats.start_id)
+      << "the start id, which detects a reused pid, must not change";
   EXPECT_EQ(process_user(pid), own_user());
   EXPECT_GT(process_memory(pid).resident_bytes, 0);
   EXPECT_LT(process_memory(pid).resident_bytes, physical_memory_bytes());
@@ -395,6 +399,7 @@ TEST(PinSignal, DoesNotKillAProcessWithoutAHandler) {
   EXPECT_NE(stats_of(child.pid()).state, kZombieState);
 }
 
+// kill() would send the signal to the whole process group.
 TEST(PinSignal, IsNotSentToPidZero) { EXPECT_FALSE(send_pin_signal(0)); }
 
 // ---- The machine and its users ----
@@ -441,7 +446,7 @@ TEST(File, MissingPathHasNoFileInfo) { EXPECT_FALSE(stat_file("no such directory
 
 // library_path() returns the file that an address was loaded from, which here is the test program.
 TEST(File, LibraryPathOfAGlobalVariableIsARegularFile) {
-  const fs::path program = library_path(&kSystemTerms);
+  const fs::path program = library_path(&kSystemTerms);  // any global variable would do
   EXPECT_TRUE(fs::is_regular_file(program));
   EXPECT_FALSE(file_info_of(program).is_directory);
 }
@@ -475,7 +480,7 @@ TEST(File, CreatingAPrivateFileAgainFailsWithEexist) {
   fs::remove(path);
 }
 
-// ---- The standard streams ----
+// ---- Waiting for a key press or a timeout ----
 
 TEST(WaitForUser, SleepsUntilTheTimeoutIfNothingHappens) {
   constexpr auto kTimeout = 20ms;

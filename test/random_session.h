@@ -21,7 +21,7 @@ class RandomSession {
     server = {};
     // Logging in is a transaction of its own.
     begin_transaction_if_needed();
-    lock_manager.acquire(kFirstOwnRelation, kAccessShare);
+    lock_manager.acquire(kFirstUnsharedRelid, kAccessShare);
     end_transaction_if_any(/*aborted=*/false);
   }
 
@@ -33,7 +33,8 @@ class RandomSession {
     bool succeeded = true;
     for (uint32_t remaining = 1 + random_below(3); remaining > 0 && succeeded; --remaining) {
       const bool uses_simple_protocol = one_in(2) || !is_client;
-      succeeded = uses_simple_protocol ? simple_statement(is_in_transaction_block) : extended_statement();
+      succeeded = uses_simple_protocol ? run_simple_protocol_statement(is_in_transaction_block)
+                                       : run_extended_protocol_statement();
     }
     if (!succeeded) reply_to_client(MessageEnd::kStatementFailed);
     server.has_query_string = false;
@@ -43,7 +44,7 @@ class RandomSession {
     if (has_deferred_triggers && !take_random_locks()) succeeded = false;
     if (!succeeded || !is_in_transaction_block) end_transaction_if_any(/*aborted=*/!succeeded);
 
-    // The server does not update this time while track_activities is off.
+    // The server does not update state_start while track_activities is off.
     if (!one_in(10)) server.state_start = advance_clock();
     const TransactionStatus status =
         SimulatedServer::is_in_transaction() ? TransactionStatus::kInTransaction : TransactionStatus::kIdle;
@@ -76,11 +77,12 @@ class RandomSession {
     return static_cast<SharedTableResult>(random_below(static_cast<size_t>(last) + 1));
   }
 
-  // The two lowest OIDs are shared catalogs. OIDs that are four apart fall into the same group of slots.
+  // The two lowest OIDs are shared catalogs. With at most four groups of slots, OIDs that are four apart fall
+  // into the same group, and so fill it sooner.
   uint32_t random_relid() {
     const uint32_t number = random_below(30);
     const uint32_t stride = one_in(2) ? 1 : 4;
-    return kFirstOwnRelation - 2 + number * stride;
+    return kFirstUnsharedRelid - 2 + number * stride;
   }
 
   // A transaction that writes uses the four modes from AccessShareLock to ShareUpdateExclusiveLock. The last
@@ -161,7 +163,7 @@ class RandomSession {
   // A PL/pgSQL function catches the error of a cancelled wait, and its subtransaction aborts. The function
   // may then look the lock up, or request it again.
   void recover_from_cancelled_wait(uint32_t relid, int mode) {
-    backend.on_subtransaction_abort(server.subtransaction + 1);
+    backend.on_subtransaction_abort(server.subtransaction + 1);  // an inner subtransaction has a higher id
     if (one_in(2)) lock_manager.look_up(relid, mode);
     if (one_in(2)) {
       const bool has_strong_locker = one_in(2);
@@ -195,7 +197,7 @@ class RandomSession {
 
   // ---- The steps of a statement, with the calls that our hooks make ----
 
-  bool analyze() {
+  bool parse_and_analyze() {
     if (!take_random_locks()) return false;
     backend.statements().note_activity();
     const TextLocation location{"text", /*offset=*/0, /*length=*/4};
@@ -209,26 +211,27 @@ class RandomSession {
     if (backend.locks().needs_plan()) backend.locks().examine_plan(shape);
   }
 
-  bool plan(HookedQuery query) {
+  bool plan_query(HookedQuery query) {
     const int outer_depth = backend.on_planner_start(query);
     if (!take_random_locks()) return false;
     const bool evaluates_function = one_in(10);
-    if (evaluates_function && !start_and_run(random_nested_query())) return false;
+    if (evaluates_function && !start_and_run_executor(random_nested_query())) return false;
     backend.on_planner_end(outer_depth);
     examine_plan_if_needed(PlanAge::kJustPlanned);
     return true;
   }
 
-  bool start_and_run(HookedQuery query) {
+  bool start_and_run_executor(HookedQuery query) {
     backend.on_executor_start(query);
-    return run(query);
+    return run_executor(query);
   }
 
-  bool run(HookedQuery query) {
+  bool run_executor(HookedQuery query) {
     if (query.is_top_level) backend.statements().on_executor_run(Activity::of("SELECT"), query.query_id);
     examine_plan_if_needed(PlanAge::kPossiblyCached);
     if (!take_random_locks()) return false;
 
+    // A procedure can commit in the middle of its statement.
     const bool commits_inside_statement = query.is_top_level && one_in(15);
     if (commits_inside_statement) {
       end_transaction_if_any(/*aborted=*/false);
@@ -237,11 +240,11 @@ class RandomSession {
     const HookedQuery nested_query = random_nested_query();
     const bool runs_nested_query = one_in(6);
     if (!runs_nested_query) return true;
-    return plan(nested_query) && start_and_run(nested_query);
+    return plan_query(nested_query) && start_and_run_executor(nested_query);
   }
 
   bool run_utility_statement() {
-    constexpr uint32_t kStatementKinds = 3;
+    constexpr uint32_t kStatementKinds = 3;  // PREPARE, EXECUTE and any other statement
     const auto kind = static_cast<StatementKind>(random_below(kStatementKinds));
     backend.on_utility(Activity::of("LOCK TABLE"), query_id_, kind);
     return take_random_locks();
@@ -249,9 +252,11 @@ class RandomSession {
 
   // ---- Whole statements ----
 
-  bool simple_statement(bool is_in_transaction_block) {
+  bool run_simple_protocol_statement(bool is_in_transaction_block) {
     query_id_ = random_query_id();
     receive_message("SELECT");
+    // A FunctionCall message, which libpq's PQfn() sends, has no query string and is neither parsed nor
+    // planned.
     const bool is_function_call_message = is_client && one_in(20);
     if (is_function_call_message) {
       server.has_query_string = false;
@@ -259,34 +264,34 @@ class RandomSession {
       return take_random_locks();
     }
 
-    if (!analyze()) return false;
+    if (!parse_and_analyze()) return false;
     const bool is_utility = one_in(5);
     if (is_utility) {
       if (!run_utility_statement()) return false;
     } else {
-      if (!plan(top_level_query())) return false;
-      if (!start_and_run(top_level_query())) return false;
+      if (!plan_query(top_level_query())) return false;
+      if (!start_and_run_executor(top_level_query())) return false;
     }
     if (!is_in_transaction_block) end_transaction_if_any(/*aborted=*/false);
     reply_to_client(MessageEnd::kStatementDone);
     return true;
   }
 
-  bool parse_message() {
+  bool handle_parse_message() {
     query_id_ = random_query_id();
     receive_message("PARSE");
-    if (!analyze()) return false;
+    if (!parse_and_analyze()) return false;
     backend.on_parse_or_bind_complete(Activity::of("PARSE"));
     return true;
   }
 
-  bool bind_message() {
+  bool handle_bind_message() {
     receive_message("BIND");
     if (!take_random_locks()) return false;
     const bool input_function_runs_query = one_in(8);
-    if (input_function_runs_query && !start_and_run(random_nested_query())) return false;
+    if (input_function_runs_query && !start_and_run_executor(random_nested_query())) return false;
     const bool needs_new_plan = one_in(3);
-    if (needs_new_plan && !plan(top_level_query())) return false;
+    if (needs_new_plan && !plan_query(top_level_query())) return false;
     // For some statements, the server starts the executor only at Execute.
     if (!one_in(5)) backend.on_executor_start(top_level_query());
     backend.on_parse_or_bind_complete(Activity::of("BIND"));
@@ -295,16 +300,16 @@ class RandomSession {
 
   // Sends Parse, Bind and Execute. Half of the time it leaves out Parse, and so runs the previous statement
   // again.
-  bool extended_statement() {
+  bool run_extended_protocol_statement() {
     const bool sends_parse = one_in(2);
     if (sends_parse) {
-      if (!parse_message()) return false;
+      if (!handle_parse_message()) return false;
       const bool abandons_statement = one_in(5);
       if (abandons_statement) return true;
     }
-    if (!bind_message()) return false;
+    if (!handle_bind_message()) return false;
     receive_message("SELECT");
-    if (!run(top_level_query())) return false;
+    if (!run_executor(top_level_query())) return false;
     reply_to_client(MessageEnd::kStatementDone);
     return true;
   }

@@ -29,7 +29,8 @@ class LockCounting : public testing::Test {
 
   uint32_t new_relation() { return next_relid_++; }
 
-  // Requests a weak lock while another backend has a strong lock on the relation.
+  // Requests a weak lock while another backend has a strong lock on the relation. `result` is what then
+  // happens in the shared lock table.
   void request_against_strong_lock(uint32_t relid, SharedTableResult result) {
     lock_manager.acquire(relid, kAccessShare, result, /*has_strong_locker=*/true);
   }
@@ -68,12 +69,13 @@ class LockCounting : public testing::Test {
   Backend<SimulatedServer>& backend = test_backend.backend();
 
  private:
-  uint32_t next_relid_ = kFirstOwnRelation;
+  uint32_t next_relid_ = kFirstUnsharedRelid;
 };
 
 // ---- The outcome of a request ----
 
-// The backend sees a request before the server has decided it, so the request stays pending for a while.
+// Our code sees a request before the server has decided its outcome. The request stays pending until the next
+// access to the LOCALLOCK table.
 TEST_F(LockCounting, RequestIsCountedOnlyAtTheNextEventInTheLocalLockTable) {
   lock_new_relations(1);
   EXPECT_EQ(test_backend.counts().requests(), 0U);
@@ -82,7 +84,7 @@ TEST_F(LockCounting, RequestIsCountedOnlyAtTheNextEventInTheLocalLockTable) {
 }
 
 TEST_F(LockCounting, RepeatedLocksStrongerModesAndSharedCatalogsAreNotCounted) {
-  constexpr uint32_t kSharedCatalog = kFirstOwnRelation - 1;
+  constexpr uint32_t kSharedCatalog = kFirstUnsharedRelid - 1;
   const uint32_t relid = lock_new_relations(1);
   lock_manager.acquire(relid, kAccessShare);
   lock_manager.acquire(relid, kShareUpdateExclusive);
@@ -90,19 +92,22 @@ TEST_F(LockCounting, RepeatedLocksStrongerModesAndSharedCatalogsAreNotCounted) {
   EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 1}}));
 }
 
+// The server refuses the fast path when all slots are used, even if the relation already has a slot.
 TEST_F(LockCounting, SecondModeSharesTheSlotOfItsRelationUnlessAllSlotsAreUsed) {
-  const uint32_t fifteenth = lock_new_relations(15);
-  lock_manager.acquire(fifteenth, kRowExclusive);
-  const uint32_t sixteenth = lock_new_relations(1);
+  const uint32_t fifteenth_relid = lock_new_relations(15);
+  lock_manager.acquire(fifteenth_relid, kRowExclusive);
+  const uint32_t sixteenth_relid = lock_new_relations(1);
   EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 17}}));
 
-  lock_manager.acquire(sixteenth, kRowExclusive);
+  lock_manager.acquire(sixteenth_relid, kRowExclusive);
   EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 17}, {kOverflows, 1}}));
 }
 
+// Another backend's strong lock moves our lock from its slot to the shared lock table. The server recounts
+// our used slots only when we release a lock.
 TEST_F(LockCounting, SlotFreedByStrongLockerCountsAsUsedUntilTheNextRelease) {
-  const uint32_t sixteenth = lock_new_relations(16);
-  lock_manager.transfer_to_shared_table(sixteenth);
+  const uint32_t sixteenth_relid = lock_new_relations(16);
+  lock_manager.transfer_to_shared_table(sixteenth_relid);
   const uint32_t seventeenth = lock_new_relations(1);
   EXPECT_EQ(outcomes(), (Outcomes{{kFastPathGrants, 16}, {kOverflows, 1}}));
 
@@ -116,7 +121,7 @@ TEST_F(LockCounting, SlotFreedByStrongLockerCountsAsUsedUntilTheNextRelease) {
 TEST_F(LockCounting, AfterCancelledWaitNewRequestsAreCountedButLookupsAreNot) {
   const uint32_t relid = new_relation();
   request_against_strong_lock(relid, SharedTableResult::kWaitCancelled);
-  backend.on_subtransaction_abort(server.subtransaction + 1);
+  backend.on_subtransaction_abort(server.subtransaction + 1);  // an inner subtransaction catches the error
   lock_manager.look_up(relid, kAccessShare);
   EXPECT_EQ(outcomes(), (Outcomes{{kStrongConflicts, 1}}));
 
@@ -125,15 +130,15 @@ TEST_F(LockCounting, AfterCancelledWaitNewRequestsAreCountedButLookupsAreNot) {
 
   request_against_strong_lock(relid, SharedTableResult::kRefused);
   EXPECT_EQ(outcomes(), (Outcomes{{kStrongConflicts, 3}}));
-  EXPECT_EQ(backend.locks().statement_locks().added, 0);
+  EXPECT_EQ(backend.locks().statement_locks().added, 0);  // the statement has gained no lock
 }
 
 // A full lock table, a refused request and a release each remove an ungranted entry from the LOCALLOCK table.
 TEST_F(LockCounting, FullLockTableIsDistinguishedFromRefusalAndRelease) {
-  const uint32_t in_slot = lock_new_relations(16);
-  const uint32_t in_shared_table = lock_new_relations(1);
-  lock_manager.release(in_shared_table, kAccessShare);
-  lock_manager.release(in_slot, kAccessShare);
+  const uint32_t relid_in_slot = lock_new_relations(16);
+  const uint32_t relid_in_shared_table = lock_new_relations(1);
+  lock_manager.release(relid_in_shared_table, kAccessShare);
+  lock_manager.release(relid_in_slot, kAccessShare);
   // Fill the slots again, so that the next requests go to the shared lock table.
   lock_new_relations(1);
   lock_manager.acquire(new_relation(), kAccessShare, SharedTableResult::kRefused);
@@ -172,7 +177,7 @@ TEST_F(LockCounting, ListenerGetsTheOutcomeOfEveryRequest) {
   EXPECT_EQ(received.back(), kOverflows);
 }
 
-// In its self-test, a backend takes a lock only to check that it can observe the request.
+// In our self-test, a backend takes a lock only to check that our code can observe the request.
 TEST_F(LockCounting, RequestsOfTheSelfTestAreNotCounted) {
   LockTracker<SimulatedServer>& tracker = backend.locks();
   lock_new_relations(1);
@@ -235,9 +240,9 @@ TEST_F(LockCounting, LargeStatementAndLongTransactionGetDifferentCauses) {
 
 // Parallel workers have overflowed 7 times during a statement. That must not change the cause that is found
 // in the next transaction. Outside a transaction block, the simple protocol commits before the statement
-// ends. Inside a block, the commit comes after.
+// ends. Inside a block, the commit comes after the statement has ended.
 TEST_F(LockCounting, OverflowsOfParallelWorkersDoNotAffectTheCauseInALaterTransaction) {
-  uint64_t iterations = 0;
+  uint64_t completed_iterations = 0;
   for (const bool is_in_block : {false, true}) {
     backend.own().entry().workers_overflows.add(7);
     if (is_in_block) end_statement();
@@ -249,12 +254,14 @@ TEST_F(LockCounting, OverflowsOfParallelWorkersDoNotAffectTheCauseInALaterTransa
       end_statement();
     }
     commit();
-    ++iterations;
-    EXPECT_EQ(causes(), (Causes{{kManyTables, 7 * iterations}, {kEarlierStatements, 4 * iterations}}));
+    ++completed_iterations;
+    EXPECT_EQ(causes(), (Causes{{kManyTables, 7 * completed_iterations},
+                                {kEarlierStatements, 4 * completed_iterations}}));
   }
 }
 
-// Three locks overflow during planning, and the plan scans only one of those three relations.
+// The planner locks 19 relations, of which the last three overflow. The plan uses only one table, and the
+// index that was locked last.
 TEST_F(LockCounting, OverflowsOnIndexesThatThePlanDoesNotScanAreDueToThePlanner) {
   const int outer_depth = backend.on_planner_start({/*query_id=*/1, /*is_top_level=*/true});
   const uint32_t scanned_index = lock_new_relations(19);

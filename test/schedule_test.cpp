@@ -33,16 +33,17 @@ TEST(Schedule, MissedRunsAreSkipped) {
   EXPECT_EQ(schedule.next_due(), 5100ms);
 }
 
-// The first run exceeds the budget, so the next is due at 2 s instead of 1 s. An extra run at 300 ms must not
-// bring that time forward.
-TEST(Schedule, AnExtraRunDoesNotBringTheNextRunForward) {
+// A run that exceeds the budget delays the next run by a period for each further budget that it has begun to
+// use. So after 15 ms, the next run is due at 2 s instead of 1 s. An unscheduled run at 300 ms must not bring
+// that time forward.
+TEST(Schedule, AnUnscheduledRunDoesNotBringTheNextRunForward) {
   Schedule schedule(/*period=*/1s, kBudget);
   schedule.record_run(/*start=*/0s, /*cpu_time=*/15ms);
   schedule.record_run(/*start=*/300ms, /*cpu_time=*/1ms);
   EXPECT_EQ(schedule.next_due(), 2s);
 }
 
-TEST(Schedule, ARunThatNeedsThreeBudgetsIsRepeatedAfterThreePeriods) {
+TEST(Schedule, ARunThatUsesTwoAndAHalfBudgetsIsRepeatedAfterThreePeriods) {
   Schedule schedule(kPeriod, kBudget);
   schedule.record_run(/*start=*/0s, /*cpu_time=*/25ms);
   EXPECT_EQ(schedule.next_due(), 300ms);

@@ -19,7 +19,7 @@ constexpr uint32_t kDatabase = 5;
 constexpr uint32_t kLoginRole = 10;
 
 // In the simulation, the relations below this OID are shared catalogs, which cannot use the fast path.
-constexpr uint32_t kFirstOwnRelation = kFirstNormalOid;
+constexpr uint32_t kFirstUnsharedRelid = kFirstNormalOid;
 
 // The fields of a LOCALLOCK.
 struct SimulatedLocalLock {
@@ -34,9 +34,9 @@ struct SimulatedLocalLock {
 struct ServerState {
   Timestamp clock = 1000;
   Timestamp statement_start = 0;
-  Timestamp state_start = 0;
-  Timestamp transaction_start = 0;  // zero outside a transaction
-  Timestamp last_lock_wait_start = 0;
+  Timestamp state_start = 0;           // as pg_stat_activity.state_change
+  Timestamp transaction_start = 0;     // zero outside a transaction
+  Timestamp last_lock_wait_start = 0;  // changes with each wait, which is all that matters
   uint64_t query_id = 0;
   uint32_t subtransaction = 1;
   uint32_t role = kLoginRole;
@@ -63,7 +63,7 @@ struct SimulatedServer {
   static bool has_shared_lock(const LocalLock& lock) { return lock.has_shared_lock; }
   static bool is_granted(const LocalLock& lock) { return lock.times_held != 0; }
   static bool has_proclock(const LocalLock& lock) { return lock.has_proclock; }
-  static bool is_relation_of_own_database(const LocalLock& lock) { return lock.relid >= kFirstOwnRelation; }
+  static bool is_relation_of_own_database(const LocalLock& lock) { return lock.relid >= kFirstUnsharedRelid; }
 
   static Timestamp last_lock_wait_start() { return server.last_lock_wait_start; }
   static Timestamp now() { return server.clock; }
@@ -83,7 +83,7 @@ struct SimulatedServer {
   static uint32_t database() { return kDatabase; }
   static const char* application_name() { return server.application_name; }
   static uint32_t current_role() { return server.role; }
-  static int spike_min_locks() { return 12; }  // a statement with this many locks is reported
+  static int spike_min_locks() { return 12; }  // the setting pg_fastpaths.spike_min_locks
   static bool logs_every_statement() { return server.logs_every_statement; }
 };
 
@@ -330,7 +330,7 @@ class TestBackend {
 
   // ---- What the backend has passed to its callbacks ----
 
-  uint64_t overflows_for_query_table = 0;
+  uint64_t overflows_for_query_table = 0;  // a real server would add these to the board's table of queries
   int lock_table_full_count = 0;
 
  private:
@@ -355,6 +355,7 @@ class TestBackend {
     LockTracker<SimulatedServer>& tracker = backend_->locks();
     const QueryOverflows overflows = tracker.take_query_overflows();
     for (const uint64_t count : overflows.by_phase) overflows_for_query_table += count;
+    // After a Parse or Bind the statement continues, so its causes are stored only at its end.
     if (message_end == MessageEnd::kParseOrBind) {
       tracker.mark_as_partly_reported();
       return;
@@ -366,6 +367,7 @@ class TestBackend {
     const uint64_t worker_overflows = backend_->own().entry().workers_overflows.get_and_clear();
     if (worker_overflows != 0)
       tracker.finish_diagnosis().add_worker_overflows({worker_overflows, /*example_relid=*/kFirstNormalOid});
+    // Give a cause to the remaining overflows, and add the sums by cause to the board.
     tracker.finish_diagnosis().flush(board().diagnoses(board().epoch()), key, kLoginRole,
                                      /*overflows_since_reset=*/UINT64_MAX, server.clock);
   }

@@ -65,6 +65,8 @@ using PublishedTitles = std::vector<std::pair<std::string, uint64_t>>;
 constexpr uint64_t kQueryId = 7;
 constexpr uint64_t kOtherQueryId = 8;
 
+// The tests make the calls that our hooks would make. Every hook and lock request calls note_activity(),
+// which notices that a message has started.
 class StatementTitles : public testing::Test {
  protected:
   StatementTitles() {
@@ -124,7 +126,7 @@ TEST_F(StatementTitles, EachMessageOfTheExtendedProtocolHasItsOwnTitle) {
 // "active" until the command tag is known.
 TEST_F(StatementTitles, OnlyTheTopLevelQueryReplacesThePlaceholderTitle) {
   server.updates_process_title = false;
-  receive_message("stale");
+  receive_message(/*process_title=*/"stale");
   statements.note_activity();
   backend.on_executor_start({kOtherQueryId, /*is_top_level=*/false});
   EXPECT_EQ(titles(), (PublishedTitles{{"active", kNoQueryId}}));
@@ -194,7 +196,7 @@ void assert_no_statement_is_in_progress(Backend<SimulatedServer>& backend) {
   ASSERT_TRUE(tracker.overflows().is_drained());
   ASSERT_FALSE(tracker.requests().has_pending_request());
   ASSERT_EQ(tracker.statement_locks().requests, 0U);
-  ASSERT_FALSE(tracker.statement_locks().was_partly_reported);
+  ASSERT_FALSE(tracker.statement_locks().was_partly_reported);  // this is set after a Parse or Bind
 }
 
 bool is_in_time_order(const std::vector<Title>& titles) {

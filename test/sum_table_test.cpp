@@ -66,7 +66,7 @@ TEST(SumTable, FullTableRefusesANewKeyIfNoKeyIsEvictable) {
 }
 
 // kEvictFirst is the lowest priority, so a new key with that policy can replace only another such key.
-TEST(SumTable, LowPriorityKeyCannotEvictAnLruKey) {
+TEST(SumTable, KeyMarkedEvictFirstCannotEvictAKeyMarkedLeastRecentlyUsed) {
   TestTable table(/*cell_count=*/1);
   table.add(kEpoch, kKeyA, count_at_time(1, 100), EvictionPolicy::kLeastRecentlyUsed);
 
@@ -143,8 +143,8 @@ TEST(StripedTable, HotKeyIsCountedInTheWritersStripe) {
     return adds_in_main;
   };
 
-  // Each writer uses the main table until the count passes the next multiple of the threshold. In its second
-  // batch, writer 0 already has the key in its stripe.
+  // A writer moves to its stripe when its add takes the main table's count to a multiple of the threshold. In
+  // its second batch, writer 0 already has the key in its stripe.
   EXPECT_EQ(add_batch(/*writer_number=*/0), kHotKeyThreshold);
   EXPECT_EQ(add_batch(/*writer_number=*/1), kHotKeyThreshold);
   EXPECT_EQ(add_batch(/*writer_number=*/0), 0U);
@@ -156,9 +156,9 @@ TEST(StripedTable, HotKeyIsCountedInTheWritersStripe) {
   EXPECT_EQ(entries[0].values[kSum], 3 * kAddsPerBatch);
 }
 
-// A key in a stripe makes its cell in the main table unevictable, so the stripes must never do that to all
-// cells. Here there are far more keys than cells, and each key becomes hot with its first add. Every add must
-// still find a cell.
+// While a key is in a stripe, its cell in the main table cannot be evicted. Some cells must always remain
+// evictable. Here there are far more keys than cells, and each key becomes hot with its first add. Every add
+// must still find a cell.
 TEST(StripedTable, HotKeysNeverFillTheWholeMainTable) {
   for (const uint32_t main_size : {16U, 64U, kMainSizeThatEnablesStripes}) {
     StripedTableMemory memory{};

@@ -115,7 +115,7 @@ class ProcessTitle : public testing::Test {
 
 TEST_F(ProcessTitle, LosesItsWaitingSuffixWhenTheNextTitleIsPublished) {
   publish_title("SELECT");
-  process.wait.title_seq = 1;
+  process.wait.title_seq = 1;  // the wait belongs to the first title
   process.wait.title_suffix.assign("waiting");
   EXPECT_EQ(read_title(), "postgres: main: me db [local] SELECT waiting");
 
