@@ -22,8 +22,8 @@ constexpr const char* kHistoryGroup = "Activity history";
 
 // ---- The end of --help ----
 
-// Whether the column is ours, and does not exist in ps. Two of ours, mapped_bytes and page_table_bytes, come
-// from the kernel. They are the only kernel columns that have a JSON key.
+// Whether the column exists only in pg_fastps, and not in ps. Of the columns that come from the kernel, that
+// is true of mapped_bytes and page_table_bytes, which are recognized by having a JSON key.
 bool is_own_column(const Column& column) {
   if (column.origin == ColumnOrigin::kKernel) return !column.json_key.empty();
   return column.origin == ColumnOrigin::kPostgres;
@@ -86,6 +86,7 @@ void declare_ps_options(CLI::App& app, PsArguments& ps) {
   app.add_option("--width,--cols,--columns", ps.width, "Set the screen width")
       ->check(CLI::Range(1, kMaxScreenWidth))
       ->group(kPsGroup);
+  // A name without a dash declares the positional arguments.
   app.add_option("BSD", ps.bsd_words,
                  "Process ids, or the BSD-style options of ps, as in aux or axo pid.\n"
                  "The letters are a x u w f h, and o p k U, which take a value");
@@ -224,7 +225,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
     throw Failure("{}; see pg_fastps --help", error.what());
   }
 
-  // CLI::Range accepts "nan".
+  // The range check of --watch lets "nan" through.
   if (std::isnan(options.watch_seconds)) throw Failure("--watch needs a number of seconds");
   options.listing = make_listing_options(ps);
   check_option_combination(options);

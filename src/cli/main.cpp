@@ -38,7 +38,7 @@ ExitStatus run_on_history(const Options& options) {
   const ReportOutput output = make_history_report(*source, options);
   print_report(output);
   for (const std::string& warning : source->warnings()) print_warning(warning);
-  // The HTML page has its own note about the missing statements.
+  // The HTML page needs no warning, because the page itself says that statements were left out.
   if (options.no_query_text && options.report != ReportType::kHtmlReport) print_warning(kNoQueryTextWarning);
   return exit_status_for(output);
 }
@@ -63,6 +63,7 @@ ExitStatus run_on_running_servers(const Options& options) {
   const LiveBoards boards = find_running_servers(options.data_directory);
   for (const auto& board : boards) {
     const std::string warning = visibility_warning(board->server());
+    // The warning is about columns, and --metrics has none.
     if (!warning.empty() && options.report != ReportType::kMetrics) print_warning(warning);
   }
   apply_no_query_text(boards, options);

@@ -36,7 +36,8 @@ ProcessRow episode_to_row(const ServerInfo& server, const DecodedEpisode& episod
   row.waits_for = episode.waits_for;
   row.blockers = episode.blocker_pids();
 
-  // Only a process that waited for a lock or a pin can have unknown blockers.
+  // An episode does not store its WaitKind. It was blocked if it says what it waited for, or if its blockers
+  // are unknown, which happens only in a wait for a lock or a pin.
   const bool was_blocked = !episode.waits_for.empty() || !episode.are_blockers_known;
   if (was_blocked) row.wait_kind = is_buffer_pin_wait(episode.wait_event) ? kPinWait : kLockWait;
   return row;
@@ -78,7 +79,7 @@ std::string format_episode_tree(std::vector<ProcessRow> rows, const ListingOptio
 ReportOutput report_at_time(const HistorySource& source, const Options& options) {
   const ListingOptions& listing = options.listing;
   auto [time, warnings] = resolve_time(source, options.at);
-  // The window is one microsecond long.
+  // A window of one microsecond selects the episodes that were in progress at `time`.
   const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
   if (episodes.is_incomplete)
     warnings.emplace_back("the board had no room for all episodes around that time, so some may be missing");

@@ -16,7 +16,7 @@ constexpr size_t kMaxAdviceRows = 20;
 
 // ---- A full shared lock table ----
 
-void add_exhaustion_advice(const HistorySource& source, Window window, std::vector<Advice>& rows) {
+void add_full_lock_table_advice(const HistorySource& source, Window window, std::vector<Advice>& rows) {
   // A failure in the second after the window counts too, because the timeline of a running server does not
   // yet have the current second.
   const std::optional<Timestamp> failed_at = source.last_exhaustion();
@@ -37,7 +37,7 @@ struct LockManagerWaits {
 
 // Returns the advice with two members set: the total time, and the statement that waited longest. `waits`
 // must not be empty.
-Advice with_waits(Advice advice, const LockManagerWaits& waits) {
+Advice with_query_and_wait_time(Advice advice, const LockManagerWaits& waits) {
   const auto has_less_time = [](const auto& a, const auto& b) { return a.second < b.second; };
   advice.query = std::max_element(waits.ms_by_query.begin(), waits.ms_by_query.end(), has_less_time)->first;
   advice.waited_ms = waits.total_ms;
@@ -63,7 +63,8 @@ const char* describe_overflows(const HistorySource& source, Window window) {
          "requests go to the shared lock table.";
 }
 
-// Returns the time that processes were blocked on heavyweight locks, by the start of each timeline row.
+// Returns the time that processes were blocked on heavyweight locks in each timeline row. The key is the
+// second at which the row starts.
 std::map<int64_t, uint64_t> sum_blocked_ms_by_second(const Samples& samples) {
   std::map<int64_t, uint64_t> blocked_ms;
   for (const Samples::Sample& sample : samples.samples) {
@@ -98,14 +99,14 @@ void add_lock_manager_advice(const HistorySource& source, Window window, const S
   if (during_long_queue.total_ms != 0) {
     const Advice advice =
         advise_on_deadlock_checks(during_long_queue.total_ms, longest_queue, format_advice_text);
-    rows.push_back(with_waits(advice, during_long_queue));
+    rows.push_back(with_query_and_wait_time(advice, during_long_queue));
   }
   if (other_waits.total_ms != 0) {
     const char* text = format_advice_text(
         "Statements such as this one were seen waiting on LWLock:LockManager for %s. %s",
         duration_text(format_advice_text, other_waits.total_ms), describe_overflows(source, window));
     const Advice advice{Severity::kWaiting, "shared_locks", /*object=*/nullptr, {text}};
-    rows.push_back(with_waits(advice, other_waits));
+    rows.push_back(with_query_and_wait_time(advice, other_waits));
   }
 }
 
@@ -133,7 +134,7 @@ void add_blocker_advice(const EpisodeList& decoded_episodes, Window window, std:
   }
   // for_each_blocking_client() needs room for two elements for each episode.
   std::vector<BlockedTime> workspace(2 * episodes.size());
-  const auto ignore_interrupts = [] {};
+  const auto ignore_interrupts = [] {};  // only the server has interrupts to check for
   const auto add_row = [&](const BlockingClient& client) {
     Advice advice = advise_on_blocking_client(client, /*object=*/nullptr, describe_client_of(*client.worst),
                                               format_advice_text);
@@ -151,7 +152,7 @@ std::vector<HistoryAdvice> advise_on_history(const HistorySource& source, Window
   // This list must outlive `rows`, which point to its statement texts.
   const EpisodeList episodes = source.episodes(window, EpisodeFilter::kBlockersAndBlocked);
   std::vector<Advice> rows;
-  add_exhaustion_advice(source, window, rows);
+  add_full_lock_table_advice(source, window, rows);
   add_lock_manager_advice(source, window, samples, resolution, rows);
   add_blocker_advice(episodes, window, rows);
   std::stable_sort(rows.begin(), rows.end(), is_worse);

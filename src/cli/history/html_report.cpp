@@ -33,8 +33,8 @@ constexpr int64_t kMaxBuckets = 1100;  // time steps in a chart
 constexpr size_t kMaxServerStarts = 1000;
 constexpr size_t kMaxNamedWaits = 8;  // page.js has a color for each
 constexpr size_t kMaxNamedQueries = 200;
-constexpr size_t kMaxCellsPerBucket = 80;
-constexpr size_t kMaxTrees = 40;  // trees of blocked processes
+constexpr size_t kMaxCellsPerBucket = 80;  // combinations of statement and wait in one time step
+constexpr size_t kMaxTrees = 40;           // trees of blocked processes
 constexpr size_t kMaxTreeBytes = 8000;
 constexpr size_t kTreeScreenWidth = 160;
 
@@ -47,10 +47,10 @@ int64_t to_unix_seconds(Timestamp time) { return time / kMicrosPerSecond + kUnix
 struct Buckets {
   explicit Buckets(Window window) {
     width = choose_width((window.until - window.since) / kMicrosPerSecond);
-    start = window.since / kMicrosPerSecond / width * width;
+    const int64_t first_bucket = window.since / kMicrosPerSecond / width;
+    start = first_bucket * width;
     const bool is_history_empty = window.until == 0;
     const int64_t last_second = (window.until - 1) / kMicrosPerSecond;
-    const int64_t first_bucket = start / width;
     const int64_t last_bucket = last_second / width;
     count = is_history_empty ? 0 : last_bucket - first_bucket + 1;
   }
@@ -288,14 +288,15 @@ void add_trees(Json& data, const HistorySource& source, Window window) {
     const Timestamp root_end = end_of_episode(*root, window);
     const Timestamp time = choose_time_of_tree(source, *root, window);
     std::string tree = format_tree_at(source, time);
-    const bool has_lines_below_header = std::count(tree.begin(), tree.end(), '\n') > 1;
-    if (!has_lines_below_header) continue;
+    const bool has_only_header = std::count(tree.begin(), tree.end(), '\n') <= 1;
+    if (has_only_header) continue;  // no process is known to have been blocked at that time
 
-    // A tree has all root blockers of its time, so the tree of an earlier root may already show this one.
+    // A tree shows all root blockers of its time, so two roots can produce the same text. The text is not
+    // repeated if it was shown for a time at which this root was in progress too.
     const auto shown = time_by_shown_tree.find(tree);
-    const bool is_already_shown =
+    const bool was_shown_during_this_root =
         shown != time_by_shown_tree.end() && shown->second >= root->began && shown->second <= root_end;
-    if (is_already_shown) continue;
+    if (was_shown_during_this_root) continue;
     time_by_shown_tree[tree] = time;
 
     // A tree that is too large is truncated at the end of a line.
@@ -348,11 +349,11 @@ std::string render_page(const Json& data) {
 // Whether the file begins like the SQLite file of --record, or like the history that a server saves at
 // shutdown.
 bool is_history_file(const std::string& path) {
-  constexpr int kMaxSignatureBytes = sizeof "pg_fastpaths";
+  constexpr int kMaxFirstWordBytes = sizeof "pg_fastpaths";
   std::error_code ignored;
   if (!std::filesystem::is_regular_file(std::filesystem::u8path(path), ignored)) return false;
   std::string first_word;
-  std::ifstream(path) >> std::setw(kMaxSignatureBytes) >> first_word;
+  std::ifstream(path) >> std::setw(kMaxFirstWordBytes) >> first_word;
   return first_word == "SQLite" || first_word == "pg_fastpaths";
 }
 

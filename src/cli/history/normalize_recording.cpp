@@ -1,8 +1,9 @@
 // Replaces the constants in the statements of a recording (the SQLite file of --record) with placeholders, or
 // removes the statements altogether. That is done in one transaction, and VACUUM then rewrites the file.
 //
-// Two tables have statements. `queries` has the texts of sampled statements, to which the rows of `kinds`
-// refer. `episodes` has each long or blocking statement, wait or idle transaction, with its own text.
+// Two tables have statements. `queries` has the texts of sampled statements, to which the sample groups
+// (combinations of statement, client and wait event) in the table `kinds` refer. `episodes` has each long or
+// blocking statement, wait or idle transaction, with its own text.
 #include "cli/history/normalize_recording.h"
 
 #include <cstring>
@@ -66,6 +67,7 @@ void remove_query_ids_that_reveal_passwords(const RecordingDatabase& database) {
   RecordingDatabase::Query update_groups = database.query(
       "UPDATE kinds SET query_key = ?1, query_id = NULL "
       "WHERE (query_key, userid, datid) = (SELECT query_key, userid, datid FROM queries WHERE rowid = ?2)");
+  // OR REPLACE is needed because statements that differed only in their constants get the same key.
   RecordingDatabase::Query update_query =
       database.query("UPDATE OR REPLACE queries SET query_key = ? WHERE rowid = ?");
   for_each_statement(database, kSelectNextQuery, [&](const StoredStatement& statement) {

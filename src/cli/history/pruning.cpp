@@ -1,5 +1,10 @@
 // Works out which periods of a recording (the SQLite file of --record) to keep, and deletes the rows outside
-// them. docs/recordings.md describes the tables. All times in this file are Unix times in seconds.
+// them. All times in this file are Unix times in seconds.
+//
+// docs/recordings.md describes the tables. `timeline` has the totals of each second. `kinds` has the sample
+// groups (combinations of statement, client and wait event), whose time is in `samples` and `minutes`.
+// `thinned` lists the periods from which episodes are missing, and `repeats` the seconds that were sampled
+// again after the clock was set back.
 #include "cli/history/pruning.h"
 
 #include <fmt/core.h>
@@ -47,8 +52,7 @@ bool delete_period(const RecordingDatabase& database, Period period) {
   return database.select_int("SELECT changes()") != 0;
 }
 
-// Deletes the statement texts that no row of `kinds` refers to, and returns the free pages to the file
-// system.
+// Deletes the statement texts that no sample group refers to, and returns the free pages to the file system.
 void delete_unused_texts_and_vacuum(const RecordingDatabase& database) {
   database.execute(
       "DELETE FROM queries WHERE NOT EXISTS (SELECT * FROM kinds k "
@@ -91,13 +95,13 @@ void delete_between_and_after(const RecordingDatabase& database, const std::vect
 // A run is a period of sampling without a restart or a step of the clock. The table `runs` lists them.
 
 struct PeriodsToKeep {
-  std::vector<Period> periods;     // sorted by their start
-  bool has_reached_limit = false;  // the runs add up to at least the time that is to be kept
+  std::vector<Period> periods;           // sorted by their start
+  bool do_runs_reach_age_limit = false;  // the runs add up to at least the time that is to be kept
 };
 
 // Goes through the runs in the reverse order of recording, until their lengths add up to `keep_seconds`. If
 // all runs together are shorter than that, the period of the first recorded run is extended backwards by the
-// difference.
+// difference. So a row from before that run, such as an episode, is also kept until it reaches the age limit.
 PeriodsToKeep find_periods_to_keep(const RecordingDatabase& database, int64_t keep_seconds) {
   PeriodsToKeep result;
   std::vector<Period>& periods = result.periods;
@@ -110,7 +114,7 @@ PeriodsToKeep find_periods_to_keep(const RecordingDatabase& database, int64_t ke
     periods.push_back({until - seconds_from_run, until});
     remaining_seconds -= seconds_from_run;
   }
-  result.has_reached_limit = remaining_seconds == 0;
+  result.do_runs_reach_age_limit = remaining_seconds == 0;
   if (!periods.empty()) periods.back().since -= remaining_seconds;
   std::sort(periods.begin(), periods.end(),
             [](const Period& a, const Period& b) { return a.since < b.since; });
@@ -127,12 +131,12 @@ bool was_clock_set_back(const RecordingDatabase& database) {
 
 // Keeps the most recently sampled `keep_seconds` seconds, and deletes all other rows.
 void delete_expired_rows(const RecordingDatabase& database, int64_t keep_seconds) {
-  const auto [periods, has_reached_limit] = find_periods_to_keep(database, keep_seconds);
+  const auto [periods, do_runs_reach_age_limit] = find_periods_to_keep(database, keep_seconds);
   if (periods.empty()) return;
   delete_before(database, periods.front().since);
 
   // After the clock has been set back, an expired row can have a later time than the rows that stay.
-  if (has_reached_limit && was_clock_set_back(database)) delete_between_and_after(database, periods);
+  if (do_runs_reach_age_limit && was_clock_set_back(database)) delete_between_and_after(database, periods);
 }
 
 // ---- The stored limits ----

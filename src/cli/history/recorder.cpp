@@ -1,6 +1,6 @@
-// Has the main loop of --record, which copies a server's activity history from its board (the extension's
-// shared memory segment) to an SQLite file. The loop finds the server, and decides when to copy, when to wait
-// and when to give up. RecordingWriter does the copying.
+// Contains the main loop of --record, which copies a server's activity history from its board (the
+// extension's shared memory segment) to an SQLite file. The loop finds the server, and decides when to copy,
+// when to wait and when to give up. RecordingWriter does the copying.
 #include "cli/history/recorder.h"
 
 #include <csignal>
@@ -19,9 +19,9 @@ namespace {
 constexpr auto kPollInterval = std::chrono::milliseconds(250);
 constexpr int64_t kPollsInTenSeconds = std::chrono::seconds(10) / kPollInterval;
 
-volatile sig_atomic_t is_interrupted;
+volatile sig_atomic_t is_stop_requested;
 
-void on_stop_signal(int /*signal*/) { is_interrupted = 1; }
+void on_stop_signal(int /*signal*/) { is_stop_requested = 1; }
 
 RecordingLimits parse_limits(const Options& options) {
   constexpr int64_t kMegabyte = 1 << 20;
@@ -67,12 +67,12 @@ class Recorder {
 
   // Copies whatever the server has sampled since the previous call. `is_exiting` is set for the last call.
   void poll(bool is_exiting) {
-    writer_.check_files();
+    writer_.check_files_not_replaced();
     if (!source_ && !is_exiting) try_to_find_server();
     if (!source_) return;
 
-    // Check this before copying. In the other order, the server could sample more and then stop between the
-    // two steps, and we would close the source without having copied those samples.
+    // Check whether the server is running before copying. In the other order, the server could sample more
+    // and then stop between the two steps, and we would close the source without having copied those samples.
     const bool is_server_running = source_->is_live();
     try {
       copy_new_history(/*is_last_copy=*/is_exiting || !is_server_running);
@@ -90,7 +90,7 @@ class Recorder {
     writer_.begin_source(source->server());
     if (data_directory_.empty()) data_directory_ = source->server().data_directory;
     source_ = std::move(source);
-    failed_searches_ = 0;
+    failed_server_searches_ = 0;
     polls_without_new_samples_ = 0;
   }
 
@@ -118,7 +118,7 @@ class Recorder {
     try {
       board = find_running_server(data_directory_);
     } catch (const ServerIsDown& failure) {
-      failed_searches_ = 0;
+      failed_server_searches_ = 0;
       if (!is_waiting_for_server_) print_warning(fmt::format("waiting for the server: {}", failure.what()));
       is_waiting_for_server_ = true;
       return;
@@ -127,8 +127,8 @@ class Recorder {
       throw;
     } catch (const Failure&) {
       // A board can be briefly unusable while the server starts or stops, so only a lasting error is fatal.
-      ++failed_searches_;
-      if (failed_searches_ >= kPollsInTenSeconds) throw;
+      ++failed_server_searches_;
+      if (failed_server_searches_ >= kPollsInTenSeconds) throw;
       return;
     }
     use_source(std::move(board));
@@ -140,7 +140,7 @@ class Recorder {
   RecordingWriter writer_;
   std::unique_ptr<BlockHistorySource> source_;  // null while the recorder is looking for the server
   bool is_waiting_for_server_ = false;          // the user has been told that the server is down
-  int64_t failed_searches_ = 0;                 // consecutive errors other than ServerIsDown
+  int64_t failed_server_searches_ = 0;          // consecutive errors other than ServerIsDown
   int64_t polls_without_new_samples_ = 0;
 };
 
@@ -153,7 +153,7 @@ void run_recorder(const Options& options) {
   platform::ignore_file_size_signal();
 
   Recorder recorder(options, limits, find_first_source(options));
-  while (!options.once && is_interrupted == 0) {
+  while (!options.once && is_stop_requested == 0) {
     recorder.poll(/*is_exiting=*/false);
     std::this_thread::sleep_for(kPollInterval);
   }

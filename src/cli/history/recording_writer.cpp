@@ -22,6 +22,7 @@
 namespace fastpaths {
 namespace {
 
+// The recorder also reads the ring of recent blocks, which has episodes that the other blocks have dropped.
 constexpr uint32_t kAllEpisodeBlocks = kEpisodeBlocks | block_type_mask({kRecentEpisodeBlock});
 
 // Creates the file if it does not exist, with permissions for its owner only. An existing empty file gets the
@@ -145,16 +146,17 @@ RecordingWriter::RecordingWriter(const std::string& path, const RecordingLimits&
       database_(ensure_private_file(path), RecordingDatabase::kRecord),
       limits_(limits),
       with_query_text_(with_query_text) {
-  remember_file(lock_.path());
-  remember_file(real_path(path));
+  add_file_to_check(lock_.path());
+  add_file_to_check(real_path(path));
 }
 
-// Makes check_files() fail if this file is later removed or replaced. Does nothing if there is no such file.
-void RecordingWriter::remember_file(const std::string& path) {
+// Makes check_files_not_replaced() fail if this file is later removed or replaced. Does nothing if there is
+// no such file.
+void RecordingWriter::add_file_to_check(const std::string& path) {
   if (const auto file = platform::stat_file(path.c_str())) files_.emplace(path, *file);
 }
 
-void RecordingWriter::check_files() const {
+void RecordingWriter::check_files_not_replaced() const {
   for (const auto& [path, original_file] : files_) {
     const std::optional<platform::FileInfo> current_file = platform::stat_file(path.c_str());
     if (!current_file || !current_file->is_same_file(original_file))
@@ -193,7 +195,7 @@ void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp last_row_
   const Timestamp last_sampled_at = last_row_end != 0 ? last_row_end : end_of_last_run(database_);
   store_limits(database_, limits_, last_sampled_at / kMicrosPerSecond + kUnixSecondsAtTimestampZero);
   if (!with_query_text_) database_.execute("UPDATE settings SET lacks_query_text = 1");
-  for (const char* suffix : {"-wal", "-shm"}) remember_file(real_path(database_.path()) + suffix);
+  for (const char* suffix : {"-wal", "-shm"}) add_file_to_check(real_path(database_.path()) + suffix);
 }
 
 void RecordingWriter::copy_from(const BlockHistorySource& source) {
@@ -209,11 +211,11 @@ void RecordingWriter::copy_from(const BlockHistorySource& source) {
       .with_parameters(copy->keeps_constants ? 1 : 0)
       .run();
 
-  const Timestamp recorded_until = end_of_last_run(database_);
-  const Timestamp new_since = copy_timeline(history);
-  copy_episodes(history, recorded_until);
-  mark_missing_finished_episodes(history, new_since);
-  mark_missing_open_episodes(history, new_since);
+  const Timestamp previous_timeline_end = end_of_last_run(database_);
+  const Timestamp new_rows_since = copy_timeline(history);
+  copy_episodes(history, previous_timeline_end);
+  mark_missing_finished_episodes(history, new_rows_since);
+  mark_missing_open_episodes(history, new_rows_since);
 
   // Pruning deletes whole minutes, so once a minute is normally enough. The first copy from a source is
   // pruned too, because it can bring back episodes that had already been deleted.
@@ -240,6 +242,7 @@ int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& group) cons
     upsert_text.with_parameters(key.userid, key.datid, key.query_id_or_hash, group.query).run();
   }
 
+  // Runs a statement whose ten parameters are the group's values. Returns its result, if it has one.
   const auto run_with_group_columns = [&](const char* sql) {
     return database_.select_int(
         sql, key.userid, key.datid, key.query_id_or_hash, null_if_zero(group.query_id), group.datname,
@@ -334,7 +337,7 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (began_us) DO UPDATE SET until = ?3");
   SampleGroupTable group_table(history);
   std::map<uint32_t, int64_t> group_id_by_index;  // maps an index of group_table to an id in `kinds`
-  Timestamp new_since = history.extent().last_row_end;
+  Timestamp new_rows_since = history.extent().last_row_end;
 
   // The snapshot passes a row first and its samples afterwards. So a row stays pending until the next row
   // arrives.
@@ -349,7 +352,7 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
     const bool is_entirely_new = unix_start(row) >= recorded_until;
     if (is_entirely_new || subtract_recorded_part(row, pending_samples, recorded_until))
       add_timeline_row(row, pending_samples);
-    new_since = std::min(new_since, row.start());
+    new_rows_since = std::min(new_rows_since, row.start());
     pending_row.reset();
     pending_samples.clear();
   };
@@ -373,14 +376,15 @@ Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
 
   history.for_each_timeline_row(on_row, on_sample);
   write_pending_row();
-  return new_since;
+  return new_rows_since;
 }
 
 // ---- Episodes ----
 
-// Inserts the episodes that the file lacks, and updates those that have changed. `recorded_until` is where
-// the file's timeline ended before the current copy.
-void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const {
+// Inserts the episodes that the file lacks, and updates those that have changed. `previous_timeline_end` is
+// where the file's timeline ended before the current copy.
+void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp previous_timeline_end) const {
+  // An update keeps any statement text that the file already has for the episode.
   RecordingDatabase::Query upsert = database_.query(
       "INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) "
       "ON CONFLICT (began_us, pid) DO UPDATE "
@@ -414,16 +418,17 @@ void RecordingWriter::copy_episodes(const HistorySnapshot& history, Timestamp re
   history.for_each_episode(copy_episode, kAllEpisodeBlocks);
 
   // If the board had no room for all open episodes, an episode that it does not list may still be open.
-  if (!has_dropped_open_episodes(history)) end_lost_episodes(database_, open_episodes, recorded_until);
+  if (!has_dropped_open_episodes(history)) end_lost_episodes(database_, open_episodes, previous_timeline_end);
 }
 
-// Records in the table `thinned` the periods from which finished episodes are missing. `new_since` is the
-// start of the earliest timeline row that the current copy has added.
+// Records in the table `thinned` the periods from which finished episodes are missing. `new_rows_since` is
+// the start of the earliest timeline row that the current copy has added.
 //
 // The history is stored in numbered blocks. When its episode blocks are full, the server drops episodes from
 // them, but it also keeps all the latest episodes in a ring of "recent" blocks. So the file lacks episodes
 // only if a recent block was overwritten before the recorder had copied it.
-void RecordingWriter::mark_missing_finished_episodes(const HistorySnapshot& history, Timestamp new_since) {
+void RecordingWriter::mark_missing_finished_episodes(const HistorySnapshot& history,
+                                                     Timestamp new_rows_since) {
   const std::optional<uint64_t> last_copied_block = progress_.last_recent_block;
   progress_.last_recent_block = history.extent().last_recent_block;
   if (last_copied_block) {
@@ -439,16 +444,16 @@ void RecordingWriter::mark_missing_finished_episodes(const HistorySnapshot& hist
   for (const Block& block : history) {
     const BlockHeader& header = block.header;
     const bool has_dropped_episodes = header.type == kEpisodeBlock && header.dropped_episodes != 0;
-    if (!has_dropped_episodes || header.end < new_since) continue;
-    const Timestamp since = std::max(header.start, new_since - kLongWaitTime);
+    if (!has_dropped_episodes || header.end < new_rows_since) continue;
+    const Timestamp since = std::max(header.start, new_rows_since - kLongWaitTime);
     insert_unless_covered.with_parameters(to_unix_micros(since), to_unix_micros(header.end)).run();
   }
 }
 
 // Keeps a row in the table `thinned` for as long as the board has no room for all open episodes. Those
 // episodes are recorded when they end, so the row is deleted afterwards.
-void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since) {
-  std::optional<int64_t>& rowid = progress_.thinned_rowid;
+void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_rows_since) {
+  std::optional<int64_t>& rowid = progress_.missing_period_rowid;
   if (!has_dropped_open_episodes(history)) {
     if (rowid) database_.query("DELETE FROM thinned WHERE rowid = ?").with_parameters(*rowid).run();
     rowid.reset();
@@ -465,7 +470,7 @@ void RecordingWriter::mark_missing_open_episodes(const HistorySnapshot& history,
 
   // The period starts two seconds before the new rows, because the server lists an episode only after it has
   // lasted a second.
-  const Timestamp since = std::max(history.extent().window.since, new_since - 2 * kLongWaitTime);
+  const Timestamp since = std::max(history.extent().window.since, new_rows_since - 2 * kLongWaitTime);
   database_.query("INSERT INTO thinned VALUES (?, ?)").with_parameters(to_unix_micros(since), until_us).run();
   rowid = database_.select_int("SELECT last_insert_rowid()");
 }

@@ -31,7 +31,7 @@ class RecordingWriter {
   void copy_from(const BlockHistorySource& source);
 
   // Throws if one of the recording's files has been removed or replaced.
-  void check_files() const;
+  void check_files_not_replaced() const;
 
  private:
   // The sampled milliseconds of one timeline row (usually one second), by sample group. A sample group is a
@@ -43,16 +43,17 @@ class RecordingWriter {
     // The value of HistoryExtent::total_sampled_micros at the last copy, or zero before the first copy.
     int64_t total_sampled_micros = 0;
 
-    // The number of the newest block of recent episodes at the last copy, or nullopt before the first copy.
-    // An episode is a long or blocking statement, wait or idle transaction.
+    // The server keeps its latest episodes (long statements, waits and idle transactions) in a ring of
+    // numbered storage blocks, called recent blocks. This is the highest number at the last copy, or nullopt
+    // before the first copy.
     std::optional<uint64_t> last_recent_block;
 
     // The table `thinned` lists the periods from which episodes are missing. While the board has no room for
-    // all unfinished episodes, this is the rowid of the current period.
-    std::optional<int64_t> thinned_rowid;
+    // all open (unfinished) episodes, this is the rowid of the period that is still growing.
+    std::optional<int64_t> missing_period_rowid;
   };
 
-  void remember_file(const std::string& path);
+  void add_file_to_check(const std::string& path);
   void prepare_file(const ServerInfo& server, Timestamp last_row_end);
 
   int64_t find_or_add_group(const DecodedSampleGroup& group) const;
@@ -60,15 +61,17 @@ class RecordingWriter {
   void add_timeline_row(const TimelineRow& row, const MsByGroupId& samples) const;
   Timestamp copy_timeline(const HistorySnapshot& history) const;
 
-  void copy_episodes(const HistorySnapshot& history, Timestamp recorded_until) const;
-  void mark_missing_finished_episodes(const HistorySnapshot& history, Timestamp new_since);
-  void mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_since);
+  void copy_episodes(const HistorySnapshot& history, Timestamp previous_timeline_end) const;
+
+  // These two functions maintain the table `thinned`, which lists the periods that lack episodes.
+  void mark_missing_finished_episodes(const HistorySnapshot& history, Timestamp new_rows_since);
+  void mark_missing_open_episodes(const HistorySnapshot& history, Timestamp new_rows_since);
 
   RecordingLock lock_;
   RecordingDatabase database_;
   RecordingLimits limits_;
   bool with_query_text_;
-  std::map<std::string, platform::FileInfo> files_;  // by path, the files that check_files() expects to find
+  std::map<std::string, platform::FileInfo> files_;  // by path; see check_files_not_replaced()
   bool is_prepared_ = false;                         // the changes of prepare_file() have been committed
   int64_t minute_of_last_copy_ = 0;                  // the minute in which the history ended at the last copy
   Progress progress_;

@@ -50,16 +50,17 @@ Timestamp parse_unambiguous_time(const HistorySource& source, Window stored, con
                   describe_stored_range(stored));
   }
   if (instants.size() > 1) {
-    const Timestamp second_last = instants[instants.size() - 2];
+    const Timestamp next_to_last = instants[instants.size() - 2];
     throw Failure("the time \"{}\" is ambiguous: it may be {} or {}; {}", text,
-                  format_zoned_time(second_last), format_zoned_time(instants.back()),
+                  format_zoned_time(next_to_last), format_zoned_time(instants.back()),
                   describe_stored_range(stored));
   }
   return instants.front();
 }
 
 // Parses --until again, after it has come out as no later than --since. If "--since 03:00 --until 03:30" is
-// given at 03:20, the most recent 03:30 was yesterday, but the user means the one that is still to come.
+// given at 03:20, the most recent 03:30 was yesterday, but the user means the 03:30 that is still to come.
+// The search covers the 12 hours after `since`.
 Timestamp parse_until_after(Timestamp since, const std::string& text, Window stored) {
   const std::vector<Timestamp> instants = parse_time(text, current_time(), since, since + kDay / 2).instants;
   if (instants.empty() || instants.back() <= since)
@@ -89,7 +90,8 @@ bool is_being_sampled(const HistorySource& source, Timestamp time) {
   // A start that seems to be in the future happened before the clock was set back, and is ignored.
   const bool is_before_start = time < *started_at && *started_at <= now;
   const Timestamp last_sampled_at = source.last_sampled_at();
-  return time >= last_sampled_at && is_fresh(last_sampled_at, time) && !is_before_start;
+  const bool is_just_after_last_row = time >= last_sampled_at && is_fresh(last_sampled_at, time);
+  return is_just_after_last_row && !is_before_start;
 }
 
 // Whether the row has samples from `time`. The first row after a server start begins at a whole second, which
@@ -111,7 +113,7 @@ ResolvedTime resolve_time(const HistorySource& source, const std::string& text) 
   if (is_being_sampled(source, time)) return {time, /*warnings=*/{}};
 
   bool is_inside_row = false;
-  bool was_sampled = false;
+  bool was_sampled = false;  // like is_inside_row, but false for the part of a row before a server start
   Timestamp previous_row_end = 0;  // stays zero if no row ends within the tolerance before `time`
   source.for_each_timeline_row({time - kToleranceAfterLastSample, time + 1}, [&](const TimelineRow& row) {
     if (row.end() > time) {
@@ -164,7 +166,8 @@ ResolvedWindow resolve_window(const HistorySource& source, const std::string& si
   const Window clipped{std::max(requested.since, stored.since), std::min(requested.until, stored.until)};
   std::vector<std::string> warnings = clock_warnings(source, clipped);
 
-  // The timeline always ends a moment before the current time, so "--until now" must not cause a warning.
+  // The timeline always ends a moment before the current time, and "--until now" must not cause a warning. So
+  // is_fresh() allows a difference of a few seconds.
   const bool ends_too_late = requested.until > stored.until && !is_fresh(stored.until, requested.until);
   const bool starts_too_early = has_since && requested.since < stored.since;
   if (starts_too_early || ends_too_late)

@@ -65,9 +65,10 @@ const std::string& name_in_column(const DecodedSampleGroup& group, GroupColumn c
 // "other" must not be summed with the combined group.
 
 std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
-  // One text can have many query ids: CALL, for example, can have one for each set of constants. The table
-  // does not show ids, so it has one row for each text. A truncated text is still keyed by its id, because it
-  // may be the beginning of several different statements.
+  // One text can have many query ids. A CALL statement, for example, can have an id for each set of
+  // constants. JSON has a row for each id, but the table does not show ids, so it has one row for each text.
+  // A truncated text is still keyed by its id, because it may be the beginning of several different
+  // statements.
   const bool has_full_text = !group.query.empty() && !boost::ends_with(group.query, "...");
   if (has_full_text && !is_for_json) return "full text " + group.query;
 
@@ -228,9 +229,9 @@ ReportOutput report_top(const HistorySource& source, const Options& options) {
 
   // A downsampled timeline row is included whole, even if only part of it is in the window.
   const SampledTime sampled = measure_sampled_time(source, window);
-  const bool exceeds_window = window.since - sampled.range.since >= kMicrosPerSecond ||
-                              sampled.range.until - window.until >= kMicrosPerSecond;
-  if (sampled.seconds > 0 && exceeds_window)
+  const bool rows_extend_beyond_window = window.since - sampled.range.since >= kMicrosPerSecond ||
+                                         sampled.range.until - window.until >= kMicrosPerSecond;
+  if (sampled.seconds > 0 && rows_extend_beyond_window)
     warnings.push_back("that period has been downsampled, so the result covers the longer period " +
                        describe_window(sampled.range));
 

@@ -6,8 +6,8 @@
 
 namespace fastpaths {
 
-// A sample group is a combination of statement, client and wait event. When a second has too many groups, the
-// server combines the smallest into one group, which gets this label.
+// A sample group is a combination of statement, wait event, application, database and role. When a second has
+// too many groups, the server combines the smallest into one group, which gets this label.
 constexpr const char* kOtherLabel = "(other)";
 
 // Returns the group's statement on one line. If there is no text, it returns a label in parentheses with the

@@ -50,7 +50,7 @@ CellValue uid_value(const ProcessRow& row) {
 }
 
 // The application name of a client, or the type of any other process.
-CellValue who_value(const ProcessRow& row) {
+CellValue application_or_type_value(const ProcessRow& row) {
   const bool is_client = row.backend_type == kClientBackend;
   return value_or_unknown(is_client ? row.application_name.value_or("") : row.backend_type);
 }
@@ -108,7 +108,8 @@ PidList distinct_blockers(const ProcessRow& row) {
   return std::vector(pids.begin(), pids.end());
 }
 
-// A candidate is a process that may be blocking this process, but could not be confirmed as a blocker.
+// A candidate is a process that may be blocking this process, but could not be confirmed as a blocker. The
+// candidates are known only if the blockers are.
 PidList known_candidates(const ProcessRow& row) {
   if (!row.blockers) return std::nullopt;
   return row.candidates;
@@ -189,7 +190,7 @@ std::string memory_percent_text(const ProcessRow& row) { return format_percent(m
 
 // ---- When the process started ----
 
-CellValue start_value(const ProcessRow& row) { return row.kernel_stats().started_after_boot; }
+CellValue started_after_boot_value(const ProcessRow& row) { return row.kernel_stats().started_after_boot; }
 CellValue elapsed_value(const ProcessRow& row) { return elapsed_seconds(row); }
 CellValue whole_elapsed_value(const ProcessRow& row) { return static_cast<int64_t>(elapsed_seconds(row)); }
 
@@ -200,23 +201,23 @@ std::string elapsed_text(const ProcessRow& row) {
 bool is_at_least_a_day_old(const ProcessRow& row) { return elapsed_seconds(row) >= 24 * 60 * 60; }
 
 std::string start_text(const ProcessRow& row) {
-  return format_with_strftime(start_time(row), is_at_least_a_day_old(row) ? "%b %d" : "%T");
+  return format_in_local_zone(start_time(row), is_at_least_a_day_old(row) ? "%b %d" : "%T");
 }
 
 std::string bsd_start_text(const ProcessRow& row) {
-  return format_with_strftime(start_time(row), is_at_least_a_day_old(row) ? "%b %e" : "%R");
+  return format_in_local_zone(start_time(row), is_at_least_a_day_old(row) ? "%b %e" : "%R");
 }
 
 std::string long_start_text(const ProcessRow& row) {
-  return format_with_strftime(start_time(row), "%a %b %e %T %Y");
+  return format_in_local_zone(start_time(row), "%a %b %e %T %Y");
 }
 
 // Returns the time of day if `start` is today, the day if it is in this year, and otherwise the year.
 std::string format_short_start(time_t start, time_t now) {
-  const bool is_today = format_with_strftime(start, "%F") == format_with_strftime(now, "%F");
-  if (is_today) return format_with_strftime(start, "%R");
-  const bool is_this_year = format_with_strftime(start, "%Y") == format_with_strftime(now, "%Y");
-  return format_with_strftime(start, is_this_year ? "%b%d" : "%Y");
+  const bool is_today = format_in_local_zone(start, "%F") == format_in_local_zone(now, "%F");
+  if (is_today) return format_in_local_zone(start, "%R");
+  const bool is_this_year = format_in_local_zone(start, "%Y") == format_in_local_zone(now, "%Y");
+  return format_in_local_zone(start, is_this_year ? "%b%d" : "%Y");
 }
 
 // The last result is cached, because consecutive processes have often started in the same second.
@@ -278,7 +279,7 @@ std::vector<Column> define_columns() {
       {"mapped_bytes", "MAPPED_BYTES", 12, kNumber, kKernel, mapped_bytes_value, nullptr, "mapped_bytes"},
 
       // Our other columns.
-      {"who", "WHO", 0, kText, kPostgres, who_value},
+      {"who", "WHO", 0, kText, kPostgres, application_or_type_value},
       {"age", "AGE", 8, kNumber, kPostgres, age_value<&Row::activity_since>, age_text<&Row::activity_since>},
       {"xact", "XACT", 8, kNumber, kPostgres, age_value<&Row::transaction_start>,
        age_text<&Row::transaction_start>},
@@ -309,11 +310,11 @@ std::vector<Column> define_columns() {
       {"tname", "TTY", 8, kWord, kUnixKernel, terminal_value},
       {"stat", "STAT", 4, kWord, kUnixKernel, state_value, state_flags},
       {"state s", "S", 1, kWord, kUnixKernel, state_value},
-      {"start", "STARTED", 8, kNumber, kKernel, start_value, start_text},
-      {"lstart", "STARTED", 24, kNumber, kKernel, start_value, long_start_text},
-      {"bsdstart", "START", 6, kNumber, kKernel, start_value, bsd_start_text},
-      {"start_time", "START", 5, kNumber, kKernel, start_value, short_start_text},
-      {"stime", "STIME", 5, kNumber, kKernel, start_value, short_start_text},
+      {"start", "STARTED", 8, kNumber, kKernel, started_after_boot_value, start_text},
+      {"lstart", "STARTED", 24, kNumber, kKernel, started_after_boot_value, long_start_text},
+      {"bsdstart", "START", 6, kNumber, kKernel, started_after_boot_value, bsd_start_text},
+      {"start_time", "START", 5, kNumber, kKernel, started_after_boot_value, short_start_text},
+      {"stime", "STIME", 5, kNumber, kKernel, started_after_boot_value, short_start_text},
       {"time cputime", "TIME", 8, kNumber, kKernel, cpu_time_value, cpu_time_text},
       {"times cputimes", "TIME", 8, kNumber, kKernel, whole_cpu_seconds_value},
       {"bsdtime", "TIME", 6, kNumber, kKernel, cpu_time_value, bsd_cpu_time_text},

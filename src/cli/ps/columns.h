@@ -26,7 +26,7 @@ enum class ColumnStyle {
 // Where the values of a column come from.
 enum class ColumnOrigin {
   kPostgres,     // the server; ps has no such column
-  kPsAndBoard,   // our shared memory (the board), although ps has this column too
+  kPsAndBoard,   // a column of ps, but our value comes from the board (our shared memory)
   kKernel,       // the kernel, so the process must be alive and visible to this program
   kUnavailable,  // nowhere, because this operating system has no such value
 };

@@ -29,15 +29,15 @@ bool has_exited(const ProcessRow& row) {
 double cpu_seconds(const ProcessRow& row) { return row.kernel_stats().cpu_seconds; }
 
 double elapsed_seconds(const ProcessRow& row) {
-  // The clock is read once for all rows with the same `as_of`. Otherwise the result of sorting by elapsed
-  // time would depend on the order of the calls.
-  static Timestamp listing_time;
-  static double uptime;
-  if (listing_time != row.as_of) {
-    listing_time = row.as_of;
-    uptime = platform::seconds_since_boot();
+  // The clock is read once for all rows with the same `as_of`. Otherwise a row that is examined later would
+  // seem older, which would disturb sorting by elapsed time.
+  static Timestamp cached_as_of;
+  static double cached_uptime;
+  if (cached_as_of != row.as_of) {
+    cached_as_of = row.as_of;
+    cached_uptime = platform::seconds_since_boot();
   }
-  return std::max(0.0, uptime - row.kernel_stats().started_after_boot);
+  return std::max(0.0, cached_uptime - row.kernel_stats().started_after_boot);
 }
 
 time_t start_time(const ProcessRow& row) {

@@ -73,6 +73,7 @@ void sort_rows(std::vector<ProcessRow>& rows, const std::vector<SortKey>& keys) 
 // Indents each postmaster's children and moves them under it. A child whose postmaster is not among the rows
 // becomes a root.
 void arrange_forest(std::vector<ProcessRow>& rows, std::vector<SortKey> keys, const std::string& indent) {
+  // As in ps, a forest is sorted by the parent's pid unless --sort is given, and then by the start time.
   if (keys.empty()) keys.push_back({&find_column("ppid"), /*descending=*/false});
   keys.push_back({&find_column("start"), /*descending=*/false});
   sort_rows(rows, keys);

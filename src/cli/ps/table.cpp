@@ -14,7 +14,7 @@ constexpr size_t kColumnGap = 1;  // the blank between two columns
 
 // The width of a field for which the user has not chosen one.
 size_t default_width(const Column& column, const std::string& header) {
-  if (column.style == ColumnStyle::kText) return column.width;
+  if (column.style == ColumnStyle::kText) return column.width;  // zero, which is kAutomaticWidth
   const size_t value_width = column.style == ColumnStyle::kPid ? pid_width() : column.width;
   return std::max(value_width, to_printable(header).width);
 }

@@ -36,8 +36,9 @@ ProcessRow make_prepared_transaction_row(const ProcessRow& waiter) {
   row.command = row.activity;
   row.has_title = true;
   row.blockers = std::vector<int32_t>{};
-  // The counts of a server's rows are either all known or all unknown.
-  if (waiter.blocked_count) row.blocked_count = waiter.prepared_xacts_blocked_count;
+  // blocked_count is known either for all rows of a server or for none, so testing the waiter's row is
+  // enough.
+  if (waiter.blocked_count) row.blocked_count = waiter.count_blocked_by_prepared_xacts;
   return row;
 }
 
@@ -216,7 +217,8 @@ class BlockerTree {
       const ProcessRow& row = nodes_[id].row;
       const bool is_candidate_root = !row.tree_suffix.empty();
       if (!row.is_blocked() || is_candidate_root || !nodes_[id].children.empty()) continue;
-      // The same relation name means different relations in different databases.
+      // waits_for can name a relation, and the same name means different relations in different databases. So
+      // the database is then part of the key.
       const std::string database = row.waits_for.empty() ? "" : row.datname;
       groups_by_wait[WaitKey(row.server, row.waits_for, row.wait_event, database)].push_back(id);
     }

@@ -46,7 +46,7 @@ Json process_object(const ProcessRow& row) {
   }
   if (row.unlisted_blockers > 0) object["unlisted_blockers"] = row.unlisted_blockers;
   if (row.unlisted_candidates > 0) object["unlisted_candidates"] = row.unlisted_candidates;
-  if (row.stale_blockers_age > 0) object["blocked_by_lag_ms"] = row.stale_blockers_age / 1000;
+  if (row.stale_blockers_age_micros > 0) object["blocked_by_lag_ms"] = row.stale_blockers_age_micros / 1000;
   return object;
 }
 
@@ -71,7 +71,8 @@ std::string dump_json(const Json& json) {
   return json.dump(/*indent=*/kOneLine, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
-// The JSON library replaces the invalid sequences when it writes a string.
+// The JSON library replaces the invalid sequences when it writes a string, so the text is written as JSON and
+// then read back.
 std::string to_valid_utf8(std::string_view bytes) { return Json::parse(dump_json(bytes)).get<std::string>(); }
 
 std::string episodes_json(const std::vector<DecodedEpisode>& episodes, bool with_labels) {

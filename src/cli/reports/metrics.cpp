@@ -29,8 +29,8 @@ std::string format_label(std::string_view name, std::string_view value) {
   return fmt::format("{}=\"{}\"", name, utf_to_utf<char>(escaped));
 }
 
-// Collects samples one server at a time, and returns them grouped by metric. The format requires all the
-// samples of a metric to be together.
+// Collects samples (Prometheus's word for a line with a value) one server at a time, and returns them grouped
+// by metric. The format requires all the samples of a metric to be together.
 class MetricWriter {
  public:
   // The samples that are added after this call get the labels of this server.
@@ -92,6 +92,7 @@ double micros_to_seconds(Integer micros) {
 }
 
 void add_lock_metrics(MetricWriter& writer, const ServerInfo& server, const ServerTotals& totals) {
+  // The lock tap is our callback in each backend's local lock table, which counts the lock requests.
   writer.add_gauge("lock_tap_up", "Whether lock requests can be counted.", totals.locks ? 1 : 0);
   writer.add_gauge("lock_slots", "Fast-path slots of each backend.", slots_at_size(server.size_index));
   if (!totals.locks) return;

@@ -30,11 +30,12 @@ const char* option_name(ReportType report) {
     case ReportType::kRecord: return "--record";
     case ReportType::kNormalize: return "--normalize";
   }
-  // The default report has no option of its own. It conflicts with other options only if it is in JSON.
+  // The default report has no option of its own. Its only conflicts are those of --json, so the message names
+  // that option.
   return "--json";
 }
 
-Failure conflict(const char* description, ReportType report) {
+Failure conflict_with_report(const char* description, ReportType report) {
   return Failure("{} cannot be combined with {}", description, option_name(report));
 }
 
@@ -52,16 +53,16 @@ void check_ps_options(const Options& options) {
   }
 
   const bool is_process_table = report == ReportType::kProcesses && !options.json;
-  if (!is_process_table && !listing.forest_indent.empty()) throw conflict("--forest", report);
+  if (!is_process_table && !listing.forest_indent.empty()) throw conflict_with_report("--forest", report);
 
   const bool needs_all_processes = report == ReportType::kBlockers || report == ReportType::kMetrics;
   const bool selects_or_sorts = listing.selection.has_criteria() || !listing.sort_keys.empty();
   if (needs_all_processes && selects_or_sorts)
-    throw conflict("selecting or sorting (-p, -u, -C, --ppid, --sort)", report);
+    throw conflict_with_report("selecting or sorting (-p, -u, -C, --ppid, --sort)", report);
 }
 
 // Checks that each option for the activity history comes with a report that uses it.
-void check_history_options_are_used(const Options& options) {
+void reject_unused_history_options(const Options& options) {
   const ReportType report = options.report;
 
   const bool has_window = !options.since.empty() || !options.until.empty();
@@ -79,19 +80,19 @@ void check_history_options_are_used(const Options& options) {
   if (!options.from_file.empty() && !can_read_file) throw Failure("--from needs --at, --top or --report");
 
   const bool takes_time = report == ReportType::kProcesses || report == ReportType::kBlockers;
-  if (!options.at.empty() && !takes_time) throw conflict("--at", report);
+  if (!options.at.empty() && !takes_time) throw conflict_with_report("--at", report);
 }
 
 // Checks that a request about the activity history has no option that applies only to other requests.
-void check_options_apply_to_history(const Options& options) {
+void reject_options_unsupported_by_history(const Options& options) {
   const ListingOptions& listing = options.listing;
 
   // --at is the only request about the history that lists processes.
   const bool has_listing_options = listing.imitates_ps || !listing.sort_keys.empty();
   if (options.at.empty() && has_listing_options)
-    throw conflict("selecting processes or columns", options.report);
+    throw conflict_with_report("selecting processes or columns", options.report);
 
-  if (options.json && writes_file(options.report)) throw conflict("--json", options.report);
+  if (options.json && writes_file(options.report)) throw conflict_with_report("--json", options.report);
   if (options.watch_seconds > 0) throw Failure("--watch shows only the present, not the activity history");
   if (listing.needs_kernel_stats() || !listing.forest_indent.empty())
     throw Failure(
@@ -107,11 +108,12 @@ bool Options::is_about_history() const {
 
 void check_option_combination(const Options& options) {
   check_ps_options(options);
-  check_history_options_are_used(options);
-  if (options.is_about_history()) check_options_apply_to_history(options);
+  reject_unused_history_options(options);
+  if (options.is_about_history()) reject_options_unsupported_by_history(options);
   if (options.unfold && options.report != ReportType::kBlockers) throw Failure("--unfold needs --blockers");
   if (options.report == ReportType::kCrash && options.listing.needs_kernel_stats())
-    throw conflict("-C and the columns that come from the kernel (such as rss and time)", options.report);
+    throw conflict_with_report("-C and the columns that come from the kernel (such as rss and time)",
+                               options.report);
 }
 
 }  // namespace fastpaths

@@ -168,7 +168,7 @@ std::string blockers_warning(const std::vector<ProcessRow>& rows) {
   for (const ProcessRow& row : rows) {
     if (row.finder_lacks_worker_slot)
       return "blockers are unknown: max_worker_processes leaves no slot for the worker that finds them";
-    max_age = std::max(max_age, row.stale_blockers_age);
+    max_age = std::max(max_age, row.stale_blockers_age_micros);
   }
   if (max_age == 0) return "";
   const int64_t seconds_rounded_up = (max_age - 1) / kMicrosPerSecond + 1;

@@ -26,8 +26,8 @@ constexpr int kDeleteKey = 127;
 constexpr int kEscapeDelayMs = 25;
 
 // LINES and COLS are the size of the terminal. curses keeps them up to date.
-int status_line() { return LINES - 1; }
-int rows_per_page() { return std::max(status_line() - kFirstProcessLine, 1); }
+int status_line_number() { return LINES - 1; }
+int rows_per_page() { return std::max(status_line_number() - kFirstProcessLine, 1); }
 
 // Fills one line of the terminal with the text, which is truncated or padded as needed.
 void draw_line(int line, std::string_view text, attr_t attributes = A_NORMAL) {
@@ -152,7 +152,8 @@ void Screen::filter_and_sort() {
 // ---- Keys ----
 
 bool Screen::read_keys() {
-  // curses notices a resized terminal only in wgetch() or wrefresh().
+  // curses notices a resized terminal only in wgetch() or wrefresh(). If there are no keys to read, we must
+  // therefore call wrefresh().
   if (!input_is_terminal_) {
     wrefresh(stdscr);
     return true;
@@ -191,7 +192,7 @@ void Screen::handle_detail_key(int key) {
     return;
   }
   // The number of lines is not known here. draw_detail_view() clamps the position later.
-  constexpr int kUnknownLineCount = INT_MAX / 2;
+  constexpr int kUnknownLineCount = INT_MAX / 2;  // halved so that adding a page cannot overflow
   detail_first_line_ = position_after_key(key, detail_first_line_, kUnknownLineCount);
 }
 
@@ -279,7 +280,7 @@ void Screen::draw_list_view() {
     draw_line(line, text, attributes);
   }
 
-  draw_line(status_line(), list_status_line(first_row, end_row), A_REVERSE);
+  draw_line(status_line_number(), list_status_line(first_row, end_row), A_REVERSE);
 }
 
 // The page shows the rows from `first_row` up to, but not including, `end_row`.
@@ -299,13 +300,13 @@ std::string Screen::list_status_line(int first_row, int end_row) const {
 void Screen::draw_detail_view() {
   const std::vector<std::string> texts = describe_process(*detail_row_, detail_titles_, COLS);
   const int text_count = static_cast<int>(texts.size());
-  const int height = status_line();
+  const int height = status_line_number();
   detail_first_line_ = clamp_position(detail_first_line_, text_count - height);
   for (int line = 0; line < height && detail_first_line_ + line < text_count; ++line)
     draw_line(line, texts[detail_first_line_ + line]);
 
   const std::string notice = detail_process_has_exited_ ? "This process has gone.  " : "";
-  draw_line(status_line(), notice + "q quit  Enter back  up/down scroll", A_REVERSE);
+  draw_line(status_line_number(), notice + "q quit  Enter back  up/down scroll", A_REVERSE);
 }
 
 }  // namespace fastpaths

@@ -36,7 +36,8 @@ std::string describe_connections(const LiveBoards& boards, const std::vector<Pro
   return text;
 }
 
-// Counts the delayed processes by wait event, and lists the most common event first.
+// Counts the processes in each wait event, and lists the most common event first. A process that is only
+// waiting for more work is not counted.
 std::string describe_waits(const std::vector<ProcessRow>& rows) {
   std::map<std::string, size_t> count_by_event;
   for (const ProcessRow& row : rows) {
@@ -87,8 +88,8 @@ void add_labeled_value(std::vector<std::string>& lines, std::string_view label, 
   // Each line must have room for the widest character, or the loop below would never end.
   constexpr size_t kMaxCharacterWidth = 2;
   const size_t room = std::max(width, kLabelWidth + kMaxCharacterWidth) - kLabelWidth;
-  // Only this many bytes are examined for each wrapped line, so that a long statement does not take quadratic
-  // time.
+  // For each wrapped line, only this many bytes per terminal column are examined, so that a long statement
+  // does not take quadratic time.
   constexpr size_t kMaxBytesPerColumn = 8;
   const size_t max_bytes_per_line = room * kMaxBytesPerColumn;
 
@@ -137,7 +138,7 @@ std::string RateHistory::line(std::string_view name, size_t width) const {
 }
 
 void Summary::update(const LiveBoards& boards, const std::vector<ProcessRow>& rows) {
-  texts_.heading = format_with_strftime(time(nullptr), "%T");
+  texts_.heading = format_in_local_zone(time(nullptr), "%T");
   texts_.connections = describe_connections(boards, rows);
   texts_.waits = describe_waits(rows);
   texts_.memory = describe_memory(rows);

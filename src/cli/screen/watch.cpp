@@ -28,8 +28,8 @@ class RefreshTimer {
         wakes_on_key_(wakes_on_key) {}
 
   // Sleeps until the next refresh is due, the user presses a key or resizes the terminal, or the output is
-  // closed. Meanwhile it switches to the new board of any server that restarts after a crash. Throws if a
-  // postmaster has exited.
+  // closed. The result kTimedOut means that a refresh is due. While it sleeps, it switches to the new board
+  // of any server that restarts after a crash. Throws if a postmaster has exited.
   WakeReason wait() {
     do {
       const Clock::duration timeout =

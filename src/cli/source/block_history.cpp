@@ -66,7 +66,7 @@ DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
     *text = texts.store(*text);
   decoded.query = texts.store(to_utf8(std::string(episode.query), episode.charset));
   decoded.waits_for = texts.store(to_utf8(std::string(episode.waits_for), episode.charset));
-  decoded.charset = {};
+  decoded.charset = {};  // the texts need no further conversion
   return decoded;
 }
 

@@ -55,6 +55,7 @@ class SampleGroupTable {
 // and wait description to UTF-8, and stores all its strings in `texts`.
 DecodedEpisode decode_episode(const Episode& episode, TextPool& texts);
 
+// A HistorySource that reads encoded blocks, from a board or from the saved file.
 class BlockHistorySource : public HistorySource {
  public:
   // Throws BoardTruncated if the source is a board from before a restart, and the server has freed the memory

@@ -60,9 +60,9 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
   row.unlisted_blockers = report.holder_count - report.listed_holder_count();
   row.unlisted_candidates = report.candidate_count - row.candidates.size();
 
-  row.prepared_xacts_blocked_count = board.global_state().blocked_by_prepared.get();
+  row.count_blocked_by_prepared_xacts = board.global_state().blocked_by_prepared.get();
   const bool is_report_stale = report.found_at > 0 && report.found_at < row.as_of - kStaleAfter;
-  if (is_report_stale) row.stale_blockers_age = row.as_of - report.found_at;
+  if (is_report_stale) row.stale_blockers_age_micros = row.as_of - report.found_at;
 }
 
 // Finds all processes that the board has a record of, by pid. A process that is known only from its backend
@@ -141,7 +141,8 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   row.query_reader = this;
   row.is_query_hidden = hides_query_text();
   row.application_name = identity.application_name.view();
-  // Fast-path overflows are counted by the lock tap, our callback in the backend's local lock table.
+  // Fast-path overflows are counted by the lock tap, our callback in the backend's local lock table. They are
+  // shown only for a process that is connected to a database.
   if (identity.datid != 0 && board().lock_tap_works())
     row.overflows = count_of_backend(board().backend_entry(process.proc_number), identity, kOverflows);
   return row;

@@ -62,7 +62,8 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
 
 // ProcessRow::blocked_count comes from a background worker's last scan of the lock queues, and may be out of
 // date. Given all rows of one server, this function sets the count to zero for each process that is no longer
-// listed as a blocker. If the worker is late with the blockers of any waiter, all counts become unknown.
+// listed as a blocker. If the worker has not reported the blockers of some waiter in time, all counts become
+// unknown.
 void correct_blocked_counts(std::vector<ProcessRow>& rows);
 
 }  // namespace fastpaths

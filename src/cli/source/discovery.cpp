@@ -44,7 +44,8 @@ std::set<std::string> list_board_paths() {
 }
 
 // Opens the boards of all servers. If none can be opened, this throws a failure with `not_found_message`,
-// which also lists why each board was rejected.
+// which also lists why each board was rejected. The failure is a ServerIsDown unless some board had an error
+// that is not a SkippableFailure.
 template <class Source>
 std::vector<std::unique_ptr<Source>> open_all_boards(BoardOpener<Source> open,
                                                      const char* not_found_message) {
@@ -162,6 +163,7 @@ bool is_postmaster_ready(const std::string& data_directory) {
         "the board {} was removed while the server was running, perhaps by {}; "
         "restart the server to create a new one",
         board_path, kSystemTerms.likely_cause_of_removal);
+  // The server has a board that we cannot open by its name, so the board is in other shared memory than ours.
   if (use == SegmentUse::kMapped)
     throw NoUsableBoard(
         "the server in {} uses another {}: run pg_fastps in its container, or share that directory",

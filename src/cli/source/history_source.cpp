@@ -1,4 +1,4 @@
-// Has the code that all readers of the activity history share. --no-query-text is applied here, to the
+// Contains the code that all readers of the activity history share. --no-query-text is applied here, to the
 // samples and to the episodes (long or blocking statements, waits and idle transactions), so that no report
 // can show a statement by mistake.
 #include "cli/source/history_source.h"

@@ -6,7 +6,7 @@
 //   - Samples say how much time the processes spent in each sample group (defined below) during each timeline
 //     row.
 //   - Episodes are the statements, waits and idle transactions that lasted at least a second or blocked
-//   others.
+//     others.
 //
 // Statement texts are converted to UTF-8 if their encoding is known.
 #pragma once
@@ -104,7 +104,7 @@ inline bool crosses_minute(int64_t first_second, int64_t seconds) { return first
 inline int64_t start_of_minute(int64_t second) { return second / 60 * 60; }
 inline int64_t round_up_to_minute(int64_t second) { return start_of_minute(second + 59); }
 
-// Replaces an episode's text with its hash.
+// Clears an episode's `query`, and stores the hash of that text in `text_hash`.
 void remove_query_text(DecodedEpisode& episode);
 
 // Reads the history of one server. Each member function that takes a window returns everything that overlaps

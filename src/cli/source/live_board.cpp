@@ -79,8 +79,8 @@ std::unique_ptr<LiveBoard> LiveBoard::open(const std::string& path,
   if (!file) return nullptr;
   const BoardHeader& header = file->board.header();
 
-  // The postmaster is examined before the check that it is still running. In the other order, it could exit
-  // in between, and would then appear to be hidden or in a container.
+  // We look up the postmaster's process first, and only then check that the server is running. In the other
+  // order, the postmaster could exit in between, and would then appear to be hidden or in a container.
   const ProcessVisibility visibility = check_process_visibility(*file);
   std::optional<platform::UserId> postmaster_user;
   if (visibility == ProcessVisibility::kFull) postmaster_user = platform::process_user(header.postmaster_pid);
@@ -119,6 +119,8 @@ BoardSource::ReferenceTime LiveBoard::reference_time() const {
 }
 
 bool LiveBoard::has_current_query(uint32_t /*proc_number*/, const BackendIdentity& /*identity*/) const {
+  // The collector (our background worker) updates the statements of all backends together, so the answer is
+  // the same for every backend.
   return is_fresh(board().global_state().queries_copied_at.get(), current_time());
 }
 

@@ -12,12 +12,13 @@ namespace fastpaths {
 struct LockTableTotals {
   uint64_t capacity;             // the nominal number of entries
   std::optional<uint64_t> used;  // nullopt if there is no recent measurement
-  uint64_t exhaustions;          // lock requests that failed because the table was full
+  uint64_t exhaustions;          // requests that found the table full, since the statistics were reset
 };
 
 // The statistics of a whole server, for --metrics and --watch.
 struct ServerTotals {
-  // These counters start from zero when the statistics are reset.
+  // These members start from zero when the statistics are reset, except for the capacity and use of the lock
+  // table.
   std::optional<Counts> locks;      // nullopt if the server cannot count lock requests
   uint64_t unattributed_overflows;  // fast-path overflows that could not be counted by relation
   LockTableTotals lock_table;

@@ -29,14 +29,15 @@ struct ServerInfo {
   uint32_t port;
   uint32_t max_connections;
   uint32_t reserved_connections;  // how many of max_connections are not available to ordinary roles
-  uint32_t size_index;            // slots_at_size() converts this to a backend's number of fast-path slots
+  uint32_t size_index;            // each backend has 16 << size_index fast-path slots
   ProcessVisibility visibility;
   uint64_t system_identifier;
 
   bool are_processes_visible() const { return visibility == ProcessVisibility::kFull; }
 };
 
-// Equal paths match even if they do not exist here, because they may be paths inside the server's container.
+// Whether two paths name the same directory. Equal paths match even if they do not exist here, because they
+// may be paths inside the server's container.
 bool is_same_directory(const std::string& a, const std::string& b);
 
 struct ProcessRow;
@@ -115,9 +116,11 @@ struct ProcessRow {
   std::vector<int32_t> candidates;  // processes that may be blocking this one, but could not be confirmed
   size_t unlisted_blockers = 0;     // how many did not fit in `blockers`
   size_t unlisted_candidates = 0;   // how many did not fit in `candidates`
-  int64_t stale_blockers_age = 0;   // the age of the lists in microseconds if they are stale, otherwise zero
-  // How many processes are blocked by the server's prepared transactions, which have no row of their own.
-  int64_t prepared_xacts_blocked_count = 0;
+  // The age of `blockers` and `candidates` if that exceeds kStaleAfter, and otherwise zero.
+  int64_t stale_blockers_age_micros = 0;
+  // How many processes are blocked by the server's prepared transactions. Those have no row of their own, so
+  // the row of each blocked process carries this server-wide count.
+  int64_t count_blocked_by_prepared_xacts = 0;
 
   // `blockers` is unknown because max_worker_processes leaves no room to start the background worker that
   // finds blockers.
@@ -126,7 +129,7 @@ struct ProcessRow {
   // How many processes this one blocks, directly or indirectly.
   std::optional<int64_t> blocked_count;
 
-  // ---- Set by the reports ----
+  // ---- Set by the code that formats a listing ----
 
   // --watch shows the share of a CPU that the process has used since the previous refresh, instead of the
   // average over its lifetime.

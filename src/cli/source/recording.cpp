@@ -28,14 +28,14 @@ using Query = RecordingDatabase::Query;
 // A start and a length that are both within this limit add up to a valid Timestamp.
 constexpr int64_t kMaxStoredSeconds = kMaxTimestamp / kMicrosPerSecond / 2;
 
-// Converts to seconds since 2000, as in TimelineRow::start_second.
-int64_t second_from_unix_seconds(int64_t unix_seconds) {
+// The result is in the unit of TimelineRow::start_second.
+int64_t to_seconds_since_2000(int64_t unix_seconds) {
   return std::clamp(unix_seconds, kUnixSecondsAtTimestampZero, kMaxStoredSeconds) -
          kUnixSecondsAtTimestampZero;
 }
 
 Timestamp timestamp_from_unix_seconds(int64_t unix_seconds) {
-  return second_from_unix_seconds(unix_seconds) * kMicrosPerSecond;
+  return to_seconds_since_2000(unix_seconds) * kMicrosPerSecond;
 }
 
 // A NULL, which is read as zero, becomes the Timestamp zero.
@@ -117,9 +117,9 @@ struct SampleRange {
 // partial minutes at both ends are read by the second. So is a minute with a timeline row that continues into
 // the next minute, because `minutes` counts all of that row in the minute in which it starts.
 std::vector<SampleRange> split_into_minutes(KeyRange keys, const SecondsByKey& downsampled_rows) {
-  std::set<int64_t> inexact_minutes;
+  std::set<int64_t> minutes_to_read_by_second;
   for (const auto& [key, seconds] : downsampled_rows) {
-    if (crosses_minute(key, seconds)) inexact_minutes.insert(start_of_minute(key));
+    if (crosses_minute(key, seconds)) minutes_to_read_by_second.insert(start_of_minute(key));
   }
   const int64_t whole_minutes_since = std::min(round_up_to_minute(keys.since), keys.until);
   const int64_t whole_minutes_until = std::max(start_of_minute(keys.until), whole_minutes_since);
@@ -131,7 +131,7 @@ std::vector<SampleRange> split_into_minutes(KeyRange keys, const SecondsByKey& d
     covered_until = until;
   };
   add_range_until(whole_minutes_since, SampleResolution::kBySecond);
-  for (const int64_t minute_start : inexact_minutes) {
+  for (const int64_t minute_start : minutes_to_read_by_second) {
     if (minute_start < whole_minutes_since || minute_start >= whole_minutes_until) continue;
     add_range_until(minute_start, SampleResolution::kByMinute);
     add_range_until(minute_start + 60, SampleResolution::kBySecond);
@@ -265,11 +265,12 @@ void Recording::for_each_timeline_row(Window window,
   while (query.next_row()) {
     const int64_t key = query.read_int_column();
     TimelineRow row{};
-    row.start_second = second_from_unix_seconds(key);
+    row.start_second = to_seconds_since_2000(key);
     row.duration_seconds = clamp_length(query.read_int_column());
     for (uint64_t& value : row.values) value = query.read_int_column();
 
-    // Readers need the start of the run only to find out exactly when the server started.
+    // A run is a period of uninterrupted sampling. Callers use run_started_at only to find out exactly when
+    // the server started, so it is looked up only for a row that has a server start.
     const bool has_server_start = row.values[kTimelineServerStarts] != 0;
     if (has_server_start && !is_format_1_) {
       const auto run_start = database_.select_int("SELECT min(began_us) FROM runs WHERE since = ?", key);
@@ -336,7 +337,7 @@ Samples Recording::read_samples(Window window, SampleResolution resolution) cons
     while (query.next_row()) {
       const int64_t key = query.read_int_column();
       Samples::Sample sample{};
-      sample.start_second = second_from_unix_seconds(key);
+      sample.start_second = to_seconds_since_2000(key);
       sample.duration_seconds = is_by_minute ? 60 : length_of_timeline_row(key, downsampled_rows);
       sample.group_index = index_of_group(query.read_int_column());
       sample.ms = query.read_int_column();

@@ -16,9 +16,9 @@ constexpr int kUnfinishedEpisodeScale = 40;
 // timeline.at. All three values are Unix times in seconds.
 std::optional<int64_t> find_row_overlapping(const RecordingDatabase& database, int64_t since, int64_t until);
 
-// Reads one recording. The constants of statements are replaced with placeholders as the statements are read,
-// because pg_fastps 0.2.0 recorded them unchanged. If the server had pg_fastpaths.keep_constants on when it
-// was last recorded, only the statements that 0.2.0 recorded lose their constants.
+// Reads one recording. A recording can contain constants, because pg_fastps 0.2.0 recorded statements
+// unchanged. So each statement is normalized as it is read. The exception is a recording whose server had
+// pg_fastpaths.keep_constants on at the last copy. There, only the statements from 0.2.0 are normalized.
 class Recording final : public HistorySource {
  public:
   explicit Recording(const std::string& path);

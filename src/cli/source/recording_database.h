@@ -94,7 +94,8 @@ class RecordingDatabase {
   void enable_wal() const;
 
   // Rolls back any open transaction and switches the write-ahead log off, so that the recording is a single
-  // file again. That fails if another process has the file open. This function neither waits nor throws.
+  // file again. If another process has the file open, the log stays on. This function neither waits nor
+  // throws.
   void checkpoint_and_leave_wal() const;
 
   const std::string& path() const { return path_; }

@@ -22,12 +22,14 @@ Timestamp current_time() {
   return unix_micros - kUnixSecondsAtTimestampZero * kMicrosPerSecond;
 }
 
-std::string format_with_strftime(time_t unix_seconds, const char* format) {
+std::string format_in_local_zone(time_t unix_seconds, const char* format) {
   const std::string fmt_pattern = std::string("{:") + format + "}";
   return fmt::format(fmt::runtime(fmt_pattern), fmt::localtime(unix_seconds));
 }
 
 bool can_format_as_local_time(int64_t unix_seconds) {
+  // Windows cannot convert a time before 1970 or after 3000. The lower limit leaves a day for the zone's
+  // offset, and the upper limit is a round number of seconds.
   constexpr int64_t kJanuary2nd1970 = 86400;
   constexpr int64_t kYear2984 = 32'000'000'000;
   return unix_seconds > kJanuary2nd1970 && unix_seconds < kYear2984;
@@ -40,7 +42,7 @@ std::string format_zoned_time(Timestamp time) {
 
   // On Windows, %z prints the name of the zone. So the offset is computed, by reading the local time back as
   // if it were in UTC.
-  const std::string local_text = format_with_strftime(unix_seconds, "%F %T");
+  const std::string local_text = format_in_local_zone(unix_seconds, "%F %T");
   date::sys_seconds local_as_utc;
   std::istringstream(local_text) >> date::parse("%F %T", local_as_utc);
   const int64_t offset_minutes = (local_as_utc - utc).count() / 60;
@@ -56,7 +58,7 @@ std::string format_iso_time(Timestamp time) {
 std::string format_local_time(Timestamp time) {
   if (time <= 0) return "-";
   const int64_t milliseconds = time % kMicrosPerSecond / 1000;
-  return fmt::format("{}.{:03}", format_with_strftime(to_unix_seconds(time), "%F %T"), milliseconds);
+  return fmt::format("{}.{:03}", format_in_local_zone(to_unix_seconds(time), "%F %T"), milliseconds);
 }
 
 std::string format_elapsed(int64_t seconds, bool always_hours) {

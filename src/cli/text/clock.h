@@ -10,9 +10,10 @@ namespace fastpaths {
 Timestamp current_time();
 
 // Formats a time in the local time zone. `format` is as for strftime().
-std::string format_with_strftime(time_t unix_seconds, const char* format);
+std::string format_in_local_zone(time_t unix_seconds, const char* format);
 
-// Whether the time is safely between the years 1970 and 3000. Windows has no local time outside that range.
+// Whether the time is between the years 1970 and 3000, with a margin at both ends. Windows has no local time
+// outside those years.
 bool can_format_as_local_time(int64_t unix_seconds);
 
 // Returns local time with its offset from UTC, such as "2026-03-01 03:12:45 +0100".

@@ -78,11 +78,12 @@ std::vector<Timestamp> instants_in_local_zone(WallClockTime time, const std::str
   for (const bool is_daylight_saving : {true, false}) {
     // If daylight saving time was guessed wrongly, the result converts back to a different local time.
     const time_t unix_seconds = local_to_unix_seconds(time, is_daylight_saving);
-    if (format_with_strftime(unix_seconds, "%F %T") != date::format("%F %T", whole_seconds)) continue;
-    if (!zone_name.empty() && !boost::iequals(format_with_strftime(unix_seconds, "%Z"), zone_name)) continue;
+    if (format_in_local_zone(unix_seconds, "%F %T") != date::format("%F %T", whole_seconds)) continue;
+    if (!zone_name.empty() && !boost::iequals(format_in_local_zone(unix_seconds, "%Z"), zone_name)) continue;
 
     const Timestamp instant = from_unix_time(std::chrono::seconds(unix_seconds) + fraction);
-    if (instants.empty() || instants.front() != instant) instants.push_back(instant);
+    const bool is_duplicate = !instants.empty() && instants.front() == instant;
+    if (!is_duplicate) instants.push_back(instant);
   }
   return instants;
 }
@@ -102,8 +103,8 @@ std::vector<Timestamp> instants_on_day(const WrittenTime& written, date::local_d
 // is ambiguous. The search starts one day or year after `latest`, because the date in the written time's zone
 // can be ahead of the date in UTC.
 std::vector<date::local_days> candidate_days(const WrittenTime& written, Timestamp latest) {
-  constexpr int kDaysToSearch = 2;
-  constexpr int kYearsToSearch = 4;  // far enough to reach a February 29
+  constexpr int kMaxDaysBack = 2;
+  constexpr int kMaxYearsBack = 4;  // far enough to reach a February 29
   const Microseconds latest_unix_time = Microseconds(latest) + kUnixTimeOfTimestampZero;
   const date::local_days latest_day(std::chrono::duration_cast<date::days>(latest_unix_time));
 
@@ -117,10 +118,10 @@ std::vector<date::local_days> candidate_days(const WrittenTime& written, Timesta
     add_day_in_year(*written.year);
   } else if (written.month_and_day) {
     const date::year latest_year = date::year_month_day(latest_day).year();
-    for (int years_back = -1; years_back <= kYearsToSearch; ++years_back)
+    for (int years_back = -1; years_back <= kMaxYearsBack; ++years_back)
       add_day_in_year(latest_year - date::years(years_back));
   } else {
-    for (int days_back = -1; days_back <= kDaysToSearch; ++days_back)
+    for (int days_back = -1; days_back <= kMaxDaysBack; ++days_back)
       days.push_back(latest_day - date::days(days_back));
   }
   return days;
@@ -183,7 +184,7 @@ ParsedDuration parse_duration(std::string_view text) {
 
     std::string unit_text;
     while (isalpha(stream.peek()) != 0) unit_text += static_cast<char>(stream.get());
-    // After hours, as in "1H30M", a capital M can only mean minutes.
+    // A capital M is refused, except after hours, as in "1H30M", where it can only mean minutes.
     if (unit_text == "M" && previous_unit != kHourUnit)
       return {
           std::nullopt,

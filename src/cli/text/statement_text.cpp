@@ -13,8 +13,8 @@
 namespace fastpaths {
 namespace {
 
-// A statement that was stored with its constants was truncated to 1,024 bytes, at a character boundary. So a
-// stored text of at least this length may be incomplete.
+// A statement that was stored with its constants was truncated to 1,024 bytes, at a character boundary, which
+// can remove a few more bytes. So a stored text of at least this length may be incomplete.
 constexpr size_t kShortestTruncatedText = 1020;
 
 std::string normalize_to_string(std::string_view text, bool is_truncated) {
@@ -40,6 +40,8 @@ std::string normalize_recorded_text(const std::string& text, std::string_view ba
     if (safe_prefix.size() < text.size()) return normalize_to_string(safe_prefix, /*is_truncated=*/true);
   }
 
+  // A recording does not say whether a text was truncated. We assume so if the text is long enough and is not
+  // yet normalized.
   std::string normalized = normalize_to_string(text, /*is_truncated=*/false);
   const bool was_already_normalized = normalized == text;
   if (was_already_normalized || text.size() < kShortestTruncatedText) return normalized;

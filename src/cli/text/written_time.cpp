@@ -188,7 +188,7 @@ bool is_at_pid_or_severity(Cursor cursor) {
 // Whether the cursor is at what syslog writes after the time: a host, and then "program[pid]:" or "kernel:".
 bool is_at_syslog_host_and_program(Cursor cursor) {
   const std::string host = cursor.take_until_any_of(" ");
-  if (is_name_for_utc(host)) return false;
+  if (is_name_for_utc(host)) return false;  // this word is the time's zone, and not a host
   cursor.take_blanks();
   if (!cursor.is_at_letter()) return false;
   const std::string program = cursor.take_until_any_of(" :");
@@ -326,6 +326,7 @@ class WrittenTimeParser {
     if (!time_.utc_offset) {
       if (is_at_rest_of_log_line()) return true;
       if (!take_zone_name()) return false;
+      // For example, "UTC+2" is west of Greenwich in PostgreSQL, but east of it in ISO 8601.
       if (is_at_utc_offset())
         return refuse(
             "PostgreSQL and ISO 8601 give an offset after a zone's name opposite signs: write the offset "
@@ -393,7 +394,7 @@ class WrittenTimeParser {
     if (is_one_of(next_word, {"AM", "PM", "A.M.", "P.M.", "A.M", "P.M", "BC"})) return true;
     if (is_one_of(next_word, {"DAYLIGHT", "STANDARD", "SUMMER"})) return true;  // as in "GMT Daylight Time"
     const bool has_nonzero_offset = time_.utc_offset && time_.utc_offset->count() != 0;
-    if (has_nonzero_offset && is_name_for_utc(next_word)) return true;
+    if (has_nonzero_offset && is_name_for_utc(next_word)) return true;  // two zones, as in "+02 UTC"
 
     // A time without a date is not from a log line. Whatever follows it could be the date, except for a
     // bracket as in "[4711]".
