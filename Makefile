@@ -76,7 +76,8 @@ endif
 
 # The server's own flags are those of the compiler that built it, which ours may refuse. PGXS links with CFLAGS.
 override CFLAGS = $(SANITIZE)
-OPTIMIZE ?= -O2 -g
+# -g1 is enough for backtraces with line numbers, and compiles much faster than -g.
+OPTIMIZE ?= -O2 -g1
 # GCC's subobject-linkage warning takes the .cpp files of a folder for headers, because they are included.
 WARNINGS = -Wall -Wextra -Wno-unknown-warning-option -Wno-subobject-linkage $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \

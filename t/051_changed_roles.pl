@@ -131,7 +131,7 @@ SQL
 # format codes, no arguments, and a result in text format.
 my $function_oid = $app->query("SELECT 'with_secret'::regproc::oid");
 $app->message('F', pack('Nnnn', $function_oid, 0, 0, 0))->finish;
-wait_for_history_of_now($superuser);
+wait_for_history_to_catch_up($superuser);
 is($app->query('SELECT overflows > 0 FROM pg_fast_locks'), 't', 'the parallel query inside the function overflows');
 ok(!can_read_secret($app), "the caller of a function cannot read the text of the function's parallel query");
 

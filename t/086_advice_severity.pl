@@ -48,8 +48,8 @@ sub advice_summary
 # in which it starts, so this function waits for the collector to store two more seconds.
 sub start_window
 {
-	wait_for_history_of_now($monitor);    # the second that has the latest activity
-	wait_for_history_of_now($monitor);    # one more, as a margin
+	wait_for_history_to_catch_up($monitor);    # the second that has the latest activity
+	wait_for_history_to_catch_up($monitor);    # one more, as a margin
 	return $monitor->query('SELECT clock_timestamp()');
 }
 
@@ -82,7 +82,7 @@ sub run_with_lock_manager_wait
 	kill 'INT', $jammer->pid;
 	$jammer->outcome;    # waits for the cancellation error
 	$session->finish;
-	wait_for_history_of_now($monitor);
+	wait_for_history_to_catch_up($monitor);
 	return;
 }
 

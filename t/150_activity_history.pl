@@ -125,7 +125,7 @@ SQL
 my $before_commit = time_before_next_step();
 $blocker->query('COMMIT');
 $reader->finish;
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 
 # ---- The samples of that workload ----
 
@@ -219,7 +219,7 @@ sub sampling_error_of_one_sleep_ms
 	my $before_sleep = time_before_next_step();
 	my $slept_ms = $sleepers[1]->query(
 		'SELECT extract(epoch FROM clock_timestamp() - statement_timestamp()) * 1000 FROM pg_sleep(1.5)');
-	wait_for_history_of_now($monitor);
+	wait_for_history_to_catch_up($monitor);
 	my $sampled_ms = $monitor->query(
 		"SELECT coalesce(sum(backend_ms), 0) FROM pg_fast_samples(to_timestamp($before_sleep)) WHERE $is_sleep");
 	note "slept for $slept_ms ms, sampled for $sampled_ms ms";
@@ -351,7 +351,7 @@ wait_for($monitor, "SELECT now() > to_timestamp($suspended_at + 3)");
 kill 'KILL', $collector_pid;
 wait_for_restart($node, 1);
 $monitor = session($node);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is($monitor->query($history_checksum), $original_checksum, 'the history survives a crash');
 my $gap = "to_timestamp($suspended_at + 1), to_timestamp($suspended_at + 2)";
 is($monitor->query("SELECT count(*) FROM pg_fast_timeline($gap)"),

@@ -84,10 +84,10 @@ my $before_queue = time;
 my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor);
 my ($blocker_pid, $alter_pid, $reader_pid) = map { $_->pid } $blocker, $alter, $reader;
 my $during_queue = $monitor->query("SELECT now() - interval '0.2 s'");    # both waits are at least 1.5 s old by now
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 $blocker->query('COMMIT');
 $_->finish for $alter, $reader;
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 my $after_queue = utc_timestamp(time);
 
 my $blocker_line = qr/$blocker_pid +report .* idle in transaction .*\n/;
@@ -271,7 +271,7 @@ $monitor = session($node);
 my $last_sleeper = session($node)->start('SELECT pg_sleep(1000.0) AS last');
 wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_episodes(now()) WHERE wait_event = 'PgSleep'");
 end_sessions($last_sleeper);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 my $postmaster_pid = $node->{_pid};
 my @server_pids = ($postmaster_pid, postmaster_children($node));
 $node->kill9;
@@ -383,13 +383,13 @@ refused_ok(
 	run_program('pg_fastps', '--from', $long_recording, '--at', '03:12'));
 
 $monitor = session($node);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 fastps($node, '--record', $long_recording, '--once', '--keep', '2 days');
 is(sqlite($long_recording, 'SELECT (max(at + seconds) - min(at)) / 3600 FROM timeline'),
 	48, "--keep '2 days' prunes a recording to 48 hours");
 
 my $megabyte = 2**20;
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 cmp_ok(-s $long_recording, '>', $megabyte, 'a recording of two days is larger than a megabyte');
 fastps($node, '--record', $long_recording, '--once', '--max-size', '1MB');
 cmp_ok(-s $long_recording, '<=', $megabyte, '--max-size prunes by size');

@@ -65,7 +65,7 @@ fastps($node, '--report', $textless_page, '--no-query-text');
 unlike(slurp_file($textless_page), qr/ALTER TABLE orders|pg_sleep/, '--no-query-text leaves the statements out');
 
 end_sessions($sleeper);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 my $recording = $node->basedir . '/recording.db';
 fastps($node, '--record', $recording, '--once');
 

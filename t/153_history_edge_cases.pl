@@ -37,7 +37,7 @@ my $collector_pid = collector_pid_of($monitor);
 wait_for($monitor, 'SELECT extract(milliseconds FROM clock_timestamp())::int % 1000 BETWEEN 300 AND 700');
 kill 'TERM', $collector_pid;
 wait_for($monitor, "SELECT collector_pid <> $collector_pid FROM pg_fast_info");
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is($monitor->query($queue_episodes), $episodes_before_restart, 'a restarted collector continues the open episodes');
 is($monitor->query("SELECT min(idle_in_transaction) FROM pg_fast_timeline('$queued_second')"),
 	1, 'an idle transaction counts as one whole process even in a second that was only partly sampled');
@@ -61,7 +61,7 @@ for my $case ({ blocker => $late_blocker, connected => 'last' }, { blocker => $r
 		$waiter->start("SELECT $many_columns, 1 AS of_" . $waiter->pid . ' FROM orders');
 	}
 	wait_for($monitor, "SELECT count(*) = 70 AND max(since) < now() - interval '1.5 s' FROM pg_fast_waits");
-	wait_for_history_of_now($monitor);
+	wait_for_history_to_catch_up($monitor);
 
 	# Every wait is an episode by now, but the blocker finder (our background worker) may not yet have found the root.
 	eventually_is(sub { $monitor->query("SELECT count(*) $open_episodes AND pid = " . $blocker->pid) },
@@ -115,12 +115,12 @@ $advisory_holder->query('SELECT pg_advisory_lock(1)');
 $describer->parse('TABLE orders', 'orders')->sync->finish;
 
 # These seven sessions stay idle for a whole row of the timeline. The monitor is idle for a part of that time, so the
-# row's average of idle sessions is between 7 and 8. The first wait_for_history_of_now() ensures that $quiet_second has
-# no earlier activity, and the next call ensures that the row of $quiet_second is stored.
+# row's average of idle sessions is between 7 and 8. The first wait_for_history_to_catch_up() ensures that
+# $quiet_second has no earlier activity, and the next call ensures that the row of $quiet_second is stored.
 wait_for($monitor, "SELECT count(*) = 7 FROM pg_stat_activity WHERE state = 'idle' AND wait_event = 'ClientRead'");
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 my $quiet_second = $monitor->query("SELECT date_trunc('second', now())");
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is($monitor->query("SELECT bool_and(idle BETWEEN 7 AND 8) FROM pg_fast_timeline('$quiet_second')"),
 	't', 'sessions that stay idle are counted in the timeline');
 
@@ -148,7 +148,7 @@ open_episode_is($lock_caller, 'wait_event', 'advisory',
 	'an idle session is noticed when a FunctionCall message waits for a lock');
 open_episode_is($temp_table_owner, 'wait_event', 'relation',
 	'an idle session is noticed when it waits to drop its temporary tables at exit');
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 
 # The four sessions named "client ..." are active outside any statement. Only episodes with a wait event are counted,
 # because a session that took a second to reach its wait has an extra episode for that time.
@@ -182,7 +182,7 @@ sub record_until_downsampled
 	my $end = wait_until(
 		'a recording ends within a downsampled row',
 		sub {
-			wait_for_history_of_now($monitor);
+			wait_for_history_to_catch_up($monitor);
 			fastps($node, '--record', $recording, '--once');
 			my $latest_end = sqlite($recording, 'SELECT max(at + seconds) FROM timeline');
 			$bytes_by_end{$latest_end} = slurp_file($recording);

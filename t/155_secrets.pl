@@ -112,7 +112,7 @@ $prepared_without_id->bind('second')->execute->sync;
 # Wait until each of the eight sessions has an episode. Two of the episodes are lock waits.
 wait_for($monitor, "SELECT count(waits_for) = 2 AND count(wait_event) = 8 $open_episodes");
 my $during_queue = $monitor->query('SELECT now()');
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 
 like(fastps_json_for_pid($node, $reader->pid)->{query},
 	qr/secret6.*secret8/, 'the live query column has the message as it was sent');
@@ -224,7 +224,7 @@ $extended_setter->parse("ALTER USER carol PASSWORD 'secret16'", 'second');
 $extended_setter->bind('first')->execute->sync;
 my $is_setter = "application_name = 'setter'";
 wait_for($monitor, "SELECT count(waits_for) = 2 $open_episodes AND $is_setter");
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is($monitor->query("SELECT count(query_id) FROM pg_stat_activity WHERE $is_setter"),
 	2, 'the server has a query id for a statement that sets a password');
 for my $function (@history_functions)
@@ -273,10 +273,10 @@ $alice->start('SELECT pg_sleep(1000), 1 + 1 AS from_alice');
 $bob->start('SELECT pg_sleep(1000), 1 + 1 AS from_bob');
 wait_for($monitor, "SELECT $bob_ms > 0");
 cancel_statement($bob);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 wait_for($monitor, "SELECT $alice_ms > $bob_ms + 500");
 cancel_statement($alice);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is($monitor->query("SELECT count(DISTINCT query_id) FROM pg_fast_samples() WHERE query ~ 'AS from_(alice|bob)'"),
 	1, 'two roles can have different texts for one query id');
 
@@ -309,7 +309,7 @@ $monitor->query('CREATE PROCEDURE pay(int) BEGIN ATOMIC SELECT pg_sleep(1000); E
 my @payers = map { session($node)->start("CALL pay($_)") } 1 .. 4;
 wait_for_sleep_episode($_) for @payers;
 end_sessions(@payers);
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 my @rows_of_call = fastps($node, '--top') =~ /CALL pay/g;
 is(scalar @rows_of_call, 1, '--top has one row for a statement whose constants change its query id');
 
@@ -374,7 +374,7 @@ for (1 .. 8)
 	cancel_statement($shop);
 	finish_flood();
 }
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is(count_samples_without_text("application_name = 'shop'"),
 	0, "during one role's flood, the new statements of another role all get their texts");
 end_sessions(@flooders);
@@ -383,14 +383,14 @@ end_sessions(@flooders);
 
 # With the setting on, one statement becomes an episode and another overflows the fast-path slots.
 set_setting($monitor, 'pg_fastpaths.keep_constants', 'on');
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 my $verbatim = session($node, application_name => 'verbatim');
 my $verbatim_sleep = "SELECT pg_sleep(1000), 'secret11' /* kept */";
 $verbatim->start("SELECT 1; $verbatim_sleep");
 wait_for_sleep_episode($verbatim);
 cancel_statement($verbatim);
 $verbatim->query("SELECT count(*), 'secret12' FROM event");
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 for my $function (@history_functions)
 {
 	is(texts_of($function, 'verbatim'),

@@ -40,7 +40,7 @@ sub add_finished_episode
 	$session->query("SELECT pg_sleep(1.2) AS $name");
 	wait_for($session,
 		"SELECT count(*) = 1 FROM pg_fast_episodes() WHERE ended IS NOT NULL AND query LIKE '% AS $name'");
-	wait_for_history_of_now($session);
+	wait_for_history_to_catch_up($session);
 	$session->close;
 	push @expected_episodes, $name;
 	return;

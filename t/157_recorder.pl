@@ -130,7 +130,7 @@ sub start_lock_queue
 	$holder->query('BEGIN; LOCK orders');
 	$_->start(next_long_statement()) for @waiters;
 	wait_for($monitor, "SELECT count(*) = $QUEUE_LENGTH AND max(since) < now() - interval '1.1 s' FROM pg_fast_waits");
-	wait_for_history_of_now($monitor);
+	wait_for_history_to_catch_up($monitor);
 	return;
 }
 

@@ -80,7 +80,7 @@ Workload workload_with(std::initializer_list<Transactions> transactions) {
   workload.slots_follow_setting = true;
   workload.max_locks = 16;
   workload.max_lock_holders = 100;
-  workload.lock_memory_for = [](uint64_t max_locks, bool /*slots_follow_setting*/) {
+  workload.lock_memory_bytes_for = [](uint64_t max_locks, bool /*slots_follow_setting*/) {
     return max_locks * kMegabyte;
   };
   workload.since = "May";
@@ -318,7 +318,7 @@ TEST_F(UnusedIndexAdvice, NamesNoIndexIfTheStartOfCountingIsUnknown) {
 }
 
 TEST_F(UnusedIndexAdvice, NamesNoIndexIfCountingStartedRecently) {
-  usage_.unmet_age = "7d";  // scans have been counted for less than an unused_index_age of 7 days
+  usage_.required_age_if_unmet = "7d";  // scans have been counted for less than an unused_index_age of 7 days
   EXPECT_FALSE(contains(text(), "idle_idx"));
 }
 

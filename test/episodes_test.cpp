@@ -56,7 +56,7 @@ class SimulatedBackend final : public EpisodeContext {
     for (int i = 0; i < cycles; ++i) {
       ProcessSample sample{identity_, wait_, title_};
       sample.blocked_count = blocked_count;
-      sample.was_busy_in_previous_cycle = tracker_->was_busy_under(kPid, title_);
+      sample.was_busy_in_previous_cycle = tracker_->was_busy_with_same_title(kPid, title_);
       if (is_working(sample.state())) ++working_samples;
       // The sample is taken a microsecond after the action.
       tracker_->update(sample, now_ + 1, /*earliest_start=*/0, *this);

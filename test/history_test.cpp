@@ -143,7 +143,7 @@ struct SimulatedServer {
     Encoder</*Capacity=*/512, /*HashSize=*/0> encoder;
     encode(encoder, group);
     samples->add(encoder.bytes(), 1);
-    const bool is_text_wanted = store->count_sample(group.key, /*has_constants=*/false);
+    const bool is_text_wanted = store->count_sample_and_check_needs_text(group.key, /*has_constants=*/false);
     if (is_text_wanted) {
       const std::string text = std::string(300, 'x') + std::to_string(group.key.query_id_or_hash);
       store->add_text(text_record(group.key, text));
@@ -430,14 +430,15 @@ TEST(History, AFloodOfStatementsFromOneRoleDoesNotRateLimitAnotherRole) {
   server.statement_count = kStatementsInAFlood;
   server.first_query_id = 1000;
   server.run(10);
-  const bool is_text_wanted = server.store->count_sample(key_of(1, kOtherRole), /*has_constants=*/false);
+  const bool is_text_wanted =
+      server.store->count_sample_and_check_needs_text(key_of(1, kOtherRole), /*has_constants=*/false);
   EXPECT_TRUE(is_text_wanted);
 }
 
 TEST(History, AStatementWithTenSamplesBypassesTheRateLimitOfItsRole) {
   SimulatedServer server(kSmallHistoryBlocks);
   const auto sample_and_check_if_text_is_wanted = [&](uint64_t query_id) {
-    return server.store->count_sample(key_of(query_id), /*has_constants=*/false);
+    return server.store->count_sample_and_check_needs_text(key_of(query_id), /*has_constants=*/false);
   };
   // Store new texts until the rate limit refuses one.
   for (uint64_t query_id = 1000; sample_and_check_if_text_is_wanted(query_id); ++query_id)

@@ -51,7 +51,7 @@ TEST(Layout, TheHeaderIsUnchanged) {
 TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, lock_tap_failed), 4U);
   EXPECT_EQ(offsetof(GlobalState, pin_tap_failed), 8U);
-  EXPECT_EQ(offsetof(GlobalState, accepted_connections), 12U);
+  EXPECT_EQ(offsetof(GlobalState, has_accepted_connection), 12U);
   EXPECT_EQ(offsetof(GlobalState, stats_reset), 16U);
   EXPECT_EQ(offsetof(GlobalState, ended_at), 24U);
   EXPECT_EQ(offsetof(GlobalState, history_generation), 32U);
@@ -277,7 +277,7 @@ TEST(Layout, TheConnectionValueIndexesAreUnchanged) {
   EXPECT_EQ(kSessionConnectMicros, 1U);
   EXPECT_EQ(kSessionExitMicros, 2U);
   EXPECT_EQ(kSessionSeconds, 3U);
-  EXPECT_EQ(kSessionExtraMicros, 4U);
+  EXPECT_EQ(kSessionSubsecondMicros, 4U);
   EXPECT_EQ(kSessionTransactions, 5U);
   EXPECT_EQ(kUncountedSessions, 6U);
   EXPECT_EQ(kUntimedExits, 7U);

@@ -325,11 +325,11 @@ const char* describe_unused_indexes(const IndexUsage& usage, Format format) {
   }
   if (usage.counted_since == nullptr)
     return " No index is named as unused, because it is not known how long scans have been counted.";
-  if (usage.unmet_age != nullptr) {
+  if (usage.required_age_if_unmet != nullptr) {
     return format(
         " No index is named as unused, because scans are only known to have been counted since %s, "
         "which is less than pg_fastpaths.unused_index_age (%s) ago.",
-        usage.counted_since, usage.unmet_age);
+        usage.counted_since, usage.required_age_if_unmet);
   }
   if (usage.unused_indexes == nullptr) return "";
   const char* about_partitions =

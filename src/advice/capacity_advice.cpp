@@ -14,8 +14,9 @@ const char* set_max_locks_sql(uint64_t max_locks, Format format) {
 
 // Returns, as text, how much shared memory it would add to raise max_locks_per_transaction to `max_locks`.
 const char* added_memory_text(const Workload& workload, uint64_t max_locks, bool slots_follow_setting) {
-  const uint64_t current_bytes = workload.lock_memory_for(workload.max_locks, workload.slots_follow_setting);
-  const uint64_t new_bytes = workload.lock_memory_for(max_locks, slots_follow_setting);
+  const uint64_t current_bytes =
+      workload.lock_memory_bytes_for(workload.max_locks, workload.slots_follow_setting);
+  const uint64_t new_bytes = workload.lock_memory_bytes_for(max_locks, slots_follow_setting);
   return size_text(workload.format, new_bytes - current_bytes);
 }
 

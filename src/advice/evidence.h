@@ -64,10 +64,10 @@ struct Evidence {
 
 // What the scan counts say about the indexes of a table.
 struct IndexUsage {
-  bool is_standby;             // if this is set, the other members are left unset
-  const char* counted_since;   // the time since which scans are known to have been counted, or null
-  const char* unmet_age;       // the value of unused_index_age if counted_since is too recent; or null
-  const char* unused_indexes;  // a comma-separated list, or null
+  bool is_standby;                    // if this is set, the other members are left unset
+  const char* counted_since;          // the time since which scans are known to have been counted, or null
+  const char* required_age_if_unmet;  // the value of unused_index_age if counted_since is too recent; or null
+  const char* unused_indexes;         // a comma-separated list, or null
   bool is_partitioned;
 };
 
@@ -81,7 +81,7 @@ struct Workload {
   uint64_t max_lock_holders;  // the shared lock table has room for max_locks times this many locks
 
   // Returns the bytes of shared memory that a value of max_locks_per_transaction takes.
-  uint64_t (*lock_memory_for)(uint64_t max_locks, bool slots_follow_setting);
+  uint64_t (*lock_memory_bytes_for)(uint64_t max_locks, bool slots_follow_setting);
 
   const char* since;  // the start of the window, as text
   bool is_exact;      // if this is false, the counts are lower bounds

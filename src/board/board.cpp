@@ -17,7 +17,8 @@ bool are_sizes_in_range(const BoardSizes& sizes) {
   const auto is_in_range = [](uint32_t size, uint32_t limit) { return size >= 1 && size <= limit; };
   return is_in_range(sizes.backend_entries, kMaxBackendEntries) &&
          is_in_range(sizes.titles_per_backend, kMaxTitlesPerBackend) &&
-         is_in_range(sizes.relations, kMaxTableSize) && is_in_range(sizes.queries, kMaxTableSize) &&
+         is_in_range(sizes.relations, kMaxRelationsOrQueries) &&
+         is_in_range(sizes.queries, kMaxRelationsOrQueries) &&
          is_in_range(sizes.query_bytes, kMaxQueryBytes) &&
          is_in_range(sizes.history_blocks, kMaxHistoryBlocks);
 }

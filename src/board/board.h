@@ -56,7 +56,7 @@ constexpr size_t kCacheLine = 64;
 // processes.
 constexpr uint32_t kMaxBackendEntries = 1 << 19;
 constexpr uint32_t kMaxTitlesPerBackend = 16384;
-constexpr uint32_t kMaxTableSize = 10'000'000;  // for the tables of relations and of queries
+constexpr uint32_t kMaxRelationsOrQueries = 10'000'000;  // for the tables of relations and of queries
 constexpr uint32_t kMaxQueryBytes = 1 << 20;
 
 // The sizes that depend on the server's settings. They determine where each part of the board begins.
@@ -197,7 +197,7 @@ struct alignas(kCacheLine) GlobalState {
 
   // This flag is set when the first process other than a background worker attaches, which shows that the
   // server came up.
-  AtomicValue<uint32_t> accepted_connections;
+  AtomicValue<uint32_t> has_accepted_connection;
 
   AtomicValue<Timestamp> stats_reset;  // the time of the last statistics reset, or of the board's creation
   AtomicValue<Timestamp> ended_at;     // when the postmaster stopped using this board; zero until then

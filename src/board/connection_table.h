@@ -26,7 +26,7 @@ enum ConnectionValue : size_t {
   // Each session's duration is split into whole seconds and the remaining microseconds. A single value would
   // not be enough, because a value of the table has 52 bits, which hold only 142 years in microseconds.
   kSessionSeconds,
-  kSessionExtraMicros,
+  kSessionSubsecondMicros,
 
   kSessionTransactions,  // the transactions that ran a statement
   kUncountedSessions,    // the sessions whose transactions were not all counted

@@ -68,7 +68,7 @@ struct LockTableState {
 
   // Set while the collector measures the table. If the measurement raises an error, the flag stays set, and
   // the restarted collector does not try again.
-  AtomicValue<uint32_t> measurement_has_failed;
+  AtomicValue<uint32_t> has_unfinished_measurement;
   AtomicValue<uint64_t> used;          // the latest result of lock_table_entries_used()
   AtomicValue<Timestamp> measured_at;  // when `used` was measured
 

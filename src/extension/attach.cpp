@@ -149,8 +149,8 @@ void attach_to_board() {
 
   // A background worker can run even during a start that fails. Any other process shows that the server has
   // come up.
-  if (MyBackendType != B_BG_WORKER && board.global_state().accepted_connections.get() == 0)
-    board.global_state().accepted_connections.set(1);
+  if (MyBackendType != B_BG_WORKER && board.global_state().has_accepted_connection.get() == 0)
+    board.global_state().has_accepted_connection.set(1);
 
   before_shmem_exit(on_exit_start, /*arg=*/0);
   on_shmem_exit(detach_from_board, /*arg=*/0);

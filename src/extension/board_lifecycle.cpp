@@ -95,7 +95,7 @@ void release_board(int code, Datum /*unused*/) {
   const bool is_clean_stop = code == 0;
   board.global_state().ended_at.set(GetCurrentTimestamp());
   if (!is_clean_stop && settings.track_query_text) record_last_queries(board);
-  const bool is_failed_start = !is_clean_stop && board.global_state().accepted_connections.get() == 0;
+  const bool is_failed_start = !is_clean_stop && board.global_state().has_accepted_connection.get() == 0;
 
   // A crash restart need not save the history, because the next board inherits it.
   const bool should_save_history = proc_exit_inprogress && is_ordinary_server();
@@ -221,7 +221,7 @@ void make_first_board(const BoardHeader& header, const platform::FileInfo& data_
   create_empty_board(header, data_directory);
   load_history(board, {left_by_kill.board, left_by_crash.board});
   if (left_by_kill.board)
-    has_unsaved_history = left_by_kill.board.global_state().accepted_connections.get() == 0;
+    has_unsaved_history = left_by_kill.board.global_state().has_accepted_connection.get() == 0;
   board.mark_as_ready();
 
   close_old_board(left_by_kill);
@@ -337,7 +337,7 @@ const char* current_board_name() {
 
 void free_crashed_history_once_safe() {
   static bool is_done;
-  if (is_done || board.global_state().accepted_connections.get() == 0) return;
+  if (is_done || board.global_state().has_accepted_connection.get() == 0) return;
   is_done = true;
   // A board without a name cannot be kept after a crash, so then the old copy of the history is still needed.
   if (current_board_name() == nullptr) return;

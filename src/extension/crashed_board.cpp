@@ -43,7 +43,8 @@ size_t bytes_worth_keeping(SegmentHandle segment) {
   const OldBoard old = map_board_of_this_cluster(segment);
   if (!old.board) return 0;
   const GlobalState& state = old.board.global_state();
-  const bool is_worth_keeping = state.accepted_connections.get() != 0 || state.is_kept_for_history.get() != 0;
+  const bool is_worth_keeping =
+      state.has_accepted_connection.get() != 0 || state.is_kept_for_history.get() != 0;
   // If the activity history has been dropped already, sizes() has no blocks for it. So truncating the segment
   // to this size never enlarges it.
   const size_t trimmed_bytes = Board::bytes_through_history(old.board.sizes());

@@ -116,10 +116,10 @@ void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
 }
 
 void before_top_level_utility(const PlannedStmt* plan, const char* query_string) {
-  // Parse analysis has checked whether the query id reveals a password, but only the latest such id is
-  // remembered. A prepared utility statement is not analyzed again when it runs, and its id may have been
-  // forgotten by then. So the check is repeated here.
-  if (backend.statements().has_withheld_query_id() && query_string == ActivePortal->sourceText) {
+  // The check for a password is repeated here, for two reasons. Only the latest withheld id is remembered,
+  // and a prepared statement is not analyzed again. Also, another extension may have computed the id after
+  // our parse analysis hook ran.
+  if (query_string == ActivePortal->sourceText) {
     const uint64_t query_id = plan->queryId != 0 ? plan->queryId : PostgresServer::query_id();
     withhold_query_id_if_it_reveals_password(plan->utilityStmt,
                                              {query_string, plan->stmt_location, plan->stmt_len}, query_id);

@@ -83,7 +83,7 @@ class EpisodeTracker {
 
   // Whether the last sample had this pid and title, and was not waiting for the client. This is the value of
   // ProcessSample::was_busy_in_previous_cycle for the next sample.
-  bool was_busy_under(int32_t pid, const Title& title) const {
+  bool was_busy_with_same_title(int32_t pid, const Title& title) const {
     return was_busy_ && period_.pid == pid && period_.title_seq == title.seq;
   }
 

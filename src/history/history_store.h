@@ -61,8 +61,8 @@ class HistoryStore {
 
   // Counts one sample of a statement, and returns whether the caller should pass its text to add_text().
   // `has_constants` says that the text would be stored with its SQL literals.
-  bool count_sample(const TextKey& key, bool has_constants) {
-    return text_registry_.count_sample(key, has_constants, total_sampled_micros_);
+  bool count_sample_and_check_needs_text(const TextKey& key, bool has_constants) {
+    return text_registry_.count_sample_and_check_needs_text(key, has_constants, total_sampled_micros_);
   }
   void add_text(const StatementTextRecord& record);
 

@@ -85,7 +85,8 @@ bool TextRegistry::count_rate_limited_sample(uint64_t hash) {
   return count.hash == hash && count.samples >= kSamplesToBypassRateLimit;
 }
 
-bool TextRegistry::count_sample(const TextKey& key, bool has_constants, int64_t total_sampled_micros) {
+bool TextRegistry::count_sample_and_check_needs_text(const TextKey& key, bool has_constants,
+                                                     int64_t total_sampled_micros) {
   const uint64_t hash = statement_hash(key, has_constants);
   SampleCount& count = find_entry_or_eviction_victim(hash);
   const bool is_stored = count.hash == hash;

@@ -17,7 +17,8 @@ class TextRegistry {
   // Counts one sample of a statement, and returns whether the statement's text should be stored now.
   // `has_constants` says that the text would keep its SQL literals. `total_sampled_micros` is how long the
   // history has been sampled, and is the clock of the rate limit.
-  bool count_sample(const TextKey& key, bool has_constants, int64_t total_sampled_micros);
+  bool count_sample_and_check_needs_text(const TextKey& key, bool has_constants,
+                                         int64_t total_sampled_micros);
 
   void on_text_added(const StatementTextRecord& record);
   void on_text_inherited(const StatementTextRecord& record);  // the text was stored before a restart

@@ -172,16 +172,20 @@ constexpr uint32 kMessageQueueReceiveWaitEvent = WAIT_EVENT_MQ_RECEIVE;
 constexpr uint32 kMessageQueueSendWaitEvent = WAIT_EVENT_MQ_SEND;
 #endif
 
-// From PostgreSQL 17 on, extensions register their own wait events, which get the ids 1, 2, 3 and so on
-// within the Extension class. This returns how many have been registered. It takes WaitEventCustomLock in
-// shared mode.
+// From PostgreSQL 17 on, extensions register their own wait events, which get the ids 1, 2, 3 and so on.
+// On a server that is built for testing, injection points take their ids from the same sequence. This returns
+// how many have been registered. It takes WaitEventCustomLock in shared mode.
 #if PG_VERSION_NUM >= 170000
 inline uint32 count_custom_wait_events() {
-  int count = 0;
-  char** names = GetWaitEventCustomNames(PG_WAIT_EXTENSION, &count);
-  for (int i = 0; i < count; ++i) pfree(names[i]);
-  pfree(static_cast<void*>(names));
-  return count;
+  uint32 total = 0;
+  for (const uint32 event_class : {PG_WAIT_EXTENSION, PG_WAIT_INJECTIONPOINT}) {
+    int count = 0;
+    char** names = GetWaitEventCustomNames(event_class, &count);
+    for (int i = 0; i < count; ++i) pfree(names[i]);
+    pfree(static_cast<void*>(names));
+    total += count;
+  }
+  return total;
 }
 #else
 inline uint32 count_custom_wait_events() { return 0; }

@@ -16,9 +16,9 @@ class Rows {
  public:
   explicit Rows(FunctionCallInfo fcinfo);
 
-  // If `condition` is false, the following columns are NULL. That lasts until the next call of null_unless(),
-  // or the end of the row.
-  Rows& null_unless(bool condition) {
+  // If `condition` is false, the following columns are NULL. That lasts until the next call of
+  // following_columns_null_unless(), or the end of the row.
+  Rows& following_columns_null_unless(bool condition) {
     forces_null_ = !condition;
     return *this;
   }

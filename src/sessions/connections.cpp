@@ -37,7 +37,7 @@ ConnectionTable::Values values_of_session(const Board& board, const BackendEntry
   const Timestamp counted_from = std::max(session.started_at, stats_reset);
   const int64_t session_micros = std::max<int64_t>(now - counted_from, 0);
   values[kSessionSeconds] = session_micros / kMicrosPerSecond;
-  values[kSessionExtraMicros] = session_micros % kMicrosPerSecond;
+  values[kSessionSubsecondMicros] = session_micros % kMicrosPerSecond;
 
   // Transactions that the server started by itself do not count. The counters are not read at one instant, so
   // the subtraction must guard against a negative result.

@@ -91,8 +91,6 @@ class StatementTracker {
     if (state_.query_id() == query_id) drop_query_id();
   }
 
-  bool has_withheld_query_id() const { return withheld_query_id_ != 0; }
-
   // ---- The hooks ----
 
   // Every lock request and hook calls this, because any of them can be the first activity of a message.
@@ -241,7 +239,7 @@ class StatementTracker {
     // A withheld id is one that could reveal a password. Only the latest is remembered, but Bind and Execute
     // can refer to any earlier prepared statement. So once an id has been withheld, the text of each
     // statement that starts with a known id is checked again.
-    if (query_id != 0 && has_withheld_query_id() && Server::query_string_may_reveal_password())
+    if (query_id != 0 && withheld_query_id_ != 0 && Server::query_string_may_reveal_password())
       withheld_query_id_ = query_id;
     if (query_id == withheld_query_id_) query_id = 0;
     if (has_new_application_name_) publish_application_name();

@@ -22,7 +22,7 @@ our @EXPORT = qw(
   @SIXTEEN_SLOTS new_node start_node session query major_version force_parallel crashes_in calls_of_all_functions
   has_test_modules
 
-  wait_until wait_for wait_for_lock wait_for_exit wait_for_collector_cycle wait_for_history_of_now wait_for_restart
+  wait_until wait_for wait_for_lock wait_for_exit wait_for_collector_cycle wait_for_history_to_catch_up wait_for_restart
   wait_for_exiting_processes set_setting end_sessions create_lock_queue
 
   eventually_ok eventually_is eventually_like
@@ -194,7 +194,7 @@ sub wait_for_collector_cycle
 
 # Waits until the activity history (the collector's stored samples) has caught up with the time of this call. That takes
 # up to about a second, because the collector stores each second's samples when that second is over.
-sub wait_for_history_of_now
+sub wait_for_history_to_catch_up
 {
 	my ($session) = @_;
 	my $now = $session->query('SELECT clock_timestamp()');

@@ -112,7 +112,7 @@ sub json_interface
 
 	# --at and --top read the collector's stored samples, and print rows only if a statement has been sampled.
 	my $time_during_sleep = $session->query("SELECT now() + interval '0.5 s' FROM pg_sleep(1.5)");
-	wait_for_history_of_now($session);
+	wait_for_history_to_catch_up($session);
 	$json_by_output{at} = fastps($node, '--json', '--at', $time_during_sleep);
 	$json_by_output{top} = fastps($node, '--json', '--top', '--by', 'query,wait,app,db,role');
 

@@ -238,7 +238,7 @@ is($monitor->query('SELECT count(mapped_bytes) FROM pg_fast_exits'), 0, 'mapped_
 # Record the activity history, and read the queue back from the recording.
 my $time_of_queue = $monitor->query(
 	"SELECT to_char(clock_timestamp() AT TIME ZONE 'UTC' - interval '0.5 s', 'YYYY-MM-DD HH24:MI:SS.MSZ')");
-wait_for_history_of_now($monitor);
+wait_for_history_to_catch_up($monitor);
 is(windows_fastps('--record', $recording, '--once')->{status}, 0, '--record succeeds');
 like(
 	run_in_wine('pg_fastps', '--from', $recording, '--blockers', '--at', $time_of_queue)->{stdout},

@@ -263,8 +263,8 @@ void emit_check_result(Rows& rows, const NeededLocks& needed, const PlanShape& s
 
   // If the known locks already overflow, the answer is certain even though some locks are unknown.
   const bool is_answer_certain = is_complete || !fits;
-  rows.null_unless(is_answer_certain).boolean(fits);
-  rows.null_unless(true);  // stop forcing the following columns to NULL
+  rows.following_columns_null_unless(is_answer_certain).boolean(fits);
+  rows.following_columns_null_unless(true);  // stop forcing the following columns to NULL
   rows.bigint(needed.locks.size(), is_complete);
   rows.integer(static_cast<int32_t>(slots_at_size(workload.size_index)));
   rows.bigint(overflows, is_complete);

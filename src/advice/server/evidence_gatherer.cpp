@@ -102,7 +102,7 @@ Workload workload_with_server_settings() {
   workload.slots_follow_setting = kFastPathSizeDependsOnSetting;
   workload.max_locks = max_locks_per_xact;
   workload.max_lock_holders = max_lock_holders();
-  workload.lock_memory_for = estimate_lock_memory;
+  workload.lock_memory_bytes_for = estimate_lock_memory;
   return workload;
 }
 

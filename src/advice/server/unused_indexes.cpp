@@ -220,7 +220,8 @@ IndexUsage find_index_usage(Oid table) {
   usage.counted_since = pstrdup(timestamptz_to_str(counted_since));
   usage.is_partitioned = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
   if (!has_counted_long_enough) {
-    usage.unmet_age = GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, /*missing_ok=*/false);
+    usage.required_age_if_unmet =
+        GetConfigOptionByName("pg_fastpaths.unused_index_age", nullptr, /*missing_ok=*/false);
   } else if (!unused.empty()) {
     usage.unused_indexes = list_index_names(unused);
   }

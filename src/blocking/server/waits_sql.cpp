@@ -116,12 +116,12 @@ SQL_FUNCTION(pg_fast_waits_v1) {
 
     const WaitTarget& target = details.target;
     rows.integer(wait.pid);
-    // Each null_unless() applies to all following columns, until the next call.
-    rows.null_unless(may_see_details);
+    // Each following_columns_null_unless() applies to all following columns, until the next call.
+    rows.following_columns_null_unless(may_see_details);
     rows.text(kWaitKindNames[wait.kind]).text(target.mode.view()).oid(target.datid);
     add_relation_columns(rows, details, privileges.may_see_all());
     rows.bigint(target.block, /*has_value=*/target.block != kUnknown).timestamp(details.since);
-    rows.null_unless(may_see_details && details.blockers_are_known);
+    rows.following_columns_null_unless(may_see_details && details.blockers_are_known);
     rows.integers(details.blocker_pids).integers(details.candidate_pids);
     rows.emit();
   }

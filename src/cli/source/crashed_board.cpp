@@ -43,7 +43,7 @@ std::optional<BoardFile> open_board_of_killed_server(const std::string& path,
   try {
     std::optional<BoardFile> file = open_board(path, expected_owner);
     if (!file || file->is_running()) return std::nullopt;
-    if (file->board.global_state().accepted_connections.get() == 0) return std::nullopt;
+    if (file->board.global_state().has_accepted_connection.get() == 0) return std::nullopt;
     return file;
   } catch (const ServerIsDown&) {
     return std::nullopt;  // the postmaster has not finished creating this board

@@ -329,8 +329,8 @@ class WrittenTimeParser {
       // For example, "UTC+2" is west of Greenwich in PostgreSQL, but east of it in ISO 8601.
       if (is_at_utc_offset())
         return refuse(
-            "PostgreSQL and ISO 8601 give an offset after a zone's name opposite signs: write the offset "
-            "alone");
+            "an offset after a zone's name has opposite signs in PostgreSQL and in ISO 8601: write the "
+            "offset alone");
     }
     take_trailing_year();
     return !could_rest_change_time();

@@ -89,9 +89,9 @@ void define_settings(void (*on_track_setting_assigned)()) {
   define_int("pg_fastpaths.history_size", "Sets the number of titles kept for each process.",
              settings.history_size, /*min=*/1, /*max=*/kMaxTitlesPerBackend, PGC_POSTMASTER);
   define_int("pg_fastpaths.max_relations", "Sets the size of the table of overflows by relation.",
-             settings.max_relations, /*min=*/1, /*max=*/kMaxTableSize, PGC_POSTMASTER);
+             settings.max_relations, /*min=*/1, /*max=*/kMaxRelationsOrQueries, PGC_POSTMASTER);
   define_int("pg_fastpaths.max_queries", "Sets the size of the table of overflows by query.",
-             settings.max_queries, /*min=*/1, /*max=*/kMaxTableSize, PGC_POSTMASTER);
+             settings.max_queries, /*min=*/1, /*max=*/kMaxRelationsOrQueries, PGC_POSTMASTER);
 
   // This setting is for tests. The lock tap is our callback that observes a backend's lock requests.
   define_bool("pg_fastpaths.debug_break_tap",

@@ -16,7 +16,7 @@ BackgroundWorker define_worker(WorkerType type) {
   worker.bgw_start_time = BgWorkerStart_PostmasterStart;
   worker.bgw_restart_time = BGW_NEVER_RESTART;
 
-  const char* name = "";
+  const char* name = nullptr;
   switch (type) {
     case WorkerType::kCollector:
       name = "pg_fastpaths collector";

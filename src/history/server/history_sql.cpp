@@ -100,7 +100,7 @@ SQL_FUNCTION(pg_fast_episodes_v1) {
     if (may_see_awaited_object)
       waits_for = to_database_encoding(episode.waits_for, static_cast<int>(episode.encoding));
     rows.text(waits_for);
-    rows.null_unless(episode.is_blocker_list_known()).integers(blockers).emit();
+    rows.following_columns_null_unless(episode.is_blocker_list_known()).integers(blockers).emit();
   }
   return Rows::done();
 }

@@ -368,7 +368,7 @@ bool HistorySampler::read_backend_entry(uint32_t proc_number, Wait& wait, Timest
   if (!sample.has_title()) sample.title = {};
   sample.transaction_start = entry.transaction_start.get();
   sample.query_id = sample.title.seq != 0 ? sample.title.query_id : entry.query_id.get();
-  sample.was_busy_in_previous_cycle = trackers_[proc_number].was_busy_under(pid, sample.title);
+  sample.was_busy_in_previous_cycle = trackers_[proc_number].was_busy_with_same_title(pid, sample.title);
   if (sample.is_busy_despite_idle_title())
     sample.got_query_since_title = statement_reader_.has_message_after(proc_number, pid, sample.title.since);
   // If another process has taken over the PGPROC meanwhile, what was read may belong to a different role.
@@ -418,7 +418,7 @@ TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const
 
   const bool is_identified = key.query_id_or_hash != 0;
   if (is_identified) {
-    const bool needs_text = store_.count_sample(key, settings.keep_constants);
+    const bool needs_text = store_.count_sample_and_check_needs_text(key, settings.keep_constants);
     if (!needs_text) return key;
   }
   const StoredText stored = statement_reader_.read(proc_number, sample);
@@ -426,7 +426,7 @@ TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const
   if (!is_identified) {
     key.query_id_or_hash = stored.hash;
     cached = {identity.pid, sample.title.seq, stored.hash};
-    const bool needs_text = store_.count_sample(key, settings.keep_constants);
+    const bool needs_text = store_.count_sample_and_check_needs_text(key, settings.keep_constants);
     if (!needs_text) return key;
   }
 

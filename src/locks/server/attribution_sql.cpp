@@ -22,7 +22,7 @@ void emit_database_row(Rows& rows, const DatabaseTable::Entry& entry) {
 
   rows.oid(datid).text(get_database_name(datid));
   // Nothing is counted if the lock tap, which observes the lock requests, has failed its self-test.
-  rows.null_unless(board.lock_tap_works()).lock_counters(counts);
+  rows.following_columns_null_unless(board.lock_tap_works()).lock_counters(counts);
   rows.emit();
 }
 
@@ -37,7 +37,7 @@ void emit_query_row(Rows& rows, const QueryKey& key, const QueryTable::Values& v
   rows.bigint(values[kOverflowedCalls]);
   rows.bigint(overflows).bigint(values[kPlanOverflows]).bigint(values[kExecOverflows]);
   rows.bigint(values[kPeakLocks]);
-  rows.null_unless(shows_details).timestamp(static_cast<Timestamp>(values[kLastOverflow]));
+  rows.following_columns_null_unless(shows_details).timestamp(static_cast<Timestamp>(values[kLastOverflow]));
   rows.emit();
 }
 
@@ -96,7 +96,7 @@ SQL_FUNCTION(pg_fast_locks_by_database_v1) {
   const std::optional<size_t> count = counts_by_database(board, entries);
   if (!count) {
     // Backends have been exiting too often for a consistent read, so the result is one row of NULLs.
-    rows.null_unless(false).oid(InvalidOid).text("").lock_counters({}).emit();
+    rows.following_columns_null_unless(false).oid(InvalidOid).text("").lock_counters({}).emit();
     return Rows::done();
   }
   for (size_t i = 0; i < *count; ++i) emit_database_row(rows, entries[i]);

@@ -4,8 +4,8 @@
 // The counters are on the board (our shared memory segment). They are NULL if the lock tap, our callbacks
 // that observe the lock requests, has failed its self-test.
 //
-// Rows adds one column for each call. After null_unless(false), all further columns of the row are NULL,
-// until null_unless(true) is called.
+// Rows adds one column for each call. After following_columns_null_unless(false), all further columns of the
+// row are NULL, until following_columns_null_unless(true) is called.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
@@ -23,9 +23,12 @@ void add_request_and_transaction_counts(Rows& rows, const Counts& counts) {
 
 // A spike is a statement that took unusually many locks. Everyone may see its process and its database.
 void emit_spike_row(Rows& rows, const Spike& spike, bool shows_details) {
-  rows.null_unless(shows_details).timestamp(spike.ended_at);
-  rows.null_unless(true).integer(spike.pid).oid(spike.datid);
-  rows.null_unless(shows_details).query_id(spike.query_id).bigint(spike.requests).bigint(spike.overflows);
+  rows.following_columns_null_unless(shows_details).timestamp(spike.ended_at);
+  rows.following_columns_null_unless(true).integer(spike.pid).oid(spike.datid);
+  rows.following_columns_null_unless(shows_details)
+      .query_id(spike.query_id)
+      .bigint(spike.requests)
+      .bigint(spike.overflows);
   rows.emit();
 }
 
@@ -33,9 +36,9 @@ void emit_spike_row(Rows& rows, const Spike& spike, bool shows_details) {
 
 SQL_FUNCTION(pg_fast_locks_v1) {
   Rows rows(fcinfo);
-  rows.null_unless(board.lock_tap_works());
+  rows.following_columns_null_unless(board.lock_tap_works());
   add_request_and_transaction_counts(rows, total_counts_since_reset(board));
-  rows.null_unless(true);
+  rows.following_columns_null_unless(true);
   rows.integer(static_cast<int32_t>(slots_at_size(board.size_index())));
   rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
@@ -49,7 +52,8 @@ SQL_FUNCTION(pg_fast_locks_by_backend_v1) {
     // A process without a database cannot take fast-path locks on relations.
     if (!OidIsValid(identity.datid)) return;
     rows.integer(identity.pid);
-    rows.null_unless(board.lock_tap_works() && privileges.may_see_activity_of(identity.userid));
+    rows.following_columns_null_unless(board.lock_tap_works() &&
+                                       privileges.may_see_activity_of(identity.userid));
     add_request_and_transaction_counts(rows, counts_of_backend(board.backend_entry(proc_number), identity));
     rows.emit();
   });
@@ -120,7 +124,7 @@ SQL_FUNCTION(pg_fast_lock_table_v1) {
   // This query id is shown only to those who may read the statement's text, which belongs to the role that
   // logged in.
   const bool may_see_query_id = may_read_statements_of(static_cast<Oid>(last_exhaustion.session_user));
-  rows.null_unless(last_exhaustion.failed_at >= last_reset);
+  rows.following_columns_null_unless(last_exhaustion.failed_at >= last_reset);
   rows.timestamp(last_exhaustion.failed_at).query_id(may_see_query_id ? last_exhaustion.query_id : 0);
   rows.emit();
   return Rows::done();

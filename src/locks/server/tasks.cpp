@@ -20,13 +20,13 @@ void drain_spikes(CollectorCycle& /*cycle*/) {
 // Publishes how many entries of the shared lock table are in use, and updates the peak.
 void measure_lock_table(CollectorCycle& cycle) {
   LockTableState& lock_table = board.global_state().lock_table;
-  if (lock_table.measurement_has_failed.get() != 0) return;
+  if (lock_table.has_unfinished_measurement.get() != 0) return;
 
   // The flag is set in advance, and cleared on success. An error in count_used_lock_entries() ends the
   // collector and leaves the flag set, so that the restarted collector does not fail again.
-  lock_table.measurement_has_failed.set(1);
+  lock_table.has_unfinished_measurement.set(1);
   const uint64_t used = count_used_lock_entries();
-  lock_table.measurement_has_failed.set(0);
+  lock_table.has_unfinished_measurement.set(0);
 
   lock_table.used.set(used);
   lock_table.measured_at.set(cycle.now);

@@ -3,7 +3,7 @@
 // segment.
 //
 // Each call such as rows.bigint() adds one column to the current row. A column is NULL if the call's second
-// argument is false, or if the condition of the latest null_unless() is false.
+// argument is false, or if the condition of the latest following_columns_null_unless() is false.
 #include "board/statistics.h"
 #include "extension/core/sql_function.h"
 #include "sessions/connections.h"
@@ -27,14 +27,14 @@ void emit_exit(Rows& rows, const Exit& exit, const StatsPrivileges& privileges) 
   const bool may_see_process = privileges.may_see_activity_of(exit.userid);
   rows.integer(exit.pid);
 
-  rows.null_unless(may_see_process);
+  rows.following_columns_null_unless(may_see_process);
   rows.text(exit.backend_type.view());
 
-  rows.null_unless(privileges.may_see_names(exit.userid, exit.usename));
+  rows.following_columns_null_unless(privileges.may_see_names(exit.userid, exit.usename));
   rows.text(exit.datname.view());
   rows.text(exit.usename.view());
 
-  rows.null_unless(may_see_process);
+  rows.following_columns_null_unless(may_see_process);
   rows.timestamp(exit.exited_at);
   rows.real(micros_to_ms(exit.exited_at - exit.started_at));
   rows.integer(exit.exit_code);
@@ -75,13 +75,13 @@ void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_co
   // The row that combines the evicted keys has no role, and its application_name is NULL rather than empty.
   const bool has_key = key.userid != 0;
   const double session_ms =
-      static_cast<double>(values[kSessionSeconds]) * 1e3 + micros_to_ms(values[kSessionExtraMicros]);
+      static_cast<double>(values[kSessionSeconds]) * 1e3 + micros_to_ms(values[kSessionSubsecondMicros]);
 
   rows.text(key.datname.view());
   rows.text(key.usename.view());
   rows.text(key.application_name.view(), has_key);
 
-  rows.null_unless(privileges.may_see_activity_of(key.userid));
+  rows.following_columns_null_unless(privileges.may_see_activity_of(key.userid));
   rows.text(key.client_host.view());
   rows.bigint(values[kSessionsStarted]);
   rows.bigint(values[kOpenSessions], is_consistent);
@@ -90,7 +90,7 @@ void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_co
   rows.real(session_ms, is_consistent);
   rows.bigint(values[kSessionTransactions], is_consistent && values[kUncountedSessions] == 0);
 
-  rows.null_unless(true);  // every role may see the last column
+  rows.following_columns_null_unless(true);  // every role may see the last column
   rows.timestamp(board.global_state().stats_reset.get());
   rows.emit();
 }
@@ -102,7 +102,8 @@ SQL_FUNCTION(pg_fast_pins_v1) {
   const StatsPrivileges privileges;
   for_each_backend([&](uint32_t proc_number, const BackendIdentity& identity) {
     rows.integer(identity.pid);
-    rows.null_unless(board.pin_tap_works() && privileges.may_see_activity_of(identity.userid));
+    rows.following_columns_null_unless(board.pin_tap_works() &&
+                                       privileges.may_see_activity_of(identity.userid));
     rows.bigint(count_of_backend(board.backend_entry(proc_number), identity, kPinSpills));
     rows.emit();
   });

@@ -51,15 +51,15 @@ void emit_process(Rows& rows, const Process& process, const StatsPrivileges& pri
   const Vector<int32_t> no_pids;
   rows.integer(process.pid);
 
-  rows.null_unless(may_see_process);
+  rows.following_columns_null_unless(may_see_process);
   rows.text(identity.backend_type.view());
 
-  rows.null_unless(privileges.may_see_names(identity.userid, identity.usename));
+  rows.following_columns_null_unless(privileges.may_see_names(identity.userid, identity.usename));
   rows.text(identity.datname.view());
   rows.text(identity.usename.view());
   rows.text(identity.application_name.view(), /*has_value=*/process.is_attached);
 
-  rows.null_unless(may_see_process);
+  rows.following_columns_null_unless(may_see_process);
   rows.text(identity.client.view());
   rows.text(process.title());
   rows.text(process.activity());
