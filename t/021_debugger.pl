@@ -67,7 +67,7 @@ sub compare_with_gdb
 	return;
 }
 
-# The workloads in test/cases run with warm caches. From PostgreSQL 18 on this server has 64 slots, and two of the
+# The workloads in test/cases run with warm caches. From PostgreSQL 18 on, the server has 64 slots, and two of the
 # workloads do not overflow.
 my %fits_in_64_slots = (many_indexes => 1, long_transaction => 1);
 for my $case (@CASES)

@@ -29,7 +29,7 @@ sub statement_in_json
 	return defined $text ? encode('UTF-8', $text) : undef;
 }
 
-sub statement_in_table
+sub statement_as_printed
 {
 	my ($pid) = @_;
 	return scalar fastps($node, '-o', 'query=', '-p', $pid);
@@ -78,9 +78,9 @@ statement_eventually_is(
 	$client->pid,
 	statement_in_pg_stat_activity($client->pid),
 	'JSON preserves the control characters in a statement');
-is( statement_in_table($client->pid),
+is( statement_as_printed($client->pid),
 	"SELECT 1, 2 -- ?[2J? ?!\n",
-	'a table shows a statement with control characters as one printable line');
+	'pg_fastps shows a statement with control characters as one printable line');
 
 # A statement of over a megabyte consists of three-byte characters. The padding shifts the characters, so that the
 # length limit falls on each of a character's three bytes in turn.
@@ -109,9 +109,9 @@ for my $conversion (@conversions)
 	statement_eventually_is($session->pid, "SELECT 1 -- $conversion->{utf8}",
 		"JSON shows a statement in $database as UTF-8");
 	like(
-		statement_in_table($session->pid),
+		statement_as_printed($session->pid),
 		qr/\ASELECT 1 -- [^\n\xff]+\n\z/,
-		"a table shows a statement in $database as one printable line");
+		"pg_fastps shows a statement in $database as one printable line");
 }
 
 # The server keeps 1023 bytes of a statement. After the 12 bytes of "SELECT 1 -- ", that leaves room for 505 two-byte

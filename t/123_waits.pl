@@ -169,7 +169,8 @@ WHERE (kind, waits.mode, since) IS DISTINCT FROM ('lock', locks.mode, waitstart)
 SQL
 is($pids_with_wrong_wait, '', 'pg_fast_waits describes each lock request as pg_locks does');
 
-# held_up_by lists the confirmed blockers, and candidates the unconfirmed ones. A lock wait never has candidates.
+# The column held_up_by lists the confirmed blockers, and the column candidates lists the possible blockers. A lock wait
+# never has candidates.
 my $pids_with_wrong_blockers = $monitor->query(<<"SQL");
 SELECT pid FROM $waits_and_locks
 WHERE (held_up_by, candidates) IS DISTINCT FROM
@@ -239,7 +240,7 @@ eventually_like(sub { scalar fastps($node, '--blockers', '-o', 'pid=,blocks=') }
 $monitor->query("ROLLBACK PREPARED 'forgotten'");
 $leader->finish;
 
-# Two queues form. The first has one waiter. In the second, a report blocks an ALTER TABLE, which blocks 30 readers.
+# Two queues form. The first has one waiter. In the second, a query blocks an ALTER TABLE, which blocks 30 readers.
 my ($advisory_holder, $advisory_waiter) = start_lock_wait(
 	holder_runs => 'SELECT pg_advisory_xact_lock(1)',
 	waiter_runs => 'SELECT pg_advisory_xact_lock(1)');
@@ -293,7 +294,7 @@ my (undef, $errors, $status) = fastps($node, '--unfold');
 like($errors, qr/needs --blockers/, 'pg_fastps reports that --unfold needs --blockers');
 is($status, 2, '--unfold without --blockers exits with 2');
 
-# The report commits. One cycle of the collector (our background worker that samples all processes) must be enough to
+# The blocker commits. One cycle of the collector (our background worker that samples all processes) must be enough to
 # reset the number of processes that the report blocks.
 $report->query('COMMIT');
 wait_for_collector_cycle($monitor);

@@ -8,7 +8,10 @@ use Test::More;
 use HTTP::Tiny;
 use JSON::PP qw(decode_json encode_json);
 
-plan skip_all => 'Prometheus is not on the PATH' unless has_program('promtool');
+for my $program (qw(promtool prometheus prometheus-node-exporter prometheus-sql-exporter))
+{
+	plan skip_all => "$program is not on the PATH" unless has_program($program);
+}
 
 # These are the IPC::Run harnesses of the programs that run in the background until the test ends.
 my @background_programs;
@@ -180,7 +183,7 @@ is_deeply(
 	{ primary => 0, standby => 1 },
 	'the textfile collector reports which server is in recovery');
 
-# Each query of the SQL exporter's configuration must produce a metric.
+# Each query of the SQL exporter's configuration must produce a metric. The label "role" is primary or standby.
 is_deeply(
 	scraped_values('sql_pg_fastpaths_locks{col="overflows"}', 'role'),
 	{ primary => $primary_overflows, standby => $standby_overflows },

@@ -89,7 +89,7 @@ Workload workload_with(std::initializer_list<Transactions> transactions) {
   for (const auto [count, slots_needed] : transactions) {
     const uint32_t size_index =
         slots_needed == kMoreSlotsThanPossible ? kFastPathSizeCount : size_index_for_setting(slots_needed);
-    workload.totals[kTransactionsBySize + size_index] = count;
+    workload.totals[kTransactionsBySlotsNeeded + size_index] = count;
   }
   return workload;
 }

@@ -259,7 +259,7 @@ TEST(Layout, TheCounterIndexesAreUnchanged) {
   EXPECT_EQ(kConnectMicros, 6U);
   EXPECT_EQ(kTransactionsWithoutStatement, 7U);
   EXPECT_EQ(kIneligibleRequestsByType, 8U);
-  EXPECT_EQ(kTransactionsBySize, 20U);
+  EXPECT_EQ(kTransactionsBySlotsNeeded, 20U);
   EXPECT_EQ(kCounterCount, 32U);
 }
 
@@ -279,7 +279,7 @@ TEST(Layout, TheConnectionValueIndexesAreUnchanged) {
   EXPECT_EQ(kSessionSeconds, 3U);
   EXPECT_EQ(kSessionSubsecondMicros, 4U);
   EXPECT_EQ(kSessionTransactions, 5U);
-  EXPECT_EQ(kUncountedSessions, 6U);
+  EXPECT_EQ(kSessionsWithoutTransactionCount, 6U);
   EXPECT_EQ(kUntimedExits, 7U);
   EXPECT_EQ(kOpenSessions, 8U);
   EXPECT_EQ(kLastSessionEnd, 9U);

@@ -70,7 +70,7 @@ uint32_t find_size_index(SlotSizeFinder& finder, const std::vector<LockEvent>& e
     if (event.kind == LockEvent::kRequest) {
       // Every request is granted and meets no strong lock, so it takes a slot. Its relation may have been
       // locked before, and then already has a slot.
-      finder.request(event.relid, /*takes_slot=*/true, /*may_have_slot=*/true);
+      finder.request(event.relid, /*takes_slot=*/true, /*may_already_have_slot=*/true);
     } else {
       finder.release(event.relid);
     }

@@ -236,8 +236,9 @@ std::optional<Advice> advise_on_page_tables(const PageTableCost& cost, Format fo
   text.advice = format(
       "The server's %s of shared memory does not use huge pages. Live processes take at least %s of page "
       "tables to map it, and %s took %s to unmap it. Huge pages would reduce both costs. Reserve %lld of "
-      "them for this server with vm.nr_hugepages, in addition to any that are in use,%s and restart. Nothing "
-      "else can use the reserved memory, so reserve it while the server is down.",
+      "them for this server with vm.nr_hugepages, in addition to any that are in use,%s and restart. Reserve "
+      "them while the server is stopped, because otherwise the machine needs room for its shared memory "
+      "twice.",
       size_text(format, cost.shared_memory_bytes), page_table_size,
       count_with_noun(format, cost.timed_exits, "exit"), duration_text(format, cost.unmap_ms),
       static_cast<long long>(cost.huge_pages_needed),

@@ -28,11 +28,11 @@ enum ConnectionValue : size_t {
   kSessionSeconds,
   kSessionSubsecondMicros,
 
-  kSessionTransactions,  // the transactions that ran a statement
-  kUncountedSessions,    // the sessions whose transactions were not all counted
-  kUntimedExits,         // the sessions whose exit was not timed
-  kOpenSessions,         // always zero in the table; read_connections() fills it in
-  kLastSessionEnd,       // a Timestamp; the key whose last session ended longest ago is evicted first
+  kSessionTransactions,              // the transactions that ran a statement
+  kSessionsWithoutTransactionCount,  // the sessions whose transactions were not all counted
+  kUntimedExits,                     // the sessions whose exit was not timed
+  kOpenSessions,                     // always zero in the table; read_connections() fills it in
+  kLastSessionEnd,  // a Timestamp; the key whose last session ended longest ago is evicted first
 };
 
 // The index of the only maximum, kLastSessionEnd, is also the number of sums.

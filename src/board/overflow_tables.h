@@ -24,9 +24,8 @@ constexpr uint32_t kMaxDatabases = 8192;
 enum RelationEntryKind : uint64_t {
   kOverflowedRelation,  // the entry counts the overflows on this relation
 
-  // The relation is an index that an overflowing plan scans. The entry has no count. The server's own
-  // statistics show a scan only after a delay, and until then this entry keeps pg_fast_advice() from
-  // reporting the index as unused.
+  // A marker without a count, which keeps pg_fast_advice() from calling an index unused before the server's
+  // own statistics show its scans. It is set for each index that a plan with overflows scans.
   kScannedIndex,
 };
 

@@ -124,9 +124,9 @@ enum Counter : size_t {
   // The first of kFastPathSizeCount + 1 counters, one for each size of the fast-path array (16 slots, 32, 64
   // and so on). Every transaction is counted under the smallest size at which it would not overflow, or in
   // the extra last counter if it would overflow at every size.
-  kTransactionsBySize = kIneligibleRequestsByType + size_t{kLockTypeCount},
+  kTransactionsBySlotsNeeded = kIneligibleRequestsByType + size_t{kLockTypeCount},
 
-  kCounterCount = kTransactionsBySize + kFastPathSizeCount + 1,  // the number of counters
+  kCounterCount = kTransactionsBySlotsNeeded + kFastPathSizeCount + 1,  // the number of counters
 };
 
 // A value for each Counter.
@@ -138,13 +138,13 @@ struct Counts : std::array<uint64_t, kCounterCount> {
 
   // All transactions: those that fit into the smallest fast-path array, and those that would overflow it.
   uint64_t transactions() const {
-    return (*this)[kTransactionsBySize] + overflowed_transactions(/*size_index=*/0);
+    return (*this)[kTransactionsBySlotsNeeded] + overflowed_transactions(/*size_index=*/0);
   }
 
   // The transactions that would overflow a fast-path array of slots_at_size(size_index) slots.
   uint64_t overflowed_transactions(uint32_t size_index) const {
     uint64_t sum = 0;
-    for (size_t i = kTransactionsBySize + size_index + 1; i < kCounterCount; ++i) sum += (*this)[i];
+    for (size_t i = kTransactionsBySlotsNeeded + size_index + 1; i < kCounterCount; ++i) sum += (*this)[i];
     return sum;
   }
 };

@@ -11,7 +11,8 @@ namespace {
 // How much a counter has risen since it had `earlier_value`, or since the last reset if that is later.
 uint64_t counter_increase(const BackendEntry& entry, size_t counter, uint64_t earlier_value) {
   // The baseline is read first, with acquire semantics. Otherwise a concurrent reset could make the baseline
-  // greater than the counter value that we have read.
+  // greater than the counter value that we have read. The baseline's tag is its epoch. A baseline from an
+  // earlier epoch is still usable, so the tag is ignored.
   const uint64_t start = std::max(earlier_value, entry.baselines[counter].get_ignoring_tag());
   const uint64_t value = entry.counters[counter].get();
   return value > start ? value - start : 0;
@@ -125,8 +126,9 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
 // ---- Writing ----
 
 JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
-  // A concurrent reset may start an epoch that we do not see below. The barrier makes sure that such a reset
-  // sees our whole kOverflows count, and includes it in its baseline.
+  // The caller adds its overflows to the tables of the returned epoch, and the sums of those tables must
+  // equal the kOverflows counter. Because of the barrier, either we see the epoch of a concurrent reset, or
+  // that reset sees all our overflows and puts them into its baseline.
   entry.counters[kOverflows].memory_barrier();
   const Epoch epoch = board.epoch();
   entry.baselines[kOverflows].start_epoch(epoch, entry.counters[kOverflows].get());

@@ -17,8 +17,8 @@ class Schedule {
  public:
   using Duration = std::chrono::microseconds;
 
-  // A task that exceeds its CPU budget skips some periods, but at most for this long. With a longer delay,
-  // readers would ignore the task's data in shared memory as stale.
+  // This is the longest that a task is postponed for exceeding its CPU budget. After a longer delay, readers
+  // would treat the task's data in shared memory as stale.
   static constexpr Duration kMaxExtraDelay = std::chrono::seconds(1);
 
   Schedule() = default;

@@ -45,9 +45,9 @@ enum class EvictionPolicy : uint64_t {
   // lowest values[0]. When a low-priority key is inserted, it can evict only another low-priority key.
   kEvictFirst,
 
-  // If no low-priority key is found, the victim is the least recently used key with this policy. The last of
-  // the key's values records its last use. So that value must be one of the maxima, and the caller must pass
-  // the current time for it.
+  // If no low-priority key is found, the victim is the least recently used key with this policy. The value
+  // with the highest index says when a key was used. It must be a maximum, and the caller must pass the
+  // current time in it.
   kLeastRecentlyUsed,
 
   kNeverEvict,
@@ -166,10 +166,9 @@ class SumTable {
     if (new_state != ref.state) ref.cell->state.compare_exchange_strong(ref.state, new_state);
   }
 
-  // Zeroes the remainder if it is still from an earlier epoch. This must be called at each reset of the
-  // statistics, although writers also zero an outdated remainder before they add to it. If nobody wrote to
-  // the remainder for thousands of resets, its tags would match the epoch again, and its old values would
-  // reappear.
+  // Zeroes the remainder if it is still from an earlier epoch. Call this at each reset of the statistics. The
+  // remainder's tags hold only the low 12 bits of the epoch, so a remainder that nobody has written to would
+  // otherwise look current again after 4096 resets.
   void start_epoch() const {
     for (TaggedCounter& counter : *remainder_) counter.start_epoch(epoch_, /*value=*/0);
   }

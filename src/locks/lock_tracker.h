@@ -100,25 +100,25 @@ class LockTracker {
     requests_.on_inserted(lock);
   }
 
-  void on_granted_found(const LocalLock& lock) {
-    requests_.on_granted_found(lock);
+  void on_granted_entry_found(const LocalLock& lock) {
+    requests_.on_granted_entry_found(lock);
     count_pending_request();
   }
 
-  void on_ungranted_found(const LocalLock& lock) {
+  void on_ungranted_entry_found(const LocalLock& lock) {
     count_pending_request();
-    requests_.on_ungranted_found(lock);
+    requests_.on_ungranted_entry_found(lock);
   }
 
   [[gnu::hot]] void on_removed(const LocalLock& lock) {
     if (Server::is_granted(lock)) {
-      requests_.on_granted_removed(lock);
+      requests_.on_granted_entry_removed(lock);
       return;
     }
     const bool is_lock_table_full = requests_.is_removed_for_lack_of_room(lock);
-    requests_.before_ungranted_removed(lock);
+    requests_.before_ungranted_entry_removed(lock);
     count_pending_request();
-    requests_.on_ungranted_removed(lock);
+    requests_.on_ungranted_entry_removed(lock);
     if (is_lock_table_full) on_lock_table_full_();
   }
 

@@ -37,7 +37,7 @@ struct StatementLocks {
   int32_t added;       // how many more locks the transaction holds now than when the statement started
   int32_t peak_added;  // the highest value that `added` has had
   int32_t peak_held;   // the most locks that the transaction has held; set only if the statement overflowed
-  bool was_partly_reported;  // the statement's Parse or Bind message has already been reported
+  bool was_partly_reported;  // the locks of its Parse or Bind have been added to the shared tables
 };
 
 template <class Server>
@@ -85,34 +85,36 @@ class RequestCounter {
     }
   }
 
-  // LockRelease() looks an entry up before it removes the entry. A refused request is removed without a
-  // lookup. Remembering the lookup lets on_ungranted_removed() tell the two apart.
-  void on_granted_found(const LocalLock& lock) { last_found_granted_ = &lock; }
+  // LockRelease() sets nLocks to zero before it removes an entry, so a release looks like a refused request.
+  // But LockRelease() looks the entry up first, and a refusal does not. Remembering the lookup lets
+  // on_ungranted_entry_removed() tell the two apart.
+  void on_granted_entry_found(const LocalLock& lock) { last_found_granted_ = &lock; }
 
   // A cancelled lock wait leaves an ungranted entry behind. A later lookup of that entry may be a new
   // request, or only a check such as LockHeldByMe(). count_pending_request() decides which it was.
-  void on_ungranted_found(const LocalLock& lock) {
+  void on_ungranted_entry_found(const LocalLock& lock) {
     last_found_granted_ = nullptr;
     if (!is_weak(lock)) return;
     cancelled_wait_ = {&lock, Server::last_lock_wait_start()};
     start_request(lock);
   }
 
-  // An entry is removed while it is still granted only at the end of a transaction. The server recounts its
-  // used slots only if the lock is a fast-path lock. After PREPARE TRANSACTION it is not, because it has been
-  // moved to the shared lock table.
-  void on_granted_removed(const LocalLock& lock) {
+  // Only the end of a transaction removes granted entries. If the lock is a fast-path lock, the server then
+  // recounts its used slots. PREPARE TRANSACTION has moved its locks to the shared lock table, so there is no
+  // recount for them.
+  void on_granted_entry_removed(const LocalLock& lock) {
     if (!Server::has_proclock(lock)) used_slots_.recount(Server::relid(lock));
   }
 
   // Called before the pending request is counted. If the entry of a cancelled wait is removed, the lookup
-  // that found it was a real request, which the server has refused.
-  void before_ungranted_removed(const LocalLock& lock) {
+  // that found it was a real request, which the server has refused. Forgetting the entry makes
+  // count_pending_request() count that request.
+  void before_ungranted_entry_removed(const LocalLock& lock) {
     if (&lock == cancelled_wait_.lock) cancelled_wait_.lock = nullptr;
   }
 
   // Called after the pending request has been counted. The removal is either a release or a refusal.
-  void on_ungranted_removed(const LocalLock& lock) {
+  void on_ungranted_entry_removed(const LocalLock& lock) {
     assert(!has_pending_request());
     const bool is_release = &lock == last_found_granted_;
     if (!is_release || !is_weak(lock)) return;
@@ -123,8 +125,9 @@ class RequestCounter {
   }
 
   // Whether an ungranted entry is being removed because the shared lock table is full. Such an entry has
-  // never been linked to a shared LOCK. A released fast-path lock has no shared LOCK either, but differs in
-  // that it is not the pending request.
+  // never been linked to a shared LOCK. A lock that is not weak always gets a shared LOCK if there is room. A
+  // weak lock without one may also be a released fast-path lock, so it counts only if it is the pending
+  // request.
   bool is_removed_for_lack_of_room(const LocalLock& lock) const {
     if (Server::has_shared_lock(lock)) return false;
     return !is_weak(lock) || is_pending(&lock);
@@ -160,7 +163,7 @@ class RequestCounter {
     ++statement_.requests;
 
     const bool would_take_slot = is_granted && outcome != kStrongConflicts;
-    size_finder_.request(relid, would_take_slot, /*may_have_slot=*/!has_only_access_share_locks_);
+    size_finder_.request(relid, would_take_slot, /*may_already_have_slot=*/!has_only_access_share_locks_);
     return CountedRequest{relid, Server::mode(lock), outcome};
   }
 
@@ -195,7 +198,7 @@ class RequestCounter {
     if (aborted) counters_ = board_counters_;
     // A transaction whose overflows were counted is counted too, even if counting has stopped since.
     if (is_counting_ || transaction_overflowed_)
-      counters_[kTransactionsBySize + size_index_needed()].increment();
+      counters_[kTransactionsBySlotsNeeded + size_index_needed()].increment();
     size_finder_.clear();
     has_only_access_share_locks_ = true;
     transaction_overflowed_ = false;
@@ -231,7 +234,7 @@ class RequestCounter {
   // The ungranted entry that a cancelled lock wait has left behind, once it has been looked up again.
   struct CancelledWait {
     const LocalLock* lock;
-    Timestamp wait_start;  // when this backend's most recent lock wait had started, as of that lookup
+    Timestamp wait_start;  // last_lock_wait_start() at that lookup; it changes if the backend waits again
   };
 
   void start_request(const LocalLock& lock) {

@@ -22,10 +22,11 @@ class SimulatedSlots {
   bool is_group_full(uint32_t relid) const { return groups_[group_index(relid)].used == kSlotsPerGroup; }
 
   // Adds one lock, whose group must not be full. All lock modes of one relation share a slot. If the caller
-  // knows that the relation has no slot yet, it passes false for `may_have_slot`, which saves the search.
-  void add_lock(uint32_t relid, bool may_have_slot = true) {
+  // knows that the relation has no slot yet, it passes false for `may_already_have_slot`, which saves the
+  // search.
+  void add_lock(uint32_t relid, bool may_already_have_slot = true) {
     Group& group = groups_[group_index(relid)];
-    Slot* slot = may_have_slot ? group.find(relid) : nullptr;
+    Slot* slot = may_already_have_slot ? group.find(relid) : nullptr;
     if (slot != nullptr) {
       ++slot->lock_count;
     } else {
@@ -114,8 +115,9 @@ class SlotSizeFinder {
   }
 
   // `takes_slot` is false if the request was not granted, or if a strong lock kept it off the fast path. Such
-  // a request still overflows if its group is full. For `may_have_slot`, see SimulatedSlots::add_lock().
-  void request(uint32_t relid, bool takes_slot, bool may_have_slot) {
+  // a request still overflows if its group is full. For `may_already_have_slot`, see
+  // SimulatedSlots::add_lock().
+  void request(uint32_t relid, bool takes_slot, bool may_already_have_slot) {
     while (slots_.is_group_full(relid)) {
       if (slots_.size_index() == kFastPathSizeCount - 1) {
         overflows_every_size_ = true;
@@ -123,7 +125,7 @@ class SlotSizeFinder {
       }
       slots_.double_size();
     }
-    if (takes_slot) slots_.add_lock(relid, may_have_slot);
+    if (takes_slot) slots_.add_lock(relid, may_already_have_slot);
   }
 
   void release(uint32_t relid) { slots_.release_lock(relid); }

@@ -65,6 +65,7 @@ void for_each_catalog_row(Oid catalog, Oid index, std::initializer_list<ColumnVa
   CHECK_FOR_INTERRUPTS();
   Relation table = table_open(catalog, AccessShareLock);
   std::array<ScanKeyData, 2> keys;
+  Assert(conditions.size() <= keys.size());
   int key_count = 0;
   for (const auto [column, value] : conditions) {
     ScanKeyInit(&keys[key_count], column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));

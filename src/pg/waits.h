@@ -19,8 +19,8 @@ namespace fastpaths {
 // the collector has not seen it yet.
 void read_waits(const Board& board, Wait* waits);
 
-// A process may have published many titles since read_waits() returned. This reads the process's newest
-// title, and updates `wait` to the same moment. `title` is not changed if the process has published none.
+// Reads the process's newest title, and reads `wait` again, so that both are from the same moment. The result
+// of read_waits() may be out of date by now. `title` is not changed if the process has published none.
 // Returns false if the process is gone, or if it changed its title during each of several attempts.
 bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
                          Title& title, Wait& wait);

@@ -225,6 +225,7 @@ char state_letter(int state) {
 
 }  // namespace
 
+// These phrases are inserted into messages, such as "Make room in POSIX shared memory".
 const SystemTerms kSystemTerms{
     /*shared_memory=*/"POSIX shared memory",
     /*process_list=*/"the system",
@@ -355,7 +356,7 @@ WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
   const auto timeout_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
   const int result = poll(streams.data(), streams.size(), timeout_ms);
 
-  const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR)) != 0;
+  const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR | POLLNVAL)) != 0;
   if (is_closed) return WakeReason::kOutputClosed;
   // A result other than 0 means that input has arrived, or that a signal such as SIGWINCH ended the sleep.
   return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;

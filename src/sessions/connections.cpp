@@ -44,7 +44,7 @@ ConnectionTable::Values values_of_session(const Board& board, const BackendEntry
   const Counts counts = counts_since(entry, session.counts_at_session_start);
   const uint64_t transactions = counts.transactions();
   values[kSessionTransactions] = transactions - std::min(transactions, counts[kTransactionsWithoutStatement]);
-  values[kUncountedSessions] = session.has_uncounted_transactions;
+  values[kSessionsWithoutTransactionCount] = session.has_uncounted_transactions;
   return values;
 }
 

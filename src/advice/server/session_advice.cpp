@@ -41,7 +41,7 @@ Vector<ConnectionTable::Entry> read_connection_totals() {
 void add_churn_advice(const WindowTotals& totals, const StatsPrivileges& privileges, Vector<Advice>& rows) {
   for (const ConnectionTable::Entry& entry : read_connection_totals()) {
     const ConnectionKey& key = entry.key;
-    const bool were_transactions_counted = entry.values[kUncountedSessions] == 0;
+    const bool were_transactions_counted = entry.values[kSessionsWithoutTransactionCount] == 0;
     const bool exited_in_window =
         static_cast<Timestamp>(entry.values[kLastSessionEnd]) >= totals.window().since;
     if (!privileges.may_see_activity_of(key.userid) || !were_transactions_counted || !exited_in_window)

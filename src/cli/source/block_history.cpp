@@ -71,7 +71,7 @@ DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
 }
 
 HistoryExtent BlockHistorySource::history_extent() const {
-  // A snapshot has the extent of the whole history, even if it copies no blocks.
+  // Every copy says which times the whole history covers, so no block has to be copied.
   constexpr uint32_t kNoBlockTypes = 0;
   return copy_history({kAllTime, kNoBlockTypes})->snapshot().extent();
 }
@@ -92,7 +92,7 @@ Samples BlockHistorySource::read_samples(Window window, SampleResolution resolut
   Samples result;
   std::vector<Samples::Sample>& samples = result.samples;
 
-  // For each group, the position in `samples` of the sum for its latest minute.
+  // Maps each group to the index in `samples` of its newest sum.
   std::map<uint32_t, size_t> latest_sum_by_group;
   const auto add_to_minute = [&](int64_t minute_start, uint32_t group_index, uint64_t ms) {
     const auto [entry, is_new_group] = latest_sum_by_group.try_emplace(group_index);

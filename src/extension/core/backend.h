@@ -66,9 +66,9 @@ class Backend {
 
   void on_lock_found(const LocalLock& lock) {
     if (Server::is_granted(lock)) {
-      locks_.on_granted_found(lock);
+      locks_.on_granted_entry_found(lock);
     } else {
-      locks_.on_ungranted_found(lock);
+      locks_.on_ungranted_entry_found(lock);
       statements_.note_activity();
     }
   }

@@ -18,7 +18,7 @@ Oid statement_session_user();
 QueryKey current_query_key();
 
 // Adds the values to a row of the table of queries, and stores the current statement's text with that row.
-// `epoch` numbers the period between two resets of the statistics that the values belong to.
+// `epoch` is the epoch in which the values were counted. Each reset of the statistics starts a new epoch.
 void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
                         EvictionPolicy policy);
 

@@ -88,7 +88,7 @@ void emit_connection(Rows& rows, const ConnectionTable::Entry& entry, bool is_co
   rows.real(micros_to_ms(values[kSessionConnectMicros]));
   rows.real(micros_to_ms(values[kSessionExitMicros]), values[kUntimedExits] == 0);
   rows.real(session_ms, is_consistent);
-  rows.bigint(values[kSessionTransactions], is_consistent && values[kUncountedSessions] == 0);
+  rows.bigint(values[kSessionTransactions], is_consistent && values[kSessionsWithoutTransactionCount] == 0);
 
   rows.following_columns_null_unless(true);  // every role may see the last column
   rows.timestamp(board.global_state().stats_reset.get());
