@@ -101,8 +101,8 @@ ProcessInfo process_info(const kinfo_proc& process) {
   info.process_group = process.kp_eproc.e_pgid;
   info.foreground_group = process.kp_eproc.e_tpgid;
   info.user = process.kp_eproc.e_ucred.cr_uid;
-  info.state = process.kp_proc.p_stat;
-  info.nice = process.kp_proc.p_nice;
+  info.state = static_cast<unsigned char>(process.kp_proc.p_stat);
+  info.nice = process.kp_proc.p_nice;  // NOLINT(bugprone-signed-char-misuse): it can be negative
   info.terminal = process.kp_eproc.e_tdev;
   info.start_time = process.kp_proc.p_starttime;
   info.program = process.kp_proc.p_comm;
@@ -164,8 +164,8 @@ ProcessInfo process_info(const kinfo_proc& process) {
   info.process_group = process.ki_pgid;
   info.foreground_group = process.ki_tpgid;
   info.user = process.ki_uid;
-  info.state = process.ki_stat;
-  info.nice = process.ki_nice;
+  info.state = static_cast<unsigned char>(process.ki_stat);
+  info.nice = process.ki_nice;  // NOLINT(bugprone-signed-char-misuse): it can be negative
   info.terminal = process.ki_tdev;
   info.start_time = process.ki_start;
   info.program = process.ki_comm;
