@@ -32,7 +32,7 @@ CXX_RUNTIME = -lc++
 endif
 
 # The source folders. The core is plain C++, which the library and pg_fastps share.
-FEATURES = titles sessions blocking history locks advice
+FEATURES = titles sessions blocking history locks blame errors advice
 CORE_FOLDERS = board $(FEATURES)
 SERVER_FOLDERS = pg extension/core $(FEATURES:%=%/server) extension
 CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history screen)

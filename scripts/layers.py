@@ -12,7 +12,7 @@ Files = dict[str, str]
 
 # A folder may include itself and the folders before it in its list. The first list is the library, and the second is
 # pg_fastps. Both begin with the plain C++, which needs no header of PostgreSQL.
-FEATURES = ["titles", "sessions", "blocking", "history", "locks", "advice"]
+FEATURES = ["titles", "sessions", "blocking", "history", "locks", "blame", "errors", "advice"]
 PLAIN = ["lockfree", "platform", "board", *FEATURES]
 LAYERS = [
     [*PLAIN, "pg", "extension/core", *(f"{feature}/server" for feature in FEATURES), "extension"],
@@ -30,7 +30,7 @@ CONFINED = [
     ("a barrier of the server's", r"pg_\w+_barrier", "pg/compat.h"),
     ("the operating system", r"/proc\b(?!\w*\.h)|/dev/shm|pidfd|madvise|__linux__|\b(mmap|fcntl|fork)\(", "platform/"),
     ("a system header", r"#include <(?!curses|sqlite3|date/|fmt/)[\w/]+\.h>", "platform/"),
-    ("a call to the platform", r"platform::", f"platform/|board/|titles/|history/|cli/|{SERVER_CODE}"),
+    ("a call to the platform", r"platform::", f"platform/|board/|titles/|history/|advice/|cli/|{SERVER_CODE}"),
     ("a header of PostgreSQL", f'#include "(?!({TOP_FOLDERS})/)', "pg/compat.h"),
     ("a difference between versions", r"PG_VERSION_NUM|#.*EXEC_BACKEND", "pg/compat.h"),
     ("the board, rather than a BoardSource", r"\bBoard\b|\bBoardFile\b", "(?!cli/)|cli/source/"),

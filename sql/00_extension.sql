@@ -12,7 +12,7 @@ WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'pg_fastpaths') A
 \pset format unaligned
 \pset tuples_only on
 SELECT format('%s(%s): %s', proname, pg_get_function_arguments(oid), pg_get_function_result(oid))
-FROM pg_proc WHERE probin = 'pg_fastpaths' ORDER BY proname;
+FROM pg_proc WHERE probin = 'pg_fastpaths' ORDER BY proname, pronargs;
 SELECT viewname FROM pg_views WHERE viewname LIKE 'pg\_fast\_%' ORDER BY 1;
 SELECT name, vartype, boot_val, context FROM pg_settings WHERE name LIKE 'pg\_fastpaths.%' ORDER BY name COLLATE "C";
 \pset format aligned

@@ -65,7 +65,7 @@ install-test-modules: installdirs
 	  -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_lexer.so
 .PHONY: install-test-modules
 
-$(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(CORE_OBJS)
+$(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(filter %/board.folder.o $(CORE_BUILD)/platform/%,$(CORE_OBJS))
 	mkdir -p $(@D) && $(CXX) $(COMMON_FLAGS) $^ -pthread -o $@
 $(BUILD)/bench/empty_hooks.so: $(ROOT)/bench/empty_hooks.cpp FORCE
 	mkdir -p $(@D) && $(CXX) $(SERVER_FLAGS) -shared $< -o $@

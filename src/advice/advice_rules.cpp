@@ -3,8 +3,6 @@
 // says whether the rule applies and another that writes its text.
 #include "advice/advice_rules.h"
 
-#include "advice/capacity_advice.h"
-
 namespace fastpaths {
 namespace {
 
@@ -46,12 +44,33 @@ bool writes_many_indexes(const Evidence& evidence) {
   return evidence.cause == kManyWrites && evidence.index_count >= kManyIndexesToWrite;
 }
 
+// Without the catalog, it is not known which column is the partition key. The conditions on all columns then
+// suggest the kind, and the text says what is not certain.
+template <uint16_t WantedTests>
+bool locks_partitions_without_catalog(const Evidence& evidence) {
+  const bool has_tests = (evidence.column_tests & WantedTests) == WantedTests;
+  return evidence.lacks_catalog && evidence.cause == kManyPartitions && has_tests;
+}
+
+bool checks_foreign_key_without_catalog(const Evidence& evidence) {
+  return locks_partitions_without_catalog<0>(evidence) && evidence.context.is_foreign_key_check;
+}
+
+bool plans_many_indexes_without_catalog(const Evidence& evidence) {
+  return evidence.lacks_catalog && evidence.cause == kIndexesLockedByPlanner &&
+         evidence.values[kIndexesLocked] >= kManyIndexesToPlan * evidence.values[kTablesInPlan];
+}
+
+bool writes_without_catalog(const Evidence& evidence) {
+  return evidence.lacks_catalog && evidence.cause == kManyWrites;
+}
+
 bool always_applies(const Evidence& /*evidence*/) { return true; }
 
 // ---- Phrases that several rules use ----
 
 // Returns the subject of the first sentence, such as "This statement" or "A query in the function f".
-const char* subject_phrase(const Evidence& evidence, Format format) {
+const char* subject_phrase(const Evidence& evidence) {
   const QueryContext& context = evidence.context;
   if (context.is_foreign_key_check) {
     if (context.written_table == nullptr) return "Checking the foreign keys for this statement";
@@ -71,25 +90,26 @@ const char* table_phrase(const Evidence& evidence) {
 }
 
 // Returns a text such as "20 tables and 40 indexes".
-const char* tables_and_indexes_phrase(const Evidence& evidence, Format format) {
+const char* tables_and_indexes_phrase(const Evidence& evidence) {
   const uint64_t table_count = evidence.values[kTablesInPlan];
   const uint64_t index_count = evidence.values[kIndexesLocked];
-  const char* tables = count_with_noun(format, table_count, "table");
+  const char* tables = count_with_noun(table_count, "table");
   // An index count of zero means that the number is not known.
   if (index_count == 0) return format("%s with %s indexes", tables, table_count == 1 ? "its" : "their");
-  return format("%s and %s", tables, count_with_noun(format, index_count, "index", "es"));
+  return format("%s and %s", tables, count_with_noun(index_count, "index", "es"));
 }
 
 // Returns a text such as "20 of the 40 partitions of event". `noun` is "partitions" or "children".
-const char* locked_children_phrase(const Evidence& evidence, const char* noun, Format format) {
+const char* locked_children_phrase(const Evidence& evidence, const char* noun) {
   const uint64_t locked = evidence.values[kTablesInPlan];
+  if (evidence.lacks_catalog) return format("%llu %s of %s", Count{locked}, noun, evidence.parent_table);
   // Some partitions may have been dropped since the statement ran.
   const uint64_t total = std::max(evidence.partition_count, locked);
   return format("%llu of the %llu %s of %s", Count{locked}, Count{total}, noun, evidence.parent_table);
 }
 
 // Names the key column at the level of partitioning that the advice is about, which is `worst_level`.
-const char* partition_key_phrase(const Evidence& evidence, Format format) {
+const char* partition_key_phrase(const Evidence& evidence) {
   const PartitionLevel& level = evidence.worst_level;
   const bool is_top_level = strcmp(level.table, evidence.parent_table) == 0;
   if (is_top_level) return format("the partition key %s", level.key_column);
@@ -97,13 +117,13 @@ const char* partition_key_phrase(const Evidence& evidence, Format format) {
 }
 
 const char* more_slots_phrase(const Workload& workload) {
-  return workload.slots_follow_setting ? "raise max_locks_per_transaction"
-                                       : "upgrade to PostgreSQL 18, which has more slots";
+  return workload.settings.slots_follow_setting != 0 ? "raise max_locks_per_transaction"
+                                                     : "upgrade to PostgreSQL 18, which has more slots";
 }
 
 // Recommends force_custom_plan for the function that contains the query or, if no single function is known,
 // for the role. The text is the rest of a sentence, which the caller begins with "Set".
-AdviceText custom_plan_setting(const QueryContext& context, Format format) {
+AdviceText custom_plan_setting(const QueryContext& context) {
   if (context.function_signature != nullptr) {
     return {
         "plan_cache_mode = force_custom_plan for the function, so that all of its queries are planned at "
@@ -121,19 +141,18 @@ AdviceText custom_plan_setting(const QueryContext& context, Format format) {
 // ---- Advice about partitions ----
 
 // Builds the text of a rule about pruning, from the reason why pruning failed and the remedy.
-AdviceText pruning_advice(const Evidence& evidence, Format format, const char* reason, const char* remedy) {
-  return {format("%s locks %s, and their indexes: %s. %s", subject_phrase(evidence, format),
-                 locked_children_phrase(evidence, "partitions", format), reason, remedy)};
+AdviceText pruning_advice(const Evidence& evidence, const char* reason, const char* remedy) {
+  return {format("%s locks %s, and their indexes: %s. %s", subject_phrase(evidence),
+                 locked_children_phrase(evidence, "partitions"), reason, remedy)};
 }
 
-AdviceText advise_foreign_key(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_foreign_key(const Evidence& evidence, const Workload& /*workload*/) {
   const QueryContext& context = evidence.context;
   const char* opening = format("The check of the foreign key %s, from %s to %s, locks %s, and their indexes",
                                context.foreign_key, context.referencing_table, context.referenced_table,
-                               locked_children_phrase(evidence, "partitions", format));
-  const char* key = partition_key_phrase(evidence, format);
-  const AdviceText setting = custom_plan_setting(context, format);
+                               locked_children_phrase(evidence, "partitions"));
+  const char* key = partition_key_phrase(evidence);
+  const AdviceText setting = custom_plan_setting(context);
   switch (find_obstacle(evidence.worst_level)) {
     case PruningObstacle::kTypeMismatch:
       return {
@@ -153,8 +172,7 @@ AdviceText advise_foreign_key(const Evidence& evidence, const Workload& workload
   }
 }
 
-AdviceText advise_inheritance(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_inheritance(const Evidence& evidence, const Workload& /*workload*/) {
   const bool is_prepared = evidence.values[kWasReplanned] != 0 && evidence.context.function == nullptr;
   const char* about_preparing =
       is_prepared ? " It is prepared, but the server plans it again as long as a custom plan seems cheaper. "
@@ -164,113 +182,112 @@ AdviceText advise_inheritance(const Evidence& evidence, const Workload& workload
       format("%s locks %s. With inheritance, the planner locks every child and its indexes before it "
              "excludes any child by its constraints, whatever conditions the query has.%s Query the "
              "child itself, or move to declarative partitioning.",
-             subject_phrase(evidence, format), locked_children_phrase(evidence, "children", format),
-             about_preparing)};
+             subject_phrase(evidence), locked_children_phrase(evidence, "children"), about_preparing)};
 }
 
-AdviceText advise_unpruned_partitions(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
-  const char* reason = format("it has no condition on %s", partition_key_phrase(evidence, format));
-  return pruning_advice(evidence, format, reason,
+// TimescaleDB chooses the chunks before it locks them, so a condition on time does help.
+AdviceText advise_hypertable(const Evidence& evidence, const Workload& workload) {
+  return {format(
+      "%s locks %s, and their indexes. TimescaleDB locks only the chunks that it cannot exclude while it "
+      "plans "
+      "the query. Compare the time column with constants that cover fewer chunks, or choose a larger "
+      "chunk_time_interval for new chunks. If the query needs all these chunks, %s.",
+      subject_phrase(evidence), locked_children_phrase(evidence, "chunks"), more_slots_phrase(workload))};
+}
+
+AdviceText advise_unpruned_partitions(const Evidence& evidence, const Workload& /*workload*/) {
+  const char* reason = format("it has no condition on %s", partition_key_phrase(evidence));
+  return pruning_advice(evidence, reason,
                         "Add a condition that compares the key with a value, or use fewer partitions.");
 }
 
-AdviceText advise_generic_plan(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_generic_plan(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason = format(
       "its generic plan compares %s with a parameter, so partitions are pruned only after they have "
       "been locked",
-      partition_key_phrase(evidence, format));
+      partition_key_phrase(evidence));
   if (evidence.context.has_only_generic_plans) {
-    return pruning_advice(evidence, format, reason,
+    return pruning_advice(evidence, reason,
                           "Before PostgreSQL 18, a function written in SQL always has generic plans. Rewrite "
                           "it in PL/pgSQL, and set plan_cache_mode = force_custom_plan for it.");
   }
-  const AdviceText setting = custom_plan_setting(evidence.context, format);
+  const AdviceText setting = custom_plan_setting(evidence.context);
   const char* remedy =
       format("The server tries a generic plan from a query's sixth run on. Set %s", setting.advice);
-  return {pruning_advice(evidence, format, reason, remedy).advice, setting.fix};
+  return {pruning_advice(evidence, reason, remedy).advice, setting.fix};
 }
 
-AdviceText advise_stable_expression(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_stable_expression(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason = format(
       "it compares %s with an expression that the planner cannot evaluate, such as a call of now() or "
       "of another stable function, so partitions are pruned only after planning has locked them",
-      partition_key_phrase(evidence, format));
+      partition_key_phrase(evidence));
   // Only a generic plan still contains parameters.
   const bool is_generic_plan = (evidence.worst_level.column_tests & kComparedWithParameter) != 0;
   const char* remedy = format(
       "Compute the value in the client, and send it with the query.%s",
       is_generic_plan ? " The plan is generic, so it needs plan_cache_mode = force_custom_plan too." : "");
-  return pruning_advice(evidence, format, reason, remedy);
+  return pruning_advice(evidence, reason, remedy);
 }
 
-AdviceText advise_joined_key(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_joined_key(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason =
       format("the value for %s comes from a join or a subquery, which the planner cannot use for pruning",
-             partition_key_phrase(evidence, format));
-  return pruning_advice(evidence, format, reason,
+             partition_key_phrase(evidence));
+  return pruning_advice(evidence, reason,
                         "Fetch the value with a separate query, and send it with this query.");
 }
 
-AdviceText advise_type_mismatch(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_type_mismatch(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason =
       format("it compares %s with a value of another type, which the planner cannot use for pruning",
-             partition_key_phrase(evidence, format));
+             partition_key_phrase(evidence));
   const char* remedy = format("Send the value as %s.", evidence.worst_level.key_type);
-  return pruning_advice(evidence, format, reason, remedy);
+  return pruning_advice(evidence, reason, remedy);
 }
 
-AdviceText advise_wrapped_key(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_wrapped_key(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason =
       format("its condition has a function or a cast around %s, which hides the key from the planner",
-             partition_key_phrase(evidence, format));
-  return pruning_advice(evidence, format, reason,
+             partition_key_phrase(evidence));
+  return pruning_advice(evidence, reason,
                         "Compare the column itself with a value, or with both ends of a range.");
 }
 
-AdviceText advise_key_expression(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_key_expression(const Evidence& evidence, const Workload& /*workload*/) {
   const PartitionLevel& level = evidence.worst_level;
   return {
       format("%s locks %s, and their indexes. The partition key of %s is an expression of %s. The "
              "planner prunes only if a condition compares exactly that expression with a narrow range of "
              "values.",
-             subject_phrase(evidence, format), locked_children_phrase(evidence, "partitions", format),
-             level.table, level.key_column)};
+             subject_phrase(evidence), locked_children_phrase(evidence, "partitions"), level.table,
+             level.key_column)};
 }
 
-AdviceText advise_unusable_condition(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
-  const char* reason = format("none of its conditions prunes by %s", partition_key_phrase(evidence, format));
-  return pruning_advice(evidence, format, reason,
+AdviceText advise_unusable_condition(const Evidence& evidence, const Workload& /*workload*/) {
+  const char* reason = format("none of its conditions prunes by %s", partition_key_phrase(evidence));
+  return pruning_advice(evidence, reason,
                         "To prune, a condition must compare the key with values by = or IN. A range works "
                         "too, except with hash partitioning. An OR prunes only if each of its branches has "
                         "such a condition.");
 }
 
-AdviceText advise_partition_range(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
+AdviceText advise_partition_range(const Evidence& evidence, const Workload& /*workload*/) {
   const PartitionLevel& level = evidence.worst_level;
-  const char* reason =
-      format("its condition on %s matches many partitions", partition_key_phrase(evidence, format));
+  const char* reason = format("its condition on %s matches many partitions", partition_key_phrase(evidence));
   const char* remedy = "Ask for a narrower range, or use larger partitions.";
   if (level.is_equality && level.next_key_column != nullptr) {
     remedy = format("Add a condition on %s, the key's next column, or use larger partitions.",
                     level.next_key_column);
   }
-  return pruning_advice(evidence, format, reason, remedy);
+  return pruning_advice(evidence, reason, remedy);
 }
 
-AdviceText advise_partition_routing(const Evidence& evidence, const Workload& workload) {
-  return {workload.format(
+AdviceText advise_partition_routing(const Evidence& evidence, const Workload& /*workload*/) {
+  return {format(
       "%s writes to many partitions of %s, and locks each with its indexes. Group the rows by the partition "
       "key, and write each group in a transaction of its own.",
-      subject_phrase(evidence, workload.format), table_phrase(evidence))};
+      subject_phrase(evidence), table_phrase(evidence))};
 }
 
 // ---- Advice about indexes ----
@@ -295,14 +312,13 @@ const char* how_to_reuse_plan(const Evidence& evidence) {
 }
 
 AdviceText advise_planner_indexes(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
   const char* text = format(
       "%s locks %s when it is planned. The planner locks all %d indexes of %s%s, not only the indexes "
       "that the plan uses. %s",
-      subject_phrase(evidence, format), tables_and_indexes_phrase(evidence, format), evidence.index_count,
+      subject_phrase(evidence), tables_and_indexes_phrase(evidence), evidence.index_count,
       evidence.is_in_partition ? "a partition of " : "", table_phrase(evidence), how_to_reuse_plan(evidence));
   const uint64_t reused_plan_locks = evidence.values[kLocksOfCachedPlan];
-  const uint32_t slots = slots_at_size(workload.size_index);
+  const uint32_t slots = slots_at_size(workload.settings.size_index);
   if (reused_plan_locks <= slots) return {text};
   return {
       format("%s A reused plan still takes %llu locks, and there are %u slots. To end the remaining "
@@ -310,15 +326,15 @@ AdviceText advise_planner_indexes(const Evidence& evidence, const Workload& work
              text, Count{reused_plan_locks}, slots, more_slots_phrase(workload))};
 }
 
-AdviceText advise_written_indexes(const Evidence& evidence, const Workload& workload) {
-  return {workload.format(
+AdviceText advise_written_indexes(const Evidence& evidence, const Workload& /*workload*/) {
+  return {format(
       "%s writes to %s, and so locks all its %d indexes, whether or not the statement is prepared. Drop "
       "unused indexes.",
-      subject_phrase(evidence, workload.format), table_phrase(evidence), evidence.index_count)};
+      subject_phrase(evidence), table_phrase(evidence), evidence.index_count)};
 }
 
 // Returns sentences with a leading space, or an empty string if there is nothing to say.
-const char* describe_unused_indexes(const IndexUsage& usage, Format format) {
+const char* describe_unused_indexes(const IndexUsage& usage) {
   if (usage.is_standby) {
     return " No index is named as unused, because a standby's scan counts do not show which indexes the "
            "primary needs.";
@@ -342,23 +358,57 @@ const char* describe_unused_indexes(const IndexUsage& usage, Format format) {
       usage.counted_since, usage.unused_indexes, about_partitions);
 }
 
-// ---- Other advice ----
+// ---- Advice without the catalog ----
 
-AdviceText advise_other_database(const Evidence& evidence, const Workload& workload) {
-  return {workload.format("These overflows are in the database %s. Read the advice there.",
-                          evidence.other_database)};
+constexpr const char* kWhereToReadMore =
+    "pg_fast_advice() in that database can say more, because it reads the catalog.";
+
+AdviceText advise_partitions_without_catalog(const Evidence& evidence, const Workload& /*workload*/) {
+  const char* hint = nullptr;
+  if ((evidence.column_tests & kComparedWithRuntimeExpression) != 0) {
+    hint =
+        "Its plan has a condition with an expression such as now(), which cannot prune before the locks are "
+        "taken.";
+  } else if ((evidence.column_tests & kComparedWithParameter) != 0) {
+    hint = "Its plan is generic, and a parameter cannot prune before the locks are taken.";
+  }
+  return {join_sentences(
+      {format("%s locks %s, and their indexes.", subject_phrase(evidence),
+              locked_children_phrase(evidence, "partitions")),
+       "The planner leaves out only the partitions that it can exclude by comparing the partition key with a "
+       "constant.",
+       hint, kWhereToReadMore})};
 }
 
-AdviceText advise_long_transaction(const Evidence& evidence, const Workload& workload) {
-  return {workload.format(
+AdviceText advise_planner_indexes_without_catalog(const Evidence& evidence, const Workload& /*workload*/) {
+  return {
+      format("%s locks %s when it is planned, because the planner locks every index of a table, not only "
+             "those that the "
+             "plan uses. A reused plan of a prepared statement locks fewer. %s",
+             subject_phrase(evidence), tables_and_indexes_phrase(evidence), kWhereToReadMore)};
+}
+
+AdviceText advise_writes_without_catalog(const Evidence& evidence, const Workload& /*workload*/) {
+  return {format("%s locks many indexes or partitions for writing, such as %s. %s", subject_phrase(evidence),
+                 table_phrase(evidence), kWhereToReadMore)};
+}
+
+// ---- Other advice ----
+
+AdviceText advise_other_database(const Evidence& evidence, const Workload& /*workload*/) {
+  return {format("These overflows are in the database %s. Read the advice there.", evidence.other_database)};
+}
+
+AdviceText advise_long_transaction(const Evidence& evidence, const Workload& /*workload*/) {
+  return {format(
       "Earlier statements of a long transaction had filled the slots. This statement was the first to "
       "overflow, but it is not the cause. The transaction goes on to hold up to %llu locks, on tables such "
       "as %s. Commit sooner, unless the transaction needs a single snapshot, as a dump does.",
       Count{evidence.values[kPeakTransactionLocks]}, table_phrase(evidence))};
 }
 
-AdviceText advise_stale_slots(const Evidence& evidence, const Workload& workload) {
-  return {workload.format(
+AdviceText advise_stale_slots(const Evidence& evidence, const Workload& /*workload*/) {
+  return {format(
       "A small statement on %s overflowed because the server counted free slots as used. That happens after "
       "PREPARE TRANSACTION or a strong lock has moved locks from the slots to the shared lock table. "
       "Avoid two-phase commit where an ordinary commit will do, or reconnect after it.",
@@ -366,18 +416,17 @@ AdviceText advise_stale_slots(const Evidence& evidence, const Workload& workload
 }
 
 AdviceText advise_slot_group(const Evidence& evidence, const Workload& workload) {
-  return {workload.format(
+  return {format(
       "%s left some of the %u slots free, but a relation can use only the group of 16 slots that its OID "
       "selects. The OIDs of %s and of the relations locked with it crowd one group. Raise "
       "max_locks_per_transaction, which splits the groups. pg_fast_lock_sizing shows the value that is "
       "needed.",
-      subject_phrase(evidence, workload.format), slots_at_size(workload.size_index), table_phrase(evidence))};
+      subject_phrase(evidence), slots_at_size(workload.settings.size_index), table_phrase(evidence))};
 }
 
 AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
-  const char* subject = subject_phrase(evidence, format);
-  const uint32_t slots = slots_at_size(workload.size_index);
+  const char* subject = subject_phrase(evidence);
+  const uint32_t slots = slots_at_size(workload.settings.size_index);
   const uint64_t table_count = evidence.values[kTablesInPlan];
 
   // If the query is in a function, or has few tables for this many slots, then other queries of the
@@ -389,7 +438,7 @@ AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload
     return {
         format("%s locks %s, such as %s, and there are %u slots. Read fewer tables at once, or %s. "
                "pg_fast_explain() lists what a query locks.",
-               subject, tables_and_indexes_phrase(evidence, format), table_phrase(evidence), slots,
+               subject, tables_and_indexes_phrase(evidence), table_phrase(evidence), slots,
                more_slots_phrase(workload))};
   }
   return {
@@ -404,10 +453,20 @@ AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload
 
 // The first rule that applies is used, so a specific rule must come before a more general rule.
 constexpr Rule kRules[] = {
-    {"lock_table_full", has_cause<kFilledLockTable>, advise_lock_table_full, Rule::kIsFailure},
-    {"lock_table_full", has_cause<kLockTableFullByOthers>, advise_lock_table_full,
+    {"lock_table_full", has_cause<kFilledLockTable>, /*advise=*/nullptr, Rule::kIsFailure},
+    {"lock_table_full", has_cause<kLockTableFullByOthers>, /*advise=*/nullptr,
      Rule::kIsFailure | Rule::kCombinesStatements},
     {"other_database", is_in_other_database, advise_other_database, Rule::kCombinesStatements},
+    {"foreign_key", checks_foreign_key_without_catalog, advise_partitions_without_catalog},
+    {"stable_expression", locks_partitions_without_catalog<kComparedWithRuntimeExpression>,
+     advise_partitions_without_catalog},
+    {"generic_plan", locks_partitions_without_catalog<kComparedWithParameter>,
+     advise_partitions_without_catalog},
+    {"unpruned_partitions", locks_partitions_without_catalog<0>, advise_partitions_without_catalog},
+    {"planner_indexes", plans_many_indexes_without_catalog, advise_planner_indexes_without_catalog,
+     Rule::kIsUnspecific},
+    {"written_indexes", writes_without_catalog, advise_writes_without_catalog},
+    {"hypertable", has_cause<kManyChunks>, advise_hypertable},
     {"foreign_key", is_unpruned_foreign_key_check, advise_foreign_key},
     {"inheritance", has_cause<kManyInheritanceChildren>, advise_inheritance},
     {"unpruned_partitions", has_obstacle<PruningObstacle::kNoCondition>, advise_unpruned_partitions},
@@ -448,8 +507,8 @@ const char* advice_object(const Evidence& evidence) {
   return evidence.table;
 }
 
-AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage) {
-  const Format format = workload.format;
+AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage,
+                       bool lists_indexes) {
   const Rule& rule = rule_for(evidence);
   AdviceText text = rule.advise(evidence, workload);
   if (evidence.values[kHadWorkers] != 0 && !is_in_other_database(evidence)) {
@@ -457,8 +516,8 @@ AdviceText advice_text(const Evidence& evidence, const Workload& workload, const
         format("%s Each of its parallel workers takes the locks again, so fewer workers mean fewer locks.",
                text.advice);
   }
-  if (rule.has(Rule::kListsUnusedIndexes))
-    text.advice = format("%s%s", text.advice, describe_unused_indexes(index_usage, format));
+  if (lists_indexes && rule.has(Rule::kListsUnusedIndexes))
+    text.advice = format("%s%s", text.advice, describe_unused_indexes(index_usage));
   return text;
 }
 

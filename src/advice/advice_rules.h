@@ -21,7 +21,7 @@ struct Rule {
 
   const char* kind;
   bool (*applies)(const Evidence&);
-  AdviceText (*advise)(const Evidence&, const Workload&);
+  AdviceText (*advise)(const Evidence&, const Workload&);  // null for a failure; see full_lock_table.h
   uint32_t flags = 0;
 
   bool has(Flag flag) const { return (flags & flag) != 0; }
@@ -34,7 +34,8 @@ const Rule& rule_for(const Evidence& evidence);
 const char* advice_object(const Evidence& evidence);
 
 // Returns the explanation and the recommendation, without the measured counts and wait times. `index_usage`
-// is read only if the rule has the flag kListsUnusedIndexes.
-AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage);
+// is read only if the rule has the flag kListsUnusedIndexes, and `lists_indexes` is true.
+AdviceText advice_text(const Evidence& evidence, const Workload& workload, const IndexUsage& index_usage,
+                       bool lists_indexes = true);
 
 }  // namespace fastpaths

@@ -8,75 +8,14 @@ namespace {
 
 constexpr const char* kMaxLocksSetting = "max_locks_per_transaction";
 
-const char* set_max_locks_sql(uint64_t max_locks, Format format) {
-  return format("ALTER SYSTEM SET max_locks_per_transaction = %llu;", Count{max_locks});
-}
+uint64_t lock_memory_bytes(const LockSettings& settings, uint64_t max_locks, bool slots_follow_setting) {
+  const uint64_t table_bytes = max_locks * settings.max_lock_holders * settings.table_bytes_per_lock;
+  if (!slots_follow_setting) return table_bytes;
 
-// Returns, as text, how much shared memory it would add to raise max_locks_per_transaction to `max_locks`.
-const char* added_memory_text(const Workload& workload, uint64_t max_locks, bool slots_follow_setting) {
-  const uint64_t current_bytes =
-      workload.lock_memory_bytes_for(workload.max_locks, workload.slots_follow_setting);
-  const uint64_t new_bytes = workload.lock_memory_bytes_for(max_locks, slots_follow_setting);
-  return size_text(workload.format, new_bytes - current_bytes);
-}
-
-// ---- A full lock table ----
-
-// A failed statement was cut short, so the number of locks that it needed is usually unknown. The exception
-// is a query on a partitioned table, whose locks can be counted in the catalogs.
-bool is_lock_count_known(const Evidence& evidence) {
-  return evidence.cause == kFilledLockTable && evidence.whole_tree_locks != 0;
-}
-
-// Returns the max_locks_per_transaction to recommend, a power of two above the current setting. The text in
-// advise_lock_table_full() states both margins in words, and must be changed with them.
-uint64_t max_locks_after_failure(const Evidence& evidence, const Workload& workload) {
-  constexpr uint64_t kMarginIfKnown = 2;
-  constexpr uint64_t kMarginIfUnknown = 4;
-  const uint64_t held_locks = std::max(evidence.values[kPeakTransactionLocks], workload.locks_when_full);
-  const uint64_t wanted_capacity = is_lock_count_known(evidence)
-                                       ? kMarginIfKnown * std::max(evidence.whole_tree_locks, held_locks)
-                                       : kMarginIfUnknown * held_locks;
-  uint64_t max_locks = 1;
-  while (max_locks <= workload.max_locks || max_locks * workload.max_lock_holders < wanted_capacity)
-    max_locks *= 2;
-  return max_locks;
-}
-
-const char* how_to_hold_fewer_locks(const Evidence& evidence, Format format) {
-  if (evidence.is_mostly_advisory) {
-    return "Hold fewer advisory locks at once, and release each before taking more. A commit releases only "
-           "the locks that were taken with the pg_advisory_xact functions.";
-  }
-  if (evidence.whole_tree_locks != 0) {
-    return format(
-        "A query that reads all of %s takes %llu locks. Filter on the partition key, so that "
-        "planning locks fewer partitions.",
-        evidence.table, Count{evidence.whole_tree_locks});
-  }
-  return "Do the work in batches, with a commit after each.";
-}
-
-// Says what happened, and how to avoid it without changing the setting.
-const char* describe_failure(const Evidence& evidence, const Workload& workload) {
-  const Format format = workload.format;
-  const char* times = count_with_noun(format, evidence.values[kDiagnosedCalls], "time");
-  const char* in_database =
-      evidence.other_database != nullptr ? format(" in the database %s", evidence.other_database) : "";
-  const Count own_locks = evidence.values[kPeakTransactionLocks];
-  if (evidence.cause == kFilledLockTable) {
-    return format(
-        "This statement%s failed %s with \"out of shared memory\", because it filled the shared lock table. "
-        "That can make other connections fail too. Its session held %llu locks in the table when it failed, "
-        "which is a lower bound of what it needs. %s",
-        in_database, times, own_locks, how_to_hold_fewer_locks(evidence, format));
-  }
-  const char* holders = workload.top_lock_holders != nullptr ? workload.top_lock_holders : "";
-  return format(
-      "Statements such as this one%s failed %s with \"out of shared memory\", because others had filled the "
-      "shared lock table.%s End those transactions sooner, or have them take fewer locks. The failed "
-      "statements held up to %llu locks themselves, which is a lower bound of what they need.",
-      in_database, times, holders, own_locks);
+  // A group of fast-path slots has one word of lock bits, and an OID for each slot.
+  constexpr uint64_t kBytesPerGroup = sizeof(uint64_t) + kSlotsPerGroup * sizeof(uint32_t);
+  const uint64_t groups = slots_at_size(size_index_for_setting(max_locks)) / kSlotsPerGroup;
+  return table_bytes + groups * kBytesPerGroup * settings.fast_path_arrays;
 }
 
 // ---- More fast-path slots ----
@@ -84,7 +23,7 @@ const char* describe_failure(const Evidence& evidence, const Workload& workload)
 // Returns how many of the transactions that overflowed the fast-path slots would have fitted into a larger
 // array, of 2^size_index groups of 16 slots.
 uint64_t transactions_cured_at(uint32_t size_index, const Workload& workload) {
-  return workload.totals.overflowed_transactions(workload.size_index) -
+  return workload.totals.overflowed_transactions(workload.settings.size_index) -
          workload.totals.overflowed_transactions(size_index);
 }
 
@@ -103,9 +42,9 @@ std::optional<uint32_t> choose_size_index(const Workload& workload) {
   const bool is_steady = curable >= kMinSteadyTransactions;
   const uint64_t outliers = is_steady ? std::max(curable / 100, kMinOutliers) : 0;
 
-  uint32_t size_index = workload.size_index;
+  uint32_t size_index = workload.settings.size_index;
   while (transactions_cured_at(size_index, workload) < curable - outliers) ++size_index;
-  if (!is_steady && size_index > workload.size_index + kMaxDoublingsIfNotSteady) return std::nullopt;
+  if (!is_steady && size_index > workload.settings.size_index + kMaxDoublingsIfNotSteady) return std::nullopt;
   return size_index;
 }
 
@@ -113,8 +52,10 @@ const char* describe_total_wait(const Workload& workload) {
   if (!workload.waited_ms) return "Waits on LWLock:LockManager are not known.";
   if (*workload.waited_ms == 0)
     return "No backend was seen waiting on LWLock:LockManager, so this needs no action now.";
-  return workload.format("Backends were seen waiting on LWLock:LockManager for %s in all.",
-                         duration_text(workload.format, *workload.waited_ms));
+  const bool is_serious_wait = *workload.waited_ms >= workload.least_serious_wait_ms;
+  return format("Backends were seen waiting on LWLock:LockManager for %s in all%s.",
+                duration_text(*workload.waited_ms),
+                is_serious_wait ? "" : ", which is too little to need action now");
 }
 
 // ---- Requests that cannot use the fast path ----
@@ -146,23 +87,20 @@ const char* how_to_request_fewer(size_t lock_type) {
              "lock, and from each new connection. Run fewer of these at the same time.";
     default:
       return "Each transaction and savepoint that writes takes one such lock, and so does each wait for a "
-             "row. Write in fewer, larger transactions, and spread them over more rows.";
+             "row. Use fewer savepoints and fewer connections, and spread the writes over more rows.";
   }
 }
 
 }  // namespace
 
-AdviceText advise_lock_table_full(const Evidence& evidence, const Workload& workload) {
-  const uint64_t max_locks = max_locks_after_failure(evidence, workload);
-  const char* margin = is_lock_count_known(evidence) ? "enough for two such queries at once"
-                                                     : "at least four times what was held";
-  const char* text = workload.format(
-      "%s Or set max_locks_per_transaction = %llu, on standbys first, and restart. That makes room for %llu "
-      "locks, %s, and adds %s of shared memory. This works on every version, because fast-path slots are not "
-      "the cause.",
-      describe_failure(evidence, workload), Count{max_locks}, Count{max_locks * workload.max_lock_holders},
-      margin, added_memory_text(workload, max_locks, workload.slots_follow_setting));
-  return {text, set_max_locks_sql(max_locks, workload.format)};
+const char* set_max_locks_sql(uint64_t max_locks) {
+  return format("ALTER SYSTEM SET max_locks_per_transaction = %llu;", Count{max_locks});
+}
+
+const char* added_memory_text(const LockSettings& settings, uint64_t max_locks, bool slots_follow_setting) {
+  const uint64_t current_bytes =
+      lock_memory_bytes(settings, settings.max_locks, settings.slots_follow_setting != 0);
+  return size_text(lock_memory_bytes(settings, max_locks, slots_follow_setting) - current_bytes);
 }
 
 std::optional<Advice> advise_more_slots(const Workload& workload) {
@@ -170,20 +108,20 @@ std::optional<Advice> advise_more_slots(const Workload& workload) {
   if (!size_index) return std::nullopt;
 
   // A value below the current setting would shrink the shared lock table.
-  const uint64_t max_locks = std::max<uint64_t>(slots_at_size(*size_index), workload.max_locks);
-  const uint64_t overflowed = workload.totals.overflowed_transactions(workload.size_index);
+  const uint64_t max_locks = std::max<uint64_t>(slots_at_size(*size_index), workload.settings.max_locks);
+  const uint64_t overflowed = workload.totals.overflowed_transactions(workload.settings.size_index);
   const uint64_t cured = transactions_cured_at(size_index_for_setting(max_locks), workload);
 
-  const Format format = workload.format;
   const char* effect = format(
       "gives enough slots to %llu of the %s that overflowed since %s (%llu%%), and adds %s of shared memory",
-      Count{cured}, count_with_noun(format, overflowed, "transaction"), workload.since,
-      Count{cured * 100 / overflowed}, added_memory_text(workload, max_locks, /*slots_follow_setting=*/true));
+      Count{cured}, count_with_noun(overflowed, "transaction"), workload.since,
+      Count{cured * 100 / overflowed},
+      added_memory_text(workload.settings, max_locks, /*slots_follow_setting=*/true));
   AdviceText text{};
-  if (workload.slots_follow_setting) {
+  if (workload.settings.slots_follow_setting != 0) {
     text.advice = format("Set max_locks_per_transaction = %llu, on standbys first, and restart. That %s. %s",
                          Count{max_locks}, effect, describe_total_wait(workload));
-    text.fix = set_max_locks_sql(max_locks, format);
+    text.fix = set_max_locks_sql(max_locks);
   } else {
     text.advice = format(
         "This version has 16 slots, and max_locks_per_transaction does not add any. From PostgreSQL 18 on, "
@@ -192,8 +130,8 @@ std::optional<Advice> advise_more_slots(const Workload& workload) {
         Count{max_locks}, effect, describe_total_wait(workload));
   }
 
-  const char* kind = workload.slots_follow_setting ? "raise_setting" : "upgrade";
-  Advice advice{severity_of_wait(workload.waited_ms), kind, kMaxLocksSetting, text};
+  const char* kind = workload.settings.slots_follow_setting != 0 ? "raise_setting" : "upgrade";
+  Advice advice{workload.severity_of_wait(workload.waited_ms), kind, kMaxLocksSetting, text};
   advice.calls = overflowed;
   advice.overflows = workload.totals[kOverflows];
   advice.waited_ms = workload.waited_ms;
@@ -208,7 +146,6 @@ uint64_t non_overflow_shared_requests(const Counts& totals) {
 }
 
 Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& workload) {
-  const Format format = workload.format;
   const uint64_t overflows = workload.totals[kOverflows];
   const size_t top_type = most_requested_lock_type(workload.totals);
   const uint64_t top_type_requests = non_overflow_requests(workload.totals, top_type);
@@ -226,12 +163,25 @@ Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& workload) {
   const char* text = format(
       "Since %s, statements such as this one were seen waiting on LWLock:LockManager. The cause of %s of "
       "these waits is not known. Of the %llu requests that went to the shared lock table, %s",
-      workload.since, duration_text(format, waited_ms),
+      workload.since, duration_text(waited_ms),
       Count{non_overflow_shared_requests(workload.totals) + overflows}, main_requests);
 
-  Advice advice{Severity::kWaiting, "shared_locks", type_name, {text}};
+  Advice advice{workload.severity_of_wait(waited_ms), "shared_locks", type_name, {text}};
   advice.waited_ms = waited_ms;
   advice.is_secondary = overflows_dominate;
+  return advice;
+}
+
+Advice advise_on_deadlock_checks(uint64_t waited_ms, uint64_t longest_queue, const Workload& workload) {
+  const char* text = format(
+      "Backends were seen waiting on LWLock:LockManager for %s while up to %llu were queued for heavyweight "
+      "locks. That queue is the likely cause, and more slots would not help: each waiter that reaches "
+      "deadlock_timeout locks the whole shared lock table while it checks for a deadlock. End the queue at "
+      "its root blocker, which pg_fastps --blockers shows. With a lock_timeout below deadlock_timeout, a "
+      "waiting statement fails before it runs the check.",
+      duration_text(waited_ms), Count{longest_queue});
+  Advice advice{workload.severity_of_wait(waited_ms), "deadlock_checks", "deadlock_timeout", {text}};
+  advice.waited_ms = waited_ms;
   return advice;
 }
 

@@ -8,6 +8,7 @@
 #include "advice/partition_pruning.h"
 #include "board/diagnoses.h"
 #include "board/lock_table.h"
+#include "board/series_records.h"
 
 namespace fastpaths {
 
@@ -39,24 +40,29 @@ struct Evidence {
   // other names are then null.
   const char* other_database;
 
+  // The reader has no connection. Of the names, only the table and the function are then set, and the table
+  // may be given by its OID. `column_tests` combines the ColumnTest bits of all conditions of the plan.
+  bool lacks_catalog;
+  uint16_t column_tests;
+
   QueryContext context;
 
   // The table on which locks overflowed or, for a partition or an inheritance child, its top-most parent.
   const char* table;
 
   // A diagnosis names one of the relations that overflowed as an example, and these describe that relation.
-  // They are not set for the causes kManyPartitions and kManyInheritanceChildren.
+  // They are not set if the cause is a table with many partitions, inheritance children or chunks.
   bool is_catalog;
   bool is_in_partition;  // the relation belongs to a partition or an inheritance child
   int index_count;       // if the relation is an index, the number of indexes on its table; otherwise zero
 
-  // These are set for the causes kManyPartitions and kManyInheritanceChildren.
+  // These are set if the cause is a table with many partitions, inheritance children or chunks.
   const char* parent_table;    // the parent that the query names, which may be below `table`
   uint64_t partition_count;    // the partitions or inheritance children below that parent
   PartitionLevel worst_level;  // the level of partitioning to advise on; only for kManyPartitions
 
   // These are set for a statement that failed because the shared lock table was full.
-  bool is_mostly_advisory;  // most of the session's locks were advisory locks
+  LockUser lock_user;
   // The number of locks that a query on all partitions of `table` takes, including those on indexes. It is
   // zero unless those partitions filled the lock table.
   uint64_t whole_tree_locks;
@@ -73,24 +79,21 @@ struct IndexUsage {
 
 // The server's settings, and its totals for the time window of the advice.
 struct Workload {
-  Format format;
-
-  uint32_t size_index;        // the fast-path array has 2^size_index groups of 16 slots
-  bool slots_follow_setting;  // max_locks_per_transaction sets the number of slots, as from PostgreSQL 18 on
-  uint64_t max_locks;         // max_locks_per_transaction
-  uint64_t max_lock_holders;  // the shared lock table has room for max_locks times this many locks
-
-  // Returns the bytes of shared memory that a value of max_locks_per_transaction takes.
-  uint64_t (*lock_memory_bytes_for)(uint64_t max_locks, bool slots_follow_setting);
+  LockSettings settings;
 
   const char* since;  // the start of the window, as text
   bool is_exact;      // if this is false, the counts are lower bounds
   Counts totals;
   std::optional<uint64_t> waited_ms;  // all waits on LWLock:LockManager; unset if they were not sampled
+  uint64_t least_serious_wait_ms;     // a row with less of these waits is harmless
 
-  // These are from the last time that the shared lock table was full.
-  uint64_t locks_when_full;      // the entries that all backends together had in the table
-  const char* top_lock_holders;  // a sentence, with a leading space, that names the main holders; or null
+  // These are from the times at which the shared lock table was full.
+  uint64_t locks_when_full;       // the entries that all backends together had in the table
+  std::string_view lock_holders;  // a list of the main holders, as in DiagnosisGroup
+
+  Severity severity_of_wait(std::optional<uint64_t> ms) const {
+    return waiting_if(ms.value_or(0) >= least_serious_wait_ms);
+  }
 };
 
 }  // namespace fastpaths

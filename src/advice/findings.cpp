@@ -66,9 +66,9 @@ void add_counts_of_same_statement(Finding& target, const Finding& source) {
 
 // Merges the findings that have the same key into the most important of them. Returns how many remain.
 template <class KeyOf, class Merge>
-size_t merge_by_key(Finding* findings, size_t count, KeyOf key_of, Merge merge, void (*check_interrupts)()) {
+size_t merge_by_key(Finding* findings, size_t count, KeyOf key_of, Merge merge) {
   const auto less = [&](const Finding& a, const Finding& b) {
-    check_interrupts();
+    check_for_cancel();
     return std::pair(key_of(a), importance_key_of(a)) < std::pair(key_of(b), importance_key_of(b));
   };
   const auto has_same_key = [&](const Finding& a, const Finding& b) { return key_of(a) == key_of(b); };
@@ -131,38 +131,28 @@ void distribute_wait(StatementWait& wait, Finding* findings, size_t count) {
   wait.ms_during_long_queue = 0;
 }
 
-// Returns the finding's wait time, or nothing if that is not known.
-std::optional<uint64_t> known_wait_ms(const Finding& finding, const Workload& workload) {
-  if (!workload.waited_ms) return std::nullopt;
-  // Waits are matched to statements by query id. So without an id, a wait time of zero is certain only if no
-  // statement at all has waited.
-  const bool may_have_missed_waits =
-      finding.query.query_id == 0 && finding.waited_ms == 0 && *workload.waited_ms != 0;
-  if (may_have_missed_waits) return std::nullopt;
-  return finding.waited_ms;
-}
-
 // ---- The measurements at the end of the text ----
 
 // Returns a text such as "Since <time>: 700 overflows in 7 calls".
 const char* describe_overflows(const Finding& finding, const Workload& workload) {
-  const Format format = workload.format;
   const char* text = format("Since %s: %s%s in %s", workload.since, workload.is_exact ? "" : "at least ",
-                            count_with_noun(format, overflow_count(finding), "overflow"),
-                            count_with_noun(format, finding.values[kDiagnosedCalls], "call"));
+                            count_with_noun(overflow_count(finding), "overflow"),
+                            count_with_noun(finding.values[kDiagnosedCalls], "call"));
   const uint64_t later_overflows = finding.values[kLaterOverflows];
   if (later_overflows == 0 || finding.evidence->cause == kEarlierStatements) return text;
   return format("%s (including %s in later statements of the same transaction)", text,
-                count_with_noun(format, later_overflows, "overflow"));
+                count_with_noun(later_overflows, "overflow"));
 }
 
 // Returns the end of the sentence that describe_overflows() begins.
 const char* describe_waits(const Finding& finding, const Workload& workload) {
-  const Format format = workload.format;
   const std::optional<uint64_t> waited_ms = known_wait_ms(finding, workload);
   if (!waited_ms) return ". Its waits on LWLock:LockManager are not known.";
-  if (*waited_ms != 0)
-    return format(", and %s seen waiting on LWLock:LockManager.", duration_text(format, *waited_ms));
+  if (*waited_ms != 0) {
+    const bool is_serious_wait = *waited_ms >= workload.least_serious_wait_ms;
+    return format(", and %s seen waiting on LWLock:LockManager%s.", duration_text(*waited_ms),
+                  is_serious_wait ? "" : ", which is too little to need action now");
+  }
 
   const uint64_t transactions = workload.totals.transactions();
   const bool is_under_one_percent = workload.is_exact && finding.values[kDiagnosedCalls] * 100 < transactions;
@@ -179,11 +169,9 @@ const char* describe_waits(const Finding& finding, const Workload& workload) {
 
 }  // namespace
 
-size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count,
-                      void (*check_interrupts)()) {
+size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count) {
   // Merge the findings of each statement that belong in the same row. This also sorts them by statement.
-  count =
-      merge_by_key(findings, count, statement_and_row_key_of, add_counts_of_same_statement, check_interrupts);
+  count = merge_by_key(findings, count, statement_and_row_key_of, add_counts_of_same_statement);
 
   // For each statement, merge the side effects into the main finding, and distribute the waits.
   Finding* const end = findings + count;
@@ -201,7 +189,7 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
   }
 
   // Merge the findings of different statements that share a row.
-  return merge_by_key(findings, output_count, row_key_of, add_counts, check_interrupts);
+  return merge_by_key(findings, output_count, row_key_of, add_counts);
 }
 
 // Gives each finding a share of `unexplained_ms` for the overflows that it caused in later statements of the
@@ -221,20 +209,56 @@ uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, ui
   return unexplained_ms;
 }
 
+std::optional<uint64_t> known_wait_ms(const Finding& finding, const Workload& workload) {
+  if (!workload.waited_ms) return std::nullopt;
+  // Waits are matched to statements by query id. So without an id, a wait time of zero is certain only if no
+  // statement at all has waited.
+  const bool may_have_missed_waits =
+      finding.query.query_id == 0 && finding.waited_ms == 0 && *workload.waited_ms != 0;
+  if (may_have_missed_waits) return std::nullopt;
+  return finding.waited_ms;
+}
+
+Finding make_finding_without_catalog(const DiagnosisKey& key, const DiagnosisTable::Values& values) {
+  const Diagnosis& diagnosis = key.diagnosis;
+  Evidence& evidence = *new (allocate_temporary(sizeof(Evidence))) Evidence{};
+  evidence.cause = static_cast<OverflowCause>(diagnosis.cause);
+  evidence.lock_user = static_cast<LockUser>(diagnosis.lock_user);
+  evidence.values = values;
+  evidence.lacks_catalog = true;
+  for (const Condition& condition : diagnosis.conditions.list)
+    evidence.column_tests |= condition.column_tests;
+  evidence.context.is_foreign_key_check = diagnosis.origin.is_foreign_key_check != 0;
+  if (!diagnosis.origin.function.empty())
+    evidence.context.function = quote_name(diagnosis.origin.function.view());
+
+  const uint64_t relation = diagnosis.root != 0 ? diagnosis.root : values[kExampleRelation];
+  evidence.is_catalog = relation < kFirstNormalOid;
+  evidence.table = !diagnosis.root_name.empty() ? quote_name(diagnosis.root_name.view())
+                                                : format("relation %llu", Count{relation});
+  evidence.parent_table = evidence.table;
+
+  Finding finding{};
+  finding.query = key.query;
+  finding.session_user = static_cast<uint32_t>(key.session_user);
+  finding.rule = &rule_for(evidence);
+  finding.evidence = &evidence;
+  finding.values = values;
+  return finding;
+}
+
 std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& workload,
                                         const IndexUsage& index_usage, bool hides_waits) {
   Evidence evidence = *finding.evidence;
   evidence.values = finding.values;
   const char* object = advice_object(evidence);
   const std::optional<uint64_t> waited_ms = known_wait_ms(finding, workload);
-  const Severity severity = finding.is_failure() ? Severity::kFailing : severity_of_wait(waited_ms);
+  const Severity severity = workload.severity_of_wait(waited_ms);
   if (severity == Severity::kHarmless && (evidence.is_catalog || object == nullptr)) return std::nullopt;
 
   AdviceText text = advice_text(evidence, workload, index_usage);
-  if (!finding.is_failure()) {
-    const char* ending = hides_waits ? "." : describe_waits(finding, workload);
-    text.advice = workload.format("%s %s%s", text.advice, describe_overflows(finding, workload), ending);
-  }
+  const char* ending = hides_waits ? "." : describe_waits(finding, workload);
+  text.advice = format("%s %s%s", text.advice, describe_overflows(finding, workload), ending);
 
   Advice advice{severity, finding.rule->kind, object, text};
   advice.waited_ms = waited_ms;
@@ -242,8 +266,6 @@ std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& 
     advice.calls = finding.values[kDiagnosedCalls];
     advice.overflows = overflow_count(finding);
   }
-  // If statement A filled the lock table and statement B failed because of that, B's row sorts after A's.
-  advice.is_secondary = finding.is_failure() && finding.rule->has(Rule::kCombinesStatements);
   return advice;
 }
 

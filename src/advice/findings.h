@@ -33,8 +33,7 @@ struct StatementWait {
 
 // Merges the findings in place, and returns how many remain. `waits` must be sorted by key(). If a statement
 // has findings, its wait time is moved to them, and its element of `waits` is left with zero times.
-size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count,
-                      void (*check_interrupts)());
+size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, size_t wait_count);
 
 // When a statement fills the slots, later statements of its transaction overflow too. Their overflows are
 // counted in the first statement's finding, but their waits are sampled under their own query ids, and so end
@@ -45,8 +44,15 @@ size_t merge_findings(Finding* findings, size_t count, StatementWait* waits, siz
 uint64_t attribute_waits_of_later_statements(Finding* findings, size_t count, uint64_t unexplained_ms,
                                              uint64_t non_overflow_requests);
 
-// Returns the row of advice for a finding, without the query and its id. Returns nothing for a harmless
-// finding about a system catalog or a dropped table. With `hides_waits`, the text does not mention waits.
+// Returns the finding's wait time, or nothing if that is not known.
+std::optional<uint64_t> known_wait_ms(const Finding& finding, const Workload& workload);
+
+// Makes a finding from nothing but what the backend has recorded.
+Finding make_finding_without_catalog(const DiagnosisKey& key, const DiagnosisTable::Values& values);
+
+// Returns the row of advice for a finding that is not a failure, without the query and its id. Returns
+// nothing for a harmless finding about a system catalog or a dropped table. With `hides_waits`, the text does
+// not mention waits.
 std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& workload,
                                         const IndexUsage& index_usage, bool hides_waits);
 

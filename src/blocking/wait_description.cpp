@@ -57,15 +57,15 @@ WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
       snprintf(output, kSize, "%s on virtual transaction %u/%u", mode, field1, field2);
       break;
     case kSpeculativeTokenLock: snprintf(output, kSize, "an insertion by transaction %u", field1); break;
-    case kObjectLock: snprintf(output, kSize, "%s on object %u of class %u", mode, field3, field2); break;
-    case kAdvisoryLock:
-      if (field4 == kAdvisoryBigintKey) {
-        const auto key = static_cast<int64_t>((uint64_t{field2} << 32) | field3);
-        snprintf(output, kSize, "%s on advisory key %" PRId64, mode, key);
+    case kObjectLock:
+      if (is_notify_lock(target)) {
+        description.assign("NOTIFY's commit lock");
       } else {
-        snprintf(output, kSize, "%s on advisory key (%d, %d)", mode, static_cast<int32_t>(field2),
-                 static_cast<int32_t>(field3));
+        snprintf(output, kSize, "%s on object %u of class %u", mode, field3, field2);
       }
+      break;
+    case kAdvisoryLock:
+      snprintf(output, kSize, "%s on advisory key %s", mode, describe_advisory_key(target).bytes.data());
       break;
     default: {
       const char* type =
@@ -77,6 +77,19 @@ WaitDescription describe_lock(const WaitTarget& target, const char* relation) {
 }
 
 }  // namespace
+
+FixedText<32> describe_advisory_key(const WaitTarget& target) {
+  const auto [database, high_part, low_part, key_form] = target.lock_tag_fields;
+  FixedText<32> key{};
+  if (key_form == kAdvisoryBigintKey) {
+    snprintf(key.bytes.data(), key.bytes.size(), "%" PRId64,
+             static_cast<int64_t>((uint64_t{high_part} << 32) | low_part));
+  } else {
+    snprintf(key.bytes.data(), key.bytes.size(), "(%d, %d)", static_cast<int32_t>(high_part),
+             static_cast<int32_t>(low_part));
+  }
+  return key;
+}
 
 WaitDescription describe_wait_target(const WaitTarget& target, std::string_view relation_name) {
   if (target.kind == kRecoveryWait) return WaitDescription::of("the end of old snapshots");

@@ -8,6 +8,9 @@ namespace fastpaths {
 
 using WaitDescription = FixedText<1024>;
 
+// Returns the key of an advisory lock, such as "42" or "(1, 2)". The text is NUL-terminated.
+FixedText<32> describe_advisory_key(const WaitTarget& target);
+
 // If `relation_name` is empty, the relation is shown by its OID or its filenode.
 WaitDescription describe_wait_target(const WaitTarget& target, std::string_view relation_name);
 
@@ -15,7 +18,10 @@ WaitDescription describe_wait_target(const WaitTarget& target, std::string_view 
 // database. The result is zeroed if the wait concerns no relation, or if the name is not known.
 inline RelationName find_awaited_relation_name(const RelationNames& names, const BlockerReport& report) {
   if (!report.target.relation) return {};
-  return names.find(report.target.relation, report.target_since);
+  Timestamp wait_start = report.target_since;
+  if (is_about_short_wait(report))
+    wait_start = RelationNames::start_for_short_wait(wait_start, /*is_for_lookup=*/false);
+  return names.find(report.target.relation, wait_start);
 }
 
 // `relation` is the result of find_awaited_relation_name(). `display_name` is that relation's name, which the

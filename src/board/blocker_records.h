@@ -1,5 +1,5 @@
 // These records in shared memory say which process blocks which, and on what object. The blocker finder, our
-// background worker that examines long waits, writes them. The exceptions are a PinAnswer, which a backend
+// background worker that examines waits, writes them. The exceptions are a PinAnswer, which a backend
 // writes, and the answer in a RelationName, which comes from the worker that looks up names.
 #pragma once
 
@@ -27,10 +27,22 @@ struct WaitTarget {
   int64_t block;  // the block number within the relation, or kUnknown
 
   // The remaining members are set only for a heavyweight lock.
-  uint64_t lock_type;                       // a LockType
+  uint32_t lock_type;                       // a LockType
+  uint16_t mode_number;                     // a LOCKMODE
+  uint16_t row_offset;                      // for a wait on a row, its offset within the block
   FixedText<24> mode;                       // as in pg_locks.mode
   std::array<uint32_t, 4> lock_tag_fields;  // the four fields of the LOCKTAG
 };
+
+// A transaction that has sent notifications commits under a lock on "database 0", so that the notifications
+// are queued in the order of the commits.
+inline bool is_notify_lock(const WaitTarget& target) {
+  constexpr uint32_t kDatabaseCatalog = 1262;  // the OID of pg_database
+  const uint32_t catalog = target.lock_tag_fields[1];
+  const uint32_t object = target.lock_tag_fields[2];
+  return target.kind == kLockWait && target.lock_type == kObjectLock && catalog == kDatabaseCatalog &&
+         object == 0;
+}
 
 constexpr size_t kMaxBlockers = 256;
 
@@ -69,6 +81,11 @@ struct BlockerReport {
     }
   }
 };
+
+inline bool is_about_short_wait(const BlockerReport& report) {
+  return report.target.kind == kLockWait &&
+         report.target_since > std::max<Timestamp>(report.found_at, 0) - kLongWaitTime;
+}
 
 // How many other processes the process `pid` blocks, directly or through other blocked processes.
 struct BlockedCount {

@@ -46,6 +46,10 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   offsets.current_queries =
       add_part(processes * TextSeqlock<CurrentQueryHeader>::bytes_for(sizes.query_bytes));
   offsets.history = add_part((size_t{sizes.history_blocks} + sizes.recent_episode_blocks()) * kBlockSize);
+  offsets.scan_result = add_part(TextSeqlock<ScanResultHeader>::bytes_for(kMaxScanResultBytes));
+  offsets.locking_statements = add_part(processes * sizeof(LockingStatements));
+  offsets.errors = add_part(sizeof(ErrorStorage));
+  offsets.databases = add_part(sizeof(DatabaseStorage));
   offsets.diagnoses = add_part(DiagnosisTable::bytes_for(kMaxDiagnoses));
   offsets.counter_snapshot = add_part(sizeof(SharedCounterSnapshot));
   offsets.recent_events = add_part(sizeof(RecentEvents));
@@ -53,7 +57,7 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   offsets.connections = add_part(sizeof(ConnectionStorage));
   offsets.relations = add_part(RelationTable::bytes_for(sizes.relations));
   offsets.queries = add_part(QueryTable::bytes_for(sizes.queries));
-  offsets.query_texts = add_part(sizes.queries * sizeof(QueryTextCell));
+  offsets.query_texts = add_part((size_t{sizes.queries} + kMaxErrorKeys) * sizeof(QueryTextCell));
   offsets.end = end;
   return offsets;
 }

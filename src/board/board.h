@@ -11,6 +11,10 @@
 //   title rings          the latest process titles, for each PGPROC
 //   current queries      a copy of the query string, for each PGPROC
 //   activity history     what the collector has stored about earlier moments; see history_area.h
+//   scan result          what the blocker finder has found in its latest scan; see queue_records.h
+//   locking statements   the statements that took each backend's locks; see locking_statements.h
+//   errors               counts of the errors that processes have reported; see error_table.h
+//   databases            the lock counts of exited backends, by database
 //   diagnoses            why statements ran out of fast-path lock slots; see diagnoses.h
 //   counter snapshot     the collector's latest copy of the cumulative counters; see counter_snapshot.h
 //   recent events        the latest process exits, and spikes (statements that took unusually many locks)
@@ -29,11 +33,14 @@
 
 #include "board/connection_table.h"
 #include "board/counter_snapshot.h"
+#include "board/error_table.h"
 #include "board/histogram.h"
 #include "board/history_area.h"
 #include "board/history_records.h"
 #include "board/lock_table.h"
+#include "board/locking_statements.h"
 #include "board/overflow_tables.h"
+#include "board/queue_records.h"
 #include "board/records.h"
 #include "board/relation_names.h"
 #include "board/xid_timestamps.h"
@@ -46,7 +53,7 @@ namespace fastpaths {
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
 
 // Raise this with every change to the layout. test/layout_test.cpp detects such changes.
-constexpr uint32_t kLayoutVersion = 7;
+constexpr uint32_t kLayoutVersion = 8;
 
 constexpr size_t kCacheLine = 64;
 
@@ -93,6 +100,13 @@ struct alignas(kCacheLine) BoardHeader {
   Name cluster_name;
   FixedText<1024> data_directory;
   Timestamp created_at;  // when the board was created
+  LockSettings lock_settings;
+  uint64_t shared_memory_bytes;  // the size of the server's own shared memory
+  int64_t huge_pages_needed;     // shared_memory_size_in_huge_pages, which is -1 if it is not known
+  uint32_t are_huge_pages_off;   // the setting huge_pages is "off"
+
+  // With EXEC_BACKEND, a process that finds no free PGPROC may not have opened the board yet.
+  uint32_t counts_refused_connections;
 };
 
 // ---- The state of one process ----
@@ -116,6 +130,8 @@ struct alignas(kCacheLine) BackendEntry {
   // The last time at which a process in this entry had track_counts off, so that the server did not count its
   // index scans. Such a process sets this to infinity, and then to the current time when it exits.
   AtomicValue<Timestamp> track_counts_off_until;
+
+  AtomicValue<uint32_t> has_track_locks_off;
 
   Seqlock<BackendIdentity> identity;
   Seqlock<ClientSession> session;
@@ -222,10 +238,10 @@ struct alignas(kCacheLine) GlobalState {
 
   // ---- Written by the blocker finder ----
 
-  // Zero while no blocker finder runs. A blocker finder claims this word when it starts, so two never run at
-  // once.
-  std::atomic<int32_t> blocker_finder_pid;
-  AtomicValue<uint32_t> blocked_by_prepared;  // how many processes are blocked by prepared transactions
+  AtomicValue<int32_t> blocker_finder_pid;  // zero while no blocker finder runs
+  AtomicValue<uint32_t> blocker_finder_proc_number;
+  AtomicValue<Timestamp> blockers_scanned_at;  // the time of the latest scan that has been published
+  AtomicValue<uint32_t> blocked_by_prepared;   // how many processes are blocked by prepared transactions
   Seqlock<PinQuestion> pin_question;
   RelationNames relation_names;  // also written by the worker that looks up the names
 
@@ -233,11 +249,17 @@ struct alignas(kCacheLine) GlobalState {
 
   alignas(kCacheLine) AtomicValue<int32_t> collector_pid;  // zero while no collector runs
   AtomicValue<Timestamp> heartbeat;                        // the time of the collector's latest cycle
-  AtomicValue<Timestamp> queries_copied_at;        // when the current queries were last copied to the board
-  AtomicValue<uint32_t> in_recovery;               // the result of RecoveryInProgress()
-  AtomicValue<uint32_t> finder_lacks_worker_slot;  // the blocker finder is needed, but could not be started
-  AtomicValue<uint32_t> had_collector;             // a collector has begun to sample on this board
-  AtomicValue<uint32_t> keeps_constants;           // the value of pg_fastpaths.keep_constants
+  AtomicValue<Timestamp> queries_copied_at;  // when the current queries were last copied to the board
+  AtomicValue<uint32_t> in_recovery;         // the result of RecoveryInProgress()
+  AtomicValue<uint32_t> counts_errors;       // log_min_messages lets errors reach our hook
+  AtomicValue<uint32_t> had_collector;       // a collector has begun to sample on this board
+  AtomicValue<uint32_t> keeps_constants;     // the value of pg_fastpaths.keep_constants
+
+  AtomicValue<Timestamp> waits_copied_at;  // when the waits were last copied to the backend entries
+  AtomicValue<uint64_t> scan_requests;     // how often the collector has asked the blocker finder for a scan
+
+  // Since when the oldest commit has been waiting for a synchronous standby; zero if no commit is waiting.
+  AtomicValue<Timestamp> standby_wait_since;
 
   // Lets a reader detect that the activity history or the counter snapshot has changed during its read.
   ChangeCount history_changes;
@@ -262,10 +284,8 @@ struct alignas(kCacheLine) GlobalState {
 
   // An exiting backend moves data from its entry to a table. A reader of both places uses these two members
   // to detect that such a move overlapped its read.
-  ChangeCount database_changes;  // moving a backend's lock counts from its entry to `databases`
+  ChangeCount database_changes;  // moving a backend's lock counts from its entry to its database
   ChangeCount session_changes;   // moving a ClientSession from its entry to the table of connections
-
-  FixedTable<DatabaseTable, kMaxDatabases> databases;
 
   // ---- Written by any backend ----
 
@@ -274,6 +294,9 @@ struct alignas(kCacheLine) GlobalState {
   alignas(kCacheLine) TaggedCounter unattributed_overflows;
 
   alignas(kCacheLine) LockTableState lock_table;
+
+  // The errors since the server's start, indexed by ErrorKind.
+  alignas(kCacheLine) std::array<AtomicValue<uint64_t>, kErrorKindCount> errors;
 };
 
 constexpr uint32_t kMaxRecentSpikes = 1024;
@@ -301,7 +324,7 @@ class Board {
 
   // The sizes to which the board of a crashed server is truncated: first with its activity history, and then
   // without. The parts after the history must not be accessed on such a board.
-  static size_t bytes_through_history(const BoardSizes& sizes) { return offsets_for(sizes).diagnoses; }
+  static size_t bytes_through_history(const BoardSizes& sizes) { return offsets_for(sizes).scan_result; }
   static size_t bytes_without_history(const BoardSizes& sizes) { return offsets_for(sizes).history; }
 
   // Creates a board in zeroed memory of bytes_for(partial_header.sizes). In `partial_header`, only the facts
@@ -345,6 +368,10 @@ class Board {
     return *reinterpret_cast<SharedCounterSnapshot*>(base_ + offsets_.counter_snapshot);
   }
 
+  TextSeqlock<ScanResultHeader> scan_result() const {
+    return {base_ + offsets_.scan_result, kMaxScanResultBytes};
+  }
+
   RecentEvents& recent_events() const {
     return *reinterpret_cast<RecentEvents*>(base_ + offsets_.recent_events);
   }
@@ -367,6 +394,10 @@ class Board {
     return {base_ + offsets_.current_queries + proc_number * bytes_per_query, sizes_.query_bytes};
   }
 
+  LockingStatements& locking_statements(uint32_t proc_number) const {
+    return reinterpret_cast<LockingStatements*>(base_ + offsets_.locking_statements)[proc_number];
+  }
+
   SpikeQueue& spike_queue(uint32_t proc_number) const {
     return reinterpret_cast<SpikeQueue*>(base_ + offsets_.spike_queues)[proc_number];
   }
@@ -378,6 +409,9 @@ class Board {
   // frequent keys. A backend that adds to them passes its proc number, which selects its stripe.
   ConnectionTable connections(Epoch epoch) const {
     return reinterpret_cast<ConnectionStorage*>(base_ + offsets_.connections)->in_epoch(epoch);
+  }
+  DatabaseTable databases(Epoch epoch) const {
+    return reinterpret_cast<DatabaseStorage*>(base_ + offsets_.databases)->in_epoch(epoch);
   }
   DiagnosisTable diagnoses(Epoch epoch, uint32_t proc_number = 0) const {
     return {base_ + offsets_.diagnoses, kMaxDiagnoses, epoch, proc_number};
@@ -394,7 +428,16 @@ class Board {
     return reinterpret_cast<QueryTextCell*>(base_ + offsets_.query_texts)[cell_index];
   }
 
+  // The table of errors always stays in the first epoch. Its texts follow those of the table of queries.
+  ErrorTable errors() const {
+    return reinterpret_cast<ErrorStorage*>(base_ + offsets_.errors)->in_epoch(/*epoch=*/1);
+  }
+  QueryTextCell& error_text(uint32_t cell_index) const { return query_text(sizes_.queries + cell_index); }
+  uint32_t text_cell_count() const { return sizes_.queries + kMaxErrorKeys; }
+
  private:
+  using ErrorStorage = FixedTable<ErrorTable, kMaxErrorKeys>;
+  using DatabaseStorage = FixedTable<DatabaseTable, kMaxDatabases>;
   using ConnectionStorage = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
   static constexpr size_t kBackendEntriesOffset = sizeof(BoardHeader) + sizeof(GlobalState);
@@ -404,6 +447,10 @@ class Board {
     size_t title_rings;
     size_t current_queries;
     size_t history;
+    size_t scan_result;
+    size_t locking_statements;
+    size_t errors;
+    size_t databases;
     size_t diagnoses;
     size_t counter_snapshot;
     size_t recent_events;

@@ -1,84 +1,42 @@
-// Counter snapshots let pg_fast_advice() report on a window of time, although the counters and sums on the
-// board (our shared memory segment) are cumulative.
+// The counters and sums on the board (our shared memory segment) are cumulative, but the activity history
+// stores how much they have grown in each second. A snapshot has the value of each such counter at one
+// moment, under a numeric id. history/counter_increases.h takes the snapshots.
 //
-// A snapshot has the value of each such counter at one moment, under a numeric id. Every second, the
-// collector (our sampling background worker) takes a snapshot, and stores the increases since the previous
-// snapshot in its activity history. The collector also leaves the snapshot on the board, so that a reader can
-// add the increases that are not in the history yet.
+// The collector (our sampling background worker) leaves its latest snapshot on the board. So a restarted
+// collector can continue, and a reader can add the increases that are not in the history yet.
 #pragma once
 
 #include "board/connection_table.h"
 #include "board/diagnoses.h"
-#include "lockfree/sort_and_merge.h"
+#include "board/error_table.h"
 
 namespace fastpaths {
 
 struct CounterValue {
-  uint64_t id;  // from CounterIds
+  uint64_t id;
   uint64_t value;
 };
 
-// Sorts the values by id, and adds up those that have the same id. Returns how many are left.
-inline size_t merge_counter_values(CounterValue* values, size_t count) {
-  const auto has_lower_id = [](const CounterValue& a, const CounterValue& b) { return a.id < b.id; };
-  const auto has_same_id = [](const CounterValue& a, const CounterValue& b) { return a.id == b.id; };
-  const auto add = [](CounterValue& sum, const CounterValue& other) { sum.value += other.value; };
-  return sort_and_merge(values, count, has_lower_id, has_same_id, add);
-}
-
-// Computes the ids of the values in a snapshot. An id is a hash that includes the time of the last statistics
-// reset, so a value from after a reset is never compared with one from before.
-class CounterIds {
- public:
-  explicit CounterIds(Timestamp stats_reset) : stats_reset_(stats_reset) {}
-
-  // The id of the total of a Counter over all processes. The Counters are treated as the values of one table
-  // entry with a dummy key.
-  uint64_t id_of_counter(size_t counter) const { return id_of_table_value(/*key=*/uint64_t{0}, counter); }
-
-  // The id of GlobalState::unattributed_overflows, which takes the first index that no Counter uses.
-  uint64_t id_of_unattributed_overflows() const { return id_of_counter(kCounterCount); }
-
-  // The id of one value of an entry in the DiagnosisTable or the ConnectionTable. The values of one entry
-  // have consecutive ids.
-  template <class Key>
-  uint64_t id_of_table_value(const Key& key, size_t value_index) const {
-    const std::array<uint64_t, 2> key_and_reset{AtomicWords<Key>::hash(key), stats_reset_};
-    return AtomicWords<std::array<uint64_t, 2>>::hash(key_and_reset) + value_index;
-  }
-
- private:
-  uint64_t stats_reset_;
-};
-
 // The values of the ConnectionTable that a snapshot includes.
-constexpr std::array<ConnectionValue, 4> kConnectionValuesInSnapshot{
-    kSessionsStarted, kSessionConnectMicros, kSessionExitMicros, kSessionTransactions};
+constexpr std::array<ConnectionValue, 5> kConnectionValuesInSnapshot{kSessionsStarted, kSessionConnectMicros,
+                                                                     kSessionExitMicros, kSessionTransactions,
+                                                                     kSessionsWithoutTransactionCount};
 
 // The number of cells in the DiagnosisTable, including those of its stripes.
 constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripeCount * kDiagnosesPerStripe;
 
-// A snapshot has room for every Counter, for unattributed_overflows, and for every cell of the two tables.
-constexpr size_t kMaxCounterValues = kCounterCount + 1 + kDiagnosisCells * kDiagnosisSumCount +
-                                     kMaxConnectionKeys * kConnectionValuesInSnapshot.size();
+// A snapshot has room for every Counter, for every cell of the three tables, and for a few totals.
+constexpr size_t kMaxCounterValues = kCounterCount + kDiagnosisCells * kDiagnosisSumCount +
+                                     kMaxConnectionKeys * kConnectionValuesInSnapshot.size() + kMaxErrorKeys +
+                                     3;
 
 struct CounterSnapshot {
-  // Calls visit(id, increase) for each value that has changed since the `earlier` snapshot.
-  template <class Visit>
-  void for_each_increase(const CounterSnapshot& earlier, Visit visit) const {
-    size_t earlier_index = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const auto [id, value] = values[i];
-      while (earlier_index < earlier.count && earlier.values[earlier_index].id < id) ++earlier_index;
-      const bool is_in_earlier = earlier_index < earlier.count && earlier.values[earlier_index].id == id;
-      const uint64_t earlier_value = is_in_earlier ? earlier.values[earlier_index].value : 0;
-      if (value > earlier_value) {
-        visit(id, value - earlier_value);
-      } else if (value < earlier_value) {
-        // The entry was evicted from its table, and has started again from zero.
-        visit(id, value);
-      }
-    }
+  // Returns zero if the snapshot does not have the id.
+  uint64_t value_of(uint64_t id) const {
+    const CounterValue* const end = values.data() + count;
+    const CounterValue* found =
+        std::partition_point(values.data(), end, [&](const CounterValue& other) { return other.id < id; });
+    return found != end && found->id == id ? found->value : 0;
   }
 
   Timestamp taken_at;

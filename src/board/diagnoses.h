@@ -16,7 +16,8 @@ namespace fastpaths {
 constexpr uint32_t kFirstNormalOid = 16384;
 
 // Why a statement's locks did not fit into the fast-path slots. kFilledLockTable and kLockTableFullByOthers
-// say instead why they did not fit into the shared lock table.
+// say instead why they did not fit into the shared lock table. The numbers are stored in the saved history
+// and in recordings.
 enum OverflowCause : uint16_t {
   kManyTables,         // the statement locked many tables and indexes, and no more specific cause applies
   kManyWrites,         // most of the overflows were locks for writing
@@ -31,7 +32,20 @@ enum OverflowCause : uint16_t {
   kManyInheritanceChildren,  // the plan has many inheritance children
   kFilledLockTable,          // the statement failed, and its own backend held most of the shared lock table
   kLockTableFullByOthers,    // the statement failed, and other backends held most of the shared lock table
+  kManyChunks,               // the plan has many children of a table that an extension has expanded
+  kOverflowCauseCount,
 };
+
+inline bool is_lock_table_failure(uint32_t cause) {
+  return cause == kFilledLockTable || cause == kLockTableFullByOthers;
+}
+
+// What a backend that found the shared lock table full needed its own locks for.
+enum LockUser : uint16_t { kOrdinaryLockUser, kAdvisoryLockUser, kDumpLockUser };
+
+inline bool is_dump_application(std::string_view application_name) {
+  return application_name == "pg_dump" || application_name == "pg_dumpall";
+}
 
 // Flag bits that say how a plan's conditions test a column. If the column is a partition key, they explain
 // why the planner could or could not prune partitions.
@@ -75,12 +89,16 @@ struct QueryOrigin {
 };
 
 struct Diagnosis {
-  uint16_t cause;               // an OverflowCause
-  uint16_t is_mostly_advisory;  // for a full lock table: most of the backend's own locks were advisory locks
-  uint32_t root;                // for a tree: the OID of the parent table that the query names
-  uint32_t view;                // the OID of the query's outermost view, if it has one
-  Conditions conditions;        // for a tree: the plan's conditions on its columns
+  uint16_t cause;         // an OverflowCause
+  uint16_t lock_user;     // for a full lock table: a LockUser
+  uint32_t root;          // for a tree: the OID of the parent table that the query names
+  uint32_t view;          // the OID of the query's outermost view, if it has one
+  Conditions conditions;  // for a tree: the plan's conditions on its columns
   QueryOrigin origin;
+
+  // For a tree: the name of its root without a schema, for readers that have no catalog. It is empty if the
+  // query gives the table an alias.
+  Name root_name;
 };
 
 struct DiagnosisKey {

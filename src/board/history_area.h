@@ -13,7 +13,7 @@
 
 namespace fastpaths {
 
-// The kind of record that a block contains.
+// The kind of record that a block contains. The numbers are stored in the saved history.
 enum BlockType : uint32_t {
   kFreeBlock,
   kTimelineBlock,  // TimelineRows, which each cover a second or more, with their samples
@@ -23,13 +23,19 @@ enum BlockType : uint32_t {
   kEpisodeBlock,      // Episodes that have ended; the least important are dropped when room runs out
   kOpenEpisodeBlock,  // Episodes that have not ended yet
 
-  // How much our cumulative counters have risen, in the format of a kTimelineBlock. Each TimelineRow has only
-  // its period set. It is followed by (increase, counter id) pairs instead of samples.
-  kCounterIncreaseBlock,
+  kCounterBlock,  // a series of CounterGroups; see series_records.h
 
   // A second copy of the Episodes that ended last. These blocks form a ring in which no episode is dropped
   // early, so that pg_fastps --record gets every episode as long as it keeps up.
   kRecentEpisodeBlock,
+
+  // These four are series too.
+  kBlameBlock,
+  kErrorBlock,
+  kClientBlock,
+  kDiagnosisBlock,
+
+  kQueueBlock,  // QueueSnapshots; see queue_records.h
 
   kBlockTypeCount,  // the number of types
 };
@@ -57,12 +63,9 @@ struct BlockHeader {
   int64_t total_sampled_micros = 0;
 };
 
-// Whether blocks of this BlockType are carried over to the next start of the server. The counter increases
-// are not, because the counters start again from zero. The recent episodes are not, because they are only a
-// second copy.
-inline bool survives_restart(uint32_t type) {
-  return type != kCounterIncreaseBlock && type != kRecentEpisodeBlock;
-}
+// Whether blocks of this BlockType are carried over to the next start of the server. The recent episodes are
+// not, because they are only a second copy.
+inline bool survives_restart(uint32_t type) { return type != kRecentEpisodeBlock; }
 
 // Orders blocks by type, and then oldest first. If the collector died while it merged blocks, one of the
 // input blocks may still exist beside the result. The merged block then comes first, because it has the wider

@@ -29,6 +29,11 @@ struct Window {
 
 constexpr Window kAllTime{0, kMaxTimestamp};
 
+// A member that is stored like a text, but is binary data.
+struct Bytes {
+  std::string_view bytes;
+};
+
 // ---- The timeline and its samples ----
 
 // The indexes of the values in a TimelineRow.
@@ -54,7 +59,8 @@ enum TimelineValue : size_t {
 // One second of the timeline, or several consecutive seconds that have been downsampled into one row.
 //
 // In a block, a row is followed by its samples, and then by the number zero. Each sample is a pair: a number
-// of milliseconds, and the SampleGroup that spent them, encoded as a text.
+// of milliseconds, and the SampleGroup that spent them, encoded as a text. The other series (see
+// series_records.h) use a TimelineRow only for its time, and leave its values zero.
 struct TimelineRow {
   int64_t start_second;      // the start of the row: a Timestamp divided by kMicrosPerSecond
   int64_t duration_seconds;  // the length of the row
@@ -91,6 +97,8 @@ struct TextKey {
 // smallest are combined into one group. That group is encoded as an empty text, and decodes to a zeroed
 // SampleGroup.
 struct SampleGroup {
+  static constexpr size_t kValueCount = 1;  // the sampled milliseconds
+
   TextKey key;
   uint32_t has_query_id;  // whether key.query_id_or_hash is a query id rather than a hash
   std::string_view datname;
@@ -124,6 +132,16 @@ inline bool is_lock_manager_wait(std::string_view wait_event_type, std::string_v
 // PostgreSQL 19 has renamed the wait event BufferPin to BufferCleanup.
 inline bool is_buffer_pin_wait(std::string_view wait_event) {
   return wait_event == "BufferPin" || wait_event == "BufferCleanup";
+}
+
+// Whether the wait is one that has a root blocker: a wait for a heavyweight lock, a pin or old snapshots.
+inline bool is_blocked_wait(std::string_view wait_event_type, std::string_view wait_event) {
+  return wait_event_type == "Lock" || is_buffer_pin_wait(wait_event) ||
+         wait_event == "RecoveryConflictSnapshot";
+}
+
+inline bool is_standby_wait(std::string_view wait_event_type, std::string_view wait_event) {
+  return wait_event_type == "IPC" && wait_event == "SyncRep";
 }
 
 // ---- Statement texts ----
@@ -188,8 +206,7 @@ struct Episode {
   uint32_t has_constants = 0;  // the statement text was stored while pg_fastpaths.keep_constants was on
 
   // False for a wait on a lock or a pin that the blocker finder (our worker that finds who blocks whom) has
-  // not examined. The blocker finder examines a wait only after a second, so it can miss a wait that is only
-  // slightly longer.
+  // not examined.
   bool is_blocker_list_known() const {
     const bool can_have_blockers = wait_event_type == "Lock" || is_buffer_pin_wait(wait_event);
     return !can_have_blockers || !waits_for.empty();
@@ -221,6 +238,8 @@ template <class AnyEncoder, class Member>
 void encode_member(AnyEncoder& encoder, const Member& member) {
   if constexpr (std::is_same_v<Member, std::string_view>) {
     encoder.text(member);
+  } else if constexpr (std::is_same_v<Member, Bytes>) {
+    encoder.text(member.bytes);
   } else {
     encoder.number(static_cast<uint64_t>(member));
   }
@@ -230,6 +249,8 @@ template <class Member>
 void decode_member(Decoder& decoder, Member& member) {
   if constexpr (std::is_same_v<Member, std::string_view>) {
     member = decoder.text();
+  } else if constexpr (std::is_same_v<Member, Bytes>) {
+    member.bytes = decoder.text();
   } else if constexpr (std::is_same_v<Member, int64_t>) {
     // Every member of this type is a time or a duration.
     member = static_cast<int64_t>(std::min<uint64_t>(decoder.number(), kMaxTimestamp));
@@ -263,26 +284,6 @@ void for_each_record(std::string_view block, Visit visit) {
   while (decoder.has_more()) {
     const auto record = decode<Record>(decoder);
     if (decoder.is_valid()) visit(record);
-  }
-}
-
-// Calls on_row(row) for each row in a block of the timeline, up to the first corrupt row. If on_row returns
-// true, this also calls on_sample(row, encoded_group, milliseconds) for each sample of that row.
-template <class OnRow, class OnSample>
-void for_each_timeline_row(std::string_view block, OnRow on_row, OnSample on_sample) {
-  constexpr int64_t kMaxSecond = kMaxTimestamp / kMicrosPerSecond;
-  Decoder decoder(block);
-  while (decoder.has_more()) {
-    const auto row = decode<TimelineRow>(decoder);
-    const bool has_valid_period =
-        row.duration_seconds != 0 && row.start_second + row.duration_seconds <= kMaxSecond;
-    if (!decoder.is_valid() || !has_valid_period) return;
-
-    const bool wants_samples = on_row(row);
-    for (uint64_t milliseconds = decoder.number(); milliseconds != 0; milliseconds = decoder.number()) {
-      const std::string_view encoded_group = decoder.text();
-      if (wants_samples && decoder.is_valid()) on_sample(row, encoded_group, milliseconds);
-    }
   }
 }
 

@@ -32,8 +32,10 @@ constexpr uint64_t lock_table_entries_used(uint64_t lock_entries, uint64_t procl
 // A process or prepared transaction that has entries in the shared lock table.
 struct LockHolder {
   int32_t pid;  // zero for a prepared transaction
-  uint32_t userid;
+  uint32_t proc_number;
   uint64_t locks;  // its number of PROCLOCK entries; zero if this record is unused
+  Name usename;
+  Name application_name;
 };
 
 // The contents of the shared lock table, as counted by a backend that found the table exhausted.

@@ -6,7 +6,7 @@
 // lines of the most frequent keys.
 #pragma once
 
-#include "board/fixed_text.h"
+#include "board/records.h"
 #include "lockfree/striped_table.h"
 
 namespace fastpaths {
@@ -37,7 +37,7 @@ struct RelationKey {
 
 enum RelationValue : size_t { kRelationOverflows };
 
-constexpr uint32_t kRelationsPerStripe = 1024;
+constexpr uint32_t kRelationsPerStripe = 512;
 using RelationTable = StripedTable<SumTable<RelationKey, /*sums=*/1, /*maxima=*/0>, kRelationsPerStripe>;
 
 // ---- By query ----
@@ -67,16 +67,18 @@ enum QueryValue : size_t {
 constexpr uint32_t kQueriesPerStripe = 60;
 using QueryTable = StripedTable<SumTable<QueryKey, /*sums=*/3, /*maxima=*/3>, kQueriesPerStripe>;
 
-// The text of a statement in the QueryTable.
+// The text of a statement in the QueryTable or in the ErrorTable.
 struct QueryText {
   QueryKey key;  // a reader must check this, because the table's cell may have been reused for another query
   uint32_t session_user;   // the role that logged in and sent the text, which can differ from key.userid
   uint16_t encoding;       // a pg_enc
   uint16_t has_constants;  // the text was stored while pg_fastpaths.keep_constants was on
+  Charset charset;         // the encoding, as iconv names it
   FixedText<1024> text;
 };
 
-// There is one QueryTextCell for each cell of the QueryTable, not counting the stripes.
+// There is one QueryTextCell for each cell of the QueryTable, not counting the stripes, and one for each
+// cell of the ErrorTable.
 struct QueryTextCell {
   // A hash that identifies what is stored in `text`, so that a backend can skip storing a text again without
   // reading it. Zero if there is no text.

@@ -66,6 +66,9 @@ constexpr std::string_view kFunctionCallActivity = "<FASTPATH>";
 // The backend type of a process that serves a client, as in pg_stat_activity.
 constexpr std::string_view kClientBackend = "client backend";
 
+// The backend type of the process that replays WAL.
+constexpr std::string_view kStartupProcess = "startup";
+
 // One process title, as ps shows it. Each client backend keeps its latest titles in a ring on the board. Only
 // the changing part is stored here, and a reader builds the rest from the BackendIdentity.
 struct Title {
@@ -229,9 +232,8 @@ struct Wait {
   bool ends_with_title() const { return kind != kNoWait || !title_suffix.empty(); }
 };
 
-// Once a process has been blocked for this many microseconds, we start the blocker finder (the worker that
-// finds who blocks whom), which then scans at this interval. A statement, wait or idle transaction that lasts
-// this long is also stored in the activity history, as an Episode.
+// A statement, wait or idle transaction counts as long after this many microseconds, and is then stored in
+// the activity history as an Episode.
 constexpr int64_t kLongWaitTime = kMicrosPerSecond;
 
 // A wait that seems to start in the future counts as long, because it began before the clock was set back.

@@ -3,7 +3,8 @@
 // Reading a name needs a connection to the relation's database, which neither the blocker finder (our worker
 // that finds who blocks whom) nor the pg_fastps program has. So the blocker finder stores a request here, and
 // starts a short-lived "naming worker" in that database to answer it. Tables are often renamed during the
-// very migrations that cause long waits, so a name is looked up again for each new wait.
+// very migrations that cause long waits, so a name is looked up again for each long wait. Short waits can
+// occur all the time on a healthy server, so they make do with a name that is up to two minutes old.
 #pragma once
 
 #include "board/blocker_records.h"
@@ -22,6 +23,12 @@ class RelationNames {
     const bool is_usable =
         entry.relation == relation && entry.found_at > 0 && entry.found_at >= oldest_usable;
     return is_usable ? entry : RelationName{};
+  }
+
+  // For a short wait, callers pass this time as `wait_start`, so that an older name is accepted.
+  static Timestamp start_for_short_wait(Timestamp wait_start, bool is_for_lookup) {
+    constexpr int64_t kMinute = 60 * kMicrosPerSecond;
+    return std::max<Timestamp>(wait_start, 0) - (is_for_lookup ? kMinute : 2 * kMinute);
   }
 
   // Whether the name should be requested now, for a wait that began at `wait_start`.

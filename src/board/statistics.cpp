@@ -68,30 +68,6 @@ Counts total_counts_ignoring_resets(const Board& board) {
   return counts;
 }
 
-void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnapshot& snapshot) {
-  const CounterIds ids(board.global_state().stats_reset.get());
-  const Epoch epoch = board.epoch();
-  size_t value_count = 0;
-  const auto add_value = [&](uint64_t id, uint64_t value) {
-    if (value != 0) snapshot.values[value_count++] = {id, value};
-  };
-  const auto add_diagnosis = [&](const DiagnosisTable::Entry& entry) {
-    const uint64_t first_id = ids.id_of_table_value(entry.key, /*value_index=*/0);
-    for (size_t i = 0; i < kDiagnosisSumCount; ++i) add_value(first_id + i, entry.values[i]);
-  };
-  const auto add_connection = [&](const ConnectionTable::Entry& entry, ConnectionTable::CellRef /*cell*/) {
-    const uint64_t first_id = ids.id_of_table_value(entry.key, /*value_index=*/0);
-    for (const ConnectionValue i : kConnectionValuesInSnapshot) add_value(first_id + i, entry.values[i]);
-  };
-
-  for (size_t i = 0; i < kCounterCount; ++i) add_value(ids.id_of_counter(i), counts[i]);
-  add_value(ids.id_of_unattributed_overflows(), board.global_state().unattributed_overflows.get(epoch));
-  board.diagnoses(epoch).for_each_cell(add_diagnosis);
-  board.connections(epoch).for_each(add_connection);
-  // One key can occupy several cells of a table.
-  snapshot.count = merge_counter_values(snapshot.values.data(), value_count);
-}
-
 std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entry* entries) {
   size_t count = 0;
   const auto add_entry = [&](uint64_t datid, const DatabaseTable::Values& values) {
@@ -100,7 +76,7 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
 
   const auto read_exited_and_live_backends = [&] {
     count = 0;
-    const DatabaseTable exited = board.global_state().databases.in_epoch(board.epoch());
+    const DatabaseTable exited = board.databases(board.epoch());
     exited.for_each([&](const DatabaseTable::Entry& entry, DatabaseTable::CellRef /*cell*/) {
       entries[count++] = entry;
     });
@@ -142,7 +118,7 @@ void release_backend_entry(const Board& board, BackendEntry& entry, const Backen
   // A reset that is in progress may not have reached this entry yet.
   set_baselines(entry, epoch);
   if (identity.datid != 0)
-    global.databases.in_epoch(epoch).add_by_key(identity.datid, lock_counts_of_backend(entry, identity));
+    board.databases(epoch).add_by_key(identity.datid, lock_counts_of_backend(entry, identity));
   entry.identity.store(BackendIdentity{});
   global.database_changes.end_change();
 }
@@ -173,7 +149,7 @@ void reset_statistics(const Board& board, Timestamp now) {
   // A TaggedCounter stores only the low bits of its epoch. The following counters are moved to every new
   // epoch, so that an old value cannot reappear when those bits wrap around.
   global.exit_stats.in_epoch(epoch).start_epoch();
-  global.databases.in_epoch(epoch).start_epoch();
+  board.databases(epoch).start_epoch();
   board.connections(epoch).start_epoch();
   board.relations(epoch).main_table().start_epoch();
   board.queries(epoch).main_table().start_epoch();

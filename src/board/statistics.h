@@ -31,10 +31,6 @@ Counts total_counts_since_reset(const Board& board);
 // What all processes have counted since the board was created, regardless of resets.
 Counts total_counts_ignoring_resets(const Board& board);
 
-// Fills in the values of `snapshot`, but not its time. `counts` must be a result of
-// total_counts_ignoring_resets().
-void take_counter_snapshot(const Board& board, const Counts& counts, CounterSnapshot& snapshot);
-
 // Fills `entries` with the lock counts of each database, for both live and exited backends. The array must
 // have room for kMaxDatabases + 1 elements, plus one for each backend entry. The key 0 combines the databases
 // for which the table had no room. Returns the number of entries, or nothing if no consistent read succeeded.

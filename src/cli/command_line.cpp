@@ -117,9 +117,13 @@ void declare_report_options(CLI::App& app, Options& options) {
              "Show each backend's latest process titles, with their durations");
   add_report("--blockers,--tree", ReportType::kBlockers, kOwnGroup,
              "Show which process blocks which, as a tree");
+  add_report("--sessions", ReportType::kSessions, kOwnGroup,
+             "Count the connections by application, role, host and state");
   add_report("--metrics", ReportType::kMetrics, kOwnGroup, "Print metrics in Prometheus's text format");
   add_report("--crash", ReportType::kCrash, kOwnGroup,
              "Show the processes that were alive at the last crash");
+  add_report("--advice", ReportType::kAdvice, kHistoryGroup,
+             "Say what went wrong, who caused it, and what to do");
   add_report("--top", ReportType::kTop, kHistoryGroup, "Show what the processes spent the most time on");
   add_report_with_file("--report", ReportType::kHtmlReport, "Write an HTML page about a window of time");
   add_report_with_file("--record", ReportType::kRecord,
@@ -157,12 +161,13 @@ void declare_history_options(CLI::App& app, Options& options) {
 
   add_text("--at", options.at, "TIME",
            "Show the statements, waits and idle transactions that were under way at TIME,\n"
-           "if they lasted at least a second.\n"
+           "if they lasted at least a second. Also works with --advice, --blockers and --sessions.\n"
            "Examples: '2026-03-01 03:12:45', 03:12, -15m, '15 min ago'");
   add_text("--since", options.since, "TIME",
-           "Start the window of --top or --report at TIME; by default it is 15 minutes long");
+           "Start the window of --advice, --top or --report at TIME;\nby default it is 15 minutes long");
   add_text("--until", options.until, "TIME", "End the window at TIME");
-  add_text("--by", options.group_by, "LIST", "Group --top by query (the default), wait, app, db or role");
+  add_text("--by", options.group_by, "LIST",
+           "Group --top by query (the default), wait, app, db, role,\nblocker or client");
   add_text("--from", options.from_file, "FILE", "Read a recording or a saved history instead of a server");
   add_text("--keep", options.keep, "DURATION",
            "With --record, limit the data's age; the default for a new recording is 7d");

@@ -4,6 +4,7 @@
 #include <clocale>
 
 #include "cli/command_line.h"
+#include "cli/history/advice_report.h"
 #include "cli/history/at_report.h"
 #include "cli/history/html_report.h"
 #include "cli/history/normalize_recording.h"
@@ -24,13 +25,14 @@ ExitStatus exit_status_for(const ReportOutput& output) {
 
 ReportOutput make_history_report(const HistorySource& source, const Options& options) {
   switch (options.report) {
+    case ReportType::kAdvice: return report_advice(source, options);
     case ReportType::kTop: return report_top(source, options);
     case ReportType::kHtmlReport: return write_html_report(source, options);
     default: return report_at_time(source, options);
   }
 }
 
-// Runs --at, --top or --report, which read the server's samples of earlier activity.
+// Runs --advice, --at, --top or --report, which read the server's samples of earlier activity.
 ExitStatus run_on_history(const Options& options) {
   const std::unique_ptr<HistorySource> source =
       options.from_file.empty() ? find_history(options.data_directory) : open_history_file(options.from_file);

@@ -4,6 +4,7 @@
 // time the exit and release the entry.
 #include "extension/attach.h"
 
+#include "blame/server/locking_statements.h"
 #include "blocking/server/pin_holders.h"
 #include "board/statistics.h"
 #include "extension/core/globals.h"
@@ -144,6 +145,7 @@ void attach_to_board() {
   BackendCallbacks callbacks{};
   callbacks.report_statement = report_statement;
   callbacks.on_lock_table_full = record_lock_table_exhaustion;
+  callbacks.remember_locking_statement = remember_locking_statement;
   callbacks.on_exit_noticed = start_exit_timer;
   backend.attach(board, proc_number_of(MyProc), initial_identity(), is_client_backend, callbacks);
 
@@ -192,6 +194,7 @@ void apply_track_settings() {
   } else {
     set_lock_tap_mode(TapMode::kOff);
   }
+  if (is_attached) backend.own().entry().has_track_locks_off.set(settings.track_locks ? 0 : 1);
   if (is_attached && !backend.locks().is_counting()) mark_session_as_uncounted();
 }
 

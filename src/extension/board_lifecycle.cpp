@@ -10,7 +10,7 @@
 #include "extension/core/sql_function.h"
 #include "extension/crashed_board.h"
 #include "history/server/persistence.h"
-#include "pg/compat.h"
+#include "pg/shared_lock_table.h"
 
 namespace fastpaths {
 namespace {
@@ -126,6 +126,10 @@ void release_board(int code, Datum /*unused*/) {
 
 // ---- Making a board ----
 
+int64_t read_integer_setting(const char* name) {
+  return pg_strtoint64(GetConfigOption(name, /*missing_ok=*/false, /*restrict_privileged=*/false));
+}
+
 BoardHeader make_board_header() {
   BoardHeader header{};
   header.postmaster_pid = MyProcPid;
@@ -142,11 +146,17 @@ BoardHeader make_board_header() {
   constexpr size_t kKilobytesPerBlock = kBlockSize / 1024;
   header.sizes.history_blocks = settings.past_size / kKilobytesPerBlock;
 
-  header.size_index = __builtin_ctz(fast_path_groups());  // the base-2 logarithm of a power of two
+  header.lock_settings = read_lock_settings();
+  header.size_index = header.lock_settings.size_index;
   header.port = PostPortNumber;
   header.max_connections = MaxConnections;
   header.reserved_connections = reserved_connections();
   header.lock_capacity = uint64_t{max_lock_holders()} * max_locks_per_xact;
+  constexpr int64_t kBytesPerMegabyte = 1 << 20;
+  header.shared_memory_bytes = read_integer_setting("shared_memory_size") * kBytesPerMegabyte;
+  header.huge_pages_needed = read_integer_setting("shared_memory_size_in_huge_pages");
+  header.are_huge_pages_off = huge_pages == HUGE_PAGES_OFF ? 1 : 0;
+  header.counts_refused_connections = kChildrenAreForked ? 1 : 0;
   header.cluster_name.assign(cluster_name);
   std::array<char, MAXPGPATH> path_buffer{};
   header.data_directory.assign(platform::path_for_pg_fastps(DataDir, path_buffer.data(), path_buffer.size()));

@@ -18,7 +18,8 @@ extern const Task kWipeQueryTextsTask;
 extern const Task kCacheTitlesTask;
 extern const Task kSampleHistoryTask;
 extern const Task kMeasureLockTableTask;
-extern const Task kStartBlockerFinderTask;
+extern const Task kRequestScanTask;
+extern const Task kWipeLockingStatementsTask;
 extern const Task kXidTimestampTask;
 
 namespace {
@@ -40,12 +41,21 @@ const Task kFreeCrashedHistoryTask{"free the crashed board's history", /*period=
 const Task kCheckBoardNameTask{"check the name of the board", /*period=*/1s, /*budget=*/10ms,
                                [](CollectorCycle& /*cycle*/) { warn_if_board_was_removed(); }};
 
-// Tasks that are due at the same time run in this order.
+// Tasks that are due at the same time run in this order. The history takes the result of the blocker finder's
+// previous scan before the next scan is requested.
 constexpr std::array kTasks{
-    &kDrainSpikesTask, &kCopyWaitsTask,          &kCopyQueriesTask,        &kWipeQueryTextsTask,
-    &kCacheTitlesTask, &kSampleHistoryTask,      &kFreeCrashedHistoryTask, &kMeasureLockTableTask,
-    &kHeartbeatTask,   &kStartBlockerFinderTask, &kXidTimestampTask,       &kCheckBoardNameTask,
+    &kDrainSpikesTask,        &kCopyWaitsTask,        &kCopyQueriesTask,    &kCacheTitlesTask,
+    &kSampleHistoryTask,      &kRequestScanTask,      &kWipeQueryTextsTask, &kWipeLockingStatementsTask,
+    &kFreeCrashedHistoryTask, &kMeasureLockTableTask, &kHeartbeatTask,      &kXidTimestampTask,
+    &kCheckBoardNameTask,
 };
+
+// Each cycle starts at a random time within its tenth of a second. Otherwise work that runs on a timer would
+// be sampled always or never. The margin leaves time to wake up before the next tenth begins.
+Duration random_delay() {
+  constexpr Duration kMaxDelay = 97ms;
+  return Duration(pg_prng_uint64_range(&pg_global_prng_state, /*rmin=*/0, kMaxDelay.count()));
+}
 
 // `elapsed` is the time from the collector's start to the start of this cycle, which is one pass over all
 // tasks.
@@ -98,7 +108,7 @@ void collector_main() {
       run_if_due(*kTasks[i], schedules[i], cycle_start, cycle);
       next_due = std::min(next_due, schedules[i].next_due());
     }
-    keep_running = worker_sleep(next_due - time_since_start());
+    keep_running = worker_sleep(next_due + random_delay() - time_since_start());
   }
 
   read_system_clock(step_detector, cycle);

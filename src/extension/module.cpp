@@ -3,8 +3,9 @@
 //
 // The collector samples all processes, the blocker finder finds which process blocks which, and the naming
 // worker looks up relation names. All three write to the board, our shared memory segment.
-#include "blocking/server/blocker_finder.h"
+#include "blame/server/blocker_finder.h"
 #include "blocking/server/relation_naming.h"
+#include "errors/server/error_hook.h"
 #include "extension/attach.h"
 #include "extension/board_lifecycle.h"
 #include "extension/collector.h"
@@ -35,12 +36,12 @@ void run_worker(WorkerType type) {
     case WorkerType::kCollector:
       initialize_worker_without_database();
       collector_main();
-      // After exit code 0, the postmaster would never start the collector again.
+      // After exit code 0, the postmaster would never start the worker again.
       proc_exit(1);
     case WorkerType::kBlockerFinder:
       initialize_worker_without_database();
       blocker_finder_main();
-      break;
+      proc_exit(1);
     case WorkerType::kNamingWorker: {
       Oid database = InvalidOid;
       memcpy(&database, MyBgworkerEntry->bgw_extra, sizeof database);
@@ -71,9 +72,10 @@ PGDLLEXPORT void _PG_init() {
   install_board_hooks();
   install_postmaster_log_hook();
   install_exhaustion_hook();
+  install_error_hook();
   install_session_hooks();
   install_statement_hooks();
-  register_collector();
+  register_permanent_workers();
 }
 
 PGDLLEXPORT void pg_fastpaths_worker(Datum worker_type) {

@@ -14,7 +14,7 @@ constexpr std::array<int64_t, 9> kResolutions{
 
 // Two downsampled rows must fit into one block. So the samples of one row may take half a block, minus the
 // room for the row's other members.
-constexpr size_t kBytesReservedForDownsampledRow = 200;
+constexpr size_t kBytesReservedForDownsampledRow = 300;
 constexpr size_t kMaxDownsampledSampleBytes = kBlockPayloadBytes / 2 - kBytesReservedForDownsampledRow;
 
 // The priority of an episode is its duration, multiplied by this weight if the episode blocked others.
@@ -35,9 +35,10 @@ BlockHeader merged_header(const Block& older, const Block& newer) {
 
 // Whether `next` follows `row` without a gap, a restart or a step of the clock, and both lie within one
 // interval of `resolution` seconds. With a resolution of 60, for example, both must lie within the same
-// minute.
-bool can_combine(const TimelineRow& row, const TimelineRow& next, int64_t resolution) {
-  const bool is_adjacent = next.run_started_at == row.run_started_at && next.start() == row.end();
+// minute. Only the timeline has a row for every sampled second, so only its rows must be adjacent.
+bool can_combine(const TimelineRow& row, const TimelineRow& next, int64_t resolution, uint32_t block_type) {
+  const bool follows = block_type == kTimelineBlock ? next.start() == row.end() : next.start() >= row.end();
+  const bool is_adjacent = next.run_started_at == row.run_started_at && follows;
   const int64_t last_second = next.start_second + next.duration_seconds - 1;
   return is_adjacent && last_second / resolution == row.start_second / resolution;
 }
@@ -76,24 +77,24 @@ bool BlockMerger::try_downsample(const Block& older, const Block& newer, int64_t
   // Returns whether on_sample() is to be called for the samples of the row.
   const auto on_row = [&](const TimelineRow& row) {
     if (!fits) return false;
-    if (rows_in_combined > 0 && can_combine(combined, row, resolution)) {
+    if (rows_in_combined > 0 && can_combine(combined, row, resolution, older.header.type)) {
       ++rows_in_combined;
-      combined.duration_seconds += row.duration_seconds;
+      combined.duration_seconds = row.start_second + row.duration_seconds - combined.start_second;
       for (size_t i = 0; i < kTimelineValueCount; ++i) combined.values[i] += row.values[i];
     } else {
       write_combined();
       combined = row;
       rows_in_combined = 1;
-      samples_.clear();
+      samples_.clear(series_format_of(older.header.type));
     }
     return true;
   };
-  const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t amount) {
-    samples_.add(group, amount);
+  const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, const SeriesValues& values) {
+    samples_.add(group, values);
   };
 
-  for_each_timeline_row(older.bytes, on_row, on_sample);
-  for_each_timeline_row(newer.bytes, on_row, on_sample);
+  for_each_series_row(older, on_row, on_sample);
+  for_each_series_row(newer, on_row, on_sample);
   write_combined();
   return fits;
 }
@@ -178,6 +179,26 @@ Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
   BlockHeader header = merged_header(older, newer);
   write_best_candidates<Episode>(count, [&](const Episode& /*episode*/) { ++header.dropped_episodes; });
   return {header, output_.bytes()};
+}
+
+Block BlockMerger::merge_queue_snapshots(const Block& older, const Block& newer) {
+  const auto set_priority = [](const QueueSnapshot& snapshot, Candidate& candidate) {
+    candidate.similarity_hash = static_cast<size_t>(snapshot.taken_at);
+    candidate.priority = static_cast<double>(snapshot.until - snapshot.since) * snapshot.blocked_count;
+  };
+  const size_t record_count = collect_candidates<QueueSnapshot>(older, newer, set_priority);
+
+  // A snapshot is stored again in each second that it lasts. Only its last record is needed.
+  size_t count = 0;
+  for (size_t i = 0; i < record_count; ++i) {
+    const bool is_repeated =
+        i + 1 < record_count && candidates_[i + 1].similarity_hash == candidates_[i].similarity_hash;
+    if (is_repeated) continue;
+    candidates_[count] = candidates_[i];
+    ++count;
+  }
+  write_best_candidates<QueueSnapshot>(count, [](const QueueSnapshot& /*snapshot*/) {});
+  return {merged_header(older, newer), output_.bytes()};
 }
 
 Block BlockMerger::merge_texts(const Block& older, const Block& newer, TextRegistry& registry) {

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "board/history_area.h"
-#include "board/history_records.h"
+#include "board/queue_records.h"
 #include "history/sample_set.h"
 #include "history/text_registry.h"
 
@@ -16,13 +16,16 @@ namespace fastpaths {
 // A BlockMerger is too large for the stack. The bytes of a returned block are valid until the next call.
 class BlockMerger {
  public:
-  // Downsamples the rows to the finest resolution at which they fit into one block. Rows on opposite sides of
-  // a gap in the timeline are never combined.
+  // Downsamples the rows of a series to the finest resolution at which they fit into one block. Rows on
+  // opposite sides of a gap in the sampling are never combined.
   Block merge_timeline_rows(const Block& older, const Block& newer);
 
   // Keeps the episodes that blocked others, then the long episodes, as far as they fit. Of many similar
   // episodes, it prefers the longest few.
   Block merge_episodes(const Block& older, const Block& newer);
+
+  // Keeps the snapshots of the lock queues in which the most time was lost, as far as they fit.
+  Block merge_queue_snapshots(const Block& older, const Block& newer);
 
   // Keeps the texts of the database roles that use the least space (TextRegistry::is_protected()), then the
   // texts with the most samples, as far as they fit. The sample count of every text in the two blocks is
@@ -38,7 +41,7 @@ class BlockMerger {
   struct Candidate {
     std::string_view block;  // the bytes of the block that contains the record
     size_t offset;
-    size_t similarity_hash;  // equal for similar episodes; not used for texts
+    size_t similarity_hash;  // equal for similar episodes, and for the records of one snapshot
     double priority;         // the records with the highest priority are kept
   };
 

@@ -54,9 +54,11 @@ void EpisodeTracker::update(const ProcessSample& sample, Timestamp now, Timestam
   if (state_ == State::kNoEpisode && is_long) {
     start_episode(State::kLongPeriod, period_start_, sample, context);
   } else if (state_ == State::kNoEpisode && sample.blocked_count != 0) {
-    // blocked_count comes from the blocker finder, our worker that starts when a wait has lasted a second. So
-    // assume that the blocking began a second ago.
-    const Timestamp began = std::max({now - kLongWaitTime, previous_episode_end_, earliest_start});
+    // blocked_count is set once somebody has waited for a second. So assume that the blocking began a second
+    // ago, or with the process's transaction if that is later.
+    const Timestamp transaction_start = std::min(sample.transaction_start, now);
+    const Timestamp began =
+        std::max({now - kLongWaitTime, transaction_start, previous_episode_end_, earliest_start});
     start_episode(State::kBlocker, began, sample, context);
   }
   if (state_ != State::kNoEpisode) update_open_episode(sample, is_new_period, now, context);
@@ -305,6 +307,13 @@ void EpisodeTracker::update_open_episode(const ProcessSample& sample, bool is_ne
                                          EpisodeContext& context) {
   // A busy blocker can finish its statement before the text is read. A later statement is then used instead.
   if (state_ == State::kBlocker && episode_.query.empty() && is_new_period) read_query(sample, context);
+  // The episode of a blocker that alternates between statements and pauses must not claim either for all its
+  // time.
+  const bool spans_periods = state_ == State::kBlocker && period_start_ > episode_.began;
+  if (spans_periods && episode_.activity != kActive) {
+    episode_.activity = copy_into(buffers_.activity, kActive);
+    context.on_open_episode_changed();
+  }
   if (state_ == State::kLongPeriod && has_waited_long(now)) enter_long_wait(sample.wait, context);
   if (sample.blocked_count > episode_.max_blocked_count) {
     episode_.max_blocked_count = sample.blocked_count;
@@ -339,7 +348,8 @@ void EpisodeTracker::read_query(const ProcessSample& sample, EpisodeContext& con
 // Takes the blockers and the awaited object from the blocker finder's report, if there is a new report.
 //
 // An episode keeps the blockers that were found first. A second episode begins only when none of them blocks
-// the process any more. Otherwise every waiter in a moving lock queue would get an episode for each report.
+// the process any more, and the first has lasted a second. Otherwise every waiter in a moving lock queue
+// would get an episode for each report.
 void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeContext& context) {
   const uint64_t version = context.blocker_report_version();
   if (version == applied_report_version_) return;
@@ -347,7 +357,7 @@ void EpisodeTracker::apply_blocker_report(const ProcessSample& sample, EpisodeCo
   if (!context.read_blocker_report(sample.wait, report)) return;
   applied_report_version_ = version;
 
-  if (have_all_blockers_changed(report) && report.found_at > episode_.began) {
+  if (have_all_blockers_changed(report) && report.found_at >= episode_.began + kLongWaitTime) {
     // Close the episode, and reuse its contents for the next one, which begins at the time of the report.
     const State state = state_;
     close_episode(report.found_at, context);

@@ -24,6 +24,10 @@ constexpr bool mask_has_type(uint32_t type_mask, uint32_t type) { return (type_m
 constexpr uint32_t kTimelineBlocks = block_type_mask({kTimelineBlock});
 constexpr uint32_t kSampleBlocks = block_type_mask({kTimelineBlock, kTextBlock});
 constexpr uint32_t kEpisodeBlocks = block_type_mask({kEpisodeBlock, kOpenEpisodeBlock});
+constexpr uint32_t kQueueBlocks = block_type_mask({kQueueBlock, kTextBlock});
+constexpr uint32_t kSeriesBlocks = block_type_mask(
+    {kTimelineBlock, kTextBlock, kBlameBlock, kErrorBlock, kClientBlock, kDiagnosisBlock, kCounterBlock});
+constexpr uint32_t kLastingBlocks = kSeriesBlocks | kEpisodeBlocks | kQueueBlocks;
 
 // Says which blocks a snapshot copies. A statement text belongs to no particular time, so only `type_mask`
 // applies to the blocks of texts.
@@ -85,17 +89,34 @@ class HistorySnapshot {
   // How many blocks were left out because they are damaged.
   size_t damaged_blocks() const { return damaged_blocks_; }
 
-  // Calls on_row(row) for each timeline row in the window, in the order of sampling. If that returns true,
-  // calls on_sample(row, encoded SampleGroup, milliseconds) for each combination of database, role,
-  // application, statement and wait event that was sampled in the row. `type` can also be
-  // kCounterIncreaseBlock, which has the same format.
-  template <class OnRow, class OnSample>
-  void for_each_timeline_row(OnRow on_row, OnSample on_sample, BlockType type = kTimelineBlock) const {
+  // Calls on_row(row) for each row of a series that is in the window, in the order of sampling. If that
+  // returns true, calls on_group(row, encoded_group, values) for each group of the row.
+  template <class OnRow, class OnGroup>
+  void for_each_row_of(BlockType type, OnRow on_row, OnGroup on_group) const {
     const auto on_row_if_in_window = [&](const TimelineRow& row) {
       return window_.overlaps(row.start(), row.end()) && on_row(row);
     };
-    for_each_block(block_type_mask({type}), [&](const Block& block) {
-      fastpaths::for_each_timeline_row(block.bytes, on_row_if_in_window, on_sample);
+    for_each_block(block_type_mask({type}),
+                   [&](const Block& block) { for_each_series_row(block, on_row_if_in_window, on_group); });
+  }
+
+  // This is for_each_row_of() for the timeline. It calls on_sample(row, encoded SampleGroup, milliseconds).
+  template <class OnRow, class OnSample>
+  void for_each_timeline_row(OnRow on_row, OnSample on_sample) const {
+    const auto on_group = [&](const TimelineRow& row, std::string_view group, const SeriesValues& values) {
+      on_sample(row, group, values[0]);
+    };
+    for_each_row_of(kTimelineBlock, on_row, on_group);
+  }
+
+  // Calls visit(snapshot) for each record of the lock queues that overlaps the window. One snapshot can have
+  // several records.
+  template <class Visit>
+  void for_each_queue_snapshot(Visit visit) const {
+    for_each_block(block_type_mask({kQueueBlock}), [&](const Block& block) {
+      for_each_record<QueueSnapshot>(block.bytes, [&](const QueueSnapshot& snapshot) {
+        if (window_.overlaps(snapshot.since, snapshot.until)) visit(snapshot);
+      });
     });
   }
 

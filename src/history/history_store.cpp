@@ -8,6 +8,7 @@
 #include "history/history_store.h"
 
 #include <cassert>
+#include <cmath>
 
 namespace fastpaths {
 namespace {
@@ -19,17 +20,27 @@ constexpr int64_t kMicrosPerHour = 60 * kMicrosPerMinute;
 constexpr size_t kBytesReservedForRow = 400;
 constexpr size_t kMaxSampleBytesOfNewRow = kBlockPayloadBytes - kBytesReservedForRow;
 
-// How many blocks of a type there may be. The shares add up to 32/32. The blocks of recent episodes need no
-// share, because they have a separate part of the area.
+// The share of the blocks that each type may use, in 64ths. The timeline gets the rest. The blocks of recent
+// episodes need no share, because they have a separate part of the area.
+constexpr std::array<std::pair<BlockType, uint32_t>, 9> kShares{{{kTextBlock, 8},
+                                                                 {kEpisodeBlock, 7},
+                                                                 {kOpenEpisodeBlock, 4},
+                                                                 {kBlameBlock, 5},
+                                                                 {kQueueBlock, 3},
+                                                                 {kErrorBlock, 2},
+                                                                 {kClientBlock, 3},
+                                                                 {kDiagnosisBlock, 3},
+                                                                 {kCounterBlock, 1}}};
+
+// How many blocks of a type there may be. Each type gets at least two, because making room merges two blocks.
 uint32_t share_of(BlockType type, uint32_t total_blocks) {
-  switch (type) {
-    case kTimelineBlock: return total_blocks * 18 / 32;
-    case kTextBlock: return total_blocks * 4 / 32;
-    case kEpisodeBlock: return total_blocks * 5 / 32;
-    case kOpenEpisodeBlock: return total_blocks * 2 / 32;
-    case kCounterIncreaseBlock: return total_blocks * 3 / 32;
-    default: return 0;
+  uint32_t remaining_blocks = total_blocks;
+  for (const auto& [listed_type, share] : kShares) {
+    const uint32_t blocks = std::max<uint32_t>(total_blocks * share / 64, 2);
+    if (listed_type == type) return blocks;
+    remaining_blocks -= blocks;
   }
+  return remaining_blocks;
 }
 
 }  // namespace
@@ -79,7 +90,8 @@ void HistoryStore::reserve_block_number(const BlockHeader& header) {
 // A merge overwrites one block with the result, and then frees the other. If the writer died in between, the
 // contents of the second block are in the area twice.
 void HistoryStore::free_leftovers_of_merges() {
-  for (const BlockType type : {kTimelineBlock, kEpisodeBlock, kCounterIncreaseBlock}) {
+  for (const BlockType type : {kTimelineBlock, kEpisodeBlock, kCounterBlock, kBlameBlock, kErrorBlock,
+                               kClientBlock, kDiagnosisBlock, kQueueBlock}) {
     const size_t count = sort_blocks(type);
     uint64_t highest_number = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -215,6 +227,8 @@ void HistoryStore::merge_two_blocks(BlockType type) {
     merged.header.last_number = highest_block_numbers_[type];
   } else if (type == kEpisodeBlock) {
     merged = merger_.merge_episodes(older, newer);
+  } else if (type == kQueueBlock) {
+    merged = merger_.merge_queue_snapshots(older, newer);
   } else {
     merged = merger_.merge_timeline_rows(older, newer);
   }
@@ -334,20 +348,17 @@ void HistoryStore::add_timeline_row(const TimelineRow& row, SampleSet& samples, 
   append_row(kTimelineBlock, row, samples, ms_per_sample);
 }
 
-// The increases are stored in the format of a timeline row and its samples, so that they are downsampled by
-// the same code. Each "sample" of this row is the id of a counter with its increase.
-void HistoryStore::add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& after,
-                                         SampleSet& scratch) {
-  scratch.clear();
-  after.for_each_increase(before, [&](uint64_t id, uint64_t increase) {
-    scratch.add({reinterpret_cast<const char*>(&id), sizeof id}, increase);
-  });
-  const int64_t end_second = after.taken_at / kMicrosPerSecond;
-  const bool has_earlier_snapshot = before.taken_at != 0 && before.taken_at < after.taken_at;
-  TimelineRow row{};
-  row.start_second = has_earlier_snapshot ? before.taken_at / kMicrosPerSecond : end_second - 1;
-  row.duration_seconds = end_second - row.start_second;
-  append_row(kCounterIncreaseBlock, row, scratch, /*weight_per_sample=*/1);
+void HistoryStore::add_series_row(BlockType type, const TimelineRow& period, SampleSet& groups,
+                                  double weight) {
+  if (groups.is_empty()) return;
+  TimelineRow row = period;
+  row.values = {};
+  append_row(type, row, groups, weight);
+}
+
+void HistoryStore::add_queue_snapshot(const QueueSnapshot& snapshot) {
+  append(kQueueBlock, snapshot.since, snapshot.until,
+         [&](BlockEncoder& encoder) { encode(encoder, snapshot); });
 }
 
 void HistoryStore::add_closed_episode(const Episode& episode) {

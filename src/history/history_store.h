@@ -1,8 +1,8 @@
 // Writes the activity history into its fixed-size blocks on the board (our shared memory segment). The writer
 // is the collector, our background worker that samples all processes. The history consists of timeline rows
-// (the totals and samples of one second, or of a longer time), statement texts, and episodes. An episode is a
-// statement, wait or idle transaction that lasted at least a second or blocked others, and is "open" until it
-// ends.
+// (the totals and samples of one second, or of a longer time), the other series, snapshots of the lock
+// queues, statement texts, and episodes. An episode is a statement, wait or idle transaction that lasted at
+// least a second or blocked others, and is "open" until it ends.
 //
 // Each type of block has a fixed share of the blocks. When a type has used up its share, two of its blocks
 // are merged into one to make room. A ring buffer would be simpler, but there one burst of activity would
@@ -11,7 +11,6 @@
 
 #include <optional>
 
-#include "board/counter_snapshot.h"
 #include "history/block_merger.h"
 #include "history/history_snapshot.h"
 
@@ -45,9 +44,11 @@ class HistoryStore {
   // The amounts in `samples` are numbers of samples. They are stored as milliseconds.
   void add_timeline_row(const TimelineRow& row, SampleSet& samples, double ms_per_sample);
 
-  // Stores by how much each counter has grown between two snapshots. The times of the snapshots must be whole
-  // seconds.
-  void add_counter_increases(const CounterSnapshot& before, const CounterSnapshot& after, SampleSet& scratch);
+  // Adds a row to a series other than the timeline, unless the row has no groups. Only the time of `period`
+  // is used. The first value of each group is multiplied by `weight`.
+  void add_series_row(BlockType type, const TimelineRow& period, SampleSet& groups, double weight = 1);
+
+  void add_queue_snapshot(const QueueSnapshot& snapshot);
 
   void add_closed_episode(const Episode& episode);
 
@@ -65,6 +66,11 @@ class HistoryStore {
     return text_registry_.count_sample_and_check_needs_text(key, has_constants, total_sampled_micros_);
   }
   void add_text(const StatementTextRecord& record);
+
+  // Counts one sample of the record's statement, and adds the text unless the history has it already.
+  void add_text_if_needed(const StatementTextRecord& record) {
+    if (count_sample_and_check_needs_text(record.key, record.has_constants != 0)) add_text(record);
+  }
 
   // Removes statement texts from all blocks except those of the open episodes, which the caller must replace.
   void wipe_texts(TextsToWipe to_wipe);

@@ -6,7 +6,7 @@
 // order.
 //
 // Files of earlier releases must stay readable. A change to this format, to BlockHeader or to
-// board/history_records.h needs a new kSavedFormatVersion, code that reads the older versions, and a sample
+// the records in the blocks needs a new kSavedFormatVersion, code that reads the older versions, and a sample
 // file in test/saved_histories.
 #pragma once
 
@@ -16,7 +16,8 @@
 
 namespace fastpaths {
 
-constexpr uint32_t kSavedFormatVersion = 1;
+// Format 1 is the same as format 2, except that it has only the blocks of the timeline, texts and episodes.
+constexpr uint32_t kSavedFormatVersion = 2;
 
 // The path is relative to the data directory.
 constexpr const char* kSavedHistoryPath = "pg_stat/pg_fastpaths.history";

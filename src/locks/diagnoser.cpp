@@ -139,7 +139,8 @@ void Diagnoser::divide_among_trees(Span<PartitionTree> trees, const DiagnosedOve
     if (share == 0) continue;
 
     DiagnosedOverflows diagnosed = whole_plan;
-    diagnosed.diagnosis.cause = tree.uses_inheritance ? kManyInheritanceChildren : kManyPartitions;
+    diagnosed.diagnosis.cause = tree.cause;
+    diagnosed.diagnosis.root_name = tree.root_name;
     diagnosed.diagnosis.root = tree.root;
     diagnosed.diagnosis.conditions = tree.conditions;
     diagnosed.values[kDiagnosedOverflows] = share;

@@ -31,13 +31,23 @@ using RequestListener = void (*)(CountedRequest);
 // executor starts.
 using PlanListener = void (*)(const PlanShape&);
 
+// The tracker cannot call these functions directly, because they need the server's headers.
+struct LockCallbacks {
+  // Called at the end of each message in which the statement overflowed or took many locks.
+  void (*report_statement)(MessageEnd);
+
+  // Called inside the lock manager, when a request finds no room in the shared lock table.
+  void (*on_lock_table_full)();
+
+  // Called at the end of a statement that has written or has taken a lock, if its transaction is still open.
+  // Returns whether it has added the statement to the backend's LockingStatements.
+  bool (*remember_locking_statement)(bool is_read);
+};
+
 template <class Server>
 class LockTracker {
  public:
   using LocalLock = typename Server::LocalLock;
-
-  // This callback runs at the end of each message in which the statement overflowed or took many locks.
-  using ReportStatement = void (*)(MessageEnd);
 
   const RequestCounter<Server>& requests() const { return requests_; }
   const OverflowLog& overflows() const { return overflows_; }
@@ -46,14 +56,10 @@ class LockTracker {
 
   // ---- Setting up ----
 
-  // `on_lock_table_full` is called inside the lock manager, when a request finds no room in the shared lock
-  // table.
-  void attach(OwnEntry& own, const StatementState& statement, ReportStatement report_statement,
-              void (*on_lock_table_full)()) {
+  void attach(OwnEntry& own, const StatementState& statement, const LockCallbacks& callbacks) {
     own_ = &own;
     statement_ = &statement;
-    report_statement_ = report_statement;
-    on_lock_table_full_ = on_lock_table_full;
+    callbacks_ = callbacks;
     requests_.attach(own.entry().counters.data(), own.board().size_index());
   }
 
@@ -119,7 +125,7 @@ class LockTracker {
     requests_.before_ungranted_entry_removed(lock);
     count_pending_request();
     requests_.on_ungranted_entry_removed(lock);
-    if (is_lock_table_full) on_lock_table_full_();
+    if (is_lock_table_full) callbacks_.on_lock_table_full();
   }
 
   // A request is "pending" from when it is made until its outcome is counted. This counts the pending
@@ -170,9 +176,14 @@ class LockTracker {
 
   [[gnu::hot]] void end_message(MessageEnd end) {
     count_pending_request();
+    const bool has_locked = statement_locks().took_write_lock || statement_locks().added > 0;
+    if (has_locked && end == MessageEnd::kStatementDone) {
+      const bool is_read = !statement_locks().took_write_lock;
+      if (callbacks_.remember_locking_statement(is_read)) has_locking_statements_ = true;
+    }
     if (is_statement_worth_reporting()) {
       has_reported_in_transaction_ = true;
-      report_statement_(end);
+      callbacks_.report_statement(end);
     }
     if (end != MessageEnd::kParseOrBind) requests_.end_statement();
   }
@@ -183,8 +194,17 @@ class LockTracker {
     if (requests_.transaction_overflowed() || has_reported_in_transaction_ || has_overflows_from_workers())
       end_diagnoses_of_transaction();
     requests_.end_transaction(aborted);
+    if (has_locking_statements_) {
+      own_->board().locking_statements(own_->proc_number()).end_transaction();
+      has_locking_statements_ = false;
+    }
     if (is_counting() && !statement_->transaction_has_statement())
       own_->entry().counters[kTransactionsWithoutStatement].increment();
+  }
+
+  void abort_subtransaction() {
+    count_pending_request();
+    requests_.on_error();
   }
 
   // Whether this backend's parallel workers have left overflows for it to report.
@@ -245,10 +265,10 @@ class LockTracker {
   OwnEntry* own_ = nullptr;
   const StatementState* statement_ = nullptr;
   RequestListener request_listener_ = nullptr;
-  ReportStatement report_statement_ = nullptr;
-  void (*on_lock_table_full_)() = nullptr;
+  LockCallbacks callbacks_{};
   PlanListener plan_listener_ = nullptr;
   bool has_reported_in_transaction_ = false;  // the diagnoser may have state for this transaction
+  bool has_locking_statements_ = false;
   RequestCounter<Server> requests_;
   OverflowLog overflows_;
   Diagnoser diagnoser_;

@@ -10,7 +10,8 @@ namespace fastpaths {
 struct PartitionTree {
   uint32_t root;        // the OID of the table that the query names
   uint64_t partitions;  // how many leaf partitions or inheritance children the plan locks
-  bool uses_inheritance;
+  Name root_name;       // empty if the query gives the table an alias
+  OverflowCause cause;  // kManyPartitions, kManyInheritanceChildren or kManyChunks
   bool is_written;
   // The OID of the partition that stands for all the locked partitions in the advice. It is the leaf whose
   // ancestors have the most locked children in total.

@@ -34,9 +34,10 @@ struct CountedRequest {
 struct StatementLocks {
   uint64_t requests;
   uint64_t overflows;
-  int32_t added;       // how many more locks the transaction holds now than when the statement started
-  int32_t peak_added;  // the highest value that `added` has had
-  int32_t peak_held;   // the most locks that the transaction has held; set only if the statement overflowed
+  int32_t added;         // how many more locks the transaction holds now than when the statement started
+  int32_t peak_added;    // the highest value that `added` has had
+  int32_t peak_held;     // the most locks that the transaction has held; set only if the statement overflowed
+  bool took_write_lock;  // the statement asked for a lock in a stronger mode than AccessShareLock
   bool was_partly_reported;  // the locks of its Parse or Bind have been added to the shared tables
 };
 
@@ -77,9 +78,11 @@ class RequestCounter {
 
   // A new entry is a new request.
   void on_inserted(const LocalLock& lock) {
+    if (Server::mode(lock) != kAccessShare) statement_.took_write_lock = true;
     if (is_weak(lock)) {
       start_request(lock);
     } else {
+      last_ineligible_request_ = &lock;
       const size_t lock_type = std::min<size_t>(Server::lock_type(lock), kLockTypeCount - 1);
       counters_[kIneligibleRequestsByType + lock_type].increment();
     }
@@ -88,13 +91,20 @@ class RequestCounter {
   // LockRelease() sets nLocks to zero before it removes an entry, so a release looks like a refused request.
   // But LockRelease() looks the entry up first, and a refusal does not. Remembering the lookup lets
   // on_ungranted_entry_removed() tell the two apart.
-  void on_granted_entry_found(const LocalLock& lock) { last_found_granted_ = &lock; }
+  void on_granted_entry_found(const LocalLock& lock) {
+    last_found_granted_ = &lock;
+    // A second write to one table finds the lock that the first has taken.
+    if (Server::mode(lock) != kAccessShare && is_weak(lock)) statement_.took_write_lock = true;
+  }
 
   // A cancelled lock wait leaves an ungranted entry behind. A later lookup of that entry may be a new
   // request, or only a check such as LockHeldByMe(). count_pending_request() decides which it was.
   void on_ungranted_entry_found(const LocalLock& lock) {
     last_found_granted_ = nullptr;
-    if (!is_weak(lock)) return;
+    if (!is_weak(lock)) {
+      last_ineligible_request_ = &lock;
+      return;
+    }
     cancelled_wait_ = {&lock, Server::last_lock_wait_start()};
     start_request(lock);
   }
@@ -124,14 +134,17 @@ class RequestCounter {
     size_finder_.release(Server::relid(lock));
   }
 
-  // Whether an ungranted entry is being removed because the shared lock table is full. Such an entry has
-  // never been linked to a shared LOCK. A lock that is not weak always gets a shared LOCK if there is room. A
-  // weak lock without one may also be a released fast-path lock, so it counts only if it is the pending
-  // request.
+  // Whether an ungranted entry is being removed because the shared lock table is full. Such an entry belongs
+  // to the request that is being made, and has never been linked to a shared LOCK.
   bool is_removed_for_lack_of_room(const LocalLock& lock) const {
     if (Server::has_shared_lock(lock)) return false;
-    return !is_weak(lock) || is_pending(&lock);
+    return is_weak(lock) ? is_pending(&lock) : &lock == last_ineligible_request_;
   }
+
+  // An error can interrupt a request before it has reached the shared lock table, as when an
+  // AccessExclusiveLock needs a transaction id and the server assigns no more. The entry is then removed much
+  // later, which must not be taken for a full table.
+  void on_error() { last_ineligible_request_ = nullptr; }
 
   // Counts the pending request, which the server must have finished granting or refusing. Returns nothing if
   // it turns out to have been a mere lookup of the entry of a cancelled wait.
@@ -196,6 +209,7 @@ class RequestCounter {
     assert(!has_pending_request());
     // An error during the self-test skips end_self_test().
     if (aborted) counters_ = board_counters_;
+    if (aborted) on_error();
     // A transaction whose overflows were counted is counted too, even if counting has stopped since.
     if (is_counting_ || transaction_overflowed_)
       counters_[kTransactionsBySlotsNeeded + size_index_needed()].increment();
@@ -204,6 +218,7 @@ class RequestCounter {
     transaction_overflowed_ = false;
     held_before_statement_ = 0;
     statement_.added = 0;
+    statement_.took_write_lock = false;
   }
 
   // The self-test takes a real lock to check that we see it. The requests between these two calls show only
@@ -259,6 +274,7 @@ class RequestCounter {
 
   const LocalLock* pending_ = nullptr;
   const LocalLock* last_found_granted_ = nullptr;
+  const LocalLock* last_ineligible_request_ = nullptr;
   AtomicValue<uint64_t>* counters_ = nullptr;  // board_counters_, or discarded_counters_ in the self-test
   StatementLocks statement_{};
   int32_t held_before_statement_ = 0;

@@ -40,6 +40,7 @@ extern "C" {
 #include "commands/trigger.h"
 #include "common/file_perm.h"
 #include "common/hashfn.h"
+#include "common/pg_prng.h"
 #include "executor/executor.h"
 #include "executor/spi.h"
 #include "funcapi.h"
@@ -60,6 +61,7 @@ extern "C" {
 #include "postmaster/postmaster.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
+#include "replication/walsender_private.h"
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
@@ -199,6 +201,13 @@ constexpr const char* kSyncRepTitleFormat = "waiting for %X/%X";
 #endif
 
 // ---- Transactions ----
+
+// Identifies the process's open transaction among all transactions of that process. It is zero between two.
+#if PG_VERSION_NUM >= 170000
+inline uint32_t local_transaction_id(const volatile PGPROC& proc) { return proc.vxid.lxid; }
+#else
+inline uint32_t local_transaction_id(const volatile PGPROC& proc) { return proc.lxid; }
+#endif
 
 // This takes XidGenLock and then ProcArrayLock, both in shared mode.
 #if PG_VERSION_NUM >= 190000
@@ -342,6 +351,17 @@ inline int reserved_connections() {
 #else
   return ReservedBackends;
 #endif
+}
+
+// Whether log_min_messages lets a backend's errors reach the log. Otherwise emit_log_hook does not get them.
+inline bool are_errors_logged() {
+#if PG_VERSION_NUM >= 190000
+  const int level = log_min_messages[B_BACKEND];
+#else
+  const int level = log_min_messages;
+#endif
+  // For the log, the level LOG ranks above ERROR, although its number is lower.
+  return level <= ERROR && level != LOG;
 }
 
 // Returns a reference to the assign hook of one of the server's string settings, so that the caller can

@@ -44,6 +44,7 @@ void set_locked_object(WaitTarget& target, const LOCKTAG& tag, uint32_t waiter_p
     target.relation.relid = tag.locktag_field2;
   }
   if (has_block) target.block = tag.locktag_field3;
+  if (type == LOCKTAG_TUPLE) target.row_offset = tag.locktag_field4;
 }
 
 }  // namespace
@@ -96,13 +97,15 @@ void LockQueues::copy_lock(const LOCK& lock) {
     ProcLockCopy copy{};
     copy.leader = proc_number_of(proclock.groupLeader);
     copy.leader_pid = proclock.groupLeader->pid;
+    copy.local_transaction_id = local_transaction_id(*proclock.groupLeader);
     copy.held_modes = proclock.holdMask;
 
-    const PGPROC* proc = proclock.tag.myProc;
+    PGPROC* proc = proclock.tag.myProc;
     if (proc->waitLock == &lock) {
       Waiter waiter{};
       waiter.leader = copy.leader;
       waiter.proc_number = proc_number_of(proc);
+      waiter.wait_start = static_cast<Timestamp>(pg_atomic_read_u64(&proc->waitStart));
       waiter.tag = lock.tag;
       waiter.mode = proc->waitLockMode;
       waiter.conflicting_modes = conflict_table[waiter.mode];
@@ -151,25 +154,34 @@ bool LockQueues::find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker
       const bool awaits_conflicting_mode = (other.awaited_mode & waiter.conflicting_modes) != 0;
       const bool is_ahead_in_queue = other.queue_position < waiter.queue_position;
       if (holds_conflicting_mode || (awaits_conflicting_mode && is_ahead_in_queue))
-        blockers.push_back({other.leader_pid, other.leader});
+        blockers.push_back({other.leader_pid, other.leader, other.local_transaction_id});
     }
   }
   return true;
 }
 
+const LockQueues::Waiter* LockQueues::waiter_for(uint32_t proc_number) const {
+  const Span<Waiter> group_waiters = waiters_in_group_of(proc_number);
+  for (const Waiter& member : group_waiters) {
+    if (member.proc_number == proc_number) return &member;
+  }
+  return group_waiters.empty() ? nullptr : group_waiters.begin();
+}
+
+std::optional<Timestamp> LockQueues::wait_start_of(uint32_t proc_number) const {
+  const Waiter* waiter = waiter_for(proc_number);
+  if (waiter == nullptr) return std::nullopt;
+  return waiter->wait_start;
+}
+
 WaitTarget LockQueues::wait_target_of(uint32_t proc_number) const {
   WaitTarget target = unknown_wait_target(kLockWait);
-  const Span<Waiter> group_waiters = waiters_in_group_of(proc_number);
-  if (group_waiters.empty()) return target;
-
-  // Use the process's own wait if it has one, and otherwise the first wait in its lock group.
-  const Waiter* waiter = group_waiters.begin();
-  for (const Waiter& member : group_waiters) {
-    if (member.proc_number == proc_number) waiter = &member;
-  }
+  const Waiter* waiter = waiter_for(proc_number);
+  if (waiter == nullptr) return target;
 
   const LOCKTAG& tag = waiter->tag;
   target.lock_type = tag.locktag_type;
+  target.mode_number = static_cast<uint16_t>(waiter->mode);
   target.mode.assign(GetLockmodeName(tag.locktag_lockmethodid, waiter->mode));
   target.lock_tag_fields = {tag.locktag_field1, tag.locktag_field2, tag.locktag_field3, tag.locktag_field4};
 

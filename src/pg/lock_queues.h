@@ -30,6 +30,7 @@ class LockQueues {
   struct Blocker {
     int32_t pid;
     uint32_t proc_number;
+    uint32_t local_transaction_id;  // at the time of the copy
   };
 
   explicit LockQueues(Detail detail);
@@ -37,6 +38,12 @@ class LockQueues {
   // Sets `blockers` to what pg_blocking_pids() would return, which can include duplicates. Returns false if
   // the process was not waiting, or has exited.
   bool find_blockers(uint32_t proc_number, int32_t pid, Vector<Blocker>& blockers) const;
+
+  // Returns nothing unless the process, or another member of its lock group, waits for a lock. The time is
+  // zero in the first moment of a wait.
+  std::optional<Timestamp> wait_start_of(uint32_t proc_number) const;
+
+  bool waits_itself(uint32_t proc_number) const { return queue_positions_[proc_number] != 0; }
 
   // Describes the lock that the process waits for. If the process is not waiting itself, this describes the
   // lock that another member of its lock group waits for.
@@ -47,6 +54,7 @@ class LockQueues {
   struct ProcLockCopy {
     uint32_t leader;  // the PGPROC number of the process's lock group leader, or its own outside a group
     int32_t leader_pid;
+    uint32_t local_transaction_id;
     LOCKMASK held_modes;
     LOCKMASK awaited_mode;    // zero if the process does not wait for this lock
     uint32_t queue_position;  // counts from 1; zero if the process does not wait for this lock
@@ -55,6 +63,7 @@ class LockQueues {
   struct Waiter {
     uint32_t leader;  // as in ProcLockCopy
     uint32_t proc_number;
+    Timestamp wait_start;
     LOCKTAG tag;
     LOCKMODE mode;
     LOCKMASK conflicting_modes;
@@ -72,6 +81,9 @@ class LockQueues {
 
   // The members of the process's lock group that wait for a lock.
   Span<Waiter> waiters_in_group_of(uint32_t proc_number) const;
+
+  // Returns the process's own wait if it has one, and otherwise the first wait in its lock group, or null.
+  const Waiter* waiter_for(uint32_t proc_number) const;
 
   Vector<ProcLockCopy> proclocks_;
   Vector<Waiter> waiters_;  // sorted by leader

@@ -62,7 +62,7 @@ ProcLockCounts count_proclocks(const PGPROC& proc) {
 void add_process_to_usage(const PGPROC& proc, LockTableUsage& usage) {
   LockHolder holder{};
   holder.pid = proc.pid;
-  holder.userid = proc.roleId;
+  holder.proc_number = proc_number_of(&proc);
   const ProcLockCounts counts = count_proclocks(proc);
   holder.locks = counts.total;
   usage.proclock_entries += counts.total;
@@ -107,19 +107,21 @@ LockTableUsage count_lock_table_usage() {
   return usage;
 }
 
-// This repeats the server's own calculation of the size of its shared memory.
-uint64_t estimate_lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays) {
-  const auto max_locks = static_cast<long>(max_locks_per_transaction * max_lock_holders());
-  const uint64_t estimated_bytes = hash_estimate_size(max_locks, sizeof(LOCK)) +
-                                   hash_estimate_size(kProcLocksPerLock * max_locks, sizeof(PROCLOCK));
-  const uint64_t lock_table_bytes = estimated_bytes * kLockMemoryPercent / 100;
-  if (!includes_fast_path_arrays) return lock_table_bytes;
+LockSettings read_lock_settings() {
+  // This repeats the server's own calculation of the size of its shared memory, for a typical raised setting.
+  constexpr long kExampleSetting = 1024;
+  const long locks = kExampleSetting * max_lock_holders();
+  const uint64_t table_bytes = hash_estimate_size(locks, sizeof(LOCK)) +
+                               hash_estimate_size(kProcLocksPerLock * locks, sizeof(PROCLOCK));
 
-  // A group of fast-path slots has one word of lock bits, and an OID for each slot.
-  constexpr uint64_t kBytesPerGroup = sizeof(uint64) + kSlotsPerGroup * sizeof(Oid);
-  const uint64_t slots_per_proc = slots_at_size(size_index_for_setting(max_locks_per_transaction));
-  const uint64_t bytes_per_proc = slots_per_proc / kSlotsPerGroup * kBytesPerGroup;
-  return lock_table_bytes + bytes_per_proc * (proc_count() + max_prepared_xacts);
+  LockSettings lock_settings{};
+  lock_settings.size_index = __builtin_ctz(fast_path_groups());  // the base-2 logarithm of a power of two
+  lock_settings.slots_follow_setting = kFastPathSizeDependsOnSetting ? 1 : 0;
+  lock_settings.max_locks = max_locks_per_xact;
+  lock_settings.max_lock_holders = max_lock_holders();
+  lock_settings.fast_path_arrays = proc_count() + max_prepared_xacts;
+  lock_settings.table_bytes_per_lock = (table_bytes * kLockMemoryPercent / 100 + locks / 2) / locks;
+  return lock_settings;
 }
 
 }  // namespace fastpaths

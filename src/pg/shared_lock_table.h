@@ -24,9 +24,6 @@ struct OwnProcLockCounts {
 OwnProcLockCounts count_own_proclocks();
 LockTableUsage count_lock_table_usage();
 
-// Estimates the bytes of shared memory that the shared lock table would take with this
-// max_locks_per_transaction. With `includes_fast_path_arrays`, it adds the fast-path arrays that PostgreSQL
-// 18 has for that value.
-uint64_t estimate_lock_memory(uint64_t max_locks_per_transaction, bool includes_fast_path_arrays);
+LockSettings read_lock_settings();
 
 }  // namespace fastpaths

@@ -121,11 +121,12 @@ BlockerReport empty_blocker_report(const Wait& wait, Timestamp now) {
   // If a wait seems to start well in the future, the system clock has been set back since the wait began.
   // Then only target_since, the start time that users see, is corrected. wait_since must stay equal to
   // Wait::since, because readers match a report to its wait by that value.
-  const bool was_clock_set_back = wait.since > now + kLongWaitTime;
+  // In the first moment of a wait, its start time is still zero.
+  const bool has_no_usable_start = wait.since > now + kLongWaitTime || wait.since == 0;
   BlockerReport report{};
   report.pid = wait.pid;
   report.wait_since = wait.since;
-  report.target_since = was_clock_set_back ? now : wait.since;
+  report.target_since = has_no_usable_start ? now : wait.since;
   report.found_at = now;
   report.target = unknown_wait_target(wait.kind);
   return report;

@@ -213,8 +213,8 @@ DiagnosedOverflows diagnose_locks(const Vector<WeakLock>& locks, const PlanShape
   SlotLoad load{};
   load.added = static_cast<int32_t>(lock_count);
   load.peak_added = load.added;
-  load.slots = static_cast<int32_t>(slots_at_size(workload.size_index));
-  load.has_groups = workload.slots_follow_setting;
+  load.slots = static_cast<int32_t>(slots_at_size(workload.settings.size_index));
+  load.has_groups = workload.settings.slots_follow_setting != 0;
 
   Diagnoser diagnoser;
   diagnoser.diagnose_with_plan(shape, {lock_count, {sample.begin(), sample.end()}}, load);
@@ -250,14 +250,14 @@ Workload workload_from_argument(FunctionCallInfo fcinfo) {
             errmsg("max_locks must be at least %d", kLowestMaxLocks),
             errhint("It is a value of max_locks_per_transaction. Leave it NULL to ask about this server."));
   }
-  workload.size_index = size_index_for_setting(max_locks);
-  workload.slots_follow_setting = true;
+  workload.settings.size_index = size_index_for_setting(max_locks);
+  workload.settings.slots_follow_setting = 1;
   return workload;
 }
 
 void emit_check_result(Rows& rows, const NeededLocks& needed, const PlanShape& shape,
                        const Workload& workload) {
-  const uint64_t overflows = count_overflows(needed.locks, workload.size_index);
+  const uint64_t overflows = count_overflows(needed.locks, workload.settings.size_index);
   const bool fits = overflows == 0;
   const bool is_complete = needed.why_incomplete == nullptr;
 
@@ -266,7 +266,7 @@ void emit_check_result(Rows& rows, const NeededLocks& needed, const PlanShape& s
   rows.following_columns_null_unless(is_answer_certain).boolean(fits);
   rows.following_columns_null_unless(true);  // stop forcing the following columns to NULL
   rows.bigint(needed.locks.size(), is_complete);
-  rows.integer(static_cast<int32_t>(slots_at_size(workload.size_index)));
+  rows.integer(static_cast<int32_t>(slots_at_size(workload.settings.size_index)));
   rows.bigint(overflows, is_complete);
 
   const char* kind = nullptr;

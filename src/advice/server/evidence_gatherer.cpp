@@ -6,7 +6,6 @@
 #include "advice/server/query_context.h"
 #include "advice/server/unused_indexes.h"
 #include "extension/core/globals.h"
-#include "pg/shared_lock_table.h"
 
 namespace fastpaths {
 namespace {
@@ -26,7 +25,7 @@ std::optional<Oid> EvidenceGatherer::examine_tree(const Diagnosis& diagnosis, Ev
   evidence.parent_table = relation_name(diagnosis.root);
   if (evidence.parent_table == nullptr) return std::nullopt;
   evidence.partition_count = partition_counts_.get_or_compute(diagnosis.root, count_partitions);
-  if (evidence.cause != kManyInheritanceChildren) {
+  if (evidence.cause == kManyPartitions) {
     const auto example_partition = static_cast<Oid>(evidence.values[kExampleRelation]);
     const std::optional<PartitionLevel> level = partition_keys_.find_worst_level(
         diagnosis.root, example_partition, LockedChildCounts{evidence.values[kLockedChildCounts]},
@@ -46,7 +45,8 @@ Oid EvidenceGatherer::examine_example_relation(Evidence& evidence) {
   if (get_rel_relkind(relation) == RELKIND_INDEX)
     evidence.index_count = index_counts_.get_or_compute(table, count_indexes);
 
-  if (is_about_failure(evidence) && get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE) {
+  if (is_about_failure(evidence) &&
+      (evidence.is_in_partition || get_rel_relkind(root) == RELKIND_PARTITIONED_TABLE)) {
     // If the session held more locks than the tree has relations, then the tree did not fill the lock table.
     // It was only the last of many things that the session locked.
     const uint64_t tree_locks = whole_tree_locks_.get_or_compute(root, count_whole_tree_locks);
@@ -60,7 +60,7 @@ std::optional<Finding> EvidenceGatherer::make_finding(const DiagnosisKey& key,
   const Diagnosis& diagnosis = key.diagnosis;
   Evidence& evidence = *allocate<Evidence>(1);
   evidence.cause = static_cast<OverflowCause>(diagnosis.cause);
-  evidence.is_mostly_advisory = diagnosis.is_mostly_advisory != 0;
+  evidence.lock_user = static_cast<LockUser>(diagnosis.lock_user);
   evidence.values = values;
 
   Finding finding{};
@@ -97,12 +97,7 @@ IndexUsage EvidenceGatherer::index_usage(const Finding& finding) {
 
 Workload workload_with_server_settings() {
   Workload workload{};
-  workload.format = psprintf;
-  workload.size_index = board.size_index();
-  workload.slots_follow_setting = kFastPathSizeDependsOnSetting;
-  workload.max_locks = max_locks_per_xact;
-  workload.max_lock_holders = max_lock_holders();
-  workload.lock_memory_bytes_for = estimate_lock_memory;
+  workload.settings = board.header().lock_settings;
   return workload;
 }
 

@@ -1,5 +1,5 @@
 // Finds out who blocks a "pin wait", which is a wait for the cleanup lock of a buffer. The blocker finder
-// (our worker that examines long waits) first searches the buffer pool for that buffer. It then writes a
+// (our worker that examines waits) first searches the buffer pool for that buffer. It then writes a
 // question to the board (our shared memory segment), and signals the "candidates", the backends that may have
 // the buffer pinned. Their signal handlers write the answers.
 #include "blocking/server/pin_holders.h"

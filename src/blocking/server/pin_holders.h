@@ -1,7 +1,7 @@
 // Finds which buffer a process needs a cleanup lock on, and which other processes have that buffer pinned.
 //
 // A backend's pins are recorded only in its private memory, so the blocker finder (our worker that examines
-// long waits) has to ask. It writes a PinQuestion to the board (our shared memory segment), and signals the
+// waits) has to ask. It writes a PinQuestion to the board (our shared memory segment), and signals the
 // backends that may hold a pin. Their signal handlers each write a PinAnswer. A backend can answer only while
 // it is idle or waiting. A backend that answers yes is reported as a "holder", and a backend that cannot
 // answer is reported as a "candidate". docs/safety.md explains why the signal handler is safe.

@@ -1,5 +1,5 @@
 // Looks up the names of the relations that processes wait for. The blocker finder (our worker that examines
-// long waits) has no database connection. So it writes its requests to the board (our shared memory segment),
+// waits) has no database connection. So it writes its requests to the board (our shared memory segment),
 // and starts a short-lived "naming worker" in each database, one after another. This file has both sides.
 #include "blocking/server/relation_naming.h"
 
@@ -32,6 +32,19 @@ bool wait_for_naming_worker_to_exit(int64_t deadline) {
 bool needs_lookup(const NameRequest& request, Timestamp now) {
   return OidIsValid(request.relation.database) &&
          board.global_state().relation_names.needs_lookup(request.relation, request.wait_since, now);
+}
+
+// A healthy server can have short waits on ever new relations. They may start a few workers at once, and
+// after that one in every ten seconds.
+bool may_start_worker_for_short_wait() {
+  constexpr int64_t kMicrosPerWorker = 10 * kMicrosPerSecond;
+  constexpr int64_t kMaxWorkersAtOnce = 6;
+  static int64_t allowance_used_until = INT64_MIN;
+  const int64_t now = monotonic_now();
+  allowance_used_until = std::max(allowance_used_until, now - kMaxWorkersAtOnce * kMicrosPerWorker);
+  if (allowance_used_until + kMicrosPerWorker > now) return false;
+  allowance_used_until += kMicrosPerWorker;
+  return true;
 }
 
 // ---- In the naming worker ----
@@ -104,6 +117,7 @@ void find_relation_names(const Vector<NameRequest>& requests) {
       failed_database = database;
       continue;
     }
+    if (requests[first].is_short_wait && !may_start_worker_for_short_wait()) continue;
 
     // One worker handles this request and all later ones for the same database.
     for (size_t i = first; i < requests.size(); ++i) {
@@ -114,7 +128,7 @@ void find_relation_names(const Vector<NameRequest>& requests) {
     naming_worker.start(WorkerType::kNamingWorker, database);
     ++workers_started;
   }
-  wait_for_naming_worker_to_exit(deadline);
+  if (workers_started != 0) wait_for_naming_worker_to_exit(deadline);
 }
 
 void naming_worker_main(Oid database) {

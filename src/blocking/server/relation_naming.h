@@ -1,5 +1,5 @@
 // Finds the names of the relations that processes are waiting for. A name can be read only with a connection
-// to the relation's database, which the blocker finder (our worker that examines long waits) does not have.
+// to the relation's database, which the blocker finder (our worker that examines waits) does not have.
 // So the blocker finder writes its requests to the board (our shared memory segment), and starts a
 // short-lived background worker in that database, the "naming worker".
 //
@@ -14,6 +14,7 @@ namespace fastpaths {
 struct NameRequest {
   RelationRef relation;
   Timestamp wait_since;  // a name from before this time is too old, because relations can be renamed
+  bool is_short_wait;    // short waits may start a worker only once in a while
 };
 
 // Called by the blocker finder. Starts naming workers for the names that are missing from the board's

@@ -3,7 +3,7 @@
 //
 // The blockers of a lock wait are read from the shared lock table during the call. For a wait on a buffer pin
 // or a recovery conflict, they are taken from the latest report of the blocker finder, our background worker
-// that examines long waits. Its reports are on the board (our shared memory segment).
+// that examines waits. Its reports are on the board (our shared memory segment).
 #include "extension/core/sql_function.h"
 #include "pg/catalog.h"
 #include "pg/encodings.h"

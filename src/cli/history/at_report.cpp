@@ -1,14 +1,20 @@
 // Builds the output of --at, which lists the episodes that were in progress at one time. An episode is a
 // statement, wait or idle transaction that lasted at least a second, or that blocked others. Episodes are
 // converted to ProcessRows, so that they can be selected, sorted and formatted by the same code as the
-// processes of a running server.
+// processes of a running server. The tree of --blockers comes from a sample of the lock queues, if one was
+// kept.
 #include "cli/history/at_report.h"
 
 #include <map>
+#include <set>
 
 #include "cli/history/requested_time.h"
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/json.h"
+#include "cli/reports/sessions.h"
+#include "cli/source/queue_rows.h"
+#include "cli/text/clock.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 namespace {
@@ -60,8 +66,6 @@ std::vector<DecodedEpisode> episodes_of_rows(const std::vector<ProcessRow>& rows
   return result;
 }
 
-}  // namespace
-
 std::vector<ProcessRow> episodes_to_rows(const ServerInfo& server, const EpisodeList& episodes,
                                          Timestamp time) {
   std::vector<ProcessRow> rows;
@@ -70,28 +74,75 @@ std::vector<ProcessRow> episodes_to_rows(const ServerInfo& server, const Episode
   return rows;
 }
 
-std::string format_episode_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
+constexpr const char* kMissingEpisodesWarning =
+    "the board had no room for all episodes around that time, so some may be missing";
+
+// Returns the processes of the sample. If the sample had no room for all waiters, the episodes supply the
+// others.
+std::vector<ProcessRow> rows_of_queues(const HistorySource& source, const QueueSample& queues, Timestamp time,
+                                       std::vector<std::string>& warnings) {
+  std::vector<ProcessRow> rows = queues_to_rows(source.server(), queues, time, source.uses_query_labels());
+  const QueueSnapshot& snapshot = queues.snapshot;
+  const bool was_seen_only_once = snapshot.confirmed_until == snapshot.taken_at;
+  if (was_seen_only_once) {
+    warnings.push_back(fmt::format("the queues were changing quickly, so this is the nearest sample, from {}",
+                                   format_local_time(snapshot.taken_at)));
+  }
+  if (snapshot.omitted_count == 0) return rows;
+
+  std::set<int32_t> sampled_pids;
+  for (const ProcessRow& row : rows) sampled_pids.insert(row.pid);
+  size_t missing_count = snapshot.omitted_count;
+  const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
+  for (ProcessRow& row : episodes_to_rows(source.server(), episodes, time)) {
+    if (!row.is_blocked() || sampled_pids.count(row.pid) != 0) continue;
+    rows.push_back(std::move(row));
+    missing_count -= std::min<size_t>(missing_count, 1);
+  }
+  if (missing_count != 0) {
+    warnings.push_back(fmt::format("{} processes were blocked, but the history had no room for {} of them",
+                                   snapshot.blocked_count, missing_count));
+  }
+  return rows;
+}
+
+}  // namespace
+
+ReportOutput report_blockers_at(const HistorySource& source, Timestamp time, const ListingOptions& listing,
                                 bool collapses_waiters) {
-  return format_blocker_tree(arrange_blocker_tree(std::move(rows), collapses_waiters), listing,
-                             kWideTreeColumns, kNarrowTreeColumns);
+  const TemporaryMemoryScope scope;
+  std::vector<std::string> warnings;
+  std::vector<ProcessRow> rows;
+  if (const std::optional<QueueSample> queues = source.queues_at(time)) {
+    rows = rows_of_queues(source, *queues, time, warnings);
+  } else {
+    const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
+    if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
+    rows = episodes_to_rows(source.server(), episodes, time);
+  }
+  const bool is_any_blocked =
+      std::any_of(rows.begin(), rows.end(), [](const ProcessRow& row) { return row.is_blocked(); });
+  const std::string tree = format_blocker_tree(arrange_blocker_tree(std::move(rows), collapses_waiters),
+                                               listing, kWideTreeColumns, kNarrowTreeColumns);
+  return {tree, is_any_blocked, warnings};
 }
 
 ReportOutput report_at_time(const HistorySource& source, const Options& options) {
   const ListingOptions& listing = options.listing;
   auto [time, warnings] = resolve_time(source, options.at);
-  // A window of one microsecond selects the episodes that were in progress at `time`.
-  const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
-  if (episodes.is_incomplete)
-    warnings.emplace_back("the board had no room for all episodes around that time, so some may be missing");
-  std::vector<ProcessRow> rows = episodes_to_rows(source.server(), episodes, time);
-
-  if (options.report == ReportType::kBlockers) {
-    const bool is_any_blocked =
-        std::any_of(rows.begin(), rows.end(), [](const ProcessRow& row) { return row.is_blocked(); });
-    const bool collapses_waiters = !options.unfold;
-    return {format_episode_tree(std::move(rows), listing, collapses_waiters), is_any_blocked, warnings};
+  if (options.report != ReportType::kProcesses) {
+    ReportOutput output =
+        options.report == ReportType::kSessions
+            ? report_sampled_sessions(source, time, options)
+            : report_blockers_at(source, time, listing, /*collapses_waiters=*/!options.unfold);
+    output.warnings.insert(output.warnings.begin(), warnings.begin(), warnings.end());
+    return output;
   }
 
+  // A window of one microsecond selects the episodes that were in progress at `time`.
+  const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
+  if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
+  std::vector<ProcessRow> rows = episodes_to_rows(source.server(), episodes, time);
   rows = listing.select_and_sort(std::move(rows));
   const bool has_matches = !rows.empty();
   if (options.json)

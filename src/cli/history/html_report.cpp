@@ -15,8 +15,10 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "advice/all_advice.h"
+#include "advice/blame_causes.h"
+#include "cli/history/advice_report.h"
 #include "cli/history/at_report.h"
-#include "cli/history/history_advice.h"
 #include "cli/history/requested_time.h"
 #include "cli/history/top_report.h"
 #include "cli/reports/json.h"
@@ -34,7 +36,8 @@ constexpr size_t kMaxServerStarts = 1000;
 constexpr size_t kMaxNamedWaits = 8;  // page.js has a color for each
 constexpr size_t kMaxNamedQueries = 200;
 constexpr size_t kMaxCellsPerBucket = 80;  // combinations of statement and wait in one time step
-constexpr size_t kMaxTrees = 40;           // trees of blocked processes
+constexpr size_t kMaxAdviceRows = 50;
+constexpr size_t kMaxTrees = 40;  // trees of blocked processes
 constexpr size_t kMaxTreeBytes = 8000;
 constexpr size_t kTreeScreenWidth = 160;
 
@@ -182,7 +185,8 @@ MsByCell merge_small_cells(const MsByCell& cells, size_t other_query) {
   return merged;
 }
 
-// Adds "waits" and "queries" to the page's data, and "cells" to each of the buckets from add_timeline().
+// Adds "waits" and "queries" to the page's data, and "cells" and "blocked_ms" to each of the buckets from
+// add_timeline().
 void add_samples(Json& data, const Samples& samples, const Buckets& buckets) {
   const Ranking waits = rank_by_time(samples, describe_wait, kMaxNamedWaits);
   const Ranking queries = rank_by_time(samples, describe_query, kMaxNamedQueries);
@@ -190,11 +194,15 @@ void add_samples(Json& data, const Samples& samples, const Buckets& buckets) {
   data["queries"] = queries.labels;
 
   std::vector<MsByCell> cells_by_bucket(buckets.count);
+  std::vector<double> blocked_ms_by_bucket(buckets.count);
   for (const Samples::Sample& sample : samples.samples) {
+    const DecodedSampleGroup& group = samples.groups[sample.group_index];
+    const bool is_blocked = is_blocked_wait(group.wait_event_type, group.wait_event);
     const CellKey key{queries.label_of_group[sample.group_index], waits.label_of_group[sample.group_index]};
     const int64_t length = std::max<int64_t>(sample.duration_seconds, 1);
     buckets.for_each_overlapping(sample.start_second, length, [&](size_t bucket, double share) {
       cells_by_bucket[bucket][key] += share * static_cast<double>(sample.ms);
+      if (is_blocked) blocked_ms_by_bucket[bucket] += share * static_cast<double>(sample.ms);
     });
   }
 
@@ -204,6 +212,7 @@ void add_samples(Json& data, const Samples& samples, const Buckets& buckets) {
     for (const auto& [key, ms] : merge_small_cells(cells_by_bucket[i], other_query))
       cells.push_back({key.query, key.wait, std::llround(ms)});
     data["buckets"][i]["cells"] = std::move(cells);
+    data["buckets"][i]["blocked_ms"] = std::llround(blocked_ms_by_bucket[i]);
   }
 }
 
@@ -264,13 +273,36 @@ Timestamp choose_time_of_tree(const HistorySource& source, const DecodedEpisode&
   return chosen_time;
 }
 
-// Returns the text that --at with --blockers would print for that time.
-std::string format_tree_at(const HistorySource& source, Timestamp time) {
+// Returns the text that --at with --blockers would print for that time, or nothing if no process is known to
+// have been blocked then. A tree that is too large is truncated at the end of a line.
+std::optional<std::string> format_tree_at(const HistorySource& source, Timestamp time) {
   ListingOptions listing;
   listing.layout.screen_width = kTreeScreenWidth;
-  const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
-  return format_episode_tree(episodes_to_rows(source.server(), episodes, time), listing,
-                             /*collapses_waiters=*/true);
+  const ReportOutput output = report_blockers_at(source, time, listing, /*collapses_waiters=*/true);
+  const std::string& tree = output.text;
+  if (!output.has_matches) return std::nullopt;
+  return tree.size() <= kMaxTreeBytes ? tree : tree.substr(0, tree.rfind('\n', kMaxTreeBytes)) + "\n...";
+}
+
+// A prepared transaction and the root of a queue of short waits are no episodes. So each cause of the blame
+// that has no tree yet gets one.
+void add_trees_of_causes(Json& trees, const HistorySource& source, const AdviceContext& context) {
+  for (const BlameCause& cause : find_blame_causes(context)) {
+    if (trees.size() >= kMaxTrees || cause.roots.empty() || cause.lost.ms < kLongMs) continue;
+    const auto is_during_cause = [&](const Json& tree) {
+      return cause.lost.periods.overlaps({tree["at"].get<int64_t>() - kUnixSecondsAtTimestampZero, 1});
+    };
+    if (std::any_of(trees.begin(), trees.end(), is_during_cause)) continue;
+    const BlamedRoot& root = cause.roots.front();
+    const std::optional<std::string> tree = format_tree_at(source, root.last_seen());
+    if (!tree) continue;
+    trees.push_back({{"at", to_unix_seconds(root.last_seen())},
+                     {"began", to_unix_seconds(cause.lost.periods.first())},
+                     {"ended", to_unix_seconds(cause.lost.periods.last())},
+                     {"pid", nullptr},
+                     {"blocks", root.maxima[kMostWaiters]},
+                     {"text", *tree}});
+  }
 }
 
 // Adds "trees" to the page's data, and two members that say whether any trees are missing.
@@ -287,9 +319,9 @@ void add_trees(Json& data, const HistorySource& source, Window window) {
   for (const DecodedEpisode* root : roots) {
     const Timestamp root_end = end_of_episode(*root, window);
     const Timestamp time = choose_time_of_tree(source, *root, window);
-    std::string tree = format_tree_at(source, time);
-    const bool has_only_header = std::count(tree.begin(), tree.end(), '\n') <= 1;
-    if (has_only_header) continue;  // no process is known to have been blocked at that time
+    const std::optional<std::string> found_tree = format_tree_at(source, time);
+    if (!found_tree) continue;
+    const std::string& tree = *found_tree;
 
     // A tree shows all root blockers of its time, so two roots can produce the same text. The text is not
     // repeated if it was shown for a time at which this root was in progress too.
@@ -299,8 +331,6 @@ void add_trees(Json& data, const HistorySource& source, Window window) {
     if (was_shown_during_this_root) continue;
     time_by_shown_tree[tree] = time;
 
-    // A tree that is too large is truncated at the end of a line.
-    if (tree.size() > kMaxTreeBytes) tree = tree.substr(0, tree.rfind('\n', kMaxTreeBytes)) + "\n...";
     data["trees"].push_back({{"at", to_unix_seconds(time)},
                              {"began", to_unix_seconds(root->began)},
                              {"ended", to_unix_seconds(root_end)},
@@ -312,7 +342,7 @@ void add_trees(Json& data, const HistorySource& source, Window window) {
 
 // ---- The whole page ----
 
-Json collect_page_data(const HistorySource& source, Window window) {
+Json collect_page_data(const HistorySource& source, Window window, const Options& options) {
   const ServerInfo& server = source.server();
   const Buckets buckets(window);
   Json data;
@@ -326,14 +356,17 @@ Json collect_page_data(const HistorySource& source, Window window) {
   const bool are_buckets_whole_minutes = buckets.width % 60 == 0;
   const auto resolution =
       are_buckets_whole_minutes ? SampleResolution::kByMinute : SampleResolution::kBySecond;
-  const Samples samples = source.samples(window, resolution);
-  data["advice"] = Json::array();
-  for (const HistoryAdvice& row : advise_on_history(source, window, samples, resolution)) {
-    data["advice"].push_back(
-        {{"severity", row.severity}, {"kind", row.kind}, {"advice", row.advice}, {"query", row.query}});
-  }
-  add_samples(data, samples, buckets);
+  add_samples(data, source.samples(window, resolution), buckets);
   add_trees(data, source, window);
+
+  const AdviceInput input = read_advice_input(source, window, options);
+  ToolAdviceReader reader(source);
+  AdviceRows advice = advise(input, reader);
+  if (advice.size() > kMaxAdviceRows) advice.erase(advice.begin() + kMaxAdviceRows, advice.end());
+  data["advice"] = advice_json(advice, source.uses_query_labels());
+  data["blind_spots"] = Json::array();
+  for (const char* blind_spot : list_blind_spots(input.data)) data["blind_spots"].push_back(blind_spot);
+  add_trees_of_causes(data["trees"], source, AdviceContext(input, reader));
   return data;
 }
 
@@ -400,7 +433,7 @@ ReportOutput write_html_report(const HistorySource& source, const Options& optio
   if (is_history_file(options.target_file))
     throw Failure("the report would overwrite the recording {}", options.target_file);
   const auto [window, warnings] = resolve_window(source, options.since, options.until);
-  write_private_file(options.target_file, render_page(collect_page_data(source, window)));
+  write_private_file(options.target_file, render_page(collect_page_data(source, window, options)));
   return {/*text=*/"", /*has_matches=*/true, warnings};
 }
 

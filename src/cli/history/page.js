@@ -13,6 +13,7 @@
  * @property {?number} overflows lock requests that found no free fast-path slot; null if they were not counted
  * @property {number} connects
  * @property {number} exits
+ * @property {number} blocked_ms the sampled time for which processes waited for locks and pins
  * @property {number[][]} cells each is [index into queries, index into waits, milliseconds]
  */
 
@@ -21,7 +22,7 @@
  * @typedef {Object} Tree
  * @property {string} text the tree, as pg_fastps prints it
  * @property {number} at the time that the text shows
- * @property {number} pid the root blocker
+ * @property {?number} pid the root blocker; null if the queue had no single root process
  * @property {number} began when the root blocker's statement or idle transaction began
  * @property {number} ended when that statement or idle transaction ended
  * @property {number} blocks the most processes that the root blocker blocked at one time
@@ -41,7 +42,9 @@
  * @property {boolean} lacks_episodes the server had no room to store all long or blocking statements, waits and idle
  *     transactions (episodes), so trees may be missing
  * @property {boolean} lacks_query_text --no-query-text has replaced statements with labels
- * @property {{severity: string, kind: string, advice: string, query: string}[]} advice
+ * @property {{severity: string, kind: string, advice: string, query: ?string, query_label?: string, fix: ?string}[]}
+ *     advice
+ * @property {string[]} blind_spots what the advice could not see
  */
 
 const byId = (id) => document.getElementById(id);
@@ -139,7 +142,8 @@ function showTrees(since, until) {
   const trees = report.trees.filter((tree) => tree.began < until && tree.ended >= since);
   for (const tree of trees) {
     const blockedCount = tree.blocks === 1 ? "1 process" : `up to ${tree.blocks} processes`;
-    const caption = `${formatTime(tree.at)}: pid ${tree.pid} blocked ${blockedCount}`;
+    const blocker = tree.pid === null ? "a queue of" : `pid ${tree.pid} blocked`;
+    const caption = `${formatTime(tree.at)}: ${blocker} ${blockedCount}`;
     section.append(element("p", {}, caption), element("pre", {}, tree.text));
   }
 
@@ -147,8 +151,12 @@ function showTrees(since, until) {
   if (report.omitted_trees > 0) addNote(`Smaller queues left out of the whole report: ${report.omitted_trees}.`);
   if (report.lacks_episodes) addNote("The board had no room for all episodes, so some queues may be missing.");
   if (trees.length === 0) {
-    const mayLackTrees = report.omitted_trees > 0 || report.lacks_episodes;
-    addNote(mayLackTrees ? "No queue is shown for this period." : "Nobody was blocked for a second or longer.");
+    const isInPeriod = (index) => {
+      const start = report.first + index * report.width;
+      return start >= since && start < until;
+    };
+    const wasAnyBlocked = report.buckets.some((bucket, index) => isInPeriod(index) && bucket.blocked_ms > 0);
+    addNote(wasAnyBlocked ? "Processes were blocked, but no queue is shown for this period." : "No sample shows a blocked process.");
   }
 }
 
@@ -264,8 +272,13 @@ function showCharts() {
 function showAdvice() {
   for (const row of report.advice) {
     const heading = element("strong", {}, `${row.severity}: ${row.kind}. `);
-    byId("advice").append(element("p", {}, heading, row.advice), element("p", {}, element("code", {}, row.query)));
+    byId("advice").append(element("p", {}, heading, row.advice));
+    for (const code of [row.query ?? row.query_label, row.fix]) {
+      if (code) byId("advice").append(element("p", {}, element("code", {}, code)));
+    }
   }
+  const notes = report.advice.length === 0 ? ["Nothing was found."] : [];
+  byId("advice-notes").textContent = [...notes, ...report.blind_spots].join(" ");
 }
 
 function showReport() {

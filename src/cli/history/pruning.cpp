@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "cli/source/recording.h"
+#include "cli/source/series_tables.h"
 #include "cli/text/output.h"
 
 namespace fastpaths {
@@ -32,10 +33,17 @@ struct Period {
 
 // ---- Deleting rows ----
 
+// Returns the beginnings of the names of the series' tables, such as "error" for error_samples.
+std::vector<std::string> series_prefixes() {
+  std::vector<std::string> prefixes;
+  for_each_series_type([&](auto group) { prefixes.emplace_back(kSeriesTables<decltype(group)>.prefix); });
+  return prefixes;
+}
+
 // Deletes the rows that start in the period. An episode (a long or blocking statement, wait or idle
 // transaction) stays if it continues after the period. Returns whether any timeline row was deleted.
 bool delete_period(const RecordingDatabase& database, Period period) {
-  const auto delete_from = [&](const char* table, const std::string& condition) {
+  const auto delete_from = [&](const std::string& table, const std::string& condition) {
     const std::string sql = fmt::format("DELETE FROM {} WHERE {}", table, condition);
     database.query(sql.c_str()).with_parameters(period.since, period.until).run();
   };
@@ -45,6 +53,15 @@ bool delete_period(const RecordingDatabase& database, Period period) {
               "(began_us, pid) IN (SELECT began_us, pid FROM episodes WHERE " + episode_is_in_period + ")");
   delete_from("episodes", episode_is_in_period);
   delete_from("thinned", "since_us >= ?1 * 1000000 AND until_us <= ?2 * 1000000");
+  const std::string queue_is_in_period =
+      "taken_us >= ?1 * 1000000 AND taken_us < ?2 * 1000000 AND until_us <= ?2 * 1000000";
+  delete_from("queue_processes",
+              "taken_us IN (SELECT taken_us FROM queues WHERE " + queue_is_in_period + ")");
+  delete_from("queues", queue_is_in_period);
+  for (const std::string& prefix : series_prefixes()) {
+    delete_from(prefix + "_samples", "at >= ?1 AND at < ?2");
+    delete_from(prefix + "_minutes", "at >= ?1 AND at < ?2");
+  }
   for (const char* table : {"samples", "minutes", "repeats", "timeline"})
     delete_from(table, "at >= ?1 AND at < ?2");
 
@@ -52,11 +69,13 @@ bool delete_period(const RecordingDatabase& database, Period period) {
   return database.select_int("SELECT changes()") != 0;
 }
 
-// Deletes the statement texts that no sample group refers to, and returns the free pages to the file system.
+// Deletes the statement texts that nothing refers to, and returns the free pages to the file system.
 void delete_unused_texts_and_vacuum(const RecordingDatabase& database) {
   database.execute(
       "DELETE FROM queries WHERE NOT EXISTS (SELECT * FROM kinds k "
-      "  WHERE (k.query_key, k.userid, k.datid) = (queries.query_key, queries.userid, queries.datid))");
+      "  WHERE (k.query_key, k.userid, k.datid) = (queries.query_key, queries.userid, queries.datid)) "
+      "AND NOT EXISTS (SELECT * FROM query_uses u "
+      "  WHERE (u.query_key, u.userid, u.datid) = (queries.query_key, queries.userid, queries.datid))");
   database.execute("PRAGMA incremental_vacuum");
 }
 
@@ -71,7 +90,12 @@ int64_t first_minute_to_keep(const RecordingDatabase& database, int64_t time) {
 void delete_before(const RecordingDatabase& database, int64_t time) {
   const int64_t cutoff = first_minute_to_keep(database, time);
   if (!delete_period(database, {-kInfiniteSeconds, cutoff})) return;
-  database.query("DELETE FROM kinds WHERE last_at < ?").with_parameters(cutoff).run();
+  std::vector<std::string> tables{"kinds", "query_uses"};
+  for (const std::string& prefix : series_prefixes()) tables.push_back(prefix + "_groups");
+  for (const std::string& table : tables)
+    database.query(fmt::format("DELETE FROM {} WHERE last_at < ?", table).c_str())
+        .with_parameters(cutoff)
+        .run();
   delete_unused_texts_and_vacuum(database);
 }
 
@@ -87,6 +111,11 @@ void delete_between_and_after(const RecordingDatabase& database, const std::vect
   if (delete_period(database, {gap_start, kInfiniteSeconds})) has_deleted = true;
   if (!has_deleted) return;
   database.execute("DELETE FROM kinds WHERE id NOT IN (SELECT kind FROM minutes)");
+  for (const std::string& prefix : series_prefixes()) {
+    database.execute(
+        fmt::format("DELETE FROM {0}_groups WHERE id NOT IN (SELECT group_id FROM {0}_minutes)", prefix)
+            .c_str());
+  }
   delete_unused_texts_and_vacuum(database);
 }
 

@@ -15,6 +15,7 @@
 #include <filesystem>
 #include <set>
 
+#include "cli/history/series_writer.h"
 #include "cli/source/recording.h"
 #include "cli/text/output.h"
 #include "platform/tool.h"
@@ -199,7 +200,7 @@ void RecordingWriter::prepare_file(const ServerInfo& server, Timestamp last_row_
 }
 
 void RecordingWriter::copy_from(const BlockHistorySource& source) {
-  const HistoryRequest changed_blocks{kAllTime, kSampleBlocks | kAllEpisodeBlocks,
+  const HistoryRequest changed_blocks{kAllTime, kLastingBlocks | kAllEpisodeBlocks,
                                       progress_.total_sampled_micros};
   const std::unique_ptr<HistoryCopy> copy = source.copy_history(changed_blocks);
   const HistorySnapshot& history = copy->snapshot();
@@ -212,7 +213,9 @@ void RecordingWriter::copy_from(const BlockHistorySource& source) {
       .run();
 
   const Timestamp previous_timeline_end = end_of_last_run(database_);
-  const Timestamp new_rows_since = copy_timeline(history);
+  SampleGroupTable group_table(history);
+  copy_series_and_queues(history, with_query_text_ ? &group_table : nullptr, database_);
+  const Timestamp new_rows_since = copy_timeline(history, group_table);
   copy_episodes(history, previous_timeline_end);
   mark_missing_finished_episodes(history, new_rows_since);
   mark_missing_open_episodes(history, new_rows_since);
@@ -235,10 +238,7 @@ void RecordingWriter::copy_from(const BlockHistorySource& source) {
 int64_t RecordingWriter::find_or_add_group(const DecodedSampleGroup& group) const {
   const TextKey& key = group.key;
   if (with_query_text_ && !group.query.empty()) {
-    // An existing text is replaced, because an older version may have stored it with its constants.
-    RecordingDatabase::Query upsert_text = database_.query(
-        "INSERT INTO queries VALUES (?1, ?2, ?3, ?4) "
-        "ON CONFLICT (userid, datid, query_key) DO UPDATE SET query = ?4 WHERE query <> ?4");
+    RecordingDatabase::Query upsert_text = database_.query(kUpsertQuerySql);
     upsert_text.with_parameters(key.userid, key.datid, key.query_id_or_hash, group.query).run();
   }
 
@@ -331,11 +331,11 @@ void RecordingWriter::add_timeline_row(const TimelineRow& row, const MsByGroupId
 
 // Copies the rows that the file lacks, with their samples. Returns the start of the earliest new row, or the
 // end of the timeline if there is no new row.
-Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history) const {
+Timestamp RecordingWriter::copy_timeline(const HistorySnapshot& history,
+                                         SampleGroupTable& group_table) const {
   RecordingDatabase::Query select_run_end = database_.query("SELECT until FROM runs WHERE began_us = ?");
   RecordingDatabase::Query extend_run = database_.query(
       "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (began_us) DO UPDATE SET until = ?3");
-  SampleGroupTable group_table(history);
   std::map<uint32_t, int64_t> group_id_by_index;  // maps an index of group_table to an id in `kinds`
   Timestamp new_rows_since = history.extent().last_row_end;
 

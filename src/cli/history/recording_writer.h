@@ -59,7 +59,7 @@ class RecordingWriter {
   int64_t find_or_add_group(const DecodedSampleGroup& group) const;
   bool subtract_recorded_part(TimelineRow& row, MsByGroupId& samples, int64_t recorded_until) const;
   void add_timeline_row(const TimelineRow& row, const MsByGroupId& samples) const;
-  Timestamp copy_timeline(const HistorySnapshot& history) const;
+  Timestamp copy_timeline(const HistorySnapshot& history, SampleGroupTable& group_table) const;
 
   void copy_episodes(const HistorySnapshot& history, Timestamp previous_timeline_end) const;
 

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "advice/all_advice.h"
 #include "cli/history/requested_time.h"
 #include "cli/reports/json.h"
 #include "cli/text/option_values.h"
@@ -29,8 +30,9 @@ bool is_combined_group(const DecodedSampleGroup& group) {
 // ---- The columns of --by ----
 
 // The columns are always shown in this order.
-enum class GroupColumn { kDatabase, kRole, kApplication, kWait, kQuery };
-constexpr std::array<const char*, 5> kGroupColumnHeaders{"DB", "ROLE", "APP", "WAIT", "QUERY"};
+enum class GroupColumn { kBlocker, kClient, kDatabase, kRole, kApplication, kWait, kQuery };
+constexpr std::array<const char*, 7> kGroupColumnHeaders{"BLOCKER", "CLIENT", "DB",   "ROLE",
+                                                         "APP",     "WAIT",   "QUERY"};
 
 using GroupColumns = std::set<GroupColumn>;
 
@@ -40,7 +42,9 @@ GroupColumn parse_group_column(const std::string& name) {
   if (name == "app" || name == "application_name") return GroupColumn::kApplication;
   if (name == "wait" || name == "wait_event") return GroupColumn::kWait;
   if (name == "query") return GroupColumn::kQuery;
-  throw Failure("cannot group by \"{}\": choose from query, wait, app, db and role", name);
+  if (name == "blocker") return GroupColumn::kBlocker;
+  if (name == "client" || name == "host" || name == "client_host") return GroupColumn::kClient;
+  throw Failure("cannot group by \"{}\": choose from query, wait, app, db, role, blocker and client", name);
 }
 
 GroupColumns parse_group_columns(const std::string& list) {
@@ -48,14 +52,94 @@ GroupColumns parse_group_columns(const std::string& list) {
   GroupColumns columns;
   for (const std::string& name : split_list(boost::to_lower_copy(list)))
     columns.insert(parse_group_column(name));
+  const bool has_client = columns.count(GroupColumn::kClient) != 0;
+  for (const GroupColumn other : {GroupColumn::kBlocker, GroupColumn::kWait, GroupColumn::kQuery}) {
+    if (has_client && columns.count(other) != 0)
+      throw Failure(
+          "--by client can be combined only with app, db and role, because hosts are sampled with those");
+  }
   return columns;
 }
 
-// `column` must be kDatabase, kRole or kApplication.
+std::string describe_blocker(const DecodedSampleGroup& group) {
+  if (!group.blocker_pid)
+    return group.usename.empty() ? "(unknown)" : "(other sessions of " + group.usename + ")";
+  if (*group.blocker_pid == 0) return "prepared transaction";
+  const std::string& name = !group.application_name.empty() ? group.application_name
+                            : !group.usename.empty()        ? group.usename
+                                                            : group.backend_type;
+  return fmt::format("{} {}", *group.blocker_pid, name);
+}
+
+// `column` must be kClient, kDatabase, kRole or kApplication.
 const std::string& name_in_column(const DecodedSampleGroup& group, GroupColumn column) {
+  if (column == GroupColumn::kClient) return group.client_host;
   if (column == GroupColumn::kDatabase) return group.datname;
   if (column == GroupColumn::kRole) return group.usename;
   return group.application_name;
+}
+
+// ---- Samples from the other series ----
+
+// The time is what other processes waited for a root blocker, and the group describes that blocker.
+Samples read_blame_as_samples(const HistorySource& source, Window window) {
+  const HistoryData data = source.series(window, block_type_mask({kBlameBlock, kTextBlock}));
+  Samples result;
+  for (const BlameGroup& root : data.blame.groups) {
+    DecodedSampleGroup& group = result.groups.emplace_back();
+    if (root.pid != 0 || root.root_kind == kPreparedRoot) group.blocker_pid = root.pid;
+    group.key = {root.userid, root.datid, root.statement.query_id_or_hash};
+    group.query_id = root.statement.query_id();
+    group.datname = root.datname;
+    group.usename = root.usename;
+    group.application_name = root.application_name;
+    group.backend_type = root.backend_type.empty() ? "unknown" : root.backend_type;
+    const bool is_lock = root.wait_kind == kLockWait && root.lock_type < kLockTypeCount;
+    group.wait_event_type = is_lock ? "Lock" : "Blocked";
+    group.wait_event = is_lock                      ? kLockTypeNames[root.lock_type]
+                       : root.wait_kind == kPinWait ? "pin"
+                                                    : "other";
+    if (const auto text = data.texts.find(group.key); text != data.texts.end())
+      group.query = to_utf8(std::string(text->second.text), text->second.charset);
+    else if (source.uses_query_labels())
+      group.query_label = statement_label(group.query_id, group.key.query_id_or_hash);
+  }
+  for (const auto& sample : data.blame.samples) {
+    const auto seconds = static_cast<uint32_t>(sample.duration_seconds);
+    result.samples.push_back({sample.start_second, seconds, sample.group_index, sample.values[kBlamedMs]});
+  }
+  return result;
+}
+
+// The time is what the client connections spent in statements.
+Samples read_clients_as_samples(const HistorySource& source, Window window) {
+  const HistoryData data = source.series(window, block_type_mask({kClientBlock}));
+  Samples result;
+  for (const ClientGroup& client : data.clients.groups) {
+    DecodedSampleGroup& group = result.groups.emplace_back();
+    group.key.userid = client.userid;
+    group.datname = client.datname;
+    group.usename = client.usename;
+    group.application_name = client.application_name;
+    group.client_host = client.client_host;
+  }
+  for (const auto& sample : data.clients.samples) {
+    const auto seconds = static_cast<uint32_t>(sample.duration_seconds);
+    result.samples.push_back(
+        {sample.start_second, seconds, sample.group_index, sample.values[kClientActiveMs]});
+  }
+  return result;
+}
+
+Samples read_samples_for(const GroupColumns& columns, const HistorySource& source, Window window,
+                         std::vector<std::string>& warnings) {
+  const bool is_by_blocker = columns.count(GroupColumn::kBlocker) != 0;
+  if (!is_by_blocker && columns.count(GroupColumn::kClient) == 0)
+    return source.samples(window, SampleResolution::kByMinute);
+  const char* gap =
+      describe_missing_series(source.series(window, block_type_mask({kTimelineBlock, kCounterBlock})));
+  if (gap != nullptr) warnings.emplace_back(gap);
+  return is_by_blocker ? read_blame_as_samples(source, window) : read_clients_as_samples(source, window);
 }
 
 // ---- Summing ----
@@ -82,6 +166,7 @@ std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
 std::string grouping_key(const DecodedSampleGroup& group, GroupColumn column, bool is_for_json) {
   if (column == GroupColumn::kQuery) return statement_key(group, is_for_json);
   if (column == GroupColumn::kWait) return describe_wait(group);
+  if (column == GroupColumn::kBlocker) return describe_blocker(group);
   return is_combined_group(group) ? "other" : "name " + name_in_column(group, column);
 }
 
@@ -105,7 +190,9 @@ std::vector<TopRow> sum_samples(const Samples& samples, const GroupColumns& colu
 
   std::vector<TopRow> rows;
   rows.reserve(rows_by_keys.size());
-  for (const auto& [keys, row] : rows_by_keys) rows.push_back(row);
+  for (const auto& [keys, row] : rows_by_keys) {
+    if (row.ms != 0) rows.push_back(row);
+  }
   std::stable_sort(rows.begin(), rows.end(), [](const TopRow& a, const TopRow& b) { return a.ms > b.ms; });
   return rows;
 }
@@ -132,6 +219,12 @@ Json null_if_empty(const std::string& text) { return text.empty() ? Json(nullptr
 
 void add_json_members(Json& object, const DecodedSampleGroup& group, GroupColumn column) {
   switch (column) {
+    case GroupColumn::kBlocker:
+      object["pid"] = group.blocker_pid ? Json(*group.blocker_pid) : Json(nullptr);
+      object["usename"] = null_if_empty(group.usename);
+      object["application_name"] = null_if_empty(group.application_name);
+      break;
+    case GroupColumn::kClient: object["client_host"] = null_if_empty(group.client_host); break;
     case GroupColumn::kDatabase: object["datname"] = null_if_empty(group.datname); break;
     case GroupColumn::kRole: object["usename"] = null_if_empty(group.usename); break;
     case GroupColumn::kApplication: object["application_name"] = null_if_empty(group.application_name); break;
@@ -164,6 +257,7 @@ std::string format_top_json(const std::vector<TopRow>& rows, const GroupColumns&
 std::string cell_text(const DecodedSampleGroup& group, GroupColumn column) {
   if (column == GroupColumn::kQuery) return describe_query(group);
   if (column == GroupColumn::kWait) return describe_wait(group);
+  if (column == GroupColumn::kBlocker) return describe_blocker(group);
   if (is_combined_group(group)) return kOtherLabel;
   const std::string& name = name_in_column(group, column);
   return name.empty() ? "-" : name;
@@ -224,7 +318,7 @@ std::vector<uint64_t> sum_ms_by_group(const Samples& samples) {
 ReportOutput report_top(const HistorySource& source, const Options& options) {
   const GroupColumns columns = parse_group_columns(options.group_by);
   auto [window, warnings] = resolve_window(source, options.since, options.until);
-  const Samples samples = source.samples(window, SampleResolution::kByMinute);
+  const Samples samples = read_samples_for(columns, source, window, warnings);
   const std::vector<TopRow> rows = sum_samples(samples, columns, options.json);
 
   // A downsampled timeline row is included whole, even if only part of it is in the window.

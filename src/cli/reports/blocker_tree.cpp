@@ -9,6 +9,7 @@
 #include <set>
 
 #include "cli/text/output.h"
+#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 namespace {
@@ -296,6 +297,33 @@ void show_tree_in_first_field(std::vector<Field>& fields) {
   first.heading.width = kAutomaticWidth;
 }
 
+// A blocker's last statement is often not the one that took the lock, so its earlier statements follow the
+// tree.
+std::string format_earlier_statements(const std::vector<ProcessRow>& rows, size_t screen_width) {
+  constexpr size_t kMaxListedBlockers = 10;
+  std::map<int32_t, bool> blocks_exclusive_request;  // has each blocker's pid
+  for (const ProcessRow& waiter : rows) {
+    if (!waiter.blockers) continue;
+    const bool is_exclusive = starts_with(waiter.waits_for, "AccessExclusiveLock");
+    for (const int32_t pid : *waiter.blockers) blocks_exclusive_request[pid] |= is_exclusive;
+  }
+
+  std::string text;
+  std::set<int32_t> listed_pids;
+  for (const ProcessRow& row : rows) {
+    const auto blocker = blocks_exclusive_request.find(row.pid);
+    if (blocker == blocks_exclusive_request.end() || listed_pids.size() == kMaxListedBlockers) continue;
+    const std::vector<std::string> statements =
+        row.query_reader != nullptr ? row.query_reader->read_earlier_statements(row, blocker->second)
+                                    : row.earlier_statements;
+    if (statements.empty() || !listed_pids.insert(row.pid).second) continue;
+    text += fmt::format("\nEarlier in its transaction, pid {} took locks with:\n", row.pid);
+    for (const std::string& statement : statements)
+      text += to_printable("  " + to_single_line(statement), screen_width).text + "\n";
+  }
+  return text;
+}
+
 }  // namespace
 
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters) {
@@ -324,7 +352,9 @@ std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptio
     show_waits_as_activity(rows);
   }
   show_tree_in_first_field(fields);
-  return format_rows(fields, rows, layout);
+  const std::string table = format_rows(fields, rows, layout);
+  const bool is_for_a_person = listing.fields.empty() && layout.with_header;
+  return is_for_a_person ? table + format_earlier_statements(rows, layout.screen_width) : table;
 }
 
 }  // namespace fastpaths

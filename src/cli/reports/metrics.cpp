@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <boost/locale/encoding_utf.hpp>
+#include <numeric>
 
 #include "cli/reports/json.h"
 #include "cli/source/reported_states.h"
@@ -140,6 +141,22 @@ void add_connect_metrics(MetricWriter& writer, const ServerTotals& totals) {
                      micros_to_seconds(totals.connect_micros));
 }
 
+// An error is counted when it is logged, so the counters are left out while log_min_messages hides errors.
+void add_error_metrics(MetricWriter& writer, const ServerTotals& totals) {
+  if (!totals.counts_errors) return;
+  const auto& errors = totals.errors;
+  writer.add_counter("errors_total", "Errors that the server's processes have reported.",
+                     std::accumulate(errors.begin(), errors.end(), uint64_t{0}));
+  writer.add_counter("deadlocks_total", "Transactions that failed because of a deadlock.",
+                     errors[kDeadlockError]);
+  writer.add_counter("lock_timeouts_total", "Statements that lock_timeout has cancelled.",
+                     errors[kLockTimeoutError]);
+  if (!totals.counts_refused_connections) return;
+  writer.add_counter("refused_connections_total",
+                     "Connections that were refused because of max_connections or a CONNECTION LIMIT.",
+                     errors[kServerFullError] + errors[kConnectionLimitError]);
+}
+
 void add_exit_histogram(MetricWriter& writer, const ServerTotals& totals) {
   // To limit the number of series, only every third bound is reported: 10 us, 30 us, 100 us, and so on.
   constexpr size_t kBoundStep = 3;
@@ -215,6 +232,9 @@ void add_process_metrics(MetricWriter& writer, const LiveBoard& board, const Ser
   if (!totals.collector_is_up) return;
   writer.add_gauge("lock_manager_waiters", "Processes that are waiting on LWLock:LockManager.",
                    count_lock_manager_waiters(rows));
+  writer.add_gauge("synchronous_standby_wait_seconds",
+                   "How long the oldest commit has been waiting for a synchronous standby.",
+                   micros_to_seconds(totals.standby_wait_micros));
   writer.add_gauge("in_recovery", "Whether the server is a standby, or is recovering.",
                    totals.is_in_recovery ? 1 : 0);
 }
@@ -230,6 +250,7 @@ std::string format_metrics(const LiveBoards& boards) {
     add_lock_table_metrics(writer, totals.lock_table);
     add_pin_metric(writer, totals);
     add_connect_metrics(writer, totals);
+    add_error_metrics(writer, totals);
     add_exit_histogram(writer, totals);
     add_sampled_time_metrics(writer, totals);
     add_process_metrics(writer, *board, totals);

@@ -9,7 +9,7 @@ namespace {
 // Whether the report summarizes a period of the activity history, which is the server's samples of earlier
 // activity.
 bool takes_window(ReportType report) {
-  return report == ReportType::kTop || report == ReportType::kHtmlReport;
+  return report == ReportType::kAdvice || report == ReportType::kTop || report == ReportType::kHtmlReport;
 }
 
 bool writes_file(ReportType report) {
@@ -25,6 +25,8 @@ const char* option_name(ReportType report) {
     case ReportType::kBlockers: return "--blockers";
     case ReportType::kMetrics: return "--metrics";
     case ReportType::kCrash: return "--crash";
+    case ReportType::kSessions: return "--sessions";
+    case ReportType::kAdvice: return "--advice";
     case ReportType::kTop: return "--top";
     case ReportType::kHtmlReport: return "--report";
     case ReportType::kRecord: return "--record";
@@ -44,8 +46,8 @@ void check_ps_options(const Options& options) {
   const ReportType report = options.report;
   const ListingOptions& listing = options.listing;
 
-  const bool has_fixed_columns =
-      options.json || report == ReportType::kTitleHistory || report == ReportType::kMetrics;
+  const bool has_fixed_columns = options.json || report == ReportType::kTitleHistory ||
+                                 report == ReportType::kMetrics || report == ReportType::kSessions;
   if (has_fixed_columns && !listing.fields.empty()) {
     // The table of --crash can have any columns, so in that report the conflict is with --json.
     const char* other_option = report == ReportType::kCrash ? "--json" : option_name(report);
@@ -55,7 +57,8 @@ void check_ps_options(const Options& options) {
   const bool is_process_table = report == ReportType::kProcesses && !options.json;
   if (!is_process_table && !listing.forest_indent.empty()) throw conflict_with_report("--forest", report);
 
-  const bool needs_all_processes = report == ReportType::kBlockers || report == ReportType::kMetrics;
+  const bool needs_all_processes =
+      report == ReportType::kBlockers || report == ReportType::kMetrics || report == ReportType::kSessions;
   const bool selects_or_sorts = listing.selection.has_criteria() || !listing.sort_keys.empty();
   if (needs_all_processes && selects_or_sorts)
     throw conflict_with_report("selecting or sorting (-p, -u, -C, --ppid, --sort)", report);
@@ -67,7 +70,9 @@ void reject_unused_history_options(const Options& options) {
 
   const bool has_window = !options.since.empty() || !options.until.empty();
   if (has_window && !takes_window(report))
-    throw Failure("a window (--since, --until) needs --top or --report");
+    throw Failure("a window (--since, --until) needs --advice, --top or --report");
+  if (has_window && !options.at.empty() && report == ReportType::kAdvice)
+    throw Failure("--at cannot be combined with a window (--since, --until)");
 
   if (!options.group_by.empty() && report != ReportType::kTop) throw Failure("--by needs --top");
 
@@ -77,9 +82,11 @@ void reject_unused_history_options(const Options& options) {
 
   const bool writes_recording = report == ReportType::kRecord || report == ReportType::kNormalize;
   const bool can_read_file = options.is_about_history() && !writes_recording;
-  if (!options.from_file.empty() && !can_read_file) throw Failure("--from needs --at, --top or --report");
+  if (!options.from_file.empty() && !can_read_file)
+    throw Failure("--from needs --advice, --at, --top or --report");
 
-  const bool takes_time = report == ReportType::kProcesses || report == ReportType::kBlockers;
+  const bool takes_time = report == ReportType::kProcesses || report == ReportType::kBlockers ||
+                          report == ReportType::kSessions || report == ReportType::kAdvice;
   if (!options.at.empty() && !takes_time) throw conflict_with_report("--at", report);
 }
 
@@ -89,7 +96,8 @@ void reject_options_unsupported_by_history(const Options& options) {
 
   // --at is the only request about the history that lists processes.
   const bool has_listing_options = listing.imitates_ps || !listing.sort_keys.empty();
-  if (options.at.empty() && has_listing_options)
+  const bool lists_processes = !options.at.empty() && options.report != ReportType::kAdvice;
+  if (!lists_processes && has_listing_options)
     throw conflict_with_report("selecting processes or columns", options.report);
 
   if (options.json && writes_file(options.report)) throw conflict_with_report("--json", options.report);
@@ -102,9 +110,7 @@ void reject_options_unsupported_by_history(const Options& options) {
 
 }  // namespace
 
-bool Options::is_about_history() const {
-  return !at.empty() || report == ReportType::kTop || writes_file(report);
-}
+bool Options::is_about_history() const { return !at.empty() || takes_window(report) || writes_file(report); }
 
 void check_option_combination(const Options& options) {
   check_ps_options(options);

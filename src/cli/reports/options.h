@@ -11,6 +11,8 @@ enum class ReportType {
   kBlockers,      // --blockers
   kMetrics,       // --metrics
   kCrash,         // --crash
+  kSessions,      // --sessions
+  kAdvice,        // --advice
   kTop,           // --top
   kHtmlReport,    // --report
   kRecord,        // --record

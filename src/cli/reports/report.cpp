@@ -7,6 +7,7 @@
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/json.h"
 #include "cli/reports/metrics.h"
+#include "cli/reports/sessions.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
 
@@ -58,7 +59,15 @@ ReportOutput report_title_history(const LiveBoards& boards, const Options& optio
 ReportOutput report_blockers(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
   constexpr const char* kWideFields = "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query";
   constexpr const char* kNarrowFields = "pid,who=APP,xact,blocks,activity=STATE,query";
-  std::vector<ProcessRow> rows = list_and_measure(boards, ProcessScope::kChildren, options.listing, meter);
+  std::vector<ProcessRow> rows;
+  for (const auto& board : boards) {
+    std::vector<ProcessRow> server_rows =
+        board->with_consistent_queues(board->processes(ProcessScope::kChildren));
+    std::move(server_rows.begin(), server_rows.end(), std::back_inserter(rows));
+  }
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const ProcessRow& a, const ProcessRow& b) { return a.pid < b.pid; });
+  if (meter != nullptr && options.listing.needs_kernel_stats()) meter->measure(rows);
   const std::vector<ProcessRow> tree =
       arrange_blocker_tree(std::move(rows), /*collapses_waiters=*/!options.unfold);
   const std::string text = format_blocker_tree(tree, options.listing, kWideFields, kNarrowFields);
@@ -107,6 +116,7 @@ ReportOutput make_live_report(const LiveBoards& boards, const Options& options, 
   switch (options.report) {
     case ReportType::kTitleHistory: return report_title_history(boards, options);
     case ReportType::kBlockers: return report_blockers(boards, options, meter);
+    case ReportType::kSessions: return report_live_sessions(boards, options);
     case ReportType::kMetrics: return {format_metrics(boards), /*has_matches=*/true};
     default: return report_processes(boards, options, meter);
   }
@@ -166,8 +176,9 @@ std::string visibility_warning(const ServerInfo& server) {
 std::string blockers_warning(const std::vector<ProcessRow>& rows) {
   int64_t max_age = 0;
   for (const ProcessRow& row : rows) {
-    if (row.finder_lacks_worker_slot)
-      return "blockers are unknown: max_worker_processes leaves no slot for the worker that finds them";
+    if (row.is_finder_missing)
+      return "blockers are unknown: the worker that finds them is not running, perhaps because "
+             "max_worker_processes is too low";
     max_age = std::max(max_age, row.stale_blockers_age_micros);
   }
   if (max_age == 0) return "";

@@ -204,6 +204,14 @@ std::vector<std::string> describe_process(const ProcessRow& row, const std::vect
   // The statement does not come from cell_text(), which would remove its line breaks.
   const std::string query = row.query().value_or("");
   add_labeled_value(lines, "query", query.empty() ? "-" : query, width);
+  if (row.query_reader != nullptr) {
+    const char* label = "earlier locking";
+    for (const std::string& statement :
+         row.query_reader->read_earlier_statements(row, /*includes_reads=*/true)) {
+      add_labeled_value(lines, label, statement, width);
+      label = "";
+    }
+  }
   if (titles.empty()) return lines;
 
   lines.emplace_back();

@@ -14,11 +14,7 @@ constexpr bool kVisitSamples = true;
 constexpr bool kSkipSamples = false;
 
 bool matches_filter(const Episode& episode, EpisodeFilter filter) {
-  if (filter == EpisodeFilter::kAll) return true;
-  const bool is_blocker = episode.max_blocked_count > 0;
-  if (filter == EpisodeFilter::kOnlyBlockers) return is_blocker;
-  const bool is_blocked = !episode.packed_blocker_pids.empty();
-  return is_blocker || is_blocked;
+  return filter == EpisodeFilter::kAll || episode.max_blocked_count > 0;
 }
 
 }  // namespace
@@ -47,11 +43,13 @@ uint32_t SampleGroupTable::index_of(std::string_view encoded_group) {
   group.backend_type = stored.backend_type;
   group.wait_event_type = stored.wait_event_type;
   group.wait_event = stored.wait_event;
-  if (const auto found = texts_.find(stored.key); found != texts_.end()) {
-    const StatementTextRecord& statement = found->second;
-    group.query = to_utf8(std::string(statement.text), statement.charset);
-  }
+  group.query = utf8_text_of(stored.key);
   return index;
+}
+
+std::string SampleGroupTable::utf8_text_of(const TextKey& key) const {
+  const auto found = texts_.find(key);
+  return found != texts_.end() ? to_utf8(std::string(found->second.text), found->second.charset) : "";
 }
 
 DecodedEpisode decode_episode(const Episode& episode, TextPool& texts) {
@@ -84,6 +82,27 @@ void BlockHistorySource::for_each_timeline_row(Window window,
   };
   const auto on_sample = [](const TimelineRow& /*row*/, std::string_view /*group*/, uint64_t /*ms*/) {};
   copy_history({window, kTimelineBlocks})->snapshot().for_each_timeline_row(on_row, on_sample);
+}
+
+HistoryData BlockHistorySource::read_series(Window window, uint32_t type_mask) const {
+  const std::unique_ptr<HistoryCopy> copy = copy_history({window, type_mask});
+  copy->move_to_temporary_memory();
+  return decode_history(copy->snapshot(), window, TextsToWipe::kNone);
+}
+
+std::optional<QueueSample> BlockHistorySource::read_queues_at(Timestamp time) const {
+  const Window moment{time, time + 1};
+  const std::unique_ptr<HistoryCopy> copy = copy_history({moment, kQueueBlocks});
+  copy->move_to_temporary_memory();
+  std::optional<QueueSnapshot> latest;
+  copy->snapshot().for_each_queue_snapshot([&](const QueueSnapshot& snapshot) { latest = snapshot; });
+  if (!latest) return std::nullopt;
+
+  QueueSample queues{*latest, /*processes=*/{},
+                     decode_history(copy->snapshot(), moment, TextsToWipe::kNone).texts};
+  for_each_record<QueuedProcess>(latest->processes.bytes,
+                                 [&](const QueuedProcess& process) { queues.processes.push_back(process); });
+  return queues;
 }
 
 Samples BlockHistorySource::read_samples(Window window, SampleResolution resolution) const {

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "cli/source/history_source.h"
+#include "cli/text/memory_scope.h"
 #include "history/history_snapshot.h"
 
 namespace fastpaths {
@@ -22,6 +23,12 @@ class HistoryCopy final : public SnapshotAllocator {
   }
 
   const HistorySnapshot& snapshot() const { return *snapshot_; }
+
+  // Makes the copied blocks last as long as the temporary memory that is allocated now.
+  void move_to_temporary_memory() {
+    for (std::unique_ptr<char[]>& allocation : memory_) adopt_as_temporary(std::move(allocation));
+    memory_.clear();
+  }
 
   bool keeps_constants = false;  // the server's pg_fastpaths.keep_constants was on
 
@@ -42,6 +49,9 @@ class SampleGroupTable {
   // Returns the index of a group in groups(), and adds the group if necessary. `encoded_group` is what
   // HistorySnapshot::for_each_timeline_row() passes with each sample.
   uint32_t index_of(std::string_view encoded_group);
+
+  // Returns an empty text if the snapshot has none for the key.
+  std::string utf8_text_of(const TextKey& key) const;
 
   std::vector<DecodedSampleGroup>& groups() { return groups_; }
 
@@ -72,6 +82,8 @@ class BlockHistorySource : public HistorySource {
   void for_each_timeline_row(Window window, const std::function<void(const TimelineRow&)>& visit) const final;
 
  private:
+  HistoryData read_series(Window window, uint32_t type_mask) const final;
+  std::optional<QueueSample> read_queues_at(Timestamp time) const final;
   Samples read_samples(Window window, SampleResolution resolution) const final;
   EpisodeList read_episodes(Window window, EpisodeFilter filter) const final;
 };

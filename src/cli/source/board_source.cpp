@@ -10,6 +10,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "blame/root_shares.h"
 #include "blocking/wait_description.h"
 #include "board/statistics.h"
 #include "cli/text/statement_text.h"
@@ -47,7 +48,7 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
 
   BlockerReport report;
   if (!load_blocker_report(board, process.proc_number, process.wait, report)) {
-    row.finder_lacks_worker_slot = board.global_state().finder_lacks_worker_slot.get() != 0;
+    row.is_finder_missing = board.global_state().blocker_finder_pid.get() == 0;
     return;
   }
   row.waits_for = describe_wait_target(board, report);
@@ -95,10 +96,10 @@ void read_backend_entry(const Board& board, bool collector_is_running, Process& 
 }
 
 // Whether a process is blocked, and the blocker finder has failed to report its blockers. A wait that has
-// just begun does not count, because the blocker finder examines only waits that have lasted a second.
+// just begun does not count, because the blocker finder may not have examined it yet.
 bool is_blocker_report_overdue(const ProcessRow& row) {
   if (!row.is_blocked() || row.blockers.has_value() || row.blocked_since == 0) return false;
-  return row.finder_lacks_worker_slot || row.blocked_since < row.as_of - kStaleAfter;
+  return row.is_finder_missing || row.blocked_since < row.as_of - kStaleAfter;
 }
 
 }  // namespace
@@ -198,6 +199,26 @@ std::optional<std::string> BoardSource::read_query(const ProcessRow& row) const 
   return to_utf8(std::string(text), identity.charset.view());
 }
 
+std::vector<std::string> BoardSource::read_earlier_statements(const ProcessRow& row,
+                                                              bool includes_reads) const {
+  if (!row.proc_number) return {};
+  const BackendEntry& entry = board().backend_entry(*row.proc_number);
+  const LockingStatementList all = board().locking_statements(*row.proc_number).read();
+  const BackendIdentity identity = entry.identity.get();
+  const bool is_same_transaction =
+      identity.pid == row.pid && entry.transaction_start.get() == row.transaction_start;
+  if (!is_same_transaction) return {};
+
+  std::vector<std::string> texts;
+  for (const LockingStatement& statement :
+       earlier_locking_statements(all, entry.query_id.get(), includes_reads)) {
+    const std::string_view text = statement.text.view();
+    texts.push_back(hides_query_text() ? statement_label(statement.query_id, hash_statement(text))
+                                       : to_utf8(std::string(text), identity.charset.view()));
+  }
+  return texts;
+}
+
 std::unique_ptr<HistoryCopy> BoardSource::copy_history(const HistoryRequest& request) const {
   auto copy = std::make_unique<HistoryCopy>();
   const bool was_read_without_fault = platform::try_reading_segment([&] {
@@ -214,12 +235,6 @@ std::unique_ptr<HistoryCopy> BoardSource::copy_history(const HistoryRequest& req
         "the board {} was truncated while it was being read, which happens when the server restarts",
         file_.path);
   return copy;
-}
-
-std::optional<Timestamp> BoardSource::last_exhaustion() const {
-  const Timestamp time = board().global_state().lock_table.last_exhaustion.get().failed_at;
-  if (time == 0) return std::nullopt;
-  return time;
 }
 
 void correct_blocked_counts(std::vector<ProcessRow>& rows) {

@@ -25,9 +25,9 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
   std::vector<TimedTitle> title_history(const ProcessRow& row) const;
 
   std::optional<std::string> read_query(const ProcessRow& row) const final;
+  std::vector<std::string> read_earlier_statements(const ProcessRow& row, bool includes_reads) const final;
   std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const final;
   uint64_t generation() const final { return board().global_state().history_generation.get(); }
-  std::optional<Timestamp> last_exhaustion() const final;
 
  protected:
   BoardSource(BoardFile file, ProcessVisibility visibility);

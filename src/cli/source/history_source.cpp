@@ -45,6 +45,24 @@ Samples HistorySource::samples(Window window, SampleResolution resolution) const
   return result;
 }
 
+HistoryData HistorySource::series(Window window, uint32_t type_mask) const {
+  HistoryData data = read_series(window, type_mask);
+  if (hides_query_text()) data.texts.clear();
+  return data;
+}
+
+AdviceInput HistorySource::advice_input(Window window, bool starts_at_reset) const {
+  AdviceInput input = read_advice_input(window, starts_at_reset);
+  if (hides_query_text()) input.data.texts.clear();
+  return input;
+}
+
+std::optional<QueueSample> HistorySource::queues_at(Timestamp time) const {
+  std::optional<QueueSample> queues = read_queues_at(time);
+  if (queues && hides_query_text()) queues->texts.clear();
+  return queues;
+}
+
 EpisodeList HistorySource::episodes(Window window, EpisodeFilter filter) const {
   EpisodeList result = read_episodes(window, filter);
   std::sort(result.begin(), result.end(), [](const DecodedEpisode& a, const DecodedEpisode& b) {

@@ -1,12 +1,14 @@
 // Defines HistorySource, the interface through which reports read a server's activity history. The history
 // may be on a board (the extension's shared memory segment), in the file that the server saved at shutdown,
-// or in a recording (the SQLite file of --record). It has three parts:
+// or in a recording (the SQLite file of --record). It has these parts:
 //
 //   - The timeline has a row of server-wide totals for each second. Old rows can cover several seconds.
 //   - Samples say how much time the processes spent in each sample group (defined below) during each timeline
 //     row.
 //   - Episodes are the statements, waits and idle transactions that lasted at least a second or blocked
 //     others.
+//   - The other series have the blame, the errors, the connections and the lock counts of each second.
+//   - The lock queues are sampled as a whole, whenever they change.
 //
 // Statement texts are converted to UTF-8 if their encoding is known.
 #pragma once
@@ -17,7 +19,7 @@
 #include <string>
 #include <vector>
 
-#include "board/history_records.h"
+#include "advice/advice_input.h"
 #include "cli/source/process_row.h"
 
 namespace fastpaths {
@@ -30,6 +32,10 @@ struct DecodedSampleGroup {
   uint64_t query_id;
   std::string datname, usename, application_name, backend_type, wait_event_type, wait_event, query;
   std::string query_label = {};  // such as "(query id 42)"; set only if --no-query-text has removed `query`
+
+  // Only --top sets these, when it groups by the root blocker or by the client.
+  std::optional<int32_t> blocker_pid = {};
+  std::string client_host = {};
 
   const std::string& query_or_label() const { return query.empty() ? query_label : query; }
 };
@@ -92,8 +98,15 @@ class EpisodeList {
   TextPool texts_;
 };
 
+// What one scan of the lock queues has found. The members are in temporary memory.
+struct QueueSample {
+  QueueSnapshot snapshot;
+  TempVector<QueuedProcess> processes;
+  TempMap<TextKey, StatementTextRecord> texts;
+};
+
 // Which episodes to return. A blocker is an episode that blocked other processes.
-enum class EpisodeFilter { kAll, kOnlyBlockers, kBlockersAndBlocked };
+enum class EpisodeFilter { kAll, kOnlyBlockers };
 
 // With kByMinute, a source may add up the samples of a minute into one, which starts where the minute starts.
 enum class SampleResolution { kBySecond, kByMinute };
@@ -132,13 +145,19 @@ class HistorySource {
   virtual void for_each_timeline_row(Window window,
                                      const std::function<void(const TimelineRow&)>& visit) const = 0;
 
-  // When a lock request last failed because the shared lock table was full. Only a board stores this.
-  virtual std::optional<Timestamp> last_exhaustion() const { return std::nullopt; }
-
   Samples samples(Window window, SampleResolution resolution) const;
 
   // The episodes are ordered by their start time, and then by pid.
   EpisodeList episodes(Window window, EpisodeFilter filter) const;
+
+  // Reads the series whose types of block are in `type_mask`, into temporary memory.
+  HistoryData series(Window window, uint32_t type_mask) const;
+
+  // With `starts_at_reset`, a running server leaves out what happened before a call of pg_fast_reset().
+  AdviceInput advice_input(Window window, bool starts_at_reset) const;
+
+  // Returns nothing if no queue was seen at that time, or if its sample has not been kept.
+  std::optional<QueueSample> queues_at(Timestamp time) const;
 
   // Implements --no-query-text. After this call, the source returns labels in place of all statements.
   void hide_query_text() { hides_query_text_ = true; }
@@ -151,8 +170,15 @@ class HistorySource {
   // Warnings for the user, such as that part of the history is damaged. Call this after reading the history.
   virtual std::vector<std::string> warnings() const = 0;
 
+ protected:
+  virtual AdviceInput read_advice_input(Window window, bool /*starts_at_reset*/) const {
+    return {read_series(window, kSeriesBlocks), /*running=*/std::nullopt};
+  }
+
  private:
-  // samples() and episodes() call these, and then apply --no-query-text.
+  // The public functions call these, and then apply --no-query-text.
+  virtual HistoryData read_series(Window window, uint32_t type_mask) const = 0;
+  virtual std::optional<QueueSample> read_queues_at(Timestamp time) const = 0;
   virtual Samples read_samples(Window window, SampleResolution resolution) const = 0;
   virtual EpisodeList read_episodes(Window window, EpisodeFilter filter) const = 0;
 

@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "board/statistics.h"
+#include "cli/source/queue_rows.h"
 #include "cli/text/clock.h"
 
 namespace fastpaths {
@@ -187,9 +188,72 @@ ServerTotals LiveBoard::totals() const {
   for (size_t i = 0; i < kWaitEventTypes.size(); ++i) totals.sampled_ms[i] = global.sampled_ms[i].get();
   totals.lock_manager_ms = global.sampled_ms.back().get();
 
+  for (size_t kind = 0; kind < kErrorKindCount; ++kind) totals.errors[kind] = global.errors[kind].get();
+  totals.counts_errors = global.counts_errors.get() != 0;
+  totals.counts_refused_connections = board().header().counts_refused_connections != 0;
+  const Timestamp standby_wait_since = global.standby_wait_since.get();
+  if (standby_wait_since != 0)
+    totals.standby_wait_micros = std::max<int64_t>(current_time() - standby_wait_since, 0);
+
   totals.collector_is_up = reference_time().collector_is_running;
   totals.is_in_recovery = global.in_recovery.get() != 0;
   return totals;
+}
+
+std::vector<ProcessRow> LiveBoard::with_consistent_queues(std::vector<ProcessRow> rows) const {
+  const Timestamp now = current_time();
+  const auto is_blocked = [](const ProcessRow& row) { return row.is_blocked(); };
+  const auto has_waited_long = [&](const ProcessRow& row) {
+    return row.is_blocked() && row.blocked_since != 0 && now - row.blocked_since >= kLongWaitTime;
+  };
+  if (std::none_of(rows.begin(), rows.end(), is_blocked) ||
+      std::any_of(rows.begin(), rows.end(), has_waited_long))
+    return rows;
+
+  const TemporaryMemoryScope scope;
+  std::vector<char> buffer(kMaxScanResultBytes);
+  ScanResultHeader scan{};
+  const std::string_view bytes = board().scan_result().load(scan, buffer.data());
+  const size_t processes_offset = size_t{scan.blame_bytes} + scan.text_bytes;
+  const bool is_usable = scan.blocked_count != 0 && scan.omitted_count == 0 &&
+                         processes_offset <= bytes.size() && std::abs(now - scan.scanned_at) < kLongWaitTime;
+  if (!is_usable) return rows;
+
+  QueueSample queues{};
+  queues.snapshot.taken_at = scan.scanned_at;
+  for_each_record<QueuedProcess>(bytes.substr(processes_offset),
+                                 [&](const QueuedProcess& process) { queues.processes.push_back(process); });
+  if (!hides_query_text()) {
+    queues.texts = series(kAllTime, block_type_mask({kTextBlock})).texts;
+    for_each_record<StatementTextRecord>(
+        bytes.substr(scan.blame_bytes, scan.text_bytes),
+        [&](const StatementTextRecord& text) { queues.texts[text.key] = text; });
+  }
+  std::vector<ProcessRow> scanned_rows =
+      queues_to_rows(server(), queues, scan.scanned_at, hides_query_text());
+
+  // The scan does not have the clients' addresses, their counts and their whole titles.
+  for (ProcessRow& scanned : scanned_rows) {
+    const auto live =
+        std::find_if(rows.begin(), rows.end(), [&](const ProcessRow& row) { return row.pid == scanned.pid; });
+    if (live == rows.end()) continue;
+    scanned.client = live->client;
+    scanned.overflows = live->overflows;
+    scanned.proc_number = live->proc_number;
+    if (live->activity == scanned.activity) scanned.command = live->command;
+  }
+  return scanned_rows;
+}
+
+AdviceInput LiveBoard::read_advice_input(Window window, bool starts_at_reset) const {
+  constexpr Epoch kEpochBeforeAnyReset = 1;
+  LiveAdviceRequest request{};
+  request.window = window;
+  request.now = current_time();
+  request.hidden_texts = TextsToWipe::kNone;
+  request.starts_at_reset = starts_at_reset && board().epoch() != kEpochBeforeAnyReset;
+  request.reads_page_tables = server().are_processes_visible();
+  return read_live_advice_input(board(), request);
 }
 
 std::optional<Timestamp> LiveBoard::running_since() const {

@@ -32,6 +32,11 @@ struct ServerTotals {
   uint64_t exits_since_start;
   std::array<uint64_t, kWaitEventTypes.size()> sampled_ms;  // process time, by wait event type
   uint64_t lock_manager_ms;                                 // process time in LWLock:LockManager
+  std::array<uint64_t, kErrorKindCount> errors;
+  bool counts_errors;               // false if log_min_messages hides errors from our hook
+  bool counts_refused_connections;  // false on platforms where a refused process cannot reach the board
+
+  int64_t standby_wait_micros;  // how long the oldest commit has been waiting for a synchronous standby
 
   // The collector is the background worker that samples the processes. Without it, the current waits are
   // unknown and `is_in_recovery` may be out of date.
@@ -53,6 +58,10 @@ class LiveBoard final : public BoardSource {
   std::vector<ProcessRow> processes(ProcessScope scope) const;
   ServerTotals totals() const;
 
+  // Returns the rows for the tree of --blockers. In a queue of short waits, the processes move on faster than
+  // they can be read one by one. The rows then come from the latest scan of the lock queues.
+  std::vector<ProcessRow> with_consistent_queues(std::vector<ProcessRow> rows) const;
+
   // Switches to the new board if the server has restarted after a crash. Throws if the postmaster has exited.
   void reopen_if_restarted();
 
@@ -60,6 +69,7 @@ class LiveBoard final : public BoardSource {
   std::vector<std::string> warnings() const override;
 
  private:
+  AdviceInput read_advice_input(Window window, bool starts_at_reset) const override;
   ReferenceTime reference_time() const override;
   bool has_current_query(uint32_t proc_number, const BackendIdentity& identity) const override;
 

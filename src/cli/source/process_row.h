@@ -49,6 +49,11 @@ class QueryTextReader {
 
   // Returns the statement, converted to UTF-8 if its encoding is known, or nullopt if it is unavailable.
   virtual std::optional<std::string> read_query(const ProcessRow& row) const = 0;
+
+  // Returns the earlier statements of the process's open transaction that wrote or took a lock. A read can
+  // block only a request for an AccessExclusiveLock.
+  virtual std::vector<std::string> read_earlier_statements(const ProcessRow& row,
+                                                           bool includes_reads) const = 0;
 };
 
 // One process of a server. An empty string, a zero time or id, and nullopt mean that a value is unknown.
@@ -122,9 +127,12 @@ struct ProcessRow {
   // the row of each blocked process carries this server-wide count.
   int64_t count_blocked_by_prepared_xacts = 0;
 
-  // `blockers` is unknown because max_worker_processes leaves no room to start the background worker that
-  // finds blockers.
-  bool finder_lacks_worker_slot = false;
+  // `blockers` is unknown because the background worker that finds blockers is not running.
+  bool is_finder_missing = false;
+
+  // The earlier statements of its transaction that wrote or took a lock. A row from a sample of the lock
+  // queues has them here, and any other row gets them from its query_reader.
+  std::vector<std::string> earlier_statements;
 
   // How many processes this one blocks, directly or indirectly.
   std::optional<int64_t> blocked_count;

@@ -10,10 +10,12 @@
 #include "cli/source/recording.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_map>
 
+#include "cli/source/queue_rows.h"
+#include "cli/source/recorded_series.h"
+#include "cli/source/series_tables.h"
 #include "cli/text/output.h"
 #include "cli/text/statement_text.h"
 #include "history/normalize.h"
@@ -44,16 +46,6 @@ Timestamp timestamp_from_unix_micros(int64_t unix_micros) {
 }
 
 int64_t clamp_length(int64_t seconds) { return std::clamp<int64_t>(seconds, 1, kMaxStoredSeconds); }
-
-// Returns nullopt unless the text is a JSON array of integers.
-std::optional<std::vector<int32_t>> parse_pid_array(const std::string& text) {
-  const auto json = nlohmann::json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
-  if (!json.is_array()) return std::nullopt;
-  for (const auto& element : json) {
-    if (!element.is_number_integer()) return std::nullopt;
-  }
-  return json.get<std::vector<int32_t>>();
-}
 
 // ---- The timeline ----
 //
@@ -164,10 +156,7 @@ std::string select_episodes_sql(EpisodeFilter filter, bool with_text_hash) {
   if (with_text_hash)
     text_hash = "(SELECT text_hash FROM episode_hashes h WHERE (h.began_us, h.pid) = (e.began_us, e.pid))";
 
-  const char* filter_condition = "";
-  if (filter == EpisodeFilter::kOnlyBlockers) filter_condition = "AND blocks > 0";
-  if (filter == EpisodeFilter::kBlockersAndBlocked)
-    filter_condition = "AND (blocks > 0 OR held_up_by <> '[]')";
+  const char* filter_condition = filter == EpisodeFilter::kOnlyBlockers ? "AND blocks > 0" : "";
 
   return fmt::format(
       "SELECT pid, blocks, began_us, ended_us, query_id, datname, usename, application_name, backend_type, "
@@ -191,6 +180,7 @@ Recording::Recording(const std::string& path) : database_(path, RecordingDatabas
   // The transaction stays open, so that all queries see the same data even if a recorder is still writing.
   database_.execute("BEGIN");
   is_format_1_ = database_.format_version() == 1;
+  has_series_ = database_.format_version() >= 3;
   if (!is_format_1_) read_settings();
   read_server_info();
 }
@@ -345,6 +335,84 @@ Samples Recording::read_samples(Window window, SampleResolution resolution) cons
     }
   }
   return result;
+}
+
+// Adds the timeline and its samples, with their texts.
+void Recording::add_timeline(SampleResolution resolution, HistoryData& data) const {
+  for_each_timeline_row(data.window, [&](const TimelineRow& row) {
+    const TimelineTotals totals = totals_of_row(row);
+    const bool joins_previous = resolution == SampleResolution::kByMinute && !data.timeline.empty() &&
+                                data.timeline.back().end() == totals.start() && row.start_second % 60 != 0;
+    if (!joins_previous) {
+      data.timeline.push_back(totals);
+      return;
+    }
+    TimelineTotals& minute = data.timeline.back();
+    minute.duration_seconds += totals.duration_seconds;
+    minute.sampled_seconds += totals.sampled_seconds;
+    minute.active_ms += totals.active_ms;
+    minute.transactions += totals.transactions;
+    if (!totals.were_locks_counted) minute.were_locks_counted = false;
+  });
+
+  const Samples samples = read_samples(data.window, resolution);
+  for (const DecodedSampleGroup& decoded : samples.groups) {
+    SampleGroup& group = data.samples.groups.emplace_back();
+    group.key = decoded.key;
+    group.has_query_id = decoded.query_id != 0 ? 1 : 0;
+    group.datname = temporary_copy(decoded.datname);
+    group.usename = temporary_copy(decoded.usename);
+    group.application_name = temporary_copy(decoded.application_name);
+    group.backend_type = temporary_copy(decoded.backend_type);
+    group.wait_event_type = temporary_copy(decoded.wait_event_type);
+    group.wait_event = temporary_copy(decoded.wait_event);
+    if (!decoded.query.empty())
+      data.add_text({decoded.key, /*encoding=*/0, /*charset=*/{}, temporary_copy(decoded.query)});
+  }
+  data.samples.samples.reserve(samples.samples.size());
+  for (const Samples::Sample& sample : samples.samples) {
+    const uint64_t ms = std::min<uint64_t>(sample.ms, kMaxTimestamp);
+    data.samples.add_sample({sample.start_second, sample.duration_seconds}, sample.group_index, {ms});
+  }
+}
+
+void Recording::add_texts(const TempSet<TextKey>& keys, TempMap<TextKey, StatementTextRecord>& texts) const {
+  Query select_text = database_.query(
+      "SELECT last_at, query FROM queries LEFT JOIN query_uses USING (userid, datid, query_key) "
+      "WHERE (userid, datid, query_key) = (?, ?, ?)");
+  for (const TextKey& key : keys) {
+    if (texts.count(key) != 0) continue;
+    if (!select_text.with_parameters(key.userid, key.datid, key.query_id_or_hash).next_row()) continue;
+    const Timestamp last_used = timestamp_from_unix_seconds(select_text.read_int_column());
+    const std::string text =
+        query_for_display(select_text.read_text_column(), last_used, kClientBackend, /*activity=*/"");
+    texts[key] = {key, /*encoding=*/0, /*charset=*/{}, temporary_copy(text)};
+  }
+}
+
+HistoryData Recording::read_series(Window window, uint32_t type_mask) const {
+  // A week has too many seconds to read them all.
+  constexpr int64_t kLongestWindowBySecond = 4 * 3600 * kMicrosPerSecond;
+  const bool is_long = window.until - window.since > kLongestWindowBySecond;
+  const SampleResolution resolution = is_long ? SampleResolution::kByMinute : SampleResolution::kBySecond;
+  HistoryData data;
+  data.window = window;
+  if (mask_has_type(type_mask, kTimelineBlock)) add_timeline(resolution, data);
+  if (!has_series_) return data;
+  const TempSet<TextKey> text_keys = read_recorded_series(database_, type_mask, resolution, data);
+  if (mask_has_type(type_mask, kTextBlock)) add_texts(text_keys, data.texts);
+  return data;
+}
+
+std::optional<QueueSample> Recording::read_queues_at(Timestamp time) const {
+  std::optional<QueueSample> queues = has_series_ ? read_recorded_queues(database_, time) : std::nullopt;
+  if (!queues) return std::nullopt;
+  TempSet<TextKey> text_keys;
+  for (const QueuedProcess& process : queues->processes) {
+    for (const TextKey& key : text_keys_of(process)) text_keys.insert(key);
+  }
+  add_texts(text_keys, queues->texts);
+  return queues;
 }
 
 // Reads the current row of a query from select_episodes_sql(), and stores its strings in `texts`.

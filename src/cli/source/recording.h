@@ -32,8 +32,13 @@ class Recording final : public HistorySource {
   std::vector<std::string> warnings() const override;
 
  private:
+  HistoryData read_series(Window window, uint32_t type_mask) const override;
+  std::optional<QueueSample> read_queues_at(Timestamp time) const override;
   Samples read_samples(Window window, SampleResolution resolution) const override;
   EpisodeList read_episodes(Window window, EpisodeFilter filter) const override;
+
+  void add_timeline(SampleResolution resolution, HistoryData& data) const;
+  void add_texts(const TempSet<TextKey>& keys, TempMap<TextKey, StatementTextRecord>& texts) const;
 
   void read_settings();
   void read_server_info();
@@ -47,6 +52,7 @@ class Recording final : public HistorySource {
   RecordingDatabase database_;
   ServerInfo server_{};
   bool is_format_1_ = false;  // format 1 lacks the tables settings, runs, repeats and episode_hashes
+  bool has_series_ = false;   // formats 1 and 2 lack the tables of the series and the queues
   Timestamp constants_shown_from_ = kMaxTimestamp;  // statements from before this time are normalized
   bool was_recorded_without_text_ = false;          // --no-query-text has removed some or all statements
 };

@@ -1,4 +1,4 @@
-// Defines the schema of a recording (the SQLite file of pg_fastps --record), opens and checks the file, and
+// Opens and checks a recording (the SQLite file of pg_fastps --record), and
 // wraps the SQLite calls that pg_fastps needs. It also has the lock that keeps two programs from changing one
 // recording.
 #include "cli/source/recording_database.h"
@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "cli/source/recording_schema.h"
 #include "cli/text/output.h"
 #include "platform/platform.h"
 #include "platform/tool.h"
@@ -20,38 +21,7 @@ namespace {
 constexpr int64_t kApplicationId = 0x50474650;  // "PGFP"
 constexpr int kBusyTimeoutMs = 10'000;
 
-// Element N upgrades a recording from format N to format N + 1, where format 0 is an empty file.
-// docs/recordings.md explains the tables. A released format never changes, and its tables keep their columns
-// in later formats. test/recordings has a file of each format.
-constexpr std::array<const char*, RecordingDatabase::kFormatVersion> kSchemaSteps{
-    R"(
-CREATE TABLE server (system_identifier INTEGER NOT NULL, data_directory TEXT, cluster_name TEXT, port INTEGER);
-CREATE TABLE timeline (at INTEGER PRIMARY KEY, seconds INTEGER NOT NULL, running_ms INTEGER, waiting_ms INTEGER,
-  idle_in_transaction_ms INTEGER, idle_ms INTEGER, transactions INTEGER, requests INTEGER, overflows INTEGER,
-  connects INTEGER, exits INTEGER, starts INTEGER);
-CREATE TABLE queries (userid INTEGER, datid INTEGER, query_key INTEGER, query TEXT NOT NULL, UNIQUE (userid, datid, query_key));
-CREATE TABLE kinds (id INTEGER PRIMARY KEY, userid INTEGER, datid INTEGER, query_key INTEGER, query_id INTEGER, datname TEXT,
-  usename TEXT, application_name TEXT, backend_type TEXT, wait_event_type TEXT, wait_event TEXT, last_at INTEGER);
-CREATE INDEX kinds_by_query ON kinds (query_key, userid, datid, application_name);
-CREATE TABLE samples (at INTEGER, kind INTEGER, backend_ms INTEGER NOT NULL, PRIMARY KEY (at, kind)) WITHOUT ROWID;
-CREATE TABLE minutes (at INTEGER, kind INTEGER, backend_ms INTEGER NOT NULL, PRIMARY KEY (at, kind)) WITHOUT ROWID;
-CREATE TABLE episodes (began_us INTEGER, pid INTEGER, ended_us INTEGER, scale INTEGER NOT NULL, blocks INTEGER, datname TEXT,
-  usename TEXT, application_name TEXT, backend_type TEXT, activity TEXT, query_id INTEGER, query TEXT, wait_event_type TEXT,
-  wait_event TEXT, waits_for TEXT, held_up_by TEXT, UNIQUE (began_us, pid));
-CREATE INDEX episodes_by_scale ON episodes (scale, began_us);
-CREATE INDEX episodes_in_the_way ON episodes (scale, began_us) WHERE blocks > 0;
-CREATE TABLE thinned (since_us INTEGER, until_us INTEGER);
-)",
-    R"(
-CREATE TABLE settings (keep_seconds INTEGER, max_bytes INTEGER, keeps_constants INTEGER NOT NULL,
-  lacks_query_text INTEGER NOT NULL);
-CREATE TABLE runs (id INTEGER PRIMARY KEY, began_us INTEGER UNIQUE, since INTEGER NOT NULL, until INTEGER NOT NULL);
-CREATE TABLE repeats (at INTEGER PRIMARY KEY, seconds INTEGER NOT NULL);
-CREATE TABLE episode_hashes (began_us INTEGER, pid INTEGER, text_hash INTEGER NOT NULL, PRIMARY KEY (began_us, pid))
-  WITHOUT ROWID;
-INSERT INTO settings VALUES (NULL, NULL, 0, 0);
-INSERT INTO runs SELECT NULL, NULL, (SELECT min(at) FROM timeline), at + seconds FROM timeline ORDER BY at DESC LIMIT 1;
-)"};
+static_assert(kSchemaSteps.size() == RecordingDatabase::kFormatVersion);
 
 Failure not_a_recording(const std::string& path) {
   return Failure("{} is not a recording of pg_fastps", path);
@@ -225,7 +195,10 @@ void RecordingDatabase::execute(const char* sql) const {
 RecordingDatabase::Query::Query(const RecordingDatabase& database, sqlite3_stmt* statement)
     : database_(&database), statement_(statement, sqlite3_finalize) {}
 
-void RecordingDatabase::Query::reset() { sqlite3_reset(statement_.get()); }
+void RecordingDatabase::Query::reset() {
+  sqlite3_reset(statement_.get());
+  bound_parameters_ = 0;
+}
 
 void RecordingDatabase::Query::bind(int parameter_number, std::optional<int64_t> value) {
   if (value)
@@ -238,6 +211,11 @@ void RecordingDatabase::Query::bind(int parameter_number, std::string_view value
   const char* text_or_null = value.empty() ? nullptr : value.data();
   database_->check_status(sqlite3_bind_text(statement_.get(), parameter_number, text_or_null,
                                             static_cast<int>(value.size()), SQLITE_TRANSIENT));
+}
+
+void RecordingDatabase::Query::bind(int parameter_number, Bytes value) {
+  database_->check_status(sqlite3_bind_blob(statement_.get(), parameter_number, value.bytes.data(),
+                                            static_cast<int>(value.bytes.size()), SQLITE_TRANSIENT));
 }
 
 bool RecordingDatabase::Query::next_row() {
@@ -263,6 +241,13 @@ int64_t RecordingDatabase::Query::read_int_column() {
 std::string RecordingDatabase::Query::read_text_column() {
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), next_column_++));
   return text != nullptr ? text : "";
+}
+
+std::string RecordingDatabase::Query::read_blob_column() {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), next_column_));
+  const size_t size = sqlite3_column_bytes(statement_.get(), next_column_);
+  ++next_column_;
+  return bytes != nullptr ? std::string(bytes, size) : "";
 }
 
 // ---- The lock file ----

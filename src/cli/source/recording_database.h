@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "board/history_records.h"
 #include "platform/platform.h"
 
 struct sqlite3;
@@ -20,9 +21,15 @@ constexpr int64_t kUnixEpoch = -946'684'800'000'000;
 // -lock files are named after this path.
 std::string real_path(const std::string& path);
 
+// Stores a statement's text. An existing text is replaced, because an older version may have stored it with
+// its constants.
+constexpr const char* kUpsertQuerySql =
+    "INSERT INTO queries VALUES (?1, ?2, ?3, ?4) "
+    "ON CONFLICT (userid, datid, query_key) DO UPDATE SET query = ?4 WHERE query <> ?4";
+
 class RecordingDatabase {
  public:
-  static constexpr int64_t kFormatVersion = 2;
+  static constexpr int64_t kFormatVersion = 3;
 
   enum Mode {
     kRead,    // read-only; no -wal or -shm file is created
@@ -46,9 +53,15 @@ class RecordingDatabase {
     template <class... Values>
     Query& with_parameters(const Values&... values) {
       reset();
-      [[maybe_unused]] int parameter_number = 0;
-      (bind(++parameter_number, values), ...);  // calls bind() for each value, in order
+      (add_parameter(values), ...);  // calls add_parameter() for each value, in order
       return *this;
+    }
+
+    // Binds the parameter after those that have been bound since with_parameters().
+    template <class Value>
+    void add_parameter(const Value& value) {
+      ++bound_parameters_;
+      bind(bound_parameters_, value);
     }
 
     // Advances to the next row. Returns false if there is none.
@@ -61,6 +74,7 @@ class RecordingDatabase {
     // zero or as "".
     int64_t read_int_column();
     std::string read_text_column();
+    std::string read_blob_column();
 
    private:
     friend RecordingDatabase;
@@ -68,11 +82,13 @@ class RecordingDatabase {
     void reset();
     void bind(int parameter_number, std::optional<int64_t> value);
     void bind(int parameter_number, std::string_view value);
+    void bind(int parameter_number, Bytes value);
     bool is_next_column_null() const;
 
     const RecordingDatabase* database_;
     std::shared_ptr<sqlite3_stmt> statement_;
     int next_column_ = 0;
+    int bound_parameters_ = 0;
   };
 
   // Prepares one statement. It is not executed until Query::next_row() or Query::run() is called.

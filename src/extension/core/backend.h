@@ -21,10 +21,8 @@
 namespace fastpaths {
 
 // The trackers cannot call these functions directly, because the functions need the server's headers.
-struct BackendCallbacks {
-  void (*report_statement)(MessageEnd);  // called at the end of a message whose locks are worth reporting
-  void (*on_lock_table_full)();          // called when a request finds no room in the shared lock table
-  void (*on_exit_noticed)();             // called when a lock request or hook finds the process exiting
+struct BackendCallbacks : LockCallbacks {
+  void (*on_exit_noticed)();  // called when a lock request or hook finds the process exiting
 };
 
 template <class Server>
@@ -45,7 +43,7 @@ class Backend {
               const BackendCallbacks& callbacks) {
     own_.attach(board, proc_number, identity);
     statements_.attach(own_, is_client, callbacks.on_exit_noticed);
-    locks_.attach(own_, statement(), callbacks.report_statement, callbacks.on_lock_table_full);
+    locks_.attach(own_, statement(), callbacks);
   }
 
   void detach() {
@@ -140,7 +138,7 @@ class Backend {
   }
 
   void on_subtransaction_abort(uint32_t subtransaction) {
-    locks_.count_pending_request();
+    locks_.abort_subtransaction();
     statements_.on_subtransaction_abort(subtransaction);
   }
 

@@ -6,8 +6,7 @@
 //
 // - ShmemIndexLock, a few times after the collector has started, to find the server's arrays and hash tables;
 // - XidGenLock and ProcArrayLock, in shared mode, to record the oldest running transaction;
-// - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event;
-// - BackgroundWorkerLock, to start our blocker finder worker and to check whether it is still alive.
+// - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event.
 //
 // A task tests PGPROC.waitLock for null, but never dereferences it.
 #pragma once

@@ -1,6 +1,6 @@
 // Fills in the BackgroundWorker struct for each of our workers, and registers it with the postmaster. The
-// collector, which samples all processes, always runs. The blocker finder, which finds who blocks whom, and
-// the naming worker, which looks up relation names, are started when needed.
+// collector, which samples all processes, and the blocker finder, which finds who blocks whom, always run.
+// The naming worker, which looks up relation names, is started when it is needed.
 #include "extension/core/workers.h"
 
 #include "extension/core/preloaded.h"
@@ -8,7 +8,7 @@
 namespace fastpaths {
 namespace {
 
-constexpr int kCollectorRestartSeconds = 1;
+constexpr int kRestartSeconds = 1;
 
 BackgroundWorker define_worker(WorkerType type) {
   BackgroundWorker worker{};
@@ -20,9 +20,12 @@ BackgroundWorker define_worker(WorkerType type) {
   switch (type) {
     case WorkerType::kCollector:
       name = "pg_fastpaths collector";
-      worker.bgw_restart_time = kCollectorRestartSeconds;
+      worker.bgw_restart_time = kRestartSeconds;
       break;
-    case WorkerType::kBlockerFinder: name = "pg_fastpaths blocker finder"; break;
+    case WorkerType::kBlockerFinder:
+      name = "pg_fastpaths blocker finder";
+      worker.bgw_restart_time = kRestartSeconds;
+      break;
     case WorkerType::kNamingWorker:
       name = "pg_fastpaths naming worker";
       worker.bgw_flags |= BGWORKER_BACKEND_DATABASE_CONNECTION;
@@ -39,9 +42,17 @@ BackgroundWorker define_worker(WorkerType type) {
 
 }  // namespace
 
-void register_collector() {
-  BackgroundWorker worker = define_worker(WorkerType::kCollector);
-  RegisterBackgroundWorker(&worker);
+// The blocker finder is not started on demand, because parallel queries can take every free worker slot just
+// when it is needed.
+void register_permanent_workers() {
+  for (const WorkerType type : {WorkerType::kCollector, WorkerType::kBlockerFinder}) {
+    BackgroundWorker worker = define_worker(type);
+    RegisterBackgroundWorker(&worker);
+  }
+}
+
+bool is_our_worker() {
+  return MyBgworkerEntry != nullptr && strcmp(MyBgworkerEntry->bgw_function_name, kWorkerFunctionName) == 0;
 }
 
 bool WorkerHandle::start(WorkerType type, Oid database) {

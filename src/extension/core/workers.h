@@ -16,7 +16,10 @@ enum class WorkerType : int32 { kCollector, kBlockerFinder, kNamingWorker };
 constexpr const char* kWorkerFunctionName = "pg_fastpaths_worker";
 
 // Called from _PG_init.
-void register_collector();
+void register_permanent_workers();
+
+// Whether this process is one of our three workers.
+bool is_our_worker();
 
 // Starts a dynamic background worker, and keeps the handle of the worker that it started last. Both methods
 // take BackgroundWorkerLock.

@@ -3,23 +3,13 @@
 // - pg_fast_timeline() has a row of totals for each second, or for a longer time in downsampled history.
 // - pg_fast_samples() splits the sampled time of each such row by role, statement, wait event and so on.
 // - pg_fast_episodes() lists the statements, waits and idle transactions that were long or blocked others.
+// - pg_fast_sessions() counts the client connections by database, role, application and host.
 #include "extension/core/sql_function.h"
 #include "history/server/query_texts.h"
 #include "pg/encodings.h"
 
 namespace fastpaths {
 namespace {
-
-// Reads the history between the arguments `since` and `until`. A NULL argument means no limit.
-HistorySnapshot read_requested_history(FunctionCallInfo fcinfo, uint32_t type_mask) {
-  Window window{};
-  window.since = PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0);
-  window.until = PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1);
-  if (window.until < window.since)
-    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"until\" is earlier than \"since\""),
-            errhint("By default, \"since\" is 15 minutes ago."));
-  return read_history(window, type_mask);
-}
 
 // Adds the two columns that give the start of a timeline row and its length in seconds.
 void add_time_columns(Rows& rows, const TimelineRow& row) {
@@ -30,7 +20,7 @@ void add_time_columns(Rows& rows, const TimelineRow& row) {
 
 SQL_FUNCTION(pg_fast_timeline_v1) {
   Rows rows(fcinfo);
-  const HistorySnapshot history = read_requested_history(fcinfo, kTimelineBlocks);
+  const HistorySnapshot history = read_history(window_from_arguments(fcinfo), kTimelineBlocks);
   const auto emit_row = [&](const TimelineRow& row) {
     add_time_columns(rows, row);
     for (const TimelineValue state : {kNoWaitEventMs, kWaitEventMs, kIdleInTransactionMs, kIdleMs}) {
@@ -53,7 +43,7 @@ SQL_FUNCTION(pg_fast_timeline_v1) {
 SQL_FUNCTION(pg_fast_samples_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
-  const HistorySnapshot history = read_requested_history(fcinfo, kSampleBlocks);
+  const HistorySnapshot history = read_history(window_from_arguments(fcinfo), kSampleBlocks);
   const SampledTexts texts(history);
 
   const auto emit_sample = [&](const TimelineRow& row, std::string_view encoded_group, uint64_t ms) {
@@ -74,11 +64,32 @@ SQL_FUNCTION(pg_fast_samples_v1) {
   return Rows::done();
 }
 
+SQL_FUNCTION(pg_fast_sessions_v1) {
+  Rows rows(fcinfo);
+  const StatsPrivileges privileges;
+  const HistoryData data = read_history_data(window_from_arguments(fcinfo), block_type_mask({kClientBlock}));
+  for (const Series<ClientGroup>::Sample& sample : data.clients.samples) {
+    const ClientGroup& group = data.clients.group_of(sample);
+    const auto& values = sample.values;
+    // A group whose sessions began and ended between two samples has only the counts for the advice.
+    const bool was_sampled =
+        values[kClientActiveMs] + values[kClientIdleMs] + values[kClientIdleInTransactionMs] != 0;
+    if (!was_sampled || !privileges.may_see_activity_of(group.userid)) continue;
+    rows.timestamp(sample.start()).integer(static_cast<int32_t>(sample.duration_seconds));
+    rows.text(group.datname).text(group.usename);
+    rows.text(group.application_name, /*has_value=*/group.has_application_name != 0).text(group.client_host);
+    for (const ClientValue state : {kClientActiveMs, kClientIdleMs, kClientIdleInTransactionMs})
+      rows.real(static_cast<double>(values[state]) / 1e3 / static_cast<double>(sample.duration_seconds));
+    rows.emit();
+  }
+  return Rows::done();
+}
+
 SQL_FUNCTION(pg_fast_episodes_v1) {
   Rows rows(fcinfo);
   const StatsPrivileges privileges;
   Vector<Episode> episodes;
-  read_requested_history(fcinfo, kEpisodeBlocks).for_each_episode([&](const Episode& episode) {
+  read_history(window_from_arguments(fcinfo), kEpisodeBlocks).for_each_episode([&](const Episode& episode) {
     if (privileges.may_see_activity_of(episode.userid)) episodes.push_back(episode);
   });
   episodes.sort(

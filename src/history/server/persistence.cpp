@@ -46,7 +46,7 @@ std::optional<size_t> copy_history(const Board& board, const Source& source, siz
   Arena arena(sizeof(HistoryStore) + HistorySnapshot::max_bytes_for(block_count));
   if (!arena.is_mapped()) return std::nullopt;
   auto* store = new (arena.allocate(sizeof(HistoryStore))) HistoryStore(board.history());
-  const HistoryRequest request{kAllTime, kSampleBlocks | kEpisodeBlocks};
+  const HistoryRequest request{kAllTime, kLastingBlocks};
   const HistorySnapshot history(source, request, arena);
   store->inherit(history);
   // The settings may no longer allow statement texts that they allowed before the restart.

@@ -14,19 +14,31 @@ namespace {
 // once.
 bool is_allowed_by_settings(bool has_constants) { return !is_to_be_wiped(texts_to_wipe(), has_constants); }
 
-class PallocAllocator final : public SnapshotAllocator {
- public:
-  void* allocate(size_t bytes) override { return palloc(bytes); }
-  void check_for_interrupts() override { CHECK_FOR_INTERRUPTS(); }
-};
-
-PallocAllocator palloc_allocator;
-
 }  // namespace
 
 HistorySnapshot read_history(Window window, uint32_t type_mask) {
   const HistoryRequest request{window, type_mask};
-  return {board, request, palloc_allocator};
+  return {board, request, temporary_snapshot_allocator()};
+}
+
+Window window_from_arguments(FunctionCallInfo fcinfo) {
+  Window window{};
+  window.since = PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0);
+  window.until = PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1);
+  if (window.until < window.since)
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("\"until\" is earlier than \"since\""),
+            errhint("By default, \"since\" is 15 minutes ago."));
+  return window;
+}
+
+HistoryData read_history_data(Window window, uint32_t type_mask) {
+  return decode_history(read_history(window, type_mask), window, texts_to_wipe());
+}
+
+std::string_view statement_text_in(const HistoryData& data, const TextKey& key) {
+  const auto found = data.texts.find(key);
+  if (found == data.texts.end()) return {};
+  return to_database_encoding(found->second.text, static_cast<int>(found->second.encoding));
 }
 
 bool may_read_statements_of(Oid role) { return role == GetUserId() || StatsPrivileges().may_see_all(); }

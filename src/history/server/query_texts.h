@@ -3,13 +3,23 @@
 // settings allow it to be stored.
 #pragma once
 
-#include "history/history_snapshot.h"
+#include "history/history_data.h"
 #include "pg/containers.h"
 
 namespace fastpaths {
 
 // Copies the requested blocks of the board's history into the current memory context. This can be cancelled.
 HistorySnapshot read_history(Window window, uint32_t type_mask);
+
+// Returns the window between a function's first two arguments, `since` and `until`. NULL means no limit.
+Window window_from_arguments(FunctionCallInfo fcinfo);
+
+// Like read_history(), but decodes the series.
+HistoryData read_history_data(Window window, uint32_t type_mask);
+
+// Returns a statement's text in this database's encoding, or an empty text if the history has none. The
+// caller must check may_read_statements_of().
+std::string_view statement_text_in(const HistoryData& data, const TextKey& key);
 
 // Whether the current user may read the statement texts of `role`. All our views follow the rule of
 // pg_stat_statements. Unlike in pg_stat_activity, being a member of the role is not enough.

@@ -226,6 +226,7 @@ void HistorySampler::end_run(Timestamp sampled_until) {
   // After a quick restart the current second may not have begun yet. If it were stored, each further restart
   // would move the timeline further into the future.
   const bool has_second_begun = sampled_until >= current_second_ * kMicrosPerSecond;
+  series_.end_run(sampled_until, store_);
   if (cycles_in_second_ != 0 && has_second_begun) store_current_second(sampled_until);
   clear_current_second();
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
@@ -249,8 +250,7 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
     return std::llround(static_cast<double>(samples) * ms_per_sample);
   };
 
-  const Counts counts = total_counts_ignoring_resets(board);
-  const TimelineRow totals = timeline_totals(counts);
+  const TimelineRow totals = timeline_totals(total_counts_ignoring_resets(board));
   const TimelineRow previous_totals = global.totals_at_last_row.get();
   TimelineRow row{};
   row.start_second = current_second_;
@@ -260,25 +260,16 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
   for (size_t i = 0; i < kProcessStateCount; ++i) row.values[i] = to_ms(samples_by_state_[i]);
   for (size_t i = kProcessStateCount; i < kTimelineValueCount; ++i)
     row.values[i] = totals.values[i] - previous_totals.values[i];
-  // Locks and transactions are counted only while the lock tap (our interception of lock requests) works.
-  row.values[kTimelineUncountedSeconds] = board.lock_tap_works() ? 0 : 1;
+  // Locks and transactions are counted only by the lock tap (our interception of lock requests).
+  const bool were_locks_counted = board.lock_tap_works() && settings.track_locks && !has_uncounted_work_;
+  row.values[kTimelineUncountedSeconds] = were_locks_counted ? 0 : 1;
   store_.add_timeline_row(row, samples_, ms_per_sample);
   global.totals_at_last_row.store(totals);
 
-  store_counter_increases(counts, end);
+  series_.store_second(row, ms_per_sample, store_, /*scratch=*/samples_);
   for (size_t i = 0; i < samples_by_wait_type_.size(); ++i)
     global.sampled_ms[i].set(global.sampled_ms[i].get() + to_ms(samples_by_wait_type_[i]));
   clear_current_second();
-}
-
-// Stores how much each counter has grown since the previous row. pg_fast_advice() adds these increases up for
-// its window of time. This overwrites samples_.
-void HistorySampler::store_counter_increases(const Counts& counts, Timestamp row_end) {
-  board.last_counter_snapshot().load(previous_counters_);
-  current_counters_.taken_at = row_end;
-  take_counter_snapshot(board, counts, current_counters_);
-  store_.add_counter_increases(previous_counters_, current_counters_, /*scratch=*/samples_);
-  board.last_counter_snapshot().store(current_counters_);
 }
 
 void HistorySampler::clear_current_second() {
@@ -286,7 +277,9 @@ void HistorySampler::clear_current_second() {
   first_second_start_ = 0;
   samples_by_state_ = {};
   samples_by_wait_type_ = {};
+  has_uncounted_work_ = false;
   samples_.clear();
+  series_.clear_second();
 }
 
 // ---- Sampling ----
@@ -294,6 +287,8 @@ void HistorySampler::clear_current_second() {
 void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
   // The current second is ahead of the clock after a quick restart, or after a small backward step.
   const int64_t second = std::max(now / kMicrosPerSecond, current_second_);
+  // The blocker finder's latest scan followed the previous cycle, and so belongs to that cycle's second.
+  if (cycles_in_second_ != 0) series_.take_scan_result(store_);
   if (cycles_in_second_ != 0 && second != current_second_) store_current_second(now);
   current_second_ = second;
   last_cycle_time_ = now;
@@ -301,6 +296,7 @@ void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
   collect_blocker_pids(waits);
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
     sample_process(proc_number, waits[proc_number], now);
+  series_.end_cycle(waits, now, store_);
 }
 
 // A process that cannot be read consistently is skipped in this cycle.
@@ -315,6 +311,7 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   }
   if (is_still_idle(proc_number, wait)) {
     ++samples_by_state_[kIdleMs];
+    series_.clients().count_still_idle(proc_number);
     return;
   }
 
@@ -337,6 +334,9 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   if (state == ProcessState::kIdle) ++samples_by_state_[kIdleMs];
   if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kIdleInTransactionMs];
   if (is_working(state)) count_working_process(proc_number, sample);
+  if (sample.is_client_backend()) series_.clients().count(proc_number, identity, state);
+  const bool has_database = has_backend_entry && identity.datid != 0;
+  if (has_database && entry.has_track_locks_off.get() != 0) has_uncounted_work_ = true;
   tracker.update(sample, now, earliest_episode_start_, context);
 
   // Remember an idle backend, so that is_still_idle() can skip it in the next cycle.
@@ -385,6 +385,7 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
   ++samples_by_wait_type_[wait_type_index(wait_event_type)];
   // The extra last element counts the waits on LWLock:LockManager.
   if (is_lock_manager_wait(wait_event_type, wait_event)) ++samples_by_wait_type_.back();
+  series_.count_wait(wait_event_type, wait_event);
 
   const BackendIdentity& identity = sample.identity;
   // Samples that agree in all these members are added up.
@@ -397,9 +398,7 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
   group.backend_type = identity.backend_type.view();
   group.wait_event_type = wait_event_type;
   group.wait_event = wait_event;
-  sample_group_encoder_.clear();
-  sample_group_encoder_.try_append([&] { encode(sample_group_encoder_, group); });
-  samples_.add(sample_group_encoder_.bytes(), /*amount=*/1);
+  samples_.add(encode_group_(group), /*amount=*/1);
 }
 
 // Returns the key of the sample's statement, and stores the statement's text if the history needs it. The key

@@ -11,6 +11,7 @@
 
 #include "history/episode_tracker.h"
 #include "history/history_store.h"
+#include "history/server/series_sampler.h"
 #include "history/server/statement_reader.h"
 
 namespace fastpaths {
@@ -34,9 +35,6 @@ class HistorySampler {
   // The first TimelineValues are the sampled times by process state, and kIdleMs is the last of them.
   static constexpr size_t kProcessStateCount = kIdleMs + 1;
 
-  // Room for an encoded SampleGroup: the database, role, application, statement and wait event of a sample.
-  static constexpr size_t kMaxSampleGroupBytes = 512;
-
   // Identifies the process title that a backend had in the previous cycle, if the backend was idle. Otherwise
   // both members are zero.
   struct IdleTitle {
@@ -56,7 +54,6 @@ class HistorySampler {
   void begin_run(Timestamp now);
   void end_run(Timestamp sampled_until);
   void store_current_second(Timestamp sampled_until);
-  void store_counter_increases(const Counts& counts, Timestamp row_end);
   void clear_current_second();
 
   // Sampling.
@@ -76,6 +73,7 @@ class HistorySampler {
   void publish();
 
   HistoryStore store_;
+  SeriesSampler series_;
   StatementReader statement_reader_;
 
   // These arrays have one element for each PGPROC.
@@ -102,12 +100,11 @@ class HistorySampler {
   Timestamp first_second_start_ = 0;  // the server's start; zero after its first second
   std::array<uint64_t, kProcessStateCount> samples_by_state_{};              // indexed by TimelineValue
   std::array<uint64_t, kWaitEventTypes.size() + 1> samples_by_wait_type_{};  // as in GlobalState::sampled_ms
+  bool has_uncounted_work_ =
+      false;  // a process that was not idle all the time had pg_fastpaths.track_locks off
   SampleSet samples_;
 
-  // Scratch space.
-  CounterSnapshot previous_counters_;
-  CounterSnapshot current_counters_;
-  Encoder<kMaxSampleGroupBytes, /*HashSize=*/0> sample_group_encoder_;  // builds a key of samples_
+  GroupEncoder encode_group_;
 };
 
 }  // namespace fastpaths

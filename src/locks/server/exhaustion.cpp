@@ -28,6 +28,13 @@ LockTableUsage recent_lock_table_usage(LockTableState& lock_table, Timestamp now
 
   LockTableUsage usage = count_lock_table_usage();
   usage.counted_at = now;
+  for (LockHolder& holder : usage.holders) {
+    if (holder.pid == 0) continue;
+    const BackendIdentity identity = board.backend_entry(holder.proc_number).identity.get();
+    if (identity.pid != holder.pid) continue;
+    holder.usename = identity.usename;
+    holder.application_name = identity.application_name;
+  }
   lock_table.last_usage.try_store(usage);
   return usage;
 }
@@ -38,7 +45,11 @@ DiagnosisKey record_failed_statement(OverflowCause cause, uint64_t own_locks, ui
                                      Epoch epoch, Timestamp now) {
   DiagnosedOverflows diagnosed =
       diagnose_full_lock_table(cause, backend.locks().take_unexamined_overflows(), own_locks);
-  diagnosed.diagnosis.is_mostly_advisory = 2 * own_advisory_locks > own_locks ? 1 : 0;
+  if (is_dump_application(backend.own().identity().application_name.view())) {
+    diagnosed.diagnosis.lock_user = kDumpLockUser;
+  } else if (2 * own_advisory_locks > own_locks) {
+    diagnosed.diagnosis.lock_user = kAdvisoryLockUser;
+  }
   diagnosed.values[kLastDiagnosed] = now;
   const DiagnosisKey key{current_query_key(), statement_session_user(), diagnosed.diagnosis};
 

@@ -124,6 +124,13 @@ class PartitionTreeFinder {
   bool uses_inheritance(Index root) const { return entry(root)->relkind != RELKIND_PARTITIONED_TABLE; }
   Index parent_index(Index table) const { return parent_links_[table]->parent_relid; }
 
+  // TimescaleDB expands a hypertable itself, and chooses the chunks before it locks them. It marks such a
+  // table by setting ctename, which the server leaves null for a table.
+  OverflowCause cause_of_tree(Index root) const {
+    if (!uses_inheritance(root)) return kManyPartitions;
+    return entry(root)->ctename != nullptr ? kManyChunks : kManyInheritanceChildren;
+  }
+
   void link_to_parent(const AppendRelInfo* link) {
     TableInfo& parent = tables_[link->parent_relid];
     if (parent.root == 0) {
@@ -211,7 +218,8 @@ class PartitionTreeFinder {
     PartitionTree tree{};
     tree.root = entry(root)->relid;
     tree.partitions = root_info.partitions;
-    tree.uses_inheritance = uses_inheritance(root);
+    if (entry(root)->alias == nullptr) tree.root_name.assign(entry(root)->eref->aliasname);
+    tree.cause = cause_of_tree(root);
     tree.is_written = entry(root)->rellockmode == RowExclusiveLock;
     tree.example_partition = entry(root_info.example_partition)->relid;
     tree.locked_child_counts = locked_child_counts_above(root_info.example_partition, root);

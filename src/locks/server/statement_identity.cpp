@@ -4,43 +4,9 @@
 
 #include "extension/core/globals.h"
 #include "history/normalize.h"
-#include "history/server/stored_text.h"
 
 namespace fastpaths {
 namespace {
-
-// Returns the current statement without the other statements of its query string. The result is empty if
-// there is no safe way to tell which statement is running.
-SentText isolate_current_statement() {
-  const std::string_view text = current_statement_text();
-  const bool is_from_pg_stat_activity = debug_query_string == nullptr;
-  const bool was_cut_by_server = is_from_pg_stat_activity && may_be_truncated_by_server(text);
-  SentText sent{};
-  sent.text = text.substr(0, kMaxBytesToNormalize);
-  sent.is_truncated = was_cut_by_server || text.size() > kMaxBytesToNormalize;
-
-  // If parse analysis has reported the statement's location, `text` is already that statement alone.
-  const bool has_location =
-      !is_from_pg_stat_activity && debug_query_string == backend.statement().location().query_string;
-  if (has_location) return sent;
-
-  // A position says which statement of the query string is running. Its message_start_time is the time at
-  // which the string arrived, or zero if no position has been recorded.
-  StatementPosition position{};
-  if (const BackendEntry* leader = leader_entry()) {
-    // This is a parallel worker, which has its leader's query string.
-    position = leader->statement_position.get();
-  } else if (backend.statements().is_client()) {
-    position = backend.statement().position();
-    // After a syntax error, the position is still that of an earlier query string.
-    if (position.message_start_time != PostgresServer::statement_start()) return {};
-  } else {
-    // This is a background worker other than a parallel worker. It records no position.
-    return statement_of_background_worker(sent, backend.statement().query_id());
-  }
-  const bool has_position = position.message_start_time != 0;
-  return has_position ? statement_in(sent, position.index) : only_statement_in(sent);
-}
 
 // Returns the hash that identifies a statement without a query id. With pg_fastpaths.keep_constants on, the
 // hash includes the constants (SQL literals), because each stored text needs a row of its own.
@@ -82,18 +48,7 @@ void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
 
   TextBuffer buffer;
   const StoredText stored = text_to_store(isolate_current_statement(), GetDatabaseEncoding(), buffer);
-  QueryText record{};
-  record.key = key;
-  record.session_user = statement_session_user();
-  record.encoding = static_cast<uint16_t>(GetDatabaseEncoding());
-  record.has_constants = stored.has_constants ? 1 : 0;
-  record.text.assign(stored.text);
-  if (record.text.empty()) return;
-
-  // This fails if another process is writing to the cell.
-  if (!cell.text.try_store(record)) return;
-  cell.fingerprint.set(fingerprint);
-  if (stored.has_constants) board.global_state().queries_have_constants.set(1);
+  store_text_in_cell(cell, key, stored, fingerprint);
 }
 
 }  // namespace
@@ -117,6 +72,37 @@ std::string_view current_statement_text() {
   return {text, static_cast<size_t>(length)};
 }
 
+SentText isolate_current_statement() {
+  const std::string_view text = current_statement_text();
+  const bool is_from_pg_stat_activity = debug_query_string == nullptr;
+  const bool was_cut_by_server = is_from_pg_stat_activity && may_be_truncated_by_server(text);
+  SentText sent{};
+  sent.text = text.substr(0, kMaxBytesToNormalize);
+  sent.is_truncated = was_cut_by_server || text.size() > kMaxBytesToNormalize;
+
+  // If parse analysis has reported the statement's location, `text` is already that statement alone.
+  const bool has_location =
+      !is_from_pg_stat_activity && debug_query_string == backend.statement().location().query_string;
+  if (has_location) return sent;
+
+  // A position says which statement of the query string is running. Its message_start_time is the time at
+  // which the string arrived, or zero if no position has been recorded.
+  StatementPosition position{};
+  if (const BackendEntry* leader = leader_entry()) {
+    // This is a parallel worker, which has its leader's query string.
+    position = leader->statement_position.get();
+  } else if (backend.statements().is_client()) {
+    position = backend.statement().position();
+    // After a syntax error, the position is still that of an earlier query string.
+    if (position.message_start_time != PostgresServer::statement_start()) return {};
+  } else {
+    // This is a background worker other than a parallel worker. It records no position.
+    return statement_of_background_worker(sent, backend.statement().query_id());
+  }
+  const bool has_position = position.message_start_time != 0;
+  return has_position ? statement_in(sent, position.index) : only_statement_in(sent);
+}
+
 Oid statement_session_user() {
   const BackendEntry* leader = leader_entry();
   return leader != nullptr ? leader->identity.get().userid : backend.own().identity().userid;
@@ -131,6 +117,23 @@ QueryKey current_query_key() {
   key.query_id = backend.statement().query_id();
   if (key.query_id == 0) key.text_hash = hash_current_statement();
   return key;
+}
+
+void store_text_in_cell(QueryTextCell& cell, const QueryKey& key, const StoredText& stored,
+                        uint64_t fingerprint) {
+  if (stored.text.empty()) return;
+  QueryText record{};
+  record.key = key;
+  record.session_user = statement_session_user();
+  record.encoding = static_cast<uint16_t>(GetDatabaseEncoding());
+  record.charset = backend.own().identity().charset;
+  record.has_constants = stored.has_constants ? 1 : 0;
+  record.text.assign(stored.text);
+
+  // This fails if another process is writing to the cell.
+  if (!cell.text.try_store(record)) return;
+  cell.fingerprint.set(fingerprint);
+  if (stored.has_constants) board.global_state().queries_have_constants.set(1);
 }
 
 void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,

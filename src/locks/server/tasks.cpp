@@ -33,7 +33,7 @@ void measure_lock_table(CollectorCycle& cycle) {
   lock_table.update_peak(used, cycle.now, board.global_state().stats_reset.get());
 }
 
-// ---- Wiping the texts in the table of queries ----
+// ---- Wiping the texts in the tables of queries and of errors ----
 
 // The table of queries is on the board (our shared memory segment), and has a text cell for each entry. A
 // pass over the table is spread over several calls of wipe_query_texts().
@@ -72,7 +72,7 @@ void wipe_query_texts(CollectorCycle& /*cycle*/) {
     queries_have_constants.set(0);
   }
 
-  const uint32_t cell_count = board.sizes().queries;
+  const uint32_t cell_count = board.text_cell_count();
   const uint32_t end = std::min(next_cell_to_wipe + kCellsToWipePerCall, cell_count);
   for (uint32_t i = next_cell_to_wipe; i < end; ++i) wipe_query_text(board.query_text(i), unwanted_texts);
   next_cell_to_wipe = end % cell_count;

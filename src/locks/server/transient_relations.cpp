@@ -164,7 +164,7 @@ void make_databases_evictable(Span<Oid> databases) {
   board.queries(epoch).make_evictable_if([&](const QueryKey& key) { return is_dropped(key.datid); },
                                          check_interrupts);
   for (const Oid datid : databases) {
-    const DatabaseTable::CellRef cell = board.global_state().databases.in_epoch(epoch).find(datid);
+    const DatabaseTable::CellRef cell = board.databases(epoch).find(datid);
     if (cell) DatabaseTable::set_eviction_policy(cell, EvictionPolicy::kEvictFirst);
   }
 }

@@ -33,6 +33,7 @@ void copy_waits(CollectorCycle& cycle) {
     const bool is_for_clients = proc_number < board.header().max_connections;
     if (!is_for_clients && wait.pid != previous.pid) cycle.non_client_processes_changed = true;
   }
+  board.global_state().waits_copied_at.set(cycle.now);
 }
 
 // ---- Query strings ----

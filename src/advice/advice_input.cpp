@@ -1,0 +1,48 @@
+// Reads the input of the advice from the board (our shared memory segment) of a running server.
+#include "advice/advice_input.h"
+
+namespace fastpaths {
+namespace {
+
+// A row of the history covers a whole second, so the first row can have events from before the reset.
+void remove_what_precedes(Timestamp reset_at, HistoryData& data) {
+  const auto starts_earlier = [&](const RowTime& row) { return row.start() < reset_at; };
+  data.samples.remove_samples_if(starts_earlier);
+  data.counters.remove_samples_if([&](const Series<CounterGroup>::Sample& sample) {
+    return data.counters.group_of(sample).counter == kStandbyWaitMs && starts_earlier(sample);
+  });
+  data.blame.remove_samples_if([&](const Series<BlameGroup>::Sample& sample) {
+    return static_cast<Timestamp>(sample.values[kBlameSeenAt]) < reset_at;
+  });
+  data.errors.remove_samples_if([&](const Series<ErrorGroup>::Sample& sample) {
+    return static_cast<Timestamp>(sample.values[kLastErrorAt]) < reset_at;
+  });
+  // The totals of the ended sessions are those since the reset, and their row starts in the reset's second.
+  data.clients.remove_samples_if([&](const Series<ClientGroup>::Sample& sample) {
+    return starts_earlier(sample) && sample.values[kEndedSessions] == 0;
+  });
+}
+
+}  // namespace
+
+AdviceInput read_live_advice_input(const Board& board, const LiveAdviceRequest& request) {
+  const Timestamp reset_at = board.global_state().stats_reset.get();
+  const bool starts_at_reset = request.starts_at_reset && request.window.since <= reset_at;
+  Window window = request.window;
+  if (starts_at_reset) window.since = reset_at;
+
+  AdviceInput input;
+  input.data = read_live_history(board, window, request.now, request.hidden_texts);
+  if (starts_at_reset) remove_what_precedes(reset_at, input.data);
+  if (window.until < request.now) return input;
+
+  RunningServer& running = input.running.emplace();
+  running.now = request.now;
+  running.lock_settings = board.header().lock_settings;
+  running.lock_tap_works = board.lock_tap_works();
+  running.is_collector_running = board.collector_is_fresh(request.now);
+  if (request.reads_page_tables) running.page_tables = read_page_table_cost(board, window.since);
+  return input;
+}
+
+}  // namespace fastpaths

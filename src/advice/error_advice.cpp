@@ -1,0 +1,267 @@
+// Writes the advice about the errors of a window, together with the waits that led to them.
+#include "advice/error_advice.h"
+
+#include "advice/blame_advice.h"
+#include "advice/root_phrases.h"
+
+namespace fastpaths {
+namespace {
+
+// One timeout is what the setting is for. This many are a run of timeouts.
+constexpr uint64_t kMinTimeoutsInRun = 3;
+
+Advice advice_about_errors(const char* kind, const char* object, const char* text, const ErrorTotals& errors,
+                           const AdviceContext& context) {
+  Advice advice{Severity::kFailing, kind, object, {text}};
+  advice.calls = errors.count;
+  context.set_top_statement(errors.statements, advice);
+  return advice;
+}
+
+// ---- Deadlocks ----
+
+void add_deadlock_advice(const BlameCause* cycles, const AdviceContext& context, AdviceRows& rows) {
+  const ErrorTotals errors = sum_errors(kDeadlockError, context);
+  if (errors.count == 0 && (cycles == nullptr || !is_serious(*cycles, context))) return;
+
+  Periods periods = errors.periods;
+  Tally<Statement> statements = errors.statements;
+  const char* waits = nullptr;
+  const char* earlier = nullptr;
+  if (cycles != nullptr) {
+    periods.add(cycles->lost.periods);
+    statements = cycles->waiting_statements;
+    waits = format("The transactions waited for each other on %s, and processes lost %s in all.",
+                   list_awaited_objects(*cycles, context), duration_text(cycles->lost.ms));
+    for (const BlamedRoot& root : cycles->roots) {
+      const char* locking_statements = describe_locking_statements(*root.group, context);
+      if (locking_statements == nullptr) continue;
+      earlier = format("One of them was that of %s. %s", describe_root(*root.group), locking_statements);
+      break;
+    }
+  }
+  const char* what = errors.count != 0
+                         ? format("%s, the server ended %s by failing a transaction.", context.when(periods),
+                                  count_with_noun(errors.count, "deadlock"))
+                         : format("%s, transactions were in a deadlock.", context.when(periods));
+  const char* list = context.list_statements(statements);
+  const char* text = join_sentences(
+      {what, waits, list != nullptr ? format("The waiting statements were %s.", list) : nullptr, earlier,
+       errors.describe_clients(),
+       "Make all transactions lock the same rows and tables in the same order, for example by sorting the "
+       "keys "
+       "first, and retry a transaction that fails. The server's log has the details of each deadlock."});
+
+  const char* object = cycles != nullptr ? main_awaited_name(*cycles, context) : nullptr;
+  Advice advice = advice_about_errors("deadlock", object, text, errors, context);
+  if (cycles != nullptr) advice.waited_ms = cycles->lost.ms;
+  if (errors.count == 0) {
+    advice.severity = Severity::kWaiting;
+    advice.calls.reset();
+    context.set_top_statement(statements, advice);
+  }
+  rows.push_back(advice);
+}
+
+// ---- Timeouts ----
+
+// Returns the root that kept the failed statements waiting longest, or null.
+const BlamedRoot* find_blocker_of(const ErrorTotals& errors, const TempVector<BlameCause>& causes) {
+  constexpr size_t kMaxStatements = 20;
+  TempSet<Statement> failed;
+  for (const auto& [statement, count] : errors.statements.largest(kMaxStatements)) failed.insert(statement);
+
+  const BlamedRoot* worst = nullptr;
+  for (const BlameCause& cause : causes) {
+    for (const BlamedRoot& root : cause.roots) {
+      // The errors of a wait are counted in the second in which it ends, or in the next.
+      const RowTime near_last_sample{root.last_seen() / kMicrosPerSecond - 1, /*duration_seconds=*/4};
+      const bool is_match = root.group->root_kind != kUnknownRoot &&
+                            failed.count(root.waiter_statement()) != 0 &&
+                            errors.periods.overlaps(near_last_sample);
+      if (is_match && (worst == nullptr || root.ms > worst->ms)) worst = &root;
+    }
+  }
+  return worst;
+}
+
+const char* describe_blocker(const BlamedRoot& root, const AdviceContext& context) {
+  const BlameGroup& group = *root.group;
+  const char* awaited = awaited_description(group, context);
+  const std::string_view statement = context.text_of(root.statement());
+  const char* activity = "";
+  if (!statement.empty()) {
+    activity = group.state == kActive ? format(", which was running %s", quote_statement(statement))
+                                      : format(", which was %s after %s", temporary_string(group.state),
+                                               quote_statement(statement));
+  }
+  return format("They were seen waiting for %s, behind %s%s.", awaited != nullptr ? awaited : "a lock",
+                describe_root(group), activity);
+}
+
+void add_timeout_advice(ErrorKind kind, const TempVector<BlameCause>& causes, const AdviceContext& context,
+                        AdviceRows& rows) {
+  const ErrorTotals errors = sum_errors(kind, context);
+  if (errors.count == 0) return;
+  const bool is_lock_timeout = kind == kLockTimeoutError;
+  const char* setting = is_lock_timeout ? "lock_timeout" : "statement_timeout";
+  const BlamedRoot* blocker = find_blocker_of(errors, causes);
+
+  const char* remedy = "pg_fastps --top --by query,wait shows what they spent their time on.";
+  if (is_lock_timeout || blocker != nullptr) {
+    remedy =
+        "Make the blocker's transaction shorter, and retry the statements. A higher timeout would only make "
+        "the "
+        "queue longer.";
+  }
+  const char* list = errors.statements.size() > 1 ? context.list_statements(errors.statements) : nullptr;
+  const char* text =
+      join_sentences({format("%s, %s cancelled %s.", context.when(errors.periods), setting,
+                             count_with_noun(errors.count, "statement")),
+                      list != nullptr ? format("They include %s.", list) : nullptr, errors.describe_clients(),
+                      blocker != nullptr ? describe_blocker(*blocker, context) : nullptr, remedy});
+
+  const char* table = blocker != nullptr ? awaited_name(*blocker->group, context) : nullptr;
+  Advice advice = advice_about_errors(is_lock_timeout ? "lock_timeouts" : "statement_timeouts",
+                                      table != nullptr ? table : setting, text, errors, context);
+  if (errors.count < kMinTimeoutsInRun) advice.severity = Severity::kHarmless;
+  rows.push_back(advice);
+}
+
+// ---- WAL replay on a standby ----
+
+const char* describe_replay_blocker(const BlamedRoot& root, const AdviceContext& context) {
+  const BlameGroup& group = *root.group;
+  if (group.root_kind == kUnknownRoot) return "The query that held it up is not known.";
+  const char* certainty = group.root_kind == kLikelyRoot ? "The likely cause is" : "The cause is";
+  const char* activity = group.state == kActive ? "running this statement" : "idle after this statement";
+  return join_sentences({format("%s %s, which was %s.", certainty, describe_root(group), activity),
+                         describe_locking_statements(group, context)});
+}
+
+const char* how_to_avoid_conflicts(const BlameGroup* root) {
+  const char* feedback =
+      "hot_standby_feedback = on prevents conflicts with old snapshots, but lets dead rows accumulate on the "
+      "primary.";
+  return join_sentences(
+      {"Keep the queries and transactions on this standby short, or run long ones on a standby that may lag. "
+       "max_standby_streaming_delay sets how long replay waits before it cancels them.",
+       root == nullptr || root->wait_kind == kRecoveryWait ? feedback : nullptr});
+}
+
+void add_replay_advice(const BlameCause* replay, const AdviceContext& context, AdviceRows& rows) {
+  const ErrorTotals errors = sum_errors(kRecoveryConflictError, context);
+  const bool has_long_wait = replay != nullptr && is_serious(*replay, context);
+  if (errors.count == 0 && !has_long_wait) return;
+
+  const char* cancelled = nullptr;
+  if (errors.count != 0) {
+    cancelled = format("%s, conflicts with WAL replay caused %s.", context.when(errors.periods),
+                       count_with_noun(errors.count, "error"));
+  }
+  if (replay == nullptr) {
+    const char* text =
+        join_sentences({cancelled, errors.describe_clients(), how_to_avoid_conflicts(nullptr)});
+    rows.push_back(advice_about_errors("blocked_replay", /*object=*/nullptr, text, errors, context));
+    return;
+  }
+
+  const auto is_known = [](const BlamedRoot& root) { return root.group->root_kind != kUnknownRoot; };
+  const auto known = std::find_if(replay->roots.begin(), replay->roots.end(), is_known);
+  const BlamedRoot& worst = known != replay->roots.end() ? *known : replay->roots.front();
+  const char* waited = format(
+      "%s, WAL replay was held up, and it and the processes behind it waited %s in all for %s. The standby "
+      "falls "
+      "behind the primary during such a wait.",
+      context.when(replay->lost.periods), duration_text(replay->lost.ms),
+      list_awaited_objects(*replay, context));
+  const char* now = nullptr;
+  const char* fix = nullptr;
+  if (const BlamedRoot* present = find_present_root(*replay, context)) {
+    now = format("The fix ends the session of pid %d, so that its query has to be run again.",
+                 present->group->pid);
+    fix = guarded_signal_sql("pg_terminate_backend", present->group->pid, "xact_start", present->last_seen(),
+                             "pg_is_in_recovery()");
+  }
+  const char* text = join_sentences(
+      {waited, describe_replay_blocker(worst, context), cancelled, now, how_to_avoid_conflicts(worst.group)});
+  Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWaiting,
+                "blocked_replay",
+                root_object(*worst.group),
+                {text, fix}};
+  if (errors.count != 0) advice.calls = errors.count;
+  advice.waited_ms = replay->lost.ms;
+  context.set_statement(worst.statement(), advice);
+  rows.push_back(advice);
+}
+
+// ---- Faults of the server ----
+
+const char* explain_fault(std::string_view sqlstate) {
+  if (sqlstate == "53100")
+    return "A disk is full. Free some space, but never delete files in pg_wal by hand.";
+  if (sqlstate == "53200") return "The server could not get the memory that it needed.";
+  if (sqlstate == "58030") return "The operating system reported an I/O error. Check the storage.";
+  if (starts_with(sqlstate, "XX"))
+    return "The server found corrupt data. Copy the data directory before you try to repair anything.";
+  return "The server lacked a resource of the operating system.";
+}
+
+void add_fault_advice(const AdviceContext& context, AdviceRows& rows) {
+  const Series<ErrorGroup>& series = context.data.errors;
+  TempMap<std::pair<std::string_view, std::string_view>, ErrorTotals> faults;
+  for (const Series<ErrorGroup>::Sample& sample : series.samples) {
+    const ErrorGroup& group = series.group_of(sample);
+    if (group.kind == kServerFaultError && context.reader.may_see_activity_of(group.userid))
+      faults[{group.sqlstate, group.message}].add(group, sample);
+  }
+  for (const auto& [key, errors] : faults) {
+    const char* sqlstate = temporary_string(key.first);
+    const char* text = join_sentences(
+        {format("%s, the server reported %s with the SQLSTATE %s and the message %s.",
+                context.when(errors.periods), count_with_noun(errors.count, "error"), sqlstate,
+                quote_statement(key.second)),
+         errors.describe_clients(), explain_fault(sqlstate), "The server's log has the details."});
+    rows.push_back(advice_about_errors("server_fault", sqlstate, text, errors, context));
+  }
+}
+
+}  // namespace
+
+void ErrorTotals::add(const ErrorGroup& group, const Series<ErrorGroup>::Sample& sample) {
+  const uint64_t errors = sample.values[kErrorCount];
+  count += errors;
+  periods.add(sample);
+  add_if_known(statements, {group.userid, group.datid, group.statement}, errors);
+  if (!group.usename.empty()) clients.add({group.application_name, group.usename, group.datname}, errors);
+}
+
+const char* ErrorTotals::describe_clients() const {
+  if (clients.empty()) return nullptr;
+  const auto [client, errors] = clients.largest(/*limit=*/1).front();
+  const auto [application_name, usename, datname] = client;
+  const char* description = describe_client(application_name, usename, datname);
+  if (errors == count) return format("The %s went to %s.", count == 1 ? "error" : "errors", description);
+  return format("Of these errors, %llu went to %s.", Count{errors}, description);
+}
+
+ErrorTotals sum_errors(ErrorKind kind, const AdviceContext& context) {
+  const Series<ErrorGroup>& series = context.data.errors;
+  ErrorTotals totals;
+  for (const Series<ErrorGroup>::Sample& sample : series.samples) {
+    check_for_cancel();
+    const ErrorGroup& group = series.group_of(sample);
+    if (group.kind == kind && context.reader.may_see_activity_of(group.userid)) totals.add(group, sample);
+  }
+  return totals;
+}
+
+void add_error_advice(const TempVector<BlameCause>& causes, const AdviceContext& context, AdviceRows& rows) {
+  add_deadlock_advice(find_cause(causes, BlameKind::kDeadlock), context, rows);
+  add_timeout_advice(kLockTimeoutError, causes, context, rows);
+  add_timeout_advice(kStatementTimeoutError, causes, context, rows);
+  add_replay_advice(find_cause(causes, BlameKind::kBlockedReplay), context, rows);
+  add_fault_advice(context, rows);
+}
+
+}  // namespace fastpaths

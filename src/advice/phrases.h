@@ -1,0 +1,33 @@
+// Formats the numbers, names and lists in the texts of the advice. The results are in temporary memory.
+#pragma once
+
+#include <cstdint>
+
+#include "history/temporary_memory.h"
+
+namespace fastpaths {
+
+inline std::string_view empty_if_null(const char* text) { return text != nullptr ? text : ""; }
+
+// Returns a text such as "1 call" or "2 calls".
+const char* count_with_noun(uint64_t count, const char* noun, const char* plural_ending = "s");
+
+// Returns a text such as "300 ms", "4.1 s" or "53 s".
+const char* duration_text(uint64_t ms);
+
+// Returns a text such as "48 MB".
+const char* size_text(uint64_t bytes);
+
+// Puts a name in double quotes, unless it consists of lower-case letters, digits and underscores.
+const char* quote_name(std::string_view name);
+
+// Returns a text such as "a, b and c".
+const char* list_text(const TempVector<const char*>& items);
+
+// Joins sentences with spaces, and leaves out those that are null or empty.
+const char* join_sentences(std::initializer_list<const char*> sentences);
+
+// Returns the beginning of a statement in double quotes and on one line, for use inside a sentence.
+const char* quote_statement(std::string_view statement);
+
+}  // namespace fastpaths

@@ -1,0 +1,32 @@
+// Implements pg_fastps --advice, and provides the same rows to the HTML report.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "advice/advice_reader.h"
+#include "cli/reports/report.h"
+
+namespace fastpaths {
+
+// pg_fastps may see everything, but has no catalog.
+class ToolAdviceReader final : public AdviceReader {
+ public:
+  explicit ToolAdviceReader(const HistorySource& source) : uses_labels_(source.uses_query_labels()) {}
+
+  const char* time_text(Timestamp time) const override;
+  std::string_view convert(std::string_view text, uint32_t encoding, std::string_view charset) const override;
+  std::string_view label_for(StatementRef statement) const override;
+
+ private:
+  bool uses_labels_;
+};
+
+// Reads the input for the window that --since and --until have selected, as pg_fast_advice() would.
+AdviceInput read_advice_input(const HistorySource& source, Window window, const Options& options);
+
+// The keys are the columns of pg_fast_advice().
+nlohmann::ordered_json advice_json(const AdviceRows& rows, bool uses_labels);
+
+ReportOutput report_advice(const HistorySource& source, const Options& options);
+
+}  // namespace fastpaths

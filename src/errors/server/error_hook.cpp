@@ -1,0 +1,136 @@
+// Counts each ERROR and FATAL in the table of errors on the board (our shared memory segment). This runs
+// while the server is reporting an error, so it must not allocate memory, wait or raise an error.
+//
+// A client that is refused has no PGPROC, but its process has inherited the board from the postmaster.
+#include "errors/server/error_hook.h"
+
+#include "errors/error_kinds.h"
+#include "extension/core/globals.h"
+#include "extension/core/workers.h"
+#include "locks/server/statement_identity.h"
+
+namespace fastpaths {
+namespace {
+
+emit_log_hook_type prev_emit_log_hook;
+
+std::string_view text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+bool should_count(const ErrorData& error) {
+  if (error.elevel != ERROR && error.elevel != FATAL) return false;
+  // The logger survives a crash, and then still has the old board.
+  if (!IsUnderPostmaster || !board || MyBackendType == B_LOGGER) return false;
+  // A parallel worker's error is raised again by its leader.
+  return !IsParallelWorker() && !is_our_worker();
+}
+
+void add_client_to_key(ErrorKey& key) {
+  if (backend.own().is_attached()) {
+    const BackendIdentity& identity = backend.own().identity();
+    key.userid = identity.userid;
+    key.datid = identity.datid;
+    key.datname = identity.datname;
+    key.usename = identity.usename;
+    key.application_name = identity.application_name;
+  }
+  // Until the login has succeeded, the names are only what the client has sent.
+  if (key.userid == InvalidOid && MyProcPort != nullptr) {
+    key.datname.assign(text_or_empty(MyProcPort->database_name));
+    key.usename.assign(text_or_empty(MyProcPort->user_name));
+    key.application_name.assign(text_or_empty(MyProcPort->application_name));
+  }
+}
+
+// The failed statement, as far as it is known and may be stored.
+struct FailedStatement {
+  uint64_t query_id;
+  SentText text;
+};
+
+FailedStatement find_failed_statement(const ErrorData& error) {
+  if (!backend.own().is_attached() || backend.own().identity().userid == InvalidOid) return {};
+  // A statement that fails before its first lock or hook has not been noticed, and the state still describes
+  // the previous statement.
+  if (backend.statement().is_between_messages() && debug_query_string != nullptr) return {};
+
+  FailedStatement statement{backend.statement().query_id(), {}};
+  if (!settings.track_query_text) return statement;
+  statement.text = isolate_current_statement();
+
+  // An error in the SQL itself may come from a misplaced quote, which makes the contents of a string look
+  // like SQL. What remains of such a text must not become the text of its query id.
+  const bool is_about_sql =
+      ERRCODE_TO_CATEGORY(error.sqlerrcode) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+      error.sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE;
+  if (is_about_sql) {
+    const SentText safe_part = failed_statement_in(statement.text);
+    if (safe_part.text.size() < statement.text.text.size()) statement = {/*query_id=*/0, safe_part};
+  }
+  return statement;
+}
+
+// One process must not push the keys of the others out of the table before the collector has read them.
+bool may_add_detailed_key(Timestamp now) {
+  constexpr int kMaxNewKeysPerSecond = 16;
+  static int64_t current_second;
+  static int new_keys;
+  if (now / kMicrosPerSecond != current_second) new_keys = 0;
+  current_second = now / kMicrosPerSecond;
+  ++new_keys;
+  return new_keys <= kMaxNewKeysPerSecond;
+}
+
+void store_failed_statement(const ErrorKey& key, const SentText& text, uint32_t cell_index) {
+  QueryTextCell& cell = board.error_text(cell_index);
+  const uint64_t fingerprint = AtomicWords<ErrorKey>::hash(key) + (settings.keep_constants ? 1 : 0);
+  if (cell.fingerprint.get() == fingerprint) return;
+  QueryKey query{key.datid, key.userid, /*query_id=*/key.query_id_or_hash, /*text_hash=*/0};
+  if (key.has_query_id == 0) std::swap(query.query_id, query.text_hash);
+  TextBuffer buffer;
+  store_text_in_cell(cell, query, text_to_store(text, GetDatabaseEncoding(), buffer), fingerprint);
+}
+
+void count_error(const ErrorData& error) {
+  const Timestamp now = GetCurrentTimestamp();
+  ErrorKey key{};
+  key.sqlstate.assign(unpack_sql_state(error.sqlerrcode));
+  key.message.assign(text_or_empty(error.message_id));
+  key.kind = classify_error(key.sqlstate.view(), key.message.view(), text_or_empty(error.filename));
+  add_client_to_key(key);
+
+  FailedStatement statement = find_failed_statement(error);
+  key.query_id_or_hash = statement.query_id;
+  key.has_query_id = statement.query_id != 0 ? 1 : 0;
+  if (statement.query_id == 0 && !statement.text.text.empty())
+    key.query_id_or_hash = hash_of_normalized(statement.text.text, statement.text.is_truncated);
+
+  const ErrorTable table = board.errors();
+  if (!table.find(key) && !may_add_detailed_key(now)) {
+    statement = {};
+    key.query_id_or_hash = 0;
+    key.has_query_id = 0;
+  }
+  const ErrorTable::CellRef cell = table.find_or_insert(key, EvictionPolicy::kLeastRecentlyUsed);
+  const ErrorTable::Values values{/*count=*/1, static_cast<uint64_t>(now)};
+  if (cell) {
+    if (!statement.text.text.empty()) store_failed_statement(key, statement.text, table.index_of(cell));
+    table.add(cell, values);
+  } else {
+    table.add_to_remainder(values);
+  }
+  board.global_state().errors[key.kind].add(1);
+}
+
+void on_emit_log(ErrorData* error) {
+  if (should_count(*error)) count_error(*error);
+  if (prev_emit_log_hook != nullptr) prev_emit_log_hook(error);
+}
+
+}  // namespace
+
+void install_error_hook() {
+  prev_emit_log_hook = emit_log_hook;
+  emit_log_hook = on_emit_log;
+}
+
+}  // namespace fastpaths
