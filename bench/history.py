@@ -18,7 +18,9 @@ SECONDS_PER_HOUR = 3600
 SECONDS_PER_DAY = 86400
 
 # These tables of a recording have their time in the column "at".
-SAMPLE_TABLES = ("timeline", "samples", "minutes")
+SERIES = ("blame", "error", "client", "diagnosis", "counter")
+SERIES_TABLES = tuple(f"{name}_{kind}" for name in SERIES for kind in ("samples", "minutes"))
+SAMPLE_TABLES = ("timeline", "samples", "minutes", *SERIES_TABLES)
 
 
 def record_seed(path: Path) -> None:
@@ -46,13 +48,21 @@ def move_seed_to_temporary_tables(database: sqlite3.Connection) -> None:
     """Copies the last two minutes of each table into seed_TABLE, aligned to whole minutes, and empties the table."""
     first_second = database.execute(f"SELECT max(at) + 1 - {SEED_SECONDS} FROM timeline").fetchone()[0]
     misalignment = first_second % SEED_SECONDS
-    for name in ("timeline", "samples"):
+    for name in ("timeline", "samples", *(f"{name}_samples" for name in SERIES)):
         database.execute(f"CREATE TEMP TABLE seed_{name} AS SELECT * FROM {name} WHERE at >= {first_second}")
         database.execute(f"UPDATE seed_{name} SET at = at - {misalignment}")
     database.execute(
         "CREATE TEMP TABLE seed_minutes AS "
         "SELECT at / 60 * 60 AS at, kind, sum(backend_ms) FROM seed_samples GROUP BY 1, 2"
     )
+    for name in SERIES:
+        # The series have sums and maxima. Taking the maximum of each does not change the work of reading them.
+        values = [row[1] for row in database.execute(f"PRAGMA table_info({name}_minutes)")][2:]
+        maxima = ", ".join(f"max({value})" for value in values)
+        database.execute(
+            f"CREATE TEMP TABLE seed_{name}_minutes AS "
+            f"SELECT at / 60 * 60 AS at, group_id, {maxima} FROM seed_{name}_samples GROUP BY 1, 2"
+        )
     database.execute("CREATE TEMP TABLE seed_episodes AS SELECT * FROM episodes")
     for name in (*SAMPLE_TABLES, "episodes"):
         database.execute(f"DELETE FROM {name}")
@@ -61,7 +71,8 @@ def move_seed_to_temporary_tables(database: sqlite3.Connection) -> None:
 def append_seed(database: sqlite3.Connection, with_lock_queue: bool) -> None:
     """Adds a copy of the seed to the recording, and advances the seed's times for the next copy."""
     for name in SAMPLE_TABLES:
-        database.execute(f"INSERT INTO {name} SELECT * FROM seed_{name}")
+        if with_lock_queue or not name.startswith("blame"):
+            database.execute(f"INSERT INTO {name} SELECT * FROM seed_{name}")
     if with_lock_queue:
         database.execute("INSERT INTO episodes SELECT * FROM seed_episodes")
     for name in SAMPLE_TABLES:
@@ -123,10 +134,13 @@ def measure_recordings() -> str:
                 f"{recording.stat().st_size / days / 2**20:.1f}",
                 time_pg_fastps(*source, "--at", during_queue, "--blockers"),
                 time_pg_fastps(*source, "--top", "--since", hour_earlier, "--until", during_queue),
+                time_pg_fastps(*source, "--advice", "--since", hour_earlier, "--until", during_queue),
+                time_pg_fastps(*source, "--advice", "--since", "2000-01-01"),
                 time_pg_fastps(*source, "--report", str(report), "--since", "2000-01-01"),
                 f"{report.stat().st_size / 1e6:.2f}",
             ]
         )
     recording.unlink()
-    header = ["days", "MiB a day", "`--at`, s", "`--top` of an hour, s", "`--report` of all, s", "report, MB"]
+    header = ["days", "MiB a day", "`--at`, s", "`--top` of an hour, s", "`--advice` of an hour, s"]
+    header += ["`--advice` of all, s", "`--report` of all, s", "report, MB"]
     return table("Recordings", header, reversed(rows))

@@ -33,6 +33,24 @@ groups:
         annotations:
           summary: Over 90% of the connections available to ordinary roles are in use. Run pg_fastps --watch.
 
+      - alert: PostgresConnectionsRefused
+        expr: increase(pg_fastpaths_refused_connections_total[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The server has refused connections. Run pg_fastps --advice.
+
+      - alert: PostgresDeadlocks
+        expr: increase(pg_fastpaths_deadlocks_total[15m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: Transactions keep failing because of deadlocks. Run pg_fastps --advice.
+
+      - alert: PostgresSynchronousStandbyStalled
+        expr: pg_fastpaths_synchronous_standby_wait_seconds > 10
+        labels: {severity: critical}
+        annotations:
+          summary: Commits hang because a synchronous standby does not confirm them. Run pg_fastps --advice.
+
       - alert: PostgresLockQueue
         expr: pg_fastpaths_processes{state="waiting"} >= 5
         for: 2m

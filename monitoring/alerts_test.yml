@@ -17,6 +17,12 @@ tests:
       - {series: 'pg_fastpaths_lock_table_used{port="5433"}', values: 800x26 990x3}
       - {series: 'pg_fastpaths_lock_table_exhaustions_total{port="5432"}', values: 0x25 1x4}
       - {series: 'pg_fastpaths_lock_table_exhaustions_total{port="5433"}', values: 0x5 3x19 0x4}
+      - {series: 'pg_fastpaths_refused_connections_total{port="5432"}', values: 0x27 1x2}
+      - {series: 'pg_fastpaths_refused_connections_total{port="5433"}', values: 0x20 9x9}
+      - {series: 'pg_fastpaths_deadlocks_total{port="5432"}', values: 0x25 3x4}
+      - {series: 'pg_fastpaths_deadlocks_total{port="5433"}', values: 0x25 2x4}
+      - {series: 'pg_fastpaths_synchronous_standby_wait_seconds{port="5432"}', values: 0x29 11}
+      - {series: 'pg_fastpaths_synchronous_standby_wait_seconds{port="5433"}', values: 10x30}
       - {series: 'pg_fastpaths_max_connections{port="5432"}', values: 100x30}
       - {series: 'pg_fastpaths_max_connections{port="5433"}', values: 100x30}
       - {series: 'pg_fastpaths_max_connections{port="5434"}', values: 20x30}
@@ -51,6 +57,9 @@ tests:
           - {labels: '{alertname="PostgresConnectionsNearlyFull",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresLockTableNearlyFull",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresLockTableExhausted",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresConnectionsRefused",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresDeadlocks",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresSynchronousStandbyStalled",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresLockQueue",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresSlowBackendExits",port="5432"}', value: 1}
           - {labels: '{alertname="PgFastpathsDegraded",port="5432"}', value: 1}

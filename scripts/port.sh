@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # This script sets up another platform, builds for it and runs its tests. Each file in ports/ defines the steps set_up
 # and check, which are both run by default. The windows and bsd ports also have a quick step, compile.
-# Usage: ./dev port 19|arm64|windows|bsd [STEP]
+# Usage: ./dev port 19|timescaledb|arm64|windows|bsd [STEP]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -24,6 +24,18 @@ unpack_with_libraries() {
   done
 }
 
+# Packages of a newer Debian may need a newer C library than this machine has. This patches the server's programs to use
+# the C library that is unpacked with them. Arguments: the directory, then the server's major version.
+use_unpacked_c_library() {
+  local program libraries=$1/usr/lib/x86_64-linux-gnu
+  for program in "$1/usr/lib/postgresql/$2"/{bin/*,lib/pgxs/src/test/regress/pg_regress}; do
+    [[ $(head -c 2 "$program") != "#!" ]] || continue
+    patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"
+    patchelf --force-rpath --set-rpath "$libraries" "$program"
+  done
+  "$1/usr/lib/postgresql/$2/bin/postgres" --version
+}
+
 # Runs a function that fills a directory of the cache, unless an earlier run has completed it.
 # Arguments: the directory, then the function, which is run inside that directory.
 once() {
@@ -38,7 +50,7 @@ once() {
   touch "$1/.done"
 }
 
-[[ -f $root/scripts/ports/${1-}.sh ]] || die "Name a port: 19, arm64, windows or bsd."
+[[ -f $root/scripts/ports/${1-}.sh ]] || die "Name a port: 19, timescaledb, arm64, windows or bsd."
 umask 022
 # shellcheck source=/dev/null
 source "$root/scripts/ports/$1.sh"

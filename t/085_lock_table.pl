@@ -146,7 +146,7 @@ my $unpruned_query_row = check_lock_table_failure(
 	name => 'an unpruned query',
 	session => $session,
 	sql => $unpruned_query,
-	says => qr/all of sample takes 3828 locks\. Filter/);
+	says => qr/all of sample takes 3828 locks, .* Filter/);
 is($unpruned_query_row->{object}, 'sample', 'the advice for an unpruned query is about the partitioned table');
 is( $unpruned_query_row->{query},
 	'SELECT count(*) FROM sample WHERE a = $1',

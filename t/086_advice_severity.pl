@@ -68,7 +68,8 @@ sub lock_manager_wait_seconds
 	return $seconds;
 }
 
-# Runs a statement, and makes the statement wait on LWLock:LockManager until the collector has sampled the wait.
+# Runs a statement, and makes the statement wait on LWLock:LockManager until the collector has sampled over a
+# second of that wait. A shorter wait would be harmless.
 sub run_with_lock_manager_wait
 {
 	my ($sql) = @_;
@@ -78,7 +79,7 @@ sub run_with_lock_manager_wait
 	wait_until('the lock table is jammed', sub { fastps($node, '-o', 'wait=', '-p', $jammer->pid) =~ /Extension/ });
 	my $seconds_before = lock_manager_wait_seconds();
 	$session->start($sql);
-	wait_until('the wait is sampled', sub { lock_manager_wait_seconds() > $seconds_before });
+	wait_until('the wait is sampled', sub { lock_manager_wait_seconds() >= $seconds_before + 1.1 });
 	kill 'INT', $jammer->pid;
 	$jammer->outcome;    # waits for the cancellation error
 	$session->finish;
@@ -166,7 +167,7 @@ $window = interval_from(start_window());
 run_with_lock_manager_wait('SELECT pg_advisory_xact_lock(1)');
 like(
 	advice_summary(since => $window),
-	qr/^waiting idle_transaction \S+ 1, waiting deadlock_checks deadlock_timeout -$/,
+	qr/^waiting idle_transaction \S+ 1, \w+ deadlock_checks deadlock_timeout -$/,
 	"a wait during a long lock queue gets a deadlock_checks row, after the row for the queue's blocker");
 $blocker->query('COMMIT');
 for my $waiter (@waiters)

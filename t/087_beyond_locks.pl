@@ -62,7 +62,7 @@ is(scalar rows_of_kind('connection_churn', session => $ann),
 # ALTER TABLE, which in turn blocks a reader.
 my ($idle_blocker, $alter, $reader) = create_lock_queue($node, $monitor);
 
-# The second blocker is running a statement, so there is no advice to give about it.
+# The second blocker is running a statement, so it must not be called idle.
 my $busy_blocker = session($node, application_name => 'busy');
 $busy_blocker->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
 $busy_blocker->start('SELECT pg_sleep(1000)');
@@ -80,6 +80,7 @@ $vacuum->start('VACUUM FREEZE pinned');
 # Wait until pg_fast_episodes() has the blockers (held_up_by) of all four waiters: the ALTER TABLE, the reader, the
 # advisory lock's waiter and VACUUM. Then the first and the third blocker commit, which ends three of the waits.
 wait_for($monitor, "SELECT count(*) = 4 FROM pg_fast_episodes() WHERE held_up_by <> '{}'");
+wait_for($monitor, "SELECT sum(waited_ms) >= 1500 FROM pg_fast_blame() WHERE application_name = 'cursor'");
 $idle_blocker->query('COMMIT');
 $cursor_holder->query('COMMIT');
 my (undef, $alter_error) = $alter->outcome;
@@ -102,7 +103,7 @@ is_deeply(
 		},
 		{ severity => 'waiting', kind => 'held_pin', object => 'cursor', query => 'MOVE $1 c' }
 	],
-	'only the sessions that blocked others while idle get rows of advice');
+	'only the sessions that blocked others while idle get these two kinds of advice');
 my $queue_wait_ms = $monitor->query(
 	"SELECT extract(epoch FROM sum(ended - began)) * 1000 FROM pg_fast_episodes() WHERE waits_for ~ 'orders'");
 cmp_ok(abs($blocker_rows[0]{waited_ms} - $queue_wait_ms),

@@ -122,9 +122,9 @@ like(
 kill 'INT', $jammer->pid;
 eventually_is(\&blockers_warning, '', '--blockers stops warning once the lock table can be read again');
 
-# Cancel all waits. The blocker finder should then free its worker slot.
+# Cancel all waits.
 kill 'INT', map { $_->pid } @clients, $parallel_leader;
-eventually_ok(sub { fastps($node) !~ /blocker finder/ }, 'the blocker finder exits when no process waits');
+eventually_is(sub { (fastps($node, '--blockers'))[2] }, 1, '--blockers is empty when no process waits');
 $monitor->query("ROLLBACK PREPARED 'forgotten'");
 
 # One statement is blocked by more prepared transactions than pg_fastps can list.

@@ -257,14 +257,14 @@ is($monitor->query("SELECT sum(backend_ms) $pgbench_samples AND wait_event = 'Cl
 
 # ---- Workers that have exited ----
 
-# The blocker finder, our worker that finds which process blocks which, ran during the lock wait and then exits. A
-# process that has exited has no wait event, so it could be mistaken for a running process. The query leaves out the
-# types of process that still exist, because those do run now and then.
+# The naming worker, which looks up the names of relations, ran during the lock wait and has exited. A process that has
+# exited has no wait event, so it could be mistaken for a running process. The query leaves out the types of process
+# that still exist, because those do run now and then.
 wait_for_exiting_processes($node, $monitor);
 my ($second_after_exit) = wait_for_whole_seconds(2, server_time());
 is($monitor->query(<<"SQL"), '', 'a worker that has exited is not sampled as running');
 SELECT at, backend_type, backend_ms FROM pg_fast_samples(to_timestamp($second_after_exit))
-WHERE wait_event IS NULL AND backend_type NOT IN (SELECT backend_type FROM pg_stat_activity)
+WHERE wait_event IS NULL AND backend_type NOT IN (SELECT backend_type FROM pg_fast_titles())
 SQL
 
 # ---- The timeline and the metrics ----

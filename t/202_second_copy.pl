@@ -1,6 +1,6 @@
 # Tests a server that has preloaded the library from one path, while the name "pg_fastpaths" resolves to another copy
 # of the file or to no file. Our background workers must still start, and must use the shared memory of the preloaded
-# copy. They are the collector, which always runs, and the blocker finder, which runs during long lock waits.
+# copy. They are the collector and the blocker finder.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -39,7 +39,7 @@ sub collector_is_replaced_ok
 }
 
 # Makes both of our workers start, since a starting worker looks the library up again. The collector is restarted by
-# SIGTERM, and the blocker finder is started by a lock wait. The server is stopped afterwards.
+# SIGTERM, and the blocker finder is woken by a lock wait. The server is stopped afterwards.
 sub check_workers_and_stop
 {
 	my ($case) = @_;

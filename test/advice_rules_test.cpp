@@ -10,9 +10,8 @@
 #include <set>
 
 #include "advice/capacity_advice.h"
-#include "advice/findings.h"
-#include "advice/incident_advice.h"
-#include "cli/text/advice_format.h"
+#include "advice/full_lock_table.h"
+#include "advice/page_table_advice.h"
 #include "locks/error_context.h"
 
 namespace fastpaths {
@@ -76,13 +75,11 @@ constexpr uint32_t kMoreSlotsThanPossible = UINT32_MAX;
 // max_locks_per_transaction by one costs one megabyte.
 Workload workload_with(std::initializer_list<Transactions> transactions) {
   Workload workload{};
-  workload.format = format_advice_text;
-  workload.slots_follow_setting = true;
-  workload.max_locks = 16;
-  workload.max_lock_holders = 100;
-  workload.lock_memory_bytes_for = [](uint64_t max_locks, bool /*slots_follow_setting*/) {
-    return max_locks * kMegabyte;
-  };
+  workload.settings.slots_follow_setting = 1;
+  workload.settings.max_locks = 16;
+  workload.settings.max_lock_holders = 100;
+  workload.settings.table_bytes_per_lock = kMegabyte / 100;
+  workload.least_serious_wait_ms = 1;
   workload.since = "May";
   workload.is_exact = true;
   workload.waited_ms = 0;
@@ -229,7 +226,7 @@ TEST(MoreSlotsAdvice, CoversLargerTransactionsThatAreATenthOfTheWorkload) {
 
 TEST(MoreSlotsAdvice, RecommendsAnUpgradeBeforePostgres18) {
   Workload workload = workload_with({{9, 64}});
-  workload.slots_follow_setting = false;
+  workload.settings.slots_follow_setting = 0;
   const std::optional<Advice> advice = advise_more_slots(workload);
   ASSERT_TRUE(advice);
   EXPECT_STREQ(advice->kind, "upgrade");
@@ -243,10 +240,15 @@ Evidence failure_with_2000_locks() {
   return evidence;
 }
 
+AdviceText full_table_text(const Evidence& evidence, const Workload& workload = small_workload()) {
+  TempVector<Finding> findings{finding_for(evidence)};
+  return advise_on_full_lock_table(take_full_lock_table(findings, workload), "In May", workload).text;
+}
+
 // With 100 lock holders, the table has room for 100 times the setting. So 128 is the first power of two that
 // fits 8,000 locks.
 TEST(LockTableFullAdvice, MakesRoomForFourTimesTheHeldLocks) {
-  EXPECT_STREQ(advise_lock_table_full(failure_with_2000_locks(), small_workload()).fix,
+  EXPECT_STREQ(full_table_text(failure_with_2000_locks()).fix,
                "ALTER SYSTEM SET max_locks_per_transaction = 128;");
 }
 
@@ -254,15 +256,23 @@ TEST(LockTableFullAdvice, MakesRoomForFourTimesTheHeldLocks) {
 TEST(LockTableFullAdvice, MakesRoomForTwoQueriesThatLockAllPartitions) {
   Evidence evidence = failure_with_2000_locks();
   evidence.whole_tree_locks = 30'000;
-  EXPECT_TRUE(contains(advise_lock_table_full(evidence, small_workload()).fix, "= 1024;"));
+  EXPECT_TRUE(contains(full_table_text(evidence).fix, "= 1024;"));
 }
 
 TEST(LockTableFullAdvice, CallsTheHeldLocksALowerBound) {
-  EXPECT_TRUE(contains(text_for(failure_with_2000_locks()), "lower bound"));
+  EXPECT_TRUE(contains(full_table_text(failure_with_2000_locks()).advice, "lower bound"));
 }
 
 TEST(LockTableFullAdvice, DoesNotCallARareFailureHarmless) {
-  EXPECT_FALSE(contains(text_for(failure_with_2000_locks(), workload_with({{9999, 16}})), "no action"));
+  EXPECT_FALSE(
+      contains(full_table_text(failure_with_2000_locks(), workload_with({{9999, 16}})).advice, "no action"));
+}
+
+TEST(LockTableFullAdvice, DoesNotTellADumpToWorkInBatches) {
+  Evidence evidence = failure_with_2000_locks();
+  EXPECT_TRUE(contains(full_table_text(evidence).advice, "batches"));
+  evidence.lock_user = kDumpLockUser;
+  EXPECT_FALSE(contains(full_table_text(evidence).advice, "batches"));
 }
 
 // ---- The end of the text, which gives measurements and names unused indexes ----
@@ -362,7 +372,7 @@ TEST(Findings, MergingLosesNoOverflowAndNoWaitTime) {
     for (uint64_t query_id = 1; query_id <= kStatements; ++query_id)
       waits.push_back({kDatabaseOid, kRoleOid, query_id, kWaitMs, /*ms_during_long_queue=*/0});
 
-    findings.resize(merge_findings(findings.data(), findings.size(), waits.data(), waits.size(), [] {}));
+    findings.resize(merge_findings(findings.data(), findings.size(), waits.data(), waits.size()));
 
     std::set<std::pair<uint64_t, const Rule*>> statements_and_rules;
     std::map<uint64_t, uint64_t> overflows_after;
@@ -384,62 +394,7 @@ TEST(Findings, MergingLosesNoOverflowAndNoWaitTime) {
   }
 }
 
-// ---- Blockers, connections and page tables ----
-
-// An episode is the record of one long statement, wait or idle transaction.
-Episode episode_between(int32_t pid, int64_t start_second, int64_t end_second) {
-  Episode episode{};
-  episode.pid = pid;
-  episode.began = start_second * kMicrosPerSecond;
-  episode.ended = end_second * kMicrosPerSecond;
-  episode.activity = "SELECT";
-  return episode;
-}
-
-// `blocker` must outlive `waiter`, which keeps a pointer to the blocker's pid.
-void set_blocker(Episode& waiter, const Episode& blocker) {
-  waiter.packed_blocker_pids = {reinterpret_cast<const char*>(&blocker.pid), sizeof blocker.pid};
-}
-
-// An idle transaction blocks a first waiter, which blocks a second waiter. Between the start of the window at
-// second 10 and the end of the transaction at second 20, they wait for 10 and for 5 seconds.
-TEST(BlockerAdvice, RootOfAQueueIsChargedForAllWaitsWithinTheWindow) {
-  Episode idle_transaction = episode_between(/*pid=*/1, /*start_second=*/1, /*end_second=*/20);
-  Episode first_waiter = episode_between(/*pid=*/2, /*start_second=*/5, /*end_second=*/20);
-  Episode second_waiter = episode_between(/*pid=*/3, /*start_second=*/15, /*end_second=*/30);
-  idle_transaction.activity = kIdleInTransaction;
-  set_blocker(first_waiter, idle_transaction);
-  set_blocker(second_waiter, first_waiter);
-
-  std::array episodes{second_waiter, idle_transaction, first_waiter};
-  const Window window{10 * kMicrosPerSecond, kMaxTimestamp};
-  std::vector<BlockedTime> blocked_times(2 * episodes.size());  // scratch space of the required size
-  std::vector<BlockingClient> clients;
-  const auto ignore_interrupts = [] {};
-  for_each_blocking_client(episodes.data(), episodes.size(), window, blocked_times.data(), ignore_interrupts,
-                           [&](const BlockingClient& client) { clients.push_back(client); });
-
-  ASSERT_EQ(clients.size(), 1U);
-  EXPECT_EQ(clients[0].worst->pid, idle_transaction.pid);  // the episode that cost others the most time
-  EXPECT_EQ(clients[0].blocked_ms, 15'000U);
-}
-
-// Connection churn means that a client connects often, and does little in each connection.
-bool gets_churn_advice(uint64_t connects, uint64_t transactions) {
-  ConnectionChurn churn{};
-  churn.object = "web";
-  churn.description = "the application web";
-  churn.connects = connects;
-  churn.transactions = transactions;
-  churn.window_ms = 1;
-  return advise_on_churn(churn, format_advice_text).has_value();
-}
-
-TEST(ChurnAdvice, NeedsFiftyConnectsWithAtMostThreeTransactionsEach) {
-  EXPECT_TRUE(gets_churn_advice(/*connects=*/50, /*transactions=*/150));
-  EXPECT_FALSE(gets_churn_advice(/*connects=*/50, /*transactions=*/151));
-  EXPECT_FALSE(gets_churn_advice(/*connects=*/49, /*transactions=*/49));
-}
+// ---- Page tables ----
 
 // Mapping all of this server's shared memory takes 2 MB of page tables in each process.
 PageTableCost server_with_one_gigabyte() {
@@ -460,18 +415,18 @@ PageTableCost cost_of_processes(int process_count, uint64_t table_bytes) {
 // Two percent of the gigabyte is 20.5 MB. Of each process's 3 MB of page tables, 2 MB are for shared memory.
 // So eleven processes reach the threshold, and ten do not.
 TEST(HugePagesAdvice, NeedsPageTablesOfTwoPercentOfSharedMemory) {
-  EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte), format_advice_text));
-  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte), format_advice_text));
+  EXPECT_TRUE(advise_on_page_tables(cost_of_processes(11, 3 * kMegabyte)));
+  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(10, 3 * kMegabyte)));
 }
 
 TEST(HugePagesAdvice, IsNotGivenIfTheNumberOfHugePagesIsUnknown) {
   PageTableCost cost = cost_of_processes(11, 3 * kMegabyte);
   cost.huge_pages_needed = -1;
-  EXPECT_FALSE(advise_on_page_tables(cost, format_advice_text));
+  EXPECT_FALSE(advise_on_page_tables(cost));
 }
 
 TEST(HugePagesAdvice, IsNotGivenIfTransparentHugePagesKeepThePageTablesSmall) {
-  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte), format_advice_text));
+  EXPECT_FALSE(advise_on_page_tables(cost_of_processes(11, 100 * kKilobyte)));
 }
 
 // The advice says "at least" before the size, so it cannot use the usual wording "under 1 MB". Page tables
@@ -481,7 +436,7 @@ TEST(HugePagesAdvice, ShowsSmallPageTablesInKilobytes) {
   cost.timed_exits = 10;
   cost.unmap_ms = 500;
   cost.max_bytes_at_exit = kGigabyte;
-  EXPECT_TRUE(contains(text_of(advise_on_page_tables(cost, format_advice_text)), " kB of page tables"));
+  EXPECT_TRUE(contains(text_of(advise_on_page_tables(cost)), " kB of page tables"));
 }
 
 // Returns the estimated page tables for the shared memory, in a process that has mapped 4 MB of it.

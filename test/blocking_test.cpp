@@ -6,7 +6,7 @@
 #include <random>
 #include <set>
 
-#include "blocking/blocked_counter.h"
+#include "blame/root_shares.h"
 #include "blocking/wait_description.h"
 #include "fixtures.h"
 
@@ -35,7 +35,7 @@ size_t count_blocked_by_search(const BlockingGraph& graph, uint32_t blocker) {
 
 // In each graph, a random subset of the processes waits, and each waiter has up to two random blockers. So
 // the graphs include deadlocks.
-TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
+TEST(WaitGraph, AgreesWithADepthFirstSearchOnRandomGraphs) {
   std::mt19937 random(1);
   for (int graph_number = 0; graph_number < 300; ++graph_number) {
     const uint32_t process_count = 2 + random() % 150;
@@ -44,8 +44,8 @@ TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
     std::shuffle(waiters.begin(), waiters.end(), random);
     waiters.resize(random() % process_count);
 
-    std::vector<uint64_t> memory(BlockedCounter::memory_words(process_count, waiters.size()));
-    BlockedCounter counter(process_count, waiters.data(), waiters.size(), memory.data());
+    std::vector<uint64_t> memory(WaitGraph::memory_words(process_count, waiters.size()));
+    WaitGraph counter(process_count, waiters.data(), waiters.size(), memory.data());
     BlockingGraph graph(process_count);
     for (size_t waiter_index = 0; waiter_index < waiters.size(); ++waiter_index) {
       const size_t blocker_count = random() % 3;
@@ -61,6 +61,32 @@ TEST(BlockedCounter, AgreesWithADepthFirstSearchOnRandomGraphs) {
     for (uint32_t process = 0; process < process_count; ++process)
       ASSERT_EQ(blocked_counts[process], count_blocked_by_search(graph, process)) << "graph " << graph_number;
   }
+}
+
+// Returns each pair of a waiting process and one of its roots. An edge leads from a waiter to a direct
+// blocker.
+using Edges = std::set<std::pair<uint32_t, uint32_t>>;
+Edges roots_of_waiters(const std::vector<uint32_t>& waiters, const Edges& edges) {
+  constexpr size_t kProcessCount = 10;
+  std::vector<uint64_t> memory(WaitGraph::memory_words(kProcessCount, waiters.size()));
+  WaitGraph graph(kProcessCount, waiters.data(), waiters.size(), memory.data());
+  for (const auto& [waiter, blocker] : edges)
+    graph.add_direct_blocker(std::find(waiters.begin(), waiters.end(), waiter) - waiters.begin(), blocker);
+  std::vector<uint32_t> blocked_counts(kProcessCount);
+  graph.count(blocked_counts.data());
+
+  Edges roots;
+  for (const RootShare& share : find_root_shares(graph)) roots.emplace(waiters[share.waiter], share.root);
+  return roots;
+}
+
+TEST(RootShares, EveryWaiterOfAChainHasAllHoldersAtItsEndAsRoots) {
+  EXPECT_EQ(roots_of_waiters({3, 4}, {{3, 1}, {3, 2}, {4, 3}}), (Edges{{3, 1}, {3, 2}, {4, 1}, {4, 2}}));
+}
+
+TEST(RootShares, TheMembersOfACycleAreTheRootsOfThoseBehindIt) {
+  const Edges roots = roots_of_waiters({1, 2, 3}, {{1, 2}, {2, 1}, {3, 1}});
+  EXPECT_EQ(roots, (Edges{{1, 1}, {1, 2}, {2, 1}, {2, 2}, {3, 1}, {3, 2}}));
 }
 
 // A holder is known to block the waiter, whereas a candidate is only suspected of it. The list has room for

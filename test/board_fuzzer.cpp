@@ -5,12 +5,14 @@
 // A board is megabytes long, so the fuzzer's input is not the board itself. It is a list of patches, which
 // are applied to a valid board with busy backends.
 #include "board/statistics.h"
+#include "cli/history/advice_report.h"
 #include "cli/history/at_report.h"
 #include "cli/history/top_report.h"
 #include "cli/reports/report.h"
 #include "cli/source/crashed_board.h"
 #include "cli/source/live_board.h"
 #include "cli/text/clock.h"
+#include "cli/text/memory_scope.h"
 #include "fixtures.h"
 
 namespace fastpaths {
@@ -211,6 +213,83 @@ void encode_episodes(BlockEncoder& block) {
   }
 }
 
+// Encodes a row of a series for each second. The row has one group, all of whose values are 2000.
+template <class Group>
+void encode_series(BlockEncoder& block, const Group& group) {
+  GroupEncoder encode_group;
+  for (int64_t second = kFirstSecond; second < kEndSecond; ++second) {
+    TimelineRow row{};
+    row.start_second = second;
+    row.duration_seconds = 1;
+    encode(block, row);
+    block.number(2000);
+    block.text(encode_group(group));
+    for (size_t i = 1; i < Group::kValueCount; ++i) block.number(2000);
+    block.number(0);
+  }
+}
+
+void encode_blame(BlockEncoder& block) {
+  BlameGroup root{};
+  root.userid = kRoleOid;
+  root.datid = kDatabaseOid;
+  root.root_kind = kProcessRoot;
+  root.usename = "role";
+  root.state = kIdleInTransaction;
+  root.wait_kind = kLockWait;
+  root.object = "orders";
+  root.waits_for = "a row of orders";
+  root.pid = 1;
+  root.statement = {kQueryId, /*has_query_id=*/1};
+  encode_series(block, root);
+}
+
+void encode_errors(BlockEncoder& block) {
+  ErrorGroup errors{};
+  errors.kind = kServerFullError;
+  errors.usename = "role";
+  encode_series(block, errors);
+}
+
+void encode_clients(BlockEncoder& block) {
+  ClientGroup clients{};
+  clients.usename = "role";
+  clients.has_application_name = 1;
+  encode_series(block, clients);
+}
+
+void encode_diagnoses(BlockEncoder& block) {
+  DiagnosisGroup diagnosis{};
+  diagnosis.cause = kFilledLockTable;
+  diagnosis.settings.max_lock_holders = 100;
+  diagnosis.is_complete = 1;
+  encode_series(block, diagnosis);
+}
+
+void encode_counters(BlockEncoder& block) {
+  CounterGroup counter{};
+  counter.counter = kTransactionsNeedingSize;
+  counter.index = 1;
+  encode_series(block, counter);
+}
+
+void encode_queues(BlockEncoder& block) {
+  Encoder</*Capacity=*/512, /*HashSize=*/0> processes;
+  QueuedProcess process{};
+  process.pid = 1;
+  encode(processes, process);
+  process.pid = 2;
+  process.wait_kind = kLockWait;
+  process.held_up_by = "[1]";
+  encode(processes, process);
+
+  QueueSnapshot snapshot{};
+  snapshot.taken_at = kFirstSecond * kMicrosPerSecond;
+  snapshot.until = kEndSecond * kMicrosPerSecond;
+  snapshot.processes.bytes = processes.bytes();
+  encode(block, snapshot);
+}
+
 // ---- Corrupting the board ----
 
 using FuzzerInput = std::vector<uint8_t>;
@@ -337,11 +416,14 @@ Options make_listing_options(ReportType report, bool json) {
 }
 
 void check_history_reports(const HistorySource& source) {
-  for (const ReportType report : {ReportType::kProcesses, ReportType::kBlockers, ReportType::kTop}) {
+  const TemporaryMemoryScope scope;
+  check_report([&] { return report_advice(source, make_options(ReportType::kAdvice, /*json=*/false)); });
+  for (const ReportType report :
+       {ReportType::kProcesses, ReportType::kBlockers, ReportType::kSessions, ReportType::kTop}) {
     for (const bool json : {false, true}) {
       Options options = make_options(report, json);
       options.at = kTimeWithinHistory;
-      options.group_by = "query,wait,app,db,role";
+      options.group_by = json ? "blocker,query,wait" : "query,wait,app,db,role";
       if (report == ReportType::kTop)
         check_report([&] { return report_top(source, options); });
       else
@@ -381,6 +463,12 @@ void fuzz(const FuzzerInput& input) {
   write_corrupted_block(test_board.board, kTimelineBlock, encode_timeline, input);
   write_corrupted_block(test_board.board, kTextBlock, encode_statement_text, input);
   write_corrupted_block(test_board.board, kEpisodeBlock, encode_episodes, input);
+  write_corrupted_block(test_board.board, kBlameBlock, encode_blame, input);
+  write_corrupted_block(test_board.board, kErrorBlock, encode_errors, input);
+  write_corrupted_block(test_board.board, kClientBlock, encode_clients, input);
+  write_corrupted_block(test_board.board, kDiagnosisBlock, encode_diagnoses, input);
+  write_corrupted_block(test_board.board, kCounterBlock, encode_counters, input);
+  write_corrupted_block(test_board.board, kQueueBlock, encode_queues, input);
   const std::vector<AppliedPatch> applied_patches = apply_patches(test_board, input);
 
   BoardFile file;

@@ -16,11 +16,11 @@ TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
   EXPECT_EQ(offsetof(BoardHeader, layout_version), 16U);
 }
 
-TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 7U); }
+TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 8U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
-  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 1170112U);
-  EXPECT_EQ(TestBoard::bytes(), 3571968U);
+  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 843328U);
+  EXPECT_EQ(TestBoard::bytes(), 3819072U);
 }
 
 TEST(Layout, TheHeaderIsUnchanged) {
@@ -38,7 +38,10 @@ TEST(Layout, TheHeaderIsUnchanged) {
   EXPECT_EQ(offsetof(BoardHeader, cluster_name), 96U);
   EXPECT_EQ(offsetof(BoardHeader, data_directory), 160U);
   EXPECT_EQ(offsetof(BoardHeader, created_at), 1184U);
-  EXPECT_EQ(sizeof(BoardHeader), 1216U);
+  EXPECT_EQ(offsetof(BoardHeader, lock_settings), 1192U);
+  EXPECT_EQ(offsetof(BoardHeader, shared_memory_bytes), 1216U);
+  EXPECT_EQ(offsetof(BoardHeader, counts_refused_connections), 1236U);
+  EXPECT_EQ(sizeof(BoardHeader), 1280U);
 
   EXPECT_EQ(offsetof(BoardSizes, titles_per_backend), 4U);
   EXPECT_EQ(offsetof(BoardSizes, relations), 8U);
@@ -60,35 +63,36 @@ TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, is_kept_for_history), 324U);
   EXPECT_EQ(offsetof(GlobalState, queries_have_constants), 328U);
   EXPECT_EQ(offsetof(GlobalState, blocker_finder_pid), 332U);
-  EXPECT_EQ(offsetof(GlobalState, blocked_by_prepared), 336U);
-  EXPECT_EQ(offsetof(GlobalState, pin_question), 344U);
-  EXPECT_EQ(offsetof(GlobalState, relation_names), 488U);
+  EXPECT_EQ(offsetof(GlobalState, blocked_by_prepared), 352U);
+  EXPECT_EQ(offsetof(GlobalState, pin_question), 360U);
+  EXPECT_EQ(offsetof(GlobalState, relation_names), 504U);
   EXPECT_EQ(offsetof(GlobalState, collector_pid), 84480U);
   EXPECT_EQ(offsetof(GlobalState, heartbeat), 84488U);
   EXPECT_EQ(offsetof(GlobalState, queries_copied_at), 84496U);
   EXPECT_EQ(offsetof(GlobalState, in_recovery), 84504U);
-  EXPECT_EQ(offsetof(GlobalState, finder_lacks_worker_slot), 84508U);
+  EXPECT_EQ(offsetof(GlobalState, counts_errors), 84508U);
   EXPECT_EQ(offsetof(GlobalState, had_collector), 84512U);
   EXPECT_EQ(offsetof(GlobalState, keeps_constants), 84516U);
-  EXPECT_EQ(offsetof(GlobalState, history_changes), 84520U);
-  EXPECT_EQ(offsetof(GlobalState, totals_at_last_row), 84536U);
-  EXPECT_EQ(offsetof(GlobalState, xid_timestamps), 84752U);
-  EXPECT_EQ(offsetof(GlobalState, cached_titles), 85144U);
+  EXPECT_EQ(offsetof(GlobalState, history_changes), 84544U);
+  EXPECT_EQ(offsetof(GlobalState, totals_at_last_row), 84560U);
+  EXPECT_EQ(offsetof(GlobalState, xid_timestamps), 84776U);
+  EXPECT_EQ(offsetof(GlobalState, cached_titles), 85168U);
   EXPECT_EQ(offsetof(GlobalState, exits_since_start), 220352U);
   EXPECT_EQ(offsetof(GlobalState, exit_stats), 220360U);
   EXPECT_EQ(offsetof(GlobalState, database_changes), 250968U);
   EXPECT_EQ(offsetof(GlobalState, session_changes), 250984U);
-  EXPECT_EQ(offsetof(GlobalState, databases), 251000U);
-  EXPECT_EQ(offsetof(GlobalState, unattributed_overflows), 578752U);
-  EXPECT_EQ(offsetof(GlobalState, lock_table), 578816U);
-  EXPECT_EQ(sizeof(GlobalState), 579072U);
+  EXPECT_EQ(offsetof(GlobalState, unattributed_overflows), 251008U);
+  EXPECT_EQ(offsetof(GlobalState, lock_table), 251072U);
+  EXPECT_EQ(offsetof(GlobalState, standby_wait_since), 84536U);
+  EXPECT_EQ(offsetof(GlobalState, errors), 252096U);
+  EXPECT_EQ(sizeof(GlobalState), 252224U);
 
   EXPECT_EQ(offsetof(LockTableState, used), 8U);
   EXPECT_EQ(offsetof(LockTableState, measured_at), 16U);
   EXPECT_EQ(offsetof(LockTableState, peak), 24U);
   EXPECT_EQ(offsetof(LockTableState, exhaustions), 48U);
-  EXPECT_EQ(offsetof(LockTableState, last_exhaustion), 224U);
-  EXPECT_EQ(sizeof(LockTableState), 256U);
+  EXPECT_EQ(offsetof(LockTableState, last_exhaustion), 992U);
+  EXPECT_EQ(sizeof(LockTableState), 1024U);
 }
 
 TEST(Layout, TheBackendEntryIsUnchanged) {
@@ -98,12 +102,12 @@ TEST(Layout, TheBackendEntryIsUnchanged) {
   EXPECT_EQ(offsetof(BackendEntry, statement_role), 280U);
   EXPECT_EQ(offsetof(BackendEntry, statement_position), 288U);
   EXPECT_EQ(offsetof(BackendEntry, track_counts_off_until), 312U);
-  EXPECT_EQ(offsetof(BackendEntry, identity), 320U);
-  EXPECT_EQ(offsetof(BackendEntry, session), 1248U);
-  EXPECT_EQ(offsetof(BackendEntry, pin_handler_pid), 1800U);
-  EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1808U);
-  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1832U);
-  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1840U);
+  EXPECT_EQ(offsetof(BackendEntry, identity), 328U);
+  EXPECT_EQ(offsetof(BackendEntry, session), 1256U);
+  EXPECT_EQ(offsetof(BackendEntry, pin_handler_pid), 1808U);
+  EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1816U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1840U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1848U);
   EXPECT_EQ(offsetof(BackendEntry, baselines), 1856U);
   EXPECT_EQ(offsetof(BackendEntry, wait), 2112U);
   EXPECT_EQ(offsetof(BackendEntry, blocked_count), 2256U);
@@ -199,6 +203,10 @@ TEST(Layout, TheWaitAndBlockerRecordsAreUnchanged) {
 
   EXPECT_EQ(offsetof(PinAnswer, is_known), 8U);
   EXPECT_EQ(offsetof(PinAnswer, pinned), 12U);
+  EXPECT_EQ(sizeof(ScanResultHeader), 40U);
+  EXPECT_EQ(sizeof(LockingStatements), 1696U);
+  EXPECT_EQ(sizeof(ErrorKey), 384U);
+  EXPECT_EQ(sizeof(DiagnosisKey), 312U);
   EXPECT_EQ(sizeof(PinAnswer), 16U);
 }
 

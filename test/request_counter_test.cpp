@@ -284,9 +284,10 @@ TEST_F(LockCounting, OverflowsAreDividedAmongPartitionTreesInProportionToTheirSi
   std::array<PartitionTree, 2> trees{};
   trees[0].root = kPartitionedTable;
   trees[0].partitions = 6;
+  trees[0].cause = kManyPartitions;
   trees[1].root = kInheritanceParent;
   trees[1].partitions = 14;
-  trees[1].uses_inheritance = true;
+  trees[1].cause = kManyInheritanceChildren;
   PlanShape plan{};
   plan.age = PlanAge::kPossiblyCached;
   plan.trees = {trees.data(), trees.data() + trees.size()};

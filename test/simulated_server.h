@@ -282,6 +282,7 @@ class TestBackend {
     BackendCallbacks callbacks{};
     callbacks.report_statement = [](MessageEnd message_end) { current_->report_statement(message_end); };
     callbacks.on_lock_table_full = [] { ++current_->lock_table_full_count; };
+    callbacks.remember_locking_statement = [](bool /*is_read*/) { return false; };
     callbacks.on_exit_noticed = [] {};
     backend_->attach(board(), kProcNumber, identity, is_client, callbacks);
     backend_->locks().start_counting(lock_manager.fast_path_fields());

@@ -65,10 +65,10 @@ const char* AdviceContext::when(const Periods& periods) const {
   return format("At times between %s and %s", first, last);
 }
 
-bool AdviceContext::is_going_on(Timestamp last_seen) const {
+bool AdviceContext::is_still_blocking(int32_t pid, Timestamp last_seen) const {
   // The collector stores a second when that second is over, and a large queue is scanned less often.
   constexpr int64_t kMaxDelay = 5 * kMicrosPerSecond / 2;
-  return running && running->now - last_seen < kMaxDelay;
+  return running && running->now - last_seen < kMaxDelay && running->blocking_pids.count(pid) != 0;
 }
 
 }  // namespace fastpaths

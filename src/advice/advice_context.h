@@ -57,8 +57,8 @@ class AdviceContext {
   // Returns a text such as "From 2026-03-01 03:12:45+01 to 03:13:10+01", with which a sentence can begin.
   const char* when(const Periods& periods) const;
 
-  // Whether something that was last seen at this time is probably still going on.
-  bool is_going_on(Timestamp last_seen) const;
+  // Whether a process that was last seen as a root blocker at this time is still one.
+  bool is_still_blocking(int32_t pid, Timestamp last_seen) const;
 };
 
 }  // namespace fastpaths

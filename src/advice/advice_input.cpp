@@ -1,6 +1,8 @@
 // Reads the input of the advice from the board (our shared memory segment) of a running server.
 #include "advice/advice_input.h"
 
+#include "titles/processes.h"
+
 namespace fastpaths {
 namespace {
 
@@ -23,6 +25,17 @@ void remove_what_precedes(Timestamp reset_at, HistoryData& data) {
   });
 }
 
+TempSet<int32_t> read_blocking_pids(const Board& board) {
+  TempSet<int32_t> pids;
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const Wait wait = board.backend_entry(proc_number).wait.get();
+    BlockerReport report;
+    if (wait.kind != kNoWait && load_blocker_report(board, proc_number, wait, report))
+      pids.insert(report.pids.begin(), report.pids.begin() + report.listed_count());
+  }
+  return pids;
+}
+
 }  // namespace
 
 AdviceInput read_live_advice_input(const Board& board, const LiveAdviceRequest& request) {
@@ -41,6 +54,7 @@ AdviceInput read_live_advice_input(const Board& board, const LiveAdviceRequest& 
   running.lock_settings = board.header().lock_settings;
   running.lock_tap_works = board.lock_tap_works();
   running.is_collector_running = board.collector_is_fresh(request.now);
+  if (running.is_collector_running) running.blocking_pids = read_blocking_pids(board);
   if (request.reads_page_tables) running.page_tables = read_page_table_cost(board, window.since);
   return input;
 }

@@ -12,6 +12,7 @@ struct RunningServer {
   LockSettings lock_settings;
   bool lock_tap_works;  // the callbacks that count lock requests have passed their self-test
   bool is_collector_running;
+  TempSet<int32_t> blocking_pids;  // the processes that block another one now, or that may do so
   std::optional<PageTableCost> page_tables;
 };
 

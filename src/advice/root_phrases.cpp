@@ -76,11 +76,15 @@ const char* describe_locking_statements(const BlameGroup& root, const AdviceCont
 }
 
 const BlamedRoot* find_present_root(const BlameCause& cause, const AdviceContext& context) {
-  const BlamedRoot* latest = nullptr;
+  // The roots are in the order of their cost, and one process can be several of them.
+  const BlamedRoot* present = nullptr;
   for (const BlamedRoot& root : cause.roots) {
-    if (root.group->pid != 0 && (latest == nullptr || root.last_seen() > latest->last_seen())) latest = &root;
+    if (root.group->pid == 0 || !context.is_still_blocking(root.group->pid, root.last_seen())) continue;
+    const bool is_later_sample = present != nullptr && present->group->pid == root.group->pid &&
+                                 root.last_seen() > present->last_seen();
+    if (present == nullptr || is_later_sample) present = &root;
   }
-  return latest != nullptr && context.is_going_on(latest->last_seen()) ? latest : nullptr;
+  return present;
 }
 
 const char* guarded_signal_sql(const char* function, int32_t pid, const char* start_column, Timestamp seen_at,

@@ -26,7 +26,7 @@ const char* list_awaited_objects(const BlameCause& cause, const AdviceContext& c
 // null.
 const char* describe_locking_statements(const BlameGroup& root, const AdviceContext& context);
 
-// Returns the root that was seen last, if it is probably still blocking. Otherwise it returns null.
+// Returns the worst root that is still blocking, or null.
 const BlamedRoot* find_present_root(const BlameCause& cause, const AdviceContext& context);
 
 // Returns SQL that calls pg_cancel_backend or pg_terminate_backend on a process. The call does nothing unless

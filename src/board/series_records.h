@@ -8,8 +8,8 @@
 // are "shortened": they lose their last members, and are added up by the members that remain. So each group
 // lists its most important members first. The first member is always the role that the group belongs to.
 //
-// A change to a group changes the saved history and the tables of a recording. docs/recordings.md describes
-// the members, and gives the numbers of the enums below, so those numbers must not change.
+// A change to a group changes the saved history and the tables of a recording. Both store the numbers of
+// the enums below, so those numbers must not change.
 #pragma once
 
 #include "board/history_area.h"

@@ -108,7 +108,16 @@ void collector_main() {
       run_if_due(*kTasks[i], schedules[i], cycle_start, cycle);
       next_due = std::min(next_due, schedules[i].next_due());
     }
-    keep_running = worker_sleep(next_due + random_delay() - time_since_start());
+    const Duration next_cycle = next_due + random_delay();
+    const Duration until_whole_second(kMicrosPerSecond - GetCurrentTimestamp() % kMicrosPerSecond);
+    if (time_since_start() + until_whole_second < next_cycle) {
+      keep_running = worker_sleep(until_whole_second);
+      read_system_clock(step_detector, cycle);
+      for (const Task* task : kTasks) {
+        if (task->at_whole_second != nullptr) task->at_whole_second(cycle);
+      }
+    }
+    if (keep_running) keep_running = worker_sleep(next_cycle - time_since_start());
   }
 
   read_system_clock(step_detector, cycle);

@@ -126,12 +126,13 @@ sub crashes_in
 }
 
 # Returns one query for each C function of the extension, such as "SELECT * FROM pg_fast_titles()". A function that
-# requires an argument is passed the text 'SELECT 1'.
+# requires one argument is passed the text 'SELECT 1', and one that requires two is passed NULLs.
 sub calls_of_all_functions
 {
 	my ($session) = @_;
 	my $calls = $session->query(<<'SQL');
-SELECT format('SELECT * FROM %s(%s)', proname, repeat($$'SELECT 1'$$, pronargs - pronargdefaults))
+SELECT format('SELECT * FROM %s(%s)', proname, CASE pronargs - pronargdefaults
+  WHEN 0 THEN '' WHEN 1 THEN $$'SELECT 1'$$ ELSE 'NULL, NULL' END)
 FROM pg_proc WHERE probin = 'pg_fastpaths' ORDER BY 1
 SQL
 	return split /\n/, $calls;
@@ -215,16 +216,16 @@ sub wait_for_restart
 }
 
 # Waits until pg_stat_activity lists every child of the postmaster. It does not list a backend that is in the middle of
-# exiting, or the blocker finder (our background worker that finds which process blocks which), so this waits for them
-# to exit. The collector is not listed either, but it never exits, so it is ignored.
+# exiting, so this waits for those to exit. Our two permanent background workers are not listed either, and are ignored.
 sub wait_for_exiting_processes
 {
 	my ($node, $monitor) = @_;
 	my $all_children_are_listed = sub {
-		my $children = join ',', postmaster_children($node);
+		my $children = join ',', grep { kernel_title($_) !~ /pg_fastpaths (collector|blocker finder)/ }
+		  postmaster_children($node);
 		my $unlisted_count = $monitor->query(<<"SQL");
 SELECT count(*) FROM unnest('{$children}'::int[]) pid
-WHERE pid NOT IN (SELECT pid FROM pg_stat_activity UNION SELECT collector_pid FROM pg_fast_info)
+WHERE pid NOT IN (SELECT pid FROM pg_stat_activity)
 SQL
 		return $unlisted_count == 0;
 	};

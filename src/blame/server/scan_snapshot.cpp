@@ -28,6 +28,14 @@ std::string_view list_pids(const int32_t* pids, size_t count) {
   return {text, length};
 }
 
+// The server appends a word such as "waiting" to the title of a process during some waits.
+std::string_view activity_with_suffix(const ScannedProcess& process) {
+  const std::string_view activity = process.title.activity.view();
+  const std::string_view suffix = process.wait.title_suffix.view();
+  if (activity.empty() || suffix.empty()) return activity;
+  return format("%s %s", temporary_string(activity), temporary_string(suffix));
+}
+
 class SnapshotWriter {
  public:
   SnapshotWriter(const BlockerScan& scan, ScannedProcesses& processes, SnapshotEncoder& output,
@@ -101,7 +109,7 @@ class SnapshotWriter {
     queued.usename = process.identity.usename.view();
     queued.application_name = process.identity.application_name.view();
     queued.backend_type = process.identity.backend_type.view();
-    queued.activity = process.title.activity.view();
+    queued.activity = activity_with_suffix(process);
     queued.activity_ms = age_in_ms(process.title.since, scan_);
     queued.transaction_ms = age_in_ms(process.transaction_start, scan_);
     queued.wait_event_type = scan_.wait_of(proc_number).event_type.view();

@@ -8,6 +8,7 @@
 
 #include <boost/algorithm/apply_permutation.hpp>
 #include <numeric>
+#include <set>
 
 #include "board/statistics.h"
 #include "cli/source/queue_rows.h"
@@ -70,6 +71,21 @@ void sort_by_pid(std::vector<ProcessRow>& rows) {
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](size_t a, size_t b) { return rows[a].pid < rows[b].pid; });
   boost::algorithm::apply_permutation(rows, order);
+}
+
+// Whether the collector has just seen a short wait for which the rows name no blocker, because the process
+// has moved on since, or because its blockers have not been looked up yet.
+bool has_unexplained_short_wait(const Board& board, const std::vector<ProcessRow>& rows, Timestamp now) {
+  std::set<int32_t> explained_pids;
+  for (const ProcessRow& row : rows) {
+    if (row.is_blocked() && row.blockers) explained_pids.insert(row.pid);
+  }
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+    const Wait wait = board.backend_entry(proc_number).wait.get();
+    const bool is_short = wait.since <= 0 || now - wait.since < kLongWaitTime;
+    if (wait.kind == kLockWait && is_short && explained_pids.count(wait.pid) == 0) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -202,13 +218,7 @@ ServerTotals LiveBoard::totals() const {
 
 std::vector<ProcessRow> LiveBoard::with_consistent_queues(std::vector<ProcessRow> rows) const {
   const Timestamp now = current_time();
-  const auto is_blocked = [](const ProcessRow& row) { return row.is_blocked(); };
-  const auto has_waited_long = [&](const ProcessRow& row) {
-    return row.is_blocked() && row.blocked_since != 0 && now - row.blocked_since >= kLongWaitTime;
-  };
-  if (std::none_of(rows.begin(), rows.end(), is_blocked) ||
-      std::any_of(rows.begin(), rows.end(), has_waited_long))
-    return rows;
+  if (!board().collector_is_fresh(now) || !has_unexplained_short_wait(board(), rows, now)) return rows;
 
   const TemporaryMemoryScope scope;
   std::vector<char> buffer(kMaxScanResultBytes);

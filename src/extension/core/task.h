@@ -37,6 +37,9 @@ struct Task {
 
   // Optional. This is called once, when the collector exits.
   void (*at_exit)(CollectorCycle&) = nullptr;
+
+  // Optional. This is called between two cycles, when the system clock has just reached a whole second.
+  void (*at_whole_second)(CollectorCycle&) = nullptr;
 };
 
 }  // namespace fastpaths

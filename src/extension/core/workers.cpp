@@ -75,6 +75,8 @@ bool WorkerHandle::is_alive() const {
 }
 
 bool worker_sleep(std::chrono::microseconds timeout) {
+  // An earlier wait of this worker may have reset the latch that the request to stop has set.
+  if (ShutdownRequestPending != 0) return false;
   const long timeout_ms = std::max<long>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count(), 0);
   WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, timeout_ms, PG_WAIT_EXTENSION);
   ResetLatch(MyLatch);

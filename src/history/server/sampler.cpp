@@ -86,6 +86,10 @@ void sample_history(CollectorCycle& cycle) {
   history_sampler->run_cycle(cycle.waits, cycle.now, cycle.clock_steps);
 }
 
+void end_history_second(CollectorCycle& cycle) {
+  if (history_sampler != nullptr) history_sampler->end_second(cycle.now, cycle.clock_steps);
+}
+
 // If only the collector exits, the episodes stay open, and the next collector resumes them.
 void finish_history_at_exit(CollectorCycle& cycle) {
   if (history_sampler != nullptr && board.global_state().is_stopping.get() != 0)
@@ -99,7 +103,8 @@ extern const Task kSampleHistoryTask{"sample the processes for the activity hist
                                      /*budget=*/20ms,
                                      sample_history,
                                      /*is_needed_now=*/nullptr,
-                                     finish_history_at_exit};
+                                     finish_history_at_exit,
+                                     end_history_second};
 
 // Connects the episode tracker of one backend entry to the board and to the store.
 class HistorySampler::TrackerContext final : public EpisodeContext {
@@ -185,10 +190,23 @@ void HistorySampler::run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps)
   if (run_start_ == 0) begin_run(now);
   if (run_start_ != 0) sample_all_processes(waits, now);
 
-  // The first cycle of each second stores the row of the previous second.
+  // If end_second() came too late, the first cycle of a second has stored the row of the previous second.
   const bool may_have_new_row = cycles_in_second_ <= 1;
   if (has_closed_episode_ || may_have_new_row) publish();
   has_closed_episode_ = false;
+  board.global_state().history_changes.end_change();
+}
+
+// The counters are read when a row is stored. If that waited for the next cycle, the errors and overflows of
+// up to a tenth of a second would be counted in the wrong row.
+void HistorySampler::end_second(Timestamp now, uint64_t clock_steps) {
+  const int64_t second = now / kMicrosPerSecond;
+  if (clock_steps != clock_steps_ || cycles_in_second_ == 0 || second <= current_second_) return;
+  board.global_state().history_changes.begin_change();
+  series_.take_scan_result(store_);
+  store_current_second(now);
+  current_second_ = second;
+  publish();
   board.global_state().history_changes.end_change();
 }
 

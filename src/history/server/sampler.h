@@ -26,6 +26,9 @@ class HistorySampler {
   // counts the jumps of the system clock so far.
   void run_cycle(Wait* waits, Timestamp now, uint64_t clock_steps);
 
+  // Stores the row of the second that has just ended.
+  void end_second(Timestamp now, uint64_t clock_steps);
+
   // Called when the server shuts down. Stores the incomplete current second, and closes all episodes.
   void shut_down(Timestamp now, uint64_t clock_steps);
 

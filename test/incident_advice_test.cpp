@@ -1,0 +1,232 @@
+// Tests how the advice classifies and ranks incidents, with a made-up activity history. The TAP tests cause
+// the real incidents. These tests are about the limits between the kinds, which a real server cannot hit
+// exactly.
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "advice/all_advice.h"
+#include "advice/lost_time.h"
+#include "cli/text/memory_scope.h"
+
+namespace fastpaths {
+namespace {
+
+constexpr uint32_t kAnn = 20;
+constexpr uint32_t kBob = 21;
+
+class TestReader final : public AdviceReader {
+ public:
+  const char* time_text(Timestamp time) const override {
+    return format("2000-01-01 second %lld", static_cast<long long>(time / kMicrosPerSecond));
+  }
+  std::string_view convert(std::string_view text, uint32_t /*encoding*/,
+                           std::string_view /*charset*/) const override {
+    return text;
+  }
+  bool may_see_all() const override { return !only_role; }
+  bool may_see_activity_of(uint32_t role) const override { return !only_role || role == *only_role; }
+  bool may_read_statements_of(uint32_t role) const override { return may_see_activity_of(role); }
+
+  std::optional<uint32_t> only_role;
+};
+
+// One second in which processes waited for a root blocker.
+struct BlamedSecond {
+  int64_t second;
+  uint64_t waited_ms;
+  uint64_t longest_wait_ms;
+  uint64_t transaction_ms;  // the age of the root's transaction
+  uint64_t activity_ms;     // the age of its statement or idle time
+};
+
+class IncidentAdvice : public testing::Test {
+ protected:
+  // Returns a session of Ann's for which Bob's statement waits on a row of "orders".
+  static BlameGroup row_holder(std::string_view state, int32_t pid = 7) {
+    BlameGroup root{};
+    root.userid = kAnn;
+    root.usename = "ann";
+    root.application_name = "batch";
+    root.root_kind = kProcessRoot;
+    root.state = state;
+    root.wait_kind = kLockWait;
+    root.lock_type = kTransactionLock;
+    root.object = "orders";
+    root.waits_for = "a row of orders";
+    root.waiter_userid = kBob;
+    root.waiter_statement = {/*query_id_or_hash=*/99, /*has_query_id=*/1};
+    root.pid = pid;
+    return root;
+  }
+
+  void add_blame(const BlameGroup& root, const BlamedSecond& blamed) {
+    const uint64_t seen_at = blamed.second * kMicrosPerSecond;
+    SeriesValues values{};
+    values[kBlamedMs] = blamed.waited_ms;
+    values[kBlameSeenAt] = seen_at;
+    values[kLongestWaitMs] = blamed.longest_wait_ms;
+    values[kRootTransactionMs] = blamed.transaction_ms;
+    values[kRootTransactionStart] = seen_at - blamed.transaction_ms * 1000;
+    values[kRootActivityMs] = blamed.activity_ms;
+    values[kRootActivityStart] = seen_at - blamed.activity_ms * 1000;
+    add(input_.data.blame, root, blamed.second, values);
+  }
+
+  void add_load(int64_t second, uint64_t active_ms, uint64_t transactions) {
+    input_.data.timeline.push_back(
+        {{second, 1}, /*sampled_seconds=*/1, active_ms, transactions, /*were_locks_counted=*/true});
+  }
+
+  // Adds ten seconds in which three processes wait briefly for rows, and two others work.
+  void add_short_row_waits(uint64_t transactions_per_second) {
+    for (int64_t second = 100; second < 110; ++second) {
+      add_blame(row_holder(kActive),
+                {second, 3000, /*longest_wait_ms=*/50, /*transaction_ms=*/5, /*activity_ms=*/1});
+      add_load(second, /*active_ms=*/5000, transactions_per_second);
+    }
+  }
+
+  void add_ended_sessions(uint64_t sessions, uint64_t transactions, uint64_t most_connections) {
+    ClientGroup client{};
+    client.usename = "ann";
+    client.has_application_name = 1;
+    SeriesValues values{};
+    values[kEndedSessions] = sessions;
+    values[kEndedSessionTransactions] = transactions;
+    values[kMostConnections] = most_connections;
+    input_.data.clients = {};
+    add(input_.data.clients, client, /*second=*/100, values);
+  }
+
+  template <class Group>
+  static void add(Series<Group>& series, const Group& group, int64_t second, const SeriesValues& values) {
+    series.groups.push_back(group);
+    series.add_sample({second, 1}, series.groups.size() - 1, values);
+  }
+
+  void set_waiting_statement(std::string_view text) {
+    input_.data.texts.clear();
+    input_.data.add_text(
+        {{kBob, /*datid=*/0, /*query_id_or_hash=*/99}, /*encoding=*/0, /*charset=*/{}, text});
+  }
+
+  AdviceRows rows() { return advise(input_, reader_); }
+
+  // Returns a text such as "waiting hot_row 3000", with one line for each row.
+  std::string summary() {
+    std::string text;
+    for (const Advice& row : rows()) {
+      text += format("%s%s %s %llu", text.empty() ? "" : "\n", severity_name(row.severity).data(), row.kind,
+                     Count{row.waited_ms.value_or(0)});
+    }
+    return text;
+  }
+
+  bool first_row_says(std::string_view words) {
+    return std::string_view(rows().at(0).text.advice).find(words) != std::string_view::npos;
+  }
+
+  TemporaryMemoryScope scope_;
+  AdviceInput input_;
+  TestReader reader_;
+};
+
+TEST_F(IncidentAdvice, TheFirstSecondOfALongIdleTimeBelongsToTheIdleTransaction) {
+  add_blame(row_holder(kIdleInTransaction), {100, 900, 200, /*transaction_ms=*/300, /*activity_ms=*/200});
+  add_blame(row_holder(kIdleInTransaction), {101, 1000, 1200, /*transaction_ms=*/1300, /*activity_ms=*/1200});
+  EXPECT_EQ(summary(), "waiting idle_transaction 1900");
+}
+
+TEST_F(IncidentAdvice, ShortIdleTimesInALongTransactionAreABusyTransaction) {
+  add_blame(row_holder(kIdleInTransaction), {100, 1000, 2000, /*transaction_ms=*/3000, /*activity_ms=*/999});
+  EXPECT_EQ(summary(), "waiting busy_transaction 1000");
+}
+
+TEST_F(IncidentAdvice, ALaterTransactionOfTheSameSessionIsJudgedByItself) {
+  add_blame(row_holder(kIdleInTransaction), {100, 5000, 2000, /*transaction_ms=*/3000, /*activity_ms=*/3000});
+  add_blame(row_holder(kIdleInTransaction), {200, 600, 20, /*transaction_ms=*/20, /*activity_ms=*/10});
+  EXPECT_EQ(summary(), "waiting idle_transaction 5000\nharmless hot_row 600");
+}
+
+TEST_F(IncidentAdvice, ShortWaitsOf20MsForEachTransactionAreSerious) {
+  add_short_row_waits(/*transactions_per_second=*/150);
+  EXPECT_EQ(summary(), "waiting hot_row 30000");
+}
+
+TEST_F(IncidentAdvice, ShortWaitsOfLessThan20MsForEachTransactionAreHarmless) {
+  add_short_row_waits(/*transactions_per_second=*/151);
+  EXPECT_EQ(summary(), "harmless hot_row 30000");
+}
+
+TEST_F(IncidentAdvice, SkipLockedIsRecommendedOnlyForAStatementThatTakesTheFirstFreeRow) {
+  add_short_row_waits(/*transactions_per_second=*/10);
+  set_waiting_statement("select id from orders\nlimit $1 for\tupdate");
+  EXPECT_TRUE(first_row_says("SKIP LOCKED"));
+  set_waiting_statement("SELECT total FROM orders WHERE id = $1 FOR UPDATE");
+  EXPECT_FALSE(first_row_says("SKIP LOCKED"));
+}
+
+TEST_F(IncidentAdvice, ASmallLossBesideAHundredfoldLossIsHarmless) {
+  add_blame(row_holder(kIdleInTransaction),
+            {100, 500'000, 2000, /*transaction_ms=*/3000, /*activity_ms=*/3000});
+  add_blame(row_holder(kActive, /*pid=*/8), {200, 2000, 2000, /*transaction_ms=*/3000, /*activity_ms=*/3000});
+  EXPECT_EQ(summary(), "waiting idle_transaction 500000\nharmless busy_transaction 2000");
+}
+
+TEST_F(IncidentAdvice, LockWaitsWithoutBlameGetARowThatSaysSo) {
+  SampleGroup waiter{};
+  waiter.wait_event_type = "Lock";
+  waiter.wait_event = "relation";
+  add(input_.data.samples, waiter, /*second=*/100, {8000});
+  EXPECT_EQ(summary(), "waiting unknown_blocker 8000");
+}
+
+TEST_F(IncidentAdvice, AnOrdinaryRoleLearnsNothingAboutAnotherRolesBlocker) {
+  add_blame(row_holder(kIdleInTransaction), {100, 5000, 2000, /*transaction_ms=*/3000, /*activity_ms=*/3000});
+  reader_.only_role = kBob;
+  EXPECT_EQ(summary(), "");
+}
+
+TEST_F(IncidentAdvice, ABlockerDoesNotLearnTheStatementsOfAnotherRoleThatItBlocked) {
+  add_blame(row_holder(kIdleInTransaction), {100, 5000, 2000, /*transaction_ms=*/3000, /*activity_ms=*/3000});
+  set_waiting_statement("UPDATE secrets");
+  EXPECT_TRUE(first_row_says("secrets"));
+  reader_.only_role = kAnn;
+  EXPECT_FALSE(first_row_says("secrets"));
+}
+
+TEST_F(IncidentAdvice, ChurnNeedsFiftyConnectsWithAtMostThreeTransactionsEach) {
+  add_ended_sessions(/*sessions=*/50, /*transactions=*/150, /*most_connections=*/1);
+  EXPECT_EQ(summary(), "harmless connection_churn 0");
+  add_ended_sessions(/*sessions=*/50, /*transactions=*/151, /*most_connections=*/1);
+  EXPECT_EQ(summary(), "");
+  add_ended_sessions(/*sessions=*/49, /*transactions=*/49, /*most_connections=*/1);
+  EXPECT_EQ(summary(), "");
+}
+
+TEST_F(IncidentAdvice, ConnectionsThatWereAllOpenAtOnceAreNotChurn) {
+  add_ended_sessions(/*sessions=*/90, /*transactions=*/90, /*most_connections=*/90);
+  EXPECT_EQ(summary(), "");
+}
+
+TEST(Periods, AgreeWithASetOfSeconds) {
+  const TemporaryMemoryScope scope;
+  std::mt19937 random(1);
+  for (int round = 0; round < 200; ++round) {
+    Periods periods;
+    std::set<int64_t> seconds;
+    for (int i = 0; i < 20; ++i) {
+      const RowTime time{static_cast<int64_t>(random() % 100), static_cast<int64_t>(1 + random() % 5)};
+      int64_t shared_seconds = 0;
+      for (int64_t second = 0; second < time.duration_seconds; ++second)
+        shared_seconds += seconds.insert(time.start_second + second).second ? 0 : 1;
+      ASSERT_EQ(periods.shared_seconds(time), shared_seconds);
+      periods.add(time);
+    }
+    ASSERT_EQ(periods.total_seconds(), seconds.size());
+  }
+}
+
+}  // namespace
+}  // namespace fastpaths
