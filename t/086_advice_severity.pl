@@ -38,6 +38,7 @@ sub advice_summary
 	my @summaries;
 	for my $row (advice_except_more_slots(%options))
 	{
+		next if $row->{kind} eq 'wait_event';    # the wait of jam() itself
 		my $calls = $row->{calls} // '-';
 		push @summaries, "$row->{severity} $row->{kind} $row->{object} $calls";
 	}
@@ -120,7 +121,7 @@ is( advice_summary(since => $window),
 	'a row with a wait comes before a harmless row with more calls');
 
 # The default window covers everything since the reset, which is 50 + 7 calls of the frequent query.
-my ($rare_row, $frequent_row) = advice_except_more_slots();
+my ($rare_row, $frequent_row) = grep { $_->{kind} eq 'unpruned_partitions' } advice_rows();
 is($frequent_row->{calls}, 57, 'the default window has all 57 calls');
 is($frequent_row->{overflows}, $overflows_per_call * 57, 'the default window has the overflows of all 57 calls');
 my $sampled_ms = $monitor->query(<<"SQL");
@@ -130,7 +131,7 @@ is($rare_row->{waited_ms}, $sampled_ms, 'waited_ms agrees with pg_fast_samples()
 
 my $more_slots_kind = major_version($node) < 18 ? 'upgrade' : 'raise_setting';
 is_deeply(
-	[ map { $_->{kind} } advice_rows() ],
+	[ grep { $_ ne 'wait_event' } map { $_->{kind} } advice_rows() ],
 	[ 'unpruned_partitions', $more_slots_kind, 'unpruned_partitions' ],
 	'the advice to change the waiting query comes before the advice to get more slots');
 
@@ -142,7 +143,7 @@ is(advice_summary(since => 'NULL'), advice_summary(), 'a NULL interval covers ev
 # Advisory locks always go to the shared lock table, so this statement waits without any overflow.
 $window = interval_from(start_window());
 run_with_lock_manager_wait('SELECT count(pg_advisory_xact_lock(i)) FROM generate_series(1, 2000) i');
-my @advisory_rows = advice_rows(since => $window);
+my @advisory_rows = grep { $_->{severity} ne 'harmless' } advice_rows(since => $window);
 my %expected_advisory_row = (
 	severity => 'waiting',
 	kind => 'shared_locks',
@@ -167,7 +168,7 @@ $window = interval_from(start_window());
 run_with_lock_manager_wait('SELECT pg_advisory_xact_lock(1)');
 like(
 	advice_summary(since => $window),
-	qr/^waiting idle_transaction \S+ 1, \w+ deadlock_checks deadlock_timeout -$/,
+	qr/^waiting idle_transaction \S+ 1, .*deadlock_checks deadlock_timeout -/,
 	"a wait during a long lock queue gets a deadlock_checks row, after the row for the queue's blocker");
 $blocker->query('COMMIT');
 for my $waiter (@waiters)

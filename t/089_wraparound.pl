@@ -6,14 +6,12 @@ use lib 't/lib';
 use Fastpaths;
 use Test::More;
 
-# With this wal_level, an AccessExclusiveLock needs a transaction id.
-my $node = start_node('main', 'wal_level = replica');
+# From wal_level = replica on, an AccessExclusiveLock needs a transaction id.
+my $node = start_node('main', 'wal_level = logical', 'max_replication_slots = 1', 'max_wal_senders = 1');
 query($node, 'CREATE TABLE orders ()');
 
-# Autovacuum cannot advance the oldest transaction id past a prepared transaction.
-$node->append_conf('postgresql.conf', 'max_prepared_transactions = 1');
-$node->restart;
-query($node, "BEGIN; SELECT pg_current_xact_id(); PREPARE TRANSACTION 'old'");
+# The slot keeps autovacuum from freezing the catalogs, which would lift the stop.
+query($node, "SELECT pg_create_logical_replication_slot('old', 'pgoutput')");
 $node->stop;
 
 # The server stops assigning transaction ids three million before the wraparound. Their status needs a file in pg_xact.

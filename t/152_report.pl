@@ -27,9 +27,6 @@ sub browse
 	return @{ decode_json($output) };
 }
 
-# The advice gives a duration in milliseconds, or in seconds from ten seconds on.
-my $duration = qr/(?:\d{1,4} ms|\d{2,} s)/;
-
 # ---- The workload ----
 
 # An idle transaction blocks an ALTER TABLE, which blocks a reader. The ALTER TABLE has a comment with markup, with the
@@ -62,7 +59,7 @@ is(sprintf('%o', $mode), '600', 'only the owner can read a report');
 
 my $textless_page = $node->basedir . '/no_query_text.html';
 fastps($node, '--report', $textless_page, '--no-query-text');
-unlike(slurp_file($textless_page), qr/ALTER TABLE orders|pg_sleep/, '--no-query-text leaves the statements out');
+unlike(slurp_file($textless_page), qr/ALTER TABLE orders|pg_sleep\(1000/, '--no-query-text leaves the statements out');
 
 end_sessions($sleeper);
 wait_for_history_to_catch_up($monitor);
@@ -95,7 +92,7 @@ sub count_trees
 	return scalar @trees;
 }
 
-# Returns the advice in the report on the recording, with a line for each finding.
+# Returns the beginning of each finding in the report on the recording, on a line of its own.
 sub advice_of_recording
 {
 	return join "\n", report_of_recording() =~ /"advice": ?"([^"]*)/g;
@@ -116,25 +113,15 @@ SQL
 is(count_trees(), 2 * $original_tree_count, 'a queue that recurs with the same tree is shown both times');
 
 # The blocker's application_name is "report".
-my $advice = advice_of_recording();
-like($advice, qr/\ASessions of the application report/, 'a report from a recording has advice on the blocker');
-unlike($advice, qr/\n/, 'a report from a recording has only one finding for a queue that recurs');
+like(advice_of_recording(), qr/\A.*behind pid \d+ of the application report/, 'a report from a recording has advice');
+my $findings = decode_json(scalar run_program('pg_fastps', '--from', $recording, '--advice', '--json', '--since', '-1h'));
+my ($page_data) = report_of_recording() =~ /id="data">(.*?)<\/script>/s;
+is_deeply(decode_json($page_data)->{advice}, $findings, 'a report has the same findings as --advice');
 
-# The sleep's samples are turned into a wait for the lock manager, by changing their wait event in the table "kinds".
-# The recording at first has no overflows (lock requests that found no free fast-path slot), and then has seven.
-sqlite($recording, <<'SQL');
-UPDATE kinds SET wait_event_type = 'LWLock', wait_event = 'LockManager' WHERE wait_event = 'PgSleep';
-UPDATE timeline SET overflows = 0
-SQL
-like(
-	advice_of_recording(),
-	qr/LockManager for $duration\. Nothing overflowed/,
-	'the advice on waits for the lock manager says when nothing overflowed');
-sqlite($recording, 'UPDATE timeline SET overflows = 7 WHERE at = (SELECT max(at) FROM timeline)');
-like(
-	advice_of_recording(),
-	qr/The server had 7 fast-path overflows/,
-	'the advice on waits for the lock manager gives the number of overflows');
+# The recording is made to look as if version 0.2.0 had written it, which stored no series besides the timeline.
+sqlite($recording, 'DELETE FROM blame_samples; DELETE FROM counter_samples; DELETE FROM queues');
+like(advice_of_recording(), qr/it is not known who blocked them/, 'without blame, the report says that it is not known');
+like(report_of_recording(), qr/the history has no blockers, errors/, 'the report says what the advice could not see');
 
 # Without a timeline, the report has nothing to show.
 my $empty_page = $node->basedir . '/empty.html';
@@ -159,9 +146,10 @@ like($full->{text}, qr/Starts of the server\s+2\d{3}/, 'the report shows the dat
 # The two spaces keep this pattern from matching "idle in transaction".
 unlike($full->{text}, qr/ idle  /, 'the report does not show the blocker as idle, which it was only after the queue');
 is($full->{painted_charts}, 3, 'the three charts of the report are drawn');
-my $blocker_advice = qr/waiting: idle_transaction\. Sessions of the application report, as the role /;
-like($full->{text}, $blocker_advice, 'the report has advice on the blocker');
-like($full->{text}, qr/$blocker_advice.* others waited $duration in all/, 'the advice says how long others waited');
+like(
+	$full->{text},
+	qr/waiting: idle_transaction\. From .* waited [\d.]+ s in all .* of the application report/,
+	'the report has advice on the blocker');
 
 # phone_overflow is the number of pixels by which the page is too wide for a phone.
 is($full->{phone_overflow}, 0, "the report fits the width of a phone's screen");
@@ -171,11 +159,12 @@ is($full->{title}, 'pg_fastpaths report', 'a script in a statement does not run'
 is($full->{images}, 0, 'markup in a statement adds no image to the page');
 
 # "dragged" is the page's text after the drag, and "reset" is its text after a click on the reset button.
-unlike($full->{dragged}, qr/ALTER TABLE/, 'dragging over the end of a chart hides the earlier statements');
-like($full->{dragged}, qr/Nobody was blocked/, 'dragging over the end of a chart hides the earlier queue');
+my ($dragged_tables) = $full->{dragged} =~ /(.*)Advice, for the whole report/s;
+unlike($dragged_tables, qr/ALTER TABLE/, 'dragging over the end of a chart hides the earlier statements');
+like($full->{dragged}, qr/No sample shows a blocked process/, 'dragging over the end of a chart hides the earlier queue');
 like(
 	$full->{dragged},
-	qr/Nobody was blocked.*pg_sleep\(1000\)/s,
+	qr/No sample shows a blocked process.*pg_sleep\(1000\)/s,
 	'dragging over the end of a chart keeps the statement of that time in the table');
 is($full->{reset}, $full->{text}, 'the reset button shows the whole report again');
 

@@ -204,7 +204,8 @@ fastps($node, '--record', $textless_recording, '--once', '--no-query-text');
 unlike(slurp_file($textless_recording), qr/ADD pin|SET note/, 'a recording made with --no-query-text has no statement');
 my ($textless_tree, $textless_notice) =
   run_program('pg_fastps', '--from', $textless_recording, '--at', $during_queue, '--blockers');
-is(count_labels($textless_tree), 3, 'a recording made with --no-query-text gives the statements distinct labels');
+my ($tree_alone) = split /\n\n/, $textless_tree;    # without the blocker's earlier statements
+is(count_labels($tree_alone), 3, 'a recording made with --no-query-text gives the statements distinct labels');
 like($textless_notice, qr/--no-query-text/, 'pg_fastps says when a recording was made with --no-query-text');
 
 end_sessions($holder, $changer, $reader, $sleeper, $broken, $misquoted, $prepared, $prepared_without_id);

@@ -161,7 +161,7 @@ $monitor = use_node_for_incidents($standby);
 $since = begin_period();
 my $report = client('analytics')->start('SELECT count(*), pg_sleep(600) FROM stock');
 wait_for($monitor, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
-$writer->query('ALTER TABLE stock ADD note text');
+$writer->query('ALTER TABLE stock ADD remark text');
 wait_for_blame($since);
 ($row) = findings_since($since, 'blocked replay');
 is("$row->{severity} $row->{kind} $row->{object}", 'waiting blocked_replay analytics', 'blocked replay names the client');
@@ -169,7 +169,7 @@ is($row->{query}, 'SELECT count(*), pg_sleep($1) FROM stock', 'blocked replay na
 
 ($row) = present_findings($since);
 $monitor->query($row->{fix});
-eventually_is(sub { $monitor->query("SELECT count(*) FROM pg_attribute WHERE attname = 'note'") },
+eventually_is(sub { $monitor->query("SELECT count(*) FROM pg_attribute WHERE attname = 'remark'") },
 	1, 'the fix lets replay continue');
 
 # The look-alike: here replay holds the lock, and the query is the one that waits.

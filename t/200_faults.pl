@@ -14,7 +14,7 @@ my $node = start_node(
 	'max_connections = 6',
 	'superuser_reserved_connections = 0',
 	'max_wal_senders = 2',
-	'max_worker_processes = 5',
+	'max_worker_processes = 6',
 	'max_prepared_transactions = 2',
 	'autovacuum_max_workers = 1',
 	'restart_after_crash = on',
@@ -112,6 +112,7 @@ my @expected_entries = (
 	'impostor|1',
 	'logical replication launcher|1',
 	'parallel worker|2',
+	'pg_fastpaths blocker finder|1',
 	'pg_fastpaths collector|1',
 	'walsender|2');
 eventually_is(

@@ -184,9 +184,12 @@ class CauseBuilder {
       idle_periods_.insert({group.pid, sample.values[kRootActivityStart]});
 
     const auto [entry, is_new] = root_indexes_.try_emplace(sample.group_index, cause_.roots.size());
-    if (is_new) cause_.roots.push_back({&group, /*ms=*/0, /*maxima=*/{}});
+    if (is_new) cause_.roots.push_back({&group, /*ms=*/0, /*seen_during=*/sample, /*maxima=*/{}});
     BlamedRoot& root = cause_.roots[entry->second];
     root.ms += ms;
+    const int64_t seconds_since_first =
+        sample.start_second + sample.duration_seconds - root.seen_during.start_second;
+    root.seen_during.duration_seconds = std::max(root.seen_during.duration_seconds, seconds_since_first);
     for (size_t i = BlameGroup::kSumCount; i < kBlameValueCount; ++i)
       root.maxima[i] = std::max(root.maxima[i], sample.values[i]);
   }

@@ -28,6 +28,7 @@ enum class BlameKind {
 struct BlamedRoot {
   const BlameGroup* group;
   uint64_t ms;
+  RowTime seen_during;                            // from its first sample to its last
   std::array<uint64_t, kBlameValueCount> maxima;  // indexed by BlameValue
 
   Timestamp last_seen() const { return static_cast<Timestamp>(maxima[kBlameSeenAt]); }

@@ -65,27 +65,56 @@ void add_deadlock_advice(const BlameCause* cycles, const AdviceContext& context,
 
 // ---- Timeouts ----
 
-// Returns the root that kept the failed statements waiting longest, or null.
-const BlamedRoot* find_blocker_of(const ErrorTotals& errors, const TempVector<BlameCause>& causes) {
-  constexpr size_t kMaxStatements = 20;
-  TempSet<Statement> failed;
-  for (const auto& [statement, count] : errors.statements.largest(kMaxStatements)) failed.insert(statement);
+// The root that most likely kept the failed statements waiting.
+struct TimeoutBlocker {
+  const BlamedRoot* root = nullptr;
+  bool is_certain = false;  // a failed statement was seen directly behind it
+};
 
-  const BlamedRoot* worst = nullptr;
-  for (const BlameCause& cause : causes) {
-    for (const BlamedRoot& root : cause.roots) {
-      // The errors of a wait are counted in the second in which it ends, or in the next.
-      const RowTime near_last_sample{root.last_seen() / kMicrosPerSecond - 1, /*duration_seconds=*/4};
-      const bool is_match = root.group->root_kind != kUnknownRoot &&
-                            failed.count(root.waiter_statement()) != 0 &&
-                            errors.periods.overlaps(near_last_sample);
-      if (is_match && (worst == nullptr || root.ms > worst->ms)) worst = &root;
-    }
+// Returns the seconds in which the statements were blocked just before an error.
+Periods find_blocked_periods(const TempSet<Statement>& failed, const ErrorTotals& errors,
+                             const AdviceContext& context) {
+  const Series<SampleGroup>& samples = context.data.samples;
+  Periods periods;
+  for (const Series<SampleGroup>::Sample& sample : samples.samples) {
+    const SampleGroup& group = samples.group_of(sample);
+    const bool is_near_error = errors.periods.overlaps({sample.start_second, sample.duration_seconds + 1});
+    if (is_near_error && group.wait_event_type == "Lock" && failed.count(statement_of(group)) != 0)
+      periods.add(sample);
   }
-  return worst;
+  return periods;
 }
 
-const char* describe_blocker(const BlamedRoot& root, const AdviceContext& context) {
+// The blame names only the first waiter of a queue. For a statement further back, the worst root of the same
+// seconds and the same database is the likely one.
+TimeoutBlocker find_blocker_of(const ErrorTotals& errors, const TempVector<BlameCause>& causes,
+                               const AdviceContext& context) {
+  constexpr size_t kMaxStatements = 20;
+  TempSet<Statement> failed;
+  TempSet<uint32_t> databases;
+  for (const auto& [statement, count] : errors.statements.largest(kMaxStatements)) {
+    failed.insert(statement);
+    databases.insert(statement.datid);
+  }
+  const Periods blocked = find_blocked_periods(failed, errors, context);
+
+  TimeoutBlocker best;
+  for (const BlameCause& cause : causes) {
+    for (const BlamedRoot& root : cause.roots) {
+      const bool is_possible = root.group->root_kind != kUnknownRoot &&
+                               databases.count(root.group->waiter_datid) != 0 &&
+                               blocked.overlaps(root.seen_during);
+      if (!is_possible) continue;
+      const bool is_certain = failed.count(root.waiter_statement()) != 0;
+      if (best.root == nullptr || std::pair(is_certain, root.ms) > std::pair(best.is_certain, best.root->ms))
+        best = {&root, is_certain};
+    }
+  }
+  return best;
+}
+
+const char* describe_blocker(const TimeoutBlocker& blocker, const AdviceContext& context) {
+  const BlamedRoot& root = *blocker.root;
   const BlameGroup& group = *root.group;
   const char* awaited = awaited_description(group, context);
   const std::string_view statement = context.text_of(root.statement());
@@ -95,8 +124,11 @@ const char* describe_blocker(const BlamedRoot& root, const AdviceContext& contex
                                       : format(", which was %s after %s", temporary_string(group.state),
                                                quote_statement(statement));
   }
-  return format("They were seen waiting for %s, behind %s%s.", awaited != nullptr ? awaited : "a lock",
-                describe_root(group), activity);
+  const char* opening = blocker.is_certain
+                            ? "They were seen waiting for"
+                            : "They were seen waiting for locks. The longest queue at that time was for";
+  return format("%s %s, behind %s%s.", opening, awaited != nullptr ? awaited : "a lock", describe_root(group),
+                activity);
 }
 
 void add_timeout_advice(ErrorKind kind, const TempVector<BlameCause>& causes, const AdviceContext& context,
@@ -105,10 +137,10 @@ void add_timeout_advice(ErrorKind kind, const TempVector<BlameCause>& causes, co
   if (errors.count == 0) return;
   const bool is_lock_timeout = kind == kLockTimeoutError;
   const char* setting = is_lock_timeout ? "lock_timeout" : "statement_timeout";
-  const BlamedRoot* blocker = find_blocker_of(errors, causes);
+  const TimeoutBlocker blocker = find_blocker_of(errors, causes, context);
 
   const char* remedy = "pg_fastps --top --by query,wait shows what they spent their time on.";
-  if (is_lock_timeout || blocker != nullptr) {
+  if (is_lock_timeout || blocker.root != nullptr) {
     remedy =
         "Make the blocker's transaction shorter, and retry the statements. A higher timeout would only make "
         "the "
@@ -119,9 +151,9 @@ void add_timeout_advice(ErrorKind kind, const TempVector<BlameCause>& causes, co
       join_sentences({format("%s, %s cancelled %s.", context.when(errors.periods), setting,
                              count_with_noun(errors.count, "statement")),
                       list != nullptr ? format("They include %s.", list) : nullptr, errors.describe_clients(),
-                      blocker != nullptr ? describe_blocker(*blocker, context) : nullptr, remedy});
+                      blocker.root != nullptr ? describe_blocker(blocker, context) : nullptr, remedy});
 
-  const char* table = blocker != nullptr ? awaited_name(*blocker->group, context) : nullptr;
+  const char* table = blocker.is_certain ? awaited_name(*blocker.root->group, context) : nullptr;
   Advice advice = advice_about_errors(is_lock_timeout ? "lock_timeouts" : "statement_timeouts",
                                       table != nullptr ? table : setting, text, errors, context);
   if (errors.count < kMinTimeoutsInRun) advice.severity = Severity::kHarmless;

@@ -106,7 +106,7 @@ const char* describe_counted_period(const AdviceContext& context) {
   if (last == 0)
     return context.reader.time_text(std::clamp<Timestamp>(context.data.window.since, 0, kMaxTimestamp));
   if (context.running) return context.reader.time_text(first);
-  return format("%s (until %s)", context.reader.time_text(first), context.reader.time_text(last));
+  return format("%s and before %s", context.reader.time_text(first), context.reader.time_text(last));
 }
 
 // The diagnoses of the window, with one entry for each key.
