@@ -31,6 +31,10 @@ bool is_unpruned_foreign_key_check(const Evidence& evidence) {
   return evidence.cause == kManyPartitions && evidence.context.foreign_key != nullptr;
 }
 
+bool locks_all_chunks(const Evidence& evidence) {
+  return evidence.cause == kManyInheritanceChildren && evidence.has_chunks;
+}
+
 bool writes_many_partitions(const Evidence& evidence) {
   return evidence.cause == kManyWrites && evidence.is_in_partition &&
          evidence.index_count < kManyIndexesOfPartition;
@@ -178,11 +182,16 @@ AdviceText advise_inheritance(const Evidence& evidence, const Workload& /*worklo
       is_prepared ? " It is prepared, but the server plans it again as long as a custom plan seems cheaper. "
                     "A generic plan would lock every child too."
                   : "";
-  return {
-      format("%s locks %s. With inheritance, the planner locks every child and its indexes before it "
-             "excludes any child by its constraints, whatever conditions the query has.%s Query the "
-             "child itself, or move to declarative partitioning.",
-             subject_phrase(evidence), locked_children_phrase(evidence, "children"), about_preparing)};
+  const char* remedy = "Query the child itself, or move to declarative partitioning.";
+  if (evidence.lacks_catalog) {
+    remedy =
+        "Query the child itself. Unless TimescaleDB manages the table, declarative partitioning would help "
+        "too.";
+  }
+  return {format(
+      "%s locks %s. With inheritance, the planner locks every child and its indexes before it excludes any "
+      "child by its constraints, whatever conditions the query has.%s %s",
+      subject_phrase(evidence), locked_children_phrase(evidence, "children"), about_preparing, remedy)};
 }
 
 // TimescaleDB chooses the chunks before it locks them, so a condition on time does help.
@@ -192,6 +201,15 @@ AdviceText advise_hypertable(const Evidence& evidence, const Workload& workload)
       "plans "
       "the query. Compare the time column with constants that cover fewer chunks, or choose a larger "
       "chunk_time_interval for new chunks. If the query needs all these chunks, %s.",
+      subject_phrase(evidence), locked_children_phrase(evidence, "chunks"), more_slots_phrase(workload))};
+}
+
+AdviceText advise_all_chunks(const Evidence& evidence, const Workload& workload) {
+  return {format(
+      "%s locks %s, and their indexes. TimescaleDB has left this statement to PostgreSQL's own planner, "
+      "which locks "
+      "every chunk before it excludes any. That can happen for UPDATE, DELETE and FOR UPDATE. Do the work in "
+      "fewer statements, keep fewer and larger chunks, or %s.",
       subject_phrase(evidence), locked_children_phrase(evidence, "chunks"), more_slots_phrase(workload))};
 }
 
@@ -466,6 +484,7 @@ constexpr Rule kRules[] = {
     {"planner_indexes", plans_many_indexes_without_catalog, advise_planner_indexes_without_catalog,
      Rule::kIsUnspecific},
     {"written_indexes", writes_without_catalog, advise_writes_without_catalog},
+    {"hypertable", locks_all_chunks, advise_all_chunks},
     {"hypertable", has_cause<kManyChunks>, advise_hypertable},
     {"foreign_key", is_unpruned_foreign_key_check, advise_foreign_key},
     {"inheritance", has_cause<kManyInheritanceChildren>, advise_inheritance},

@@ -59,6 +59,7 @@ struct Evidence {
   // These are set if the cause is a table with many partitions, inheritance children or chunks.
   const char* parent_table;    // the parent that the query names, which may be below `table`
   uint64_t partition_count;    // the partitions or inheritance children below that parent
+  bool has_chunks;             // the children are the chunks of a hypertable of TimescaleDB
   PartitionLevel worst_level;  // the level of partitioning to advise on; only for kManyPartitions
 
   // These are set for a statement that failed because the shared lock table was full.

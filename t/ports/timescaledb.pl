@@ -49,6 +49,19 @@ SQL
 	is("$findings->[0]{kind} $findings->[0]{object}",
 		'hypertable metric', "with $first_library first, pg_fastps recognizes a hypertable without the catalog");
 
+	# Whichever way TimescaleDB plans these, the advice must not treat its chunks as classic inheritance.
+	my $one_day_condition = "time >= '2026-01-05 00:00+00' AND time < '2026-01-06 00:00+00'";
+	for my $sql (
+		"UPDATE metric SET value = 2 WHERE $one_day_condition",
+		"DELETE FROM metric WHERE device = 2 AND $one_day_condition",
+		"SELECT * FROM metric WHERE $one_day_condition FOR UPDATE",
+		'UPDATE metric SET value = 2')
+	{
+		my $overflows = run_and_count_overflows({ sql => $sql });
+		my @rows = advice_except_more_slots();
+		is(join(',', map { $_->{kind} } @rows), $overflows ? 'hypertable' : '', "with $first_library first: $sql");
+	}
+
 	# The look-alike is classic inheritance, on the same server.
 	$monitor->query('CREATE TABLE reading (day int)');
 	$monitor->query("CREATE TABLE reading_$_ (CHECK (day = $_)) INHERITS (reading)") for 1 .. 30;

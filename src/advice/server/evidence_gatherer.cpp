@@ -17,6 +17,12 @@ uint64_t count_whole_tree_locks(Oid root) {
   return locks;
 }
 
+// TimescaleDB gives its chunks names such as _hyper_1_23_chunk.
+bool is_chunk(Oid table) {
+  const std::string_view name = empty_if_null(get_rel_name(table));
+  return starts_with(name, "_hyper_") && name.find("_chunk") != std::string_view::npos;
+}
+
 bool is_about_failure(const Evidence& evidence) { return rule_for(evidence).has(Rule::kIsFailure); }
 
 }  // namespace
@@ -25,6 +31,7 @@ std::optional<Oid> EvidenceGatherer::examine_tree(const Diagnosis& diagnosis, Ev
   evidence.parent_table = relation_name(diagnosis.root);
   if (evidence.parent_table == nullptr) return std::nullopt;
   evidence.partition_count = partition_counts_.get_or_compute(diagnosis.root, count_partitions);
+  evidence.has_chunks = is_chunk(owning_table(static_cast<Oid>(evidence.values[kExampleRelation])));
   if (evidence.cause == kManyPartitions) {
     const auto example_partition = static_cast<Oid>(evidence.values[kExampleRelation]);
     const std::optional<PartitionLevel> level = partition_keys_.find_worst_level(
