@@ -182,5 +182,21 @@ wait_for_blame($since);
 is($row->{kind}, 'strong_lock', 'a query that waits for replay is not blamed');
 like($row->{advice}, qr/A transaction on the primary/, 'the finding points to the primary');
 $writer->query('COMMIT');
+$reader->finish;
+
+# Replay waits only for the snapshots of one database, and the server does not say which one that is.
+$writer->query('CREATE DATABASE elsewhere');
+$writer->query('INSERT INTO stock DEFAULT VALUES');
+wait_for($monitor, "SELECT count(*) = 1 FROM pg_database WHERE datname = 'elsewhere'");
+my $innocent = client('innocent', database => 'elsewhere');
+$innocent->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$writer->query('SELECT txid_current(); CHECKPOINT');
+$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE stock');
+$since = begin_period();
+$writer->query($_) for 'DELETE FROM stock', 'VACUUM (TRUNCATE off) stock', 'SELECT pg_switch_wal()';
+wait_for_blame($since);
+($row) = present_findings($since);
+is($row->{kind}, 'blocked_replay', 'an old snapshot blocks replay');
+is($row->{fix}, undef, 'no session is ended if the snapshots of several databases could be the cause');
 
 done_testing();

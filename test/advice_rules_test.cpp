@@ -5,6 +5,7 @@
 // with its statement and the rule that applies.
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <map>
 #include <random>
 #include <set>

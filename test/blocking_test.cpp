@@ -76,7 +76,8 @@ Edges roots_of_waiters(const std::vector<uint32_t>& waiters, const Edges& edges)
   graph.count(blocked_counts.data());
 
   Edges roots;
-  for (const RootShare& share : find_root_shares(graph)) roots.emplace(waiters[share.waiter], share.root);
+  RootShares(graph).for_each(
+      [&](const RootShare& share) { roots.emplace(waiters[share.waiter], share.root); });
   return roots;
 }
 

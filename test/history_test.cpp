@@ -374,10 +374,14 @@ TEST(History, TextsDecodedFromRandomBytesLieWithinThoseBytes) {
     for_each_record<Episode>(block, [&](const Episode& episode) { check_text(episode.query); });
     // end() is called only so that UBSan checks that its sum of decoded times cannot overflow.
     const auto on_row = [](const TimelineRow& row) { return row.end() > 0; };
-    const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group, uint64_t /*ms*/) {
+    const auto on_sample = [&](const TimelineRow& /*row*/, std::string_view group,
+                               const SeriesValues& /*values*/) {
       check_text(decode_sample_group(group).datname);
     };
-    for_each_timeline_row(block, on_row, on_sample);
+    Block timeline_block{};
+    timeline_block.header.type = kTimelineBlock;
+    timeline_block.bytes = block;
+    for_each_series_row(timeline_block, on_row, on_sample);
   }
   EXPECT_GT(checked_texts, 1000U) << "too few texts for the test to mean something";
 }

@@ -19,8 +19,8 @@ TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
 TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 8U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
-  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 843328U);
-  EXPECT_EQ(TestBoard::bytes(), 3819072U);
+  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844032U);
+  EXPECT_EQ(TestBoard::bytes(), 3819968U);
 }
 
 TEST(Layout, TheHeaderIsUnchanged) {
@@ -85,7 +85,7 @@ TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, lock_table), 251072U);
   EXPECT_EQ(offsetof(GlobalState, standby_wait_since), 84536U);
   EXPECT_EQ(offsetof(GlobalState, errors), 252096U);
-  EXPECT_EQ(sizeof(GlobalState), 252224U);
+  EXPECT_EQ(sizeof(GlobalState), 252672U);
 
   EXPECT_EQ(offsetof(LockTableState, used), 8U);
   EXPECT_EQ(offsetof(LockTableState, measured_at), 16U);
@@ -101,18 +101,18 @@ TEST(Layout, TheBackendEntryIsUnchanged) {
   EXPECT_EQ(offsetof(BackendEntry, query_id), 272U);
   EXPECT_EQ(offsetof(BackendEntry, statement_role), 280U);
   EXPECT_EQ(offsetof(BackendEntry, statement_position), 288U);
-  EXPECT_EQ(offsetof(BackendEntry, track_counts_off_until), 312U);
-  EXPECT_EQ(offsetof(BackendEntry, identity), 328U);
-  EXPECT_EQ(offsetof(BackendEntry, session), 1256U);
-  EXPECT_EQ(offsetof(BackendEntry, pin_handler_pid), 1808U);
-  EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1816U);
-  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1840U);
-  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1848U);
-  EXPECT_EQ(offsetof(BackendEntry, baselines), 1856U);
-  EXPECT_EQ(offsetof(BackendEntry, wait), 2112U);
-  EXPECT_EQ(offsetof(BackendEntry, blocked_count), 2256U);
-  EXPECT_EQ(offsetof(BackendEntry, blocker_report), 2272U);
-  EXPECT_EQ(sizeof(BackendEntry), 3456U);
+  EXPECT_EQ(offsetof(BackendEntry, track_counts_off_until), 320U);
+  EXPECT_EQ(offsetof(BackendEntry, identity), 336U);
+  EXPECT_EQ(offsetof(BackendEntry, session), 1264U);
+  EXPECT_EQ(offsetof(BackendEntry, pin_handler_pid), 1816U);
+  EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1824U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1848U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1856U);
+  EXPECT_EQ(offsetof(BackendEntry, baselines), 1920U);
+  EXPECT_EQ(offsetof(BackendEntry, wait), 2176U);
+  EXPECT_EQ(offsetof(BackendEntry, blocked_count), 2320U);
+  EXPECT_EQ(offsetof(BackendEntry, blocker_report), 2336U);
+  EXPECT_EQ(sizeof(BackendEntry), 3520U);
 
   EXPECT_EQ(offsetof(BackendIdentity, datid), 4U);
   EXPECT_EQ(offsetof(BackendIdentity, userid), 8U);
@@ -204,7 +204,7 @@ TEST(Layout, TheWaitAndBlockerRecordsAreUnchanged) {
   EXPECT_EQ(offsetof(PinAnswer, is_known), 8U);
   EXPECT_EQ(offsetof(PinAnswer, pinned), 12U);
   EXPECT_EQ(sizeof(ScanResultHeader), 40U);
-  EXPECT_EQ(sizeof(LockingStatements), 1696U);
+  EXPECT_EQ(sizeof(LockingStatements), 1744U);
   EXPECT_EQ(sizeof(ErrorKey), 384U);
   EXPECT_EQ(sizeof(DiagnosisKey), 312U);
   EXPECT_EQ(sizeof(PinAnswer), 16U);

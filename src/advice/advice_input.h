@@ -25,7 +25,7 @@ struct LiveAdviceRequest {
   Window window;
   Timestamp now;
   TextsToWipe hidden_texts;
-  bool starts_at_reset;    // leave out whatever happened before the last statistics reset
+  bool starts_at_reset;    // leave out whatever happened before the last statistics reset or restart
   bool reads_page_tables;  // the reader can see the server's processes, and may know about their memory
 };
 

@@ -161,8 +161,8 @@ AdviceText advise_foreign_key(const Evidence& evidence, const Workload& /*worklo
     case PruningObstacle::kTypeMismatch:
       return {
           format("%s: the two columns have different types, so the check cannot prune by %s. Give both "
-                 "columns the same type, %s, which may rewrite a table under an exclusive lock. Then set "
-                 "%s Changing only the setting would add overflows.",
+                 "columns the same type, %s, which may rewrite a table under an exclusive lock. Then set %s "
+                 "Changing only the setting would add overflows.",
                  opening, key, evidence.worst_level.key_type, setting.advice)};
     case PruningObstacle::kGenericPlan:
       return {format("%s: the server tries a generic plan for the check from its sixth run on. Set %s",
@@ -178,10 +178,10 @@ AdviceText advise_foreign_key(const Evidence& evidence, const Workload& /*worklo
 
 AdviceText advise_inheritance(const Evidence& evidence, const Workload& /*workload*/) {
   const bool is_prepared = evidence.values[kWasReplanned] != 0 && evidence.context.function == nullptr;
-  const char* about_preparing =
-      is_prepared ? " It is prepared, but the server plans it again as long as a custom plan seems cheaper. "
-                    "A generic plan would lock every child too."
-                  : "";
+  const char* about_preparing = is_prepared
+                                    ? " It is prepared, but the server plans it again as long as a custom "
+                                      "plan seems cheaper. A generic plan would lock every child too."
+                                    : "";
   const char* remedy = "Query the child itself, or move to declarative partitioning.";
   if (evidence.lacks_catalog) {
     remedy =
@@ -198,8 +198,7 @@ AdviceText advise_inheritance(const Evidence& evidence, const Workload& /*worklo
 AdviceText advise_hypertable(const Evidence& evidence, const Workload& workload) {
   return {format(
       "%s locks %s, and their indexes. TimescaleDB locks only the chunks that it cannot exclude while it "
-      "plans "
-      "the query. Compare the time column with constants that cover fewer chunks, or choose a larger "
+      "plans the query. Compare the time column with constants that cover fewer chunks, or choose a larger "
       "chunk_time_interval for new chunks. If the query needs all these chunks, %s.",
       subject_phrase(evidence), locked_children_phrase(evidence, "chunks"), more_slots_phrase(workload))};
 }
@@ -207,9 +206,8 @@ AdviceText advise_hypertable(const Evidence& evidence, const Workload& workload)
 AdviceText advise_all_chunks(const Evidence& evidence, const Workload& workload) {
   return {format(
       "%s locks %s, and their indexes. TimescaleDB has left this statement to PostgreSQL's own planner, "
-      "which locks "
-      "every chunk before it excludes any. That can happen for UPDATE, DELETE and FOR UPDATE. Do the work in "
-      "fewer statements, keep fewer and larger chunks, or %s.",
+      "which locks every chunk before it excludes any. That can happen for UPDATE, DELETE and FOR UPDATE. Do "
+      "the work in fewer statements, keep fewer and larger chunks, or %s.",
       subject_phrase(evidence), locked_children_phrase(evidence, "chunks"), more_slots_phrase(workload))};
 }
 
@@ -221,8 +219,8 @@ AdviceText advise_unpruned_partitions(const Evidence& evidence, const Workload& 
 
 AdviceText advise_generic_plan(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason = format(
-      "its generic plan compares %s with a parameter, so partitions are pruned only after they have "
-      "been locked",
+      "its generic plan compares %s with a parameter, so partitions are pruned only after they have been "
+      "locked",
       partition_key_phrase(evidence));
   if (evidence.context.has_only_generic_plans) {
     return pruning_advice(evidence, reason,
@@ -237,8 +235,8 @@ AdviceText advise_generic_plan(const Evidence& evidence, const Workload& /*workl
 
 AdviceText advise_stable_expression(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason = format(
-      "it compares %s with an expression that the planner cannot evaluate, such as a call of now() or "
-      "of another stable function, so partitions are pruned only after planning has locked them",
+      "it compares %s with an expression that the planner cannot evaluate, such as a call of now() or of "
+      "another stable function, so partitions are pruned only after planning has locked them",
       partition_key_phrase(evidence));
   // Only a generic plan still contains parameters.
   const bool is_generic_plan = (evidence.worst_level.column_tests & kComparedWithParameter) != 0;
@@ -275,19 +273,18 @@ AdviceText advise_wrapped_key(const Evidence& evidence, const Workload& /*worklo
 AdviceText advise_key_expression(const Evidence& evidence, const Workload& /*workload*/) {
   const PartitionLevel& level = evidence.worst_level;
   return {
-      format("%s locks %s, and their indexes. The partition key of %s is an expression of %s. The "
-             "planner prunes only if a condition compares exactly that expression with a narrow range of "
-             "values.",
+      format("%s locks %s, and their indexes. The partition key of %s is an expression of %s. The planner "
+             "prunes only if a condition compares exactly that expression with a narrow range of values.",
              subject_phrase(evidence), locked_children_phrase(evidence, "partitions"), level.table,
              level.key_column)};
 }
 
 AdviceText advise_unusable_condition(const Evidence& evidence, const Workload& /*workload*/) {
   const char* reason = format("none of its conditions prunes by %s", partition_key_phrase(evidence));
-  return pruning_advice(evidence, reason,
-                        "To prune, a condition must compare the key with values by = or IN. A range works "
-                        "too, except with hash partitioning. An OR prunes only if each of its branches has "
-                        "such a condition.");
+  return pruning_advice(
+      evidence, reason,
+      "To prune, a condition must compare the key with values by = or IN. A range works too, except with "
+      "hash partitioning. An OR prunes only if each of its branches has such a condition.");
 }
 
 AdviceText advise_partition_range(const Evidence& evidence, const Workload& /*workload*/) {
@@ -302,10 +299,10 @@ AdviceText advise_partition_range(const Evidence& evidence, const Workload& /*wo
 }
 
 AdviceText advise_partition_routing(const Evidence& evidence, const Workload& /*workload*/) {
-  return {format(
-      "%s writes to many partitions of %s, and locks each with its indexes. Group the rows by the partition "
-      "key, and write each group in a transaction of its own.",
-      subject_phrase(evidence), table_phrase(evidence))};
+  return {
+      format("%s writes to many partitions of %s, and locks each with its indexes. Group the rows by the "
+             "partition key, and write each group in a transaction of its own.",
+             subject_phrase(evidence), table_phrase(evidence))};
 }
 
 // ---- Advice about indexes ----
@@ -331,8 +328,8 @@ const char* how_to_reuse_plan(const Evidence& evidence) {
 
 AdviceText advise_planner_indexes(const Evidence& evidence, const Workload& workload) {
   const char* text = format(
-      "%s locks %s when it is planned. The planner locks all %d indexes of %s%s, not only the indexes "
-      "that the plan uses. %s",
+      "%s locks %s when it is planned. The planner locks all %d indexes of %s%s, not only the indexes that "
+      "the plan uses. %s",
       subject_phrase(evidence), tables_and_indexes_phrase(evidence), evidence.index_count,
       evidence.is_in_partition ? "a partition of " : "", table_phrase(evidence), how_to_reuse_plan(evidence));
   const uint64_t reused_plan_locks = evidence.values[kLocksOfCachedPlan];
@@ -345,10 +342,10 @@ AdviceText advise_planner_indexes(const Evidence& evidence, const Workload& work
 }
 
 AdviceText advise_written_indexes(const Evidence& evidence, const Workload& /*workload*/) {
-  return {format(
-      "%s writes to %s, and so locks all its %d indexes, whether or not the statement is prepared. Drop "
-      "unused indexes.",
-      subject_phrase(evidence), table_phrase(evidence), evidence.index_count)};
+  return {
+      format("%s writes to %s, and so locks all its %d indexes, whether or not the statement is prepared. "
+             "Drop unused indexes.",
+             subject_phrase(evidence), table_phrase(evidence), evidence.index_count)};
 }
 
 // Returns sentences with a leading space, or an empty string if there is nothing to say.
@@ -361,8 +358,8 @@ const char* describe_unused_indexes(const IndexUsage& usage) {
     return " No index is named as unused, because it is not known how long scans have been counted.";
   if (usage.required_age_if_unmet != nullptr) {
     return format(
-        " No index is named as unused, because scans are only known to have been counted since %s, "
-        "which is less than pg_fastpaths.unused_index_age (%s) ago.",
+        " No index is named as unused, because scans are only known to have been counted since %s, which is "
+        "less than pg_fastpaths.unused_index_age (%s) ago.",
         usage.counted_since, usage.required_age_if_unmet);
   }
   if (usage.unused_indexes == nullptr) return "";
@@ -371,8 +368,8 @@ const char* describe_unused_indexes(const IndexUsage& usage) {
                              "any index that a job reads just before it removes a partition."
                            : "";
   return format(
-      " These indexes have not been scanned on this server since %s, so they are candidates to "
-      "drop if no standby uses them: %s.%s",
+      " These indexes have not been scanned on this server since %s, so they are candidates to drop if no "
+      "standby uses them: %s.%s",
       usage.counted_since, usage.unused_indexes, about_partitions);
 }
 
@@ -390,19 +387,17 @@ AdviceText advise_partitions_without_catalog(const Evidence& evidence, const Wor
   } else if ((evidence.column_tests & kComparedWithParameter) != 0) {
     hint = "Its plan is generic, and a parameter cannot prune before the locks are taken.";
   }
-  return {join_sentences(
-      {format("%s locks %s, and their indexes.", subject_phrase(evidence),
-              locked_children_phrase(evidence, "partitions")),
-       "The planner leaves out only the partitions that it can exclude by comparing the partition key with a "
-       "constant.",
-       hint, kWhereToReadMore})};
+  return {join_sentences({format("%s locks %s, and their indexes.", subject_phrase(evidence),
+                                 locked_children_phrase(evidence, "partitions")),
+                          "The planner leaves out only the partitions that it can exclude by comparing the "
+                          "partition key with a constant.",
+                          hint, kWhereToReadMore})};
 }
 
 AdviceText advise_planner_indexes_without_catalog(const Evidence& evidence, const Workload& /*workload*/) {
   return {
       format("%s locks %s when it is planned, because the planner locks every index of a table, not only "
-             "those that the "
-             "plan uses. A reused plan of a prepared statement locks fewer. %s",
+             "those that the plan uses. A reused plan of a prepared statement locks fewer. %s",
              subject_phrase(evidence), tables_and_indexes_phrase(evidence), kWhereToReadMore)};
 }
 
@@ -418,28 +413,28 @@ AdviceText advise_other_database(const Evidence& evidence, const Workload& /*wor
 }
 
 AdviceText advise_long_transaction(const Evidence& evidence, const Workload& /*workload*/) {
-  return {format(
-      "Earlier statements of a long transaction had filled the slots. This statement was the first to "
-      "overflow, but it is not the cause. The transaction goes on to hold up to %llu locks, on tables such "
-      "as %s. Commit sooner, unless the transaction needs a single snapshot, as a dump does.",
-      Count{evidence.values[kPeakTransactionLocks]}, table_phrase(evidence))};
+  return {
+      format("Earlier statements of a long transaction had filled the slots. This statement was the first to "
+             "overflow, but it is not the cause. The transaction goes on to hold up to %llu locks, on tables "
+             "such as %s. Commit sooner, unless the transaction needs a single snapshot, as a dump does.",
+             Count{evidence.values[kPeakTransactionLocks]}, table_phrase(evidence))};
 }
 
 AdviceText advise_stale_slots(const Evidence& evidence, const Workload& /*workload*/) {
-  return {format(
-      "A small statement on %s overflowed because the server counted free slots as used. That happens after "
-      "PREPARE TRANSACTION or a strong lock has moved locks from the slots to the shared lock table. "
-      "Avoid two-phase commit where an ordinary commit will do, or reconnect after it.",
-      table_phrase(evidence))};
+  return {
+      format("A small statement on %s overflowed because the server counted free slots as used. That happens "
+             "after PREPARE TRANSACTION or a strong lock has moved locks from the slots to the shared lock "
+             "table. Avoid two-phase commit where an ordinary commit will do, or reconnect after it.",
+             table_phrase(evidence))};
 }
 
 AdviceText advise_slot_group(const Evidence& evidence, const Workload& workload) {
-  return {format(
-      "%s left some of the %u slots free, but a relation can use only the group of 16 slots that its OID "
-      "selects. The OIDs of %s and of the relations locked with it crowd one group. Raise "
-      "max_locks_per_transaction, which splits the groups. pg_fast_lock_sizing shows the value that is "
-      "needed.",
-      subject_phrase(evidence), slots_at_size(workload.settings.size_index), table_phrase(evidence))};
+  return {
+      format("%s left some of the %u slots free, but a relation can use only the group of 16 slots that its "
+             "OID selects. The OIDs of %s and of the relations locked with it crowd one group. Raise "
+             "max_locks_per_transaction, which splits the groups. pg_fast_lock_sizing shows the value that "
+             "is needed.",
+             subject_phrase(evidence), slots_at_size(workload.settings.size_index), table_phrase(evidence))};
 }
 
 AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload) {
@@ -460,9 +455,8 @@ AdviceText advise_many_tables(const Evidence& evidence, const Workload& workload
                more_slots_phrase(workload))};
   }
   return {
-      format("%s brings its transaction to %llu locks on tables and indexes, such as %s, and there are "
-             "%u slots. Use fewer tables in one transaction, or %s. pg_fast_explain() lists what a query "
-             "locks.",
+      format("%s brings its transaction to %llu locks on tables and indexes, such as %s, and there are %u "
+             "slots. Use fewer tables in one transaction, or %s. pg_fast_explain() lists what a query locks.",
              subject, Count{evidence.values[kPeakTransactionLocks]}, table_phrase(evidence), slots,
              more_slots_phrase(workload))};
 }

@@ -9,6 +9,7 @@
 #include "advice/connection_advice.h"
 #include "advice/error_advice.h"
 #include "advice/lock_advice.h"
+#include "advice/timeout_advice.h"
 #include "advice/wait_advice.h"
 
 namespace fastpaths {
@@ -43,6 +44,7 @@ AdviceRows advise(const AdviceInput& input, AdviceReader& reader) {
   const TempVector<BlameCause> causes = find_blame_causes(context);
   add_blame_advice(causes, context, rows);
   add_error_advice(causes, context, rows);
+  add_timeout_advice(causes, context, rows);
   add_standby_advice(find_cause(causes, BlameKind::kSynchronousStandby), context, rows);
   add_connection_advice(context, rows);
   add_lock_advice(context, rows);

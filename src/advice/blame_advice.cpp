@@ -7,9 +7,11 @@
 namespace fastpaths {
 namespace {
 
-// The server's number for ShareLock. A queued request for this mode or a stronger one blocks all later
-// writes.
-constexpr uint32_t kShareLockMode = 5;
+// What to do about a queue that still exists.
+struct ImmediateAction {
+  const char* text = nullptr;
+  const char* fix = nullptr;
+};
 
 class BlameAdviser {
  public:
@@ -54,8 +56,50 @@ class BlameAdviser {
   }
 
   const char* describe_loss_behind_root() const {
-    return format("%s, behind %s.", describe_loss(list_awaited_objects(cause_, context_)),
-                  describe_root(worst_group()));
+    return format("%s, processes lost %s in all in a queue that began with a wait for %s, behind %s.",
+                  context_.when(cause_.lost.periods), duration_text(cause_.lost.ms),
+                  list_awaited_objects(cause_, context_), describe_root(worst_group()));
+  }
+
+  // Whether nearly all of the time was lost behind roots with this flag.
+  bool nearly_always_has(BlameFlag flag) const {
+    uint64_t ms = 0;
+    for (const BlamedRoot& root : cause_.roots) {
+      if (root.group->has(flag)) ms += root.ms;
+    }
+    return ms * 10 >= cause_.lost.ms * 9;
+  }
+
+  // The present root needs a description of its own if it is not the transaction that cost most.
+  const char* describe_present_root() const {
+    if (present_ == nullptr) return nullptr;
+    const bool is_worst = present_->group->pid == worst_group().pid &&
+                          present_->maxima[kRootTransactionStart] == worst().maxima[kRootTransactionStart];
+    if (is_worst) return nullptr;
+    return format("The blocker now is pid %d of the same client%s.", present_->group->pid,
+                  describe_activity(*present_, context_));
+  }
+
+  const char* describe_ddl_further_back() const {
+    const auto has_ddl = [](const BlamedRoot& root) { return root.group->has(kHasDdlFurtherBack); };
+    if (std::none_of(cause_.roots.begin(), cause_.roots.end(), has_ddl)) return nullptr;
+    return "Further back in the queue, DDL waited for a strong lock and had a queue of its own, which lasts "
+           "until that DDL has run or is cancelled. pg_fastps --blockers shows it.";
+  }
+
+  const char* describe_stalled_client() const {
+    if (!nearly_always_has(kRootWaitsForClient)) return nullptr;
+    return format(
+        "That session was waiting for its client to send or to read, in the middle of a statement or a "
+        "pipeline, in a transaction that had lasted %s. idle_in_transaction_session_timeout does not apply "
+        "there. Find out why the client is slow. If it has hung, ending it releases the locks and rolls back "
+        "its work.",
+        duration_text(worst_maximum(kRootTransactionMs)));
+  }
+
+  const char* recommend_patience() const {
+    if (present_ == nullptr || nearly_always_has(kRootWaitsForClient)) return nullptr;
+    return "Let it finish if it is nearly done. Cancelling it would roll back its work.";
   }
 
   const char* describe_other_sessions() const {
@@ -113,10 +157,55 @@ class BlameAdviser {
                   table != nullptr ? table : "a table", queue);
   }
 
-  static const char* recommend_lock_timeout() {
+  // Such a command commits several times, so a failure does not undo all of it.
+  bool waiter_runs_concurrently(const BlamedRoot& root) const {
+    const std::string_view text = context_.text_of(root.waiter_statement());
+    return has_phrase(text, " concurrently ") && !has_phrase(text, " refresh materialized view ");
+  }
+
+  const char* how_to_run_ddl(const BlamedRoot& root) const {
+    if (waiter_runs_concurrently(root)) {
+      return "Cancelling a command with CONCURRENTLY, by hand or by lock_timeout, can leave an invalid index "
+             "or a half-detached partition behind. Start such a command when no long transaction uses the "
+             "table.";
+    }
     return "Run DDL with a short lock_timeout, such as 200 ms, and retry it until it gets its lock, so that "
-           "no "
-           "queue can build up behind it.";
+           "no queue can build up behind it.";
+  }
+
+  // Returns an empty action unless others queue behind the DDL, and cancelling it is known to be safe.
+  ImmediateAction cancel_waiting_ddl() const {
+    if (present_ == nullptr) return {};
+    const BlameGroup& group = *present_->group;
+    const bool blocks_others = present_->maxima[kMostWaiters] > 1 && group.lock_mode >= kShare;
+    if (!blocks_others || group.waiter_pid == 0 || !context_.reader.may_see_activity_of(group.waiter_userid))
+      return {};
+    if (context_.text_of(present_->waiter_statement()).empty() || waiter_runs_concurrently(*present_))
+      return {};
+    return {format("The fix cancels the waiting statement of pid %d, which must then be run again. That "
+                   "frees the processes that wait only for that request. The locks that its transaction "
+                   "already has may last until its client rolls back.",
+                   group.waiter_pid),
+            guarded_signal_sql("pg_cancel_backend", group.waiter_pid, "query_start", present_->last_seen(),
+                               "wait_event = 'relation'")};
+  }
+
+  ImmediateAction end_idle_transaction() const {
+    if (present_ == nullptr) return {};
+    const int32_t pid = present_->group->pid;
+    const char* others = nullptr;
+    if (present_->group->has(kIsOneOfSeveralRoots)) {
+      others = "Other sessions hold the lock too, so ending this one alone does not end the queue.";
+      const ImmediateAction cancel = cancel_waiting_ddl();
+      if (cancel.fix != nullptr) return {join_sentences({others, cancel.text}), cancel.fix};
+    }
+    const char* text = format(
+        "Have the owner of pid %d commit or roll back. If that is not possible, the fix ends the session, "
+        "which rolls back its transaction.",
+        pid);
+    return {join_sentences({others, text}),
+            guarded_signal_sql("pg_terminate_backend", pid, "state_change", present_->last_seen(),
+                               "state LIKE 'idle in transaction%'")};
   }
 
   Advice about_root(const char* kind, const char* text, const char* fix = nullptr) const {
@@ -139,24 +228,15 @@ class BlameAdviser {
     const char* idle = format("That session was idle in a transaction for at least %s, after this statement.",
                               duration_text(worst().maxima[kRootActivityMs]));
     const BlamedRoot* ddl_blocker = find_ddl_blocker();
-    const char* now = nullptr;
-    const char* fix = nullptr;
-    if (present_ != nullptr) {
-      now = format(
-          "Have the owner of pid %d commit or roll back. If that is not possible, the fix ends the session, "
-          "which rolls back its transaction.",
-          present_->group->pid);
-      fix = guarded_signal_sql("pg_terminate_backend", present_->group->pid, "state_change",
-                               present_->last_seen(), "state LIKE 'idle in transaction%'");
-    }
+    const ImmediateAction action = end_idle_transaction();
     const char* text = join_sentences(
         {describe_loss_behind_root(), idle, describe_earlier_statements(), describe_other_sessions(),
-         ddl_blocker != nullptr ? describe_ddl_queue(*ddl_blocker) : describe_waiting_statements(), now,
+         ddl_blocker != nullptr ? describe_ddl_queue(*ddl_blocker) : describe_waiting_statements(),
+         describe_ddl_further_back(), describe_present_root(), action.text,
          "Make the application commit before it turns to other work. idle_in_transaction_session_timeout "
-         "would "
-         "enforce that, but it ends the session and rolls back its transaction.",
-         ddl_blocker != nullptr ? recommend_lock_timeout() : nullptr});
-    Advice advice = about_root("idle_transaction", text, fix);
+         "would enforce that, but it ends the session and rolls back its transaction.",
+         ddl_blocker != nullptr ? how_to_run_ddl(*ddl_blocker) : nullptr});
+    Advice advice = about_root("idle_transaction", text, action.fix);
     advice.calls = std::max<uint64_t>(cause_.idle_periods, 1);
     return advice;
   }
@@ -170,9 +250,9 @@ class BlameAdviser {
     }
     if (is_dump_application(root.application_name)) {
       return "That is a dump, which keeps a lock on every table until it ends. Let it finish, and schedule "
-             "DDL "
-             "and dumps for different times.";
+             "DDL and dumps for different times.";
     }
+    if (const char* stalled_client = describe_stalled_client()) return stalled_client;
     const uint64_t transaction_ms = worst_maximum(kRootTransactionMs);
     if (transaction_ms < kLongMs) return "That session's transaction was short.";
     return format("That session was working, in a transaction that had lasted %s.",
@@ -180,108 +260,110 @@ class BlameAdviser {
   }
 
   Advice blocked_ddl() const {
-    const char* now = nullptr;
-    const char* fix = nullptr;
-    const bool blocks_others = present_ != nullptr && present_->maxima[kMostWaiters] > 1 &&
-                               present_->group->lock_mode >= kShareLockMode;
-    if (blocks_others && present_->group->waiter_pid != 0 &&
-        context_.reader.may_see_activity_of(present_->group->waiter_userid)) {
-      now = format(
-          "To end the queue now, the fix cancels the waiting statement of pid %d. Its transaction is rolled "
-          "back, and must be run again.",
-          present_->group->waiter_pid);
-      fix = guarded_signal_sql("pg_cancel_backend", present_->group->waiter_pid, "query_start",
-                               present_->last_seen(), "wait_event = 'relation'");
-    }
-    const char* text = join_sentences({describe_loss_behind_root(), describe_ddl_blocker(),
-                                       describe_earlier_statements(), describe_other_sessions(),
-                                       describe_ddl_queue(worst()), now, recommend_lock_timeout()});
-    return about_root("blocked_ddl", text, fix);
+    const ImmediateAction action = cancel_waiting_ddl();
+    const char* text =
+        join_sentences({describe_loss_behind_root(), describe_ddl_blocker(), describe_earlier_statements(),
+                        describe_other_sessions(), describe_ddl_queue(worst()), describe_ddl_further_back(),
+                        describe_present_root(), action.text, how_to_run_ddl(worst())});
+    return about_root("blocked_ddl", text, action.fix);
   }
 
   Advice strong_lock() const {
     if (worst_group().backend_type == kStartupProcess) {
-      const char* text = join_sentences({describe_loss_behind_root(),
-                                         "A transaction on the primary had taken an AccessExclusiveLock, "
-                                         "which a standby holds until it has "
-                                         "replayed that transaction's end. Look for DDL, LOCK TABLE or a "
-                                         "vacuum that truncates the table on "
-                                         "the primary, and keep those transactions short."});
+      const char* text = join_sentences(
+          {describe_loss_behind_root(),
+           "A transaction on the primary had taken an AccessExclusiveLock, which a standby holds until it "
+           "has replayed that transaction's end. Look for DDL, LOCK TABLE or a vacuum that truncates the "
+           "table on the primary, and keep those transactions short."});
       return about_waiters("strong_lock", main_awaited_name(cause_, context_), text);
     }
     const char* text = join_sentences(
         {describe_loss_behind_root(),
          "That session held a strong lock on the table, as DDL and LOCK TABLE do until their transaction "
          "ends.",
-         describe_earlier_statements(), describe_other_sessions(),
-         present_ != nullptr ? "Let it finish if it is nearly done. Cancelling it would roll back its work."
-                             : nullptr,
+         describe_stalled_client(), describe_earlier_statements(), describe_other_sessions(),
+         describe_present_root(), recommend_patience(),
          "Use a form of the command that needs a weaker lock where there is one, such as CREATE INDEX "
-         "CONCURRENTLY, or a constraint that is added NOT VALID and validated later. Otherwise run it at a "
-         "quiet "
-         "time, and commit right after it."});
+         "CONCURRENTLY, REFRESH MATERIALIZED VIEW CONCURRENTLY, or a constraint that is added NOT VALID and "
+         "validated later. Otherwise run it at a quiet time, and commit right after it."});
     return about_root("strong_lock", text);
   }
 
+  const char* describe_busy_session() const {
+    if (const char* stalled_client = describe_stalled_client()) return stalled_client;
+    const uint64_t transaction_ms = worst_maximum(kRootTransactionMs);
+    if (transaction_ms < kLongMs)
+      return format("That was one transaction, which had lasted %s.", duration_text(transaction_ms));
+    return format("That session was working, not idle, in a long transaction that had lasted %s.",
+                  duration_text(transaction_ms));
+  }
+
   Advice busy_transaction() const {
-    const char* busy = format("That session was working, not idle, in a long transaction that had lasted %s.",
-                              duration_text(worst_maximum(kRootTransactionMs)));
-    const char* text = join_sentences(
-        {describe_loss_behind_root(), busy, describe_earlier_statements(), describe_other_sessions(),
-         describe_waiting_statements(),
-         present_ != nullptr ? "Let it finish if it is nearly done. Cancelling it would roll back its work."
-                             : nullptr,
-         "A transaction keeps its locks until it ends. If the work need not be atomic, commit it in smaller "
-         "batches. Otherwise take the locks that others need as late as possible, or run it at a quiet "
-         "time."});
+    const char* text =
+        join_sentences({describe_loss_behind_root(), describe_busy_session(), describe_earlier_statements(),
+                        describe_other_sessions(), describe_waiting_statements(), describe_ddl_further_back(),
+                        describe_present_root(), recommend_patience(),
+                        "A transaction keeps its locks until it ends. If the work need not be atomic, commit "
+                        "it in smaller batches. Otherwise take the locks that others need as late as "
+                        "possible, or run it at a quiet time."});
     return about_root("busy_transaction", text);
   }
 
-  Advice stranded_advisory_lock() const {
-    const char* now = nullptr;
-    const char* fix = nullptr;
-    if (present_ != nullptr) {
-      now = format(
-          "First make sure that the application is not still working under this lock. The fix then ends pid "
-          "%d, "
-          "which releases the lock.",
-          present_->group->pid);
-      fix = guarded_signal_sql("pg_terminate_backend", present_->group->pid, "backend_start",
-                               present_->last_seen(), "state = 'idle'");
+  // A session cannot release its lock without running a statement, so the fix checks that it is still in the
+  // same idle time.
+  ImmediateAction end_idle_key_holder() const {
+    if (present_ == nullptr) return {};
+    const int32_t pid = present_->group->pid;
+    const auto idle_since = static_cast<Timestamp>(present_->maxima[kRootActivityStart]);
+    const bool is_long_idle = present_->group->state == kIdle && idle_since != 0 &&
+                              present_->last_seen() - idle_since >= kLongWaitTime;
+    if (!is_long_idle) {
+      return {
+          format("The session of pid %d still runs statements. If it is working under the lock, as a "
+                 "migration tool does, let it finish. If it is a pool's connection that now serves other "
+                 "clients, ending it releases the lock.",
+                 pid)};
     }
+    return {format("First make sure that the application is not still working under this lock. The fix then "
+                   "ends pid %d, which releases the lock.",
+                   pid),
+            guarded_signal_sql("pg_terminate_backend", pid, "state_change", present_->last_seen(),
+                               "state = 'idle'")};
+  }
+
+  Advice stranded_advisory_lock() const {
+    const ImmediateAction action = end_idle_key_holder();
     const char* text = join_sentences(
         {describe_loss_behind_root(),
-         "That session held the lock while it was idle and outside any transaction. A session-level advisory "
-         "lock outlasts a commit, and stays with a connection that goes back to a pool, where an unlock from "
-         "another connection does not release it.",
-         now,
-         "Use pg_advisory_xact_lock(), which a commit releases, or unlock on the same connection before "
-         "giving "
-         "it back."});
-    return about_root("stranded_advisory_lock", text, fix);
+         "That session was seen holding the lock while it was idle and outside any transaction. A "
+         "session-level advisory lock outlasts a commit, and stays with a connection that goes back to a "
+         "pool, where an unlock from another connection does not release it.",
+         action.text,
+         "If the lock was not meant to last that long, use pg_advisory_xact_lock(), which a commit releases, "
+         "or unlock on the same connection before giving it back."});
+    return about_root("stranded_advisory_lock", text, action.fix);
   }
 
   Advice held_pin() const {
     const char* holder = format(
-        "That session %s the buffer pinned, and was in the same state for at least %s, during or after "
-        "this statement.",
+        "That session %s the buffer pinned, and was in the same state for at least %s, during or after this "
+        "statement.",
         worst_group().root_kind == kLikelyRoot ? "probably kept" : "kept",
         duration_text(worst().maxima[kRootActivityMs]));
-    const char* text =
-        join_sentences({describe_loss_behind_root(), holder, describe_other_sessions(),
-                        "An open cursor or a stalled scan keeps its page pinned, and a vacuum that must "
-                        "clean the page waits "
-                        "for it. Close the cursor, or read it to the end, before doing other work."});
+    const char* text = join_sentences(
+        {describe_loss_behind_root(), holder, describe_other_sessions(),
+         "An open cursor or a stalled scan keeps its page pinned, and a vacuum that must clean the page "
+         "waits for it. Close the cursor, or read it to the end, before doing other work."});
     return about_root("held_pin", text);
   }
 
   Advice prepared_transaction() const {
-    const char* text = join_sentences(
-        {describe_loss_behind_root(),
-         "A prepared transaction keeps its locks without a session, even through a restart. "
-         "pg_prepared_xacts "
-         "shows its name and its owner. Ask the transaction manager that prepared it whether it must be "
-         "committed or rolled back, and only then run COMMIT PREPARED or ROLLBACK PREPARED."});
+    const char* text =
+        join_sentences({describe_loss_behind_root(),
+                        "A prepared transaction keeps its locks without a session, even through a restart. "
+                        "pg_prepared_xacts shows its name and its owner. Ask the transaction manager that "
+                        "prepared it whether it must be committed or rolled back, and only then run COMMIT "
+                        "PREPARED or ROLLBACK PREPARED."});
     return about_waiters("prepared_transaction", main_awaited_name(cause_, context_), text);
   }
 
@@ -302,16 +384,7 @@ class BlameAdviser {
 
   // Whether the statement takes the first free row of a table, as the workers of a job queue do.
   static bool claims_first_free_row(std::string_view statement) {
-    TempVector<char> words;
-    for (const char character : statement) {
-      const bool is_letter = (character | 0x20) >= 'a' && (character | 0x20) <= 'z';
-      if (is_letter) words.push_back(static_cast<char>(character | 0x20));
-      if (!is_letter && !words.empty() && words.back() != ' ') words.push_back(' ');
-    }
-    words.push_back(' ');
-    const auto has = [&](std::string_view phrase) {
-      return std::string_view(words.data(), words.size()).find(phrase) != std::string_view::npos;
-    };
+    const auto has = [&](std::string_view phrase) { return has_phrase(statement, phrase); };
     const bool locks_rows = has(" for update ") || has(" for no key update ");
     return locks_rows && (has(" limit ") || has(" fetch first ")) && !has(" skip locked ");
   }
@@ -327,15 +400,13 @@ class BlameAdviser {
     }
     const bool is_job_queue = !cause_.waiting_statements.empty() &&
                               claims_first_free_row(context_.text_of(cause_.waiting_statements.top()));
-    const char* remedy = is_job_queue
-                             ? "The statement locks the first row that matches, so all sessions queue for "
-                               "the same row. If any "
-                               "matching row will do, as in a job queue, add SKIP LOCKED to its FOR UPDATE."
-                             : "Only one transaction at a time can change a row, so more connections will "
-                               "not help. Spread the "
-                               "changes over more rows, for example by splitting a counter or by inserting "
-                               "rows and adding them up "
-                               "later. Or change the row as the last step before the commit.";
+    const char* remedy =
+        is_job_queue
+            ? "The statement locks the first row that matches, so all sessions queue for the same row. If "
+              "any matching row will do, as in a job queue, add SKIP LOCKED to its FOR UPDATE."
+            : "Only one transaction at a time can change a row, so more connections will not help. Spread "
+              "the changes over more rows, for example by splitting a counter or by inserting rows and "
+              "adding them up later. Or change the row as the last step before the commit.";
     const char* text = join_sentences(
         {format("%s, mostly in this statement. Many transactions wanted the same rows, one after another.",
                 loss),
@@ -358,15 +429,13 @@ class BlameAdviser {
     switch (worst_group().lock_type) {
       case kAdvisoryLock:
         return "The application asked for this lock, so its sessions take turns. Hold the lock for less "
-               "time, "
-               "use more keys, or use pg_try_advisory_lock() where a session can skip the work.";
+               "time, use more keys, or use pg_try_advisory_lock() where a session can skip the work.";
       case kExtendLock:
         return "Only one process at a time can add pages to a table or an index. Write to it from fewer "
                "connections, or spread the rows over partitions.";
       case kPageLock:
         return "A GIN index with fastupdate takes a page lock to clean its pending list. Turning fastupdate "
-               "off "
-               "for the index ends these locks, but makes each insert slower.";
+               "off for the index ends these locks, but makes each insert slower.";
       default: return "Run fewer of these statements at the same time.";
     }
   }
@@ -382,8 +451,7 @@ class BlameAdviser {
   Advice unknown_blocker() const {
     const char* reason = context_.reader.may_see_all()
                              ? "A wait can end before its blocker has been looked up, and a history from an "
-                               "earlier version does "
-                               "not record the blame."
+                               "earlier version does not record the blame."
                              : "The blocker may belong to a role whose activity you may not see.";
     const char* text = join_sentences(
         {format("%s, and it is not known who blocked them.",

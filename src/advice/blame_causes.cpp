@@ -209,10 +209,26 @@ class CauseBuilder {
     };
     std::sort(cause_.roots.begin(), cause_.roots.end(),
               [&](const BlamedRoot& a, const BlamedRoot& b) { return sort_key(a) < sort_key(b); });
+    if (kind == BlameKind::kHotRow && is_behind_one_transaction()) cause_.kind = BlameKind::kBusyTransaction;
     return std::move(cause_);
   }
 
  private:
+  bool is_behind_one_transaction() const {
+    const auto transaction_of = [](const BlamedRoot& root) {
+      return std::pair(root.group->pid, root.maxima[kRootTransactionStart]);
+    };
+    const BlamedRoot& worst = cause_.roots.front();
+    // A transaction that has just ended can be seen without its start.
+    uint64_t ms = 0;
+    for (const BlamedRoot& root : cause_.roots) {
+      if (transaction_of(root) == transaction_of(worst)) ms += root.ms;
+    }
+    const bool can_explain_waits = worst.maxima[kRootTransactionMs] >= worst.maxima[kLongestWaitMs];
+    return worst.maxima[kRootTransactionStart] != 0 && can_explain_waits && ms * 10 >= cause_.lost.ms * 7 &&
+           cause_.lost.periods.total_seconds() <= 2;
+  }
+
   BlameCause cause_{};
   TempMap<uint32_t, size_t> root_indexes_;
   TempSet<std::pair<int32_t, uint64_t>> idle_periods_;
@@ -231,11 +247,16 @@ TempVector<BlameCause> find_blame_causes(const AdviceContext& context) {
   const RootHistories histories(blame);
   TempMap<CauseKey, CauseBuilder> builders;
   Periods periods_with_blame;
+  TempMap<TextKey, Periods> periods_behind_hidden_root;  // by the waiter's statement
   for (const BlameSample& sample : blame.samples) {
     check_for_cancel();
     const BlameGroup& group = blame.group_of(sample);
-    if (!context.reader.may_see_activity_of(group.userid)) continue;
-    periods_with_blame.add(sample);
+    const bool may_see_waiter = context.reader.may_see_activity_of(group.waiter_userid);
+    if (!context.reader.may_see_activity_of(group.userid)) {
+      if (may_see_waiter) periods_behind_hidden_root[waiter_key_of(group)].add(sample);
+      continue;
+    }
+    if (may_see_waiter) periods_with_blame.add(sample);
     builders[cause_key_of(classify(group, sample, histories), group, histories)].add(group, sample);
   }
 
@@ -244,8 +265,11 @@ TempVector<BlameCause> find_blame_causes(const AdviceContext& context) {
   for (const Series<SampleGroup>::Sample& sample : samples.samples) {
     check_for_cancel();
     const SampleGroup& group = samples.group_of(sample);
-    if (!is_blocked_wait(group.wait_event_type, group.wait_event) || periods_with_blame.overlaps(sample))
-      continue;
+    if (!is_blocked_wait(group.wait_event_type, group.wait_event)) continue;
+    const auto hidden = periods_behind_hidden_root.find(group.key);
+    const bool has_hidden_root =
+        hidden != periods_behind_hidden_root.end() && hidden->second.overlaps(sample);
+    if (periods_with_blame.overlaps(sample) && !has_hidden_root) continue;
     if (context.reader.may_see_activity_of(group.key.userid))
       builders[{BlameKind::kUnknownBlocker}].add_wait_without_blame(group, sample, sample.values[0]);
   }

@@ -86,17 +86,15 @@ const char* how_to_free_connections(const TempVector<ConnectionHolder>& holders)
   const std::string_view state = holders.front().main_state();
   if (state == kIdle) {
     return "Idle connections in that number point to a leak, or to pools that are too large together. Make "
-           "the "
-           "application close its connections or use smaller pools. Restarting it frees them at once.";
+           "the application close its connections or use smaller pools. Restarting it frees them at once.";
   }
   if (state == kIdleInTransaction) {
     return "The application opens transactions and does not end them, so it cannot reuse those connections. "
-           "Make "
-           "it commit or roll back on every path.";
+           "Make it commit or roll back on every path.";
   }
   return "The connections were running or waiting in statements, so they piled up because those were slow. "
-         "Cure "
-         "that first, and limit the application's pool. More connections would only add to the load.";
+         "Cure that first. If they waited for locks, another finding names their blocker. Then limit the "
+         "application's pool. More connections would only add to the load.";
 }
 
 const char* main_holder_object(const TempVector<ConnectionHolder>& holders, const char* otherwise) {

@@ -7,18 +7,18 @@
 namespace fastpaths {
 namespace {
 
-// One timeout is what the setting is for. This many are a run of timeouts.
-constexpr uint64_t kMinTimeoutsInRun = 3;
-
-Advice advice_about_errors(const char* kind, const char* object, const char* text, const ErrorTotals& errors,
-                           const AdviceContext& context) {
-  Advice advice{Severity::kFailing, kind, object, {text}};
-  advice.calls = errors.count;
-  context.set_top_statement(errors.statements, advice);
-  return advice;
-}
-
 // ---- Deadlocks ----
+
+const char* describe_leftovers(const ErrorTotals& errors, const AdviceContext& context) {
+  constexpr size_t kMaxStatements = 20;
+  for (const auto& [statement, count] : errors.statements.largest(kMaxStatements)) {
+    if (has_phrase(context.text_of(statement), " concurrently ")) {
+      return "A command with CONCURRENTLY failed, which can leave an invalid index or a half-detached "
+             "partition behind. Look for that before you run it again.";
+    }
+  }
+  return nullptr;
+}
 
 void add_deadlock_advice(const BlameCause* cycles, const AdviceContext& context, AdviceRows& rows) {
   const ErrorTotals errors = sum_errors(kDeadlockError, context);
@@ -49,8 +49,8 @@ void add_deadlock_advice(const BlameCause* cycles, const AdviceContext& context,
       {what, waits, list != nullptr ? format("The waiting statements were %s.", list) : nullptr, earlier,
        errors.describe_clients(),
        "Make all transactions lock the same rows and tables in the same order, for example by sorting the "
-       "keys "
-       "first, and retry a transaction that fails. The server's log has the details of each deadlock."});
+       "keys first, and retry a transaction that fails. The server's log has the details of each deadlock.",
+       describe_leftovers(errors, context)});
 
   const char* object = cycles != nullptr ? main_awaited_name(*cycles, context) : nullptr;
   Advice advice = advice_about_errors("deadlock", object, text, errors, context);
@@ -63,112 +63,28 @@ void add_deadlock_advice(const BlameCause* cycles, const AdviceContext& context,
   rows.push_back(advice);
 }
 
-// ---- Timeouts ----
-
-// The root that most likely kept the failed statements waiting.
-struct TimeoutBlocker {
-  const BlamedRoot* root = nullptr;
-  bool is_certain = false;  // a failed statement was seen directly behind it
-};
-
-// Returns the seconds in which the statements were blocked just before an error.
-Periods find_blocked_periods(const TempSet<Statement>& failed, const ErrorTotals& errors,
-                             const AdviceContext& context) {
-  const Series<SampleGroup>& samples = context.data.samples;
-  Periods periods;
-  for (const Series<SampleGroup>::Sample& sample : samples.samples) {
-    const SampleGroup& group = samples.group_of(sample);
-    const bool is_near_error = errors.periods.overlaps({sample.start_second, sample.duration_seconds + 1});
-    if (is_near_error && group.wait_event_type == "Lock" && failed.count(statement_of(group)) != 0)
-      periods.add(sample);
-  }
-  return periods;
-}
-
-// The blame names only the first waiter of a queue. For a statement further back, the worst root of the same
-// seconds and the same database is the likely one.
-TimeoutBlocker find_blocker_of(const ErrorTotals& errors, const TempVector<BlameCause>& causes,
-                               const AdviceContext& context) {
-  constexpr size_t kMaxStatements = 20;
-  TempSet<Statement> failed;
-  TempSet<uint32_t> databases;
-  for (const auto& [statement, count] : errors.statements.largest(kMaxStatements)) {
-    failed.insert(statement);
-    databases.insert(statement.datid);
-  }
-  const Periods blocked = find_blocked_periods(failed, errors, context);
-
-  TimeoutBlocker best;
-  for (const BlameCause& cause : causes) {
-    for (const BlamedRoot& root : cause.roots) {
-      const bool is_possible = root.group->root_kind != kUnknownRoot &&
-                               databases.count(root.group->waiter_datid) != 0 &&
-                               blocked.overlaps(root.seen_during);
-      if (!is_possible) continue;
-      const bool is_certain = failed.count(root.waiter_statement()) != 0;
-      if (best.root == nullptr || std::pair(is_certain, root.ms) > std::pair(best.is_certain, best.root->ms))
-        best = {&root, is_certain};
-    }
-  }
-  return best;
-}
-
-const char* describe_blocker(const TimeoutBlocker& blocker, const AdviceContext& context) {
-  const BlamedRoot& root = *blocker.root;
-  const BlameGroup& group = *root.group;
-  const char* awaited = awaited_description(group, context);
-  const std::string_view statement = context.text_of(root.statement());
-  const char* activity = "";
-  if (!statement.empty()) {
-    activity = group.state == kActive ? format(", which was running %s", quote_statement(statement))
-                                      : format(", which was %s after %s", temporary_string(group.state),
-                                               quote_statement(statement));
-  }
-  const char* opening = blocker.is_certain
-                            ? "They were seen waiting for"
-                            : "They were seen waiting for locks. The longest queue at that time was for";
-  return format("%s %s, behind %s%s.", opening, awaited != nullptr ? awaited : "a lock", describe_root(group),
-                activity);
-}
-
-void add_timeout_advice(ErrorKind kind, const TempVector<BlameCause>& causes, const AdviceContext& context,
-                        AdviceRows& rows) {
-  const ErrorTotals errors = sum_errors(kind, context);
-  if (errors.count == 0) return;
-  const bool is_lock_timeout = kind == kLockTimeoutError;
-  const char* setting = is_lock_timeout ? "lock_timeout" : "statement_timeout";
-  const TimeoutBlocker blocker = find_blocker_of(errors, causes, context);
-
-  const char* remedy = "pg_fastps --top --by query,wait shows what they spent their time on.";
-  if (is_lock_timeout || blocker.root != nullptr) {
-    remedy =
-        "Make the blocker's transaction shorter, and retry the statements. A higher timeout would only make "
-        "the "
-        "queue longer.";
-  }
-  const char* list = errors.statements.size() > 1 ? context.list_statements(errors.statements) : nullptr;
-  const char* text =
-      join_sentences({format("%s, %s cancelled %s.", context.when(errors.periods), setting,
-                             count_with_noun(errors.count, "statement")),
-                      list != nullptr ? format("They include %s.", list) : nullptr, errors.describe_clients(),
-                      blocker.root != nullptr ? describe_blocker(blocker, context) : nullptr, remedy});
-
-  const char* table = blocker.is_certain ? awaited_name(*blocker.root->group, context) : nullptr;
-  Advice advice = advice_about_errors(is_lock_timeout ? "lock_timeouts" : "statement_timeouts",
-                                      table != nullptr ? table : setting, text, errors, context);
-  if (errors.count < kMinTimeoutsInRun) advice.severity = Severity::kHarmless;
-  rows.push_back(advice);
-}
-
 // ---- WAL replay on a standby ----
+
+bool is_doubtful(const BlameGroup& root) {
+  return root.root_kind == kLikelyRoot && root.has(kIsOneOfSeveralRoots);
+}
 
 const char* describe_replay_blocker(const BlamedRoot& root, const AdviceContext& context) {
   const BlameGroup& group = *root.group;
   if (group.root_kind == kUnknownRoot) return "The query that held it up is not known.";
   const char* certainty = group.root_kind == kLikelyRoot ? "The likely cause is" : "The cause is";
-  const char* activity = group.state == kActive ? "running this statement" : "idle after this statement";
-  return join_sentences({format("%s %s, which was %s.", certainty, describe_root(group), activity),
-                         describe_locking_statements(group, context)});
+  const char* doubt = nullptr;
+  if (is_doubtful(group)) {
+    certainty = "The oldest snapshot was that of";
+    doubt =
+        "But other databases had snapshots too, and it is not known in which database replay was waiting.";
+  }
+  const char* activity =
+      group.state == kActive ? "running" : format("%s after", temporary_string(group.state));
+  const char* cause = group.state.empty() ? format("%s %s.", certainty, describe_root(group))
+                                          : format("%s %s, which was %s this statement.", certainty,
+                                                   describe_root(group), activity);
+  return join_sentences({cause, describe_locking_statements(group, context), doubt});
 }
 
 const char* how_to_avoid_conflicts(const BlameGroup* root) {
@@ -203,18 +119,37 @@ void add_replay_advice(const BlameCause* replay, const AdviceContext& context, A
   const BlamedRoot& worst = known != replay->roots.end() ? *known : replay->roots.front();
   const char* waited = format(
       "%s, WAL replay was held up, and it and the processes behind it waited %s in all for %s. The standby "
-      "falls "
-      "behind the primary during such a wait.",
+      "falls behind the primary during such a wait.",
       context.when(replay->lost.periods), duration_text(replay->lost.ms),
       list_awaited_objects(*replay, context));
   const char* now = nullptr;
   const char* fix = nullptr;
-  if (const BlamedRoot* present = find_present_root(*replay, context)) {
-    now = format("The fix ends the session of pid %d, so that its query has to be run again.",
-                 present->group->pid);
+  const BlamedRoot* present = find_present_root(*replay, context);
+  if (present != nullptr && !is_doubtful(*present->group)) {
+    now = format("The fix ends the session of pid %d%s. Its work then has to be run again.",
+                 present->group->pid,
+                 present->group->pid != worst.group->pid ? describe_activity(*present, context) : "");
     fix = guarded_signal_sql("pg_terminate_backend", present->group->pid, "xact_start", present->last_seen(),
                              "pg_is_in_recovery()");
   }
+
+  // Replay cancels exactly the sessions that it has waited for, so their errors are better evidence than a
+  // guess.
+  const bool do_errors_name_culprit =
+      !errors.clients.empty() && (is_doubtful(*worst.group) || worst.group->root_kind == kUnknownRoot);
+  if (do_errors_name_culprit) {
+    const auto [application_name, usename, datname] = errors.clients.top();
+    const char* text = join_sentences({waited, cancelled, errors.describe_clients(),
+                                       "Replay cancels the sessions that it waits for.", now,
+                                       how_to_avoid_conflicts(worst.group)});
+    Advice advice = advice_about_errors("blocked_replay", client_object(application_name, usename), text,
+                                        errors, context);
+    advice.text.fix = fix;
+    advice.waited_ms = replay->lost.ms;
+    rows.push_back(advice);
+    return;
+  }
+
   const char* text = join_sentences(
       {waited, describe_replay_blocker(worst, context), cancelled, now, how_to_avoid_conflicts(worst.group)});
   Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWaiting,
@@ -260,6 +195,14 @@ void add_fault_advice(const AdviceContext& context, AdviceRows& rows) {
 
 }  // namespace
 
+Advice advice_about_errors(const char* kind, const char* object, const char* text, const ErrorTotals& errors,
+                           const AdviceContext& context) {
+  Advice advice{Severity::kFailing, kind, object, {text}};
+  advice.calls = errors.count;
+  context.set_top_statement(errors.statements, advice);
+  return advice;
+}
+
 void ErrorTotals::add(const ErrorGroup& group, const Series<ErrorGroup>::Sample& sample) {
   const uint64_t errors = sample.values[kErrorCount];
   count += errors;
@@ -290,8 +233,6 @@ ErrorTotals sum_errors(ErrorKind kind, const AdviceContext& context) {
 
 void add_error_advice(const TempVector<BlameCause>& causes, const AdviceContext& context, AdviceRows& rows) {
   add_deadlock_advice(find_cause(causes, BlameKind::kDeadlock), context, rows);
-  add_timeout_advice(kLockTimeoutError, causes, context, rows);
-  add_timeout_advice(kStatementTimeoutError, causes, context, rows);
   add_replay_advice(find_cause(causes, BlameKind::kBlockedReplay), context, rows);
   add_fault_advice(context, rows);
 }

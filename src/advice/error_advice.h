@@ -1,4 +1,4 @@
-// Declares the advice about errors: deadlocks, timeouts, conflicts with WAL replay, and faults of the server.
+// Declares the advice about errors: deadlocks, conflicts with WAL replay, and faults of the server.
 #pragma once
 
 #include "advice/blame_causes.h"
@@ -20,6 +20,10 @@ struct ErrorTotals {
 };
 
 ErrorTotals sum_errors(ErrorKind kind, const AdviceContext& context);
+
+// Returns a row with the severity "failing", the number of errors and the statement that failed most often.
+Advice advice_about_errors(const char* kind, const char* object, const char* text, const ErrorTotals& errors,
+                           const AdviceContext& context);
 
 // `causes` says who blocked the statements that failed.
 void add_error_advice(const TempVector<BlameCause>& causes, const AdviceContext& context, AdviceRows& rows);

@@ -158,8 +158,8 @@ const char* describe_waits(const Finding& finding, const Workload& workload) {
   const bool is_under_one_percent = workload.is_exact && finding.values[kDiagnosedCalls] * 100 < transactions;
   if (is_under_one_percent) {
     return format(
-        ", and no wait seen on LWLock:LockManager. Its calls are rare among %llu transactions, so it "
-        "needs no action.",
+        ", and no wait seen on LWLock:LockManager. Its calls are rare among %llu transactions, so it needs "
+        "no action.",
         Count{transactions});
   }
   // If other statements have waited, do not say "needs no action": these overflows may have contributed.

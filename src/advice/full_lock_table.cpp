@@ -64,30 +64,31 @@ const char* describe_failures(const FullLockTable& full, const char* when, const
   const char* in_database =
       evidence.other_database != nullptr ? format(" in the database %s", evidence.other_database) : "";
   const Count own_locks = failure.values[kPeakTransactionLocks];
-  if (evidence.cause == kFilledLockTable) {
-    const char* others = full.other_failures != 0 ? format("Other statements failed %s with the same error.",
-                                                           count_with_noun(full.other_failures, "time"))
-                                                  : "That can make other connections fail too.";
-    return format(
-        "%s, this statement%s failed %s with \"out of shared memory\", because it filled the shared lock "
-        "table. "
-        "%s Its session held %llu locks in the table when it failed, which is a lower bound of what it "
-        "needs.",
-        when, in_database, times, others, own_locks);
-  }
   const char* holders = nullptr;
   if (!workload.lock_holders.empty()) {
     holders = format("Of the %llu locks in the table, %s.", Count{workload.locks_when_full},
                      temporary_string(workload.lock_holders));
   }
-  return join_sentences(
-      {format("%s, statements such as this one%s failed %s with \"out of shared memory\", because others had "
-              "filled the shared lock table.",
-              when, in_database, times),
-       holders,
-       format("The failed statements held up to %llu locks themselves, which is a lower bound of what they "
-              "need.",
-              own_locks)});
+  if (evidence.cause == kFilledLockTable) {
+    const char* others = full.other_failures != 0 ? format("Other statements failed %s with the same error.",
+                                                           count_with_noun(full.other_failures, "time"))
+                                                  : "That can make other connections fail too.";
+    return join_sentences({format("%s, this statement%s failed %s with \"out of shared memory\", because it "
+                                  "filled the shared lock table.",
+                                  when, in_database, times),
+                           others,
+                           format("Its session held %llu locks in the table when it failed, which is a lower "
+                                  "bound of what it needs.",
+                                  own_locks),
+                           holders});
+  }
+  return join_sentences({format("%s, statements such as this one%s failed %s with \"out of shared memory\", "
+                                "because others had filled the shared lock table.",
+                                when, in_database, times),
+                         holders,
+                         format("The failed statements held up to %llu locks themselves, which is a lower "
+                                "bound of what they need.",
+                                own_locks)});
 }
 
 const char* how_to_hold_fewer_locks(const FullLockTable& full, const Workload& workload) {
@@ -107,8 +108,7 @@ const char* how_to_hold_fewer_locks(const FullLockTable& full, const Workload& w
   if (evidence.whole_tree_locks != 0) {
     return format(
         "A query that reads all of %s takes %llu locks, on its partitions or children and their indexes. "
-        "Filter "
-        "on the partition key, or query a child itself, so that planning locks fewer of them.",
+        "Filter on the partition key, or query a child itself, so that planning locks fewer of them.",
         evidence.table, Count{evidence.whole_tree_locks});
   }
   if (evidence.cause == kFilledLockTable) return "Do the work in batches, with a commit after each.";
@@ -121,8 +121,8 @@ AdviceText recommend_setting(const char* opening, const Finding& failure, const 
                                                               : "at least four times what was held";
   const char* text = format(
       "%s max_locks_per_transaction = %llu, on standbys first, and restart. That makes room for %llu locks, "
-      "%s, "
-      "and adds %s of shared memory. This works on every version, because fast-path slots are not the cause.",
+      "%s, and adds %s of shared memory. This works on every version, because fast-path slots are not the "
+      "cause.",
       opening, Count{max_locks}, Count{max_locks * workload.settings.max_lock_holders}, margin,
       added_memory_text(workload.settings, max_locks, workload.settings.slots_follow_setting != 0));
   return {text, set_max_locks_sql(max_locks)};

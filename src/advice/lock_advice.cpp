@@ -86,12 +86,12 @@ CounterTotals sum_counters(const Series<CounterGroup>& counters) {
 
 // Returns the settings of the running server, or else those of the latest diagnosis.
 std::optional<LockSettings> find_lock_settings(const AdviceContext& context) {
-  if (context.running) return context.running->lock_settings;
   const Series<DiagnosisGroup>& diagnoses = context.data.diagnoses;
   for (auto sample = diagnoses.samples.rbegin(); sample != diagnoses.samples.rend(); ++sample) {
     const LockSettings& settings = diagnoses.group_of(*sample).settings;
     if (settings.max_lock_holders != 0 && settings.size_index < kFastPathSizeCount) return settings;
   }
+  if (context.running) return context.running->lock_settings;
   return std::nullopt;
 }
 

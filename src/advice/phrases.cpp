@@ -67,6 +67,18 @@ const char* join_sentences(std::initializer_list<const char*> sentences) {
   return text;
 }
 
+bool has_phrase(std::string_view statement, std::string_view phrase) {
+  TempVector<char> words{' '};
+  for (const char character : statement) {
+    const char lower_case = static_cast<char>(character | 0x20);
+    const bool is_letter = lower_case >= 'a' && lower_case <= 'z';
+    if (is_letter) words.push_back(lower_case);
+    if (!is_letter && words.back() != ' ') words.push_back(' ');
+  }
+  words.push_back(' ');
+  return std::string_view(words.data(), words.size()).find(phrase) != std::string_view::npos;
+}
+
 const char* quote_statement(std::string_view statement) {
   TempVector<char> line;
   const char* ending = "";

@@ -27,6 +27,10 @@ const char* list_text(const TempVector<const char*>& items);
 // Joins sentences with spaces, and leaves out those that are null or empty.
 const char* join_sentences(std::initializer_list<const char*> sentences);
 
+// Whether the statement has these words one after another. `phrase` is in lower case, and begins and ends
+// with a space.
+bool has_phrase(std::string_view statement, std::string_view phrase);
+
 // Returns the beginning of a statement in double quotes and on one line, for use inside a sentence.
 const char* quote_statement(std::string_view statement);
 

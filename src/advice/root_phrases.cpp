@@ -62,10 +62,14 @@ const char* list_awaited_objects(const BlameCause& cause, const AdviceContext& c
   for (const auto& [description, ms] : largest) {
     if (ms * 10 >= largest.front().second) descriptions.push_back(temporary_string(description));
   }
-  return descriptions.empty() ? "locks" : list_text(descriptions);
+  if (!descriptions.empty()) return list_text(descriptions);
+  const bool is_pin_wait = !cause.roots.empty() && cause.roots.front().group->wait_kind == kPinWait;
+  return is_pin_wait ? "a buffer pin" : "locks";
 }
 
 const char* describe_locking_statements(const BlameGroup& root, const AdviceContext& context) {
+  // A dump begins with many reads of the catalogs, which explain nothing.
+  if (is_dump_application(root.application_name)) return nullptr;
   TempVector<const char*> texts;
   for (const uint64_t hash : root.locking_statements) {
     const std::string_view text = context.text_of({root.userid, root.datid, {hash, /*has_query_id=*/0}});
@@ -73,6 +77,13 @@ const char* describe_locking_statements(const BlameGroup& root, const AdviceCont
   }
   if (texts.empty()) return nullptr;
   return format("Earlier in that transaction, it took locks with %s.", list_text(texts));
+}
+
+const char* describe_activity(const BlamedRoot& root, const AdviceContext& context) {
+  const std::string_view statement = context.text_of(root.statement());
+  if (statement.empty()) return "";
+  if (root.group->state == kActive) return format(", which was running %s", quote_statement(statement));
+  return format(", which was %s after %s", temporary_string(root.group->state), quote_statement(statement));
 }
 
 const BlamedRoot* find_present_root(const BlameCause& cause, const AdviceContext& context) {

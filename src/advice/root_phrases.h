@@ -19,12 +19,15 @@ const char* awaited_description(const BlameGroup& root, const AdviceContext& con
 // Returns the name that the cause's roots have most often, or null.
 const char* main_awaited_name(const BlameCause& cause, const AdviceContext& context);
 
-// Lists what the cause's waiters waited for most. Returns "locks" if that is not known.
+// Lists what the cause's waiters waited for most. Returns "locks" or "a buffer pin" if that is not known.
 const char* list_awaited_objects(const BlameCause& cause, const AdviceContext& context);
 
 // Returns a sentence that lists the earlier statements of the root's transaction that wrote or locked, or
 // null.
 const char* describe_locking_statements(const BlameGroup& root, const AdviceContext& context);
+
+// Returns a text such as ', which was idle after "SELECT 1"', or an empty text if the statement is not known.
+const char* describe_activity(const BlamedRoot& root, const AdviceContext& context);
 
 // Returns the worst root that is still blocking, or null.
 const BlamedRoot* find_present_root(const BlameCause& cause, const AdviceContext& context);

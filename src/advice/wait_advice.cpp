@@ -65,8 +65,7 @@ const char* describe_standby_state(const CounterGroup* state) {
   }
   return format(
       "%s, and the commits waited for the standby %s, which was connected. Check its disk, its replay and "
-      "the "
-      "network to it.",
+      "the network to it.",
       setting, standbys);
 }
 
@@ -129,12 +128,11 @@ void add_standby_advice(const BlameCause* behind_commits, const AdviceContext& c
   const char* text = join_sentences(
       {waited, "Each of those waits was short, which is the normal cost of synchronous replication."});
   if (is_stalled) {
-    text = join_sentences(
-        {waited, describe_standby_state(context.reader.may_see_all() ? state.group : nullptr),
-         "Do not cancel the waiting sessions, because their transactions are already committed on this "
-         "server. "
-         "Taking the standby out of synchronous_standby_names ends the waits, but a failover could then lose "
-         "commits."});
+    text =
+        join_sentences({waited, describe_standby_state(context.reader.may_see_all() ? state.group : nullptr),
+                        "Do not cancel the waiting sessions, because their transactions are already "
+                        "committed on this server. Taking the standby out of synchronous_standby_names ends "
+                        "the waits, but a failover could then lose commits."});
   }
 
   const char* object = "synchronous_standby_names";

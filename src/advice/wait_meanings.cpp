@@ -14,8 +14,7 @@ struct KnownWait {
 
 constexpr const char* kWalFlush =
     "A commit waits until its WAL is on disk. Check the latency of the disk that holds pg_wal, and commit "
-    "less "
-    "often where the work allows it.";
+    "less often where the work allows it.";
 constexpr const char* kSubtransactions =
     "Backends look up the parents of subtransactions. That becomes slow while a transaction has more than 64 "
     "of them, or while an old transaction is open. Use fewer savepoints and exception blocks, and end long "
@@ -40,13 +39,12 @@ constexpr KnownWait kKnownWaits[] = {
      {"Backends wait for a free WAL buffer. Look for bulk writes, and check wal_buffers."}},
     {"IO",
      "DataFileRead",
-     {"Backends read pages that are not in shared_buffers. Check with EXPLAIN "
-      "whether the statements read more than they need, and check the latency of the disk."}},
+     {"Backends read pages that are not in shared_buffers. Check with EXPLAIN whether the statements read "
+      "more than they need, and check the latency of the disk."}},
     {"IO",
      "DataFileWrite",
      {"Backends write out changed pages themselves to make room in shared_buffers. Look for bulk writes, and "
-      "check "
-      "the disk."}},
+      "check the disk."}},
     {"IO",
      "DataFileExtend",
      {"Backends add pages to tables and indexes. Look for bulk writes, and check the disk."}},
@@ -59,8 +57,7 @@ constexpr KnownWait kKnownWaits[] = {
     {"LWLock",
      "BufferContent",
      {"Backends want the same pages at once, such as those of a small table that is changed often, or the "
-      "end of "
-      "an index. Use fewer connections for these statements, or spread their rows."}},
+      "end of an index. Use fewer connections for these statements, or spread their rows."}},
     {"LWLock",
      "BufferMapping",
      {"Backends replace pages in shared_buffers very often. Look for statements that read much more than "
@@ -83,8 +80,7 @@ constexpr KnownWait kKnownWaits[] = {
     {"LWLock",
      "LockManager",
      {"Backends queue for the shared lock table. Lock requests were not counted at that time, so it is not "
-      "known "
-      "which of them caused this."}},
+      "known which of them caused this."}},
     {"LWLock",
      "",
      {"Backends queue for a structure in shared memory. That grows worse with the number of active "
@@ -92,14 +88,12 @@ constexpr KnownWait kKnownWaits[] = {
     {"Client",
      "ClientRead",
      {"In the middle of a statement, the server waits for the client to send more. The delay is in the "
-      "client or "
-      "in the network.",
+      "client or in the network.",
       /*is_routine=*/true}},
     {"Client",
      "ClientWrite",
      {"The server waits for the client to take its results. The client reads slowly, the network is slow, or "
-      "the "
-      "results are very large."}},
+      "the results are very large."}},
     {"Client", "", {"The server waits for a client or for the network."}},
     {"Timeout", "PgSleep", {"The statements call pg_sleep(), so the application has asked for this wait."}},
     {"Timeout",
@@ -114,8 +108,7 @@ constexpr KnownWait kKnownWaits[] = {
     {"Extension",
      "",
      {"Backends wait inside an extension, as a foreign data wrapper does for its remote server. That "
-      "extension's "
-      "manual may say more."}},
+      "extension's manual may say more."}},
 };
 
 bool starts_with_ignoring_case(std::string_view text, std::string_view prefix) {

@@ -28,8 +28,45 @@ struct RootShare {
   size_t first_waiter;
 };
 
-// Returns one element for each waiter and each of its roots. WaitGraph::count() must have been called.
-TempVector<RootShare> find_root_shares(const WaitGraph& graph);
+// A thousand waiters can each have a thousand roots, so the shares are visited instead of being stored.
+class RootShares {
+ public:
+  // WaitGraph::count() must have been called.
+  explicit RootShares(const WaitGraph& graph);
+
+  // Calls visit(share) for each waiter and each of its roots. The shares of one root follow each other.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Root& root : roots_) {
+      for (size_t waiter = 0; waiter < graph_.waiter_count(); ++waiter) {
+        if (!graph_.is_blocked_by(waiter, root.process)) continue;
+        visit(RootShare{waiter, root.process, root.role, root_counts_[waiter], first_waiter(waiter, root)});
+      }
+    }
+    for (size_t waiter = 0; waiter < graph_.waiter_count(); ++waiter) {
+      if (root_counts_[waiter] != 0) continue;
+      visit(RootShare{waiter, graph_.process_of(waiter), RootRole::kUnexplainedWaiter, /*root_count=*/1,
+                      /*first_waiter=*/waiter});
+    }
+  }
+
+ private:
+  struct Root {
+    uint32_t process;
+    RootRole role;
+    size_t own_waiter;  // only for the role kUnexplainedWaiter
+
+    // The graph's waiters that the root blocks directly and that block others too, in the graph's order.
+    TempVector<size_t> direct_waiters;
+  };
+
+  void list_roots();
+  size_t first_waiter(size_t waiter, const Root& root) const;
+
+  const WaitGraph& graph_;
+  TempVector<Root> roots_;
+  TempVector<size_t> root_counts_;  // for each waiter
+};
 
 // Returns the statements of a blocker's transaction that can explain a wait, other than its current or last
 // statement. A read can block only a request for an AccessExclusiveLock.

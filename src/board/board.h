@@ -297,6 +297,7 @@ struct alignas(kCacheLine) GlobalState {
 
   // The errors since the server's start, indexed by ErrorKind.
   alignas(kCacheLine) std::array<AtomicValue<uint64_t>, kErrorKindCount> errors;
+  NewErrorKeysByRole new_error_keys;
 };
 
 constexpr uint32_t kMaxRecentSpikes = 1024;
@@ -351,6 +352,7 @@ class Board {
   const BoardSizes& sizes() const { return sizes_; }
   uint32_t size_index() const { return size_index_; }  // see BoardHeader::size_index
   Epoch epoch() const { return global_state().epoch.load(); }
+  bool has_been_reset() const { return epoch() != 1; }
   bool lock_tap_works() const { return global_state().lock_tap_failed == 0; }
   bool pin_tap_works() const { return global_state().pin_tap_failed == 0; }
 

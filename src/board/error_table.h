@@ -12,8 +12,9 @@ struct ErrorKey {
   uint32_t userid;  // zero for a client that has not logged in
   uint32_t datid;
   uint64_t query_id_or_hash;  // zero if the statement is not known
-  uint32_t has_query_id;
-  uint32_t kind;  // an ErrorKind
+  uint16_t has_query_id;
+  uint16_t is_complete;  // zero if the application name has been left out, and perhaps more
+  uint32_t kind;         // an ErrorKind
   FixedText<8> sqlstate;
   FixedText<160> message;  // the untranslated format string, which has no user data
   Name datname;
@@ -24,5 +25,23 @@ struct ErrorKey {
 // The values are indexed by ErrorValue. A statistics reset does not affect this table.
 using ErrorTable = SumTable<ErrorKey, /*sums=*/1, /*maxima=*/1>;
 constexpr uint32_t kMaxErrorKeys = 192;
+
+// Counts how many keys one role has tried to add in the current second, so that it cannot push the keys of
+// other roles out of the table before the collector has read them. Processes that race can count too few.
+struct NewErrorKeys {
+  AtomicValue<uint32_t> second;
+  AtomicValue<uint32_t> count;
+
+  uint32_t add_one(Timestamp now) {
+    const auto current_second = static_cast<uint32_t>(now / kMicrosPerSecond);
+    const uint32_t new_count = second.get() == current_second ? count.get() + 1 : 1;
+    second.set(current_second);
+    count.set(new_count);
+    return new_count;
+  }
+};
+
+// The index is the role's OID modulo the size.
+using NewErrorKeysByRole = std::array<NewErrorKeys, 61>;
 
 }  // namespace fastpaths

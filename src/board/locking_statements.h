@@ -38,7 +38,7 @@ class LockingStatements {
   // Adds a statement to the open transaction. `text_id` identifies its text, and must not be zero.
   // make_text() is called only if no cell has that text yet.
   template <class MakeText>
-  void add(uint64_t text_id, uint64_t query_id, bool is_read, MakeText make_text) {
+  void add(uint64_t text_id, uint64_t query_id, bool is_read, uint32_t subtransaction, MakeText make_text) {
     if (is_read && count_reads() >= kMaxReads) return;
     Cell* cell = find_cell_with_text(text_id);
     if (cell != nullptr && is_in_transaction(cell->use.get())) return;
@@ -50,11 +50,19 @@ class LockingStatements {
       if (!cell->content.try_store({query_id, make_text()})) return;
       cell->text_id.set(text_id);
     }
+    cell->subtransaction.set(subtransaction);
     last_number_.increment();
     cell->use.set(last_number_.get() * 2 + (is_read ? 1 : 0));
   }
 
   void end_transaction() { last_number_before_transaction_.set(last_number_.get()); }
+
+  // Removes the statements of a subtransaction and of its children, which have higher ids.
+  void abort_subtransaction(uint32_t subtransaction) {
+    for (Cell& cell : cells_) {
+      if (is_in_transaction(cell.use.get()) && cell.subtransaction.get() >= subtransaction) cell.use.set(0);
+    }
+  }
 
   // Removes all texts.
   void wipe() {
@@ -95,6 +103,7 @@ class LockingStatements {
     // Twice the number of the statement that used the cell last, plus one if that statement only read.
     AtomicValue<uint64_t> use;
     AtomicValue<uint64_t> text_id;  // zero if the cell has no text
+    AtomicValue<uint32_t> subtransaction;
     Seqlock<Content> content;
   };
 

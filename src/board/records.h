@@ -172,6 +172,13 @@ struct BackendIdentity {
   Counts counts_at_attach;     // the entry's counters at the time when this process took the entry
 };
 
+// A statement may have failed because of a wrong quote, which makes one of its values look like SQL.
+enum StatementFailure : uint64_t {
+  kNotFailed,
+  kFailed,
+  kFailedOnUnknownColumn,  // the name of the column may be a value in double quotes, or without quotes
+};
+
 // Says which statement of a client's query string is running, or ran last. A backend publishes the position
 // only after the string has been parsed, so text with a syntax error is never split into statements.
 struct StatementPosition {
@@ -182,6 +189,7 @@ struct StatementPosition {
 
   Timestamp message_start_time;  // as in pg_stat_activity.query_start; zero while track_activities is off
   uint64_t index;                // the first statement has index 0
+  uint64_t failure;              // a StatementFailure
 };
 
 // Stored with the copy of a backend's query string, to say which process the copy belongs to.

@@ -50,16 +50,32 @@ enum RootKind : uint32_t {
 };
 
 enum BlameFlag : uint32_t {
-  kRootPreventsWraparound = 1,  // the root is an autovacuum worker that does not yield to waiters
-  kRootWaitsForStandby = 2,     // the root is committing, and waits for a synchronous standby
-  kRootRanWaitersStatement =
-      4,                // the root's transaction has run the statement in which the first waiter waits
+  // The root is an autovacuum worker that does not yield to waiters.
+  kRootPreventsWraparound = 1,
+
+  // The root is committing, and waits for a synchronous standby.
+  kRootWaitsForStandby = 2,
+
+  // The root's transaction has run the statement in which the first waiter waits.
+  kRootRanWaitersStatement = 4,
+
   kWaiterIsReplay = 8,  // the first waiter is the startup process
   kIsNotifyLock = 16,   // the lock is the one that NOTIFY takes at commit
+
+  // The root is in the middle of a statement or a pipeline, and waits for its client.
+  kRootWaitsForClient = 32,
+
+  // Other roots block the first waiter too. For kLikelyRoot, the root may instead be in another database.
+  kIsOneOfSeveralRoots = 64,
+
+  // A process other than the first waiter wants a lock that blocks writes, and has a queue behind it.
+  kHasDdlFurtherBack = 128,
 };
 
-// The server's numbers for two lock modes. A mode from kShareUpdateExclusive on is one that DDL takes.
+// The server's numbers for some lock modes. A mode from kShareUpdateExclusive on is one that DDL takes. A
+// queued request for a mode from kShare on blocks all later writes.
 constexpr uint32_t kShareUpdateExclusive = 4;
+constexpr uint32_t kShare = 5;
 constexpr uint32_t kAccessExclusive = 8;
 
 enum BlameValue : size_t {
@@ -150,6 +166,10 @@ enum ErrorKind : uint32_t {
   kRecoveryConflictError = 6,
   kLockTableFullError = 7,
   kServerFaultError = 8,  // the server lacks a resource, or has found an I/O error or corruption
+
+  // idle_in_transaction_session_timeout or transaction_timeout has ended a session.
+  kTransactionTimeoutError = 9,
+
   kErrorKindCount,
 };
 

@@ -8,12 +8,13 @@ ErrorKind classify_error(std::string_view sqlstate, std::string_view message, st
 
   // RAISE and the foreign data wrappers pass on a finished message, with any SQLSTATE. Such an error says
   // nothing about this server.
-  if (message == "%s") return kOtherError;
+  if (message == "%s" || source_file == "pl_exec.c") return kOtherError;
 
   if (mentions("due to conflict with recovery")) return kRecoveryConflictError;
   if (sqlstate == "40P01") return kDeadlockError;
   if (sqlstate == "55P03" && mentions("due to lock timeout")) return kLockTimeoutError;
   if (sqlstate == "57014" && mentions("due to statement timeout")) return kStatementTimeoutError;
+  if (sqlstate == "25P03" || sqlstate == "25P04") return kTransactionTimeoutError;
   if (sqlstate == "53300") {
     if (mentions("too many connections for")) return kConnectionLimitError;
     return mentions("max_wal_senders") ? kOtherError : kServerFullError;

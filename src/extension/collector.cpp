@@ -31,6 +31,7 @@ using Duration = Schedule::Duration;
 // have copied to the board.
 void write_heartbeat(CollectorCycle& cycle) {
   board.global_state().in_recovery.set(RecoveryInProgress() ? 1 : 0);
+  board.global_state().counts_errors.set(are_errors_logged() ? 1 : 0);
   board.global_state().heartbeat.set(cycle.now);
   board.global_state().collector_pid.set(MyProcPid);
 }

@@ -4,6 +4,7 @@
 // that found no free fast-path slot.
 #include "extension/hooks.h"
 
+#include "blame/server/locking_statements.h"
 #include "extension/attach.h"
 #include "extension/core/globals.h"
 #include "locks/server/plan_examination.h"
@@ -178,6 +179,8 @@ void on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction
                              void* /*unused*/) {
   if (event != SUBXACT_EVENT_ABORT_SUB || !backend.own().is_attached()) return;
   if (proc_exit_inprogress) start_timing_pin_release();
+  // An EXCEPTION block is rolled back while its statement's portal is still running.
+  if (ActivePortal == nullptr) note_rollback_to_savepoint();
   backend.on_subtransaction_abort(subtransaction);
 }
 

@@ -45,9 +45,18 @@ void on_ready_for_query() {
   backend.on_ready_for_query(transaction_status());
 }
 
+// The body of an ErrorResponse is a list of fields, each of which is a letter and a zero-terminated string.
+[[gnu::cold]] void on_error_response(std::string_view body) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view kUndefinedColumnField = "\0C42703\0"sv;
+  const bool is_unknown_column = body.find(kUndefinedColumnField) != std::string_view::npos;
+  backend.statements().on_error_sent(is_unknown_column ? kFailedOnUnknownColumn : kFailed);
+  backend.end_message(MessageEnd::kStatementFailed);
+}
+
 // `type` is the type of the outgoing reply. The message that backend.end_message() ends is the client's
 // request, such as Query or Execute.
-[[gnu::hot, gnu::noinline]] void observe_reply(char type) {
+[[gnu::hot, gnu::noinline]] void observe_reply(char type, std::string_view body) {
   switch (type) {
     case kDataRow:
       // An Execute that only fetches stored rows from a portal runs no hook, so a DataRow may be the first
@@ -59,7 +68,7 @@ void on_ready_for_query() {
     case kCommandComplete:
     case kEmptyQueryResponse:
     case kPortalSuspended: backend.end_message(MessageEnd::kStatementDone); break;
-    case kErrorResponse: backend.end_message(MessageEnd::kStatementFailed); break;
+    case kErrorResponse: on_error_response(body); break;
     case kReadyForQuery: on_ready_for_query(); break;
     default: break;
   }
@@ -69,7 +78,7 @@ void on_ready_for_query() {
   // A result can have millions of rows, and only the first of them can start a statement.
   const bool is_ignored_result =
       type == kRowDescription || (type == kDataRow && !backend.statement().awaits_first_activity());
-  if (!is_ignored_result && connection_stage != ConnectionStage::kMuted) observe_reply(type);
+  if (!is_ignored_result && connection_stage != ConnectionStage::kMuted) observe_reply(type, {body, length});
   return prev_putmessage(type, body, length);
 }
 

@@ -140,15 +140,18 @@ class IncreaseReader {
     for (const AtomicValue<uint64_t>& errors : board_.global_state().errors) all_errors += errors.get();
     uint64_t unlisted_errors = increase_of(kAllErrorsId, all_errors);
 
-    for (const ErrorTable::Entry& entry : read_sum_table(board_.errors())) {
-      const uint64_t errors = increase_of(first_id_of(entry.key, /*epoch=*/0), entry.values[kErrorCount]);
-      if (errors == 0) continue;
+    // A key that has been evicted starts again from zero, so each insertion has its own id.
+    const ErrorTable table = board_.errors();
+    table.for_each([&](const ErrorTable::Entry& entry, ErrorTable::CellRef cell) {
+      const uint64_t id = first_id_of(entry.key, /*epoch=*/static_cast<Epoch>(table.insertion_of(cell)));
+      const uint64_t errors = increase_of(id, entry.values[kErrorCount]);
+      if (errors == 0) return;
       unlisted_errors -= std::min(unlisted_errors, errors);
       const ErrorGroup group = group_of_error(entry.key);
       increases.errors.push_back({group, {errors, entry.values[kLastErrorAt]}});
       read_text_of_error(entry, group, increases);
-    }
-    const bool has_evicted = increase_of(kEvictedErrorsId, board_.errors().remainder()[kErrorCount]) != 0;
+    });
+    const bool has_evicted = increase_of(kEvictedErrorsId, table.remainder()[kErrorCount]) != 0;
     if (has_evicted) increases.evicted_errors = unlisted_errors;
   }
 
@@ -164,7 +167,7 @@ class IncreaseReader {
     group.usename = temporary_copy(key.usename.view());
     group.application_name = temporary_copy(key.application_name.view());
     group.statement = {key.query_id_or_hash, key.has_query_id};
-    group.is_complete = 1;
+    group.is_complete = key.is_complete;
     return group;
   }
 
@@ -181,8 +184,10 @@ class IncreaseReader {
   void add_lock_table_usage(DiagnosisGroup& group) const {
     const LockTableState& lock_table = board_.global_state().lock_table;
     group.locks_when_full = lock_table.last_usage.get().proclock_entries;
-    if (group.cause == kLockTableFullByOthers)
-      group.lock_holders = describe_lock_holders(lock_table.last_usage_by_others.get());
+    const bool is_by_others = group.cause == kLockTableFullByOthers;
+    const LockTableUsage usage =
+        (is_by_others ? lock_table.last_usage_by_others : lock_table.last_usage).get();
+    group.lock_holders = describe_lock_holders(usage);
   }
 
   // Sessions of different users share one stored text if they have all done SET ROLE to the same role. One

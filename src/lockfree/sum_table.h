@@ -102,6 +102,11 @@ class SumTable {
   uint32_t size() const { return size_; }
   uint32_t index_of(CellRef ref) const { return static_cast<uint32_t>(ref.cell - cells_); }
 
+  // Returns a number that changes whenever a key is inserted again, into the same cell or into another.
+  uint64_t insertion_of(CellRef ref) const {
+    return index_of(ref) * TaggedCounter::kTagCount + tag_of(ref.state);
+  }
+
   // ---- Writing ----
 
   // Returns null if the key is not in the table.

@@ -202,7 +202,9 @@ class LockTracker {
       own_->entry().counters[kTransactionsWithoutStatement].increment();
   }
 
-  void abort_subtransaction() {
+  void abort_subtransaction(uint32_t subtransaction) {
+    if (has_locking_statements_)
+      own_->board().locking_statements(own_->proc_number()).abort_subtransaction(subtransaction);
     count_pending_request();
     requests_.on_error();
   }

@@ -58,8 +58,10 @@ class StatementState {
     } else if (message_start_time == position_.message_start_time) {
       index = position_.index + 1;
     }
-    position_ = {message_start_time, index};
+    position_ = {message_start_time, index, kNotFailed};
   }
+
+  void set_failure(StatementFailure failure) { position_.failure = failure; }
 
   // A placeholder title is a process title that says only "active", because the command tag is not known yet.
   void set_placeholder_title(bool is_placeholder) { has_placeholder_title_ = is_placeholder; }

@@ -175,6 +175,13 @@ class StatementTracker {
     }
   }
 
+  [[gnu::cold]] void on_error_sent(StatementFailure failure) {
+    // The messages that an aborted transaction rejects must not clear the mark of its failed statement.
+    if (!is_attached() || state_.position().failure == kFailedOnUnknownColumn) return;
+    state_.set_failure(failure);
+    own_->entry().statement_position.store(state_.position());
+  }
+
   void end_message() { state_.end_message(); }
   void forget_location() { state_.forget_location(); }
 

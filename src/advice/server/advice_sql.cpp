@@ -89,7 +89,8 @@ Datum emit_advice(Rows& rows, LiveAdviceRequest request) {
 SQL_FUNCTION(pg_fast_advice_v1) {
   Rows rows(fcinfo);
   LiveAdviceRequest request = request_for({window_start_from_argument(fcinfo), DT_NOEND});
-  request.starts_at_reset = true;
+  // A restart resets the statistics too, but what led to the restart is just what the user wants to know.
+  request.starts_at_reset = board.has_been_reset() || PG_ARGISNULL(0);
   return emit_advice(rows, request);
 }
 

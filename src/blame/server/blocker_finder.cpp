@@ -101,15 +101,14 @@ void blocker_finder_main() {
     const bool has_open_request = global.scan_requests.get() != answered_requests;
     if (!worker_sleep(has_open_request ? std::chrono::milliseconds(200) : std::chrono::minutes(1))) return;
     const uint64_t requests = global.scan_requests.get();
-    const int64_t started_at = monotonic_now();
-    if (requests == answered_requests || started_at < rest_until) continue;
+    if (requests == answered_requests || monotonic_now() < rest_until) continue;
 
     answered_requests = requests;
     const auto cpu_time_before = platform::own_cpu_time();
     publisher->scan_and_publish();
     MemoryContextReset(CurrentMemoryContext);
     const int64_t cpu_micros = (platform::own_cpu_time() - cpu_time_before).count();
-    rest_until = started_at + std::min(cpu_micros * kRestPerCpuTime, kMaxRestMicros);
+    rest_until = monotonic_now() + std::min(cpu_micros * kRestPerCpuTime, kMaxRestMicros);
   }
 }
 

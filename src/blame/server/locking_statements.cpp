@@ -8,6 +8,17 @@
 namespace fastpaths {
 namespace {
 
+StatementPosition position_of_rollback;
+
+// Releasing a lock looks like asking for it again, so a statement that has been rolled back, or that rolls
+// back others, seems to have taken locks.
+bool has_only_released_locks() {
+  const StatementPosition& position = backend.statement().position();
+  const bool is_rollback = position.message_start_time == position_of_rollback.message_start_time &&
+                           position.index == position_of_rollback.index && position.message_start_time != 0;
+  return is_rollback || IsAbortedTransactionBlockState();
+}
+
 // Only the beginning of a statement is stored, so only the beginning is normalized. These texts never keep
 // their constants.
 LockingText normalize_current_statement() {
@@ -33,13 +44,15 @@ uint64_t text_id_of(uint64_t query_id_or_hash) {
 [[gnu::noinline]] void add_current_statement(bool is_read) {
   LockingStatements& statements = board.locking_statements(backend.own().proc_number());
   const uint64_t query_id = backend.statement().query_id();
+  const SubTransactionId subtransaction = GetCurrentSubTransactionId();
   if (query_id != 0) {
-    statements.add(text_id_of(query_id), query_id, is_read, normalize_current_statement);
+    statements.add(text_id_of(query_id), query_id, is_read, subtransaction, normalize_current_statement);
     return;
   }
   const LockingText text = normalize_current_statement();
   if (text.empty()) return;
-  statements.add(text_id_of(hash_of_text(text.view())), query_id, is_read, [&] { return text; });
+  statements.add(text_id_of(hash_of_text(text.view())), query_id, is_read, subtransaction,
+                 [&] { return text; });
 }
 
 void wipe_locking_statements(CollectorCycle& /*cycle*/) {
@@ -52,9 +65,12 @@ void wipe_locking_statements(CollectorCycle& /*cycle*/) {
 
 [[gnu::hot]] bool remember_locking_statement(bool is_read) {
   if (!IsTransactionBlock() || !backend.statements().is_client() || !settings.track_query_text) return false;
+  if (has_only_released_locks()) return false;
   add_current_statement(is_read);
   return true;
 }
+
+void note_rollback_to_savepoint() { position_of_rollback = backend.statement().position(); }
 
 extern const Task kWipeLockingStatementsTask{"wipe the texts of locking statements",
                                              /*period=*/std::chrono::milliseconds(100),

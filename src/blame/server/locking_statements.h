@@ -8,4 +8,7 @@ namespace fastpaths {
 // transaction block.
 bool remember_locking_statement(bool is_read);
 
+// Keeps the current statement out of the LockingStatements.
+void note_rollback_to_savepoint();
+
 }  // namespace fastpaths

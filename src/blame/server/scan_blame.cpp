@@ -15,9 +15,11 @@ struct Charge {
   uint32_t root;
   RootRole role;
   size_t first_waiter;  // of the waiters that the root blocks directly, the one that has waited longest
-  uint64_t blame;
-  uint64_t waiters;
-  uint64_t longest_wait_ms;
+  uint64_t blame = 0;
+  uint64_t waiters = 0;
+  uint64_t longest_wait_ms = 0;
+  size_t first_waiters_root_count = 0;
+  size_t last_blocking_ddl = 0;  // the latest waiter for which is_blocking_ddl() is true, or zero
 };
 
 // Waits for different rows of one table, or for different transactions, count as waits for the same object.
@@ -43,6 +45,8 @@ class BlameBuilder {
       values[kMostWaiters] = charge.waiters;
       describe_object(waiter_at(charge.first_waiter), group, values);
       describe_root(charge, group, values);
+      if (charge.first_waiters_root_count > 1) group.flags |= kIsOneOfSeveralRoots;
+      if (charge.last_blocking_ddl > charge.first_waiter) group.flags |= kHasDdlFurtherBack;
       group.is_complete = 1;
       blame.add(encode_group(group), values);
     }
@@ -51,22 +55,36 @@ class BlameBuilder {
  private:
   const BlockerScan::Waiter& waiter_at(size_t index) const { return scan_.waiters().begin()[index]; }
 
-  TempVector<Charge> sum_charges() const {
-    TempVector<Charge> charges;
-    TempMap<std::pair<uint32_t, decltype(object_key_of({}))>, size_t> charge_indexes;
-    for (const RootShare& share : find_root_shares(scan_.graph())) {
-      const BlockerScan::Waiter& waiter = waiter_at(share.waiter);
-      if (!waiter.waits_itself) continue;
-      const std::pair key(share.root, object_key_of(waiter_at(share.first_waiter).report.target));
-      const auto [entry, is_new] = charge_indexes.try_emplace(key, charges.size());
-      if (is_new) charges.push_back({share.root, share.role, share.first_waiter, 0, 0, 0});
+  bool is_blocking_ddl(const BlockerScan::Waiter& waiter) const {
+    const WaitTarget& target = waiter.report.target;
+    return target.kind == kLockWait && target.lock_type == kRelationLock && target.mode_number >= kShare &&
+           scan_.blocked_count_of(waiter.proc_number) != 0;
+  }
 
-      Charge& charge = charges[entry->second];
-      charge.first_waiter = std::min(charge.first_waiter, share.first_waiter);
-      charge.blame += std::max<uint64_t>(kBlamePerWaiter / share.root_count, 1);
-      ++charge.waiters;
-      charge.longest_wait_ms = std::max(charge.longest_wait_ms, age_in_ms(waiter.report.target_since, scan_));
-    }
+  void add_share(const RootShare& share, Charge& charge) const {
+    const BlockerScan::Waiter& waiter = waiter_at(share.waiter);
+    charge.first_waiter = std::min(charge.first_waiter, share.first_waiter);
+    if (share.waiter == charge.first_waiter) charge.first_waiters_root_count = share.root_count;
+    if (is_blocking_ddl(waiter)) charge.last_blocking_ddl = std::max(charge.last_blocking_ddl, share.waiter);
+    charge.blame += std::max<uint64_t>(kBlamePerWaiter / share.root_count, 1);
+    ++charge.waiters;
+    charge.longest_wait_ms = std::max(charge.longest_wait_ms, age_in_ms(waiter.report.target_since, scan_));
+  }
+
+  TempVector<Charge> sum_charges() const {
+    using ChargeKey = std::pair<uint32_t, decltype(object_key_of({}))>;
+    TempVector<Charge> charges;
+    TempMap<ChargeKey, size_t> charge_indexes;
+    // Consecutive shares usually have the same key, which saves the search.
+    auto entry = charge_indexes.end();
+    RootShares(scan_.graph()).for_each([&](const RootShare& share) {
+      if (!waiter_at(share.waiter).waits_itself) return;
+      const ChargeKey key(share.root, object_key_of(waiter_at(share.first_waiter).report.target));
+      if (entry == charge_indexes.end() || entry->first != key)
+        entry = charge_indexes.try_emplace(key, charges.size()).first;
+      if (entry->second == charges.size()) charges.push_back({share.root, share.role, share.first_waiter});
+      add_share(share, charges[entry->second]);
+    });
     return charges;
   }
 
@@ -120,14 +138,50 @@ class BlameBuilder {
     return temporary_copy(describe_blocked_wait(report, relation, relation.name.view()).view());
   }
 
-  // The partitions of the lock table are copied at different moments, which can make a moving queue look like
-  // a cycle. A process that is really in a cycle is still in the same wait afterwards.
-  bool is_still_in_same_wait(uint32_t proc_number) const {
-    volatile PGPROC& proc = ProcGlobal->allProcs[proc_number];
+  bool is_still_in_same_wait(const BlockerScan::Waiter& waiter) const {
+    const Wait& wait = scan_.wait_of(waiter.proc_number);
+    if (wait.kind != kLockWait || !waiter.waits_itself) return true;
+    volatile PGPROC& proc = ProcGlobal->allProcs[waiter.proc_number];
     const auto wait_start = static_cast<Timestamp>(pg_atomic_read_u64(&proc.waitStart));
-    const Wait& wait = scan_.wait_of(proc_number);
-    const bool waits_through_worker = wait_start == 0 && proc.lockGroupLeader != nullptr;
-    return wait.kind != kLockWait || waits_through_worker || (wait_start != 0 && wait_start == wait.since);
+    return wait_start != 0 && wait_start == wait.since;
+  }
+
+  // The partitions of the lock table are copied at different moments, which can make a moving queue look like
+  // a cycle. In a real cycle, every member is still in the same wait afterwards.
+  bool is_in_real_cycle(const Charge& charge) const {
+    const WaitGraph& graph = scan_.graph();
+    size_t roots_own_wait = 0;
+    while (graph.process_of(roots_own_wait) != charge.root) ++roots_own_wait;
+    for (size_t waiter = 0; waiter < graph.waiter_count(); ++waiter) {
+      const bool is_member = graph.is_blocked_by(waiter, charge.root) &&
+                             graph.is_blocked_by(roots_own_wait, graph.process_of(waiter));
+      if (is_member && !is_still_in_same_wait(waiter_at(waiter))) return false;
+    }
+    return true;
+  }
+
+  // Replay waits for the snapshots of one database that existed when its wait began.
+  bool has_candidate_in_other_database(const BlockerReport& report, uint32_t datid) const {
+    for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
+      const volatile PGPROC& proc = proc_at(proc_number);
+      if (proc.databaseId == datid || proc.databaseId == InvalidOid) continue;
+      const bool is_newer = board.backend_entry(proc_number).transaction_start.get() > report.target_since;
+      if (TransactionIdIsValid(proc.xmin) && !is_newer) return true;
+    }
+    return false;
+  }
+
+  // Another prepared transaction can have taken over the PGPROC since the scan.
+  void describe_prepared_transaction(uint32_t proc_number, BlameGroup& group) const {
+    const volatile PGPROC& prepared = proc_at(proc_number);
+    BlameGroup described = group;
+    described.root_kind = kPreparedRoot;
+    described.state = kPreparedState;
+    described.userid = prepared.roleId;
+    described.datid = prepared.databaseId;
+    described.prepared_xid = prepared.xid;
+    if (local_transaction_id(prepared) == scan_.lock_blocker(proc_number)->local_transaction_id)
+      group = described;
   }
 
   // Replay waits at least for the oldest snapshot, unless that is in another database. If only one process
@@ -146,18 +200,16 @@ class BlameBuilder {
       if (!likely_blocker) return;
       group.root_kind = kLikelyRoot;
       describe_process(*likely_blocker, first_waiter, group, values);
+      if (group.wait_kind == kRecoveryWait &&
+          has_candidate_in_other_database(first_waiter.report, group.datid))
+        group.flags |= kIsOneOfSeveralRoots;
     } else if (charge.role == RootRole::kInCycle) {
-      if (!is_still_in_same_wait(charge.root)) return;
+      if (!is_in_real_cycle(charge)) return;
       group.root_kind = kDeadlockRoot;
       describe_process(charge.root, first_waiter, group, values);
       group.state = kDeadlockState;
     } else if (charge.root >= proc_count()) {
-      const volatile PGPROC& prepared = proc_at(charge.root);
-      group.root_kind = kPreparedRoot;
-      group.state = kPreparedState;
-      group.userid = prepared.roleId;
-      group.datid = prepared.databaseId;
-      group.prepared_xid = prepared.xid;
+      describe_prepared_transaction(charge.root, group);
     } else {
       group.root_kind = kProcessRoot;
       describe_process(charge.root, first_waiter, group, values);
@@ -184,6 +236,7 @@ class BlameBuilder {
     if (root.prevents_wraparound) group.flags |= kRootPreventsWraparound;
     if (is_standby_wait(root.wait.event_type.view(), root.wait.event.view()))
       group.flags |= kRootWaitsForStandby;
+    if (root.state == kActive && is_waiting_for_client(root.wait)) group.flags |= kRootWaitsForClient;
     if (has_run(root, group.waiter_statement.query_id())) group.flags |= kRootRanWaitersStatement;
 
     // Short transactions come and go too quickly for a group of their own with each list of statements.

@@ -79,7 +79,8 @@ void ScannedProcesses::read_activity(uint32_t proc_number, ScannedProcess& proce
   sample.transaction_start = entry.transaction_start.get();
   // An idle title has no query id, but the entry still has that of the last statement. The text of a failed
   // statement is stored only in part, so it must not become the text of its query id.
-  const bool has_failed = current.title.activity.view() == kIdleInAbortedTransaction;
+  const bool has_failed = current.title.activity.view() == kIdleInAbortedTransaction ||
+                          entry.statement_position.get().failure != kNotFailed;
   sample.query_id = has_failed ? 0 : entry.query_id.get();
   if (sample.is_busy_despite_idle_title()) {
     sample.query_id = 0;

@@ -4,16 +4,11 @@
 
 #include "cli/ps/kernel_stats.h"
 #include "cli/reports/options.h"
+#include "cli/reports/report_output.h"
 #include "cli/source/crashed_board.h"
 #include "cli/source/live_board.h"
 
 namespace fastpaths {
-
-struct ReportOutput {
-  std::string text;                        // for stdout
-  bool has_matches;                        // if false, the exit status is kNothingMatched
-  std::vector<std::string> warnings = {};  // for stderr; empty strings are skipped
-};
 
 // Makes the process listing, or the report of --history, --blockers or --metrics. With a `meter`, CPU usage
 // is measured since the previous report with that meter, instead of over each process's lifetime.

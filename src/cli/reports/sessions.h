@@ -1,7 +1,9 @@
 // Implements pg_fastps --sessions, which counts the client connections by application, role, host and state.
 #pragma once
 
-#include "cli/reports/report.h"
+#include "cli/reports/options.h"
+#include "cli/reports/report_output.h"
+#include "cli/source/live_board.h"
 
 namespace fastpaths {
 

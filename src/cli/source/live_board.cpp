@@ -256,12 +256,11 @@ std::vector<ProcessRow> LiveBoard::with_consistent_queues(std::vector<ProcessRow
 }
 
 AdviceInput LiveBoard::read_advice_input(Window window, bool starts_at_reset) const {
-  constexpr Epoch kEpochBeforeAnyReset = 1;
   LiveAdviceRequest request{};
   request.window = window;
   request.now = current_time();
   request.hidden_texts = TextsToWipe::kNone;
-  request.starts_at_reset = starts_at_reset && board().epoch() != kEpochBeforeAnyReset;
+  request.starts_at_reset = starts_at_reset && board().has_been_reset();
   request.reads_page_tables = server().are_processes_visible();
   return read_live_advice_input(board(), request);
 }

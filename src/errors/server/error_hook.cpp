@@ -51,9 +51,15 @@ FailedStatement find_failed_statement(const ErrorData& error) {
   if (!backend.own().is_attached() || backend.own().identity().userid == InvalidOid) return {};
   // A statement that fails before its first lock or hook has not been noticed, and the state still describes
   // the previous statement.
-  if (backend.statement().is_between_messages() && debug_query_string != nullptr) return {};
+  const StatementState& state = backend.statement();
+  const bool is_in_later_message = debug_query_string != nullptr ||
+                                   state.position().message_start_time != GetCurrentStatementStartTimestamp();
+  if (state.is_between_messages() && is_in_later_message) return {};
 
-  FailedStatement statement{backend.statement().query_id(), {}};
+  // The name of an unknown column may be a value in double quotes, or without quotes.
+  if (error.sqlerrcode == ERRCODE_UNDEFINED_COLUMN && !settings.keep_constants) return {};
+
+  FailedStatement statement{state.query_id(), {}};
   if (!settings.track_query_text) return statement;
   statement.text = isolate_current_statement();
 
@@ -69,15 +75,28 @@ FailedStatement find_failed_statement(const ErrorData& error) {
   return statement;
 }
 
-// One process must not push the keys of the others out of the table before the collector has read them.
-bool may_add_detailed_key(Timestamp now) {
-  constexpr int kMaxNewKeysPerSecond = 16;
-  static int64_t current_second;
-  static int new_keys;
-  if (now / kMicrosPerSecond != current_second) new_keys = 0;
-  current_second = now / kMicrosPerSecond;
-  ++new_keys;
-  return new_keys <= kMaxNewKeysPerSecond;
+// A role that fails in many new ways within a second first loses the statements from its keys, and then
+// everything else that it can choose freely.
+void shorten_key_if_role_adds_many(ErrorKey& key, Timestamp now) {
+  constexpr uint32_t kMaxKeysWithStatement = 16;
+  constexpr uint32_t kMaxCompleteKeys = 32;
+  NewErrorKeysByRole& counts = board.global_state().new_error_keys;
+  const uint32_t new_keys = counts[key.userid % counts.size()].add_one(now);
+  if (new_keys <= kMaxKeysWithStatement) return;
+  key.query_id_or_hash = 0;
+  key.has_query_id = 0;
+  if (new_keys <= kMaxCompleteKeys || board.errors().find(key)) return;
+
+  key.is_complete = 0;
+  key.application_name = {};
+  if (key.userid == InvalidOid) {
+    key.datname = {};
+    key.usename = {};
+  }
+  if (key.kind == kOtherError) {
+    key.sqlstate = {};
+    key.message = {};
+  }
 }
 
 void store_failed_statement(const ErrorKey& key, const SentText& text, uint32_t cell_index) {
@@ -95,25 +114,26 @@ void count_error(const ErrorData& error) {
   ErrorKey key{};
   key.sqlstate.assign(unpack_sql_state(error.sqlerrcode));
   key.message.assign(text_or_empty(error.message_id));
-  key.kind = classify_error(key.sqlstate.view(), key.message.view(), text_or_empty(error.filename));
+  // An error that a leader passes on from a parallel worker has only its finished message, which may have
+  // user data and so is not stored.
+  const char* message = error.message_id != nullptr ? error.message_id : error.message;
+  key.kind = classify_error(key.sqlstate.view(), text_or_empty(message), text_or_empty(error.filename));
+  key.is_complete = 1;
   add_client_to_key(key);
 
-  FailedStatement statement = find_failed_statement(error);
+  const FailedStatement statement = find_failed_statement(error);
   key.query_id_or_hash = statement.query_id;
   key.has_query_id = statement.query_id != 0 ? 1 : 0;
   if (statement.query_id == 0 && !statement.text.text.empty())
     key.query_id_or_hash = hash_of_normalized(statement.text.text, statement.text.is_truncated);
 
   const ErrorTable table = board.errors();
-  if (!table.find(key) && !may_add_detailed_key(now)) {
-    statement = {};
-    key.query_id_or_hash = 0;
-    key.has_query_id = 0;
-  }
+  if (!table.find(key)) shorten_key_if_role_adds_many(key, now);
   const ErrorTable::CellRef cell = table.find_or_insert(key, EvictionPolicy::kLeastRecentlyUsed);
   const ErrorTable::Values values{/*count=*/1, static_cast<uint64_t>(now)};
   if (cell) {
-    if (!statement.text.text.empty()) store_failed_statement(key, statement.text, table.index_of(cell));
+    if (key.query_id_or_hash != 0 && !statement.text.text.empty())
+      store_failed_statement(key, statement.text, table.index_of(cell));
     table.add(cell, values);
   } else {
     table.add_to_remainder(values);

@@ -138,7 +138,7 @@ class Backend {
   }
 
   void on_subtransaction_abort(uint32_t subtransaction) {
-    locks_.abort_subtransaction();
+    locks_.abort_subtransaction(subtransaction);
     statements_.on_subtransaction_abort(subtransaction);
   }
 

@@ -95,7 +95,6 @@ void SeriesSampler::store_second(const TimelineRow& period, double ms_per_sample
                                  SampleSet& scratch) {
   store_blame(period, ms_per_sample, store);
   queues_.finish_second(period.end(), store);
-  board.global_state().counts_errors.set(are_errors_logged() ? 1 : 0);
 
   MemoryContext old_context = MemoryContextSwitchTo(second_context_);
   board.last_counter_snapshot().load(previous_counters_);

@@ -43,7 +43,10 @@ SentText statement_of_client(const SentText& message, Timestamp message_start_ti
   // published no position.
   const bool is_position_for_message = position.message_start_time == message_start_time;
   if (!is_position_for_message) return waits_for_lock ? only_statement_in(message) : SentText{};
-  if (sample.title.activity.view() == kIdleInAbortedTransaction) return failed_statement_in(message);
+  if (position.failure == kFailedOnUnknownColumn && !settings.keep_constants) return {};
+  const bool has_failed =
+      position.failure != kNotFailed || sample.title.activity.view() == kIdleInAbortedTransaction;
+  if (has_failed) return failed_statement_in(message);
   // Without titles, a statement may wait for its first lock before its position is published.
   if (waits_for_lock && sample.title.seq == 0) return only_statement_in(message);
   return statement_in(message, position.index);
