@@ -27,11 +27,11 @@ unpack_with_libraries() {
 # Packages of a newer Debian may need a newer C library than this machine has. This patches the server's programs to use
 # the C library that is unpacked with them. Arguments: the directory, then the server's major version.
 use_unpacked_c_library() {
-  local program libraries=$1/usr/lib/x86_64-linux-gnu
+  local program library_directory=$1/usr/lib/x86_64-linux-gnu
   for program in "$1/usr/lib/postgresql/$2"/{bin/*,lib/pgxs/src/test/regress/pg_regress}; do
     [[ $(head -c 2 "$program") != "#!" ]] || continue
-    patchelf --set-interpreter "$libraries/ld-linux-x86-64.so.2" "$program"
-    patchelf --force-rpath --set-rpath "$libraries" "$program"
+    patchelf --set-interpreter "$library_directory/ld-linux-x86-64.so.2" "$program"
+    patchelf --force-rpath --set-rpath "$library_directory" "$program"
   done
   "$1/usr/lib/postgresql/$2/bin/postgres" --version
 }

@@ -179,7 +179,7 @@ TEST(Episodes, ABlockerThatRunsManyShortStatementsHasOneEpisode) {
   for (int i = 0; i < 30; ++i) backend.run("INSERT", 1);
   backend.blocked_count = 0;
   backend.run("INSERT", 1);
-  EXPECT_EQ(backend.episodes, Descriptions{"10-50 INSERT"});
+  EXPECT_EQ(backend.episodes, Descriptions{"10-50 active"});
 }
 
 TEST(Episodes, AResumedEpisodeOfAnIdleBlockerEndsWhenItStopsBlocking) {

@@ -224,9 +224,12 @@ class CauseBuilder {
     for (const BlamedRoot& root : cause_.roots) {
       if (transaction_of(root) == transaction_of(worst)) ms += root.ms;
     }
-    const bool can_explain_waits = worst.maxima[kRootTransactionMs] >= worst.maxima[kLongestWaitMs];
-    return worst.maxima[kRootTransactionStart] != 0 && can_explain_waits && ms * 10 >= cause_.lost.ms * 7 &&
-           cause_.lost.periods.total_seconds() <= 2;
+    // A shorter transaction is sampled at most once, so the sample may stand for many transactions.
+    constexpr uint64_t kMinTransactionMs = 200;
+    const uint64_t transaction_ms = worst.maxima[kRootTransactionMs];
+    const bool can_explain_waits =
+        transaction_ms >= std::max(worst.maxima[kLongestWaitMs], kMinTransactionMs);
+    return can_explain_waits && ms * 10 >= cause_.lost.ms * 7 && cause_.lost.periods.total_seconds() <= 2;
   }
 
   BlameCause cause_{};
