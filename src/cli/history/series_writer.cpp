@@ -7,6 +7,7 @@
 #include "cli/text/memory_scope.h"
 #include "cli/text/option_values.h"
 #include "cli/text/statement_text.h"
+#include "history/normalize.h"
 
 namespace fastpaths {
 namespace {

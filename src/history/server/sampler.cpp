@@ -8,6 +8,8 @@
 // collector or a step of the system clock.
 #include "history/server/sampler.h"
 
+#include <cmath>
+
 #include "blocking/wait_description.h"
 #include "board/statistics.h"
 #include "extension/core/globals.h"
