@@ -32,8 +32,8 @@ CXX_RUNTIME = -lc++
 endif
 
 # The source folders. The core is plain C++, which the library and pg_fastps share.
-FEATURES = titles sessions blocking history locks blame errors advice
-CORE_FOLDERS = board $(FEATURES)
+FEATURES = titles sessions blocking history locks blame errors limits plans events advice
+CORE_FOLDERS = board $(filter-out events,$(FEATURES))
 SERVER_FOLDERS = pg extension/core $(FEATURES:%=%/server) extension
 CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history screen)
 

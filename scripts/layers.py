@@ -12,7 +12,7 @@ Files = dict[str, str]
 
 # A folder may include itself and the folders before it in its list. The first list is the library, and the second is
 # pg_fastps. Both begin with the plain C++, which needs no header of PostgreSQL.
-FEATURES = ["titles", "sessions", "blocking", "history", "locks", "blame", "errors", "advice"]
+FEATURES = "titles sessions blocking history locks blame errors limits plans events advice".split()
 PLAIN = ["lockfree", "platform", "board", *FEATURES]
 LAYERS = [
     [*PLAIN, "pg", "extension/core", *(f"{feature}/server" for feature in FEATURES), "extension"],

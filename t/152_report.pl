@@ -148,7 +148,7 @@ unlike($full->{text}, qr/ idle  /, 'the report does not show the blocker as idle
 is($full->{painted_charts}, 3, 'the three charts of the report are drawn');
 like(
 	$full->{text},
-	qr/waiting: idle_transaction\. From .* waited [\d.]+ s in all .* of the application report/,
+	qr/waiting: idle_transaction\. From .* lost [\d.]+ s in all .* of the application report/,
 	'the report has advice on the blocker');
 
 # phone_overflow is the number of pixels by which the page is too wide for a phone.

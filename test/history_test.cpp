@@ -534,7 +534,7 @@ class HistoryWithTooManyEpisodes : public testing::Test {
 
 TEST_F(HistoryWithTooManyEpisodes, EveryDroppedEpisodeIsCounted) {
   const HistoryContents contents = server.read();
-  EXPECT_TRUE(contents.snapshot.has_dropped_episodes());
+  EXPECT_TRUE(contents.snapshot.has_dropped_records(kEpisodeBlocks));
   uint64_t dropped = 0;
   for (const Block& block : contents.snapshot) dropped += block.header.dropped_episodes;
   EXPECT_EQ(contents.episodes.size() + dropped, size_t{kEpisodeCount});

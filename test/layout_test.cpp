@@ -19,8 +19,8 @@ TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
 TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 8U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
-  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844032U);
-  EXPECT_EQ(TestBoard::bytes(), 3819968U);
+  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844864U);
+  EXPECT_EQ(TestBoard::bytes(), 4201280U);
 }
 
 TEST(Layout, TheHeaderIsUnchanged) {
@@ -85,7 +85,7 @@ TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, lock_table), 251072U);
   EXPECT_EQ(offsetof(GlobalState, standby_wait_since), 84536U);
   EXPECT_EQ(offsetof(GlobalState, errors), 252096U);
-  EXPECT_EQ(sizeof(GlobalState), 252672U);
+  EXPECT_EQ(sizeof(GlobalState), 252992U);
 
   EXPECT_EQ(offsetof(LockTableState, used), 8U);
   EXPECT_EQ(offsetof(LockTableState, measured_at), 16U);
@@ -106,13 +106,13 @@ TEST(Layout, TheBackendEntryIsUnchanged) {
   EXPECT_EQ(offsetof(BackendEntry, session), 1264U);
   EXPECT_EQ(offsetof(BackendEntry, pin_handler_pid), 1816U);
   EXPECT_EQ(offsetof(BackendEntry, pin_answer), 1824U);
-  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1848U);
-  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1856U);
-  EXPECT_EQ(offsetof(BackendEntry, baselines), 1920U);
-  EXPECT_EQ(offsetof(BackendEntry, wait), 2176U);
-  EXPECT_EQ(offsetof(BackendEntry, blocked_count), 2320U);
-  EXPECT_EQ(offsetof(BackendEntry, blocker_report), 2336U);
-  EXPECT_EQ(sizeof(BackendEntry), 3520U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_overflows), 1944U);
+  EXPECT_EQ(offsetof(BackendEntry, workers_example_relation), 1952U);
+  EXPECT_EQ(offsetof(BackendEntry, baselines), 1984U);
+  EXPECT_EQ(offsetof(BackendEntry, wait), 2240U);
+  EXPECT_EQ(offsetof(BackendEntry, blocked_count), 2432U);
+  EXPECT_EQ(offsetof(BackendEntry, blocker_report), 2448U);
+  EXPECT_EQ(sizeof(BackendEntry), 3648U);
 
   EXPECT_EQ(offsetof(BackendIdentity, datid), 4U);
   EXPECT_EQ(offsetof(BackendIdentity, userid), 8U);

@@ -44,6 +44,10 @@ struct Advice {
   // This is not a column. A secondary row adds up other rows or describes their consequences, and so it comes
   // after the other rows of its severity.
   bool is_secondary = false;
+
+  // This is not a column either. It orders the rows that have lost no time, for example by the age of an
+  // xmin.
+  uint64_t size = 0;
 };
 
 using AdviceRows = TempVector<Advice>;
@@ -56,8 +60,9 @@ constexpr uint64_t largest_first(uint64_t number) { return UINT64_MAX - number; 
 inline bool is_worse(const Advice& a, const Advice& b) {
   const auto sort_key = [](const Advice& row) {
     return std::tuple(row.severity, row.is_secondary, largest_first(row.waited_ms.value_or(0)),
-                      largest_first(row.overflows.value_or(0)), largest_first(row.calls.value_or(0)),
-                      row.query_id, std::string_view(row.kind), empty_if_null(row.object));
+                      largest_first(row.overflows.value_or(0)), largest_first(row.size),
+                      largest_first(row.calls.value_or(0)), row.query_id, std::string_view(row.kind),
+                      empty_if_null(row.object));
   };
   return sort_key(a) < sort_key(b);
 }

@@ -15,17 +15,43 @@ const char* describe_client(std::string_view application_name, std::string_view 
   return format("the application %s (role %s%s)", quote_name(application_name), role, in_database);
 }
 
+const char* describe_process(int32_t pid, std::string_view application_name, std::string_view usename,
+                             std::string_view datname, std::string_view backend_type) {
+  const char* process = pid != 0 ? format("pid %d", pid) : "a session";
+  if (!usename.empty())
+    return format("%s of %s", process, describe_client(application_name, usename, datname));
+  if (backend_type.empty()) return process;
+  return format("%s (%s)", process, temporary_string(backend_type));
+}
+
 const char* client_object(std::string_view application_name, std::string_view usename) {
   if (!application_name.empty()) return quote_name(application_name);
   return usename.empty() ? nullptr : quote_name(usename);
 }
 
-std::string_view AdviceContext::text_of(const Statement& statement) const {
-  if (!statement.is_known() || !reader.may_read_statements_of(statement.userid)) return {};
-  const auto found = data.texts.find(statement.text_key());
-  if (found == data.texts.end() || found->second.text.empty()) return reader.label_for(statement.ref);
+std::string_view AdviceContext::stored_text_of(const TextKey& key) const {
+  const auto found = data.texts.find(key);
+  if (found == data.texts.end() || !reader.may_read_statements_of(key.userid)) return {};
   const StatementTextRecord& record = found->second;
   return reader.convert(record.text, record.encoding, record.charset);
+}
+
+std::string_view AdviceContext::text_of(const Statement& statement) const {
+  if (!statement.is_known() || !reader.may_read_statements_of(statement.userid)) return {};
+  const std::string_view text = stored_text_of(statement.text_key());
+  return text.empty() ? reader.label_for(statement.ref) : text;
+}
+
+std::string_view AdviceContext::detail_of(const Event& event) const {
+  const std::string_view text = stored_text_of(event.text_key());
+  return text.empty() ? reader.convert(event.detail, event.encoding, event.charset) : text;
+}
+
+std::optional<uint64_t> AdviceContext::latest_counter(ServerCounter counter) const {
+  for (auto sample = data.counters.samples.rbegin(); sample != data.counters.samples.rend(); ++sample) {
+    if (data.counters.group_of(*sample).counter == counter) return sample->values[kCounterMaximum];
+  }
+  return std::nullopt;
 }
 
 void AdviceContext::set_statement(const Statement& statement, Advice& advice) const {

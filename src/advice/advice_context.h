@@ -31,6 +31,11 @@ inline void add_if_known(Tally<Statement>& tally, const Statement& statement, ui
 const char* describe_client(std::string_view application_name, std::string_view usename,
                             std::string_view datname);
 
+// Returns a text such as "pid 7 of the application web (role ann, database shop)" or "pid 8 (autovacuum
+// worker)".
+const char* describe_process(int32_t pid, std::string_view application_name, std::string_view usename,
+                             std::string_view datname, std::string_view backend_type);
+
 // Returns the application's name or, if it has none, the role's. Returns null if neither is known.
 const char* client_object(std::string_view application_name, std::string_view usename);
 
@@ -46,6 +51,15 @@ class AdviceContext {
 
   // Returns an empty text if the statement is not known, or if the reader may not see it.
   std::string_view text_of(const Statement& statement) const;
+
+  // Like text_of(), but for any text of the history, and without a label in place of a missing text.
+  std::string_view stored_text_of(const TextKey& key) const;
+
+  // Returns the event's statement or, if that is not known, its detail.
+  std::string_view detail_of(const Event& event) const;
+
+  // Returns the counter's maximum in the last row that has the counter.
+  std::optional<uint64_t> latest_counter(ServerCounter counter) const;
 
   // Sets the columns query_id and query.
   void set_statement(const Statement& statement, Advice& advice) const;

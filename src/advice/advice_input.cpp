@@ -19,6 +19,12 @@ void remove_what_precedes(Timestamp reset_at, HistoryData& data) {
   data.errors.remove_samples_if([&](const Series<ErrorGroup>::Sample& sample) {
     return static_cast<Timestamp>(sample.values[kLastErrorAt]) < reset_at;
   });
+  data.limits.remove_samples_if([&](const Series<LimitGroup>::Sample& sample) {
+    return static_cast<Timestamp>(sample.values[kLimitSeenAt]) < reset_at;
+  });
+  data.plans.remove_samples_if([&](const Series<PlanGroup>::Sample& sample) {
+    return static_cast<Timestamp>(sample.values[kPlanLastSeen]) < reset_at;
+  });
   // The totals of the ended sessions are those since the reset, and their row starts in the reset's second.
   data.clients.remove_samples_if([&](const Series<ClientGroup>::Sample& sample) {
     return starts_earlier(sample) && sample.values[kEndedSessions] == 0;
@@ -38,6 +44,21 @@ TempSet<int32_t> read_blocking_pids(const Board& board) {
 
 }  // namespace
 
+Timestamp start_of_needed_events(const HistoryData& data) {
+  Timestamp start = data.window.since;
+  for (const PlanGroup& group : data.plans.groups) {
+    if (group.change.changed_at != 0) start = std::min(start, group.change.changed_at - kEventLookback);
+  }
+  return start;
+}
+
+void use_events_of(const HistoryData& more, HistoryData& data) {
+  data.events = more.events;
+  data.events_since = more.events_since;
+  data.lacks_events = more.lacks_events;
+  for (const auto& [key, record] : more.texts) data.add_text(record);
+}
+
 AdviceInput read_live_advice_input(const Board& board, const LiveAdviceRequest& request) {
   const Timestamp reset_at = board.global_state().stats_reset.get();
   const bool starts_at_reset = request.starts_at_reset && request.window.since <= reset_at;
@@ -47,6 +68,12 @@ AdviceInput read_live_advice_input(const Board& board, const LiveAdviceRequest& 
   AdviceInput input;
   input.data = read_live_history(board, window, request.now, request.hidden_texts);
   if (starts_at_reset) remove_what_precedes(reset_at, input.data);
+  const Window event_window{start_of_needed_events(input.data), window.until};
+  if (event_window.since < window.since) {
+    const HistorySnapshot events(board, {event_window, block_type_mask({kEventBlock})},
+                                 temporary_snapshot_allocator());
+    use_events_of(decode_history(events, event_window, request.hidden_texts), input.data);
+  }
   if (window.until < request.now) return input;
 
   RunningServer& running = input.running.emplace();

@@ -29,6 +29,15 @@ struct LiveAdviceRequest {
   bool reads_page_tables;  // the reader can see the server's processes, and may know about their memory
 };
 
+// An event this long before a change of plan may have caused it.
+constexpr int64_t kEventLookback = 15 * 60 * kMicrosPerSecond;
+
+// Returns the time from which the advice on this data needs the events.
+Timestamp start_of_needed_events(const HistoryData& data);
+
+// Replaces the events of `data` with those of `more`, which has a wider window.
+void use_events_of(const HistoryData& more, HistoryData& data);
+
 AdviceInput read_live_advice_input(const Board& board, const LiveAdviceRequest& request);
 
 }  // namespace fastpaths

@@ -1,15 +1,20 @@
 // Runs each part of the advice on a window of the activity history, and ranks the rows.
 //
 // Each sampled wait belongs to exactly one part. A wait for a heavyweight lock or a pin goes to its root
-// blocker, a wait on LWLock:LockManager to the statement that overflowed, and any other wait to its wait
-// event.
+// blocker, a wait on LWLock:LockManager to the statement that overflowed, and a wait for subtransactions or
+// MultiXacts to what has caused those. Any other wait goes to its statement's new plan if there is one, and
+// otherwise to its wait event.
 #include "advice/all_advice.h"
 
 #include "advice/blame_advice.h"
 #include "advice/connection_advice.h"
 #include "advice/error_advice.h"
+#include "advice/horizon_advice.h"
 #include "advice/lock_advice.h"
+#include "advice/memory_advice.h"
+#include "advice/plan_advice.h"
 #include "advice/timeout_advice.h"
+#include "advice/transaction_cache_advice.h"
 #include "advice/wait_advice.h"
 
 namespace fastpaths {
@@ -48,7 +53,14 @@ AdviceRows advise(const AdviceInput& input, AdviceReader& reader) {
   add_standby_advice(find_cause(causes, BlameKind::kSynchronousStandby), context, rows);
   add_connection_advice(context, rows);
   add_lock_advice(context, rows);
-  add_general_wait_advice(/*includes_lock_manager=*/!were_lock_requests_counted(context), context, rows);
+  const TempVector<Holder> holders = find_holders_of_horizon(context);
+  add_horizon_advice(holders, context, rows);
+  add_subtransaction_advice(holders, context, rows);
+  add_multixact_advice(context, rows);
+  add_memory_advice(context, rows);
+  const ExplainedStatements with_worse_plans = add_plan_advice(context, rows);
+  add_general_wait_advice(/*includes_lock_manager=*/!were_lock_requests_counted(context), with_worse_plans,
+                          context, rows);
   if (input.running && input.running->page_tables) {
     const std::optional<Advice> huge_pages = advise_on_page_tables(*input.running->page_tables);
     if (huge_pages) rows.push_back(*huge_pages);

@@ -61,6 +61,9 @@ class LoadFinder {
   explicit LoadFinder(const TempVector<TimelineTotals>& timeline);
   ServerLoad during(const Periods& periods) const;
 
+  // The end of the latest row, or zero if there is none.
+  Timestamp sampled_until() const { return rows_.empty() ? 0 : rows_.back().end(); }
+
  private:
   TempVector<TimelineTotals> rows_;  // in the order of their starts
   int64_t longest_row_seconds_ = 1;

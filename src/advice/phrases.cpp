@@ -49,6 +49,17 @@ const char* quote_name(std::string_view name) {
   return format("\"%s\"", temporary_string({quoted.data(), quoted.size()}));
 }
 
+const char* quote_literal_text(std::string_view text) {
+  text = text.substr(0, kMaxQuotedNameBytes);
+  TempVector<char> quoted;
+  for (const char character : text) {
+    if (character == '\'' || character == '\\') quoted.push_back(character);
+    quoted.push_back(character);
+  }
+  const bool has_backslash = text.find('\\') != std::string_view::npos;
+  return format("%s'%s'", has_backslash ? "E" : "", temporary_string({quoted.data(), quoted.size()}));
+}
+
 const char* list_text(const TempVector<const char*>& items) {
   const char* list = "";
   for (size_t i = 0; i < items.size(); ++i) {

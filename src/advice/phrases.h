@@ -21,6 +21,9 @@ const char* size_text(uint64_t bytes);
 // Puts a name in double quotes, unless it consists of lower-case letters, digits and underscores.
 const char* quote_name(std::string_view name);
 
+// Returns an SQL literal, which means the same whatever standard_conforming_strings is.
+const char* quote_literal_text(std::string_view text);
+
 // Returns a text such as "a, b and c".
 const char* list_text(const TempVector<const char*>& items);
 

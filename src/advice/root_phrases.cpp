@@ -18,11 +18,7 @@ const char* describe_root(const BlameGroup& root) {
     return root.prepared_xid != 0 ? format("the prepared transaction %u", root.prepared_xid)
                                   : "a prepared transaction";
   if (root.backend_type == kStartupProcess) return "WAL replay";
-  const char* process = root.pid != 0 ? format("pid %d", root.pid) : "a session";
-  if (!root.usename.empty())
-    return format("%s of %s", process, describe_client(root.application_name, root.usename, root.datname));
-  if (root.backend_type.empty()) return process;
-  return format("%s (%s)", process, temporary_string(root.backend_type));
+  return describe_process(root.pid, root.application_name, root.usename, root.datname, root.backend_type);
 }
 
 const char* root_object(const BlameGroup& root) {

@@ -6,16 +6,6 @@
 namespace fastpaths {
 namespace {
 
-struct SampledWait {
-  LostTime lost;
-  Tally<Statement> statements;
-
-  void add(const SampleGroup& group, const Series<SampleGroup>::Sample& sample) {
-    lost.add(sample, sample.values[0]);
-    add_if_known(statements, statement_of(group), sample.values[0]);
-  }
-};
-
 // Calls visit(group, sample) for each sample with a wait event that the reader may see.
 template <class Visit>
 void for_each_visible_wait(const AdviceContext& context, Visit visit) {
@@ -76,6 +66,13 @@ bool serves_a_client(const SampleGroup& group) {
   return group.backend_type == "client backend" || group.backend_type == "parallel worker";
 }
 
+bool is_explained(const SampleGroup& group, RowTime time, const ExplainedStatements& explained) {
+  const auto found = explained.find(group.key);
+  if (found == explained.end()) return false;
+  const auto has_sample = [&](Window period) { return period.overlaps(time.start(), time.end()); };
+  return std::any_of(found->second.begin(), found->second.end(), has_sample);
+}
+
 std::optional<Advice> advise_on_wait(std::string_view type, std::string_view event, const SampledWait& wait,
                                      const AdviceContext& context) {
   constexpr double kMinReportedShare = 0.2;
@@ -108,11 +105,23 @@ std::optional<Advice> advise_on_wait(std::string_view type, std::string_view eve
 
 }  // namespace
 
-void add_standby_advice(const BlameCause* behind_commits, const AdviceContext& context, AdviceRows& rows) {
-  SampledWait commits;
+SampledWait sum_waits(bool (*is_wanted)(std::string_view, std::string_view), const AdviceContext& context) {
+  SampledWait waits;
   for_each_visible_wait(context, [&](const SampleGroup& group, const Series<SampleGroup>::Sample& sample) {
-    if (is_standby_wait(group.wait_event_type, group.wait_event)) commits.add(group, sample);
+    if (is_wanted(group.wait_event_type, group.wait_event)) waits.add(group, sample);
   });
+  return waits;
+}
+
+bool has_advice_of_its_own(const SampleGroup& group) {
+  const std::string_view type = group.wait_event_type;
+  const std::string_view event = group.wait_event;
+  return is_blocked_wait(type, event) || is_standby_wait(type, event) || is_lock_manager_wait(type, event) ||
+         is_subtransaction_wait(type, event) || is_multixact_wait(type, event);
+}
+
+void add_standby_advice(const BlameCause* behind_commits, const AdviceContext& context, AdviceRows& rows) {
+  const SampledWait commits = sum_waits(is_standby_wait, context);
   LostTime lost = commits.lost;
   if (behind_commits != nullptr) lost.add(behind_commits->lost);
   if (lost.ms < kLongMs) return;
@@ -145,13 +154,15 @@ void add_standby_advice(const BlameCause* behind_commits, const AdviceContext& c
   rows.push_back(advice);
 }
 
-void add_general_wait_advice(bool includes_lock_manager, const AdviceContext& context, AdviceRows& rows) {
+void add_general_wait_advice(bool includes_lock_manager, const ExplainedStatements& explained,
+                             const AdviceContext& context, AdviceRows& rows) {
   TempMap<std::pair<std::string_view, std::string_view>, SampledWait> waits;
   for_each_visible_wait(context, [&](const SampleGroup& group, const Series<SampleGroup>::Sample& sample) {
     const std::string_view type = group.wait_event_type;
     const std::string_view event = group.wait_event;
-    const bool has_other_advice = is_blocked_wait(type, event) || is_standby_wait(type, event) ||
-                                  (is_lock_manager_wait(type, event) && !includes_lock_manager);
+    const bool is_unexplained_lock_manager_wait = includes_lock_manager && is_lock_manager_wait(type, event);
+    const bool has_other_advice = (has_advice_of_its_own(group) && !is_unexplained_lock_manager_wait) ||
+                                  is_explained(group, sample, explained);
     if (serves_a_client(group) && !has_other_advice) waits[{type, event}].add(group, sample);
   });
   for (const auto& [key, wait] : waits) {

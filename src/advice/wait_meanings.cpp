@@ -15,13 +15,6 @@ struct KnownWait {
 constexpr const char* kWalFlush =
     "A commit waits until its WAL is on disk. Check the latency of the disk that holds pg_wal, and commit "
     "less often where the work allows it.";
-constexpr const char* kSubtransactions =
-    "Backends look up the parents of subtransactions. That becomes slow while a transaction has more than 64 "
-    "of them, or while an old transaction is open. Use fewer savepoints and exception blocks, and end long "
-    "transactions.";
-constexpr const char* kMultixacts =
-    "Backends read or write multixacts, which record that several transactions lock one row. Foreign keys to "
-    "popular rows and FOR SHARE create them. Lock shared rows less often, and keep transactions short.";
 constexpr const char* kTemporaryFiles =
     "A sort or a hash did not fit into work_mem, and uses temporary files. Check the statement's plan with "
     "EXPLAIN.";
@@ -62,8 +55,6 @@ constexpr KnownWait kKnownWaits[] = {
      "BufferMapping",
      {"Backends replace pages in shared_buffers very often. Look for statements that read much more than "
       "fits."}},
-    {"LWLock", "Subtrans", {kSubtransactions}},
-    {"LWLock", "MultiXact", {kMultixacts}},
     {"LWLock",
      "ProcArray",
      {"Backends queue to take snapshots and to end transactions. Use fewer active connections, as with a "

@@ -49,6 +49,10 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   offsets.scan_result = add_part(TextSeqlock<ScanResultHeader>::bytes_for(kMaxScanResultBytes));
   offsets.locking_statements = add_part(processes * sizeof(LockingStatements));
   offsets.errors = add_part(sizeof(ErrorStorage));
+  offsets.limits = add_part(sizeof(LimitStorage));
+  offsets.plan_exchange = add_part(sizeof(PlanExchange));
+  offsets.plan_queues = add_part(processes * sizeof(PlanSampleQueue));
+  offsets.event_exchange = add_part(sizeof(EventExchange));
   offsets.databases = add_part(sizeof(DatabaseStorage));
   offsets.diagnoses = add_part(DiagnosisTable::bytes_for(kMaxDiagnoses));
   offsets.counter_snapshot = add_part(sizeof(SharedCounterSnapshot));
@@ -57,7 +61,8 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   offsets.connections = add_part(sizeof(ConnectionStorage));
   offsets.relations = add_part(RelationTable::bytes_for(sizes.relations));
   offsets.queries = add_part(QueryTable::bytes_for(sizes.queries));
-  offsets.query_texts = add_part((size_t{sizes.queries} + kMaxErrorKeys) * sizeof(QueryTextCell));
+  offsets.query_texts =
+      add_part((size_t{sizes.queries} + kMaxErrorKeys + kMaxLimitKeys) * sizeof(QueryTextCell));
   offsets.end = end;
   return offsets;
 }
@@ -74,6 +79,7 @@ Board Board::format(void* memory, const BoardHeader& partial_header, Timestamp n
   const Board board(memory, header);
   for (uint32_t proc_number = 0; proc_number < header.sizes.backend_entries; ++proc_number) {
     new (&board.spike_queue(proc_number)) SpikeQueue;
+    new (&board.plan_queue(proc_number)) PlanSampleQueue;
     for (TaggedCounter& baseline : board.backend_entry(proc_number).baselines)
       baseline.start_epoch(kFirstEpoch, /*value=*/0);
   }

@@ -14,6 +14,8 @@
 //   scan result          what the blocker finder has found in its latest scan; see queue_records.h
 //   locking statements   the statements that took each backend's locks; see locking_statements.h
 //   errors               counts of the errors that processes have reported; see error_table.h
+//   limits               statements that overflowed subtransactions or wrote large files; see limit_records.h
+//   plans and events     what backends pass to the collector; see plan_records.h and event_records.h
 //   databases            the lock counts of exited backends, by database
 //   diagnoses            why statements ran out of fast-path lock slots; see diagnoses.h
 //   counter snapshot     the collector's latest copy of the cumulative counters; see counter_snapshot.h
@@ -34,6 +36,7 @@
 #include "board/connection_table.h"
 #include "board/counter_snapshot.h"
 #include "board/error_table.h"
+#include "board/event_records.h"
 #include "board/histogram.h"
 #include "board/history_area.h"
 #include "board/history_records.h"
@@ -43,6 +46,7 @@
 #include "board/queue_records.h"
 #include "board/records.h"
 #include "board/relation_names.h"
+#include "board/series_format.h"
 #include "board/xid_timestamps.h"
 #include "lockfree/ring.h"
 #include "lockfree/text_seqlock.h"
@@ -138,6 +142,10 @@ struct alignas(kCacheLine) BackendEntry {
   AtomicValue<int32_t> pin_handler_pid;  // the process's pid, if its signal handler answers a PinQuestion
   Seqlock<PinAnswer> pin_answer;
 
+  Seqlock<PlanSample> running_plan;  // zeroed unless a sampled call is running
+  Seqlock<SubtransactionOverflow> subtransaction_overflow;
+  AtomicValue<uint32_t> serializable_transaction;  // the local id of the latest such transaction
+
   // ---- Written by the process's parallel workers ----
 
   AtomicValue<uint64_t> workers_overflows;  // the workers add their overflows, and the leader takes the sum
@@ -151,6 +159,8 @@ struct alignas(kCacheLine) BackendEntry {
   // ---- Written by the collector ----
 
   alignas(kCacheLine) Seqlock<Wait> wait;  // a copy for pg_fastps, which cannot read the PGPROC
+  Seqlock<TransactionCopy> transaction_copy;
+  Seqlock<MemoryCopy> memory_copy;
 
   // ---- Written by the blocker finder ----
 
@@ -297,7 +307,9 @@ struct alignas(kCacheLine) GlobalState {
 
   // The errors since the server's start, indexed by ErrorKind.
   alignas(kCacheLine) std::array<AtomicValue<uint64_t>, kErrorKindCount> errors;
-  NewErrorKeysByRole new_error_keys;
+  RateByRole new_error_keys;
+
+  alignas(kCacheLine) LimitState limits;
 };
 
 constexpr uint32_t kMaxRecentSpikes = 1024;
@@ -378,6 +390,13 @@ class Board {
     return *reinterpret_cast<RecentEvents*>(base_ + offsets_.recent_events);
   }
 
+  PlanExchange& plan_exchange() const {
+    return *reinterpret_cast<PlanExchange*>(base_ + offsets_.plan_exchange);
+  }
+  EventExchange& event_exchange() const {
+    return *reinterpret_cast<EventExchange*>(base_ + offsets_.event_exchange);
+  }
+
   // ---- One process ----
 
   BackendEntry& backend_entry(uint32_t proc_number) const {
@@ -402,6 +421,10 @@ class Board {
 
   SpikeQueue& spike_queue(uint32_t proc_number) const {
     return reinterpret_cast<SpikeQueue*>(base_ + offsets_.spike_queues)[proc_number];
+  }
+
+  PlanSampleQueue& plan_queue(uint32_t proc_number) const {
+    return reinterpret_cast<PlanSampleQueue*>(base_ + offsets_.plan_queues)[proc_number];
   }
 
   // ---- The tables ----
@@ -435,10 +458,17 @@ class Board {
     return reinterpret_cast<ErrorStorage*>(base_ + offsets_.errors)->in_epoch(/*epoch=*/1);
   }
   QueryTextCell& error_text(uint32_t cell_index) const { return query_text(sizes_.queries + cell_index); }
-  uint32_t text_cell_count() const { return sizes_.queries + kMaxErrorKeys; }
+
+  // The texts of the table of limits come last.
+  LimitTable limit_table(Epoch epoch) const {
+    return reinterpret_cast<LimitStorage*>(base_ + offsets_.limits)->in_epoch(epoch);
+  }
+  QueryTextCell& limit_text(uint32_t cell_index) const { return error_text(kMaxErrorKeys + cell_index); }
+  uint32_t text_cell_count() const { return sizes_.queries + kMaxErrorKeys + kMaxLimitKeys; }
 
  private:
   using ErrorStorage = FixedTable<ErrorTable, kMaxErrorKeys>;
+  using LimitStorage = FixedTable<LimitTable, kMaxLimitKeys>;
   using DatabaseStorage = FixedTable<DatabaseTable, kMaxDatabases>;
   using ConnectionStorage = FixedTable<ConnectionTable, kMaxConnectionKeys>;
 
@@ -452,6 +482,10 @@ class Board {
     size_t scan_result;
     size_t locking_statements;
     size_t errors;
+    size_t limits;
+    size_t plan_exchange;
+    size_t plan_queues;
+    size_t event_exchange;
     size_t databases;
     size_t diagnoses;
     size_t counter_snapshot;

@@ -9,6 +9,7 @@
 #include "board/connection_table.h"
 #include "board/diagnoses.h"
 #include "board/error_table.h"
+#include "board/limit_records.h"
 
 namespace fastpaths {
 
@@ -28,7 +29,7 @@ constexpr size_t kDiagnosisCells = kMaxDiagnoses + kStripeCount * kDiagnosesPerS
 // A snapshot has room for every Counter, for every cell of the three tables, and for a few totals.
 constexpr size_t kMaxCounterValues = kCounterCount + kDiagnosisCells * kDiagnosisSumCount +
                                      kMaxConnectionKeys * kConnectionValuesInSnapshot.size() + kMaxErrorKeys +
-                                     3;
+                                     kMaxLimitKeys * LimitGroup::kSumCount + 3;
 
 struct CounterSnapshot {
   // Returns zero if the snapshot does not have the id.

@@ -26,22 +26,4 @@ struct ErrorKey {
 using ErrorTable = SumTable<ErrorKey, /*sums=*/1, /*maxima=*/1>;
 constexpr uint32_t kMaxErrorKeys = 192;
 
-// Counts how many keys one role has tried to add in the current second, so that it cannot push the keys of
-// other roles out of the table before the collector has read them. Processes that race can count too few.
-struct NewErrorKeys {
-  AtomicValue<uint32_t> second;
-  AtomicValue<uint32_t> count;
-
-  uint32_t add_one(Timestamp now) {
-    const auto current_second = static_cast<uint32_t>(now / kMicrosPerSecond);
-    const uint32_t new_count = second.get() == current_second ? count.get() + 1 : 1;
-    second.set(current_second);
-    count.set(new_count);
-    return new_count;
-  }
-};
-
-// The index is the role's OID modulo the size.
-using NewErrorKeysByRole = std::array<NewErrorKeys, 61>;
-
 }  // namespace fastpaths

@@ -37,6 +37,14 @@ enum BlockType : uint32_t {
 
   kQueueBlock,  // QueueSnapshots; see queue_records.h
 
+  // These are series too; see limit_records.h and plan_records.h.
+  kHolderBlock,
+  kMemoryBlock,
+  kLimitBlock,
+  kPlanBlock,
+
+  kEventBlock,  // Events; see event_records.h
+
   kBlockTypeCount,  // the number of types
 };
 
@@ -50,7 +58,7 @@ struct BlockHeader {
   Timestamp start;
   Timestamp end;
 
-  uint64_t dropped_episodes;  // how many episodes of that period were dropped for lack of room
+  uint64_t dropped_episodes;  // how many episodes or events of that period were dropped for lack of room
 
   // The blocks of each type are numbered from 1, in the order of their creation. A block that was made by
   // merging others has the range of their numbers.

@@ -140,6 +140,14 @@ inline bool is_blocked_wait(std::string_view wait_event_type, std::string_view w
          wait_event == "RecoveryConflictSnapshot";
 }
 
+inline bool is_subtransaction_wait(std::string_view wait_event_type, std::string_view wait_event) {
+  return wait_event_type == "LWLock" && starts_with(wait_event, "Subtrans");
+}
+
+inline bool is_multixact_wait(std::string_view wait_event_type, std::string_view wait_event) {
+  return wait_event_type == "LWLock" && starts_with(wait_event, "MultiXact");
+}
+
 inline bool is_standby_wait(std::string_view wait_event_type, std::string_view wait_event) {
   return wait_event_type == "IPC" && wait_event == "SyncRep";
 }

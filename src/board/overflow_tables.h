@@ -6,7 +6,7 @@
 // lines of the most frequent keys.
 #pragma once
 
-#include "board/records.h"
+#include "board/history_records.h"
 #include "lockfree/striped_table.h"
 
 namespace fastpaths {
@@ -67,7 +67,7 @@ enum QueryValue : size_t {
 constexpr uint32_t kQueriesPerStripe = 60;
 using QueryTable = StripedTable<SumTable<QueryKey, /*sums=*/3, /*maxima=*/3>, kQueriesPerStripe>;
 
-// The text of a statement in the QueryTable or in the ErrorTable.
+// The text of a statement in the QueryTable, the ErrorTable or the LimitTable.
 struct QueryText {
   QueryKey key;  // a reader must check this, because the table's cell may have been reused for another query
   uint32_t session_user;   // the role that logged in and sent the text, which can differ from key.userid
@@ -75,10 +75,17 @@ struct QueryText {
   uint16_t has_constants;  // the text was stored while pg_fastpaths.keep_constants was on
   Charset charset;         // the encoding, as iconv names it
   FixedText<1024> text;
+
+  // Whether this is a text of that statement, sent by that role.
+  bool belongs_to(const TextKey& statement) const {
+    const uint64_t query_id_or_hash = key.query_id != 0 ? key.query_id : key.text_hash;
+    return !text.empty() && session_user == statement.userid && key.datid == statement.datid &&
+           query_id_or_hash == statement.query_id_or_hash;
+  }
 };
 
 // There is one QueryTextCell for each cell of the QueryTable, not counting the stripes, and one for each
-// cell of the ErrorTable.
+// cell of the ErrorTable and of the LimitTable.
 struct QueryTextCell {
   // A hash that identifies what is stored in `text`, so that a backend can skip storing a text again without
   // reading it. Zero if there is no text.

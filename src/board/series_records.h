@@ -2,7 +2,8 @@
 //
 // A series is a list of rows, each of which covers a second, or a longer time once it has been downsampled. A
 // row has a few values for each "group" that occurred in its time. The timeline's samples are the simplest
-// series: a SampleGroup has one value, its milliseconds. This file defines the groups of the other series.
+// series: a SampleGroup has one value, its milliseconds. This file defines the groups of the other series,
+// except for those in limit_records.h and plan_records.h.
 //
 // The values of a group are some sums, followed by some maxima. When a row has too many groups, the smallest
 // are "shortened": they lose their last members, and are added up by the members that remain. So each group
@@ -170,6 +171,9 @@ enum ErrorKind : uint32_t {
   // idle_in_transaction_session_timeout or transaction_timeout has ended a session.
   kTransactionTimeoutError = 9,
 
+  kPredicateLocksFullError = 10,
+  kWraparoundError = 11,  // the server refuses to assign transaction ids or MultiXacts
+
   kErrorKindCount,
 };
 
@@ -309,7 +313,22 @@ enum ServerCounter : uint32_t {
   // The sum is the sampled time for which commits waited for a synchronous standby, and the maximum is the
   // longest such wait. The index is 1 if fewer standbys were connected than the setting requires.
   kStandbyWaitMs = 7,
+
+  // These two have only a sum.
+  kCreatedMultiXacts = 8,
+  kCreatedMultiXactMembers = 9,
+
+  // These have only a maximum, and are not stored in every second.
+  kOldestXidAge = 10,
+  kOldestMultiXactAge = 11,
+  kTotalPrivateBytes = 12,
+  kMaxPredicateLocks = 13,  // max_pred_locks_per_transaction, in a second in which that was too low
 };
+
+// Whether the counter is made from the cumulative counts of lock requests on the board.
+inline bool is_lock_counter(uint32_t counter) {
+  return counter >= kOverflowRequests && counter <= kUnattributedOverflows;
+}
 
 enum CounterSeriesValue : size_t { kCounterSum, kCounterMaximum, kCounterValueCount };
 
@@ -331,113 +350,6 @@ struct CounterGroup {
   static void visit_members(Self& self, Visit visit) {
     visit(self.counter, self.index, self.standbys, self.setting);
   }
-};
-
-// ---- What the storage needs to know about a series ----
-
-// Returns the first `member_count` members of an encoded group. They decode to a group whose other members
-// are zero.
-template <class Group>
-std::string_view first_members_of(std::string_view encoded_group, size_t member_count) {
-  Decoder decoder(encoded_group);
-  Group group{};
-  size_t decoded_count = 0;
-  const auto decode_if_wanted = [&](auto& member) {
-    if (decoded_count < member_count) decode_member(decoder, member);
-    ++decoded_count;
-  };
-  Group::visit_members(group, [&](auto&... members) { (decode_if_wanted(members), ...); });
-  return encoded_group.substr(0, decoder.position());
-}
-
-struct SeriesFormat {
-  size_t sum_count;
-  size_t value_count;
-
-  // Returns an encoded group after one step of shortening. This is null for the timeline's samples.
-  std::string_view (*shorten)(std::string_view encoded_group, size_t step);
-};
-
-constexpr SeriesFormat kSampleFormat{/*sum_count=*/1, /*value_count=*/1, /*shorten=*/nullptr};
-
-template <class Group>
-constexpr SeriesFormat series_format() {
-  static_assert(Group::kValueCount <= kMaxSeriesValues);
-  const auto shorten = [](std::string_view encoded_group, size_t step) {
-    return first_members_of<Group>(encoded_group, Group::kMembersAfterShortening[step]);
-  };
-  return {Group::kSumCount, Group::kValueCount, shorten};
-}
-
-inline SeriesFormat series_format_of(uint32_t block_type) {
-  switch (block_type) {
-    case kBlameBlock: return series_format<BlameGroup>();
-    case kErrorBlock: return series_format<ErrorGroup>();
-    case kClientBlock: return series_format<ClientGroup>();
-    case kDiagnosisBlock: return series_format<DiagnosisGroup>();
-    case kCounterBlock: return series_format<CounterGroup>();
-    default: return kSampleFormat;
-  }
-}
-
-// A list of groups ends with the number zero, so the first value of a group must not be stored as zero. A
-// sample's milliseconds are never zero. In the other series, this offset is added to the first value.
-constexpr uint64_t first_value_offset(size_t value_count) { return value_count > 1 ? 1 : 0; }
-
-// Calls visit(encoded_group, values) for each group of a list, and reads past the end of the list. A group is
-// stored as its first value, the encoded group as a text, and its other values.
-template <class Visit>
-void for_each_listed_group(Decoder& decoder, size_t value_count, Visit visit) {
-  SeriesValues values{};
-  for (uint64_t first = decoder.number(); first != 0; first = decoder.number()) {
-    values[0] = first - first_value_offset(value_count);
-    const std::string_view encoded_group = decoder.text();
-    for (size_t i = 1; i < value_count; ++i) values[i] = std::min<uint64_t>(decoder.number(), kMaxTimestamp);
-    if (decoder.is_valid()) visit(encoded_group, values);
-  }
-}
-
-// Calls on_row(row) for each row in a block of a series, up to the first corrupt row. If on_row returns true,
-// this also calls on_group(row, encoded_group, values) for each group of that row.
-template <class OnRow, class OnGroup>
-void for_each_series_row(const Block& block, OnRow on_row, OnGroup on_group) {
-  constexpr int64_t kMaxSecond = kMaxTimestamp / kMicrosPerSecond;
-  const size_t value_count = series_format_of(block.header.type).value_count;
-  Decoder decoder(block.bytes);
-  while (decoder.has_more()) {
-    const auto row = decode<TimelineRow>(decoder);
-    const bool has_valid_period =
-        row.duration_seconds != 0 && row.start_second + row.duration_seconds <= kMaxSecond;
-    if (!decoder.is_valid() || !has_valid_period) return;
-
-    const bool wants_groups = on_row(row);
-    for_each_listed_group(decoder, value_count, [&](std::string_view group, const SeriesValues& values) {
-      if (wants_groups) on_group(row, group, values);
-    });
-  }
-}
-
-// The empty text, which stands for the groups that had no room, decodes to a zeroed group.
-template <class Group>
-Group decode_group(std::string_view encoded_group) {
-  Decoder decoder(encoded_group);
-  return decode<Group>(decoder);
-}
-
-// Encodes one group at a time. A result is valid until the next call.
-class GroupEncoder {
- public:
-  template <class Group>
-  std::string_view operator()(const Group& group) {
-    encoder_.clear();
-    encoder_.try_append([&] { encode(encoder_, group); });
-    return encoder_.bytes();
-  }
-
- private:
-  static constexpr size_t kMaxGroupBytes = 2048;  // more than any group needs
-
-  Encoder<kMaxGroupBytes, /*HashSize=*/0> encoder_;
 };
 
 }  // namespace fastpaths

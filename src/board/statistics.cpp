@@ -153,6 +153,8 @@ void reset_statistics(const Board& board, Timestamp now) {
   board.connections(epoch).start_epoch();
   board.relations(epoch).main_table().start_epoch();
   board.queries(epoch).main_table().start_epoch();
+  board.limit_table(epoch).start_epoch();
+  for (TaggedCounter& calls : global.limits.calls_since_reset) calls.start_epoch(epoch, /*value=*/0);
   global.unattributed_overflows.start_epoch(epoch, /*value=*/0);
   global.lock_table.exhaustions.start_epoch(epoch, /*value=*/0);
 

@@ -124,6 +124,8 @@ void declare_report_options(CLI::App& app, Options& options) {
              "Show the processes that were alive at the last crash");
   add_report("--advice", ReportType::kAdvice, kHistoryGroup,
              "Say what went wrong, who caused it, and what to do");
+  add_report("--events", ReportType::kEvents, kHistoryGroup,
+             "List the starts, stops, crashes, reloads, DDL and ANALYZE");
   add_report("--top", ReportType::kTop, kHistoryGroup, "Show what the processes spent the most time on");
   add_report_with_file("--report", ReportType::kHtmlReport, "Write an HTML page about a window of time");
   add_report_with_file("--record", ReportType::kRecord,
@@ -163,11 +165,14 @@ void declare_history_options(CLI::App& app, Options& options) {
            "Show the statements, waits and idle transactions that were under way at TIME,\n"
            "if they lasted at least a second. Also works with --advice, --blockers and --sessions.\n"
            "Examples: '2026-03-01 03:12:45', 03:12, -15m, '15 min ago'");
-  add_text("--since", options.since, "TIME",
-           "Start the window of --advice, --top or --report at TIME;\nby default it is 15 minutes long");
+  add_text(
+      "--since", options.since, "TIME",
+      "Start the window of --advice, --events, --top or --report at TIME;\nby default it is 15 minutes long");
   add_text("--until", options.until, "TIME", "End the window at TIME");
   add_text("--by", options.group_by, "LIST",
            "Group --top by query (the default), wait, app, db, role,\nblocker or client");
+  app.add_flag("--compare", options.compare, "With --top, show what has grown since the window before")
+      ->group(kHistoryGroup);
   add_text("--from", options.from_file, "FILE", "Read a recording or a saved history instead of a server");
   add_text("--keep", options.keep, "DURATION",
            "With --record, limit the data's age; the default for a new recording is 7d");

@@ -6,6 +6,7 @@
 #include "cli/command_line.h"
 #include "cli/history/advice_report.h"
 #include "cli/history/at_report.h"
+#include "cli/history/events_report.h"
 #include "cli/history/html_report.h"
 #include "cli/history/normalize_recording.h"
 #include "cli/history/recorder.h"
@@ -26,13 +27,14 @@ ExitStatus exit_status_for(const ReportOutput& output) {
 ReportOutput make_history_report(const HistorySource& source, const Options& options) {
   switch (options.report) {
     case ReportType::kAdvice: return report_advice(source, options);
+    case ReportType::kEvents: return report_events(source, options);
     case ReportType::kTop: return report_top(source, options);
     case ReportType::kHtmlReport: return write_html_report(source, options);
     default: return report_at_time(source, options);
   }
 }
 
-// Runs --advice, --at, --top or --report, which read the server's samples of earlier activity.
+// Runs --advice, --at, --events, --top or --report, which read the server's samples of earlier activity.
 ExitStatus run_on_history(const Options& options) {
   const std::unique_ptr<HistorySource> source =
       options.from_file.empty() ? find_history(options.data_directory) : open_history_file(options.from_file);
@@ -56,7 +58,7 @@ void apply_no_query_text(const Boards& boards, const Options& options) {
 ExitStatus run_on_crashed_servers(const Options& options) {
   const CrashedBoards boards = find_crashed_servers(options.data_directory);
   apply_no_query_text(boards, options);
-  const ReportOutput output = report_crashes(boards, options);
+  const ReportOutput output = report_crashes(boards, options, describe_memory_before_crash);
   print_report(output);
   return exit_status_for(output);
 }

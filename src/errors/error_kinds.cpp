@@ -19,8 +19,10 @@ ErrorKind classify_error(std::string_view sqlstate, std::string_view message, st
     if (mentions("too many connections for")) return kConnectionLimitError;
     return mentions("max_wal_senders") ? kOtherError : kServerFullError;
   }
-  // Predicate locks fail with the same message, but from another file.
   if (message == "out of shared memory" && source_file == "lock.c") return kLockTableFullError;
+  if (message == "out of shared memory" && source_file == "predicate.c") return kPredicateLocksFullError;
+  if (sqlstate == "54000" && (mentions("to avoid wraparound") || mentions("multixact \"members\" limit")))
+    return kWraparoundError;
 
   // These are insufficient_resources, disk_full, out_of_memory, io_error, data_corrupted and index_corrupted.
   for (const std::string_view fault : {"53000", "53100", "53200", "58030", "XX001", "XX002"}) {

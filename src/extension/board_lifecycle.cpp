@@ -6,9 +6,11 @@
 // from the saved file. The segment has a name, by which the pg_fastps program finds it.
 #include "extension/board_lifecycle.h"
 
+#include "events/server/shutdown_events.h"
 #include "extension/core/settings.h"
 #include "extension/core/sql_function.h"
 #include "extension/crashed_board.h"
+#include "extension/postmaster_log.h"
 #include "history/server/persistence.h"
 #include "pg/shared_lock_table.h"
 
@@ -96,6 +98,8 @@ void release_board(int code, Datum /*unused*/) {
   board.global_state().ended_at.set(GetCurrentTimestamp());
   if (!is_clean_stop && settings.track_query_text) record_last_queries(board);
   const bool is_failed_start = !is_clean_stop && board.global_state().has_accepted_connection.get() == 0;
+  if (is_clean_stop) add_stop_event(board, requested_shutdown());
+  if (!is_clean_stop && !is_failed_start) add_crash_event(board);
 
   // A crash restart need not save the history, because the next board inherits it.
   const bool should_save_history = proc_exit_inprogress && is_ordinary_server();
@@ -230,8 +234,11 @@ void make_first_board(const BoardHeader& header, const platform::FileInfo& data_
 
   create_empty_board(header, data_directory);
   load_history(board, {left_by_kill.board, left_by_crash.board});
-  if (left_by_kill.board)
-    has_unsaved_history = left_by_kill.board.global_state().has_accepted_connection.get() == 0;
+  if (left_by_kill.board) {
+    const GlobalState& old_state = left_by_kill.board.global_state();
+    has_unsaved_history = old_state.has_accepted_connection.get() == 0;
+    if (old_state.ended_at.get() == 0) add_killed_postmaster_event(board, left_by_kill.board);
+  }
   board.mark_as_ready();
 
   close_old_board(left_by_kill);

@@ -7,6 +7,7 @@
 #include "extension/collector_timing.h"
 #include "extension/core/task.h"
 #include "extension/core/workers.h"
+#include "history/server/history_feed.h"
 #include "pg/containers.h"
 
 namespace fastpaths {
@@ -21,6 +22,13 @@ extern const Task kMeasureLockTableTask;
 extern const Task kRequestScanTask;
 extern const Task kWipeLockingStatementsTask;
 extern const Task kXidTimestampTask;
+extern const Task kCopyTransactionsTask;
+
+extern const HistoryFeed kHorizonFeed;
+extern const HistoryFeed kMultiXactFeed;
+extern const HistoryFeed kMemoryFeed;
+extern const HistoryFeed kPlanFeed;
+extern const HistoryFeed kEventFeed;
 
 namespace {
 
@@ -48,8 +56,10 @@ constexpr std::array kTasks{
     &kDrainSpikesTask,        &kCopyWaitsTask,        &kCopyQueriesTask,    &kCacheTitlesTask,
     &kSampleHistoryTask,      &kRequestScanTask,      &kWipeQueryTextsTask, &kWipeLockingStatementsTask,
     &kFreeCrashedHistoryTask, &kMeasureLockTableTask, &kHeartbeatTask,      &kXidTimestampTask,
-    &kCheckBoardNameTask,
+    &kCheckBoardNameTask,     &kCopyTransactionsTask,
 };
+
+constexpr std::array kFeeds{&kHorizonFeed, &kMultiXactFeed, &kMemoryFeed, &kPlanFeed, &kEventFeed};
 
 // Each cycle starts at a random time within its tenth of a second. Otherwise work that runs on a timer would
 // be sampled always or never. The margin leaves time to wake up before the next tenth begins.
@@ -92,6 +102,7 @@ void clear_collector_pid(int /*code*/, Datum /*unused*/) { board.global_state().
 
 void collector_main() {
   before_shmem_exit(clear_collector_pid, /*arg=*/0);
+  set_history_feeds({kFeeds.data(), kFeeds.data() + kFeeds.size()});
   CollectorCycle cycle{};
   cycle.waits = allocate<Wait>(board.sizes().backend_entries);
   ClockStepDetector step_detector;

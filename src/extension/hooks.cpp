@@ -5,10 +5,13 @@
 #include "extension/hooks.h"
 
 #include "blame/server/locking_statements.h"
+#include "events/server/statement_events.h"
 #include "extension/attach.h"
 #include "extension/core/globals.h"
+#include "limits/server/statement_limits.h"
 #include "locks/server/plan_examination.h"
 #include "locks/server/transient_relations.h"
+#include "plans/server/plan_sampler.h"
 #include "sessions/server/exit_timer.h"
 
 namespace fastpaths {
@@ -98,17 +101,21 @@ void examine_plan_if_needed(const PlannedStmt* plan, PlanAge age) {
   const uint64_t query_id = query->plannedstmt->queryId;
   backend.on_executor_start({query_id, is_top_level(query)});
   if (backend.locks().plan_listener() != nullptr) notify_plan_listener(query->plannedstmt);
+  if (XactIsoLevel == XACT_SERIALIZABLE) note_serializable_transaction();
   prev_ExecutorStart_hook(query, flags);
 }
 
 [[gnu::hot]] void on_executor_run(QueryDesc* query, EXECUTOR_RUN_PARAMETERS) {
   const PlannedStmt* plan = query->plannedstmt;
-  if (is_top_level(query)) backend.statements().on_executor_run(active_portal_command_tag(), plan->queryId);
+  const bool is_clients_query = is_top_level(query);
+  if (is_clients_query) backend.statements().on_executor_run(active_portal_command_tag(), plan->queryId);
 
   // The overflows of ExecutorStart belong to this plan. If they were left for later, they would be attributed
   // to the first nested query that runs.
   examine_plan_if_needed(plan, PlanAge::kPossiblyCached);
+  const bool is_sampled = is_clients_query && begin_plan_sample_if_due(*query);
   prev_ExecutorRun_hook(query, EXECUTOR_RUN_ARGUMENTS);
+  if (is_sampled) end_plan_sample(*query, count);
 
   // The run may have overflowed too. A lock request is counted only at the next event, so its last request
   // may still be pending.
@@ -134,8 +141,17 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
   if (context == PROCESS_UTILITY_TOPLEVEL && ActivePortal != nullptr && backend.own().is_attached())
     before_top_level_utility(plan, query_string);
   if (backend.locks().is_counting()) start_tracking_relations_if_ddl(plan->utilityStmt);
+
+  // `plan` may have been freed by the time that the statement returns.
+  std::optional<EventKind> event;
+  if (context != PROCESS_UTILITY_SUBCOMMAND && backend.own().is_attached())
+    event = event_kind_of(plan->utilityStmt);
+  const CommandTag command = event ? CreateCommandTag(plan->utilityStmt) : CMDTAG_UNKNOWN;
+  const TextLocation location{context == PROCESS_UTILITY_TOPLEVEL ? query_string : nullptr,
+                              plan->stmt_location, plan->stmt_len};
   prev_ProcessUtility_hook(plan, query_string, read_only_tree, context, parameters, environment, receiver,
                            completion);
+  if (event) remember_event(*event, command, location.query_string, location.offset, location.length);
 }
 
 // ---- Transaction callbacks ----
@@ -150,6 +166,12 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
     transient_relations_at_transaction_end(aborted);
 }
 
+// Such a process has no messages, so each of its transactions counts as one statement.
+void before_commit_without_client() {
+  check_statement_limits();
+  if (MyBackendType == B_AUTOVAC_WORKER) remember_event_if_analyzed();
+}
+
 [[gnu::hot]] void on_transaction_event(XactEvent event, void* /*unused*/) {
   // A process knows its database and its role by its first commit. Workers do not run the authentication
   // hook, so this is also where they attach to the board.
@@ -161,6 +183,8 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
 
   switch (event) {
     case XACT_EVENT_PRE_COMMIT:
+      if (!backend.statements().is_client()) before_commit_without_client();
+      break;
     case XACT_EVENT_PARALLEL_PRE_COMMIT: break;
     case XACT_EVENT_PRE_PREPARE:
       // PREPARE TRANSACTION is about to move the fast-path locks to the shared lock table. A pending request
@@ -169,15 +193,25 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
       break;
     case XACT_EVENT_COMMIT:
     case XACT_EVENT_PARALLEL_COMMIT:
-    case XACT_EVENT_PREPARE: on_transaction_end(/*aborted=*/false); break;
+    case XACT_EVENT_PREPARE:
+      send_events_at_commit(/*is_only_prepared=*/event == XACT_EVENT_PREPARE);
+      on_transaction_end(/*aborted=*/false);
+      break;
     case XACT_EVENT_ABORT:
-    case XACT_EVENT_PARALLEL_ABORT: on_transaction_end(/*aborted=*/true); break;
+    case XACT_EVENT_PARALLEL_ABORT:
+      forget_events();
+      if (!backend.statements().is_client()) check_statement_limits();
+      on_transaction_end(/*aborted=*/true);
+      break;
   }
 }
 
 void on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId /*parent*/,
                              void* /*unused*/) {
-  if (event != SUBXACT_EVENT_ABORT_SUB || !backend.own().is_attached()) return;
+  if (!backend.own().is_attached()) return;
+  if (event == SUBXACT_EVENT_PRE_COMMIT_SUB || event == SUBXACT_EVENT_ABORT_SUB) check_subtransaction_limit();
+  if (event != SUBXACT_EVENT_ABORT_SUB) return;
+  forget_events_of_subtransaction(subtransaction);
   if (proc_exit_inprogress) start_timing_pin_release();
   // An EXCEPTION block is rolled back while its statement's portal is still running.
   if (ActivePortal == nullptr) note_rollback_to_savepoint();

@@ -13,6 +13,7 @@
 #include "extension/core/workers.h"
 #include "extension/hooks.h"
 #include "extension/postmaster_log.h"
+#include "limits/server/multixacts.h"
 #include "locks/server/exhaustion.h"
 #include "pg/private_table.h"
 #include "sessions/server/exit_timer.h"
@@ -40,7 +41,7 @@ void run_worker(WorkerType type) {
       proc_exit(1);
     case WorkerType::kBlockerFinder:
       initialize_worker_without_database();
-      blocker_finder_main();
+      blocker_finder_main(/*once_a_second=*/measure_multixacts);
       proc_exit(1);
     case WorkerType::kNamingWorker: {
       Oid database = InvalidOid;

@@ -15,7 +15,9 @@ constexpr std::string_view kChildExitPrefix = "%s (PID %d) ";
 constexpr std::string_view kCrashRestartMessage = "terminating any other active server processes";
 constexpr std::string_view kSmartShutdownMessage = "received smart shutdown request";
 constexpr std::string_view kFastShutdownMessage = "received fast shutdown request";
+constexpr std::string_view kImmediateShutdownMessage = "received immediate shutdown request";
 
+std::string_view last_shutdown_request;
 emit_log_hook_type prev_emit_log_hook;
 
 // The child whose exit was logged last. It has caused a crash only if kCrashRestartMessage follows, because a
@@ -49,6 +51,9 @@ void observe_postmaster_message(std::string_view format, std::string_view messag
     record_first_crash();
   } else if (format == kSmartShutdownMessage || format == kFastShutdownMessage) {
     board.global_state().is_stopping.set(1);
+    last_shutdown_request = format == kSmartShutdownMessage ? "smart shutdown" : "fast shutdown";
+  } else if (format == kImmediateShutdownMessage) {
+    last_shutdown_request = "immediate shutdown";
   }
 }
 
@@ -60,6 +65,8 @@ void on_emit_log(ErrorData* error) {
 }
 
 }  // namespace
+
+std::string_view requested_shutdown() { return last_shutdown_request; }
 
 void install_postmaster_log_hook() {
   prev_emit_log_hook = emit_log_hook;

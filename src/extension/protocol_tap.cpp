@@ -4,6 +4,8 @@
 #include "extension/protocol_tap.h"
 
 #include "extension/core/globals.h"
+#include "limits/server/statement_limits.h"
+#include "plans/server/plan_sampler.h"
 #include "sessions/server/client_session.h"
 
 namespace fastpaths {
@@ -51,6 +53,8 @@ void on_ready_for_query() {
   constexpr std::string_view kUndefinedColumnField = "\0C42703\0"sv;
   const bool is_unknown_column = body.find(kUndefinedColumnField) != std::string_view::npos;
   backend.statements().on_error_sent(is_unknown_column ? kFailedOnUnknownColumn : kFailed);
+  end_plan_sample_after_error();
+  check_statement_limits();
   backend.end_message(MessageEnd::kStatementFailed);
 }
 
@@ -67,7 +71,10 @@ void on_ready_for_query() {
     case kBindComplete: backend.on_parse_or_bind_complete(kBindTitle); break;
     case kCommandComplete:
     case kEmptyQueryResponse:
-    case kPortalSuspended: backend.end_message(MessageEnd::kStatementDone); break;
+    case kPortalSuspended:
+      check_statement_limits();
+      backend.end_message(MessageEnd::kStatementDone);
+      break;
     case kErrorResponse: on_error_response(body); break;
     case kReadyForQuery: on_ready_for_query(); break;
     default: break;

@@ -138,9 +138,9 @@ size_t BlockMerger::collect_candidates(const Block& older, const Block& newer, S
   return count;
 }
 
-// Within a group of similar episodes, the second most important gets half of its priority, the third a third,
+// Within a group of similar records, the second most important gets half of its priority, the third a third,
 // and so on. Otherwise the waiters of one large lock queue would evict everything else.
-void BlockMerger::lower_priority_of_similar_episodes(size_t count) {
+void BlockMerger::lower_priority_of_similar_records(size_t count) {
   std::sort(candidates_.begin(), candidates_.begin() + count, [](const Candidate& a, const Candidate& b) {
     if (a.similarity_hash != b.similarity_hash) return a.similarity_hash < b.similarity_hash;
     return a.priority > b.priority;
@@ -175,9 +175,21 @@ Block BlockMerger::merge_episodes(const Block& older, const Block& newer) {
     if (episode.max_blocked_count > 0) candidate.priority *= kWeightOfBlocker;
   };
   const size_t count = collect_candidates<Episode>(older, newer, set_priority);
-  lower_priority_of_similar_episodes(count);
+  lower_priority_of_similar_records(count);
   BlockHeader header = merged_header(older, newer);
   write_best_candidates<Episode>(count, [&](const Episode& /*episode*/) { ++header.dropped_episodes; });
+  return {header, output_.bytes()};
+}
+
+Block BlockMerger::merge_events(const Block& older, const Block& newer) {
+  const auto set_priority = [](const Event& event, Candidate& candidate) {
+    candidate.similarity_hash = size_t{event.userid} * kEventKindCount + event.kind;
+    candidate.priority = static_cast<double>(event.at);
+  };
+  const size_t count = collect_candidates<Event>(older, newer, set_priority);
+  lower_priority_of_similar_records(count);
+  BlockHeader header = merged_header(older, newer);
+  write_best_candidates<Event>(count, [&](const Event& /*event*/) { ++header.dropped_episodes; });
   return {header, output_.bytes()};
 }
 

@@ -6,6 +6,7 @@
 // useful texts or episodes. When the settings no longer allow a statement text, it is removed from its block.
 #pragma once
 
+#include "board/event_records.h"
 #include "board/history_area.h"
 #include "board/queue_records.h"
 #include "history/sample_set.h"
@@ -27,6 +28,9 @@ class BlockMerger {
   // Keeps the snapshots of the lock queues in which the most time was lost, as far as they fit.
   Block merge_queue_snapshots(const Block& older, const Block& newer);
 
+  // Keeps the latest events of each kind and role, so that a flood of one kind does not push out the others.
+  Block merge_events(const Block& older, const Block& newer);
+
   // Keeps the texts of the database roles that use the least space (TextRegistry::is_protected()), then the
   // texts with the most samples, as far as they fit. The sample count of every text in the two blocks is
   // halved, so that old samples matter less than recent ones.
@@ -41,7 +45,7 @@ class BlockMerger {
   struct Candidate {
     std::string_view block;  // the bytes of the block that contains the record
     size_t offset;
-    size_t similarity_hash;  // equal for similar episodes, and for the records of one snapshot
+    size_t similarity_hash;  // equal for similar episodes or events, and for the records of one snapshot
     double priority;         // the records with the highest priority are kept
   };
 
@@ -52,7 +56,7 @@ class BlockMerger {
   template <class Record, class SetPriority>
   size_t collect_candidates(const Block& older, const Block& newer, SetPriority set_priority);
 
-  void lower_priority_of_similar_episodes(size_t count);
+  void lower_priority_of_similar_records(size_t count);
 
   template <class Record, class OnDropped>
   void write_best_candidates(size_t count, OnDropped on_dropped);

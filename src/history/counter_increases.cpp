@@ -149,10 +149,39 @@ class IncreaseReader {
       unlisted_errors -= std::min(unlisted_errors, errors);
       const ErrorGroup group = group_of_error(entry.key);
       increases.errors.push_back({group, {errors, entry.values[kLastErrorAt]}});
-      read_text_of_error(entry, group, increases);
+      read_text(board_.error_text(entry.cell_index),
+                {group.userid, group.datid, group.statement.query_id_or_hash}, increases);
     });
     const bool has_evicted = increase_of(kEvictedErrorsId, table.remainder()[kErrorCount]) != 0;
     if (has_evicted) increases.evicted_errors = unlisted_errors;
+  }
+
+  void read_limits(CounterIncreases& increases) const {
+    const LimitTable table = board_.limit_table(epoch_);
+    table.for_each([&](const LimitTable::Entry& entry, LimitTable::CellRef cell) {
+      const uint64_t first_id =
+          first_id_of(entry.key, /*epoch=*/static_cast<Epoch>(table.insertion_of(cell)));
+      SeriesValues values{};
+      std::copy(entry.values.begin(), entry.values.end(), values.begin());
+      for (size_t i = 0; i < LimitGroup::kSumCount; ++i)
+        values[i] = increase_of(first_id + i, entry.values[i]);
+      if (values[kLimitCalls] == 0 && values[kLimitBytes] == 0) return;
+      // The table's maximum can be from an earlier second.
+      values[kLargestLimitBytes] = std::min(values[kLargestLimitBytes], values[kLimitBytes]);
+
+      const LimitKey& key = entry.key;
+      LimitGroup group{};
+      group.userid = key.userid;
+      group.datid = key.datid;
+      group.kind = key.kind;
+      group.datname = temporary_copy(key.datname.view());
+      group.usename = temporary_copy(key.usename.view());
+      group.application_name = temporary_copy(key.application_name.view());
+      group.statement = {key.query_id_or_hash, key.has_query_id};
+      increases.limits.push_back({group, values});
+      read_text(board_.limit_text(entry.cell_index), {key.userid, key.datid, key.query_id_or_hash},
+                increases);
+    });
   }
 
  private:
@@ -204,14 +233,9 @@ class IncreaseReader {
         text_record_of(stored, {group.session_user, group.datid, group.statement.query_id_or_hash}));
   }
 
-  void read_text_of_error(const ErrorTable::Entry& entry, const ErrorGroup& group,
-                          CounterIncreases& increases) const {
-    const QueryText stored = board_.error_text(entry.cell_index).text.get();
-    const uint64_t query_id_or_hash = stored.key.query_id != 0 ? stored.key.query_id : stored.key.text_hash;
-    const bool is_for_statement = stored.session_user == group.userid && stored.key.datid == group.datid &&
-                                  query_id_or_hash == group.statement.query_id_or_hash;
-    if (!is_for_statement || stored.text.empty()) return;
-    increases.texts.push_back(text_record_of(stored, {group.userid, group.datid, query_id_or_hash}));
+  static void read_text(const QueryTextCell& cell, const TextKey& key, CounterIncreases& increases) {
+    const QueryText stored = cell.text.get();
+    if (stored.belongs_to(key)) increases.texts.push_back(text_record_of(stored, key));
   }
 
   const Board& board_;
@@ -233,6 +257,7 @@ CounterIncreases read_counter_increases(const Board& board, const CounterSnapsho
   reader.read_diagnoses(increases);
   reader.read_ended_sessions(increases);
   reader.read_errors(increases);
+  reader.read_limits(increases);
   std::sort(current.values.begin(), current.values.begin() + current.count,
             [](const CounterValue& a, const CounterValue& b) { return a.id < b.id; });
   return increases;

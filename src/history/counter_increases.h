@@ -21,6 +21,7 @@ struct CounterIncreases {
   TempVector<GroupValues<ClientGroup>> ended_sessions;
   TempVector<GroupValues<CounterGroup>> counters;
   TempVector<GroupValues<ErrorGroup>> errors;
+  TempVector<GroupValues<LimitGroup>> limits;
   uint64_t evicted_errors = 0;  // errors whose group was evicted from the table before it could be read
 
   // The texts of the statements in `diagnoses` and `errors`, as far as the board has them.

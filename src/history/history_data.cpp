@@ -73,8 +73,7 @@ void remove_counts_after(Timestamp time, KeepsDiagnosis keeps_diagnosis, History
     return sample.end() > time && !keeps_diagnosis(sample);
   });
   data.counters.remove_samples_if([&](const Series<CounterGroup>::Sample& sample) {
-    const uint32_t counter = data.counters.group_of(sample).counter;
-    return sample.end() > time && counter != kSampledSeconds && counter != kStandbyWaitMs;
+    return sample.end() > time && is_lock_counter(data.counters.group_of(sample).counter);
   });
   for (Series<ClientGroup>::Sample& sample : data.clients.samples) {
     if (sample.end() <= time) continue;
@@ -133,6 +132,16 @@ HistoryData decode_history(const HistorySnapshot& snapshot, Window window, Texts
   data.clients = decode_series<ClientGroup>(snapshot);
   data.diagnoses = decode_series<DiagnosisGroup>(snapshot);
   data.counters = decode_series<CounterGroup>(snapshot);
+  data.holders = decode_series<HolderGroup>(snapshot);
+  data.memory = decode_series<MemoryGroup>(snapshot);
+  data.limits = decode_series<LimitGroup>(snapshot);
+  data.plans = decode_series<PlanGroup>(snapshot);
+  snapshot.for_each_event([&](const Event& event) { data.events.push_back(event); });
+  std::sort(data.events.begin(), data.events.end(), [](const Event& a, const Event& b) {
+    return std::tie(a.at, a.kind, a.pid) < std::tie(b.at, b.kind, b.pid);
+  });
+  data.events_since = std::max(window.since, snapshot.extent().window.since);
+  data.lacks_events = snapshot.has_dropped_records(block_type_mask({kEventBlock}));
   snapshot.for_each_text([&](const StatementTextRecord& record) {
     if (!is_to_be_wiped(hidden_texts, record.has_constants != 0)) data.add_text(record);
   });

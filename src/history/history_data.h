@@ -33,6 +33,12 @@ struct Series {
     samples.push_back(sample);
   }
 
+  // Adds the sample's sums to `total`, and raises the maxima of `total`.
+  static void add_to_total(const Sample& sample, SeriesValues& total) {
+    for (size_t i = 0; i < Group::kValueCount; ++i)
+      total[i] = i < Group::kSumCount ? total[i] + sample.values[i] : std::max(total[i], sample.values[i]);
+  }
+
   // Removes the samples for which is_unwanted(sample) is true.
   template <class Predicate>
   void remove_samples_if(Predicate is_unwanted) {
@@ -60,7 +66,16 @@ struct HistoryData {
   Series<ClientGroup> clients;
   Series<DiagnosisGroup> diagnoses;
   Series<CounterGroup> counters;
+  Series<HolderGroup> holders;
+  Series<MemoryGroup> memory;
+  Series<LimitGroup> limits;
+  Series<PlanGroup> plans;
+  TempVector<Event> events;  // the earliest first
   TempMap<TextKey, StatementTextRecord> texts;
+
+  // `events` can begin before the window. They are complete from this time on, unless `lacks_events` is set.
+  Timestamp events_since = kMaxTimestamp;
+  bool lacks_events = false;  // the history had no room for some events in or near the window
 
   // The counts in `diagnoses`, `counters` and the ended sessions are lower bounds, because the collector's
   // last snapshot of the counters could not be read.

@@ -25,8 +25,9 @@ constexpr uint32_t kTimelineBlocks = block_type_mask({kTimelineBlock});
 constexpr uint32_t kSampleBlocks = block_type_mask({kTimelineBlock, kTextBlock});
 constexpr uint32_t kEpisodeBlocks = block_type_mask({kEpisodeBlock, kOpenEpisodeBlock});
 constexpr uint32_t kQueueBlocks = block_type_mask({kQueueBlock, kTextBlock});
-constexpr uint32_t kSeriesBlocks = block_type_mask(
-    {kTimelineBlock, kTextBlock, kBlameBlock, kErrorBlock, kClientBlock, kDiagnosisBlock, kCounterBlock});
+constexpr uint32_t kSeriesBlocks =
+    block_type_mask({kTimelineBlock, kTextBlock, kBlameBlock, kErrorBlock, kClientBlock, kDiagnosisBlock,
+                     kCounterBlock, kHolderBlock, kMemoryBlock, kLimitBlock, kPlanBlock, kEventBlock});
 constexpr uint32_t kLastingBlocks = kSeriesBlocks | kEpisodeBlocks | kQueueBlocks;
 
 // Says which blocks a snapshot copies. A statement text belongs to no particular time, so only `type_mask`
@@ -120,6 +121,16 @@ class HistorySnapshot {
     });
   }
 
+  // Calls visit(event) for each event in the window, in no particular order.
+  template <class Visit>
+  void for_each_event(Visit visit) const {
+    for_each_block(block_type_mask({kEventBlock}), [&](const Block& block) {
+      for_each_record<Event>(block.bytes, [&](const Event& event) {
+        if (window_.overlaps(event.at, event.at + 1)) visit(event);
+      });
+    });
+  }
+
   // Calls visit(episode) for each episode that overlaps the window. An open episode is treated as endless.
   template <class Visit>
   void for_each_episode(Visit visit, uint32_t type_mask = kEpisodeBlocks) const {
@@ -138,9 +149,11 @@ class HistorySnapshot {
                    [&](const Block& block) { for_each_record<StatementTextRecord>(block.bytes, visit); });
   }
 
-  // Whether episodes were dropped from any of the copied blocks, for lack of room.
-  bool has_dropped_episodes() const {
-    return std::any_of(begin(), end(), [](const Block& block) { return block.header.dropped_episodes != 0; });
+  // Whether episodes or events were dropped from any of the copied blocks of these types, for lack of room.
+  bool has_dropped_records(uint32_t type_mask) const {
+    return std::any_of(begin(), end(), [&](const Block& block) {
+      return mask_has_type(type_mask, block.header.type) && block.header.dropped_episodes != 0;
+    });
   }
 
  private:

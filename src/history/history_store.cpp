@@ -22,15 +22,20 @@ constexpr size_t kMaxSampleBytesOfNewRow = kBlockPayloadBytes - kBytesReservedFo
 
 // The share of the blocks that each type may use, in 64ths. The timeline gets the rest. The blocks of recent
 // episodes need no share, because they have a separate part of the area.
-constexpr std::array<std::pair<BlockType, uint32_t>, 9> kShares{{{kTextBlock, 8},
-                                                                 {kEpisodeBlock, 7},
-                                                                 {kOpenEpisodeBlock, 4},
-                                                                 {kBlameBlock, 5},
-                                                                 {kQueueBlock, 3},
-                                                                 {kErrorBlock, 2},
-                                                                 {kClientBlock, 3},
-                                                                 {kDiagnosisBlock, 3},
-                                                                 {kCounterBlock, 1}}};
+constexpr std::array<std::pair<BlockType, uint32_t>, 14> kShares{{{kTextBlock, 7},
+                                                                  {kEpisodeBlock, 6},
+                                                                  {kOpenEpisodeBlock, 4},
+                                                                  {kBlameBlock, 4},
+                                                                  {kQueueBlock, 3},
+                                                                  {kErrorBlock, 1},
+                                                                  {kClientBlock, 2},
+                                                                  {kDiagnosisBlock, 2},
+                                                                  {kCounterBlock, 1},
+                                                                  {kHolderBlock, 1},
+                                                                  {kMemoryBlock, 1},
+                                                                  {kLimitBlock, 0},
+                                                                  {kPlanBlock, 3},
+                                                                  {kEventBlock, 1}}};
 
 // How many blocks of a type there may be. Each type gets at least two, because making room merges two blocks.
 uint32_t share_of(BlockType type, uint32_t total_blocks) {
@@ -90,8 +95,9 @@ void HistoryStore::reserve_block_number(const BlockHeader& header) {
 // A merge overwrites one block with the result, and then frees the other. If the writer died in between, the
 // contents of the second block are in the area twice.
 void HistoryStore::free_leftovers_of_merges() {
-  for (const BlockType type : {kTimelineBlock, kEpisodeBlock, kCounterBlock, kBlameBlock, kErrorBlock,
-                               kClientBlock, kDiagnosisBlock, kQueueBlock}) {
+  for (uint32_t number = kTimelineBlock; number < kBlockTypeCount; ++number) {
+    const auto type = static_cast<BlockType>(number);
+    if (type == kTextBlock || type == kOpenEpisodeBlock || type == kRecentEpisodeBlock) continue;
     const size_t count = sort_blocks(type);
     uint64_t highest_number = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -227,6 +233,8 @@ void HistoryStore::merge_two_blocks(BlockType type) {
     merged.header.last_number = highest_block_numbers_[type];
   } else if (type == kEpisodeBlock) {
     merged = merger_.merge_episodes(older, newer);
+  } else if (type == kEventBlock) {
+    merged = merger_.merge_events(older, newer);
   } else if (type == kQueueBlock) {
     merged = merger_.merge_queue_snapshots(older, newer);
   } else {
@@ -359,6 +367,15 @@ void HistoryStore::add_series_row(BlockType type, const TimelineRow& period, Sam
 void HistoryStore::add_queue_snapshot(const QueueSnapshot& snapshot) {
   append(kQueueBlock, snapshot.since, snapshot.until,
          [&](BlockEncoder& encoder) { encode(encoder, snapshot); });
+}
+
+void HistoryStore::add_event(const Event& event) {
+  append(kEventBlock, event.at, event.at + 1, [&](BlockEncoder& encoder) { encode(encoder, event); });
+}
+
+void HistoryStore::count_dropped_events(uint64_t count) {
+  tails_[kEventBlock].header.dropped_episodes += count;
+  tails_[kEventBlock].is_dirty = true;
 }
 
 void HistoryStore::add_closed_episode(const Episode& episode) {

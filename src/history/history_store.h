@@ -1,8 +1,8 @@
 // Writes the activity history into its fixed-size blocks on the board (our shared memory segment). The writer
 // is the collector, our background worker that samples all processes. The history consists of timeline rows
 // (the totals and samples of one second, or of a longer time), the other series, snapshots of the lock
-// queues, statement texts, and episodes. An episode is a statement, wait or idle transaction that lasted at
-// least a second or blocked others, and is "open" until it ends.
+// queues, events, statement texts, and episodes. An episode is a statement, wait or idle transaction that
+// lasted at least a second or blocked others, and is "open" until it ends.
 //
 // Each type of block has a fixed share of the blocks. When a type has used up its share, two of its blocks
 // are merged into one to make room. A ring buffer would be simpler, but there one burst of activity would
@@ -50,6 +50,9 @@ class HistoryStore {
 
   void add_queue_snapshot(const QueueSnapshot& snapshot);
 
+  void add_event(const Event& event);
+  void count_dropped_events(uint64_t count);
+
   void add_closed_episode(const Episode& episode);
 
   // Closes an episode that an earlier collector left open. The episode ends with the last timeline row, but
@@ -70,6 +73,13 @@ class HistoryStore {
   // Counts one sample of the record's statement, and adds the text unless the history has it already.
   void add_text_if_needed(const StatementTextRecord& record) {
     if (count_sample_and_check_needs_text(record.key, record.has_constants != 0)) add_text(record);
+  }
+
+  // Makes the text less likely to be dropped. Returns whether the history has it.
+  bool keep_text(const TextKey& key) { return text_registry_.count_sample_if_stored(key); }
+
+  bool has_role_added_many_texts(uint32_t userid) {
+    return text_registry_.has_used_half_of_rate_limit(userid, total_sampled_micros_);
   }
 
   // Removes statement texts from all blocks except those of the open episodes, which the caller must replace.

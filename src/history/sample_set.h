@@ -5,7 +5,7 @@
 // A key is an encoded group. The empty key stands for the "other" group.
 #pragma once
 
-#include "board/series_records.h"
+#include "board/series_format.h"
 
 namespace fastpaths {
 

@@ -98,6 +98,23 @@ bool TextRegistry::count_sample_and_check_needs_text(const TextKey& key, bool ha
   return count_rate_limited_sample(hash);
 }
 
+bool TextRegistry::count_sample_if_stored(const TextKey& key) {
+  bool is_stored = false;
+  for (const bool has_constants : {false, true}) {
+    const uint64_t hash = statement_hash(key, has_constants);
+    SampleCount& count = find_entry_or_eviction_victim(hash);
+    if (count.hash != hash) continue;
+    ++count.samples;
+    is_stored = true;
+  }
+  return is_stored;
+}
+
+bool TextRegistry::has_used_half_of_rate_limit(uint32_t userid, int64_t total_sampled_micros) {
+  return !is_within_rate_limit(userid, total_sampled_micros) ||
+         find_or_add_role(userid).recent_texts >= kBurstOfTexts / 2;
+}
+
 void TextRegistry::on_text_added(const StatementTextRecord& record) {
   const uint64_t hash = statement_hash(record);
   // The statement keeps the samples that it collected while the rate limit refused its text.

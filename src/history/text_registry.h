@@ -20,6 +20,11 @@ class TextRegistry {
   bool count_sample_and_check_needs_text(const TextKey& key, bool has_constants,
                                          int64_t total_sampled_micros);
 
+  // Counts one sample of a statement, and returns true, if the history has a text for it.
+  bool count_sample_if_stored(const TextKey& key);
+
+  bool has_used_half_of_rate_limit(uint32_t userid, int64_t total_sampled_micros);
+
   void on_text_added(const StatementTextRecord& record);
   void on_text_inherited(const StatementTextRecord& record);  // the text was stored before a restart
   void on_text_removed(const StatementTextRecord& record);

@@ -16,6 +16,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 
 #include "lockfree/seqlock.h"
 
@@ -53,6 +54,36 @@ class Ring {
       const uint64_t seq = last_seq - remaining + 1;
       T entry;
       if (read(seq, entry)) visit(entry);
+    }
+  }
+
+  // For a ring with several writers and one reader that wants each entry once. Calls visit(entry) for the
+  // entries after `last_seq`, and returns the value for the next call. It stops at one of the newest entries
+  // if that has been reserved but not stored yet. An older entry that is missing is skipped, because its
+  // writer may be stopped.
+  template <class Visit>
+  uint64_t consume_after(uint64_t last_seq, Visit visit) const {
+    constexpr uint64_t kMaxEntriesBehindGap = 8;
+    const uint64_t newest_seq = head();
+    const uint64_t last_overwritten_seq = newest_seq - std::min<uint64_t>(newest_seq, size_);
+    for (uint64_t seq = std::max(last_seq, last_overwritten_seq) + 1; seq <= newest_seq; ++seq) {
+      T entry;
+      if (read(seq, entry)) {
+        visit(entry);
+      } else if (newest_seq - seq < kMaxEntriesBehindGap) {
+        return seq - 1;
+      }
+    }
+    return newest_seq;
+  }
+
+  // Zeroes the entries up to this sequence number.
+  void erase_up_to(uint64_t last_seq) const {
+    for (uint32_t i = 0; i < size_; ++i) {
+      T entry;
+      static_assert(offsetof(T, seq) == 0);
+      if (cells_[i].load(entry, sizeof entry.seq) && entry.seq != 0 && entry.seq <= last_seq)
+        cells_[i].try_store({});
     }
   }
 

@@ -16,11 +16,13 @@ extern "C" {
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/multixact.h"
 #include "access/parallel.h"
 #include "access/table.h"
 #include "access/twophase.h"
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "access/xlogrecovery.h"
 #include "catalog/dependency.h"
 #include "catalog/index.h"
 #include "catalog/namespace.h"
@@ -36,12 +38,14 @@ extern "C" {
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/dbcommands.h"
+#include "commands/extension.h"
 #include "commands/prepare.h"
 #include "commands/trigger.h"
 #include "common/file_perm.h"
 #include "common/hashfn.h"
 #include "common/pg_prng.h"
 #include "executor/executor.h"
+#include "executor/instrument.h"
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "libpq/auth.h"
@@ -59,6 +63,7 @@ extern "C" {
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "postmaster/postmaster.h"
+#include "replication/slot.h"
 #include "replication/syncrep.h"
 #include "replication/walsender.h"
 #include "replication/walsender_private.h"
@@ -68,6 +73,7 @@ extern "C" {
 #include "storage/ipc.h"
 #include "storage/pg_shmem.h"
 #include "storage/pmsignal.h"
+#include "storage/predicate.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "tcop/pquery.h"
@@ -218,6 +224,73 @@ inline TransactionId oldest_active_transaction() {
 inline TransactionId oldest_active_transaction() { return GetOldestActiveTransactionId(); }
 #endif
 
+#if PG_VERSION_NUM >= 170000
+inline const volatile TransamVariablesData& transaction_id_state() { return *TransamVariables; }
+#else
+inline const volatile VariableCacheData& transaction_id_state() { return *ShmemVariableCache; }
+#endif
+
+// These two have the layout of GlobalTransactionData and TwoPhaseStateData, which are private to twophase.c.
+struct PreparedTransactionEntry {
+  void* next_free;
+  int proc_number;
+  TimestampTz prepared_at;
+  XLogRecPtr start_lsn;
+  XLogRecPtr end_lsn;
+  std::conditional_t<PG_VERSION_NUM >= 190000, uint64, TransactionId> xid;
+  Oid owner;
+  int locking_backend;
+  bool is_valid;
+  bool is_on_disk;
+  bool is_in_redo;
+  char gid[GIDSIZE];
+};
+
+struct PreparedTransactionTable {
+  void* first_free;
+  int count;
+  PreparedTransactionEntry* first_entry;  // the first of `count` pointers
+};
+
+// The size with which ShmemInitStruct() finds that table.
+#if PG_VERSION_NUM >= 190000
+inline Size prepared_table_bytes() { return static_cast<Size>(SHMEM_ATTACH_UNKNOWN_SIZE); }
+#else
+inline Size prepared_table_bytes() { return TwoPhaseShmemSize(); }
+#endif
+
+// ---- Replication slots ----
+
+#if PG_VERSION_NUM >= 190000
+inline int replication_slot_count() { return max_replication_slots + max_repack_replication_slots; }
+inline int32_t slot_active_pid(const volatile ReplicationSlot& slot) {
+  const ProcNumber proc_number = slot.active_proc;
+  return proc_number != INVALID_PROC_NUMBER ? proc_at(proc_number).pid : 0;
+}
+#else
+inline int replication_slot_count() { return max_replication_slots; }
+inline int32_t slot_active_pid(const volatile ReplicationSlot& slot) {
+  return static_cast<int32_t>(slot.active_pid);
+}
+#endif
+
+// An invalidated slot holds nothing back.
+#if PG_VERSION_NUM >= 160000
+inline bool is_slot_invalidated(const volatile ReplicationSlot& slot) {
+  return slot.data.invalidated != RS_INVAL_NONE;
+}
+#else
+inline bool is_slot_invalidated(const volatile ReplicationSlot& slot) {
+  return slot.data.invalidated_at != InvalidXLogRecPtr && slot.data.restart_lsn == InvalidXLogRecPtr;
+}
+#endif
+
+#if PG_VERSION_NUM >= 170000
+inline Timestamp slot_inactive_since(const volatile ReplicationSlot& slot) { return slot.inactive_since; }
+#else
+inline Timestamp slot_inactive_since(const volatile ReplicationSlot& /*slot*/) { return 0; }
+#endif
+
 // ---- Buffers ----
 
 // We count insertions into bufmgr.c's PrivateRefCountHash by replacing one of its dynahash callbacks, which
@@ -364,6 +437,18 @@ inline bool are_errors_logged() {
   return level <= ERROR && level != LOG;
 }
 
+// From PostgreSQL 16 on, the list is allocated in the current memory context.
+inline Span<config_generic*> all_settings() {
+#if PG_VERSION_NUM >= 160000
+  int count = 0;
+  config_generic** first = get_guc_variables(&count);
+#else
+  const int count = GetNumConfigOptions();
+  config_generic** first = get_guc_variables();
+#endif
+  return {first, first + count};
+}
+
 // Returns a reference to the assign hook of one of the server's string settings, so that the caller can
 // replace the hook in this process.
 inline GucStringAssignHook& assign_hook_of(const char* name) {
@@ -435,6 +520,14 @@ inline void check_plan_privileges(const PlannedStmt* plan) {
   ExecCheckRTPerms(plan->rtable, /*ereport_on_violation=*/true);
 #endif
 }
+
+// Whether the planner has added this relation to a plan as a partition or a child of another. Privileges are
+// checked only on the parent.
+#if PG_VERSION_NUM >= 160000
+inline bool is_inheritance_child(const RangeTblEntry& entry) { return entry.perminfoindex == 0; }
+#else
+inline bool is_inheritance_child(const RangeTblEntry& entry) { return entry.requiredPerms == 0; }
+#endif
 
 // Calls visit(relid) for each table that a plan writes to.
 template <class Visit>

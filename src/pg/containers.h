@@ -12,6 +12,13 @@ T* allocate(size_t count) {
   return static_cast<T*>(palloc_extended(sizeof(T) * count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
 }
 
+// Like allocate(), but the memory lasts until the process exits.
+template <class T>
+T* allocate_forever(size_t count) {
+  return static_cast<T*>(
+      MemoryContextAllocExtended(TopMemoryContext, sizeof(T) * count, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
+}
+
 // Our code that does not include the server's headers, such as SumTable, takes a `check_interrupts` argument,
 // which it calls during long scans and sorts. Pass this struct to make those cancellable.
 struct CheckForInterrupts {

@@ -323,6 +323,8 @@ ProcessMemory process_memory(int32_t pid) {
   return memory;
 }
 
+std::optional<int64_t> process_private_bytes(int32_t /*pid*/) { return std::nullopt; }
+
 std::optional<UserId> process_user(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
   if (!process) return std::nullopt;

@@ -282,6 +282,18 @@ ProcessMemory process_memory(int32_t pid) {
   return memory;
 }
 
+// The file begins with three numbers of pages: all, the resident ones, and the resident ones that are backed
+// by a file or by shared memory. The difference of the last two is the RssAnon of /proc/PID/status.
+std::optional<int64_t> process_private_bytes(int32_t pid) {
+  std::array<char, 128> buffer;
+  std::string_view numbers = read_proc_file(pid, "statm", buffer.data(), buffer.size());
+  consume_number(numbers);
+  const std::optional<int64_t> resident_pages = consume_number(numbers);
+  const std::optional<int64_t> shared_pages = consume_number(numbers);
+  if (!resident_pages || !shared_pages) return std::nullopt;
+  return (*resident_pages - *shared_pages) * sysconf(_SC_PAGESIZE);
+}
+
 std::optional<UserId> process_user(int32_t pid) {
   std::array<char, 1024> buffer{};
   const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());

@@ -204,6 +204,11 @@ struct ProcessMemory {
 };
 ProcessMemory process_memory(int32_t pid);
 
+// The memory that belongs to the process alone, without what has been swapped out. This is cheaper than
+// process_memory(). Returns nothing if the process does not exist, or if this system does not report the
+// value.
+std::optional<int64_t> process_private_bytes(int32_t pid);
+
 std::optional<UserId> process_user(int32_t pid);
 
 // Sends the "pin signal", with which we ask a backend whether it has a certain buffer pinned. The server does

@@ -330,6 +330,15 @@ ProcessMemory process_memory(int32_t pid) {
   });
 }
 
+// Windows reports the committed memory, whether or not it is resident.
+std::optional<int64_t> process_private_bytes(int32_t pid) {
+  return inspect_process(pid, [](HANDLE process) -> std::optional<int64_t> {
+    PROCESS_MEMORY_COUNTERS counters{};
+    if (GetProcessMemoryInfo(process, &counters, sizeof counters) == FALSE) return std::nullopt;
+    return counters.PagefileUsage;
+  });
+}
+
 std::optional<UserId> process_user(int32_t pid) { return inspect_process(pid, user_of_process); }
 
 // On Unix, we use a signal to ask a sleeping backend whether it has a buffer pinned, without waking it up.

@@ -84,7 +84,7 @@ extern const Task kRequestScanTask{"ask the blocker finder for a scan",
                                    /*period=*/std::chrono::milliseconds(100),
                                    /*budget=*/std::chrono::milliseconds(10), request_scan_if_needed};
 
-void blocker_finder_main() {
+void blocker_finder_main(void (*once_a_second)()) {
   GlobalState& global = board.global_state();
   before_shmem_exit(on_blocker_finder_exit, /*arg=*/0);
   global.blocker_finder_proc_number.set(proc_number_of(MyProc));
@@ -95,11 +95,17 @@ void blocker_finder_main() {
 
   uint64_t answered_requests = 0;
   int64_t rest_until = 0;
+  int64_t next_second = 0;
   while (true) {
+    if (monotonic_now() >= next_second) {
+      once_a_second();
+      next_second = monotonic_now() + kMicrosPerSecond;
+    }
     // While the finder rests, it lets the collector's signals pass, so that its next scan again follows a
     // sample.
     const bool has_open_request = global.scan_requests.get() != answered_requests;
-    if (!worker_sleep(has_open_request ? std::chrono::milliseconds(200) : std::chrono::minutes(1))) return;
+    const std::chrono::microseconds until_next_second(next_second - monotonic_now());
+    if (!worker_sleep(has_open_request ? std::chrono::milliseconds(200) : until_next_second)) return;
     const uint64_t requests = global.scan_requests.get();
     if (requests == answered_requests || monotonic_now() < rest_until) continue;
 

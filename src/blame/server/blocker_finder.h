@@ -21,6 +21,7 @@
 namespace fastpaths {
 
 // Returns when the blocker finder has been asked to exit.
-void blocker_finder_main();
+// `once_a_second` is for work that may wait for an LWLock, which the collector must not do.
+void blocker_finder_main(void (*once_a_second)());
 
 }  // namespace fastpaths

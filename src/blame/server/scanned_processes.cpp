@@ -77,11 +77,7 @@ void ScannedProcesses::read_activity(uint32_t proc_number, ScannedProcess& proce
 
   ProcessSample sample{current.identity, current.wait, current.title};
   sample.transaction_start = entry.transaction_start.get();
-  // An idle title has no query id, but the entry still has that of the last statement. The text of a failed
-  // statement is stored only in part, so it must not become the text of its query id.
-  const bool has_failed = current.title.activity.view() == kIdleInAbortedTransaction ||
-                          entry.statement_position.get().failure != kNotFailed;
-  sample.query_id = has_failed ? 0 : entry.query_id.get();
+  sample.query_id = storable_query_id(entry, current.title);
   if (sample.is_busy_despite_idle_title()) {
     sample.query_id = 0;
     sample.got_query_since_title =
@@ -118,12 +114,7 @@ StatementRef ScannedProcesses::identify_statement(uint32_t proc_number, const Pr
 bool ScannedProcesses::add_text(const BackendIdentity& identity, uint64_t query_id_or_hash,
                                 const StoredText& text) {
   if (text.text.empty()) return false;
-  StatementTextRecord record{};
-  record.key = {identity.userid, identity.datid, query_id_or_hash};
-  record.encoding = identity.encoding;
-  record.charset = identity.charset.view();
-  record.text = text.text;
-  record.has_constants = text.has_constants ? 1 : 0;
+  const StatementTextRecord record = text_record_for(identity, query_id_or_hash, text);
   return texts_.try_append([&] { encode(texts_, record); });
 }
 

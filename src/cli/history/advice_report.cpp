@@ -6,8 +6,10 @@
 
 #include "advice/all_advice.h"
 #include "advice/lost_time.h"
+#include "advice/memory_advice.h"
 #include "cli/history/requested_time.h"
 #include "cli/reports/json.h"
+#include "cli/source/discovery.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
 #include "cli/text/statement_text.h"
@@ -132,11 +134,13 @@ std::string format_advice(const AdviceRows& rows, const HistoryData& data, size_
     text += wrap_paragraph(
         "Checked: waits for locks and buffer pins, deadlocks, timeouts, refused connections, frequent "
         "connections, synchronous standbys, conflicts with WAL replay, fast-path overflows, the shared lock "
-        "table, and all other wait events of clients.",
+        "table, all other wait events of clients, crashes, changed plans, the xmin horizon, replication "
+        "slots, wraparound, subtransactions, MultiXacts, predicate locks, large processes and temporary "
+        "files.",
         screen_width);
     text += wrap_paragraph(
-        "Not checked: statements that are slow without waiting (see --top), plans, memory, disk space and "
-        "replication lag. A wait that is rare and shorter than 100 ms can be missed.",
+        "Not checked: statements that are slow without waiting and without a new plan (see --top --compare), "
+        "disk space and replication lag. A wait that is rare and shorter than 100 ms can be missed.",
         screen_width);
   }
   for (const Advice& advice : rows) text += "\n" + format_finding(advice, screen_width);
@@ -203,6 +207,23 @@ nlohmann::ordered_json advice_json(const AdviceRows& rows, bool uses_labels) {
     object["fix"] = value_or_null(advice.text.fix != nullptr, empty_if_null(advice.text.fix));
   }
   return array;
+}
+
+std::string describe_memory_before_crash(const CrashedBoard& board, const Options& options) {
+  constexpr int64_t kSearchedMicros = 24 * 3600 * kMicrosPerSecond;
+  const Timestamp crashed_at = board.crash().time;
+  try {
+    const std::unique_ptr<HistorySource> history = find_history(board.server().data_directory);
+    if (options.no_query_text) history->hide_query_text();
+    const AdviceInput input{history->series({crashed_at - kSearchedMicros, crashed_at + 1},
+                                            block_type_mask({kMemoryBlock, kEventBlock, kTextBlock})),
+                            /*running=*/std::nullopt};
+    ToolAdviceReader reader(*history);
+    const char* text = describe_largest_processes(crashed_at, AdviceContext(input, reader));
+    return text != nullptr ? to_printable(text).text + "\n" : "";
+  } catch (const Failure&) {
+    return "";  // the table still has each process's size
+  }
 }
 
 ReportOutput report_advice(const HistorySource& source, const Options& options) {

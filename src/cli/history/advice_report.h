@@ -27,6 +27,10 @@ AdviceInput read_advice_input(const HistorySource& source, Window window, const 
 // The keys are the columns of pg_fast_advice().
 nlohmann::ordered_json advice_json(const AdviceRows& rows, bool uses_labels);
 
+// Returns a line on the processes that were largest before the crash, or an empty string if the history has
+// none.
+std::string describe_memory_before_crash(const CrashedBoard& board, const Options& options);
+
 ReportOutput report_advice(const HistorySource& source, const Options& options);
 
 }  // namespace fastpaths

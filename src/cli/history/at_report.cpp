@@ -15,6 +15,7 @@
 #include "cli/source/queue_rows.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
+#include "limits/process_memory.h"
 
 namespace fastpaths {
 namespace {
@@ -26,6 +27,7 @@ constexpr const char* kNarrowTreeColumns = "pid,who=APP,age,activity=STATE,query
 
 ProcessRow episode_to_row(const ServerInfo& server, const DecodedEpisode& episode, Timestamp time) {
   ProcessRow row(server, time);
+  row.is_from_history = true;
   row.pid = episode.pid;
   row.backend_type = episode.backend_type;
   row.datname = episode.datname;
@@ -72,6 +74,19 @@ std::vector<ProcessRow> episodes_to_rows(const ServerInfo& server, const Episode
   for (const DecodedEpisode& episode : episodes) rows.push_back(episode_to_row(server, episode, time));
   std::sort(rows.begin(), rows.end(), [](const ProcessRow& a, const ProcessRow& b) { return a.pid < b.pid; });
   return rows;
+}
+
+void add_private_memory(const HistorySource& source, Timestamp time, std::vector<ProcessRow>& rows) {
+  const HistoryData data =
+      source.series({time - 2 * kMemoryRecordInterval, time + 1}, block_type_mask({kMemoryBlock}));
+  std::map<int32_t, int64_t> bytes_by_pid;
+  for (const ProcessSize& size : find_process_sizes(data.memory, time + 1)) {
+    if (is_current_at(size, time)) bytes_by_pid[size.group->pid] = static_cast<int64_t>(size.private_bytes);
+  }
+  for (ProcessRow& row : rows) {
+    if (const auto found = bytes_by_pid.find(row.pid); found != bytes_by_pid.end())
+      row.sampled_private_bytes = found->second;
+  }
 }
 
 constexpr const char* kMissingEpisodesWarning =
@@ -143,6 +158,7 @@ ReportOutput report_at_time(const HistorySource& source, const Options& options)
   const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
   if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
   std::vector<ProcessRow> rows = episodes_to_rows(source.server(), episodes, time);
+  add_private_memory(source, time, rows);
   rows = listing.select_and_sort(std::move(rows));
   const bool has_matches = !rows.empty();
   if (options.json)

@@ -58,6 +58,7 @@ bool delete_period(const RecordingDatabase& database, Period period) {
   delete_from("queue_processes",
               "taken_us IN (SELECT taken_us FROM queues WHERE " + queue_is_in_period + ")");
   delete_from("queues", queue_is_in_period);
+  delete_from("events", "at_us >= ?1 * 1000000 AND at_us < ?2 * 1000000");
   for (const std::string& prefix : series_prefixes()) {
     delete_from(prefix + "_samples", "at >= ?1 AND at < ?2");
     delete_from(prefix + "_minutes", "at >= ?1 AND at < ?2");

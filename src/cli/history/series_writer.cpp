@@ -268,6 +268,23 @@ void copy_queues(const HistorySnapshot& history, const RecordingDatabase& databa
   });
 }
 
+// The same event is copied again for as long as its block grows.
+void copy_events(const HistorySnapshot& history, const RecordingDatabase& database,
+                 StatementWriter& statements) {
+  RecordingDatabase::Query insert = database.query(
+      fmt::format("INSERT OR IGNORE INTO events VALUES ({})", parameters_for(kEventColumns)).c_str());
+  history.for_each_event([&](Event event) {
+    const std::string detail = to_utf8(std::string(event.detail), event.charset);
+    event.detail = detail;
+    event.charset = {};
+    event.at -= kUnixEpoch;
+    add_members_as_parameters(event, insert.with_parameters());
+    insert.run();
+    const bool is_new = database.select_int("SELECT changes()") != 0;
+    if (is_new) statements.note_use({event.text_key()}, event.at / kMicrosPerSecond);
+  });
+}
+
 }  // namespace
 
 void copy_series_and_queues(const HistorySnapshot& history, const SampleGroupTable* texts,
@@ -276,6 +293,7 @@ void copy_series_and_queues(const HistorySnapshot& history, const SampleGroupTab
   for_each_series_type(
       [&](auto group) { SeriesWriter<decltype(group)>(database, statements).copy(history); });
   copy_queues(history, database, statements);
+  copy_events(history, database, statements);
   statements.write();
 }
 

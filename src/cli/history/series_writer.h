@@ -1,4 +1,5 @@
-// Copies the series and the lock queues of the activity history into a recording (the SQLite file of
+// Copies the series, the lock queues and the events of the activity history into a recording (the SQLite file
+// of
 // --record).
 #pragma once
 

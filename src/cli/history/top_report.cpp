@@ -173,6 +173,7 @@ std::string grouping_key(const DecodedSampleGroup& group, GroupColumn column, bo
 struct TopRow {
   const DecodedSampleGroup* group = nullptr;  // one of the summed groups; it supplies the values to show
   uint64_t ms = 0;
+  std::vector<std::string> keys;  // one for each of the chosen columns
 };
 
 // Returns the rows with the most time first.
@@ -190,7 +191,8 @@ std::vector<TopRow> sum_samples(const Samples& samples, const GroupColumns& colu
 
   std::vector<TopRow> rows;
   rows.reserve(rows_by_keys.size());
-  for (const auto& [keys, row] : rows_by_keys) {
+  for (auto& [keys, row] : rows_by_keys) {
+    row.keys = keys;
     if (row.ms != 0) rows.push_back(row);
   }
   std::stable_sort(rows.begin(), rows.end(), [](const TopRow& a, const TopRow& b) { return a.ms > b.ms; });
@@ -263,15 +265,19 @@ std::string cell_text(const DecodedSampleGroup& group, GroupColumn column) {
   return name.empty() ? "-" : name;
 }
 
-std::string format_top_table(const std::vector<TopRow>& rows, const GroupColumns& columns,
-                             const SampledTime& sampled, const TableLayout& layout) {
+std::vector<Heading> make_headings(std::initializer_list<const char*> number_headers,
+                                   const GroupColumns& columns) {
   std::vector<Heading> headings;
-  for (const char* header : {"SECONDS", "SHARE", "BACKENDS"})
+  for (const char* header : number_headers)
     headings.push_back({header, kAutomaticWidth, ColumnStyle::kNumber});
   for (const GroupColumn column : columns)
     headings.push_back(
         {kGroupColumnHeaders[static_cast<size_t>(column)], kAutomaticWidth, ColumnStyle::kText});
+  return headings;
+}
 
+std::string format_top_table(const std::vector<TopRow>& rows, const GroupColumns& columns,
+                             const SampledTime& sampled, const TableLayout& layout) {
   double total_ms = 0;
   for (const TopRow& row : rows) total_ms += static_cast<double>(row.ms);
 
@@ -290,7 +296,123 @@ std::string format_top_table(const std::vector<TopRow>& rows, const GroupColumns
   std::string caption;
   if (layout.with_header && sampled.seconds > 0)
     caption = fmt::format("{} seconds sampled {}\n\n", sampled.seconds, describe_window(sampled.range));
-  return caption + format_table(headings, lines, layout);
+  return caption + format_table(make_headings({"SECONDS", "SHARE", "BACKENDS"}, columns), lines, layout);
+}
+
+// ---- Comparing two windows ----
+
+// The windows can have different amounts of sampled time, so they are compared by their average numbers of
+// backends.
+struct ComparedRow {
+  const DecodedSampleGroup* group = nullptr;
+  uint64_t ms = 0;
+  uint64_t earlier_ms = 0;
+  double backends = 0;
+  double earlier_backends = 0;
+
+  double change() const { return backends - earlier_backends; }
+};
+
+// The sums of one window.
+struct TopWindow {
+  Samples samples;
+  std::vector<TopRow> rows;  // these point into `samples`
+  SampledTime sampled;
+
+  double backends_of(const TopRow& row) const {
+    return static_cast<double>(row.ms) / 1000 / static_cast<double>(std::max<int64_t>(sampled.seconds, 1));
+  }
+};
+
+TopWindow read_top_window(const HistorySource& source, Window window, const GroupColumns& columns,
+                          bool is_for_json, std::vector<std::string>& warnings) {
+  TopWindow top;
+  top.samples = read_samples_for(columns, source, window, warnings);
+  top.rows = sum_samples(top.samples, columns, is_for_json);
+
+  // A downsampled timeline row is included whole, even if only part of it is in the window.
+  top.sampled = measure_sampled_time(source, window);
+  const Window range = top.sampled.range;
+  const bool rows_extend_beyond_window =
+      window.since - range.since >= kMicrosPerSecond || range.until - window.until >= kMicrosPerSecond;
+  if (top.sampled.seconds > 0 && rows_extend_beyond_window)
+    warnings.push_back("that period has been downsampled, so the result covers the longer period " +
+                       describe_window(range));
+  return top;
+}
+
+// Returns the rows that have grown most first.
+std::vector<ComparedRow> compare_windows(const TopWindow& later, const TopWindow& earlier) {
+  std::map<std::vector<std::string>, ComparedRow> rows_by_keys;
+  for (const TopRow& row : earlier.rows) {
+    ComparedRow& compared = rows_by_keys[row.keys];
+    compared.group = row.group;
+    compared.earlier_ms = row.ms;
+    compared.earlier_backends = earlier.backends_of(row);
+  }
+  for (const TopRow& row : later.rows) {
+    ComparedRow& compared = rows_by_keys[row.keys];
+    compared.group = row.group;
+    compared.ms = row.ms;
+    compared.backends = later.backends_of(row);
+  }
+  std::vector<ComparedRow> rows;
+  rows.reserve(rows_by_keys.size());
+  for (const auto& [keys, row] : rows_by_keys) rows.push_back(row);
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const ComparedRow& a, const ComparedRow& b) { return a.change() > b.change(); });
+  return rows;
+}
+
+std::string format_comparison_json(const std::vector<ComparedRow>& rows, const GroupColumns& columns) {
+  Json array = Json::array();
+  for (const ComparedRow& row : rows) {
+    Json& object = array.emplace_back(Json::object());
+    for (const GroupColumn column : columns) add_json_members(object, *row.group, column);
+    object["backend_ms"] = row.ms;
+    object["before_backend_ms"] = row.earlier_ms;
+    object["backends"] = row.backends;
+    object["before_backends"] = row.earlier_backends;
+  }
+  return dump_json(array);
+}
+
+std::string format_comparison_table(const std::vector<ComparedRow>& rows, const GroupColumns& columns,
+                                    const TableLayout& layout) {
+  std::vector<Cells> lines;
+  for (const ComparedRow& row : rows) {
+    Cells& cells = lines.emplace_back();
+    cells.push_back(fmt::format("{:+.2f}", row.change()));
+    cells.push_back(fmt::format("{:.2f}", row.backends));
+    cells.push_back(fmt::format("{:.2f}", row.earlier_backends));
+    for (const GroupColumn column : columns) cells.push_back(cell_text(*row.group, column));
+  }
+  return format_table(make_headings({"CHANGE", "BACKENDS", "BEFORE"}, columns), lines, layout);
+}
+
+// The earlier window ends where the rows of the later one begin, so that no row counts in both.
+ReportOutput report_comparison(const HistorySource& source, const TopWindow& later,
+                               const GroupColumns& columns, const Options& options,
+                               std::vector<std::string>& warnings) {
+  if (later.sampled.seconds == 0)
+    throw Failure("nothing was sampled in that window, so there is nothing to compare");
+  const Window range = later.sampled.range;
+  const Window earlier_window{range.since - (range.until - range.since), range.since};
+  const TopWindow earlier = read_top_window(source, earlier_window, columns, options.json, warnings);
+  if (earlier.sampled.seconds == 0) {
+    throw Failure(
+        "nothing was sampled in the window before, {}; choose a shorter or later window with --since",
+        describe_window(earlier_window));
+  }
+  const std::vector<ComparedRow> rows = compare_windows(later, earlier);
+  if (options.json) return {format_comparison_json(rows, columns), /*has_matches=*/!rows.empty(), warnings};
+
+  const TableLayout& layout = options.listing.layout;
+  const std::string caption =
+      fmt::format("{} seconds sampled {}, compared with\n{} seconds sampled {}\n\n", later.sampled.seconds,
+                  describe_window(range), earlier.sampled.seconds, describe_window(earlier.sampled.range));
+  return {(layout.with_header ? caption : "") + format_comparison_table(rows, columns, layout),
+          /*has_matches=*/!rows.empty(), warnings};
 }
 
 }  // namespace
@@ -318,20 +440,12 @@ std::vector<uint64_t> sum_ms_by_group(const Samples& samples) {
 ReportOutput report_top(const HistorySource& source, const Options& options) {
   const GroupColumns columns = parse_group_columns(options.group_by);
   auto [window, warnings] = resolve_window(source, options.since, options.until);
-  const Samples samples = read_samples_for(columns, source, window, warnings);
-  const std::vector<TopRow> rows = sum_samples(samples, columns, options.json);
-
-  // A downsampled timeline row is included whole, even if only part of it is in the window.
-  const SampledTime sampled = measure_sampled_time(source, window);
-  const bool rows_extend_beyond_window = window.since - sampled.range.since >= kMicrosPerSecond ||
-                                         sampled.range.until - window.until >= kMicrosPerSecond;
-  if (sampled.seconds > 0 && rows_extend_beyond_window)
-    warnings.push_back("that period has been downsampled, so the result covers the longer period " +
-                       describe_window(sampled.range));
-
-  const std::string text = options.json ? format_top_json(rows, columns)
-                                        : format_top_table(rows, columns, sampled, options.listing.layout);
-  return {text, /*has_matches=*/!rows.empty(), warnings};
+  const TopWindow top = read_top_window(source, window, columns, options.json, warnings);
+  if (options.compare) return report_comparison(source, top, columns, options, warnings);
+  const std::string text = options.json
+                               ? format_top_json(top.rows, columns)
+                               : format_top_table(top.rows, columns, top.sampled, options.listing.layout);
+  return {text, /*has_matches=*/!top.rows.empty(), warnings};
 }
 
 }  // namespace fastpaths

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cli/ps/kernel_stats.h"
+#include "cli/source/temporary_files.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
 #include "cli/text/statement_text.h"
@@ -188,6 +189,26 @@ CellValue mapped_bytes_value(const ProcessRow& row) { return value_or_unknown(ro
 CellValue page_tables_value(const ProcessRow& row) { return value_or_unknown(row.memory().page_table_bytes); }
 std::string memory_percent_text(const ProcessRow& row) { return format_percent(memory_share(row)); }
 
+CellValue private_bytes_value(const ProcessRow& row) {
+  if (row.is_from_history || !row.server->are_processes_visible())
+    return value_or_unknown(row.sampled_private_bytes);
+  return value_or_unknown(platform::process_private_bytes(row.pid));
+}
+
+std::string private_size_text(const ProcessRow& row) {
+  const CellValue bytes = private_bytes_value(row);
+  const auto* number = std::get_if<int64_t>(&bytes);
+  return number != nullptr ? fmt::format("{:.0f} MB", static_cast<double>(*number) / (1 << 20)) : "-";
+}
+
+CellValue temp_bytes_value(const ProcessRow& row) { return value_or_unknown(temporary_bytes_of(row)); }
+
+// The server does not count the subtransactions that its cache has no room for.
+std::string subtransactions_text(const ProcessRow& row) {
+  if (!row.subtransactions) return "-";
+  return fmt::format("{}{}", *row.subtransactions, row.has_overflowed_subtransactions ? "+" : "");
+}
+
 // ---- When the process started ----
 
 CellValue started_after_boot_value(const ProcessRow& row) { return row.kernel_stats().started_after_boot; }
@@ -277,6 +298,12 @@ std::vector<Column> define_columns() {
       {"page_table_bytes", "PAGE_TABLE_BYTES", 16, kNumber, kKernel, page_tables_value, nullptr,
        "page_table_bytes"},
       {"mapped_bytes", "MAPPED_BYTES", 12, kNumber, kKernel, mapped_bytes_value, nullptr, "mapped_bytes"},
+      {"private_bytes", "PRIVATE_BYTES", 13, kNumber, kPostgres, private_bytes_value, nullptr,
+       "private_bytes"},
+      {"temp_bytes", "TEMP_BYTES", 12, kNumber, kKernel, temp_bytes_value, nullptr, "temp_bytes"},
+      {"xmin_age", "XMIN_AGE", 10, kNumber, kPostgres, row_member<&Row::xmin_age>, nullptr, "xmin_age"},
+      {"subxacts", "SUBXACTS", 8, kNumber, kPostgres, row_member<&Row::subtransactions>, subtransactions_text,
+       "subxacts"},
 
       // Our other columns.
       {"who", "WHO", 0, kText, kPostgres, application_or_type_value},
@@ -284,6 +311,7 @@ std::vector<Column> define_columns() {
       {"xact", "XACT", 8, kNumber, kPostgres, age_value<&Row::transaction_start>,
        age_text<&Row::transaction_start>},
       {"wait", "WAIT", 0, kText, kPostgres, wait_value},
+      {"private", "PRIVATE", 8, kNumber, kPostgres, private_bytes_value, private_size_text},
       {"overflows", "OVERFLOWS", 9, kNumber, kPostgres, row_member<&Row::overflows>},
 
       // The other columns of ps. Some of them differ from each other only in their header.

@@ -44,6 +44,7 @@ Json process_object(const ProcessRow& row) {
     object["query"] = nullptr;
     object["query_label"] = label;
   }
+  if (row.has_overflowed_subtransactions) object["subxacts_overflowed"] = true;
   if (row.unlisted_blockers > 0) object["unlisted_blockers"] = row.unlisted_blockers;
   if (row.unlisted_candidates > 0) object["unlisted_candidates"] = row.unlisted_candidates;
   if (row.stale_blockers_age_micros > 0) object["blocked_by_lag_ms"] = row.stale_blockers_age_micros / 1000;

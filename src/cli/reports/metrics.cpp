@@ -151,10 +151,52 @@ void add_error_metrics(MetricWriter& writer, const ServerTotals& totals) {
                      errors[kDeadlockError]);
   writer.add_counter("lock_timeouts_total", "Statements that lock_timeout has cancelled.",
                      errors[kLockTimeoutError]);
+  writer.add_counter("predicate_lock_exhaustions_total",
+                     "Statements that found the table of predicate locks full.",
+                     errors[kPredicateLocksFullError]);
   if (!totals.counts_refused_connections) return;
   writer.add_counter("refused_connections_total",
                      "Connections that were refused because of max_connections or a CONNECTION LIMIT.",
                      errors[kServerFullError] + errors[kConnectionLimitError]);
+}
+
+void add_horizon_metrics(MetricWriter& writer, const HorizonSummary& horizon) {
+  writer.start_metric("xmin_age", "gauge",
+                      "Age in transactions of the oldest xmin, by the kind of its holder.");
+  for (size_t kind = 0; kind < kHolderKindCount; ++kind)
+    writer.add_sample(horizon.xmin_ages[kind], format_label("kind", kHolderKindNames[kind]));
+  writer.add_gauge("catalog_xmin_age",
+                   "Age in transactions of the oldest catalog_xmin of a replication slot.",
+                   horizon.catalog_xmin_age);
+  writer.add_gauge("slot_retained_wal_bytes", "The most WAL that one replication slot retains.",
+                   horizon.retained_wal_bytes);
+  writer.add_gauge("xids_left", "Transaction ids that are left before the server refuses new ones.",
+                   ids_left_at_age(horizon.oldest_xid_age));
+}
+
+void add_limit_metrics(MetricWriter& writer, const ServerTotals& totals) {
+  const auto& calls = totals.calls_past_limits;
+  writer.add_counter("subtransaction_overflows_total", "Transactions that used more than 64 subtransactions.",
+                     calls[kSavepointOverflow] + calls[kExceptionBlockOverflow]);
+  writer.add_counter("large_temp_statements_total",
+                     "Statements that wrote 100 MB or more of temporary files.", calls[kLargeTemporaryFiles]);
+  writer.add_counter("slower_plans_total",
+                     "Changes of plan after which a statement's calls were much slower.",
+                     totals.slower_plans);
+  if (totals.horizon) add_horizon_metrics(writer, *totals.horizon);
+  if (const std::optional<MultiXactSummary>& multixacts = totals.multixacts) {
+    writer.add_gauge("multixacts_left", "MultiXacts that are left before the server refuses new ones.",
+                     ids_left_at_age(multixacts->oldest_age));
+    writer.add_counter("multixacts_total", "MultiXacts that have been created.", multixacts->created);
+    writer.add_counter("multixact_members_total", "Members of the MultiXacts that have been created.",
+                       multixacts->created_members);
+  }
+  if (totals.memory) {
+    writer.add_gauge("private_bytes", "Private memory of all the server's processes.",
+                     totals.memory->total_bytes);
+    writer.add_gauge("largest_private_bytes", "Private memory of the largest process.",
+                     totals.memory->largest_bytes);
+  }
 }
 
 void add_exit_histogram(MetricWriter& writer, const ServerTotals& totals) {
@@ -251,6 +293,7 @@ std::string format_metrics(const LiveBoards& boards) {
     add_pin_metric(writer, totals);
     add_connect_metrics(writer, totals);
     add_error_metrics(writer, totals);
+    add_limit_metrics(writer, totals);
     add_exit_histogram(writer, totals);
     add_sampled_time_metrics(writer, totals);
     add_process_metrics(writer, *board, totals);

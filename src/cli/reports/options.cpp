@@ -9,7 +9,8 @@ namespace {
 // Whether the report summarizes a period of the activity history, which is the server's samples of earlier
 // activity.
 bool takes_window(ReportType report) {
-  return report == ReportType::kAdvice || report == ReportType::kTop || report == ReportType::kHtmlReport;
+  return report == ReportType::kAdvice || report == ReportType::kEvents || report == ReportType::kTop ||
+         report == ReportType::kHtmlReport;
 }
 
 bool writes_file(ReportType report) {
@@ -27,6 +28,7 @@ const char* option_name(ReportType report) {
     case ReportType::kCrash: return "--crash";
     case ReportType::kSessions: return "--sessions";
     case ReportType::kAdvice: return "--advice";
+    case ReportType::kEvents: return "--events";
     case ReportType::kTop: return "--top";
     case ReportType::kHtmlReport: return "--report";
     case ReportType::kRecord: return "--record";
@@ -70,11 +72,12 @@ void reject_unused_history_options(const Options& options) {
 
   const bool has_window = !options.since.empty() || !options.until.empty();
   if (has_window && !takes_window(report))
-    throw Failure("a window (--since, --until) needs --advice, --top or --report");
+    throw Failure("a window (--since, --until) needs --advice, --events, --top or --report");
   if (has_window && !options.at.empty() && report == ReportType::kAdvice)
     throw Failure("--at cannot be combined with a window (--since, --until)");
 
   if (!options.group_by.empty() && report != ReportType::kTop) throw Failure("--by needs --top");
+  if (options.compare && report != ReportType::kTop) throw Failure("--compare needs --top");
 
   const bool has_recorder_option = options.once || !options.keep.empty() || options.max_size;
   if (has_recorder_option && report != ReportType::kRecord)
@@ -83,7 +86,7 @@ void reject_unused_history_options(const Options& options) {
   const bool writes_recording = report == ReportType::kRecord || report == ReportType::kNormalize;
   const bool can_read_file = options.is_about_history() && !writes_recording;
   if (!options.from_file.empty() && !can_read_file)
-    throw Failure("--from needs --advice, --at, --top or --report");
+    throw Failure("--from needs --advice, --at, --events, --top or --report");
 
   const bool takes_time = report == ReportType::kProcesses || report == ReportType::kBlockers ||
                           report == ReportType::kSessions || report == ReportType::kAdvice;

@@ -13,6 +13,7 @@ enum class ReportType {
   kCrash,         // --crash
   kSessions,      // --sessions
   kAdvice,        // --advice
+  kEvents,        // --events
   kTop,           // --top
   kHtmlReport,    // --report
   kRecord,        // --record
@@ -37,6 +38,7 @@ struct Options {
   std::string until;
   std::string group_by;
   std::string target_file;  // the file of --report, --record or --normalize
+  bool compare = false;
   bool once = false;
   std::string keep;
   std::optional<int64_t> max_size;  // in bytes

@@ -86,7 +86,7 @@ std::string describe_crash(const CrashedBoard& board) {
 // The table of --crash if the user has not chosen the columns.
 std::string format_default_crash_table(const std::vector<ProcessRow>& rows, TableLayout layout) {
   constexpr size_t kMinStatementWidth = 60;
-  std::vector<Field> fields = parse_fields("pid,age,xact,app,wait,args,query");
+  std::vector<Field> fields = parse_fields("pid,age,xact,private,app,wait,args,query");
   // ps truncates the command unless it is the last column. Here it is shown in full.
   for (Field& field : fields) {
     if (field.heading.style != ColumnStyle::kCommand) continue;
@@ -99,8 +99,9 @@ std::string format_default_crash_table(const std::vector<ProcessRow>& rows, Tabl
 
 // Formats one crash: a heading, the table of processes, and their latest process titles. The titles are left
 // out if the user has chosen the columns.
-std::string format_crash(const CrashListing& crash, const ListingOptions& listing) {
-  const std::string heading = listing.layout.with_header ? describe_crash(*crash.board) + "\n" : "";
+std::string format_crash(const CrashListing& crash, const std::string& memory,
+                         const ListingOptions& listing) {
+  const std::string heading = listing.layout.with_header ? describe_crash(*crash.board) + memory + "\n" : "";
   if (!listing.fields.empty()) return heading + format_rows(listing.fields, crash.rows, listing.layout);
 
   const std::string table = format_default_crash_table(crash.rows, listing.layout);
@@ -122,7 +123,8 @@ ReportOutput make_live_report(const LiveBoards& boards, const Options& options, 
   }
 }
 
-ReportOutput report_crashes(const CrashedBoards& boards, const Options& options) {
+ReportOutput report_crashes(const CrashedBoards& boards, const Options& options,
+                            std::string (*describe_memory)(const CrashedBoard&, const Options&)) {
   std::vector<CrashListing> crashes;
   bool has_matches = false;
   for (const auto& board : boards) {
@@ -134,7 +136,7 @@ ReportOutput report_crashes(const CrashedBoards& boards, const Options& options)
   std::string text;
   for (size_t i = 0; i < crashes.size(); ++i) {
     if (i > 0) text += "\n";
-    text += format_crash(crashes[i], options.listing);
+    text += format_crash(crashes[i], describe_memory(*crashes[i].board, options), options.listing);
   }
   return {text, has_matches};
 }

@@ -14,8 +14,10 @@ namespace fastpaths {
 // is measured since the previous report with that meter, instead of over each process's lifetime.
 ReportOutput make_live_report(const LiveBoards& boards, const Options& options, CpuMeter* meter = nullptr);
 
-// Makes the report of --crash.
-ReportOutput report_crashes(const CrashedBoards& boards, const Options& options);
+// Makes the report of --crash. `describe_memory` returns a paragraph for the heading of a crash, or an empty
+// string.
+ReportOutput report_crashes(const CrashedBoards& boards, const Options& options,
+                            std::string (*describe_memory)(const CrashedBoard&, const Options&));
 
 void print_report(const ReportOutput& output);
 

@@ -139,7 +139,7 @@ Samples BlockHistorySource::read_samples(Window window, SampleResolution resolut
 EpisodeList BlockHistorySource::read_episodes(Window window, EpisodeFilter filter) const {
   const std::unique_ptr<HistoryCopy> copy = copy_history({window, kEpisodeBlocks});
   EpisodeList result;
-  result.is_incomplete = copy->snapshot().has_dropped_episodes();
+  result.is_incomplete = copy->snapshot().has_dropped_records(kEpisodeBlocks);
   copy->snapshot().for_each_episode([&](const Episode& episode) {
     if (matches_filter(episode, filter)) result.add(decode_episode(episode, result.texts()));
   });

@@ -66,6 +66,20 @@ void add_blocking_info(ProcessRow& row, const Board& board, const Process& proce
   if (is_report_stale) row.stale_blockers_age_micros = row.as_of - report.found_at;
 }
 
+// Sets the members of `row` that the collector has measured.
+void add_limits(ProcessRow& row, const Board& board, uint32_t proc_number) {
+  const BackendEntry& entry = board.backend_entry(proc_number);
+  const MemoryCopy memory = entry.memory_copy.get();
+  if (memory.pid == row.pid) row.sampled_private_bytes = memory.private_bytes;
+
+  const TransactionCopy transaction = entry.transaction_copy.get();
+  if (transaction.pid != row.pid) return;
+  if (transaction.oldest_xid != 0)
+    row.xmin_age = age_of_xid(transaction.oldest_xid, board.global_state().limits.next_xid.get());
+  row.subtransactions = transaction.subtransactions;
+  row.has_overflowed_subtransactions = transaction.has_overflowed != 0;
+}
+
 // Finds all processes that the board has a record of, by pid. A process that is known only from its backend
 // entry gets a CachedTitle with just its proc_number.
 std::map<int32_t, CachedTitle> find_processes_on_board(const Board& board, bool collector_is_running) {
@@ -135,6 +149,8 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   row.wait_event_type = process.wait.event_type.view();
   row.wait_event = process.wait.event.view();
   if (reference.collector_is_running) add_blocking_info(row, board(), process);
+  if (reference.collector_is_running && process.proc_number != kNoProcNumber)
+    add_limits(row, board(), process.proc_number);
 
   // The remaining members are known only for a process that writes its own backend entry.
   if (!process.is_attached) return row;

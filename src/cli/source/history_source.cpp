@@ -51,6 +51,16 @@ HistoryData HistorySource::series(Window window, uint32_t type_mask) const {
   return data;
 }
 
+AdviceInput HistorySource::read_advice_input(Window window, bool /*starts_at_reset*/) const {
+  AdviceInput input{read_series(window, kSeriesBlocks), /*running=*/std::nullopt};
+  // A crash comes after the last sample.
+  const bool reaches_last_sample = window.until >= stored_range().until;
+  const Window event_window{start_of_needed_events(input.data),
+                            reaches_last_sample ? kMaxTimestamp : window.until};
+  use_events_of(read_series(event_window, block_type_mask({kEventBlock, kTextBlock})), input.data);
+  return input;
+}
+
 AdviceInput HistorySource::advice_input(Window window, bool starts_at_reset) const {
   AdviceInput input = read_advice_input(window, starts_at_reset);
   if (hides_query_text()) input.data.texts.clear();

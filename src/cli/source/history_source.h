@@ -171,9 +171,7 @@ class HistorySource {
   virtual std::vector<std::string> warnings() const = 0;
 
  protected:
-  virtual AdviceInput read_advice_input(Window window, bool /*starts_at_reset*/) const {
-    return {read_series(window, kSeriesBlocks), /*running=*/std::nullopt};
-  }
+  virtual AdviceInput read_advice_input(Window window, bool starts_at_reset) const;
 
  private:
   // The public functions call these, and then apply --no-query-text.

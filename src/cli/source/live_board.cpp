@@ -65,6 +65,13 @@ ExitTable::Values sum_exit_stats(const Board& board) {
   return sums;
 }
 
+template <class Summary>
+std::optional<Summary> read_if_fresh(const Seqlock<Summary>& published) {
+  const Summary summary = published.get();
+  if (!is_fresh(summary.measured_at, current_time())) return std::nullopt;
+  return summary;
+}
+
 // A ProcessRow is slow to move, so this sorts the indexes of the rows, and then puts the rows in that order.
 void sort_by_pid(std::vector<ProcessRow>& rows) {
   std::vector<size_t> order(rows.size());
@@ -210,6 +217,13 @@ ServerTotals LiveBoard::totals() const {
   const Timestamp standby_wait_since = global.standby_wait_since.get();
   if (standby_wait_since != 0)
     totals.standby_wait_micros = std::max<int64_t>(current_time() - standby_wait_since, 0);
+
+  totals.horizon = read_if_fresh(global.limits.horizon);
+  totals.multixacts = read_if_fresh(global.limits.multixacts);
+  totals.memory = read_if_fresh(global.limits.memory);
+  for (size_t kind = 0; kind < kLimitKindCount; ++kind)
+    totals.calls_past_limits[kind] = global.limits.calls_since_start[kind].get();
+  totals.slower_plans = global.limits.slower_plans.get();
 
   totals.collector_is_up = reference_time().collector_is_running;
   totals.is_in_recovery = global.in_recovery.get() != 0;

@@ -38,6 +38,15 @@ struct ServerTotals {
 
   int64_t standby_wait_micros;  // how long the oldest commit has been waiting for a synchronous standby
 
+  // These are nullopt if there is no recent measurement.
+  std::optional<HorizonSummary> horizon;
+  std::optional<MultiXactSummary> multixacts;
+  std::optional<MemorySummary> memory;
+
+  // These are not affected by a reset either.
+  std::array<uint64_t, kLimitKindCount> calls_past_limits;  // indexed by LimitKind
+  uint64_t slower_plans;
+
   // The collector is the background worker that samples the processes. Without it, the current waits are
   // unknown and `is_in_recovery` may be out of date.
   bool collector_is_up;

@@ -83,7 +83,8 @@ struct ProcessRow {
 
   const ServerInfo* server;
   const QueryTextReader* query_reader = nullptr;
-  Timestamp as_of;  // the time that this row describes; ages are measured up to it
+  Timestamp as_of;               // the time that this row describes; ages are measured up to it
+  bool is_from_history = false;  // the process that has this pid now may be another
 
   // ---- Who the process is ----
 
@@ -107,6 +108,13 @@ struct ProcessRow {
   std::string wait_event_type;
   std::string wait_event;
   std::optional<int64_t> overflows;  // how many of its lock requests found no free fast-path slot
+
+  // ---- Limits ----
+
+  std::optional<int64_t> xmin_age;         // of the older of its xmin and its xid
+  std::optional<int64_t> subtransactions;  // in its cache, which has room for 64
+  bool has_overflowed_subtransactions = false;
+  std::optional<int64_t> sampled_private_bytes;  // as the server last measured it
 
   // ---- Blocking ----
 

@@ -57,6 +57,7 @@ std::vector<ProcessRow> queues_to_rows(const ServerInfo& server, const QueueSamp
       continue;
     }
     ProcessRow& row = rows.emplace_back(server, std::max(time, queues.snapshot.taken_at));
+    row.is_from_history = true;
     row.pid = process.pid;
     row.backend_type = process.backend_type;
     row.datname = process.datname;

@@ -104,6 +104,20 @@ Timestamp read_unix_micros(RecordingDatabase::Query& query) {
   return read_clamped(query, -kUnixEpoch, kMaxTimestamp) + kUnixEpoch;
 }
 
+void read_events(const RecordingDatabase& database, HistoryData& data) {
+  RecordingDatabase::Query select_events = database.query(
+      fmt::format("SELECT {} FROM events WHERE at_us >= ? AND at_us < ? ORDER BY at_us, kind, pid",
+                  kEventColumns)
+          .c_str());
+  select_events.with_parameters(std::max<Timestamp>(data.window.since, 0) - kUnixEpoch,
+                                std::min(data.window.until, kMaxTimestamp) - kUnixEpoch);
+  while (select_events.next_row()) {
+    Event event = read_record<Event>(select_events);
+    event.at = std::clamp<int64_t>(event.at, -kUnixEpoch, kMaxTimestamp) + kUnixEpoch;
+    data.events.push_back(event);
+  }
+}
+
 }  // namespace
 
 TempSet<TextKey> read_recorded_series(const RecordingDatabase& database, uint32_t type_mask,
@@ -122,6 +136,12 @@ TempSet<TextKey> read_recorded_series(const RecordingDatabase& database, uint32_
   read(data.clients);
   read(data.diagnoses);
   read(data.counters);
+  read(data.holders);
+  read(data.memory);
+  read(data.limits);
+  read(data.plans);
+  if (mask_has_type(type_mask, kEventBlock)) read_events(database, data);
+  for (const Event& event : data.events) text_keys.insert(event.text_key());
   return text_keys;
 }
 

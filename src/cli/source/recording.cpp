@@ -401,6 +401,7 @@ HistoryData Recording::read_series(Window window, uint32_t type_mask) const {
   if (!has_series_) return data;
   const TempSet<TextKey> text_keys = read_recorded_series(database_, type_mask, resolution, data);
   if (mask_has_type(type_mask, kTextBlock)) add_texts(text_keys, data.texts);
+  data.events_since = std::max(window.since, stored_range().since);
   return data;
 }
 

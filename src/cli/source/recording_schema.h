@@ -86,6 +86,42 @@ CREATE TABLE counter_samples (at INTEGER, group_id INTEGER, seconds INTEGER, tot
   KEY (at, group_id)) WITHOUT ROWID;
 CREATE TABLE counter_minutes (at INTEGER, group_id INTEGER, total INTEGER, maximum INTEGER, PRIMARY KEY (at,
   group_id)) WITHOUT ROWID;
+CREATE TABLE holder_groups (id INTEGER PRIMARY KEY, hash INTEGER UNIQUE, last_at INTEGER, userid INTEGER,
+  datid INTEGER, kind INTEGER, flags INTEGER, name TEXT, datname TEXT, usename TEXT, application_name TEXT,
+  backend_type TEXT, pid INTEGER, overflow_query_key INTEGER, overflow_has_query_id INTEGER, query_key INTEGER,
+  has_query_id INTEGER);
+CREATE TABLE holder_samples (at INTEGER, group_id INTEGER, seconds INTEGER, held_seconds INTEGER, seen_at INTEGER,
+  since INTEGER, xmin_age INTEGER, catalog_xmin_age INTEGER, retained_wal_bytes INTEGER, xmin_held_ms INTEGER,
+  idle_ms INTEGER, PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE holder_minutes (at INTEGER, group_id INTEGER, held_seconds INTEGER, seen_at INTEGER, since INTEGER,
+  xmin_age INTEGER, catalog_xmin_age INTEGER, retained_wal_bytes INTEGER, xmin_held_ms INTEGER, idle_ms INTEGER,
+  PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE memory_groups (id INTEGER PRIMARY KEY, hash INTEGER UNIQUE, last_at INTEGER, userid INTEGER,
+  datid INTEGER, datname TEXT, usename TEXT, application_name TEXT, backend_type TEXT, pid INTEGER, is_idle INTEGER,
+  query_key INTEGER, has_query_id INTEGER);
+CREATE TABLE memory_samples (at INTEGER, group_id INTEGER, seconds INTEGER, grown_bytes INTEGER,
+  private_bytes INTEGER, seen_at INTEGER, PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE memory_minutes (at INTEGER, group_id INTEGER, grown_bytes INTEGER, private_bytes INTEGER,
+  seen_at INTEGER, PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE limit_groups (id INTEGER PRIMARY KEY, hash INTEGER UNIQUE, last_at INTEGER, userid INTEGER,
+  datid INTEGER, kind INTEGER, datname TEXT, usename TEXT, application_name TEXT, query_key INTEGER,
+  has_query_id INTEGER);
+CREATE TABLE limit_samples (at INTEGER, group_id INTEGER, seconds INTEGER, calls INTEGER, temp_bytes INTEGER,
+  max_temp_bytes INTEGER, seen_at INTEGER, PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE limit_minutes (at INTEGER, group_id INTEGER, calls INTEGER, temp_bytes INTEGER, max_temp_bytes INTEGER,
+  seen_at INTEGER, PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE plan_groups (id INTEGER PRIMARY KEY, hash INTEGER UNIQUE, last_at INTEGER, userid INTEGER, datid INTEGER,
+  query_id INTEGER, plan_id INTEGER, flags INTEGER, changed_at INTEGER, previous_plan_id INTEGER,
+  previous_mean_us INTEGER, previous_samples INTEGER, previous_flags INTEGER);
+CREATE TABLE plan_samples (at INTEGER, group_id INTEGER, seconds INTEGER, samples INTEGER, total_us INTEGER,
+  slow_calls INTEGER, slow_running_calls INTEGER, last_seen INTEGER, first_seen_inverted INTEGER,
+  longest_running_us INTEGER, PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE plan_minutes (at INTEGER, group_id INTEGER, samples INTEGER, total_us INTEGER, slow_calls INTEGER,
+  slow_running_calls INTEGER, last_seen INTEGER, first_seen_inverted INTEGER, longest_running_us INTEGER,
+  PRIMARY KEY (at, group_id)) WITHOUT ROWID;
+CREATE TABLE events (at_us INTEGER, kind INTEGER, pid INTEGER, userid INTEGER, datid INTEGER, query_id INTEGER,
+  query_key INTEGER, encoding INTEGER, charset TEXT, datname TEXT, usename TEXT, application_name TEXT, detail TEXT,
+  PRIMARY KEY (at_us, kind, pid)) WITHOUT ROWID;
 CREATE TABLE queues (taken_us INTEGER PRIMARY KEY, since_us INTEGER, confirmed_us INTEGER, until_us INTEGER,
   blocked INTEGER, omitted INTEGER);
 CREATE INDEX queues_by_start ON queues (since_us);

@@ -6,7 +6,9 @@
 // are its members, in the order of visit_members().
 #pragma once
 
+#include "board/event_records.h"
 #include "board/queue_records.h"
+#include "board/series_format.h"
 #include "cli/source/recording_database.h"
 
 namespace fastpaths {
@@ -59,6 +61,36 @@ template <>
 inline constexpr SeriesTables kSeriesTables<CounterGroup>{
     "counter", "counter, counter_index, standbys, setting", "total, maximum"};
 
+template <>
+inline constexpr SeriesTables kSeriesTables<HolderGroup>{
+    "holder",
+    "userid, datid, kind, flags, name, datname, usename, application_name, backend_type, pid, "
+    "overflow_query_key, overflow_has_query_id, query_key, has_query_id",
+    "held_seconds, seen_at, since, xmin_age, catalog_xmin_age, retained_wal_bytes, xmin_held_ms, idle_ms"};
+
+template <>
+inline constexpr SeriesTables kSeriesTables<MemoryGroup>{
+    "memory",
+    "userid, datid, datname, usename, application_name, backend_type, pid, is_idle, query_key, has_query_id",
+    "grown_bytes, private_bytes, seen_at"};
+
+template <>
+inline constexpr SeriesTables kSeriesTables<LimitGroup>{
+    "limit", "userid, datid, kind, datname, usename, application_name, query_key, has_query_id",
+    "calls, temp_bytes, max_temp_bytes, seen_at"};
+
+template <>
+inline constexpr SeriesTables kSeriesTables<PlanGroup>{
+    "plan",
+    "userid, datid, query_id, plan_id, flags, changed_at, previous_plan_id, previous_mean_us, "
+    "previous_samples, previous_flags",
+    "samples, total_us, slow_calls, slow_running_calls, last_seen, first_seen_inverted, longest_running_us"};
+
+// The columns of the table `events`. Unlike an Event, the table has a Unix time.
+constexpr const char* kEventColumns =
+    "at_us, kind, pid, userid, datid, query_id, query_key, encoding, charset, datname, usename, "
+    "application_name, detail";
+
 // The columns of the table `queue_processes`, after taken_us and position.
 constexpr const char* kQueuedProcessColumns =
     "pid, userid, datid, query_key, has_query_id, datname, usename, application_name, backend_type, "
@@ -74,6 +106,10 @@ void for_each_series_type(Visit visit) {
   visit(ClientGroup{});
   visit(DiagnosisGroup{});
   visit(CounterGroup{});
+  visit(HolderGroup{});
+  visit(MemoryGroup{});
+  visit(LimitGroup{});
+  visit(PlanGroup{});
 }
 
 // ---- The statements that a record refers to ----
@@ -104,6 +140,24 @@ inline std::vector<TextKey> text_keys_of(const ErrorGroup& group) {
 
 inline std::vector<TextKey> text_keys_of(const DiagnosisGroup& group) {
   return {{group.session_user, group.datid, group.statement.query_id_or_hash}};
+}
+
+inline std::vector<TextKey> text_keys_of(const HolderGroup& group) {
+  return {{group.userid, group.datid, group.statement.query_id_or_hash},
+          {group.userid, group.datid, group.overflow_statement.query_id_or_hash}};
+}
+
+inline std::vector<TextKey> text_keys_of(const MemoryGroup& group) {
+  return {{group.userid, group.datid, group.statement.query_id_or_hash}};
+}
+
+inline std::vector<TextKey> text_keys_of(const LimitGroup& group) {
+  return {{group.userid, group.datid, group.statement.query_id_or_hash}};
+}
+
+inline std::vector<TextKey> text_keys_of(const PlanGroup& group) {
+  const PlanKey& key = group.key;
+  return {key.statement_key(), key.outline_key(), {key.userid, key.datid, group.change.previous_plan_id}};
 }
 
 inline std::vector<TextKey> text_keys_of(const ClientGroup& /*group*/) { return {}; }

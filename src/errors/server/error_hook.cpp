@@ -80,8 +80,7 @@ FailedStatement find_failed_statement(const ErrorData& error) {
 void shorten_key_if_role_adds_many(ErrorKey& key, Timestamp now) {
   constexpr uint32_t kMaxKeysWithStatement = 16;
   constexpr uint32_t kMaxCompleteKeys = 32;
-  NewErrorKeysByRole& counts = board.global_state().new_error_keys;
-  const uint32_t new_keys = counts[key.userid % counts.size()].add_one(now);
+  const uint32_t new_keys = board.global_state().new_error_keys.add_one(key.userid, now);
   if (new_keys <= kMaxKeysWithStatement) return;
   key.query_id_or_hash = 0;
   key.has_query_id = 0;
@@ -99,16 +98,6 @@ void shorten_key_if_role_adds_many(ErrorKey& key, Timestamp now) {
   }
 }
 
-void store_failed_statement(const ErrorKey& key, const SentText& text, uint32_t cell_index) {
-  QueryTextCell& cell = board.error_text(cell_index);
-  const uint64_t fingerprint = AtomicWords<ErrorKey>::hash(key) + (settings.keep_constants ? 1 : 0);
-  if (cell.fingerprint.get() == fingerprint) return;
-  QueryKey query{key.datid, key.userid, /*query_id=*/key.query_id_or_hash, /*text_hash=*/0};
-  if (key.has_query_id == 0) std::swap(query.query_id, query.text_hash);
-  TextBuffer buffer;
-  store_text_in_cell(cell, query, text_to_store(text, GetDatabaseEncoding(), buffer), fingerprint);
-}
-
 void count_error(const ErrorData& error) {
   const Timestamp now = GetCurrentTimestamp();
   ErrorKey key{};
@@ -121,19 +110,19 @@ void count_error(const ErrorData& error) {
   key.is_complete = 1;
   add_client_to_key(key);
 
-  const FailedStatement statement = find_failed_statement(error);
-  key.query_id_or_hash = statement.query_id;
-  key.has_query_id = statement.query_id != 0 ? 1 : 0;
-  if (statement.query_id == 0 && !statement.text.text.empty())
-    key.query_id_or_hash = hash_of_normalized(statement.text.text, statement.text.is_truncated);
+  const FailedStatement failed = find_failed_statement(error);
+  const StatementRef statement = identify_statement(failed.query_id, failed.text);
+  key.query_id_or_hash = statement.query_id_or_hash;
+  key.has_query_id = statement.has_query_id;
 
   const ErrorTable table = board.errors();
   if (!table.find(key)) shorten_key_if_role_adds_many(key, now);
   const ErrorTable::CellRef cell = table.find_or_insert(key, EvictionPolicy::kLeastRecentlyUsed);
   const ErrorTable::Values values{/*count=*/1, static_cast<uint64_t>(now)};
   if (cell) {
-    if (key.query_id_or_hash != 0 && !statement.text.text.empty())
-      store_failed_statement(key, statement.text, table.index_of(cell));
+    QueryTextCell& text_cell = board.error_text(table.index_of(cell));
+    if (key.query_id_or_hash != 0)
+      store_statement_in_cell(text_cell, statement, failed.text, AtomicWords<ErrorKey>::hash(key));
     table.add(cell, values);
   } else {
     table.add_to_remainder(values);

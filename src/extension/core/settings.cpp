@@ -56,6 +56,8 @@ void define_settings(void (*on_track_setting_assigned)()) {
   define_track_setting<&Settings::track_locks>("pg_fastpaths.track_locks", "Counts fast-path lock requests.");
   define_track_setting<&Settings::track_exits>(
       "pg_fastpaths.track_exits", "Counts spilled buffer pins and measures how long exits take.");
+  define_bool("pg_fastpaths.track_plans", "Samples the plans of statements.", settings.track_plans,
+              PGC_SUSET);
   define_int("pg_fastpaths.log_min_overflows",
              "Logs statements with at least this many overflows; -1 logs none.", settings.log_min_overflows,
              /*min=*/-1, /*max=*/INT_MAX, PGC_SUSET);

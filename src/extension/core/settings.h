@@ -8,6 +8,7 @@ struct Settings {
   bool track_titles = true;
   bool track_locks = true;
   bool track_exits = true;
+  bool track_plans = true;
   bool track_query_text = true;
   bool keep_constants = false;  // store statements with their constants, instead of normalized
   bool save = true;             // save the activity history (our stored samples) at shutdown

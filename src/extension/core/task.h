@@ -8,6 +8,7 @@
 // - XidGenLock and ProcArrayLock, in shared mode, to record the oldest running transaction;
 // - WaitEventCustomLock, in shared mode, to get the name of an extension's wait event.
 //
+// The collector also takes the spinlock of the WAL positions.
 // A task tests PGPROC.waitLock for null, but never dereferences it.
 #pragma once
 

@@ -129,6 +129,17 @@ void load_history(const Board& board, std::initializer_list<Board> leftover_boar
   }
 }
 
+void add_event_without_collector(const Board& board, const Event& event) {
+  Arena arena(sizeof(HistoryStore) + MAXIMUM_ALIGNOF);
+  if (!arena.is_mapped()) return;
+  board.global_state().history_changes.begin_change();
+  auto* store = new (arena.allocate(sizeof(HistoryStore))) HistoryStore(board.history());
+  store->add_event(event);
+  store->flush();
+  board.global_state().history_changes.end_change();
+  arena.unmap();
+}
+
 bool save_history(const Board& board) {
   if (!settings.save) {
     unlink(kSavedHistoryPath);

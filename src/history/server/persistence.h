@@ -29,4 +29,8 @@ void load_history(const Board& board, std::initializer_list<Board> leftover_boar
 // Writes the saved file, or removes it if pg_fastpaths.save is off. Returns false if it could not be written.
 bool save_history(const Board& board);
 
+// The postmaster may call this only while it has no children. If there is not enough memory, the event is
+// lost.
+void add_event_without_collector(const Board& board, const Event& event);
+
 }  // namespace fastpaths

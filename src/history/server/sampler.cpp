@@ -159,7 +159,8 @@ HistorySampler::HistorySampler(Timestamp now)
     : store_(board.history()),
       trackers_(allocate<EpisodeTracker>(board.sizes().backend_entries)),
       idle_titles_(allocate<IdleTitle>(board.sizes().backend_entries)),
-      text_hashes_(allocate<CachedTextHash>(board.sizes().backend_entries)) {
+      text_hashes_(allocate<CachedTextHash>(board.sizes().backend_entries)),
+      processes_(allocate<SampledProcess>(board.sizes().backend_entries)) {
   GlobalState& global = board.global_state();
   const bool is_first_collector = global.had_collector.get() == 0;
   if (is_first_collector) first_second_start_ = std::max<Timestamp>(now, 0);
@@ -286,6 +287,8 @@ void HistorySampler::store_current_second(Timestamp sampled_until) {
   store_.add_timeline_row(row, samples_, ms_per_sample);
   global.totals_at_last_row.store(totals);
 
+  series_.run_feeds(&HistoryFeed::before_storing_second, std::min(end, sampled_until), processes_, store_,
+                    statement_reader_);
   series_.store_second(row, ms_per_sample, store_, /*scratch=*/samples_);
   for (size_t i = 0; i < samples_by_wait_type_.size(); ++i)
     global.sampled_ms[i].set(global.sampled_ms[i].get() + to_ms(samples_by_wait_type_[i]));
@@ -317,6 +320,7 @@ void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
     sample_process(proc_number, waits[proc_number], now);
   series_.end_cycle(waits, now, store_);
+  series_.run_feeds(&HistoryFeed::after_cycle, now, processes_, store_, statement_reader_);
 }
 
 // A process that cannot be read consistently is skipped in this cycle.
@@ -325,6 +329,7 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   EpisodeTracker& tracker = trackers_[proc_number];
   TrackerContext context(*this, proc_number);
   const bool is_unused_or_collector = wait.pid == 0 || wait.pid == MyProcPid;
+  if (processes_[proc_number].pid != wait.pid) processes_[proc_number] = {};
   if (is_unused_or_collector) {
     tracker.on_process_gone(now, context);
     return;
@@ -351,6 +356,7 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   if (blocked.pid == identity.pid && may_be_blocker(identity.pid)) sample.blocked_count = blocked.count;
 
   const ProcessState state = sample.state();
+  processes_[proc_number] = {identity.pid, state, sample.title.seq, sample.title.since, /*statement=*/{}};
   if (state == ProcessState::kIdle) ++samples_by_state_[kIdleMs];
   if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kIdleInTransactionMs];
   if (is_working(state)) count_working_process(proc_number, sample);
@@ -412,6 +418,7 @@ void HistorySampler::count_working_process(uint32_t proc_number, const ProcessSa
   SampleGroup group{};
   group.key = identify_and_store_statement(proc_number, sample);
   group.has_query_id = sample.query_id != 0 ? 1 : 0;
+  processes_[proc_number].statement = {group.key.query_id_or_hash, group.has_query_id};
   group.datname = identity.datname.view();
   group.usename = identity.usename.view();
   group.application_name = identity.application_name.view();
@@ -449,11 +456,7 @@ TextKey HistorySampler::identify_and_store_statement(uint32_t proc_number, const
     if (!needs_text) return key;
   }
 
-  StatementTextRecord record{};
-  record.key = key;
-  record.encoding = identity.encoding;
-  record.charset = identity.charset.view();
-  record.text = stored.text;
+  StatementTextRecord record = text_record_for(identity, key.query_id_or_hash, stored);
   record.has_constants = settings.keep_constants ? 1 : 0;
   store_.add_text(record);
   return key;

@@ -83,6 +83,7 @@ class HistorySampler {
   EpisodeTracker* trackers_;
   IdleTitle* idle_titles_;
   CachedTextHash* text_hashes_;
+  SampledProcess* processes_;
 
   // The blockers of all open episodes, indexed by the low 16 bits of their pids. False positives are
   // possible.

@@ -9,11 +9,6 @@
 namespace fastpaths {
 namespace {
 
-// Another process has copied the text, perhaps before it had reloaded its settings.
-void store_text_if_allowed(const StatementTextRecord& record, HistoryStore& store) {
-  if (!is_to_be_wiped(texts_to_wipe(), record.has_constants != 0)) store.add_text_if_needed(record);
-}
-
 // This group lets a reader tell a second without errors from a second in which errors were not counted.
 GroupValues<CounterGroup> sampled_second() {
   const BoardHeader& header = board.header();
@@ -56,11 +51,24 @@ void SeriesSampler::take_scan_result(HistoryStore& store) {
 
 void SeriesSampler::end_cycle(const Wait* waits, Timestamp now, HistoryStore& store) {
   clients_.end_cycle();
+  if (blocked_samples_ != blocked_samples_before_cycle_) last_blocked_at_ = now;
+  blocked_samples_before_cycle_ = blocked_samples_;
   standbys_.end_cycle(standby_samples_in_cycle_, now);
   standby_samples_in_cycle_ = 0;
   const bool is_any_blocked = std::any_of(waits, waits + board.sizes().backend_entries,
                                           [](const Wait& wait) { return wait.kind != kNoWait; });
   if (!is_any_blocked) queues_.end_queues(now, store);
+}
+
+void SeriesSampler::run_feeds(void (*HistoryFeed::*function)(const HistoryWriter&), Timestamp now,
+                              const SampledProcess* processes, HistoryStore& store,
+                              StatementReader& statement_reader) {
+  MemoryContext old_context = MemoryContextSwitchTo(second_context_);
+  const HistoryWriter writer{now, processes, fed_rows_, store, statement_reader};
+  for (const HistoryFeed* feed : history_feeds()) {
+    if (feed->*function != nullptr) (feed->*function)(writer);
+  }
+  MemoryContextSwitchTo(old_context);
 }
 
 // The scans say in which proportions the root blockers caused the waits, and the samples say how much time
@@ -73,7 +81,7 @@ void SeriesSampler::store_blame(const TimelineRow& period, double ms_per_sample,
   if (total_blame_ < blocked_ms) {
     SeriesValues unknown{};
     unknown[kBlamedMs] = blocked_ms - total_blame_;
-    unknown[kBlameSeenAt] = period.end() - 1;
+    unknown[kBlameSeenAt] = last_blocked_at_;
     blame_.add(/*key=*/{}, unknown);
     total_blame_ = blocked_ms;
   }
@@ -107,6 +115,12 @@ void SeriesSampler::store_second(const TimelineRow& period, double ms_per_sample
   increases.counters.push_back(sampled_second());
   if (const auto standby_waits = standbys_.waits_of_second(ms_per_sample))
     increases.counters.push_back(*standby_waits);
+  const auto is_about_predicate_locks = [](const GroupValues<ErrorGroup>& errors) {
+    return errors.group.kind == kPredicateLocksFullError;
+  };
+  if (std::any_of(increases.errors.begin(), increases.errors.end(), is_about_predicate_locks))
+    fed_rows_.add_counter(kMaxPredicateLocks, /*sum=*/0, max_predicate_locks_per_xact);
+  increases.counters.insert(increases.counters.end(), fed_rows_.counters.begin(), fed_rows_.counters.end());
   if (increases.evicted_errors != 0) {
     const auto last_moment = static_cast<uint64_t>(period.end() - 1);
     increases.errors.push_back({ErrorGroup{}, {increases.evicted_errors, last_moment}});
@@ -116,17 +130,23 @@ void SeriesSampler::store_second(const TimelineRow& period, double ms_per_sample
   store_row(increases.counters, period, store, scratch);
   store_row(increases.errors, period, store, scratch);
   store_row(increases.diagnoses, period, store, scratch);
+  store_row(increases.limits, period, store, scratch);
+  store_row(fed_rows_.holders, period, store, scratch);
+  store_row(fed_rows_.memory, period, store, scratch);
+  store_row(fed_rows_.plans, period, store, scratch);
   for (const StatementTextRecord& record : increases.texts) store_text_if_allowed(record, store);
   MemoryContextSwitchTo(old_context);
-  MemoryContextReset(second_context_);
 }
 
 void SeriesSampler::clear_second() {
+  fed_rows_ = {};
+  MemoryContextReset(second_context_);
   clients_.clear_second();
   standbys_.clear_second();
   blame_.clear(series_format<BlameGroup>());
   total_blame_ = 0;
   blocked_samples_ = 0;
+  blocked_samples_before_cycle_ = 0;
 }
 
 }  // namespace fastpaths

@@ -1,10 +1,11 @@
 // Gathers, for the second that the collector (our background worker) is sampling, all series of the activity
-// history other than the timeline: blame, errors, client connections, diagnoses and counters. It also stores
-// the snapshots of the lock queues. board/series_records.h defines the series.
+// history other than the timeline: blame, errors, client connections, diagnoses, counters, and those of the
+// feeds. It also stores the snapshots of the lock queues. board/series_records.h defines the series.
 #pragma once
 
 #include "history/queue_recorder.h"
 #include "history/server/client_counter.h"
+#include "history/server/history_feed.h"
 #include "history/server/standby_watcher.h"
 
 namespace fastpaths {
@@ -29,6 +30,10 @@ class SeriesSampler {
 
   void end_cycle(const Wait* waits, Timestamp now, HistoryStore& store);
 
+  // Calls one function of each HistoryFeed.
+  void run_feeds(void (*HistoryFeed::*function)(const HistoryWriter&), Timestamp now,
+                 const SampledProcess* processes, HistoryStore& store, StatementReader& statement_reader);
+
   // ---- At the end of a second or of a run ----
 
   // `period` is the second's timeline row.
@@ -44,6 +49,7 @@ class SeriesSampler {
                  SampleSet& scratch);
 
   MemoryContext second_context_;  // is reset after each second
+  FedRows fed_rows_;              // in second_context_
   ClientCounter clients_;
   StandbyWatcher standbys_;
   QueueRecorder queues_;
@@ -53,6 +59,8 @@ class SeriesSampler {
   SampleSet blame_;
   uint64_t total_blame_ = 0;
   uint64_t blocked_samples_ = 0;
+  uint64_t blocked_samples_before_cycle_ = 0;
+  Timestamp last_blocked_at_ = 0;
   uint64_t taken_scan_version_;
 
   // Scratch space.

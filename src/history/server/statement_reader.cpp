@@ -54,6 +54,27 @@ SentText statement_of_client(const SentText& message, Timestamp message_start_ti
 
 }  // namespace
 
+uint64_t storable_query_id(const BackendEntry& entry, const Title& title) {
+  const bool has_failed = title.activity.view() == kIdleInAbortedTransaction ||
+                          entry.statement_position.get().failure != kNotFailed;
+  return has_failed ? 0 : entry.query_id.get();
+}
+
+StatementTextRecord text_record_for(const BackendIdentity& identity, uint64_t query_id_or_hash,
+                                    const StoredText& text) {
+  StatementTextRecord record{};
+  record.key = {identity.userid, identity.datid, query_id_or_hash};
+  record.encoding = identity.encoding;
+  record.charset = identity.charset.view();
+  record.text = text.text;
+  record.has_constants = text.has_constants ? 1 : 0;
+  return record;
+}
+
+void store_text_if_allowed(const StatementTextRecord& record, HistoryStore& store) {
+  if (!is_to_be_wiped(texts_to_wipe(), record.has_constants != 0)) store.add_text_if_needed(record);
+}
+
 StatementReader::StatementReader() : message_buffer_(allocate<char>(board.sizes().query_bytes + 1)) {}
 
 StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& sample) {

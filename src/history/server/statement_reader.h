@@ -3,11 +3,23 @@
 // pg_fastpaths.keep_constants is on, normalized.
 #pragma once
 
+#include "history/history_store.h"
 #include "history/process_sample.h"
 #include "history/server/stored_text.h"
 #include "pg/backend_status.h"
 
 namespace fastpaths {
+
+// Returns the query id of the process's current or last statement, which an idle title does not have. The
+// text of a failed statement is stored only in part, and must not become the text of its query id. So the
+// result is then zero.
+uint64_t storable_query_id(const BackendEntry& entry, const Title& title);
+
+StatementTextRecord text_record_for(const BackendIdentity& identity, uint64_t query_id_or_hash,
+                                    const StoredText& text);
+
+// Another process has copied the text, perhaps before it had reloaded its settings.
+void store_text_if_allowed(const StatementTextRecord& record, HistoryStore& store);
 
 class StatementReader {
  public:

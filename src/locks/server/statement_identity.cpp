@@ -136,6 +136,22 @@ void store_text_in_cell(QueryTextCell& cell, const QueryKey& key, const StoredTe
   if (stored.has_constants) board.global_state().queries_have_constants.set(1);
 }
 
+StatementRef identify_statement(uint64_t query_id, const SentText& text) {
+  if (query_id != 0) return {query_id, /*has_query_id=*/1};
+  return {text.text.empty() ? 0 : hash_of_normalized(text.text, text.is_truncated), /*has_query_id=*/0};
+}
+
+void store_statement_in_cell(QueryTextCell& cell, StatementRef statement, const SentText& text,
+                             uint64_t key_hash) {
+  const uint64_t fingerprint = key_hash + (settings.keep_constants ? 1 : 0);
+  if (text.text.empty() || cell.fingerprint.get() == fingerprint) return;
+  const BackendIdentity& identity = backend.own().identity();
+  QueryKey key{identity.datid, identity.userid, statement.query_id(), /*text_hash=*/0};
+  if (statement.has_query_id == 0) key.text_hash = statement.query_id_or_hash;
+  TextBuffer buffer;
+  store_text_in_cell(cell, key, text_to_store(text, GetDatabaseEncoding(), buffer), fingerprint);
+}
+
 void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
                         EvictionPolicy policy) {
   const QueryTable table = board.queries(epoch, backend.own().proc_number());

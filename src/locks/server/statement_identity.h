@@ -26,6 +26,14 @@ QueryKey current_query_key();
 void store_text_in_cell(QueryTextCell& cell, const QueryKey& key, const StoredText& stored,
                         uint64_t fingerprint);
 
+// A statement without a query id is identified by the hash of its normalized text.
+StatementRef identify_statement(uint64_t query_id, const SentText& text);
+
+// Stores the text of this session's statement for a cell of the table of errors or of limits, unless the cell
+// has it already. `key_hash` identifies the cell's key.
+void store_statement_in_cell(QueryTextCell& cell, StatementRef statement, const SentText& text,
+                             uint64_t key_hash);
+
 // Adds the values to a row of the table of queries, and stores the current statement's text with that row.
 // `epoch` is the epoch in which the values were counted. Each reset of the statistics starts a new epoch.
 void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,

@@ -1,0 +1,252 @@
+// Decides which holders of the xmin horizon are too old, and says what ending each would cost. docs/advice.md
+// states the limits too.
+#include "advice/horizon_advice.h"
+
+#include "advice/error_advice.h"
+
+namespace fastpaths {
+namespace {
+
+constexpr uint64_t kOldXminAge = 100'000;
+constexpr uint64_t kOldByClockMs = 10 * 60 * 1000;
+constexpr uint64_t kMuchWalOfInactiveSlot = uint64_t{1} << 30;
+constexpr uint64_t kMuchWalOfActiveSlot = uint64_t{16} << 30;
+constexpr uint64_t kAgeNearWraparound = 1'000'000'000;
+
+// ---- The horizon and WAL ----
+
+// Nobody is working for such a holder, so waiting for it to end is no remedy.
+bool is_abandoned(const Holder& holder) {
+  if (holder.group->kind == kPreparedHolder) return true;
+  if (holder.group->kind == kSlotHolder) return !holder.group->has(kIsActiveSlot);
+  return holder.maxima[kHolderIdleMs] >= kLongMs && !holder.group->has(kHasXminOfOtherHolder);
+}
+
+bool has_old_xmin(const Holder& holder) {
+  const uint64_t age = std::max(holder.maxima[kXminAge], holder.maxima[kCatalogXminAge]);
+  if (age < kOldXminAge) return false;
+  const bool only_follows_other_holder =
+      holder.group->has(kHasXminOfOtherHolder) && holder.group->kind != kSessionHolder;
+  return is_abandoned(holder) || (holder.maxima[kXminHeldMs] >= kOldByClockMs && !only_follows_other_holder);
+}
+
+bool retains_much_wal(const Holder& holder) {
+  const bool is_active = holder.group->has(kIsActiveSlot);
+  return holder.maxima[kRetainedWalBytes] >= (is_active ? kMuchWalOfActiveSlot : kMuchWalOfInactiveSlot);
+}
+
+const char* describe_held_rows(const Holder& holder) {
+  const HolderGroup& group = *holder.group;
+  const bool holds_only_catalogs = holder.maxima[kXminAge] < kOldXminAge;
+  const uint64_t age = holder.maxima[holds_only_catalogs ? kCatalogXminAge : kXminAge];
+  const char* where = "any database";
+  if (group.kind == kSessionHolder || group.kind == kPreparedHolder) where = "its database";
+  if (holds_only_catalogs) where = "the system catalogs";
+  return format(
+      "It held an xmin that was %s old. Until it lets go, VACUUM cannot remove the rows that have died since "
+      "then in %s, so tables and indexes grow and become slower.",
+      count_with_noun(age, "transaction"), where);
+}
+
+const char* describe_holder_state(const Holder& holder, const AdviceContext& context) {
+  const HolderGroup& group = *holder.group;
+  const char* since = holder.since() != 0 ? context.reader.time_text(holder.since()) : nullptr;
+  switch (group.kind) {
+    case kPreparedHolder: return since != nullptr ? format("It was prepared at %s.", since) : nullptr;
+    case kSlotHolder:
+      if (group.has(kIsActiveSlot))
+        return format("It was in use by the application %s.", quote_name(group.application_name));
+      return since != nullptr ? format("Nothing had used it since %s.", since) : "Nothing was using it.";
+    case kStandbyHolder: return "It sends its xmin because it has hot_standby_feedback on.";
+    default: break;
+  }
+  const char* began = since != nullptr ? format("Its transaction began at %s.", since) : nullptr;
+  if (holder.maxima[kHolderIdleMs] < kLongMs) return join_sentences({began, "It was working."});
+  return join_sentences({began, format("It was idle in that transaction for %s.",
+                                       duration_text(holder.maxima[kHolderIdleMs]))});
+}
+
+const char* how_to_end_slot(const HolderGroup& slot) {
+  if (slot.has(kIsActiveSlot)) {
+    return slot.has(kIsLogicalSlot)
+               ? "Find out why its consumer is behind. Dropping the slot would lose the changes that it has "
+                 "not confirmed."
+               : "Look for a long query or a lag on that standby. Cancelling the query costs only its work, "
+                 "whereas dropping the slot could leave the standby without the WAL that it needs.";
+  }
+  const char* cost =
+      slot.has(kIsLogicalSlot)
+          ? "That cannot be undone: the consumer loses the changes that it has not confirmed, and must be "
+            "set up again."
+          : "That cannot be undone: a standby that comes back may lack WAL, and must then be rebuilt.";
+  return format(
+      "Bring its consumer back. If that is gone for good, run SELECT pg_drop_replication_slot(%s). %s",
+      quote_literal_text(slot.name), cost);
+}
+
+const char* how_to_end_holder(const Holder& holder, bool has_fix) {
+  const HolderGroup& group = *holder.group;
+  if (group.kind == kSlotHolder) return how_to_end_slot(group);
+  if (group.kind == kStandbyHolder) {
+    return "Look for a long query or transaction on that standby. Ending it costs only its work. With "
+           "hot_standby_feedback off, replay would cancel such queries instead.";
+  }
+  if (group.kind == kPreparedHolder) {
+    const char* gid = group.name.empty() ? "" : format(" %s", quote_literal_text(group.name));
+    return format(
+        "Ask the transaction manager that prepared it for its outcome, and then run COMMIT PREPARED%s or "
+        "ROLLBACK PREPARED%s in its database. The wrong choice would make this database disagree with the "
+        "others in that transaction.",
+        gid, gid);
+  }
+  if (is_dump_application(group.application_name))
+    return "That is a dump. Cancelling it would leave you without that backup, so let it finish if you can.";
+  if (has_fix)
+    return "Have its owner commit or roll back. Otherwise the fix ends the session, which rolls back its "
+           "transaction.";
+  return "Let it finish if it is nearly done. Ending it would roll back its work.";
+}
+
+Advice advise_on_holder(const Holder& holder, const AdviceContext& context) {
+  constexpr uint64_t kLastingDamageSeconds = 3600;
+  const bool has_lasted = has_lasted_to_end(holder, context);
+  const bool is_old = has_old_xmin(holder);
+  const char* wal = nullptr;
+  if (holder.maxima[kRetainedWalBytes] >= (1 << 20)) {
+    wal = format("It kept %s of WAL on disk.%s", size_text(holder.maxima[kRetainedWalBytes]),
+                 retains_much_wal(holder) ? " max_slot_wal_keep_size can keep the disk from filling up, but "
+                                            "gives up the slot at that limit."
+                                          : "");
+  }
+  const char* fix = sql_to_end_idle_holder(holder, context);
+  const char* action = has_lasted ? how_to_end_holder(holder, fix != nullptr) : "It has let go since.";
+  const char* text = join_sentences(
+      {format("%s, %s kept the server from cleaning up.", context.when(holder.periods),
+              describe_holder(holder)),
+       describe_holder_state(holder, context), is_old ? describe_held_rows(holder) : nullptr, wal, action,
+       is_old ? "Once no such holder is left, VACUUM the busiest tables." : nullptr});
+
+  const bool is_warning = has_lasted || holder.periods.total_seconds() >= kLastingDamageSeconds;
+  Advice advice{is_warning ? Severity::kWarning : Severity::kHarmless,
+                is_old ? "xmin_horizon" : "retained_wal",
+                holder_object(holder),
+                {text, fix}};
+  advice.size = std::max(holder.maxima[kXminAge], holder.maxima[kCatalogXminAge]);
+  context.set_statement(holder.statement(), advice);
+  return advice;
+}
+
+void add_holder_advice(const TempVector<Holder>& holders, const AdviceContext& context, AdviceRows& rows) {
+  // The holders that are still there get their rows first, however many have come and gone.
+  constexpr size_t kMaxRows = 10;
+  for (const bool wants_lasting : {true, false}) {
+    size_t count = 0;
+    for (const Holder& holder : holders) {
+      const bool is_notable = has_old_xmin(holder) || retains_much_wal(holder);
+      if (!is_notable || has_lasted_to_end(holder, context) != wants_lasting || count == kMaxRows) continue;
+      rows.push_back(advise_on_holder(holder, context));
+      ++count;
+    }
+  }
+}
+
+// ---- Wraparound ----
+
+const char* describe_headroom(uint64_t age, const char* ids) {
+  if (age < kAgeNearWraparound) return nullptr;
+  return format("The oldest unfrozen %s was %llu old, which left %llu before the server refuses new ones.",
+                ids, Count{age}, Count{ids_left_at_age(age)});
+}
+
+void add_wraparound_advice(const TempVector<Holder>& holders, const AdviceContext& context,
+                           AdviceRows& rows) {
+  const uint64_t xid_age = context.latest_counter(kOldestXidAge).value_or(0);
+  const uint64_t multixact_age = context.latest_counter(kOldestMultiXactAge).value_or(0);
+  const ErrorTotals errors = sum_errors(kWraparoundError, context);
+  if (errors.count == 0 && std::max(xid_age, multixact_age) < kAgeNearWraparound) return;
+
+  const char* refused = nullptr;
+  if (errors.count != 0) {
+    refused = format("%s, the server refused %s, because it had run out of transaction ids or MultiXacts.",
+                     context.when(errors.periods), count_with_noun(errors.count, "statement"));
+  }
+  const bool is_held_back = !holders.empty() && holders.front().maxima[kXminAge] >= kAgeNearWraparound / 2;
+  const char* holder = is_held_back ? format("VACUUM cannot freeze past %s, so deal with that first.",
+                                             describe_holder(holders.front()))
+                                    : nullptr;
+  const char* text = join_sentences(
+      {refused, describe_headroom(xid_age, "transaction id"), describe_headroom(multixact_age, "MultiXact"),
+       holder,
+       "Run a plain VACUUM on the tables with the highest age(relfrozenxid) or mxid_age(relminmxid), in the "
+       "databases with the highest age(datfrozenxid). Do not cancel a vacuum that is preventing wraparound, "
+       "and do not use VACUUM FULL, which needs a transaction id."});
+  Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWarning,
+                "wraparound",
+                multixact_age > xid_age ? "multixacts" : "transaction ids",
+                {text}};
+  if (errors.count != 0) advice.calls = errors.count;
+  advice.size = std::max(xid_age, multixact_age);
+  rows.push_back(advice);
+}
+
+// ---- Predicate locks ----
+
+const Holder* find_oldest_serializable(const TempVector<Holder>& holders, const Periods& failures) {
+  const Holder* oldest = nullptr;
+  for (const Holder& holder : holders) {
+    const bool was_open = holder.since() < failures.last() && holder.last_seen() >= failures.first();
+    if (!holder.group->has(kIsSerializable) || !was_open) continue;
+    if (oldest == nullptr || holder.since() < oldest->since()) oldest = &holder;
+  }
+  return oldest;
+}
+
+void add_predicate_lock_advice(const TempVector<Holder>& holders, const AdviceContext& context,
+                               AdviceRows& rows) {
+  const ErrorTotals errors = sum_errors(kPredicateLocksFullError, context);
+  if (errors.count == 0) return;
+  const Holder* oldest = find_oldest_serializable(holders, errors.periods);
+  const char* fix = nullptr;
+  const char* culprit =
+      context.reader.may_see_all()
+          ? "No serializable transaction was seen to be open for a second or more at that time."
+          : "Look for an old serializable transaction, which may belong to another role.";
+  if (oldest != nullptr) {
+    fix = sql_to_end_idle_holder(*oldest, context);
+    culprit = join_sentences(
+        {format("The oldest serializable transaction was that of %s. While it is open, the predicate locks "
+                "of all later transactions are kept, even after they have committed.",
+                describe_holder(*oldest)),
+         describe_holder_state(*oldest, context),
+         has_lasted_to_end(*oldest, context) ? how_to_end_holder(*oldest, fix != nullptr)
+                                             : "It has ended since.",
+         "Keep serializable transactions short, and run long reports as SERIALIZABLE READ ONLY DEFERRABLE."});
+  }
+
+  const std::optional<uint64_t> setting = context.latest_counter(kMaxPredicateLocks);
+  const char* new_value = setting ? format(" from %llu to %llu", Count{*setting}, Count{*setting * 4}) : "";
+  if (oldest == nullptr && setting)
+    fix = format("ALTER SYSTEM SET max_pred_locks_per_transaction = %llu;", Count{*setting * 4});
+  const char* text = join_sentences(
+      {format("%s, %s failed with \"out of shared memory\", because the table of predicate locks was full.",
+              context.when(errors.periods), count_with_noun(errors.count, "statement")),
+       errors.describe_clients(), culprit,
+       format("To make more room, raise max_pred_locks_per_transaction%s, and restart. "
+              "max_locks_per_transaction has no effect on this.",
+              new_value)});
+  Advice advice = advice_about_errors(
+      "predicate_locks", oldest != nullptr ? holder_object(*oldest) : "max_pred_locks_per_transaction", text,
+      errors, context);
+  advice.text.fix = fix;
+  rows.push_back(advice);
+}
+
+}  // namespace
+
+void add_horizon_advice(const TempVector<Holder>& holders, const AdviceContext& context, AdviceRows& rows) {
+  add_holder_advice(holders, context, rows);
+  add_wraparound_advice(holders, context, rows);
+  add_predicate_lock_advice(holders, context, rows);
+}
+
+}  // namespace fastpaths
