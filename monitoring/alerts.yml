@@ -65,6 +65,12 @@ groups:
         annotations:
           summary: One exit in ten takes over 100 ms. Read pg_fast_exits, and consider huge pages or a pooler.
 
+      - alert: PostgresWraparoundNear
+        expr: pg_fastpaths_xids_left < 500e6 or pg_fastpaths_multixacts_left < 500e6
+        labels: {severity: critical}
+        annotations:
+          summary: The server is running out of transaction ids or MultiXacts. Run pg_fastps --advice.
+
       - alert: PgFastpathsDegraded
         expr: pg_fastpaths_lock_tap_up * pg_fastpaths_collector_up == 0
         for: 10m

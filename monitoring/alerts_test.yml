@@ -41,6 +41,8 @@ tests:
       - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5433",le="0.1"}', values: 0+19x30}
       - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5433",le="0.3"}', values: 0+20x30}
       - {series: 'pg_fastpaths_exit_duration_seconds_bucket{port="5433",le="+Inf"}', values: 0+20x30}
+      - {series: 'pg_fastpaths_xids_left{port="5432"}', values: 499000000x30}
+      - {series: 'pg_fastpaths_xids_left{port="5433"}', values: 501000000x30}
       - {series: 'pg_fastpaths_lock_tap_up{port="5432"}', values: 0x30}
       - {series: 'pg_fastpaths_lock_tap_up{port="5433"}', values: 1x30}
       - {series: 'pg_fastpaths_collector_up{port="5432"}', values: 1x30}
@@ -62,6 +64,7 @@ tests:
           - {labels: '{alertname="PostgresSynchronousStandbyStalled",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresLockQueue",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresSlowBackendExits",port="5432"}', value: 1}
+          - {labels: '{alertname="PostgresWraparoundNear",port="5432"}', value: 1}
           - {labels: '{alertname="PgFastpathsDegraded",port="5432"}', value: 1}
           - {labels: '{alertname="PgFastpathsMetricsStale",port="5432"}', value: 1}
           - {labels: '{alertname="PostgresConnectionsNearlyFull",port="5434"}', value: 1}

@@ -70,6 +70,7 @@ my $standby_overflows = cause_overflows($standby, 5);
 # Check the primary's metrics while one session is idle in a transaction.
 my $idle_client = session($primary);
 $idle_client->query('BEGIN');
+wait_until('the limits have been measured', sub { fastps($primary, '--metrics') =~ /xids_left.*multixacts_left/s });
 my $metrics = fastps($primary, '--metrics');
 promtool_accepts_ok($metrics, 'the metrics');
 like(

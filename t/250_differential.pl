@@ -149,7 +149,7 @@ sub rows_leaked_to_insider
 
 sub change_tracking_settings
 {
-	for my $setting (qw(track_titles track_locks track_exits))
+	for my $setting (qw(track_titles track_locks track_exits track_plans))
 	{
 		my $value = pick_random(qw(on on on off));
 		$monitor->query("ALTER SYSTEM SET pg_fastpaths.$setting = $value");
@@ -195,8 +195,8 @@ sub catches_sigwinch
 
 # ---- The order of portals ----
 
-# Portals are listed, and are dropped at commit, in the order of a hash table whose callbacks we replace. This function
-# opens several cursors, and returns the transcript of statements whose results depend on that order.
+# Portals are listed, and are dropped at commit, in the order of a hash table, which our library must not disturb. This
+# function opens several cursors, and returns the transcript of statements whose results depend on that order.
 sub portal_order_transcript
 {
 	my ($client) = @_;

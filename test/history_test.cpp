@@ -178,6 +178,38 @@ void expect_complete_sums(const HistoryContents& contents, const SimulatedServer
   EXPECT_EQ(contents.sampled_ms, writer.sampled_ms);
 }
 
+// ---- Events ----
+
+TEST(History, AFloodOfOneKindOfEventEvictsNoOtherKind) {
+  SimulatedServer server(kSmallHistoryBlocks);
+  server.samples_per_second = 0;
+  const auto add_event = [&](EventKind kind, uint32_t role) {
+    Event event{};
+    event.at = server.now();
+    event.kind = kind;
+    event.userid = role;
+    event.detail = "a command and the name of its table";
+    server.store->add_event(event);
+  };
+  add_event(kStartEvent, /*role=*/0);
+  add_event(kDdlEvent, kRole);
+  add_event(kTemporaryTableEvent, kOtherRole);
+  constexpr size_t kFloodSeconds = 2000;
+  for (size_t second = 0; second < kFloodSeconds; ++second) {
+    for (int i = 0; i < 4; ++i) add_event(kTemporaryTableEvent, kRole);
+    server.run(1);
+  }
+
+  CountingAllocator allocator;
+  const HistorySnapshot snapshot(server.board(), {kAllTime, block_type_mask({kEventBlock})}, allocator);
+  std::map<std::pair<uint32_t, uint32_t>, size_t> counts;
+  snapshot.for_each_event([&](const Event& event) { ++counts[{event.kind, event.userid}]; });
+  EXPECT_EQ((counts[{kStartEvent, 0}]), 1U);
+  EXPECT_EQ((counts[{kDdlEvent, kRole}]), 1U);
+  EXPECT_EQ((counts[{kTemporaryTableEvent, kOtherRole}]), 1U);
+  EXPECT_LT((counts[{kTemporaryTableEvent, kRole}]), kFloodSeconds) << "the flood has not filled the history";
+}
+
 // ---- The timeline ----
 
 // The test writes five hours, which do not fit at one row per second. The last hour has twenty busy backends,

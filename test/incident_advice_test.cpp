@@ -40,6 +40,14 @@ struct BlamedSecond {
   uint64_t activity_ms;     // the age of its statement or idle time
 };
 
+// One second in which something held back the xmin horizon or WAL.
+struct HeldSecond {
+  uint64_t xmin_age;
+  uint64_t xmin_held_ms;
+  uint64_t idle_ms = 0;
+  uint64_t retained_wal_bytes = 0;
+};
+
 class IncidentAdvice : public testing::Test {
  protected:
   // Returns a session of Ann's for which Bob's statement waits on a row of "orders".
@@ -97,6 +105,32 @@ class IncidentAdvice : public testing::Test {
     values[kMostConnections] = most_connections;
     input_.data.clients = {};
     add(input_.data.clients, client, /*second=*/100, values);
+  }
+
+  // Adds a second in which this holder was sampled.
+  void add_holder(const HolderGroup& holder, const HeldSecond& held) {
+    constexpr int64_t kSecond = 5000;
+    SeriesValues values{};
+    values[kHeldSeconds] = 1;
+    values[kHolderSeenAt] = (kSecond + 1) * kMicrosPerSecond;
+    values[kXminAge] = held.xmin_age;
+    values[kXminHeldMs] = held.xmin_held_ms;
+    values[kHolderIdleMs] = held.idle_ms;
+    values[kRetainedWalBytes] = held.retained_wal_bytes;
+    input_.data.holders = {};
+    input_.data.timeline.clear();
+    add(input_.data.holders, holder, kSecond, values);
+    add_load(kSecond, /*active_ms=*/0, /*transactions=*/0);
+  }
+
+  static HolderGroup holder_of_kind(HolderKind kind, uint32_t flags = 0) {
+    HolderGroup holder{};
+    holder.kind = kind;
+    holder.flags = flags;
+    holder.pid = 7;
+    holder.application_name = "report";
+    if (kind == kSlotHolder || kind == kPreparedHolder) holder.name = "left_over";
+    return holder;
   }
 
   template <class Group>
@@ -226,6 +260,59 @@ TEST(Periods, AgreeWithASetOfSeconds) {
     }
     ASSERT_EQ(periods.total_seconds(), seconds.size());
   }
+}
+
+// ---- The xmin horizon, WAL and wraparound ----
+
+constexpr uint64_t kTenMinutesMs = 600'000;
+
+TEST_F(IncidentAdvice, ARunningQueryOrAStandbyMustBeOldInTransactionsAndByTheClock) {
+  for (const HolderKind kind : {kSessionHolder, kStandbyHolder}) {
+    add_holder(holder_of_kind(kind), {/*xmin_age=*/5'000'000, kTenMinutesMs - 1});
+    EXPECT_EQ(summary(), "");
+    add_holder(holder_of_kind(kind), {/*xmin_age=*/99'999, kTenMinutesMs});
+    EXPECT_EQ(summary(), "");
+    add_holder(holder_of_kind(kind), {/*xmin_age=*/100'000, kTenMinutesMs});
+    EXPECT_EQ(summary(), "warning xmin_horizon 0");
+  }
+}
+
+TEST_F(IncidentAdvice, AHolderForWhichNobodyIsWorkingNeedNotBeOldByTheClock) {
+  add_holder(holder_of_kind(kPreparedHolder), {/*xmin_age=*/100'000, /*xmin_held_ms=*/1});
+  EXPECT_EQ(summary(), "warning xmin_horizon 0");
+  add_holder(holder_of_kind(kSlotHolder), {/*xmin_age=*/100'000, /*xmin_held_ms=*/1});
+  EXPECT_EQ(summary(), "warning xmin_horizon 0");
+  add_holder(holder_of_kind(kSlotHolder, kIsActiveSlot), {/*xmin_age=*/100'000, /*xmin_held_ms=*/1});
+  EXPECT_EQ(summary(), "");
+}
+
+TEST_F(IncidentAdvice, ASlotThatIsInUseMayRetainMoreWalThanAnInactiveOne) {
+  constexpr uint64_t kGiB = uint64_t{1} << 30;
+  const auto summary_for = [&](uint32_t flags, uint64_t retained_wal_bytes) {
+    add_holder(holder_of_kind(kSlotHolder, flags), {0, 0, 0, retained_wal_bytes});
+    return summary();
+  };
+  EXPECT_EQ(summary_for(/*flags=*/0, kGiB - 1), "");
+  EXPECT_EQ(summary_for(/*flags=*/0, kGiB), "warning retained_wal 0");
+  EXPECT_TRUE(first_row_says("pg_drop_replication_slot('left_over')"));
+  EXPECT_EQ(summary_for(kIsActiveSlot, 16 * kGiB - 1), "");
+  EXPECT_EQ(summary_for(kIsActiveSlot, 16 * kGiB), "warning retained_wal 0");
+  EXPECT_FALSE(first_row_says("pg_drop_replication_slot"));
+}
+
+TEST_F(IncidentAdvice, OnlyTheLatestAgeSaysWhetherWraparoundIsNear) {
+  const auto add_age = [&](int64_t second, uint64_t age) {
+    CounterGroup counter{};
+    counter.counter = kOldestXidAge;
+    SeriesValues values{};
+    values[kCounterMaximum] = age;
+    add(input_.data.counters, counter, second, values);
+  };
+  add_age(/*second=*/100, /*age=*/1'500'000'000);
+  EXPECT_EQ(summary(), "warning wraparound 0");
+  EXPECT_TRUE(first_row_says("644483647"));
+  add_age(/*second=*/101, /*age=*/200'000'000);
+  EXPECT_EQ(summary(), "");
 }
 
 }  // namespace

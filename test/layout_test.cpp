@@ -242,6 +242,20 @@ TEST(Layout, TheEventRecordsAreUnchanged) {
   EXPECT_EQ(sizeof(Exit), 288U);
 }
 
+TEST(Layout, TheLimitAndPlanRecordsAreUnchanged) {
+  EXPECT_EQ(sizeof(TransactionCopy), 16U);
+  EXPECT_EQ(sizeof(SubtransactionOverflow), 24U);
+  EXPECT_EQ(sizeof(HorizonSummary), 64U);
+  EXPECT_EQ(sizeof(MultiXactSummary), 32U);
+  EXPECT_EQ(sizeof(MemoryCopy), 16U);
+  EXPECT_EQ(sizeof(MemorySummary), 24U);
+  EXPECT_EQ(sizeof(LimitKey), 216U);
+  EXPECT_EQ(sizeof(LimitState), 224U);
+  EXPECT_EQ(sizeof(PlanSample), 48U);
+  EXPECT_EQ(sizeof(PlanExchange), 67592U);
+  EXPECT_EQ(sizeof(EventExchange), 134552U);
+}
+
 TEST(Layout, TheHistoryRecordsAreUnchanged) {
   EXPECT_EQ(offsetof(TimelineRow, duration_seconds), 8U);
   EXPECT_EQ(offsetof(TimelineRow, values), 16U);

@@ -63,5 +63,18 @@ CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM wide()
 CREATE CONSTRAINT TRIGGER late AFTER INSERT ON late INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION late();
 CREATE RULE twice AS ON UPDATE TO late DO ALSO DELETE FROM diamond0;
 
+-- Each round uses a subtransaction that gets a transaction id. A backend caches the ids of 64 of them.
+CREATE TABLE scratch (n int);
+CREATE FUNCTION use_subtransactions(rounds int) RETURNS int LANGUAGE plpgsql AS $$
+BEGIN
+  FOR i IN 1..rounds LOOP
+    BEGIN
+      INSERT INTO scratch VALUES (i);
+    EXCEPTION WHEN unique_violation THEN NULL;
+    END;
+  END LOOP;
+  RETURN rounds;
+END $$;
+
 CREATE DOMAIN checked AS int CHECK (wide() + VALUE >= 0);
 GRANT SELECT ON part, plain, deep40 TO insider;

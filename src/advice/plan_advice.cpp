@@ -128,7 +128,8 @@ TempVector<EventBeforeChange> find_events_before(const ChangedPlan& changed, std
     const std::string_view text = context.detail_of(*event);
     const bool mentions_relation = mentions_relation_of(outlines, text);
     TempVector<EventBeforeChange>& list = mentions_relation ? mentioning : others;
-    if (list.size() < kMaxListedEvents) list.push_back({&*event, text, mentions_relation});
+    const bool is_repeated = !list.empty() && list.back().text == text;
+    if (list.size() < kMaxListedEvents && !is_repeated) list.push_back({&*event, text, mentions_relation});
   }
 
   // An event that names no relation of the plans is listed only if it is more recent than all that do.

@@ -93,6 +93,7 @@ sub random_dml
 		"INSERT INTO echo VALUES ($echo_value)",
 		"INSERT INTO late VALUES ($late_value)",
 		'CALL in_steps()',
+		'SELECT use_subtransactions(' . pick_random(40, 70) . ')',
 		"COPY ($select) TO STDOUT");
 }
 
@@ -110,6 +111,7 @@ sub random_ddl
 		("DROP TABLE $table") x 2,
 		"REINDEX TABLE $table",
 		"VACUUM FULL $table",
+		pick_random("ANALYZE $table", "VACUUM (ANALYZE) $table", 'ANALYZE plain, missing'),
 		"$EXPLAIN_ANALYZE CREATE TABLE $table AS SELECT wide()",
 		"LOCK $table_to_lock IN $lock_mode MODE $nowait",
 		"DISCARD $discard_target");
@@ -139,7 +141,8 @@ sub random_transaction_or_set_command
 	my $parallel_mode = pick_random(qw(on off off));
 	my $set_parallel_mode = force_parallel($node) =~ s/on$/$parallel_mode/r;    # replaces the value in "SET ... = on"
 	return pick_random(
-		('BEGIN') x 2,
+		'BEGIN',
+		pick_random('BEGIN', 'BEGIN ISOLATION LEVEL SERIALIZABLE'),
 		'COMMIT',
 		'ROLLBACK',
 		'COMMIT AND CHAIN',

@@ -15,7 +15,7 @@ constexpr int64_t kMinChangeBytes = 1 << 20;
 
 struct MemoryReading {
   SampledProcess process;  // what the process was doing at the reading
-  int64_t read_at;         // by monotonic_now()
+  Timestamp read_at;
   int64_t private_bytes;
   bool is_growing;
   uint64_t title_seq_in_previous_cycle;
@@ -28,17 +28,44 @@ struct MemoryReading {
 
 MemoryReading* memory_readings;  // one for each PGPROC
 
-// Returns the statement that the process ran between two readings, if it was only one.
-StatementRef statement_between(const SampledProcess& before, const SampledProcess& after) {
-  // A statement of the extended protocol has the titles PARSE, BIND and its command tag.
-  constexpr uint64_t kTitlesPerStatement = 3;
-  const bool has_same_statement = before.statement.query_id_or_hash == after.statement.query_id_or_hash;
-  if (has_same_statement) return after.statement;
-  if (before.title_seq == 0 || after.title_seq == 0) return {};
-  const uint64_t new_titles = after.title_seq - before.title_seq;
-  if (is_working(before.state))
-    return !is_working(after.state) && new_titles <= 1 ? before.statement : StatementRef{};
-  return new_titles <= kTitlesPerStatement ? after.statement : StatementRef{};
+// Returns the query id with which the process spent nearly all of its working time since the previous
+// reading, as far as its ring of titles reaches back. Returns zero if there is no such id.
+uint64_t find_main_query_id(uint32_t proc_number, const MemoryReading& previous, Timestamp now) {
+  TempMap<uint64_t, int64_t> micros_by_query_id;
+  int64_t total_micros = 0;
+  Title title{};
+  const auto end_title = [&](Timestamp end) {
+    if (title.seq == 0 || starts_with(title.activity.view(), kIdle)) return;
+    const int64_t micros = std::max<int64_t>(end - std::max(title.since, previous.read_at), 0);
+    micros_by_query_id[title.query_id] += micros;
+    total_micros += micros;
+  };
+  board.titles(proc_number).for_each(previous.process.title_seq, [&](const Title& next) {
+    end_title(next.since);
+    title = next;
+  });
+  end_title(now);
+  for (const auto& [query_id, micros] : micros_by_query_id) {
+    if (micros != 0 && micros * 10 >= total_micros * 8) return query_id;
+  }
+  return 0;
+}
+
+// Returns the statement that the process has mainly run since the previous reading, if there is one.
+StatementRef find_growing_statement(uint32_t proc_number, const MemoryReading& previous,
+                                    const HistoryWriter& writer) {
+  const SampledProcess& process = writer.processes[proc_number];
+  const uint64_t query_id =
+      previous.process.title_seq != 0 ? find_main_query_id(proc_number, previous, writer.now) : 0;
+  if (query_id == 0) {
+    const bool has_same_statement =
+        previous.process.statement.query_id_or_hash == process.statement.query_id_or_hash;
+    return has_same_statement ? process.statement : StatementRef{};
+  }
+  // A short statement may not have been sampled, and then the history does not have its text yet.
+  if (board.backend_entry(proc_number).query_id.get() == query_id)
+    writer.store_statement_of(proc_number, process.pid);
+  return {query_id, /*has_query_id=*/1};
 }
 
 void record_memory(uint32_t proc_number, StatementRef statement, MemoryReading& reading,
@@ -70,9 +97,12 @@ void read_memory(uint32_t proc_number, MemoryReading& reading, const HistoryWrit
   const SampledProcess& process = writer.processes[proc_number];
   const std::optional<int64_t> private_bytes = platform::process_private_bytes(process.pid);
   const bool is_first = reading.private_bytes == 0;
-  const StatementRef statement = is_first ? StatementRef{} : statement_between(reading.process, process);
+  const bool has_grown =
+      !is_first && private_bytes && *private_bytes - reading.recorded_bytes >= kMinChangeBytes;
+  const StatementRef statement =
+      has_grown ? find_growing_statement(proc_number, reading, writer) : StatementRef{};
   reading.process = process;
-  reading.read_at = monotonic_now();
+  reading.read_at = writer.now;
   reading.is_growing = false;
   if (!private_bytes || *private_bytes == 0) return;
 
@@ -93,15 +123,14 @@ void read_memory(uint32_t proc_number, MemoryReading& reading, const HistoryWrit
 bool is_urgent(const MemoryReading& reading, const SampledProcess& process) {
   const bool is_in_long_statement = process.state == ProcessState::kActive && process.title_seq != 0 &&
                                     process.title_seq == reading.title_seq_in_previous_cycle;
-  const bool has_ended_statement =
-      is_working(reading.process.state) && process.title_seq == reading.process.title_seq + 1;
-  return reading.is_growing || is_in_long_statement || has_ended_statement;
+  return reading.is_growing || is_in_long_statement;
 }
 
-bool is_due(const MemoryReading& reading, const SampledProcess& process, int64_t now) {
-  const bool is_still_idle = !is_working(process.state) && !is_working(reading.process.state) &&
-                             process.title_seq != 0 && process.title_seq == reading.process.title_seq;
-  return !is_still_idle && now - reading.read_at >= kMicrosPerSecond;
+bool is_due(const MemoryReading& reading, const SampledProcess& process, Timestamp now) {
+  const bool has_new_title = process.title_seq != reading.process.title_seq;
+  // Without titles, it is not known whether a process has done anything.
+  const bool may_be_working = process.title_seq == 0 || is_working(process.state);
+  return has_new_title || (may_be_working && std::abs(now - reading.read_at) >= kMicrosPerSecond);
 }
 
 // Reads up to `limit` of the processes for which is_wanted() is true. The next call begins where this one
@@ -112,7 +141,8 @@ void read_in_turn(uint32_t& next_proc_number, int limit, const HistoryWriter& wr
     const uint32_t proc_number = next_proc_number;
     next_proc_number = proc_number + 1 == proc_count() ? 0 : proc_number + 1;
     const SampledProcess& process = writer.processes[proc_number];
-    if (process.pid == 0 || !is_wanted(memory_readings[proc_number], process)) continue;
+    const MemoryReading& reading = memory_readings[proc_number];
+    if (process.pid == 0 || reading.read_at == writer.now || !is_wanted(reading, process)) continue;
     read_memory(proc_number, memory_readings[proc_number], writer);
     --limit;
   }
@@ -132,7 +162,7 @@ void read_changed_processes(const HistoryWriter& writer) {
   }
 
   read_in_turn(next_urgent, kUrgentReadingsPerCycle, writer, is_urgent);
-  const int64_t now = monotonic_now();
+  const Timestamp now = writer.now;
   read_in_turn(next_other, kOtherReadingsPerCycle, writer,
                [now](const MemoryReading& reading, const SampledProcess& process) {
                  return is_due(reading, process, now);
