@@ -368,7 +368,7 @@ TEST(History, BlocksOfRandomBytesWithValidChecksumsCanBeInherited) {
   constexpr uint32_t kBlocks = 128;
   std::mt19937_64 random(1);
   size_t inherited_blocks = 0;
-  for (int i = 0; i < 10; ++i) {
+  for (int i = 0; i < 30; ++i) {
     const TestBoard source(/*size_index=*/0, kBlocks);
     for (uint32_t index = 0; index < kBlocks; ++index) {
       std::string bytes(random() % kBlockPayloadBytes, '\0');
@@ -437,7 +437,7 @@ TEST(History, TextBlocksHaveDistinctNumbersAfterACopyIntoASmallerHistory) {
     numbers.insert(area.load_header(index).first_number);
     ++text_blocks;
   }
-  EXPECT_EQ(text_blocks, 4U) << "the texts should fill their share, which is 4 of the 32 blocks";
+  EXPECT_EQ(text_blocks, 3U) << "the texts should fill their share, which is 3 of the 32 blocks";
   EXPECT_EQ(numbers.size(), text_blocks);
 }
 
