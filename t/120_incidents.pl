@@ -111,7 +111,10 @@ SQL
 compare_json_with_function(
 	'pg_fast_titles',
 	arguments => ['--json'],
-	extra_keys => [qw(query waits_for held_up_by candidates blocks page_table_bytes mapped_bytes)]);
+	extra_keys => [
+		qw(query waits_for held_up_by candidates blocks page_table_bytes mapped_bytes),
+		qw(private_bytes temp_bytes xmin_age subxacts)
+	]);
 compare_json_with_function('pg_fast_title_history', arguments => [ '--json', '--history' ]);
 
 # The report's titles were idle, BEGIN, SELECT (with a duration and a query id), and idle in transaction (with neither).

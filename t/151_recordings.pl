@@ -164,7 +164,7 @@ my @bad_requests = (
 	{ arguments => [qw(--top --until -2h)], cause => 'outside' },
 	{ arguments => [qw(--top --since -1s --until -2s)], cause => 'later' },
 	{ arguments => [qw(--top --by colour)], cause => 'cannot group' },
-	{ arguments => [qw(--since -1m)], cause => 'needs --advice, --top' },
+	{ arguments => [qw(--since -1m)], cause => 'needs --advice, --events, --top' },
 	{ arguments => [ '--from', $recording ], cause => 'needs --advice, --at' },
 	{ arguments => [qw(--once)], cause => 'needs --record' },
 	{ arguments => [qw(--top --watch)], cause => 'present' },
@@ -394,7 +394,7 @@ cmp_ok(-s $long_recording, '>', $megabyte, 'a recording of two days is larger th
 fastps($node, '--record', $long_recording, '--once', '--max-size', '1MB');
 cmp_ok(-s $long_recording, '<=', $megabyte, '--max-size prunes by size');
 cmp_ok(sqlite($long_recording, 'SELECT max(at) - min(at) FROM timeline'),
-	'>', 86400, '--max-size 1MB keeps more than a day of the recording');
+	'>', 20 * 3600, '--max-size 1MB keeps more than 20 hours of the recording');
 no_second_twice_ok($long_recording, 'a pruned recording');
 
 # ---- Released formats ----

@@ -44,6 +44,7 @@ $migration->query($_)
   for "CREATE TABLE orders (id serial PRIMARY KEY, note text DEFAULT 'secret')",
   'BEGIN; DROP TABLE orders; ROLLBACK',
   'BEGIN; SAVEPOINT s; ALTER TABLE orders ADD undone int; ROLLBACK TO s; ALTER TABLE orders ADD kept int; COMMIT',
+  'BEGIN; SAVEPOINT s; ' . join('', map { "CREATE TEMP TABLE undone$_ ();" } 1 .. 6) . 'ROLLBACK TO s; COMMIT',
   'VACUUM orders', 'VACUUM (ANALYZE off) orders', 'VACUUM ANALYZE orders',
   "DO 'BEGIN CREATE INDEX ON orders (kept); END'",
   'CREATE TEMP TABLE scratch (id int); ANALYZE scratch; DROP TABLE scratch';

@@ -8,6 +8,7 @@
 #include "advice/all_advice.h"
 #include "advice/lost_time.h"
 #include "cli/text/memory_scope.h"
+#include "limits/process_memory.h"
 
 namespace fastpaths {
 namespace {
@@ -298,6 +299,108 @@ TEST_F(IncidentAdvice, ASlotThatIsInUseMayRetainMoreWalThanAnInactiveOne) {
   EXPECT_EQ(summary_for(kIsActiveSlot, 16 * kGiB - 1), "");
   EXPECT_EQ(summary_for(kIsActiveSlot, 16 * kGiB), "warning retained_wal 0");
   EXPECT_FALSE(first_row_says("pg_drop_replication_slot"));
+}
+
+TEST_F(IncidentAdvice, TheIdleLeaderOfAParallelDumpIsNotEnded) {
+  HolderGroup dump = holder_of_kind(kSessionHolder, kIsIdleInTransaction);
+  dump.application_name = "pg_dump";
+  input_.running = RunningServer{};
+  add_holder(dump, {/*xmin_age=*/100'000, /*xmin_held_ms=*/5000, /*idle_ms=*/5000});
+  EXPECT_EQ(summary(), "");
+  add_holder(dump, {/*xmin_age=*/100'000, kTenMinutesMs, /*idle_ms=*/kTenMinutesMs});
+  EXPECT_EQ(rows().at(0).text.fix, nullptr);
+}
+
+TEST_F(IncidentAdvice, AnIdleTransactionOfUnknownAgeIsNotSaidToBeWorking) {
+  add_holder(holder_of_kind(kSessionHolder, kIsIdleInTransaction), {/*xmin_age=*/100'000, kTenMinutesMs});
+  EXPECT_FALSE(first_row_says("working"));
+  EXPECT_FALSE(first_row_says("Let it finish"));
+}
+
+TEST_F(IncidentAdvice, AHarmlessOverflowOfSubtransactionsHasNoFix) {
+  input_.running = RunningServer{};
+  add_holder(holder_of_kind(kSessionHolder, kIsIdleInTransaction | kHasOverflowedSubtransactions),
+             {/*xmin_age=*/70, /*xmin_held_ms=*/5000, /*idle_ms=*/5000});
+  EXPECT_EQ(summary(), "harmless subtransaction_overflow 0");
+  EXPECT_EQ(rows().at(0).text.fix, nullptr);
+}
+
+TEST_F(IncidentAdvice, AnOrdinaryRoleIsNotToldThatItsSerializableTransactionIsTheOldest) {
+  HolderGroup own = holder_of_kind(kSessionHolder, kIsIdleInTransaction | kIsSerializable);
+  own.userid = kBob;
+  add_holder(own, {/*xmin_age=*/10, /*xmin_held_ms=*/2000, /*idle_ms=*/2000});
+  ErrorGroup error{};
+  error.userid = kBob;
+  error.kind = kPredicateLocksFullError;
+  add(input_.data.errors, error, /*second=*/5000, {1});
+  EXPECT_TRUE(first_row_says("pid 7"));
+  reader_.only_role = kBob;
+  EXPECT_FALSE(first_row_says("pid 7"));
+}
+
+TEST_F(IncidentAdvice, ALogicalSlotThatKeepsTheCatalogsFromBeingFrozenIsNamedAtWraparound) {
+  constexpr uint64_t kAge = 1'500'000'000;
+  add_holder(holder_of_kind(kSlotHolder, kIsLogicalSlot), {/*xmin_age=*/0, /*xmin_held_ms=*/1});
+  input_.data.holders.samples.at(0).values[kCatalogXminAge] = kAge;
+  CounterGroup counter{};
+  counter.counter = kOldestXidAge;
+  add(input_.data.counters, counter, /*second=*/5000, {0, kAge});
+  EXPECT_EQ(std::string(rows().at(0).kind), "wraparound");
+  EXPECT_TRUE(first_row_says("cannot freeze past the logical replication slot left_over"));
+
+  // The slot is gone in the next second.
+  add_load(/*second=*/5001, /*active_ms=*/0, /*transactions=*/0);
+  EXPECT_FALSE(first_row_says("cannot freeze past"));
+}
+
+TEST_F(IncidentAdvice, OneBurstOfMultiXactsIsNoFinding) {
+  const auto add_second = [&](int64_t second) {
+    CounterGroup counter{};
+    counter.counter = kCreatedMultiXacts;
+    add(input_.data.counters, counter, second, {10'000});
+    counter.counter = kCreatedMultiXactMembers;
+    add(input_.data.counters, counter, second, {60'000});
+  };
+  add_second(100);
+  EXPECT_EQ(summary(), "");
+  for (int64_t second = 101; second < 110; ++second) add_second(second);
+  EXPECT_EQ(summary(), "warning multixacts 0");
+}
+
+TEST_F(IncidentAdvice, ALargeProcessThatHasExitedIsNoFinding) {
+  MemoryGroup process{};
+  process.pid = 7;
+  process.backend_type = kClientBackend;
+  process.is_idle = 1;
+  add(input_.data.memory, process, /*second=*/100, {0, 300 << 20, 100 * kMicrosPerSecond});
+  add_load(/*second=*/110, /*active_ms=*/0, /*transactions=*/0);
+  EXPECT_EQ(summary(), "warning process_memory 0");
+
+  MemoryGroup exit{};
+  exit.pid = 7;
+  add(input_.data.memory, exit, /*second=*/105, {0, 0, 105 * kMicrosPerSecond});
+  EXPECT_EQ(summary(), "");
+  const TempVector<ProcessSize> sizes = find_process_sizes(input_.data.memory, kMaxTimestamp);
+  EXPECT_EQ(sizes.at(0).private_bytes, uint64_t{300} << 20) << "the last size should be kept";
+}
+
+TEST_F(IncidentAdvice, OneEarlierSampleIsTooLittleToShowAChangeOfPlan) {
+  const auto summary_after = [&](uint64_t previous_samples) {
+    PlanGroup plan{};
+    plan.key = {kAnn, /*datid=*/0, /*query_id=*/99, /*plan_id=*/2};
+    plan.change = {100 * kMicrosPerSecond, /*previous_plan_id=*/1, /*previous_mean_micros=*/100,
+                   previous_samples, /*previous_flags=*/0};
+    SeriesValues values{};
+    values[kPlanSamples] = 3;
+    values[kPlanMicros] = 300'000;
+    values[kSlowCalls] = 3;
+    values[kPlanLastSeen] = 101 * kMicrosPerSecond;
+    input_.data.plans = {};
+    add(input_.data.plans, plan, /*second=*/101, values);
+    return summary();
+  };
+  EXPECT_EQ(summary_after(/*previous_samples=*/1), "");
+  EXPECT_EQ(summary_after(/*previous_samples=*/3), "warning plan_change 0");
 }
 
 TEST_F(IncidentAdvice, OnlyTheLatestAgeSaysWhetherWraparoundIsNear) {

@@ -68,7 +68,8 @@ const char* holder_object(const Holder& holder) {
 const char* sql_to_end_idle_holder(const Holder& holder, const AdviceContext& context) {
   const bool is_idle_now =
       context.running && has_lasted_to_end(holder, context) && holder.latest[kHolderIdleMs] >= kLongMs;
-  if (!is_idle_now) return nullptr;
+  // The leader of a parallel dump is idle while its workers copy the tables.
+  if (!is_idle_now || is_dump_application(holder.group->application_name)) return nullptr;
   const Timestamp idle_since = holder.last_seen() - static_cast<int64_t>(holder.latest[kHolderIdleMs]) * 1000;
   return guarded_signal_sql("pg_terminate_backend", holder.group->pid, "state_change",
                             idle_since + kMicrosPerSecond / 2, "state LIKE 'idle in transaction%'");

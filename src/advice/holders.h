@@ -15,6 +15,7 @@ struct Holder {
 
   Timestamp last_seen() const { return static_cast<Timestamp>(latest[kHolderSeenAt]); }
   Timestamp since() const { return static_cast<Timestamp>(latest[kHolderSince]); }
+  uint64_t oldest_age() const { return std::max(maxima[kXminAge], maxima[kCatalogXminAge]); }
   Statement statement() const { return {group->userid, group->datid, group->statement}; }
 };
 

@@ -19,12 +19,17 @@ constexpr uint64_t kAgeNearWraparound = 1'000'000'000;
 bool is_abandoned(const Holder& holder) {
   if (holder.group->kind == kPreparedHolder) return true;
   if (holder.group->kind == kSlotHolder) return !holder.group->has(kIsActiveSlot);
+  if (is_dump_application(holder.group->application_name)) return false;
   return holder.maxima[kHolderIdleMs] >= kLongMs && !holder.group->has(kHasXminOfOtherHolder);
 }
 
+// Without pg_fastpaths.track_titles, it is not known when a transaction or its idle time began.
+bool is_idle_for_unknown_time(const Holder& holder) {
+  return holder.group->has(kIsIdleInTransaction) && holder.since() == 0 && holder.maxima[kHolderIdleMs] == 0;
+}
+
 bool has_old_xmin(const Holder& holder) {
-  const uint64_t age = std::max(holder.maxima[kXminAge], holder.maxima[kCatalogXminAge]);
-  if (age < kOldXminAge) return false;
+  if (holder.oldest_age() < kOldXminAge) return false;
   const bool only_follows_other_holder =
       holder.group->has(kHasXminOfOtherHolder) && holder.group->kind != kSessionHolder;
   return is_abandoned(holder) || (holder.maxima[kXminHeldMs] >= kOldByClockMs && !only_follows_other_holder);
@@ -40,7 +45,9 @@ const char* describe_held_rows(const Holder& holder) {
   const bool holds_only_catalogs = holder.maxima[kXminAge] < kOldXminAge;
   const uint64_t age = holder.maxima[holds_only_catalogs ? kCatalogXminAge : kXminAge];
   const char* where = "any database";
-  if (group.kind == kSessionHolder || group.kind == kPreparedHolder) where = "its database";
+  // The id of a transaction that has written becomes the xmin of every snapshot, in every database.
+  if (group.kind == kSessionHolder) where = "its database or, if it has written, in any busy database";
+  if (group.kind == kPreparedHolder) where = "its database or in any other busy database";
   if (holds_only_catalogs) where = "the system catalogs";
   return format(
       "It held an xmin that was %s old. Until it lets go, VACUUM cannot remove the rows that have died since "
@@ -60,6 +67,7 @@ const char* describe_holder_state(const Holder& holder, const AdviceContext& con
     case kStandbyHolder: return "It sends its xmin because it has hot_standby_feedback on.";
     default: break;
   }
+  if (is_idle_for_unknown_time(holder)) return "It was idle in its transaction when it was last sampled.";
   const char* began = since != nullptr ? format("Its transaction began at %s.", since) : nullptr;
   if (holder.maxima[kHolderIdleMs] < kLongMs) return join_sentences({began, "It was working."});
   return join_sentences({began, format("It was idle in that transaction for %s.",
@@ -104,6 +112,8 @@ const char* how_to_end_holder(const Holder& holder, bool has_fix) {
   if (has_fix)
     return "Have its owner commit or roll back. Otherwise the fix ends the session, which rolls back its "
            "transaction.";
+  if (is_idle_for_unknown_time(holder) || holder.latest[kHolderIdleMs] >= kLongMs)
+    return "Have its owner commit or roll back. Ending it would roll back its work.";
   return "Let it finish if it is nearly done. Ending it would roll back its work.";
 }
 
@@ -131,7 +141,7 @@ Advice advise_on_holder(const Holder& holder, const AdviceContext& context) {
                 is_old ? "xmin_horizon" : "retained_wal",
                 holder_object(holder),
                 {text, fix}};
-  advice.size = std::max(holder.maxima[kXminAge], holder.maxima[kCatalogXminAge]);
+  advice.size = holder.oldest_age();
   context.set_statement(holder.statement(), advice);
   return advice;
 }
@@ -158,6 +168,16 @@ const char* describe_headroom(uint64_t age, const char* ids) {
                 ids, Count{age}, Count{ids_left_at_age(age)});
 }
 
+// Returns the oldest holder that is still there, if it is old enough to be a cause of the age, or else null.
+const Holder* find_holder_against_freezing(const TempVector<Holder>& holders, const AdviceContext& context) {
+  const Holder* oldest = nullptr;
+  for (const Holder& holder : holders) {
+    if (holder.oldest_age() < kAgeNearWraparound / 2 || !has_lasted_to_end(holder, context)) continue;
+    if (oldest == nullptr || holder.oldest_age() > oldest->oldest_age()) oldest = &holder;
+  }
+  return oldest;
+}
+
 void add_wraparound_advice(const TempVector<Holder>& holders, const AdviceContext& context,
                            AdviceRows& rows) {
   const uint64_t xid_age = context.latest_counter(kOldestXidAge).value_or(0);
@@ -170,10 +190,10 @@ void add_wraparound_advice(const TempVector<Holder>& holders, const AdviceContex
     refused = format("%s, the server refused %s, because it had run out of transaction ids or MultiXacts.",
                      context.when(errors.periods), count_with_noun(errors.count, "statement"));
   }
-  const bool is_held_back = !holders.empty() && holders.front().maxima[kXminAge] >= kAgeNearWraparound / 2;
-  const char* holder = is_held_back ? format("VACUUM cannot freeze past %s, so deal with that first.",
-                                             describe_holder(holders.front()))
-                                    : nullptr;
+  const Holder* oldest = find_holder_against_freezing(holders, context);
+  const char* holder = oldest != nullptr ? format("VACUUM cannot freeze past %s, so deal with that first.",
+                                                  describe_holder(*oldest))
+                                         : nullptr;
   const char* text = join_sentences(
       {refused, describe_headroom(xid_age, "transaction id"), describe_headroom(multixact_age, "MultiXact"),
        holder,
@@ -205,7 +225,9 @@ void add_predicate_lock_advice(const TempVector<Holder>& holders, const AdviceCo
                                AdviceRows& rows) {
   const ErrorTotals errors = sum_errors(kPredicateLocksFullError, context);
   if (errors.count == 0) return;
-  const Holder* oldest = find_oldest_serializable(holders, errors.periods);
+  // The oldest transaction that an ordinary role may see is not necessarily the oldest.
+  const Holder* oldest =
+      context.reader.may_see_all() ? find_oldest_serializable(holders, errors.periods) : nullptr;
   const char* fix = nullptr;
   const char* culprit =
       context.reader.may_see_all()
@@ -225,7 +247,7 @@ void add_predicate_lock_advice(const TempVector<Holder>& holders, const AdviceCo
 
   const std::optional<uint64_t> setting = context.latest_counter(kMaxPredicateLocks);
   const char* new_value = setting ? format(" from %llu to %llu", Count{*setting}, Count{*setting * 4}) : "";
-  if (oldest == nullptr && setting)
+  if (oldest == nullptr && setting && context.reader.may_see_all())
     fix = format("ALTER SYSTEM SET max_pred_locks_per_transaction = %llu;", Count{*setting * 4});
   const char* text = join_sentences(
       {format("%s, %s failed with \"out of shared memory\", because the table of predicate locks was full.",

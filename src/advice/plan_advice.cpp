@@ -156,21 +156,34 @@ const char* describe_events(const TempVector<EventBeforeChange>& events, Timesta
   if (!items.empty()) return format("Just before the change came %s.", list_text(items));
   const bool are_events_known = context.reader.may_see_all() && !context.data.lacks_events &&
                                 changed_at - kEventLookback >= context.data.events_since;
-  return are_events_known
-             ? "The history has no ANALYZE, DDL or changed setting in the 15 minutes before the change."
-             : "pg_fastps --events shows what happened before the change.";
+  return are_events_known ? "For the 15 minutes before the change, the history has no changed setting, and "
+                            "no ANALYZE or DDL "
+                            "in this database. It never has those that a standby has replayed."
+                          : "pg_fastps --events shows what happened before the change.";
+}
+
+bool has_become_generic(const PlanGroup& group) {
+  return (group.flags & kIsGenericPlan) != 0 && (group.change.previous_flags & kIsGenericPlan) == 0;
+}
+
+bool is_about_plans_relation(const EventBeforeChange& before) { return before.mentions_relation; }
+
+// One or two earlier calls may simply have had other parameters. They count only if there is also a reason
+// for the change.
+bool is_change_credible(const PlanGroup& group, const TempVector<EventBeforeChange>& events) {
+  constexpr uint64_t kMinPreviousSamples = 3;
+  return group.change.previous_samples >= kMinPreviousSamples || has_become_generic(group) ||
+         std::any_of(events.begin(), events.end(), is_about_plans_relation);
 }
 
 const char* how_to_restore_plan(const ChangedPlan& changed, const TempVector<EventBeforeChange>& events) {
-  const PlanGroup& group = *changed.group;
-  if ((group.flags & kIsGenericPlan) != 0 && (group.change.previous_flags & kIsGenericPlan) == 0) {
+  if (has_become_generic(*changed.group)) {
     return "The new plan is the generic plan of a prepared statement, to which the server can switch from "
            "the sixth call on. It does not depend on the parameters. Setting plan_cache_mode = "
            "force_custom_plan for this application brings custom plans back, at the cost of planning every "
            "call.";
   }
-  const auto mentions_relation = [](const EventBeforeChange& before) { return before.mentions_relation; };
-  auto likely = std::find_if(events.begin(), events.end(), mentions_relation);
+  auto likely = std::find_if(events.begin(), events.end(), is_about_plans_relation);
   if (likely == events.end()) likely = events.begin();
   if (likely != events.end() && likely->event->detail == "DROP INDEX" && likely->mentions_relation)
     return "If the dropped index is needed, build it again with CREATE INDEX CONCURRENTLY.";
@@ -223,6 +236,7 @@ std::optional<Advice> advise_on_changed_plan(const ChangedPlan& changed, Window 
   const std::string_view new_outline = context.stored_text_of(key.outline_key());
   const char* outlines = format("%s, %s", temporary_string(old_outline), temporary_string(new_outline));
   const TempVector<EventBeforeChange> events = find_events_before(changed, outlines, context);
+  if (!is_change_credible(*changed.group, events)) return std::nullopt;
   const char* after = has_finished_calls ? format("%s after it (%s)", micros_text(new_micros),
                                                   count_with_noun(changed.totals[kPlanSamples], "sample"))
                                          : format("%s after it had not ended after up to %s",

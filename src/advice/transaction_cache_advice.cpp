@@ -57,20 +57,39 @@ const Holder* find_overflowed_transaction(const TempVector<Holder>& holders, con
   return found;
 }
 
-Advice advise_on_overflowed_transaction(const Holder& holder, const SampledWait& waits,
-                                        const AdviceContext& context) {
+Severity severity_of_overflowed_transaction(const Holder& holder, const SampledWait& waits,
+                                            const AdviceContext& context) {
   // The default cache has room for about this many transactions.
   constexpr uint64_t kCachedTransactions = 65'536;
+  if (are_cache_waits_serious(waits, context)) return Severity::kWaiting;
+  const bool is_too_old = holder.maxima[kXminAge] >= kCachedTransactions;
+  const bool is_warning = has_lasted_to_end(holder, context) && (is_too_old || waits.lost.ms != 0);
+  return is_warning ? Severity::kWarning : Severity::kHarmless;
+}
+
+const char* how_to_end_overflow(const Holder& holder, Severity severity, bool has_fix,
+                                const AdviceContext& context) {
+  if (!has_lasted_to_end(holder, context)) return "That transaction has ended since.";
+  if (severity == Severity::kHarmless) return "No process was seen to wait because of that.";
+  if (!context.reader.may_see_all())
+    return "A transaction of a role whose activity you may not see can have the same effect.";
+  if (has_fix) {
+    return "It is idle, so have its owner commit or roll back. Otherwise the fix ends the session, which "
+           "rolls "
+           "back its work.";
+  }
+  return "The slowdown ends when that transaction does. Let it finish if it is nearly done, because ending "
+         "it "
+         "would roll back its work.";
+}
+
+Advice advise_on_overflowed_transaction(const Holder& holder, const SampledWait& waits,
+                                        const AdviceContext& context) {
   const HolderGroup& group = *holder.group;
-  const bool has_lasted = has_lasted_to_end(holder, context);
-  const char* fix = sql_to_end_idle_holder(holder, context);
-  const char* action = has_lasted ? "The slowdown ends when that transaction does. Let it finish if it is "
-                                    "nearly done, because ending it would roll back its work."
-                                  : "That transaction has ended since.";
-  if (fix != nullptr)
-    action =
-        "It is idle, so have its owner commit or roll back. Otherwise the fix ends the session, which rolls "
-        "back its work.";
+  const Severity severity = severity_of_overflowed_transaction(holder, waits, context);
+  const bool may_have_fix = severity != Severity::kHarmless && context.reader.may_see_all();
+  const char* fix = may_have_fix ? sql_to_end_idle_holder(holder, context) : nullptr;
+  const char* action = how_to_end_overflow(holder, severity, fix != nullptr, context);
   const bool is_statement_known = group.overflow_statement.query_id_or_hash != 0;
   const char* text = join_sentences(
       {describe_cache_waits(waits, "subtransactions", context),
@@ -81,10 +100,7 @@ Advice advise_on_overflowed_transaction(const Holder& holder, const SampledWait&
        is_statement_known ? how_to_use_fewer_subtransactions(group.has(kOverflowedInExceptionBlock))
                           : nullptr});
 
-  Advice advice{Severity::kHarmless, "subtransaction_overflow", holder_object(holder), {text, fix}};
-  const bool is_too_old = holder.maxima[kXminAge] >= kCachedTransactions;
-  if (has_lasted && (is_too_old || waits.lost.ms != 0)) advice.severity = Severity::kWarning;
-  if (are_cache_waits_serious(waits, context)) advice.severity = Severity::kWaiting;
+  Advice advice{severity, "subtransaction_overflow", holder_object(holder), {text, fix}};
   if (waits.lost.ms != 0) advice.waited_ms = waits.lost.ms;
   context.set_statement({group.userid, group.datid, group.overflow_statement}, advice);
   return advice;
@@ -220,14 +236,18 @@ void add_multixact_advice(const AdviceContext& context, AdviceRows& rows) {
   SampledWait waits = sum_waits(is_multixact_wait, context);
   if (waits.lost.ms < kMinCacheWaitMs) waits = {};
   const CreatedMultiXacts created = sum_created_multixacts(context);
-  const uint64_t member_rate = created.per_second(created.members);
+  constexpr uint64_t kMinSecondsOfHighRate = 10;
+  const bool has_lasted = created.periods.total_seconds() >= kMinSecondsOfHighRate;
+  const uint64_t member_rate = has_lasted ? created.per_second(created.members) : 0;
   if (waits.lost.ms == 0 && (member_rate < kManyMembersPerSecond || !context.reader.may_see_all())) return;
 
-  const char* rate = "No new MultiXact was seen, so these were lookups of earlier ones.";
+  const char* rate = "No new MultiXact was seen at that time.";
   if (created.count != 0) {
-    rate = format("%s, the server created %llu MultiXacts a second, with %llu members each on average.",
-                  context.when(created.periods), Count{created.per_second(created.count)},
-                  Count{created.members / created.count});
+    rate = format(
+        "%s, the server created %llu MultiXacts a second, with %llu members each on "
+        "average.",
+        context.when(created.periods), Count{created.per_second(created.count)},
+        Count{created.members / created.count});
   }
   const Tally<Statement> checking = find_sharing_statements(kChecksForeignKey, created.periods, context);
   const Tally<Statement> sharing = find_sharing_statements(kSharesRowLocks, created.periods, context);

@@ -143,6 +143,7 @@ constexpr int64_t kMinRecordedPrivateBytes = 16 << 20;
 // A process whose size does not change is recorded this often.
 constexpr int64_t kMemoryRecordInterval = 60 * kMicrosPerSecond;
 
+// A sample whose size is zero says that the process has exited.
 enum MemoryValue : size_t { kGrownBytes, kPrivateBytes, kMemorySeenAt, kMemoryValueCount };
 
 struct MemoryGroup {

@@ -49,7 +49,13 @@ TempVector<ProcessSize> find_process_sizes(const Series<MemoryGroup>& memory, Ti
     std::sort(samples.begin(), samples.end(), [](const MemorySample* a, const MemorySample* b) {
       return a->values[kMemorySeenAt] < b->values[kMemorySeenAt];
     });
-    sizes.push_back(size_after(samples, memory));
+    const auto marks_exit = [](const MemorySample* sample) { return sample->values[kPrivateBytes] == 0; };
+    const bool has_exited = marks_exit(samples.back());
+    while (!samples.empty() && marks_exit(samples.back())) samples.pop_back();
+    if (samples.empty()) continue;
+    ProcessSize size = size_after(samples, memory);
+    size.has_exited = has_exited;
+    sizes.push_back(size);
   }
   std::sort(sizes.begin(), sizes.end(), [](const ProcessSize& a, const ProcessSize& b) {
     return std::pair(a.private_bytes, a.group->pid) > std::pair(b.private_bytes, b.group->pid);

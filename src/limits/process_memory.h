@@ -10,6 +10,7 @@ struct ProcessSize {
   const MemoryGroup* group;  // of the process's latest sample
   uint64_t private_bytes;
   Timestamp seen_at;
+  bool has_exited;
 
   // The statement with the most growth since the process last had under a quarter of its size.
   StatementRef grew_in;
@@ -22,7 +23,7 @@ TempVector<ProcessSize> find_process_sizes(const Series<MemoryGroup>& memory, Ti
 
 // Whether the process's latest sample is recent enough to stand for this time.
 inline bool is_current_at(const ProcessSize& size, Timestamp time) {
-  return time - size.seen_at <= kMemoryRecordInterval + 5 * kMicrosPerSecond;
+  return !size.has_exited && time - size.seen_at <= kMemoryRecordInterval + 5 * kMicrosPerSecond;
 }
 
 }  // namespace fastpaths

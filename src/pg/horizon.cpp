@@ -99,7 +99,8 @@ void add_slots(Vector<HorizonHolder>& holders) {
     holder.pid = slot_active_pid(slot);
     holder.proc_number = find_process(holder.pid);
     holder.datid = slot.data.database;
-    holder.oldest_xid = slot.data.xmin;
+    // A slot that is exporting a snapshot holds an xmin which it does not store.
+    holder.oldest_xid = TransactionIdIsValid(slot.data.xmin) ? slot.data.xmin : slot.effective_xmin;
     holder.catalog_xmin = slot.data.catalog_xmin;
     holder.since = holder.pid == 0 ? slot_inactive_since(slot) : 0;
     const XLogRecPtr restart_lsn = slot.data.restart_lsn;

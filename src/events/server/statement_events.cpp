@@ -102,6 +102,10 @@ struct PendingEvents {
   size_t count;
   std::array<uint64_t, kEventKindCount> counts_by_kind;  // including those for which `statements` had no room
   std::array<EventStatement, 64> statements;
+
+  // For each kind, how many events had no room, and the subtransaction of the first of those.
+  std::array<uint64_t, kEventKindCount> counts_without_room;
+  std::array<SubTransactionId, kEventKindCount> first_without_room;
 };
 
 bool has_pending_events;
@@ -113,7 +117,12 @@ EventStatement* add_pending_event(EventKind kind) {
   ++pending_events.counts_by_kind[kind];
   const bool has_room = pending_events.count < pending_events.statements.size() &&
                         pending_events.counts_by_kind[kind] <= max_events_per_second(kind);
-  if (!has_room) return nullptr;
+  if (!has_room) {
+    if (pending_events.counts_without_room[kind] == 0)
+      pending_events.first_without_room[kind] = GetCurrentSubTransactionId();
+    ++pending_events.counts_without_room[kind];
+    return nullptr;
+  }
   EventStatement& statement = pending_events.statements[pending_events.count];
   ++pending_events.count;
   statement = {};
@@ -213,11 +222,18 @@ void forget_events() {
   has_pending_events = false;
   pending_events.count = 0;
   pending_events.counts_by_kind = {};
+  pending_events.counts_without_room = {};
 }
 
 // The children of a subtransaction have higher ids than it has.
 void forget_events_of_subtransaction(SubTransactionId subtransaction) {
-  while (has_pending_events && pending_events.count != 0) {
+  if (!has_pending_events) return;
+  for (size_t kind = 0; kind < kEventKindCount; ++kind) {
+    if (pending_events.first_without_room[kind] < subtransaction) continue;
+    pending_events.counts_by_kind[kind] -= pending_events.counts_without_room[kind];
+    pending_events.counts_without_room[kind] = 0;
+  }
+  while (pending_events.count != 0) {
     const EventStatement& last = pending_events.statements[pending_events.count - 1];
     if (last.subtransaction < subtransaction) break;
     --pending_events.counts_by_kind[last.kind];

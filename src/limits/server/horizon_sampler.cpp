@@ -123,7 +123,8 @@ class HorizonSampler {
     const BackendEntry& entry = board.backend_entry(proc_number);
     const Timestamp transaction_start = std::max<Timestamp>(entry.transaction_start.get(), 0);
     measured.values[kHolderSince] = transaction_start;
-    measured.values[kXminHeldMs] = std::min(measured.values[kXminHeldMs], ms_since(transaction_start));
+    if (transaction_start != 0)
+      measured.values[kXminHeldMs] = std::min(measured.values[kXminHeldMs], ms_since(transaction_start));
 
     const SampledProcess& process = writer_.processes[proc_number];
     if (process.pid == measured.holder->pid && process.state == ProcessState::kIdleInTransaction) {

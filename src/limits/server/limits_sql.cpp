@@ -163,7 +163,8 @@ SQL_FUNCTION(pg_fast_memory_v1) {
       read_history_data(window_from_arguments(fcinfo), block_type_mask({kMemoryBlock, kTextBlock}));
   for (const Series<MemoryGroup>::Sample& sample : data.memory.samples) {
     const MemoryGroup& group = data.memory.group_of(sample);
-    if (!privileges.may_see_activity_of(group.userid)) continue;
+    const bool marks_exit = sample.values[kPrivateBytes] == 0;
+    if (marks_exit || !privileges.may_see_activity_of(group.userid)) continue;
     std::string_view query;
     if (may_read_statements_of(group.userid))
       query = statement_text_in(data, {group.userid, group.datid, group.statement.query_id_or_hash});

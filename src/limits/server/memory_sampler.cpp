@@ -24,6 +24,8 @@ struct MemoryReading {
   int64_t recorded_bytes;
   int64_t recorded_at;
   bool was_recorded_as_idle;
+  uint32_t recorded_userid;
+  uint32_t recorded_datid;
 };
 
 MemoryReading* memory_readings;  // one for each PGPROC
@@ -91,6 +93,19 @@ void record_memory(uint32_t proc_number, StatementRef statement, MemoryReading& 
   reading.recorded_bytes = reading.private_bytes;
   reading.recorded_at = monotonic_now();
   reading.was_recorded_as_idle = group.is_idle != 0;
+  reading.recorded_userid = group.userid;
+  reading.recorded_datid = group.datid;
+}
+
+// A sample with the size zero says that the process has exited.
+void record_exit(const MemoryReading& reading, const HistoryWriter& writer) {
+  MemoryGroup group{};
+  group.userid = reading.recorded_userid;
+  group.datid = reading.recorded_datid;
+  group.pid = reading.process.pid;
+  SeriesValues values{};
+  values[kMemorySeenAt] = writer.now;
+  writer.rows.memory.push_back({group, values});
 }
 
 void read_memory(uint32_t proc_number, MemoryReading& reading, const HistoryWriter& writer) {
@@ -157,6 +172,7 @@ void read_changed_processes(const HistoryWriter& writer) {
   for (uint32_t proc_number = 0; proc_number < proc_count(); ++proc_number) {
     MemoryReading& reading = memory_readings[proc_number];
     if (reading.process.pid == writer.processes[proc_number].pid) continue;
+    if (reading.recorded_at != 0) record_exit(reading, writer);
     reading = {};
     reading.process.pid = writer.processes[proc_number].pid;
   }

@@ -12,7 +12,10 @@ void sample_multixacts(const HistoryWriter& writer) {
   static MultiXactSummary previous;
   const MultiXactSummary current = board.global_state().limits.multixacts.get();
   if (!is_fresh(current.measured_at, writer.now)) return;
-  if (previous.measured_at != 0 && current.created > previous.created) {
+  // After a pause in the measuring, it is not known in which seconds the MultiXacts were created.
+  const bool follows_previous =
+      previous.measured_at != 0 && is_fresh(previous.measured_at, current.measured_at);
+  if (follows_previous && current.created > previous.created) {
     writer.rows.add_counter(kCreatedMultiXacts, current.created - previous.created, /*maximum=*/0);
     writer.rows.add_counter(kCreatedMultiXactMembers, current.created_members - previous.created_members,
                             /*maximum=*/0);

@@ -61,8 +61,10 @@ bool has_generic_plan(const QueryDesc& query) {
 
 void finish_running_sample(bool is_usable, int64_t micros) {
   running_sample.micros = micros;
+  // A call that has waited for a lock is not slow because of its plan.
+  const bool has_waited = PostgresServer::last_lock_wait_start() >= running_sample.started_at;
   // If the queue is full, the sample is dropped.
-  if (is_usable) board.plan_queue(backend.own().proc_number()).push(running_sample);
+  if (is_usable && !has_waited) board.plan_queue(backend.own().proc_number()).push(running_sample);
   running_sample = {};
   backend.own().entry().running_plan.store({});
 }
