@@ -35,7 +35,7 @@ endif
 FEATURES = titles sessions blocking history locks blame errors limits plans events advice
 CORE_FOLDERS = board $(filter-out events,$(FEATURES))
 SERVER_FOLDERS = pg extension/core $(FEATURES:%=%/server) extension
-CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history screen)
+CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history page screen)
 
 # Our assertions are on where the server's are.
 SERVER_CONFIG := $(shell $(PG_CONFIG) --includedir-server 2>/dev/null)/pg_config.h
@@ -87,7 +87,6 @@ LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-thread
 	-fno-strict-aliasing -fwrapv -fno-jump-tables $(ASSERTIONS)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/pg/shim
-DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
 CLI_LIBS = -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
 
 # With PROGRESS=1, a silent make still names each object as it starts on it.
@@ -116,14 +115,16 @@ $(BUILD)/tool/platform/%.o: $(ROOT)/src/platform/%.cpp $(BUILD_FILES)
 
 $(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked
 $(SERVER_BUILD)/checked:
-	@CXX='$(CXX)' SYSTEM=$(SYSTEM) DYGRAPHS='$(DYGRAPHS)' $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
+	@CXX='$(CXX)' SYSTEM=$(SYSTEM) $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
-# The page of --report, with its script and the chart library in it.
-PAGE = $(ROOT)/src/cli/history/page
-$(BUILD)/tool/page.cpp: $(PAGE).html $(PAGE).js $(wildcard $(DYGRAPHS)) | $(SERVER_BUILD)/checked
-	mkdir -p $(@D) && { echo 'namespace fastpaths { extern const unsigned char kReportPage[] = {' && \
-	  sed -e '/^@LIBRARY@$$/ { r $(DYGRAPHS)' -e 'd; }' -e '/^@SCRIPT@$$/ { r $(PAGE).js' -e 'd; }' $< | \
+# The page of --report, with its styles and its scripts in it. main.js runs the other scripts, so it comes last.
+PAGE = $(ROOT)/src/cli/page
+PAGE_SCRIPTS = $(patsubst %,$(PAGE)/%.js,data view format elements findings chart chart_pointer charts tables main)
+$(BUILD)/tool/page.cpp: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_SCRIPTS) | $(SERVER_BUILD)/checked
+	mkdir -p $(@D) && cat $(PAGE_SCRIPTS) > $(@D)/page.js
+	{ echo 'namespace fastpaths { extern const unsigned char kReportPage[] = {' && \
+	  sed -e '/^@STYLE@$$/ { r $(PAGE)/page.css' -e 'd; }' -e '/^@SCRIPT@$$/ { r $(@D)/page.js' -e 'd; }' $< | \
 	  od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' && echo '0}; }'; } > $@.new && mv $@.new $@
 $(BUILD)/tool/page.o: $(BUILD)/tool/page.cpp
 	$(call compile,$(COMMON_FLAGS))

@@ -11,7 +11,7 @@ includedir_server := $(firstword $(wildcard $(includedir)/server $(includedir)/p
 LINKAGE = -Wno-attributes
 SERVER_DEFINES = -isystem $(includedir_server)/port/win32 -include $(ROOT)/src/pg/shim/rename_stat.h
 SYSTEM_FLAGS = -isystem $(WINDOWS_LIBRARIES)/include -DFMT_HEADER_ONLY -DWITHOUT_CURSES -D_WIN32_WINNT=0x0A00
-OMITTED_FILES = cli/screen/screen.cpp
+OMITTED_FILES = $(addprefix cli/screen/,terminal.cpp screen.cpp screen_keys.cpp signals.cpp)
 
 # Both have their C++ runtime linked in, so they need no file that Windows lacks.
 $(BUILD)/pg_fastpaths.dll: $(OBJS) FORCE

@@ -33,7 +33,7 @@ curses.h libncurses-dev
 sqlite3.h libsqlite3-dev
 date/date.h libhowardhinnant-date-dev
 END
-[ -r "${DYGRAPHS-}" ] || report_missing "${DYGRAPHS:-dygraph.min.js} is missing" "libjs-dygraphs, or set DYGRAPHS"
+
 
 # The server's headers include the headers of the optional libraries that the server was built with.
 while read -r option header package; do

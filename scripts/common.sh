@@ -103,7 +103,7 @@ has_server() {
 # Sets PG_CONFIG, and installs the build dependencies and the given packages.
 install_build_packages() {
   install_packages g++ make libboost-dev libcli11-dev libfmt-dev nlohmann-json3-dev libncurses-dev libkrb5-dev \
-    libssl-dev libsqlite3-dev libhowardhinnant-date-dev libjs-dygraphs "$@"
+    libssl-dev libsqlite3-dev libhowardhinnant-date-dev "$@"
   if [[ -z ${PG_CONFIG-} ]]; then
     PG_CONFIG=pg_config
     has_server pg_config 2>/dev/null || install_packages postgresql postgresql-server-dev-all

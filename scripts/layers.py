@@ -16,7 +16,7 @@ FEATURES = "titles sessions blocking history locks blame errors limits plans eve
 PLAIN = ["lockfree", "platform", "board", *FEATURES]
 LAYERS = [
     [*PLAIN, "pg", "extension/core", *(f"{feature}/server" for feature in FEATURES), "extension"],
-    [*PLAIN, "cli/text", "cli/source", "cli/ps", "cli/reports", "cli/history", "cli/screen", "cli"],
+    [*PLAIN, "cli/text", "cli/source", "cli/ps", "cli/reports", "cli/history", "cli/page", "cli/screen", "cli"],
 ]
 TOP_FOLDERS = "|".join([*PLAIN, "pg", "extension", "cli"])
 SERVER_CODE = r"pg/|extension/|\w+/server/"

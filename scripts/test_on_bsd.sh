@@ -4,10 +4,9 @@
 set -eu
 work=$(mktemp -d /tmp/pg_fastpaths.XXXXXX)
 chmod 777 "$work"
-npm install --silent --ignore-scripts --prefix "$work" dygraphs@2
 
 build() {
-  "${MAKE:-make}" UNTESTED_PLATFORM=yes CC=cc CXX=c++ DYGRAPHS="$work/node_modules/dygraphs/dist/dygraph.min.js" "$@"
+  "${MAKE:-make}" UNTESTED_PLATFORM=yes CC=cc CXX=c++ "$@"
 }
 
 # Runs a command line as the current user or, since the server refuses to run as root, as "nobody".

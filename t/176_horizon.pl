@@ -155,6 +155,35 @@ is( oldest_holder('name, xmin_age, catalog_xmin_age'),
 like(horizon_finding()->{advice}, qr/in the system catalogs/, 'a logical slot is said to hold back only the catalogs');
 $monitor->query("SELECT pg_drop_replication_slot('feed')");
 
+# ---- A slot that the server has given up ----
+
+$monitor->query("SELECT pg_create_physical_replication_slot('lagging', true)");
+set_setting($monitor, 'max_slot_wal_keep_size', '1MB');
+wait_until(
+	'the slot is lost',
+	sub {
+		$monitor->query('UPDATE counter SET n = 0; SELECT pg_switch_wal(); CHECKPOINT');
+		return $monitor->query('SELECT wal_status FROM pg_replication_slots') eq 'lost';
+	});
+my $after_loss = begin_period();
+end_period();
+is(serious_findings(present_findings($after_loss)), 'invalid_slot', 'a lost slot is a finding');
+is($monitor->query("SELECT count(*) FROM pg_fast_horizon WHERE kind = 'slot'"), 0, 'a lost slot holds nothing');
+$monitor->query("SELECT pg_drop_replication_slot('lagging')");
+
+# ---- More leaked transactions than the history keeps ----
+
+my @leaked = map { client('pool') } 1 .. 6;
+$_->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1') for @leaked;
+use_transaction_ids(100_000);
+my $after_leak = begin_period();
+end_period();
+($row) = present_findings($after_leak);
+like($row->{advice}, qr/ending this one is not enough/, 'the finding says that there are more holders than it lists');
+end_sessions(@leaked);
+
+# ---- Wraparound ----
+
 is( $monitor->query('SELECT xid_age, multixact_age FROM pg_fast_wraparound'),
 	$monitor->query('SELECT max(age(datfrozenxid)), max(mxid_age(datminmxid)) FROM pg_database'),
 	'the ages for wraparound are those of the oldest database');

@@ -73,6 +73,7 @@ my $lookups = 'SELECT customer FROM orders%';
 my $since = begin_period();
 run_until_sampled($lookups, 3, $lookup);
 $monitor->query('DROP INDEX orders_by_id');
+$monitor->query('ANALYZE orders');    # as a migration does; this must not hide the dropped index
 my $after_change = begin_period();
 run_until_sampled($lookups, 5, $lookup);
 my ($row) = plan_findings_since($since, 'a dropped index');

@@ -443,16 +443,19 @@ void check_reports_of_live_board(const BoardFile& file, ProcessVisibility visibi
   check_history_reports(*boards.front());
 }
 
+// The real function would look for the server's history on this machine.
+std::string describe_no_memory(const CrashedBoard& /*board*/, const Options& /*options*/) { return ""; }
+
 void check_reports_of_crashed_board(const BoardFile& file) {
   CrashedBoards boards;
   boards.push_back(std::make_unique<CrashedBoard>(file));
   for (const bool json : {false, true}) {
     Options options = make_listing_options(ReportType::kCrash, json);
-    check_report([&] { return report_crashes(boards, options); });
+    check_report([&] { return report_crashes(boards, options, describe_no_memory); });
 
     // Repeat the report as if the user had chosen the columns with -o.
     options.listing.fields = parse_fields(options.listing.default_fields);
-    check_report([&] { return report_crashes(boards, options); });
+    check_report([&] { return report_crashes(boards, options, describe_no_memory); });
   }
   check_history_reports(*boards.front());
 }

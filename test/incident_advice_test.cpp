@@ -403,6 +403,35 @@ TEST_F(IncidentAdvice, OneEarlierSampleIsTooLittleToShowAChangeOfPlan) {
   EXPECT_EQ(summary_after(/*previous_samples=*/3), "warning plan_change 0");
 }
 
+TEST_F(IncidentAdvice, AnOlderPreparedTransactionKeepsASerializableSessionFromBeingEnded) {
+  input_.running = RunningServer{};
+  add_holder(holder_of_kind(kSessionHolder, kIsIdleInTransaction | kIsSerializable),
+             {/*xmin_age=*/10, /*xmin_held_ms=*/2000, /*idle_ms=*/2000});
+  SeriesValues values{};
+  values[kHolderSince] = 1;
+  values[kHolderSeenAt] = 5001 * kMicrosPerSecond;
+  input_.data.holders.samples.at(0).values[kHolderSince] = 2;
+  add(input_.data.holders, holder_of_kind(kPreparedHolder), /*second=*/5000, values);
+  ErrorGroup error{};
+  error.kind = kPredicateLocksFullError;
+  add(input_.data.errors, error, /*second=*/5000, {1});
+  EXPECT_TRUE(first_row_says("ROLLBACK PREPARED 'left_over'"));
+  EXPECT_EQ(rows().at(0).text.fix, nullptr);
+}
+
+TEST_F(IncidentAdvice, ASecondCrashDoesNotHideTheFirst) {
+  for (const std::string_view detail : {"the first cause", "the second cause"}) {
+    Event crash{};
+    crash.at = static_cast<int64_t>(100 + input_.data.events.size()) * kMicrosPerSecond;
+    crash.kind = kCrashEvent;
+    crash.detail = detail;
+    input_.data.events.push_back(crash);
+  }
+  input_.data.window = {0, kMaxTimestamp};
+  EXPECT_TRUE(first_row_says("the second cause"));
+  EXPECT_NE(strstr(rows().at(1).text.advice, "the first cause"), nullptr);
+}
+
 TEST_F(IncidentAdvice, OnlyTheLatestAgeSaysWhetherWraparoundIsNear) {
   const auto add_age = [&](int64_t second, uint64_t age) {
     CounterGroup counter{};
@@ -413,7 +442,7 @@ TEST_F(IncidentAdvice, OnlyTheLatestAgeSaysWhetherWraparoundIsNear) {
   };
   add_age(/*second=*/100, /*age=*/1'500'000'000);
   EXPECT_EQ(summary(), "warning wraparound 0");
-  EXPECT_TRUE(first_row_says("644483647"));
+  EXPECT_TRUE(first_row_says("644,483,647"));
   add_age(/*second=*/101, /*age=*/200'000'000);
   EXPECT_EQ(summary(), "");
 }

@@ -177,6 +177,15 @@ TEST_F(PlanChanges, APlanThatHasLongBeenAbsentIsAChangeAgain) {
   EXPECT_EQ(take_row_of(kScanPlan).group.change.changed_at, 81 * kMicrosPerSecond);
 }
 
+TEST_F(PlanChanges, AFloodOfNewStatementsDoesNotDelayTheRowOfASlowerPlan) {
+  add_calls(10, kIndexPlan, kFastMicros);
+  for (uint64_t query_id = 1000; query_id < 4000; ++query_id)
+    tracker_->add_call(
+        {{/*userid=*/11, /*datid=*/5, query_id, kIndexPlan}, now_, kFastMicros, /*flags=*/0, 0});
+  add_calls(3, kScanPlan, kSlowMicros);
+  EXPECT_EQ(take_row_of(kScanPlan).values[kSlowCalls], 3U);
+}
+
 TEST_F(PlanChanges, AnotherRolesFloodOfStatementsDoesNotEraseThePreviousPlan) {
   add_calls(20, kIndexPlan, kFastMicros);
   for (uint64_t query_id = 1000; query_id < 30'000; ++query_id)

@@ -50,7 +50,6 @@ FUZZ_FOLDERS := $(CORE_FOLDERS) $(addprefix cli/,text source ps reports history)
 
 $(BUILD)/fuzz/%: override CXX = clang++
 $(eval $(call test_program,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer -O0,$(FUZZ_SOURCES),$(FUZZ_FOLDERS),-lfmt -lsqlite3))
-$(BUILD)/fuzz/run: $(BUILD)/tool/page.o
 
 fuzzcheck: $(BUILD)/fuzz/run
 	setarch -R $< -verbosity=0 -print_final_stats=1 -print_funcs=0 -len_control=0 -max_len=400 -timeout=20 $(FUZZ)

@@ -37,5 +37,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: vmactions/freebsd-vm@v1
         with:
-          prepare: pkg install -y gmake npm postgresql18-server boost-libs cli11 libfmt nlohmann-json date sqlite3 googletest
+          prepare: pkg install -y gmake postgresql18-server boost-libs cli11 libfmt nlohmann-json date sqlite3 googletest
           run: CPATH=/usr/local/include LIBRARY_PATH=/usr/local/lib MAKE=gmake scripts/test_on_bsd.sh

@@ -4,6 +4,7 @@
 #include <optional>
 #include <tuple>
 
+#include "advice/lost_time.h"
 #include "advice/phrases.h"
 #include "board/records.h"
 
@@ -27,7 +28,20 @@ inline Severity waiting_if(bool is_serious) { return is_serious ? Severity::kWai
 struct AdviceText {
   const char* advice;         // what was measured, and what to do about it
   const char* fix = nullptr;  // an SQL command that carries out the advice, if there is such a command
+
+  // The two parts of `advice`, which the HTML report shows apart. Both are null if the text has no such
+  // parts.
+  const char* facts = nullptr;
+  const char* remedy = nullptr;
 };
+
+// Joins the sentences that say what happened and those that say what to do. Null sentences are left out.
+inline AdviceText explain(std::initializer_list<const char*> facts, std::initializer_list<const char*> remedy,
+                          const char* fix = nullptr) {
+  AdviceText text{/*advice=*/nullptr, fix, join_sentences(facts), join_sentences(remedy)};
+  text.advice = join_sentences({text.facts, text.remedy});
+  return text;
+}
 
 // The members are the columns of pg_fast_advice(). A member that is null, empty or unset is shown as NULL.
 struct Advice {
@@ -41,12 +55,16 @@ struct Advice {
   uint64_t query_id = 0;
   std::string_view query{};
 
-  // This is not a column. A secondary row adds up other rows or describes their consequences, and so it comes
-  // after the other rows of its severity.
+  // ---- The remaining members are not columns ----
+
+  Periods periods{};              // when it happened; empty if the row is about the whole window
+  const char* culprit = nullptr;  // who caused it, such as "pid 7 of the application web (role ann)"
+
+  // A secondary row adds up other rows or describes their consequences, and so it comes after the other rows
+  // of its severity.
   bool is_secondary = false;
 
-  // This is not a column either. It orders the rows that have lost no time, for example by the age of an
-  // xmin.
+  // This orders the rows that have lost no time, for example by the age of an xmin.
   uint64_t size = 0;
 };
 

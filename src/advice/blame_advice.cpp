@@ -208,15 +208,20 @@ class BlameAdviser {
                                "state LIKE 'idle in transaction%'")};
   }
 
-  Advice about_root(const char* kind, const char* text, const char* fix = nullptr) const {
-    Advice advice{waiting_if(is_serious(cause_, context_)), kind, root_object(worst_group()), {text, fix}};
+  Advice about_root(const char* kind, const AdviceText& text) const {
+    Advice advice{waiting_if(is_serious(cause_, context_)), kind, root_object(worst_group()), text};
+    advice.periods = cause_.lost.periods;
+    advice.culprit = describe_root(worst_group());
     advice.waited_ms = cause_.lost.ms;
     context_.set_statement(worst().statement(), advice);
     return advice;
   }
 
-  Advice about_waiters(const char* kind, const char* object, const char* text) const {
-    Advice advice{waiting_if(is_serious(cause_, context_)), kind, object, {text}};
+  Advice about_waiters(const char* kind, const char* object, const char* culprit,
+                       const AdviceText& text) const {
+    Advice advice{waiting_if(is_serious(cause_, context_)), kind, object, text};
+    advice.periods = cause_.lost.periods;
+    advice.culprit = culprit;
     advice.waited_ms = cause_.lost.ms;
     context_.set_top_statement(cause_.waiting_statements, advice);
     return advice;
@@ -229,14 +234,16 @@ class BlameAdviser {
                               duration_text(worst().maxima[kRootActivityMs]));
     const BlamedRoot* ddl_blocker = find_ddl_blocker();
     const ImmediateAction action = end_idle_transaction();
-    const char* text = join_sentences(
+    const AdviceText text = explain(
         {describe_loss_behind_root(), idle, describe_earlier_statements(), describe_other_sessions(),
          ddl_blocker != nullptr ? describe_ddl_queue(*ddl_blocker) : describe_waiting_statements(),
-         describe_ddl_further_back(), describe_present_root(), action.text,
+         describe_ddl_further_back(), describe_present_root()},
+        {action.text,
          "Make the application commit before it turns to other work. idle_in_transaction_session_timeout "
          "would enforce that, but it ends the session and rolls back its transaction.",
-         ddl_blocker != nullptr ? how_to_run_ddl(*ddl_blocker) : nullptr});
-    Advice advice = about_root("idle_transaction", text, action.fix);
+         ddl_blocker != nullptr ? how_to_run_ddl(*ddl_blocker) : nullptr},
+        action.fix);
+    Advice advice = about_root("idle_transaction", text);
     advice.calls = std::max<uint64_t>(cause_.idle_periods, 1);
     return advice;
   }
@@ -261,28 +268,31 @@ class BlameAdviser {
 
   Advice blocked_ddl() const {
     const ImmediateAction action = cancel_waiting_ddl();
-    const char* text =
-        join_sentences({describe_loss_behind_root(), describe_ddl_blocker(), describe_earlier_statements(),
-                        describe_other_sessions(), describe_ddl_queue(worst()), describe_ddl_further_back(),
-                        describe_present_root(), action.text, how_to_run_ddl(worst())});
-    return about_root("blocked_ddl", text, action.fix);
+    const AdviceText text =
+        explain({describe_loss_behind_root(), describe_ddl_blocker(), describe_earlier_statements(),
+                 describe_other_sessions(), describe_ddl_queue(worst()), describe_ddl_further_back(),
+                 describe_present_root()},
+                {action.text, how_to_run_ddl(worst())}, action.fix);
+    return about_root("blocked_ddl", text);
   }
 
   Advice strong_lock() const {
     if (worst_group().backend_type == kStartupProcess) {
-      const char* text = join_sentences(
-          {describe_loss_behind_root(),
-           "A transaction on the primary had taken an AccessExclusiveLock, which a standby holds until it "
-           "has replayed that transaction's end. Look for DDL, LOCK TABLE or a vacuum that truncates the "
-           "table on the primary, and keep those transactions short."});
-      return about_waiters("strong_lock", main_awaited_name(cause_, context_), text);
+      const AdviceText text = explain({describe_loss_behind_root(),
+                                       "A transaction on the primary had taken an AccessExclusiveLock, which "
+                                       "a standby holds until it has replayed that transaction's end."},
+                                      {"Look for DDL, LOCK TABLE or a vacuum that truncates the table on the "
+                                       "primary, and keep those transactions short."});
+      return about_waiters("strong_lock", main_awaited_name(cause_, context_), "a transaction on the primary",
+                           text);
     }
-    const char* text = join_sentences(
+    const AdviceText text = explain(
         {describe_loss_behind_root(),
          "That session held a strong lock on the table, as DDL and LOCK TABLE do until their transaction "
          "ends.",
          describe_stalled_client(), describe_earlier_statements(), describe_other_sessions(),
-         describe_present_root(), recommend_patience(),
+         describe_present_root()},
+        {recommend_patience(),
          "Use a form of the command that needs a weaker lock where there is one, such as CREATE INDEX "
          "CONCURRENTLY, REFRESH MATERIALIZED VIEW CONCURRENTLY, or a constraint that is added NOT VALID and "
          "validated later. Otherwise run it at a quiet time, and commit right after it."});
@@ -299,13 +309,14 @@ class BlameAdviser {
   }
 
   Advice busy_transaction() const {
-    const char* text =
-        join_sentences({describe_loss_behind_root(), describe_busy_session(), describe_earlier_statements(),
-                        describe_other_sessions(), describe_waiting_statements(), describe_ddl_further_back(),
-                        describe_present_root(), recommend_patience(),
-                        "A transaction keeps its locks until it ends. If the work need not be atomic, commit "
-                        "it in smaller batches. Otherwise take the locks that others need as late as "
-                        "possible, or run it at a quiet time."});
+    const AdviceText text =
+        explain({describe_loss_behind_root(), describe_busy_session(), describe_earlier_statements(),
+                 describe_other_sessions(), describe_waiting_statements(), describe_ddl_further_back(),
+                 describe_present_root()},
+                {recommend_patience(),
+                 "A transaction keeps its locks until it ends. If the work need not be atomic, commit it in "
+                 "smaller batches. Otherwise take the locks that others need as late as possible, or run it "
+                 "at a quiet time."});
     return about_root("busy_transaction", text);
   }
 
@@ -333,15 +344,16 @@ class BlameAdviser {
 
   Advice stranded_advisory_lock() const {
     const ImmediateAction action = end_idle_key_holder();
-    const char* text = join_sentences(
-        {describe_loss_behind_root(),
-         "That session was seen holding the lock while it was idle and outside any transaction. A "
-         "session-level advisory lock outlasts a commit, and stays with a connection that goes back to a "
-         "pool, where an unlock from another connection does not release it.",
-         action.text,
-         "If the lock was not meant to last that long, use pg_advisory_xact_lock(), which a commit releases, "
-         "or unlock on the same connection before giving it back."});
-    return about_root("stranded_advisory_lock", text, action.fix);
+    const AdviceText text =
+        explain({describe_loss_behind_root(),
+                 "That session was seen holding the lock while it was idle and outside any transaction. A "
+                 "session-level advisory lock outlasts a commit, and stays with a connection that goes back "
+                 "to a pool, where an unlock from another connection does not release it."},
+                {action.text,
+                 "If the lock was not meant to last that long, use pg_advisory_xact_lock(), which a commit "
+                 "releases, or unlock on the same connection before giving it back."},
+                action.fix);
+    return about_root("stranded_advisory_lock", text);
   }
 
   Advice held_pin() const {
@@ -350,26 +362,28 @@ class BlameAdviser {
         "statement.",
         worst_group().root_kind == kLikelyRoot ? "probably kept" : "kept",
         duration_text(worst().maxima[kRootActivityMs]));
-    const char* text = join_sentences(
-        {describe_loss_behind_root(), holder, describe_other_sessions(),
-         "An open cursor or a stalled scan keeps its page pinned, and a vacuum that must clean the page "
-         "waits for it. Close the cursor, or read it to the end, before doing other work."});
+    const AdviceText text = explain({describe_loss_behind_root(), holder, describe_other_sessions(),
+                                     "An open cursor or a stalled scan keeps its page pinned, and a vacuum "
+                                     "that must clean the page waits for it."},
+                                    {"Close the cursor, or read it to the end, before doing other work."});
     return about_root("held_pin", text);
   }
 
   Advice prepared_transaction() const {
-    const char* text =
-        join_sentences({describe_loss_behind_root(),
-                        "A prepared transaction keeps its locks without a session, even through a restart. "
-                        "pg_prepared_xacts shows its name and its owner. Ask the transaction manager that "
-                        "prepared it whether it must be committed or rolled back, and only then run COMMIT "
-                        "PREPARED or ROLLBACK PREPARED."});
-    return about_waiters("prepared_transaction", main_awaited_name(cause_, context_), text);
+    const AdviceText text =
+        explain({describe_loss_behind_root(),
+                 "A prepared transaction keeps its locks without a session, even through a restart."},
+                {"pg_prepared_xacts shows its name and its owner. Ask the transaction manager that prepared "
+                 "it whether it must be committed or rolled back, and only then run COMMIT PREPARED or "
+                 "ROLLBACK PREPARED."});
+    return about_waiters("prepared_transaction", main_awaited_name(cause_, context_),
+                         describe_root(worst_group()), text);
   }
 
   // ---- Causes that are many sessions in turn ----
 
-  const char* describe_holders() const {
+  // Returns a text such as "sessions of the application web (role ann)", or null.
+  const char* holders_text() const {
     Tally<std::tuple<std::string_view, std::string_view, std::string_view>> clients;
     for (const BlamedRoot& root : cause_.roots) {
       const BlameGroup& group = *root.group;
@@ -378,8 +392,13 @@ class BlameAdviser {
     }
     if (clients.empty()) return nullptr;
     const auto [application_name, usename, datname] = clients.top();
-    return format("The holders were %ssessions of %s.", clients.size() > 1 ? "mainly " : "",
+    return format("%ssessions of %s", clients.size() > 1 ? "mainly " : "",
                   describe_client(application_name, usename, datname));
+  }
+
+  const char* describe_holders() const {
+    const char* holders = holders_text();
+    return holders != nullptr ? format("The holders were %s.", holders) : nullptr;
   }
 
   // Whether the statement takes the first free row of a table, as the workers of a job queue do.
@@ -407,22 +426,23 @@ class BlameAdviser {
             : "Only one transaction at a time can change a row, so more connections will not help. Spread "
               "the changes over more rows, for example by splitting a counter or by inserting rows and "
               "adding them up later. Or change the row as the last step before the commit.";
-    const char* text = join_sentences(
+    const AdviceText text = explain(
         {format("%s, mostly in this statement. Many transactions wanted the same rows, one after another.",
                 loss),
-         example, describe_holders(), remedy});
-    return about_waiters("hot_row", table, text);
+         example, describe_holders()},
+        {remedy});
+    return about_waiters("hot_row", table, holders_text(), text);
   }
 
   Advice notify() const {
-    const char* text = join_sentences(
+    const AdviceText text = explain(
         {format("%s.", describe_loss("NOTIFY's commit lock")),
          "A transaction that has run NOTIFY or pg_notify(), perhaps in a trigger, holds this one lock of the "
          "whole server until its commit has been flushed, so such transactions commit one at a time.",
-         describe_holders(),
-         "Send fewer notifications, such as one for a batch, or send them from a separate session after the "
+         describe_holders()},
+        {"Send fewer notifications, such as one for a batch, or send them from a separate session after the "
          "commit."});
-    return about_waiters("notify", "NOTIFY", text);
+    return about_waiters("notify", "NOTIFY", holders_text(), text);
   }
 
   const char* how_to_contend_less() const {
@@ -441,11 +461,12 @@ class BlameAdviser {
   }
 
   Advice lock_contention() const {
-    const char* text =
-        join_sentences({format("%s, mostly in this statement. No holder was seen in a long transaction.",
-                               describe_loss(list_awaited_objects(cause_, context_))),
-                        describe_holders(), how_to_contend_less()});
-    return about_waiters("lock_contention", main_awaited_name(cause_, context_), text);
+    const AdviceText text =
+        explain({format("%s, mostly in this statement. No holder was seen in a long transaction.",
+                        describe_loss(list_awaited_objects(cause_, context_))),
+                 describe_holders()},
+                {how_to_contend_less()});
+    return about_waiters("lock_contention", main_awaited_name(cause_, context_), holders_text(), text);
   }
 
   Advice unknown_blocker() const {
@@ -453,11 +474,12 @@ class BlameAdviser {
                              ? "A wait can end before its blocker has been looked up, and a history from an "
                                "earlier version does not record the blame."
                              : "The blocker may belong to a role whose activity you may not see.";
-    const char* text = join_sentences(
-        {format("%s, and it is not known who blocked them.",
-                describe_loss(list_awaited_objects(cause_, context_))),
-         reason, "pg_fastps --at with --blockers shows what else was recorded about that time."});
-    Advice advice = about_waiters("unknown_blocker", /*object=*/nullptr, text);
+    const AdviceText text =
+        explain({format("%s, and it is not known who blocked them.",
+                        describe_loss(list_awaited_objects(cause_, context_))),
+                 reason},
+                {"pg_fastps --at with --blockers shows what else was recorded about that time."});
+    Advice advice = about_waiters("unknown_blocker", /*object=*/nullptr, /*culprit=*/nullptr, text);
     advice.is_secondary = true;
     return advice;
   }

@@ -155,16 +155,16 @@ Advice advise_on_shared_locks(uint64_t waited_ms, const Workload& workload) {
   const char* main_requests =
       overflows_dominate
           ? format(
-                "%llu were overflows. Overflows also delay the COMMIT that releases them, and every other "
+                "%s were overflows. Overflows also delay the COMMIT that releases them, and every other "
                 "backend that needs the shared lock table. Follow the advice in the other rows.",
-                Count{overflows})
-          : format("%llu were for %s locks that never use the fast path, so more slots will not help. %s",
-                   Count{top_type_requests}, type_name, how_to_request_fewer(top_type));
+                number_text(overflows))
+          : format("%s were for %s locks that never use the fast path, so more slots will not help. %s",
+                   number_text(top_type_requests), type_name, how_to_request_fewer(top_type));
   const char* text = format(
       "Since %s, statements such as this one were seen waiting on LWLock:LockManager. The cause of %s of "
-      "these waits is not known. Of the %llu requests that went to the shared lock table, %s",
+      "these waits is not known. Of the %s requests that went to the shared lock table, %s",
       workload.since, duration_text(waited_ms),
-      Count{non_overflow_shared_requests(workload.totals) + overflows}, main_requests);
+      number_text(non_overflow_shared_requests(workload.totals) + overflows), main_requests);
 
   Advice advice{workload.severity_of_wait(waited_ms), "shared_locks", type_name, {text}};
   advice.waited_ms = waited_ms;

@@ -103,6 +103,13 @@ const char* main_holder_object(const TempVector<ConnectionHolder>& holders, cons
   return object != nullptr ? object : otherwise;
 }
 
+const char* describe_main_holder(const TempVector<ConnectionHolder>& holders) {
+  if (holders.empty()) return nullptr;
+  const ClientGroup& group = *holders.front().group;
+  return format("%s, which held the most connections",
+                describe_client(group.application_name, group.usename, group.datname));
+}
+
 // ---- A full server ----
 
 // Returns the periods in which the clients had at least as many connections as ordinary roles may use.
@@ -154,13 +161,14 @@ void add_full_server_advice(const AdviceContext& context, AdviceRows& rows) {
                         "%s, all connections that max_connections allows to ordinary roles were in use. No "
                         "refusal was seen, but the next client would have been refused.",
                         context.when(periods));
-  const char* text =
-      join_sentences({what, describe_connection_holders(holders), how_to_free_connections(holders),
-                      "A CONNECTION LIMIT on its role keeps one application from shutting out the others."});
-  Advice advice{has_refused ? Severity::kFailing : Severity::kWarning,
-                "server_full",
-                main_holder_object(holders, "max_connections"),
-                {text}};
+  const AdviceText text =
+      explain({what, describe_connection_holders(holders)},
+              {how_to_free_connections(holders),
+               "A CONNECTION LIMIT on its role keeps one application from shutting out the others."});
+  Advice advice{has_refused ? Severity::kFailing : Severity::kWarning, "server_full",
+                main_holder_object(holders, "max_connections"), text};
+  advice.periods = periods;
+  advice.culprit = describe_main_holder(holders);
   if (has_refused) advice.calls = refusals.count;
   rows.push_back(advice);
 }
@@ -190,9 +198,11 @@ void add_connection_limit_advice(const AdviceContext& context, AdviceRows& rows)
         format("%s, the server refused %s, because %s had reached its CONNECTION LIMIT.",
                context.when(refusals.periods), count_with_noun(refusals.count, "connection"),
                name.empty() ? format("a %s", owner) : format("the %s %s", owner, quote_name(name)));
-    const char* text =
-        join_sentences({what, describe_connection_holders(holders), how_to_free_connections(holders)});
-    Advice advice{Severity::kFailing, "connection_limit", name.empty() ? nullptr : quote_name(name), {text}};
+    const AdviceText text =
+        explain({what, describe_connection_holders(holders)}, {how_to_free_connections(holders)});
+    Advice advice{Severity::kFailing, "connection_limit", name.empty() ? nullptr : quote_name(name), text};
+    advice.periods = refusals.periods;
+    advice.culprit = describe_main_holder(holders);
     advice.calls = refusals.count;
     rows.push_back(advice);
   }
@@ -226,17 +236,17 @@ Advice advise_on_churn(const EndedSessions& sessions, bool is_exact, const Advic
   const uint64_t lost_ms = sessions.connect_and_exit_micros / 1000;
   const bool is_serious_loss = lost_ms >= kLongMs && lost_ms * 20 >= sessions.periods.total_seconds() * 1000;
   const ClientGroup& group = *sessions.group;
-  const char* text = format(
-      "%s, clients of %s connected %s%llu times for %s. Connecting and exiting took %s, and each new backend "
-      "also starts with cold caches and no plans. Keep connections open, in the application's pool or in a "
-      "pooler.",
-      context.when(sessions.periods), describe_client(group.application_name, group.usename, group.datname),
-      is_exact ? "" : "at least ", Count{sessions.count},
+  const char* client = describe_client(group.application_name, group.usename, group.datname);
+  const char* facts = format(
+      "%s, clients of %s connected %s%s times for %s. Connecting and exiting took %s, and each new backend "
+      "also starts with cold caches and no plans.",
+      context.when(sessions.periods), client, is_exact ? "" : "at least ", number_text(sessions.count),
       count_with_noun(sessions.transactions, "transaction"), duration_text(lost_ms));
-  Advice advice{waiting_if(is_serious_loss),
-                "connection_churn",
+  Advice advice{waiting_if(is_serious_loss), "connection_churn",
                 client_object(group.application_name, group.usename),
-                {text}};
+                explain({facts}, {"Keep connections open, in the application's pool or in a pooler."})};
+  advice.periods = sessions.periods;
+  advice.culprit = client;
   if (is_exact) advice.calls = sessions.count;
   advice.waited_ms = lost_ms;
   return advice;

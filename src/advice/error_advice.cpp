@@ -45,15 +45,17 @@ void add_deadlock_advice(const BlameCause* cycles, const AdviceContext& context,
                                   count_with_noun(errors.count, "deadlock"))
                          : format("%s, transactions were in a deadlock.", context.when(periods));
   const char* list = context.list_statements(statements);
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {what, waits, list != nullptr ? format("The waiting statements were %s.", list) : nullptr, earlier,
-       errors.describe_clients(),
-       "Make all transactions lock the same rows and tables in the same order, for example by sorting the "
+       errors.describe_clients()},
+      {"Make all transactions lock the same rows and tables in the same order, for example by sorting the "
        "keys first, and retry a transaction that fails. The server's log has the details of each deadlock.",
        describe_leftovers(errors, context)});
 
   const char* object = cycles != nullptr ? main_awaited_name(*cycles, context) : nullptr;
   Advice advice = advice_about_errors("deadlock", object, text, errors, context);
+  advice.periods = periods;
+  advice.culprit = errors.main_client();
   if (cycles != nullptr) advice.waited_ms = cycles->lost.ms;
   if (errors.count == 0) {
     advice.severity = Severity::kWaiting;
@@ -108,9 +110,11 @@ void add_replay_advice(const BlameCause* replay, const AdviceContext& context, A
                        count_with_noun(errors.count, "error"));
   }
   if (replay == nullptr) {
-    const char* text =
-        join_sentences({cancelled, errors.describe_clients(), how_to_avoid_conflicts(nullptr)});
-    rows.push_back(advice_about_errors("blocked_replay", /*object=*/nullptr, text, errors, context));
+    const AdviceText text =
+        explain({cancelled, errors.describe_clients()}, {how_to_avoid_conflicts(nullptr)});
+    Advice advice = advice_about_errors("blocked_replay", /*object=*/nullptr, text, errors, context);
+    advice.culprit = errors.main_client();
+    rows.push_back(advice);
     return;
   }
 
@@ -139,23 +143,28 @@ void add_replay_advice(const BlameCause* replay, const AdviceContext& context, A
       !errors.clients.empty() && (is_doubtful(*worst.group) || worst.group->root_kind == kUnknownRoot);
   if (do_errors_name_culprit) {
     const auto [application_name, usename, datname] = errors.clients.top();
-    const char* text = join_sentences({waited, cancelled, errors.describe_clients(),
-                                       "Replay cancels the sessions that it waits for.", now,
-                                       how_to_avoid_conflicts(worst.group)});
+    const AdviceText text = explain(
+        {waited, cancelled, errors.describe_clients(), "Replay cancels the sessions that it waits for."},
+        {now, how_to_avoid_conflicts(worst.group)}, fix);
     Advice advice = advice_about_errors("blocked_replay", client_object(application_name, usename), text,
                                         errors, context);
-    advice.text.fix = fix;
+    advice.periods.add(replay->lost.periods);
+    advice.culprit = errors.main_client();
     advice.waited_ms = replay->lost.ms;
     rows.push_back(advice);
     return;
   }
 
-  const char* text = join_sentences(
-      {waited, describe_replay_blocker(worst, context), cancelled, now, how_to_avoid_conflicts(worst.group)});
-  Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWaiting,
-                "blocked_replay",
-                root_object(*worst.group),
-                {text, fix}};
+  const AdviceText text = explain({waited, describe_replay_blocker(worst, context), cancelled},
+                                  {now, how_to_avoid_conflicts(worst.group)}, fix);
+  Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWaiting, "blocked_replay",
+                root_object(*worst.group), text};
+  advice.periods = replay->lost.periods;
+  advice.periods.add(errors.periods);
+  if (worst.group->root_kind != kUnknownRoot && !is_doubtful(*worst.group)) {
+    const char* certainty = worst.group->root_kind == kLikelyRoot ? "probably " : "";
+    advice.culprit = format("%s%s", certainty, describe_root(*worst.group));
+  }
   if (errors.count != 0) advice.calls = errors.count;
   advice.waited_ms = replay->lost.ms;
   context.set_statement(worst.statement(), advice);
@@ -184,20 +193,22 @@ void add_fault_advice(const AdviceContext& context, AdviceRows& rows) {
   }
   for (const auto& [key, errors] : faults) {
     const char* sqlstate = temporary_string(key.first);
-    const char* text = join_sentences(
-        {format("%s, the server reported %s with the SQLSTATE %s and the message %s.",
-                context.when(errors.periods), count_with_noun(errors.count, "error"), sqlstate,
-                quote_statement(key.second)),
-         errors.describe_clients(), explain_fault(sqlstate), "The server's log has the details."});
+    const AdviceText text =
+        explain({format("%s, the server reported %s with the SQLSTATE %s and the message %s.",
+                        context.when(errors.periods), count_with_noun(errors.count, "error"), sqlstate,
+                        quote_statement(key.second)),
+                 errors.describe_clients()},
+                {explain_fault(sqlstate), "The server's log has the details."});
     rows.push_back(advice_about_errors("server_fault", sqlstate, text, errors, context));
   }
 }
 
 }  // namespace
 
-Advice advice_about_errors(const char* kind, const char* object, const char* text, const ErrorTotals& errors,
-                           const AdviceContext& context) {
-  Advice advice{Severity::kFailing, kind, object, {text}};
+Advice advice_about_errors(const char* kind, const char* object, const AdviceText& text,
+                           const ErrorTotals& errors, const AdviceContext& context) {
+  Advice advice{Severity::kFailing, kind, object, text};
+  advice.periods = errors.periods;
   advice.calls = errors.count;
   context.set_top_statement(errors.statements, advice);
   return advice;
@@ -211,13 +222,17 @@ void ErrorTotals::add(const ErrorGroup& group, const Series<ErrorGroup>::Sample&
   if (!group.usename.empty()) clients.add({group.application_name, group.usename, group.datname}, errors);
 }
 
+const char* ErrorTotals::main_client() const {
+  if (clients.empty()) return nullptr;
+  const auto [application_name, usename, datname] = clients.top();
+  return describe_client(application_name, usename, datname);
+}
+
 const char* ErrorTotals::describe_clients() const {
   if (clients.empty()) return nullptr;
-  const auto [client, errors] = clients.largest(/*limit=*/1).front();
-  const auto [application_name, usename, datname] = client;
-  const char* description = describe_client(application_name, usename, datname);
-  if (errors == count) return format("The %s went to %s.", count == 1 ? "error" : "errors", description);
-  return format("Of these errors, %llu went to %s.", Count{errors}, description);
+  const uint64_t errors = clients.largest(/*limit=*/1).front().second;
+  if (errors == count) return format("The %s went to %s.", count == 1 ? "error" : "errors", main_client());
+  return format("Of these errors, %s went to %s.", number_text(errors), main_client());
 }
 
 ErrorTotals sum_errors(ErrorKind kind, const AdviceContext& context) {

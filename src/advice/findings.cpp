@@ -158,9 +158,9 @@ const char* describe_waits(const Finding& finding, const Workload& workload) {
   const bool is_under_one_percent = workload.is_exact && finding.values[kDiagnosedCalls] * 100 < transactions;
   if (is_under_one_percent) {
     return format(
-        ", and no wait seen on LWLock:LockManager. Its calls are rare among %llu transactions, so it needs "
-        "no action.",
-        Count{transactions});
+        ", and no wait seen on LWLock:LockManager. Its calls are rare among %s transactions, so it needs no "
+        "action.",
+        number_text(transactions));
   }
   // If other statements have waited, do not say "needs no action": these overflows may have contributed.
   if (*workload.waited_ms != 0) return ", and no wait seen on LWLock:LockManager.";
@@ -258,7 +258,9 @@ std::optional<Advice> advise_on_finding(const Finding& finding, const Workload& 
 
   AdviceText text = advice_text(evidence, workload, index_usage);
   const char* ending = hides_waits ? "." : describe_waits(finding, workload);
-  text.advice = format("%s %s%s", text.advice, describe_overflows(finding, workload), ending);
+  text.remedy = text.advice;
+  text.facts = format("%s%s", describe_overflows(finding, workload), ending);
+  text.advice = join_sentences({text.remedy, text.facts});
 
   Advice advice{severity, finding.rule->kind, object, text};
   advice.waited_ms = waited_ms;

@@ -168,14 +168,16 @@ Advice advise_on_full_lock_table(const FullLockTable& full, const char* when, co
   const char* remedy = is_dump
                            ? "The cause is pg_dump. A dump must lock all the tables that it dumps at once."
                            : how_to_hold_fewer_locks(full, workload);
-  AdviceText text = recommend_setting(is_dump ? "Set" : "Or set", failure, workload);
-  text.advice = join_sentences({describe_failures(full, when, workload), remedy, text.advice});
+  const AdviceText setting = recommend_setting(is_dump ? "Set" : "Or set", failure, workload);
+  const AdviceText text =
+      explain({describe_failures(full, when, workload)}, {remedy, setting.advice}, setting.fix);
 
   const char* object = advice_object(*failure.evidence);
   if (full.cause && is_about_tree(*full.cause) && full.cause->evidence->table != nullptr)
     object = full.cause->evidence->table;
   if (is_dump) object = "pg_dump";
   Advice advice{Severity::kFailing, failure.rule->kind, object, text};
+  if (failure.evidence->cause == kFilledLockTable) advice.culprit = is_dump ? "pg_dump" : "this statement";
   advice.waited_ms = known_wait_ms(failure, workload);
   if (workload.is_exact) {
     advice.calls = failure.values[kDiagnosedCalls] + full.other_failures;

@@ -15,9 +15,10 @@ TempVector<Holder> find_holders_of_horizon(const AdviceContext& context) {
     const bool is_identified = group.kind != kSessionHolder || group.pid != 0;
     if (!is_identified || !context.reader.may_see_activity_of(group.userid)) continue;
 
-    // A slot is the same holder whichever process uses it.
+    // A slot is the same holder whichever process uses it, until it is invalidated.
     HolderKey key{group.kind, group.name, group.pid, sample.values[kHolderSince]};
     if (group.kind == kSlotHolder) key = {group.kind, group.name, 0, 0};
+    if (group.has(kIsInvalidatedSlot)) key = {group.kind, group.name, 0, kIsInvalidatedSlot};
     Holder& holder = by_key[key];
     holder.periods.add(sample);
     Series<HolderGroup>::add_to_total(sample, holder.maxima);

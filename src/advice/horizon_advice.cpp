@@ -117,6 +117,11 @@ const char* how_to_end_holder(const Holder& holder, bool has_fix) {
   return "Let it finish if it is nearly done. Ending it would roll back its work.";
 }
 
+const char* describe_end_of_holder(const Holder& holder) {
+  return holder.group->kind == kSlotHolder ? "It has since been advanced, dropped or invalidated."
+                                           : "It has let go since.";
+}
+
 Advice advise_on_holder(const Holder& holder, const AdviceContext& context) {
   constexpr uint64_t kLastingDamageSeconds = 3600;
   const bool has_lasted = has_lasted_to_end(holder, context);
@@ -129,20 +134,46 @@ Advice advise_on_holder(const Holder& holder, const AdviceContext& context) {
                                           : "");
   }
   const char* fix = sql_to_end_idle_holder(holder, context);
-  const char* action = has_lasted ? how_to_end_holder(holder, fix != nullptr) : "It has let go since.";
-  const char* text = join_sentences(
+  const char* peers = nullptr;
+  if (holder.group->has(kHasUnlistedPeers)) {
+    peers =
+        "Its role had more such transactions than are listed here, so ending this one is not enough. The "
+        "view pg_fast_horizon lists them all.";
+  }
+  const char* action =
+      has_lasted ? how_to_end_holder(holder, fix != nullptr) : describe_end_of_holder(holder);
+  const AdviceText text = explain(
       {format("%s, %s kept the server from cleaning up.", context.when(holder.periods),
               describe_holder(holder)),
-       describe_holder_state(holder, context), is_old ? describe_held_rows(holder) : nullptr, wal, action,
-       is_old ? "Once no such holder is left, VACUUM the busiest tables." : nullptr});
+       describe_holder_state(holder, context), is_old ? describe_held_rows(holder) : nullptr, wal},
+      {peers, action, is_old ? "Once no such holder is left, VACUUM the busiest tables." : nullptr}, fix);
 
   const bool is_warning = has_lasted || holder.periods.total_seconds() >= kLastingDamageSeconds;
   Advice advice{is_warning ? Severity::kWarning : Severity::kHarmless,
-                is_old ? "xmin_horizon" : "retained_wal",
-                holder_object(holder),
-                {text, fix}};
+                is_old ? "xmin_horizon" : "retained_wal", holder_object(holder), text};
+  advice.periods = holder.periods;
+  advice.culprit = describe_holder(holder);
   advice.size = holder.oldest_age();
   context.set_statement(holder.statement(), advice);
+  return advice;
+}
+
+Advice advise_on_invalidated_slot(const Holder& slot, const AdviceContext& context) {
+  const char* facts = format(
+      "%s, %s was invalid. The server gives up a slot that exceeds a limit such as max_slot_wal_keep_size, "
+      "or that conflicts with recovery, and it keeps no WAL or rows for that slot any more.",
+      context.when(slot.periods), describe_holder(slot));
+  const char* remedy = slot.group->has(kIsLogicalSlot)
+                           ? "Its consumer cannot continue, and must be set up again with a new slot."
+                           : "Check whether its standby still receives WAL. If the WAL that it needs is "
+                             "neither here nor in an archive, it must be rebuilt.";
+  const char* drop =
+      has_lasted_to_end(slot, context)
+          ? format("Then run SELECT pg_drop_replication_slot(%s).", quote_literal_text(slot.group->name))
+          : nullptr;
+  Advice advice{Severity::kWarning, "invalid_slot", holder_object(slot), explain({facts}, {remedy, drop})};
+  advice.periods = slot.periods;
+  advice.culprit = describe_holder(slot);
   return advice;
 }
 
@@ -152,9 +183,11 @@ void add_holder_advice(const TempVector<Holder>& holders, const AdviceContext& c
   for (const bool wants_lasting : {true, false}) {
     size_t count = 0;
     for (const Holder& holder : holders) {
-      const bool is_notable = has_old_xmin(holder) || retains_much_wal(holder);
+      const bool is_invalidated = holder.group->has(kIsInvalidatedSlot);
+      const bool is_notable = is_invalidated || has_old_xmin(holder) || retains_much_wal(holder);
       if (!is_notable || has_lasted_to_end(holder, context) != wants_lasting || count == kMaxRows) continue;
-      rows.push_back(advise_on_holder(holder, context));
+      rows.push_back(is_invalidated ? advise_on_invalidated_slot(holder, context)
+                                    : advise_on_holder(holder, context));
       ++count;
     }
   }
@@ -164,8 +197,8 @@ void add_holder_advice(const TempVector<Holder>& holders, const AdviceContext& c
 
 const char* describe_headroom(uint64_t age, const char* ids) {
   if (age < kAgeNearWraparound) return nullptr;
-  return format("The oldest unfrozen %s was %llu old, which left %llu before the server refuses new ones.",
-                ids, Count{age}, Count{ids_left_at_age(age)});
+  return format("The oldest unfrozen %s was %s old, which left %s before the server refuses new ones.", ids,
+                number_text(age), number_text(ids_left_at_age(age)));
 }
 
 // Returns the oldest holder that is still there, if it is old enough to be a cause of the age, or else null.
@@ -191,19 +224,17 @@ void add_wraparound_advice(const TempVector<Holder>& holders, const AdviceContex
                      context.when(errors.periods), count_with_noun(errors.count, "statement"));
   }
   const Holder* oldest = find_holder_against_freezing(holders, context);
-  const char* holder = oldest != nullptr ? format("VACUUM cannot freeze past %s, so deal with that first.",
-                                                  describe_holder(*oldest))
-                                         : nullptr;
-  const char* text = join_sentences(
-      {refused, describe_headroom(xid_age, "transaction id"), describe_headroom(multixact_age, "MultiXact"),
-       holder,
+  const char* culprit = oldest != nullptr ? describe_holder(*oldest) : nullptr;
+  const AdviceText text = explain(
+      {refused, describe_headroom(xid_age, "transaction id"), describe_headroom(multixact_age, "MultiXact")},
+      {culprit != nullptr ? format("VACUUM cannot freeze past %s, so deal with that first.", culprit)
+                          : nullptr,
        "Run a plain VACUUM on the tables with the highest age(relfrozenxid) or mxid_age(relminmxid), in the "
        "databases with the highest age(datfrozenxid). Do not cancel a vacuum that is preventing wraparound, "
        "and do not use VACUUM FULL, which needs a transaction id."});
-  Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWarning,
-                "wraparound",
-                multixact_age > xid_age ? "multixacts" : "transaction ids",
-                {text}};
+  Advice advice{errors.count != 0 ? Severity::kFailing : Severity::kWarning, "wraparound",
+                multixact_age > xid_age ? "multixacts" : "transaction ids", text};
+  advice.culprit = culprit;
   if (errors.count != 0) advice.calls = errors.count;
   advice.size = std::max(xid_age, multixact_age);
   rows.push_back(advice);
@@ -211,11 +242,14 @@ void add_wraparound_advice(const TempVector<Holder>& holders, const AdviceContex
 
 // ---- Predicate locks ----
 
+// It is not known whether a prepared transaction is serializable, so each of them counts.
 const Holder* find_oldest_serializable(const TempVector<Holder>& holders, const Periods& failures) {
   const Holder* oldest = nullptr;
   for (const Holder& holder : holders) {
     const bool was_open = holder.since() < failures.last() && holder.last_seen() >= failures.first();
-    if (!holder.group->has(kIsSerializable) || !was_open) continue;
+    const bool may_be_serializable =
+        holder.group->has(kIsSerializable) || holder.group->kind == kPreparedHolder;
+    if (!may_be_serializable || !was_open) continue;
     if (oldest == nullptr || holder.since() < oldest->since()) oldest = &holder;
   }
   return oldest;
@@ -229,18 +263,23 @@ void add_predicate_lock_advice(const TempVector<Holder>& holders, const AdviceCo
   const Holder* oldest =
       context.reader.may_see_all() ? find_oldest_serializable(holders, errors.periods) : nullptr;
   const char* fix = nullptr;
+  const char* action = nullptr;
   const char* culprit =
       context.reader.may_see_all()
           ? "No serializable transaction was seen to be open for a second or more at that time."
           : "Look for an old serializable transaction, which may belong to another role.";
   if (oldest != nullptr) {
     fix = sql_to_end_idle_holder(*oldest, context);
-    culprit = join_sentences(
-        {format("The oldest serializable transaction was that of %s. While it is open, the predicate locks "
-                "of all later transactions are kept, even after they have committed.",
-                describe_holder(*oldest)),
-         describe_holder_state(*oldest, context),
-         has_lasted_to_end(*oldest, context) ? how_to_end_holder(*oldest, fix != nullptr)
+    const char* identity =
+        oldest->group->kind == kPreparedHolder
+            ? format("The likely cause is %s, if that is serializable.", describe_holder(*oldest))
+            : format("The oldest serializable transaction was that of %s.", describe_holder(*oldest));
+    culprit = join_sentences({identity,
+                              "While it is open, the predicate locks of all later transactions are kept, "
+                              "even after they have committed.",
+                              describe_holder_state(*oldest, context)});
+    action = join_sentences(
+        {has_lasted_to_end(*oldest, context) ? how_to_end_holder(*oldest, fix != nullptr)
                                              : "It has ended since.",
          "Keep serializable transactions short, and run long reports as SERIALIZABLE READ ONLY DEFERRABLE."});
   }
@@ -249,17 +288,20 @@ void add_predicate_lock_advice(const TempVector<Holder>& holders, const AdviceCo
   const char* new_value = setting ? format(" from %llu to %llu", Count{*setting}, Count{*setting * 4}) : "";
   if (oldest == nullptr && setting && context.reader.may_see_all())
     fix = format("ALTER SYSTEM SET max_pred_locks_per_transaction = %llu;", Count{*setting * 4});
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {format("%s, %s failed with \"out of shared memory\", because the table of predicate locks was full.",
               context.when(errors.periods), count_with_noun(errors.count, "statement")),
-       errors.describe_clients(), culprit,
-       format("To make more room, raise max_pred_locks_per_transaction%s, and restart. "
-              "max_locks_per_transaction has no effect on this.",
-              new_value)});
+       errors.describe_clients(), culprit},
+      {action, format("To make more room, raise max_pred_locks_per_transaction%s, and restart. "
+                      "max_locks_per_transaction has no effect on this.",
+                      new_value)},
+      fix);
   Advice advice = advice_about_errors(
       "predicate_locks", oldest != nullptr ? holder_object(*oldest) : "max_pred_locks_per_transaction", text,
       errors, context);
-  advice.text.fix = fix;
+  if (oldest != nullptr)
+    advice.culprit =
+        format("%s%s", oldest->group->kind == kPreparedHolder ? "probably " : "", describe_holder(*oldest));
   rows.push_back(advice);
 }
 

@@ -123,6 +123,7 @@ struct DiagnosisTotals {
   uint64_t locks_when_full = 0;
   std::string_view lock_holders;
   Periods failures;
+  TempMap<Statement, Periods> periods_by_statement;
 };
 
 DiagnosisTotals sum_diagnoses(const Series<DiagnosisGroup>& diagnoses) {
@@ -145,6 +146,7 @@ DiagnosisTotals sum_diagnoses(const Series<DiagnosisGroup>& diagnoses) {
       uint64_t& value = entry->values[i];
       value = i < kDiagnosisSumCount ? value + sample.values[i] : std::max(value, sample.values[i]);
     }
+    totals.periods_by_statement[{group.session_user, group.datid, group.statement}].add(sample);
     if (!is_lock_table_failure(group.cause)) continue;
     totals.locks_when_full = std::max(totals.locks_when_full, group.locks_when_full);
     if (!group.lock_holders.empty()) totals.lock_holders = group.lock_holders;
@@ -240,16 +242,23 @@ class LockAdviser {
   void add_row_for_finding(const Finding& finding) {
     const bool hides_waits = finding.evidence->other_database == nullptr &&
                              !context_.reader.may_read_statements_of(finding.session_user);
-    const std::optional<Advice> advice =
+    std::optional<Advice> advice =
         advise_on_finding(finding, workload_for(finding), context_.reader.index_usage(finding), hides_waits);
-    if (advice) add_row(*advice, finding);
+    if (!advice) return;
+    advice->culprit = "this statement";
+    advice->periods = advice->severity == Severity::kHarmless
+                          ? diagnoses_.periods_by_statement[statement_of_finding(finding)]
+                          : waits_.lost.periods;
+    add_row(*advice, finding);
   }
 
   // Takes the failures and their cause out of the findings, and writes one row for them.
   void add_full_lock_table_row() {
     const FullLockTable full = take_full_lock_table(findings_, workload_);
     const char* when = context_.when(diagnoses_.failures);
-    add_row(advise_on_full_lock_table(full, when, workload_for(full.failure)), full.failure);
+    Advice advice = advise_on_full_lock_table(full, when, workload_for(full.failure));
+    advice.periods = diagnoses_.failures;
+    add_row(advice, full.failure);
   }
 
   void set_query_to_longest_waiter(Advice& advice, bool is_during_queue) const {
@@ -276,6 +285,7 @@ class LockAdviser {
     if (deadlock_check_ms >= kMinWaitOfOwnRowMs) {
       Advice advice = advise_on_deadlock_checks(deadlock_check_ms, waits_.longest_queue, workload_);
       set_query_to_longest_waiter(advice, /*is_during_queue=*/true);
+      advice.periods = waits_.lost.periods;
       rows_.push_back(advice);
     }
 
@@ -284,6 +294,7 @@ class LockAdviser {
     if (unexplained_ms >= kMinWaitOfOwnRowMs) {
       Advice advice = advise_on_shared_locks(unexplained_ms, workload_);
       set_query_to_longest_waiter(advice, /*is_during_queue=*/false);
+      advice.periods = waits_.lost.periods;
       rows_.push_back(advice);
     }
   }

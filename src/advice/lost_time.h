@@ -14,6 +14,7 @@ class Periods {
  public:
   void add(RowTime time);
   void add(const Periods& other);
+  void add_second_of(Timestamp time) { add({time / kMicrosPerSecond, /*duration_seconds=*/1}); }
 
   bool empty() const { return periods_.empty(); }
   bool overlaps(RowTime time) const { return shared_seconds(time) != 0; }

@@ -32,6 +32,7 @@ TempVector<ProcessSize> find_sizes_before(Timestamp crashed_at, const AdviceCont
   return sizes;
 }
 
+// The row stands for `crash_count` crashes, of which `crash` is the latest.
 Advice advise_on_crash(const Event& crash, uint64_t crash_count, const AdviceContext& context) {
   const bool was_killed = crash.detail.find("signal 9") != std::string_view::npos;
   const char* cause = "It is not known which process died first.";
@@ -48,12 +49,18 @@ Advice advise_on_crash(const Event& crash, uint64_t crash_count, const AdviceCon
         "log then says. If it was memory, look at the statement of the largest process, at work_mem, and at "
         "the number of connections.";
   }
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {format("At %s, the server crashed, which ended all sessions.", context.reader.time_text(crash.at)),
-       crash_count > 1 ? format("That was the latest of %llu crashes.", Count{crash_count}) : nullptr, cause,
-       client, describe_largest_processes(crash.at, context), remedy});
+       crash_count > 1 ? format("That was the latest of %llu further crashes.", Count{crash_count}) : nullptr,
+       cause, client, describe_largest_processes(crash.at, context)},
+      {remedy});
 
-  Advice advice{Severity::kFailing, "crash", client_object(crash.application_name, crash.usename), {text}};
+  Advice advice{Severity::kFailing, "crash", client_object(crash.application_name, crash.usename), text};
+  if (crash.pid != 0) {
+    advice.culprit =
+        format("%s, which died first", describe_process(crash.pid, crash.application_name, crash.usename,
+                                                        crash.datname, /*backend_type=*/""));
+  }
   advice.calls = crash_count;
   Statement statement{crash.userid, crash.datid, {crash.query_id, /*has_query_id=*/1}};
   for (const ProcessSize& size : find_sizes_before(crash.at, context)) {
@@ -64,17 +71,23 @@ Advice advise_on_crash(const Event& crash, uint64_t crash_count, const AdviceCon
   return advice;
 }
 
+// The first crash often has the real cause, and later ones only repeat it. So the first few crashes each get
+// a row, and the last row stands for the rest.
 void add_crash_advice(const AdviceContext& context, AdviceRows& rows) {
-  const Event* latest = nullptr;
-  uint64_t count = 0;
+  constexpr size_t kMaxRows = 4;
+  TempVector<const Event*> crashes;
   for (const Event& event : context.data.events) {
     const bool is_in_window = event.at >= context.data.window.since;
-    if (event.kind != kCrashEvent || !is_in_window || !context.reader.may_see_activity_of(event.userid))
-      continue;
-    latest = &event;
-    ++count;
+    if (event.kind == kCrashEvent && is_in_window && context.reader.may_see_activity_of(event.userid))
+      crashes.push_back(&event);
   }
-  if (latest != nullptr) rows.push_back(advise_on_crash(*latest, count, context));
+  for (size_t first = 0; first < std::min(crashes.size(), kMaxRows); ++first) {
+    const size_t last = first + 1 == kMaxRows ? crashes.size() - 1 : first;
+    Advice advice = advise_on_crash(*crashes[last], last - first + 1, context);
+    for (size_t i = first; i <= last; ++i) advice.periods.add_second_of(crashes[i]->at);
+    advice.size = crashes[last]->at;  // the latest crash comes first
+    rows.push_back(advice);
+  }
 }
 
 // ---- Large processes ----
@@ -84,11 +97,12 @@ Advice advise_on_large_process(const ProcessSize& size, size_t other_count, cons
   if (size.grown_bytes != 0) growth = format("It grew by %s in this statement.", size_text(size.grown_bytes));
   const char* remedy =
       size.group->is_idle != 0
-          ? "An idle process keeps its prepared statements, its cached plans and its cache of the catalogs. "
-            "Limit how many statements the driver prepares, or have the pool replace its connections from "
+          ? "An idle process keeps its prepared statements, its cached plans, its cache of the catalogs, and "
+            "up to temp_buffers of its temporary tables. Limit how many statements the driver prepares, "
+            "lower temp_buffers if it uses temporary tables, or have the pool replace its connections from "
             "time to time."
           : "Check the statement's plan and work_mem, which each sort and hash may use in full.";
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {format("At %s, %s had %s of private memory%s.", context.reader.time_text(size.seen_at),
               describe_sized_process(size), size_text(size.private_bytes),
               size.group->is_idle != 0 ? " although it was idle" : ""),
@@ -96,12 +110,12 @@ Advice advise_on_large_process(const ProcessSize& size, size_t other_count, cons
        other_count != 0
            ? format("%s were that large too.", count_with_noun(other_count, "other process", "es"))
            : nullptr,
-       "If the machine runs out of memory, the kernel kills a process, and the whole server restarts.",
-       remedy});
-  Advice advice{Severity::kWarning,
-                "process_memory",
-                client_object(size.group->application_name, size.group->usename),
-                {text}};
+       "If the machine runs out of memory, the kernel kills a process, and the whole server restarts."},
+      {remedy});
+  Advice advice{Severity::kWarning, "process_memory",
+                client_object(size.group->application_name, size.group->usename), text};
+  advice.periods.add_second_of(size.seen_at);
+  advice.culprit = describe_sized_process(size);
   advice.size = size.private_bytes;
   context.set_statement(growing_statement_of(size), advice);
   return advice;
@@ -110,11 +124,15 @@ Advice advise_on_large_process(const ProcessSize& size, size_t other_count, cons
 void add_large_process_advice(const AdviceContext& context, AdviceRows& rows) {
   constexpr uint64_t kLargeWhileIdle = 200 << 20;
   constexpr uint64_t kLargeWhileWorking = uint64_t{4} << 30;
+  Timestamp all_ended_at = 0;
+  for (const Event& event : context.data.events) {
+    if (event.kind == kCrashEvent || event.kind == kStopEvent) all_ended_at = event.at;
+  }
   TempVector<ProcessSize> large;
   for (const ProcessSize& size : find_process_sizes(context.data.memory, kMaxTimestamp)) {
     const MemoryGroup& group = *size.group;
     const bool is_large = size.private_bytes >= (group.is_idle != 0 ? kLargeWhileIdle : kLargeWhileWorking);
-    const bool is_current = is_current_at(size, context.load.sampled_until());
+    const bool is_current = size.seen_at > all_ended_at && is_current_at(size, context.load.sampled_until());
     if (is_large && is_current && group.backend_type == kClientBackend &&
         context.reader.may_see_activity_of(group.userid))
       large.push_back(size);
@@ -133,17 +151,23 @@ struct TemporaryFiles {
 Advice advise_on_temporary_files(const TemporaryFiles& files, const AdviceContext& context) {
   const LimitGroup& group = *files.group;
   const uint64_t calls = files.totals[kLimitCalls];
-  const char* text = join_sentences(
-      {format("%s, %s of this statement wrote %s of temporary files%s.", context.when(files.periods),
-              count_with_noun(calls, "call"), size_text(files.totals[kLimitBytes]),
-              calls > 1 ? " in all" : ""),
-       format("It came from %s.", describe_client(group.application_name, group.usename, group.datname)),
-       "A sort, a hash or a stored result did not fit into work_mem, or into maintenance_work_mem for an "
-       "index. Check with EXPLAIN whether an index or a tighter condition would avoid that. Otherwise raise "
-       "the setting for this statement alone, if the machine has the memory for all its concurrent calls. "
-       "temp_file_limit protects the disk, by cancelling the statement."});
-  Advice advice{
-      Severity::kWarning, "temp_files", client_object(group.application_name, group.usename), {text}};
+  const char* client = describe_client(group.application_name, group.usename, group.datname);
+  const AdviceText text =
+      explain({format("%s, %s of this statement wrote %s of temporary files%s.", context.when(files.periods),
+                      count_with_noun(calls, "call"), size_text(files.totals[kLimitBytes]),
+                      calls > 1 ? " in all" : ""),
+               format("It came from %s.", client),
+               has_phrase(context.text_of({group.userid, group.datid, group.statement}), " commit ")
+                   ? "A commit stores the results of the cursors WITH HOLD."
+                   : nullptr,
+               "A sort, a hash or a stored result did not fit into work_mem, or into maintenance_work_mem "
+               "for an index."},
+              {"Check with EXPLAIN whether an index or a tighter condition would avoid that. Otherwise raise "
+               "the setting for this statement alone, if the machine has the memory for all its concurrent "
+               "calls. A statement that exceeds temp_file_limit fails, which protects the disk."});
+  Advice advice{Severity::kWarning, "temp_files", client_object(group.application_name, group.usename), text};
+  advice.periods = files.periods;
+  advice.culprit = client;
   advice.calls = calls;
   advice.size = files.totals[kLimitBytes];
   context.set_statement({group.userid, group.datid, group.statement}, advice);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "history/select_lists.h"
+
 namespace fastpaths {
 namespace {
 
@@ -21,21 +23,28 @@ bool is_white_space(char character) { return character == ' ' || (character >= '
 
 }  // namespace
 
+const char* number_text(uint64_t number) {
+  if (number < 10'000) return format("%llu", Count{number});
+  const char* groups = "";
+  for (; number >= 1000; number /= 1000) groups = format(",%03llu%s", Count{number % 1000}, groups);
+  return format("%llu%s", Count{number}, groups);
+}
+
 const char* count_with_noun(uint64_t count, const char* noun, const char* plural_ending) {
-  return format("%llu %s%s", Count{count}, noun, count == 1 ? "" : plural_ending);
+  return format("%s %s%s", number_text(count), noun, count == 1 ? "" : plural_ending);
 }
 
 const char* duration_text(uint64_t ms) {
   if (ms < 1000) return format("%llu ms", Count{ms});
   const uint64_t tenths = (ms + 50) / 100;
   if (tenths < 100) return format("%llu.%llu s", Count{tenths / 10}, Count{tenths % 10});
-  return format("%llu s", Count{(ms + 500) / 1000});
+  return format("%s s", number_text((ms + 500) / 1000));
 }
 
 const char* size_text(uint64_t bytes) {
   constexpr uint64_t kMegabyte = 1 << 20;
   if (bytes < kMegabyte) return "under 1 MB";
-  return format("%llu MB", Count{(bytes + kMegabyte / 2) / kMegabyte});
+  return format("%s MB", number_text((bytes + kMegabyte / 2) / kMegabyte));
 }
 
 const char* quote_name(std::string_view name) {
@@ -91,6 +100,14 @@ bool has_phrase(std::string_view statement, std::string_view phrase) {
 }
 
 const char* quote_statement(std::string_view statement) {
+  TempVector<char> without_lists;
+  if (statement.size() > kMaxQuotedStatementBytes) {
+    elide_select_lists(statement, [&](std::string_view part) {
+      without_lists.insert(without_lists.end(), part.begin(), part.end());
+    });
+    statement = {without_lists.data(), without_lists.size()};
+  }
+
   TempVector<char> line;
   const char* ending = "";
   for (const char character : statement) {

@@ -9,6 +9,9 @@ namespace fastpaths {
 
 inline std::string_view empty_if_null(const char* text) { return text != nullptr ? text : ""; }
 
+// Returns a text such as "8000" or "106,652". Only a number of five digits or more has separators.
+const char* number_text(uint64_t number);
+
 // Returns a text such as "1 call" or "2 calls".
 const char* count_with_noun(uint64_t count, const char* noun, const char* plural_ending = "s");
 
@@ -34,7 +37,8 @@ const char* join_sentences(std::initializer_list<const char*> sentences);
 // with a space.
 bool has_phrase(std::string_view statement, std::string_view phrase);
 
-// Returns the beginning of a statement in double quotes and on one line, for use inside a sentence.
+// Returns the beginning of a statement in double quotes and on one line, for use inside a sentence. A long
+// statement loses its select lists first.
 const char* quote_statement(std::string_view statement);
 
 }  // namespace fastpaths

@@ -156,10 +156,10 @@ const char* describe_events(const TempVector<EventBeforeChange>& events, Timesta
   if (!items.empty()) return format("Just before the change came %s.", list_text(items));
   const bool are_events_known = context.reader.may_see_all() && !context.data.lacks_events &&
                                 changed_at - kEventLookback >= context.data.events_since;
-  return are_events_known ? "For the 15 minutes before the change, the history has no changed setting, and "
-                            "no ANALYZE or DDL "
-                            "in this database. It never has those that a standby has replayed."
-                          : "pg_fastps --events shows what happened before the change.";
+  return are_events_known
+             ? "For the 15 minutes before the change, the history has no changed setting, and no ANALYZE or "
+               "DDL in this database. It never has those that a standby has replayed."
+             : "pg_fastps --events shows what happened before the change.";
 }
 
 bool has_become_generic(const PlanGroup& group) {
@@ -183,17 +183,22 @@ const char* how_to_restore_plan(const ChangedPlan& changed, const TempVector<Eve
            "force_custom_plan for this application brings custom plans back, at the cost of planning every "
            "call.";
   }
+  // A migration often ends with an ANALYZE, which must not hide the index that it has dropped.
+  const auto drops_plans_index = [](const EventBeforeChange& before) {
+    return before.mentions_relation && before.event->detail == "DROP INDEX";
+  };
+  if (std::any_of(events.begin(), events.end(), drops_plans_index))
+    return "If the dropped index is needed, build it again with CREATE INDEX CONCURRENTLY.";
+
   auto likely = std::find_if(events.begin(), events.end(), is_about_plans_relation);
   if (likely == events.end()) likely = events.begin();
-  if (likely != events.end() && likely->event->detail == "DROP INDEX" && likely->mentions_relation)
-    return "If the dropped index is needed, build it again with CREATE INDEX CONCURRENTLY.";
-  if (likely != events.end() && likely->event->kind == kAnalyzeEvent) {
-    return "If new statistics have misled the planner, EXPLAIN shows a wrong row estimate. Then raise the "
-           "statistics target of that column with ALTER TABLE ... SET STATISTICS, and ANALYZE the table "
-           "again.";
-  }
-  return "Compare the row estimates of EXPLAIN with the real numbers. If they are far off, ANALYZE the "
-         "tables.";
+  const bool follows_analyze = likely != events.end() && likely->event->kind == kAnalyzeEvent;
+  return join_sentences(
+      {"If the tables have grown or the calls have other parameters, the new plan may be right, and the old "
+       "one would be slow now too. So first compare the row estimates of EXPLAIN with the real numbers.",
+       follows_analyze ? "If new statistics have misled the planner, raise the statistics target of the "
+                         "column with ALTER TABLE ... SET STATISTICS, and ANALYZE the table again."
+                       : "If they are far off, ANALYZE the tables."});
 }
 
 // ---- The row ----
@@ -243,7 +248,7 @@ std::optional<Advice> advise_on_changed_plan(const ChangedPlan& changed, Window 
                                                   count_with_noun(changed.totals[kSlowRunningCalls], "call"),
                                                   micros_text(new_micros));
   const bool has_ended = period.until != kMaxTimestamp;
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {format("At %s, this statement was first seen with a new plan, and its calls became much slower.",
               context.reader.time_text(change.changed_at)),
        format("A call took %s on average before the change (%s), and %s.",
@@ -254,11 +259,15 @@ std::optional<Advice> advise_on_changed_plan(const ChangedPlan& changed, Window 
        describe_events(events, change.changed_at, context),
        has_ended ? format("The statement has had another plan since about %s.",
                           context.reader.time_text(changed.last_seen()))
-                 : nullptr,
-       how_to_restore_plan(changed, events)});
+                 : nullptr},
+      {how_to_restore_plan(changed, events)});
 
-  Advice advice{
-      has_ended ? Severity::kHarmless : Severity::kWarning, "plan_change", /*object=*/nullptr, {text}};
+  Advice advice{has_ended ? Severity::kHarmless : Severity::kWarning, "plan_change", /*object=*/nullptr,
+                text};
+  const int64_t first_second = change.changed_at / kMicrosPerSecond;
+  const int64_t last_second = std::max(changed.last_seen() / kMicrosPerSecond, first_second);
+  advice.periods.add({first_second, last_second - first_second + 1});
+  advice.culprit = "a new plan of this statement";
   if (lost_ms >= kLongMs) advice.severity = Severity::kWaiting;
   advice.waited_ms = lost_ms;
   context.set_statement(changed.statement(), advice);

@@ -122,15 +122,18 @@ Advice advise_on_run(ErrorKind kind, const TimeoutRun& run, const AdviceContext&
   const bool is_lock_timeout = kind == kLockTimeoutError;
   const char* setting = is_lock_timeout ? "lock_timeout" : "statement_timeout";
   const char* list = errors.statements.size() > 1 ? context.list_statements(errors.statements) : nullptr;
-  const char* text =
-      join_sentences({format("%s, %s cancelled %s.", context.when(errors.periods), setting,
-                             count_with_noun(errors.count, "statement")),
-                      list != nullptr ? format("They include %s.", list) : nullptr, errors.describe_clients(),
-                      describe_blocker(run.blocker, context), how_to_avoid_timeouts(kind, run.blocker)});
+  const AdviceText text = explain({format("%s, %s cancelled %s.", context.when(errors.periods), setting,
+                                          count_with_noun(errors.count, "statement")),
+                                   list != nullptr ? format("They include %s.", list) : nullptr,
+                                   errors.describe_clients(), describe_blocker(run.blocker, context)},
+                                  {how_to_avoid_timeouts(kind, run.blocker)});
 
   const char* table = run.blocker.is_certain ? awaited_name(*run.blocker.root->group, context) : nullptr;
   Advice advice = advice_about_errors(is_lock_timeout ? "lock_timeouts" : "statement_timeouts",
                                       table != nullptr ? table : setting, text, errors, context);
+  if (run.blocker.root != nullptr)
+    advice.culprit =
+        format("%s%s", run.blocker.is_certain ? "" : "probably ", describe_root(*run.blocker.root->group));
   if (errors.count < kMinTimeoutsInRun) advice.severity = Severity::kHarmless;
   return advice;
 }
@@ -138,19 +141,20 @@ Advice advise_on_run(ErrorKind kind, const TimeoutRun& run, const AdviceContext&
 void add_transaction_timeout_advice(const AdviceContext& context, AdviceRows& rows) {
   const ErrorTotals errors = sum_errors(kTransactionTimeoutError, context);
   if (errors.count == 0) return;
-  const char* text =
-      join_sentences({format("%s, the server ended %s and rolled back their work, because their transactions "
-                             "exceeded idle_in_transaction_session_timeout or transaction_timeout.",
-                             context.when(errors.periods), count_with_noun(errors.count, "session")),
-                      errors.describe_clients(),
-                      "Make the application commit before it turns to other work. A higher timeout would let "
-                      "these sessions keep their locks for longer."});
+  const AdviceText text =
+      explain({format("%s, the server ended %s and rolled back their work, because their transactions "
+                      "exceeded idle_in_transaction_session_timeout or transaction_timeout.",
+                      context.when(errors.periods), count_with_noun(errors.count, "session")),
+               errors.describe_clients()},
+              {"Make the application commit before it turns to other work. A higher timeout would let these "
+               "sessions keep their locks for longer."});
   const char* object = nullptr;
   if (!errors.clients.empty()) {
     const auto [application_name, usename, datname] = errors.clients.top();
     object = client_object(application_name, usename);
   }
   Advice advice = advice_about_errors("transaction_timeouts", object, text, errors, context);
+  advice.culprit = errors.main_client();
   if (errors.count < kMinTimeoutsInRun) advice.severity = Severity::kHarmless;
   rows.push_back(advice);
 }

@@ -73,14 +73,16 @@ const char* how_to_end_overflow(const Holder& holder, Severity severity, bool ha
   if (severity == Severity::kHarmless) return "No process was seen to wait because of that.";
   if (!context.reader.may_see_all())
     return "A transaction of a role whose activity you may not see can have the same effect.";
+  if (holder.group->kind == kPreparedHolder) {
+    return "A prepared transaction does not end by itself. Ask the transaction manager that prepared it "
+           "whether it must be committed or rolled back.";
+  }
   if (has_fix) {
     return "It is idle, so have its owner commit or roll back. Otherwise the fix ends the session, which "
-           "rolls "
-           "back its work.";
+           "rolls back its work.";
   }
   return "The slowdown ends when that transaction does. Let it finish if it is nearly done, because ending "
-         "it "
-         "would roll back its work.";
+         "it would roll back its work.";
 }
 
 Advice advise_on_overflowed_transaction(const Holder& holder, const SampledWait& waits,
@@ -91,16 +93,19 @@ Advice advise_on_overflowed_transaction(const Holder& holder, const SampledWait&
   const char* fix = may_have_fix ? sql_to_end_idle_holder(holder, context) : nullptr;
   const char* action = how_to_end_overflow(holder, severity, fix != nullptr, context);
   const bool is_statement_known = group.overflow_statement.query_id_or_hash != 0;
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {describe_cache_waits(waits, "subtransactions", context),
-       format("%s, %s had an open transaction with more than 64 subtransactions%s.",
-              context.when(holder.periods), describe_holder(holder),
+       format("%s, %s %s more than 64 subtransactions%s.", context.when(holder.periods),
+              describe_holder(holder), group.kind == kPreparedHolder ? "had" : "had an open transaction with",
               is_statement_known ? ", and this statement used the 65th" : ""),
-       kWhyOverflowIsSlow, action,
-       is_statement_known ? how_to_use_fewer_subtransactions(group.has(kOverflowedInExceptionBlock))
-                          : nullptr});
+       kWhyOverflowIsSlow},
+      {action, is_statement_known ? how_to_use_fewer_subtransactions(group.has(kOverflowedInExceptionBlock))
+                                  : nullptr},
+      fix);
 
-  Advice advice{severity, "subtransaction_overflow", holder_object(holder), {text, fix}};
+  Advice advice{severity, "subtransaction_overflow", holder_object(holder), text};
+  advice.periods = holder.periods;
+  advice.culprit = describe_holder(holder);
   if (waits.lost.ms != 0) advice.waited_ms = waits.lost.ms;
   context.set_statement({group.userid, group.datid, group.overflow_statement}, advice);
   return advice;
@@ -129,18 +134,18 @@ OverflowTotals sum_subtransaction_overflows(const AdviceContext& context) {
 Advice advise_on_short_overflows(const OverflowTotals& overflows, const SampledWait& waits,
                                  const AdviceContext& context) {
   const LimitGroup& group = context.data.limits.groups[overflows.groups.top()];
-  const char* text = join_sentences(
+  const char* client = describe_client(group.application_name, group.usename, group.datname);
+  const AdviceText text = explain(
       {describe_cache_waits(waits, "subtransactions", context),
        format(
            "%s, %s used more than 64 subtransactions. The 65th was most often used by this statement of %s.",
-           context.when(overflows.periods), count_with_noun(overflows.count, "transaction"),
-           describe_client(group.application_name, group.usename, group.datname)),
-       kWhyOverflowIsSlow, waits.lost.ms == 0 ? "No process was seen to wait because of that." : nullptr,
-       how_to_use_fewer_subtransactions(group.kind == kExceptionBlockOverflow)});
-  Advice advice{waiting_if(are_cache_waits_serious(waits, context)),
-                "subtransaction_overflow",
-                client_object(group.application_name, group.usename),
-                {text}};
+           context.when(overflows.periods), count_with_noun(overflows.count, "transaction"), client),
+       kWhyOverflowIsSlow, waits.lost.ms == 0 ? "No process was seen to wait because of that." : nullptr},
+      {how_to_use_fewer_subtransactions(group.kind == kExceptionBlockOverflow)});
+  Advice advice{waiting_if(are_cache_waits_serious(waits, context)), "subtransaction_overflow",
+                client_object(group.application_name, group.usename), text};
+  advice.periods = overflows.periods;
+  advice.culprit = client;
   advice.calls = overflows.count;
   if (waits.lost.ms != 0) advice.waited_ms = waits.lost.ms;
   context.set_statement({group.userid, group.datid, group.statement}, advice);
@@ -148,17 +153,16 @@ Advice advise_on_short_overflows(const OverflowTotals& overflows, const SampledW
 }
 
 Advice advise_on_unexplained_subtransaction_waits(const SampledWait& waits, const AdviceContext& context) {
-  const char* text =
-      join_sentences({describe_cache_waits(waits, "subtransactions", context),
-                      context.reader.may_see_all()
-                          ? "No transaction with more than 64 subtransactions was seen at that time. On a "
-                            "standby, look for one on the primary."
-                          : "The cause may be a transaction of a role whose activity you may not see.",
-                      "Use fewer savepoints and EXCEPTION blocks, and end long transactions."});
-  Advice advice{waiting_if(are_cache_waits_serious(waits, context)),
-                "subtransaction_waits",
-                /*object=*/nullptr,
-                {text}};
+  const AdviceText text =
+      explain({describe_cache_waits(waits, "subtransactions", context),
+               context.reader.may_see_all()
+                   ? "No transaction with more than 64 subtransactions was seen at that time. On a standby, "
+                     "look for one on the primary."
+                   : "The cause may be a transaction of a role whose activity you may not see."},
+              {"Use fewer savepoints and EXCEPTION blocks, and end long transactions."});
+  Advice advice{waiting_if(are_cache_waits_serious(waits, context)), "subtransaction_waits",
+                /*object=*/nullptr, text};
+  advice.periods = waits.lost.periods;
   advice.waited_ms = waits.lost.ms;
   context.set_top_statement(waits.statements, advice);
   return advice;
@@ -243,19 +247,18 @@ void add_multixact_advice(const AdviceContext& context, AdviceRows& rows) {
 
   const char* rate = "No new MultiXact was seen at that time.";
   if (created.count != 0) {
-    rate = format(
-        "%s, the server created %llu MultiXacts a second, with %llu members each on "
-        "average.",
-        context.when(created.periods), Count{created.per_second(created.count)},
-        Count{created.members / created.count});
+    rate = format("%s, the server created %s MultiXacts a second, with %llu members each on average.",
+                  context.when(created.periods), number_text(created.per_second(created.count)),
+                  Count{created.members / created.count});
   }
   const Tally<Statement> checking = find_sharing_statements(kChecksForeignKey, created.periods, context);
   const Tally<Statement> sharing = find_sharing_statements(kSharesRowLocks, created.periods, context);
   const bool are_creators_known = !checking.empty() || !sharing.empty();
   const std::optional<uint64_t> age = context.latest_counter(kOldestMultiXactAge);
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {describe_cache_waits(waits, "MultiXacts", context), rate,
-       age ? format("%llu more can be created before wraparound.", Count{ids_left_at_age(*age)}) : nullptr,
+       age ? format("%s more can be created before wraparound.", number_text(ids_left_at_age(*age)))
+           : nullptr,
        "A MultiXact is created when a transaction locks a row that another open transaction has locked too.",
        describe_sharing_statements(
            checking, "writes to a table with a foreign key, whose check share-locks the referenced row",
@@ -263,11 +266,12 @@ void add_multixact_advice(const AdviceContext& context, AdviceRows& rows) {
        describe_sharing_statements(sharing, "locks rows with FOR SHARE or FOR KEY SHARE", context),
        are_creators_known
            ? "Which statement created how many is not known."
-           : "No sampled statement was seen to share-lock rows, but a function or a trigger can.",
-       "Keep the transactions that lock the same rows short, and run fewer of them at once. Dropping a "
+           : "No sampled statement was seen to share-lock rows, but a function or a trigger can."},
+      {"Keep the transactions that lock the same rows short, and run fewer of them at once. Dropping a "
        "foreign key would end its locks too, but also its protection."});
 
-  Advice advice{Severity::kHarmless, "multixacts", /*object=*/nullptr, {text}};
+  Advice advice{Severity::kHarmless, "multixacts", /*object=*/nullptr, text};
+  advice.periods = waits.lost.ms != 0 ? waits.lost.periods : created.periods;
   if (member_rate >= kTooManyMembersPerSecond) advice.severity = Severity::kWarning;
   if (are_cache_waits_serious(waits, context)) advice.severity = Severity::kWaiting;
   if (waits.lost.ms != 0) advice.waited_ms = waits.lost.ms;

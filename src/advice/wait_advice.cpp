@@ -91,13 +91,15 @@ std::optional<Advice> advise_on_wait(std::string_view type, std::string_view eve
 
   const char* name = format("%s:%s", temporary_string(type), temporary_string(event));
   const char* statements = wait.statements.size() > 1 ? context.list_statements(wait.statements) : nullptr;
-  const char* text = join_sentences(
+  const AdviceText text = explain(
       {format("%s, processes waited %s in all on %s, which is %.0f%% of the active time in those seconds.",
               context.when(wait.lost.periods), duration_text(wait.lost.ms), name, share * 100),
-       statements != nullptr ? format("Most of it was in %s.", statements) : nullptr, meaning.explanation,
-       is_serious_wait ? nullptr
-                       : "Few processes waited at a time, or each only briefly, so this needs no action."});
-  Advice advice{waiting_if(is_serious_wait), "wait_event", name, {text}};
+       statements != nullptr ? format("Most of it was in %s.", statements) : nullptr},
+      {meaning.explanation, is_serious_wait ? nullptr
+                                            : "Few processes waited at a time, or each only briefly, so this "
+                                              "needs no action unless it grows."});
+  Advice advice{waiting_if(is_serious_wait), "wait_event", name, text};
+  advice.periods = wait.lost.periods;
   advice.waited_ms = wait.lost.ms;
   context.set_top_statement(wait.statements, advice);
   return advice;
@@ -134,21 +136,22 @@ void add_standby_advice(const BlameCause* behind_commits, const AdviceContext& c
                                                  : "";
   const char* waited = format("%s, commits waited %s in all for a synchronous standby%s.",
                               context.when(lost.periods), duration_text(commits.lost.ms), behind);
-  const char* text = join_sentences(
-      {waited, "Each of those waits was short, which is the normal cost of synchronous replication."});
+  AdviceText text = explain(
+      {waited}, {"Each of those waits was short, which is the normal cost of synchronous replication."});
   if (is_stalled) {
-    text =
-        join_sentences({waited, describe_standby_state(context.reader.may_see_all() ? state.group : nullptr),
-                        "Do not cancel the waiting sessions, because their transactions are already "
-                        "committed on this server. Taking the standby out of synchronous_standby_names ends "
-                        "the waits, but a failover could then lose commits."});
+    text = explain({waited}, {describe_standby_state(context.reader.may_see_all() ? state.group : nullptr),
+                              "Do not cancel the waiting sessions, because their transactions are already "
+                              "committed on this server. Taking the standby out of synchronous_standby_names "
+                              "ends the waits, but a failover could then lose commits."});
   }
 
   const char* object = "synchronous_standby_names";
   if (state.group != nullptr && context.reader.may_see_all() && state.group->index == 0 &&
       !state.group->standbys.empty())
     object = temporary_string(state.group->standbys);
-  Advice advice{waiting_if(is_stalled), "synchronous_standby", object, {text}};
+  Advice advice{waiting_if(is_stalled), "synchronous_standby", object, text};
+  advice.periods = lost.periods;
+  advice.culprit = "a synchronous standby that was slow or missing";
   advice.waited_ms = lost.ms;
   context.set_top_statement(commits.statements, advice);
   rows.push_back(advice);

@@ -61,6 +61,9 @@ enum HolderFlag : uint32_t {
   // Its xmin is the id of another transaction that is still open. Every snapshot has such an xmin for as long
   // as an old transaction has written something.
   kHasXminOfOtherHolder = 64,
+
+  kIsInvalidatedSlot = 128,  // it holds nothing any more, and cannot be used again
+  kHasUnlistedPeers = 256,   // its role had more such holders than the history keeps
 };
 
 enum HolderValue : size_t {

@@ -22,11 +22,9 @@ constexpr const char* kHistoryGroup = "Activity history";
 
 // ---- The end of --help ----
 
-// Whether the column exists only in pg_fastps, and not in ps. Of the columns that come from the kernel, that
-// is true of mapped_bytes and page_table_bytes, which are recognized by having a JSON key.
+// Whether the column exists only in pg_fastps, and not in ps.
 bool is_own_column(const Column& column) {
-  if (column.origin == ColumnOrigin::kKernel) return !column.json_key.empty();
-  return column.origin == ColumnOrigin::kPostgres;
+  return column.origin == ColumnOrigin::kPostgres || column.origin == ColumnOrigin::kKernelNotInPs;
 }
 
 // Lists either our own columns or the columns of ps after `label`, on as many lines as they need.
@@ -149,7 +147,8 @@ void declare_output_options(CLI::App& app, Options& options) {
   app.add_flag("--unfold", options.unfold, "With --blockers, show each waiter on its own line")
       ->group(kOwnGroup);
   app.add_option("--watch", options.watch_seconds,
-                 "Repeat, by default every 2 seconds; on a terminal, show a live screen")
+                 "Repeat, by default every 2 seconds; on a terminal, show a live screen,\nwhich with --at or "
+                 "--from starts in the activity history")
       ->option_text("[SECONDS]")
       ->check(CLI::Range(kMinWatchSeconds, kMaxWatchSeconds))
       ->excludes("--crash")

@@ -7,10 +7,10 @@
 #include "cli/history/advice_report.h"
 #include "cli/history/at_report.h"
 #include "cli/history/events_report.h"
-#include "cli/history/html_report.h"
 #include "cli/history/normalize_recording.h"
 #include "cli/history/recorder.h"
 #include "cli/history/top_report.h"
+#include "cli/page/html_report.h"
 #include "cli/reports/report.h"
 #include "cli/screen/watch.h"
 #include "cli/source/discovery.h"
@@ -87,6 +87,10 @@ ExitStatus run(const Options& options) {
   }
   if (options.report == ReportType::kNormalize) {
     print_report(normalize_recording(options));
+    return kSuccess;
+  }
+  if (options.is_about_history() && options.watch_seconds > 0) {
+    watch_history(options);
     return kSuccess;
   }
   if (options.is_about_history()) return run_on_history(options);

@@ -9,7 +9,7 @@
 #include <charconv>
 #include <optional>
 
-#include "history/sql_lexer.h"
+#include "history/select_lists.h"
 
 namespace fastpaths {
 namespace {
@@ -24,6 +24,7 @@ class TokenWriter {
   TokenWriter(char* buffer, size_t capacity) : buffer_(buffer), capacity_(capacity) {}
 
   void write(std::string_view token, bool with_space_before) {
+    if (is_eliding_) return;
     if (with_space_before && !is_empty_) append(" ");
     append(token);
     is_empty_ = false;
@@ -31,6 +32,16 @@ class TokenWriter {
     const bool leaves_room_for_ellipsis = size_ + space_and_ellipsis <= capacity_;
     if (!is_full_ && leaves_room_for_ellipsis) size_before_ellipsis_ = size_;
   }
+
+  // An ellipsis replaces the tokens that are written between these two calls.
+  void start_eliding() {
+    write(kEllipsis, /*with_space_before=*/true);
+    is_eliding_ = true;
+  }
+  void stop_eliding() { is_eliding_ = false; }
+  bool is_eliding() const { return is_eliding_; }
+
+  bool is_full() const { return is_full_; }
 
   // Ends the text with an ellipsis, unless it already ends with one.
   void mark_as_truncated() {
@@ -71,6 +82,7 @@ class TokenWriter {
   size_t trailing_dots_ = 0;
   bool is_empty_ = true;
   bool is_full_ = false;
+  bool is_eliding_ = false;
   uint64_t hash_ = kFnvOffsetBasis;
 };
 
@@ -298,6 +310,14 @@ class Normalizer {
     if (!is_complete) output_.mark_as_truncated();
   }
 
+  // Like write(), but replaces the long select lists with an ellipsis. Their tokens are still examined,
+  // because one of them can make the rest of the text unsafe to write.
+  void write_without_select_lists(std::string_view text, bool is_truncated) {
+    select_lists_ = SelectListFinder(text);
+    next_select_list_ = select_lists_.next();
+    write(text, is_truncated);
+  }
+
   // The highest $n that the text itself contains.
   uint32_t highest_parameter() const { return highest_parameter_; }
 
@@ -338,6 +358,8 @@ class Normalizer {
         if (starts_statement) sql_body = find_sql_body(before_token);
       }
 
+      if (!is_function_body) follow_select_lists(tokens.current);
+
       std::optional<ConstantList>& list = token.is_symbol('(') ? row_list : value_list;
       if (!list) list = find_list_to_shorten(before_token, tokens);
 
@@ -352,6 +374,19 @@ class Normalizer {
       shorten_after_first_item(value_list, lexer);
       shorten_after_first_item(row_list, lexer);
     }
+  }
+
+  // Tells the output whether this token is in a select list that is to be elided.
+  void follow_select_lists(Token& token) {
+    if (next_select_list_.empty() || token.text.data() < next_select_list_.data()) return;
+    const bool is_in_list = token.text.data() < next_select_list_.data() + next_select_list_.size();
+    if (is_in_list) {
+      if (!output_.is_eliding()) output_.start_eliding();
+      return;
+    }
+    output_.stop_eliding();
+    token.follows_space = true;
+    next_select_list_ = select_lists_.next();
   }
 
   static void skip_semicolons(SqlLexer& lexer) {
@@ -411,6 +446,8 @@ class Normalizer {
   uint64_t next_placeholder_;
   uint32_t highest_parameter_ = 0;
   WrittenKind last_written_ = WrittenKind::kOther;
+  SelectListFinder select_lists_{""};
+  std::string_view next_select_list_;  // empty if no further list is to be elided
 };
 
 // Normalizes the statement once without keeping the output. That finds exactly the parameters that will be
@@ -429,7 +466,14 @@ NormalizedText normalize(std::string_view statement, bool is_truncated, char* bu
   TokenWriter output(buffer, buffer_size);
   const uint64_t first_placeholder = uint64_t{find_highest_parameter(statement, is_truncated)} + 1;
   Normalizer(output, first_placeholder).write(statement, is_truncated);
-  return output.finish();
+  const bool should_elide =
+      buffer_size != 0 && output.is_full() && !SelectListFinder(statement).next().empty();
+  const NormalizedText whole = output.finish();
+  if (!should_elide) return whole;
+
+  TokenWriter elided_output(buffer, buffer_size);
+  Normalizer(elided_output, first_placeholder).write_without_select_lists(statement, is_truncated);
+  return {elided_output.finish().text, whole.hash};
 }
 
 uint64_t hash_of_text(std::string_view text) {

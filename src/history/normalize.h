@@ -4,7 +4,7 @@
 // that IN (1, 2, 3) becomes IN ($1, ...). Comments are removed, and each run of white space becomes one
 // space. The body of DO or CREATE FUNCTION is normalized too if it is in SQL or PL/pgSQL, and otherwise
 // counts as one literal. If the end of a statement is missing, or cannot be tokenized with certainty, the
-// result ends with "...".
+// result ends with "...". A result that does not fit into its buffer loses its long select lists first.
 //
 // Normalizing a normalized text changes nothing. The code allocates no memory, and takes linear time.
 #pragma once

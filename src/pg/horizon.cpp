@@ -92,13 +92,18 @@ void add_slots(Vector<HorizonHolder>& holders) {
   const XLogRecPtr current_lsn = RecoveryInProgress() ? GetXLogReplayRecPtr(nullptr) : GetXLogWriteRecPtr();
   for (int i = 0; i < replication_slot_count(); ++i) {
     const volatile ReplicationSlot& slot = ReplicationSlotCtl->replication_slots[i];
-    if (!slot.in_use || is_slot_invalidated(slot)) continue;
+    if (!slot.in_use) continue;
     HorizonHolder holder{};
     holder.kind = kSlotHolder;
     holder.name = pnstrdup(const_cast<const char*>(slot.data.name.data), NAMEDATALEN - 1);
     holder.pid = slot_active_pid(slot);
     holder.proc_number = find_process(holder.pid);
     holder.datid = slot.data.database;
+    holder.is_invalidated = is_slot_invalidated(slot);
+    if (holder.is_invalidated) {
+      holders.push_back(holder);
+      continue;
+    }
     // A slot that is exporting a snapshot holds an xmin which it does not store.
     holder.oldest_xid = TransactionIdIsValid(slot.data.xmin) ? slot.data.xmin : slot.effective_xmin;
     holder.catalog_xmin = slot.data.catalog_xmin;

@@ -21,6 +21,7 @@ struct HorizonHolder {
   const char* name;  // the slot's name or the transaction's gid; null if there is none or it is not known
   Timestamp since;   // when the transaction was prepared, or the slot became inactive; zero if not known
   bool has_overflowed_subtransactions;
+  bool is_invalidated;  // a slot that the server has given up, and that holds nothing any more
 };
 
 Vector<HorizonHolder> list_horizon_holders();

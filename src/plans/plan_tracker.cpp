@@ -141,17 +141,20 @@ bool PlanTracker::add_running_call(const PlanSample& call) {
   return true;
 }
 
-bool PlanTracker::is_urgent(const Plan& plan) {
-  return !plan.has_been_written || plan.unwritten[kSlowCalls] != 0 || plan.unwritten[kSlowRunningCalls] != 0;
+// A flood of new statements must not delay the rows from which a change is reported.
+PlanTracker::Urgency PlanTracker::urgency_of(const Plan& plan) {
+  if (plan.unwritten[kSlowCalls] != 0 || plan.unwritten[kSlowRunningCalls] != 0) return Urgency::kChangedPlan;
+  return plan.has_been_written ? Urgency::kOrdinary : Urgency::kNewPlan;
 }
 
-void PlanTracker::take_rows_of(size_t index, bool only_urgent, TempVector<GroupValues<PlanGroup>>& rows) {
+void PlanTracker::take_rows_of(size_t index, Urgency least_urgency,
+                               TempVector<GroupValues<PlanGroup>>& rows) {
   if (!has_unwritten_[index]) return;
   Statement& statement = statements_[index];
   has_unwritten_[index] = false;
   for (Plan& plan : statement.plans) {
     if (!plan.has_unwritten()) continue;
-    if (only_urgent && !is_urgent(plan)) {
+    if (urgency_of(plan) < least_urgency) {
       has_unwritten_[index] = true;
       continue;
     }
@@ -171,12 +174,14 @@ void PlanTracker::take_rows_of(size_t index, bool only_urgent, TempVector<GroupV
 void PlanTracker::take_rows(TempVector<GroupValues<PlanGroup>>& rows) {
   constexpr size_t kMaxUrgentRows = 64;
   constexpr size_t kMaxOtherRows = 16;
-  for (size_t i = 0; i < kMaxStatements && rows.size() < kMaxUrgentRows; ++i)
-    take_rows_of((next_to_write_ + i) % kMaxStatements, /*only_urgent=*/true, rows);
+  for (const Urgency urgency : {Urgency::kChangedPlan, Urgency::kNewPlan}) {
+    for (size_t i = 0; i < kMaxStatements && rows.size() < kMaxUrgentRows; ++i)
+      take_rows_of((next_to_write_ + i) % kMaxStatements, urgency, rows);
+  }
 
   const size_t max_rows = rows.size() + kMaxOtherRows;
   for (size_t i = 0; i < kMaxStatements && rows.size() < max_rows; ++i) {
-    take_rows_of(next_to_write_, /*only_urgent=*/false, rows);
+    take_rows_of(next_to_write_, Urgency::kOrdinary, rows);
     next_to_write_ = (next_to_write_ + 1) % kMaxStatements;
   }
 }

@@ -61,8 +61,9 @@ class PlanTracker {
   static PlanChange change_from_recent_plans(const Statement& statement, const PlanSample& call);
   static void forget_change_if_plans_alternate(Plan& plan);
   static bool is_slow(const Plan& plan, int64_t micros);
-  static bool is_urgent(const Plan& plan);
-  void take_rows_of(size_t index, bool only_urgent, TempVector<GroupValues<PlanGroup>>& rows);
+  enum class Urgency { kOrdinary, kNewPlan, kChangedPlan };
+  static Urgency urgency_of(const Plan& plan);
+  void take_rows_of(size_t index, Urgency least_urgency, TempVector<GroupValues<PlanGroup>>& rows);
 
   std::array<Statement, kMaxStatements> statements_{};
   std::array<bool, kMaxStatements> has_unwritten_{};

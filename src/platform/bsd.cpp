@@ -331,6 +331,17 @@ std::optional<UserId> process_user(int32_t pid) {
   return process_info(*process).user;
 }
 
+std::optional<ProcessIo> process_io(int32_t /*pid*/) { return std::nullopt; }
+
+bool interrupt_process(int32_t pid, uint64_t start_id, Interruption interruption) {
+  const std::optional<ProcessStats> stats = process_stats(pid);
+  if (!stats || stats->start_id != start_id) {
+    errno = ESRCH;
+    return false;
+  }
+  return kill(pid, interruption == Interruption::kCancel ? SIGINT : SIGTERM) == 0;
+}
+
 // ---- The machine ----
 
 double seconds_since_boot() {

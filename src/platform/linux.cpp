@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -298,6 +300,33 @@ std::optional<UserId> process_user(int32_t pid) {
   std::array<char, 1024> buffer{};
   const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());
   return status_number(status, "Uid");
+}
+
+std::optional<ProcessIo> process_io(int32_t pid) {
+  std::array<char, 512> buffer{};
+  const std::string_view lines = read_proc_file(pid, "io", buffer.data(), buffer.size());
+  const std::optional<int64_t> read_bytes = status_number(lines, "read_bytes");
+  const std::optional<int64_t> written_bytes = status_number(lines, "write_bytes");
+  if (!read_bytes || !written_bytes) return std::nullopt;
+  return ProcessIo{*read_bytes, *written_bytes};
+}
+
+// A pidfd always means the same process, so the pid cannot be reused between the check and the signal.
+// Kernels before 5.3 and some containers have no pidfds, and there the check comes just before kill().
+bool interrupt_process(int32_t pid, uint64_t start_id, Interruption interruption) {
+  const int signal_number = interruption == Interruption::kCancel ? SIGINT : SIGTERM;
+  const auto pidfd = static_cast<int>(syscall(SYS_pidfd_open, pid, /*flags=*/0));
+  const std::optional<ProcessStats> stats = process_stats(pid);
+  int error = ESRCH;
+  if (stats && stats->start_id == start_id) {
+    const long result = pidfd >= 0
+                            ? syscall(SYS_pidfd_send_signal, pidfd, signal_number, nullptr, /*flags=*/0)
+                            : kill(pid, signal_number);
+    error = result == 0 ? 0 : errno;
+  }
+  if (pidfd >= 0) close(pidfd);
+  errno = error;
+  return error == 0;
 }
 
 // ---- The machine ----

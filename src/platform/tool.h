@@ -22,6 +22,24 @@ bool lock_file(const char* path);
 // Makes a write beyond the file size limit (ulimit -f) fail with an error, instead of killing this process.
 void ignore_file_size_signal();
 
+// ---- Processes ----
+
+// What a process has read from storage and written to it. Reads from the kernel's cache do not count.
+struct ProcessIo {
+  int64_t read_bytes;
+  int64_t written_bytes;
+};
+
+// Returns nothing if this system does not report the numbers, or not to this user.
+std::optional<ProcessIo> process_io(int32_t pid);
+
+// The signals that pg_cancel_backend() and pg_terminate_backend() send.
+enum class Interruption { kCancel, kTerminate };
+
+// Signals the process, but fails with ESRCH unless it has this ProcessStats::start_id. Windows lacks this
+// function.
+bool interrupt_process(int32_t pid, uint64_t start_id, Interruption interruption);
+
 // ---- Truncated segments ----
 //
 // The server may truncate a shared memory segment that pg_fastps has mapped. On Linux, an access beyond the

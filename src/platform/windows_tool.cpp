@@ -109,6 +109,11 @@ bool lock_file(const char* path) {
 // Windows has no file size limit like ulimit -f, and no SIGXFSZ.
 void ignore_file_size_signal() {}
 
+// ---- Processes ----
+
+// The counters of Windows include reads from its cache.
+std::optional<ProcessIo> process_io(int32_t /*pid*/) { return std::nullopt; }
+
 // ---- Truncated segments ----
 
 // On Unix, these two functions handle the SIGBUS from reading shared memory that the server has truncated. On

@@ -76,11 +76,7 @@ std::string wrap_paragraph(std::string_view text, size_t screen_width) {
 }
 
 std::string format_finding(const Advice& advice, size_t screen_width) {
-  std::string heading = fmt::format("{}: {}", severity_name(advice.severity), advice.kind);
-  if (advice.object != nullptr) heading += fmt::format(", {}", advice.object);
-  if (advice.waited_ms.value_or(0) != 0)
-    heading += fmt::format(", {} lost", duration_text(*advice.waited_ms));
-  std::string text = to_printable(heading).text + "\n";
+  std::string text = to_printable(format_finding_heading(advice)).text + "\n";
   if (!advice.query.empty())
     text += wrap_paragraph("Statement: " + to_single_line(advice.query), screen_width);
   text += wrap_paragraph(advice.text.advice, screen_width);
@@ -115,40 +111,10 @@ std::vector<std::string> describe_blind_spots(const HistoryData& data, const Cov
   if (gap >= kMinReportedGapSeconds) {
     blind_spots.push_back(
         fmt::format("Nothing was sampled for {} s of that time, because the server, its collector or the "
-                    "recorder was not "
-                    "running.",
+                    "recorder was not running.",
                     gap));
   }
   return blind_spots;
-}
-
-std::string format_advice(const AdviceRows& rows, const HistoryData& data, size_t screen_width) {
-  const Coverage coverage = measure_coverage(data);
-  std::string text = "Nothing has been sampled in that period.\n";
-  if (coverage.sampled_seconds != 0)
-    text = fmt::format("{} seconds sampled {}\n", coverage.sampled_seconds, describe_window(coverage.range));
-
-  const bool needs_action = !rows.empty() && rows.front().severity != Severity::kHarmless;
-  if (!needs_action && coverage.sampled_seconds != 0) {
-    text += "\nNothing was found that needs action.\n";
-    text += wrap_paragraph(
-        "Checked: waits for locks and buffer pins, deadlocks, timeouts, refused connections, frequent "
-        "connections, synchronous standbys, conflicts with WAL replay, fast-path overflows, the shared lock "
-        "table, all other wait events of clients, crashes, changed plans, the xmin horizon, replication "
-        "slots, wraparound, subtransactions, MultiXacts, predicate locks, large processes and temporary "
-        "files.",
-        screen_width);
-    text += wrap_paragraph(
-        "Not checked: statements that are slow without waiting and without a new plan (see --top --compare), "
-        "disk space and replication lag. A wait that is rare and shorter than 100 ms can be missed.",
-        screen_width);
-  }
-  for (const Advice& advice : rows) text += "\n" + format_finding(advice, screen_width);
-
-  const std::vector<std::string> blind_spots = describe_blind_spots(data, coverage);
-  if (!blind_spots.empty()) text += "\nWhat could not be seen:\n";
-  for (const std::string& blind_spot : blind_spots) text += wrap_paragraph(blind_spot, screen_width);
-  return text;
 }
 
 template <class Value>
@@ -224,6 +190,44 @@ std::string describe_memory_before_crash(const CrashedBoard& board, const Option
   } catch (const Failure&) {
     return "";  // the table still has each process's size
   }
+}
+
+std::string format_finding_heading(const Advice& advice) {
+  std::string heading = fmt::format("{}: {}", severity_name(advice.severity), advice.kind);
+  if (advice.object != nullptr) heading += fmt::format(", {}", advice.object);
+  if (advice.waited_ms.value_or(0) != 0)
+    heading += fmt::format(", {} lost", duration_text(*advice.waited_ms));
+  return heading;
+}
+
+std::string format_advice(const AdviceRows& rows, const HistoryData& data, size_t screen_width) {
+  const Coverage coverage = measure_coverage(data);
+  std::string text = "Nothing has been sampled in that period.\n";
+  if (coverage.sampled_seconds != 0)
+    text = fmt::format("{} seconds sampled {}\n", coverage.sampled_seconds, describe_window(coverage.range));
+
+  const bool needs_action = !rows.empty() && rows.front().severity != Severity::kHarmless;
+  if (!needs_action && coverage.sampled_seconds != 0) {
+    text += "\nNothing was found that needs action.\n";
+    text += wrap_paragraph(
+        "Checked: waits for locks and buffer pins, deadlocks, timeouts, refused connections, frequent "
+        "connections, synchronous standbys, conflicts with WAL replay, fast-path overflows, the shared lock "
+        "table, all other wait events of clients, crashes, changed plans, the xmin horizon, replication "
+        "slots, wraparound, subtransactions, MultiXacts, predicate locks, large processes, and the temporary "
+        "files of statements that have ended.",
+        screen_width);
+    text += wrap_paragraph(
+        "Not checked: statements that are slow without waiting and without a new plan (see --top --compare), "
+        "disk space, WAL archiving and replication lag. A wait that is rare and shorter than 100 ms can be "
+        "missed.",
+        screen_width);
+  }
+  for (const Advice& advice : rows) text += "\n" + format_finding(advice, screen_width);
+
+  const std::vector<std::string> blind_spots = describe_blind_spots(data, coverage);
+  if (!blind_spots.empty()) text += "\nWhat could not be seen:\n";
+  for (const std::string& blind_spot : blind_spots) text += wrap_paragraph(blind_spot, screen_width);
+  return text;
 }
 
 ReportOutput report_advice(const HistorySource& source, const Options& options) {

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
+#include "advice/advice.h"
 #include "advice/advice_reader.h"
 #include "cli/reports/report.h"
 
@@ -30,6 +31,12 @@ nlohmann::ordered_json advice_json(const AdviceRows& rows, bool uses_labels);
 // Returns a line on the processes that were largest before the crash, or an empty string if the history has
 // none.
 std::string describe_memory_before_crash(const CrashedBoard& board, const Options& options);
+
+// Returns a line such as "waiting: idle_transaction, report, 440 s lost".
+std::string format_finding_heading(const Advice& advice);
+
+// Returns the text that --advice prints.
+std::string format_advice(const AdviceRows& rows, const HistoryData& data, size_t screen_width);
 
 ReportOutput report_advice(const HistorySource& source, const Options& options);
 

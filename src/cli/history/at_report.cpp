@@ -12,9 +12,11 @@
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/json.h"
 #include "cli/reports/sessions.h"
+#include "cli/reports/tree_table.h"
 #include "cli/source/queue_rows.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
+#include "history/select_lists.h"
 #include "limits/process_memory.h"
 
 namespace fastpaths {
@@ -22,8 +24,6 @@ namespace {
 
 // The default columns, in the syntax of -o.
 constexpr const char* kEpisodeTableColumns = "pid,age,db,role,who=APP,wait,held_up_by,activity,query";
-constexpr const char* kWideTreeColumns = "pid,who=APP,age,wait,held_up_by,activity,waits_for,query";
-constexpr const char* kNarrowTreeColumns = "pid,who=APP,age,activity=STATE,query";
 
 ProcessRow episode_to_row(const ServerInfo& server, const DecodedEpisode& episode, Timestamp time) {
   ProcessRow row(server, time);
@@ -121,25 +121,63 @@ std::vector<ProcessRow> rows_of_queues(const HistorySource& source, const QueueS
   return rows;
 }
 
-}  // namespace
+// An episode has its statement as pg_stat_activity showed it, which may end before FROM. The samples can have
+// a text with FROM, which the backend has supplied.
+void add_stored_queries(const HistorySource& source, Timestamp time, std::vector<ProcessRow>& rows) {
+  const auto needs_text = [](const ProcessRow& row) {
+    return row.query_id != 0 && ends_in_long_select_list(row.query().value_or(""));
+  };
+  if (std::none_of(rows.begin(), rows.end(), needs_text)) return;
+  const Samples samples = source.samples({time, time + 1}, SampleResolution::kBySecond);
+  for (ProcessRow& row : rows) {
+    if (!needs_text(row)) continue;
+    for (const DecodedSampleGroup& group : samples.groups) {
+      const bool is_same_statement =
+          group.query_id == row.query_id && group.usename == row.usename && group.datname == row.datname;
+      if (is_same_statement && has_elided_select_list(group.query)) row.set_query(group.query);
+    }
+  }
+}
+
+std::vector<ProcessRow> complete_rows_of_episodes(const HistorySource& source, const EpisodeList& episodes,
+                                                  Timestamp time, std::vector<std::string>& warnings) {
+  if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
+  std::vector<ProcessRow> rows = episodes_to_rows(source.server(), episodes, time);
+  add_private_memory(source, time, rows);
+  add_stored_queries(source, time, rows);
+  return rows;
+}
+
+// A window of one microsecond selects the episodes that were in progress at `time`.
+EpisodeList episodes_at(const HistorySource& source, Timestamp time) {
+  return source.episodes({time, time + 1}, EpisodeFilter::kAll);
+}
 
 ReportOutput report_blockers_at(const HistorySource& source, Timestamp time, const ListingOptions& listing,
                                 bool collapses_waiters) {
-  const TemporaryMemoryScope scope;
   std::vector<std::string> warnings;
-  std::vector<ProcessRow> rows;
-  if (const std::optional<QueueSample> queues = source.queues_at(time)) {
-    rows = rows_of_queues(source, *queues, time, warnings);
-  } else {
-    const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
-    if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
-    rows = episodes_to_rows(source.server(), episodes, time);
-  }
+  std::vector<ProcessRow> rows = read_blocking_rows_at(source, time, warnings);
   const bool is_any_blocked =
       std::any_of(rows.begin(), rows.end(), [](const ProcessRow& row) { return row.is_blocked(); });
-  const std::string tree = format_blocker_tree(arrange_blocker_tree(std::move(rows), collapses_waiters),
-                                               listing, kWideTreeColumns, kNarrowTreeColumns);
+  const std::string tree =
+      format_blocker_tree(arrange_blocker_tree(std::move(rows), collapses_waiters), listing, kPastTreeFields);
   return {tree, is_any_blocked, warnings};
+}
+
+}  // namespace
+
+std::vector<ProcessRow> read_episode_rows_at(const HistorySource& source, Timestamp time,
+                                             std::vector<std::string>& warnings) {
+  const TemporaryMemoryScope scope;
+  return complete_rows_of_episodes(source, episodes_at(source, time), time, warnings);
+}
+
+std::vector<ProcessRow> read_blocking_rows_at(const HistorySource& source, Timestamp time,
+                                              std::vector<std::string>& warnings) {
+  const TemporaryMemoryScope scope;
+  const std::optional<QueueSample> queues = source.queues_at(time);
+  return queues ? rows_of_queues(source, *queues, time, warnings)
+                : read_episode_rows_at(source, time, warnings);
 }
 
 ReportOutput report_at_time(const HistorySource& source, const Options& options) {
@@ -154,12 +192,9 @@ ReportOutput report_at_time(const HistorySource& source, const Options& options)
     return output;
   }
 
-  // A window of one microsecond selects the episodes that were in progress at `time`.
-  const EpisodeList episodes = source.episodes({time, time + 1}, EpisodeFilter::kAll);
-  if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
-  std::vector<ProcessRow> rows = episodes_to_rows(source.server(), episodes, time);
-  add_private_memory(source, time, rows);
-  rows = listing.select_and_sort(std::move(rows));
+  const EpisodeList episodes = episodes_at(source, time);
+  const std::vector<ProcessRow> rows =
+      listing.select_and_sort(complete_rows_of_episodes(source, episodes, time, warnings));
   const bool has_matches = !rows.empty();
   if (options.json)
     return {episodes_json(episodes_of_rows(rows, episodes), source.uses_query_labels()), has_matches,

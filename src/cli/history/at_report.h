@@ -7,8 +7,12 @@ namespace fastpaths {
 
 ReportOutput report_at_time(const HistorySource& source, const Options& options);
 
-// Returns the tree of --blockers for that time. The HTML report shows such trees too.
-ReportOutput report_blockers_at(const HistorySource& source, Timestamp time, const ListingOptions& listing,
-                                bool collapses_waiters);
+// Returns the episodes that were in progress at that time, as rows.
+std::vector<ProcessRow> read_episode_rows_at(const HistorySource& source, Timestamp time,
+                                             std::vector<std::string>& warnings);
+
+// Returns the rows from which the tree of --blockers is made for that time.
+std::vector<ProcessRow> read_blocking_rows_at(const HistorySource& source, Timestamp time,
+                                              std::vector<std::string>& warnings);
 
 }  // namespace fastpaths

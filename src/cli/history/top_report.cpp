@@ -15,6 +15,7 @@
 #include "cli/text/option_values.h"
 #include "cli/text/output.h"
 #include "cli/text/statement_text.h"
+#include "history/select_lists.h"
 
 namespace fastpaths {
 namespace {
@@ -153,7 +154,8 @@ std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
   // constants. JSON has a row for each id, but the table does not show ids, so it has one row for each text.
   // A truncated text is still keyed by its id, because it may be the beginning of several different
   // statements.
-  const bool has_full_text = !group.query.empty() && !boost::ends_with(group.query, "...");
+  const bool has_full_text =
+      !group.query.empty() && !boost::ends_with(group.query, "...") && !has_elided_select_list(group.query);
   if (has_full_text && !is_for_json) return "full text " + group.query;
 
   // The key includes the text, because two roles can have different texts for one query id.
@@ -178,7 +180,8 @@ struct TopRow {
 
 // Returns the rows with the most time first.
 std::vector<TopRow> sum_samples(const Samples& samples, const GroupColumns& columns, bool is_for_json) {
-  const std::vector<uint64_t> ms_by_group = sum_ms_by_group(samples);
+  std::vector<uint64_t> ms_by_group(samples.groups.size());
+  for (const Samples::Sample& sample : samples.samples) ms_by_group[sample.group_index] += sample.ms;
   std::map<std::vector<std::string>, TopRow> rows_by_keys;
   for (size_t i = 0; i < samples.groups.size(); ++i) {
     const DecodedSampleGroup& group = samples.groups[i];
@@ -270,9 +273,10 @@ std::vector<Heading> make_headings(std::initializer_list<const char*> number_hea
   std::vector<Heading> headings;
   for (const char* header : number_headers)
     headings.push_back({header, kAutomaticWidth, ColumnStyle::kNumber});
-  for (const GroupColumn column : columns)
-    headings.push_back(
-        {kGroupColumnHeaders[static_cast<size_t>(column)], kAutomaticWidth, ColumnStyle::kText});
+  for (const GroupColumn column : columns) {
+    const ColumnStyle style = column == GroupColumn::kQuery ? ColumnStyle::kStatement : ColumnStyle::kText;
+    headings.push_back({kGroupColumnHeaders[static_cast<size_t>(column)], kAutomaticWidth, style});
+  }
   return headings;
 }
 
@@ -431,10 +435,16 @@ std::string describe_wait(const DecodedSampleGroup& group) {
   return group.wait_event_type + ":" + group.wait_event;
 }
 
-std::vector<uint64_t> sum_ms_by_group(const Samples& samples) {
-  std::vector<uint64_t> ms_by_group(samples.groups.size());
-  for (const Samples::Sample& sample : samples.samples) ms_by_group[sample.group_index] += sample.ms;
-  return ms_by_group;
+std::string identity_of_statement(const DecodedSampleGroup& group) {
+  return statement_key(group, /*is_for_json=*/false);
+}
+
+std::string format_top(const HistorySource& source, Window window, const std::string& group_by,
+                       const TableLayout& layout) {
+  const GroupColumns columns = parse_group_columns(group_by);
+  std::vector<std::string> ignored_warnings;
+  const TopWindow top = read_top_window(source, window, columns, /*is_for_json=*/false, ignored_warnings);
+  return format_top_table(top.rows, columns, top.sampled, layout);
 }
 
 ReportOutput report_top(const HistorySource& source, const Options& options) {

@@ -14,13 +14,17 @@ constexpr const char* kOtherLabel = "(other)";
 // query id, the hash of the text, or the backend type.
 std::string describe_query(const DecodedSampleGroup& group);
 
+// Returns a text that is equal for the groups that a table shows as one statement.
+std::string identity_of_statement(const DecodedSampleGroup& group);
+
 // Returns a label such as "Lock:relation", or "CPU" if the group has no wait event.
 std::string describe_wait(const DecodedSampleGroup& group);
 
-// Returns the total time of each element of samples.groups.
-std::vector<uint64_t> sum_ms_by_group(const Samples& samples);
-
 // Returns a table or JSON, with the most time first.
 ReportOutput report_top(const HistorySource& source, const Options& options);
+
+// Returns the same table for a given window. `group_by` is in the syntax of --by.
+std::string format_top(const HistorySource& source, Window window, const std::string& group_by,
+                       const TableLayout& layout);
 
 }  // namespace fastpaths

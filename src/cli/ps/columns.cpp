@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cli/ps/kernel_stats.h"
+#include "cli/source/reported_states.h"
 #include "cli/source/temporary_files.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
@@ -74,6 +75,11 @@ CellValue query_id_value(const ProcessRow& row) {
 
 CellValue wait_value(const ProcessRow& row) {
   return row.wait_event.empty() ? CellValue{} : row.wait_event_type + ":" + row.wait_event;
+}
+
+CellValue wait_or_activity_value(const ProcessRow& row) {
+  const bool shows_wait = !row.wait_event.empty() && is_delayed_by_wait_event(row);
+  return shows_wait ? wait_value(row) : value_or_unknown(row.activity);
 }
 
 CellValue since_value(const ProcessRow& row) {
@@ -195,10 +201,22 @@ CellValue private_bytes_value(const ProcessRow& row) {
   return value_or_unknown(platform::process_private_bytes(row.pid));
 }
 
-std::string private_size_text(const ProcessRow& row) {
-  const CellValue bytes = private_bytes_value(row);
-  const auto* number = std::get_if<int64_t>(&bytes);
-  return number != nullptr ? fmt::format("{:.0f} MB", static_cast<double>(*number) / (1 << 20)) : "-";
+CellValue whole_rate_or_unknown(std::optional<double> rate) {
+  return rate ? CellValue{static_cast<int64_t>(*rate)} : CellValue{};
+}
+
+CellValue read_rate_value(const ProcessRow& row) { return whole_rate_or_unknown(read_rate(row)); }
+CellValue write_rate_value(const ProcessRow& row) { return whole_rate_or_unknown(write_rate(row)); }
+
+// Shows a number of bytes in megabytes, with a decimal place if it is small.
+template <CellValue (*Value)(const ProcessRow&)>
+std::string megabytes_text(const ProcessRow& row) {
+  const CellValue value = Value(row);
+  const auto* bytes = std::get_if<int64_t>(&value);
+  if (bytes == nullptr) return "-";
+  const double megabytes = static_cast<double>(*bytes) / (1 << 20);
+  const int decimals = *bytes != 0 && megabytes < 1 ? 1 : 0;
+  return fmt::format("{:.{}f} MB", megabytes, decimals);
 }
 
 CellValue temp_bytes_value(const ProcessRow& row) { return value_or_unknown(temporary_bytes_of(row)); }
@@ -270,6 +288,7 @@ std::vector<Column> define_columns() {
   constexpr ColumnOrigin kPostgres = ColumnOrigin::kPostgres;
   constexpr ColumnOrigin kPsAndBoard = ColumnOrigin::kPsAndBoard;
   constexpr ColumnOrigin kKernel = ColumnOrigin::kKernel;
+  constexpr ColumnOrigin kNotInPs = ColumnOrigin::kKernelNotInPs;
   const ColumnOrigin kUnixKernel = platform::kIsUnix ? kKernel : ColumnOrigin::kUnavailable;
 
   return {
@@ -288,19 +307,19 @@ std::vector<Column> define_columns() {
       {"wait_event", "WAIT_EVENT", 0, kText, kPostgres, row_member<&Row::wait_event>, nullptr, "wait_event"},
       {"queryid", "QUERYID", 20, kNumber, kPostgres, query_id_value, nullptr, "query_id"},
       {"blockers", "BLOCKERS", 0, kText, kPostgres, lock_blockers_value, lock_blockers_text, "blocked_by"},
-      {"query", "QUERY", 0, kText, kPostgres, query_value, query_text, "query"},
+      {"query", "QUERY", 0, ColumnStyle::kStatement, kPostgres, query_value, query_text, "query"},
       {"waits_for", "WAITS_FOR", 0, kText, kPostgres, row_member<&Row::waits_for>, waits_for_text,
        "waits_for"},
       {"held_up_by", "HELD_UP_BY", 0, kText, kPostgres, all_blockers_value, all_blockers_text, "held_up_by"},
       {"candidates", "CANDIDATES", 0, kText, kPostgres, candidates_value, candidates_text, "candidates"},
       {"blocks", "BLOCKS", 6, kNumber, kPostgres, row_member<&Row::blocked_count>, blocked_count_text,
        "blocks"},
-      {"page_table_bytes", "PAGE_TABLE_BYTES", 16, kNumber, kKernel, page_tables_value, nullptr,
+      {"page_table_bytes", "PAGE_TABLE_BYTES", 16, kNumber, kNotInPs, page_tables_value, nullptr,
        "page_table_bytes"},
-      {"mapped_bytes", "MAPPED_BYTES", 12, kNumber, kKernel, mapped_bytes_value, nullptr, "mapped_bytes"},
+      {"mapped_bytes", "MAPPED_BYTES", 12, kNumber, kNotInPs, mapped_bytes_value, nullptr, "mapped_bytes"},
       {"private_bytes", "PRIVATE_BYTES", 13, kNumber, kPostgres, private_bytes_value, nullptr,
        "private_bytes"},
-      {"temp_bytes", "TEMP_BYTES", 12, kNumber, kKernel, temp_bytes_value, nullptr, "temp_bytes"},
+      {"temp_bytes", "TEMP_BYTES", 12, kNumber, kNotInPs, temp_bytes_value, nullptr, "temp_bytes"},
       {"xmin_age", "XMIN_AGE", 10, kNumber, kPostgres, row_member<&Row::xmin_age>, nullptr, "xmin_age"},
       {"subxacts", "SUBXACTS", 8, kNumber, kPostgres, row_member<&Row::subtransactions>, subtransactions_text,
        "subxacts"},
@@ -311,7 +330,11 @@ std::vector<Column> define_columns() {
       {"xact", "XACT", 8, kNumber, kPostgres, age_value<&Row::transaction_start>,
        age_text<&Row::transaction_start>},
       {"wait", "WAIT", 0, kText, kPostgres, wait_value},
-      {"private", "PRIVATE", 8, kNumber, kPostgres, private_bytes_value, private_size_text},
+      {"wait_or_activity", "STATE", 0, kText, kPostgres, wait_or_activity_value},
+      {"private", "PRIVATE", 8, kNumber, kPostgres, private_bytes_value, megabytes_text<private_bytes_value>},
+      {"temp", "TEMP", 8, kNumber, kNotInPs, temp_bytes_value, megabytes_text<temp_bytes_value>},
+      {"read_rate", "READ/S", 8, kNumber, kNotInPs, read_rate_value, megabytes_text<read_rate_value>},
+      {"write_rate", "WRITE/S", 8, kNumber, kNotInPs, write_rate_value, megabytes_text<write_rate_value>},
       {"overflows", "OVERFLOWS", 9, kNumber, kPostgres, row_member<&Row::overflows>},
 
       // The other columns of ps. Some of them differ from each other only in their header.
@@ -364,7 +387,7 @@ bool has_name(const Column& column, std::string_view name) {
 
 // The value and text functions of a column may be called only if this is true.
 bool is_column_available(const Column& column, const ProcessRow& row) {
-  if (column.origin == ColumnOrigin::kKernel) return row.server->are_processes_visible();
+  if (column.is_from_kernel()) return row.server->are_processes_visible();
   return column.origin != ColumnOrigin::kUnavailable;
 }
 

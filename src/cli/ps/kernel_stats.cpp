@@ -5,6 +5,16 @@
 #include <utility>
 
 namespace fastpaths {
+namespace {
+
+std::optional<double> lifetime_rate(const ProcessRow& row, int64_t platform::ProcessIo::*bytes) {
+  const std::optional<platform::ProcessIo> io = platform::process_io(row.pid);
+  const double elapsed = elapsed_seconds(row);
+  if (!io || elapsed <= 0) return std::nullopt;
+  return static_cast<double>((*io).*bytes) / elapsed;
+}
+
+}  // namespace
 
 size_t pid_width() {
   static const size_t width = platform::max_pid_digits();
@@ -46,9 +56,19 @@ time_t start_time(const ProcessRow& row) {
 }
 
 std::optional<double> cpu_share(const ProcessRow& row) {
-  if (row.uses_interval_cpu_share) return row.interval_cpu_share;
+  if (row.uses_interval_usage) return row.interval_cpu_share;
   const double elapsed = elapsed_seconds(row);
   return elapsed > 0 ? cpu_seconds(row) / elapsed : 0;
+}
+
+std::optional<double> read_rate(const ProcessRow& row) {
+  return row.uses_interval_usage ? row.interval_read_rate
+                                 : lifetime_rate(row, &platform::ProcessIo::read_bytes);
+}
+
+std::optional<double> write_rate(const ProcessRow& row) {
+  return row.uses_interval_usage ? row.interval_write_rate
+                                 : lifetime_rate(row, &platform::ProcessIo::written_bytes);
 }
 
 double memory_share(const ProcessRow& row) {
@@ -73,26 +93,31 @@ std::string terminal_name(const ProcessRow& row) {
   return name[0] != '\0' ? name : "?";
 }
 
-void CpuMeter::measure(std::vector<ProcessRow>& rows) {
+void UsageMeter::measure(std::vector<ProcessRow>& rows, bool includes_io) {
   const double now = platform::seconds_since_boot();
-  const double interval = previous_time_ ? now - *previous_time_ : 0;
-  std::map<ProcessKey, double> current_cpu_seconds;
+  const double previous_time = previous_time_.value_or(now);
+  const double interval = now - previous_time;
+  std::map<ProcessKey, Usage> current_usage;
   for (ProcessRow& row : rows) {
-    row.uses_interval_cpu_share = true;
+    row.uses_interval_usage = true;
     if (!row.server->are_processes_visible() || has_exited(row)) continue;
     const platform::ProcessStats& stats = row.kernel_stats();
     const ProcessKey key(row.pid, stats.start_id);
-    current_cpu_seconds[key] = stats.cpu_seconds;
-    if (interval <= 0) continue;
+    const Usage usage{stats.cpu_seconds, includes_io ? platform::process_io(row.pid) : std::nullopt};
+    current_usage[key] = usage;
 
-    const auto previous = previous_cpu_seconds_.find(key);
-    const bool started_in_interval = stats.started_after_boot >= *previous_time_;
-    if (previous != previous_cpu_seconds_.end())
-      row.interval_cpu_share = (stats.cpu_seconds - previous->second) / interval;
-    else if (started_in_interval)
-      row.interval_cpu_share = stats.cpu_seconds / interval;
+    const auto previous = previous_usage_.find(key);
+    const bool was_measured = previous != previous_usage_.end();
+    const bool started_in_interval = stats.started_after_boot >= previous_time;
+    if (interval <= 0 || (!was_measured && !started_in_interval)) continue;
+    const Usage before = was_measured ? previous->second : Usage{/*cpu_seconds=*/0, platform::ProcessIo{}};
+    row.interval_cpu_share = (usage.cpu_seconds - before.cpu_seconds) / interval;
+    if (!usage.io || !before.io) continue;
+    row.interval_read_rate = static_cast<double>(usage.io->read_bytes - before.io->read_bytes) / interval;
+    row.interval_write_rate =
+        static_cast<double>(usage.io->written_bytes - before.io->written_bytes) / interval;
   }
-  previous_cpu_seconds_ = std::move(current_cpu_seconds);
+  previous_usage_ = std::move(current_usage);
   previous_time_ = now;
 }
 

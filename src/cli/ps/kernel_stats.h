@@ -7,6 +7,7 @@
 #include <map>
 
 #include "cli/source/process_row.h"
+#include "platform/tool.h"
 
 namespace fastpaths {
 
@@ -23,9 +24,14 @@ double cpu_seconds(const ProcessRow& row);
 double elapsed_seconds(const ProcessRow& row);
 time_t start_time(const ProcessRow& row);
 
-// The fraction of one CPU that the process has used. This is the average over its lifetime, unless a CpuMeter
-// has measured the row.
+// The fraction of one CPU that the process has used. This is the average over its lifetime, unless a
+// UsageMeter has measured the row.
 std::optional<double> cpu_share(const ProcessRow& row);
+
+// The bytes a second that the process has read from storage, or written to it. These are averages as in
+// cpu_share().
+std::optional<double> read_rate(const ProcessRow& row);
+std::optional<double> write_rate(const ProcessRow& row);
 
 // The process's resident memory, as a fraction of the machine's memory.
 double memory_share(const ProcessRow& row);
@@ -36,19 +42,24 @@ std::string state_flags(const ProcessRow& row);
 // Returns "?" if the process has no terminal. Only a postmaster that was started in the foreground has one.
 std::string terminal_name(const ProcessRow& row);
 
-// Measures the share of a CPU that each process has used since the previous listing, as top does.
-class CpuMeter {
+// Measures the share of a CPU and the I/O that each process has used since the previous listing, as top does.
+class UsageMeter {
  public:
-  // Stores the shares in the rows. They are unknown at the first call, and for processes that are not
+  // Stores the results in the rows. They are unknown at the first call, and for processes that are not
   // visible.
-  void measure(std::vector<ProcessRow>& rows);
+  void measure(std::vector<ProcessRow>& rows, bool includes_io);
 
  private:
   // A pid with its ProcessStats::start_id, because a pid can be reused.
   using ProcessKey = std::pair<int32_t, uint64_t>;
 
-  // The total CPU time of each process at the previous call, and the time of that call in seconds since boot.
-  std::map<ProcessKey, double> previous_cpu_seconds_;
+  struct Usage {
+    double cpu_seconds;
+    std::optional<platform::ProcessIo> io;
+  };
+
+  // The totals of each process at the previous call, and the time of that call in seconds since boot.
+  std::map<ProcessKey, Usage> previous_usage_;
   std::optional<double> previous_time_;
 };
 

@@ -104,10 +104,18 @@ void arrange_forest(std::vector<ProcessRow>& rows, std::vector<SortKey> keys, co
 
 bool ListingOptions::needs_kernel_stats() const {
   for (const Field& field : fields)
-    if (field.column->origin == ColumnOrigin::kKernel) return true;
+    if (field.column->is_from_kernel()) return true;
   for (const SortKey& key : sort_keys)
-    if (key.column->origin == ColumnOrigin::kKernel) return true;
+    if (key.column->is_from_kernel()) return true;
   return !selection.commands.empty();
+}
+
+bool ListingOptions::needs_io() const {
+  const auto is_about_io = [](const auto& field_or_key) {
+    return field_or_key.column->names == "read_rate" || field_or_key.column->names == "write_rate";
+  };
+  return std::any_of(fields.begin(), fields.end(), is_about_io) ||
+         std::any_of(sort_keys.begin(), sort_keys.end(), is_about_io);
 }
 
 std::vector<ProcessRow> ListingOptions::select_and_sort(std::vector<ProcessRow> rows) const {

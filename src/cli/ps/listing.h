@@ -41,6 +41,9 @@ struct ListingOptions {
   // Whether a column, a sort key or -C needs the kernel's statistics about the processes.
   bool needs_kernel_stats() const;
 
+  // Whether a column or a sort key needs the processes' I/O.
+  bool needs_io() const;
+
   ProcessScope scope() const {
     return imitates_ps ? ProcessScope::kChildrenAndPostmaster : ProcessScope::kChildren;
   }

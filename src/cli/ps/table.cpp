@@ -4,7 +4,7 @@
 
 #include "cli/ps/kernel_stats.h"
 #include "cli/text/option_values.h"
-#include "cli/text/output.h"
+#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 namespace {
@@ -14,7 +14,7 @@ constexpr size_t kColumnGap = 1;  // the blank between two columns
 
 // The width of a field for which the user has not chosen one.
 size_t default_width(const Column& column, const std::string& header) {
-  if (column.style == ColumnStyle::kText) return column.width;  // zero, which is kAutomaticWidth
+  if (column.style == ColumnStyle::kText || column.style == ColumnStyle::kStatement) return kAutomaticWidth;
   const size_t value_width = column.style == ColumnStyle::kPid ? pid_width() : column.width;
   return std::max(value_width, to_printable(header).width);
 }
@@ -48,7 +48,7 @@ bool is_right_aligned(ColumnStyle style) {
 
 // Whether a cell that is too wide simply loses its end.
 bool is_truncatable(ColumnStyle style) {
-  return style == ColumnStyle::kCommand || style == ColumnStyle::kText;
+  return style == ColumnStyle::kCommand || style == ColumnStyle::kText || style == ColumnStyle::kStatement;
 }
 
 // The width at which the last column is truncated. As in ps, this is the smallest multiple of the screen
@@ -67,6 +67,7 @@ size_t max_line_width(const std::vector<Heading>& headings, const TableLayout& l
 // Makes a cell printable, and truncates it to `room` if its style allows that. A truncated user name ends
 // with "+", as in ps.
 PrintableText fit_cell(const std::string& cell, ColumnStyle style, size_t room) {
+  if (style == ColumnStyle::kStatement) return fit_statement(cell, room);
   if (is_truncatable(style)) return to_printable(cell, room);
   PrintableText whole = to_printable(cell);
   if (style != ColumnStyle::kUser || whole.width <= room || room == 0) return whole;
@@ -119,6 +120,16 @@ std::vector<Field> parse_fields(const std::string& list) {
   return fields;
 }
 
+std::string statement_for_narrow_column(const ProcessRow& row) {
+  const std::string line = to_single_line(row.query_with_from_clause().value_or(""));
+  return line.empty() ? "-" : line;
+}
+
+PrintableText fit_statement(const std::string& statement, size_t room) {
+  PrintableText whole = to_printable(statement);
+  return whole.width <= room ? whole : to_printable(without_select_lists(statement), room);
+}
+
 std::string format_table(std::vector<Heading> headings, const std::vector<Cells>& lines,
                          const TableLayout& layout) {
   set_automatic_widths(headings, lines);
@@ -145,7 +156,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Proc
   bool needs_kernel_stats = false;
   for (const Field& field : fields) {
     headings.push_back(field.heading);
-    if (field.column->origin == ColumnOrigin::kKernel) needs_kernel_stats = true;
+    if (field.column->is_from_kernel()) needs_kernel_stats = true;
   }
 
   std::vector<Cells> lines;
@@ -155,7 +166,10 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Proc
     Cells& cells = lines.emplace_back();
     cells.reserve(fields.size());
     for (const Field& field : fields) {
-      std::string text = cell_text(*field.column, row);
+      const bool may_be_shortened =
+          field.heading.style == ColumnStyle::kStatement &&
+          (layout.screen_width != kUnlimitedWidth || field.heading.width != kAutomaticWidth);
+      std::string text = may_be_shortened ? statement_for_narrow_column(row) : cell_text(*field.column, row);
       if (field.shows_tree) text.insert(0, row.tree_prefix).append(row.tree_suffix);
       cells.push_back(std::move(text));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/ps/columns.h"
+#include "cli/text/output.h"
 
 namespace fastpaths {
 
@@ -32,6 +33,12 @@ struct TableLayout {
   // If the last column can be truncated, the lines are made long enough to give it at least this width.
   size_t min_last_column_width = 3;
 };
+
+// Returns the row's statement on one line, in a form that has its FROM clause if that is known.
+std::string statement_for_narrow_column(const ProcessRow& row);
+
+// Makes a statement printable. One that is wider than `room` loses its select lists, and then its end.
+PrintableText fit_statement(const std::string& statement, size_t room);
 
 // The texts of one line of a table.
 using Cells = std::vector<std::string>;

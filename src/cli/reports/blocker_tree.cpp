@@ -9,7 +9,6 @@
 #include <set>
 
 #include "cli/text/output.h"
-#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 namespace {
@@ -19,12 +18,6 @@ constexpr size_t kMaxIndentDepth = 16;
 
 // Similar waiters are collapsed into one line if there are at least this many.
 constexpr size_t kMinCollapsedWaiters = 6;
-
-// The screen width from which the wide set of columns is used.
-constexpr size_t kWideScreenWidth = 180;
-
-// With the narrow set of columns, the statement gets at least this width.
-constexpr size_t kMinNarrowQueryWidth = 30;
 
 // A prepared transaction has no process. Like pg_blocking_pids(), we list it as this pid.
 constexpr int32_t kPreparedTransactionPid = 0;
@@ -91,6 +84,7 @@ class BlockerTree {
       stack.pop_back();
       Node& node = nodes_[id];
       if (depth > 0) node.row.tree_prefix = tree_prefix_at(depth);
+      node.row.tree_depth = depth;
       lines.push_back(std::move(node.row));
       push_siblings(node.children, depth + 1);
     }
@@ -278,52 +272,6 @@ class BlockerTree {
   std::map<NodeId, NodeId> candidate_roots_;  // by the node of the candidate's process
 };
 
-// The narrow set of columns has no column for waits, so a waiter's activity is replaced by what it waits for.
-void show_waits_as_activity(std::vector<ProcessRow>& rows) {
-  for (ProcessRow& row : rows) {
-    if (!row.is_blocked()) continue;
-    const std::string target = row.waits_for.empty() ? cell_text(find_column("wait"), row) : row.waits_for;
-    row.activity = "wants " + target;
-  }
-}
-
-// Makes the first column show the tree, whatever column it is. It is then left-aligned, and as wide as
-// needed.
-void show_tree_in_first_field(std::vector<Field>& fields) {
-  for (Field& field : fields) field.shows_tree = false;
-  Field& first = fields.front();
-  first.shows_tree = true;
-  first.heading.style = ColumnStyle::kText;
-  first.heading.width = kAutomaticWidth;
-}
-
-// A blocker's last statement is often not the one that took the lock, so its earlier statements follow the
-// tree.
-std::string format_earlier_statements(const std::vector<ProcessRow>& rows, size_t screen_width) {
-  constexpr size_t kMaxListedBlockers = 10;
-  std::map<int32_t, bool> blocks_exclusive_request;  // has each blocker's pid
-  for (const ProcessRow& waiter : rows) {
-    if (!waiter.blockers) continue;
-    const bool is_exclusive = starts_with(waiter.waits_for, "AccessExclusiveLock");
-    for (const int32_t pid : *waiter.blockers) blocks_exclusive_request[pid] |= is_exclusive;
-  }
-
-  std::string text;
-  std::set<int32_t> listed_pids;
-  for (const ProcessRow& row : rows) {
-    const auto blocker = blocks_exclusive_request.find(row.pid);
-    if (blocker == blocks_exclusive_request.end() || listed_pids.size() == kMaxListedBlockers) continue;
-    const std::vector<std::string> statements =
-        row.query_reader != nullptr ? row.query_reader->read_earlier_statements(row, blocker->second)
-                                    : row.earlier_statements;
-    if (statements.empty() || !listed_pids.insert(row.pid).second) continue;
-    text += fmt::format("\nEarlier in its transaction, pid {} took locks with:\n", row.pid);
-    for (const std::string& statement : statements)
-      text += to_printable("  " + to_single_line(statement), screen_width).text + "\n";
-  }
-  return text;
-}
-
 }  // namespace
 
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters) {
@@ -336,25 +284,6 @@ std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool 
                     row.server->data_directory);
   }
   return BlockerTree(std::move(rows)).take_lines(collapses_waiters);
-}
-
-std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
-                                const char* wide_fields, const char* narrow_fields) {
-  TableLayout layout = listing.layout;
-  std::vector<Field> fields;
-  if (!listing.fields.empty()) {
-    fields = listing.fields;
-  } else if (layout.screen_width >= kWideScreenWidth) {
-    fields = parse_fields(wide_fields);
-  } else {
-    fields = parse_fields(narrow_fields);
-    layout.min_last_column_width = kMinNarrowQueryWidth;
-    show_waits_as_activity(rows);
-  }
-  show_tree_in_first_field(fields);
-  const std::string table = format_rows(fields, rows, layout);
-  const bool is_for_a_person = listing.fields.empty() && layout.with_header;
-  return is_for_a_person ? table + format_earlier_statements(rows, layout.screen_width) : table;
 }
 
 }  // namespace fastpaths

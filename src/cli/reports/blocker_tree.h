@@ -13,10 +13,4 @@ namespace fastpaths {
 // Throws if it is not known which processes are blocked.
 std::vector<ProcessRow> arrange_blocker_tree(std::vector<ProcessRow> rows, bool collapses_waiters);
 
-// Formats the result of arrange_blocker_tree(). If the user has not chosen the columns, the width of the
-// screen decides between `wide_fields` and `narrow_fields`, which are in the syntax of -o, and the
-// blockers' earlier statements follow the tree.
-std::string format_blocker_tree(std::vector<ProcessRow> rows, const ListingOptions& listing,
-                                const char* wide_fields, const char* narrow_fields);
-
 }  // namespace fastpaths

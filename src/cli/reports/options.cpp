@@ -86,7 +86,7 @@ void reject_unused_history_options(const Options& options) {
   const bool writes_recording = report == ReportType::kRecord || report == ReportType::kNormalize;
   const bool can_read_file = options.is_about_history() && !writes_recording;
   if (!options.from_file.empty() && !can_read_file)
-    throw Failure("--from needs --advice, --at, --events, --top or --report");
+    throw Failure("--from needs --advice, --at, --events, --top, --report or --watch");
 
   const bool takes_time = report == ReportType::kProcesses || report == ReportType::kBlockers ||
                           report == ReportType::kSessions || report == ReportType::kAdvice;
@@ -97,23 +97,34 @@ void reject_unused_history_options(const Options& options) {
 void reject_options_unsupported_by_history(const Options& options) {
   const ListingOptions& listing = options.listing;
 
-  // --at is the only request about the history that lists processes.
+  // --at and --watch are the only requests about the history that list processes.
   const bool has_listing_options = listing.imitates_ps || !listing.sort_keys.empty();
-  const bool lists_processes = !options.at.empty() && options.report != ReportType::kAdvice;
+  const bool lists_processes =
+      (!options.at.empty() || options.watch_seconds > 0) && options.report != ReportType::kAdvice;
   if (!lists_processes && has_listing_options)
     throw conflict_with_report("selecting processes or columns", options.report);
 
   if (options.json && writes_file(options.report)) throw conflict_with_report("--json", options.report);
-  if (options.watch_seconds > 0) throw Failure("--watch shows only the present, not the activity history");
+  const bool has_screen =
+      !options.json && (options.report == ReportType::kProcesses || options.report == ReportType::kBlockers);
+  if (options.watch_seconds > 0 && !has_screen) {
+    throw Failure(
+        "--watch cannot be combined with {} on the activity history; its screen has keys for the top "
+        "statements and the findings",
+        option_name(options.report));
+  }
   if (listing.needs_kernel_stats() || !listing.forest_indent.empty())
     throw Failure(
-        "--forest, -C and the columns that come from the kernel (such as rss and time) "
-        "cannot be used with the activity history");
+        "--forest, -C and the columns that come from the kernel (such as rss and time) cannot be used with "
+        "the activity history");
 }
 
 }  // namespace
 
-bool Options::is_about_history() const { return !at.empty() || takes_window(report) || writes_file(report); }
+bool Options::is_about_history() const {
+  const bool watches_file = watch_seconds > 0 && !from_file.empty();
+  return !at.empty() || watches_file || takes_window(report) || writes_file(report);
+}
 
 void check_option_combination(const Options& options) {
   check_ps_options(options);

@@ -8,6 +8,7 @@
 #include "cli/reports/json.h"
 #include "cli/reports/metrics.h"
 #include "cli/reports/sessions.h"
+#include "cli/reports/tree_table.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
 
@@ -19,9 +20,9 @@ namespace {
 // Lists the processes. If there is a meter and the listing uses the kernel's statistics, it also measures
 // their CPU usage.
 std::vector<ProcessRow> list_and_measure(const LiveBoards& boards, ProcessScope scope,
-                                         const ListingOptions& listing, CpuMeter* meter) {
+                                         const ListingOptions& listing, UsageMeter* meter) {
   std::vector<ProcessRow> rows = list_processes(boards, scope);
-  if (meter != nullptr && listing.needs_kernel_stats()) meter->measure(rows);
+  if (meter != nullptr && listing.needs_kernel_stats()) meter->measure(rows, listing.needs_io());
   return rows;
 }
 
@@ -33,7 +34,7 @@ bool is_about_blocking(const Field& field) {
          name == "blocks";
 }
 
-ReportOutput report_processes(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
+ReportOutput report_processes(const LiveBoards& boards, const Options& options, UsageMeter* meter) {
   const ListingOptions& listing = options.listing;
   // Like pg_fast_titles(), JSON does not list the postmaster.
   const ProcessScope scope = options.json ? ProcessScope::kChildren : listing.scope();
@@ -56,21 +57,13 @@ ReportOutput report_title_history(const LiveBoards& boards, const Options& optio
   return {format_title_history(titles, options.listing.layout), /*has_matches=*/!titles.empty()};
 }
 
-ReportOutput report_blockers(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
-  constexpr const char* kWideFields = "pid,who=APP,xact,age,wait,blockers,activity,blocks,waits_for,query";
-  constexpr const char* kNarrowFields = "pid,who=APP,xact,blocks,activity=STATE,query";
-  std::vector<ProcessRow> rows;
-  for (const auto& board : boards) {
-    std::vector<ProcessRow> server_rows =
-        board->with_consistent_queues(board->processes(ProcessScope::kChildren));
-    std::move(server_rows.begin(), server_rows.end(), std::back_inserter(rows));
-  }
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const ProcessRow& a, const ProcessRow& b) { return a.pid < b.pid; });
-  if (meter != nullptr && options.listing.needs_kernel_stats()) meter->measure(rows);
+ReportOutput report_blockers(const LiveBoards& boards, const Options& options, UsageMeter* meter) {
+  std::vector<ProcessRow> rows = list_blocking_rows(boards);
+  if (meter != nullptr && options.listing.needs_kernel_stats())
+    meter->measure(rows, options.listing.needs_io());
   const std::vector<ProcessRow> tree =
       arrange_blocker_tree(std::move(rows), /*collapses_waiters=*/!options.unfold);
-  const std::string text = format_blocker_tree(tree, options.listing, kWideFields, kNarrowFields);
+  const std::string text = format_blocker_tree(tree, options.listing, kLiveTreeFields);
   return {text, /*has_matches=*/!tree.empty(), {blockers_warning(tree)}};
 }
 
@@ -113,7 +106,19 @@ std::string format_crash(const CrashListing& crash, const std::string& memory,
 
 }  // namespace
 
-ReportOutput make_live_report(const LiveBoards& boards, const Options& options, CpuMeter* meter) {
+std::vector<ProcessRow> list_blocking_rows(const LiveBoards& boards) {
+  std::vector<ProcessRow> rows;
+  for (const auto& board : boards) {
+    std::vector<ProcessRow> server_rows =
+        board->with_consistent_queues(board->processes(ProcessScope::kChildren));
+    std::move(server_rows.begin(), server_rows.end(), std::back_inserter(rows));
+  }
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const ProcessRow& a, const ProcessRow& b) { return a.pid < b.pid; });
+  return rows;
+}
+
+ReportOutput make_live_report(const LiveBoards& boards, const Options& options, UsageMeter* meter) {
   switch (options.report) {
     case ReportType::kTitleHistory: return report_title_history(boards, options);
     case ReportType::kBlockers: return report_blockers(boards, options, meter);

@@ -10,9 +10,12 @@
 
 namespace fastpaths {
 
+// Returns the rows from which the tree of --blockers is made.
+std::vector<ProcessRow> list_blocking_rows(const LiveBoards& boards);
+
 // Makes the process listing, or the report of --history, --blockers or --metrics. With a `meter`, CPU usage
 // is measured since the previous report with that meter, instead of over each process's lifetime.
-ReportOutput make_live_report(const LiveBoards& boards, const Options& options, CpuMeter* meter = nullptr);
+ReportOutput make_live_report(const LiveBoards& boards, const Options& options, UsageMeter* meter = nullptr);
 
 // Makes the report of --crash. `describe_memory` returns a paragraph for the heading of a crash, or an empty
 // string.

@@ -1,312 +1,231 @@
-// Draws the screen of --watch with curses, and handles its keys. From top to bottom, the list view has the
-// summary, the table's header, one page of processes, and a status line.
+// Reads what the screen of --watch shows, and lays it out as lines. A key only changes the screen's state,
+// and the reading happens at the next render(). So a key that is held down reads no more than can be shown.
 #include "cli/screen/screen.h"
 
-#include <boost/algorithm/string/predicate.hpp>
-#include <sstream>
-
-#include "cli/source/reported_states.h"
-#include "cli/text/output.h"
-#include "platform/tool.h"
-
-// The macros of curses have names such as move and erase, which the standard library also uses.
-#define NCURSES_NOMACROS
-#include <curses.h>
+#include "cli/screen/details.h"
+#include "cli/screen/header.h"
 
 namespace fastpaths {
 namespace {
 
-constexpr int kTableHeaderLine = Summary::kLines;
-constexpr int kFirstProcessLine = kTableHeaderLine + 1;
+// The choices of the key "m" in the view of the top statements, in the syntax of --by.
+constexpr std::array<const char*, 4> kTopGroupings{"query", "wait,query", "app,role,db", "blocker,query"};
 
-constexpr int kEscapeKey = 27;
-constexpr int kDeleteKey = 127;
+constexpr const char* kHelpText = R"(Views
+  1 2 3 4     processes, blockers, top statements of a minute, findings
+  Enter       details of the selected process
+  m           other columns: clients, then memory, I/O and temporary files
+  i           list the idle processes, or only count them
+  /           filter by any part of a name, a wait or a statement
+  < > r       sort by another column, or reverse the order
+  up down     select or scroll; also Page Up, Page Down, Home and End
 
-// How long curses waits after an Escape, to see whether it begins the sequence of another key.
-constexpr int kEscapeDelayMs = 25;
+Time
+  p           pause, or go on
+  left right  one second back or forward in the history; also T and t
+  [ ] { }     ten seconds, or a minute, back or forward
+  b           go to a time, such as 03:12 or -15m
+  n           go to the present, or to the end of a recording
 
-// LINES and COLS are the size of the terminal. curses keeps them up to date.
-int status_line_number() { return LINES - 1; }
-int rows_per_page() { return std::max(status_line_number() - kFirstProcessLine, 1); }
+Actions, which ask first
+  C           cancel the statement of the selected process
+  K           terminate the selected process
 
-// Fills one line of the terminal with the text, which is truncated or padded as needed.
-void draw_line(int line, std::string_view text, attr_t attributes = A_NORMAL) {
-  PrintableText printable = to_printable(text, COLS);
-  printable.text.append(COLS - printable.width, ' ');
-  wattrset(stdscr, static_cast<int>(attributes));
-  mvaddstr(line, /*x=*/0, printable.text.c_str());
+"waiting" means blocked on a heavyweight lock. An overflow is a lock request
+that found no free fast-path slot. The load is the number of working processes.
+)";
+
+ScreenLines to_screen_lines(const std::string& text) {
+  ScreenLines lines;
+  for (const std::string& line : split_lines(text)) lines.push_back({line});
+  return lines;
 }
 
-bool is_enter_key(int key) { return key == '\n' || key == '\r' || key == KEY_ENTER; }
-bool is_backspace_key(int key) { return key == KEY_BACKSPACE || key == '\b' || key == kDeleteKey; }
-
-// Whether the key is one byte of a character. The codes of special keys are higher.
-bool is_text_key(int key) { return key >= ' ' && key <= 0xff; }
-
-void remove_last_utf8_character(std::string& text) {
-  const auto is_continuation_byte = [](char byte) { return (byte & 0xc0) == 0x80; };
-  while (!text.empty() && is_continuation_byte(text.back())) text.pop_back();
-  if (!text.empty()) text.pop_back();
+// Appends the lines from `first` on, until the result has `height` lines.
+void fill_with(ScreenLines& result, const ScreenLines& lines, size_t first, size_t height) {
+  for (size_t i = first; i < lines.size() && result.size() < height; ++i) result.push_back(lines[i]);
+  result.resize(height);
 }
 
-// Limits a position to the range from zero to `max_position`. A negative `max_position` counts as zero.
-int clamp_position(int position, int max_position) {
-  return std::clamp(position, 0, std::max(max_position, 0));
-}
-
-// Returns the new position in a list of `count` items after the user has pressed `key`. Keys that do not
-// scroll leave the position unchanged, except that it is kept inside the list.
-int position_after_key(int key, int position, int count) {
-  switch (key) {
-    case 'j':
-    case KEY_DOWN: ++position; break;
-    case 'k':
-    case KEY_UP: --position; break;
-    case ' ':
-    case KEY_NPAGE: position += rows_per_page(); break;
-    case KEY_PPAGE: position -= rows_per_page(); break;
-    case KEY_HOME: position = 0; break;
-    case KEY_END: position = count - 1; break;
-    default: break;
-  }
-  return clamp_position(position, count - 1);
-}
-
-// The search ignores case, and does not depend on which columns are shown.
-bool matches_filter(const ProcessRow& row, const std::string& filter_text) {
-  static const std::vector<Field> searched_fields =
-      parse_fields("pid,type,db,role,app,client,activity,wait,waits_for,query");
-  if (filter_text.empty()) return true;
-  return std::any_of(searched_fields.begin(), searched_fields.end(), [&](const Field& field) {
-    return boost::icontains(cell_text(*field.column, row), filter_text);
-  });
-}
-
-// The header that the table shows for the column, or the column's default header if the table shows none.
-std::string_view displayed_header(const ListingOptions& listing, const Column& column) {
-  for (const Field& field : listing.fields)
-    if (field.column == &column && !field.heading.text.empty()) return field.heading.text;
-  return column.header;
-}
+size_t minus_or_zero(size_t a, size_t b) { return a - std::min(a, b); }
 
 }  // namespace
 
-Screen::Screen(const LiveBoards& boards, ListingOptions listing)
-    : boards_(boards), listing_(std::move(listing)), input_is_terminal_(platform::input_is_terminal()) {
-  if (listing_.fields.empty())
-    listing_.fields = parse_fields("pid,pcpu,age,xact,role,who=APP,wait,blocks,activity,query");
-  if (listing_.sort_keys.empty()) listing_.sort_keys.push_back({&find_column("age"), /*descending=*/true});
+Screen::Screen(const WatchedServers& servers, const Options& options, std::optional<Timestamp> time)
+    : servers_(servers),
+      options_(options),
+      view_(options.report == ReportType::kBlockers ? View::kBlockers : View::kProcesses),
+      past_time_(time),
+      process_view_(options.listing) {}
 
-  if (newterm(nullptr, stdout, stdin) == nullptr)
-    throw Failure("cannot draw on this terminal: set TERM, or send the output through a pipe");
-  cbreak();  // keys arrive without Enter
-  set_escdelay(kEscapeDelayMs);
-  noecho();
-  curs_set(0);            // hides the cursor
-  keypad(stdscr, true);   // special keys arrive as KEY_UP and so on
-  nodelay(stdscr, true);  // wgetch() does not wait
+// ---- Reading ----
+
+void Screen::refresh() {
+  if (!past_time_ && !is_paused_ && mode_ != Mode::kQuestion) is_snapshot_stale_ = true;
 }
 
-Screen::~Screen() { endwin(); }
-
-// ---- Reading the processes ----
-
-void Screen::update() {
-  // The postmaster is included, because it is the busiest process during a storm of connections.
-  all_rows_ = list_processes(boards_, ProcessScope::kChildrenAndPostmaster);
-  meter_.measure(all_rows_);
-  summary_.update(boards_, all_rows_);
-  filter_and_sort();
-  if (detail_row_ && !detail_process_has_exited_) update_detail_view();
-}
-
-void Screen::update_detail_view() {
-  for (const ProcessRow& row : all_rows_) {
-    if (row.pid != detail_row_->pid || row.server != detail_row_->server) continue;
-    detail_row_ = row;
-    detail_titles_ = title_history(boards_, {row});
-    return;
+void Screen::read_snapshot() {
+  is_snapshot_stale_ = false;
+  view_lines_ = {};
+  snapshot_ = {};
+  problem_.clear();
+  if (!servers_.are_all_live()) {
+    problem_ = "The server is restarting after a crash, or stopping; see pg_fastps --crash.";
+  } else if (past_time_) {
+    snapshot_ = take_past_snapshot(servers_, *past_time_, /*collapses_waiters=*/!options_.unfold);
+  } else {
+    snapshot_ = take_present_snapshot(servers_, /*collapses_waiters=*/!options_.unfold);
+    meter_.measure(snapshot_.processes, process_view_.needs_io());
   }
-  detail_process_has_exited_ = true;
+  if (mode_ == Mode::kDetails && !has_detail_process_gone_) read_details();
 }
 
-void Screen::show_server_unavailable() {
-  summary_.show_server_unavailable();
-  all_rows_.clear();
-  listed_rows_.clear();
-  detail_process_has_exited_ = true;
+void Screen::read_details() {
+  const auto is_same_process = [&](const ProcessRow& row) {
+    return detail_row_ && row.pid == detail_row_->pid && row.server == detail_row_->server;
+  };
+  const auto row = std::find_if(snapshot_.processes.begin(), snapshot_.processes.end(), is_same_process);
+  has_detail_process_gone_ = row == snapshot_.processes.end();
+  if (has_detail_process_gone_) return;
+  detail_row_ = *row;
+  detail_titles_ = title_history(servers_.boards(), {*row});
 }
 
-void Screen::filter_and_sort() {
-  std::vector<ProcessRow> rows;
-  for (const ProcessRow& row : all_rows_) {
-    if (hides_idle_ && is_idle_and_harmless(row)) continue;
-    if (!matches_filter(row, filter_)) continue;
-    // format_rows() would leave this row out, and selected_row_ would then highlight the wrong line.
-    if (has_exited(row)) continue;
-    rows.push_back(row);
+void Screen::read_texts() {
+  const bool are_fresh = texts_read_at_ != 0 && std::abs(snapshot_.time - texts_read_at_) < kMicrosPerSecond;
+  if (are_fresh) return;
+  texts_read_at_ = snapshot_.time;
+  findings_ = read_findings(servers_, snapshot_, width_);
+  if (view_ == View::kTop)
+    top_text_ = read_top(servers_, snapshot_, kTopGroupings[top_grouping_ % kTopGroupings.size()], width_);
+}
+
+// ---- The layout ----
+
+void Screen::lay_out_view() {
+  view_lines_ = {};
+  switch (view_) {
+    case View::kProcesses: view_lines_ = process_view_.format(snapshot_, width_); break;
+    case View::kBlockers: view_lines_ = format_tree_view(snapshot_, options_.listing, width_); break;
+    case View::kTop: view_lines_.lines = to_screen_lines(top_text_); break;
+    case View::kFindings: view_lines_.lines = to_screen_lines(findings_.text); break;
   }
-  listed_rows_ = listing_.select_and_sort(std::move(rows));
+  if (view_lines_.heading.empty()) view_lines_.heading.push_back({""});
+
+  const std::vector<ProcessRow>& rows = view_lines_.rows;
+  const auto is_selected = [&](const ProcessRow& row) {
+    return selected_pid_ != 0 && row.pid == selected_pid_;
+  };
+  selected_row_ = std::min(selected_row_, minus_or_zero(rows.size(), 1));
+  // A tree can list a process twice.
+  if (rows.empty() || is_selected(rows[selected_row_])) return;
+  const auto selected = std::find_if(rows.begin(), rows.end(), is_selected);
+  if (selected != rows.end()) selected_row_ = selected - rows.begin();
 }
 
-// ---- Keys ----
+ScreenLines Screen::render_view(size_t height) {
+  ScreenLines result = format_header(snapshot_, findings_, is_paused_, width_);
+  result.insert(result.end(), view_lines_.heading.begin(), view_lines_.heading.end());
+  view_height_ = std::max<size_t>(minus_or_zero(height, result.size()), 1);
 
-bool Screen::read_keys() {
-  // curses notices a resized terminal only in wgetch() or wrefresh(). If there are no keys to read, we must
-  // therefore call wrefresh().
-  if (!input_is_terminal_) {
-    wrefresh(stdscr);
-    return true;
+  ScreenLines lines = view_lines_.lines;
+  if (!view_lines_.rows.empty()) {
+    const size_t selected_line = selected_row_ * view_lines_.lines_per_row;
+    const size_t end_line = selected_line + view_lines_.lines_per_row;
+    for (size_t i = selected_line; i < end_line; ++i) lines[i].style = LineStyle::kSelected;
+    // The lines after the last row cannot be selected, so they come into view together with it.
+    const bool is_last_row = selected_row_ + 1 == view_lines_.rows.size();
+    first_line_ = std::max(first_line_, minus_or_zero(is_last_row ? lines.size() : end_line, view_height_));
+    first_line_ = std::min(first_line_, selected_line);
   }
-  for (int key = wgetch(stdscr); key != ERR; key = wgetch(stdscr)) {
-    if (is_editing_filter_)
-      handle_filter_key(key);
-    else if (key == 'q')
-      return false;
-    else if (detail_row_)
-      handle_detail_key(key);
-    else
-      handle_list_key(key);
-    filter_and_sort();
-  }
-  return true;
+  first_line_ = std::min(first_line_, minus_or_zero(lines.size(), view_height_));
+  fill_with(result, lines, first_line_, height);
+  return result;
 }
 
-void Screen::handle_filter_key(int key) {
-  if (key == kEscapeKey) {
-    filter_.clear();
-    is_editing_filter_ = false;
-  } else if (is_enter_key(key)) {
-    is_editing_filter_ = false;
-  } else if (is_backspace_key(key)) {
-    remove_last_utf8_character(filter_);
-  } else if (is_text_key(key)) {
-    filter_ += static_cast<char>(key);
-  }
-  selected_row_ = 0;
+ScreenLines Screen::render_page(const ScreenLines& lines, size_t height) {
+  page_line_count_ = minus_or_zero(lines.size(), height) + 1;
+  first_page_line_ = std::min(first_page_line_, page_line_count_ - 1);
+  ScreenLines result;
+  fill_with(result, lines, first_page_line_, height);
+  return result;
 }
 
-void Screen::handle_detail_key(int key) {
-  if (key == kEscapeKey || is_enter_key(key)) {
-    detail_row_.reset();
-    return;
-  }
-  // The number of lines is not known here. draw_detail_view() clamps the position later.
-  constexpr int kUnknownLineCount = INT_MAX / 2;  // halved so that adding a page cannot overflow
-  detail_first_line_ = position_after_key(key, detail_first_line_, kUnknownLineCount);
-}
-
-void Screen::handle_list_key(int key) {
-  selected_row_ = position_after_key(key, selected_row_, static_cast<int>(listed_rows_.size()));
-  if (is_enter_key(key) && !listed_rows_.empty()) open_detail_view(listed_rows_[selected_row_]);
-  switch (key) {
-    case 's':
-    case '>':
-    case KEY_RIGHT: sort_by_adjacent_column(/*step=*/1); break;
-    case '<':
-    case KEY_LEFT: sort_by_adjacent_column(/*step=*/-1); break;
-    case 'r': listing_.sort_keys.front().descending = !listing_.sort_keys.front().descending; break;
-    case 'i': hides_idle_ = !hides_idle_; break;
-    case '/': is_editing_filter_ = true; break;
-    case kEscapeKey: filter_.clear(); break;
-    default: break;
-  }
-}
-
-void Screen::open_detail_view(const ProcessRow& row) {
-  detail_row_ = row;
-  detail_titles_ = title_history(boards_, {row});
-  detail_process_has_exited_ = false;
-  detail_first_line_ = 0;
-}
-
-// `step` is 1 for the next column to the right, or -1 for the next to the left. The ends wrap around. If the
-// present sort column is not displayed, 1 chooses the first column and -1 the last. A numeric column is
-// sorted in descending order.
-void Screen::sort_by_adjacent_column(int step) {
-  const std::vector<Field>& fields = listing_.fields;
-  const Column* sort_column = listing_.sort_keys.front().column;
-  const auto is_sort_field = [&](const Field& field) { return field.column == sort_column; };
-  const auto sort_field = std::find_if(fields.begin(), fields.end(), is_sort_field);
-
-  size_t new_index = 0;
-  if (sort_field != fields.end()) {
-    const size_t old_index = sort_field - fields.begin();
-    new_index = (old_index + fields.size() + step) % fields.size();
-  } else if (step < 0) {
-    new_index = fields.size() - 1;
-  }
-  const Column* adjacent = fields[new_index].column;
-  const bool descending = adjacent->style == ColumnStyle::kNumber;
-  listing_.sort_keys = {{adjacent, descending}};
-}
-
-// ---- Drawing ----
-
-void Screen::draw() {
-  werase(stdscr);
-  if (detail_row_)
-    draw_detail_view();
-  else
-    draw_list_view();
-  wrefresh(stdscr);
-}
-
-void Screen::draw_summary() const {
-  const auto texts = summary_.lines(COLS);
-  for (int line = 0; line < Summary::kLines; ++line) {
-    const bool is_heading_or_warning = line == 0 || line == Summary::kLines - 1;
-    draw_line(line, texts[line], is_heading_or_warning ? A_BOLD : A_NORMAL);
-  }
-}
-
-void Screen::draw_list_view() {
-  draw_summary();
-
-  // The page starts at the selected row, except near the end of the list, where the last full page is shown.
-  const int row_count = static_cast<int>(listed_rows_.size());
-  selected_row_ = clamp_position(selected_row_, row_count - 1);
-  const int first_row = clamp_position(selected_row_, row_count - rows_per_page());
-  const int end_row = std::min(first_row + rows_per_page(), row_count);
-  const std::vector<ProcessRow> page(listed_rows_.begin() + first_row, listed_rows_.begin() + end_row);
-
-  const int selected_line = kFirstProcessLine + selected_row_ - first_row;
-  std::istringstream table(format_rows(listing_.fields, page, TableLayout{kUnlimitedWidth}));
+// Returns a text such as "16-30 of 82  sort: AGE desc", with only the parts that apply.
+std::string Screen::describe_position() const {
   std::string text;
-  for (int line = kTableHeaderLine; std::getline(table, text); ++line) {
-    attr_t attributes = A_NORMAL;
-    if (line == kTableHeaderLine) attributes = A_REVERSE;
-    if (line == selected_line) attributes = A_BOLD | A_UNDERLINE;
-    draw_line(line, text, attributes);
+  const size_t line_count = view_lines_.lines.size();
+  if (line_count > view_height_)
+    text += fmt::format("  {}-{} of {}", first_line_ + 1, first_line_ + view_height_, line_count);
+  if (view_ != View::kProcesses) return text;
+  if (!process_view_.filter.empty()) text += "  filter: " + process_view_.filter;
+  if (!process_view_.describe_order().empty()) text += "  sort: " + process_view_.describe_order();
+  return text;
+}
+
+ScreenLines Screen::render_footer() const {
+  const auto with_message = [&](const std::string& first, const std::string& keys) {
+    return ScreenLines{message_.empty() ? ScreenLine{first} : ScreenLine{message_, LineStyle::kAlarm},
+                       {keys, LineStyle::kBar}};
+  };
+  switch (mode_) {
+    case Mode::kView: break;
+    case Mode::kDetails:
+      return with_message(has_detail_process_gone_ ? "This process has gone." : "",
+                          "Enter back  up/down scroll  C cancel  K terminate  q quit");
+    case Mode::kHelp: return with_message("", "Enter back  up/down scroll  q quit");
+    case Mode::kQuestion: return with_message("", "y sends the signal; any other key goes back");
+    case Mode::kTypingFilter:
+      return with_message("filter: " + process_view_.filter + "_", "Enter keeps it  Esc clears it");
+    case Mode::kTypingTime:
+      return with_message("go to: " + typed_time_ + "_",
+                          "a time such as 03:12 or -15m  Enter goes there  Esc goes back");
   }
 
-  draw_line(status_line_number(), list_status_line(first_row, end_row), A_REVERSE);
+  constexpr std::array<const char*, 4> kViewNames{"processes", "blockers", "top", "findings"};
+  std::string views;
+  for (size_t i = 0; i < kViewNames.size(); ++i) {
+    const std::string name = fmt::format("{} {}", i + 1, kViewNames[i]);
+    views += i == static_cast<size_t>(view_) ? "[" + name + "]" : " " + name + " ";
+  }
+  const char* keys = past_time_
+                         ? "left/right second  {/} minute  b go to  n now  m columns  ? help  q quit"
+                         : "left history  p pause  m columns  i idle  C cancel  K terminate  ? help  q quit";
+  return with_message(views + describe_position(), keys);
 }
 
-// The page shows the rows from `first_row` up to, but not including, `end_row`.
-std::string Screen::list_status_line(int first_row, int end_row) const {
-  if (is_editing_filter_) return fmt::format("filter: {}_  (Enter keeps it, Esc clears it)", filter_);
+ScreenLines Screen::render(size_t width, size_t height) {
+  if (width != width_) texts_read_at_ = 0;
+  width_ = width;
+  try {
+    if (is_snapshot_stale_) read_snapshot();
+    if (problem_.empty()) {
+      read_texts();
+      lay_out_view();
+    }
+  } catch (const Failure& failure) {
+    // A board can be truncated while it is read, and a file can be replaced. The next snapshot may work
+    // again.
+    problem_ = failure.what();
+    view_lines_ = {};
+  }
 
-  const int row_count = static_cast<int>(listed_rows_.size());
-  const SortKey& sort_key = listing_.sort_keys.front();
-  const std::string position =
-      fmt::format("{}-{} of {}", std::min(first_row + 1, row_count), end_row, row_count);
-  const std::string sort_order = fmt::format("{} {}", displayed_header(listing_, *sort_key.column),
-                                             sort_key.descending ? "desc" : "asc");
-  return fmt::format("{}  q quit  </> sort: {}  r reverse  i idle: {}  / filter{}  Enter details", position,
-                     sort_order, hides_idle_ ? "hidden" : "shown", filter_.empty() ? "" : ": " + filter_);
-}
-
-void Screen::draw_detail_view() {
-  const std::vector<std::string> texts = describe_process(*detail_row_, detail_titles_, COLS);
-  const int text_count = static_cast<int>(texts.size());
-  const int height = status_line_number();
-  detail_first_line_ = clamp_position(detail_first_line_, text_count - height);
-  for (int line = 0; line < height && detail_first_line_ + line < text_count; ++line)
-    draw_line(line, texts[detail_first_line_ + line]);
-
-  const std::string notice = detail_process_has_exited_ ? "This process has gone.  " : "";
-  draw_line(status_line_number(), notice + "q quit  Enter back  up/down scroll", A_REVERSE);
+  constexpr size_t kFooterHeight = 2;
+  const size_t body_height = minus_or_zero(height, kFooterHeight);
+  ScreenLines lines;
+  if (mode_ == Mode::kHelp) {
+    lines = render_page(to_screen_lines(kHelpText), body_height);
+  } else if (mode_ == Mode::kQuestion && question_) {
+    fill_with(lines, format_question(*question_, width), /*first=*/0, body_height);
+  } else if (mode_ == Mode::kDetails && detail_row_) {
+    lines = render_page(format_process_details(*detail_row_, detail_titles_, width), body_height);
+  } else if (!problem_.empty()) {
+    fill_with(lines, {{problem_, LineStyle::kBold}}, /*first=*/0, body_height);
+  } else {
+    lines = render_view(body_height);
+  }
+  for (const ScreenLine& line : render_footer()) lines.push_back(line);
+  return lines;
 }
 
 }  // namespace fastpaths

@@ -1,68 +1,106 @@
-// Declares the interactive screen of --watch. It has two views: a summary with the list of processes, and the
-// details of one process.
+// Declares the interactive screen of --watch. From top to bottom, it has a header, one of four views, and two
+// lines that name the keys. screen.cpp reads and lays out what it shows, and screen_keys.cpp handles the
+// keys.
 #pragma once
 
-#include "cli/ps/kernel_stats.h"
-#include "cli/ps/listing.h"
-#include "cli/screen/screen_text.h"
+#include "cli/screen/process_view.h"
+#include "cli/screen/signals.h"
 
 namespace fastpaths {
 
 class Screen {
  public:
-  // The constructor puts the terminal into curses mode, and the destructor restores it.
-  Screen(const LiveBoards& boards, ListingOptions listing);
-  ~Screen();
-  Screen(const Screen&) = delete;
-  Screen& operator=(const Screen&) = delete;
+  // `time` is the second of the history at which the screen starts, or nullopt for the present.
+  Screen(const WatchedServers& servers, const Options& options, std::optional<Timestamp> time);
 
-  // Reads the processes and the statistics again.
-  void update();
+  // Is called at each interval. Reads the present again, unless the screen is paused or in the history.
+  void refresh();
 
-  // Called instead of update() while a server is stopping, or restarting after a crash.
-  void show_server_unavailable();
+  // Returns false if the user quits.
+  bool handle_key(int key);
 
-  // Handles all the keys that have been pressed, without waiting for more. Returns false if the user quits.
-  bool read_keys();
+  // Whether the key steps through the history, unless a text is being typed.
+  static bool is_step_key(int key) { return seconds_of_step(key) != 0; }
 
-  // The functions above only change the state. This one draws it on the terminal.
-  void draw();
+  // Returns exactly `height` lines, unless that is too few for any view.
+  ScreenLines render(size_t width, size_t height);
 
  private:
-  void update_detail_view();
-  void filter_and_sort();
+  enum class View { kProcesses, kBlockers, kTop, kFindings };
 
-  void handle_filter_key(int key);
-  void handle_detail_key(int key);
-  void handle_list_key(int key);
-  void open_detail_view(const ProcessRow& row);
-  void sort_by_adjacent_column(int step);
+  // What covers the view, or takes the keys.
+  enum class Mode { kView, kDetails, kHelp, kQuestion, kTypingFilter, kTypingTime };
 
-  void draw_summary() const;
-  void draw_list_view();
-  std::string list_status_line(int first_row, int end_row) const;
-  void draw_detail_view();
+  // ---- screen.cpp ----
 
-  const LiveBoards& boards_;
-  ListingOptions listing_;  // always has at least one field and one sort key
-  bool input_is_terminal_;  // if false, no keys are read
-  Summary summary_;
-  CpuMeter meter_;
+  void read_snapshot();
+  void read_details();
+  void read_texts();
+  void lay_out_view();
+  ScreenLines render_view(size_t height);
+  ScreenLines render_page(const ScreenLines& lines, size_t height);
+  ScreenLines render_footer() const;
+  std::string describe_position() const;
 
-  std::vector<ProcessRow> all_rows_;
-  std::vector<ProcessRow> listed_rows_;  // all_rows_ after filtering and sorting
-  int selected_row_ = 0;                 // an index into listed_rows_
+  // ---- screen_keys.cpp ----
 
-  bool hides_idle_ = false;
-  bool is_editing_filter_ = false;  // keys are added to the filter, instead of being commands
-  std::string filter_;
+  static int64_t seconds_of_step(int key);
+  void handle_view_key(int key);
+  void handle_process_key(int key);
+  void handle_time_key(int key);
+  void handle_typed_key(int key);
+  bool try_scrolling(int key, size_t& position, size_t count) const;
+  void move_in_view(int key);
+  void step_through_history(int64_t seconds);
+  void go_to_typed_time();
+  void go_to(std::optional<Timestamp> time);
+  void ask_before_signal(platform::Interruption interruption);
+  const ProcessRow* find_selected_process() const;
 
-  // The process in the detail view, or nullopt in the list view. If the process exits, its last row and
-  // process titles stay on the screen.
+  const WatchedServers& servers_;
+  const Options& options_;
+  UsageMeter meter_;
+
+  // ---- What the user has chosen ----
+
+  View view_;
+  Mode mode_ = Mode::kView;
+  std::optional<Timestamp> past_time_;  // nullopt in the present
+  bool is_paused_ = false;
+  ProcessView process_view_;
+  size_t top_grouping_ = 0;
+  std::string typed_time_;
+  std::optional<SignalRequest> question_;
+  std::string message_;  // is shown until the next key
+
+  // The selection stays with its process when the rows are reordered. Zero means the row at `selected_row_`.
+  int32_t selected_pid_ = 0;
+  size_t selected_row_ = 0;
+  size_t first_line_ = 0;       // how far the view is scrolled
+  size_t first_page_line_ = 0;  // how far the details or the help are scrolled
+
+  // ---- What has been read ----
+
+  bool is_snapshot_stale_ = true;
+  Snapshot snapshot_;
+  std::string problem_;  // says why there is no snapshot, or is empty
+
+  // These take longer to read, so they are not read again for every snapshot of the present.
+  Timestamp texts_read_at_ = 0;  // zero if they must be read again
+  SnapshotFindings findings_;
+  std::string top_text_;
+
+  // The process whose details are shown. If it exits, its last row and titles stay on the screen.
   std::optional<ProcessRow> detail_row_;
   std::vector<TimedTitle> detail_titles_;
-  bool detail_process_has_exited_ = false;
-  int detail_first_line_ = 0;  // how far the detail view is scrolled
+  bool has_detail_process_gone_ = false;
+
+  // ---- The latest layout ----
+
+  size_t width_ = 0;
+  size_t view_height_ = 1;
+  size_t page_line_count_ = 0;
+  ViewLines view_lines_;
 };
 
 }  // namespace fastpaths

@@ -1,11 +1,14 @@
-// Contains the two loops of --watch. A process listing on a terminal is shown as an interactive screen. Any
-// other report, or any output to a pipe or a file, is printed again at each interval.
+// Contains the two loops of --watch. The processes or the blockers on a terminal are shown as an interactive
+// screen. Any other report, or any output to a pipe or a file, is printed again at each interval.
 #include "cli/screen/watch.h"
 
 #include <chrono>
 
+#include "cli/history/requested_time.h"
 #include "cli/reports/report.h"
 #include "cli/screen/screen.h"
+#include "cli/source/discovery.h"
+#include "cli/text/memory_scope.h"
 #include "platform/tool.h"
 
 namespace fastpaths {
@@ -52,38 +55,51 @@ class RefreshTimer {
   Clock::time_point next_refresh_ = Clock::now();
 };
 
-// This is false while a server is stopping, or restarting after a crash.
-bool are_all_live(const LiveBoards& boards) {
-  return std::all_of(boards.begin(), boards.end(), [](const auto& board) { return board->is_live(); });
-}
+#ifdef WITHOUT_CURSES
+bool can_show_screen() { return false; }
+void run_interactive_screen(const WatchedServers& /*servers*/, const Options& /*options*/,
+                            std::optional<Timestamp> /*time*/) {}
+#else
+bool can_show_screen() { return platform::output_is_terminal(); }
 
-#ifndef WITHOUT_CURSES
-void run_interactive_screen(const LiveBoards& boards, const Options& options) {
-  RefreshTimer timer(boards, options.watch_seconds, /*wakes_on_key=*/platform::input_is_terminal());
-  Screen screen(boards, options.listing);
+// `time` is where the screen starts in the history, or nullopt for the present.
+void run_interactive_screen(const WatchedServers& servers, const Options& options,
+                            std::optional<Timestamp> time) {
+  RefreshTimer timer(servers.boards(), options.watch_seconds, /*wakes_on_key=*/platform::input_is_terminal());
+  Terminal terminal;
+  Screen screen(servers, options, time);
   while (true) {
     const WakeReason wake_reason = timer.wait();
     if (wake_reason == WakeReason::kOutputClosed) return;
-    if (wake_reason == WakeReason::kUserInput) {
-      const bool should_continue = screen.read_keys();
-      if (!should_continue) return;
-    } else if (are_all_live(boards)) {
-      screen.update();
-    } else {
-      screen.show_server_unavailable();
+    if (wake_reason == WakeReason::kTimedOut) screen.refresh();
+    for (std::optional<int> key = terminal.read_key(); key; key = terminal.read_key()) {
+      if (!screen.handle_key(*key)) return;
+      // The next key must act on the result of this one. Only steps through the history can be added up.
+      if (!Screen::is_step_key(*key)) terminal.draw(screen.render(terminal.width(), terminal.height()));
     }
-    screen.draw();
+    terminal.draw(screen.render(terminal.width(), terminal.height()));
   }
 }
 #endif
 
-void print_repeatedly(const LiveBoards& boards, const Options& options) {
+// Returns no board if the history is to be read from a file, or from a server that is not running.
+LiveBoards find_boards_for_history(const Options& options) {
+  LiveBoards boards;
+  if (!options.from_file.empty() || !find_history(options.data_directory)->is_live()) return boards;
+  boards.push_back(find_running_server(options.data_directory));
+  if (options.no_query_text) boards.front()->hide_query_text();
+  return boards;
+}
+
+void print_repeatedly(const WatchedServers& servers, const Options& options) {
+  const LiveBoards& boards = servers.boards();
   RefreshTimer timer(boards, options.watch_seconds, /*wakes_on_key=*/false);
-  CpuMeter meter;
+  UsageMeter meter;
   while (true) {
     const WakeReason wake_reason = timer.wait();
     if (wake_reason == WakeReason::kOutputClosed) return;
-    if (wake_reason != WakeReason::kTimedOut || !are_all_live(boards)) continue;
+    if (wake_reason != WakeReason::kTimedOut || !servers.are_all_live()) continue;
+    const TemporaryMemoryScope scope;
     ReportOutput output = make_live_report(boards, options, &meter);
     // An empty line separates the reports, except in JSON, where each report is one line.
     if (!options.json) output.text += "\n";
@@ -94,13 +110,27 @@ void print_repeatedly(const LiveBoards& boards, const Options& options) {
 }  // namespace
 
 void watch(const LiveBoards& boards, const Options& options) {
-#ifndef WITHOUT_CURSES
-  if (platform::output_is_terminal() && options.report == ReportType::kProcesses && !options.json) {
-    run_interactive_screen(boards, options);
-    return;
+  const WatchedServers servers(boards, options);
+  const bool has_view = options.report == ReportType::kProcesses || options.report == ReportType::kBlockers;
+  if (can_show_screen() && has_view && !options.json) {
+    run_interactive_screen(servers, options, /*time=*/std::nullopt);
+  } else {
+    print_repeatedly(servers, options);
   }
-#endif
-  print_repeatedly(boards, options);
+}
+
+void watch_history(const Options& options) {
+  if (!can_show_screen())
+    throw Failure(
+        "--watch can show the activity history only on the screen of a terminal, and not on Windows");
+  const LiveBoards boards = find_boards_for_history(options);
+  const WatchedServers servers(boards, options);
+  std::optional<Timestamp> time = servers.nearest_sampled_time(kMaxTimestamp, /*direction=*/-1);
+  if (!options.at.empty())
+    servers.for_each_history(
+        [&](const HistorySource& source) { time = resolve_time(source, options.at).time; });
+  if (!time) throw Failure("the history is still empty");
+  run_interactive_screen(servers, options, time);
 }
 
 }  // namespace fastpaths

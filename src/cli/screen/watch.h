@@ -10,4 +10,7 @@ namespace fastpaths {
 // postmaster has exited.
 void watch(const LiveBoards& boards, const Options& options);
 
+// Runs --watch with --at or --from, which needs a terminal.
+void watch_history(const Options& options);
+
 }  // namespace fastpaths

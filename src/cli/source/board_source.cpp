@@ -13,6 +13,7 @@
 #include "blame/root_shares.h"
 #include "blocking/wait_description.h"
 #include "board/statistics.h"
+#include "cli/text/memory_scope.h"
 #include "cli/text/statement_text.h"
 #include "platform/tool.h"
 
@@ -213,6 +214,25 @@ std::optional<std::string> BoardSource::read_query(const ProcessRow& row) const 
   if (header.pid != row.pid) return std::nullopt;
   if (hides_query_text()) return statement_label(row.query_id, hash_statement(text));
   return to_utf8(std::string(text), identity.charset.view());
+}
+
+std::string BoardSource::read_stored_query(const ProcessRow& row) const {
+  if (!row.proc_number) return "";
+  const BackendEntry& entry = board().backend_entry(*row.proc_number);
+  const BackendIdentity identity = entry.identity.get();
+  if (identity.pid != row.pid) return "";
+
+  if (stored_texts_as_of_ != row.as_of) {
+    const TemporaryMemoryScope scope;
+    stored_texts_.clear();
+    for (const auto& [key, record] : series(kAllTime, block_type_mask({kTextBlock})).texts)
+      stored_texts_[key] = to_utf8(std::string(record.text), record.charset);
+    stored_texts_as_of_ = row.as_of;
+  }
+  // An idle title has no query id, but the entry still has that of the last statement.
+  const uint64_t query_id = row.query_id != 0 ? row.query_id : entry.query_id.get();
+  const auto found = stored_texts_.find({identity.userid, identity.datid, query_id});
+  return found != stored_texts_.end() ? found->second : "";
 }
 
 std::vector<std::string> BoardSource::read_earlier_statements(const ProcessRow& row,

@@ -184,6 +184,19 @@ std::vector<ProcessRow> LiveBoard::processes(ProcessScope scope) const {
   return rows;
 }
 
+std::optional<ProcessRow> LiveBoard::find_process(int32_t pid) const {
+  const ReferenceTime now = reference_time();
+  std::optional<ProcessRow> row;
+  const auto read_wait = [&](uint32_t proc_number) {
+    return now.collector_is_running ? board().backend_entry(proc_number).wait.get() : Wait{};
+  };
+  int32_t child = pid;  // for_each_process() overwrites its list
+  for_each_process(board(), &child, /*child_count=*/1, read_wait, [&](const Process& process) {
+    if (process.pid == pid) row = make_row(process, now);
+  });
+  return row;
+}
+
 ServerTotals LiveBoard::totals() const {
   const GlobalState& global = board().global_state();
   const Counts counts = total_counts_since_reset(board());

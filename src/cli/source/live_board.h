@@ -65,6 +65,7 @@ class LiveBoard final : public BoardSource {
                                          std::optional<platform::UserId> expected_owner);
 
   std::vector<ProcessRow> processes(ProcessScope scope) const;
+  std::optional<ProcessRow> find_process(int32_t pid) const;
   ServerTotals totals() const;
 
   // Returns the rows for the tree of --blockers. In a queue of short waits, the processes move on faster than

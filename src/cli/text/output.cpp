@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 #include "platform/tool.h"
 
@@ -47,6 +48,13 @@ PrintableText to_printable(std::string_view bytes, size_t max_width) {
     bytes.remove_prefix(character.bytes);
   }
   return result;
+}
+
+std::vector<std::string> split_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
 }
 
 size_t screen_width() {

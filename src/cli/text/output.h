@@ -26,6 +26,9 @@ bool is_control_character(char32_t character);
 // The result is truncated to `max_width` terminal columns.
 PrintableText to_printable(std::string_view bytes, size_t max_width = kUnlimitedWidth);
 
+// Returns the lines of a text, without their newlines.
+std::vector<std::string> split_lines(const std::string& text);
+
 // The width that ps would use: $COLUMNS if it is set, or else the width of the terminal. Output that does not
 // go to a terminal has kUnlimitedWidth.
 size_t screen_width();

@@ -8,6 +8,7 @@
 
 #include "board/records.h"
 #include "history/normalize.h"
+#include "history/select_lists.h"
 #include "platform/tool.h"
 
 namespace fastpaths {
@@ -81,6 +82,12 @@ std::string to_single_line(std::string_view text) {
   }
   line += text;
   return line;
+}
+
+std::string without_select_lists(std::string_view text) {
+  std::string shortened;
+  elide_select_lists(text, [&](std::string_view part) { shortened += part; });
+  return shortened;
 }
 
 }  // namespace fastpaths

@@ -30,4 +30,7 @@ std::string to_utf8(std::string text, std::string_view charset);
 // the end of the text, no space is left.
 std::string to_single_line(std::string_view text);
 
+// Replaces each long select list with "...".
+std::string without_select_lists(std::string_view text);
+
 }  // namespace fastpaths

@@ -73,19 +73,32 @@ class HorizonSampler {
   void add_notable_holders() const {
     constexpr int kMaxHoldersPerReason = 4;
     constexpr size_t kMaxHolders = 32;
-    TempMap<std::tuple<Reason, HolderKind, Oid>, int> counts;
+    struct Peers {
+      int recorded = 0;
+      int independent = 0;  // those that do not merely have another holder's xid as their xmin
+    };
+    TempMap<std::tuple<Reason, HolderKind, Oid>, Peers> all_peers;
+    const auto peers_of = [&](const MeasuredHolder& measured) -> Peers& {
+      return all_peers[{reason_to_record(measured), measured.holder->kind, role_of(*measured.holder)}];
+    };
     for (const MeasuredHolder& measured : measured_) {
-      const Reason reason = reason_to_record(measured);
-      if (reason == Reason::kNone || writer_.rows.holders.size() >= kMaxHolders) continue;
-      int& count = counts[{reason, measured.holder->kind, role_of(*measured.holder)}];
-      ++count;
-      if (count <= kMaxHoldersPerReason || measured.holder->kind == kSlotHolder)
-        writer_.rows.holders.push_back({describe(measured), measured.values});
+      if (!measured.has(kHasXminOfOtherHolder)) ++peers_of(measured).independent;
+    }
+
+    for (const MeasuredHolder& measured : measured_) {
+      if (reason_to_record(measured) == Reason::kNone || writer_.rows.holders.size() >= kMaxHolders) continue;
+      Peers& peers = peers_of(measured);
+      const bool is_slot = measured.holder->kind == kSlotHolder;
+      if (peers.recorded >= kMaxHoldersPerReason && !is_slot) continue;
+      ++peers.recorded;
+      HolderGroup group = describe(measured);
+      if (peers.independent > kMaxHoldersPerReason && !is_slot) group.flags |= kHasUnlistedPeers;
+      writer_.rows.holders.push_back({group, measured.values});
     }
   }
 
  private:
-  enum class Reason { kNone, kOldXmin, kRetainedWal, kOverflowed, kSerializable };
+  enum class Reason { kNone, kOldXmin, kRetainedWal, kOverflowed, kSerializable, kPrepared, kInvalidated };
 
   static Oid role_of(const HorizonHolder& holder) {
     return holder.kind == kSessionHolder ? proc_at(*holder.proc_number).roleId : holder.owner;
@@ -113,6 +126,7 @@ class HorizonSampler {
       if (held_xid != holder.xid && open_xids_.count(held_xid) != 0) measured.flags |= kHasXminOfOtherHolder;
     }
     if (holder.has_overflowed_subtransactions) measured.flags |= kHasOverflowedSubtransactions;
+    if (holder.is_invalidated) measured.flags |= kIsInvalidatedSlot;
     if (holder.kind == kSlotHolder && holder.pid != 0) measured.flags |= kIsActiveSlot;
     if (holder.kind == kSlotHolder && OidIsValid(holder.datid)) measured.flags |= kIsLogicalSlot;
     if (holder.kind == kSessionHolder) measure_session(*holder.proc_number, measured);
@@ -149,6 +163,9 @@ class HorizonSampler {
     if (measured.has(kHasOverflowedSubtransactions)) return Reason::kOverflowed;
     if (measured.has(kIsSerializable)) return Reason::kSerializable;
     if (std::max(values[kXminAge], values[kCatalogXminAge]) >= kMinAge) return Reason::kOldXmin;
+    if (measured.has(kIsInvalidatedSlot)) return Reason::kInvalidated;
+    // A prepared transaction may be serializable, which only the table of predicate locks would show.
+    if (measured.holder->kind == kPreparedHolder) return Reason::kPrepared;
     return values[kRetainedWalBytes] >= kMinWalBytes ? Reason::kRetainedWal : Reason::kNone;
   }
 

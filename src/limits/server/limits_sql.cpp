@@ -96,7 +96,9 @@ SQL_FUNCTION(pg_fast_horizon_v1) {
     return std::tuple(age, is_own_xid, holder.pid != MyProcPid, holder.retained_wal_bytes.value_or(0));
   };
   holders.sort([&](const HorizonHolder& a, const HorizonHolder& b) { return sort_key(a) > sort_key(b); });
-  for (const HorizonHolder& holder : holders) emit_holder(holder, next_xid, rows);
+  for (const HorizonHolder& holder : holders) {
+    if (!holder.is_invalidated) emit_holder(holder, next_xid, rows);
+  }
   return Rows::done();
 }
 
@@ -107,7 +109,7 @@ SQL_FUNCTION(pg_fast_horizon_history_v1) {
   for (const Series<HolderGroup>::Sample& sample : data.holders.samples) {
     const HolderGroup& group = data.holders.group_of(sample);
     const bool is_known = group.kind < kHolderKindCount && (group.kind != kSessionHolder || group.datid != 0);
-    if (!is_known || !privileges.may_see_activity_of(group.userid)) continue;
+    if (!is_known || group.has(kIsInvalidatedSlot) || !privileges.may_see_activity_of(group.userid)) continue;
     rows.timestamp(sample.start()).integer(static_cast<int32_t>(sample.duration_seconds));
     rows.text(kHolderKindNames[group.kind]).integer(group.pid, group.pid != 0);
     rows.text(group.name).text(group.datname).text(group.application_name);

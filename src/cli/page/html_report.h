@@ -7,7 +7,7 @@
 namespace fastpaths {
 
 // The page as a NUL-terminated string, with the placeholder @DATA@ for its data. The Makefile generates this
-// from page.html, page.js and the chart library.
+// from page.html, page.css and the scripts.
 extern const unsigned char kReportPage[];
 
 // Writes the page to options.target_file. The result has no text, only warnings.
