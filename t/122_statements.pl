@@ -225,6 +225,40 @@ is(statement_in_json($bystander->pid, '--crash'),
 	'SELECT 5', "after the postmaster is killed, --crash shows a statement that is known to be a backend's last");
 wait_until('the postmaster has been reaped', sub { !kill(0, $postmaster_pid) });
 
+# The statement of an ORM is longer than the server keeps, and ends in what matters. It waits while it is analyzed, and
+# so has no query id yet.
+$node->start;
+$monitor = session($node);
+my @columns = map { "attribute_$_" } 1 .. 80;
+$monitor->query('CREATE TABLE wide (' . join(', ', map { "$_ text" } @columns) . ')');
+my $orm_statement = 'SELECT ' . join(', ', map { "wide.$_" } @columns) . " FROM wide WHERE attribute_1 = 'private'";
+my $locker = session($node);
+$locker->query('BEGIN; LOCK wide');
+$client = session($node)->start($orm_statement);
+statement_eventually_is($client->pid, $orm_statement, 'a statement is shown beyond track_activity_query_size');
+like(
+	scalar fastps($node, '-o', 'pid,query', '-p', $client->pid, '--width', 80),
+	qr/ SELECT \.\.\. FROM wide WHERE attribute_1 = 'private'$/m,
+	'a table without room for a statement leaves out its select list');
+eventually_is(
+	sub { $monitor->query("SELECT DISTINCT query FROM pg_fast_samples() WHERE wait_event = 'relation'") },
+	'SELECT ... FROM wide WHERE attribute_1 = $1',
+	'the stored text of a long statement keeps FROM and WHERE');
+$locker->query('COMMIT');
+$client->finish;
+
+my $board_file = $monitor->query('SELECT board FROM pg_fast_info');
+my $is_on_board = sub { slurp_file($board_file) =~ /attribute_1 = 'private'/ };
+ok($is_on_board->(), "the board has an idle session's long statement");
+end_sessions($client);
+eventually_ok(sub { !$is_on_board->() }, 'a long statement is erased when its session has ended');
+$client = session($node);
+$client->query($orm_statement);
+set_setting($monitor, 'pg_fastpaths.track_query_text', 'off');
+eventually_ok(sub { !$is_on_board->() }, "turning track_query_text off erases an idle session's long statement");
+set_setting($monitor, 'pg_fastpaths.track_query_text', 'on');
+$node->stop;
+
 # The server keeps more of a statement than the default of pg_fastpaths.max_query_length.
 my $max_query_length = 8192;
 $node->append_conf('postgresql.conf', "track_activity_query_size = '1MB'");

@@ -4,6 +4,7 @@ use strict;
 use warnings;
 use lib 't/lib';
 use Fastpaths;
+use Screen;
 use Test::More;
 
 my $node = start_node('watch', @SIXTEEN_SLOTS, 'restart_after_crash = on');
@@ -18,42 +19,7 @@ for my $number (1 .. 30)
 }
 $sessions{app30}->query('BEGIN');
 
-# The test has a tmux server of its own, with its socket beside that of the database server.
-my @tmux_command = ('tmux', '-u', '-f', '/dev/null', '-S', $node->host . '/tmux');
-
-sub tmux
-{
-	my @arguments = @_;
-	return scalar run_program(@tmux_command, @arguments);
-}
-
-END
-{
-	local $?;
-	tmux('kill-server') if @tmux_command;
-}
-
-# Starts pg_fastps in a terminal of 130 columns and 23 rows. When it exits, the terminal stays open and shows
-# "status N".
-sub start_in_tmux
-{
-	my @arguments = @_;
-	my $script = 'pg_fastps "$@"; echo "status $?"; exec cat';
-	tmux('new-session', '-d', '-x', 130, '-y', 23, 'sh', '-c', $script, 'sh', '-D', $node->data_dir, @arguments);
-	return;
-}
-
-# Checks that the screen eventually matches the pattern. The optional $workload is run before each attempt.
-sub screen_shows
-{
-	my ($pattern, $name, $workload) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	my $get_screen = sub {
-		$workload->() if $workload;
-		return tmux('capture-pane', '-p', '-J');
-	};
-	return eventually_like($get_screen, $pattern, $name);
-}
+use_tmux_beside($node);
 
 # Runs pg_fastps into a pipe until $listing_pattern has matched three times, and returns the output.
 sub three_listings_from_pipe
@@ -74,68 +40,82 @@ sub three_listings_from_pipe
 # QUERY is the last column, so the first row of the table comes right after this pattern.
 my $header_end = qr/QUERY *\n/;
 
-# The first screen shows a quiet server. The summary and the other fixed lines leave 13 rows for the table.
-start_in_tmux('--watch=0.1');
-screen_shows(qr{connections 30/300: 0 active, 0 waiting, 1 idle in transaction, 0 aborted, 29 idle},
-	'the summary counts the connections by state');
-screen_shows(qr/$header_end.* app01 .*\n.* app02 /s, 'the process with the oldest activity is listed first');
-screen_shows(qr/^1-13 of/m, 'the status line shows which rows are visible at first');
-screen_shows(qr/sort: AGE desc/, 'the status line shows the initial sort order');
+# ---- The header and the list ----
 
-# Each rate is followed by a graph of its recent values, in which "_" is zero and "#" is the peak. An overflow is a lock
-# request that found no free fast-path slot.
-screen_shows(qr{overflows/s +0.0 +_+$}m, 'the rate of overflows is zero on a quiet server');
-my $rising_rate = qr/ +[1-9][\d.]* +_+.*#/;
-my $cause_overflows = sub { run_case($sessions{app29}, 'one_group') };
-my $connect_and_exit = sub { session($node)->close };
-screen_shows(qr{overflows/s$rising_rate}, 'the summary shows a rising rate of overflows', $cause_overflows);
-screen_shows(qr{connects/s$rising_rate}, 'the summary shows a rising rate of connects', $connect_and_exit);
-screen_shows(qr{exits/s$rising_rate}, 'the summary shows a rising rate of exits', $connect_and_exit);
+start_screen(80, 24, '-D', $node->data_dir, '--watch=0.1');
+screen_shows(qr{connections 30/300: 0 active, 0 waiting, 1 idle in transaction, 29 idle},
+	'the header counts the connections by state');
+my $oldest_pid = $sessions{app30}->pid;
+screen_shows(qr/^oldest transaction: \d\d:\d\d, pid $oldest_pid \(app30\)/m, 'the header has the oldest transaction');
+screen_shows(qr/$header_end.* app30 +idle in transaction BEGIN *\n +1 idle: app01 /, 'idle sessions are only counted');
+screen_shows(qr/\? help  q quit *$/m, 'the line of keys fits 80 columns');
 
-# Scroll down by two rows.
-tmux('send-keys', 'Down', 'Down');
-screen_shows(qr/$header_end[^\n]* app03 /, 'the Down key scrolls the table');
-screen_shows(qr/^3-15 of/m, 'the status line shows the visible rows after scrolling');
+# An overflow is a lock request that found no free fast-path slot.
+screen_shows(qr/^per second: 0 transactions, 0 errors, 0 connects, 0 overflows/m, 'a quiet server has no rates');
+my $cause_everything = sub {
+	run_case($sessions{app29}, 'one_group');
+	$sessions{app29}->query_ignoring_error('SELECT 1 / 0');
+	session($node)->close;
+};
+screen_shows(qr/^per second: [1-9]\S* transactions, [1-9]\S* errors, [1-9]\S* connects, [1-9]\S* overflows/m,
+	'the header shows the rates of a busy server', $cause_everything);
 
-# Go back to the top, move the sort column from AGE to APP, and reverse the order.
-tmux('send-keys', 'Home', '>', '>', '>', 'r');
-screen_shows(qr/sort: APP desc/, 'the status line shows the sort order that was chosen with the > and r keys');
-screen_shows(qr/$header_end[^\n]* walwriter /, 'the APP column shows the type of a process that is not a client');
+send_keys('i');
+screen_shows(qr/$header_end.* app30 .*\n.* app01 +idle /, 'the i key lists the idle sessions after the working ones');
+screen_shows(qr/ 1-15 of/, 'the screen says which lines are visible');
+send_keys(('Down') x 16);
+screen_shows(qr/ 3-17 of/, 'the Down key scrolls the table');
+
+# The sort column moves from the default order to PID, AGE and APP.
+send_keys('Home', '>', '>', '>', 'r');
+screen_shows(qr/sort: APP desc/, 'the screen shows the order that was chosen with the > and r keys');
 screen_shows(qr/$header_end[^\n]* walwriter .* postmaster .* app30 /s, 'the table is sorted by the chosen column');
 
-# Shrink the terminal to almost nothing, and then make it 33 rows high, ten more than at the start.
+# Shrink the terminal to almost nothing, and then make it ten rows higher than at the start.
 tmux('resize-window', '-x', 3, '-y', 2);
-tmux('resize-window', '-x', 110, '-y', 33);
-screen_shows(qr/^1-23 of/m, 'the table adapts to a resized terminal');
-
-screen_shows(qr/^page tables: [1-9][\d.]* MB, for [1-9]\d* MB mapped/m,
-	'the summary shows the total size of the page tables');
+tmux('resize-window', '-x', 130, '-y', 34);
+screen_shows(qr/%CPU.* DB .* 1-25 of/s, 'a larger terminal gets more columns and more rows');
+send_keys('<', '<', '<', 'i', 'm');
+screen_shows(qr/ app30 +\[local\] /, 'the m key shows the clients');
+send_keys('m');
+screen_shows(qr{PRIVATE +READ/S +WRITE/S +TEMP.*\n *$oldest_pid +\S+ +\d+ MB +0 MB +0 MB +0 MB },
+	'the m key then shows memory, I/O and temporary files');
+send_keys('m', '?');
+screen_shows(qr/terminate the selected process/, 'the ? key shows the help');
+send_keys('Escape');
 
 # Two sessions sleep in a statement that is wider than the screen, and a third waits for a lock.
 my $long_statement = "SELECT pg_sleep(1000),\n'" . ('x' x 150) . "the end'";
 $sessions{app02}->start($long_statement);
+screen_shows(qr/ app02 +Timeout:PgSleep /, 'the STATE column shows the wait event of a working process');
 $sessions{app03}->start($long_statement);
 $sessions{app30}->query('SELECT pg_advisory_xact_lock(1)');
 $sessions{app04}->start('SELECT pg_advisory_lock(1)');
-screen_shows(qr/ waiting,.*\nwaits: 2 Timeout:PgSleep, 1 Lock:advisory *\n/,
-	'the summary lists the most common wait event first');
-screen_shows(qr/: 2 active, 1 waiting,/,
-	'the summary counts only sessions that are blocked on a heavyweight lock as waiting');
+screen_shows(qr/^waits: 2 Timeout:PgSleep, 1 Lock:advisory *$/m, 'the header lists the most common wait event first');
+screen_shows(qr/: 2 active, 1 waiting,/, 'only sessions that are blocked on a heavyweight lock count as waiting');
+screen_shows(qr/$header_end.* app30 .*\n.* app02 /, 'a root blocker comes before an older statement');
+screen_shows(qr/^finding: waiting: idle_transaction, app30, /m, 'the header has the worst finding');
 
-# Hide the idle sessions, such as app05.
-tmux('send-keys', 'i');
-screen_shows(qr/\A(?!.*app05).*idle: hidden/s, 'the i key hides idle sessions');
-screen_shows(qr/ app30 .* app04 .* app02 .*idle: hidden/s, 'the i key leaves the sessions that are not idle');
+# ---- Pausing, filtering and details ----
+
+send_keys('p');
+screen_shows(qr/\APAUSED/, 'the p key pauses the screen');
+$sessions{app06}->query('BEGIN');
+wait_for_history_to_catch_up($sessions{app01});
+send_keys('m');
+screen_shows(qr/1 idle in transaction.*CLIENT/s, 'a paused screen keeps its processes, but can change its columns');
+send_keys('m', 'm', 'p');
+screen_shows(qr/2 idle in transaction/, 'the p key goes on again');
 
 # Type a filter that matches the two sleeping sessions, correcting a typo on the way.
-tmux('send-keys', '/', 'Sleeq');
+send_keys('/', 'Sleeq');
 screen_shows(qr/filter: Sleeq_/, 'the q key does not quit while a filter is being typed');
-tmux('send-keys', 'BSpace', 'p');
-screen_shows(qr/$header_end.* app03 .*\n.* app02 .*\n\s*filter: Sleep_/, 'a filter applies while it is being typed');
+send_keys('BSpace', 'p');
+screen_shows(qr/$header_end.* app02 .*\n.* app03 .*\n\s*filter: Sleep_/, 'a filter applies while it is being typed');
 
-# Accept the filter, select app02, and open its details. Then terminate that session.
-tmux('send-keys', 'Enter', 'Down', 'Enter');
-my $selected_pid = $sessions{app02}->pid;
+# Accept the filter, select app03, and open its details. Then terminate that session.
+send_keys('Enter', 'Down', 'Enter');
+my $selected_pid = $sessions{app03}->pid;
 my $pid_line = qr/^pid +$selected_pid *$/m;
 my $wrapped_statement = qr/^query +SELECT pg_sleep\(1000\), *\n +'x+ *\n +x+the end'/m;
 my $latest_titles_header = qr/DURATION_MS/;
@@ -143,11 +123,12 @@ screen_shows($pid_line, 'the Enter key opens the details of the selected process
 screen_shows(qr/$pid_line.*$wrapped_statement/s, 'the details wrap a statement that is wider than the screen');
 screen_shows(qr/$wrapped_statement.*$latest_titles_header/s, 'the details list the latest process titles');
 kill 'TERM', $selected_pid;
-screen_shows(qr/app02.*This process has gone/s, 'the details of a process stay on the screen after it has exited');
+screen_shows(qr/app03.*This process has gone/s, 'the details of a process stay on the screen after it has exited');
 
-# Close the details, and clear the filter. Without a filter's text, the status line ends in "/ filter  Enter details".
-tmux('send-keys', 'Enter', 'Escape');
-screen_shows(qr/app30.*filter  Enter/s, 'the Escape key clears the filter');
+send_keys('Enter', 'Escape');
+screen_shows(qr/$header_end.* app30 /, 'the Escape key clears the filter');
+
+# ---- CPU usage ----
 
 # A session that has been idle since it connected starts an endless loop.
 my $busy_session = $sessions{app05};
@@ -166,6 +147,8 @@ my $cpu_listings = three_listings_from_pipe(qr/\n\n/, '--watch=0.1', '-o', 'pcpu
 my ($first_listing, undef, $third_listing) = split /\n\n/, $cpu_listings;
 like($first_listing, qr/\A +-\z/, 'in a pipe, the CPU usage is unknown in the first listing');
 like($third_listing, qr/\A +0\.0\z/, 'in a pipe, later listings show the CPU usage of the last interval');
+
+# ---- A crash and a stop ----
 
 # Crash the server, which makes the postmaster replace the board (our shared memory segment). pg_fastps takes the
 # postmaster's file lock on the board as proof that the server is alive, so the lock on the old board must last until
@@ -188,16 +171,10 @@ SKIP:
 screen_shows(qr{connections 0/300}, 'the screen shows the restarted server after a crash');
 
 # Quit. The shell's output is at the top of the screen only if pg_fastps has restored the terminal.
-tmux('send-keys', 'q');
+send_keys('q');
 screen_shows(qr/status 0/, 'the q key makes pg_fastps exit with status 0');
 screen_shows(qr/\Astatus 0/, 'pg_fastps restores the terminal when it quits');
-tmux('kill-server');
-wait_until(
-	'the tmux server has exited',
-	sub {
-		my (undef, $errors) = run_program(@tmux_command, 'list-sessions');
-		return $errors =~ /no server running/;
-	});
+stop_screen();
 
 # Into a pipe, --watch repeats the default listing.
 my $listings = three_listings_from_pipe(qr/^ *PID +AGE COMMAND$/m, '--watch', '0.05');
@@ -211,7 +188,7 @@ my $piped_watch = IPC::Run::start([ 'pg_fastps', '-D', $node->data_dir, '--watch
 	'>', \$pipe_output, '2>', \$pipe_errors, IPC::Run::timeout(180));
 my $end_of_json_listing = qr/\]\n/;
 $piped_watch->pump until $pipe_output =~ $end_of_json_listing;
-start_in_tmux('--watch=100000');
+start_screen(130, 24, '-D', $node->data_dir, '--watch=100000');
 screen_shows(qr/connections/, 'the first screen appears without waiting for the interval');
 $node->stop;
 screen_shows(qr/is gone/, 'on a screen, --watch reports a stopped server without waiting for the interval');

@@ -1,5 +1,5 @@
-# Tests the HTML page that pg_fastps --report writes. The pages are made from a server that had a lock queue and from
-# edited recordings (SQLite copies of that server's sampled activity). test/browse.py opens the pages in Chromium.
+# Tests the HTML page that pg_fastps --report writes. The pages are made from a server that had a lock queue and a
+# crash, and from edited recordings of that server. test/browse.py opens the pages in Chromium.
 use strict;
 use warnings;
 use lib 't/lib';
@@ -15,37 +15,59 @@ sub has_selenium
 	return $status == 0;
 }
 
-plan skip_all => 'this needs chromium, chromium-driver and python3-selenium'
-  unless has_program('chromedriver') && has_selenium();
+plan skip_all => 'this needs chromium, chromium-driver, python3-selenium and poppler-utils'
+  unless has_program('chromedriver') && has_program('pdftotext') && has_selenium();
 
-# Opens pages in the browser, and returns a hash for each page with what test/browse.py found there.
+$ENV{TZ} = 'UTC';
+
+# Runs test/browse.py, and returns what it has found.
 sub browse
 {
-	my (@pages) = @_;
-	my ($output, $error, $status) = run_program($python, '-B', 'test/browse.py', @pages);
+	my (@arguments) = @_;
+	my ($output, $error, $status) = run_program($python, '-B', 'test/browse.py', @arguments);
 	die $error if $status != 0;
-	return @{ decode_json($output) };
+	return decode_json($output);
 }
 
 # ---- The workload ----
 
-# An idle transaction blocks an ALTER TABLE, which blocks a reader. The ALTER TABLE has a comment with markup, with the
-# page template's placeholder @DATA@, and with escapes. keep_constants is on, because comments are otherwise removed.
 my $node = start_node('report', 'pg_fastpaths.keep_constants = on');
 my $monitor = session($node);
+
+sub wait_for_sampled_seconds
+{
+	my ($count) = @_;
+	my $now = $monitor->query('SELECT now()');
+	return wait_for($monitor, "SELECT count(*) > $count FROM pg_fast_timeline('$now')");
+}
+
+# An idle transaction blocks an ALTER TABLE, which blocks a reader. The ALTER TABLE has a comment with markup, with the
+# page template's placeholder @DATA@, and with escapes. keep_constants is on, because comments are otherwise removed.
 my $markup = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
 my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor, "/* $markup */");
+my $queue_time = $monitor->query('SELECT floor(extract(epoch FROM now()))');
+my $waiter_count = $monitor->query('SELECT count(*) FROM pg_locks WHERE NOT granted');
+wait_for_sampled_seconds(1);
 $blocker->query('COMMIT');
 $_->finish for $alter, $reader;
-my $queue_end = $monitor->query('SELECT now()');
+wait_for_sampled_seconds(2);
 
-# The browser will select the last quarter of a chart by dragging, and that quarter must show a sleep but not the queue.
-# So start a sleep, and wait until the queue lies within the first three quarters of the sampled time. The margin of two
-# seconds allows for rounding to whole seconds.
-my $sleeper = session($node)->start("SELECT pg_sleep(1000), 'late'");
-wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_samples() WHERE wait_event = 'PgSleep'");
-my $last_quarter_start = "min(at) + (max(at) + '1 s' - min(at)) * 0.75";
-wait_for($monitor, "SELECT '$queue_end'::timestamptz + '2 s' < $last_quarter_start FROM pg_fast_timeline()");
+# The server crashes under load, stays down for a few seconds, and is under load again from its start. A chart that
+# joined its points would paint that load across the gap.
+my $hostile_name = '<img src=x onerror=alert(1)>';
+my $early_sleeper = session($node, application_name => $hostile_name)->start('SELECT pg_sleep(1000) AS early');
+$monitor->query_ignoring_error('SELECT 1 / 0');
+wait_for_sampled_seconds(2);
+kill 'KILL', $early_sleeper->pid;
+wait_until('the server has exited', sub { !-e $node->data_dir . '/postmaster.pid' });
+$node->{_pid} = undef;
+my $crash_time = time;
+wait_until('the gap is a few seconds long', sub { time >= $crash_time + 4 });
+$node->start;
+$monitor = session($node);
+my $late_statement = "SELECT pg_sleep(1000), 'late', '" . ('x' x 300) . "'";
+my @sleepers = map { session($node, application_name => $_)->start($late_statement) } qw(first second third);
+wait_for_sampled_seconds(4);
 
 # ---- Writing a report ----
 
@@ -61,7 +83,7 @@ my $textless_page = $node->basedir . '/no_query_text.html';
 fastps($node, '--report', $textless_page, '--no-query-text');
 unlike(slurp_file($textless_page), qr/ALTER TABLE orders|pg_sleep\(1000/, '--no-query-text leaves the statements out');
 
-end_sessions($sleeper);
+end_sessions(@sleepers);
 wait_for_history_to_catch_up($monitor);
 my $recording = $node->basedir . '/recording.db';
 fastps($node, '--record', $recording, '--once');
@@ -78,30 +100,49 @@ is($status, 2, '--report fails on a full device');
 
 my $recording_page = $node->basedir . '/recording.html';
 
-# Returns the HTML of a report on the last hour of the recording.
-sub report_of_recording
+# Returns the data of a report on the recording.
+sub data_of_report
 {
-	run_program('pg_fastps', '--from', $recording, '--report', $recording_page, '--since', '-1h');
-	return slurp_file($recording_page);
+	my ($since) = @_;
+	run_program('pg_fastps', '--from', $recording, '--report', $recording_page, '--since', $since // '-1h');
+	my ($json) = slurp_file($recording_page) =~ /id="data">(.*?)<\/script>/s;
+	return decode_json($json);
 }
 
-# Returns the number of blocker trees in the report on the recording. The data of each tree has one key "blocks".
-sub count_trees
-{
-	my @trees = report_of_recording() =~ /"blocks":/g;
-	return scalar @trees;
-}
+my $data = data_of_report();
+my $findings = decode_json(scalar run_program('pg_fastps', '--from', $recording, qw(--advice --json --since -1h)));
+is_deeply(
+	[ map { "$_->{kind} $_->{facts} $_->{remedy}" } grep { $_->{severity} ne 'harmless' } @{ $data->{findings} } ],
+	[ map { "$_->{kind} $_->{advice}" } grep { $_->{severity} ne 'harmless' } @$findings ],
+	'a report has the same findings as --advice');
+is(scalar @{ $data->{trees} }, 1, 'a report from a recording has the tree of the queue');
 
-# Returns the beginning of each finding in the report on the recording, on a line of its own.
-sub advice_of_recording
-{
-	return join "\n", report_of_recording() =~ /"advice": ?"([^"]*)/g;
-}
+# One second from a week ago makes the report a week long.
+sqlite($recording, <<'SQL');
+CREATE TEMP TABLE old_second AS SELECT * FROM timeline LIMIT 1;
+UPDATE old_second SET at = at - 7 * 86400, starts = 0;
+INSERT INTO timeline SELECT * FROM old_second
+SQL
+my $week = data_of_report('-8d');
+my ($queue_step) = grep { $week->{edges}[ $_ + 1 ] > $queue_time } 0 .. $#{ $week->{edges} } - 1;
+cmp_ok($week->{edges}[ $queue_step + 1 ] - $week->{edges}[$queue_step],
+	'<=', 2, 'a report on a week has short time steps around an incident');
+cmp_ok(scalar @{ $week->{edges} }, '<', 1500, 'a report on a week has long time steps elsewhere');
+is_deeply(
+	[ @{ $week->{trees}[0] }{qw(since until)} ],
+	[ @{ $data->{trees}[0] }{qw(since until)} ],
+	'in a report on a week, a tree still belongs to the seconds in which somebody waited');
+
+# The recording is made to look as if version 0.2.0 had written it, which stored no series besides the timeline.
+sqlite($recording, join ';', map { "DELETE FROM $_" } qw(blame_samples counter_samples client_samples queues events));
+$data = data_of_report();
+like($data->{findings}[0]{facts}, qr/not known who blocked them/, 'without blame, the report says that it is not known');
+like($data->{blind_spots}[0], qr/the history has no blockers/, 'the report says what the advice could not see');
+is(scalar @{ $data->{trees} }, 1, 'without blame, the tree comes from the long waits');
+is(join(' ', map { $_->{kind} } @{ $data->{events} }), 'start start', 'without events, the starts come from the timeline');
 
 # The queue is made to occur twice. The recording's episodes (its long statements, waits and idle transactions) and its
 # timeline (a row for each second) are copied to ten minutes earlier.
-my $original_tree_count = count_trees();
-cmp_ok($original_tree_count, '>', 0, 'a report from a recording has the tree of the queue');
 sqlite($recording, <<'SQL');
 CREATE TEMP TABLE earlier_episodes AS SELECT * FROM episodes;
 UPDATE earlier_episodes SET began_us = began_us - 600000000, ended_us = ended_us - 600000000;
@@ -110,67 +151,108 @@ CREATE TEMP TABLE earlier_timeline AS SELECT * FROM timeline;
 UPDATE earlier_timeline SET at = at - 600;
 INSERT INTO timeline SELECT * FROM earlier_timeline
 SQL
-is(count_trees(), 2 * $original_tree_count, 'a queue that recurs with the same tree is shown both times');
-
-# The blocker's application_name is "report".
-like(advice_of_recording(), qr/\A.*behind pid \d+ of the application report/, 'a report from a recording has advice');
-my $findings = decode_json(scalar run_program('pg_fastps', '--from', $recording, '--advice', '--json', '--since', '-1h'));
-my ($page_data) = report_of_recording() =~ /id="data">(.*?)<\/script>/s;
-is_deeply(decode_json($page_data)->{advice}, $findings, 'a report has the same findings as --advice');
-
-# The recording is made to look as if version 0.2.0 had written it, which stored no series besides the timeline.
-sqlite($recording, 'DELETE FROM blame_samples; DELETE FROM counter_samples; DELETE FROM queues');
-like(advice_of_recording(), qr/it is not known who blocked them/, 'without blame, the report says that it is not known');
-like(report_of_recording(), qr/the history has no blockers, errors/, 'the report says what the advice could not see');
+is(scalar @{ data_of_report()->{trees} }, 2, 'a queue that recurs with the same tree is shown both times');
 
 # Without a timeline, the report has nothing to show.
 my $empty_page = $node->basedir . '/empty.html';
 sqlite($recording, 'DELETE FROM timeline');
 run_program('pg_fastps', '--from', $recording, '--report', $empty_page);
 
-# ---- The reports in a browser ----
+# ---- What a report shows at first ----
 
-my ($full, $textless, $empty) = browse($full_page, $textless_page, $empty_page);
-my @browser_errors = map { @{ $_->{errors} } } $full, $textless, $empty;
+# This report has only the time after the crash.
+my $late_page = $node->basedir . '/late.html';
+fastps($node, '--report', $late_page, '--since', utc_timestamp($crash_time + 4));
+
+my ($full, $textless, $empty, $late) = @{ browse('look', $full_page, $textless_page, $empty_page, $late_page) };
+my @browser_errors = map { @{ $_->{errors} } } $full, $textless, $empty, $late;
 is_deeply(\@browser_errors, [], 'the browser logs no error for any report');
 is($full->{requests}, 0, 'a report makes the browser fetch nothing');
+like($full->{title}, qr/\APostgreSQL report, 2\d{3}-.* to .* UTC\z/, 'the title has the cluster_name and the time');
+is($full->{width_on_phone}, 360, "the report fits the width of a phone's screen");
 
-like($full->{text}, qr/What happened on report/, 'the report names the server, whose cluster_name is "report"');
-like($full->{text}, qr/Lock:relation/, 'the report shows the wait event of the queue');
+my $blocker_pid = $blocker->pid;
+my $when = qr/When\s+2\d{3}-[^\n]* UTC\s+For \d+ s/;
+my $who = qr/Who\s+pid $blocker_pid of the application report[^\n]*\s+SELECT count/;
+like(
+	$full->{first_screen},
+	qr/Idle transaction: report.*$when.*$who.*Cost\s+[\d.]+ s lost.*What to do\s+Make the application commit/s,
+	"a laptop's first screen says when, for how long, who, what it cost and what to do");
+like($full->{first_screen}, qr/Server crash/, "a laptop's first screen has the crash too");
 like(
 	$full->{text},
-	qr/\\_ \d+ +migrate .* wants AccessExclusiveLock on orders/,
+	qr/pid \d+ \(application migrate, role \w+\): waiting for [\d.]+ s for AccessExclusiveLock on orders/,
 	'the report shows the tree of the queue');
-like($full->{text}, qr/Starts of the server\s+2\d{3}/, 'the report shows the date on which the server started');
 
-# The two spaces keep this pattern from matching "idle in transaction".
-unlike($full->{text}, qr/ idle  /, 'the report does not show the blocker as idle, which it was only after the queue');
-is($full->{painted_charts}, 3, 'the three charts of the report are drawn');
+my ($statements) = $full->{text} =~ /Where the time went(.*)What the processes waited for/s;
+is(scalar(() = $statements =~ /'late'/g), 1, 'a statement that three applications ran is one row');
 like(
-	$full->{text},
-	qr/waiting: idle_transaction\. From .* lost [\d.]+ s in all .* of the application report/,
-	'the report has advice on the blocker');
+	$statements,
+	qr/\Q$late_statement\E.*?Applications \w+, \w+, \w+ . Role \w+ . Database postgres . Query id -?\d+/s,
+	'a row has the whole statement, its applications, its role and its query id');
 
-# phone_overflow is the number of pixels by which the page is too wide for a phone.
-is($full->{phone_overflow}, 0, "the report fits the width of a phone's screen");
+is( "@{ $full->{charts} }[0 .. 3]",
+	'processes-chart transactions-chart errors-chart connections-chart',
+	'the charts show the waits, the throughput, the errors and the connections');
+unlike("@{ $late->{charts} }", qr/errors-chart/, 'a chart with nothing in it is left out');
+is( $late->{wait_colors}{'Timeout:PgSleep'},
+	$full->{wait_colors}{'Timeout:PgSleep'} // 'missing',
+	'a wait event has the same color in two reports');
 
 ok(index($full->{text}, $markup) >= 0, 'markup in a statement is shown as text');
-is($full->{title}, 'pg_fastpaths report', 'a script in a statement does not run');
-is($full->{images}, 0, 'markup in a statement adds no image to the page');
-
-# "dragged" is the page's text after the drag, and "reset" is its text after a click on the reset button.
-my ($dragged_tables) = $full->{dragged} =~ /(.*)Advice, for the whole report/s;
-unlike($dragged_tables, qr/ALTER TABLE/, 'dragging over the end of a chart hides the earlier statements');
-like($full->{dragged}, qr/No sample shows a blocked process/, 'dragging over the end of a chart hides the earlier queue');
-like(
-	$full->{dragged},
-	qr/No sample shows a blocked process.*pg_sleep\(1000\)/s,
-	'dragging over the end of a chart keeps the statement of that time in the table');
-is($full->{reset}, $full->{text}, 'the reset button shows the whole report again');
+ok(index($full->{text}, $hostile_name) >= 0, 'markup in an application name is shown as text');
+is($full->{images}, 0, 'markup adds no image to the page');
 
 like($textless->{text}, qr/\(query id -?\d+\)/, 'a report made with --no-query-text shows query ids');
 like($textless->{text}, qr/left out with --no-query-text/, 'a report made with --no-query-text says so');
 unlike($full->{text}, qr/--no-query-text/, 'a report with statements does not mention --no-query-text');
 like($empty->{text}, qr/Nothing was sampled/, 'a report without data says that nothing was sampled');
+
+# ---- Using a report ----
+
+my $used = browse('use', $full_page, $queue_time);
+my $whole_period = $used->{whole_period};
+is_deeply($used->{errors}, [], 'the browser logs no error while the report is used');
+
+my $queue_clock = POSIX::strftime('%T', gmtime $queue_time);
+like(
+	$used->{tooltip_of_queue},
+	qr/$queue_clock UTC.*Lock:relation: $waiter_count\b/s,
+	'the pointer shows the time, and as many waiters as pg_locks had');
+ok($used->{is_queue_painted}, 'the chart paints the queue');
+ok(!$used->{is_gap_painted}, 'the chart paints no load in the gap');
+like($used->{chart_labels}, qr/not sampled/, 'the gap has a label');
+like($used->{chart_labels}, qr/Crash/, 'the crash is marked');
+like($used->{tooltip_of_gap}, qr/Not sampled/, 'the pointer says that the gap was not sampled');
+
+is($used->{period_after_vertical_drag}, $whole_period, 'a vertical drag changes nothing');
+unlike($used->{text_after_gap}, qr/ALTER TABLE|Idle transaction|Server crash/, 'a drag hides all that was earlier');
+like($used->{text_after_gap}, qr/No sample shows a blocked process.*'late'/s, 'a drag keeps what is in its period');
+is($used->{period_after_reset}, $whole_period, 'a button shows the whole report again');
+like($used->{text_of_gap}, qr/Who blocked whom\s+Nothing was sampled/, 'an unsampled period says so');
+unlike($used->{text_of_gap}, qr/Nothing was found/, 'an unsampled period is not said to be well');
+my ($report_start) = $whole_period =~ /\A(.*) to/;
+like($used->{period_after_panning}, qr/\A$report_start to .*\([1-9]\d* s\)/, 'panning stops at the start');
+is("$used->{copy_button}: $used->{copied}", "Copied: $late_statement", 'a button copies a whole statement');
+
+like($used->{text_of_finding}, qr/Back to the whole report.*ALTER TABLE/s, 'the keyboard chooses a finding');
+unlike($used->{text_of_finding}, qr/'late'/, 'choosing a finding narrows the page to it');
+is($used->{text_from_url}, $used->{text_of_finding}, 'the URL restores the chosen period and finding');
+like($used->{tooltip_from_keyboard}, qr/\d\d:\d\d:\d\d UTC/, 'an arrow key reads a chart');
+is($used->{period_after_escape}, $whole_period, 'the Escape key shows the whole report again');
+is($used->{period_from_bad_url}, $whole_period, 'an unreadable URL shows the whole report');
+
+is($used->{period_after_scrolling}, $whole_period, 'a finger that scrolls the page over a chart chooses no period');
+isnt($used->{period_after_sideways_swipe}, $whole_period, 'a sideways swipe chooses a period');
+
+like($used->{toolbar_in_india}, qr/UTC.*Local time: .*\+05:30/s, 'local time is shown beside UTC');
+like($used->{findings_in_india}, qr/When\s+[^\n]*\+05:30/, 'a button switches the findings to local time');
+
+my $pdf = $full_page =~ s/html\z/pdf/r;
+my $printed_text = run_program('pdftotext', $pdf, '-') =~ s/\s+/ /gr;
+like($printed_text, qr/Idle transaction.*That session was idle/, 'a PDF has the findings as text, with their details');
+my $pixel_of_lock_wait = pack 'C3', $full->{wait_colors}{'Lock:relation'} =~ /(\d+)/g;
+my $printed_pixels = run_program('pdftoppm', '-r', 40, $pdf);
+ok(index($printed_pixels, $pixel_of_lock_wait x 5) >= 0, 'a PDF keeps the colors');
 
 done_testing();

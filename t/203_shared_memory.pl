@@ -87,10 +87,10 @@ SQL
 }
 
 # Docker gives a container 64 MB by default. The board of the last crash is kept, and docs/install.md promises that both
-# boards together take under 16 or 17 MiB. The usage is higher for a moment after a restart, until the sampled history has
+# boards together take under 18 MiB. The usage is higher for a moment after a restart, until the sampled history has
 # been copied to the new board and cut off the old board.
 my $session = start_server('64m');
-my $limit = $session->query('SHOW server_version_num') >= 180000 ? 17 : 16;
+my $limit = 18;
 for my $crash_count (0 .. 2)
 {
 	wait_until("the old board's history has been freed", sub { used_shm_mib($session) <= $limit });

@@ -51,7 +51,7 @@ void add_backend(const Board& board, uint32_t proc_number) {
   identity.client.assign("[local]");
   identity.charset.assign(kCharset);
   board.backend_entry(proc_number).identity.store(identity);
-  board.current_query(proc_number).store(CurrentQueryHeader{pid}, kStatement);
+  board.current_query(proc_number).store(CurrentQueryHeader{pid, /*start=*/0}, kStatement);
 
   Ring<Title>::Writer titles(board.titles(proc_number));
   Title title{};

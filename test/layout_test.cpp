@@ -16,7 +16,7 @@ TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
   EXPECT_EQ(offsetof(BoardHeader, layout_version), 16U);
 }
 
-TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 8U); }
+TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 9U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
   EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844864U);

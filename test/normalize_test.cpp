@@ -7,7 +7,7 @@
 
 #include <random>
 
-#include "history/sql_lexer.h"
+#include "history/select_lists.h"
 
 namespace fastpaths {
 namespace {
@@ -164,6 +164,53 @@ TEST(Normalize, DoesNotTruncateALongStatementWhoseNormalizedTextFits) {
 TEST(Normalize, TruncatesBetweenTokens) {
   EXPECT_EQ(normalized("SELECT a, b FROM orders", kSmallBufferSize), "SELECT a, b ...");
 }
+
+// ---- Select lists ----
+
+constexpr size_t kBufferWithoutRoomForList = 80;
+constexpr const char* kLongList = "orders.id, orders.customer, orders.total, orders.created_at, orders.note";
+
+std::string with_long_lists(std::string text) {
+  for (size_t at = text.find('#'); at != std::string::npos; at = text.find('#'))
+    text.replace(at, 1, kLongList);
+  return text;
+}
+
+std::string elided(const std::string& text) {
+  const std::string statement = with_long_lists(text);
+  std::string result;
+  elide_select_lists(statement, [&](std::string_view part) { result += part; });
+  return result;
+}
+
+TEST(SelectLists, EachLongListIsElided) {
+  EXPECT_EQ(elided("SELECT # FROM a WHERE b IN (select distinct # from c)"),
+            "SELECT ... FROM a WHERE b IN (select distinct ... from c)");
+}
+
+TEST(SelectLists, AShortListAndAListWithoutFromAreKept) {
+  EXPECT_EQ(elided("SELECT count(*) FROM a"), "SELECT count(*) FROM a");
+  EXPECT_EQ(elided("SELECT # UNION SELECT 1 FROM a"), with_long_lists("SELECT # UNION SELECT 1 FROM a"));
+  EXPECT_EQ(elided("SELECT #"), with_long_lists("SELECT #"));
+}
+
+TEST(SelectLists, AFromInsideTheListDoesNotEndIt) {
+  EXPECT_EQ(elided("SELECT #, extract(day FROM t), a IS DISTINCT FROM b, ' from ', \"from\" FROM c"),
+            "SELECT ... FROM c");
+}
+
+TEST(Normalize, ElidesSelectListsOnlyIfTheTextDoesNotFit) {
+  const std::string statement = with_long_lists("SELECT #, 'x' FROM orders WHERE id = 5");
+  EXPECT_EQ(normalized(statement), with_long_lists("SELECT #, $1 FROM orders WHERE id = $2"));
+  EXPECT_EQ(normalized(statement, kBufferWithoutRoomForList), "SELECT ... FROM orders WHERE id = $2");
+}
+
+TEST(Normalize, StillStopsAtAMisplacedQuoteInAnElidedList) {
+  EXPECT_EQ(normalized(with_long_lists("SELECT #, #, 'O'Brien from secret'"), kBufferWithoutRoomForList),
+            "SELECT ...");
+}
+
+// ---- Hashes ----
 
 TEST(Normalize, HashIgnoresConstantsAndComments) {
   EXPECT_EQ(normalized_hash("/* a */ SELECT 'it''s' FROM t1"), normalized_hash("SELECT 22 FROM t1;"));

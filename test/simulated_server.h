@@ -71,6 +71,7 @@ struct SimulatedServer {
   static Timestamp state_start() { return server.state_start; }
   static Timestamp transaction_start() { return server.transaction_start; }
   static bool has_query_string() { return server.has_query_string; }
+  static std::string_view storable_query_string(size_t /*max_bytes*/) { return {}; }
   static bool is_in_function_call_message() { return server.is_in_function_call_message; }
   static bool is_in_transaction() { return server.transaction_start != 0; }
   static uint32_t subtransaction() { return server.subtransaction; }

@@ -19,7 +19,8 @@ bool are_sizes_in_range(const BoardSizes& sizes) {
          is_in_range(sizes.titles_per_backend, kMaxTitlesPerBackend) &&
          is_in_range(sizes.relations, kMaxRelationsOrQueries) &&
          is_in_range(sizes.queries, kMaxRelationsOrQueries) &&
-         is_in_range(sizes.query_bytes, kMaxQueryBytes) &&
+         is_in_range(sizes.query_bytes, kMaxQueryBytes) && sizes.long_queries <= sizes.backend_entries &&
+         (sizes.long_queries == 0 || is_in_range(sizes.long_query_bytes, kMaxQueryBytes)) &&
          is_in_range(sizes.history_blocks, kMaxHistoryBlocks);
 }
 
@@ -48,6 +49,8 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   offsets.history = add_part((size_t{sizes.history_blocks} + sizes.recent_episode_blocks()) * kBlockSize);
   offsets.scan_result = add_part(TextSeqlock<ScanResultHeader>::bytes_for(kMaxScanResultBytes));
   offsets.locking_statements = add_part(processes * sizeof(LockingStatements));
+  offsets.long_queries =
+      add_part(sizes.long_queries * TextSeqlock<CurrentQueryHeader>::bytes_for(sizes.long_query_bytes));
   offsets.errors = add_part(sizeof(ErrorStorage));
   offsets.limits = add_part(sizeof(LimitStorage));
   offsets.plan_exchange = add_part(sizeof(PlanExchange));

@@ -57,7 +57,7 @@ namespace fastpaths {
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
 
 // Raise this with every change to the layout. test/layout_test.cpp detects such changes.
-constexpr uint32_t kLayoutVersion = 8;
+constexpr uint32_t kLayoutVersion = 9;
 
 constexpr size_t kCacheLine = 64;
 
@@ -72,12 +72,14 @@ constexpr uint32_t kMaxQueryBytes = 1 << 20;
 
 // The sizes that depend on the server's settings. They determine where each part of the board begins.
 struct BoardSizes {
-  uint32_t backend_entries;     // the number of PGPROCs
-  uint32_t titles_per_backend;  // pg_fastpaths.history_size
-  uint32_t relations;           // pg_fastpaths.max_relations
-  uint32_t queries;             // pg_fastpaths.max_queries
-  uint32_t query_bytes;         // the room for each process's current query string
-  uint32_t history_blocks;      // pg_fastpaths.past_size, in blocks
+  uint32_t backend_entries;       // the number of PGPROCs
+  uint32_t titles_per_backend;    // pg_fastpaths.history_size
+  uint32_t relations;             // pg_fastpaths.max_relations
+  uint32_t queries;               // pg_fastpaths.max_queries
+  uint32_t query_bytes;           // the room for each process's current query string
+  uint32_t history_blocks;        // pg_fastpaths.past_size, in blocks
+  uint32_t long_queries = 0;      // how many of the first PGPROCs have room for a long query string
+  uint32_t long_query_bytes = 0;  // the room for each of those
 
   // The extra history blocks for the episodes (long statements, waits and idle transactions) that ended last.
   // pg_fastps --record reads them about once a second. A process ends fewer than two episodes between two
@@ -415,6 +417,14 @@ class Board {
     return {base_ + offsets_.current_queries + proc_number * bytes_per_query, sizes_.query_bytes};
   }
 
+  // A client backend's own copy of a query string that is too long for pg_stat_activity. See long_query.h.
+  std::optional<TextSeqlock<CurrentQueryHeader>> long_query(uint32_t proc_number) const {
+    if (proc_number >= sizes_.long_queries) return std::nullopt;
+    const size_t bytes_per_query = TextSeqlock<CurrentQueryHeader>::bytes_for(sizes_.long_query_bytes);
+    return TextSeqlock<CurrentQueryHeader>(base_ + offsets_.long_queries + proc_number * bytes_per_query,
+                                           sizes_.long_query_bytes);
+  }
+
   LockingStatements& locking_statements(uint32_t proc_number) const {
     return reinterpret_cast<LockingStatements*>(base_ + offsets_.locking_statements)[proc_number];
   }
@@ -478,6 +488,7 @@ class Board {
   struct Offsets {
     size_t title_rings;
     size_t current_queries;
+    size_t long_queries;
     size_t history;
     size_t scan_result;
     size_t locking_statements;

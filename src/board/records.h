@@ -195,6 +195,7 @@ struct StatementPosition {
 // Stored with the copy of a backend's query string, to say which process the copy belongs to.
 struct CurrentQueryHeader {
   int64_t pid;
+  Timestamp start;  // pg_stat_activity.query_start, or zero if it is not known
 };
 
 // A spike is a statement that took unusually many locks, as defined by pg_fastpaths.spike_min_locks.

@@ -147,6 +147,11 @@ BoardHeader make_board_header() {
   header.sizes.queries = settings.max_queries;
   // track_activity_query_size includes the terminating NUL.
   header.sizes.query_bytes = std::min(settings.max_query_length, pgstat_track_activity_query_size - 1);
+  if (settings.max_query_length >= pgstat_track_activity_query_size) {
+    // The client backends have the first PGPROCs.
+    header.sizes.long_queries = MaxConnections;
+    header.sizes.long_query_bytes = settings.max_query_length;
+  }
   constexpr size_t kKilobytesPerBlock = kBlockSize / 1024;
   header.sizes.history_blocks = settings.past_size / kKilobytesPerBlock;
 

@@ -102,7 +102,7 @@ void record_last_queries(const Board& board) {
     // ASCII, which is why an up-to-date copy is left alone above.
     const char* query = pgstat_get_crashed_backend_activity(identity.pid, buffer, buffer_size);
     if (query != nullptr) {
-      stored_query.store(CurrentQueryHeader{identity.pid}, query);
+      stored_query.store(CurrentQueryHeader{identity.pid, /*start=*/0}, query);
     } else {
       stored_query.store(CurrentQueryHeader{}, {});
     }

@@ -5,7 +5,6 @@
 
 #include "history/history_snapshot.h"
 #include "history/temporary_memory.h"
-#include "history/text_choice.h"
 
 namespace fastpaths {
 
@@ -82,10 +81,11 @@ struct HistoryData {
   // last snapshot of the counters could not be read.
   bool lacks_latest_counts = false;
 
-  // Keeps the better text if the statement already has one.
+  // While pg_fastpaths.keep_constants is on, a statement can have both a normalized text and a text with its
+  // constants. This keeps the text with constants.
   void add_text(const StatementTextRecord& record) {
     StatementTextRecord& chosen = texts.try_emplace(record.key, record).first->second;
-    if (is_better_text(record, chosen)) chosen = record;
+    if (record.has_constants > chosen.has_constants) chosen = record;
   }
 };
 

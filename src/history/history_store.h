@@ -72,8 +72,7 @@ class HistoryStore {
 
   // Counts one sample of the record's statement, and adds the text unless the history has it already.
   void add_text_if_needed(const StatementTextRecord& record) {
-    const bool needs_text = count_sample_and_check_needs_text(record.key, record.has_constants != 0);
-    if (needs_text || text_registry_.has_worse_text(record)) add_text(record);
+    if (count_sample_and_check_needs_text(record.key, record.has_constants != 0)) add_text(record);
   }
 
   // Makes the text less likely to be dropped. Returns whether the history has it.

@@ -41,19 +41,7 @@ std::string_view SelectListFinder::read_list() {
     list = {start, static_cast<size_t>(token.text.data() + token.text.size() - start)};
     previous = token;
   }
-  ends_in_long_list_ = list.size() >= kMinElidedListBytes;
   return {};
-}
-
-bool ends_in_long_select_list(std::string_view text) {
-  SelectListFinder finder(text);
-  std::string_view list = finder.next();
-  while (!list.empty()) list = finder.next();
-  return finder.ends_in_long_list();
-}
-
-bool has_elided_select_list(std::string_view text) {
-  return contains_ignoring_case(text, "select ... from") || contains_ignoring_case(text, "distinct ... from");
 }
 
 }  // namespace fastpaths

@@ -15,14 +15,10 @@ class SelectListFinder {
   // skipped, and so is any list inside the returned one. Returns an empty text if there is no further list.
   std::string_view next();
 
-  // Whether next() has found that the text ends in a long select list, as a truncated statement may.
-  bool ends_in_long_list() const { return ends_in_long_list_; }
-
  private:
   std::string_view read_list();
 
   SqlLexer lexer_;
-  bool ends_in_long_list_ = false;
 };
 
 // Calls append(part) for each part of the statement as it is without its long select lists.
@@ -37,12 +33,5 @@ void elide_select_lists(std::string_view statement, Append append) {
   }
   append(statement);
 }
-
-// Whether the text ends before the FROM of a long select list. That happens when the server truncates a
-// statement to track_activity_query_size.
-bool ends_in_long_select_list(std::string_view text);
-
-// Whether a stored text has "SELECT ... FROM" in place of a select list.
-bool has_elided_select_list(std::string_view text);
 
 }  // namespace fastpaths

@@ -3,7 +3,6 @@
 // processes did) stores and keeps.
 #include "history/text_registry.h"
 
-#include "history/text_choice.h"
 #include "lockfree/seqlock.h"
 
 namespace fastpaths {
@@ -111,12 +110,6 @@ bool TextRegistry::count_sample_if_stored(const TextKey& key) {
   return is_stored;
 }
 
-bool TextRegistry::has_worse_text(const StatementTextRecord& record) {
-  const uint64_t hash = statement_hash(record);
-  const SampleCount& count = find_entry_or_eviction_victim(hash);
-  return count.hash == hash && count.lacks_from_clause && !lacks_from_clause(record);
-}
-
 bool TextRegistry::has_used_half_of_rate_limit(uint32_t userid, int64_t total_sampled_micros) {
   return !is_within_rate_limit(userid, total_sampled_micros) ||
          find_or_add_role(userid).recent_texts >= kBurstOfTexts / 2;
@@ -131,9 +124,7 @@ void TextRegistry::on_text_added(const StatementTextRecord& record) {
     count = rate_limited;
     rate_limited = {};
   }
-  SampleCount& entry = find_entry_or_eviction_victim(hash);
-  if (entry.hash != hash) entry = count;
-  entry.lacks_from_clause = lacks_from_clause(record);
+  find_entry_or_eviction_victim(hash) = count;
 
   Role& role = find_or_add_role(record.key.userid);
   role.bytes += max_encoded_size(record);
@@ -142,7 +133,7 @@ void TextRegistry::on_text_added(const StatementTextRecord& record) {
 
 void TextRegistry::on_text_inherited(const StatementTextRecord& record) {
   const uint64_t hash = statement_hash(record);
-  find_entry_or_eviction_victim(hash) = {hash, kSamplesOfInheritedText, lacks_from_clause(record)};
+  find_entry_or_eviction_victim(hash) = {hash, kSamplesOfInheritedText};
   find_or_add_role(record.key.userid).bytes += max_encoded_size(record);
 }
 

@@ -23,9 +23,6 @@ class TextRegistry {
   // Counts one sample of a statement, and returns true, if the history has a text for it.
   bool count_sample_if_stored(const TextKey& key);
 
-  // Whether the history has a text for this statement that lacks the FROM clause which `record` has.
-  bool has_worse_text(const StatementTextRecord& record);
-
   bool has_used_half_of_rate_limit(uint32_t userid, int64_t total_sampled_micros);
 
   void on_text_added(const StatementTextRecord& record);
@@ -54,7 +51,6 @@ class TextRegistry {
   struct SampleCount {
     uint64_t hash;  // identifies the statement; zero in an unused entry
     float samples;
-    bool lacks_from_clause = false;  // about the stored text
   };
 
   struct Role {

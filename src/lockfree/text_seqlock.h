@@ -45,13 +45,25 @@ class TextSeqlock {
     fixed_->version.store(odd_version, std::memory_order_relaxed);
     fixed_->header.store(header);
     fixed_->length.store(text.size(), std::memory_order_release);
-    for (size_t i = 0; i < words_for(std::max(text.size(), old_length)); ++i) {
-      const size_t offset = i * kAtomicWordSize;
+    const size_t whole_words = text.size() / kAtomicWordSize;
+    for (size_t i = 0; i < whole_words; ++i) {
       uint64_t word = 0;
-      if (offset < text.size()) text.copy(reinterpret_cast<char*>(&word), kAtomicWordSize, offset);
+      memcpy(&word, text.data() + i * kAtomicWordSize, kAtomicWordSize);
+      text_words_[i].store(word, std::memory_order_release);
+    }
+    for (size_t i = whole_words; i < words_for(std::max(text.size(), old_length)); ++i) {
+      uint64_t word = 0;
+      if (i == whole_words) text.copy(reinterpret_cast<char*>(&word), kAtomicWordSize, i * kAtomicWordSize);
       text_words_[i].store(word, std::memory_order_release);
     }
     fixed_->version.store(odd_version + 1, std::memory_order_release);
+  }
+
+  // Overwrites the text with NUL bytes. Unlike store(), any process may call this at any time. It leaves the
+  // version alone, so a reader of such a seqlock must reject a text that has a NUL.
+  void erase_text() const {
+    if (text_words_[0].load(std::memory_order_relaxed) == 0) return;
+    for (size_t i = 0; i < words_for(capacity_); ++i) text_words_[i].store(0, std::memory_order_relaxed);
   }
 
   // Copies the header and the text, and returns the text. `buffer` must be as large as the capacity. If no

@@ -255,12 +255,26 @@ class StatementTracker {
     BackendEntry& entry = own_->entry();
     entry.query_id.set(query_id);
     if (Server::has_query_string()) {
+      publish_query_string_if_long();
       state_.advance_position(Server::statement_start());
       entry.statement_position.store(state_.position());
     }
     publish_transaction_start();
     publish_title(activity, title_time(Server::statement_start()), query_id);
     entry.statement_role.set(Server::current_role());
+  }
+
+  // board/long_query.h explains this. An empty text erases the previous long string.
+  void publish_query_string_if_long() {
+    const BoardSizes& sizes = own_->board().sizes();
+    const Timestamp start = Server::statement_start();
+    if (!is_client_ || start == long_query_start_) return;
+    const std::string_view text = Server::storable_query_string(sizes.long_query_bytes);
+    const bool is_long = text.size() > sizes.query_bytes;
+    if (!is_long && long_query_start_ == kNoLongQuery) return;
+    const std::optional<TextSeqlock<CurrentQueryHeader>> cell = own_->board().long_query(own_->proc_number());
+    if (cell) cell->store({own_->identity().pid, start}, is_long ? text : "");
+    long_query_start_ = is_long ? start : kNoLongQuery;
   }
 
   // Takes this as the query id of the top-level statement, unless the statement is identified already.
@@ -301,6 +315,11 @@ class StatementTracker {
   Ring<Title>::Writer titles_;
   Timestamp last_title_time_ = 0;
   uint64_t withheld_query_id_ = 0;
+
+  // When the query string arrived that this backend has copied to the board.
+  static constexpr Timestamp kNoLongQuery = -1;
+  Timestamp long_query_start_ = kNoLongQuery;
+
   void (*on_exit_noticed_)() = nullptr;
   bool is_client_ = false;
   bool tracks_titles_ = false;

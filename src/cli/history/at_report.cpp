@@ -16,7 +16,6 @@
 #include "cli/source/queue_rows.h"
 #include "cli/text/clock.h"
 #include "cli/text/output.h"
-#include "history/select_lists.h"
 #include "limits/process_memory.h"
 
 namespace fastpaths {
@@ -121,30 +120,11 @@ std::vector<ProcessRow> rows_of_queues(const HistorySource& source, const QueueS
   return rows;
 }
 
-// An episode has its statement as pg_stat_activity showed it, which may end before FROM. The samples can have
-// a text with FROM, which the backend has supplied.
-void add_stored_queries(const HistorySource& source, Timestamp time, std::vector<ProcessRow>& rows) {
-  const auto needs_text = [](const ProcessRow& row) {
-    return row.query_id != 0 && ends_in_long_select_list(row.query().value_or(""));
-  };
-  if (std::none_of(rows.begin(), rows.end(), needs_text)) return;
-  const Samples samples = source.samples({time, time + 1}, SampleResolution::kBySecond);
-  for (ProcessRow& row : rows) {
-    if (!needs_text(row)) continue;
-    for (const DecodedSampleGroup& group : samples.groups) {
-      const bool is_same_statement =
-          group.query_id == row.query_id && group.usename == row.usename && group.datname == row.datname;
-      if (is_same_statement && has_elided_select_list(group.query)) row.set_query(group.query);
-    }
-  }
-}
-
 std::vector<ProcessRow> complete_rows_of_episodes(const HistorySource& source, const EpisodeList& episodes,
                                                   Timestamp time, std::vector<std::string>& warnings) {
   if (episodes.is_incomplete) warnings.emplace_back(kMissingEpisodesWarning);
   std::vector<ProcessRow> rows = episodes_to_rows(source.server(), episodes, time);
   add_private_memory(source, time, rows);
-  add_stored_queries(source, time, rows);
   return rows;
 }
 

@@ -15,7 +15,6 @@
 #include "cli/text/option_values.h"
 #include "cli/text/output.h"
 #include "cli/text/statement_text.h"
-#include "history/select_lists.h"
 
 namespace fastpaths {
 namespace {
@@ -154,8 +153,7 @@ std::string statement_key(const DecodedSampleGroup& group, bool is_for_json) {
   // constants. JSON has a row for each id, but the table does not show ids, so it has one row for each text.
   // A truncated text is still keyed by its id, because it may be the beginning of several different
   // statements.
-  const bool has_full_text =
-      !group.query.empty() && !boost::ends_with(group.query, "...") && !has_elided_select_list(group.query);
+  const bool has_full_text = !group.query.empty() && !boost::ends_with(group.query, "...");
   if (has_full_text && !is_for_json) return "full text " + group.query;
 
   // The key includes the text, because two roles can have different texts for one query id.

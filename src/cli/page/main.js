@@ -7,7 +7,7 @@ function showToolbar() {
   const otherSpan = formatPeriod(viewSince(), viewUntil(), !view.usesLocalTime);
   byId("other-span").textContent = view.usesLocalTime ? otherSpan : `Local time: ${otherSpan}`;
   byId("other-span").hidden = isLocalTimeUtc;
-  byId("zone").textContent = view.usesLocalTime ? "Use UTC" : "Use local time";
+  byId("zone").textContent = view.usesLocalTime ? "UTC" : "Local time";
 
   // A button that is disabled in this way keeps the focus.
   byId("earlier").ariaDisabled = String(view.firstStep === 0);

@@ -120,11 +120,6 @@ std::vector<Field> parse_fields(const std::string& list) {
   return fields;
 }
 
-std::string statement_for_narrow_column(const ProcessRow& row) {
-  const std::string line = to_single_line(row.query_with_from_clause().value_or(""));
-  return line.empty() ? "-" : line;
-}
-
 PrintableText fit_statement(const std::string& statement, size_t room) {
   PrintableText whole = to_printable(statement);
   return whole.width <= room ? whole : to_printable(without_select_lists(statement), room);
@@ -166,10 +161,7 @@ std::string format_rows(const std::vector<Field>& fields, const std::vector<Proc
     Cells& cells = lines.emplace_back();
     cells.reserve(fields.size());
     for (const Field& field : fields) {
-      const bool may_be_shortened =
-          field.heading.style == ColumnStyle::kStatement &&
-          (layout.screen_width != kUnlimitedWidth || field.heading.width != kAutomaticWidth);
-      std::string text = may_be_shortened ? statement_for_narrow_column(row) : cell_text(*field.column, row);
+      std::string text = cell_text(*field.column, row);
       if (field.shows_tree) text.insert(0, row.tree_prefix).append(row.tree_suffix);
       cells.push_back(std::move(text));
     }

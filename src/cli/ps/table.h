@@ -34,9 +34,6 @@ struct TableLayout {
   size_t min_last_column_width = 3;
 };
 
-// Returns the row's statement on one line, in a form that has its FROM clause if that is known.
-std::string statement_for_narrow_column(const ProcessRow& row);
-
 // Makes a statement printable. One that is wider than `room` loses its select lists, and then its end.
 PrintableText fit_statement(const std::string& statement, size_t room);
 

@@ -54,15 +54,25 @@ std::string format_two_lines_per_row(std::vector<ProcessRow> rows, const char* n
   }
   std::vector<Field> fields = with_tree_in_first_field(parse_fields(names));
   for (Field& field : fields) field.heading.width = kAutomaticWidth;
-  const std::vector<std::string> lines = split_lines(format_rows(fields, rows, TableLayout{kUnlimitedWidth}));
-
   const size_t width = layout.screen_width;
+  std::vector<std::string> lines = split_lines(format_rows(fields, rows, TableLayout{kUnlimitedWidth}));
+  const auto is_too_wide = [&](const std::string& line) { return to_printable(line).width > width; };
+  if (std::any_of(lines.begin(), lines.end(), is_too_wide)) {
+    // The suffix, such as " and 79 more", makes the whole first column wide. So it goes into the last column.
+    for (ProcessRow& row : rows) {
+      if (!row.tree_suffix.empty())
+        row.activity = fmt::format("({}) {}", row.tree_suffix.substr(1), row.activity);
+      row.tree_suffix.clear();
+    }
+    lines = split_lines(format_rows(fields, rows, TableLayout{kUnlimitedWidth}));
+  }
+
   std::string table = layout.with_header ? to_printable(lines[0], width).text + "\n" : "";
   for (size_t i = 0; i < rows.size(); ++i) {
     const size_t indent = std::min(rows[i].tree_prefix.size() + 2, width / 4);
     table += to_printable(lines[i + 1], width).text + "\n";
     table += std::string(indent, ' ') +
-             fit_statement(statement_for_narrow_column(rows[i]), width - indent).text + "\n";
+             fit_statement(cell_text(find_column("query"), rows[i]), width - indent).text + "\n";
   }
   return table;
 }

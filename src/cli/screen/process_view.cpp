@@ -68,6 +68,8 @@ bool matches_filter(const ProcessRow& row, const std::string& filter_text) {
 bool is_resting(const ProcessRow& row) {
   constexpr double kBusyShare = 0.05;
   if (row.is_from_history) return false;
+  // Our own workers are caught at work whenever they look at the processes.
+  if (starts_with(row.backend_type, "pg_fastpaths ") && !row.is_blocked()) return true;
   return row.is_postmaster() ? row.interval_cpu_share.value_or(0) < kBusyShare : is_idle_and_harmless(row);
 }
 

@@ -19,8 +19,9 @@ class Screen {
   // Returns false if the user quits.
   bool handle_key(int key);
 
-  // Whether the key steps through the history, unless a text is being typed.
-  static bool is_step_key(int key) { return seconds_of_step(key) != 0; }
+  // Whether a following key must see the result of this one. Steps through the history can be added up
+  // instead.
+  static bool needs_render_after(int key) { return seconds_of_step(key) == 0; }
 
   // Returns exactly `height` lines, unless that is too few for any view.
   ScreenLines render(size_t width, size_t height);

@@ -172,7 +172,7 @@ int64_t Screen::seconds_of_step(int key) {
 }
 
 void Screen::handle_time_key(int key) {
-  if (is_step_key(key)) step_through_history(seconds_of_step(key));
+  if (seconds_of_step(key) != 0) step_through_history(seconds_of_step(key));
   switch (key) {
     case 'b':
       typed_time_.clear();

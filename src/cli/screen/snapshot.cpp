@@ -108,8 +108,7 @@ std::string first_live_warning(const LiveBoards& boards, const std::vector<Proce
 void read_statements_now(std::vector<ProcessRow>& rows) {
   for (ProcessRow& row : rows) {
     if (row.query_reader == nullptr) continue;
-    const std::optional<std::string> query = row.query_with_from_clause();
-    if (query) row.set_query(*query);
+    row.query();  // the row keeps the text
     if (row.transaction_start != 0)
       row.earlier_statements = row.query_reader->read_earlier_statements(row, /*includes_reads=*/true);
     row.query_reader = nullptr;

@@ -72,10 +72,9 @@ void run_interactive_screen(const WatchedServers& servers, const Options& option
     const WakeReason wake_reason = timer.wait();
     if (wake_reason == WakeReason::kOutputClosed) return;
     if (wake_reason == WakeReason::kTimedOut) screen.refresh();
-    for (std::optional<int> key = terminal.read_key(); key; key = terminal.read_key()) {
+    while (const std::optional<int> key = terminal.read_key()) {
       if (!screen.handle_key(*key)) return;
-      // The next key must act on the result of this one. Only steps through the history can be added up.
-      if (!Screen::is_step_key(*key)) terminal.draw(screen.render(terminal.width(), terminal.height()));
+      if (Screen::needs_render_after(*key)) terminal.draw(screen.render(terminal.width(), terminal.height()));
     }
     terminal.draw(screen.render(terminal.width(), terminal.height()));
   }

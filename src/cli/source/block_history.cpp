@@ -20,9 +20,11 @@ bool matches_filter(const Episode& episode, EpisodeFilter filter) {
 }  // namespace
 
 SampleGroupTable::SampleGroupTable(const HistorySnapshot& history) {
+  // While pg_fastpaths.keep_constants is on, a statement can have both a normalized text and a text with its
+  // constants. Like the SQL functions, we prefer the text with constants.
   history.for_each_text([&](const StatementTextRecord& text) {
     StatementTextRecord& chosen = texts_.try_emplace(text.key, text).first->second;
-    if (is_better_text(text, chosen)) chosen = text;
+    if (text.has_constants > chosen.has_constants) chosen = text;
   });
 }
 

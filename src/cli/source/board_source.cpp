@@ -12,8 +12,8 @@
 
 #include "blame/root_shares.h"
 #include "blocking/wait_description.h"
+#include "board/long_query.h"
 #include "board/statistics.h"
-#include "cli/text/memory_scope.h"
 #include "cli/text/statement_text.h"
 #include "platform/tool.h"
 
@@ -108,6 +108,13 @@ void read_backend_entry(const Board& board, bool collector_is_running, Process& 
 
   const Wait wait = entry.wait.get();
   if (collector_is_running && wait.pid == process.pid) process.wait = wait;
+}
+
+// A truncated text may end in the middle of a multibyte character. In every encoding of a server, all bytes
+// of such a character are outside ASCII.
+std::string_view without_final_non_ascii(std::string_view text) {
+  while (!text.empty() && (text.back() & 0x80) != 0) text.remove_suffix(1);
+  return text;
 }
 
 // Whether a process is blocked, and the blocker finder has failed to report its blockers. A wait that has
@@ -210,29 +217,17 @@ std::optional<std::string> BoardSource::read_query(const ProcessRow& row) const 
 
   const std::unique_ptr<char[]> buffer(new char[board().sizes().query_bytes]);
   CurrentQueryHeader header{};
-  const std::string_view text = board().current_query(*row.proc_number).load(header, buffer.get());
+  std::string_view text = board().current_query(*row.proc_number).load(header, buffer.get());
   if (header.pid != row.pid) return std::nullopt;
+
+  const std::unique_ptr<char[]> long_buffer(new char[board().sizes().long_query_bytes]);
+  if (server_.visibility != ProcessVisibility::kGone) {
+    std::string_view long_text = read_long_query(board(), *row.proc_number, header, text, long_buffer.get());
+    if (long_text.size() == board().sizes().long_query_bytes) long_text = without_final_non_ascii(long_text);
+    if (long_text.size() > text.size()) text = long_text;
+  }
   if (hides_query_text()) return statement_label(row.query_id, hash_statement(text));
   return to_utf8(std::string(text), identity.charset.view());
-}
-
-std::string BoardSource::read_stored_query(const ProcessRow& row) const {
-  if (!row.proc_number) return "";
-  const BackendEntry& entry = board().backend_entry(*row.proc_number);
-  const BackendIdentity identity = entry.identity.get();
-  if (identity.pid != row.pid) return "";
-
-  if (stored_texts_as_of_ != row.as_of) {
-    const TemporaryMemoryScope scope;
-    stored_texts_.clear();
-    for (const auto& [key, record] : series(kAllTime, block_type_mask({kTextBlock})).texts)
-      stored_texts_[key] = to_utf8(std::string(record.text), record.charset);
-    stored_texts_as_of_ = row.as_of;
-  }
-  // An idle title has no query id, but the entry still has that of the last statement.
-  const uint64_t query_id = row.query_id != 0 ? row.query_id : entry.query_id.get();
-  const auto found = stored_texts_.find({identity.userid, identity.datid, query_id});
-  return found != stored_texts_.end() ? found->second : "";
 }
 
 std::vector<std::string> BoardSource::read_earlier_statements(const ProcessRow& row,

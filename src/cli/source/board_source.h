@@ -2,8 +2,6 @@
 // extension's shared memory segment. This is the part that LiveBoard and CrashedBoard have in common.
 #pragma once
 
-#include <map>
-
 #include "cli/source/block_history.h"
 #include "cli/source/board_file.h"
 #include "cli/source/process_row.h"
@@ -27,7 +25,6 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
   std::vector<TimedTitle> title_history(const ProcessRow& row) const;
 
   std::optional<std::string> read_query(const ProcessRow& row) const final;
-  std::string read_stored_query(const ProcessRow& row) const final;
   std::vector<std::string> read_earlier_statements(const ProcessRow& row, bool includes_reads) const final;
   std::unique_ptr<HistoryCopy> copy_history(const HistoryRequest& request) const final;
   uint64_t generation() const final { return board().global_state().history_generation.get(); }
@@ -61,10 +58,6 @@ class BoardSource : public QueryTextReader, public BlockHistorySource {
 
  private:
   ServerInfo server_{};
-
-  // The history's texts are read once for all rows with the same `as_of`.
-  mutable std::map<TextKey, std::string> stored_texts_;
-  mutable Timestamp stored_texts_as_of_ = 0;
 };
 
 // ProcessRow::blocked_count comes from a background worker's last scan of the lock queues, and may be out of

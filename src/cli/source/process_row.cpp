@@ -1,8 +1,6 @@
 // Provides the values of a ProcessRow that are derived from other values, or that are read only on demand.
 #include "cli/source/process_row.h"
 
-#include "history/select_lists.h"
-
 namespace fastpaths {
 
 using platform::ProcessMemory;
@@ -33,12 +31,6 @@ const std::optional<std::string>& ProcessRow::query() const {
     query_ = std::make_shared<std::optional<std::string>>(std::move(text));
   }
   return *query_;
-}
-
-std::optional<std::string> ProcessRow::query_with_from_clause() const {
-  if (query_reader == nullptr || !query() || !ends_in_long_select_list(*query())) return query();
-  const std::string stored = query_reader->read_stored_query(*this);
-  return stored.empty() || ends_in_long_select_list(stored) ? query() : stored;
 }
 
 const ProcessStats& ProcessRow::kernel_stats() const {

@@ -50,9 +50,6 @@ class QueryTextReader {
   // Returns the statement, converted to UTF-8 if its encoding is known, or nullopt if it is unavailable.
   virtual std::optional<std::string> read_query(const ProcessRow& row) const = 0;
 
-  // Returns the text that the activity history has for the process's statement, or an empty string.
-  virtual std::string read_stored_query(const ProcessRow& row) const = 0;
-
   // Returns the earlier statements of the process's open transaction that wrote or took a lock. A read can
   // block only a request for an AccessExclusiveLock.
   virtual std::vector<std::string> read_earlier_statements(const ProcessRow& row,
@@ -76,11 +73,6 @@ struct ProcessRow {
   // The running statement, or else the last one. The text is read at the first call, unless set_query() has
   // supplied it.
   const std::optional<std::string>& query() const;
-
-  // Like query(). But if the server has truncated the statement before its FROM, this returns the history's
-  // text.
-  std::optional<std::string> query_with_from_clause() const;
-
   void set_query(std::string text) { query_ = std::make_shared<std::optional<std::string>>(std::move(text)); }
 
   // The operating system's statistics. They are read at the first call, because most listings do not need

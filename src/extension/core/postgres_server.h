@@ -57,6 +57,13 @@ struct PostgresServer {
   // ---- The current statement ----
 
   static bool has_query_string() { return debug_query_string != nullptr; }
+
+  // Returns the beginning of the query string, or an empty text if no statement may be stored.
+  static std::string_view storable_query_string(size_t max_bytes) {
+    if (!settings.track_query_text || !pgstat_track_activities) return {};
+    return {debug_query_string, strnlen(debug_query_string, max_bytes)};
+  }
+
   // STATE_FASTPATH stands for the protocol's FunctionCall message, and has nothing to do with locks.
   static bool is_in_function_call_message() { return MyBEEntry->st_state == STATE_FASTPATH; }
   static bool is_in_transaction() { return IsTransactionState(); }

@@ -5,7 +5,6 @@
 
 #include "extension/core/sql_function.h"
 #include "history/server/stored_text.h"
-#include "history/text_choice.h"
 #include "pg/encodings.h"
 
 namespace fastpaths {
@@ -66,11 +65,12 @@ SampledTexts::SampledTexts(const HistorySnapshot& history) {
     record.text = to_database_encoding(record.text, static_cast<int>(record.encoding));
     records_.push_back(record);
   });
-  // A statement can have several texts. The best one sorts first, so find() returns that text.
+  // A statement can have both a normalized text and one with constants. The text with constants sorts first,
+  // so find() returns that text.
   records_.sort([](const StatementTextRecord& a, const StatementTextRecord& b) {
     if (a.key < b.key) return true;
     if (b.key < a.key) return false;
-    return is_better_text(a, b);
+    return a.has_constants > b.has_constants;
   });
 }
 

@@ -4,6 +4,7 @@
 // string, which may have several statements.
 #include "history/server/statement_reader.h"
 
+#include "board/long_query.h"
 #include "extension/core/globals.h"
 #include "extension/core/settings.h"
 #include "history/normalize.h"
@@ -75,7 +76,9 @@ void store_text_if_allowed(const StatementTextRecord& record, HistoryStore& stor
   if (!is_to_be_wiped(texts_to_wipe(), record.has_constants != 0)) store.add_text_if_needed(record);
 }
 
-StatementReader::StatementReader() : message_buffer_(allocate<char>(board.sizes().query_bytes + 1)) {}
+StatementReader::StatementReader()
+    : message_buffer_(allocate<char>(board.sizes().query_bytes + 1)),
+      long_message_buffer_(allocate<char>(board.sizes().long_query_bytes + 1)) {}
 
 StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& sample) {
   if (!may_store_text(sample)) return {};
@@ -90,8 +93,11 @@ StoredText StatementReader::read(uint32_t proc_number, const ProcessSample& samp
     return {truncate_to_stored_size(record->text, encoding), hash_of_text(record->text),
             /*has_constants=*/false};
 
-  const bool may_be_truncated = record->text.size() == max_bytes;
-  const SentText message{record->text, may_be_truncated};
+  SentText message{record->text, /*is_truncated=*/record->text.size() == max_bytes};
+  const std::string_view long_text =
+      read_long_query(board, proc_number, {identity.pid, record->start}, record->text, long_message_buffer_);
+  if (!long_text.empty())
+    message = {long_text, /*is_truncated=*/long_text.size() == board.sizes().long_query_bytes};
   const SentText statement = sample.is_client_backend()
                                  ? statement_of_client(message, record->start, position, sample)
                                  : statement_of_background_worker(message, sample.query_id);

@@ -26,7 +26,7 @@ class StatementReader {
   StatementReader();
 
   // The text is valid until the next call. It is empty if the process has begun another statement since the
-  // sample, if the statement lies beyond track_activity_query_size, or if the text must not be stored.
+  // sample, if the statement lies beyond pg_fastpaths.max_query_length, or if the text must not be stored.
   StoredText read(uint32_t proc_number, const ProcessSample& sample);
 
   // Whether the process's pg_stat_activity.query_start is later than `time`, which means that another query
@@ -36,6 +36,7 @@ class StatementReader {
  private:
   BackendStatusReader activity_records_;
   char* message_buffer_;  // the text as the server reports it
+  char* long_message_buffer_;
   TextBuffer normalized_buffer_{};
 };
 
