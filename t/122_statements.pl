@@ -117,7 +117,7 @@ for my $conversion (@conversions)
 # The server keeps 1023 bytes of a statement. After the 12 bytes of "SELECT 1 -- ", that leaves room for 505 two-byte
 # characters.
 my $euc_jp_client = session($node, database => 'euc_jp');
-$euc_jp_client->query('SELECT 1 -- ' . ($kanji_euc_jp x 1000));
+$euc_jp_client->query('SELECT 1 -- ' . ($kanji_euc_jp x 5000));
 statement_eventually_is(
 	$euc_jp_client->pid,
 	'SELECT 1 -- ' . ($kanji_utf8 x 505),
@@ -242,8 +242,13 @@ like(
 	'a table without room for a statement leaves out its select list');
 eventually_is(
 	sub { $monitor->query("SELECT DISTINCT query FROM pg_fast_samples() WHERE wait_event = 'relation'") },
+	"SELECT ... FROM wide WHERE attribute_1 = 'private'",
+	'a long statement that is stored with its constants keeps FROM and WHERE');
+set_setting($monitor, 'pg_fastpaths.keep_constants', 'off');
+eventually_is(
+	sub { $monitor->query("SELECT DISTINCT query FROM pg_fast_samples() WHERE wait_event = 'relation'") },
 	'SELECT ... FROM wide WHERE attribute_1 = $1',
-	'the stored text of a long statement keeps FROM and WHERE');
+	'a long statement that is normalized keeps FROM and WHERE');
 $locker->query('COMMIT');
 $client->finish;
 

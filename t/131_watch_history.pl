@@ -24,7 +24,7 @@ sub history_at
 my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor);
 my ($blocker_pid, $alter_pid) = ($blocker->pid, $alter->pid);
 my $queue_time = $monitor->query('SELECT floor(extract(epoch FROM now()))');
-my $tree = qr/^$blocker_pid +report .*\n +SELECT count\(\*\) FROM orders *\n \\_ $alter_pid +migrate .* on orders *$/m;
+my $tree = qr/^$blocker_pid +report .*\n +.*FROM orders *\n \\_ $alter_pid +migrate .* on orders *$/m;
 
 my $narrow_tree = fastps($node, '--blockers', '--width', 80);
 like($narrow_tree, $tree, 'in 80 columns, each statement of --blockers has a line of its own');

@@ -83,6 +83,10 @@ my $textless_page = $node->basedir . '/no_query_text.html';
 fastps($node, '--report', $textless_page, '--no-query-text');
 unlike(slurp_file($textless_page), qr/ALTER TABLE orders|pg_sleep\(1000/, '--no-query-text leaves the statements out');
 
+# This report has only the time after the crash.
+my $late_page = $node->basedir . '/late.html';
+fastps($node, '--report', $late_page, '--since', utc_timestamp($crash_time + 4));
+
 end_sessions(@sleepers);
 wait_for_history_to_catch_up($monitor);
 my $recording = $node->basedir . '/recording.db';
@@ -136,7 +140,8 @@ is_deeply(
 # The recording is made to look as if version 0.2.0 had written it, which stored no series besides the timeline.
 sqlite($recording, join ';', map { "DELETE FROM $_" } qw(blame_samples counter_samples client_samples queues events));
 $data = data_of_report();
-like($data->{findings}[0]{facts}, qr/not known who blocked them/, 'without blame, the report says that it is not known');
+my ($unknown) = grep { $_->{kind} eq 'unknown_blocker' } @{ $data->{findings} };
+like($unknown->{facts}, qr/not known who blocked them/, 'without blame, the report says that it is not known');
 like($data->{blind_spots}[0], qr/the history has no blockers/, 'the report says what the advice could not see');
 is(scalar @{ $data->{trees} }, 1, 'without blame, the tree comes from the long waits');
 is(join(' ', map { $_->{kind} } @{ $data->{events} }), 'start start', 'without events, the starts come from the timeline');
@@ -159,10 +164,6 @@ sqlite($recording, 'DELETE FROM timeline');
 run_program('pg_fastps', '--from', $recording, '--report', $empty_page);
 
 # ---- What a report shows at first ----
-
-# This report has only the time after the crash.
-my $late_page = $node->basedir . '/late.html';
-fastps($node, '--report', $late_page, '--since', utc_timestamp($crash_time + 4));
 
 my ($full, $textless, $empty, $late) = @{ browse('look', $full_page, $textless_page, $empty_page, $late_page) };
 my @browser_errors = map { @{ $_->{errors} } } $full, $textless, $empty, $late;

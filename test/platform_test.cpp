@@ -309,6 +309,19 @@ TEST_F(Segment, NameCanBeReusedAfterAnotherProgramHasRemovedTheDataObject) {
 
 // ---- Processes ----
 
+// A process that has taken over a pid has another start id.
+TEST(Process, IsInterruptedOnlyIfItHasTheExpectedStartId) {
+  const ChildProcess child = start_idle_child();
+  const uint64_t start_id = process_stats(child.pid()).value_or(ProcessStats{}).start_id;
+  EXPECT_FALSE(interrupt_process(child.pid(), start_id + 1, Interruption::kCancel));
+  EXPECT_EQ(errno, ESRCH);
+
+  ASSERT_TRUE(interrupt_process(child.pid(), start_id, Interruption::kTerminate));
+  siginfo_t exit{};
+  ASSERT_EQ(waitid(P_PID, child.pid(), &exit, WEXITED | WNOWAIT), 0);
+  EXPECT_EQ(exit.si_status, SIGTERM);
+}
+
 ProcessStats stats_of(int32_t pid) { return process_stats(pid).value_or(ProcessStats{}); }
 
 std::string title_of(int32_t pid) {

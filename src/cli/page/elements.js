@@ -56,6 +56,8 @@ function statementBlock(text) {
   if (isLabel) return element("div", {}, element("code", {}, text));
   let omission = null;
   if (/(select|distinct) \.\.\. from/i.test(text)) omission = "The history had no room for this statement's select list.";
+  // A statement that is stored with its constants is cut at 1,024 bytes, without an ellipsis.
+  if (new TextEncoder().encode(text).length > 1020) omission = "The history may have only the beginning of this statement.";
   if (text.endsWith(" ...")) omission = "The history has only the beginning of this statement.";
   return element("div", {}, copyableSql(text), omission === null ? null : remark(omission));
 }

@@ -4,10 +4,23 @@
 
 #include "extension/core/settings.h"
 #include "history/normalize.h"
-#include "history/sql_lexer.h"
+#include "history/select_lists.h"
 #include "pg/compat.h"
 
 namespace fastpaths {
+namespace {
+
+// A statement that is too long loses its select lists, and then its end.
+std::string_view fit_with_constants(std::string_view text, int encoding, TextBuffer& buffer) {
+  if (text.size() <= buffer.size()) return truncate_to_stored_size(text, encoding);
+  size_t length = 0;
+  elide_select_lists(text, [&](std::string_view part) {
+    length += part.copy(buffer.data() + length, buffer.size() - length);
+  });
+  return truncate_to_stored_size({buffer.data(), length}, encoding);
+}
+
+}  // namespace
 
 bool may_be_truncated_by_server(std::string_view text) {
   // The setting includes the terminating NUL.
@@ -53,7 +66,7 @@ StoredText text_to_store(const SentText& statement, int encoding, TextBuffer& bu
   const NormalizedText normalized =
       normalize(statement.text, statement.is_truncated, buffer.data(), buffer.size());
   if (!settings.keep_constants) return {normalized.text, normalized.hash, /*has_constants=*/false};
-  return {truncate_to_stored_size(statement.text, encoding), normalized.hash, /*has_constants=*/true};
+  return {fit_with_constants(statement.text, encoding, buffer), normalized.hash, /*has_constants=*/true};
 }
 
 std::string_view truncate_to_stored_size(std::string_view text, int encoding) {
