@@ -184,6 +184,35 @@ is_deeply(
 	{ primary => 0, standby => 1 },
 	'the textfile collector reports which server is in recovery');
 
+# Each query of the Grafana dashboard must return data, once its variables have the values that Grafana would give them.
+my $dashboard = decode_json(slurp_file('monitoring/grafana_dashboard.json'));
+my %grafana_variables = (instance => $node_exporter_address, port => $primary->port, __rate_interval => '1m');
+
+sub has_data
+{
+	my ($expression) = @_;
+	$expression =~ s/\$(\w+)/$grafana_variables{$1}/g;
+	my $http = HTTP::Tiny->new(proxy => undef, http_proxy => undef);
+	my $response = $http->post_form("http://$prometheus_address/api/v1/query", { query => $expression });
+	die $response->{content} unless $response->{success};
+	return scalar @{ decode_json($response->{content})->{data}{result} };
+}
+
+for my $variable (grep { $_->{type} eq 'query' } @{ $dashboard->{templating}{list} })
+{
+	my ($series, $label) = $variable->{query} =~ /\Alabel_values\((.*), (\w+)\)\z/;
+	my $value = $grafana_variables{$label};
+	my $is_offered = has_data(qq[count by ($label) ($series) and on ($label) pg_fastpaths_in_recovery\{$label="$value"\}]);
+	ok($is_offered, "the dashboard's variable $label offers this server");
+}
+for my $panel (@{ $dashboard->{panels} })
+{
+	for my $target (@{ $panel->{targets} // [] })
+	{
+		eventually_ok(sub { has_data($target->{expr}) }, "the panel \"$panel->{title}\" has $target->{legendFormat}");
+	}
+}
+
 # Each query of the SQL exporter's configuration must produce a metric. The label "role" is primary or standby.
 is_deeply(
 	scraped_values('sql_pg_fastpaths_locks{col="overflows"}', 'role'),

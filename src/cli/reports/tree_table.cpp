@@ -45,25 +45,25 @@ std::optional<std::string> try_one_line_per_row(const std::vector<ProcessRow>& r
   return format_rows(with_tree_in_first_field(parse_fields(names + ",query")), rows, layout);
 }
 
+// A suffix such as " and 79 more" makes the whole first column wide, so it moves into the last column.
+void narrow_first_columns(ProcessRow& row) {
+  constexpr size_t kMaxApplicationWidth = 12;
+  if (row.application_name)
+    row.application_name = to_printable(*row.application_name, kMaxApplicationWidth).text;
+  if (!row.tree_suffix.empty())
+    row.activity = fmt::format("({}) {}", row.tree_suffix.substr(1), row.activity);
+  row.tree_suffix.clear();
+}
+
 std::string format_two_lines_per_row(std::vector<ProcessRow> rows, const char* names,
                                      const TableLayout& layout) {
-  constexpr size_t kMaxApplicationWidth = 16;
-  for (ProcessRow& row : rows) {
-    if (row.application_name)
-      row.application_name = to_printable(*row.application_name, kMaxApplicationWidth).text;
-  }
   std::vector<Field> fields = with_tree_in_first_field(parse_fields(names));
   for (Field& field : fields) field.heading.width = kAutomaticWidth;
   const size_t width = layout.screen_width;
   std::vector<std::string> lines = split_lines(format_rows(fields, rows, TableLayout{kUnlimitedWidth}));
   const auto is_too_wide = [&](const std::string& line) { return to_printable(line).width > width; };
   if (std::any_of(lines.begin(), lines.end(), is_too_wide)) {
-    // The suffix, such as " and 79 more", makes the whole first column wide. So it goes into the last column.
-    for (ProcessRow& row : rows) {
-      if (!row.tree_suffix.empty())
-        row.activity = fmt::format("({}) {}", row.tree_suffix.substr(1), row.activity);
-      row.tree_suffix.clear();
-    }
+    for (ProcessRow& row : rows) narrow_first_columns(row);
     lines = split_lines(format_rows(fields, rows, TableLayout{kUnlimitedWidth}));
   }
 
