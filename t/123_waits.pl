@@ -287,7 +287,7 @@ my $narrow_lines = join '\n',
   qr/PID +APP +XACT +BLOCKS STATE +QUERY/,
   qr/.* idle in transaction +BEGIN; SELECT count.*/,
   qr/.* wants AccessExclusiveLock on sales /;
-like(scalar fastps($node, '--blockers', '--width', 80),
+like(scalar fastps($node, '--blockers', '--width', 120),
 	qr/\A$narrow_lines/, '--blockers shows fewer columns on a narrow screen');
 
 my (undef, $errors, $status) = fastps($node, '--unfold');

@@ -100,7 +100,8 @@ ok(is_alive($successor), 'the next session in its place lives on');
 
 # ---- Processes that are not clients ----
 
-my $checkpointer_pid = $monitor->query("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'");
+# The filter must not match the monitor's own statement.
+my $checkpointer_pid = $monitor->query("SELECT pid FROM pg_stat_activity WHERE backend_type ~ '^checkp'");
 for my $process ([ 'checkpointer', $checkpointer_pid ], [ 'postmaster', $node->{_pid} ])
 {
 	my ($type, $pid) = @$process;

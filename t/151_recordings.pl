@@ -167,7 +167,7 @@ my @bad_requests = (
 	{ arguments => [qw(--since -1m)], cause => 'needs --advice, --events, --top' },
 	{ arguments => [ '--from', $recording ], cause => 'needs --advice, --at' },
 	{ arguments => [qw(--once)], cause => 'needs --record' },
-	{ arguments => [qw(--top --watch)], cause => 'present' },
+	{ arguments => [qw(--top --watch)], cause => 'its screen has keys for the top statements' },
 	{ arguments => [qw(--at now -o rss)], cause => 'kernel' },
 	{ arguments => [qw(--at now --history)], cause => 'combined' },
 	{ arguments => [qw(--record x --keep 7)], cause => '7d' },

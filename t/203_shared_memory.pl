@@ -100,12 +100,12 @@ for my $crash_count (0 .. 2)
 	wait_until('the server has restarted', sub { count_crash_restarts() == $crash_count + 1 });
 	$session = connect_when_ready();
 }
-unlike(whole_log(), qr/quarter/, 'the server does not warn about a /dev/shm of 64 MB');
+unlike(whole_log(), qr/third/, 'the server does not warn about a /dev/shm of 64 MB');
 stop_server();
 
-# The board fits in 24 MB, but the server warns when the board takes more than a quarter of /dev/shm.
+# The board fits in 24 MB, but the server warns when the board takes more than a third of /dev/shm.
 start_server('24m');
-like(whole_log(), qr{WARNING.*over a quarter of /dev/shm}, 'the server warns about a /dev/shm of 24 MB');
+like(whole_log(), qr{WARNING.*over a third of /dev/shm}, 'the server warns about a /dev/shm of 24 MB');
 stop_server();
 
 # The board does not fit in 2 MB. The server must start all the same, with a board in anonymous shared memory.

@@ -83,13 +83,13 @@ my $EURO_SIGN_UTF8 = "\xe2\x82\xac";
 my $thousand_euro_signs = $EURO_SIGN_UTF8 x 1000;
 
 # A query that overflows is stored in normalized form: with $n for its constants, and without comments. Here the second
-# alias is longer than the 1,024 bytes that are stored.
+# name is longer than the 1,024 bytes that are stored.
 my $utf8_reader = session($primary);
 $utf8_reader->query('SELECT pg_fast_reset()');
 $utf8_reader->query(
-	"SELECT 1 AS $E_ACUTE_UTF8, 2 AS $thousand_euro_signs FROM (TABLE shard1 UNION ALL $overflowing_query) shards");
+	"WITH $E_ACUTE_UTF8 AS (SELECT 1), $thousand_euro_signs AS (SELECT 2) TABLE shard1 UNION ALL $overflowing_query");
 is( $utf8_reader->query('SELECT query FROM pg_fast_locks_by_query'),
-	"SELECT \$1 AS $E_ACUTE_UTF8, \$2 AS ...",
+	"WITH $E_ACUTE_UTF8 AS (SELECT \$1), ...",
 	'a long normalized query is cut between tokens');
 
 # The queries below have their non-ASCII characters in a comment, which normalization would remove.

@@ -353,7 +353,7 @@ TEST_F(IncidentAdvice, ALogicalSlotThatKeepsTheCatalogsFromBeingFrozenIsNamedAtW
   EXPECT_FALSE(first_row_says("cannot freeze past"));
 }
 
-TEST_F(IncidentAdvice, OneBurstOfMultiXactsIsNoFinding) {
+TEST_F(IncidentAdvice, OneBurstOfMultiXactsIsNoWarning) {
   const auto add_second = [&](int64_t second) {
     CounterGroup counter{};
     counter.counter = kCreatedMultiXacts;
@@ -362,7 +362,7 @@ TEST_F(IncidentAdvice, OneBurstOfMultiXactsIsNoFinding) {
     add(input_.data.counters, counter, second, {60'000});
   };
   add_second(100);
-  EXPECT_EQ(summary(), "");
+  EXPECT_EQ(summary(), "harmless multixacts 0");
   for (int64_t second = 101; second < 110; ++second) add_second(second);
   EXPECT_EQ(summary(), "warning multixacts 0");
 }

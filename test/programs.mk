@@ -60,7 +60,7 @@ install-test-modules: installdirs
 	for name in impostor jam dawdle; do \
 	  $(CXX) $(SERVER_FLAGS) -shared $(ROOT)/test/$$name.cpp -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_$$name.so || exit 1; \
 	done
-	$(CXX) $(SERVER_FLAGS) -shared $(addprefix $(ROOT)/,test/lexer.cpp src/history/normalize.cpp src/history/sql_lexer.cpp) \
+	$(CXX) $(SERVER_FLAGS) -shared $(addprefix $(ROOT)/,test/lexer.cpp $(patsubst %,src/history/%.cpp,normalize select_lists sql_lexer)) \
 	  -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_lexer.so
 .PHONY: install-test-modules
 

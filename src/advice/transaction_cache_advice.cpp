@@ -242,7 +242,7 @@ void add_multixact_advice(const AdviceContext& context, AdviceRows& rows) {
   const CreatedMultiXacts created = sum_created_multixacts(context);
   constexpr uint64_t kMinSecondsOfHighRate = 10;
   const bool has_lasted = created.periods.total_seconds() >= kMinSecondsOfHighRate;
-  const uint64_t member_rate = has_lasted ? created.per_second(created.members) : 0;
+  const uint64_t member_rate = created.per_second(created.members);
   if (waits.lost.ms == 0 && (member_rate < kManyMembersPerSecond || !context.reader.may_see_all())) return;
 
   const char* rate = "No new MultiXact was seen at that time.";
@@ -272,7 +272,7 @@ void add_multixact_advice(const AdviceContext& context, AdviceRows& rows) {
 
   Advice advice{Severity::kHarmless, "multixacts", /*object=*/nullptr, text};
   advice.periods = waits.lost.ms != 0 ? waits.lost.periods : created.periods;
-  if (member_rate >= kTooManyMembersPerSecond) advice.severity = Severity::kWarning;
+  if (has_lasted && member_rate >= kTooManyMembersPerSecond) advice.severity = Severity::kWarning;
   if (are_cache_waits_serious(waits, context)) advice.severity = Severity::kWaiting;
   if (waits.lost.ms != 0) advice.waited_ms = waits.lost.ms;
   context.set_top_statement(!checking.empty() ? checking : sharing, advice);

@@ -281,9 +281,9 @@ void warn_if_shared_memory_is_tight() {
 
   const size_t limit_bytes = platform::shared_memory_limit();
   const bool has_limit = limit_bytes != 0;
-  if (!has_limit || used_bytes <= limit_bytes / 4) return;
+  if (!has_limit || used_bytes <= limit_bytes / 3) return;
   ereport(WARNING,
-          errmsg("pg_fastpaths uses over a quarter of %s: %zu of %zu kB", kSystemTerms.shared_memory,
+          errmsg("pg_fastpaths uses over a third of %s: %zu of %zu kB", kSystemTerms.shared_memory,
                  used_bytes / 1024, limit_bytes / 1024),
           errdetail("Parallel queries need room there too, and fail without it."),
           errhint("Enlarge it (%s), or lower pg_fastpaths.max_relations, pg_fastpaths.past_size, "

@@ -35,7 +35,9 @@ sub client
 sub begin_period
 {
 	my $start = $monitor->query("SELECT date_trunc('second', clock_timestamp() + interval '1.2 s')");
-	wait_for($monitor, "SELECT clock_timestamp() >= '$start'");
+
+	# Until the collector has stored the previous second, it would count a new error in that second.
+	wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_timeline('$start'::timestamptz - interval '0.5 s')");
 	return $start;
 }
 
