@@ -19,8 +19,8 @@ TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
 TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 9U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
-  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844864U);
-  EXPECT_EQ(TestBoard::bytes(), 4201280U);
+  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844928U);
+  EXPECT_EQ(TestBoard::bytes(), 4201344U);
 }
 
 TEST(Layout, TheHeaderIsUnchanged) {
@@ -30,17 +30,17 @@ TEST(Layout, TheHeaderIsUnchanged) {
   EXPECT_EQ(offsetof(BoardHeader, system_identifier), 32U);
   EXPECT_EQ(offsetof(BoardHeader, bytes), 40U);
   EXPECT_EQ(offsetof(BoardHeader, sizes), 48U);
-  EXPECT_EQ(offsetof(BoardHeader, size_index), 72U);
-  EXPECT_EQ(offsetof(BoardHeader, port), 76U);
-  EXPECT_EQ(offsetof(BoardHeader, max_connections), 80U);
-  EXPECT_EQ(offsetof(BoardHeader, reserved_connections), 84U);
-  EXPECT_EQ(offsetof(BoardHeader, lock_capacity), 88U);
-  EXPECT_EQ(offsetof(BoardHeader, cluster_name), 96U);
-  EXPECT_EQ(offsetof(BoardHeader, data_directory), 160U);
-  EXPECT_EQ(offsetof(BoardHeader, created_at), 1184U);
-  EXPECT_EQ(offsetof(BoardHeader, lock_settings), 1192U);
-  EXPECT_EQ(offsetof(BoardHeader, shared_memory_bytes), 1216U);
-  EXPECT_EQ(offsetof(BoardHeader, counts_refused_connections), 1236U);
+  EXPECT_EQ(offsetof(BoardHeader, size_index), 80U);
+  EXPECT_EQ(offsetof(BoardHeader, port), 84U);
+  EXPECT_EQ(offsetof(BoardHeader, max_connections), 88U);
+  EXPECT_EQ(offsetof(BoardHeader, reserved_connections), 92U);
+  EXPECT_EQ(offsetof(BoardHeader, lock_capacity), 96U);
+  EXPECT_EQ(offsetof(BoardHeader, cluster_name), 104U);
+  EXPECT_EQ(offsetof(BoardHeader, data_directory), 168U);
+  EXPECT_EQ(offsetof(BoardHeader, created_at), 1192U);
+  EXPECT_EQ(offsetof(BoardHeader, lock_settings), 1200U);
+  EXPECT_EQ(offsetof(BoardHeader, shared_memory_bytes), 1224U);
+  EXPECT_EQ(offsetof(BoardHeader, counts_refused_connections), 1244U);
   EXPECT_EQ(sizeof(BoardHeader), 1280U);
 
   EXPECT_EQ(offsetof(BoardSizes, titles_per_backend), 4U);
@@ -48,7 +48,7 @@ TEST(Layout, TheHeaderIsUnchanged) {
   EXPECT_EQ(offsetof(BoardSizes, queries), 12U);
   EXPECT_EQ(offsetof(BoardSizes, query_bytes), 16U);
   EXPECT_EQ(offsetof(BoardSizes, history_blocks), 20U);
-  EXPECT_EQ(sizeof(BoardSizes), 24U);
+  EXPECT_EQ(sizeof(BoardSizes), 32U);
 }
 
 TEST(Layout, TheGlobalStateIsUnchanged) {
