@@ -31,6 +31,16 @@ PLATFORM = posix bsd emulated_segments posix_memory
 CXX_RUNTIME = -lc++
 endif
 
+# With WITH_PG_FASTPS=no, only the extension is built and installed. WITH_CURSES=no leaves out the live screen.
+WITH_PG_FASTPS ?= yes
+WITH_CURSES ?= $(if $(filter Windows,$(SYSTEM)),no,yes)
+ifneq ($(filter-out yes no,$(WITH_PG_FASTPS) $(WITH_CURSES)),)
+$(error WITH_PG_FASTPS and WITH_CURSES must be yes or no)
+endif
+ifeq ($(WITH_CURSES),no)
+OMITTED_FILES = $(addprefix cli/screen/,terminal.cpp screen.cpp screen_keys.cpp signals.cpp)
+endif
+
 # The source folders. The core is plain C++, which the library and pg_fastps share.
 FEATURES = titles sessions blocking history locks blame errors limits plans events advice
 CORE_FOLDERS = board $(filter-out events,$(FEATURES))
@@ -52,8 +62,8 @@ SERVER_OBJS := $(SERVER_FOLDERS:%=$(SERVER_BUILD)/%.folder.o)
 MODULE_big = pg_fastpaths
 OBJS = $(SERVER_OBJS) $(CORE_OBJS)
 SHLIB_LINK = $(CXX_RUNTIME)
-SCRIPTS_built = pg_fastps
-EXTRA_CLEAN = $(BUILD)
+SCRIPTS_built = $(if $(filter yes,$(WITH_PG_FASTPS)),pg_fastps)
+EXTRA_CLEAN = $(BUILD) pg_fastps
 
 # PGXS's rule for JIT bitcode ignores our C++ flags, and nothing here would be inlined into a query.
 override with_llvm = no
@@ -87,7 +97,9 @@ LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-thread
 	-fno-strict-aliasing -fwrapv -fno-jump-tables $(ASSERTIONS)
 SERVER_FLAGS = $(LIBRARY_FLAGS) $(SERVER_DEFINES) -isystem $(includedir_server) \
 	-idirafter $(includedir) -idirafter $(ROOT)/src/pg/shim
-CLI_LIBS = -lsqlite3 -lfmt $(if $(filter Darwin,$(SYSTEM)),-lncurses -liconv,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
+CLI_FLAGS = $(COMMON_FLAGS) $(if $(filter no,$(WITH_CURSES)),-DWITHOUT_CURSES)
+CURSES_LIBS = $(if $(filter Darwin,$(SYSTEM)),-lncurses,-lncursesw $(if $(filter Linux,$(SYSTEM)),-ltinfo))
+CLI_LIBS = -lsqlite3 -lfmt $(if $(filter yes,$(WITH_CURSES)),$(CURSES_LIBS)) $(if $(filter Darwin,$(SYSTEM)),-liconv)
 
 # With PROGRESS=1, a silent make still names each object as it starts on it.
 compile = $(if $(PROGRESS),echo '  compiling $(or $*,$(@F))' &&) mkdir -p $(@D) && $(CXX) $(1) -MMD -MP -c $< -o $@
@@ -109,19 +121,24 @@ $(CORE_BUILD)/platform/%.o: $(ROOT)/src/platform/%.cpp $(BUILD_FILES)
 $(SERVER_BUILD)/%.folder.o: $(BUILD)/folders/%.cpp $(BUILD_FILES)
 	$(call compile,$(SERVER_FLAGS))
 $(BUILD)/tool/%.folder.o: $(BUILD)/folders/%.cpp $(BUILD_FILES)
-	$(call compile,$(COMMON_FLAGS))
+	$(call compile,$(CLI_FLAGS))
 $(BUILD)/tool/platform/%.o: $(ROOT)/src/platform/%.cpp $(BUILD_FILES)
 	$(call compile,$(COMMON_FLAGS))
 
-$(CORE_OBJS) $(SERVER_OBJS) $(CLI_OBJS): | $(SERVER_BUILD)/checked
+CHECK_BUILD = CXX='$(CXX)' WITH_CURSES=$(WITH_CURSES) $(ROOT)/scripts/check_build.sh
+$(CORE_OBJS) $(SERVER_OBJS): | $(SERVER_BUILD)/checked $(if $(SCRIPTS_built),$(BUILD)/tool/checked)
+$(CLI_OBJS): | $(BUILD)/tool/checked
 $(SERVER_BUILD)/checked:
-	@CXX='$(CXX)' SYSTEM=$(SYSTEM) $(ROOT)/scripts/check_build.sh $(SERVER_FLAGS)
+	@$(CHECK_BUILD) extension $(SERVER_FLAGS)
+	@mkdir -p $(@D) && touch $@
+$(BUILD)/tool/checked:
+	@$(CHECK_BUILD) pg_fastps $(CLI_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
 # The page of --report, with its styles and its scripts in it. main.js runs the other scripts, so it comes last.
 PAGE = $(ROOT)/src/cli/page
 PAGE_SCRIPTS = $(patsubst %,$(PAGE)/%.js,data view format elements findings chart chart_pointer charts tables main)
-$(BUILD)/tool/page.cpp: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_SCRIPTS) | $(SERVER_BUILD)/checked
+$(BUILD)/tool/page.cpp: $(PAGE)/page.html $(PAGE)/page.css $(PAGE_SCRIPTS)
 	mkdir -p $(@D) && cat $(PAGE_SCRIPTS) > $(@D)/page.js
 	{ echo 'namespace fastpaths { extern const unsigned char kReportPage[] = {' && \
 	  sed -e '/^@STYLE@$$/ { r $(PAGE)/page.css' -e 'd; }' -e '/^@SCRIPT@$$/ { r $(@D)/page.js' -e 'd; }' $< | \
@@ -141,11 +158,12 @@ $(BUILD)/linked-for: FORCE
 # The version is written in pg_fastpaths.control. This copies it to where packaging tools need it.
 stamp-version:
 	cd $(ROOT) && sed -i -E '/meta-spec/,$$! s/("version": ")[^"]*/\1$(FASTPATHS_VERSION)/' META.json
+	cd $(ROOT) && sed -i -E 's/^(Version: *).*/\1$(FASTPATHS_VERSION)/' pg_fastpaths.spec
 	cd $(ROOT) && if [ -d debian ]; then sed -i -E '1 s/\(.*\)/($(FASTPATHS_VERSION))/' debian/changelog; fi
 
 DIST = pg_fastpaths-$(FASTPATHS_VERSION)
 DIST_FILES = META.json Makefile windows.mk pg_fastpaths.control README.md CHANGELOG.md CONTRIBUTING.md LICENSE dev .clang-format .clang-tidy \
-	src sql expected t test bench scripts docs monitoring completion
+	Dockerfile .dockerignore pg_fastpaths.spec src sql expected t test bench scripts docs monitoring completion
 dist: stamp-version
 	rm -rf $(BUILD)/$(DIST) $(DIST).zip && mkdir -p $(BUILD)/$(DIST)
 	cp -R $(addprefix $(ROOT)/,$(DIST_FILES)) $(BUILD)/$(DIST)

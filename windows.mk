@@ -10,8 +10,7 @@ includedir := $(WINDOWS_SERVER)/include
 includedir_server := $(firstword $(wildcard $(includedir)/server $(includedir)/postgresql/server))
 LINKAGE = -Wno-attributes
 SERVER_DEFINES = -isystem $(includedir_server)/port/win32 -include $(ROOT)/src/pg/shim/rename_stat.h
-SYSTEM_FLAGS = -isystem $(WINDOWS_LIBRARIES)/include -DFMT_HEADER_ONLY -DWITHOUT_CURSES -D_WIN32_WINNT=0x0A00
-OMITTED_FILES = $(addprefix cli/screen/,terminal.cpp screen.cpp screen_keys.cpp signals.cpp)
+SYSTEM_FLAGS = -isystem $(WINDOWS_LIBRARIES)/include -DFMT_HEADER_ONLY -D_WIN32_WINNT=0x0A00
 
 # Both have their C++ runtime linked in, so they need no file that Windows lacks.
 $(BUILD)/pg_fastpaths.dll: $(OBJS) FORCE

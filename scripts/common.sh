@@ -53,13 +53,20 @@ unpack_packages() {
   for package in "$unpacked"/*.deb; do dpkg-deb -x "$package" "$unpacked"; done
 }
 
+# Prints the address of this machine's Debian mirror.
+debian_mirror() {
+  local mirror
+  # shellcheck disable=SC2016 # apt expands this variable, not the shell
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  [[ -n $mirror ]] || die "This needs a Debian machine whose package lists have been fetched."
+  echo "$mirror"
+}
+
 # Makes apt use private package lists, fetched from this machine's mirror, for the rest of the (sub)shell.
 # Arguments: a directory, an architecture, then lines such as "deb sid".
 use_private_apt() {
   local directory=$1 line mirror
-  # shellcheck disable=SC2016 # apt expands this variable, not the shell
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-  [[ -n $mirror ]] || die "This needs a Debian machine whose package lists have been fetched."
+  mirror=$(debian_mirror)
   mkdir -p "$directory"/{lists/partial,cache/archives/partial,none}
   : >"$directory/status"
   for line in "${@:3}"; do
@@ -176,12 +183,16 @@ rewrite_prefix() {
 
 # Copies the server into $stage, and puts it first on the PATH.
 copy_server() {
-  local option directory
+  local option directory link
   for option in bindir pkglibdir sharedir; do
     directory=$("$PG_CONFIG" "--$option")
     mkdir -p "$stage$directory"
     cp -a --no-preserve=ownership "$directory/." "$stage$directory"
   done
+  # A relative link to a file outside those directories leads nowhere in the copy. The official postgres image has one.
+  while IFS= read -r -d '' link; do
+    [[ ! -e ${link#"$stage"} ]] || ln -sfn "$(readlink -f "${link#"$stage"}")" "$link"
+  done < <(find "$stage" -xtype l -print0)
   PATH=$stage$("$PG_CONFIG" --bindir):$PATH
   rewrite_prefix
   for option in includedir includedir-server; do

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # This script tests each way to install pg_fastpaths. Each test installs from outside the checkout, and then checks that
 # the extension works in a server and that pg_fastps lists that server's processes.
-# Usage: ./dev install-test [clone] [dist] [prefix] [deb] [upgrade]
+# Usage: ./dev install-test [clone] [dist] [extension-only] [prefix] [upgrade] [deb] [rpm] [image]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=scripts/package_tests.sh
+source "$root/scripts/package_tests.sh"
 
 # Runs make in the current directory, as a user would.
 plain_make() { make -s -j"$(nproc)" CC="${CC:-gcc}" CXX="${CXX:-g++}" PG_CONFIG=pg_config "$@"; }
@@ -46,8 +48,12 @@ from_dist() {
     -f $meta->{provides}{pg_fastpaths}{file} or die' META.json
 
   local complaint
-  complaint=$(CXX='g++ -nostdinc' scripts/check_build.sh 2>&1) && die "A missing header went unnoticed."
+  complaint=$(CXX='g++ -nostdinc' scripts/check_build.sh pg_fastps 2>&1) && die "A missing header went unnoticed."
   [[ $complaint == *"install libcli11-dev"* ]] || die "A missing header is not explained: $complaint"
+  mkdir "$stage/old"
+  echo '#define SQLITE_VERSION_NUMBER 3033000' >"$stage/old/sqlite3.h"
+  complaint=$(make CXX="g++ -I$stage/old" PG_CONFIG=pg_config 2>&1) && die "An old library went unnoticed."
+  [[ $complaint == *"install SQLite 3.34 or later"* ]] || die "An old library is not explained: $complaint"
   complaint=$(make PG_CONFIG='echo PostgreSQL 14.9' 2>&1) && die "An unsupported server went unnoticed."
   [[ $complaint == *"supports PostgreSQL 15 to 19"* ]] || die "An unsupported server is not explained: $complaint"
 
@@ -60,40 +66,35 @@ from_dist() {
     die "make uninstall leaves files."
 }
 
-under_prefix() {
+# Builds without pg_fastps, while the headers of its libraries are replaced by files that cannot be compiled.
+without_pg_fastps() {
+  local header
+  for header in CLI/{CLI,Version}.hpp fmt/{core,format}.h nlohmann/json.hpp sqlite3.h curses.h date/date.h; do
+    install -D -m 644 /dev/stdin "$stage/broken/$header" <<<'#error The extension must not need this library.'
+  done
+  copy_server
+  plain_make -f "$root/Makefile" -C "$(mktemp -d -p "$stage")" install WITH_PG_FASTPS=no \
+    CXX="${CXX:-g++} -I$stage/broken"
+  [[ ! -e $(pg_config --bindir)/pg_fastps ]] || die "pg_fastps was installed."
+  make_cluster alone "shared_preload_libraries = 'pg_fastpaths'"
+  start_cluster
+  sql -c 'CREATE EXTENSION pg_fastpaths'
+  [[ $(sql -Atc "SELECT count(*) FROM pg_fast_titles() WHERE backend_type = 'checkpointer'") == 1 ]] ||
+    die "The checkpointer is not listed."
+  echo "The extension works without pg_fastps."
+}
+
+require_extension_control_path() {
   [[ $("$PG_CONFIG" --version) =~ PostgreSQL\ 1[89] ]] || die "extension_control_path needs PostgreSQL 18."
+}
+
+under_prefix() {
+  require_extension_control_path
   copy_server
   local prefix=$stage/own
   run_make install bindir="$prefix/bin" pkglibdir="$prefix/lib" datadir="$prefix/share"
   PATH=$prefix/bin:$PATH
   prove_it_runs "extension_control_path = '$prefix/share:\$system'" "dynamic_library_path = '$prefix/lib:\$libdir'"
-}
-
-as_deb() {
-  ((EUID == 0)) || die "Installing a package needs root."
-  local package
-  package=postgresql-$("$PG_CONFIG" --version | grep -oP '\d+' | head -n 1)-pg-fastpaths
-  ! dpkg-query -L "$package" &>/dev/null || die "$package is installed, and this test would remove it."
-  install_packages git build-essential debhelper postgresql-server-dev-all lintian man-db systemd
-  clone
-  dpkg-buildpackage -b -us -uc >"$stage/log" 2>&1 || die "$(tail -n 40 "$stage/log")"
-  lintian --allow-root --fail-on error "$stage"/*.changes
-
-  trap 'dpkg --purge "$package" >/dev/null; clean_up' EXIT
-  dpkg --install "$stage/${package}_"*.deb
-  local file files
-  mapfile -t files < <(dpkg-query -L "$package" | grep fastp)
-  [[ ${files[*]} == *man1/pg_fastps.1.gz* && ${files[*]} == *bash-completion/completions/pg_fastps* ]] ||
-    die "The manual or the completion is missing."
-  local unit=/lib/systemd/system/pg_fastps-record@.service
-  systemd-analyze verify "$unit" || die "systemd does not accept $unit."
-  ! compgen -G '/etc/systemd/system/*/pg_fastps-record*' || die "The package has turned recording on."
-  cd "$work"
-  PATH=$PATH:$("$PG_CONFIG" --bindir)
-  prove_it_runs
-  dpkg --purge "$package"
-  trap clean_up EXIT
-  for file in "${files[@]}"; do [[ ! -e $file ]] || die "Removing the package leaves $file."; done
 }
 
 # Follows the upgrade steps of docs/install.md on a running server that has the first release, 0.1.0, loaded.
@@ -126,9 +127,12 @@ over_first_release() {
 declare -A test_functions=(
   [clone]=from_clone
   [dist]=from_dist
+  [extension-only]=without_pg_fastps
   [prefix]=under_prefix
-  [deb]=as_deb
   [upgrade]=over_first_release
+  [deb]=as_deb
+  [rpm]=as_rpm
+  [image]=as_image
 )
 (($# > 0)) || set -- clone dist
 install_build_packages procps

@@ -16,6 +16,7 @@ say "The version"
 version=$(sed -n "s/^default_version = '\(.*\)'/\1/p" pg_fastpaths.control)
 [[ $(grep -cF "\"version\": \"$version\"" META.json) == 2 && $(head -n 1 debian/changelog) == *"($version)"* ]] ||
   die "Run make stamp-version."
+grep -qE "^Version: +$version\$" pg_fastpaths.spec || die "Run make stamp-version."
 
 say "Paths"
 ! grep -rnP 'filesystem::(absolute|exists|is_\w+)\((?!std::filesystem::u8path|$)' src ||

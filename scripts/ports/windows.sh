@@ -7,10 +7,7 @@ libraries=$cache/windows/libraries
 host=x86_64-w64-mingw32
 
 build_server() {
-  use_private_apt "$server/source/apt" amd64 'deb-src sid'
-  cd source || exit
-  apt-get source -qq --download-only postgresql-18
-  tar xf postgresql-18_*.orig.tar.* --strip-components=1
+  unpack_debian_source sid postgresql-18
   # The server cannot open any file unless it finds NtFlushBuffersFileEx, which Wine 8 lacks. Substituting another
   # function is harmless here, because only fdatasync calls it.
   sed -i 's/{"NtFlushBuffersFileEx",/{"NtFlushBuffersFile",/' src/port/win32ntdll.c
@@ -21,21 +18,10 @@ build_server() {
   rm -r "$server/source"
 }
 
-# Builds SQLite, which Debian does not package for MinGW. The header-only libraries are links to this machine's headers.
+# Debian does not package SQLite for MinGW.
 build_libraries() {
-  local name
-  mkdir include lib
-  for name in boost CLI date fmt nlohmann; do ln -s "/usr/include/$name" include; done
-  use_private_apt "$libraries/source/apt" amd64 'deb-src bookworm'
-  cd source || exit
-  apt-get source -qq --download-only sqlite3
-  tar xf sqlite3_*.orig.tar.* --strip-components=1
-  ./configure -q >/dev/null
-  make -s sqlite3.c >/dev/null
-  $host-gcc -O2 -w -DSQLITE_OMIT_LOAD_EXTENSION -c sqlite3.c
-  $host-ar rcs ../lib/libsqlite3.a sqlite3.o
-  cp sqlite3.h ../include
-  rm -r "$libraries/source"
+  link_header_only_libraries
+  build_sqlite $host-gcc $host-ar
 }
 
 set_up() {

@@ -2,9 +2,7 @@
 // The bash completion and the tests read the flags and the columns from the output of --help.
 #include "cli/command_line.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <cmath>
 #include <sstream>
 

@@ -311,6 +311,12 @@ std::optional<ProcessIo> process_io(int32_t pid) {
   return ProcessIo{*read_bytes, *written_bytes};
 }
 
+// Older headers lack these numbers, which are the same on every architecture that we support.
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_send_signal 424
+#define SYS_pidfd_open 434
+#endif
+
 // A pidfd always means the same process, so the pid cannot be reused between the check and the signal.
 // Kernels before 5.3 and some containers have no pidfds, and there the check comes just before kill().
 bool interrupt_process(int32_t pid, uint64_t start_id, Interruption interruption) {

@@ -7,7 +7,7 @@
 // again after the clock was set back.
 #include "cli/history/pruning.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <vector>

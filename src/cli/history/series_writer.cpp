@@ -2,6 +2,7 @@
 #include "cli/history/series_writer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/source/series_tables.h"
 #include "cli/text/memory_scope.h"

@@ -3,6 +3,7 @@
 #include "cli/ps/columns.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 #include <utility>

@@ -3,6 +3,7 @@
 #include "cli/ps/ps_arguments.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/text/option_values.h"
 #include "cli/text/output.h"

@@ -2,7 +2,7 @@
 // server's board, which is the extension's shared memory segment. docs/monitoring.md lists the metrics.
 #include "cli/reports/metrics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/locale/encoding_utf.hpp>
 #include <numeric>

@@ -2,7 +2,7 @@
 // from the boards (the servers' shared memory segments), and formats them as a table or as JSON.
 #include "cli/reports/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/reports/blocker_tree.h"
 #include "cli/reports/json.h"

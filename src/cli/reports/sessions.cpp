@@ -1,7 +1,7 @@
 // Counts the client connections of a running server, or those of one row of the activity history.
 #include "cli/reports/sessions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>

@@ -20,6 +20,7 @@ namespace {
 
 constexpr int64_t kApplicationId = 0x50474650;  // "PGFP"
 constexpr int kBusyTimeoutMs = 10'000;
+constexpr int kLeastSqliteVersion = 3'034'000;
 
 static_assert(kSchemaSteps.size() == RecordingDatabase::kFormatVersion);
 
@@ -70,6 +71,10 @@ std::string real_path(const std::string& path) {
 // ---- Opening a recording ----
 
 RecordingDatabase::RecordingDatabase(std::string path, Mode mode) : path_(std::move(path)) {
+  // The library that is loaded can be older than the header that the build has checked.
+  if (sqlite3_libversion_number() < kLeastSqliteVersion) {
+    throw Failure("recordings need SQLite 3.34 or later, and this system has {}", sqlite3_libversion());
+  }
   open_connection(mode);
   if (mode == kRecord && select_int("PRAGMA page_count") == 0) create_schema();
   check_format();

@@ -9,6 +9,8 @@
 #include <ctime>
 #include <sstream>
 
+#include "cli/text/output.h"
+
 namespace fastpaths {
 namespace {
 
@@ -23,8 +25,11 @@ Timestamp current_time() {
 }
 
 std::string format_in_local_zone(time_t unix_seconds, const char* format) {
+  const std::tm* local_time = std::localtime(&unix_seconds);
+  if (local_time == nullptr) throw Failure("the Unix time {} is out of this system's range", unix_seconds);
+  // Unlike strftime() on Windows, fmt knows all the conversions of C99.
   const std::string fmt_pattern = std::string("{:") + format + "}";
-  return fmt::format(fmt::runtime(fmt_pattern), fmt::localtime(unix_seconds));
+  return fmt::format(fmt::runtime(fmt_pattern), *local_time);
 }
 
 bool can_format_as_local_time(int64_t unix_seconds) {
@@ -52,7 +57,8 @@ std::string format_zoned_time(Timestamp time) {
 }
 
 std::string format_iso_time(Timestamp time) {
-  return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(to_unix_seconds(time)), time % kMicrosPerSecond);
+  const date::sys_seconds utc(std::chrono::seconds{to_unix_seconds(time)});
+  return fmt::format("{}.{:06}Z", date::format("%FT%T", utc), time % kMicrosPerSecond);
 }
 
 std::string format_local_time(Timestamp time) {

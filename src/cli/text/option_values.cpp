@@ -2,7 +2,7 @@
 // into its fields, and this file then supplies the date, the year or the time zone that the text leaves out.
 #include "cli/text/option_values.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
 #include <sstream>

@@ -2,7 +2,7 @@
 // server must go through to_printable() first, so that it cannot control the terminal.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <stdexcept>

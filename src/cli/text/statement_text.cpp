@@ -2,7 +2,7 @@
 // inside the server, so both give the same texts and hashes.
 #include "cli/text/statement_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
