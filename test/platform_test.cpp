@@ -15,6 +15,11 @@
 #include "platform/tool.h"
 
 namespace fastpaths::platform {
+
+#ifdef EMULATED_SEGMENTS
+extern bool denies_access_to_processes;  // defined in polled_watch.cpp
+#endif
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -303,6 +308,41 @@ TEST_F(Segment, NameCanBeReusedAfterAnotherProgramHasRemovedTheDataObject) {
     if (was_created_by_this_test && is_data_object(object)) fs::remove(object);
   }
   EXPECT_NE(create(), SegmentHandle::kNone);
+}
+
+// A segment whose holder is a child process that the system does not let this process watch.
+class SegmentWithUnwatchableHolder : public Segment {
+ protected:
+  SegmentWithUnwatchableHolder() { denies_access_to_processes = true; }
+  ~SegmentWithUnwatchableHolder() override { denies_access_to_processes = false; }
+
+  ChildProcess creator{[this] { return create() != SegmentHandle::kNone; }};
+  const SegmentHandle segment = open_for_reading(name);
+};
+
+TEST_F(SegmentWithUnwatchableHolder, HasItsHolderWhileThatIsRunning) {
+  EXPECT_EQ(segment_holder(segment), creator.pid());
+}
+
+// process_stats() returns nothing for a killed process, as it does for a hidden one.
+TEST_F(SegmentWithUnwatchableHolder, KeepsItsHolderIfThatMayOnlyBeHidden) {
+  creator.kill();
+  EXPECT_EQ(segment_holder(segment), creator.pid());
+}
+
+TEST_F(SegmentWithUnwatchableHolder, HasNoHolderOnceThatIsAZombie) {
+  ASSERT_EQ(kill(creator.pid(), SIGKILL), 0);
+  siginfo_t exit{};
+  ASSERT_EQ(waitid(P_PID, creator.pid(), &exit, WEXITED | WNOWAIT), 0);
+  EXPECT_EQ(segment_holder(segment), std::nullopt);
+}
+
+TEST_F(SegmentWithUnwatchableHolder, DoesNotRegainAHolderThatWasSeenToExit) {
+  creator.kill();
+  denies_access_to_processes = false;
+  ASSERT_EQ(segment_holder(segment), std::nullopt);
+  denies_access_to_processes = true;
+  EXPECT_EQ(segment_holder(segment), std::nullopt);
 }
 
 #endif

@@ -8,7 +8,13 @@
 
 namespace fastpaths::platform {
 
+// A test sets this to imitate a system that lets the caller neither watch a process nor learn of its exit.
+bool denies_access_to_processes = false;
+
+bool may_be_running(int32_t /*pid*/, UserId /*user*/) { return denies_access_to_processes; }
+
 ProcessWatch watch_process(int32_t pid) {
+  if (denies_access_to_processes) return ProcessWatch::kNone;
   return process_stats(pid) ? ProcessWatch{pid} : ProcessWatch::kNone;
 }
 

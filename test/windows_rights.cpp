@@ -1,6 +1,9 @@
 // A program for Windows that prints the owner and the access control list of the shared memory segment whose
 // name is its argument. The output is in the Security Descriptor Definition Language, and t/ports/windows.pl
 // checks it.
+//
+// With the argument --denied-holder, the program checks instead that a segment keeps its holder when nobody
+// may open the holder's process.
 #ifdef _WIN32
 #include "platform/windows_security.h"
 // The following headers need <windows.h> to be included first.
@@ -8,12 +11,41 @@
 #include <sddl.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "platform/segment_primitives.h"
 
+namespace {
+
+using namespace fastpaths::platform;
+
+// Creates a segment, and then takes away all access to this process. Returns a word for the outcome, which is
+// "held" if all is well.
+const char* check_denied_holder() {
+  constexpr size_t kSegmentBytes = 4096;
+  const SegmentName name = segment_name("fastpaths_test.denied_holder");
+  if (create_segment(name.data(), kSegmentBytes, /*reader_group=*/std::nullopt) == SegmentHandle::kNone)
+    return "not created";
+  const SegmentHandle segment = open_segment(name.data(), Access::kRead);
+  if (segment == SegmentHandle::kNone) return "not opened";
+
+  // An empty access control list grants nothing to anybody.
+  ACL empty_acl{};
+  InitializeAcl(&empty_acl, sizeof empty_acl, ACL_REVISION);
+  SetSecurityInfo(GetCurrentProcess(), SE_KERNEL_OBJECT, DACL_SECURITY_INFORMATION, /*psidOwner=*/nullptr,
+                  /*psidGroup=*/nullptr, &empty_acl, /*pSacl=*/nullptr);
+  if (process_stats(own_pid())) return "not denied";
+  return segment_holder(segment) == own_pid() ? "held" : "not held";
+}
+
+}  // namespace
+
 int main(int argc, char** argv) {
-  using namespace fastpaths::platform;
   if (argc != 2) return 1;
+  if (strcmp(argv[1], "--denied-holder") == 0) {
+    fputs(check_denied_holder(), stdout);
+    return 0;
+  }
   const std::optional<SegmentInfo> segment = examine_segment(argv[1]);
   if (!segment) return 1;
 

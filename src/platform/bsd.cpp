@@ -17,6 +17,8 @@
 #endif
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -153,6 +155,9 @@ size_t read_arguments(int32_t pid, char* buffer, size_t size) {
   return length;
 }
 
+// macOS lists the processes of all users.
+bool hides_processes_of(UserId /*user*/) { return false; }
+
 #else  // FreeBSD
 
 constexpr int kAllProcesses = KERN_PROC_PROC;
@@ -196,6 +201,16 @@ size_t read_arguments(int32_t pid, char* buffer, size_t size) {
                       length = std::string_view(static_cast<const char*>(value), bytes).copy(buffer, size);
                     });
   return length;
+}
+
+// If security.bsd.see_other_uids is off, every system call answers ESRCH for the process of another user, as
+// if that process did not exist. Only root is exempt.
+bool hides_processes_of(UserId user) {
+  if (user == getuid() || geteuid() == 0) return false;
+  int sees_other_users = 0;  // stays 0 if the setting cannot be read
+  size_t size = sizeof sees_other_users;
+  sysctlbyname("security.bsd.see_other_uids", &sees_other_users, &size, /*newp=*/nullptr, /*newlen=*/0);
+  return sees_other_users == 0;
 }
 
 #endif
@@ -265,10 +280,18 @@ bool has_exited(ProcessWatch watch) {
   pollfd queue{};
   queue.fd = static_cast<int>(watch);
   queue.events = POLLIN;
-  return poll(&queue, 1, /*timeout=*/0) > 0;
+  return poll(&queue, 1, /*timeout=*/0) > 0 && (queue.revents & POLLIN) != 0;
 }
 
 void close_watch(ProcessWatch watch) { close(static_cast<int>(watch)); }
+
+bool may_be_running(int32_t pid, UserId user) {
+  if (const std::optional<kinfo_proc> process = find_process(pid))
+    return process_info(*process).state != SZOMB;
+  // Signal 0 is not sent. Any answer other than ESRCH, such as EPERM, means that the process may exist.
+  if (kill(pid, 0) == 0 || errno != ESRCH) return true;
+  return hides_processes_of(user);
+}
 
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
   return for_each_process([&](const ProcessInfo& process) { visit(process.pid, context); });

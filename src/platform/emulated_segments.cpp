@@ -223,7 +223,8 @@ void remove_name_list_of_dead_holder(uint64_t identity) {
   auto data_object = MappedObject<SegmentHeader>::open(data_object_for(identity), Access::kRead);
   if (data_object.is_trusted()) {
     const int32_t holder_pid = data_object.contents->holder_pid.load();
-    const bool is_holder_dead = holder_pid > 0 && !process_stats(holder_pid).has_value();
+    const bool is_holder_dead = holder_pid > 0 && !process_stats(holder_pid).has_value() &&
+                                !may_be_running(holder_pid, data_object.permissions.owner);
     if (is_holder_dead) remove_object(name_list_for(holder_pid).data());
   }
   data_object.close();
@@ -276,6 +277,7 @@ struct OpenSegment {
   ObjectPermissions name_object_permissions{};
   bool is_from_create = false;  // the handle was returned by create_segment(), and not by open_segment()
   ProcessWatch holder_watch = ProcessWatch::kNone;  // opened by segment_holder()
+  bool has_holder_exited = false;                   // segment_holder() has seen that the holder is gone
 };
 
 OpenSegment& segment_of(SegmentHandle handle) { return *reinterpret_cast<OpenSegment*>(handle); }
@@ -301,7 +303,7 @@ uint64_t choose_identity(uint64_t own_start_id) {
   return hash | 1;  // an identity must not be 0
 }
 
-// Returns a handle for detecting the holder's exit, or kNone if the holder has already exited. Its pid may
+// Returns a handle for detecting the holder's exit, or kNone if the holder cannot be watched. Its pid may
 // have been reused, so the process's start time is checked. That is done after opening the handle, so that a
 // match proves that the handle refers to the holder.
 ProcessWatch watch_holder(int32_t holder_pid, const SegmentHeader& header) {
@@ -311,6 +313,24 @@ ProcessWatch watch_holder(int32_t holder_pid, const SegmentHeader& header) {
   if (stats && stats->start_id == header.holder_start_id) return watch;
   close_watch(watch);
   return ProcessWatch::kNone;
+}
+
+// Returns true only if the holder is known to have exited. A watch cannot be opened without permission or
+// without a free descriptor, so in those cases the holder is looked up by its pid on every call.
+bool is_holder_gone(OpenSegment& segment, int32_t holder_pid) {
+  constexpr char kZombieState = 'Z';
+  if (segment.holder_watch == ProcessWatch::kNone)
+    segment.holder_watch = watch_holder(holder_pid, segment.header());
+  if (segment.holder_watch != ProcessWatch::kNone) return has_exited(segment.holder_watch);
+
+  const std::optional<ProcessStats> stats = process_stats(holder_pid);
+  if (!stats) return !may_be_running(holder_pid, segment.data_object.permissions.owner);
+  return stats->start_id != segment.header().holder_start_id || stats->state == kZombieState;
+}
+
+void stop_watching_holder(OpenSegment& segment) {
+  if (segment.holder_watch != ProcessWatch::kNone) close_watch(segment.holder_watch);
+  segment.holder_watch = ProcessWatch::kNone;
 }
 
 }  // namespace
@@ -378,7 +398,7 @@ void close_segment(SegmentHandle segment) {
   // A forked child inherits the creator's handle, but is not the holder.
   const bool is_holder = opened.is_from_create && opened.header().holder_pid == own_pid();
   if (is_holder) opened.header().holder_pid = 0;
-  if (opened.holder_watch != ProcessWatch::kNone) close_watch(opened.holder_watch);
+  stop_watching_holder(opened);
   opened.data_object.close();
   free(&opened);
   errno = saved_errno;
@@ -387,11 +407,13 @@ void close_segment(SegmentHandle segment) {
 std::optional<int32_t> segment_holder(SegmentHandle segment) {
   OpenSegment& opened = segment_of(segment);
   const int32_t holder_pid = opened.header().holder_pid;
-  if (holder_pid <= 0) return std::nullopt;
-  if (opened.holder_watch == ProcessWatch::kNone)
-    opened.holder_watch = watch_holder(holder_pid, opened.header());
-  if (opened.holder_watch == ProcessWatch::kNone || has_exited(opened.holder_watch)) return std::nullopt;
-  return holder_pid;
+  if (holder_pid <= 0 || opened.has_holder_exited) return std::nullopt;
+  if (!is_holder_gone(opened, holder_pid)) return holder_pid;
+
+  // The answer is remembered, because a process that the caller cannot inspect may get the same pid later.
+  opened.has_holder_exited = true;
+  stop_watching_holder(opened);
+  return std::nullopt;
 }
 
 std::optional<SegmentInfo> examine_segment(SegmentHandle segment) {

@@ -112,6 +112,9 @@ void close_segment(SegmentHandle segment);
 // Returns the holder's pid, or nothing if the segment has no holder. The pid is 0 if the holder is in another
 // container's pid namespace. The holder itself must not call this, because on Linux a process does not see
 // its own file lock.
+//
+// If the system does not let the caller find out whether the holder has exited, it still counts as the
+// holder.
 std::optional<int32_t> segment_holder(SegmentHandle segment);
 
 struct SegmentInfo {
@@ -190,7 +193,7 @@ struct ProcessStats {
   double cpu_seconds;         // user and system time
 };
 
-// Returns nothing if the process does not exist.
+// Returns nothing if the process does not exist, or if the system hides it from the caller.
 std::optional<ProcessStats> process_stats(int32_t pid);
 
 // A member is empty if the process does not exist, or if this system does not report the value.

@@ -42,11 +42,15 @@ void* map_object(MemoryObject object, size_t offset, size_t bytes, Access access
 // ---- Processes ----
 
 // A handle for detecting the exit of one process. It continues to refer to that process even if the pid is
-// reused. watch_process() returns kNone on failure.
+// reused. watch_process() returns kNone on failure, which does not prove that the process has exited.
 enum class ProcessWatch : intptr_t { kNone = -1 };
 ProcessWatch watch_process(int32_t pid);
 bool has_exited(ProcessWatch watch);
 void close_watch(ProcessWatch watch);
+
+// Whether a process of `user` may be running with this pid, although process_stats() has returned nothing for
+// it. This is false only if the system would have shown such a process to the caller.
+bool may_be_running(int32_t pid, UserId user);
 
 int32_t own_pid();
 

@@ -267,6 +267,15 @@ bool has_exited(ProcessWatch watch) {
 
 void close_watch(ProcessWatch watch) { CloseHandle(to_handle(watch)); }
 
+// OpenProcess() can be refused even to an administrator, but the list of processes is open to every account.
+bool may_be_running(int32_t pid, UserId /*user*/) {
+  bool is_listed = false;
+  const bool has_list = for_each_process([&](const PROCESSENTRY32& entry) {
+    if (entry.th32ProcessID == static_cast<DWORD>(pid)) is_listed = true;
+  });
+  return is_listed || !has_list;
+}
+
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
   return for_each_process(
       [&](const PROCESSENTRY32& entry) { visit(static_cast<int32_t>(entry.th32ProcessID), context); });
