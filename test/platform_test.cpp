@@ -406,6 +406,16 @@ TEST(Process, IsDescribedOnlyUntilItDies) {
   EXPECT_FALSE(process_memory(pid).resident_bytes);
 }
 
+TEST(Process, IsReportedAsSleepingWhileItWaitsForASignal) {
+  const ChildProcess child = start_idle_child();
+  const auto deadline = std::chrono::steady_clock::now() + 30s;
+  while (stats_of(child.pid()).state != 'S' && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
+  EXPECT_EQ(stats_of(child.pid()).state, 'S');
+}
+
+TEST(Process, OfTheSameUserIsNotRestricted) { EXPECT_FALSE(stats_of(own_pid()).is_restricted); }
+
 TEST(Process, OwnCpuTimeAgreesWithTheProcessStats) {
   constexpr double kToleranceSeconds = 0.05;
   const auto end_of_busy_loop = own_cpu_time() + 100ms;

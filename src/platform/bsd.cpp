@@ -90,6 +90,7 @@ struct ResourceUsage {
   int64_t virtual_bytes;
   int64_t resident_bytes;
   double cpu_seconds;
+  bool is_running;  // a thread is on a processor, or is waiting for one
 };
 
 #ifdef __APPLE__
@@ -115,6 +116,7 @@ ProcessInfo process_info(const kinfo_proc& process) {
 // does not change when the clock is set.
 uint64_t to_start_id(timeval start_time) { return start_time.tv_sec * kMicrosPerSecond + start_time.tv_usec; }
 
+// Fails with ESRCH if the process has exited, and with EPERM if it belongs to another user.
 std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   proc_taskinfo task{};
   if (proc_pidinfo(process.kp_proc.p_pid, PROC_PIDTASKINFO, /*arg=*/0, &task, sizeof task) <= 0)
@@ -128,6 +130,7 @@ std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   usage.virtual_bytes = static_cast<int64_t>(task.pti_virtual_size);
   usage.resident_bytes = static_cast<int64_t>(task.pti_resident_size);
   usage.cpu_seconds = cpu_ticks * nanos_per_tick.numer / nanos_per_tick.denom / 1e9;
+  usage.is_running = task.pti_numrunning > 0;
   return usage;
 }
 
@@ -190,6 +193,7 @@ std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   usage.virtual_bytes = static_cast<int64_t>(process.ki_size);
   usage.resident_bytes = process.ki_rssize * getpagesize();
   usage.cpu_seconds = process.ki_runtime / 1e6;
+  usage.is_running = process.ki_stat == SRUN;
   return usage;
 }
 
@@ -228,14 +232,13 @@ bool for_each_process(Visit visit) {
                            });
 }
 
-// The letter that ps shows for a process state.
-char state_letter(int state) {
-  switch (state) {
-    case SRUN: return 'R';
-    case SSTOP: return 'T';
-    case SZOMB: return 'Z';
-    default: return 'S';
-  }
+// The letter that ps shows for a process state. On macOS the state is SRUN even while the process sleeps, so
+// only `usage` can tell whether it is running.
+char state_letter(int state, const std::optional<ResourceUsage>& usage) {
+  if (state == SSTOP) return 'T';
+  if (state == SZOMB) return 'Z';
+  if (!usage) return '?';
+  return usage->is_running ? 'R' : 'S';
 }
 
 }  // namespace
@@ -316,24 +319,27 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
   if (!process) return std::nullopt;
   const std::optional<ResourceUsage> usage = resource_usage(*process);
-  if (!usage) return std::nullopt;
+  if (!usage && errno == ESRCH) return std::nullopt;
   const ProcessInfo info = process_info(*process);
 
   ProcessStats stats{};
   snprintf(stats.program.data(), stats.program.size(), "%s", info.program);
   const bool has_terminal = info.terminal != static_cast<dev_t>(-1);
   if (has_terminal) devname_r(info.terminal, S_IFCHR, stats.terminal.data(), stats.terminal.size());
-  stats.state = state_letter(info.state);
+  stats.state = state_letter(info.state, usage);
   stats.is_in_foreground = info.foreground_group == info.process_group;
   stats.parent = info.parent_pid;
   stats.process_group = info.process_group;
   stats.session = getsid(pid);
   stats.nice = info.nice;
-  stats.threads = usage->threads;
-  stats.virtual_bytes = usage->virtual_bytes;
   stats.start_id = to_start_id(info.start_time);
   stats.started_after_boot = to_seconds(info.start_time) - to_seconds(read_boot_time());
-  stats.cpu_seconds = usage->cpu_seconds;
+  stats.is_restricted = !usage.has_value();
+  if (usage) {
+    stats.threads = usage->threads;
+    stats.virtual_bytes = usage->virtual_bytes;
+    stats.cpu_seconds = usage->cpu_seconds;
+  }
   return stats;
 }
 

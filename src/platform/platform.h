@@ -191,6 +191,9 @@ struct ProcessStats {
   uint64_t start_id;          // the start time in a system-specific unit, for detecting a reused pid
   double started_after_boot;  // the value of seconds_since_boot() when the process started
   double cpu_seconds;         // user and system time
+  // The system does not show the caller this process's title, memory, threads and CPU time. macOS shows them
+  // only to the process's own user and to root.
+  bool is_restricted;
 };
 
 // Returns nothing if the process does not exist, or if the system hides it from the caller.

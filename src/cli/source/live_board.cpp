@@ -25,7 +25,8 @@ ProcessVisibility check_process_visibility(const BoardFile& file) {
     return ProcessVisibility::kOtherNamespace;
 
   const std::optional<platform::ProcessStats> stats = platform::process_stats(header.postmaster_pid);
-  const bool is_postmaster_visible = stats && stats->start_id == header.postmaster_start_id;
+  const bool is_postmaster_visible =
+      stats && !stats->is_restricted && stats->start_id == header.postmaster_start_id;
   return is_postmaster_visible ? ProcessVisibility::kFull : ProcessVisibility::kHidden;
 }
 
