@@ -26,6 +26,21 @@ bool is_console(DWORD standard_stream) {
   return GetConsoleMode(GetStdHandle(standard_stream), &mode) != FALSE;
 }
 
+// The processes of a service can be closed even to administrators. An elevated administrator has
+// SeDebugPrivilege, with which OpenProcess() succeeds, but a program must enable it first. For an account
+// that does not have the privilege, this changes nothing.
+void enable_debug_privilege() {
+  HANDLE token = nullptr;
+  if (OpenProcessToken(GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &token) == FALSE) return;
+  TOKEN_PRIVILEGES privileges{};
+  privileges.PrivilegeCount = 1;
+  privileges.Privileges[0].Attributes = SE_PRIVILEGE_ENABLED;
+  if (LookupPrivilegeValueA(nullptr, "SeDebugPrivilege", &privileges.Privileges[0].Luid) != FALSE)
+    AdjustTokenPrivileges(token, /*DisableAllPrivileges=*/FALSE, &privileges, /*BufferLength=*/0, nullptr,
+                          nullptr);
+  CloseHandle(token);
+}
+
 // Translates iconv's name of an encoding into a code page. Returns 0 if Windows has no such code page.
 UINT code_page_of(std::string_view charset) {
   // If a number comes after the prefix, it is added to the base. So "CP1252" is code page 1252, and
@@ -136,8 +151,11 @@ std::optional<size_t> terminal_width() {
   return screen.srWindow.Right - screen.srWindow.Left + 1;
 }
 
-// Selects the system's time zone, and UTF-8 output without newline translation.
+// Lets an administrator inspect the processes of a service. Also selects the system's time zone, and UTF-8
+// output without newline translation.
 void prepare_process() {
+  enable_debug_privilege();
+
   // The C runtime does not understand a TZ such as Europe/Berlin, and would treat it as UTC.
   _putenv("TZ=");
   _tzset();
