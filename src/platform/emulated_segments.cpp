@@ -243,25 +243,32 @@ uint64_t remove_name(const char* name) {
 
 // ---- Listing segments ----
 
-// The arguments of list_segments().
+// The arguments of list_segments(), and what it has found so far.
 struct ListRequest {
   std::string_view prefix;
   void (*visit)(const char*, void*);
   void* context;
+  bool has_found_name = false;
+  bool was_denied = false;  // some process has a name list that the caller may not read
 };
 
 // Visits the matching names that one process has assigned. `list_request` points to a ListRequest.
 void visit_names_of_process(int32_t pid, void* list_request) {
-  const ListRequest& request = *static_cast<const ListRequest*>(list_request);
+  ListRequest& request = *static_cast<ListRequest*>(list_request);
   auto list = MappedObject<NameList>::open(name_list_for(pid), Access::kRead);
-  if (!list.is_mapped()) return;
+  if (!list.is_mapped()) {
+    if (errno == EACCES) request.was_denied = true;
+    return;
+  }
   // Any user can create a name list, so the names are copied and terminated before they are used.
   NameList names = *list.contents;
   for (SegmentName& name : names) {
     name.back() = '\0';
     const std::string_view text = name.data();
     const bool has_prefix = text.substr(0, request.prefix.size()) == request.prefix;
-    if (!text.empty() && has_prefix) request.visit(name.data(), request.context);
+    if (text.empty() || !has_prefix) continue;
+    request.has_found_name = true;
+    request.visit(name.data(), request.context);
   }
   list.close();
 }
@@ -342,10 +349,13 @@ SegmentName segment_name(const char* short_name) {
 }
 
 // This finds a name only if the process that assigned it is still running, and the caller may read that
-// process's name list.
+// process's name list. If it finds no name and could not read some list, it fails with EACCES.
 bool list_segments(std::string_view prefix, void (*visit)(const char*, void*), void* context) {
   ListRequest request{prefix, visit, context};
-  return list_processes(visit_names_of_process, &request);
+  if (!list_processes(visit_names_of_process, &request)) return false;
+  if (request.has_found_name || !request.was_denied) return true;
+  errno = EACCES;
+  return false;
 }
 
 // NOLINTBEGIN(clang-analyzer-unix.Malloc): the analyzer reports a leak when a pointer is cast to a handle

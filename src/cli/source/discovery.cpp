@@ -38,9 +38,9 @@ std::set<std::string> list_board_paths() {
     static_cast<std::set<std::string>*>(path_set)->insert(path.string());
   };
   std::set<std::string> paths;
-  if (!platform::list_segments(kBoardNamePrefix, add_path, &paths))
-    throw Failure("cannot look for boards in {}: {}", platform::kSystemTerms.shared_memory, strerror(errno));
-  return paths;
+  if (platform::list_segments(kBoardNamePrefix, add_path, &paths)) return paths;
+  if (errno == EACCES) throw Failure("cannot look for boards: permission denied; run as the server's user");
+  throw Failure("cannot look for boards in {}: {}", platform::kSystemTerms.shared_memory, strerror(errno));
 }
 
 // Opens the boards of all servers. If none can be opened, this throws a failure with `not_found_message`,
