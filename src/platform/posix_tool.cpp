@@ -1,6 +1,13 @@
 // The functions that the pg_fastps program needs on Linux, FreeBSD and macOS: private files, file locks, the
 // handling of SIGBUS, the terminal and character encodings. wait_for_user() differs, and is in linux.cpp and
 // bsd.cpp.
+
+// FreeBSD has iconv_open() in its C library. If GNU libiconv is installed too, its header can be found first,
+// and without this macro it renames the functions to those of a library that we do not link.
+#if defined(__FreeBSD__) && !defined(LIBICONV_PLUG)
+#define LIBICONV_PLUG
+#endif
+
 #include <fcntl.h>
 #include <iconv.h>
 #include <sys/file.h>
