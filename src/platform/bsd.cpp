@@ -5,6 +5,7 @@
 // The following system headers need <sys/types.h> to be included first.
 #include <poll.h>
 #include <sys/event.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/sysctl.h>
 #include <unistd.h>
@@ -241,6 +242,19 @@ char state_letter(int state, const std::optional<ResourceUsage>& usage) {
   return usage->is_running ? 'R' : 'S';
 }
 
+// Sleeps until the standard input is readable. Unlike poll() on macOS, select() accepts every terminal.
+WakeReason select_input(int timeout_ms) {
+  fd_set readable;
+  FD_ZERO(&readable);
+  FD_SET(STDIN_FILENO, &readable);
+  timeval timeout{};
+  timeout.tv_sec = timeout_ms / 1000;
+  timeout.tv_usec = static_cast<suseconds_t>(timeout_ms % 1000) * 1000;
+  const int result = select(STDIN_FILENO + 1, &readable, nullptr, nullptr, &timeout);
+  if (result < 0 && errno != EINTR) return WakeReason::kOutputClosed;
+  return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;
+}
+
 }  // namespace
 
 // These phrases are inserted into messages, such as "Make room in POSIX shared memory".
@@ -388,7 +402,8 @@ size_t max_pid_digits() { return 5; }
 // macOS has no ppoll(). So a resize of the terminal that happens just before the sleep is noticed only when
 // the sleep ends.
 WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
-  // poll() reports errors and hangups even if no event is requested. It ignores a negative descriptor.
+  // poll() ignores a negative descriptor. On FreeBSD it reports errors and hangups even if no event is
+  // requested. On macOS it does not, so there a closed output is noticed only by the next write.
   std::array<pollfd, 2> streams{};
   auto& [output, input] = streams;
   output.fd = STDOUT_FILENO;
@@ -397,6 +412,8 @@ WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
 
   const auto timeout_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
   const int result = poll(streams.data(), streams.size(), timeout_ms);
+  // macOS reports POLLNVAL for an input that was opened as /dev/tty.
+  if ((input.revents & POLLNVAL) != 0) return select_input(timeout_ms);
 
   const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR | POLLNVAL)) != 0;
   if (is_closed) return WakeReason::kOutputClosed;
