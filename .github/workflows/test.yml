@@ -30,6 +30,10 @@ jobs:
       - run: |
           brew=$(brew --prefix)
           export PATH=$brew/opt/postgresql@18/bin:$PATH CPATH=$brew/include LIBRARY_PATH=$brew/lib
+          # The server's headers include those of ICU, Kerberos and OpenSSL, which can be keg-only.
+          for formula in $(brew deps --direct postgresql@18); do
+            CPATH=$brew/opt/$formula/include:$CPATH
+          done
           scripts/test_on_bsd.sh
   freebsd:
     runs-on: ubuntu-latest
