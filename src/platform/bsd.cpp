@@ -5,6 +5,7 @@
 // The following system headers need <sys/types.h> to be included first.
 #include <poll.h>
 #include <sys/event.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/sysctl.h>
 #include <unistd.h>
@@ -17,6 +18,8 @@
 #endif
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -88,6 +91,7 @@ struct ResourceUsage {
   int64_t virtual_bytes;
   int64_t resident_bytes;
   double cpu_seconds;
+  bool is_running;  // a thread is on a processor, or is waiting for one
 };
 
 #ifdef __APPLE__
@@ -113,6 +117,7 @@ ProcessInfo process_info(const kinfo_proc& process) {
 // does not change when the clock is set.
 uint64_t to_start_id(timeval start_time) { return start_time.tv_sec * kMicrosPerSecond + start_time.tv_usec; }
 
+// Fails with ESRCH if the process has exited, and with EPERM if it belongs to another user.
 std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   proc_taskinfo task{};
   if (proc_pidinfo(process.kp_proc.p_pid, PROC_PIDTASKINFO, /*arg=*/0, &task, sizeof task) <= 0)
@@ -126,6 +131,7 @@ std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   usage.virtual_bytes = static_cast<int64_t>(task.pti_virtual_size);
   usage.resident_bytes = static_cast<int64_t>(task.pti_resident_size);
   usage.cpu_seconds = cpu_ticks * nanos_per_tick.numer / nanos_per_tick.denom / 1e9;
+  usage.is_running = task.pti_numrunning > 0;
   return usage;
 }
 
@@ -152,6 +158,9 @@ size_t read_arguments(int32_t pid, char* buffer, size_t size) {
   });
   return length;
 }
+
+// macOS lists the processes of all users.
+bool hides_processes_of(UserId /*user*/) { return false; }
 
 #else  // FreeBSD
 
@@ -185,6 +194,7 @@ std::optional<ResourceUsage> resource_usage(const kinfo_proc& process) {
   usage.virtual_bytes = static_cast<int64_t>(process.ki_size);
   usage.resident_bytes = process.ki_rssize * getpagesize();
   usage.cpu_seconds = process.ki_runtime / 1e6;
+  usage.is_running = process.ki_stat == SRUN;
   return usage;
 }
 
@@ -196,6 +206,16 @@ size_t read_arguments(int32_t pid, char* buffer, size_t size) {
                       length = std::string_view(static_cast<const char*>(value), bytes).copy(buffer, size);
                     });
   return length;
+}
+
+// If security.bsd.see_other_uids is off, every system call answers ESRCH for the process of another user, as
+// if that process did not exist. Only root is exempt.
+bool hides_processes_of(UserId user) {
+  if (user == getuid() || geteuid() == 0) return false;
+  int sees_other_users = 0;  // stays 0 if the setting cannot be read
+  size_t size = sizeof sees_other_users;
+  sysctlbyname("security.bsd.see_other_uids", &sees_other_users, &size, /*newp=*/nullptr, /*newlen=*/0);
+  return sees_other_users == 0;
 }
 
 #endif
@@ -213,14 +233,26 @@ bool for_each_process(Visit visit) {
                            });
 }
 
-// The letter that ps shows for a process state.
-char state_letter(int state) {
-  switch (state) {
-    case SRUN: return 'R';
-    case SSTOP: return 'T';
-    case SZOMB: return 'Z';
-    default: return 'S';
-  }
+// The letter that ps shows for a process state. On macOS the state is SRUN even while the process sleeps, so
+// only `usage` can tell whether it is running.
+char state_letter(int state, const std::optional<ResourceUsage>& usage) {
+  if (state == SSTOP) return 'T';
+  if (state == SZOMB) return 'Z';
+  if (!usage) return '?';
+  return usage->is_running ? 'R' : 'S';
+}
+
+// Sleeps until the standard input is readable. Unlike poll() on macOS, select() accepts every terminal.
+WakeReason select_input(int timeout_ms) {
+  fd_set readable;
+  FD_ZERO(&readable);
+  FD_SET(STDIN_FILENO, &readable);
+  timeval timeout{};
+  timeout.tv_sec = timeout_ms / 1000;
+  timeout.tv_usec = static_cast<suseconds_t>(timeout_ms % 1000) * 1000;
+  const int result = select(STDIN_FILENO + 1, &readable, nullptr, nullptr, &timeout);
+  if (result < 0 && errno != EINTR) return WakeReason::kOutputClosed;
+  return result == 0 ? WakeReason::kTimedOut : WakeReason::kUserInput;
 }
 
 }  // namespace
@@ -265,10 +297,18 @@ bool has_exited(ProcessWatch watch) {
   pollfd queue{};
   queue.fd = static_cast<int>(watch);
   queue.events = POLLIN;
-  return poll(&queue, 1, /*timeout=*/0) > 0;
+  return poll(&queue, 1, /*timeout=*/0) > 0 && (queue.revents & POLLIN) != 0;
 }
 
 void close_watch(ProcessWatch watch) { close(static_cast<int>(watch)); }
+
+bool may_be_running(int32_t pid, UserId user) {
+  if (const std::optional<kinfo_proc> process = find_process(pid))
+    return process_info(*process).state != SZOMB;
+  // Signal 0 is not sent. Any answer other than ESRCH, such as EPERM, means that the process may exist.
+  if (kill(pid, 0) == 0 || errno != ESRCH) return true;
+  return hides_processes_of(user);
+}
 
 bool list_processes(void (*visit)(int32_t, void*), void* context) {
   return for_each_process([&](const ProcessInfo& process) { visit(process.pid, context); });
@@ -293,24 +333,27 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
   const std::optional<kinfo_proc> process = find_process(pid);
   if (!process) return std::nullopt;
   const std::optional<ResourceUsage> usage = resource_usage(*process);
-  if (!usage) return std::nullopt;
+  if (!usage && errno == ESRCH) return std::nullopt;
   const ProcessInfo info = process_info(*process);
 
   ProcessStats stats{};
   snprintf(stats.program.data(), stats.program.size(), "%s", info.program);
   const bool has_terminal = info.terminal != static_cast<dev_t>(-1);
   if (has_terminal) devname_r(info.terminal, S_IFCHR, stats.terminal.data(), stats.terminal.size());
-  stats.state = state_letter(info.state);
+  stats.state = state_letter(info.state, usage);
   stats.is_in_foreground = info.foreground_group == info.process_group;
   stats.parent = info.parent_pid;
   stats.process_group = info.process_group;
   stats.session = getsid(pid);
   stats.nice = info.nice;
-  stats.threads = usage->threads;
-  stats.virtual_bytes = usage->virtual_bytes;
   stats.start_id = to_start_id(info.start_time);
   stats.started_after_boot = to_seconds(info.start_time) - to_seconds(read_boot_time());
-  stats.cpu_seconds = usage->cpu_seconds;
+  stats.is_restricted = !usage.has_value();
+  if (usage) {
+    stats.threads = usage->threads;
+    stats.virtual_bytes = usage->virtual_bytes;
+    stats.cpu_seconds = usage->cpu_seconds;
+  }
   return stats;
 }
 
@@ -359,7 +402,8 @@ size_t max_pid_digits() { return 5; }
 // macOS has no ppoll(). So a resize of the terminal that happens just before the sleep is noticed only when
 // the sleep ends.
 WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
-  // poll() reports errors and hangups even if no event is requested. It ignores a negative descriptor.
+  // poll() ignores a negative descriptor. On FreeBSD it reports errors and hangups even if no event is
+  // requested. On macOS it does not, so there a closed output is noticed only by the next write.
   std::array<pollfd, 2> streams{};
   auto& [output, input] = streams;
   output.fd = STDOUT_FILENO;
@@ -368,6 +412,8 @@ WakeReason wait_for_user(std::chrono::nanoseconds timeout, bool wake_on_key) {
 
   const auto timeout_ms = static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(timeout).count());
   const int result = poll(streams.data(), streams.size(), timeout_ms);
+  // macOS reports POLLNVAL for an input that was opened as /dev/tty.
+  if ((input.revents & POLLNVAL) != 0) return select_input(timeout_ms);
 
   const bool is_closed = ((output.revents | input.revents) & (POLLHUP | POLLERR | POLLNVAL)) != 0;
   if (is_closed) return WakeReason::kOutputClosed;
