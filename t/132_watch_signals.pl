@@ -82,6 +82,27 @@ screen_shows(qr/moved on to another statement/, 'a later statement is not cancel
 $monitor->query('SELECT pg_advisory_unlock(2)');
 ok(!($client->outcome)[1], 'the later statement succeeds');
 
+# All transactions that begin in one query string have the same xact_start.
+$client->query('COMMIT; SELECT pg_advisory_unlock_all()');
+$monitor->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
+$client->start('BEGIN; SELECT pg_advisory_lock(1); COMMIT; BEGIN; SELECT pg_advisory_lock(2)');
+screen_shows(qr/Lock:advisory +BEGIN/, 'the first transaction of a query string waits');
+send_keys('K');
+screen_shows(qr/Terminate pid/, 'the screen asks about the first transaction of the string');
+$monitor->query('SELECT pg_advisory_unlock(1)');
+wait_for($monitor, 'SELECT count(*) = 1 FROM pg_locks WHERE objid = 2 AND NOT granted');
+send_keys('y');
+screen_shows(qr/No signal: pid $client_pid has moved on/, 'a later transaction of the string is not terminated');
+$monitor->query('SELECT pg_advisory_unlock(2)');
+$client->finish;
+
+my $columns = join ', ', map { "$_ AS a_column_with_a_long_name_$_" } 1 .. 100;
+$client->query("SELECT $columns FROM orders FOR UPDATE");
+screen_shows(qr/FROM orders/, 'the session has run a long statement');
+send_keys('K');
+screen_shows(qr/Terminate pid.*SELECT \.\.\. FROM orders FOR UPDATE/s, 'the question has the end of a long statement');
+send_keys('Escape');
+
 $client->query('COMMIT');
 screen_shows(qr/ mover +idle  /, 'the session is idle');
 send_keys('K');

@@ -44,7 +44,7 @@ sub wait_for_sampled_seconds
 # An idle transaction blocks an ALTER TABLE, which blocks a reader. The ALTER TABLE has a comment with markup, with the
 # page template's placeholder @DATA@, and with escapes. keep_constants is on, because comments are otherwise removed.
 my $markup = '</script><!--<img src=x onerror="document.title=1">@DATA@ $& \u';
-my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor, "/* $markup */");
+my ($blocker, $alter, $reader) = create_lock_queue($node, $monitor, "/* $markup \e]0;title\a */");
 my $queue_time = $monitor->query('SELECT floor(extract(epoch FROM now()))');
 my $waiter_count = $monitor->query('SELECT count(*) FROM pg_locks WHERE NOT granted');
 wait_for_sampled_seconds(1);
@@ -202,6 +202,7 @@ is( $late->{wait_colors}{'Timeout:PgSleep'},
 
 ok(index($full->{text}, $markup) >= 0, 'markup in a statement is shown as text');
 ok(index($full->{text}, $hostile_name) >= 0, 'markup in an application name is shown as text');
+ok(index($full->{text}, '?]0;title?') >= 0, 'control characters are replaced, so that copied text cannot control a terminal');
 is($full->{images}, 0, 'markup adds no image to the page');
 
 like($textless->{text}, qr/\(query id -?\d+\)/, 'a report made with --no-query-text shows query ids');

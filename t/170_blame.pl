@@ -154,6 +154,17 @@ for my $source ([ 'the board', '-D', $node->data_dir ], [ 'a recording', '--from
 		"from $name, the finding lists the earlier statements");
 }
 
+my $select_list = join ', ', map { "total AS a_column_with_a_long_name_$_" } 1 .. 60;
+$batch->query($_) for 'BEGIN', "SELECT $select_list FROM orders FOR UPDATE", 'SELECT 1';
+$waiter = start_blocked($waiter, 'UPDATE orders SET total = total + 1');
+wait_until('--blockers lists the waiter', sub { fastps($node, '--blockers') =~ /took locks with/ });
+like(
+	scalar fastps($node, '--blockers'),
+	qr/took locks with:\n  SELECT \.\.\. FROM orders FOR UPDATE\n/,
+	'a long earlier statement keeps its table');
+$batch->query('COMMIT');
+$waiter->finish;
+
 my @whole_run = ('--advice', '--json', '--since', '-10m', '--until', $until);
 is(run_program('pg_fastps', '--from', $recording, @whole_run),
 	scalar fastps($node, @whole_run),

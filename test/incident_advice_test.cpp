@@ -108,6 +108,28 @@ class IncidentAdvice : public testing::Test {
     add(input_.data.clients, client, /*second=*/100, values);
   }
 
+  // Adds a second in which a connection was refused, because all 35 were in use.
+  void add_refusal() {
+    ErrorGroup refusal{};
+    refusal.kind = kServerFullError;
+    add(input_.data.errors, refusal, /*second=*/100, SeriesValues{1});
+    CounterGroup sampled_seconds{};
+    sampled_seconds.counter = kSampledSeconds;
+    SeriesValues values{};
+    values[kCounterMaximum] = 35;
+    add(input_.data.counters, sampled_seconds, /*second=*/100, values);
+  }
+
+  void add_idle_connections(std::string_view application, uint64_t most_connections, uint64_t idle_ms) {
+    ClientGroup client{};
+    client.application_name = application;
+    client.has_application_name = 1;
+    SeriesValues values{};
+    values[kClientIdleMs] = idle_ms;
+    values[kMostConnections] = most_connections;
+    add(input_.data.clients, client, /*second=*/100, values);
+  }
+
   // Adds a second in which this holder was sampled.
   void add_holder(const HolderGroup& holder, const HeldSecond& held) {
     constexpr int64_t kSecond = 5000;
@@ -417,6 +439,20 @@ TEST_F(IncidentAdvice, AnOlderPreparedTransactionKeepsASerializableSessionFromBe
   add(input_.data.errors, error, /*second=*/5000, {1});
   EXPECT_TRUE(first_row_says("ROLLBACK PREPARED 'left_over'"));
   EXPECT_EQ(rows().at(0).text.fix, nullptr);
+}
+
+TEST_F(IncidentAdvice, AFullServerIsBlamedOnTheMostConnectionsAndNotOnTheOldest) {
+  add_refusal();
+  add_idle_connections("web", /*most_connections=*/12, /*idle_ms=*/12'000);
+  add_idle_connections("cron", /*most_connections=*/22, /*idle_ms=*/3000);
+  EXPECT_STREQ(rows().at(0).object, "cron");
+}
+
+TEST_F(IncidentAdvice, AFullServerIsBlamedOnNobodyIfMostConnectionsWereNotSampled) {
+  add_refusal();
+  add_idle_connections("web", /*most_connections=*/12, /*idle_ms=*/12'000);
+  EXPECT_STREQ(rows().at(0).object, "max_connections");
+  EXPECT_TRUE(first_row_says("It is not known who held the connections."));
 }
 
 TEST_F(IncidentAdvice, ASecondCrashDoesNotHideTheFirst) {

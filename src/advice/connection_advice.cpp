@@ -55,8 +55,9 @@ TempVector<ConnectionHolder> find_holders(const Periods& periods, const AdviceCo
   for (const auto& [key, holder] : by_key) holders.push_back(holder);
   const auto sort_key = [](const ConnectionHolder& holder) {
     const ClientGroup& group = *holder.group;
-    return std::tuple(largest_first(holder.total_ms()), group.application_name, group.usename,
-                      group.client_host);
+    // A long recording is read by the minute, in which a brief crowd of connections has little time.
+    return std::tuple(largest_first(holder.most_connections), largest_first(holder.total_ms()),
+                      group.application_name, group.usename, group.client_host);
   };
   std::sort(holders.begin(), holders.end(),
             [&](const ConnectionHolder& a, const ConnectionHolder& b) { return sort_key(a) < sort_key(b); });
@@ -67,7 +68,8 @@ const char* describe_connection_holders(const TempVector<ConnectionHolder>& hold
   constexpr size_t kMaxListedHolders = 3;
   TempVector<const char*> items;
   for (const ConnectionHolder& holder : holders) {
-    if (items.size() == kMaxListedHolders || holder.total_ms() * 10 < holders.front().total_ms()) break;
+    if (items.size() == kMaxListedHolders) break;
+    if (holder.total_ms() * 10 < holders.front().total_ms()) continue;
     const ClientGroup& group = *holder.group;
     const char* host =
         group.client_host.empty() ? "" : format(" from %s", temporary_string(group.client_host));
@@ -138,6 +140,20 @@ Periods find_periods_without_free_connection(const AdviceContext& context) {
   return periods;
 }
 
+// Whether so many connections were never sampled that they could belong to a larger holder than the first.
+bool may_lack_largest_holder(const TempVector<ConnectionHolder>& holders, const Periods& periods,
+                             const AdviceContext& context) {
+  const Series<CounterGroup>& counters = context.data.counters;
+  uint64_t limit = 0;
+  for (const Series<CounterGroup>::Sample& sample : counters.samples) {
+    if (counters.group_of(sample).counter == kSampledSeconds && periods.overlaps(sample))
+      limit = std::max(limit, sample.values[kCounterMaximum]);
+  }
+  uint64_t sampled_connections = 0;
+  for (const ConnectionHolder& holder : holders) sampled_connections += holder.most_connections;
+  return !holders.empty() && sampled_connections + holders.front().most_connections < limit;
+}
+
 // A refusal can come in the first moment of a second, before that second's connections have been sampled.
 Periods with_next_seconds(const Periods& periods) {
   Periods wider;
@@ -153,7 +169,8 @@ void add_full_server_advice(const AdviceContext& context, AdviceRows& rows) {
   if (periods.empty()) return;
 
   const auto counts_all = [](const ClientGroup& /*group*/) { return true; };
-  const TempVector<ConnectionHolder> holders = find_holders(with_next_seconds(periods), context, counts_all);
+  TempVector<ConnectionHolder> holders = find_holders(with_next_seconds(periods), context, counts_all);
+  if (may_lack_largest_holder(holders, periods, context)) holders.clear();
   const char* what =
       has_refused ? format("%s, the server refused %s, because all that max_connections allows were in use.",
                            context.when(periods), count_with_noun(refusals.count, "connection"))

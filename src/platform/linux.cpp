@@ -269,7 +269,7 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
 // /proc/PID/smaps has more detail, but it is too slow. Backends call this function as they exit, and reading
 // smaps would take longer than the rest of the exit.
 ProcessMemory process_memory(int32_t pid) {
-  std::array<char, 4096> buffer;
+  std::array<char, 4096> buffer{};
   const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());
   const int64_t huge_page_bytes = status_bytes(status, "HugetlbPages").value_or(0);
 
@@ -287,7 +287,7 @@ ProcessMemory process_memory(int32_t pid) {
 // The file begins with three numbers of pages: all, the resident ones, and the resident ones that are backed
 // by a file or by shared memory. The difference of the last two is the RssAnon of /proc/PID/status.
 std::optional<int64_t> process_private_bytes(int32_t pid) {
-  std::array<char, 128> buffer;
+  std::array<char, 128> buffer{};
   std::string_view numbers = read_proc_file(pid, "statm", buffer.data(), buffer.size());
   consume_number(numbers);
   const std::optional<int64_t> resident_pages = consume_number(numbers);

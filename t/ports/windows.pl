@@ -125,6 +125,14 @@ like(
 	qr/^O:(\S+?)D:P?\(A;;\w+;;;\1\)\(A;;(GR|CCLCRC|0x20005);;;BA\)$/,
 	"only the server's account and administrators may read the board");
 
+# rights.exe starts a process that nobody may open, and lets it hold a segment.
+SKIP:
+{
+	my $verdict = run_in_wine('rights', '--denied-holder')->{stdout};
+	skip "this Wine ignores the access list of a process", 1 if $verdict eq 'not denied';
+	is($verdict, 'held', 'a process that cannot be opened counts as running');
+}
+
 # ---- SQL functions ----
 
 # Run the regression tests against the Windows server, with the Linux pg_regress and psql.

@@ -19,10 +19,10 @@ bool has_only_released_locks() {
   return is_rollback || IsAbortedTransactionBlockState();
 }
 
-// Only the beginning of a statement is stored, so only the beginning is normalized. These texts never keep
-// their constants.
+// The stored text is short, but a long select list must be read to its end before it can be left out. These
+// texts never keep their constants.
 LockingText normalize_current_statement() {
-  constexpr size_t kMaxBytesRead = 1024;
+  constexpr size_t kMaxBytesRead = 8192;
   const SentText statement = isolate_current_statement();
   LockingText text{};
   if (statement.text.empty()) return text;

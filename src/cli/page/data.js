@@ -30,6 +30,7 @@
 /**
  * @typedef {Object} ServerEvent
  * @property {number} at
+ * @property {number} micros the fraction of that second, which orders its events
  * @property {number} shown_at the nearest second that the report covers
  * @property {string} kind as in pg_fast_events()
  * @property {?string} application
@@ -98,8 +99,15 @@
 
 const NO_INDEX = -1;
 
+// These characters could reverse the text around them, or control the terminal into which a copied text is pasted.
+const CONTROL_CHARACTERS = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
+
+/** @param {string} text */
+const printable = (text) => text.replaceAll("\r\n", "\n").replace(CONTROL_CHARACTERS, "?");
+
 /** @type {Report} */
-const report = JSON.parse(document.getElementById("data").textContent);
+const report = JSON.parse(document.getElementById("data").textContent,
+  (key, value) => (typeof value === "string" ? printable(value) : value));
 
 /**
  * Calls visit(caller, wait, ms) for each cell of a step.

@@ -69,11 +69,12 @@ function statementBlock(text) {
  * @param {Item[]} items
  * @param {function(Item): Node} rowOf
  * @param {function(Item[]): string} describeHidden
+ * @param {function(Item, Item): number} compare sorts the rows that are shown; by default they keep their order
  */
-function expandableTable(headers, items, rowOf, describeHidden) {
+function expandableTable(headers, items, rowOf, describeHidden, compare = () => 0) {
   const MAX_ROWS = 20;
   const headerCells = headers.map(([text, className]) => element("th", { className, scope: "col" }, text));
-  const body = element("tbody", {}, ...items.slice(0, MAX_ROWS).map(rowOf));
+  const body = element("tbody", {}, ...items.slice(0, MAX_ROWS).sort(compare).map(rowOf));
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...headerCells)), body);
   const hidden = items.slice(MAX_ROWS);
   if (hidden.length === 0) return table;
@@ -81,7 +82,7 @@ function expandableTable(headers, items, rowOf, describeHidden) {
   const button = element("button", {}, "Show them");
   const note = element("p", { className: "quiet" }, `Not shown: ${describeHidden(hidden)}. `, button);
   button.onclick = () => {
-    body.append(...hidden.map(rowOf));
+    body.replaceChildren(...[...items].sort(compare).map(rowOf));
     note.remove();
   };
   return element("div", {}, table, note);

@@ -59,9 +59,13 @@ PageJson finding_json(const Advice& advice, const PageInput& input) {
 
 PageJson event_json(const Event& event, const PageInput& input) {
   const int64_t second = nearest_page_second(event.at / kMicrosPerSecond, input.steps);
-  return {{"at", to_unix_seconds(event.at)},     {"shown_at", second + kUnixSecondsAtTimestampZero},
-          {"kind", event_kind_name(event.kind)}, {"application", json_or_null(event.application_name)},
-          {"role", json_or_null(event.usename)}, {"detail", json_or_null(input.context.detail_of(event))}};
+  return {{"at", to_unix_seconds(event.at)},
+          {"micros", event.at % kMicrosPerSecond},
+          {"shown_at", second + kUnixSecondsAtTimestampZero},
+          {"kind", event_kind_name(event.kind)},
+          {"application", json_or_null(event.application_name)},
+          {"role", json_or_null(event.usename)},
+          {"detail", json_or_null(input.context.detail_of(event))}};
 }
 
 // The history of an earlier version has no events, but its timeline says when the server started.

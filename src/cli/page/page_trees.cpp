@@ -1,5 +1,6 @@
 // Adds the trees of blocked processes to the data of the HTML report. Each tree belongs to a period in which
 // somebody waited, and shows the moment of that period at which the queue was longest.
+#include <functional>
 #include <set>
 
 #include "advice/blame_causes.h"
@@ -18,12 +19,14 @@ struct WaitingPeriod {
   double lost_ms = 0;
   uint64_t most_waiters = 0;
   Timestamp longest_queue_at = 0;
+  std::set<int32_t> root_pids{};
 };
 
 // ---- Periods from the blame ----
 
 std::vector<WaitingPeriod> find_periods_of_cause(
-    const BlameCause& cause, const std::vector<const Series<BlameGroup>::Sample*>& samples) {
+    const BlameCause& cause, const Series<BlameGroup>& blame,
+    const std::vector<const Series<BlameGroup>::Sample*>& samples) {
   constexpr int64_t kMaxPauseSeconds = 2;
   std::vector<WaitingPeriod> periods;
   for (const RowTime time : join_periods(cause.lost.periods.list(), kMaxPauseSeconds))
@@ -36,6 +39,7 @@ std::vector<WaitingPeriod> find_periods_of_cause(
     const auto period = std::partition_point(periods.begin(), periods.end(), ends_earlier);
     if (period == periods.end() || period->time.start_second > sample->start_second) continue;
     period->lost_ms += static_cast<double>(sample->values[kBlamedMs]);
+    period->root_pids.insert(blame.group_of(*sample).pid);
     if (sample->values[kMostWaiters] < period->most_waiters) continue;
     period->most_waiters = sample->values[kMostWaiters];
     period->longest_queue_at = static_cast<Timestamp>(sample->values[kBlameSeenAt]);
@@ -58,7 +62,7 @@ std::vector<WaitingPeriod> find_periods_in_blame(const AdviceContext& context) {
     for (const BlameGroup* root : roots)
       samples.insert(samples.end(), samples_by_root[root].begin(), samples_by_root[root].end());
     std::sort(samples.begin(), samples.end());  // by their address, which is the order of sampling
-    for (const WaitingPeriod& period : find_periods_of_cause(cause, samples)) {
+    for (const WaitingPeriod& period : find_periods_of_cause(cause, blame, samples)) {
       if (period.lost_ms >= kMinLostMs) periods.push_back(period);
     }
   }
@@ -66,14 +70,17 @@ std::vector<WaitingPeriod> find_periods_in_blame(const AdviceContext& context) {
 }
 
 // The blame of a long recording is read by the minute. This drops the seconds at both ends in which nobody
-// waited.
-RowTime trim_to_waiting_seconds(const HistorySource& source, RowTime time) {
+// waited for the period's root blockers.
+RowTime trim_to_waiting_seconds(const HistorySource& source, const WaitingPeriod& period) {
+  const RowTime time = period.time;
   constexpr int64_t kMaxTrimmedSeconds = 3600;
   if (time.duration_seconds < 60 || time.duration_seconds > kMaxTrimmedSeconds) return time;
   const TemporaryMemoryScope scope;
   Periods waited;
   const HistoryData data = source.series({time.start(), time.end()}, block_type_mask({kBlameBlock}));
-  for (const Series<BlameGroup>::Sample& sample : data.blame.samples) waited.add(sample);
+  for (const Series<BlameGroup>::Sample& sample : data.blame.samples) {
+    if (period.root_pids.count(data.blame.group_of(sample).pid) != 0) waited.add(sample);
+  }
   if (waited.empty()) return time;
   return {waited.first() / kMicrosPerSecond, (waited.last() - waited.first()) / kMicrosPerSecond};
 }
@@ -95,6 +102,7 @@ std::optional<WaitingPeriod> find_period_behind(const HistorySource& source, con
 
   WaitingPeriod period{};
   period.most_waiters = root.max_blocked_count;
+  period.root_pids = {root.pid};
   Window waited{/*since=*/kMaxTimestamp, /*until=*/0};
   int64_t longest_wait = 0;
   for (const DecodedEpisode& waiter : source.episodes(searched, EpisodeFilter::kAll)) {
@@ -164,11 +172,9 @@ PageJson tree_row_json(const ProcessRow& row) {
           {"earlier", row.is_blocked() ? std::vector<std::string>{} : row.earlier_statements}};
 }
 
-// Returns nothing if the history does not show a blocked process at that time.
-std::optional<PageJson> tree_json(const HistorySource& source, const WaitingPeriod& period) {
-  std::vector<std::string> warnings;
-  const std::vector<ProcessRow> rows = arrange_blocker_tree(
-      read_blocking_rows_at(source, period.longest_queue_at, warnings), /*collapses_waiters=*/true);
+// Returns nothing if no process in `blocking_rows` is blocked.
+std::optional<PageJson> tree_json(const std::vector<ProcessRow>& blocking_rows, const WaitingPeriod& period) {
+  const std::vector<ProcessRow> rows = arrange_blocker_tree(blocking_rows, /*collapses_waiters=*/true);
   if (rows.empty()) return std::nullopt;
 
   SizeLimit limit(20'000);
@@ -176,11 +182,13 @@ std::optional<PageJson> tree_json(const HistorySource& source, const WaitingPeri
   for (const ProcessRow& row : rows) {
     if (!limit.try_append(shown_rows, tree_row_json(row))) break;
   }
-  const RowTime time = trim_to_waiting_seconds(source, period.time);
+  // The rows have the queues of all causes, but they lack the end of a very long queue.
+  const uint64_t listed_waiters =
+      std::count_if(blocking_rows.begin(), blocking_rows.end(), std::mem_fn(&ProcessRow::is_blocked));
   return PageJson{{"at", to_unix_seconds(period.longest_queue_at)},
-                  {"since", to_unix_seconds(time.start())},
-                  {"until", to_unix_seconds(time.end())},
-                  {"most_waiters", period.most_waiters},
+                  {"since", to_unix_seconds(period.time.start())},
+                  {"until", to_unix_seconds(period.time.end())},
+                  {"most_waiters", std::max(period.most_waiters, listed_waiters)},
                   {"omitted_rows", rows.size() - shown_rows.size()},
                   {"rows", shown_rows}};
 }
@@ -199,7 +207,8 @@ void add_page_trees(const PageInput& input, PageJson& data) {
   SizeLimit limit(300'000);
   PageJson trees = PageJson::array();
   std::vector<WaitingPeriod> examined;
-  for (const WaitingPeriod& period : periods) {
+  for (WaitingPeriod& period : periods) {
+    if (examined.size() < kMaxTrees) period.time = trim_to_waiting_seconds(input.source, period);
     // A tree has all queues of its moment, so one tree can serve several causes.
     const auto shows_same_queue = [&](const WaitingPeriod& other) {
       const auto has_moment_of = [](const WaitingPeriod& a, const WaitingPeriod& b) {
@@ -211,7 +220,8 @@ void add_page_trees(const PageInput& input, PageJson& data) {
     std::optional<PageJson> tree;
     if (examined.size() < kMaxTrees) {
       examined.push_back(period);
-      tree = tree_json(input.source, period);
+      std::vector<std::string> warnings;
+      tree = tree_json(read_blocking_rows_at(input.source, period.longest_queue_at, warnings), period);
     }
     if (!tree || !limit.try_append(trees, *tree)) ++omitted_count;
   }

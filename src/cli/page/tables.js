@@ -22,10 +22,10 @@ function treeItem(row) {
 
 /** @param {Tree} tree */
 function treeBlock(tree) {
-  const waiters = tree.most_waiters === 1 ? "1 process" : `up to ${formatNumber(tree.most_waiters)} processes`;
+  const waiters = tree.most_waiters === 1 ? "1 process waited" : `${formatNumber(tree.most_waiters)} processes waited at once`;
   const isMomentInView = overlapsView([tree.at, tree.at + 1]);
   return element("div", { className: "tree" },
-    element("h3", {}, `${formatPeriodOrSecond(tree.since, tree.until)}: ${waiters} waited`),
+    element("h3", {}, `${formatPeriodOrSecond(tree.since, tree.until)}: ${waiters}`),
     remark(`This was the queue at ${formatTime(tree.at)}${isMomentInView ? "" : ", which is outside the chosen period"}.`),
     element("ul", {}, ...tree.rows.map(treeItem)),
     tree.omitted_rows === 0 ? null : quietNote(`The report had no room for ${countOf(tree.omitted_rows, "more line")}.`));
@@ -154,13 +154,26 @@ function eventRow(event) {
     element("td", {}, element("code", {}, event.detail ?? ""), remark(describeCallers(new Set([caller])))));
 }
 
+/** @param {ServerEvent} event */
+function secondsFromNearestFinding(event) {
+  const periods = report.findings.flatMap((finding) => finding.periods);
+  return Math.min(Number.MAX_SAFE_INTEGER, ...periods.map(([since, until]) => Math.max(since - event.at, event.at - until, 0)));
+}
+
+/** Returns the events that are shown first if there are many: those of the whole server, then those near a finding. */
+function eventsByImportance() {
+  const rank = (event) => (Object.hasOwn(EVENT_NAMES, event.kind) ? secondsFromNearestFinding(event) : -1);
+  const ranks = new Map(eventsInView().map((event) => [event, rank(event)]));
+  return [...ranks.keys()].sort((a, b) => ranks.get(a) - ranks.get(b));
+}
+
 function showEvents() {
-  // The events of the whole server come first, so that much DDL cannot hide a crash.
-  const isOfStatement = (event) => Object.hasOwn(EVENT_NAMES, event.kind);
-  const events = eventsInView().sort((a, b) => isOfStatement(a) - isOfStatement(b) || a.at - b.at);
+  const events = eventsByImportance();
+  const byTime = (a, b) => a.at - b.at || a.micros - b.micros;
+  const describeHidden = (hidden) => countOf(hidden.length, "more event");
   const headers = [[`Time (${view.usesLocalTime ? "local" : "UTC"})`, "time"], ["Event", "kind"], ["Detail", ""]];
   const nodes = [];
-  if (events.length > 0) nodes.push(expandableTable(headers, events, eventRow, (hidden) => countOf(hidden.length, "more event")));
+  if (events.length > 0) nodes.push(expandableTable(headers, events, eventRow, describeHidden, byTime));
   else if (hasSamplesInView()) nodes.push(quietNote("The report has no start, stop, crash, reload, DDL or ANALYZE for this period."));
   else nodes.push(quietNote(NOTHING_SAMPLED));
   if (report.lacks_events) nodes.push(quietNote("Some events of the most frequent kinds had no room."));

@@ -2,6 +2,7 @@
 // each statement on a line of its own.
 #include "cli/reports/tree_table.h"
 
+#include <cstring>
 #include <map>
 #include <set>
 
@@ -48,10 +49,14 @@ std::optional<std::string> try_one_line_per_row(const std::vector<ProcessRow>& r
 // A suffix such as " and 79 more" makes the whole first column wide, so it moves into the last column.
 void narrow_first_columns(ProcessRow& row) {
   constexpr size_t kMaxApplicationWidth = 12;
-  if (row.application_name)
-    row.application_name = to_printable(*row.application_name, kMaxApplicationWidth).text;
-  if (!row.tree_suffix.empty())
-    row.activity = fmt::format("({}) {}", row.tree_suffix.substr(1), row.activity);
+  if (row.application_name && to_printable(*row.application_name).width > kMaxApplicationWidth)
+    row.application_name = to_printable(*row.application_name, kMaxApplicationWidth - 1).text + "+";
+  if (row.tree_suffix.empty()) return;
+  // The table's name matters more than the mode of the lock.
+  const size_t target_offset = row.waits_for.find("Lock on ");
+  if (target_offset != std::string::npos)
+    row.activity = "wants " + row.waits_for.substr(target_offset + strlen("Lock on "));
+  row.activity = fmt::format("({}) {}", row.tree_suffix.substr(1), row.activity);
   row.tree_suffix.clear();
 }
 

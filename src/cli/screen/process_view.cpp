@@ -157,6 +157,10 @@ std::vector<Field> ProcessView::choose_fields(bool is_present, size_t width) con
     const bool is_age_or_pid =
         field.column->names == "pid" || field.column->names == "age" || field.column->names == "xact";
     if (is_age_or_pid) field.heading.width = kAutomaticWidth;
+    // Two applications must not look alike because their names have been cut.
+    const bool is_name = field.heading.style == ColumnStyle::kText && field.heading.width != kAutomaticWidth;
+    if (is_name) field.heading.style = ColumnStyle::kUser;
+    if (field.column->names == "who") field.heading.width = std::max<size_t>(field.heading.width, width / 8);
     fields.push_back(field);
   }
   return fields;

@@ -7,9 +7,11 @@
 
 #include "board/diagnoses.h"
 #include "cli/ps/columns.h"
+#include "cli/ps/table.h"
 #include "cli/screen/details.h"
 #include "cli/source/reported_states.h"
 #include "cli/text/output.h"
+#include "cli/text/statement_text.h"
 
 namespace fastpaths {
 namespace {
@@ -23,13 +25,20 @@ bool can_tell_if_it_moves_on(const ProcessRow& row) {
   return is_autovacuum_worker(row) ? !row.query().value_or("").empty() : row.activity_since != 0;
 }
 
-// A cancel is meant for one statement. A termination is meant for one transaction, or for one idle time
-// outside a transaction.
+// All transactions that begin in one query string have the same start time. So that time identifies a
+// transaction only after its query string has ended.
+bool is_transaction_identified(const ProcessRow& row) {
+  if (row.transaction_start == 0) return false;
+  return classify_row(row) == ProcessState::kIdleInTransaction || row.transaction_start < row.query_start;
+}
+
+// A cancel is meant for one statement. A termination is meant for one transaction if that can be identified,
+// and otherwise for one statement or idle time.
 bool has_moved_on(const ProcessRow& before, const ProcessRow& now, Interruption interruption) {
   if (now.transaction_start != before.transaction_start) return true;
   if (is_autovacuum_worker(before)) return now.query() != before.query();
   const bool is_meant_for_transaction =
-      interruption == Interruption::kTerminate && before.transaction_start != 0;
+      interruption == Interruption::kTerminate && is_transaction_identified(before);
   return !is_meant_for_transaction && now.activity_since != before.activity_since;
 }
 
@@ -92,7 +101,12 @@ ScreenLines format_question(const SignalRequest& request, size_t width) {
                     fmt::format("{} (role {}, database {})", text_of("who"), text_of("role"), text_of("db")),
                     width);
   add_labeled_value(lines, "activity", fmt::format("{}, for {}", text_of("activity"), text_of("age")), width);
-  add_labeled_value(lines, "query", row.query().value_or("-"), width);
+  // The question cannot be scrolled, so the statement gets about four lines.
+  const std::string query = to_single_line(row.query().value_or("-"));
+  const size_t room = 3 * width;
+  const PrintableText shown_query = fit_statement(query, room);
+  const bool has_end = to_printable(without_select_lists(query)).width <= room;
+  add_labeled_value(lines, "query", has_end ? shown_query.text : shown_query.text + " ...", width);
   for (const std::string& statement : row.earlier_statements)
     add_labeled_value(lines, "earlier locking", statement, width);
   return lines;

@@ -163,6 +163,7 @@ ProcessRow BoardSource::make_row(const Process& process, const ReferenceTime& re
   // The remaining members are known only for a process that writes its own backend entry.
   if (!process.is_attached) return row;
   row.proc_number = process.proc_number;
+  row.query_start = board().backend_entry(process.proc_number).statement_position.get().message_start_time;
   row.query_reader = this;
   row.is_query_hidden = hides_query_text();
   row.application_name = identity.application_name.view();

@@ -103,6 +103,7 @@ struct ProcessRow {
   bool has_title = false;  // if false, `command` has at most the part of the title before the activity
   Timestamp activity_since = 0;
   Timestamp transaction_start = 0;
+  Timestamp query_start = 0;  // as in pg_stat_activity, so all statements of one query string have the same
   uint64_t query_id = 0;
   bool is_query_hidden = false;  // query() returns a label instead of the text, because of --no-query-text
   std::string wait_event_type;
