@@ -18,7 +18,7 @@ SECONDS_PER_HOUR = 3600
 SECONDS_PER_DAY = 86400
 
 # These tables of a recording have their time in the column "at".
-SERIES = ("blame", "error", "client", "diagnosis", "counter")
+SERIES = ("blame", "error", "client", "diagnosis", "counter", "holder", "memory", "limit", "plan")
 SERIES_TABLES = tuple(f"{name}_{kind}" for name in SERIES for kind in ("samples", "minutes"))
 SAMPLE_TABLES = ("timeline", "samples", "minutes", *SERIES_TABLES)
 
