@@ -106,7 +106,7 @@ as_image() {
   # and is loaded with the settings that CloudNativePG writes.
   private_buildah push --quiet extension "oci:$stage/oci:extension"
   umoci unpack --image "$stage/oci:extension" "$stage/unpacked"
-  local command volume=/extensions/pg_fastpaths
+  local command volume=/extensions/fastpaths
   command=$(private_buildah inspect --type image --format '{{range .OCIv1.Config.Cmd}}{{.}} {{end}}' server)
   prove_image_runs "$command" pg_fastps "$(private_buildah from server)"
   command+=" -c extension_control_path=\$system:$volume/share -c dynamic_library_path=\$libdir:$volume/lib"
