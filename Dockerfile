@@ -9,6 +9,7 @@ FROM $BASE AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
       g++ make "postgresql-server-dev-$PG_MAJOR" libkrb5-dev libboost-dev libcli11-dev libfmt-dev \
       nlohmann-json3-dev libncurses-dev libsqlite3-dev libhowardhinnant-date-dev
+ARG OPTIMIZE=-O2
 WORKDIR /source
 COPY . .
 # fmt is compiled into pg_fastps, because the name of its package changes with each Debian release.

@@ -99,6 +99,7 @@ as_image() {
   private_buildah config --env PG_MAJOR=18 --env PATH=/usr/lib/postgresql/18/bin:/usr/sbin:/usr/bin "$container"
   private_buildah commit --quiet --rm "$container" base >/dev/null
   local build=(private_buildah build --layers --pull-never --build-arg BASE=localhost/base)
+  build+=(--build-arg "OPTIMIZE=${OPTIMIZE:--O2}")
   "${build[@]}" --tag server . >"$stage/log" 2>&1 || die "$(tail -n 40 "$stage/log")"
   "${build[@]}" --tag extension --target extension . >"$stage/log" 2>&1 || die "$(tail -n 40 "$stage/log")"
 
