@@ -34,7 +34,7 @@ endif
 # With WITH_PG_FASTPS=no, only the extension is built and installed. WITH_CURSES=no leaves out the live screen.
 WITH_PG_FASTPS ?= yes
 WITH_CURSES ?= $(if $(filter Windows,$(SYSTEM)),no,yes)
-ifneq ($(filter-out yes no,$(WITH_PG_FASTPS) $(WITH_CURSES)),)
+ifeq ($(findstring <$(WITH_PG_FASTPS) $(WITH_CURSES)>,<yes yes> <yes no> <no yes> <no no>),)
 $(error WITH_PG_FASTPS and WITH_CURSES must be yes or no)
 endif
 ifeq ($(WITH_CURSES),no)
@@ -62,7 +62,7 @@ SERVER_OBJS := $(SERVER_FOLDERS:%=$(SERVER_BUILD)/%.folder.o)
 MODULE_big = pg_fastpaths
 OBJS = $(SERVER_OBJS) $(CORE_OBJS)
 SHLIB_LINK = $(CXX_RUNTIME)
-SCRIPTS_built = $(if $(filter yes,$(WITH_PG_FASTPS)),pg_fastps)
+SCRIPTS_built := $(if $(filter yes,$(WITH_PG_FASTPS)),pg_fastps)
 EXTRA_CLEAN = $(BUILD) pg_fastps
 
 # PGXS's rule for JIT bitcode ignores our C++ flags, and nothing here would be inlined into a query.
@@ -91,7 +91,7 @@ OPTIMIZE ?= -O2 -g1
 # GCC's subobject-linkage warning takes the .cpp files of a folder for headers, because they are included.
 WARNINGS = -Wall -Wextra -Wno-unknown-warning-option -Wno-subobject-linkage $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \
-	-DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
+	$(PG_CPPFLAGS) $(PG_CXXFLAGS) -DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
 # A jump table is on a page of its own, which the protocol tap would have to fetch again for each statement.
 LIBRARY_FLAGS = $(COMMON_FLAGS) $(LINKAGE) -fno-exceptions -fno-rtti -fno-threadsafe-statics \
 	-fno-strict-aliasing -fwrapv -fno-jump-tables $(ASSERTIONS)
@@ -125,13 +125,14 @@ $(BUILD)/tool/%.folder.o: $(BUILD)/folders/%.cpp $(BUILD_FILES)
 $(BUILD)/tool/platform/%.o: $(ROOT)/src/platform/%.cpp $(BUILD_FILES)
 	$(call compile,$(COMMON_FLAGS))
 
-CHECK_BUILD = CXX='$(CXX)' WITH_CURSES=$(WITH_CURSES) $(ROOT)/scripts/check_build.sh
-$(CORE_OBJS) $(SERVER_OBJS): | $(SERVER_BUILD)/checked $(if $(SCRIPTS_built),$(BUILD)/tool/checked)
-$(CLI_OBJS): | $(BUILD)/tool/checked
+CHECK_BUILD = CXX='$(CXX)' WITH_CURSES=$(WITH_CURSES) sh $(ROOT)/scripts/check_build.sh
+CLI_CHECKED = $(BUILD)/tool/checked-with-curses-$(WITH_CURSES)
+$(CORE_OBJS) $(SERVER_OBJS): | $(SERVER_BUILD)/checked $(if $(SCRIPTS_built),$(CLI_CHECKED))
+$(CLI_OBJS): | $(CLI_CHECKED)
 $(SERVER_BUILD)/checked:
 	@$(CHECK_BUILD) extension $(SERVER_FLAGS)
 	@mkdir -p $(@D) && touch $@
-$(BUILD)/tool/checked:
+$(CLI_CHECKED):
 	@$(CHECK_BUILD) pg_fastps $(CLI_FLAGS)
 	@mkdir -p $(@D) && touch $@
 
@@ -147,7 +148,7 @@ $(BUILD)/tool/page.o: $(BUILD)/tool/page.cpp
 	$(call compile,$(COMMON_FLAGS))
 
 pg_fastps: $(CLI_OBJS) $(CORE_OBJS) $(BUILD)/tool/page.o
-	$(CXX) $(SANITIZE) $(CLI_LDFLAGS) $^ $(CLI_LIBS) -o $@
+	$(CXX) $(SANITIZE) $(PG_LDFLAGS) $(CLI_LDFLAGS) $^ $(CLI_LIBS) -o $@
 
 # Relinks the library when PG_CONFIG names another server than last time.
 $(shlib): $(BUILD)/linked-for

@@ -249,7 +249,7 @@ struct PreparedTransactionEntry {
 struct PreparedTransactionTable {
   void* first_free;
   int count;
-  PreparedTransactionEntry* first_entry;  // the first of `count` pointers
+  PreparedTransactionEntry* entries[FLEXIBLE_ARRAY_MEMBER];  // `count` of them are in use
 };
 
 // The size with which ShmemInitStruct() finds that table.

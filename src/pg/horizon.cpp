@@ -50,7 +50,7 @@ void add_prepared_transactions(Vector<HorizonHolder>& holders) {
   const volatile PreparedTransactionTable& table = *find_prepared_transaction_table();
   const int count = std::min(int{table.count}, max_prepared_xacts);
   for (int i = 0; i < count; ++i) {
-    const volatile PreparedTransactionEntry* entry = (&table.first_entry)[i];
+    const volatile PreparedTransactionEntry* entry = table.entries[i];
     if (!ShmemAddrIsValid(const_cast<const PreparedTransactionEntry*>(entry)) || !entry->is_valid) continue;
     const int index = entry->proc_number - static_cast<int>(proc_count());
     if (index < 0 || index >= max_prepared_xacts) continue;
