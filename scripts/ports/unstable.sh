@@ -25,6 +25,8 @@ install_system() {
   debootstrap --variant=minbase sid "$system" "$(debian_mirror)" >/dev/null
   mkdir source
   cp /etc/hosts etc
+  # The chroot uses this machine's mirror, so it follows this machine's rule on the age of that mirror's lists.
+  apt-config dump Acquire::Check-Valid-Until >etc/apt/apt.conf.d/mirror
   printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin usr/sbin/policy-rc.d
   mkdir -p etc/postgresql-common
   echo 'create_main_cluster = false' >etc/postgresql-common/createcluster.conf
