@@ -150,7 +150,8 @@ check_advice_and_cure(
 	  prepared_query_on('narrow_view', warm_up_runs => 1, connect_with => { plan_cache_mode => 'force_generic_plan' }));
 
 # An unnamed statement of the extended protocol is planned at each run, so the advice must not call it prepared.
-my $parameterized_query = 'SELECT * FROM narrow_view WHERE id = $1';
+# Its query id differs from that of the prepared statement above, whose text the history may already have.
+my $parameterized_query = 'SELECT * FROM narrow_view WHERE $1 = id';
 my $run_unnamed_statement = sub {
 	my ($session) = @_;
 	$session->parse($parameterized_query)->bind('', 7)->execute->sync->finish;

@@ -227,7 +227,8 @@ sub wait_for_exiting_processes
 SELECT count(*) FROM unnest('{$children}'::int[]) pid
 WHERE pid NOT IN (SELECT pid FROM pg_stat_activity)
 SQL
-		return $unlisted_count == 0;
+		# Under an emulator, the kernel has no titles by which to recognize those two workers.
+		return $unlisted_count <= ($ENV{EMULATOR} ? 2 : 0);
 	};
 	return wait_until('the exiting processes are gone', $all_children_are_listed);
 }

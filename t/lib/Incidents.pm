@@ -37,7 +37,9 @@ sub begin_period
 	my $start = $monitor->query("SELECT date_trunc('second', clock_timestamp() + interval '1.2 s')");
 
 	# Until the collector has stored the previous second, it would count a new error in that second.
-	wait_for($monitor, "SELECT count(*) > 0 FROM pg_fast_timeline('$start'::timestamptz - interval '0.5 s')");
+	# A server that has just been restarted has stored part of that second at its shutdown.
+	wait_for($monitor,
+		"SELECT count(*) > 0 AND now() >= '$start' FROM pg_fast_timeline('$start'::timestamptz - interval '0.5 s')");
 	return $start;
 }
 
