@@ -209,6 +209,8 @@ for my $panel (@{ $dashboard->{panels} })
 {
 	for my $target (@{ $panel->{targets} // [] })
 	{
+		# An emulator gives the postmaster a false start time, so pg_fastps does not read /proc.
+		next if $ENV{EMULATOR} && $target->{expr} =~ /page_table_bytes/;
 		eventually_ok(sub { has_data($target->{expr}) }, "the panel \"$panel->{title}\" has $target->{legendFormat}");
 	}
 }
