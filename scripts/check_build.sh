@@ -19,7 +19,7 @@ compile() { $CXX -x c++ "$@"; }
 # Succeeds if the preprocessor accepts the lines on standard input. Its arguments are the compiler flags.
 preprocess() { compile "$@" -E - >/dev/null 2>&1; }
 
-if ! compile -std=c++17 -fsyntax-only - 2>/dev/null <<END; then
+if ! preprocess -std=c++17 <<END; then
 #if defined(__clang__) ? __clang_major__ < 14 : __GNUC__ < 11
 #error
 #endif
