@@ -102,6 +102,9 @@ from_conda() {
 # Prints the path of pg_config for conda-forge's build of a major version of PostgreSQL.
 conda_server() { from_conda "pg$1" pg_config "postgresql=$1"; }
 
+# Prints the path of conda-forge's clang-tidy.
+conda_clang_tidy() { from_conda tidy clang-tidy clang-tools=22 clang-22; }
+
 # Succeeds if the given pg_config belongs to an installation that has a server and its headers.
 has_server() {
   command -v "$1" >/dev/null && [[ -x $("$1" --bindir)/initdb && -f $("$1" --includedir-server)/postgres.h ]]

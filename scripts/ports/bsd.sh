@@ -7,6 +7,9 @@ targets=(x86_64-freebsd aarch64-macos)
 set_up() {
   install_build_packages libgtest-dev
   set_up_zig
+  # Debian's clang-tidy is too old for zig's C++ library.
+  CLANG_TIDY=$(conda_clang_tidy)
+  export CLANG_TIDY
   "$root/dev" port newest set_up
   make_stage
   mkdir "$stage/include"
