@@ -36,7 +36,8 @@ check() {
   (($# > 0)) || set -- regress t/{010,020,030,050,070,080,110,122,150,151,156,170,176,178}_*.pl
   set_up_zig
   export PG_CONFIG=$server/bin/pg_config BUILD_DIR=$root/build/musl CC=$libraries/c++
-  export CXX="$libraries/c++ -isystem $libraries/include -DFMT_HEADER_ONLY"
+  # Debian's Boost uses names that libc++ has deprecated.
+  export CXX="$libraries/c++ -isystem $libraries/include -DFMT_HEADER_ONLY -Wno-deprecated-declarations"
   export MAKEFLAGS="WITH_CURSES=no CLI_LIBS=$libraries/lib/libsqlite3.a"
   "$root/dev" test "$@"
 }
