@@ -12,8 +12,9 @@ RUN apt-get update && apt-get install -y --no-install-recommends \
 ARG OPTIMIZE=-O2
 WORKDIR /source
 COPY . .
-# fmt is compiled into pg_fastps, because the name of its package changes with each Debian release.
-RUN make -j"$(nproc)" install CXX='g++ -DFMT_HEADER_ONLY' CLI_LDFLAGS=-Wl,--as-needed \
+# The libraries are linked into pg_fastps, because the image that mounts an extension volume may lack them.
+RUN make -j"$(nproc)" install PG_CPPFLAGS=-DFMT_HEADER_ONLY \
+      CLI_LIBS='-Wl,-Bstatic -lsqlite3 -lncursesw -ltinfo -Wl,-Bdynamic -lm' \
       bindir=/staged/bin pkglibdir=/staged/lib datadir=/staged/share
 
 FROM scratch AS extension
@@ -21,8 +22,6 @@ COPY --from=build /staged /
 COPY LICENSE /licenses/pg_fastpaths/LICENSE
 
 FROM $BASE
-RUN apt-get update && apt-get install -y --no-install-recommends libncursesw6 libsqlite3-0 && \
-    rm -rf /var/lib/apt/lists/*
 COPY --from=build /staged/bin /usr/lib/postgresql/$PG_MAJOR/bin
 COPY --from=build /staged/lib /usr/lib/postgresql/$PG_MAJOR/lib
 COPY --from=build /staged/share /usr/share/postgresql/$PG_MAJOR

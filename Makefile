@@ -89,7 +89,9 @@ override CFLAGS = $(SANITIZE)
 # -g1 is enough for backtraces with line numbers, and compiles much faster than -g.
 OPTIMIZE ?= -O2 -g1
 # GCC's subobject-linkage warning takes the .cpp files of a folder for headers, because they are included.
-WARNINGS = -Wall -Wextra -Wno-unknown-warning-option -Wno-subobject-linkage $(WERROR)
+# Clang's warning about designated initializers objects to the server's PG_MODULE_MAGIC.
+WARNINGS = -Wall -Wextra -Wno-unknown-warning-option -Wno-subobject-linkage \
+	-Wno-missing-designated-field-initializers $(WERROR)
 COMMON_FLAGS = -std=c++17 $(OPTIMIZE) $(SANITIZE) $(WARNINGS) $(SYSTEM_FLAGS) -DNDEBUG -I$(ROOT)/src \
 	$(PG_CPPFLAGS) $(PG_CXXFLAGS) -DPG_FASTPATHS_VERSION='"$(FASTPATHS_VERSION)"'
 # A jump table is on a page of its own, which the protocol tap would have to fetch again for each statement.

@@ -83,7 +83,8 @@ as_rpm() {
 
 # Runs buildah with a private store, in a way that needs no container runtime.
 private_buildah() {
-  BUILDAH_ISOLATION=chroot buildah --root "$stage/store" --runroot "$stage/run" --storage-driver vfs "$@"
+  BUILDAH_ISOLATION=chroot buildah --root "$stage/store" --runroot "$stage/run" \
+    --storage-driver overlay --storage-opt overlay.skip_mount_home=true "$@"
 }
 
 # Builds both images of the Dockerfile. In place of the official image, the base is the system of "./dev port unstable".

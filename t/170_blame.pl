@@ -182,8 +182,9 @@ wait_for_blame($since);
 my $root_and_waiter = qr/\A\d+ +[1-5]\n \\_ \d+/;
 eventually_like(sub { scalar fastps($node, '--blockers', '--unfold', '-o', 'pid=,blocks=') },
 	$root_and_waiter, 'a queue of short waits has a root live');
+$time = $monitor->query('SELECT clock_timestamp()');
+wait_for_history_to_catch_up($monitor);
 $load->kill_kill;
-$time = $monitor->query("SELECT '$since'::timestamptz + interval '1.5 s'");
 like(fastps($node, '--at', $time, '--blockers', '--unfold', '-o', 'pid=,blocks='),
 	qr/^\d+ +[1-5]\n \\_ \d+/m, 'a queue of short waits has a root afterwards');
 

@@ -35,7 +35,7 @@ class Schedule {
   void record_run(Duration start, Duration cpu_time) {
     // Subtracting a microsecond makes a run that used exactly its budget count as within the budget.
     const int64_t extra_budgets = (cpu_time - Duration{1}) / budget_;
-    const int64_t skipped_periods = std::min(extra_budgets, kMaxExtraDelay / period_);
+    const int64_t skipped_periods = std::min<int64_t>(extra_budgets, kMaxExtraDelay / period_);
     const int64_t current_period = start / period_;
     next_due_ = std::max(next_due_, (current_period + 1 + skipped_periods) * period_);
   }
