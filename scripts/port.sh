@@ -45,10 +45,11 @@ unpack_debian_source() {
   tar xf "$2"_*.orig.tar.* --strip-components=1
 }
 
-# Makes the directory "include", with links to this machine's headers of the libraries that need no binary.
+# Makes the directory "include", with links to the headers of the libraries that need no binary.
+# Argument: the directory that has those headers.
 link_header_only_libraries() {
   mkdir include
-  ln -s -t include /usr/include/{boost,CLI,date,fmt,nlohmann}
+  ln -s -t include "$1"/{boost,CLI,date,fmt,nlohmann}
 }
 
 # Builds lib/libsqlite3.a, and puts its header into "include". Arguments: the C compiler, then the archiver.

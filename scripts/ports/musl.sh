@@ -19,7 +19,8 @@ build_server() {
 }
 
 build_libraries() {
-  link_header_only_libraries
+  # Debian's Boost is too old for this libc++.
+  link_header_only_libraries "$cache/newest/include"
   build_sqlite musl-gcc ar
   printf '#!/bin/sh\nexec %q c++ -target x86_64-linux-musl -dynamic -Wno-nullability-completeness "$@"\n' "$zig" |
     install -m 755 /dev/stdin "$libraries/c++"
@@ -28,6 +29,7 @@ build_libraries() {
 set_up() {
   install_build_packages musl-tools bison flex bzip2 xz-utils tcl
   set_up_zig
+  "$root/dev" port newest set_up
   once "$server" build_server
   once "$libraries" build_libraries
 }
@@ -36,8 +38,7 @@ check() {
   (($# > 0)) || set -- regress t/{010,020,030,050,070,080,110,122,150,151,156,170,176,178}_*.pl
   set_up_zig
   export PG_CONFIG=$server/bin/pg_config BUILD_DIR=$root/build/musl CC=$libraries/c++
-  # Debian's Boost uses names that libc++ has deprecated.
-  export CXX="$libraries/c++ -isystem $libraries/include -DFMT_HEADER_ONLY -Wno-deprecated-declarations"
+  export CXX="$libraries/c++ -isystem $libraries/include -DFMT_HEADER_ONLY"
   export MAKEFLAGS="WITH_CURSES=no CLI_LIBS=$libraries/lib/libsqlite3.a"
   "$root/dev" test "$@"
 }

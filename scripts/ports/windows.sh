@@ -20,7 +20,7 @@ build_server() {
 
 # Debian does not package SQLite for MinGW.
 build_libraries() {
-  link_header_only_libraries
+  link_header_only_libraries /usr/include
   build_sqlite $host-gcc $host-ar
 }
 
