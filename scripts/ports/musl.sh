@@ -15,6 +15,8 @@ build_server() {
     CPPFLAGS="-idirafter $server/kernel"
   make -s -j"$(nproc)"
   make -s install
+  make -s -C contrib/pg_prewarm install
+  make -s -C contrib/pg_stat_statements install
   rm -r "$server/source"
 }
 
