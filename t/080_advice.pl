@@ -26,7 +26,8 @@ sub separate_queries
 }
 
 # A query on two tables fits the slots, so there is nothing to advise.
-is(run_and_count_overflows({ sql => 'SELECT FROM branch1, branch2' }), 0, 'a query on two tables has no overflows');
+is(run_and_count_overflows({ sql => 'SELECT FROM branch1, branch2 LIMIT 1' }),
+	0, 'a query on two tables has no overflows');
 is($monitor->query('TABLE pg_fast_lock_advice'), '', 'pg_fast_lock_advice is empty without overflows');
 is(scalar advice_rows(), 0, 'pg_fast_advice() is empty without overflows');
 
