@@ -182,10 +182,14 @@ wait_for_blame($since);
 my $root_and_waiter = qr/\A\d+ +[1-5]\n \\_ \d+/;
 eventually_like(sub { scalar fastps($node, '--blockers', '--unfold', '-o', 'pid=,blocks=') },
 	$root_and_waiter, 'a queue of short waits has a root live');
-$time = $monitor->query('SELECT clock_timestamp()');
-wait_for_history_to_catch_up($monitor);
+
+# At some moments every waiter has been woken, and then the queue is really empty.
+my $tree_of_past_moment = sub {
+	my $moment = $monitor->query('SELECT clock_timestamp()');
+	wait_for_history_to_catch_up($monitor);
+	return scalar fastps($node, '--at', $moment, '--blockers', '--unfold', '-o', 'pid=,blocks=');
+};
+eventually_like($tree_of_past_moment, qr/^\d+ +[1-5]\n \\_ \d+/m, 'a queue of short waits has a root afterwards');
 $load->kill_kill;
-like(fastps($node, '--at', $time, '--blockers', '--unfold', '-o', 'pid=,blocks='),
-	qr/^\d+ +[1-5]\n \\_ \d+/m, 'a queue of short waits has a root afterwards');
 
 done_testing();

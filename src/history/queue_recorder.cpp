@@ -12,13 +12,15 @@ void QueueRecorder::add_scan(const ScanResultHeader& scan, std::string_view proc
   const bool has_same_queues = has_current_ && scan.structure_hash == current_scan_.structure_hash;
   const bool is_seen_again =
       previous_scan_.blocked_count != 0 && scan.structure_hash == previous_scan_.structure_hash;
+  // A busy queue can be empty for one scan, while all its waiters have been woken. That ends its snapshot.
+  const bool lacks_snapshot = previous_scan_.blocked_count != 0 && !has_current_;
   if (has_same_queues) {
     current_.confirmed_until = scan.scanned_at;
     if (is_due && scan.activity_hash != current_scan_.activity_hash)
       begin_snapshot(scan, processes, scan.scanned_at, store);
   } else if (is_seen_again && (is_due || may_store_extra_snapshot(scan.scanned_at))) {
     begin_snapshot(scan, processes, previous_scan_.scanned_at, store);
-  } else if (is_due) {
+  } else if (is_due || (lacks_snapshot && may_store_extra_snapshot(scan.scanned_at))) {
     begin_snapshot(scan, processes, scan.scanned_at, store);
   }
   previous_scan_ = scan;
