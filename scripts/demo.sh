@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # This script demonstrates pg_fastpaths on a throwaway server. It runs a workload that overflows the fast-path lock
-# slots, causes a lock queue, and shows what the views and pg_fastps report.
+# slots, and then causes a lock queue. It shows the same four things as the README, in the same order.
 # Usage: ./dev demo
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -37,43 +37,45 @@ pgbench --no-vacuum --client=4 --time=5 --builtin=tpcb-like@8 \
 load=$!
 wait_for "SELECT overflowed_transactions > 100 FROM pg_fast_locks"
 
-show "What each process is doing" "SELECT pid, title, wait_event FROM pg_fast_titles() ORDER BY pid"
-say "The same without a connection: pg_fastps aux"
-pg_fastps aux
+show "1. What each process is doing" "SELECT pid, title, wait_event FROM pg_fast_titles() ORDER BY pid"
+say "The same without a connection: pg_fastps"
+pg_fastps --width 110
 wait "$load"
 
-show "The outcomes of the lock requests" \
-  "SELECT requests, fastpath, overflows, strong_conflicts, transactions, overflowed_transactions, slots
-FROM pg_fast_locks"
+show "2. How many locks overflowed, which means that they found no free fast-path slot" \
+  "SELECT requests, fastpath, overflows, transactions, overflowed_transactions, slots FROM pg_fast_locks"
+show "Which queries overflowed" \
+  "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks
+FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
+say "What to do about them: SELECT * FROM pg_fast_advice()"
+sql -At -c "
+  SELECT format(E'%s: %s, %s\n%s\n%s', severity, kind, object, advice, fix || E'\n')
+  FROM pg_fast_advice() WHERE overflows > 0" | fold --spaces --width=110
+
 wait_for "SELECT count(*) >= 4 FROM pg_fast_exits WHERE session_ms > 4000"
-show "What it cost pgbench's backends to exit" \
-  "SELECT pid, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped
+show "3. What the backends paid for their buffer pins and for their exit" \
+  "SELECT exits, pin_spills, pin_release_ms, unmap_ms, total_ms, max_ms
+FROM pg_fast_exit_stats WHERE backend_type = 'client backend'"
+show "The exits of pgbench's backends" \
+  "SELECT pid, pin_release_ms, cleanup_ms, unmap_ms, total_ms, pg_size_pretty(mapped_bytes) AS mapped
 FROM pg_fast_exits WHERE session_ms > 4000"
 
-say "An incident: a report leaves its transaction open, a migration waits for it, and other queries queue behind it"
-pgbench --no-vacuum --client=8 --time=14 --rate=300 --select-only --connect >/dev/null &
+say "4. An incident: a report leaves its transaction open, a migration waits for it, and other queries queue behind it"
+since=$(date -d '1 second' '+%F %T %z')
+pgbench --no-vacuum --client=8 --time=14 --rate=300 --select-only >/dev/null &
 load=$!
 PGAPPNAME=report sql -c 'BEGIN' -c 'SELECT sum(abalance) FROM pgbench_accounts' -c '\! sleep 8' -c 'COMMIT' \
   >/dev/null &
 wait_for "SELECT count(*) > 0 FROM pg_fast_titles() WHERE activity = 'idle in transaction' AND now() - since > '2 s'"
 PGAPPNAME=migrate sql -c 'ALTER TABLE pgbench_accounts ADD note text'
-incident=$(date -d '2 seconds ago' +%T)
+incident=$(date -d '2 seconds ago' '+%F %T %z')
 wait "$load"
 
-say "The incident is over. What happened? pg_fastps --at $incident --blockers"
+say "The incident is over. What happened? pg_fastps --advice --since '$since'"
+pg_fastps --advice --since "$since" --width 110
+say "Who blocked whom: pg_fastps --at '$incident' --blockers"
 pg_fastps --at "$incident" --blockers --width 130
-say "Where the time went: pg_fastps --top --by wait,query"
-pg_fastps --top --by wait,query --width 130 | head -n 9
 report=$(mktemp -t pg_fastpaths-report.XXXXXX.html)
 pg_fastps --report "$report"
 say "The whole incident on one page, for a browser: $report"
-
-show "Which queries overflowed" \
-  "SELECT left(query, 48) AS query, overflowed_calls, overflows, peak_locks
-FROM pg_fast_locks_by_query ORDER BY overflows DESC LIMIT 2"
-say "What to do, worst first: SELECT * FROM pg_fast_advice()"
-sql -At -c "
-  SELECT format(E'%s: %s, %s\n%s\n%s\n%s',
-                severity, kind, object, translate(left(query, 96), E'\n', ' '), advice, fix || E'\n')
-  FROM pg_fast_advice()" | fold --spaces --width=100
 stop_cluster
