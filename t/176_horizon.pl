@@ -127,7 +127,10 @@ is(serious_findings(findings_since(begin_period(), 'a live standby')), '', 'a li
 
 $monitor->query("SELECT pg_create_physical_replication_slot('retired', true)");
 $standby->append_conf('postgresql.conf', "primary_slot_name = 'retired'");
-$standby->restart;
+$standby->stop;
+eventually_is(sub { $monitor->query("SELECT count(*) FROM pg_fast_horizon WHERE kind = 'standby'") },
+	0, 'a standby without a slot holds nothing after it has disconnected');
+$standby->start;
 wait_for($monitor, 'SELECT xmin IS NOT NULL FROM pg_replication_slots');
 $standby->stop;
 wait_for($monitor, 'SELECT NOT active FROM pg_replication_slots');

@@ -67,7 +67,7 @@ is_deeply(
 # have. --help lists those columns after "our own:". The minimum count guards against patterns that no longer match
 # the help text.
 my $help = run_program('pg_fastps', '--help');
-my @flags = $help =~ /^  (?:-.,)*(--[\w-]+)/mg;
+my @flags = $help =~ /^ {2,10}(?:-., *)*(--[\w-]+)/mg;
 my ($column_list) = $help =~ /our own:(.*?)\n\n/s;
 my @columns = split ' ', $column_list;
 cmp_ok(@flags + @columns, '>', 30, 'more than 30 names are found in the output of --help');

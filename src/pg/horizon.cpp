@@ -14,9 +14,14 @@ bool is_ignored_for_horizon(const volatile PGPROC& proc) {
   return is_parallel_worker || (proc.statusFlags & (PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING)) != 0;
 }
 
+// Before PostgreSQL 17, an exited process leaves its pid in its PGPROC, and a WAL sender also leaves its
+// xmin. But every process gives up its latch.
+bool is_in_use(const volatile PGPROC& proc) { return proc.procLatch.owner_pid != 0; }
+
 void add_processes(Vector<HorizonHolder>& holders) {
   for (uint32_t proc_number = 0; proc_number < static_cast<uint32_t>(MaxBackends); ++proc_number) {
     const volatile PGPROC& proc = proc_at(proc_number);
+    if (!is_in_use(proc)) continue;
     HorizonHolder holder{};
     holder.pid = proc.pid;
     holder.oldest_xid = oldest_xid_of(proc);
@@ -83,7 +88,7 @@ void add_prepared_transactions(Vector<HorizonHolder>& holders) {
 std::optional<uint32_t> find_process(int32_t pid) {
   // The WAL senders have the last PGPROCs.
   for (int proc_number = MaxBackends - 1; proc_number >= 0 && pid != 0; --proc_number) {
-    if (proc_at(proc_number).pid == pid) return proc_number;
+    if (proc_at(proc_number).pid == pid && is_in_use(proc_at(proc_number))) return proc_number;
   }
   return std::nullopt;
 }

@@ -43,8 +43,9 @@ sub command_line_interface
 	my $help = run_program('pg_fastps', '--help');
 	my ($flag_section, $column_section) = split /^Columns for .*/m, $help;
 
-	# The spellings of one flag are separated by commas.
-	my @flags = map { split /,/ } $flag_section =~ /^  (-[^\s{]+)/mg;
+	# The spellings of one flag are separated by commas. Later versions of CLI11 add spaces, and indent further.
+	$flag_section =~ s/, +(?=-)/,/g;
+	my @flags = map { split /,/ } $flag_section =~ /^ {2,10}(-[^\s{]+)/mg;
 
 	# The list of columns ends at the first empty line. The list has two subheadings, which are removed.
 	$column_section =~ s/\n\n.*//s;
