@@ -144,6 +144,10 @@ inline uint32_t proc_number_of(const PGPROC* proc) {
 // The result is volatile, because callers read another process's PGPROC without a lock.
 inline const volatile PGPROC& proc_at(uint32_t proc_number) { return ProcGlobal->allProcs[proc_number]; }
 
+// Before PostgreSQL 17, an exited process leaves its pid in its PGPROC, and a WAL sender also leaves its
+// xmin. But every process gives up its latch.
+inline bool is_in_use(const volatile PGPROC& proc) { return proc.procLatch.owner_pid != 0; }
+
 inline void read_barrier() { pg_read_barrier(); }
 
 // These return the length of the server's array of PgBackendStatus, and a backend's index in that array.

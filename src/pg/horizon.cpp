@@ -14,10 +14,6 @@ bool is_ignored_for_horizon(const volatile PGPROC& proc) {
   return is_parallel_worker || (proc.statusFlags & (PROC_IN_VACUUM | PROC_IN_LOGICAL_DECODING)) != 0;
 }
 
-// Before PostgreSQL 17, an exited process leaves its pid in its PGPROC, and a WAL sender also leaves its
-// xmin. But every process gives up its latch.
-bool is_in_use(const volatile PGPROC& proc) { return proc.procLatch.owner_pid != 0; }
-
 void add_processes(Vector<HorizonHolder>& holders) {
   for (uint32_t proc_number = 0; proc_number < static_cast<uint32_t>(MaxBackends); ++proc_number) {
     const volatile PGPROC& proc = proc_at(proc_number);

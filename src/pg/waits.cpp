@@ -39,8 +39,7 @@ void set_suffix_if_in_sync_rep(const volatile PGPROC& proc, Wait& wait) {
 Wait read_process_wait(const Board& board, uint32_t proc_number) {
   volatile PGPROC& proc = ProcGlobal->allProcs[proc_number];
   Wait wait{};
-  // An exiting process always disowns its latch, but not every version of the server clears the pid.
-  if (proc.procLatch.owner_pid != 0) wait.pid = proc.pid;
+  if (is_in_use(proc)) wait.pid = proc.pid;
   if (wait.pid == 0) return wait;
   wait.title_seq = board.titles(proc_number).head();
 
