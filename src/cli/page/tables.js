@@ -154,15 +154,19 @@ function eventRow(event) {
     element("td", {}, element("code", {}, event.detail ?? ""), remark(describeCallers(new Set([caller])))));
 }
 
-/** @param {ServerEvent} event */
-function secondsFromNearestFinding(event) {
-  const periods = report.findings.flatMap((finding) => finding.periods);
-  return Math.min(Number.MAX_SAFE_INTEGER, ...periods.map(([since, until]) => Math.max(since - event.at, event.at - until, 0)));
+/**
+ * @param {ServerEvent} event
+ * @param {Period[]} periods
+ */
+function secondsFromNearestPeriod(event, periods) {
+  const distances = periods.map(([since, until]) => Math.max(since - event.at, event.at - until, 0));
+  return Math.min(Number.MAX_SAFE_INTEGER, ...distances);
 }
 
 /** Returns the events that are shown first if there are many: those of the whole server, then those near a finding. */
 function eventsByImportance() {
-  const rank = (event) => (Object.hasOwn(EVENT_NAMES, event.kind) ? secondsFromNearestFinding(event) : -1);
+  const periods = report.findings.flatMap((finding) => finding.periods);
+  const rank = (event) => (Object.hasOwn(EVENT_NAMES, event.kind) ? secondsFromNearestPeriod(event, periods) : -1);
   const ranks = new Map(eventsInView().map((event) => [event, rank(event)]));
   return [...ranks.keys()].sort((a, b) => ranks.get(a) - ranks.get(b));
 }
