@@ -1,9 +1,9 @@
-"""Runs a server under callgrind, to count a backend's instructions or cache misses for one transaction."""
+"""Runs a server under callgrind, to count a backend's instructions for one transaction."""
 
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness import CONNECTING, ON_ONE_CORE, Settings, Workload, child_pids, pgbench, progress, server, wait_until
@@ -11,9 +11,8 @@ from harness import CONNECTING, ON_ONE_CORE, Settings, Workload, child_pids, pgb
 # Callgrind writes one file here for each process, when that process exits.
 OUTPUT_DIRECTORY = Path("callgrind").absolute()
 
-# A profile maps function names to instruction counts, or callgrind's event names to event counts.
+# A profile maps function names to instruction counts.
 Profile = dict[str, float]
-ProfileReader = Callable[[Path], Profile]
 
 OUR_NAMESPACE = "fastpaths::"
 
@@ -44,21 +43,12 @@ def read_instructions_by_function(path: Path) -> Profile:
     return profile
 
 
-def read_event_totals(path: Path) -> Profile:
-    """Returns the total of each event in a callgrind file, by callgrind's name for the event."""
-    text = path.read_text(encoding="utf-8")
-    lines = dict(re.findall(r"^(events|totals): (.*)", text, re.MULTILINE))
-    event_names = lines["events"].split()
-    counts = map(float, lines["totals"].split())
-    return defaultdict(float, zip(event_names, counts))
-
-
 def read_total_instructions(path: Path) -> int:
     match = re.search(rb"^totals: (\d+)", path.read_bytes(), re.MULTILINE)
     return int(match[1]) if match else 0
 
 
-def profile_backend(workload: Workload, transactions: int, read: ProfileReader) -> Profile:
+def profile_backend(workload: Workload, transactions: int) -> Profile:
     """Runs the transactions, and returns the profile of the backend that ran them.
 
     If each transaction has its own connection, it returns the profile of the median backend.
@@ -72,29 +62,27 @@ def profile_backend(workload: Workload, transactions: int, read: ProfileReader) 
     new_files = set(OUTPUT_DIRECTORY.iterdir()) - files_before
     files_by_cost = sorted(new_files, key=read_total_instructions)
     if workload is CONNECTING:
-        return read(files_by_cost[-transactions // 2])
-    return read(files_by_cost[-1])
+        return read_instructions_by_function(files_by_cost[-transactions // 2])
+    return read_instructions_by_function(files_by_cost[-1])
 
 
-def profile_one_transaction(workload: Workload, read: ProfileReader) -> Profile:
+def profile_one_transaction(workload: Workload) -> Profile:
     """Returns the average profile of one transaction."""
     if workload is CONNECTING:
-        return profile_backend(workload, workload.transactions, read)
+        return profile_backend(workload, workload.transactions)
 
     short_count = workload.transactions // 4
     long_count = short_count + workload.transactions
     # The first run only warms the server up.
-    profile_backend(workload, max(long_count, workload.warm_up_transactions), read)
+    profile_backend(workload, max(long_count, workload.warm_up_transactions))
     # The difference between a short and a long run leaves out connecting, cold caches and exit.
-    short_run = profile_backend(workload, short_count, read)
-    long_run = profile_backend(workload, long_count, read)
+    short_run = profile_backend(workload, short_count)
+    long_run = profile_backend(workload, long_count)
     names = {*long_run, *short_run}
     return {name: (long_run[name] - short_run[name]) / workload.transactions for name in names}
 
 
-def profile_workloads(
-    label: str, settings: Settings, workloads: Sequence[Workload], read: ProfileReader, *callgrind_options: str
-) -> list[Profile]:
+def count_instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
     """Starts a server under callgrind, and returns the profile of one transaction of each workload."""
     shutil.rmtree(OUTPUT_DIRECTORY, ignore_errors=True)
     OUTPUT_DIRECTORY.mkdir()
@@ -106,7 +94,6 @@ def profile_workloads(
         "-q",
         "--tool=callgrind",
         f"--callgrind-out-file={OUTPUT_DIRECTORY}/%p",
-        *callgrind_options,
         "--compress-strings=no",
         "--compress-pos=no",
         "--zero-before=InitPostmasterChild",
@@ -115,19 +102,5 @@ def profile_workloads(
     with server(settings, [*scheduling, *valgrind]):
         for workload in workloads:
             progress(f"{label}, {workload.name}")
-            profiles.append(profile_one_transaction(workload, read))
+            profiles.append(profile_one_transaction(workload))
     return profiles
-
-
-def count_instructions(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
-    """Returns the instructions of one transaction of each workload, by function."""
-    return profile_workloads(label, settings, workloads, read_instructions_by_function)
-
-
-def count_cache_misses(label: str, settings: Settings, workloads: Sequence[Workload]) -> list[Profile]:
-    """Returns the cache misses and mispredicted branches of one transaction of each workload, by event.
-
-    They come from cachegrind's simulation, which includes neither the client nor the kernel.
-    """
-    simulation = ("--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=524288,8,64")
-    return profile_workloads(label, settings, workloads, read_event_totals, *simulation)

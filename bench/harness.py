@@ -103,10 +103,9 @@ def standard_configurations() -> dict[str, Settings]:
     pg_stat_statements with pg_wait_sampling is what a user would otherwise preload to get similar information.
     """
     configurations = {"stock": STOCK, "pg_fastpaths": FASTPATHS}
-    for libraries in (["pg_stat_statements"], ["pg_stat_statements", "pg_wait_sampling"]):
-        if all(map(has_library, libraries)):
-            name = " and ".join(libraries)
-            configurations[name] = {"shared_preload_libraries": ",".join(libraries)}
+    peers = [library for library in ("pg_stat_statements", "pg_wait_sampling") if has_library(library)]
+    if peers:
+        configurations[" and ".join(peers)] = {"shared_preload_libraries": ",".join(peers)}
     return configurations
 
 
@@ -170,5 +169,5 @@ def pgbench_command(workload: Workload) -> list[str]:
     return ["pgbench", "--no-vacuum", "--random-seed=1", *workload.options]
 
 
-def pgbench(workload: Workload, *options: str, wrapper: Sequence[str] = ()) -> None:
-    run(*wrapper, *pgbench_command(workload), *options)
+def pgbench(workload: Workload, *options: str, wrapper: Sequence[str] = ()) -> str:
+    return run(*wrapper, *pgbench_command(workload), *options)

@@ -1,48 +1,23 @@
-"""Measures the instructions and cache misses that pg_fastpaths adds to a transaction."""
+"""Measures the instructions that pg_fastpaths adds to a transaction."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from callgrind import OUR_NAMESPACE, Profile, count_cache_misses, count_instructions, total
+from callgrind import OUR_NAMESPACE, Profile, count_instructions, total
 from harness import (
     FASTPATHS,
     PREPARED,
     SIMPLE,
     STOCK,
-    TWENTY_TABLES,
     WORKLOADS,
     Session,
     Settings,
     Workload,
-    major_version,
-    pgbench,
     server,
     sql,
     standard_configurations,
 )
-from tables import mean_ratio, percent_change, table
-from throughput import RESTARTS, measure_rates
-
-
-def plot_overhead(percentages_by_configuration: dict[str, list[float]]) -> None:
-    """Saves a bar chart with a group of bars for each workload, and a bar in it for each configuration."""
-    from matplotlib.figure import Figure  # type: ignore
-
-    figure = Figure(figsize=(8, 3.6), layout="tight")
-    axes = figure.subplots()
-    group_height = 0.8
-    bar_height = group_height / len(percentages_by_configuration)
-    for i, (name, percentages) in enumerate(percentages_by_configuration.items()):
-        positions = [group + i * bar_height for group in range(len(percentages))]
-        bars = axes.barh(positions, percentages, bar_height, label=name)
-        axes.bar_label(bars, fmt="%+.2f%%", padding=3, fontsize=8)
-    group_centres = [group + group_height / 2 - bar_height / 2 for group in range(len(WORKLOADS))]
-    axes.set_yticks(group_centres, [workload.name for workload in WORKLOADS])
-    axes.set_xlabel("instructions per transaction against stock, %")
-    axes.invert_yaxis()
-    axes.margins(x=0.15)
-    axes.legend()
-    figure.savefig("results/overhead.svg", metadata={"Date": None, "Creator": None})
+from tables import percent_change, table
 
 
 def total_in_our_functions(profile: Profile) -> float:
@@ -77,7 +52,7 @@ def table_by_function(our_profiles: Sequence[Profile], stock_profiles: Sequence[
 
 
 def measure_instructions() -> str:
-    """Instructions per transaction, compared with other extensions; also makes the plot."""
+    """Instructions per transaction, compared with other extensions, and where they go."""
     profiles = {}
     for name, settings in standard_configurations().items():
         profiles[name] = count_instructions(name, settings, WORKLOADS)
@@ -87,7 +62,6 @@ def measure_instructions() -> str:
     for name in profiles:
         pairs = zip(profiles[name], stock_profiles)
         percentages[name] = [100 * (total(profile) / total(stock_profile) - 1) for profile, stock_profile in pairs]
-    plot_overhead(percentages)
 
     rows = []
     for i, workload in enumerate(WORKLOADS):
@@ -97,26 +71,6 @@ def measure_instructions() -> str:
     # The last workload is left out, because its profile covers a whole connection.
     details = table_by_function(profiles["pg_fastpaths"][:-1], stock_profiles)
     return summary + "\n" + details
-
-
-def measure_cache_misses() -> str:
-    """Simulated cache misses and mispredicted branches per transaction."""
-    workloads = (PREPARED, SIMPLE)
-    callgrind_events = {
-        "lines of code fetched": ("I1mr",),
-        "lines of data fetched": ("D1mr", "D1mw"),
-        "branches mispredicted": ("Bcm", "Bim"),
-    }
-    stock_profiles = count_cache_misses("stock", STOCK, workloads)
-    our_profiles = count_cache_misses("pg_fastpaths", FASTPATHS, workloads)
-    rows = []
-    for workload, stock_profile, our_profile in zip(workloads, stock_profiles, our_profiles):
-        for label, events in callgrind_events.items():
-            stock_count = sum(stock_profile[event] for event in events)
-            our_count = sum(our_profile[event] for event in events)
-            change = f"{our_count - stock_count:+,.0f} ({percent_change(our_count, stock_count)})"
-            rows.append([workload.name, label, f"{stock_count:,.0f}", change])
-    return table("Caches and branches", ["workload", "per transaction", "stock", "pg_fastpaths"], rows)
 
 
 def compare_instructions(title: str, configurations: dict[str, Settings], workloads: Sequence[Workload]) -> str:
@@ -141,51 +95,6 @@ def measure_query_ids() -> str:
         "pg_fastpaths, `compute_query_id = off`": FASTPATHS | {"compute_query_id": "off"},
     }
     return compare_instructions("Query ids", configurations, (PREPARED, SIMPLE))
-
-
-def measure_titles() -> str:
-    """The cost of our process titles, compared with update_process_title."""
-    titles_off = {"update_process_title": "off"}
-    configurations = {
-        "stock, titles on": STOCK,
-        "stock, titles off": titles_off,
-        "pg_fastpaths, the kernel's titles off": FASTPATHS | titles_off,
-    }
-    return compare_instructions("Titles", configurations, (PREPARED,))
-
-
-def overflows_and_advised_setting(settings: Settings) -> tuple[float, int]:
-    """Returns the overflows per transaction of twenty_tables, and the lowest max_locks_per_transaction without any."""
-    transactions = 1000
-    with server(settings):
-        pgbench(TWENTY_TABLES, f"--transactions={transactions}")
-        advised_setting = sql(
-            "SELECT min(max_locks_per_transaction) FROM pg_fast_lock_sizing WHERE overflowed_transactions = 0"
-        )[0]
-        overflows = sql("SELECT overflows FROM pg_fast_locks")[0]
-        return overflows / transactions, advised_setting
-
-
-def measure_sizing_advice() -> str:
-    """The case twenty_tables before and after following our sizing advice; needs PostgreSQL 18."""
-    if major_version() < 18:
-        return "### Following the sizing advice\n\nThis needs PostgreSQL 18.\n"
-
-    _, advised_setting = overflows_and_advised_setting(FASTPATHS)
-    default_name = "64"
-    configurations = {
-        default_name: FASTPATHS,
-        f"{advised_setting}, as advised": FASTPATHS | {"max_locks_per_transaction": str(advised_setting)},
-    }
-    rates = measure_rates(configurations, (TWENTY_TABLES,), clients=1, restarts=RESTARTS)
-    rows = []
-    for name, settings in configurations.items():
-        overflows, _ = overflows_and_advised_setting(settings)
-        profile = count_instructions(name, settings, (TWENTY_TABLES,))[0]
-        throughput = "1" if name == default_name else mean_ratio(rates[name][0], rates[default_name][0])
-        rows.append([name, f"{overflows:.0f}", f"{total(profile):,.0f}", throughput])
-    header = ["`max_locks_per_transaction`", "overflows per transaction", "instructions", "throughput"]
-    return table("Following the sizing advice", header, rows)
 
 
 def create_partitioned_workload(partitions: int) -> Workload:

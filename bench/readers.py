@@ -1,4 +1,4 @@
-"""Measures the costs outside a transaction: reading our data, the background workers, and contention between cores."""
+"""Measures the costs outside a transaction: reading our data, and running the background workers."""
 
 import statistics
 import subprocess
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import CASES, FASTPATHS, Session, child_pids, cpu_seconds, has_library, progress, run, server, wait_until
+from harness import FASTPATHS, Session, child_pids, cpu_seconds, has_library, progress, run, server, wait_until
 from tables import table
 
 
@@ -91,34 +91,3 @@ def measure_workers() -> str:
                 load.wait()
     header = ["1,000 backends", "collector", "blocker finder", "pg_wait_sampling"]
     return table("The workers' share of a core", header, rows)
-
-
-def measure_dropped_databases() -> str:
-    """The time to read pg_fast_locks_by_relation, after databases with overflows have been dropped."""
-    ms_by_dropped_count = {}
-    with server(FASTPATHS | {"pg_fastpaths.max_relations": "1000000", "max_locks_per_transaction": "16"}):
-        run("createdb", "model")
-        run("psql", "--dbname=model", f"--file={CASES / 'twenty_tables/setup.sql'}")
-        for dropped_count in range(61):
-            if dropped_count % 30 == 0:
-                read_view = partial(Session().query, "SELECT count(*) FROM pg_fast_locks_by_relation")
-                ms_by_dropped_count[dropped_count] = median_ms({"read": read_view})["read"]
-            run("createdb", "--template=model", "--strategy=file_copy", "brief")
-            run("psql", "--dbname=brief", f"--file={CASES / 'twenty_tables/txn.sql'}")
-            run("dropdb", "--force", "brief")
-        run("dropdb", "model")
-    base_ms = ms_by_dropped_count[0]
-    rows = [[str(count), f"{ms:.1f}", f"{ms / base_ms:.2f}"] for count, ms in ms_by_dropped_count.items()]
-    return table("Dropped databases", ["dropped", "ms per read", "ratio"], rows)
-
-
-def measure_contention() -> str:
-    """The time to add to our table of relations, with a writer on every core."""
-    # The program bench/contention.cpp prints the nanoseconds for these three cases, in this order.
-    labels = ("an entry each", "all on one entry", "the same, if there were no stripes")
-    measurements = []
-    for _ in range(5):
-        measurements.append([float(word) for word in run("contention").split()])
-    medians_ns = [statistics.median(column) for column in zip(*measurements)]
-    rows = [[label, f"{ns:.1f}", f"{ns / medians_ns[0]:.2f}"] for label, ns in zip(labels, medians_ns)]
-    return table("Writers on every core", ["writers", "ns per add", "ratio"], rows)

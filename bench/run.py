@@ -10,23 +10,19 @@ import harness
 import history
 import overhead
 import readers
+import scaling
 import throughput
 
 # Each part returns its results as Markdown. Its docstring is its line in --help.
 PARTS = {
-    "instructions": overhead.measure_instructions,
-    "caches": overhead.measure_cache_misses,
     "throughput": throughput.measure_one_client,
-    "clients": throughput.measure_four_clients,
+    "scaling": scaling.measure_scaling,
+    "instructions": overhead.measure_instructions,
     "query-ids": overhead.measure_query_ids,
-    "titles": overhead.measure_titles,
-    "sizing": overhead.measure_sizing_advice,
     "size": overhead.measure_by_size,
     "listing": readers.measure_listing,
     "workers": readers.measure_workers,
     "recordings": history.measure_recordings,
-    "dropped": readers.measure_dropped_databases,
-    "contention": readers.measure_contention,
     "exit": exits.measure_exits,
 }
 

@@ -18,12 +18,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from harness import (
+    CONNECTING,
     DATA_DIRECTORY,
     ON_ONE_CORE,
     PREPARED,
     SIMPLE,
     STOCK,
-    WORKLOADS,
+    TWENTY_TABLES,
     Settings,
     Workload,
     child_pids,
@@ -48,9 +49,8 @@ WITHOUT_HEAP_TRIMMING = ("env", "GLIBC_TUNABLES=glibc.malloc.top_pad=16777216")
 
 CLIENTS_LOG = Path("clients.log")
 
-# These control configurations show the noise of the measurement, and the cost of having hooks at all.
+# This control configuration shows the noise of the measurement.
 SECOND_STOCK = {"a second stock server": STOCK}
-EMPTY_HOOKS = {"empty hooks": {"shared_preload_libraries": "empty_hooks"}}
 
 # rates[configuration name][workload index][restart] is the mean logarithm of the transactions per second.
 Rates = dict[str, list[list[float]]]
@@ -116,20 +116,20 @@ def core_affinity_for(clients: int) -> Sequence[str]:
 
 
 def measure_one_run(
-    data_directories: dict[str, Path], workload: Workload, clients: int, shuffle: Shuffle
+    data_directories: dict[str, Path], workloads: dict[str, Workload], clients: int, shuffle: Shuffle
 ) -> dict[str, float]:
-    """Runs the workload on each server, and returns the logarithm of each server's transactions per second.
+    """Runs each server's workload, and returns the logarithm of each server's transactions per second.
 
     A server's background processes also run during the other servers' time slices, and so slow all servers equally. To
     charge them to their own server, its rate is reduced by their share of the available CPU time.
     """
     affinity = core_affinity_for(clients)
     cores = 1 if affinity else len(os.sched_getaffinity(0))
-    transactions_per_client = TRANSACTIONS_MULTIPLIER * workload.transactions // clients
-    options = (f"--client={clients}", f"--jobs={min(clients, 2)}", f"--transactions={transactions_per_client}")
+    transactions_per_client = {name: TRANSACTIONS_MULTIPLIER * workloads[name].transactions for name in workloads}
     commands = {}
     for name, directory in data_directories.items():
-        commands[name] = [*affinity, *pgbench_command(workload), f"--host={directory}", *options]
+        options = (f"--client={clients}", f"--jobs={clients}", f"--transactions={transactions_per_client[name]}")
+        commands[name] = [*affinity, *pgbench_command(workloads[name]), f"--host={directory}", *options]
 
     cpu_before = {name: cpu_seconds_by_pid(directory) for name, directory in data_directories.items()}
     elapsed_seconds = run_in_time_slices(commands, shuffle)
@@ -138,15 +138,19 @@ def measure_one_run(
     log_rates = {}
     for name, directory in data_directories.items():
         background_share = background_cpu_seconds(directory, cpu_before[name]) / available_cpu_seconds
-        rate = transactions_per_client * clients / elapsed_seconds[name]
+        rate = transactions_per_client[name] * clients / elapsed_seconds[name]
         log_rates[name] = math.log(rate * (1 - background_share))
     return log_rates
 
 
 def measure_rates(
-    configurations: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int
+    configurations: dict[str, Settings],
+    workloads: Sequence[Workload],
+    clients: int,
+    restarts: int,
+    own_workloads: dict[str, Workload],
 ) -> Rates:
-    """Measures each workload on each configuration.
+    """Measures each workload on each configuration. A configuration in `own_workloads` runs that workload instead.
 
     The servers are restarted many times, because a lucky or unlucky memory layout lasts until a restart.
     """
@@ -168,7 +172,8 @@ def measure_rates(
                 # This run reads the table into shared buffers.
                 pgbench(PREPARED, f"--host={directory}", "--transactions=10000", wrapper=affinity)
             for i, workload in enumerate(workloads):
-                runs = [measure_one_run(data_directories, workload, clients, shuffle) for _ in range(RUNS_PER_RESTART)]
+                by_name = dict.fromkeys(configurations, workload) | own_workloads
+                runs = [measure_one_run(data_directories, by_name, clients, shuffle) for _ in range(RUNS_PER_RESTART)]
                 for name in configurations:
                     rates[name][i].append(statistics.mean(log_rates[name] for log_rates in runs))
 
@@ -177,26 +182,14 @@ def measure_rates(
     return rates
 
 
-def compare_throughput(
-    title: str, controls: dict[str, Settings], workloads: Sequence[Workload], clients: int, restarts: int
-) -> str:
-    """Makes a table of the throughput of the control and standard configurations, as a ratio to the stock server's."""
-    rates = measure_rates(controls | standard_configurations(), workloads, clients, restarts)
+def measure_one_client() -> str:
+    """Throughput of one client on the server's core, compared with other extensions."""
+    workloads = (PREPARED, SIMPLE, TWENTY_TABLES, CONNECTING)
+    configurations = SECOND_STOCK | standard_configurations()
+    rates = measure_rates(configurations, workloads, clients=1, restarts=RESTARTS, own_workloads={})
     stock_rates = rates.pop("stock")
     rows = []
     for i, workload in enumerate(workloads):
         ratios = [mean_ratio(rates[name][i], stock_rates[i]) for name in rates]
         rows.append([workload.name, *ratios])
-    return table(title, ["workload", *rates], rows)
-
-
-def measure_one_client() -> str:
-    """Throughput of one client on the server's core, compared with other extensions."""
-    title = "Throughput against stock, one client"
-    return compare_throughput(title, SECOND_STOCK | EMPTY_HOOKS, (PREPARED, SIMPLE), clients=1, restarts=RESTARTS)
-
-
-def measure_four_clients() -> str:
-    """Throughput of four clients on any core, compared with other extensions."""
-    title = "Throughput against stock, four clients"
-    return compare_throughput(title, SECOND_STOCK, WORKLOADS, clients=4, restarts=max(RESTARTS // 2, 2))
+    return table("Throughput against stock, one client", ["workload", *rates], rows)

@@ -5,12 +5,9 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_build_packages valgrind procps python3-psycopg2 python3-matplotlib
+install_build_packages valgrind procps python3-psycopg2
 stage_extension
 add_extension pg-wait-sampling
-run_make build/bench/{contention,empty_hooks.so}
-cp "$build/build/bench/empty_hooks.so" "$(pg_config --pkglibdir)"
-cp "$build/build/bench/contention" "$stage$("$PG_CONFIG" --bindir)"
 copy_to_work bench test
 # Some benchmarks open 1,000 connections.
 ulimit -Sn "$(ulimit -Hn)"
@@ -18,5 +15,5 @@ as_server_user /usr/bin/python3 -B bench/run.py "$@"
 if [[ -d $work/results ]]; then
   mkdir -p "$build/bench"
   cp "$work"/results/* "$build/bench"
-  say "The tables and the plot are in $build/bench"
+  say "The tables are in $build/bench"
 fi

@@ -23,7 +23,7 @@ say "Paths"
   die "MinGW reads a path as UTF-8 only if it is given by u8path."
 
 say "clang-format"
-find src test bench \( -name '*.cpp' -o -name '*.h' \) -print0 | xargs -0 clang-format --dry-run --Werror
+find src test \( -name '*.cpp' -o -name '*.h' \) -print0 | xargs -0 clang-format --dry-run --Werror
 
 say "shellcheck"
 shellcheck -x dev .ci/run scripts/*.sh scripts/ports/*.sh completion/*
@@ -39,7 +39,7 @@ say "mypy"
 say "clang-tidy"
 export root
 export -f tidy
-find src test bench -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' |
+find src test -name '*.cpp' ! -name 'windows*' ! -name bsd.cpp -printf '%s %p\0' |
   sort -znr | cut -zd' ' -f2- |
   xargs -0 -P"$(nproc)" -I{} bash -c 'tidy "$@"' tidy {} -Wall -Wextra -Wno-deprecated-declarations \
     -DPG_FASTPATHS_VERSION='""' -Xclang -analyzer-config -Xclang max-nodes=20000,report-in-main-source-file=true \

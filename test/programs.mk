@@ -63,8 +63,3 @@ install-test-modules: installdirs
 	$(CXX) $(SERVER_FLAGS) -shared $(addprefix $(ROOT)/,test/lexer.cpp $(patsubst %,src/history/%.cpp,normalize select_lists sql_lexer)) \
 	  -o '$(DESTDIR)$(pkglibdir)'/pg_fastpaths_lexer.so
 .PHONY: install-test-modules
-
-$(BUILD)/bench/contention: $(ROOT)/bench/contention.cpp $(filter %/board.folder.o $(CORE_BUILD)/platform/%,$(CORE_OBJS))
-	mkdir -p $(@D) && $(CXX) $(COMMON_FLAGS) $^ -pthread -o $@
-$(BUILD)/bench/empty_hooks.so: $(ROOT)/bench/empty_hooks.cpp FORCE
-	mkdir -p $(@D) && $(CXX) $(SERVER_FLAGS) -shared $< -o $@
