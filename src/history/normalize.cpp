@@ -238,6 +238,44 @@ class UnquotedPasswordDetector {
   bool is_role_statement_ = false;
 };
 
+// ---- Settings ----
+
+// Detects a value that is written as a name in a command such as SET app.tenant = acme. Applications keep
+// their own data in settings whose names have a dot. The values of the server's settings stay readable.
+class CustomSettingDetector {
+ public:
+  // This must be called for every token, in order.
+  bool is_value(const Token& token, const Token& previous) {
+    if (previous.is_symbol(';')) stage_ = Stage::kBeforeSet;
+    switch (stage_) {
+      case Stage::kBeforeSet:
+        if (token.is_keyword("update")) stage_ = Stage::kOtherStatement;
+        if (token.is_keyword("set")) stage_ = Stage::kInName;
+        return false;
+      case Stage::kInName:
+        if (token.is_symbol('.')) stage_ = Stage::kInCustomName;
+        if (is_assignment(token) || token.is_symbol('(')) stage_ = Stage::kBeforeSet;
+        return false;
+      case Stage::kInCustomName:
+        if (is_assignment(token)) stage_ = Stage::kAtValue;
+        return false;
+      case Stage::kAtValue:
+        stage_ = Stage::kBeforeSet;
+        return token.kind == Token::kQuotedIdentifier ||
+               (token.kind == Token::kWord && !is_any_keyword(token, {"default", "on", "off"}));
+      case Stage::kOtherStatement: return false;
+    }
+    return false;
+  }
+
+ private:
+  enum class Stage { kBeforeSet, kInName, kInCustomName, kAtValue, kOtherStatement };
+
+  static bool is_assignment(const Token& token) { return token.is_symbol('=') || token.is_keyword("to"); }
+
+  Stage stage_ = Stage::kBeforeSet;
+};
+
 // ---- Function bodies ----
 
 // `language` is the token after LANGUAGE.
@@ -330,6 +368,7 @@ class Normalizer {
     SqlLexer lexer(text);
     RecentTokens tokens;
     UnquotedPasswordDetector password_detector;
+    CustomSettingDetector setting_detector;
     const char* sql_body = nullptr;  // the result of find_sql_body() for the current statement
 
     // Each of these is set while the first item of a list that will be shortened is being written. There are
@@ -363,11 +402,14 @@ class Normalizer {
       std::optional<ConstantList>& list = token.is_symbol('(') ? row_list : value_list;
       if (!list) list = find_list_to_shorten(before_token, tokens);
 
+      const bool is_setting_value = setting_detector.is_value(token, previous);
       if (token.text.data() == sql_body) {
         if (!write_function_body(token)) return false;
       } else if (try_read_rest_of_literal(token, previous, lexer)) {
         write_placeholder(token);
         if (token.is_unterminated || is_followed_by_stray_text(token, lexer, is_function_body)) return false;
+      } else if (is_setting_value) {
+        write_placeholder(token);
       } else {
         write_unchanged(token);
       }
