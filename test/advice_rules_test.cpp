@@ -467,13 +467,30 @@ TEST(PageTableEstimate, IsAtMostWhatAllOfSharedMemoryNeeds) {
 // ---- Finding the function's name in a line of an error's CONTEXT ----
 
 std::string function_name_in(std::string_view context_line) {
-  return std::string(function_name_in_context_line(context_line).view());
+  return std::string(function_name_in_english_line(context_line).view());
 }
 
 TEST(ErrorContext, FunctionNameHasNoSchemaQuotesOrArguments) {
   EXPECT_EQ(function_name_in("PL/pgSQL function f(integer) line 3 at PERFORM"), "f");
   EXPECT_EQ(function_name_in("PL/pgSQL function \"a.b\".\"c \"\"(d\"() line 1"), "c \"(d");
   EXPECT_EQ(function_name_in("SQL function \"g h\" statement 1"), "g h");
+}
+
+std::string translated_name_in(std::string_view line, std::string_view example, FunctionNameForm form) {
+  return std::string(function_name_in_translated_line(line, example, form).view());
+}
+
+TEST(ErrorContext, TranslatedLineGivesTheNameWhereTheExampleHasIt) {
+  constexpr auto kSignature = FunctionNameForm::kSignature;
+  constexpr auto kBareName = FunctionNameForm::kBareName;
+  EXPECT_EQ(translated_name_in("Funktion s.f(integer) Zeile 3", "Funktion \1 Zeile 0", kSignature), "f");
+  EXPECT_EQ(translated_name_in("Zeile 13 der Funktion f()", "Zeile 0 der Funktion \1", kSignature), "f");
+  EXPECT_EQ(translated_name_in("Funktion <g h> Anweisung 2", "Funktion <\1> Anweisung 0", kBareName), "g h");
+}
+
+TEST(ErrorContext, TranslatedLineThatQuotesAFunctionsLineGivesNoName) {
+  const std::string_view line = "Anweisung <SELECT 'Funktion f() Zeile 3'>";
+  EXPECT_EQ(translated_name_in(line, "Funktion \1 Zeile 0", FunctionNameForm::kSignature), "");
 }
 
 TEST(ErrorContext, LineThatIsNotAboutAFunctionGivesNoName) {

@@ -14,7 +14,7 @@ constexpr int kMaxContextCallbacks = 3;
 
 // Returns the CONTEXT line of one callback, by the means that GET DIAGNOSTICS uses. The callbacks are run one
 // at a time, because in their combined output a line of a query's text could look like a function's line.
-std::string_view context_line_of(const ErrorContextCallback* callback) {
+[[gnu::hot]] std::string_view context_line_of(const ErrorContextCallback* callback) {
   if (callback == nullptr) return "";
   // This callback would only list the values of the client's parameters.
   if (callback->callback == ParamsErrorCallback) return "";
@@ -29,10 +29,51 @@ std::string_view context_line_of(const ErrorContextCallback* callback) {
   return line != nullptr ? line : "";
 }
 
+// ---- Lines that lc_messages has translated ----
+
+// One of the server's messages for a running function.
+struct ContextMessage {
+  const char* language;  // every translation of the message has this word
+  const char* text_domain;
+  FunctionNameForm form;
+  const char* format;  // its arguments are the function, and then perhaps a number and a string
+};
+
+constexpr std::array<ContextMessage, 6> kContextMessages{{
+    {"PL/pgSQL", PG_TEXTDOMAIN("plpgsql"), FunctionNameForm::kSignature,
+     "PL/pgSQL function %s line %d at %s"},
+    {"PL/pgSQL", PG_TEXTDOMAIN("plpgsql"), FunctionNameForm::kSignature, "PL/pgSQL function %s line %d %s"},
+    {"SQL", PG_TEXTDOMAIN("postgres"), FunctionNameForm::kBareName, "SQL function \"%s\" statement %d"},
+    {"SQL", PG_TEXTDOMAIN("postgres"), FunctionNameForm::kBareName, "SQL function \"%s\" during startup"},
+    {"PL/Python", PG_TEXTDOMAIN("plpython"), FunctionNameForm::kBareName, "PL/Python function \"%s\""},
+    {"PL/Perl", PG_TEXTDOMAIN("plperl"), FunctionNameForm::kBareName, "PL/Perl function \"%s\""},
+}};
+
+// An error context callback that writes an example of a ContextMessage.
+void write_example_line(void* argument) {
+  const auto& message = *static_cast<const ContextMessage*>(argument);
+  set_errcontext_domain(message.text_domain);
+  errcontext_msg(message.format, kExampleName.data(), 0, kExampleArgument.data());
+}
+
+[[gnu::noinline]] Name function_name_in_line(std::string_view line) {
+  Name name = function_name_in_english_line(line);
+  for (ContextMessage message : kContextMessages) {
+    if (!name.empty()) break;
+    if (line.find(message.language) == std::string_view::npos) continue;
+    const ErrorContextCallback example{/*previous=*/nullptr, write_example_line, &message};
+    name = function_name_in_translated_line(line, context_line_of(&example), message.form);
+  }
+  return name;
+}
+
+// ---- The origin ----
+
 Name innermost_function_name() {
   const ErrorContextCallback* callback = error_context_stack;
   for (int depth = 0; callback != nullptr && depth < kMaxContextCallbacks; ++depth) {
-    const Name name = function_name_in_context_line(context_line_of(callback));
+    const std::string_view line = context_line_of(callback);
+    const Name name = line.empty() ? Name{} : function_name_in_line(line);
     if (!name.empty()) return name;
     callback = callback->previous;
   }
@@ -58,7 +99,7 @@ Oid top_level_target_table() {
 
 }  // namespace
 
-QueryOrigin origin_of_query() {
+[[gnu::hot]] QueryOrigin origin_of_query() {
   QueryOrigin origin{};
   if (is_foreign_key_query()) {
     origin.is_foreign_key_check = 1;
