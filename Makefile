@@ -44,7 +44,9 @@ endif
 # The source folders. The core is plain C++, which the library and pg_fastps share.
 FEATURES = titles sessions blocking history locks blame errors limits plans events advice
 CORE_FOLDERS = board $(filter-out events,$(FEATURES))
-SERVER_FOLDERS = pg extension/core $(FEATURES:%=%/server) extension
+# extension/core is linked last. Its large variable `backend` then follows the small variables of all other folders,
+# so that a new process has to copy fewer pages.
+SERVER_FOLDERS = pg $(FEATURES:%=%/server) extension extension/core
 CLI_FOLDERS = cli $(addprefix cli/,text source ps reports history page screen)
 
 # Our assertions are on where the server's are.
@@ -60,7 +62,7 @@ CLI_OBJS := $(CLI_FOLDERS:%=$(BUILD)/tool/%.folder.o) $(BUILD)/tool/platform/$(T
 SERVER_OBJS := $(SERVER_FOLDERS:%=$(SERVER_BUILD)/%.folder.o)
 
 MODULE_big = pg_fastpaths
-OBJS = $(SERVER_OBJS) $(CORE_OBJS)
+OBJS = $(CORE_OBJS) $(SERVER_OBJS)
 SHLIB_LINK = $(CXX_RUNTIME)
 SCRIPTS_built := $(if $(filter yes,$(WITH_PG_FASTPS)),pg_fastps)
 EXTRA_CLEAN = $(BUILD) pg_fastps

@@ -339,8 +339,9 @@ std::vector<Area> patchable_areas(TestBoard& test_board) {
   GlobalState& global = test_board.board.global_state();
   BackendEntry& entry = test_board.board.backend_entry(1);
   constexpr size_t kBytesThroughIdentity = offsetof(BackendEntry, identity) + sizeof entry.identity;
-  // The rings of titles begin just after the last backend entry.
-  void* const title_rings = &test_board.board.backend_entry(TestBoard::kSizes.backend_entries);
+  // A ring of titles follows each backend entry, and the current statements follow the last ring.
+  void* const titles = &entry + 1;
+  void* const current_queries = &test_board.board.backend_entry(TestBoard::kSizes.backend_entries);
   return {{&test_board.header(), 160},
           {&global, 1024},
           {&global.cached_titles, 1024},
@@ -349,7 +350,8 @@ std::vector<Area> patchable_areas(TestBoard& test_board) {
           {&entry.baselines, 512},
           {&entry.blocked_count, 192},  // and the start of the blocker report
           {&global.relation_names, sizeof global.relation_names},
-          {title_rings, 2560}};  // and the current statements, which follow the rings
+          {titles, TestBoard::kSizes.titles_per_backend * sizeof(Seqlock<Title>)},
+          {current_queries, 1024}};
 }
 
 struct AppliedPatch {

@@ -16,11 +16,11 @@ TEST(Layout, TheMagicAndTheVersionAreWhereEveryReleaseExpectsThem) {
   EXPECT_EQ(offsetof(BoardHeader, layout_version), 16U);
 }
 
-TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 9U); }
+TEST(Layout, TheVersionIsTheOneThatThisFileDescribes) { EXPECT_EQ(kLayoutVersion, 10U); }
 
 TEST(Layout, TheSizeOfASmallBoardIsUnchanged) {
-  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 844928U);
-  EXPECT_EQ(TestBoard::bytes(), 4201344U);
+  EXPECT_EQ(Board::bytes_through_history(TestBoard::kSizes), 845504U);
+  EXPECT_EQ(TestBoard::bytes(), 4201856U);
 }
 
 TEST(Layout, TheHeaderIsUnchanged) {
@@ -62,30 +62,30 @@ TEST(Layout, TheGlobalStateIsUnchanged) {
   EXPECT_EQ(offsetof(GlobalState, is_stopping), 320U);
   EXPECT_EQ(offsetof(GlobalState, is_kept_for_history), 324U);
   EXPECT_EQ(offsetof(GlobalState, queries_have_constants), 328U);
-  EXPECT_EQ(offsetof(GlobalState, blocker_finder_pid), 332U);
-  EXPECT_EQ(offsetof(GlobalState, blocked_by_prepared), 352U);
-  EXPECT_EQ(offsetof(GlobalState, pin_question), 360U);
-  EXPECT_EQ(offsetof(GlobalState, relation_names), 504U);
-  EXPECT_EQ(offsetof(GlobalState, collector_pid), 84480U);
-  EXPECT_EQ(offsetof(GlobalState, heartbeat), 84488U);
-  EXPECT_EQ(offsetof(GlobalState, queries_copied_at), 84496U);
-  EXPECT_EQ(offsetof(GlobalState, in_recovery), 84504U);
-  EXPECT_EQ(offsetof(GlobalState, counts_errors), 84508U);
-  EXPECT_EQ(offsetof(GlobalState, had_collector), 84512U);
-  EXPECT_EQ(offsetof(GlobalState, keeps_constants), 84516U);
-  EXPECT_EQ(offsetof(GlobalState, history_changes), 84544U);
-  EXPECT_EQ(offsetof(GlobalState, totals_at_last_row), 84560U);
-  EXPECT_EQ(offsetof(GlobalState, xid_timestamps), 84776U);
-  EXPECT_EQ(offsetof(GlobalState, cached_titles), 85168U);
-  EXPECT_EQ(offsetof(GlobalState, exits_since_start), 220352U);
-  EXPECT_EQ(offsetof(GlobalState, exit_stats), 220360U);
-  EXPECT_EQ(offsetof(GlobalState, database_changes), 250968U);
-  EXPECT_EQ(offsetof(GlobalState, session_changes), 250984U);
-  EXPECT_EQ(offsetof(GlobalState, unattributed_overflows), 251008U);
-  EXPECT_EQ(offsetof(GlobalState, lock_table), 251072U);
-  EXPECT_EQ(offsetof(GlobalState, standby_wait_since), 84536U);
-  EXPECT_EQ(offsetof(GlobalState, errors), 252096U);
-  EXPECT_EQ(sizeof(GlobalState), 252992U);
+  EXPECT_EQ(offsetof(GlobalState, blocker_finder_pid), 31552U);
+  EXPECT_EQ(offsetof(GlobalState, blocked_by_prepared), 31568U);
+  EXPECT_EQ(offsetof(GlobalState, pin_question), 31576U);
+  EXPECT_EQ(offsetof(GlobalState, relation_names), 31720U);
+  EXPECT_EQ(offsetof(GlobalState, collector_pid), 115712U);
+  EXPECT_EQ(offsetof(GlobalState, heartbeat), 115720U);
+  EXPECT_EQ(offsetof(GlobalState, queries_copied_at), 115728U);
+  EXPECT_EQ(offsetof(GlobalState, in_recovery), 115736U);
+  EXPECT_EQ(offsetof(GlobalState, counts_errors), 115740U);
+  EXPECT_EQ(offsetof(GlobalState, had_collector), 115744U);
+  EXPECT_EQ(offsetof(GlobalState, keeps_constants), 115748U);
+  EXPECT_EQ(offsetof(GlobalState, history_changes), 115776U);
+  EXPECT_EQ(offsetof(GlobalState, totals_at_last_row), 115792U);
+  EXPECT_EQ(offsetof(GlobalState, xid_timestamps), 116008U);
+  EXPECT_EQ(offsetof(GlobalState, cached_titles), 116400U);
+  EXPECT_EQ(offsetof(GlobalState, exits_since_start), 896U);
+  EXPECT_EQ(offsetof(GlobalState, exit_stats), 936U);
+  EXPECT_EQ(offsetof(GlobalState, database_changes), 904U);
+  EXPECT_EQ(offsetof(GlobalState, session_changes), 920U);
+  EXPECT_EQ(offsetof(GlobalState, unattributed_overflows), 251584U);
+  EXPECT_EQ(offsetof(GlobalState, lock_table), 251648U);
+  EXPECT_EQ(offsetof(GlobalState, standby_wait_since), 115768U);
+  EXPECT_EQ(offsetof(GlobalState, errors), 252672U);
+  EXPECT_EQ(sizeof(GlobalState), 253568U);
 
   EXPECT_EQ(offsetof(LockTableState, used), 8U);
   EXPECT_EQ(offsetof(LockTableState, measured_at), 16U);

@@ -95,6 +95,14 @@ TEST(PlanSampleSchedule, EveryStatementOfARepeatedSequenceIsSampledAtABoundedRat
   EXPECT_LE(samples, 14 * kSeconds);
 }
 
+TEST(PlanSampleSchedule, PostponedSamplingBeginsAfterOneInterval) {
+  constexpr Timestamp kStart = 1000 * kMicrosPerSecond;
+  PlanSampleSchedule schedule;
+  schedule.postpone(kStart);
+  EXPECT_FALSE(schedule.should_sample(/*query_id=*/1, kStart + 99'000));
+  EXPECT_TRUE(schedule.should_sample(/*query_id=*/1, kStart + 100'000));
+}
+
 TEST(PlanSampleSchedule, SamplingGoesOnAfterTheClockIsSetBack) {
   PlanSampleSchedule schedule;
   constexpr Timestamp kNoon = kMicrosPerSecond * 12 * 3600;

@@ -93,9 +93,9 @@ class ProcessTitle : public testing::Test {
 
   // Returns the version of the seqlock that protects a title. The version is odd during a write.
   std::atomic<uint64_t>& seqlock_version_of_title(uint64_t seq) {
-    // The first backend's ring of titles begins just after the last backend entry.
-    void* const end_of_entries = &board.backend_entry(TestBoard::kSizes.backend_entries);
-    auto* const ring_cells = static_cast<Seqlock<Title>*>(end_of_entries);
+    // A backend's ring of titles begins just after its entry.
+    void* const end_of_entry = &board.backend_entry(0) + 1;
+    auto* const ring_cells = static_cast<Seqlock<Title>*>(end_of_entry);
     Seqlock<Title>& cell = ring_cells[seq % TestBoard::kSizes.titles_per_backend];
     // The version is the first word of a Seqlock.
     return reinterpret_cast<std::atomic<uint64_t>&>(cell);

@@ -85,7 +85,7 @@ std::optional<PageTableCost> read_page_table_cost(const Board& board, Timestamp 
 
   constexpr uint64_t kFirstSequenceNumber = 1;
   uint64_t unmap_ns = 0;
-  board.recent_events().exits.ring().for_each(kFirstSequenceNumber, [&](const Exit& exit) {
+  board.recent_exits().for_each(kFirstSequenceNumber, [&](const Exit& exit) {
     if (exit.exited_at < since || exit.unmap_ns == kUnknown) return;
     ++cost.timed_exits;
     unmap_ns += exit.unmap_ns;

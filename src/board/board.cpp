@@ -41,9 +41,8 @@ Board::Offsets Board::offsets_for(const BoardSizes& sizes) {
   };
 
   const size_t processes = sizes.backend_entries;
-  add_part(processes * sizeof(BackendEntry));  // the offset of this part is kBackendEntriesOffset
+  add_part(processes * bytes_of_entry_and_titles(sizes));  // this part is at kBackendEntriesOffset
   Offsets offsets{};
-  offsets.title_rings = add_part(processes * sizes.titles_per_backend * sizeof(Seqlock<Title>));
   offsets.current_queries =
       add_part(processes * TextSeqlock<CurrentQueryHeader>::bytes_for(sizes.query_bytes));
   offsets.history = add_part((size_t{sizes.history_blocks} + sizes.recent_episode_blocks()) * kBlockSize);

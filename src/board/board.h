@@ -7,8 +7,7 @@
 //
 //   BoardHeader          facts about the server, and the sizes of the other parts
 //   GlobalState          everything small that does not belong to one process
-//   backend entries      one BackendEntry for each PGPROC
-//   title rings          the latest process titles, for each PGPROC
+//   backend entries      for each PGPROC, a BackendEntry and then a ring of its latest process titles
 //   current queries      a copy of the query string, for each PGPROC
 //   activity history     what the collector has stored about earlier moments; see history_area.h
 //   scan result          what the blocker finder has found in its latest scan; see queue_records.h
@@ -57,7 +56,7 @@ namespace fastpaths {
 constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
 
 // Raise this with every change to the layout. test/layout_test.cpp detects such changes.
-constexpr uint32_t kLayoutVersion = 9;
+constexpr uint32_t kLayoutVersion = 10;
 
 constexpr size_t kCacheLine = 64;
 
@@ -248,9 +247,26 @@ struct alignas(kCacheLine) GlobalState {
   // pg_fastpaths.keep_constants was on.
   AtomicValue<uint32_t> queries_have_constants;
 
+  // ---- Written by processes as they start and exit ----
+  //
+  // These are near the start of the board, which every new process has to map anyway.
+
+  // How many new sessions have asked to sample their first plans. See plans/server/plan_sampler.cpp.
+  alignas(kCacheLine) RateByRole new_sessions_with_plans;
+
+  // This is also the head of the ring of recent exits. A statistics reset does not change it.
+  alignas(kCacheLine) std::atomic<uint64_t> exits_since_start;
+
+  // An exiting backend moves data from its entry to a table. A reader of both places uses these two members
+  // to detect that such a move overlapped its read.
+  ChangeCount database_changes;  // moving a backend's lock counts from its entry to its database
+  ChangeCount session_changes;   // moving a ClientSession from its entry to the table of connections
+
+  FixedTable<ExitTable, kMaxExitBackendTypes> exit_stats;
+
   // ---- Written by the blocker finder ----
 
-  AtomicValue<int32_t> blocker_finder_pid;  // zero while no blocker finder runs
+  alignas(kCacheLine) AtomicValue<int32_t> blocker_finder_pid;  // zero while no blocker finder runs
   AtomicValue<uint32_t> blocker_finder_proc_number;
   AtomicValue<Timestamp> blockers_scanned_at;  // the time of the latest scan that has been published
   AtomicValue<uint32_t> blocked_by_prepared;   // how many processes are blocked by prepared transactions
@@ -289,16 +305,6 @@ struct alignas(kCacheLine) GlobalState {
   // ends at the first pid of zero.
   std::array<Seqlock<CachedTitle>, kMaxCachedTitles> cached_titles;
 
-  // ---- Written by processes as they exit ----
-
-  alignas(kCacheLine) AtomicValue<uint64_t> exits_since_start;  // not affected by a statistics reset
-  FixedTable<ExitTable, kMaxExitBackendTypes> exit_stats;
-
-  // An exiting backend moves data from its entry to a table. A reader of both places uses these two members
-  // to detect that such a move overlapped its read.
-  ChangeCount database_changes;  // moving a backend's lock counts from its entry to its database
-  ChangeCount session_changes;   // moving a ClientSession from its entry to the table of connections
-
   // ---- Written by any backend ----
 
   // The overflows for which the table of relations had no room. They are left out of the table of queries
@@ -320,8 +326,8 @@ constexpr uint32_t kMaxRecentExits = 1024;
 // pg_fastps --crash does not need these rings, so they lie in the part of the board that is removed after a
 // crash.
 struct RecentEvents {
-  alignas(kCacheLine) FixedRing<Spike, kMaxRecentSpikes> spikes;  // written by the collector
-  alignas(kCacheLine) FixedRing<Exit, kMaxRecentExits> exits;     // written by processes as they exit
+  alignas(kCacheLine) FixedRing<Spike, kMaxRecentSpikes> spikes;         // written by the collector
+  alignas(kCacheLine) std::array<Seqlock<Exit>, kMaxRecentExits> exits;  // see Board::recent_exits()
 };
 
 // ---- Access to a board ----
@@ -392,6 +398,10 @@ class Board {
     return *reinterpret_cast<RecentEvents*>(base_ + offsets_.recent_events);
   }
 
+  Ring<Exit> recent_exits() const {
+    return {&global_state().exits_since_start, recent_events().exits.data(), kMaxRecentExits};
+  }
+
   PlanExchange& plan_exchange() const {
     return *reinterpret_cast<PlanExchange*>(base_ + offsets_.plan_exchange);
   }
@@ -402,13 +412,14 @@ class Board {
   // ---- One process ----
 
   BackendEntry& backend_entry(uint32_t proc_number) const {
-    return reinterpret_cast<BackendEntry*>(base_ + kBackendEntriesOffset)[proc_number];
+    char* const entry = base_ + kBackendEntriesOffset + proc_number * bytes_of_entry_and_titles(sizes_);
+    return *reinterpret_cast<BackendEntry*>(entry);
   }
 
   Ring<Title> titles(uint32_t proc_number) const {
-    auto* all_cells = reinterpret_cast<Seqlock<Title>*>(base_ + offsets_.title_rings);
-    Seqlock<Title>* cells = all_cells + size_t{proc_number} * sizes_.titles_per_backend;
-    return {&backend_entry(proc_number).newest_title_seq, cells, sizes_.titles_per_backend};
+    BackendEntry& entry = backend_entry(proc_number);
+    auto* cells = reinterpret_cast<Seqlock<Title>*>(&entry + 1);
+    return {&entry.newest_title_seq, cells, sizes_.titles_per_backend};
   }
 
   // A copy of the process's pg_stat_activity.query, for pg_fastps.
@@ -484,9 +495,13 @@ class Board {
 
   static constexpr size_t kBackendEntriesOffset = sizeof(BoardHeader) + sizeof(GlobalState);
 
+  // A process's titles directly follow its entry, so that one page fault maps both.
+  static size_t bytes_of_entry_and_titles(const BoardSizes& sizes) {
+    return sizeof(BackendEntry) + sizes.titles_per_backend * sizeof(Seqlock<Title>);
+  }
+
   // Where each of the later parts begins, in bytes from the start of the board.
   struct Offsets {
-    size_t title_rings;
     size_t current_queries;
     size_t long_queries;
     size_t history;

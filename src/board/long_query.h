@@ -2,7 +2,8 @@
 //
 // The server keeps only track_activity_query_size bytes, which for the statements of an ORM often end before
 // FROM. So a client backend copies such a string to the board (our shared memory segment), up to
-// pg_fastpaths.max_query_length. The collector erases the copy when the backend has exited.
+// pg_fastpaths.max_query_length. The backend erases the copy when it exits. The collector erases all copies
+// while pg_fastpaths.track_query_text is off.
 #pragma once
 
 #include "board/board.h"

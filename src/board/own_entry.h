@@ -18,16 +18,18 @@ class OwnEntry {
     board_ = &board;
     entry_ = &board.backend_entry(proc_number);
     proc_number_ = proc_number;
+
+    // The entry still has the process titles and the counts of earlier processes, so the identity says where
+    // ours begin. The entry is read before it is written, because on Linux the page fault of a read also maps
+    // the neighbouring pages.
+    identity_ = identity;
+    identity_.first_title_seq = board.titles(proc_number).head() + 1;
+    for (size_t i = 0; i < kCounterCount; ++i) identity_.counts_at_attach[i] = entry_->counters[i].get();
+
     entry_->transaction_start.set(0);
     entry_->query_id.set(0);
     entry_->statement_role.set(0);
     entry_->workers_overflows.set(0);
-
-    // The entry still has the process titles and the counts of earlier processes, so the identity says where
-    // ours begin.
-    identity_ = identity;
-    identity_.first_title_seq = board.titles(proc_number).head() + 1;
-    for (size_t i = 0; i < kCounterCount; ++i) identity_.counts_at_attach[i] = entry_->counters[i].get();
     entry_->identity.store(identity_);
   }
 

@@ -15,6 +15,7 @@
 
 #include "board/fast_path_sizes.h"
 #include "board/fixed_text.h"
+#include "platform/platform.h"
 
 namespace fastpaths {
 
@@ -32,10 +33,7 @@ constexpr int64_t kUnixSecondsAtTimestampZero = 946'684'800;
 inline uint64_t nanos_to_micros(int64_t nanos) { return nanos > 0 ? (nanos + 500) / 1000 : 0; }
 
 // Microseconds on the monotonic clock, which is not affected when the system clock is set.
-inline int64_t monotonic_now() {
-  const auto since_epoch = std::chrono::steady_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::microseconds>(since_epoch).count();
-}
+inline int64_t monotonic_now() { return platform::monotonic_nanos() / 1000; }
 
 // Readers ignore what a background worker has copied to the board once the copy is older than this many
 // microseconds.

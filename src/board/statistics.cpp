@@ -36,7 +36,7 @@ DatabaseTable::Values lock_counts_of_backend(const BackendEntry& entry, const Ba
 
 // ---- Reading ----
 
-Counts counts_since(const BackendEntry& entry, const Counts& earlier) {
+[[gnu::cold]] Counts counts_since(const BackendEntry& entry, const Counts& earlier) {
   Counts counts{};
   for (size_t i = 0; i < kCounterCount; ++i) counts[i] = counter_increase(entry, i, earlier[i]);
   return counts;
@@ -46,7 +46,8 @@ Counts counts_of_backend(const BackendEntry& entry, const BackendIdentity& ident
   return counts_since(entry, identity.counts_at_attach);
 }
 
-uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& identity, Counter counter) {
+[[gnu::cold]] uint64_t count_of_backend(const BackendEntry& entry, const BackendIdentity& identity,
+                                        Counter counter) {
   return counter_increase(entry, counter, identity.counts_at_attach[counter]);
 }
 
@@ -101,7 +102,7 @@ std::optional<size_t> counts_by_database(const Board& board, DatabaseTable::Entr
 
 // ---- Writing ----
 
-JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
+[[gnu::hot]] JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
   // The caller adds its overflows to the tables of the returned epoch, and the sums of those tables must
   // equal the kOverflows counter. Because of the barrier, either we see the epoch of a concurrent reset, or
   // that reset sees all our overflows and puts them into its baseline.
@@ -111,7 +112,8 @@ JoinedEpoch join_current_epoch(const Board& board, BackendEntry& entry) {
   return {epoch, count_since_reset(entry, kOverflows)};
 }
 
-void release_backend_entry(const Board& board, BackendEntry& entry, const BackendIdentity& identity) {
+[[gnu::cold, gnu::flatten]] void release_backend_entry(const Board& board, BackendEntry& entry,
+                                                       const BackendIdentity& identity) {
   GlobalState& global = board.global_state();
   global.database_changes.begin_change();
   const Epoch epoch = board.epoch();
@@ -123,9 +125,8 @@ void release_backend_entry(const Board& board, BackendEntry& entry, const Backen
   global.database_changes.end_change();
 }
 
-void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
-  board.recent_events().exits.ring().push_concurrently(exit);
-  board.global_state().exits_since_start.add(1);
+[[gnu::cold, gnu::flatten]] void record_exit(const Board& board, const Exit& exit, uint64_t pin_spills) {
+  board.recent_exits().push_concurrently(exit);
 
   const uint64_t total_micros = nanos_to_micros(exit.total_ns());
   ExitTable::Values values{};

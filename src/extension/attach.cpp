@@ -88,22 +88,22 @@ void complete_identity(BackendIdentity& identity) {
 
 // ---- Hooks ----
 
-void on_authentication(Port* port, int status) {
+[[gnu::cold]] void on_authentication(Port* port, int status) {
   if (prev_ClientAuthentication_hook != nullptr) prev_ClientAuthentication_hook(port, status);
   if (status == STATUS_OK) attach_to_board();
 }
 
-void on_assign_application_name(const char* name, void* extra) {
+[[gnu::cold]] void on_assign_application_name(const char* name, void* extra) {
   backend.statements().on_application_name_assigned(name);
   if (prev_application_name_assign_hook != nullptr) prev_application_name_assign_hook(name, extra);
 }
 
 // ---- Exit callbacks, in the order in which they run ----
 
-void on_exit_start(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
+[[gnu::cold]] void on_exit_start(int /*code*/, Datum /*unused*/) { start_exit_timer(); }
 
 // This is our last callback before the process gives up its PGPROC, and with it the backend entry.
-void detach_from_board(int /*code*/, Datum /*unused*/) {
+[[gnu::cold, gnu::flatten]] void detach_from_board(int /*code*/, Datum /*unused*/) {
   BackendEntry& entry = backend.own().entry();
   const BackendIdentity& identity = backend.own().identity();
   stop_answering_pin_questions();
@@ -124,7 +124,7 @@ void detach_from_board(int /*code*/, Datum /*unused*/) {
   if (!postmaster_has_died) release_backend_entry(board, entry, identity);
 }
 
-void on_exit_end(int code, Datum /*unused*/) {
+[[gnu::cold, gnu::flatten]] void on_exit_end(int code, Datum /*unused*/) {
   const int64_t exit_nanoseconds = finish_exit_timer(backend.own().identity(), code);
   add_session_exit_time(exit_nanoseconds);
 }
@@ -139,7 +139,7 @@ void install_session_hooks() {
   ClientAuthentication_hook = on_authentication;
 }
 
-void attach_to_board() {
+[[gnu::cold, gnu::flatten]] void attach_to_board() {
   if (backend.own().is_attached() || proc_exit_inprogress || MyProc == nullptr || !board) return;
   const bool is_client_backend = has_client() && !am_walsender;
   BackendCallbacks callbacks{};
@@ -165,7 +165,7 @@ void attach_to_board() {
   apply_track_settings();
 }
 
-void finish_attaching() {
+[[gnu::cold, gnu::flatten]] void finish_attaching() {
   attach_to_board();
   if (!backend.own().is_attached() || proc_exit_inprogress) return;
   backend.statements().publish_application_name();
@@ -180,7 +180,7 @@ void finish_attaching() {
   apply_track_settings();  // the self-test may have changed the tap's mode
 }
 
-void apply_track_settings() {
+[[gnu::cold]] void apply_track_settings() {
   const bool is_attached = backend.own().is_attached();
   const bool tracks_titles = is_attached && backend.statements().is_client() && settings.track_titles;
   backend.statements().set_title_tracking(tracks_titles);

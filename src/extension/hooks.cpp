@@ -11,6 +11,7 @@
 #include "limits/server/statement_limits.h"
 #include "locks/server/plan_examination.h"
 #include "locks/server/transient_relations.h"
+#include "pg/containers.h"
 #include "plans/server/plan_sampler.h"
 #include "sessions/server/exit_timer.h"
 
@@ -25,8 +26,8 @@ ExecutorStart_hook_type prev_ExecutorStart_hook;
 ExecutorRun_hook_type prev_ExecutorRun_hook;
 ProcessUtility_hook_type prev_ProcessUtility_hook;
 
-// The name of each command tag, as the fixed-size text that we store for a process title.
-std::array<Activity, kLastCommandTag + 1> command_tag_names;
+// An array with the name of each command tag, as the fixed-size text that we store for a process title.
+Activity* command_tag_names;
 
 bool has_finished_attaching;
 
@@ -58,7 +59,8 @@ uint64_t utility_query_id(const PlannedStmt* plan) {
 
 // The server computes the query id of a utility statement from its constants. If one of them may be a
 // password, the id must not reach the board, because a reader could use it to test guesses.
-void withhold_query_id_if_it_reveals_password(const Node* utility, TextLocation location, uint64_t query_id) {
+[[gnu::hot]] void withhold_query_id_if_it_reveals_password(const Node* utility, TextLocation location,
+                                                           uint64_t query_id) {
   if (utility == nullptr || IsA(utility, TransactionStmt) || location.query_string == nullptr) return;
   const char* text = CleanQuerytext(location.query_string, &location.offset, &location.length);
   if (statement_may_reveal_password({text, static_cast<size_t>(location.length)}))
@@ -229,7 +231,9 @@ Hook install_hook(Hook& server_hook, Hook our_hook, Hook standard_function) {
 }  // namespace
 
 void install_statement_hooks() {
-  for (size_t tag = 0; tag < command_tag_names.size(); ++tag)
+  constexpr size_t kTagCount = kLastCommandTag + 1;
+  command_tag_names = allocate_forever<Activity>(kTagCount);
+  for (size_t tag = 0; tag < kTagCount; ++tag)
     command_tag_names[tag].assign(GetCommandTagName(static_cast<CommandTag>(tag)));
 
   prev_post_parse_analyze_hook = post_parse_analyze_hook;

@@ -91,13 +91,13 @@ void on_ready_for_query() {
 
 }  // namespace
 
-void attach_protocol_tap() {
+[[gnu::cold]] void attach_protocol_tap() {
   tapped_methods = *PqCommMethods;
   prev_putmessage = tapped_methods.putmessage;
   tapped_methods.putmessage = tapped_putmessage;
   PqCommMethods = &tapped_methods;
 }
 
-void mute_protocol_tap() { connection_stage = ConnectionStage::kMuted; }
+[[gnu::cold]] void mute_protocol_tap() { connection_stage = ConnectionStage::kMuted; }
 
 }  // namespace fastpaths

@@ -99,28 +99,32 @@ class Ring {
    public:
     constexpr Writer() = default;
     explicit Writer(const Ring& ring)
-        : head_(ring.head_), cells_(ring.cells_), size_(ring.size_), newest_seq_(ring.head()) {}
+        : head_(ring.head_),
+          first_cell_(ring.cells_),
+          last_cell_(ring.cells_ + ring.size_ - 1),
+          newest_seq_(ring.head()),
+          newest_cell_(ring.cells_ + newest_seq_ % ring.size_) {}
 
     void push(T entry) {
       ++newest_seq_;
       entry.seq = newest_seq_;
-      newest_cell().store(entry);
+      newest_cell_ = newest_cell_ == last_cell_ ? first_cell_ : newest_cell_ + 1;
+      newest_cell_->store(entry);
       head_->store(newest_seq_, std::memory_order_release);
     }
 
     // Overwrites one member of the newest entry. `Offset` is that member's offsetof().
     template <size_t Offset, class Member>
     void amend_newest(const Member& value) {
-      newest_cell().template store_member<Offset>(value);
+      newest_cell_->template store_member<Offset>(value);
     }
 
    private:
-    Seqlock<T>& newest_cell() const { return cells_[newest_seq_ % size_]; }
-
     std::atomic<uint64_t>* head_ = nullptr;
-    Seqlock<T>* cells_ = nullptr;
-    uint32_t size_ = 0;
+    Seqlock<T>* first_cell_ = nullptr;
+    Seqlock<T>* last_cell_ = nullptr;
     uint64_t newest_seq_ = 0;  // a private copy of the head
+    Seqlock<T>* newest_cell_ = nullptr;
   };
 
  private:

@@ -46,7 +46,8 @@ class OverflowSample {
 };
 
 // Returns the diagnosis that can be made without a plan. The callers refine it.
-DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overflows, const SlotLoad& load) {
+[[gnu::hot]] DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overflows,
+                                                const SlotLoad& load) {
   const int32_t peak_locks = load.held_before + load.peak_added;
   DiagnosedOverflows diagnosed{};
   // If the whole array had room for all the locks, only one group of slots can have been full.
@@ -66,7 +67,7 @@ DiagnosedOverflows basic_diagnosis(const OverflowSample& sample, uint64_t overfl
 
 // A tree is a partitioned table or an inheritance parent, with its descendants. Trees that the plan only
 // reads cannot explain overflows that are mostly write locks.
-bool trees_explain_overflows(Span<PartitionTree> trees, const OverflowSample& sample) {
+[[gnu::hot]] bool trees_explain_overflows(Span<PartitionTree> trees, const OverflowSample& sample) {
   if (trees.empty()) return false;
   const auto is_written = [](const PartitionTree& tree) { return tree.is_written; };
   return std::any_of(trees.begin(), trees.end(), is_written) || !sample.is_mostly_writes();
@@ -82,8 +83,8 @@ bool is_needed_only_by_planner(const Overflow& overflow, const PlanShape& plan) 
 }
 
 // Statements without a query id can have a different key at every call, so they must not evict other rows.
-void add_to_diagnosis_table(const DiagnosisTable& table, const DiagnosisKey& key,
-                            const DiagnosisTable::Values& values) {
+[[gnu::hot, gnu::flatten]] void add_to_diagnosis_table(const DiagnosisTable& table, const DiagnosisKey& key,
+                                                       const DiagnosisTable::Values& values) {
   const bool has_query_id = key.query.query_id != 0;
   table.add(key, values, has_query_id ? EvictionPolicy::kLeastRecentlyUsed : EvictionPolicy::kEvictFirst);
 }
@@ -92,8 +93,8 @@ void add_to_diagnosis_table(const DiagnosisTable& table, const DiagnosisKey& key
 
 // ---- Choosing a cause ----
 
-void Diagnoser::diagnose_with_plan(const PlanShape& plan, const UnexaminedOverflows& overflows,
-                                   const SlotLoad& load) {
+[[gnu::hot]] void Diagnoser::diagnose_with_plan(const PlanShape& plan, const UnexaminedOverflows& overflows,
+                                                const SlotLoad& load) {
   const OverflowSample sample(overflows.latest);
   DiagnosedOverflows diagnosed = basic_diagnosis(sample, overflows.count, load);
   diagnosed.diagnosis.view = plan.view;
@@ -187,7 +188,7 @@ DiagnosedOverflows diagnose_full_lock_table(OverflowCause cause, const Unexamine
 
 // ---- The diagnoses of the current statement ----
 
-size_t Diagnoser::main_diagnosis_index() const {
+[[gnu::hot]] size_t Diagnoser::main_diagnosis_index() const {
   assert(!is_empty());
   size_t main_index = 0;
   for (size_t i = 1; i < diagnosis_count_; ++i) {
@@ -198,7 +199,7 @@ size_t Diagnoser::main_diagnosis_index() const {
 }
 
 // Merges equal diagnoses. If there is no room for a further diagnosis, the main diagnosis gets its overflows.
-void Diagnoser::add(const DiagnosedOverflows& diagnosed) {
+[[gnu::hot]] void Diagnoser::add(const DiagnosedOverflows& diagnosed) {
   for (size_t i = 0; i < diagnosis_count_; ++i) {
     DiagnosedOverflows& existing = diagnoses_[i];
     const bool is_equal = existing.is_secondary == diagnosed.is_secondary &&
@@ -246,8 +247,8 @@ void Diagnoser::add_worker_overflows(const WorkerOverflows& overflows) {
 
 // ---- The end of a statement and of a transaction ----
 
-void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user,
-                      uint64_t overflows_since_reset, Timestamp now) {
+[[gnu::hot]] void Diagnoser::flush(const DiagnosisTable& table, const QueryKey& query, uint32_t session_user,
+                                   uint64_t overflows_since_reset, Timestamp now) {
   if (is_empty()) return;
   const size_t main_index = main_diagnosis_index();
   uint64_t remaining_overflows = overflows_since_reset;
@@ -293,8 +294,8 @@ void Diagnoser::flush_secondary(const DiagnosisTable& table, const DiagnosedOver
 
 // The first statement that overflows provides the transaction row. If that statement has no cause of its own,
 // the row gets the cause kEarlierStatements, and a later statement that does have a cause replaces the row.
-void Diagnoser::choose_transaction_row(const DiagnosedOverflows& main_cause, const QueryKey& query,
-                                       uint32_t session_user) {
+[[gnu::hot]] void Diagnoser::choose_transaction_row(const DiagnosedOverflows& main_cause,
+                                                    const QueryKey& query, uint32_t session_user) {
   const bool has_own_cause = !main_cause.is_secondary;
   const bool replaces_row = has_own_cause && transaction_row_.diagnosis.cause == kEarlierStatements;
   if (has_transaction_row_ && !replaces_row) return;
@@ -312,7 +313,7 @@ void Diagnoser::choose_transaction_row(const DiagnosedOverflows& main_cause, con
   transaction_row_has_call_ = diagnosis.cause == main_cause.diagnosis.cause;
 }
 
-void Diagnoser::end_transaction(bool awaits_worker_overflows) {
+[[gnu::hot]] void Diagnoser::end_transaction(bool awaits_worker_overflows) {
   // Diagnoses that have not been flushed yet may still need the transaction row.
   transaction_ends_at_flush_ = !is_empty() || awaits_worker_overflows;
   if (!transaction_ends_at_flush_) has_transaction_row_ = false;

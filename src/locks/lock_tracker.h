@@ -189,7 +189,7 @@ class LockTracker {
   }
 
   // Called at the commit, abort or prepare event, while the transaction still holds its locks.
-  void end_transaction(bool aborted) {
+  [[gnu::hot]] void end_transaction(bool aborted) {
     count_pending_request();
     if (requests_.transaction_overflowed() || has_reported_in_transaction_ || has_overflows_from_workers())
       end_diagnoses_of_transaction();
@@ -217,7 +217,7 @@ class LockTracker {
     own_->update_identity([](BackendIdentity& identity) { identity.datid = Server::database(); });
   }
 
-  [[gnu::noinline]] void end_diagnoses_of_transaction() {
+  [[gnu::hot, gnu::noinline]] void end_diagnoses_of_transaction() {
     finish_diagnosis().end_transaction(has_overflows_from_workers());
     drain_overflow_log();
     has_reported_in_transaction_ = false;
@@ -242,7 +242,7 @@ class LockTracker {
                                         EvictionPolicy::kEvictFirst);
   }
 
-  [[gnu::noinline]] void drain_overflow_log() {
+  [[gnu::hot, gnu::noinline]] void drain_overflow_log() {
     if (overflows_.is_drained()) return;
     requests_.update_peak_held();
     overflows_.drain(*own_);
@@ -271,9 +271,11 @@ class LockTracker {
   PlanListener plan_listener_ = nullptr;
   bool has_reported_in_transaction_ = false;  // the diagnoser may have state for this transaction
   bool has_locking_statements_ = false;
-  RequestCounter<Server> requests_;
-  OverflowLog overflows_;
   Diagnoser diagnoser_;
+
+  // Each of these ends with a large array. In this order, the parts in use share the fewest pages.
+  OverflowLog overflows_;
+  RequestCounter<Server> requests_;
 };
 
 }  // namespace fastpaths

@@ -6,7 +6,7 @@
 
 namespace fastpaths {
 
-void OverflowLog::drain(const OwnEntry& own) {
+[[gnu::hot]] void OverflowLog::drain(const OwnEntry& own) {
   const Board& board = own.board();
   // Each reset of the statistics starts an epoch. The overflows of earlier epochs are discarded.
   const auto [epoch, overflows_since_reset] = join_current_epoch(board, own.entry());
@@ -39,7 +39,8 @@ void OverflowLog::drain(const OwnEntry& own) {
 }
 
 // Counts one overflow. Returns false if the table has no room for it.
-bool OverflowLog::add_to_relation_table(const RelationTable& table, uint32_t datid, uint32_t relid) {
+[[gnu::hot]] bool OverflowLog::add_to_relation_table(const RelationTable& table, uint32_t datid,
+                                                     uint32_t relid) {
   const RelationKey key{datid, relid, kOverflowedRelation};
   const RelationTable::Values one_overflow{1};
   const bool is_transient = is_transient_ != nullptr && is_transient_(relid);
@@ -54,7 +55,7 @@ bool OverflowLog::add_to_relation_table(const RelationTable& table, uint32_t dat
 }
 
 // Empties the buffer, except for the latest of the overflows that the Diagnoser has not examined yet.
-void OverflowLog::drop_drained_entries() {
+[[gnu::hot]] void OverflowLog::drop_drained_entries() {
   const size_t kept_count = std::min<uint64_t>({entry_count_, unexamined_count_, kMaxKeptForDiagnoser});
   memmove(entries_.data(), latest_entries(kept_count).begin(), kept_count * sizeof(Overflow));
   entry_count_ = kept_count;

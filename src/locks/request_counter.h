@@ -290,10 +290,10 @@ class RequestCounter {
 
   CancelledWait cancelled_wait_{};
   UsedSlotCount used_slots_;
-  SlotSizeFinder size_finder_;
   AtomicValue<uint64_t>* board_counters_ = nullptr;
   std::array<AtomicValue<uint64_t>, kCounterCount> discarded_counters_{};
   StatementLocks statement_before_self_test_{};
+  SlotSizeFinder size_finder_;  // comes last, because it is large and most of it is never touched
 };
 
 }  // namespace fastpaths

@@ -44,7 +44,7 @@ class SimulatedSlots {
   }
 
   // Splits every group in two. One more bit of the relation's hash decides which half the relation goes to.
-  [[gnu::noinline]] void double_size() {
+  [[gnu::hot, gnu::noinline]] void double_size() {
     assert(size_index_ + 1 < kFastPathSizeCount);
     const uint32_t old_group_count = 1U << size_index_;
     ++size_index_;

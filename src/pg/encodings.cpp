@@ -26,7 +26,7 @@ void append_converted_character(StringInfo output, std::string_view character, i
 }  // namespace
 
 // The server has a function for ICU's name of an encoding, and iconv accepts the same names.
-Charset database_charset() {
+[[gnu::cold]] Charset database_charset() {
   const char* name = get_encoding_name_for_icu(GetDatabaseEncoding());
   return Charset::of(name != nullptr ? name : "");
 }

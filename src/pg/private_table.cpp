@@ -92,7 +92,7 @@ void learn_table_layout() {
   hash_destroy(sample);
 }
 
-PrivateTable find_private_table(const char* name, Size key_size) {
+[[gnu::cold]] PrivateTable find_private_table(const char* name, Size key_size) {
   if (!htab_layout.is_complete()) return {};
   const char* stored_name = find_stored_name(name);
   if (stored_name == nullptr) return {};
@@ -106,6 +106,6 @@ PrivateTable find_private_table(const char* name, Size key_size) {
   return {table, &match, &keycopy};
 }
 
-const DynahashCallbacks& standard_callbacks() { return blob_callbacks; }
+[[gnu::cold]] const DynahashCallbacks& standard_callbacks() { return blob_callbacks; }
 
 }  // namespace fastpaths

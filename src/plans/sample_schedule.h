@@ -22,6 +22,12 @@ class PlanSampleSchedule {
     return true;
   }
 
+  // Whether no statement has been sampled or postponed yet.
+  bool is_new() const { return last_timed_sample_ == 0; }
+
+  // Makes the first sample wait for a whole interval.
+  void postpone(Timestamp now) { last_timed_sample_ = now; }
+
  private:
   static constexpr uint64_t kInterval = kMicrosPerSecond / 10;
   static constexpr uint64_t kRoundMicros = 2 * kMicrosPerSecond;

@@ -173,7 +173,7 @@ const bool kIsUnix = true;
 
 // This maps empty pages over the range. madvise() would work too, but an unmodified server never calls it, so
 // a seccomp filter may forbid it. munmap() would make a later read of these addresses crash.
-bool unmap_pages_early(void* memory, size_t bytes) {
+[[gnu::cold]] bool unmap_pages_early(void* memory, size_t bytes) {
   constexpr int kFlags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
   return mmap(memory, bytes, PROT_READ, kFlags, /*fd=*/-1, /*offset=*/0) != MAP_FAILED;
 }
@@ -269,7 +269,7 @@ std::optional<ProcessStats> process_stats(int32_t pid) {
 
 // /proc/PID/smaps has more detail, but it is too slow. Backends call this function as they exit, and reading
 // smaps would take longer than the rest of the exit.
-ProcessMemory process_memory(int32_t pid) {
+[[gnu::cold, gnu::flatten]] ProcessMemory process_memory(int32_t pid) {
   std::array<char, 4096> buffer{};
   const std::string_view status = read_proc_file(pid, "status", buffer.data(), buffer.size());
   const int64_t huge_page_bytes = status_bytes(status, "HugetlbPages").value_or(0);

@@ -228,6 +228,9 @@ bool send_pin_signal(int32_t pid);
 // there is no such signal, so this always returns false.
 bool install_pin_signal_handler(void (*handler)());
 
+// Nanoseconds on a clock that is not affected when the system clock is set.
+int64_t monotonic_nanos();
+
 // The CPU time that this process has used.
 std::chrono::microseconds own_cpu_time();
 

@@ -78,7 +78,7 @@ bool send_pin_signal(int32_t pid) {
   return pid > 0 && kill(pid, kPinSignal) == 0;
 }
 
-bool install_pin_signal_handler(void (*handler)()) {
+[[gnu::cold]] bool install_pin_signal_handler(void (*handler)()) {
   struct sigaction action {};
   if (sigaction(kPinSignal, nullptr, &action) != 0) return false;
   const bool has_handler = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
@@ -89,6 +89,15 @@ bool install_pin_signal_handler(void (*handler)()) {
   action.sa_flags = SA_RESTART;
   sigfillset(&action.sa_mask);
   return sigaction(kPinSignal, &action, nullptr) == 0;
+}
+
+// std::chrono::steady_clock would make each new backend map pages of the C++ runtime that it does not
+// otherwise need.
+[[gnu::cold]] int64_t monotonic_nanos() {
+  constexpr int64_t kNanosPerSecond = 1'000'000'000;
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * kNanosPerSecond + now.tv_nsec;
 }
 
 std::chrono::microseconds own_cpu_time() {

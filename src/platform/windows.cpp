@@ -355,6 +355,10 @@ std::optional<UserId> process_user(int32_t pid) { return inspect_process(pid, us
 bool send_pin_signal(int32_t /*pid*/) { return false; }
 bool install_pin_signal_handler(void (* /*handler*/)()) { return false; }
 
+int64_t monotonic_nanos() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 std::chrono::microseconds own_cpu_time() {
   const ProcessTimes times = process_times(GetCurrentProcess()).value_or(ProcessTimes{});
   return std::chrono::microseconds(times.cpu_ticks / kTicksPerMicrosecond);

@@ -50,7 +50,7 @@ ConnectionTable::Values values_of_session(const Board& board, const BackendEntry
 
 }  // namespace
 
-void open_session(BackendEntry& entry, ClientSession& session) {
+[[gnu::cold, gnu::flatten]] void open_session(BackendEntry& entry, ClientSession& session) {
   entry.counters[kConnects].increment();
   AtomicValue<uint64_t>& total_connect_micros = entry.counters[kConnectMicros];
   total_connect_micros.set(total_connect_micros.get() + connect_micros(session));
@@ -59,8 +59,9 @@ void open_session(BackendEntry& entry, ClientSession& session) {
   entry.session.store(session);
 }
 
-void close_session(const Board& board, BackendEntry& entry, const ClientSession& session, bool is_exit_timed,
-                   Timestamp now) {
+[[gnu::cold, gnu::flatten]] void close_session(const Board& board, BackendEntry& entry,
+                                               const ClientSession& session, bool is_exit_timed,
+                                               Timestamp now) {
   ConnectionTable::Values values = values_of_session(board, entry, session, now);
   values[kUntimedExits] = is_exit_timed ? 0 : 1;
   values[kLastSessionEnd] = now;
@@ -74,7 +75,8 @@ void close_session(const Board& board, BackendEntry& entry, const ClientSession&
   board.global_state().session_changes.end_change();
 }
 
-void add_connection_exit_time(const Board& board, const ConnectionKey& key, uint64_t micros) {
+[[gnu::cold, gnu::flatten]] void add_connection_exit_time(const Board& board, const ConnectionKey& key,
+                                                          uint64_t micros) {
   ConnectionTable::Values values{};
   values[kSessionExitMicros] = micros;
   // close_session() has just added the key. If the key has been evicted since, its new entry would have only

@@ -49,6 +49,7 @@ class StatementTracker {
   void detach() {
     state_.set_awaits_first_activity(false);
     stop_titles();
+    if (long_query_start_) store_long_query(/*start=*/0, "");
     own_ = nullptr;
   }
 
@@ -264,17 +265,21 @@ class StatementTracker {
     entry.statement_role.set(Server::current_role());
   }
 
-  // board/long_query.h explains this. An empty text erases the previous long string.
+  // board/long_query.h explains why the backend copies a long query string itself.
   void publish_query_string_if_long() {
     const BoardSizes& sizes = own_->board().sizes();
     const Timestamp start = Server::statement_start();
     if (!is_client_ || start == long_query_start_) return;
     const std::string_view text = Server::storable_query_string(sizes.long_query_bytes);
     const bool is_long = text.size() > sizes.query_bytes;
-    if (!is_long && long_query_start_ == kNoLongQuery) return;
+    if (is_long || long_query_start_) store_long_query(start, is_long ? text : "");
+  }
+
+  // An empty text erases the previous long string.
+  [[gnu::noinline]] void store_long_query(Timestamp start, std::string_view text) {
     const std::optional<TextSeqlock<CurrentQueryHeader>> cell = own_->board().long_query(own_->proc_number());
-    if (cell) cell->store({own_->identity().pid, start}, is_long ? text : "");
-    long_query_start_ = is_long ? start : kNoLongQuery;
+    if (cell) cell->store({own_->identity().pid, start}, text);
+    long_query_start_ = text.empty() ? std::nullopt : std::optional(start);
   }
 
   // Takes this as the query id of the top-level statement, unless the statement is identified already.
@@ -316,9 +321,8 @@ class StatementTracker {
   Timestamp last_title_time_ = 0;
   uint64_t withheld_query_id_ = 0;
 
-  // When the query string arrived that this backend has copied to the board.
-  static constexpr Timestamp kNoLongQuery = -1;
-  Timestamp long_query_start_ = kNoLongQuery;
+  // When the long query string arrived that this backend has copied to the board, if there is one.
+  std::optional<Timestamp> long_query_start_;
 
   void (*on_exit_noticed_)() = nullptr;
   bool is_client_ = false;

@@ -262,13 +262,13 @@ void find_pin_holders(Vector<PinWait>& pin_waits) {
   pin_waits.resize(ongoing_count);
 }
 
-void start_answering_pin_questions(BackendEntry& own_entry) {
+[[gnu::cold]] void start_answering_pin_questions(BackendEntry& own_entry) {
   answering_entry = &own_entry;
   const bool has_handler = platform::install_pin_signal_handler(answer_pin_question);
   own_entry.pin_handler_pid.set(has_handler ? MyProcPid : 0);
 }
 
-void stop_answering_pin_questions() {
+[[gnu::cold]] void stop_answering_pin_questions() {
   BackendEntry* const entry = answering_entry;
   if (entry != nullptr) entry->pin_handler_pid.set(0);
   answering_entry = nullptr;

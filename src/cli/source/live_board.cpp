@@ -219,7 +219,7 @@ ServerTotals LiveBoard::totals() const {
   totals.connect_micros = counts[kConnectMicros];
   std::copy_n(&exit_sums[kFirstExitBucket], kExitBucketCount, totals.exit_time_histogram.begin());
   totals.exit_micros = exit_sums[kTotalExitMicros];
-  totals.exits_since_start = global.exits_since_start.get();
+  totals.exits_since_start = global.exits_since_start.load();
 
   // The board's array has an element for each wait event type, and a last one for LWLock:LockManager.
   for (size_t i = 0; i < kWaitEventTypes.size(); ++i) totals.sampled_ms[i] = global.sampled_ms[i].get();

@@ -98,10 +98,12 @@ bool is_ddl(Node* utility) {
 // A role's further events of one kind in one second are only counted.
 uint32_t max_events_per_second(uint32_t kind) { return kind == kTemporaryTableEvent ? 4 : 64; }
 
+constexpr size_t kMaxPendingEvents = 64;
+
 struct PendingEvents {
   size_t count;
   std::array<uint64_t, kEventKindCount> counts_by_kind;  // including those for which `statements` had no room
-  std::array<EventStatement, 64> statements;
+  EventStatement* statements;  // an array of kMaxPendingEvents, which is allocated at its first use
 
   // For each kind, how many events had no room, and the subtransaction of the first of those.
   std::array<uint64_t, kEventKindCount> counts_without_room;
@@ -113,9 +115,11 @@ PendingEvents pending_events;
 
 // Returns null if there is no room.
 EventStatement* add_pending_event(EventKind kind) {
+  if (pending_events.statements == nullptr)
+    pending_events.statements = allocate_forever<EventStatement>(kMaxPendingEvents);
   has_pending_events = true;
   ++pending_events.counts_by_kind[kind];
-  const bool has_room = pending_events.count < pending_events.statements.size() &&
+  const bool has_room = pending_events.count < kMaxPendingEvents &&
                         pending_events.counts_by_kind[kind] <= max_events_per_second(kind);
   if (!has_room) {
     if (pending_events.counts_without_room[kind] == 0)

@@ -9,10 +9,10 @@
 // The template parameter `Server` reads the server's variables. The extension uses PostgresServer
 // (postgres_server.h), and the unit tests use a simulated server.
 //
-// The functions that run in every statement are marked gnu::hot, here and in the hooks and trackers, and a
-// few rare steps are marked gnu::cold or gnu::noinline. This keeps the common code on a few pages, which have
-// to be fetched into the CPU's caches again for every statement. docs/performance.md says how much that
-// saves.
+// The functions that run in every statement, or in every statement that overflows, are marked gnu::hot. Those
+// that run when a process starts or exits are marked gnu::cold. The linker keeps each of the two groups
+// together, and gnu::flatten brings along the templates that a function calls. docs/architecture.md explains
+// why that matters.
 #pragma once
 
 #include "locks/lock_tracker.h"

@@ -10,7 +10,7 @@ namespace fastpaths {
 Board board;
 Backend<PostgresServer> backend;
 
-BackendEntry* leader_entry() {
+[[gnu::hot]] BackendEntry* leader_entry() {
   if (!IsParallelWorker() || MyProc == nullptr || MyProc->lockGroupLeader == nullptr) return nullptr;
   return &board.backend_entry(proc_number_of(MyProc->lockGroupLeader));
 }

@@ -64,7 +64,7 @@ TimelineRow timeline_totals(const Counts& counts) {
   totals.values[kTimelineRequests] = counts.requests();
   totals.values[kTimelineOverflows] = counts[kOverflows];
   totals.values[kTimelineConnects] = counts[kConnects];
-  totals.values[kTimelineExits] = board.global_state().exits_since_start.get();
+  totals.values[kTimelineExits] = board.global_state().exits_since_start.load();
   totals.values[kTimelineServerStarts] = 1;  // every start of the server creates a new board
   return totals;
 }

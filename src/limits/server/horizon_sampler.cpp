@@ -30,7 +30,11 @@ void copy_transactions(CollectorCycle& /*cycle*/) {
 
 // ---- The history ----
 
-XidClock xid_clock;
+XidClock& xid_clock() {
+  static XidClock* clock = nullptr;
+  if (clock == nullptr) clock = allocate_forever<XidClock>(1);
+  return *clock;
+}
 
 // A holder with the values of this second.
 struct MeasuredHolder {
@@ -122,7 +126,7 @@ class HorizonSampler {
     const TransactionId held_xid =
         TransactionIdIsNormal(holder.oldest_xid) ? holder.oldest_xid : holder.catalog_xmin;
     if (TransactionIdIsNormal(held_xid)) {
-      values[kXminHeldMs] = xid_clock.micros_since_assigned(held_xid, monotonic_now()) / 1000;
+      values[kXminHeldMs] = xid_clock().micros_since_assigned(held_xid, monotonic_now()) / 1000;
       if (held_xid != holder.xid && open_xids_.count(held_xid) != 0) measured.flags |= kHasXminOfOtherHolder;
     }
     if (holder.has_overflowed_subtransactions) measured.flags |= kHasOverflowedSubtransactions;
@@ -213,7 +217,7 @@ class HorizonSampler {
 
 void sample_horizon(const HistoryWriter& writer) {
   if (!TransactionIdIsNormal(read_next_xid())) return;
-  xid_clock.note_next_xid(read_next_xid(), monotonic_now());
+  xid_clock().note_next_xid(read_next_xid(), monotonic_now());
   const HorizonSampler sampler(writer);
   sampler.publish_summary();
   sampler.add_notable_holders();

@@ -69,7 +69,7 @@ void disable_lock_tap(const char* reason) {
 }
 
 // Takes and releases a lock. Returns what went wrong, or null if the tap saw the request and the release.
-const char* test_tap_with_real_lock() {
+[[gnu::cold, gnu::flatten]] const char* test_tap_with_real_lock() {
   constexpr Oid kUnusedRelid = 7;  // no relation has this OID
   const RequestCounter<PostgresServer>& requests = backend.locks().requests();
   LOCKTAG tag;
@@ -92,20 +92,20 @@ const char* test_tap_with_real_lock() {
 
 }  // namespace
 
-void attach_lock_tap() {
+[[gnu::cold]] void attach_lock_tap() {
   if (local_lock_table.table != nullptr || !board.lock_tap_works()) return;
   local_lock_table = find_private_table("LOCALLOCK hash", sizeof(LOCALLOCKTAG));
   if (local_lock_table.table == nullptr) disable_lock_tap("the table of local locks is not as expected");
 }
 
-void self_test_lock_tap() {
+[[gnu::cold, gnu::flatten]] void self_test_lock_tap() {
   if (local_lock_table.table == nullptr) return;
   set_lock_tap_mode(TapMode::kCounting);
   const char* fault = backend.locks().run_self_test(test_tap_with_real_lock);
   if (fault != nullptr) disable_lock_tap(fault);
 }
 
-void set_lock_tap_mode(TapMode mode) {
+[[gnu::cold, gnu::flatten]] void set_lock_tap_mode(TapMode mode) {
   if (local_lock_table.table == nullptr || mode == tap_mode) return;
   backend.locks().stop_counting();
   tap_mode = mode;

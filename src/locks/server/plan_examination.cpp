@@ -26,7 +26,7 @@ size_t shape_cache_index(const PlannedStmt* plan) {
 std::array<uint32_t, kCachedShapes> plans_made;
 
 // Identifies a plan. The address alone is not enough, because it may have belonged to a plan that was freed.
-auto plan_fingerprint(const PlannedStmt* plan) {
+[[gnu::hot]] auto plan_fingerprint(const PlannedStmt* plan) {
   const Oid last_relid =
       plan->rtable != NIL ? node_as<RangeTblEntry>(llast(plan->rtable))->relid : InvalidOid;
   return std::tuple(plan, plans_made[shape_cache_index(plan)], plan->queryId, list_length(plan->rtable),
@@ -42,9 +42,10 @@ struct CachedShape {
   uint32_t tree_count;
   std::array<PartitionTree, kMaxPartitionTrees> trees;
 };
-std::array<CachedShape, kCachedShapes> shape_cache{};
+CachedShape* shape_cache;  // an array of kCachedShapes, which is allocated at its first use
 
-PlanShape shape_of_running_plan(const PlannedStmt* plan) {
+[[gnu::hot]] PlanShape shape_of_running_plan(const PlannedStmt* plan) {
+  if (shape_cache == nullptr) shape_cache = allocate_forever<CachedShape>(kCachedShapes);
   CachedShape& cached = shape_cache[shape_cache_index(plan)];
   const bool is_cached = plan->queryId != 0 && cached.fingerprint == plan_fingerprint(plan);
   if (is_cached) {
@@ -70,7 +71,7 @@ PlanShape shape_of_running_plan(const PlannedStmt* plan) {
 
 // Calls use_shape() with the shape of the plan, and frees the shape at once. A function can start a cached
 // plan millions of times before the current memory context is reset.
-void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(const PlanShape&)) {
+[[gnu::hot]] void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(const PlanShape&)) {
   MemoryContext scratch =
       AllocSetContextCreate(CurrentMemoryContext, "pg_fastpaths plan", ALLOCSET_DEFAULT_SIZES);
   MemoryContext old_context = MemoryContextSwitchTo(scratch);
@@ -81,14 +82,16 @@ void with_plan_shape(const PlannedStmt* plan, PlanAge age, void (*use_shape)(con
 
 }  // namespace
 
-void examine_plan_for_overflows(const PlannedStmt* plan, PlanAge age) {
+[[gnu::hot]] void examine_plan_for_overflows(const PlannedStmt* plan, PlanAge age) {
   // A parallel worker has only a part of the plan, so its leader finds out why the worker ran out of
   // fast-path slots.
   if (!backend.locks().needs_plan() || IsParallelWorker()) return;
   with_plan_shape(plan, age, [](const PlanShape& shape) { backend.locks().examine_plan(shape); });
 }
 
-void invalidate_cached_plan_shape(const PlannedStmt* plan) { ++plans_made[shape_cache_index(plan)]; }
+[[gnu::hot]] void invalidate_cached_plan_shape(const PlannedStmt* plan) {
+  ++plans_made[shape_cache_index(plan)];
+}
 
 void notify_plan_listener(const PlannedStmt* plan) {
   with_plan_shape(plan, PlanAge::kPossiblyCached, backend.locks().plan_listener());

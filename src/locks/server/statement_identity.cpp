@@ -28,7 +28,7 @@ uint64_t query_text_fingerprint(const QueryKey& key, Epoch epoch) {
 }
 
 // Stores the current statement's text for a cell of the table of queries, unless the cell has it already.
-void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
+[[gnu::noinline]] void store_query_text(uint32_t cell_index, const QueryKey& key, Epoch epoch) {
   // A parallel worker knows only the query that it runs, which may be a query inside a function.
   if (IsParallelWorker() || !settings.track_query_text) return;
   QueryTextCell& cell = board.query_text(cell_index);
@@ -103,12 +103,12 @@ SentText isolate_current_statement() {
   return has_position ? statement_in(sent, position.index) : only_statement_in(sent);
 }
 
-Oid statement_session_user() {
+[[gnu::hot]] Oid statement_session_user() {
   const BackendEntry* leader = leader_entry();
   return leader != nullptr ? leader->identity.get().userid : backend.own().identity().userid;
 }
 
-QueryKey current_query_key() {
+[[gnu::hot]] QueryKey current_query_key() {
   const BackendEntry* leader = leader_entry();
   const BackendEntry& entry = leader != nullptr ? *leader : backend.own().entry();
   QueryKey key{};
@@ -152,8 +152,8 @@ void store_statement_in_cell(QueryTextCell& cell, StatementRef statement, const 
   store_text_in_cell(cell, key, text_to_store(text, GetDatabaseEncoding(), buffer), fingerprint);
 }
 
-void add_to_query_table(const QueryKey& key, const QueryTable::Values& values, Epoch epoch,
-                        EvictionPolicy policy) {
+[[gnu::hot, gnu::flatten]] void add_to_query_table(const QueryKey& key, const QueryTable::Values& values,
+                                                   Epoch epoch, EvictionPolicy policy) {
   const QueryTable table = board.queries(epoch, backend.own().proc_number());
   const auto store_text = [&](uint32_t cell_index) { store_query_text(cell_index, key, epoch); };
   if (!table.add(key, values, policy, store_text)) table.main_table().add_to_remainder(values);

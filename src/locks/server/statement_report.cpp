@@ -49,7 +49,7 @@ bool early_locks_count_as_planning(MessageEnd message_end) {
   return backend.statement().was_planned() || failed_before_executing;
 }
 
-void report_to_query_table(MessageEnd message_end, bool workers_overflowed) {
+[[gnu::hot]] void report_to_query_table(MessageEnd message_end, bool workers_overflowed) {
   const QueryOverflows overflows = backend.locks().take_query_overflows();
   uint64_t in_planning = overflows.by_phase[kPlanning];
   uint64_t in_execution = overflows.by_phase[kExecuting];
@@ -85,7 +85,7 @@ void report_to_query_table(MessageEnd message_end, bool workers_overflowed) {
 // ---- The table of diagnoses ----
 
 // `worker_overflows` is the number of overflows that this backend's parallel workers have reported.
-void report_diagnoses(const QueryKey& key, uint64_t worker_overflows) {
+[[gnu::hot]] void report_diagnoses(const QueryKey& key, uint64_t worker_overflows) {
   Diagnoser& diagnoser = backend.locks().finish_diagnosis();
   BackendEntry& own_entry = backend.own().entry();
   if (worker_overflows != 0)
@@ -108,7 +108,7 @@ void report_diagnoses(const QueryKey& key, uint64_t worker_overflows) {
 
 // The collector (our background worker) later moves the spike from this backend's queue to the ring that
 // pg_fast_lock_spikes reads.
-void report_if_spike(uint64_t query_id, const StatementLocks& locks) {
+[[gnu::hot]] void report_if_spike(uint64_t query_id, const StatementLocks& locks) {
   // A statement that releases locks as it goes can have more overflows than it ever holds locks.
   const uint64_t lock_count = std::max<uint64_t>(locks.peak_added, locks.overflows);
   if (lock_count < static_cast<uint64_t>(settings.spike_min_locks)) return;
@@ -210,7 +210,7 @@ void report_end_of_statement(MessageEnd message_end, bool has_already_ended) {
 
 }  // namespace
 
-void report_statement(MessageEnd message_end) {
+[[gnu::hot]] void report_statement(MessageEnd message_end) {
   report_abandoned_statement_if_any();
 
   // A report between two messages is for work done after the statement has ended, such as its commit.

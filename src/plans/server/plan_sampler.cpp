@@ -69,14 +69,25 @@ void finish_running_sample(bool is_usable, int64_t micros) {
   backend.own().entry().running_plan.store({});
 }
 
+// A backend samples its first statement, so an application that connects for each statement would have all of
+// its statements sampled. Only a limited number of a role's new sessions therefore start sampling at once.
+[[gnu::cold]] void postpone_sampling_if_sessions_are_frequent(Timestamp now) {
+  constexpr uint32_t kMaxSessionsPerSecond = 20;
+  if (!backend.own().is_attached() || !backend.statements().is_client()) return;
+  RateByRole& sessions = board.global_state().new_sessions_with_plans;
+  if (sessions.add_one(backend.own().identity().userid, now) > kMaxSessionsPerSecond)
+    plan_schedule.postpone(now);
+}
+
 }  // namespace
 
 [[gnu::hot]] bool begin_plan_sample_if_due(const QueryDesc& query) {
   const uint64_t query_id = query.plannedstmt->queryId;
   // The queries of a function must not use up the samples.
   if (!settings.track_plans || query_id != backend.statement().query_id()) return false;
-  return plan_schedule.should_sample(query_id, GetCurrentStatementStartTimestamp()) &&
-         begin_plan_sample(query);
+  const Timestamp now = GetCurrentStatementStartTimestamp();
+  if (plan_schedule.is_new()) postpone_sampling_if_sessions_are_frequent(now);
+  return plan_schedule.should_sample(query_id, now) && begin_plan_sample(query);
 }
 
 // The time for the first rows says little about a plan, because one plan may sort and another may not.

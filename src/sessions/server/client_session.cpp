@@ -16,7 +16,7 @@ bool has_client_session() { return own_session.pid != 0; }
 
 }  // namespace
 
-void begin_client_session() {
+[[gnu::cold, gnu::flatten]] void begin_client_session() {
   const BackendIdentity& identity = backend.own().identity();
   own_session.key.userid = identity.userid;
   own_session.key.datname = identity.datname;
@@ -36,12 +36,12 @@ void mark_session_as_uncounted() {
   backend.own().entry().session.store(own_session);
 }
 
-void end_client_session(bool is_exit_timed) {
+[[gnu::cold, gnu::flatten]] void end_client_session(bool is_exit_timed) {
   if (!has_client_session()) return;
   close_session(board, backend.own().entry(), own_session, is_exit_timed, GetCurrentTimestamp());
 }
 
-void add_session_exit_time(int64_t nanoseconds) {
+[[gnu::cold, gnu::flatten]] void add_session_exit_time(int64_t nanoseconds) {
   if (!has_client_session()) return;
   add_connection_exit_time(board, own_session.key, nanos_to_micros(nanoseconds));
 }

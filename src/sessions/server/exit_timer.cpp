@@ -2,8 +2,6 @@
 // the board (our shared memory segment).
 #include "sessions/server/exit_timer.h"
 
-#include <chrono>
-
 #include "board/statistics.h"
 #include "extension/core/globals.h"
 #include "extension/core/settings.h"
@@ -12,6 +10,8 @@
 
 namespace fastpaths {
 namespace {
+
+using platform::monotonic_nanos;
 
 // The result of GetHugePageSize(), which is zero on every system but Linux.
 Size system_huge_page_size;
@@ -24,10 +24,6 @@ int64_t detach_start;
 Exit own_exit;            // filled in as the exit proceeds
 uint64_t own_pin_spills;  // the process's kPinSpills count, saved while it has its entry on the board
 bool is_release_callback_registered;
-
-int64_t monotonic_nanos() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 // The server calls this for each resource owner, at the end of each of the three release phases. Buffer pins
 // are released in the first phase, so the timing stops as soon as a later phase is seen.
@@ -67,7 +63,7 @@ int64_t unmap_buffer_pool() {
 
 void prepare_exit_timer() { GetHugePageSize(&system_huge_page_size, /*mmap_flags=*/nullptr); }
 
-void start_exit_timer() {
+[[gnu::cold]] void start_exit_timer() {
   if (exit_start != 0 || !settings.track_exits) return;
   exit_start = monotonic_nanos();
   own_exit.spilled_pins = spilled_pins();
@@ -85,14 +81,14 @@ void start_timing_pin_release() {
   pin_release_start = monotonic_nanos();
 }
 
-bool start_timing_detach(const BackendEntry& entry, const BackendIdentity& identity) {
+[[gnu::cold]] bool start_timing_detach(const BackendEntry& entry, const BackendIdentity& identity) {
   if (exit_start == 0) return false;
   detach_start = monotonic_nanos();
   own_pin_spills = count_of_backend(entry, identity, kPinSpills);
   return true;
 }
 
-int64_t finish_exit_timer(const BackendIdentity& identity, int exit_code) {
+[[gnu::cold]] int64_t finish_exit_timer(const BackendIdentity& identity, int exit_code) {
   if (detach_start == 0) return 0;
   own_exit.detach_ns = monotonic_nanos() - detach_start;
   own_exit.cleanup_ns = detach_start - exit_start - own_exit.pin_release_ns;

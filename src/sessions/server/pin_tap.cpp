@@ -19,7 +19,7 @@ void* count_spill_and_copy_key(void* destination, const void* key, Size /*key_si
 
 }  // namespace
 
-void attach_pin_tap(AtomicValue<uint64_t>& spill_counter) {
+[[gnu::cold]] void attach_pin_tap(AtomicValue<uint64_t>& spill_counter) {
   pin_spill_counter = &spill_counter;
   if (!kPinsCanBeTapped) return;
   private_ref_count = find_private_table("PrivateRefCount", /*key_size=*/sizeof(Buffer));
@@ -32,12 +32,12 @@ void attach_pin_tap(AtomicValue<uint64_t>& spill_counter) {
             errdetail("The table of pins is not as expected. The pin counters will be NULL."));
 }
 
-void switch_pin_tap(bool on) {
+[[gnu::cold]] void switch_pin_tap(bool on) {
   if (private_ref_count.table == nullptr) return;
   *private_ref_count.keycopy = on ? count_spill_and_copy_key : standard_callbacks().keycopy;
 }
 
-int64_t spilled_pins() {
+[[gnu::cold]] int64_t spilled_pins() {
   if (private_ref_count.table == nullptr) return kUnknown;
   return hash_get_num_entries(private_ref_count.table);
 }

@@ -117,7 +117,7 @@ SQL_FUNCTION(pg_fast_exits_v1) {
   // skipped here.
   const Timestamp stats_reset = board.global_state().stats_reset.get();
   constexpr uint64_t kFirstSequenceNumber = 1;
-  board.recent_events().exits.ring().for_each(kFirstSequenceNumber, [&](const Exit& exit) {
+  board.recent_exits().for_each(kFirstSequenceNumber, [&](const Exit& exit) {
     if (exit.exited_at >= stats_reset) emit_exit(rows, exit, privileges);
   });
   return Rows::done();

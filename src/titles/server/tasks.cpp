@@ -85,9 +85,7 @@ void copy_query_if_changed(uint32_t proc_number, int32_t pid) {
   copied.change_count = change_count;
 }
 
-// The cycle's list of processes is a moment old, and a new backend must not lose its first statement.
-void erase_long_query_if_unwanted(uint32_t proc_number) {
-  if (settings.track_query_text && board.backend_entry(proc_number).identity.get().pid != 0) return;
+void erase_long_query(uint32_t proc_number) {
   if (const std::optional<TextSeqlock<CurrentQueryHeader>> cell = board.long_query(proc_number))
     cell->erase_text();
 }
@@ -101,7 +99,7 @@ void copy_queries(CollectorCycle& cycle) {
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     const int32_t pid = settings.track_query_text ? cycle.waits[proc_number].pid : 0;
     copy_query_if_changed(proc_number, pid);
-    if (pid == 0) erase_long_query_if_unwanted(proc_number);
+    if (!settings.track_query_text) erase_long_query(proc_number);
   }
   board.global_state().queries_copied_at.set(cycle.now);
 }
