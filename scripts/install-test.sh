@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # This script tests each way to install pg_fastpaths. Each test installs from outside the checkout, and then checks that
 # the extension works in a server and that pg_fastps lists that server's processes.
-# Usage: ./dev install-test [clone] [dist] [extension-only] [prefix] [upgrade] [deb] [rpm] [image]
+# Usage: ./dev install-test [clone] [dist] [extension-only] [prefix] [upgrade] [recorder] [deb] [rpm] [image]
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -124,12 +124,66 @@ over_first_release() {
   echo "A running 0.1.0 has become $(sql -Atc 'SELECT version FROM pg_fast_info')."
 }
 
+# Succeeds if the recording has a second that began after the given Unix time.
+has_recorded_after() {
+  [[ $(as_server_user sqlite3 night.db "SELECT max(at) > $1 FROM timeline" 2>/dev/null) == 1 ]]
+}
+
+# Starts a recorder, waits until it has recorded a new second, and sets $recorder to its pid.
+start_recorder() {
+  local started=$EPOCHSECONDS
+  # shellcheck disable=SC2016 # the inner shell expands $$
+  as_server_user sh -c 'echo $$ >recorder.pid; exec pg_fastps --record night.db' &
+  until has_recorded_after "$started"; do
+    ((EPOCHSECONDS < started + 60)) || die "The recorder has recorded nothing."
+    sleep 0.1
+  done
+  recorder=$(<recorder.pid)
+}
+
+stop_recorder() {
+  kill "$recorder"
+  wait
+}
+
+# Follows the upgrade steps of docs/install.md on a running 0.2.0 whose history is being recorded.
+over_release_with_recorder() {
+  install_packages git sqlite3 libjs-dygraphs
+  copy_server
+  clone
+  git worktree add -q --detach ../second 395b89f
+  plain_make -C ../second install
+  cd "$work"
+  make_cluster old "shared_preload_libraries = 'pg_fastpaths'"
+  start_cluster
+  sql -c 'CREATE EXTENSION pg_fastpaths'
+  start_recorder
+  sql -c "SELECT pg_sleep(2) AS before_upgrade, 'hunter2'" >/dev/null
+
+  plain_make -C "$stage/source" install
+  has_recorded_after $((EPOCHSECONDS - 10)) || die "Installing has disturbed the running recorder."
+  stop_recorder
+  grep -q hunter2 night.db || die "0.2.0 has not recorded the statement."
+  as_server_user pg_fastps --normalize night.db
+  stop_cluster
+  start_cluster
+  start_recorder
+  sql -c 'ALTER EXTENSION pg_fastpaths UPDATE'
+  stop_recorder
+
+  [[ $(as_server_user pg_fastps --from night.db --top --since -1d --json) == *before_upgrade* ]] ||
+    die "What 0.2.0 has recorded is lost."
+  ! grep -q hunter2 night.db || die "The recording still has a constant."
+  echo "A running 0.2.0 and its recording have become $(sql -Atc 'SELECT version FROM pg_fast_info')."
+}
+
 declare -A test_functions=(
   [clone]=from_clone
   [dist]=from_dist
   [extension-only]=without_pg_fastps
   [prefix]=under_prefix
   [upgrade]=over_first_release
+  [recorder]=over_release_with_recorder
   [deb]=as_deb
   [rpm]=as_rpm
   [image]=as_image
