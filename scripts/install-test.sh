@@ -164,12 +164,12 @@ over_release_with_recorder() {
   has_recorded_after $((EPOCHSECONDS - 10)) || die "Installing has disturbed the running recorder."
   stop_recorder
   grep -q hunter2 night.db || die "0.2.0 has not recorded the statement."
-  as_server_user pg_fastps --normalize night.db
   stop_cluster
   start_cluster
   start_recorder
   sql -c 'ALTER EXTENSION pg_fastpaths UPDATE'
   stop_recorder
+  as_server_user pg_fastps --normalize night.db
 
   [[ $(as_server_user pg_fastps --from night.db --top --since -1d --json) == *before_upgrade* ]] ||
     die "What 0.2.0 has recorded is lost."

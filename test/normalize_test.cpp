@@ -43,13 +43,15 @@ TEST(Normalize, ReplacesEachKindOfLiteral) {
 TEST(Normalize, ReplacesTheUnquotedValueOfACustomSetting) {
   EXPECT_EQ(normalized("SET app.tenant = acme"), "SET app.tenant = $1");
   EXPECT_EQ(normalized(R"(set local app.user_name to "Ann Lee")"), "set local app.user_name to $1");
+  EXPECT_EQ(normalized(R"(SET "app.tenant" = acme)"), R"(SET "app.tenant" = $1)");
   EXPECT_EQ(normalized("ALTER ROLE r SET app.tenant = acme"), "ALTER ROLE r SET app.tenant = $1");
 }
 
 TEST(Normalize, KeepsOtherNamesAfterSet) {
   for (const char* text :
        {"SET search_path = app", "SET app.tenant TO DEFAULT", "SET auto_explain.log_analyze = on",
-        "UPDATE t SET address.city = town", "ALTER TABLE t SET (toast.autovacuum_enabled = no)"})
+        "UPDATE t SET address.city = town", "ALTER TABLE t ALTER c SET DEFAULT s.f(), ADD CHECK (a = b)",
+        "ALTER TABLE t SET (toast.autovacuum_enabled = no)"})
     EXPECT_EQ(normalized(text), text);
 }
 

@@ -148,6 +148,7 @@ void on_process_utility(PlannedStmt* plan, const char* query_string, bool read_o
   std::optional<EventKind> event;
   if (context != PROCESS_UTILITY_SUBCOMMAND && backend.own().is_attached())
     event = event_kind_of(plan->utilityStmt);
+  if (event) prepare_to_remember_event();
   const CommandTag command = event ? CreateCommandTag(plan->utilityStmt) : CMDTAG_UNKNOWN;
   const TextLocation location{context == PROCESS_UTILITY_TOPLEVEL ? query_string : nullptr,
                               plan->stmt_location, plan->stmt_len};

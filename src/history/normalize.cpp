@@ -251,13 +251,16 @@ class CustomSettingDetector {
       case Stage::kBeforeSet:
         if (token.is_keyword("update")) stage_ = Stage::kOtherStatement;
         if (token.is_keyword("set")) stage_ = Stage::kInName;
+        name_has_dot_ = false;
         return false;
       case Stage::kInName:
-        if (token.is_symbol('.')) stage_ = Stage::kInCustomName;
-        if (is_assignment(token) || token.is_symbol('(')) stage_ = Stage::kBeforeSet;
-        return false;
-      case Stage::kInCustomName:
-        if (is_assignment(token)) stage_ = Stage::kAtValue;
+        if (is_assignment(token) && name_has_dot_) {
+          stage_ = Stage::kAtValue;
+        } else if (!continues_name(token, previous)) {
+          stage_ = Stage::kBeforeSet;
+        }
+        // The dot can also be inside a quoted name.
+        if (token.text.find('.') != std::string_view::npos) name_has_dot_ = true;
         return false;
       case Stage::kAtValue:
         stage_ = Stage::kBeforeSet;
@@ -269,11 +272,18 @@ class CustomSettingDetector {
   }
 
  private:
-  enum class Stage { kBeforeSet, kInName, kInCustomName, kAtValue, kOtherStatement };
+  enum class Stage { kBeforeSet, kInName, kAtValue, kOtherStatement };
 
   static bool is_assignment(const Token& token) { return token.is_symbol('=') || token.is_keyword("to"); }
 
+  static bool continues_name(const Token& token, const Token& previous) {
+    if (token.is_symbol('.')) return true;
+    const bool is_name = token.kind == Token::kWord || token.kind == Token::kQuotedIdentifier;
+    return is_name && (previous.is_symbol('.') || is_any_keyword(previous, {"set", "local", "session"}));
+  }
+
   Stage stage_ = Stage::kBeforeSet;
+  bool name_has_dot_ = false;
 };
 
 // ---- Function bodies ----

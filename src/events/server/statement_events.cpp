@@ -103,7 +103,7 @@ constexpr size_t kMaxPendingEvents = 64;
 struct PendingEvents {
   size_t count;
   std::array<uint64_t, kEventKindCount> counts_by_kind;  // including those for which `statements` had no room
-  EventStatement* statements;  // an array of kMaxPendingEvents, which is allocated at its first use
+  EventStatement* statements;  // an array of kMaxPendingEvents; see prepare_to_remember_event()
 
   // For each kind, how many events had no room, and the subtransaction of the first of those.
   std::array<uint64_t, kEventKindCount> counts_without_room;
@@ -115,8 +115,6 @@ PendingEvents pending_events;
 
 // Returns null if there is no room.
 EventStatement* add_pending_event(EventKind kind) {
-  if (pending_events.statements == nullptr)
-    pending_events.statements = allocate_forever<EventStatement>(kMaxPendingEvents);
   has_pending_events = true;
   ++pending_events.counts_by_kind[kind];
   const bool has_room = pending_events.count < kMaxPendingEvents &&
@@ -184,6 +182,11 @@ std::optional<EventKind> event_kind_of(Node* utility) {
   return is_analyze ? kAnalyzeEvent : kDdlEvent;
 }
 
+void prepare_to_remember_event() {
+  if (pending_events.statements == nullptr)
+    pending_events.statements = allocate_forever<EventStatement>(kMaxPendingEvents);
+}
+
 void remember_event(EventKind kind, CommandTag command, const char* text, int location, int length) {
   constexpr int kMaxBytesRead = 4096;
   EventStatement* statement = add_pending_event(kind);
@@ -208,6 +211,7 @@ void remember_event_if_analyzed() {
   const std::string_view activity = MyBEEntry->st_activity_raw;
   if (!starts_with(activity, "autovacuum: ANALYZE ") && !starts_with(activity, "autovacuum: VACUUM ANALYZE "))
     return;
+  prepare_to_remember_event();
   EventStatement* statement = add_pending_event(kAnalyzeEvent);
   if (statement == nullptr) return;
   const int length =

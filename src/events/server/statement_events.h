@@ -9,6 +9,10 @@ namespace fastpaths {
 // Returns nothing for a utility statement that is no event. This must be called before the statement runs.
 std::optional<EventKind> event_kind_of(Node* utility);
 
+// Allocates the memory that remember_event() needs. This must be called before the statement runs, because
+// a command such as DROP DATABASE cannot be rolled back if the allocation fails afterwards.
+void prepare_to_remember_event();
+
 // Called after the statement has succeeded. `text` is null unless the client has sent the statement itself.
 void remember_event(EventKind kind, CommandTag command, const char* text, int location, int length);
 
