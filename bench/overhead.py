@@ -125,6 +125,8 @@ def measure_by_size() -> str:
     for max_connections, workloads in workloads_by_max_connections.items():
         # Parallel query is off, because the leader's share of the work would vary from run to run.
         settings = {"max_connections": str(max_connections), "max_parallel_workers_per_gather": "0"}
+        # A plan is sampled every 100 ms. Under callgrind, that would be in every one of these slow statements.
+        settings["pg_fastpaths.track_plans"] = "off"
         with server(FASTPATHS | settings):
             board_bytes = sql("SELECT board_bytes FROM pg_fast_info")[0]
         label = f"{max_connections} connections"
