@@ -42,5 +42,5 @@ check() {
   CXX+=" -Wl,-rpath-link,$system/$libraries:$system/${libraries#usr/}"
   export GTEST_FILTER='-Process.ChildrenAreListed*:Process.IsDescribed*:Process.OwnCpuTime*'
   export EMULATOR="qemu-aarch64 -L $system" MAKEFLAGS='MEMORY_CHECKS= THREAD_CHECKS='
-  "$root/dev" test "$@"
+  BUILD_DIR=$root/build/arm64 "$root/dev" test "$@"
 }

@@ -8,4 +8,10 @@ set_up() {
   from_conda newest g++ gxx fmt cli11 sqlite ncurses nlohmann_json libboost-headers howardhinnant_date gtest >/dev/null
 }
 
-check() { test_with_libraries "$libraries" "$libraries/bin/gcc" "$libraries/bin/g++" "$@"; }
+# This compiler does not search /usr/include, where the headers of Debian's server expect to find other libraries. So
+# the default server is conda-forge's too.
+check() {
+  PG_CONFIG=${PG_CONFIG:-$(conda_server 18)}
+  export PG_CONFIG
+  test_with_libraries "$libraries" "$libraries/bin/gcc" "$libraries/bin/g++" "$@"
+}
