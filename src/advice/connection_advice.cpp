@@ -172,8 +172,10 @@ void add_full_server_advice(const AdviceContext& context, AdviceRows& rows) {
   TempVector<ConnectionHolder> holders = find_holders(with_next_seconds(periods), context, counts_all);
   if (may_lack_largest_holder(holders, periods, context)) holders.clear();
   const char* what =
-      has_refused ? format("%s, the server refused %s, because all that max_connections allows were in use.",
-                           context.when(periods), count_with_noun(refusals.count, "connection"))
+      has_refused ? format(
+                        "%s, the server refused %s, because all that max_connections allows to ordinary "
+                        "roles were in use.",
+                        context.when(periods), count_with_noun(refusals.count, "connection"))
                   : format(
                         "%s, all connections that max_connections allows to ordinary roles were in use. No "
                         "refusal was seen, but the next client would have been refused.",

@@ -163,7 +163,7 @@ const char* describe_waits(const Finding& finding, const Workload& workload) {
         number_text(transactions));
   }
   // If other statements have waited, do not say "needs no action": these overflows may have contributed.
-  if (*workload.waited_ms != 0) return ", and no wait seen on LWLock:LockManager.";
+  if (*workload.waited_ms != 0) return ", and no wait of its own seen on LWLock:LockManager.";
   return ", and no wait seen on LWLock:LockManager, so it needs no action now.";
 }
 

@@ -50,8 +50,8 @@ const char* describe_held_rows(const Holder& holder) {
   if (group.kind == kPreparedHolder) where = "its database or in any other busy database";
   if (holds_only_catalogs) where = "the system catalogs";
   return format(
-      "It held an xmin that was %s old. Until it lets go, VACUUM cannot remove the rows that have died since "
-      "then in %s, so tables and indexes grow and become slower.",
+      "It held an xmin that was %s old. While an xmin is held, VACUUM cannot remove the rows that have died "
+      "since then in %s, so tables and indexes grow and become slower.",
       count_with_noun(age, "transaction"), where);
 }
 
@@ -119,7 +119,7 @@ const char* how_to_end_holder(const Holder& holder, bool has_fix) {
 
 const char* describe_end_of_holder(const Holder& holder) {
   return holder.group->kind == kSlotHolder ? "It has since been advanced, dropped or invalidated."
-                                           : "It has let go since.";
+                                           : "It no longer holds that xmin.";
 }
 
 Advice advise_on_holder(const Holder& holder, const AdviceContext& context) {

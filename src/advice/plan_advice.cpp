@@ -153,9 +153,16 @@ const char* describe_events(const TempVector<EventBeforeChange>& events, Timesta
                            : quote_statement(before.text);
     items.push_back(format("%s (%s earlier)", what, duration_text((changed_at - before.event->at) / 1000)));
   }
-  if (!items.empty()) return format("Just before the change came %s.", list_text(items));
-  const bool are_events_known = context.reader.may_see_all() && !context.data.lacks_events &&
-                                changed_at - kEventLookback >= context.data.events_since;
+  const char* listed = items.empty() ? nullptr : format("Just before the change came %s.", list_text(items));
+  if (!context.reader.may_see_all()) {
+    return join_sentences(
+        {listed,
+         "The DDL and ANALYZE of other roles are hidden from you, and may be the cause. A member "
+         "of pg_read_all_stats can see them."});
+  }
+  if (listed != nullptr) return listed;
+  const bool are_events_known =
+      !context.data.lacks_events && changed_at - kEventLookback >= context.data.events_since;
   return are_events_known
              ? "For the 15 minutes before the change, the history has no changed setting, and no ANALYZE or "
                "DDL in this database. It never has those that a standby has replayed."
