@@ -104,6 +104,22 @@ $since = begin_period();
 run_until_sampled($lookups, 5, $lookup);
 is(scalar plan_findings_since($since, 'a rebuilt index'), 0, 'with the index, the finding ends');
 
+# ---- An index that another role has dropped ----
+
+$monitor->query('CREATE TABLE invoice AS SELECT id FROM orders; GRANT SELECT ON invoice TO ann');
+$monitor->query('CREATE INDEX invoice_by_id ON invoice (id); ANALYZE invoice');
+my $superusers_web = $web;
+$web = session($node, user => 'ann');
+my $invoice_lookup = 'SELECT id FROM invoice WHERE id = 150000';
+run_until_sampled('%FROM invoice WHERE%', 3, $invoice_lookup);
+$monitor->query('DROP INDEX invoice_by_id');
+run_until_sampled('%FROM invoice WHERE%', 5, $invoice_lookup);
+my $advice_for_ann = $web->query("SELECT advice FROM pg_fast_advice() WHERE kind = 'plan_change'");
+like($advice_for_ann, qr/other roles are hidden from you/, "an ordinary role is told that another role's DDL may be the cause");
+unlike($advice_for_ann, qr/DROP INDEX/, "an ordinary role does not see another role's DDL");
+$web->close;
+$web = $superusers_web;
+
 # ---- New statistics ----
 
 my $pairs = 'SELECT count(*) FROM login a JOIN login b ON a.id = b.id + 500 WHERE a.banned IS NOT NULL AND b.banned IS NOT NULL';
