@@ -243,8 +243,9 @@ is($lost_connections, 0, 'no client lost its connection');
 run_case($monitor, 'twenty_tables');
 eventually_is(sub { overflow_sum_mismatch($monitor) }, '', 'the overflow counters add up after the workload');
 
-# AddressSanitizer delays the reuse of freed memory, so its processes do grow.
-unless ($ENV{SANITIZE})
+# AddressSanitizer delays the reuse of freed memory, and an emulator keeps the code that it has translated. So
+# under those, the processes do grow.
+unless ($ENV{SANITIZE} || $ENV{EMULATOR})
 {
 	cmp_ok($kb_at_end - $kb_at_halfway,
 		'<', 256, 'the collector and the postmaster together grow by less than 256 kB in the second half');
