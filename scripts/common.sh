@@ -220,7 +220,8 @@ preload_sanitizer() {
 LD_PRELOAD=$("${CC:-gcc}" -print-file-name=libasan.so) exec -a "\$0" "$bindir.real/postgres" "\$@"
 END
   chmod +x "$bindir/postgres"
-  export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0
+  # By default the sanitizer holds back 256 MB of freed memory, for which the advice would report an ordinary backend.
+  export ASAN_OPTIONS=detect_leaks=0:abort_on_error=1:detect_stack_use_after_return=0:quarantine_size_mb=16
 }
 
 # Wraps pg_fastps in a script that runs it under $EMULATOR.
