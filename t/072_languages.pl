@@ -34,11 +34,7 @@ for my $language (qw(de fr ja ko ru tr zh_CN))
 		use_node_for_advice($node);
 		for my $function ('"count all"', 'count_in_sql')
 		{
-			my $session = session($node);
-			$session->query("SELECT $function()");
-			$session->query('SELECT pg_fast_reset()');
-			$session->query("SELECT $function()");
-			$session->close;
+			run_and_count_overflows({ sql => "SELECT $function()" });
 			my ($row) = advice_except_more_slots();
 			like($row->{advice}, qr/in the function $function/, "the advice names $function in the language $language");
 		}

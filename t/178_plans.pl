@@ -24,14 +24,14 @@ $monitor->query("CREATE TABLE events_$_ PARTITION OF events FOR VALUES IN ($_)")
 $monitor->query('ANALYZE');
 my $web = client('web');
 
-# Runs the statements in turn, until the history has this many samples of statements that are like the pattern.
+# Runs the statements in turn in the session, until the history has this many samples of statements that are like the pattern.
 sub run_until_sampled
 {
-	my ($pattern, $samples, @statements) = @_;
+	my ($session, $pattern, $samples, @statements) = @_;
 	my $count = "SELECT coalesce(sum(samples), 0) FROM pg_fast_plans('-infinity') WHERE query LIKE '$pattern'";
 	my $before = $monitor->query($count);
 	my $is_done = sub {
-		$web->query($_) for @statements;
+		$session->query($_) for @statements;
 		return $monitor->query($count) >= $before + $samples;
 	};
 	return wait_until("$pattern has been sampled", $is_done);
@@ -53,14 +53,14 @@ sub outlines_of
 
 $web->query('SET enable_seqscan = off; SET enable_bitmapscan = off');
 my $join = 'SELECT * FROM orders o JOIN "Odd name" USING (id) WHERE customer = 7';
-run_until_sampled('SELECT * FROM orders o JOIN%', 1, $join);
+run_until_sampled($web, 'SELECT * FROM orders o JOIN%', 1, $join);
 my @explained_nodes = $web->query("EXPLAIN (COSTS off) $join") =~ /(Index (?:Only )?Scan using .*?) on /g;
 is( outlines_of('SELECT * FROM orders o JOIN%'),
 	'Nested Loop(' . join(', ', @explained_nodes) . ')',
 	'an outline has the nodes and the indexes that EXPLAIN shows, in the same order');
 
 my @by_day = map { "SELECT day FROM events WHERE id = 1 AND day <= $_" } 1 .. 3;
-run_until_sampled('SELECT day FROM events%', 1, $_) for @by_day;
+run_until_sampled($web, 'SELECT day FROM events%', 1, $_) for @by_day;
 is(outlines_of('SELECT day FROM events%'), 'Index Scan on events by id', 'the number of partitions does not change the plan');
 $web->query('RESET ALL');
 is(query($node, 'SELECT count(*) FROM pg_fast_plans() WHERE userid <> current_user::regrole', user => 'ann'),
@@ -71,11 +71,11 @@ is(query($node, 'SELECT count(*) FROM pg_fast_plans() WHERE userid <> current_us
 my $lookup = 'SELECT customer FROM orders WHERE id = 150000';
 my $lookups = 'SELECT customer FROM orders%';
 my $since = begin_period();
-run_until_sampled($lookups, 3, $lookup);
+run_until_sampled($web, $lookups, 3, $lookup);
 $monitor->query('DROP INDEX orders_by_id');
 $monitor->query('ANALYZE orders');    # as a migration does; this must not hide the dropped index
 my $after_change = begin_period();
-run_until_sampled($lookups, 5, $lookup);
+run_until_sampled($web, $lookups, 5, $lookup);
 my ($row) = plan_findings_since($since, 'a dropped index');
 is($row->{query}, 'SELECT customer FROM orders WHERE id = $1', 'the finding has the statement');
 like(
@@ -101,30 +101,28 @@ like(fastps($node, '--metrics'), qr/^pg_fastpaths_slower_plans_total\S+ 1$/m, 't
 like($row->{advice}, qr/CREATE INDEX CONCURRENTLY/, 'the advice is to build the index again');
 $monitor->query('CREATE INDEX CONCURRENTLY orders_by_id ON orders (id)');
 $since = begin_period();
-run_until_sampled($lookups, 5, $lookup);
+run_until_sampled($web, $lookups, 5, $lookup);
 is(scalar plan_findings_since($since, 'a rebuilt index'), 0, 'with the index, the finding ends');
 
 # ---- An index that another role has dropped ----
 
 $monitor->query('CREATE TABLE invoice AS SELECT id FROM orders; GRANT SELECT ON invoice TO ann');
 $monitor->query('CREATE INDEX invoice_by_id ON invoice (id); ANALYZE invoice');
-my $superusers_web = $web;
-$web = session($node, user => 'ann');
+my $ann = session($node, user => 'ann');
 my $invoice_lookup = 'SELECT id FROM invoice WHERE id = 150000';
-run_until_sampled('%FROM invoice WHERE%', 3, $invoice_lookup);
+run_until_sampled($ann, '%FROM invoice WHERE%', 3, $invoice_lookup);
 $monitor->query('DROP INDEX invoice_by_id');
-run_until_sampled('%FROM invoice WHERE%', 5, $invoice_lookup);
-my $advice_for_ann = $web->query("SELECT advice FROM pg_fast_advice() WHERE kind = 'plan_change'");
+run_until_sampled($ann, '%FROM invoice WHERE%', 5, $invoice_lookup);
+my $advice_for_ann = $ann->query("SELECT advice FROM pg_fast_advice() WHERE kind = 'plan_change'");
 like($advice_for_ann, qr/other roles are hidden from you/, "an ordinary role is told that another role's DDL may be the cause");
 unlike($advice_for_ann, qr/DROP INDEX/, "an ordinary role does not see another role's DDL");
-$web->close;
-$web = $superusers_web;
+$ann->close;
 
 # ---- New statistics ----
 
 my $pairs = 'SELECT count(*) FROM login a JOIN login b ON a.id = b.id + 500 WHERE a.banned IS NOT NULL AND b.banned IS NOT NULL';
 $since = begin_period();
-run_until_sampled('%FROM login a%', 3, $pairs);
+run_until_sampled($web, '%FROM login a%', 3, $pairs);
 
 # So small a sample often has none of the banned logins.
 my $analyst = client('analyst', default_statistics_target => 1);
@@ -133,7 +131,7 @@ my $is_misled = sub {
 	return $analyst->query("EXPLAIN $pairs") =~ /Nested Loop/;
 };
 wait_until('the statistics mislead the planner', $is_misled);
-run_until_sampled('%FROM login a%', 5, $pairs);
+run_until_sampled($web, '%FROM login a%', 5, $pairs);
 ($row) = plan_findings_since($since, 'new statistics');
 like($row->{advice}, qr/new plan was Aggregate\(Nested Loop.*"ANALYZE login".*SET STATISTICS/, 'a flip after ANALYZE is explained');
 $analyst->query('ALTER TABLE login ALTER banned SET STATISTICS 1000; ANALYZE login');
@@ -147,12 +145,12 @@ $monitor->query('CREATE INDEX ON sale (id); CREATE INDEX ON sale (shop); ANALYZE
 $web->query('PREPARE first_sale AS SELECT id FROM sale WHERE shop = $1 ORDER BY id LIMIT 1');
 $since = begin_period();
 $web->query('EXECUTE first_sale(199999)') for 1 .. 5;
-run_until_sampled('%first_sale%', 6, 'EXECUTE first_sale(199999)');
+run_until_sampled($web, '%first_sale%', 6, 'EXECUTE first_sale(199999)');
 ($row) = plan_findings_since($since, 'a generic plan');
 like($row->{advice}, qr/generic plan.*plan_cache_mode = force_custom_plan/, 'the switch to a generic plan is recognized');
 $web->query('SET plan_cache_mode = force_custom_plan');
 $since = begin_period();
-run_until_sampled('%first_sale%', 5, 'EXECUTE first_sale(199999)');
+run_until_sampled($web, '%first_sale%', 5, 'EXECUTE first_sale(199999)');
 is(scalar plan_findings_since($since, 'custom plans'), 0, 'with custom plans, the finding ends');
 
 # ---- Calls that never end ----
@@ -161,7 +159,7 @@ $monitor->query('CREATE FUNCTION is_slow_on_first(id int) RETURNS bool COST 0.00
 	  . "'BEGIN IF id = 1 THEN PERFORM pg_sleep(600); END IF; RETURN true; END'");
 my $stuck = 'SELECT id FROM orders WHERE is_slow_on_first(id) AND id = 5';
 $since = begin_period();
-run_until_sampled('%is_slow_on_first(id)%', 2, $stuck);
+run_until_sampled($web, '%is_slow_on_first(id)%', 2, $stuck);
 my @stuck = map { client('web', enable_indexscan => 'off', enable_bitmapscan => 'off')->start($stuck) } 1 .. 3;
 eventually_like(
 	sub { join ' ', map { $_->{advice} } present_findings($since) },
@@ -172,15 +170,15 @@ end_sessions(@stuck);
 # ---- Look-alikes ----
 
 $since = begin_period();
-run_until_sampled('SELECT pg_sleep($1) FROM "Odd%', 3, 'SELECT pg_sleep(0) FROM "Odd name" RIGHT JOIN (SELECT) s ON false');
-run_until_sampled('SELECT pg_sleep($1) FROM "Odd%', 5, 'SELECT pg_sleep(0.05) FROM "Odd name" RIGHT JOIN (SELECT) s ON false');
+run_until_sampled($web, 'SELECT pg_sleep($1) FROM "Odd%', 3, 'SELECT pg_sleep(0) FROM "Odd name" RIGHT JOIN (SELECT) s ON false');
+run_until_sampled($web, 'SELECT pg_sleep($1) FROM "Odd%', 5, 'SELECT pg_sleep(0.05) FROM "Odd name" RIGHT JOIN (SELECT) s ON false');
 is(scalar plan_findings_since($since, 'the same plan'), 0, 'a statement that slows down with the same plan is no flip');
 
 $since = begin_period();
 my @by_customer = map { "SELECT sum(id) FROM orders WHERE customer = $_" } 7, 0;
 for (1 .. 3)
 {
-	run_until_sampled('SELECT sum(id) FROM orders%', 3, $_) for @by_customer;
+	run_until_sampled($web, 'SELECT sum(id) FROM orders%', 3, $_) for @by_customer;
 }
 is($monitor->query("SELECT count(*) FROM pg_fast_plans() WHERE query LIKE 'SELECT sum(id)%'"), 2, 'a statement has two plans');
 is(scalar plan_findings_since($since, 'two plans'), 0, 'a statement that always had several plans is no flip');

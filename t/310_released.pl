@@ -24,23 +24,24 @@ append_to_file("$PostgreSQL::Test::Utils::log_path/interface.txt", join('', map 
 
 my %is_in_current_interface = map { $_ => 1 } @current_interface;
 
+sub allow_missing_metric
+{
+	my ($metric, $type) = @_;
+	$is_in_current_interface{"metric $metric $type"} = 1;
+	$is_in_current_interface{"series ${metric}\{cluster_name,data_directory,port}"} = 1;
+	return;
+}
+
 # Under an emulator, /proc describes the emulator instead of the server's processes, so their memory is not known.
 if ($ENV{EMULATOR})
 {
-	for my $metric (qw(pg_fastpaths_mapped_bytes pg_fastpaths_page_table_bytes))
-	{
-		$is_in_current_interface{"metric $metric gauge"} = 1;
-		$is_in_current_interface{"series ${metric}\{cluster_name,data_directory,port}"} = 1;
-	}
+	allow_missing_metric('pg_fastpaths_mapped_bytes', 'gauge');
+	allow_missing_metric('pg_fastpaths_page_table_bytes', 'gauge');
 }
 
 # A pin spill is a buffer pin that does not fit in the backend's small array of pins. Spills cannot be counted from
 # PostgreSQL 19 on, so their metric is allowed to be missing there.
-if (major_version($node) >= 19)
-{
-	$is_in_current_interface{'metric pg_fastpaths_pin_spills_total counter'} = 1;
-	$is_in_current_interface{'series pg_fastpaths_pin_spills_total{cluster_name,data_directory,port}'} = 1;
-}
+allow_missing_metric('pg_fastpaths_pin_spills_total', 'counter') if major_version($node) >= 19;
 
 my @new_installation_objects = sql_interface(session($node));
 my $library_version = query($node, 'SELECT version FROM pg_fast_info');
