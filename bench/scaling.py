@@ -71,7 +71,8 @@ def measure_scaling() -> str:
             "pg_fastpaths": FASTPATHS | room_for_clients,
             ADVISED: FASTPATHS | room_for_clients | advised_settings,
         }
-        rates = measure_rates(configurations, (TWENTY_TABLES,), clients, RESTARTS, {ADVISED: advised_workload})
+        workloads = {"stock": TWENTY_TABLES, "pg_fastpaths": TWENTY_TABLES, ADVISED: advised_workload}
+        rates = measure_rates(configurations, [workloads], clients, RESTARTS)
         cost = mean_ratio(rates["pg_fastpaths"][0], rates["stock"][0])
         gain = mean_ratio(rates[ADVISED][0], rates["pg_fastpaths"][0])
         before = describe_overflows(configurations["pg_fastpaths"], TWENTY_TABLES, clients)

@@ -52,7 +52,7 @@ CLIENTS_LOG = Path("clients.log")
 # This control configuration shows the noise of the measurement.
 SECOND_STOCK = {"a second stock server": STOCK}
 
-# rates[configuration name][workload index][restart] is the mean logarithm of the transactions per second.
+# rates[configuration name][comparison index][restart] is the mean logarithm of the transactions per second.
 Rates = dict[str, list[list[float]]]
 Shuffle = Callable[[list[str]], None]
 
@@ -144,18 +144,14 @@ def measure_one_run(
 
 
 def measure_rates(
-    configurations: dict[str, Settings],
-    workloads: Sequence[Workload],
-    clients: int,
-    restarts: int,
-    own_workloads: dict[str, Workload],
+    configurations: dict[str, Settings], comparisons: Sequence[dict[str, Workload]], clients: int, restarts: int
 ) -> Rates:
-    """Measures each workload on each configuration. A configuration in `own_workloads` runs that workload instead.
+    """Measures each comparison. A comparison names the workload that each configuration runs.
 
     The servers are restarted many times, because a lucky or unlucky memory layout lasts until a restart.
     """
     affinity = core_affinity_for(clients)
-    rates: Rates = {name: [[] for _ in workloads] for name in configurations}
+    rates: Rates = {name: [[] for _ in comparisons] for name in configurations}
     shuffle = random.Random(1).shuffle
     copies = []
     for i in range(len(configurations)):
@@ -171,9 +167,8 @@ def measure_rates(
                 servers.enter_context(server(configurations[name], [*affinity, *WITHOUT_HEAP_TRIMMING], directory))
                 # This run reads the table into shared buffers.
                 pgbench(PREPARED, f"--host={directory}", "--transactions=10000", wrapper=affinity)
-            for i, workload in enumerate(workloads):
-                by_name = dict.fromkeys(configurations, workload) | own_workloads
-                runs = [measure_one_run(data_directories, by_name, clients, shuffle) for _ in range(RUNS_PER_RESTART)]
+            for i, workloads in enumerate(comparisons):
+                runs = [measure_one_run(data_directories, workloads, clients, shuffle) for _ in range(RUNS_PER_RESTART)]
                 for name in configurations:
                     rates[name][i].append(statistics.mean(log_rates[name] for log_rates in runs))
 
@@ -186,7 +181,8 @@ def measure_one_client() -> str:
     """Throughput of one client on the server's core, compared with other extensions."""
     workloads = (PREPARED, SIMPLE, TWENTY_TABLES, CONNECTING)
     configurations = SECOND_STOCK | standard_configurations()
-    rates = measure_rates(configurations, workloads, clients=1, restarts=RESTARTS, own_workloads={})
+    comparisons = [dict.fromkeys(configurations, workload) for workload in workloads]
+    rates = measure_rates(configurations, comparisons, clients=1, restarts=RESTARTS)
     stock_rates = rates.pop("stock")
     rows = []
     for i, workload in enumerate(workloads):
