@@ -144,8 +144,8 @@ TempVector<EventBeforeChange> find_events_before(const ChangedPlan& changed, std
   return listed;
 }
 
-const char* describe_events(const TempVector<EventBeforeChange>& events, Timestamp changed_at,
-                            const AdviceContext& context) {
+const char* list_events(const TempVector<EventBeforeChange>& events, Timestamp changed_at) {
+  if (events.empty()) return nullptr;
   TempVector<const char*> items;
   for (const EventBeforeChange& before : events) {
     const char* what = before.event->kind == kReloadEvent
@@ -153,20 +153,26 @@ const char* describe_events(const TempVector<EventBeforeChange>& events, Timesta
                            : quote_statement(before.text);
     items.push_back(format("%s (%s earlier)", what, duration_text((changed_at - before.event->at) / 1000)));
   }
-  const char* listed = items.empty() ? nullptr : format("Just before the change came %s.", list_text(items));
-  if (!context.reader.may_see_all()) {
-    return join_sentences(
-        {listed,
-         "The DDL and ANALYZE of other roles are hidden from you, and may be the cause. A member "
-         "of pg_read_all_stats can see them."});
-  }
-  if (listed != nullptr) return listed;
+  return format("Just before the change came %s.", list_text(items));
+}
+
+const char* describe_events(const TempVector<EventBeforeChange>& events, Timestamp changed_at,
+                            const AdviceContext& context) {
   const bool are_events_known =
       !context.data.lacks_events && changed_at - kEventLookback >= context.data.events_since;
-  return are_events_known
-             ? "For the 15 minutes before the change, the history has no changed setting, and no ANALYZE or "
-               "DDL in this database. It never has those that a standby has replayed."
-             : "pg_fastps --events shows what happened before the change.";
+  const char* remark = nullptr;
+  if (!context.reader.may_see_all()) {
+    remark =
+        "The DDL and ANALYZE of other roles are hidden from you, and may be the cause. A member of "
+        "pg_read_all_stats can see them.";
+  } else if (events.empty() && are_events_known) {
+    remark =
+        "For the 15 minutes before the change, the history has no changed setting, and no ANALYZE or DDL in "
+        "this database. It never has those that a standby has replayed.";
+  } else if (events.empty()) {
+    remark = "pg_fastps --events shows what happened before the change.";
+  }
+  return join_sentences({list_events(events, changed_at), remark});
 }
 
 bool has_become_generic(const PlanGroup& group) {

@@ -49,7 +49,7 @@ class StatementTracker {
   void detach() {
     state_.set_awaits_first_activity(false);
     stop_titles();
-    if (long_query_start_) store_long_query(/*start=*/0, "");
+    if (long_query_start_) erase_long_query();
     own_ = nullptr;
   }
 
@@ -271,15 +271,22 @@ class StatementTracker {
     const Timestamp start = Server::statement_start();
     if (!is_client_ || start == long_query_start_) return;
     const std::string_view text = Server::storable_query_string(sizes.long_query_bytes);
-    const bool is_long = text.size() > sizes.query_bytes;
-    if (is_long || long_query_start_) store_long_query(start, is_long ? text : "");
+    if (text.size() > sizes.query_bytes) {
+      store_long_query(start, text);
+    } else if (long_query_start_) {
+      erase_long_query();
+    }
   }
 
-  // An empty text erases the previous long string.
   [[gnu::noinline]] void store_long_query(Timestamp start, std::string_view text) {
     const std::optional<TextSeqlock<CurrentQueryHeader>> cell = own_->board().long_query(own_->proc_number());
     if (cell) cell->store({own_->identity().pid, start}, text);
-    long_query_start_ = text.empty() ? std::nullopt : std::optional(start);
+    long_query_start_ = start;
+  }
+
+  void erase_long_query() {
+    store_long_query(/*start=*/0, "");
+    long_query_start_.reset();
   }
 
   // Takes this as the query id of the top-level statement, unless the statement is identified already.

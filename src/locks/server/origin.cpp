@@ -56,15 +56,21 @@ void write_example_line(void* argument) {
   errcontext_msg(message.format, kExampleName.data(), 0, kExampleArgument.data());
 }
 
-[[gnu::noinline]] Name function_name_in_line(std::string_view line) {
-  Name name = function_name_in_english_line(line);
+[[gnu::noinline]] Name function_name_in_any_translation(std::string_view line) {
   for (ContextMessage message : kContextMessages) {
-    if (!name.empty()) break;
     if (line.find(message.language) == std::string_view::npos) continue;
     const ErrorContextCallback example{/*previous=*/nullptr, write_example_line, &message};
-    name = function_name_in_translated_line(line, context_line_of(&example), message.form);
+    const Name name = function_name_in_translated_line(line, context_line_of(&example), message.form);
+    if (!name.empty()) return name;
   }
-  return name;
+  return {};
+}
+
+// Looking up the translations is slow. So they are tried last, and not for the English line of a query.
+Name function_name_in_line(std::string_view line) {
+  if (line.empty() || starts_with(line, "SQL statement \"")) return {};
+  const Name name = function_name_in_english_line(line);
+  return name.empty() ? function_name_in_any_translation(line) : name;
 }
 
 // ---- The origin ----
@@ -72,8 +78,7 @@ void write_example_line(void* argument) {
 Name innermost_function_name() {
   const ErrorContextCallback* callback = error_context_stack;
   for (int depth = 0; callback != nullptr && depth < kMaxContextCallbacks; ++depth) {
-    const std::string_view line = context_line_of(callback);
-    const Name name = line.empty() ? Name{} : function_name_in_line(line);
+    const Name name = function_name_in_line(context_line_of(callback));
     if (!name.empty()) return name;
     callback = callback->previous;
   }
