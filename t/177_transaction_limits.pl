@@ -154,6 +154,28 @@ $export->query("BEGIN; SET LOCAL work_mem = '400MB'; " . rows_of_megabytes(110) 
 is($monitor->query('SELECT sum(calls) FROM pg_fast_temp_files'), 1, 'with more work_mem, no files are written');
 $export->close;
 
+# ---- A process that grows between two waits for a lock ----
+
+# The collector reads a process's memory only once during a wait for a lock. This statement grows so quickly that
+# it is usually seen waiting in every sample.
+my $waiter = client('waiter');
+my $waiter_pid = $waiter->pid;
+$monitor->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
+start_blocked($waiter, <<'SQL');
+DO $$ BEGIN
+  PERFORM pg_advisory_xact_lock(1);
+  PERFORM set_config('cache.entry', repeat('x', 20000000), false);
+  PERFORM pg_advisory_xact_lock(2);
+END $$
+SQL
+wait_for_history_to_catch_up($monitor);
+$monitor->query('SELECT pg_advisory_unlock(1)');
+eventually_is(sub { $monitor->query("SELECT max(private_bytes) > 20000000 FROM pg_fast_memory() WHERE pid = $waiter_pid") },
+	't', 'growth between two waits of one statement is seen during the second wait');
+$monitor->query('SELECT pg_advisory_unlock(2)');
+$waiter->finish;
+$waiter->close;
+
 # ---- A process that grows until it is killed ----
 
 $since = begin_period();

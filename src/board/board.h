@@ -47,6 +47,7 @@
 #include "board/relation_names.h"
 #include "board/series_format.h"
 #include "board/xid_timestamps.h"
+#include "lockfree/cache_line.h"
 #include "lockfree/ring.h"
 #include "lockfree/text_seqlock.h"
 #include "platform/platform.h"
@@ -57,8 +58,6 @@ constexpr auto kMagic = FixedText<16>::of("pg_fastpaths");
 
 // Raise this with every change to the layout. test/layout_test.cpp detects such changes.
 constexpr uint32_t kLayoutVersion = 10;
-
-constexpr size_t kCacheLine = 64;
 
 // ---- The header ----
 

@@ -392,16 +392,16 @@ bool EpisodeTracker::have_all_blockers_changed(const BlockerReport& report) cons
 }
 
 bool EpisodeTracker::has_blocker(int32_t pid) const {
-  const int32_t* const end = buffers_.blockers.data() + blocker_count();
-  return std::find(buffers_.blockers.data(), end, pid) != end;
+  const int32_t* const end = blocker_pids_.data() + blocker_count();
+  return std::find(blocker_pids_.data(), end, pid) != end;
 }
 
 // Does nothing if the list is full.
 void EpisodeTracker::add_blocker(int32_t pid) {
   const size_t count = blocker_count();
-  if (count == buffers_.blockers.size()) return;
-  buffers_.blockers[count] = pid;
-  episode_.packed_blocker_pids = {reinterpret_cast<const char*>(buffers_.blockers.data()),
+  if (count == blocker_pids_.size()) return;
+  blocker_pids_[count] = pid;
+  episode_.packed_blocker_pids = {reinterpret_cast<const char*>(blocker_pids_.data()),
                                   (count + 1) * sizeof(int32_t)};
 }
 

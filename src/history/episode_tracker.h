@@ -12,6 +12,7 @@
 #include "board/blocker_records.h"
 #include "board/history_records.h"
 #include "history/process_sample.h"
+#include "lockfree/cache_line.h"
 
 namespace fastpaths {
 
@@ -96,6 +97,9 @@ class EpisodeTracker {
     if (is_same_wait) episode_.for_each_blocker(visit);
   }
 
+  // Prefetches the members that every sample needs, which are all but the buffers.
+  void prefetch_state() const { prefetch(*this, offsetof(EpisodeTracker, buffers_)); }
+
  private:
   // Why the open episode exists.
   enum class State : uint8_t {
@@ -116,7 +120,7 @@ class EpisodeTracker {
     bool operator!=(const Period& other) const;
   };
 
-  // The memory that the string_views of episode_ point into.
+  // The memory that the texts of episode_ point into.
   struct Buffers {
     Charset charset;
     Name datname;
@@ -128,7 +132,6 @@ class EpisodeTracker {
     decltype(Wait::event_type) wait_event_type;
     Name wait_event;
     AwaitedObject::Description waits_for;
-    std::array<int32_t, kMaxEpisodeBlockers> blockers;
   };
 
   // Periods and waits.
@@ -174,6 +177,7 @@ class EpisodeTracker {
   State state_ = State::kNoEpisode;
   uint64_t applied_report_version_ = 0;  // the version of the last blocker report that episode_ reflects
   Episode episode_{};
+  std::array<int32_t, kMaxEpisodeBlockers> blocker_pids_{};  // episode_.packed_blocker_pids points here
   Buffers buffers_{};
 };
 

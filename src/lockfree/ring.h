@@ -18,6 +18,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "lockfree/cache_line.h"
 #include "lockfree/seqlock.h"
 
 namespace fastpaths {
@@ -33,6 +34,8 @@ class Ring {
 
   // Copies the entry with this sequence number. Returns false if that entry is not in the ring.
   bool read(uint64_t seq, T& entry) const { return cells_[seq % size_].load(entry) && entry.seq == seq; }
+
+  void prefetch_entry(uint64_t seq) const { prefetch(cells_[seq % size_]); }
 
   // Copies the newest entry. Returns false if the ring is empty or the entry cannot be read. If the writer
   // goes around the ring during this call, the result is the newer entry that it has stored in the same cell.

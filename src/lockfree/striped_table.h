@@ -14,6 +14,7 @@
 // merges the entries that have the same key.
 #pragma once
 
+#include "lockfree/cache_line.h"
 #include "lockfree/sum_table.h"
 
 namespace fastpaths {
@@ -41,7 +42,7 @@ class StripedTable {
   // The result is rounded up to whole cache lines.
   static constexpr size_t bytes_for(uint32_t main_size) {
     const size_t bytes = sizeof(FixedPart) + sizeof(Cell) * main_size;
-    return (bytes + kCacheLineSize - 1) / kCacheLineSize * kCacheLineSize;
+    return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
   }
 
   // `writer_number` selects the stripe. A reader may pass any number.
@@ -120,11 +121,10 @@ class StripedTable {
  private:
   using Cell = typename Table::Cell;
 
-  static constexpr size_t kCacheLineSize = 64;
   static constexpr uint32_t kMainMaxProbes = 64;
   static constexpr uint32_t kStripeMaxProbes = 4;
 
-  struct alignas(kCacheLineSize) Stripe {
+  struct alignas(kCacheLine) Stripe {
     std::array<Cell, StripeSize> cells;
   };
 

@@ -72,9 +72,24 @@ void propagate_lock_wait(const Wait& from, Wait& to) {
 
 }  // namespace
 
+void prefetch_wait(uint32_t proc_number) {
+  const PGPROC& proc = ProcGlobal->allProcs[proc_number];
+  prefetch(proc.procLatch);
+  prefetch(proc.pid);
+  prefetch(proc.waitStart);
+  prefetch(proc.wait_event_info);
+}
+
 void read_waits(const Board& board, Wait* waits) {
   const uint32_t count = board.sizes().backend_entries;
-  for (uint32_t i = 0; i < count; ++i) waits[i] = read_process_wait(board, i);
+  for (uint32_t i = 0; i < count; ++i) {
+    const uint32_t upcoming = i + kPrefetchDistance;
+    if (upcoming < count) {
+      prefetch_wait(upcoming);
+      prefetch(board.backend_entry(upcoming).newest_title_seq);
+    }
+    waits[i] = read_process_wait(board, i);
+  }
 
   // Lock waits are propagated from the members of each lock group to the leader, and then from the leader to
   // all members.

@@ -25,6 +25,9 @@ void read_waits(const Board& board, Wait* waits);
 bool read_title_and_wait(const Board& board, uint32_t proc_number, const BackendIdentity& identity,
                          Title& title, Wait& wait);
 
+// Prefetches the members of a PGPROC that say what the process is waiting for.
+void prefetch_wait(uint32_t proc_number);
+
 // The collector calls this for each wait. It sets the start time of a wait on a buffer pin or a recovery
 // conflict, if that wait is seen for the first time.
 inline void set_wait_start_if_unknown(Wait& wait, Timestamp now) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "history/counter_increases.h"
+#include "lockfree/cache_line.h"
 #include "pg/containers.h"
 #include "titles/process_state.h"
 
@@ -17,6 +18,8 @@ class ClientCounter {
 
   // Counts one more idle sample of the backend that was counted last for this PGPROC.
   void count_still_idle(uint32_t proc_number) { count_sample(clients_[proc_number], kClientIdleMs); }
+
+  void prefetch_client(uint32_t proc_number) const { prefetch(clients_[proc_number]); }
 
   void end_cycle() { ++cycle_; }
 

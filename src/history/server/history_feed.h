@@ -15,7 +15,8 @@ struct SampledProcess {
   ProcessState state;
   uint64_t title_seq;  // zero if the process publishes no titles
   Timestamp title_since;
-  StatementRef statement;  // set only while the process is working
+  Timestamp lock_wait_start;  // zero unless the process itself sleeps on a heavyweight lock
+  StatementRef statement;     // set only while the process is working
 };
 
 // The groups of the second that is being sampled. Equal groups are added up when the second is stored.

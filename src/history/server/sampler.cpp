@@ -317,10 +317,29 @@ void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
   last_cycle_time_ = now;
   ++cycles_in_second_;
   collect_blocker_pids(waits);
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+  const uint32_t process_count = board.sizes().backend_entries;
+  for (uint32_t proc_number = 0; proc_number < process_count; ++proc_number) {
+    const uint32_t upcoming = proc_number + kPrefetchDistance;
+    if (upcoming < process_count) prefetch_process(upcoming, waits[upcoming]);
     sample_process(proc_number, waits[proc_number], now);
+  }
   series_.end_cycle(waits, now, store_);
   series_.run_feeds(&HistoryFeed::after_cycle, now, processes_, store_, statement_reader_);
+}
+
+// What sample_process() reads is scattered, and has left the CPU's caches since the previous cycle. Without
+// this function, it would wait for each piece of memory in turn.
+void HistorySampler::prefetch_process(uint32_t proc_number, const Wait& wait) {
+  const bool was_idle = idle_titles_[proc_number].pid != 0;
+  if (wait.pid == 0 || was_idle) return;
+  const BackendEntry& entry = board.backend_entry(proc_number);
+  prefetch(entry.newest_title_seq);
+  prefetch(entry.identity, kSampledIdentityBytes);
+  prefetch(entry.blocked_count);
+  board.titles(proc_number).prefetch_entry(wait.title_seq);
+  prefetch_wait(proc_number);
+  trackers_[proc_number].prefetch_state();
+  series_.clients().prefetch_client(proc_number);
 }
 
 // A process that cannot be read consistently is skipped in this cycle.
@@ -356,7 +375,11 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   if (blocked.pid == identity.pid && may_be_blocker(identity.pid)) sample.blocked_count = blocked.count;
 
   const ProcessState state = sample.state();
-  processes_[proc_number] = {identity.pid, state, sample.title.seq, sample.title.since, /*statement=*/{}};
+  // A member of a lock group counts as blocked together with its group, even while it keeps working.
+  const bool sleeps_on_lock = wait.kind == kLockWait && wait.event_type.view() == "Lock";
+  const Timestamp lock_wait_start = sleeps_on_lock ? wait.since : 0;
+  processes_[proc_number] = {identity.pid,       state,           sample.title.seq,
+                             sample.title.since, lock_wait_start, /*statement=*/{}};
   if (state == ProcessState::kIdle) ++samples_by_state_[kIdleMs];
   if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kIdleInTransactionMs];
   if (is_working(state)) count_working_process(proc_number, sample);
@@ -485,7 +508,10 @@ bool HistorySampler::resume_episode(const Episode& episode) {
 void HistorySampler::collect_blocker_pids(const Wait* waits) {
   blocker_pids_.reset();
   const auto add_blocker = [&](int32_t pid) { blocker_pids_[static_cast<uint16_t>(pid)] = true; };
-  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
+  const uint32_t process_count = board.sizes().backend_entries;
+  for (uint32_t proc_number = 0; proc_number < process_count; ++proc_number) {
+    const uint32_t upcoming = proc_number + kPrefetchDistance;
+    if (upcoming < process_count && waits[upcoming].kind != kNoWait) trackers_[upcoming].prefetch_state();
     const Wait& wait = waits[proc_number];
     if (wait.kind != kNoWait) trackers_[proc_number].for_each_blocker(wait, add_blocker);
   }

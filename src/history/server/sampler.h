@@ -61,6 +61,7 @@ class HistorySampler {
 
   // Sampling.
   void sample_all_processes(Wait* waits, Timestamp now);
+  void prefetch_process(uint32_t proc_number, const Wait& wait);
   void sample_process(uint32_t proc_number, Wait& wait, Timestamp now);
   bool is_still_idle(uint32_t proc_number, const Wait& wait) const;
   bool read_backend_entry(uint32_t proc_number, Wait& wait, Timestamp now, ProcessSample& sample) const;

@@ -142,6 +142,9 @@ bool is_urgent(const MemoryReading& reading, const SampledProcess& process) {
 }
 
 bool is_due(const MemoryReading& reading, const SampledProcess& process, Timestamp now) {
+  const bool is_in_same_lock_wait =
+      process.lock_wait_start != 0 && process.lock_wait_start == reading.process.lock_wait_start;
+  if (is_in_same_lock_wait) return false;
   const bool has_new_title = process.title_seq != reading.process.title_seq;
   // Without titles, it is not known whether a process has done anything.
   const bool may_be_working = process.title_seq == 0 || is_working(process.state);

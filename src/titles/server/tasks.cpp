@@ -14,8 +14,20 @@ namespace {
 
 // ---- Waits ----
 
+// The waits that are on the board, indexed by proc number. This array is much faster to read than the board,
+// where each wait is on a memory page of its own.
+Wait* copied_waits;
+
+// An earlier collector may have left waits on the board.
+void load_copied_waits() {
+  copied_waits = allocate<Wait>(board.sizes().backend_entries);
+  for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number)
+    copied_waits[proc_number] = board.backend_entry(proc_number).wait.get();
+}
+
 // This also fills in cycle.waits, which the later tasks of the cycle use.
 void copy_waits(CollectorCycle& cycle) {
+  if (copied_waits == nullptr) load_copied_waits();
   read_waits(board, cycle.waits);
   for (uint32_t proc_number = 0; proc_number < board.sizes().backend_entries; ++proc_number) {
     set_wait_start_if_unknown(cycle.waits[proc_number], cycle.now);
@@ -25,13 +37,14 @@ void copy_waits(CollectorCycle& cycle) {
     // backend.
     if (!wait.ends_with_title()) wait.title_seq = 0;
 
-    Seqlock<Wait>& wait_on_board = board.backend_entry(proc_number).wait;
-    const Wait previous = wait_on_board.get();
-    if (memcmp(&wait, &previous, sizeof wait) != 0) wait_on_board.store(wait);
+    Wait& copied = copied_waits[proc_number];
+    if (memcmp(&wait, &copied, sizeof wait) == 0) continue;
 
     // The PGPROCs for client connections come first in the server's array.
     const bool is_for_clients = proc_number < board.header().max_connections;
-    if (!is_for_clients && wait.pid != previous.pid) cycle.non_client_processes_changed = true;
+    if (!is_for_clients && wait.pid != copied.pid) cycle.non_client_processes_changed = true;
+    board.backend_entry(proc_number).wait.store(wait);
+    copied = wait;
   }
   board.global_state().waits_copied_at.set(cycle.now);
 }
