@@ -156,22 +156,25 @@ $export->close;
 
 # ---- A process that grows between two waits for a lock ----
 
-# The collector reads a process's memory only once during a wait for a lock. This statement grows so quickly that
-# it is usually seen waiting in every sample.
+# The collector reads a process's memory only once during a wait for a lock. Between its two waits, this statement
+# grows so quickly that it is usually seen waiting in every sample.
 my $waiter = client('waiter');
 my $waiter_pid = $waiter->pid;
 $monitor->query('SELECT pg_advisory_lock(1), pg_advisory_lock(2)');
 start_blocked($waiter, <<'SQL');
 DO $$ BEGIN
+  FOR i IN 1 .. 200 LOOP PERFORM set_config('cache.entry' || i, repeat('x', 100000), false); END LOOP;
   PERFORM pg_advisory_xact_lock(1);
-  PERFORM set_config('cache.entry', repeat('x', 20000000), false);
+  PERFORM set_config('cache.last', repeat(repeat('x', 1000), 3000), false);
   PERFORM pg_advisory_xact_lock(2);
 END $$
 SQL
 wait_for_history_to_catch_up($monitor);
+my $bytes_in_first_wait = proc_status_kb($waiter_pid, 'RssAnon') * 1024;
+my $has_grown = "SELECT max(private_bytes) > $bytes_in_first_wait + 2000000 FROM pg_fast_memory() WHERE pid = $waiter_pid";
+eventually_is(sub { $monitor->query($has_grown) }, 'f', 'the history has the size during the first wait');
 $monitor->query('SELECT pg_advisory_unlock(1)');
-eventually_is(sub { $monitor->query("SELECT max(private_bytes) > 20000000 FROM pg_fast_memory() WHERE pid = $waiter_pid") },
-	't', 'growth between two waits of one statement is seen during the second wait');
+eventually_is(sub { $monitor->query($has_grown) }, 't', 'the history has the growth during the second wait');
 $monitor->query('SELECT pg_advisory_unlock(2)');
 $waiter->finish;
 $waiter->close;
