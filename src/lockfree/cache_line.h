@@ -9,7 +9,7 @@ namespace fastpaths {
 constexpr size_t kCacheLine = 64;
 
 // A loop over all processes prefetches the memory of the process that is this many places further on.
-constexpr uint32_t kPrefetchDistance = 3;
+constexpr uint32_t kPrefetchDistance = 8;
 
 // Asks the CPU to fetch the first `bytes` of an object into its cache. That is only a hint. It never faults,
 // and it does not affect what any process reads or writes.

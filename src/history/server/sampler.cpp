@@ -136,6 +136,7 @@ class HistorySampler::TrackerContext final : public EpisodeContext {
   }
 
   bool read_blocker_report(const Wait& wait, BlockerReport& report) override {
+    prefetch(board.backend_entry(proc_number_).blocker_report);
     return load_blocker_report(board, proc_number_, wait, report);
   }
 
@@ -330,8 +331,9 @@ void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
 // What sample_process() reads is scattered, and has left the CPU's caches since the previous cycle. Without
 // this function, it would wait for each piece of memory in turn.
 void HistorySampler::prefetch_process(uint32_t proc_number, const Wait& wait) {
-  const bool was_idle = idle_titles_[proc_number].pid != 0;
-  if (wait.pid == 0 || was_idle) return;
+  const IdleTitle& idle_title = idle_titles_[proc_number];
+  const bool has_same_idle_title = idle_title.pid == wait.pid && idle_title.title_seq == wait.title_seq;
+  if (wait.pid == 0 || has_same_idle_title) return;
   const BackendEntry& entry = board.backend_entry(proc_number);
   prefetch(entry.newest_title_seq);
   prefetch(entry.identity, kSampledIdentityBytes);
