@@ -61,11 +61,12 @@ $client->query('COMMIT');
 # ---- Cancelled calls of our functions ----
 
 # Each function is called in a long loop. Its argument depends on the loop variable, so that every call is evaluated.
+# If the timeout expires while the query is being parsed, even a stock server says "due to user request".
 $monitor->query("SET statement_timeout = '1ms'");
 for my $call ('pg_fast_title_history(nullif(i, i))', "pg_fast_explain('TABLE event -- ' || i)")
 {
 	my $loop = "SELECT (SELECT count(*) FROM $call WHERE i > 0) FROM generate_series(1, 100000) i";
-	like($monitor->error_of($loop), qr/statement timeout/, "a query that calls $call can be cancelled");
+	like($monitor->error_of($loop), qr/canceling statement/, "a query that calls $call can be cancelled");
 }
 
 # The RESET can itself run into the timeout.
