@@ -61,16 +61,18 @@ $client->query('COMMIT');
 # ---- Cancelled calls of our functions ----
 
 # Each function is called in a long loop. Its argument depends on the loop variable, so that every call is evaluated.
-# If the timeout expires while the query is being parsed, even a stock server says "due to user request".
-$monitor->query("SET statement_timeout = '1ms'");
+# The loop counts its rounds in a sequence, so that it is cancelled only after it has called the function.
+$monitor->query('CREATE SEQUENCE rounds');
 for my $call ('pg_fast_title_history(nullif(i, i))', "pg_fast_explain('TABLE event -- ' || i)")
 {
-	my $loop = "SELECT (SELECT count(*) FROM $call WHERE i > 0) FROM generate_series(1, 100000) i";
-	like($monitor->error_of($loop), qr/canceling statement/, "a query that calls $call can be cancelled");
+	$monitor->query("SELECT setval('rounds', 1)");
+	my $numbers = 'SELECT generate_series(1, 2000000000) AS i';
+	$client->start("SELECT sum(nextval('rounds') + (SELECT count(*) FROM $call WHERE i > 0)) FROM ($numbers) numbers");
+	wait_for($monitor, 'SELECT last_value > 10 FROM rounds');
+	$monitor->query('SELECT pg_cancel_backend(' . $client->pid . ')');
+	my (undef, $error) = $client->outcome;
+	like($error, qr/canceling statement due to user request/, "a query that calls $call can be cancelled");
 }
-
-# The RESET can itself run into the timeout.
-wait_until('the timeout is reset', sub { $monitor->error_of('RESET statement_timeout') eq 'no error' });
 is(overflow_sum_mismatch($monitor), '', 'the counters of fast-path overflows add up after cancelled queries');
 
 # ---- Every kind of PGPROC in use at once ----

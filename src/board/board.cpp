@@ -11,8 +11,6 @@ namespace {
 
 static_assert(sizeof(Seqlock<Title>) == kCacheLine, "publishing a process title should touch one cache line");
 
-size_t round_up_to_cache_line(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
-
 bool are_sizes_in_range(const BoardSizes& sizes) {
   const auto is_in_range = [](uint32_t size, uint32_t limit) { return size >= 1 && size <= limit; };
   return is_in_range(sizes.backend_entries, kMaxBackendEntries) &&

@@ -9,6 +9,7 @@
 
 #include "board/series_records.h"
 #include "lockfree/atomic_counters.h"
+#include "lockfree/cache_line.h"
 #include "lockfree/ring.h"
 
 namespace fastpaths {
@@ -38,7 +39,8 @@ struct PlanSample {
   int32_t pid;
 };
 
-struct alignas(64) PlanSampleQueue : boost::lockfree::spsc_queue<PlanSample, boost::lockfree::capacity<8>> {};
+struct alignas(kCacheLine) PlanSampleQueue
+    : boost::lockfree::spsc_queue<PlanSample, boost::lockfree::capacity<8>> {};
 
 using OutlineText = FixedText<512>;
 

@@ -8,6 +8,10 @@ namespace fastpaths {
 
 constexpr size_t kCacheLine = 64;
 
+constexpr size_t round_up_to_cache_line(size_t bytes) {
+  return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+}
+
 // A loop over all processes prefetches the memory of the process that is this many places further on.
 constexpr uint32_t kPrefetchDistance = 8;
 

@@ -39,10 +39,8 @@ class StripedTable {
   // index in the main table takes precedence over this value.
   static constexpr uint32_t kNoCell = UINT32_MAX;
 
-  // The result is rounded up to whole cache lines.
   static constexpr size_t bytes_for(uint32_t main_size) {
-    const size_t bytes = sizeof(FixedPart) + sizeof(Cell) * main_size;
-    return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+    return round_up_to_cache_line(sizeof(FixedPart) + sizeof(Cell) * main_size);
   }
 
   // `writer_number` selects the stripe. A reader may pass any number.

@@ -57,6 +57,13 @@ size_t wait_type_index(std::string_view wait_event_type) {
   return std::find(kWaitEventTypes.begin() + 1, other, wait_event_type) - kWaitEventTypes.begin();
 }
 
+// Returns zero unless the process itself sleeps on a heavyweight lock. A member of a lock group counts as
+// blocked together with its group, even while it keeps working, so the kind of the wait is not enough.
+Timestamp start_of_own_lock_wait(const Wait& wait) {
+  const bool sleeps_on_lock = wait.kind == kLockWait && wait.event_type.view() == "Lock";
+  return sleeps_on_lock ? wait.since : 0;
+}
+
 // The timeline's counters since the board was created. A reset of the statistics does not affect them.
 TimelineRow timeline_totals(const Counts& counts) {
   TimelineRow totals{};
@@ -136,7 +143,6 @@ class HistorySampler::TrackerContext final : public EpisodeContext {
   }
 
   bool read_blocker_report(const Wait& wait, BlockerReport& report) override {
-    prefetch(board.backend_entry(proc_number_).blocker_report);
     return load_blocker_report(board, proc_number_, wait, report);
   }
 
@@ -331,9 +337,7 @@ void HistorySampler::sample_all_processes(Wait* waits, Timestamp now) {
 // What sample_process() reads is scattered, and has left the CPU's caches since the previous cycle. Without
 // this function, it would wait for each piece of memory in turn.
 void HistorySampler::prefetch_process(uint32_t proc_number, const Wait& wait) {
-  const IdleTitle& idle_title = idle_titles_[proc_number];
-  const bool has_same_idle_title = idle_title.pid == wait.pid && idle_title.title_seq == wait.title_seq;
-  if (wait.pid == 0 || has_same_idle_title) return;
+  if (wait.pid == 0 || idle_titles_[proc_number].matches(wait.pid, wait.title_seq)) return;
   const BackendEntry& entry = board.backend_entry(proc_number);
   prefetch(entry.newest_title_seq);
   prefetch(entry.identity, kSampledIdentityBytes);
@@ -377,11 +381,13 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
   if (blocked.pid == identity.pid && may_be_blocker(identity.pid)) sample.blocked_count = blocked.count;
 
   const ProcessState state = sample.state();
-  // A member of a lock group counts as blocked together with its group, even while it keeps working.
-  const bool sleeps_on_lock = wait.kind == kLockWait && wait.event_type.view() == "Lock";
-  const Timestamp lock_wait_start = sleeps_on_lock ? wait.since : 0;
-  processes_[proc_number] = {identity.pid,       state,           sample.title.seq,
-                             sample.title.since, lock_wait_start, /*statement=*/{}};
+  SampledProcess& process = processes_[proc_number];
+  process.pid = identity.pid;
+  process.state = state;
+  process.title_seq = sample.title.seq;
+  process.title_since = sample.title.since;
+  process.lock_wait_start = start_of_own_lock_wait(wait);
+  process.statement = {};
   if (state == ProcessState::kIdle) ++samples_by_state_[kIdleMs];
   if (state == ProcessState::kIdleInTransaction) ++samples_by_state_[kIdleInTransactionMs];
   if (is_working(state)) count_working_process(proc_number, sample);
@@ -401,9 +407,8 @@ void HistorySampler::sample_process(uint32_t proc_number, Wait& wait, Timestamp 
 // Most backends are idle, and most of a cycle's time goes to cache misses. So nothing more is read of a
 // backend that was idle in the previous cycle, still waits for its client, and has published no title since.
 bool HistorySampler::is_still_idle(uint32_t proc_number, const Wait& wait) const {
-  const IdleTitle& idle_title = idle_titles_[proc_number];
-  if (idle_title.pid != wait.pid || !is_waiting_for_client(wait) || may_be_blocker(wait.pid)) return false;
-  return idle_title.title_seq == board.titles(proc_number).head();
+  if (!is_waiting_for_client(wait) || may_be_blocker(wait.pid)) return false;
+  return idle_titles_[proc_number].matches(wait.pid, board.titles(proc_number).head());
 }
 
 // Fills in the part of the sample that the process itself publishes. This also reads `wait` again, so that it
@@ -508,8 +513,8 @@ bool HistorySampler::resume_episode(const Episode& episode) {
 // Sets the bit of each process that blocks the wait of an open episode. The bitmap is indexed by the low 16
 // bits of the pid.
 void HistorySampler::collect_blocker_pids(const Wait* waits) {
-  blocker_pids_.reset();
-  const auto add_blocker = [&](int32_t pid) { blocker_pids_[static_cast<uint16_t>(pid)] = true; };
+  blocker_bitmap_.reset();
+  const auto add_blocker = [&](int32_t pid) { blocker_bitmap_[static_cast<uint16_t>(pid)] = true; };
   const uint32_t process_count = board.sizes().backend_entries;
   for (uint32_t proc_number = 0; proc_number < process_count; ++proc_number) {
     const uint32_t upcoming = proc_number + kPrefetchDistance;

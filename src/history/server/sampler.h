@@ -43,6 +43,10 @@ class HistorySampler {
   struct IdleTitle {
     int32_t pid;
     uint64_t title_seq;
+
+    bool matches(int32_t current_pid, uint64_t current_title_seq) const {
+      return pid == current_pid && title_seq == current_title_seq;
+    }
   };
 
   // A statement without a query id is identified by the hash of its normalized text. The hash is cached, so
@@ -71,7 +75,7 @@ class HistorySampler {
   // Episodes and blockers.
   bool resume_episode(const Episode& episode);
   void collect_blocker_pids(const Wait* waits);
-  bool may_be_blocker(int32_t pid) const { return blocker_pids_[static_cast<uint16_t>(pid)]; }
+  bool may_be_blocker(int32_t pid) const { return blocker_bitmap_[static_cast<uint16_t>(pid)]; }
   void wipe_queries_if_settings_changed();
   void store_open_episodes();
   void publish();
@@ -88,7 +92,7 @@ class HistorySampler {
 
   // The blockers of all open episodes, indexed by the low 16 bits of their pids. False positives are
   // possible.
-  std::bitset<1 << 16> blocker_pids_;
+  std::bitset<1 << 16> blocker_bitmap_;
 
   Timestamp run_start_ = 0;  // zero while no run is in progress
   Timestamp earliest_episode_start_ = 0;
